@@ -1,0 +1,28 @@
+//! The statistics behind every number skilltrial prints; `docs/statistics.md` is the manual.
+//!
+//! Rates, differences, margins and levels are fractions: five points is `0.05`.
+//!
+//! Invariant: every function is deterministic and does no I/O. Input that supports no answer
+//! (empty, impossible or not finite) gives `None`, never NaN or a panic.
+
+mod boundary;
+mod delta;
+mod interval;
+mod level;
+mod like_these;
+mod pass_k;
+mod planning;
+mod ratio;
+mod tally;
+mod verdict;
+
+pub use boundary::Boundary;
+pub use delta::{Delta, delta};
+pub use interval::Interval;
+pub use level::corrected_level;
+pub use like_these::delta_like_these;
+pub use pass_k::{pass_at_k, pass_hat_k};
+pub use planning::{more_rounds_to_decide, rounds_to_detect};
+pub use ratio::{Ratio, TaskSamples, ratio};
+pub use tally::{Tally, TaskPair, wilson};
+pub use verdict::{MAX_FAULT_SHARE, Verdict, verdict};
