@@ -1,0 +1,135 @@
+#!/usr/bin/env bash
+# Builds an equivalent of sandbox/Dockerfile where no container registry is
+# reachable: Debian through mmdebstrap, and Node from conda-forge, because
+# Debian's is too old.
+set -euo pipefail
+
+readonly SUITE=bookworm
+# Keep in step with sandbox/Dockerfile.
+readonly PACKAGES=bash,ca-certificates,git,procps,python-is-python3,python3,python3-pytest,ripgrep
+readonly NODE_SPEC='nodejs=22'
+readonly NODE_PREFIX=/opt/node
+# Node's prefix comes last, so that the other programs in it never shadow Debian's.
+readonly IMAGE_PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$NODE_PREFIX/bin
+
+usage() {
+  cat <<'USAGE'
+Usage: build-offline.sh [TAG]
+
+Builds the default sandbox image without a container registry. TAG defaults to
+the one skilltrial looks for: "skilltrial-sandbox:" and the first 12 hex digits
+of the SHA-256 of sandbox/Dockerfile. Does nothing if TAG exists already.
+
+Needs docker, mmdebstrap and micromamba, and root or user namespaces.
+USAGE
+}
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "error: $*"
+  exit 1
+}
+
+need() {
+  command -v "$1" >/dev/null || die "$1 is not on PATH; $2"
+}
+
+default_tag() {
+  local sum
+  sum=$(sha256sum <"$(dirname "${BASH_SOURCE[0]}")/sandbox/Dockerfile") || return
+  printf 'skilltrial-sandbox:%s\n' "${sum:0:12}"
+}
+
+# Writes $1/node.tar, which unpacks at the image's root.
+pack_node() {
+  local root=$1/node
+  local prefix=$root$NODE_PREFIX
+  micromamba create --quiet --yes --always-copy --override-channels -c conda-forge \
+    --prefix "$prefix" --relocate-prefix "$NODE_PREFIX" "$NODE_SPEC" >&2
+
+  rm -rf "${prefix:?}"/{conda-meta,include,man,share/doc,share/info,share/man} \
+    "$prefix"/lib/{cmake,pkgconfig} "$prefix"/lib/node_modules/npm/{docs,man}
+  # Static libraries, and the compiler's sanitizer runtimes.
+  find "$prefix/lib" -maxdepth 1 \( -name '*.a' -o -name 'lib*san.so*' \) -delete
+
+  mkdir -p "$root/usr/local/bin"
+  ln -s "$NODE_PREFIX"/bin/{node,npm,npx} "$root/usr/local/bin/"
+  tar -C "$root" --owner=0 --group=0 --mode=go+rX,go-w -cf "$1/node.tar" \
+    "${NODE_PREFIX#/}" usr/local/bin/{node,npm,npx}
+}
+
+# Writes $1/rootfs.tar from Debian's packages and $1/node.tar.
+pack_rootfs() {
+  # The hooks' "$1" is for mmdebstrap's shell, where it names the new root.
+  # shellcheck disable=SC2016
+  mmdebstrap --quiet --variant=apt --include="$PACKAGES" \
+    --dpkgopt='path-exclude=/usr/share/doc/*' \
+    --dpkgopt='path-include=/usr/share/doc/*/copyright' \
+    --dpkgopt='path-exclude=/usr/share/info/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --dpkgopt='path-exclude=/usr/share/man/*' \
+    --customize-hook="tar-in '$1/node.tar' /" \
+    --customize-hook='chroot "$1" groupadd --gid 1000 agent' \
+    --customize-hook='chroot "$1" useradd --uid 1000 --gid 1000 --no-create-home --home-dir /home/agent --shell /bin/bash agent' \
+    --customize-hook='chroot "$1" install -d -o agent -g agent /home/agent' \
+    --customize-hook='rm -f "$1/etc/hostname" "$1/etc/resolv.conf"' \
+    "$SUITE" "$1/rootfs.tar"
+}
+
+# Runs each tool in image $1 as an agent would.
+smoke_test() {
+  docker run --rm --interactive --network none --user 1000:1000 "$1" bash -eu >&2 <<'SMOKE'
+test "$(id -un):$(id -gn):$HOME" = agent:agent:/home/agent
+test -z "$(ls -A "$HOME")"
+test -s /etc/ssl/certs/ca-certificates.crt
+test "$(command -v node)" = /usr/local/bin/node
+node -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)'
+echo "bash $BASH_VERSION"
+for tool in git rg node npm python3 python pytest ps; do
+  version=$("$tool" --version)
+  echo "$tool: ${version%%$'\n'*}"
+done
+SMOKE
+}
+
+case ${1-} in
+  -h | --help) usage && exit 0 ;;
+  -*) die "unknown option $1; see --help" ;;
+esac
+(($# <= 1)) || die "expected at most one argument, the tag; see --help"
+
+need docker "install Docker Engine (on Debian: apt-get install docker.io)"
+need sha256sum "install GNU coreutils"
+docker info >/dev/null 2>&1 ||
+  die "cannot reach the Docker daemon; start it, or run as a user who may use it"
+
+tag=${1:-$(default_tag)}
+if docker image inspect "$tag" >/dev/null 2>&1; then
+  say "$tag exists already; to rebuild it, first run: docker rmi $tag"
+  exit 0
+fi
+
+need mmdebstrap "install it with: apt-get install mmdebstrap"
+need micromamba "install it from the Mamba project's releases, or with: conda install -c conda-forge micromamba"
+
+work=$(mktemp -d)
+untested=
+cleanup() {
+  rm -rf "$work"
+  [[ -z $untested ]] || docker rmi "$untested" >/dev/null
+}
+trap cleanup EXIT
+
+say "Installing Node from conda-forge"
+pack_node "$work"
+say "Installing Debian $SUITE"
+pack_rootfs "$work"
+say "Importing the image"
+untested=$(docker import --change "ENV PATH=$IMAGE_PATH" --change 'CMD ["bash"]' "$work/rootfs.tar")
+
+# Tag last: a broken image under the tag would be taken for a finished one.
+smoke_test "$untested" || die "the image failed its smoke test and was discarded"
+docker tag "$untested" "$tag"
+untested=
+say "Built $tag in ${SECONDS}s"
