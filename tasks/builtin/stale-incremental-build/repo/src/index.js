@@ -1,0 +1,2 @@
+export { MemoryFiles } from "./files.js";
+export { Site } from "./site.js";

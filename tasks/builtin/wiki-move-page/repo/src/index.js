@@ -1,0 +1,2 @@
+export { WikiError } from "./errors.js";
+export { Wiki } from "./wiki.js";
