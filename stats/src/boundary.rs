@@ -6,7 +6,8 @@
 
 use std::f64::consts::TAU;
 
-use crate::level::{normal_critical, normal_tail};
+use crate::level::{normal_critical, normal_quantile_above, normal_tail};
+use crate::root::root_between;
 
 /// Looks past this many are bounded by a formula, as integrating them takes rounds^1.5 time.
 const MOST_INTEGRATED_ROUNDS: u32 = 1_000;
@@ -14,8 +15,6 @@ const MOST_INTEGRATED_ROUNDS: u32 = 1_000;
 const GRID_SPACING: f64 = 0.4;
 /// A single step longer than this is too rare to matter.
 const LONGEST_STEP: f64 = 9.0;
-const MOST_REFINEMENTS: u32 = 40;
-const RELATIVE_TOLERANCE: f64 = 1e-5;
 
 /// The levels for a run that looks at its interval after each complete round, and may stop there.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,26 +45,13 @@ fn level_per_look(rounds: u32, level: f64) -> Option<f64> {
     if rounds <= 1 {
         return Some(level);
     }
-    // The log of the error is close to linear in c², so secants converge in a few steps.
-    let excess = |square: f64| (chance_of_crossing(square.sqrt(), rounds) / (1.0 - level)).ln();
-    let least = single_look * single_look;
-    let mut previous = (least, excess(least));
-    let mut square = least + 2.0 * previous.1.max(0.0);
-    for _ in 0..MOST_REFINEMENTS {
-        let current = excess(square);
-        if current.abs() < RELATIVE_TOLERANCE {
-            return Some((1.0 - 2.0 * normal_tail(square.sqrt())).max(level));
-        }
-        let next = square - current * (square - previous.0) / (current - previous.1);
-        if !next.is_finite() {
-            break;
-        }
-        previous = (square, current);
-        // Levels near zero make the curve flat; a secant must not leap from there.
-        square = next.clamp(least, 2.0 * square + 1.0);
-    }
-    // Bonferroni's level is always safe.
-    Some(1.0 - (1.0 - level) / f64::from(rounds))
+    // The answer lies between no correction and Bonferroni's. The log of the error is close to
+    // linear in c², so the search needs only a few integrations.
+    let bonferroni = normal_quantile_above((1.0 - level) / (2.0 * f64::from(rounds)));
+    let square = root_between(single_look.powi(2), bonferroni.powi(2), 1e-4, |square| {
+        ((1.0 - level) / chance_of_crossing(square.sqrt(), rounds)).ln()
+    });
+    Some((1.0 - 2.0 * normal_tail(square.sqrt())).max(level))
 }
 
 /// The chance that the sum is beyond `critical`·√k at any look k, by Armitage's recursion.

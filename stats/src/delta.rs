@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::f64::consts::PI;
 
 use crate::level::normal_critical;
+use crate::root::root_between;
 use crate::{Interval, TaskPair};
 
-/// Candidates tried between the farthest possible end and Δ before bisecting.
+/// Candidates tried between the farthest possible end and Δ before closing in on the end.
 const SCAN_STEPS: u32 = 32;
-const BISECTIONS: u32 = 30;
 /// Thirds that cancel leave about 1e-17, which would print as "−0".
 const ROUNDING_NOISE: f64 = 1e-14;
 
@@ -69,8 +69,9 @@ impl ScoreTest {
         self.reach(|stratum| stratum.variance(0.5, 0.5))
     }
 
-    fn accepts(&self, candidate: f64) -> bool {
-        (self.observed - candidate).abs() < self.reach(|stratum| stratum.variance_given(candidate))
+    /// Positive for the candidates that the test accepts.
+    fn slack(&self, candidate: f64) -> f64 {
+        self.reach(|stratum| stratum.variance_given(candidate)) - (self.observed - candidate).abs()
     }
 
     /// The accepted difference closest to `limit`.
@@ -78,25 +79,14 @@ impl ScoreTest {
     /// The search comes from outside because the accepted set can have a gap: saturated tasks add
     /// no variance at zero, and with unequal trial counts they add plenty just beyond it.
     fn outermost_accepted(&self, limit: f64) -> f64 {
-        let (mut rejected, mut accepted) = (limit, self.observed);
-        for step in 1..SCAN_STEPS {
-            let candidate =
-                limit + (self.observed - limit) * f64::from(step) / f64::from(SCAN_STEPS);
-            if self.accepts(candidate) {
-                accepted = candidate;
-                break;
-            }
-            rejected = candidate;
-        }
-        for _ in 0..BISECTIONS {
-            let middle = f64::midpoint(rejected, accepted);
-            if self.accepts(middle) {
-                accepted = middle;
-            } else {
-                rejected = middle;
-            }
-        }
-        rejected
+        let stride = (self.observed - limit) / f64::from(SCAN_STEPS);
+        let candidate = |step| limit + stride * f64::from(step);
+        let first_accepted = (1..SCAN_STEPS).find(|&step| self.slack(candidate(step)) > 0.0);
+        let (rejected, accepted) = match first_accepted {
+            Some(step) => (candidate(step - 1), candidate(step)),
+            None => (candidate(SCAN_STEPS - 1), self.observed),
+        };
+        root_between(rejected, accepted, 1e-10, |difference| self.slack(difference))
     }
 }
 

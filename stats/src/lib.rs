@@ -13,6 +13,8 @@ mod like_these;
 mod pass_k;
 mod planning;
 mod ratio;
+mod ratio_spread;
+mod root;
 mod tally;
 mod verdict;
 
