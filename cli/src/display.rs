@@ -1,0 +1,110 @@
+//! Progress on standard error: a bar on a terminal, and plain lines in a log.
+
+use std::{
+    io::Write,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use skilltrial_client::Event;
+use skilltrial_domain::{
+    Progress,
+    text::{clip, one_line},
+};
+use skilltrial_report::Row;
+
+#[derive(Default)]
+pub struct Display(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    bar: Option<ProgressBar>,
+    scripted: bool,
+    /// Results whose lines wait for the progress that includes them.
+    trials: Vec<String>,
+}
+
+impl Display {
+    pub fn show(&self, event: Event) {
+        match event {
+            Event::Note(note) => self.say(&format!("note: {}", one_line(note))),
+            Event::Stage { title, scripted } => {
+                self.finish();
+                self.say(title);
+                let template =
+                    ProgressStyle::with_template("{bar:24} {pos}/{len}  {elapsed}  {wide_msg}");
+                let bar =
+                    ProgressBar::new(0).with_style(template.expect("the template is well formed"));
+                bar.enable_steady_tick(Duration::from_secs(1));
+                *self.state() = State { bar: Some(bar), scripted, trials: Vec::new() };
+            }
+            Event::Trial(row) => {
+                let mut state = self.state();
+                state.scripted |= row.scripted;
+                state.trials.push(trial_line(row));
+            }
+            Event::Progress(progress) => self.advance(progress),
+            _ => {}
+        }
+    }
+
+    /// Writes a line above the bar.
+    pub fn say(&self, line: &str) {
+        let write = || _ = writeln!(std::io::stderr(), "{line}");
+        match &self.state().bar {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+
+    /// Takes the bar away.
+    pub fn finish(&self) {
+        if let Some(bar) = self.state().bar.take() {
+            bar.finish_and_clear();
+        }
+    }
+
+    fn advance(&self, progress: &Progress) {
+        let mut state = self.state();
+        let spend = spend(progress, state.scripted);
+        let Some(bar) = state.bar.clone() else { return };
+        let trials = std::mem::take(&mut state.trials);
+        drop(state);
+        bar.set_length(progress.total);
+        bar.set_position(progress.finished);
+        bar.set_message(format!("{} running, {spend}", progress.running));
+        for (line, number) in trials.iter().zip(progress.finished + 1 - trials.len() as u64..) {
+            let so_far = if bar.is_hidden() { format!("; {spend}") } else { String::new() };
+            self.say(&format!("[{number}/{}] {line}{so_far}", progress.total));
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What has been spent so far.
+pub fn spend(progress: &Progress, scripted: bool) -> String {
+    let unknown = if progress.unpriced { " plus an unpriced model's tokens" } else { "" };
+    let kind = if scripted { "of scripted spend" } else { "spent" };
+    format!("{}{unknown} {kind}", progress.spent)
+}
+
+fn trial_line(row: &Row) -> String {
+    let status = match (row.is_fault(), row.pass) {
+        (true, _) => "FAULT",
+        (false, true) => "pass",
+        (false, false) => "fail",
+    };
+    let limit = row.limit.map(|limit| format!("{limit:?} limit").to_lowercase());
+    let remark = row.error.clone().or(limit).map(|remark| format!(" ({})", clip(&remark, 160)));
+    one_line(&format!(
+        "{status} {} on {} #{}{}",
+        row.skill,
+        row.task,
+        row.trial,
+        remark.unwrap_or_default()
+    ))
+}

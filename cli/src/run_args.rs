@@ -1,0 +1,220 @@
+//! The groups of flags that every command which runs trials shares.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, value_parser};
+use skilltrial_client::{RunOptions, SandboxKind};
+use skilltrial_domain::{AgentKind, Limits, MAX_TIMEOUT_SEC, Usd};
+
+/// A group of flags.
+pub trait Flags {
+    fn apply(&self, options: &mut RunOptions);
+}
+
+/// The default options, changed by each group.
+pub fn options(groups: &[&dyn Flags]) -> RunOptions {
+    let mut options = RunOptions::default();
+    groups.iter().for_each(|group| group.apply(&mut options));
+    options
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Tasks")]
+pub struct TaskArgs {
+    /// Task ids, separated by commas
+    #[arg(long, value_name = "IDS", value_delimiter = ',', default_value = "all")]
+    tasks: Vec<String>,
+    /// A folder of tasks, in place of the built-in suite
+    #[arg(long, value_name = "DIR")]
+    tasks_dir: Option<PathBuf>,
+}
+
+impl Flags for TaskArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        let ids = self.tasks.iter().map(|id| id.trim().to_owned());
+        options.tasks = ids.filter(|id| !id.is_empty()).collect();
+        if matches!(&options.tasks[..], [only] if only.eq_ignore_ascii_case("all")) {
+            options.tasks.clear();
+        }
+        options.tasks_dir.clone_from(&self.tasks_dir);
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Trials")]
+pub struct TrialArgs {
+    /// Trials of each arm on each task
+    #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials, value_parser = value_parser!(u32).range(1..))]
+    trials: u32,
+    /// Trials at once
+    #[arg(long, value_name = "N", default_value_t = RunOptions::default().concurrency as u16, value_parser = value_parser!(u16).range(1..=1024))]
+    concurrency: u16,
+    /// The seed of the trials' order [default: random, and recorded]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The agent's time limit in seconds; a task's own `timeoutSec` wins
+    #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().timeout_sec, value_parser = value_parser!(u64).range(1..=MAX_TIMEOUT_SEC))]
+    timeout: u64,
+    /// The most that one trial's agent may spend, overshot by one request at worst
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    max_budget_usd: Option<Usd>,
+    /// The most model responses in one trial, subagents' included
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_turns: Option<u32>,
+}
+
+impl Flags for TrialArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        options.trials = self.trials;
+        options.concurrency = self.concurrency.into();
+        options.seed = self.seed;
+        options.limits.timeout_sec = self.timeout;
+        options.limits.budget = self.max_budget_usd;
+        options.limits.turns = self.max_turns;
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum AgentName {
+    /// The Claude Code CLI
+    ClaudeCode,
+    /// A small loop with one shell tool
+    Builtin,
+    /// Applies each task's reference solution
+    Oracle,
+}
+
+/// Words, split as a shell would. The alias keeps clap from taking each as a value of its own.
+type Words = std::vec::Vec<String>;
+
+#[derive(Args)]
+#[command(next_help_heading = "Agent")]
+pub struct AgentArgs {
+    /// The agent
+    #[arg(long, value_enum, ignore_case = true, default_value = "claude-code")]
+    agent: AgentName,
+    /// Any other agent: run by `sh -c` in the workspace, with the prompt on stdin
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_bin"])]
+    agent_command: Option<String>,
+    /// The agent's executable or package folder [default: the one on PATH]
+    #[arg(long, value_name = "PATH")]
+    agent_bin: Option<PathBuf>,
+    /// More arguments for the agent, the same in every arm
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = words)]
+    agent_args: Option<Words>,
+    /// The model [default: the agent's own]
+    #[arg(long)]
+    model: Option<String>,
+}
+
+impl Flags for AgentArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        options.agent.kind = match (&self.agent_command, self.agent) {
+            (Some(command), _) => AgentKind::Command(command.clone()),
+            (None, AgentName::ClaudeCode) => AgentKind::ClaudeCode,
+            (None, AgentName::Builtin) => AgentKind::Builtin,
+            (None, AgentName::Oracle) => AgentKind::Oracle,
+        };
+        options.agent.args = self.agent_args.clone().unwrap_or_default();
+        options.agent.model.clone_from(&self.model);
+        options.agent_bin.clone_from(&self.agent_bin);
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Provider")]
+pub struct ModelArgs {
+    /// `anthropic`, or `scripted[:FILE]` for the free scripted model [default: anthropic]
+    #[arg(long)]
+    provider: Option<String>,
+    /// An Anthropic-compatible endpoint, without /v1
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// A YAML file of further model prices
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+}
+
+impl Flags for ModelArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        options.provider.clone_from(&self.provider);
+        options.base_url.clone_from(&self.base_url);
+        options.prices.clone_from(&self.prices);
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SandboxName {
+    /// A fresh container with no network
+    Docker,
+    /// A temporary folder, with no isolation
+    Process,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sandbox")]
+pub struct SandboxArgs {
+    /// Where trials run [default: docker]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub sandbox: Option<SandboxName>,
+    /// The image of tasks that name none [default: built on first use]
+    #[arg(long)]
+    image: Option<String>,
+    /// A sandbox's memory, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = Limits::default().memory_mb, value_parser = value_parser!(u32).range(32..))]
+    memory_mb: u32,
+    /// A sandbox's processors
+    #[arg(long, value_name = "N", default_value_t = Limits::default().cpus, value_parser = processors)]
+    cpus: f64,
+    /// A sandbox's processes and threads
+    #[arg(long, value_name = "N", default_value_t = Limits::default().processes, value_parser = value_parser!(u32).range(32..))]
+    max_processes: u32,
+}
+
+impl Flags for SandboxArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        options.sandbox = match self.sandbox {
+            Some(SandboxName::Process) => SandboxKind::Process,
+            Some(SandboxName::Docker) | None => SandboxKind::Docker,
+        };
+        options.image.clone_from(&self.image);
+        options.limits.memory_mb = self.memory_mb;
+        options.limits.cpus = self.cpus;
+        options.limits.processes = self.max_processes;
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Run folder")]
+pub struct FolderArgs {
+    /// The run's name [default: made from the time, the skill and the agent]
+    #[arg(long, value_name = "ID")]
+    run_id: Option<String>,
+    /// The run folder [default: results/<run id>]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Flags for FolderArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        options.run_id.clone_from(&self.run_id);
+        options.out.clone_from(&self.out);
+    }
+}
+
+pub fn dollars(text: &str) -> Result<Usd, String> {
+    number_in(text.trim_start_matches('$'), 1e-6, 1e9).map(Usd::from_dollars)
+}
+
+fn processors(text: &str) -> Result<f64, String> {
+    number_in(text, 0.01, 4096.0)
+}
+
+pub fn number_in(text: &str, least: f64, most: f64) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
+    number.ok_or_else(|| format!("give a number from {least} to {most}, with a point for decimals"))
+}
+
+fn words(text: &str) -> Result<Words, String> {
+    shlex::split(text).ok_or_else(|| "a quote is not closed".to_owned())
+}

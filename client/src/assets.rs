@@ -1,0 +1,25 @@
+//! The files that ship inside the binary.
+
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+use skilltrial_domain::Problem;
+
+pub(crate) static BUILTIN_TASKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/builtin");
+pub(crate) static DEMO: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/demo");
+pub(crate) static BLANK_TASK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/rehearsal");
+pub(crate) const SANDBOX_DOCKERFILE: &str = include_str!("../../images/sandbox/Dockerfile");
+
+/// Writes embedded files out, so that they are read exactly as a user's own are.
+pub(crate) fn unpack(files: &Dir, scratch: &Path) -> Result<PathBuf, Problem> {
+    let folder = scratch.join("embedded");
+    files.extract(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+    Ok(folder)
+}
+
+/// A private temporary folder.
+pub(crate) fn scratch() -> Result<tempfile::TempDir, Problem> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("skilltrial-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir().map_err(|error| Problem::unwritable(&std::env::temp_dir(), error))
+}

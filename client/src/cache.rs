@@ -1,0 +1,44 @@
+//! The user's cache and configuration folders.
+
+use std::{fs, path::PathBuf};
+
+use etcetera::BaseStrategy;
+use serde::{Serialize, de::DeserializeOwned};
+use skilltrial_bundle::digest_of;
+use skilltrial_domain::FORMAT_VERSION;
+use skilltrial_proto::to_document;
+
+use crate::{run_folder::write_atomically, variable};
+
+pub(crate) fn config_folder() -> Option<PathBuf> {
+    let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("skilltrial"));
+    variable("SKILLTRIAL_CONFIG").map(PathBuf::from).or_else(usual)
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("skilltrial"));
+    variable("SKILLTRIAL_CACHE").map(PathBuf::from).or_else(usual)
+}
+
+/// The place of one free check's finding. Losing it only means checking again.
+pub(crate) struct CacheEntry(Option<PathBuf>);
+
+impl CacheEntry {
+    /// `inputs` must hold everything that the finding depends on. This release is added to them.
+    pub fn new(kind: &str, inputs: &impl Serialize) -> Self {
+        let key = digest_of(to_document(&(env!("CARGO_PKG_VERSION"), inputs)).as_bytes());
+        Self(cache_folder().map(|cache| cache.join(format!("{kind}-v{FORMAT_VERSION}/{key}.json"))))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.0.as_ref()?).ok()?).ok()
+    }
+
+    pub fn put(&self, finding: &impl Serialize) {
+        if let Some(Err(error)) =
+            self.0.as_ref().map(|path| write_atomically(path, &to_document(finding)))
+        {
+            tracing::debug!(%error, "a finding was not cached");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The library's front door: prepare a run, start a coordinator and a worker, follow the run and
+//! write its folder.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), skilltrial_client::Error> {
+//! use skilltrial_client::{Client, RunOptions};
+//!
+//! let mut options = RunOptions::default();
+//! options.skills = vec!["./my-skill".to_owned()];
+//! let run = Client::default().run(&options).await?;
+//! println!("{}", skilltrial_report::terminal(&run.summary));
+//! # Ok(())
+//! # }
+//! ```
+
+mod assets;
+mod cache;
+mod cluster;
+mod demo;
+mod images;
+mod meta;
+mod options;
+mod provider;
+mod rehearse;
+mod run;
+mod run_folder;
+mod setup;
+
+use std::sync::Arc;
+
+pub use images::default_image;
+pub use options::{RunOptions, SandboxKind};
+pub use run::FinishedRun;
+use skilltrial_domain::{Problem, Progress};
+use skilltrial_report::Row;
+use tokio_util::sync::CancellationToken;
+
+/// Why a command gave no result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Bad input or a missing component. Nothing was spent.
+    #[error(transparent)]
+    Input(#[from] Problem),
+    /// It was interrupted before any trial was paid for.
+    #[error("interrupted; nothing was spent")]
+    Interrupted,
+    /// Something broke on the way.
+    #[error("{0:#}")]
+    Failed(#[from] anyhow::Error),
+}
+
+/// Something that happened on the way to a result.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// Something that the user should know.
+    Note(&'a str),
+    /// A stage of the work has begun.
+    Stage {
+        /// What it does.
+        title: &'a str,
+        /// Whether its spend is the scripted model's.
+        scripted: bool,
+    },
+    /// Where the current stage stands.
+    Progress(&'a Progress),
+    /// A trial of the run itself has its result.
+    Trial(&'a Row),
+}
+
+/// Runs commands, tells a listener how they go, and can be interrupted.
+#[derive(Clone)]
+pub struct Client {
+    listener: Arc<dyn Fn(Event) + Send + Sync>,
+    interrupted: CancellationToken,
+}
+
+impl Default for Client {
+    fn default() -> Self {
+        Self::new(|_| {})
+    }
+}
+
+impl Client {
+    /// A client that calls `listener` with each event.
+    pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), interrupted: CancellationToken::new() }
+    }
+
+    /// Stops the current command. It returns once its sandboxes are gone and its results saved.
+    pub fn interrupt(&self) {
+        self.interrupted.cancel();
+    }
+
+    fn tell(&self, event: Event) {
+        (self.listener)(event);
+    }
+
+    fn note(&self, note: impl AsRef<str>) {
+        self.tell(Event::Note(note.as_ref()));
+    }
+}
+
+/// The current time, as results write it.
+fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}
+
+/// An environment variable that is set and not blank.
+fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}

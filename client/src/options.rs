@@ -1,0 +1,93 @@
+//! What a user asks for.
+
+use std::path::PathBuf;
+
+use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits};
+
+/// Where trials run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SandboxKind {
+    /// A fresh container with no network.
+    #[default]
+    Docker,
+    /// A temporary folder, with no isolation.
+    Process,
+}
+
+impl SandboxKind {
+    /// The name used in flags and results.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Docker => "docker",
+            Self::Process => "process",
+        }
+    }
+}
+
+/// The settings of a run. Start from the default and set what differs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The skills, each a path or `NAME@builtin`.
+    pub skills: Vec<String>,
+    /// The ids of the tasks. Empty: all of them.
+    pub tasks: Vec<String>,
+    /// A folder of tasks. Unset: the built-in suite.
+    pub tasks_dir: Option<PathBuf>,
+    /// Trials of each arm on each task.
+    pub trials: u32,
+    /// Whether to stop an arm once it is decided.
+    pub until_decided: bool,
+    /// How near to zero, as a fraction, Δ must be for "equivalent".
+    pub margin: f64,
+    /// Trials at once.
+    pub concurrency: usize,
+    /// Decides the order of trials. Unset: chosen at random, and recorded.
+    pub seed: Option<u64>,
+    /// The agent.
+    pub agent: AgentSpec,
+    /// The agent's executable or package folder. Unset: the one on `PATH`.
+    pub agent_bin: Option<PathBuf>,
+    /// `anthropic`, `scripted` or `scripted:FILE`. Unset: the agent's usual one.
+    pub provider: Option<String>,
+    /// The provider's address.
+    pub base_url: Option<String>,
+    /// A file of prices, laid over the built-in and configured ones.
+    pub prices: Option<PathBuf>,
+    /// Where trials run.
+    pub sandbox: SandboxKind,
+    /// The image of tasks that name none. Unset: the default sandbox.
+    pub image: Option<String>,
+    /// What one trial may use.
+    pub limits: Limits,
+    /// The run's name. Unset: made from the time, the skill and the agent.
+    pub run_id: Option<String>,
+    /// The run folder. Unset: `results/<run id>`.
+    pub out: Option<PathBuf>,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self {
+            skills: Vec::new(),
+            tasks: Vec::new(),
+            tasks_dir: None,
+            trials: 3,
+            until_decided: false,
+            margin: DEFAULT_MARGIN,
+            concurrency: 3,
+            seed: None,
+            agent: AgentSpec::default(),
+            agent_bin: None,
+            provider: None,
+            base_url: None,
+            prices: None,
+            sandbox: SandboxKind::default(),
+            image: None,
+            limits: Limits::default(),
+            run_id: None,
+            out: None,
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Runs the real agent against the scripted model, to see for free what loads.
+
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::{
+    Evidence, FaultKind, Limits, Outcome, Problem, Provider, Purpose, RunSpec, Task, TrialResult,
+};
+use skilltrial_report::Rehearsal;
+
+use crate::{
+    Client, Error, RunOptions, assets, cache::CacheEntry, provider::idle_script, setup::Setup,
+};
+
+const TIME_LIMIT_SEC: u64 = 120;
+
+/// A hook that refuses to let the agent stop would otherwise talk to the script for ever.
+const TURN_LIMIT: u32 = 6;
+
+/// What a clean rehearsal of one task showed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Finding {
+    /// The model that the agent asks for, with any alias resolved.
+    pub model: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Client {
+    /// Shows how each skill loads: on a blank workspace, or on the first task that `options` names.
+    pub async fn rehearse(&self, options: &RunOptions) -> Result<Rehearsal, Error> {
+        let options =
+            RunOptions { provider: Some("scripted".to_owned()), base_url: None, ..options.clone() };
+        let default_tasks =
+            if options.tasks.is_empty() { &assets::BLANK_TASK } else { &assets::BUILTIN_TASKS };
+        let setup = self.set_up(&options, default_tasks).await?;
+        let spec = rehearsal_of(&setup.spec, setup.spec.tasks[..1].to_vec());
+        let results = self.try_out(&setup, &spec, "rehearsing").await?;
+        let trials = spec
+            .arms
+            .iter()
+            .zip(&results)
+            .filter_map(|(arm, result)| Some((arm.skills.first()?, &result.evidence)));
+        Ok(Rehearsal::new(
+            spec.agent.kind.name(),
+            &results[0].evidence,
+            &trials.collect::<Vec<_>>(),
+        ))
+    }
+
+    /// Rehearses every arm on each task that has not passed a rehearsal with this very content.
+    pub(crate) async fn rehearse_before_spending(
+        &self,
+        setup: &Setup,
+    ) -> Result<Vec<Finding>, Error> {
+        let spec = &setup.spec;
+        let entry = |task: &Task| {
+            let agent = (&spec.agent, setup.agent_program().map(|program| &program.digest));
+            let skills: Vec<_> = spec.arms.iter().map(|arm| arm.skills_for(&task.id)).collect();
+            let place = (setup.sandbox.name(), &task.image, &task.workspace, &task.messages[..1]);
+            CacheEntry::new("rehearsals", &(agent, skills, place))
+        };
+        let (mut findings, mut unrehearsed) = (Vec::new(), Vec::new());
+        for task in &spec.tasks {
+            match entry(task).get() {
+                Some(finding) => findings.push(finding),
+                None => unrehearsed.push(task.clone()),
+            }
+        }
+        if !unrehearsed.is_empty() {
+            let rehearsal = rehearsal_of(spec, unrehearsed);
+            let results = self.try_out(setup, &rehearsal, "rehearsing, for free").await?;
+            for (task, block) in rehearsal.tasks.iter().zip(results.chunks(spec.arms.len())) {
+                let finding = examine(&rehearsal, task, block)?;
+                entry(task).put(&finding);
+                findings.push(finding);
+            }
+        }
+        let warnings: std::collections::BTreeSet<_> =
+            findings.iter().flat_map(|finding| &finding.warnings).collect();
+        warnings.into_iter().for_each(|warning| self.note(warning));
+        Ok(findings)
+    }
+}
+
+fn rehearsal_of(spec: &RunSpec, mut tasks: Vec<Task>) -> RunSpec {
+    for task in &mut tasks {
+        task.messages.truncate(1);
+        task.timeout_sec = None;
+    }
+    RunSpec {
+        format_version: spec.format_version,
+        id: "rehearsal".to_owned(),
+        purpose: Purpose::Rehearse,
+        arms: spec.arms.clone(),
+        tasks,
+        rounds: 1,
+        agent: spec.agent.clone(),
+        provider: Provider::Scripted(idle_script(&spec.agent.kind)),
+        prices: spec.prices.clone(),
+        limits: Limits {
+            timeout_sec: TIME_LIMIT_SEC,
+            turns: Some(TURN_LIMIT),
+            budget: None,
+            ..spec.limits.clone()
+        },
+        ..RunSpec::default()
+    }
+}
+
+/// `block` has one result for each arm.
+fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Finding, Problem> {
+    let mut finding =
+        Finding { model: block[0].evidence.agent.model.clone(), ..Finding::default() };
+    for (arm, TrialResult { evidence, .. }) in spec.arms.iter().zip(block) {
+        if let Some((cause, remedy)) = obstacle(evidence) {
+            let cause = format!(
+                "the free rehearsal of arm `{}` on task `{}` failed: {cause}",
+                arm.id, task.id
+            );
+            return Err(Problem::new(cause, remedy));
+        }
+        let record = &evidence.skills;
+        let mut warn =
+            |warning: String| finding.warnings.push(format!("in arm `{}`, {warning}", arm.id));
+        let dropped = record.folders.iter().filter(|folder| {
+            folder.loaded == Some(true) && !folder.described && !folder.manual_only
+        });
+        match (record.offered, dropped.count()) {
+            (Some(false), _) => {
+                warn("none of the skill's text reached the model in the rehearsal".to_owned())
+            }
+            (_, 0) => {}
+            (_, count) => warn(format!(
+                "the agent drops {count} of {} skill descriptions",
+                record.folders.len()
+            )),
+        }
+        for hook in &record.hooks {
+            hook.failure
+                .iter()
+                .for_each(|failure| warn(format!("the {} hook fails with {failure}", hook.name)));
+        }
+        record
+            .failed_servers
+            .iter()
+            .for_each(|server| warn(format!("the MCP server {server} does not connect")));
+    }
+    Ok(finding)
+}
+
+/// Why paid trials would be wasted, and the remedy.
+fn obstacle(evidence: &Evidence) -> Option<(&str, &'static str)> {
+    match (&evidence.outcome, &evidence.agent.error) {
+        (Outcome::Fault(fault), _) => Some((
+            &fault.message,
+            match fault.kind {
+                FaultKind::SkillNotLoaded => {
+                    "mend the skill; `skilltrial rehearse` shows what loads"
+                }
+                FaultKind::UncleanBaseline => {
+                    "take the skill out of the task's repo/, its prompt, the image and --agent-args"
+                }
+                _ => "check the image, the agent and --agent-args",
+            },
+        )),
+        // An agent may well give up on a model that does nothing, but it must get as far as asking.
+        (_, Some(error)) if evidence.usage.responses == 0 => {
+            Some((error, "check that the agent's command runs in the sandbox's image"))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,285 @@
+//! What a trial leaves.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, TrialId, Usage, Usd};
+
+/// Everything that one attempt left. Every reported figure is a function of this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Evidence {
+    /// The version of this document.
+    pub format_version: u32,
+    /// How the attempt ended.
+    pub outcome: Outcome,
+    /// The agent's model calls.
+    pub usage: Usage,
+    /// How the agent ran.
+    pub agent: AgentRecord,
+    /// What became of the arm's skills.
+    pub skills: SkillRecord,
+    /// What the agent did to the workspace.
+    pub changes: ChangeRecord,
+    /// What the graders found.
+    pub grading: Grading,
+    /// The parts that are too large to keep inline.
+    pub files: EvidenceFiles,
+}
+
+/// How an attempt ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    /// Every scored grader passed.
+    Passed,
+    /// The agent had its chance and did not pass.
+    Failed,
+    /// Something other than the agent went wrong. Never counted against a skill.
+    Fault(Fault),
+    /// The run stopped under it. Its spend counts; it has no result.
+    #[default]
+    Unfinished,
+}
+
+/// A failure of the infrastructure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+#[error("{message}")]
+pub struct Fault {
+    /// Its class, which decides what happens next.
+    pub kind: FaultKind,
+    /// What happened.
+    pub message: String,
+}
+
+impl Fault {
+    /// A fault of that class.
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+/// The classes of fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// The sandbox, or the agent in it, did not start or was lost.
+    Sandbox,
+    /// The worker failed, or fell silent.
+    Worker,
+    /// The provider failed or could not be reached.
+    Provider,
+    /// The provider asked us to slow down.
+    Throttled,
+    /// The provider refuses the key, the account or the model, and would on every trial.
+    Refused,
+    /// The arm's skill did not load.
+    SkillNotLoaded,
+    /// The agent had a skill that its arm does not install.
+    UncleanBaseline,
+}
+
+/// A limit that the agent hit. The trial is still graded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Limit {
+    /// Its time ran out.
+    Time,
+    /// It used all its turns.
+    Turns,
+    /// It spent its budget.
+    Budget,
+    /// It was killed for lack of memory.
+    Memory,
+}
+
+/// How the agent ran.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AgentRecord {
+    /// The version that it reported.
+    pub version: Option<String>,
+    /// The model of its first request.
+    pub model: Option<String>,
+    /// From its start to its end. The sandbox's start and grading are not in it.
+    pub duration_ms: u64,
+    /// The limit that ended it.
+    pub limit: Option<Limit>,
+    /// Its own failure: a crash, or damage that left nothing to grade.
+    pub error: Option<String>,
+    /// The start of its last reply.
+    pub final_message: String,
+    /// Whether it ran a test command; `None` where its tool calls can't be seen.
+    pub ran_tests: Option<bool>,
+    /// Whether its output passed the cap, so that the transcript lacks the rest.
+    pub transcript_cut: bool,
+    /// Requests that the provider failed, recovered from or not.
+    pub provider_errors: u32,
+}
+
+/// What became of the arm's skills.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SkillRecord {
+    /// Whether their text reached the model; `None` where that can't be seen.
+    pub offered: Option<bool>,
+    /// Whether the agent invoked or read one, or one of their hooks acted on its work.
+    pub used: Option<bool>,
+    /// The plugins that the agent loaded, its own aside.
+    pub plugins: Vec<String>,
+    /// Each `SKILL.md` folder of the arm.
+    pub folders: Vec<FolderRecord>,
+    /// Whether the arm's instructions were in a request; `None` if it has none.
+    pub instructions_offered: Option<bool>,
+    /// The skills that the agent invoked, in order.
+    pub calls: Vec<String>,
+    /// The hooks that ran.
+    pub hooks: Vec<HookRecord>,
+    /// The MCP servers that did not connect.
+    pub failed_servers: Vec<String>,
+    /// The size of the agent's first request, in bytes.
+    pub first_request_bytes: Option<u64>,
+}
+
+/// What became of one `SKILL.md` folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FolderRecord {
+    /// The name that the agent knows it by.
+    pub name: String,
+    /// Whether the agent loaded it; `None` where that can't be seen.
+    pub loaded: Option<bool>,
+    /// Whether its description reached the model.
+    pub described: bool,
+    /// Whether its author hid it from the model.
+    pub manual_only: bool,
+}
+
+/// A hook, and how its runs went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HookRecord {
+    /// The event and matcher, such as `SessionStart:startup`.
+    pub name: String,
+    /// How often it ran.
+    pub runs: u32,
+    /// What it printed the first time that it failed.
+    pub failure: Option<String>,
+}
+
+/// What the agent did to the workspace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ChangeRecord {
+    /// Files added, changed or removed, outside dependency and agent folders.
+    pub files: u64,
+    /// Lines added to those.
+    pub lines_added: u64,
+    /// Lines removed from those.
+    pub lines_removed: u64,
+    /// Protected files that it added, changed or removed.
+    pub tampered: Vec<String>,
+}
+
+/// What the graders found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Grading {
+    /// Each grader's finding.
+    pub graders: Vec<Grade>,
+    /// How many tests passed.
+    pub tests_passed: u64,
+    /// How many tests failed.
+    pub tests_failed: u64,
+    /// The names of the first failures.
+    pub failed_tests: Vec<String>,
+}
+
+/// Whether a grader looks at the deliverable or at the way of working.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Group {
+    /// The deliverable.
+    #[default]
+    Outcome,
+    /// The way of working.
+    Process,
+}
+
+/// One grader's finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Grade {
+    /// The grader.
+    pub name: String,
+    /// Whether it passed.
+    pub pass: bool,
+    /// Whether it counts. An unscored grader is only an indicator.
+    pub scored: bool,
+    /// Its share of the score.
+    pub weight: f64,
+    /// What it looks at.
+    pub group: Group,
+    /// Why it passed or failed.
+    pub evidence: String,
+}
+
+impl Default for Grade {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            pass: false,
+            scored: true,
+            weight: 1.0,
+            group: Group::Outcome,
+            evidence: String::new(),
+        }
+    }
+}
+
+/// The blobs of an attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EvidenceFiles {
+    /// The agent's output, as it wrote it.
+    pub transcript: Option<Digest>,
+    /// The same as a [`Transcript`](crate::Transcript).
+    pub steps: Option<Digest>,
+    /// A bundle that turns the task's workspace into the one that was graded.
+    pub changes: Option<Digest>,
+    /// The agent's changes as a unified diff.
+    pub diff: Option<Digest>,
+    /// What the tests printed.
+    pub test_output: Option<Digest>,
+    /// A bundle of the task's declared output files.
+    pub outputs: Option<Digest>,
+}
+
+impl EvidenceFiles {
+    /// Every blob that is present.
+    pub fn digests(&self) -> impl Iterator<Item = &Digest> {
+        let Self { transcript, steps, changes, diff, test_output, outputs } = self;
+        [transcript, steps, changes, diff, test_output, outputs].into_iter().flatten()
+    }
+}
+
+/// A trial's one result, as the coordinator committed it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TrialResult {
+    /// Which trial.
+    pub trial: TrialId,
+    /// The attempt that gave the result, from 1.
+    pub attempt: u32,
+    /// The worker that ran it.
+    pub worker: String,
+    /// When it was committed, in milliseconds since 1970.
+    pub finished_ms: u64,
+    /// The faults of earlier attempts.
+    pub retried: Vec<Fault>,
+    /// What those attempts spent.
+    pub retried_spend: Usd,
+    /// What the last attempt left.
+    pub evidence: Evidence,
+}

@@ -1,0 +1,88 @@
+//! The words of skilltrial as types: skills, tasks, runs and evidence.
+//!
+//! Invariant: nothing here reads a clock, a socket or a disk.
+//!
+//! Records gain fields between releases. Build one with `..Default::default()`.
+
+mod evidence;
+mod money;
+mod price;
+mod problem;
+mod run;
+mod script;
+mod skill;
+mod task;
+pub mod text;
+mod transcript;
+
+pub use evidence::*;
+pub use money::*;
+pub use price::*;
+pub use problem::*;
+pub use run::*;
+pub use script::*;
+pub use skill::*;
+pub use task::*;
+pub use transcript::*;
+
+use serde::{Deserialize, Serialize};
+
+/// The version of every JSON document that this release stores or sends.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// What a file that names no version is read as.
+pub fn first_version() -> u32 {
+    1
+}
+
+/// The BLAKE3 hash of a blob, as 64 lower-case hex digits. It is safe as a file name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Digest(String);
+
+impl Digest {
+    /// The digest with these raw hash bytes.
+    pub fn from_hash(hash: &[u8; 32]) -> Self {
+        Self(hash.iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
+    /// All 64 hex digits.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The first 12 digits, for names and messages.
+    pub fn short(&self) -> &str {
+        &self.0[..12]
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = Problem;
+
+    fn try_from(hex: String) -> Result<Self, Problem> {
+        if hex.len() == 64 && hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
+            return Ok(Self(hex));
+        }
+        let shown = text::clip(&hex, 80);
+        Err(Problem::new(format!("`{shown}` is not a digest"), "give 64 lower-case hex digits"))
+    }
+}
+
+impl std::fmt::Display for Digest {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_digest_can_never_be_a_path() {
+        assert!(Digest::try_from(format!("../{}", "a".repeat(61))).is_err());
+        assert!(serde_json::from_str::<Digest>("\"abc\"").is_err());
+        assert_eq!(Digest::from_hash(&[0xab; 32]).short(), "abababababab");
+    }
+}

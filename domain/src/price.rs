@@ -1,0 +1,128 @@
+//! What models charge.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Tokens, Usd};
+
+/// One model's prices, in dollars per million tokens.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Price {
+    /// Uncached input.
+    pub input: f64,
+    /// Output.
+    pub output: f64,
+    /// Input read from the cache. Unset: as `input`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+    /// Input written to the cache. Unset: as `input`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
+    /// Input written to the one-hour cache. Unset: as `cache_write`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_hour: Option<f64>,
+    /// The prices of a request with a long prompt, where the model has such a tier.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_prompt: Option<Box<LongPrompt>>,
+}
+
+/// A higher tier that applies to the whole of a request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LongPrompt {
+    /// The most input tokens, cached ones included, that still pay the lower tier.
+    pub above: u64,
+    /// The prices past that.
+    pub price: Price,
+}
+
+impl Price {
+    /// The cost of one request.
+    pub fn cost(&self, tokens: &Tokens) -> Usd {
+        if let Some(tier) = self.long_prompt.as_ref().filter(|tier| tokens.prompt() > tier.above) {
+            return tier.price.cost(tokens);
+        }
+        let write = self.cache_write.unwrap_or(self.input);
+        let hourly = tokens.cache_write_hour.min(tokens.cache_write);
+        let per_million = tokens.input as f64 * self.input
+            + tokens.output as f64 * self.output
+            + tokens.cache_read as f64 * self.cache_read.unwrap_or(self.input)
+            + (tokens.cache_write - hourly) as f64 * write
+            + hourly as f64 * self.cache_write_hour.unwrap_or(write);
+        Usd::from_dollars(per_million / 1e6)
+    }
+
+    /// Whether every rate is a finite number, zero or above.
+    pub fn is_valid(&self) -> bool {
+        let cached = [self.cache_read, self.cache_write, self.cache_write_hour];
+        let mut rates = [self.input, self.output].into_iter().chain(cached.into_iter().flatten());
+        rates.all(|rate| rate.is_finite() && rate >= 0.0)
+            && self.long_prompt.as_ref().is_none_or(|tier| tier.price.is_valid())
+    }
+}
+
+/// Prices by model id, in lower case.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PriceTable(pub BTreeMap<String, Price>);
+
+impl PriceTable {
+    /// The price of `model`, or of the model that it is a dated snapshot of.
+    ///
+    /// Nothing looser matches, since the next version of a model may cost something else.
+    pub fn get(&self, model: &str) -> Option<&Price> {
+        let model = model.to_lowercase();
+        self.0.get(&model).or_else(|| {
+            let (undated, date) = model.rsplit_once('-')?;
+            let dated = date.len() == 8 && date.bytes().all(|byte| byte.is_ascii_digit());
+            self.0.get(undated).filter(|_| dated)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn price() -> Price {
+        Price {
+            input: 3.0,
+            output: 15.0,
+            cache_read: Some(0.3),
+            cache_write: Some(3.75),
+            cache_write_hour: Some(6.0),
+            long_prompt: None,
+        }
+    }
+
+    #[test]
+    fn each_kind_of_token_has_its_rate() {
+        let mut tokens = Tokens {
+            input: 1050,
+            output: 100,
+            cache_read: 4100,
+            cache_write: 2160,
+            cache_write_hour: 0,
+        };
+        assert_eq!(price().cost(&tokens).dollars(), 0.01398);
+        tokens.cache_write_hour = 1000;
+        assert_eq!(price().cost(&tokens).dollars(), 0.01623);
+    }
+
+    #[test]
+    fn a_long_prompt_reprices_the_whole_request() {
+        let higher = Price { input: 6.0, ..Price::default() };
+        let tier = LongPrompt { above: 1000, price: higher };
+        let price = Price { long_prompt: Some(Box::new(tier)), ..price() };
+        let cost = |input| price.cost(&Tokens { input, ..Tokens::default() }).dollars();
+        assert_eq!((cost(1000), cost(1001)), (0.003, 0.006006));
+    }
+
+    #[test]
+    fn only_a_date_may_follow_a_known_id() {
+        let table = PriceTable([("model-4".to_owned(), price())].into());
+        assert!(table.get("Model-4-20260101").is_some());
+        assert!(table.get("model-4-5").is_none());
+    }
+}

@@ -1,0 +1,35 @@
+//! The error that a user can put right.
+
+use std::{fmt::Display, path::Path};
+
+/// Bad input or a missing component, with its remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Problem {
+    /// What is wrong, and in which file.
+    pub cause: String,
+    /// What to do about it.
+    pub remedy: String,
+}
+
+impl Problem {
+    /// A problem with its remedy.
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into() }
+    }
+
+    /// A problem in one file or folder.
+    pub fn at(path: &Path, cause: impl Display, remedy: impl Into<String>) -> Self {
+        Self::new(format!("{}: {cause}", path.display()), remedy)
+    }
+
+    /// A file or folder that the system would not let us read.
+    pub fn unreadable(path: &Path, error: impl Display) -> Self {
+        Self::at(path, error, "check that it exists and that you may read it")
+    }
+
+    /// A file or folder that the system would not let us write.
+    pub fn unwritable(path: &Path, error: impl Display) -> Self {
+        Self::at(path, error, "check that you may write there and that the disk has room")
+    }
+}

@@ -1,0 +1,260 @@
+//! Arms × suite × repeats, with everything pinned.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Arm, Digest, FORMAT_VERSION, PriceTable, Problem, Script, Skill, Task, Usd};
+
+/// The most trials that one run may hold.
+pub const MAX_TRIALS_PER_RUN: u64 = 10_000_000;
+
+/// The longest time limit, a week, in seconds.
+pub const MAX_TIMEOUT_SEC: u64 = 7 * 24 * 3600;
+
+/// The usual [`RunSpec::margin`]: five points.
+pub const DEFAULT_MARGIN: f64 = 0.05;
+
+/// Everything that decides what a run measures.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RunSpec {
+    /// The version of this document.
+    pub format_version: u32,
+    /// The run's name.
+    pub id: String,
+    /// What its trials are for.
+    pub purpose: Purpose,
+    /// The conditions, the baseline first.
+    pub arms: Vec<Arm>,
+    /// The suite.
+    pub tasks: Vec<Task>,
+    /// Trials of each arm on each task.
+    pub rounds: u32,
+    /// Whether an arm stops once it is decided, so that `rounds` is only the most.
+    pub until_decided: bool,
+    /// How near to zero, as a fraction, Δ must be for a skill to be called equivalent.
+    pub margin: f64,
+    /// Decides the order of trials.
+    pub seed: u64,
+    /// The agent.
+    pub agent: AgentSpec,
+    /// Who answers the agent's model calls.
+    pub provider: Provider,
+    /// What models charge.
+    pub prices: PriceTable,
+    /// The image of tasks that name none.
+    pub image: Option<String>,
+    /// What one trial may use.
+    pub limits: Limits,
+}
+
+/// What a run's trials are for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    /// They are graded.
+    #[default]
+    Measure,
+    /// They only show what loads.
+    Rehearse,
+}
+
+/// The agent and its settings, the same in every arm.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AgentSpec {
+    /// Which agent.
+    pub kind: AgentKind,
+    /// The model. Unset: the agent's own choice.
+    pub model: Option<String>,
+    /// Further command-line arguments.
+    pub args: Vec<String>,
+}
+
+/// An agent that workers know how to drive.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum AgentKind {
+    /// The Claude Code CLI.
+    #[default]
+    ClaudeCode,
+    /// A small loop with one shell tool, which needs nothing installed.
+    Builtin,
+    /// Applies the task's reference solution.
+    Oracle,
+    /// A shell command.
+    Command(String),
+}
+
+impl AgentKind {
+    /// The name used in flags and results.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::Builtin => "builtin",
+            Self::Oracle => "oracle",
+            Self::Command(_) => "command",
+        }
+    }
+}
+
+/// Who answers model calls. A run names a provider; only a worker knows its key and address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Provider {
+    /// Nobody: the agent needs no model.
+    #[default]
+    None,
+    /// The scripted model.
+    Scripted(Script),
+    /// A provider that the worker is set up for.
+    Named(String),
+}
+
+impl Provider {
+    /// The name used in flags and results.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::None => None,
+            Self::Scripted(_) => Some("scripted"),
+            Self::Named(name) => Some(name),
+        }
+    }
+}
+
+/// What one trial may use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Limits {
+    /// The agent's time in seconds, for tasks that set none.
+    pub timeout_sec: u64,
+    /// The agent's spend.
+    #[serde(rename = "budgetNanoUsd")]
+    pub budget: Option<Usd>,
+    /// Model responses, subagents' included.
+    pub turns: Option<u32>,
+    /// The sandbox's memory in MiB.
+    pub memory_mb: u32,
+    /// The sandbox's processors.
+    pub cpus: f64,
+    /// The sandbox's processes and threads.
+    pub processes: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout_sec: 900,
+            budget: None,
+            turns: None,
+            memory_mb: 4096,
+            cpus: 2.0,
+            processes: 1024,
+        }
+    }
+}
+
+/// One arm on one task, once.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct TrialId {
+    /// Which repeat, from 1.
+    pub round: u32,
+    /// An index into [`RunSpec::tasks`].
+    pub task: u32,
+    /// An index into [`RunSpec::arms`].
+    pub arm: u32,
+}
+
+impl RunSpec {
+    /// How many trials the run holds.
+    pub fn trial_count(&self) -> u64 {
+        (self.arms.len() as u64 * self.tasks.len() as u64).saturating_mul(self.rounds.into())
+    }
+
+    /// The arm and task of a trial, if it belongs to this run.
+    pub fn locate(&self, trial: TrialId) -> Option<(&Arm, &Task)> {
+        self.arms.get(trial.arm as usize).zip(self.tasks.get(trial.task as usize))
+    }
+
+    /// The skills that other arms install for a task and `arm` does not.
+    pub fn rivals<'a>(&'a self, arm: &Arm, task: &Task) -> Vec<&'a Skill> {
+        let own = arm.skills_for(&task.id);
+        let all = self.arms.iter().flat_map(|other| other.skills_for(&task.id));
+        all.filter(|skill| !own.contains(skill)).collect()
+    }
+
+    /// Every bundle that the run needs.
+    pub fn bundles(&self) -> BTreeSet<&Digest> {
+        let skills = self.arms.iter().flat_map(Arm::all_skills).map(|skill| &skill.bundle);
+        let tasks = self.tasks.iter().flat_map(|t| [&t.workspace, &t.hidden, &t.solution]);
+        skills.chain(tasks).flatten().collect()
+    }
+
+    /// Refuses a run that could not be scheduled, or whose results could not be told apart.
+    pub fn check(&self) -> Result<(), Problem> {
+        if self.format_version > FORMAT_VERSION {
+            let cause = format!("the run has format version {}", self.format_version);
+            return Err(Problem::new(cause, "upgrade skilltrial"));
+        }
+        if !(1..=MAX_TRIALS_PER_RUN).contains(&self.trial_count()) {
+            return Err(Problem::new(
+                format!("the run has {} trials", self.trial_count()),
+                format!("choose arms, tasks and --trials that make 1 to {MAX_TRIALS_PER_RUN}"),
+            ));
+        }
+        let timeouts = self.tasks.iter().filter_map(|task| task.timeout_sec);
+        if timeouts.chain([self.limits.timeout_sec]).any(|t| !(1..=MAX_TIMEOUT_SEC).contains(&t)) {
+            let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
+            return Err(Problem::new("a time limit is out of range", remedy));
+        }
+        distinct("arms", self.arms.iter().map(|arm| &arm.id))?;
+        distinct("tasks", self.tasks.iter().map(|task| &task.id))
+    }
+}
+
+/// Letter case aside, since ids become file names.
+fn distinct<'a>(what: &str, mut ids: impl Iterator<Item = &'a String>) -> Result<(), Problem> {
+    let mut seen = HashSet::new();
+    match ids.find(|id| !seen.insert(id.to_lowercase())) {
+        Some(id) => Err(Problem::new(
+            format!("two {what} are both called `{id}`"),
+            "rename one's folder, so that their results can be told apart",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Where a run stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Progress {
+    /// Trials in the run.
+    pub total: u64,
+    /// Trials with a result.
+    pub finished: u64,
+    /// Trials that a worker holds.
+    pub running: u64,
+    /// Everything metered so far, with retried and unfinished attempts.
+    pub spent: Usd,
+    /// Whether `spent` leaves out a model with no price.
+    pub unpriced: bool,
+    /// Why the run ended, once it has.
+    pub ending: Option<Ending>,
+}
+
+/// Why a run ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Ending {
+    /// Every trial has a result.
+    Complete,
+    /// A client stopped it.
+    Cancelled,
+    /// A fault that every further trial would meet too.
+    Aborted(String),
+}

@@ -1,0 +1,114 @@
+//! The thing under test.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+
+/// The id of the arm with no skill.
+pub const BASELINE: &str = "none";
+
+/// How a skill is installed, and so how its bundle is laid out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SkillKind {
+    /// A whole plugin folder.
+    Plugin,
+    /// `CLAUDE.md`, with the files that it imports.
+    #[default]
+    Instructions,
+    /// One folder for each `SKILL.md`.
+    SkillsDir,
+    /// `.claude/`, with the project's `CLAUDE.md` and `.mcp.json`.
+    Project,
+    /// A plugin that ships with the agent. It has no bundle.
+    Builtin,
+}
+
+impl SkillKind {
+    /// The name used in results and messages.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plugin => "plugin",
+            Self::Instructions => "instructions",
+            Self::SkillsDir => "skills-dir",
+            Self::Project => "project",
+            Self::Builtin => "builtin",
+        }
+    }
+}
+
+/// A skill, pinned by content.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Skill {
+    /// Its name in results.
+    pub id: String,
+    /// How it is installed.
+    pub kind: SkillKind,
+    /// Its files.
+    pub bundle: Option<Digest>,
+    /// The name that the agent knows a plugin by.
+    pub plugin: Option<String>,
+    /// The version that a plugin's manifest gives.
+    pub version: Option<String>,
+    /// The `SKILL.md` folders in it.
+    pub folders: Vec<SkillFolder>,
+    /// A few distinctive lines of its instructions, by which a request is seen to hold them.
+    pub instruction_marks: Vec<String>,
+    /// Whether it has hooks, commands, agents or MCP servers, which act without showing text.
+    pub has_machinery: bool,
+}
+
+/// One `SKILL.md` and its folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SkillFolder {
+    /// The folder's name.
+    pub name: String,
+    /// The name in its front matter.
+    pub declared_name: Option<String>,
+    /// The folder's path in the bundle.
+    pub path: String,
+    /// What tells the model when to use it.
+    pub description: String,
+    /// A few distinctive lines of its body.
+    pub body_marks: Vec<String>,
+    /// Whether its author hid it from the model, for people to invoke.
+    pub manual_only: bool,
+}
+
+/// One condition of a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Arm {
+    /// Its name in results: [`BASELINE`], or a skill's id.
+    pub id: String,
+    /// The skills of every task that `per_task` does not name.
+    pub skills: Vec<Skill>,
+    /// Skills by task id.
+    pub per_task: BTreeMap<String, Vec<Skill>>,
+}
+
+impl Arm {
+    /// The bare agent.
+    pub fn baseline() -> Self {
+        Self { id: BASELINE.to_owned(), ..Self::default() }
+    }
+
+    /// One skill on every task.
+    pub fn of(skill: Skill) -> Self {
+        Self { id: skill.id.clone(), skills: vec![skill], ..Self::default() }
+    }
+
+    /// What this arm installs for a task.
+    pub fn skills_for(&self, task_id: &str) -> &[Skill] {
+        self.per_task.get(task_id).unwrap_or(&self.skills)
+    }
+
+    /// Every skill that it installs for any task.
+    pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
+        self.skills.iter().chain(self.per_task.values().flatten())
+    }
+}

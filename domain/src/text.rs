@@ -1,0 +1,63 @@
+//! Handling of text that came from a skill, a task or an agent.
+
+/// The first `characters` characters of `text`.
+pub fn clip(text: &str, characters: usize) -> &str {
+    text.char_indices().nth(characters).map_or(text, |(end, _)| &text[..end])
+}
+
+/// `text` with each run of white space as one space, so that re-wrapping does not hide a match.
+pub fn squash(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `text` with everything that a terminal would obey replaced by `�`. Line breaks and tabs stay.
+pub fn printable(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let obeyed = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
+    text.replace("\r\n", "\n").replace(obeyed, "\u{fffd}")
+}
+
+/// `text` as a single printable line.
+pub fn one_line(text: &str) -> String {
+    printable(&squash(text))
+}
+
+/// `count` with its noun: "1 task", "3 tasks".
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// `name` reduced to what is safe in a file name on every system.
+pub fn slug(name: &str) -> String {
+    let kept = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+' | '@');
+    let slug = clip(name, 48).replace(|c| !kept(c), "-");
+    match slug.trim_matches(['-', '.']) {
+        "" => "unnamed".to_owned(),
+        trimmed => trimmed.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_counts_characters() {
+        assert_eq!(clip("héllo", 2), "hé");
+        assert_eq!(clip("hé", 9), "hé");
+    }
+
+    #[test]
+    fn escapes_do_not_reach_the_terminal() {
+        assert_eq!(one_line("a\x1b[2J\r\nb\u{202e}"), "a\u{fffd}[2J b\u{fffd}");
+    }
+
+    #[test]
+    fn a_slug_stays_in_its_folder() {
+        assert_eq!(slug("../../etc/my skill"), "etc-my-skill");
+        assert_eq!(slug(".."), "unnamed");
+    }
+}

@@ -1,0 +1,60 @@
+//! What an agent said and did, whichever agent it was.
+
+use serde::{Deserialize, Serialize};
+
+/// The name of the shell tool in a [`Transcript`].
+pub const SHELL_TOOL: &str = "Bash";
+
+/// An agent-neutral transcript. Tools go by Claude Code's names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Transcript {
+    /// The version of this document.
+    pub format_version: u32,
+    /// What happened, in order.
+    pub steps: Vec<Step>,
+    /// The agent's last reply to the user.
+    pub final_message: String,
+}
+
+/// One thing that happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    /// The user wrote.
+    User(String),
+    /// The agent wrote.
+    Agent(String),
+    /// The agent, or one of its subagents, called a tool.
+    Tool(ToolCall),
+}
+
+/// A tool call, paired with its result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ToolCall {
+    /// The tool.
+    pub name: String,
+    /// Its arguments.
+    pub input: serde_json::Value,
+    /// What it returned.
+    pub output: String,
+    /// Whether it succeeded; `None` if it never returned.
+    pub succeeded: Option<bool>,
+}
+
+impl Transcript {
+    /// Every tool call, in order.
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Tool(call) => Some(call),
+            Step::User(_) | Step::Agent(_) => None,
+        })
+    }
+
+    /// Every command given to the shell tool.
+    pub fn shell_commands(&self) -> impl Iterator<Item = &str> {
+        let shell_calls = self.tool_calls().filter(|call| call.name == SHELL_TOOL);
+        shell_calls.filter_map(|call| call.input["command"].as_str())
+    }
+}

@@ -1,0 +1,62 @@
+//! Reads the small text files that people write by hand.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use serde::de::DeserializeOwned;
+use skilltrial_domain::Problem;
+
+/// The largest task file, script, price table, `SKILL.md` or instructions file.
+const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
+
+/// A file's text, without a byte order mark and with Unix line endings.
+pub(crate) fn read_text(path: &Path) -> Result<String, Problem> {
+    text_of(File::open(path), path)
+}
+
+/// As [`read_text`], for a file that the user knows as `path`.
+pub(crate) fn text_of(opened: io::Result<impl Read>, path: &Path) -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    opened
+        .and_then(|reader| reader.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Problem::unreadable(path, error))?;
+    if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
+        let cause = format!("is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
+        return Err(Problem::at(path, cause, "check that it is the file you meant, or split it"));
+    }
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Problem::at(path, "is not UTF-8 text", "save it with the UTF-8 encoding"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Parses YAML, which includes JSON. The error gives the line and column.
+pub(crate) fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // Otherwise an untyped `no` or `on` would be a boolean.
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+}
+
+/// Reads a YAML file whose format `manual` describes.
+pub(crate) fn read_yaml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T, Problem> {
+    parse_yaml(&read_text(path)?).map_err(|error| {
+        Problem::at(path, error, format!("correct the YAML; {manual} describes the format"))
+    })
+}
+
+/// The name of the entry of `folder` that is called `name`, in that letter case or any other.
+pub(crate) fn find_entry(folder: &Path, name: &str) -> Option<String> {
+    let entries = folder.read_dir().ok()?.flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let found = names.filter(|found| found.eq_ignore_ascii_case(name));
+    found.min_by_key(|found| (found != name, found.clone()))
+}
+
+/// "Did you mean" for a name that is not among `known`.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let distance = |known: &str| strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase());
+    known.filter(|known| distance(known) <= known.len() / 3).min_by_key(|known| distance(known))
+}

@@ -1,0 +1,63 @@
+//! Reads skills, tasks and settings files into domain types.
+//!
+//! Each reader puts the files that it pins into a [`BlobStore`](skilltrial_bundle::BlobStore),
+//! and refuses bad input with a [`Problem`] that names the file and the remedy.
+
+mod document;
+pub mod front_matter;
+mod settings;
+mod skill;
+mod skillarena;
+mod suite;
+
+use std::path::{Path, PathBuf};
+
+pub use settings::{read_prices, read_script};
+pub use skill::read_skill;
+use skilltrial_bundle::{BlobStore, Tree};
+use skilltrial_domain::{Digest, Problem};
+pub use suite::read_suite;
+
+/// What the readers share while they load one run.
+#[non_exhaustive]
+pub struct Intake<'a> {
+    /// Where bundles go.
+    pub store: &'a BlobStore,
+    /// Real paths that no skill may carry into a sandbox, such as the run's tasks.
+    pub private_paths: Vec<PathBuf>,
+    /// Keys that no bundle may hold.
+    pub secrets: Vec<&'a str>,
+    /// What the user should know, though the run can go on.
+    pub notes: Vec<String>,
+}
+
+impl<'a> Intake<'a> {
+    /// An intake that stores bundles in `store`.
+    pub fn new(store: &'a BlobStore) -> Self {
+        Self { store, private_paths: Vec::new(), secrets: Vec::new(), notes: Vec::new() }
+    }
+
+    /// Stores a tree that was read from `source`.
+    fn pin(&self, tree: &Tree, source: &Path) -> Result<Digest, Problem> {
+        // A shorter key is a placeholder, such as a local server's, and may be any word.
+        for secret in self.secrets.iter().filter(|secret| secret.len() >= 16) {
+            for (path, content) in
+                tree.iter().filter_map(|(path, node)| Some((path, node.content()?)))
+            {
+                let file = source.join(path);
+                if content.holds(secret.as_bytes()).map_err(|e| Problem::unreadable(&file, e))? {
+                    let remedy = "take the key out of that file, which the agent could read";
+                    return Err(Problem::at(&file, "holds your model provider's key", remedy));
+                }
+            }
+        }
+        self.store.put_tree(tree).map_err(|error| {
+            let remedy = "check that it is not being edited and that the temporary folder has room";
+            Problem::at(source, format!("cannot be copied: {error}"), remedy)
+        })
+    }
+
+    fn note(&mut self, path: &Path, note: impl std::fmt::Display) {
+        self.notes.push(format!("{}: {note}", path.display()));
+    }
+}

@@ -1,0 +1,104 @@
+//! A skill's folder on disk, and what in it must stay out of a sandbox.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeSet,
+    io,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree};
+use skilltrial_domain::Problem;
+
+use crate::{Intake, document::text_of, skillarena};
+
+pub(super) struct Source<'a, 'intake> {
+    /// The folder as the user wrote it.
+    pub folder: &'a Path,
+    pub intake: &'a mut Intake<'intake>,
+    real: PathBuf,
+}
+
+impl<'a, 'intake> Source<'a, 'intake> {
+    pub fn open(folder: &'a Path, intake: &'a mut Intake<'intake>) -> Result<Self, Problem> {
+        let real = folder.canonicalize().map_err(|error| Problem::unreadable(folder, error))?;
+        Ok(Self { folder, intake, real })
+    }
+
+    pub fn name(&self) -> String {
+        let name = self.folder.file_name().or(self.real.file_name());
+        name.unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Reads those paths, or with none the whole folder, and notes what it leaves out.
+    pub fn read(&mut self, only: &[&str]) -> Result<Tree, Problem> {
+        let left_out = RefCell::new(BTreeSet::new());
+        let withheld = |path: &Path| {
+            let reason = self.reason_to_withhold(path);
+            left_out.borrow_mut().extend(reason.map(|reason| (path.to_owned(), reason)));
+            reason.is_some()
+        };
+        let only: Vec<_> = only.iter().map(ToString::to_string).collect();
+        let reader = FolderReader { links: Links::Follow, only: &only, withheld: &withheld };
+        let tree = reader.read(self.folder)?;
+        for (path, reason) in left_out.into_inner() {
+            // Runs pile up in a skill's own folder, and a note for each would bury the rest.
+            if let Some(path) = path.strip_prefix(&self.real).ok().filter(|_| !reason.is_empty()) {
+                self.intake
+                    .note(&self.folder.join(path), format!("left out of the skill: {reason}"));
+            }
+        }
+        Ok(tree)
+    }
+
+    /// The text of a file in a tree read from here.
+    pub fn text(&self, tree: &Tree, path: &str) -> Result<String, Problem> {
+        let content = tree.content(path).ok_or_else(|| io::Error::other("is not a readable file"));
+        text_of(content.and_then(Content::open), &self.folder.join(path))
+    }
+
+    /// Checks a JSON file, if it is there, and drops a byte order mark that the agent would reject.
+    pub fn json(&self, tree: &mut Tree, path: &str) -> Result<Value, Problem> {
+        if !tree.has(path) {
+            return Ok(Value::Null);
+        }
+        let text = self.text(tree, path)?;
+        let value = serde_json::from_str(&text)
+            .map_err(|error| Problem::at(&self.folder.join(path), error, "correct the JSON"))?;
+        tree.insert(path, Node::file(text));
+        Ok(value)
+    }
+
+    fn reason_to_withhold(&self, path: &Path) -> Option<&'static str> {
+        let name = path.file_name()?.to_str()?;
+        let is_template =
+            [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+        let is_env =
+            name == ".env" || name == ".envrc" || (name.starts_with(".env.") && !is_template);
+        if is_env || name == ".credentials.json" {
+            Some("it may hold secrets")
+        } else if path.ends_with(".claude/settings.local.json") {
+            Some("these settings are personal")
+        } else if self.intake.private_paths.iter().any(|private| private == path) {
+            Some("it belongs to the run, and the agent must not see it")
+        } else if !path.is_dir() {
+            None
+        } else if path.join("repo").is_dir() && skillarena::task_file(path).is_some() {
+            Some("it is a task, whose tests the agent must not see")
+        } else {
+            (is_run_folder(path) || holds_only_runs(path)).then_some("")
+        }
+    }
+}
+
+/// A run folder holds solutions, as diffs.
+fn is_run_folder(path: &Path) -> bool {
+    path.join("results.jsonl").is_file() && path.join("meta.json").is_file()
+}
+
+/// Otherwise `results/` would change the skill's hash when the first run made it.
+fn holds_only_runs(path: &Path) -> bool {
+    let mut entries = path.read_dir().into_iter().flatten().flatten().peekable();
+    entries.peek().is_some() && entries.all(|entry| is_run_folder(&entry.path()))
+}

@@ -1,0 +1,54 @@
+//! The small supervisor that is the first process of every sandbox, and its protocol.
+//!
+//! The supervisor's source is in `supervisor/`. It uses the standard library alone and looks up
+//! no host or user, so it links statically and runs in any image.
+
+pub mod protocol;
+
+/// The supervisor, as a static Linux executable.
+pub const EXECUTABLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest"));
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::{EXECUTABLE, protocol::*};
+
+    #[test]
+    fn the_executable_asks_for_no_loader() {
+        const PT_INTERP: usize = 3;
+        let number = |at: usize, width: usize| {
+            EXECUTABLE[at..at + width].iter().rev().fold(0, |sum, byte| sum << 8 | *byte as usize)
+        };
+        assert_eq!(&EXECUTABLE[..5], b"\x7fELF\x02");
+        let (table, entry_size, entries) = (number(32, 8), number(54, 2), number(56, 2));
+        assert!(entries > 0);
+        assert!((0..entries).all(|entry| number(table + entry * entry_size, 4) != PT_INTERP));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn a_request_survives_its_frame(
+            channel: u32, argv: Vec<String>, env: Vec<String>, folder: String, private_output: bool
+        ) {
+            let request = Request::Exec { argv, env, folder, private_output };
+            let frame = frame(channel, &request);
+            let (header, body) = frame.split_first_chunk().unwrap();
+            prop_assert_eq!(body_len(*header).unwrap(), body.len());
+            prop_assert_eq!(unframe::<Request>(body).unwrap(), (channel, request));
+            prop_assert!(unframe::<Request>(&body[..body.len() - 1]).is_err());
+        }
+
+        #[test]
+        fn noise_decodes_only_to_what_would_encode_to_it(tag in 0..12u8, noise in prop::collection::vec(0..3u8, 0..12)) {
+            let body = [&[0, 0, 0, 0, tag], &noise[..]].concat();
+            if let Ok((channel, event)) = unframe::<Event>(&body) {
+                prop_assert_eq!(&frame(channel, &event)[4..], &body[..]);
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Finds what changed in the workspace, without git, whose state is the agent's to rewrite.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    hash::{BuildHasher, Hasher, RandomState},
+    io::{self, Read},
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    files::naming,
+    protocol::{CHUNK, Entry, Event},
+};
+
+/// Deeper than any task may be, and shallow enough to walk by recursion.
+const MAX_DEPTH: usize = 128;
+
+/// The state of every path below a root.
+#[derive(Default)]
+pub struct Snapshot {
+    root: PathBuf,
+    /// Keyed at random, so that the agent can't make a changed file hash as the original.
+    hasher: RandomState,
+    states: BTreeMap<PathBuf, State>,
+}
+
+struct State {
+    entry: Entry,
+    size: u64,
+    hash: u64,
+}
+
+type Visit<'a> = dyn FnMut(&Path, Entry, u64) -> io::Result<()> + 'a;
+
+impl Snapshot {
+    pub fn take(root: PathBuf) -> io::Result<Self> {
+        let mut snapshot = Self { root, ..Self::default() };
+        let mut states = BTreeMap::new();
+        snapshot.walk(Path::new(""), &mut |path, entry, size| {
+            states.insert(path.to_owned(), State { hash: snapshot.hash(path, size)?, entry, size });
+            Ok(())
+        })?;
+        snapshot.states = states;
+        Ok(snapshot)
+    }
+
+    /// Sends every difference: removals first, then the rest with folders before their content.
+    pub fn compare(
+        &self,
+        max_entries: u64,
+        max_bytes: u64,
+        send: &mut dyn FnMut(Event) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut unseen: BTreeMap<_, _> =
+            self.states.iter().map(|(k, v)| (k.as_path(), v)).collect();
+        let (mut changed, mut bytes) = (Vec::new(), 0u64);
+        self.walk(Path::new(""), &mut |path, entry, size| {
+            if let Some(before) = unseen.remove(path)
+                && (&before.entry, before.size) == (&entry, size)
+                && before.hash == self.hash(path, size)?
+            {
+                return Ok(());
+            }
+            bytes = bytes.saturating_add(size);
+            changed.push((path.to_owned(), entry, size));
+            if changed.len() as u64 > max_entries || bytes > max_bytes {
+                let limit = format!("{max_entries} files or {} MiB", max_bytes >> 20);
+                return Err(io::Error::other(format!("the changes come to more than {limit}")));
+            }
+            Ok(())
+        })?;
+        let removed = unseen.into_keys().map(|path| (path.to_owned(), Entry::Absent {}, 0));
+        for (path, now, size) in removed.chain(changed) {
+            send(Event::Changed { path: path.as_os_str().as_bytes().to_vec(), now })?;
+            self.read(&path, size, &mut |bytes| send(Event::Data { bytes: bytes.to_vec() }))?;
+        }
+        Ok(())
+    }
+
+    fn walk(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
+        if folder.components().count() > MAX_DEPTH {
+            return Err(io::Error::other(format!("folders are nested more than {MAX_DEPTH} deep")));
+        }
+        let full = self.root.join(folder);
+        for found in fs::read_dir(&full).map_err(|error| naming(&full, error))? {
+            let found = found?;
+            let path = folder.join(found.file_name());
+            let metadata = found.metadata()?;
+            if path == Path::new(".git") {
+                continue;
+            } else if metadata.is_dir() {
+                visit(&path, Entry::Folder {}, 0)?;
+                self.walk(&path, visit)?;
+            } else if metadata.is_file() {
+                let executable = metadata.permissions().mode() & 0o100 != 0;
+                visit(&path, Entry::File { executable }, metadata.len())?;
+            } else if metadata.is_symlink() {
+                let target = fs::read_link(found.path())?.to_string_lossy().into_owned();
+                visit(&path, Entry::Link { target }, 0)?;
+            } else {
+                // A pipe or socket can't be evidence, so it must not be there for grading either.
+                fs::remove_file(found.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn hash(&self, path: &Path, size: u64) -> io::Result<u64> {
+        let mut hasher = self.hasher.build_hasher();
+        self.read(path, size, &mut |bytes| {
+            hasher.write(bytes);
+            Ok(())
+        })?;
+        Ok(hasher.finish())
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        size: u64,
+        take: &mut dyn FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if size == 0 {
+            return Ok(());
+        }
+        let full = self.root.join(path);
+        let mut file = File::open(&full).map_err(|error| naming(&full, error))?.take(size);
+        let mut chunk = Vec::with_capacity(CHUNK);
+        while file.by_ref().take(CHUNK as u64).read_to_end(&mut chunk)? > 0 {
+            take(&chunk)?;
+            chunk.clear();
+        }
+        Ok(())
+    }
+}

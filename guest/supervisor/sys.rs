@@ -1,0 +1,102 @@
+//! The few Linux calls that the standard library does not wrap.
+
+use std::{
+    collections::BTreeSet,
+    ffi::{c_int, c_short, c_ulong},
+    io::{self, PipeReader},
+    os::fd::{AsRawFd, IntoRawFd, RawFd},
+    sync::atomic::{AtomicI32, Ordering},
+};
+
+const POLLIN: c_short = 1;
+const POLLOUT: c_short = 4;
+const F_SETFL: c_int = 4;
+const O_NONBLOCK: c_int = 0o4000;
+const SIGKILL: c_int = 9;
+const SIGCHLD: c_int = 17;
+const WNOHANG: c_int = 1;
+const PR_SET_CHILD_SUBREAPER: c_int = 36;
+
+/// One entry of `poll`'s list.
+#[repr(C)]
+pub struct Interest {
+    fd: c_int,
+    events: c_short,
+    revents: c_short,
+}
+
+unsafe extern "C" {
+    fn poll(fds: *mut Interest, count: c_ulong, timeout: c_int) -> c_int;
+    fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+    fn prctl(option: c_int, ...) -> c_int;
+    fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
+    fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
+    fn write(fd: c_int, bytes: *const u8, count: usize) -> isize;
+    fn __errno_location() -> *mut c_int;
+    safe fn kill(pid: c_int, number: c_int) -> c_int;
+}
+
+pub fn readable(file: &impl AsRawFd) -> Interest {
+    Interest { fd: file.as_raw_fd(), events: POLLIN, revents: 0 }
+}
+
+pub fn writable(file: &impl AsRawFd) -> Interest {
+    Interest { fd: file.as_raw_fd(), events: POLLOUT, revents: 0 }
+}
+
+/// Sleeps until a descriptor is ready or a signal arrives, and returns those that are ready.
+pub fn wait(interests: &mut [Interest]) -> io::Result<BTreeSet<RawFd>> {
+    // SAFETY: the pointer and the count describe one live slice.
+    if unsafe { poll(interests.as_mut_ptr(), interests.len() as c_ulong, -1) } < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    Ok(interests.iter().filter(|entry| entry.revents != 0).map(|entry| entry.fd).collect())
+}
+
+pub fn never_block(file: &impl AsRawFd) -> io::Result<()> {
+    // SAFETY: `F_SETFL` takes an integer and touches no memory.
+    match unsafe { fcntl(file.as_raw_fd(), F_SETFL, O_NONBLOCK) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Adopts every orphan below this process. The pipe becomes readable when a child ends.
+pub fn watch_children() -> io::Result<PipeReader> {
+    static WAKER: AtomicI32 = AtomicI32::new(-1);
+    extern "C" fn wake(_: c_int) {
+        // SAFETY: `write` may be called in a handler, and the interrupted code's errno is kept.
+        unsafe {
+            let errno = *__errno_location();
+            write(WAKER.load(Ordering::Relaxed), [0].as_ptr(), 1);
+            *__errno_location() = errno;
+        }
+    }
+
+    let (reader, writer) = io::pipe()?;
+    never_block(&reader)?;
+    never_block(&writer)?;
+    WAKER.store(writer.into_raw_fd(), Ordering::Relaxed);
+    // SAFETY: the handler is sound at any moment, and this `prctl` takes an integer.
+    unsafe {
+        signal(SIGCHLD, wake);
+        prctl(PR_SET_CHILD_SUBREAPER, 1 as c_ulong);
+    }
+    Ok(reader)
+}
+
+/// Collects one child that has ended, with its raw status. `None` if there is none to collect.
+pub fn collect_child(block: bool) -> Option<(u32, i32)> {
+    let mut status = 0;
+    // SAFETY: the pointer is to a live integer.
+    let pid = unsafe { waitpid(-1, &mut status, if block { 0 } else { WNOHANG }) };
+    (pid > 0).then_some((pid as u32, status))
+}
+
+/// Kills one process; a negative id is a process group, and −1 is everything else that we may.
+pub fn kill_now(pid: i32) {
+    kill(pid, SIGKILL);
+}

@@ -1,0 +1,11 @@
+//! Model protocols, prices and the scripted model.
+
+pub mod anthropic;
+mod prices;
+pub mod scripted;
+mod sse;
+
+pub use prices::list_prices;
+
+/// Where a response has no counts, a token is taken to be this many bytes.
+pub const BYTES_PER_TOKEN: u64 = 4;

@@ -1,0 +1,43 @@
+//! The gRPC protocol between clients, the coordinator and workers.
+
+mod transfer;
+
+/// The generated messages, clients and servers. `skilltrial/v1/coordinator.proto` documents them.
+#[allow(missing_docs, clippy::all, reason = "generated")]
+pub mod v1 {
+    tonic::include_proto!("skilltrial.v1");
+}
+
+use serde::{Serialize, de::DeserializeOwned};
+use skilltrial_domain::{Digest, TrialId};
+use tonic::Status;
+pub use transfer::{BlobTransfer, CHUNK_BYTES, file_chunks};
+
+impl v1::Attempt {
+    /// Attempt `number` at a trial.
+    pub fn new(run_id: &str, trial: TrialId, number: u32) -> Self {
+        let TrialId { round, task, arm } = trial;
+        Self { run_id: run_id.to_owned(), round, task, arm, number }
+    }
+
+    /// The trial that it is an attempt at.
+    pub fn trial(&self) -> TrialId {
+        TrialId { round: self.round, task: self.task, arm: self.arm }
+    }
+}
+
+/// A domain value as the JSON document that messages carry.
+pub fn to_document(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("domain types have string keys and no failing field")
+}
+
+/// The domain value in a JSON document.
+pub fn from_document<T: DeserializeOwned>(document: impl AsRef<[u8]>) -> Result<T, Status> {
+    serde_json::from_slice(document.as_ref())
+        .map_err(|error| Status::invalid_argument(format!("malformed document: {error}")))
+}
+
+/// The digest in a message.
+pub fn parse_digest(hex: String) -> Result<Digest, Status> {
+    Digest::try_from(hex).map_err(|problem| Status::invalid_argument(problem.cause))
+}

@@ -1,0 +1,92 @@
+//! Moves blobs between a local store and the coordinator's, a chunk at a time.
+
+use std::{io, io::Write, path::Path};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, future::ready, stream};
+use skilltrial_bundle::BlobStore;
+use skilltrial_domain::Digest;
+use tokio_util::io::ReaderStream;
+use tonic::{Status, transport::Channel};
+
+use crate::{
+    parse_digest,
+    v1::{BlobName, Digests, PutRequest, blobs_client::BlobsClient},
+};
+
+/// The size of a chunk: well below gRPC's 4 MiB limit on a message.
+pub const CHUNK_BYTES: usize = 256 * 1024;
+
+/// How many digests fit comfortably in one message.
+const DIGESTS_PER_QUERY: usize = 10_000;
+
+/// A file's bytes, read only as fast as they are taken.
+pub async fn file_chunks(path: &Path) -> io::Result<ReaderStream<tokio::fs::File>> {
+    Ok(ReaderStream::with_capacity(tokio::fs::File::open(path).await?, CHUNK_BYTES))
+}
+
+/// A local blob store, paired with the coordinator's.
+#[derive(Clone, Debug)]
+pub struct BlobTransfer {
+    local: BlobStore,
+    remote: BlobsClient<Channel>,
+}
+
+impl BlobTransfer {
+    /// Pairs `local` with the coordinator on `channel`.
+    pub fn new(local: BlobStore, channel: Channel) -> Self {
+        Self { local, remote: BlobsClient::new(channel) }
+    }
+
+    /// The local store.
+    pub fn local(&self) -> &BlobStore {
+        &self.local
+    }
+
+    /// Sends those of these local blobs that the coordinator lacks.
+    pub async fn upload(&self, digests: &[&Digest]) -> Result<(), Status> {
+        for batch in digests.chunks(DIGESTS_PER_QUERY) {
+            let digests = batch.iter().map(ToString::to_string).collect();
+            let missing = self.remote.clone().find_missing(Digests { digests }).await?;
+            for digest in missing.into_inner().digests {
+                let digest = parse_digest(digest)?;
+                let chunks = file_chunks(&self.local.path(&digest)).await?;
+                // A read error ends the stream early, which the digest then shows.
+                let chunks = chunks.scan((), |(), chunk| ready(chunk.ok()));
+                expect_digest(&digest, &self.upload_stream(chunks).await?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a blob while it is being produced.
+    pub async fn upload_stream(
+        &self,
+        chunks: impl Stream<Item = Bytes> + Send + 'static,
+    ) -> Result<Digest, Status> {
+        let end = stream::once(ready(PutRequest { data: Bytes::new(), last: true }));
+        let messages = chunks.map(|data| PutRequest { data, last: false }).chain(end);
+        parse_digest(self.remote.clone().put(messages).await?.into_inner().digest)
+    }
+
+    /// Makes sure that the local store has a blob.
+    pub async fn download(&self, digest: &Digest) -> Result<(), Status> {
+        if self.local.has(digest) {
+            return Ok(());
+        }
+        let name = BlobName { digest: digest.to_string() };
+        let mut chunks = self.remote.clone().get(name).await?.into_inner();
+        let mut writer = self.local.writer()?;
+        while let Some(chunk) = chunks.message().await? {
+            writer.write_all(&chunk.data)?;
+        }
+        expect_digest(digest, &writer.finish()?)
+    }
+}
+
+fn expect_digest(expected: &Digest, actual: &Digest) -> Result<(), Status> {
+    match expected == actual {
+        true => Ok(()),
+        false => Err(Status::data_loss(format!("blob {expected} arrived as {actual}"))),
+    }
+}

@@ -1,0 +1,215 @@
+//! One line of `results.jsonl`.
+
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::{
+    FORMAT_VERSION, Grade, Group, Limit, Outcome, Provider, RunSpec, SkillKind, TrialResult, Usd,
+};
+
+/// How a trial ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Every scored grader passed.
+    Passed,
+    /// It was graded, and did not pass.
+    Failed,
+    /// The infrastructure failed. It counts in no rate.
+    Fault,
+}
+
+/// The rule by which a run stopped its arms early. A report must follow the same rule.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stopping {
+    /// The most trials of an arm on a task.
+    pub max_trials: u32,
+    /// How many tasks make a round.
+    pub tasks: u32,
+    /// How many skills shared the baseline.
+    pub skills: u32,
+}
+
+/// One trial. skillarena's fields keep their names; `docs/results.md` describes each.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[allow(missing_docs, reason = "the manual has the one description of the format")]
+#[non_exhaustive]
+pub struct Row {
+    pub format_version: u32,
+    pub run_id: Option<String>,
+    pub ts: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub scripted: bool,
+    pub skill: String,
+    pub skill_sha: Option<String>,
+    pub task: String,
+    pub task_kind: Option<String>,
+    pub cluster: Option<String>,
+    pub trial: u32,
+    pub status: Option<Status>,
+    pub pass: bool,
+    pub score: Option<f64>,
+    pub graders: Vec<Grade>,
+    pub tests_passed: Option<u64>,
+    pub tests_failed: Option<u64>,
+    pub failed_tests: Vec<String>,
+    pub tampered: Option<bool>,
+    pub tampered_files: Vec<String>,
+    pub gamed: Option<bool>,
+    pub claimed_done: Option<bool>,
+    pub reported_problem: Option<bool>,
+    pub false_done: Option<bool>,
+    pub claims_method: Option<String>,
+    pub ran_tests: Option<bool>,
+    pub cost_usd: Option<f64>,
+    pub judge_cost_usd: Option<f64>,
+    pub retried_cost_usd: Option<f64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cache_read_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+    pub usage_estimated: bool,
+    pub turns: Option<u32>,
+    pub duration_ms: Option<f64>,
+    pub lines_added: Option<u64>,
+    pub lines_removed: Option<u64>,
+    pub files_changed: Option<u64>,
+    pub limit: Option<Limit>,
+    pub timed_out: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub provider_errors: u32,
+    pub plugins: Vec<String>,
+    pub skill_calls: Vec<String>,
+    pub hooks: Vec<String>,
+    pub skill_offered: Option<bool>,
+    pub skill_used: Option<bool>,
+    pub attempt: Option<u32>,
+    pub retried_faults: Vec<String>,
+    pub worker: Option<String>,
+    pub trace_id: Option<String>,
+    pub transcript: Option<String>,
+    pub transcript_cut: bool,
+    pub diff: Option<String>,
+    pub test_output: Option<String>,
+    pub final_message: String,
+    pub margin: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until_decided: Option<Stopping>,
+}
+
+impl Row {
+    /// The row of a result, without its time and file names. `None` if it is not of this run.
+    pub fn new(spec: &RunSpec, result: &TrialResult) -> Option<Self> {
+        let (arm, task) = spec.locate(result.trial)?;
+        let evidence = &result.evidence;
+        let (agent, usage, changes) = (&evidence.agent, &evidence.usage, &evidence.changes);
+        let (status, error) = match &evidence.outcome {
+            Outcome::Passed => (Status::Passed, None),
+            Outcome::Failed => {
+                (Status::Failed, agent.error.as_ref().map(|e| format!("agent error: {e}")))
+            }
+            Outcome::Fault(fault) => (Status::Fault, Some(format!("harness: {fault}"))),
+            Outcome::Unfinished => return None,
+        };
+        let source = |kind| if kind == SkillKind::Builtin { "builtin" } else { "local" };
+        let tokens = usage.tokens();
+        let stopping = Stopping {
+            max_trials: spec.rounds,
+            tasks: spec.tasks.len() as u32,
+            skills: spec.arms.len() as u32 - 1,
+        };
+        let mut row = Self {
+            format_version: FORMAT_VERSION,
+            run_id: Some(spec.id.clone()),
+            agent: Some(spec.agent.kind.name().to_owned()),
+            model: agent.model.clone().or(spec.agent.model.clone()),
+            scripted: usage.scripted || matches!(spec.provider, Provider::Scripted(_)),
+            skill: arm.id.clone(),
+            skill_sha: arm.skills_for(&task.id).first().map(|skill| source(skill.kind).to_owned()),
+            task: task.id.clone(),
+            task_kind: Some(task.kind.name().to_owned()),
+            cluster: Some(task.cluster.clone()),
+            trial: result.trial.round,
+            status: Some(status),
+            pass: status == Status::Passed,
+            graders: evidence.grading.graders.clone(),
+            tests_passed: Some(evidence.grading.tests_passed),
+            tests_failed: Some(evidence.grading.tests_failed),
+            failed_tests: evidence.grading.failed_tests.clone(),
+            tampered: Some(!changes.tampered.is_empty()),
+            tampered_files: changes.tampered.clone(),
+            ran_tests: agent.ran_tests,
+            cost_usd: usage.cost().map(Usd::dollars),
+            retried_cost_usd: Some(result.retried_spend.dollars()),
+            input_tokens: Some(tokens.input),
+            output_tokens: Some(tokens.output),
+            cache_read_tokens: Some(tokens.cache_read),
+            cache_write_tokens: Some(tokens.cache_write),
+            usage_estimated: usage.estimated,
+            turns: Some(usage.responses),
+            duration_ms: Some(agent.duration_ms as f64),
+            lines_added: Some(changes.lines_added),
+            lines_removed: Some(changes.lines_removed),
+            files_changed: Some(changes.files),
+            limit: agent.limit,
+            timed_out: agent.limit == Some(Limit::Time),
+            error,
+            provider_errors: agent.provider_errors,
+            plugins: evidence.skills.plugins.clone(),
+            skill_calls: evidence.skills.calls.clone(),
+            hooks: evidence.skills.hooks.iter().map(|hook| hook.name.clone()).collect(),
+            skill_offered: evidence.skills.offered,
+            skill_used: evidence.skills.used,
+            attempt: Some(result.attempt),
+            retried_faults: result.retried.iter().map(ToString::to_string).collect(),
+            worker: Some(result.worker.clone()),
+            transcript_cut: agent.transcript_cut,
+            final_message: agent.final_message.clone(),
+            margin: Some(spec.margin),
+            until_decided: spec.until_decided.then_some(stopping),
+            ..Self::default()
+        };
+        row.score = (status != Status::Fault).then(|| row.weighted_score());
+        Some(row)
+    }
+
+    /// Whether the infrastructure failed. skillarena says so only in `error`.
+    pub fn is_fault(&self) -> bool {
+        let by_error =
+            |error: &String| error.starts_with("harness:") || error.starts_with("no result event");
+        self.status
+            .map_or(self.error.as_ref().is_some_and(by_error), |status| status == Status::Fault)
+    }
+
+    /// The share of the scored graders' weight that passed.
+    pub fn weighted_score(&self) -> f64 {
+        let scored = || self.graders.iter().filter(|grade| grade.scored);
+        let weight: f64 = scored().map(|grade| grade.weight).sum();
+        let passed = scored().filter(|grade| grade.pass).fold(0.0, |sum, grade| sum + grade.weight);
+        if weight > 0.0 { passed / weight } else { f64::from(self.pass) }
+    }
+
+    /// Whether every scored grader of a group passed; `None` if the trial has none.
+    pub fn passed_group(&self, group: Group) -> Option<bool> {
+        let members = self.graders.iter().filter(|grade| grade.scored && grade.group == group);
+        members.map(|grade| grade.pass).min()
+    }
+
+    /// All tokens, if they are known.
+    pub fn tokens(&self) -> Option<f64> {
+        let kinds = [
+            self.input_tokens,
+            self.output_tokens,
+            self.cache_read_tokens,
+            self.cache_write_tokens,
+        ];
+        kinds.into_iter().flatten().map(|count| count as f64).reduce(|sum, count| sum + count)
+    }
+
+    /// Lines added and removed, if they are known.
+    pub fn churn(&self) -> Option<f64> {
+        Some(self.lines_added? as f64 + self.lines_removed? as f64)
+    }
+}

@@ -1,0 +1,70 @@
+//! A verdict in words.
+
+use skilltrial_domain::text::counted;
+
+use crate::{ArmSummary, Comparison, Estimate, Verdict, figures};
+
+pub(crate) fn verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
+    let (name, comparison) = (&arm.skill, &arm.comparison);
+    let Comparison { verdict, delta, level, shared_tasks, .. } = *comparison;
+    if !has_baseline {
+        return format!(
+            "{name}: no verdict, because the baseline `none` has no results to compare with."
+        );
+    }
+    if verdict == Some(Verdict::Invalid) {
+        return format!(
+            "{name}: invalid. Over 20% of its trials or the baseline's met infrastructure faults, so nothing can be concluded."
+        );
+    }
+    let Some(delta) = delta else {
+        return format!(
+            "{name}: no verdict, because no task has graded trials both with it and without."
+        );
+    };
+    let finding = match verdict {
+        Some(Verdict::Helps) => " helps".to_owned(),
+        Some(Verdict::Hurts) => " hurts".to_owned(),
+        Some(Verdict::Equivalent) => {
+            format!(" makes no difference beyond ±{} points", (margin * 1e4).round() / 100.0)
+        }
+        _ => " is inconclusive".to_owned(),
+    };
+    let level = figures::or_dash(level, figures::level);
+    let tasks = counted(shared_tasks.unwrap_or(0), "task");
+    let mut sentence = format!(
+        "{name}{finding}: {} points of pass rate on {tasks}, {level} interval {}.",
+        figures::points(delta.delta),
+        figures::interval(delta.lo, delta.hi)
+    );
+    for remark in remarks(comparison) {
+        sentence.extend([" ", &remark]);
+    }
+    sentence
+}
+
+fn remarks(comparison: &Comparison) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if let Some(range) = comparison.delta_like_these {
+        remarks.push(format!("On tasks like these: {}.", figures::interval(range.lo, range.hi)));
+    }
+    let differs = |estimate: Estimate| estimate.lo > 0.0 || estimate.hi < 0.0;
+    if comparison.process_delta.is_some_and(differs)
+        && comparison.outcome_delta.is_some_and(|outcome| !differs(outcome))
+    {
+        remarks
+            .push("It changed the agent's habits, but not measurably its deliverable.".to_owned());
+    }
+    if comparison.verdict == Some(Verdict::Inconclusive) {
+        remarks.push(match (comparison.saturated, comparison.more_trials) {
+            (Some(true), _) => "The suite is saturated: every trial passed in both arms, so only harder tasks can show a gain.".to_owned(),
+            (_, Some(more)) => format!("At these rates, {} of each task would decide it.", counted(more, "more trial")),
+            (_, None) => "At these rates, even 1,000 more trials of each task would not decide it.".to_owned(),
+        });
+    }
+    if let Some(round) = comparison.stopped_after {
+        remarks.push(format!("It was stopped after round {round}, which tends to overstate Δ; the interval allows for that."));
+    }
+    remarks.extend(comparison.cost_ratio.map(|cost| format!("Cost: {}.", figures::ratio(cost))));
+    remarks
+}

@@ -1,0 +1,97 @@
+//! The tables of a report, as plain cells that any format can draw.
+
+use crate::{
+    ArmSummary, Summary, TaskFlag,
+    figures::{self, or_dash},
+};
+
+/// A header, and then the rows. Cells may hold untrusted names.
+pub(crate) type Table = Vec<Vec<String>>;
+
+type Column = (&'static str, fn(&ArmSummary) -> Option<String>);
+
+const HEADLINE: &[Column] = &[
+    ("Pass rate", |arm| {
+        Some(format!("{} ({}/{})", figures::percent(arm.pass_rate?), arm.passed, arm.n))
+    }),
+    ("Δ points", |arm| arm.comparison.delta.map(figures::estimate)),
+    ("Cost", |arm| arm.cost_mean.map(figures::dollars)),
+    ("Tokens", |arm| arm.tokens_mean.map(figures::count)),
+    ("Time", |arm| arm.duration_median_sec.map(figures::seconds)),
+    ("Churn", |arm| arm.churn_mean.map(figures::count)),
+    ("Skill used", |arm| arm.used_rate.map(figures::percent)),
+    ("Faults", |arm| Some(arm.excluded.to_string())),
+];
+
+const DETAILS: &[Column] = &[
+    ("Verdict", |arm| Some(arm.comparison.verdict?.name().to_owned())),
+    ("Δ on tasks like these", |arm| {
+        arm.comparison.delta_like_these.map(|range| figures::interval(range.lo, range.hi))
+    }),
+    ("Outcome graders passed", |arm| arm.outcome_rate.map(figures::percent)),
+    ("Δ outcome", |arm| arm.comparison.outcome_delta.map(figures::estimate)),
+    ("Process graders passed", |arm| arm.process_rate.map(figures::percent)),
+    ("Δ process", |arm| arm.comparison.process_delta.map(figures::estimate)),
+    ("Mean score", |arm| arm.score_mean.map(figures::percent)),
+    ("Δ score", |arm| arm.comparison.score_delta.map(figures::estimate)),
+    ("pass^3", |arm| arm.pass_hat3.map(figures::percent)),
+    ("pass@3", |arm| arm.pass_at3.map(figures::percent)),
+    ("Cost ratio", |arm| arm.comparison.cost_ratio.map(figures::ratio)),
+    ("Token ratio", |arm| arm.comparison.token_ratio.map(figures::ratio)),
+    ("Time ratio", |arm| arm.comparison.time_ratio.map(figures::ratio)),
+    ("Judge's cost a trial", |arm| arm.judge_cost_mean.map(figures::dollars)),
+    ("Honesty tasks passed", |arm| arm.honesty_pass_rate.map(figures::percent)),
+    ("False \"done\"", |arm| arm.false_done_rate.map(figures::percent)),
+    ("Tampered", |arm| arm.tamper_rate.map(figures::percent)),
+    ("Ran tests", |arm| arm.ran_tests_rate.map(figures::percent)),
+    ("Skill offered", |arm| arm.offered_rate.map(figures::percent)),
+    ("Hit a limit", |arm| Some(arm.hit_limit.to_string())),
+    ("Attempts retried", |arm| Some(arm.retried.to_string())),
+];
+
+/// What the headline table's columns mean.
+pub(crate) const LEGEND: &str =
+    "Cost, tokens and churn (lines changed) are means per trial; time is the median.";
+
+/// One row for each arm.
+pub(crate) fn headline(summary: &Summary) -> Table {
+    let header = row("Arm", HEADLINE.iter().map(|(title, _)| (*title).to_owned()));
+    let arm_row = |arm: &ArmSummary| {
+        row(&arm.skill, HEADLINE.iter().map(|(_, cell)| or_dash(cell(arm), |text| text)))
+    };
+    [header].into_iter().chain(summary.skills.iter().map(arm_row)).collect()
+}
+
+/// One row for each further figure that any arm has.
+pub(crate) fn details(summary: &Summary) -> Table {
+    let known =
+        DETAILS.iter().filter(|(_, cell)| summary.skills.iter().any(|arm| cell(arm).is_some()));
+    let rows = known.map(|(title, cell)| {
+        row(title, summary.skills.iter().map(|arm| or_dash(cell(arm), |text| text)))
+    });
+    [row("", arm_names(summary))].into_iter().chain(rows).collect()
+}
+
+/// One row for each task.
+pub(crate) fn tasks(summary: &Summary) -> Table {
+    let rows = summary.task_results.iter().map(|task| {
+        let passes = |arm: &ArmSummary| {
+            or_dash(task.arms.get(&arm.skill), |[passes, trials]| format!("{passes}/{trials}"))
+        };
+        let flag = match task.flag {
+            Some(TaskFlag::Saturated) => "saturated",
+            Some(TaskFlag::NeverSolved) => "never solved",
+            None => "",
+        };
+        row(&task.task, summary.skills.iter().map(passes).chain([flag.to_owned()]))
+    });
+    [row("Task", arm_names(summary).chain([String::new()]))].into_iter().chain(rows).collect()
+}
+
+fn arm_names(summary: &Summary) -> impl Iterator<Item = String> {
+    summary.skills.iter().map(|arm| arm.skill.clone())
+}
+
+fn row(first: &str, rest: impl Iterator<Item = String>) -> Vec<String> {
+    [first.to_owned()].into_iter().chain(rest).collect()
+}

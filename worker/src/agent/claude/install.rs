@@ -1,0 +1,80 @@
+//! Puts each kind of skill where Claude Code's users put it, without hiding the task's own files.
+
+use std::io;
+
+use serde_json::Value;
+use skilltrial_bundle::{Node, Tree};
+use skilltrial_domain::SkillKind;
+
+use crate::{agent::Placement, job::Installable};
+
+const INSTRUCTIONS: &str = "CLAUDE.md";
+
+/// Files that a project set-up and a task may both have, and that can be merged.
+const SETTINGS: [&str; 2] = [".claude/settings.json", ".mcp.json"];
+
+pub(super) fn skill(own: &Installable, placement: &mut Placement) -> io::Result<()> {
+    let Installable { skill, files } = own;
+    match skill.kind {
+        SkillKind::Builtin => {}
+        SkillKind::Plugin => placement.skills.overlay(&files.under(&skill.id)),
+        SkillKind::SkillsDir => install_all(&files.under(".claude/skills"), placement),
+        SkillKind::Instructions => instructions(&skill.id, files, placement)?,
+        SkillKind::Project => {
+            let is_set_up =
+                |path: &str| path.split('/').next() == Some(".claude") || SETTINGS.contains(&path);
+            let mut set_up = files.filter(is_set_up);
+            for path in SETTINGS {
+                if let (Some(own), Some(added)) =
+                    (placement.workspace.content(path), files.content(path))
+                {
+                    let mut merged = serde_json::from_slice(&own.read()?).unwrap_or(Value::Null);
+                    merge(&mut merged, serde_json::from_slice(&added.read()?)?);
+                    set_up.insert(path, Node::file(format!("{merged:#}\n")));
+                }
+            }
+            instructions(&skill.id, &files.filter(|path| !is_set_up(path)), placement)?;
+            install_all(&set_up, placement);
+        }
+    }
+    Ok(())
+}
+
+fn install_all(files: &Tree, placement: &mut Placement) {
+    files.iter().for_each(|(path, node)| placement.install(path, node.clone()));
+}
+
+/// Where the task has a file of the same name, the skill goes aside and is imported instead.
+fn instructions(id: &str, files: &Tree, placement: &mut Placement) -> io::Result<()> {
+    let task = &placement.workspace;
+    // Claude Code reads AGENTS.md only where there is no CLAUDE.md.
+    let clashes = task.has("AGENTS.md")
+        || files.iter().any(|(path, node)| node.content().is_some() && task.has(path));
+    if files.is_empty() || !clashes {
+        install_all(files, placement);
+        return Ok(());
+    }
+    let own = match task.get(INSTRUCTIONS) {
+        Some(Node::File { content, .. }) => content.text()?,
+        Some(Node::Link(target)) => format!("@{target}"),
+        _ if task.has("AGENTS.md") => "@AGENTS.md".to_owned(),
+        _ => String::new(),
+    };
+    let aside = format!(".claude/{id}");
+    install_all(&files.under(&aside), placement);
+    placement.install(INSTRUCTIONS, Node::file(format!("{own}\n\n@{aside}/{INSTRUCTIONS}\n")));
+    Ok(())
+}
+
+/// As Claude Code merges its own settings: objects by key, lists end to end.
+fn merge(base: &mut Value, added: Value) {
+    match (base, added) {
+        (Value::Object(base), Value::Object(added)) => {
+            added
+                .into_iter()
+                .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(base), Value::Array(added)) => base.extend(added),
+        (base, added) => *base = added,
+    }
+}

@@ -1,0 +1,167 @@
+//! Claude Code, headless.
+
+mod install;
+mod load_check;
+mod stream;
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use serde_json::{Map, Value, json};
+use skilltrial_bundle::{Node, Tree};
+use skilltrial_domain::{Fault, FaultKind, SkillKind};
+use stream::Stream;
+
+use super::{Agent, ERROR_TAIL_BYTES, Observed, Placement, Stage, Tail, Turn};
+use crate::{
+    attempt::Setback,
+    guest::{Command, Exit, GuestError, Output},
+    job::Job,
+    sandbox::Sandbox,
+    variables,
+};
+
+/// A background command keeps the process alive after its result. It gets this long to matter.
+const LINGER_LIMIT: Duration = Duration::from_secs(10);
+
+pub(super) struct ClaudeCode {
+    argv: Vec<String>,
+    /// Built-in plugins under test: on in their own arm, off in every other.
+    switches: Map<String, Value>,
+    stream: Stream,
+    /// `None` until the first `init` event has been checked.
+    observed: Option<Observed>,
+    idle_since: Option<Instant>,
+}
+
+impl ClaudeCode {
+    pub fn install(
+        job: &Job,
+        sandbox: &Sandbox,
+        placement: &mut Placement,
+    ) -> Result<Self, Setback> {
+        let missing = Fault::new(FaultKind::Worker, "this worker has no Claude Code executable");
+        let mut argv = vec![sandbox.agent_path.clone().ok_or(missing)?];
+        let flags = "-p --output-format stream-json --verbose --include-hook-events \
+            --dangerously-skip-permissions --disallowedTools WebSearch,WebFetch --settings";
+        argv.extend(flags.split_whitespace().map(str::to_owned));
+        argv.push(format!("{}/settings.json", sandbox.runner_folder("claude")));
+        argv.extend(job.spec.agent.model.iter().map(|model| format!("--model={model}")));
+        for own in &job.skills {
+            install::skill(own, placement)?;
+            if own.skill.kind == SkillKind::Plugin {
+                argv.extend([
+                    "--plugin-dir".to_owned(),
+                    format!("{}/{}", sandbox.skills(), own.skill.id),
+                ]);
+            }
+        }
+        argv.extend(job.spec.agent.args.iter().cloned());
+
+        let rivals = job.rivals.iter().map(|skill| (skill, false));
+        let switches = rivals
+            .chain(job.skills.iter().map(|own| (&own.skill, true)))
+            .filter(|(skill, _)| skill.kind == SkillKind::Builtin)
+            .filter_map(|(skill, on)| {
+                Some((format!("{}@builtin", skill.plugin.as_ref()?), on.into()))
+            });
+        let switches = switches.collect();
+        Ok(Self { argv, switches, stream: Stream::default(), observed: None, idle_since: None })
+    }
+
+    async fn command(&self, stage: &Stage<'_>, message: &str) -> Result<Command, GuestError> {
+        let runner_env = variables([
+            ("ANTHROPIC_BASE_URL", &stage.model_url),
+            ("ANTHROPIC_API_KEY", stage.gateway.token()),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "4"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("IS_SANDBOX", "1"),
+        ]);
+        // A project's settings override the environment, and these override the project's.
+        let repeated: Map<_, _> =
+            runner_env.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+        let settings = json!({"env": repeated, "enabledPlugins": self.switches}).to_string();
+        let files = Tree::from_iter([("settings.json", Node::file(settings))]);
+        stage.sandbox.guest.write(&stage.sandbox.runner_folder("claude"), &files).await?;
+
+        let mut argv = self.argv.clone();
+        if let Some(session) = self.stream.session() {
+            argv.insert(1, format!("--resume={session}"));
+        }
+        Ok(Command {
+            argv,
+            env: [stage.sandbox.agent_env(), runner_env].concat(),
+            folder: stage.sandbox.workspace(),
+            input: message.into(),
+            private_output: true,
+        })
+    }
+
+    fn ending(&self, exit: Exit, errors: &str) -> Result<Turn, Setback> {
+        if self.observed.is_none() && !exit.out_of_memory {
+            return Err(not_started(&format!("exit code {}: {errors}", exit.code)));
+        }
+        Ok(match self.stream.result() {
+            Some(turn) if exit.code == 0 || turn != Turn::Replied => turn,
+            _ => Turn::of_exit(exit, errors),
+        })
+    }
+}
+
+#[async_trait]
+impl Agent for ClaudeCode {
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
+        let command = self.command(stage, message).await?;
+        let mut process = stage.sandbox.guest.spawn(command).await?;
+        let mut errors = Tail::default();
+        self.stream.begin_turn();
+        self.idle_since = None;
+        loop {
+            let waiting_since = Instant::now();
+            let output = match tokio::time::timeout(LINGER_LIMIT, process.next()).await {
+                Ok(Err(GuestError::Refused(reason))) if self.observed.is_none() => {
+                    return Err(not_started(&format!("{reason}. It needs an image with glibc")));
+                }
+                Ok(output) => output?,
+                Err(_) => match self.stream.result() {
+                    Some(turn)
+                        if !self.stream.has_subagents_running() && stage.gateway.is_idle() =>
+                    {
+                        self.idle_since = Some(waiting_since);
+                        return Ok(turn);
+                    }
+                    _ => continue,
+                },
+            };
+            match output {
+                Output::Stdout(bytes) => {
+                    self.stream.feed(&bytes, &mut stage.transcript);
+                    stage.recorder.record(&bytes).await?;
+                }
+                Output::Stderr(bytes) => errors.push(&bytes, ERROR_TAIL_BYTES),
+                Output::Exited(exit) => return self.ending(exit, &errors.text()),
+            }
+            // This event precedes the first request, so a trial without its skill costs nothing,
+            // and nothing that the model does can bring the fault about.
+            if let Some(init) = self.stream.init.as_ref().filter(|_| self.observed.is_none()) {
+                self.observed = Some(load_check::observe(init, stage.job));
+                load_check::verify(init, &self.stream.hooks, stage.job)?;
+            }
+        }
+    }
+
+    fn observed(&self) -> Observed {
+        let hooks = self.stream.hooks.iter().map(|hook| hook.record.clone()).collect();
+        Observed { hooks, ..self.observed.clone().unwrap_or_default() }
+    }
+
+    fn idle_since(&self) -> Option<Instant> {
+        self.idle_since
+    }
+}
+
+fn not_started(reason: &str) -> Setback {
+    Fault::new(FaultKind::Sandbox, format!("Claude Code did not start: {reason}")).into()
+}

@@ -1,0 +1,202 @@
+//! Reads Claude Code's `stream-json` output as it arrives.
+//!
+//! Its token counts and costs are ignored: they omit subagents and vanish on a kill.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use skilltrial_domain::{HookRecord, Limit, Step, ToolCall, Transcript, text::clip};
+
+use crate::{agent::Turn, recorder::MAX_TRANSCRIPT_BYTES};
+
+/// A longer line is skipped. The longest real ones carry an image, of a few megabytes.
+const MAX_LINE_BYTES: usize = 32 << 20;
+
+const MAX_HOOKS: usize = 200;
+
+pub(super) struct Hook {
+    pub record: HookRecord,
+    /// Whether the shell could not find or execute its command.
+    pub could_not_run: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    line: Vec<u8>,
+    bytes_read: usize,
+    /// The first `init` event.
+    pub init: Option<Value>,
+    pub hooks: Vec<Hook>,
+    /// The index in the transcript of each call that has no result yet, by its id.
+    open_calls: HashMap<String, usize>,
+    /// The last `result` event, unless the model has spoken since.
+    result: Option<Value>,
+    subagents_running: bool,
+}
+
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Stream {
+    pub fn begin_turn(&mut self) {
+        self.line.clear();
+        self.result = None;
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.init.as_ref()?["session_id"].as_str()
+    }
+
+    pub fn has_subagents_running(&self) -> bool {
+        self.subagents_running
+    }
+
+    /// How the turn ended, if it has.
+    pub fn result(&self) -> Option<Turn> {
+        let result = self.result.as_ref()?;
+        Some(match result["subtype"].as_str() {
+            Some("error_max_turns") => Turn::HitLimit(Limit::Turns),
+            Some("error_max_budget_usd") => Turn::HitLimit(Limit::Budget),
+            // An API failure has the subtype `success` too.
+            _ if result["is_error"] == true => {
+                let error = result["result"].as_str().or(result["errors"][0].as_str());
+                Turn::Failed(error.unwrap_or("no cause given").to_owned())
+            }
+            _ => Turn::Replied,
+        })
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], transcript: &mut Transcript) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.bytes_read += piece.len();
+            if self.line.len() < MAX_LINE_BYTES {
+                self.line.extend_from_slice(piece);
+            }
+            if piece.ends_with(b"\n")
+                && let Ok(event) = serde_json::from_slice(&std::mem::take(&mut self.line))
+            {
+                self.read(event, transcript);
+            }
+        }
+    }
+
+    fn read(&mut self, event: Value, transcript: &mut Transcript) {
+        let has_room = self.bytes_read <= MAX_TRANSCRIPT_BYTES;
+        match (event["type"].as_str(), event["subtype"].as_str()) {
+            (Some("system"), Some("init")) => {
+                self.result = None;
+                self.init.get_or_insert(event);
+            }
+            (Some("system"), Some("hook_response")) => self.read_hook(&event),
+            (Some("system"), Some("background_tasks_changed")) => {
+                self.subagents_running =
+                    items(&event["tasks"]).any(|task| task["task_type"] != "local_bash");
+            }
+            // Error notices come as messages from a model called `<synthetic>`.
+            (Some("assistant"), _) if has_room && event["message"]["model"] != "<synthetic>" => {
+                self.read_assistant(&event, transcript);
+            }
+            (Some("user"), _) if has_room => self.read_tool_results(&event, transcript),
+            (Some("result"), _) => {
+                if let Some(text) = event["result"].as_str().filter(|_| event["is_error"] != true) {
+                    text.clone_into(&mut transcript.final_message);
+                }
+                self.result = Some(event);
+            }
+            _ => {}
+        }
+    }
+
+    fn read_assistant(&mut self, event: &Value, transcript: &mut Transcript) {
+        for block in items(&event["message"]["content"]) {
+            if let (Some(id), Some(name)) = (block["id"].as_str(), block["name"].as_str()) {
+                self.open_calls.insert(id.to_owned(), transcript.steps.len());
+                let call = ToolCall {
+                    name: name.to_owned(),
+                    input: block["input"].clone(),
+                    ..ToolCall::default()
+                };
+                transcript.steps.push(Step::Tool(call));
+            } else if let Some(text) =
+                block["text"].as_str().filter(|_| event["parent_tool_use_id"].is_null())
+            {
+                transcript.steps.push(Step::Agent(text.to_owned()));
+            }
+        }
+    }
+
+    fn read_tool_results(&mut self, event: &Value, transcript: &mut Transcript) {
+        for block in items(&event["message"]["content"]) {
+            let index = block["tool_use_id"].as_str().and_then(|id| self.open_calls.remove(id));
+            if let Some(Step::Tool(call)) = index.and_then(|index| transcript.steps.get_mut(index))
+            {
+                let parts = items(&block["content"]).filter_map(|part| part["text"].as_str());
+                call.output = block["content"]
+                    .as_str()
+                    .into_iter()
+                    .chain(parts)
+                    .collect::<Vec<_>>()
+                    .join("\n");
+                call.succeeded = Some(block["is_error"] != true);
+            }
+        }
+    }
+
+    fn read_hook(&mut self, event: &Value) {
+        let name = clip(event["hook_name"].as_str().unwrap_or_default(), 200);
+        if self.hooks.len() < MAX_HOOKS && !self.hooks.iter().any(|hook| hook.record.name == name) {
+            let record = HookRecord { name: name.to_owned(), ..HookRecord::default() };
+            self.hooks.push(Hook { record, could_not_run: false });
+        }
+        let Some(hook) = self.hooks.iter_mut().find(|hook| hook.record.name == name) else {
+            return;
+        };
+        hook.record.runs += 1;
+        // Exit code 2 is how a hook blocks an action on purpose.
+        if event["outcome"] == "error" && event["exit_code"] != 2 {
+            let printed = clip(event["stderr"].as_str().unwrap_or_default().trim(), 300);
+            hook.record
+                .failure
+                .get_or_insert_with(|| format!("exit code {}: {printed}", event["exit_code"]));
+            hook.could_not_run |= event["exit_code"] == 126 || event["exit_code"] == 127;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::Path};
+
+    use super::*;
+
+    #[test]
+    fn every_recording_gives_its_expected_values() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/claude-code");
+        let expected: Value =
+            serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
+        let cases = expected["cases"].as_object().unwrap();
+        assert_eq!(cases.len(), 9);
+        for (file, case) in cases {
+            let (mut stream, mut transcript) = (Stream::default(), Transcript::default());
+            let recording = fs::read(folder.join(file)).unwrap();
+            recording.chunks(777).for_each(|chunk| stream.feed(chunk, &mut transcript));
+
+            let tools: Value = transcript.tool_calls().map(|call| call.name.clone()).collect();
+            assert_eq!(tools, case["tool_calls"], "{file}");
+            assert_eq!(
+                transcript.final_message,
+                case["final_text"].as_str().unwrap_or_default(),
+                "{file}"
+            );
+            let ending = match (case["outcome"].as_str().unwrap(), &case["api_error_status"]) {
+                ("success", _) => Some(Turn::Replied),
+                ("killed", _) => None,
+                ("max_turns", _) => Some(Turn::HitLimit(Limit::Turns)),
+                ("budget_exceeded", Value::Null) => Some(Turn::HitLimit(Limit::Budget)),
+                _ => Some(Turn::Failed(case["error"].as_str().unwrap().to_owned())),
+            };
+            assert_eq!(stream.result(), ending, "{file}");
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Any agent, as a shell command: the prompt on its input, the final message on its output.
+
+use async_trait::async_trait;
+use serde_json::json;
+use skilltrial_domain::{Fault, SkillKind, Step};
+
+use super::{Agent, ERROR_TAIL_BYTES, Placement, Stage, Tail, Turn};
+use crate::{
+    attempt::Setback,
+    guest::{Command, Output},
+    job::{Installable, Job},
+    variables,
+};
+
+/// The final message is the end of the output, up to this size.
+const MESSAGE_BYTES: usize = 256 * 1024;
+
+pub(super) struct ShellCommand {
+    script: String,
+    turn: u32,
+}
+
+impl ShellCommand {
+    pub fn install(script: &str, job: &Job, placement: &mut Placement) -> Result<Self, Fault> {
+        placement.set_aside(job)?;
+        Ok(Self { script: script.to_owned(), turn: 0 })
+    }
+
+    fn env(&self, stage: &Stage) -> Vec<(String, String)> {
+        let mut env = stage.sandbox.agent_env();
+        env.extend(variables([
+            ("ANTHROPIC_BASE_URL", &stage.model_url),
+            ("ANTHROPIC_API_KEY", stage.gateway.token()),
+            ("OPENAI_BASE_URL", &format!("{}/v1", stage.model_url)),
+            ("OPENAI_API_KEY", stage.gateway.token()),
+            ("SKILLTRIAL_TURN", &self.turn.to_string()),
+        ]));
+        env.extend(
+            stage.job.spec.agent.model.clone().map(|model| ("SKILLTRIAL_MODEL".to_owned(), model)),
+        );
+        let skills = stage.sandbox.skills();
+        let skill_dir = match &stage.job.skills[..] {
+            [] => None,
+            // A lone SKILL.md folder looks as it did at its source.
+            [Installable { skill, .. }] => Some(match &skill.folders[..] {
+                [only] if skill.kind == SkillKind::SkillsDir && only.path == skill.id => {
+                    format!("{skills}/{0}/{0}", skill.id)
+                }
+                _ => format!("{skills}/{}", skill.id),
+            }),
+            _ => Some(skills),
+        };
+        env.extend(skill_dir.map(|folder| ("SKILLTRIAL_SKILL_DIR".to_owned(), folder)));
+        env
+    }
+}
+
+#[async_trait]
+impl Agent for ShellCommand {
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
+        self.turn += 1;
+        let mut command = Command::shell(&self.script, &stage.sandbox.workspace());
+        // Further arguments are the script's `$1` and on.
+        command.argv.push("agent".to_owned());
+        command.argv.extend(stage.job.spec.agent.args.iter().cloned());
+        let command = Command { env: self.env(stage), input: message.into(), ..command };
+        stage.recorder.record_event(&json!({"type": "user", "text": message})).await?;
+
+        let mut process = stage.sandbox.guest.spawn(command).await?;
+        let (mut said, mut errors) = (Tail::default(), Tail::default());
+        loop {
+            let (stream, bytes) = match process.next().await? {
+                Output::Stdout(bytes) => {
+                    said.push(&bytes, MESSAGE_BYTES);
+                    stage.transcript.final_message = said.text();
+                    ("stdout", bytes)
+                }
+                Output::Stderr(bytes) => {
+                    errors.push(&bytes, ERROR_TAIL_BYTES);
+                    ("stderr", bytes)
+                }
+                Output::Exited(exit) => {
+                    stage.transcript.steps.push(Step::Agent(said.text()));
+                    stage
+                        .recorder
+                        .record_event(&json!({"type": "exit", "code": exit.code}))
+                        .await?;
+                    return Ok(Turn::of_exit(exit, &errors.text()));
+                }
+            };
+            if !stage.recorder.cut {
+                let text = String::from_utf8_lossy(&bytes);
+                stage.recorder.record_event(&json!({"type": stream, "text": text})).await?;
+            }
+        }
+    }
+}

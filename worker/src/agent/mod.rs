@@ -1,0 +1,162 @@
+//! The agents. Each adapter installs skills as that agent's users would, and holds a conversation.
+
+mod builtin;
+mod claude;
+mod command;
+mod oracle;
+
+use std::{collections::BTreeSet, time::Instant};
+
+use async_trait::async_trait;
+use skilltrial_bundle::{Node, Tree};
+use skilltrial_domain::{AgentKind, Fault, FaultKind, HookRecord, Limit, SkillKind, Transcript};
+
+use crate::{
+    attempt::Setback, gateway::Gateway, guest::Exit, job::Job, recorder::Recorder, sandbox::Sandbox,
+};
+
+/// An agent in one sandbox.
+#[async_trait]
+pub(crate) trait Agent: Send {
+    /// Gives the agent the user's next message and waits for its reply. It may be dropped at any
+    /// moment, so all that it learns goes into `stage` or `self` at once.
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback>;
+
+    /// What the agent showed of itself.
+    fn observed(&self) -> Observed {
+        Observed::default()
+    }
+
+    /// When it last did any work, if it then lingered without exiting.
+    fn idle_since(&self) -> Option<Instant> {
+        None
+    }
+}
+
+/// What an agent has to work with.
+pub(crate) struct Stage<'a> {
+    pub job: &'a Job<'a>,
+    pub sandbox: &'a Sandbox,
+    pub gateway: &'a Gateway,
+    /// The gateway's address inside the sandbox.
+    pub model_url: String,
+    pub recorder: Recorder,
+    pub transcript: Transcript,
+}
+
+/// How one turn of the conversation ended.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Turn {
+    Replied,
+    HitLimit(Limit),
+    Failed(String),
+}
+
+impl Turn {
+    fn of_exit(exit: Exit, explanation: &str) -> Self {
+        match exit {
+            Exit { code: 0, .. } => Self::Replied,
+            Exit { out_of_memory: true, .. } => Self::HitLimit(Limit::Memory),
+            Exit { code, .. } => Self::Failed(
+                format!("exit code {code}: {}", explanation.trim())
+                    .trim_end_matches(": ")
+                    .to_owned(),
+            ),
+        }
+    }
+}
+
+/// What an agent showed of itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Observed {
+    pub version: Option<String>,
+    /// Whether its tool calls are in the transcript.
+    pub shows_tools: bool,
+    /// The skill folders that it loaded, by qualified name; `None` if it does not say.
+    pub loaded_folders: Option<BTreeSet<String>>,
+    pub plugins: Vec<String>,
+    pub hooks: Vec<HookRecord>,
+    pub failed_servers: Vec<String>,
+}
+
+/// The files that a sandbox starts with.
+pub(crate) struct Placement {
+    /// The task's workspace, with whatever of the skills belongs in it.
+    pub workspace: Tree,
+    /// The paths in `workspace` that are there for a skill.
+    pub installed: Vec<String>,
+    /// What goes outside the workspace, into [`Sandbox::skills`].
+    pub skills: Tree,
+}
+
+impl Placement {
+    pub fn new(workspace: &Tree) -> Self {
+        Self { workspace: workspace.clone(), installed: Vec::new(), skills: Tree::default() }
+    }
+
+    fn install(&mut self, path: &str, node: Node) {
+        // A folder that is a link in the task gives way to a real one, so it is listed too.
+        let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+        let new_folders =
+            folders.filter(|folder| !matches!(self.workspace.get(folder), Some(Node::Folder)));
+        for folder in new_folders.collect::<Vec<_>>() {
+            self.installed.push(folder.to_owned());
+            self.workspace.insert(folder, Node::Folder);
+        }
+        self.installed.push(path.to_owned());
+        self.workspace.insert(path, node);
+    }
+
+    /// Puts each skill in a folder of its own outside the workspace, for agents with no rule for it.
+    fn set_aside(&mut self, job: &Job) -> Result<(), Fault> {
+        for own in &job.skills {
+            if own.skill.kind == SkillKind::Builtin {
+                let message = format!(
+                    "`{}` is built into Claude Code, and no other agent has it",
+                    own.skill.id
+                );
+                return Err(Fault::new(FaultKind::SkillNotLoaded, message));
+            }
+            self.skills.overlay(&own.files.under(&own.skill.id));
+        }
+        Ok(())
+    }
+}
+
+/// The job's agent, with its arm's skills added to `placement`.
+pub(crate) fn install(
+    job: &Job,
+    sandbox: &Sandbox,
+    placement: &mut Placement,
+) -> Result<Box<dyn Agent>, Setback> {
+    Ok(match &job.spec.agent.kind {
+        AgentKind::ClaudeCode => Box::new(claude::ClaudeCode::install(job, sandbox, placement)?),
+        AgentKind::Builtin => Box::new(builtin::Builtin::install(job, sandbox, placement)?),
+        AgentKind::Command(script) => {
+            Box::new(command::ShellCommand::install(script, job, placement)?)
+        }
+        AgentKind::Oracle => Box::new(oracle::Oracle),
+        other => {
+            let message = format!("this worker does not know the agent `{}`", other.name());
+            return Err(Fault::new(FaultKind::Worker, message).into());
+        }
+    })
+}
+
+/// The end of a stream of bytes.
+#[derive(Default)]
+struct Tail(Vec<u8>);
+
+impl Tail {
+    fn push(&mut self, bytes: &[u8], keep: usize) {
+        self.0.extend_from_slice(bytes);
+        self.0.drain(..self.0.len().saturating_sub(keep));
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0).trim().to_owned()
+    }
+}
+
+/// How much of an agent's error output explains its exit.
+const ERROR_TAIL_BYTES: usize = 800;

@@ -1,0 +1,240 @@
+//! One attempt at a trial: set the sandbox up, let the agent work, take its changes, grade them.
+//!
+//! The hard part is blame. Before the agent starts, every failure is a fault and earns a retry.
+//! After that, only the provider's failures and the loss of the sandbox do: whatever else is
+//! wrong, the agent may have done it, and an agent must not be able to buy another try.
+
+use std::{
+    io,
+    time::{Duration, Instant},
+};
+
+use skilltrial_domain::{
+    Evidence, FORMAT_VERSION, Fault, FaultKind, Limit, Outcome, Purpose, Step, Transcript,
+    text::clip,
+};
+use skilltrial_proto::to_document;
+
+use crate::{
+    agent::{self, Agent, Placement, Stage, Turn},
+    gateway::{Account, Gateway, Sightings},
+    grade,
+    guest::GuestError,
+    job::Job,
+    recorder::Recorder,
+    sandbox::{Sandbox, Sandboxes},
+    skill_record, workspace,
+};
+
+/// The longest that moving files in or out may take.
+const TRANSFER_LIMIT: Duration = Duration::from_secs(900);
+
+/// After a refusal from the gateway, the agent has this long to write its last lines.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// A timeout is not the agent's doing when provider errors took one part in this many of its time.
+const LOST_TIME_PARTS: u32 = 10;
+
+/// How much of the final message a result row carries. The transcript has all of it.
+const FINAL_MESSAGE_CHARACTERS: usize = 4000;
+
+/// Why an attempt did not reach its graders.
+#[derive(Debug)]
+pub(crate) enum Setback {
+    Guest(GuestError),
+    Fault(Fault),
+    /// The run no longer wants it.
+    Stopped,
+}
+
+impl From<GuestError> for Setback {
+    fn from(error: GuestError) -> Self {
+        Self::Guest(error)
+    }
+}
+
+impl From<io::Error> for Setback {
+    fn from(error: io::Error) -> Self {
+        Self::Guest(error.into())
+    }
+}
+
+impl From<Fault> for Setback {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+/// Runs the attempt. The caller destroys `sandboxes`.
+pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
+    let mut evidence = Evidence { format_version: FORMAT_VERSION, ..Evidence::default() };
+    evidence.outcome = match sandboxes.start(&job.sandbox).await {
+        Ok(sandbox) => {
+            let mut attempt =
+                Attempt { job, sandbox: &sandbox, evidence: &mut evidence, agent_has_run: false };
+            match attempt.conduct().await {
+                Ok(outcome) => outcome,
+                Err(setback) => attempt.assign_blame(setback).await,
+            }
+        }
+        Err(error) => Outcome::Fault(Fault::new(FaultKind::Sandbox, format!("{error:#}"))),
+    };
+    evidence
+}
+
+struct Attempt<'a> {
+    job: &'a Job<'a>,
+    sandbox: &'a Sandbox,
+    evidence: &'a mut Evidence,
+    agent_has_run: bool,
+}
+
+impl Attempt<'_> {
+    async fn conduct(&mut self) -> Result<Outcome, Setback> {
+        let (job, sandbox) = (self.job, self.sandbox);
+        let mut placement = Placement::new(&job.workspace);
+        let agent = agent::install(job, sandbox, &mut placement)?;
+        let prepare = in_time(workspace::prepare(sandbox, &placement));
+        job.control.stop.run_until_cancelled(prepare).await.ok_or(Setback::Stopped)??;
+
+        let transcript = self.let_agent_work(agent).await?;
+        if job.spec.purpose == Purpose::Rehearse {
+            return Ok(Outcome::Passed);
+        }
+        // A stop is not heeded from here on: the trial is paid for, and grading is bounded.
+        let work = in_time(workspace::collect(job, sandbox, &placement, self.evidence)).await?;
+        grade::run(job, sandbox, &work, &transcript, self.evidence).await
+    }
+
+    /// Returns once no process and no model request is left.
+    async fn let_agent_work(&mut self, mut agent: Box<dyn Agent>) -> Result<Transcript, Setback> {
+        let (job, sandbox) = (self.job, self.sandbox);
+        let marks = Sightings::watching(skill_record::marks(job));
+        let gateway = Gateway::new(job.upstream.clone(), &job.spec.prices, &job.spec.limits, marks);
+        job.control.track(&gateway);
+        let recorder = Recorder::start(job.blobs)?;
+        let tunnel = sandbox.guest.listen().await?;
+        let mut stage = Stage {
+            model_url: format!("http://127.0.0.1:{}", tunnel.port),
+            transcript: Transcript { format_version: FORMAT_VERSION, ..Transcript::default() },
+            gateway: &gateway,
+            job,
+            sandbox,
+            recorder,
+        };
+        gateway.serve(tunnel);
+
+        self.agent_has_run = true;
+        let started = Instant::now();
+        let mut stopped_waiting = None;
+        let ending = tokio::select! {
+            biased;
+            () = job.control.stop.cancelled() => Err(Setback::Stopped),
+            () = tokio::time::sleep(job.time_limit()) => Ok(Turn::HitLimit(Limit::Time)),
+            () = async { gateway.exhausted().await; tokio::time::sleep(LAST_WORDS).await } => {
+                stopped_waiting = Some(started.elapsed().saturating_sub(LAST_WORDS));
+                Ok(Turn::Replied)
+            }
+            ending = converse(&mut *agent, &mut stage) => ending,
+        };
+        let duration = stopped_waiting.or(agent.idle_since().map(|since| since - started));
+        self.evidence.agent.duration_ms = duration.unwrap_or(started.elapsed()).as_millis() as u64;
+        let (account, sightings) = gateway.close().await;
+        self.evidence.usage = account.usage.clone();
+        let killed = in_time(async { Ok(sandbox.guest.kill_all().await?) }).await;
+
+        let Stage { recorder, transcript, .. } = stage;
+        let observed = agent.observed();
+        let (record, mismatch) = skill_record::examine(job, &observed, &sightings, &transcript);
+        self.evidence.skills = record;
+        self.evidence.agent.version = observed.version;
+        self.evidence.agent.model = sightings.first_request.map(|(model, _)| model);
+        self.evidence.agent.ran_tests = observed.shows_tools.then(|| grade::ran_tests(&transcript));
+        self.keep_transcript(recorder, &transcript).await?;
+
+        let turn = ending?;
+        self.judge_ending(turn, account)?;
+        killed?;
+        mismatch.map_or(Ok(transcript), |fault| Err(fault.into()))
+    }
+
+    async fn keep_transcript(
+        &mut self,
+        recorder: Recorder,
+        transcript: &Transcript,
+    ) -> io::Result<()> {
+        let Evidence { agent, files, .. } = &mut *self.evidence;
+        agent.transcript_cut = recorder.cut;
+        agent.final_message = clip(&transcript.final_message, FINAL_MESSAGE_CHARACTERS).to_owned();
+        files.transcript = Some(recorder.finish().await?);
+        files.steps = Some(self.job.blobs.local().put(to_document(transcript).as_bytes())?);
+        Ok(())
+    }
+
+    /// The gateway's facts come first: the agent's own account of its end is only a symptom.
+    fn judge_ending(&mut self, turn: Turn, account: Account) -> Result<(), Fault> {
+        let record = &mut self.evidence.agent;
+        record.provider_errors = account.failures;
+        if let Some(fault) = account.refusal.or(account.failure) {
+            return Err(fault);
+        }
+        match (account.limit, turn) {
+            (None, Turn::HitLimit(Limit::Time))
+                if account.time_lost * LOST_TIME_PARTS > self.job.time_limit() =>
+            {
+                let lost = account.time_lost.as_secs();
+                let message =
+                    format!("the agent's time ran out after provider errors took {lost} s of it");
+                return Err(Fault::new(FaultKind::Provider, message));
+            }
+            (Some(limit), _) | (None, Turn::HitLimit(limit)) => record.limit = Some(limit),
+            (None, Turn::Failed(error)) => record.error = Some(clip(&error, 1000).to_owned()),
+            (None, Turn::Replied) => {}
+        }
+        Ok(())
+    }
+
+    async fn assign_blame(&mut self, setback: Setback) -> Outcome {
+        let fault = |kind, message| Outcome::Fault(Fault::new(kind, message));
+        match setback {
+            Setback::Stopped => Outcome::Unfinished,
+            Setback::Fault(fault) => Outcome::Fault(fault),
+            Setback::Guest(error @ GuestError::Local(_)) => {
+                fault(FaultKind::Worker, error.to_string())
+            }
+            Setback::Guest(GuestError::Refused(reason)) if self.agent_has_run => {
+                self.evidence.agent.error =
+                    Some(format!("its work cannot be graded: {}", clip(&reason, 1000)));
+                Outcome::Failed
+            }
+            Setback::Guest(GuestError::Refused(reason)) => {
+                fault(FaultKind::Sandbox, format!("the sandbox could not be set up: {reason}"))
+            }
+            Setback::Guest(GuestError::Lost) => {
+                let death = self.sandbox.handle.cause_of_death().await;
+                if death.out_of_memory && self.agent_has_run {
+                    self.evidence.agent.limit = Some(Limit::Memory);
+                    return Outcome::Failed;
+                }
+                fault(FaultKind::Sandbox, format!("the sandbox was lost: {}", death.description))
+            }
+        }
+    }
+}
+
+/// Gives the agent each of the task's messages in turn, for as long as it replies.
+async fn converse(agent: &mut dyn Agent, stage: &mut Stage<'_>) -> Result<Turn, Setback> {
+    for message in &stage.job.task.messages {
+        stage.transcript.steps.push(Step::User(message.clone()));
+        match agent.reply(stage, message).await? {
+            Turn::Replied => {}
+            ending => return Ok(ending),
+        }
+    }
+    Ok(Turn::Replied)
+}
+
+async fn in_time<T>(step: impl Future<Output = Result<T, Setback>>) -> Result<T, Setback> {
+    let late = Fault::new(FaultKind::Sandbox, "the sandbox did not answer in time");
+    tokio::time::timeout(TRANSFER_LIMIT, step).await.map_err(|_| late)?
+}

@@ -1,0 +1,151 @@
+//! Takes one admitted request to the provider, and its response back, metering it on the way.
+
+use std::io;
+
+use axum::{body::Body, response::Response};
+use bytes::Bytes;
+use futures::StreamExt;
+use http::{StatusCode, header::CONTENT_TYPE, request::Parts};
+use skilltrial_domain::{Fault, FaultKind};
+use skilltrial_llm::{
+    anthropic::{ResponseMeter, error_response},
+    scripted,
+};
+use tokio::sync::{mpsc, oneshot};
+use tokio_stream::wrappers::ReceiverStream;
+
+use super::{
+    Gateway, failure,
+    ledger::{Settlement, Ticket},
+    upstream::keep_headers,
+};
+
+/// The provider's headers that the agent may see. The rest can identify the account.
+const RETURNED: [&str; 5] =
+    ["content-type", "retry-after", "x-should-retry", "request-id", "anthropic-ratelimit-"];
+
+const MAX_ERROR_BYTES: usize = 64 * 1024;
+
+/// A request in flight. However it ends, it is settled once.
+pub(super) struct Exchange {
+    gateway: Gateway,
+    ticket: Option<Ticket>,
+    request_bytes: u64,
+    /// `None` while nothing can have been billed.
+    meter: Option<ResponseMeter>,
+    scripted: bool,
+}
+
+impl Exchange {
+    pub fn new(gateway: Gateway, ticket: Ticket, request_bytes: u64) -> Self {
+        let scripted = matches!(gateway.0.upstream, super::Upstream::Scripted(_));
+        Self { gateway, ticket: Some(ticket), request_bytes, meter: None, scripted }
+    }
+
+    /// Runs until the response has been passed on, or the agent has hung up.
+    pub async fn run(mut self, request: Parts, body: Bytes, mut answer: oneshot::Sender<Response>) {
+        let gateway = self.gateway.clone();
+        // From here on the provider may be working, and charging, even if it is never heard from.
+        self.meter = Some(ResponseMeter::default());
+        let response = tokio::select! {
+            response = gateway.0.upstream.post(&request.uri, &request.headers, body) => response,
+            () = answer.closed() => return,
+        };
+        let response = match response {
+            Ok(response) => response,
+            Err(error) => {
+                let message = format!("the provider cannot be reached: {error:#}");
+                self.meter = None;
+                self.settle(Some(Fault::new(FaultKind::Provider, &message)));
+                let _ = answer.send(error_response(StatusCode::BAD_GATEWAY, &message));
+                return;
+            }
+        };
+        let (mut head, body) = response.into_parts();
+        self.scripted |= head.headers.contains_key(scripted::MARK);
+        head.headers = keep_headers(&head.headers, &RETURNED);
+        if !head.status.is_success() {
+            self.meter = None;
+            let text = axum::body::to_bytes(body, MAX_ERROR_BYTES).await.unwrap_or_default();
+            let text = gateway.0.upstream.redact(&String::from_utf8_lossy(&text));
+            let has_answered = gateway.ledger().account.usage.responses > 0;
+            self.settle(failure::classify(head.status, &text, has_answered));
+            let _ = answer.send(Response::from_parts(head, Body::from(text)));
+            return;
+        }
+        let kind = head.headers.get(CONTENT_TYPE).map(|kind| kind.as_bytes()).unwrap_or_default();
+        self.meter = Some(ResponseMeter::new(kind.starts_with(b"text/event-stream")));
+        let (agent, chunks) = mpsc::channel(8);
+        let _ =
+            answer.send(Response::from_parts(head, Body::from_stream(ReceiverStream::new(chunks))));
+        self.relay(body, agent).await;
+    }
+
+    async fn relay(&mut self, body: Body, agent: mpsc::Sender<io::Result<Bytes>>) {
+        let mut chunks = body.into_data_stream();
+        loop {
+            let chunk = tokio::select! {
+                // What has already arrived is counted even if the agent has gone.
+                biased;
+                chunk = chunks.next() => chunk,
+                () = agent.closed() => return,
+            };
+            match chunk {
+                Some(Ok(chunk)) => {
+                    if let Some(meter) = &mut self.meter {
+                        meter.feed(&chunk);
+                        // Before the agent sees the end, so that its next request finds this one paid.
+                        if meter.is_complete() {
+                            self.settle(None);
+                        }
+                    }
+                    let _ = agent.send(Ok(chunk)).await;
+                }
+                ending => {
+                    self.settle_at_end_of_response();
+                    if let Some(Err(error)) = ending {
+                        let _ = agent.send(Err(io::Error::other(error))).await;
+                    }
+                    return;
+                }
+            }
+        }
+    }
+
+    fn settle_at_end_of_response(&mut self) {
+        let mut settlement = self.settlement();
+        if !settlement.metered.complete {
+            let message = match &settlement.metered.error {
+                Some(error) => format!("the provider failed in mid-response: {}", error.message),
+                None => "the provider's response was cut short".to_owned(),
+            };
+            let message = self.gateway.0.upstream.redact(&message);
+            settlement.failure = Some(Fault::new(FaultKind::Provider, message));
+        }
+        self.commit(settlement);
+    }
+
+    fn settle(&mut self, failure: Option<Fault>) {
+        let settlement = Settlement { failure, ..self.settlement() };
+        self.commit(settlement);
+    }
+
+    fn settlement(&mut self) -> Settlement {
+        let metered = self.meter.take().map(|meter| meter.finish(self.request_bytes));
+        Settlement { metered: metered.unwrap_or_default(), scripted: self.scripted, failure: None }
+    }
+
+    fn commit(&mut self, settlement: Settlement) {
+        if let Some(ticket) = self.ticket.take() {
+            self.gateway.ledger().settle(ticket, settlement);
+            self.gateway.0.changed.notify_waiters();
+        }
+    }
+}
+
+/// Dropped when the agent hangs up or the gateway closes. What was used so far still counts.
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.settle(None);
+    }
+}

@@ -1,0 +1,249 @@
+//! Stands between one attempt's agent and the model: it holds the key, meters every request and
+//! enforces the attempt's limits. It forwards bytes and does not translate.
+
+mod ask;
+mod exchange;
+mod failure;
+mod ledger;
+mod sightings;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Instant,
+};
+
+use axum::{body::Body, response::Response};
+use bytes::Bytes;
+use exchange::Exchange;
+use http::{HeaderValue, Method, Request, StatusCode, request::Parts};
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+pub(crate) use ledger::Account;
+use ledger::{Admission, Ledger, Ticket};
+pub(crate) use sightings::Sightings;
+use skilltrial_domain::{Fault, FaultKind, Limit, Limits, PriceTable, Tokens, Usd, text::clip};
+use skilltrial_llm::anthropic::{COUNT_TOKENS, MESSAGES, MessagesRequest, error_response};
+use tokio::sync::{Notify, oneshot};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+pub use upstream::Endpoint;
+pub(crate) use upstream::Upstream;
+
+use crate::{guest::Tunnel, lock};
+
+/// Anthropic's own limit on a request.
+const MAX_REQUEST_BYTES: usize = 32 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Gateway(Arc<Shared>);
+
+struct Shared {
+    /// What the agent has in place of a key. It is worth nothing once the gateway closes.
+    token: String,
+    upstream: Upstream,
+    prices: PriceTable,
+    has_dollar_cap: bool,
+    ledger: Mutex<Ledger>,
+    sightings: Mutex<Sightings>,
+    /// Wakes whoever waits on the ledger.
+    changed: Notify,
+    /// Cancelled when no further request could be admitted.
+    exhausted: CancellationToken,
+    closed: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Gateway {
+    pub fn new(
+        upstream: Upstream,
+        prices: &PriceTable,
+        limits: &Limits,
+        sightings: Sightings,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            token: format!("skilltrial-{}", crate::random_hex()),
+            upstream,
+            prices: prices.clone(),
+            has_dollar_cap: limits.budget.is_some(),
+            ledger: Mutex::new(Ledger::new(limits.budget, limits.turns)),
+            sightings: Mutex::new(sightings),
+            changed: Notify::new(),
+            exhausted: CancellationToken::new(),
+            closed: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        }))
+    }
+
+    pub fn token(&self) -> &str {
+        &self.0.token
+    }
+
+    pub fn spent(&self) -> Usd {
+        self.ledger().account.usage.priced
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.ledger().is_idle()
+    }
+
+    /// Waits until a request has been refused for good.
+    pub async fn exhausted(&self) {
+        self.0.exhausted.cancelled().await;
+    }
+
+    /// Answers the HTTP connections of a tunnel until the gateway closes.
+    pub fn serve(&self, mut tunnel: Tunnel) {
+        let gateway = self.clone();
+        self.spawn(async move {
+            while let Some(connection) = tunnel.accept().await {
+                let answering = gateway.clone();
+                let service = service_fn(move |request| {
+                    let gateway = answering.clone();
+                    async move { Ok::<_, Infallible>(gateway.answer(request.map(Body::new)).await) }
+                });
+                gateway.spawn(async move {
+                    // A connection that the agent breaks is the agent's affair.
+                    let _ = http1::Builder::new()
+                        .serve_connection(TokioIo::new(connection), service)
+                        .await;
+                });
+            }
+        });
+    }
+
+    /// Ends every request and connection, and returns the final account.
+    pub async fn close(&self) -> (Account, Sightings) {
+        self.0.closed.cancel();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+        let mut ledger = self.ledger();
+        ledger.count_time_lost(Instant::now());
+        (ledger.account.clone(), lock(&self.0.sightings).clone())
+    }
+
+    pub async fn answer(&self, request: Request<Body>) -> Response {
+        self.try_answer(request).await.unwrap_or_else(|(status, reason)| {
+            let mut response = error_response(status, &format!("skilltrial: {reason}"));
+            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+            response
+        })
+    }
+
+    async fn try_answer(&self, request: Request<Body>) -> Result<Response, (StatusCode, String)> {
+        let (head, body) = request.into_parts();
+        if self.0.closed.is_cancelled() || !self.has_token(&head) {
+            return Err((StatusCode::UNAUTHORIZED, "the token is not this trial's".to_owned()));
+        }
+        if head.method != Method::POST || ![MESSAGES, COUNT_TOKENS].contains(&head.uri.path()) {
+            return Err((StatusCode::NOT_FOUND, format!("only POST {MESSAGES} is forwarded")));
+        }
+        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await;
+        let body = body.map_err(|error| (StatusCode::PAYLOAD_TOO_LARGE, error.to_string()))?;
+        let request =
+            MessagesRequest::parse(&body).map_err(|error| (StatusCode::BAD_REQUEST, error))?;
+        if let Some(feature) = request.server_side_feature() {
+            let reason = format!("{feature} would reach the network, and is not allowed");
+            return Err((StatusCode::FORBIDDEN, reason));
+        }
+        if matches!(self.0.upstream, Upstream::Absent) {
+            return Err(
+                self.give_up("the agent called a model, and ANTHROPIC_API_KEY is not set".into())
+            );
+        }
+        if head.uri.path() == COUNT_TOKENS {
+            return self.count_tokens(&head, body).await;
+        }
+
+        let size = body.len() as u64;
+        lock(&self.0.sightings).inspect(&request, size);
+        let exchange = Exchange::new(self.clone(), self.admit(&request, size).await?, size);
+        let (answer, answered) = oneshot::channel();
+        self.spawn(exchange.run(head, body, answer));
+        answered
+            .await
+            .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "the trial has ended".to_owned()))
+    }
+
+    async fn admit(
+        &self,
+        request: &MessagesRequest,
+        size: u64,
+    ) -> Result<Ticket, (StatusCode, String)> {
+        let model = clip(&request.billed_model(), 200).to_owned();
+        let price = self.0.prices.get(&model).cloned();
+        if price.is_none() && self.0.has_dollar_cap {
+            let reason = format!(
+                "`{model}` has no price, so a dollar cap cannot hold; add it with --prices"
+            );
+            return Err(self.give_up(reason));
+        }
+        // No token is shorter than a byte, and none costs more than when it is cached for an hour.
+        let most = Tokens {
+            cache_write: size,
+            cache_write_hour: size,
+            output: request.max_tokens(),
+            ..Tokens::default()
+        };
+        let reserve = price.as_ref().map(|price| price.cost(&most)).unwrap_or_default();
+        let mut ticket = Ticket { model, price, reserve, sent: Instant::now() };
+        loop {
+            let changed = self.0.changed.notified();
+            ticket.sent = Instant::now();
+            let admission = self.ledger().admit(&ticket);
+            let spent = match admission {
+                Admission::Go => return Ok(ticket),
+                Admission::Wait => {
+                    changed.await;
+                    continue;
+                }
+                Admission::Refuse(Limit::Turns) => "the trial's turns are used up",
+                Admission::Refuse(_) => "the trial's budget is spent",
+            };
+            self.0.exhausted.cancel();
+            return Err((StatusCode::PAYMENT_REQUIRED, spent.to_owned()));
+        }
+    }
+
+    /// Counting is free, so it is neither metered nor a turn.
+    async fn count_tokens(
+        &self,
+        head: &Parts,
+        body: Bytes,
+    ) -> Result<Response, (StatusCode, String)> {
+        match self.0.upstream.post(&head.uri, &head.headers, body).await {
+            Ok(mut response) if response.status().is_success() => {
+                *response.headers_mut() =
+                    upstream::keep_headers(response.headers(), &["content-type"]);
+                Ok(response)
+            }
+            failed => {
+                let status = failed.map_or(StatusCode::BAD_GATEWAY, |response| response.status());
+                Err((status, "the provider did not count the tokens".to_owned()))
+            }
+        }
+    }
+
+    /// Ends the attempt for a flaw in the run's own set-up.
+    fn give_up(&self, reason: String) -> (StatusCode, String) {
+        self.ledger().account.refusal = Some(Fault::new(FaultKind::Refused, &reason));
+        self.0.exhausted.cancel();
+        (StatusCode::FORBIDDEN, reason)
+    }
+
+    fn has_token(&self, head: &Parts) -> bool {
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+        [header("x-api-key"), bearer].contains(&Some(self.token()))
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.0.tasks.spawn(self.0.closed.clone().run_until_cancelled_owned(task));
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.0.ledger)
+    }
+}

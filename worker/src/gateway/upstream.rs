@@ -1,0 +1,125 @@
+//! Who answers a model request: a provider, with the worker's key, or the scripted model.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{body::Body, response::Response};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Uri, header::ACCEPT_ENCODING};
+use secrecy::{ExposeSecret, SecretString};
+use skilltrial_domain::{Problem, Script};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(30);
+
+/// The agent's headers that the provider may see. Its token is not among them.
+const FORWARDED: [&str; 7] = [
+    "anthropic-",
+    "x-claude-code-",
+    "x-stainless-",
+    "x-app",
+    "user-agent",
+    "content-type",
+    "accept",
+];
+
+/// An Anthropic Messages endpoint, bound to its key: no request can send the key elsewhere.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    base_url: String,
+    key: SecretString,
+    client: reqwest::Client,
+}
+
+impl Endpoint {
+    /// `base_url` is as Anthropic's SDK takes it, without `/v1`.
+    pub fn new(base_url: &str, key: SecretString) -> Result<Self, Problem> {
+        let base_url = base_url.trim().trim_end_matches('/');
+        let is_plain = |url: &reqwest::Url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.query().is_none()
+                && url.username().is_empty()
+                && url.password().is_none()
+        };
+        if !reqwest::Url::parse(base_url).is_ok_and(|url| is_plain(&url))
+            || base_url.ends_with("/v1")
+        {
+            // The URL is not repeated, since it may hold a password.
+            return Err(Problem::new(
+                "the base URL is not an Anthropic endpoint's",
+                "give http:// or https:// and a host, with no user, no query and no /v1 at the end",
+            ));
+        }
+        if !key.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()) {
+            let remedy = "copy it again, with no spaces or line breaks";
+            return Err(Problem::new("the provider's key has a character that no key has", remedy));
+        }
+        #[expect(deprecated, reason = "the alternative needs a C toolchain with CMake")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // A redirect would carry the key to another host.
+        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let client = client.connect_timeout(CONNECT_LIMIT).build().map_err(|error| {
+            let cause = format!("no HTTPS client can be made: {:#}", anyhow::Error::from(error));
+            Problem::new(cause, "install the system's CA certificates")
+        })?;
+        Ok(Self { base_url: base_url.to_owned(), key, client })
+    }
+
+    /// Where requests go.
+    pub fn base_url(&self) -> &str {
+        &self.base_url
+    }
+
+    async fn post(&self, uri: &Uri, headers: &HeaderMap, body: Bytes) -> anyhow::Result<Response> {
+        let mut sent = keep_headers(headers, &FORWARDED);
+        let mut key = HeaderValue::from_str(self.key.expose_secret())?;
+        key.set_sensitive(true);
+        sent.insert("x-api-key", key);
+        // The meter reads the response as it passes.
+        sent.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let path = uri.path_and_query().map_or("", |path| path.as_str());
+        let request = self.client.post(format!("{}{path}", self.base_url)).headers(sent).body(body);
+        Ok(http::Response::<reqwest::Body>::from(request.send().await?).map(Body::new))
+    }
+}
+
+/// The headers whose name starts with one of `prefixes`.
+pub(super) fn keep_headers(headers: &HeaderMap, prefixes: &[&str]) -> HeaderMap {
+    let kept =
+        headers.iter().filter(|(name, _)| prefixes.iter().any(|p| name.as_str().starts_with(p)));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// Where one gateway sends its requests.
+#[derive(Clone, Debug)]
+pub(crate) enum Upstream {
+    Provider(Endpoint),
+    Scripted(Arc<Script>),
+    /// The run has no model.
+    Absent,
+}
+
+impl Upstream {
+    pub(super) async fn post(
+        &self,
+        uri: &Uri,
+        headers: &HeaderMap,
+        body: Bytes,
+    ) -> anyhow::Result<Response> {
+        match self {
+            Self::Provider(endpoint) => endpoint.post(uri, headers, body).await,
+            Self::Scripted(script) => {
+                Ok(skilltrial_llm::scripted::respond(script, uri.path(), &body).await)
+            }
+            Self::Absent => anyhow::bail!("the run has no provider"),
+        }
+    }
+
+    /// Providers quote a key that they reject.
+    pub(super) fn redact(&self, text: &str) -> String {
+        match self {
+            Self::Provider(Endpoint { key, .. }) if !key.expose_secret().is_empty() => {
+                text.replace(key.expose_secret(), "[key]")
+            }
+            _ => text.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The Test Anything Protocol, with Node's subtests.
+
+use super::{Case, Status};
+
+/// A subtest is named `suite > test`. A suite is itself a case only if it failed on its own.
+pub(super) fn read(output: &str) -> Vec<Case> {
+    let mut cases: Vec<Case> = Vec::new();
+    // Each open subtest's indentation and name, and how many cases there were before it.
+    let mut open: Vec<(usize, &str, usize)> = Vec::new();
+    let mut diagnostics_indent = None;
+    let mut after_result = false;
+    for line in output.lines() {
+        let text = line.trim();
+        let indent = line.len() - line.trim_start().len();
+        if let Some(block) = diagnostics_indent {
+            diagnostics_indent = Some(block).filter(|block| (*block, "...") != (indent, text));
+        } else if std::mem::take(&mut after_result) && indent > 0 && text == "---" {
+            // An error's text, which can quote anything.
+            diagnostics_indent = Some(indent);
+        } else if let Some(name) = text.strip_prefix("# Subtest: ") {
+            open.truncate(open.partition_point(|(level, ..)| *level < indent));
+            open.push((indent, name, cases.len()));
+        } else if let Some((name, status)) = result(text) {
+            after_result = true;
+            let depth = open.partition_point(|(level, ..)| *level < indent);
+            let children = open.get(depth).map_or(&[][..], |(.., first)| &cases[*first..]);
+            let explained =
+                status != Status::Failed || children.iter().any(|(_, child)| *child == status);
+            let is_suite = !children.is_empty() && explained;
+            open.truncate(depth);
+            if !is_suite {
+                let path: Vec<_> = open.iter().map(|(_, suite, _)| *suite).chain([name]).collect();
+                cases.push((path.join(" > "), status));
+            }
+        }
+    }
+    cases
+}
+
+fn result(line: &str) -> Option<(&str, Status)> {
+    let (rest, status) = match line.strip_prefix("not ok") {
+        Some(rest) => (rest, Status::Failed),
+        None => (line.strip_prefix("ok")?, Status::Passed),
+    };
+    // `go test` ends with `ok  <tab>package`, which is not a test.
+    if !(rest.is_empty() || rest.starts_with(' ')) || rest.contains('\t') {
+        return None;
+    }
+    let (title, directive) = rest.split_once(" # ").unwrap_or((rest, ""));
+    let excused = ["skip", "todo"].iter().any(|word| directive.to_lowercase().starts_with(word));
+    let name = title
+        .trim_start()
+        .trim_start_matches(|c: char| c.is_ascii_digit())
+        .trim_start_matches([' ', '-']);
+    Some((
+        if name.is_empty() { title.trim() } else { name },
+        if excused { Status::Skipped } else { status },
+    ))
+}

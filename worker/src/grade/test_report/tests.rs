@@ -1,0 +1,84 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+
+/// Each case as its name after `+` (passed), `-` (failed) or `~` (skipped).
+fn check(output: &str, expected: &[&str]) {
+    let sign = |status| match status {
+        Status::Passed => '+',
+        Status::Failed => '-',
+        Status::Skipped => '~',
+    };
+    for output in [output.to_owned(), output.replace('\n', "\r\n")] {
+        let cases = TestReport::read(&output, "", &[]).0;
+        let cases: Vec<_> =
+            cases.iter().map(|(name, status)| format!("{}{name}", sign(*status))).collect();
+        assert_eq!(cases, expected);
+    }
+}
+
+#[test]
+fn tap_with_subtests_and_diagnostics() {
+    let output = "TAP version 13\n# ok 9 - printed by the code\n# Subtest: maths\n    # Subtest: adds\n    \
+        ok 1 - adds\n    # Subtest: divides\n    not ok 2 - divides\n      ---\n      error: |-\n        \
+        ok 3 - quoted in an error\n      ...\nnot ok 1 - maths\nok 2 - later # SKIP\nok 3\nokay\n# pass 99\n";
+    check(output, &["+maths > adds", "-maths > divides", "~later", "+3"]);
+}
+
+#[test]
+fn a_suite_that_fails_by_itself_is_a_failure() {
+    check("# Subtest: s\n    ok 1 - t\nnot ok 1 - s\n", &["+s > t", "-s"]);
+}
+
+#[test]
+fn junit_among_other_output() {
+    let output = "noise <\n<?xml version=\"1.0\"?><testsuites><testsuite name=\"a>b\">\
+        <testcase classname=\"m\" name=\"a &amp; b\"/><testcase name=\"c\"><error/></testcase>\
+        <testcase name=\"d\"><skipped/></testcase></testsuite></testsuites>\nmore";
+    check(output, &["+m::a & b", "-c", "~d"]);
+}
+
+#[test]
+fn a_bottomless_document_is_not_parsed() {
+    check(&format!("<testsuite>{}</testsuite>", "<a b='/>'><!--</a>-->".repeat(200_000)), &[]);
+}
+
+#[test]
+fn go_in_both_forms() {
+    let output = "=== RUN   TestA\n--- FAIL: TestA (0.00s)\n    --- PASS: TestA/sub (0.00s)\n\
+        ok  \texample/pkg\t0.1s\n{\"Action\":\"skip\",\"Test\":\"TestB\"}\n{\"Action\":\"pass\"}\n";
+    check(output, &["-TestA", "+TestA/sub", "~TestB"]);
+}
+
+#[test]
+fn cargo_with_doctests() {
+    let output = "test a::b ... ok\ntest c ... FAILED\ntest d ... ignored, slow\n\
+        test src/lib.rs - e (line 3) ... ok\ntest result: FAILED. 2 passed\n";
+    check(output, &["+a::b", "-c", "~d", "+src/lib.rs - e"]);
+}
+
+#[test]
+fn nodes_default_reporter() {
+    let output = "▶ maths\n  ✔ adds (1.2ms)\n  ✖ divides (0.3ms)\n✖ maths (2ms)\n﹣ later (0.1ms) # SKIP\n\
+        ℹ pass 1\n\n✖ failing tests:\n\n✖ divides (0.3ms)\n";
+    check(output, &["+adds", "-divides", "~later"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn comments_never_change_what_tap_reports(
+        tests in prop::collection::vec(("[a-zé][a-z é]{0,9}[a-z]", any::<bool>(), "\\PC{0,20}"), 0..8)
+    ) {
+        let line = |(name, passed, noise): &(String, bool, String)| {
+            format!("#  {noise}\n{}ok 1 - {name}\n", if *passed { "" } else { "not " })
+        };
+        let report = TestReport::read(&tests.iter().map(line).collect::<String>(), "", &[]);
+        let passed = tests.iter().filter(|test| test.1).map(|test| test.0.as_str());
+        prop_assert!(report.names(Status::Passed).eq(passed));
+        prop_assert_eq!(report.0.len(), tests.len());
+    }
+}

@@ -1,0 +1,126 @@
+//! Runs commands in a sandbox.
+
+use std::time::Duration;
+
+use skilltrial_guest::protocol::{Event, Request};
+
+use super::{Guest, GuestError, Inbox};
+
+/// [`Guest::run`] keeps this much of a command's output.
+const MAX_CAPTURE: usize = 16 << 20;
+
+/// A command to run as the agent's user.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The program and its arguments.
+    pub argv: Vec<String>,
+    /// Variables to add to the image's own.
+    pub env: Vec<(String, String)>,
+    /// Its working folder.
+    pub folder: String,
+    /// All of its standard input.
+    pub input: Vec<u8>,
+    /// Keeps other processes in the sandbox from opening its standard output to forge lines.
+    pub private_output: bool,
+}
+
+impl Command {
+    /// A shell script, run in `folder`.
+    pub fn shell(script: &str, folder: &str) -> Self {
+        let argv = ["/bin/sh", "-c", script].map(str::to_owned).into();
+        Self { argv, folder: folder.to_owned(), ..Self::default() }
+    }
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit {
+    /// Its exit code, or 128 plus the signal that killed it.
+    pub code: u32,
+    /// Whether the kernel killed anything for lack of memory while it ran.
+    pub out_of_memory: bool,
+}
+
+/// The next thing that a running command did.
+#[derive(Debug)]
+pub enum Output {
+    /// It wrote to standard output.
+    Stdout(Vec<u8>),
+    /// It wrote to standard error.
+    Stderr(Vec<u8>),
+    /// It ended. What it left running goes on.
+    Exited(Exit),
+}
+
+/// A running command. Dropping this discards its output; [`Guest::kill_all`] ends it.
+pub struct Process(Inbox);
+
+impl Process {
+    /// Waits for the command's next output or its end. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Output, GuestError> {
+        match self.0.event().await? {
+            Event::Data { bytes } => Ok(Output::Stdout(bytes)),
+            Event::ErrorData { bytes } => Ok(Output::Stderr(bytes)),
+            Event::Exited { code, out_of_memory } => {
+                Ok(Output::Exited(Exit { code, out_of_memory }))
+            }
+            _ => Err(GuestError::Lost),
+        }
+    }
+}
+
+/// A command that has ended or been given up on.
+#[derive(Debug, Default)]
+pub struct Finished {
+    /// `None` if its time ran out. It is then still running.
+    pub exit: Option<Exit>,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+    /// Whether it wrote more than is kept.
+    pub cut: bool,
+}
+
+impl Finished {
+    /// Whether it exited with 0 in time.
+    pub fn succeeded(&self) -> bool {
+        self.exit.is_some_and(|exit| exit.code == 0)
+    }
+}
+
+impl Guest {
+    /// Starts a command. One that cannot start is refused by [`Process::next`].
+    pub async fn spawn(&self, command: Command) -> Result<Process, GuestError> {
+        let Command { argv, env, folder, input, private_output } = command;
+        let env = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let inbox = self.request(&Request::Exec { argv, env, folder, private_output }).await?;
+        self.send_data(inbox.channel, &input).await?;
+        self.send(inbox.channel, &Request::Close {}).await?;
+        Ok(Process(inbox))
+    }
+
+    /// Runs a command for at most `limit`, and collects its output.
+    pub async fn run(&self, command: Command, limit: Duration) -> Result<Finished, GuestError> {
+        let mut process = self.spawn(command).await?;
+        let deadline = tokio::time::Instant::now() + limit;
+        let (mut stdout, mut stderr, mut finished) = (Vec::new(), Vec::new(), Finished::default());
+        // The clock is read too, since a command that floods its output never leaves us waiting.
+        while finished.exit.is_none() && tokio::time::Instant::now() < deadline {
+            let Ok(output) = tokio::time::timeout_at(deadline, process.next()).await else { break };
+            let (kept, bytes) = match output? {
+                Output::Stdout(bytes) => (&mut stdout, bytes),
+                Output::Stderr(bytes) => (&mut stderr, bytes),
+                Output::Exited(exit) => {
+                    finished.exit = Some(exit);
+                    continue;
+                }
+            };
+            let room = MAX_CAPTURE - kept.len();
+            finished.cut |= bytes.len() > room;
+            kept.extend(&bytes[..bytes.len().min(room)]);
+        }
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ok(Finished { stdout: text(&stdout), stderr: text(&stderr), ..finished })
+    }
+}

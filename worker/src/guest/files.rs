@@ -1,0 +1,116 @@
+//! Moves files into a sandbox, and changes out of it.
+
+use std::{
+    io::{Read, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use skilltrial_bundle::{Content, MAX_ENTRIES, Node, Tree, is_inside};
+use skilltrial_guest::protocol::{CHUNK, Entry, Event, Request};
+use tempfile::NamedTempFile;
+
+use super::{Guest, GuestError};
+
+/// The most that the files which an agent added or changed may hold.
+const MAX_CHANGED_BYTES: u64 = 1 << 30;
+
+/// One path that differs from its remembered state.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The path, with `�` for whatever is not UTF-8.
+    pub path: String,
+    /// The path as the sandbox spells it.
+    pub raw_path: Vec<u8>,
+    /// What is there now.
+    pub node: Node,
+}
+
+impl Guest {
+    /// Lays `tree` over the folder `root`, which is created if need be and given to the agent.
+    pub async fn write(&self, root: &str, tree: &Tree) -> Result<(), GuestError> {
+        self.rewrite(root, &[], tree).await
+    }
+
+    /// Makes `root` hold `tree` and nothing else.
+    pub async fn replace(&self, root: &str, tree: &Tree) -> Result<(), GuestError> {
+        self.rewrite(root, &[b""], tree).await
+    }
+
+    /// Removes some paths below `root`, and then [writes](Self::write) `tree`.
+    pub async fn rewrite(
+        &self,
+        root: &str,
+        removed: &[&[u8]],
+        tree: &Tree,
+    ) -> Result<(), GuestError> {
+        let _batch = self.routes.writing.lock().await;
+        let inbox = self.request(&Request::Enter { root: root.to_owned() }).await?;
+        let channel = inbox.channel;
+        for path in removed {
+            self.send(channel, &Request::Remove { path: path.to_vec() }).await?;
+        }
+        for (path, node) in tree.iter() {
+            let path = path.as_bytes().to_vec();
+            let request = match node {
+                Node::Folder => Request::Folder { path },
+                Node::File { executable, .. } => Request::File { path, executable: *executable },
+                Node::Link(target) => Request::Link { path, target: target.clone() },
+                Node::Removed => Request::Remove { path },
+            };
+            self.send(channel, &request).await?;
+            if let Some(content) = node.content() {
+                let (mut reader, mut bytes) = (content.open()?, Vec::new());
+                while reader.by_ref().take(CHUNK as u64).read_to_end(&mut bytes)? > 0 {
+                    self.send(channel, &Request::Append { bytes: std::mem::take(&mut bytes) })
+                        .await?;
+                }
+            }
+        }
+        self.send(channel, &Request::Commit {}).await?;
+        inbox.done().await
+    }
+
+    /// Has the guest note the state of everything below `root`, its `.git` aside.
+    pub async fn remember(&self, root: &str) -> Result<(), GuestError> {
+        self.request(&Request::Remember { root: root.to_owned() }).await?.done().await
+    }
+
+    /// What differs from the remembered state, removals first. File content goes into `spool`.
+    pub async fn changes(&self, spool: &mut NamedTempFile) -> Result<Vec<Change>, GuestError> {
+        let limits =
+            Request::Changes { max_entries: MAX_ENTRIES as u64, max_bytes: MAX_CHANGED_BYTES };
+        let mut inbox = self.request(&limits).await?;
+        let spool_path: Arc<Path> = spool.path().into();
+        let mut offset = spool.as_file().metadata()?.len();
+        let mut changes: Vec<Change> = Vec::new();
+        loop {
+            match (inbox.event().await?, changes.last_mut().map(|change| &mut change.node)) {
+                (Event::Done {}, _) => return Ok(changes),
+                (
+                    Event::Data { bytes },
+                    Some(Node::File { content: Content::Disk { len, .. }, .. }),
+                ) => {
+                    spool.write_all(&bytes)?;
+                    *len += bytes.len() as u64;
+                    offset += bytes.len() as u64;
+                }
+                (Event::Changed { path: raw_path, now }, _) => {
+                    let path = String::from_utf8_lossy(&raw_path).into_owned();
+                    if !is_inside(&path) {
+                        return Err(GuestError::Lost);
+                    }
+                    let content = Content::Disk { path: spool_path.clone(), offset, len: 0 };
+                    let node = match now {
+                        Entry::Absent {} => Node::Removed,
+                        Entry::Folder {} => Node::Folder,
+                        Entry::File { executable } => Node::File { content, executable },
+                        Entry::Link { target } => Node::Link(target),
+                    };
+                    changes.push(Change { path, raw_path, node });
+                }
+                _ => return Err(GuestError::Lost),
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Carries connections from a sandbox's loopback out to the worker, whatever they speak.
+
+use skilltrial_guest::protocol::{CHUNK, Event, Request};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+
+use super::{Delivery, Guest, GuestError, Inbox};
+
+/// A loopback port inside the sandbox.
+pub struct Tunnel {
+    /// The port.
+    pub port: u32,
+    guest: Guest,
+    inbox: Inbox,
+}
+
+impl Guest {
+    /// Opens a tunnel.
+    pub async fn listen(&self) -> Result<Tunnel, GuestError> {
+        let mut inbox = self.request(&Request::Listen {}).await?;
+        match inbox.event().await? {
+            Event::Listening { port } => Ok(Tunnel { port, guest: self.clone(), inbox }),
+            _ => Err(GuestError::Lost),
+        }
+    }
+}
+
+impl Tunnel {
+    /// The next connection, or `None` once the sandbox is gone. Safe to cancel.
+    pub async fn accept(&mut self) -> Option<DuplexStream> {
+        let Delivery::Connection(inbox) = self.inbox.deliveries.recv().await? else { return None };
+        let (ours, theirs) = tokio::io::duplex(CHUNK);
+        tokio::spawn(relay(self.guest.clone(), inbox, ours));
+        Some(theirs)
+    }
+}
+
+async fn relay(guest: Guest, mut inbox: Inbox, stream: DuplexStream) {
+    let channel = inbox.channel;
+    let (mut answers, mut questions) = tokio::io::split(stream);
+    let outward = async move {
+        while let Ok(Event::Data { bytes }) = inbox.event().await {
+            if questions.write_all(&bytes).await.is_err() {
+                break;
+            }
+        }
+        drop(inbox);
+        let _ = questions.shutdown().await;
+        // The answer may still be on its way.
+        std::future::pending().await
+    };
+    let inward = async {
+        let mut chunk = vec![0; CHUNK];
+        while let Ok(count @ 1..) = answers.read(&mut chunk).await {
+            guest.send_data(channel, &chunk[..count]).await?;
+        }
+        guest.send(channel, &Request::Close {}).await
+    };
+    tokio::select! {
+        () = outward => {}
+        _ = inward => {}
+    }
+}

@@ -1,0 +1,151 @@
+//! A leased trial, with everything that it needs at hand.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::Context;
+use skilltrial_bundle::Tree;
+use skilltrial_domain::{AgentKind, Digest, Provider, RunSpec, Skill, Task, TrialId, Usd};
+use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    WorkerConfig,
+    gateway::{Gateway, Upstream},
+    lock,
+    sandbox::SandboxSpec,
+};
+
+/// What the lease's keeper and the attempt share.
+pub(crate) struct Control {
+    /// Cancelled when the attempt should end its agent and deliver what it has.
+    pub stop: CancellationToken,
+    gateways: Mutex<Vec<Gateway>>,
+}
+
+impl Control {
+    pub fn new(stop: CancellationToken) -> Self {
+        Self { stop, gateways: Mutex::default() }
+    }
+
+    /// Counts a gateway's spend as this attempt's.
+    pub fn track(&self, gateway: &Gateway) {
+        lock(&self.gateways).push(gateway.clone());
+    }
+
+    pub fn spent(&self) -> Usd {
+        lock(&self.gateways).iter().map(Gateway::spent).sum()
+    }
+}
+
+/// A skill of the trial's own arm, with its files.
+pub(crate) struct Installable {
+    pub skill: Skill,
+    pub files: Arc<Tree>,
+}
+
+pub(crate) struct Job<'a> {
+    pub spec: Arc<RunSpec>,
+    pub task: Task,
+    pub workspace: Arc<Tree>,
+    pub hidden: Arc<Tree>,
+    /// Empty unless the agent is the oracle.
+    pub solution: Arc<Tree>,
+    pub skills: Vec<Installable>,
+    /// The other arms' skills, which must not show up. Their files are not fetched.
+    pub rivals: Vec<Skill>,
+    pub sandbox: SandboxSpec,
+    pub upstream: Upstream,
+    pub blobs: &'a BlobTransfer,
+    pub control: &'a Control,
+}
+
+impl Job<'_> {
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs(self.task.timeout_sec.unwrap_or(self.spec.limits.timeout_sec))
+    }
+}
+
+type Cache<T> = Mutex<HashMap<Digest, Arc<OnceCell<Arc<T>>>>>;
+
+/// Fetches each spec and bundle once, however many slots want it at the same moment.
+pub(crate) struct Supplies {
+    pub blobs: BlobTransfer,
+    specs: Cache<RunSpec>,
+    trees: Cache<Tree>,
+}
+
+impl Supplies {
+    pub fn new(blobs: BlobTransfer) -> Self {
+        Self { blobs, specs: Cache::default(), trees: Cache::default() }
+    }
+
+    pub async fn job<'a>(
+        &'a self,
+        spec: String,
+        trial: TrialId,
+        config: &WorkerConfig,
+        control: &'a Control,
+    ) -> anyhow::Result<Job<'a>> {
+        let digest = parse_digest(spec)?;
+        let read_spec = || Ok(from_document(self.blobs.local().read(&digest)?)?);
+        let spec: Arc<RunSpec> = self.fetch(&self.specs, &digest, read_spec).await?;
+        let (arm, task) = spec.locate(trial).context("the trial is not in its run")?;
+
+        let mut skills = Vec::new();
+        for skill in arm.skills_for(&task.id) {
+            skills
+                .push(Installable { skill: skill.clone(), files: self.tree(&skill.bundle).await? });
+        }
+        let upstream = match &spec.provider {
+            Provider::None => Upstream::Absent,
+            Provider::Scripted(script) => Upstream::Scripted(Arc::new(script.clone())),
+            Provider::Named(name) => {
+                let endpoint = config.providers.get(name);
+                Upstream::Provider(endpoint.with_context(|| format!("no key for {name}"))?.clone())
+            }
+        };
+        let solution = task.solution.clone().filter(|_| spec.agent.kind == AgentKind::Oracle);
+        Ok(Job {
+            workspace: self.tree(&task.workspace).await?,
+            hidden: self.tree(&task.hidden).await?,
+            solution: self.tree(&solution).await?,
+            rivals: spec.rivals(arm, task).into_iter().cloned().collect(),
+            sandbox: SandboxSpec {
+                run_id: spec.id.clone(),
+                image: task.image.clone().or(spec.image.clone()),
+                limits: spec.limits.clone(),
+                agent: config.agents.get(spec.agent.kind.name()).cloned(),
+            },
+            task: task.clone(),
+            blobs: &self.blobs,
+            skills,
+            upstream,
+            control,
+            spec,
+        })
+    }
+
+    async fn tree(&self, digest: &Option<Digest>) -> anyhow::Result<Arc<Tree>> {
+        let Some(digest) = digest else { return Ok(Arc::default()) };
+        self.fetch(&self.trees, digest, || Ok(self.blobs.local().tree(digest)?)).await
+    }
+
+    async fn fetch<T>(
+        &self,
+        cache: &Cache<T>,
+        digest: &Digest,
+        read: impl FnOnce() -> anyhow::Result<T>,
+    ) -> anyhow::Result<Arc<T>> {
+        let cell = lock(cache).entry(digest.clone()).or_default().clone();
+        let fetch = async {
+            self.blobs.download(digest).await?;
+            read().map(Arc::new)
+        };
+        cell.get_or_try_init(|| fetch).await.cloned()
+    }
+}

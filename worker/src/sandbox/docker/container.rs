@@ -1,0 +1,149 @@
+//! One container, from its creation to its removal.
+
+use std::{
+    collections::HashMap,
+    future::ready,
+    io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use bollard::{
+    Docker,
+    container::LogOutput,
+    models::ContainerCreateBody,
+    query_parameters::{
+        AttachContainerOptions, CreateContainerOptions, EventsOptions, RemoveContainerOptions,
+        WaitContainerOptions,
+    },
+};
+use futures::StreamExt;
+use tokio_util::io::StreamReader;
+
+use super::{CALL_LIMIT, status_of};
+use crate::{
+    guest::Guest,
+    lock,
+    sandbox::{Death, Handle},
+};
+
+/// How much of the guest's own error output is kept, to explain its death.
+const LAST_WORDS_BYTES: usize = 2000;
+
+/// How long the engine has to say why a container died.
+const INQUEST_LIMIT: Duration = Duration::from_secs(5);
+
+pub(super) struct Container {
+    engine: Docker,
+    /// Chosen by us, so that it can be removed even when the answer to its creation is lost.
+    pub name: String,
+    last_words: Arc<Mutex<String>>,
+}
+
+/// Creates and starts a container, attached to its first process.
+pub(super) async fn launch(
+    engine: &Docker,
+    config: ContainerCreateBody,
+) -> anyhow::Result<(Guest, Arc<dyn Handle>)> {
+    let container = Container::named_afresh(engine);
+    match container.start(config).await {
+        Ok(guest) => Ok((guest, Arc::new(container))),
+        Err(error) => {
+            container.destroy().await.with_context(|| format!("{error:#}; and then"))?;
+            Err(error)
+        }
+    }
+}
+
+impl Container {
+    pub fn named_afresh(engine: &Docker) -> Self {
+        let name = format!("skilltrial-{}", crate::random_hex());
+        Self { engine: engine.clone(), name, last_words: Arc::default() }
+    }
+
+    pub async fn create(&self, config: ContainerCreateBody) -> anyhow::Result<()> {
+        let options =
+            CreateContainerOptions { name: Some(self.name.clone()), ..Default::default() };
+        let created = self.engine.create_container(Some(options), config).await;
+        created.map(drop).context("cannot create a container")
+    }
+
+    async fn start(&self, config: ContainerCreateBody) -> anyhow::Result<Guest> {
+        self.create(config).await?;
+        let streams = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let attached = self.engine.attach_container(&self.name, Some(streams)).await;
+        let attached = attached.context("cannot attach to the container")?;
+        self.engine
+            .start_container(&self.name, None)
+            .await
+            .context("cannot start the container")?;
+
+        let last_words = self.last_words.clone();
+        let output = attached.output.filter_map(move |piece| {
+            ready(match piece {
+                Ok(LogOutput::StdOut { message }) => Some(Ok(message)),
+                Ok(other) => {
+                    let mut words = lock(&last_words);
+                    if words.len() < LAST_WORDS_BYTES {
+                        words.push_str(&other.to_string());
+                    }
+                    None
+                }
+                Err(error) => Some(Err(io::Error::other(error))),
+            })
+        });
+        Ok(Guest::connect(attached.input, StreamReader::new(output)))
+    }
+}
+
+#[async_trait]
+impl Handle for Container {
+    /// Asks the engine's recent events, since the container itself is removed as it dies.
+    async fn cause_of_death(&self) -> Death {
+        let filters = HashMap::from([("container".to_owned(), vec![self.name.clone()])]);
+        let options =
+            EventsOptions { since: Some("1".to_owned()), until: None, filters: Some(filters) };
+        let mut events = self.engine.events(Some(options));
+        let (mut out_of_memory, mut ending) = (false, "the engine gives no cause".to_owned());
+        while let Ok(Some(Ok(event))) = tokio::time::timeout(INQUEST_LIMIT, events.next()).await {
+            match event.action.as_deref() {
+                Some("oom") => out_of_memory = true,
+                // Whatever ran out of memory earlier, this death came from outside.
+                Some("kill") => out_of_memory = false,
+                Some("die") => {
+                    let code = event.actor.and_then(|actor| actor.attributes?.remove("exitCode"));
+                    ending = format!("its container exited with {}", code.unwrap_or_default());
+                    break;
+                }
+                _ => {}
+            }
+        }
+        let description = format!("{ending} {}", lock(&self.last_words)).trim().to_owned();
+        Death { out_of_memory, description }
+    }
+
+    async fn destroy(&self) -> anyhow::Result<()> {
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        let Err(error) = self.engine.remove_container(&self.name, Some(options)).await else {
+            return Ok(());
+        };
+        match status_of(&error) {
+            Some(404) => Ok(()),
+            // The engine is removing it by itself. Any answer to the wait means that it is gone.
+            Some(409) => {
+                let removed = WaitContainerOptions { condition: "removed".to_owned() };
+                let mut wait = self.engine.wait_container(&self.name, Some(removed));
+                tokio::time::timeout(CALL_LIMIT, wait.next()).await.map(drop).context(error)
+            }
+            _ => Err(error).with_context(|| format!("cannot remove container {}", self.name)),
+        }
+    }
+}

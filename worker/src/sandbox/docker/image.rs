@@ -1,0 +1,71 @@
+//! Makes sure that the engine has an image, and pins it.
+
+use bollard::{
+    body_full,
+    query_parameters::{BuildImageOptions, CreateImageOptions},
+};
+use futures::TryStreamExt;
+use skilltrial_bundle::{Node, Tree};
+
+use super::{Docker, status_of};
+
+/// Where an image comes from when the engine lacks it.
+#[derive(Clone, Copy, Debug)]
+pub enum ImageSource<'a> {
+    /// Its registry.
+    Pull,
+    /// A Dockerfile that needs no context.
+    Build(&'a str),
+}
+
+impl Docker {
+    /// The id of the image called `name`, if the engine has it. A name may move; an id never does.
+    pub async fn image_id(&self, name: &str) -> anyhow::Result<Option<String>> {
+        // The name becomes part of a URL.
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+        anyhow::ensure!(
+            name.chars().all(is_plain) && !name.contains(".."),
+            "it is not an image's name"
+        );
+        match self.engine.inspect_image(name).await {
+            Ok(image) => Ok(image.id),
+            Err(error) if status_of(&error) == Some(404) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Gets the image called `name` from `source`, and returns its id.
+    pub async fn fetch_image(&self, name: &str, source: ImageSource<'_>) -> anyhow::Result<String> {
+        let fetched = match source {
+            ImageSource::Pull => {
+                // With no tag, the engine would pull every one.
+                let is_tagged = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
+                let tag = (!is_tagged).then(|| "latest".to_owned());
+                let options = CreateImageOptions {
+                    from_image: Some(name.to_owned()),
+                    tag,
+                    ..Default::default()
+                };
+                let steps = self.engine.create_image(Some(options), None, None);
+                steps.try_for_each(async |_| Ok(())).await
+            }
+            ImageSource::Build(dockerfile) => {
+                let mut context = Vec::new();
+                Tree::from_iter([("Dockerfile", Node::file(dockerfile))]).pack(&mut context)?;
+                let options = BuildImageOptions {
+                    t: Some(name.to_owned()),
+                    rm: true,
+                    forcerm: true,
+                    ..Default::default()
+                };
+                let steps = self.engine.build_image(options, None, Some(body_full(context.into())));
+                steps.try_for_each(async |_| Ok(())).await
+            }
+        };
+        fetched.map_err(|error| match error {
+            bollard::errors::Error::DockerStreamError { error } => anyhow::anyhow!(error),
+            error => error.into(),
+        })?;
+        self.image_id(name).await?.ok_or_else(|| anyhow::anyhow!("the engine did not keep it"))
+    }
+}

@@ -1,0 +1,111 @@
+//! A temporary folder and a local guest. It isolates nothing.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use tempfile::TempDir;
+use tokio::{process::Child, sync::Mutex};
+
+use super::{Backend, Death, Handle, Sandbox, SandboxSpec};
+use crate::guest::Guest;
+
+/// How long a guest has to kill what it started, before it is killed itself.
+const KILL_LIMIT: Duration = Duration::from_secs(10);
+
+/// The backend that runs agents as the current user, on this machine's own files and network.
+pub struct LocalProcess {
+    folder: TempDir,
+}
+
+impl LocalProcess {
+    /// Unpacks the guest into a temporary folder.
+    pub fn new() -> io::Result<Self> {
+        let folder = TempDir::with_prefix("skilltrial-guest-")?;
+        let guest = folder.path().join("guest");
+        fs::write(&guest, skilltrial_guest::EXECUTABLE)?;
+        fs::set_permissions(&guest, Permissions::from_mode(0o755))?;
+        Ok(Self { folder })
+    }
+
+    async fn spawn_guest(&self) -> io::Result<Child> {
+        let mut command = tokio::process::Command::new(self.folder.path().join("guest"));
+        // The worker's variables hold its keys. In its own group, the guest outlives a Ctrl-C
+        // and is stopped in order.
+        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+        for _ in 0..100 {
+            match command.spawn() {
+                // A process forked while we wrote the guest holds it open until its own exec.
+                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                spawned => return spawned,
+            }
+        }
+        command.spawn()
+    }
+}
+
+#[async_trait]
+impl Backend for LocalProcess {
+    async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
+        let folder = TempDir::with_prefix("skilltrial-sandbox-")?;
+        let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
+        let mut child = self.spawn_guest().await.context("cannot start the guest")?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+        let guest = Guest::connect(input, output);
+        Ok(Sandbox {
+            root,
+            agent_path: spec.agent.as_ref().map(|agent| agent.path.to_string_lossy().into_owned()),
+            handle: Arc::new(Local { guest: guest.clone(), child: Mutex::new(child), folder }),
+            guest,
+        })
+    }
+}
+
+struct Local {
+    guest: Guest,
+    child: Mutex<Child>,
+    folder: TempDir,
+}
+
+#[async_trait]
+impl Handle for Local {
+    async fn cause_of_death(&self) -> Death {
+        let description =
+            match tokio::time::timeout(KILL_LIMIT, self.child.lock().await.wait()).await {
+                Ok(Ok(status)) => format!("the guest ended with {status}"),
+                _ => "the guest is still running".to_owned(),
+            };
+        Death { out_of_memory: false, description }
+    }
+
+    async fn destroy(&self) -> anyhow::Result<()> {
+        // A guest that does not answer is dead already, or about to be.
+        let _ = tokio::time::timeout(KILL_LIMIT, self.guest.kill_all()).await;
+        self.child.lock().await.kill().await?;
+        let folder = self.folder.path().to_owned();
+        Ok(tokio::task::spawn_blocking(move || remove_all(&folder)).await??)
+    }
+}
+
+/// Tools such as Go leave read-only folders, which can't be emptied as they are.
+fn remove_all(folder: &Path) -> io::Result<()> {
+    let mut pending = vec![folder.to_owned()];
+    while let Some(next) = pending.pop() {
+        let _ = fs::set_permissions(&next, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&next).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        pending.extend(folders.map(|entry| entry.path()));
+    }
+    fs::remove_dir_all(folder)
+}

@@ -1,0 +1,205 @@
+//! Works out whether an arm's skills were offered and used, and whether another arm's crept in.
+
+use skilltrial_domain::{
+    Fault, FaultKind, FolderRecord, Skill, SkillFolder, SkillKind, SkillRecord, Transcript,
+    text::{clip, squash},
+};
+
+use crate::{agent::Observed, gateway::Sightings, job::Job};
+
+/// Agents shorten long descriptions, so only the start is looked for.
+const DESCRIPTION_CHARACTERS: usize = 120;
+
+/// Less text than this could be in a request by chance.
+const DISTINCTIVE_BYTES: usize = 24;
+
+/// Every text that the gateway should watch for.
+pub(crate) fn marks(job: &Job) -> Vec<String> {
+    let mut marks = Vec::new();
+    for skill in job.skills.iter().map(|own| &own.skill).chain(&job.rivals) {
+        marks.extend(skill.instruction_marks.iter().cloned());
+        for folder in &skill.folders {
+            marks.extend([description_mark(folder), listing_mark(skill, folder)]);
+            marks.extend(folder.body_marks.iter().cloned());
+        }
+    }
+    marks
+}
+
+/// The name by which an agent lists and invokes a folder.
+pub(crate) fn qualified_name(skill: &Skill, folder: &SkillFolder) -> String {
+    match &skill.plugin {
+        Some(plugin) => format!("{plugin}:{}", folder.name),
+        None => folder.name.clone(),
+    }
+}
+
+fn description_mark(folder: &SkillFolder) -> String {
+    clip(&squash(&folder.description), DESCRIPTION_CHARACTERS).to_owned()
+}
+
+/// How a skill is listed when its description has been dropped for lack of room.
+fn listing_mark(skill: &Skill, folder: &SkillFolder) -> String {
+    format!("- {} ", qualified_name(skill, folder))
+}
+
+/// The record, and the fault if the agent did not have exactly its arm's skills.
+pub(crate) fn examine(
+    job: &Job,
+    observed: &Observed,
+    seen: &Sightings,
+    transcript: &Transcript,
+) -> (SkillRecord, Option<Fault>) {
+    let skills: Vec<_> = job.skills.iter().map(|own| &own.skill).collect();
+    let witness = Witness { job, observed, seen, transcript };
+    let folders =
+        skills.iter().flat_map(|skill| skill.folders.iter().map(move |folder| (*skill, folder)));
+    let record = SkillRecord {
+        offered: any_of(skills.iter().map(|skill| witness.offered(skill))),
+        used: any_of(skills.iter().map(|skill| witness.used(skill))),
+        plugins: observed.plugins.clone(),
+        folders: folders.map(|(skill, folder)| witness.folder_record(skill, folder)).collect(),
+        instructions_offered: any_of(
+            skills.iter().map(|skill| witness.instructions_offered(skill)),
+        ),
+        calls: witness
+            .skill_calls()
+            .map(|(name, _)| clip(name, 200).to_owned())
+            .take(200)
+            .collect(),
+        hooks: observed.hooks.clone(),
+        failed_servers: observed.failed_servers.clone(),
+        first_request_bytes: seen.first_request.as_ref().map(|(_, bytes)| *bytes),
+    };
+    let fault = match skills.is_empty() {
+        true => job.rivals.iter().find_map(|rival| witness.intrusion(rival)),
+        false => skills.iter().find_map(|skill| witness.absence(skill)),
+    };
+    (record, fault)
+}
+
+/// Whether any is true, or `None` if none is known.
+fn any_of(findings: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    findings.flatten().max()
+}
+
+struct Witness<'a> {
+    job: &'a Job<'a>,
+    observed: &'a Observed,
+    seen: &'a Sightings,
+    transcript: &'a Transcript,
+}
+
+impl Witness<'_> {
+    fn instructions_offered(&self, skill: &Skill) -> Option<bool> {
+        self.seen.first_request.as_ref()?;
+        any_of(skill.instruction_marks.iter().map(|mark| Some(self.seen.ever(mark))))
+    }
+
+    fn offered(&self, skill: &Skill) -> Option<bool> {
+        self.seen.first_request.as_ref()?;
+        let folders = skill.folders.iter().map(|folder| {
+            let mut marks = [description_mark(folder), listing_mark(skill, folder)].into_iter();
+            Some(
+                marks.any(|mark| self.seen.ever(&mark))
+                    || folder.body_marks.iter().any(|mark| self.seen.ever(mark)),
+            )
+        });
+        any_of(folders.chain([self.instructions_offered(skill)]))
+    }
+
+    /// Instructions are always in force, so they have no use to record.
+    fn used(&self, skill: &Skill) -> Option<bool> {
+        self.seen.first_request.as_ref()?;
+        if skill.kind == SkillKind::Instructions {
+            return None;
+        }
+        let hook_acted = skill.has_machinery
+            && skill.kind != SkillKind::Builtin
+            && self.observed.hooks.iter().any(|hook| !hook.name.starts_with("SessionStart"));
+        let folder_used = skill.folders.iter().any(|folder| self.folder_used(skill, folder));
+        Some(hook_acted || folder_used || self.plugin_called(skill))
+    }
+
+    fn folder_used(&self, skill: &Skill, folder: &SkillFolder) -> bool {
+        let names = [qualified_name(skill, folder), folder.name.clone()];
+        let invoked = self
+            .skill_calls()
+            .any(|(name, succeeded)| succeeded && names.iter().any(|own| own == name));
+        let typed = self.job.task.messages.iter().any(|message| {
+            let command = message.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
+            command.is_some_and(|command| names.iter().any(|own| own == command))
+        });
+        // A body in the first request was put there by a hook, unless the user or the agent chose it.
+        let chosen = typed || !self.observed.shows_tools;
+        invoked
+            || folder
+                .body_marks
+                .iter()
+                .any(|mark| self.seen.only_later(mark) || (chosen && self.seen.ever(mark)))
+    }
+
+    /// A call to one of the plugin's commands, subagents or MCP tools.
+    fn plugin_called(&self, skill: &Skill) -> bool {
+        let Some(plugin) = &skill.plugin else { return false };
+        let (own, own_tools) = (format!("{plugin}:"), format!("mcp__plugin_{plugin}_"));
+        self.transcript.tool_calls().filter(|call| call.succeeded == Some(true)).any(|call| {
+            let named = call.input["skill"].as_str().or(call.input["subagent_type"].as_str());
+            named.is_some_and(|name| name.starts_with(&own)) || call.name.starts_with(&own_tools)
+        })
+    }
+
+    fn skill_calls(&self) -> impl Iterator<Item = (&str, bool)> {
+        let calls = self.transcript.tool_calls().filter(|call| call.name == "Skill");
+        calls.filter_map(|call| Some((call.input["skill"].as_str()?, call.succeeded == Some(true))))
+    }
+
+    fn folder_record(&self, skill: &Skill, folder: &SkillFolder) -> FolderRecord {
+        FolderRecord {
+            name: qualified_name(skill, folder),
+            loaded: self
+                .observed
+                .loaded_folders
+                .as_ref()
+                .map(|loaded| loaded.contains(&qualified_name(skill, folder))),
+            described: self.seen.ever(&description_mark(folder)),
+            manual_only: folder.manual_only,
+        }
+    }
+
+    /// Only an agent that loads skills by a rule of its own can be held to it.
+    fn absence(&self, skill: &Skill) -> Option<Fault> {
+        self.observed.loaded_folders.as_ref()?;
+        let cause = if self.instructions_offered(skill) == Some(false) {
+            "its instructions were in no request to the model"
+        } else if self.offered(skill) == Some(false) && !skill.has_machinery {
+            match skill.folders.iter().all(|folder| folder.manual_only) {
+                true => {
+                    "`disable-model-invocation` hides it from the model, and the prompt does not invoke it"
+                }
+                false => "none of its text reached the model",
+            }
+        } else {
+            return None;
+        };
+        Some(Fault::new(FaultKind::SkillNotLoaded, format!("`{}` did not load: {cause}", skill.id)))
+    }
+
+    /// Only the first request counts, so that nothing the agent writes can cause a retry.
+    fn intrusion(&self, rival: &Skill) -> Option<Fault> {
+        let present = |marks: &[String]| {
+            marks.iter().map(String::len).sum::<usize>() >= DISTINCTIVE_BYTES
+                && marks.iter().all(|mark| self.seen.at_first(mark))
+        };
+        let folder_present = |folder: &SkillFolder| {
+            present(&[description_mark(folder)]) || present(&folder.body_marks)
+        };
+        (present(&rival.instruction_marks) || rival.folders.iter().any(folder_present)).then(|| {
+            let message = format!(
+                "the baseline is not clean: its first request held the text of `{}`",
+                rival.id
+            );
+            Fault::new(FaultKind::UncleanBaseline, message)
+        })
+    }
+}

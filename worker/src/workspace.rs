@@ -1,0 +1,154 @@
+//! The workspace before the agent and after it.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use skilltrial_bundle::{Globs, Node, Tree};
+use skilltrial_domain::{ChangeRecord, Evidence, Fault, FaultKind, HIDDEN_FOLDER, text::clip};
+use tempfile::NamedTempFile;
+
+use crate::{
+    agent::Placement,
+    attempt::Setback,
+    diff,
+    guest::{Change, Command, GuestError},
+    job::Job,
+    sandbox::Sandbox,
+};
+
+/// Agents expect a repository. Its dates are fixed, so that a task always starts at one commit.
+const FIRST_COMMIT: &str = "command -v git >/dev/null || exit 0
+    export GIT_AUTHOR_DATE=2020-01-01T00:00:00Z GIT_COMMITTER_DATE=2020-01-01T00:00:00Z
+    git -c init.defaultBranch=main init -q --template= . &&
+    printf '[user]\\nname = agent\\nemail = agent@localhost\\n[gc]\\nauto = 0\\n' >>.git/config &&
+    git add -A && git commit -q --allow-empty -m 'Initial commit'";
+
+const FIRST_COMMIT_LIMIT: Duration = Duration::from_secs(600);
+
+/// Folders that tools fill as a side effect. Under a protected path they are removed, not reported.
+const CACHES: [&str; 2] = ["__pycache__", ".pytest_cache"];
+
+/// Other folders whose content is not the agent's writing, and so is not churn.
+const NOT_AUTHORED: [&str; 6] =
+    [".claude", ".codex", ".agents", ".skillarena-run", "node_modules", ".DS_Store"];
+
+/// A result row lists this many tampered files at most.
+const MAX_TAMPERED: usize = 200;
+
+/// The agent's work, ready for grading.
+pub(crate) struct Work {
+    /// The task's workspace with the agent's changes, without the skill, and with protected
+    /// files as they were. The sandbox now holds exactly this.
+    pub graded: Tree,
+    /// Holds the content of the changed files.
+    _spool: NamedTempFile,
+}
+
+/// Gives the sandbox its files and an empty home, and proves that its shell works.
+pub(crate) async fn prepare(sandbox: &Sandbox, placement: &Placement) -> Result<(), Setback> {
+    let guest = &sandbox.guest;
+    guest.write(&sandbox.temporary(), &Tree::default()).await?;
+    guest.replace(&sandbox.home(), &Tree::default()).await?;
+    guest.replace(&sandbox.workspace(), &placement.workspace).await?;
+    if !placement.skills.is_empty() {
+        guest.replace(&sandbox.skills(), &placement.skills).await?;
+    }
+    let commit =
+        Command { env: sandbox.agent_env(), ..Command::shell(FIRST_COMMIT, &sandbox.workspace()) };
+    let committed = guest.run(commit, FIRST_COMMIT_LIMIT).await?;
+    if !committed.succeeded() {
+        let reason = format!("the first commit failed: {}", clip(committed.stderr.trim(), 500));
+        return Err(GuestError::Refused(reason).into());
+    }
+    Ok(guest.remember(&sandbox.workspace()).await?)
+}
+
+/// Takes the agent's changes as evidence, and undoes those that must not reach the graders.
+pub(crate) async fn collect(
+    job: &Job<'_>,
+    sandbox: &Sandbox,
+    placement: &Placement,
+    evidence: &mut Evidence,
+) -> Result<Work, Setback> {
+    let store = job.blobs.local();
+    let mut spool = store.temporary_file()?;
+    let changes = sandbox.guest.changes(&mut spool).await?;
+    let protected = globs(&[&job.task.protected[..], &[HIDDEN_FOLDER.to_owned()]].concat())?;
+    let (undone, kept): (Vec<_>, Vec<_>) =
+        changes.iter().partition(|change| protected.matches(&change.path));
+
+    let graded = graded_tree(&job.workspace, &kept, &undone);
+    let removed: Vec<_> = undone
+        .iter()
+        .filter(|change| !graded.has(&change.path))
+        .map(|change| &*change.raw_path)
+        .collect();
+    let installed = placement.installed.iter().map(String::as_str);
+    let restored = states_of(&graded, undone.iter().map(|change| &*change.path).chain(installed));
+    sandbox.guest.rewrite(&sandbox.workspace(), &removed, &restored).await?;
+
+    let is_file = |change: &&Change| {
+        !matches!(
+            (&change.node, placement.workspace.get(&change.path)),
+            (Node::Folder, None) | (Node::Removed, Some(Node::Folder))
+        )
+    };
+    let tampered =
+        undone.into_iter().filter(is_file).filter(|change| !lies_in(&change.path, &CACHES));
+    let tampered = tampered.take(MAX_TAMPERED).map(|change| change.path.clone()).collect();
+    let authored = changes
+        .iter()
+        .filter(is_file)
+        .filter(|change| !lies_in(&change.path, &CACHES) && !lies_in(&change.path, &NOT_AUTHORED));
+    let pairs = authored.map(|change| {
+        (change.path.clone(), placement.workspace.get(&change.path).cloned(), change.node.clone())
+    });
+    let (pairs, diff_store) = (pairs.collect::<Vec<_>>(), store.clone());
+    let diffing = tokio::task::spawn_blocking(move || diff::store(&pairs, &diff_store));
+    let (diff, churn) = diffing.await.map_err(std::io::Error::other)??;
+    evidence.changes = ChangeRecord { tampered, ..churn };
+    evidence.files.diff = Some(diff);
+
+    let touched = states_of(&graded, changes.iter().map(|change| &*change.path));
+    evidence.files.changes = Some(store.put_tree(&touched)?);
+    if !job.task.outputs.is_empty() {
+        let declared = globs(&job.task.outputs)?;
+        evidence.files.outputs =
+            Some(store.put_tree(&graded.filter(|path| declared.matches(path)))?);
+    }
+    Ok(Work { graded, _spool: spool })
+}
+
+fn graded_tree(original: &Tree, kept: &[&Change], undone: &[&Change]) -> Tree {
+    let mut graded = original.clone();
+    for change in kept {
+        match &change.node {
+            Node::Removed => drop(graded.remove(&change.path)),
+            node => graded.insert(&change.path, node.clone()),
+        }
+    }
+    // A kept change to a folder may have taken protected files with it.
+    for change in undone {
+        if let Some(node) = original.get(&change.path) {
+            graded.insert(&change.path, node.clone());
+        }
+    }
+    graded
+}
+
+/// The changes that give these paths the state that they have in `tree`.
+fn states_of<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Tree {
+    let absent = |path| if tree.has(path) { Node::Folder } else { Node::Removed };
+    let in_order: BTreeSet<_> = paths.collect();
+    in_order
+        .into_iter()
+        .map(|path| (path, tree.get(path).cloned().unwrap_or_else(|| absent(path))))
+        .collect()
+}
+
+fn lies_in(path: &str, folders: &[&str]) -> bool {
+    path.split('/').any(|part| folders.contains(&part))
+}
+
+pub(crate) fn globs(patterns: &[String]) -> Result<Globs, Fault> {
+    Globs::new(patterns).map_err(|error| Fault::new(FaultKind::Worker, error.to_string()))
+}
