@@ -4,14 +4,17 @@ use skilltrial_domain::{LongPrompt, Price, PriceTable};
 
 /// Dollars per million input, output and cache-read tokens. `docs/models.md` has the sources.
 const ANTHROPIC: &[(&str, [f64; 3])] = &[
+    ("claude-fable-5-2", [8.0, 40.0, 0.2]),
     ("claude-fable-5-1", [10.0, 50.0, 0.25]),
     ("claude-fable-5", [10.0, 50.0, 1.0]),
+    ("claude-opus-5-6", [4.0, 20.0, 0.2]),
     ("claude-opus-5-5", [4.0, 20.0, 0.2]),
     ("claude-opus-5", [5.0, 25.0, 0.5]),
     ("claude-opus-4-8", [5.0, 25.0, 0.5]),
     ("claude-opus-4-7", [5.0, 25.0, 0.5]),
     ("claude-opus-4-6", [5.0, 25.0, 0.5]),
     ("claude-opus-4-5", [5.0, 25.0, 0.5]),
+    ("claude-sonnet-5-6", [2.0, 10.0, 0.1]),
     ("claude-sonnet-5-5", [2.0, 10.0, 0.1]),
     ("claude-sonnet-5", [2.0, 10.0, 0.2]),
     ("claude-sonnet-4-6", [3.0, 15.0, 0.3]),

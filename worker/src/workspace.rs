@@ -38,7 +38,7 @@ const MAX_TAMPERED: usize = 200;
 pub(crate) struct Work {
     /// The task's workspace with the agent's changes, without the skill, and with protected
     /// files as they were. The sandbox now holds exactly this.
-    pub graded: Tree,
+    pub _graded: Tree,
     /// Holds the content of the changed files.
     _spool: NamedTempFile,
 }
@@ -115,7 +115,7 @@ pub(crate) async fn collect(
         evidence.files.outputs =
             Some(store.put_tree(&graded.filter(|path| declared.matches(path)))?);
     }
-    Ok(Work { graded, _spool: spool })
+    Ok(Work { _graded: graded, _spool: spool })
 }
 
 fn graded_tree(original: &Tree, kept: &[&Change], undone: &[&Change]) -> Tree {

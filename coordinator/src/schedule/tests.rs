@@ -31,7 +31,7 @@ fn fault(kind: FaultKind) -> Outcome {
 fn a_seed_gives_the_same_order_in_every_release() {
     let name = |trial: TrialId| format!("{}{}", ["a", "b", "c"][trial.task as usize], trial.arm);
     let order: Vec<_> = Order::new(&spec(2, 3, 2, 7)).map(name).collect();
-    assert_eq!(order.join(" "), "ORDER");
+    assert_eq!(order.join(" "), "a1 a0 c1 c0 b0 b1 c0 c1 b1 b0 a1 a0");
 }
 
 #[test]

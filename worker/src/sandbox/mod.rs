@@ -61,7 +61,7 @@ pub trait Backend: Send + Sync {
 pub trait Handle: Send + Sync {
     /// Why the guest stopped answering.
     async fn cause_of_death(&self) -> Death;
-    /// Removes the sandbox and all that ran in it.
+    /// Removes the sandbox and all that ran in it. Repeating it is harmless.
     async fn destroy(&self) -> anyhow::Result<()>;
 }
 

@@ -107,5 +107,5 @@ fn remove_all(folder: &Path) -> io::Result<()> {
         let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         pending.extend(folders.map(|entry| entry.path()));
     }
-    fs::remove_dir_all(folder)
+    if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
 }

@@ -1,0 +1,54 @@
+//! The real components that some tests need. Without one, a test says that it is skipped.
+
+use std::{env, io::Write, process::Command, sync::LazyLock};
+
+/// `.ci/run` sets this, and a missing component is then a failure.
+const NO_SKIPS: &str = "SKILLTRIAL_TEST_NO_SKIPS";
+
+/// The path of a real Claude Code executable.
+const CLAUDE: &str = "SKILLTRIAL_TEST_CLAUDE";
+
+/// Whether Docker runs and has the default image. Tests never fetch one.
+pub fn docker() -> bool {
+    static READY: LazyLock<bool> = LazyLock::new(|| {
+        let inspect = Command::new("docker")
+            .args(["image", "inspect", &skilltrial_client::default_image()])
+            .output();
+        inspect.is_ok_and(|output| output.status.success())
+    });
+    *READY || skip("Docker with the sandbox image, which `skilltrial demo` builds")
+}
+
+/// The real Claude Code, if there is also a Docker to run it in.
+pub fn claude() -> Option<String> {
+    let path = env::var(CLAUDE).ok();
+    (docker() && (path.is_some() || skip(&format!("Claude Code, named by {CLAUDE}"))))
+        .then_some(path?)
+}
+
+fn skip(missing: &str) -> bool {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    assert!(env::var_os(NO_SKIPS).is_none(), "{test} needs {missing}");
+    // Written past the test harness, which would hide it.
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: it needs {missing}");
+    false
+}
+
+/// Runs the `docker` command, and returns what it printed.
+pub fn docker_says(arguments: &[&str]) -> String {
+    let output = Command::new("docker").args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// The ids of a run's containers, running or not.
+pub fn containers_of(run_id: &str) -> Vec<String> {
+    let listed = docker_says(&[
+        "ps",
+        "--all",
+        "--quiet",
+        "--filter",
+        &format!("label=skilltrial.run={run_id}"),
+    ]);
+    listed.lines().map(str::to_owned).collect()
+}
