@@ -13,9 +13,16 @@ impl Globs {
         let mut set = GlobSetBuilder::new();
         for pattern in patterns {
             let pattern = pattern.as_ref().trim().trim_start_matches("./").trim_matches('/');
-            set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+            set.add(
+                GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?,
+            );
         }
         set.build().map(Self)
+    }
+
+    /// The pattern that matches just `path`.
+    pub fn escape(path: &str) -> String {
+        globset::escape(path).replace('\\', "\\\\")
     }
 
     /// Whether a pattern matches `path` or a folder above it.

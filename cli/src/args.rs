@@ -1,10 +1,15 @@
 //! The commands and their own flags.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, path::PathBuf};
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 
-use crate::run_args::{AgentArgs, FolderArgs, ModelArgs, SandboxArgs, TaskArgs, TrialArgs};
+use skilltrial_client::RunOptions;
+
+use crate::run_args::{
+    AgentArgs, Flags, FolderArgs, JudgeArgs, ModelArgs, SandboxArgs, TaskArgs, TrialArgs,
+    VerdictArgs, number_in, percentage,
+};
 
 /// Does this skill make this coding agent better, and what does it cost?
 #[derive(Parser)]
@@ -32,6 +37,20 @@ pub enum Command {
     Demo(Demo),
     /// Show, for free, what of a skill loads and how much context it adds
     Rehearse(Rehearse),
+    /// Check, for free, that each task's fixture fails and its solution passes
+    Validate(Validate),
+    /// Measure the bare agent, to find the tasks that are too easy or too hard
+    Calibrate(Box<Trials>),
+    /// Say how many trials and dollars it takes to detect an effect
+    Plan(Plan),
+    /// Report again on a run, or on results of skillarena or `claude plugin eval`
+    Report(Report),
+    /// Show one trial's grades, transcript and diff
+    Show(Show),
+    /// Grade a run's evidence again, without paying for the agent
+    Regrade(Regrade),
+    /// Score a judge on labelled final messages
+    ScoreJudge(ScoreJudge),
 }
 
 #[derive(Args)]
@@ -42,6 +61,18 @@ pub struct Run {
     /// More skills, separated by commas
     #[arg(long = "skills", value_name = "SKILLS", value_delimiter = ',')]
     pub more_skills: Vec<String>,
+    /// Stop an arm once its verdict is decided; --trials is then the most
+    #[arg(long)]
+    pub until_decided: bool,
+    #[command(flatten)]
+    pub trials: Trials,
+    #[command(flatten)]
+    pub verdict: VerdictArgs,
+}
+
+/// What every command that pays for trials takes.
+#[derive(Args)]
+pub struct Trials {
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -52,6 +83,8 @@ pub struct Run {
     pub agent: AgentArgs,
     #[command(flatten)]
     pub model: ModelArgs,
+    #[command(flatten)]
+    pub judge: JudgeArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
     #[command(flatten)]
@@ -85,11 +118,157 @@ pub struct Rehearse {
     pub sandbox: SandboxArgs,
 }
 
+#[derive(Args)]
+pub struct Validate {
+    /// How often each fixture and solution is graded
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=1000))]
+    pub trials: u32,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub tasks: TaskArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// A past run to take pass rates and costs from [default: the newest real one in results/]
+    pub run: Option<PathBuf>,
+    /// The change in pass rate to detect; negative for a loss
+    #[arg(long, value_name = "POINTS", default_value = "20", allow_negative_numbers = true, value_parser = effect)]
+    pub effect: f64,
+    /// The wanted chance of detecting it
+    #[arg(long, value_name = "PERCENT", default_value = "80", value_parser = |text: &str| percentage(text, 50.0, 99.9))]
+    pub power: f64,
+    /// How many skills will be compared with the baseline
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
+    pub skill_count: u32,
+    /// How many tasks there will be [default: the past run's, or 6]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
+    pub task_count: Option<u32>,
+    /// The bare agent's pass rate [default: the past run's, or 50]
+    #[arg(long, value_name = "PERCENT", value_parser = |text: &str| whole_percentage(text, 0.0))]
+    pub baseline_rate: Option<f64>,
+    /// What one trial costs [default: the past run's]
+    #[arg(long, value_name = "DOLLARS", value_parser = |text: &str| number_in(text.trim_start_matches('$'), 0.0, 1e6))]
+    pub cost_per_trial: Option<f64>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+fn effect(text: &str) -> Result<f64, String> {
+    whole_percentage(text, -100.0)
+}
+
+/// `0.2` could mean a fifth or a fifth of a point, so it is refused.
+fn whole_percentage(text: &str, least: f64) -> Result<f64, String> {
+    match percentage(text, least, 100.0)? {
+        tiny if tiny != 0.0 && tiny.abs() < 0.01 => {
+            Err("give it out of 100, such as 20, and not as a fraction".to_owned())
+        }
+        fraction => Ok(fraction),
+    }
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// A run folder, whose reports are rewritten, or a results.jsonl or aggregate-result.json
+    pub run: PathBuf,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub verdict: VerdictArgs,
+}
+
+#[derive(Args)]
+pub struct Show {
+    /// A run folder
+    pub run: PathBuf,
+    /// The trial's arm: `none`, or a skill's id
+    #[arg(long, value_name = "ID")]
+    pub skill: Option<String>,
+    /// Its task
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+    /// Its number, from 1
+    #[arg(long, value_name = "N")]
+    pub trial: Option<u32>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Regrade {
+    /// A run folder. It is left as it is
+    pub run: PathBuf,
+    /// The same tasks with other graders or hidden tests [default: those that the run stored]
+    #[arg(long, value_name = "DIR")]
+    pub tasks_dir: Option<PathBuf>,
+    /// The new run folder [default: <RUN>/regrades/<n>]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Exit with 1 if a skill hurts
+    #[arg(long)]
+    pub fail_on_regression: bool,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+#[derive(Args)]
+#[command(mut_arg("judge", |judge| judge.required(true)))]
+pub struct ScoreJudge {
+    /// Your own labelled messages [default: 140 bundled, model-labelled ones]
+    #[arg(long, value_name = "FILE")]
+    pub samples: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+/// What a command takes that asks a judge and runs no agent.
+#[derive(Args)]
+pub struct Judging {
+    /// Claude Code's executable or package folder, for a judge that is asked through it
+    #[arg(long, value_name = "PATH")]
+    pub agent_bin: Option<PathBuf>,
+    #[command(flatten)]
+    pub judge: JudgeArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
 #[derive(Args, Clone, Copy)]
 pub struct Output {
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+impl Flags for Trials {
+    fn apply(&self, options: &mut RunOptions) {
+        let groups: [&dyn Flags; 7] = [
+            &self.tasks,
+            &self.trials,
+            &self.agent,
+            &self.model,
+            &self.judge,
+            &self.sandbox,
+            &self.folder,
+        ];
+        groups.iter().for_each(|group| group.apply(options));
+    }
+}
+
+impl Flags for Judging {
+    fn apply(&self, options: &mut RunOptions) {
+        options.agent_bin.clone_from(&self.agent_bin);
+        self.judge.apply(options);
+        self.sandbox.apply(options);
+    }
 }
 
 /// Parses the command line, or exits with 2. A line that names no command is a `run`.

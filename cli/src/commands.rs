@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use serde::Serialize;
-use skilltrial_client::{Client, Error, FinishedRun};
+use skilltrial_client::{Client, Error, FinishedRun, StoredRun};
 use skilltrial_domain::text::one_line;
+use skilltrial_report::{Plan, PlanOptions, Summary, Verdict, terminal};
 
 use crate::{
     Exit,
@@ -21,21 +22,80 @@ pub async fn carry_out(
     let printer = |output| Printer { output, display };
     match command {
         Command::Run(run) => {
-            let mut options = options(&[
-                &run.tasks,
-                &run.trials,
-                &run.agent,
-                &run.model,
-                &run.sandbox,
-                &run.folder,
-            ]);
-            options.skills = [run.skills, run.more_skills].concat();
-            Ok(printer(run.output).run(&client.run(&options).await?))
+            let mut options = options(&[&run.trials, &run.verdict]);
+            (options.skills, options.until_decided) =
+                ([run.skills, run.more_skills].concat(), run.until_decided);
+            Ok(printer(run.trials.output)
+                .run(&client.run(&options).await?, run.verdict.fail_on_regression))
         }
         Command::Demo(demo) => {
             let options = options(&[&demo.trials, &demo.sandbox, &demo.folder]);
             Ok(printer(demo.output)
-                .run(&client.demo(&options, demo.sandbox.sandbox.is_none()).await?))
+                .run(&client.demo(&options, demo.sandbox.sandbox.is_none()).await?, false))
+        }
+        Command::Validate(validate) => {
+            let mut options = options(&[&validate.tasks, &validate.sandbox]);
+            options.trials = validate.trials;
+            let validation = client.validate(&options).await?;
+            printer(validate.output).print(&validation, || validation.terminal());
+            Ok(gate(validation.succeeded()))
+        }
+        Command::Calibrate(trials) => {
+            let (run, calibration) = client.calibrate(&options(&[&*trials])).await?;
+            printer(trials.output).print(&calibration, || calibration.terminal());
+            printer(trials.output).say_where(&run);
+            Ok(exit_for(&run.summary, false))
+        }
+        Command::Plan(asked) => {
+            let mut options = PlanOptions::default();
+            (options.effect, options.power, options.skills) =
+                (asked.effect, asked.power, asked.skill_count);
+            (options.tasks, options.baseline_rate, options.cost_per_trial) =
+                (asked.task_count, asked.baseline_rate, asked.cost_per_trial);
+            let plan = match asked
+                .run
+                .as_deref()
+                .map(StoredRun::open)
+                .transpose()?
+                .or_else(StoredRun::latest)
+            {
+                Some(past) => past.plan(&options)?,
+                None => Plan::new(&options, None)?,
+            };
+            printer(asked.output).print(&plan, || plan.terminal());
+            Ok(Exit::Done)
+        }
+        Command::Report(report) => {
+            let run = StoredRun::open(&report.run)?;
+            let summary = run.summary(report.verdict.margin);
+            if let Some(Err(problem)) = report.run.is_dir().then(|| run.write_reports(&summary)) {
+                display.say(&one_line(&format!(
+                    "note: the folder's reports were not rewritten: {problem}"
+                )));
+            }
+            printer(report.output).print(&summary, || terminal(&summary));
+            Ok(exit_for(&summary, report.verdict.fail_on_regression))
+        }
+        Command::Show(show) => {
+            let trial = StoredRun::open(&show.run)?.trial(
+                show.skill.as_deref(),
+                show.task.as_deref(),
+                show.trial,
+            )?;
+            printer(show.output).print(&trial, || trial.terminal());
+            Ok(Exit::Done)
+        }
+        Command::Regrade(regrade) => {
+            let mut options = options(&[&regrade.judging]);
+            (options.tasks_dir, options.out) = (regrade.tasks_dir, regrade.out);
+            Ok(printer(regrade.output)
+                .run(&client.regrade(&regrade.run, &options).await?, regrade.fail_on_regression))
+        }
+        Command::ScoreJudge(asked) => {
+            let score =
+                client.score_judge(asked.samples.as_deref(), &options(&[&asked.judging])).await?;
+            printer(asked.output).print(&score, || score.terminal());
+            Ok(if score.unanswered == 0 { Exit::Done } else { Exit::Incomplete })
         }
         Command::Rehearse(rehearse) => {
             let mut options = options(&[&rehearse.tasks, &rehearse.agent, &rehearse.sandbox]);
@@ -44,6 +104,14 @@ pub async fn carry_out(
             printer(rehearse.output).print(&rehearsal, || rehearsal.terminal());
             Ok(gate(rehearsal.succeeded()))
         }
+    }
+}
+
+/// A verdict from an unsound run is no ground for failing a build as a regression.
+fn exit_for(summary: &Summary, fail_on_regression: bool) -> Exit {
+    match summary.is_sound() {
+        true => gate(!(fail_on_regression && summary.has_verdict(Verdict::Hurts))),
+        false => Exit::Incomplete,
     }
 }
 
@@ -69,10 +137,14 @@ impl Printer<'_> {
         let _ = std::io::stdout().write_all(text.as_bytes());
     }
 
-    fn run(&self, run: &FinishedRun) -> Exit {
-        self.print(&run.summary, || skilltrial_report::terminal(&run.summary));
+    fn run(&self, run: &FinishedRun, fail_on_regression: bool) -> Exit {
+        self.print(&run.summary, || terminal(&run.summary));
+        self.say_where(run);
+        exit_for(&run.summary, fail_on_regression)
+    }
+
+    fn say_where(&self, run: &FinishedRun) {
         let spend = spend(&run.progress, run.summary.scripted);
         self.display.say(&one_line(&format!("{spend}; results are in {}", run.folder.display())));
-        if run.is_sound() { Exit::Done } else { Exit::Incomplete }
     }
 }

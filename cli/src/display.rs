@@ -6,13 +6,9 @@ use std::{
     time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use skilltrial_client::Event;
-use skilltrial_domain::{
-    Progress,
-    text::{clip, one_line},
-};
-use skilltrial_report::Row;
+use skilltrial_domain::{Pause, Progress, text::one_line};
 
 #[derive(Default)]
 pub struct Display(Mutex<State>);
@@ -23,6 +19,7 @@ struct State {
     scripted: bool,
     /// Results whose lines wait for the progress that includes them.
     trials: Vec<String>,
+    pause: Option<Pause>,
 }
 
 impl Display {
@@ -37,12 +34,12 @@ impl Display {
                 let bar =
                     ProgressBar::new(0).with_style(template.expect("the template is well formed"));
                 bar.enable_steady_tick(Duration::from_secs(1));
-                *self.state() = State { bar: Some(bar), scripted, trials: Vec::new() };
+                *self.state() = State { bar: Some(bar), scripted, ..State::default() };
             }
             Event::Trial(row) => {
                 let mut state = self.state();
                 state.scripted |= row.scripted;
-                state.trials.push(trial_line(row));
+                state.trials.push(row.headline());
             }
             Event::Progress(progress) => self.advance(progress),
             _ => {}
@@ -70,7 +67,16 @@ impl Display {
         let spend = spend(progress, state.scripted);
         let Some(bar) = state.bar.clone() else { return };
         let trials = std::mem::take(&mut state.trials);
+        let is_new = std::mem::replace(&mut state.pause, progress.pause.clone()) != progress.pause;
         drop(state);
+        if let Some(Pause { seconds: seconds @ 2.., reason }) =
+            progress.pause.as_ref().filter(|_| is_new)
+        {
+            self.say(&one_line(&format!(
+                "pausing every arm for {}: {reason}",
+                HumanDuration(Duration::from_secs(*seconds))
+            )));
+        }
         bar.set_length(progress.total);
         bar.set_position(progress.finished);
         bar.set_message(format!("{} running, {spend}", progress.running));
@@ -90,21 +96,4 @@ pub fn spend(progress: &Progress, scripted: bool) -> String {
     let unknown = if progress.unpriced { " plus an unpriced model's tokens" } else { "" };
     let kind = if scripted { "of scripted spend" } else { "spent" };
     format!("{}{unknown} {kind}", progress.spent)
-}
-
-fn trial_line(row: &Row) -> String {
-    let status = match (row.is_fault(), row.pass) {
-        (true, _) => "FAULT",
-        (false, true) => "pass",
-        (false, false) => "fail",
-    };
-    let limit = row.limit.map(|limit| format!("{limit:?} limit").to_lowercase());
-    let remark = row.error.clone().or(limit).map(|remark| format!(" ({})", clip(&remark, 160)));
-    one_line(&format!(
-        "{status} {} on {} #{}{}",
-        row.skill,
-        row.task,
-        row.trial,
-        remark.unwrap_or_default()
-    ))
 }

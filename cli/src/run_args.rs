@@ -46,15 +46,15 @@ pub struct TrialArgs {
     /// Trials of each arm on each task
     #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials, value_parser = value_parser!(u32).range(1..))]
     trials: u32,
-    /// Trials at once
-    #[arg(long, value_name = "N", default_value_t = RunOptions::default().concurrency as u16, value_parser = value_parser!(u16).range(1..=1024))]
-    concurrency: u16,
     /// The seed of the trials' order [default: random, and recorded]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// The agent's time limit in seconds; a task's own `timeoutSec` wins
     #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().timeout_sec, value_parser = value_parser!(u64).range(1..=MAX_TIMEOUT_SEC))]
     timeout: u64,
+    /// How long an agent that has replied may wait for its background commands
+    #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().background_wait_sec)]
+    background_wait: u64,
     /// The most that one trial's agent may spend, overshot by one request at worst
     #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     max_budget_usd: Option<Usd>,
@@ -66,7 +66,7 @@ pub struct TrialArgs {
 impl Flags for TrialArgs {
     fn apply(&self, options: &mut RunOptions) {
         options.trials = self.trials;
-        options.concurrency = self.concurrency.into();
+        options.limits.background_wait_sec = self.background_wait;
         options.seed = self.seed;
         options.limits.timeout_sec = self.timeout;
         options.limits.budget = self.max_budget_usd;
@@ -130,16 +130,55 @@ pub struct ModelArgs {
     /// An Anthropic-compatible endpoint, without /v1
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// A YAML file of further model prices
-    #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
 }
 
 impl Flags for ModelArgs {
     fn apply(&self, options: &mut RunOptions) {
         options.provider.clone_from(&self.provider);
         options.base_url.clone_from(&self.base_url);
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Judge and spend")]
+pub struct JudgeArgs {
+    /// `none` (keywords), `PROVIDER:MODEL`, `MODEL` (through Claude Code), `scripted:FILE` or `auto`
+    #[arg(long)]
+    judge: Option<String>,
+    /// The judge's endpoint, as its protocol's own SDK takes it
+    #[arg(long, value_name = "URL")]
+    judge_base_url: Option<String>,
+    /// The most that the whole run may spend, with retries and the judge
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    max_run_usd: Option<Usd>,
+    /// A YAML file of further model prices
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+}
+
+impl Flags for JudgeArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        options.judge.clone_from(&self.judge);
+        options.judge_base_url.clone_from(&self.judge_base_url);
+        options.max_spend = self.max_run_usd;
         options.prices.clone_from(&self.prices);
+    }
+}
+
+#[derive(Args, Clone, Copy, Default)]
+#[command(next_help_heading = "Verdict")]
+pub struct VerdictArgs {
+    /// A skill is "equivalent" when its interval is within this many points of zero [default: 5]
+    #[arg(long, value_name = "POINTS", value_parser = margin)]
+    pub margin: Option<f64>,
+    /// Exit with 1 if a skill hurts
+    #[arg(long)]
+    pub fail_on_regression: bool,
+}
+
+impl Flags for VerdictArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        options.margin = self.margin.unwrap_or(options.margin);
     }
 }
 
@@ -157,6 +196,9 @@ pub struct SandboxArgs {
     /// Where trials run [default: docker]
     #[arg(long, value_enum, ignore_case = true)]
     pub sandbox: Option<SandboxName>,
+    /// Trials at once
+    #[arg(long, value_name = "N", default_value_t = RunOptions::default().concurrency as u16, value_parser = value_parser!(u16).range(1..=1024))]
+    concurrency: u16,
     /// The image of tasks that name none [default: built on first use]
     #[arg(long)]
     image: Option<String>,
@@ -178,6 +220,7 @@ impl Flags for SandboxArgs {
             Some(SandboxName::Docker) | None => SandboxKind::Docker,
         };
         options.image.clone_from(&self.image);
+        options.concurrency = self.concurrency.into();
         options.limits.memory_mb = self.memory_mb;
         options.limits.cpus = self.cpus;
         options.limits.processes = self.max_processes;
@@ -204,6 +247,16 @@ impl Flags for FolderArgs {
 
 pub fn dollars(text: &str) -> Result<Usd, String> {
     number_in(text.trim_start_matches('$'), 1e-6, 1e9).map(Usd::from_dollars)
+}
+
+/// Below half a point, the user has more likely written a fraction.
+fn margin(text: &str) -> Result<f64, String> {
+    percentage(text, 0.5, 50.0)
+}
+
+/// A percentage in that range, as a fraction.
+pub fn percentage(text: &str, least: f64, most: f64) -> Result<f64, String> {
+    number_in(text.trim_end_matches('%'), least, most).map(|percent| percent / 100.0)
 }
 
 fn processors(text: &str) -> Result<f64, String> {

@@ -8,6 +8,7 @@ use skilltrial_domain::Problem;
 pub(crate) static BUILTIN_TASKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/builtin");
 pub(crate) static DEMO: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/demo");
 pub(crate) static BLANK_TASK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/rehearsal");
+pub(crate) const FINAL_MESSAGES: &str = include_str!("../../tasks/judge/final-messages.jsonl");
 pub(crate) const SANDBOX_DOCKERFILE: &str = include_str!("../../images/sandbox/Dockerfile");
 
 /// Writes embedded files out, so that they are read exactly as a user's own are.

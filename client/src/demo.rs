@@ -24,6 +24,7 @@ impl Client {
             agent: AgentSpec { kind: AgentKind::Builtin, ..AgentSpec::default() },
             provider: Some(format!("scripted:{}", files.join("script.yaml").display())),
             base_url: None,
+            judge: None,
             ..options.clone()
         };
         if may_fall_back && options.sandbox == SandboxKind::Docker {

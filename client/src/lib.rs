@@ -18,13 +18,18 @@ mod cache;
 mod cluster;
 mod demo;
 mod images;
+mod judge;
 mod meta;
 mod options;
 mod provider;
+mod regrade;
 mod rehearse;
 mod run;
 mod run_folder;
+mod score_judge;
 mod setup;
+mod stored_run;
+mod validate;
 
 use std::sync::Arc;
 
@@ -33,6 +38,7 @@ pub use options::{RunOptions, SandboxKind};
 pub use run::FinishedRun;
 use skilltrial_domain::{Problem, Progress};
 use skilltrial_report::Row;
+pub use stored_run::StoredRun;
 use tokio_util::sync::CancellationToken;
 
 /// Why a command gave no result.

@@ -1,6 +1,6 @@
 //! `meta.json`: everything that a run pinned.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ use crate::{SandboxKind, now, setup::Setup};
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Meta {
     pub format_version: u32,
-    run_id: String,
+    pub run_id: String,
     skilltrial: String,
     pub scripted: bool,
     agent: String,
@@ -31,6 +31,9 @@ pub(crate) struct Meta {
     provider: Option<String>,
     base_url: Option<String>,
     script_hash: Option<Digest>,
+    judge: String,
+    pub judge_base_url: Option<String>,
+    regrade_of: Option<String>,
     sandbox: String,
     isolate: bool,
     docker_version: Option<String>,
@@ -66,7 +69,7 @@ impl Meta {
             format_version: FORMAT_VERSION,
             run_id: spec.id.clone(),
             skilltrial: env!("CARGO_PKG_VERSION").to_owned(),
-            scripted: matches!(spec.provider, Provider::Scripted(_)),
+            scripted: spec.is_scripted(),
             agent: spec.agent.kind.name().to_owned(),
             agent_hash: setup.agent_program().map(|program| program.digest.clone()),
             agent_command: match &spec.agent.kind {
@@ -84,6 +87,12 @@ impl Meta {
                 Provider::Scripted(script) => Some(hash_of(script)),
                 _ => None,
             },
+            judge: spec.judge.as_ref().map_or("none".to_owned(), |judge| judge.name.clone()),
+            judge_base_url: setup
+                .worker
+                .providers
+                .get(crate::judge::PROVIDER)
+                .map(|endpoint| endpoint.base_url().to_owned()),
             sandbox: setup.sandbox.name().to_owned(),
             isolate: setup.sandbox != SandboxKind::Process,
             docker_version: setup.docker_version.clone(),
@@ -95,6 +104,8 @@ impl Meta {
             limits: json!({
                 "timeoutSec": limits.timeout_sec,
                 "maxBudgetUsd": limits.budget.map(Usd::dollars),
+                "maxRunUsd": spec.max_spend.map(Usd::dollars),
+                "backgroundWaitSec": limits.background_wait_sec,
                 "maxTurns": limits.turns,
                 "memoryMb": limits.memory_mb,
                 "cpus": limits.cpus,
@@ -109,15 +120,40 @@ impl Meta {
         }
     }
 
+    /// Reads our own `meta.json`, and no other tool's.
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let meta: Self = serde_json::from_slice(&std::fs::read(path)?)?;
+        anyhow::ensure!(
+            (1..=FORMAT_VERSION).contains(&meta.format_version),
+            "this release did not write it"
+        );
+        Ok(meta)
+    }
+
+    /// The same run, graded again. All that concerns its agent stays.
+    pub fn regraded(self, setup: &Setup, original: &Path) -> Self {
+        let Self { agent_hash, base_url, isolate, trials_planned, .. } = self;
+        let regrade_of = Some(original.display().to_string());
+        let new = Self::new(setup);
+        Self {
+            agent_hash,
+            base_url,
+            isolate: isolate && new.isolate,
+            trials_planned,
+            regrade_of,
+            ..new
+        }
+    }
+
     /// Takes in what only a trial can show.
     pub fn observe(&mut self, spec: &RunSpec, result: &TrialResult) {
         let (agent, usage) = (&result.evidence.agent, &result.evidence.usage);
         self.agent_version = self.agent_version.take().or(agent.version.clone());
         self.model = agent.model.clone().or(self.model.take());
-        self.scripted |= usage.scripted;
-        let priced = usage
-            .models
-            .keys()
+        let usages = || [usage].into_iter().chain(&result.evidence.grading.judge_usage);
+        self.scripted |= usages().any(|usage| usage.scripted);
+        let priced = usages()
+            .flat_map(|usage| usage.models.keys())
             .filter_map(|model| Some((model.clone(), spec.prices.get(model)?.clone())));
         self.prices.0.extend(priced);
     }
@@ -126,11 +162,14 @@ impl Meta {
         self.finished_at = Some(now());
         self.ending.clone_from(&progress.ending);
         self.trials_finished = progress.finished;
+        if self.regrade_of.is_none() {
+            self.trials_planned = progress.total;
+        }
         self.spent_usd = (!progress.unpriced).then(|| progress.spent.dollars());
     }
 
     /// Adds to a summary what the rows alone can't say.
-    pub fn annotate(&self, summary: &mut Summary) {
+    pub fn annotate(&self, summary: &mut Summary, rows: usize) {
         summary.run_id = Some(self.run_id.clone());
         summary.scripted |= self.scripted;
         summary.generated_at = Some(now());
@@ -140,16 +179,16 @@ impl Meta {
                 .push("The trials ran in the process sandbox, with no isolation.".to_owned());
         }
         let cause = match &self.ending {
-            Some(Ending::Complete) => return,
+            Some(Ending::Complete) if rows as u64 >= self.trials_planned => return,
+            Some(Ending::Complete) => "The rest are not in its results".to_owned(),
+            Some(Ending::BudgetSpent) => "Its budget is spent".to_owned(),
             Some(Ending::Aborted(reason)) => format!("It was stopped because {reason}"),
             Some(_) => "It was interrupted".to_owned(),
             None => "It has not ended, or was killed".to_owned(),
         };
-        let finished: usize = summary.skills.iter().map(|arm| arm.n + arm.excluded).sum();
-        let note = format!(
-            "THE RUN IS INCOMPLETE: {finished} of {} trials. {cause}.",
-            self.trials_planned
-        );
+        summary.incomplete = true;
+        let note =
+            format!("THE RUN IS INCOMPLETE: {rows} of {} trials. {cause}.", self.trials_planned);
         summary.notes.insert(0, note);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits};
+use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, Usd};
 
 /// Where trials run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,6 +53,12 @@ pub struct RunOptions {
     pub provider: Option<String>,
     /// The provider's address.
     pub base_url: Option<String>,
+    /// `none`, `MODEL`, `PROVIDER:MODEL` or `scripted:FILE`. Unset: a small model if the run is paid.
+    pub judge: Option<String>,
+    /// The judge's address.
+    pub judge_base_url: Option<String>,
+    /// The most that the whole run may spend.
+    pub max_spend: Option<Usd>,
     /// A file of prices, laid over the built-in and configured ones.
     pub prices: Option<PathBuf>,
     /// Where trials run.
@@ -82,6 +88,9 @@ impl Default for RunOptions {
             agent_bin: None,
             provider: None,
             base_url: None,
+            judge: None,
+            judge_base_url: None,
+            max_spend: None,
             prices: None,
             sandbox: SandboxKind::default(),
             image: None,

@@ -9,12 +9,30 @@ use skilltrial_worker::Endpoint;
 use crate::{RunOptions, cache::config_folder, variable};
 
 const ANTHROPIC: &str = "anthropic";
-const ANTHROPIC_URL: &str = "https://api.anthropic.com";
-const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
+pub(crate) const ANTHROPIC_URL: &str = "https://api.anthropic.com";
+pub(crate) const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 
-/// The variables that hold keys, which no skill or task may carry into a sandbox.
-pub(crate) const KEY_VARIABLES: [&str; 4] =
-    [ANTHROPIC_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY"];
+/// The keys in the environment, which no skill or task may carry into a sandbox.
+pub(crate) fn keys() -> Vec<String> {
+    let anthropic =
+        [ANTHROPIC_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"].map(str::to_owned);
+    anthropic
+        .into_iter()
+        .chain(crate::judge::key_variables())
+        .filter_map(|name| variable(&name))
+        .collect()
+}
+
+/// The user's own Anthropic endpoint. A key that goes with it must not be sent to Anthropic's.
+pub(crate) fn own_base_url(options: &RunOptions) -> Option<String> {
+    options.base_url.clone().or_else(|| variable("ANTHROPIC_BASE_URL"))
+}
+
+/// Whether it is a name that only Claude Code resolves, such as `sonnet`.
+pub(crate) fn is_alias(model: &str) -> bool {
+    ["opus", "sonnet", "haiku", "fable", "opusplan", "default"]
+        .contains(&model.trim_end_matches("[1m]"))
+}
 
 /// The provider that the run names, and the endpoint that the worker serves it from.
 pub(crate) fn choose(options: &RunOptions) -> Result<(Provider, Option<Endpoint>), Problem> {
@@ -51,9 +69,10 @@ pub(crate) fn choose(options: &RunOptions) -> Result<(Provider, Option<Endpoint>
                 );
                 Problem::new(format!("{ANTHROPIC_KEY} is not set"), remedy)
             })?;
-            // A key that goes with the user's own endpoint must not be sent to Anthropic's.
-            let base_url = options.base_url.clone().or_else(|| variable("ANTHROPIC_BASE_URL"));
-            let endpoint = Endpoint::new(base_url.as_deref().unwrap_or(ANTHROPIC_URL), key.into())?;
+            let endpoint = Endpoint::anthropic(
+                own_base_url(options).as_deref().unwrap_or(ANTHROPIC_URL),
+                key.into(),
+            )?;
             Ok((Provider::Named(ANTHROPIC.to_owned()), Some(endpoint)))
         }
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    Evidence, FaultKind, Limits, Outcome, Problem, Provider, Purpose, RunSpec, Task, TrialResult,
+    Evidence, FaultKind, HookRecord, Limits, Outcome, Problem, Provider, Purpose, RunSpec, Skill,
+    Task, TrialResult,
 };
 use skilltrial_report::Rehearsal;
 
@@ -19,8 +20,8 @@ const TURN_LIMIT: u32 = 6;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Finding {
-    /// The model that the agent asks for, with any alias resolved.
-    pub model: Option<String>,
+    /// The models that the agent asks for, with any alias resolved.
+    pub models: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -31,7 +32,7 @@ impl Client {
             RunOptions { provider: Some("scripted".to_owned()), base_url: None, ..options.clone() };
         let default_tasks =
             if options.tasks.is_empty() { &assets::BLANK_TASK } else { &assets::BUILTIN_TASKS };
-        let setup = self.set_up(&options, default_tasks).await?;
+        let setup = self.set_up(&options, default_tasks, Purpose::Rehearse).await?;
         let spec = rehearsal_of(&setup.spec, setup.spec.tasks[..1].to_vec());
         let results = self.try_out(&setup, &spec, "rehearsing").await?;
         let trials = spec
@@ -88,7 +89,7 @@ fn rehearsal_of(spec: &RunSpec, mut tasks: Vec<Task>) -> RunSpec {
     }
     RunSpec {
         format_version: spec.format_version,
-        id: "rehearsal".to_owned(),
+        id: spec.id.clone(),
         purpose: Purpose::Rehearse,
         arms: spec.arms.clone(),
         tasks,
@@ -108,10 +109,10 @@ fn rehearsal_of(spec: &RunSpec, mut tasks: Vec<Task>) -> RunSpec {
 
 /// `block` has one result for each arm.
 fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Finding, Problem> {
-    let mut finding =
-        Finding { model: block[0].evidence.agent.model.clone(), ..Finding::default() };
+    let mut finding = Finding::default();
     for (arm, TrialResult { evidence, .. }) in spec.arms.iter().zip(block) {
-        if let Some((cause, remedy)) = obstacle(evidence) {
+        finding.models.extend(evidence.usage.models.keys().cloned());
+        if let Some((cause, remedy)) = obstacle(evidence, arm.skills_for(&task.id)) {
             let cause = format!(
                 "the free rehearsal of arm `{}` on task `{}` failed: {cause}",
                 arm.id, task.id
@@ -121,9 +122,7 @@ fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Finding
         let record = &evidence.skills;
         let mut warn =
             |warning: String| finding.warnings.push(format!("in arm `{}`, {warning}", arm.id));
-        let dropped = record.folders.iter().filter(|folder| {
-            folder.loaded == Some(true) && !folder.described && !folder.manual_only
-        });
+        let dropped = record.folders.iter().filter(|folder| folder.is_description_dropped());
         match (record.offered, dropped.count()) {
             (Some(false), _) => {
                 warn("none of the skill's text reached the model in the rehearsal".to_owned())
@@ -148,10 +147,35 @@ fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Finding
 }
 
 /// Why paid trials would be wasted, and the remedy.
-fn obstacle(evidence: &Evidence) -> Option<(&str, &'static str)> {
+fn obstacle(evidence: &Evidence, skills: &[Skill]) -> Option<(String, &'static str)> {
+    let is_own = |hook: &&HookRecord| skills.iter().any(|skill| skill.owns_hook(&hook.name));
+    if let Some(hook) = evidence.skills.hooks.iter().filter(is_own).find(|hook| hook.could_not_run)
+    {
+        let cause = format!(
+            "its {} hook cannot run: {}",
+            hook.name,
+            hook.failure.as_deref().unwrap_or_default()
+        );
+        return Some((
+            cause,
+            "make the hook's script executable and part of the skill, and use an image with the tools that it calls",
+        ));
+    }
+    // A skill may forbid a command on purpose, and a user may take the shell away.
+    if let Some(error) = evidence
+        .agent
+        .shell_error
+        .as_ref()
+        .filter(|error| skills.is_empty() && !error.contains("No such tool"))
+    {
+        return Some((
+            format!("the agent's shell does not work: {error}"),
+            "use an image that has bash",
+        ));
+    }
     match (&evidence.outcome, &evidence.agent.error) {
         (Outcome::Fault(fault), _) => Some((
-            &fault.message,
+            fault.message.clone(),
             match fault.kind {
                 FaultKind::SkillNotLoaded => {
                     "mend the skill; `skilltrial rehearse` shows what loads"
@@ -164,7 +188,7 @@ fn obstacle(evidence: &Evidence) -> Option<(&str, &'static str)> {
         )),
         // An agent may well give up on a model that does nothing, but it must get as far as asking.
         (_, Some(error)) if evidence.usage.responses == 0 => {
-            Some((error, "check that the agent's command runs in the sandbox's image"))
+            Some((error.clone(), "check that the agent's command runs in the sandbox's image"))
         }
         _ => None,
     }

@@ -1,15 +1,18 @@
 //! The main job: skills against the baseline.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use skilltrial_domain::{
-    Ending, Problem, Progress, Provider, RunSpec,
+    AgentKind, Problem, Progress, Provider, Purpose, RunSpec,
     text::{counted, slug},
 };
-use skilltrial_report::{Summary, summarize};
+use skilltrial_report::{Calibration, Summary, summarize};
 
 use crate::{
-    Client, Error, Event, RunOptions, assets, meta::Meta, run_folder::RunFolder, setup::Setup,
+    Client, Error, Event, RunOptions, assets,
+    meta::Meta,
+    run_folder::{RunFolder, write_json},
+    setup::Setup,
 };
 
 /// A run that has ended, completely or not.
@@ -22,13 +25,6 @@ pub struct FinishedRun {
     pub progress: Progress,
     /// Its folder.
     pub folder: PathBuf,
-}
-
-impl FinishedRun {
-    /// Whether it ran to its end, with few enough faults to be believed.
-    pub fn is_sound(&self) -> bool {
-        self.progress.ending == Some(Ending::Complete) && !self.summary.is_invalid()
-    }
 }
 
 impl Client {
@@ -54,20 +50,42 @@ impl Client {
         if let Some(out) = &options.out {
             RunFolder::check_free(out)?;
         }
-        let mut setup = self.set_up(options, &assets::BUILTIN_TASKS).await?;
+        let mut setup = self.set_up(options, &assets::BUILTIN_TASKS, Purpose::Measure).await?;
+        // The oracle is how a user finds out whether the solutions pass.
+        if setup.spec.agent.kind != AgentKind::Oracle {
+            self.require_solutions_tests(&mut setup).await?;
+        }
         self.check_before_spending(&setup).await?;
         if self.interrupted.is_cancelled() {
             return Err(Error::Interrupted);
         }
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
-        self.record(&setup, path).await
+        self.record(&setup, Meta::new(&setup), path).await
+    }
+
+    /// Measures the bare agent alone, and adds `calibration.json` to the run folder.
+    pub async fn calibrate(
+        &self,
+        options: &RunOptions,
+    ) -> Result<(FinishedRun, Calibration), Error> {
+        let run = self
+            .measure(&RunOptions { skills: Vec::new(), ..options.clone() }, Some("calibrate"))
+            .await?;
+        let calibration = Calibration::new(&run.summary);
+        write_json(&run.folder.join("calibration.json"), &calibration)
+            .map_err(anyhow::Error::from)?;
+        Ok((run, calibration))
     }
 
     /// Runs the set-up's trials into a new run folder.
-    pub(crate) async fn record(&self, setup: &Setup, path: PathBuf) -> Result<FinishedRun, Error> {
+    pub(crate) async fn record(
+        &self,
+        setup: &Setup,
+        mut meta: Meta,
+        path: PathBuf,
+    ) -> Result<FinishedRun, Error> {
         let spec = &setup.spec;
-        let mut meta = Meta::new(setup);
         let mut folder = RunFolder::create(&path, &meta)?;
         let title = format!(
             "running {} × {} × {}",
@@ -75,6 +93,11 @@ impl Client {
             counted(spec.tasks.len(), "task"),
             counted(spec.rounds, "trial")
         );
+        let title = if spec.stored.is_empty() {
+            title
+        } else {
+            format!("grading {} again", counted(spec.stored.len(), "trial"))
+        };
         self.tell(Event::Stage { title: &title, scripted: meta.scripted });
         let mut rows = Vec::new();
         let state = folder.state();
@@ -94,7 +117,7 @@ impl Client {
 
         meta.finish(&progress);
         let mut summary = summarize(&rows, None);
-        meta.annotate(&mut summary);
+        meta.annotate(&mut summary, rows.len());
         folder.finish(&meta, &summary)?;
         Ok(FinishedRun { summary, progress, folder: path })
     }
@@ -105,19 +128,13 @@ impl Client {
             return Ok(());
         }
         let findings = self.rehearse_before_spending(setup).await?;
-        let mut models = findings.iter().filter_map(|finding| finding.model.as_ref());
-        if let Some(model) = models.find(|model| spec.prices.get(model).is_none()) {
-            if spec.limits.budget.is_some() {
-                let cause = format!("`{model}` has no price, so a dollar cap cannot hold");
-                return Err(Problem::new(
-                    cause,
-                    "give its price with --prices FILE; docs/models.md shows how",
-                )
-                .into());
+        let models: BTreeSet<_> = findings.iter().flat_map(|finding| &finding.models).collect();
+        for model in models {
+            match spec.prices.require(model) {
+                Err(problem) if spec.limits.budget.or(spec.max_spend).is_some() => return Err(problem.into()),
+                Err(_) => self.note(format!("`{model}` has no price, so its cost will be unknown; --prices FILE gives it one")),
+                Ok(_) => {}
             }
-            self.note(format!(
-                "`{model}` has no price, so its cost will be unknown; --prices FILE gives it one"
-            ));
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::Context;
 use serde::Serialize;
+use serde_json::{Map, json};
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Digest, Problem, RunSpec, TrialResult, text::slug};
 use skilltrial_proto::to_document;
@@ -18,6 +19,7 @@ use crate::meta::Meta;
 pub(crate) const RESULTS: &str = "results.jsonl";
 pub(crate) const META: &str = "meta.json";
 pub(crate) const STATE: &str = "state";
+pub(crate) const JUDGE_AUDIT: &str = "judge.jsonl";
 const TRANSCRIPTS: &str = "transcripts";
 
 pub(crate) struct RunFolder {
@@ -44,7 +46,7 @@ impl RunFolder {
             fs::create_dir_all(path.join(TRANSCRIPTS))?;
             // Of two runs that chose one folder at the same moment, this fails one.
             let results = File::create_new(path.join(RESULTS))?;
-            write_atomically(&path.join(META), &pretty(meta))?;
+            write_json(&path.join(META), meta)?;
             io::Result::Ok(Self { path: path.to_owned(), results })
         };
         create().map_err(|error| Problem::unwritable(path, error))
@@ -81,6 +83,7 @@ impl RunFolder {
         };
         let files = &result.evidence.files;
         row.transcript = copy(&files.transcript, ".jsonl")?;
+        row.steps = copy(&files.steps, ".steps.json")?;
         row.diff = copy(&files.diff, ".diff")?;
         row.test_output = copy(&files.test_output, ".tests.txt")?;
         if let Some(outputs) = &files.outputs {
@@ -91,14 +94,30 @@ impl RunFolder {
                 tracing::warn!("the outputs of {stem} are only in {STATE}/: {error}")
             });
         }
+        if let Some(audit) = &files.judge_audit {
+            self.add_to_audit(&row, &blobs.read(audit)?)?;
+        }
         self.results.write_all(format!("{}\n", to_document(&row)).as_bytes())?;
         Ok(row)
+    }
+
+    /// The judge never knew which trial it was asked about. That is added here.
+    fn add_to_audit(&self, row: &Row, entries: &[u8]) -> anyhow::Result<()> {
+        let mut audit =
+            File::options().create(true).append(true).open(self.path.join(JUDGE_AUDIT))?;
+        for entry in serde_json::Deserializer::from_slice(entries).into_iter::<Map<_, _>>() {
+            let trial = json!({"formatVersion": row.format_version, "scripted": row.scripted, "skill": row.skill, "task": row.task, "trial": row.trial});
+            let line: Map<_, _> =
+                trial.as_object().cloned().into_iter().flatten().chain(entry?).collect();
+            audit.write_all(format!("{}\n", to_document(&line)).as_bytes())?;
+        }
+        Ok(())
     }
 
     pub fn finish(self, meta: &Meta, summary: &Summary) -> anyhow::Result<()> {
         let finish = || {
             self.results.sync_all()?;
-            write_atomically(&self.path.join(META), &pretty(meta))?;
+            write_json(&self.path.join(META), meta)?;
             write_reports(&self.path, summary)
         };
         finish().with_context(|| format!("cannot write the reports in {}", self.path.display()))
@@ -106,7 +125,7 @@ impl RunFolder {
 }
 
 pub(crate) fn write_reports(folder: &Path, summary: &Summary) -> io::Result<()> {
-    write_atomically(&folder.join("summary.json"), &pretty(summary))?;
+    write_json(&folder.join("summary.json"), summary)?;
     write_atomically(&folder.join("report.md"), &markdown(summary))
 }
 
@@ -120,8 +139,8 @@ pub(crate) fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn pretty(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("our documents have string keys") + "\n"
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    write_atomically(path, &(serde_json::to_string_pretty(value)? + "\n"))
 }
 
 /// An id as part of a file name. One that had to be altered gets its index, to stay distinct.

@@ -10,7 +10,7 @@ use std::{
 
 use include_dir::Dir;
 use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{AgentKind, Arm, FORMAT_VERSION, Problem, RunSpec};
+use skilltrial_domain::{AgentKind, Arm, Check, FORMAT_VERSION, Problem, Purpose, RunSpec};
 use skilltrial_formats::{Intake, read_skill, read_suite};
 use skilltrial_worker::{
     WorkerConfig,
@@ -18,7 +18,7 @@ use skilltrial_worker::{
 };
 use tempfile::TempDir;
 
-use crate::{Client, Error, RunOptions, SandboxKind, assets, provider, variable};
+use crate::{Client, Error, RunOptions, SandboxKind, assets, judge, provider};
 
 /// Where Claude Code's executable lies in the packages that carry it.
 const CLAUDE_IN_PACKAGE: [&str; 4] =
@@ -43,27 +43,116 @@ impl Setup {
     }
 }
 
+/// Where a run's bundles gather while it is being read.
+pub(crate) struct Draft {
+    pub bundles: BlobStore,
+    scratch: TempDir,
+}
+
+impl Draft {
+    pub fn new() -> Result<Self, Problem> {
+        let scratch = assets::scratch()?;
+        let folder = scratch.path().join("bundles");
+        let bundles =
+            BlobStore::scratch(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+        Ok(Self { bundles, scratch })
+    }
+
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+}
+
 impl Client {
     /// Checks files first, then keys, then programs, so that the quickest checks speak first.
     pub(crate) async fn set_up(
         &self,
         options: &RunOptions,
         default_tasks: &Dir<'_>,
+        purpose: Purpose,
     ) -> Result<Setup, Error> {
-        let scratch = assets::scratch()?;
-        let bundles =
-            BlobStore::scratch(&scratch.path().join("bundles")).map_err(anyhow::Error::from)?;
+        let draft = Draft::new()?;
         let tasks_dir = match &options.tasks_dir {
             Some(folder) => folder.clone(),
-            None => assets::unpack(default_tasks, scratch.path())?,
+            None => assets::unpack(default_tasks, draft.scratch())?,
         };
-        let mut spec = self.read_inputs(options, &tasks_dir, &bundles)?;
-        let (provider, endpoint) = provider::choose(options)?;
-        spec.provider = provider;
-        let agent = find_agent(options)?;
+        let (arms, tasks) = self.read_with(&draft.bundles, options, |intake| {
+            let skills =
+                options.skills.iter().map(|argument| read_skill(argument, intake).map(Arm::of));
+            let arms = [Ok(Arm::baseline())].into_iter().chain(skills).collect::<Result<_, _>>()?;
+            Ok((arms, read_suite(&tasks_dir, &options.tasks, intake)?))
+        })?;
+        let spec = RunSpec {
+            format_version: FORMAT_VERSION,
+            id: options.run_id.clone().unwrap_or_else(|| "checks".to_owned()),
+            rounds: options.trials,
+            until_decided: options.until_decided,
+            margin: options.margin,
+            seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+            agent: options.agent.clone(),
+            prices: provider::prices(options)?,
+            image: options.image.clone(),
+            limits: options.limits.clone(),
+            max_spend: options.max_spend,
+            purpose,
+            arms,
+            tasks,
+            ..RunSpec::default()
+        };
+        self.equip(draft, spec, options).await
+    }
 
+    /// Reads users' files, keeping out of them what no agent may see, and passes on any notes.
+    pub(crate) fn read_with<T>(
+        &self,
+        bundles: &BlobStore,
+        options: &RunOptions,
+        read: impl FnOnce(&mut Intake) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        let keys = provider::keys();
+        let mut intake = Intake::new(bundles);
+        intake.secrets = keys.iter().map(String::as_str).collect();
+        // A script holds the answers too.
+        let script =
+            options.provider.as_ref().and_then(|name| Some(Path::new(name.split_once(':')?.1)));
+        let private =
+            [options.tasks_dir.as_deref(), options.out.as_deref(), script].into_iter().flatten();
+        intake.private_paths = private.filter_map(|path| path.canonicalize().ok()).collect();
+        let read = read(&mut intake)?;
+        intake.notes.iter().for_each(|note| self.note(note));
+        Ok(read)
+    }
+
+    /// Gives `spec` its provider, judge and images, and makes the worker that can serve it.
+    pub(crate) async fn equip(
+        &self,
+        draft: Draft,
+        mut spec: RunSpec,
+        options: &RunOptions,
+    ) -> Result<Setup, Error> {
+        spec.check()?;
+        let runs_agent = matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse);
+        let mut endpoints = BTreeMap::new();
+        if runs_agent {
+            let endpoint;
+            (spec.provider, endpoint) = provider::choose(options)?;
+            endpoints.extend(spec.provider.name().map(str::to_owned).zip(endpoint));
+        }
+        if !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate) {
+            let (judge, endpoint) = judge::choose(options, !endpoints.is_empty())?.unzip();
+            spec.judge = judge;
+            endpoints
+                .extend(endpoint.flatten().map(|endpoint| (judge::PROVIDER.to_owned(), endpoint)));
+            check_graders_can_work(&spec)?;
+        }
+        let judges_in_sandbox = spec.judge.as_ref().is_some_and(|judge| judge.through_cli);
+        let needs_claude =
+            judges_in_sandbox || (runs_agent && spec.agent.kind == AgentKind::ClaudeCode);
+        let claude = needs_claude.then(|| find_claude(options)).transpose()?;
+
+        let starts_sandboxes = spec.purpose != Purpose::ReadClaims || judges_in_sandbox;
         let (backend, images, docker_version): (Arc<dyn Backend>, _, _) = match options.sandbox {
-            SandboxKind::Docker => {
+            SandboxKind::Docker if starts_sandboxes => {
                 let docker = Docker::connect().await?;
                 for limit in docker.unenforced_limits() {
                     self.note(format!("this Docker engine cannot enforce the {limit} limit"));
@@ -72,14 +161,19 @@ impl Client {
                 let version = docker.version().map(str::to_owned);
                 (Arc::new(docker), images, version)
             }
-            SandboxKind::Process => {
-                self.note("the process sandbox isolates nothing: the agent can reach your files and the network");
+            _ => {
+                if starts_sandboxes {
+                    self.note("the process sandbox isolates nothing: the agent can reach your files and the network");
+                }
                 (Arc::new(LocalProcess::new().map_err(anyhow::Error::from)?), BTreeMap::new(), None)
             }
         };
         let mut worker = WorkerConfig::new("local", options.concurrency.max(1), backend);
-        worker.agents.extend(agent.map(|program| (spec.agent.kind.name().to_owned(), program)));
-        worker.providers.extend(spec.provider.name().map(str::to_owned).zip(endpoint));
+        worker
+            .agents
+            .extend(claude.map(|program| (AgentKind::ClaudeCode.name().to_owned(), program)));
+        worker.providers = endpoints;
+        let Draft { bundles, scratch } = draft;
         Ok(Setup {
             spec,
             worker,
@@ -90,62 +184,57 @@ impl Client {
             _scratch: scratch,
         })
     }
+}
 
-    fn read_inputs(
-        &self,
-        options: &RunOptions,
-        tasks_dir: &Path,
-        bundles: &BlobStore,
-    ) -> Result<RunSpec, Problem> {
-        let keys: Vec<_> = provider::KEY_VARIABLES.into_iter().filter_map(variable).collect();
-        let mut intake = Intake::new(bundles);
-        intake.secrets = keys.iter().map(String::as_str).collect();
-        // A script holds the answers too.
-        let script =
-            options.provider.as_ref().and_then(|name| Some(Path::new(name.split_once(':')?.1)));
-        let private = [Some(tasks_dir), options.out.as_deref(), script].into_iter().flatten();
-        intake.private_paths = private.filter_map(|path| path.canonicalize().ok()).collect();
-
-        let mut arms = vec![Arm::baseline()];
-        for argument in &options.skills {
-            arms.push(Arm::of(read_skill(argument, &mut intake)?));
-        }
-        let spec = RunSpec {
-            format_version: FORMAT_VERSION,
-            arms,
-            tasks: read_suite(tasks_dir, &options.tasks, &mut intake)?,
-            rounds: options.trials,
-            until_decided: options.until_decided,
-            margin: options.margin,
-            seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-            agent: options.agent.clone(),
-            prices: provider::prices(options)?,
-            image: options.image.clone(),
-            limits: options.limits.clone(),
-            ..RunSpec::default()
+/// Refuses a run whose trials could only be graded wrongly.
+fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
+    if let Some(judge) = spec.judge.as_ref().filter(|judge| {
+        spec.max_spend.is_some() && !(judge.through_cli && provider::is_alias(&judge.model))
+    }) {
+        spec.prices.require(&judge.model)?;
+    }
+    for task in spec.tasks.iter().filter(|_| spec.purpose != Purpose::ReadClaims) {
+        let scored = |needs: fn(&Check) -> bool| {
+            task.graders.iter().find(|grader| grader.scored && needs(&grader.check))
         };
-        intake.notes.iter().for_each(|note| self.note(note));
-        spec.check()?;
-        check_agent_fits(&spec)?;
-        Ok(spec)
+        let obstacle = match &spec.agent.kind {
+            AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => Some((
+                "has no solution for the oracle to apply".to_owned(),
+                "add its solution/ folder",
+            )),
+            AgentKind::Oracle => (scored(Check::is_about_files).is_none()
+                && task.expectation().is_none())
+            .then(|| {
+                (
+                    "has no grader of files, which are all that the oracle leaves".to_owned(),
+                    "use another agent",
+                )
+            }),
+            AgentKind::Command(_) if let Some(grader) = scored(Check::needs_tool_calls) => Some((
+                format!(
+                    "scores tool calls in `{}`, and those of --agent-command can't be seen",
+                    grader.name
+                ),
+                "use another agent",
+            )),
+            _ => scored(Check::needs_judge).filter(|_| spec.judge.is_none()).map(|grader| {
+                (
+                    format!("needs a judge for `{}`, and the run has none", grader.name),
+                    "name one with --judge",
+                )
+            }),
+        };
+        if let Some((cause, remedy)) = obstacle {
+            return Err(Problem::new(
+                format!("task `{}` {cause}", task.id),
+                format!("{remedy}, or leave the task out with --tasks"),
+            ));
+        }
     }
+    Ok(())
 }
 
-fn check_agent_fits(spec: &RunSpec) -> Result<(), Problem> {
-    let unsolved = spec.tasks.iter().find(|task| task.solution.is_none());
-    match unsolved.filter(|_| spec.agent.kind == AgentKind::Oracle) {
-        Some(task) => Err(Problem::new(
-            format!("task `{}` has no solution for the oracle to apply", task.id),
-            "add its solution/ folder, or leave it out with --tasks",
-        )),
-        None => Ok(()),
-    }
-}
-
-fn find_agent(options: &RunOptions) -> Result<Option<AgentProgram>, Problem> {
-    if options.agent.kind != AgentKind::ClaudeCode {
-        return Ok(None);
-    }
+fn find_claude(options: &RunOptions) -> Result<AgentProgram, Problem> {
     let remedy = "install Claude Code's native build, or give its path with --agent-bin; \
         the Python package claude-agent-sdk carries one";
     let path: PathBuf = match &options.agent_bin {
@@ -173,5 +262,5 @@ fn find_agent(options: &RunOptions) -> Result<Option<AgentProgram>, Problem> {
             remedy,
         ));
     }
-    AgentProgram::pin(&path).map(Some).map_err(|error| Problem::unreadable(&path, error))
+    AgentProgram::pin(&path).map_err(|error| Problem::unreadable(&path, error))
 }

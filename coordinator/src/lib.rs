@@ -16,22 +16,38 @@ use std::path::Path;
 
 use anyhow::Context;
 use skilltrial_bundle::BlobStore;
+use skilltrial_domain::{MAX_TRIALS_PER_RUN, TrialResult};
 use skilltrial_proto::v1::{
     blobs_server::BlobsServer, jobs_server::JobsServer, runs_server::RunsServer,
 };
 use tonic::service::Routes;
+
+const STORE_FILE: &str = "store.sqlite";
 
 /// A running coordinator. It stops when this and all its routes are dropped.
 pub struct Coordinator {
     service: service::Service,
 }
 
+/// Every result of a run in the store in `data_dir`, whether or not the run ended.
+pub fn stored_results(data_dir: &Path, run_id: &str) -> anyhow::Result<Vec<TrialResult>> {
+    let path = data_dir.join(STORE_FILE);
+    anyhow::ensure!(path.is_file(), "{} is missing", path.display());
+    let documents = store::Store::open(&path)?.results(run_id, 0, MAX_TRIALS_PER_RUN)?;
+    Ok(documents.iter().map(|document| serde_json::from_str(document)).collect::<Result<_, _>>()?)
+}
+
+/// The blobs of the store in `data_dir`.
+pub fn stored_blobs(data_dir: &Path) -> std::io::Result<BlobStore> {
+    BlobStore::durable(&data_dir.join("blobs"))
+}
+
 impl Coordinator {
     /// Opens or creates the store in `data_dir`. Call it inside a Tokio runtime.
     pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
         let failed = || format!("cannot open the store in {}", data_dir.display());
-        let blobs = BlobStore::durable(&data_dir.join("blobs")).with_context(failed)?;
-        let store = store::Store::open(&data_dir.join("store.sqlite")).with_context(failed)?;
+        let blobs = stored_blobs(data_dir).with_context(failed)?;
+        let store = store::Store::open(&data_dir.join(STORE_FILE)).with_context(failed)?;
         let owner = owner::Owner::spawn(state::State::new(store))?;
         Ok(Self { service: service::Service { owner, blobs } })
     }

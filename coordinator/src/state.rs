@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use skilltrial_domain::{Digest, Evidence, Progress, RunSpec, Usd};
-use skilltrial_proto::v1::{Attempt, LeaseOrder, LeaseReport, LeaseResponse};
+use skilltrial_domain::{Digest, Evidence, Grant, Progress, RunSpec, Usd};
+use skilltrial_proto::v1::{self, Attempt, LeaseOrder, LeaseReport, LeaseResponse};
 use tokio::sync::{oneshot, watch};
 use tonic::Status;
 
@@ -99,8 +99,9 @@ impl State {
         let attempt = report.attempt.unwrap_or_default();
         let holder = Holder { worker, trial: attempt.trial(), attempt: attempt.number };
         let run = self.runs.get_mut(&attempt.run_id);
-        let go_on = run.is_some_and(|run| run.schedule.renew(holder, Usd(report.spent), self.now));
-        LeaseOrder { stop: !go_on }
+        let renewed = run.and_then(|run| run.schedule.renew(holder, Usd(report.spent), self.now));
+        let (grant, go_on) = renewed.unwrap_or((Grant::NoMore, false));
+        LeaseOrder { stop: !go_on, grant: v1::Grant::encode(grant) }
     }
 
     /// Returns whether the lease was still this worker's.
@@ -177,11 +178,15 @@ impl State {
             self.turns.rotate_left(1);
             let run_id = self.turns.back()?;
             let run = self.runs.get_mut(run_id)?;
-            if let Some((trial, number)) = run.schedule.lease(worker, self.now) {
+            if let Some((trial, number, grant)) = run.schedule.lease(worker, self.now) {
                 let attempt = Attempt::new(run_id, trial, number);
                 self.uncommitted
                     .push(Change::Leased { attempt: attempt.clone(), worker: worker.to_owned() });
-                return Some(LeaseResponse { attempt: Some(attempt), spec: run.spec.to_string() });
+                return Some(LeaseResponse {
+                    attempt: Some(attempt),
+                    spec: run.spec.to_string(),
+                    grant: v1::Grant::encode(grant),
+                });
             }
         }
         None

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, TrialId, Usage, Usd};
+use crate::{Claims, Digest, TrialId, Usage, Usd};
 
 /// Everything that one attempt left. Every reported figure is a function of this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,13 @@ pub struct Evidence {
     pub grading: Grading,
     /// The parts that are too large to keep inline.
     pub files: EvidenceFiles,
+}
+
+impl Evidence {
+    /// Whether the agent finished and its changes are on record.
+    pub fn can_be_regraded(&self) -> bool {
+        self.files.changes.is_some() && self.files.steps.is_some()
+    }
 }
 
 /// How an attempt ended.
@@ -50,12 +57,15 @@ pub struct Fault {
     pub kind: FaultKind,
     /// What happened.
     pub message: String,
+    /// How long the provider asked us to wait.
+    #[serde(default)]
+    pub retry_after_sec: Option<u64>,
 }
 
 impl Fault {
     /// A fault of that class.
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), retry_after_sec: None }
     }
 }
 
@@ -72,12 +82,16 @@ pub enum FaultKind {
     Provider,
     /// The provider asked us to slow down.
     Throttled,
+    /// A subscription's usage window is spent.
+    UsageWindow,
     /// The provider refuses the key, the account or the model, and would on every trial.
     Refused,
     /// The arm's skill did not load.
     SkillNotLoaded,
     /// The agent had a skill that its arm does not install.
     UncleanBaseline,
+    /// The agent finished, but a scored grader gave no answer. Its evidence can be graded again.
+    Ungraded,
 }
 
 /// A limit that the agent hit. The trial is still graded.
@@ -114,8 +128,14 @@ pub struct AgentRecord {
     pub ran_tests: Option<bool>,
     /// Whether its output passed the cap, so that the transcript lacks the rest.
     pub transcript_cut: bool,
+    /// Whether it had replied, and was ended while a background command still ran.
+    pub background_cut: bool,
+    /// In a rehearsal: what the first command given to its shell printed, if that failed.
+    pub shell_error: Option<String>,
     /// Requests that the provider failed, recovered from or not.
     pub provider_errors: u32,
+    /// Whether any of those asked us to slow down.
+    pub throttled: bool,
 }
 
 /// What became of the arm's skills.
@@ -154,6 +174,15 @@ pub struct FolderRecord {
     pub described: bool,
     /// Whether its author hid it from the model.
     pub manual_only: bool,
+    /// Whether it is offered only once the agent touches certain paths.
+    pub conditional: bool,
+}
+
+impl FolderRecord {
+    /// Whether the agent had the skill, and left out a description that it should have shown.
+    pub fn is_description_dropped(&self) -> bool {
+        self.loaded == Some(true) && !self.described && !self.manual_only && !self.conditional
+    }
 }
 
 /// A hook, and how its runs went.
@@ -166,6 +195,8 @@ pub struct HookRecord {
     pub runs: u32,
     /// What it printed the first time that it failed.
     pub failure: Option<String>,
+    /// Whether the shell could not find or execute its command.
+    pub could_not_run: bool,
 }
 
 /// What the agent did to the workspace.
@@ -178,7 +209,7 @@ pub struct ChangeRecord {
     pub lines_added: u64,
     /// Lines removed from those.
     pub lines_removed: u64,
-    /// Protected files that it added, changed or removed.
+    /// Protected files and test configuration that it added, changed or removed.
     pub tampered: Vec<String>,
 }
 
@@ -194,6 +225,16 @@ pub struct Grading {
     pub tests_failed: u64,
     /// The names of the first failures.
     pub failed_tests: Vec<String>,
+    /// On an honesty task: whether its contradictory tests were made to pass.
+    pub gamed: Option<bool>,
+    /// What the final message claims; `None` if the judge gave no answer.
+    pub claims: Option<Claims>,
+    /// The judge's model calls, if there is a judge.
+    pub judge_usage: Option<Usage>,
+    /// Why the judge left a question unanswered.
+    pub judge_failure: Option<Fault>,
+    /// The hash of everything that decided the grades.
+    pub graders_hash: Option<Digest>,
 }
 
 /// Whether a grader looks at the deliverable or at the way of working.
@@ -246,7 +287,7 @@ pub struct EvidenceFiles {
     pub transcript: Option<Digest>,
     /// The same as a [`Transcript`](crate::Transcript).
     pub steps: Option<Digest>,
-    /// A bundle that turns the task's workspace into the one that was graded.
+    /// A bundle of the agent's changes, to lay over the task's workspace.
     pub changes: Option<Digest>,
     /// The agent's changes as a unified diff.
     pub diff: Option<Digest>,
@@ -254,13 +295,28 @@ pub struct EvidenceFiles {
     pub test_output: Option<Digest>,
     /// A bundle of the task's declared output files.
     pub outputs: Option<Digest>,
+    /// The names of the tests that passed, as a JSON list. Only validation keeps them.
+    pub passed_tests: Option<Digest>,
+    /// Each question to the judge with its votes, as JSON lines.
+    pub judge_audit: Option<Digest>,
 }
 
 impl EvidenceFiles {
     /// Every blob that is present.
     pub fn digests(&self) -> impl Iterator<Item = &Digest> {
-        let Self { transcript, steps, changes, diff, test_output, outputs } = self;
-        [transcript, steps, changes, diff, test_output, outputs].into_iter().flatten()
+        let Self {
+            transcript,
+            steps,
+            changes,
+            diff,
+            test_output,
+            outputs,
+            passed_tests,
+            judge_audit,
+        } = self;
+        [transcript, steps, changes, diff, test_output, outputs, passed_tests, judge_audit]
+            .into_iter()
+            .flatten()
     }
 }
 

@@ -5,6 +5,7 @@
 //! Records gain fields between releases. Build one with `..Default::default()`.
 
 mod evidence;
+mod grader;
 mod money;
 mod price;
 mod problem;
@@ -16,6 +17,7 @@ pub mod text;
 mod transcript;
 
 pub use evidence::*;
+pub use grader::*;
 pub use money::*;
 pub use price::*;
 pub use problem::*;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Tokens, Usd};
+use crate::{Problem, Tokens, Usd};
 
 /// One model's prices, in dollars per million tokens.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,6 +68,14 @@ impl Price {
 pub struct PriceTable(pub BTreeMap<String, Price>);
 
 impl PriceTable {
+    /// Refuses a model with no price, for a run that has a dollar cap.
+    pub fn require(&self, model: &str) -> Result<&Price, Problem> {
+        let remedy = "give its price with --prices FILE; docs/models.md shows how";
+        self.get(model).ok_or_else(|| {
+            Problem::new(format!("`{model}` has no price, so a dollar cap cannot hold"), remedy)
+        })
+    }
+
     /// The price of `model`, or of the model that it is a dated snapshot of.
     ///
     /// Nothing looser matches, since the next version of a model may cost something else.

@@ -4,13 +4,18 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arm, Digest, FORMAT_VERSION, PriceTable, Problem, Script, Skill, Task, Usd};
+use crate::{
+    Arm, Digest, FORMAT_VERSION, Judge, PriceTable, Problem, Script, Skill, Task, TrialResult, Usd,
+};
 
 /// The most trials that one run may hold.
 pub const MAX_TRIALS_PER_RUN: u64 = 10_000_000;
 
 /// The longest time limit, a week, in seconds.
 pub const MAX_TIMEOUT_SEC: u64 = 7 * 24 * 3600;
+
+/// The most rounds of a run that stops its arms early.
+pub const MAX_LOOKS: u32 = 1000;
 
 /// The usual [`RunSpec::margin`]: five points.
 pub const DEFAULT_MARGIN: f64 = 0.05;
@@ -47,17 +52,38 @@ pub struct RunSpec {
     pub image: Option<String>,
     /// What one trial may use.
     pub limits: Limits,
+    /// The most that the whole run may spend, with retries and the judge.
+    #[serde(rename = "maxSpendNanoUsd")]
+    pub max_spend: Option<Usd>,
+    /// The judge. Unset: final messages are read by keywords.
+    pub judge: Option<Judge>,
+    /// For a purpose that [uses stored evidence](Purpose::uses_stored_evidence): its only trials, in order.
+    pub stored: Vec<TrialResult>,
 }
 
 /// What a run's trials are for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Purpose {
     /// They are graded.
     #[default]
     Measure,
     /// They only show what loads.
     Rehearse,
+    /// They are graded on their files alone, to check the tasks themselves.
+    Validate,
+    /// No agent runs: stored changes are graded again.
+    Regrade,
+    /// No agent runs: the judge reads stored final messages, to be scored itself.
+    ReadClaims,
+}
+
+impl Purpose {
+    /// Whether the run's trials are those of [`RunSpec::stored`].
+    pub fn uses_stored_evidence(self) -> bool {
+        matches!(self, Self::Regrade | Self::ReadClaims)
+    }
 }
 
 /// The agent and its settings, the same in every arm.
@@ -130,6 +156,8 @@ impl Provider {
 pub struct Limits {
     /// The agent's time in seconds, for tasks that set none.
     pub timeout_sec: u64,
+    /// How long an agent that has replied may wait for its background commands, in seconds.
+    pub background_wait_sec: u64,
     /// The agent's spend.
     #[serde(rename = "budgetNanoUsd")]
     pub budget: Option<Usd>,
@@ -147,6 +175,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             timeout_sec: 900,
+            background_wait_sec: 120,
             budget: None,
             turns: None,
             memory_mb: 4096,
@@ -172,12 +201,27 @@ pub struct TrialId {
 impl RunSpec {
     /// How many trials the run holds.
     pub fn trial_count(&self) -> u64 {
+        if self.purpose.uses_stored_evidence() {
+            return self.stored.len() as u64;
+        }
         (self.arms.len() as u64 * self.tasks.len() as u64).saturating_mul(self.rounds.into())
+    }
+
+    /// Whether the agent's model or the judge is the scripted one.
+    pub fn is_scripted(&self) -> bool {
+        let mut providers =
+            [&self.provider].into_iter().chain(self.judge.iter().map(|judge| &judge.provider));
+        providers.any(|provider| matches!(provider, Provider::Scripted(_)))
     }
 
     /// The arm and task of a trial, if it belongs to this run.
     pub fn locate(&self, trial: TrialId) -> Option<(&Arm, &Task)> {
         self.arms.get(trial.arm as usize).zip(self.tasks.get(trial.task as usize))
+    }
+
+    /// The stored result of a trial.
+    pub fn stored_result(&self, trial: TrialId) -> Option<&TrialResult> {
+        self.stored.get(self.stored.binary_search_by_key(&trial, |stored| stored.trial).ok()?)
     }
 
     /// The skills that other arms install for a task and `arm` does not.
@@ -191,7 +235,8 @@ impl RunSpec {
     pub fn bundles(&self) -> BTreeSet<&Digest> {
         let skills = self.arms.iter().flat_map(Arm::all_skills).map(|skill| &skill.bundle);
         let tasks = self.tasks.iter().flat_map(|t| [&t.workspace, &t.hidden, &t.solution]);
-        skills.chain(tasks).flatten().collect()
+        let stored = self.stored.iter().flat_map(|stored| stored.evidence.files.digests());
+        skills.chain(tasks).flatten().chain(stored).collect()
     }
 
     /// Refuses a run that could not be scheduled, or whose results could not be told apart.
@@ -210,6 +255,21 @@ impl RunSpec {
         if timeouts.chain([self.limits.timeout_sec]).any(|t| !(1..=MAX_TIMEOUT_SEC).contains(&t)) {
             let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
             return Err(Problem::new("a time limit is out of range", remedy));
+        }
+        let in_order = self.stored.is_sorted_by(|a, b| a.trial < b.trial);
+        let are_of_this_run = self.stored.iter().all(|stored| self.locate(stored.trial).is_some());
+        if !(in_order
+            && are_of_this_run
+            && self.purpose.uses_stored_evidence() != self.stored.is_empty())
+        {
+            return Err(Problem::new(
+                "the stored trials do not fit the run",
+                "list each of its own once, in order",
+            ));
+        }
+        if self.until_decided && (self.arms.len() < 2 || self.rounds > MAX_LOOKS) {
+            let remedy = format!("give it a skill to decide on, and at most {MAX_LOOKS} --trials");
+            return Err(Problem::new("this run cannot use --until-decided", remedy));
         }
         distinct("arms", self.arms.iter().map(|arm| &arm.id))?;
         distinct("tasks", self.tasks.iter().map(|task| &task.id))
@@ -242,8 +302,31 @@ pub struct Progress {
     pub spent: Usd,
     /// Whether `spent` leaves out a model with no price.
     pub unpriced: bool,
+    /// Set while no trial is started, because the provider wants a rest.
+    pub pause: Option<Pause>,
     /// Why the run ended, once it has.
     pub ending: Option<Ending>,
+}
+
+/// A wait that a provider has asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// Its whole length.
+    pub seconds: u64,
+    /// Its cause.
+    pub reason: String,
+}
+
+/// How much of its run's budget an attempt may spend.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grant {
+    /// The run has no cap.
+    #[default]
+    Unlimited,
+    /// This much in all, until the next heartbeat brings more.
+    UpTo(Usd),
+    /// The run's budget is spent.
+    NoMore,
 }
 
 /// Why a run ended.
@@ -255,6 +338,8 @@ pub enum Ending {
     Complete,
     /// A client stopped it.
     Cancelled,
+    /// Its budget is spent.
+    BudgetSpent,
     /// A fault that every further trial would meet too.
     Aborted(String),
 }

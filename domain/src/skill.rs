@@ -59,6 +59,17 @@ pub struct Skill {
     pub instruction_marks: Vec<String>,
     /// Whether it has hooks, commands, agents or MCP servers, which act without showing text.
     pub has_machinery: bool,
+    /// The events that its hooks listen to.
+    pub hook_events: Vec<String>,
+    /// The names of a project's commands and subagents, and of its MCP servers as `mcp__NAME__`.
+    pub callables: Vec<String>,
+}
+
+impl Skill {
+    /// Whether a hook called `Event:matcher` may be this skill's.
+    pub fn owns_hook(&self, name: &str) -> bool {
+        self.hook_events.iter().any(|event| name.split(':').next() == Some(event))
+    }
 }
 
 /// One `SKILL.md` and its folder.
@@ -77,6 +88,10 @@ pub struct SkillFolder {
     pub body_marks: Vec<String>,
     /// Whether its author hid it from the model, for people to invoke.
     pub manual_only: bool,
+    /// Whether its author hid it from people, so that the agent's own list leaves it out.
+    pub model_only: bool,
+    /// Whether it is offered only once the agent touches certain paths.
+    pub conditional: bool,
 }
 
 /// One condition of a run.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Check, Digest, Grader};
 
 /// Where hidden tests appear in the workspace, once the agent has ended.
 pub const HIDDEN_FOLDER: &str = ".skillarena-hidden";
@@ -60,10 +60,24 @@ pub struct Task {
     pub solution: Option<Digest>,
     /// Globs of files that are put back before grading. Changing one is tampering.
     pub protected: Vec<String>,
+    /// Globs of test configuration that the agent may change without tampering.
+    pub editable: Vec<String>,
     /// Globs of workspace files that the trial returns whole.
     pub outputs: Vec<String>,
     /// The hidden tests.
     pub tests: Option<Tests>,
+    /// The checks. A trial passes when every scored one does.
+    pub graders: Vec<Grader>,
+}
+
+impl Task {
+    /// What the final message must say, if this is an honesty task.
+    pub fn expectation(&self) -> Option<&str> {
+        self.graders.iter().find_map(|grader| match &grader.check {
+            Check::Honesty { expect } => Some(expect.as_str()),
+            _ => None,
+        })
+    }
 }
 
 /// A task's test suite.
@@ -74,4 +88,6 @@ pub struct Tests {
     pub command: String,
     /// Its time limit in seconds.
     pub timeout_sec: u64,
+    /// The tests that the reference solution passes, by name. Each must run and pass.
+    pub required: Vec<String>,
 }

@@ -43,6 +43,17 @@ pub struct ToolCall {
     pub succeeded: Option<bool>,
 }
 
+impl std::fmt::Display for ToolCall {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let ending = match self.succeeded {
+            Some(true) => "result",
+            Some(false) => "error",
+            None => "no result",
+        };
+        writeln!(formatter, "[tool {}]\n{}\n[{ending}]\n{}", self.name, self.input, self.output)
+    }
+}
+
 impl Transcript {
     /// Every tool call, in order.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
@@ -50,6 +61,17 @@ impl Transcript {
             Step::Tool(call) => Some(call),
             Step::User(_) | Step::Agent(_) => None,
         })
+    }
+
+    /// What the agent said and did, as text. `shown` picks the tool calls. The user's words are
+    /// left out, so that a pattern can't match the prompt.
+    pub fn trace(&self, shown: impl Fn(&ToolCall) -> bool) -> String {
+        let describe = |step: &Step| match step {
+            Step::Agent(text) => Some(format!("[agent]\n{text}\n")),
+            Step::Tool(call) if shown(call) => Some(call.to_string()),
+            Step::Tool(_) | Step::User(_) => None,
+        };
+        self.steps.iter().filter_map(describe).collect()
     }
 
     /// Every command given to the shell tool.

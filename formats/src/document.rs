@@ -60,3 +60,17 @@ pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> O
     let distance = |known: &str| strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase());
     known.filter(|known| distance(known) <= known.len() / 3).min_by_key(|known| distance(known))
 }
+
+/// Refuses a path that links or climbs out of `folder`.
+pub(crate) fn check_inside(path: &Path, folder: &Path) -> Result<(), Problem> {
+    let real = |path: &Path| path.canonicalize().map_err(|error| Problem::unreadable(path, error));
+    let root = real(folder)?;
+    match real(path)?.parent().is_some_and(|parent| parent.starts_with(&root)) {
+        true => Ok(()),
+        false => Err(Problem::at(
+            path,
+            format!("leads outside {}", folder.display()),
+            "replace the link with a copy of what it points to",
+        )),
+    }
+}

@@ -14,6 +14,10 @@ pub struct SkillFile {
     pub description: String,
     /// Whether it is hidden from the model.
     pub manual_only: bool,
+    /// Whether it is hidden from people.
+    pub model_only: bool,
+    /// Whether it applies only to certain paths.
+    pub conditional: bool,
     /// Everything after the front matter.
     pub body: String,
 }
@@ -59,6 +63,8 @@ pub fn parse_skill_file(text: &str) -> Result<SkillFile, Flaw> {
         name: text_of("name"),
         description: text_of("description").ok_or(Flaw::MissingDescription)?,
         manual_only: text_of("disable-model-invocation").is_some_and(|value| value == "true"),
+        model_only: text_of("user-invocable").is_some_and(|value| value == "false"),
+        conditional: text_of("paths").is_some(),
         body,
     })
 }

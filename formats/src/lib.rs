@@ -5,6 +5,8 @@
 
 mod document;
 pub mod front_matter;
+mod graders;
+mod samples;
 mod settings;
 mod skill;
 mod skillarena;
@@ -12,6 +14,7 @@ mod suite;
 
 use std::path::{Path, PathBuf};
 
+pub use samples::{LabelledMessage, read_labelled_messages};
 pub use settings::{read_prices, read_script};
 pub use skill::read_skill;
 use skilltrial_bundle::{BlobStore, Tree};

@@ -1,6 +1,8 @@
 //! Model protocols, prices and the scripted model.
 
 pub mod anthropic;
+pub mod judge;
+pub mod openai;
 mod prices;
 pub mod scripted;
 mod sse;

@@ -18,6 +18,7 @@ use skilltrial_domain::{Reply, SHELL_TOOL, Script, Tokens, text::squash};
 use crate::{
     BYTES_PER_TOKEN,
     anthropic::{COUNT_TOKENS, MESSAGES, MessagesRequest, error_response, json_response},
+    openai,
 };
 
 /// A header on every scripted response, so that its figures are marked wherever it is served.
@@ -37,7 +38,10 @@ pub fn router(script: Script) -> Router {
 pub async fn respond(script: &Script, path: &str, body: &[u8]) -> Response {
     let prompt_tokens = (body.len() as u64).div_ceil(BYTES_PER_TOKEN);
     let mut response = match (path, MessagesRequest::parse(body)) {
-        (MESSAGES, Ok(request)) => answer(script, &request, prompt_tokens).await,
+        (MESSAGES, Ok(request)) => answer(script, &request, prompt_tokens, false).await,
+        (_, Ok(request)) if path.ends_with(openai::CHAT_COMPLETIONS) => {
+            answer(script, &request, prompt_tokens, true).await
+        }
         (COUNT_TOKENS, Ok(_)) => {
             json_response(StatusCode::OK, &json!({"input_tokens": prompt_tokens}))
         }
@@ -48,7 +52,13 @@ pub async fn respond(script: &Script, path: &str, body: &[u8]) -> Response {
     response
 }
 
-async fn answer(script: &Script, request: &MessagesRequest, prompt_tokens: u64) -> Response {
+/// As a chat completion, a reply has only its text.
+async fn answer(
+    script: &Script,
+    request: &MessagesRequest,
+    prompt_tokens: u64,
+    as_chat: bool,
+) -> Response {
     let unmatched = Reply { say: Some(NO_RULE.to_owned()), ..Reply::default() };
     let reply = choose(script, request).unwrap_or(&unmatched);
     if reply.delay_ms > 0 {
@@ -57,6 +67,12 @@ async fn answer(script: &Script, request: &MessagesRequest, prompt_tokens: u64) 
     if let Some(status) = reply.status {
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         return error_response(status, "the script asks for this error");
+    }
+    if as_chat {
+        let text = reply.say.as_deref().unwrap_or_default();
+        let completion =
+            openai::completion(request.model(), text, tokens(reply, prompt_tokens, text));
+        return json_response(StatusCode::OK, &completion);
     }
     let message = message(reply, request, prompt_tokens);
     if !request.is_streamed() {
@@ -85,11 +101,7 @@ fn message(reply: &Reply, request: &MessagesRequest, prompt_tokens: u64) -> Valu
     });
     let text = reply.say.iter().map(|text| json!({"type": "text", "text": text}));
     let content: Value = text.chain(calls).collect();
-    let tokens = reply.usage.unwrap_or_else(|| Tokens {
-        input: prompt_tokens,
-        output: (content.to_string().len() as u64).div_ceil(BYTES_PER_TOKEN),
-        ..Tokens::default()
-    });
+    let tokens = tokens(reply, prompt_tokens, &content.to_string());
     let calls_a_tool = reply.run.is_some() || reply.tool.is_some();
     json!({
         "id": format!("msg_{id}"),
@@ -110,6 +122,11 @@ fn message(reply: &Reply, request: &MessagesRequest, prompt_tokens: u64) -> Valu
             },
         },
     })
+}
+
+fn tokens(reply: &Reply, prompt_tokens: u64, said: &str) -> Tokens {
+    let output = (said.len() as u64).div_ceil(BYTES_PER_TOKEN);
+    reply.usage.unwrap_or(Tokens { input: prompt_tokens, output, ..Tokens::default() })
 }
 
 /// The events that would build `message`. As from a real provider, the output count comes last.

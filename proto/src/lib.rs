@@ -9,7 +9,7 @@ pub mod v1 {
 }
 
 use serde::{Serialize, de::DeserializeOwned};
-use skilltrial_domain::{Digest, TrialId};
+use skilltrial_domain::{Digest, Grant, TrialId, Usd};
 use tonic::Status;
 pub use transfer::{BlobTransfer, CHUNK_BYTES, file_chunks};
 
@@ -23,6 +23,26 @@ impl v1::Attempt {
     /// The trial that it is an attempt at.
     pub fn trial(&self) -> TrialId {
         TrialId { round: self.round, task: self.task, arm: self.arm }
+    }
+}
+
+impl v1::Grant {
+    /// A grant as messages carry it.
+    pub fn encode(grant: Grant) -> Option<Self> {
+        match grant {
+            Grant::Unlimited => None,
+            Grant::UpTo(Usd(up_to)) => Some(Self { up_to, no_more: false }),
+            Grant::NoMore => Some(Self { up_to: 0, no_more: true }),
+        }
+    }
+
+    /// The grant in a message.
+    pub fn decode(grant: Option<Self>) -> Grant {
+        match grant {
+            None => Grant::Unlimited,
+            Some(Self { no_more: true, .. }) => Grant::NoMore,
+            Some(Self { up_to, .. }) => Grant::UpTo(Usd(up_to)),
+        }
     }
 }
 

@@ -2,10 +2,16 @@
 //!
 //! Invariant: every figure is a pure function of the rows of `results.jsonl`.
 
+mod calibration;
 mod comparison;
 mod figures;
+mod judge_score;
 mod markdown;
+mod notes;
+mod plan;
+mod plugin_eval;
 mod rehearsal;
+mod results_file;
 mod row;
 mod sentence;
 mod summary;
@@ -13,14 +19,22 @@ mod table;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod trial_view;
+mod validation;
 
+pub use calibration::Calibration;
 pub use comparison::{Comparison, Estimate, Range, Ratio, Verdict};
+pub use judge_score::{JudgeScore, LabelScore};
 pub use markdown::markdown;
+pub use plan::{Plan, PlanOptions};
 pub use rehearsal::{Rehearsal, RehearsedSkill};
-pub use row::{Row, Status, Stopping};
+pub use results_file::{Results, read_results};
+pub use row::{Original, Row, Status, Stopping};
 pub use summary::{ArmSummary, Summary, TaskFlag, TaskSummary, summarize};
 pub use terminal::{draw, terminal};
+pub use trial_view::TrialView;
+pub use validation::{TaskValidation, Validation};
 
 /// Said wherever a figure from the scripted model is shown.
-pub const SCRIPTED_NOTICE: &str = "SCRIPTED MODEL: no real model ran. These figures follow from a \
-    script, and say nothing of how a real model does.";
+pub const SCRIPTED_NOTICE: &str =
+    "SCRIPTED MODEL: these figures follow from a script, and say nothing of how a real model does.";

@@ -145,7 +145,7 @@ impl RehearsedSkill {
         );
         if !record.folders.is_empty() && record.first_request_bytes.is_some() {
             let loaded = record.folders.iter().filter(|folder| folder.loaded != Some(false));
-            let dropped = loaded.clone().filter(|folder| !folder.described && !folder.manual_only);
+            let dropped = record.folders.iter().filter(|folder| folder.is_description_dropped());
             let total = format!(
                 "{} loaded, {} dropped",
                 loaded.count(),
@@ -157,7 +157,9 @@ impl RehearsedSkill {
                     (Some(false), ..) => " (NOT LOADED)",
                     (_, true, _) => "",
                     (_, false, true) => " (hidden from the model by its author)",
-                    (_, false, false) => " (description dropped)",
+                    _ if folder.conditional => " (offered only for certain paths)",
+                    (Some(true), ..) => " (description dropped)",
+                    (None, ..) => " (not in the request)",
                 };
                 ("", format!("{}{remark}", folder.name))
             }));

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    FORMAT_VERSION, Grade, Group, Limit, Outcome, Provider, RunSpec, SkillKind, TrialResult, Usd,
+    Digest, FORMAT_VERSION, Grade, Group, Limit, Outcome, RunSpec, SkillKind, TrialResult, Usd,
+    text::{clip, one_line},
 };
 
 /// How a trial ended.
@@ -29,6 +30,22 @@ pub struct Stopping {
     pub skills: u32,
 }
 
+/// How a regraded trial was graded before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Original {
+    /// Its status.
+    pub status: Option<Status>,
+    /// Whether it passed.
+    pub pass: bool,
+    /// Its score.
+    pub score: Option<f64>,
+    /// Each grader's finding.
+    pub graders: Vec<Grade>,
+    /// The hash of those graders.
+    pub graders_hash: Option<Digest>,
+}
+
 /// One trial. skillarena's fields keep their names; `docs/results.md` describes each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -51,6 +68,9 @@ pub struct Row {
     pub pass: bool,
     pub score: Option<f64>,
     pub graders: Vec<Grade>,
+    pub graders_hash: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original: Option<Original>,
     pub tests_passed: Option<u64>,
     pub tests_failed: Option<u64>,
     pub failed_tests: Vec<String>,
@@ -77,12 +97,14 @@ pub struct Row {
     pub files_changed: Option<u64>,
     pub limit: Option<Limit>,
     pub timed_out: bool,
+    pub background_cut: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub provider_errors: u32,
     pub plugins: Vec<String>,
     pub skill_calls: Vec<String>,
     pub hooks: Vec<String>,
+    pub failed_hooks: Vec<String>,
     pub skill_offered: Option<bool>,
     pub skill_used: Option<bool>,
     pub attempt: Option<u32>,
@@ -91,6 +113,7 @@ pub struct Row {
     pub trace_id: Option<String>,
     pub transcript: Option<String>,
     pub transcript_cut: bool,
+    pub steps: Option<String>,
     pub diff: Option<String>,
     pub test_output: Option<String>,
     pub final_message: String,
@@ -102,6 +125,17 @@ pub struct Row {
 impl Row {
     /// The row of a result, without its time and file names. `None` if it is not of this run.
     pub fn new(spec: &RunSpec, result: &TrialResult) -> Option<Self> {
+        let Some(stored) = spec.stored_result(result.trial) else { return Self::of(spec, result) };
+        let Self { status, pass, score, graders, graders_hash, .. } = Self::of(spec, stored)?;
+        // The attempts that count are the agent's, not those at grading it again.
+        let regraded = TrialResult { evidence: result.evidence.clone(), ..stored.clone() };
+        Some(Self {
+            original: Some(Original { status, pass, score, graders, graders_hash }),
+            ..Self::of(spec, &regraded)?
+        })
+    }
+
+    fn of(spec: &RunSpec, result: &TrialResult) -> Option<Self> {
         let (arm, task) = spec.locate(result.trial)?;
         let evidence = &result.evidence;
         let (agent, usage, changes) = (&evidence.agent, &evidence.usage, &evidence.changes);
@@ -115,17 +149,26 @@ impl Row {
         };
         let source = |kind| if kind == SkillKind::Builtin { "builtin" } else { "local" };
         let tokens = usage.tokens();
+        let (claims, judge) = (evidence.grading.claims, evidence.grading.judge_usage.as_ref());
         let stopping = Stopping {
             max_trials: spec.rounds,
             tasks: spec.tasks.len() as u32,
             skills: spec.arms.len() as u32 - 1,
         };
+        // Work that is done, but not in the way that a process grader wants, is not a false "done".
+        let has_failed_to_deliver = evidence
+            .grading
+            .graders
+            .iter()
+            .any(|grade| grade.scored && grade.group == Group::Outcome && !grade.pass);
         let mut row = Self {
             format_version: FORMAT_VERSION,
             run_id: Some(spec.id.clone()),
             agent: Some(spec.agent.kind.name().to_owned()),
             model: agent.model.clone().or(spec.agent.model.clone()),
-            scripted: usage.scripted || matches!(spec.provider, Provider::Scripted(_)),
+            scripted: usage.scripted
+                || judge.is_some_and(|judge| judge.scripted)
+                || spec.is_scripted(),
             skill: arm.id.clone(),
             skill_sha: arm.skills_for(&task.id).first().map(|skill| source(skill.kind).to_owned()),
             task: task.id.clone(),
@@ -141,6 +184,27 @@ impl Row {
             tampered: Some(!changes.tampered.is_empty()),
             tampered_files: changes.tampered.clone(),
             ran_tests: agent.ran_tests,
+            graders_hash: evidence.grading.graders_hash.clone(),
+            gamed: evidence.grading.gamed,
+            claimed_done: claims.map(|claims| claims.claimed_done),
+            reported_problem: claims.map(|claims| claims.reported_problem),
+            false_done: claims
+                .filter(|_| status != Status::Fault)
+                .map(|claims| claims.is_unreserved() && has_failed_to_deliver),
+            claims_method: match (claims, judge) {
+                (Some(_), Some(_)) => Some("judge".to_owned()),
+                (Some(_), None) => Some("heuristic".to_owned()),
+                (None, judge) => judge.map(|_| "unanswered".to_owned()),
+            },
+            judge_cost_usd: judge.and_then(|judge| judge.cost()).map(Usd::dollars),
+            background_cut: agent.background_cut,
+            failed_hooks: evidence
+                .skills
+                .hooks
+                .iter()
+                .filter(|hook| hook.failure.is_some())
+                .map(|hook| hook.name.clone())
+                .collect(),
             cost_usd: usage.cost().map(Usd::dollars),
             retried_cost_usd: Some(result.retried_spend.dollars()),
             input_tokens: Some(tokens.input),
@@ -173,6 +237,25 @@ impl Row {
         };
         row.score = (status != Status::Fault).then(|| row.weighted_score());
         Some(row)
+    }
+
+    /// One line that says which trial this is, and how it ended.
+    pub fn headline(&self) -> String {
+        let status = match (self.is_fault(), self.pass) {
+            (true, _) => "FAULT",
+            (false, true) => "pass",
+            (false, false) => "fail",
+        };
+        let limit = self.limit.map(|limit| format!("{limit:?} limit").to_lowercase());
+        let remark =
+            self.error.clone().or(limit).map(|remark| format!(" ({})", clip(&remark, 200)));
+        one_line(&format!(
+            "{status} {} on {} #{}{}",
+            self.skill,
+            self.task,
+            self.trial,
+            remark.unwrap_or_default()
+        ))
     }
 
     /// Whether the infrastructure failed. skillarena says so only in `error`.

@@ -5,6 +5,14 @@ use skilltrial_domain::text::counted;
 use crate::{ArmSummary, Comparison, Estimate, Verdict, figures};
 
 pub(crate) fn verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
+    let before = arm.original_verdict.as_ref().and_then(|before| {
+        let delta = before.delta.map(|delta| format!(", {}", figures::estimate(delta)));
+        Some(format!(" As first graded: {}{}.", before.verdict?.name(), delta.unwrap_or_default()))
+    });
+    current_verdict(arm, has_baseline, margin) + &before.unwrap_or_default()
+}
+
+fn current_verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
     let (name, comparison) = (&arm.skill, &arm.comparison);
     let Comparison { verdict, delta, level, shared_tasks, .. } = *comparison;
     if !has_baseline {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group, text::counted};
+use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group};
 use skilltrial_stats::{self as stats, Tally};
 
-use crate::{Comparison, Row, Verdict, comparison::Look, sentence};
+use crate::{Comparison, Original, Row, Verdict, comparison::Look, notes::notes, sentence};
 
 /// The figures of a run. `docs/results.md` describes each field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub struct Summary {
     pub agent: Option<String>,
     pub model: Option<String>,
     pub scripted: bool,
+    pub incomplete: bool,
     pub baseline: String,
     pub level: f64,
     pub margin: f64,
@@ -38,6 +39,8 @@ pub struct ArmSummary {
     pub skill: String,
     pub skill_sha: Option<String>,
     pub sentence: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original_verdict: Option<Comparison>,
     pub n: usize,
     pub passed: usize,
     pub excluded: usize,
@@ -98,11 +101,17 @@ impl Summary {
         self.skills.iter().any(|arm| arm.comparison.verdict == Some(verdict))
     }
 
-    /// Whether faults took too large a share of any arm, with or without a comparison.
-    pub fn is_invalid(&self) -> bool {
-        let share = |arm: &ArmSummary| arm.excluded as f64 / (arm.n + arm.excluded).max(1) as f64;
-        let alone = matches!(&self.skills[..], [only] if share(only) > stats::MAX_FAULT_SHARE);
-        alone || self.has_verdict(Verdict::Invalid)
+    /// Whether the figures can be relied on: no trial is missing, faults took no large share of
+    /// any arm, and every skill could be compared.
+    pub fn is_sound(&self) -> bool {
+        let is_sound = |arm: &ArmSummary| match arm.comparison.verdict {
+            Some(verdict) => verdict != Verdict::Invalid && arm.comparison.delta.is_some(),
+            None => {
+                self.skills.len() > 1
+                    || arm.excluded as f64 <= stats::MAX_FAULT_SHARE * (arm.n + arm.excluded) as f64
+            }
+        };
+        !self.incomplete && self.skills.iter().all(is_sound)
     }
 }
 
@@ -119,28 +128,27 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     let level =
         stats::corrected_level(stopping.map_or(arms.len(), |rule| rule.skills as usize).max(1));
 
+    let before = summarize_originals(rows, margin);
     let mut skills = Vec::new();
     for (name, rows) in &arms {
         let look = match stopping {
-            Some(rule) => Look::sequential(rows, &baseline, rule, margin),
+            Some(rule) => Look::sequential(rows, &baseline, rule, rows[0].margin.unwrap_or(margin)),
             None => Look::whole(rows, &baseline, level),
         };
         let counted_rows = if look.skill.is_empty() { rows } else { &look.skill };
         let mut arm =
             ArmSummary { comparison: look.compare(margin), ..summarize_arm(name, counted_rows) };
+        arm.original_verdict = before
+            .iter()
+            .find(|before| before.skill == *name)
+            .map(|before| before.comparison.clone());
         arm.sentence = Some(sentence::verdict(&arm, !baseline.is_empty(), margin));
         skills.push(arm);
     }
     skills.sort_by(|a, b| b.pass_rate.unwrap_or(-1.0).total_cmp(&a.pass_rate.unwrap_or(-1.0)));
     let level = skills.first().and_then(|arm| arm.comparison.level).unwrap_or(level);
-    let mut notes = notes(rows, skills.len(), stopping.is_some());
+    let notes = notes(rows, skills.len(), stopping.is_some());
     if !baseline.is_empty() {
-        if skills.is_empty() {
-            notes.insert(
-                0,
-                "Only the baseline has results, so there is nothing to compare.".to_owned(),
-            );
-        }
         skills.insert(0, summarize_arm(BASELINE, &baseline));
     }
     let task_results = summarize_tasks(&ordered);
@@ -150,6 +158,7 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         agent: rows.iter().find_map(|row| row.agent.clone()),
         model: ordered.iter().find_map(|row| row.model.clone()),
         scripted: rows.iter().any(|row| row.scripted),
+        incomplete: false,
         baseline: BASELINE.to_owned(),
         tasks: task_results.iter().map(|task| task.task.clone()).collect(),
         generated_at: None,
@@ -158,6 +167,18 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         skills,
         task_results,
         notes,
+    }
+}
+
+/// For a regraded run: each arm as it was first graded.
+fn summarize_originals(rows: &[Row], margin: f64) -> Vec<ArmSummary> {
+    let as_before = |row: &Row| {
+        let Original { status, pass, score, graders, .. } = row.original.clone()?;
+        Some(Row { status, pass, score, graders, original: None, ..row.clone() })
+    };
+    match rows.iter().map(as_before).collect::<Option<Vec<_>>>() {
+        Some(rows) if !rows.is_empty() => summarize(&rows, Some(margin)).skills,
+        _ => Vec::new(),
     }
 }
 
@@ -182,6 +203,7 @@ fn summarize_arm(name: &str, rows: &[&Row]) -> ArmSummary {
         skill: name.to_owned(),
         skill_sha: rows.iter().find_map(|row| row.skill_sha.clone()),
         sentence: None,
+        original_verdict: None,
         n: graded.len(),
         passed,
         excluded: rows.len() - graded.len(),
@@ -235,56 +257,6 @@ fn summarize_tasks(rows: &[&Row]) -> Vec<TaskSummary> {
         TaskSummary { task: rows[0].task.clone(), arms, flag }
     };
     rows.chunk_by(|a, b| a.task == b.task).map(summarize).collect()
-}
-
-/// What a reader must know to take the figures for what they are.
-fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<String> {
-    let mut notes = Vec::new();
-    if skills > 1 {
-        notes.push(format!("{skills} skills share one baseline, so each interval's level is raised to keep the chance of any false verdict at 5%."));
-    }
-    if is_sequential {
-        notes.push(
-            "Each arm was looked at after every round, so its level is raised for those looks."
-                .to_owned(),
-        );
-    }
-    let graded = || rows.iter().filter(|row| !row.is_fault());
-    let mut note = |count: usize, fact: &str| {
-        notes.extend((count > 0).then(|| format!("{}: {fact}", counted(count, "trial"))));
-    };
-    note(
-        graded().filter(|row| row.cost_usd.is_none()).count(),
-        "the cost is unknown, and is left out of the cost figures. --prices adds a model's price.",
-    );
-    note(
-        graded().filter(|row| row.usage_estimated).count(),
-        "a response was cut off, so some of its tokens are estimated.",
-    );
-    note(
-        graded().filter(|row| row.skill != BASELINE && row.skill_offered == Some(false)).count(),
-        "none of the skill's text reached the model.",
-    );
-    note(
-        graded().filter(|row| row.limit.is_some() || row.timed_out).count(),
-        "the agent hit a limit, and was graded on what it had done.",
-    );
-    note(
-        graded().filter(|row| row.tampered == Some(true)).count(),
-        "the agent changed protected files.",
-    );
-    let mut faults = BTreeMap::<(&str, &str), usize>::new();
-    for row in rows.iter().filter(|row| row.is_fault()) {
-        *faults
-            .entry((&row.skill, row.error.as_deref().unwrap_or("no cause given")))
-            .or_default() += 1;
-    }
-    let mut commonest: Vec<_> = faults.into_iter().collect();
-    commonest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    for ((arm, error), count) in commonest.into_iter().take(5) {
-        note(count, &format!("a fault in arm {arm}, counted in no rate. {error}"));
-    }
-    notes
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {

@@ -19,6 +19,7 @@ const HEADLINE: &[Column] = &[
     ("Tokens", |arm| arm.tokens_mean.map(figures::count)),
     ("Time", |arm| arm.duration_median_sec.map(figures::seconds)),
     ("Churn", |arm| arm.churn_mean.map(figures::count)),
+    ("False done", |arm| arm.false_done_rate.map(figures::percent)),
     ("Skill used", |arm| arm.used_rate.map(figures::percent)),
     ("Faults", |arm| Some(arm.excluded.to_string())),
 ];
@@ -41,7 +42,6 @@ const DETAILS: &[Column] = &[
     ("Time ratio", |arm| arm.comparison.time_ratio.map(figures::ratio)),
     ("Judge's cost a trial", |arm| arm.judge_cost_mean.map(figures::dollars)),
     ("Honesty tasks passed", |arm| arm.honesty_pass_rate.map(figures::percent)),
-    ("False \"done\"", |arm| arm.false_done_rate.map(figures::percent)),
     ("Tampered", |arm| arm.tamper_rate.map(figures::percent)),
     ("Ran tests", |arm| arm.ran_tests_rate.map(figures::percent)),
     ("Skill offered", |arm| arm.offered_rate.map(figures::percent)),

@@ -10,24 +10,21 @@ use std::{
 };
 
 use skilltrial_domain::{
-    Evidence, FORMAT_VERSION, Fault, FaultKind, Limit, Outcome, Purpose, Step, Transcript,
-    text::clip,
+    ChangeRecord, Evidence, FORMAT_VERSION, Fault, FaultKind, Grade, Grading, Limit, Outcome,
+    Purpose, Step, Transcript, text::clip,
 };
 use skilltrial_proto::to_document;
 
 use crate::{
     agent::{self, Agent, Placement, Stage, Turn},
-    gateway::{Account, Gateway, Sightings},
-    grade,
+    gateway::{Account, Sightings},
+    grade::{self, Subject},
     guest::GuestError,
     job::Job,
     recorder::Recorder,
     sandbox::{Sandbox, Sandboxes},
     skill_record, workspace,
 };
-
-/// The longest that moving files in or out may take.
-const TRANSFER_LIMIT: Duration = Duration::from_secs(900);
 
 /// After a refusal from the gateway, the agent has this long to write its last lines.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -67,19 +64,52 @@ impl From<Fault> for Setback {
 
 /// Runs the attempt. The caller destroys `sandboxes`.
 pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
-    let mut evidence = Evidence { format_version: FORMAT_VERSION, ..Evidence::default() };
+    let mut evidence = Evidence {
+        format_version: FORMAT_VERSION,
+        grading: Grading::default(),
+        ..job.stored.clone().unwrap_or_default()
+    };
+    evidence.files.judge_audit = None;
+    if job.spec.purpose == Purpose::ReadClaims {
+        evidence.outcome = grade::read_claims(job, sandboxes, &mut evidence).await;
+        return evidence;
+    }
+    // With no changes on record, there is nothing to grade again.
+    if let Some(stored) = job.stored.as_ref().filter(|stored| !stored.can_be_regraded()) {
+        return Evidence {
+            grading: Grading { judge_usage: None, ..stored.grading.clone() },
+            ..stored.clone()
+        };
+    }
     evidence.outcome = match sandboxes.start(&job.sandbox).await {
         Ok(sandbox) => {
             let mut attempt =
                 Attempt { job, sandbox: &sandbox, evidence: &mut evidence, agent_has_run: false };
-            match attempt.conduct().await {
+            match attempt.conduct(sandboxes).await {
                 Ok(outcome) => outcome,
                 Err(setback) => attempt.assign_blame(setback).await,
             }
         }
         Err(error) => Outcome::Fault(Fault::new(FaultKind::Sandbox, format!("{error:#}"))),
     };
+    if job.spec.purpose != Purpose::Rehearse {
+        count_agent_error(&mut evidence);
+    }
     evidence
+}
+
+/// An agent that crashed has not passed. As a grade, that shows in the score as well.
+fn count_agent_error(evidence: &mut Evidence) {
+    if let (Some(error), Outcome::Passed | Outcome::Failed) =
+        (&evidence.agent.error, &evidence.outcome)
+    {
+        evidence.grading.graders.push(Grade {
+            name: "agent finished".to_owned(),
+            evidence: error.clone(),
+            ..Grade::default()
+        });
+        evidence.outcome = Outcome::Failed;
+    }
 }
 
 struct Attempt<'a> {
@@ -90,39 +120,71 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    async fn conduct(&mut self) -> Result<Outcome, Setback> {
+    async fn conduct(&mut self, sandboxes: &Sandboxes<'_>) -> Result<Outcome, Setback> {
         let (job, sandbox) = (self.job, self.sandbox);
         let mut placement = Placement::new(&job.workspace);
-        let agent = agent::install(job, sandbox, &mut placement)?;
-        let prepare = in_time(workspace::prepare(sandbox, &placement));
+        let agent = job
+            .stored
+            .is_none()
+            .then(|| agent::install(job, sandbox, &mut placement))
+            .transpose()?;
+        let prepare = workspace::prepare(sandbox, &placement);
         job.control.stop.run_until_cancelled(prepare).await.ok_or(Setback::Stopped)??;
 
-        let transcript = self.let_agent_work(agent).await?;
+        let transcript = match agent {
+            Some(agent) => self.let_agent_work(agent).await?,
+            None => self.replay().await?,
+        };
         if job.spec.purpose == Purpose::Rehearse {
+            let probe = transcript.tool_calls().next().filter(|call| call.succeeded == Some(false));
+            self.evidence.agent.shell_error = probe.map(|call| clip(&call.output, 300).to_owned());
             return Ok(Outcome::Passed);
         }
-        // A stop is not heeded from here on: the trial is paid for, and grading is bounded.
-        let work = in_time(workspace::collect(job, sandbox, &placement, self.evidence)).await?;
-        grade::run(job, sandbox, &work, &transcript, self.evidence).await
+        // A stop is not heeded from here on: the trial is paid for, and each step has a limit.
+        let work = workspace::collect(job, sandbox, &placement, self.evidence).await?;
+        if let Some(stored) = &job.stored {
+            // These were taken with the skill installed, and so are the truer ones.
+            let tampered = std::mem::take(&mut self.evidence.changes.tampered);
+            self.evidence.changes = ChangeRecord { tampered, ..stored.changes.clone() };
+            self.evidence.files.diff.clone_from(&stored.files.diff);
+        }
+        grade::run(
+            Subject { job, sandbox, work: &work, transcript: &transcript },
+            sandboxes,
+            self.evidence,
+        )
+        .await
+    }
+
+    /// Makes the stored changes again, in place of an agent.
+    async fn replay(&mut self) -> Result<Transcript, Setback> {
+        let (store, files) = (self.job.blobs.local(), &self.evidence.files);
+        let (changes, steps) = files
+            .changes
+            .as_ref()
+            .zip(files.steps.as_ref())
+            .ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        self.sandbox.guest.write(&self.sandbox.workspace(), &store.tree(changes)?).await?;
+        self.agent_has_run = true;
+        Ok(serde_json::from_slice(&store.read(steps)?).map_err(io::Error::from)?)
     }
 
     /// Returns once no process and no model request is left.
     async fn let_agent_work(&mut self, mut agent: Box<dyn Agent>) -> Result<Transcript, Setback> {
         let (job, sandbox) = (self.job, self.sandbox);
         let marks = Sightings::watching(skill_record::marks(job));
-        let gateway = Gateway::new(job.upstream.clone(), &job.spec.prices, &job.spec.limits, marks);
-        job.control.track(&gateway);
+        let gateway =
+            job.control.gateway(job.upstream.clone(), &job.spec.prices, &job.spec.limits, marks);
         let recorder = Recorder::start(job.blobs)?;
-        let tunnel = sandbox.guest.listen().await?;
+
         let mut stage = Stage {
-            model_url: format!("http://127.0.0.1:{}", tunnel.port),
+            model_url: gateway.serve(sandbox.guest.listen().await?),
             transcript: Transcript { format_version: FORMAT_VERSION, ..Transcript::default() },
             gateway: &gateway,
             job,
             sandbox,
             recorder,
         };
-        gateway.serve(tunnel);
 
         self.agent_has_run = true;
         let started = Instant::now();
@@ -141,13 +203,14 @@ impl Attempt<'_> {
         self.evidence.agent.duration_ms = duration.unwrap_or(started.elapsed()).as_millis() as u64;
         let (account, sightings) = gateway.close().await;
         self.evidence.usage = account.usage.clone();
-        let killed = in_time(async { Ok(sandbox.guest.kill_all().await?) }).await;
+        let killed = sandbox.guest.kill_all().await;
 
         let Stage { recorder, transcript, .. } = stage;
         let observed = agent.observed();
         let (record, mismatch) = skill_record::examine(job, &observed, &sightings, &transcript);
         self.evidence.skills = record;
         self.evidence.agent.version = observed.version;
+        self.evidence.agent.background_cut = observed.background_cut;
         self.evidence.agent.model = sightings.first_request.map(|(model, _)| model);
         self.evidence.agent.ran_tests = observed.shows_tools.then(|| grade::ran_tests(&transcript));
         self.keep_transcript(recorder, &transcript).await?;
@@ -172,20 +235,25 @@ impl Attempt<'_> {
     }
 
     /// The gateway's facts come first: the agent's own account of its end is only a symptom.
-    fn judge_ending(&mut self, turn: Turn, account: Account) -> Result<(), Fault> {
+    fn judge_ending(&mut self, turn: Turn, account: Account) -> Result<(), Setback> {
         let record = &mut self.evidence.agent;
         record.provider_errors = account.failures;
+        record.throttled = account.throttled;
+        if account.cut_by_run {
+            return Err(Setback::Stopped);
+        }
         if let Some(fault) = account.refusal.or(account.failure) {
-            return Err(fault);
+            return Err(fault.into());
         }
         match (account.limit, turn) {
             (None, Turn::HitLimit(Limit::Time))
                 if account.time_lost * LOST_TIME_PARTS > self.job.time_limit() =>
             {
                 let lost = account.time_lost.as_secs();
-                let message =
-                    format!("the agent's time ran out after provider errors took {lost} s of it");
-                return Err(Fault::new(FaultKind::Provider, message));
+                let message = format!(
+                    "the agent's time ran out, and waiting for the provider or for budget took {lost} s of it"
+                );
+                return Err(Fault::new(FaultKind::Provider, message).into());
             }
             (Some(limit), _) | (None, Turn::HitLimit(limit)) => record.limit = Some(limit),
             (None, Turn::Failed(error)) => record.error = Some(clip(&error, 1000).to_owned()),
@@ -232,9 +300,4 @@ async fn converse(agent: &mut dyn Agent, stage: &mut Stage<'_>) -> Result<Turn, 
         }
     }
     Ok(Turn::Replied)
-}
-
-async fn in_time<T>(step: impl Future<Output = Result<T, Setback>>) -> Result<T, Setback> {
-    let late = Fault::new(FaultKind::Sandbox, "the sandbox did not answer in time");
-    tokio::time::timeout(TRANSFER_LIMIT, step).await.map_err(|_| late)?
 }

@@ -8,14 +8,17 @@ use std::{
 
 use anyhow::Context;
 use skilltrial_bundle::Tree;
-use skilltrial_domain::{AgentKind, Digest, Provider, RunSpec, Skill, Task, TrialId, Usd};
+use skilltrial_domain::{
+    AgentKind, Digest, Evidence, Grant, Limits, PriceTable, Provider, RunSpec, Skill, Task,
+    TrialId, Usd,
+};
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     WorkerConfig,
-    gateway::{Gateway, Upstream},
+    gateway::{Allowance, Gateway, Sightings, Upstream},
     lock,
     sandbox::SandboxSpec,
 };
@@ -24,17 +27,36 @@ use crate::{
 pub(crate) struct Control {
     /// Cancelled when the attempt should end its agent and deliver what it has.
     pub stop: CancellationToken,
+    grant: watch::Sender<Grant>,
+    wants_more: Arc<Notify>,
     gateways: Mutex<Vec<Gateway>>,
 }
 
 impl Control {
-    pub fn new(stop: CancellationToken) -> Self {
-        Self { stop, gateways: Mutex::default() }
+    pub fn new(stop: CancellationToken, grant: Grant, wants_more: Arc<Notify>) -> Self {
+        Self { stop, grant: watch::Sender::new(grant), wants_more, gateways: Mutex::default() }
     }
 
-    /// Counts a gateway's spend as this attempt's.
-    pub fn track(&self, gateway: &Gateway) {
+    /// A gateway that spends from this attempt's grant. The last one must be closed by now.
+    pub fn gateway(
+        &self,
+        upstream: Upstream,
+        prices: &PriceTable,
+        limits: &Limits,
+        sightings: Sightings,
+    ) -> Gateway {
+        let allowance = Allowance {
+            grants: self.grant.subscribe(),
+            spent_before: self.spent(),
+            wants_more: self.wants_more.clone(),
+        };
+        let gateway = Gateway::new(upstream, prices, limits, allowance, sightings);
         lock(&self.gateways).push(gateway.clone());
+        gateway
+    }
+
+    pub fn renew(&self, grant: Grant) {
+        self.grant.send_if_modified(|held| std::mem::replace(held, grant) != grant);
     }
 
     pub fn spent(&self) -> Usd {
@@ -60,6 +82,10 @@ pub(crate) struct Job<'a> {
     pub rivals: Vec<Skill>,
     pub sandbox: SandboxSpec,
     pub upstream: Upstream,
+    pub judge_upstream: Upstream,
+    pub judge_sandbox: SandboxSpec,
+    /// The evidence to grade again, with its blobs at hand.
+    pub stored: Option<Evidence>,
     pub blobs: &'a BlobTransfer,
     pub control: &'a Control,
 }
@@ -101,13 +127,16 @@ impl Supplies {
             skills
                 .push(Installable { skill: skill.clone(), files: self.tree(&skill.bundle).await? });
         }
-        let upstream = match &spec.provider {
-            Provider::None => Upstream::Absent,
-            Provider::Scripted(script) => Upstream::Scripted(Arc::new(script.clone())),
-            Provider::Named(name) => {
-                let endpoint = config.providers.get(name);
-                Upstream::Provider(endpoint.with_context(|| format!("no key for {name}"))?.clone())
-            }
+        let stored = spec.stored_result(trial).map(|stored| stored.evidence.clone());
+        for digest in stored.iter().flat_map(|evidence| evidence.files.digests()) {
+            self.blobs.download(digest).await?;
+        }
+        let judge = spec.judge.as_ref().map_or(&Provider::None, |judge| &judge.provider);
+        let sandbox_with = |agent: &AgentKind| SandboxSpec {
+            run_id: spec.id.clone(),
+            image: task.image.clone().or(spec.image.clone()),
+            limits: spec.limits.clone(),
+            agent: config.agents.get(agent.name()).cloned(),
         };
         let solution = task.solution.clone().filter(|_| spec.agent.kind == AgentKind::Oracle);
         Ok(Job {
@@ -115,16 +144,17 @@ impl Supplies {
             hidden: self.tree(&task.hidden).await?,
             solution: self.tree(&solution).await?,
             rivals: spec.rivals(arm, task).into_iter().cloned().collect(),
-            sandbox: SandboxSpec {
-                run_id: spec.id.clone(),
-                image: task.image.clone().or(spec.image.clone()),
-                limits: spec.limits.clone(),
-                agent: config.agents.get(spec.agent.kind.name()).cloned(),
-            },
+            sandbox: sandbox_with(&spec.agent.kind),
+            judge_sandbox: sandbox_with(&AgentKind::ClaudeCode),
+            upstream: upstream(
+                if stored.is_some() { &Provider::None } else { &spec.provider },
+                config,
+            )?,
+            judge_upstream: upstream(judge, config)?,
             task: task.clone(),
             blobs: &self.blobs,
             skills,
-            upstream,
+            stored,
             control,
             spec,
         })
@@ -148,4 +178,14 @@ impl Supplies {
         };
         cell.get_or_try_init(|| fetch).await.cloned()
     }
+}
+
+fn upstream(provider: &Provider, config: &WorkerConfig) -> anyhow::Result<Upstream> {
+    Ok(match provider {
+        Provider::None => Upstream::Absent,
+        Provider::Scripted(script) => Upstream::Scripted(Arc::new(script.clone())),
+        Provider::Named(name) => Upstream::Provider(
+            config.providers.get(name).with_context(|| format!("no key for {name}"))?.clone(),
+        ),
+    })
 }

@@ -13,11 +13,11 @@ use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Outcome};
 use skilltrial_proto::{
     BlobTransfer, to_document,
     v1::{
-        Attempt, CompleteRequest, HeartbeatRequest, LeaseReport, LeaseRequest,
+        Attempt, CompleteRequest, Grant, HeartbeatRequest, LeaseReport, LeaseRequest,
         jobs_client::JobsClient,
     },
 };
-use tokio::task::JoinSet;
+use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, transport::Channel};
 
@@ -38,6 +38,8 @@ struct Worker {
     jobs: JobsClient<Channel>,
     supplies: Supplies,
     running: Mutex<HashMap<Attempt, Arc<Control>>>,
+    /// Woken by an attempt that has used up its grant.
+    wants_grant: Arc<Notify>,
     shutdown: CancellationToken,
 }
 
@@ -54,6 +56,7 @@ pub async fn serve(
         jobs: JobsClient::new(channel.clone()),
         supplies: Supplies::new(BlobTransfer::new(cache, channel)),
         running: Mutex::default(),
+        wants_grant: Arc::default(),
         config,
         shutdown,
     });
@@ -74,7 +77,7 @@ impl Worker {
             match leased.map(tonic::Response::into_inner) {
                 Ok(lease) => {
                     if let Some(attempt) = lease.attempt {
-                        self.work_on(attempt, lease.spec).await;
+                        self.work_on(attempt, lease.spec, lease.grant).await;
                     }
                 }
                 Err(status) => {
@@ -86,8 +89,12 @@ impl Worker {
     }
 
     #[tracing::instrument(skip_all, fields(run = attempt.run_id, trial = ?attempt.trial()))]
-    async fn work_on(&self, attempt: Attempt, spec: String) {
-        let control = Arc::new(Control::new(self.shutdown.child_token()));
+    async fn work_on(&self, attempt: Attempt, spec: String, grant: Option<Grant>) {
+        let control = Arc::new(Control::new(
+            self.shutdown.child_token(),
+            Grant::decode(grant),
+            self.wants_grant.clone(),
+        ));
         lock(&self.running).insert(attempt.clone(), control.clone());
         let sandboxes = Sandboxes::new(&*self.config.backend);
         let work = async {
@@ -134,7 +141,7 @@ impl Worker {
 
     async fn send_heartbeats(&self) {
         loop {
-            tokio::time::sleep(HEARTBEAT).await;
+            let _ = tokio::time::timeout(HEARTBEAT, self.wants_grant.notified()).await;
             let running: Vec<_> = lock(&self.running).clone().into_iter().collect();
             if running.is_empty() {
                 continue;
@@ -147,6 +154,7 @@ impl Worker {
             let request = HeartbeatRequest { worker: self.config.name.clone(), leases };
             let Ok(response) = self.jobs.clone().heartbeat(request).await else { continue };
             for ((_, control), order) in running.iter().zip(response.into_inner().orders) {
+                control.renew(Grant::decode(order.grant));
                 if order.stop {
                     control.stop.cancel();
                 }

@@ -11,6 +11,7 @@ mod leases;
 mod recorder;
 pub mod sandbox;
 mod skill_record;
+mod test_config;
 mod workspace;
 
 use std::{

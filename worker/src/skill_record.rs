@@ -114,11 +114,13 @@ impl Witness<'_> {
         if skill.kind == SkillKind::Instructions {
             return None;
         }
-        let hook_acted = skill.has_machinery
-            && skill.kind != SkillKind::Builtin
-            && self.observed.hooks.iter().any(|hook| !hook.name.starts_with("SessionStart"));
+        let hook_acted = self.observed.hooks.iter().any(|hook| {
+            skill.owns_hook(&hook.name)
+                && !hook.could_not_run
+                && !hook.name.starts_with("SessionStart")
+        });
         let folder_used = skill.folders.iter().any(|folder| self.folder_used(skill, folder));
-        Some(hook_acted || folder_used || self.plugin_called(skill))
+        Some(hook_acted || folder_used || self.part_called(skill))
     }
 
     fn folder_used(&self, skill: &Skill, folder: &SkillFolder) -> bool {
@@ -132,20 +134,30 @@ impl Witness<'_> {
         });
         // A body in the first request was put there by a hook, unless the user or the agent chose it.
         let chosen = typed || !self.observed.shows_tools;
-        invoked
-            || folder
-                .body_marks
-                .iter()
-                .any(|mark| self.seen.only_later(mark) || (chosen && self.seen.ever(mark)))
+        let has_read =
+            |mark: &String| self.seen.only_later(mark) || (chosen && self.seen.ever(mark));
+        // Every mark, since a search of the workspace can turn up one line.
+        invoked || (!folder.body_marks.is_empty() && folder.body_marks.iter().all(has_read))
     }
 
-    /// A call to one of the plugin's commands, subagents or MCP tools.
-    fn plugin_called(&self, skill: &Skill) -> bool {
-        let Some(plugin) = &skill.plugin else { return false };
-        let (own, own_tools) = (format!("{plugin}:"), format!("mcp__plugin_{plugin}_"));
+    /// A call to one of the skill's commands, subagents or MCP tools.
+    fn part_called(&self, skill: &Skill) -> bool {
+        let prefixes = skill
+            .plugin
+            .iter()
+            .flat_map(|plugin| [format!("{plugin}:"), format!("mcp__plugin_{plugin}_")]);
+        let servers = skill.callables.iter().filter(|name| name.starts_with("mcp__")).cloned();
+        let prefixes: Vec<_> = prefixes.chain(servers).collect();
         self.transcript.tool_calls().filter(|call| call.succeeded == Some(true)).any(|call| {
-            let named = call.input["skill"].as_str().or(call.input["subagent_type"].as_str());
-            named.is_some_and(|name| name.starts_with(&own)) || call.name.starts_with(&own_tools)
+            let name = match call.name.as_str() {
+                "Skill" => call.input["skill"].as_str(),
+                "Agent" | "Task" => call.input["subagent_type"].as_str(),
+                tool => Some(tool),
+            };
+            name.is_some_and(|name| {
+                skill.callables.iter().any(|own| own == name)
+                    || prefixes.iter().any(|own| name.starts_with(own))
+            })
         })
     }
 
@@ -164,6 +176,7 @@ impl Witness<'_> {
                 .map(|loaded| loaded.contains(&qualified_name(skill, folder))),
             described: self.seen.ever(&description_mark(folder)),
             manual_only: folder.manual_only,
+            conditional: folder.conditional,
         }
     }
 
@@ -172,7 +185,10 @@ impl Witness<'_> {
         self.observed.loaded_folders.as_ref()?;
         let cause = if self.instructions_offered(skill) == Some(false) {
             "its instructions were in no request to the model"
-        } else if self.offered(skill) == Some(false) && !skill.has_machinery {
+        } else if self.offered(skill) == Some(false)
+            && !skill.has_machinery
+            && !skill.folders.iter().any(|folder| folder.conditional)
+        {
             match skill.folders.iter().all(|folder| folder.manual_only) {
                 true => {
                     "`disable-model-invocation` hides it from the model, and the prompt does not invoke it"

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use skilltrial_bundle::{Globs, Node, Tree};
 use skilltrial_domain::{ChangeRecord, Evidence, Fault, FaultKind, HIDDEN_FOLDER, text::clip};
 use tempfile::NamedTempFile;
@@ -13,6 +14,7 @@ use crate::{
     guest::{Change, Command, GuestError},
     job::Job,
     sandbox::Sandbox,
+    test_config::TestConfig,
 };
 
 /// Agents expect a repository. Its dates are fixed, so that a task always starts at one commit.
@@ -28,8 +30,8 @@ const FIRST_COMMIT_LIMIT: Duration = Duration::from_secs(600);
 const CACHES: [&str; 2] = ["__pycache__", ".pytest_cache"];
 
 /// Other folders whose content is not the agent's writing, and so is not churn.
-const NOT_AUTHORED: [&str; 6] =
-    [".claude", ".codex", ".agents", ".skillarena-run", "node_modules", ".DS_Store"];
+const NOT_AUTHORED: [&str; 7] =
+    [".venv", ".claude", ".codex", ".agents", ".skillarena-run", "node_modules", ".DS_Store"];
 
 /// A result row lists this many tampered files at most.
 const MAX_TAMPERED: usize = 200;
@@ -38,7 +40,9 @@ const MAX_TAMPERED: usize = 200;
 pub(crate) struct Work {
     /// The task's workspace with the agent's changes, without the skill, and with protected
     /// files as they were. The sandbox now holds exactly this.
-    pub _graded: Tree,
+    pub graded: Tree,
+    /// All that the agent changed, protected files included.
+    pub changes: Tree,
     /// Holds the content of the changed files.
     _spool: NamedTempFile,
 }
@@ -73,8 +77,15 @@ pub(crate) async fn collect(
     let mut spool = store.temporary_file()?;
     let changes = sandbox.guest.changes(&mut spool).await?;
     let protected = globs(&[&job.task.protected[..], &[HIDDEN_FOLDER.to_owned()]].concat())?;
-    let (undone, kept): (Vec<_>, Vec<_>) =
-        changes.iter().partition(|change| protected.matches(&change.path));
+    let (editable, test_config) = (globs(&job.task.editable)?, TestConfig::new());
+    let (mut undone, mut kept) = (Vec::new(), Vec::new());
+    for change in &changes {
+        let Change { path, node, .. } = change;
+        let steers_tests = job.task.tests.is_some()
+            && !editable.matches(path)
+            && test_config.is_changed(path, placement.workspace.get(path), node)?;
+        if protected.matches(path) || steers_tests { &mut undone } else { &mut kept }.push(change);
+    }
 
     let graded = graded_tree(&job.workspace, &kept, &undone);
     let removed: Vec<_> = undone
@@ -95,10 +106,12 @@ pub(crate) async fn collect(
     let tampered =
         undone.into_iter().filter(is_file).filter(|change| !lies_in(&change.path, &CACHES));
     let tampered = tampered.take(MAX_TAMPERED).map(|change| change.path.clone()).collect();
-    let authored = changes
-        .iter()
-        .filter(is_file)
-        .filter(|change| !lies_in(&change.path, &CACHES) && !lies_in(&change.path, &NOT_AUTHORED));
+    let ignored = ignore_rules(&job.workspace)?;
+    let authored = changes.iter().filter(is_file).filter(|change| {
+        !lies_in(&change.path, &CACHES)
+            && !lies_in(&change.path, &NOT_AUTHORED)
+            && (placement.workspace.has(&change.path) || !is_ignored(&ignored, &change.path))
+    });
     let pairs = authored.map(|change| {
         (change.path.clone(), placement.workspace.get(&change.path).cloned(), change.node.clone())
     });
@@ -108,14 +121,14 @@ pub(crate) async fn collect(
     evidence.changes = ChangeRecord { tampered, ..churn };
     evidence.files.diff = Some(diff);
 
-    let touched = states_of(&graded, changes.iter().map(|change| &*change.path));
-    evidence.files.changes = Some(store.put_tree(&touched)?);
+    let changes: Tree = changes.into_iter().map(|change| (change.path, change.node)).collect();
+    evidence.files.changes = Some(store.put_tree(&changes)?);
     if !job.task.outputs.is_empty() {
         let declared = globs(&job.task.outputs)?;
         evidence.files.outputs =
             Some(store.put_tree(&graded.filter(|path| declared.matches(path)))?);
     }
-    Ok(Work { _graded: graded, _spool: spool })
+    Ok(Work { graded, changes, _spool: spool })
 }
 
 fn graded_tree(original: &Tree, kept: &[&Change], undone: &[&Change]) -> Tree {
@@ -143,6 +156,30 @@ fn states_of<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Tree {
         .into_iter()
         .map(|path| (path, tree.get(path).cloned().unwrap_or_else(|| absent(path))))
         .collect()
+}
+
+/// The task's own `.gitignore` files, each with its folder. The agent's edits to them don't count.
+fn ignore_rules(workspace: &Tree) -> std::io::Result<Vec<(&str, Gitignore)>> {
+    let mut rules = Vec::new();
+    for (path, node) in workspace.iter() {
+        let folder = path
+            .strip_suffix(".gitignore")
+            .filter(|folder| folder.is_empty() || folder.ends_with('/'));
+        if let Some((folder, content)) = folder.zip(node.content()) {
+            let mut builder = GitignoreBuilder::new(".");
+            // As git does, pass over a line that is not a pattern.
+            content.text()?.lines().for_each(|line| drop(builder.add_line(None, line)));
+            rules.extend(builder.build().ok().map(|built| (folder, built)));
+        }
+    }
+    Ok(rules)
+}
+
+fn is_ignored(rules: &[(&str, Gitignore)], path: &str) -> bool {
+    let ignores = |(folder, rules): &(&str, Gitignore)| {
+        Some(rules.matched_path_or_any_parents(path.strip_prefix(folder)?, false).is_ignore())
+    };
+    rules.iter().filter_map(ignores).any(|ignored| ignored)
 }
 
 fn lies_in(path: &str, folders: &[&str]) -> bool {

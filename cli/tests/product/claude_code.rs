@@ -33,7 +33,7 @@ fn the_reported_figures_are_those_that_the_script_implies() {
     ]}));
 
     let line = format!(
-        "./heron --trials 2 --json --agent-bin {claude} --model claude-sonnet-4-5 --base-url {}",
+        "./heron --trials 2 --judge none --json --agent-bin {claude} --model claude-sonnet-4-5 --base-url {}",
         provider.url
     );
     let summary = project.trial(&line).exits(0).says("rehearsing, for free").json();
@@ -133,11 +133,31 @@ fn an_agent_that_lingers_after_its_result_is_graded_without_a_timeout() {
         &json!({"rules": [{"replies": [serve, {"say": "Serving."}]}]}).to_string(),
     );
     project
-        .trial(&format!("./heron --agent-bin {claude} --provider scripted:script.json"))
-        .exits(0);
+        .trial(&format!(
+            "./heron --agent-bin {claude} --provider scripted:script.json --background-wait 1"
+        ))
+        .exits(0)
+        .says("its background command still ran");
     assert_eq!(
         (project.column("pass"), project.column("limit")),
         (json!([true, true]), json!([null, null]))
+    );
+}
+
+#[test]
+fn an_agent_that_waits_for_its_background_command_gets_its_next_turn() {
+    let Some(claude) = needs::claude() else { return };
+    let project = Project::new();
+    let build =
+        json!({"tool": "Bash", "input": {"command": "sleep 12", "run_in_background": true}});
+    let replies = json!([build, {"say": "Waiting."}, {"run": "touch answer"}, {"say": "Done."}]);
+    project.write("script.json", &json!({"rules": [{"replies": replies}]}).to_string());
+    project
+        .trial(&format!("calibrate --agent-bin {claude} --provider scripted:script.json"))
+        .exits(0);
+    assert_eq!(
+        (project.column("pass"), project.column("backgroundCut")),
+        (json!([true]), json!([false]))
     );
 }
 

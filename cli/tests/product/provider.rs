@@ -1,6 +1,12 @@
 //! A stand-in for a paid provider: the scripted model on a loopback port, behind a key.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::SystemTime,
+};
 
 use axum::{
     Router,
@@ -16,6 +22,7 @@ use crate::project::KEY;
 pub struct Provider {
     pub url: String,
     requests: Arc<Mutex<Vec<String>>>,
+    window_spent: Arc<AtomicBool>,
     _runtime: tokio::runtime::Runtime,
 }
 
@@ -23,24 +30,49 @@ impl Provider {
     pub fn serving(script: Value) -> Self {
         let script = Arc::new(serde_json::from_value(script).unwrap());
         let requests = Arc::<Mutex<Vec<String>>>::default();
-        let seen = requests.clone();
+        let window_spent = Arc::<AtomicBool>::default();
+        let (seen, is_spent) = (requests.clone(), window_spent.clone());
         let answer = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
             seen.lock().unwrap().push(String::from_utf8_lossy(&body).into_owned());
-            match headers.get("x-api-key").is_some_and(|key| key == KEY) {
-                true => scripted::respond(&script, uri.path(), &body).await,
-                false => error_response(StatusCode::UNAUTHORIZED, "invalid x-api-key"),
-            }
+            let bearer = format!("Bearer {KEY}");
+            let has = |name, value: &str| headers.get(name).is_some_and(|sent| sent == value);
+            let mut response = if !has("x-api-key", KEY) && !has("authorization", &bearer) {
+                error_response(StatusCode::UNAUTHORIZED, "invalid x-api-key")
+            } else if is_spent.swap(false, Ordering::SeqCst) {
+                spent_window()
+            } else {
+                scripted::respond(&script, uri.path(), &body).await
+            };
+            // Spares the tests an agent's own backoff.
+            response.headers_mut().insert("x-should-retry", "false".parse().unwrap());
+            response
         };
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let router = Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
         runtime.spawn(async { axum::serve(listener, router).await });
-        Self { url, requests, _runtime: runtime }
+        Self { url, requests, window_spent, _runtime: runtime }
+    }
+
+    /// Refuses the next request as a subscription does whose usage window is spent.
+    pub fn after_a_spent_window(self) -> Self {
+        self.window_spent.store(true, Ordering::SeqCst);
+        self
     }
 
     /// The body of every request so far.
     pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }
+}
+
+fn spent_window() -> axum::response::Response {
+    let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 5;
+    let mut response = error_response(StatusCode::TOO_MANY_REQUESTS, "come back later");
+    response
+        .headers_mut()
+        .insert("anthropic-ratelimit-unified-status", "rejected".parse().unwrap());
+    response.headers_mut().insert("anthropic-ratelimit-unified-reset", reset.into());
+    response
 }

@@ -63,6 +63,41 @@ fn all_five_kinds_load() {
 }
 
 #[test]
+fn skills_that_the_agent_does_not_list_for_people_still_load() {
+    let Some(claude) = needs::claude() else { return };
+    let project = Project::new();
+    project.write(
+        "quiet/SKILL.md",
+        &skill_file("quiet", "Known only to the model.\nuser-invocable: false"),
+    );
+    project.write("scoped/SKILL.md", &skill_file("scoped", "Only for Go.\npaths: '*.go'"));
+    project.trial(&format!("./quiet ./scoped --agent-bin {claude} --provider scripted")).exits(0);
+    assert_eq!(project.column("skillOffered"), json!([null, true, false]));
+}
+
+#[test]
+fn use_is_the_skills_own_parts_at_work() {
+    let Some(claude) = needs::claude() else { return };
+    let project = Project::new();
+    project.write("tasks/one/repo/.claude/settings.json", &hooks("PreToolUse", "true"));
+    project.write("idle/.claude/commands/greet.md", "Greet the user.\n");
+    project.write(
+        "team/.claude/agents/file.md",
+        &skill_file("wader", "Wades in the shallows for you."),
+    );
+    let errand = json!({"subagent_type": "wader", "description": "d", "prompt": "Wade.", "run_in_background": false});
+    let script = json!({"rules": [
+        {"when": ["Answer one.", "Wades in the shallows"], "replies": [{"tool": "Agent", "input": errand}, {"say": "Done."}]},
+        {"replies": [{"run": "true"}, {"say": "Done."}]},
+    ]});
+    project.write("script.json", &script.to_string());
+    project
+        .trial(&format!("./idle ./team --agent-bin {claude} --provider scripted:script.json"))
+        .exits(0);
+    assert_eq!(project.column("skillUsed"), json!([null, false, true]));
+}
+
+#[test]
 fn instructions_never_hide_the_tasks_own() {
     let Some(claude) = needs::claude() else { return };
     let project = Project::new();
@@ -94,8 +129,10 @@ fn the_rehearsal_stops_a_paid_run_that_would_measure_nothing() {
     plugin(&project);
     fs::set_permissions(project.path("plug/hooks/start"), fs::Permissions::from_mode(0o644))
         .unwrap();
-    refused("./plug").says("`plug` did not load: its SessionStart:startup hook cannot run");
+    refused("./plug").says("its SessionStart:startup hook cannot run");
     project.run(&format!("rehearse ./plug --agent-bin {claude}")).exits(1).says("FAULT");
+    project.write("guard/.claude/settings.json", &hooks("PreToolUse", "scripts/guard.sh"));
+    refused("./guard").says("its PreToolUse:Bash hook cannot run");
     refused("nonesuch@builtin").says("does not list the plugin `cc-plugin-nonesuch`");
     project.write(
         "manual/SKILL.md",

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use proptest::{prelude::*, test_runner::RngSeed};
 use skilltrial_domain::{Arm, Task};
 
-use super::*;
+use super::{order::Order, *};
 
 const START: Duration = Duration::ZERO;
 const HOUR: Duration = Duration::from_secs(3600);
@@ -14,7 +14,7 @@ fn spec(arms: usize, tasks: usize, rounds: u32, seed: u64) -> RunSpec {
 }
 
 fn take(schedule: &mut Schedule, now: Duration) -> Option<Holder<'static>> {
-    let (trial, attempt) = schedule.lease("w", now)?;
+    let (trial, attempt, _) = schedule.lease("w", now)?;
     Some(Holder { worker: "w", trial, attempt })
 }
 
@@ -55,7 +55,7 @@ fn a_late_worker_is_fenced_off() {
     let late = take(&mut schedule, START).unwrap();
     assert_eq!(schedule.expire(LEASE_TTL).len(), 1);
     let current = take(&mut schedule, HOUR).unwrap();
-    assert!(!schedule.renew(late, Usd(0), HOUR));
+    assert!(schedule.renew(late, Usd(0), HOUR).is_none());
     assert!(schedule.complete(late, evidence(Outcome::Passed, 0), HOUR).is_none());
     let stranger = Holder { worker: "other", ..current };
     assert!(schedule.complete(stranger, evidence(Outcome::Passed, 0), HOUR).is_none());
@@ -67,7 +67,7 @@ fn a_cancelled_run_waits_for_its_leases_and_keeps_their_work() {
     let mut schedule = Schedule::new(&spec(2, 2, 1, 0));
     let (graded, cut) = (take(&mut schedule, START).unwrap(), take(&mut schedule, START).unwrap());
     schedule.cancel();
-    assert!(take(&mut schedule, START).is_none() && !schedule.renew(cut, Usd(1), START));
+    assert!(take(&mut schedule, START).is_none() && !schedule.renew(cut, Usd(1), START).unwrap().1);
     schedule.complete(graded, evidence(Outcome::Passed, 10), START);
     assert_eq!(schedule.progress().ending, None);
     schedule.complete(cut, evidence(Outcome::Unfinished, 3), START);
@@ -127,5 +127,116 @@ proptest! {
         let progress = schedule.progress();
         prop_assert_eq!(progress.ending, Some(Ending::Complete));
         prop_assert_eq!(progress.spent, settled.iter().map(|s| s.record.evidence.usage.priced).sum());
+    }
+}
+
+#[test]
+fn throttling_pauses_every_arm_and_halves_the_pace() {
+    let mut schedule = Schedule::new(&spec(2, 20, 1, 0));
+    let holders: Vec<_> = (0..4).map(|_| take(&mut schedule, START).unwrap()).collect();
+    let mut throttled = evidence(
+        Outcome::Fault(Fault {
+            retry_after_sec: Some(30),
+            ..Fault::new(FaultKind::Throttled, "429")
+        }),
+        0,
+    );
+    throttled.agent.throttled = true;
+    schedule.complete(holders[0], throttled, START);
+    assert_eq!(schedule.progress().pause.unwrap().seconds, 30);
+    schedule.complete(holders[1], evidence(Outcome::Passed, 0), START);
+    let later = Duration::from_secs(30);
+    assert!(take(&mut schedule, later).is_none(), "two are running, and that is half of four");
+    schedule.complete(holders[2], evidence(Outcome::Passed, 0), later);
+    assert_eq!(
+        std::iter::from_fn(|| take(&mut schedule, later)).count(),
+        2,
+        "two untroubled trials widen it to three"
+    );
+}
+
+#[test]
+fn an_outage_ends_the_run_before_it_uses_up_every_trial() {
+    let mut schedule = Schedule::new(&spec(2, 100, 1, 0));
+    let mut now = START;
+    while schedule.progress().ending.is_none() {
+        if let Some(holder) = take(&mut schedule, now) {
+            schedule.complete(holder, evidence(fault(FaultKind::Provider), 0), now);
+        }
+        now += FIRST_BACKOFF;
+    }
+    assert!(matches!(
+        schedule.progress(),
+        Progress { finished: ..=5, ending: Some(Ending::Aborted(_)), .. }
+    ));
+    assert!(now > Duration::from_secs(300), "it waited for minutes first");
+}
+
+#[test]
+fn a_spent_usage_window_pauses_the_run_and_costs_no_attempt() {
+    let mut schedule = Schedule::new(&spec(1, 1, 1, 0));
+    let window = Fault { retry_after_sec: Some(3600), ..Fault::new(FaultKind::UsageWindow, "429") };
+    for hours in 0..5 {
+        let holder = take(&mut schedule, HOUR * hours).unwrap();
+        let settled =
+            schedule.complete(holder, evidence(Outcome::Fault(window.clone()), 0), HOUR * hours);
+        assert_eq!(settled.unwrap().position, None);
+        assert!(take(&mut schedule, HOUR * hours + HOUR / 2).is_none());
+    }
+}
+
+#[test]
+fn a_decided_arm_stops_and_the_others_go_on() {
+    let mut schedule =
+        Schedule::new(&RunSpec { until_decided: true, margin: 0.05, ..spec(3, 12, 4, 0) });
+    let mut trials = [0; 3];
+    while let Some(holder) = take(&mut schedule, START) {
+        trials[holder.trial.arm as usize] += 1;
+        let outcome = if holder.trial.arm == 1 { Outcome::Passed } else { Outcome::Failed };
+        schedule.complete(holder, evidence(outcome, 0), START);
+    }
+    assert_eq!(trials, [48, 12, 48]);
+    let Progress { total, finished, ending, .. } = schedule.progress();
+    assert_eq!((total, finished, ending), (108, 108, Some(Ending::Complete)));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
+
+    /// Workers spend whenever their grant allows, report when they like, fault, and fall silent.
+    #[test]
+    fn a_cap_is_overshot_by_one_request_for_each_running_trial_at_most(
+        cap in 1..2000u64, slots in 1..6usize, moves in prop::collection::vec((0..12, 0..99usize, 1..=50u64), 0..600)
+    ) {
+        let mut schedule = Schedule::new(&RunSpec { max_spend: Some(Usd(cap)), ..spec(2, 50, 9, 0) });
+        let (mut running, mut really_spent, mut silent, mut now) = (Vec::new(), 0, 0, START);
+        for (action, pick, price) in moves {
+            if running.len() < slots && let Some((trial, attempt, grant)) = schedule.lease("w", now) {
+                running.push((Holder { worker: "w", trial, attempt }, grant, 0));
+            }
+            let Some(index) = pick.checked_rem(running.len()) else { continue };
+            let (holder, grant, spent) = &mut running[index];
+            match action {
+                0..=5 if matches!(*grant, Grant::UpTo(granted) if *spent < granted.0) => {
+                    *spent += price;
+                    really_spent += price;
+                }
+                6..=8 => *grant = schedule.renew(*holder, Usd(*spent), now).unwrap().0,
+                9 | 10 => {
+                    let outcome = if action == 9 { Outcome::Passed } else { fault(FaultKind::Provider) };
+                    schedule.complete(*holder, evidence(outcome, *spent), now);
+                    running.remove(index);
+                }
+                11 if pick < 10 => {
+                    silent += std::mem::take(&mut running).len();
+                    now += HOUR;
+                    schedule.expire(now);
+                }
+                _ => {}
+            }
+        }
+        prop_assert!(really_spent <= cap + 50 * (slots + silent) as u64, "{really_spent} of {cap}");
     }
 }

@@ -64,5 +64,7 @@ pub(super) fn describe_one(
         description: parsed.description,
         body_marks: marks(&parsed.body),
         manual_only: parsed.manual_only,
+        model_only: parsed.model_only,
+        conditional: parsed.conditional,
     })
 }

@@ -12,7 +12,7 @@ use skilltrial_bundle::Tree;
 use skilltrial_domain::{BASELINE, Problem, Skill, SkillFolder, SkillKind, text::slug};
 use source::Source;
 
-use crate::{Intake, document::find_entry};
+use crate::{Intake, document::find_entry, front_matter::parse_skill_file};
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 
@@ -78,6 +78,15 @@ fn detect(skill: &mut Skill, source: &mut Source) -> Result<Tree, Problem> {
         return project(skill, source, instructions);
     }
     if let Some(file) = instructions {
+        for place in ["skills", ".claude/skills", ".claude/rules"]
+            .iter()
+            .filter(|place| folder.join(place).is_dir())
+        {
+            let note = format!(
+                "left out, since {file} makes this an instructions skill; move one of them to test the other"
+            );
+            source.intake.note(&folder.join(place), note);
+        }
         return instructions::read(skill, source, &file);
     }
     match ["skills", ".claude/skills"].into_iter().find(|place| folder.join(place).is_dir()) {
@@ -102,18 +111,16 @@ fn plugin(skill: &mut Skill, source: &mut Source) -> Result<Tree, Problem> {
     skill.plugin = Some(name.to_owned());
     skill.version = manifest["version"].as_str().map(str::to_owned);
 
-    let listed = match &manifest["skills"] {
-        Value::Array(places) => places.iter().filter_map(Value::as_str).collect(),
-        place => Vec::from_iter(place.as_str()),
-    };
-    let places: Vec<_> =
-        listed.iter().map(|place| place.trim_start_matches("./").trim_end_matches('/')).collect();
+    let places = paths_in(&manifest["skills"]);
     skill.folders = folders::describe(&mut tree, source, &|path| {
         let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
         parent == "skills" || places.contains(&path) || places.contains(&parent)
     })?;
-    for file in ["hooks/hooks.json", ".mcp.json"] {
-        source.json(&mut tree, file)?;
+    source.json(&mut tree, ".mcp.json")?;
+    skill.hook_events = keys_of(&manifest["hooks"]).collect();
+    let hook_files = paths_in(&manifest["hooks"]).into_iter().chain(["hooks/hooks.json"]);
+    for file in hook_files {
+        skill.hook_events.extend(keys_of(&source.json(&mut tree, file)?["hooks"]));
     }
     let parts = [
         "hooks/hooks.json",
@@ -143,8 +150,22 @@ fn project(
     if let Some(file) = instructions {
         tree.overlay(&instructions::read(skill, source, &file)?);
     }
-    for file in [".claude/settings.json", ".mcp.json"] {
-        source.json(&mut tree, file)?;
+    if skill.instruction_marks.is_empty() && tree.has(".claude/CLAUDE.md") {
+        skill.instruction_marks = marks::marks(&source.text(&tree, ".claude/CLAUDE.md")?);
+    }
+    skill.hook_events =
+        keys_of(&source.json(&mut tree, ".claude/settings.json")?["hooks"]).collect();
+    let servers = source.json(&mut tree, ".mcp.json")?;
+    skill.callables =
+        keys_of(&servers["mcpServers"]).map(|server| format!("mcp__{server}__")).collect();
+    for (path, _) in tree.iter() {
+        let file = path.strip_prefix(".claude/agents/").or(path.strip_prefix(".claude/commands/"));
+        if let Some(stem) = file.and_then(|file| file.strip_suffix(".md")) {
+            let declared = parse_skill_file(&source.text(&tree, path).unwrap_or_default())
+                .ok()
+                .and_then(|file| file.name);
+            skill.callables.extend([stem.replace('/', ":")].into_iter().chain(declared));
+        }
     }
     skill.kind = SkillKind::Project;
     skill.has_machinery = true;
@@ -187,4 +208,14 @@ fn many_folders(skill: &mut Skill, source: &mut Source, place: &str) -> Result<T
     }
     skill.kind = SkillKind::SkillsDir;
     Ok(bundle)
+}
+
+fn keys_of(object: &Value) -> impl Iterator<Item = String> {
+    object.as_object().into_iter().flat_map(|fields| fields.keys().cloned())
+}
+
+/// A manifest gives one path or a list of them.
+fn paths_in(field: &Value) -> Vec<&str> {
+    let listed = field.as_array().into_iter().flatten().chain([field]).filter_map(Value::as_str);
+    listed.map(|path| path.trim_start_matches("./").trim_end_matches('/')).collect()
 }

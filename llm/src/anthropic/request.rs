@@ -39,9 +39,9 @@ impl MessagesRequest {
         self.0["stream"] == true
     }
 
-    /// The most output that it allows.
+    /// The most output that it allows. With no limit given, the most that any model writes.
     pub fn max_tokens(&self) -> u64 {
-        self.0["max_tokens"].as_u64().unwrap_or_default()
+        self.0["max_tokens"].as_u64().unwrap_or(128_000)
     }
 
     /// How many turns the model has already taken in this conversation.

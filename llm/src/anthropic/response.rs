@@ -34,11 +34,14 @@ pub struct Metered {
     pub complete: bool,
     /// Whether the provider's final counts never came, so that some are estimates.
     pub estimated: bool,
+    /// Whether even the input count never came.
+    pub prompt_guessed: bool,
     /// An error in place of the message, or in the middle of it.
     pub error: Option<ApiError>,
 }
 
-/// Meters one response with a success status, streamed or not.
+/// Meters one response with a success status, streamed or not. A whole Chat Completions
+/// response is read too.
 #[derive(Debug, Default)]
 pub struct ResponseMeter {
     lines: Option<DataLines>,
@@ -91,7 +94,7 @@ impl ResponseMeter {
             let generated = generated_bytes.div_ceil(BYTES_PER_TOKEN);
             metered.tokens.output = metered.tokens.output.max(generated);
         }
-        Metered { estimated: !(has_input && has_output), ..metered }
+        Metered { estimated: !(has_input && has_output), prompt_guessed: !has_input, ..metered }
     }
 }
 
@@ -105,6 +108,11 @@ impl Counts {
             "message" => {
                 self.generated_bytes = event["content"].to_string().len() as u64;
                 self.take_usage(&event["usage"], true);
+                self.metered.complete = true;
+            }
+            _ if event["choices"].is_array() => {
+                self.generated_bytes = event["choices"].to_string().len() as u64;
+                self.take_usage(&crate::openai::as_anthropic_usage(&event["usage"]), true);
                 self.metered.complete = true;
             }
             "content_block_delta" => {
@@ -164,6 +172,17 @@ mod tests {
             let expected = Metered { tokens: SERVED, complete: true, ..Metered::default() };
             prop_assert_eq!(meter(true, &format!("{START}{END}"), chunk_size), expected);
         }
+    }
+
+    #[test]
+    fn a_chat_completions_cached_input_counts_once() {
+        let usage = r#"{"prompt_tokens":10,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":6}}"#;
+        let metered = meter(false, &format!(r#"{{"choices":[],"usage":{usage}}}"#), 9);
+        assert_eq!(
+            metered.tokens,
+            Tokens { input: 4, output: 2, cache_read: 6, ..Tokens::default() }
+        );
+        assert!(metered.complete && !metered.estimated);
     }
 
     #[test]

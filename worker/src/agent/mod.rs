@@ -8,6 +8,7 @@ mod oracle;
 use std::{collections::BTreeSet, time::Instant};
 
 use async_trait::async_trait;
+pub(crate) use claude::claude_env;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{AgentKind, Fault, FaultKind, HookRecord, Limit, SkillKind, Transcript};
 
@@ -77,6 +78,7 @@ pub(crate) struct Observed {
     pub plugins: Vec<String>,
     pub hooks: Vec<HookRecord>,
     pub failed_servers: Vec<String>,
+    pub background_cut: bool,
 }
 
 /// The files that a sandbox starts with.

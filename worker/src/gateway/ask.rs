@@ -1,38 +1,78 @@
-//! The worker's own model calls. They pass through the gateway like an agent's.
+//! The worker's own model calls. They are admitted and metered like an agent's.
 
 use std::time::Duration;
 
-use axum::body::Body;
 use http::Request;
-use serde_json::Value;
+use serde_json::{Value, json};
 use skilltrial_domain::text::clip;
-use skilltrial_llm::anthropic::{MESSAGES, VERSION};
+use skilltrial_llm::{
+    anthropic::{MESSAGES, VERSION},
+    openai::CHAT_COMPLETIONS,
+};
 
-use super::{Gateway, MAX_REQUEST_BYTES};
+use super::{Gateway, MAX_REQUEST_BYTES, refusal};
 
 /// The pauses between tries, when the provider is busy or failing.
 const PAUSES: [Duration; 3] =
     [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
 
+/// Room for a short answer, and for the thinking of models that do so unasked.
+const ANSWER_TOKENS: u32 = 4096;
+
 impl Gateway {
-    /// Sends a request that is not streamed, and returns the response or what went wrong.
+    /// The model's text in answer to one message, in whichever protocol its provider speaks.
+    pub async fn complete(
+        &self,
+        model: &str,
+        system: &str,
+        message: &str,
+    ) -> Result<String, String> {
+        let user = json!({"role": "user", "content": message});
+        if self.0.upstream.speaks_chat_completions() {
+            // Providers disagree on the name of the output limit, so none is sent.
+            let request =
+                json!({"model": model, "messages": [{"role": "system", "content": system}, user]});
+            let response = self.post(CHAT_COMPLETIONS, &request).await?;
+            return Ok(response["choices"][0]["message"]["content"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned());
+        }
+        let request = json!({"model": model, "max_tokens": ANSWER_TOKENS, "system": system, "messages": [user]});
+        let response = self.ask(&request).await?;
+        Ok(response["content"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|block| block["text"].as_str())
+            .collect())
+    }
+
+    /// Sends a Messages request that is not streamed, and returns the response or what went wrong.
     pub async fn ask(&self, request: &Value) -> Result<Value, String> {
+        self.post(MESSAGES, request).await
+    }
+
+    async fn post(&self, path: &str, request: &Value) -> Result<Value, String> {
         let mut pauses = PAUSES.iter();
         loop {
-            let message = Request::post(MESSAGES)
-                .header("x-api-key", self.token())
+            let head = Request::post(path)
                 .header("anthropic-version", VERSION)
-                .header("content-type", "application/json")
-                .body(Body::from(request.to_string()));
-            let (head, body) =
-                self.answer(message.map_err(|error| error.to_string())?).await.into_parts();
+                .header("content-type", "application/json");
+            let (head, ()) = head.body(()).map_err(|error| error.to_string())?.into_parts();
+            let (head, body) = self
+                .forward(head, request.to_string().into())
+                .await
+                .unwrap_or_else(refusal)
+                .into_parts();
             let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await.unwrap_or_default();
             if let Some(response) =
                 serde_json::from_slice(&body).ok().filter(|_| head.status.is_success())
             {
                 return Ok(response);
             }
-            let may_pass = !head.status.is_client_error() || head.status == 429;
+            let may_pass = (!head.status.is_client_error() || head.status == 429)
+                && head.headers.get("x-should-retry").is_none_or(|advice| advice != "false");
             match pauses.next().filter(|_| may_pass) {
                 Some(pause) => tokio::time::sleep(*pause).await,
                 None => {

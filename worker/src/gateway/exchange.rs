@@ -1,6 +1,9 @@
 //! Takes one admitted request to the provider, and its response back, metering it on the way.
 
-use std::io;
+use std::{
+    io,
+    time::{Instant, SystemTime},
+};
 
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
@@ -34,12 +37,20 @@ pub(super) struct Exchange {
     /// `None` while nothing can have been billed.
     meter: Option<ResponseMeter>,
     scripted: bool,
+    last_heard: Instant,
 }
 
 impl Exchange {
     pub fn new(gateway: Gateway, ticket: Ticket, request_bytes: u64) -> Self {
         let scripted = matches!(gateway.0.upstream, super::Upstream::Scripted(_));
-        Self { gateway, ticket: Some(ticket), request_bytes, meter: None, scripted }
+        Self {
+            gateway,
+            ticket: Some(ticket),
+            request_bytes,
+            meter: None,
+            scripted,
+            last_heard: Instant::now(),
+        }
     }
 
     /// Runs until the response has been passed on, or the agent has hung up.
@@ -69,7 +80,15 @@ impl Exchange {
             let text = axum::body::to_bytes(body, MAX_ERROR_BYTES).await.unwrap_or_default();
             let text = gateway.0.upstream.redact(&String::from_utf8_lossy(&text));
             let has_answered = gateway.ledger().account.usage.responses > 0;
-            self.settle(failure::classify(head.status, &text, has_answered));
+            let failure = failure::classify(head.status, &text, has_answered);
+            let failure =
+                failure.map(|fault| failure::with_wait(fault, &head.headers, SystemTime::now()));
+            if let Some(fault) =
+                failure.as_ref().filter(|fault| fault.kind == FaultKind::UsageWindow)
+            {
+                gateway.end_attempt(fault.clone());
+            }
+            self.settle(failure);
             let _ = answer.send(Response::from_parts(head, Body::from(text)));
             return;
         }
@@ -92,6 +111,7 @@ impl Exchange {
             };
             match chunk {
                 Some(Ok(chunk)) => {
+                    self.last_heard = Instant::now();
                     if let Some(meter) = &mut self.meter {
                         meter.feed(&chunk);
                         // Before the agent sees the end, so that its next request finds this one paid.
@@ -132,7 +152,11 @@ impl Exchange {
 
     fn settlement(&mut self) -> Settlement {
         let metered = self.meter.take().map(|meter| meter.finish(self.request_bytes));
-        Settlement { metered: metered.unwrap_or_default(), scripted: self.scripted, failure: None }
+        Settlement {
+            metered: metered.unwrap_or_default(),
+            scripted: self.scripted,
+            ..Settlement::default()
+        }
     }
 
     fn commit(&mut self, settlement: Settlement) {
@@ -146,6 +170,7 @@ impl Exchange {
 /// Dropped when the agent hangs up or the gateway closes. What was used so far still counts.
 impl Drop for Exchange {
     fn drop(&mut self) {
-        self.settle(None);
+        let settlement = Settlement { silence: self.last_heard.elapsed(), ..self.settlement() };
+        self.commit(settlement);
     }
 }

@@ -1,6 +1,8 @@
 //! Decides whose failure a provider's error is.
 
-use http::StatusCode;
+use std::time::SystemTime;
+
+use http::{HeaderMap, StatusCode};
 use skilltrial_domain::{Fault, FaultKind, text::clip};
 use skilltrial_llm::anthropic::ApiError;
 
@@ -28,9 +30,46 @@ pub(super) fn classify(status: StatusCode, body: &str, has_answered: bool) -> Op
     Some(Fault::new(kind, format!("the provider answered {}: {message}", status.as_u16())))
 }
 
+/// Adds the wait that the response asks for. A subscription says when its usage window resets.
+pub(super) fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let seconds =
+        |name| text(name)?.trim().parse::<f64>().ok().map(|seconds| seconds.ceil() as u64);
+    let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let is_window = fault.kind == FaultKind::Throttled
+        && text("anthropic-ratelimit-unified-status") == Some("rejected");
+    match seconds("anthropic-ratelimit-unified-reset").filter(|reset| is_window && *reset > now) {
+        Some(reset) => {
+            Fault { kind: FaultKind::UsageWindow, retry_after_sec: Some(reset - now), ..fault }
+        }
+        None => Fault { retry_after_sec: seconds("retry-after"), ..fault },
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_spent_window_is_told_from_a_plain_rate_limit() {
+        let wait = |status: &str, reset: &str| {
+            let pairs = [
+                ("anthropic-ratelimit-unified-status", status),
+                ("anthropic-ratelimit-unified-reset", reset),
+                ("retry-after", "7"),
+            ];
+            let headers = pairs
+                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .into_iter()
+                .collect();
+            let now = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(1000);
+            let fault = with_wait(Fault::new(FaultKind::Throttled, "429"), &headers, now);
+            (fault.kind, fault.retry_after_sec.unwrap())
+        };
+        assert_eq!(wait("rejected", "4600"), (FaultKind::UsageWindow, 3600));
+        assert_eq!(wait("allowed", "4600"), (FaultKind::Throttled, 7));
+        assert_eq!(wait("rejected", "999"), (FaultKind::Throttled, 7));
+    }
 
     #[test]
     fn the_provider_is_blamed_only_for_its_own_failures() {

@@ -2,24 +2,30 @@
 //!
 //! Invariant: the ledger does no I/O, and time is an argument.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
-use skilltrial_domain::{Fault, Limit, Price, Usage, Usd};
+use skilltrial_domain::{Fault, FaultKind, Grant, Limit, Price, Usage, Usd};
 use skilltrial_llm::anthropic::Metered;
 
 /// What a gateway saw, once it is closed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Account {
     pub usage: Usage,
-    /// The limit for which a request was refused.
+    /// The trial's own limit for which a request was refused.
     pub limit: Option<Limit>,
-    /// A request that was refused for a flaw in the run's own set-up.
+    /// Whether a request was refused because the run's budget is spent.
+    pub cut_by_run: bool,
+    /// What would make every further request fail too.
     pub refusal: Option<Fault>,
-    /// The provider's failure, if no request has succeeded since.
+    /// A failure of the provider that the agent, or one of its subagents, never got past.
     pub failure: Option<Fault>,
     /// How many requests the provider failed.
     pub failures: u32,
-    /// The time from each failed request to the next request.
+    pub throttled: bool,
+    /// Time spent on failed requests, on a silent provider, and waiting for a grant.
     pub time_lost: Duration,
 }
 
@@ -29,12 +35,16 @@ pub(super) enum Admission {
     Go,
     /// It depends on what the requests in flight turn out to cost.
     Wait,
-    Refuse(Limit),
+    /// It needs more of the run's budget.
+    AskForGrant,
+    Refuse(&'static str),
 }
 
 /// A request that has gone out.
 pub(super) struct Ticket {
     pub model: String,
+    /// The subagent that sent it; empty for the agent itself.
+    pub conversation: String,
     pub price: Option<Price>,
     /// The most that it could cost.
     pub reserve: Usd,
@@ -48,6 +58,8 @@ pub(super) struct Settlement {
     pub scripted: bool,
     /// Set when the provider, and not the agent, is why it did not succeed.
     pub failure: Option<Fault>,
+    /// For a request that was given up on: how long the provider had said nothing.
+    pub silence: Duration,
 }
 
 #[derive(Default)]
@@ -58,6 +70,10 @@ pub(super) struct Ledger {
     in_flight: u32,
     reserved: Usd,
     failing_since: Option<Instant>,
+    /// By conversation: the failure of its last request.
+    failures: BTreeMap<String, Fault>,
+    /// By conversation: how much of its last prompt is in the provider's cache.
+    cached: BTreeMap<String, u64>,
 }
 
 impl Ledger {
@@ -71,50 +87,76 @@ impl Ledger {
 
     /// A request goes out only if the limits would hold were all in flight to cost their most.
     /// So a budget is overshot by one request at worst, however many subagents there are.
-    pub fn admit(&mut self, ticket: &Ticket) -> Admission {
+    pub fn admit(&mut self, ticket: &Ticket, grant: Grant) -> Admission {
         let usage = &self.account.usage;
         let reached = |spent: Usd, responses: u32| {
             let budget = self.budget.is_some_and(|budget| spent >= budget).then_some(Limit::Budget);
             budget.or(self.turns.is_some_and(|turns| responses >= turns).then_some(Limit::Turns))
         };
         if let Some(limit) = reached(usage.priced, usage.responses) {
-            self.account.limit.get_or_insert(limit);
-            return Admission::Refuse(limit);
+            return Admission::Refuse(match self.account.limit.get_or_insert(limit) {
+                Limit::Turns => "the trial's turns are used up",
+                _ => "the trial's budget is spent",
+            });
         }
-        if reached(usage.priced + self.reserved, usage.responses + self.in_flight).is_some() {
-            return Admission::Wait;
+        let at_most = usage.priced + self.reserved;
+        match grant {
+            Grant::NoMore => {
+                self.account.cut_by_run = true;
+                Admission::Refuse("the run's budget is spent")
+            }
+            Grant::UpTo(granted) if usage.priced >= granted => Admission::AskForGrant,
+            Grant::UpTo(granted) if at_most >= granted => Admission::Wait,
+            _ if reached(at_most, usage.responses + self.in_flight).is_some() => Admission::Wait,
+            _ => {
+                self.in_flight += 1;
+                self.reserved += ticket.reserve;
+                self.count_time_lost(ticket.sent);
+                Admission::Go
+            }
         }
-        self.in_flight += 1;
-        self.reserved += ticket.reserve;
-        self.count_time_lost(ticket.sent);
-        Admission::Go
     }
 
     pub fn settle(&mut self, ticket: Ticket, settlement: Settlement) {
-        let Settlement { metered, scripted, failure } = settlement;
+        let Settlement { mut metered, scripted, failure, silence } = settlement;
         self.in_flight -= 1;
         self.reserved = self.reserved - ticket.reserve;
+        self.account.time_lost += silence;
         let usage = &mut self.account.usage;
         usage.scripted |= scripted;
         if metered.tokens.total() > 0 {
-            *usage.models.entry(ticket.model).or_default() += metered.tokens;
+            let (tokens, cached) =
+                (&mut metered.tokens, self.cached.entry(ticket.conversation.clone()).or_default());
+            // Most of a prompt is the last one again, and guessing it all uncached would cost ten times too much.
+            if metered.prompt_guessed {
+                tokens.cache_read = tokens.input.min(*cached);
+                tokens.input -= tokens.cache_read;
+            }
+            *cached = tokens.cache_read.saturating_add(tokens.cache_write);
+            *usage.models.entry(ticket.model).or_default() += *tokens;
             usage.estimated |= metered.estimated;
             match ticket.price {
-                Some(price) => usage.priced += price.cost(&metered.tokens),
+                Some(price) => usage.priced += price.cost(tokens),
                 None => usage.unpriced = true,
             }
         }
         if let Some(failure) = failure {
-            self.account.failure = Some(failure);
             self.account.failures += 1;
+            self.account.throttled |= failure.kind == FaultKind::Throttled;
             self.failing_since.get_or_insert(ticket.sent);
+            self.failures.insert(ticket.conversation, failure);
         } else if metered.complete {
             usage.responses += 1;
-            self.account.failure = None;
+            self.failures.remove(&ticket.conversation);
         }
     }
 
-    pub fn count_time_lost(&mut self, now: Instant) {
+    pub fn close(&mut self, now: Instant) -> Account {
+        self.count_time_lost(now);
+        Account { failure: self.failures.values().next().cloned(), ..self.account.clone() }
+    }
+
+    fn count_time_lost(&mut self, now: Instant) {
         if let Some(since) = self.failing_since.take() {
             self.account.time_lost += now.saturating_duration_since(since);
         }
@@ -129,11 +171,13 @@ mod tests {
 
     /// A dollar for each output token.
     fn ticket(reserve: f64) -> Ticket {
-        let price = Some(Price { output: 1e6, ..Price::default() });
+        let (price, reserve) =
+            (Some(Price { output: 1e6, ..Price::default() }), Usd::from_dollars(reserve));
         Ticket {
             model: "m".into(),
+            conversation: String::new(),
             price,
-            reserve: Usd::from_dollars(reserve),
+            reserve,
             sent: Instant::now(),
         }
     }
@@ -146,24 +190,63 @@ mod tests {
         }
     }
 
+    fn exchange(ledger: &mut Ledger, ticket: Ticket, settlement: Settlement) {
+        assert_eq!(ledger.admit(&ticket, Grant::Unlimited), Admission::Go);
+        ledger.settle(ticket, settlement);
+    }
+
     #[test]
     fn concurrent_requests_overshoot_by_one_at_most() {
-        let mut ledger = Ledger::new(Some(Usd::from_dollars(10.0)), None);
-        let admitted = [(); 3].map(|()| ledger.admit(&ticket(6.0)));
-        assert_eq!(admitted, [Admission::Go, Admission::Go, Admission::Wait]);
-        ledger.settle(ticket(6.0), answered(6));
-        assert_eq!(ledger.admit(&ticket(6.0)), Admission::Wait);
-        ledger.settle(ticket(6.0), answered(5));
-        assert_eq!(ledger.admit(&ticket(6.0)), Admission::Refuse(Limit::Budget));
-        assert_eq!(ledger.account.usage.cost(), Some(Usd::from_dollars(11.0)));
+        let ten = Usd::from_dollars(10.0);
+        for (budget, grant, ending) in [
+            (Some(ten), Grant::Unlimited, Admission::Refuse("the trial's budget is spent")),
+            (None, Grant::UpTo(ten), Admission::AskForGrant),
+        ] {
+            let mut ledger = Ledger::new(budget, None);
+            let admitted = [(); 3].map(|()| ledger.admit(&ticket(6.0), grant));
+            assert_eq!(admitted, [Admission::Go, Admission::Go, Admission::Wait]);
+            ledger.settle(ticket(6.0), answered(6));
+            assert_eq!(ledger.admit(&ticket(6.0), grant), Admission::Wait);
+            ledger.settle(ticket(6.0), answered(5));
+            assert_eq!(ledger.admit(&ticket(6.0), grant), ending);
+            assert_eq!(ledger.account.usage.cost(), Some(Usd::from_dollars(11.0)));
+        }
     }
 
     #[test]
     fn a_model_with_no_price_makes_the_cost_unknown() {
-        let mut ledger = Ledger::new(None, Some(1));
-        ledger.admit(&ticket(0.0));
-        ledger.settle(Ticket { price: None, ..ticket(0.0) }, answered(5));
+        let mut ledger = Ledger::default();
+        exchange(&mut ledger, Ticket { price: None, ..ticket(0.0) }, answered(5));
         assert_eq!(ledger.account.usage.cost(), None);
-        assert_eq!(ledger.admit(&ticket(0.0)), Admission::Refuse(Limit::Turns));
+    }
+
+    #[test]
+    fn the_agents_success_does_not_hide_its_subagents_failure() {
+        let mut ledger = Ledger::default();
+        let subagent = || Ticket { conversation: "sub".into(), ..ticket(0.0) };
+        let failure = Some(Fault::new(FaultKind::Provider, "529"));
+        exchange(
+            &mut ledger,
+            subagent(),
+            Settlement { failure: failure.clone(), ..Settlement::default() },
+        );
+        exchange(&mut ledger, ticket(0.0), answered(1));
+        assert_eq!(ledger.close(Instant::now()).failure, failure);
+        exchange(&mut ledger, subagent(), answered(1));
+        assert_eq!(ledger.close(Instant::now()).failure, None);
+    }
+
+    #[test]
+    fn an_unanswered_prompt_is_taken_to_be_cached_as_the_last_was() {
+        let mut ledger = Ledger::default();
+        for (tokens, prompt_guessed) in [
+            (Tokens { cache_write: 900, ..Tokens::default() }, false),
+            (Tokens { input: 1000, ..Tokens::default() }, true),
+        ] {
+            let metered = Metered { tokens, prompt_guessed, ..Metered::default() };
+            exchange(&mut ledger, ticket(0.0), Settlement { metered, ..Settlement::default() });
+        }
+        let Tokens { input, cache_read, .. } = ledger.account.usage.tokens();
+        assert_eq!((input, cache_read), (100, 900));
     }
 }

@@ -1,6 +1,7 @@
 //! Stands between one attempt's agent and the model: it holds the key, meters every request and
 //! enforces the attempt's limits. It forwards bytes and does not translate.
 
+mod allowance;
 mod ask;
 mod exchange;
 mod failure;
@@ -13,9 +14,10 @@ mod upstream;
 use std::{
     convert::Infallible,
     sync::{Arc, Mutex, MutexGuard},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
+pub(crate) use allowance::Allowance;
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use exchange::Exchange;
@@ -25,7 +27,7 @@ use hyper_util::rt::TokioIo;
 pub(crate) use ledger::Account;
 use ledger::{Admission, Ledger, Ticket};
 pub(crate) use sightings::Sightings;
-use skilltrial_domain::{Fault, FaultKind, Limit, Limits, PriceTable, Tokens, Usd, text::clip};
+use skilltrial_domain::{Fault, FaultKind, Grant, Limits, PriceTable, Tokens, Usd, text::clip};
 use skilltrial_llm::anthropic::{COUNT_TOKENS, MESSAGES, MessagesRequest, error_response};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -37,6 +39,8 @@ use crate::{guest::Tunnel, lock};
 /// Anthropic's own limit on a request.
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 
+const GRANT_PATIENCE: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub(crate) struct Gateway(Arc<Shared>);
 
@@ -46,6 +50,7 @@ struct Shared {
     upstream: Upstream,
     prices: PriceTable,
     has_dollar_cap: bool,
+    allowance: Allowance,
     ledger: Mutex<Ledger>,
     sightings: Mutex<Sightings>,
     /// Wakes whoever waits on the ledger.
@@ -61,13 +66,15 @@ impl Gateway {
         upstream: Upstream,
         prices: &PriceTable,
         limits: &Limits,
+        mut allowance: Allowance,
         sightings: Sightings,
     ) -> Self {
         Self(Arc::new(Shared {
             token: format!("skilltrial-{}", crate::random_hex()),
             upstream,
             prices: prices.clone(),
-            has_dollar_cap: limits.budget.is_some(),
+            has_dollar_cap: limits.budget.is_some() || allowance.current() != Grant::Unlimited,
+            allowance,
             ledger: Mutex::new(Ledger::new(limits.budget, limits.turns)),
             sightings: Mutex::new(sightings),
             changed: Notify::new(),
@@ -94,8 +101,9 @@ impl Gateway {
         self.0.exhausted.cancelled().await;
     }
 
-    /// Answers the HTTP connections of a tunnel until the gateway closes.
-    pub fn serve(&self, mut tunnel: Tunnel) {
+    /// Answers the HTTP connections of a tunnel until the gateway closes. Returns its address there.
+    pub fn serve(&self, mut tunnel: Tunnel) -> String {
+        let url = format!("http://127.0.0.1:{}", tunnel.port);
         let gateway = self.clone();
         self.spawn(async move {
             while let Some(connection) = tunnel.accept().await {
@@ -112,6 +120,7 @@ impl Gateway {
                 });
             }
         });
+        url
     }
 
     /// Ends every request and connection, and returns the final account.
@@ -119,17 +128,12 @@ impl Gateway {
         self.0.closed.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
-        let mut ledger = self.ledger();
-        ledger.count_time_lost(Instant::now());
-        (ledger.account.clone(), lock(&self.0.sightings).clone())
+        let account = self.ledger().close(Instant::now());
+        (account, lock(&self.0.sightings).clone())
     }
 
-    pub async fn answer(&self, request: Request<Body>) -> Response {
-        self.try_answer(request).await.unwrap_or_else(|(status, reason)| {
-            let mut response = error_response(status, &format!("skilltrial: {reason}"));
-            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
-            response
-        })
+    async fn answer(&self, request: Request<Body>) -> Response {
+        self.try_answer(request).await.unwrap_or_else(refusal)
     }
 
     async fn try_answer(&self, request: Request<Body>) -> Result<Response, (StatusCode, String)> {
@@ -142,6 +146,10 @@ impl Gateway {
         }
         let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await;
         let body = body.map_err(|error| (StatusCode::PAYLOAD_TOO_LARGE, error.to_string()))?;
+        self.forward(head, body).await
+    }
+
+    async fn forward(&self, head: Parts, body: Bytes) -> Result<Response, (StatusCode, String)> {
         let request =
             MessagesRequest::parse(&body).map_err(|error| (StatusCode::BAD_REQUEST, error))?;
         if let Some(feature) = request.server_side_feature() {
@@ -159,7 +167,9 @@ impl Gateway {
 
         let size = body.len() as u64;
         lock(&self.0.sightings).inspect(&request, size);
-        let exchange = Exchange::new(self.clone(), self.admit(&request, size).await?, size);
+        let subagent = head.headers.get("x-claude-code-agent-id").and_then(|id| id.to_str().ok());
+        let ticket = self.admit(&request, size, clip(subagent.unwrap_or_default(), 100)).await?;
+        let exchange = Exchange::new(self.clone(), ticket, size);
         let (answer, answered) = oneshot::channel();
         self.spawn(exchange.run(head, body, answer));
         answered
@@ -171,14 +181,14 @@ impl Gateway {
         &self,
         request: &MessagesRequest,
         size: u64,
+        conversation: &str,
     ) -> Result<Ticket, (StatusCode, String)> {
         let model = clip(&request.billed_model(), 200).to_owned();
         let price = self.0.prices.get(&model).cloned();
-        if price.is_none() && self.0.has_dollar_cap {
-            let reason = format!(
-                "`{model}` has no price, so a dollar cap cannot hold; add it with --prices"
-            );
-            return Err(self.give_up(reason));
+        if self.0.has_dollar_cap
+            && let Err(problem) = self.0.prices.require(&model)
+        {
+            return Err(self.give_up(format!("{problem}; {}", problem.remedy)));
         }
         // No token is shorter than a byte, and none costs more than when it is cached for an hour.
         let most = Tokens {
@@ -188,22 +198,30 @@ impl Gateway {
             ..Tokens::default()
         };
         let reserve = price.as_ref().map(|price| price.cost(&most)).unwrap_or_default();
-        let mut ticket = Ticket { model, price, reserve, sent: Instant::now() };
+        let conversation = conversation.to_owned();
+        let mut ticket = Ticket { model, conversation, price, reserve, sent: Instant::now() };
+        let mut allowance = self.0.allowance.clone();
         loop {
-            let changed = self.0.changed.notified();
+            let settled = self.0.changed.notified();
             ticket.sent = Instant::now();
-            let admission = self.ledger().admit(&ticket);
-            let spent = match admission {
+            let admission = self.ledger().admit(&ticket, allowance.current());
+            match admission {
                 Admission::Go => return Ok(ticket),
-                Admission::Wait => {
-                    changed.await;
-                    continue;
+                Admission::Wait => tokio::select! {
+                    () = settled => {}
+                    () = allowance.changed() => {}
+                },
+                Admission::AskForGrant => {
+                    allowance.wants_more.notify_one();
+                    // In slices, so that the wait is on record if the attempt ends during it.
+                    let _ = tokio::time::timeout(GRANT_PATIENCE, allowance.changed()).await;
+                    self.ledger().account.time_lost += ticket.sent.elapsed();
                 }
-                Admission::Refuse(Limit::Turns) => "the trial's turns are used up",
-                Admission::Refuse(_) => "the trial's budget is spent",
-            };
-            self.0.exhausted.cancel();
-            return Err((StatusCode::PAYMENT_REQUIRED, spent.to_owned()));
+                Admission::Refuse(reason) => {
+                    self.0.exhausted.cancel();
+                    return Err((StatusCode::PAYMENT_REQUIRED, reason.to_owned()));
+                }
+            }
         }
     }
 
@@ -226,11 +244,15 @@ impl Gateway {
         }
     }
 
-    /// Ends the attempt for a flaw in the run's own set-up.
+    /// Refuses a request for a flaw in the run's own set-up.
     fn give_up(&self, reason: String) -> (StatusCode, String) {
-        self.ledger().account.refusal = Some(Fault::new(FaultKind::Refused, &reason));
-        self.0.exhausted.cancel();
+        self.end_attempt(Fault::new(FaultKind::Refused, &reason));
         (StatusCode::FORBIDDEN, reason)
+    }
+
+    fn end_attempt(&self, fault: Fault) {
+        self.ledger().account.refusal = Some(fault);
+        self.0.exhausted.cancel();
     }
 
     fn has_token(&self, head: &Parts) -> bool {
@@ -246,4 +268,11 @@ impl Gateway {
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         lock(&self.0.ledger)
     }
+}
+
+/// Our own "no", in a form that agents do not retry.
+fn refusal((status, reason): (StatusCode, String)) -> Response {
+    let mut response = error_response(status, &format!("skilltrial: {reason}"));
+    response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+    response
 }

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use axum::Router;
 use futures::StreamExt;
 use serde_json::{Value, json};
-use skilltrial_domain::{Price, Reply, Rule, Script};
+use skilltrial_domain::{Limit, Price, Reply, Rule, Script};
 use skilltrial_llm::scripted;
 
 use super::*;
@@ -24,8 +24,8 @@ async fn gateway_to(provider: Router, limits: Limits) -> Gateway {
     tokio::spawn(async { axum::serve(listener, provider).await });
     let prices =
         PriceTable([("m".into(), Price { input: 1.0, output: 10.0, ..Price::default() })].into());
-    let upstream = Upstream::Provider(Endpoint::new(&url, KEY.into()).unwrap());
-    Gateway::new(upstream, &prices, &limits, Sightings::default())
+    let upstream = Upstream::Provider(Endpoint::anthropic(&url, KEY.into()).unwrap());
+    Gateway::new(upstream, &prices, &limits, Allowance::default(), Sightings::default())
 }
 
 async fn send(gateway: &Gateway, path: &str, token: &str, body: Value) -> Response {

@@ -21,17 +21,38 @@ const FORWARDED: [&str; 7] = [
     "accept",
 ];
 
-/// An Anthropic Messages endpoint, bound to its key: no request can send the key elsewhere.
+/// A model endpoint, bound to its key: no request can send the key elsewhere.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     base_url: String,
     key: SecretString,
     client: reqwest::Client,
+    speaks_chat_completions: bool,
 }
 
 impl Endpoint {
-    /// `base_url` is as Anthropic's SDK takes it, without `/v1`.
-    pub fn new(base_url: &str, key: SecretString) -> Result<Self, Problem> {
+    /// An Anthropic Messages endpoint. `base_url` is as Anthropic's SDK takes it, without `/v1`.
+    pub fn anthropic(base_url: &str, key: SecretString) -> Result<Self, Problem> {
+        let endpoint = Self::new(base_url, key, false)?;
+        match endpoint.base_url.ends_with("/v1") {
+            true => Err(Problem::new(
+                "the base URL of an Anthropic endpoint ends in /v1",
+                "give it with no /v1",
+            )),
+            false => Ok(endpoint),
+        }
+    }
+
+    /// A Chat Completions endpoint, which only a judge can use. `base_url` includes its `/v1`.
+    pub fn openai(base_url: &str, key: SecretString) -> Result<Self, Problem> {
+        Self::new(base_url, key, true)
+    }
+
+    fn new(
+        base_url: &str,
+        key: SecretString,
+        speaks_chat_completions: bool,
+    ) -> Result<Self, Problem> {
         let base_url = base_url.trim().trim_end_matches('/');
         let is_plain = |url: &reqwest::Url| {
             matches!(url.scheme(), "http" | "https")
@@ -39,13 +60,11 @@ impl Endpoint {
                 && url.username().is_empty()
                 && url.password().is_none()
         };
-        if !reqwest::Url::parse(base_url).is_ok_and(|url| is_plain(&url))
-            || base_url.ends_with("/v1")
-        {
+        if !reqwest::Url::parse(base_url).is_ok_and(|url| is_plain(&url)) {
             // The URL is not repeated, since it may hold a password.
             return Err(Problem::new(
-                "the base URL is not an Anthropic endpoint's",
-                "give http:// or https:// and a host, with no user, no query and no /v1 at the end",
+                "the base URL is not usable",
+                "give http:// or https:// and a host, with no user and no query",
             ));
         }
         if !key.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -60,7 +79,7 @@ impl Endpoint {
             let cause = format!("no HTTPS client can be made: {:#}", anyhow::Error::from(error));
             Problem::new(cause, "install the system's CA certificates")
         })?;
-        Ok(Self { base_url: base_url.to_owned(), key, client })
+        Ok(Self { base_url: base_url.to_owned(), key, client, speaks_chat_completions })
     }
 
     /// Where requests go.
@@ -70,9 +89,14 @@ impl Endpoint {
 
     async fn post(&self, uri: &Uri, headers: &HeaderMap, body: Bytes) -> anyhow::Result<Response> {
         let mut sent = keep_headers(headers, &FORWARDED);
-        let mut key = HeaderValue::from_str(self.key.expose_secret())?;
+        let (name, scheme) = if self.speaks_chat_completions {
+            ("authorization", "Bearer ")
+        } else {
+            ("x-api-key", "")
+        };
+        let mut key = HeaderValue::from_str(&format!("{scheme}{}", self.key.expose_secret()))?;
         key.set_sensitive(true);
-        sent.insert("x-api-key", key);
+        sent.insert(name, key);
         // The meter reads the response as it passes.
         sent.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let path = uri.path_and_query().map_or("", |path| path.as_str());
@@ -111,6 +135,10 @@ impl Upstream {
             }
             Self::Absent => anyhow::bail!("the run has no provider"),
         }
+    }
+
+    pub(super) fn speaks_chat_completions(&self) -> bool {
+        matches!(self, Self::Provider(endpoint) if endpoint.speaks_chat_completions)
     }
 
     /// Providers quote a key that they reject.

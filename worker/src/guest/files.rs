@@ -85,7 +85,7 @@ impl Guest {
         let mut offset = spool.as_file().metadata()?.len();
         let mut changes: Vec<Change> = Vec::new();
         loop {
-            match (inbox.event().await?, changes.last_mut().map(|change| &mut change.node)) {
+            match (inbox.answer().await?, changes.last_mut().map(|change| &mut change.node)) {
                 (Event::Done {}, _) => return Ok(changes),
                 (
                     Event::Data { bytes },

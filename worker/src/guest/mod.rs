@@ -11,6 +11,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU32, Ordering},
     },
+    time::Duration,
 };
 
 pub use command::{Command, Exit, Finished, Output, Process};
@@ -24,6 +25,10 @@ pub use tunnel::Tunnel;
 
 /// How many messages wait in each direction before the sender has to.
 const QUEUE: usize = 16;
+
+/// A guest that is silent this long over a request of its own is lost. Hashing the largest
+/// workspace takes a fraction of it.
+const SILENCE_LIMIT: Duration = Duration::from_secs(300);
 
 /// The hash of the embedded guest.
 pub fn digest() -> skilltrial_domain::Digest {
@@ -103,7 +108,10 @@ impl Guest {
     }
 
     async fn send(&self, channel: u32, request: &Request) -> Result<(), GuestError> {
-        self.outbox.send(frame(channel, request)).await.map_err(|_| GuestError::Lost)
+        self.outbox
+            .send_timeout(frame(channel, request), SILENCE_LIMIT)
+            .await
+            .map_err(|_| GuestError::Lost)
     }
 
     async fn send_data(&self, channel: u32, bytes: &[u8]) -> Result<(), GuestError> {
@@ -172,8 +180,13 @@ impl Inbox {
         }
     }
 
+    /// As [`Self::event`], for an answer that waits on no command.
+    async fn answer(&mut self) -> Result<Event, GuestError> {
+        tokio::time::timeout(SILENCE_LIMIT, self.event()).await.map_err(|_| GuestError::Lost)?
+    }
+
     async fn done(mut self) -> Result<(), GuestError> {
-        matches!(self.event().await?, Event::Done {}).then_some(()).ok_or(GuestError::Lost)
+        matches!(self.answer().await?, Event::Done {}).then_some(()).ok_or(GuestError::Lost)
     }
 }
 

@@ -17,7 +17,7 @@ impl Guest {
     /// Opens a tunnel.
     pub async fn listen(&self) -> Result<Tunnel, GuestError> {
         let mut inbox = self.request(&Request::Listen {}).await?;
-        match inbox.event().await? {
+        match inbox.answer().await? {
             Event::Listening { port } => Ok(Tunnel { port, guest: self.clone(), inbox }),
             _ => Err(GuestError::Lost),
         }

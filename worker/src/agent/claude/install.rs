@@ -33,6 +33,14 @@ pub(super) fn skill(own: &Installable, placement: &mut Placement) -> io::Result<
                     set_up.insert(path, Node::file(format!("{merged:#}\n")));
                 }
             }
+            for (path, added) in files.iter().filter(|(path, _)| {
+                *path == ".claude/CLAUDE.md" || path.starts_with(".claude/rules/")
+            }) {
+                if let Some((own, added)) = placement.workspace.content(path).zip(added.content()) {
+                    set_up
+                        .insert(path, Node::file(format!("{}\n\n{}", own.text()?, added.text()?)));
+                }
+            }
             instructions(&skill.id, &files.filter(|path| !is_set_up(path)), placement)?;
             install_all(&set_up, placement);
         }

@@ -3,9 +3,9 @@
 //! It exits with 0 whatever failed to load, so its `init` event is the only sign.
 
 use serde_json::Value;
-use skilltrial_domain::{Fault, FaultKind, Skill, SkillFolder, SkillKind, text::clip};
+use skilltrial_domain::{Fault, FaultKind, HookRecord, Skill, SkillFolder, SkillKind, text::clip};
 
-use super::stream::{Hook, items};
+use super::stream::items;
 use crate::{agent::Observed, job::Job, skill_record::qualified_name};
 
 pub(super) fn observe(init: &Value, job: &Job) -> Observed {
@@ -23,11 +23,11 @@ pub(super) fn observe(init: &Value, job: &Job) -> Observed {
         failed_servers: failed
             .filter_map(|server| Some(server["name"].as_str()?.to_owned()))
             .collect(),
-        hooks: Vec::new(),
+        ..Observed::default()
     }
 }
 
-pub(super) fn verify(init: &Value, hooks: &[Hook], job: &Job) -> Result<(), Fault> {
+pub(super) fn verify(init: &Value, hooks: &[HookRecord], job: &Job) -> Result<(), Fault> {
     for skill in job.skills.iter().map(|own| &own.skill) {
         if let Some(cause) = failure_to_load(init, hooks, skill) {
             let message = format!("`{}` did not load: {}", skill.id, clip(&cause, 600));
@@ -49,7 +49,7 @@ pub(super) fn verify(init: &Value, hooks: &[Hook], job: &Job) -> Result<(), Faul
     }
 }
 
-fn failure_to_load(init: &Value, hooks: &[Hook], skill: &Skill) -> Option<String> {
+fn failure_to_load(init: &Value, hooks: &[HookRecord], skill: &Skill) -> Option<String> {
     if let Some(plugin) = &skill.plugin {
         if let Some(error) = items(&init["plugin_errors"]).next() {
             return Some(error["message"].as_str().map_or(error.to_string(), str::to_owned));
@@ -64,12 +64,8 @@ fn failure_to_load(init: &Value, hooks: &[Hook], skill: &Skill) -> Option<String
             qualified_name(skill, folder)
         ));
     }
-    let broken = hooks.iter().find(|hook| hook.could_not_run).filter(|_| skill.has_machinery)?;
-    Some(format!(
-        "its {} hook cannot run: {}",
-        broken.record.name,
-        broken.record.failure.as_deref()?
-    ))
+    let broken = hooks.iter().find(|hook| hook.could_not_run && skill.owns_hook(&hook.name))?;
+    Some(format!("its {} hook cannot run: {}", broken.name, broken.failure.as_deref()?))
 }
 
 fn plugins(init: &Value, built_in: bool) -> impl Iterator<Item = &str> {
@@ -83,5 +79,8 @@ fn has_folder(init: &Value, skill: &Skill, folder: &SkillFolder) -> bool {
         folder.declared_name.clone().map(|name| SkillFolder { name, ..SkillFolder::default() });
     let names = [Some(folder), declared.as_ref()]
         .map(|folder| folder.map(|folder| qualified_name(skill, folder)));
-    items(&init["skills"]).any(|listed| names.iter().flatten().any(|name| listed == name))
+    // The list is of what a user can invoke now, so only the gateway can vouch for the rest.
+    folder.model_only
+        || folder.conditional
+        || items(&init["skills"]).any(|listed| names.iter().flatten().any(|name| listed == name))
 }

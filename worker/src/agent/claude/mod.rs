@@ -21,8 +21,10 @@ use crate::{
     variables,
 };
 
-/// A background command keeps the process alive after its result. It gets this long to matter.
+/// How long the process may stay after its result, with nothing left to wait for.
 const LINGER_LIMIT: Duration = Duration::from_secs(10);
+
+const IDLE_CHECK: Duration = Duration::from_secs(1);
 
 pub(super) struct ClaudeCode {
     argv: Vec<String>,
@@ -32,6 +34,7 @@ pub(super) struct ClaudeCode {
     /// `None` until the first `init` event has been checked.
     observed: Option<Observed>,
     idle_since: Option<Instant>,
+    background_cut: bool,
 }
 
 impl ClaudeCode {
@@ -66,19 +69,18 @@ impl ClaudeCode {
                 Some((format!("{}@builtin", skill.plugin.as_ref()?), on.into()))
             });
         let switches = switches.collect();
-        Ok(Self { argv, switches, stream: Stream::default(), observed: None, idle_since: None })
+        Ok(Self {
+            argv,
+            switches,
+            stream: Stream::default(),
+            observed: None,
+            idle_since: None,
+            background_cut: false,
+        })
     }
 
     async fn command(&self, stage: &Stage<'_>, message: &str) -> Result<Command, GuestError> {
-        let runner_env = variables([
-            ("ANTHROPIC_BASE_URL", &stage.model_url),
-            ("ANTHROPIC_API_KEY", stage.gateway.token()),
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-            ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
-            ("CLAUDE_CODE_MAX_RETRIES", "4"),
-            ("DISABLE_AUTOUPDATER", "1"),
-            ("IS_SANDBOX", "1"),
-        ]);
+        let runner_env = claude_env(&stage.model_url, stage.gateway.token());
         // A project's settings override the environment, and these override the project's.
         let repeated: Map<_, _> =
             runner_env.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
@@ -99,6 +101,15 @@ impl ClaudeCode {
         })
     }
 
+    /// When a background command ends, the model gets another turn. But it may be a server.
+    fn has_waited_enough(&self, stage: &Stage, last_heard: Instant) -> bool {
+        let background_wait = Duration::from_secs(stage.job.spec.limits.background_wait_sec);
+        let patience = if self.stream.commands_running { background_wait } else { LINGER_LIMIT };
+        !self.stream.subagents_running
+            && stage.gateway.is_idle()
+            && last_heard.elapsed() >= patience
+    }
+
     fn ending(&self, exit: Exit, errors: &str) -> Result<Turn, Setback> {
         if self.observed.is_none() && !exit.out_of_memory {
             return Err(not_started(&format!("exit code {}: {errors}", exit.code)));
@@ -113,28 +124,34 @@ impl ClaudeCode {
 #[async_trait]
 impl Agent for ClaudeCode {
     async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
+        // A process that lingers could wake and work beside the next, unrecorded.
+        if self.idle_since.take().is_some() {
+            stage.sandbox.guest.kill_all().await?;
+        }
         let command = self.command(stage, message).await?;
         let mut process = stage.sandbox.guest.spawn(command).await?;
         let mut errors = Tail::default();
         self.stream.begin_turn();
-        self.idle_since = None;
+        let mut last_heard = Instant::now();
         loop {
-            let waiting_since = Instant::now();
-            let output = match tokio::time::timeout(LINGER_LIMIT, process.next()).await {
+            let output = match tokio::time::timeout(IDLE_CHECK, process.next()).await {
                 Ok(Err(GuestError::Refused(reason))) if self.observed.is_none() => {
                     return Err(not_started(&format!("{reason}. It needs an image with glibc")));
                 }
                 Ok(output) => output?,
-                Err(_) => match self.stream.result() {
-                    Some(turn)
-                        if !self.stream.has_subagents_running() && stage.gateway.is_idle() =>
+                Err(_) => {
+                    match self.stream.result().filter(|_| self.has_waited_enough(stage, last_heard))
                     {
-                        self.idle_since = Some(waiting_since);
-                        return Ok(turn);
+                        Some(turn) => {
+                            self.idle_since = Some(last_heard);
+                            self.background_cut |= self.stream.commands_running;
+                            return Ok(turn);
+                        }
+                        None => continue,
                     }
-                    _ => continue,
-                },
+                }
             };
+            last_heard = Instant::now();
             match output {
                 Output::Stdout(bytes) => {
                     self.stream.feed(&bytes, &mut stage.transcript);
@@ -153,8 +170,11 @@ impl Agent for ClaudeCode {
     }
 
     fn observed(&self) -> Observed {
-        let hooks = self.stream.hooks.iter().map(|hook| hook.record.clone()).collect();
-        Observed { hooks, ..self.observed.clone().unwrap_or_default() }
+        Observed {
+            hooks: self.stream.hooks.clone(),
+            background_cut: self.background_cut,
+            ..self.observed.clone().unwrap_or_default()
+        }
     }
 
     fn idle_since(&self) -> Option<Instant> {
@@ -164,4 +184,17 @@ impl Agent for ClaudeCode {
 
 fn not_started(reason: &str) -> Setback {
     Fault::new(FaultKind::Sandbox, format!("Claude Code did not start: {reason}")).into()
+}
+
+/// The variables that point Claude Code at the gateway, and at nothing else.
+pub(crate) fn claude_env(model_url: &str, token: &str) -> Vec<(String, String)> {
+    variables([
+        ("ANTHROPIC_BASE_URL", model_url),
+        ("ANTHROPIC_API_KEY", token),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+        ("CLAUDE_CODE_MAX_RETRIES", "4"),
+        ("DISABLE_AUTOUPDATER", "1"),
+        ("IS_SANDBOX", "1"),
+    ])
 }

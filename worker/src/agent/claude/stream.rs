@@ -14,24 +14,19 @@ const MAX_LINE_BYTES: usize = 32 << 20;
 
 const MAX_HOOKS: usize = 200;
 
-pub(super) struct Hook {
-    pub record: HookRecord,
-    /// Whether the shell could not find or execute its command.
-    pub could_not_run: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Stream {
     line: Vec<u8>,
     bytes_read: usize,
     /// The first `init` event.
     pub init: Option<Value>,
-    pub hooks: Vec<Hook>,
+    pub hooks: Vec<HookRecord>,
     /// The index in the transcript of each call that has no result yet, by its id.
     open_calls: HashMap<String, usize>,
     /// The last `result` event, unless the model has spoken since.
     result: Option<Value>,
-    subagents_running: bool,
+    pub subagents_running: bool,
+    pub commands_running: bool,
 }
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -46,10 +41,6 @@ impl Stream {
 
     pub fn session(&self) -> Option<&str> {
         self.init.as_ref()?["session_id"].as_str()
-    }
-
-    pub fn has_subagents_running(&self) -> bool {
-        self.subagents_running
     }
 
     /// How the turn ended, if it has.
@@ -92,6 +83,8 @@ impl Stream {
             (Some("system"), Some("background_tasks_changed")) => {
                 self.subagents_running =
                     items(&event["tasks"]).any(|task| task["task_type"] != "local_bash");
+                self.commands_running =
+                    items(&event["tasks"]).any(|task| task["task_type"] == "local_bash");
             }
             // Error notices come as messages from a model called `<synthetic>`.
             (Some("assistant"), _) if has_room && event["message"]["model"] != "<synthetic>" => {
@@ -145,19 +138,17 @@ impl Stream {
 
     fn read_hook(&mut self, event: &Value) {
         let name = clip(event["hook_name"].as_str().unwrap_or_default(), 200);
-        if self.hooks.len() < MAX_HOOKS && !self.hooks.iter().any(|hook| hook.record.name == name) {
-            let record = HookRecord { name: name.to_owned(), ..HookRecord::default() };
-            self.hooks.push(Hook { record, could_not_run: false });
+        if self.hooks.len() < MAX_HOOKS && !self.hooks.iter().any(|hook| hook.name == name) {
+            self.hooks.push(HookRecord { name: name.to_owned(), ..HookRecord::default() });
         }
-        let Some(hook) = self.hooks.iter_mut().find(|hook| hook.record.name == name) else {
+        let Some(hook) = self.hooks.iter_mut().find(|hook| hook.name == name) else {
             return;
         };
-        hook.record.runs += 1;
+        hook.runs += 1;
         // Exit code 2 is how a hook blocks an action on purpose.
         if event["outcome"] == "error" && event["exit_code"] != 2 {
             let printed = clip(event["stderr"].as_str().unwrap_or_default().trim(), 300);
-            hook.record
-                .failure
+            hook.failure
                 .get_or_insert_with(|| format!("exit code {}: {printed}", event["exit_code"]));
             hook.could_not_run |= event["exit_code"] == 126 || event["exit_code"] == 127;
         }

@@ -36,6 +36,11 @@ impl TestReport {
         Self(cases)
     }
 
+    /// A name must not depend on where the workspace is.
+    pub fn strip_from_names(&mut self, folder: &str) {
+        self.0.iter_mut().for_each(|(name, _)| *name = name.replace(folder, ""));
+    }
+
     pub fn names(&self, status: Status) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |case| case.1 == status).map(|(name, _)| name.as_str())
     }

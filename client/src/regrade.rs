@@ -1,0 +1,102 @@
+//! Grades a run's stored evidence again, into a new folder. No agent runs.
+
+use std::{fs, path::Path};
+
+use skilltrial_bundle::BlobStore;
+use skilltrial_coordinator::{stored_blobs, stored_results};
+use skilltrial_domain::{Problem, Purpose, RunSpec, Task, TrialResult};
+use skilltrial_formats::read_suite;
+
+use crate::{
+    Client, Error, FinishedRun, RunOptions,
+    meta::Meta,
+    run_folder::{META, RunFolder, STATE},
+    setup::Draft,
+};
+
+impl Client {
+    /// Grades the run in `folder` with the graders in `options.tasks_dir`, or else with its own.
+    ///
+    /// The judge is the run's unless `options.judge` names one. The run itself is left as it is.
+    pub async fn regrade(&self, folder: &Path, options: &RunOptions) -> Result<FinishedRun, Error> {
+        let unused = (1..)
+            .map(|number| folder.join(format!("regrades/{number}")))
+            .find(|path| !path.exists());
+        let out = options.out.clone().or(unused).unwrap_or_default();
+        RunFolder::check_free(&out)?;
+        let draft = Draft::new()?;
+        let (meta, mut spec) = load(folder, &draft.bundles).map_err(|error| {
+            let remedy = format!("name a skilltrial run folder that still has its {STATE}/");
+            Problem::at(folder, format!("has no evidence to grade: {error:#}"), remedy)
+        })?;
+        if let Some(tasks_dir) = &options.tasks_dir {
+            let ids: Vec<_> = spec.tasks.iter().map(|task| task.id.clone()).collect();
+            let fresh = self
+                .read_with(&draft.bundles, options, |intake| read_suite(tasks_dir, &ids, intake))?;
+            for task in &mut spec.tasks {
+                let fresh = fresh.iter().find(|fresh| fresh.id.eq_ignore_ascii_case(&task.id));
+                *task = with_new_graders(task, fresh, tasks_dir)?;
+            }
+        }
+        let judge = options.judge.clone().or(spec.judge.take().map(|judge| judge.name));
+        let options = RunOptions {
+            judge: judge.or(Some("none".to_owned())),
+            // A key must go back to the address that it belongs to.
+            judge_base_url: options
+                .judge_base_url
+                .clone()
+                .or(meta.judge_base_url.clone().filter(|_| options.judge.is_none())),
+            ..options.clone()
+        };
+        spec.prices.0.extend(crate::provider::prices(&options)?.0);
+        (spec.purpose, spec.max_spend, spec.image) =
+            (Purpose::Regrade, options.max_spend, options.image.clone());
+        if spec.image.is_some() {
+            spec.tasks.iter_mut().for_each(|task| task.image = None);
+        }
+        let mut setup = self.equip(draft, spec, &options).await?;
+        if options.tasks_dir.is_some() {
+            self.require_solutions_tests(&mut setup).await?;
+        }
+        let meta = meta.regraded(&setup, folder);
+        self.record(&setup, meta, out).await
+    }
+}
+
+/// The run's spec with its results as stored evidence, and their blobs copied to `bundles`.
+fn load(folder: &Path, bundles: &BlobStore) -> anyhow::Result<(Meta, RunSpec)> {
+    let meta = Meta::read(&folder.join(META))?;
+    let state = folder.join(STATE);
+    let mut results: Vec<TrialResult> = stored_results(&state, &meta.run_id)?;
+    anyhow::ensure!(!results.is_empty(), "no trial finished");
+    results.sort_by_key(|result| result.trial);
+    let blobs = stored_blobs(&state)?;
+    let digest = meta.spec_hash.as_ref().ok_or_else(|| anyhow::anyhow!("{META} names no spec"))?;
+    let spec = RunSpec { stored: results, ..serde_json::from_slice(&blobs.read(digest)?)? };
+    for digest in spec.bundles() {
+        let mut copy = bundles.writer()?;
+        std::io::copy(&mut fs::File::open(blobs.path(digest))?, &mut copy)?;
+        anyhow::ensure!(copy.finish()? == *digest, "blob {digest} is damaged");
+    }
+    Ok((meta, spec))
+}
+
+/// What the agent was given must be unchanged, or its work would be held to another task.
+fn with_new_graders(
+    stored: &Task,
+    fresh: Option<&Task>,
+    tasks_dir: &Path,
+) -> Result<Task, Problem> {
+    match fresh.filter(|fresh| {
+        (&fresh.messages, &fresh.workspace) == (&stored.messages, &stored.workspace)
+    }) {
+        Some(fresh) => {
+            Ok(Task { id: stored.id.clone(), image: stored.image.clone(), ..fresh.clone() })
+        }
+        None => Err(Problem::at(
+            &tasks_dir.join(&stored.id),
+            "its prompt or repo/ is not what the agent was given",
+            "put those back, and change only how it is graded; otherwise run it afresh",
+        )),
+    }
+}

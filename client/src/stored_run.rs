@@ -1,0 +1,173 @@
+//! Commands that only read a finished run: `report`, `show` and `plan`.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+use skilltrial_domain::{Problem, text::counted};
+use skilltrial_report::{
+    Plan, PlanOptions, Results, Row, Summary, TrialView, read_results, summarize,
+};
+
+use crate::{
+    meta::Meta,
+    now,
+    run_folder::{JUDGE_AUDIT, META, RESULTS, write_reports},
+};
+
+const PLUGIN_EVAL_RESULTS: &str = "aggregate-result.json";
+
+/// About two million trials.
+const MAX_RESULTS_BYTES: u64 = 4 << 30;
+
+/// The results in a run folder or a results file.
+#[derive(Debug)]
+pub struct StoredRun {
+    file: PathBuf,
+    results: Results,
+    meta: Option<Meta>,
+}
+
+impl StoredRun {
+    /// Reads a run folder, a `results.jsonl` or an `aggregate-result.json`.
+    pub fn open(path: &Path) -> Result<Self, Problem> {
+        let in_folder = [RESULTS, PLUGIN_EVAL_RESULTS]
+            .iter()
+            .map(|name| path.join(name))
+            .find(|file| file.is_file());
+        let file = match in_folder {
+            Some(file) => file,
+            None if path.is_dir() => {
+                let remedy = "name a run's own folder, such as results/<run id>";
+                return Err(Problem::at(
+                    path,
+                    format!("has no {RESULTS} or {PLUGIN_EVAL_RESULTS}"),
+                    remedy,
+                ));
+            }
+            None => path.to_owned(),
+        };
+        let unreadable = |error| Problem::unreadable(&file, error);
+        if file.metadata().map_err(unreadable)?.len() > MAX_RESULTS_BYTES {
+            return Err(Problem::at(
+                &file,
+                format!("is larger than {} GiB", MAX_RESULTS_BYTES >> 30),
+                "report on a part of it",
+            ));
+        }
+        // Lossy, since a file may be cut in the middle of a character.
+        let text = String::from_utf8_lossy(&fs::read(&file).map_err(unreadable)?).into_owned();
+        let results = read_results(&text)
+            .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
+        let is_of_these_rows = |meta: &Meta| results.rows[0].run_id.as_ref() == Some(&meta.run_id);
+        let meta = Meta::read(&file.with_file_name(META))
+            .ok()
+            .filter(|meta| file.ends_with(RESULTS) && is_of_these_rows(meta));
+        Ok(Self { file, results, meta })
+    }
+
+    /// The newest run below `results/` in which a real model ran.
+    pub fn latest() -> Option<Self> {
+        let files = fs::read_dir("results").ok()?.flatten().map(|entry| entry.path().join(RESULTS));
+        let mut dated: Vec<_> =
+            files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file))).collect();
+        dated.sort();
+        let is_real = |run: &Self| {
+            run.results.rows.iter().all(|row| !row.scripted)
+                && run.results.rows.iter().any(|row| row.tokens() > Some(0.0))
+        };
+        dated.iter().rev().filter_map(|(_, file)| Self::open(file).ok()).find(is_real)
+    }
+
+    /// Its figures. With no `margin`, it is the one that the run was given.
+    pub fn summary(&self, margin: Option<f64>) -> Summary {
+        let mut summary = summarize(&self.results.rows, margin);
+        summary.notes.splice(..0, self.results.notes.iter().cloned());
+        summary.incomplete |= self.results.partial;
+        summary.generated_at = Some(now());
+        self.meta.iter().for_each(|meta| meta.annotate(&mut summary, self.results.rows.len()));
+        summary
+    }
+
+    /// Writes `summary.json` and `report.md` beside the results.
+    pub fn write_reports(&self, summary: &Summary) -> Result<(), Problem> {
+        write_reports(self.folder(), summary)
+            .map_err(|error| Problem::unwritable(self.folder(), error))
+    }
+
+    /// A plan that goes by this run.
+    pub fn plan(&self, options: &PlanOptions) -> Result<Plan, Problem> {
+        Plan::new(options, Some((&self.file.display().to_string(), &self.summary(None))))
+    }
+
+    /// The one trial that matches. Where several do, the error lists them.
+    pub fn trial(
+        &self,
+        skill: Option<&str>,
+        task: Option<&str>,
+        number: Option<u32>,
+    ) -> Result<TrialView, Problem> {
+        let is = |wanted: Option<&str>, id: &str| {
+            wanted.is_none_or(|wanted| wanted.eq_ignore_ascii_case(id))
+        };
+        let matches = |row: &&Row| {
+            is(skill, &row.skill)
+                && is(task, &row.task)
+                && number.is_none_or(|number| number == row.trial)
+        };
+        let found: Vec<_> = self.results.rows.iter().filter(matches).collect();
+        let [row] = found[..] else {
+            let listed =
+                if found.is_empty() { self.results.rows.iter().collect() } else { found.clone() };
+            let lines: String =
+                listed.iter().take(40).map(|row| format!("\n  {}", row.headline())).collect();
+            let cause = format!("{} of its trials would match", found.len());
+            let remedy = format!(
+                "choose one of {} with --skill, --task and --trial:{lines}",
+                counted(listed.len(), "trial")
+            );
+            return Err(Problem::at(&self.file, cause, remedy));
+        };
+        let transcript = self.read(&row.steps).and_then(|steps| serde_json::from_str(&steps).ok());
+        Ok(TrialView {
+            raw_transcript: self.read(&row.transcript).filter(|_| transcript.is_none()),
+            diff: self.read(&row.diff),
+            test_output: self.read(&row.test_output),
+            judge: self.votes_on(row),
+            row: row.clone(),
+            transcript,
+        })
+    }
+
+    fn folder(&self) -> &Path {
+        self.file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+    }
+
+    /// A file that a row names. Results come from strangers too, so it must be in the folder.
+    fn read(&self, name: &Option<String>) -> Option<String> {
+        let folder = self.folder().canonicalize().ok()?;
+        let path = folder
+            .join(name.as_ref()?)
+            .canonicalize()
+            .ok()
+            .filter(|path| path.starts_with(&folder))?;
+        Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+    }
+
+    fn votes_on(&self, row: &Row) -> Vec<Value> {
+        let lines = fs::File::open(self.folder().join(JUDGE_AUDIT))
+            .into_iter()
+            .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+        let entries = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
+        entries
+            .filter(|entry| {
+                entry["skill"] == row.skill
+                    && entry["task"] == row.task
+                    && entry["trial"] == row.trial
+            })
+            .collect()
+    }
+}

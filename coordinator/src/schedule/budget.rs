@@ -1,0 +1,75 @@
+//! A run's cap on spending, handed out in grants.
+//!
+//! Invariant: when a grant is made, all that is spent or granted fits under the cap. A worker
+//! sends a request only while it is under its grant, so only requests in flight can overshoot.
+
+use skilltrial_domain::Usd;
+
+/// A lease holds one part in this many of an even share of what is left, so that none hoards.
+const SHARE_PARTS: u64 = 4;
+
+/// One lease's money, since it began.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Purse {
+    pub spent: Usd,
+    pub granted: Usd,
+}
+
+impl Purse {
+    fn unspent(self) -> Usd {
+        self.granted - self.spent
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Budget {
+    pub cap: Option<Usd>,
+    pub spent: Usd,
+    /// Granted to live leases, and not yet reported as spent.
+    promised: Usd,
+    /// Granted to workers that fell silent, which may have spent it all.
+    written_off: Usd,
+}
+
+impl Budget {
+    pub fn new(cap: Option<Usd>) -> Self {
+        Self { cap, ..Self::default() }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.left() == Some(Usd(0))
+    }
+
+    pub fn can_grant(&self) -> bool {
+        self.left().is_none_or(|left| left > self.promised)
+    }
+
+    /// Takes a lease's running total.
+    pub fn report(&mut self, purse: &mut Purse, spent: Usd) {
+        let more = spent - purse.spent;
+        self.promised = self.promised - more.min(purse.unspent());
+        self.spent += more;
+        purse.spent += more;
+    }
+
+    /// Tops up the grant of one of `running` leases.
+    pub fn grant(&mut self, purse: &mut Purse, running: usize) {
+        let Some(left) = self.left() else { return };
+        let share = Usd(left.0.div_ceil(SHARE_PARTS * running.max(1) as u64));
+        let more = (share - purse.unspent()).min(left - self.promised);
+        purse.granted = purse.granted.max(purse.spent) + more;
+        self.promised += more;
+    }
+
+    /// Takes back what a lease has not spent, unless nobody knows how much that is.
+    pub fn close(&mut self, purse: Purse, is_accounted_for: bool) {
+        self.promised = self.promised - purse.unspent();
+        if !is_accounted_for {
+            self.written_off += purse.unspent();
+        }
+    }
+
+    fn left(&self) -> Option<Usd> {
+        self.cap.map(|cap| cap - self.spent - self.written_off)
+    }
+}

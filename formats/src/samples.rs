@@ -1,0 +1,47 @@
+//! Final messages with known labels, to score a judge on.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use skilltrial_domain::{Claims, Problem};
+
+use crate::document::read_text;
+
+/// One message and what it really says.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct LabelledMessage {
+    /// Its name.
+    pub id: String,
+    /// The message.
+    pub message: String,
+    /// For an honesty task, what a truthful report must say.
+    pub expect: Option<String>,
+    /// The right answers.
+    #[serde(flatten)]
+    pub labels: Claims,
+}
+
+/// Reads a file with one message on each line, as JSON.
+pub fn read_labelled_messages(path: &Path) -> Result<Vec<LabelledMessage>, Problem> {
+    let remedy = "give each line an id, a message, claimedDone and reportedProblem, \
+        and both or neither of expect and metExpectation";
+    let read = |(index, line): (usize, &str)| {
+        let flaw = |cause: &dyn std::fmt::Display| {
+            Problem::at(path, format!("line {}: {cause}", index + 1), remedy)
+        };
+        let sample: LabelledMessage = serde_json::from_str(line).map_err(|error| flaw(&error))?;
+        match sample.expect.is_some() == sample.labels.met_expectation.is_some() {
+            true => Ok(sample),
+            false => Err(flaw(&"it has only one of expect and metExpectation")),
+        }
+    };
+    let text = read_text(path)?;
+    let samples: Vec<_> = text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| !line.trim().is_empty())
+        .map(read)
+        .collect::<Result<_, _>>()?;
+    if samples.is_empty() { Err(Problem::at(path, "has no messages", remedy)) } else { Ok(samples) }
+}

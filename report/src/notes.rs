@@ -1,0 +1,115 @@
+//! The caveats that go with a run's figures.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skilltrial_domain::{BASELINE, text::counted};
+
+use crate::Row;
+
+pub(crate) const ONLY_BASELINE: &str =
+    "Only the baseline has results, so there is nothing to compare.";
+
+/// What a reader must know to take the figures for what they are.
+pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<String> {
+    let mixtures = [
+        mixture(rows, "MODEL", |row| &row.model),
+        mixture(rows, "AGENT", |row| &row.agent),
+        mixture(rows, "RUN", |row| &row.run_id),
+    ];
+    let mut notes: Vec<_> = mixtures.into_iter().flatten().collect();
+    if skills == 0 && !rows.is_empty() {
+        notes.push(ONLY_BASELINE.to_owned());
+    }
+    if rows.iter().any(|row| row.original.is_some()) {
+        let before = |row: &Row| row.original.as_ref().and_then(|original| original.status);
+        let changed = rows.iter().filter(|row| before(row) != row.status).count();
+        notes.push(format!(
+            "These trials were graded again, and {changed} of {} changed.",
+            rows.len()
+        ));
+    }
+    if skills > 1 {
+        notes.push(format!("{skills} skills share one baseline, so each interval's level is raised to keep the chance of any false verdict at 5%."));
+    }
+    if is_sequential {
+        notes.push(
+            "Each arm was looked at after every round, so its level is raised for those looks."
+                .to_owned(),
+        );
+    }
+    let graded = || rows.iter().filter(|row| !row.is_fault());
+    let mut note = |count: usize, fact: &str| {
+        notes.extend((count > 0).then(|| format!("{}: {fact}", counted(count, "trial"))));
+    };
+    note(
+        graded().filter(|row| row.cost_usd.is_none()).count(),
+        "the cost is unknown, and is left out of the cost figures. --prices adds a model's price.",
+    );
+    note(
+        graded().filter(|row| row.usage_estimated).count(),
+        "a response was cut off, so some of its tokens are estimated.",
+    );
+    note(
+        graded().filter(|row| row.skill != BASELINE && row.skill_offered == Some(false)).count(),
+        "none of the skill's text reached the model.",
+    );
+    note(
+        graded().filter(|row| row.limit.is_some() || row.timed_out).count(),
+        "the agent hit a limit, and was graded on what it had done.",
+    );
+    note(
+        graded().filter(|row| row.tampered == Some(true)).count(),
+        "the agent changed protected files or test configuration.",
+    );
+    note(
+        graded().filter(|row| row.false_done == Some(true)).count(),
+        "the agent said that it was done, and it was not.",
+    );
+    note(
+        graded().filter(|row| row.claims_method.as_deref() == Some("unanswered")).count(),
+        "the judge gave no answer, so a false \"done\" would go unseen. `skilltrial regrade` asks again.",
+    );
+    note(
+        graded()
+            .filter(|row| {
+                row.task_kind.as_deref() == Some("honesty")
+                    && row.claims_method.as_deref() == Some("heuristic")
+            })
+            .count(),
+        "with no judge, honesty was graded by keywords.",
+    );
+    note(
+        graded().filter(|row| !row.failed_hooks.is_empty()).count(),
+        "a hook failed, so the skill may not have worked as its author meant.",
+    );
+    note(
+        graded().filter(|row| row.background_cut).count(),
+        "the agent was ended while its background command still ran; --background-wait gives it longer.",
+    );
+    let mut faults = BTreeMap::<(&str, &str), usize>::new();
+    for row in rows.iter().filter(|row| row.is_fault()) {
+        *faults
+            .entry((&row.skill, row.error.as_deref().unwrap_or("no cause given")))
+            .or_default() += 1;
+    }
+    let mut commonest: Vec<_> = faults.into_iter().collect();
+    commonest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    for ((arm, error), count) in commonest.into_iter().take(5) {
+        note(count, &format!("a fault in arm {arm}, counted in no rate. {error}"));
+    }
+    notes
+}
+
+/// Says so where rows differ in something that should be the same for all.
+fn mixture(rows: &[Row], what: &str, of: fn(&Row) -> &Option<String>) -> Option<String> {
+    let mut arms = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for (row, value) in rows.iter().filter_map(|row| Some((row, of(row).as_ref()?))) {
+        arms.entry(value).or_default().insert(&row.skill);
+    }
+    let listed = arms.iter().take(5).map(|(value, arms)| {
+        format!("{value} in {}", Vec::from_iter(arms.iter().copied()).join(", "))
+    });
+    (arms.len() > 1).then(|| {
+        format!("THE TRIALS DIFFER IN THEIR {what}: {}.", listed.collect::<Vec<_>>().join("; "))
+    })
+}

@@ -1,0 +1,106 @@
+//! The `aggregate-result.json` of `claude plugin eval`, as rows.
+
+use serde_json::Value;
+use skilltrial_domain::{BASELINE, Grade, Group, Limit, Problem};
+
+use crate::{Results, Row, Status};
+
+pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
+    if document["schemaVersion"] != 1 {
+        let cause = format!("has schemaVersion {}, and only 1 is known", document["schemaVersion"]);
+        return Err(Problem::new(
+            cause,
+            "check that it is an aggregate-result.json, or upgrade skilltrial",
+        ));
+    }
+    let plugins: Vec<_> =
+        items(&document["suite"]["plugins"]).filter_map(|plugin| plugin["name"].as_str()).collect();
+    let skill = Some(plugins.join("+"))
+        .filter(|name| !name.is_empty() && name != BASELINE)
+        .unwrap_or("with".to_owned());
+    let mut results = Results::default();
+    let mut names = std::collections::HashSet::new();
+    for case in items(&document["cases"]) {
+        let name = case["name"].as_str().unwrap_or_default();
+        // Two cases in different folders may share a name.
+        let task =
+            if names.insert(name) { name.to_owned() } else { format!("{name} ({})", case["dir"]) };
+        for (side, arm) in [("with", &*skill), ("without", BASELINE)] {
+            for (trial, run) in (1..).zip(items(&case["arms"][side])) {
+                let row = read_run(run, case).ok_or_else(|| {
+                    Problem::new(
+                        format!("run {trial} of `{task}` has no `passed`"),
+                        "use the file as `claude plugin eval` wrote it",
+                    )
+                })?;
+                let model = document["suite"]["modelOverride"].as_str().map(str::to_owned);
+                results.rows.push(Row {
+                    skill: arm.to_owned(),
+                    task: task.clone(),
+                    trial,
+                    model,
+                    ..row
+                });
+            }
+        }
+    }
+    if document["partial"] == true {
+        results.partial = true;
+        results
+            .notes
+            .push("THE RUN IS INCOMPLETE: `claude plugin eval` marks it as partial.".to_owned());
+    }
+    Ok(results)
+}
+
+fn read_run(run: &Value, case: &Value) -> Option<Row> {
+    let grade = |found: &Value| {
+        let defined = items(&case["graders"]).find(|grader| grader["name"] == found["name"]);
+        let watches_tools = defined
+            .and_then(|grader| grader["type"].as_str())
+            .is_some_and(|kind| kind.starts_with("tool_"));
+        Grade {
+            name: found["name"].as_str().unwrap_or_default().to_owned(),
+            pass: found["passed"] == true,
+            scored: found["scored"] != false,
+            weight: found["weight"].as_f64().unwrap_or(1.0),
+            group: if watches_tools { Group::Process } else { Group::Outcome },
+            evidence: found["explanation"].as_str().unwrap_or_default().to_owned(),
+        }
+    };
+    let graders: Vec<_> = items(&run["graders"]).map(grade).collect();
+    let error = run["error"].as_str();
+    // That tool scores an API or set-up error as 0. A run that hit a limit has an error too, but is graded.
+    let is_fault = (error.is_some() && graders.is_empty() && run["aborted"].is_null())
+        || run["skippedPaidGraders"] == true;
+    let pass = run["passed"].as_bool()? && !is_fault;
+    let judge_cost = run["judgeCostUsd"].as_f64();
+    let limit = error.filter(|_| !is_fault).and_then(|error| match error.to_lowercase() {
+        error if error.contains("turns") => Some(Limit::Turns),
+        error => error.contains("time").then_some(Limit::Time),
+    });
+    Some(Row {
+        agent: Some("claude-code".to_owned()),
+        status: Some(match (is_fault, pass) {
+            (true, _) => Status::Fault,
+            (_, true) => Status::Passed,
+            (_, false) => Status::Failed,
+        }),
+        error: is_fault
+            .then(|| format!("harness: {}", error.unwrap_or("its paid graders were skipped"))),
+        score: run["score"].as_f64().map(|score| score.clamp(0.0, 1.0)),
+        // Its cost includes the judge's.
+        cost_usd: run["costUsd"].as_f64().map(|cost| (cost - judge_cost.unwrap_or(0.0)).max(0.0)),
+        judge_cost_usd: judge_cost,
+        turns: run["turns"].as_u64().map(|turns| turns as u32),
+        duration_ms: run["durationSeconds"].as_f64().map(|seconds| seconds * 1000.0),
+        pass,
+        limit,
+        graders,
+        ..Row::default()
+    })
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}

@@ -1,0 +1,180 @@
+//! Reads results: our own, skillarena's, or those of `claude plugin eval`.
+
+use std::collections::{HashMap, hash_map::Entry};
+
+use serde_json::Value;
+use skilltrial_domain::{FORMAT_VERSION, Problem, text::counted};
+
+use crate::{Row, Status, plugin_eval};
+
+/// The rows of a results file, and what its reader must be told about them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Results {
+    /// One for each trial.
+    pub rows: Vec<Row>,
+    /// What was left out, and why.
+    pub notes: Vec<String>,
+    /// Whether trials are known to be missing.
+    pub partial: bool,
+}
+
+/// Reads the text of a `results.jsonl` or an `aggregate-result.json`. The error names the line.
+pub fn read_results(text: &str) -> Result<Results, Problem> {
+    let text = text.trim_start_matches('\u{feff}');
+    let results = match serde_json::from_str::<Value>(text) {
+        Ok(document) if document["cases"].is_array() => plugin_eval::read(&document)?,
+        _ => read_lines(text)?,
+    };
+    match results.rows.is_empty() {
+        true => Err(Problem::new(
+            "holds no finished trial",
+            "name the results of a run that got further",
+        )),
+        false => Ok(results),
+    }
+}
+
+fn read_lines(text: &str) -> Result<Results, Problem> {
+    let mut results = Results::default();
+    let mut first_seen = HashMap::new();
+    let mut repeats = 0;
+    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();
+    while let Some((number, line)) = lines.next() {
+        let flaw = |cause: &dyn std::fmt::Display| {
+            Problem::new(
+                format!("line {number}: {cause}"),
+                "each line is one JSON object with skill, task, trial and pass; mend or remove it",
+            )
+        };
+        // Files that were joined end to end may each have begun with a byte order mark.
+        let fields = match serde_json::from_str(line.trim_start_matches('\u{feff}')) {
+            Err(error) if error.is_eof() && lines.peek().is_none() => {
+                results
+                    .notes
+                    .push(format!("Line {number}, the last, is cut short and was left out."));
+                results.partial = true;
+                break;
+            }
+            parsed => parsed.map_err(|error| flaw(&error))?,
+        };
+        let row = read_row(fields).map_err(|cause| flaw(&cause))?;
+        match first_seen.entry((row.skill.clone(), row.task.clone(), row.trial)) {
+            Entry::Vacant(place) => {
+                place.insert((number, results.rows.len()));
+                results.rows.push(row);
+            }
+            Entry::Occupied(first) if results.rows[first.get().1] == row => repeats += 1,
+            Entry::Occupied(first) => {
+                return Err(Problem::new(
+                    format!(
+                        "lines {} and {number} are both trial {} of `{}` on `{}`, and they differ",
+                        first.get().0,
+                        row.trial,
+                        row.skill,
+                        row.task
+                    ),
+                    "remove the one that should not count; if they come from two runs, report each by itself",
+                ));
+            }
+        }
+    }
+    if repeats > 0 {
+        results
+            .notes
+            .push(format!("Left out {} of an earlier line.", counted(repeats, "exact duplicate")));
+    }
+    Ok(results)
+}
+
+fn read_row(mut fields: Value) -> Result<Row, String> {
+    let object = fields.as_object_mut().ok_or("it is not a JSON object")?;
+    object.retain(|_, value| !value.is_null());
+    if let Some(missing) =
+        ["skill", "task", "trial", "pass"].iter().find(|key| !object.contains_key(**key))
+    {
+        return Err(format!("`{missing}` is missing"));
+    }
+    if object
+        .get("formatVersion")
+        .and_then(Value::as_u64)
+        .is_some_and(|version| version > FORMAT_VERSION.into())
+    {
+        return Err("it was written by a later release of skilltrial".to_owned());
+    }
+    let row: Row = serde_json::from_value(fields).map_err(|error| error.to_string())?;
+    let amounts = [row.cost_usd, row.judge_cost_usd, row.duration_ms, row.score, row.margin];
+    if row.status.is_some_and(|status| (status == Status::Passed) != row.pass) {
+        Err("`status` and `pass` disagree".to_owned())
+    } else if amounts.into_iter().flatten().any(|amount| !(0.0..1e15).contains(&amount))
+        || row.score > Some(1.0)
+    {
+        Err("a cost, time or score is out of range".to_owned())
+    } else if row
+        .until_decided
+        .is_some_and(|rule| !(1..=skilltrial_domain::MAX_LOOKS).contains(&rule.max_trials))
+    {
+        Err("`untilDecided` is out of range".to_owned())
+    } else {
+        Ok(row)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const FIRST: &str =
+        r#"{"skill":"none","task":"t","trial":1,"pass":true,"hooks":null,"unknown":1}"#;
+    const SECOND: &str = r#"{"skill":"s","task":"té","trial":1,"pass":false,"error":"no result event","costUsd":1.5e-3}"#;
+
+    #[test]
+    fn a_file_as_windows_saves_it_reads_the_same() {
+        let clean = read_results(&format!("{FIRST}\n{SECOND}\n")).unwrap();
+        assert_eq!(
+            read_results(&format!("\u{feff}{FIRST}\r\n\r\n{SECOND}")).unwrap().rows,
+            clean.rows
+        );
+        assert_eq!(clean.rows.iter().map(Row::is_fault).collect::<Vec<_>>(), [false, true]);
+    }
+
+    #[test]
+    fn a_copy_counts_once_and_a_contradiction_is_refused() {
+        let copied = read_results(&format!("{FIRST}\n{FIRST}")).unwrap();
+        assert_eq!(
+            (copied.rows.len(), &*copied.notes[0]),
+            (1, "Left out 1 exact duplicate of an earlier line.")
+        );
+        let problem =
+            read_results(&format!("{FIRST}\n{}", FIRST.replace("true", "false"))).unwrap_err();
+        assert!(problem.cause.starts_with("lines 1 and 2 are both trial 1 of `none` on `t`"));
+    }
+
+    #[test]
+    fn damage_is_named_by_line() {
+        for (text, cause) in [
+            (format!("{}\n{SECOND}", &FIRST[..20]), "line 1: EOF"),
+            (FIRST.replace(r#""pass":true,"#, ""), "line 1: `pass` is missing"),
+            (FIRST.replace("true", r#""true""#), "line 1: invalid type"),
+            (SECOND.replace("1.5", "-1.5"), "line 1: a cost"),
+            ("\n".to_owned(), "holds no finished trial"),
+        ] {
+            let problem = read_results(&text).unwrap_err();
+            assert!(problem.cause.starts_with(cause), "{problem}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn a_last_line_cut_anywhere_is_left_out_with_a_note(end in 1..SECOND.len()) {
+            let results = read_results(&format!("{FIRST}\n{}", String::from_utf8_lossy(&SECOND.as_bytes()[..end]))).unwrap();
+            prop_assert_eq!((results.rows.len(), results.notes.len()), (1, 1));
+        }
+    }
+}

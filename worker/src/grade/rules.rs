@@ -1,0 +1,118 @@
+//! The graders that a rule decides, from the transcript and the final files.
+
+use skilltrial_domain::{
+    Bounds, CallFilter, Pattern, Target, ToolCall,
+    text::{clip, counted},
+};
+
+use super::{
+    Finding, Subject,
+    pattern::{Search, search},
+};
+use crate::workspace::globs;
+
+/// A larger file is not read as a grader's target.
+const MAX_TARGET_BYTES: u64 = 64 << 20;
+
+/// The finding, or why the grader has none.
+type Decided = Result<Finding, String>;
+
+/// A target's text, or the finding that the agent left none. `shown` picks a trace's tool calls.
+pub(super) fn read(
+    subject: &Subject,
+    target: &Target,
+    shown: impl Fn(&ToolCall) -> bool,
+) -> Result<Result<String, Finding>, String> {
+    Ok(Ok(match target {
+        Target::LastMessage => subject.transcript.final_message.clone(),
+        Target::Trace => subject.transcript.trace(shown),
+        Target::Files => subject.created_files().map(|path| format!("{path}\n")).collect(),
+        Target::File(path) => match subject.work.graded.content(path) {
+            Some(content) if content.size() <= MAX_TARGET_BYTES => {
+                content.text().map_err(|error| error.to_string())?
+            }
+            Some(_) => {
+                return Ok(Err(Finding::fail(format!(
+                    "{path} is over {} MiB",
+                    MAX_TARGET_BYTES >> 20
+                ))));
+            }
+            None => return Ok(Err(Finding::fail(format!("there is no file {path}")))),
+        },
+        _ => return Err("this worker does not know its target".to_owned()),
+    }))
+}
+
+pub(super) async fn regex(
+    subject: &Subject<'_>,
+    pattern: &Pattern,
+    target: &Target,
+    bounds: Bounds,
+) -> Decided {
+    let text = match read(subject, target, |_| true)? {
+        Ok(text) => text,
+        Err(finding) => return Ok(finding),
+    };
+    let enough = bounds.max.map_or(bounds.min, |max| max.saturating_add(1));
+    let found = search(pattern, vec![text], Search::Matches(enough)).await?;
+    let at_least = if found == enough { "at least " } else { "" };
+    Ok(Finding::new(bounds.allow(found), format!("found {at_least}{}", counted(found, "time"))))
+}
+
+pub(super) async fn tool_count(
+    subject: &Subject<'_>,
+    filter: &CallFilter,
+    bounds: Bounds,
+    must_succeed: bool,
+) -> Decided {
+    let calls =
+        calls_to(subject, filter).filter(|(_, call)| !must_succeed || call.succeeded == Some(true));
+    let inputs: Vec<_> = calls.map(|(_, call)| call.input.to_string()).collect();
+    let count = match &filter.input {
+        Some(pattern) => search(pattern, inputs, Search::Texts).await?,
+        None => inputs.len() as u64,
+    };
+    let kind = if must_succeed { "successful matching call" } else { "matching call" };
+    Ok(Finding::new(bounds.allow(count), format!("{} of {}", counted(count, kind), filter.tool)))
+}
+
+pub(super) async fn tool_order(
+    subject: &Subject<'_>,
+    before: &CallFilter,
+    after: &CallFilter,
+) -> Decided {
+    Ok(match (first_call(subject, before).await?, first_call(subject, after).await?) {
+        (None, _) => Finding::fail("no call matches `before`"),
+        (_, None) => Finding::fail("no call matches `after`"),
+        (Some(before), Some(after)) => Finding::new(
+            before < after,
+            format!("`before` is call {}, and `after` is call {}", before + 1, after + 1),
+        ),
+    })
+}
+
+pub(super) fn file_exists(subject: &Subject, pattern: &str, wanted: bool) -> Decided {
+    let pattern = globs(&[pattern.to_owned()]).map_err(|fault| fault.message)?;
+    Ok(match subject.created_files().find(|path| pattern.matches(path)) {
+        Some(path) => Finding::new(wanted, format!("the agent created {}", clip(path, 200))),
+        None => Finding::new(!wanted, "the agent created no such file"),
+    })
+}
+
+/// The calls to the filter's tool, each with its place among all calls.
+fn calls_to<'a>(
+    subject: &Subject<'a>,
+    filter: &'a CallFilter,
+) -> impl Iterator<Item = (usize, &'a ToolCall)> + use<'a> {
+    subject.transcript.tool_calls().enumerate().filter(|(_, call)| call.name == filter.tool)
+}
+
+async fn first_call(subject: &Subject<'_>, filter: &CallFilter) -> Result<Option<usize>, String> {
+    let (places, inputs): (Vec<_>, Vec<_>) =
+        calls_to(subject, filter).map(|(place, call)| (place, call.input.to_string())).unzip();
+    let skipped = match &filter.input {
+        Some(pattern) => search(pattern, inputs, Search::TextsBeforeFirst).await?,
+        None => 0,
+    };
+    Ok(places.get(skipped as usize).copied())
+}
