@@ -105,7 +105,8 @@ pub(crate) async fn collect(
     };
     let tampered =
         undone.into_iter().filter(is_file).filter(|change| !lies_in(&change.path, &CACHES));
-    let tampered = tampered.take(MAX_TAMPERED).map(|change| change.path.clone()).collect();
+    let tampered =
+        tampered.take(MAX_TAMPERED).map(|change| clip(&change.path, 500).to_owned()).collect();
     let ignored = ignore_rules(&job.workspace)?;
     let authored = changes.iter().filter(is_file).filter(|change| {
         !lies_in(&change.path, &CACHES)

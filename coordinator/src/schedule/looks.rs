@@ -7,12 +7,15 @@ use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair};
 
 const BASELINE: u32 = 0;
 
+/// A task, and whether its trial passed; `None` for a fault.
+type TaskResult = (u32, Option<bool>);
+
 pub(super) struct Looks {
     boundary: Boundary,
     margin: f64,
     tasks: usize,
-    /// Results that no look has taken in yet, by round and arm: each task, and whether it passed.
-    waiting: BTreeMap<(u32, u32), Vec<(u32, Option<bool>)>>,
+    /// Results that no look has taken in yet, by round and arm.
+    waiting: BTreeMap<(u32, u32), Vec<TaskResult>>,
     /// The arms that are not decided.
     open: BTreeMap<u32, Standing>,
 }
@@ -65,7 +68,7 @@ impl Looks {
 }
 
 impl Standing {
-    fn take_in(&mut self, round: [&Vec<(u32, Option<bool>)>; 2]) {
+    fn take_in(&mut self, round: [&Vec<TaskResult>; 2]) {
         self.rounds_seen += 1;
         for (side, results) in round.into_iter().enumerate() {
             for (task, passed) in results {

@@ -1,0 +1,117 @@
+//! The coordinator as a client or worker on another machine sees it.
+
+use skilltrial_bundle::BlobStore;
+use skilltrial_coordinator::{Coordinator, stored_results};
+use skilltrial_domain::{Arm, Digest, Ending, Evidence, Outcome, Progress, RunSpec, Task};
+use skilltrial_proto::{
+    BlobTransfer, from_document, to_document,
+    v1::{jobs_client::JobsClient, runs_client::RunsClient, watch_response::Update, *},
+};
+use tempfile::TempDir;
+use tonic::{
+    Code,
+    transport::{Channel, Server, server::TcpIncoming},
+};
+
+struct Cluster {
+    folder: TempDir,
+    channel: Channel,
+}
+
+impl Cluster {
+    async fn start() -> Self {
+        let folder = TempDir::new().unwrap();
+        let routes = Coordinator::open(&folder.path().join("state")).unwrap().routes();
+        let incoming = TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let url = format!("http://{}", incoming.local_addr().unwrap());
+        tokio::spawn(Server::builder().add_routes(routes).serve_with_incoming(incoming));
+        Self { folder, channel: Channel::from_shared(url).unwrap().connect().await.unwrap() }
+    }
+
+    fn peer(&self, name: &str) -> BlobTransfer {
+        BlobTransfer::new(
+            BlobStore::scratch(&self.folder.path().join(name)).unwrap(),
+            self.channel.clone(),
+        )
+    }
+
+    async fn submit(&self, spec: &RunSpec) -> Result<(), Code> {
+        let client = self.peer("client");
+        let digest = client.local().put(to_document(spec).as_bytes()).unwrap();
+        client.upload(&[&digest]).await.unwrap();
+        let submitted = RunsClient::new(self.channel.clone())
+            .submit(SubmitRequest { spec: digest.to_string() })
+            .await;
+        submitted.map(drop).map_err(|status| status.code())
+    }
+
+    /// How many results a watcher is sent, and how the run ended.
+    async fn watch(&self, skip_results: u64) -> (usize, Option<Ending>) {
+        let request = WatchRequest { run_id: "run".to_owned(), skip_results };
+        let mut updates =
+            RunsClient::new(self.channel.clone()).watch(request).await.unwrap().into_inner();
+        let (mut results, mut ending) = (0, None);
+        while let Some(WatchResponse { update }) = updates.message().await.unwrap() {
+            match update.unwrap() {
+                Update::Result(_) => results += 1,
+                Update::Progress(progress) => {
+                    ending = from_document::<Progress>(progress).unwrap().ending
+                }
+            }
+        }
+        (results, ending)
+    }
+}
+
+fn spec() -> RunSpec {
+    let (arms, tasks) = (vec![Arm::baseline()], vec![Task::default()]);
+    RunSpec { id: "run".to_owned(), arms, tasks, rounds: 3, ..RunSpec::default() }
+}
+
+#[tokio::test]
+async fn a_blob_far_larger_than_a_message_goes_there_and_back() {
+    let cluster = Cluster::start().await;
+    let (client, worker) = (cluster.peer("client"), cluster.peer("worker"));
+    let bytes: Vec<u8> = (0..20 << 20).map(|index: u32| (index % 251) as u8).collect();
+    let digest = client.local().put(&bytes).unwrap();
+    assert_eq!(worker.download(&digest).await.unwrap_err().code(), Code::NotFound);
+    client.upload(&[&digest]).await.unwrap();
+    worker.download(&digest).await.unwrap();
+    assert!(worker.local().read(&digest).unwrap() == bytes);
+}
+
+#[tokio::test]
+async fn a_run_that_could_not_be_served_is_refused() {
+    let cluster = Cluster::start().await;
+    assert_eq!(cluster.submit(&RunSpec { rounds: 0, ..spec() }).await, Err(Code::InvalidArgument));
+    let tasks = vec![Task { workspace: Some(Digest::from_hash(&[0; 32])), ..Task::default() }];
+    assert_eq!(cluster.submit(&RunSpec { tasks, ..spec() }).await, Err(Code::FailedPrecondition));
+    assert_eq!((cluster.submit(&spec()).await, cluster.submit(&spec()).await), (Ok(()), Ok(())));
+    assert_eq!(cluster.submit(&RunSpec { seed: 1, ..spec() }).await, Err(Code::AlreadyExists));
+}
+
+#[tokio::test]
+async fn a_result_is_stored_once_before_it_is_acknowledged() {
+    let cluster = Cluster::start().await;
+    cluster.submit(&spec()).await.unwrap();
+    let mut jobs = JobsClient::new(cluster.channel.clone());
+    let attempt =
+        jobs.lease(LeaseRequest { worker: "w".to_owned() }).await.unwrap().into_inner().attempt;
+    let evidence = to_document(&Evidence { outcome: Outcome::Passed, ..Evidence::default() });
+    for (worker, expected) in [("stranger", false), ("w", true), ("w", false)] {
+        let request = CompleteRequest {
+            worker: worker.to_owned(),
+            attempt: attempt.clone(),
+            evidence: evidence.clone(),
+        };
+        assert_eq!(jobs.complete(request).await.unwrap().into_inner().accepted, expected);
+    }
+    assert_eq!(stored_results(&cluster.folder.path().join("state"), "run").unwrap().len(), 1);
+
+    RunsClient::new(cluster.channel.clone())
+        .cancel(CancelRequest { run_id: "run".to_owned() })
+        .await
+        .unwrap();
+    assert_eq!(cluster.watch(0).await, (1, Some(Ending::Cancelled)));
+    assert_eq!(cluster.watch(1).await, (0, Some(Ending::Cancelled)));
+}
