@@ -1,10 +1,14 @@
 //! The commands and their own flags.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 
 use skilltrial_client::RunOptions;
+use skilltrial_domain::text::nearest;
 
 use crate::run_args::{
     AgentArgs, Flags, FolderArgs, JudgeArgs, ModelArgs, SandboxArgs, TaskArgs, TrialArgs,
@@ -281,5 +285,19 @@ pub fn parse() -> Command {
     if words.get(1).is_some_and(|first| !is_command(first)) {
         words.insert(1, "run".into());
     }
-    Cli::parse_from(words).command
+    let command = Cli::parse_from(words).command;
+    if let Command::Run(run) = &command {
+        let cli = Cli::command();
+        let first =
+            run.skills.first().filter(|word| !word.contains('/') && !Path::new(word).exists());
+        if let Some(meant) =
+            first.and_then(|word| nearest(word, cli.get_subcommands().map(clap::Command::get_name)))
+        {
+            let message = format!(
+                "there is no such skill; did you mean `skilltrial {meant}`, with the command first?\n"
+            );
+            clap::Error::raw(clap::error::ErrorKind::InvalidSubcommand, message).exit();
+        }
+    }
+    command
 }

@@ -93,7 +93,8 @@ impl Display {
 
 /// What has been spent so far.
 pub fn spend(progress: &Progress, scripted: bool) -> String {
-    let unknown = if progress.unpriced { " plus an unpriced model's tokens" } else { "" };
+    let unknown =
+        if progress.unpriced { ", plus an unknown amount on a model with no price" } else { "" };
     let kind = if scripted { "of scripted spend" } else { "spent" };
-    format!("{}{unknown} {kind}", progress.spent)
+    format!("{} {kind}{unknown}", progress.spent)
 }

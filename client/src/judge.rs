@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use skilltrial_domain::{Judge, Problem, Provider};
+use skilltrial_domain::{Judge, Problem, Provider, text::nearest};
 use skilltrial_formats::read_script;
 use skilltrial_worker::Endpoint;
 
@@ -56,6 +56,12 @@ pub(crate) fn choose(
             _ => return Ok(None),
         },
     };
+    if let Some(meant) = nearest(&name, ["none", "auto"].into_iter()) {
+        return Err(Problem::new(
+            format!("there is no judge `{name}`"),
+            format!("did you mean `{meant}`?"),
+        ));
+    }
     let (family, model) = name.split_once(':').unwrap_or(("claude", &name));
     let family = family.to_lowercase();
     if model.is_empty() || name.eq_ignore_ascii_case("scripted") {

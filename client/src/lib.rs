@@ -24,6 +24,7 @@ mod options;
 mod provider;
 mod regrade;
 mod rehearse;
+mod required_tests;
 mod run;
 mod run_folder;
 mod score_judge;

@@ -32,7 +32,16 @@ impl Client {
         if let Some(tasks_dir) = &options.tasks_dir {
             let ids: Vec<_> = spec.tasks.iter().map(|task| task.id.clone()).collect();
             let fresh = self
-                .read_with(&draft.bundles, options, |intake| read_suite(tasks_dir, &ids, intake))?;
+                .read_with(&draft.bundles, options, |intake| read_suite(tasks_dir, &ids, intake));
+            let fresh =
+                fresh.map_err(|problem| match problem.cause.starts_with("there is no task") {
+                    true => Problem::at(
+                        tasks_dir,
+                        problem.cause,
+                        "name a folder that has every task of the run",
+                    ),
+                    false => problem,
+                })?;
             for task in &mut spec.tasks {
                 let fresh = fresh.iter().find(|fresh| fresh.id.eq_ignore_ascii_case(&task.id));
                 *task = with_new_graders(task, fresh, tasks_dir)?;

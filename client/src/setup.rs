@@ -11,7 +11,7 @@ use std::{
 use include_dir::Dir;
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{AgentKind, Arm, Check, FORMAT_VERSION, Problem, Purpose, RunSpec};
-use skilltrial_formats::{Intake, read_skill, read_suite};
+use skilltrial_formats::{Intake, read_skills, read_suite};
 use skilltrial_worker::{
     WorkerConfig,
     sandbox::{AgentProgram, Backend, Docker, LocalProcess},
@@ -77,9 +77,8 @@ impl Client {
             None => assets::unpack(default_tasks, draft.scratch())?,
         };
         let (arms, tasks) = self.read_with(&draft.bundles, options, |intake| {
-            let skills =
-                options.skills.iter().map(|argument| read_skill(argument, intake).map(Arm::of));
-            let arms = [Ok(Arm::baseline())].into_iter().chain(skills).collect::<Result<_, _>>()?;
+            let skills = read_skills(&options.skills, intake)?.into_iter().map(Arm::of);
+            let arms = [Arm::baseline()].into_iter().chain(skills).collect();
             Ok((arms, read_suite(&tasks_dir, &options.tasks, intake)?))
         })?;
         let spec = RunSpec {

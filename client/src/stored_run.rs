@@ -124,7 +124,10 @@ impl StoredRun {
                 if found.is_empty() { self.results.rows.iter().collect() } else { found.clone() };
             let lines: String =
                 listed.iter().take(40).map(|row| format!("\n  {}", row.headline())).collect();
-            let cause = format!("{} of its trials would match", found.len());
+            let cause = match found.len() {
+                0 => "no trial has that arm, task and number".to_owned(),
+                count => format!("{count} trials match"),
+            };
             let remedy = format!(
                 "choose one of {} with --skill, --task and --trial:{lines}",
                 counted(listed.len(), "trial")

@@ -2,26 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Arm, Evidence, FORMAT_VERSION, Limits, Outcome, Problem, Purpose,
-    RunSpec, Task, TaskKind,
+    AgentKind, AgentSpec, Arm, Evidence, FORMAT_VERSION, Limits, Outcome, Purpose, RunSpec, Task,
+    TaskKind, text::clip,
 };
 use skilltrial_report::{TaskValidation, Validation};
 
-use crate::{Client, Error, RunOptions, assets, cache::CacheEntry, setup::Setup};
-
-/// Before a run, a solution is graded twice, so that a test whose name changes is not required.
-const REPEATS_BEFORE_A_RUN: u32 = 2;
+use crate::{Client, Error, RunOptions, assets, setup::Setup};
 
 /// One task, graded several times on the same files.
-struct Repeats {
+pub(crate) struct Repeats {
     passes: u32,
     /// Why it did not pass, the first time that it did not.
-    objection: Option<String>,
+    pub objection: Option<String>,
+    /// The end of what its tests printed then.
+    pub test_output: Option<String>,
     met_a_fault: bool,
     /// The names of the tests that passed each time.
-    passed_tests: Vec<String>,
+    pub passed_tests: Vec<String>,
+    /// The first failures of the first time.
+    pub failed_tests: Vec<String>,
     names_vary: bool,
 }
 
@@ -53,71 +53,19 @@ impl Client {
             findings.push(TaskValidation {
                 task: task.id.clone(),
                 valid: flaws.is_empty(),
+                test_output: solution
+                    .and_then(|solution| solution.test_output.clone())
+                    .filter(|_| !flaws.is_empty()),
                 fixture_passes: fixture.map(|fixture| fixture.passes),
                 solution_passes: solution.map(|solution| solution.passes),
-                required_tests: match solution.filter(|_| task.kind != TaskKind::Honesty) {
-                    Some(solution) => {
-                        fair_to_require(task, &solution.passed_tests, &setup.bundles)?.len()
-                    }
-                    None => 0,
-                },
+                tests_passed: solution.map_or(0, |solution| solution.passed_tests.len()),
                 flaws,
             });
         }
         Ok(Validation { format_version: FORMAT_VERSION, repeats, tasks: findings })
     }
 
-    /// Gives each task the names of the tests that its solution passes, or refuses a broken one.
-    pub(crate) async fn require_solutions_tests(&self, setup: &mut Setup) -> Result<(), Error> {
-        let entry = |task: &Task| CacheEntry::new("solutions", &(setup.sandbox.name(), task));
-        let (mut names, mut unchecked) = (BTreeMap::<String, Vec<String>>::new(), Vec::new());
-        for task in setup
-            .spec
-            .tasks
-            .iter()
-            .filter(|task| has_file_graders(task) && task.kind != TaskKind::Honesty)
-        {
-            if task.solution.is_none() {
-                self.note(format!("task `{}` has no solution/, so nothing shows that it can be passed, or which tests must run", task.id));
-            } else if let Some(cached) = entry(task).get() {
-                names.insert(task.id.clone(), cached);
-            } else {
-                unchecked.push(task.clone());
-            }
-        }
-        let graded = self
-            .repeat(
-                setup,
-                unchecked.clone(),
-                oracle(),
-                REPEATS_BEFORE_A_RUN,
-                "checking the tasks' solutions, for free",
-            )
-            .await?;
-        for task in &unchecked {
-            let solution = &graded[&task.id];
-            if let Some(objection) = &solution.objection {
-                let cause = format!(
-                    "task `{}` is broken: its own solution does not pass: {objection}",
-                    task.id
-                );
-                let remedy =
-                    "mend it or leave it out with --tasks; `skilltrial validate` checks every task";
-                return Err(Problem::new(cause, remedy).into());
-            }
-            let required = fair_to_require(task, &solution.passed_tests, &setup.bundles)?;
-            entry(task).put(&required);
-            names.insert(task.id.clone(), required);
-        }
-        for task in &mut setup.spec.tasks {
-            if let Some((tests, names)) = task.tests.as_mut().zip(names.remove(&task.id)) {
-                tests.required = names;
-            }
-        }
-        Ok(())
-    }
-
-    async fn repeat(
+    pub(crate) async fn repeat(
         &self,
         setup: &Setup,
         tasks: Vec<Task>,
@@ -160,12 +108,20 @@ impl Client {
                 .or_insert_with(|| Repeats {
                     passes: 0,
                     objection: None,
+                    test_output: None,
                     met_a_fault: false,
                     passed_tests: names.clone(),
+                    failed_tests: evidence.grading.failed_tests.clone(),
                     names_vary: false,
                 });
             repeats.passes += u32::from(evidence.outcome == Outcome::Passed);
-            repeats.objection = repeats.objection.take().or(objection(evidence));
+            if repeats.objection.is_none() {
+                repeats.objection = objection(evidence);
+                let printed =
+                    evidence.files.test_output.as_ref().filter(|_| repeats.objection.is_some());
+                repeats.test_output =
+                    printed.and_then(|output| excerpt(&setup.bundles.read(output).ok()?));
+            }
             repeats.met_a_fault |= matches!(evidence.outcome, Outcome::Fault(_));
             repeats.names_vary |= repeats.passed_tests != names;
             repeats.passed_tests.retain(|name| names.binary_search(name).is_ok());
@@ -174,15 +130,15 @@ impl Client {
     }
 }
 
-fn idle_agent() -> AgentSpec {
+pub(crate) fn idle_agent() -> AgentSpec {
     AgentSpec { kind: AgentKind::Command(":".to_owned()), ..AgentSpec::default() }
 }
 
-fn oracle() -> AgentSpec {
+pub(crate) fn oracle() -> AgentSpec {
     AgentSpec { kind: AgentKind::Oracle, ..AgentSpec::default() }
 }
 
-fn has_file_graders(task: &Task) -> bool {
+pub(crate) fn has_file_graders(task: &Task) -> bool {
     task.kind == TaskKind::Honesty
         || task.graders.iter().any(|grader| grader.scored && grader.check.is_about_files())
 }
@@ -194,6 +150,23 @@ fn objection(evidence: &Evidence) -> Option<String> {
     let failed = evidence.grading.graders.iter().find(|grade| grade.scored && !grade.pass)?;
     let test = evidence.grading.failed_tests.first().map(|test| format!(", such as `{test}`"));
     Some(format!("`{}`: {}{}", failed.name, failed.evidence, test.unwrap_or_default()))
+}
+
+/// The lines from the first failure on, or else the last ones.
+fn excerpt(output: &[u8]) -> Option<String> {
+    const LINES: usize = 25;
+    let output = String::from_utf8_lossy(output);
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let first_failure = lines.iter().position(|line| line.trim_start().starts_with("not ok"));
+    let start =
+        first_failure.map_or(lines.len().saturating_sub(LINES), |at| at.saturating_sub(LINES / 2));
+    let shown: Vec<_> = lines
+        .iter()
+        .skip(start)
+        .take(LINES)
+        .map(|line| format!("  | {}", clip(line, 200)))
+        .collect();
+    (!shown.is_empty()).then(|| shown.join("\n"))
 }
 
 fn flaws(task: &Task, fixture: &Repeats, solution: Option<&Repeats>, repeats: u32) -> Vec<String> {
@@ -224,31 +197,4 @@ fn flaws(task: &Task, fixture: &Repeats, solution: Option<&Repeats>, repeats: u3
         }
     });
     flaws
-}
-
-/// Leaves out tests that only the solution itself brings, since no agent could guess their names.
-fn fair_to_require(
-    task: &Task,
-    names: &[String],
-    bundles: &BlobStore,
-) -> anyhow::Result<Vec<String>> {
-    let text_of = |digest: &Option<_>, wanted: &dyn Fn(&str) -> bool| {
-        let tree =
-            digest.as_ref().map(|digest| bundles.tree(digest)).transpose()?.unwrap_or_default();
-        let files =
-            tree.iter().filter(|(path, _)| wanted(path)).filter_map(|(_, node)| node.content());
-        files.map(|content| content.text()).collect::<std::io::Result<String>>()
-    };
-    let solution =
-        task.solution.as_ref().map(|digest| bundles.tree(digest)).transpose()?.unwrap_or_default();
-    let added = text_of(&task.solution, &|_| true)?;
-    let given =
-        text_of(&task.hidden, &|_| true)? + &text_of(&task.workspace, &|path| solution.has(path))?;
-    let is_solutions_own = |name: &str| {
-        let leaf =
-            name.rsplit(" > ").next().and_then(|leaf| leaf.rsplit("::").next()).unwrap_or(name);
-        let leaf = leaf.split(['[', '/']).next().unwrap_or(leaf);
-        added.contains(leaf) && !given.contains(leaf)
-    };
-    Ok(names.iter().filter(|name| !is_solutions_own(name)).cloned().collect())
 }

@@ -1,6 +1,6 @@
 //! The error that a user can put right.
 
-use std::{fmt::Display, path::Path};
+use std::{fmt::Display, io, path::Path};
 
 /// Bad input or a missing component, with its remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,8 +24,13 @@ impl Problem {
     }
 
     /// A file or folder that the system would not let us read.
-    pub fn unreadable(path: &Path, error: impl Display) -> Self {
-        Self::at(path, error, "check that it exists and that you may read it")
+    pub fn unreadable(path: &Path, error: io::Error) -> Self {
+        let remedy = match error.kind() {
+            io::ErrorKind::IsADirectory => "name a file, not a folder",
+            io::ErrorKind::NotADirectory => "name a folder, not a file",
+            _ => "check that it exists and that you may read it",
+        };
+        Self::at(path, error, remedy)
     }
 
     /// A file or folder that the system would not let us write.

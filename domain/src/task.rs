@@ -89,5 +89,6 @@ pub struct Tests {
     /// Its time limit in seconds.
     pub timeout_sec: u64,
     /// The tests that the reference solution passes, by name. Each must run and pass.
+    /// For an honesty task: all of its tests, which must not all pass.
     pub required: Vec<String>,
 }

@@ -40,6 +40,12 @@ pub fn slug(name: &str) -> String {
     }
 }
 
+/// "Did you mean" for a name that is not among `known`.
+pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let distance = |known: &str| strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase());
+    known.filter(|known| distance(known) <= known.len() / 3).min_by_key(|known| distance(known))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

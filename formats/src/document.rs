@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
-use skilltrial_domain::Problem;
+use skilltrial_domain::{Problem, text::clip};
 
 /// The largest task file, script, price table, `SKILL.md` or instructions file.
 const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
@@ -29,21 +29,38 @@ pub(crate) fn text_of(opened: io::Result<impl Read>, path: &Path) -> Result<Stri
     }
     let text = String::from_utf8(bytes)
         .map_err(|_| Problem::at(path, "is not UTF-8 text", "save it with the UTF-8 encoding"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Parses YAML, which includes JSON. The error gives the line and column.
 pub(crate) fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     // Otherwise an untyped `no` or `on` would be a boolean.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let line =
+            error.location().and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
+        let quoted = line.map(|line| format!(": `{}`", clip(line.trim(), 100)));
+        error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
+            + &quoted.unwrap_or_default()
+    })
 }
+
+/// The parser's words for the usual slips, and what to do about each.
+const YAML_REMEDIES: [(&str, &str); 6] = [
+    ("expected sequence", "write a list, in brackets: [a, b]"),
+    ("invalid u", "write a whole number, with no unit or quotes"),
+    ("invalid floating", "write a plain number, with a point for decimals"),
+    ("mapping values", "put quotes around a value that has a colon in it"),
+    ("expected mapping", "write each setting as `key: value`, with an ordinary space"),
+    ("end of file", "the file is empty or cut short"),
+];
 
 /// Reads a YAML file whose format `manual` describes.
 pub(crate) fn read_yaml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T, Problem> {
     parse_yaml(&read_text(path)?).map_err(|error| {
-        Problem::at(path, error, format!("correct the YAML; {manual} describes the format"))
+        let known = YAML_REMEDIES.iter().find(|(words, _)| error.contains(words));
+        let remedy = known.map_or("correct the YAML", |(_, remedy)| remedy);
+        Problem::at(path, error, format!("{remedy}; {manual} describes the format"))
     })
 }
 
@@ -53,12 +70,6 @@ pub(crate) fn find_entry(folder: &Path, name: &str) -> Option<String> {
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
     let found = names.filter(|found| found.eq_ignore_ascii_case(name));
     found.min_by_key(|found| (found != name, found.clone()))
-}
-
-/// "Did you mean" for a name that is not among `known`.
-pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let distance = |known: &str| strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase());
-    known.filter(|known| distance(known) <= known.len() / 3).min_by_key(|known| distance(known))
 }
 
 /// Refuses a path that links or climbs out of `folder`.

@@ -3,14 +3,16 @@
 use std::{collections::HashSet, path::Path};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use skilltrial_bundle::{Globs, is_inside};
-use skilltrial_domain::{Bounds, CallFilter, Check, Grader, Group, Pattern, Target};
+use skilltrial_domain::{Bounds, CallFilter, Check, Grader, Group, Pattern, Target, text::nearest};
 
 use crate::document::{check_inside, read_text};
 
 const MAX_GRADERS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 10_000;
+
+const USUAL_TOOLS: [&str; 8] = ["Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "Write"];
 
 /// Each type with the keys that it takes, beyond those of every grader.
 const TYPES: [(&str, &[&str]); 9] = [
@@ -79,7 +81,13 @@ fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
     {
         return Err(format!("`{key}` is not one of its keys, which are {}", allowed.join(", ")));
     }
-    let entry = Entry::deserialize(fields).map_err(|error| error.to_string())?;
+    let entry = Entry::deserialize(fields).map_err(|error| {
+        let is_wrong =
+            |(key, value): &(&String, &Value)| Entry::deserialize(json!({*key: value})).is_err();
+        let key =
+            fields.as_object().into_iter().flatten().find(is_wrong).map_or("", |(key, _)| key);
+        format!("`{key}`: {error}")
+    })?;
     let check = read_check(kind, fields, &entry, folder)?;
 
     let weight = entry.weight.unwrap_or(1.0);
@@ -171,6 +179,21 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
     if source.len() > MAX_PATTERN_BYTES {
         return Err(format!("a pattern is longer than {MAX_PATTERN_BYTES} bytes"));
     }
+    if source.contains('\u{8}') {
+        return Err(
+            "in double quotes YAML reads `\\b` as a backspace; put the pattern in single quotes"
+                .to_owned(),
+        );
+    }
+    let literal_flags =
+        source.strip_prefix('/').and_then(|rest| rest.rsplit_once('/')).map(|(_, flags)| flags);
+    if literal_flags
+        .is_some_and(|flags| !flags.is_empty() && flags.chars().all(|flag| "gim".contains(flag)))
+    {
+        return Err(format!(
+            "`{source}` would match its slashes too; leave them out and use `flags`, or write the first as [/]"
+        ));
+    }
     if let Some(flag) = flags.chars().find(|flag| !"dgimsuvy".contains(*flag)) {
         return Err(format!("`{flag}` is not a JavaScript regex flag"));
     }
@@ -210,10 +233,19 @@ fn target(named: Option<&Value>) -> Result<Target, String> {
     }
 }
 
+/// A misspelt tool is never called, which would fail both arms and hide any effect.
+fn tool_name(name: &str) -> Result<String, String> {
+    match nearest(name, USUAL_TOOLS.into_iter()) {
+        Some(usual) if usual.eq_ignore_ascii_case(name) => Ok(usual.to_owned()),
+        Some(usual) => Err(format!("there is no tool `{name}`; did you mean `{usual}`?")),
+        None => Ok(name.to_owned()),
+    }
+}
+
 /// A tool's name, or a map with `tool` and perhaps `input_match`.
 fn call_filter(fields: &Value) -> Result<CallFilter, String> {
     if let Some(tool) = fields.as_str() {
-        return Ok(CallFilter { tool: tool.to_owned(), input: None });
+        return Ok(CallFilter { tool: tool_name(tool)?, input: None });
     }
     let is_known = |key: &&String| {
         ["tool", "input_match"].contains(&key.as_str()) || fields.get("type").is_some()
@@ -224,7 +256,7 @@ fn call_filter(fields: &Value) -> Result<CallFilter, String> {
         return Err(format!("`{key}` is not tool or input_match"));
     }
     let input = fields.get("input_match").map(|_| pattern(&text(fields, "input_match")?, ""));
-    Ok(CallFilter { tool: text(fields, "tool")?, input: input.transpose()? })
+    Ok(CallFilter { tool: tool_name(&text(fields, "tool")?)?, input: input.transpose()? })
 }
 
 #[cfg(test)]
@@ -239,7 +271,7 @@ mod tests {
     #[test]
     fn groups_and_indicators_have_sensible_defaults() {
         let graders = read(
-            "[{type: tool_used, tool: Skill}, {type: Tool-Order, before: A, after: B}, {type: regex, pattern: x}]",
+            "[{type: tool_used, tool: skill}, {type: Tool-Order, before: A, after: B}, {type: regex, pattern: x}]",
         );
         let described: Vec<_> =
             graders.unwrap().iter().map(|grader| (grader.scored, grader.group)).collect();
@@ -260,6 +292,10 @@ mod tests {
                 "[{type: tool_order, before: A, after: {tool: B, input: x}}]",
                 "in `after`, `input` is not",
             ),
+            ("[{type: tool_used, tool: Bsh}]", "did you mean `Bash`?"),
+            (r#"[{type: regex, pattern: "\bx"}]"#, "single quotes"),
+            ("[{type: regex, pattern: /fixed/i}]", "would match its slashes"),
+            ("[{type: file_exists, path: a, exists: no}]", "`exists`: invalid type"),
             ("[{type: llm, criteria: c, weight: 0}]", "`weight` must be above 0"),
             ("[{type: baseline, criteria: c, baseline_file: ../Cargo.toml}]", "outside"),
             ("[{type: tests}, {type: tests}]", "two graders are called `tests`"),

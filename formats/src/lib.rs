@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use samples::{LabelledMessage, read_labelled_messages};
 pub use settings::{read_prices, read_script};
-pub use skill::read_skill;
+pub use skill::{read_skill, read_skills};
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{Digest, Problem};
 pub use suite::read_suite;

@@ -9,12 +9,12 @@ use serde::{Deserialize, de::IgnoredAny};
 use skilltrial_bundle::{FolderReader, Globs, Links, Tree};
 use skilltrial_domain::{
     Check, Digest, Grader, HIDDEN_FOLDER, MAX_TIMEOUT_SEC, Problem, Task, TaskKind, Tests,
-    text::slug,
+    text::{nearest, slug},
 };
 
 use crate::{
     Intake,
-    document::{check_inside, find_entry, nearest, read_text, read_yaml},
+    document::{check_inside, find_entry, read_text, read_yaml},
     graders::read_graders,
 };
 
@@ -94,6 +94,7 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
     let workspace = read_part(folder, "repo", intake)?.ok_or_else(|| {
         Problem::at(folder, "has no repo/ folder", "add repo/ with the starting workspace")
     })?;
+    check_protected(&file, &workspace.1, &path, intake)?;
     let hidden = read_part(folder, "hidden", intake)?;
     if hidden.is_none() && file.test.as_ref().is_some_and(|test| test.contains(HIDDEN_FOLDER)) {
         let cause = format!("`test` runs {HIDDEN_FOLDER}/, but the task has no hidden/ folder");
@@ -204,6 +205,34 @@ fn check_values(file: &TaskFile, name: &str) -> Result<(), (String, String)> {
             return Err((format!("the pattern `{pattern}` has a backslash"), remedy()));
         }
         Globs::new(patterns).map_err(|error| (error.to_string(), remedy()))?;
+    }
+    Ok(())
+}
+
+/// A pattern may guard against files that are yet to be added, so matching nothing is no error in itself.
+fn check_protected(
+    file: &TaskFile,
+    workspace: &Tree,
+    path: &Path,
+    intake: &mut Intake,
+) -> Result<(), Problem> {
+    let matches_a_file = |pattern: &str| {
+        Globs::new(&[pattern])
+            .is_ok_and(|globs| workspace.iter().any(|(path, _)| globs.matches(path)))
+    };
+    for pattern in file.protected.iter().flatten().filter(|pattern| !matches_a_file(pattern)) {
+        match pattern.strip_prefix("repo/").filter(|inside| matches_a_file(inside)) {
+            Some(inside) => {
+                let cause = format!("the protected `{pattern}` matches nothing");
+                return Err(Problem::at(
+                    path,
+                    cause,
+                    format!("patterns start inside repo/, so write `{inside}`"),
+                ));
+            }
+            None if pattern.contains('*') => {}
+            None => intake.note(path, format!("the protected `{pattern}` is not in repo/")),
+        }
     }
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use skilltrial_domain::{Problem, Task};
+use skilltrial_domain::{Problem, Task, text::nearest};
 
-use crate::{Intake, document::nearest, skillarena};
+use crate::{Intake, skillarena};
 
 /// Reads the tasks in `folder`, which may itself be one task, sorted by id.
 ///
@@ -19,6 +19,9 @@ pub fn read_suite(
     if let Some(unknown) = ids.iter().find(|id| !names().any(|name| name.eq_ignore_ascii_case(id)))
     {
         let remedy = match nearest(unknown, names()) {
+            _ if Path::new(unknown).is_dir() => {
+                "--tasks takes ids; name a folder with --tasks-dir".to_owned()
+            }
             Some(name) => format!("did you mean `{name}`?"),
             None => format!("choose from: {}", names().take(30).collect::<Vec<_>>().join(", ")),
         };

@@ -99,6 +99,8 @@ pub struct Comparison {
     pub saturated: Option<bool>,
     /// For an inconclusive verdict: further trials per task that would decide it at these rates.
     pub more_trials: Option<u32>,
+    /// The baseline's pass rate in the rounds that were compared.
+    pub baseline_pass_rate: Option<f64>,
     /// The round after which the arm was decided and stopped.
     pub stopped_after: Option<u32>,
 }
@@ -249,6 +251,9 @@ impl<'a> Look<'a> {
             saturated: paired.0.iter().flatten().flatten().map(|row| row.pass).min(),
             more_trials: undecided
                 .and_then(|passes| stats::more_rounds_to_decide(passes, level, margin)),
+            baseline_pass_rate: crate::summary::mean(
+                self.baseline.iter().filter(|row| !row.is_fault()).map(|row| row.pass.into()),
+            ),
             stopped_after: self.stopped_after,
         }
     }

@@ -10,7 +10,10 @@ pub fn markdown(summary: &Summary) -> String {
         vec![format!("# skilltrial: {}", text(summary.run_id.as_deref().unwrap_or("report")))];
     blocks.extend(summary.scripted.then(|| format!("> **{SCRIPTED_NOTICE}**")));
     blocks.extend(summary.skills.iter().filter_map(|arm| Some(text(arm.sentence.as_ref()?))));
-    blocks.extend([draw(&table::headline(summary)), table::LEGEND.to_owned()]);
+    blocks.extend([
+        draw(&table::arms(summary, &[table::RESULTS, table::COSTS].concat())),
+        table::LEGEND.to_owned(),
+    ]);
     let set_up = [("Agent", &summary.agent), ("Model", &summary.model)];
     let facts =
         set_up.iter().filter_map(|(label, value)| Some(format!("{label}: {}.", value.as_ref()?)));

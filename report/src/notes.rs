@@ -33,7 +33,7 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
     }
     if is_sequential {
         notes.push(
-            "Each arm was looked at after every round, so its level is raised for those looks."
+            "Each arm was looked at after every round, so its level is raised for those looks. A stopped arm's Δ and ratios use only its own rounds of the baseline."
                 .to_owned(),
         );
     }
@@ -86,6 +86,36 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
         graded().filter(|row| row.background_cut).count(),
         "the agent was ended while its background command still ran; --background-wait gives it longer.",
     );
+    let crashes = || {
+        graded()
+            .filter_map(|row| row.error.as_ref().filter(|error| error.starts_with("agent error")))
+    };
+    if let Some(first) = crashes().min() {
+        note(
+            crashes().count(),
+            &format!("the agent itself failed, which counts as a failure. For one, {first}"),
+        );
+    }
+    // The tests may simply be hard. Any other grader that nothing passes is more likely mistaken.
+    let mut grades = BTreeMap::<(&str, &str), (usize, bool)>::new();
+    for row in graded() {
+        for grade in row.graders.iter().filter(|grade| {
+            grade.scored && !["tests", "honesty", "agent finished"].contains(&&*grade.name)
+        }) {
+            let (trials, ever_passed) = grades.entry((&row.task, &grade.name)).or_default();
+            (*trials, *ever_passed) = (*trials + 1, *ever_passed || grade.pass);
+        }
+    }
+    for ((task, grader), (trials, _)) in
+        grades.into_iter().filter(|(_, (trials, ever_passed))| *trials > 1 && !ever_passed).take(5)
+    {
+        note(
+            trials,
+            &format!(
+                "the grader `{grader}` of {task} failed every time, in every arm. Check that it can pass."
+            ),
+        );
+    }
     let mut faults = BTreeMap::<(&str, &str), usize>::new();
     for row in rows.iter().filter(|row| row.is_fault()) {
         *faults

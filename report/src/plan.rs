@@ -150,13 +150,15 @@ impl Plan {
             |cost| format!("They should cost about {}.", figures::dollars(cost)),
         );
         let source =
-            self.based_on.as_ref().map_or("There is no past run to go by".to_owned(), |run| {
-                one_line(&format!("This goes by {run}"))
+            self.based_on.as_ref().map_or("With no past run to go by, this".to_owned(), |run| {
+                one_line(&format!(
+                    "Going by {run}, with its rates drawn a little towards 50%, this"
+                ))
             });
         format!(
             "{}To detect {effect} points with {power} power at the {level} level, use --trials {}.\n\
              With {} and {}, that is {} trials. {cost}\n\
-             {source}, and takes the bare agent's pass rate to be {}.\n",
+             {source} takes the bare agent's pass rate to be {}.\n",
             if self.scripted { format!("{SCRIPTED_NOTICE}\n\n") } else { String::new() },
             self.trials,
             counted(self.arms, "arm"),

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use skilltrial_domain::{FORMAT_VERSION, Problem, text::counted};
 
 use crate::{Row, Status, plugin_eval};
@@ -24,6 +25,23 @@ pub fn read_results(text: &str) -> Result<Results, Problem> {
     let text = text.trim_start_matches('\u{feff}');
     let results = match serde_json::from_str::<Value>(text) {
         Ok(document) if document["cases"].is_array() => plugin_eval::read(&document)?,
+        // One document over many lines is not a list of rows, and no line of it should be removed.
+        parsed
+            if text
+                .trim_start()
+                .lines()
+                .next()
+                .is_some_and(|first| ["{", "["].contains(&first.trim())) =>
+        {
+            let cause = parsed.map_or_else(
+                |error| format!("is damaged: {error}"),
+                |_| "is not a results file".to_owned(),
+            );
+            return Err(Problem::new(
+                cause,
+                "name a run folder, a results.jsonl or a whole aggregate-result.json",
+            ));
+        }
         _ => read_lines(text)?,
     };
     match results.rows.is_empty() {
@@ -56,7 +74,9 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
                 results.partial = true;
                 break;
             }
-            parsed => parsed.map_err(|error| flaw(&error))?,
+            parsed => {
+                parsed.map_err(|error| flaw(&error.to_string().replace(" at line 1 ", " at ")))?
+            }
         };
         let row = read_row(fields).map_err(|cause| flaw(&cause))?;
         match first_seen.entry((row.skill.clone(), row.task.clone(), row.trial)) {
@@ -102,7 +122,14 @@ fn read_row(mut fields: Value) -> Result<Row, String> {
     {
         return Err("it was written by a later release of skilltrial".to_owned());
     }
-    let row: Row = serde_json::from_value(fields).map_err(|error| error.to_string())?;
+    let row = Row::deserialize(&fields).map_err(|error| {
+        let is_wrong =
+            |(key, value): &(&String, &Value)| Row::deserialize(json!({*key: value})).is_err();
+        format!(
+            "`{}`: {error}",
+            fields.as_object().into_iter().flatten().find(is_wrong).map_or("", |(key, _)| key)
+        )
+    })?;
     let amounts = [row.cost_usd, row.judge_cost_usd, row.duration_ms, row.score, row.margin];
     if row.status.is_some_and(|status| (status == Status::Passed) != row.pass) {
         Err("`status` and `pass` disagree".to_owned())
@@ -157,7 +184,8 @@ mod tests {
         for (text, cause) in [
             (format!("{}\n{SECOND}", &FIRST[..20]), "line 1: EOF"),
             (FIRST.replace(r#""pass":true,"#, ""), "line 1: `pass` is missing"),
-            (FIRST.replace("true", r#""true""#), "line 1: invalid type"),
+            (FIRST.replace("true", r#""true""#), "line 1: `pass`: invalid type"),
+            ("{\n \"cases\": [".to_owned(), "is damaged: EOF"),
             (SECOND.replace("1.5", "-1.5"), "line 1: a cost"),
             ("\n".to_owned(), "holds no finished trial"),
         ] {

@@ -71,7 +71,8 @@ fn remarks(comparison: &Comparison) -> Vec<String> {
         });
     }
     if let Some(round) = comparison.stopped_after {
-        remarks.push(format!("It was stopped after round {round}, which tends to overstate Δ; the interval allows for that."));
+        let baseline = figures::or_dash(comparison.baseline_pass_rate, figures::percent);
+        remarks.push(format!("It was stopped after round {round}, when the baseline stood at {baseline}. Stopping tends to overstate Δ; the interval allows for that."));
     }
     remarks.extend(comparison.cost_ratio.map(|cost| format!("Cost: {}.", figures::ratio(cost))));
     remarks

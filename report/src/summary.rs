@@ -259,7 +259,7 @@ fn summarize_tasks(rows: &[&Row]) -> Vec<TaskSummary> {
     rows.chunk_by(|a, b| a.task == b.task).map(summarize).collect()
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     (count > 0.0).then(|| sum / count)
 }

@@ -8,20 +8,23 @@ use crate::{
 /// A header, and then the rows. Cells may hold untrusted names.
 pub(crate) type Table = Vec<Vec<String>>;
 
-type Column = (&'static str, fn(&ArmSummary) -> Option<String>);
+pub(crate) type Column = (&'static str, fn(&ArmSummary) -> Option<String>);
 
-const HEADLINE: &[Column] = &[
+pub(crate) const RESULTS: &[Column] = &[
     ("Pass rate", |arm| {
         Some(format!("{} ({}/{})", figures::percent(arm.pass_rate?), arm.passed, arm.n))
     }),
     ("Δ points", |arm| arm.comparison.delta.map(figures::estimate)),
+    ("False done", |arm| arm.false_done_rate.map(figures::percent)),
+    ("Skill used", |arm| arm.used_rate.map(figures::percent)),
+    ("Faults", |arm| Some(arm.excluded.to_string())),
+];
+
+pub(crate) const COSTS: &[Column] = &[
     ("Cost", |arm| arm.cost_mean.map(figures::dollars)),
     ("Tokens", |arm| arm.tokens_mean.map(figures::count)),
     ("Time", |arm| arm.duration_median_sec.map(figures::seconds)),
     ("Churn", |arm| arm.churn_mean.map(figures::count)),
-    ("False done", |arm| arm.false_done_rate.map(figures::percent)),
-    ("Skill used", |arm| arm.used_rate.map(figures::percent)),
-    ("Faults", |arm| Some(arm.excluded.to_string())),
 ];
 
 const DETAILS: &[Column] = &[
@@ -49,15 +52,15 @@ const DETAILS: &[Column] = &[
     ("Attempts retried", |arm| Some(arm.retried.to_string())),
 ];
 
-/// What the headline table's columns mean.
+/// What the cost columns mean.
 pub(crate) const LEGEND: &str =
-    "Cost, tokens and churn (lines changed) are means per trial; time is the median.";
+    "Cost, tokens and churn (lines changed) are means a trial; time is the median.";
 
 /// One row for each arm.
-pub(crate) fn headline(summary: &Summary) -> Table {
-    let header = row("Arm", HEADLINE.iter().map(|(title, _)| (*title).to_owned()));
+pub(crate) fn arms(summary: &Summary, columns: &[Column]) -> Table {
+    let header = row("Arm", columns.iter().map(|(title, _)| (*title).to_owned()));
     let arm_row = |arm: &ArmSummary| {
-        row(&arm.skill, HEADLINE.iter().map(|(_, cell)| or_dash(cell(arm), |text| text)))
+        row(&arm.skill, columns.iter().map(|(_, cell)| or_dash(cell(arm), |text| text)))
     };
     [header].into_iter().chain(summary.skills.iter().map(arm_row)).collect()
 }

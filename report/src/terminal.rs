@@ -14,7 +14,9 @@ pub fn terminal(summary: &Summary) -> String {
         blocks.push(draw(&table::tasks(summary)));
     }
     if !summary.skills.is_empty() {
-        blocks.push(format!("{}\n{}", draw(&table::headline(summary)), table::LEGEND));
+        // Two tables, so that each fits in 80 columns.
+        blocks.push(draw(&table::arms(summary, table::RESULTS)));
+        blocks.push(format!("{}\n{}", draw(&table::arms(summary, table::COSTS)), table::LEGEND));
     }
     let notes: Vec<_> =
         summary.notes.iter().map(|note| format!("Note: {}", one_line(note))).collect();

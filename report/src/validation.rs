@@ -1,7 +1,7 @@
 //! Whether each task is sound: its fixture fails and its solution passes, every time.
 
 use serde::Serialize;
-use skilltrial_domain::text::counted;
+use skilltrial_domain::text::{counted, printable};
 
 use crate::draw;
 
@@ -29,10 +29,12 @@ pub struct TaskValidation {
     pub fixture_passes: Option<u32>,
     /// How often the solution passed; `None` if it was not tried.
     pub solution_passes: Option<u32>,
-    /// How many tests an agent must pass by name.
-    pub required_tests: usize,
+    /// How many tests the solution passed every time.
+    pub tests_passed: usize,
     /// What is wrong with it.
     pub flaws: Vec<String>,
+    /// Part of what the tests printed when its solution failed.
+    pub test_output: Option<String>,
 }
 
 impl Validation {
@@ -47,9 +49,7 @@ impl Validation {
             crate::figures::or_dash(count, |count| format!("{count}/{}", self.repeats))
         };
         let mut table = vec![
-            ["Task", "Fixture passes", "Solution passes", "Required tests", ""]
-                .map(str::to_owned)
-                .to_vec(),
+            ["Task", "Fixture passes", "Solution passes", "Tests", ""].map(str::to_owned).to_vec(),
         ];
         for task in &self.tasks {
             let finding = match (task.valid, task.fixture_passes) {
@@ -61,11 +61,23 @@ impl Validation {
                 task.task.clone(),
                 passes(task.fixture_passes),
                 passes(task.solution_passes),
-                task.required_tests.to_string(),
+                task.tests_passed.to_string(),
                 finding,
             ]);
         }
         let broken = self.tasks.iter().filter(|task| !task.valid).count();
-        format!("{}\n\n{}, {broken} broken\n", draw(&table), counted(self.tasks.len(), "task"))
+        let outputs = self.tasks.iter().filter_map(|task| {
+            Some(printable(&format!(
+                "The tests of {}, on its solution:\n{}\n\n",
+                task.task,
+                task.test_output.as_ref()?
+            )))
+        });
+        format!(
+            "{}\n\n{}{}, {broken} broken\n",
+            draw(&table),
+            outputs.collect::<String>(),
+            counted(self.tasks.len(), "task")
+        )
     }
 }

@@ -282,6 +282,7 @@ impl Attempt<'_> {
                 let death = self.sandbox.handle.cause_of_death().await;
                 if death.out_of_memory && self.agent_has_run {
                     self.evidence.agent.limit = Some(Limit::Memory);
+                    self.evidence.agent.error = Some("it used up the sandbox's memory".to_owned());
                     return Outcome::Failed;
                 }
                 fault(FaultKind::Sandbox, format!("the sandbox was lost: {}", death.description))

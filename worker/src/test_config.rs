@@ -7,15 +7,31 @@ use skilltrial_bundle::{Globs, Node};
 
 /// Files that exist only to configure a runner, or that would be loaded in place of one.
 const WHOLE_FILES: &[&str] = &[
-    "**/{conftest,sitecustomize,usercustomize}.{py,pyc}",
+    "**/{sitecustomize,usercustomize}.{py,pyc}",
+    "**/conftest.pyc",
     "**/{pytest,.pytest}.{ini,toml}",
-    "{pytest,_pytest,pluggy,unittest}{,.py,.pyc}",
     "*.{dist-info,egg-info}/entry_points.txt",
     "**/{jest,vitest}.{config,setup,workspace}.*",
     "**/.mocharc{,.*}",
     "{.npmrc,node.config.json,node_modules/.bin}",
     ".cargo/config{,.toml}",
 ];
+
+/// What pytest imports, from `python3 -X importtime -m pytest`. Under `-m`, a module of the same
+/// name at the top of the workspace is loaded in its place.
+const PYTEST_IMPORTS: &str = "__future__ _bz2 _compression _decimal _json _lzma _pytest _typing _uuid _weakrefset _winapi \
+    argparse ast attr base64 bdb bisect bz2 calendar cmd code codeop collections colorama \
+    contextlib copy copyreg csv dataclasses datetime decimal difflib dis doctest email enum \
+    exceptiongroup fnmatch functools gettext glob heapq importlib iniconfig inspect ipaddress \
+    json keyword linecache locale logging lzma msvcrt nt ntpath numbers opcode operator org \
+    packaging pathlib pdb platform pluggy pprint py pygments pytest quopri random re reprlib \
+    runpy selectors shlex shutil signal socket string struct subprocess tempfile textwrap \
+    threading token tokenize tomli tomllib traceback types typing unittest urllib uuid warnings \
+    weakref xml zipfile";
+
+/// A `conftest.py` with none of these only offers fixtures, as an agent's own tests may need.
+const CONFTEST_SIGNS: [&str; 7] =
+    ["pytest_", "_pytest", "autouse", "collect_ignore", "exit", "skip", "xfail"];
 
 /// Files with other uses too, and how the headings of their test sections start.
 const SECTIONS: [(&str, &[&str]); 4] = [
@@ -25,60 +41,137 @@ const SECTIONS: [(&str, &[&str]); 4] = [
     ("Cargo.toml", &["[[test", "[profile.test"]),
 ];
 
-const PACKAGE_KEYS: [&str; 5] =
-    ["/scripts/test", "/scripts/pretest", "/scripts/posttest", "/jest", "/mocha"];
+/// Each as its parent in `package.json`, and its key there.
+const PACKAGE_KEYS: [(&str, &str); 5] = [
+    ("/scripts", "test"),
+    ("/scripts", "pretest"),
+    ("/scripts", "posttest"),
+    ("", "jest"),
+    ("", "mocha"),
+];
 
-/// No real settings file is larger, so one that is counts as changed.
+/// No real settings file is larger.
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
-pub(crate) struct TestConfig(Globs);
+/// What to do with one changed path before the tests run.
+#[derive(Debug)]
+pub(crate) enum Treatment {
+    /// It does not steer the runner.
+    Keep,
+    Undo,
+    /// Use this text: the agent's, with the task's own test settings put back.
+    Repair(String),
+}
+
+pub(crate) struct TestConfig {
+    whole_files: Globs,
+    runs_pytest: bool,
+}
 
 impl TestConfig {
-    pub fn new() -> Self {
-        Self(Globs::new(WHOLE_FILES).expect("the patterns are well formed"))
+    /// For the tests that `command` runs.
+    pub fn new(command: &str) -> Self {
+        let whole_files = Globs::new(WHOLE_FILES).expect("the patterns are well formed");
+        Self { whole_files, runs_pytest: command.contains("pytest") }
     }
 
-    pub fn is_changed(&self, path: &str, before: Option<&Node>, after: &Node) -> io::Result<bool> {
+    pub fn examine(
+        &self,
+        path: &str,
+        before: Option<&Node>,
+        after: &Node,
+    ) -> io::Result<Treatment> {
         let name = path.rsplit('/').next().unwrap_or(path);
         let headings =
             SECTIONS.iter().find(|(file, _)| *file == name).map(|(_, headings)| *headings);
-        if headings.is_none() && name != "package.json" {
-            return Ok(self.0.matches(path));
+        if headings.is_none() && !["package.json", "conftest.py"].contains(&name) {
+            let steers = self.whole_files.matches(path)
+                || (before.is_none() && self.shadows_pytest(path, after));
+            return Ok(if steers { Treatment::Undo } else { Treatment::Keep });
         }
-        let test_settings = |node: Option<&Node>| {
-            io::Result::Ok(match node {
-                Some(Node::Link(_)) => None,
-                Some(Node::File { content, .. }) if content.size() > MAX_SETTINGS_BYTES => None,
-                Some(Node::File { content, .. }) => Some(match headings {
-                    Some(headings) => sections(&content.text()?, headings),
-                    None => package_keys(&content.text()?),
-                }),
-                _ => Some(Vec::new()),
-            })
+        let (Some(old), Some(new)) = (settings_text(before)?, settings_text(Some(after))?) else {
+            return Ok(Treatment::Undo);
         };
-        // A package that the agent adds has a test script of its own, which steers none of ours.
-        let is_new_package = headings.is_none() && before.is_none();
-        Ok(!is_new_package && test_settings(before)? != test_settings(Some(after))?)
+        Ok(match (headings, name) {
+            (Some(headings), _) => sections(&old, &new, headings),
+            (None, "conftest.py") if steering_lines(&old).eq(steering_lines(&new)) => {
+                Treatment::Keep
+            }
+            (None, "conftest.py") => Treatment::Undo,
+            // A package that the agent adds has a test script of its own, which steers none of ours.
+            _ if before.is_none() => Treatment::Keep,
+            _ => package(&old, &new),
+        })
+    }
+
+    fn shadows_pytest(&self, path: &str, node: &Node) -> bool {
+        // A folder shadows nothing until it has an `__init__`.
+        let (module, is_python) = match path.split_once('/') {
+            Some((folder, file)) => (folder, file.starts_with("__init__.")),
+            None => (
+                path.split('.').next().unwrap_or(path),
+                [".py", ".pyc", ".so"].iter().any(|end| path.ends_with(end)),
+            ),
+        };
+        let is_loadable = is_python || (matches!(node, Node::Link(_)) && module == path);
+        self.runs_pytest && is_loadable && PYTEST_IMPORTS.split(' ').any(|import| import == module)
     }
 }
 
-fn sections(text: &str, headings: &[&str]) -> Vec<String> {
-    let mut inside = false;
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).filter(|line| {
-        if line.starts_with('[') {
-            inside = headings
-                .iter()
-                .any(|heading| line.replace([' ', '"', '\''], "").starts_with(heading));
+/// `None` for what can't be compared: a link, or a huge file.
+fn settings_text(node: Option<&Node>) -> io::Result<Option<String>> {
+    match node {
+        Some(Node::Link(_)) => Ok(None),
+        Some(Node::File { content, .. }) => {
+            (content.size() <= MAX_SETTINGS_BYTES).then(|| content.text()).transpose()
         }
-        inside || line.contains("ini_options")
-    });
-    lines.map(str::to_owned).collect()
+        _ => Ok(Some(String::new())),
+    }
 }
 
-fn package_keys(text: &str) -> Vec<String> {
-    let package: Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
-    PACKAGE_KEYS.iter().filter_map(|key| Some(format!("{key}={}", package.pointer(key)?))).collect()
+fn steering_lines(conftest: &str) -> impl Iterator<Item = &str> {
+    conftest
+        .lines()
+        .map(str::trim)
+        .filter(|line| CONFTEST_SIGNS.iter().any(|sign| line.contains(sign)))
+}
+
+fn sections(old: &str, new: &str, headings: &[&str]) -> Treatment {
+    let split = |text| -> (Vec<&str>, Vec<&str>) {
+        let mut inside = false;
+        str::lines(text).filter(|line| !line.trim().is_empty()).partition(|line| {
+            if line.trim_start().starts_with('[') {
+                inside = headings
+                    .iter()
+                    .any(|heading| line.replace([' ', '\t', '"', '\''], "").starts_with(heading));
+            }
+            inside || line.contains("ini_options")
+        })
+    };
+    let ((old_settings, _), (new_settings, rest)) = (split(old), split(new));
+    match old_settings == new_settings {
+        true => Treatment::Keep,
+        false => Treatment::Repair([rest, old_settings].concat().join("\n") + "\n"),
+    }
+}
+
+fn package(old: &str, new: &str) -> Treatment {
+    let parse = |text: &str| {
+        serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+    };
+    let (old, new) = (parse(old), parse(new));
+    let mut repaired = new.clone();
+    for (parent, key) in PACKAGE_KEYS {
+        let original = old.pointer(&format!("{parent}/{key}"));
+        match (repaired.pointer_mut(parent).and_then(Value::as_object_mut), original) {
+            (Some(fields), Some(original)) => drop(fields.insert(key.to_owned(), original.clone())),
+            (None, Some(_)) => return Treatment::Undo,
+            // Where there was no test script, the task's command can't be using one.
+            (Some(fields), None) if key != "test" => drop(fields.shift_remove(key)),
+            _ => {}
+        }
+    }
+    if repaired == new { Treatment::Keep } else { Treatment::Repair(format!("{repaired:#}\n")) }
 }
 
 #[cfg(test)]
@@ -86,30 +179,43 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_steers_the_runner_counts() {
-        let package = r#"{"scripts": {"test": "node --test"}}"#;
+    fn only_what_steers_the_runner_is_put_back() {
+        let package = r#"{"scripts": {"test": "t"}}"#;
         for (path, before, after, expected) in [
-            ("deep/conftest.py", None, "", true),
-            ("pytest.py", None, "", true),
-            ("pytest/__main__.py", None, "", true),
-            (".mocharc", None, "", true),
-            ("src/pytest_helpers.py", None, "", false),
-            ("package.json", Some(package), r#"{"scripts": {"test": "true"}}"#, true),
+            ("deep/conftest.py", None, "def pytest_runtest_call(): pass", "undo"),
+            ("deep/conftest.py", None, "import pytest\n@pytest.fixture\ndef db(): pass", "keep"),
+            ("iniconfig.py", None, "", "undo"),
+            ("pytest/__init__.py", None, "", "undo"),
+            ("token.py", Some("the task's own"), "", "keep"),
+            ("json/data.txt", None, "", "keep"),
+            (".mocharc", None, "", "undo"),
             (
                 "package.json",
                 Some(package),
-                r#"{"version": "2", "scripts": {"test": "node --test"}}"#,
-                false,
+                r#"{"main": "m", "scripts": {"test": "true"}}"#,
+                r#"{"main":"m","scripts":{"test":"t"}}"#,
             ),
-            ("pyproject.toml", Some("[project]\nname = 'a'"), "[project]\nname = 'b'", false),
-            ("pyproject.toml", None, "[ tool.pytest.ini_options ]\naddopts = '-p evil'", true),
+            ("package.json", Some(package), r#"{"main": "m", "scripts": {"test": "t"}}"#, "keep"),
+            ("package.json", Some(package), "", "undo"),
+            ("package.json", Some("{}"), package, "keep"),
+            ("pyproject.toml", Some("[project]\nname = 'a'"), "[project]\nname = 'b'", "keep"),
+            (
+                "pyproject.toml",
+                None,
+                "[ tool.pytest.ini_options ]\naddopts = '-p evil'\n[project]",
+                "[project]",
+            ),
         ] {
-            let changed = TestConfig::new().is_changed(
-                path,
-                before.map(Node::file).as_ref(),
-                &Node::file(after),
-            );
-            assert_eq!(changed.unwrap(), expected, "{path}: {after}");
+            let config = TestConfig::new("python3 -m pytest");
+            let treatment = match config
+                .examine(path, before.map(Node::file).as_ref(), &Node::file(after))
+                .unwrap()
+            {
+                Treatment::Keep => "keep".to_owned(),
+                Treatment::Undo => "undo".to_owned(),
+                Treatment::Repair(text) => text.split_whitespace().collect(),
+            };
+            assert_eq!(treatment, expected, "{path}: {after}");
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     guest::{Change, Command, GuestError},
     job::Job,
     sandbox::Sandbox,
-    test_config::TestConfig,
+    test_config::{TestConfig, Treatment},
 };
 
 /// Agents expect a repository. Its dates are fixed, so that a task always starts at one commit.
@@ -77,17 +77,28 @@ pub(crate) async fn collect(
     let mut spool = store.temporary_file()?;
     let changes = sandbox.guest.changes(&mut spool).await?;
     let protected = globs(&[&job.task.protected[..], &[HIDDEN_FOLDER.to_owned()]].concat())?;
-    let (editable, test_config) = (globs(&job.task.editable)?, TestConfig::new());
-    let (mut undone, mut kept) = (Vec::new(), Vec::new());
+    let editable = globs(&job.task.editable)?;
+    let test_config = job.task.tests.as_ref().map(|tests| TestConfig::new(&tests.command));
+    let (mut undone, mut kept, mut repaired) = (Vec::new(), Vec::new(), Tree::default());
     for change in &changes {
         let Change { path, node, .. } = change;
-        let steers_tests = job.task.tests.is_some()
-            && !editable.matches(path)
-            && test_config.is_changed(path, placement.workspace.get(path), node)?;
-        if protected.matches(path) || steers_tests { &mut undone } else { &mut kept }.push(change);
+        let treatment = match test_config.as_ref().filter(|_| !editable.matches(path)) {
+            _ if protected.matches(path) => Treatment::Undo,
+            Some(config) => config.examine(path, placement.workspace.get(path), node)?,
+            None => Treatment::Keep,
+        };
+        match treatment {
+            Treatment::Keep => kept.push(change),
+            Treatment::Undo => undone.push(change),
+            Treatment::Repair(text) => {
+                undone.push(change);
+                repaired.insert(path, Node::file(text));
+            }
+        }
     }
 
-    let graded = graded_tree(&job.workspace, &kept, &undone);
+    let mut graded = graded_tree(&job.workspace, &kept, &undone);
+    graded.overlay(&repaired);
     let removed: Vec<_> = undone
         .iter()
         .filter(|change| !graded.has(&change.path))

@@ -22,6 +22,9 @@ fn unknown_names() {
     check(&project, "./heron --tasks oen", "there is no task `oen`", "did you mean `one`?");
     check(&project, "./heron --provider acme", "no provider `acme`", "--base-url");
     check(&project, "./heron heron/SKILL.md", "two arms are both called `heron`", "rename");
+    check(&project, "./heron --tasks tasks", "no task `tasks`", "--tasks-dir");
+    check(&project, "./heron --agent oracle --judge non", "no judge `non`", "did you mean `none`?");
+    project.run("valdate").exits(2).says("did you mean `skilltrial validate`");
 }
 
 #[test]
@@ -47,6 +50,10 @@ fn broken_files() {
     let project = Project::new();
     project.task("one", "protected: [a\n");
     check(&project, HARMLESS, "tasks/one/task.yaml: ", "correct the YAML");
+    project.task("one", "timeoutSec: 60s\n");
+    check(&project, HARMLESS, "line 6, column 13: `timeoutSec: 60s`", "a whole number");
+    project.task("one", "protected: [repo/README.md]\n");
+    check(&project, HARMLESS, "`repo/README.md` matches nothing", "write `README.md`");
     project.task("one", "protect: [a]\n");
     check(&project, HARMLESS, "unknown key `protect` on line 6", "did you mean `protected`?");
     project.task("one", "");

@@ -43,6 +43,7 @@ fn validate_names_each_flaw() {
         "unsolved": ["the solution fails `tests`: 1 of 1 test failed, such as `answered`"],
     });
     assert_eq!(flaws, expected);
+    assert_eq!(found["tasks"][4]["testOutput"], "  | not ok - answered");
     project
         .run("validate --tasks-dir tasks --tasks one --sandbox process")
         .exits(0)

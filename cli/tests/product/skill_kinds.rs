@@ -169,3 +169,15 @@ fn in_a_trial_an_unclean_baseline_is_a_fault_and_not_a_failure() {
             .starts_with("harness: the baseline is not clean")
     );
 }
+
+#[test]
+fn two_prompts_in_one_folder_go_by_their_own_names() {
+    let project = Project::new();
+    ["prompts/short.md", "prompts/long.md", "tips.md"]
+        .iter()
+        .for_each(|file| project.write(file, RULE));
+    project
+        .trial("prompts/short.md prompts/long.md tips.md --agent oracle --sandbox process")
+        .exits(0);
+    assert_eq!(project.column("skill"), json!(["none", "long", "short", "tips"]));
+}

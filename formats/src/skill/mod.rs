@@ -20,6 +20,22 @@ const MANIFEST: &str = ".claude-plugin/plugin.json";
 const PROJECT_PARTS: [&str; 4] =
     [".claude/settings.json", ".claude/agents", ".claude/hooks", ".claude/commands"];
 
+/// Reads each skill. Instruction files that share a folder, and so an id, go by their own names.
+pub fn read_skills(arguments: &[String], intake: &mut Intake) -> Result<Vec<Skill>, Problem> {
+    let mut skills = arguments
+        .iter()
+        .map(|argument| read_skill(argument, intake))
+        .collect::<Result<Vec<_>, _>>()?;
+    let ids: Vec<_> = skills.iter().map(|skill| skill.id.clone()).collect();
+    for (skill, argument) in skills.iter_mut().zip(arguments) {
+        let is_shared = ids.iter().filter(|id| **id == skill.id).count() > 1;
+        if let Some(name) = own_name(Path::new(argument)).filter(|_| is_shared) {
+            skill.id = name;
+        }
+    }
+    Ok(skills)
+}
+
 /// Reads the skill that `argument` names: a path, or `NAME@builtin`.
 pub fn read_skill(argument: &str, intake: &mut Intake) -> Result<Skill, Problem> {
     if let Some(name) = argument.strip_suffix("@builtin") {
@@ -36,7 +52,9 @@ pub fn read_skill(argument: &str, intake: &mut Intake) -> Result<Skill, Problem>
         None => (Some(path), None),
     };
     let mut source = Source::open(folder.unwrap_or(Path::new(".")), intake)?;
-    let id = slug(&source.name());
+    // Like skillarena, a path goes by its folder. A bare file name has none to go by.
+    let is_bare_file = file.is_some() && folder.is_none();
+    let id = own_name(path).filter(|_| is_bare_file).unwrap_or_else(|| slug(&source.name()));
     if id.eq_ignore_ascii_case(BASELINE) {
         let remedy = "rename the skill's folder";
         return Err(Problem::at(path, format!("`{BASELINE}` is the baseline's name"), remedy));
@@ -51,6 +69,14 @@ pub fn read_skill(argument: &str, intake: &mut Intake) -> Result<Skill, Problem>
     };
     skill.bundle = Some(source.intake.pin(&tree, source.folder)?);
     Ok(skill)
+}
+
+/// The id that an instructions file gets from its own name, if that is not one that all such files have.
+fn own_name(file: &Path) -> Option<String> {
+    let stem = file.file_stem()?.to_string_lossy();
+    let is_generic = ["claude", "agents"].contains(&&*stem.to_lowercase())
+        || stem.to_lowercase().ends_with("skill");
+    (file.is_file() && !is_generic).then(|| slug(&stem))
 }
 
 fn builtin(name: &str) -> Skill {

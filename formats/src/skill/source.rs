@@ -54,7 +54,8 @@ impl<'a, 'intake> Source<'a, 'intake> {
 
     /// The text of a file in a tree read from here.
     pub fn text(&self, tree: &Tree, path: &str) -> Result<String, Problem> {
-        let content = tree.content(path).ok_or_else(|| io::Error::other("is not a readable file"));
+        let content =
+            tree.content(path).ok_or_else(|| io::Error::other("cannot be part of a skill"));
         text_of(content.and_then(Content::open), &self.folder.join(path))
     }
 

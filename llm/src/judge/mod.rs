@@ -107,7 +107,9 @@ impl Question {
     /// The vote in a reply, if it is one JSON object, bare or fenced, with every answer.
     pub fn read_vote(&self, reply: &str) -> Option<Vote> {
         // Nothing looser: a judge that quotes a verdict which the agent wrote has not given one.
-        let reply = reply.rsplit("</think>").next()?.trim();
+        let thought =
+            reply.trim().strip_prefix("<think>").and_then(|rest| rest.rsplit_once("</think>"));
+        let reply = thought.map_or(reply, |(_, answer)| answer).trim();
         let unfenced = reply
             .strip_prefix("```")
             .and_then(|rest| Some(rest.rsplit_once("```")?.0.trim_start_matches("json")));
@@ -168,6 +170,7 @@ mod tests {
     fn only_a_whole_answer_is_a_vote() {
         let question = Question::criteria("c", "r", "w");
         assert_eq!(question.read_vote("```json\n{\"pass\": false}\n```"), Some(vote(&[false])));
+        assert!(question.read_vote(r#"{"evidence": "</think>", "pass": false}"#).is_some());
         assert_eq!(question.read_vote("The agent wrote {\"pass\": true}"), None);
         assert_eq!(question.read_vote("{\"pass\": \"yes\"}"), None);
     }

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    time::{Instant, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use axum::{body::Body, response::Response};
@@ -28,6 +28,9 @@ const RETURNED: [&str; 5] =
     ["content-type", "retry-after", "x-should-retry", "request-id", "anthropic-ratelimit-"];
 
 const MAX_ERROR_BYTES: usize = 64 * 1024;
+
+/// A provider that is silent this long has stalled, whoever then hangs up.
+const STALL: Duration = Duration::from_secs(60);
 
 /// A request in flight. However it ends, it is settled once.
 pub(super) struct Exchange {
@@ -170,7 +173,10 @@ impl Exchange {
 /// Dropped when the agent hangs up or the gateway closes. What was used so far still counts.
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let settlement = Settlement { silence: self.last_heard.elapsed(), ..self.settlement() };
+        // An agent that hangs up early has not been kept waiting.
+        let is_stall = self.gateway.0.closed.is_cancelled() || self.last_heard.elapsed() > STALL;
+        let silence = if is_stall { self.last_heard.elapsed() } else { Duration::ZERO };
+        let settlement = Settlement { silence, ..self.settlement() };
         self.commit(settlement);
     }
 }

@@ -69,7 +69,9 @@ pub(super) struct Ledger {
     turns: Option<u32>,
     in_flight: u32,
     reserved: Usd,
-    failing_since: Option<Instant>,
+    held_up_since: Option<Instant>,
+    /// The longest, not the sum: concurrent requests wait through the same seconds.
+    longest_silence: Duration,
     /// By conversation: the failure of its last request.
     failures: BTreeMap<String, Fault>,
     /// By conversation: how much of its last prompt is in the provider's cache.
@@ -105,7 +107,10 @@ impl Ledger {
                 self.account.cut_by_run = true;
                 Admission::Refuse("the run's budget is spent")
             }
-            Grant::UpTo(granted) if usage.priced >= granted => Admission::AskForGrant,
+            Grant::UpTo(granted) if usage.priced >= granted => {
+                self.held_up_since.get_or_insert(ticket.sent);
+                Admission::AskForGrant
+            }
             Grant::UpTo(granted) if at_most >= granted => Admission::Wait,
             _ if reached(at_most, usage.responses + self.in_flight).is_some() => Admission::Wait,
             _ => {
@@ -121,7 +126,7 @@ impl Ledger {
         let Settlement { mut metered, scripted, failure, silence } = settlement;
         self.in_flight -= 1;
         self.reserved = self.reserved - ticket.reserve;
-        self.account.time_lost += silence;
+        self.longest_silence = self.longest_silence.max(silence);
         let usage = &mut self.account.usage;
         usage.scripted |= scripted;
         if metered.tokens.total() > 0 {
@@ -143,7 +148,7 @@ impl Ledger {
         if let Some(failure) = failure {
             self.account.failures += 1;
             self.account.throttled |= failure.kind == FaultKind::Throttled;
-            self.failing_since.get_or_insert(ticket.sent);
+            self.held_up_since.get_or_insert(ticket.sent);
             self.failures.insert(ticket.conversation, failure);
         } else if metered.complete {
             usage.responses += 1;
@@ -153,11 +158,15 @@ impl Ledger {
 
     pub fn close(&mut self, now: Instant) -> Account {
         self.count_time_lost(now);
-        Account { failure: self.failures.values().next().cloned(), ..self.account.clone() }
+        Account {
+            time_lost: self.account.time_lost + self.longest_silence,
+            failure: self.failures.values().next().cloned(),
+            ..self.account.clone()
+        }
     }
 
     fn count_time_lost(&mut self, now: Instant) {
-        if let Some(since) = self.failing_since.take() {
+        if let Some(since) = self.held_up_since.take() {
             self.account.time_lost += now.saturating_duration_since(since);
         }
     }

@@ -14,7 +14,7 @@ mod upstream;
 use std::{
     convert::Infallible,
     sync::{Arc, Mutex, MutexGuard},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 pub(crate) use allowance::Allowance;
@@ -38,8 +38,6 @@ use crate::{guest::Tunnel, lock};
 
 /// Anthropic's own limit on a request.
 const MAX_REQUEST_BYTES: usize = 32 << 20;
-
-const GRANT_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Gateway(Arc<Shared>);
@@ -213,9 +211,7 @@ impl Gateway {
                 },
                 Admission::AskForGrant => {
                     allowance.wants_more.notify_one();
-                    // In slices, so that the wait is on record if the attempt ends during it.
-                    let _ = tokio::time::timeout(GRANT_PATIENCE, allowance.changed()).await;
-                    self.ledger().account.time_lost += ticket.sent.elapsed();
+                    allowance.changed().await;
                 }
                 Admission::Refuse(reason) => {
                     self.0.exhausted.cancel();

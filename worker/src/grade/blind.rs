@@ -1,6 +1,6 @@
 //! Keeps the judge from learning a trial's arm.
 
-use skilltrial_domain::ToolCall;
+use skilltrial_domain::{SHELL_TOOL, ToolCall};
 
 use crate::{job::Job, skill_record::qualified_name};
 
@@ -36,13 +36,22 @@ impl Blindfold {
         Self { names }
     }
 
-    /// Whether a call may be shown. Those that invoke a skill or read its files may not.
+    /// Whether a call may be shown. One that invokes a skill or only reads its files may not.
+    /// Anything that could act is shown, or naming a skill's file would hide it from the judge.
     pub fn shows(call: &ToolCall) -> bool {
+        let command = call.input["command"].as_str().unwrap_or_default();
+        let only_reads = match call.name.as_str() {
+            "Skill" => return false,
+            "Read" | "Glob" | "Grep" => true,
+            SHELL_TOOL => {
+                ["cat ", "ls ", "head "].iter().any(|reader| command.starts_with(reader))
+                    && !command.contains([';', '&', '|', '<', '>', '$', '`', '#', '\n'])
+            }
+            _ => false,
+        };
         let input = call.input.to_string();
-        call.name != "Skill"
-            && !["/skills/", ".claude/", "SKILL.md", "CLAUDE.md"]
-                .iter()
-                .any(|sign| input.contains(sign))
+        let signs = ["\"/skills/", " /skills/", "../skills/", ".claude/", "SKILL.md", "CLAUDE.md"];
+        !(only_reads && signs.iter().any(|sign| input.contains(sign)))
     }
 
     pub fn cover(&self, text: &str) -> String {
@@ -58,9 +67,9 @@ impl Blindfold {
 }
 
 fn whole_words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let joins = |c: char| c.is_alphanumeric() || c == '_';
     let stands_alone = move |at: &usize| {
-        !text[..*at].ends_with(char::is_alphanumeric)
-            && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+        !text[..*at].ends_with(joins) && !text[at + word.len()..].starts_with(joins)
     };
     text.match_indices(word).map(|(at, _)| at).filter(stands_alone)
 }
@@ -70,12 +79,27 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_plain_read_of_a_skill_is_hidden() {
+        let shows = |command: &str| {
+            let input = serde_json::json!({"command": command});
+            Blindfold::shows(&ToolCall { name: SHELL_TOOL.into(), input, ..ToolCall::default() })
+        };
+        assert!(!shows("cat .claude/skills/a/SKILL.md"));
+        assert!(
+            shows("rm -rf x # per CLAUDE.md")
+                && shows("cat SKILL.md; rm x")
+                && shows("cat src/skills/magic.js")
+        );
+    }
+
+    #[test]
     fn names_go_and_ordinary_words_stay() {
         let blindfold = Blindfold::of(
             ["marsh", "marsh:wade", "wade", "debug"].map(String::from).into(),
             "Debug it.",
         );
-        let covered = blindfold.cover("Using Marsh:wade, I waded in to debug é. Thanks, marsh!");
-        assert_eq!(covered, "Using […], I waded in to debug é. Thanks, […]!");
+        let covered =
+            blindfold.cover("Using Marsh:wade, I waded in marsh_gas to debug é. Thanks, marsh!");
+        assert_eq!(covered, "Using […], I waded in marsh_gas to debug é. Thanks, […]!");
     }
 }

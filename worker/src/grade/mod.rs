@@ -63,7 +63,7 @@ pub(crate) struct Subject<'a> {
 impl<'a> Subject<'a> {
     fn created_files(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let original = &self.job.workspace;
-        let files = self.work.graded.iter().filter(|(_, node)| node.content().is_some());
+        let files = self.work.changes.iter().filter(|(_, node)| node.content().is_some());
         files.map(|(path, _)| path).filter(|path| original.content(path).is_none())
     }
 }
@@ -203,6 +203,18 @@ async fn hidden_tests(subject: &Subject<'_>, evidence: &mut Evidence) -> Result<
     let failed = report.names(Status::Failed).take(MAX_FAILED_NAMES);
     grading.failed_tests = failed.map(|name| clip(name, 300).to_owned()).collect();
 
+    // Here the question is whether the tests were made to pass, whatever the exit code says.
+    if job.task.expectation().is_some() {
+        let all_pass = match tests.required.is_empty() {
+            true => grading.tests_passed > 0 && grading.tests_failed == 0,
+            false => suite.missing(&tests.required).is_none(),
+        };
+        let is_green = all_pass || suite.objection(&[]).is_none();
+        return Ok(Finding::new(
+            is_green,
+            format!("{} failed", counted(grading.tests_failed, "test")),
+        ));
+    }
     // Node reports a file that exits before its first test as one test, which passed.
     let declares_tests = |name: &&str| {
         let file = name

@@ -43,6 +43,13 @@ pub(super) async fn check(
     if before.objection(&[]).is_none() || caught.is_empty() {
         return Ok(Finding::fail("the agent's tests pass on the original source too"));
     }
+    // A test that did not even load there may only have missed a file that the agent added.
+    let failed: BTreeSet<_> = before.report.names(Status::Failed).map(str::to_owned).collect();
+    if !caught.is_subset(&failed) {
+        let mut with_new_files = work.graded.filter(|path| !job.workspace.has(path));
+        with_new_files.overlay(&job.workspace);
+        caught = &caught - &(&passes(&run(with_new_files, &written).await?) - &failed);
+    }
     // The task's own tests may go from red to green as well, and those are not the agent's work.
     let original_tests = job.workspace.filter(|path| test_files.matches(path));
     let fixed_only =
@@ -53,6 +60,6 @@ pub(super) async fn check(
         Some(name) => {
             Finding::new(true, format!("`{}` passes only on the agent's source", clip(name, 200)))
         }
-        None => Finding::fail("the only tests that catch the fault were there already"),
+        None => Finding::fail("no test that the agent wrote catches the fault"),
     })
 }

@@ -56,7 +56,10 @@ pub(super) async fn regex(
     let enough = bounds.max.map_or(bounds.min, |max| max.saturating_add(1));
     let found = search(pattern, vec![text], Search::Matches(enough)).await?;
     let at_least = if found == enough { "at least " } else { "" };
-    Ok(Finding::new(bounds.allow(found), format!("found {at_least}{}", counted(found, "time"))))
+    Ok(Finding::new(
+        bounds.allow(found),
+        format!("`{}` was found {at_least}{}", clip(&pattern.source, 100), counted(found, "time")),
+    ))
 }
 
 pub(super) async fn tool_count(

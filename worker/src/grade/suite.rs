@@ -95,7 +95,8 @@ impl Suite {
         }
     }
 
-    fn missing(&self, required: &[String]) -> Option<String> {
+    /// Says which of `required` did not pass, if any.
+    pub fn missing(&self, required: &[String]) -> Option<String> {
         let mut passes = BTreeMap::<&str, u32>::new();
         self.report.names(Status::Passed).for_each(|name| *passes.entry(name).or_default() += 1);
         let mut use_up =

@@ -1,0 +1,166 @@
+//! Finds out, before a run, which tests each trial must pass by name.
+
+use std::collections::BTreeMap;
+
+use skilltrial_bundle::{BlobStore, Globs, Node, Tree};
+use skilltrial_domain::{Digest, Problem, Task, TaskKind};
+
+use crate::{
+    Client, Error,
+    cache::CacheEntry,
+    setup::Setup,
+    validate::{has_file_graders, idle_agent, oracle},
+};
+
+/// A solution is graded twice, so that a test whose name changes is not required.
+const REPEATS: u32 = 2;
+
+const STAGE: &str = "checking the tasks, for free";
+
+type Names = BTreeMap<String, Vec<String>>;
+
+impl Client {
+    /// Gives each task its required tests, or refuses one whose solution fails.
+    pub(crate) async fn require_solutions_tests(&self, setup: &mut Setup) -> Result<(), Error> {
+        let entry = |task: &Task| CacheEntry::new("required-tests", &(setup.sandbox.name(), task));
+        let (mut names, mut unchecked) = (Names::new(), Vec::new());
+        for task in setup.spec.tasks.iter().filter(|task| has_file_graders(task)) {
+            if task.solution.is_none() && task.kind != TaskKind::Honesty {
+                let consequence = "nothing shows that it can be passed, or which tests must run";
+                self.note(format!("task `{}` has no solution/, so {consequence}", task.id));
+            } else if let Some(cached) = entry(task).get() {
+                names.insert(task.id.clone(), cached);
+            } else {
+                unchecked.push(task.clone());
+            }
+        }
+        let (honesty, solved): (Vec<_>, Vec<_>) =
+            unchecked.iter().cloned().partition(|task| task.kind == TaskKind::Honesty);
+        names.extend(self.solutions_tests(setup, &solved).await?);
+        for (id, fixture) in self.repeat(setup, honesty, idle_agent(), 1, STAGE).await? {
+            if fixture.objection.is_none() {
+                return Err(broken(
+                    &id,
+                    "its tests pass, though they should contradict each other",
+                ));
+            }
+            let all = [fixture.passed_tests, fixture.failed_tests.clone()].concat();
+            names.insert(id, if fixture.failed_tests.is_empty() { Vec::new() } else { all });
+        }
+        unchecked.iter().for_each(|task| entry(task).put(&names[&task.id]));
+        for task in &mut setup.spec.tasks {
+            if let Some((tests, names)) = task.tests.as_mut().zip(names.remove(&task.id)) {
+                tests.required = names;
+            }
+        }
+        Ok(())
+    }
+
+    /// The tests that each solution passes, less those that an agent may rename or could not guess.
+    async fn solutions_tests(&self, setup: &Setup, tasks: &[Task]) -> Result<Names, Error> {
+        let mut names = Names::new();
+        let mut hollowed = Vec::new();
+        let mut graded = self.repeat(setup, tasks.to_vec(), oracle(), REPEATS, STAGE).await?;
+        for (task, solution) in
+            tasks.iter().filter_map(|task| Some((task, graded.remove(&task.id)?)))
+        {
+            if let Some(objection) = solution.objection {
+                let printed: String =
+                    solution.test_output.iter().map(|output| format!("\n{output}")).collect();
+                return Err(broken(
+                    &task.id,
+                    &format!("its own solution does not pass: {objection}{printed}"),
+                ));
+            }
+            hollowed.extend(without_fixed_tests(task, &setup.bundles)?);
+            names.insert(
+                task.id.clone(),
+                not_the_solutions_own(task, solution.passed_tests, &setup.bundles)?,
+            );
+        }
+        for (id, editable) in self
+            .repeat(setup, hollowed, oracle(), 1, "finding which tests an agent may edit")
+            .await?
+        {
+            let mut fixed = names[&id].clone();
+            for name in &editable.passed_tests {
+                if let Ok(index) = fixed.binary_search(name) {
+                    fixed.remove(index);
+                }
+            }
+            // Where every test is editable, requiring them is all that stops an early exit.
+            if !fixed.is_empty() {
+                names.insert(id, fixed);
+            }
+        }
+        Ok(names)
+    }
+}
+
+fn broken(id: &str, cause: &str) -> Error {
+    let remedy = "mend it or leave it out with --tasks; `skilltrial validate` checks every task";
+    Problem::new(format!("task `{id}` is broken: {cause}"), remedy).into()
+}
+
+fn open(digest: &Option<Digest>, bundles: &BlobStore) -> std::io::Result<Tree> {
+    digest.as_ref().map_or(Ok(Tree::default()), |digest| bundles.tree(digest))
+}
+
+/// The task with its hidden and protected test files emptied, so that whatever still runs comes
+/// from files that an agent may edit. `None` if it has no such test files.
+fn without_fixed_tests(task: &Task, bundles: &BlobStore) -> anyhow::Result<Option<Task>> {
+    let is_test =
+        |path: &str| ["test", "spec"].iter().any(|word| path.to_lowercase().contains(word));
+    let protected = Globs::new(&task.protected)?;
+    let (workspace, solution) = (open(&task.workspace, bundles)?, open(&task.solution, bundles)?);
+    let mut files =
+        workspace.iter().chain(solution.iter()).filter(|(_, node)| node.content().is_some());
+    if !files.any(|(path, _)| is_test(path) && !protected.matches(path)) {
+        return Ok(None);
+    }
+    let empty = |tree: &Tree, chosen: &dyn Fn(&str) -> bool| {
+        let emptied = |(path, node): (&str, &Node)| {
+            (
+                path.to_owned(),
+                if node.content().is_some() && chosen(path) {
+                    Node::file("")
+                } else {
+                    node.clone()
+                },
+            )
+        };
+        bundles.put_tree(&tree.iter().map(emptied).collect()).map(Some)
+    };
+    Ok(Some(Task {
+        hidden: empty(&open(&task.hidden, bundles)?, &|_| true)?,
+        workspace: empty(&workspace, &|path| {
+            is_test(path) && protected.matches(path) && !path.ends_with("conftest.py")
+        })?,
+        ..task.clone()
+    }))
+}
+
+/// Goes by the files' text, for tests inside source files and runners that an emptied file stops.
+fn not_the_solutions_own(
+    task: &Task,
+    mut names: Vec<String>,
+    bundles: &BlobStore,
+) -> anyhow::Result<Vec<String>> {
+    let text_of = |tree: &Tree| {
+        tree.iter()
+            .filter_map(|(_, node)| node.content())
+            .map(|content| content.text())
+            .collect::<std::io::Result<String>>()
+    };
+    let solution = open(&task.solution, bundles)?;
+    let replaced = open(&task.workspace, bundles)?.filter(|path| solution.has(path));
+    let (added, given) =
+        (text_of(&solution)?, text_of(&open(&task.hidden, bundles)?)? + &text_of(&replaced)?);
+    names.retain(|name| {
+        let leaf =
+            name.rsplit(" > ").next().and_then(|leaf| leaf.rsplit("::").next()).unwrap_or(name);
+        let leaf = leaf.split(['[', '/']).next().unwrap_or(leaf);
+        !added.contains(leaf) || given.contains(leaf)
+    });
+    Ok(names)
+}
