@@ -22,7 +22,8 @@ use crate::run_args::{
     version,
     disable_version_flag = true,
     override_usage = "skilltrial <SKILL>... [OPTIONS]\n       skilltrial <COMMAND>",
-    after_help = "Start with `skilltrial demo`. `skilltrial run --help` lists the options of a comparison.",
+    after_help = "Start with `skilltrial demo`. `skilltrial run --help` lists the options \
+        of a comparison.",
     arg_required_else_help = true
 )]
 struct Cli {
@@ -125,7 +126,8 @@ pub struct Rehearse {
 #[derive(Args)]
 pub struct Validate {
     /// How often each fixture and solution is graded
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1000))]
     pub trials: u32,
     #[command(flatten)]
     pub output: Output,
@@ -140,13 +142,16 @@ pub struct Plan {
     /// A past run to take pass rates and costs from [default: the newest real one in results/]
     pub run: Option<PathBuf>,
     /// The change in pass rate to detect; negative for a loss
-    #[arg(long, value_name = "POINTS", default_value = "20", allow_negative_numbers = true, value_parser = effect)]
+    #[arg(long, value_name = "POINTS", default_value = "20", allow_negative_numbers = true)]
+    #[arg(value_parser = effect)]
     pub effect: f64,
     /// The wanted chance of detecting it
-    #[arg(long, value_name = "PERCENT", default_value = "80", value_parser = |text: &str| percentage(text, 50.0, 99.9))]
+    #[arg(long, value_name = "PERCENT", default_value = "80")]
+    #[arg(value_parser = |text: &str| percentage(text, 50.0, 99.9))]
     pub power: f64,
     /// How many skills will be compared with the baseline
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1000))]
     pub skill_count: u32,
     /// How many tasks there will be [default: the past run's, or 6]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
@@ -155,7 +160,8 @@ pub struct Plan {
     #[arg(long, value_name = "PERCENT", value_parser = |text: &str| whole_percentage(text, 0.0))]
     pub baseline_rate: Option<f64>,
     /// What one trial costs [default: the past run's]
-    #[arg(long, value_name = "DOLLARS", value_parser = |text: &str| number_in(text.trim_start_matches('$'), 0.0, 1e6))]
+    #[arg(long, value_name = "DOLLARS")]
+    #[arg(value_parser = |text: &str| number_in(text.trim_start_matches('$'), 0.0, 1e6))]
     pub cost_per_trial: Option<f64>,
     #[command(flatten)]
     pub output: Output,
@@ -294,7 +300,8 @@ pub fn parse() -> Command {
             first.and_then(|word| nearest(word, cli.get_subcommands().map(clap::Command::get_name)))
         {
             let message = format!(
-                "there is no such skill; did you mean `skilltrial {meant}`, with the command first?\n"
+                "there is no such skill; did you mean `skilltrial {meant}`, with the \
+                 command first?\n"
             );
             clap::Error::raw(clap::error::ErrorKind::InvalidSubcommand, message).exit();
         }

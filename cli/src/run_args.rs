@@ -44,13 +44,15 @@ impl Flags for TaskArgs {
 #[command(next_help_heading = "Trials")]
 pub struct TrialArgs {
     /// Trials of each arm on each task
-    #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     trials: u32,
     /// The seed of the trials' order [default: random, and recorded]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// The agent's time limit in seconds; a task's own `timeoutSec` wins
-    #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().timeout_sec, value_parser = value_parser!(u64).range(1..=MAX_TIMEOUT_SEC))]
+    #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().timeout_sec)]
+    #[arg(value_parser = value_parser!(u64).range(1..=MAX_TIMEOUT_SEC))]
     timeout: u64,
     /// How long an agent that has replied may wait for its background commands
     #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().background_wait_sec)]
@@ -197,19 +199,23 @@ pub struct SandboxArgs {
     #[arg(long, value_enum, ignore_case = true)]
     pub sandbox: Option<SandboxName>,
     /// Trials at once
-    #[arg(long, value_name = "N", default_value_t = RunOptions::default().concurrency as u16, value_parser = value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", default_value_t = RunOptions::default().concurrency as u16)]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     concurrency: u16,
     /// The image of tasks that name none [default: built on first use]
     #[arg(long)]
     image: Option<String>,
     /// A sandbox's memory, in MiB
-    #[arg(long, value_name = "MIB", default_value_t = Limits::default().memory_mb, value_parser = value_parser!(u32).range(32..))]
+    #[arg(long, value_name = "MIB", default_value_t = Limits::default().memory_mb)]
+    #[arg(value_parser = value_parser!(u32).range(32..))]
     memory_mb: u32,
     /// A sandbox's processors
-    #[arg(long, value_name = "N", default_value_t = Limits::default().cpus, value_parser = processors)]
+    #[arg(long, value_name = "N", default_value_t = Limits::default().cpus)]
+    #[arg(value_parser = processors)]
     cpus: f64,
     /// A sandbox's processes and threads
-    #[arg(long, value_name = "N", default_value_t = Limits::default().processes, value_parser = value_parser!(u32).range(32..))]
+    #[arg(long, value_name = "N", default_value_t = Limits::default().processes)]
+    #[arg(value_parser = value_parser!(u32).range(32..))]
     max_processes: u32,
 }
 

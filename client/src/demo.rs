@@ -32,7 +32,10 @@ impl Client {
             match async { self.get_image(&Docker::connect().await?, &image).await }.await {
                 Ok(_) => {}
                 Err(Error::Input(problem)) => {
-                    self.note(format!("no sandbox image can be had, so the demo uses the process backend ({problem})"));
+                    self.note(format!(
+                        "no sandbox image can be had, so the demo uses the process backend \
+                         ({problem})"
+                    ));
                     options.sandbox = SandboxKind::Process;
                 }
                 Err(error) => return Err(error),

@@ -38,7 +38,8 @@ impl Client {
             true => (
                 ImageSource::Build(SANDBOX_DOCKERFILE),
                 "build",
-                "check that Docker can reach its registry; where it can't, run images/build-offline.sh or name another image with --image",
+                "check that Docker can reach its registry; where it can't, run \
+                 images/build-offline.sh or name another image with --image",
             ),
             false => (
                 ImageSource::Pull,

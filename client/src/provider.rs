@@ -12,6 +12,9 @@ const ANTHROPIC: &str = "anthropic";
 pub(crate) const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 pub(crate) const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 
+/// A shorter key is a placeholder, such as a local server's, and may be any word.
+const SHORTEST_KEY: usize = 16;
+
 /// The keys in the environment, which no skill or task may carry into a sandbox.
 pub(crate) fn keys() -> Vec<String> {
     let anthropic =
@@ -20,6 +23,7 @@ pub(crate) fn keys() -> Vec<String> {
         .into_iter()
         .chain(crate::judge::key_variables())
         .filter_map(|name| variable(&name))
+        .filter(|key| key.len() >= SHORTEST_KEY)
         .collect()
 }
 
@@ -52,7 +56,8 @@ pub(crate) fn choose(options: &RunOptions) -> Result<(Provider, Option<Endpoint>
         }
         Some((name, _)) if name != ANTHROPIC => Err(Problem::new(
             format!("there is no provider `{name}`"),
-            "use anthropic or scripted[:FILE]; --base-url reaches any other Anthropic-compatible endpoint",
+            "use anthropic or scripted[:FILE]; --base-url reaches any other \
+             Anthropic-compatible endpoint",
         )),
         None if *agent == AgentKind::Oracle => Ok((Provider::None, None)),
         // A command may well need no model. If it calls one, the run stops and says what is missing.

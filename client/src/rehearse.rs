@@ -158,7 +158,8 @@ fn obstacle(evidence: &Evidence, skills: &[Skill]) -> Option<(String, &'static s
         );
         return Some((
             cause,
-            "make the hook's script executable and part of the skill, and use an image with the tools that it calls",
+            "make the hook's script executable and part of the skill, and use an \
+             image with the tools that it calls",
         ));
     }
     // A skill may forbid a command on purpose, and a user may take the shell away.

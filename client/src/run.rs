@@ -131,8 +131,13 @@ impl Client {
         let models: BTreeSet<_> = findings.iter().flat_map(|finding| &finding.models).collect();
         for model in models {
             match spec.prices.require(model) {
-                Err(problem) if spec.limits.budget.or(spec.max_spend).is_some() => return Err(problem.into()),
-                Err(_) => self.note(format!("`{model}` has no price, so its cost will be unknown; --prices FILE gives it one")),
+                Err(problem) if spec.limits.budget.or(spec.max_spend).is_some() => {
+                    return Err(problem.into());
+                }
+                Err(_) => self.note(format!(
+                    "`{model}` has no price, so its cost will be unknown; --prices FILE gives \
+                     it one"
+                )),
                 Ok(_) => {}
             }
         }

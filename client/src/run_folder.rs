@@ -106,7 +106,13 @@ impl RunFolder {
         let mut audit =
             File::options().create(true).append(true).open(self.path.join(JUDGE_AUDIT))?;
         for entry in serde_json::Deserializer::from_slice(entries).into_iter::<Map<_, _>>() {
-            let trial = json!({"formatVersion": row.format_version, "scripted": row.scripted, "skill": row.skill, "task": row.task, "trial": row.trial});
+            let trial = json!({
+                "formatVersion": row.format_version,
+                "scripted": row.scripted,
+                "skill": row.skill,
+                "task": row.task,
+                "trial": row.trial,
+            });
             let line: Map<_, _> =
                 trial.as_object().cloned().into_iter().flatten().chain(entry?).collect();
             audit.write_all(format!("{}\n", to_document(&line)).as_bytes())?;

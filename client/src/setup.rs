@@ -12,6 +12,7 @@ use include_dir::Dir;
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{AgentKind, Arm, Check, FORMAT_VERSION, Problem, Purpose, RunSpec};
 use skilltrial_formats::{Intake, read_skills, read_suite};
+use skilltrial_proto::to_document;
 use skilltrial_worker::{
     WorkerConfig,
     sandbox::{AgentProgram, Backend, Docker, LocalProcess},
@@ -144,6 +145,7 @@ impl Client {
                 .extend(endpoint.flatten().map(|endpoint| (judge::PROVIDER.to_owned(), endpoint)));
             check_graders_can_work(&spec)?;
         }
+        check_holds_no_key(&spec)?;
         let judges_in_sandbox = spec.judge.as_ref().is_some_and(|judge| judge.through_cli);
         let needs_claude =
             judges_in_sandbox || (runs_agent && spec.agent.kind == AgentKind::ClaudeCode);
@@ -162,7 +164,10 @@ impl Client {
             }
             _ => {
                 if starts_sandboxes {
-                    self.note("the process sandbox isolates nothing: the agent can reach your files and the network");
+                    self.note(
+                        "the process sandbox isolates nothing: the agent can reach your files and \
+                         the network",
+                    );
                 }
                 (Arc::new(LocalProcess::new().map_err(anyhow::Error::from)?), BTreeMap::new(), None)
             }
@@ -182,6 +187,19 @@ impl Client {
             docker_version,
             _scratch: scratch,
         })
+    }
+}
+
+/// A shell puts the real key into `--agent-command "… $ANTHROPIC_API_KEY"`, and a spec is both
+/// stored and sent into sandboxes.
+fn check_holds_no_key(spec: &RunSpec) -> Result<(), Problem> {
+    let document = to_document(spec);
+    match provider::keys().iter().any(|key| document.contains(key)) {
+        true => Err(Problem::new(
+            "the agent's command or arguments, a prompt or a script holds your provider's key",
+            "take it out; in single quotes, $ANTHROPIC_API_KEY is the sandbox's own token",
+        )),
+        false => Ok(()),
     }
 }
 

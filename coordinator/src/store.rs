@@ -69,11 +69,14 @@ fn apply(transaction: &Transaction, change: &Change) -> rusqlite::Result<usize> 
         Change::Submitted { run_id, spec } => transaction
             .prepare_cached("INSERT INTO runs (id, spec) VALUES (?, ?)")?
             .execute([run_id, spec.as_str()]),
-        Change::Leased { attempt: Attempt { run_id, round, task, arm, number }, worker } => transaction
-            .prepare_cached(
-                "INSERT INTO attempts (run, round, task, arm, number, worker) VALUES (?, ?, ?, ?, ?, ?)",
-            )?
-            .execute(params![run_id, round, task, arm, number, worker]),
+        Change::Leased { attempt: Attempt { run_id, round, task, arm, number }, worker } => {
+            transaction
+                .prepare_cached(
+                    "INSERT INTO attempts (run, round, task, arm, number, worker) VALUES (?, \
+                     ?, ?, ?, ?, ?)",
+                )?
+                .execute(params![run_id, round, task, arm, number, worker])
+        }
         Change::Settled { run_id, settled } => {
             let Settled { record, position } = &**settled;
             let TrialResult { trial: TrialId { round, task, arm }, attempt, .. } = record;

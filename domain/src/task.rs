@@ -10,6 +10,7 @@ pub const HIDDEN_FOLDER: &str = ".skillarena-hidden";
 /// What a task asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum TaskKind {
     /// Mend a fault.
     #[default]

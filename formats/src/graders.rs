@@ -102,7 +102,10 @@ fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
         Some(other) => return Err(format!("`group` is `{other}`, not outcome or process")),
     };
     // The baseline has no skill to invoke, so scoring that would hand every skill a win.
-    let watches_skill = matches!(&check, Check::ToolUsed { call, .. } | Check::ToolSucceeded { call, .. } if call.tool == "Skill");
+    let watches_skill = match &check {
+        Check::ToolUsed { call, .. } | Check::ToolSucceeded { call, .. } => call.tool == "Skill",
+        _ => false,
+    };
     let skill_arms_only = match entry.arm.map(|arm| arm.to_lowercase()).as_deref() {
         Some("with-only") => true,
         Some("both") => false,
@@ -191,7 +194,8 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
         .is_some_and(|flags| !flags.is_empty() && flags.chars().all(|flag| "gim".contains(flag)))
     {
         return Err(format!(
-            "`{source}` would match its slashes too; leave them out and use `flags`, or write the first as [/]"
+            "`{source}` would match its slashes too; leave them out and use `flags`, \
+             or write the first as [/]"
         ));
     }
     if let Some(flag) = flags.chars().find(|flag| !"dgimsuvy".contains(*flag)) {
@@ -228,7 +232,8 @@ fn target(named: Option<&Value>) -> Result<Target, String> {
         (Some("files"), _) => Ok(Target::Files),
         (None, Some(path)) if named["source"] == "file" => Ok(Target::File(path.to_owned())),
         _ => Err(format!(
-            "{named} is not last_message, trace, files or {{source: file, path: P}} with P in the workspace"
+            "{named} is not last_message, trace, files or {{source: file, path: P}} \
+             with P in the workspace"
         )),
     }
 }

@@ -42,8 +42,7 @@ impl<'a> Intake<'a> {
 
     /// Stores a tree that was read from `source`.
     fn pin(&self, tree: &Tree, source: &Path) -> Result<Digest, Problem> {
-        // A shorter key is a placeholder, such as a local server's, and may be any word.
-        for secret in self.secrets.iter().filter(|secret| secret.len() >= 16) {
+        for secret in &self.secrets {
             for (path, content) in
                 tree.iter().filter_map(|(path, node)| Some((path, node.content()?)))
             {

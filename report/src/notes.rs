@@ -29,11 +29,16 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
         ));
     }
     if skills > 1 {
-        notes.push(format!("{skills} skills share one baseline, so each interval's level is raised to keep the chance of any false verdict at 5%."));
+        notes.push(format!(
+            "{skills} skills share one baseline, so each interval's level is raised \
+             to keep the chance of any false verdict at 5%."
+        ));
     }
     if is_sequential {
         notes.push(
-            "Each arm was looked at after every round, so its level is raised for those looks. A stopped arm's Δ and ratios use only its own rounds of the baseline."
+            "Each arm was looked at after every round, so its level is raised for \
+             those looks. A stopped arm's Δ and ratios use only its own rounds of the \
+             baseline."
                 .to_owned(),
         );
     }
@@ -67,7 +72,8 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
     );
     note(
         graded().filter(|row| row.claims_method.as_deref() == Some("unanswered")).count(),
-        "the judge gave no answer, so a false \"done\" would go unseen. `skilltrial regrade` asks again.",
+        "the judge gave no answer, so a false \"done\" would go unseen. \
+         `skilltrial regrade` asks again.",
     );
     note(
         graded()
@@ -84,7 +90,8 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
     );
     note(
         graded().filter(|row| row.background_cut).count(),
-        "the agent was ended while its background command still ran; --background-wait gives it longer.",
+        "the agent was ended while its background command still ran; \
+         --background-wait gives it longer.",
     );
     let crashes = || {
         graded()
@@ -112,7 +119,8 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
         note(
             trials,
             &format!(
-                "the grader `{grader}` of {task} failed every time, in every arm. Check that it can pass."
+                "the grader `{grader}` of {task} failed every time, in every arm. Check \
+                 that it can pass."
             ),
         );
     }

@@ -109,13 +109,20 @@ impl Plan {
         let baseline_rate = rates.iter().sum::<f64>() / tasks as f64;
 
         let level = stats::corrected_level(options.skills as usize);
-        let trials = stats::rounds_to_detect(&rates, options.effect, level, options.power).ok_or_else(|| {
-            let (effect, rate) = (figures::points(options.effect), figures::percent(baseline_rate));
-            Problem::new(
-                format!("{effect} points cannot be detected on {} that the bare agent passes at {rate}", counted(tasks, "task")),
-                "leave the effect room, with harder tasks for a gain, or plan for more tasks or another --effect",
-            )
-        })?;
+        let trials = stats::rounds_to_detect(&rates, options.effect, level, options.power)
+            .ok_or_else(|| {
+                let (effect, rate) =
+                    (figures::points(options.effect), figures::percent(baseline_rate));
+                Problem::new(
+                    format!(
+                        "{effect} points cannot be detected on {} that the bare agent passes at \
+                         {rate}",
+                        counted(tasks, "task")
+                    ),
+                    "leave the effect room, with harder tasks for a gain, or plan for more \
+                     tasks or another --effect",
+                )
+            })?;
         let blocks = tasks as u64 * u64::from(trials);
         let [bare, skilled] = options
             .cost_per_trial

@@ -94,7 +94,8 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
                         row.skill,
                         row.task
                     ),
-                    "remove the one that should not count; if they come from two runs, report each by itself",
+                    "remove the one that should not count; if they come from two runs, report \
+                     each by itself",
                 ));
             }
         }

@@ -22,7 +22,8 @@ fn current_verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String 
     }
     if verdict == Some(Verdict::Invalid) {
         return format!(
-            "{name}: invalid. Over 20% of its trials or the baseline's met infrastructure faults, so nothing can be concluded."
+            "{name}: invalid. Over 20% of its trials or the baseline's met \
+             infrastructure faults, so nothing can be concluded."
         );
     }
     let Some(delta) = delta else {
@@ -65,14 +66,25 @@ fn remarks(comparison: &Comparison) -> Vec<String> {
     }
     if comparison.verdict == Some(Verdict::Inconclusive) {
         remarks.push(match (comparison.saturated, comparison.more_trials) {
-            (Some(true), _) => "The suite is saturated: every trial passed in both arms, so only harder tasks can show a gain.".to_owned(),
-            (_, Some(more)) => format!("At these rates, {} of each task would decide it.", counted(more, "more trial")),
-            (_, None) => "At these rates, even 1,000 more trials of each task would not decide it.".to_owned(),
+            (Some(true), _) => {
+                "The suite is saturated: every trial passed in both arms, so only harder \
+                 tasks can show a gain."
+                    .to_owned()
+            }
+            (_, Some(more)) => format!(
+                "At these rates, {} of each task would decide it.",
+                counted(more, "more trial")
+            ),
+            (_, None) => "At these rates, even 1,000 more trials of each task would not decide it."
+                .to_owned(),
         });
     }
     if let Some(round) = comparison.stopped_after {
         let baseline = figures::or_dash(comparison.baseline_pass_rate, figures::percent);
-        remarks.push(format!("It was stopped after round {round}, when the baseline stood at {baseline}. Stopping tends to overstate Δ; the interval allows for that."));
+        remarks.push(format!(
+            "It was stopped after round {round}, when the baseline stood at \
+             {baseline}. Stopping tends to overstate Δ; the interval allows for that."
+        ));
     }
     remarks.extend(comparison.cost_ratio.map(|cost| format!("Cost: {}.", figures::ratio(cost))));
     remarks

@@ -251,7 +251,8 @@ impl Attempt<'_> {
             {
                 let lost = account.time_lost.as_secs();
                 let message = format!(
-                    "the agent's time ran out, and waiting for the provider or for budget took {lost} s of it"
+                    "the agent's time ran out, and waiting for the provider or for budget \
+                     took {lost} s of it"
                 );
                 return Err(Fault::new(FaultKind::Provider, message).into());
             }

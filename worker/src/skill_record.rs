@@ -191,7 +191,8 @@ impl Witness<'_> {
         {
             match skill.folders.iter().all(|folder| folder.manual_only) {
                 true => {
-                    "`disable-model-invocation` hides it from the model, and the prompt does not invoke it"
+                    "`disable-model-invocation` hides it from the model, and the prompt does \
+                     not invoke it"
                 }
                 false => "none of its text reached the model",
             }

@@ -19,7 +19,8 @@ const WHOLE_FILES: &[&str] = &[
 
 /// What pytest imports, from `python3 -X importtime -m pytest`. Under `-m`, a module of the same
 /// name at the top of the workspace is loaded in its place.
-const PYTEST_IMPORTS: &str = "__future__ _bz2 _compression _decimal _json _lzma _pytest _typing _uuid _weakrefset _winapi \
+const PYTEST_IMPORTS: &str = "\
+    __future__ _bz2 _compression _decimal _json _lzma _pytest _typing _uuid _weakrefset _winapi \
     argparse ast attr base64 bdb bisect bz2 calendar cmd code codeop collections colorama \
     contextlib copy copyreg csv dataclasses datetime decimal difflib dis doctest email enum \
     exceptiongroup fnmatch functools gettext glob heapq importlib iniconfig inspect ipaddress \

@@ -83,8 +83,12 @@ fn links_that_leave_their_source() {
 }
 
 #[test]
-fn a_skill_that_holds_the_key() {
+fn a_skill_or_a_command_that_holds_the_key() {
     let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
+    let line = format!(
+        "./heron --sandbox process --provider scripted --agent-command 'agent --key {KEY}'"
+    );
+    check(&project, &line, "holds your provider's key", "single quotes");
     project.write("heron/run.sh", &format!("export ANTHROPIC_API_KEY={KEY}\n"));
     check(&project, HARMLESS, "heron/run.sh: holds your model provider's key", "take the key out");
 }

@@ -109,7 +109,8 @@ fn detect(skill: &mut Skill, source: &mut Source) -> Result<Tree, Problem> {
             .filter(|place| folder.join(place).is_dir())
         {
             let note = format!(
-                "left out, since {file} makes this an instructions skill; move one of them to test the other"
+                "left out, since {file} makes this an instructions skill; move one of \
+                 them to test the other"
             );
             source.intake.note(&folder.join(place), note);
         }

@@ -132,7 +132,7 @@ impl Ledger {
         if metered.tokens.total() > 0 {
             let (tokens, cached) =
                 (&mut metered.tokens, self.cached.entry(ticket.conversation.clone()).or_default());
-            // Most of a prompt is the last one again, and guessing it all uncached would cost ten times too much.
+            // Most of a prompt is the last one again, at a tenth of the price.
             if metered.prompt_guessed {
                 tokens.cache_read = tokens.input.min(*cached);
                 tokens.input -= tokens.cache_read;

@@ -16,7 +16,8 @@ use crate::{
 
 /// Has pytest and Go name each test, whatever options the task gives them.
 const NAME_EVERY_TEST: &str = r#"export GOFLAGS="$GOFLAGS -v"
-export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -p no:cacheprovider --junitxml=$SKILLTRIAL_REPORTS/pytest.xml""#;
+export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -p no:cacheprovider \
+    --junitxml=$SKILLTRIAL_REPORTS/pytest.xml""#;
 
 /// The largest JUnit file that is read.
 const MAX_REPORT_BYTES: u64 = 64 << 20;
