@@ -65,19 +65,7 @@ fn remarks(comparison: &Comparison) -> Vec<String> {
             .push("It changed the agent's habits, but not measurably its deliverable.".to_owned());
     }
     if comparison.verdict == Some(Verdict::Inconclusive) {
-        remarks.push(match (comparison.saturated, comparison.more_trials) {
-            (Some(true), _) => {
-                "The suite is saturated: every trial passed in both arms, so only harder \
-                 tasks can show a gain."
-                    .to_owned()
-            }
-            (_, Some(more)) => format!(
-                "At these rates, {} of each task would decide it.",
-                counted(more, "more trial")
-            ),
-            (_, None) => "At these rates, even 1,000 more trials of each task would not decide it."
-                .to_owned(),
-        });
+        remarks.push(way_to_decide(comparison));
     }
     if let Some(round) = comparison.stopped_after {
         let baseline = figures::or_dash(comparison.baseline_pass_rate, figures::percent);
@@ -88,4 +76,18 @@ fn remarks(comparison: &Comparison) -> Vec<String> {
     }
     remarks.extend(comparison.cost_ratio.map(|cost| format!("Cost: {}.", figures::ratio(cost))));
     remarks
+}
+
+fn way_to_decide(comparison: &Comparison) -> String {
+    const SATURATED: &str = "The suite is saturated: every trial passed in both arms, so only \
+        harder tasks can show a gain.";
+    const UNSOLVED: &str = "No trial passed in either arm: check the tasks, or use easier ones.";
+    let is_level = comparison.delta.is_some_and(|delta| delta.delta == 0.0);
+    let trials = match (comparison.saturated, comparison.more_trials) {
+        (Some(true), _) => return SATURATED.to_owned(),
+        _ if is_level && comparison.baseline_pass_rate == Some(0.0) => return UNSOLVED.to_owned(),
+        (_, Some(more)) => format!("{} of each task would", counted(more, "more trial")),
+        (_, None) => "even 1,000 more trials of each task would not".to_owned(),
+    };
+    format!("At these rates, {trials} decide it.")
 }

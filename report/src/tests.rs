@@ -43,6 +43,12 @@ fn a_saturated_suite_proves_nothing() {
 }
 
 #[test]
+fn an_unsolved_suite_is_not_sent_for_more_trials() {
+    assert!(compare("-- --", "-- --").sentence.unwrap().ends_with("use easier ones."));
+    assert!(compare("+- --", "-- --").sentence.unwrap().ends_with("of each task would decide it."));
+}
+
+#[test]
 fn faults_count_in_no_rate_and_too_many_void_the_verdict() {
     let one_in_five = compare("----! ----!", "+++++ +++++");
     assert_eq!(
