@@ -48,15 +48,8 @@ impl Client {
             }
         }
         let judge = options.judge.clone().or(spec.judge.take().map(|judge| judge.name));
-        let options = RunOptions {
-            judge: judge.or(Some("none".to_owned())),
-            // A key must go back to the address that it belongs to.
-            judge_base_url: options
-                .judge_base_url
-                .clone()
-                .or(meta.judge_base_url.clone().filter(|_| options.judge.is_none())),
-            ..options.clone()
-        };
+        let keeps_judges_address = options.judge.is_none() && options.judge_base_url.is_none();
+        let options = RunOptions { judge: judge.or(Some("none".to_owned())), ..options.clone() };
         spec.prices.0.extend(crate::provider::prices(&options)?.0);
         (spec.purpose, spec.max_spend, spec.image) =
             (Purpose::Regrade, options.max_spend, options.image.clone());
@@ -64,6 +57,17 @@ impl Client {
             spec.tasks.iter_mut().for_each(|task| task.image = None);
         }
         let mut setup = self.equip(draft, spec, &options).await?;
+        // A run folder may be a stranger's, so it never decides where the user's key goes.
+        let address =
+            setup.worker.providers.get(crate::judge::PROVIDER).map(|judge| judge.base_url());
+        if let Some(stored) = meta
+            .judge_base_url
+            .as_deref()
+            .filter(|stored| keeps_judges_address && address != Some(stored))
+        {
+            let remedy = "to send your key there, give that address with --judge-base-url; or name another --judge";
+            return Err(Problem::at(folder, format!("its judge was at {stored}"), remedy).into());
+        }
         if options.tasks_dir.is_some() {
             self.require_solutions_tests(&mut setup).await?;
         }

@@ -80,6 +80,18 @@ fn on_an_anthropic_or_an_openai_endpoint() {
 }
 
 #[test]
+fn a_run_folder_cannot_choose_where_the_key_goes() {
+    let (project, judge) = (project(), Provider::serving(judge_script()));
+    let address = format!("--sandbox process --judge-base-url {}", judge.url);
+    project.trial(&format!("{AGENT} --judge anthropic:claude-haiku-4-5 {address}")).exits(0);
+    let usual = Provider::serving(judge_script());
+    let project = project.with("ANTHROPIC_BASE_URL", &usual.url);
+    project.run("regrade out --sandbox process").exits(2).says("--judge-base-url");
+    assert_eq!((judge.requests().len(), usual.requests().len()), (18, 0));
+    project.run(&format!("regrade out {address}")).exits(0).says("0 of 2 changed");
+}
+
+#[test]
 fn through_claude_code() {
     let Some(claude) = needs::claude() else { return };
     let (project, judge) = (project(), Provider::serving(judge_script()));
