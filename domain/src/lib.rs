@@ -6,6 +6,7 @@
 
 mod evidence;
 mod grader;
+pub mod json;
 mod money;
 mod price;
 mod problem;

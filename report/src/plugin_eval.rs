@@ -1,7 +1,7 @@
 //! The `aggregate-result.json` of `claude plugin eval`, as rows.
 
 use serde_json::Value;
-use skilltrial_domain::{BASELINE, Grade, Group, Limit, Problem};
+use skilltrial_domain::{BASELINE, Grade, Group, Limit, Problem, json::items};
 
 use crate::{Results, Row, Status};
 
@@ -99,8 +99,4 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
         graders,
         ..Row::default()
     })
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -1,7 +1,7 @@
 //! Reads a request on its way to the model.
 
 use serde_json::Value;
-use skilltrial_domain::text::squash;
+use skilltrial_domain::{json::items, text::squash};
 
 /// The versioned tool types that the client runs. Any other runs on the provider's servers.
 const CLIENT_TOOLS: [&str; 5] = ["custom", "bash_", "text_editor_", "computer_", "memory_"];
@@ -67,10 +67,6 @@ impl MessagesRequest {
         }
         squash(&text)
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// Follows only `content` and `source`: a tool's own input may use any keys that it likes.

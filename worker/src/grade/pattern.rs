@@ -37,12 +37,10 @@ pub(super) async fn search(
         let regex = Regex::with_flags(&source, &*flags).map_err(io::Error::other)?;
         // A sticky pattern matches only at the start, or where its last match ended.
         let matches = |text| {
-            let mut end = 0;
-            let in_place = move |found: &regress::Match| {
-                std::mem::replace(&mut end, found.end()) == found.start()
-            };
-            let (is_sticky, mut in_place) = (flags.contains('y'), in_place);
-            regex.find_iter(text).take_while(move |found| !is_sticky || in_place(found))
+            let (is_sticky, mut end) = (flags.contains('y'), 0);
+            regex.find_iter(text).take_while(move |found| {
+                !is_sticky || std::mem::replace(&mut end, found.end()) == found.start()
+            })
         };
         let is_match = |text| matches(text).next().is_some();
         let texts = texts.iter().map(String::as_str);

@@ -3,9 +3,10 @@
 //! It exits with 0 whatever failed to load, so its `init` event is the only sign.
 
 use serde_json::Value;
-use skilltrial_domain::{Fault, FaultKind, HookRecord, Skill, SkillFolder, SkillKind, text::clip};
+use skilltrial_domain::{
+    Fault, FaultKind, HookRecord, Skill, SkillFolder, SkillKind, json::items, text::clip,
+};
 
-use super::stream::items;
 use crate::{agent::Observed, job::Job, skill_record::qualified_name};
 
 pub(super) fn observe(init: &Value, job: &Job) -> Observed {

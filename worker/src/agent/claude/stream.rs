@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use skilltrial_domain::{HookRecord, Limit, Step, ToolCall, Transcript, text::clip};
+use skilltrial_domain::{HookRecord, Limit, Step, ToolCall, Transcript, json::items, text::clip};
 
 use crate::{agent::Turn, recorder::MAX_TRANSCRIPT_BYTES};
 
@@ -27,10 +27,6 @@ pub(super) struct Stream {
     result: Option<Value>,
     pub subagents_running: bool,
     pub commands_running: bool,
-}
-
-pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 impl Stream {
