@@ -4,13 +4,17 @@
 //! Invariant: no path in a [`Tree`] leaves the tree or passes through a link.
 
 mod archive;
+mod disk;
 mod folder;
 mod globs;
+mod scratch;
 mod store;
 mod tree;
 
+pub use disk::{FolderLock, RESERVE_BYTES, free_bytes, private_folder, trim};
 pub use folder::{FolderReader, Links};
 pub use globs::Globs;
+pub use scratch::{Scratch, remove_all};
 pub use store::{BlobStore, BlobWriter, digest_of, digest_of_file};
 pub use tree::{Content, Node, Tree, is_inside};
 

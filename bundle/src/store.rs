@@ -1,9 +1,11 @@
 //! Blobs on disk, named by their content.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use skilltrial_domain::Digest;
@@ -49,6 +51,41 @@ impl BlobStore {
     /// Whether the store has a blob.
     pub fn has(&self, digest: &Digest) -> bool {
         self.path(digest).is_file()
+    }
+
+    /// As [`Self::has`], and marks the blob as in use, so that a clean-up spares it.
+    pub fn claim(&self, digest: &Digest) -> bool {
+        let file = File::open(self.path(digest));
+        // A store that can't be written to can't be cleaned either.
+        file.map(|file| file.set_modified(SystemTime::now())).is_ok()
+    }
+
+    /// Where the blobs are.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The file of each blob that is not in `except`, and of each unfinished one.
+    pub fn files(&self, except: &HashSet<Digest>) -> io::Result<Vec<PathBuf>> {
+        let is_excepted = |entry: &fs::DirEntry| {
+            Digest::try_from(entry.file_name().to_string_lossy().into_owned())
+                .is_ok_and(|digest| except.contains(&digest))
+        };
+        let entries = fs::read_dir(&self.folder)?.flatten();
+        Ok(entries.filter(|entry| !is_excepted(entry)).map(|entry| entry.path()).collect())
+    }
+
+    /// Copies a blob from another store, checking it on the way.
+    pub fn copy_from(&self, other: &Self, digest: &Digest) -> io::Result<()> {
+        if self.has(digest) {
+            return Ok(());
+        }
+        let mut copy = self.writer()?;
+        io::copy(&mut File::open(other.path(digest))?, &mut copy)?;
+        match copy.finish()? == *digest {
+            true => Ok(()),
+            false => Err(io::Error::other(format!("blob {digest} is damaged"))),
+        }
     }
 
     /// A nameless file beside the blobs, gone when dropped.
@@ -98,7 +135,7 @@ impl BlobWriter {
     /// Gives the blob its name.
     pub fn finish(self) -> io::Result<Digest> {
         let digest = Digest::from_hash(self.hasher.finalize().as_bytes());
-        if self.store.has(&digest) {
+        if self.store.claim(&digest) {
             return Ok(digest);
         }
         let file = self.file.into_inner().map_err(io::IntoInnerError::into_error)?;

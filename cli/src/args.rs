@@ -10,6 +10,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 use skilltrial_client::RunOptions;
 use skilltrial_domain::text::nearest;
 
+use crate::cluster_args::{Cancel, Coordinator, Gc, InstallTools, Resume, Status, Worker};
 use crate::run_args::{
     AgentArgs, Flags, FolderArgs, JudgeArgs, ModelArgs, SandboxArgs, TaskArgs, TrialArgs,
     VerdictArgs, number_in, percentage,
@@ -38,6 +39,12 @@ struct Cli {
 pub enum Command {
     /// Compare skills with the bare agent (the default command)
     Run(Box<Run>),
+    /// Finish a run that was interrupted or left on a cluster, and try its faults again
+    Resume(Box<Resume>),
+    /// Show how runs stand, and a coordinator's workers
+    Status(Status),
+    /// Stop a run. Its finished trials are kept, and it can be resumed
+    Cancel(Cancel),
     /// Run the whole pipeline on a bundled example, with no key
     Demo(Demo),
     /// Show, for free, what of a skill loads and how much context it adds
@@ -56,6 +63,15 @@ pub enum Command {
     Regrade(Regrade),
     /// Score a judge on labelled final messages
     ScoreJudge(ScoreJudge),
+    /// Keep runs and hand their trials to workers
+    Coordinator(Coordinator),
+    /// Run trials for a coordinator
+    Worker(Box<Worker>),
+    /// Remove orphaned sandboxes and old caches
+    Gc(Gc),
+    /// What a sandbox's pod runs first
+    #[command(hide = true)]
+    InstallTools(InstallTools),
 }
 
 #[derive(Args)]
@@ -69,6 +85,9 @@ pub struct Run {
     /// Stop an arm once its verdict is decided; --trials is then the most
     #[arg(long)]
     pub until_decided: bool,
+    /// With --coordinator: return once the run is submitted; `resume` fetches its results
+    #[arg(long)]
+    pub detach: bool,
     #[command(flatten)]
     pub trials: Trials,
     #[command(flatten)]

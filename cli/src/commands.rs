@@ -3,14 +3,15 @@
 use std::io::Write;
 
 use serde::Serialize;
-use skilltrial_client::{Client, Error, FinishedRun, StoredRun};
-use skilltrial_domain::text::one_line;
-use skilltrial_report::{Plan, PlanOptions, Summary, Verdict, terminal};
+use skilltrial_client::{Client, Error, FinishedRun, StoredRun, install_tools};
+use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, text::one_line};
+use skilltrial_report::{Plan, PlanOptions, Summary, Verdict, cluster_status, spend, terminal};
 
 use crate::{
     Exit,
     args::{Command, Output},
-    display::{Display, spend},
+    cluster_args::needs_coordinator,
+    display::Display,
     run_args::options,
 };
 
@@ -25,8 +26,54 @@ pub async fn carry_out(
             let mut options = options(&[&run.trials, &run.verdict]);
             (options.skills, options.until_decided) =
                 ([run.skills, run.more_skills].concat(), run.until_decided);
-            Ok(printer(run.trials.output)
-                .run(&client.run(&options).await?, run.verdict.fail_on_regression))
+            if run.detach {
+                options.cluster.as_mut().ok_or_else(|| needs_coordinator("--detach"))?.detach =
+                    true;
+            }
+            let finished = client.run(&options).await?;
+            Ok(printer(run.trials.output).run_or_receipt(
+                &finished,
+                run.detach,
+                run.verdict.fail_on_regression,
+            ))
+        }
+        Command::Resume(resume) => {
+            let finished = client.resume(&resume.run, &resume.options()).await?;
+            Ok(printer(resume.output).run_or_receipt(
+                &finished,
+                resume.detach,
+                resume.fail_on_regression,
+            ))
+        }
+        Command::Status(asked) => {
+            let (run, remote) = (asked.run.as_deref(), asked.remote.remote());
+            let status = match run.filter(|_| asked.watch) {
+                Some(run) => client.watch(run, remote.as_ref()).await?,
+                None => client.status(run, remote.as_ref()).await?,
+            };
+            printer(asked.output).status(&status, remote.is_some());
+            let is_complete =
+                status.runs.iter().all(|run| run.progress.ending == Some(Ending::Complete));
+            Ok(if asked.watch && !is_complete { Exit::Incomplete } else { Exit::Done })
+        }
+        Command::Cancel(asked) => {
+            let mut status = client.cancel(&asked.run, asked.remote.remote().as_ref()).await?;
+            status.workers.clear();
+            printer(asked.output).status(&status, false);
+            Ok(Exit::Done)
+        }
+        Command::Gc(gc) => {
+            let removed = client.gc(&gc.options()?).await?;
+            printer(gc.output).print(&removed, || skilltrial_report::removed(&removed));
+            Ok(Exit::Done)
+        }
+        Command::Coordinator(service) => {
+            client.coordinate(&service.options()).await.map(|()| Exit::Done)
+        }
+        Command::Worker(service) => client.work(&service.options()?).await.map(|()| Exit::Done),
+        Command::InstallTools(tools) => {
+            install_tools(&tools.folder, &tools.guest, tools.agent.as_ref())?;
+            Ok(Exit::Done)
         }
         Command::Demo(demo) => {
             let options = options(&[&demo.trials, &demo.sandbox, &demo.folder]);
@@ -143,8 +190,43 @@ impl Printer<'_> {
         exit_for(&run.summary, fail_on_regression)
     }
 
+    /// A run that was left on purpose has no figures yet, and has not failed.
+    fn run_or_receipt(&self, run: &FinishedRun, detached: bool, fail_on_regression: bool) -> Exit {
+        if !detached || run.progress.ending.is_some() {
+            return self.run(run, fail_on_regression);
+        }
+        let run_id = run.summary.run_id.as_deref().unwrap_or_default();
+        let receipt = serde_json::json!({"formatVersion": FORMAT_VERSION, "runId": run_id, "folder": run.folder.to_string_lossy()});
+        self.print(&receipt, || one_line(run_id) + "\n");
+        self.say_where(run);
+        Exit::Done
+    }
+
+    fn status(&self, status: &ClusterStatus, has_coordinator: bool) {
+        self.print(status, || {
+            cluster_status(status, has_coordinator || !status.workers.is_empty())
+        });
+    }
+
     fn say_where(&self, run: &FinishedRun) {
-        let spend = spend(&run.progress, run.summary.scripted);
-        self.display.say(&one_line(&format!("{spend}; results are in {}", run.folder.display())));
+        let (spend, folder) =
+            (spend(&run.progress, run.summary.scripted), run.folder.to_string_lossy());
+        self.display.say(&one_line(&format!("{spend}; results are in {folder}")));
+        let folder = shlex::try_quote(&folder).unwrap_or(folder.clone());
+        let has_faults = run.summary.skills.iter().any(|arm| arm.excluded > 0);
+        let advice = match run.progress.ending {
+            None => format!(
+                "THE RUN GOES ON, and spends: `skilltrial resume {folder}` follows it, and `skilltrial cancel {folder}` stops it"
+            ),
+            Some(Ending::Complete) if has_faults => {
+                format!("`skilltrial resume {folder}` tries its faults again")
+            }
+            Some(Ending::Complete) => return,
+            Some(Ending::BudgetSpent) => {
+                format!("`skilltrial resume {folder} --max-run-usd MORE` finishes it")
+            }
+            Some(_) => format!("`skilltrial resume {folder}` finishes it"),
+        };
+        self.display.say(&one_line(&advice));
     }
 }

@@ -8,7 +8,8 @@ use std::{
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use skilltrial_client::Event;
-use skilltrial_domain::{Pause, Progress, text::one_line};
+use skilltrial_domain::{Pause, Progress, Waiting, text::one_line};
+use skilltrial_report::{spend, standstill};
 
 #[derive(Default)]
 pub struct Display(Mutex<State>);
@@ -20,6 +21,7 @@ struct State {
     /// Results whose lines wait for the progress that includes them.
     trials: Vec<String>,
     pause: Option<Pause>,
+    waiting: Option<Waiting>,
 }
 
 impl Display {
@@ -68,7 +70,13 @@ impl Display {
         let Some(bar) = state.bar.clone() else { return };
         let trials = std::mem::take(&mut state.trials);
         let is_new = std::mem::replace(&mut state.pause, progress.pause.clone()) != progress.pause;
+        let waits_anew =
+            std::mem::replace(&mut state.waiting, progress.waiting.clone()) != progress.waiting;
         drop(state);
+        if let Some(why) = standstill(progress).filter(|_| waits_anew && progress.waiting.is_some())
+        {
+            self.say(&one_line(&why));
+        }
         if let Some(Pause { seconds: seconds @ 2.., reason }) =
             progress.pause.as_ref().filter(|_| is_new)
         {
@@ -89,12 +97,4 @@ impl Display {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// What has been spent so far.
-pub fn spend(progress: &Progress, scripted: bool) -> String {
-    let unknown =
-        if progress.unpriced { ", plus an unknown amount on a model with no price" } else { "" };
-    let kind = if scripted { "of scripted spend" } else { "spent" };
-    format!("{} {kind}{unknown}", progress.spent)
 }

@@ -1,15 +1,18 @@
 //! The `skilltrial` command: arguments, progress and exit codes.
 
 mod args;
+mod cluster_args;
 mod commands;
 mod display;
 mod run_args;
 
 use std::{process::ExitCode, sync::Arc};
 
+use args::Command;
 use display::Display;
 use skilltrial_client::{Client, Error};
 use skilltrial_domain::text::printable;
+use skilltrial_telemetry::Telemetry;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// What the process tells its caller.
@@ -22,22 +25,73 @@ enum Exit {
     Incomplete = 3,
 }
 
+/// How the process behaves around its command.
+struct Role {
+    service: &'static str,
+    log_level: &'static str,
+    metrics: Option<std::net::SocketAddr>,
+    /// What it says at each signal that it heeds in good order.
+    on_signals: &'static [&'static str],
+}
+
+impl Role {
+    fn of(command: &Command) -> Self {
+        let service = |service, metrics: &cluster_args::MetricsArgs, on_signals| Self {
+            service,
+            log_level: "info",
+            metrics: metrics.metrics_listen,
+            on_signals,
+        };
+        match command {
+            Command::Coordinator(it) => service(
+                "skilltrial-coordinator",
+                &it.metrics,
+                &["stopping: runs go on at the next start"],
+            ),
+            Command::Worker(it) => service(
+                "skilltrial-worker",
+                &it.metrics,
+                &[
+                    "draining: running trials will finish; another signal stops them",
+                    "stopping the running trials",
+                ],
+            ),
+            _ => Self {
+                service: "skilltrial",
+                log_level: "warn",
+                metrics: None,
+                on_signals: &["stopping: finished trials are kept"],
+            },
+        }
+    }
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
     let command = args::parse();
-    let filter = tracing_subscriber::EnvFilter::try_from_env("SKILLTRIAL_LOG")
-        .unwrap_or_else(|_| "skilltrial=warn".into());
+    let role = Role::of(&command);
+    let filter =
+        tracing_subscriber::EnvFilter::try_from_env("SKILLTRIAL_LOG").unwrap_or_else(|_| {
+            format!("skilltrial={},opentelemetry_sdk=error", role.log_level).into()
+        });
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_ansi(false)
+        .with_target(false)
         .with_writer(std::io::stderr)
         .init();
 
     let display = Arc::new(Display::default());
     let listener = display.clone();
     let client = Client::new(move |event| listener.show(event));
-    interrupt_on_signals(&client, &display);
-    let exit = commands::carry_out(command, &client, &display).await.unwrap_or_else(|error| {
+    interrupt_on_signals(&client, &display, role.on_signals);
+    let work = async {
+        let telemetry = Telemetry::start(role.service, role.metrics).await?;
+        let exit = commands::carry_out(command, &client, &display).await;
+        telemetry.finish();
+        exit
+    };
+    let exit = work.await.unwrap_or_else(|error| {
         display.finish();
         display.say(&format!("error: {}", printable(&error.to_string())));
         match error {
@@ -51,9 +105,9 @@ async fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// The first signal stops in good order. A second exits at once; each guest then sees its input
-/// close and ends, which removes its container.
-fn interrupt_on_signals(client: &Client, display: &Arc<Display>) {
+/// After the signals that have a line in `heeded`, one more exits at once. Each guest then sees
+/// its input close and ends, which removes its container.
+fn interrupt_on_signals(client: &Client, display: &Arc<Display>, heeded: &'static [&str]) {
     let (signalled, mut signals) = tokio::sync::mpsc::channel(4);
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut stream, signalled) =
@@ -64,9 +118,11 @@ fn interrupt_on_signals(client: &Client, display: &Arc<Display>) {
     }
     let (client, display) = (client.clone(), display.clone());
     tokio::spawn(async move {
-        signals.recv().await;
-        client.interrupt();
-        display.say("stopping: finished trials are kept, and sandboxes removed");
+        for line in heeded {
+            signals.recv().await;
+            client.interrupt();
+            display.say(line);
+        }
         signals.recv().await;
         std::process::exit(Exit::Incomplete as i32);
     });

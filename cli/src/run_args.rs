@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
-use skilltrial_client::{RunOptions, SandboxKind};
+use skilltrial_client::{ClusterOptions, RunOptions, SandboxKind};
 use skilltrial_domain::{AgentKind, Limits, MAX_TIMEOUT_SEC, Usd};
+
+use crate::cluster_args::{KubernetesArgs, RemoteArgs};
 
 /// A group of flags.
 pub trait Flags {
@@ -188,20 +190,31 @@ impl Flags for VerdictArgs {
 pub enum SandboxName {
     /// A fresh container with no network
     Docker,
+    /// A fresh pod, cut off by a NetworkPolicy
+    Kubernetes,
     /// A temporary folder, with no isolation
     Process,
+}
+
+impl From<SandboxName> for SandboxKind {
+    fn from(name: SandboxName) -> Self {
+        match name {
+            SandboxName::Docker => Self::Docker,
+            SandboxName::Kubernetes => Self::Kubernetes,
+            SandboxName::Process => Self::Process,
+        }
+    }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Sandbox")]
 pub struct SandboxArgs {
-    /// Where trials run [default: docker]
+    /// Where trials run [default: docker, or on a cluster whatever its workers have]
     #[arg(long, value_enum, ignore_case = true)]
     pub sandbox: Option<SandboxName>,
-    /// Trials at once
-    #[arg(long, value_name = "N", default_value_t = RunOptions::default().concurrency as u16)]
-    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
-    concurrency: u16,
+    /// Trials at once [default: 3, or on a cluster as many as it has slots]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    concurrency: Option<u16>,
     /// The image of tasks that name none [default: built on first use]
     #[arg(long)]
     image: Option<String>,
@@ -217,16 +230,24 @@ pub struct SandboxArgs {
     #[arg(long, value_name = "N", default_value_t = Limits::default().processes)]
     #[arg(value_parser = value_parser!(u32).range(32..))]
     max_processes: u32,
+    #[command(flatten)]
+    remote: RemoteArgs,
+    #[command(flatten)]
+    kubernetes: KubernetesArgs,
 }
 
 impl Flags for SandboxArgs {
     fn apply(&self, options: &mut RunOptions) {
-        options.sandbox = match self.sandbox {
-            Some(SandboxName::Process) => SandboxKind::Process,
-            Some(SandboxName::Docker) | None => SandboxKind::Docker,
-        };
+        let sandbox = self.sandbox.map(SandboxKind::from);
+        options.sandbox = sandbox.unwrap_or_default();
+        options.kubernetes = self.kubernetes.settings();
+        options.cluster = self.remote.remote().map(|remote| {
+            let mut cluster = ClusterOptions::from(remote);
+            (cluster.sandbox, cluster.max_running) = (sandbox, self.concurrency.map(u32::from));
+            cluster
+        });
         options.image.clone_from(&self.image);
-        options.concurrency = self.concurrency.into();
+        options.concurrency = self.concurrency.map_or(options.concurrency, usize::from);
         options.limits.memory_mb = self.memory_mb;
         options.limits.cpus = self.cpus;
         options.limits.processes = self.max_processes;
@@ -239,7 +260,7 @@ pub struct FolderArgs {
     /// The run's name [default: made from the time, the skill and the agent]
     #[arg(long, value_name = "ID")]
     run_id: Option<String>,
-    /// The run folder [default: results/<run id>]
+    /// The run folder. If it holds this very run, that is resumed [default: results/<run id>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }

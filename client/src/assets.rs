@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
+use skilltrial_bundle::Scratch;
 use skilltrial_domain::Problem;
 
 pub(crate) static BUILTIN_TASKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/builtin");
@@ -19,8 +20,6 @@ pub(crate) fn unpack(files: &Dir, scratch: &Path) -> Result<PathBuf, Problem> {
 }
 
 /// A private temporary folder.
-pub(crate) fn scratch() -> Result<tempfile::TempDir, Problem> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("skilltrial-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.tempdir().map_err(|error| Problem::unwritable(&std::env::temp_dir(), error))
+pub(crate) fn scratch() -> Result<Scratch, Problem> {
+    Scratch::new().map_err(|error| Problem::unwritable(&std::env::temp_dir(), error))
 }

@@ -15,19 +15,30 @@ pub(crate) fn config_folder() -> Option<PathBuf> {
     variable("SKILLTRIAL_CONFIG").map(PathBuf::from).or_else(usual)
 }
 
-fn cache_folder() -> Option<PathBuf> {
+pub(crate) fn cache_folder() -> Option<PathBuf> {
     let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("skilltrial"));
     variable("SKILLTRIAL_CACHE").map(PathBuf::from).or_else(usual)
 }
 
+/// The folders of the cache that hold [`CacheEntry`] files.
+pub(crate) const ENTRY_KINDS: [&str; 3] = [OWN_RUNS, REHEARSALS, REQUIRED_TESTS];
+pub(crate) const OWN_RUNS: &str = "own-runs";
+pub(crate) const REHEARSALS: &str = "rehearsals";
+pub(crate) const REQUIRED_TESTS: &str = "required-tests";
+
+pub(crate) fn entry_folder(kind: &str) -> Option<PathBuf> {
+    Some(cache_folder()?.join(format!("{kind}-v{FORMAT_VERSION}")))
+}
+
 /// The place of one free check's finding. Losing it only means checking again.
+#[derive(Default)]
 pub(crate) struct CacheEntry(Option<PathBuf>);
 
 impl CacheEntry {
     /// `inputs` must hold everything that the finding depends on. This release is added to them.
     pub fn new(kind: &str, inputs: &impl Serialize) -> Self {
         let key = digest_of(to_document(&(env!("CARGO_PKG_VERSION"), inputs)).as_bytes());
-        Self(cache_folder().map(|cache| cache.join(format!("{kind}-v{FORMAT_VERSION}/{key}.json"))))
+        Self(entry_folder(kind).map(|folder| folder.join(format!("{key}.json"))))
     }
 
     pub fn get<T: DeserializeOwned>(&self) -> Option<T> {

@@ -27,7 +27,7 @@ impl Client {
             judge: None,
             ..options.clone()
         };
-        if may_fall_back && options.sandbox == SandboxKind::Docker {
+        if may_fall_back && options.cluster.is_none() && options.sandbox == SandboxKind::Docker {
             let image = options.image.clone().unwrap_or_else(default_image);
             match async { self.get_image(&Docker::connect().await?, &image).await }.await {
                 Ok(_) => {}

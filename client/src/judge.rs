@@ -1,14 +1,18 @@
 //! Reads `--judge`, and finds the judge's key.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use skilltrial_domain::{Judge, Problem, Provider, text::nearest};
 use skilltrial_formats::read_script;
 use skilltrial_worker::Endpoint;
 
-use crate::{RunOptions, provider, variable};
+use crate::{
+    RunOptions,
+    provider::{self, Keys},
+    variable,
+};
 
-/// The judge's provider in a run's spec. It may be another endpoint than the agent's.
+/// The judge's provider in a local run's spec. It may be another endpoint than the agent's.
 pub(crate) const PROVIDER: &str = "judge";
 
 const DEFAULT_MODEL: &str = "claude-haiku-5-5";
@@ -38,6 +42,7 @@ fn key_variable(provider: &str) -> String {
 pub(crate) fn choose(
     options: &RunOptions,
     is_paid: bool,
+    keys: &Keys,
 ) -> Result<Option<(Judge, Option<Endpoint>)>, Problem> {
     let name = match options
         .judge
@@ -48,7 +53,7 @@ pub(crate) fn choose(
         Some(name) if name.eq_ignore_ascii_case("none") => return Ok(None),
         Some(name) => name.to_owned(),
         // A free run stays free, and another's endpoint is known to serve only the tested model.
-        None => match (is_paid, provider::own_base_url(options), &options.agent.model) {
+        None => match (is_paid, keys.own_base_url(options), &options.agent.model) {
             (true, None, _) => format!("anthropic:{DEFAULT_MODEL}"),
             (true, Some(_), Some(model)) if !provider::is_alias(model) => {
                 format!("anthropic:{model}")
@@ -76,33 +81,16 @@ pub(crate) fn choose(
         through_cli: family == "claude",
         name: name.clone(),
     };
-    let key = |variable_name: &str| {
-        let remedy = "export it, or choose another --judge; `--judge none` needs no key";
-        variable(variable_name).ok_or_else(|| {
-            Problem::new(format!("the judge `{name}` needs {variable_name}"), remedy)
-        })
-    };
-    let base_url = options.judge_base_url.clone();
-    let endpoint = match (&*family, CHAT_PROVIDERS.iter().find(|(known, _)| *known == family)) {
-        ("scripted", _) => {
+    let chat = CHAT_PROVIDERS.iter().find(|(known, _)| *known == family);
+    let provider_name = match &*family {
+        "scripted" => {
             (judge.provider, judge.model) =
                 (Provider::Scripted(read_script(Path::new(model))?), DEFAULT_MODEL.to_owned());
-            None
+            return Ok(Some((judge, None)));
         }
-        ("anthropic" | "claude", _) => {
-            let base_url = base_url
-                .or(provider::own_base_url(options))
-                .unwrap_or(provider::ANTHROPIC_URL.to_owned());
-            Some(Endpoint::anthropic(&base_url, key(provider::ANTHROPIC_KEY)?.into())?)
-        }
-        (_, Some((_, usual_url))) => {
-            let key = key(&key_variable(&family))
-                .or_else(|problem| (family == "ollama").then(String::new).ok_or(problem))?;
-            let base_url =
-                base_url.or_else(|| variable(&format!("{}_BASE_URL", family.to_uppercase())));
-            Some(Endpoint::openai(base_url.as_deref().unwrap_or(usual_url), key.into())?)
-        }
-        (_, None) => {
+        "anthropic" | "claude" => provider::ANTHROPIC,
+        _ if chat.is_some() => &family,
+        _ => {
             let known = CHAT_PROVIDERS.map(|(name, _)| name).join(", ");
             let remedy = format!(
                 "use anthropic, claude, scripted, {known}; --judge-base-url points one elsewhere"
@@ -110,5 +98,42 @@ pub(crate) fn choose(
             return Err(Problem::new(format!("there is no judge provider `{family}`"), remedy));
         }
     };
-    Ok(Some((judge, endpoint)))
+    if let Keys::OnWorkers { .. } = keys {
+        judge.provider = Provider::Named(provider_name.to_owned());
+        return Ok(Some((judge, None)));
+    }
+    let base_url = options.judge_base_url.clone();
+    let endpoint = match chat {
+        Some((name, usual_url)) => {
+            chat_endpoint(name, base_url.or(own_url(name)).as_deref().unwrap_or(usual_url))?
+        }
+        None => provider::anthropic(base_url.or(options.base_url.clone()).as_deref())?,
+    };
+    let endpoint = endpoint.ok_or_else(|| {
+        let remedy = "export it, or choose another --judge; `--judge none` needs no key";
+        Problem::new(format!("the judge `{name}` needs {}", key_variable(provider_name)), remedy)
+    })?;
+    Ok(Some((judge, Some(endpoint))))
+}
+
+/// Each Chat Completions provider that the environment sets up, for a worker to offer.
+pub(crate) fn chat_endpoints() -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let mut endpoints = BTreeMap::new();
+    for (name, usual_url) in CHAT_PROVIDERS {
+        if variable(&key_variable(name)).or(own_url(name)).is_some() {
+            let endpoint = chat_endpoint(name, own_url(name).as_deref().unwrap_or(usual_url))?;
+            endpoints.extend(endpoint.map(|endpoint| (name.to_owned(), endpoint)));
+        }
+    }
+    Ok(endpoints)
+}
+
+fn own_url(provider: &str) -> Option<String> {
+    variable(&format!("{}_BASE_URL", provider.to_uppercase()))
+}
+
+/// `None` if its key is missing.
+fn chat_endpoint(provider: &str, base_url: &str) -> Result<Option<Endpoint>, Problem> {
+    let key = variable(&key_variable(provider)).or((provider == "ollama").then(String::new));
+    key.map(|key| Endpoint::openai(base_url, key.into())).transpose()
 }

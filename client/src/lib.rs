@@ -1,5 +1,5 @@
-//! The library's front door: prepare a run, start a coordinator and a worker, follow the run and
-//! write its folder.
+//! The library's front door: prepare a run, start a coordinator and a worker or dial a cluster,
+//! follow the run and write its folder.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), skilltrial_client::Error> {
@@ -15,30 +15,45 @@
 
 mod assets;
 mod cache;
-mod cluster;
+mod changes;
 mod demo;
+mod embedded;
+mod equipment;
+mod follow;
+mod gc;
 mod images;
 mod judge;
 mod meta;
 mod options;
 mod provider;
+mod recording;
 mod regrade;
 mod rehearse;
+mod remote;
 mod required_tests;
+mod resume;
 mod run;
 mod run_folder;
 mod score_judge;
+mod services;
 mod setup;
+mod status;
 mod stored_run;
 mod validate;
 
 use std::sync::Arc;
 
+pub use equipment::install_tools;
+pub use gc::GcOptions;
 pub use images::default_image;
-pub use options::{RunOptions, SandboxKind};
+pub use options::{ClusterOptions, RunOptions, SandboxKind};
+pub use remote::Remote;
+pub use resume::ResumeOptions;
 pub use run::FinishedRun;
+pub use services::{CoordinatorOptions, WorkerOptions};
 use skilltrial_domain::{Problem, Progress};
 use skilltrial_report::Row;
+pub use skilltrial_worker::sandbox::KubernetesSettings;
 pub use stored_run::StoredRun;
 use tokio_util::sync::CancellationToken;
 
@@ -81,6 +96,7 @@ pub enum Event<'a> {
 pub struct Client {
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     interrupted: CancellationToken,
+    interrupted_again: CancellationToken,
 }
 
 impl Default for Client {
@@ -92,11 +108,17 @@ impl Default for Client {
 impl Client {
     /// A client that calls `listener` with each event.
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), interrupted: CancellationToken::new() }
+        let (interrupted, interrupted_again) = Default::default();
+        Self { listener: Arc::new(listener), interrupted, interrupted_again }
     }
 
     /// Stops the current command. It returns once its sandboxes are gone and its results saved.
+    ///
+    /// A run on a cluster is only left, and goes on. A worker drains, and stops at the second call.
     pub fn interrupt(&self) {
+        if self.interrupted.is_cancelled() {
+            self.interrupted_again.cancel();
+        }
         self.interrupted.cancel();
     }
 
@@ -117,4 +139,8 @@ fn now() -> String {
 /// An environment variable that is set and not blank.
 fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

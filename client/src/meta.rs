@@ -1,18 +1,24 @@
 //! `meta.json`: everything that a run pinned.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    AgentKind, Digest, Ending, FORMAT_VERSION, PriceTable, Progress, Provider, RunSpec,
-    TrialResult, Usd,
+    AgentKind, Digest, Ending, FORMAT_VERSION, Needs, PROCESS_SANDBOX, Platform, PriceTable,
+    Progress, Provider, RunSpec, TrialResult, Usd,
 };
 use skilltrial_proto::to_document;
 use skilltrial_report::Summary;
 
-use crate::{SandboxKind, now, setup::Setup};
+use crate::{
+    now,
+    setup::{Setup, Venue},
+};
 
 /// `docs/results.md` describes each field.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -24,23 +30,29 @@ pub(crate) struct Meta {
     pub scripted: bool,
     agent: String,
     agent_version: Option<String>,
-    agent_hash: Option<Digest>,
+    pub agent_hash: Option<Digest>,
     agent_command: Option<String>,
     agent_args: Vec<String>,
     model: Option<String>,
     provider: Option<String>,
-    base_url: Option<String>,
+    pub base_url: Option<String>,
     script_hash: Option<Digest>,
     judge: String,
     pub judge_base_url: Option<String>,
     regrade_of: Option<String>,
-    sandbox: String,
+    pub sandbox: String,
     isolate: bool,
+    open_network: bool,
+    architecture: String,
+    pub coordinator: Option<String>,
+    workers: BTreeSet<String>,
     docker_version: Option<String>,
     images: BTreeMap<String, String>,
+    default_image: Option<String>,
+    images_used: BTreeMap<String, BTreeSet<String>>,
     guest_hash: Option<Digest>,
     trials: u32,
-    concurrency: usize,
+    pub concurrency: usize,
     seed: u64,
     limits: Value,
     prices: PriceTable,
@@ -49,10 +61,12 @@ pub(crate) struct Meta {
     pub spec_hash: Option<Digest>,
     started_at: String,
     finished_at: Option<String>,
-    ending: Option<Ending>,
-    trials_planned: u64,
-    trials_finished: u64,
-    spent_usd: Option<f64>,
+    pub ending: Option<Ending>,
+    pub trials_planned: u64,
+    pub trials_finished: u64,
+    pub spent_usd: Option<f64>,
+    lost_attempts: u64,
+    pub resumes: u32,
 }
 
 impl Meta {
@@ -65,13 +79,13 @@ impl Meta {
             json!({"id": task.id, "kind": task.kind, "hash": hash_of(task), "image": task.image})
         });
         let limits = &spec.limits;
-        Self {
+        let mut meta = Self {
             format_version: FORMAT_VERSION,
             run_id: spec.id.clone(),
             skilltrial: env!("CARGO_PKG_VERSION").to_owned(),
             scripted: spec.is_scripted(),
             agent: spec.agent.kind.name().to_owned(),
-            agent_hash: setup.agent_program().map(|program| program.digest.clone()),
+
             agent_command: match &spec.agent.kind {
                 AgentKind::Command(command) => Some(command.clone()),
                 _ => None,
@@ -79,27 +93,13 @@ impl Meta {
             agent_args: spec.agent.args.clone(),
             model: spec.agent.model.clone(),
             provider: spec.provider.name().map(str::to_owned),
-            base_url: spec
-                .provider
-                .name()
-                .and_then(|name| Some(setup.worker.providers.get(name)?.base_url().to_owned())),
             script_hash: match &spec.provider {
                 Provider::Scripted(script) => Some(hash_of(script)),
                 _ => None,
             },
             judge: spec.judge.as_ref().map_or("none".to_owned(), |judge| judge.name.clone()),
-            judge_base_url: setup
-                .worker
-                .providers
-                .get(crate::judge::PROVIDER)
-                .map(|endpoint| endpoint.base_url().to_owned()),
-            sandbox: setup.sandbox.name().to_owned(),
-            isolate: setup.sandbox != SandboxKind::Process,
-            docker_version: setup.docker_version.clone(),
-            images: setup.images.clone(),
-            guest_hash: Some(skilltrial_worker::guest::digest()),
             trials: spec.rounds,
-            concurrency: setup.worker.slots,
+
             seed: spec.seed,
             limits: json!({
                 "timeoutSec": limits.timeout_sec,
@@ -116,8 +116,37 @@ impl Meta {
             spec_hash: Some(hash_of(spec)),
             started_at: now(),
             trials_planned: spec.trial_count(),
+            // Until a worker says otherwise.
+            isolate: true,
             ..Self::default()
+        };
+        match &setup.venue {
+            Venue::Cluster(options) => meta.coordinator = Some(options.coordinator.url.clone()),
+            Venue::Here(equipment) => {
+                let offered = equipment.worker.platform();
+                meta.note_platform(spec, &Needs::of(spec).take_from(&offered).unwrap_or(offered));
+                meta.docker_version.clone_from(&equipment.docker_version);
+                meta.images.clone_from(&equipment.images);
+                meta.guest_hash = Some(skilltrial_worker::guest::digest());
+                meta.concurrency = equipment.worker.slots;
+            }
         }
+        meta
+    }
+
+    /// Takes in what the run's trials run on. A regraded run keeps its agent's.
+    pub fn note_platform(&mut self, spec: &RunSpec, platform: &Platform) {
+        let address = |provider: &Provider| platform.providers.get(provider.name()?).cloned();
+        if !spec.purpose.uses_stored_evidence() {
+            self.agent_hash = platform.agents.get(spec.agent.kind.name()).cloned();
+            self.base_url = address(&spec.provider);
+        }
+        self.judge_base_url = spec.judge.as_ref().and_then(|judge| address(&judge.provider));
+        self.sandbox.clone_from(&platform.sandbox);
+        self.architecture.clone_from(&platform.architecture);
+        self.default_image.clone_from(&platform.default_image);
+        self.isolate &= platform.sandbox != PROCESS_SANDBOX;
+        self.open_network |= platform.open_network;
     }
 
     /// Reads our own `meta.json`, and no other tool's.
@@ -132,13 +161,14 @@ impl Meta {
 
     /// The same run, graded again. All that concerns its agent stays.
     pub fn regraded(self, setup: &Setup, original: &Path) -> Self {
-        let Self { agent_hash, base_url, isolate, trials_planned, .. } = self;
+        let Self { agent_hash, base_url, isolate, open_network, trials_planned, .. } = self;
         let regrade_of = Some(original.display().to_string());
         let new = Self::new(setup);
         Self {
             agent_hash,
             base_url,
             isolate: isolate && new.isolate,
+            open_network: open_network || new.open_network,
             trials_planned,
             regrade_of,
             ..new
@@ -147,10 +177,19 @@ impl Meta {
 
     /// Takes in what only a trial can show.
     pub fn observe(&mut self, spec: &RunSpec, result: &TrialResult) {
-        let (agent, usage) = (&result.evidence.agent, &result.evidence.usage);
+        let agent = &result.evidence.agent;
+        self.workers.insert(result.worker.clone());
+        if let Some(((_, task), id)) = spec.locate(result.trial).zip(result.evidence.image.as_ref())
+        {
+            let name =
+                task.image.as_ref().or(spec.image.as_ref()).map_or("default", String::as_str);
+            if name != id {
+                self.images_used.entry(name.to_owned()).or_default().insert(id.clone());
+            }
+        }
         self.agent_version = self.agent_version.take().or(agent.version.clone());
         self.model = agent.model.clone().or(self.model.take());
-        let usages = || [usage].into_iter().chain(&result.evidence.grading.judge_usage);
+        let usages = || result.evidence.usages(true);
         self.scripted |= usages().any(|usage| usage.scripted);
         let priced = usages()
             .flat_map(|usage| usage.models.keys())
@@ -158,8 +197,10 @@ impl Meta {
         self.prices.0.extend(priced);
     }
 
-    pub fn finish(&mut self, progress: &Progress) {
-        self.finished_at = Some(now());
+    pub fn note_progress(&mut self, progress: &Progress) {
+        self.finished_at =
+            progress.ending.as_ref().map(|_| self.finished_at.take().unwrap_or_else(now));
+        self.lost_attempts = progress.lost;
         self.ending.clone_from(&progress.ending);
         self.trials_finished = progress.finished;
         if self.regrade_of.is_none() {
@@ -178,12 +219,24 @@ impl Meta {
                 .notes
                 .push("The trials ran in the process sandbox, with no isolation.".to_owned());
         }
+        if self.open_network {
+            summary.notes.push("The sandboxes were not cut off from the network.".to_owned());
+        }
+        for (name, ids) in self.images_used.iter().filter(|(_, ids)| ids.len() > 1) {
+            summary.notes.push(format!(
+                "The workers had {} different builds of the image `{name}`.",
+                ids.len()
+            ));
+        }
         let cause = match &self.ending {
             Some(Ending::Complete) if rows as u64 >= self.trials_planned => return,
             Some(Ending::Complete) => "The rest are not in its results".to_owned(),
             Some(Ending::BudgetSpent) => "Its budget is spent".to_owned(),
             Some(Ending::Aborted(reason)) => format!("It was stopped because {reason}"),
             Some(_) => "It was interrupted".to_owned(),
+            None if self.coordinator.is_some() => {
+                "It was still going on, on its cluster".to_owned()
+            }
             None => "It has not ended, or was killed".to_owned(),
         };
         summary.incomplete = true;

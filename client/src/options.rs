@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, Usd};
+use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Usd};
+
+use crate::{KubernetesSettings, Remote};
 
 /// Where trials run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,6 +15,8 @@ pub enum SandboxKind {
     Docker,
     /// A temporary folder, with no isolation.
     Process,
+    /// A fresh pod, cut off by a NetworkPolicy.
+    Kubernetes,
 }
 
 impl SandboxKind {
@@ -20,8 +24,33 @@ impl SandboxKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Docker => "docker",
-            Self::Process => "process",
+            Self::Process => PROCESS_SANDBOX,
+            Self::Kubernetes => "kubernetes",
         }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Docker, Self::Process, Self::Kubernetes].into_iter().find(|kind| kind.name() == name)
+    }
+}
+
+/// How a run uses a coordinator that is already running.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClusterOptions {
+    /// The coordinator.
+    pub coordinator: Remote,
+    /// The sandbox that workers must have. Unset: any.
+    pub sandbox: Option<SandboxKind>,
+    /// The most trials at once. Unset: as many as there are slots.
+    pub max_running: Option<u32>,
+    /// Whether to return as soon as the run has been submitted.
+    pub detach: bool,
+}
+
+impl From<Remote> for ClusterOptions {
+    fn from(coordinator: Remote) -> Self {
+        Self { coordinator, sandbox: None, max_running: None, detach: false }
     }
 }
 
@@ -63,13 +92,17 @@ pub struct RunOptions {
     pub prices: Option<PathBuf>,
     /// Where trials run.
     pub sandbox: SandboxKind,
+    /// For the Kubernetes sandbox.
+    pub kubernetes: KubernetesSettings,
+    /// A cluster to run on, in place of this process. `sandbox` and `concurrency` are then unused.
+    pub cluster: Option<ClusterOptions>,
     /// The image of tasks that name none. Unset: the default sandbox.
     pub image: Option<String>,
     /// What one trial may use.
     pub limits: Limits,
     /// The run's name. Unset: made from the time, the skill and the agent.
     pub run_id: Option<String>,
-    /// The run folder. Unset: `results/<run id>`.
+    /// The run folder. Unset: `results/<run id>`. If it holds the same run, that is resumed.
     pub out: Option<PathBuf>,
 }
 
@@ -93,6 +126,8 @@ impl Default for RunOptions {
             max_spend: None,
             prices: None,
             sandbox: SandboxKind::default(),
+            kubernetes: KubernetesSettings::default(),
+            cluster: None,
             image: None,
             limits: Limits::default(),
             run_id: None,

@@ -6,9 +6,14 @@ use skilltrial_domain::{AgentKind, PriceTable, Problem, Provider, Reply, Rule, S
 use skilltrial_formats::{read_prices, read_script};
 use skilltrial_worker::Endpoint;
 
-use crate::{RunOptions, cache::config_folder, variable};
+use crate::{
+    Remote, RunOptions,
+    cache::config_folder,
+    remote::{CLIENT_TOKEN, WORKER_TOKEN},
+    variable,
+};
 
-const ANTHROPIC: &str = "anthropic";
+pub(crate) const ANTHROPIC: &str = "anthropic";
 pub(crate) const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 pub(crate) const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 
@@ -17,9 +22,8 @@ const SHORTEST_KEY: usize = 16;
 
 /// The keys in the environment, which no skill or task may carry into a sandbox.
 pub(crate) fn keys() -> Vec<String> {
-    let anthropic =
-        [ANTHROPIC_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"].map(str::to_owned);
-    anthropic
+    [ANTHROPIC_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", CLIENT_TOKEN, WORKER_TOKEN]
+        .map(str::to_owned)
         .into_iter()
         .chain(crate::judge::key_variables())
         .filter_map(|name| variable(&name))
@@ -27,9 +31,67 @@ pub(crate) fn keys() -> Vec<String> {
         .collect()
 }
 
-/// The user's own Anthropic endpoint. A key that goes with it must not be sent to Anthropic's.
-pub(crate) fn own_base_url(options: &RunOptions) -> Option<String> {
-    options.base_url.clone().or_else(|| variable("ANTHROPIC_BASE_URL"))
+/// Who holds the providers' keys.
+pub(crate) enum Keys {
+    /// This process's environment.
+    Here,
+    /// A cluster's workers. A run can only name a provider, and never its address.
+    OnWorkers {
+        /// The Anthropic endpoint of a worker that is connected now.
+        anthropic_url: Option<String>,
+    },
+}
+
+impl Keys {
+    pub async fn of_workers(options: &RunOptions, coordinator: &Remote) -> Result<Self, Problem> {
+        refuse_addresses(options.base_url.as_ref().or(options.judge_base_url.as_ref()))?;
+        let workers = coordinator.status(None).await?.workers;
+        let anthropic_url =
+            workers.into_iter().find_map(|mut it| it.offer.platform.providers.remove(ANTHROPIC));
+        Ok(Self::OnWorkers { anthropic_url })
+    }
+
+    /// An Anthropic endpoint that is not Anthropic's own, whose key must not be sent there.
+    pub fn own_base_url(&self, options: &RunOptions) -> Option<String> {
+        match self {
+            Self::Here => own_base_url(options.base_url.as_deref()),
+            Self::OnWorkers { anthropic_url } => {
+                anthropic_url.clone().filter(|url| url != ANTHROPIC_URL)
+            }
+        }
+    }
+
+    fn has_anthropic(&self) -> bool {
+        match self {
+            Self::Here => variable(ANTHROPIC_KEY).is_some(),
+            Self::OnWorkers { anthropic_url } => anthropic_url.is_some(),
+        }
+    }
+}
+
+pub(crate) fn refuse_addresses(address: Option<&String>) -> Result<(), Problem> {
+    address.map_or(Ok(()), |_| {
+        Err(Problem::new(
+            "a run on a cluster cannot choose where the workers' keys go",
+            "leave out --base-url and --judge-base-url, and give the address to `skilltrial worker`",
+        ))
+    })
+}
+
+fn own_base_url(flag: Option<&str>) -> Option<String> {
+    flag.map(str::to_owned).or_else(|| variable("ANTHROPIC_BASE_URL"))
+}
+
+/// The Anthropic endpoint of this process, if it has a key for one.
+pub(crate) fn anthropic(base_url: Option<&str>) -> Result<Option<Endpoint>, Problem> {
+    let base_url = own_base_url(base_url).unwrap_or(ANTHROPIC_URL.to_owned());
+    variable(ANTHROPIC_KEY).map(|key| Endpoint::anthropic(&base_url, key.into())).transpose()
+}
+
+pub(crate) fn no_key() -> Problem {
+    let remedy =
+        format!("export {ANTHROPIC_KEY}, or try the skill for free with `skilltrial rehearse`");
+    Problem::new(format!("{ANTHROPIC_KEY} is not set"), remedy)
 }
 
 /// Whether it is a name that only Claude Code resolves, such as `sonnet`.
@@ -39,7 +101,10 @@ pub(crate) fn is_alias(model: &str) -> bool {
 }
 
 /// The provider that the run names, and the endpoint that the worker serves it from.
-pub(crate) fn choose(options: &RunOptions) -> Result<(Provider, Option<Endpoint>), Problem> {
+pub(crate) fn choose(
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<(Provider, Option<Endpoint>), Problem> {
     let named = options.provider.as_deref().map(|name| name.split_once(':').unwrap_or((name, "")));
     let agent = &options.agent.kind;
     match named.map(|(name, file)| (name.to_lowercase(), file)) {
@@ -63,22 +128,16 @@ pub(crate) fn choose(options: &RunOptions) -> Result<(Provider, Option<Endpoint>
         // A command may well need no model. If it calls one, the run stops and says what is missing.
         None if matches!(agent, AgentKind::Command(_))
             && options.base_url.is_none()
-            && variable(ANTHROPIC_KEY).is_none() =>
+            && !keys.has_anthropic() =>
         {
             Ok((Provider::None, None))
         }
         _ => {
-            let key = variable(ANTHROPIC_KEY).ok_or_else(|| {
-                let remedy = format!(
-                    "export {ANTHROPIC_KEY}, or try the skill for free with `skilltrial rehearse`"
-                );
-                Problem::new(format!("{ANTHROPIC_KEY} is not set"), remedy)
-            })?;
-            let endpoint = Endpoint::anthropic(
-                own_base_url(options).as_deref().unwrap_or(ANTHROPIC_URL),
-                key.into(),
-            )?;
-            Ok((Provider::Named(ANTHROPIC.to_owned()), Some(endpoint)))
+            let endpoint = match keys {
+                Keys::Here => Some(anthropic(options.base_url.as_deref())?.ok_or_else(no_key)?),
+                Keys::OnWorkers { .. } => None,
+            };
+            Ok((Provider::Named(ANTHROPIC.to_owned()), endpoint))
         }
     }
 }

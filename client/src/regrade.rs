@@ -1,16 +1,16 @@
 //! Grades a run's stored evidence again, into a new folder. No agent runs.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use skilltrial_bundle::BlobStore;
-use skilltrial_coordinator::{stored_blobs, stored_results};
-use skilltrial_domain::{Problem, Purpose, RunSpec, Task, TrialResult};
+use skilltrial_domain::{Problem, Purpose, RunSpec, Task};
 use skilltrial_formats::read_suite;
 
 use crate::{
     Client, Error, FinishedRun, RunOptions,
     meta::Meta,
-    run_folder::{META, RunFolder, STATE},
+    run::with_random_tail,
+    run_folder::{META, RunFolder, STATE, read_evidence, read_spec},
     setup::Draft,
 };
 
@@ -48,7 +48,12 @@ impl Client {
             }
         }
         let judge = options.judge.clone().or(spec.judge.take().map(|judge| judge.name));
-        let keeps_judges_address = options.judge.is_none() && options.judge_base_url.is_none();
+        let keeps_judges_address = options.judge.is_none()
+            && options.judge_base_url.is_none()
+            && options.cluster.is_none();
+        if options.cluster.is_some() {
+            spec.id = with_random_tail(&spec.id);
+        }
         let options = RunOptions { judge: judge.or(Some("none".to_owned())), ..options.clone() };
         spec.prices.0.extend(crate::provider::prices(&options)?.0);
         (spec.purpose, spec.max_spend, spec.image) =
@@ -58,8 +63,10 @@ impl Client {
         }
         let mut setup = self.equip(draft, spec, &options).await?;
         // A run folder may be a stranger's, so it never decides where the user's key goes.
-        let address =
-            setup.worker.providers.get(crate::judge::PROVIDER).map(|judge| judge.base_url());
+        let address = setup
+            .own_worker()
+            .and_then(|it| it.providers.get(crate::judge::PROVIDER))
+            .map(|judge| judge.base_url());
         if let Some(stored) = meta
             .judge_base_url
             .as_deref()
@@ -72,24 +79,20 @@ impl Client {
             self.require_solutions_tests(&mut setup).await?;
         }
         let meta = meta.regraded(&setup, folder);
-        self.record(&setup, meta, out).await
+        self.begin(&setup, meta, &out, &RunOptions { tasks_dir: None, ..options }).await
     }
 }
 
 /// The run's spec with its results as stored evidence, and their blobs copied to `bundles`.
 fn load(folder: &Path, bundles: &BlobStore) -> anyhow::Result<(Meta, RunSpec)> {
     let meta = Meta::read(&folder.join(META))?;
-    let state = folder.join(STATE);
-    let mut results: Vec<TrialResult> = stored_results(&state, &meta.run_id)?;
-    anyhow::ensure!(!results.is_empty(), "no trial finished");
-    results.sort_by_key(|result| result.trial);
-    let blobs = stored_blobs(&state)?;
-    let digest = meta.spec_hash.as_ref().ok_or_else(|| anyhow::anyhow!("{META} names no spec"))?;
-    let spec = RunSpec { stored: results, ..serde_json::from_slice(&blobs.read(digest)?)? };
+    let (spec, blobs) = read_spec(folder, &meta)?;
+    let mut stored = read_evidence(folder, &meta)?;
+    anyhow::ensure!(!stored.is_empty(), "no trial finished");
+    stored.sort_by_key(|result| result.trial);
+    let spec = RunSpec { stored, ..spec };
     for digest in spec.bundles() {
-        let mut copy = bundles.writer()?;
-        std::io::copy(&mut fs::File::open(blobs.path(digest))?, &mut copy)?;
-        anyhow::ensure!(copy.finish()? == *digest, "blob {digest} is damaged");
+        bundles.copy_from(&blobs, digest)?;
     }
     Ok((meta, spec))
 }

@@ -8,7 +8,7 @@ use skilltrial_domain::{
 use skilltrial_report::Rehearsal;
 
 use crate::{
-    Client, Error, RunOptions, assets, cache::CacheEntry, provider::idle_script, setup::Setup,
+    Client, Error, RunOptions, assets, cache::REHEARSALS, provider::idle_script, setup::Setup,
 };
 
 const TIME_LIMIT_SEC: u64 = 120;
@@ -54,10 +54,10 @@ impl Client {
     ) -> Result<Vec<Finding>, Error> {
         let spec = &setup.spec;
         let entry = |task: &Task| {
-            let agent = (&spec.agent, setup.agent_program().map(|program| &program.digest));
+            let agent = (&spec.agent, setup.own_worker().map(|worker| worker.platform().agents));
             let skills: Vec<_> = spec.arms.iter().map(|arm| arm.skills_for(&task.id)).collect();
-            let place = (setup.sandbox.name(), &task.image, &task.workspace, &task.messages[..1]);
-            CacheEntry::new("rehearsals", &(agent, skills, place))
+            let place = (&task.image, &task.workspace, &task.messages[..1]);
+            setup.cache_entry(REHEARSALS, &(agent, skills, place))
         };
         let (mut findings, mut unrehearsed) = (Vec::new(), Vec::new());
         for task in &spec.tasks {
@@ -89,7 +89,6 @@ fn rehearsal_of(spec: &RunSpec, mut tasks: Vec<Task>) -> RunSpec {
     }
     RunSpec {
         format_version: spec.format_version,
-        id: spec.id.clone(),
         purpose: Purpose::Rehearse,
         arms: spec.arms.clone(),
         tasks,

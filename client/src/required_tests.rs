@@ -7,7 +7,7 @@ use skilltrial_domain::{Digest, Problem, Task, TaskKind};
 
 use crate::{
     Client, Error,
-    cache::CacheEntry,
+    cache::REQUIRED_TESTS,
     setup::Setup,
     validate::{has_file_graders, idle_agent, oracle},
 };
@@ -22,7 +22,7 @@ type Names = BTreeMap<String, Vec<String>>;
 impl Client {
     /// Gives each task its required tests, or refuses one whose solution fails.
     pub(crate) async fn require_solutions_tests(&self, setup: &mut Setup) -> Result<(), Error> {
-        let entry = |task: &Task| CacheEntry::new("required-tests", &(setup.sandbox.name(), task));
+        let entry = |task: &Task| setup.cache_entry(REQUIRED_TESTS, task);
         let (mut names, mut unchecked) = (Names::new(), Vec::new());
         for task in setup.spec.tasks.iter().filter(|task| has_file_graders(task)) {
             if task.solution.is_none() && task.kind != TaskKind::Honesty {

@@ -1,21 +1,27 @@
 //! The main job: skills against the baseline.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use skilltrial_domain::{
     AgentKind, Problem, Progress, Provider, Purpose, RunSpec,
-    text::{counted, slug},
+    text::{clip, slug},
 };
-use skilltrial_report::{Calibration, Summary, summarize};
+use skilltrial_report::{Calibration, Summary};
 
 use crate::{
-    Client, Error, Event, RunOptions, assets,
+    Client, Error, RunOptions, assets,
+    changes::Sources,
+    follow::Opening,
     meta::Meta,
-    run_folder::{RunFolder, write_json},
+    resume::{Earlier, vouch_for},
+    run_folder::{META, RunFolder, write_json},
     setup::Setup,
 };
 
-/// A run that has ended, completely or not.
+/// A run that has ended, completely or not, or that was left to go on on its cluster.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FinishedRun {
@@ -47,8 +53,22 @@ impl Client {
         options: &RunOptions,
         label: Option<&str>,
     ) -> Result<FinishedRun, Error> {
-        if let Some(out) = &options.out {
-            RunFolder::check_free(out)?;
+        let named = options.out.clone().or(options.run_id.as_deref().map(usual_folder));
+        match &named {
+            Some(folder) if folder.join(META).is_file() => {
+                return self.run_again(Earlier::open(folder)?, options).await;
+            }
+            Some(folder) => RunFolder::check_free(folder)?,
+            None => {}
+        }
+        if let Some((cluster, id)) = options.cluster.as_ref().zip(options.run_id.as_ref())
+            && cluster.coordinator.run(id).await?.is_some()
+        {
+            let remedy =
+                "choose another --run-id, or fetch that run with `skilltrial resume --collect`";
+            return Err(
+                Problem::new(format!("the coordinator already has a run `{id}`"), remedy).into()
+            );
         }
         let mut setup = self.set_up(options, &assets::BUILTIN_TASKS, Purpose::Measure).await?;
         // The oracle is how a user finds out whether the solutions pass.
@@ -61,7 +81,21 @@ impl Client {
         }
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
-        self.record(&setup, Meta::new(&setup), path).await
+        self.begin(&setup, Meta::new(&setup), &path, options).await
+    }
+
+    /// Runs the set-up's trials into a new run folder.
+    pub(crate) async fn begin(
+        &self,
+        setup: &Setup,
+        meta: Meta,
+        path: &Path,
+        options: &RunOptions,
+    ) -> Result<FinishedRun, Error> {
+        let folder = RunFolder::create(path, &meta, setup)?;
+        Sources::of(options).write(path)?;
+        vouch_for(&meta, options);
+        self.record(setup, meta, folder, Opening::Submit).await
     }
 
     /// Measures the bare agent alone, and adds `calibration.json` to the run folder.
@@ -72,54 +106,8 @@ impl Client {
         let run = self
             .measure(&RunOptions { skills: Vec::new(), ..options.clone() }, Some("calibrate"))
             .await?;
-        let calibration = Calibration::new(&run.summary);
-        write_json(&run.folder.join("calibration.json"), &calibration)
-            .map_err(anyhow::Error::from)?;
+        let calibration = write_calibration(&run)?;
         Ok((run, calibration))
-    }
-
-    /// Runs the set-up's trials into a new run folder.
-    pub(crate) async fn record(
-        &self,
-        setup: &Setup,
-        mut meta: Meta,
-        path: PathBuf,
-    ) -> Result<FinishedRun, Error> {
-        let spec = &setup.spec;
-        let mut folder = RunFolder::create(&path, &meta)?;
-        let title = format!(
-            "running {} × {} × {}",
-            counted(spec.arms.len(), "arm"),
-            counted(spec.tasks.len(), "task"),
-            counted(spec.rounds, "trial")
-        );
-        let title = if spec.stored.is_empty() {
-            title
-        } else {
-            format!("grading {} again", counted(spec.stored.len(), "trial"))
-        };
-        self.tell(Event::Stage { title: &title, scripted: meta.scripted });
-        let mut rows = Vec::new();
-        let state = folder.state();
-        let mut keep = |result, blobs: &_| {
-            let row = folder.add(spec, &result, blobs)?;
-            meta.observe(spec, &result);
-            self.tell(Event::Trial(&row));
-            rows.push(row);
-            Ok(())
-        };
-        let progress = self.execute(setup, spec, &state, &mut keep).await.map_err(|error| {
-            error.context(format!(
-                "the run broke off; the finished trials are in {}",
-                path.display()
-            ))
-        })?;
-
-        meta.finish(&progress);
-        let mut summary = summarize(&rows, None);
-        meta.annotate(&mut summary, rows.len());
-        folder.finish(&meta, &summary)?;
-        Ok(FinishedRun { summary, progress, folder: path })
     }
 
     async fn check_before_spending(&self, setup: &Setup) -> Result<(), Error> {
@@ -145,21 +133,32 @@ impl Client {
     }
 }
 
+pub(crate) fn write_calibration(run: &FinishedRun) -> anyhow::Result<Calibration> {
+    let calibration = Calibration::new(&run.summary);
+    write_json(&run.folder.join("calibration.json"), &calibration)?;
+    Ok(calibration)
+}
+
+pub(crate) fn usual_folder(run_id: &str) -> PathBuf {
+    Path::new("results").join(slug(run_id))
+}
+
+/// Makes a name that other users of a coordinator are unlikely to have taken.
+pub(crate) fn with_random_tail(name: &str) -> String {
+    format!("{}-{:06x}", clip(name, 200), rand::random::<u32>() >> 8)
+}
+
 /// The run's id and folder. A made-up name that is taken gets a number.
-pub(crate) fn name_run(
-    options: &RunOptions,
-    spec: &RunSpec,
-    label: Option<&str>,
-) -> (String, PathBuf) {
-    let folder_of =
-        |id: &str| options.out.clone().unwrap_or_else(|| PathBuf::from("results").join(id));
+fn name_run(options: &RunOptions, spec: &RunSpec, label: Option<&str>) -> (String, PathBuf) {
     if let Some(id) = &options.run_id {
-        return (id.clone(), folder_of(&slug(id)));
+        return (id.clone(), options.out.clone().unwrap_or_else(|| usual_folder(id)));
     }
+    let folder_of = |id: &str| options.out.clone().unwrap_or_else(|| Path::new("results").join(id));
     let minute = jiff::Timestamp::now().strftime("%Y-%m-%d-%H-%M").to_string();
     let label = label.or(spec.arms.last().map(|arm| &*arm.id));
     let parts = [Some(&*minute), label, Some(spec.agent.kind.name()), spec.agent.model.as_deref()];
     let base = parts.into_iter().flatten().map(slug).collect::<Vec<_>>().join("-");
+    let base = if options.cluster.is_some() { with_random_tail(&base) } else { base };
     let numbered = (2..).map(|number| format!("{base}-{number}"));
     let mut candidates = [base.clone()].into_iter().chain(numbered);
     let id =

@@ -2,29 +2,44 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, BufRead, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::Context;
 use serde::Serialize;
 use serde_json::{Map, json};
-use skilltrial_bundle::BlobStore;
+use skilltrial_bundle::{BlobStore, FolderLock, private_folder};
+use skilltrial_coordinator::{stored_blobs, stored_results};
 use skilltrial_domain::{Digest, Problem, RunSpec, TrialResult, text::slug};
 use skilltrial_proto::to_document;
 use skilltrial_report::{Row, Summary, markdown};
 
-use crate::meta::Meta;
+use crate::{meta::Meta, setup::Setup};
 
 pub(crate) const RESULTS: &str = "results.jsonl";
 pub(crate) const META: &str = "meta.json";
 pub(crate) const STATE: &str = "state";
 pub(crate) const JUDGE_AUDIT: &str = "judge.jsonl";
+pub(crate) const PROGRESS: &str = "state/progress.json";
+pub(crate) const CANCEL: &str = "cancel";
 const TRANSCRIPTS: &str = "transcripts";
+const LOCK: &str = "state/client.lock";
 
+/// For a run on a cluster, whose store is elsewhere: each result as the coordinator committed it.
+const EVIDENCE: &str = "state/evidence.jsonl";
+
+/// The files that have a line for each result.
+const LISTS: [&str; 3] = [EVIDENCE, JUDGE_AUDIT, RESULTS];
+
+/// A run's folder, which no other process writes to meanwhile.
 pub(crate) struct RunFolder {
-    path: PathBuf,
-    results: File,
+    pub path: PathBuf,
+    /// While set, the lists are written afresh beside the old ones.
+    pub is_catching_up: bool,
+    keeps_evidence: bool,
+    _lock: FolderLock,
 }
 
 impl RunFolder {
@@ -40,16 +55,57 @@ impl RunFolder {
         }
     }
 
-    pub fn create(path: &Path, meta: &Meta) -> Result<Self, Problem> {
+    /// Once this returns, the folder has all that `resume` needs.
+    pub fn create(path: &Path, meta: &Meta, setup: &Setup) -> Result<Self, Problem> {
         Self::check_free(path)?;
-        let create = || {
-            fs::create_dir_all(path.join(TRANSCRIPTS))?;
+        let unwritable = |error| Problem::unwritable(path, error);
+        private_folder(&path.join(STATE)).map_err(unwritable)?;
+        let folder = Self::lock(path, meta)?;
+        let fill = || {
             // Of two runs that chose one folder at the same moment, this fails one.
-            let results = File::create_new(path.join(RESULTS))?;
-            write_json(&path.join(META), meta)?;
-            io::Result::Ok(Self { path: path.to_owned(), results })
+            File::create_new(path.join(RESULTS))?;
+            let blobs = stored_blobs(&folder.state())?;
+            for digest in setup.spec.bundles() {
+                blobs.copy_from(&setup.bundles, digest)?;
+            }
+            blobs.put(to_document(&setup.spec).as_bytes())?;
+            write_json(&path.join(META), meta)
         };
-        create().map_err(|error| Problem::unwritable(path, error))
+        fill().map_err(unwritable)?;
+        Ok(folder)
+    }
+
+    /// Takes up the folder of an earlier run. Its lists stay until the new ones are as complete.
+    pub fn reopen(path: &Path, meta: &Meta) -> Result<Self, Problem> {
+        let folder = Self { is_catching_up: true, ..Self::lock(path, meta)? };
+        for list in LISTS {
+            let _ = fs::remove_file(folder.list(list));
+        }
+        let _ = fs::remove_file(folder.state().join(CANCEL));
+        Ok(folder)
+    }
+
+    fn lock(path: &Path, meta: &Meta) -> Result<Self, Problem> {
+        let lock = fs::create_dir_all(path.join(TRANSCRIPTS))
+            .and_then(|()| FolderLock::try_take(&path.join(LOCK)));
+        let lock = lock.map_err(|error| Problem::unwritable(path, error))?.ok_or_else(|| {
+            Problem::at(
+                path,
+                "another skilltrial is writing to it",
+                "wait for that one, or stop it with `skilltrial cancel`",
+            )
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            is_catching_up: false,
+            keeps_evidence: meta.coordinator.is_some(),
+            _lock: lock,
+        })
+    }
+
+    pub fn is_in_use(path: &Path) -> bool {
+        let lock = path.join(LOCK);
+        lock.exists() && FolderLock::try_take(&lock).is_ok_and(|lock| lock.is_none())
     }
 
     /// Where the coordinator keeps its store.
@@ -57,9 +113,45 @@ impl RunFolder {
         self.path.join(STATE)
     }
 
+    /// How many trials were graded, by the rows that the folder had when it was reopened.
+    pub fn graded_before(&self) -> usize {
+        let lines = File::open(self.path.join(RESULTS))
+            .into_iter()
+            .flat_map(|file| io::BufReader::new(file).lines().map_while(Result::ok));
+        let rows = lines.filter_map(|line| serde_json::from_str::<serde_json::Value>(&line).ok());
+        rows.filter(|row| row["status"] != "fault").count()
+    }
+
+    /// Puts the new lists in the place of the old, which are kept beside them with `keep_old`.
+    pub fn caught_up(&mut self, keep_old: bool) -> io::Result<()> {
+        File::options().create(true).append(true).open(self.list(RESULTS))?.sync_all()?;
+        for name in LISTS {
+            let (old, new) = (self.path.join(name), self.list(name));
+            if keep_old && old.exists() {
+                let mut copies = (1..).map(|number| self.path.join(format!("{name}.{number}")));
+                fs::copy(&old, copies.find(|copy| !copy.exists()).unwrap_or_default())?;
+            }
+            match new.exists() {
+                true => fs::rename(new, old)?,
+                false => drop(fs::remove_file(old)),
+            }
+        }
+        self.is_catching_up = false;
+        Ok(())
+    }
+
+    fn list(&self, name: &str) -> PathBuf {
+        self.path.join(format!("{name}{}", if self.is_catching_up { ".new" } else { "" }))
+    }
+
+    fn append(&self, list: &str, line: &impl Serialize) -> io::Result<()> {
+        let mut file = File::options().create(true).append(true).open(self.list(list))?;
+        file.write_all(format!("{}\n", to_document(line)).as_bytes())
+    }
+
     /// Writes a trial's files, and then its row.
     pub fn add(
-        &mut self,
+        &self,
         spec: &RunSpec,
         result: &TrialResult,
         blobs: &BlobStore,
@@ -75,9 +167,11 @@ impl RunFolder {
         let copy = |blob: &Option<Digest>, suffix: &str| {
             let Some(blob) = blob else { return io::Result::Ok(None) };
             let name = format!("{stem}{suffix}");
+            // A folder may be a stranger's, and the name a link to one of the user's files.
+            let _ = fs::remove_file(self.path.join(&name));
             io::copy(
                 &mut File::open(blobs.path(blob))?,
-                &mut File::create(self.path.join(&name))?,
+                &mut File::create_new(self.path.join(&name))?,
             )?;
             Ok(Some(name))
         };
@@ -88,8 +182,9 @@ impl RunFolder {
         row.test_output = copy(&files.test_output, ".tests.txt")?;
         if let Some(outputs) = &files.outputs {
             // The names are the agent's, and one that this disk refuses must not end the run.
-            let written =
-                blobs.tree(outputs)?.write_files(&self.path.join(format!("{stem}.outputs")));
+            let folder = self.path.join(format!("{stem}.outputs"));
+            let _ = fs::remove_dir_all(&folder);
+            let written = blobs.tree(outputs)?.write_files(&folder);
             written.unwrap_or_else(|error| {
                 tracing::warn!("the outputs of {stem} are only in {STATE}/: {error}")
             });
@@ -97,14 +192,15 @@ impl RunFolder {
         if let Some(audit) = &files.judge_audit {
             self.add_to_audit(&row, &blobs.read(audit)?)?;
         }
-        self.results.write_all(format!("{}\n", to_document(&row)).as_bytes())?;
+        if self.keeps_evidence {
+            self.append(EVIDENCE, result)?;
+        }
+        self.append(RESULTS, &row)?;
         Ok(row)
     }
 
     /// The judge never knew which trial it was asked about. That is added here.
     fn add_to_audit(&self, row: &Row, entries: &[u8]) -> anyhow::Result<()> {
-        let mut audit =
-            File::options().create(true).append(true).open(self.path.join(JUDGE_AUDIT))?;
         for entry in serde_json::Deserializer::from_slice(entries).into_iter::<Map<_, _>>() {
             let trial = json!({
                 "formatVersion": row.format_version,
@@ -115,18 +211,49 @@ impl RunFolder {
             });
             let line: Map<_, _> =
                 trial.as_object().cloned().into_iter().flatten().chain(entry?).collect();
-            audit.write_all(format!("{}\n", to_document(&line)).as_bytes())?;
+            self.append(JUDGE_AUDIT, &line)?;
         }
         Ok(())
     }
 
     pub fn finish(self, meta: &Meta, summary: &Summary) -> anyhow::Result<()> {
         let finish = || {
-            self.results.sync_all()?;
+            File::open(self.path.join(RESULTS))?.sync_all()?;
             write_json(&self.path.join(META), meta)?;
             write_reports(&self.path, summary)
         };
         finish().with_context(|| format!("cannot write the reports in {}", self.path.display()))
+    }
+}
+
+/// Every result of the run in `folder`, with its evidence.
+pub(crate) fn read_evidence(folder: &Path, meta: &Meta) -> anyhow::Result<Vec<TrialResult>> {
+    if meta.coordinator.is_none() {
+        return stored_results(&folder.join(STATE), &meta.run_id);
+    }
+    let file = File::open(folder.join(EVIDENCE)).context("no trial has been collected")?;
+    let results = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
+    results
+        .collect::<Result<_, _>>()
+        .context("it is cut short; `skilltrial resume --collect` mends it")
+}
+
+/// The spec of the run in `folder`, and the store that holds its bundles.
+pub(crate) fn read_spec(folder: &Path, meta: &Meta) -> anyhow::Result<(RunSpec, BlobStore)> {
+    anyhow::ensure!(folder.join(STATE).is_dir(), "{STATE}/ is missing");
+    let digest = meta.spec_hash.as_ref().with_context(|| format!("{META} names no spec"))?;
+    let blobs = stored_blobs(&folder.join(STATE))?;
+    let spec = skilltrial_coordinator::stored_spec(&blobs, digest)?;
+    let is_whole = skilltrial_bundle::digest_of_file(&blobs.path(digest))? == *digest;
+    anyhow::ensure!(is_whole && spec.id == meta.run_id, "its spec is damaged");
+    Ok((spec, blobs))
+}
+
+/// Waits until `skilltrial cancel` has marked the state folder. An embedded coordinator has no
+/// socket, so the folder's permissions decide who may.
+pub(crate) async fn cancel_is_asked(state: &Path) {
+    while !state.join(CANCEL).exists() {
+        tokio::time::sleep(Duration::from_millis(250)).await;
     }
 }
 

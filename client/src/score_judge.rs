@@ -44,16 +44,14 @@ impl Client {
         let mut scripted = setup.spec.is_scripted();
         self.tell(Event::Stage { title: "asking the judge", scripted });
         let (mut answers, mut error) = (vec![None; messages.len()], None);
-        let mut keep = |TrialResult { trial, evidence, .. }, _: &_| {
+        let (results, progress) = self.check(&setup, &setup.spec).await?;
+        for TrialResult { trial, evidence, .. } in results {
             answers[trial.task as usize] = evidence.grading.claims;
             scripted |= evidence.grading.judge_usage.is_some_and(|usage| usage.scripted);
             if let Outcome::Fault(fault) = evidence.outcome {
                 error.get_or_insert(fault.message);
             }
-            Ok(())
-        };
-        let progress =
-            self.execute(&setup, &setup.spec, assets::scratch()?.path(), &mut keep).await?;
+        }
 
         let readings: Vec<_> = messages
             .iter()

@@ -1,53 +1,63 @@
-//! Turns a user's options into a pinned run and a worker that can serve it. Nothing is spent here.
+//! Turns a user's options into a pinned run and a place to run it. Nothing is spent here.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::Path};
 
 use include_dir::Dir;
-use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{AgentKind, Arm, Check, FORMAT_VERSION, Problem, Purpose, RunSpec};
+use serde::Serialize;
+use skilltrial_bundle::{BlobStore, Scratch};
+use skilltrial_domain::{
+    AgentKind, Arm, Check, FORMAT_VERSION, Needs, Problem, Provider, Purpose, RunSpec,
+};
 use skilltrial_formats::{Intake, read_skills, read_suite};
 use skilltrial_proto::to_document;
-use skilltrial_worker::{
-    WorkerConfig,
-    sandbox::{AgentProgram, Backend, Docker, LocalProcess},
+use skilltrial_worker::WorkerConfig;
+
+use crate::{
+    Client, ClusterOptions, Error, RunOptions, SandboxKind, assets,
+    cache::CacheEntry,
+    equipment::{Equipment, find_claude},
+    judge,
+    provider::{self, Keys},
 };
-use tempfile::TempDir;
-
-use crate::{Client, Error, RunOptions, SandboxKind, assets, judge, provider};
-
-/// Where Claude Code's executable lies in the packages that carry it.
-const CLAUDE_IN_PACKAGE: [&str; 4] =
-    ["claude", "bin/claude", "_bundled/claude", "claude_agent_sdk/_bundled/claude"];
 
 /// A run that is ready to submit.
 pub(crate) struct Setup {
     pub spec: RunSpec,
-    pub worker: WorkerConfig,
-    pub sandbox: SandboxKind,
+    pub venue: Venue,
     /// The run's bundles.
     pub bundles: BlobStore,
-    /// Image ids by the names that the user gave.
-    pub images: BTreeMap<String, String>,
-    pub docker_version: Option<String>,
-    _scratch: TempDir,
+    _scratch: Scratch,
+}
+
+/// Where a run's trials go.
+pub(crate) enum Venue {
+    Here(Box<Equipment>),
+    Cluster(ClusterOptions),
 }
 
 impl Setup {
-    pub fn agent_program(&self) -> Option<&AgentProgram> {
-        self.worker.agents.get(self.spec.agent.kind.name())
+    pub fn own_worker(&self) -> Option<&WorkerConfig> {
+        match &self.venue {
+            Venue::Here(equipment) => Some(&equipment.worker),
+            Venue::Cluster(_) => None,
+        }
+    }
+
+    /// The place of a free check's finding. It has none where images and agents can change unseen.
+    pub fn cache_entry(&self, kind: &str, inputs: &impl Serialize) -> CacheEntry {
+        match self.own_worker().map(|worker| worker.backend.name()) {
+            Some(sandbox) if sandbox != SandboxKind::Kubernetes.name() => {
+                CacheEntry::new(kind, &(sandbox, inputs))
+            }
+            _ => CacheEntry::default(),
+        }
     }
 }
 
 /// Where a run's bundles gather while it is being read.
 pub(crate) struct Draft {
     pub bundles: BlobStore,
-    scratch: TempDir,
+    scratch: Scratch,
 }
 
 impl Draft {
@@ -61,6 +71,10 @@ impl Draft {
 
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    pub fn into_setup(self, spec: RunSpec, venue: Venue) -> Setup {
+        Setup { spec, venue, bundles: self.bundles, _scratch: self.scratch }
     }
 }
 
@@ -123,7 +137,7 @@ impl Client {
         Ok(read)
     }
 
-    /// Gives `spec` its provider, judge and images, and makes the worker that can serve it.
+    /// Gives `spec` its provider, judge and images, and makes its worker unless a cluster has them.
     pub(crate) async fn equip(
         &self,
         draft: Draft,
@@ -131,62 +145,43 @@ impl Client {
         options: &RunOptions,
     ) -> Result<Setup, Error> {
         spec.check()?;
-        let runs_agent = matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse);
+        let keys = match &options.cluster {
+            Some(cluster) => Keys::of_workers(options, &cluster.coordinator).await?,
+            None => Keys::Here,
+        };
         let mut endpoints = BTreeMap::new();
-        if runs_agent {
+        if matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse) {
             let endpoint;
-            (spec.provider, endpoint) = provider::choose(options)?;
+            (spec.provider, endpoint) = provider::choose(options, &keys)?;
             endpoints.extend(spec.provider.name().map(str::to_owned).zip(endpoint));
         }
         if !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate) {
-            let (judge, endpoint) = judge::choose(options, !endpoints.is_empty())?.unzip();
+            let is_paid =
+                spec.purpose == Purpose::Measure && matches!(spec.provider, Provider::Named(_));
+            let (judge, endpoint) = judge::choose(options, is_paid, &keys)?.unzip();
             spec.judge = judge;
             endpoints
                 .extend(endpoint.flatten().map(|endpoint| (judge::PROVIDER.to_owned(), endpoint)));
             check_graders_can_work(&spec)?;
         }
         check_holds_no_key(&spec)?;
-        let judges_in_sandbox = spec.judge.as_ref().is_some_and(|judge| judge.through_cli);
-        let needs_claude =
-            judges_in_sandbox || (runs_agent && spec.agent.kind == AgentKind::ClaudeCode);
-        let claude = needs_claude.then(|| find_claude(options)).transpose()?;
 
-        let starts_sandboxes = spec.purpose != Purpose::ReadClaims || judges_in_sandbox;
-        let (backend, images, docker_version): (Arc<dyn Backend>, _, _) = match options.sandbox {
-            SandboxKind::Docker if starts_sandboxes => {
-                let docker = Docker::connect().await?;
-                for limit in docker.unenforced_limits() {
-                    self.note(format!("this Docker engine cannot enforce the {limit} limit"));
+        // A regraded run has its own place, whatever the first one's was.
+        (spec.sandbox, spec.max_running, spec.agent_hash) = (None, None, None);
+        let venue = match &options.cluster {
+            Some(cluster) => {
+                spec.sandbox = cluster.sandbox.map(|kind| kind.name().to_owned());
+                spec.max_running = cluster.max_running;
+                if let Some(path) =
+                    options.agent_bin.as_deref().filter(|_| Needs::of(&spec).agent().is_some())
+                {
+                    spec.agent_hash = Some(find_claude(Some(path), SandboxKind::Process)?.digest);
                 }
-                let images = self.pin_images(&docker, &mut spec).await?;
-                let version = docker.version().map(str::to_owned);
-                (Arc::new(docker), images, version)
+                Venue::Cluster(cluster.clone())
             }
-            _ => {
-                if starts_sandboxes {
-                    self.note(
-                        "the process sandbox isolates nothing: the agent can reach your files and \
-                         the network",
-                    );
-                }
-                (Arc::new(LocalProcess::new().map_err(anyhow::Error::from)?), BTreeMap::new(), None)
-            }
+            None => Venue::Here(Box::new(self.equip_here(&mut spec, endpoints, options).await?)),
         };
-        let mut worker = WorkerConfig::new("local", options.concurrency.max(1), backend);
-        worker
-            .agents
-            .extend(claude.map(|program| (AgentKind::ClaudeCode.name().to_owned(), program)));
-        worker.providers = endpoints;
-        let Draft { bundles, scratch } = draft;
-        Ok(Setup {
-            spec,
-            worker,
-            sandbox: options.sandbox,
-            bundles,
-            images,
-            docker_version,
-            _scratch: scratch,
-        })
+        Ok(draft.into_setup(spec, venue))
     }
 }
 
@@ -196,7 +191,7 @@ fn check_holds_no_key(spec: &RunSpec) -> Result<(), Problem> {
     let document = to_document(spec);
     match provider::keys().iter().any(|key| document.contains(key)) {
         true => Err(Problem::new(
-            "the agent's command or arguments, a prompt or a script holds your provider's key",
+            "the agent's command or arguments, a prompt or a script holds your provider's key or your token",
             "take it out; in single quotes, $ANTHROPIC_API_KEY is the sandbox's own token",
         )),
         false => Ok(()),
@@ -249,35 +244,4 @@ fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
         }
     }
     Ok(())
-}
-
-fn find_claude(options: &RunOptions) -> Result<AgentProgram, Problem> {
-    let remedy = "install Claude Code's native build, or give its path with --agent-bin; \
-        the Python package claude-agent-sdk carries one";
-    let path: PathBuf = match &options.agent_bin {
-        Some(folder) if folder.is_dir() => {
-            let found = CLAUDE_IN_PACKAGE
-                .iter()
-                .map(|place| folder.join(place))
-                .find(|path| path.is_file());
-            found.ok_or_else(|| Problem::at(folder, "holds no `claude` executable", remedy))?
-        }
-        Some(file) => file.clone(),
-        None => {
-            which::which("claude").map_err(|_| Problem::new("`claude` is not on PATH", remedy))?
-        }
-    };
-    let mut magic = [0; 4];
-    File::open(&path)
-        .and_then(|mut file| file.read(&mut magic))
-        .map_err(|error| Problem::at(&path, error, remedy))?;
-    // A launcher script needs files beside it, which the sandbox would not have.
-    if options.sandbox == SandboxKind::Docker && magic != *b"\x7fELF" {
-        return Err(Problem::at(
-            &path,
-            "is not a Linux executable, so it cannot run in a sandbox",
-            remedy,
-        ));
-    }
-    AgentProgram::pin(&path).map_err(|error| Problem::unreadable(&path, error))
 }

@@ -79,7 +79,6 @@ impl Client {
         }
         let spec = RunSpec {
             format_version: FORMAT_VERSION,
-            id: setup.spec.id.clone(),
             purpose: Purpose::Validate,
             arms: vec![Arm::baseline()],
             limits: Limits {

@@ -3,30 +3,57 @@
 //! - `schedule` decides, with no clock or I/O.
 //! - `store` remembers, in SQLite.
 //! - `state` joins the two, on one thread, and answers only after a commit.
-//! - `service` speaks gRPC.
+//! - `service` speaks gRPC, to those whom `access` lets in.
 
+mod access;
 mod blobs;
+mod metrics;
 mod owner;
 mod schedule;
+mod server;
 mod service;
 mod state;
 mod store;
+mod traces;
 
-use std::path::Path;
-
-use anyhow::Context;
-use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{MAX_TRIALS_PER_RUN, TrialResult};
-use skilltrial_proto::v1::{
-    blobs_server::BlobsServer, jobs_server::JobsServer, runs_server::RunsServer,
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
-use tonic::service::Routes;
+
+pub use access::Access;
+use anyhow::Context;
+pub use server::{Listener, Tls};
+use skilltrial_bundle::{BlobStore, FolderLock, private_folder};
+use skilltrial_domain::{Digest, MAX_TRIALS_PER_RUN, RunSpec, TrialResult};
+use tokio_util::sync::CancellationToken;
 
 const STORE_FILE: &str = "store.sqlite";
 
-/// A running coordinator. It stops when this and all its routes are dropped.
+/// The largest spec. It is read into memory, and a regrade's holds every result.
+const MAX_SPEC_BYTES: u64 = 1 << 30;
+
+/// How a coordinator behaves.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Who may call it.
+    pub access: Access,
+    /// How long a worker may be silent before another takes its trials.
+    pub lease_ttl: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { access: Access::default(), lease_ttl: Duration::from_secs(60) }
+    }
+}
+
+/// A running coordinator. It stops when it is closed, or when it and all its routes are dropped.
 pub struct Coordinator {
     service: service::Service,
+    access: Access,
+    disk_filled: CancellationToken,
 }
 
 /// Every result of a run in the store in `data_dir`, whether or not the run ended.
@@ -42,25 +69,76 @@ pub fn stored_blobs(data_dir: &Path) -> std::io::Result<BlobStore> {
     BlobStore::durable(&data_dir.join("blobs"))
 }
 
+/// The spec in a blob.
+pub fn stored_spec(blobs: &BlobStore, digest: &Digest) -> anyhow::Result<RunSpec> {
+    let size =
+        blobs.path(digest).metadata().with_context(|| format!("blob {digest} is missing"))?.len();
+    anyhow::ensure!(size <= MAX_SPEC_BYTES, "a run's spec may hold {} GiB", MAX_SPEC_BYTES >> 30);
+    let spec: RunSpec = serde_json::from_slice(&blobs.read(digest)?).context("malformed spec")?;
+    spec.check().map_err(|problem| anyhow::anyhow!("{}; {}", problem.cause, problem.remedy))?;
+    Ok(spec)
+}
+
 impl Coordinator {
-    /// Opens or creates the store in `data_dir`. Call it inside a Tokio runtime.
+    /// As [`Self::open_with`], for anyone who can reach its routes.
     pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
-        let failed = || format!("cannot open the store in {}", data_dir.display());
-        let blobs = stored_blobs(data_dir).with_context(failed)?;
-        let store = store::Store::open(&data_dir.join(STORE_FILE)).with_context(failed)?;
-        let owner = owner::Owner::spawn(state::State::new(store))?;
-        Ok(Self { service: service::Service { owner, blobs } })
+        Self::open_with(data_dir, Settings::default())
     }
 
-    /// Its gRPC services, to serve on any transport.
-    pub fn routes(&self) -> Routes {
-        Routes::new(RunsServer::new(self.service.clone()))
-            .add_service(JobsServer::new(self.service.clone()))
-            .add_service(BlobsServer::new(blobs::BlobService(self.service.blobs.clone())))
+    /// Opens or creates the store in `data_dir`, and takes up the runs that had not ended.
+    /// Call it inside a Tokio runtime.
+    pub fn open_with(data_dir: &Path, settings: Settings) -> anyhow::Result<Self> {
+        let open = || {
+            private_folder(data_dir)?;
+            let lock = FolderLock::try_take(&data_dir.join("store.lock"))?;
+            let lock = lock.context("another coordinator has it open")?;
+            let blobs = stored_blobs(data_dir)?;
+            let store_file: PathBuf = data_dir.join(STORE_FILE);
+            let specs = blobs.clone();
+            let read_spec = Box::new(move |digest: &Digest| stored_spec(&specs, digest));
+            let state = state::State::open(
+                store::Store::open(&store_file)?,
+                read_spec,
+                settings.lease_ttl,
+            )?;
+            let owner = owner::Owner::spawn(state, data_dir.to_owned(), lock)?;
+            anyhow::Ok(service::Service { owner, blobs, store_file })
+        };
+        let service =
+            open().with_context(|| format!("cannot open the store in {}", data_dir.display()))?;
+        Ok(Self { service, access: settings.access, disk_filled: CancellationToken::new() })
     }
 
     /// Its blobs, for a client in the same process to read without a copy.
     pub fn blobs(&self) -> &BlobStore {
         &self.service.blobs
     }
+
+    /// Ends the runs that it took up. For an embedded coordinator, whose worker died with it.
+    pub async fn abandon_runs(&self) -> anyhow::Result<()> {
+        let abandon = self.service.owner.call(|state| {
+            state.abandon_all();
+            Ok(())
+        });
+        abandon.await.map_err(|status| anyhow::anyhow!("{}", status.message()))
+    }
+
+    /// Waits until it can serve no more, and says why.
+    pub async fn failure(&self) -> String {
+        self.service.owner.stopped().await.message().to_owned()
+    }
+
+    /// Waits until a blob is refused for lack of room.
+    pub async fn disk_filled(&self) {
+        self.disk_filled.cancelled().await;
+    }
+
+    /// Returns once the store is closed, and another coordinator may open it.
+    pub async fn close(&self) {
+        self.service.owner.close().await;
+    }
+}
+
+fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }

@@ -4,17 +4,21 @@
 
 use std::{
     io,
-    sync::{Arc, OnceLock},
-    time::Duration,
+    path::PathBuf,
+    time::{Duration, Instant},
 };
 
-use tokio::sync::{mpsc, oneshot};
+use skilltrial_bundle::{FolderLock, RESERVE_BYTES, free_bytes};
+use tokio::sync::{mpsc, oneshot, watch};
 use tonic::Status;
 
 use crate::state::State;
 
-/// How often the state looks for expired leases and retries that have come due.
+/// How often the state looks for lapsed leases and retries that have come due.
 const TICK: Duration = Duration::from_millis(100);
+
+/// Time in which the coordinator itself stood still is not held against any worker.
+const LONGEST_STEP: Duration = Duration::from_secs(1);
 
 const MAX_BATCH: usize = 1024;
 
@@ -23,41 +27,41 @@ type Call = Box<dyn FnOnce(&mut State) -> Box<dyn FnOnce()> + Send>;
 
 #[derive(Clone)]
 pub(crate) struct Owner {
-    calls: mpsc::Sender<Call>,
-    failure: Arc<OnceLock<String>>,
+    /// `None` asks the thread to end.
+    calls: mpsc::Sender<Option<Call>>,
+    /// Why the thread has ended, once it has.
+    ending: watch::Receiver<Option<String>>,
 }
 
 impl Owner {
-    pub fn spawn(mut state: State) -> io::Result<Self> {
-        let (calls, mut inbox) = mpsc::channel::<Call>(MAX_BATCH);
-        let failure = Arc::new(OnceLock::new());
-        let owner = Self { calls, failure: failure.clone() };
+    /// The thread holds `lock` for as long as it has the store in `data_dir` open.
+    pub fn spawn(state: State, data_dir: PathBuf, lock: FolderLock) -> io::Result<Self> {
+        let (calls, mut inbox) = mpsc::channel(MAX_BATCH);
+        let (ended, ending) = watch::channel(None);
         std::thread::Builder::new().name("coordinator".to_owned()).spawn(move || {
-            let mut batch = Vec::new();
-            while inbox.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
-                state.read_clock();
-                let answers: Vec<_> = batch.drain(..).map(|call| call(&mut state)).collect();
-                // Memory is now ahead of the disk, so going on would acknowledge what is not stored.
-                if let Err(error) = state.commit() {
-                    failure.get_or_init(|| format!("the store cannot be written: {error}"));
-                    return;
+            let has_room = || free_bytes(&data_dir).map_or(true, |free| free >= RESERVE_BYTES);
+            let reason = match serve(state, &mut inbox, has_room) {
+                Ok(()) => "the coordinator has stopped".to_owned(),
+                Err(error) => {
+                    format!("the store in {} cannot be written: {error}", data_dir.display())
                 }
-                answers.into_iter().for_each(|answer| answer());
-            }
+            };
+            drop(lock);
+            ended.send_replace(Some(reason));
         })?;
 
-        let ticks = owner.calls.downgrade();
+        let ticks = calls.downgrade();
         tokio::spawn(async move {
-            while let Some(calls) = ticks.upgrade() {
-                let _ = calls.try_send(Box::new(|state| {
-                    state.expire_leases();
+            while let Some(calls) = ticks.upgrade().filter(|calls| !calls.is_closed()) {
+                let _ = calls.try_send(Some(Box::new(|state| {
+                    state.tick();
                     Box::new(|| ())
-                }));
+                })));
                 drop(calls);
                 tokio::time::sleep(TICK).await;
             }
         });
-        Ok(owner)
+        Ok(Self { calls, ending })
     }
 
     pub async fn call<T: Send + 'static>(
@@ -69,12 +73,53 @@ impl Owner {
             let result = call(state);
             Box::new(|| drop(answer.send(result)))
         });
-        self.calls.send(call).await.map_err(|_| self.stopped())?;
-        answered.await.map_err(|_| self.stopped())?
+        // If it is not taken, it is dropped, and so is its answer.
+        drop(self.calls.send(Some(call)).await);
+        match answered.await {
+            Ok(result) => result,
+            Err(_) => Err(self.stopped().await),
+        }
     }
 
-    /// The answer to every call once the thread has ended.
-    pub fn stopped(&self) -> Status {
-        Status::internal(self.failure.get().map_or("the coordinator has stopped", String::as_str))
+    /// Waits for the thread's end, and gives the answer to every call after it.
+    pub async fn stopped(&self) -> Status {
+        let reason =
+            self.ending.clone().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        Status::unavailable(reason.unwrap_or_else(|| "the coordinator has crashed".to_owned()))
     }
+
+    pub async fn close(&self) {
+        drop(self.calls.send(None).await);
+        self.stopped().await;
+    }
+}
+
+/// After a failed commit, memory is ahead of the disk, so going on would acknowledge what is not
+/// stored.
+fn serve(
+    mut state: State,
+    inbox: &mut mpsc::Receiver<Option<Call>>,
+    has_room: impl Fn() -> bool,
+) -> anyhow::Result<()> {
+    let (mut batch, mut last_batch) = (Vec::new(), Instant::now());
+    while inbox.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
+        let is_last = batch.iter().any(Option::is_none);
+        let started = Instant::now();
+        state.advance_clock(
+            (started - std::mem::replace(&mut last_batch, started)).min(LONGEST_STEP),
+        );
+        let answers: Vec<_> = batch.drain(..).flatten().map(|call| call(&mut state)).collect();
+        if !has_room() {
+            let megabytes = RESERVE_BYTES >> 20;
+            state.stop_all(&format!(
+                "the disk that holds its results has under {megabytes} MiB free"
+            ));
+        }
+        state.commit()?;
+        answers.into_iter().for_each(|answer| answer());
+        if is_last {
+            break;
+        }
+    }
+    Ok(())
 }

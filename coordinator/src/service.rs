@@ -1,10 +1,16 @@
 //! The gRPC services for clients and workers. They check messages and hand them to the state.
 
-use std::time::Duration;
+use std::{
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
 
 use futures::{StreamExt, stream::BoxStream};
-use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{Digest, Evidence, Progress, RunSpec};
+use skilltrial_bundle::{BlobStore, digest_of, trim};
+use skilltrial_domain::{
+    Digest, Evidence, MAX_NAME_CHARACTERS, Offer, Progress, Removed, Usd,
+    text::{clip, one_line},
+};
 use skilltrial_proto::{
     from_document, parse_digest, to_document,
     v1::{jobs_server::Jobs, runs_server::Runs, watch_response::Update, *},
@@ -13,7 +19,12 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use crate::owner::Owner;
+use crate::{owner::Owner, schedule::WorkerId, store::Store, stored_spec};
+
+/// A blob that nothing names yet may belong to a run or a result that is on its way.
+const UPLOAD_GRACE: Duration = Duration::from_secs(3600);
+
+const MAX_OFFER_BYTES: usize = 64 << 10;
 
 /// A wait for a job ends before a proxy would give up on it.
 const LEASE_WAIT: Duration = Duration::from_secs(20);
@@ -27,14 +38,26 @@ type Reply<T> = Result<Response<T>, Status>;
 pub(crate) struct Service {
     pub owner: Owner,
     pub blobs: BlobStore,
+    pub store_file: PathBuf,
 }
 
 impl Service {
     fn require<'a>(&self, digests: impl IntoIterator<Item = &'a Digest>) -> Result<(), Status> {
-        match digests.into_iter().find(|digest| !self.blobs.has(digest)) {
+        match digests.into_iter().find(|digest| !self.blobs.claim(digest)) {
             Some(digest) => Err(Status::failed_precondition(format!("blob {digest} is missing"))),
             None => Ok(()),
         }
+    }
+
+    fn remove_unused_blobs(&self) -> anyhow::Result<Removed> {
+        let spare_since = SystemTime::now() - UPLOAD_GRACE;
+        let store = Store::reader(&self.store_file)?;
+        let mut used = store.evidence_blobs()?;
+        for digest in store.specs()? {
+            used.extend(stored_spec(&self.blobs, &digest)?.bundles().into_iter().cloned());
+            used.insert(digest);
+        }
+        Ok(trim(self.blobs.files(&used)?, 0, spare_since))
     }
 
     /// Results come from the store, so a slow watcher costs no memory and misses nothing.
@@ -53,7 +76,9 @@ impl Service {
             let now = progress.borrow_and_update().clone();
             while sent < now.finished {
                 let (run_id, count) = (run_id.clone(), RESULTS_PER_PAGE.min(now.finished - sent));
-                let page = self.owner.call(move |state| state.results(&run_id, sent, count));
+                let revision = now.revision;
+                let page =
+                    self.owner.call(move |state| state.results(&run_id, revision, sent, count));
                 for result in page.await? {
                     send(Update::Result(result)).await?;
                 }
@@ -64,7 +89,9 @@ impl Service {
                 return Ok(());
             }
             tokio::select! {
-                changed = progress.changed() => changed.map_err(|_| self.owner.stopped())?,
+                changed = progress.changed() => if changed.is_err() {
+                    return Err(self.owner.stopped().await);
+                },
                 () = watcher.closed() => return Ok(()),
             }
         }
@@ -78,10 +105,8 @@ impl Runs for Service {
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<SubmitResponse> {
         let digest = parse_digest(request.into_inner().spec)?;
         self.require([&digest])?;
-        let spec: RunSpec = from_document(self.blobs.read(&digest)?)?;
-        spec.check().map_err(|problem| {
-            Status::invalid_argument(format!("{}; {}", problem.cause, problem.remedy))
-        })?;
+        let spec = stored_spec(&self.blobs, &digest)
+            .map_err(|error| Status::invalid_argument(format!("{error:#}")))?;
         self.require(spec.bundles())?;
         let run_id = spec.id.clone();
         self.owner.call(move |state| state.submit(&spec, digest)).await?;
@@ -89,9 +114,19 @@ impl Runs for Service {
     }
 
     async fn watch(&self, request: Request<WatchRequest>) -> Reply<Self::WatchStream> {
-        let WatchRequest { run_id, skip_results } = request.into_inner();
+        let WatchRequest { run_id, skip_results, revision } = request.into_inner();
         let watched = run_id.clone();
         let progress = self.owner.call(move |state| state.watch(&watched)).await?;
+        let (current, finished) = {
+            let now = progress.borrow();
+            (now.revision, now.finished)
+        };
+        if revision.is_some_and(|revision| revision != current) {
+            return Err(Status::failed_precondition("another client has resumed the run"));
+        }
+        if skip_results > finished {
+            return Err(Status::out_of_range("the coordinator has fewer results than the client"));
+        }
         let (watcher, updates) = mpsc::channel(16);
         let service = self.clone();
         tokio::spawn(async move {
@@ -107,40 +142,89 @@ impl Runs for Service {
         self.owner.call(move |state| state.cancel(&run_id)).await?;
         Ok(Response::new(CancelResponse {}))
     }
+
+    async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {
+        let ResumeRequest { run_id, max_spend } = request.into_inner();
+        self.owner.call(move |state| state.resume(&run_id, max_spend.map(Usd))).await?;
+        Ok(Response::new(ResumeResponse {}))
+    }
+
+    async fn status(&self, request: Request<StatusRequest>) -> Reply<StatusResponse> {
+        let only = Some(request.into_inner().run_id).filter(|run_id| !run_id.is_empty());
+        let status = self.owner.call(move |state| state.status(only.as_deref())).await?;
+        Ok(Response::new(StatusResponse { status: to_document(&status) }))
+    }
+
+    async fn prune(&self, request: Request<PruneRequest>) -> Reply<PruneResponse> {
+        let age = request.into_inner().runs_older_than_seconds.map(Duration::from_secs);
+        let runs = self.owner.call(move |state| state.remove_old_runs(age)).await?;
+        let service = self.clone();
+        let swept = tokio::task::spawn_blocking(move || service.remove_unused_blobs()).await;
+        let swept = swept.map_err(anyhow::Error::from).flatten();
+        let blobs =
+            swept.map_err(|error| Status::data_loss(format!("no blob was removed: {error:#}")))?;
+        Ok(Response::new(PruneResponse { removed: to_document(&Removed { runs, ..blobs }) }))
+    }
 }
 
 #[tonic::async_trait]
 impl Jobs for Service {
     async fn lease(&self, request: Request<LeaseRequest>) -> Reply<LeaseResponse> {
-        let worker = request.into_inner().worker;
-        let (offer, mut offered) = oneshot::channel();
+        let LeaseRequest { worker, worker_key, offer } = request.into_inner();
+        let (worker, offer) = (identify(&worker, &worker_key), read_offer(&offer)?);
+        let (job, mut offered) = oneshot::channel();
         let wait = self.owner.call(move |state| {
-            state.wait_for_job(worker, offer);
+            state.hear_from(&worker, offer);
+            state.wait_for_job(worker, job);
             Ok(())
         });
         wait.await?;
-        if let Ok(lease) = tokio::time::timeout(LEASE_WAIT, &mut offered).await {
-            return lease.map(Response::new).map_err(|_| self.owner.stopped());
+        match tokio::time::timeout(LEASE_WAIT, &mut offered).await {
+            Ok(Ok(lease)) => Ok(Response::new(lease)),
+            Ok(Err(_)) => Err(self.owner.stopped().await),
+            // A job offered at the last moment is still taken.
+            Err(_) => {
+                offered.close();
+                Ok(Response::new(offered.try_recv().unwrap_or_default()))
+            }
         }
-        // A job offered at the last moment is still taken.
-        offered.close();
-        Ok(Response::new(offered.try_recv().unwrap_or_default()))
     }
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
-        let HeartbeatRequest { worker, leases } = request.into_inner();
+        let HeartbeatRequest { worker, leases, worker_key, offer } = request.into_inner();
+        let (worker, offer) = (identify(&worker, &worker_key), read_offer(&offer)?);
         let orders = self.owner.call(move |state| {
+            // A call with no name and no lease only tries the token.
+            if !worker.name.is_empty() {
+                state.hear_from(&worker, offer);
+            }
             Ok(leases.into_iter().map(|report| state.renew(&worker, report)).collect())
         });
         Ok(Response::new(HeartbeatResponse { orders: orders.await? }))
     }
 
     async fn complete(&self, request: Request<CompleteRequest>) -> Reply<CompleteResponse> {
-        let CompleteRequest { worker, attempt, evidence } = request.into_inner();
+        let CompleteRequest { worker, attempt, evidence, worker_key } = request.into_inner();
+        let worker = identify(&worker, &worker_key);
         let attempt = attempt.ok_or_else(|| Status::invalid_argument("no attempt is named"))?;
         let evidence: Evidence = from_document(evidence)?;
         self.require(evidence.files.digests())?;
-        let accepted = self.owner.call(move |state| state.complete(&worker, &attempt, evidence));
+        let accepted =
+            self.owner.call(move |state| Ok(state.complete(&worker, &attempt, &evidence)));
         Ok(Response::new(CompleteResponse { accepted: accepted.await? }))
+    }
+}
+
+/// The name goes into logs, so it is made one harmless line here.
+fn identify(name: &str, key: &str) -> WorkerId {
+    let name = one_line(clip(name, MAX_NAME_CHARACTERS));
+    WorkerId { name, key: digest_of(key.as_bytes()).to_string() }
+}
+
+fn read_offer(document: &str) -> Result<Option<Offer>, Status> {
+    match document.len() {
+        0 => Ok(None),
+        1..=MAX_OFFER_BYTES => from_document(document).map(Some),
+        _ => Err(Status::invalid_argument("a worker's offer may hold 64 KiB")),
     }
 }

@@ -1,7 +1,7 @@
 //! The coordinator as a client or worker on another machine sees it.
 
 use skilltrial_bundle::BlobStore;
-use skilltrial_coordinator::{Coordinator, stored_results};
+use skilltrial_coordinator::{Coordinator, stored_blobs, stored_results};
 use skilltrial_domain::{Arm, Digest, Ending, Evidence, Outcome, Progress, RunSpec, Task};
 use skilltrial_proto::{
     BlobTransfer, from_document, to_document,
@@ -47,7 +47,7 @@ impl Cluster {
 
     /// How many results a watcher is sent, and how the run ended.
     async fn watch(&self, skip_results: u64) -> (usize, Option<Ending>) {
-        let request = WatchRequest { run_id: "run".to_owned(), skip_results };
+        let request = WatchRequest { run_id: "run".to_owned(), skip_results, ..Default::default() };
         let mut updates =
             RunsClient::new(self.channel.clone()).watch(request).await.unwrap().into_inner();
         let (mut results, mut ending) = (0, None);
@@ -95,12 +95,16 @@ async fn a_result_is_stored_once_before_it_is_acknowledged() {
     let cluster = Cluster::start().await;
     cluster.submit(&spec()).await.unwrap();
     let mut jobs = JobsClient::new(cluster.channel.clone());
-    let attempt =
-        jobs.lease(LeaseRequest { worker: "w".to_owned() }).await.unwrap().into_inner().attempt;
+    let request =
+        LeaseRequest { worker: "w".into(), worker_key: "key".into(), ..Default::default() };
+    let attempt = jobs.lease(request).await.unwrap().into_inner().attempt;
     let evidence = to_document(&Evidence { outcome: Outcome::Passed, ..Evidence::default() });
-    for (worker, expected) in [("stranger", false), ("w", true), ("w", false)] {
+    for (worker, key, expected) in
+        [("stranger", "key", false), ("w", "guess", false), ("w", "key", true), ("w", "key", false)]
+    {
         let request = CompleteRequest {
             worker: worker.to_owned(),
+            worker_key: key.to_owned(),
             attempt: attempt.clone(),
             evidence: evidence.clone(),
         };
@@ -114,4 +118,34 @@ async fn a_result_is_stored_once_before_it_is_acknowledged() {
         .unwrap();
     assert_eq!(cluster.watch(0).await, (1, Some(Ending::Cancelled)));
     assert_eq!(cluster.watch(1).await, (0, Some(Ending::Cancelled)));
+}
+
+#[tokio::test]
+async fn pruning_takes_only_what_was_asked_for_and_what_no_run_needs() {
+    let cluster = Cluster::start().await;
+    let client = cluster.peer("client");
+    let [used, unused, fresh] =
+        ["used", "unused", "fresh"].map(|it| client.local().put(it.as_bytes()).unwrap());
+    client.upload(&[&used, &unused]).await.unwrap();
+    let tasks = vec![Task { workspace: Some(used.clone()), ..Task::default() }];
+    cluster.submit(&RunSpec { tasks, ..spec() }).await.unwrap();
+    let blobs = stored_blobs(&cluster.folder.path().join("state")).unwrap();
+    for file in blobs.files(&Default::default()).unwrap() {
+        std::fs::File::open(file).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    client.upload(&[&fresh]).await.unwrap();
+
+    let mut runs = RunsClient::new(cluster.channel.clone());
+    let prune = async |runs_older_than_seconds| {
+        let mut runs = RunsClient::new(cluster.channel.clone());
+        runs.prune(PruneRequest { runs_older_than_seconds }).await.unwrap();
+        [&used, &unused, &fresh].map(|digest| blobs.has(digest))
+    };
+    assert_eq!(prune(Some(0)).await, [true, false, true], "the run is going on");
+    runs.cancel(CancelRequest { run_id: "run".to_owned() }).await.unwrap();
+    tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    assert_eq!(prune(None).await, [true, false, true]);
+    assert_eq!(prune(Some(0)).await, [false, false, true]);
+    let gone = runs.status(StatusRequest { run_id: "run".to_owned() }).await;
+    assert_eq!(gone.unwrap_err().code(), Code::NotFound);
 }

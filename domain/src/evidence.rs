@@ -12,6 +12,8 @@ pub struct Evidence {
     pub format_version: u32,
     /// How the attempt ended.
     pub outcome: Outcome,
+    /// The id of the image that it ran in.
+    pub image: Option<String>,
     /// The agent's model calls.
     pub usage: Usage,
     /// How the agent ran.
@@ -27,6 +29,11 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// The judge's model calls, and the agent's if asked for.
+    pub fn usages(&self, with_agent: bool) -> impl Iterator<Item = &Usage> {
+        with_agent.then_some(&self.usage).into_iter().chain(&self.grading.judge_usage)
+    }
+
     /// Whether the agent finished and its changes are on record.
     pub fn can_be_regraded(&self) -> bool {
         self.files.changes.is_some() && self.files.steps.is_some()
@@ -46,6 +53,18 @@ pub enum Outcome {
     /// The run stopped under it. Its spend counts; it has no result.
     #[default]
     Unfinished,
+}
+
+impl Outcome {
+    /// The name used in traces and metrics.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Fault(_) => "fault",
+            Self::Unfinished => "unfinished",
+        }
+    }
 }
 
 /// A failure of the infrastructure.
@@ -336,6 +355,8 @@ pub struct TrialResult {
     pub retried: Vec<Fault>,
     /// What those attempts spent.
     pub retried_spend: Usd,
+    /// Its OpenTelemetry trace, if it has one.
+    pub trace_id: Option<String>,
     /// What the last attempt left.
     pub evidence: Evidence,
 }

@@ -4,12 +4,14 @@
 //!
 //! Records gain fields between releases. Build one with `..Default::default()`.
 
+mod cluster;
 mod evidence;
 mod grader;
 pub mod json;
 mod money;
 mod price;
 mod problem;
+mod progress;
 mod run;
 mod script;
 mod skill;
@@ -17,11 +19,13 @@ mod task;
 pub mod text;
 mod transcript;
 
+pub use cluster::*;
 pub use evidence::*;
 pub use grader::*;
 pub use money::*;
 pub use price::*;
 pub use problem::*;
+pub use progress::*;
 pub use run::*;
 pub use script::*;
 pub use skill::*;

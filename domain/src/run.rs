@@ -11,6 +11,9 @@ use crate::{
 /// The most trials that one run may hold.
 pub const MAX_TRIALS_PER_RUN: u64 = 10_000_000;
 
+/// The most characters in the name of a run or a worker.
+pub const MAX_NAME_CHARACTERS: usize = 253;
+
 /// The longest time limit, a week, in seconds.
 pub const MAX_TIMEOUT_SEC: u64 = 7 * 24 * 3600;
 
@@ -50,6 +53,12 @@ pub struct RunSpec {
     pub prices: PriceTable,
     /// The image of tasks that name none.
     pub image: Option<String>,
+    /// The kind of sandbox that its workers must have. Unset: any.
+    pub sandbox: Option<String>,
+    /// The hash of the agent's executable that its workers must have. Unset: any one.
+    pub agent_hash: Option<Digest>,
+    /// The most trials at once. Unset: as many as there are slots.
+    pub max_running: Option<u32>,
     /// What one trial may use.
     pub limits: Limits,
     /// The most that the whole run may spend, with retries and the judge.
@@ -251,6 +260,10 @@ impl RunSpec {
                 format!("choose arms, tasks and --trials that make 1 to {MAX_TRIALS_PER_RUN}"),
             ));
         }
+        if self.id.chars().count() > MAX_NAME_CHARACTERS {
+            let remedy = format!("give --run-id at most {MAX_NAME_CHARACTERS} characters");
+            return Err(Problem::new("the run's name is too long", remedy));
+        }
         let timeouts = self.tasks.iter().filter_map(|task| task.timeout_sec);
         if timeouts.chain([self.limits.timeout_sec]).any(|t| !(1..=MAX_TIMEOUT_SEC).contains(&t)) {
             let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
@@ -286,60 +299,4 @@ fn distinct<'a>(what: &str, mut ids: impl Iterator<Item = &'a String>) -> Result
         )),
         None => Ok(()),
     }
-}
-
-/// Where a run stands.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Progress {
-    /// Trials in the run.
-    pub total: u64,
-    /// Trials with a result.
-    pub finished: u64,
-    /// Trials that a worker holds.
-    pub running: u64,
-    /// Everything metered so far, with retried and unfinished attempts.
-    pub spent: Usd,
-    /// Whether `spent` leaves out a model with no price.
-    pub unpriced: bool,
-    /// Set while no trial is started, because the provider wants a rest.
-    pub pause: Option<Pause>,
-    /// Why the run ended, once it has.
-    pub ending: Option<Ending>,
-}
-
-/// A wait that a provider has asked for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pause {
-    /// Its whole length.
-    pub seconds: u64,
-    /// Its cause.
-    pub reason: String,
-}
-
-/// How much of its run's budget an attempt may spend.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Grant {
-    /// The run has no cap.
-    #[default]
-    Unlimited,
-    /// This much in all, until the next heartbeat brings more.
-    UpTo(Usd),
-    /// The run's budget is spent.
-    NoMore,
-}
-
-/// Why a run ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Ending {
-    /// Every trial has a result.
-    Complete,
-    /// A client stopped it.
-    Cancelled,
-    /// Its budget is spent.
-    BudgetSpent,
-    /// A fault that every further trial would meet too.
-    Aborted(String),
 }

@@ -4,13 +4,16 @@
 //! that expects an answer; the guest opens one for each tunnelled connection. Both ends come from
 //! one build, so the protocol has no version.
 
-use std::io;
+use std::{io, time::Duration};
 
 /// The most data that either end puts in one message.
 pub const CHUNK: usize = 64 * 1024;
 
 /// The longest frame that either end accepts.
 pub const MAX_FRAME: usize = 4 * 1024 * 1024;
+
+/// A guest that hears nothing for this long ends, and its sandbox with it.
+pub const ORPHAN_LIMIT: Duration = Duration::from_secs(300);
 
 /// Channels from here up are opened by the guest.
 pub const FIRST_GUEST_CHANNEL: u32 = 1 << 31;
@@ -85,6 +88,8 @@ messages! {
         /// Asks what differs from the noted state. Answered by one `Changed` for each path, a
         /// file's followed by its `Data`, then `Done`. Past either limit the answer is `Refused`.
         13 Changes { max_entries: u64, max_bytes: u64 }
+        /// Says that the worker is still there. Answered by `Done`, so that bytes flow both ways.
+        14 Ping {}
     }
 }
 

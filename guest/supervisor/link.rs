@@ -5,10 +5,11 @@ use std::{
     fs::File,
     io::{self, ErrorKind::WouldBlock, Read, Write},
     os::fd::AsFd,
+    time::Instant,
 };
 
 use crate::{
-    protocol::{CHUNK, Event, Request, body_len, frame, unframe},
+    protocol::{CHUNK, Event, ORPHAN_LIMIT, Request, body_len, frame, unframe},
     sys,
 };
 
@@ -20,6 +21,7 @@ pub struct Link {
     output: File,
     received: Vec<u8>,
     unsent: VecDeque<u8>,
+    last_heard: Instant,
 }
 
 impl Link {
@@ -28,7 +30,13 @@ impl Link {
         let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         sys::never_block(&input)?;
         sys::never_block(&output)?;
-        Ok(Self { input, output, received: Vec::new(), unsent: VecDeque::new() })
+        Ok(Self {
+            input,
+            output,
+            received: Vec::new(),
+            unsent: VecDeque::new(),
+            last_heard: Instant::now(),
+        })
     }
 
     pub fn interests(&self, wanted: &mut Vec<sys::Interest>) {
@@ -42,12 +50,16 @@ impl Link {
         self.unsent.len() < BACKLOG
     }
 
-    /// The requests that have arrived whole, or `None` once the worker has hung up.
+    /// The requests that have arrived whole, or `None` once the worker has hung up or fallen silent.
     pub fn receive(&mut self) -> io::Result<Option<Vec<(u32, Request)>>> {
         let mut chunk = [0; CHUNK];
         match self.input.read(&mut chunk) {
             Ok(0) => return Ok(None),
-            Ok(count) => self.received.extend_from_slice(&chunk[..count]),
+            Ok(count) => {
+                self.received.extend_from_slice(&chunk[..count]);
+                self.last_heard = Instant::now();
+            }
+            Err(_) if self.last_heard.elapsed() > ORPHAN_LIMIT => return Ok(None),
             Err(error) if error.kind() == WouldBlock => {}
             Err(error) => return Err(error),
         }
@@ -69,7 +81,11 @@ impl Link {
     /// For long answers, which must not pile up in the sandbox's memory.
     pub fn send_and_wait(&mut self, channel: u32, event: &Event) -> io::Result<()> {
         self.send(channel, event);
+        let started = Instant::now();
         while !self.has_room() {
+            if started.elapsed() > ORPHAN_LIMIT {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
             sys::wait(&mut [sys::writable(&self.output)])?;
             self.flush()?;
         }

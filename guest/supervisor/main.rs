@@ -10,6 +10,7 @@ mod protocol;
 mod changes;
 mod files;
 mod link;
+mod pod;
 mod processes;
 mod streams;
 #[allow(unsafe_code, reason = "the standard library has no poll, kill or waitpid")]
@@ -35,8 +36,18 @@ struct Supervisor {
 }
 
 fn main() -> io::Result<()> {
-    let isolated = std::env::args().any(|argument| argument == "--isolated");
-    let agent = isolated.then_some(AGENT_USER);
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--isolated"] => supervise(Some(AGENT_USER)),
+        ["--hold-pod"] => pod::hold(),
+        ["--in-pod"] => pod::while_held(|| supervise(Some(AGENT_USER))),
+        ["--listen"] => pod::listen(),
+        ["--dial", address] => pod::dial(address),
+        _ => supervise(None),
+    }
+}
+
+fn supervise(agent: Option<u32>) -> io::Result<()> {
     let mut supervisor = Supervisor {
         agent,
         link: Link::over_stdio()?,
@@ -106,6 +117,7 @@ impl Supervisor {
                 self.report_exits();
                 Ok(Event::Done {})
             }
+            Request::Ping {} => Ok(Event::Done {}),
             Request::Listen {} => {
                 self.streams.listen(channel).map(|port| Event::Listening { port })
             }

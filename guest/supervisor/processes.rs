@@ -76,7 +76,8 @@ impl Processes {
     /// Returns when no process is left below this one.
     pub fn kill_all(&mut self) {
         loop {
-            if process::id() == 1 && self.agent.is_some() {
+            // With no parent in sight, we are in a namespace of our own.
+            if self.agent.is_some() && std::os::unix::process::parent_id() == 0 {
                 sys::kill_now(-1);
             } else {
                 // A child's own children become ours when it dies, for the next round.

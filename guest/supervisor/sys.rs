@@ -44,10 +44,11 @@ pub fn writable(file: &impl AsRawFd) -> Interest {
     Interest { fd: file.as_raw_fd(), events: POLLOUT, revents: 0 }
 }
 
-/// Sleeps until a descriptor is ready or a signal arrives, and returns those that are ready.
+/// Sleeps until a descriptor is ready, a signal arrives or ten seconds pass. Returns those that
+/// are ready.
 pub fn wait(interests: &mut [Interest]) -> io::Result<BTreeSet<RawFd>> {
     // SAFETY: the pointer and the count describe one live slice.
-    if unsafe { poll(interests.as_mut_ptr(), interests.len() as c_ulong, -1) } < 0 {
+    if unsafe { poll(interests.as_mut_ptr(), interests.len() as c_ulong, 10_000) } < 0 {
         let error = io::Error::last_os_error();
         if error.kind() != io::ErrorKind::Interrupted {
             return Err(error);

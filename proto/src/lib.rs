@@ -1,5 +1,6 @@
 //! The gRPC protocol between clients, the coordinator and workers.
 
+mod link;
 mod transfer;
 
 /// The generated messages, clients and servers. `skilltrial/v1/coordinator.proto` documents them.
@@ -8,10 +9,17 @@ pub mod v1 {
     tonic::include_proto!("skilltrial.v1");
 }
 
+pub use link::{Authorized, Bearer, KEEPALIVE, Link, explain, is_transient, read_pem};
 use serde::{Serialize, de::DeserializeOwned};
 use skilltrial_domain::{Digest, Grant, TrialId, Usd};
 use tonic::Status;
 pub use transfer::{BlobTransfer, CHUNK_BYTES, file_chunks};
+
+/// The protocol as an encoded `FileDescriptorSet`, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The largest message that either end takes. A trial's evidence, less its blobs, must fit in one.
+pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 impl v1::Attempt {
     /// Attempt `number` at a trial.

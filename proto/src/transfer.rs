@@ -7,10 +7,10 @@ use futures::{Stream, StreamExt, future::ready, stream};
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::Digest;
 use tokio_util::io::ReaderStream;
-use tonic::{Status, transport::Channel};
+use tonic::Status;
 
 use crate::{
-    parse_digest,
+    Authorized, Link, parse_digest,
     v1::{BlobName, Digests, PutRequest, blobs_client::BlobsClient},
 };
 
@@ -29,13 +29,13 @@ pub async fn file_chunks(path: &Path) -> io::Result<ReaderStream<tokio::fs::File
 #[derive(Clone, Debug)]
 pub struct BlobTransfer {
     local: BlobStore,
-    remote: BlobsClient<Channel>,
+    remote: BlobsClient<Authorized>,
 }
 
 impl BlobTransfer {
-    /// Pairs `local` with the coordinator on `channel`.
-    pub fn new(local: BlobStore, channel: Channel) -> Self {
-        Self { local, remote: BlobsClient::new(channel) }
+    /// Pairs `local` with the coordinator on `link`.
+    pub fn new(local: BlobStore, link: impl Into<Link>) -> Self {
+        Self { local, remote: link.into().blobs() }
     }
 
     /// The local store.
@@ -50,7 +50,7 @@ impl BlobTransfer {
             let missing = self.remote.clone().find_missing(Digests { digests }).await?;
             for digest in missing.into_inner().digests {
                 let digest = parse_digest(digest)?;
-                let chunks = file_chunks(&self.local.path(&digest)).await?;
+                let chunks = file_chunks(&self.local.path(&digest)).await.map_err(local_failure)?;
                 // A read error ends the stream early, which the digest then shows.
                 let chunks = chunks.scan((), |(), chunk| ready(chunk.ok()));
                 expect_digest(&digest, &self.upload_stream(chunks).await?)?;
@@ -71,16 +71,17 @@ impl BlobTransfer {
 
     /// Makes sure that the local store has a blob.
     pub async fn download(&self, digest: &Digest) -> Result<(), Status> {
-        if self.local.has(digest) {
+        if self.local.claim(digest) {
             return Ok(());
         }
         let name = BlobName { digest: digest.to_string() };
         let mut chunks = self.remote.clone().get(name).await?.into_inner();
-        let mut writer = self.local.writer()?;
+        let mut writer = self.local.writer().map_err(local_failure)?;
         while let Some(chunk) = chunks.message().await? {
-            writer.write_all(&chunk.data)?;
+            writer.write_all(&chunk.data).map_err(local_failure)?;
         }
-        expect_digest(digest, &writer.finish()?)
+        let stored = tokio::task::spawn_blocking(|| writer.finish()).await.map_err(io::Error::from);
+        expect_digest(digest, &stored.flatten().map_err(local_failure)?)
     }
 }
 
@@ -89,4 +90,9 @@ fn expect_digest(expected: &Digest, actual: &Digest) -> Result<(), Status> {
         true => Ok(()),
         false => Err(Status::data_loss(format!("blob {expected} arrived as {actual}"))),
     }
+}
+
+/// Not to be taken for a broken connection, and tried again for ever.
+fn local_failure(error: io::Error) -> Status {
+    Status::data_loss(format!("this machine's disk failed: {error}"))
 }

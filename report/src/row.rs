@@ -229,6 +229,7 @@ impl Row {
             attempt: Some(result.attempt),
             retried_faults: result.retried.iter().map(ToString::to_string).collect(),
             worker: Some(result.worker.clone()),
+            trace_id: result.trace_id.clone(),
             transcript_cut: agent.transcript_cut,
             final_message: agent.final_message.clone(),
             margin: Some(spec.margin),

@@ -83,6 +83,7 @@ pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
     }
     evidence.outcome = match sandboxes.start(&job.sandbox).await {
         Ok(sandbox) => {
+            evidence.image = sandbox.handle.image();
             let mut attempt =
                 Attempt { job, sandbox: &sandbox, evidence: &mut evidence, agent_has_run: false };
             match attempt.conduct(sandboxes).await {
@@ -90,6 +91,7 @@ pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
                 Err(setback) => attempt.assign_blame(setback).await,
             }
         }
+        Err(_) if job.control.stop.is_cancelled() => Outcome::Unfinished,
         Err(error) => Outcome::Fault(Fault::new(FaultKind::Sandbox, format!("{error:#}"))),
     };
     if job.spec.purpose != Purpose::Rehearse {
@@ -141,6 +143,7 @@ impl Attempt<'_> {
             return Ok(Outcome::Passed);
         }
         // A stop is not heeded from here on: the trial is paid for, and each step has a limit.
+        let span = job.control.span.child("grade");
         let work = workspace::collect(job, sandbox, &placement, self.evidence).await?;
         if let Some(stored) = &job.stored {
             // These were taken with the skill installed, and so are the truer ones.
@@ -149,7 +152,7 @@ impl Attempt<'_> {
             self.evidence.files.diff.clone_from(&stored.files.diff);
         }
         grade::run(
-            Subject { job, sandbox, work: &work, transcript: &transcript },
+            Subject { job, sandbox, work: &work, transcript: &transcript, span: &span },
             sandboxes,
             self.evidence,
         )
@@ -173,8 +176,18 @@ impl Attempt<'_> {
     async fn let_agent_work(&mut self, mut agent: Box<dyn Agent>) -> Result<Transcript, Setback> {
         let (job, sandbox) = (self.job, self.sandbox);
         let marks = Sightings::watching(skill_record::marks(job));
-        let gateway =
-            job.control.gateway(job.upstream.clone(), &job.spec.prices, &job.spec.limits, marks);
+        let name = job.spec.agent.kind.name();
+        let span = job.control.span.child(format!("invoke_agent {name}"));
+        span.set("gen_ai.operation.name", "invoke_agent")
+            .set("gen_ai.agent.name", name)
+            .set("gen_ai.provider.name", job.upstream.provider_name());
+        let gateway = job.control.gateway(
+            job.upstream.clone(),
+            &job.spec.prices,
+            &job.spec.limits,
+            marks,
+            &span,
+        );
         let recorder = Recorder::start(job.blobs)?;
 
         let mut stage = Stage {
@@ -202,6 +215,7 @@ impl Attempt<'_> {
         let duration = stopped_waiting.or(agent.idle_since().map(|since| since - started));
         self.evidence.agent.duration_ms = duration.unwrap_or(started.elapsed()).as_millis() as u64;
         let (account, sightings) = gateway.close().await;
+        span.end();
         self.evidence.usage = account.usage.clone();
         let killed = sandbox.guest.kill_all().await;
 
@@ -284,6 +298,10 @@ impl Attempt<'_> {
                 if death.out_of_memory && self.agent_has_run {
                     self.evidence.agent.limit = Some(Limit::Memory);
                     self.evidence.agent.error = Some("it used up the sandbox's memory".to_owned());
+                    return Outcome::Failed;
+                }
+                if death.out_of_disk && self.agent_has_run {
+                    self.evidence.agent.error = Some("it used up the sandbox's disk".to_owned());
                     return Outcome::Failed;
                 }
                 fault(FaultKind::Sandbox, format!("the sandbox was lost: {}", death.description))

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::Context;
@@ -13,6 +13,7 @@ use skilltrial_domain::{
     TrialId, Usd,
 };
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
+use skilltrial_telemetry::Span;
 use tokio::sync::{Notify, OnceCell, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -27,14 +28,17 @@ use crate::{
 pub(crate) struct Control {
     /// Cancelled when the attempt should end its agent and deliver what it has.
     pub stop: CancellationToken,
+    pub span: Span,
+    pub started: SystemTime,
     grant: watch::Sender<Grant>,
     wants_more: Arc<Notify>,
     gateways: Mutex<Vec<Gateway>>,
 }
 
 impl Control {
-    pub fn new(stop: CancellationToken, grant: Grant, wants_more: Arc<Notify>) -> Self {
-        Self { stop, grant: watch::Sender::new(grant), wants_more, gateways: Mutex::default() }
+    pub fn new(stop: CancellationToken, grant: Grant, wants_more: Arc<Notify>, span: Span) -> Self {
+        let (grant, started) = (watch::Sender::new(grant), SystemTime::now());
+        Self { stop, span, started, grant, wants_more, gateways: Mutex::default() }
     }
 
     /// A gateway that spends from this attempt's grant. The last one must be closed by now.
@@ -44,13 +48,14 @@ impl Control {
         prices: &PriceTable,
         limits: &Limits,
         sightings: Sightings,
+        span: &Span,
     ) -> Gateway {
         let allowance = Allowance {
             grants: self.grant.subscribe(),
             spent_before: self.spent(),
             wants_more: self.wants_more.clone(),
         };
-        let gateway = Gateway::new(upstream, prices, limits, allowance, sightings);
+        let gateway = Gateway::new(upstream, prices, limits, allowance, sightings, span.clone());
         lock(&self.gateways).push(gateway.clone());
         gateway
     }
@@ -96,7 +101,11 @@ impl Job<'_> {
     }
 }
 
-type Cache<T> = Mutex<HashMap<Digest, Arc<OnceCell<Arc<T>>>>>;
+/// What has not been asked for in this long is dropped from memory.
+const REMEMBERED: Duration = Duration::from_secs(600);
+
+/// Each entry has the time that it was last asked for.
+type Cache<T> = Mutex<HashMap<Digest, (Instant, Arc<OnceCell<Arc<T>>>)>>;
 
 /// Fetches each spec and bundle once, however many slots want it at the same moment.
 pub(crate) struct Supplies {
@@ -108,6 +117,11 @@ pub(crate) struct Supplies {
 impl Supplies {
     pub fn new(blobs: BlobTransfer) -> Self {
         Self { blobs, specs: Cache::default(), trees: Cache::default() }
+    }
+
+    pub fn forget_unused(&self) {
+        lock(&self.specs).retain(|_, (used, _)| used.elapsed() < REMEMBERED);
+        lock(&self.trees).retain(|_, (used, _)| used.elapsed() < REMEMBERED);
     }
 
     pub async fn job<'a>(
@@ -134,7 +148,9 @@ impl Supplies {
         let judge = spec.judge.as_ref().map_or(&Provider::None, |judge| &judge.provider);
         let sandbox_with = |agent: &AgentKind| SandboxSpec {
             run_id: spec.id.clone(),
-            image: task.image.clone().or(spec.image.clone()),
+            image: task.image.clone().or(spec.image.clone()).or(config.default_image.clone()),
+            owner: config.owner.clone(),
+            unwanted: control.stop.clone(),
             limits: spec.limits.clone(),
             agent: config.agents.get(agent.name()).cloned(),
         };
@@ -171,12 +187,21 @@ impl Supplies {
         digest: &Digest,
         read: impl FnOnce() -> anyhow::Result<T>,
     ) -> anyhow::Result<Arc<T>> {
-        let cell = lock(cache).entry(digest.clone()).or_default().clone();
+        let cell = {
+            let mut cache = lock(cache);
+            let (used, cell) =
+                cache.entry(digest.clone()).or_insert((Instant::now(), Arc::default()));
+            *used = Instant::now();
+            cell.clone()
+        };
         let fetch = async {
             self.blobs.download(digest).await?;
             read().map(Arc::new)
         };
-        cell.get_or_try_init(|| fetch).await.cloned()
+        let fetched = cell.get_or_try_init(|| fetch).await?.clone();
+        // A tree reads from its file, which may have been trimmed from the cache since.
+        self.blobs.download(digest).await?;
+        Ok(fetched)
     }
 }
 

@@ -1,164 +1,301 @@
-//! Leases jobs from the coordinator, keeps them alive and delivers their evidence.
+//! Leases jobs from the coordinator and keeps them alive.
 
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use futures::FutureExt;
-use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Outcome};
+use skilltrial_bundle::{BlobStore, RESERVE_BYTES, free_bytes};
+use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Offer, Outcome};
 use skilltrial_proto::{
-    BlobTransfer, to_document,
-    v1::{
-        Attempt, CompleteRequest, Grant, HeartbeatRequest, LeaseReport, LeaseRequest,
-        jobs_client::JobsClient,
-    },
+    BlobTransfer, KEEPALIVE, Link, explain, is_transient, to_document,
+    v1::{Attempt, Grant, HeartbeatRequest, LeaseReport, LeaseRequest, LeaseResponse},
 };
-use tokio::{sync::Notify, task::JoinSet};
+use skilltrial_telemetry::Span;
+use tokio::{
+    sync::Notify,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
-use tonic::{Status, transport::Channel};
+use tonic::Status;
 
 use crate::{
     WorkerConfig, attempt,
-    job::{Control, Supplies},
+    job::{Control, Job, Supplies},
     lock,
+    outbox::{Outbox, Parcel},
+    pulse::Pulse,
     sandbox::Sandboxes,
+    upkeep,
 };
 
 /// Often enough for the spend on a progress display, and for a cancel to be felt at once.
 const HEARTBEAT: Duration = Duration::from_millis(250);
 
-const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+/// Under half of the shortest lease term, after which the coordinator forgets a worker.
+const IDLE_HEARTBEAT: Duration = Duration::from_secs(1);
+
+pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+
+const UPKEEP: Duration = Duration::from_secs(30);
+
+/// A freeze spoils an attempt if it lasts this long, or one part in ten of the agent's time.
+const LONGEST_FREEZE: Duration = Duration::from_secs(30);
 
 struct Worker {
     config: WorkerConfig,
-    jobs: JobsClient<Channel>,
+    /// Made up at each start. It proves to the coordinator that a lease is ours.
+    key: String,
+    link: Link,
     supplies: Supplies,
+    outbox: Outbox,
+    pulse: Arc<Pulse>,
     running: Mutex<HashMap<Attempt, Arc<Control>>>,
-    /// Woken by an attempt that has used up its grant.
-    wants_grant: Arc<Notify>,
+    /// Brings the next heartbeat forward.
+    has_news: Arc<Notify>,
     shutdown: CancellationToken,
 }
 
-/// Works for the coordinator on `channel`, with its copies of bundles in `cache`.
+/// Works for the coordinator on `link`, with its copies of bundles in `cache`, until it is drained.
 ///
 /// On `shutdown` it stops its agents, and returns once their sandboxes are gone.
 pub async fn serve(
     config: WorkerConfig,
-    channel: Channel,
+    link: impl Into<Link>,
     cache: BlobStore,
     shutdown: CancellationToken,
 ) {
+    let link = link.into();
+    let blobs = BlobTransfer::new(cache, link.clone());
     let worker = Arc::new(Worker {
-        jobs: JobsClient::new(channel.clone()),
-        supplies: Supplies::new(BlobTransfer::new(cache, channel)),
+        key: crate::random_hex(),
+        supplies: Supplies::new(blobs.clone()),
+        outbox: Outbox {
+            folder: config.outbox.clone(),
+            link: link.clone(),
+            blobs,
+            shutdown: shutdown.clone(),
+        },
+        pulse: Pulse::start(),
         running: Mutex::default(),
-        wants_grant: Arc::default(),
+        has_news: Arc::default(),
+        link,
         config,
         shutdown,
     });
-    let slots: JoinSet<_> = (0..worker.config.slots).map(|_| worker.clone().fill_slot()).collect();
+    let work = async {
+        upkeep::reap(&*worker.config.backend, Some(&worker.config.owner)).await;
+        // Before any slot asks for work, or it could take over the very lease that is about to be met.
+        worker.outbox.send_leftovers().await;
+        let slots: JoinSet<_> =
+            (0..worker.config.slots).map(|_| worker.clone().fill_slot()).collect();
+        slots.join_all().await;
+        // So that it is not counted on for the rest of its term.
+        let _ = timeout(RECONNECT_PAUSE, worker.heartbeat()).await;
+    };
     tokio::select! {
-        _ = slots.join_all() => {}
+        () = work => {}
         () = worker.send_heartbeats() => {}
+        () = worker.keep_up() => {}
     }
 }
 
 impl Worker {
+    fn why_unavailable(&self) -> Option<String> {
+        if self.config.drain.is_cancelled() || self.shutdown.is_cancelled() {
+            return Some("is draining".to_owned());
+        }
+        let folder = self.supplies.blobs.local().folder();
+        free_bytes(folder).is_ok_and(|free| free < RESERVE_BYTES).then(|| {
+            format!(
+                "has under {} MiB free on the disk of {}",
+                RESERVE_BYTES >> 20,
+                folder.display()
+            )
+        })
+    }
+
+    fn offer(&self) -> String {
+        to_document(&Offer {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            slots: self.config.slots as u32,
+            unavailable: self.why_unavailable(),
+            platform: self.config.platform(),
+        })
+    }
+
     async fn fill_slot(self: Arc<Self>) {
-        let mut jobs = self.jobs.clone();
-        let request = LeaseRequest { worker: self.config.name.clone() };
-        while let Some(leased) =
-            self.shutdown.run_until_cancelled(jobs.lease(request.clone())).await
-        {
+        let mut jobs = self.link.jobs();
+        loop {
+            let (worker, worker_key) = (self.config.name.clone(), self.key.clone());
+            let leased = tokio::select! {
+                biased;
+                leased = jobs.lease(LeaseRequest { worker, worker_key, offer: self.offer() }),
+                    if !self.config.drain.is_cancelled() && !self.shutdown.is_cancelled() => leased,
+                () = self.config.drain.cancelled() => return,
+                () = self.shutdown.cancelled() => return,
+            };
             match leased.map(tonic::Response::into_inner) {
-                Ok(lease) => {
-                    if let Some(attempt) = lease.attempt {
-                        self.work_on(attempt, lease.spec, lease.grant).await;
-                    }
-                }
-                Err(status) => {
-                    tracing::debug!(%status, "no job could be leased");
-                    tokio::time::sleep(RECONNECT_PAUSE).await;
-                }
+                Ok(lease) => self.work_on(lease).await,
+                // The heartbeat says so, once.
+                Err(_) => sleep(RECONNECT_PAUSE).await,
             }
         }
     }
 
-    #[tracing::instrument(skip_all, fields(run = attempt.run_id, trial = ?attempt.trial()))]
-    async fn work_on(&self, attempt: Attempt, spec: String, grant: Option<Grant>) {
-        let control = Arc::new(Control::new(
-            self.shutdown.child_token(),
-            Grant::decode(grant),
-            self.wants_grant.clone(),
-        ));
+    async fn work_on(&self, lease: LeaseResponse) {
+        let LeaseResponse { attempt: Some(attempt), spec, grant, traceparent } = lease else {
+            return;
+        };
+        let span = Span::remote(&traceparent).child("attempt");
+        span.set("skilltrial.worker", self.config.name.clone())
+            .set("skilltrial.attempt", i64::from(attempt.number));
+        let stop = self.shutdown.child_token();
+        let control =
+            Arc::new(Control::new(stop, Grant::decode(grant), self.has_news.clone(), span.clone()));
         lock(&self.running).insert(attempt.clone(), control.clone());
-        let sandboxes = Sandboxes::new(&*self.config.backend);
+        self.has_news.notify_one();
+
+        let sandboxes = Sandboxes::within(&*self.config.backend, span.clone());
         let work = async {
-            let job = self.supplies.job(spec, attempt.trial(), &self.config, &control).await?;
-            anyhow::Ok(attempt::run(&job, &sandboxes).await)
+            match control.stop.run_until_cancelled(self.fetch(&spec, &attempt, &control)).await {
+                Some(Ok(job)) => self.run(&job, &sandboxes).await,
+                Some(Err(error)) => only(fault(format!("the job could not be fetched: {error:#}"))),
+                None => only(Outcome::Unfinished),
+            }
         };
-        let failed = |message| Evidence {
+        let evidence = AssertUnwindSafe(work).catch_unwind().await;
+        let evidence = evidence.unwrap_or_else(|_| only(fault("the worker panicked".to_owned())));
+
+        span.set("skilltrial.outcome", evidence.outcome.name());
+        if let Outcome::Fault(fault) = &evidence.outcome {
+            span.fail(format!("{:?}", fault.kind));
+            tracing::info!(
+                "an attempt of run {:?} met a fault: {:?}",
+                attempt.run_id,
+                fault.message
+            );
+        }
+        let parcel = Parcel {
             format_version: FORMAT_VERSION,
-            outcome: Outcome::Fault(Fault::new(FaultKind::Worker, message)),
-            ..Evidence::default()
+            worker: self.config.name.clone(),
+            worker_key: self.key.clone(),
+            run_id: attempt.run_id.clone(),
+            trial: attempt.trial(),
+            attempt: attempt.number,
+            evidence,
         };
-        let evidence = match AssertUnwindSafe(work).catch_unwind().await {
-            Ok(Ok(evidence)) => evidence,
-            Ok(Err(error)) => failed(format!("the job could not be fetched: {error:#}")),
-            Err(_) => failed("the worker panicked".to_owned()),
-        };
-        tokio::join!(self.deliver(&attempt, &evidence), sandboxes.destroy());
+        span.end();
+        tokio::join!(self.outbox.send(parcel), sandboxes.destroy());
         lock(&self.running).remove(&attempt);
     }
 
-    /// The evidence has been paid for, so it is offered until the worker itself is shut down.
-    async fn deliver(&self, attempt: &Attempt, evidence: &Evidence) {
-        while let Err(status) = self.try_deliver(attempt, evidence).await {
-            tracing::warn!("evidence could not be delivered: {}", status.message());
-            let pause = tokio::time::sleep(RECONNECT_PAUSE);
-            if self.shutdown.run_until_cancelled(pause).await.is_none() {
-                return;
+    /// Waits out a coordinator that is away.
+    async fn fetch<'a>(
+        &'a self,
+        spec: &str,
+        attempt: &Attempt,
+        control: &'a Control,
+    ) -> anyhow::Result<Job<'a>> {
+        loop {
+            match self.supplies.job(spec.to_owned(), attempt.trial(), &self.config, control).await {
+                Err(error) if error.downcast_ref().is_some_and(is_transient) => {
+                    sleep(RECONNECT_PAUSE).await
+                }
+                fetched => return fetched,
             }
         }
     }
 
-    async fn try_deliver(&self, attempt: &Attempt, evidence: &Evidence) -> Result<(), Status> {
-        self.supplies.blobs.upload(&evidence.files.digests().collect::<Vec<_>>()).await?;
-        let request = CompleteRequest {
-            worker: self.config.name.clone(),
+    async fn run(&self, job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
+        let before = self.pulse.frozen();
+        let mut evidence = attempt::run(job, sandboxes).await;
+        let frozen = self.pulse.frozen() - before;
+        // Whatever the outcome, so that the rule favours neither arm.
+        if frozen > LONGEST_FREEZE.min(job.time_limit() / 10) {
+            evidence.outcome = fault(format!("the worker stood still for {} s", frozen.as_secs()));
+        }
+        evidence
+    }
+
+    async fn send_heartbeats(&self) {
+        let mut complaint = None;
+        loop {
+            let heard = timeout(KEEPALIVE, self.heartbeat()).await;
+            let heard = heard.unwrap_or_else(|_| Err(Status::unavailable("it does not answer")));
+            match (&complaint, heard.err().as_ref().map(explain)) {
+                (None, Some(new)) => {
+                    tracing::warn!("the coordinator is out of reach, and work goes on: {new}");
+                    complaint = Some(new);
+                }
+                (Some(_), None) => {
+                    tracing::info!("the coordinator is in reach");
+                    complaint = None;
+                }
+                _ => {}
+            }
+            let pause = if lock(&self.running).is_empty() { IDLE_HEARTBEAT } else { HEARTBEAT };
+            let _ = timeout(pause, self.has_news.notified()).await;
+        }
+    }
+
+    async fn heartbeat(&self) -> Result<(), Status> {
+        let running: Vec<_> = lock(&self.running).clone().into_iter().collect();
+        let report = |(attempt, control): &(Attempt, Arc<Control>)| LeaseReport {
             attempt: Some(attempt.clone()),
-            evidence: to_document(evidence),
+            spent: control.spent().0,
         };
-        if !self.jobs.clone().complete(request).await?.into_inner().accepted {
-            tracing::warn!("the evidence came too late: the lease had passed on");
+        let request = HeartbeatRequest {
+            worker: self.config.name.clone(),
+            worker_key: self.key.clone(),
+            offer: self.offer(),
+            leases: running.iter().map(report).collect(),
+        };
+        let orders = self.link.jobs().heartbeat(request).await?.into_inner().orders;
+        for ((_, control), order) in running.iter().zip(orders) {
+            control.renew(Grant::decode(order.grant));
+            if order.stop {
+                control.stop.cancel();
+            }
         }
         Ok(())
     }
 
-    async fn send_heartbeats(&self) {
+    async fn keep_up(&self) {
         loop {
-            let _ = tokio::time::timeout(HEARTBEAT, self.wants_grant.notified()).await;
-            let running: Vec<_> = lock(&self.running).clone().into_iter().collect();
-            if running.is_empty() {
-                continue;
-            }
-            let report = |(attempt, control): &(Attempt, Arc<Control>)| LeaseReport {
-                attempt: Some(attempt.clone()),
-                spent: control.spent().0,
+            sleep(UPKEEP).await;
+            upkeep::reap(&*self.config.backend, None).await;
+            self.supplies.forget_unused();
+            let Some(max_bytes) = self.config.cache_bytes else { continue };
+            let cache = self.supplies.blobs.local().clone();
+            let is_short = free_bytes(cache.folder()).is_ok_and(|free| free < 2 * RESERVE_BYTES);
+            let oldest = lock(&self.running).values().map(|control| control.started).min();
+            // A file's time can trail the clock a little.
+            let in_use_since = oldest.unwrap_or_else(SystemTime::now) - UPKEEP;
+            let outbox = self.config.outbox.clone();
+            let trim = move || {
+                upkeep::trim_cache(
+                    &cache,
+                    outbox.as_deref(),
+                    if is_short { 0 } else { max_bytes },
+                    in_use_since,
+                )
             };
-            let leases = running.iter().map(report).collect();
-            let request = HeartbeatRequest { worker: self.config.name.clone(), leases };
-            let Ok(response) = self.jobs.clone().heartbeat(request).await else { continue };
-            for ((_, control), order) in running.iter().zip(response.into_inner().orders) {
-                control.renew(Grant::decode(order.grant));
-                if order.stop {
-                    control.stop.cancel();
-                }
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(trim).await {
+                tracing::warn!("the cache could not be trimmed: {error}");
             }
         }
     }
+}
+
+fn fault(message: String) -> Outcome {
+    Outcome::Fault(Fault::new(FaultKind::Worker, message))
+}
+
+fn only(outcome: Outcome) -> Evidence {
+    Evidence { format_version: FORMAT_VERSION, outcome, ..Evidence::default() }
 }

@@ -8,20 +8,27 @@ mod grade;
 pub mod guest;
 mod job;
 mod leases;
+mod outbox;
+mod pulse;
 mod recorder;
 pub mod sandbox;
 mod skill_record;
 mod test_config;
+mod upkeep;
 mod workspace;
 
 use std::{
     collections::BTreeMap,
+    path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 pub use gateway::Endpoint;
 pub use leases::serve;
 use sandbox::{AgentProgram, Backend};
+use skilltrial_domain::Platform;
+use tokio_util::sync::CancellationToken;
+pub use upkeep::trim_cache;
 
 /// What a worker has to offer.
 #[derive(Clone)]
@@ -37,6 +44,17 @@ pub struct WorkerConfig {
     pub agents: BTreeMap<String, AgentProgram>,
     /// Model endpoints with their keys, by the provider's name.
     pub providers: BTreeMap<String, Endpoint>,
+    /// The image of runs that name none.
+    pub default_image: Option<String>,
+    /// What marks its sandboxes, in at most 63 letters and digits. Any that have this mark when it
+    /// starts are removed, so no other live worker may have it.
+    pub owner: String,
+    /// A folder of its own, in which results wait for the coordinator, even across a restart.
+    pub outbox: Option<PathBuf>,
+    /// The size to which it trims its cache. Set it only if the cache is its own.
+    pub cache_bytes: Option<u64>,
+    /// Once this is cancelled, it takes no more jobs, and returns when its last is delivered.
+    pub drain: CancellationToken,
 }
 
 impl WorkerConfig {
@@ -48,6 +66,27 @@ impl WorkerConfig {
             backend,
             agents: BTreeMap::new(),
             providers: BTreeMap::new(),
+            default_image: None,
+            owner: random_hex(),
+            outbox: None,
+            cache_bytes: None,
+            drain: CancellationToken::new(),
+        }
+    }
+
+    /// What it runs jobs on. No key is in it.
+    pub fn platform(&self) -> Platform {
+        let agents =
+            self.agents.iter().map(|(name, program)| (name.clone(), program.digest.clone()));
+        let providers =
+            self.providers.iter().map(|(name, it)| (name.clone(), it.base_url().to_owned()));
+        Platform {
+            sandbox: self.backend.name().to_owned(),
+            open_network: self.backend.has_open_network(),
+            architecture: std::env::consts::ARCH.to_owned(),
+            default_image: self.default_image.clone(),
+            agents: agents.collect(),
+            providers: providers.collect(),
         }
     }
 }

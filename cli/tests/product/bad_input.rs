@@ -98,6 +98,7 @@ fn an_earlier_run_is_not_written_over() {
     let project = Project::new();
     project.trial(HARMLESS).exits(0);
     let before = project.read("out/results.jsonl");
+    std::fs::remove_file(project.path("out/meta.json")).unwrap();
     project.run(&project.trial_line(HARMLESS)).exits(2).says("out: already exists");
     assert_eq!(project.read("out/results.jsonl"), before);
 }

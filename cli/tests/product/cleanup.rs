@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     needs::{self, containers_of, docker_says},
-    project::{Project, Ran, eventually},
+    project::{Project, Ran, eventually, signal},
 };
 
 /// Task `one` finishes, and task `slow` then holds a container in each arm.
@@ -27,16 +27,6 @@ fn start_slow_run(project: &Project) -> Child {
         rows.lines().count() == 2 && containers.len() == 2 && containers.iter().all(is_asleep)
     });
     child
-}
-
-fn signal(child: &Child, name: &str) {
-    assert!(
-        Command::new("sh")
-            .args(["-c", &format!("kill -{name} {}", child.id())])
-            .status()
-            .unwrap()
-            .success()
-    );
 }
 
 #[test]
@@ -129,4 +119,48 @@ fn a_sandbox_that_is_killed_from_outside_is_retried() {
         project.any_file_holds("out/state", "the sandbox was lost: its container exited with 137")
     );
     assert_eq!(containers_of(&project.run_id()), [""; 0]);
+}
+
+#[test]
+fn a_resume_removes_a_container_that_was_created_and_never_started() {
+    if !needs::docker() {
+        return;
+    }
+    let project = Project::new();
+    let project = {
+        let temporary = project.path("");
+        project.with("TMPDIR", temporary.to_str().unwrap())
+    };
+    let mut child = start_slow_run(&project);
+    let running = containers_of(&project.run_id()).remove(0);
+    let owner =
+        docker_says(&["inspect", "-f", "{{index .Config.Labels \"skilltrial.owner\"}}", &running]);
+    signal(&child, "KILL");
+    child.wait().unwrap();
+    let create = |owner: &str| {
+        let labels = [
+            format!("--label=skilltrial.run={}", project.run_id()),
+            format!("--label=skilltrial.owner={owner}"),
+        ];
+        docker_says(&["create", &labels[0], &labels[1], &skilltrial_client::default_image()])[..12]
+            .to_owned()
+    };
+    let (_orphan, anothers) = (create(&owner), create("another"));
+
+    project.run("resume out --collect").exits(3).says("2 of 4 trials");
+    eventually("only the other worker's is left", || {
+        containers_of(&project.run_id()) == [&*anothers]
+    });
+    docker_says(&["rm", &anothers]);
+
+    let leftovers = || {
+        std::fs::read_dir(project.path(""))
+            .unwrap()
+            .flatten()
+            .filter(|it| it.file_name().to_string_lossy().starts_with("skilltrial-"))
+            .count()
+    };
+    assert_eq!(leftovers(), 1);
+    project.run("gc --sandbox process").exits(0);
+    assert_eq!(leftovers(), 0);
 }

@@ -1,10 +1,15 @@
 //! Tests of the whole product, with real components. One binary, since each takes long to link.
 
+mod backends;
 mod bad_input;
+mod chaos;
 mod cheats;
 mod claude_code;
 mod cleanup;
+mod cluster;
+mod cluster_access;
 mod commands;
+#[path = "../conformance/mod.rs"]
 mod conformance;
 mod demo;
 mod faults;
@@ -15,5 +20,8 @@ mod limits;
 mod needs;
 mod project;
 mod provider;
+mod resume;
+mod services;
 mod skill_kinds;
 mod tasks;
+mod telemetry;

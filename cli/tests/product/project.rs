@@ -4,7 +4,7 @@ use std::{
     fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    process::{Command, Output},
+    process::{Child, Command, Output, Stdio},
     time::Duration,
 };
 
@@ -96,6 +96,25 @@ impl Project {
         Ran::from(self.command(line).output().unwrap())
     }
 
+    pub fn spawn(&self, line: &str) -> Child {
+        self.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// An agent for the process sandbox. It counts its starts, and on a task called `slow` it
+    /// waits until the project has a file called `go`.
+    pub fn gated_agent(&self) -> String {
+        let (starts, go) = (self.path("starts"), self.path("go"));
+        let script = format!(
+            "echo >>{starts:?}; if grep -q slow; then until [ -f {go:?} ]; do sleep 0.05; done; fi; touch answer"
+        );
+        format!("--agent-command {}", quoted(&script))
+    }
+
+    /// The lines of a file that may not exist yet.
+    pub fn lines_in(&self, relative: &str) -> usize {
+        fs::read_to_string(self.path(relative)).unwrap_or_default().lines().count()
+    }
+
     /// The words for one trial of each arm on `./tasks`, into `./out`.
     pub fn trial_line(&self, rest: &str) -> String {
         let trials = if rest.contains("--trials") { "" } else { "--trials 1" };
@@ -151,6 +170,11 @@ pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap().into_owned()
 }
 
+pub fn signal(child: &Child, name: &str) {
+    let line = format!("kill -{name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+}
+
 /// Waits for something that is bound to happen. The limit only keeps a failure from hanging.
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     for _ in 0..3000 {
@@ -181,6 +205,10 @@ impl From<Output> for Ran {
 }
 
 impl Ran {
+    pub fn end_of(child: Child) -> Self {
+        child.wait_with_output().unwrap().into()
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{}\n{}", self.stdout, self.stderr);

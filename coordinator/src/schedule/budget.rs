@@ -9,8 +9,8 @@ use skilltrial_domain::Usd;
 const SHARE_PARTS: u64 = 4;
 
 /// One lease's money, since it began.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Purse {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Purse {
     pub spent: Usd,
     pub granted: Usd,
 }
@@ -67,6 +67,19 @@ impl Budget {
         if !is_accounted_for {
             self.written_off += purse.unspent();
         }
+    }
+
+    /// Takes up a lease again, as it stood before a restart.
+    pub fn reopen(&mut self, purse: Purse) {
+        self.spent += purse.spent;
+        self.promised += purse.unspent();
+    }
+
+    /// Puts the real spend of a lease in the place of what was written off.
+    pub fn recover(&mut self, purse: &mut Purse, spent: Usd) {
+        self.written_off = self.written_off - purse.unspent();
+        self.spent += spent - purse.spent;
+        purse.spent = purse.spent.max(spent);
     }
 
     fn left(&self) -> Option<Usd> {

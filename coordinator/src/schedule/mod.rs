@@ -4,41 +4,38 @@
 //! Invariant: a trial is in one place: still to come, waiting for a retry, leased, or finished.
 
 mod budget;
+mod faults;
 mod looks;
 mod order;
 mod pace;
+mod replay;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use budget::{Budget, Purse};
+use budget::Budget;
+pub(crate) use budget::Purse;
+use faults::{History, Outage};
 use looks::Looks;
 use pace::Pace;
+pub(crate) use replay::Past;
 use skilltrial_domain::{
     Ending, Evidence, FORMAT_VERSION, Fault, FaultKind, Grant, Outcome, Progress, Purpose, RunSpec,
     TrialId, TrialResult, Usage, Usd,
 };
 
-/// A lease that is not renewed for this long passes to another worker.
-const LEASE_TTL: Duration = Duration::from_secs(60);
-
-/// After this many attempts, a fault is the trial's result.
-const MAX_ATTEMPTS: usize = 3;
-
-/// The wait before a first retry. Each further one waits four times as long.
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-
-/// Each of the provider's faults in a row doubles the pause of the whole run, up to this.
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-
-/// After this many in a row, the run ends while most of its trials are still unspent.
-const MAX_PROVIDER_FAULTS: u32 = 15;
+/// Who a worker is. Anyone can claim a name, so the hash of its own secret is part of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct WorkerId {
+    pub name: String,
+    pub key: String,
+}
 
 /// Who claims a lease.
 #[derive(Clone, Copy)]
 pub(crate) struct Holder<'a> {
-    pub worker: &'a str,
+    pub worker: &'a WorkerId,
     pub trial: TrialId,
     pub attempt: u32,
 }
@@ -48,18 +45,21 @@ pub(crate) struct Settled {
     pub record: TrialResult,
     /// Its place among the run's results, if it is its trial's result.
     pub position: Option<u64>,
+    pub purse: Purse,
+    /// Whether its worker fell silent, so that nobody knows what it spent.
+    pub is_lost: bool,
 }
 
-/// What a trial's earlier attempts left.
-#[derive(Default)]
-struct History {
-    attempts: u32,
-    faults: Vec<Fault>,
-    spent: Usd,
+/// The answer to a heartbeat.
+pub(crate) struct Renewal {
+    pub grant: Grant,
+    pub go_on: bool,
+    /// The lease's money, if that has changed.
+    pub purse: Option<Purse>,
 }
 
 struct Lease {
-    worker: String,
+    worker: WorkerId,
     expires: Duration,
     purse: Purse,
     history: History,
@@ -67,25 +67,30 @@ struct Lease {
 
 pub(crate) struct Schedule {
     purpose: Purpose,
+    /// A lease that is not renewed for this long may pass to another worker.
+    lease_ttl: Duration,
+    max_running: u64,
     order: Box<dyn Iterator<Item = TrialId> + Send>,
     /// How many of each arm's trials `order` still holds.
     to_come: Vec<u64>,
     /// By the time that each is due.
     retries: BTreeMap<(Duration, TrialId), History>,
     leases: BTreeMap<TrialId, Lease>,
+    /// Attempts whose worker may yet come back and say what they spent.
+    lost: BTreeMap<(TrialId, u32), (WorkerId, Purse)>,
     finished: u64,
     budget: Budget,
     unpriced: bool,
+    scripted: bool,
     pace: Pace,
     looks: Option<Looks>,
-    /// Attempts that the provider has failed since a trial was last graded.
-    provider_faults: u32,
+    outage: Outage,
     /// Why nothing more is leased. Only a cancel also ends the trials that are running.
     stopping: Option<Ending>,
 }
 
 impl Schedule {
-    pub fn new(spec: &RunSpec) -> Self {
+    pub fn new(spec: &RunSpec, lease_ttl: Duration) -> Self {
         let mut to_come = vec![0; spec.arms.len()];
         let order: Box<dyn Iterator<Item = TrialId> + Send> = if spec.stored.is_empty() {
             to_come.fill(spec.tasks.len() as u64 * u64::from(spec.rounds));
@@ -97,99 +102,165 @@ impl Schedule {
         };
         Self {
             purpose: spec.purpose,
+            lease_ttl,
+            max_running: spec.max_running.map_or(u64::MAX, |most| most.max(1).into()),
             order,
             to_come,
             retries: BTreeMap::new(),
             leases: BTreeMap::new(),
+            lost: BTreeMap::new(),
             finished: 0,
             budget: Budget::new(spec.max_spend),
             unpriced: false,
+            scripted: spec.is_scripted(),
             pace: Pace::default(),
             looks: (spec.until_decided && spec.stored.is_empty()).then(|| Looks::new(spec)),
-            provider_faults: 0,
+            outage: Outage::among(spec.tasks.len()),
             stopping: None,
         }
     }
 
-    /// The next trial, its attempt number and its grant. Retries go first, to keep blocks together.
-    pub fn lease(&mut self, worker: &str, now: Duration) -> Option<(TrialId, u32, Grant)> {
+    /// Whether a trial could be leased now.
+    pub fn is_ready(&mut self, now: Duration) -> bool {
         self.pace.wake(now);
-        if self.stopping.is_some()
-            || !self.budget.can_grant()
-            || !self.pace.allows(self.leases.len())
-        {
+        !self.is_winding_down()
+            && self.room() > 0
+            && self.pace.allows(self.leases.len())
+            && (self.has_due_retry(now) || self.wanted_to_come() > 0)
+    }
+
+    /// The next trial, its attempt number and its money. Retries go first, to keep blocks together.
+    pub fn lease(
+        &mut self,
+        worker: &WorkerId,
+        may_retry: bool,
+        now: Duration,
+    ) -> Option<(TrialId, u32, Purse)> {
+        if !self.is_ready(now) {
             return None;
         }
-        let (trial, mut history) = match self.retries.first_entry().filter(|due| due.key().0 <= now)
-        {
-            Some(due) => (due.key().1, due.remove()),
-            None => (self.next_in_order()?, History::default()),
+        let (trial, mut history) = match may_retry && self.has_due_retry(now) {
+            true => self.retries.pop_first().map(|((_, trial), history)| (trial, history))?,
+            false => (self.next_in_order()?, History::default()),
         };
         history.attempts += 1;
         let (attempt, mut purse) = (history.attempts, Purse::default());
         self.budget.grant(&mut purse, self.leases.len() + 1);
-        self.leases.insert(
-            trial,
-            Lease { worker: worker.to_owned(), expires: now + LEASE_TTL, purse, history },
-        );
-        Some((trial, attempt, self.grant_of(purse)))
+        let lease = Lease { worker: worker.clone(), expires: now + self.lease_ttl, purse, history };
+        self.leases.insert(trial, lease);
+        Some((trial, attempt, purse))
     }
 
-    /// The lease's grant, and whether its agent should go on. `None` if it is not the holder's.
-    pub fn renew(&mut self, holder: Holder, spent: Usd, now: Duration) -> Option<(Grant, bool)> {
+    /// `None` if the lease is not the holder's.
+    pub fn renew(&mut self, holder: Holder, spent: Usd, now: Duration) -> Option<Renewal> {
         let running = self.leases.len();
         let lease = self.leases.get_mut(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
-        lease.expires = now + LEASE_TTL;
+        let before = lease.purse;
+        lease.expires = now + self.lease_ttl;
         self.budget.report(&mut lease.purse, spent);
         self.budget.grant(&mut lease.purse, running);
         let purse = lease.purse;
-        Some((self.grant_of(purse), self.stopping != Some(Ending::Cancelled)))
+        Some(Renewal {
+            grant: self.grant_of(purse),
+            go_on: self.stopping != Some(Ending::Cancelled),
+            purse: (purse != before).then_some(purse),
+        })
     }
 
-    /// `None` if the lease is not the holder's: it expired, or was completed before.
+    /// `None` if the lease is not the holder's: it passed on, or was completed before.
     pub fn complete(
         &mut self,
         holder: Holder,
-        evidence: Evidence,
+        evidence: &Evidence,
         now: Duration,
     ) -> Option<Settled> {
         self.leases.get(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
         let mut lease = self.leases.remove(&holder.trial)?;
-        // Stored evidence was paid for by the run that made it.
-        let agent = Some(&evidence.usage).filter(|_| !self.purpose.uses_stored_evidence());
-        let usages = || agent.into_iter().chain(&evidence.grading.judge_usage);
-        self.budget.report(&mut lease.purse, usages().map(|usage| usage.priced).sum());
-        self.unpriced |= usages().any(|usage| usage.unpriced);
+        let cost = self.take_in_cost(evidence);
+        self.budget.report(&mut lease.purse, cost);
         self.budget.close(lease.purse, true);
-        Some(self.settle(holder.trial, lease, evidence, now))
+        Some(self.settle(holder.trial, lease, evidence.clone(), now))
+    }
+
+    /// Counts the spend of an attempt that was given up for lost, once. Its result is not used.
+    pub fn account_for_lost(&mut self, holder: Holder, evidence: &Evidence) -> Option<Purse> {
+        let key = (holder.trial, holder.attempt);
+        self.lost.get(&key).filter(|(worker, _)| worker == holder.worker)?;
+        let (_, mut purse) = self.lost.remove(&key)?;
+        let cost = self.take_in_cost(evidence);
+        self.budget.recover(&mut purse, cost);
+        Some(purse)
+    }
+
+    pub fn has_lapsed_lease(&self, now: Duration) -> bool {
+        self.leases.values().any(|lease| lease.expires <= now)
     }
 
     /// Takes back the leases of silent workers. What they last reported stays spent.
     pub fn expire(&mut self, now: Duration) -> Vec<Settled> {
-        self.pace.wake(now);
         let expired: Vec<_> = self.leases.extract_if(.., |_, lease| lease.expires <= now).collect();
         let settle = |(trial, lease): (TrialId, Lease)| {
-            let message = format!("worker {} stopped answering", lease.worker);
-            let evidence = Evidence {
-                format_version: FORMAT_VERSION,
-                outcome: Outcome::Fault(Fault::new(FaultKind::Worker, message)),
-                usage: Usage { priced: lease.purse.spent, ..Usage::default() },
-                ..Evidence::default()
-            };
+            let message = format!("worker {} stopped answering", lease.worker.name);
+            let outcome = Outcome::Fault(Fault::new(FaultKind::Worker, message));
+            let evidence = lease.evidence_without_worker(outcome);
             self.budget.close(lease.purse, false);
-            self.settle(trial, lease, evidence, now)
+            self.lost.insert((trial, lease.history.attempts), (lease.worker.clone(), lease.purse));
+            Settled { is_lost: true, ..self.settle(trial, lease, evidence, now) }
         };
         expired.into_iter().map(settle).collect()
     }
 
-    /// Leases nothing more. The run ends when the leases that are out have come back.
+    /// Cancels a run whose workers are known to be gone. That is no fault of any trial's.
+    pub fn abandon(&mut self, now: Duration) -> Vec<Settled> {
+        self.cancel();
+        let leases = std::mem::take(&mut self.leases);
+        let settle = |(trial, lease): (TrialId, Lease)| {
+            let evidence = lease.evidence_without_worker(Outcome::Unfinished);
+            self.budget.close(lease.purse, true);
+            self.settle(trial, lease, evidence, now)
+        };
+        leases.into_iter().map(settle).collect()
+    }
+
+    /// Leases nothing more, and ends the agents. The run ends when its leases have come back.
     pub fn cancel(&mut self) {
         self.stopping = Some(Ending::Cancelled);
     }
 
+    /// Leases nothing more, and lets the running trials finish.
+    pub fn stop(&mut self, ending: Ending) {
+        self.stopping.get_or_insert(ending);
+    }
+
+    pub fn stopping(&self) -> Option<&Ending> {
+        self.stopping.as_ref()
+    }
+
+    pub fn set_cap(&mut self, cap: Usd) {
+        self.budget.cap = Some(cap);
+    }
+
+    /// Whether no worker would be given a trial, however many asked.
+    pub fn is_winding_down(&self) -> bool {
+        self.stopping.is_some() || !self.budget.can_grant()
+    }
+
+    /// How many more trials its client lets it run at once.
+    pub fn room(&self) -> u64 {
+        self.max_running.saturating_sub(self.leases.len() as u64)
+    }
+
+    pub fn running(&self) -> usize {
+        self.leases.len()
+    }
+
+    /// The worker of each lease.
+    pub fn holders(&self) -> impl Iterator<Item = &WorkerId> {
+        self.leases.values().map(|lease| &lease.worker)
+    }
+
     pub fn progress(&self) -> Progress {
-        let wanted = (0..).zip(&self.to_come).filter(|(arm, _)| self.wants(*arm));
-        let waiting = wanted.map(|(_, count)| count).sum::<u64>() + self.retries.len() as u64;
+        let waiting = self.wanted_to_come() + self.retries.len() as u64;
         let running = self.leases.len() as u64;
         let ending = match (running, waiting) {
             (0, 0) => Some(Ending::Complete),
@@ -202,22 +273,41 @@ impl Schedule {
             total: self.finished + running + waiting,
             finished: self.finished,
             spent: self.budget.spent,
+            cap: self.budget.cap,
             unpriced: self.unpriced,
+            scripted: self.scripted,
+            lost: self.lost.len() as u64,
             pause: self.pace.pause().filter(|_| ending.is_none()),
             running,
             ending,
+            ..Progress::default()
         }
+    }
+
+    pub fn grant_of(&self, purse: Purse) -> Grant {
+        match self.budget.cap {
+            None => Grant::Unlimited,
+            Some(_) if self.budget.is_spent() => Grant::NoMore,
+            Some(_) => Grant::UpTo(purse.granted),
+        }
+    }
+
+    fn has_due_retry(&self, now: Duration) -> bool {
+        self.retries.first_key_value().is_some_and(|((due, _), _)| *due <= now)
     }
 
     fn wants(&self, arm: u32) -> bool {
         self.looks.as_ref().is_none_or(|looks| looks.wants(arm))
     }
 
+    fn wanted_to_come(&self) -> u64 {
+        (0..).zip(&self.to_come).filter(|(arm, _)| self.wants(*arm)).map(|(_, count)| count).sum()
+    }
+
     fn next_in_order(&mut self) -> Option<TrialId> {
         // The baseline outlasts every other arm.
         while self.wants(0) {
-            let trial = self.order.next()?;
-            self.to_come[trial.arm as usize] -= 1;
+            let trial = self.advance()?;
             if self.wants(trial.arm) {
                 return Some(trial);
             }
@@ -225,12 +315,16 @@ impl Schedule {
         None
     }
 
-    fn grant_of(&self, purse: Purse) -> Grant {
-        match self.budget.cap {
-            None => Grant::Unlimited,
-            Some(_) if self.budget.is_spent() => Grant::NoMore,
-            Some(_) => Grant::UpTo(purse.granted),
-        }
+    fn advance(&mut self) -> Option<TrialId> {
+        self.order.next().inspect(|trial| self.to_come[trial.arm as usize] -= 1)
+    }
+
+    /// What an attempt cost this run. Stored evidence was paid for by the run that made it.
+    fn take_in_cost(&mut self, evidence: &Evidence) -> Usd {
+        let usages = || evidence.usages(!self.purpose.uses_stored_evidence());
+        self.unpriced |= usages().any(|usage| usage.unpriced);
+        self.scripted |= usages().any(|usage| usage.scripted);
+        usages().map(|usage| usage.priced).sum()
     }
 
     fn settle(
@@ -244,100 +338,47 @@ impl Schedule {
         let record = TrialResult {
             trial,
             attempt: history.attempts,
-            worker,
-            finished_ms: 0,
+            worker: worker.name,
             retried: history.faults.clone(),
             retried_spend: history.spent,
             evidence,
+            ..TrialResult::default()
         };
-        history.spent += purse.spent;
-        let position = match self.next_try(&record.evidence, &mut history, now) {
+        history.add(&record.evidence.outcome, purse.spent);
+        let position = match self.next_try(&record, &history, now) {
             Some(wait) => {
                 self.retries.insert((now + wait, trial), history);
                 None
             }
-            None => {
-                self.finished += 1;
-                self.looks
-                    .iter_mut()
-                    .for_each(|looks| looks.record(trial, &record.evidence.outcome));
-                Some(self.finished)
-            }
+            None => Some(self.finish(&record)),
         };
+        self.drop_unwanted_retries();
+        Settled { record, position, purse, is_lost: false }
+    }
+
+    /// Counts a trial's result, and returns its position.
+    fn finish(&mut self, result: &TrialResult) -> u64 {
+        if let Some(looks) = &mut self.looks {
+            looks.record(result.trial, &result.evidence.outcome);
+        }
+        self.finished += 1;
+        self.finished
+    }
+
+    fn drop_unwanted_retries(&mut self) {
         if let Some(looks) = &self.looks {
             self.retries.retain(|(_, trial), _| looks.wants(trial.arm));
         }
-        Settled { record, position }
-    }
-
-    /// The wait before the trial is tried again, or `None` if this attempt is its result.
-    fn next_try(
-        &mut self,
-        evidence: &Evidence,
-        history: &mut History,
-        now: Duration,
-    ) -> Option<Duration> {
-        // The trial stands, since its evidence can be graded again, but the next would fare no better.
-        if let Some(fault) =
-            evidence.grading.judge_failure.as_ref().filter(|fault| fault.kind == FaultKind::Refused)
-        {
-            self.stopping.get_or_insert(Ending::Aborted(format!("the judge is refused: {fault}")));
-        }
-        // A stored trial that can't be graded again is carried over, with whatever fault it had.
-        if self.purpose.uses_stored_evidence() && !evidence.can_be_regraded() {
-            return None;
-        }
-        self.pace.adjust(evidence.agent.throttled, self.leases.len() + 1);
-        let fault = match &evidence.outcome {
-            Outcome::Passed | Outcome::Failed => {
-                self.provider_faults = 0;
-                return None;
-            }
-            Outcome::Unfinished => return Some(Duration::ZERO),
-            Outcome::Fault(fault) => fault,
-        };
-        let backoff = FIRST_BACKOFF * 4u32.pow(history.faults.len() as u32);
-        let asked_for = Duration::from_secs(fault.retry_after_sec.unwrap_or(0));
-        match fault.kind {
-            FaultKind::Refused => {
-                self.stopping.get_or_insert(Ending::Aborted(fault.message.clone()));
-                return Some(Duration::ZERO);
-            }
-            // Nothing is wrong with the trial, so it uses up no attempt.
-            FaultKind::UsageWindow => {
-                self.pace.hold(now, asked_for.max(FIRST_BACKOFF), "the usage window is spent");
-                return Some(Duration::ZERO);
-            }
-            FaultKind::Throttled | FaultKind::Provider => {
-                let pause = (FIRST_BACKOFF
-                    * 2u32.pow(self.provider_faults.min(MAX_PROVIDER_FAULTS)))
-                .min(LONGEST_BACKOFF);
-                self.pace.hold(now, pause.max(asked_for), &fault.message);
-                self.provider_faults += 1;
-                if self.provider_faults >= MAX_PROVIDER_FAULTS {
-                    let reason = format!(
-                        "{MAX_PROVIDER_FAULTS} attempts in a row met a fault; last, {fault}"
-                    );
-                    self.stopping.get_or_insert(Ending::Aborted(reason));
-                }
-            }
-            // Running the agent again would buy it another chance.
-            FaultKind::Ungraded => return None,
-            // What loads is the very thing that a rehearsal is there to find out.
-            FaultKind::SkillNotLoaded | FaultKind::UncleanBaseline
-                if self.purpose == Purpose::Rehearse =>
-            {
-                return None;
-            }
-            _ => {}
-        }
-        history.faults.push(fault.clone());
-        (history.faults.len() < MAX_ATTEMPTS).then_some(backoff)
     }
 }
 
 impl Lease {
     fn is_held_by(&self, holder: Holder) -> bool {
-        self.worker == holder.worker && self.history.attempts == holder.attempt
+        self.worker == *holder.worker && self.history.attempts == holder.attempt
+    }
+
+    fn evidence_without_worker(&self, outcome: Outcome) -> Evidence {
+        let usage = Usage { priced: self.purse.spent, ..Usage::default() };
+        Evidence { format_version: FORMAT_VERSION, outcome, usage, ..Evidence::default() }
     }
 }

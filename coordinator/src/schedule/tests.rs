@@ -3,10 +3,16 @@ use std::collections::BTreeSet;
 use proptest::{prelude::*, test_runner::RngSeed};
 use skilltrial_domain::{Arm, Task};
 
-use super::{order::Order, *};
+use super::{faults::FIRST_BACKOFF, order::Order, *};
 
 const START: Duration = Duration::ZERO;
 const HOUR: Duration = Duration::from_secs(3600);
+const LEASE_TTL: Duration = Duration::from_secs(60);
+static WORKER: WorkerId = WorkerId { name: String::new(), key: String::new() };
+
+fn scheduled(spec: &RunSpec) -> Schedule {
+    Schedule::new(spec, LEASE_TTL)
+}
 
 fn spec(arms: usize, tasks: usize, rounds: u32, seed: u64) -> RunSpec {
     let (arms, tasks) = (vec![Arm::default(); arms], vec![Task::default(); tasks]);
@@ -14,8 +20,8 @@ fn spec(arms: usize, tasks: usize, rounds: u32, seed: u64) -> RunSpec {
 }
 
 fn take(schedule: &mut Schedule, now: Duration) -> Option<Holder<'static>> {
-    let (trial, attempt, _) = schedule.lease("w", now)?;
-    Some(Holder { worker: "w", trial, attempt })
+    let (trial, attempt, _) = schedule.lease(&WORKER, true, now)?;
+    Some(Holder { worker: &WORKER, trial, attempt })
 }
 
 fn evidence(outcome: Outcome, spent: u64) -> Evidence {
@@ -36,12 +42,12 @@ fn a_seed_gives_the_same_order_in_every_release() {
 
 #[test]
 fn a_fault_is_retried_twice_and_then_stands() {
-    let mut schedule = Schedule::new(&spec(1, 1, 1, 0));
+    let mut schedule = scheduled(&spec(1, 1, 1, 0));
     for attempt in 1..=3 {
         let now = HOUR * attempt;
         let holder = take(&mut schedule, now).unwrap();
         let settled =
-            schedule.complete(holder, evidence(fault(FaultKind::Sandbox), 5), now).unwrap();
+            schedule.complete(holder, &evidence(fault(FaultKind::Sandbox), 5), now).unwrap();
         assert_eq!(settled.position, (attempt == 3).then_some(1));
         assert_eq!(settled.record.retried_spend, Usd(5 * u64::from(attempt - 1)));
         assert!(take(&mut schedule, now).is_none(), "a retry waits");
@@ -51,35 +57,38 @@ fn a_fault_is_retried_twice_and_then_stands() {
 
 #[test]
 fn a_late_worker_is_fenced_off() {
-    let mut schedule = Schedule::new(&spec(1, 1, 1, 0));
+    let mut schedule = scheduled(&spec(1, 1, 1, 0));
     let late = take(&mut schedule, START).unwrap();
     assert_eq!(schedule.expire(LEASE_TTL).len(), 1);
     let current = take(&mut schedule, HOUR).unwrap();
     assert!(schedule.renew(late, Usd(0), HOUR).is_none());
-    assert!(schedule.complete(late, evidence(Outcome::Passed, 0), HOUR).is_none());
-    let stranger = Holder { worker: "other", ..current };
-    assert!(schedule.complete(stranger, evidence(Outcome::Passed, 0), HOUR).is_none());
-    assert!(schedule.complete(current, evidence(Outcome::Failed, 0), HOUR).is_some());
+    assert!(schedule.complete(late, &evidence(Outcome::Passed, 0), HOUR).is_none());
+    let stranger =
+        Holder { worker: &WorkerId { key: "another".into(), ..WORKER.clone() }, ..current };
+    assert!(schedule.complete(stranger, &evidence(Outcome::Passed, 0), HOUR).is_none());
+    assert!(schedule.complete(current, &evidence(Outcome::Failed, 0), HOUR).is_some());
 }
 
 #[test]
 fn a_cancelled_run_waits_for_its_leases_and_keeps_their_work() {
-    let mut schedule = Schedule::new(&spec(2, 2, 1, 0));
+    let mut schedule = scheduled(&spec(2, 2, 1, 0));
     let (graded, cut) = (take(&mut schedule, START).unwrap(), take(&mut schedule, START).unwrap());
     schedule.cancel();
-    assert!(take(&mut schedule, START).is_none() && !schedule.renew(cut, Usd(1), START).unwrap().1);
-    schedule.complete(graded, evidence(Outcome::Passed, 10), START);
+    assert!(
+        take(&mut schedule, START).is_none() && !schedule.renew(cut, Usd(1), START).unwrap().go_on
+    );
+    schedule.complete(graded, &evidence(Outcome::Passed, 10), START);
     assert_eq!(schedule.progress().ending, None);
-    schedule.complete(cut, evidence(Outcome::Unfinished, 3), START);
+    schedule.complete(cut, &evidence(Outcome::Unfinished, 3), START);
     let Progress { finished, spent, ending, .. } = schedule.progress();
     assert_eq!((finished, spent, ending), (1, Usd(13), Some(Ending::Cancelled)));
 }
 
 #[test]
 fn a_refused_key_ends_the_run_with_no_result() {
-    let mut schedule = Schedule::new(&spec(2, 2, 1, 0));
+    let mut schedule = scheduled(&spec(2, 2, 1, 0));
     let holder = take(&mut schedule, START).unwrap();
-    schedule.complete(holder, evidence(fault(FaultKind::Refused), 0), START);
+    schedule.complete(holder, &evidence(fault(FaultKind::Refused), 0), START);
     let Progress { finished, ending, .. } = schedule.progress();
     assert_eq!((finished, ending), (0, Some(Ending::Aborted("why".into()))));
 }
@@ -102,13 +111,13 @@ proptest! {
     /// Leases are taken, answered twice, answered late and dropped, in any order.
     #[test]
     fn every_trial_gets_one_result(seed: u64, moves in prop::collection::vec((0..6, 0..99usize), 0..120)) {
-        let mut schedule = Schedule::new(&spec(2, 3, 2, seed));
+        let mut schedule = scheduled(&spec(2, 3, 2, seed));
         let (mut now, mut holders, mut settled) = (START, Vec::new(), Vec::new());
         for (action, pick) in moves {
             let holder = holders.get(pick % holders.len().max(1)).copied();
             match (action, holder) {
-                (0, Some(holder)) => settled.extend(schedule.complete(holder, evidence(Outcome::Passed, 7), now)),
-                (1, Some(holder)) => settled.extend(schedule.complete(holder, evidence(fault(FaultKind::Provider), 7), now)),
+                (0, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(Outcome::Passed, 7), now)),
+                (1, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(fault(FaultKind::Provider), 7), now)),
                 (2, Some(holder)) => drop(schedule.renew(holder, Usd(pick as u64 % 8), now)),
                 (3, _) => {
                     now += Duration::from_secs(pick as u64);
@@ -119,7 +128,7 @@ proptest! {
         }
         settled.extend(schedule.expire(now + HOUR));
         while let Some(holder) = take(&mut schedule, now + HOUR * 2) {
-            settled.extend(schedule.complete(holder, evidence(Outcome::Failed, 7), now));
+            settled.extend(schedule.complete(holder, &evidence(Outcome::Failed, 7), now));
         }
         let results: Vec<_> = settled.iter().filter(|settled| settled.position.is_some()).collect();
         let trials: BTreeSet<_> = results.iter().map(|settled| settled.record.trial).collect();
@@ -132,7 +141,7 @@ proptest! {
 
 #[test]
 fn throttling_pauses_every_arm_and_halves_the_pace() {
-    let mut schedule = Schedule::new(&spec(2, 20, 1, 0));
+    let mut schedule = scheduled(&spec(2, 20, 1, 0));
     let holders: Vec<_> = (0..4).map(|_| take(&mut schedule, START).unwrap()).collect();
     let mut throttled = evidence(
         Outcome::Fault(Fault {
@@ -142,12 +151,12 @@ fn throttling_pauses_every_arm_and_halves_the_pace() {
         0,
     );
     throttled.agent.throttled = true;
-    schedule.complete(holders[0], throttled, START);
+    schedule.complete(holders[0], &throttled, START);
     assert_eq!(schedule.progress().pause.unwrap().seconds, 30);
-    schedule.complete(holders[1], evidence(Outcome::Passed, 0), START);
+    schedule.complete(holders[1], &evidence(Outcome::Passed, 0), START);
     let later = Duration::from_secs(30);
     assert!(take(&mut schedule, later).is_none(), "two are running, and that is half of four");
-    schedule.complete(holders[2], evidence(Outcome::Passed, 0), later);
+    schedule.complete(holders[2], &evidence(Outcome::Passed, 0), later);
     assert_eq!(
         std::iter::from_fn(|| take(&mut schedule, later)).count(),
         2,
@@ -157,11 +166,11 @@ fn throttling_pauses_every_arm_and_halves_the_pace() {
 
 #[test]
 fn an_outage_ends_the_run_before_it_uses_up_every_trial() {
-    let mut schedule = Schedule::new(&spec(2, 100, 1, 0));
+    let mut schedule = scheduled(&spec(2, 100, 1, 0));
     let mut now = START;
     while schedule.progress().ending.is_none() {
         if let Some(holder) = take(&mut schedule, now) {
-            schedule.complete(holder, evidence(fault(FaultKind::Provider), 0), now);
+            schedule.complete(holder, &evidence(fault(FaultKind::Provider), 0), now);
         }
         now += FIRST_BACKOFF;
     }
@@ -173,13 +182,45 @@ fn an_outage_ends_the_run_before_it_uses_up_every_trial() {
 }
 
 #[test]
+fn a_task_that_always_faults_does_not_stop_the_others() {
+    let mut schedule = scheduled(&spec(8, 2, 2, 0));
+    let (mut now, mut graded) = (START, 0);
+    while schedule.progress().ending.is_none() {
+        if let Some(holder) = take(&mut schedule, now) {
+            let is_sound = holder.trial.task == 0;
+            let outcome = if is_sound { Outcome::Passed } else { fault(FaultKind::Provider) };
+            schedule.complete(holder, &evidence(outcome, 0), now);
+            graded += u32::from(is_sound);
+        }
+        now += HOUR;
+    }
+    assert_eq!((graded, schedule.progress().ending), (16, Some(Ending::Complete)));
+}
+
+#[test]
+fn a_lost_attempt_that_turns_up_is_paid_for_once_and_frees_its_grant() {
+    let mut schedule = scheduled(&RunSpec { max_spend: Some(Usd(100)), ..spec(1, 1, 1, 0) });
+    let late = take(&mut schedule, START).unwrap();
+    schedule.renew(late, Usd(4), START);
+    schedule.expire(HOUR);
+    assert!(matches!(schedule.progress(), Progress { spent: Usd(4), lost: 1, .. }));
+    let stranger = Holder { worker: &WorkerId { key: "another".into(), ..WORKER.clone() }, ..late };
+    for (holder, is_counted) in [(stranger, false), (late, true), (late, false)] {
+        let purse = schedule.account_for_lost(holder, &evidence(Outcome::Passed, 20));
+        assert_eq!(purse.is_some(), is_counted);
+    }
+    assert!(matches!(schedule.progress(), Progress { spent: Usd(20), lost: 0, finished: 0, .. }));
+    assert_eq!(schedule.lease(&WORKER, true, HOUR * 2).unwrap().2.granted, Usd(80 / 4));
+}
+
+#[test]
 fn a_spent_usage_window_pauses_the_run_and_costs_no_attempt() {
-    let mut schedule = Schedule::new(&spec(1, 1, 1, 0));
+    let mut schedule = scheduled(&spec(1, 1, 1, 0));
     let window = Fault { retry_after_sec: Some(3600), ..Fault::new(FaultKind::UsageWindow, "429") };
     for hours in 0..5 {
         let holder = take(&mut schedule, HOUR * hours).unwrap();
         let settled =
-            schedule.complete(holder, evidence(Outcome::Fault(window.clone()), 0), HOUR * hours);
+            schedule.complete(holder, &evidence(Outcome::Fault(window.clone()), 0), HOUR * hours);
         assert_eq!(settled.unwrap().position, None);
         assert!(take(&mut schedule, HOUR * hours + HOUR / 2).is_none());
     }
@@ -188,12 +229,12 @@ fn a_spent_usage_window_pauses_the_run_and_costs_no_attempt() {
 #[test]
 fn a_decided_arm_stops_and_the_others_go_on() {
     let mut schedule =
-        Schedule::new(&RunSpec { until_decided: true, margin: 0.05, ..spec(3, 12, 4, 0) });
+        scheduled(&RunSpec { until_decided: true, margin: 0.05, ..spec(3, 12, 4, 0) });
     let mut trials = [0; 3];
     while let Some(holder) = take(&mut schedule, START) {
         trials[holder.trial.arm as usize] += 1;
         let outcome = if holder.trial.arm == 1 { Outcome::Passed } else { Outcome::Failed };
-        schedule.complete(holder, evidence(outcome, 0), START);
+        schedule.complete(holder, &evidence(outcome, 0), START);
     }
     assert_eq!(trials, [48, 12, 48]);
     let Progress { total, finished, ending, .. } = schedule.progress();
@@ -210,11 +251,11 @@ proptest! {
     fn a_cap_is_overshot_by_one_request_for_each_running_trial_at_most(
         cap in 1..2000u64, slots in 1..6usize, moves in prop::collection::vec((0..12, 0..99usize, 1..=50u64), 0..600)
     ) {
-        let mut schedule = Schedule::new(&RunSpec { max_spend: Some(Usd(cap)), ..spec(2, 50, 9, 0) });
+        let mut schedule = scheduled(&RunSpec { max_spend: Some(Usd(cap)), ..spec(2, 50, 9, 0) });
         let (mut running, mut really_spent, mut silent, mut now) = (Vec::new(), 0, 0, START);
         for (action, pick, price) in moves {
-            if running.len() < slots && let Some((trial, attempt, grant)) = schedule.lease("w", now) {
-                running.push((Holder { worker: "w", trial, attempt }, grant, 0));
+            if running.len() < slots && let Some((trial, attempt, purse)) = schedule.lease(&WORKER, true, now) {
+                running.push((Holder { worker: &WORKER, trial, attempt }, schedule.grant_of(purse), 0));
             }
             let Some(index) = pick.checked_rem(running.len()) else { continue };
             let (holder, grant, spent) = &mut running[index];
@@ -223,10 +264,10 @@ proptest! {
                     *spent += price;
                     really_spent += price;
                 }
-                6..=8 => *grant = schedule.renew(*holder, Usd(*spent), now).unwrap().0,
+                6..=8 => *grant = schedule.renew(*holder, Usd(*spent), now).unwrap().grant,
                 9 | 10 => {
                     let outcome = if action == 9 { Outcome::Passed } else { fault(FaultKind::Provider) };
-                    schedule.complete(*holder, evidence(outcome, *spent), now);
+                    schedule.complete(*holder, &evidence(outcome, *spent), now);
                     running.remove(index);
                 }
                 11 if pick < 10 => {

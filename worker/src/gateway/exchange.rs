@@ -14,6 +14,7 @@ use skilltrial_llm::{
     anthropic::{ResponseMeter, error_response},
     scripted,
 };
+use skilltrial_telemetry::Span;
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -41,12 +42,18 @@ pub(super) struct Exchange {
     meter: Option<ResponseMeter>,
     scripted: bool,
     last_heard: Instant,
+    span: Span,
 }
 
 impl Exchange {
     pub fn new(gateway: Gateway, ticket: Ticket, request_bytes: u64) -> Self {
         let scripted = matches!(gateway.0.upstream, super::Upstream::Scripted(_));
+        let span = gateway.0.span.request(format!("chat {}", ticket.model));
+        span.set("gen_ai.operation.name", "chat")
+            .set("gen_ai.provider.name", gateway.0.upstream.provider_name())
+            .set("gen_ai.request.model", ticket.model.clone());
         Self {
+            span,
             gateway,
             ticket: Some(ticket),
             request_bytes,
@@ -164,9 +171,29 @@ impl Exchange {
 
     fn commit(&mut self, settlement: Settlement) {
         if let Some(ticket) = self.ticket.take() {
+            self.end_span(&settlement);
             self.gateway.ledger().settle(ticket, settlement);
             self.gateway.0.changed.notify_waiters();
         }
+    }
+
+    /// By the GenAI conventions, in which the input count includes cached tokens.
+    fn end_span(&self, settlement: &Settlement) {
+        let count = |tokens: u64| i64::try_from(tokens).unwrap_or(i64::MAX);
+        let tokens = &settlement.metered.tokens;
+        self.span
+            .set("gen_ai.usage.input_tokens", count(tokens.prompt()))
+            .set("gen_ai.usage.output_tokens", count(tokens.output))
+            .set("gen_ai.usage.cache_read.input_tokens", count(tokens.cache_read))
+            .set("gen_ai.usage.cache_creation.input_tokens", count(tokens.cache_write))
+            .set("skilltrial.usage.estimated", settlement.metered.estimated)
+            .set("skilltrial.scripted", settlement.scripted);
+        match &settlement.failure {
+            Some(fault) => self.span.fail(format!("{:?}", fault.kind)),
+            None if !settlement.metered.complete => self.span.fail("Incomplete".to_owned()),
+            None => {}
+        }
+        self.span.end();
     }
 }
 

@@ -29,6 +29,7 @@ use ledger::{Admission, Ledger, Ticket};
 pub(crate) use sightings::Sightings;
 use skilltrial_domain::{Fault, FaultKind, Grant, Limits, PriceTable, Tokens, Usd, text::clip};
 use skilltrial_llm::anthropic::{COUNT_TOKENS, MESSAGES, MessagesRequest, error_response};
+use skilltrial_telemetry::Span;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use upstream::Endpoint;
@@ -57,6 +58,8 @@ struct Shared {
     exhausted: CancellationToken,
     closed: CancellationToken,
     tasks: TaskTracker,
+    /// The parent of each request's span.
+    span: Span,
 }
 
 impl Gateway {
@@ -66,6 +69,7 @@ impl Gateway {
         limits: &Limits,
         mut allowance: Allowance,
         sightings: Sightings,
+        span: Span,
     ) -> Self {
         Self(Arc::new(Shared {
             token: format!("skilltrial-{}", crate::random_hex()),
@@ -79,6 +83,7 @@ impl Gateway {
             exhausted: CancellationToken::new(),
             closed: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            span,
         }))
     }
 

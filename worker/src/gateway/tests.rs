@@ -25,7 +25,14 @@ async fn gateway_to(provider: Router, limits: Limits) -> Gateway {
     let prices =
         PriceTable([("m".into(), Price { input: 1.0, output: 10.0, ..Price::default() })].into());
     let upstream = Upstream::Provider(Endpoint::anthropic(&url, KEY.into()).unwrap());
-    Gateway::new(upstream, &prices, &limits, Allowance::default(), Sightings::default())
+    Gateway::new(
+        upstream,
+        &prices,
+        &limits,
+        Allowance::default(),
+        Sightings::default(),
+        Default::default(),
+    )
 }
 
 async fn send(gateway: &Gateway, path: &str, token: &str, body: Value) -> Response {

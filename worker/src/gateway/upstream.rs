@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Uri, header::ACCEPT_ENCODING};
 use secrecy::{ExposeSecret, SecretString};
 use skilltrial_domain::{Problem, Script};
+use skilltrial_telemetry::install_tls;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 
@@ -71,8 +72,7 @@ impl Endpoint {
             let remedy = "copy it again, with no spaces or line breaks";
             return Err(Problem::new("the provider's key has a character that no key has", remedy));
         }
-        #[expect(deprecated, reason = "the alternative needs a C toolchain with CMake")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_tls();
         // A redirect would carry the key to another host.
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         let client = client.connect_timeout(CONNECT_LIMIT).build().map_err(|error| {
@@ -139,6 +139,15 @@ impl Upstream {
 
     pub(super) fn speaks_chat_completions(&self) -> bool {
         matches!(self, Self::Provider(endpoint) if endpoint.speaks_chat_completions)
+    }
+
+    /// The protocol's maker, as OpenTelemetry's conventions name providers.
+    pub fn provider_name(&self) -> &'static str {
+        match self {
+            Self::Scripted(_) => "scripted",
+            _ if self.speaks_chat_completions() => "openai",
+            _ => "anthropic",
+        }
     }
 
     /// Providers quote a key that they reject.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{Claims, Evidence, Fault, FaultKind, Judge, Limits, text::clip};
 use skilltrial_llm::judge::{Question, VOTES, Vote, claims_by_keywords, majority};
+use skilltrial_telemetry::Span;
 
 use crate::{
     agent::claude_env,
@@ -37,7 +38,7 @@ struct Bench<'a> {
 }
 
 impl<'a> Hearing<'a> {
-    pub async fn open(job: &'a Job<'a>, sandboxes: &Sandboxes<'_>) -> Self {
+    pub async fn open(job: &'a Job<'a>, sandboxes: &Sandboxes<'_>, span: &Span) -> Self {
         let mut bench = None;
         if let Some(judge) = &job.spec.judge {
             let upstream = job.judge_upstream.clone();
@@ -46,6 +47,7 @@ impl<'a> Hearing<'a> {
                 &job.spec.prices,
                 &Limits::default(),
                 Sightings::default(),
+                span,
             );
             let cli = match judge.through_cli {
                 true => Some(

@@ -58,6 +58,7 @@ pub(crate) struct Subject<'a> {
     pub sandbox: &'a Sandbox,
     pub work: &'a Work,
     pub transcript: &'a Transcript,
+    pub span: &'a skilltrial_telemetry::Span,
 }
 
 impl<'a> Subject<'a> {
@@ -100,7 +101,7 @@ pub(crate) async fn run(
         findings.push(by_rule(&subject, &grader.check, &tests).await?);
     }
     if job.spec.purpose != Purpose::Validate {
-        let mut hearing = Hearing::open(job, sandboxes).await;
+        let mut hearing = Hearing::open(job, sandboxes, subject.span).await;
         let claims =
             hearing.claims(&Blindfold::new(job).cover(&subject.transcript.final_message)).await;
         evidence.grading.claims = claims.as_ref().ok().map(|(claims, _)| *claims);
@@ -157,7 +158,7 @@ pub(crate) async fn read_claims(
     sandboxes: &Sandboxes<'_>,
     evidence: &mut Evidence,
 ) -> Outcome {
-    let mut hearing = Hearing::open(job, sandboxes).await;
+    let mut hearing = Hearing::open(job, sandboxes, &job.control.span).await;
     let claims = hearing.claims(&evidence.agent.final_message).await;
     evidence.grading.claims = claims.as_ref().ok().map(|(claims, _)| *claims);
     match hearing.close(evidence).await.map_err(|error| error.to_string()).and(claims) {

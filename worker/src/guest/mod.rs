@@ -30,6 +30,9 @@ const QUEUE: usize = 16;
 /// workspace takes a fraction of it.
 const SILENCE_LIMIT: Duration = Duration::from_secs(300);
 
+/// Keeps the guest from taking us for dead, and proxies from closing an idle stream.
+const PING: Duration = Duration::from_secs(20);
+
 /// The hash of the embedded guest.
 pub fn digest() -> skilltrial_domain::Digest {
     skilltrial_bundle::digest_of(skilltrial_guest::EXECUTABLE)
@@ -127,7 +130,9 @@ async fn write_frames(
     input: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
     let mut input = BufWriter::with_capacity(CHUNK, input);
-    while let Some(frame) = frames.recv().await {
+    // No request has channel 0, so the answer is dropped.
+    let ping = |_| Some(frame(0, &Request::Ping {}));
+    while let Some(frame) = tokio::time::timeout(PING, frames.recv()).await.unwrap_or_else(ping) {
         input.write_all(&frame).await?;
         if frames.is_empty() {
             input.flush().await?;

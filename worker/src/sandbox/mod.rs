@@ -4,20 +4,32 @@
 //! standard streams, says why it died, and destroys it. All else goes through the [`Guest`].
 
 mod docker;
+mod kubernetes;
 mod process;
 
 use std::{
     io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
+    time::Instant,
 };
 
 use async_trait::async_trait;
 pub use docker::{Docker, ImageSource};
+pub use kubernetes::{Kubernetes, KubernetesSettings, install_tools};
 pub use process::LocalProcess;
 use skilltrial_domain::{Digest, Limits};
+use skilltrial_telemetry::{KeyValue, Span, seconds};
+use tokio_util::sync::CancellationToken;
 
 use crate::guest::Guest;
+
+/// Where the guest and the agent are in a container, each as `<name>/<name>`.
+const TOOLS: &str = "/opt/skilltrial";
+
+/// What the guest needs to own files for the agent, become it and kill it. The agent has none.
+const GUEST_CAPABILITIES: [&str; 6] =
+    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"];
 
 /// An agent's executable on the worker, pinned by content.
 #[derive(Clone, Debug)]
@@ -47,6 +59,10 @@ pub struct SandboxSpec {
     pub limits: Limits,
     /// An executable to make available in it, read-only.
     pub agent: Option<AgentProgram>,
+    /// The worker that owns it, in at most 63 letters and digits, for [`Backend::reap`].
+    pub owner: String,
+    /// Cancelled when it is no longer wanted, for a backend that may wait long to start it.
+    pub unwanted: CancellationToken,
 }
 
 /// A kind of sandbox.
@@ -54,6 +70,23 @@ pub struct SandboxSpec {
 pub trait Backend: Send + Sync {
     /// Starts a sandbox that nothing else has used. Dropping the future may leave one behind.
     async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox>;
+
+    /// Its name in flags and results.
+    fn name(&self) -> &'static str {
+        "custom"
+    }
+
+    /// Whether its sandboxes can reach a network, though they are meant to be isolated.
+    fn has_open_network(&self) -> bool {
+        false
+    }
+
+    /// Removes the sandboxes that no worker can still be using, and all those of `dead_owner`.
+    /// Returns how many.
+    async fn reap(&self, dead_owner: Option<&str>) -> anyhow::Result<u64> {
+        let _ = dead_owner;
+        Ok(0)
+    }
 }
 
 /// A backend's hold on one sandbox.
@@ -63,6 +96,11 @@ pub trait Handle: Send + Sync {
     async fn cause_of_death(&self) -> Death;
     /// Removes the sandbox and all that ran in it. Repeating it is harmless.
     async fn destroy(&self) -> anyhow::Result<()>;
+
+    /// The id of its image, for backends that have images.
+    fn image(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Why a sandbox died.
@@ -70,6 +108,8 @@ pub trait Handle: Send + Sync {
 pub struct Death {
     /// Whether it was killed for passing its memory limit.
     pub out_of_memory: bool,
+    /// Whether it was killed for writing more than its disk limit.
+    pub out_of_disk: bool,
     /// What the backend knows.
     pub description: String,
 }
@@ -129,17 +169,29 @@ impl Sandbox {
 pub struct Sandboxes<'a> {
     backend: &'a dyn Backend,
     started: Mutex<Vec<Arc<dyn Handle>>>,
+    span: Span,
 }
 
 impl<'a> Sandboxes<'a> {
     /// None yet.
     pub fn new(backend: &'a dyn Backend) -> Self {
-        Self { backend, started: Mutex::default() }
+        Self::within(backend, Span::default())
+    }
+
+    pub(crate) fn within(backend: &'a dyn Backend, span: Span) -> Self {
+        Self { backend, started: Mutex::default(), span }
     }
 
     /// Starts one more.
     pub async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
-        let sandbox = self.backend.start(spec).await?;
+        let (span, asked) = (self.span.child("start_sandbox"), Instant::now());
+        span.set("skilltrial.sandbox", self.backend.name());
+        let sandbox =
+            self.backend.start(spec).await.inspect_err(|_| span.fail("Sandbox".into()))?;
+        seconds("skilltrial.sandbox.start", "The time that a sandbox takes to start").record(
+            asked.elapsed().as_secs_f64(),
+            &[KeyValue::new("sandbox", self.backend.name())],
+        );
         crate::lock(&self.started).push(sandbox.handle.clone());
         Ok(sandbox)
     }

@@ -4,7 +4,6 @@ use std::{
     fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
-    path::Path,
     process::Stdio,
     sync::Arc,
     time::Duration,
@@ -12,6 +11,7 @@ use std::{
 
 use anyhow::Context;
 use async_trait::async_trait;
+use skilltrial_bundle::{Scratch, remove_all};
 use tempfile::TempDir;
 use tokio::{process::Child, sync::Mutex};
 
@@ -23,13 +23,13 @@ const KILL_LIMIT: Duration = Duration::from_secs(10);
 
 /// The backend that runs agents as the current user, on this machine's own files and network.
 pub struct LocalProcess {
-    folder: TempDir,
+    folder: Scratch,
 }
 
 impl LocalProcess {
     /// Unpacks the guest into a temporary folder.
     pub fn new() -> io::Result<Self> {
-        let folder = TempDir::with_prefix("skilltrial-guest-")?;
+        let folder = Scratch::new()?;
         let guest = folder.path().join("guest");
         fs::write(&guest, skilltrial_guest::EXECUTABLE)?;
         fs::set_permissions(&guest, Permissions::from_mode(0o755))?;
@@ -57,8 +57,12 @@ impl LocalProcess {
 
 #[async_trait]
 impl Backend for LocalProcess {
+    fn name(&self) -> &'static str {
+        skilltrial_domain::PROCESS_SANDBOX
+    }
+
     async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
-        let folder = TempDir::with_prefix("skilltrial-sandbox-")?;
+        let folder = TempDir::with_prefix_in("sandbox-", self.folder.path())?;
         let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
         let mut child = self.spawn_guest().await.context("cannot start the guest")?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
@@ -86,7 +90,7 @@ impl Handle for Local {
                 Ok(Ok(status)) => format!("the guest ended with {status}"),
                 _ => "the guest is still running".to_owned(),
             };
-        Death { out_of_memory: false, description }
+        Death { description, ..Death::default() }
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {
@@ -94,18 +98,7 @@ impl Handle for Local {
         let _ = tokio::time::timeout(KILL_LIMIT, self.guest.kill_all()).await;
         self.child.lock().await.kill().await?;
         let folder = self.folder.path().to_owned();
-        Ok(tokio::task::spawn_blocking(move || remove_all(&folder)).await??)
+        tokio::task::spawn_blocking(move || remove_all(&folder)).await??;
+        Ok(())
     }
-}
-
-/// Tools such as Go leave read-only folders, which can't be emptied as they are.
-fn remove_all(folder: &Path) -> io::Result<()> {
-    let mut pending = vec![folder.to_owned()];
-    while let Some(next) = pending.pop() {
-        let _ = fs::set_permissions(&next, Permissions::from_mode(0o700));
-        let entries = fs::read_dir(&next).into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        pending.extend(folders.map(|entry| entry.path()));
-    }
-    if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
 }

@@ -39,6 +39,7 @@ pub(super) struct Container {
     engine: Docker,
     /// Chosen by us, so that it can be removed even when the answer to its creation is lost.
     pub name: String,
+    image: Option<String>,
     last_words: Arc<Mutex<String>>,
 }
 
@@ -47,7 +48,7 @@ pub(super) async fn launch(
     engine: &Docker,
     config: ContainerCreateBody,
 ) -> anyhow::Result<(Guest, Arc<dyn Handle>)> {
-    let container = Container::named_afresh(engine);
+    let container = Container { image: config.image.clone(), ..Container::named_afresh(engine) };
     match container.start(config).await {
         Ok(guest) => Ok((guest, Arc::new(container))),
         Err(error) => {
@@ -59,8 +60,11 @@ pub(super) async fn launch(
 
 impl Container {
     pub fn named_afresh(engine: &Docker) -> Self {
-        let name = format!("skilltrial-{}", crate::random_hex());
-        Self { engine: engine.clone(), name, last_words: Arc::default() }
+        Self::named(engine, format!("skilltrial-{}", crate::random_hex()))
+    }
+
+    pub fn named(engine: &Docker, name: String) -> Self {
+        Self { engine: engine.clone(), name, image: None, last_words: Arc::default() }
     }
 
     pub async fn create(&self, config: ContainerCreateBody) -> anyhow::Result<()> {
@@ -106,6 +110,10 @@ impl Container {
 
 #[async_trait]
 impl Handle for Container {
+    fn image(&self) -> Option<String> {
+        self.image.clone()
+    }
+
     /// Asks the engine's recent events, since the container itself is removed as it dies.
     async fn cause_of_death(&self) -> Death {
         let filters = HashMap::from([("container".to_owned(), vec![self.name.clone()])]);
@@ -127,7 +135,7 @@ impl Handle for Container {
             }
         }
         let description = format!("{ending} {}", lock(&self.last_words)).trim().to_owned();
-        Death { out_of_memory, description }
+        Death { out_of_memory, description, ..Death::default() }
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {

@@ -34,6 +34,21 @@ impl Docker {
         }
     }
 
+    /// The id of an image, pulled if the engine lacks it.
+    pub(super) async fn resolve(&self, name: &str) -> anyhow::Result<String> {
+        if name.starts_with("sha256:") {
+            return Ok(name.to_owned());
+        }
+        if let Some(id) = self.image_id(name).await? {
+            return Ok(id);
+        }
+        let _pulling = self.pulling.lock().await;
+        match self.image_id(name).await? {
+            Some(id) => Ok(id),
+            None => self.fetch_image(name, ImageSource::Pull).await,
+        }
+    }
+
     /// Gets the image called `name` from `source`, and returns its id.
     pub async fn fetch_image(&self, name: &str, source: ImageSource<'_>) -> anyhow::Result<String> {
         let fetched = match source {

@@ -3,6 +3,7 @@
 mod container;
 mod engine;
 mod image;
+mod leftovers;
 mod volumes;
 
 use std::{collections::HashMap, time::Duration};
@@ -17,17 +18,15 @@ pub use image::ImageSource;
 use skilltrial_domain::{Limits, Problem};
 use volumes::{Tool, ToolVolumes};
 
-use super::{Backend, Sandbox, SandboxSpec};
+use super::{Backend, GUEST_CAPABILITIES, Sandbox, SandboxSpec};
 
-/// On every container and volume that we make. A container's value is its run's id.
+/// On every container that we make, with its run's id.
 const LABEL: &str = "skilltrial.run";
+
+const OWNER_LABEL: &str = "skilltrial.owner";
 
 /// The longest that one call to the engine may take.
 const CALL_LIMIT: Duration = Duration::from_secs(300);
-
-/// What the guest needs to own files for the agent, become it and kill it. The agent has none.
-const GUEST_CAPABILITIES: [&str; 6] =
-    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"];
 
 /// The backend that runs each sandbox in a container with no network.
 pub struct Docker {
@@ -35,6 +34,8 @@ pub struct Docker {
     info: SystemInfo,
     guest: Tool,
     volumes: ToolVolumes,
+    /// Held over a pull, so that slots which want one image pull it once.
+    pulling: tokio::sync::Mutex<()>,
 }
 
 impl Docker {
@@ -42,7 +43,8 @@ impl Docker {
     pub async fn connect() -> Result<Self, Problem> {
         let (engine, info) = engine::connect().await?;
         let guest = Tool::guest();
-        Ok(Self { volumes: ToolVolumes::new(engine.clone()), engine, info, guest })
+        let volumes = ToolVolumes::new(engine.clone());
+        Ok(Self { volumes, pulling: Default::default(), engine, info, guest })
     }
 
     /// The engine's version.
@@ -57,8 +59,8 @@ impl Docker {
         support.into_iter().filter(|(_, has)| *has == Some(false)).map(|(name, _)| name).collect()
     }
 
-    async fn mount(&self, tool: &Tool, image: &str) -> anyhow::Result<Mount> {
-        let volume = self.volumes.holding(tool, image).await;
+    async fn mount(&self, tool: &Tool, image: &str, owner: &str) -> anyhow::Result<Mount> {
+        let volume = self.volumes.holding(tool, image, owner).await;
         Ok(Mount {
             typ: Some(MountType::VOLUME),
             source: Some(
@@ -98,21 +100,32 @@ impl Docker {
 
 #[async_trait]
 impl Backend for Docker {
+    fn name(&self) -> &'static str {
+        "docker"
+    }
+
+    async fn reap(&self, dead_owner: Option<&str>) -> anyhow::Result<u64> {
+        self.remove_orphans(dead_owner).await
+    }
+
     async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
-        let image = spec.image.as_deref().context("the task has no image")?;
+        let name = spec.image.as_deref().context("the task has no image")?;
+        let image = spec.unwanted.run_until_cancelled(self.resolve(name)).await;
+        let image = image.context("the run has stopped")?;
+        let image = image.with_context(|| format!("the image {name} cannot be pulled"))?;
         let agent = spec.agent.as_ref().map(Tool::agent);
         let mut mounts = Vec::new();
         for tool in [&self.guest].into_iter().chain(&agent) {
-            mounts.push(self.mount(tool, image).await?);
+            mounts.push(self.mount(tool, &image, &spec.owner).await?);
         }
         let config = ContainerCreateBody {
-            image: Some(image.to_owned()),
+            image: Some(image),
             entrypoint: Some(vec![self.guest.path()]),
             cmd: Some(vec!["--isolated".to_owned()]),
             user: Some("0:0".to_owned()),
             working_dir: Some("/".to_owned()),
             hostname: Some("sandbox".to_owned()),
-            labels: Some(HashMap::from([(LABEL.to_owned(), spec.run_id.clone())])),
+            labels: Some(labels(&spec.run_id, &spec.owner)),
             healthcheck: Some(HealthConfig {
                 test: Some(vec!["NONE".to_owned()]),
                 ..Default::default()
@@ -131,6 +144,12 @@ impl Backend for Docker {
             handle,
         })
     }
+}
+
+fn labels(run_id: &str, owner: &str) -> HashMap<String, String> {
+    [(LABEL, run_id), (OWNER_LABEL, owner)]
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .into()
 }
 
 /// The HTTP status of an error from the engine.

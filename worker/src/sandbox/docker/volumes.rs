@@ -16,14 +16,14 @@ use skilltrial_domain::Digest;
 use tokio::sync::Mutex;
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 
-use super::{LABEL, container::Container, status_of};
-use crate::sandbox::{AgentProgram, Handle};
+use super::{container::Container, labels, status_of};
+use crate::sandbox::{AgentProgram, Handle, TOOLS};
 
 /// On a published volume: the name of the volume that holds the executable.
-const POINTER: &str = "skilltrial.volume";
+pub(super) const POINTER: &str = "skilltrial.volume";
 
 /// On both volumes, for whoever cleans up.
-const TOOL_LABEL: &str = "skilltrial.tool";
+pub(super) const TOOL_LABEL: &str = "skilltrial.tool";
 
 const PIPE_BYTES: usize = 1 << 20;
 
@@ -45,7 +45,7 @@ impl Tool {
     }
 
     pub fn folder(&self) -> String {
-        format!("/opt/skilltrial/{}", self.name)
+        format!("{TOOLS}/{}", self.name)
     }
 
     pub fn path(&self) -> String {
@@ -76,24 +76,32 @@ impl ToolVolumes {
     }
 
     /// The name of a volume that holds `tool`. Filling one takes a container, of any `image`.
-    pub async fn holding(&self, tool: &Tool, image: &str) -> anyhow::Result<String> {
+    pub async fn holding(&self, tool: &Tool, image: &str, owner: &str) -> anyhow::Result<String> {
         let mut known = self.known.lock().await;
-        if let Some(volume) = known.get(&tool.digest) {
+        // A worker outlives a clean-up, and the engine would mount an empty volume in its place.
+        if let Some(volume) = known.get(&tool.digest)
+            && self.is_filled(volume).await?
+        {
             return Ok(volume.clone());
         }
         let published = format!("skilltrial-{}-{}", tool.name, &tool.digest.as_str()[..32]);
         let volume = match self.look_up(&published).await? {
             Some(volume) => volume,
-            None => self.publish(&published, tool, image).await?,
+            None => self.publish(&published, tool, image, owner).await?,
         };
-        Ok(known.entry(tool.digest.clone()).or_insert(volume).clone())
+        known.insert(tool.digest.clone(), volume.clone());
+        Ok(volume)
+    }
+
+    /// A volume that was pruned and then mounted again exists, but empty and unlabelled.
+    async fn is_filled(&self, volume: &str) -> anyhow::Result<bool> {
+        Ok(self.labels(volume).await?.is_some_and(|labels| labels.contains_key(TOOL_LABEL)))
     }
 
     async fn look_up(&self, published: &str) -> anyhow::Result<Option<String>> {
         let Some(mut labels) = self.labels(published).await? else { return Ok(None) };
-        // A volume that was pruned and then mounted again exists, but empty and unlabelled.
         if let Some(volume) = labels.remove(POINTER)
-            && self.labels(&volume).await?.is_some_and(|labels| labels.contains_key(TOOL_LABEL))
+            && self.is_filled(&volume).await?
         {
             return Ok(Some(volume));
         }
@@ -101,13 +109,19 @@ impl ToolVolumes {
         Ok(None)
     }
 
-    async fn publish(&self, published: &str, tool: &Tool, image: &str) -> anyhow::Result<String> {
+    async fn publish(
+        &self,
+        published: &str,
+        tool: &Tool,
+        image: &str,
+        owner: &str,
+    ) -> anyhow::Result<String> {
         let ours = format!("{published}-{}", &crate::random_hex()[..8]);
         let labels = HashMap::from([(TOOL_LABEL.to_owned(), tool.name.to_owned())]);
         let winner = async {
             self.create(&ours, labels.clone()).await?;
             let filler = Container::named_afresh(&self.engine);
-            let filled = self.fill(&filler, &ours, tool, image).await;
+            let filled = self.fill(&filler, &ours, tool, image, owner).await;
             filler.destroy().await.and(filled)?;
             let pointer = labels.into_iter().chain([(POINTER.to_owned(), ours.clone())]);
             let mut labels = self.create(published, pointer.collect()).await?;
@@ -127,6 +141,7 @@ impl ToolVolumes {
         volume: &str,
         tool: &Tool,
         image: &str,
+        owner: &str,
     ) -> anyhow::Result<()> {
         let mount = Mount {
             typ: Some(MountType::VOLUME),
@@ -142,7 +157,7 @@ impl ToolVolumes {
         let config = ContainerCreateBody {
             image: Some(image.to_owned()),
             entrypoint: Some(vec![tool.path()]),
-            labels: Some(HashMap::from([(LABEL.to_owned(), String::new())])),
+            labels: Some(labels("", owner)),
             host_config: Some(host_config),
             ..ContainerCreateBody::default()
         };
@@ -180,9 +195,11 @@ impl ToolVolumes {
         }
     }
 
-    async fn remove(&self, name: &str) {
-        if let Err(error) = self.engine.remove_volume(name, None::<RemoveVolumeOptions>).await {
-            tracing::debug!(%error, name, "a volume was not removed");
-        }
+    /// The engine refuses while a container has it mounted.
+    pub async fn remove(&self, name: &str) -> bool {
+        let removed = self.engine.remove_volume(name, None::<RemoveVolumeOptions>).await;
+        removed
+            .inspect_err(|error| tracing::debug!(%error, name, "a volume was not removed"))
+            .is_ok()
     }
 }

@@ -5,61 +5,52 @@ use std::time::Duration;
 use skilltrial_bundle::{Content, Node, Tree};
 use skilltrial_worker::{
     guest::{Command, Finished, GuestError, Output},
-    sandbox::{Backend, Docker, ImageSource, LocalProcess, Sandbox, SandboxSpec},
+    sandbox::{Backend, Sandbox, SandboxSpec},
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::{needs, project::Project};
+pub const LONG: Duration = Duration::from_secs(300);
 
-const LONG: Duration = Duration::from_secs(300);
-
-macro_rules! conformance {
-    ($($check:ident),* $(,)?) => {
-        mod process {
-            $(#[tokio::test]
-            async fn $check() {
-                super::within(&super::LocalProcess::new().unwrap(), None, super::$check).await;
-            })*
-        }
-
-        mod docker {
-            $(#[tokio::test]
-            async fn $check() {
-                if crate::needs::docker() {
-                    let backend = super::Docker::connect().await.unwrap();
-                    super::within(&backend, Some(skilltrial_client::default_image()), super::$check).await;
-                }
-            })*
-        }
+/// One test for each check. `$set_up` gives a backend and a spec, or `None` to skip.
+macro_rules! suite {
+    ($set_up:path) => {
+        $crate::conformance::suite!(
+            $set_up:
+            a_command_has_its_input_its_variables_and_its_exit_code,
+            a_command_that_cannot_start_is_refused,
+            large_streams_flow_both_ways_at_once,
+            a_command_may_leave_a_server_running,
+            killing_all_reaches_detached_grandchildren,
+            files_arrive_whole_and_belong_to_the_agent,
+            changes_are_found_by_content,
+            a_write_never_follows_a_link,
+            a_tunnel_carries_several_connections,
+            a_destroyed_sandbox_is_lost,
+        );
+    };
+    ($set_up:path: $($check:ident,)*) => {
+        $(#[tokio::test]
+        async fn $check() {
+            if let Some((backend, spec)) = $set_up().await {
+                $crate::conformance::within(&backend, spec, $crate::conformance::$check).await;
+            }
+        })*
     };
 }
+pub(crate) use suite;
 
-conformance!(
-    a_command_has_its_input_its_variables_and_its_exit_code,
-    a_command_that_cannot_start_is_refused,
-    large_streams_flow_both_ways_at_once,
-    a_command_may_leave_a_server_running,
-    killing_all_reaches_detached_grandchildren,
-    files_arrive_whole_and_belong_to_the_agent,
-    changes_are_found_by_content,
-    a_write_never_follows_a_link,
-    a_tunnel_carries_several_connections,
-    a_destroyed_sandbox_is_lost,
-);
-
-async fn within(backend: &dyn Backend, image: Option<String>, check: impl AsyncFnOnce(&Sandbox)) {
-    let spec = SandboxSpec { run_id: "conformance".to_owned(), image, ..SandboxSpec::default() };
+pub async fn within(backend: &dyn Backend, spec: SandboxSpec, check: impl AsyncFnOnce(&Sandbox)) {
     let sandbox = backend.start(&spec).await.unwrap();
     sandbox.guest.replace(&sandbox.workspace(), &Tree::default()).await.unwrap();
     check(&sandbox).await;
     sandbox.handle.destroy().await.unwrap();
 }
 
-async fn run(sandbox: &Sandbox, script: &str) -> Finished {
+pub async fn run(sandbox: &Sandbox, script: &str) -> Finished {
     sandbox.guest.run(Command::shell(script, &sandbox.workspace()), LONG).await.unwrap()
 }
 
-async fn changes(sandbox: &Sandbox) -> Vec<String> {
+pub async fn changes(sandbox: &Sandbox) -> Vec<String> {
     let mut spool = tempfile::NamedTempFile::new().unwrap();
     let describe = |change: &skilltrial_worker::guest::Change| match &change.node {
         Node::File { content, executable } => {
@@ -73,7 +64,7 @@ async fn changes(sandbox: &Sandbox) -> Vec<String> {
     found
 }
 
-async fn a_command_has_its_input_its_variables_and_its_exit_code(sandbox: &Sandbox) {
+pub async fn a_command_has_its_input_its_variables_and_its_exit_code(sandbox: &Sandbox) {
     let command = Command {
         env: vec![("WORD".into(), "a=b".into())],
         input: b"typed".into(),
@@ -87,7 +78,7 @@ async fn a_command_has_its_input_its_variables_and_its_exit_code(sandbox: &Sandb
     assert_eq!(run(sandbox, "kill -9 $$").await.exit.unwrap().code, 137);
 }
 
-async fn a_command_that_cannot_start_is_refused(sandbox: &Sandbox) {
+pub async fn a_command_that_cannot_start_is_refused(sandbox: &Sandbox) {
     let command = Command {
         argv: vec!["/nonesuch".into()],
         folder: sandbox.workspace(),
@@ -98,7 +89,7 @@ async fn a_command_that_cannot_start_is_refused(sandbox: &Sandbox) {
     assert!(run(sandbox, "true").await.succeeded());
 }
 
-async fn large_streams_flow_both_ways_at_once(sandbox: &Sandbox) {
+pub async fn large_streams_flow_both_ways_at_once(sandbox: &Sandbox) {
     let input: String = (0..1_000_000).map(|line| format!("{line}\n")).collect();
     let command = Command {
         input: input.clone().into(),
@@ -108,13 +99,13 @@ async fn large_streams_flow_both_ways_at_once(sandbox: &Sandbox) {
     assert!(finished.stdout == input && finished.stderr == input);
 }
 
-async fn a_command_may_leave_a_server_running(sandbox: &Sandbox) {
+pub async fn a_command_may_leave_a_server_running(sandbox: &Sandbox) {
     let serve = "(until [ -f go ]; do sleep 0.05; done; echo logged; touch alive) & echo started";
     assert_eq!(run(sandbox, serve).await.stdout, "started\n");
     assert!(run(sandbox, "touch go; until [ -f alive ]; do sleep 0.05; done").await.succeeded());
 }
 
-async fn killing_all_reaches_detached_grandchildren(sandbox: &Sandbox) {
+pub async fn killing_all_reaches_detached_grandchildren(sandbox: &Sandbox) {
     let script = "trap '' TERM INT; (setsid sh -c 'echo $$; exec sleep 9999' &); sleep 9999";
     let mut process =
         sandbox.guest.spawn(Command::shell(script, &sandbox.workspace())).await.unwrap();
@@ -128,7 +119,7 @@ async fn killing_all_reaches_detached_grandchildren(sandbox: &Sandbox) {
     assert!(!run(sandbox, &probe).await.succeeded());
 }
 
-async fn files_arrive_whole_and_belong_to_the_agent(sandbox: &Sandbox) {
+pub async fn files_arrive_whole_and_belong_to_the_agent(sandbox: &Sandbox) {
     let script = Node::File {
         content: Content::Memory(b"#!/bin/sh\necho ran".as_slice().into()),
         executable: true,
@@ -146,7 +137,7 @@ async fn files_arrive_whole_and_belong_to_the_agent(sandbox: &Sandbox) {
     assert_eq!((&*finished.stdout, finished.succeeded()), ("ran\n20971520\n", true));
 }
 
-async fn changes_are_found_by_content(sandbox: &Sandbox) {
+pub async fn changes_are_found_by_content(sandbox: &Sandbox) {
     let tree = ["same", "edited", "gone/file", "mode"]
         .map(|path| (path, Node::file("old")))
         .into_iter()
@@ -167,7 +158,7 @@ async fn changes_are_found_by_content(sandbox: &Sandbox) {
     assert_eq!(changes(sandbox).await, expected);
 }
 
-async fn a_write_never_follows_a_link(sandbox: &Sandbox) {
+pub async fn a_write_never_follows_a_link(sandbox: &Sandbox) {
     run(sandbox, "mkdir real; echo kept >real/file; ln -s real folder; ln -s real other; ln -s real/file file").await;
     let tree = Tree::from_iter([
         ("folder/file", Node::file("new\n")),
@@ -181,7 +172,7 @@ async fn a_write_never_follows_a_link(sandbox: &Sandbox) {
     assert!(escape.unwrap_err().to_string().contains("escapes its folder"));
 }
 
-async fn a_tunnel_carries_several_connections(sandbox: &Sandbox) {
+pub async fn a_tunnel_carries_several_connections(sandbox: &Sandbox) {
     let mut tunnel = sandbox.guest.listen().await.unwrap();
     let dial = format!(
         "bash -c 'exec 3<>/dev/tcp/127.0.0.1/{0} 4<>/dev/tcp/127.0.0.1/{0}; echo a >&3; echo b >&4; cat <&4; cat <&3'",
@@ -197,40 +188,9 @@ async fn a_tunnel_carries_several_connections(sandbox: &Sandbox) {
     assert_eq!(tokio::join!(run(sandbox, &dial), answer).0.stdout, "B\nA\n");
 }
 
-async fn a_destroyed_sandbox_is_lost(sandbox: &Sandbox) {
+pub async fn a_destroyed_sandbox_is_lost(sandbox: &Sandbox) {
     let mut tunnel = sandbox.guest.listen().await.unwrap();
     sandbox.handle.destroy().await.unwrap();
     assert!(tunnel.accept().await.is_none());
     assert!(matches!(sandbox.guest.kill_all().await, Err(GuestError::Lost)));
-}
-
-#[tokio::test]
-async fn the_guest_works_in_an_image_built_from_nothing() {
-    if !needs::docker() {
-        return;
-    }
-    let (docker, name) =
-        (Docker::connect().await.unwrap(), format!("skilltrial-test:{}", Project::new().run_id()));
-    assert_eq!(docker.image_id(&name).await.unwrap(), None);
-    let dockerfile = format!("FROM scratch\nLABEL test={name}\n");
-    let image = docker.fetch_image(&name, ImageSource::Build(&dockerfile)).await.unwrap();
-    let check = async |sandbox: &Sandbox| {
-        sandbox.guest.remember(&sandbox.workspace()).await.unwrap();
-        sandbox
-            .guest
-            .write(&sandbox.workspace(), &Tree::from_iter([("a", Node::file("b"))]))
-            .await
-            .unwrap();
-        assert_eq!(changes(sandbox).await, ["a false b"]);
-        // The only program here is the guest itself, which ends when its input does.
-        let itself = Command {
-            argv: vec!["/opt/skilltrial/guest/guest".into()],
-            folder: "/".into(),
-            ..Command::default()
-        };
-        assert!(sandbox.guest.run(itself, LONG).await.unwrap().succeeded());
-        assert!(sandbox.guest.listen().await.unwrap().port > 0);
-    };
-    within(&docker, Some(image), check).await;
-    needs::docker_says(&["rmi", &name]);
 }

@@ -1,0 +1,113 @@
+//! Looks after the folders that hold state: who uses one, how large it is, and what room is left.
+
+use std::{
+    fs::{self, DirBuilder, File, TryLockError},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use skilltrial_domain::Removed;
+
+/// With less room than this, no trial is started, so that those that are running can be stored.
+pub const RESERVE_BYTES: u64 = 256 << 20;
+
+/// The room left on a folder's disk.
+pub fn free_bytes(folder: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(folder)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// Creates a folder that other users can't enter. One that exists is left as it is.
+pub fn private_folder(folder: &Path) -> io::Result<()> {
+    folder.parent().map_or(Ok(()), fs::create_dir_all)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// One process's claim on a folder. It ends with the process, however that ends.
+#[derive(Debug)]
+pub struct FolderLock(File);
+
+impl FolderLock {
+    /// Takes the lock in the file at `path`, or returns `None` if another has it.
+    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        let file = File::options().create(true).append(true).open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+/// Closing is not enough: a child that is between its fork and its exec shares the lock.
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// Removes the least recently used of `files` until they fit in `max_bytes`. A file that was
+/// modified at or after `spare_since` stays.
+pub fn trim(
+    files: impl IntoIterator<Item = PathBuf>,
+    max_bytes: u64,
+    spare_since: SystemTime,
+) -> Removed {
+    let described = |path: PathBuf| {
+        let metadata = path.symlink_metadata().ok()?;
+        Some((metadata.modified().ok()?, metadata.len(), path))
+    };
+    let mut files: Vec<_> = files.into_iter().filter_map(described).collect();
+    files.sort();
+    let total: u64 = files.iter().map(|(_, size, _)| size).sum();
+    let mut removed = Removed::default();
+    for (.., path) in files {
+        if max_bytes > 0 && total - removed.bytes <= max_bytes {
+            break;
+        }
+        // Asked again, since it may have been used while the others were removed.
+        if let Some((used, size, path)) = described(path)
+            && used < spare_since
+            && fs::remove_file(path).is_ok()
+        {
+            removed += Removed { files: 1, bytes: size, ..Removed::default() };
+        }
+    }
+    removed
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_oldest_files_go_first_and_those_in_use_never() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        let files = [3, 1, 2, 4].map(|age| {
+            let path = folder.path().join(age.to_string());
+            fs::write(&path, [0; 10]).unwrap();
+            File::open(&path).unwrap().set_modified(at(age)).unwrap();
+            path
+        });
+        let left = || files.iter().map(|path| path.exists()).collect::<Vec<_>>();
+        assert_eq!(trim(files.clone(), 25, at(9)).bytes, 20);
+        assert_eq!(left(), [true, false, false, true]);
+        trim(files.clone(), 0, at(4));
+        assert_eq!(left(), [false, false, false, true]);
+    }
+
+    #[test]
+    fn a_folder_has_one_holder_at_a_time() {
+        let folder = tempfile::tempdir().unwrap();
+        let take = || FolderLock::try_take(&folder.path().join("lock")).unwrap();
+        let first = take();
+        assert!(first.is_some() && take().is_none());
+        drop(first);
+        assert!(take().is_some());
+    }
+}

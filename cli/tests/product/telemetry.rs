@@ -1,0 +1,161 @@
+//! Traces and metrics, as a collector and Prometheus get them.
+
+use std::{
+    io::{Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+};
+
+use axum::{Router, body::Bytes, routing::post};
+use opentelemetry_proto::tonic::{
+    collector::trace::v1::ExportTraceServiceRequest, trace::v1::Span,
+};
+use prost::Message;
+
+use crate::{
+    project::{BODY, Project, eventually, signal},
+    services::Service,
+};
+
+const SCRIPT: &str = "rules: [{replies: [{run: touch answer, usage: {input: 100, cacheRead: 900, output: 7}}, \
+    {say: Done., usage: {input: 10, output: 3}}]}]";
+const RUN: &str = "./heron --agent builtin --provider scripted:script.yaml";
+
+/// Each span that arrives, with the description of the service that sent it.
+type Spans = Arc<Mutex<Vec<(String, Span)>>>;
+
+fn collector(runtime: &tokio::runtime::Runtime) -> (String, Spans) {
+    let spans = Spans::default();
+    let kept = spans.clone();
+    let take = async move |body: Bytes| {
+        for source in ExportTraceServiceRequest::decode(body).unwrap().resource_spans {
+            let service = format!("{:?}", source.resource);
+            let spans = source.scope_spans.into_iter().flat_map(|scope| scope.spans);
+            kept.lock().unwrap().extend(spans.map(|span| (service.clone(), span)));
+        }
+    };
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(async {
+        axum::serve(listener, Router::new().route("/v1/traces", post(take))).await
+    });
+    (url, spans)
+}
+
+fn scrape(service: &Service) -> String {
+    let url = service.word_after("metrics are at http://");
+    let mut stream = TcpStream::connect(url.trim_end_matches("/metrics")).unwrap();
+    stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    let mut text = String::new();
+    stream.read_to_string(&mut text).unwrap();
+    text
+}
+
+#[test]
+fn a_trial_is_one_trace_across_both_services() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let (endpoint, spans) = collector(&runtime);
+    let project = Project::new()
+        .with("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint)
+        .with("OTEL_METRICS_EXPORTER", "none")
+        .with("OTEL_BSP_SCHEDULE_DELAY", "100");
+    project.write("script.yaml", SCRIPT);
+    let (coordinator, url) = Service::coordinator(&project, "--metrics-listen 127.0.0.1:0");
+    let mut client = Service::start(
+        &project,
+        project.command(&project.trial_line(&format!("{RUN} --coordinator {url}"))),
+    );
+    // The two gradings of the task's solution.
+    eventually("the queue shows", || scrape(&coordinator).contains("skilltrial_trials_wanted 2\n"));
+    let worker = Service::worker(&project, &url, "--metrics-listen 127.0.0.1:0");
+    assert!(client.child.wait().unwrap().success());
+
+    let row = project.rows().remove(1);
+    let hex = |id: &[u8]| id.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let trace = || -> Vec<_> {
+        spans
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(_, it)| row["traceId"] == hex(&it.trace_id))
+            .cloned()
+            .collect()
+    };
+    eventually("the trace is whole", || trace().len() >= 8);
+    let trace = trace();
+    let describe = |(service, span): &(String, Span)| {
+        let parent = trace
+            .iter()
+            .find(|(_, it)| it.span_id == span.parent_span_id)
+            .map_or("", |(_, it)| &it.name);
+        let service = ["coordinator", "worker"]
+            .into_iter()
+            .find(|it| service.contains(&format!("skilltrial-{it}")));
+        format!("{}: {parent} > {}", service.unwrap(), span.name)
+    };
+    let mut shape: Vec<_> = trace.iter().map(describe).collect();
+    shape.sort();
+    let expected = [
+        "coordinator:  > trial",
+        "coordinator: trial > queue",
+        "worker: attempt > grade",
+        "worker: attempt > invoke_agent builtin",
+        "worker: attempt > start_sandbox",
+        "worker: invoke_agent builtin > chat claude-sonnet-4-5",
+        "worker: invoke_agent builtin > chat claude-sonnet-4-5",
+        "worker: trial > attempt",
+    ];
+    assert_eq!(shape, expected);
+    let (_, call) = trace
+        .iter()
+        .filter(|(_, it)| it.name.starts_with("chat"))
+        .min_by_key(|(_, it)| it.start_time_unix_nano)
+        .unwrap();
+    for (key, value) in [
+        ("gen_ai.usage.input_tokens", "IntValue(1000)"),
+        ("gen_ai.usage.output_tokens", "IntValue(7)"),
+        ("skilltrial.scripted", "BoolValue(true)"),
+    ] {
+        let found = call.attributes.iter().find(|it| it.key == key).unwrap();
+        assert!(format!("{found:?}").contains(value), "{found:?}");
+    }
+    assert!(!format!("{:?}", spans.lock().unwrap()).contains(BODY));
+
+    let metrics = scrape(&coordinator);
+    for line in [
+        r#"skilltrial_results_total{outcome="passed",scripted="true"} 2"#,
+        r#"skilltrial_tokens_total{kind="cache_read",scripted="true"} 1800"#,
+        r#"skilltrial_dollars_total{scripted="true"} 0.0015"#,
+        r#"skilltrial_overhead_seconds_count{scripted="true"} 2"#,
+    ] {
+        assert!(metrics.contains(line), "no {line} in {metrics}");
+    }
+    assert!(
+        scrape(&worker).contains(r#"skilltrial_sandbox_start_seconds_count{sandbox="process"} 4"#)
+    );
+    signal(&worker.child, "TERM");
+}
+
+#[test]
+fn a_collector_that_never_answers_holds_nothing_up() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    for protocol in ["http/protobuf", "grpc"] {
+        // Were anything to wait for an export, it would wait a day.
+        let project = Project::new()
+            .with(
+                "OTEL_EXPORTER_OTLP_ENDPOINT",
+                &format!("http://{}", silent.local_addr().unwrap()),
+            )
+            .with("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+            .with("OTEL_EXPORTER_OTLP_TIMEOUT", "86400000")
+            .with("OTEL_BSP_SCHEDULE_DELAY", "1")
+            .with("OTEL_BSP_MAX_QUEUE_SIZE", "8");
+        project.write("script.yaml", SCRIPT);
+        let mut run =
+            project.spawn(&project.trial_line(&format!("{RUN} --sandbox process --trials 5")));
+        eventually("the run has ended", || run.try_wait().unwrap().is_some());
+        assert!(run.wait().unwrap().success());
+        assert!(project.rows().iter().all(|row| row["traceId"].as_str().unwrap().len() == 32));
+        silent.accept().unwrap();
+    }
+}

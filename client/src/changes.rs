@@ -1,0 +1,145 @@
+//! Finds what has changed since a run began. Its trials can't be pooled with those of another set-up.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf, absolute},
+};
+
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::{Arm, FORMAT_VERSION, Problem, RunSpec, Task};
+use skilltrial_formats::{Intake, read_skills, read_suite};
+
+use crate::{Client, RunOptions, meta::Meta, run_folder::write_json, setup::Draft};
+
+const SOURCES: &str = "state/sources.json";
+
+/// Where a run's skills and tasks were read from. It is kept out of `meta.json`, which is published.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Sources {
+    format_version: u32,
+    skills: Vec<String>,
+    tasks_dir: Option<PathBuf>,
+    /// What was kept out of the skills' bundles, as it must be again.
+    provider: Option<String>,
+}
+
+impl Sources {
+    pub fn of(options: &RunOptions) -> Self {
+        let from_anywhere = |name: &str| match absolute(name) {
+            Ok(path) if path.exists() => path.display().to_string(),
+            _ => name.to_owned(),
+        };
+        let script = options.provider.as_ref().and_then(|name| name.split_once(':'));
+        Self {
+            format_version: FORMAT_VERSION,
+            skills: options.skills.iter().map(|skill| from_anywhere(skill)).collect(),
+            tasks_dir: options
+                .tasks_dir
+                .as_ref()
+                .map(|folder| from_anywhere(&folder.to_string_lossy()).into()),
+            provider: script.map(|(name, file)| format!("{name}:{}", from_anywhere(file))),
+        }
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<(), Problem> {
+        write_json(&folder.join(SOURCES), self).map_err(|error| Problem::unwritable(folder, error))
+    }
+
+    fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(folder.join(SOURCES)).ok()?).ok()
+    }
+}
+
+/// The first skill or task whose files are not what they were. Those that are gone don't count.
+pub(crate) fn changed_source(folder: &Path, stored: &RunSpec) -> Result<Option<String>, Problem> {
+    let Sources { skills, tasks_dir, provider, .. } = Sources::read(folder).unwrap_or_default();
+    let options =
+        RunOptions { tasks_dir, provider, out: Some(folder.to_owned()), ..RunOptions::default() };
+    let draft = Draft::new()?;
+    let is_there = |name: &String| !name.starts_with('/') || Path::new(name).exists();
+    let compare = |intake: &mut Intake| {
+        if !skills.is_empty() && skills.iter().all(is_there) {
+            let arms: Vec<_> = read_skills(&skills, intake)?.into_iter().map(Arm::of).collect();
+            if let Some(change) = changed_skill(&stored.arms[1..], &arms) {
+                return Ok(Some(change));
+            }
+        }
+        let Some(tasks_dir) = options.tasks_dir.as_ref().filter(|folder| folder.exists()) else {
+            return Ok(None);
+        };
+        let ids: Vec<_> = stored.tasks.iter().map(|task| task.id.clone()).collect();
+        Ok(changed_task(&stored.tasks, &read_suite(tasks_dir, &ids, intake)?))
+    };
+    let compared = Client::default().read_with(&draft.bundles, &options, compare);
+    Ok(compared
+        .unwrap_or_else(|problem| Some(format!("a source, which can't be read now ({problem}),"))))
+}
+
+/// The first thing that `now` asks for and that `stored` did not. The seed and the cap may differ.
+pub(crate) fn changed_request(stored: &RunSpec, now: &RunSpec) -> Option<String> {
+    let images = |spec: &RunSpec| {
+        let by_task = spec
+            .tasks
+            .iter()
+            .map(|task| (task.id.clone(), task.image.clone().or(spec.image.clone())));
+        by_task.collect::<BTreeMap<_, _>>()
+    };
+    let settings = [
+        ("the command that started it", stored.purpose != now.purpose),
+        ("the model", stored.agent.model != now.agent.model),
+        ("the agent", stored.agent != now.agent),
+        ("the provider or its script", stored.provider != now.provider),
+        ("the judge", stored.judge != now.judge),
+        ("the image", images(stored) != images(now)),
+        ("--trials", stored.rounds != now.rounds),
+        ("--until-decided", stored.until_decided != now.until_decided),
+        ("--margin", stored.margin != now.margin),
+        ("a limit on its trials", stored.limits != now.limits),
+    ];
+    changed_skill(&stored.arms, &now.arms)
+        .or_else(|| changed_task(&stored.tasks, &now.tasks))
+        .or_else(|| first(settings))
+}
+
+/// The first thing about this machine's worker that is not as the run's was.
+pub(crate) fn changed_equipment(stored: &Meta, now: &Meta, runs_agent: bool) -> Option<String> {
+    first([
+        ("the sandbox", stored.sandbox != now.sandbox),
+        ("the agent's executable", runs_agent && stored.agent_hash != now.agent_hash),
+        ("the provider's address", runs_agent && stored.base_url != now.base_url),
+        ("the judge's address", stored.judge_base_url != now.judge_base_url),
+    ])
+}
+
+pub(crate) fn first<const N: usize>(aspects: [(&str, bool); N]) -> Option<String> {
+    aspects.into_iter().find_map(|(aspect, differs)| differs.then(|| aspect.to_owned()))
+}
+
+fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
+    let by_id = |arms: &[Arm]| arms.iter().map(|arm| (arm.id.clone(), arm.clone())).collect();
+    changed("skill", &by_id(stored), &by_id(now))
+}
+
+/// The run itself added each task's image and required tests.
+fn changed_task(stored: &[Task], now: &[Task]) -> Option<String> {
+    let as_read = |task: &Task| {
+        let mut task = Task { image: None, ..task.clone() };
+        task.tests.iter_mut().for_each(|tests| tests.required.clear());
+        (task.id.clone(), task)
+    };
+    changed("task", &stored.iter().map(as_read).collect(), &now.iter().map(as_read).collect())
+}
+
+fn changed<T: PartialEq>(
+    noun: &str,
+    stored: &BTreeMap<String, T>,
+    now: &BTreeMap<String, T>,
+) -> Option<String> {
+    match stored.keys().eq(now.keys()) {
+        true => {
+            stored.keys().find(|id| stored[*id] != now[*id]).map(|id| format!("the {noun} `{id}`"))
+        }
+        false => Some(format!("the list of {noun}s")),
+    }
+}

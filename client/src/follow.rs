@@ -1,0 +1,306 @@
+//! Starts a run and takes its results, from a coordinator in this process or across a network.
+
+use std::{collections::HashSet, path::Path, pin::pin};
+
+use anyhow::{anyhow, bail};
+use skilltrial_bundle::BlobStore;
+use skilltrial_coordinator::stored_blobs;
+use skilltrial_domain::{Ending, Progress, RunSpec, TrialId, TrialResult, Usd};
+use skilltrial_proto::{
+    BlobTransfer, Link, explain, from_document, is_transient, to_document,
+    v1::{
+        CancelRequest, ResumeRequest, StatusRequest, SubmitRequest, WatchRequest,
+        watch_response::Update,
+    },
+};
+use tokio::time::sleep;
+use tonic::{Code, Status};
+
+use crate::{
+    Client, Error, Event, assets,
+    embedded::Embedded,
+    remote::RECONNECT_PAUSE,
+    run_folder::cancel_is_asked,
+    setup::{Setup, Venue},
+};
+
+/// What to do before following a run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Opening {
+    /// Submit a run whose results matter only to this process.
+    Check,
+    Submit,
+    /// Start it again, with a new cap if there is one.
+    Resume(Option<Usd>),
+    /// Start nothing.
+    Collect,
+}
+
+/// Takes a run's results, from the first, as they are committed.
+pub(crate) trait Sink: Send {
+    /// `blobs` holds the result's files.
+    fn take(&mut self, result: TrialResult, blobs: &BlobStore) -> anyhow::Result<()>;
+
+    /// Every result that `progress` counts has been taken.
+    fn reach(&mut self, _progress: &Progress) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+impl Sink for Vec<TrialResult> {
+    fn take(&mut self, result: TrialResult, _: &BlobStore) -> anyhow::Result<()> {
+        self.push(result);
+        Ok(())
+    }
+}
+
+struct Follower<'a> {
+    client: &'a Client,
+    link: Link,
+    blobs: BlobTransfer,
+    run_id: &'a str,
+    sink: &'a mut dyn Sink,
+    is_embedded: bool,
+    taken: HashSet<TrialId>,
+    last: Option<Progress>,
+    is_cut_off: bool,
+}
+
+impl Client {
+    /// Follows `spec` to its end, with its state in `data_dir`. A run on a cluster may be left
+    /// earlier, and its progress then has no ending.
+    ///
+    /// Whatever happens, no sandbox of this process is left when this returns.
+    pub(crate) async fn execute(
+        &self,
+        setup: &Setup,
+        spec: &RunSpec,
+        data_dir: &Path,
+        opening: Opening,
+        sink: &mut dyn Sink,
+    ) -> anyhow::Result<Progress> {
+        let store =
+            if opening == Opening::Check { setup.bundles.clone() } else { stored_blobs(data_dir)? };
+        let follower = |link: Link, is_embedded| Follower {
+            client: self,
+            blobs: BlobTransfer::new(store, link.clone()),
+            run_id: &spec.id,
+            taken: HashSet::new(),
+            last: None,
+            is_cut_off: false,
+            link,
+            sink,
+            is_embedded,
+        };
+        match &setup.venue {
+            Venue::Here(equipment) => {
+                let cluster =
+                    Embedded::start(data_dir, equipment.worker.clone(), setup.bundles.clone())
+                        .await?;
+                let mut follower = follower(cluster.link.clone(), true);
+                let stop = async {
+                    self.interrupted.run_until_cancelled(cancel_is_asked(data_dir)).await;
+                };
+                let followed = tokio::select! {
+                    biased;
+                    reason = cluster.failure() => Err(anyhow!(reason)),
+                    followed = follower.see_through(spec, opening, stop) => followed,
+                };
+                cluster.stop().await.and(followed)
+            }
+            Venue::Cluster(options) if opening == Opening::Check => {
+                let mut follower = follower(options.coordinator.link()?, false);
+                follower.see_through(spec, opening, self.interrupted.cancelled()).await
+            }
+            Venue::Cluster(options) => {
+                let mut follower = follower(options.coordinator.link()?, false);
+                let follow = async {
+                    follower.open(spec, opening).await?;
+                    follower.watch(options.detach || opening == Opening::Collect).await
+                };
+                let followed = self.interrupted.run_until_cancelled(follow).await;
+                followed.or(follower.last.map(Ok)).ok_or(anyhow!("it was interrupted"))?
+            }
+        }
+    }
+
+    /// Runs `spec` for its results alone, on the same kind of worker as the set-up's own run.
+    pub(crate) async fn check(
+        &self,
+        setup: &Setup,
+        spec: &RunSpec,
+    ) -> Result<(Vec<TrialResult>, Progress), Error> {
+        let RunSpec { image, sandbox, agent_hash, max_running, .. } = setup.spec.clone();
+        let id = match setup.venue {
+            Venue::Here(_) => setup.spec.id.clone(),
+            Venue::Cluster(_) => format!("check-{:016x}", rand::random::<u64>()),
+        };
+        let spec = RunSpec { id, image, sandbox, agent_hash, max_running, ..spec.clone() };
+        let (data_dir, mut results) = (assets::scratch()?, Vec::new());
+        let progress =
+            self.execute(setup, &spec, data_dir.path(), Opening::Check, &mut results).await?;
+        results.sort_by_key(|result| result.trial);
+        Ok((results, progress))
+    }
+
+    /// As [`Self::check`], for a free run that must be complete.
+    pub(crate) async fn try_out(
+        &self,
+        setup: &Setup,
+        spec: &RunSpec,
+        title: &str,
+    ) -> Result<Vec<TrialResult>, Error> {
+        self.tell(Event::Stage { title, scripted: true });
+        match self.check(setup, spec).await? {
+            (results, Progress { ending: Some(Ending::Complete), .. }) => Ok(results),
+            (_, Progress { ending: Some(Ending::Aborted(reason)), .. }) => {
+                Err(anyhow!(reason).into())
+            }
+            _ => Err(Error::Interrupted),
+        }
+    }
+}
+
+impl Follower<'_> {
+    /// Follows the run to its end, and cancels it once `stop` is ready.
+    async fn see_through(
+        &mut self,
+        spec: &RunSpec,
+        opening: Opening,
+        stop: impl Future<Output = ()>,
+    ) -> anyhow::Result<Progress> {
+        self.open(spec, opening).await?;
+        let link = self.link.clone();
+        let mut watch = pin!(self.watch(false));
+        tokio::select! {
+            progress = &mut watch => return progress,
+            () = stop => {}
+        }
+        cancel(&link, &spec.id).await.map_err(plain)?;
+        watch.await
+    }
+
+    /// Each call in it can be repeated without harm.
+    async fn open(&mut self, spec: &RunSpec, opening: Opening) -> anyhow::Result<()> {
+        while let Err(status) = self.try_open(spec, opening).await {
+            self.wait_out(status).await?;
+        }
+        Ok(())
+    }
+
+    async fn try_open(&self, spec: &RunSpec, opening: Opening) -> Result<(), Status> {
+        let (mut runs, run_id) = (self.link.runs(), spec.id.clone());
+        let is_known = match runs.status(StatusRequest { run_id: run_id.clone() }).await {
+            Ok(_) => true,
+            Err(status) if status.code() == Code::NotFound && opening != Opening::Collect => false,
+            Err(status) => return Err(status),
+        };
+        if !is_known || matches!(opening, Opening::Check | Opening::Submit) {
+            let digest = self.blobs.local().put(to_document(spec).as_bytes());
+            let digest = digest.map_err(|error| Status::data_loss(error.to_string()))?;
+            self.blobs
+                .upload(&spec.bundles().into_iter().chain([&digest]).collect::<Vec<_>>())
+                .await?;
+            runs.submit(SubmitRequest { spec: digest.to_string() }).await?;
+        }
+        if let Opening::Resume(cap) = opening {
+            runs.resume(ResumeRequest { run_id, max_spend: cap.map(|cap| cap.0) }).await?;
+        }
+        Ok(())
+    }
+
+    /// With `once`, it returns as soon as it has caught up.
+    async fn watch(&mut self, once: bool) -> anyhow::Result<Progress> {
+        loop {
+            match self.try_watch(once).await.map_err(anyhow::Error::downcast) {
+                Ok(progress) => return Ok(progress),
+                Err(Ok(status)) => self.wait_out(status).await?,
+                Err(Err(other)) => return Err(other),
+            }
+        }
+    }
+
+    async fn try_watch(&mut self, once: bool) -> anyhow::Result<Progress> {
+        let request = WatchRequest {
+            run_id: self.run_id.to_owned(),
+            skip_results: self.taken.len() as u64,
+            revision: self.last.as_ref().map(|progress| progress.revision),
+        };
+        let mut updates = self.link.runs().watch(request).await?.into_inner();
+        if std::mem::take(&mut self.is_cut_off) {
+            self.client.note("the coordinator is back");
+        }
+        let mut obstacle = None;
+        while let Some(message) = updates.message().await? {
+            match message.update {
+                Some(Update::Result(result)) => self.take(from_document(result)?).await?,
+                Some(Update::Progress(progress)) => {
+                    let mut progress: Progress = from_document(progress)?;
+                    if self.is_embedded {
+                        self.give_up_on_own_worker(&mut progress, &mut obstacle).await?;
+                    }
+                    self.sink.reach(&progress)?;
+                    self.client.tell(Event::Progress(&progress));
+                    self.last = Some(progress.clone());
+                    if once || progress.ending.is_some() {
+                        return Ok(progress);
+                    }
+                }
+                None => {}
+            }
+        }
+        Err(Status::unavailable("it hung up").into())
+    }
+
+    async fn take(&mut self, result: TrialResult) -> anyhow::Result<()> {
+        for digest in result.evidence.files.digests() {
+            self.blobs.download(digest).await?;
+        }
+        if !self.taken.insert(result.trial) {
+            bail!(
+                "the coordinator's results have changed under us, as after a restore from backup"
+            );
+        }
+        self.sink.take(result, self.blobs.local())
+    }
+
+    /// No other worker will come, so a run that ours can't serve ends, with the reason.
+    async fn give_up_on_own_worker(
+        &self,
+        progress: &mut Progress,
+        obstacle: &mut Option<String>,
+    ) -> Result<(), Status> {
+        if let Some(waiting) =
+            progress.waiting.take().filter(|it| it.workers > 0 && progress.running == 0)
+        {
+            *obstacle = Some(waiting.reason);
+            cancel(&self.link, self.run_id).await?;
+        }
+        if progress.ending == Some(Ending::Cancelled) && obstacle.is_some() {
+            progress.ending = obstacle.take().map(Ending::Aborted);
+        }
+        Ok(())
+    }
+
+    async fn wait_out(&mut self, status: Status) -> anyhow::Result<()> {
+        if !is_transient(&status) {
+            return Err(plain(status));
+        }
+        if !std::mem::replace(&mut self.is_cut_off, true) && !self.is_embedded {
+            self.client.note(format!(
+                "the coordinator is out of reach, and is tried again: {}",
+                explain(&status)
+            ));
+        }
+        sleep(RECONNECT_PAUSE).await;
+        Ok(())
+    }
+}
+
+async fn cancel(link: &Link, run_id: &str) -> Result<(), Status> {
+    link.runs().cancel(CancelRequest { run_id: run_id.to_owned() }).await.map(drop)
+}
+
+fn plain(status: Status) -> anyhow::Error {
+    anyhow!(explain(&status))
+}

@@ -1,0 +1,289 @@
+//! The coordinator and the worker as processes of their own.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use etcetera::BaseStrategy;
+use secrecy::SecretString;
+use skilltrial_bundle::{BlobStore, FolderLock, digest_of, private_folder};
+use skilltrial_coordinator::{Access, Coordinator, Listener, Settings, Tls};
+use skilltrial_domain::{AgentKind, Problem};
+use skilltrial_proto::{KEEPALIVE, Link, explain, is_transient, v1::HeartbeatRequest};
+use skilltrial_worker::WorkerConfig;
+
+use crate::{
+    Client, Error, KubernetesSettings, Remote, SandboxKind,
+    cache::cache_folder,
+    default_image,
+    equipment::find_claude,
+    judge, provider,
+    remote::{CLIENT_TOKEN, RECONNECT_PAUSE, WORKER_TOKEN},
+    run_folder::write_atomically,
+    variable,
+};
+
+/// The settings of a coordinator. Its tokens come from the environment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CoordinatorOptions {
+    /// A host and port.
+    pub listen: String,
+    /// Where it keeps runs. Unset: in the user's data folder.
+    pub data_dir: Option<PathBuf>,
+    /// The PEM files of its certificate chain and key.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    /// How long a worker may be silent before another takes its trials.
+    pub lease_ttl: Duration,
+}
+
+impl Default for CoordinatorOptions {
+    fn default() -> Self {
+        let lease_ttl = Settings::default().lease_ttl;
+        Self { listen: "127.0.0.1:7420".to_owned(), data_dir: None, tls: None, lease_ttl }
+    }
+}
+
+/// The settings of a worker. Its providers' keys come from the environment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WorkerOptions {
+    /// Its coordinator.
+    pub coordinator: Remote,
+    /// Its name in results. Unset: the machine's.
+    pub name: Option<String>,
+    /// How many jobs it runs at once.
+    pub slots: usize,
+    /// Where they run.
+    pub sandbox: SandboxKind,
+    /// For the Kubernetes sandbox.
+    pub kubernetes: KubernetesSettings,
+    /// The image of runs that name none. Unset: on Docker, the default sandbox.
+    pub image: Option<String>,
+    /// Claude Code's executable or package folder. Unset: the one on `PATH`, if there is one.
+    pub agent_bin: Option<PathBuf>,
+    /// The address that goes with its Anthropic key.
+    pub base_url: Option<String>,
+    /// Where it keeps its cache and undelivered results. Unset: in the user's cache folder.
+    pub data_dir: Option<PathBuf>,
+    /// The size to which it trims its cache.
+    pub cache_bytes: u64,
+}
+
+impl From<Remote> for WorkerOptions {
+    fn from(coordinator: Remote) -> Self {
+        Self {
+            coordinator,
+            name: None,
+            slots: 3,
+            sandbox: SandboxKind::default(),
+            kubernetes: KubernetesSettings::default(),
+            image: None,
+            agent_bin: None,
+            base_url: None,
+            data_dir: None,
+            cache_bytes: 10 << 30,
+        }
+    }
+}
+
+/// A numbered folder that one worker has to itself. A worker that restarts finds it again.
+pub(crate) struct WorkerFolder {
+    pub cache: BlobStore,
+    pub outbox: PathBuf,
+    /// Made up once, to mark the sandboxes of whoever holds the folder.
+    mark: String,
+    _lock: FolderLock,
+}
+
+impl WorkerFolder {
+    /// Under which the workers of each coordinator have their folders, unless they are given others.
+    pub fn usual_root() -> Option<PathBuf> {
+        Some(cache_folder()?.join("workers"))
+    }
+
+    /// `None` while a worker holds it.
+    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        private_folder(path)?;
+        let Some(lock) = FolderLock::try_take(&path.join("worker.lock"))? else { return Ok(None) };
+        let mark_file = path.join("mark");
+        if !mark_file.exists() {
+            write_atomically(&mark_file, &format!("{:032x}", rand::random::<u128>()))?;
+        }
+        let (cache, mark) =
+            (BlobStore::durable(&path.join("blobs"))?, fs::read_to_string(mark_file)?);
+        Ok(Some(Self { cache, outbox: path.join("outbox"), mark, _lock: lock }))
+    }
+
+    fn first_free(options: &WorkerOptions) -> Result<(u32, Self), Problem> {
+        let usual = || {
+            Some(Self::usual_root()?.join(digest_of(options.coordinator.url.as_bytes()).short()))
+        };
+        let root = options.data_dir.clone().or_else(usual).ok_or_else(no_home)?;
+        let mut number = 1;
+        loop {
+            match Self::try_take(&root.join(number.to_string())) {
+                Ok(Some(folder)) => return Ok((number, folder)),
+                Ok(None) => number += 1,
+                Err(error) => return Err(Problem::unwritable(&root, error)),
+            }
+        }
+    }
+}
+
+impl Client {
+    /// Serves clients and workers until it is interrupted.
+    pub async fn coordinate(&self, options: &CoordinatorOptions) -> Result<(), Error> {
+        let mut settings = Settings::default();
+        (settings.access, settings.lease_ttl) = (access()?, options.lease_ttl);
+        let tls = options.tls.clone().map(|(cert, key)| Tls { cert, key });
+        let listener = Listener::bind(&options.listen, tls.as_ref(), &settings.access)?;
+        if settings.access.is_open() {
+            tracing::warn!("{CLIENT_TOKEN} is not set, so any user of this machine can run trials");
+        }
+        let usual = || {
+            Some(etcetera::choose_base_strategy().ok()?.data_dir().join("skilltrial/coordinator"))
+        };
+        let data_dir = options.data_dir.clone().or_else(usual).ok_or_else(no_home)?;
+        let coordinator = Coordinator::open_with(&data_dir, settings).map_err(|error| {
+            Problem::new(format!("{error:#}"), "mend that, or choose another --data-dir")
+        })?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        tracing::info!(
+            "listening on {scheme}://{}, with runs in {}",
+            listener.address,
+            data_dir.display()
+        );
+        let served = self.interrupted.run_until_cancelled(coordinator.serve(listener)).await;
+        coordinator.close().await;
+        Ok(served.unwrap_or(Ok(()))?)
+    }
+
+    /// Works for a coordinator until it is interrupted and has drained.
+    pub async fn work(&self, options: &WorkerOptions) -> Result<(), Error> {
+        let link = options.coordinator.link()?;
+        let (number, folder) = WorkerFolder::first_free(options)?;
+        let host = crate::host_name();
+        let name = options.name.clone().unwrap_or(if number == 1 {
+            host.clone()
+        } else {
+            format!("{host}-{number}")
+        });
+        let mut config = match self.equip_worker(name, options).await {
+            Err(Error::Interrupted) => return Ok(()),
+            equipped => equipped?,
+        };
+        // A copy of the folder on another machine must not claim this one's sandboxes.
+        config.owner =
+            digest_of(format!("{host} {}", folder.mark).as_bytes()).as_str()[..32].to_owned();
+        (config.outbox, config.cache_bytes) =
+            (Some(folder.outbox.clone()), Some(options.cache_bytes));
+        config.drain = self.interrupted.clone();
+        let Some(admitted) =
+            self.interrupted.run_until_cancelled(be_admitted(&options.coordinator, &link)).await
+        else {
+            return Ok(());
+        };
+        admitted?;
+        let platform = config.platform();
+        tracing::info!(
+            "worker {} has {} {} slots, agents {:?} and providers {:?}",
+            config.name,
+            config.slots,
+            platform.sandbox,
+            platform.agents.keys(),
+            platform.providers.keys(),
+        );
+        skilltrial_worker::serve(
+            config,
+            link,
+            folder.cache.clone(),
+            self.interrupted_again.clone(),
+        )
+        .await;
+        Ok(())
+    }
+
+    async fn equip_worker(
+        &self,
+        name: String,
+        options: &WorkerOptions,
+    ) -> Result<WorkerConfig, Error> {
+        let mut providers = judge::chat_endpoints()?;
+        match provider::anthropic(options.base_url.as_deref())? {
+            Some(endpoint) => drop(providers.insert(provider::ANTHROPIC.to_owned(), endpoint)),
+            None if options.base_url.is_some() => return Err(provider::no_key().into()),
+            None => {}
+        }
+        let claude = match find_claude(options.agent_bin.as_deref(), options.sandbox) {
+            Err(problem) if options.agent_bin.is_none() => {
+                self.note(format!("{problem}, so this worker does not offer Claude Code"));
+                None
+            }
+            found => Some(found?),
+        };
+        let (backend, docker) = self.connect(options.sandbox, &options.kubernetes).await?;
+        let mut config = WorkerConfig::new(name, options.slots, backend);
+        config.providers = providers;
+        config
+            .agents
+            .extend(claude.map(|program| (AgentKind::ClaudeCode.name().to_owned(), program)));
+        config.default_image.clone_from(&options.image);
+        if let Some(docker) = docker {
+            let image = options.image.clone().unwrap_or_else(default_image);
+            match self.get_image(&docker, &image).await {
+                Ok(_) => config.default_image = Some(image),
+                Err(Error::Input(problem)) if options.image.is_none() => {
+                    self.note(format!(
+                        "{problem}; so this worker serves only runs that name their image"
+                    ));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(config)
+    }
+}
+
+/// A worker may start before its coordinator, but one with the wrong token should not linger.
+async fn be_admitted(remote: &Remote, link: &Link) -> Result<(), Problem> {
+    let mut last_complaint = String::new();
+    loop {
+        let complaint = match tokio::time::timeout(
+            KEEPALIVE,
+            link.jobs().heartbeat(HeartbeatRequest::default()),
+        )
+        .await
+        {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(status)) if !is_transient(&status) => {
+                return Err(remote.problem(&status, WORKER_TOKEN));
+            }
+            Ok(Err(status)) => explain(&status),
+            Err(_) => "it does not answer".to_owned(),
+        };
+        if complaint != last_complaint {
+            tracing::warn!("waiting for the coordinator at {}: {complaint}", remote.url);
+        }
+        last_complaint = complaint;
+        tokio::time::sleep(RECONNECT_PAUSE).await;
+    }
+}
+
+fn access() -> Result<Access, Problem> {
+    let token = |name| variable(name).map(SecretString::from);
+    match (token(CLIENT_TOKEN), token(WORKER_TOKEN)) {
+        (Some(client), worker) => Ok(Access::by_tokens(&client, worker.as_ref())),
+        (None, None) => Ok(Access::default()),
+        (None, Some(_)) => Err(Problem::new(
+            format!("{WORKER_TOKEN} is set, and {CLIENT_TOKEN} is not"),
+            "set both, or clients would need no token",
+        )),
+    }
+}
+
+fn no_home() -> Problem {
+    Problem::new("this user has no home folder to keep data in", "name a folder with --data-dir")
+}

@@ -1,0 +1,161 @@
+//! `status` and `cancel`, for a run's folder or a coordinator.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, Problem, Progress, RunStatus, Usd};
+use skilltrial_proto::v1::CancelRequest;
+
+use crate::{
+    Client, Error, Event, Remote,
+    remote::CLIENT_TOKEN,
+    resume::{coordinator_of, read_meta},
+    run_folder::{CANCEL, META, PROGRESS, RunFolder, STATE},
+};
+
+const POLL: Duration = Duration::from_millis(250);
+
+/// Who knows how a run stands.
+enum Keeper {
+    Folder(PathBuf),
+    Coordinator(Remote, String),
+}
+
+impl Keeper {
+    /// `run` is a folder, or a run's id.
+    fn of(run: &Path, named: Option<&Remote>) -> Result<Self, Problem> {
+        let in_results = Path::new("results").join(run);
+        let folder = match named {
+            _ if run.join(META).exists() => run,
+            Some(remote) => {
+                return Ok(Self::Coordinator(remote.clone(), run.to_string_lossy().into_owned()));
+            }
+            None if in_results.join(META).exists() => &in_results,
+            None => run,
+        };
+        let meta = read_meta(folder)?;
+        Ok(match coordinator_of(folder, &meta, named)? {
+            Some(remote) => Self::Coordinator(remote, meta.run_id),
+            None => Self::Folder(folder.to_owned()),
+        })
+    }
+
+    async fn status(&self) -> Result<ClusterStatus, Problem> {
+        match self {
+            Self::Folder(folder) => Ok(listing(vec![folder_status(folder)?])),
+            Self::Coordinator(remote, run_id) => Some(remote.status(Some(run_id)).await?)
+                .filter(|it| !it.runs.is_empty())
+                .ok_or_else(|| remote.lacks(run_id)),
+        }
+    }
+}
+
+impl Client {
+    /// How one run stands. With none named: every run of the coordinator, or else those in `results/`.
+    pub async fn status(
+        &self,
+        run: Option<&Path>,
+        coordinator: Option<&Remote>,
+    ) -> Result<ClusterStatus, Error> {
+        Ok(match (run, coordinator) {
+            (Some(run), _) => Keeper::of(run, coordinator)?.status().await?,
+            (None, Some(remote)) => remote.status(None).await?,
+            (None, None) => {
+                let mut folders: Vec<_> = fs::read_dir("results")
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|it| it.path())
+                    .collect();
+                folders.sort();
+                listing(folders.iter().filter_map(|folder| folder_status(folder).ok()).collect())
+            }
+        })
+    }
+
+    /// Tells the listener of a run's progress until it ends, or this client is interrupted.
+    pub async fn watch(
+        &self,
+        run: &Path,
+        coordinator: Option<&Remote>,
+    ) -> Result<ClusterStatus, Error> {
+        self.wait_for_end(&Keeper::of(run, coordinator)?, "watching").await
+    }
+
+    /// Stops a run, and returns once its workers have reported what they spent.
+    pub async fn cancel(
+        &self,
+        run: &Path,
+        coordinator: Option<&Remote>,
+    ) -> Result<ClusterStatus, Error> {
+        let keeper = Keeper::of(run, coordinator)?;
+        if keeper.status().await?.runs[0].progress.ending.is_none() {
+            match &keeper {
+                Keeper::Folder(folder) => {
+                    let mark = folder.join(STATE).join(CANCEL);
+                    let marked = fs::File::create_new(&mark)
+                        .map(drop)
+                        .or_else(|error| mark.exists().then_some(()).ok_or(error));
+                    marked.map_err(|error| Problem::unwritable(&mark, error))?;
+                }
+                Keeper::Coordinator(remote, run_id) => {
+                    let cancelled = remote
+                        .link()?
+                        .runs()
+                        .cancel(CancelRequest { run_id: run_id.clone() })
+                        .await;
+                    cancelled.map_err(|status| remote.problem(&status, CLIENT_TOKEN))?;
+                }
+            }
+        }
+        self.wait_for_end(&keeper, "cancelling").await
+    }
+
+    async fn wait_for_end(&self, keeper: &Keeper, title: &str) -> Result<ClusterStatus, Error> {
+        let mut status = keeper.status().await?;
+        self.tell(Event::Stage { title, scripted: false });
+        while status.runs[0].progress.ending.is_none() {
+            self.tell(Event::Progress(&status.runs[0].progress));
+            let next = async {
+                tokio::time::sleep(POLL).await;
+                keeper.status().await
+            };
+            match self.interrupted.run_until_cancelled(next).await {
+                Some(Ok(next)) => status = next,
+                Some(Err(problem)) => self.note(problem.cause),
+                None => break,
+            }
+        }
+        Ok(status)
+    }
+}
+
+fn listing(runs: Vec<RunStatus>) -> ClusterStatus {
+    ClusterStatus { format_version: FORMAT_VERSION, runs, workers: Vec::new() }
+}
+
+/// As the last client to write to the folder saw it.
+fn folder_status(folder: &Path) -> Result<RunStatus, Problem> {
+    let (is_in_use, meta) = (RunFolder::is_in_use(folder), read_meta(folder)?);
+    let last =
+        fs::read(folder.join(PROGRESS)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let mut progress: Progress = last.unwrap_or_else(|| Progress {
+        total: meta.trials_planned,
+        finished: meta.trials_finished,
+        spent: Usd::from_dollars(meta.spent_usd.unwrap_or(0.0)),
+        unpriced: meta.spent_usd.is_none() && meta.ending.is_some(),
+        scripted: meta.scripted,
+        ending: meta.ending.clone(),
+        ..Progress::default()
+    });
+    if is_in_use {
+        progress.ending = None;
+    } else if progress.ending.is_none() && meta.coordinator.is_none() {
+        (progress.running, progress.ending) =
+            (0, Some(Ending::Aborted("its process ended early".to_owned())));
+    }
+    Ok(RunStatus { id: meta.run_id, spec: meta.spec_hash, progress })
+}

@@ -1,0 +1,134 @@
+//! What a fault means for its trial, and for the whole run.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use skilltrial_domain::{Ending, Fault, FaultKind, Outcome, Purpose, TrialResult, Usd};
+
+use super::Schedule;
+
+/// After this many faults, the last is the trial's result. A resume gives it as many again.
+const MAX_FAULTS: usize = 3;
+
+/// The wait before a first retry. Each further one waits four times as long.
+pub(super) const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+
+/// Each of the provider's faults in a row doubles the pause of the whole run, up to this.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+/// After this many in a row, the run ends while most of its trials are still unspent.
+const MAX_PROVIDER_FAULTS: u32 = 15;
+
+/// What a trial's earlier attempts left.
+#[derive(Default)]
+pub(super) struct History {
+    pub attempts: u32,
+    pub faults: Vec<Fault>,
+    pub spent: Usd,
+}
+
+impl History {
+    pub fn add(&mut self, outcome: &Outcome, spent: Usd) {
+        self.spent += spent;
+        // With these two, nothing is wrong with the trial, so it uses up none of its tries.
+        if let Outcome::Fault(fault) = outcome
+            && !matches!(fault.kind, FaultKind::Refused | FaultKind::UsageWindow)
+        {
+            self.faults.push(fault.clone());
+        }
+    }
+}
+
+/// The attempts that the provider has failed since a trial was last graded.
+#[derive(Default)]
+pub(super) struct Outage {
+    faults: u32,
+    tasks: BTreeSet<u32>,
+    /// One task's faults may be its own, and must not stop the others.
+    tasks_needed: usize,
+}
+
+impl Outage {
+    pub fn among(tasks: usize) -> Self {
+        Self { tasks_needed: tasks.min(2), ..Self::default() }
+    }
+
+    /// Counts a fault, and returns how long the run should pause.
+    fn add(&mut self, task: u32) -> Duration {
+        self.tasks.insert(task);
+        let doublings = self.faults.min(if self.is_general() { MAX_PROVIDER_FAULTS } else { 2 });
+        self.faults += 1;
+        (FIRST_BACKOFF * 2u32.pow(doublings)).min(LONGEST_BACKOFF)
+    }
+
+    fn is_general(&self) -> bool {
+        self.tasks.len() >= self.tasks_needed
+    }
+}
+
+impl Schedule {
+    /// The wait before the trial is tried again, or `None` if this attempt is its result.
+    pub(super) fn next_try(
+        &mut self,
+        record: &TrialResult,
+        history: &History,
+        now: Duration,
+    ) -> Option<Duration> {
+        let evidence = &record.evidence;
+        // The trial stands, since its evidence can be graded again, but the next would fare no better.
+        if let Some(fault) =
+            evidence.grading.judge_failure.as_ref().filter(|fault| fault.kind == FaultKind::Refused)
+        {
+            self.stop(Ending::Aborted(format!("the judge is refused: {fault}")));
+        }
+        self.pace.adjust(
+            evidence.agent.throttled && !self.purpose.uses_stored_evidence(),
+            self.leases.len() + 1,
+        );
+        let fault = match &evidence.outcome {
+            Outcome::Passed | Outcome::Failed => {
+                self.outage = Outage::among(self.outage.tasks_needed);
+                return None;
+            }
+            Outcome::Unfinished => return Some(Duration::ZERO),
+            Outcome::Fault(fault) => fault,
+        };
+        // A stored trial that can't be graded again is carried over, with whatever fault it had.
+        if self.purpose.uses_stored_evidence()
+            && !evidence.can_be_regraded()
+            && fault.kind != FaultKind::Worker
+        {
+            return None;
+        }
+        let asked_for = Duration::from_secs(fault.retry_after_sec.unwrap_or(0));
+        match fault.kind {
+            FaultKind::Refused => {
+                self.stop(Ending::Aborted(fault.message.clone()));
+                return Some(Duration::ZERO);
+            }
+            FaultKind::UsageWindow => {
+                self.pace.hold(now, asked_for.max(FIRST_BACKOFF), "the usage window is spent");
+                return Some(Duration::ZERO);
+            }
+            FaultKind::Throttled | FaultKind::Provider => {
+                let pause = self.outage.add(record.trial.task);
+                self.pace.hold(now, pause.max(asked_for), &fault.message);
+                if self.outage.is_general() && self.outage.faults >= MAX_PROVIDER_FAULTS {
+                    let count = self.outage.faults;
+                    let reason = format!("{count} attempts in a row met a fault; last, {fault}");
+                    self.stop(Ending::Aborted(reason));
+                }
+            }
+            // Running the agent again would buy it another chance.
+            FaultKind::Ungraded => return None,
+            // What loads is the very thing that a rehearsal is there to find out.
+            FaultKind::SkillNotLoaded | FaultKind::UncleanBaseline
+                if self.purpose == Purpose::Rehearse =>
+            {
+                return None;
+            }
+            _ => {}
+        }
+        let earlier = (history.faults.len() % MAX_FAULTS).checked_sub(1)?;
+        Some(FIRST_BACKOFF * 4u32.pow(earlier as u32))
+    }
+}

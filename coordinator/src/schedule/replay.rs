@@ -1,0 +1,75 @@
+//! Rebuilds a schedule from the attempts that the store remembers.
+
+use std::time::Duration;
+
+use skilltrial_domain::{TrialId, TrialResult};
+
+use super::{Lease, Purse, Schedule, WorkerId, faults::History};
+
+/// An attempt as it was last committed.
+pub(crate) struct Past {
+    pub trial: TrialId,
+    pub number: u32,
+    pub worker: WorkerId,
+    pub purse: Purse,
+    /// `None` while it is leased.
+    pub record: Option<TrialResult>,
+    pub is_result: bool,
+    pub is_lost: bool,
+}
+
+impl Schedule {
+    /// Takes the run's attempts in the order that they were leased. Each open lease gets a whole
+    /// new term, since its worker had nobody to renew it with.
+    pub fn replay<E>(
+        &mut self,
+        attempts: impl Iterator<Item = Result<Past, E>>,
+        now: Duration,
+    ) -> Result<(), E> {
+        for attempt in attempts {
+            self.replay_one(attempt?, now);
+        }
+        self.drop_unwanted_retries();
+        Ok(())
+    }
+
+    fn replay_one(&mut self, past: Past, now: Duration) {
+        let Past { trial, number, worker, mut purse, record, is_result, is_lost } = past;
+        let mut history = History { attempts: number, ..self.take_out(trial) };
+        self.budget.reopen(purse);
+        let Some(record) = record else {
+            self.leases
+                .insert(trial, Lease { worker, expires: now + self.lease_ttl, purse, history });
+            return;
+        };
+        // The first store format has an attempt's spend only in its record.
+        if !is_lost {
+            let cost = self.take_in_cost(&record.evidence);
+            self.budget.report(&mut purse, cost);
+        }
+        self.budget.close(purse, !is_lost);
+        if is_lost {
+            self.lost.insert((trial, number), (worker, purse));
+        }
+        if is_result {
+            self.finish(&record);
+        } else {
+            history.add(&record.evidence.outcome, purse.spent);
+            self.retries.insert((Duration::ZERO, trial), history);
+        }
+    }
+
+    /// Takes a trial from wherever it waits.
+    fn take_out(&mut self, trial: TrialId) -> History {
+        if let Some(history) = self.retries.remove(&(Duration::ZERO, trial)) {
+            return history;
+        }
+        while let Some(passed_over) = self.advance().filter(|next| *next != trial) {
+            // Its arm was decided with a fault, which has since been taken back.
+            if self.wants(passed_over.arm) {
+                self.retries.insert((Duration::ZERO, passed_over), History::default());
+            }
+        }
+        History::default()
+    }
+}

@@ -1,0 +1,119 @@
+//! What workers ask for, and which run gets the next free slot.
+
+use skilltrial_domain::{Evidence, Grant, Offer, Usd};
+use skilltrial_proto::v1::{self, Attempt, LeaseOrder, LeaseReport, LeaseResponse};
+use tokio::sync::oneshot;
+
+use super::State;
+use crate::{
+    schedule::{Holder, WorkerId},
+    store::Change,
+};
+
+impl State {
+    pub fn hear_from(&mut self, worker: &WorkerId, offer: Option<Offer>) {
+        self.fleet.hear_from(worker, offer, self.now);
+    }
+
+    pub fn wait_for_job(&mut self, worker: WorkerId, offer: oneshot::Sender<LeaseResponse>) {
+        self.waiting.push_back((worker, offer));
+    }
+
+    pub fn renew(&mut self, worker: &WorkerId, report: LeaseReport) -> LeaseOrder {
+        let attempt = report.attempt.unwrap_or_default();
+        let holder = Holder { worker, trial: attempt.trial(), attempt: attempt.number };
+        let run = self.runs.get_mut(&attempt.run_id);
+        let Some(renewal) =
+            run.and_then(|run| run.schedule.renew(holder, Usd(report.spent), self.now))
+        else {
+            return LeaseOrder { stop: true, grant: v1::Grant::encode(Grant::NoMore) };
+        };
+        self.uncommitted.extend(renewal.purse.map(|purse| Change::Spent { attempt, purse }));
+        LeaseOrder { stop: !renewal.go_on, grant: v1::Grant::encode(renewal.grant) }
+    }
+
+    /// Returns whether the lease was still this worker's.
+    pub fn complete(&mut self, worker: &WorkerId, attempt: &Attempt, evidence: &Evidence) -> bool {
+        let holder = Holder { worker, trial: attempt.trial(), attempt: attempt.number };
+        let Some(run) = self.runs.get_mut(&attempt.run_id) else { return false };
+        if let Some(settled) = run.schedule.complete(holder, evidence, self.now) {
+            self.fleet.note_outcome(worker, &evidence.outcome, self.now);
+            self.record(&attempt.run_id, settled);
+            return true;
+        }
+        if let Some(purse) = run.schedule.account_for_lost(holder, evidence) {
+            self.uncommitted.push(Change::Spent { attempt: attempt.clone(), purse });
+        }
+        false
+    }
+
+    pub(super) fn lease_to_waiting(
+        &mut self,
+    ) -> Vec<(oneshot::Sender<LeaseResponse>, LeaseResponse)> {
+        let (mut offers, mut passed_over) = (Vec::new(), Vec::new());
+        let mut wanting = self.runs_that_want_a_slot();
+        while !wanting.is_empty()
+            && let Some((worker, offer)) = self.waiting.pop_front()
+        {
+            if offer.is_closed() {
+                continue;
+            }
+            match wanting.iter().find_map(|run_id| self.lease(run_id, &worker)) {
+                Some(lease) => {
+                    offers.push((offer, lease));
+                    wanting = self.runs_that_want_a_slot();
+                }
+                None => passed_over.push((worker, offer)),
+            }
+        }
+        passed_over.into_iter().rev().for_each(|waiter| self.waiting.push_front(waiter));
+        offers
+    }
+
+    /// The run with the fewest slots comes first, so that long trials can't crowd out short ones.
+    fn runs_that_want_a_slot(&mut self) -> Vec<String> {
+        let mut wanting = Vec::new();
+        for (run_id, run) in &mut self.runs {
+            if run.schedule.is_ready(self.now) || run.has_lapsed_lease {
+                wanting.push((run.schedule.running(), run.last_turn, run_id.clone()));
+            }
+        }
+        wanting.sort();
+        wanting.into_iter().map(|(.., run_id)| run_id).collect()
+    }
+
+    fn lease(&mut self, run_id: &str, worker: &WorkerId) -> Option<LeaseResponse> {
+        let (run, member) = (self.runs.get(run_id)?, self.fleet.get(worker)?);
+        if !run.fits(member.offer.as_ref()) {
+            return None;
+        }
+        // A broken worker fails at once, and would use up every trial's attempts in seconds.
+        let defers = member.is_suspect()
+            && self
+                .fleet
+                .iter()
+                .any(|(_, other)| !other.is_suspect() && run.fits(other.offer.as_ref()));
+        if defers && member.is_resting(self.now) {
+            return None;
+        }
+        // A lapsed lease is left alone until another can take it: its worker may yet deliver.
+        if run.has_lapsed_lease && self.fleet.may_take_over(member, self.now) {
+            self.expire_leases(run_id);
+        }
+
+        let (run, member) = (self.runs.get_mut(run_id)?, self.fleet.get(worker)?);
+        let (trial, number, purse) = run.schedule.lease(worker, !defers, self.now)?;
+        run.pin_platform(member.offer.as_ref());
+        self.leases_given += 1;
+        run.last_turn = self.leases_given;
+        let attempt = Attempt::new(run_id, trial, number);
+        let worker = worker.clone();
+        self.uncommitted.push(Change::Leased { attempt: attempt.clone(), worker, purse });
+        Some(LeaseResponse {
+            attempt: Some(attempt),
+            spec: run.spec.to_string(),
+            grant: v1::Grant::encode(run.schedule.grant_of(purse)),
+            traceparent: run.traces.lease(trial),
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! Every live run's schedule, joined to the store and to the workers that wait for a job.
+//!
+//! Invariant: all that a restart needs is committed before anyone is told of it.
+
+mod dispatch;
+mod fleet;
+mod requests;
+mod run;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
+
+use anyhow::Context;
+use fleet::Fleet;
+use run::Run;
+use skilltrial_domain::{Digest, Ending, Progress, RunSpec};
+use skilltrial_proto::v1::LeaseResponse;
+use tokio::sync::oneshot;
+
+use crate::{
+    metrics::{Load, Metrics},
+    now_ms,
+    schedule::{Settled, WorkerId},
+    store::{Change, Store, StoredRun},
+};
+
+/// Finds a run's spec by its digest.
+pub(crate) type ReadSpec = Box<dyn Fn(&Digest) -> anyhow::Result<RunSpec> + Send>;
+
+pub(crate) struct State {
+    store: Store,
+    read_spec: ReadSpec,
+    runs: BTreeMap<String, Run>,
+    fleet: Fleet,
+    waiting: VecDeque<(WorkerId, oneshot::Sender<LeaseResponse>)>,
+    uncommitted: Vec<Change>,
+    metrics: Metrics,
+    lease_ttl: Duration,
+    leases_given: u64,
+    now: Duration,
+}
+
+impl State {
+    /// Takes up every run that had not ended.
+    pub fn open(store: Store, read_spec: ReadSpec, lease_ttl: Duration) -> anyhow::Result<Self> {
+        let mut state = Self {
+            store,
+            read_spec,
+            runs: BTreeMap::new(),
+            fleet: Fleet::new(lease_ttl),
+            waiting: VecDeque::new(),
+            uncommitted: Vec::new(),
+            metrics: Metrics::new(),
+            lease_ttl,
+            leases_given: 0,
+            now: Duration::ZERO,
+        };
+        for stored in state.store.unended_runs()? {
+            let run_id = stored.id.clone();
+            let spec = (state.read_spec)(&stored.spec);
+            spec.and_then(|spec| state.load(stored, &spec))
+                .with_context(|| format!("run `{run_id}` cannot be read"))?;
+        }
+        Ok(state)
+    }
+
+    pub fn advance_clock(&mut self, by: Duration) {
+        self.now += by;
+    }
+
+    /// Looks at all that changes with time alone.
+    pub fn tick(&mut self) {
+        self.waiting.retain(|(_, offer)| !offer.is_closed());
+        self.fleet.forget_the_silent(self.now);
+        let (mut load, mut ending) = (Load::default(), Vec::new());
+        for (run_id, run) in &mut self.runs {
+            run.has_lapsed_lease = run.schedule.has_lapsed_lease(self.now);
+            run.look_for_workers(&self.fleet);
+            let Progress { total, finished, running, pause, .. } = run.schedule.progress();
+            load.running += running;
+            if run.schedule.is_winding_down() {
+                // No worker will come for these, and the run can't end while they are out.
+                ending.extend(run.has_lapsed_lease.then(|| run_id.clone()));
+            } else if pause.is_none() {
+                load.queued += (total - finished - running).min(run.schedule.room());
+            }
+        }
+        ending.iter().for_each(|run_id| self.expire_leases(run_id));
+        for (_, member) in self.fleet.iter() {
+            load.workers += 1;
+            load.slots += member.offer.as_ref().map_or(0, |offer| u64::from(offer.slots));
+        }
+        self.metrics.record_load(&load);
+    }
+
+    /// Starts no more trials of any run, and lets those that are running finish.
+    pub fn stop_all(&mut self, reason: &str) {
+        let stop = |run: &mut Run| run.schedule.stop(Ending::Aborted(reason.to_owned()));
+        self.runs.values_mut().for_each(stop);
+    }
+
+    /// Ends every run at once. Only for a caller that knows all their workers to be gone.
+    pub fn abandon_all(&mut self) {
+        for run_id in self.runs.keys().cloned().collect::<Vec<_>>() {
+            let abandoned = self.runs.get_mut(&run_id).map(|run| run.schedule.abandon(self.now));
+            abandoned.into_iter().flatten().for_each(|settled| self.record(&run_id, settled));
+        }
+    }
+
+    /// Hands out jobs, stores all that has changed, and only then tells workers and watchers.
+    pub fn commit(&mut self) -> anyhow::Result<()> {
+        let offers = self.lease_to_waiting();
+        let mut news = Vec::new();
+        for (run_id, run) in &mut self.runs {
+            let progress = run.progress();
+            if let Some(standing) = run.take_new_standing(&progress) {
+                self.uncommitted.push(Change::Standing { run_id: run_id.clone(), standing });
+            }
+            if progress.ending.is_some() {
+                let progress = Box::new(progress.clone());
+                self.uncommitted.push(Change::Ended { run_id: run_id.clone(), progress });
+            }
+            news.push(progress);
+        }
+        self.store.commit(&std::mem::take(&mut self.uncommitted))?;
+
+        for (offer, lease) in offers {
+            // If the worker has just left, its lease lapses like any other.
+            let _ = offer.send(lease);
+        }
+        let mut news = news.into_iter();
+        self.runs.retain(|run_id, run| {
+            let progress = news.next().unwrap_or_default();
+            let ending = progress.ending.clone();
+            run.publish(progress);
+            ending
+                .inspect(|ending| tracing::info!("run {run_id:?} has ended: {ending:?}"))
+                .is_none()
+        });
+        Ok(())
+    }
+
+    fn load(&mut self, stored: StoredRun, spec: &RunSpec) -> anyhow::Result<()> {
+        let run_id = stored.id.clone();
+        let run = Run::load(&self.store, stored, spec, self.lease_ttl, self.now)?;
+        let Progress { finished, total, .. } = run.progress();
+        tracing::info!("run {run_id:?} is going on, at {finished} of {total} trials");
+        self.runs.insert(run_id, run);
+        Ok(())
+    }
+
+    fn expire_leases(&mut self, run_id: &str) {
+        let Some(run) = self.runs.get_mut(run_id) else { return };
+        run.has_lapsed_lease = false;
+        for settled in run.schedule.expire(self.now) {
+            tracing::info!(
+                "a lease of run {run_id:?} is taken from worker {}",
+                settled.record.worker
+            );
+            self.record(run_id, settled);
+        }
+    }
+
+    fn record(&mut self, run_id: &str, mut settled: Settled) {
+        settled.record.finished_ms = now_ms();
+        if let Some(run) = self.runs.get_mut(run_id) {
+            let held_for = run.traces.settle(&mut settled);
+            self.metrics.record_attempt(&settled, run.traces.facts(), held_for);
+        }
+        let settled = Box::new(settled);
+        self.uncommitted.push(Change::Settled { run_id: run_id.to_owned(), settled });
+    }
+}

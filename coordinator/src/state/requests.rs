@@ -1,0 +1,142 @@
+//! What clients ask for.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use skilltrial_domain::{
+    ClusterStatus, Digest, FORMAT_VERSION, Progress, Purpose, RunSpec, RunStatus, Usd, WorkerStatus,
+};
+use tokio::sync::watch;
+use tonic::Status;
+
+use super::State;
+use crate::{
+    now_ms,
+    store::{Change, Standing, StoredRun},
+};
+
+/// How many ended runs a status lists.
+const LATEST_RUNS: u32 = 20;
+
+/// A check's client has read its results long before this.
+const CHECKS_KEPT: Duration = Duration::from_secs(3600);
+
+impl State {
+    pub fn submit(&mut self, spec: &RunSpec, digest: Digest) -> Result<(), Status> {
+        match self.store.run(&spec.id).map_err(failed)? {
+            Some(known) if known.spec == digest => return Ok(()),
+            Some(_) => {
+                return Err(Status::already_exists(format!("another run is called `{}`", spec.id)));
+            }
+            None => {}
+        }
+        let is_check = !matches!(spec.purpose, Purpose::Measure | Purpose::Regrade);
+        let submitted = Change::Submitted { run_id: spec.id.clone(), spec: digest, is_check };
+        self.start(spec, &[submitted])
+    }
+
+    pub fn resume(&mut self, run_id: &str, cap: Option<Usd>) -> Result<(), Status> {
+        if let Some(run) = self.runs.get_mut(run_id) {
+            cap.into_iter().for_each(|cap| run.schedule.set_cap(cap));
+            return Ok(());
+        }
+        let StoredRun { id, spec, standing, .. } = self.stored(run_id)?;
+        let standing = Standing { stopping: None, cap: cap.or(standing.cap), ..standing };
+        let spec = (self.read_spec)(&spec).map_err(failed)?;
+        self.start(
+            &spec,
+            &[Change::Standing { run_id: id.clone(), standing }, Change::Reopened { run_id: id }],
+        )
+    }
+
+    /// A run starts from what the store holds, exactly as it does after a restart. The changes
+    /// concern no live run, so they need not wait for the batch.
+    fn start(&mut self, spec: &RunSpec, changes: &[Change]) -> Result<(), Status> {
+        self.store.commit(changes).map_err(failed)?;
+        self.load(self.stored(&spec.id)?, spec).map_err(failed)
+    }
+
+    pub fn watch(&self, run_id: &str) -> Result<watch::Receiver<Progress>, Status> {
+        match self.runs.get(run_id) {
+            Some(run) => Ok(run.watchers.subscribe()),
+            None => Ok(watch::channel(status_of(self.stored(run_id)?)?.progress).1),
+        }
+    }
+
+    /// `count` result documents, after the first `skip`, as that revision of the run numbers them.
+    pub fn results(
+        &self,
+        run_id: &str,
+        revision: u32,
+        skip: u64,
+        count: u64,
+    ) -> Result<Vec<String>, Status> {
+        if self.stored(run_id)?.revision != revision {
+            return Err(Status::failed_precondition("another client has resumed the run"));
+        }
+        self.store.results(run_id, skip, count).map_err(failed)
+    }
+
+    pub fn cancel(&mut self, run_id: &str) -> Result<(), Status> {
+        if let Some(run) = self.runs.get_mut(run_id) {
+            run.schedule.cancel();
+        }
+        self.watch(run_id).map(drop)
+    }
+
+    pub fn status(&self, only: Option<&str>) -> Result<ClusterStatus, Status> {
+        let live = self.runs.iter().filter(|(id, _)| only.is_none_or(|only| only == *id));
+        let mut runs: Vec<_> = live
+            .map(|(id, run)| RunStatus {
+                id: id.clone(),
+                spec: Some(run.spec.clone()),
+                progress: run.progress(),
+            })
+            .collect();
+        let ended = match only {
+            Some(_) if !runs.is_empty() => Vec::new(),
+            Some(run_id) => vec![self.stored(run_id)?],
+            None => self.store.latest_ended_runs(LATEST_RUNS).map_err(failed)?,
+        };
+        for run in ended {
+            runs.push(status_of(run)?);
+        }
+
+        let mut running = BTreeMap::<_, u32>::new();
+        for worker in self.runs.values().flat_map(|run| run.schedule.holders()) {
+            *running.entry(worker).or_default() += 1;
+        }
+        let workers = self.fleet.iter().map(|(worker, member)| WorkerStatus {
+            name: worker.name.clone(),
+            running: running.get(worker).copied().unwrap_or(0),
+            offer: member.offer.clone().unwrap_or_default(),
+        });
+        Ok(ClusterStatus { format_version: FORMAT_VERSION, runs, workers: workers.collect() })
+    }
+
+    /// Forgets old checks, and the runs that ended more than `age` ago. Returns how many.
+    pub fn remove_old_runs(&mut self, age: Option<Duration>) -> Result<u64, Status> {
+        let ago =
+            |age: Duration| now_ms().saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX));
+        let checks = ago(age.unwrap_or(CHECKS_KEPT).min(CHECKS_KEPT));
+        let old = self.store.runs_ended_before(checks, age.map_or(0, ago)).map_err(failed)?;
+        let changes: Vec<_> =
+            old.into_iter().map(|run| Change::Removed { run_id: run.id }).collect();
+        self.store.commit(&changes).map_err(failed)?;
+        Ok(changes.len() as u64)
+    }
+
+    fn stored(&self, run_id: &str) -> Result<StoredRun, Status> {
+        let run = self.store.run(run_id).map_err(failed)?;
+        run.ok_or_else(|| Status::not_found(format!("there is no run `{run_id}`")))
+    }
+}
+
+/// Of a run that is not going on.
+fn status_of(run: StoredRun) -> Result<RunStatus, Status> {
+    let progress = run.ended.ok_or_else(|| failed(format!("run `{}` is damaged", run.id)))?;
+    Ok(RunStatus { id: run.id, spec: Some(run.spec), progress })
+}
+
+fn failed(error: impl std::fmt::Display) -> Status {
+    Status::data_loss(format!("the coordinator's store failed: {error:#}"))
+}

@@ -1,0 +1,137 @@
+//! One run that is going on: its schedule, the workers that fit it, and its watchers.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use skilltrial_domain::{Digest, Needs, Offer, Platform, Progress, RunSpec, Waiting};
+use tokio::sync::watch;
+
+use super::fleet::Fleet;
+use crate::{
+    schedule::Schedule,
+    store::{Standing, Store, StoredRun},
+    traces::RunTraces,
+};
+
+/// How many different lacks a waiting run names.
+const REASONS_SHOWN: usize = 5;
+
+pub(super) struct Run {
+    pub spec: Digest,
+    pub schedule: Schedule,
+    pub traces: RunTraces,
+    pub watchers: watch::Sender<Progress>,
+    pub revision: u32,
+    /// When it was last given a slot, counted in leases.
+    pub last_turn: u64,
+    /// Whether a lease had lapsed at the last tick.
+    pub has_lapsed_lease: bool,
+    needs: Needs,
+    platform: Option<Platform>,
+    waiting: Option<Waiting>,
+    committed: Standing,
+}
+
+impl Run {
+    pub fn load(
+        store: &Store,
+        stored: StoredRun,
+        spec: &RunSpec,
+        lease_ttl: Duration,
+        now: Duration,
+    ) -> anyhow::Result<Self> {
+        let mut schedule = Schedule::new(spec, lease_ttl);
+        let Standing { stopping, cap, platform } = stored.standing.clone();
+        cap.into_iter().for_each(|cap| schedule.set_cap(cap));
+        stopping.into_iter().for_each(|ending| schedule.stop(ending));
+        store.attempts(&stored.id, |attempts| schedule.replay(attempts, now))?;
+        let run = Self {
+            traces: RunTraces::new(spec, &stored),
+            spec: stored.spec,
+            watchers: watch::Sender::default(),
+            revision: stored.revision,
+            last_turn: 0,
+            has_lapsed_lease: false,
+            needs: Needs::of(spec),
+            waiting: None,
+            committed: stored.standing,
+            schedule,
+            platform,
+        };
+        run.publish(run.progress());
+        Ok(run)
+    }
+
+    /// What the run would use of a worker, or why that worker can't serve it.
+    fn fit(&self, offer: &Offer) -> Result<Platform, String> {
+        let platform = self.needs.take_from(&offer.platform)?;
+        if let Some(aspect) = self.platform.as_ref().and_then(|pinned| pinned.difference(&platform))
+        {
+            return Err(format!("differs from the run's first worker in the {aspect}"));
+        }
+        offer.unavailable.clone().map_or(Ok(platform), Err)
+    }
+
+    pub fn fits(&self, offer: Option<&Offer>) -> bool {
+        offer.is_none_or(|offer| self.fit(offer).is_ok())
+    }
+
+    /// A run measures one agent on one kind of sandbox, so its first worker decides which.
+    pub fn pin_platform(&mut self, offer: Option<&Offer>) {
+        if self.platform.is_none() {
+            self.platform = offer.and_then(|offer| self.fit(offer).ok());
+        }
+        self.waiting = None;
+    }
+
+    pub fn look_for_workers(&mut self, fleet: &Fleet) {
+        let Progress { total, finished, running, .. } = self.schedule.progress();
+        let wants_worker = (total > finished + running || self.has_lapsed_lease)
+            && !self.schedule.is_winding_down();
+        let is_stuck = wants_worker && !fleet.iter().any(|(_, it)| self.fits(it.offer.as_ref()));
+        self.waiting = is_stuck.then(|| self.why_nobody_fits(fleet));
+    }
+
+    fn why_nobody_fits(&self, fleet: &Fleet) -> Waiting {
+        let mut by_lack = BTreeMap::<_, Vec<_>>::new();
+        for (worker, member) in fleet.iter() {
+            if let Some(Err(lack)) = member.offer.as_ref().map(|offer| self.fit(offer)) {
+                by_lack.entry(lack).or_default().push(&worker.name);
+            }
+        }
+        let describe = |(lack, names): (&String, &Vec<_>)| match names.len() {
+            1 => format!("worker {} {lack}", names[0]),
+            count => format!("worker {}, like {} more, {lack}", names[0], count - 1),
+        };
+        let reasons: Vec<_> = by_lack.iter().take(REASONS_SHOWN).map(describe).collect();
+        let reason =
+            if reasons.is_empty() { "none is connected".into() } else { reasons.join("; ") };
+        Waiting { workers: fleet.iter().count(), reason }
+    }
+
+    pub fn progress(&self) -> Progress {
+        let progress = self.schedule.progress();
+        Progress {
+            platform: self.platform.clone(),
+            revision: self.revision,
+            waiting: self.waiting.clone().filter(|_| progress.ending.is_none()),
+            ..progress
+        }
+    }
+
+    /// Its standing, if that has changed since this was last called.
+    pub fn take_new_standing(&mut self, progress: &Progress) -> Option<Standing> {
+        let standing = Standing {
+            stopping: self.schedule.stopping().cloned(),
+            cap: progress.cap,
+            platform: self.platform.clone(),
+        };
+        (standing != self.committed).then(|| {
+            self.committed = standing.clone();
+            standing
+        })
+    }
+
+    pub fn publish(&self, progress: Progress) {
+        self.watchers.send_if_modified(|seen| std::mem::replace(seen, progress) != *seen);
+    }
+}

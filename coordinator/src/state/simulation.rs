@@ -1,0 +1,360 @@
+//! Runs the real state and store through seeded fault schedules.
+//!
+//! Workers crash, freeze and are cut off. The coordinator crashes before and after its commits.
+//! Messages are lost, repeated and delivered late. `SKILLTRIAL_TEST_SCHEDULES` sets how many.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use skilltrial_domain::{
+    Evidence, Fault, FaultKind, Grant, Outcome, TrialId, TrialResult, Usage, Usd,
+};
+use skilltrial_proto::v1::{self, Attempt, LeaseOrder, LeaseReport};
+
+use super::{
+    tests::{RUN, STEP, open, reopen, spec},
+    *,
+};
+
+const USUAL_SCHEDULES: u64 = 300;
+
+/// The step at which the faults stop, and the one by which the run must be complete.
+const CALM: u32 = 120;
+const LAST_STEP: u32 = 3000;
+
+/// Of one model request.
+const PRICE: u64 = 10;
+
+#[derive(Clone)]
+enum Message {
+    Lease { call: u32 },
+    Heartbeat(Vec<LeaseReport>),
+    Complete(Attempt, Box<Evidence>),
+    Leased { call: u32, lease: LeaseResponse },
+    Orders(Vec<(Attempt, LeaseOrder)>),
+    Taken(Attempt),
+}
+
+struct Job {
+    attempt: Attempt,
+    grant: Grant,
+    spent: u64,
+    requests_left: u32,
+    outcome: Option<Outcome>,
+}
+
+#[derive(Default)]
+struct Worker {
+    id: WorkerId,
+    jobs: Vec<Job>,
+    /// The call for a job that it waits on, by the step at which it was made.
+    asking: Option<u32>,
+    cut_off_until: u32,
+    frozen_until: u32,
+}
+
+struct World {
+    random: ChaCha8Rng,
+    spec: RunSpec,
+    state: State,
+    step: u32,
+    slots: usize,
+    workers: Vec<Worker>,
+    /// Each message with its step of arrival, and the worker that it is from or for.
+    network: Vec<(u32, WorkerId, Message)>,
+    waiting: Vec<(WorkerId, u32, oneshot::Receiver<LeaseResponse>)>,
+    really_spent: u64,
+    acknowledged: BTreeMap<TrialId, u32>,
+    started: BTreeSet<TrialId>,
+    /// What a client that follows the run has, and of which revision.
+    results: (u32, Vec<TrialResult>),
+    tally: Tally,
+}
+
+/// Shows that the schedules reach the cases that they are there for.
+#[derive(Debug, Default)]
+struct Tally {
+    restarts_with_leases: u64,
+    refused_results: u64,
+    resumes: u64,
+}
+
+impl World {
+    fn new(seed: u64, tally: Tally) -> Self {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let shape =
+            spec(random.random_range(2..5), random.random_range(1..4), random.random_range(1..5));
+        let max_spend = random.random_bool(0.3).then(|| Usd(random.random_range(1..600)));
+        let spec = RunSpec { seed, max_spend, ..shape };
+        let worker = |number: u32| Worker {
+            id: WorkerId { name: number.to_string(), key: String::new() },
+            ..Worker::default()
+        };
+        Self {
+            state: open(std::slice::from_ref(&spec)),
+            workers: (0..random.random_range(1..5)).map(worker).collect(),
+            slots: random.random_range(1..4),
+            step: 0,
+            network: Vec::new(),
+            waiting: Vec::new(),
+            really_spent: 0,
+            acknowledged: BTreeMap::new(),
+            started: BTreeSet::new(),
+            results: (0, Vec::new()),
+            random,
+            spec,
+            tally,
+        }
+    }
+
+    fn befalls(&mut self, chance: f64) -> bool {
+        self.step < CALM && self.random.random_bool(chance)
+    }
+
+    fn send(&mut self, worker: &WorkerId, message: Message) {
+        let copies = if self.befalls(0.05) { 0 } else { 1 + u32::from(self.befalls(0.1)) };
+        for _ in 0..copies {
+            let delay = if self.befalls(0.08) { self.random.random_range(2..30) } else { 1 };
+            self.network.push((self.step + delay, worker.clone(), message.clone()));
+        }
+    }
+
+    fn run_worker(&mut self, worker: &mut Worker) {
+        if self.befalls(0.01) {
+            let id = WorkerId { key: self.step.to_string(), ..worker.id.clone() };
+            *worker = Worker { id, ..Worker::default() };
+        } else if self.befalls(0.01) {
+            worker.cut_off_until = self.step + self.random.random_range(1..40);
+        } else if self.befalls(0.01) {
+            worker.frozen_until = self.step + self.random.random_range(1..40);
+        }
+        if self.step < worker.frozen_until {
+            return;
+        }
+        let mut outgoing = Vec::new();
+        for job in &mut worker.jobs {
+            self.work_on(job);
+            outgoing.extend(job.outcome.clone().map(|outcome| {
+                let usage = Usage { priced: Usd(job.spent), ..Usage::default() };
+                Message::Complete(
+                    job.attempt.clone(),
+                    Box::new(Evidence { outcome, usage, ..Evidence::default() }),
+                )
+            }));
+        }
+        let report =
+            |job: &Job| LeaseReport { attempt: Some(job.attempt.clone()), spent: job.spent };
+        outgoing.push(Message::Heartbeat(worker.jobs.iter().map(report).collect()));
+        if worker.jobs.len() < self.slots && worker.asking.is_none_or(|since| since + 6 < self.step)
+        {
+            worker.asking = Some(self.step);
+            outgoing.push(Message::Lease { call: self.step });
+        }
+        if self.step >= worker.cut_off_until {
+            outgoing.into_iter().for_each(|message| self.send(&worker.id, message));
+        }
+    }
+
+    fn work_on(&mut self, job: &mut Job) {
+        match job.grant {
+            _ if job.outcome.is_some() => {}
+            _ if job.requests_left == 0 => {
+                let fault = Outcome::Fault(Fault::new(FaultKind::Sandbox, "it broke"));
+                job.outcome = Some(if self.befalls(0.1) { fault } else { Outcome::Passed });
+            }
+            Grant::NoMore => job.outcome = Some(Outcome::Unfinished),
+            Grant::UpTo(granted) if job.spent >= granted.0 => {}
+            _ => {
+                job.requests_left -= 1;
+                job.spent += PRICE;
+                self.really_spent += PRICE;
+            }
+        }
+    }
+
+    fn deliver_to_worker(&mut self, id: &WorkerId, message: Message) {
+        let (step, requests_left) = (self.step, self.random.random_range(0..5));
+        let is_there =
+            |it: &&mut Worker| it.id == *id && step >= it.cut_off_until.max(it.frozen_until);
+        let Some(worker) = self.workers.iter_mut().find(is_there) else { return };
+        match message {
+            Message::Leased { call, lease }
+                if worker.asking.take_if(|it| *it == call).is_some() =>
+            {
+                let (attempt, grant) = (lease.attempt.unwrap(), v1::Grant::decode(lease.grant));
+                worker.jobs.push(Job { attempt, grant, spent: 0, requests_left, outcome: None });
+            }
+            Message::Orders(orders) => {
+                for (attempt, order) in orders {
+                    for job in worker.jobs.iter_mut().filter(|job| job.attempt == attempt) {
+                        job.grant = v1::Grant::decode(order.grant);
+                        job.outcome =
+                            job.outcome.take().or(order.stop.then_some(Outcome::Unfinished));
+                    }
+                }
+            }
+            Message::Taken(attempt) => worker.jobs.retain(|job| job.attempt != attempt),
+            _ => {}
+        }
+    }
+
+    /// One batch, as the coordinator's thread runs it.
+    fn run_coordinator(mut self) -> Self {
+        self.state.advance_clock(STEP);
+        self.state.tick();
+        let (step, mut answers, mut accepted) = (self.step, Vec::new(), Vec::new());
+        self.waiting.retain(|(_, call, _)| step < call + 6);
+        for (_, worker, message) in
+            self.network.extract_if(.., |it| it.0 <= step).collect::<Vec<_>>()
+        {
+            match message {
+                Message::Lease { call } => {
+                    let (offer, offered) = oneshot::channel();
+                    self.state.hear_from(&worker, None);
+                    self.state.wait_for_job(worker.clone(), offer);
+                    self.waiting.push((worker, call, offered));
+                }
+                Message::Heartbeat(reports) => {
+                    self.state.hear_from(&worker, None);
+                    let renew = |it: LeaseReport| {
+                        (it.attempt.clone().unwrap(), self.state.renew(&worker, it))
+                    };
+                    answers.push((
+                        worker.clone(),
+                        Message::Orders(reports.into_iter().map(renew).collect()),
+                    ));
+                }
+                Message::Complete(attempt, evidence) => {
+                    match self.state.complete(&worker, &attempt, &evidence) {
+                        true => accepted
+                            .extend((evidence.outcome == Outcome::Passed).then(|| attempt.clone())),
+                        false => self.tally.refused_results += 1,
+                    }
+                    answers.push((worker, Message::Taken(attempt)));
+                }
+                answer => self.deliver_to_worker(&worker, answer),
+            }
+        }
+        if self.befalls(0.005) {
+            self.state.cancel(RUN).unwrap();
+        }
+        if self.befalls(0.02) {
+            return self.restart();
+        }
+
+        self.state.commit().unwrap();
+        for attempt in accepted {
+            let earlier = self.acknowledged.insert(attempt.trial(), attempt.number);
+            assert_eq!(earlier, None, "a trial was accepted twice");
+        }
+        for (worker, call, offered) in &mut self.waiting {
+            if let Ok(lease) = offered.try_recv() {
+                self.started.insert(lease.attempt.as_ref().unwrap().trial());
+                answers.push((worker.clone(), Message::Leased { call: *call, lease }));
+            }
+        }
+        if self.befalls(0.02) {
+            let figures = |it: Progress| {
+                (it.total, it.finished, it.running, it.spent, it.lost, it.cap, it.ending)
+            };
+            let before = figures(self.progress());
+            let world = self.restart();
+            assert_eq!(figures(world.progress()), before, "a restart changed the run");
+            return world;
+        }
+        answers.into_iter().for_each(|(worker, answer)| self.send(&worker, answer));
+        self
+    }
+
+    fn restart(mut self) -> Self {
+        self.tally.restarts_with_leases += u64::from(self.progress().running > 0);
+        Self { state: reopen(self.state), waiting: Vec::new(), ..self }
+    }
+
+    fn progress(&self) -> Progress {
+        self.state.watch(RUN).unwrap().borrow().clone()
+    }
+
+    fn follow(&mut self) -> Progress {
+        let progress = self.progress();
+        if self.results.0 != progress.revision {
+            self.results = (progress.revision, Vec::new());
+        }
+        let have = self.results.1.len() as u64;
+        let new = self.state.results(RUN, progress.revision, have, u32::MAX.into()).unwrap();
+        self.results.1.extend(new.iter().map(|result| serde_json::from_str(result).unwrap()));
+        assert_eq!(self.results.1.len() as u64, progress.finished);
+        progress
+    }
+
+    fn check_balance(&self) {
+        let finished: BTreeSet<_> = self.results.1.iter().map(|result| result.trial).collect();
+        assert_eq!(finished.len(), self.results.1.len(), "a trial has two results");
+        let spread = |trials: &BTreeSet<TrialId>| {
+            let counts = (0..self.spec.arms.len() as u32)
+                .map(|arm| trials.iter().filter(|it| it.arm == arm).count());
+            counts.clone().max().unwrap() - counts.min().unwrap()
+        };
+        assert!(spread(&self.started) <= 1, "a block was begun before the last was handed out");
+        let in_flight: BTreeSet<_> =
+            self.started.difference(&finished).map(|it| (it.round, it.task)).collect();
+        assert!(spread(&finished) <= in_flight.len() + spread(&self.started));
+    }
+
+    fn play(mut self) -> Tally {
+        let mut cap = self.spec.max_spend;
+        while self.step < LAST_STEP {
+            self.step += 1;
+            let mut workers = std::mem::take(&mut self.workers);
+            workers.iter_mut().for_each(|worker| self.run_worker(worker));
+            self.workers = workers;
+            self = self.run_coordinator();
+            let progress = self.follow();
+            self.check_balance();
+            let Some(ending) = &progress.ending else { continue };
+
+            let overshoot = PRICE * ((self.slots * self.workers.len()) as u64 + progress.lost);
+            assert!(
+                cap.is_none_or(|cap| self.really_spent <= cap.0 + overshoot),
+                "the cap did not hold"
+            );
+            assert!(progress.spent.0 <= self.really_spent, "money was counted twice");
+            assert!(
+                progress.lost > 0 || progress.spent.0 == self.really_spent,
+                "money was not counted"
+            );
+            if *ending == Ending::Complete
+                && self.results.1.iter().all(|it| it.evidence.outcome == Outcome::Passed)
+            {
+                let recorded =
+                    self.results.1.iter().map(|result| (result.trial, result.attempt)).collect();
+                assert_eq!(self.acknowledged, recorded, "an acknowledged result was lost");
+                assert_eq!(recorded.len() as u64, self.spec.trial_count());
+                return self.tally;
+            }
+            cap = cap.map(|cap| if *ending == Ending::BudgetSpent { cap + Usd(500) } else { cap });
+            self.state.resume(RUN, cap).unwrap();
+            self.tally.resumes += 1;
+        }
+        panic!("the run never ended: {:?}", self.progress());
+    }
+}
+
+#[test]
+fn every_trial_is_recorded_once_through_any_faults() {
+    let count = std::env::var("SKILLTRIAL_TEST_SCHEDULES")
+        .map_or(USUAL_SCHEDULES, |it| it.parse().unwrap());
+    let mut tally = Tally::default();
+    for seed in 0..count {
+        let played = std::panic::catch_unwind(|| World::new(seed, tally).play());
+        tally = played.unwrap_or_else(|_| panic!("with seed {seed}"));
+    }
+    println!("{count} schedules: {tally:?}");
+    assert!(
+        [tally.restarts_with_leases, tally.refused_results, tally.resumes]
+            .iter()
+            .all(|it| *it > count / 4),
+        "{tally:?}"
+    );
+}

@@ -1,0 +1,214 @@
+use std::path::Path;
+
+use skilltrial_bundle::digest_of;
+use skilltrial_domain::{
+    AgentKind, AgentSpec, Arm, Evidence, Fault, FaultKind, Offer, Outcome, Platform, Task,
+};
+use skilltrial_proto::v1::Attempt;
+
+use super::*;
+
+pub(super) const RUN: &str = "run";
+pub(super) const STEP: Duration = Duration::from_secs(1);
+const LEASE_TTL: Duration = Duration::from_secs(10);
+
+pub(super) fn spec(arms: usize, tasks: usize, rounds: u32) -> RunSpec {
+    let (arms, tasks) = (vec![Arm::default(); arms], vec![Task::default(); tasks]);
+    let agent = AgentSpec { kind: AgentKind::Oracle, ..AgentSpec::default() };
+    RunSpec {
+        id: RUN.to_owned(),
+        image: Some("image".into()),
+        agent,
+        arms,
+        tasks,
+        rounds,
+        ..RunSpec::default()
+    }
+}
+
+/// A coordinator with these runs submitted.
+pub(super) fn open(specs: &[RunSpec]) -> State {
+    let by_digest: BTreeMap<_, _> =
+        specs.iter().map(|it| (digest_of(it.id.as_bytes()), it.clone())).collect();
+    let read_spec = Box::new(move |digest: &Digest| Ok(by_digest[digest].clone()));
+    let mut state =
+        State::open(Store::open(Path::new(":memory:")).unwrap(), read_spec, LEASE_TTL).unwrap();
+    for spec in specs {
+        state.submit(spec, digest_of(spec.id.as_bytes())).unwrap();
+    }
+    state
+}
+
+/// As after a crash: only what was committed is left.
+pub(super) fn reopen(state: State) -> State {
+    State::open(state.store, state.read_spec, LEASE_TTL).unwrap()
+}
+
+struct Peer(WorkerId, Offer);
+
+fn peer(name: &str, sandbox: &str) -> Peer {
+    let platform = Platform { sandbox: sandbox.to_owned(), ..Platform::default() };
+    Peer(
+        WorkerId { name: name.to_owned(), key: String::new() },
+        Offer { platform, ..Offer::default() },
+    )
+}
+
+impl Peer {
+    fn ask(&self, state: &mut State) -> Option<Attempt> {
+        let (offer, mut offered) = oneshot::channel();
+        state.hear_from(&self.0, Some(self.1.clone()));
+        state.wait_for_job(self.0.clone(), offer);
+        state.commit().unwrap();
+        offered.try_recv().ok()?.attempt
+    }
+
+    fn deliver(&self, state: &mut State, attempt: &Attempt, outcome: Outcome) -> bool {
+        let accepted =
+            state.complete(&self.0, attempt, &Evidence { outcome, ..Evidence::default() });
+        state.commit().unwrap();
+        accepted
+    }
+}
+
+/// Lets time pass, in which only `in_touch` are heard from.
+fn wait(state: &mut State, seconds: u32, in_touch: &[&Peer]) {
+    for _ in 0..seconds {
+        state.advance_clock(STEP);
+        in_touch.iter().for_each(|peer| state.hear_from(&peer.0, Some(peer.1.clone())));
+        state.tick();
+        state.commit().unwrap();
+    }
+}
+
+fn progress(state: &State) -> Progress {
+    state.watch(RUN).unwrap().borrow().clone()
+}
+
+fn fault(kind: FaultKind) -> Outcome {
+    Outcome::Fault(Fault::new(kind, "why"))
+}
+
+#[test]
+fn a_run_of_long_trials_gets_no_more_slots_than_one_of_short_ones() {
+    let mut state = open(&[spec(2, 50, 1), RunSpec { id: "quick".into(), ..spec(2, 50, 1) }]);
+    let worker = peer("w", "docker");
+    let mut held: Vec<_> = (0..4).map(|_| worker.ask(&mut state).unwrap()).collect();
+    for _ in 0..20 {
+        let quick = held.iter().position(|attempt| attempt.run_id == "quick").unwrap();
+        worker.deliver(&mut state, &held.remove(quick), Outcome::Passed);
+        held.push(worker.ask(&mut state).unwrap());
+        assert_eq!(progress(&state).running, 2);
+    }
+}
+
+#[test]
+fn a_run_keeps_to_its_first_platform_and_says_what_it_waits_for() {
+    let mut state = open(&[spec(2, 5, 1)]);
+    let (first, other) = (peer("a", "docker"), peer("b", "process"));
+    wait(&mut state, 1, &[]);
+    assert_eq!(progress(&state).waiting.unwrap().reason, "none is connected");
+    let attempt = first.ask(&mut state).unwrap();
+    assert_eq!(progress(&state).waiting, None);
+    first.deliver(&mut state, &attempt, Outcome::Passed);
+
+    let mut state = reopen(state);
+    assert_eq!(other.ask(&mut state), None);
+    wait(&mut state, 1, &[&other]);
+    assert_eq!(
+        progress(&state).waiting.unwrap().reason,
+        "worker b differs from the run's first worker in the kind of sandbox"
+    );
+    assert!(first.ask(&mut state).is_some());
+}
+
+#[test]
+fn a_result_from_behind_a_partition_counts_until_another_worker_takes_over() {
+    let mut state = open(&[spec(1, 2, 1)]);
+    let (away, other) = (peer("away", "docker"), peer("other", "docker"));
+    let attempts = [away.ask(&mut state).unwrap(), away.ask(&mut state).unwrap()];
+    wait(&mut state, 100, &[]);
+    assert_eq!(other.ask(&mut state), None, "it has only just got through itself");
+    assert!(away.deliver(&mut state, &attempts[0], Outcome::Passed));
+
+    wait(&mut state, 6, &[&other]);
+    assert_eq!(other.ask(&mut state), None, "the retry is not due yet");
+    assert!(!away.deliver(&mut state, &attempts[1], Outcome::Passed));
+    wait(&mut state, 1, &[&other]);
+    assert_eq!(other.ask(&mut state), Some(Attempt { number: 2, ..attempts[1].clone() }));
+}
+
+#[test]
+fn a_broken_worker_uses_up_no_trial_while_a_sound_one_is_there() {
+    let mut state = open(&[spec(2, 20, 1)]);
+    let (broken, sound) = (peer("broken", "docker"), peer("sound", "docker"));
+    let (mut spoiled, mut passed) = (0, 0);
+    while progress(&state).ending.is_none() {
+        wait(&mut state, 1, &[&broken, &sound]);
+        while let Some(attempt) = broken.ask(&mut state) {
+            spoiled += u32::from(broken.deliver(&mut state, &attempt, fault(FaultKind::Sandbox)));
+        }
+        if let Some(attempt) = sound.ask(&mut state) {
+            passed += u32::from(sound.deliver(&mut state, &attempt, Outcome::Passed));
+        }
+    }
+    assert!(passed == 40 && (1..10).contains(&spoiled), "{passed} passed, {spoiled} spoiled");
+}
+
+#[test]
+fn a_cancel_outlives_a_restart_and_ends_without_its_lost_worker() {
+    let mut state = open(&[spec(2, 5, 1)]);
+    let worker = peer("w", "docker");
+    worker.ask(&mut state).unwrap();
+    state.cancel(RUN).unwrap();
+    state.commit().unwrap();
+    let mut state = reopen(state);
+    assert_eq!(peer("other", "docker").ask(&mut state), None);
+    wait(&mut state, 11, &[]);
+    assert!(matches!(progress(&state), Progress { ending: Some(Ending::Cancelled), lost: 1, .. }));
+}
+
+/// Delivers `outcome_of` each attempt until the run ends, and returns the attempts.
+fn finish(state: &mut State, outcome_of: impl Fn(&Attempt) -> Outcome) -> Vec<Attempt> {
+    let (worker, mut attempts) = (peer("w", "docker"), Vec::new());
+    while progress(state).ending.is_none() {
+        wait(state, 3, &[&worker]);
+        if let Some(attempt) = worker.ask(state) {
+            worker.deliver(state, &attempt, outcome_of(&attempt));
+            attempts.push(attempt);
+        }
+    }
+    attempts
+}
+
+#[test]
+fn a_resume_tries_faults_again_but_gives_no_agent_a_second_chance() {
+    let mut state = open(&[spec(1, 3, 1)]);
+    let first = [fault(FaultKind::Sandbox), fault(FaultKind::Ungraded), Outcome::Failed];
+    assert_eq!(finish(&mut state, |it| first[it.task as usize].clone()).len(), 5);
+    state.resume(RUN, None).unwrap();
+    assert!(state.results(RUN, 0, 0, 9).is_err(), "the old numbering is gone");
+    let again =
+        finish(
+            &mut state,
+            |it| if it.number < 6 { fault(FaultKind::Sandbox) } else { Outcome::Passed },
+        );
+    assert_eq!(
+        again.iter().map(|it| (it.task, it.number)).collect::<Vec<_>>(),
+        [(0, 4), (0, 5), (0, 6)]
+    );
+    assert_eq!(state.results(RUN, 1, 0, 9).unwrap().len(), 3);
+}
+
+#[test]
+fn an_arm_that_was_decided_stays_so_after_a_restart() {
+    let mut state = open(&[RunSpec { until_decided: true, margin: 0.05, ..spec(3, 12, 4) }]);
+    let outcome = |it: &Attempt| if it.arm == 1 { Outcome::Passed } else { Outcome::Failed };
+    let (worker, mut trials) = (peer("w", "docker"), [0; 3]);
+    while let Some(attempt) = worker.ask(&mut state) {
+        state = reopen(state);
+        assert!(worker.deliver(&mut state, &attempt, outcome(&attempt)));
+        trials[attempt.arm as usize] += 1;
+    }
+    assert_eq!((trials, progress(&state).ending), ([48, 12, 48], Some(Ending::Complete)));
+}

@@ -1,0 +1,148 @@
+//! Every write to the store.
+
+use rusqlite::{Params, Transaction, params};
+use skilltrial_domain::{Digest, Progress, TrialId, TrialResult, Usd};
+use skilltrial_proto::{to_document, v1::Attempt};
+
+use super::Standing;
+use crate::{
+    now_ms,
+    schedule::{Purse, Settled, WorkerId},
+};
+
+const THE_ATTEMPT: &str = "run = ?1 AND round = ?2 AND task = ?3 AND arm = ?4 AND number = ?5";
+
+/// Something to remember.
+pub(crate) enum Change {
+    Submitted {
+        run_id: String,
+        spec: Digest,
+        is_check: bool,
+    },
+    Standing {
+        run_id: String,
+        standing: Standing,
+    },
+    Leased {
+        attempt: Attempt,
+        worker: WorkerId,
+        purse: Purse,
+    },
+    /// Its worker has reported, so it is not lost, whatever it was.
+    Spent {
+        attempt: Attempt,
+        purse: Purse,
+    },
+    Settled {
+        run_id: String,
+        settled: Box<Settled>,
+    },
+    Ended {
+        run_id: String,
+        progress: Box<Progress>,
+    },
+    /// The run is to go on, and the faults among its results are results no longer.
+    Reopened {
+        run_id: String,
+    },
+    Removed {
+        run_id: String,
+    },
+}
+
+impl Change {
+    pub(super) fn apply(&self, store: &Transaction) -> rusqlite::Result<usize> {
+        match self {
+            Self::Submitted { run_id, spec, is_check } => execute(
+                store,
+                "INSERT INTO runs (id, spec, is_check, submitted_ms) VALUES (?, ?, ?, ?)",
+                params![run_id, spec.as_str(), is_check, now_ms()],
+            ),
+            Self::Standing { run_id, standing } => execute(
+                store,
+                "UPDATE runs SET standing = ? WHERE id = ?",
+                [&to_document(standing), run_id],
+            ),
+            Self::Leased {
+                attempt: Attempt { run_id, round, task, arm, number },
+                worker,
+                purse,
+            } => {
+                let (WorkerId { name, key }, granted) = (worker, amount(purse.granted));
+                execute(
+                    store,
+                    "INSERT INTO attempts (run, round, task, arm, number, worker, worker_key, granted)
+                     VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    params![run_id, round, task, arm, number, name, key, granted],
+                )
+            }
+            Self::Spent { attempt: Attempt { run_id, round, task, arm, number }, purse } => {
+                let (spent, granted) = (amount(purse.spent), amount(purse.granted));
+                execute(
+                    store,
+                    &format!(
+                        "UPDATE attempts SET spent = ?6, granted = ?7, is_lost = 0 WHERE {THE_ATTEMPT}"
+                    ),
+                    params![run_id, round, task, arm, number, spent, granted],
+                )
+            }
+            Self::Settled { run_id, settled } => {
+                let Settled { record, position, purse, is_lost } = &**settled;
+                let TrialResult { trial: TrialId { round, task, arm }, attempt, .. } = record;
+                let (record, spent) = (to_document(record), amount(purse.spent));
+                execute(
+                    store,
+                    &format!(
+                        "UPDATE attempts SET record = ?6, position = ?7, spent = ?8, is_lost = ?9
+                         WHERE {THE_ATTEMPT}"
+                    ),
+                    params![run_id, round, task, arm, attempt, record, position, spent, is_lost],
+                )
+            }
+            Self::Ended { run_id, progress } => execute(
+                store,
+                "UPDATE runs SET ended = ?, ended_ms = ? WHERE id = ?",
+                params![to_document(progress), now_ms(), run_id],
+            ),
+            Self::Reopened { run_id } => reopen(store, run_id),
+            Self::Removed { run_id } => {
+                execute(store, "DELETE FROM attempts WHERE run = ?", [run_id])?;
+                execute(store, "DELETE FROM runs WHERE id = ?", [run_id])
+            }
+        }
+    }
+}
+
+fn reopen(store: &Transaction, run_id: &str) -> rusqlite::Result<usize> {
+    // An ungraded trial stays: its agent has had its chance, and its evidence can be graded again.
+    let taken_back = execute(
+        store,
+        "UPDATE attempts SET position = NULL WHERE run = ? AND position IS NOT NULL
+         AND record ->> '$.evidence.outcome.fault.kind' != 'ungraded'",
+        [run_id],
+    )?;
+    if taken_back > 0 {
+        let mut query = store.prepare(
+            "SELECT rowid FROM attempts WHERE run = ? AND position IS NOT NULL ORDER BY position",
+        )?;
+        let kept: Vec<i64> =
+            query.query_map([run_id], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        for (position, row) in (1..).zip(kept) {
+            execute(store, "UPDATE attempts SET position = ? WHERE rowid = ?", [position, row])?;
+        }
+    }
+    execute(
+        store,
+        "UPDATE runs SET ended = NULL, revision = revision + ? WHERE id = ?",
+        params![taken_back > 0, run_id],
+    )
+}
+
+fn execute(store: &Transaction, statement: &str, values: impl Params) -> rusqlite::Result<usize> {
+    store.prepare_cached(statement)?.execute(values)
+}
+
+/// A number that SQLite refuses would let one worker's report stop the coordinator.
+fn amount(usd: Usd) -> i64 {
+    i64::try_from(usd.0).unwrap_or(i64::MAX)
+}

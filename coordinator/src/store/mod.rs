@@ -1,0 +1,224 @@
+//! The durable record of runs and attempts, in SQLite.
+
+mod changes;
+
+use std::{collections::HashSet, path::Path};
+
+pub(crate) use changes::Change;
+use rusqlite::{Connection, OpenFlags, Row, params};
+use rusqlite_migration::{M, Migrations};
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::{Digest, Ending, Platform, Progress, TrialId, TrialResult, Usd};
+
+use crate::schedule::{Past, Purse, WorkerId};
+
+/// Never edit a migration that has been released; add another.
+const MIGRATIONS: &[M] =
+    &[M::up(include_str!("../../migrations/1.sql")), M::up(include_str!("../../migrations/2.sql"))];
+
+/// What has become of a run, where its spec and attempts do not show it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Standing {
+    pub stopping: Option<Ending>,
+    pub cap: Option<Usd>,
+    pub platform: Option<Platform>,
+}
+
+pub(crate) struct StoredRun {
+    pub id: String,
+    pub spec: Digest,
+    pub ended: Option<Progress>,
+    pub standing: Standing,
+    pub revision: u32,
+    pub submitted_ms: u64,
+}
+
+pub(crate) struct Store(Connection);
+
+impl Store {
+    /// A store from a later release is refused, and left as it is.
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let mut connection = Connection::open(path)?;
+        let version: usize =
+            connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        anyhow::ensure!(version <= MIGRATIONS.len(), "a later release of skilltrial wrote it");
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+        Ok(Self(connection))
+    }
+
+    /// A second connection, for long reads that must not hold the first up.
+    pub fn reader(path: &Path) -> rusqlite::Result<Self> {
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map(Self)
+    }
+
+    /// Stores all of the changes, or none.
+    pub fn commit(&mut self, changes: &[Change]) -> rusqlite::Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let transaction = self.0.transaction()?;
+        changes.iter().try_for_each(|change| change.apply(&transaction).map(drop))?;
+        transaction.commit()
+    }
+
+    pub fn run(&self, run_id: &str) -> anyhow::Result<Option<StoredRun>> {
+        Ok(self.runs("id = ?", [run_id])?.pop())
+    }
+
+    pub fn unended_runs(&self) -> anyhow::Result<Vec<StoredRun>> {
+        self.runs("ended IS NULL ORDER BY rowid", [])
+    }
+
+    pub fn latest_ended_runs(&self, count: u32) -> anyhow::Result<Vec<StoredRun>> {
+        self.runs("ended IS NOT NULL AND NOT is_check ORDER BY ended_ms DESC LIMIT ?", [count])
+    }
+
+    /// The checks that ended before the first time, and the other runs before the second.
+    pub fn runs_ended_before(
+        &self,
+        checks_ms: u64,
+        runs_ms: u64,
+    ) -> anyhow::Result<Vec<StoredRun>> {
+        self.runs("ended IS NOT NULL AND ended_ms < iif(is_check, ?, ?)", [checks_ms, runs_ms])
+    }
+
+    fn runs(&self, filter: &str, values: impl rusqlite::Params) -> anyhow::Result<Vec<StoredRun>> {
+        let mut query = self.0.prepare_cached(&format!(
+            "SELECT id, spec, ended, standing, revision, submitted_ms FROM runs WHERE {filter}"
+        ))?;
+        let read = |row: &Row| {
+            Ok(StoredRun {
+                id: row.get(0)?,
+                spec: row.get::<_, String>(1)?.try_into()?,
+                ended: document(row, 2)?,
+                standing: document(row, 3)?.unwrap_or_default(),
+                revision: row.get(4)?,
+                submitted_ms: row.get(5)?,
+            })
+        };
+        query.query_and_then(values, read)?.collect()
+    }
+
+    pub fn results(&self, run_id: &str, skip: u64, count: u64) -> anyhow::Result<Vec<String>> {
+        let mut query = self.0.prepare_cached(
+            "SELECT record FROM attempts WHERE run = ? AND position > ? ORDER BY position LIMIT ?",
+        )?;
+        let rows = query.query_map(params![run_id, skip, count], |row| row.get(0))?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// Hands a run's attempts to `take`, one at a time and in the order that they were leased.
+    pub fn attempts(
+        &self,
+        run_id: &str,
+        take: impl FnOnce(&mut dyn Iterator<Item = anyhow::Result<Past>>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut query = self.0.prepare_cached(
+            "SELECT round, task, arm, number, worker, worker_key, spent, granted, record,
+                    position IS NOT NULL, is_lost
+             FROM attempts WHERE run = ? ORDER BY rowid",
+        )?;
+        let read = |row: &Row| {
+            Ok(Past {
+                trial: TrialId { round: row.get(0)?, task: row.get(1)?, arm: row.get(2)? },
+                number: row.get(3)?,
+                worker: WorkerId { name: row.get(4)?, key: row.get(5)? },
+                purse: Purse { spent: Usd(row.get(6)?), granted: Usd(row.get(7)?) },
+                record: document(row, 8)?,
+                is_result: row.get(9)?,
+                is_lost: row.get(10)?,
+            })
+        };
+        take(&mut query.query_and_then([run_id], read)?)
+    }
+
+    /// Every run's spec.
+    pub fn specs(&self) -> anyhow::Result<Vec<Digest>> {
+        Ok(self.runs("TRUE", [])?.into_iter().map(|run| run.spec).collect())
+    }
+
+    /// The blobs of every attempt.
+    pub fn evidence_blobs(&self) -> anyhow::Result<HashSet<Digest>> {
+        let mut query = self.0.prepare("SELECT record FROM attempts")?;
+        let mut blobs = HashSet::new();
+        for record in query.query_and_then([], |row| document::<TrialResult>(row, 0))? {
+            blobs
+                .extend(record?.iter().flat_map(|record| record.evidence.files.digests()).cloned());
+        }
+        Ok(blobs)
+    }
+}
+
+fn document<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> anyhow::Result<Option<T>> {
+    Ok(row.get_ref(column)?.as_str_or_null()?.map(serde_json::from_str).transpose()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use skilltrial_proto::{to_document, v1::Attempt};
+
+    use super::*;
+    use crate::schedule::Settled;
+
+    fn finish(number: u32, position: u64) -> [Change; 2] {
+        let record = TrialResult { attempt: number, ..TrialResult::default() };
+        let attempt = Attempt::new("run", record.trial, number);
+        let purse = Purse { spent: Usd(u64::MAX), granted: Usd(0) };
+        let settled = Box::new(Settled { record, position: Some(position), purse, is_lost: false });
+        [
+            Change::Leased { attempt, worker: WorkerId::default(), purse },
+            Change::Settled { run_id: "run".into(), settled },
+        ]
+    }
+
+    #[test]
+    fn a_trial_keeps_its_one_result_across_a_restart() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store.sqlite");
+        let mut store = Store::open(&path).unwrap();
+        let spec = Digest::from_hash(&[1; 32]);
+        let run_id = "run".to_owned();
+        store.commit(&[Change::Submitted { run_id, spec: spec.clone(), is_check: false }]).unwrap();
+        store.commit(&finish(1, 1)).unwrap();
+        assert!(store.commit(&finish(2, 2)).is_err());
+        drop(store);
+
+        let store = Store::open(&path).unwrap();
+        assert_eq!(store.run("run").unwrap().unwrap().spec, spec);
+        assert_eq!(store.results("run", 0, 10).unwrap().len(), 1);
+    }
+
+    #[test]
+    fn a_store_of_the_first_format_opens_whole() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut old = Connection::open(file.path()).unwrap();
+        Migrations::from_slice(&MIGRATIONS[..1]).to_latest(&mut old).unwrap();
+        let record = to_document(&TrialResult { attempt: 1, ..TrialResult::default() });
+        old.execute("INSERT INTO runs VALUES ('run', ?, NULL)", ["a".repeat(64)]).unwrap();
+        old.execute("INSERT INTO attempts VALUES ('run', 1, 0, 1, 1, 'w', ?, 1)", [&record])
+            .unwrap();
+        old.execute("INSERT INTO attempts VALUES ('run', 1, 0, 0, 1, 'w', NULL, NULL)", [])
+            .unwrap();
+        drop(old);
+
+        let store = Store::open(file.path()).unwrap();
+        assert_eq!(store.unended_runs().unwrap()[0].id, "run");
+        assert_eq!(store.results("run", 0, 10).unwrap(), [record]);
+        let check = |attempts: &mut dyn Iterator<Item = anyhow::Result<Past>>| {
+            let seen: Vec<_> = attempts.flatten().map(|it| (it.trial.arm, it.is_result)).collect();
+            assert_eq!(seen, [(1, true), (0, false)]);
+            Ok(())
+        };
+        store.attempts("run", check).unwrap();
+    }
+
+    #[test]
+    fn a_store_from_a_later_release_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        Connection::open(file.path()).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        assert!(Store::open(file.path()).is_err());
+    }
+}

@@ -1,0 +1,229 @@
+//! What workers offer, what runs need, and how a cluster stands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AgentKind, Digest, Progress, Provider, Purpose, RunSpec};
+
+/// The name of the sandbox that isolates nothing and has no images.
+pub const PROCESS_SANDBOX: &str = "process";
+
+/// All about a worker that could change a trial's result. A run keeps that of its first worker.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Platform {
+    /// The kind of sandbox.
+    pub sandbox: String,
+    /// Whether its sandboxes were allowed a network, because none could be denied them.
+    pub open_network: bool,
+    /// The processor's architecture.
+    pub architecture: String,
+    /// The image of tasks that name none.
+    pub default_image: Option<String>,
+    /// The hash of each agent's executable, by the agent's name.
+    pub agents: BTreeMap<String, Digest>,
+    /// The address of each provider for which it has a key, by the provider's name.
+    pub providers: BTreeMap<String, String>,
+}
+
+impl Platform {
+    /// The first thing that sets `other` apart from this one.
+    pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        let aspects = [
+            ("kind of sandbox", self.sandbox != other.sandbox),
+            ("network", self.open_network != other.open_network),
+            ("architecture", self.architecture != other.architecture),
+            ("default image", self.default_image != other.default_image),
+            ("build of the agent", self.agents != other.agents),
+            ("provider's address", self.providers != other.providers),
+        ];
+        aspects.into_iter().find_map(|(aspect, differs)| differs.then_some(aspect))
+    }
+}
+
+/// What a worker advertises.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Offer {
+    /// Its release of skilltrial.
+    pub version: String,
+    /// How many jobs it runs at once.
+    pub slots: u32,
+    /// Why it takes no job for now, as in "is draining".
+    pub unavailable: Option<String>,
+    /// What it runs them on.
+    #[serde(flatten)]
+    pub platform: Platform,
+}
+
+/// What a worker must have to serve a run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needs {
+    sandbox: Option<String>,
+    default_image: bool,
+    agent: Option<&'static str>,
+    agent_hash: Option<Digest>,
+    providers: BTreeSet<String>,
+}
+
+impl Needs {
+    /// Those of `spec`.
+    pub fn of(spec: &RunSpec) -> Self {
+        let runs_agent = !spec.purpose.uses_stored_evidence();
+        let judges_in_sandbox = spec.judge.as_ref().is_some_and(|judge| judge.through_cli);
+        let runs_claude =
+            judges_in_sandbox || (runs_agent && spec.agent.kind == AgentKind::ClaudeCode);
+        let starts_sandboxes = spec.purpose != Purpose::ReadClaims || judges_in_sandbox;
+        let providers = runs_agent.then_some(&spec.provider).into_iter();
+        let named = providers.chain(spec.judge.as_ref().map(|judge| &judge.provider));
+        let named = named.filter_map(|provider| match provider {
+            Provider::Named(name) => Some(name.clone()),
+            _ => None,
+        });
+        Self {
+            sandbox: spec.sandbox.clone(),
+            default_image: starts_sandboxes
+                && spec.image.is_none()
+                && spec.tasks.iter().any(|task| task.image.is_none()),
+            agent: runs_claude.then(|| AgentKind::ClaudeCode.name()),
+            agent_hash: spec.agent_hash.clone(),
+            providers: named.collect(),
+        }
+    }
+
+    /// The agent whose executable is needed, if any.
+    pub fn agent(&self) -> Option<&'static str> {
+        self.agent
+    }
+
+    /// The part of `offered` that the run would use, or what it lacks, as in "has no key for x".
+    pub fn take_from(&self, offered: &Platform) -> Result<Platform, String> {
+        if let Some(wanted) = self.sandbox.as_ref().filter(|wanted| **wanted != offered.sandbox) {
+            return Err(format!("has the {} sandbox, not {wanted}", offered.sandbox));
+        }
+        let mut used = Platform {
+            sandbox: offered.sandbox.clone(),
+            open_network: offered.open_network,
+            architecture: offered.architecture.clone(),
+            ..Platform::default()
+        };
+        if self.default_image && offered.sandbox != PROCESS_SANDBOX {
+            let lack = "has no default image, so the run or the worker needs --image";
+            used.default_image = Some(offered.default_image.clone().ok_or(lack)?);
+        }
+        if let Some(agent) = self.agent {
+            let digest = offered.agents.get(agent).ok_or_else(|| format!("has no {agent}"))?;
+            if self.agent_hash.as_ref().is_some_and(|wanted| wanted != digest) {
+                return Err(format!("has another build of {agent} than --agent-bin"));
+            }
+            used.agents.insert(agent.to_owned(), digest.clone());
+        }
+        for name in &self.providers {
+            let url =
+                offered.providers.get(name).ok_or_else(|| format!("has no key for {name}"))?;
+            used.providers.insert(name.clone(), url.clone());
+        }
+        Ok(used)
+    }
+}
+
+/// Why a run's trials are not being started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Waiting {
+    /// How many workers are connected, none of which can serve the run.
+    pub workers: usize,
+    /// What they lack.
+    pub reason: String,
+}
+
+/// A coordinator's runs and workers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ClusterStatus {
+    /// The version of this document.
+    pub format_version: u32,
+    /// The runs that are going on, and then the latest that have ended.
+    pub runs: Vec<RunStatus>,
+    /// The workers that are connected.
+    pub workers: Vec<WorkerStatus>,
+}
+
+/// One run of a coordinator.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RunStatus {
+    /// Its name.
+    pub id: String,
+    /// The digest of its [`RunSpec`].
+    pub spec: Option<Digest>,
+    /// Where it stands.
+    pub progress: Progress,
+}
+
+/// One worker of a coordinator.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct WorkerStatus {
+    /// Its name.
+    pub name: String,
+    /// How many leases it holds.
+    pub running: u32,
+    /// What it advertises.
+    #[serde(flatten)]
+    pub offer: Offer,
+}
+
+/// What a clean-up removed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Removed {
+    /// Sandboxes that no worker owns.
+    pub sandboxes: u64,
+    /// Docker volumes that held a guest or an agent.
+    pub volumes: u64,
+    /// Runs on a coordinator.
+    pub runs: u64,
+    /// Cached and temporary files.
+    pub files: u64,
+    /// The size of those files.
+    pub bytes: u64,
+}
+
+impl std::ops::AddAssign for Removed {
+    fn add_assign(&mut self, other: Self) {
+        self.sandboxes += other.sandboxes;
+        self.volumes += other.volumes;
+        self.runs += other.runs;
+        self.files += other.files;
+        self.bytes += other.bytes;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Task;
+
+    #[test]
+    fn a_run_pins_only_what_it_uses() {
+        let provider = Provider::Named("anthropic".into());
+        let needs =
+            Needs::of(&RunSpec { provider, tasks: vec![Task::default()], ..RunSpec::default() });
+        let mut offered = Platform { sandbox: "docker".into(), ..Platform::default() };
+        assert!(needs.take_from(&offered).unwrap_err().contains("no default image"));
+        offered.default_image = Some("image".into());
+        assert_eq!(needs.take_from(&offered).unwrap_err(), "has no claude-code");
+        offered.agents.insert("claude-code".into(), Digest::from_hash(&[1; 32]));
+        assert_eq!(needs.take_from(&offered).unwrap_err(), "has no key for anthropic");
+        offered.providers.insert("anthropic".into(), "https://a".into());
+        let pinned = needs.take_from(&offered).unwrap();
+
+        offered.providers.insert("openai".into(), "https://b".into());
+        assert_eq!(pinned.difference(&needs.take_from(&offered).unwrap()), None);
+        offered.agents.insert("claude-code".into(), Digest::from_hash(&[2; 32]));
+        let upgraded = needs.take_from(&offered).unwrap();
+        assert_eq!(pinned.difference(&upgraded), Some("build of the agent"));
+    }
+}

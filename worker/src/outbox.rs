@@ -1,0 +1,148 @@
+//! Gets paid evidence to the coordinator, however long that is away, and across a restart.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Grading, Outcome, TrialId};
+use skilltrial_proto::{
+    BlobTransfer, Link, explain, to_document,
+    v1::{Attempt, CompleteRequest},
+};
+use tokio_util::sync::CancellationToken;
+use tonic::{Code, Status};
+
+use crate::leases::RECONNECT_PAUSE;
+
+/// A stopped worker gives each result this long, and leaves the rest for its next start.
+const LAST_CHANCE: Duration = Duration::from_secs(5);
+
+const EXTENSION: &str = "json";
+
+/// An attempt's evidence, with all that proves whose it is.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Parcel {
+    pub format_version: u32,
+    pub worker: String,
+    pub worker_key: String,
+    pub run_id: String,
+    pub trial: TrialId,
+    pub attempt: u32,
+    pub evidence: Evidence,
+}
+
+pub(crate) struct Outbox {
+    pub folder: Option<PathBuf>,
+    pub link: Link,
+    pub blobs: BlobTransfer,
+    pub shutdown: CancellationToken,
+}
+
+/// The parcels in `folder` that were never acknowledged.
+pub(crate) fn undelivered(folder: &Path) -> Vec<(PathBuf, Parcel)> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let read = |path: PathBuf| {
+        let parcel = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        let parcel = parcel.inspect_err(|error| tracing::warn!("{}: {error}", path.display()));
+        Some((path, parcel.ok()?))
+    };
+    files
+        .filter(|path| path.extension().is_some_and(|it| it == EXTENSION))
+        .filter_map(read)
+        .collect()
+}
+
+impl Outbox {
+    /// Returns once the coordinator has the parcel, or the worker is shut down.
+    pub async fn send(&self, parcel: Parcel) {
+        let kept = self.folder.as_deref().and_then(|folder| {
+            let kept = keep(folder, &parcel);
+            kept.inspect_err(|error| tracing::warn!("a result is only in memory: {error}")).ok()
+        });
+        self.deliver(kept, parcel).await;
+    }
+
+    /// Sends what an earlier process left.
+    pub async fn send_leftovers(&self) {
+        for (file, parcel) in self.folder.as_deref().map(undelivered).unwrap_or_default() {
+            tracing::info!(
+                "delivering a result of run {:?} from before the restart",
+                parcel.run_id
+            );
+            self.deliver(Some(file), parcel).await;
+        }
+    }
+
+    async fn deliver(&self, file: Option<PathBuf>, parcel: Parcel) {
+        let given_up = async {
+            self.shutdown.cancelled().await;
+            tokio::time::sleep(LAST_CHANCE).await;
+        };
+        tokio::select! {
+            () = self.offer_until_taken(parcel) => drop(file.map(fs::remove_file)),
+            () = given_up => tracing::warn!("a result was not delivered before the worker stopped"),
+        }
+    }
+
+    async fn offer_until_taken(&self, mut parcel: Parcel) {
+        let mut last_complaint = String::new();
+        while let Err(status) = self.offer(&parcel).await {
+            let complaint = explain(&status);
+            // An operator can mend a full disk or a changed token, and a missing blob is sent again.
+            let may_pass =
+                !matches!(status.code(), Code::InvalidArgument | Code::OutOfRange | Code::DataLoss);
+            if !may_pass {
+                parcel.evidence = only_the_spend(&parcel.evidence, &complaint);
+            }
+            if complaint != last_complaint {
+                tracing::warn!("a result cannot be delivered yet: {complaint}");
+            }
+            last_complaint = complaint;
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        }
+    }
+
+    async fn offer(&self, parcel: &Parcel) -> Result<(), Status> {
+        self.blobs.upload(&parcel.evidence.files.digests().collect::<Vec<_>>()).await?;
+        let request = CompleteRequest {
+            worker: parcel.worker.clone(),
+            worker_key: parcel.worker_key.clone(),
+            attempt: Some(Attempt::new(&parcel.run_id, parcel.trial, parcel.attempt)),
+            evidence: to_document(&parcel.evidence),
+        };
+        if !self.link.jobs().complete(request).await?.into_inner().accepted {
+            tracing::info!("a result of run {:?} was a repeat, or came too late", parcel.run_id);
+        }
+        Ok(())
+    }
+}
+
+fn keep(folder: &Path, parcel: &Parcel) -> io::Result<PathBuf> {
+    fs::create_dir_all(folder)?;
+    let path = folder.join(crate::random_hex()).with_extension(EXTENSION);
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(to_document(parcel).as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    Ok(path)
+}
+
+/// For evidence that can never be delivered. Its money was still spent.
+fn only_the_spend(evidence: &Evidence, reason: &str) -> Evidence {
+    let message = format!("its evidence could not be delivered: {reason}");
+    Evidence {
+        format_version: FORMAT_VERSION,
+        outcome: Outcome::Fault(Fault::new(FaultKind::Worker, message)),
+        usage: evidence.usage.clone(),
+        grading: Grading {
+            judge_usage: evidence.grading.judge_usage.clone(),
+            ..Grading::default()
+        },
+        ..Evidence::default()
+    }
+}
