@@ -179,7 +179,7 @@ await "$PATIENCE" "the last sandbox to go" no_sandboxes
 say "ok: no sandbox remains"
 
 SKILLTRIAL_TEST_KUBE_NAMESPACE=$sandbox_namespace SKILLTRIAL_TEST_KUBE_IMAGE=$image \
-  SKILLTRIAL_TEST_NO_SKIPS=1 cargo test --locked -p skilltrial --test kubernetes -- --test-threads=2
+  SKILLTRIAL_TEST_NO_SKIPS=1 cargo test --locked --workspace --test kubernetes -- --test-threads=2
 
 check "the chart uninstalls" helm uninstall skilltrial -n "$namespace" --wait --timeout "${PATIENCE}s"
 say "The cluster passed in ${SECONDS}s"

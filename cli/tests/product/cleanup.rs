@@ -145,9 +145,12 @@ fn a_resume_removes_a_container_that_was_created_and_never_started() {
         docker_says(&["create", &labels[0], &labels[1], &skilltrial_client::default_image()])[..12]
             .to_owned()
     };
-    let (_orphan, anothers) = (create(&owner), create("another"));
+    let (orphan, anothers) = (create(&owner), create("another"));
 
-    project.run("resume out --collect").exits(3).says("2 of 4 trials");
+    let resumed = project.spawn("resume out");
+    eventually("the orphan is gone", || !containers_of(&project.run_id()).contains(&orphan));
+    signal(&resumed, "INT");
+    Ran::end_of(resumed).exits(3).says("2 of 4 trials");
     eventually("only the other worker's is left", || {
         containers_of(&project.run_id()) == [&*anothers]
     });

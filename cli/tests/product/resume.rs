@@ -166,7 +166,7 @@ fn a_full_disk_stops_the_run_and_it_resumes_when_there_is_room() {
     for (free, reason) in [(100, "has under 256 MiB free"), (0, "the run broke off")] {
         let project = Project::new();
         let fill = format!(
-            "fallocate -l $(($(df -k --output=avail /small | tail -1) - {free} * 1024))k /small/ballast"
+            "head -c $(($(df -k --output=avail /small | tail -1) - {free} * 1024))K /dev/zero >/small/ballast"
         );
         project.write("agent", &format!("#!/bin/sh\necho >>/tmp/starts; [ -f /tmp/filled ] || {fill}; touch /tmp/filled answer; date +%N"));
         let run = "skilltrial ./heron --sandbox process --agent-command /project/agent --tasks-dir tasks --trials 3 --concurrency 1";
