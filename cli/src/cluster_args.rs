@@ -304,8 +304,10 @@ pub struct InstallTools {
     pub folder: PathBuf,
     #[arg(long, value_parser = digest)]
     pub guest: Digest,
+    #[arg(long)]
+    pub agent: bool,
     #[arg(long, value_parser = digest)]
-    pub agent: Option<Digest>,
+    pub agent_hash: Option<Digest>,
 }
 
 pub fn needs_coordinator(what: &str) -> Problem {

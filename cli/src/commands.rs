@@ -72,7 +72,7 @@ pub async fn carry_out(
         }
         Command::Worker(service) => client.work(&service.options()?).await.map(|()| Exit::Done),
         Command::InstallTools(tools) => {
-            install_tools(&tools.folder, &tools.guest, tools.agent.as_ref())?;
+            install_tools(&tools.folder, &tools.guest, tools.agent, tools.agent_hash.as_ref())?;
             Ok(Exit::Done)
         }
         Command::Demo(demo) => {
@@ -219,7 +219,9 @@ impl Printer<'_> {
                 "THE RUN GOES ON, and spends: `skilltrial resume {folder}` follows it, and `skilltrial cancel {folder}` stops it"
             ),
             Some(Ending::Complete) if has_faults => {
-                format!("`skilltrial resume {folder}` tries its faults again")
+                format!(
+                    "`skilltrial resume {folder}` tries its faults again; one that only lacks a grade needs `regrade`"
+                )
             }
             Some(Ending::Complete) => return,
             Some(Ending::BudgetSpent) => {

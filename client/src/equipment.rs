@@ -39,7 +39,8 @@ impl Client {
         endpoints: BTreeMap<String, Endpoint>,
         options: &RunOptions,
     ) -> Result<Equipment, Error> {
-        let agent = Needs::of(spec).agent();
+        let needs = Needs::of(spec);
+        let agent = needs.agent();
         let claude = agent
             .map(|_| find_claude(options.agent_bin.as_deref(), options.sandbox))
             .transpose()?;
@@ -48,6 +49,7 @@ impl Client {
                 true => self.connect(options.sandbox, &options.kubernetes).await?,
                 false => (Arc::new(LocalProcess::new().map_err(anyhow::Error::from)?), None),
             };
+        spec.sandbox = Some(backend.name().to_owned());
         let mut worker = WorkerConfig::new("local", options.concurrency.max(1), backend);
         worker.agents.extend(agent.map(str::to_owned).zip(claude));
         worker.providers = endpoints;
@@ -56,9 +58,6 @@ impl Client {
             equipment.images = self.pin_images(&docker, spec).await?;
             equipment.docker_version = docker.version().map(str::to_owned);
         }
-        Needs::of(spec).take_from(&equipment.worker.platform()).map_err(|lack| {
-            Problem::new(format!("this machine {lack}"), "`skilltrial run --help` lists the flags")
-        })?;
         Ok(equipment)
     }
 
@@ -95,6 +94,7 @@ impl Client {
                     return Err(Error::Interrupted);
                 }
                 checked?;
+                self.note("a pod cannot have --max-processes; the kubelet's podPidsLimit applies");
                 if cluster.has_open_network() {
                     self.note(
                         "it does not, so agents can reach whatever a pod can; results will say so",
@@ -106,10 +106,21 @@ impl Client {
     }
 }
 
-/// What a sandbox's pod runs first: copies the guest, and the agent if one is named, into `folder`.
-pub fn install_tools(folder: &Path, guest: &Digest, agent: Option<&Digest>) -> Result<(), Problem> {
-    let program = agent.map(|_| find_claude(None, SandboxKind::Kubernetes)).transpose()?;
-    skilltrial_worker::sandbox::install_tools(folder, guest, program.as_ref().zip(agent))
+/// What a sandbox's pod runs first: copies the guest, and the agent if asked, into `folder`.
+pub fn install_tools(
+    folder: &Path,
+    guest_hash: &Digest,
+    with_agent: bool,
+    agent_hash: Option<&Digest>,
+) -> Result<(), Problem> {
+    let missing = |_| {
+        Problem::new(
+            "the tools image has no `claude` on its PATH",
+            "build it with images/service/claude.Dockerfile",
+        )
+    };
+    let agent = with_agent.then(|| which::which("claude")).transpose().map_err(missing)?;
+    skilltrial_worker::sandbox::install_tools(folder, guest_hash, agent.as_deref(), agent_hash)
 }
 
 pub(crate) fn find_claude(

@@ -5,9 +5,9 @@ use std::{collections::HashSet, path::Path, pin::pin};
 use anyhow::{anyhow, bail};
 use skilltrial_bundle::BlobStore;
 use skilltrial_coordinator::stored_blobs;
-use skilltrial_domain::{Ending, Progress, RunSpec, TrialId, TrialResult, Usd};
+use skilltrial_domain::{Ending, Needs, Progress, RunSpec, TrialId, TrialResult, Usd};
 use skilltrial_proto::{
-    BlobTransfer, Link, explain, from_document, is_transient, to_document,
+    BlobTransfer, Link, RECONNECT_PAUSE, explain, from_document, is_transient, to_document,
     v1::{
         CancelRequest, ResumeRequest, StatusRequest, SubmitRequest, WatchRequest,
         watch_response::Update,
@@ -19,7 +19,6 @@ use tonic::{Code, Status};
 use crate::{
     Client, Error, Event, assets,
     embedded::Embedded,
-    remote::RECONNECT_PAUSE,
     run_folder::cancel_is_asked,
     setup::{Setup, Venue},
 };
@@ -130,15 +129,19 @@ impl Client {
         setup: &Setup,
         spec: &RunSpec,
     ) -> Result<(Vec<TrialResult>, Progress), Error> {
-        let RunSpec { image, sandbox, agent_hash, max_running, .. } = setup.spec.clone();
-        let id = match setup.venue {
-            Venue::Here(_) => setup.spec.id.clone(),
-            Venue::Cluster(_) => format!("check-{:016x}", rand::random::<u64>()),
-        };
-        let spec = RunSpec { id, image, sandbox, agent_hash, max_running, ..spec.clone() };
+        let RunSpec { id, image, sandbox, max_running, .. } = setup.spec.clone();
+        let mut spec = RunSpec { id, image, sandbox, max_running, ..spec.clone() };
+        if let Venue::Cluster(_) = setup.venue {
+            spec.id = format!("check-{:016x}", rand::random::<u64>());
+            (spec.needs, spec.platform) =
+                (Some(Needs::of(&setup.spec)), setup.checked_on.get().cloned());
+        }
         let (data_dir, mut results) = (assets::scratch()?, Vec::new());
         let progress =
             self.execute(setup, &spec, data_dir.path(), Opening::Check, &mut results).await?;
+        if let Some(platform) = progress.platform.clone().filter(|_| spec.needs.is_some()) {
+            setup.checked_on.get_or_init(|| platform);
+        }
         results.sort_by_key(|result| result.trial);
         Ok((results, progress))
     }
@@ -283,7 +286,7 @@ impl Follower<'_> {
     }
 
     async fn wait_out(&mut self, status: Status) -> anyhow::Result<()> {
-        if !is_transient(&status) {
+        if !is_transient(&status) || (self.client.interrupted.is_cancelled() && !self.is_embedded) {
             return Err(plain(status));
         }
         if !std::mem::replace(&mut self.is_cut_off, true) && !self.is_embedded {

@@ -40,6 +40,7 @@ mod setup;
 mod status;
 mod stored_run;
 mod validate;
+mod voucher;
 
 use std::sync::Arc;
 

@@ -46,6 +46,7 @@ pub(crate) struct Meta {
     architecture: String,
     pub coordinator: Option<String>,
     workers: BTreeSet<String>,
+    worker_releases: BTreeSet<String>,
     docker_version: Option<String>,
     images: BTreeMap<String, String>,
     default_image: Option<String>,
@@ -178,6 +179,7 @@ impl Meta {
     /// Takes in what only a trial can show.
     pub fn observe(&mut self, spec: &RunSpec, result: &TrialResult) {
         let agent = &result.evidence.agent;
+        self.worker_releases.extend(result.evidence.release.clone());
         self.workers.insert(result.worker.clone());
         if let Some(((_, task), id)) = spec.locate(result.trial).zip(result.evidence.image.as_ref())
         {
@@ -201,6 +203,9 @@ impl Meta {
         self.finished_at =
             progress.ending.as_ref().map(|_| self.finished_at.take().unwrap_or_else(now));
         self.lost_attempts = progress.lost;
+        if let Some(limits) = self.limits.as_object_mut() {
+            limits.insert("maxRunUsd".to_owned(), json!(progress.cap.map(Usd::dollars)));
+        }
         self.ending.clone_from(&progress.ending);
         self.trials_finished = progress.finished;
         if self.regrade_of.is_none() {
@@ -219,6 +224,12 @@ impl Meta {
                 .notes
                 .push("The trials ran in the process sandbox, with no isolation.".to_owned());
         }
+        if self.worker_releases.len() > 1 {
+            let releases = Vec::from_iter(self.worker_releases.iter().cloned()).join(", ");
+            summary
+                .notes
+                .push(format!("Several releases of skilltrial ran its trials: {releases}."));
+        }
         if self.open_network {
             summary.notes.push("The sandboxes were not cut off from the network.".to_owned());
         }
@@ -231,6 +242,9 @@ impl Meta {
         let cause = match &self.ending {
             Some(Ending::Complete) if rows as u64 >= self.trials_planned => return,
             Some(Ending::Complete) => "The rest are not in its results".to_owned(),
+            Some(Ending::BudgetSpent) if self.lost_attempts > 0 => {
+                "Its budget is spent, or was granted to workers that were then lost".to_owned()
+            }
             Some(Ending::BudgetSpent) => "Its budget is spent".to_owned(),
             Some(Ending::Aborted(reason)) => format!("It was stopped because {reason}"),
             Some(_) => "It was interrupted".to_owned(),

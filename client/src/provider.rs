@@ -22,13 +22,21 @@ const SHORTEST_KEY: usize = 16;
 
 /// The keys in the environment, which no skill or task may carry into a sandbox.
 pub(crate) fn keys() -> Vec<String> {
-    [ANTHROPIC_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", CLIENT_TOKEN, WORKER_TOKEN]
-        .map(str::to_owned)
-        .into_iter()
-        .chain(crate::judge::key_variables())
+    secret_variables()
         .filter_map(|name| variable(&name))
         .filter(|key| key.len() >= SHORTEST_KEY)
         .collect()
+}
+
+pub(crate) fn secret_variables() -> impl Iterator<Item = String> {
+    let own = [
+        ANTHROPIC_KEY,
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        CLIENT_TOKEN,
+        WORKER_TOKEN,
+    ];
+    own.map(str::to_owned).into_iter().chain(crate::judge::key_variables())
 }
 
 /// Who holds the providers' keys.

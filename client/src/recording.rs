@@ -1,6 +1,6 @@
 //! Takes a run's results into its folder, and reports on them at the end.
 
-use anyhow::Context;
+use anyhow::anyhow;
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Progress, RunSpec, TrialResult, text::counted};
 use skilltrial_report::{Row, Status, summarize};
@@ -36,11 +36,10 @@ impl Client {
         let mut recording =
             Recording { client: self, spec, folder, meta, rows: Vec::new(), has_platform: false };
         let progress = self.execute(setup, spec, &state, opening, &mut recording).await;
-        let progress = progress.with_context(|| {
-            format!(
-                "no finished trial is lost, and `skilltrial resume {}` goes on; the run broke off",
-                path.display()
-            )
+        let progress = progress.map_err(|error| {
+            let remedy =
+                format!("`skilltrial resume {}` goes on from its stored trials", path.display());
+            anyhow!("the run broke off: {error:#}\n\nhint: {remedy}")
         })?;
 
         let Recording { folder, mut meta, rows, .. } = recording;

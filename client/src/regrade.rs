@@ -78,6 +78,7 @@ impl Client {
         if options.tasks_dir.is_some() {
             self.require_solutions_tests(&mut setup).await?;
         }
+        setup.keep_to_checked_platform(&options)?;
         let meta = meta.regraded(&setup, folder);
         self.begin(&setup, meta, &out, &RunOptions { tasks_dir: None, ..options }).await
     }

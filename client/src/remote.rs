@@ -4,7 +4,9 @@ use std::{path::PathBuf, time::Duration};
 
 use secrecy::SecretString;
 use skilltrial_domain::{ClusterStatus, Problem, RunStatus};
-use skilltrial_proto::{KEEPALIVE, Link, explain, from_document, is_transient, v1::StatusRequest};
+use skilltrial_proto::{
+    KEEPALIVE, Link, RECONNECT_PAUSE, explain, from_document, is_transient, v1::StatusRequest,
+};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Status};
 
@@ -12,8 +14,6 @@ use crate::variable;
 
 pub(crate) const CLIENT_TOKEN: &str = "SKILLTRIAL_TOKEN";
 pub(crate) const WORKER_TOKEN: &str = "SKILLTRIAL_WORKER_TOKEN";
-
-pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 /// A coordinator that has never answered gets this long, in case it is just starting.
 const FIRST_CONTACT: Duration = Duration::from_secs(5);

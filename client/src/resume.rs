@@ -2,12 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf, absolute},
+    path::{Path, PathBuf},
 };
 
 use anyhow::anyhow;
-use serde::{Deserialize, Serialize};
-use skilltrial_coordinator::stored_spec;
+use skilltrial_coordinator::{stored_spec, stored_spec_digest};
 use skilltrial_domain::{Problem, Provider, Purpose, RunSpec, Usd};
 use skilltrial_proto::{BlobTransfer, explain};
 use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
@@ -15,7 +14,6 @@ use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
 use crate::{
     Client, ClusterOptions, Error, FinishedRun, KubernetesSettings, Remote, RunOptions,
     SandboxKind, assets,
-    cache::{CacheEntry, OWN_RUNS},
     changes::{changed_equipment, changed_request, changed_source},
     equipment::Equipment,
     follow::Opening,
@@ -25,7 +23,11 @@ use crate::{
     run::{usual_folder, write_calibration},
     run_folder::{META, RunFolder, STATE, read_spec},
     setup::{Draft, Setup, Venue},
+    voucher::{Voucher, coordinator_of},
 };
+
+const REPORT_STILL_WORKS: &str =
+    "it can go on only with the store that it began with; `skilltrial report` reads it as it is";
 
 /// How to go on with a run. Whatever is unset is as the run had it.
 #[derive(Clone, Debug, Default)]
@@ -64,53 +66,6 @@ pub(crate) struct Earlier {
     spec: RunSpec,
 }
 
-/// Kept in the user's own cache for each run that they start. A folder may be a stranger's, and
-/// without this it decides neither where a key goes nor whether its agent is isolated.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Voucher {
-    agent_bin: Option<PathBuf>,
-    ca_cert: Option<PathBuf>,
-}
-
-fn voucher_entry(meta: &Meta) -> CacheEntry {
-    let local =
-        meta.coordinator.is_none().then_some((&meta.sandbox, &meta.base_url, &meta.judge_base_url));
-    CacheEntry::new(OWN_RUNS, &(&meta.spec_hash, &meta.coordinator, local))
-}
-
-pub(crate) fn vouch_for(meta: &Meta, options: &RunOptions) {
-    let from_anywhere = |path: Option<&PathBuf>| absolute(path?).ok();
-    let ca_cert = options.cluster.as_ref().and_then(|cluster| cluster.coordinator.ca_cert.as_ref());
-    let voucher = Voucher {
-        agent_bin: from_anywhere(options.agent_bin.as_ref()),
-        ca_cert: from_anywhere(ca_cert),
-    };
-    voucher_entry(meta).put(&voucher);
-}
-
-/// The coordinator of the run in `folder`, or `None` if it is a local one.
-pub(crate) fn coordinator_of(
-    folder: &Path,
-    meta: &Meta,
-    named: Option<&Remote>,
-) -> Result<Option<Remote>, Problem> {
-    let Some(url) = &meta.coordinator else { return Ok(None) };
-    let vouched = || {
-        voucher_entry(meta)
-            .get()
-            .map(|Voucher { ca_cert, .. }| Remote { ca_cert, ..Remote::new(url) })
-    };
-    let remote = named.cloned().or_else(vouched).ok_or_else(|| {
-        Problem::at(
-            folder,
-            format!("its run is on {url}"),
-            "to send your token there, give that URL with --coordinator",
-        )
-    })?;
-    Ok(Some(remote))
-}
-
 pub(crate) fn read_meta(folder: &Path) -> Result<Meta, Problem> {
     Meta::read(&folder.join(META)).map_err(|error| {
         let remedy = "name a run's own folder, such as results/<run id>, or give a run's id with --coordinator";
@@ -121,6 +76,7 @@ pub(crate) fn read_meta(folder: &Path) -> Result<Meta, Problem> {
 impl Earlier {
     pub fn open(path: &Path) -> Result<Self, Problem> {
         let meta = read_meta(path)?;
+        RunFolder::check_has_no_link(path)?;
         let (spec, _) = read_spec(path, &meta).map_err(|error| {
             let remedy = format!(
                 "only a run that has its {STATE}/ can go on; start a new one in another --out"
@@ -183,6 +139,19 @@ impl Client {
         let asked = [
             ("--coordinator", is_local != options.cluster.is_none()),
             ("--run-id", options.run_id.as_ref().is_some_and(|id| *id != stored.id)),
+            ("--prices", options.prices.is_some() && stored.prices != setup.spec.prices),
+            (
+                "the sandbox",
+                !is_local
+                    && differs(
+                        setup.spec.sandbox.as_ref(),
+                        Some(&earlier.meta.sandbox).filter(|it| !it.is_empty()),
+                    ),
+            ),
+            (
+                "the agent's executable",
+                differs(setup.spec.agent_hash.as_ref(), earlier.meta.agent_hash.as_ref()),
+            ),
             ("--seed", options.seed.is_some_and(|seed| seed != stored.seed)),
         ];
         let change = crate::changes::first(asked).or_else(|| changed_request(stored, &setup.spec));
@@ -198,30 +167,40 @@ impl Client {
         opening: Opening,
     ) -> Result<FinishedRun, Error> {
         let (spec, path) = (&earlier.spec, &earlier.folder.path);
-        match &setup.venue {
-            Venue::Here(_) if opening == Opening::Collect => {}
+        if setup.own_worker().is_some() && opening != Opening::Collect {
+            let runs_agent = spec.purpose == Purpose::Measure;
+            let remedy = "name what it had with --agent-bin, --sandbox, --base-url or --judge-base-url \
+                (its meta.json says), or start a new run";
+            earlier
+                .refuse(changed_equipment(&earlier.meta, &Meta::new(setup), runs_agent), remedy)?;
+        }
+        let (known, keeper) = match &setup.venue {
             Venue::Here(_) => {
-                let change = changed_equipment(
-                    &earlier.meta,
-                    &Meta::new(setup),
-                    spec.purpose == Purpose::Measure,
-                );
-                let remedy = "name what it had with --agent-bin, --sandbox, --base-url or --judge-base-url \
-                    (its meta.json says), or start a new run";
-                earlier.refuse(change, remedy)?;
+                let known = stored_spec_digest(&earlier.folder.state(), &spec.id);
+                let damaged = |error| {
+                    Problem::at(
+                        path,
+                        format!("its store cannot be read: {error:#}"),
+                        REPORT_STILL_WORKS,
+                    )
+                };
+                (known.map_err(damaged)?, format!("its {STATE}/store.sqlite"))
             }
             Venue::Cluster(ClusterOptions { coordinator, .. }) => {
-                match coordinator.run(&spec.id).await? {
-                    Some(run) if run.spec == earlier.meta.spec_hash => {}
-                    // It was interrupted before it was submitted.
-                    None if earlier.meta.sandbox.is_empty() && opening != Opening::Collect => {}
-                    _ => {
-                        let cause =
-                            format!("its run is not on the coordinator at {}", coordinator.url);
-                        return Err(Problem::at(path, cause, "name the right --coordinator; `skilltrial report` reads the folder as it is").into());
-                    }
-                }
+                let known = coordinator.run(&spec.id).await?.and_then(|run| run.spec);
+                (known, format!("the coordinator at {}", coordinator.url))
             }
+        };
+        // Submitting it again would pay for every trial again.
+        let is_new =
+            known.is_none() && !earlier.folder.was_submitted() && opening != Opening::Collect;
+        if known != earlier.meta.spec_hash && !is_new {
+            return Err(Problem::at(
+                path,
+                format!("{keeper} does not have its run"),
+                REPORT_STILL_WORKS,
+            )
+            .into());
         }
         if let Opening::Resume(Some(_)) = opening {
             let judge = spec.judge.as_ref().filter(|judge| !judge.through_cli);
@@ -243,8 +222,10 @@ impl Client {
         asked: &ResumeOptions,
     ) -> Result<Equipment, Error> {
         let Earlier { meta, spec, .. } = earlier;
-        let voucher: Option<Voucher> = voucher_entry(meta).get();
-        let vouched = |stored: &Option<String>| stored.clone().filter(|_| voucher.is_some());
+        let voucher = Voucher::of(meta);
+        let vouched = |stored: &Option<String>| {
+            stored.clone().filter(|_| voucher.as_ref().is_some_and(Voucher::has_same_keys))
+        };
         let sandbox = SandboxKind::named(&meta.sandbox)
             .filter(|it| *it != SandboxKind::Process || voucher.is_some());
         let sandbox = asked.sandbox.or(sandbox).ok_or_else(|| {
@@ -328,9 +309,14 @@ impl Client {
         let copied = skilltrial_coordinator::stored_blobs(&created.state())
             .and_then(|it| it.copy_from(&setup.bundles, &digest));
         copied.map_err(|error| Problem::unwritable(&folder, error))?;
-        vouch_for(&meta, &RunOptions { cluster: Some(cluster), ..RunOptions::default() });
+        Voucher::write(&meta, &RunOptions { cluster: Some(cluster), ..RunOptions::default() });
         Ok(folder)
     }
+}
+
+/// Whether both are known, and they are not the same.
+fn differs<T: PartialEq>(asked: Option<T>, stored: Option<T>) -> bool {
+    asked.zip(stored).is_some_and(|(asked, stored)| asked != stored)
 }
 
 /// A worker that takes no job, for reading a local store.

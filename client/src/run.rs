@@ -16,9 +16,10 @@ use crate::{
     changes::Sources,
     follow::Opening,
     meta::Meta,
-    resume::{Earlier, vouch_for},
+    resume::Earlier,
     run_folder::{META, RunFolder, write_json},
     setup::Setup,
+    voucher::Voucher,
 };
 
 /// A run that has ended, completely or not, or that was left to go on on its cluster.
@@ -79,6 +80,7 @@ impl Client {
         if self.interrupted.is_cancelled() {
             return Err(Error::Interrupted);
         }
+        setup.keep_to_checked_platform(options)?;
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
         self.begin(&setup, Meta::new(&setup), &path, options).await
@@ -94,7 +96,7 @@ impl Client {
     ) -> Result<FinishedRun, Error> {
         let folder = RunFolder::create(path, &meta, setup)?;
         Sources::of(options).write(path)?;
-        vouch_for(&meta, options);
+        Voucher::write(&meta, options);
         self.record(setup, meta, folder, Opening::Submit).await
     }
 

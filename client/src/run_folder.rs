@@ -75,6 +75,35 @@ impl RunFolder {
         Ok(folder)
     }
 
+    /// A folder may be a stranger's, and a link in it would turn our reads and writes on other files.
+    pub fn check_has_no_link(path: &Path) -> Result<(), Problem> {
+        let mut pending = vec![path.to_owned()];
+        while let Some(folder) = pending.pop() {
+            let unreadable = |error| Problem::unreadable(&folder, error);
+            for entry in folder.read_dir().map_err(unreadable)? {
+                let entry = entry.map_err(unreadable)?;
+                match entry.file_type().map_err(unreadable)? {
+                    kind if kind.is_dir() => pending.push(entry.path()),
+                    kind if kind.is_file() => {}
+                    _ => {
+                        return Err(Problem::at(
+                            &entry.path(),
+                            "is a link or a device, which no run writes",
+                            "remove it from the run's folder",
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a coordinator has ever had its run.
+    pub fn was_submitted(&self) -> bool {
+        let has_rows = self.path.join(RESULTS).metadata().is_ok_and(|file| file.len() > 0);
+        has_rows || self.path.join(PROGRESS).exists()
+    }
+
     /// Takes up the folder of an earlier run. Its lists stay until the new ones are as complete.
     pub fn reopen(path: &Path, meta: &Meta) -> Result<Self, Problem> {
         let folder = Self { is_catching_up: true, ..Self::lock(path, meta)? };
@@ -167,11 +196,9 @@ impl RunFolder {
         let copy = |blob: &Option<Digest>, suffix: &str| {
             let Some(blob) = blob else { return io::Result::Ok(None) };
             let name = format!("{stem}{suffix}");
-            // A folder may be a stranger's, and the name a link to one of the user's files.
-            let _ = fs::remove_file(self.path.join(&name));
             io::copy(
                 &mut File::open(blobs.path(blob))?,
-                &mut File::create_new(self.path.join(&name))?,
+                &mut File::create(self.path.join(&name))?,
             )?;
             Ok(Some(name))
         };

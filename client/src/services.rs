@@ -11,7 +11,9 @@ use secrecy::SecretString;
 use skilltrial_bundle::{BlobStore, FolderLock, digest_of, private_folder};
 use skilltrial_coordinator::{Access, Coordinator, Listener, Settings, Tls};
 use skilltrial_domain::{AgentKind, Problem};
-use skilltrial_proto::{KEEPALIVE, Link, explain, is_transient, v1::HeartbeatRequest};
+use skilltrial_proto::{
+    KEEPALIVE, Link, RECONNECT_PAUSE, explain, is_transient, v1::HeartbeatRequest,
+};
 use skilltrial_worker::WorkerConfig;
 
 use crate::{
@@ -20,7 +22,7 @@ use crate::{
     default_image,
     equipment::find_claude,
     judge, provider,
-    remote::{CLIENT_TOKEN, RECONNECT_PAUSE, WORKER_TOKEN},
+    remote::{CLIENT_TOKEN, WORKER_TOKEN},
     run_folder::write_atomically,
     variable,
 };

@@ -1,12 +1,12 @@
 //! Turns a user's options into a pinned run and a place to run it. Nothing is spent here.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::OnceLock};
 
 use include_dir::Dir;
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_domain::{
-    AgentKind, Arm, Check, FORMAT_VERSION, Needs, Problem, Provider, Purpose, RunSpec,
+    AgentKind, Arm, Check, FORMAT_VERSION, Needs, Platform, Problem, Provider, Purpose, RunSpec,
 };
 use skilltrial_formats::{Intake, read_skills, read_suite};
 use skilltrial_proto::to_document;
@@ -26,6 +26,8 @@ pub(crate) struct Setup {
     pub venue: Venue,
     /// The run's bundles.
     pub bundles: BlobStore,
+    /// On a cluster: what the first check ran on.
+    pub checked_on: OnceLock<Platform>,
     _scratch: Scratch,
 }
 
@@ -36,6 +38,20 @@ pub(crate) enum Venue {
 }
 
 impl Setup {
+    /// Holds the run to the workers that passed its checks.
+    pub fn keep_to_checked_platform(&mut self, options: &RunOptions) -> Result<(), Problem> {
+        let Some(platform) = self.checked_on.get() else { return Ok(()) };
+        // The usual judge depends on the provider's address, and no worker may have been there to ask.
+        if let (Provider::Named(name), Purpose::Measure) = (&self.spec.provider, self.spec.purpose)
+        {
+            let keys = Keys::OnWorkers { anthropic_url: platform.providers.get(name).cloned() };
+            self.spec.judge = judge::choose(options, true, &keys)?.map(|(judge, _)| judge);
+            check_graders_can_work(&self.spec)?;
+        }
+        self.spec.platform = Some(platform.clone());
+        Ok(())
+    }
+
     pub fn own_worker(&self) -> Option<&WorkerConfig> {
         match &self.venue {
             Venue::Here(equipment) => Some(&equipment.worker),
@@ -74,7 +90,13 @@ impl Draft {
     }
 
     pub fn into_setup(self, spec: RunSpec, venue: Venue) -> Setup {
-        Setup { spec, venue, bundles: self.bundles, _scratch: self.scratch }
+        Setup {
+            spec,
+            venue,
+            bundles: self.bundles,
+            checked_on: OnceLock::new(),
+            _scratch: self.scratch,
+        }
     }
 }
 
@@ -167,7 +189,7 @@ impl Client {
         check_holds_no_key(&spec)?;
 
         // A regraded run has its own place, whatever the first one's was.
-        (spec.sandbox, spec.max_running, spec.agent_hash) = (None, None, None);
+        (spec.platform, spec.max_running, spec.agent_hash) = (None, None, None);
         let venue = match &options.cluster {
             Some(cluster) => {
                 spec.sandbox = cluster.sandbox.map(|kind| kind.name().to_owned());

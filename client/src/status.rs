@@ -6,14 +6,17 @@ use std::{
     time::Duration,
 };
 
-use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, Problem, Progress, RunStatus, Usd};
+use skilltrial_domain::{
+    ClusterStatus, Digest, Ending, FORMAT_VERSION, Problem, Progress, RunStatus, Usd,
+};
 use skilltrial_proto::v1::CancelRequest;
 
 use crate::{
     Client, Error, Event, Remote,
     remote::CLIENT_TOKEN,
-    resume::{coordinator_of, read_meta},
+    resume::read_meta,
     run_folder::{CANCEL, META, PROGRESS, RunFolder, STATE},
+    voucher::coordinator_of,
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -21,7 +24,8 @@ const POLL: Duration = Duration::from_millis(250);
 /// Who knows how a run stands.
 enum Keeper {
     Folder(PathBuf),
-    Coordinator(Remote, String),
+    /// With the run's id, and its spec if a folder names one.
+    Coordinator(Remote, String, Option<Digest>),
 }
 
 impl Keeper {
@@ -31,14 +35,18 @@ impl Keeper {
         let folder = match named {
             _ if run.join(META).exists() => run,
             Some(remote) => {
-                return Ok(Self::Coordinator(remote.clone(), run.to_string_lossy().into_owned()));
+                return Ok(Self::Coordinator(
+                    remote.clone(),
+                    run.to_string_lossy().into_owned(),
+                    None,
+                ));
             }
             None if in_results.join(META).exists() => &in_results,
             None => run,
         };
         let meta = read_meta(folder)?;
         Ok(match coordinator_of(folder, &meta, named)? {
-            Some(remote) => Self::Coordinator(remote, meta.run_id),
+            Some(remote) => Self::Coordinator(remote, meta.run_id, meta.spec_hash),
             None => Self::Folder(folder.to_owned()),
         })
     }
@@ -46,8 +54,8 @@ impl Keeper {
     async fn status(&self) -> Result<ClusterStatus, Problem> {
         match self {
             Self::Folder(folder) => Ok(listing(vec![folder_status(folder)?])),
-            Self::Coordinator(remote, run_id) => Some(remote.status(Some(run_id)).await?)
-                .filter(|it| !it.runs.is_empty())
+            Self::Coordinator(remote, run_id, spec) => Some(remote.status(Some(run_id)).await?)
+                .filter(|it| it.runs.first().is_some_and(|run| spec.is_none() || run.spec == *spec))
                 .ok_or_else(|| remote.lacks(run_id)),
         }
     }
@@ -101,7 +109,7 @@ impl Client {
                         .or_else(|error| mark.exists().then_some(()).ok_or(error));
                     marked.map_err(|error| Problem::unwritable(&mark, error))?;
                 }
-                Keeper::Coordinator(remote, run_id) => {
+                Keeper::Coordinator(remote, run_id, _) => {
                     let cancelled = remote
                         .link()?
                         .runs()

@@ -17,6 +17,8 @@ ALTER TABLE attempts ADD COLUMN spent INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE attempts ADD COLUMN granted INTEGER NOT NULL DEFAULT 0;
 -- Whether its worker fell silent, and never said what it had spent.
 ALTER TABLE attempts ADD COLUMN is_lost INTEGER NOT NULL DEFAULT 0;
+-- Whether it was its trial's result, a fault, until the run was resumed.
+ALTER TABLE attempts ADD COLUMN is_taken_back INTEGER NOT NULL DEFAULT 0;
 
 -- Within one run, this index is in the order of the leases.
 CREATE INDEX attempts_as_leased ON attempts (run);

@@ -64,6 +64,11 @@ pub fn stored_results(data_dir: &Path, run_id: &str) -> anyhow::Result<Vec<Trial
     Ok(documents.iter().map(|document| serde_json::from_str(document)).collect::<Result<_, _>>()?)
 }
 
+/// The digest of the spec by which the store in `data_dir` would run `run_id`, if it has that run.
+pub fn stored_spec_digest(data_dir: &Path, run_id: &str) -> anyhow::Result<Option<Digest>> {
+    Ok(store::Store::open(&data_dir.join(STORE_FILE))?.run(run_id)?.map(|run| run.spec))
+}
+
 /// The blobs of the store in `data_dir`.
 pub fn stored_blobs(data_dir: &Path) -> std::io::Result<BlobStore> {
     BlobStore::durable(&data_dir.join("blobs"))

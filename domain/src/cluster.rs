@@ -58,11 +58,13 @@ pub struct Offer {
 }
 
 /// What a worker must have to serve a run.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Needs {
     sandbox: Option<String>,
     default_image: bool,
-    agent: Option<&'static str>,
+    named_image: bool,
+    agent: Option<String>,
     agent_hash: Option<Digest>,
     providers: BTreeSet<String>,
 }
@@ -70,6 +72,9 @@ pub struct Needs {
 impl Needs {
     /// Those of `spec`.
     pub fn of(spec: &RunSpec) -> Self {
+        if let Some(needs) = &spec.needs {
+            return needs.clone();
+        }
         let runs_agent = !spec.purpose.uses_stored_evidence();
         let judges_in_sandbox = spec.judge.as_ref().is_some_and(|judge| judge.through_cli);
         let runs_claude =
@@ -86,21 +91,25 @@ impl Needs {
             default_image: starts_sandboxes
                 && spec.image.is_none()
                 && spec.tasks.iter().any(|task| task.image.is_none()),
-            agent: runs_claude.then(|| AgentKind::ClaudeCode.name()),
+            named_image: spec.image.is_some() || spec.tasks.iter().any(|task| task.image.is_some()),
+            agent: runs_claude.then(|| AgentKind::ClaudeCode.name().to_owned()),
             agent_hash: spec.agent_hash.clone(),
             providers: named.collect(),
         }
     }
 
     /// The agent whose executable is needed, if any.
-    pub fn agent(&self) -> Option<&'static str> {
-        self.agent
+    pub fn agent(&self) -> Option<&str> {
+        self.agent.as_deref()
     }
 
     /// The part of `offered` that the run would use, or what it lacks, as in "has no key for x".
     pub fn take_from(&self, offered: &Platform) -> Result<Platform, String> {
         if let Some(wanted) = self.sandbox.as_ref().filter(|wanted| **wanted != offered.sandbox) {
             return Err(format!("has the {} sandbox, not {wanted}", offered.sandbox));
+        }
+        if self.named_image && self.sandbox.is_none() && offered.sandbox == PROCESS_SANDBOX {
+            return Err("has the process sandbox, which would ignore the run's image".to_owned());
         }
         let mut used = Platform {
             sandbox: offered.sandbox.clone(),
@@ -112,7 +121,7 @@ impl Needs {
             let lack = "has no default image, so the run or the worker needs --image";
             used.default_image = Some(offered.default_image.clone().ok_or(lack)?);
         }
-        if let Some(agent) = self.agent {
+        if let Some(agent) = &self.agent {
             let digest = offered.agents.get(agent).ok_or_else(|| format!("has no {agent}"))?;
             if self.agent_hash.as_ref().is_some_and(|wanted| wanted != digest) {
                 return Err(format!("has another build of {agent} than --agent-bin"));

@@ -12,6 +12,8 @@ pub struct Evidence {
     pub format_version: u32,
     /// How the attempt ended.
     pub outcome: Outcome,
+    /// The release of skilltrial that ran and graded it.
+    pub release: Option<String>,
     /// The id of the image that it ran in.
     pub image: Option<String>,
     /// The agent's model calls.

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arm, Digest, FORMAT_VERSION, Judge, PriceTable, Problem, Script, Skill, Task, TrialResult, Usd,
+    Arm, Digest, FORMAT_VERSION, Judge, Needs, Outcome, Platform, PriceTable, Problem, Script,
+    Skill, Task, TrialResult, Usd,
 };
 
 /// The most trials that one run may hold.
@@ -57,6 +58,10 @@ pub struct RunSpec {
     pub sandbox: Option<String>,
     /// The hash of the agent's executable that its workers must have. Unset: any one.
     pub agent_hash: Option<Digest>,
+    /// For a check: the needs of the run that it clears, so that it finds that run's workers.
+    pub needs: Option<Needs>,
+    /// What its checks ran on, and its trials must. Unset: its first worker decides.
+    pub platform: Option<Platform>,
     /// The most trials at once. Unset: as many as there are slots.
     pub max_running: Option<u32>,
     /// What one trial may use.
@@ -271,7 +276,10 @@ impl RunSpec {
         }
         let in_order = self.stored.is_sorted_by(|a, b| a.trial < b.trial);
         let are_of_this_run = self.stored.iter().all(|stored| self.locate(stored.trial).is_some());
+        let are_results = self.purpose != Purpose::Regrade
+            || self.stored.iter().all(|stored| stored.evidence.outcome != Outcome::Unfinished);
         if !(in_order
+            && are_results
             && are_of_this_run
             && self.purpose.uses_stored_evidence() != self.stored.is_empty())
         {

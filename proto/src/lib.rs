@@ -9,7 +9,9 @@ pub mod v1 {
     tonic::include_proto!("skilltrial.v1");
 }
 
-pub use link::{Authorized, Bearer, KEEPALIVE, Link, explain, is_transient, read_pem};
+pub use link::{
+    Authorized, Bearer, KEEPALIVE, Link, RECONNECT_PAUSE, explain, is_transient, read_pem,
+};
 use serde::{Serialize, de::DeserializeOwned};
 use skilltrial_domain::{Digest, Grant, TrialId, Usd};
 use tonic::Status;

@@ -19,6 +19,9 @@ use crate::{
 /// Both ends ping this often and wait this long. Without it, a partition hangs a stream for ever.
 pub const KEEPALIVE: Duration = Duration::from_secs(10);
 
+/// The pause before a call that failed is made again.
+pub const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+
 /// A channel that sends a token with every call.
 pub type Authorized = InterceptedService<Channel, Bearer>;
 

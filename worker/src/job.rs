@@ -132,7 +132,11 @@ impl Supplies {
         control: &'a Control,
     ) -> anyhow::Result<Job<'a>> {
         let digest = parse_digest(spec)?;
-        let read_spec = || Ok(from_document(self.blobs.local().read(&digest)?)?);
+        let read_spec = || {
+            let spec: RunSpec = from_document(self.blobs.local().read(&digest)?)?;
+            spec.check()?;
+            Ok(spec)
+        };
         let spec: Arc<RunSpec> = self.fetch(&self.specs, &digest, read_spec).await?;
         let (arm, task) = spec.locate(trial).context("the trial is not in its run")?;
 

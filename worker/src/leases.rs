@@ -11,7 +11,7 @@ use futures::FutureExt;
 use skilltrial_bundle::{BlobStore, RESERVE_BYTES, free_bytes};
 use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Offer, Outcome};
 use skilltrial_proto::{
-    BlobTransfer, KEEPALIVE, Link, explain, is_transient, to_document,
+    BlobTransfer, KEEPALIVE, Link, RECONNECT_PAUSE, explain, is_transient, to_document,
     v1::{Attempt, Grant, HeartbeatRequest, LeaseReport, LeaseRequest, LeaseResponse},
 };
 use skilltrial_telemetry::Span;
@@ -39,7 +39,8 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 /// Under half of the shortest lease term, after which the coordinator forgets a worker.
 const IDLE_HEARTBEAT: Duration = Duration::from_secs(1);
 
-pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+/// How long a draining worker waits for the answer to its last call for a job.
+const LAST_ANSWER: Duration = Duration::from_secs(5);
 
 const UPKEEP: Duration = Duration::from_secs(30);
 
@@ -105,8 +106,12 @@ pub async fn serve(
 }
 
 impl Worker {
+    fn is_leaving(&self) -> bool {
+        self.config.drain.is_cancelled() || self.shutdown.is_cancelled()
+    }
+
     fn why_unavailable(&self) -> Option<String> {
-        if self.config.drain.is_cancelled() || self.shutdown.is_cancelled() {
+        if self.is_leaving() {
             return Some("is draining".to_owned());
         }
         let folder = self.supplies.blobs.local().folder();
@@ -130,13 +135,22 @@ impl Worker {
 
     async fn fill_slot(self: Arc<Self>) {
         let mut jobs = self.link.jobs();
-        loop {
+        while !self.is_leaving() {
+            if self.why_unavailable().is_some() {
+                sleep(RECONNECT_PAUSE).await;
+                continue;
+            }
+            // A job may be on its way, so the call is not dropped: the coordinator ends it.
+            let drained = async {
+                self.config.drain.cancelled().await;
+                self.has_news.notify_one();
+                sleep(LAST_ANSWER).await;
+            };
             let (worker, worker_key) = (self.config.name.clone(), self.key.clone());
             let leased = tokio::select! {
                 biased;
-                leased = jobs.lease(LeaseRequest { worker, worker_key, offer: self.offer() }),
-                    if !self.config.drain.is_cancelled() && !self.shutdown.is_cancelled() => leased,
-                () = self.config.drain.cancelled() => return,
+                leased = jobs.lease(LeaseRequest { worker, worker_key, offer: self.offer() }) => leased,
+                () = drained => return,
                 () = self.shutdown.cancelled() => return,
             };
             match leased.map(tonic::Response::into_inner) {
@@ -169,7 +183,8 @@ impl Worker {
             }
         };
         let evidence = AssertUnwindSafe(work).catch_unwind().await;
-        let evidence = evidence.unwrap_or_else(|_| only(fault("the worker panicked".to_owned())));
+        let mut evidence =
+            evidence.unwrap_or_else(|_| only(fault("the worker panicked".to_owned())));
 
         span.set("skilltrial.outcome", evidence.outcome.name());
         if let Outcome::Fault(fault) = &evidence.outcome {
@@ -180,6 +195,7 @@ impl Worker {
                 fault.message
             );
         }
+        evidence.release = Some(env!("CARGO_PKG_VERSION").to_owned());
         let parcel = Parcel {
             format_version: FORMAT_VERSION,
             worker: self.config.name.clone(),

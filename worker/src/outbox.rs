@@ -10,16 +10,17 @@ use std::{
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Grading, Outcome, TrialId};
 use skilltrial_proto::{
-    BlobTransfer, Link, explain, to_document,
+    BlobTransfer, Link, RECONNECT_PAUSE, explain, to_document,
     v1::{Attempt, CompleteRequest},
 };
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
-use crate::leases::RECONNECT_PAUSE;
-
 /// A stopped worker gives each result this long, and leaves the rest for its next start.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
+
+/// Evidence that is unreadable or refused this often is given up. Once may be a passing shortage.
+const MAX_REFUSALS: u32 = 20;
 
 const EXTENSION: &str = "json";
 
@@ -90,13 +91,15 @@ impl Outbox {
     }
 
     async fn offer_until_taken(&self, mut parcel: Parcel) {
-        let mut last_complaint = String::new();
+        let (mut last_complaint, mut refusals) = (String::new(), 0);
         while let Err(status) = self.offer(&parcel).await {
             let complaint = explain(&status);
             // An operator can mend a full disk or a changed token, and a missing blob is sent again.
-            let may_pass =
-                !matches!(status.code(), Code::InvalidArgument | Code::OutOfRange | Code::DataLoss);
-            if !may_pass {
+            refusals += u32::from(matches!(
+                status.code(),
+                Code::InvalidArgument | Code::OutOfRange | Code::DataLoss
+            ));
+            if refusals >= MAX_REFUSALS {
                 parcel.evidence = only_the_spend(&parcel.evidence, &complaint);
             }
             if complaint != last_complaint {

@@ -202,3 +202,14 @@ fn a_cap_holds_across_workers() {
     let spent = project.json("out/meta.json")["spentUsd"].as_f64().unwrap();
     assert!((3.0..3.95).contains(&spent), "{spent}");
 }
+
+#[test]
+fn a_worker_with_no_images_does_not_take_a_run_that_names_one() {
+    let project = Project::new();
+    let (_coordinator, url) = Service::coordinator(&project, "");
+    let _worker = Service::worker(&project, &url, "");
+    let line = project
+        .trial_line(&format!("./heron --agent-command true --image python --coordinator {url}"));
+    Service::start(&project, project.command(&line)).wait_to_say("would ignore the run's image");
+    project.run(&format!("{line} --sandbox process")).exits(0);
+}

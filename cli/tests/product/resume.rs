@@ -110,14 +110,40 @@ fn a_spent_budget_is_raised_and_a_strangers_folder_is_not_trusted() {
         .run(&format!("{resume} --sandbox process"))
         .exits(2)
         .says("the provider's address has changed");
+    let mut with_another_key = project.command("resume out --max-run-usd 9");
+    with_another_key.env("ANTHROPIC_API_KEY", "a-key-for-another-provider");
+    Ran::from(with_another_key.output().unwrap())
+        .exits(2)
+        .says("the provider's address has changed");
     assert_eq!(provider.requests().len(), requests);
 
     project.run("resume out --max-run-usd 9").exits(0);
     assert_eq!(project.rows().len(), 6);
+    assert_eq!(project.json("out/meta.json")["limits"]["maxRunUsd"], 9.0);
     let paid =
         |field| project.rows().iter().map(|row| row[field].as_f64().unwrap_or(0.0)).sum::<f64>();
     let spent = project.json("out/meta.json")["spentUsd"].as_f64().unwrap();
     assert!((spent - paid("costUsd") - paid("retriedCostUsd")).abs() < 1e-9, "{spent}");
+}
+
+#[test]
+fn a_folder_that_was_tampered_with_runs_and_writes_nothing() {
+    let (project, other) = (Project::new(), Project::new());
+    let line = project.trial_line(&format!("./heron --sandbox process {}", project.gated_agent()));
+    project.run(&line).exits(0);
+    let link = project.path("out/transcripts/none__one__1.diff");
+    fs::remove_file(&link).unwrap();
+    std::os::unix::fs::symlink(project.path("elsewhere"), &link).unwrap();
+    project.run("resume out --collect").exits(2).says("is a link");
+    assert!(!project.path("elsewhere").exists());
+    fs::remove_file(link).unwrap();
+
+    fs::remove_file(project.path("out/state/store.sqlite")).unwrap();
+    project.run("resume out").exits(2).says("does not have its run");
+    other.run(&line.replace("touch answer", "true")).exits(0);
+    fs::copy(other.path("out/state/store.sqlite"), project.path("out/state/store.sqlite")).unwrap();
+    project.run(&line).exits(2).says("does not have its run");
+    assert_eq!((project.lines_in("starts"), project.rows().len()), (4, 2));
 }
 
 #[test]
@@ -168,7 +194,12 @@ fn a_full_disk_stops_the_run_and_it_resumes_when_there_is_room() {
         let fill = format!(
             "head -c $(($(df -k --output=avail /small | tail -1) - {free} * 1024))K /dev/zero >/small/ballast"
         );
-        project.write("agent", &format!("#!/bin/sh\necho >>/tmp/starts; [ -f /tmp/filled ] || {fill}; touch /tmp/filled answer; date +%N"));
+        project.write(
+            "agent",
+            &format!(
+                "#!/bin/sh\necho >>/tmp/starts; mkdir /tmp/once && {fill}; touch answer; date +%N"
+            ),
+        );
         let run = "skilltrial ./heron --sandbox process --agent-command /project/agent --tasks-dir tasks --trials 3 --concurrency 1";
         let script = format!(
             "exec 2>&1; {run} --out /small/out; echo exit=$?; rm /small/ballast; skilltrial resume /small/out; echo exit=$?; \

@@ -109,6 +109,10 @@ impl Schedule {
                 self.pace.hold(now, asked_for.max(FIRST_BACKOFF), "the usage window is spent");
                 return Some(Duration::ZERO);
             }
+            // It faulted before the resume too, which says more of the trial than of the provider.
+            FaultKind::Throttled | FaultKind::Provider if history.faults.len() > MAX_FAULTS => {
+                self.pace.hold(now, asked_for.max(FIRST_BACKOFF), &fault.message);
+            }
             FaultKind::Throttled | FaultKind::Provider => {
                 let pause = self.outage.add(record.trial.task);
                 self.pace.hold(now, pause.max(asked_for), &fault.message);

@@ -78,6 +78,8 @@ pub(crate) struct Schedule {
     leases: BTreeMap<TrialId, Lease>,
     /// Attempts whose worker may yet come back and say what they spent.
     lost: BTreeMap<(TrialId, u32), (WorkerId, Purse)>,
+    /// Faults that were results until a resume, with their attempt numbers.
+    taken_back: BTreeMap<TrialId, u32>,
     finished: u64,
     budget: Budget,
     unpriced: bool,
@@ -109,6 +111,7 @@ impl Schedule {
             retries: BTreeMap::new(),
             leases: BTreeMap::new(),
             lost: BTreeMap::new(),
+            taken_back: BTreeMap::new(),
             finished: 0,
             budget: Budget::new(spec.max_spend),
             unpriced: false,
@@ -126,7 +129,7 @@ impl Schedule {
         !self.is_winding_down()
             && self.room() > 0
             && self.pace.allows(self.leases.len())
-            && (self.has_due_retry(now) || self.wanted_to_come() > 0)
+            && (self.due_retry(now).is_some() || (self.wanted_to_come() > 0 && !self.awaits_look()))
     }
 
     /// The next trial, its attempt number and its money. Retries go first, to keep blocks together.
@@ -139,9 +142,10 @@ impl Schedule {
         if !self.is_ready(now) {
             return None;
         }
-        let (trial, mut history) = match may_retry && self.has_due_retry(now) {
-            true => self.retries.pop_first().map(|((_, trial), history)| (trial, history))?,
-            false => (self.next_in_order()?, History::default()),
+        let (trial, mut history) = match self.due_retry(now).filter(|_| may_retry) {
+            Some(due) => (due.1, self.retries.remove(&due)?),
+            None if self.awaits_look() => return None,
+            None => (self.next_in_order()?, History::default()),
         };
         history.attempts += 1;
         let (attempt, mut purse) = (history.attempts, Purse::default());
@@ -292,8 +296,10 @@ impl Schedule {
         }
     }
 
-    fn has_due_retry(&self, now: Duration) -> bool {
-        self.retries.first_key_value().is_some_and(|((due, _), _)| *due <= now)
+    fn due_retry(&self, now: Duration) -> Option<(Duration, TrialId)> {
+        let awaits_look = self.awaits_look();
+        let mut due = self.retries.keys().copied().take_while(|(due, _)| *due <= now);
+        due.find(|(_, trial)| !awaits_look || self.taken_back.contains_key(trial))
     }
 
     fn wants(&self, arm: u32) -> bool {
@@ -361,6 +367,7 @@ impl Schedule {
         if let Some(looks) = &mut self.looks {
             looks.record(result.trial, &result.evidence.outcome);
         }
+        self.taken_back.remove(&result.trial);
         self.finished += 1;
         self.finished
     }

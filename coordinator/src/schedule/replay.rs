@@ -16,6 +16,7 @@ pub(crate) struct Past {
     pub record: Option<TrialResult>,
     pub is_result: bool,
     pub is_lost: bool,
+    pub is_taken_back: bool,
 }
 
 impl Schedule {
@@ -33,8 +34,20 @@ impl Schedule {
         Ok(())
     }
 
+    /// An arm may be decided as soon as its faults are made good, so no later round is bought first.
+    pub(super) fn awaits_look(&self) -> bool {
+        self.looks.is_some() && self.taken_back.keys().any(|trial| self.wants(trial.arm))
+    }
+
+    /// For a run that is ending: the faults that nothing has replaced, which must stand again.
+    /// Without them, an arm would look sounder than it was.
+    pub fn unreplaced_faults(&self) -> impl Iterator<Item = (TrialId, u32)> {
+        self.taken_back.iter().map(|(trial, number)| (*trial, *number))
+    }
+
     fn replay_one(&mut self, past: Past, now: Duration) {
-        let Past { trial, number, worker, mut purse, record, is_result, is_lost } = past;
+        let Past { trial, number, worker, mut purse, record, is_result, is_lost, is_taken_back } =
+            past;
         let mut history = History { attempts: number, ..self.take_out(trial) };
         self.budget.reopen(purse);
         let Some(record) = record else {
@@ -54,6 +67,7 @@ impl Schedule {
         if is_result {
             self.finish(&record);
         } else {
+            self.taken_back.extend(is_taken_back.then_some((trial, number)));
             history.add(&record.evidence.outcome, purse.spent);
             self.retries.insert((Duration::ZERO, trial), history);
         }

@@ -12,6 +12,14 @@ use crate::{
 
 impl State {
     pub fn hear_from(&mut self, worker: &WorkerId, offer: Option<Offer>) {
+        if offer.as_ref().is_some_and(|offer| offer.unavailable.is_some()) {
+            for (waiter, job) in std::mem::take(&mut self.waiting) {
+                match waiter == *worker {
+                    true => drop(job.send(LeaseResponse::default())),
+                    false => self.waiting.push_back((waiter, job)),
+                }
+            }
+        }
         self.fleet.hear_from(worker, offer, self.now);
     }
 

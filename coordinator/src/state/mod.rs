@@ -20,7 +20,7 @@ use anyhow::Context;
 use fleet::Fleet;
 use run::Run;
 use skilltrial_domain::{Digest, Ending, Progress, RunSpec};
-use skilltrial_proto::v1::LeaseResponse;
+use skilltrial_proto::v1::{Attempt, LeaseResponse};
 use tokio::sync::oneshot;
 
 use crate::{
@@ -118,11 +118,18 @@ impl State {
         let offers = self.lease_to_waiting();
         let mut news = Vec::new();
         for (run_id, run) in &mut self.runs {
-            let progress = run.progress();
+            let mut progress = run.progress();
             if let Some(standing) = run.take_new_standing(&progress) {
                 self.uncommitted.push(Change::Standing { run_id: run_id.clone(), standing });
             }
             if progress.ending.is_some() {
+                for (trial, number) in run.schedule.unreplaced_faults() {
+                    progress.finished += 1;
+                    let attempt = Attempt::new(run_id, trial, number);
+                    self.uncommitted
+                        .push(Change::Restored { attempt, position: progress.finished });
+                }
+                progress.total = progress.total.max(progress.finished);
                 let progress = Box::new(progress.clone());
                 self.uncommitted.push(Change::Ended { run_id: run_id.clone(), progress });
             }

@@ -36,6 +36,11 @@ impl State {
 
     pub fn resume(&mut self, run_id: &str, cap: Option<Usd>) -> Result<(), Status> {
         if let Some(run) = self.runs.get_mut(run_id) {
+            if run.schedule.stopping().is_some() {
+                let advice =
+                    "the run is still stopping; `skilltrial status --watch` waits for its end";
+                return Err(Status::failed_precondition(advice));
+            }
             cap.into_iter().for_each(|cap| run.schedule.set_cap(cap));
             return Ok(());
         }

@@ -54,10 +54,11 @@ impl Run {
             needs: Needs::of(spec),
             waiting: None,
             committed: stored.standing,
+            platform: platform.or(spec.platform.clone()),
             schedule,
-            platform,
         };
-        run.publish(run.progress());
+        // Only a commit ends a run.
+        run.publish(Progress { ending: None, ..run.progress() });
         Ok(run)
     }
 

@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use skilltrial_domain::{
     Evidence, Fault, FaultKind, Grant, Outcome, TrialId, TrialResult, Usage, Usd,
 };
-use skilltrial_proto::v1::{self, Attempt, LeaseOrder, LeaseReport};
+use skilltrial_proto::v1::{self, LeaseOrder, LeaseReport};
 
 use super::{
     tests::{RUN, STEP, open, reopen, spec},
@@ -303,7 +303,7 @@ impl World {
     }
 
     fn play(mut self) -> Tally {
-        let mut cap = self.spec.max_spend;
+        let (mut cap, mut finished) = (self.spec.max_spend, 0);
         while self.step < LAST_STEP {
             self.step += 1;
             let mut workers = std::mem::take(&mut self.workers);
@@ -314,6 +314,10 @@ impl World {
             self.check_balance();
             let Some(ending) = &progress.ending else { continue };
 
+            assert!(
+                std::mem::replace(&mut finished, progress.finished) <= finished,
+                "a resume lost a row"
+            );
             let overshoot = PRICE * ((self.slots * self.workers.len()) as u64 + progress.lost);
             assert!(
                 cap.is_none_or(|cap| self.really_spent <= cap.0 + overshoot),

@@ -4,7 +4,6 @@ use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     AgentKind, AgentSpec, Arm, Evidence, Fault, FaultKind, Offer, Outcome, Platform, Task,
 };
-use skilltrial_proto::v1::Attempt;
 
 use super::*;
 
@@ -105,7 +104,7 @@ fn a_run_of_long_trials_gets_no_more_slots_than_one_of_short_ones() {
 #[test]
 fn a_run_keeps_to_its_first_platform_and_says_what_it_waits_for() {
     let mut state = open(&[spec(2, 5, 1)]);
-    let (first, other) = (peer("a", "docker"), peer("b", "process"));
+    let (first, other) = (peer("a", "docker"), peer("b", "kubernetes"));
     wait(&mut state, 1, &[]);
     assert_eq!(progress(&state).waiting.unwrap().reason, "none is connected");
     let attempt = first.ask(&mut state).unwrap();
@@ -211,4 +210,64 @@ fn an_arm_that_was_decided_stays_so_after_a_restart() {
         trials[attempt.arm as usize] += 1;
     }
     assert_eq!((trials, progress(&state).ending), ([48, 12, 48], Some(Ending::Complete)));
+}
+
+#[test]
+fn a_fault_that_a_resume_does_not_replace_stands_again() {
+    let mut state = open(&[spec(1, 2, 1)]);
+    finish(&mut state, |it| if it.task == 0 { fault(FaultKind::Sandbox) } else { Outcome::Passed });
+    for revision in 1..=2 {
+        state.resume(RUN, None).unwrap();
+        let worker = peer("w", "docker");
+        let attempt = worker.ask(&mut state).unwrap();
+        state.cancel(RUN).unwrap();
+        assert!(state.resume(RUN, None).is_err(), "it is still stopping");
+        worker.deliver(&mut state, &attempt, Outcome::Unfinished);
+        let results = state.results(RUN, revision, 0, 9).unwrap();
+        assert!(progress(&state).finished == 2 && results[1].contains(r#""attempt":3"#));
+    }
+}
+
+#[test]
+fn a_resume_buys_no_new_round_for_an_arm_that_was_decided() {
+    let mut state = open(&[RunSpec { until_decided: true, margin: 0.05, ..spec(2, 12, 4) }]);
+    let outcome = |it: &Attempt| match (it.arm, it.task, it.number) {
+        (0, 0, ..=3) => fault(FaultKind::Sandbox),
+        (0, ..) => Outcome::Failed,
+        _ => Outcome::Passed,
+    };
+    finish(&mut state, outcome);
+    assert_eq!(progress(&state).finished, 24);
+    state.resume(RUN, None).unwrap();
+    let worker = peer("w", "docker");
+    let held: Vec<_> = std::iter::from_fn(|| worker.ask(&mut state)).collect();
+    assert_eq!(held.len(), 1);
+    worker.deliver(&mut state, &held[0], Outcome::Failed);
+    assert!(matches!(
+        progress(&state),
+        Progress { finished: 24, ending: Some(Ending::Complete), .. }
+    ));
+}
+
+#[test]
+fn tasks_that_always_fault_do_not_keep_a_resume_from_the_others() {
+    let mut state = open(&[spec(4, 4, 2)]);
+    let outcome =
+        |it: &Attempt| if it.task < 3 { fault(FaultKind::Provider) } else { Outcome::Passed };
+    let mut passed = 0;
+    for _ in 0..20 {
+        passed += finish(&mut state, outcome).iter().filter(|it| it.task == 3).count();
+        state.resume(RUN, None).unwrap();
+    }
+    assert_eq!(passed, 8);
+}
+
+#[test]
+fn a_draining_worker_has_its_last_call_answered() {
+    let (mut state, mut worker) = (open(&[]), peer("w", "docker"));
+    let (job, mut offered) = oneshot::channel();
+    state.wait_for_job(worker.0.clone(), job);
+    worker.1.unavailable = Some("is draining".to_owned());
+    wait(&mut state, 1, &[&worker]);
+    assert_eq!(offered.try_recv().unwrap().attempt, None);
 }

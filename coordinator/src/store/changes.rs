@@ -45,6 +45,11 @@ pub(crate) enum Change {
     Reopened {
         run_id: String,
     },
+    /// A fault that was taken back is its trial's result again.
+    Restored {
+        attempt: Attempt,
+        position: u64,
+    },
     Removed {
         run_id: String,
     },
@@ -105,6 +110,13 @@ impl Change {
                 params![to_document(progress), now_ms(), run_id],
             ),
             Self::Reopened { run_id } => reopen(store, run_id),
+            Self::Restored { attempt: Attempt { run_id, round, task, arm, number }, position } => {
+                execute(
+                    store,
+                    &format!("UPDATE attempts SET position = ?6 WHERE {THE_ATTEMPT}"),
+                    params![run_id, round, task, arm, number, position],
+                )
+            }
             Self::Removed { run_id } => {
                 execute(store, "DELETE FROM attempts WHERE run = ?", [run_id])?;
                 execute(store, "DELETE FROM runs WHERE id = ?", [run_id])
@@ -117,8 +129,8 @@ fn reopen(store: &Transaction, run_id: &str) -> rusqlite::Result<usize> {
     // An ungraded trial stays: its agent has had its chance, and its evidence can be graded again.
     let taken_back = execute(
         store,
-        "UPDATE attempts SET position = NULL WHERE run = ? AND position IS NOT NULL
-         AND record ->> '$.evidence.outcome.fault.kind' != 'ungraded'",
+        "UPDATE attempts SET position = NULL, is_taken_back = 1
+         WHERE run = ? AND position IS NOT NULL AND record ->> '$.evidence.outcome.fault.kind' != 'ungraded'",
         [run_id],
     )?;
     if taken_back > 0 {

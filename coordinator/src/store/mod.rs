@@ -118,7 +118,7 @@ impl Store {
     ) -> anyhow::Result<()> {
         let mut query = self.0.prepare_cached(
             "SELECT round, task, arm, number, worker, worker_key, spent, granted, record,
-                    position IS NOT NULL, is_lost
+                    position IS NOT NULL, is_lost, is_taken_back
              FROM attempts WHERE run = ? ORDER BY rowid",
         )?;
         let read = |row: &Row| {
@@ -130,6 +130,7 @@ impl Store {
                 record: document(row, 8)?,
                 is_result: row.get(9)?,
                 is_lost: row.get(10)?,
+                is_taken_back: row.get(11)?,
             })
         };
         take(&mut query.query_and_then([run_id], read)?)

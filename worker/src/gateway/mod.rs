@@ -160,9 +160,11 @@ impl Gateway {
             return Err((StatusCode::FORBIDDEN, reason));
         }
         if matches!(self.0.upstream, Upstream::Absent) {
-            return Err(
-                self.give_up("the agent called a model, and ANTHROPIC_API_KEY is not set".into())
-            );
+            return Err(self.give_up(
+                "the agent called a model, and ANTHROPIC_API_KEY is not set; on a cluster, \
+                     give --provider anthropic"
+                    .into(),
+            ));
         }
         if head.uri.path() == COUNT_TOKENS {
             return self.count_tokens(&head, body).await;

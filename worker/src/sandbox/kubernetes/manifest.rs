@@ -5,7 +5,10 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 use skilltrial_guest::protocol::AGENT_USER;
 
-use super::KubernetesSettings;
+use super::{
+    KubernetesSettings,
+    tools::{self, AgentStep},
+};
 use crate::sandbox::{GUEST_CAPABILITIES, SandboxSpec, TOOLS};
 
 pub(super) const NAME_LABEL: (&str, &str) = ("app.kubernetes.io/name", "skilltrial-sandbox");
@@ -15,6 +18,7 @@ pub(super) const OWNER_LABEL: &str = "skilltrial.dev/owner";
 pub(super) const NETWORK_LABEL: &str = "skilltrial.dev/network";
 
 pub(super) const CONTAINER: &str = "sandbox";
+pub(super) const TOOLS_CONTAINER: &str = "tools";
 
 /// An agent mostly waits for its model, so a pod reserves one part in this many of its processors.
 const CPU_PARTS: f64 = 4.0;
@@ -37,6 +41,7 @@ pub(super) fn pod(
     name: &str,
     spec: &SandboxSpec,
     network: Network,
+    agent: AgentStep,
     settings: &KubernetesSettings,
 ) -> anyhow::Result<Pod> {
     let image = spec.image.as_deref().context("the task has no image")?;
@@ -66,9 +71,6 @@ pub(super) fn pod(
             "capabilities": {"drop": ["ALL"], "add": capabilities},
         })
     };
-    let mut install = vec!["skilltrial".to_owned(), "install-tools".to_owned(), TOOLS.to_owned()];
-    install.push(format!("--guest={}", crate::guest::digest()));
-    install.extend(spec.agent.iter().map(|agent| format!("--agent={}", agent.digest)));
     let tolerations =
         settings.tolerations.iter().map(|key| json!({"key": key, "operator": "Exists"}));
     let secrets = settings.image_pull_secrets.iter().map(|name| json!({"name": name}));
@@ -103,10 +105,10 @@ pub(super) fn pod(
             "imagePullSecrets": secrets.collect::<Vec<_>>(),
             "volumes": [{"name": "tools", "emptyDir": {}}],
             "initContainers": [{
-                "name": "tools",
+                "name": TOOLS_CONTAINER,
                 "image": tools_image,
                 "imagePullPolicy": "IfNotPresent",
-                "command": install,
+                "command": tools::command(agent),
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 "resources": resources(spec.limits.memory_mb.max(INSTALL_MEMORY_MB)),
                 "securityContext": security(AGENT_USER, &[]),
@@ -138,7 +140,10 @@ mod tests {
             runtime_class: Some("gvisor".into()),
             ..KubernetesSettings::default()
         };
-        let pod = serde_json::to_value(pod("p", &spec, Network::None, &settings).unwrap()).unwrap();
+        let pod = serde_json::to_value(
+            pod("p", &spec, Network::None, AgentStep::None, &settings).unwrap(),
+        )
+        .unwrap();
         for (pointer, expected) in [
             ("/metadata/labels/skilltrial.dev~1network", json!("none")),
             ("/spec/automountServiceAccountToken", json!(false)),

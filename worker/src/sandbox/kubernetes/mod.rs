@@ -11,12 +11,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::ListParams};
-use manifest::{NAME_LABEL, Network, OWNER_LABEL};
+use manifest::{NAME_LABEL, Network, OWNER_LABEL, TOOLS_CONTAINER};
 use pod::PodHandle;
 use skilltrial_domain::Problem;
 pub use tools::install_tools;
 
-use super::{Backend, Sandbox, SandboxSpec, TOOLS};
+use super::{Backend, Handle, Sandbox, SandboxSpec, TOOLS};
 
 /// The longest that one call to the API server may take.
 const CALL_LIMIT: Duration = Duration::from_secs(60);
@@ -63,6 +63,7 @@ pub struct Kubernetes {
     pods: Api<Pod>,
     settings: KubernetesSettings,
     is_network_open: bool,
+    proofs: tools::Proofs,
 }
 
 impl Kubernetes {
@@ -77,8 +78,12 @@ impl Kubernetes {
             Problem::new(cause, "set KUBECONFIG, and check that `kubectl get pods` works")
         })?;
         let namespace = settings.namespace.clone().unwrap_or(client.default_namespace().to_owned());
-        let backend =
-            Self { pods: Api::namespaced(client, &namespace), settings, is_network_open: true };
+        let backend = Self {
+            pods: Api::namespaced(client, &namespace),
+            settings,
+            is_network_open: true,
+            proofs: Default::default(),
+        };
         call(backend.pods.list(&ours().limit(1))).await.map_err(|error| {
             Problem::new(
                 format!("the pods of the namespace `{namespace}` cannot be listed: {error:#}"),
@@ -90,9 +95,19 @@ impl Kubernetes {
     }
 
     async fn launch(&self, spec: &SandboxSpec, network: Network) -> anyhow::Result<Arc<PodHandle>> {
-        let name = format!("skilltrial-{}", crate::random_hex());
-        let manifest = manifest::pod(&name, spec, network, &self.settings)?;
-        PodHandle::launch(&self.pods, name, &manifest, &spec.unwanted).await.map(Arc::new)
+        let agent = spec.agent.as_ref().map(|agent| &agent.digest);
+        // Each further pod hashes its agent, unless another slot has done so meanwhile.
+        loop {
+            let (name, step) =
+                (format!("skilltrial-{}", crate::random_hex()), self.proofs.step(agent));
+            let manifest = manifest::pod(&name, spec, network, step, &self.settings)?;
+            let pod = PodHandle::launch(&self.pods, name, &manifest, &spec.unwanted).await?;
+            let image = status::image_id(&pod.started, TOOLS_CONTAINER).unwrap_or_default();
+            if agent.is_none_or(|agent| self.proofs.confirm(agent, step, &image)) {
+                return Ok(Arc::new(pod));
+            }
+            pod.destroy().await?;
+        }
     }
 }
 

@@ -126,7 +126,7 @@ pub(super) async fn delete(pods: &Api<Pod>, name: &str) -> anyhow::Result<()> {
 #[async_trait]
 impl Handle for PodHandle {
     fn image(&self) -> Option<String> {
-        status::image_id(&self.started)
+        status::image_id(&self.started, CONTAINER)
     }
 
     async fn cause_of_death(&self) -> Death {

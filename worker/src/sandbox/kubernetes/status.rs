@@ -103,8 +103,8 @@ pub(super) fn is_abandoned(pod: &Pod, now: i64) -> bool {
     }
 }
 
-pub(super) fn image_id(pod: &Pod) -> Option<String> {
-    let (container, _) = containers(pod).find(|(container, _)| container.name == CONTAINER)?;
+pub(super) fn image_id(pod: &Pod, name: &str) -> Option<String> {
+    let (container, _) = containers(pod).find(|(container, _)| container.name == name)?;
     Some(container.image_id.clone())
 }
 

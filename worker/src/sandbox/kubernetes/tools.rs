@@ -1,22 +1,79 @@
 //! The first step of every pod: it copies the guest and the agent out of an image that the node
 //! has cached, into a volume that any task's image can run them from.
+//!
+//! A tag can move, so each tool must be shown to be the very one that the worker pinned. An agent
+//! is hundreds of megabytes, so it is hashed once for each id that the image turns out to have.
 
 use std::{
+    collections::HashMap,
     fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
     path::Path,
+    sync::Mutex,
 };
 
 use skilltrial_domain::{Digest, Problem};
 
-use crate::sandbox::AgentProgram;
+use crate::{lock, sandbox::TOOLS};
 
-/// Fills `folder`. A tag can move, so each tool must be the very one that the worker pinned.
+/// By each agent's hash, the ids of the images that were found to hold it.
+#[derive(Default)]
+pub(super) struct Proofs(Mutex<HashMap<Digest, Proof>>);
+
+#[derive(Default)]
+struct Proof {
+    images: Vec<String>,
+    /// A pod came up with another id, so the next one hashes its agent again.
+    is_in_doubt: bool,
+}
+
+/// What a pod is to do about the agent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum AgentStep<'a> {
+    None,
+    Copy,
+    CheckAndCopy(&'a Digest),
+}
+
+impl Proofs {
+    pub fn step<'a>(&self, agent: Option<&'a Digest>) -> AgentStep<'a> {
+        agent.map_or(AgentStep::None, |agent| match lock(&self.0).get(agent) {
+            Some(proof) if !proof.is_in_doubt => AgentStep::Copy,
+            _ => AgentStep::CheckAndCopy(agent),
+        })
+    }
+
+    /// Whether a pod that took `step`, in the image with that id, is known to have `agent`.
+    pub fn confirm(&self, agent: &Digest, step: AgentStep, image: &str) -> bool {
+        let mut proofs = lock(&self.0);
+        let proof = proofs.entry(agent.clone()).or_default();
+        let is_known = proof.images.iter().any(|known| known == image);
+        if step != AgentStep::Copy && !is_known && !image.is_empty() {
+            proof.images.push(image.to_owned());
+        }
+        proof.is_in_doubt = image.is_empty() || (step == AgentStep::Copy && !is_known);
+        is_known || step != AgentStep::Copy
+    }
+}
+
+/// The command that calls [`install_tools`].
+pub(super) fn command(agent: AgentStep) -> Vec<String> {
+    let mut words = ["skilltrial", "install-tools", TOOLS].map(str::to_owned).to_vec();
+    words.push(format!("--guest={}", crate::guest::digest()));
+    words.extend((agent != AgentStep::None).then(|| "--agent".to_owned()));
+    if let AgentStep::CheckAndCopy(digest) = agent {
+        words.push(format!("--agent-hash={digest}"));
+    }
+    words
+}
+
+/// Fills `folder` with the guest and the `agent`, unless one lacks the hash that is given for it.
 pub fn install_tools(
     folder: &Path,
-    guest: &Digest,
-    agent: Option<(&AgentProgram, &Digest)>,
+    guest_hash: &Digest,
+    agent: Option<&Path>,
+    agent_hash: Option<&Digest>,
 ) -> Result<(), Problem> {
     let mismatch = |tool| {
         let cause = format!("the tools image has another build of {tool} than the worker");
@@ -25,15 +82,19 @@ pub fn install_tools(
             "give --tools-image the worker's own image, by a tag that never moves",
         ))
     };
-    if *guest != crate::guest::digest() {
+    if *guest_hash != crate::guest::digest() {
         return mismatch("skilltrial");
     }
     install(folder, "guest", |path| fs::write(path, skilltrial_guest::EXECUTABLE))?;
-    match agent {
-        Some((found, pinned)) if found.digest != *pinned => mismatch("the agent"),
-        Some((found, _)) => install(folder, "agent", |path| fs::copy(&found.path, path).map(drop)),
-        None => Ok(()),
+    let Some(agent) = agent else { return Ok(()) };
+    if let Some(wanted) = agent_hash
+        && skilltrial_bundle::digest_of_file(agent)
+            .map_err(|error| Problem::unreadable(agent, error))?
+            != *wanted
+    {
+        return mismatch("the agent");
     }
+    install(folder, "agent", |path| fs::copy(agent, path).map(drop))
 }
 
 fn install(
@@ -46,4 +107,33 @@ fn install(
         .and_then(|()| write(&path))
         .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o755)))
         .map_err(|error| Problem::unwritable(&path, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_is_hashed_again_when_its_image_turns_out_to_be_another() {
+        let (proofs, agent) = (Proofs::default(), Digest::from_hash(&[1; 32]));
+        let pod_from = |image| {
+            let step = proofs.step(Some(&agent));
+            (step != AgentStep::Copy, proofs.confirm(&agent, step, image))
+        };
+        let pods = ["a", "a", "b", "b", "a", "b"].map(pod_from);
+        let (hashed, copied, refused) = ((true, true), (false, true), (false, false));
+        assert_eq!(pods, [hashed, copied, refused, hashed, copied, copied]);
+    }
+
+    #[test]
+    fn a_tool_of_another_build_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let (agent, other) = (folder.path().join("claude"), Digest::from_hash(&[1; 32]));
+        fs::write(&agent, "agent").unwrap();
+        let install = |guest, hash| install_tools(folder.path(), guest, Some(&agent), Some(hash));
+        let (guest, hash) = (crate::guest::digest(), skilltrial_bundle::digest_of(b"agent"));
+        assert!(install(&other, &hash).is_err() && install(&guest, &other).is_err());
+        install(&guest, &hash).unwrap();
+        assert_eq!(fs::read(folder.path().join("agent/agent")).unwrap(), b"agent");
+    }
 }
