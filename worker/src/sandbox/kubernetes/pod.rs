@@ -25,8 +25,8 @@ use crate::{
 /// A pod's state is asked for this often at first, and then ever less often, up to the second.
 const POLL: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
-/// How long the kubelet has to say why a pod died.
-const INQUEST_LIMIT: Duration = Duration::from_secs(30);
+/// How long the kubelet has to say why a pod died. After an eviction, a busy one takes a minute.
+const INQUEST_LIMIT: Duration = Duration::from_secs(180);
 
 const PIPE_BYTES: usize = 1 << 20;
 
@@ -136,7 +136,7 @@ impl Handle for PodHandle {
             match call(self.pods.get_opt(&self.name)).await {
                 Ok(None) => return described("its pod was deleted"),
                 Ok(Some(pod)) if let Some(death) = status::death(&pod) => return death,
-                _ => sleep(POLL[0]).await,
+                _ => sleep(POLL[1] / 2).await,
             }
         }
         described("the stream to its pod was cut")

@@ -70,12 +70,13 @@ pub(super) fn death(pod: &Pod) -> Option<Death> {
     if pod.metadata.deletion_timestamp.is_some() {
         return Some(died("its pod was deleted".to_owned()));
     }
+    // A container's end can show before the eviction that caused it.
+    let status = pod.status.as_ref().filter(|_| has_ended(pod))?;
     let ended = containers(pod).find_map(|(container, state)| {
         let ended = state.terminated.as_ref()?;
         (container.name == CONTAINER || ended.exit_code != 0).then_some((container, ended))
     });
     let Some((container, ended)) = ended else {
-        let status = pod.status.as_ref().filter(|_| has_ended(pod))?;
         return Some(died(format!("its pod failed: {}", said(&status.message))));
     };
     // The reason also shows after an earlier kill that the sandbox survived.
@@ -153,10 +154,13 @@ mod tests {
         let drained = json!([{"type": "DisruptionTarget", "status": "True", "message": "drained"}]);
         for (status, expected) in [
             (
-                json!({"containerStatuses": killed("OOMKilled", 137)}),
+                json!({"phase": "Failed", "containerStatuses": killed("OOMKilled", 137)}),
                 (true, false, "out of memory"),
             ),
-            (json!({"containerStatuses": killed("OOMKilled", 0)}), (false, false, "exited with 0")),
+            (
+                json!({"phase": "Succeeded", "containerStatuses": killed("OOMKilled", 0)}),
+                (false, false, "exited with 0"),
+            ),
             (evicted("The node was low on resource: memory."), (false, false, "evicted")),
             (
                 evicted("The node was low on resource: ephemeral-storage."),
@@ -177,6 +181,8 @@ mod tests {
             assert_eq!((death.out_of_memory, death.out_of_disk), (expected.0, expected.1));
             assert!(death.description.contains(expected.2), "{}", death.description);
         }
+        let too_early = json!({"phase": "Running", "containerStatuses": killed("Error", 137)});
+        assert!(death(&pod(too_early)).is_none());
     }
 
     #[test]
