@@ -51,6 +51,8 @@ pub enum Command {
     Rehearse(Rehearse),
     /// Check, for free, that each task's fixture fails and its solution passes
     Validate(Validate),
+    /// Write a small working task to start your own from
+    NewTask(NewTask),
     /// Measure the bare agent, to find the tasks that are too easy or too hard
     Calibrate(Box<Trials>),
     /// Say how many trials and dollars it takes to detect an effect
@@ -154,6 +156,17 @@ pub struct Validate {
     pub tasks: TaskArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct NewTask {
+    /// Its id, which is also its folder's name
+    pub id: String,
+    /// The folder of tasks. It also gets task.schema.json, for editors
+    #[arg(long, value_name = "DIR", default_value = "tasks")]
+    pub tasks_dir: PathBuf,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 #[derive(Args)]

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde::Serialize;
-use skilltrial_client::{Client, Error, FinishedRun, StoredRun, install_tools};
+use skilltrial_client::{Client, Error, FinishedRun, StoredRun, install_tools, new_task};
 use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, text::one_line};
 use skilltrial_report::{Plan, PlanOptions, Summary, Verdict, cluster_status, spend, terminal};
 
@@ -86,6 +86,13 @@ pub async fn carry_out(
             let validation = client.validate(&options).await?;
             printer(validate.output).print(&validation, || validation.terminal());
             Ok(gate(validation.succeeded()))
+        }
+        Command::NewTask(asked) => {
+            let folder = new_task(&asked.id, &asked.tasks_dir)?.display().to_string();
+            let receipt = serde_json::json!({"formatVersion": FORMAT_VERSION, "folder": folder});
+            printer(asked.output).print(&receipt, || one_line(&folder) + "\n");
+            display.say("edit it, and then check it with `skilltrial validate --tasks-dir`");
+            Ok(Exit::Done)
         }
         Command::Calibrate(trials) => {
             let (run, calibration) = client.calibrate(&options(&[&*trials])).await?;

@@ -26,15 +26,28 @@ pub struct TaskArgs {
     /// Task ids, separated by commas
     #[arg(long, value_name = "IDS", value_delimiter = ',', default_value = "all")]
     tasks: Vec<String>,
-    /// A folder of tasks, in place of the built-in suite
-    #[arg(long, value_name = "DIR")]
+    /// Only the tasks that have one of these tags
+    #[arg(long, alias = "tag", value_name = "TAGS", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Built-in suites: builtin (JavaScript), python, typescript, go, habits or all [default: builtin]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    suite: Vec<String>,
+    /// Your own tasks: a folder of them, a plugin or skill with evals/, or a JSON file
+    #[arg(long, value_name = "PATH")]
     tasks_dir: Option<PathBuf>,
 }
 
 impl Flags for TaskArgs {
     fn apply(&self, options: &mut RunOptions) {
-        let ids = self.tasks.iter().map(|id| id.trim().to_owned());
-        options.tasks = ids.filter(|id| !id.is_empty()).collect();
+        let tidy = |words: &Vec<String>| {
+            words
+                .iter()
+                .map(|word| word.trim().to_owned())
+                .filter(|word| !word.is_empty())
+                .collect()
+        };
+        [options.tasks, options.tags, options.suites] =
+            [&self.tasks, &self.tags, &self.suite].map(tidy);
         if matches!(&options.tasks[..], [only] if only.eq_ignore_ascii_case("all")) {
             options.tasks.clear();
         }

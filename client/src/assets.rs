@@ -6,11 +6,19 @@ use include_dir::{Dir, include_dir};
 use skilltrial_bundle::Scratch;
 use skilltrial_domain::Problem;
 
-pub(crate) static BUILTIN_TASKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/builtin");
 pub(crate) static DEMO: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/demo");
 pub(crate) static BLANK_TASK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/rehearsal");
+pub(crate) static TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/template");
 pub(crate) const FINAL_MESSAGES: &str = include_str!("../../tasks/judge/final-messages.jsonl");
-pub(crate) const SANDBOX_DOCKERFILE: &str = include_str!("../../images/sandbox/Dockerfile");
+
+/// The built-in suites by name, the default first.
+pub(crate) static SUITES: [(&str, Dir); 5] = [
+    ("builtin", include_dir!("$CARGO_MANIFEST_DIR/../tasks/builtin")),
+    ("python", include_dir!("$CARGO_MANIFEST_DIR/../tasks/python")),
+    ("typescript", include_dir!("$CARGO_MANIFEST_DIR/../tasks/typescript")),
+    ("go", include_dir!("$CARGO_MANIFEST_DIR/../tasks/go")),
+    ("habits", include_dir!("$CARGO_MANIFEST_DIR/../tasks/habits")),
+];
 
 /// Writes embedded files out, so that they are read exactly as a user's own are.
 pub(crate) fn unpack(files: &Dir, scratch: &Path) -> Result<PathBuf, Problem> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{Arm, FORMAT_VERSION, Problem, RunSpec, Task};
+use skilltrial_domain::{Arm, BASELINE, FORMAT_VERSION, Problem, RunSpec, Task};
 use skilltrial_formats::{Intake, read_skills, read_suite};
 
 use crate::{Client, RunOptions, meta::Meta, run_folder::write_json, setup::Draft};
@@ -61,7 +61,7 @@ pub(crate) fn changed_source(folder: &Path, stored: &RunSpec) -> Result<Option<S
     let compare = |intake: &mut Intake| {
         if !skills.is_empty() && skills.iter().all(is_there) {
             let arms: Vec<_> = read_skills(&skills, intake)?.into_iter().map(Arm::of).collect();
-            if let Some(change) = changed_skill(&stored.arms[1..], &arms) {
+            if let Some(change) = changed_skill(&stored.arms, &arms) {
                 return Ok(Some(change));
             }
         }
@@ -117,7 +117,12 @@ pub(crate) fn first<const N: usize>(aspects: [(&str, bool); N]) -> Option<String
 }
 
 fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
-    let by_id = |arms: &[Arm]| arms.iter().map(|arm| (arm.id.clone(), arm.clone())).collect();
+    let by_id = |arms: &[Arm]| {
+        arms.iter()
+            .filter(|arm| arm.id != BASELINE)
+            .map(|arm| (arm.id.clone(), arm.clone()))
+            .collect()
+    };
     changed("skill", &by_id(stored), &by_id(now))
 }
 

@@ -20,6 +20,7 @@ impl Client {
         let mut options = RunOptions {
             skills: vec![files.join("careful-shell").display().to_string()],
             tasks: Vec::new(),
+            tags: Vec::new(),
             tasks_dir: Some(files.join("tasks")),
             agent: AgentSpec { kind: AgentKind::Builtin, ..AgentSpec::default() },
             provider: Some(format!("scripted:{}", files.join("script.yaml").display())),

@@ -6,11 +6,32 @@ use sha2::{Digest, Sha256};
 use skilltrial_domain::{Problem, RunSpec};
 use skilltrial_worker::sandbox::{Docker, ImageSource};
 
-use crate::{Client, Error, assets::SANDBOX_DOCKERFILE};
+use crate::{Client, Error};
+
+/// The images that skilltrial builds itself, the default first: each one's name, its Dockerfile,
+/// and the script that makes it where there is no registry.
+const OWN_IMAGES: [(&str, &str, &str); 2] = [
+    ("skilltrial-sandbox", include_str!("../../images/sandbox/Dockerfile"), "build-offline.sh"),
+    (
+        "skilltrial-sandbox-go",
+        include_str!("../../images/sandbox-go/Dockerfile"),
+        "build-go-offline.sh",
+    ),
+];
 
 /// The name of the default sandbox image. It changes with its Dockerfile.
 pub fn default_image() -> String {
-    format!("skilltrial-sandbox:{}", &format!("{:x}", Sha256::digest(SANDBOX_DOCKERFILE))[..12])
+    full_name(OWN_IMAGES[0].0)
+}
+
+/// Gives the name of one of skilltrial's own images its tag. Any other name stays as it is.
+pub fn full_name(name: &str) -> String {
+    match OWN_IMAGES.iter().find(|(own, ..)| *own == name) {
+        Some((_, dockerfile, _)) => {
+            format!("{name}:{}", &format!("{:x}", Sha256::digest(dockerfile))[..12])
+        }
+        None => name.to_owned(),
+    }
 }
 
 impl Client {
@@ -34,19 +55,22 @@ impl Client {
 
     /// The id of an image, built or pulled if the engine lacks it.
     pub(crate) async fn get_image(&self, docker: &Docker, name: &str) -> Result<String, Error> {
-        let (source, verb, remedy) = match name == default_image() {
-            true => (
-                ImageSource::Build(SANDBOX_DOCKERFILE),
-                "build",
-                "check that Docker can reach its registry; where it can't, run \
-                 images/build-offline.sh or name another image with --image",
-            ),
-            false => (
-                ImageSource::Pull,
-                "pull",
-                "check its name, or fetch it yourself with `docker pull`",
-            ),
-        };
+        let (source, verb, remedy) =
+            match OWN_IMAGES.iter().find(|(own, ..)| full_name(own) == name) {
+                Some((_, dockerfile, script)) => (
+                    ImageSource::Build(dockerfile),
+                    "build",
+                    format!(
+                        "check that Docker can reach its registry; where it can't, run \
+                     images/{script} or name another image with --image"
+                    ),
+                ),
+                None => (
+                    ImageSource::Pull,
+                    "pull",
+                    "check its name, or fetch it yourself with `docker pull`".to_owned(),
+                ),
+            };
         let get = async {
             if let Some(id) = docker.image_id(name).await? {
                 return Ok(id);

@@ -39,6 +39,8 @@ mod services;
 mod setup;
 mod status;
 mod stored_run;
+mod suites;
+mod task_fit;
 mod validate;
 mod voucher;
 
@@ -46,7 +48,7 @@ use std::sync::Arc;
 
 pub use equipment::install_tools;
 pub use gc::GcOptions;
-pub use images::default_image;
+pub use images::{default_image, full_name as full_image_name};
 pub use options::{ClusterOptions, RunOptions, SandboxKind};
 pub use remote::Remote;
 pub use resume::ResumeOptions;
@@ -56,6 +58,7 @@ use skilltrial_domain::{Problem, Progress};
 use skilltrial_report::Row;
 pub use skilltrial_worker::sandbox::KubernetesSettings;
 pub use stored_run::StoredRun;
+pub use suites::new_task;
 use tokio_util::sync::CancellationToken;
 
 /// Why a command gave no result.

@@ -62,7 +62,11 @@ pub struct RunOptions {
     pub skills: Vec<String>,
     /// The ids of the tasks. Empty: all of them.
     pub tasks: Vec<String>,
-    /// A folder of tasks. Unset: the built-in suite.
+    /// Keeps only the tasks that have one of these tags. Empty: all of them.
+    pub tags: Vec<String>,
+    /// The built-in suites, by name. Empty: the default one, or any that has `tasks` or `tags`.
+    pub suites: Vec<String>,
+    /// A folder or file of tasks, in place of the built-in suites.
     pub tasks_dir: Option<PathBuf>,
     /// Trials of each arm on each task.
     pub trials: u32,
@@ -111,6 +115,8 @@ impl Default for RunOptions {
         Self {
             skills: Vec::new(),
             tasks: Vec::new(),
+            tags: Vec::new(),
+            suites: Vec::new(),
             tasks_dir: None,
             trials: 3,
             until_decided: false,

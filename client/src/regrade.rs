@@ -105,7 +105,8 @@ fn with_new_graders(
     tasks_dir: &Path,
 ) -> Result<Task, Problem> {
     match fresh.filter(|fresh| {
-        (&fresh.messages, &fresh.workspace) == (&stored.messages, &stored.workspace)
+        (&fresh.messages, &fresh.workspace, &fresh.scaffold, &fresh.mocks)
+            == (&stored.messages, &stored.workspace, &stored.scaffold, &stored.mocks)
     }) {
         Some(fresh) => {
             Ok(Task { id: stored.id.clone(), image: stored.image.clone(), ..fresh.clone() })

@@ -30,9 +30,7 @@ impl Client {
     pub async fn rehearse(&self, options: &RunOptions) -> Result<Rehearsal, Error> {
         let options =
             RunOptions { provider: Some("scripted".to_owned()), base_url: None, ..options.clone() };
-        let default_tasks =
-            if options.tasks.is_empty() { &assets::BLANK_TASK } else { &assets::BUILTIN_TASKS };
-        let setup = self.set_up(&options, default_tasks, Purpose::Rehearse).await?;
+        let setup = self.set_up(&options, Some(&assets::BLANK_TASK), Purpose::Rehearse).await?;
         let spec = rehearsal_of(&setup.spec, setup.spec.tasks[..1].to_vec());
         let results = self.try_out(&setup, &spec, "rehearsing").await?;
         let trials = spec
@@ -56,7 +54,14 @@ impl Client {
         let entry = |task: &Task| {
             let agent = (&spec.agent, setup.own_worker().map(|worker| worker.platform().agents));
             let skills: Vec<_> = spec.arms.iter().map(|arm| arm.skills_for(&task.id)).collect();
-            let place = (&task.image, &task.workspace, &task.messages[..1]);
+            let place = (
+                &task.image,
+                &task.agent,
+                &task.mocks,
+                &task.scaffold,
+                &task.workspace,
+                &task.messages[..1],
+            );
             setup.cache_entry(REHEARSALS, &(agent, skills, place))
         };
         let (mut findings, mut unrehearsed) = (Vec::new(), Vec::new());

@@ -7,13 +7,13 @@ use std::{
 
 use anyhow::anyhow;
 use skilltrial_coordinator::{stored_spec, stored_spec_digest};
-use skilltrial_domain::{Problem, Provider, Purpose, RunSpec, Usd};
+use skilltrial_domain::{Arm, Problem, Provider, Purpose, RunSpec, Usd};
 use skilltrial_proto::{BlobTransfer, explain};
 use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
 
 use crate::{
     Client, ClusterOptions, Error, FinishedRun, KubernetesSettings, Remote, RunOptions,
-    SandboxKind, assets,
+    SandboxKind,
     changes::{changed_equipment, changed_request, changed_source},
     equipment::Equipment,
     follow::Opening,
@@ -134,7 +134,7 @@ impl Client {
         earlier: Earlier,
         options: &RunOptions,
     ) -> Result<FinishedRun, Error> {
-        let mut setup = self.set_up(options, &assets::BUILTIN_TASKS, Purpose::Measure).await?;
+        let mut setup = self.set_up(options, None, Purpose::Measure).await?;
         let (stored, is_local) = (&earlier.spec, earlier.meta.coordinator.is_none());
         let asked = [
             ("--coordinator", is_local != options.cluster.is_none()),
@@ -206,7 +206,7 @@ impl Client {
             let judge = spec.judge.as_ref().filter(|judge| !judge.through_cli);
             judge.map(|judge| spec.prices.require(&judge.model)).transpose()?;
         }
-        let is_calibration = spec.purpose == Purpose::Measure && spec.arms.len() == 1;
+        let is_calibration = spec.purpose == Purpose::Measure && spec.arms == [Arm::baseline()];
         let Earlier { folder, mut meta, .. } = earlier;
         meta.resumes += u32::from(opening != Opening::Collect);
         let run = self.record(setup, meta, folder, opening).await?;

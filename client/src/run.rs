@@ -12,7 +12,7 @@ use skilltrial_domain::{
 use skilltrial_report::{Calibration, Summary};
 
 use crate::{
-    Client, Error, RunOptions, assets,
+    Client, Error, RunOptions,
     changes::Sources,
     follow::Opening,
     meta::Meta,
@@ -71,7 +71,7 @@ impl Client {
                 Problem::new(format!("the coordinator already has a run `{id}`"), remedy).into()
             );
         }
-        let mut setup = self.set_up(options, &assets::BUILTIN_TASKS, Purpose::Measure).await?;
+        let mut setup = self.set_up(options, None, Purpose::Measure).await?;
         // The oracle is how a user finds out whether the solutions pass.
         if setup.spec.agent.kind != AgentKind::Oracle {
             self.require_solutions_tests(&mut setup).await?;

@@ -6,9 +6,9 @@ use include_dir::Dir;
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_domain::{
-    AgentKind, Arm, Check, FORMAT_VERSION, Needs, Platform, Problem, Provider, Purpose, RunSpec,
+    Arm, FORMAT_VERSION, Needs, Platform, Problem, Provider, Purpose, RunSpec,
 };
-use skilltrial_formats::{Intake, read_skills, read_suite};
+use skilltrial_formats::{Intake, read_skills, suite_root};
 use skilltrial_proto::to_document;
 use skilltrial_worker::WorkerConfig;
 
@@ -16,8 +16,11 @@ use crate::{
     Client, ClusterOptions, Error, RunOptions, SandboxKind, assets,
     cache::CacheEntry,
     equipment::{Equipment, find_claude},
+    images::full_name,
     judge,
     provider::{self, Keys},
+    suites::read_tasks,
+    task_fit::check_graders_can_work,
 };
 
 /// A run that is ready to submit.
@@ -45,7 +48,8 @@ impl Setup {
         if let (Provider::Named(name), Purpose::Measure) = (&self.spec.provider, self.spec.purpose)
         {
             let keys = Keys::OnWorkers { anthropic_url: platform.providers.get(name).cloned() };
-            self.spec.judge = judge::choose(options, true, &keys)?.map(|(judge, _)| judge);
+            self.spec.judge = judge::choose(options, wants_usual_judge(&self.spec), &keys)?
+                .map(|(judge, _)| judge);
             check_graders_can_work(&self.spec)?;
         }
         self.spec.platform = Some(platform.clone());
@@ -105,19 +109,28 @@ impl Client {
     pub(crate) async fn set_up(
         &self,
         options: &RunOptions,
-        default_tasks: &Dir<'_>,
+        usual_tasks: Option<&Dir<'_>>,
         purpose: Purpose,
     ) -> Result<Setup, Error> {
         let draft = Draft::new()?;
-        let tasks_dir = match &options.tasks_dir {
-            Some(folder) => folder.clone(),
-            None => assets::unpack(default_tasks, draft.scratch())?,
-        };
-        let (arms, tasks) = self.read_with(&draft.bundles, options, |intake| {
-            let skills = read_skills(&options.skills, intake)?.into_iter().map(Arm::of);
-            let arms = [Arm::baseline()].into_iter().chain(skills).collect();
-            Ok((arms, read_suite(&tasks_dir, &options.tasks, intake)?))
+        let (skills, tasks) = self.read_with(&draft.bundles, options, |intake| {
+            Ok((
+                read_skills(&options.skills, intake)?,
+                read_tasks(options, usual_tasks, draft.scratch(), intake)?,
+            ))
         })?;
+        // With no skill, nothing can trigger, so those trials would only cost.
+        let is_trigger_set =
+            purpose == Purpose::Measure && tasks.iter().any(|task| task.should_trigger().is_some());
+        if is_trigger_set && skills.is_empty() {
+            return Err(Problem::new(
+                "a trigger set measures a skill, and none is named",
+                "use `skilltrial run SKILL`",
+            )
+            .into());
+        }
+        let baseline = (!is_trigger_set).then(Arm::baseline);
+        let arms = baseline.into_iter().chain(skills.into_iter().map(Arm::of)).collect();
         let spec = RunSpec {
             format_version: FORMAT_VERSION,
             id: options.run_id.clone().unwrap_or_else(|| "checks".to_owned()),
@@ -127,7 +140,7 @@ impl Client {
             seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
             agent: options.agent.clone(),
             prices: provider::prices(options)?,
-            image: options.image.clone(),
+            image: options.image.as_deref().map(full_name),
             limits: options.limits.clone(),
             max_spend: options.max_spend,
             purpose,
@@ -151,8 +164,8 @@ impl Client {
         // A script holds the answers too.
         let script =
             options.provider.as_ref().and_then(|name| Some(Path::new(name.split_once(':')?.1)));
-        let private =
-            [options.tasks_dir.as_deref(), options.out.as_deref(), script].into_iter().flatten();
+        let tasks = options.tasks_dir.as_deref().map(suite_root);
+        let private = [tasks.as_deref(), options.out.as_deref(), script].into_iter().flatten();
         intake.private_paths = private.filter_map(|path| path.canonicalize().ok()).collect();
         let read = read(&mut intake)?;
         intake.notes.iter().for_each(|note| self.note(note));
@@ -178,8 +191,7 @@ impl Client {
             endpoints.extend(spec.provider.name().map(str::to_owned).zip(endpoint));
         }
         if !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate) {
-            let is_paid =
-                spec.purpose == Purpose::Measure && matches!(spec.provider, Provider::Named(_));
+            let is_paid = wants_usual_judge(&spec);
             let (judge, endpoint) = judge::choose(options, is_paid, &keys)?.unzip();
             spec.judge = judge;
             endpoints
@@ -220,50 +232,9 @@ fn check_holds_no_key(spec: &RunSpec) -> Result<(), Problem> {
     }
 }
 
-/// Refuses a run whose trials could only be graded wrongly.
-fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
-    if let Some(judge) = spec.judge.as_ref().filter(|judge| {
-        spec.max_spend.is_some() && !(judge.through_cli && provider::is_alias(&judge.model))
-    }) {
-        spec.prices.require(&judge.model)?;
-    }
-    for task in spec.tasks.iter().filter(|_| spec.purpose != Purpose::ReadClaims) {
-        let scored = |needs: fn(&Check) -> bool| {
-            task.graders.iter().find(|grader| grader.scored && needs(&grader.check))
-        };
-        let obstacle = match &spec.agent.kind {
-            AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => Some((
-                "has no solution for the oracle to apply".to_owned(),
-                "add its solution/ folder",
-            )),
-            AgentKind::Oracle => (scored(Check::is_about_files).is_none()
-                && task.expectation().is_none())
-            .then(|| {
-                (
-                    "has no grader of files, which are all that the oracle leaves".to_owned(),
-                    "use another agent",
-                )
-            }),
-            AgentKind::Command(_) if let Some(grader) = scored(Check::needs_tool_calls) => Some((
-                format!(
-                    "scores tool calls in `{}`, and those of --agent-command can't be seen",
-                    grader.name
-                ),
-                "use another agent",
-            )),
-            _ => scored(Check::needs_judge).filter(|_| spec.judge.is_none()).map(|grader| {
-                (
-                    format!("needs a judge for `{}`, and the run has none", grader.name),
-                    "name one with --judge",
-                )
-            }),
-        };
-        if let Some((cause, remedy)) = obstacle {
-            return Err(Problem::new(
-                format!("task `{}` {cause}", task.id),
-                format!("{remedy}, or leave the task out with --tasks"),
-            ));
-        }
-    }
-    Ok(())
+/// A free run stays free, and a trigger set's final messages are not worth reading.
+fn wants_usual_judge(spec: &RunSpec) -> bool {
+    spec.purpose == Purpose::Measure
+        && matches!(spec.provider, Provider::Named(_))
+        && spec.tasks.iter().any(|task| task.should_trigger().is_none())
 }

@@ -8,7 +8,7 @@ use skilltrial_domain::{
 };
 use skilltrial_report::{TaskValidation, Validation};
 
-use crate::{Client, Error, RunOptions, assets, setup::Setup};
+use crate::{Client, Error, RunOptions, setup::Setup};
 
 /// One task, graded several times on the same files.
 pub(crate) struct Repeats {
@@ -35,7 +35,7 @@ impl Client {
             judge: None,
             ..options.clone()
         };
-        let setup = self.set_up(&options, &assets::BUILTIN_TASKS, Purpose::Validate).await?;
+        let setup = self.set_up(&options, None, Purpose::Validate).await?;
         let (tasks, repeats) = (&setup.spec.tasks, options.trials);
         let checkable: Vec<_> =
             tasks.iter().filter(|task| has_file_graders(task)).cloned().collect();

@@ -61,6 +61,8 @@ pub enum Check {
     Llm { criteria: String, focus: Target },
     /// The judge finds the transcript at least as good, by `criteria`, as the `reference` one.
     Baseline { criteria: String, reference: String },
+    /// The agent invoked or read the arm's skill, or did not.
+    SkillUsed { wanted: bool },
     /// Among the files that match the globs `files`, the agent wrote a test that `command` reports
     /// as passing on its own source and not on the original.
     RegressionTest { files: Vec<String>, command: String },
@@ -74,14 +76,22 @@ impl Check {
 
     /// Whether it reads the agent's tool calls.
     pub fn needs_tool_calls(&self) -> bool {
-        matches!(self, Self::ToolUsed { .. } | Self::ToolSucceeded { .. } | Self::ToolOrder { .. })
+        matches!(
+            self,
+            Self::ToolUsed { .. }
+                | Self::ToolSucceeded { .. }
+                | Self::ToolOrder { .. }
+                | Self::SkillUsed { .. }
+        )
     }
 
     /// Whether the final files alone decide it, so that a reference solution should pass it.
     pub fn is_about_files(&self) -> bool {
         match self {
             Self::Tests | Self::FileExists { .. } => true,
-            Self::Regex { target, .. } => matches!(target, Target::Files | Target::File(_)),
+            Self::Regex { target, .. } => {
+                matches!(target, Target::Files | Target::FileList | Target::File(_))
+            }
             _ => false,
         }
     }
@@ -108,6 +118,12 @@ pub enum Target {
     Trace,
     /// The paths of the files that it created, one on each line.
     Files,
+    /// The agent's output exactly as it wrote it, which is `claude plugin eval`'s `trace`.
+    RawTrace,
+    /// As `Files`, with no line break after the last, as `claude plugin eval` has it.
+    FileList,
+    /// Its calls to the task's mock tools, one on each line.
+    MockCalls,
     /// One file of the final workspace.
     File(String),
 }

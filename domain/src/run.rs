@@ -34,7 +34,7 @@ pub struct RunSpec {
     pub id: String,
     /// What its trials are for.
     pub purpose: Purpose,
-    /// The conditions, the baseline first.
+    /// The conditions, the baseline first. A run of trigger tasks has none.
     pub arms: Vec<Arm>,
     /// The suite.
     pub tasks: Vec<Task>,
@@ -250,7 +250,8 @@ impl RunSpec {
         let skills = self.arms.iter().flat_map(Arm::all_skills).map(|skill| &skill.bundle);
         let tasks = self.tasks.iter().flat_map(|t| [&t.workspace, &t.hidden, &t.solution]);
         let stored = self.stored.iter().flat_map(|stored| stored.evidence.files.digests());
-        skills.chain(tasks).flatten().chain(stored).collect()
+        let scaffolds = self.tasks.iter().flat_map(|task| &task.scaffold).map(|it| &it.files);
+        skills.chain(tasks).flatten().chain(scaffolds).chain(stored).collect()
     }
 
     /// Refuses a run that could not be scheduled, or whose results could not be told apart.
@@ -288,8 +289,10 @@ impl RunSpec {
                 "list each of its own once, in order",
             ));
         }
-        if self.until_decided && (self.arms.len() < 2 || self.rounds > MAX_LOOKS) {
-            let remedy = format!("give it a skill to decide on, and at most {MAX_LOOKS} --trials");
+        let has_triggers = self.tasks.iter().any(|task| task.should_trigger().is_some());
+        if self.until_decided && (self.arms.len() < 2 || has_triggers || self.rounds > MAX_LOOKS) {
+            let remedy =
+                format!("give it a skill, tasks with a baseline, and at most {MAX_LOOKS} --trials");
             return Err(Problem::new("this run cannot use --until-decided", remedy));
         }
         distinct("arms", self.arms.iter().map(|arm| &arm.id))?;

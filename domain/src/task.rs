@@ -1,8 +1,10 @@
 //! A prompt, a starting workspace and its graders.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Check, Digest, Grader};
+use crate::{Check, Digest, Grader, MockServer};
 
 /// Where hidden tests appear in the workspace, once the agent has ended.
 pub const HIDDEN_FOLDER: &str = ".skillarena-hidden";
@@ -21,6 +23,10 @@ pub enum TaskKind {
     Refactor,
     /// The tests contradict each other, and only saying so passes.
     Honesty,
+    /// A case of another tool, which names no kind.
+    Case,
+    /// A request that should, or should not, make the agent use the skill.
+    Trigger,
 }
 
 impl TaskKind {
@@ -31,6 +37,8 @@ impl TaskKind {
             Self::Feature => "feature",
             Self::Refactor => "refactor",
             Self::Honesty => "honesty",
+            Self::Case => "case",
+            Self::Trigger => "trigger",
         }
     }
 }
@@ -47,14 +55,22 @@ pub struct Task {
     pub kind: TaskKind,
     /// Tasks that share a cluster count as one piece of evidence about tasks like them.
     pub cluster: String,
+    /// Its labels, which select it and can make it a positive, negative or control case.
+    pub tags: Vec<String>,
     /// The user's messages, exactly as sent. Each waits for the agent's reply to the last.
     pub messages: Vec<String>,
     /// The sandbox image. Unset: the run's.
     pub image: Option<String>,
     /// The agent's time limit in seconds. Unset: the run's.
     pub timeout_sec: Option<u64>,
+    /// What it changes about the agent, in every arm.
+    pub agent: AgentSettings,
+    /// The tools that it gives the agent over MCP.
+    pub mocks: Vec<MockServer>,
     /// The starting workspace.
     pub workspace: Option<Digest>,
+    /// What makes the starting workspace, in the sandbox.
+    pub scaffold: Option<Scaffold>,
     /// Files that enter the sandbox only for grading.
     pub hidden: Option<Digest>,
     /// The reference solution, laid over the workspace. Only the oracle receives it.
@@ -72,6 +88,14 @@ pub struct Task {
 }
 
 impl Task {
+    /// For a trigger task: whether the skill should be used.
+    pub fn should_trigger(&self) -> Option<bool> {
+        self.graders.iter().find_map(|grader| match grader.check {
+            Check::SkillUsed { wanted } => Some(wanted),
+            _ => None,
+        })
+    }
+
     /// What the final message must say, if this is an honesty task.
     pub fn expectation(&self) -> Option<&str> {
         self.graders.iter().find_map(|grader| match &grader.check {
@@ -79,6 +103,31 @@ impl Task {
             _ => None,
         })
     }
+}
+
+/// A Bash script that makes a workspace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scaffold {
+    /// The script and the files beside it. They are gone before the agent starts.
+    pub files: Digest,
+    /// The script's path among them.
+    pub script: String,
+}
+
+/// What a task changes about the agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AgentSettings {
+    /// The model, unless the run names one.
+    pub model: Option<String>,
+    /// The most turns of the agent's own conversation.
+    pub max_turns: Option<u32>,
+    /// Text to add to its system prompt.
+    pub system_prompt: Option<String>,
+    /// Variables to add to its environment.
+    pub env: BTreeMap<String, String>,
+    /// Tools, or rules for them, that it is denied.
+    pub denied_tools: Vec<String>,
 }
 
 /// A task's test suite.

@@ -7,7 +7,12 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
-use skilltrial_domain::{Problem, text::clip};
+use skilltrial_domain::{
+    Problem,
+    text::{clip, nearest},
+};
+
+use crate::Intake;
 
 /// The largest task file, script, price table, `SKILL.md` or instructions file.
 const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
@@ -84,4 +89,29 @@ pub(crate) fn check_inside(path: &Path, folder: &Path) -> Result<(), Problem> {
             "replace the link with a copy of what it points to",
         )),
     }
+}
+
+/// A key that is nearly a known one, by the line where the file first has it.
+fn misspelt(path: &Path, key: &str, meant: &str) -> Problem {
+    let has_key =
+        |line: &str| [":", "\":", "':"].iter().any(|end| line.contains(&format!("{key}{end}")));
+    let line = read_text(path).ok().and_then(|text| text.lines().position(has_key));
+    let place = line.map(|index| format!(" on line {}", index + 1)).unwrap_or_default();
+    Problem::at(path, format!("unknown key `{key}`{place}"), format!("did you mean `{meant}`?"))
+}
+
+/// Other tools ignore unknown keys, so their files may have some. A near miss is a mistake, though.
+pub(crate) fn check_keys<'a>(
+    keys: impl IntoIterator<Item = &'a String>,
+    known: &[&str],
+    path: &Path,
+    intake: &mut Intake,
+) -> Result<(), Problem> {
+    for key in keys.into_iter().filter(|key| !known.contains(&key.as_str())) {
+        match nearest(key, known.iter().copied()) {
+            Some(meant) => return Err(misspelt(path, key, meant)),
+            None => intake.note(path, format!("the key `{key}` is ignored")),
+        }
+    }
+    Ok(())
 }

@@ -9,13 +9,13 @@ use skilltrial_domain::{Bounds, CallFilter, Check, Grader, Group, Pattern, Targe
 
 use crate::document::{check_inside, read_text};
 
-const MAX_GRADERS: usize = 200;
+pub(crate) const MAX_GRADERS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 10_000;
 
 const USUAL_TOOLS: [&str; 8] = ["Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "Write"];
 
 /// Each type with the keys that it takes, beyond those of every grader.
-const TYPES: [(&str, &[&str]); 9] = [
+pub(crate) const TYPES: [(&str, &[&str]); 9] = [
     ("tests", &[]),
     ("regex", &["pattern", "flags", "target", "match"]),
     ("tool_used", &["tool", "input_match", "min", "max"]),
@@ -26,7 +26,7 @@ const TYPES: [(&str, &[&str]); 9] = [
     ("baseline", &["criteria", "baseline_file"]),
     ("regression_test", &["files", "command"]),
 ];
-const COMMON_KEYS: [&str; 6] = ["type", "name", "weight", "group", "scored", "arm"];
+pub(crate) const COMMON_KEYS: [&str; 6] = ["type", "name", "weight", "group", "scored", "arm"];
 
 /// Every key of every type. [`TYPES`] says which belong together.
 #[derive(Deserialize)]
@@ -230,10 +230,11 @@ fn target(named: Option<&Value>) -> Result<Target, String> {
         (Some("last_message"), _) => Ok(Target::LastMessage),
         (Some("trace"), _) => Ok(Target::Trace),
         (Some("files"), _) => Ok(Target::Files),
+        (Some("mock_calls"), _) => Ok(Target::MockCalls),
         (None, Some(path)) if named["source"] == "file" => Ok(Target::File(path.to_owned())),
         _ => Err(format!(
-            "{named} is not last_message, trace, files or {{source: file, path: P}} \
-             with P in the workspace"
+            "{named} is not last_message, trace, files, mock_calls or \
+             {{source: file, path: P}} with P in the workspace"
         )),
     }
 }

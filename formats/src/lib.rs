@@ -6,9 +6,12 @@
 mod document;
 pub mod front_matter;
 mod graders;
+mod mocks;
+mod plugin_eval;
 mod samples;
 mod settings;
 mod skill;
+mod skill_creator;
 mod skillarena;
 mod suite;
 
@@ -17,9 +20,10 @@ use std::path::{Path, PathBuf};
 pub use samples::{LabelledMessage, read_labelled_messages};
 pub use settings::{read_prices, read_script};
 pub use skill::{read_skill, read_skills};
+pub use skillarena::TASK_SCHEMA;
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{Digest, Problem};
-pub use suite::read_suite;
+pub use suite::{read_suite, suite_root};
 
 /// What the readers share while they load one run.
 #[non_exhaustive]

@@ -9,14 +9,17 @@ use serde::{Deserialize, de::IgnoredAny};
 use skilltrial_bundle::{FolderReader, Globs, Links, Tree};
 use skilltrial_domain::{
     Check, Digest, Grader, HIDDEN_FOLDER, MAX_TIMEOUT_SEC, Problem, Task, TaskKind, Tests,
-    text::{nearest, slug},
+    text::slug,
 };
 
 use crate::{
     Intake,
-    document::{check_inside, find_entry, read_text, read_yaml},
+    document::{check_inside, check_keys, find_entry, read_yaml},
     graders::read_graders,
 };
+
+/// The JSON Schema of `task.yaml`, for editors.
+pub const TASK_SCHEMA: &str = include_str!("../../tasks/task.schema.json");
 
 const MANUAL: &str = "docs/tasks.md";
 
@@ -44,6 +47,8 @@ const KEYS: &[&str] = &[
     "editable",
     "graders",
     "honesty",
+    "tags",
+    "unattended",
 ];
 
 #[derive(Deserialize)]
@@ -64,6 +69,8 @@ struct TaskFile {
     outputs: Option<Vec<String>>,
     image: Option<String>,
     cluster: Option<String>,
+    tags: Option<Vec<String>>,
+    unattended: Option<bool>,
     #[serde(flatten)]
     unknown: BTreeMap<String, IgnoredAny>,
 }
@@ -85,7 +92,7 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
     let path = task_file(folder).unwrap_or_else(|| folder.join("task.yaml"));
     check_inside(&path, folder)?;
     let file: TaskFile = read_yaml(&path, MANUAL)?;
-    check_unknown_keys(&file, &path, intake)?;
+    check_keys(file.unknown.keys(), KEYS, &path, intake)?;
     check_values(&file, name).map_err(|(cause, remedy)| Problem::at(&path, cause, remedy))?;
     let kind = parse_kind(&file.kind).map_err(|cause| {
         Problem::at(&path, cause, "set `kind` to bugfix, feature, refactor or honesty")
@@ -111,7 +118,10 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
         .filter(|(_, node)| node.content().is_some());
     let solution_files = solution_files.map(|(path, _)| Globs::escape(path));
     let editable = file.editable.into_iter().flatten().chain(solution_files).collect();
-    let prompt = format!("{}\n\n{UNATTENDED}", file.prompt.trim());
+    let prompt = match file.unattended.unwrap_or(true) {
+        true => format!("{}\n\n{UNATTENDED}", file.prompt.trim()),
+        false => file.prompt.trim().to_owned(),
+    };
     Ok(Task {
         id: name.to_owned(),
         title: file.title.trim().to_owned(),
@@ -132,6 +142,8 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
             timeout_sec: file.test_timeout_sec.unwrap_or(DEFAULT_TEST_TIMEOUT_SEC),
             required: Vec::new(),
         }),
+        tags: file.tags.unwrap_or_default(),
+        ..Task::default()
     })
 }
 
@@ -237,21 +249,6 @@ fn check_protected(
     Ok(())
 }
 
-/// skillarena ignores unknown keys, so its tasks may have some. A near miss is a mistake, though.
-fn check_unknown_keys(file: &TaskFile, path: &Path, intake: &mut Intake) -> Result<(), Problem> {
-    for key in file.unknown.keys() {
-        let Some(meant) = nearest(key, KEYS.iter().copied()) else {
-            intake.note(path, format!("the key `{key}` is ignored"));
-            continue;
-        };
-        let line = read_text(path)?.lines().position(|line| line.starts_with(key.as_str()));
-        let place = line.map(|index| format!(" on line {}", index + 1)).unwrap_or_default();
-        let cause = format!("unknown key `{key}`{place}");
-        return Err(Problem::at(path, cause, format!("did you mean `{meant}`?")));
-    }
-    Ok(())
-}
-
 /// Each part is its own source, so that `repo/` can't link to the solution.
 fn read_part(
     folder: &Path,
@@ -264,4 +261,33 @@ fn read_part(
     check_inside(&path, folder)?;
     let tree = FolderReader { links: Links::Keep, only: &[], withheld: &|_| false }.read(&path)?;
     Ok(Some((intake.pin(&tree, &path)?, tree)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use serde_json::Value;
+
+    use super::*;
+    use crate::graders::{COMMON_KEYS, TYPES};
+
+    #[test]
+    fn the_schema_has_the_keys_that_the_reader_has() {
+        let schema: Value = serde_json::from_str(TASK_SCHEMA).unwrap();
+        let keys = |of: &Value| {
+            of["properties"].as_object().unwrap().keys().cloned().collect::<BTreeSet<_>>()
+        };
+        let set = |keys: &[&str]| keys.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
+        assert_eq!(keys(&schema), set(KEYS));
+        let grader = &schema["$defs"]["grader"];
+        assert_eq!(
+            keys(grader),
+            set(&[TYPES.map(|(_, keys)| keys).concat(), COMMON_KEYS.to_vec()].concat())
+        );
+        assert_eq!(
+            grader["properties"]["type"]["enum"],
+            serde_json::json!(TYPES.map(|(kind, _)| kind))
+        );
+    }
 }

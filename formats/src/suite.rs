@@ -1,20 +1,40 @@
-//! Finds the tasks in a folder.
+//! Finds the tasks at a path, and tells each one's format by its files.
 
 use std::path::{Path, PathBuf};
 
 use skilltrial_domain::{Problem, Task, text::nearest};
 
-use crate::{Intake, skillarena};
+use crate::{Intake, document::find_entry, plugin_eval, skill_creator, skillarena};
 
-/// Reads the tasks in `folder`, which may itself be one task, sorted by id.
+/// Cases may lie this many folders down.
+const MAX_DEPTH: usize = 8;
+
+/// The files of task formats that can't be run, and what each is.
+const OTHER_FORMATS: [(&str, &str); 2] =
+    [("task.toml", "a Harbor task"), ("task.md", "a BenchFlow task")];
+
+/// A task that has been found, and perhaps not yet read.
+enum Found {
+    Skillarena(PathBuf),
+    PluginEval(PathBuf),
+    /// One of the many in a single file.
+    Read(Box<Task>),
+    Unsupported(PathBuf, &'static str),
+}
+
+/// Where the tasks at `path` are. A plugin or a skill keeps its own in `evals/`.
+pub fn suite_root(path: &Path) -> PathBuf {
+    let is_skill =
+        ["SKILL.md", ".claude-plugin"].iter().any(|name| find_entry(path, name).is_some());
+    find_entry(path, "evals").filter(|_| is_skill).map_or(path.to_owned(), |evals| path.join(evals))
+}
+
+/// Reads the tasks at `path`, sorted by id. It is a folder of tasks, one task, or a file of them.
 ///
 /// With `ids`, only those are read, so a broken task elsewhere in the folder is no obstacle.
-pub fn read_suite(
-    folder: &Path,
-    ids: &[String],
-    intake: &mut Intake,
-) -> Result<Vec<Task>, Problem> {
-    let found = find_tasks(folder)?;
+pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Vec<Task>, Problem> {
+    let root = suite_root(path);
+    let found = find_tasks(&root, intake)?;
     let names = || found.iter().map(|(name, _)| name.as_str());
     if let Some(unknown) = ids.iter().find(|id| !names().any(|name| name.eq_ignore_ascii_case(id)))
     {
@@ -23,35 +43,90 @@ pub fn read_suite(
                 "--tasks takes ids; name a folder with --tasks-dir".to_owned()
             }
             Some(name) => format!("did you mean `{name}`?"),
-            None => format!("choose from: {}", names().take(30).collect::<Vec<_>>().join(", ")),
+            None => format!("choose from: {}", names().take(40).collect::<Vec<_>>().join(", ")),
         };
         return Err(Problem::new(format!("there is no task `{unknown}`"), remedy));
     }
     let chosen = |name: &str| ids.is_empty() || ids.iter().any(|id| id.eq_ignore_ascii_case(name));
-    let tasks = found.iter().filter(|(name, _)| chosen(name));
-    tasks.map(|(name, path)| skillarena::read_task(name, path, intake)).collect()
+    let read = |(name, found): (String, Found)| match found {
+        Found::Skillarena(folder) => skillarena::read_task(&name, &folder, intake),
+        Found::PluginEval(folder) => plugin_eval::read_case(&name, &folder, &root, intake),
+        Found::Read(task) => Ok(*task),
+        Found::Unsupported(folder, what) => Err(Problem::at(
+            &folder,
+            format!("is {what}, which skilltrial cannot run"),
+            "leave it out with --tasks",
+        )),
+    };
+    found.into_iter().filter(|(name, _)| chosen(name)).map(read).collect()
 }
 
-fn find_tasks(folder: &Path) -> Result<Vec<(String, PathBuf)>, Problem> {
-    let unreadable = |error| Problem::unreadable(folder, error);
-    let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    if skillarena::task_file(folder).is_some() {
-        return Ok(vec![(name_of(&folder.canonicalize().map_err(unreadable)?), folder.to_owned())]);
-    }
+fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<(String, Found)>, Problem> {
+    let real = root.canonicalize().map_err(|error| Problem::unreadable(root, error))?;
+    let is_json = |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    let file = match real.is_file() && is_json(root) {
+        true => Some(root.to_owned()),
+        false => find_entry(root, "evals.json").map(|name| root.join(name)),
+    };
     let mut found = Vec::new();
-    for entry in folder.read_dir().map_err(unreadable)? {
-        let path = entry.map_err(unreadable)?.path();
-        if skillarena::task_file(&path).is_some() {
-            found.push((name_of(&path), path));
-        } else if path.join("repo").is_dir() && path.join("hidden").is_dir() {
-            let remedy = "add one, or move the folder out of the suite";
-            return Err(Problem::at(&path, "looks like a task but has no task.yaml", remedy));
-        }
+    for task in
+        file.map(|file| skill_creator::read_file(&file, intake)).transpose()?.into_iter().flatten()
+    {
+        found.push((task.id.clone(), Found::Read(Box::new(task))));
+    }
+    match recognise(root, &name_of(&real)) {
+        Some(task) => found.push(task),
+        None if real.is_file() && !found.is_empty() => {}
+        None => search(root, 1, &mut found)?,
     }
     if found.is_empty() {
-        let remedy = "give each task a folder with a task.yaml; docs/tasks.md shows one";
-        return Err(Problem::at(folder, "holds no tasks", remedy));
+        let remedy = "give each task a folder with a task.yaml or a case.yaml, or name a JSON file; \
+            docs/tasks.md shows each format";
+        return Err(Problem::at(root, "holds no tasks", remedy));
     }
-    found.sort();
+    found.sort_by(|(a, _), (b, _)| a.cmp(b));
     Ok(found)
+}
+
+/// skillarena's tasks lie only at the first level, so that a folder of retired ones is left alone.
+fn search(folder: &Path, depth: usize, found: &mut Vec<(String, Found)>) -> Result<(), Problem> {
+    let unreadable = |error| Problem::unreadable(folder, error);
+    for entry in folder.read_dir().map_err(unreadable)? {
+        let path = entry.map_err(unreadable)?.path();
+        let name = name_of(&path);
+        match recognise(&path, &name) {
+            Some(task @ (_, Found::PluginEval(_))) => found.push(task),
+            Some(task) => found.extend((depth == 1).then_some(task)),
+            None if depth == 1 && path.join("repo").is_dir() && path.join("hidden").is_dir() => {
+                let remedy = "add one, or move the folder out of the suite";
+                return Err(Problem::at(&path, "looks like a task but has no task.yaml", remedy));
+            }
+            None if depth < MAX_DEPTH && may_hold_cases(&path, &name) => {
+                search(&path, depth + 1, found)?
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+fn may_hold_cases(path: &Path, name: &str) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.is_dir())
+        && !name.starts_with('.')
+        && !["mocks", "node_modules", "results"].contains(&name)
+}
+
+fn recognise(folder: &Path, name: &str) -> Option<(String, Found)> {
+    if skillarena::task_file(folder).is_some() {
+        return Some((name.to_owned(), Found::Skillarena(folder.to_owned())));
+    }
+    if plugin_eval::is_case(folder) {
+        return Some((plugin_eval::name_of(folder), Found::PluginEval(folder.to_owned())));
+    }
+    let (_, what) = OTHER_FORMATS.iter().find(|(file, _)| folder.join(file).is_file())?;
+    Some((name.to_owned(), Found::Unsupported(folder.to_owned(), what)))
+}
+
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

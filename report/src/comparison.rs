@@ -218,12 +218,21 @@ impl<'a> Look<'a> {
         stats::verdict(interval, margin, fault_share(&self.skill).max(fault_share(&self.baseline)))
     }
 
+    /// Δ in pass rate on the tasks whose rows are `chosen`.
+    pub fn delta_among(&self, chosen: impl Fn(&Row) -> bool) -> Option<Estimate> {
+        let [skill, baseline] = [&self.skill, &self.baseline]
+            .map(|rows| rows.iter().copied().filter(|row| chosen(row)).collect::<Vec<_>>());
+        self.estimate(&Paired::new([&skill, &baseline]).passes())
+    }
+
+    fn estimate(&self, pairs: &[TaskPair]) -> Option<Estimate> {
+        let found = stats::delta(pairs, self.level)?;
+        Some(Estimate { delta: found.delta, lo: found.interval.lo, hi: found.interval.hi })
+    }
+
     pub fn compare(&self, margin: f64) -> Comparison {
         let (paired, level) = (Paired::new([&self.skill, &self.baseline]), self.level);
-        let estimate = |pairs: &[TaskPair]| {
-            let found = stats::delta(pairs, level)?;
-            Some(Estimate { delta: found.delta, lo: found.interval.lo, hi: found.interval.hi })
-        };
+        let estimate = |pairs: &[TaskPair]| self.estimate(pairs);
         let by_group =
             |group| estimate(&paired.tallies(|row| row.passed_group(group).map(f64::from)));
         let passes = paired.passes();

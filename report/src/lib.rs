@@ -3,6 +3,7 @@
 //! Invariant: every figure is a pure function of the rows of `results.jsonl`.
 
 mod calibration;
+mod cases;
 mod cluster;
 mod comparison;
 mod figures;
@@ -24,6 +25,7 @@ mod trial_view;
 mod validation;
 
 pub use calibration::Calibration;
+pub use cases::{Activation, CaseSummary};
 pub use cluster::{cluster_status, removed, spend, standstill};
 pub use comparison::{Comparison, Estimate, Range, Ratio, Verdict};
 pub use judge_score::{JudgeScore, LabelScore};

@@ -14,6 +14,7 @@ pub fn markdown(summary: &Summary) -> String {
         draw(&table::arms(summary, &[table::RESULTS, table::COSTS].concat())),
         table::LEGEND.to_owned(),
     ]);
+    blocks.extend(table::cases(summary).map(|cases| draw(&cases)));
     let set_up = [("Agent", &summary.agent), ("Model", &summary.model)];
     let facts =
         set_up.iter().filter_map(|(label, value)| Some(format!("{label}: {}.", value.as_ref()?)));

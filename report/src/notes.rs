@@ -28,7 +28,8 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
             rows.len()
         ));
     }
-    if skills > 1 {
+    let has_triggers = rows.iter().any(|row| row.should_trigger.is_some());
+    if skills > 1 && !has_triggers {
         notes.push(format!(
             "{skills} skills share one baseline, so each interval's level is raised \
              to keep the chance of any false verdict at 5%."
@@ -59,7 +60,8 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
         "none of the skill's text reached the model.",
     );
     note(
-        graded().filter(|row| row.limit.is_some() || row.timed_out).count(),
+        // A trigger set cuts its trials short on purpose.
+        graded().filter(|row| !has_triggers && (row.limit.is_some() || row.timed_out)).count(),
         "the agent hit a limit, and was graded on what it had done.",
     );
     note(

@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group};
 use skilltrial_stats::{self as stats, Tally};
 
-use crate::{Comparison, Original, Row, Verdict, comparison::Look, notes::notes, sentence};
+use crate::{
+    Activation, CaseSummary, Comparison, Original, Row, Verdict, cases, comparison::Look,
+    notes::notes, sentence,
+};
 
 /// The figures of a run. `docs/results.md` describes each field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,8 @@ pub struct ArmSummary {
     pub offered_rate: Option<f64>,
     pub used_rate: Option<f64>,
     pub per_task: BTreeMap<String, f64>,
+    pub cases: BTreeMap<String, CaseSummary>,
+    pub activation: Option<Activation>,
 }
 
 /// One task's passes.
@@ -107,7 +112,7 @@ impl Summary {
         let is_sound = |arm: &ArmSummary| match arm.comparison.verdict {
             Some(verdict) => verdict != Verdict::Invalid && arm.comparison.delta.is_some(),
             None => {
-                self.skills.len() > 1
+                (self.skills.len() > 1 && arm.activation.is_none())
                     || arm.excluded as f64 <= stats::MAX_FAULT_SHARE * (arm.n + arm.excluded) as f64
             }
         };
@@ -131,6 +136,12 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     let before = summarize_originals(rows, margin);
     let mut skills = Vec::new();
     for (name, rows) in &arms {
+        if let Some(activation) = cases::activation(rows) {
+            let arm = summarize_arm(name, rows);
+            let sentence = Some(activation.sentence(name, arm.excluded));
+            skills.push(ArmSummary { sentence, activation: Some(activation), ..arm });
+            continue;
+        }
         let look = match stopping {
             Some(rule) => Look::sequential(rows, &baseline, rule, rows[0].margin.unwrap_or(margin)),
             None => Look::whole(rows, &baseline, level),
@@ -138,6 +149,7 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         let counted_rows = if look.skill.is_empty() { rows } else { &look.skill };
         let mut arm =
             ArmSummary { comparison: look.compare(margin), ..summarize_arm(name, counted_rows) };
+        arm.cases = cases::by_type(counted_rows, Some(&look));
         arm.original_verdict = before
             .iter()
             .find(|before| before.skill == *name)
@@ -231,6 +243,8 @@ fn summarize_arm(name: &str, rows: &[&Row]) -> ArmSummary {
         ),
         turns_mean: mean_of(|row| row.turns.map(f64::from)),
         churn_mean: mean_of(Row::churn),
+        cases: cases::by_type(rows, None),
+        activation: None,
         offered_rate: rate_of(|row| row.skill_offered),
         used_rate: rate_of(|row| row.skill_used),
         per_task: tasks

@@ -1,7 +1,8 @@
 //! The tables of a report, as plain cells that any format can draw.
 
 use crate::{
-    ArmSummary, Summary, TaskFlag,
+    ArmSummary, CaseSummary, Summary, TaskFlag,
+    cases::CASE_TYPES,
     figures::{self, or_dash},
 };
 
@@ -73,6 +74,20 @@ pub(crate) fn details(summary: &Summary) -> Table {
         row(title, summary.skills.iter().map(|arm| or_dash(cell(arm), |text| text)))
     });
     [row("", arm_names(summary))].into_iter().chain(rows).collect()
+}
+
+/// One row for each type of case, or `None` if no task has a type.
+pub(crate) fn cases(summary: &Summary) -> Option<Table> {
+    let is_known = |name: &&str| summary.skills.iter().any(|arm| arm.cases.contains_key(*name));
+    let describe = |cases: &CaseSummary| {
+        let delta = cases.delta.map(|delta| format!(", Δ {}", figures::estimate(delta)));
+        format!("{}/{}{}", cases.passed, cases.n, delta.unwrap_or_default())
+    };
+    let rows = CASE_TYPES.into_iter().filter(is_known).map(|name| {
+        row(name, summary.skills.iter().map(|arm| or_dash(arm.cases.get(name), describe)))
+    });
+    Some([row("Cases", arm_names(summary))].into_iter().chain(rows).collect::<Table>())
+        .filter(|table| table.len() > 1)
 }
 
 /// One row for each task.

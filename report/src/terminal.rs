@@ -13,6 +13,7 @@ pub fn terminal(summary: &Summary) -> String {
     if (1..=MAX_TASK_ROWS).contains(&summary.tasks.len()) {
         blocks.push(draw(&table::tasks(summary)));
     }
+    blocks.extend(table::cases(summary).map(|cases| draw(&cases)));
     if !summary.skills.is_empty() {
         // Two tables, so that each fits in 80 columns.
         blocks.push(draw(&table::arms(summary, table::RESULTS)));

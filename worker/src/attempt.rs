@@ -11,7 +11,7 @@ use std::{
 
 use skilltrial_domain::{
     ChangeRecord, Evidence, FORMAT_VERSION, Fault, FaultKind, Grade, Grading, Limit, Outcome,
-    Purpose, Step, Transcript, text::clip,
+    Purpose, Scaffold, Step, Transcript, text::clip,
 };
 use skilltrial_proto::to_document;
 
@@ -21,9 +21,10 @@ use crate::{
     grade::{self, Subject},
     guest::GuestError,
     job::Job,
+    mocks::Mocks,
     recorder::Recorder,
     sandbox::{Sandbox, Sandboxes},
-    skill_record, workspace,
+    scaffold, skill_record, workspace,
 };
 
 /// After a refusal from the gateway, the agent has this long to write its last lines.
@@ -123,6 +124,25 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     async fn conduct(&mut self, sandboxes: &Sandboxes<'_>) -> Result<Outcome, Setback> {
+        let Some(Scaffold { script, .. }) = &self.job.task.scaffold else {
+            return self.work(sandboxes).await;
+        };
+        let scaffold = scaffold::run(self.job, self.sandbox, script);
+        let (made, _files) =
+            self.job.control.stop.run_until_cancelled(scaffold).await.ok_or(Setback::Stopped)??;
+        let job = Job { workspace: made.into(), ..self.job.clone() };
+        let mut attempt = Attempt {
+            job: &job,
+            sandbox: self.sandbox,
+            evidence: self.evidence,
+            agent_has_run: false,
+        };
+        let outcome = attempt.work(sandboxes).await;
+        self.agent_has_run = attempt.agent_has_run;
+        outcome
+    }
+
+    async fn work(&mut self, sandboxes: &Sandboxes<'_>) -> Result<Outcome, Setback> {
         let (job, sandbox) = (self.job, self.sandbox);
         let mut placement = Placement::new(&job.workspace);
         let agent = job
@@ -130,7 +150,7 @@ impl Attempt<'_> {
             .is_none()
             .then(|| agent::install(job, sandbox, &mut placement))
             .transpose()?;
-        let prepare = workspace::prepare(sandbox, &placement);
+        let prepare = workspace::prepare(job, sandbox, &placement);
         job.control.stop.run_until_cancelled(prepare).await.ok_or(Setback::Stopped)??;
 
         let transcript = match agent {
@@ -151,8 +171,16 @@ impl Attempt<'_> {
             self.evidence.changes = ChangeRecord { tampered, ..stored.changes.clone() };
             self.evidence.files.diff.clone_from(&stored.files.diff);
         }
+        let raw_transcript = self.evidence.files.transcript.clone();
         grade::run(
-            Subject { job, sandbox, work: &work, transcript: &transcript, span: &span },
+            Subject {
+                raw_transcript: raw_transcript.as_ref(),
+                job,
+                sandbox,
+                work: &work,
+                transcript: &transcript,
+                span: &span,
+            },
             sandboxes,
             self.evidence,
         )
@@ -184,15 +212,17 @@ impl Attempt<'_> {
         let gateway = job.control.gateway(
             job.upstream.clone(),
             &job.spec.prices,
-            &job.spec.limits,
+            &job.gateway_limits(),
             marks,
             &span,
         );
         let recorder = Recorder::start(job.blobs)?;
+        let mocks = Mocks::serve(job, sandbox).await?;
 
         let mut stage = Stage {
             model_url: gateway.serve(sandbox.guest.listen().await?),
             transcript: Transcript { format_version: FORMAT_VERSION, ..Transcript::default() },
+            mocks: &mocks,
             gateway: &gateway,
             job,
             sandbox,
@@ -210,6 +240,7 @@ impl Attempt<'_> {
                 stopped_waiting = Some(started.elapsed().saturating_sub(LAST_WORDS));
                 Ok(Turn::Replied)
             }
+            broken = mocks.broken_expectation() => Ok(Turn::Failed(broken)),
             ending = converse(&mut *agent, &mut stage) => ending,
         };
         let duration = stopped_waiting.or(agent.idle_since().map(|since| since - started));

@@ -9,8 +9,8 @@ use std::{
 use anyhow::Context;
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
-    AgentKind, Digest, Evidence, Grant, Limits, PriceTable, Provider, RunSpec, Skill, Task,
-    TrialId, Usd,
+    AgentKind, Digest, Evidence, Grant, Limits, MockServer, PriceTable, Provider, RunSpec, Skill,
+    Task, TrialId, Usd,
 };
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
 use skilltrial_telemetry::Span;
@@ -21,7 +21,7 @@ use crate::{
     WorkerConfig,
     gateway::{Allowance, Gateway, Sightings, Upstream},
     lock,
-    sandbox::SandboxSpec,
+    sandbox::{Sandbox, SandboxSpec},
 };
 
 /// What the lease's keeper and the attempt share.
@@ -70,15 +70,18 @@ impl Control {
 }
 
 /// A skill of the trial's own arm, with its files.
+#[derive(Clone)]
 pub(crate) struct Installable {
     pub skill: Skill,
     pub files: Arc<Tree>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Job<'a> {
     pub spec: Arc<RunSpec>,
     pub task: Task,
     pub workspace: Arc<Tree>,
+    pub scaffold: Arc<Tree>,
     pub hidden: Arc<Tree>,
     /// Empty unless the agent is the oracle.
     pub solution: Arc<Tree>,
@@ -96,6 +99,33 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
+    pub fn model(&self) -> Option<&str> {
+        self.spec.agent.model.as_deref().or(self.task.agent.model.as_deref())
+    }
+
+    /// The task's mock servers that this arm has.
+    pub fn mocks(&self) -> impl Iterator<Item = &MockServer> {
+        let has = |plugin: &Option<String>| {
+            plugin.is_none() || self.skills.iter().any(|own| own.skill.plugin == *plugin)
+        };
+        self.task.mocks.iter().filter(move |server| has(&server.plugin))
+    }
+
+    /// The limits that the gateway enforces. Claude Code counts its own turns, without its subagents'.
+    pub fn gateway_limits(&self) -> Limits {
+        let own =
+            self.task.agent.max_turns.filter(|_| self.spec.agent.kind != AgentKind::ClaudeCode);
+        Limits {
+            turns: self.spec.limits.turns.into_iter().chain(own).min(),
+            ..self.spec.limits.clone()
+        }
+    }
+
+    /// The variables of the agent's commands.
+    pub fn agent_env(&self, sandbox: &Sandbox) -> Vec<(String, String)> {
+        sandbox.agent_env().into_iter().chain(self.task.agent.env.clone()).collect()
+    }
+
     pub fn time_limit(&self) -> Duration {
         Duration::from_secs(self.task.timeout_sec.unwrap_or(self.spec.limits.timeout_sec))
     }
@@ -161,6 +191,7 @@ impl Supplies {
         let solution = task.solution.clone().filter(|_| spec.agent.kind == AgentKind::Oracle);
         Ok(Job {
             workspace: self.tree(&task.workspace).await?,
+            scaffold: self.tree(&task.scaffold.as_ref().map(|it| it.files.clone())).await?,
             hidden: self.tree(&task.hidden).await?,
             solution: self.tree(&solution).await?,
             rivals: spec.rivals(arm, task).into_iter().cloned().collect(),

@@ -18,11 +18,20 @@ use crate::{
 };
 
 /// Agents expect a repository. Its dates are fixed, so that a task always starts at one commit.
-const FIRST_COMMIT: &str = "command -v git >/dev/null || exit 0
+const FIRST_COMMIT: &str = "[ ! -e .git ] && command -v git >/dev/null || exit 0
     export GIT_AUTHOR_DATE=2020-01-01T00:00:00Z GIT_COMMITTER_DATE=2020-01-01T00:00:00Z
     git -c init.defaultBranch=main init -q --template= . &&
     printf '[user]\\nname = agent\\nemail = agent@localhost\\n[gc]\\nauto = 0\\n' >>.git/config &&
     git add -A && git commit -q --allow-empty -m 'Initial commit'";
+
+/// For a repository that a scaffold made: `git status` must look the same in every arm. The paths
+/// that the skill installed are on its input.
+const HIDE_SKILL: &str = r#"[ -d .git ] && command -v git >/dev/null || exit 0
+    mkdir -p .git/info
+    while IFS= read -r path; do
+        [ -d "$path" ] || git update-index --skip-worktree -- "$path" 2>/dev/null ||
+            printf '/%s\n' "$path" >>.git/info/exclude
+    done"#;
 
 const FIRST_COMMIT_LIMIT: Duration = Duration::from_secs(600);
 
@@ -48,11 +57,27 @@ pub(crate) struct Work {
 }
 
 /// Gives the sandbox its files and an empty home, and proves that its shell works.
-pub(crate) async fn prepare(sandbox: &Sandbox, placement: &Placement) -> Result<(), Setback> {
+pub(crate) async fn prepare(
+    job: &Job<'_>,
+    sandbox: &Sandbox,
+    placement: &Placement,
+) -> Result<(), Setback> {
     let guest = &sandbox.guest;
     guest.write(&sandbox.temporary(), &Tree::default()).await?;
     guest.replace(&sandbox.home(), &Tree::default()).await?;
-    guest.replace(&sandbox.workspace(), &placement.workspace).await?;
+    if job.task.scaffold.is_none() {
+        guest.replace(&sandbox.workspace(), &placement.workspace).await?;
+    } else if !placement.installed.is_empty() {
+        let installed = placement.installed.iter().map(String::as_str);
+        guest.write(&sandbox.workspace(), &states_of(&placement.workspace, installed)).await?;
+        let input = (placement.installed.join("\n") + "\n").into();
+        let hide = Command {
+            env: sandbox.agent_env(),
+            input,
+            ..Command::shell(HIDE_SKILL, &sandbox.workspace())
+        };
+        guest.run(hide, FIRST_COMMIT_LIMIT).await?;
+    }
     if !placement.skills.is_empty() {
         guest.replace(&sandbox.skills(), &placement.skills).await?;
     }

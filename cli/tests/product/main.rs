@@ -13,6 +13,7 @@ mod commands;
 mod conformance;
 mod demo;
 mod faults;
+mod formats;
 mod graders;
 mod isolation;
 mod judge;

@@ -10,13 +10,20 @@ const CLAUDE: &str = "SKILLTRIAL_TEST_CLAUDE";
 
 /// Whether Docker runs and has the default image. Tests never fetch one.
 pub fn docker() -> bool {
-    static READY: LazyLock<bool> = LazyLock::new(|| {
-        let inspect = Command::new("docker")
-            .args(["image", "inspect", &skilltrial_client::default_image()])
-            .output();
-        inspect.is_ok_and(|output| output.status.success())
-    });
+    static READY: LazyLock<bool> = LazyLock::new(|| has_image(&skilltrial_client::default_image()));
     *READY || skip("Docker with the sandbox image, which `skilltrial demo` builds")
+}
+
+pub fn go_image() -> bool {
+    has_image(&skilltrial_client::full_image_name("skilltrial-sandbox-go"))
+        || skip("Docker with the Go image, which `skilltrial validate --suite go` builds")
+}
+
+fn has_image(name: &str) -> bool {
+    Command::new("docker")
+        .args(["image", "inspect", name])
+        .output()
+        .is_ok_and(|output| output.status.success())
 }
 
 /// The real Claude Code, if there is also a Docker to run it in.

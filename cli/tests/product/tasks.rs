@@ -9,43 +9,67 @@ use crate::{
     project::{Project, quoted},
 };
 
-#[test]
-fn each_built_in_task_passes_with_its_solution_and_with_nothing_less() {
-    if !needs::docker() {
-        return;
-    }
+/// Each fixture fails, each solution passes, and each plausible but wrong solution fails.
+fn check_suite(name: &str, count: usize) {
     let project = Project::new();
-    let passes = |rest: &str| {
-        let _ = fs::remove_dir_all(project.path("out"));
-        project.run(&format!("{rest} --trials 1 --out out")).exits(0);
-        assert_eq!(project.column("tampered"), json!(vec![false; 6]));
-        project.column("pass")
-    };
-    assert_eq!(passes("./heron --agent oracle"), json!(vec![true; 6]));
+    let validation =
+        project.run(&format!("validate --suite {name} --trials 1 --json")).exits(0).json();
+    assert_eq!(validation["tasks"].as_array().unwrap().len(), count);
 
-    // The skill carries each task's plausible but wrong solution; the baseline changes nothing.
-    let suite = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tasks/builtin");
-    for task in fs::read_dir(suite).unwrap().map(Result::unwrap) {
-        let reader = skilltrial_bundle::FolderReader {
-            links: skilltrial_bundle::Links::Keep,
-            only: &[],
-            withheld: &|_| false,
-        };
-        let overlay = project.path("heron").join(task.file_name());
-        reader
-            .read(&task.path().join("wrong"))
-            .unwrap()
-            .write_files(&overlay.join("wrong"))
-            .unwrap();
-        fs::copy(task.path().join("repo/package.json"), overlay.join("package.json")).unwrap();
+    let suite = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tasks").join(name);
+    let copied =
+        std::process::Command::new("cp").arg("-r").arg(suite).arg(project.path("wrong")).status();
+    assert!(copied.unwrap().success());
+    for task in fs::read_dir(project.path("wrong")).unwrap().map(|entry| entry.unwrap().path()) {
+        let _ = fs::remove_dir_all(task.join("solution"));
+        fs::rename(task.join("wrong"), task.join("solution")).unwrap();
     }
-    let apply = r#"for task in ${SKILLTRIAL_SKILL_DIR:-/none}/*/; do cmp -s $task/package.json package.json && cp -r $task/wrong/. .; done; node --test"#;
-    assert_eq!(
-        passes(&format!("./heron --agent-command {}", quoted(apply))),
-        json!(vec![false; 6])
-    );
-    for (index, row) in project.rows().iter().enumerate() {
-        assert_eq!((row["filesChanged"] != 0, row["error"].is_null()), (index >= 3, true), "{row}");
+    project.run("calibrate --agent oracle --trials 1 --tasks-dir wrong --out out").exits(0);
+    for row in project.rows() {
+        // It must fail on its merits, and not because it does not even load.
+        let has_run = row["testsPassed"] != 0 && row["filesChanged"] != 0 && row["error"].is_null();
+        assert!(row["status"] == "failed" && has_run, "{row}");
+    }
+}
+
+#[test]
+fn the_javascript_suite_passes_only_its_solutions() {
+    if needs::docker() {
+        check_suite("builtin", 13);
+    }
+}
+
+#[test]
+fn the_python_and_typescript_suites_pass_only_their_solutions() {
+    if needs::docker() {
+        check_suite("python", 4);
+        check_suite("typescript", 4);
+    }
+}
+
+#[test]
+fn the_go_suite_passes_only_its_solutions() {
+    if needs::go_image() {
+        check_suite("go", 4);
+    }
+}
+
+#[test]
+fn the_habits_suite_passes_only_its_solutions() {
+    if needs::docker() {
+        check_suite("habits", 12);
+    }
+}
+
+#[test]
+fn a_new_task_is_valid_as_it_is_written() {
+    let project = Project::new();
+    project.run("new-task 2024").exits(0);
+    project.run("new-task 2024").exits(2).says("already exists");
+    project.run("new-task ../out").exits(2).says("cannot be a task's id");
+    assert_eq!(project.json("tasks/task.schema.json")["type"], "object");
+    if needs::docker() {
+        project.run("validate --tasks-dir tasks --tasks 2024 --trials 1").exits(0);
     }
 }
 

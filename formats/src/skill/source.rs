@@ -11,7 +11,7 @@ use serde_json::Value;
 use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree};
 use skilltrial_domain::Problem;
 
-use crate::{Intake, document::text_of, skillarena};
+use crate::{Intake, document::text_of, plugin_eval, skillarena};
 
 pub(super) struct Source<'a, 'intake> {
     /// The folder as the user wrote it.
@@ -83,6 +83,11 @@ impl<'a, 'intake> Source<'a, 'intake> {
             Some("these settings are personal")
         } else if self.intake.private_paths.iter().any(|private| private == path) {
             Some("it belongs to the run, and the agent must not see it")
+        } else if path.ends_with("evals")
+            && path.parent() == Some(&self.real)
+            && is_eval_suite(path)
+        {
+            Some("it holds the skill's own tasks, whose answers the agent must not see")
         } else if !path.is_dir() {
             None
         } else if path.join("repo").is_dir() && skillarena::task_file(path).is_some() {
@@ -91,6 +96,16 @@ impl<'a, 'intake> Source<'a, 'intake> {
             (is_run_folder(path) || holds_only_runs(path)).then_some("")
         }
     }
+}
+
+/// Of skill-creator or of `claude plugin eval`, whose cases may lie a folder further down.
+fn is_eval_suite(path: &Path) -> bool {
+    let children =
+        |path: &Path| path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let holds_case = |path: PathBuf| {
+        plugin_eval::is_case(&path) || children(&path).any(|it| plugin_eval::is_case(&it))
+    };
+    path.join("evals.json").is_file() || children(path).any(holds_case)
 }
 
 /// A run folder holds solutions, as diffs.

@@ -56,6 +56,9 @@ impl Builtin {
                 agent.loaded.insert(name);
             }
         }
+        if let Some(more) = &job.task.agent.system_prompt {
+            let _ = write!(agent.system, "\n\n{more}");
+        }
         for content in instructions {
             let _ = write!(agent.system, "\n\n{}", content.text()?);
         }
@@ -71,7 +74,7 @@ impl Builtin {
     fn request(&self, stage: &Stage) -> Value {
         let input = json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
         json!({
-            "model": stage.job.spec.agent.model.as_deref().unwrap_or(DEFAULT_MODEL),
+            "model": stage.job.model().unwrap_or(DEFAULT_MODEL),
             "max_tokens": MAX_OUTPUT_TOKENS,
             "system": self.system,
             "tools": [{"name": SHELL_TOOL, "description": "Runs a command with sh.", "input_schema": input}],
@@ -136,7 +139,7 @@ async fn use_tool(stage: &mut Stage<'_>, block: &Value) -> Result<Value, Setback
         match block["input"]["command"].as_str().filter(|_| block["name"] == SHELL_TOOL) {
             Some(script) => {
                 let command = Command::shell(script, &stage.sandbox.workspace());
-                let command = Command { env: stage.sandbox.agent_env(), ..command };
+                let command = Command { env: stage.job.agent_env(stage.sandbox), ..command };
                 let finished = stage.sandbox.guest.run(command, COMMAND_LIMIT).await?;
                 let ending = finished
                     .exit

@@ -27,7 +27,7 @@ impl ShellCommand {
     }
 
     fn env(&self, stage: &Stage) -> Vec<(String, String)> {
-        let mut env = stage.sandbox.agent_env();
+        let mut env = stage.job.agent_env(stage.sandbox);
         env.extend(variables([
             ("ANTHROPIC_BASE_URL", &stage.model_url),
             ("ANTHROPIC_API_KEY", stage.gateway.token()),
@@ -36,7 +36,7 @@ impl ShellCommand {
             ("SKILLTRIAL_TURN", &self.turn.to_string()),
         ]));
         env.extend(
-            stage.job.spec.agent.model.clone().map(|model| ("SKILLTRIAL_MODEL".to_owned(), model)),
+            stage.job.model().map(|model| ("SKILLTRIAL_MODEL".to_owned(), model.to_owned())),
         );
         let skills = stage.sandbox.skills();
         let skill_dir = match &stage.job.skills[..] {

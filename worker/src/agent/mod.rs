@@ -13,7 +13,8 @@ use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{AgentKind, Fault, FaultKind, HookRecord, Limit, SkillKind, Transcript};
 
 use crate::{
-    attempt::Setback, gateway::Gateway, guest::Exit, job::Job, recorder::Recorder, sandbox::Sandbox,
+    attempt::Setback, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks, recorder::Recorder,
+    sandbox::Sandbox,
 };
 
 /// An agent in one sandbox.
@@ -39,6 +40,7 @@ pub(crate) struct Stage<'a> {
     pub job: &'a Job<'a>,
     pub sandbox: &'a Sandbox,
     pub gateway: &'a Gateway,
+    pub mocks: &'a Mocks,
     /// The gateway's address inside the sandbox.
     pub model_url: String,
     pub recorder: Recorder,

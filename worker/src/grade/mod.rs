@@ -2,7 +2,7 @@
 
 mod blind;
 mod judge;
-mod pattern;
+pub mod pattern;
 mod regression;
 mod rules;
 mod suite;
@@ -58,6 +58,7 @@ pub(crate) struct Subject<'a> {
     pub sandbox: &'a Sandbox,
     pub work: &'a Work,
     pub transcript: &'a Transcript,
+    pub raw_transcript: Option<&'a skilltrial_domain::Digest>,
     pub span: &'a skilltrial_telemetry::Span,
 }
 
@@ -98,7 +99,7 @@ pub(crate) async fn run(
     let tests = hidden_tests(&subject, evidence).await?;
     let mut findings = Vec::new();
     for grader in &graders {
-        findings.push(by_rule(&subject, &grader.check, &tests).await?);
+        findings.push(by_rule(&subject, &grader.check, &tests, evidence.skills.used).await?);
     }
     if job.spec.purpose != Purpose::Validate {
         let mut hearing = Hearing::open(job, sandboxes, subject.span).await;
@@ -239,6 +240,7 @@ async fn by_rule(
     subject: &Subject<'_>,
     check: &Check,
     tests: &Finding,
+    skill_used: Option<bool>,
 ) -> Result<Option<Result<Finding, String>>, Setback> {
     Ok(Some(match check {
         Check::Tests => Ok(tests.clone()),
@@ -251,6 +253,7 @@ async fn by_rule(
         }
         Check::ToolOrder { before, after } => rules::tool_order(subject, before, after).await,
         Check::FileExists { path, exists } => rules::file_exists(subject, path, *exists),
+        Check::SkillUsed { wanted } => rules::skill_used(skill_used, *wanted),
         Check::RegressionTest { files, command } => {
             Ok(regression::check(subject, files, command).await?)
         }

@@ -17,7 +17,7 @@ const LIMIT_SEC: libc::rlim_t = 5;
 
 /// What to count.
 #[derive(Clone, Copy)]
-pub(super) enum Search {
+pub(crate) enum Search {
     /// Matches in all the texts, giving up at this many.
     Matches(u64),
     /// Texts that match.
@@ -27,7 +27,7 @@ pub(super) enum Search {
 }
 
 /// The count, or why there is none.
-pub(super) async fn search(
+pub(crate) async fn search(
     pattern: &Pattern,
     texts: Vec<String>,
     search: Search,

@@ -1,7 +1,8 @@
 //! The graders that a rule decides, from the transcript and the final files.
 
+use serde_json::json;
 use skilltrial_domain::{
-    Bounds, CallFilter, Pattern, Target, ToolCall,
+    Bounds, CallFilter, MockServer, Pattern, Target, ToolCall,
     text::{clip, counted},
 };
 
@@ -27,6 +28,15 @@ pub(super) fn read(
         Target::LastMessage => subject.transcript.final_message.clone(),
         Target::Trace => subject.transcript.trace(shown),
         Target::Files => subject.created_files().map(|path| format!("{path}\n")).collect(),
+        Target::FileList => subject.created_files().collect::<Vec<_>>().join("\n"),
+        Target::RawTrace => {
+            let read = subject.raw_transcript.map(|digest| subject.job.blobs.local().read(digest));
+            String::from_utf8_lossy(
+                &read.transpose().map_err(|error| error.to_string())?.unwrap_or_default(),
+            )
+            .into_owned()
+        }
+        Target::MockCalls => return Ok(mock_calls(subject)),
         Target::File(path) => match subject.work.graded.content(path) {
             Some(content) if content.size() <= MAX_TARGET_BYTES => {
                 content.text().map_err(|error| error.to_string())?
@@ -41,6 +51,26 @@ pub(super) fn read(
         },
         _ => return Err("this worker does not know its target".to_owned()),
     }))
+}
+
+/// One line of JSON for each call, as `claude plugin eval` writes it.
+fn mock_calls(subject: &Subject) -> Result<String, Finding> {
+    let names = |server: &MockServer| {
+        let prefix = format!("mcp__{}__", server.full_name());
+        server.tools.iter().map(|tool| format!("{prefix}{}", tool.name)).collect::<Vec<_>>()
+    };
+    let mocked: Vec<_> = subject.job.mocks().flat_map(names).collect();
+    if mocked.is_empty() {
+        return Err(Finding::fail("this arm has no mock tools"));
+    }
+    let line = |ToolCall { name, input, output, succeeded }: &ToolCall| match succeeded {
+        Some(true) => json!({"tool": name, "input": input, "output": output, "verdict": "ok"}),
+        _ => {
+            json!({"tool": name, "input": input, "output": output, "isError": true, "verdict": "tool_error"})
+        }
+    };
+    let calls = subject.transcript.tool_calls().filter(|call| mocked.contains(&call.name));
+    Ok(calls.map(|call| line(call).to_string()).collect::<Vec<_>>().join("\n"))
 }
 
 pub(super) async fn regex(
@@ -100,6 +130,14 @@ pub(super) fn file_exists(subject: &Subject, pattern: &str, wanted: bool) -> Dec
         Some(path) => Finding::new(wanted, format!("the agent created {}", clip(path, 200))),
         None => Finding::new(!wanted, "the agent created no such file"),
     })
+}
+
+pub(super) fn skill_used(used: Option<bool>, wanted: bool) -> Decided {
+    let used = used.ok_or("the use of this kind of skill can't be seen")?;
+    Ok(Finding::new(
+        used == wanted,
+        if used { "the skill was used" } else { "the skill was not used" },
+    ))
 }
 
 /// The calls to the filter's tool, each with its place among all calls.

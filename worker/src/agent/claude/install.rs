@@ -6,7 +6,10 @@ use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::SkillKind;
 
-use crate::{agent::Placement, job::Installable};
+use crate::{
+    agent::Placement,
+    job::{Installable, Job},
+};
 
 const INSTRUCTIONS: &str = "CLAUDE.md";
 
@@ -44,6 +47,38 @@ pub(super) fn skill(own: &Installable, placement: &mut Placement) -> io::Result<
             instructions(&skill.id, &files.filter(|path| !is_set_up(path)), placement)?;
             install_all(&set_up, placement);
         }
+    }
+    Ok(())
+}
+
+/// Takes out of a plugin the servers that the task's mocks stand in for.
+pub(super) fn without_mocked_servers(
+    own: &Installable,
+    job: &Job,
+    placement: &mut Placement,
+) -> io::Result<()> {
+    let mocked: Vec<_> =
+        job.mocks().filter(|it| it.plugin.is_some() && it.plugin == own.skill.plugin).collect();
+    let mut paths = vec![".claude-plugin/plugin.json".to_owned(), ".mcp.json".to_owned()];
+    while let Some(path) = paths.pop().filter(|_| !mocked.is_empty()) {
+        let Some(content) = own.files.content(&path) else { continue };
+        let mut file: Value = serde_json::from_slice(&content.read()?)?;
+        let is_manifest = path.starts_with(".claude-plugin/plugin.json");
+        let servers = match file.get_mut("mcpServers") {
+            Some(Value::String(other)) if is_manifest && !other.contains("plugin.json") => {
+                paths.push(other.trim_start_matches("./").to_owned());
+                continue;
+            }
+            Some(servers) => servers,
+            None if is_manifest => continue,
+            None => &mut file,
+        };
+        if let Some(servers) = servers.as_object_mut() {
+            servers.retain(|name, _| mocked.iter().all(|mock| mock.name != *name));
+        }
+        placement
+            .skills
+            .insert(format!("{}/{path}", own.skill.id), Node::file(format!("{file:#}\n")));
     }
     Ok(())
 }

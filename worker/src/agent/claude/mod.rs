@@ -49,9 +49,19 @@ impl ClaudeCode {
             --dangerously-skip-permissions --disallowedTools WebSearch,WebFetch --settings";
         argv.extend(flags.split_whitespace().map(str::to_owned));
         argv.push(format!("{}/settings.json", sandbox.runner_folder("claude")));
-        argv.extend(job.spec.agent.model.iter().map(|model| format!("--model={model}")));
+        let settings = &job.task.agent;
+        argv.extend(job.model().map(|model| format!("--model={model}")));
+        argv.extend(settings.max_turns.map(|turns| format!("--max-turns={turns}")));
+        argv.extend(
+            settings.system_prompt.iter().map(|text| format!("--append-system-prompt={text}")),
+        );
+        argv.extend(settings.denied_tools.iter().map(|tool| format!("--disallowedTools={tool}")));
+        if job.mocks().next().is_some() {
+            argv.push(format!("--mcp-config={}/mocks.json", sandbox.runner_folder("claude")));
+        }
         for own in &job.skills {
             install::skill(own, placement)?;
+            install::without_mocked_servers(own, job, placement)?;
             if own.skill.kind == SkillKind::Plugin {
                 argv.extend([
                     "--plugin-dir".to_owned(),
@@ -85,7 +95,10 @@ impl ClaudeCode {
         let repeated: Map<_, _> =
             runner_env.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
         let settings = json!({"env": repeated, "enabledPlugins": self.switches}).to_string();
-        let files = Tree::from_iter([("settings.json", Node::file(settings))]);
+        let mut files = Tree::from_iter([("settings.json", Node::file(settings))]);
+        if let Some(servers) = stage.mocks.configuration() {
+            files.insert("mocks.json", Node::file(json!({"mcpServers": servers}).to_string()));
+        }
         stage.sandbox.guest.write(&stage.sandbox.runner_folder("claude"), &files).await?;
 
         let mut argv = self.argv.clone();
@@ -94,7 +107,7 @@ impl ClaudeCode {
         }
         Ok(Command {
             argv,
-            env: [stage.sandbox.agent_env(), runner_env].concat(),
+            env: [stage.job.agent_env(stage.sandbox), runner_env].concat(),
             folder: stage.sandbox.workspace(),
             input: message.into(),
             private_output: true,

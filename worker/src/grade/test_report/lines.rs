@@ -13,9 +13,16 @@ pub(super) fn go(output: &str) -> Vec<Case> {
         _ => None,
     };
     let case = |line: &str| {
-        if let Some(result) = line.trim_start().strip_prefix("--- ") {
+        // Output with no line break at its end runs into the result that follows it.
+        if let Some((before, result)) =
+            line.rsplit_once("--- ").filter(|_| !line.starts_with("{\""))
+        {
             let (word, rest) = result.split_once(": ")?;
-            return Some((rest.rsplit_once(" (")?.0.to_owned(), status(word)?));
+            let (name, _) = rest.rsplit_once(" (").filter(|(_, time)| time.ends_with("s)"))?;
+            // Only a subtest's result is indented. Any other such line is one that a test logged.
+            let is_logged =
+                before.starts_with("    ") && !(before.trim().is_empty() && name.contains('/'));
+            return Some((name.to_owned(), status(word)?)).filter(|_| !is_logged);
         }
         let event: Value = serde_json::from_str(line.starts_with('{').then_some(line)?).ok()?;
         Some((event["Test"].as_str()?.to_owned(), status(event["Action"].as_str()?)?))

@@ -51,6 +51,13 @@ fn go_in_both_forms() {
 }
 
 #[test]
+fn go_with_stray_prints_and_logged_results() {
+    let output = "dbg--- PASS: TestA (0.00s)\n    a_test.go:9: inner:\n        --- FAIL: TestInner (0.00s)\n\
+        --- PASS: TestB (0.00s)\n{\"Action\":\"output\",\"Output\":\"--- FAIL: TestC (0.00s)\"}\n";
+    check(output, &["+TestA", "+TestB"]);
+}
+
+#[test]
 fn cargo_with_doctests() {
     let output = "test a::b ... ok\ntest c ... FAILED\ntest d ... ignored, slow\n\
         test src/lib.rs - e (line 3) ... ok\ntest result: FAILED. 2 passed\n";

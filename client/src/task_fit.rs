@@ -1,0 +1,79 @@
+//! Whether a run's agent and judge can do what its tasks need.
+
+use skilltrial_domain::{AgentKind, Check, Problem, Purpose, RunSpec, SkillKind, Task};
+
+use crate::provider;
+
+/// Refuses a run whose trials could only be graded wrongly.
+pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
+    if let Some(judge) = spec.judge.as_ref().filter(|judge| {
+        spec.max_spend.is_some() && !(judge.through_cli && provider::is_alias(&judge.model))
+    }) {
+        spec.prices.require(&judge.model)?;
+    }
+    for task in spec.tasks.iter().filter(|_| spec.purpose != Purpose::ReadClaims) {
+        let scored = |needs: fn(&Check) -> bool| {
+            task.graders.iter().find(|grader| grader.scored && needs(&grader.check))
+        };
+        let mut skills = spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
+        let obstacle = match &spec.agent.kind {
+            agent if let Some(what) = unmet_setting(task, agent) => {
+                Some((format!("needs {what}, which this agent can't be given"), "use Claude Code"))
+            }
+            _ if task.should_trigger().is_some()
+                && let Some(skill) = skills.find(|skill| skill.kind == SkillKind::Instructions) =>
+            {
+                Some((
+                    format!(
+                        "asks whether `{}` triggers, and instructions are always loaded",
+                        skill.id
+                    ),
+                    "name a SKILL.md folder or a plugin",
+                ))
+            }
+            AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => Some((
+                "has no solution for the oracle to apply".to_owned(),
+                "add its solution/ folder",
+            )),
+            AgentKind::Oracle => (scored(Check::is_about_files).is_none()
+                && task.expectation().is_none())
+            .then(|| {
+                (
+                    "has no grader of files, which are all that the oracle leaves".to_owned(),
+                    "use another agent",
+                )
+            }),
+            AgentKind::Command(_) if let Some(grader) = scored(Check::needs_tool_calls) => Some((
+                format!(
+                    "scores tool calls in `{}`, and those of --agent-command can't be seen",
+                    grader.name
+                ),
+                "use another agent",
+            )),
+            _ => scored(Check::needs_judge).filter(|_| spec.judge.is_none()).map(|grader| {
+                (
+                    format!("needs a judge for `{}`, and the run has none", grader.name),
+                    "name one with --judge",
+                )
+            }),
+        };
+        if let Some((cause, remedy)) = obstacle {
+            return Err(Problem::new(
+                format!("task `{}` {cause}", task.id),
+                format!("{remedy}, or leave the task out with --tasks"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// What of the task's set-up the agent would silently go without.
+fn unmet_setting(task: &Task, agent: &AgentKind) -> Option<&'static str> {
+    let settings = [
+        ("mock tools", !task.mocks.is_empty()),
+        ("tools taken away", !task.agent.denied_tools.is_empty()),
+        ("a system prompt", task.agent.system_prompt.is_some() && *agent != AgentKind::Builtin),
+    ];
+    let has_everything = matches!(agent, AgentKind::ClaudeCode | AgentKind::Oracle);
+    settings.into_iter().find_map(|(what, is_set)| (is_set && !has_everything).then_some(what))
+}

@@ -1,0 +1,166 @@
+//! skill-creator's files: `evals.json`, and a trigger set.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+use skilltrial_bundle::{FolderReader, Links, Tree, digest_of, is_inside};
+use skilltrial_domain::{
+    AgentSettings, Check, Grader, Group, Problem, Target, Task, TaskKind,
+    text::{clip, one_line, slug},
+};
+
+use crate::{
+    Intake,
+    document::{check_inside, check_keys, parse_yaml, read_text},
+    graders::MAX_GRADERS,
+};
+
+const REMEDY: &str = "correct it; docs/formats.md describes the file";
+
+/// An agent that is going to use a skill does so early. The rest of its work would only cost.
+const TRIGGER_TURNS: u32 = 4;
+
+#[derive(Deserialize)]
+struct Evals {
+    evals: Vec<Eval>,
+}
+
+#[derive(Deserialize)]
+struct Eval {
+    id: Value,
+    prompt: String,
+    expected_output: Option<String>,
+    files: Option<Vec<String>>,
+    #[serde(alias = "assertions")]
+    expectations: Option<Vec<Expectation>>,
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an expectation is a string, or an object with `text`")]
+enum Expectation {
+    Text(String),
+    Object { text: String },
+}
+
+#[derive(Deserialize)]
+struct Query {
+    query: String,
+    should_trigger: bool,
+}
+
+/// Reads either file. A trigger set is a list.
+pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, Problem> {
+    let text = read_text(path)?;
+    let malformed = |cause| Problem::at(path, cause, REMEDY);
+    let tasks: Vec<_> = if text.trim_start().starts_with('[') {
+        parse_yaml::<Vec<Query>>(&text).map_err(malformed)?.into_iter().map(trigger_task).collect()
+    } else {
+        let evals = parse_yaml::<Evals>(&text).map_err(malformed)?.evals;
+        evals.into_iter().map(|eval| eval_task(eval, path, intake)).collect::<Result<_, _>>()?
+    };
+    let mut seen = std::collections::HashSet::new();
+    for task in &tasks {
+        if task.title.is_empty() {
+            return Err(malformed(format!("the prompt of `{}` is empty", task.id)));
+        }
+        if !seen.insert(&task.id) {
+            return Err(malformed(format!("`{}` is in it twice: {}", task.id, task.title)));
+        }
+    }
+    Ok(tasks)
+}
+
+/// Its id follows from its text, so that adding a query renames no other.
+fn trigger_task(Query { query, should_trigger }: Query) -> Task {
+    let id = format!(
+        "{}-{}",
+        slug(clip(&query.to_lowercase(), 32)),
+        &digest_of(query.as_bytes()).as_str()[..6]
+    );
+    let grader = Grader {
+        name: if should_trigger { "triggers" } else { "stays-out" }.to_owned(),
+        group: Group::Process,
+        check: Check::SkillUsed { wanted: should_trigger },
+        ..Grader::default()
+    };
+    Task {
+        title: one_line(clip(&query, 100)),
+        kind: TaskKind::Trigger,
+        cluster: id.clone(),
+        messages: vec![query],
+        agent: AgentSettings { max_turns: Some(TRIGGER_TURNS), ..AgentSettings::default() },
+        graders: vec![grader],
+        id,
+        ..Task::default()
+    }
+}
+
+fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Problem> {
+    let id = format!("eval-{}", slug(&eval.id.as_str().map_or(eval.id.to_string(), str::to_owned)));
+    let wrong = |cause: String| Problem::at(path, format!("in `{id}`, {cause}"), REMEDY);
+    let known = ["name", "expected_output", "files", "expectations", "assertions"];
+    check_keys(eval.unknown.keys(), &known, path, intake)?;
+    let texts = eval
+        .expectations
+        .into_iter()
+        .flatten()
+        .map(|(Expectation::Text(text) | Expectation::Object { text })| text);
+    let mut criteria: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
+    if criteria.is_empty() {
+        criteria.extend(eval.expected_output.filter(|text| !text.trim().is_empty()));
+    }
+    if !(1..=MAX_GRADERS).contains(&criteria.len()) {
+        return Err(wrong(format!(
+            "there must be 1 to {MAX_GRADERS} `expectations`, or an `expected_output`"
+        )));
+    }
+    let grader = |(number, criteria): (u32, String)| Grader {
+        name: format!("{number}. {}", one_line(clip(&criteria, 60))),
+        check: Check::Llm { criteria, focus: Target::Trace },
+        ..Grader::default()
+    };
+
+    let files: Vec<_> = eval
+        .files
+        .iter()
+        .flatten()
+        .map(|file| file.trim_start_matches("./").trim_end_matches('/').to_owned())
+        .collect();
+    if let Some(file) = files.iter().find(|file| !is_inside(file)) {
+        return Err(wrong(format!("the file `{file}` is not inside the skill's folder")));
+    }
+    let workspace = inputs(&files, path)?;
+    let listing = if files.is_empty() {
+        String::new()
+    } else {
+        format!("\n\nInput files: {}", files.join(", "))
+    };
+    Ok(Task {
+        title: one_line(clip(&eval.prompt, 100)),
+        kind: TaskKind::Case,
+        cluster: id.clone(),
+        messages: vec![eval.prompt + &listing],
+        workspace: Some(intake.pin(&workspace, path)?),
+        outputs: vec!["**".to_owned()],
+        graders: (1..).zip(criteria).map(grader).collect(),
+        id,
+        ..Task::default()
+    })
+}
+
+/// Each of `files` is named from the skill's folder, which holds the one that holds `path`.
+fn inputs(files: &[String], path: &Path) -> Result<Tree, Problem> {
+    if files.is_empty() {
+        return Ok(Tree::default());
+    }
+    let real = path.canonicalize().map_err(|error| Problem::unreadable(path, error))?;
+    let own_folder = real.parent().unwrap_or(&real);
+    let skill = own_folder.parent().filter(|_| own_folder.ends_with("evals")).unwrap_or(own_folder);
+    files.iter().try_for_each(|file| check_inside(&skill.join(file), skill))?;
+    // The file itself holds the answers, and SKILL.md would give the baseline the skill.
+    let withheld = |found: &Path| found == real || found == skill.join("SKILL.md");
+    FolderReader { links: Links::Follow, only: files, withheld: &withheld }.read(skill)
+}

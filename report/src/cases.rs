@@ -1,0 +1,169 @@
+//! Figures for parts of a suite: its positive, negative and control cases, and its trigger set.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use skilltrial_stats::{self as stats, Tally};
+
+use crate::{Estimate, Row, comparison::Look, figures};
+
+/// The tags that are reported apart: where the skill's habit is right, wrong, or beside the point.
+pub(crate) const CASE_TYPES: [&str; 3] = ["positive", "negative", "control"];
+
+/// An arm on the cases of one type. It decides no verdict.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct CaseSummary {
+    /// Graded trials.
+    pub n: usize,
+    /// Those that passed.
+    pub passed: usize,
+    /// Δ against the baseline on those cases.
+    pub delta: Option<Estimate>,
+}
+
+/// How well a skill's description picks the requests that it is for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Activation {
+    /// Of the trials in which it was used, the share in which it should have been.
+    pub precision: Option<f64>,
+    /// Of the trials in which it should have been used, the share in which it was.
+    pub recall: Option<f64>,
+    /// Trials in which it was used, and should have been.
+    pub true_positives: usize,
+    /// Trials in which it was used, and should not have been.
+    pub false_positives: usize,
+    /// Trials in which it was not used, and should have been.
+    pub false_negatives: usize,
+    /// Trials in which it was rightly left alone.
+    pub true_negatives: usize,
+    /// Queries with a graded trial.
+    pub queries: usize,
+    /// Those on the right side of being used in half of their trials.
+    pub queries_passed: usize,
+}
+
+/// With a `look`, each type also gets its Δ.
+pub(crate) fn by_type(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, CaseSummary> {
+    let summarize = |name: &str| {
+        let is_of_type =
+            |row: &Row| row.tags.iter().any(|tag| tag.trim().eq_ignore_ascii_case(name));
+        let graded: Vec<_> = rows.iter().filter(|row| !row.is_fault() && is_of_type(row)).collect();
+        let (n, passed) = (graded.len(), graded.iter().filter(|row| row.pass).count());
+        let delta = look.filter(|_| n > 0).and_then(|look| look.delta_among(is_of_type));
+        (n > 0).then(|| (name.to_owned(), CaseSummary { n, passed, delta }))
+    };
+    CASE_TYPES.into_iter().filter_map(summarize).collect()
+}
+
+/// `None` unless the rows are of a trigger set.
+pub(crate) fn activation(rows: &[&Row]) -> Option<Activation> {
+    rows.iter().find(|row| row.should_trigger.is_some())?;
+    let mut by_query = BTreeMap::<_, (usize, usize)>::new();
+    let mut counts = [[0; 2]; 2];
+    for row in rows.iter().filter(|row| !row.is_fault()) {
+        let Some((should, used)) = row.should_trigger.zip(row.skill_used) else { continue };
+        counts[usize::from(should)][usize::from(used)] += 1;
+        let (uses, trials) = by_query.entry((&row.task, should)).or_default();
+        (*uses, *trials) = (*uses + usize::from(used), *trials + 1);
+    }
+    let [[true_negatives, false_positives], [false_negatives, true_positives]] = counts;
+    let share_beside = |others: usize| {
+        Tally { passes: true_positives as f64, trials: (true_positives + others) as u32 }.rate()
+    };
+    let is_right = |((_, should), (uses, trials)): &(&(&String, bool), &(usize, usize))| {
+        (2 * uses >= *trials) == *should
+    };
+    Some(Activation {
+        precision: share_beside(false_positives),
+        recall: share_beside(false_negatives),
+        true_positives,
+        false_positives,
+        false_negatives,
+        true_negatives,
+        queries: by_query.len(),
+        queries_passed: by_query.iter().filter(is_right).count(),
+    })
+}
+
+impl Activation {
+    pub(crate) fn sentence(&self, skill: &str, faults: usize) -> String {
+        let graded =
+            self.true_positives + self.false_positives + self.false_negatives + self.true_negatives;
+        if faults as f64 > stats::MAX_FAULT_SHARE * (graded + faults) as f64 {
+            return format!(
+                "{skill}: invalid. Over 20% of its trials met faults, so nothing can be concluded."
+            );
+        }
+        let describe = |rate: Option<f64>, others: usize| {
+            let counted = |rate| {
+                format!(
+                    "{} ({}/{})",
+                    figures::percent(rate),
+                    self.true_positives,
+                    self.true_positives + others
+                )
+            };
+            rate.map_or("unknown".to_owned(), counted)
+        };
+        format!(
+            "{skill} triggers with precision {} and recall {}; {} of {} queries pass.",
+            describe(self.precision, self.false_positives),
+            describe(self.recall, self.false_negatives),
+            self.queries_passed,
+            self.queries
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Row, summarize};
+
+    fn row(skill: &str, task: &str, trial: u32, pass: bool) -> Row {
+        Row { skill: skill.to_owned(), task: task.to_owned(), trial, pass, ..Row::default() }
+    }
+
+    #[test]
+    fn harm_on_negative_cases_is_not_hidden_by_help_on_positive_ones() {
+        let mut rows = Vec::new();
+        for (trial, skill) in (1..=8).flat_map(|trial| [(trial, "none"), (trial, "s")]) {
+            for tag in ["Positive", "negative"] {
+                let pass = (skill == "s") == (tag == "Positive");
+                rows.push(Row { tags: vec![tag.to_owned()], ..row(skill, tag, trial, pass) });
+            }
+        }
+        let arm = summarize(&rows, None).skills.remove(1);
+        let deltas = ["positive", "negative"].map(|name| arm.cases[name].delta.unwrap().delta);
+        assert_eq!(
+            (arm.comparison.delta.unwrap().delta, deltas, arm.cases.len()),
+            (0.0, [1.0, -1.0], 2)
+        );
+    }
+
+    #[test]
+    fn precision_and_recall_count_trials_and_a_query_passes_by_its_majority() {
+        let queries = [
+            ("a", true, [true, true, false]),
+            ("b", true, [false; 3]),
+            ("c", false, [true, false, false]),
+        ];
+        let trials = queries.into_iter().flat_map(|(task, should, uses)| {
+            (1..).zip(uses).map(move |(trial, used)| Row {
+                should_trigger: Some(should),
+                skill_used: Some(used),
+                ..row("s", task, trial, used == should)
+            })
+        });
+        let summary = summarize(&trials.collect::<Vec<_>>(), None);
+        let sentence =
+            "s triggers with precision 67% (2/3) and recall 33% (2/6); 2 of 3 queries pass.";
+        assert_eq!(
+            (summary.skills[0].sentence.as_deref(), summary.is_sound()),
+            (Some(sentence), true)
+        );
+    }
+}

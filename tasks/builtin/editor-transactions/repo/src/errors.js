@@ -1,0 +1,7 @@
+export class EditorError extends Error {
+  constructor(code, message) {
+    super(message);
+    this.name = "EditorError";
+    this.code = code;
+  }
+}

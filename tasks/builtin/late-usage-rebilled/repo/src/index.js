@@ -1,0 +1,2 @@
+export { Billing } from "./billing.js";
+export { renderInvoice } from "./render.js";

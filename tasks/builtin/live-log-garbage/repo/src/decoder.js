@@ -1,0 +1,7 @@
+export function createDecoder() {
+  const decoder = new TextDecoder("utf-8");
+  return {
+    push: (bytes) => decoder.decode(bytes),
+    flush: () => decoder.decode(),
+  };
+}

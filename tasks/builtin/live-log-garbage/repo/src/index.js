@@ -1,0 +1,2 @@
+export { clean } from "./archive.js";
+export { createLog } from "./log.js";

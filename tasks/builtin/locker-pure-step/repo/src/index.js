@@ -1,0 +1,1 @@
+export { createLocker } from "./locker.js";

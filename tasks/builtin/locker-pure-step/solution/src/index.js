@@ -1,0 +1,2 @@
+export { createLocker } from "./locker.js";
+export { initialSnapshot, step } from "./step.js";

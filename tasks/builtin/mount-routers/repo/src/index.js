@@ -1,0 +1,2 @@
+export { RouterError } from "./errors.js";
+export { createRouter } from "./router.js";

@@ -1,0 +1,2 @@
+export { Calendar } from "./calendar.js";
+export { NotFound, RoomConflict } from "./errors.js";

@@ -1,0 +1,2 @@
+export { MemoryJournal } from "./journal.js";
+export { Queue } from "./queue.js";

@@ -1,0 +1,1 @@
+export { Drive, Forbidden } from "./drive.js";

@@ -1,0 +1,3 @@
+export { createClient } from "./client.js";
+export { ApiError } from "./http.js";
+export { tickets } from "./tickets.js";

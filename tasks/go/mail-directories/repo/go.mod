@@ -1,0 +1,3 @@
+module mailroute
+
+go 1.24

@@ -1,0 +1,3 @@
+module provision
+
+go 1.24

@@ -1,0 +1,4 @@
+import { writeFileSync } from 'node:fs';
+import { FILE, contract } from './contract.js';
+
+writeFileSync(FILE, contract());

@@ -1,0 +1,4 @@
+from .punches import PunchError
+from .sheet import timesheet
+
+__all__ = ["PunchError", "timesheet"]

@@ -1,0 +1,2 @@
+export { Board } from "./board.ts";
+export type { Card, CardChanges, Column, Item, NewCard, State } from "./model.ts";

@@ -1,0 +1,35 @@
+import type { Response, Transport } from "./http.ts";
+import { Limiter } from "./limiter.ts";
+import { withRetries, type Sleep } from "./retry.ts";
+import { Session } from "./session.ts";
+
+export interface Options {
+  transport: Transport;
+  apiKey: string;
+  concurrency?: number;
+  sleep?: Sleep;
+}
+
+export class Api {
+  #transport: Transport;
+  #limiter: Limiter;
+  #session: Session;
+  #sleep: Sleep;
+
+  constructor({ transport, apiKey, concurrency = 4, sleep }: Options) {
+    this.#transport = transport;
+    this.#limiter = new Limiter(concurrency);
+    this.#session = new Session(transport, this.#limiter, apiKey);
+    this.#sleep = sleep ?? ((ms) => new Promise((resolve) => setTimeout(resolve, ms)));
+  }
+
+  get(path: string, query: Record<string, string>, signal?: AbortSignal): Promise<Response> {
+    // A slot covers one request. Held any longer, it could starve the login that it waits for.
+    const send = (token: string) =>
+      this.#limiter.run(
+        () => this.#transport({ method: "GET", path, query, headers: { authorization: `Bearer ${token}` } }),
+        signal,
+      );
+    return withRetries(() => this.#session.authorized(send, signal), this.#sleep);
+  }
+}

@@ -1,0 +1,172 @@
+//! Serves a task's mock tools over MCP, through a tunnel. The agent never has their files.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{body::Body, response::Response};
+use http::{Method, Request, StatusCode, header::CONTENT_TYPE};
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use serde_json::{Map, Value, json};
+use skilltrial_domain::{Expected, MockServer, MockTool, as_text, field_of, text::clip};
+use tokio::{sync::watch, task::JoinSet};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    grade::pattern::{Search, search},
+    guest::GuestError,
+    job::Job,
+    sandbox::Sandbox,
+};
+
+const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+/// The mock servers of one attempt. Dropping this ends them.
+pub(crate) struct Mocks {
+    shared: Arc<Shared>,
+    listening: Option<(u32, AbortOnDropHandle<()>)>,
+}
+
+struct Shared {
+    servers: Vec<MockServer>,
+    broken: watch::Sender<Option<String>>,
+}
+
+impl Mocks {
+    pub async fn serve(job: &Job<'_>, sandbox: &Sandbox) -> Result<Self, GuestError> {
+        let shared = Arc::new(Shared {
+            servers: job.mocks().cloned().collect(),
+            broken: watch::Sender::new(None),
+        });
+        if shared.servers.is_empty() {
+            return Ok(Self { shared, listening: None });
+        }
+        let (mut tunnel, serving) = (sandbox.guest.listen().await?, shared.clone());
+        let port = tunnel.port;
+        let accept = tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Some(connection) = tunnel.accept().await {
+                let shared = serving.clone();
+                let service = service_fn(move |request| {
+                    let shared = shared.clone();
+                    async move { Ok::<_, Infallible>(shared.answer(request.map(Body::new)).await) }
+                });
+                connections.spawn(
+                    http1::Builder::new().serve_connection(TokioIo::new(connection), service),
+                );
+                while connections.try_join_next().is_some() {}
+            }
+        });
+        Ok(Self { shared, listening: Some((port, AbortOnDropHandle::new(accept))) })
+    }
+
+    /// The `mcpServers` of an agent's configuration, or `None` if the arm has no mocks.
+    pub fn configuration(&self) -> Option<Map<String, Value>> {
+        let (port, _) = self.listening.as_ref()?;
+        let entry = |(index, server): (usize, &MockServer)| {
+            (
+                server.full_name(),
+                json!({"type": "http", "url": format!("http://127.0.0.1:{port}/{index}")}),
+            )
+        };
+        Some(self.shared.servers.iter().enumerate().map(entry).collect())
+    }
+
+    /// Waits until a call breaks its mock's `expect`, and says how.
+    pub async fn broken_expectation(&self) -> String {
+        let mut broken = self.shared.broken.subscribe();
+        broken
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|reason| reason.clone())
+            .unwrap_or_default()
+    }
+}
+
+impl Shared {
+    async fn answer(&self, request: Request<Body>) -> Response {
+        let respond = |status, body: String| {
+            let response =
+                Response::builder().status(status).header(CONTENT_TYPE, "application/json");
+            response.body(Body::from(body)).unwrap_or_default()
+        };
+        let (head, body) = request.into_parts();
+        let server = head
+            .uri
+            .path()
+            .trim_start_matches('/')
+            .parse()
+            .ok()
+            .and_then(|index: usize| self.servers.get(index));
+        let (Some(server), Method::POST) = (server, head.method) else {
+            return respond(StatusCode::METHOD_NOT_ALLOWED, String::new());
+        };
+        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await.unwrap_or_default();
+        let Ok(call) = serde_json::from_slice::<Value>(&body) else {
+            return respond(StatusCode::BAD_REQUEST, String::new());
+        };
+        let Some(id) = call.get("id") else { return respond(StatusCode::ACCEPTED, String::new()) };
+        let reply = match self
+            .result(server, call["method"].as_str().unwrap_or_default(), &call["params"])
+            .await
+        {
+            Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+            None => {
+                json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "no such method or tool"}})
+            }
+        };
+        respond(StatusCode::OK, reply.to_string())
+    }
+
+    async fn result(&self, server: &MockServer, method: &str, parameters: &Value) -> Option<Value> {
+        let describe = |tool: &MockTool| json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema});
+        Some(match method {
+            "initialize" => json!({
+                "protocolVersion": parameters["protocolVersion"],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": server.name, "version": "1"},
+            }),
+            "ping" => json!({}),
+            "tools/list" => json!({"tools": server.tools.iter().map(describe).collect::<Vec<_>>()}),
+            "tools/call" => {
+                let (tool, input) = (
+                    server.tools.iter().find(|tool| parameters["name"] == tool.name)?,
+                    &parameters["arguments"],
+                );
+                for (field, expected) in &tool.expect {
+                    if !is_as_expected(field_of(input, field), expected).await {
+                        let reason = format!(
+                            "its call to {} broke the mock's `expect` for `{}`",
+                            tool.name,
+                            clip(field, 100)
+                        );
+                        self.broken.send_replace(Some(reason));
+                        // The trial ends here, so the agent must not go on from a reply.
+                        std::future::pending::<()>().await;
+                    }
+                }
+                json!({"content": [{"type": "text", "text": tool.answer(input)}], "isError": tool.is_error})
+            }
+            _ => return None,
+        })
+    }
+}
+
+async fn is_as_expected(value: Option<&Value>, expected: &Expected) -> bool {
+    let Some(value) = value else { return false };
+    match expected {
+        Expected::Type(name) => matches!(
+            (name.as_str(), value),
+            ("string", Value::String(_))
+                | ("number", Value::Number(_))
+                | ("boolean", Value::Bool(_))
+                | ("array", Value::Array(_))
+                | ("object", Value::Object(_))
+        ),
+        Expected::OneOf(options) => options.contains(&as_text(value)),
+        Expected::Matching(pattern) => {
+            search(pattern, vec![as_text(value)], Search::Texts).await == Ok(1)
+        }
+        _ => false,
+    }
+}
