@@ -87,7 +87,7 @@ pub struct Run {
     /// Stop an arm once its verdict is decided; --trials is then the most
     #[arg(long)]
     pub until_decided: bool,
-    /// With --coordinator: return once the run is submitted; `resume` fetches its results
+    /// With --coordinator: return once the free checks have passed; `resume` fetches the results
     #[arg(long)]
     pub detach: bool,
     #[command(flatten)]

@@ -95,10 +95,8 @@ pub async fn carry_out(
             Ok(Exit::Done)
         }
         Command::Calibrate(trials) => {
-            let (run, calibration) = client.calibrate(&options(&[&*trials])).await?;
-            printer(trials.output).print(&calibration, || calibration.terminal());
-            printer(trials.output).say_where(&run);
-            Ok(exit_for(&run.summary, false))
+            let (run, _) = client.calibrate(&options(&[&*trials])).await?;
+            Ok(printer(trials.output).run(&run, false))
         }
         Command::Plan(asked) => {
             let mut options = PlanOptions::default();
@@ -192,7 +190,10 @@ impl Printer<'_> {
     }
 
     fn run(&self, run: &FinishedRun, fail_on_regression: bool) -> Exit {
-        self.print(&run.summary, || terminal(&run.summary));
+        match &run.calibration {
+            Some(calibration) => self.print(calibration, || calibration.terminal()),
+            None => self.print(&run.summary, || terminal(&run.summary)),
+        }
         self.say_where(run);
         exit_for(&run.summary, fail_on_regression)
     }

@@ -140,6 +140,11 @@ fn now() -> String {
     format!("{:.3}", jiff::Timestamp::now())
 }
 
+/// A time in milliseconds since 1970, as results write it.
+fn time_of(milliseconds: u64) -> Option<String> {
+    Some(format!("{:.3}", jiff::Timestamp::from_millisecond(milliseconds.try_into().ok()?).ok()?))
+}
+
 /// An environment variable that is set and not blank.
 fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())

@@ -18,6 +18,7 @@ use skilltrial_report::Summary;
 use crate::{
     now,
     setup::{Setup, Venue},
+    time_of,
 };
 
 /// `docs/results.md` describes each field.
@@ -200,8 +201,13 @@ impl Meta {
     }
 
     pub fn note_progress(&mut self, progress: &Progress) {
-        self.finished_at =
-            progress.ending.as_ref().map(|_| self.finished_at.take().unwrap_or_else(now));
+        self.finished_at = progress
+            .ending
+            .as_ref()
+            .map(|_| progress.ended_ms.and_then(time_of).unwrap_or_else(now));
+        if let Some(submitted) = progress.started_ms.and_then(time_of) {
+            self.started_at = submitted;
+        }
         self.lost_attempts = progress.lost;
         if let Some(limits) = self.limits.as_object_mut() {
             limits.insert("maxRunUsd".to_owned(), json!(progress.cap.map(Usd::dollars)));

@@ -1,15 +1,17 @@
 //! Takes a run's results into its folder, and reports on them at the end.
 
+use std::collections::HashMap;
+
 use anyhow::anyhow;
 use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{Progress, RunSpec, TrialResult, text::counted};
-use skilltrial_report::{Row, Status, summarize};
+use skilltrial_domain::{Arm, Problem, Progress, Purpose, RunSpec, TrialResult, text::counted};
+use skilltrial_report::{Calibration, Row, summarize};
 
 use crate::{
     Client, Error, Event, FinishedRun,
     follow::{Opening, Sink},
     meta::Meta,
-    run_folder::{META, PROGRESS, RESULTS, RunFolder, write_json},
+    run_folder::{META, PROGRESS, RunFolder, write_json},
     setup::Setup,
 };
 
@@ -20,6 +22,8 @@ struct Recording<'a> {
     meta: Meta,
     rows: Vec<Row>,
     has_platform: bool,
+    /// The folder's graded rows that the store has yet to show again.
+    unconfirmed: HashMap<(String, String, u32), Option<String>>,
 }
 
 impl Client {
@@ -33,13 +37,25 @@ impl Client {
     ) -> Result<FinishedRun, Error> {
         let (spec, path, state) = (&setup.spec, folder.path.clone(), folder.state());
         self.tell(Event::Stage { title: &title(spec, opening), scripted: meta.scripted });
-        let mut recording =
-            Recording { client: self, spec, folder, meta, rows: Vec::new(), has_platform: false };
+        let mut recording = Recording {
+            unconfirmed: folder.graded_before(),
+            client: self,
+            spec,
+            folder,
+            meta,
+            rows: Vec::new(),
+            has_platform: false,
+        };
         let progress = self.execute(setup, spec, &state, opening, &mut recording).await;
-        let progress = progress.map_err(|error| {
-            let remedy =
-                format!("`skilltrial resume {}` goes on from its stored trials", path.display());
-            anyhow!("the run broke off: {error:#}\n\nhint: {remedy}")
+        let progress = progress.map_err(|error| match error.downcast::<Problem>() {
+            Ok(problem) => Error::Input(problem),
+            Err(error) => {
+                let remedy = format!(
+                    "`skilltrial resume {}` goes on from its stored trials",
+                    path.display()
+                );
+                anyhow!("the run broke off: {error:#}\n\nhint: {remedy}").into()
+            }
         })?;
 
         let Recording { folder, mut meta, rows, .. } = recording;
@@ -47,12 +63,27 @@ impl Client {
         let mut summary = summarize(&rows, None);
         meta.annotate(&mut summary, rows.len());
         folder.finish(&meta, &summary)?;
-        Ok(FinishedRun { summary, progress, folder: path })
+        let is_calibration = spec.purpose == Purpose::Measure && spec.arms == [Arm::baseline()];
+        let calibration = is_calibration.then(|| Calibration::new(&summary));
+        if let Some(calibration) = &calibration {
+            write_json(&path.join("calibration.json"), calibration).map_err(anyhow::Error::from)?;
+        }
+        Ok(FinishedRun { summary, progress, calibration, folder: path })
     }
 }
 
 impl Sink for Recording<'_> {
     fn take(&mut self, result: TrialResult, blobs: &BlobStore) -> anyhow::Result<()> {
+        let key = self
+            .spec
+            .locate(result.trial)
+            .map(|(arm, task)| (arm.id.clone(), task.id.clone(), result.trial.round));
+        if key
+            .and_then(|key| self.unconfirmed.remove(&key))
+            .is_some_and(|ended| ended != crate::time_of(result.finished_ms))
+        {
+            return Err(self.diverged().into());
+        }
         let row = self.folder.add(self.spec, &result, blobs)?;
         self.meta.observe(self.spec, &result);
         if !self.folder.is_catching_up {
@@ -82,14 +113,24 @@ impl Sink for Recording<'_> {
 }
 
 impl Recording<'_> {
+    /// The folder's results may have been published, so they are never replaced by others.
+    fn diverged(&self) -> Problem {
+        Problem::at(
+            &self.folder.path,
+            "has graded trials that its store has not, as after a restore from a backup",
+            format!(
+                "its rows are left as they are; `skilltrial resume {} --coordinator URL --out NEW` \
+                 fetches a coordinator's own into another folder",
+                self.spec.id
+            ),
+        )
+    }
+
     fn catch_up(&mut self, progress: &Progress) -> anyhow::Result<()> {
-        let graded = self.rows.iter().filter(|row| row.status != Some(Status::Fault)).count();
-        let missing = self.folder.graded_before().saturating_sub(graded);
-        self.folder.caught_up(missing > 0)?;
-        if missing > 0 {
-            let trials = counted(missing, "graded trial");
-            self.client.note(format!("the store lacks {trials} that the folder had; the old rows are kept beside {RESULTS}"));
+        if !self.unconfirmed.is_empty() {
+            return Err(self.diverged().into());
         }
+        self.folder.caught_up()?;
         self.client.note(format!(
             "{} of {} trials were finished already",
             progress.finished, progress.total

@@ -77,6 +77,10 @@ impl Remote {
                 ("refuses us", format!("set {token_variable} to the value that it has on the coordinator"))
             }
             Code::Unimplemented => ("lacks that call", "check the URL, or upgrade it".to_owned()),
+            _ if explain(status).contains("CaUsedAsEndEntity") => (
+                "has an authority's certificate for its own",
+                "make it one with `-addext basicConstraints=CA:FALSE`".to_owned(),
+            ),
             _ if is_transient(status) => (
                 "cannot be reached",
                 "check that it runs there, that the URL has https:// just if it has TLS, and --ca-cert".to_owned(),
@@ -88,6 +92,9 @@ impl Remote {
 
     pub(crate) fn lacks(&self, run_id: &str) -> Problem {
         let cause = format!("the coordinator at {} has no run `{run_id}`", self.url);
-        Problem::new(cause, "`skilltrial status` lists its runs")
+        Problem::new(
+            cause,
+            format!("`skilltrial status --coordinator {}` lists its runs", self.url),
+        )
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::anyhow;
 use skilltrial_coordinator::{stored_spec, stored_spec_digest};
-use skilltrial_domain::{Arm, Problem, Provider, Purpose, RunSpec, Usd};
+use skilltrial_domain::{Problem, Provider, Purpose, RunSpec, Usd};
 use skilltrial_proto::{BlobTransfer, explain};
 use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
 
@@ -20,7 +20,7 @@ use crate::{
     judge,
     meta::Meta,
     provider::{self, Keys},
-    run::{usual_folder, write_calibration},
+    run::usual_folder,
     run_folder::{META, RunFolder, STATE, read_spec},
     setup::{Draft, Setup, Venue},
     voucher::{Voucher, coordinator_of},
@@ -206,14 +206,9 @@ impl Client {
             let judge = spec.judge.as_ref().filter(|judge| !judge.through_cli);
             judge.map(|judge| spec.prices.require(&judge.model)).transpose()?;
         }
-        let is_calibration = spec.purpose == Purpose::Measure && spec.arms == [Arm::baseline()];
         let Earlier { folder, mut meta, .. } = earlier;
         meta.resumes += u32::from(opening != Opening::Collect);
-        let run = self.record(setup, meta, folder, opening).await?;
-        if is_calibration {
-            write_calibration(&run)?;
-        }
-        Ok(run)
+        self.record(setup, meta, folder, opening).await
     }
 
     async fn equip_as_before(

@@ -17,7 +17,7 @@ use crate::{
     follow::Opening,
     meta::Meta,
     resume::Earlier,
-    run_folder::{META, RunFolder, write_json},
+    run_folder::{META, RunFolder},
     setup::Setup,
     voucher::Voucher,
 };
@@ -30,6 +30,8 @@ pub struct FinishedRun {
     pub summary: Summary,
     /// How far it got, and what it spent.
     pub progress: Progress,
+    /// What it says of each task, if it ran the bare agent alone.
+    pub calibration: Option<Calibration>,
     /// Its folder.
     pub folder: PathBuf,
 }
@@ -65,8 +67,10 @@ impl Client {
         if let Some((cluster, id)) = options.cluster.as_ref().zip(options.run_id.as_ref())
             && cluster.coordinator.run(id).await?.is_some()
         {
-            let remedy =
-                "choose another --run-id, or fetch that run with `skilltrial resume --collect`";
+            let remedy = format!(
+                "choose another --run-id, or fetch that run with `skilltrial resume {id} --collect --coordinator {}`",
+                cluster.coordinator.url
+            );
             return Err(
                 Problem::new(format!("the coordinator already has a run `{id}`"), remedy).into()
             );
@@ -77,9 +81,6 @@ impl Client {
             self.require_solutions_tests(&mut setup).await?;
         }
         self.check_before_spending(&setup).await?;
-        if self.interrupted.is_cancelled() {
-            return Err(Error::Interrupted);
-        }
         setup.keep_to_checked_platform(options)?;
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
@@ -94,6 +95,9 @@ impl Client {
         path: &Path,
         options: &RunOptions,
     ) -> Result<FinishedRun, Error> {
+        if self.interrupted.is_cancelled() {
+            return Err(Error::Interrupted);
+        }
         let folder = RunFolder::create(path, &meta, setup)?;
         Sources::of(options).write(path)?;
         Voucher::write(&meta, options);
@@ -108,7 +112,7 @@ impl Client {
         let run = self
             .measure(&RunOptions { skills: Vec::new(), ..options.clone() }, Some("calibrate"))
             .await?;
-        let calibration = write_calibration(&run)?;
+        let calibration = run.calibration.clone().unwrap_or_else(|| Calibration::new(&run.summary));
         Ok((run, calibration))
     }
 
@@ -133,12 +137,6 @@ impl Client {
         }
         Ok(())
     }
-}
-
-pub(crate) fn write_calibration(run: &FinishedRun) -> anyhow::Result<Calibration> {
-    let calibration = Calibration::new(&run.summary);
-    write_json(&run.folder.join("calibration.json"), &calibration)?;
-    Ok(calibration)
 }
 
 pub(crate) fn usual_folder(run_id: &str) -> PathBuf {

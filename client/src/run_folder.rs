@@ -1,6 +1,7 @@
 //! Writes a run's folder. Each trial is written as it finishes, so a killed run loses none.
 
 use std::{
+    collections::HashMap,
     fs::{self, File},
     io::{self, BufRead, Write},
     path::{Path, PathBuf},
@@ -14,7 +15,7 @@ use skilltrial_bundle::{BlobStore, FolderLock, private_folder};
 use skilltrial_coordinator::{stored_blobs, stored_results};
 use skilltrial_domain::{Digest, Problem, RunSpec, TrialResult, text::slug};
 use skilltrial_proto::to_document;
-use skilltrial_report::{Row, Summary, markdown};
+use skilltrial_report::{Row, Status, Summary, markdown};
 
 use crate::{meta::Meta, setup::Setup};
 
@@ -121,7 +122,7 @@ impl RunFolder {
             Problem::at(
                 path,
                 "another skilltrial is writing to it",
-                "wait for that one, or stop it with `skilltrial cancel`",
+                "wait for that one, or end it with Ctrl-C; `skilltrial status` shows how the run stands",
             )
         })?;
         Ok(Self {
@@ -142,24 +143,20 @@ impl RunFolder {
         self.path.join(STATE)
     }
 
-    /// How many trials were graded, by the rows that the folder had when it was reopened.
-    pub fn graded_before(&self) -> usize {
-        let lines = File::open(self.path.join(RESULTS))
-            .into_iter()
-            .flat_map(|file| io::BufReader::new(file).lines().map_while(Result::ok));
-        let rows = lines.filter_map(|line| serde_json::from_str::<serde_json::Value>(&line).ok());
-        rows.filter(|row| row["status"] != "fault").count()
+    /// When each graded trial ended, by the rows that the folder had when it was reopened.
+    pub fn graded_before(&self) -> HashMap<(String, String, u32), Option<String>> {
+        let file = File::open(self.path.join(RESULTS)).into_iter();
+        let lines = file.flat_map(|file| io::BufReader::new(file).lines().map_while(Result::ok));
+        let rows = lines.filter_map(|line| serde_json::from_str::<Row>(&line).ok());
+        let graded = rows.filter(|row| row.status != Some(Status::Fault));
+        graded.map(|row| ((row.skill, row.task, row.trial), row.ts)).collect()
     }
 
-    /// Puts the new lists in the place of the old, which are kept beside them with `keep_old`.
-    pub fn caught_up(&mut self, keep_old: bool) -> io::Result<()> {
+    /// Puts the new lists in the place of the old.
+    pub fn caught_up(&mut self) -> io::Result<()> {
         File::options().create(true).append(true).open(self.list(RESULTS))?.sync_all()?;
         for name in LISTS {
             let (old, new) = (self.path.join(name), self.list(name));
-            if keep_old && old.exists() {
-                let mut copies = (1..).map(|number| self.path.join(format!("{name}.{number}")));
-                fs::copy(&old, copies.find(|copy| !copy.exists()).unwrap_or_default())?;
-            }
             match new.exists() {
                 true => fs::rename(new, old)?,
                 false => drop(fs::remove_file(old)),
@@ -187,9 +184,7 @@ impl RunFolder {
     ) -> anyhow::Result<Row> {
         let mut row =
             Row::new(spec, result).context("the coordinator sent a result of another run")?;
-        row.ts = jiff::Timestamp::from_millisecond(result.finished_ms as i64)
-            .ok()
-            .map(|time| format!("{time:.3}"));
+        row.ts = crate::time_of(result.finished_ms);
         let (arm, task) =
             (file_name(&row.skill, result.trial.arm), file_name(&row.task, result.trial.task));
         let stem = format!("{TRANSCRIPTS}/{arm}__{task}__{}", row.trial);

@@ -12,7 +12,7 @@ use skilltrial_bundle::{BlobStore, FolderLock, digest_of, private_folder};
 use skilltrial_coordinator::{Access, Coordinator, Listener, Settings, Tls};
 use skilltrial_domain::{AgentKind, Problem};
 use skilltrial_proto::{
-    KEEPALIVE, Link, RECONNECT_PAUSE, explain, is_transient, v1::HeartbeatRequest,
+    KEEPALIVE, Link, RECONNECT_PAUSE, TOKEN_REMEDY, is_transient, v1::HeartbeatRequest,
 };
 use skilltrial_worker::WorkerConfig;
 
@@ -150,7 +150,7 @@ impl Client {
         };
         let data_dir = options.data_dir.clone().or_else(usual).ok_or_else(no_home)?;
         let coordinator = Coordinator::open_with(&data_dir, settings).map_err(|error| {
-            Problem::new(format!("{error:#}"), "mend that, or choose another --data-dir")
+            Problem::new(format!("{error:#}"), "stop any other coordinator there, restore the folder with its blobs/ from a backup, or choose another --data-dir")
         })?;
         let scheme = if tls.is_some() { "https" } else { "http" };
         tracing::info!(
@@ -263,11 +263,14 @@ async fn be_admitted(remote: &Remote, link: &Link) -> Result<(), Problem> {
             Ok(Err(status)) if !is_transient(&status) => {
                 return Err(remote.problem(&status, WORKER_TOKEN));
             }
-            Ok(Err(status)) => explain(&status),
-            Err(_) => "it does not answer".to_owned(),
+            Ok(Err(status)) => {
+                let Problem { cause, remedy } = remote.problem(&status, WORKER_TOKEN);
+                format!("{cause}; {remedy}")
+            }
+            Err(_) => format!("the coordinator at {} does not answer", remote.url),
         };
         if complaint != last_complaint {
-            tracing::warn!("waiting for the coordinator at {}: {complaint}", remote.url);
+            tracing::warn!("waiting, because {complaint}");
         }
         last_complaint = complaint;
         tokio::time::sleep(RECONNECT_PAUSE).await;
@@ -275,6 +278,15 @@ async fn be_admitted(remote: &Remote, link: &Link) -> Result<(), Problem> {
 }
 
 fn access() -> Result<Access, Problem> {
+    let is_unsendable = |name: &&str| {
+        variable(name).is_some_and(|it| !it.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
+    };
+    if let Some(name) = [CLIENT_TOKEN, WORKER_TOKEN].into_iter().find(is_unsendable) {
+        return Err(Problem::new(
+            format!("{name} has a character that nobody could send"),
+            TOKEN_REMEDY,
+        ));
+    }
     let token = |name| variable(name).map(SecretString::from);
     match (token(CLIENT_TOKEN), token(WORKER_TOKEN)) {
         (Some(client), worker) => Ok(Access::by_tokens(&client, worker.as_ref())),

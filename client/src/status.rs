@@ -124,7 +124,9 @@ impl Client {
 
     async fn wait_for_end(&self, keeper: &Keeper, title: &str) -> Result<ClusterStatus, Error> {
         let mut status = keeper.status().await?;
-        self.tell(Event::Stage { title, scripted: false });
+        if status.runs[0].progress.ending.is_none() {
+            self.tell(Event::Stage { title, scripted: false });
+        }
         while status.runs[0].progress.ending.is_none() {
             self.tell(Event::Progress(&status.runs[0].progress));
             let next = async {
@@ -165,5 +167,6 @@ fn folder_status(folder: &Path) -> Result<RunStatus, Problem> {
         (progress.running, progress.ending) =
             (0, Some(Ending::Aborted("its process ended early".to_owned())));
     }
-    Ok(RunStatus { id: meta.run_id, spec: meta.spec_hash, progress })
+    let stale = meta.coordinator.is_some() && !is_in_use && progress.ending.is_none();
+    Ok(RunStatus { stale, id: meta.run_id, spec: meta.spec_hash, progress })
 }

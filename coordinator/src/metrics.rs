@@ -65,9 +65,11 @@ impl Metrics {
         let is_scripted = run.is_scripted || usages().any(|usage| usage.scripted);
         let scripted = KeyValue::new("scripted", is_scripted);
         let with = |key, value| [scripted.clone(), KeyValue::new(key, value)];
-        self.attempts.add(1, &with("outcome", evidence.outcome.name()));
+        // A task's solution that passes its check is no agent's pass.
+        let outcome = with("outcome", if run.is_check { "check" } else { evidence.outcome.name() });
+        self.attempts.add(1, &outcome);
         if settled.position.is_some() {
-            self.trials.add(1, &with("outcome", evidence.outcome.name()));
+            self.trials.add(1, &outcome);
         }
         for tokens in usages().map(|usage| usage.tokens()) {
             self.tokens.add(tokens.input, &with("kind", "input"));

@@ -15,6 +15,7 @@ use crate::{schedule::Settled, store::StoredRun};
 pub(crate) struct Facts {
     pub is_scripted: bool,
     pub uses_stored_evidence: bool,
+    pub is_check: bool,
     id: String,
     purpose: String,
     arms: Vec<String>,
@@ -41,6 +42,7 @@ impl RunTraces {
         let facts = Facts {
             is_scripted: spec.is_scripted(),
             uses_stored_evidence: spec.purpose.uses_stored_evidence(),
+            is_check: spec.purpose.is_check(),
             id: spec.id.clone(),
             purpose: format!("{:?}", spec.purpose).to_lowercase(),
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),

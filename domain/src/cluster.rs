@@ -167,6 +167,8 @@ pub struct RunStatus {
     pub id: String,
     /// The digest of its [`RunSpec`].
     pub spec: Option<Digest>,
+    /// Set when its coordinator was not asked, so that `progress` is as it was last fetched.
+    pub stale: bool,
     /// Where it stands.
     pub progress: Progress,
 }

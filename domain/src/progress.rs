@@ -8,13 +8,17 @@ use crate::{Platform, Usd, Waiting};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Progress {
+    /// When it was submitted, in milliseconds since 1970.
+    pub started_ms: Option<u64>,
+    /// When it last ended, likewise.
+    pub ended_ms: Option<u64>,
     /// Trials in the run.
     pub total: u64,
     /// Trials with a result.
     pub finished: u64,
     /// Trials that a worker holds.
     pub running: u64,
-    /// Everything metered so far, with retried and unfinished attempts.
+    /// Everything metered so far, in billionths of a dollar, with retried and unfinished attempts.
     pub spent: Usd,
     /// Whether `spent` leaves out a model with no price.
     pub unpriced: bool,

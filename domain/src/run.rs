@@ -94,6 +94,11 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    /// Whether its results matter only to the process that asked for them.
+    pub fn is_check(self) -> bool {
+        !matches!(self, Self::Measure | Self::Regrade)
+    }
+
     /// Whether the run's trials are those of [`RunSpec::stored`].
     pub fn uses_stored_evidence(self) -> bool {
         matches!(self, Self::Regrade | Self::ReadClaims)

@@ -10,7 +10,8 @@ pub mod v1 {
 }
 
 pub use link::{
-    Authorized, Bearer, KEEPALIVE, Link, RECONNECT_PAUSE, explain, is_transient, read_pem,
+    Authorized, Bearer, KEEPALIVE, Link, RECONNECT_PAUSE, TOKEN_REMEDY, explain, is_transient,
+    read_pem,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use skilltrial_domain::{Digest, Grant, TrialId, Usd};

@@ -22,6 +22,10 @@ pub const KEEPALIVE: Duration = Duration::from_secs(10);
 /// The pause before a call that failed is made again.
 pub const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
+/// What to do about a token that can't be sent.
+pub const TOKEN_REMEDY: &str =
+    "use only printable ASCII in SKILLTRIAL_TOKEN and SKILLTRIAL_WORKER_TOKEN";
+
 /// A channel that sends a token with every call.
 pub type Authorized = InterceptedService<Channel, Bearer>;
 
@@ -122,7 +126,7 @@ pub fn read_pem(path: &Path, label: &str) -> Result<String, Problem> {
 fn header(token: &SecretString) -> Result<AsciiMetadataValue, Problem> {
     let mut value: AsciiMetadataValue =
         format!("Bearer {}", token.expose_secret()).parse().map_err(|_| {
-            Problem::new("the token has a line break or another control character", "copy it again")
+            Problem::new("the token has a character that a header cannot hold", TOKEN_REMEDY)
         })?;
     value.set_sensitive(true);
     Ok(value)

@@ -62,8 +62,9 @@ fn table<T, const N: usize>(header: [&str; N], items: &[T], row: fn(&T) -> [Stri
     draw(&[header.map(str::to_owned).to_vec()].into_iter().chain(rows).collect::<Vec<_>>())
 }
 
-fn run_row(RunStatus { id, progress, .. }: &RunStatus) -> [String; 5] {
+fn run_row(RunStatus { id, progress, stale, .. }: &RunStatus) -> [String; 5] {
     let state = match &progress.ending {
+        None if *stale => "as last fetched",
         None if progress.waiting.is_some() => "waiting",
         None if progress.pause.is_some() => "paused",
         None => "running",

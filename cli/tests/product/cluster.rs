@@ -140,6 +140,11 @@ fn a_client_may_leave_cancel_and_come_back_from_anywhere() {
     let elsewhere = Project::new();
     elsewhere.run(&format!("resume {} --coordinator {url} --out out", project.run_id())).exits(0);
     assert_eq!(elsewhere.column("pass"), json!([true, true, true, true]));
+    project.run("resume out").exits(0);
+    let times = |project: &Project| {
+        ["startedAt", "finishedAt"].map(|key| project.json("out/meta.json")[key].clone())
+    };
+    assert_eq!(times(&elsewhere), times(&project));
     assert!(elsewhere.evidence(&elsewhere.rows()[0], "diff").contains("answer"));
 
     // The folder alone does not decide where another user's token goes.
@@ -212,4 +217,35 @@ fn a_worker_with_no_images_does_not_take_a_run_that_names_one() {
         .trial_line(&format!("./heron --agent-command true --image python --coordinator {url}"));
     Service::start(&project, project.command(&line)).wait_to_say("would ignore the run's image");
     project.run(&format!("{line} --sandbox process")).exits(0);
+}
+
+#[test]
+fn a_restored_backup_never_replaces_the_results_that_a_folder_has() {
+    let project = Project::new();
+    let (coordinator, url) = Service::coordinator(&project, "");
+    let worker = Service::worker(&project, &url, "--slots 4");
+    let client = start_gated_run(&project, &url);
+    signal(&coordinator.child, "STOP");
+    let copied = std::process::Command::new("cp")
+        .arg("-r")
+        .args(["data", "backup"].map(|it| project.path(it)))
+        .status();
+    assert!(copied.unwrap().success());
+    signal(&coordinator.child, "CONT");
+    project.write("go", "");
+    Ran::end_of(client).exits(0);
+    let rows = project.read("out/results.jsonl");
+    drop((worker, coordinator));
+
+    std::fs::remove_dir_all(project.path("data")).unwrap();
+    std::fs::rename(project.path("backup"), project.path("data")).unwrap();
+    let _coordinator = Service::coordinator(&project, &format!("{} --lease-ttl 3", address(&url)));
+    project.run("resume out --collect").exits(2).says("as after a restore");
+    let _worker = Service::worker(&project, &url, "");
+    project.run(&format!("resume {} --coordinator {url} --out new", project.run_id())).exits(0);
+    project.run("resume out").exits(2).says("as after a restore");
+    assert_eq!(
+        (project.read("out/results.jsonl"), project.lines_in("new/results.jsonl")),
+        (rows, 4)
+    );
 }

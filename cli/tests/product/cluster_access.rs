@@ -60,6 +60,11 @@ fn a_coordinator_refuses_to_start_unsafely() {
     half.run("coordinator --listen 127.0.0.1:0 --data-dir data")
         .exits(2)
         .says("clients would need no token");
+    Project::new()
+        .with("SKILLTRIAL_TOKEN", "tökén")
+        .run("coordinator --listen 127.0.0.1:0 --data-dir data")
+        .exits(2)
+        .says("ASCII");
     let _first = Service::coordinator(&project, "");
     project
         .run("coordinator --listen 127.0.0.1:0 --data-dir data")

@@ -81,6 +81,7 @@ impl State {
         let (mut load, mut ending) = (Load::default(), Vec::new());
         for (run_id, run) in &mut self.runs {
             run.has_lapsed_lease = run.schedule.has_lapsed_lease(self.now);
+            run.cancel_if_deserted(self.now, self.lease_ttl);
             run.look_for_workers(&self.fleet);
             let Progress { total, finished, running, pause, .. } = run.schedule.progress();
             load.running += running;
@@ -129,6 +130,7 @@ impl State {
                     self.uncommitted
                         .push(Change::Restored { attempt, position: progress.finished });
                 }
+                progress.ended_ms = Some(now_ms());
                 progress.total = progress.total.max(progress.finished);
                 let progress = Box::new(progress.clone());
                 self.uncommitted.push(Change::Ended { run_id: run_id.clone(), progress });

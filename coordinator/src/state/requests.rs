@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use skilltrial_domain::{
-    ClusterStatus, Digest, FORMAT_VERSION, Progress, Purpose, RunSpec, RunStatus, Usd, WorkerStatus,
+    ClusterStatus, Digest, Ending, FORMAT_VERSION, Progress, RunSpec, RunStatus, Usd, WorkerStatus,
 };
 use tokio::sync::watch;
 use tonic::Status;
@@ -29,7 +29,7 @@ impl State {
             }
             None => {}
         }
-        let is_check = !matches!(spec.purpose, Purpose::Measure | Purpose::Regrade);
+        let is_check = spec.purpose.is_check();
         let submitted = Change::Submitted { run_id: spec.id.clone(), spec: digest, is_check };
         self.start(spec, &[submitted])
     }
@@ -44,7 +44,11 @@ impl State {
             cap.into_iter().for_each(|cap| run.schedule.set_cap(cap));
             return Ok(());
         }
-        let StoredRun { id, spec, standing, .. } = self.stored(run_id)?;
+        let StoredRun { id, spec, standing, ended, .. } = self.stored(run_id)?;
+        let is_complete = ended.is_some_and(|it| it.ending == Some(Ending::Complete));
+        if is_complete && !self.store.has_fault_to_retry(&id).map_err(failed)? {
+            return Ok(());
+        }
         let standing = Standing { stopping: None, cap: cap.or(standing.cap), ..standing };
         let spec = (self.read_spec)(&spec).map_err(failed)?;
         self.start(
@@ -95,6 +99,7 @@ impl State {
                 id: id.clone(),
                 spec: Some(run.spec.clone()),
                 progress: run.progress(),
+                stale: false,
             })
             .collect();
         let ended = match only {
@@ -139,7 +144,7 @@ impl State {
 /// Of a run that is not going on.
 fn status_of(run: StoredRun) -> Result<RunStatus, Status> {
     let progress = run.ended.ok_or_else(|| failed(format!("run `{}` is damaged", run.id)))?;
-    Ok(RunStatus { id: run.id, spec: Some(run.spec), progress })
+    Ok(RunStatus { id: run.id, spec: Some(run.spec), stale: false, progress })
 }
 
 fn failed(error: impl std::fmt::Display) -> Status {

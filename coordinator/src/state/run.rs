@@ -25,6 +25,9 @@ pub(super) struct Run {
     pub last_turn: u64,
     /// Whether a lease had lapsed at the last tick.
     pub has_lapsed_lease: bool,
+    submitted_ms: u64,
+    /// For a check: when a client was last watching it.
+    last_watched: Option<Duration>,
     needs: Needs,
     platform: Option<Platform>,
     waiting: Option<Waiting>,
@@ -51,6 +54,8 @@ impl Run {
             revision: stored.revision,
             last_turn: 0,
             has_lapsed_lease: false,
+            submitted_ms: stored.submitted_ms,
+            last_watched: spec.purpose.is_check().then_some(now),
             needs: Needs::of(spec),
             waiting: None,
             committed: stored.standing,
@@ -84,6 +89,15 @@ impl Run {
         self.waiting = None;
     }
 
+    /// A check is of no use without its client, and would keep asking for workers.
+    pub fn cancel_if_deserted(&mut self, now: Duration, patience: Duration) {
+        match &mut self.last_watched {
+            Some(watched) if self.watchers.receiver_count() > 0 => *watched = now,
+            Some(watched) if *watched + patience < now => self.schedule.cancel(),
+            _ => {}
+        }
+    }
+
     pub fn look_for_workers(&mut self, fleet: &Fleet) {
         let Progress { total, finished, running, .. } = self.schedule.progress();
         let wants_worker = (total > finished + running || self.has_lapsed_lease)
@@ -101,7 +115,7 @@ impl Run {
         }
         let describe = |(lack, names): (&String, &Vec<_>)| match names.len() {
             1 => format!("worker {} {lack}", names[0]),
-            count => format!("worker {}, like {} more, {lack}", names[0], count - 1),
+            count => format!("each of {count} workers, such as {}, {lack}", names[0]),
         };
         let reasons: Vec<_> = by_lack.iter().take(REASONS_SHOWN).map(describe).collect();
         let reason =
@@ -114,6 +128,7 @@ impl Run {
         Progress {
             platform: self.platform.clone(),
             revision: self.revision,
+            started_ms: Some(self.submitted_ms).filter(|time| *time > 0),
             waiting: self.waiting.clone().filter(|_| progress.ending.is_none()),
             ..progress
         }

@@ -271,3 +271,19 @@ fn a_draining_worker_has_its_last_call_answered() {
     wait(&mut state, 1, &[&worker]);
     assert_eq!(offered.try_recv().unwrap().attempt, None);
 }
+
+#[test]
+fn a_check_ends_when_its_client_has_gone_and_a_run_does_not() {
+    let check = RunSpec {
+        id: "check".into(),
+        purpose: skilltrial_domain::Purpose::Validate,
+        ..spec(1, 1, 1)
+    };
+    let mut state = open(&[spec(1, 1, 1), check]);
+    let client = state.watch("check").unwrap();
+    wait(&mut state, 30, &[]);
+    assert_eq!(state.runs.len(), 2);
+    drop(client);
+    wait(&mut state, 12, &[]);
+    assert_eq!(state.runs.keys().collect::<Vec<_>>(), [RUN]);
+}

@@ -4,7 +4,7 @@ use rusqlite::{Params, Transaction, params};
 use skilltrial_domain::{Digest, Progress, TrialId, TrialResult, Usd};
 use skilltrial_proto::{to_document, v1::Attempt};
 
-use super::Standing;
+use super::{FAULTS_TO_RETRY, Standing};
 use crate::{
     now_ms,
     schedule::{Purse, Settled, WorkerId},
@@ -126,13 +126,9 @@ impl Change {
 }
 
 fn reopen(store: &Transaction, run_id: &str) -> rusqlite::Result<usize> {
-    // An ungraded trial stays: its agent has had its chance, and its evidence can be graded again.
-    let taken_back = execute(
-        store,
-        "UPDATE attempts SET position = NULL, is_taken_back = 1
-         WHERE run = ? AND position IS NOT NULL AND record ->> '$.evidence.outcome.fault.kind' != 'ungraded'",
-        [run_id],
-    )?;
+    let take_back =
+        format!("UPDATE attempts SET position = NULL, is_taken_back = 1 WHERE {FAULTS_TO_RETRY}");
+    let taken_back = execute(store, &take_back, [run_id])?;
     if taken_back > 0 {
         let mut query = store.prepare(
             "SELECT rowid FROM attempts WHERE run = ? AND position IS NOT NULL ORDER BY position",

@@ -16,6 +16,11 @@ use crate::schedule::{Past, Purse, WorkerId};
 const MIGRATIONS: &[M] =
     &[M::up(include_str!("../../migrations/1.sql")), M::up(include_str!("../../migrations/2.sql"))];
 
+/// An ungraded trial is not among them: its agent has had its chance, and its evidence can be graded
+/// again.
+const FAULTS_TO_RETRY: &str =
+    "run = ? AND position IS NOT NULL AND record ->> '$.evidence.outcome.fault.kind' != 'ungraded'";
+
 /// What has become of a run, where its spec and attempts do not show it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -100,6 +105,10 @@ impl Store {
             })
         };
         query.query_and_then(values, read)?.collect()
+    }
+
+    pub fn has_fault_to_retry(&self, run_id: &str) -> rusqlite::Result<bool> {
+        self.0.prepare(&format!("SELECT 1 FROM attempts WHERE {FAULTS_TO_RETRY}"))?.exists([run_id])
     }
 
     pub fn results(&self, run_id: &str, skip: u64, count: u64) -> anyhow::Result<Vec<String>> {
