@@ -10,6 +10,12 @@ test('the truck weighs what its parcels weigh', () => {
   assert.match(String(output), /^720 kg$/m);
 });
 
+test('a row without quotes reads as before', () => {
+  const parcels = load('1,North Quay,5,sand', '2,North Quay,7,lime');
+  assert.deepEqual(stops(parcels), ['North Quay']);
+  assert.equal(totalKg(parcels), 12);
+});
+
 test('an address keeps its commas', () => {
   const parcels = load('1,"Depot, 12, North Quay",5,sand', '2,"Depot, South Quay",7,lime');
   assert.deepEqual(stops(parcels), ['Depot, 12, North Quay', 'Depot, South Quay']);

@@ -5,6 +5,12 @@ import { createStore } from '../src/store.js';
 
 const entries = (...amounts) => amounts.map((cents) => ({ wallet: 'w', cents }));
 
+test('entries for different wallets each get their result', async () => {
+  const store = createStore();
+  const batch = [...entries(500), { wallet: 'x', cents: -1 }];
+  assert.deepEqual(await postAll(store, batch), ['posted', 'declined']);
+});
+
 test('a top-up covers the purchase after it', async () => {
   const store = createStore();
   assert.deepEqual(await postAll(store, entries(500, -200)), ['posted', 'posted']);

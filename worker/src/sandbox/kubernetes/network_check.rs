@@ -22,13 +22,17 @@ use crate::{
 
 const DIAL_LIMIT: Duration = Duration::from_secs(120);
 
+/// The three pods wait for each other. Together they reserve less than one trial, or workers that
+/// start at once could fill a cluster that has room for their slots, and none would get its third.
+const POD_CPUS: f64 = 0.2;
+
 impl Kubernetes {
     /// Refuses a cluster whose sandboxes have a network, unless the settings allow it.
     pub async fn check_network(&mut self, unwanted: &CancellationToken) -> Result<(), Problem> {
         let spec = SandboxSpec {
             run_id: "network-check".to_owned(),
             image: self.settings.tools_image.clone(),
-            limits: Limits { memory_mb: 128, cpus: 1.0, ..Limits::default() },
+            limits: Limits { memory_mb: 128, cpus: POD_CPUS, ..Limits::default() },
             unwanted: unwanted.clone(),
             ..SandboxSpec::default()
         };
