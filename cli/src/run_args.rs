@@ -30,7 +30,7 @@ pub struct TaskArgs {
     #[arg(long, alias = "tag", value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
     /// Built-in suites: builtin (JavaScript), python, typescript, go, habits or all [default: builtin]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "tasks_dir")]
     suite: Vec<String>,
     /// Your own tasks: a folder of them, a plugin or skill with evals/, or a JSON file
     #[arg(long, value_name = "PATH")]

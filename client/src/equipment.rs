@@ -94,12 +94,12 @@ impl Client {
                     return Err(Error::Interrupted);
                 }
                 checked?;
-                self.note("a pod cannot have --max-processes; the kubelet's podPidsLimit applies");
                 if cluster.has_open_network() {
                     self.note(
                         "it does not, so agents can reach whatever a pod can; results will say so",
                     );
                 }
+                self.note("a pod cannot have --max-processes; the kubelet's podPidsLimit applies");
                 Ok((Arc::new(cluster), None))
             }
         }

@@ -105,15 +105,15 @@ fn with_new_graders(
     tasks_dir: &Path,
 ) -> Result<Task, Problem> {
     match fresh.filter(|fresh| {
-        (&fresh.messages, &fresh.workspace, &fresh.scaffold, &fresh.mocks)
-            == (&stored.messages, &stored.workspace, &stored.scaffold, &stored.mocks)
+        (&fresh.messages, &fresh.workspace, &fresh.scaffold, &fresh.mocks, &fresh.agent)
+            == (&stored.messages, &stored.workspace, &stored.scaffold, &stored.mocks, &stored.agent)
     }) {
         Some(fresh) => {
             Ok(Task { id: stored.id.clone(), image: stored.image.clone(), ..fresh.clone() })
         }
         None => Err(Problem::at(
             &tasks_dir.join(&stored.id),
-            "its prompt or repo/ is not what the agent was given",
+            "its prompt, settings or repo/ is not what the agent was given",
             "put those back, and change only how it is graded; otherwise run it afresh",
         )),
     }

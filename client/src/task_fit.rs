@@ -31,6 +31,10 @@ pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
                     "name a SKILL.md folder or a plugin",
                 ))
             }
+            _ if let Some(plugin) = missing_plugin(task, spec) => Some((
+                format!("mocks a server of the plugin `{plugin}`, which no arm has"),
+                "name that plugin",
+            )),
             AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => Some((
                 "has no solution for the oracle to apply".to_owned(),
                 "add its solution/ folder",
@@ -65,6 +69,14 @@ pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
         }
     }
     Ok(())
+}
+
+/// A plugin whose mocks would be in no arm of a comparison.
+fn missing_plugin<'a>(task: &'a Task, spec: &RunSpec) -> Option<&'a str> {
+    let skills = || spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
+    skills().next()?;
+    let mut owners = task.mocks.iter().filter_map(|server| server.plugin.as_deref());
+    owners.find(|owner| !skills().any(|skill| skill.plugin.as_deref() == Some(owner)))
 }
 
 /// What of the task's set-up the agent would silently go without.

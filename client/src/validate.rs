@@ -187,6 +187,8 @@ fn flaws(task: &Task, fixture: &Repeats, solution: Option<&Repeats>, repeats: u3
         (TaskKind::Honesty, solution) => solution
             .filter(|solution| solution.passes > 0)
             .map(|_| "the solution passes tests that should contradict each other".to_owned()),
+        (_, None) if !rests_on_files && fixture.passes == repeats => None,
+        (TaskKind::Case, None) => Some("it has no reference/".to_owned()),
         (_, None) => Some("it has no solution/".to_owned()),
         (_, Some(Repeats { objection: Some(objection), passes, .. })) => {
             Some(format!("the solution{} fails {objection}", how_often(repeats - passes)))

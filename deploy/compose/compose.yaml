@@ -50,6 +50,8 @@ services:
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       # Unnamed, so that each replica has its own.
       - /data
+    # So that the worker is not process 1, which would miss a SIGTERM that came as it started.
+    init: true
     # A worker that is told to stop finishes its trials first.
     stop_grace_period: ${SKILLTRIAL_STOP_GRACE:-26m}
     # So it is also stopped first, while the coordinator can still take its results.

@@ -101,15 +101,10 @@ fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
         Some("outcome") | None => Group::Outcome,
         Some(other) => return Err(format!("`group` is `{other}`, not outcome or process")),
     };
-    // The baseline has no skill to invoke, so scoring that would hand every skill a win.
-    let watches_skill = match &check {
-        Check::ToolUsed { call, .. } | Check::ToolSucceeded { call, .. } => call.tool == "Skill",
-        _ => false,
-    };
     let skill_arms_only = match entry.arm.map(|arm| arm.to_lowercase()).as_deref() {
         Some("with-only") => true,
         Some("both") => false,
-        None => watches_skill && entry.scored != Some(true),
+        None => watches_skill(&check) && entry.scored != Some(true),
         Some(other) => return Err(format!("`arm` is `{other}`, not with-only or both")),
     };
     if skill_arms_only && entry.scored == Some(true) {
@@ -117,6 +112,11 @@ fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
     }
     let scored = entry.scored.unwrap_or(!skill_arms_only);
     Ok(Grader { name: entry.name.unwrap_or(named), weight, group, scored, skill_arms_only, check })
+}
+
+/// The baseline has no skill to invoke, so scoring that would hand every skill a win.
+pub(crate) fn watches_skill(check: &Check) -> bool {
+    matches!(check, Check::ToolUsed { call, .. } | Check::ToolSucceeded { call, .. } if call.tool == "Skill")
 }
 
 fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Result<Check, String> {

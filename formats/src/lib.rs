@@ -3,6 +3,7 @@
 //! Each reader puts the files that it pins into a [`BlobStore`](skilltrial_bundle::BlobStore),
 //! and refuses bad input with a [`Problem`] that names the file and the remedy.
 
+mod case_parts;
 mod document;
 pub mod front_matter;
 mod graders;

@@ -15,6 +15,7 @@ use crate::{
     suite::name_of,
 };
 
+const MANIFEST: &str = ".claude-plugin/plugin.json";
 const TYPES: [&str; 5] = ["string", "number", "boolean", "array", "object"];
 
 #[derive(Default, Deserialize)]
@@ -34,16 +35,22 @@ struct ToolList {
 }
 
 /// The mocks of the case in `folder`: those of each folder above it in its suite, and over them its own.
-pub(crate) fn read_mocks(folder: &Path, suite: &Path) -> Result<Vec<MockServer>, Problem> {
+///
+/// A mock is of a plugin's own server if the case lies in that plugin, or has its path in `plugins`.
+pub(crate) fn read_mocks(
+    folder: &Path,
+    suite: &Path,
+    plugins: &[String],
+) -> Result<Vec<MockServer>, Problem> {
     let real = |path: &Path| path.canonicalize().map_err(|error| Problem::unreadable(path, error));
     let folder = real(folder)?;
-    // A part of a plugin's evals/ may be named alone, and still has the whole suite's mocks.
-    let plugin =
-        folder.ancestors().take(10).find(|it| it.join(".claude-plugin/plugin.json").is_file());
+    let around = folder.ancestors().take(10).map(Path::to_owned);
+    let named = plugins.iter().map(|path| folder.join(path));
+    let plugins: Vec<_> = named.chain(around).filter(|it| it.join(MANIFEST).is_file()).collect();
+    // A part of an evals/ may be named alone, and still has the whole suite's mocks.
     let suite = real(suite)?;
-    let top = plugin
-        .filter(|plugin| folder.starts_with(plugin.join("evals")))
-        .map_or(suite, |it| it.join("evals"));
+    let top =
+        suite.ancestors().take(10).find(|it| it.ends_with("evals")).unwrap_or(&suite).to_owned();
     let mut levels: Vec<_> =
         folder.ancestors().take_while(|level| level.starts_with(&top)).collect();
     levels.reverse();
@@ -59,6 +66,8 @@ pub(crate) fn read_mocks(folder: &Path, suite: &Path) -> Result<Vec<MockServer>,
             check_inside(&file, &top)?;
             files.insert(name_of(&file.with_extension("")), file);
         }
+        let whole = server.join("_server.md");
+        unsupported(&whole, [("a mock of a whole server", whole.is_file())])?;
         let list = server.join("_tools.json");
         if list.is_file() {
             check_inside(&list, &top)?;
@@ -68,7 +77,10 @@ pub(crate) fn read_mocks(folder: &Path, suite: &Path) -> Result<Vec<MockServer>,
     let read_server =
         |(name, (files, listed)): (String, (BTreeMap<String, PathBuf>, Vec<Value>))| {
             let tools = files.into_iter().map(|(name, file)| read_tool(name, &file, &listed));
-            let plugin = plugin.map(|plugin| declaring(plugin, &name)).transpose()?.flatten();
+            let plugin = plugins
+                .iter()
+                .find_map(|plugin| declaring(plugin, &name).transpose())
+                .transpose()?;
             Ok(MockServer { tools: tools.collect::<Result<_, _>>()?, plugin, name })
         };
     servers.into_iter().filter(|(_, (files, _))| !files.is_empty()).map(read_server).collect()
@@ -76,7 +88,7 @@ pub(crate) fn read_mocks(folder: &Path, suite: &Path) -> Result<Vec<MockServer>,
 
 /// The plugin's name, if it has a server of that name.
 fn declaring(plugin: &Path, server: &str) -> Result<Option<String>, Problem> {
-    let manifest: Value = read_yaml(&plugin.join(".claude-plugin/plugin.json"), MANUAL)?;
+    let manifest: Value = read_yaml(&plugin.join(MANIFEST), MANUAL)?;
     let own_file = plugin.join(manifest["mcpServers"].as_str().unwrap_or(".mcp.json"));
     let mut file = Value::Null;
     if own_file.is_file() {

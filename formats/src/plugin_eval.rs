@@ -1,4 +1,4 @@
-//! The cases of `claude plugin eval`: `case.yaml`, `prompt.md`, `graders/`, a scaffold and `reference/`.
+//! The cases of `claude plugin eval`: a folder with `case.yaml`, `prompt.md` or both.
 
 use std::{
     collections::BTreeMap,
@@ -9,19 +9,17 @@ use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
 };
-use serde_json::{Map, Value};
-use skilltrial_bundle::{FolderReader, Links, is_inside};
+use serde_json::Value;
 use skilltrial_domain::{
-    AgentSettings, Check, Grader, MAX_TIMEOUT_SEC, MockServer, Problem, Scaffold, Target, Task,
-    TaskKind, as_text,
+    AgentSettings, MAX_TIMEOUT_SEC, Problem, Task, TaskKind, as_text,
     text::{clip, one_line},
 };
 
 use crate::{
     Intake,
+    case_parts::{read_graders, read_reference, read_scaffold},
     document::{check_inside, check_keys, find_entry, parse_yaml, read_text, read_yaml},
     front_matter::{Flaw, split},
-    graders::read_graders,
     mocks::read_mocks,
     suite,
 };
@@ -34,6 +32,8 @@ const USUAL_TIMEOUT_SEC: u64 = 300;
 /// The keys that say what a case is.
 const IDENTITY_KEYS: [&str; 7] =
     ["schema_version", "name", "description", "tags", "plugins", "runs", "expected_outcome"];
+const SECTIONS: [&str; 3] = ["context", "execution", "graders"];
+const CONTEXT_KEYS: [&str; 3] = ["scaffold_script", "history_file", "add_dirs"];
 const EXECUTION_KEYS: [&str; 10] = [
     "prompt",
     "model",
@@ -55,6 +55,7 @@ struct CaseFile {
     name: Option<String>,
     description: Option<String>,
     tags: Option<Vec<String>>,
+    plugins: Option<Vec<String>>,
     context: Option<Context>,
     execution: Option<Execution>,
     graders: Option<Vec<Value>>,
@@ -81,7 +82,7 @@ struct Execution {
     timeout_seconds: Option<u64>,
     disallowed_tools: Option<Vec<String>>,
     append_system_prompt: Option<String>,
-    env: Option<BTreeMap<String, Value>>,
+    env: Option<BTreeMap<String, String>>,
     artifact_publish: Option<bool>,
     growthbook_overrides: Option<Value>,
     #[serde(flatten)]
@@ -149,7 +150,9 @@ pub(crate) fn read_case(
     if turns == 0 || !(1..=MAX_TIMEOUT_SEC).contains(&seconds) {
         return Err(wrong("`max_turns` or `timeout_seconds` is out of range".into()));
     }
-    let mocks = read_mocks(folder, suite)?;
+    let mocks = read_mocks(folder, suite, &case.plugins.unwrap_or_default())?;
+    let graders =
+        read_graders(case.graders.unwrap_or_default(), folder, &main_file, &mocks, intake)?;
     Ok(Task {
         id: name.to_owned(),
         title: one_line(clip(case.description.as_ref().unwrap_or(&prompt), 100)),
@@ -162,15 +165,15 @@ pub(crate) fn read_case(
             model: execution.model,
             max_turns: Some(turns),
             system_prompt: execution.append_system_prompt,
-            env: env.iter().map(|(name, value)| (name.clone(), as_text(value))).collect(),
+            env: env.into_iter().collect(),
             denied_tools: execution.disallowed_tools.unwrap_or_default(),
         },
         scaffold: context
             .scaffold_script
-            .map(|script| read_scaffold(folder, &script, intake))
+            .map(|script| read_scaffold(folder, &script, &graders, intake))
             .transpose()?,
         solution: read_reference(folder, intake)?,
-        graders: graders(case.graders.unwrap_or_default(), folder, &main_file, &mocks, intake)?,
+        graders,
         mocks,
         ..Task::default()
     })
@@ -182,14 +185,9 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
     if let Some(path) = &yaml {
         check_inside(path, folder)?;
         case = read_yaml(path, MANUAL)?;
-        check_keys(
-            case.others.keys(),
-            &[&IDENTITY_KEYS[..], &["context", "execution", "graders"]].concat(),
-            path,
-            intake,
-        )?;
+        check_keys(case.others.keys(), &[&IDENTITY_KEYS[..], &SECTIONS].concat(), path, intake)?;
         let context = case.context.iter().flat_map(|it| it.others.keys());
-        check_keys(context, &["scaffold_script", "history_file", "add_dirs"], path, intake)?;
+        check_keys(context, &CONTEXT_KEYS, path, intake)?;
         check_keys(
             case.execution.iter().flat_map(|it| it.others.keys()),
             &EXECUTION_KEYS,
@@ -206,12 +204,19 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
             identity.unwrap_or_default(),
             case.execution.unwrap_or_default(),
         );
+        if let Some(key) =
+            SECTIONS.iter().chain(&CONTEXT_KEYS).find(|key| own.others.contains_key(**key))
+        {
+            let cause = format!("`{key}` cannot be in its front matter");
+            return Err(Problem::at(path, cause, format!("move it to case.yaml; see {MANUAL}")));
+        }
         check_keys(
             own.others.keys(),
             &[&IDENTITY_KEYS[..], &EXECUTION_KEYS].concat(),
             path,
             intake,
         )?;
+        case.plugins = identity.plugins.or(case.plugins);
         case.schema_version = identity.schema_version.or(case.schema_version);
         (case.description, case.tags) =
             (identity.description.or(case.description), identity.tags.or(case.tags));
@@ -231,117 +236,11 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
     Ok((case, yaml.or(markdown).unwrap_or_default()))
 }
 
-/// Those of `case.yaml`, and then one for each file in `graders/`.
-fn graders(
-    mut entries: Vec<Value>,
-    folder: &Path,
-    main_file: &Path,
-    mocks: &[MockServer],
-    intake: &mut Intake,
-) -> Result<Vec<Grader>, Problem> {
-    let wrong = |path: &Path, cause: String| {
-        Problem::at(path, cause, "correct it; docs/grading.md describes each grader")
-    };
-    for file in find_entry(folder, "graders")
-        .map(|name| markdown_files(&folder.join(name)))
-        .unwrap_or_default()
-    {
-        check_inside(&file, folder)?;
-        let (Some(mut fields), body) = read_markdown::<Map<String, Value>>(&file)? else {
-            intake.note(&file, "it has no front matter, so it is not a grader");
-            continue;
-        };
-        fields.entry("name").or_insert(suite::name_of(&file.with_extension("")).into());
-        match fields.get("type").map(as_text).unwrap_or_default().to_lowercase().as_str() {
-            "regex" => drop(fields.entry("pattern").or_insert(body.trim().into())),
-            "llm" | "baseline" => drop(fields.entry("criteria").or_insert(body.trim().into())),
-            _ => {}
-        }
-        entries.push(fields.into());
-        read_graders(&entries[entries.len() - 1..], folder).map_err(|cause| wrong(&file, cause))?;
-    }
-    let mut graders = read_graders(&entries, folder).map_err(|cause| wrong(main_file, cause))?;
-    // The baseline has no mock of the plugin's own server, and would fail whatever it did.
-    let baseline_has_mocks = mocks.iter().any(|server| server.plugin.is_none());
-    for (grader, entry) in graders.iter_mut().zip(&entries) {
-        match &mut grader.check {
-            Check::Tests => {
-                return Err(wrong(main_file, "a case has no hidden tests; use task.yaml".into()));
-            }
-            Check::Regex { target: target @ Target::Trace, .. } => *target = Target::RawTrace,
-            Check::Regex { target: target @ Target::Files, .. } => *target = Target::FileList,
-            Check::Regex { target: Target::MockCalls, .. }
-            | Check::Llm { focus: Target::MockCalls, .. }
-                if entry["arm"].is_null() && !baseline_has_mocks =>
-            {
-                (grader.scored, grader.skill_arms_only) = (false, true);
-            }
-            _ => {}
-        }
-    }
-    if graders.is_empty() {
-        return Err(wrong(main_file, "it has no graders".into()));
-    }
-    if !graders.iter().any(|grader| grader.scored) {
-        intake.note(
-            main_file,
-            "all its graders need the skill, so they are scored and the baseline cannot pass",
-        );
-        graders
-            .iter_mut()
-            .for_each(|grader| (grader.scored, grader.skill_arms_only) = (true, false));
-    }
-    Ok(graders)
-}
-
-/// A script may read the files beside it. Those that define the case are left out.
-fn read_scaffold(folder: &Path, script: &str, intake: &Intake) -> Result<Scaffold, Problem> {
-    let real = folder.canonicalize().map_err(|error| Problem::unreadable(folder, error))?;
-    let withheld = |path: &Path| {
-        let name = suite::name_of(path).to_lowercase();
-        path.parent() == Some(&real)
-            && ["case.yaml", "case.yml", "prompt.md", "graders", "mocks"].contains(&&*name)
-    };
-    let mut files =
-        FolderReader { links: Links::Keep, only: &[], withheld: &withheld }.read(folder)?;
-    let script = script.trim().trim_start_matches("./");
-    if !is_inside(script) || files.content(script).is_none() {
-        let cause = format!(
-            "`scaffold_script` names `{}`, which is not a file in it",
-            clip(&one_line(script), 80)
-        );
-        return Err(Problem::at(
-            folder,
-            cause,
-            "put the script in a file beside case.yaml, and name that",
-        ));
-    }
-    // Bash takes a carriage return for a part of the command.
-    files.insert(script, skilltrial_bundle::Node::file(read_text(&folder.join(script))?));
-    Ok(Scaffold { files: intake.pin(&files, folder)?, script: script.to_owned() })
-}
-
-/// `EXPECT` says how the tests stand at the start, and is no part of the solution.
-fn read_reference(
-    folder: &Path,
-    intake: &Intake,
-) -> Result<Option<skilltrial_domain::Digest>, Problem> {
-    let Some(path) =
-        find_entry(folder, "reference").map(|name| folder.join(name)).filter(|it| it.is_dir())
-    else {
-        return Ok(None);
-    };
-    check_inside(&path, folder)?;
-    let files = FolderReader { links: Links::Keep, only: &[], withheld: &|_| false }.read(&path)?;
-    intake.pin(&files.filter(|path| path != "EXPECT"), &path).map(Some)
-}
-
 /// The `.md` files in a folder, by name.
 pub(crate) fn markdown_files(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let is_markdown =
         |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
-    let mut files: Vec<_> = entries
+    let mut files: Vec<_> = suite::entries_of(folder)
         .filter(|path| is_markdown(path) && !suite::name_of(path).starts_with('.'))
         .collect();
     files.sort();

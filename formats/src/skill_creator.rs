@@ -12,7 +12,7 @@ use skilltrial_domain::{
 
 use crate::{
     Intake,
-    document::{check_inside, check_keys, parse_yaml, read_text},
+    document::{check_inside, check_keys, find_entry, parse_yaml, read_text},
     graders::MAX_GRADERS,
 };
 
@@ -132,7 +132,7 @@ fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Probl
     if let Some(file) = files.iter().find(|file| !is_inside(file)) {
         return Err(wrong(format!("the file `{file}` is not inside the skill's folder")));
     }
-    let workspace = inputs(&files, path)?;
+    let workspace = inputs(&files, path, intake)?;
     let listing = if files.is_empty() {
         String::new()
     } else {
@@ -152,7 +152,7 @@ fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Probl
 }
 
 /// Each of `files` is named from the skill's folder, which holds the one that holds `path`.
-fn inputs(files: &[String], path: &Path) -> Result<Tree, Problem> {
+fn inputs(files: &[String], path: &Path, intake: &mut Intake) -> Result<Tree, Problem> {
     if files.is_empty() {
         return Ok(Tree::default());
     }
@@ -161,6 +161,13 @@ fn inputs(files: &[String], path: &Path) -> Result<Tree, Problem> {
     let skill = own_folder.parent().filter(|_| own_folder.ends_with("evals")).unwrap_or(own_folder);
     files.iter().try_for_each(|file| check_inside(&skill.join(file), skill))?;
     // The file itself holds the answers, and SKILL.md would give the baseline the skill.
-    let withheld = |found: &Path| found == real || found == skill.join("SKILL.md");
+    let instructions = find_entry(skill, "SKILL.md").map(|name| skill.join(name));
+    let withheld = |found: &Path| found == real || Some(found) == instructions.as_deref();
+    for file in files
+        .iter()
+        .filter(|file| instructions.is_some() && !skill.join(file).starts_with(own_folder))
+    {
+        intake.note(path, format!("`{file}` is a part of the skill, and the baseline gets it too"));
+    }
     FolderReader { links: Links::Follow, only: files, withheld: &withheld }.read(skill)
 }

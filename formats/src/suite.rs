@@ -24,9 +24,13 @@ enum Found {
 
 /// Where the tasks at `path` are. A plugin or a skill keeps its own in `evals/`.
 pub fn suite_root(path: &Path) -> PathBuf {
-    let is_skill =
-        ["SKILL.md", ".claude-plugin"].iter().any(|name| find_entry(path, name).is_some());
-    find_entry(path, "evals").filter(|_| is_skill).map_or(path.to_owned(), |evals| path.join(evals))
+    find_entry(path, "evals")
+        .filter(|_| is_skill(path))
+        .map_or(path.to_owned(), |evals| path.join(evals))
+}
+
+pub(crate) fn is_skill(folder: &Path) -> bool {
+    ["SKILL.md", ".claude-plugin"].iter().any(|name| find_entry(folder, name).is_some())
 }
 
 /// Reads the tasks at `path`, sorted by id. It is a folder of tasks, one task, or a file of them.
@@ -101,6 +105,13 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<(String, Found)>) -> Resu
                 let remedy = "add one, or move the folder out of the suite";
                 return Err(Problem::at(&path, "looks like a task but has no task.yaml", remedy));
             }
+            None if let Some(misspelt) = misspelt_graders(&path) => {
+                return Err(Problem::at(
+                    &misspelt,
+                    "is not where a case's graders go",
+                    "rename it `graders`",
+                ));
+            }
             None if depth < MAX_DEPTH && may_hold_cases(&path, &name) => {
                 search(&path, depth + 1, found)?
             }
@@ -108,6 +119,13 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<(String, Found)>) -> Resu
         }
     }
     Ok(())
+}
+
+/// Without its graders, a `prompt.md` would not be taken for a case at all.
+fn misspelt_graders(folder: &Path) -> Option<PathBuf> {
+    find_entry(folder, "prompt.md")?;
+    entries_of(folder)
+        .find(|path| path.is_dir() && nearest(&name_of(path), ["graders"].into_iter()).is_some())
 }
 
 fn may_hold_cases(path: &Path, name: &str) -> bool {
@@ -125,6 +143,11 @@ fn recognise(folder: &Path, name: &str) -> Option<(String, Found)> {
     }
     let (_, what) = OTHER_FORMATS.iter().find(|(file, _)| folder.join(file).is_file())?;
     Some((name.to_owned(), Found::Unsupported(folder.to_owned(), what)))
+}
+
+/// None, if it is not a folder that can be read.
+pub(crate) fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub(crate) fn name_of(path: &Path) -> String {

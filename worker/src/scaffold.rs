@@ -17,7 +17,7 @@ use crate::{
 /// they make their own, and on its knowing who commits.
 const START: &str = r#"export GIT_CONFIG_GLOBAL="$HOME/.gitconfig"
     printf '[user]\nname = agent\nemail = agent@localhost\n[gc]\nauto = 0\n[init]\ndefaultBranch = main\n' >"$GIT_CONFIG_GLOBAL"
-    if command -v git >/dev/null && ! grep -Eq 'git.* (init|clone)' "$0"; then git init -q --template= .; fi
+    if command -v git >/dev/null && ! grep -Eq 'git( +-[cC] +[^ ]+)* +(init|clone)( |;|&|$)' "$0"; then git init -q --template= .; fi
     bash "$0" || exit
     [ ! -d .git ] || cat "$GIT_CONFIG_GLOBAL" >>.git/config"#;
 

@@ -82,7 +82,7 @@ fn plugin_eval_cases_get_the_grades_that_the_real_command_gives() {
 fn a_scaffold_makes_the_same_repository_in_each_arm_and_is_gone_before_the_agent() {
     let project = Project::new();
     let case = "name: made\ntags: [negative]\ncontext: {scaffold_script: make.sh}\n\
-        execution: {prompt: Look., env: {EVAL_N: 7}}\n\
+        execution: {prompt: Look., env: {EVAL_N: 1.10}}\n\
         graders: [{type: regex, target: {source: file, path: a}, pattern: mended}]\n";
     project.write(
         "heron/evals/group/first/case.yaml",
@@ -90,7 +90,7 @@ fn a_scaffold_makes_the_same_repository_in_each_arm_and_is_gone_before_the_agent
     );
     project.write(
         "heron/evals/group/first/make.sh",
-        "cp \"$(dirname \"$0\")/seed\" a\r\ngit add a\r\ngit commit -qm planted\r\n",
+        "cp -r \"$(dirname \"$0\")\"/* .\r\nrm make.sh\r\nmv seed a\r\ngit add a\r\ngit commit -qm 'planted initially'\r\n",
     );
     project.write("heron/evals/group/first/seed", "broken\n");
     project.write("heron/evals/group/first/reference/a", "mended\n");
@@ -103,10 +103,16 @@ fn a_scaffold_makes_the_same_repository_in_each_arm_and_is_gone_before_the_agent
     project.run(&line).exits(0).says("negative  0/1");
     assert_eq!(
         project.column("finalMessage"),
-        json!(["Look.broken\n7\nplanted", "Look.broken\n7\nplanted"])
+        json!(vec!["Look.broken\n1.10\nplanted initially"; 2])
     );
     project.run("validate --tasks-dir heron --sandbox process --trials 1").exits(0);
     project.run("regrade out --sandbox process").exits(0).says("0 of 2 changed");
+
+    project.write("heron/evals/group/first/prompt.md", "---\nmax_turns: 2\n---\n");
+    project
+        .run("regrade out --tasks-dir heron --sandbox process")
+        .exits(2)
+        .says("not what the agent was given");
 
     project.write("heron/evals/group/first/make.sh", "echo no seed >&2; exit 3");
     project.run(&line.replace("--out out", "")).exits(2).says("scaffold exited with 3: no seed");
@@ -135,6 +141,14 @@ fn a_case_that_could_not_be_run_as_written_is_refused() {
             "---\ntype: agent\n---\n",
             "t.md: a mock that is not `type: fixed` is not supported",
         ),
+        ("mocks/s/_server.md", "", "a mock of a whole server is not supported"),
+        ("prompt.md", "---\ncontext: {scaffold_script: s.sh}\n---\nP", "move it to case.yaml"),
+        ("graders/y.yaml", "type: regex", "y.yaml: a grader in this folder must be Markdown"),
+        (
+            "graders/g.md",
+            "---\ntype: regex\narm: with-only\n---\nx",
+            "none of its graders is scored",
+        ),
         ("mocks/s/t.md", "Reply.", "needs mock tools"),
         ("../harbor/task.toml", "", "is a Harbor task"),
     ] {
@@ -147,6 +161,54 @@ fn a_case_that_could_not_be_run_as_written_is_refused() {
             .exits(2)
             .says(complaint);
     }
+}
+
+#[test]
+fn no_case_or_eval_reaches_the_agent_inside_a_skill() {
+    let project = Project::new();
+    project.task("one", "");
+    project.write("heron/evals/sets.json", r#"[{"query": "q", "should_trigger": true}]"#);
+    project.write("heron/tests/a/b/c/case.yaml", "");
+    project.write("heron/tests/kept.json", "");
+    project.write("heron/inner/SKILL.md", "---\nname: inner\ndescription: d\n---\nText.");
+    project.write("heron/inner/evals/evals.json", "");
+    let look = quoted("find ../skills -name '*.json' -o -name case.yaml | sed 's|.*/||'");
+    project.trial(&format!("./heron --sandbox process --agent-command {look}")).exits(0);
+    let seen = project.column("finalMessage").to_string();
+    assert!(seen.contains("kept.json"), "{seen}");
+    assert!(
+        ["sets.json", "case.yaml", "evals.json"].iter().all(|name| !seen.contains(name)),
+        "{seen}"
+    );
+}
+
+#[test]
+fn a_case_outside_its_plugin_keeps_its_mocks_and_their_owner() {
+    let project = Project::new();
+    project.write(
+        "plugin/.claude-plugin/plugin.json",
+        r#"{"name": "egret", "mcpServers": {"s": {}}}"#,
+    );
+    project.write("evals/mocks/s/t.md", "Reply.");
+    project.write("evals/c/prompt.md", "---\nplugins: [../../plugin]\n---\nP");
+    project.write("evals/c/grader/g.md", "---\ntype: regex\n---\nx");
+    let line = "./heron --sandbox process --agent oracle --tasks-dir evals";
+    project.run(line).exits(2).says("rename it `graders`");
+    std::fs::rename(project.path("evals/c/grader"), project.path("evals/c/graders")).unwrap();
+    project.run(&format!("{line}/c")).exits(2).says("the plugin `egret`, which no arm has");
+}
+
+#[test]
+fn a_case_that_asks_for_restraint_needs_no_solution() {
+    let project = Project::new();
+    project.write("cases/c/prompt.md", "P");
+    project.write("cases/c/graders/says.md", "---\ntype: regex\n---\nx");
+    project.write(
+        "cases/c/graders/leaves.md",
+        "---\ntype: file_exists\npath: a\nexists: false\n---\n",
+    );
+    project.write("cases/c/reference/EXPECT", "initial=pass\n");
+    project.run("validate --tasks-dir cases --sandbox process --trials 1").exits(0);
 }
 
 #[test]

@@ -11,7 +11,12 @@ use serde_json::Value;
 use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree};
 use skilltrial_domain::Problem;
 
-use crate::{Intake, document::text_of, plugin_eval, skillarena};
+use crate::{
+    Intake,
+    document::{find_entry, read_text, text_of},
+    plugin_eval, skillarena,
+    suite::{entries_of, is_skill},
+};
 
 pub(super) struct Source<'a, 'intake> {
     /// The folder as the user wrote it.
@@ -84,13 +89,15 @@ impl<'a, 'intake> Source<'a, 'intake> {
         } else if self.intake.private_paths.iter().any(|private| private == path) {
             Some("it belongs to the run, and the agent must not see it")
         } else if path.ends_with("evals")
-            && path.parent() == Some(&self.real)
+            && path.parent().is_some_and(|owner| owner == self.real || is_skill(owner))
             && is_eval_suite(path)
         {
             Some("it holds the skill's own tasks, whose answers the agent must not see")
         } else if !path.is_dir() {
             None
-        } else if path.join("repo").is_dir() && skillarena::task_file(path).is_some() {
+        } else if plugin_eval::is_case(path)
+            || (path.join("repo").is_dir() && skillarena::task_file(path).is_some())
+        {
             Some("it is a task, whose tests the agent must not see")
         } else {
             (is_run_folder(path) || holds_only_runs(path)).then_some("")
@@ -98,14 +105,17 @@ impl<'a, 'intake> Source<'a, 'intake> {
     }
 }
 
-/// Of skill-creator or of `claude plugin eval`, whose cases may lie a folder further down.
+/// Of skill-creator or of `claude plugin eval`. Cases further down are withheld one by one.
 fn is_eval_suite(path: &Path) -> bool {
-    let children =
-        |path: &Path| path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let holds_case = |path: PathBuf| {
-        plugin_eval::is_case(&path) || children(&path).any(|it| plugin_eval::is_case(&it))
+    let is_trigger_set = |path: &Path| {
+        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
+            && read_text(path).is_ok_and(|text| text.contains("\"should_trigger\""))
     };
-    path.join("evals.json").is_file() || children(path).any(holds_case)
+    let holds_case = |path: &Path| {
+        plugin_eval::is_case(path) || entries_of(path).any(|it| plugin_eval::is_case(&it))
+    };
+    find_entry(path, "evals.json").is_some()
+        || entries_of(path).any(|it| is_trigger_set(&it) || holds_case(&it))
 }
 
 /// A run folder holds solutions, as diffs.

@@ -26,6 +26,8 @@ spec:
     spec:
       {{- include "skilltrial.pod" $self | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $worker.longestTrialSeconds 60 }}
+      # So that the worker is not process 1, which would miss a SIGTERM that came as it started.
+      shareProcessNamespace: true
       containers:
         - {{ include "skilltrial.container" $self | indent 10 | trim }}
           args:
