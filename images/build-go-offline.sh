@@ -2,9 +2,9 @@
 # Builds an equivalent of sandbox-go/Dockerfile where no container registry is
 # reachable: Go from conda-forge, over the image that build-offline.sh makes.
 set -euo pipefail
+# shellcheck source-path=SCRIPTDIR source=lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-HERE=$(dirname "${BASH_SOURCE[0]}")
-readonly HERE
 # Keep in step with sandbox-go/Dockerfile.
 readonly GO_SPEC='go-nocgo=1.26'
 readonly SHARED_FROM='# build-go-offline.sh reuses everything from this line on.'
@@ -20,24 +20,6 @@ of the SHA-256 of sandbox-go/Dockerfile. Does nothing if TAG exists already.
 Needs docker and micromamba. If the default sandbox image is missing, it first
 runs build-offline.sh, which needs more.
 USAGE
-}
-
-say() { printf '%s\n' "$*" >&2; }
-
-die() {
-  say "error: $*"
-  exit 1
-}
-
-need() {
-  command -v "$1" >/dev/null || die "$1 is not on PATH; $2"
-}
-
-# Prints the tag of the image that folder $1 describes.
-tag_of() {
-  local sum
-  sum=$(sha256sum <"$HERE/$1/Dockerfile") || return
-  printf 'skilltrial-%s:%s\n' "$1" "${sum:0:12}"
 }
 
 # Writes $1/context/go.tar, which unpacks in /usr/local.
@@ -78,38 +60,15 @@ done
 SMOKE
 }
 
-case ${1-} in
-  -h | --help) usage && exit 0 ;;
-  -*) die "unknown option $1; see --help" ;;
-esac
-(($# <= 1)) || die "expected at most one argument, the tag; see --help"
-
-need docker "install Docker Engine (on Debian: apt-get install docker.io)"
-need sha256sum "install GNU coreutils"
-docker info >/dev/null 2>&1 ||
-  die "cannot reach the Docker daemon; start it, or run as a user who may use it"
-
-tag=${1:-$(tag_of sandbox-go)}
-if docker image inspect "$tag" >/dev/null 2>&1; then
-  say "$tag exists already; to rebuild it, first run: docker rmi $tag"
-  exit 0
-fi
-
-need micromamba "install it from the Mamba project's releases, or with: conda install -c conda-forge micromamba"
+choose_tag sandbox-go "$@"
+need_micromamba
 grep -qxF "$SHARED_FROM" "$HERE/sandbox-go/Dockerfile" ||
   die "sandbox-go/Dockerfile has lost the line: $SHARED_FROM"
 
 base=$(tag_of sandbox)
 docker image inspect "$base" >/dev/null 2>&1 || "$HERE/build-offline.sh"
 
-work=$(mktemp -d)
-untested=
-cleanup() {
-  rm -rf "$work"
-  [[ -z $untested ]] || docker rmi "$untested" >/dev/null
-}
-trap cleanup EXIT
-
+start_work
 say "Installing Go from conda-forge"
 mkdir "$work/context"
 pack_go "$work"
@@ -117,8 +76,5 @@ dockerfile "$base" >"$work/context/Dockerfile"
 say "Compiling the standard library"
 untested=$(docker build --quiet --force-rm --network none "$work/context")
 
-# Tag last: a broken image under the tag would be taken for a finished one.
-smoke_test "$untested" || die "the image failed its smoke test and was discarded"
-docker tag "$untested" "$tag"
+test_and_tag
 untested=
-say "Built $tag in ${SECONDS}s"

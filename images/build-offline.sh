@@ -3,6 +3,8 @@
 # reachable: Debian through mmdebstrap, and Node from conda-forge, because
 # Debian's is too old.
 set -euo pipefail
+# shellcheck source-path=SCRIPTDIR source=lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 readonly SUITE=bookworm
 # Keep in step with sandbox/Dockerfile.
@@ -22,23 +24,6 @@ of the SHA-256 of sandbox/Dockerfile. Does nothing if TAG exists already.
 
 Needs docker, mmdebstrap and micromamba, and root or user namespaces.
 USAGE
-}
-
-say() { printf '%s\n' "$*" >&2; }
-
-die() {
-  say "error: $*"
-  exit 1
-}
-
-need() {
-  command -v "$1" >/dev/null || die "$1 is not on PATH; $2"
-}
-
-default_tag() {
-  local sum
-  sum=$(sha256sum <"$(dirname "${BASH_SOURCE[0]}")/sandbox/Dockerfile") || return
-  printf 'skilltrial-sandbox:%s\n' "${sum:0:12}"
 }
 
 # Writes $1/node.tar, which unpacks at the image's root.
@@ -93,33 +78,10 @@ done
 SMOKE
 }
 
-case ${1-} in
-  -h | --help) usage && exit 0 ;;
-  -*) die "unknown option $1; see --help" ;;
-esac
-(($# <= 1)) || die "expected at most one argument, the tag; see --help"
-
-need docker "install Docker Engine (on Debian: apt-get install docker.io)"
-need sha256sum "install GNU coreutils"
-docker info >/dev/null 2>&1 ||
-  die "cannot reach the Docker daemon; start it, or run as a user who may use it"
-
-tag=${1:-$(default_tag)}
-if docker image inspect "$tag" >/dev/null 2>&1; then
-  say "$tag exists already; to rebuild it, first run: docker rmi $tag"
-  exit 0
-fi
-
-need mmdebstrap "install it with: apt-get install mmdebstrap"
-need micromamba "install it from the Mamba project's releases, or with: conda install -c conda-forge micromamba"
-
-work=$(mktemp -d)
-untested=
-cleanup() {
-  rm -rf "$work"
-  [[ -z $untested ]] || docker rmi "$untested" >/dev/null
-}
-trap cleanup EXIT
+choose_tag sandbox "$@"
+need_mmdebstrap
+need_micromamba
+start_work
 
 say "Installing Node from conda-forge"
 pack_node "$work"
@@ -128,8 +90,5 @@ pack_rootfs "$work"
 say "Importing the image"
 untested=$(docker import --change "ENV PATH=$IMAGE_PATH" --change 'CMD ["bash"]' "$work/rootfs.tar")
 
-# Tag last: a broken image under the tag would be taken for a finished one.
-smoke_test "$untested" || die "the image failed its smoke test and was discarded"
-docker tag "$untested" "$tag"
+test_and_tag
 untested=
-say "Built $tag in ${SECONDS}s"

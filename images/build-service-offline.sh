@@ -2,6 +2,8 @@
 # Builds an equivalent of service/Dockerfile, and of service/claude.Dockerfile, where no container
 # registry is reachable.
 set -euo pipefail
+# shellcheck source-path=SCRIPTDIR source=lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 usage() {
   cat <<'USAGE'
@@ -14,13 +16,6 @@ The Debian layer is kept as the image skilltrial-service-base, and making it
 needs mmdebstrap, and root or user namespaces. It has a shell and the core
 tools, so TAG can also serve as a sandbox for shell tasks.
 USAGE
-}
-
-say() { printf '%s\n' "$*" >&2; }
-
-die() {
-  say "error: $*"
-  exit 1
 }
 
 # Writes Debian's essential packages to the archive $1, less what only people and installers use.
@@ -67,21 +62,15 @@ done
 ((${#operands[@]} == 2)) || die "expected a binary and a tag; see --help"
 binary=${operands[0]} tag=${operands[1]}
 [[ -f $binary ]] || die "$binary is not a file; build it with: cargo build --release"
-docker info >/dev/null 2>&1 ||
-  die "cannot reach the Docker daemon; start it, or run as a user who may use it"
+need_docker
 
-work=$(mktemp -d)
+start_work
 untested=skilltrial-service-untested:$$
-cleanup() {
-  rm -rf "$work"
-  docker rmi "$untested" >/dev/null 2>&1 || true
-}
-trap cleanup EXIT
 
 # The tag follows the recipe, so an edit to it makes a new base.
 base=skilltrial-service-base:$(declare -f pack_rootfs | sha256sum | cut -c-12)
 if ! docker image inspect "$base" >/dev/null 2>&1; then
-  command -v mmdebstrap >/dev/null || die "mmdebstrap is not on PATH; apt-get install mmdebstrap"
+  need_mmdebstrap
   say "Installing Debian"
   pack_rootfs "$work/rootfs.tar"
   docker import "$work/rootfs.tar" "$base" >/dev/null
@@ -101,6 +90,4 @@ COPY skilltrial /usr/local/bin/skilltrial
 DOCKERFILE
 docker build --quiet --force-rm --tag "$untested" "$work/context" >/dev/null
 
-smoke_test "$untested" || die "the image failed its smoke test and was discarded"
-docker tag "$untested" "$tag"
-say "Built $tag in ${SECONDS}s"
+test_and_tag

@@ -11,7 +11,7 @@ mod scratch;
 mod store;
 mod tree;
 
-pub use disk::{FolderLock, RESERVE_BYTES, free_bytes, private_folder, trim};
+pub use disk::{FolderLock, RESERVE_BYTES, entries_of, free_bytes, private_folder, trim};
 pub use folder::{FolderReader, Links};
 pub use globs::Globs;
 pub use scratch::{Scratch, remove_all};

@@ -1,12 +1,8 @@
 //! Removes what killed runs have left, and bounds the caches. It never touches a run folder.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
-use skilltrial_bundle::{Scratch, trim};
+use skilltrial_bundle::{Scratch, entries_of, trim};
 use skilltrial_domain::Removed;
 use skilltrial_proto::{from_document, v1::PruneRequest};
 use skilltrial_worker::{
@@ -95,13 +91,13 @@ fn trim_caches(options: &GcOptions) -> std::io::Result<Removed> {
     let mut removed = Removed::default();
     for (max_bytes, spare_since) in passes {
         let entries =
-            ENTRY_KINDS.into_iter().filter_map(entry_folder).flat_map(|folder| children(&folder));
+            ENTRY_KINDS.into_iter().filter_map(entry_folder).flat_map(|folder| entries_of(&folder));
         removed += trim(entries, max_bytes, spare_since);
         // A worker that is running trims its own.
         let by_coordinator =
-            WorkerFolder::usual_root().map(|root| children(&root)).unwrap_or_default();
+            WorkerFolder::usual_root().into_iter().flat_map(|root| entries_of(&root));
         for path in
-            by_coordinator.iter().flat_map(|folder| children(folder)).filter(|path| path.is_dir())
+            by_coordinator.flat_map(|folder| entries_of(&folder)).filter(|path| path.is_dir())
         {
             if let Some(idle) = WorkerFolder::try_take(&path)? {
                 removed += trim_cache(&idle.cache, Some(&idle.outbox), max_bytes, spare_since)?;
@@ -109,8 +105,4 @@ fn trim_caches(options: &GcOptions) -> std::io::Result<Removed> {
         }
     }
     Ok(removed)
-}
-
-fn children(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

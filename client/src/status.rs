@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use skilltrial_bundle::entries_of;
 use skilltrial_domain::{
     ClusterStatus, Digest, Ending, FORMAT_VERSION, Problem, Progress, RunStatus, Usd,
 };
@@ -72,12 +73,7 @@ impl Client {
             (Some(run), _) => Keeper::of(run, coordinator)?.status().await?,
             (None, Some(remote)) => remote.status(None).await?,
             (None, None) => {
-                let mut folders: Vec<_> = fs::read_dir("results")
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|it| it.path())
-                    .collect();
+                let mut folders: Vec<_> = entries_of(Path::new("results")).collect();
                 folders.sort();
                 listing(folders.iter().filter_map(|folder| folder_status(folder).ok()).collect())
             }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use skilltrial_bundle::{FolderReader, Links, Node, is_inside};
+use skilltrial_bundle::{FolderReader, Links, Node, entries_of, is_inside};
 use skilltrial_domain::{
     Check, Digest, Grader, MockServer, Problem, Scaffold, Target, as_text,
     text::{clip, one_line},
@@ -14,7 +14,7 @@ use crate::{
     document::{check_inside, find_entry, read_text},
     graders::{self, watches_skill},
     plugin_eval::{markdown_files, read_markdown},
-    suite::{self, entries_of},
+    suite,
 };
 
 /// What defines a case, or gives its answer away.

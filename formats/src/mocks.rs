@@ -7,6 +7,7 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use skilltrial_bundle::entries_of;
 use skilltrial_domain::{Expected, MockServer, MockTool, Pattern, Problem, as_text};
 
 use crate::{
@@ -56,9 +57,7 @@ pub(crate) fn read_mocks(
     levels.reverse();
 
     let mut servers = BTreeMap::<String, (BTreeMap<String, PathBuf>, Vec<Value>)>::new();
-    for server in levels.iter().flat_map(|level| level.join("mocks").read_dir()).flatten().flatten()
-    {
-        let server = server.path();
+    for server in levels.iter().flat_map(|level| entries_of(&level.join("mocks"))) {
         let (files, listed) = servers.entry(name_of(&server)).or_default();
         for file in
             markdown_files(&server).into_iter().filter(|file| !name_of(file).starts_with('_'))

@@ -10,6 +10,7 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::Value;
+use skilltrial_bundle::entries_of;
 use skilltrial_domain::{
     AgentSettings, MAX_TIMEOUT_SEC, Problem, Task, TaskKind, as_text,
     text::{clip, one_line},
@@ -240,7 +241,7 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
 pub(crate) fn markdown_files(folder: &Path) -> Vec<PathBuf> {
     let is_markdown =
         |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
-    let mut files: Vec<_> = suite::entries_of(folder)
+    let mut files: Vec<_> = entries_of(folder)
         .filter(|path| is_markdown(path) && !suite::name_of(path).starts_with('.'))
         .collect();
     files.sort();

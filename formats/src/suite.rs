@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use skilltrial_bundle::entries_of;
 use skilltrial_domain::{Problem, Task, text::nearest};
 
 use crate::{Intake, document::find_entry, plugin_eval, skill_creator, skillarena};
@@ -143,11 +144,6 @@ fn recognise(folder: &Path, name: &str) -> Option<(String, Found)> {
     }
     let (_, what) = OTHER_FORMATS.iter().find(|(file, _)| folder.join(file).is_file())?;
     Some((name.to_owned(), Found::Unsupported(folder.to_owned(), what)))
-}
-
-/// None, if it is not a folder that can be read.
-pub(crate) fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub(crate) fn name_of(path: &Path) -> String {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use skilltrial_bundle::entries_of;
 use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Grading, Outcome, TrialId};
 use skilltrial_proto::{
     BlobTransfer, Link, RECONNECT_PAUSE, explain, to_document,
@@ -46,13 +47,12 @@ pub(crate) struct Outbox {
 
 /// The parcels in `folder` that were never acknowledged.
 pub(crate) fn undelivered(folder: &Path) -> Vec<(PathBuf, Parcel)> {
-    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let read = |path: PathBuf| {
         let parcel = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
         let parcel = parcel.inspect_err(|error| tracing::warn!("{}: {error}", path.display()));
         Some((path, parcel.ok()?))
     };
-    files
+    entries_of(folder)
         .filter(|path| path.extension().is_some_and(|it| it == EXTENSION))
         .filter_map(read)
         .collect()

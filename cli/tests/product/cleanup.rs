@@ -9,6 +9,13 @@ use crate::{
     project::{Project, Ran, eventually, signal},
 };
 
+/// A killed runner leaves its temporary files, so they go where the project's own clean-up finds them.
+fn project_to_kill() -> Project {
+    let project = Project::new();
+    let temporary = project.path("");
+    project.with("TMPDIR", temporary.to_str().unwrap())
+}
+
 /// Task `one` finishes, and task `slow` then holds a container in each arm.
 fn start_slow_run(project: &Project) -> Child {
     project.task("slow", "");
@@ -87,11 +94,7 @@ fn after_the_runner_is_killed() {
     if !needs::docker() {
         return;
     }
-    let project = Project::new();
-    let project = {
-        let temporary = project.path("");
-        project.with("TMPDIR", temporary.to_str().unwrap())
-    };
+    let project = project_to_kill();
     let mut child = start_slow_run(&project);
     signal(&child, "KILL");
     child.wait().unwrap();
@@ -126,11 +129,7 @@ fn a_resume_removes_a_container_that_was_created_and_never_started() {
     if !needs::docker() {
         return;
     }
-    let project = Project::new();
-    let project = {
-        let temporary = project.path("");
-        project.with("TMPDIR", temporary.to_str().unwrap())
-    };
+    let project = project_to_kill();
     let mut child = start_slow_run(&project);
     let running = containers_of(&project.run_id()).remove(0);
     let owner =

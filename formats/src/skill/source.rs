@@ -8,14 +8,14 @@ use std::{
 };
 
 use serde_json::Value;
-use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree};
+use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree, entries_of};
 use skilltrial_domain::Problem;
 
 use crate::{
     Intake,
     document::{find_entry, read_text, text_of},
     plugin_eval, skillarena,
-    suite::{entries_of, is_skill},
+    suite::is_skill,
 };
 
 pub(super) struct Source<'a, 'intake> {
@@ -125,6 +125,6 @@ fn is_run_folder(path: &Path) -> bool {
 
 /// Otherwise `results/` would change the skill's hash when the first run made it.
 fn holds_only_runs(path: &Path) -> bool {
-    let mut entries = path.read_dir().into_iter().flatten().flatten().peekable();
-    entries.peek().is_some() && entries.all(|entry| is_run_folder(&entry.path()))
+    let mut entries = entries_of(path).peekable();
+    entries.peek().is_some() && entries.all(|entry| is_run_folder(&entry))
 }
