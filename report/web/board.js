@@ -33,7 +33,8 @@ function standingFigure(className, label, figure, detail) {
  */
 function standing(measurement, axis, { rank = [], name, note, weight }) {
   const { date, version, verdict, level, delta, cost, costRatio, trials, href } = measurement;
-  const evidence = html("a", { href }, `report on ${counted(trials, "trial")}`);
+  const details = [date, version, counted(trials, "trial")].filter(Boolean);
+  const evidence = html("a", { href }, "evidence");
   return html(
     "div",
     `standing ${weight}`,
@@ -42,7 +43,7 @@ function standing(measurement, axis, { rank = [], name, note, weight }) {
       "div",
       "who",
       html("p", "", name, verdictBadge(verdict)),
-      html("small", "", `${date} · `, version && `${version} · `, evidence),
+      html("small", "", ...details.map((detail) => `${detail} · `), evidence),
       note,
     ),
     intervalStrip(axis, delta, `${weight} ${verdict}`),

@@ -37,7 +37,8 @@ export function cellContent(task, { arm, trials, passed, graded }, filter) {
   const faults = trials.length - graded;
   const flagged = trials.filter((trial) => trial.flags.length > 0).length;
   const extras = [faults && counted(faults, "fault"), flagged && `${grouped(flagged)} flagged`];
-  const unmarked = `${grouped(trials.length - marked.length)} not drawn`;
+  const unmarked = `and ${grouped(trials.length - marked.length)} more`;
+  const totals = extras.filter(Boolean).join(", ");
   const passes = graded ? `${passed} of ${graded} passed` : "no graded trial";
   return {
     content: [
@@ -46,7 +47,7 @@ export function cellContent(task, { arm, trials, passed, graded }, filter) {
         "span",
         "marks",
         ...marked.map((trial) => trialMark(trial, matches(trial))),
-        isCapped && html("small", "", [unmarked, ...extras].filter(Boolean).join(" · ")),
+        isCapped && html("small", "", unmarked, totals && `; in all, ${totals}`),
       ),
     ],
     spoken: [task.id, arm.id, trials.length ? passes : "no trials", ...extras]

@@ -57,20 +57,17 @@ export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** @type {WeakMap<ReportPage, Map<string, Promise<Part>>>} A live run's parts change with it. */
-const partsOfPages = new WeakMap();
+/** @type {Map<string, Promise<Part>>} The one that was used longest ago is first. */
+const keptParts = new Map();
 
 /** @param {ReportPage} page @param {Trial} trial */
 export async function loadEvidence(page, { evidence: [name, index] }) {
-  const parts = partsOfPages.get(page) ?? new Map();
-  partsOfPages.set(page, parts);
   const load = { inline: inlinePart, files: filePart, server: serverPart }[page.evidenceFrom];
-  /** @type {Promise<Part>} */
-  const part = parts.get(name) ?? load(name);
-  parts.delete(name);
-  parts.set(name, part);
-  if (parts.size > MOST_PARTS_KEPT) parts.delete(parts.keys().next().value);
-  part.catch(() => parts.delete(name));
+  const part = keptParts.get(name) ?? load(name);
+  keptParts.delete(name);
+  keptParts.set(name, part);
+  for (const old of [...keptParts.keys()].slice(0, -MOST_PARTS_KEPT)) keptParts.delete(old);
+  part.catch(() => keptParts.delete(name));
   const evidence = (await part)[index];
   if (!evidence) throw new Error("The evidence does not belong to this page: it lacks the trial.");
   return evidence;

@@ -22,7 +22,7 @@ function verdictStatement({ verdict, headline, remarks }, isScripted) {
     `verdict ${verdict ?? ""}`,
     html("p", "badges", verdict && verdictBadge(verdict), scriptedMark(isScripted)),
     html("p", "headline", ...withWholeIntervals(headline ?? "")),
-    remarks.length > 0 && html("p", "remarks", remarks.join(" ")),
+    remarks.length > 0 && html("p", "remarks", ...withWholeIntervals(remarks.join(" "))),
   );
 }
 

@@ -4,7 +4,7 @@
 /** @import { Arm, Figure, ReportPage } from "./types.js" */
 import { html } from "./dom.js";
 import { axisStrip, deltaAxis, intervalStrip } from "./interval.js";
-import { card, scriptedMark, verdictBadge } from "./widgets.js";
+import { card, noticeMarks, verdictBadge } from "./widgets.js";
 
 /** @typedef {{ label: string, figure: Figure, weight: "major" | "minor" }} ForestRow */
 
@@ -69,7 +69,8 @@ function forestGroup(arm, axis, margin, namesLevel) {
  * Null when no skill has a Δ.
  * @param {ReportPage} page
  */
-export function forestPlot({ arms, margin, scripted }) {
+export function forestPlot(page) {
+  const { arms, margin } = page;
   const compared = arms.filter((arm) => arm.delta);
   if (compared.length === 0) return null;
   const figures = compared.flatMap(forestRows).map((row) => row.figure);
@@ -80,7 +81,7 @@ export function forestPlot({ arms, margin, scripted }) {
   const intervals = sharedLevel ? `${sharedLevel} intervals` : "intervals";
   const hasWider = compared.some((arm) => arm.deltaLikeThese);
   return card(
-    ["Change in pass rate", scriptedMark(scripted)],
+    ["Change in pass rate", ...noticeMarks(page, ["provisional", "incomplete"])],
     `Δ against the baseline, with ${intervals}. The band is the margin of ±${marginPoints} points.`,
     html(
       "div",

@@ -7,10 +7,11 @@ import { showKeyHelp } from "./keys.js";
 import { toggleTheme } from "./theme.js";
 import { button } from "./widgets.js";
 
-/** @param {Notice} notice */
+/** A lead-in in capitals, as the terminal prints it, becomes the label. @param {Notice} notice */
 function noticeBanner({ kind, text }) {
-  const label = html("strong", "", kind);
-  return html("p", { class: `notice ${kind}`, role: "note" }, label, html("span", "", text));
+  const [leadIn = "", label = kind] = /^([A-Z][A-Z ]+): /.exec(text) ?? [];
+  const rest = html("span", "", text.slice(leadIn.length));
+  return html("p", { class: `notice ${kind}`, role: "note" }, html("strong", "", label), rest);
 }
 
 /** @param {Page} page */

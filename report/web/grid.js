@@ -9,14 +9,19 @@ import { html, redraw } from "./dom.js";
 import { NO_FILTER, trialMatches } from "./filters.js";
 import { bindKeys } from "./keys.js";
 import { openTrial } from "./selection.js";
-import { button, emptyNote, scroller } from "./widgets.js";
+import { button, clampedName, emptyNote, scroller } from "./widgets.js";
 import { counted, grouped } from "./words.js";
 
 const TASKS_ON_A_PAGE = 50;
 
 /** @param {Arm} arm */
 function armHeading({ id, isBaseline }) {
-  return html("th", { scope: "col" }, id, isBaseline && html("small", "", " baseline"));
+  return html(
+    "th",
+    { scope: "col" },
+    clampedName(id),
+    isBaseline && html("small", "", " baseline"),
+  );
 }
 
 /** @param {Task} task */
@@ -25,9 +30,9 @@ function taskHeading({ id, flag, tags }) {
   return html(
     "th",
     { scope: "row" },
-    html("span", "task-name", id),
+    clampedName(id),
     flag && html("span", { class: "badge", title }, flag),
-    tags.length > 0 && html("small", "", tags.join(", ")),
+    tags.length > 0 && html("small", "tags", tags.join(", ")),
   );
 }
 
@@ -197,7 +202,7 @@ export class TaskGrid {
 
   /** @param {Tally} tally */
   #nothingShown(tally) {
-    if (tally.rows.length === 0) return emptyNote("No trial has finished yet.");
+    if (tally.rows.length === 0) return emptyNote("There are no trials to show.");
     const clear = button("Clear the filters", () => amend(NO_FILTER), { "data-keep": "clear" });
     return emptyNote("No task passes these filters. ", clear);
   }

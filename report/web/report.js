@@ -2,7 +2,7 @@
 
 /** @import { Live, ReportPage } from "./types.js" */
 import { onAddressChange, readAddress } from "./address.js";
-import { html, redrawOnChange } from "./dom.js";
+import { html, redraw, redrawOnChange } from "./dom.js";
 import { createFilterBar, filteredRows, readFilter } from "./filters.js";
 import { leadingFindings, supportingFindings } from "./findings.js";
 import { keepingScroll, mountFrame } from "./frame.js";
@@ -18,8 +18,9 @@ function createExplorer(firstPage) {
   const filterBar = createFilterBar();
   const grid = new TaskGrid();
   const viewer = new TrialViewer((taskId, armId) => grid.reveal(taskId, armId));
+  const marks = html("span", "badges");
   const element = card(
-    ["Trials by task", scriptedMark(firstPage.scripted)],
+    ["Trials by task", marks],
     "Passes over graded trials. Open a cell to read its trials beside another arm's.",
     filterBar.element,
     grid.element,
@@ -45,6 +46,7 @@ function createExplorer(firstPage) {
   /** @param {ReportPage} page */
   function show(page) {
     if (page !== tally.page) tally = tallyTrials(page);
+    redraw(marks, scriptedMark(page.scripted));
     gridChoices = "";
     draw();
   }
@@ -74,11 +76,11 @@ export function mountReport(root, firstPage) {
 
   /** @param {ReportPage} page */
   function show(page) {
-    const { arms, sections, notes, pinned, live } = page;
+    const { arms, notices, sections, notes, pinned, live } = page;
     drawHeading(page);
     if (live) drawLivePanel(livePanel, live);
-    redrawOnChange(leading, arms, () => leadingFindings(page));
-    redrawOnChange(supporting, [sections, notes, pinned], () => supportingFindings(page));
+    redrawOnChange(leading, [arms, notices], () => leadingFindings(page));
+    redrawOnChange(supporting, [sections, notes, pinned, notices], () => supportingFindings(page));
     explorer.show(page);
   }
 

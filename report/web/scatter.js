@@ -6,7 +6,7 @@
 import { roundAxis } from "./axis.js";
 import { html, legible, svg } from "./dom.js";
 import { placeLabels } from "./labels.js";
-import { card, dataTable, scriptedMark } from "./widgets.js";
+import { card, clampedName, dataTable, noticeMarks } from "./widgets.js";
 
 /**
  * @typedef {object} Measure What an arm spends.
@@ -182,7 +182,8 @@ function scatterFigure(arms, measure) {
  * Null until an arm has a pass rate.
  * @param {ReportPage} page
  */
-export function costPlot({ arms, scripted }) {
+export function costPlot(page) {
+  const { arms } = page;
   const rated = arms.filter((arm) => arm.passRate);
   if (rated.length === 0) return null;
   const measure = MEASURES.find(({ field }) => rated.some((arm) => arm[field]?.value));
@@ -192,13 +193,16 @@ export function costPlot({ arms, scripted }) {
       "span",
       "keyed",
       measure && html("span", `key ${armTone(arm)}`, String(index + 1)),
-      html("span", "", arm.id),
+      clampedName(arm.id),
     ),
     arm.passRate?.text ?? "–",
     ...(measure ? [arm[measure.field]?.text ?? "–"] : []),
   ]);
   return card(
-    [measure ? `Pass rate against ${measure.field}` : "Pass rate", scriptedMark(scripted)],
+    [
+      measure ? `Pass rate against ${measure.field}` : "Pass rate",
+      ...noticeMarks(page, ["provisional", "incomplete", "notional"]),
+    ],
     measure
       ? "Bars are 95% intervals. Higher and further left is better."
       : "No cost or tokens were recorded to plot it against.",

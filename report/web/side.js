@@ -35,7 +35,7 @@ export class ViewerSide {
   draw(page, taskId, side) {
     this.#drawPicker(page, side);
     const { armId, number, trial } = side;
-    const subject = JSON.stringify([taskId, armId, number, trial?.status, trial?.flags]);
+    const subject = JSON.stringify([taskId, armId, number, trial?.evidence]);
     if (subject === this.#subject) return;
     this.#subject = subject;
     this.pane.setAttribute("aria-label", `${armId}, trial ${number}`);

@@ -1,7 +1,7 @@
 // The small parts that every page shares.
 
 /** @import { Attributes, Child } from "./dom.js" */
-/** @import { Fact, Table, Verdict } from "./types.js" */
+/** @import { Fact, Notice, ReportPage, Table, Verdict } from "./types.js" */
 import { html } from "./dom.js";
 
 /** @typedef {[value: string, text: string]} Option */
@@ -68,6 +68,24 @@ export function scriptedMark(isScripted) {
   return isScripted && html("span", { class: "badge scripted", title }, "scripted");
 }
 
+/**
+ * Repeats a page's notices on a plot, so that a picture of the plot alone still has them.
+ * @param {ReportPage} page
+ * @param {Notice["kind"][]} kinds Those that bear on the plot, besides `scripted`.
+ */
+export function noticeMarks({ scripted, notices }, kinds) {
+  const borne = kinds.filter((kind) => notices.some((notice) => notice.kind === kind));
+  return [
+    scriptedMark(scripted),
+    ...borne.map((kind) => html("span", "badge toned flagged", kind)),
+  ];
+}
+
+/** A name that takes a few lines at most. @param {string} name */
+export function clampedName(name) {
+  return html("span", { class: "name", title: name }, name);
+}
+
 /** @param {Verdict} verdict */
 export function verdictBadge(verdict) {
   return html("span", `badge toned ${verdict}`, verdict);
@@ -98,7 +116,8 @@ export function scroller(name, content) {
  */
 export function dataTable(name, { header, rows }, kind) {
   /** @param {string} scope @param {Child} content */
-  const nameCell = (scope, content) => html("th", { scope }, html("span", "", content));
+  const nameCell = (scope, content) =>
+    html("th", { scope }, typeof content === "string" ? clampedName(content) : content);
   const titles = header.map((text) => (text ? nameCell("col", text) : html("td")));
   const body = html("tbody");
   for (const [first, ...rest] of rows) {
