@@ -23,10 +23,11 @@ const KEY_HELP = [
  * Acts on keys that are pressed within `scope`, unless they are being typed into a control.
  * @param {HTMLElement} scope
  * @param {Record<string, () => void>} actions
+ * @param {() => boolean} isActive
  */
-export function bindKeys(scope, actions) {
+export function bindKeys(scope, actions, isActive = () => true) {
   scope.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || !isActive()) return;
     if (event.target instanceof Element && event.target.matches("select, [type=search]")) return;
     if (!Object.hasOwn(actions, event.key)) return;
     event.preventDefault();

@@ -59,12 +59,14 @@ export class TrialViewer {
       event.preventDefault();
       closeTrial();
     });
-    bindKeys(this.element, {
+    // A button that removes itself leaves the focus outside the dialog, so the body listens.
+    const keys = {
       j: () => this.#steps.next?.(),
       k: () => this.#steps.previous?.(),
       e: () => this.#toggleExpanded(),
       c: () => this.#copyLink(),
-    });
+    };
+    bindKeys(document.body, keys, () => this.element.open);
   }
 
   /**
@@ -98,7 +100,7 @@ export class TrialViewer {
     this.#previous.setAttribute("aria-disabled", String(!this.#steps.previous));
     this.#next.setAttribute("aria-disabled", String(!this.#steps.next));
     if (!this.element.open) this.element.showModal();
-    // Redrawing a pane drops the focus if it was there, and the keys with it.
+    // Redrawing a pane drops the focus if it was there.
     if (document.activeElement === document.body) this.#body.focus();
   }
 
