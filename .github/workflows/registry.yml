@@ -119,6 +119,8 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: read
+    outputs:
+      artifact-id: ${{ steps.merge.outputs.artifact-id }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -132,6 +134,7 @@ jobs:
           pattern: skilltrial-registry-shard-*
           path: ${{ runner.temp }}/shards
       - uses: ./deploy/action
+        id: merge
         with:
           binary: ${{ runner.temp }}/bin/skilltrial
           name: registry
@@ -161,7 +164,7 @@ jobs:
           path: ${{ runner.temp }}/bin
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          name: skilltrial-registry
+          artifact-ids: ${{ needs.merge.outputs.artifact-id }}
           path: ${{ runner.temp }}/run
       - name: Add the run to the branch that keeps the history
         env:

@@ -107,6 +107,9 @@ outputs:
   artifact-url:
     description: Where they were uploaded.
     value: ${{ steps.upload.outputs.artifact-url || steps.upload-again.outputs.artifact-url }}
+  artifact-id:
+    description: The artifact's id, by which a later job can download it.
+    value: ${{ steps.upload.outputs.artifact-id || steps.upload-again.outputs.artifact-id }}
   comment-url:
     description: The comment, if it was posted.
     value: ${{ steps.comment.outputs.comment-url }}
@@ -209,7 +212,7 @@ runs:
         path: ${{ steps.collect.outputs.results }}
         include-hidden-files: true
 
-    # Another job of a matrix may have taken the name.
+    # Another job of a matrix, or an earlier attempt at this one, may have taken the name.
     - name: Upload them under another name
       id: upload-again
       if: always() && steps.upload.outcome == 'failure'

@@ -22,16 +22,30 @@ copy_run() {
   fi
 }
 
+# Prints the folder of each of these meta.json files, unless a re-run of its job has replaced it.
+latest_attempts() {
+  jq -rn '[inputs | {folder: (input_filename | rtrimstr("/meta.json")), job: .runId}
+      + (.runId | capture("^(?<job>.*)-(?<attempt>[0-9]+)-shard-(?<shard>[0-9]+)$") // {})]
+    | group_by([.job, .shard])[] | (map(.attempt // 0 | tonumber) | max) as $last
+    | .[] | select((.attempt // 0 | tonumber) == $last).folder' "$@"
+}
+
 merge_shards() {
-  local folder shards code=0
-  folder=$(realpath -m -- "$INPUT_MERGE")
+  local found shards code=0
   set_exit_code 3
   # An artifact that is downloaded alone gets no folder of its own.
-  mapfile -d '' shards < <(find "$folder" -maxdepth 2 -name meta.json -printf '%h\0' | sort -z)
-  ((${#shards[@]})) || fail 'The folder that `merge` names holds no shard.'
+  mapfile -d '' found < <(find "$(realpath -m -- "$INPUT_MERGE")" -maxdepth 2 -name meta.json -print0)
+  ((${#found[@]})) || fail 'The folder that `merge` names holds no shard.'
+  latest_attempts "${found[@]}" >"$WORK/shards" || fail 'A shard is damaged. The log says where.'
+  mapfile -t shards <"$WORK/shards"
+  if ((${#shards[@]} < ${#found[@]})); then
+    tell notice 'A shard was run again. Its earlier trials, and what they cost, are left out.'
+  fi
   skilltrial report "${shards[@]}" --out results || code=$?
   if ((code <= 2)); then set_exit_code "$code"; fi
   [[ -f $RESULTS/index.html ]] || fail 'The shards could not be merged. The log says why.'
+  # `report` takes one folder for a shard that is to be copied, and not for all that is left of a run.
+  if [[ $(jq '.shard // "1/1"' "$RESULTS/meta.json") != '"1/1"' ]]; then set_exit_code 3; fi
 }
 
 # An agent names the files that it leaves, and one such name would fail the whole upload.

@@ -11,4 +11,4 @@ GITHUB_TOKEN=$INPUT_GITHUB_TOKEN compare --key="$NAME" --link="$link" >"$WORK/co
 
 url=$(jq -r '.url // empty' "$WORK/comment.json")
 set_output comment-url "$url"
-[[ $url ]] || tell warning 'No comment was posted, and the log says why. The job needs `pull-requests: write`.'
+[[ $url ]] || tell warning 'No comment was posted, and the log says why. After a 403, give the job `pull-requests: write`.'
