@@ -8,9 +8,10 @@ use std::{
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 use skilltrial_client::RunOptions;
-use skilltrial_domain::{Problem, text::nearest};
+use skilltrial_domain::{Problem, Shard, text::nearest};
 
 use crate::cluster_args::{Cancel, Coordinator, Gc, InstallTools, Resume, Status, Worker};
+use crate::reporting::{Comment, Compare, Leaderboard, Report};
 use crate::run_args::{
     AgentArgs, Flags, FolderArgs, JudgeArgs, ModelArgs, SandboxArgs, SourceArgs, TaskArgs,
     TrialArgs, VerdictArgs, number_in, percentage,
@@ -59,8 +60,14 @@ pub enum Command {
     Calibrate(Box<Trials>),
     /// Say how many trials and dollars it takes to detect an effect
     Plan(Plan),
-    /// Report again on a run, or on results of skillarena or `claude plugin eval`
-    Report(Report),
+    /// Report again on a run or another tool's results, export it, or merge its shards
+    Report(Box<Report>),
+    /// Set two runs side by side, and name what differs between their set-ups
+    Compare(Compare),
+    /// Build a static site that ranks the skills of many runs
+    Leaderboard(Leaderboard),
+    /// Keep one comment on a pull request up to date with a run's verdict
+    Comment(Comment),
     /// Show one trial's grades, transcript and diff
     Show(Show),
     /// Grade a run's evidence again, without paying for the agent
@@ -98,6 +105,12 @@ pub struct Run {
     /// Stop an arm once its verdict is decided; --trials is then the most
     #[arg(long)]
     pub until_decided: bool,
+    /// Run only this share of the trials, as in 1/4; `report` merges the shares
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["until_decided", "fail_on_regression"])]
+    #[arg(value_parser = |text: &str| text.parse::<Shard>().map_err(|problem| problem.remedy))]
+    pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub live: LiveArgs,
     /// With --coordinator: return once the free checks have passed; `resume` fetches the results
     #[arg(long)]
     pub detach: bool,
@@ -135,6 +148,8 @@ pub struct Trials {
 
 #[derive(Args)]
 pub struct Demo {
+    #[command(flatten)]
+    pub live: LiveArgs,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -242,16 +257,6 @@ fn whole_percentage(text: &str, least: f64) -> Result<f64, String> {
 }
 
 #[derive(Args)]
-pub struct Report {
-    /// A run folder, whose reports are rewritten, or a results.jsonl or aggregate-result.json
-    pub run: PathBuf,
-    #[command(flatten)]
-    pub output: Output,
-    #[command(flatten)]
-    pub verdict: VerdictArgs,
-}
-
-#[derive(Args)]
 pub struct Show {
     /// A run folder
     pub run: PathBuf,
@@ -309,6 +314,13 @@ pub struct Judging {
     pub judge: JudgeArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct LiveArgs {
+    /// Say where a browser can watch the run; a local one is then served on a loopback port
+    #[arg(long = "live")]
+    pub is_wanted: bool,
 }
 
 #[derive(Args, Clone, Copy)]

@@ -211,6 +211,8 @@ pub struct Resume {
     #[arg(long)]
     pub fail_on_regression: bool,
     #[command(flatten)]
+    pub live: crate::args::LiveArgs,
+    #[command(flatten)]
     pub output: Output,
     /// Trials at once, for a local run [default: as before]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]

@@ -37,6 +37,7 @@ pub async fn carry_out(
             let mut options = options(&[&run.sources, &run.trials, &run.verdict]);
             (options.skills, options.until_decided) =
                 ([run.skills, run.more_skills].concat(), run.until_decided);
+            options.shard = run.shard;
             if run.trials.dry_run {
                 return dry_run(&options, Planned::Run, run.trials.output);
             }
@@ -44,7 +45,7 @@ pub async fn carry_out(
                 options.cluster.as_mut().ok_or_else(|| needs_coordinator("--detach"))?.detach =
                     true;
             }
-            let finished = client.run(&options).await?;
+            let finished = client.with_live_view(run.live.is_wanted).run(&options).await?;
             Ok(printer(run.trials.output).run_or_receipt(
                 &finished,
                 run.detach,
@@ -52,6 +53,7 @@ pub async fn carry_out(
             ))
         }
         Command::Resume(resume) => {
+            let client = client.with_live_view(resume.live.is_wanted);
             let finished = client.resume(&resume.run, &resume.options()).await?;
             Ok(printer(resume.output).run_or_receipt(
                 &finished,
@@ -116,6 +118,7 @@ pub async fn carry_out(
         }
         Command::Demo(demo) => {
             let options = options(&[&demo.trials, &demo.sandbox, &demo.folder]);
+            let client = client.with_live_view(demo.live.is_wanted);
             Ok(printer(demo.output)
                 .run(&client.demo(&options, demo.sandbox.sandbox.is_none()).await?, false))
         }
@@ -164,17 +167,10 @@ pub async fn carry_out(
             printer(asked.output).print(&plan, || plan.terminal());
             Ok(Exit::Done)
         }
-        Command::Report(report) => {
-            let run = StoredRun::open(&report.run)?;
-            let summary = run.summary(report.verdict.margin);
-            if let Some(Err(problem)) = report.run.is_dir().then(|| run.write_reports(&summary)) {
-                display.say(&one_line(&format!(
-                    "note: the folder's reports were not rewritten: {problem}"
-                )));
-            }
-            printer(report.output).print(&summary, || terminal(&summary));
-            Ok(exit_for(&summary, report.verdict.fail_on_regression))
-        }
+        Command::Report(report) => report.carry_out(client, display),
+        Command::Compare(compare) => compare.carry_out(display),
+        Command::Leaderboard(leaderboard) => leaderboard.carry_out(client, display),
+        Command::Comment(comment) => comment.carry_out(client, display).await,
         Command::Show(show) => {
             let trial = StoredRun::open(&show.run)?.trial(
                 show.skill.as_deref(),
@@ -236,25 +232,26 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
     Ok(())
 }
 
+pub fn exit_for(summary: &Summary, fail_on_regression: bool) -> Exit {
+    exit_unless(summary, fail_on_regression && summary.has_verdict(Verdict::Hurts))
+}
+
 /// A verdict from an unsound run is no ground for failing a build as a regression.
-fn exit_for(summary: &Summary, fail_on_regression: bool) -> Exit {
-    match summary.is_sound() {
-        true => gate(!(fail_on_regression && summary.has_verdict(Verdict::Hurts))),
-        false => Exit::Incomplete,
-    }
+pub fn exit_unless(summary: &Summary, fails_gate: bool) -> Exit {
+    if summary.is_sound() { gate(!fails_gate) } else { Exit::Incomplete }
 }
 
 fn gate(passed: bool) -> Exit {
     if passed { Exit::Done } else { Exit::GateFailed }
 }
 
-struct Printer<'a> {
-    output: Output,
-    display: &'a Display,
+pub struct Printer<'a> {
+    pub output: Output,
+    pub display: &'a Display,
 }
 
 impl Printer<'_> {
-    fn print(&self, result: &impl Serialize, for_people: impl FnOnce() -> String) {
+    pub fn print(&self, result: &impl Serialize, for_people: impl FnOnce() -> String) {
         self.display.finish();
         let text = match self.output.json {
             true => {
@@ -297,6 +294,10 @@ impl Printer<'_> {
         let (spend, folder) =
             (spend(&run.progress, run.summary.scripted), run.folder.to_string_lossy());
         self.display.say(&one_line(&format!("{spend}; results are in {folder}")));
+        self.display.say(&one_line(&format!(
+            "open {} to read the trials",
+            run.folder.join("index.html").display()
+        )));
         let folder = shlex::try_quote(&folder).unwrap_or(folder.clone());
         let has_faults = run.summary.skills.iter().any(|arm| arm.excluded > 0);
         let advice = match run.progress.ending {

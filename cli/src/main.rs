@@ -5,6 +5,7 @@ mod cluster_args;
 mod commands;
 mod defaults;
 mod display;
+mod reporting;
 mod run_args;
 mod setup;
 mod skillarena;
@@ -59,7 +60,12 @@ impl Role {
                     "stopping the running trials",
                 ],
             ),
-            Command::Login(_) | Command::Doctor(_) | Command::List(_) => {
+            Command::Login(_)
+            | Command::Doctor(_)
+            | Command::List(_)
+            | Command::Report(_)
+            | Command::Compare(_)
+            | Command::Leaderboard(_) => {
                 Self { service: "skilltrial", log_level: "warn", metrics: None, on_signals: &[] }
             }
             _ => Self {

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
 use skilltrial_domain::{AgentKind, Arm, BASELINE, Problem, Skill, Task, text::counted};
 use skilltrial_formats::Intake;
 
@@ -159,29 +158,6 @@ fn join(members: Vec<Member>, agent: &AgentKind) -> Result<Arm, Problem> {
         taken.extend(names);
     }
     Ok(Arm { id, skills, ..Arm::default() })
-}
-
-/// An arm's entries in `meta.json`.
-pub(crate) fn describe(arm: &Arm) -> impl Iterator<Item = Value> {
-    arm.all_skills().map(|skill| {
-        let origin = skill.origin.as_ref();
-        let mut entry = json!({
-            "id": if arm.skills.len() == 1 { &arm.id } else { &skill.id },
-            "repo": origin.map(|it| &it.repo),
-            "ref": origin.map(|it| &it.reference),
-            "sha": skill.sha(),
-            "install": skill.kind,
-            "version": skill.version,
-            "hash": skill.bundle,
-        });
-        if let Some(path) = origin.and_then(|it| it.path.as_ref()) {
-            entry["path"] = json!(path);
-        }
-        if arm.skills.len() > 1 {
-            entry["arm"] = json!(arm.id);
-        }
-        entry
-    })
 }
 
 /// What heads an arm's part of a rehearsal. The baseline has none.

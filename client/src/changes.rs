@@ -10,7 +10,7 @@ use skilltrial_domain::{Arm, BASELINE, FORMAT_VERSION, Problem, RunSpec, Skill, 
 use skilltrial_formats::{Install, Intake, read_source, read_suite};
 
 use crate::{
-    Client, RunOptions, arms::wanted_arms, meta::Meta, run_folder::write_json, setup::Draft,
+    Client, Meta, RunOptions, arms::wanted_arms, run_folder::write_json, setup::Draft,
     sources::Place,
 };
 
@@ -123,6 +123,7 @@ pub(crate) fn changed_request(stored: &RunSpec, now: &RunSpec) -> Option<String>
         ("the customer's model", stored.customer != now.customer),
         ("the image", images(stored) != images(now)),
         ("--trials", stored.rounds != now.rounds),
+        ("--shard", stored.shard != now.shard),
         ("--until-decided", stored.until_decided != now.until_decided),
         ("--margin", stored.margin != now.margin),
         ("a limit on its trials", stored.limits != now.limits),
@@ -157,15 +158,9 @@ fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
     changed("skill", &by_id(stored), &by_id(now))
 }
 
-/// The run itself added each task's image and required tests.
 fn changed_task(stored: &[Task], now: &[Task]) -> Option<String> {
-    let as_read = |task: &Task| {
-        let mut task = Task { image: None, ..task.clone() };
-        task.machines_mut().for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
-        task.tests.iter_mut().for_each(|tests| tests.required.clear());
-        (task.id.clone(), task)
-    };
-    changed("task", &stored.iter().map(as_read).collect(), &now.iter().map(as_read).collect())
+    let by_id = |tasks: &[Task]| tasks.iter().map(|it| (it.id.clone(), it.as_read())).collect();
+    changed("task", &by_id(stored), &by_id(now))
 }
 
 fn changed<T: PartialEq>(

@@ -63,6 +63,7 @@ impl Client {
             format_version: FORMAT_VERSION,
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
             rounds: spec.rounds,
+            shard: spec.shard,
             trials: spec.trial_count(),
             paid: is_paid,
             max_run_usd: spec.max_spend.map(|cap| cap.dollars()),

@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path, pin::pin};
 
 use anyhow::{anyhow, bail};
 use skilltrial_bundle::BlobStore;
-use skilltrial_coordinator::stored_blobs;
+use skilltrial_coordinator::{run_page, stored_blobs};
 use skilltrial_domain::{Ending, Needs, Progress, RunSpec, TrialId, TrialResult, Usd};
 use skilltrial_proto::{
     BlobTransfer, Link, RECONNECT_PAUSE, explain, from_document, is_transient, to_document,
@@ -14,6 +14,7 @@ use skilltrial_proto::{
     },
 };
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 use tonic::{Code, Status};
 
 use crate::{
@@ -91,11 +92,23 @@ impl Client {
             sink,
             is_embedded,
         };
+        let is_watched = self.serves_live_view && opening != Opening::Check;
+        let invite = |root: &str| self.note(format!("watch it at {root}{}", run_page(&spec.id)));
         match &setup.venue {
             Venue::Here(equipment) => {
                 let cluster =
                     Embedded::start(data_dir, equipment.worker.clone(), setup.bundles.clone())
                         .await?;
+                let mut _pages = None;
+                if is_watched {
+                    match cluster.coordinator.serve_pages().await {
+                        Ok((root, serving)) => {
+                            _pages = Some(AbortOnDropHandle::new(tokio::spawn(serving)));
+                            invite(&root);
+                        }
+                        Err(error) => self.note(format!("the run has no live view: {error}")),
+                    }
+                }
                 let mut follower = follower(cluster.link.clone(), true);
                 let stop = async {
                     self.interrupted.run_until_cancelled(cancel_is_asked(data_dir)).await;
@@ -115,6 +128,9 @@ impl Client {
                 let mut follower = follower(options.coordinator.link()?, false);
                 let follow = async {
                     follower.open(spec, opening).await?;
+                    if is_watched {
+                        invite(&format!("{}/", options.coordinator.url));
+                    }
                     follower.watch(options.detach || opening == Opening::Collect).await
                 };
                 let followed = self.interrupted.run_until_cancelled(follow).await;
@@ -130,7 +146,7 @@ impl Client {
         spec: &RunSpec,
     ) -> Result<(Vec<TrialResult>, Progress), Error> {
         let RunSpec { id, image, sandbox, max_running, .. } = setup.spec.clone();
-        let mut spec = RunSpec { id, image, sandbox, max_running, ..spec.clone() };
+        let mut spec = RunSpec { id, image, sandbox, max_running, shard: None, ..spec.clone() };
         if let Venue::Cluster(_) = setup.venue {
             spec.id = format!("check-{:016x}", rand::random::<u64>());
             (spec.needs, spec.platform) =

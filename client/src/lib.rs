@@ -21,26 +21,30 @@ mod builder;
 mod cache;
 mod catalogue;
 mod changes;
+mod comment;
 mod credentials;
 mod demo;
 mod doctor;
 mod dry_run;
 mod embedded;
 mod equipment;
+mod exports;
 mod follow;
 mod gc;
 mod images;
 mod judge;
+mod leaderboard;
 mod login;
 mod machines;
-mod meta;
 mod options;
 mod project_file;
 mod provider;
+mod publish;
 mod recording;
 mod regrade;
 mod rehearse;
 mod remote;
+mod reports;
 mod required_tests;
 mod resume;
 mod run;
@@ -53,6 +57,7 @@ mod status;
 mod stored_run;
 mod suites;
 mod task_fit;
+mod trial_files;
 mod validate;
 mod variables;
 mod voucher;
@@ -60,11 +65,14 @@ mod voucher;
 use std::sync::Arc;
 
 pub use agents::{install_tools, install_tools_with};
+pub use comment::{Comment, CommentAction, CommentOptions};
 pub use credentials::check_files as check_key_files;
 use credentials::variable;
 pub use dry_run::Planned;
+pub use exports::Exports;
 pub use gc::GcOptions;
 pub use images::{default_image, full_name as full_image_name};
+pub use leaderboard::LeaderboardOptions;
 pub use login::{KeyName, SUBSCRIPTION_VARIABLE};
 pub use options::{ClusterOptions, RunOptions, SandboxKind};
 pub use project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, read_project_file};
@@ -74,7 +82,7 @@ pub use run::FinishedRun;
 pub use services::{CoordinatorOptions, WorkerOptions};
 use skilltrial_domain::{Problem, Progress};
 pub use skilltrial_formats::RegistryEntry;
-use skilltrial_report::Row;
+use skilltrial_report::{Meta, Row, time_of};
 pub use skilltrial_worker::sandbox::KubernetesSettings;
 pub use stored_run::StoredRun;
 pub use suites::new_task;
@@ -122,6 +130,7 @@ pub struct Client {
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     interrupted: CancellationToken,
     interrupted_again: CancellationToken,
+    serves_live_view: bool,
 }
 
 impl Default for Client {
@@ -134,7 +143,20 @@ impl Client {
     /// A client that calls `listener` with each event.
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
         let (interrupted, interrupted_again) = Default::default();
-        Self { listener: Arc::new(listener), interrupted, interrupted_again }
+        Self {
+            listener: Arc::new(listener),
+            interrupted,
+            interrupted_again,
+            serves_live_view: false,
+        }
+    }
+
+    /// The same client, which also says where a browser can watch each run.
+    ///
+    /// A run in this process is then served on a loopback port, under a path that can't be guessed.
+    #[must_use]
+    pub fn with_live_view(&self, wanted: bool) -> Self {
+        Self { serves_live_view: wanted, ..self.clone() }
     }
 
     /// Stops the current command. It returns once its sandboxes are gone and its results saved.
@@ -154,16 +176,6 @@ impl Client {
     fn note(&self, note: impl AsRef<str>) {
         self.tell(Event::Note(note.as_ref()));
     }
-}
-
-/// The current time, as results write it.
-fn now() -> String {
-    format!("{:.3}", jiff::Timestamp::now())
-}
-
-/// A time in milliseconds since 1970, as results write it.
-fn time_of(milliseconds: u64) -> Option<String> {
-    Some(format!("{:.3}", jiff::Timestamp::from_millisecond(milliseconds.try_into().ok()?).ok()?))
 }
 
 fn host_name() -> String {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Usd};
+use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Shard, Usd};
 
 use crate::{KubernetesSettings, Remote};
 
@@ -76,6 +76,8 @@ pub struct RunOptions {
     pub trials: u32,
     /// Whether to stop an arm once it is decided.
     pub until_decided: bool,
+    /// The only share of the trials to run. [`StoredRun::merge`](crate::StoredRun::merge) joins the shares.
+    pub shard: Option<Shard>,
     /// How near to zero, as a fraction, Δ must be for "equivalent".
     pub margin: f64,
     /// Trials at once.
@@ -132,6 +134,7 @@ impl Default for RunOptions {
             tasks_dir: None,
             trials: 3,
             until_decided: false,
+            shard: None,
             margin: DEFAULT_MARGIN,
             concurrency: 3,
             seed: None,

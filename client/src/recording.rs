@@ -8,9 +8,8 @@ use skilltrial_domain::{Arm, Problem, Progress, Purpose, RunSpec, TrialResult, t
 use skilltrial_report::{Calibration, Row, summarize};
 
 use crate::{
-    Client, Error, Event, FinishedRun,
+    Client, Error, Event, FinishedRun, Meta,
     follow::{Opening, Sink},
-    meta::Meta,
     run_folder::{META, PROGRESS, RunFolder, write_json},
     setup::Setup,
 };
@@ -62,7 +61,7 @@ impl Client {
         meta.note_progress(&progress);
         let mut summary = summarize(&rows, None);
         meta.annotate(&mut summary, rows.len());
-        folder.finish(&meta, &summary)?;
+        folder.finish(&meta, &summary, &rows)?;
         let is_calibration = spec.purpose == Purpose::Measure && spec.arms == [Arm::baseline()];
         let calibration = is_calibration.then(|| Calibration::new(&summary));
         if let Some(calibration) = &calibration {
@@ -149,7 +148,8 @@ fn title(spec: &RunSpec, opening: Opening) -> String {
         0 => {
             let (arms, tasks) =
                 (counted(spec.arms.len(), "arm"), counted(spec.tasks.len(), "task"));
-            format!("{verb} {arms} × {tasks} × {}", counted(spec.rounds, "trial"))
+            let shard = spec.shard.map(|shard| format!("shard {shard} of ")).unwrap_or_default();
+            format!("{verb} {shard}{arms} × {tasks} × {}", counted(spec.rounds, "trial"))
         }
         count => format!("grading {} again", counted(count, "trial")),
     }

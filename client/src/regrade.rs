@@ -7,8 +7,7 @@ use skilltrial_domain::{GradingPlace, Problem, Purpose, RunSpec, Task};
 use skilltrial_formats::read_suite;
 
 use crate::{
-    Client, Error, FinishedRun, RunOptions,
-    meta::Meta,
+    Client, Error, FinishedRun, Meta, RunOptions,
     run::with_random_tail,
     run_folder::{META, RunFolder, STATE, read_evidence, read_spec},
     setup::Draft,
@@ -93,7 +92,7 @@ impl Client {
             self.require_solutions_tests(&mut setup).await?;
         }
         setup.keep_to_checked_platform(&options)?;
-        let meta = meta.regraded(&setup, folder);
+        let meta = meta.regraded(setup.meta(), folder);
         self.begin(&setup, meta, &out, &RunOptions { tasks_dir: None, ..options }).await
     }
 }

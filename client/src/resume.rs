@@ -12,13 +12,12 @@ use skilltrial_proto::{BlobTransfer, explain};
 use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
 
 use crate::{
-    Client, ClusterOptions, Error, FinishedRun, KubernetesSettings, Remote, RunOptions,
+    Client, ClusterOptions, Error, FinishedRun, KubernetesSettings, Meta, Remote, RunOptions,
     SandboxKind,
     changes::{changed_equipment, changed_request, changed_source},
     equipment::Equipment,
     follow::Opening,
     judge,
-    meta::Meta,
     provider::{self, Keys},
     run::usual_folder,
     run_folder::{META, RunFolder, STATE, read_spec},
@@ -173,8 +172,7 @@ impl Client {
             let runs_agent = spec.purpose == Purpose::Measure;
             let remedy = "name what it had with --agent-bin, --sandbox, --base-url or --judge-base-url \
                 (its meta.json says), or start a new run";
-            earlier
-                .refuse(changed_equipment(&earlier.meta, &Meta::new(setup), runs_agent), remedy)?;
+            earlier.refuse(changed_equipment(&earlier.meta, &setup.meta(), runs_agent), remedy)?;
         }
         let (known, keeper) = match &setup.venue {
             Venue::Here(_) => {
@@ -333,7 +331,7 @@ impl Client {
         let cluster = ClusterOptions::from(remote.clone());
         let setup = draft.into_setup(spec, Venue::Cluster(cluster.clone()));
         // Another release may have written the spec, and would not write it in the same bytes.
-        let mut meta = Meta::new(&setup);
+        let mut meta = setup.meta();
         meta.spec_hash = Some(digest.clone());
         let created = RunFolder::create(&folder, &meta, &setup)?;
         let copied = skilltrial_coordinator::stored_blobs(&created.state())

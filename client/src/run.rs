@@ -12,10 +12,9 @@ use skilltrial_domain::{
 use skilltrial_report::{Calibration, Summary};
 
 use crate::{
-    Client, Error, RunOptions,
+    Client, Error, Meta, RunOptions,
     changes::Sources,
     follow::Opening,
-    meta::Meta,
     resume::Earlier,
     run_folder::{META, RunFolder},
     setup::Setup,
@@ -79,7 +78,7 @@ impl Client {
         setup.keep_to_checked_platform(options)?;
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
-        self.begin(&setup, Meta::new(&setup), &path, options).await
+        self.begin(&setup, setup.meta(), &path, options).await
     }
 
     /// Runs the set-up's trials into a new run folder.

@@ -15,9 +15,9 @@ use skilltrial_bundle::{BlobStore, FolderLock, private_folder};
 use skilltrial_coordinator::{stored_blobs, stored_results};
 use skilltrial_domain::{Digest, Problem, RunSpec, TrialResult, text::slug};
 use skilltrial_proto::to_document;
-use skilltrial_report::{Row, Status, Summary, markdown};
+use skilltrial_report::{Row, RunView, Status, Summary};
 
-use crate::{meta::Meta, setup::Setup};
+use crate::{Meta, reports::write_reports, setup::Setup};
 
 pub(crate) const RESULTS: &str = "results.jsonl";
 pub(crate) const META: &str = "meta.json";
@@ -25,7 +25,7 @@ pub(crate) const STATE: &str = "state";
 pub(crate) const JUDGE_AUDIT: &str = "judge.jsonl";
 pub(crate) const PROGRESS: &str = "state/progress.json";
 pub(crate) const CANCEL: &str = "cancel";
-const TRANSCRIPTS: &str = "transcripts";
+pub(crate) const TRANSCRIPTS: &str = "transcripts";
 const LOCK: &str = "state/client.lock";
 
 /// For a run on a cluster, whose store is elsewhere: each result as the coordinator committed it.
@@ -185,9 +185,8 @@ impl RunFolder {
         let mut row =
             Row::new(spec, result).context("the coordinator sent a result of another run")?;
         row.ts = crate::time_of(result.finished_ms);
-        let (arm, task) =
-            (file_name(&row.skill, result.trial.arm), file_name(&row.task, result.trial.task));
-        let stem = format!("{TRANSCRIPTS}/{arm}__{task}__{}", row.trial);
+        let stem =
+            format!("{TRANSCRIPTS}/{}", trial_name(&row, result.trial.arm, result.trial.task));
         let copy = |blob: &Option<Digest>, suffix: &str| {
             let Some(blob) = blob else { return io::Result::Ok(None) };
             let name = format!("{stem}{suffix}");
@@ -240,11 +239,11 @@ impl RunFolder {
         Ok(())
     }
 
-    pub fn finish(self, meta: &Meta, summary: &Summary) -> anyhow::Result<()> {
+    pub fn finish(self, meta: &Meta, summary: &Summary, rows: &[Row]) -> anyhow::Result<()> {
         let finish = || {
             File::open(self.path.join(RESULTS))?.sync_all()?;
             write_json(&self.path.join(META), meta)?;
-            write_reports(&self.path, summary)
+            write_reports(&self.path, RunView { summary, rows, meta: Some(meta) }, false)
         };
         finish().with_context(|| format!("cannot write the reports in {}", self.path.display()))
     }
@@ -281,11 +280,6 @@ pub(crate) async fn cancel_is_asked(state: &Path) {
     }
 }
 
-pub(crate) fn write_reports(folder: &Path, summary: &Summary) -> io::Result<()> {
-    write_json(&folder.join("summary.json"), summary)?;
-    write_atomically(&folder.join("report.md"), &markdown(summary))
-}
-
 /// A reader sees the old file or the new one, never a part.
 pub(crate) fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
@@ -298,6 +292,11 @@ pub(crate) fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
     write_atomically(path, &(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// What a trial's files are called, given the indices of its arm and task.
+pub(crate) fn trial_name(row: &Row, arm: u32, task: u32) -> String {
+    format!("{}__{}__{}", file_name(&row.skill, arm), file_name(&row.task, task), row.trial)
 }
 
 /// An id as part of a file name. One that had to be altered gets its index, to stay distinct.

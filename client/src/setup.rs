@@ -59,6 +59,23 @@ impl Setup {
         Ok(())
     }
 
+    /// All that is pinned before the first trial.
+    pub fn meta(&self) -> crate::Meta {
+        let (spec, mut meta) = (&self.spec, crate::Meta::of(&self.spec));
+        match &self.venue {
+            Venue::Cluster(options) => meta.coordinator = Some(options.coordinator.url.clone()),
+            Venue::Here(equipment) => {
+                let offered = equipment.worker.platform();
+                meta.note_platform(spec, &Needs::of(spec).take_from(&offered).unwrap_or(offered));
+                meta.docker_version.clone_from(&equipment.docker_version);
+                meta.images.clone_from(&equipment.images);
+                meta.guest_hash = Some(skilltrial_worker::guest::digest());
+                meta.concurrency = equipment.worker.slots;
+            }
+        }
+        meta
+    }
+
     pub fn own_worker(&self) -> Option<&WorkerConfig> {
         match &self.venue {
             Venue::Here(equipment) => Some(&equipment.worker),
@@ -152,6 +169,7 @@ impl Client {
             id: options.run_id.clone().unwrap_or_else(|| "checks".to_owned()),
             rounds: options.trials,
             until_decided: options.until_decided,
+            shard: options.shard,
             margin: options.margin,
             seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
             agent: options.agent.clone(),

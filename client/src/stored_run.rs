@@ -1,21 +1,20 @@
-//! Commands that only read a finished run: `report`, `show` and `plan`.
+//! Finished results, as every command that only reads them takes them.
 
 use std::{
     fs,
-    io::{BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
 use skilltrial_domain::{Problem, text::counted};
 use skilltrial_report::{
-    Plan, PlanOptions, Results, Row, Summary, TrialView, read_results, summarize,
+    Meta, Plan, PlanOptions, Results, Row, RunView, Summary, TrialView, TwoRuns, now, read_results,
+    summarize,
 };
 
 use crate::{
-    meta::Meta,
-    now,
-    run_folder::{JUDGE_AUDIT, META, RESULTS, write_reports},
+    reports::write_reports,
+    run_folder::{META, RESULTS},
+    trial_files::TrialFiles,
 };
 
 const PLUGIN_EVAL_RESULTS: &str = "aggregate-result.json";
@@ -26,9 +25,9 @@ const MAX_RESULTS_BYTES: u64 = 4 << 30;
 /// The results in a run folder or a results file.
 #[derive(Debug)]
 pub struct StoredRun {
-    file: PathBuf,
-    results: Results,
-    meta: Option<Meta>,
+    pub(crate) file: PathBuf,
+    pub(crate) results: Results,
+    pub(crate) meta: Option<Meta>,
 }
 
 impl StoredRun {
@@ -92,10 +91,30 @@ impl StoredRun {
         summary
     }
 
-    /// Writes `summary.json` and `report.md` beside the results.
+    /// The run with that summary of it, as the writers in `skilltrial_report` take it.
+    pub fn view<'a>(&'a self, summary: &'a Summary) -> RunView<'a> {
+        RunView { summary, rows: &self.results.rows, meta: self.meta.as_ref() }
+    }
+
+    /// Writes `summary.json`, `report.md` and `index.html` beside the results.
     pub fn write_reports(&self, summary: &Summary) -> Result<(), Problem> {
-        write_reports(self.folder(), summary)
+        write_reports(self.folder(), self.view(summary), false)
             .map_err(|error| Problem::unwritable(self.folder(), error))
+    }
+
+    /// This run as A, beside `other` as B.
+    pub fn beside(&self, other: &Self) -> TwoRuns {
+        let (names, summaries) =
+            ([self, other].map(Self::name), [self, other].map(|it| it.summary(None)));
+        TwoRuns::new([
+            (&names[0], self.view(&summaries[0])),
+            (&names[1], other.view(&summaries[1])),
+        ])
+    }
+
+    /// The path that a user would call it by.
+    pub(crate) fn name(&self) -> String {
+        if self.meta.is_some() { self.folder() } else { &self.file }.display().to_string()
     }
 
     /// A plan that goes by this run.
@@ -134,43 +153,10 @@ impl StoredRun {
             );
             return Err(Problem::at(&self.file, cause, remedy));
         };
-        let transcript = self.read(&row.steps).and_then(|steps| serde_json::from_str(&steps).ok());
-        Ok(TrialView {
-            raw_transcript: self.read(&row.transcript).filter(|_| transcript.is_none()),
-            diff: self.read(&row.diff),
-            test_output: self.read(&row.test_output),
-            judge: self.votes_on(row),
-            row: row.clone(),
-            transcript,
-        })
+        Ok(TrialFiles::of(self.folder()).view(row))
     }
 
-    fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
-    }
-
-    /// A file that a row names. Results come from strangers too, so it must be in the folder.
-    fn read(&self, name: &Option<String>) -> Option<String> {
-        let folder = self.folder().canonicalize().ok()?;
-        let path = folder
-            .join(name.as_ref()?)
-            .canonicalize()
-            .ok()
-            .filter(|path| path.starts_with(&folder))?;
-        Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
-    }
-
-    fn votes_on(&self, row: &Row) -> Vec<Value> {
-        let lines = fs::File::open(self.folder().join(JUDGE_AUDIT))
-            .into_iter()
-            .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
-        let entries = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
-        entries
-            .filter(|entry| {
-                entry["skill"] == row.skill
-                    && entry["task"] == row.task
-                    && entry["trial"] == row.trial
-            })
-            .collect()
     }
 }

@@ -13,9 +13,8 @@ use skilltrial_bundle::digest_of;
 use skilltrial_domain::{Digest, Problem};
 
 use crate::{
-    Remote, RunOptions,
+    Meta, Remote, RunOptions,
     cache::{CacheEntry, OWN_RUNS},
-    meta::Meta,
     provider::secret_variables,
     remote::CLIENT_TOKEN,
     variable,

@@ -46,6 +46,11 @@ impl Access {
         move |request: Request<()>| access.check(&request, role).map(|()| request)
     }
 
+    /// Whether that token lets a client in.
+    pub(crate) fn admits_client(&self, token: &[u8]) -> bool {
+        self.0.as_ref().is_none_or(|tokens| tokens.client == digest_of(token))
+    }
+
     fn check(&self, request: &Request<()>, role: Role) -> Result<(), Status> {
         let Some(tokens) = &self.0 else { return Ok(()) };
         let header = request.metadata().get("authorization").map(|value| value.as_bytes());

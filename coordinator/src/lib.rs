@@ -4,6 +4,7 @@
 //! - `store` remembers, in SQLite.
 //! - `state` joins the two, on one thread, and answers only after a commit.
 //! - `service` speaks gRPC, to those whom `access` lets in.
+//! - `web` shows them the same in a browser.
 
 mod access;
 mod blobs;
@@ -15,6 +16,7 @@ mod service;
 mod state;
 mod store;
 mod traces;
+mod web;
 
 use std::{
     path::{Path, PathBuf},
@@ -27,6 +29,7 @@ pub use server::{Listener, Tls};
 use skilltrial_bundle::{BlobStore, FolderLock, private_folder};
 use skilltrial_domain::{Digest, MAX_TRIALS_PER_RUN, RunSpec, TrialResult};
 use tokio_util::sync::CancellationToken;
+pub use web::run_page;
 
 const STORE_FILE: &str = "store.sqlite";
 

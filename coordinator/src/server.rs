@@ -1,7 +1,7 @@
 //! Puts the services together, and on a network.
 
 use std::{
-    net::{SocketAddr, TcpListener, ToSocketAddrs},
+    net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs},
     path::PathBuf,
 };
 
@@ -17,7 +17,7 @@ use tonic::{
 };
 use tonic_health::ServingStatus;
 
-use crate::{Access, Coordinator, access::Role, blobs::BlobService, service::Service};
+use crate::{Access, Coordinator, access::Role, blobs::BlobService, service::Service, web};
 
 /// A slot holds one stream while it waits and one for its transcript, and a worker has up to 1024.
 const MAX_STREAMS: u32 = 4096;
@@ -56,6 +56,7 @@ impl Listener {
             ));
         }
         let mut server = Server::builder()
+            .accept_http1(true)
             .max_concurrent_streams(MAX_STREAMS)
             .http2_keepalive_interval(Some(KEEPALIVE))
             .http2_keepalive_timeout(Some(KEEPALIVE));
@@ -91,7 +92,20 @@ impl Coordinator {
             .add_service(BlobsServer::with_interceptor(blobs, self.access.guard(Role::Either)))
     }
 
-    /// Serves its routes, with health and reflection, until its store fails.
+    /// Serves only its pages, with no token, to whoever knows their URL, which is the first part.
+    ///
+    /// They are on a free port of this machine for as long as the second part is polled.
+    pub async fn serve_pages(
+        &self,
+    ) -> std::io::Result<(String, impl Future<Output = std::io::Result<()>> + use<>)> {
+        let socket = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let secret = format!("/{:032x}", rand::random::<u128>());
+        let url = format!("http://{}{secret}/", socket.local_addr()?);
+        let pages = web::pages(&secret, self.service.clone(), Access::default());
+        Ok((url, axum::serve(socket, pages).into_future()))
+    }
+
+    /// Serves its routes, with health, reflection and its pages, until its store fails.
     ///
     /// Dropping the future is a safe way to stop, since nothing is answered before it is stored.
     pub async fn serve(&self, listener: Listener) -> anyhow::Result<()> {
@@ -115,6 +129,7 @@ impl Coordinator {
             .add_service(health_service)
             .add_service(InterceptedService::new(reflection().build_v1()?, guard()))
             .add_service(InterceptedService::new(reflection().build_v1alpha()?, guard()));
+        let routes = Routes::from(web::beside(routes, self.service.clone(), self.access.clone()));
         let Listener { socket, mut server, .. } = listener;
         let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(socket)?);
         tokio::select! {

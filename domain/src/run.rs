@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentSpec, Arm, Digest, FORMAT_VERSION, HostRule, Judge, Needs, Network, NetworkCap, Outcome,
-    Platform, PriceTable, Problem, Script, Skill, Task, TrialResult, Usd,
+    Platform, PriceTable, Problem, Script, Shard, Skill, Task, TrialResult, Usd,
 };
 
 /// The most trials that one run may hold.
@@ -42,6 +42,9 @@ pub struct RunSpec {
     pub rounds: u32,
     /// Whether an arm stops once it is decided, so that `rounds` is only the most.
     pub until_decided: bool,
+    /// The only share of its trials that it runs.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub shard: Option<Shard>,
     /// How near to zero, as a fraction, Δ must be for a skill to be called equivalent.
     pub margin: f64,
     /// Decides the order of trials.
@@ -205,7 +208,13 @@ impl RunSpec {
         if self.purpose.uses_stored_evidence() {
             return self.stored.len() as u64;
         }
-        (self.arms.len() as u64 * self.tasks.len() as u64).saturating_mul(self.rounds.into())
+        self.block_count().saturating_mul(self.arms.len() as u64)
+    }
+
+    /// How many trials each arm has.
+    pub fn block_count(&self) -> u64 {
+        let all = (self.tasks.len() as u64).saturating_mul(self.rounds.into());
+        self.shard.map_or(all, |shard| shard.share_of(all))
     }
 
     /// The judge and the customer's model.
@@ -280,6 +289,19 @@ impl RunSpec {
         if self.format_version > FORMAT_VERSION {
             let cause = format!("the run has format version {}", self.format_version);
             return Err(Problem::new(cause, "upgrade skilltrial"));
+        }
+        let blocks = (self.tasks.len() as u64).saturating_mul(self.rounds.into());
+        if let Some(shard) = self.shard {
+            if self.until_decided {
+                let cause = "a shard can't see the others' results, so it can't stop an arm early";
+                return Err(Problem::new(cause, "leave out --until-decided"));
+            }
+            if u64::from(shard.count()) > blocks {
+                return Err(Problem::new(
+                    format!("{} shards are more than tasks × trials", shard.count()),
+                    format!("use at most {blocks}, or more --trials"),
+                ));
+            }
         }
         if !(1..=MAX_TRIALS_PER_RUN).contains(&self.trial_count()) {
             return Err(Problem::new(

@@ -109,6 +109,15 @@ pub struct Task {
 }
 
 impl Task {
+    /// As its files gave it, without the images and required tests that a run adds.
+    #[must_use]
+    pub fn as_read(&self) -> Self {
+        let mut task = Self { image: None, ..self.clone() };
+        task.machines_mut().for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
+        task.tests.iter_mut().for_each(|tests| tests.required.clear());
+        task
+    }
+
     /// Each of its own machines with its image: the agent's, and then any separate one for grading.
     pub fn machines(&self) -> impl Iterator<Item = (&Option<String>, &Environment)> {
         let separate = self.verifier.iter().filter_map(|verifier| match &verifier.place {

@@ -7,6 +7,9 @@ use skilltrial_domain::{
 
 use crate::draw;
 
+pub(crate) const WORKER_HEADER: [&str; 6] =
+    ["Worker", "Busy", "Sandbox", "Agents", "Providers", "Version"];
+
 /// What a run has spent so far, with all that the figure leaves out.
 pub fn spend(progress: &Progress, scripted: bool) -> String {
     let kind = match (scripted || progress.scripted, progress.notional) {
@@ -42,8 +45,7 @@ pub fn cluster_status(status: &ClusterStatus, has_coordinator: bool) -> String {
     let remarks: Vec<_> = status.runs.iter().filter_map(remark).collect();
     blocks.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
     if has_coordinator {
-        let header = ["Worker", "Busy", "Sandbox", "Agents", "Providers", "Version"];
-        blocks.push(table(header, &status.workers, worker_row));
+        blocks.push(table(WORKER_HEADER, &status.workers, worker_row));
     }
     blocks.join("\n\n") + "\n"
 }
@@ -69,8 +71,8 @@ fn table<T, const N: usize>(header: [&str; N], items: &[T], row: fn(&T) -> [Stri
     draw(&[header.map(str::to_owned).to_vec()].into_iter().chain(rows).collect::<Vec<_>>())
 }
 
-fn run_row(RunStatus { id, progress, stale, .. }: &RunStatus) -> [String; 5] {
-    let state = match &progress.ending {
+pub(crate) fn state(RunStatus { progress, stale, .. }: &RunStatus) -> &'static str {
+    match &progress.ending {
         None if *stale => "as last fetched",
         None if progress.waiting.is_some() => "waiting",
         None if progress.pause.is_some() => "paused",
@@ -79,12 +81,16 @@ fn run_row(RunStatus { id, progress, stale, .. }: &RunStatus) -> [String; 5] {
         Some(Ending::Cancelled) => "cancelled",
         Some(Ending::BudgetSpent) => "budget spent",
         Some(_) => "stopped",
-    };
+    }
+}
+
+fn run_row(run: &RunStatus) -> [String; 5] {
+    let (id, progress, state) = (&run.id, &run.progress, state(run));
     let trials = format!("{}/{}", progress.finished, progress.total);
     [id.clone(), trials, progress.running.to_string(), state.to_owned(), spend(progress, false)]
 }
 
-fn remark(RunStatus { id, progress, .. }: &RunStatus) -> Option<String> {
+pub(crate) fn remark(RunStatus { id, progress, .. }: &RunStatus) -> Option<String> {
     let remark = match &progress.ending {
         Some(Ending::Aborted(reason)) => format!("{id} was stopped because {reason}"),
         _ => format!("{id} is {}", standstill(progress)?),
@@ -92,7 +98,7 @@ fn remark(RunStatus { id, progress, .. }: &RunStatus) -> Option<String> {
     Some(one_line(&remark))
 }
 
-fn worker_row(WorkerStatus { name, running, offer }: &WorkerStatus) -> [String; 6] {
+pub(crate) fn worker_row(WorkerStatus { name, running, offer }: &WorkerStatus) -> [String; 6] {
     let list =
         |names: Vec<String>| if names.is_empty() { "–".to_owned() } else { names.join(", ") };
     let platform = &offer.platform;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use skilltrial_domain::{
-    BASELINE,
+    BASELINE, Shard,
     text::{counted, one_line},
 };
 
@@ -20,7 +20,9 @@ pub struct DryRun {
     pub arms: Vec<String>,
     /// Trials of each arm on each task.
     pub rounds: u32,
-    /// All trials.
+    /// The only share of them that it would run.
+    pub shard: Option<Shard>,
+    /// All the trials that it would run.
     pub trials: u64,
     /// Whether any of its models costs money.
     pub paid: bool,
@@ -62,8 +64,7 @@ impl DryRun {
         let [bare, skilled] = past_costs(past);
         let block: Option<f64> =
             self.arms.iter().map(|arm| if arm == BASELINE { bare } else { skilled }).sum();
-        self.estimate_usd =
-            block.map(|cost| cost * self.tasks.len() as f64 * f64::from(self.rounds));
+        self.estimate_usd = block.map(|cost| cost * self.trials as f64 / self.arms.len() as f64);
         self.estimated_from = past.run_id.clone().filter(|_| block.is_some());
         self.notional = past.notional && block.is_some();
     }
@@ -94,7 +95,8 @@ impl DryRun {
         let built: BTreeSet<_> =
             self.tasks.iter().filter(|task| task.builds).map(|task| &task.image).collect();
         lines.push(format!(
-            "{} ({}) × {} × {} = {}.",
+            "{}{} ({}) × {} × {} = {}.",
+            self.shard.map(|shard| format!("Shard {shard} of ")).unwrap_or_default(),
             counted(self.arms.len(), "arm"),
             self.arms.join(", "),
             counted(self.tasks.len(), "task"),

@@ -7,12 +7,17 @@ mod cases;
 mod catalogue;
 mod checkup;
 mod cluster;
+mod comment;
 mod comparison;
 mod dry_run;
+mod export;
 mod figures;
 mod judge_score;
+mod leaderboard;
 mod markdown;
+mod meta;
 mod notes;
+mod page;
 mod plan;
 mod plugin_eval;
 mod rehearsal;
@@ -24,7 +29,9 @@ mod table;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod time;
 mod trial_view;
+mod two_runs;
 mod validation;
 
 pub use calibration::Calibration;
@@ -32,17 +39,24 @@ pub use cases::{Activation, CaseSummary};
 pub use catalogue::{Catalogue, ListedAgent, ListedProvider, ListedSkill, ListedTask};
 pub use checkup::{Check, CheckStatus, Checkup};
 pub use cluster::{cluster_status, removed, spend, standstill};
+pub use comment::{Review, ReviewOptions};
 pub use comparison::{Comparison, Estimate, Range, Ratio, Verdict};
 pub use dry_run::{DryRun, PlannedTask};
+pub use export::{atif, badge, csv, junit};
 pub use judge_score::{JudgeScore, LabelScore};
-pub use markdown::markdown;
+pub use leaderboard::{Entrant, Leaderboard};
+pub use markdown::{MAX_JOB_SUMMARY_BYTES, markdown, markdown_within};
+pub use meta::{Meta, PinnedSkill, PinnedTask};
+pub use page::{ClusterPage, EVIDENCE_FOLDER, Live, Page, ReportPage, evidence_part};
 pub use plan::{Plan, PlanOptions};
 pub use rehearsal::{Rehearsal, RehearsedSkill};
 pub use results_file::{Results, read_results};
 pub use row::{Original, Row, Status, Stopping};
 pub use summary::{ArmSummary, Summary, TaskFlag, TaskSummary, summarize};
 pub use terminal::{draw, terminal};
+pub use time::{now, time_of};
 pub use trial_view::TrialView;
+pub use two_runs::TwoRuns;
 pub use validation::{Audit, TaskValidation, Validation};
 
 /// Said wherever a figure from the scripted model is shown.
@@ -52,3 +66,23 @@ pub const SCRIPTED_NOTICE: &str =
 /// Said wherever a subscription's dollars are shown.
 pub const NOTIONAL_NOTICE: &str =
     "NOTIONAL DOLLARS: a subscription paid, so they are what an API key would have paid.";
+
+/// All that is known of a run, apart from its trials' files.
+#[derive(Clone, Copy, Debug)]
+pub struct RunView<'a> {
+    /// Its figures.
+    pub summary: &'a Summary,
+    /// Its trials.
+    pub rows: &'a [Row],
+    /// What it pinned, unless only its rows are at hand.
+    pub meta: Option<&'a Meta>,
+}
+
+impl<'a> RunView<'a> {
+    /// The rows of one arm.
+    fn rows_of(self, arm: &str) -> Vec<&'a Row> {
+        let mut rows = Vec::from_iter(self.rows.iter().filter(|row| row.skill == arm));
+        rows.sort_by_key(|row| (&row.task, row.trial));
+        rows
+    }
+}

@@ -280,12 +280,21 @@ impl Row {
         Some(rewards.get("reward").map_or_else(mean, held))
     }
 
+    /// How it ended, also where the row has no `status`.
+    pub fn ending(&self) -> Status {
+        match (self.is_fault(), self.pass) {
+            (true, _) => Status::Fault,
+            (false, true) => Status::Passed,
+            (false, false) => Status::Failed,
+        }
+    }
+
     /// One line that says which trial this is, and how it ended.
     pub fn headline(&self) -> String {
-        let status = match (self.is_fault(), self.pass) {
-            (true, _) => "FAULT",
-            (false, true) => "pass",
-            (false, false) => "fail",
+        let status = match self.ending() {
+            Status::Fault => "FAULT",
+            Status::Passed => "pass",
+            Status::Failed => "fail",
         };
         let limit = self.limit.map(|limit| format!("{limit:?} limit").to_lowercase());
         let remark =

@@ -5,14 +5,23 @@ use skilltrial_domain::text::counted;
 use crate::{ArmSummary, Comparison, Estimate, Verdict, figures};
 
 pub(crate) fn verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
-    let before = arm.original_verdict.as_ref().and_then(|before| {
-        let delta = before.delta.map(|delta| format!(", {}", figures::estimate(delta)));
-        Some(format!(" As first graded: {}{}.", before.verdict?.name(), delta.unwrap_or_default()))
-    });
-    current_verdict(arm, has_baseline, margin) + &before.unwrap_or_default()
+    let (headline, remarks) = parts(arm, has_baseline, margin);
+    [vec![headline], remarks].concat().join(" ")
 }
 
-fn current_verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
+/// The finding, and the sentences that follow it.
+pub(crate) fn parts(arm: &ArmSummary, has_baseline: bool, margin: f64) -> (String, Vec<String>) {
+    let comparison = &arm.comparison;
+    let has_finding = comparison.delta.is_some() && comparison.verdict != Some(Verdict::Invalid);
+    let mut remarks = if has_finding { remarks(comparison) } else { Vec::new() };
+    remarks.extend(arm.original_verdict.as_ref().and_then(|before| {
+        let delta = before.delta.map(|delta| format!(", {}", figures::estimate(delta)));
+        Some(format!("As first graded: {}{}.", before.verdict?.name(), delta.unwrap_or_default()))
+    }));
+    (headline(arm, has_baseline, margin), remarks)
+}
+
+fn headline(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
     let (name, comparison) = (&arm.skill, &arm.comparison);
     let Comparison { verdict, delta, level, shared_tasks, .. } = *comparison;
     if !has_baseline {
@@ -41,15 +50,11 @@ fn current_verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String 
     };
     let level = figures::or_dash(level, figures::level);
     let tasks = counted(shared_tasks.unwrap_or(0), "task");
-    let mut sentence = format!(
+    format!(
         "{name}{finding}: {} points of pass rate on {tasks}, {level} interval {}.",
         figures::points(delta.delta),
         figures::interval(delta.lo, delta.hi)
-    );
-    for remark in remarks(comparison) {
-        sentence.extend([" ", &remark]);
-    }
-    sentence
+    )
 }
 
 fn remarks(comparison: &Comparison) -> Vec<String> {

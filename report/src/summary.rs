@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group};
+use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group, Problem, text::one_line};
 use skilltrial_stats::{self as stats, Tally};
 
 use crate::{
-    Activation, CaseSummary, Comparison, Original, Row, Verdict, cases, comparison::Look,
-    notes::notes, sentence,
+    Activation, CaseSummary, Comparison, Original, Row, Verdict, cases,
+    comparison::Look,
+    meta::{INCOMPLETE, ONE_SHARD},
+    notes::notes,
+    sentence,
 };
 
 /// The figures of a run. `docs/results.md` describes each field.
@@ -103,6 +106,43 @@ pub enum TaskFlag {
 }
 
 impl Summary {
+    /// The arm of that name, in any letter case.
+    pub fn arm(&self, name: &str) -> Result<&ArmSummary, Problem> {
+        let named =
+            |same: fn(&str, &str) -> bool| self.skills.iter().find(|it| same(&it.skill, name));
+        named(|a, b| a == b).or_else(|| named(str::eq_ignore_ascii_case)).ok_or_else(|| {
+            let known = Vec::from_iter(self.skills.iter().take(40).map(|arm| one_line(&arm.skill)));
+            Problem::new(
+                format!("the run has no results of an arm `{}`", one_line(name)),
+                format!("choose from {}", known.join(", ")),
+            )
+        })
+    }
+
+    /// Every arm but the baseline.
+    pub(crate) fn skill_arms(&self) -> impl Iterator<Item = &ArmSummary> {
+        self.skills.iter().filter(|arm| arm.skill != BASELINE)
+    }
+
+    /// The notes which say that trials are missing. They come before any figure.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().map(String::as_str).filter(|note| is_warning(note))
+    }
+
+    /// The other notes.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().map(String::as_str).filter(|note| !is_warning(note))
+    }
+
+    /// Whether it lacks trials, or is of only one shard.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.incomplete || self.warnings().next().is_some()
+    }
+
+    pub(crate) fn has_baseline(&self) -> bool {
+        self.skills.iter().any(|arm| arm.skill == BASELINE)
+    }
+
     /// Whether any skill has that verdict.
     pub fn has_verdict(&self, verdict: Verdict) -> bool {
         self.skills.iter().any(|arm| arm.comparison.verdict == Some(verdict))
@@ -119,6 +159,19 @@ impl Summary {
             }
         };
         !self.incomplete && self.skills.iter().all(is_sound)
+    }
+}
+
+fn is_warning(note: &str) -> bool {
+    note.starts_with(INCOMPLETE) || note.starts_with(ONE_SHARD)
+}
+
+impl TaskSummary {
+    /// The gap between its arms' highest and lowest pass rates.
+    pub(crate) fn spread(&self) -> f64 {
+        let rates =
+            || self.arms.values().map(|[passes, trials]| f64::from(*passes) / f64::from(*trials));
+        (rates().fold(0.0, f64::max) - rates().fold(1.0, f64::min)).max(0.0)
     }
 }
 

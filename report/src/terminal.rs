@@ -11,7 +11,7 @@ const MAX_TASK_ROWS: usize = 25;
 pub fn terminal(summary: &Summary) -> String {
     let mut blocks = Vec::from_iter(summary.scripted.then(|| SCRIPTED_NOTICE.to_owned()));
     if (1..=MAX_TASK_ROWS).contains(&summary.tasks.len()) {
-        blocks.push(draw(&table::tasks(summary)));
+        blocks.push(draw(&table::tasks(summary, summary.task_results.iter())));
     }
     blocks.extend(table::cases(summary).map(|cases| draw(&cases)));
     if !summary.skills.is_empty() {

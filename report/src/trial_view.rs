@@ -28,6 +28,20 @@ pub struct TrialView {
 }
 
 impl TrialView {
+    /// `read` gives the text of each file that the row names.
+    pub fn of(row: &Row, judge: Vec<Value>, read: impl Fn(&str) -> Option<String>) -> Self {
+        let read = |name: &Option<String>| read(name.as_ref()?);
+        let transcript = read(&row.steps).and_then(|steps| serde_json::from_str(&steps).ok());
+        Self {
+            raw_transcript: transcript.is_none().then(|| read(&row.transcript)).flatten(),
+            diff: read(&row.diff),
+            test_output: read(&row.test_output),
+            row: row.clone(),
+            transcript,
+            judge,
+        }
+    }
+
     /// For a terminal.
     pub fn terminal(&self) -> String {
         let row = &self.row;

@@ -54,6 +54,13 @@ pub fn codex() -> Option<String> {
     agent("Codex", "SKILLTRIAL_TEST_CODEX")
 }
 
+/// A folder of Python packages that has Harbor.
+pub fn harbor() -> Option<String> {
+    let path = env::var("SKILLTRIAL_TEST_HARBOR").ok();
+    (path.is_some() || skip("Harbor's package, in the folder SKILLTRIAL_TEST_HARBOR"))
+        .then_some(path?)
+}
+
 fn agent(name: &str, variable: &str) -> Option<String> {
     let path = env::var(variable).ok();
     (docker() && (path.is_some() || skip(&format!("{name}, named by {variable}")))).then_some(path?)

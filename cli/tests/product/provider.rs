@@ -11,20 +11,19 @@ use std::{
 use axum::{
     Router,
     body::Bytes,
-    extract::DefaultBodyLimit,
     http::{HeaderMap, StatusCode, Uri},
 };
 use serde_json::Value;
 use skilltrial_llm::{anthropic::error_response, scripted};
 
-use crate::project::KEY;
+use crate::{loopback::Server, project::KEY};
 
 pub struct Provider {
     pub url: String,
     requests: Arc<Mutex<Vec<String>>>,
     heads: Arc<Mutex<Vec<(String, HeaderMap)>>>,
     window_spent: Arc<AtomicBool>,
-    _runtime: tokio::runtime::Runtime,
+    _server: Server,
 }
 
 impl Provider {
@@ -69,12 +68,8 @@ impl Provider {
             response.headers_mut().insert("x-should-retry", "false".parse().unwrap());
             response
         };
-        let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let router = Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
-        runtime.spawn(async { axum::serve(listener, router).await });
-        Self { url, requests, heads, window_spent, _runtime: runtime }
+        let server = Server::of(Router::new().fallback(answer));
+        Self { url: server.url.clone(), requests, heads, window_spent, _server: server }
     }
 
     /// Refuses the next request as a subscription does whose usage window is spent.

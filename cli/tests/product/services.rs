@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     path::PathBuf,
-    process::{Child, Command},
+    process::{Child, Command, Stdio},
     sync::atomic::{AtomicU32, Ordering},
 };
 
@@ -20,7 +20,10 @@ impl Service {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let log = project.path(&format!("service-{}.log", COUNT.fetch_add(1, Ordering::Relaxed)));
         // What a killed service leaves goes with the project.
-        command.env("TMPDIR", project.path("")).stderr(File::create(&log).unwrap());
+        command
+            .env("TMPDIR", project.path(""))
+            .stdout(Stdio::null())
+            .stderr(File::create(&log).unwrap());
         Self { child: command.spawn().unwrap(), log }
     }
 

@@ -1,8 +1,7 @@
 //! Traces and metrics, as a collector and Prometheus get them.
 
 use std::{
-    io::{Read, Write},
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::{Arc, Mutex},
 };
 
@@ -13,6 +12,7 @@ use opentelemetry_proto::tonic::{
 use prost::Message;
 
 use crate::{
+    loopback::{Server, request},
     project::{BODY, Project, eventually, signal},
     services::Service,
 };
@@ -24,7 +24,7 @@ const RUN: &str = "./heron --agent builtin --provider scripted:script.yaml";
 /// Each span that arrives, with the description of the service that sent it.
 type Spans = Arc<Mutex<Vec<(String, Span)>>>;
 
-fn collector(runtime: &tokio::runtime::Runtime) -> (String, Spans) {
+fn collector() -> (Server, Spans) {
     let spans = Spans::default();
     let kept = spans.clone();
     let take = async move |body: Bytes| {
@@ -34,27 +34,17 @@ fn collector(runtime: &tokio::runtime::Runtime) -> (String, Spans) {
             kept.lock().unwrap().extend(spans.map(|span| (service.clone(), span)));
         }
     };
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    runtime.spawn(async {
-        axum::serve(listener, Router::new().route("/v1/traces", post(take))).await
-    });
-    (url, spans)
+    (Server::of(Router::new().route("/v1/traces", post(take))), spans)
 }
 
 fn scrape(service: &Service) -> String {
-    let url = service.word_after("metrics are at http://");
-    let mut stream = TcpStream::connect(url.trim_end_matches("/metrics")).unwrap();
-    stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-    let mut text = String::new();
-    stream.read_to_string(&mut text).unwrap();
-    text
+    request("GET", &service.word_after("metrics are at "), "").1
 }
 
 #[test]
 fn a_trial_is_one_trace_across_both_services() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let (endpoint, spans) = collector(&runtime);
+    let (collector, spans) = collector();
+    let endpoint = collector.url.clone();
     let project = Project::new()
         .with("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint)
         .with("OTEL_METRICS_EXPORTER", "none")

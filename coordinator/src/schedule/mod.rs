@@ -97,8 +97,10 @@ impl Schedule {
     pub fn new(spec: &RunSpec, lease_ttl: Duration) -> Self {
         let mut to_come = vec![0; spec.arms.len()];
         let order: Box<dyn Iterator<Item = TrialId> + Send> = if spec.stored.is_empty() {
-            to_come.fill(spec.tasks.len() as u64 * u64::from(spec.rounds));
-            Box::new(order::Order::new(spec))
+            to_come.fill(spec.block_count());
+            let (shard, tasks) = (spec.shard, spec.tasks.len());
+            let is_ours = move |trial: &TrialId| shard.is_none_or(|it| it.holds(*trial, tasks));
+            Box::new(order::Order::new(spec).filter(is_ours))
         } else {
             let trials: Vec<_> = spec.stored.iter().map(|stored| stored.trial).collect();
             trials.iter().for_each(|trial| to_come[trial.arm as usize] += 1);

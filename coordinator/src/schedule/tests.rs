@@ -41,6 +41,27 @@ fn a_seed_gives_the_same_order_in_every_release() {
 }
 
 #[test]
+fn shards_with_any_seeds_run_each_trial_once() {
+    let mut ran = Vec::new();
+    for index in 1..=4 {
+        let shard = format!("{index}/4").parse().ok();
+        let spec = RunSpec { shard, ..spec(2, 3, 3, index) };
+        let mut schedule = scheduled(&spec);
+        while let Some(holder) = take(&mut schedule, START) {
+            schedule.complete(holder, &evidence(Outcome::Passed, 0), START);
+            ran.push(holder.trial);
+        }
+        let Progress { finished, total, ending, .. } = schedule.progress();
+        assert_eq!((finished, total), (spec.trial_count(), spec.trial_count()));
+        assert_eq!(ending, Some(Ending::Complete));
+    }
+    let mut all = Vec::from_iter(Order::new(&spec(2, 3, 3, 0)));
+    all.sort();
+    ran.sort();
+    assert_eq!(ran, all);
+}
+
+#[test]
 fn a_fault_is_retried_twice_and_then_stands() {
     let mut schedule = scheduled(&spec(1, 1, 1, 0));
     for attempt in 1..=3 {

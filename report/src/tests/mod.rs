@@ -1,3 +1,6 @@
+mod across_runs;
+mod outputs;
+
 use skilltrial_domain::{Grade, Group};
 
 use super::*;
@@ -17,6 +20,10 @@ fn rows(arm: &str, tasks: &str) -> Vec<Row> {
         ..Row::default()
     };
     trials.map(row).collect()
+}
+
+fn view<'a>(summary: &'a Summary, rows: &'a [Row]) -> RunView<'a> {
+    RunView { summary, rows, meta: None }
 }
 
 fn compare(skill: &str, baseline: &str) -> ArmSummary {

@@ -1,99 +1,111 @@
 //! `meta.json`: everything that a run pinned.
 
+mod aspects;
+mod pins;
+mod shards;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
+    io,
     path::Path,
 };
 
+pub(crate) use aspects::{Bearing, Difference};
+pub use pins::{PinnedSkill, PinnedTask};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    AgentKind, Digest, Ending, FORMAT_VERSION, Needs, PROCESS_SANDBOX, Platform, PriceTable,
-    Progress, Provider, RunSpec, TrialResult, Usd,
+    AgentKind, Digest, Ending, FORMAT_VERSION, PROCESS_SANDBOX, Platform, PriceTable, Progress,
+    Provider, RunSpec, Shard, TrialResult, Usd,
 };
-use skilltrial_proto::to_document;
-use skilltrial_report::Summary;
 
-use crate::{
-    now,
-    setup::{Setup, Venue},
-    time_of,
-};
+use crate::{Summary, now, time_of};
+
+/// How the note on a run that lacks trials begins.
+pub(crate) const INCOMPLETE: &str = "THE RUN IS INCOMPLETE";
+
+/// How the note on a lone shard begins.
+pub(crate) const ONE_SHARD: &str = "THIS IS ONLY SHARD";
 
 /// `docs/results.md` describes each field.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(crate) struct Meta {
+#[allow(missing_docs, reason = "the manual has the one description of the format")]
+#[non_exhaustive]
+pub struct Meta {
     pub format_version: u32,
     pub run_id: String,
-    skilltrial: String,
+    pub skilltrial: String,
     pub scripted: bool,
-    agent: String,
-    agent_version: Option<String>,
+    pub agent: String,
+    pub agent_version: Option<String>,
     pub agent_hash: Option<Digest>,
-    agent_command: Option<String>,
-    agent_args: Vec<String>,
-    model: Option<String>,
-    provider: Option<String>,
+    pub agent_command: Option<String>,
+    pub agent_args: Vec<String>,
+    pub model: Option<String>,
+    pub asked_model: Option<String>,
+    pub provider: Option<String>,
     pub base_url: Option<String>,
     pub subscription: bool,
-    script_hash: Option<Digest>,
-    judge: String,
+    pub unmetered: bool,
+    pub script_hash: Option<Digest>,
+    pub judge: String,
     pub judge_base_url: Option<String>,
-    customer: Option<String>,
-    regrade_of: Option<String>,
+    pub customer: Option<String>,
+    pub regrade_of: Option<String>,
     pub sandbox: String,
-    isolate: bool,
-    open_network: bool,
-    architecture: String,
+    pub isolate: bool,
+    pub open_network: bool,
+    pub architecture: String,
     pub coordinator: Option<String>,
-    workers: BTreeSet<String>,
-    worker_releases: BTreeSet<String>,
-    docker_version: Option<String>,
-    images: BTreeMap<String, String>,
-    default_image: Option<String>,
-    images_used: BTreeMap<String, BTreeSet<String>>,
-    guest_hash: Option<Digest>,
-    trials: u32,
+    pub workers: BTreeSet<String>,
+    pub worker_releases: BTreeSet<String>,
+    pub docker_version: Option<String>,
+    pub images: BTreeMap<String, String>,
+    pub default_image: Option<String>,
+    pub images_used: BTreeMap<String, BTreeSet<String>>,
+    pub guest_hash: Option<Digest>,
+    pub trials: u32,
+    pub margin: Option<f64>,
+    pub shard: Option<Shard>,
+    pub merged_from: Vec<String>,
     pub concurrency: usize,
-    seed: u64,
-    limits: Value,
-    prices: PriceTable,
-    skills: Vec<Value>,
-    tasks: Vec<Value>,
+    pub seed: u64,
+    pub limits: Value,
+    pub prices: PriceTable,
+    pub arms: Vec<String>,
+    pub skills: Vec<PinnedSkill>,
+    pub tasks: Vec<PinnedTask>,
     pub spec_hash: Option<Digest>,
-    started_at: String,
-    finished_at: Option<String>,
+    pub started_at: String,
+    pub finished_at: Option<String>,
     pub ending: Option<Ending>,
     pub trials_planned: u64,
     pub trials_finished: u64,
     pub spent_usd: Option<f64>,
-    lost_attempts: u64,
+    pub lost_attempts: u64,
     pub resumes: u32,
 }
 
 impl Meta {
-    pub fn new(setup: &Setup) -> Self {
-        let spec = &setup.spec;
-        let skills = spec.arms.iter().flat_map(crate::arms::describe);
-        let tasks = spec.tasks.iter().map(|task| {
-            json!({"id": task.id, "kind": task.kind, "hash": hash_of(task), "image": task.image})
-        });
+    /// All that a spec tells before any worker has seen it.
+    pub fn of(spec: &RunSpec) -> Self {
         let limits = &spec.limits;
-        let mut meta = Self {
+        Self {
             format_version: FORMAT_VERSION,
             run_id: spec.id.clone(),
             skilltrial: env!("CARGO_PKG_VERSION").to_owned(),
             scripted: spec.is_scripted(),
             agent: spec.agent.kind.name().to_owned(),
-
             agent_command: match &spec.agent.kind {
                 AgentKind::Command(command) => Some(command.clone()),
                 _ => None,
             },
             agent_args: spec.agent.args.clone(),
             model: spec.agent.model.clone(),
+            asked_model: spec.agent.model.clone(),
+            unmetered: spec.is_unmetered(),
             provider: spec.provider.name().map(str::to_owned),
             script_hash: match &spec.provider {
                 Provider::Scripted(script) => Some(hash_of(script)),
@@ -102,7 +114,8 @@ impl Meta {
             judge: spec.judge.as_ref().map_or("none".to_owned(), |judge| judge.name.clone()),
             customer: spec.customer.as_ref().map(|customer| customer.name.clone()),
             trials: spec.rounds,
-
+            margin: Some(spec.margin),
+            shard: spec.shard,
             seed: spec.seed,
             limits: json!({
                 "timeoutSec": limits.timeout_sec,
@@ -117,27 +130,16 @@ impl Meta {
                 "allowedHosts": limits.allowed_hosts,
                 "allowedVariables": limits.allowed_variables,
             }),
-            skills: skills.collect(),
-            tasks: tasks.collect(),
+            arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
+            skills: spec.arms.iter().flat_map(PinnedSkill::all_of).collect(),
+            tasks: spec.tasks.iter().map(PinnedTask::of).collect(),
             spec_hash: Some(hash_of(spec)),
             started_at: now(),
             trials_planned: spec.trial_count(),
             // Until a worker says otherwise.
             isolate: true,
             ..Self::default()
-        };
-        match &setup.venue {
-            Venue::Cluster(options) => meta.coordinator = Some(options.coordinator.url.clone()),
-            Venue::Here(equipment) => {
-                let offered = equipment.worker.platform();
-                meta.note_platform(spec, &Needs::of(spec).take_from(&offered).unwrap_or(offered));
-                meta.docker_version.clone_from(&equipment.docker_version);
-                meta.images.clone_from(&equipment.images);
-                meta.guest_hash = Some(skilltrial_worker::guest::digest());
-                meta.concurrency = equipment.worker.slots;
-            }
         }
-        meta
     }
 
     /// Takes in what the run's trials run on. A regraded run keeps its agent's.
@@ -157,30 +159,27 @@ impl Meta {
     }
 
     /// Reads our own `meta.json`, and no other tool's.
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
+    pub fn read(path: &Path) -> io::Result<Self> {
         let meta: Self = serde_json::from_slice(&std::fs::read(path)?)?;
-        anyhow::ensure!(
-            (1..=FORMAT_VERSION).contains(&meta.format_version),
-            "this release did not write it"
-        );
-        Ok(meta)
+        match (1..=FORMAT_VERSION).contains(&meta.format_version) {
+            true => Ok(meta),
+            false => Err(io::Error::other("this release did not write it")),
+        }
     }
 
-    /// The same run, graded again. All that concerns its agent stays.
-    pub fn regraded(self, setup: &Setup, original: &Path) -> Self {
-        let Self { agent_hash, base_url, customer, isolate, open_network, trials_planned, .. } =
-            self;
-        let regrade_of = Some(original.display().to_string());
-        let new = Self::new(setup);
+    /// The same run, graded again as `new` says. All that concerns its agent stays.
+    #[must_use]
+    pub fn regraded(self, new: Self, original: &Path) -> Self {
         Self {
-            agent_hash,
-            base_url,
+            agent_hash: self.agent_hash,
+            base_url: self.base_url,
             subscription: self.subscription,
-            customer,
-            isolate: isolate && new.isolate,
-            open_network: open_network || new.open_network,
-            trials_planned,
-            regrade_of,
+            unmetered: self.unmetered,
+            customer: self.customer,
+            isolate: self.isolate && new.isolate,
+            open_network: self.open_network || new.open_network,
+            trials_planned: self.trials_planned,
+            regrade_of: Some(original.display().to_string()),
             ..new
         }
     }
@@ -208,6 +207,7 @@ impl Meta {
         self.prices.0.extend(priced);
     }
 
+    /// Takes in how the run stands.
     pub fn note_progress(&mut self, progress: &Progress) {
         self.finished_at = progress
             .ending
@@ -254,6 +254,10 @@ impl Meta {
                 ids.len()
             ));
         }
+        if let Some(shard) = self.shard {
+            let advice = "`skilltrial report` merges the shards, and gives the run's verdict";
+            summary.notes.insert(0, format!("{ONE_SHARD} {shard}: {advice}."));
+        }
         let cause = match &self.ending {
             Some(Ending::Complete) if rows as u64 >= self.trials_planned => return,
             Some(Ending::Complete) => "The rest are not in its results".to_owned(),
@@ -269,12 +273,11 @@ impl Meta {
             None => "It has not ended, or was killed".to_owned(),
         };
         summary.incomplete = true;
-        let note =
-            format!("THE RUN IS INCOMPLETE: {rows} of {} trials. {cause}.", self.trials_planned);
+        let note = format!("{INCOMPLETE}: {rows} of {} trials. {cause}.", self.trials_planned);
         summary.notes.insert(0, note);
     }
 }
 
 fn hash_of(value: &impl Serialize) -> Digest {
-    digest_of(to_document(value).as_bytes())
+    digest_of(&serde_json::to_vec(value).expect("our documents have string keys"))
 }

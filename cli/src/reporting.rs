@@ -1,0 +1,217 @@
+//! The commands that turn finished runs into something to share.
+
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+use skilltrial_client::{
+    Client, CommentAction, CommentOptions, Error, Event, Exports, LeaderboardOptions, StoredRun,
+};
+use skilltrial_domain::{Problem, text::one_line};
+use skilltrial_report::terminal;
+
+use crate::{
+    Exit,
+    args::Output,
+    commands::{Printer, exit_for, exit_unless},
+    display::Display,
+    run_args::VerdictArgs,
+};
+
+#[derive(Args)]
+pub struct Report {
+    /// A run folder, whose reports are rewritten; a results.jsonl or aggregate-result.json; or
+    /// the folders of a run's shards
+    #[arg(value_name = "RUN", required = true)]
+    runs: Vec<PathBuf>,
+    /// Write a copy to publish, with no state/, or the merged shards, into this new folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    exports: ExportArgs,
+    #[command(flatten)]
+    verdict: VerdictArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Other formats")]
+struct ExportArgs {
+    /// The whole report in Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Add as much of that as fits to a GitHub job's summary
+    #[arg(long, value_name = "FILE")]
+    job_summary: Option<PathBuf>,
+    /// Where those two say that the full results are
+    #[arg(long, value_name = "URL", value_parser = link)]
+    link: Option<String>,
+    /// A line for each trial, safe to open in a spreadsheet
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Verdicts and trials as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// A skill's verdict as an SVG badge
+    #[arg(long, value_name = "FILE")]
+    badge: Option<PathBuf>,
+    /// The badge's skill, if the run has several
+    #[arg(long, value_name = "ID", requires = "badge")]
+    skill: Option<String>,
+    /// Each trial's trajectory in Harbor's ATIF
+    #[arg(long, value_name = "DIR")]
+    atif: Option<PathBuf>,
+}
+
+impl Report {
+    pub fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let run = match (&self.runs[..], &self.out) {
+            (runs, Some(out)) => StoredRun::merge(runs, out)?,
+            ([only], None) => StoredRun::open(only)?,
+            (_, None) => {
+                let remedy = "give --out a folder to merge shards into; `skilltrial compare` sets \
+                    two whole runs side by side";
+                return Err(Problem::new("several runs are named", remedy).into());
+            }
+        };
+        let summary = run.summary(self.verdict.margin);
+        if let Some(folder) = self.out.as_ref().or(self.runs.first().filter(|run| run.is_dir())) {
+            match run.write_reports(&summary) {
+                Ok(()) => display.say(&one_line(&format!(
+                    "the report is {}",
+                    folder.join("index.html").display()
+                ))),
+                Err(problem) if self.out.is_some() => return Err(problem.into()),
+                Err(problem) => {
+                    display.show(Event::Note(&format!(
+                        "the folder's reports were not rewritten: {problem}"
+                    )));
+                }
+            }
+        }
+        let (asked, mut exports) = (self.exports, Exports::default());
+        (exports.markdown, exports.job_summary, exports.link) =
+            (asked.markdown, asked.job_summary, asked.link);
+        (exports.csv, exports.junit, exports.atif) = (asked.csv, asked.junit, asked.atif);
+        (exports.badge, exports.skill) = (asked.badge, asked.skill);
+        client.export(&run, &summary, &exports)?;
+        Printer { output: self.output, display }.print(&summary, || terminal(&summary));
+        Ok(exit_for(&summary, self.verdict.fail_on_regression))
+    }
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// A run folder or a results file
+    a: PathBuf,
+    /// Another
+    b: PathBuf,
+    /// Also write it in Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Compare {
+    pub fn carry_out(self, display: &Display) -> Result<Exit, Error> {
+        let (a, b) = (StoredRun::open(&self.a)?, StoredRun::open(&self.b)?);
+        let both = a.beside(&b);
+        if let Some(path) = &self.markdown {
+            StoredRun::write_about(&[&a, &b], path, &both.markdown())?;
+        }
+        Printer { output: self.output, display }.print(&both, || both.terminal());
+        Ok(Exit::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Leaderboard {
+    /// Run folders, or folders that hold them
+    #[arg(value_name = "FOLDER", default_value = "results")]
+    runs: Vec<PathBuf>,
+    /// The site. Runs that it has already stay in it
+    #[arg(long, value_name = "DIR", default_value_os_t = LeaderboardOptions::default().out)]
+    out: PathBuf,
+    /// Its heading
+    #[arg(long, default_value_t = LeaderboardOptions::default().title)]
+    title: String,
+    /// Mark the whole site as a sample, which lets scripted runs in
+    #[arg(long)]
+    sample: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Leaderboard {
+    pub fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let mut options = LeaderboardOptions::default();
+        (options.runs, options.out, options.title, options.sample) =
+            (self.runs, self.out, self.title, self.sample);
+        let board = client.leaderboard(&options)?;
+        Printer { output: self.output, display }.print(&board, || board.terminal());
+        display
+            .say(&one_line(&format!("the site is {}", options.out.join("index.html").display())));
+        Ok(Exit::Done)
+    }
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "The token is GITHUB_TOKEN or GH_TOKEN. A failure to post never changes the exit code."
+)]
+pub struct Comment {
+    /// A run folder or a results file
+    run: PathBuf,
+    /// The arm of the changed skill [default: every skill but the base]
+    #[arg(long, value_name = "ID")]
+    skill: Option<String>,
+    /// The arm of its base version, to compare it with as well as with no skill
+    #[arg(long, value_name = "ID")]
+    base: Option<String>,
+    /// The repository [default: GITHUB_REPOSITORY]
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<String>,
+    /// The pull request [default: that of the workflow's event]
+    #[arg(long, value_name = "NUMBER", value_parser = value_parser!(u64).range(1..))]
+    pr: Option<u64>,
+    /// Each key keeps a comment of its own
+    #[arg(long, value_name = "NAME")]
+    key: Option<String>,
+    /// Where the comment says that the full results are
+    #[arg(long, value_name = "URL", value_parser = link)]
+    link: Option<String>,
+    /// Print the comment, and post nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    verdict: VerdictArgs,
+}
+
+impl Comment {
+    pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let run = StoredRun::open(&self.run)?;
+        let (summary, mut options) = (run.summary(self.verdict.margin), CommentOptions::default());
+        (options.review.skill, options.review.base, options.review.link) =
+            (self.skill, self.base, self.link);
+        (options.repo, options.pull_request) = (self.repo, self.pr);
+        (options.key, options.dry_run) = (self.key.unwrap_or_default(), self.dry_run);
+        let comment = client.comment(&run, &summary, &options).await?;
+        Printer { output: self.output, display }.print(&comment, || match comment.action {
+            CommentAction::DryRun | CommentAction::NotPosted => comment.review.body.clone(),
+            _ => one_line(comment.url.as_deref().unwrap_or("posted")) + "\n",
+        });
+        Ok(exit_unless(&summary, self.verdict.fail_on_regression && comment.review.regression))
+    }
+}
+
+fn link(text: &str) -> Result<String, String> {
+    let url = text.trim();
+    let is_link =
+        ["https://", "http://"].iter().any(|scheme| url.starts_with(scheme)) && url.len() <= 2000;
+    is_link
+        .then(|| url.to_owned())
+        .ok_or("give an https:// address of at most 2,000 characters".to_owned())
+}

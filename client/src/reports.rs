@@ -1,0 +1,36 @@
+//! The reports that every run folder has.
+
+use std::{fs, io, path::Path};
+
+use skilltrial_report::{EVIDENCE_FOLDER, ReportPage, RunView, markdown};
+
+use crate::{
+    run_folder::{write_atomically, write_json},
+    trial_files::TrialFiles,
+};
+
+pub(crate) const INDEX: &str = "index.html";
+
+/// Writes them beside the run's rows. The page of a run in a leaderboard links back to it.
+pub(crate) fn write_reports(
+    folder: &Path,
+    run: RunView,
+    is_in_leaderboard: bool,
+) -> io::Result<()> {
+    write_json(&folder.join("summary.json"), run.summary)?;
+    write_atomically(&folder.join("report.md"), &markdown(run.summary))?;
+
+    let (files, parts) = (TrialFiles::of(folder), folder.join(EVIDENCE_FOLDER));
+    // Also unlinks a link, through which a stranger's folder could have us write elsewhere.
+    match fs::remove_dir_all(&parts) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+        _ => {}
+    }
+    let mut page = ReportPage::new(run);
+    if is_in_leaderboard {
+        page = page.listed_in("Leaderboard", "../../index.html");
+    }
+    let write_part = |name: &str, text: &str| write_atomically(&parts.join(name), text);
+    let html = page.html_with_evidence(run.rows, |row| files.view(row), write_part)?;
+    write_atomically(&folder.join(INDEX), &html)
+}

@@ -1,0 +1,85 @@
+//! The rows of the run that a browser is looking at.
+
+use anyhow::Context;
+use skilltrial_bundle::BlobStore;
+use skilltrial_domain::{Digest, EvidenceFiles, RunSpec, RunStatus, TrialResult};
+use skilltrial_report::{Live, Meta, ReportPage, Row, TrialView, evidence_part};
+
+use crate::{service::Service, store::Store, stored_spec};
+
+/// A coordinator holds no run in memory but this one, so its size is bounded.
+const MAX_TRIALS: u64 = 20_000;
+
+const RESULTS_PER_READ: u64 = 256;
+
+pub(super) struct Watched {
+    status: RunStatus,
+    spec: RunSpec,
+    meta: Meta,
+    rows: Vec<Row>,
+    /// Those of each row.
+    files: Vec<EvidenceFiles>,
+}
+
+impl Watched {
+    /// Reads only the results that `earlier` lacks, if it is of the same run.
+    pub fn up_to_date(
+        earlier: Option<Self>,
+        run: RunStatus,
+        service: &Service,
+    ) -> anyhow::Result<Self> {
+        let key = |it: &RunStatus| (it.spec.clone(), it.progress.started_ms, it.progress.revision);
+        let mut watched = match earlier.filter(|earlier| key(&earlier.status) == key(&run)) {
+            Some(earlier) => Self { status: run, ..earlier },
+            None => {
+                let spec =
+                    stored_spec(&service.blobs, run.spec.as_ref().context("it has no spec")?)?;
+                Self {
+                    meta: Meta::of(&spec),
+                    status: run,
+                    spec,
+                    rows: Vec::new(),
+                    files: Vec::new(),
+                }
+            }
+        };
+        let Self { status: RunStatus { id, progress, .. }, spec, meta, rows, files } = &mut watched;
+        meta.note_progress(progress);
+        progress.platform.iter().for_each(|platform| meta.note_platform(spec, platform));
+        let store = Store::reader(&service.store_file)?;
+        while progress.finished <= MAX_TRIALS && (rows.len() as u64) < progress.finished {
+            let count = RESULTS_PER_READ.min(progress.finished - rows.len() as u64);
+            let documents = store.results(id, rows.len() as u64, count)?;
+            anyhow::ensure!(!documents.is_empty(), "the run has just been resumed or removed");
+            for document in documents {
+                let result: TrialResult = serde_json::from_str(&document)?;
+                meta.observe(spec, &result);
+                rows.push(Row::new(spec, &result).context("a result is of another run")?);
+                files.push(result.evidence.files);
+            }
+        }
+        Ok(watched)
+    }
+
+    pub fn page(&self, live: Live) -> ReportPage {
+        let rows = (self.status.progress.finished <= MAX_TRIALS).then_some(&self.rows[..]);
+        ReportPage::live(&self.status, live, &self.meta, rows)
+    }
+
+    /// `None` for a part that a resume has renumbered.
+    pub fn evidence(&self, part: &str, blobs: &BlobStore) -> Option<String> {
+        let index: usize =
+            part.strip_prefix(&format!("{}-", self.status.progress.revision))?.parse().ok()?;
+        let (mut row, files) = (self.rows.get(index)?.clone(), &self.files[index]);
+        let name = |blob: &Option<Digest>| blob.as_ref().map(Digest::to_string);
+        [row.steps, row.transcript, row.diff, row.test_output] =
+            [&files.steps, &files.transcript, &files.diff, &files.test_output].map(name);
+        let read = |name: &str| {
+            let bytes = blobs.read(&name.to_owned().try_into().ok()?).ok()?;
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let audit = name(&files.judge_audit).and_then(|name| read(&name)).unwrap_or_default();
+        let judge = audit.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        Some(evidence_part(&TrialView::of(&row, judge, read)))
+    }
+}

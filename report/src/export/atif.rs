@@ -1,0 +1,82 @@
+//! A trial in Harbor's Agent Trajectory Interchange Format.
+
+use serde_json::{Value, json};
+use skilltrial_domain::{Step, ToolCall};
+
+use crate::{Meta, NOTIONAL_NOTICE, SCRIPTED_NOTICE, TrialView};
+
+const SCHEMA_VERSION: &str = "ATIF-v1.6";
+
+/// The trial's trajectory. `None` if nothing is known of what its agent said or did.
+pub fn atif(trial: &TrialView, meta: Option<&Meta>) -> Option<Value> {
+    let row = &trial.row;
+    let mut steps = steps(trial.transcript.as_ref().map_or(&[], |all| &all.steps));
+    if steps.is_empty() {
+        let message = Some(&row.final_message).filter(|message| !message.is_empty())?;
+        steps.push(json!({"step_id": 1, "source": "agent", "message": message}));
+    }
+    // Its prompt tokens include the cached ones.
+    let prompt = [row.input_tokens, row.cache_read_tokens, row.cache_write_tokens];
+    let notices = [(row.scripted, SCRIPTED_NOTICE), (row.notional, NOTIONAL_NOTICE)];
+    let notes = notices.iter().filter(|(holds, _)| *holds).map(|(_, notice)| notice.to_string());
+    let run = row.run_id.as_deref().unwrap_or("run");
+    Some(json!({
+        "schema_version": SCHEMA_VERSION,
+        "session_id": format!("{run}/{}/{}/{}", row.skill, row.task, row.trial),
+        "agent": {
+            "name": row.agent.as_deref().unwrap_or("unknown"),
+            "version": meta.and_then(|meta| meta.agent_version.as_deref()).unwrap_or("unknown"),
+            "model_name": row.model,
+        },
+        "notes": notes.reduce(|all, note| format!("{all} {note}")),
+        "final_metrics": {
+            "total_prompt_tokens": prompt.into_iter().flatten().reduce(u64::saturating_add),
+            "total_completion_tokens": row.output_tokens,
+            "total_cached_tokens": row.cache_read_tokens,
+            "total_cost_usd": row.cost_usd,
+            "total_steps": steps.len(),
+            "extra": {"total_cache_write_tokens": row.cache_write_tokens},
+        },
+        "extra": {
+            "scripted": row.scripted,
+            "notional": row.notional,
+            "skill": row.skill,
+            "task": row.task,
+            "trial": row.trial,
+            "status": row.ending(),
+            "score": row.score,
+        },
+        "steps": steps,
+    }))
+}
+
+/// A tool call joins the agent's words just before it.
+fn steps(all: &[Step]) -> Vec<Value> {
+    let (mut steps, mut all) = (Vec::new(), all.iter().peekable());
+    while let Some(first) = all.next() {
+        let (source, message, call) = match first {
+            Step::User(text) => ("user", text.as_str(), None),
+            Step::Agent(text) => match all.next_if(|next| matches!(next, Step::Tool(_))) {
+                Some(Step::Tool(call)) => ("agent", text.as_str(), Some(call)),
+                _ => ("agent", text.as_str(), None),
+            },
+            Step::Tool(call) => ("agent", "", Some(call)),
+        };
+        let number = steps.len() + 1;
+        let mut step = json!({"step_id": number, "source": source, "message": message});
+        call.into_iter().for_each(|call| add_call(&mut step, call, &format!("call_{number}")));
+        steps.push(step);
+    }
+    steps
+}
+
+fn add_call(step: &mut Value, call: &ToolCall, id: &str) {
+    let arguments =
+        if call.input.is_object() { call.input.clone() } else { json!({"input": call.input}) };
+    step["tool_calls"] =
+        json!([{"tool_call_id": id, "function_name": call.name, "arguments": arguments}]);
+    if let Some(succeeded) = call.succeeded {
+        step["observation"] = json!({"results": [{"source_call_id": id, "content": call.output}]});
+        step["extra"] = json!({"tool_succeeded": succeeded});
+    }
+}

@@ -1,0 +1,120 @@
+//! Makes one run's `meta.json` of its shards'.
+
+use std::{collections::BTreeMap, path::Path};
+
+use serde_json::{Value, json};
+use skilltrial_domain::{Ending, Problem, text::counted};
+
+use super::{Bearing, Meta, hash_of};
+
+impl Meta {
+    /// The run that these shards, each with its folder, belong to. Some may be missing.
+    pub fn merge(shards: &[(&Path, &Self)]) -> Result<Self, Problem> {
+        let by_index = by_index(shards)?;
+        let mut all = by_index.values().map(|(_, meta)| *meta);
+        let first = all.next().ok_or(Problem::new("no shard has results", "resume one"))?;
+        let count = first.shard.map_or(1, |shard| shard.count());
+        let mut merged = Self { shard: None, spec_hash: None, ..first.clone() };
+        all.for_each(|shard| merged.take_in(shard));
+        merged.merged_from = by_index.values().map(|(_, meta)| meta.run_id.clone()).collect();
+        let name = shared_start(&merged.merged_from);
+        merged.run_id = format!("{name}-{}", &hash_of(&merged.merged_from).short()[..6]);
+        merged.trials_planned =
+            ((first.arms.len() * first.tasks.len()) as u64).saturating_mul(first.trials.into());
+        let missing = Vec::from_iter((1..=count).filter(|index| !by_index.contains_key(index)));
+        if !missing.is_empty() {
+            let numbers = Vec::from_iter(missing.iter().take(20).map(u32::to_string)).join(", ");
+            let lack = counted(missing.len(), "shard");
+            merged.ending = Some(Ending::Aborted(format!("it lacks {lack} of {count}: {numbers}")));
+            merged.spent_usd = None;
+        }
+        Ok(merged)
+    }
+
+    fn take_in(&mut self, shard: &Self) {
+        let sum = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
+        if self.agent_version.is_none() {
+            self.agent_version.clone_from(&shard.agent_version);
+        }
+        if self.model == self.asked_model {
+            self.model.clone_from(&shard.model);
+        }
+        self.scripted |= shard.scripted;
+        self.workers.extend(shard.workers.iter().cloned());
+        self.worker_releases.extend(shard.worker_releases.iter().cloned());
+        self.prices.0.extend(shard.prices.0.clone());
+        for (name, ids) in &shard.images_used {
+            self.images_used.entry(name.clone()).or_default().extend(ids.iter().cloned());
+        }
+        for (name, id) in &shard.images {
+            if let Some(ours) = self.images.get(name).filter(|ours| *ours != id) {
+                self.images_used
+                    .entry(name.clone())
+                    .or_default()
+                    .extend([ours.clone(), id.clone()]);
+            }
+        }
+        if let Some(cap) = self.limits.get_mut("maxRunUsd") {
+            *cap = json!(sum(cap.as_f64(), shard.limits.get("maxRunUsd").and_then(Value::as_f64)));
+        }
+        self.started_at = self.started_at.clone().min(shard.started_at.clone());
+        self.finished_at =
+            self.finished_at.take().zip(shard.finished_at.clone()).map(|(a, b)| a.max(b));
+        if self.ending == Some(Ending::Complete) {
+            self.ending.clone_from(&shard.ending);
+        }
+        self.spent_usd = sum(self.spent_usd, shard.spent_usd);
+        self.trials_finished = self.trials_finished.saturating_add(shard.trials_finished);
+        self.lost_attempts = self.lost_attempts.saturating_add(shard.lost_attempts);
+        self.resumes = self.resumes.saturating_add(shard.resumes);
+    }
+
+    /// The first reason why `other` can't be a shard of the same run.
+    fn mismatch(&self, other: &Self) -> Option<String> {
+        let count = |meta: &Self| meta.shard.map(|shard| shard.count());
+        if count(self) != count(other) {
+            return Some("the number of shards".to_owned());
+        }
+        let mut differences = self.differences(other).into_iter();
+        let found =
+            differences.find(|it| matches!(it.bearing, Bearing::Condition | Bearing::Design));
+        let is_reordered = || self.tasks.iter().zip(&other.tasks).any(|(a, b)| a.id != b.id);
+        found
+            .map(|it| format!("\"{}\": {} against {}", it.aspect, it.b, it.a))
+            .or_else(|| is_reordered().then(|| "the order of its tasks".to_owned()))
+    }
+}
+
+type Placed<'a> = (&'a Path, &'a Meta);
+
+fn by_index<'a>(shards: &[Placed<'a>]) -> Result<BTreeMap<u32, Placed<'a>>, Problem> {
+    let mut by_index = BTreeMap::new();
+    for &(folder, meta) in shards {
+        let Some(shard) = meta.shard else {
+            let remedy = "only runs with --shard are merged; `skilltrial compare` sets two runs \
+                side by side, and `skilltrial leaderboard` many";
+            return Err(Problem::at(folder, "is a whole run, and no shard", remedy));
+        };
+        let (first_folder, first) = shards[0];
+        if let Some(aspect) = first.mismatch(meta) {
+            let cause = format!("differs from {} in {aspect}", first_folder.display());
+            let remedy = "merge only shards that had the same options and files";
+            return Err(Problem::at(folder, cause, remedy));
+        }
+        if let Some((earlier, _)) = by_index.insert(shard.index(), (folder, meta)) {
+            let cause = format!("is shard {shard}, and so is {}", earlier.display());
+            return Err(Problem::at(folder, cause, "name each shard once"));
+        }
+    }
+    Ok(by_index)
+}
+
+/// The words that all the names begin with.
+fn shared_start(names: &[String]) -> String {
+    let mut words: Vec<_> = names[0].split('-').collect();
+    for name in names {
+        words.truncate(words.iter().zip(name.split('-')).take_while(|(a, b)| *a == b).count());
+    }
+    words.push("merged");
+    words.join("-")
+}

@@ -1,0 +1,131 @@
+use serde_json::{Value, json};
+use skilltrial_domain::{Arm, Ending, RunSpec, Skill, Task};
+
+use super::*;
+
+const NONE: &str = "---------- ---------- ----------";
+const HALF: &str = "+++++----- +++++----- +++++-----";
+const MORE: &str = "++++++---- ++++++---- ++++++----";
+const ALL: &str = "++++++++++ ++++++++++ ++++++++++";
+
+struct Run {
+    rows: Vec<Row>,
+    meta: Meta,
+}
+
+/// One skill against a baseline that never passes.
+fn run(skill: &str, passes: &str, day: u32, change: fn(&mut RunSpec)) -> Run {
+    let mut spec = RunSpec {
+        id: format!("{skill}-{day}"),
+        arms: vec![Arm::baseline(), Arm::of(Skill { id: skill.into(), ..Skill::default() })],
+        tasks: (0..3).map(|number| Task { id: format!("t{number}"), ..Task::default() }).collect(),
+        rounds: 10,
+        seed: day.into(),
+        ..RunSpec::default()
+    };
+    change(&mut spec);
+    let mut meta = Meta::of(&spec);
+    (meta.started_at, meta.ending) =
+        (format!("2030-01-{day:02}T00:00:00Z"), Some(Ending::Complete));
+    Run { rows: [rows(skill, passes), rows("none", NONE)].concat(), meta }
+}
+
+impl Run {
+    fn summary(&self) -> Summary {
+        let mut summary = summarize(&self.rows, None);
+        self.meta.annotate(&mut summary, self.rows.len());
+        summary
+    }
+}
+
+fn leaderboard(runs: &[Run]) -> Value {
+    let enter = |run: &Run| Entrant {
+        summary: run.summary(),
+        meta: Some(run.meta.clone()),
+        href: run.meta.run_id.clone(),
+    };
+    json!(Leaderboard::new("T", &Vec::from_iter(runs.iter().map(enter)), false))
+}
+
+fn column(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+#[test]
+fn skills_whose_intervals_overlap_are_tied() {
+    let runs = [("half", HALF), ("all", ALL), ("idle", NONE), ("more", MORE)];
+    let entries = &leaderboard(&runs.map(|(name, passes)| run(name, passes, 1, |_| ())))["boards"]
+        [0]["entries"];
+    assert_eq!(column(entries, "skill"), json!(["all", "more", "half", "idle"]));
+    assert_eq!(column(entries, "rank"), json!(["1", "2–3", "2–3", "4"]));
+    assert_eq!(column(entries, "tiedWith"), json!([[], ["half"], ["more"], []]));
+}
+
+#[test]
+fn a_skill_stands_by_its_latest_run_and_not_its_best() {
+    let site = leaderboard(&[
+        run("s", ALL, 2, |_| ()),
+        run("s", HALF, 3, |_| ()),
+        run("s", NONE, 1, |_| ()),
+    ]);
+    let entry = &site["boards"][0]["entries"][0];
+    assert_eq!(
+        (&entry["href"], column(&entry["history"], "href")),
+        (&json!("s-3"), json!(["s-2", "s-1"]))
+    );
+}
+
+#[test]
+fn only_runs_under_the_same_conditions_share_a_board() {
+    let boards = |change| {
+        leaderboard(&[run("a", ALL, 1, |_| ()), run("b", ALL, 2, change)])["boards"].clone()
+    };
+    let apart: [fn(&mut RunSpec); 5] = [
+        |spec| spec.agent.model = Some("other".into()),
+        |spec| spec.agent.args = vec!["--fast".into()],
+        |spec| spec.tasks[0].messages = vec!["Another prompt.".into()],
+        |spec| spec.limits.turns = Some(5),
+        |spec| spec.limits.timeout_sec = 60,
+    ];
+    apart.into_iter().for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 2));
+    assert_eq!(boards(apart[3])[0]["conditions"], json!([{"label": "Most turns", "value": "5"}]));
+
+    let together: [fn(&mut RunSpec); 2] = [
+        |spec| spec.tasks.reverse(),
+        |spec| spec.tasks[0].image = Some("sha256:of-this-machine".into()),
+    ];
+    together.into_iter().for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 1));
+}
+
+#[test]
+fn an_unsound_result_is_listed_and_not_ranked() {
+    let site = leaderboard(&[
+        run("cut", "++++++++++", 1, |_| ()),
+        run("faulty", &ALL.replace("++++", "+!!!"), 1, |_| ()),
+        run("shard", ALL, 1, |spec| spec.shard = "1/2".parse().ok()),
+    ]);
+    assert_eq!(site["boards"], json!([]));
+    let reasons = column(&site["unranked"], "reason").to_string();
+    for reason in ["INCOMPLETE: 40 of 60", "met faults", "ONLY SHARD 1/2"] {
+        assert!(reasons.contains(reason), "{reasons}");
+    }
+}
+
+#[test]
+fn two_runs_are_compared_on_their_unchanged_tasks_alone() {
+    let a = run("s", "---------- ++++++++++ ++++++++++", 1, |_| ());
+    let b = run("s", ALL, 2, |spec| {
+        (spec.tasks[0].messages, spec.limits.timeout_sec) = (vec!["Easier.".into()], 60);
+    });
+    let summaries = [a.summary(), b.summary()];
+    let [a, b] = [(&a, &summaries[0]), (&b, &summaries[1])]
+        .map(|(run, summary)| RunView { meta: Some(&run.meta), ..view(summary, &run.rows) });
+    let both = TwoRuns::new([("a", a), ("b", b)]);
+    let figures = json!(both);
+    assert_eq!(
+        column(&figures["differences"], "aspect"),
+        json!(["Suite", "Time limit, seconds", "Seed", "Started"])
+    );
+    assert_eq!(figures["arms"][1]["change"]["delta"], 0.0);
+    assert!(both.terminal().contains("1 task changed: t0.") && !both.terminal().contains("Seed"));
+}
