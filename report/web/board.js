@@ -101,7 +101,7 @@ export function boardCard({ agent, model, suite, conditions, scripted, entries }
   );
   return card(
     [
-      html("span", "", `${agent} · ${model} · ${suite}`),
+      html("span", "", [agent, model, suite].filter((name) => name !== "–").join(" · ")),
       scriptedMark(scripted),
       isSample && html("span", "badge sample", "sample"),
     ],

@@ -10,7 +10,7 @@ import { button } from "./widgets.js";
 /** A lead-in in capitals, as the terminal prints it, becomes the label. @param {Notice} notice */
 function noticeBanner({ kind, text }) {
   const [leadIn = "", label = kind] = /^([A-Z][A-Z ]+): /.exec(text) ?? [];
-  const rest = html("span", "", text.slice(leadIn.length));
+  const rest = html("span", leadIn && "continued", text.slice(leadIn.length));
   return html("p", { class: `notice ${kind}`, role: "note" }, html("strong", "", label), rest);
 }
 

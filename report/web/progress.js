@@ -3,7 +3,7 @@
 /** @import { Child } from "./dom.js" */
 /** @import { ListedRun, Live, Table } from "./types.js" */
 import { html } from "./dom.js";
-import { dataTable, emptyNote, factList } from "./widgets.js";
+import { dataTable, emptyNote } from "./widgets.js";
 import { grouped } from "./words.js";
 
 /** @param {Live | ListedRun} run */
@@ -33,15 +33,16 @@ export function runProgress(run, name) {
     "aria-valuemax": total,
   };
   const facts = [
-    { label: "Finished", value: `${grouped(finished)} of ${grouped(total)}` },
-    { label: "Running", value: grouped(running) },
-    { label: "Spent", value: cap ? `${spend} of ${cap}` : spend },
-  ];
+    html("strong", "", `${grouped(finished)} of ${grouped(total)} finished`),
+    !run.hasEnded && `${grouped(running)} running`,
+    spend,
+    cap && `cap ${cap}`,
+  ].map((fact) => fact && html("li", "", fact));
   return html(
     "div",
     "run",
     html("h2", "", name, html("span", `badge toned ${stateTone(run)}`, state)),
-    factList(facts, "run-facts"),
+    html("ul", "inline-facts", ...facts),
     html("div", bar, segment("finished", finished), segment("under-way", running)),
     remark && html("p", "remark", remark),
   );

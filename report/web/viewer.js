@@ -30,7 +30,7 @@ export class TrialViewer {
   #copy = button("Copy link", () => this.#copyLink(), { "aria-live": "polite" });
   #body = html(
     "div",
-    { class: "viewer-body", tabindex: 0, autofocus: true },
+    { class: "viewer-body", tabindex: 0 },
     html("div", "pickers", ...this.#sides.map((side) => side.picker)),
     html("div", "panes", ...this.#sides.map((side) => side.pane)),
   );
@@ -101,7 +101,7 @@ export class TrialViewer {
     this.#next.setAttribute("aria-disabled", String(!this.#steps.next));
     if (!this.element.open) this.element.showModal();
     // Redrawing a pane drops the focus if it was there.
-    if (document.activeElement === document.body) this.#body.focus();
+    if (!before || document.activeElement === document.body) this.#body.focus();
   }
 
   /** @param {Selection} last */
