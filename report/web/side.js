@@ -10,6 +10,9 @@ import { loadEvidence, messageOf } from "./evidence.js";
 import { trialSections } from "./trial.js";
 import { button, emptyNote, menu } from "./widgets.js";
 
+/** A menu of thousands takes seconds to build, so it has this many on each side of the chosen. */
+const MENU_REACH = 200;
+
 export class ViewerSide {
   picker = html("div", "picker");
   pane = html("article", "pane");
@@ -61,8 +64,10 @@ export class ViewerSide {
     const names = this.#names;
     /** @type {Option[]} */
     const arms = page.arms.map(({ id, isBaseline }) => [id, isBaseline ? `${id} (baseline)` : id]);
+    const place = trial ? trials.indexOf(trial) : 0;
+    const nearby = trials.slice(Math.max(0, place - MENU_REACH), place + MENU_REACH + 1);
     /** @type {Option[]} */
-    const numbers = trials.map((each) => [String(each.number), describeTrial(each)]);
+    const numbers = nearby.map((each) => [String(each.number), describeTrial(each)]);
     redrawOnChange(this.picker, [arms, numbers, armId, number], () => [
       menu("Arm", arms, armId, (id) => amend({ [names.arm]: id, [names.number]: null })),
       menu("Trial", numbers, number, (chosen) => amend({ [names.number]: chosen })),
