@@ -5,6 +5,7 @@
 
 const LABEL_HEIGHT = 16;
 const POINT_CLEARANCE = 7;
+const NEARBY = 18;
 const RING_SPACING = 12;
 
 /** Beside a point first, since its interval runs up and down. */
@@ -18,6 +19,11 @@ const LABEL_DIRECTIONS = /** @type {const} */ ([
   [0, -1],
   [0, 1],
 ]);
+
+/** @param {Anchor} anchor @param {number} reach @returns {Box} */
+function squareAround({ x, y }, reach) {
+  return { left: x - reach, top: y - reach, width: 2 * reach, height: 2 * reach };
+}
 
 /** @param {Box} one @param {Box} other */
 function boxesOverlap(one, other) {
@@ -64,19 +70,15 @@ function placesAround({ x, y, labelWidth }, rings) {
  * @param {number} rings
  */
 export function placeLabels(anchors, bounds, rings) {
-  const size = 2 * POINT_CLEARANCE;
-  /** @type {Box[]} */
-  const taken = anchors.map(({ x, y }) => ({
-    left: x - POINT_CLEARANCE,
-    top: y - POINT_CLEARANCE,
-    width: size,
-    height: size,
-  }));
-  taken.push(...anchors.map((anchor) => anchor.bar));
+  const taken = anchors.flatMap((anchor) => [squareAround(anchor, POINT_CLEARANCE), anchor.bar]);
   return anchors.map((anchor) => {
-    const place = placesAround(anchor, rings).find(
+    const free = placesAround(anchor, rings).filter(
       (box) => boxHolds(bounds, box) && !taken.some((other) => boxesOverlap(box, other)),
     );
+    // A label between two points could be read as either's.
+    const isPlain = (/** @type {Box} */ box) =>
+      anchors.every((other) => other === anchor || !boxesOverlap(box, squareAround(other, NEARBY)));
+    const place = free.slice(0, LABEL_DIRECTIONS.length).find(isPlain) ?? free[0];
     if (place) taken.push(place);
     return place;
   });

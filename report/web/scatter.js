@@ -187,6 +187,8 @@ export function costPlot(page) {
   const rated = arms.filter((arm) => arm.passRate);
   if (rated.length === 0) return null;
   const measure = MEASURES.find(({ field }) => rated.some((arm) => arm[field]?.value));
+  const isWhole = !measure || arms.every((arm) => arm.passRate && arm[measure.field]);
+  const leftOut = isWhole ? "" : " An arm that lacks a figure is not drawn.";
   const header = ["Arm", "Pass rate", ...(measure ? [measure.column] : [])];
   const rows = arms.map((arm, index) => [
     html(
@@ -204,7 +206,7 @@ export function costPlot(page) {
       ...noticeMarks(page, ["provisional", "incomplete", "notional"]),
     ],
     measure
-      ? "Bars are 95% intervals. Higher and further left is better."
+      ? `Bars are 95% intervals. Higher and further left is better.${leftOut}`
       : "No cost or tokens were recorded to plot it against.",
     html(
       "div",
