@@ -79,7 +79,8 @@ export function placeLabels(anchors, bounds, rings) {
     const isPlain = (/** @type {Box} */ box) =>
       anchors.every((other) => other === anchor || !boxesOverlap(box, squareAround(other, NEARBY)));
     const place = free.slice(0, LABEL_DIRECTIONS.length).find(isPlain) ?? free[0];
-    if (place) taken.push(place);
+    // Two numbers side by side must not read as one.
+    if (place) taken.push({ ...place, left: place.left - 6, width: place.width + 12 });
     return place;
   });
 }

@@ -81,9 +81,10 @@ export function noticeMarks({ scripted, notices }, kinds) {
   ];
 }
 
-/** A name that takes a few lines at most. @param {string} name */
+/** A name that takes a few lines at most, and breaks after a slash. @param {string} name */
 export function clampedName(name) {
-  return html("span", { class: "name", title: name }, name);
+  const parts = name.split(/(?<=\/)/).flatMap((part, index) => [index > 0 && html("wbr"), part]);
+  return html("span", { class: "name", title: name }, ...parts);
 }
 
 /** @param {Verdict} verdict */
