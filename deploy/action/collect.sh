@@ -7,6 +7,8 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 readonly RESULTS=$WORK/results
+# A filter of meta.json. A run that was killed has spent more than it has recorded.
+cost='if .ending then .spentUsd else null end'
 
 copy_run() {
   if [[ $INPUT_KEEP_STATE == true ]] && tar -czf "$WORK/run.tar.gz" -C "$WORK" run; then
@@ -45,7 +47,10 @@ merge_shards() {
   if ((code <= 2)); then set_exit_code "$code"; fi
   [[ -f $RESULTS/index.html ]] || fail 'The shards could not be merged. The log says why.'
   # `report` takes one folder for a shard that is to be copied, and not for all that is left of a run.
-  if [[ $(jq '.shard // "1/1"' "$RESULTS/meta.json") != '"1/1"' ]]; then set_exit_code 3; fi
+  if [[ $(jq -r '.shard // "1/1"' "$RESULTS/meta.json") != 1/1 ]]; then
+    set_exit_code 3
+    cost=null
+  fi
 }
 
 # An agent names the files that it leaves, and one such name would fail the whole upload.
@@ -64,6 +69,12 @@ set_outputs() {
 }
 
 judge() {
+  if [[ $(jq -r '.arms[0]' "$RESULTS/meta.json") != none ]]; then
+    if [[ $INPUT_FAIL_ON_REGRESSION == true ]]; then
+      tell warning 'A trigger set has no verdict, so `fail-on-regression` checked nothing.'
+    fi
+    return
+  fi
   if ! compare --dry-run >"$WORK/comparison.json"; then
     set_exit_code 3
     return
@@ -92,7 +103,6 @@ set_output results "$RESULTS"
 trap 'set_exit_code 3' ERR
 set -o errtrace
 pack_unportable_names
-# A run that was killed has spent more than it has recorded.
-set_outputs "$RESULTS/meta.json" '{scripted, cost: (if .ending then .spentUsd else null end)}'
+set_outputs "$RESULTS/meta.json" "{scripted, cost: ($cost)}"
 if [[ -f $RESULTS/summary.json ]]; then set_outputs "$RESULTS/summary.json" '{notional}'; fi
 if [[ $MODE != shard && $(exit_code) == 0 ]]; then judge; fi

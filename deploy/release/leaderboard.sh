@@ -33,11 +33,13 @@ in_site() { GIT_INDEX_FILE=$work/index git -C "$site" --git-dir="$git_dir" --wor
 listed=$(git ls-remote origin "$BRANCH")
 parent='' folders=("$run")
 if [[ $listed ]]; then
-  git fetch --quiet --depth=1 origin "$BRANCH"
+  depth=()
+  if [[ $(git rev-parse --is-shallow-repository) == true ]]; then depth=(--depth=1); fi
+  git fetch --quiet "${depth[@]}" origin "$BRANCH"
   parent=$(git rev-parse FETCH_HEAD)
   in_site read-tree --reset -u "$parent"
-  folders=("$site/runs" "$run")
 fi
+if [[ -d $site/runs ]]; then folders=("$site/runs" "$run"); fi
 
 "${SKILLTRIAL:-skilltrial}" leaderboard "${folders[@]}" --out "$site" "$@"
 in_site add --all --force

@@ -9,8 +9,8 @@ source deploy/tests/github/tools.sh
 # shellcheck source-path=SCRIPTDIR source=github/stage.sh
 source deploy/tests/github/stage.sh
 
-readonly CASES=(changed_skill regression new_skill skips instructions_file refusals hostile_text
-  shards cut_short archives source_build)
+readonly CASES=(changed_skill regression new_skill skips own_tasks instructions_file refusals
+  hostile_text shards cut_short archives source_build)
 
 usage() {
   cat <<USAGE
@@ -89,6 +89,16 @@ skips() {
   expect_skip "a fork" fork
 }
 
+own_tasks() {
+  pull_request 'write_skill skills/heron "Changed."
+    jq -n "[{query: \"What did it count?\", should_trigger: true}]" >skills/heron/queries.json'
+  action tasks-dir=skills/heron/queries.json fail-on-regression=true
+  check "tasks inside the skill are kept from the agent" \
+    test "$(find "$job"/temp/*/head/heron -maxdepth 1 -type f -printf '%f\n' | LC_ALL=C sort | xargs)" = 'SKILL.md later.md'
+  expect "a trigger set passes no gate in silence" \
+    '.status == "success" and .outputs.regression == "" and (.commands[0] | test("checked nothing"))'
+}
+
 instructions_file() {
   pull_request 'echo "It counted forty-two reeds." >notes/count.md'
   action skill=CLAUDE.md
@@ -154,7 +164,7 @@ shards() {
   check "each trial is there once" holds -s 'length == 18' "$artifacts/skilltrial-whole/results.jsonl"
   action merge="$work/shards/skilltrial-whole-shard-1" name=part
   expect "a missing shard fails the step, with no verdict" '.status == "failure"
-    and (.outputs | .["exit-code"] == "3" and .verdict + .regression == "" and .["artifact-url"] != "")'
+    and (.outputs | .["exit-code"] == "3" and .verdict + .regression + .cost == "" and .["artifact-url"] != "")'
   action merge="$work/nothing"
   expect "so does a folder with no shard" '.status == "failure" and .outputs["exit-code"] == "3"'
   registry_scripts
