@@ -9,7 +9,7 @@ use skilltrial_client::{
 };
 use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, text::one_line};
 use skilltrial_report::{
-    Check, Checkup, Plan, PlanOptions, Summary, Verdict, cluster_status, spend, terminal,
+    Check, Checkup, Plan, PlanOptions, Verdict, cluster_status, spend, terminal,
 };
 
 use crate::{
@@ -232,13 +232,9 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
     Ok(())
 }
 
-pub fn exit_for(summary: &Summary, fail_on_regression: bool) -> Exit {
-    exit_unless(summary, fail_on_regression && summary.has_verdict(Verdict::Hurts))
-}
-
 /// A verdict from an unsound run is no ground for failing a build as a regression.
-pub fn exit_unless(summary: &Summary, fails_gate: bool) -> Exit {
-    if summary.is_sound() { gate(!fails_gate) } else { Exit::Incomplete }
+pub fn exit_for(is_sound: bool, is_gated_regression: bool) -> Exit {
+    if is_sound { gate(!is_gated_regression) } else { Exit::Incomplete }
 }
 
 fn gate(passed: bool) -> Exit {
@@ -269,7 +265,7 @@ impl Printer<'_> {
             None => self.print(&run.summary, || terminal(&run.summary)),
         }
         self.say_where(run);
-        exit_for(&run.summary, fail_on_regression)
+        exit_for(run.is_sound, fail_on_regression && run.summary.has_verdict(Verdict::Hurts))
     }
 
     /// A run that was left on purpose has no figures yet, and has not failed.

@@ -7,12 +7,12 @@ use skilltrial_client::{
     Client, CommentAction, CommentOptions, Error, Event, Exports, LeaderboardOptions, StoredRun,
 };
 use skilltrial_domain::{Problem, text::one_line};
-use skilltrial_report::terminal;
+use skilltrial_report::{Verdict, terminal};
 
 use crate::{
     Exit,
     args::Output,
-    commands::{Printer, exit_for, exit_unless},
+    commands::{Printer, exit_for},
     display::Display,
     run_args::VerdictArgs,
 };
@@ -96,7 +96,10 @@ impl Report {
         (exports.badge, exports.skill) = (asked.badge, asked.skill);
         client.export(&run, &summary, &exports)?;
         Printer { output: self.output, display }.print(&summary, || terminal(&summary));
-        Ok(exit_for(&summary, self.verdict.fail_on_regression))
+        Ok(exit_for(
+            summary.is_sound(),
+            self.verdict.fail_on_regression && summary.has_verdict(Verdict::Hurts),
+        ))
     }
 }
 
@@ -203,7 +206,10 @@ impl Comment {
             CommentAction::DryRun | CommentAction::NotPosted => comment.review.body.clone(),
             _ => one_line(comment.url.as_deref().unwrap_or("posted")) + "\n",
         });
-        Ok(exit_unless(&summary, self.verdict.fail_on_regression && comment.review.regression))
+        Ok(exit_for(
+            summary.is_sound(),
+            self.verdict.fail_on_regression && comment.review.regression,
+        ))
     }
 }
 

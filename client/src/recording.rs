@@ -60,6 +60,7 @@ impl Client {
         let Recording { folder, mut meta, rows, .. } = recording;
         meta.note_progress(&progress);
         let mut summary = summarize(&rows, None);
+        let is_sound = summary.is_sound() && meta.is_finished_with(rows.len());
         meta.annotate(&mut summary, rows.len());
         folder.finish(&meta, &summary, &rows)?;
         let is_calibration = spec.purpose == Purpose::Measure && spec.arms == [Arm::baseline()];
@@ -67,7 +68,7 @@ impl Client {
         if let Some(calibration) = &calibration {
             write_json(&path.join("calibration.json"), calibration).map_err(anyhow::Error::from)?;
         }
-        Ok(FinishedRun { summary, progress, calibration, folder: path })
+        Ok(FinishedRun { summary, progress, calibration, folder: path, is_sound })
     }
 }
 

@@ -33,6 +33,8 @@ pub struct FinishedRun {
     pub calibration: Option<Calibration>,
     /// Its folder.
     pub folder: PathBuf,
+    /// Whether it is [sound](Summary::is_sound), or for a shard, would be with the others.
+    pub is_sound: bool,
 }
 
 impl Client {

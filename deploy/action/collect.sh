@@ -46,11 +46,8 @@ merge_shards() {
   skilltrial report "${shards[@]}" --out results || code=$?
   if ((code <= 2)); then set_exit_code "$code"; fi
   [[ -f $RESULTS/index.html ]] || fail 'The shards could not be merged. The log says why.'
-  # `report` takes one folder for a shard that is to be copied, and not for all that is left of a run.
-  if [[ $(jq -r '.shard // "1/1"' "$RESULTS/meta.json") != 1/1 ]]; then
-    set_exit_code 3
-    cost=null
-  fi
+  # A lone shard has recorded only its own part of the cost.
+  if [[ $(jq -r '.shard // "1/1"' "$RESULTS/meta.json") != 1/1 ]]; then cost=null; fi
 }
 
 # An agent names the files that it leaves, and one such name would fail the whole upload.

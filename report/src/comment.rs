@@ -1,7 +1,10 @@
 //! What a pull request is told: a changed skill against its base version, and against no skill.
 
 use serde::Serialize;
-use skilltrial_domain::{BASELINE, Problem, text::one_line};
+use skilltrial_domain::{
+    BASELINE, Problem,
+    text::{clip, one_line},
+};
 
 use crate::{
     ArmSummary, Comparison, RunView, Verdict,
@@ -26,6 +29,8 @@ pub struct ReviewOptions {
     pub base: Option<String>,
     /// Where the full results are.
     pub link: Option<String>,
+    /// The commit that was tested, so that an old comment can't pass for that of a later push.
+    pub commit: Option<String>,
 }
 
 /// A comment for a pull request, and the findings that it rests on.
@@ -58,7 +63,12 @@ impl Review {
 
         let names = Vec::from_iter(changed.iter().take(3).map(|arm| &*arm.skill)).join(", ");
         let more = if changed.len() > 3 { " and more" } else { "" };
-        let title = format!("{marker}\n### skilltrial: {}{more}", text(&names));
+        let commit = options.commit.as_ref().map(|it| format!(" at {}", text(clip(it, 10))));
+        let title = format!(
+            "{marker}\n### skilltrial: {}{more}{}",
+            text(&names),
+            commit.unwrap_or_default()
+        );
         let mut document =
             Document::new(MAX_COMMENT_BYTES, &title, summary, options.link.as_deref());
         if let Some((base, comparison)) = base.zip(against_base.clone()) {

@@ -134,11 +134,6 @@ impl Summary {
         self.notes.iter().map(String::as_str).filter(|note| !is_warning(note))
     }
 
-    /// Whether it lacks trials, or is of only one shard.
-    pub(crate) fn is_partial(&self) -> bool {
-        self.incomplete || self.warnings().next().is_some()
-    }
-
     pub(crate) fn has_baseline(&self) -> bool {
         self.skills.iter().any(|arm| arm.skill == BASELINE)
     }

@@ -38,7 +38,8 @@ impl GitHub {
             .with("GITHUB_TOKEN", token)
             .with("GITHUB_REPOSITORY", "o/r")
             .with("GITHUB_EVENT_PATH", "event.json");
-        project.write("event.json", r#"{"pull_request": {"number": 7}}"#);
+        project
+            .write("event.json", r#"{"pull_request": {"number": 7, "head": {"sha": "c0ffee"}}}"#);
         let block = |task| {
             [("none", false), ("old", true), ("new", new_passes)].map(|(skill, pass)| {
                 format!("{}\n", json!({"skill": skill, "task": format!("task-{task}"), "trial": 1, "pass": pass}))
@@ -91,6 +92,7 @@ const COMMENT: &str = "comment results.jsonl --base old --fail-on-regression --j
 fn a_second_comment_edits_the_first_and_nobody_elses() {
     let github = GitHub::start();
     let first = github.project("stranger", 8, true).run(COMMENT).exits(0).json();
+    assert!(first["body"].as_str().unwrap().contains("### skilltrial: new at c0ffee\n"));
     let strangers = github.comments.lock().unwrap()[0].clone();
     github.comments.lock().unwrap().resize(150, strangers.clone());
 

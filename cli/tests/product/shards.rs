@@ -55,6 +55,7 @@ fn shards_that_do_not_make_one_run_are_refused_or_called_incomplete() {
         .exits(3)
         .says("6 of 8 trials")
         .says("lacks 1 shard of 3: 2");
+    project.run("report s1 --out lone").exits(3).says("ONLY SHARD 1/3");
     project.run("report s1 s1 --out out").exits(2).says("is shard 1/3, and so is s1");
     project.run("report s1 part --out out").exits(2).says("is a whole run");
     project.run("report s1 s2").exits(2).says("--out");

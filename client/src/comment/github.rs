@@ -124,9 +124,17 @@ async fn own_comment(
     bail!("the pull request has too many comments to search")
 }
 
+/// The head of the pull request that this workflow runs for.
+pub(super) fn commit_in_event() -> Option<String> {
+    Some(event()?["pull_request"]["head"]["sha"].as_str()?.to_owned())
+}
+
+fn event() -> Option<Value> {
+    serde_json::from_slice(&std::fs::read(environment("GITHUB_EVENT_PATH")?).ok()?).ok()
+}
+
 fn number_in_event() -> Option<u64> {
-    let event: Value =
-        serde_json::from_slice(&std::fs::read(environment("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+    let event = event()?;
     let issue = Some(&event["issue"]).filter(|issue| issue["pull_request"].is_object());
     issue.unwrap_or(&event["pull_request"])["number"].as_u64()
 }

@@ -72,7 +72,9 @@ impl Client {
         options: &CommentOptions,
     ) -> Result<Comment, Problem> {
         let marker = format!("<!-- skilltrial {} -->", digest_of(options.key.as_bytes()).short());
-        let review = Review::new(run.view(summary), &options.review, &marker)?;
+        let mut asked = options.review.clone();
+        asked.commit = asked.commit.or_else(github::commit_in_event);
+        let review = Review::new(run.view(summary), &asked, &marker)?;
         let action = CommentAction::DryRun;
         let mut comment =
             Comment { format_version: FORMAT_VERSION, action, url: None, reason: None, review };

@@ -47,7 +47,7 @@ pub fn badge(summary: &Summary, skill: Option<&str>) -> Result<String, Problem> 
 
 fn finding(arm: &ArmSummary, summary: &Summary) -> (String, &'static str) {
     let (verdict, delta) = match (arm.comparison.verdict, arm.comparison.delta) {
-        _ if summary.is_partial() => return ("incomplete".to_owned(), GREY),
+        _ if summary.incomplete => return ("incomplete".to_owned(), GREY),
         (Some(Verdict::Invalid), _) => return ("invalid".to_owned(), GREY),
         (Some(verdict), Some(delta)) => (verdict, delta),
         _ => return ("no verdict".to_owned(), GREY),

@@ -229,6 +229,11 @@ impl Meta {
         self.spent_usd = is_whole.then(|| progress.spent.dollars());
     }
 
+    /// Whether so many rows are all that the run, or its shard, was to give.
+    pub fn is_finished_with(&self, rows: usize) -> bool {
+        self.ending == Some(Ending::Complete) && rows as u64 >= self.trials_planned
+    }
+
     /// Adds to a summary what the rows alone can't say.
     pub fn annotate(&self, summary: &mut Summary, rows: usize) {
         summary.run_id = Some(self.run_id.clone());
@@ -254,12 +259,13 @@ impl Meta {
                 ids.len()
             ));
         }
-        if let Some(shard) = self.shard {
+        if let Some(shard) = self.shard.filter(|shard| shard.count() > 1) {
+            summary.incomplete = true;
             let advice = "`skilltrial report` merges the shards, and gives the run's verdict";
             summary.notes.insert(0, format!("{ONE_SHARD} {shard}: {advice}."));
         }
         let cause = match &self.ending {
-            Some(Ending::Complete) if rows as u64 >= self.trials_planned => return,
+            _ if self.is_finished_with(rows) => return,
             Some(Ending::Complete) => "The rest are not in its results".to_owned(),
             Some(Ending::BudgetSpent) if self.lost_attempts > 0 => {
                 "Its budget is spent, or was granted to workers that were then lost".to_owned()
