@@ -1,7 +1,7 @@
 //! A set of files whose content stays on disk until it is needed.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom},
     os::unix::fs::PermissionsExt,
@@ -223,30 +223,28 @@ impl Tree {
         Ok(())
     }
 
-    /// Makes the new `folder` hold this whole tree. No entry lies below a link, so none is followed.
+    /// Makes the new `folder` hold this whole tree.
+    ///
+    /// Every entry is made anew, after its folder. So where the file system takes `a` and `A` for
+    /// one name, that is an error: no file replaces another, and no link is written through.
     pub fn write_all(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir(folder)?;
-        self.write_files(folder)?;
-        for (path, node) in self.iter() {
-            let path = folder.join(path);
-            fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            let mode = match node {
-                Node::Link(target) => {
-                    std::os::unix::fs::symlink(target, path)?;
-                    continue;
-                }
-                Node::Removed => continue,
-                Node::Folder => fs::create_dir_all(&path).map(|()| 0o755)?,
-                Node::File { executable, .. } => {
-                    if *executable {
-                        0o755
-                    } else {
-                        0o644
-                    }
-                }
-            };
-            // The user's umask must not decide who can read a file in an image.
-            fs::set_permissions(path, fs::Permissions::from_mode(mode))?;
+        self.write_into(folder)
+    }
+
+    fn write_into(&self, folder: &Path) -> io::Result<()> {
+        let mut made = BTreeSet::new();
+        for (path, node) in self.iter().filter(|(_, node)| !matches!(node, Node::Removed)) {
+            let above = path.match_indices('/').map(|(slash, _)| (&path[..slash], &Node::Folder));
+            for (path, node) in above.chain([(path, node)]).filter(|(path, _)| made.insert(*path)) {
+                create(&folder.join(path), node).map_err(|error| match error.kind() {
+                    kind @ io::ErrorKind::AlreadyExists => io::Error::new(
+                        kind,
+                        format!("this file system takes `{path}` and another path for one name"),
+                    ),
+                    _ => error,
+                })?;
+            }
         }
         Ok(())
     }
@@ -255,6 +253,20 @@ impl Tree {
         // `0` is the character after `/`.
         self.0.range(format!("{folder}/")..format!("{folder}0"))
     }
+}
+
+fn create(path: &Path, node: &Node) -> io::Result<()> {
+    let mode = match node {
+        Node::Removed => return Ok(()),
+        Node::Link(target) => return std::os::unix::fs::symlink(target, path),
+        Node::Folder => fs::create_dir(path).map(|()| 0o755)?,
+        Node::File { content, executable } => {
+            io::copy(&mut content.open()?, &mut File::create_new(path)?)?;
+            if *executable { 0o755 } else { 0o644 }
+        }
+    };
+    // The user's umask must not decide who can read a file in an image.
+    fs::set_permissions(path, fs::Permissions::from_mode(mode))
 }
 
 #[cfg(test)]
@@ -286,6 +298,20 @@ mod tests {
         assert!(matches!(tree.get("a"), Some(Node::Folder)));
         tree.insert("a", Node::Link("/etc".into()));
         assert_eq!(paths(&tree), ["a"]);
+    }
+
+    /// What is there already stands for the same name in another letter case.
+    #[test]
+    fn a_name_that_is_taken_is_neither_replaced_nor_followed() {
+        let [folder, outside] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        fs::write(folder.path().join("file"), "first").unwrap();
+        std::os::unix::fs::symlink(outside.path(), folder.path().join("link")).unwrap();
+        for (path, node) in [("file", Node::file("second")), ("link/x", Node::Link("y".into()))] {
+            let error = Tree::from_iter([(path, node)]).write_into(folder.path()).unwrap_err();
+            assert!(error.to_string().ends_with("another path for one name"), "{error}");
+        }
+        assert_eq!(fs::read(folder.path().join("file")).unwrap(), b"first");
+        assert_eq!(outside.path().read_dir().unwrap().count(), 0);
     }
 
     #[test]

@@ -1,15 +1,15 @@
 //! The whole pipeline on a bundled example, with no key and nothing to install.
 
-use skilltrial_domain::{AgentKind, AgentSpec};
-use skilltrial_worker::sandbox::Docker;
+use skilltrial_domain::{AgentKind, AgentSpec, Problem};
+use skilltrial_worker::sandbox::{Docker, LocalProcess};
 
 use crate::{Client, Error, FinishedRun, RunOptions, SandboxKind, assets, default_image};
 
 impl Client {
     /// Runs the built-in agent and the scripted model on four shell tasks, with and without a skill.
     ///
-    /// The skill, tasks, agent and provider of `options` are ignored. With `may_fall_back`, the
-    /// process sandbox is used where no image can be had; only the demo's own commands run in it.
+    /// The skill, tasks, agent and provider of `options` are ignored. With `may_fall_back`, Linux
+    /// uses the process sandbox where no image can be had; only the demo's own commands run in it.
     pub async fn demo(
         &self,
         options: &RunOptions,
@@ -32,6 +32,10 @@ impl Client {
             let image = options.image.clone().unwrap_or_else(default_image);
             match async { self.get_image(&Docker::connect().await?, &image).await }.await {
                 Ok(_) => {}
+                Err(Error::Input(problem)) if LocalProcess::check_host().is_err() => {
+                    let cause = format!("outside Linux the demo needs Docker, and {problem}");
+                    return Err(Problem::new(cause, problem.remedy).into());
+                }
                 Err(Error::Input(problem)) => {
                     self.note(format!(
                         "no sandbox image can be had, so the demo uses the process backend \

@@ -10,7 +10,7 @@ use rustix::fs::{Access, access};
 use skilltrial_bundle::{RESERVE_BYTES, free_bytes};
 use skilltrial_domain::{AgentKind, Problem, Provider, text::counted};
 use skilltrial_report::{Check, Checkup};
-use skilltrial_worker::sandbox::{Docker, Kubernetes};
+use skilltrial_worker::sandbox::{Docker, Kubernetes, LocalProcess};
 
 use crate::{
     Client, PROJECT_FILE, Remote, RunOptions, SandboxKind, agents,
@@ -82,6 +82,9 @@ async fn sandbox(options: &RunOptions) -> Vec<Check> {
             Err(problem) => vec![Check::failed("docker", problem)],
         },
         SandboxKind::Kubernetes => vec![Check::of("kubernetes", kubernetes(options).await)],
+        SandboxKind::Process if let Err(problem) = LocalProcess::check_host() => {
+            vec![Check::failed("sandbox", problem)]
+        }
         SandboxKind::Process => {
             let cause = "the process sandbox isolates nothing";
             vec![Check::warning("sandbox", Problem::new(cause, "use Docker for others' skills"))]

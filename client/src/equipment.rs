@@ -97,6 +97,7 @@ impl Client {
                 Ok((docker.clone(), Some(docker)))
             }
             SandboxKind::Process => {
+                LocalProcess::check_host()?;
                 self.note("the process sandbox isolates nothing: the agent can reach your files and the network");
                 Ok((Arc::new(LocalProcess::new().map_err(anyhow::Error::from)?), None))
             }

@@ -3,6 +3,8 @@
 //! The supervisor's source is in `supervisor/`. It uses the standard library alone and looks up
 //! no host or user, so it links statically and runs in any image.
 
+#[cfg(test)]
+mod elf;
 pub mod protocol;
 
 /// The supervisor, as a static Linux executable.
@@ -12,19 +14,7 @@ pub const EXECUTABLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest"))
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
-    use super::{EXECUTABLE, protocol::*};
-
-    #[test]
-    fn the_executable_asks_for_no_loader() {
-        const PT_INTERP: usize = 3;
-        let number = |at: usize, width: usize| {
-            EXECUTABLE[at..at + width].iter().rev().fold(0, |sum, byte| sum << 8 | *byte as usize)
-        };
-        assert_eq!(&EXECUTABLE[..5], b"\x7fELF\x02");
-        let (table, entry_size, entries) = (number(32, 8), number(54, 2), number(56, 2));
-        assert!(entries > 0);
-        assert!((0..entries).all(|entry| number(table + entry * entry_size, 4) != PT_INTERP));
-    }
+    use super::protocol::*;
 
     proptest! {
         #![proptest_config(ProptestConfig {

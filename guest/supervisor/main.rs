@@ -37,7 +37,8 @@ struct Supervisor {
     snapshot: Snapshot,
 }
 
-fn main() -> io::Result<()> {
+/// Takes the part that its arguments name.
+pub fn main() -> io::Result<()> {
     sys::forbid_inspection();
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -113,8 +114,16 @@ impl<'a> Fetcher<'a> {
         let lay_out = |commit: &Commit| {
             let scratch = assets::scratch()?;
             // A skill goes by its folder's name.
-            let root = scratch.path().join("files").join(slug(repository.name()));
-            snapshot::unpack(&commit.tree, &root).map_err(|it| Problem::unwritable(&root, it))?;
+            let holder = scratch.path().join("files");
+            let root = holder.join(slug(repository.name()));
+            let written = fs::create_dir(&holder).and_then(|()| commit.tree.write_all(&root));
+            written.map_err(|error| match error.kind() {
+                io::ErrorKind::AlreadyExists => Problem::new(
+                    format!("{name}: {error}"),
+                    "set TMPDIR to a case-sensitive volume, or name a local copy of the skill",
+                ),
+                _ => Problem::unwritable(&root, error),
+            })?;
             if !commit.submodules.is_empty() {
                 let paths = commit.submodules.join(", ");
                 self.client.note(format!("{name}: submodules are left out: {}", clip(&paths, 200)));

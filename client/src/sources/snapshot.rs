@@ -11,7 +11,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use skilltrial_bundle::{Node, Tree, digest_of, digest_of_file, private_folder};
+use skilltrial_bundle::{Tree, digest_of, digest_of_file, private_folder};
 use skilltrial_domain::Digest;
 
 use super::{address::Repository, git::Commit};
@@ -58,18 +58,4 @@ pub(super) fn save(repository: &Repository, reference: &str, commit: &Commit) ->
     let record = Record { sha: commit.sha.clone(), archive, submodules: commit.submodules.clone() };
     write_json(&record_path(&folder, repository, &commit.sha), &record)?;
     write_json(&record_path(&folder, repository, reference), &record)
-}
-
-/// Links are made after every folder, so that none is written through, even where the file
-/// system takes `a` and `A` for one name.
-pub(super) fn unpack(tree: &Tree, folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    tree.write_files(folder)?;
-    let links = tree.iter().filter_map(|(path, node)| match node {
-        Node::Link(target) => Some((folder.join(path), target)),
-        _ => None,
-    });
-    let links: Vec<_> = links.collect();
-    links.iter().filter_map(|(path, _)| path.parent()).try_for_each(fs::create_dir_all)?;
-    links.iter().try_for_each(|(path, target)| std::os::unix::fs::symlink(target, path))
 }

@@ -12,6 +12,7 @@ use std::{
 use anyhow::Context;
 use async_trait::async_trait;
 use skilltrial_bundle::{Scratch, remove_all};
+use skilltrial_domain::Problem;
 use tempfile::TempDir;
 use tokio::{process::Child, sync::Mutex};
 
@@ -27,7 +28,15 @@ pub struct LocalProcess {
 }
 
 impl LocalProcess {
-    /// Unpacks the guest into a temporary folder.
+    /// Refuses a system on which the guest, a Linux program, cannot run.
+    pub fn check_host() -> Result<(), Problem> {
+        let cause = "the process sandbox works only on Linux";
+        let remedy = "start Docker, and use --sandbox docker";
+        cfg!(target_os = "linux").then_some(()).ok_or_else(|| Problem::new(cause, remedy))
+    }
+
+    /// Unpacks the guest into a temporary folder. That works on any system, for a worker that
+    /// starts no sandbox.
     pub fn new() -> io::Result<Self> {
         let folder = Scratch::new()?;
         let guest = folder.path().join("guest");
@@ -62,6 +71,7 @@ impl Backend for LocalProcess {
     }
 
     async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
+        Self::check_host()?;
         let folder = TempDir::with_prefix_in("sandbox-", self.folder.path())?;
         let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
         let mut child = self.spawn_guest().await.context("cannot start the guest")?;

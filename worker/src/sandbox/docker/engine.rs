@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use skilltrial_domain::Problem;
 
 use super::CALL_LIMIT;
+use crate::sandbox::LocalProcess;
 
 const SYSTEM_SOCKET: &str = "/var/run/docker.sock";
 const GREETING_LIMIT: Duration = Duration::from_secs(20);
@@ -19,21 +20,32 @@ const GREETING_LIMIT: Duration = Duration::from_secs(20);
 pub(super) async fn connect() -> Result<(Docker, SystemInfo), Problem> {
     let host = find_host(&|name| env::var(name).ok().filter(|value| !value.is_empty()))?;
     let unreachable = |error: &dyn std::fmt::Display| {
-        Problem::new(
-            format!("the Docker engine at {host} cannot be reached: {error}"),
-            "start Docker and check that `docker info` works, or set DOCKER_HOST; \
-             --sandbox process needs no Docker, but isolates nothing",
-        )
+        let mut remedy =
+            "start Docker and check that `docker info` works, or set DOCKER_HOST".to_owned();
+        if LocalProcess::check_host().is_ok() {
+            remedy += "; --sandbox process needs no Docker, but isolates nothing";
+        }
+        Problem::new(format!("the Docker engine at {host} cannot be reached: {error}"), remedy)
     };
     let engine = Docker::connect_with_host(&host).map_err(|error| unreachable(&error))?;
     let info = engine.clone().with_timeout(GREETING_LIMIT).info().await;
     let info = info.map_err(|error| unreachable(&error))?;
-    if let Some(other) = info.architecture.as_ref().filter(|other| *other != env::consts::ARCH) {
+    if let Some(other) = info.architecture.as_deref().and_then(foreign) {
         let cause =
             format!("the Docker engine is {other}, and this build is {}", env::consts::ARCH);
         return Err(Problem::new(cause, format!("use a skilltrial built for {other}")));
     }
     Ok((engine.with_timeout(CALL_LIMIT), info))
+}
+
+/// Rust's name for a processor that is not ours. Images, and Podman's engine, go by Go's names.
+pub(super) fn foreign(architecture: &str) -> Option<&str> {
+    let name = match architecture {
+        "amd64" => "x86_64",
+        "arm64" => "aarch64",
+        other => other,
+    };
+    (!name.is_empty() && name != env::consts::ARCH).then_some(name)
 }
 
 /// `DOCKER_HOST`, then the current context, then the first usual socket that exists.
@@ -58,6 +70,8 @@ fn find_host(variable: &dyn Fn(&str) -> Option<String>) -> Result<String, Proble
         PathBuf::from(SYSTEM_SOCKET),
         runtime.join("docker.sock"),
         home.join(".docker/run/docker.sock"),
+        home.join(".colima/default/docker.sock"),
+        home.join(".config/colima/default/docker.sock"),
         runtime.join("podman/podman.sock"),
     ];
     let socket = sockets.iter().find(|socket| socket.exists()).unwrap_or(&sockets[0]);
@@ -72,6 +86,13 @@ fn json_text(file: &Path, pointer: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_processor_is_known_by_both_its_names() {
+        let other = if env::consts::ARCH == "x86_64" { "aarch64" } else { "x86_64" };
+        let names = ["amd64", "x86_64", "arm64", "aarch64", ""];
+        assert_eq!(Vec::from_iter(names.into_iter().filter_map(foreign)), [other; 2]);
+    }
 
     #[test]
     fn the_host_variable_beats_the_current_context() {

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::ImageDefaults;
 
-use super::{Docker, status_of};
+use super::{Docker, engine::foreign, status_of};
 
 /// Where an image comes from when the engine lacks it.
 #[derive(Clone, Copy, Debug)]
@@ -49,13 +49,8 @@ impl Docker {
 
     /// The processor that the image with this id is for, if that is not this engine's.
     pub async fn foreign_architecture(&self, id: &str) -> anyhow::Result<Option<String>> {
-        let own = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
-        Ok(self
-            .engine
-            .inspect_image(id)
-            .await?
-            .architecture
-            .filter(|it| !it.is_empty() && it != own))
+        let own = self.engine.inspect_image(id).await?.architecture;
+        Ok(own.filter(|name| foreign(name).is_some()))
     }
 
     /// The id of an image, pulled if the engine lacks it.
