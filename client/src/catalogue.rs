@@ -78,6 +78,6 @@ impl Client {
 
 /// Each provider's name, and its key's variable if it needs a key.
 fn providers() -> impl Iterator<Item = (String, Option<String>)> {
-    let named = |it: &Known| (it.name.to_owned(), (it.name != "ollama").then(|| it.key_variable()));
+    let named = |it: &Known| (it.name.to_owned(), it.needs_key().then(|| it.key_variable()));
     PROVIDERS.iter().map(named).chain([("scripted".to_owned(), None)])
 }

@@ -52,7 +52,7 @@ impl Client {
                     .host_variables()
                     .map(|(name, _)| name.to_owned())
                     .collect::<BTreeSet<_>>(),
-                refusal: refusal.map(|it| format!("{}; {}", it.cause, it.remedy)),
+                refusal: refusal.map(|it| it.with_remedy()),
             }
         };
         let mut providers =

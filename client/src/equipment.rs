@@ -54,9 +54,7 @@ impl Client {
         spec.sandbox = Some(backend.name().to_owned());
         let mut worker = WorkerConfig::new("local", options.concurrency.max(1), backend);
         worker.variables = variables::allowed(&options.limits.allowed_variables, &endpoints)?;
-        if let Some((key, _)) =
-            spec.agent.direct_access().filter(|(key, _)| spec.variables().contains(*key))
-        {
+        if let Some((key, _)) = spec.direct_access() {
             worker.variables.insert(key.to_owned(), own_key(key)?.into());
             self.note(format!("{key} goes into the sandbox, where skills and tasks can read it, and nothing is metered"));
         }

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::anyhow;
 use skilltrial_coordinator::{stored_spec, stored_spec_digest};
-use skilltrial_domain::{Problem, Provider, Purpose, RunSpec, Usd};
+use skilltrial_domain::{Problem, Purpose, RunSpec, Usd};
 use skilltrial_proto::{BlobTransfer, explain};
 use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
 
@@ -17,11 +17,10 @@ use crate::{
     changes::{changed_equipment, changed_request, changed_source},
     equipment::Equipment,
     follow::Opening,
-    judge,
-    provider::{self, Keys},
+    provider,
     run::usual_folder,
     run_folder::{META, RunFolder, STATE, read_spec},
-    setup::{Draft, Setup, Venue},
+    setup::{Draft, Setup, Venue, endpoints_of},
     voucher::{Voucher, coordinator_of},
 };
 
@@ -245,7 +244,7 @@ impl Client {
             .into());
         }
         let host = spec.limits.allowed_hosts.iter().find(|host| host.is_private());
-        let key = spec.agent.direct_access().filter(|_| spec.is_unmetered());
+        let key = spec.direct_access();
         let grant = host
             .map(|host| format!("its agent may reach {host}"))
             .or(key.map(|(key, _)| format!("its agent would get your {key}")));
@@ -269,23 +268,7 @@ impl Client {
             sandbox,
             ..RunOptions::default()
         };
-        let mut endpoints = BTreeMap::new();
-        if let (Provider::Named(name), Purpose::Measure) = (&spec.provider, spec.purpose) {
-            let (_, endpoint) = provider::choose(&options, &Keys::Here)?;
-            endpoints.extend(endpoint.map(|endpoint| (name.clone(), endpoint)));
-        }
-        if let Some(Provider::Named(name)) = spec.judge.as_ref().map(|judge| &judge.provider) {
-            let endpoint =
-                judge::choose(&options, false, &Keys::Here)?.and_then(|(_, endpoint)| endpoint);
-            endpoints.extend(endpoint.map(|endpoint| (name.clone(), endpoint)));
-        }
-        if let Some(Provider::Named(name)) =
-            spec.customer.as_ref().map(|customer| &customer.provider)
-        {
-            let (_, endpoint) =
-                judge::choose_generator(&options, ("customer", name), &spec.provider, &Keys::Here)?;
-            endpoints.extend(endpoint.map(|endpoint| (name.clone(), endpoint)));
-        }
+        let endpoints = endpoints_of(spec, &options)?;
         if sandbox.name() != meta.sandbox {
             earlier.refuse(
                 Some("the sandbox".to_owned()),

@@ -278,10 +278,7 @@ async fn be_admitted(remote: &Remote, link: &Link) -> Result<(), Problem> {
             Ok(Err(status)) if !is_transient(&status) => {
                 return Err(remote.problem(&status, WORKER_TOKEN));
             }
-            Ok(Err(status)) => {
-                let Problem { cause, remedy } = remote.problem(&status, WORKER_TOKEN);
-                format!("{cause}; {remedy}")
-            }
+            Ok(Err(status)) => remote.problem(&status, WORKER_TOKEN).with_remedy(),
             Err(_) => format!("the coordinator at {} does not answer", remote.url),
         };
         if complaint != last_complaint {

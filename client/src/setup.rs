@@ -260,9 +260,7 @@ impl Client {
         for task in &spec.tasks {
             match lack_of_place(task, spec, options) {
                 Some(problem) if spec.purpose != Purpose::Validate => return Err(problem.into()),
-                lack => unfit.extend(
-                    lack.map(|it| (task.id.clone(), format!("{}; {}", it.cause, it.remedy))),
-                ),
+                lack => unfit.extend(lack.map(|it| (task.id.clone(), it.with_remedy()))),
             }
         }
         spec.tasks.retain(|task| !unfit.contains_key(&task.id));
@@ -273,8 +271,43 @@ impl Client {
     }
 }
 
+/// Which of a run's models are to be chosen.
+struct Seats {
+    agent: bool,
+    judge: bool,
+    customer: bool,
+}
+
 /// Gives `spec` the models that its purpose calls for, and returns their endpoints by provider.
 pub(crate) fn choose_models(
+    spec: &mut RunSpec,
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let seats = Seats {
+        agent: matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse),
+        judge: !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate),
+        customer: spec.purpose == Purpose::Measure
+            && spec.agent.kind != AgentKind::Oracle
+            && spec.tasks.iter().any(Task::has_customer),
+    };
+    fill(seats, spec, options, keys)
+}
+
+/// The endpoints of a stored run's models, which `options` names again. A script is in the spec.
+pub(crate) fn endpoints_of(
+    spec: &RunSpec,
+    options: &RunOptions,
+) -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let is_named = |provider: &Provider| matches!(provider, Provider::Named(_));
+    let [judge, customer] = [&spec.judge, &spec.customer]
+        .map(|model| model.as_ref().is_some_and(|model| is_named(&model.provider)));
+    let agent = spec.purpose == Purpose::Measure && is_named(&spec.provider);
+    fill(Seats { agent, judge, customer }, &mut spec.clone(), options, &Keys::Here)
+}
+
+fn fill(
+    seats: Seats,
     spec: &mut RunSpec,
     options: &RunOptions,
     keys: &Keys,
@@ -283,20 +316,17 @@ pub(crate) fn choose_models(
     let mut serve = |provider: &Provider, endpoint: Option<Endpoint>| {
         endpoints.extend(provider.name().map(str::to_owned).zip(endpoint));
     };
-    if matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse) {
+    if seats.agent {
         let endpoint;
         (spec.provider, endpoint) = provider::choose(options, keys)?;
         serve(&spec.provider, endpoint);
     }
     let judge = match spec.purpose {
-        Purpose::Rehearse | Purpose::Validate => None,
+        _ if !seats.judge => None,
         Purpose::Audit => Some(crate::audit::auditor(options, keys)?),
         _ => judge::choose(options, wants_usual_judge(spec), keys)?,
     };
-    let converses = spec.purpose == Purpose::Measure
-        && spec.agent.kind != AgentKind::Oracle
-        && spec.tasks.iter().any(Task::has_customer);
-    let customer = converses.then(|| {
+    let customer = seats.customer.then(|| {
         judge::choose_generator(
             options,
             ("customer", judge::CUSTOMER_PROVIDER),

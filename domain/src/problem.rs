@@ -23,6 +23,11 @@ impl Problem {
         Self::new(format!("{}: {cause}", path.display()), remedy)
     }
 
+    /// The cause and then the remedy, where there is room for only one line.
+    pub fn with_remedy(&self) -> String {
+        format!("{}; {}", self.cause, self.remedy)
+    }
+
     /// A file or folder that the system would not let us read.
     pub fn unreadable(path: &Path, error: io::Error) -> Self {
         let remedy = match error.kind() {

@@ -228,7 +228,8 @@ impl RunSpec {
         self.limits.allowed_variables.iter().cloned().chain(key).collect()
     }
 
-    fn direct_access(&self) -> Option<(&'static str, &'static [&'static str])> {
+    /// As [`AgentSpec::direct_access`], if this run starts its agent with a real model.
+    pub fn direct_access(&self) -> Option<(&'static str, &'static [&'static str])> {
         self.agent.direct_access().filter(|_| self.purpose == Purpose::Measure)
     }
 

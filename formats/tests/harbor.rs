@@ -345,7 +345,7 @@ fn a_task_inside_a_skill_stays_out_of_it() {
 fn what_would_run_wrongly_is_refused_by_name() {
     let refused = |changes: Files, complaint: &str| {
         let problem = Suite::of(&["t"], changes).read("").unwrap_err();
-        let text = format!("{}; {}", problem.cause, problem.remedy);
+        let text = problem.with_remedy();
         assert!(text.contains("suite/t") && text.contains(complaint), "{changes:?}: {text}");
     };
     for (settings, complaint) in [

@@ -96,8 +96,8 @@ pub(crate) fn offered(base_url: Option<&str>) -> Result<BTreeMap<String, Endpoin
     for provider in PROVIDERS {
         let flag = base_url.filter(|_| provider.is_anthropic());
         let is_placed = flag.is_some() || provider.url_variable().is_some();
-        // Ollama needs no key, so it would otherwise be offered by every worker.
-        if provider.name == "ollama" && !is_placed && provider.key().is_none() {
+        // Every worker would offer it otherwise.
+        if !provider.needs_key() && !is_placed && provider.key().is_none() {
             continue;
         }
         match provider.endpoint(&provider.url(flag), true)? {

@@ -90,6 +90,11 @@ impl Known {
         self.name == ANTHROPIC
     }
 
+    /// Whether it needs a key even at its usual address.
+    pub fn needs_key(&self) -> bool {
+        self.name != "ollama"
+    }
+
     pub fn key_variable(&self) -> String {
         format!("{}_API_KEY", self.name.to_uppercase())
     }
@@ -149,7 +154,7 @@ impl Known {
         match (self.key(), token) {
             (Some(key), _) => with(key).map(Some),
             (None, Some(token)) => with(token).map(|endpoint| Some(endpoint.of_subscription())),
-            (None, None) if self.name == "ollama" || is_local(url) => with(String::new()).map(Some),
+            (None, None) if !self.needs_key() || is_local(url) => with(String::new()).map(Some),
             (None, None) => Ok(None),
         }
     }

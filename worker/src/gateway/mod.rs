@@ -239,7 +239,7 @@ impl Gateway {
         if self.0.has_dollar_cap
             && let Err(problem) = self.0.prices.require(&model)
         {
-            return Err(self.give_up(format!("{problem}; {}", problem.remedy)));
+            return Err(self.give_up(problem.with_remedy()));
         }
         // No token is shorter than a byte, and none costs more than when it is cached for an hour.
         let most = Tokens {
