@@ -156,7 +156,18 @@ impl Client {
         let progress =
             self.execute(setup, &spec, data_dir.path(), Opening::Check, &mut results).await?;
         if let Some(platform) = progress.platform.clone().filter(|_| spec.needs.is_some()) {
-            setup.checked_on.get_or_init(|| platform);
+            let platform = setup.checked_on.get_or_init(|| platform);
+            if let Venue::Cluster(cluster) = &setup.venue
+                && setup.spec.is_unmetered()
+            {
+                let needs = Needs::of(&spec);
+                let workers = cluster.coordinator.status(None).await?.workers.into_iter();
+                let mut offers = workers.map(|worker| worker.offer.platform);
+                if let Some(offer) = offers.find(|it| needs.take_from(it).as_ref() == Ok(platform))
+                {
+                    setup.offered.get_or_init(|| offer);
+                }
+            }
         }
         results.sort_by_key(|result| result.trial);
         Ok((results, progress))

@@ -34,6 +34,8 @@ pub(crate) struct Setup {
     pub bundles: BlobStore,
     /// On a cluster: what the first check ran on.
     pub checked_on: OnceLock<Platform>,
+    /// For an unmetered run: all that such a worker offers, since the run may have named no provider.
+    pub offered: OnceLock<Platform>,
     /// In a validation: the tasks that could not even be set up. `spec` is without them.
     pub unfit: Unfit,
     _scratch: Scratch,
@@ -49,13 +51,19 @@ impl Setup {
     /// Holds the run to the workers that passed its checks.
     pub fn keep_to_checked_platform(&mut self, options: &RunOptions) -> Result<(), Problem> {
         let Some(platform) = self.checked_on.get() else { return Ok(()) };
-        // The usual judge depends on the provider's address, and no worker may have been there to ask.
-        if let (Provider::Named(_), Purpose::Measure) = (&self.spec.provider, self.spec.purpose) {
-            let keys = Keys::OnWorkers(platform.clone());
-            choose_models(&mut self.spec, options, &keys)?;
+        let mut platform = platform.clone();
+        // The usual judge depends on the workers' providers, and no worker may have been there to ask.
+        if is_paid(&self.spec) {
+            let offered = self.offered.get().unwrap_or(&platform).clone();
+            choose_models(&mut self.spec, options, &Keys::OnWorkers(offered.clone()))?;
             check_graders_can_work(&self.spec)?;
+            if self.spec.is_unmetered() {
+                platform = Needs::of(&self.spec).take_from(&offered).map_err(|lack| {
+                    Problem::new(format!("the worker {lack}"), "name another --judge")
+                })?;
+            }
         }
-        self.spec.platform = Some(platform.clone());
+        self.spec.platform = Some(platform);
         Ok(())
     }
 
@@ -119,6 +127,7 @@ impl Draft {
             venue,
             bundles: self.bundles,
             checked_on: OnceLock::new(),
+            offered: OnceLock::new(),
             unfit: Unfit::new(),
             _scratch: self.scratch,
         }
@@ -355,9 +364,13 @@ fn check_holds_no_key(spec: &RunSpec) -> Result<(), Problem> {
     }
 }
 
-/// A free run stays free, and a trigger set's final messages are not worth reading.
-fn wants_usual_judge(spec: &RunSpec) -> bool {
+/// Whether its agent asks a real model.
+fn is_paid(spec: &RunSpec) -> bool {
     spec.purpose == Purpose::Measure
         && (matches!(spec.provider, Provider::Named(_)) || spec.is_unmetered())
-        && spec.tasks.iter().any(|task| task.should_trigger().is_none())
+}
+
+/// A free run stays free, and a trigger set's final messages are not worth reading.
+fn wants_usual_judge(spec: &RunSpec) -> bool {
+    is_paid(spec) && spec.tasks.iter().any(|task| task.should_trigger().is_none())
 }

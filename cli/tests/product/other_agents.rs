@@ -3,9 +3,13 @@
 
 use serde_json::{Value, json};
 
-use crate::project::{BODY, Project};
+use crate::{
+    project::{BODY, KEY, Project},
+    services::Service,
+};
 
 const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker/tests/recordings");
+const CURSOR_KEY: &str = "a-dummy-key-for-cursors-cli";
 
 /// Runs the skill arm, and returns its row and all that the agent was given.
 fn stand_in(
@@ -97,8 +101,7 @@ fn gemini_gets_its_skill_and_fails_on_a_loop_that_it_calls_a_success() {
 
 #[test]
 fn cursor_has_its_key_and_its_results_are_marked_as_unmetered() {
-    const KEY: &str = "a-dummy-key-for-cursors-cli";
-    let project = Project::new().with("CURSOR_API_KEY", KEY);
+    let project = Project::new().with("CURSOR_API_KEY", CURSOR_KEY);
     ["index.js", "node"].iter().for_each(|file| project.write(&format!("bin/{file}"), ""));
     let print = r#"echo "{\"type\": \"result\", \"key\": \"$CURSOR_API_KEY\", \"usage\": {\"inputTokens\": 7}}""#;
     let (row, given) = stand_in(&project, "cursor", "bin/cursor-agent", print, "");
@@ -116,7 +119,8 @@ fn cursor_has_its_key_and_its_results_are_marked_as_unmetered() {
         ],
     );
     assert!(
-        !project.any_file_holds("out", KEY) && project.read("out/report.md").contains("UNMETERED")
+        !project.any_file_holds("out", CURSOR_KEY)
+            && project.read("out/report.md").contains("UNMETERED")
     );
     let meta: Value = serde_json::from_str(&project.read("out/meta.json")).unwrap();
     assert_eq!(meta.get("spentUsd").unwrap_or(&Value::Null), &Value::Null);
@@ -133,7 +137,7 @@ fn cursor_has_its_key_and_its_results_are_marked_as_unmetered() {
 
 #[test]
 fn a_silent_unmetered_agent_is_a_fault_and_a_strangers_folder_gets_no_key() {
-    let project = Project::new().with("CURSOR_API_KEY", "a-dummy-key-for-cursors-cli");
+    let project = Project::new().with("CURSOR_API_KEY", CURSOR_KEY);
     ["index.js", "node"].iter().for_each(|file| project.write(&format!("bin/{file}"), ""));
     let script = "#!/bin/sh\ncase \"$*\" in *--version) echo 1.2.3; exit ;; esac\nsleep 60\n";
     project.write("bin/cursor-agent", script);
@@ -143,6 +147,36 @@ fn a_silent_unmetered_agent_is_a_fault_and_a_strangers_folder_gets_no_key() {
         .says("did not answer in time");
     std::fs::remove_dir_all(project.path("cache")).unwrap();
     project.run(&format!("resume out {flags}")).exits(2).says("would get your CURSOR_API_KEY");
+}
+
+/// No trial gets as far as its judge, so nothing is sent to a provider.
+#[test]
+fn an_unmetered_run_gets_a_model_judge_even_from_a_worker_that_comes_late() {
+    let project = Project::new().with("CURSOR_API_KEY", CURSOR_KEY);
+    ["index.js", "node"].iter().for_each(|file| project.write(&format!("bin/{file}"), ""));
+    project.write("bin/cursor-agent", "#!/bin/sh\nexit 1\n");
+    let flags = "--sandbox process --agent-bin bin/cursor-agent";
+    let with_key = |line: &str| {
+        let mut command = project.command(line);
+        command.env("ANTHROPIC_API_KEY", KEY);
+        command
+    };
+    let judge = || project.json("out/meta.json")["judge"].take();
+
+    with_key(&project.trial_line(&format!("./heron --agent cursor {flags}"))).output().unwrap();
+    assert_eq!(judge(), "anthropic:claude-haiku-5-5");
+    std::fs::remove_dir_all(project.path("out")).unwrap();
+
+    let (_coordinator, url) = Service::coordinator(&project, "");
+    let line = project.trial_line(&format!("./heron --agent cursor --coordinator {url}"));
+    let mut client = Service::start(&project, project.command(&line));
+    client.wait_to_say("waiting for a worker");
+    let grants = "--allow-network --allow-env CURSOR_API_KEY";
+    let worker = with_key(&format!("worker --coordinator {url} {flags} {grants} --name late"));
+    let _worker = Service::start(&project, worker);
+    client.child.wait().unwrap();
+    assert_eq!(judge(), "anthropic:claude-haiku-5-5");
+    assert_eq!(project.column("worker")[0], "late");
 }
 
 #[test]
