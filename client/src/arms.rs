@@ -38,8 +38,11 @@ impl Client {
         intake: &mut Intake,
     ) -> Result<Vec<Arm>, Problem> {
         let mut fetcher = Fetcher::new(self, options.refresh);
-        let mut arms = Vec::new();
-        for wanted in wanted_arms(options, tasks, &mut intake.notes)? {
+        let (mut arms, mut notes) = (Vec::new(), Vec::new());
+        let all = wanted_arms(options, tasks, &mut notes)?;
+        // At once, since they explain a fetch that may be slow, or fail.
+        notes.iter().for_each(|note| self.note(note));
+        for wanted in all {
             let members = wanted.iter().map(|wanted| wanted.read(&mut fetcher, intake));
             arms.push(members.collect::<Result<Vec<_>, _>>()?);
         }
@@ -64,7 +67,7 @@ pub(crate) fn wanted_arms(
             if tasks.iter().all(|task| task.own_skills.is_empty()) {
                 let all = registry.all()?;
                 let count = counted(all.len(), "skill");
-                notes.push(format!("no skill is named, so the run has the registry's {count}"));
+                notes.push(format!("no skill is named, so the run has the registry's {count}; to test one, name it, as in `skilltrial ./my-skill`"));
                 arms.extend(all.into_iter().map(|wanted| vec![wanted]));
             }
         // Scripts for skillarena may name the baseline, which every run has anyway.

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink, process::Command};
 
 use serde_json::{Value, json};
 
-use crate::project::{Project, Ran, eventually, quoted, signal, skill_file};
+use crate::project::{KEY, Project, Ran, eventually, quoted, signal, skill_file};
 
 const PASSWORD: &str = "hunter2+of-the-marsh";
 
@@ -174,6 +174,32 @@ fn a_marketplace_gives_one_plugin_or_all() {
 }
 
 #[test]
+fn a_folder_or_ref_in_a_listed_address_is_heeded() {
+    let project = project();
+    let plugins = json!({"plugins": [
+        {"name": "page", "source": "https://github.com/o/shop/tree/v1/p"},
+        {"name": "tagged", "source": {"url": "https://github.com/o/shop.git#v1", "path": "p"}},
+        {"name": "here", "source": {"repo": "o/shop/p"}},
+    ]});
+    let first = commit(
+        &project,
+        "shop",
+        &[
+            (".claude-plugin/marketplace.json", &plugins.to_string()),
+            ("skills/top/SKILL.md", &skill_file("top", "Top.")),
+            ("p/skills/a/SKILL.md", &skill_file("a", "Old.")),
+        ],
+    );
+    git(&project, "shop", "tag v1");
+    let second = commit(&project, "shop", &[("p/skills/a/SKILL.md", &skill_file("a", "New."))]);
+    project.write("r.yaml", "skills: [{id: both, repo: o/shop/p, install: {path: skills/a}}]");
+    try_arms(&project, "both o/shop:here o/shop:page o/shop:tagged --registry r.yaml").exits(0);
+    assert_eq!(project.column("skillSha"), json!([null, second, second, first, first]));
+    let [new, old] = ["New.", "Old."].map(|it| format!("./skills/a/SKILL.md:{it}"));
+    assert_eq!(project.column("finalMessage"), json!(["", "./a/SKILL.md:New.", new, old, old]));
+}
+
+#[test]
 fn with_no_skill_named_the_registry_runs() {
     let project = project();
     wade(&project, "Wades.");
@@ -197,6 +223,7 @@ fn with_no_skill_named_the_registry_runs() {
         json!(["", "./SKILL.md:Stands.", "./SKILL.md:Wades.", "./CLAUDE.md:Tips."])
     );
     project.run("resume out").exits(0);
+    project.run("run --dry-run").exits(2).says("no skill is named").says("cannot fetch");
     project.run("superpower --dry-run").exits(2).says("did you mean `superpowers`?");
 }
 
@@ -262,4 +289,29 @@ fn a_stuck_fetch_ends_at_its_time_limit_or_at_ctrl_c() {
     Ran::end_of(child).exits(3).says("interrupted");
     let project = project.with("SKILLTRIAL_FETCH_TIMEOUT", "2");
     project.run("git@git.invalid:o/r.git").exits(2).says("git took over 2 s");
+}
+
+#[test]
+fn a_fetch_has_no_key_and_may_not_fill_the_disk() {
+    let project = Project::new();
+    let [ssh, folder] = ["ssh", ""].map(|path| project.path(path).display().to_string());
+    let project = project.with("GIT_SSH", &ssh).with("GIT_SSH_VARIANT", "simple");
+    let project = project.with("TMPDIR", &folder).with("GROQ_API_KEY", KEY);
+    for (script, cause) in [
+        ("echo \"key [$GROQ_API_KEY]\" >&2; exit 1", "key []"),
+        ("head -c 70000000 /dev/zero >&2", "messages without end"),
+        ("cd $TMPDIR/*/git/objects/pack && dd of=big bs=1048576 seek=3000 count=0", "or 2 GiB"),
+    ] {
+        project.write("ssh", &format!("#!/bin/sh\n{script}\nexec sleep 600\n"));
+        project.run("git@git.invalid:o/r.git").exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_link_to_a_pipe_is_refused_and_not_read() {
+    let project = Project::new();
+    assert!(Command::new("mkfifo").arg(project.path("pipe")).status().unwrap().success());
+    fs::create_dir(project.path("heron/evals")).unwrap();
+    symlink(project.path("pipe"), project.path("heron/evals/set.json")).unwrap();
+    project.run("./heron --dry-run").exits(2).says("set.json: links to");
 }

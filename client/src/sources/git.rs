@@ -13,7 +13,9 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use skilltrial_bundle::{Content, MAX_BYTES, MAX_ENTRIES, Node, Scratch, Tree, is_inside};
+use skilltrial_bundle::{
+    Content, MAX_BYTES, MAX_ENTRIES, Node, Scratch, Tree, entries_of, is_inside,
+};
 use skilltrial_domain::{
     Problem,
     text::{clip, one_line},
@@ -21,7 +23,7 @@ use skilltrial_domain::{
 use tokio_util::sync::CancellationToken;
 
 use super::address::{Repository, SCHEMES, without_credentials};
-use crate::{assets, variable};
+use crate::{assets, provider::secret_variables, variable};
 
 const TIME_LIMIT_VARIABLE: &str = "SKILLTRIAL_FETCH_TIMEOUT";
 const TIME_LIMIT_SEC: u64 = 300;
@@ -29,7 +31,9 @@ const TIME_LIMIT_SEC: u64 = 300;
 /// A few small trees can list billions of files.
 const MAX_LISTING_BYTES: u64 = 64 << 20;
 
-const SETTINGS: [&str; 3] = ["core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false"];
+/// With `unpackLimit`, all that is fetched lands in one folder, where its size can be watched.
+const SETTINGS: [&str; 4] =
+    ["core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.unpackLimit=1"];
 
 /// Neither git, ssh nor a credential manager may ask anything. `force` keeps ssh off the terminal.
 const VARIABLES: [(&str, &str); 7] = [
@@ -152,11 +156,17 @@ impl<'a> Git<'a> {
         let mut command = self.command();
         command.args(arguments).stdin(input).stdout(create(&output)?).stderr(create(&errors)?);
         let mut child = command.spawn().map_err(broken)?;
+        let size = |path: &Path| path.metadata().map_or(0, |it| it.len());
+        let packs = self.scratch.path().join("git/objects/pack");
+        let packed_bytes = || entries_of(&packs).map(|pack| size(&pack)).max().unwrap_or(0);
         let started = Instant::now();
         let problem = loop {
             let status = child.try_wait().map_err(broken)?;
-            if output.metadata().is_ok_and(|it| it.len() > max_bytes) {
+            if size(&output) > max_bytes || packed_bytes() > MAX_BYTES {
                 break self.too_large();
+            }
+            if size(&errors) > MAX_LISTING_BYTES {
+                break self.problem("its server sends messages without end", CLONE);
             }
             match status {
                 Some(status) if status.success() => return Ok(output),
@@ -187,7 +197,7 @@ impl<'a> Git<'a> {
         let allowed = SCHEMES.into_iter().filter(|scheme| {
             users_choice.as_ref().is_none_or(|list| list.split(':').any(|it| it == *scheme))
         });
-        for name in FOREIGN_VARIABLES {
+        for name in secret_variables().chain(FOREIGN_VARIABLES.map(str::to_owned)) {
             command.env_remove(name);
         }
         command

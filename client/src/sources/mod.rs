@@ -46,6 +46,7 @@ pub(crate) struct Member {
 impl Wanted {
     pub fn read(&self, fetcher: &mut Fetcher, intake: &mut Intake) -> Result<Member, Problem> {
         let id = self.id.as_deref();
+        let mut own = None;
         let (mut found, version, owner) = match &self.place {
             Place::Builtin(name) => {
                 let skill = read_skill(&format!("{name}@builtin"), intake)?;
@@ -60,30 +61,34 @@ impl Wanted {
             }
             Place::Remote(address) => {
                 let checkout = fetcher.check_out(address)?;
-                let path = checkout.origin.path.clone().or(self.install.path.clone());
+                let path = below(&checkout.origin, self.install.path.as_deref());
                 let origin = Origin { path: path.clone(), ..checkout.origin.clone() };
                 let install = Install { path, ..self.install.clone() };
                 let mut found = checkout
                     .read(intake, |root, intake| read_source(root, &install, id, intake))?;
-                // A plugin that its own marketplace lists by address is wanted at this commit.
-                let is_here = |listed: &mut ListedPlugin| {
-                    let same =
-                        address_of(listed).is_ok_and(|it| it.repository.is(&address.repository));
-                    same && listed.reference.is_none()
-                };
-                for listed in found.elsewhere.extract_if(.., is_here) {
-                    found.skills.push(checkout.read(intake, |root, it| listed.read(root, it))?);
-                }
                 found.skills.iter_mut().for_each(|skill| skill.origin = Some(origin.clone()));
                 let is_commit = origin.reference == origin.sha;
                 let version = clip(&origin.reference, if is_commit { 7 } else { 48 }).to_owned();
+                own = Some((&address.repository, checkout));
                 (found, version, address.repository.owner().to_owned())
             }
         };
         for listed in &found.elsewhere {
-            let checkout = fetcher.check_out(&address_of(listed)?)?;
+            let address = address_of(listed)?;
+            let names_ref = address.reference.is_some() || address.path_has_ref;
+            let checkout = match &own {
+                // A plugin that its own marketplace lists by address is wanted at this commit.
+                Some((repository, own)) if repository.is(&address.repository) && !names_ref => {
+                    let mut here = own.clone();
+                    here.origin.path = address.path;
+                    here
+                }
+                _ => fetcher.check_out(&address)?,
+            };
+            let path = below(&checkout.origin, Some(&listed.path));
+            let mut listed = listed.clone();
+            listed.path = path.clone().unwrap_or_default();
             let skill = checkout.read(intake, |root, intake| listed.read(root, intake))?;
-            let path = Some(listed.path.clone()).filter(|path| !path.is_empty());
             found.skills.push(Skill { origin: Some(Origin { path, ..checkout.origin }), ..skill });
         }
         let bundle = found.skills.iter().find_map(|skill| skill.bundle.as_ref());
@@ -102,6 +107,12 @@ impl Wanted {
         }
         Ok(Member { id: found.id, longer_ids, skills: found.skills })
     }
+}
+
+/// The path in the repository, where both an address and its entry in a list may give a part.
+fn below(origin: &Origin, inner: Option<&str>) -> Option<String> {
+    let parts = origin.path.as_deref().into_iter().chain(inner).filter(|part| !part.is_empty());
+    Some(parts.collect::<Vec<_>>().join("/")).filter(|path| !path.is_empty())
 }
 
 /// A marketplace is a stranger's, so it can't name a repository on this machine or in plain text.

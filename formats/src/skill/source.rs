@@ -139,6 +139,8 @@ impl<'a, 'intake> Source<'a, 'intake> {
 fn is_eval_suite(path: &Path) -> bool {
     let is_trigger_set = |path: &Path| {
         path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
+            // A link may lead to a pipe or a terminal, which would never end.
+            && path.is_file()
             && read_text(path).is_ok_and(|text| text.contains("\"should_trigger\""))
     };
     let holds_case = |path: &Path| {
