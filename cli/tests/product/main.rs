@@ -3,6 +3,7 @@
 mod audit;
 mod backends;
 mod bad_input;
+mod builtin;
 mod chaos;
 mod cheats;
 mod claude_code;

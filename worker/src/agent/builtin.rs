@@ -8,16 +8,23 @@ use std::{collections::BTreeSet, fmt::Write, time::Duration};
 use async_trait::async_trait;
 use history::{History, Output, Said};
 use serde_json::{Value, json};
-use skilltrial_domain::{SHELL_TOOL, Step, ToolCall, text::clip};
+use skilltrial_domain::{SHELL_TOOL, text::clip};
 
-use super::{Agent, Observed, Placement, Stage, Turn};
+use super::{Agent, Observed, Placement, Stage, Turn, log::Log, parts::Parts};
 use crate::{
-    attempt::Setback, guest::Command, job::Job, sandbox::Sandbox, skill_record::qualified_name,
+    attempt::Setback,
+    guest::{Command, GuestError},
+    job::Job,
+    sandbox::Sandbox,
+    skill_record::qualified_name,
 };
 
 const DEFAULT_MODEL: &str = "claude-sonnet-4-5";
 const COMMAND_LIMIT: Duration = Duration::from_secs(120);
 const OUTPUT_CHARACTERS: usize = 30_000;
+
+/// Other agents load a `SKILL.md` whole, and popular ones are longer than a command's output may be.
+const SKILL_CHARACTERS: usize = 200_000;
 
 const SYSTEM: &str = "You are a software engineer, working in the repository in the current \
     folder. Use the shell tool to read, edit and test. When you have finished, reply without \
@@ -26,7 +33,9 @@ const SYSTEM: &str = "You are a software engineer, working in the repository in 
 pub(super) struct Builtin {
     system: String,
     loaded: BTreeSet<String>,
+    left_out: Vec<String>,
     history: History,
+    log: Log,
 }
 
 impl Builtin {
@@ -37,17 +46,26 @@ impl Builtin {
         placement: &mut Placement,
     ) -> Result<Self, Setback> {
         placement.set_aside(job)?;
-        let history = History::new(job.upstream.own_protocol());
-        let mut agent = Self { system: SYSTEM.to_owned(), loaded: BTreeSet::new(), history };
-        let mut instructions = Vec::from_iter(
-            ["CLAUDE.md", "AGENTS.md"].iter().find_map(|name| job.workspace.content(name)),
-        );
+        let mut agent = Self {
+            system: SYSTEM.to_owned(),
+            loaded: BTreeSet::new(),
+            left_out: Vec::new(),
+            history: History::new(job.upstream.own_protocol()),
+            log: Log::default(),
+        };
+        agent.history.asks_for_cache = job.upstream.endpoint().is_some();
+        // A `CLAUDE.md` often only imports the other.
+        let own = ["CLAUDE.md", "AGENTS.md"].iter().filter_map(|name| job.workspace.content(name));
+        let mut instructions = own.map(|it| it.text()).collect::<Result<Vec<_>, _>>()?;
+        instructions.dedup();
         let mut listing = String::new();
         for own in &job.skills {
-            if !own.skill.instruction_marks.is_empty() {
-                let files = own.files.iter().filter(|(path, _)| !path.starts_with('.'));
-                instructions.extend(files.filter_map(|(_, node)| node.content()));
+            let mut parts = Parts::of(own)?;
+            if !std::mem::take(&mut parts.servers).is_empty() {
+                parts.others.push("MCP servers");
             }
+            agent.left_out.extend(parts.left_out("the built-in agent")?);
+            instructions.extend(parts.instructions);
             for folder in &own.skill.folders {
                 let name = qualified_name(&own.skill, folder);
                 if !folder.manual_only {
@@ -61,8 +79,8 @@ impl Builtin {
         if let Some(more) = &job.task.agent.system_prompt {
             let _ = write!(agent.system, "\n\n{more}");
         }
-        for content in instructions {
-            let _ = write!(agent.system, "\n\n{}", content.text()?);
+        for text in instructions {
+            let _ = write!(agent.system, "\n\n{text}");
         }
         if !listing.is_empty() {
             let _ = write!(
@@ -90,6 +108,7 @@ impl Builtin {
 #[async_trait]
 impl Agent for Builtin {
     async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
+        self.log.begin_turn(&mut stage.transcript);
         record(stage, self.history.add_user(message)).await?;
         loop {
             let (message, parts) = match self.ask(stage).await? {
@@ -97,15 +116,18 @@ impl Agent for Builtin {
                 Err(error) => return Ok(Turn::Failed(error)),
             };
             record(stage, message).await?;
+            self.log.is_full = stage.recorder.cut;
             let mut outputs = Vec::new();
             for part in parts {
                 match part {
-                    Said::Text(text) => {
-                        text.clone_into(&mut stage.transcript.final_message);
-                        stage.transcript.steps.push(Step::Agent(text));
-                    }
+                    Said::Text(text) => self.log.say(&text, &mut stage.transcript),
                     Said::Call { id, name, input } => {
-                        let (text, succeeded) = use_tool(stage, name, input).await?;
+                        let input =
+                            if input.is_object() { input } else { json!({"unread": input}) };
+                        // Calls run one at a time, and a model's ids may repeat.
+                        self.log.call("", &name, &input, &mut stage.transcript);
+                        let (text, succeeded) = use_tool(stage, &name, &input).await?;
+                        self.log.answer_or_use_skill("", &text, succeeded, &mut stage.transcript);
                         outputs.push(Output { id, text, succeeded });
                     }
                 }
@@ -124,6 +146,8 @@ impl Agent for Builtin {
             version: Some(env!("CARGO_PKG_VERSION").to_owned()),
             shows_tools: true,
             loaded_folders: Some(self.loaded.clone()),
+            loads_silently: true,
+            left_out: self.left_out.clone(),
             ..Observed::default()
         }
     }
@@ -135,28 +159,32 @@ async fn record(stage: &mut Stage<'_>, message: Value) -> Result<(), Setback> {
 }
 
 /// The call's output, and whether it succeeded.
-async fn use_tool(
-    stage: &mut Stage<'_>,
-    name: String,
-    input: Value,
-) -> Result<(String, bool), Setback> {
-    let script = input["command"].as_str().filter(|_| name == SHELL_TOOL).map(str::to_owned);
-    stage.transcript.steps.push(Step::Tool(ToolCall { name, input, ..ToolCall::default() }));
-    let (output, succeeded) = match &script {
-        Some(script) => {
-            let command = Command::shell(script, &stage.job.workdir(stage.sandbox));
-            let command = Command { env: stage.job.agent_env(stage.sandbox), ..command };
-            let finished = stage.sandbox.guest.run(command, COMMAND_LIMIT).await?;
-            let ending = finished
-                .exit
-                .map_or("timed out".to_owned(), |exit| format!("exit code {}", exit.code));
-            let printed = format!("{}{}", finished.stdout, finished.stderr);
-            (format!("{}\n[{ending}]", clip(&printed, OUTPUT_CHARACTERS)), finished.succeeded())
-        }
-        None => (format!("The only tool is {SHELL_TOOL}, which takes a `command`."), false),
+async fn use_tool(stage: &Stage<'_>, name: &str, input: &Value) -> Result<(String, bool), Setback> {
+    let Some(script) = input["command"].as_str().filter(|_| name == SHELL_TOOL) else {
+        return Ok((format!("The only tool is {SHELL_TOOL}, which takes a `command`."), false));
     };
-    if let Some(Step::Tool(call)) = stage.transcript.steps.last_mut() {
-        (call.output, call.succeeded) = (output.clone(), Some(succeeded));
+    let command = Command::shell(script, &stage.job.workdir(stage.sandbox));
+    let command = Command { env: stage.job.agent_env(stage.sandbox), ..command };
+    let finished = match stage.sandbox.guest.run(command, COMMAND_LIMIT).await {
+        // One that is too long or holds a NUL, say. The model can try another.
+        Err(GuestError::Refused(reason)) => return Ok((reason, false)),
+        finished => finished?,
+    };
+    let ending = match finished.exit {
+        Some(exit) => format!("exit code {}", exit.code),
+        None => format!("still running after {} s", COMMAND_LIMIT.as_secs()),
+    };
+    let room = if script.contains("SKILL.md") { SKILL_CHARACTERS } else { OUTPUT_CHARACTERS };
+    let printed = both_ends(&finished.output(), room);
+    Ok((format!("{printed}\n[{ending}]"), finished.succeeded()))
+}
+
+/// At most `room` characters of `text`, and a mark where its middle was. Errors and summaries come last.
+fn both_ends(text: &str, room: usize) -> String {
+    let length = text.chars().count();
+    if length <= room {
+        return text.to_owned();
     }
-    Ok((output, succeeded))
+    let end = &text[clip(text, length - room / 2).len()..];
+    format!("{}\n[cut to fit the context]\n{end}", clip(text, room / 2))
 }

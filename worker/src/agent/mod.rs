@@ -5,7 +5,9 @@ mod claude;
 mod command;
 mod headless;
 mod lines;
+mod log;
 mod oracle;
+mod parts;
 
 use std::{collections::BTreeSet, time::Instant};
 
@@ -86,7 +88,7 @@ pub(crate) struct Observed {
     pub shows_tools: bool,
     /// The skill folders that it loaded, by qualified name; `None` if it does not say.
     pub loaded_folders: Option<BTreeSet<String>>,
-    /// Whether it loads skills by a rule of its own, though it does not say which it has loaded.
+    /// Whether it loads skills by a rule of its own, so that only the gateway can confirm it.
     pub loads_silently: bool,
     pub left_out: Vec<String>,
     pub reported_tokens: Option<Tokens>,
@@ -95,6 +97,9 @@ pub(crate) struct Observed {
     pub failed_servers: Vec<String>,
     pub background_cut: bool,
 }
+
+/// MCP servers by name, each as in Claude Code's `.mcp.json`.
+type Servers = serde_json::Map<String, serde_json::Value>;
 
 /// The files that a sandbox starts with.
 pub(crate) struct Placement {

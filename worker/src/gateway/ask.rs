@@ -11,11 +11,14 @@ use skilltrial_llm::{
     openai::CHAT_COMPLETIONS,
 };
 
-use super::{Gateway, MAX_REQUEST_BYTES, refusal};
+use super::{Gateway, MAX_REQUEST_BYTES, failure::seconds, refusal};
 
 /// The pauses between tries, when the provider is busy or failing.
 const PAUSES: [Duration; 3] =
     [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
+
+/// The longest wait that a provider may ask for. A limit on tokens lasts a minute.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Room for a short answer, and for the thinking of models that do so unasked.
 const ANSWER_TOKENS: u32 = 4096;
@@ -27,6 +30,8 @@ pub(crate) struct Unanswered {
     /// Whether it did not fit the model's context window.
     pub is_too_long: bool,
     may_pass: bool,
+    /// How long the provider asks us to wait.
+    wait: Duration,
 }
 
 impl Gateway {
@@ -61,8 +66,10 @@ impl Gateway {
         let mut pauses = PAUSES.iter();
         loop {
             match (self.ask_once(path, &[], request).await, pauses.next()) {
-                (Err(Unanswered { may_pass: true, .. }), Some(pause)) => {
-                    tokio::time::sleep(*pause).await;
+                (Err(Unanswered { may_pass: true, wait, .. }), Some(pause))
+                    if wait <= LONGEST_PAUSE =>
+                {
+                    tokio::time::sleep(wait.max(*pause)).await;
                 }
                 (answer, _) => return answer,
             }
@@ -99,6 +106,7 @@ impl Gateway {
         Err(Unanswered {
             message: format!("{}: {}", head.status, clip(&body, 300)),
             is_too_long,
+            wait: Duration::from_secs(seconds(&head.headers, "retry-after").unwrap_or(0)),
             may_pass: (!head.status.is_client_error() || head.status == 429)
                 && !is_too_long
                 && head.headers.get("x-should-retry").is_none_or(|advice| advice != "false"),

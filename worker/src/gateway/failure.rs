@@ -58,19 +58,24 @@ fn blame(status: u16, error: &ApiError, has_answered: bool) -> Option<FaultKind>
     })
 }
 
+/// A header that is a number of seconds, rounded up.
+pub(super) fn seconds(headers: &HeaderMap, name: &str) -> Option<u64> {
+    Some(headers.get(name)?.to_str().ok()?.trim().parse::<f64>().ok()?.ceil() as u64)
+}
+
 /// Adds the wait that the response asks for. A subscription says when its usage window resets.
 pub(super) fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let seconds =
-        |name| text(name)?.trim().parse::<f64>().ok().map(|seconds| seconds.ceil() as u64);
     let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     let is_window = fault.kind == FaultKind::Throttled
         && text("anthropic-ratelimit-unified-status") == Some("rejected");
-    match seconds("anthropic-ratelimit-unified-reset").filter(|reset| is_window && *reset > now) {
+    match seconds(headers, "anthropic-ratelimit-unified-reset")
+        .filter(|reset| is_window && *reset > now)
+    {
         Some(reset) => {
             Fault { kind: FaultKind::UsageWindow, retry_after_sec: Some(reset - now), ..fault }
         }
-        None => Fault { retry_after_sec: seconds("retry-after"), ..fault },
+        None => Fault { retry_after_sec: seconds(headers, "retry-after"), ..fault },
     }
 }
 

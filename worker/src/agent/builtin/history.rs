@@ -3,7 +3,9 @@
 use std::iter::once;
 
 use serde_json::{Value, json};
-use skilltrial_domain::{Protocol, SHELL_TOOL, json::items, text::clip};
+use skilltrial_domain::{Protocol, SHELL_TOOL, json::items};
+
+use super::both_ends;
 
 const MAX_OUTPUT_TOKENS: u32 = 8192;
 
@@ -35,6 +37,8 @@ struct Entry {
 }
 
 pub(super) struct History {
+    /// Whether to mark requests for the provider's cache. In Messages, nothing is cached unasked.
+    pub asks_for_cache: bool,
     is_chat: bool,
     entries: Vec<Entry>,
     max_tokens: u32,
@@ -43,7 +47,7 @@ pub(super) struct History {
 impl History {
     pub fn new(protocol: Protocol) -> Self {
         let is_chat = protocol == Protocol::ChatCompletions;
-        Self { is_chat, entries: Vec::new(), max_tokens: MAX_OUTPUT_TOKENS }
+        Self { asks_for_cache: false, is_chat, entries: Vec::new(), max_tokens: MAX_OUTPUT_TOKENS }
     }
 
     pub fn request(&self, model: &str, system: &str) -> Value {
@@ -64,12 +68,16 @@ impl History {
                 "messages": Value::from_iter(once(system).chain(messages)),
             });
         }
+        let mut messages: Vec<_> = messages.collect();
+        if let Some(last) = messages.last_mut().filter(|_| self.asks_for_cache) {
+            mark_for_cache(&mut last["content"]);
+        }
         json!({
             "model": model,
             "max_tokens": self.max_tokens,
             "system": system,
             "tools": [{"name": SHELL_TOOL, "description": description, "input_schema": input}],
-            "messages": messages.collect::<Value>(),
+            "messages": messages,
         })
     }
 
@@ -81,16 +89,17 @@ impl History {
     /// Adds the model's message. Returns it, and its parts.
     pub fn add_reply(&mut self, response: &Value) -> (Value, Vec<Said>) {
         if !self.is_chat {
-            let said =
-                items(&response["content"]).filter_map(|block| match block["text"].as_str() {
-                    Some(text) => Some(Said::Text(text.to_owned())),
-                    None => (block["type"] == "tool_use")
-                        .then(|| call(&block["id"], &block["name"], block["input"].clone())),
-                });
-            return (
-                self.add(json!({"role": "assistant", "content": response["content"]})),
-                said.collect(),
-            );
+            // The API gives blank texts and empty replies, and refuses a history that holds one.
+            let is_filled =
+                |block: &&Value| block["text"].as_str().is_none_or(|it| !it.trim().is_empty());
+            let blocks: Vec<_> = items(&response["content"]).filter(is_filled).collect();
+            let said = blocks.iter().filter_map(|block| match block["text"].as_str() {
+                Some(text) => Some(Said::Text(text.to_owned())),
+                None => (block["type"] == "tool_use")
+                    .then(|| call(&block["id"], &block["name"], block["input"].clone())),
+            });
+            let message = json!({"role": "assistant", "content": blocks});
+            return (if blocks.is_empty() { message } else { self.add(message) }, said.collect());
         }
         let given = &response["choices"][0]["message"];
         let mut message = json!({"role": "assistant", "content": ""});
@@ -134,9 +143,7 @@ impl History {
         if room >= LEAST_CHARACTERS {
             let outputs = self.entries.iter_mut().flat_map(|entry| &mut entry.outputs);
             for output in outputs.filter(|output| length(output) > room) {
-                let ending = output.text.lines().last().unwrap_or_default();
-                let start = clip(&output.text, room);
-                output.text = format!("{start}\n[cut to fit the context]\n{}", clip(ending, 40));
+                output.text = both_ends(&output.text, room);
             }
             return true;
         }
@@ -165,6 +172,16 @@ impl History {
             true => each.collect(),
             false => vec![json!({"role": "user", "content": each.collect::<Value>()})],
         }
+    }
+}
+
+/// Has the request cached up to the end of this content.
+fn mark_for_cache(content: &mut Value) {
+    if content.is_string() {
+        *content = json!([{"type": "text", "text": content}]);
+    }
+    if let Some(block) = content.as_array_mut().and_then(|blocks| blocks.last_mut()) {
+        block["cache_control"] = json!({"type": "ephemeral"});
     }
 }
 
@@ -208,11 +225,22 @@ mod tests {
             json!([messages[1]["content"], messages[3]["tool_call_id"], messages[4]]),
             json!(["the task", "c", null])
         );
-        assert!(
-            messages[3]["content"]
-                .as_str()
-                .unwrap()
-                .ends_with("é\n[cut to fit the context]\n[exit code 3]")
+        let output = messages[3]["content"].as_str().unwrap();
+        assert!(output.contains("é\n[cut to fit the context]\né") && output.ends_with("code 3]"));
+    }
+
+    #[test]
+    fn an_empty_reply_is_not_sent_back_and_only_the_last_message_is_marked_for_the_cache() {
+        let mut history = History { asks_for_cache: true, ..History::new(Protocol::Messages) };
+        history.add_user("first");
+        let (_, said) = history.add_reply(&json!({"content": [{"type": "text", "text": "\n"}]}));
+        history.add_user("second");
+        let marked =
+            json!({"type": "text", "text": "second", "cache_control": {"type": "ephemeral"}});
+        assert_eq!(said, []);
+        assert_eq!(
+            history.request("m", "system")["messages"],
+            json!([{"role": "user", "content": "first"}, {"role": "user", "content": [marked]}])
         );
     }
 }

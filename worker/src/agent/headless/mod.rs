@@ -3,9 +3,7 @@
 mod codex;
 mod cursor;
 mod gemini;
-mod log;
 mod opencode;
-mod parts;
 #[cfg(test)]
 mod tests;
 
@@ -15,14 +13,15 @@ use async_trait::async_trait;
 pub(super) use codex::Codex;
 pub(super) use cursor::Cursor;
 pub(super) use gemini::Gemini;
-use log::Log;
 pub(super) use opencode::OpenCode;
-use parts::Parts;
 use serde_json::Value;
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{Fault, FaultKind, Transcript, text::clip};
 
-use super::{Agent, ERROR_TAIL_BYTES, Observed, Placement, Stage, Tail, Turn, lines::JsonLines};
+use super::{
+    Agent, ERROR_TAIL_BYTES, Observed, Placement, Servers, Stage, Tail, Turn, lines::JsonLines,
+    log::Log, parts::Parts,
+};
 use crate::{
     attempt::Setback,
     guest::{Command, Exit, GuestError, Output},
@@ -64,9 +63,6 @@ pub(super) trait Dialect: Default + Send + Sync + 'static {
     fn read(&mut self, event: &Value, log: &mut Log, transcript: &mut Transcript);
 }
 
-/// MCP servers by name, each as in Claude Code's `.mcp.json`.
-type Servers = serde_json::Map<String, Value>;
-
 /// Folders in the sandbox.
 pub(super) struct Places {
     home: String,
@@ -98,22 +94,10 @@ pub(super) fn install<D: Dialect>(
     for own in &job.skills {
         super::refuse_builtin(&own.skill)?;
         let mut parts = Parts::of(own)?;
-        let has_text = parts.instructions.is_some() || !own.skill.folders.is_empty();
         dialect.install(&mut parts, &places, placement)?;
-        // The arm would be the baseline under another name.
-        if !has_text && parts.servers.is_empty() && !parts.is_native {
-            let message = format!(
-                "`{}` has only {}, which {name} cannot take",
-                own.skill.id,
-                parts.others.join(" and ")
-            );
-            return Err(Fault::new(FaultKind::SkillNotLoaded, message).into());
-        }
+        observed.left_out.extend(parts.left_out(name)?);
         servers.append(&mut parts.servers);
         observed.plugins.extend(own.skill.plugin.clone().filter(|_| parts.is_native));
-        observed
-            .left_out
-            .extend(parts.others.iter().map(|part| format!("{part} of {}", own.skill.id)));
     }
     let (program, log, lines) = (D::program(path), Log::default(), JsonLines::default());
     Ok(Box::new(Headless { dialect, program, servers, log, lines, observed }))

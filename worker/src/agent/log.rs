@@ -1,4 +1,4 @@
-//! What every dialect keeps of its events, and the agent-neutral names of tools.
+//! What every agent but Claude Code keeps of its events, and the agent-neutral names of tools.
 
 use std::collections::HashMap;
 
@@ -24,7 +24,7 @@ const INPUTS: [(&str, &str); 3] =
     [("filePath", "file_path"), ("oldString", "old_string"), ("newString", "new_string")];
 
 #[derive(Default)]
-pub(in crate::agent) struct Log {
+pub(super) struct Log {
     pub session: Option<String>,
     /// How the turn ended, by the agent's own account.
     pub ending: Option<Turn>,

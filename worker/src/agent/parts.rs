@@ -4,12 +4,12 @@ use std::io;
 
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{Skill, SkillKind};
+use skilltrial_domain::{Fault, FaultKind, Skill, SkillKind};
 
 use super::Servers;
 use crate::job::Installable;
 
-pub(in crate::agent) struct Parts<'a> {
+pub(super) struct Parts<'a> {
     pub skill: &'a Skill,
     /// All its files.
     pub files: &'a Tree,
@@ -87,6 +87,18 @@ impl<'a> Parts<'a> {
             home.insert(notes, Node::file(earlier.unwrap_or_default() + text));
         }
         Ok(())
+    }
+
+    /// What `agent` goes without. If that is everything, the arm would be the baseline renamed.
+    pub fn left_out(&self, agent: &str) -> Result<Vec<String>, Fault> {
+        let id = &self.skill.id;
+        let has_text = self.instructions.is_some() || !self.skill.folders.is_empty();
+        if !has_text && self.servers.is_empty() && !self.is_native {
+            let message =
+                format!("`{id}` has only {}, which {agent} cannot take", self.others.join(" and "));
+            return Err(Fault::new(FaultKind::SkillNotLoaded, message));
+        }
+        Ok(self.others.iter().map(|part| format!("{part} of {id}")).collect())
     }
 
     /// Whether it is a plugin with that file, by which another agent knows its own plugins.
