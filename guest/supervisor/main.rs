@@ -3,6 +3,8 @@
 //! It has one thread and never waits on the agent, so an agent that has used up the sandbox's
 //! processes, or stopped reading, can't keep it from answering.
 
+#![cfg(target_os = "linux")]
+
 #[allow(dead_code, reason = "the worker uses the rest")]
 #[path = "../src/protocol.rs"]
 mod protocol;
