@@ -36,7 +36,7 @@ fn it_takes_all_of_a_projects_text_and_names_what_it_leaves_out() {
     project.write("kit/.mcp.json", r#"{"mcpServers": {"demo": {"command": "serve"}}}"#);
     let provider = Provider::local(
         json!({"rules": [
-            {"when": ["The task's own.", BODY, "Wade slowly.", "cache_control"], "replies": [{"say": "All."}]},
+            {"when": ["The task's own.", BODY, "Wade slowly."], "replies": [{"say": "All."}]},
             {"replies": [{"say": "Less."}]},
         ]}),
         usize::MAX,
@@ -44,6 +44,7 @@ fn it_takes_all_of_a_projects_text_and_names_what_it_leaves_out() {
     project.trial(&format!("./kit {FLAGS} --base-url {}", provider.url)).exits(0);
     assert_eq!(project.column("finalMessage"), json!(["Less.", "All."]));
     assert_eq!(project.column("leftOut")[1], json!(["commands of kit", "MCP servers of kit"]));
+    assert!(provider.requests().iter().all(|body| body.contains("cache_control")));
 
     project.write("bare/.claude/commands/go.md", "Go.");
     let ran = project.run("rehearse ./bare --agent builtin --sandbox process");

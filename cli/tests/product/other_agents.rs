@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     project::{BODY, KEY, Project},
+    provider::Provider,
     services::Service,
 };
 
@@ -149,16 +150,17 @@ fn a_silent_unmetered_agent_is_a_fault_and_a_strangers_folder_gets_no_key() {
     project.run(&format!("resume out {flags}")).exits(2).says("would get your CURSOR_API_KEY");
 }
 
-/// No trial gets as far as its judge, so nothing is sent to a provider.
+/// The usual judge is only at Anthropic's own address, so no trial gets as far as asking it.
 #[test]
 fn an_unmetered_run_gets_a_model_judge_even_from_a_worker_that_comes_late() {
     let project = Project::new().with("CURSOR_API_KEY", CURSOR_KEY);
     ["index.js", "node"].iter().for_each(|file| project.write(&format!("bin/{file}"), ""));
     project.write("bin/cursor-agent", "#!/bin/sh\nexit 1\n");
     let flags = "--sandbox process --agent-bin bin/cursor-agent";
+    let proxy = Provider::serving(json!({"rules": []}));
     let with_key = |line: &str| {
         let mut command = project.command(line);
-        command.env("ANTHROPIC_API_KEY", KEY);
+        command.env("ANTHROPIC_API_KEY", KEY).env("HTTPS_PROXY", &proxy.url);
         command
     };
     let judge = || project.json("out/meta.json")["judge"].take();
@@ -169,7 +171,9 @@ fn an_unmetered_run_gets_a_model_judge_even_from_a_worker_that_comes_late() {
 
     let (_coordinator, url) = Service::coordinator(&project, "");
     let line = project.trial_line(&format!("./heron --agent cursor --coordinator {url}"));
-    let mut client = Service::start(&project, project.command(&line));
+    let mut client = project.command(&line);
+    client.stdout(std::process::Stdio::null());
+    let mut client = Service::start(&project, client);
     client.wait_to_say("waiting for a worker");
     let grants = "--allow-network --allow-env CURSOR_API_KEY";
     let worker = with_key(&format!("worker --coordinator {url} {flags} {grants} --name late"));
@@ -177,6 +181,7 @@ fn an_unmetered_run_gets_a_model_judge_even_from_a_worker_that_comes_late() {
     client.child.wait().unwrap();
     assert_eq!(judge(), "anthropic:claude-haiku-5-5");
     assert_eq!(project.column("worker")[0], "late");
+    assert!(proxy.requests().is_empty());
 }
 
 #[test]

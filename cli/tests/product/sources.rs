@@ -196,7 +196,7 @@ fn a_folder_or_ref_in_a_listed_address_is_heeded() {
     try_arms(&project, "both o/shop:here o/shop:page o/shop:tagged --registry r.yaml").exits(0);
     assert_eq!(project.column("skillSha"), json!([null, second, second, first, first]));
     let [new, old] = ["New.", "Old."].map(|it| format!("./skills/a/SKILL.md:{it}"));
-    assert_eq!(project.column("finalMessage"), json!(["", "./a/SKILL.md:New.", new, old, old]));
+    assert_eq!(project.column("finalMessage"), json!(["", "./SKILL.md:New.", new, old, old]));
 }
 
 #[test]
