@@ -1,6 +1,6 @@
 //! Turns `skilltrial.toml` into the flags that the command line lacks.
 
-use std::{error::Error, ffi::OsString};
+use std::{error::Error, ffi::OsString, path::Path};
 
 use clap::{
     Arg, ArgAction, Command,
@@ -50,10 +50,15 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Vec<Str
     let run_flags: Vec<_> = run.get_arguments().filter_map(Arg::get_long).collect();
     let Some(settings) = read_project_file(&run_flags)? else { return Ok(None) };
     check(run, &settings)?;
+    if name == "doctor" {
+        settings.iter().try_for_each(check_paths)?;
+    }
 
     let mut flags = Vec::new();
     for setting in settings.iter().filter(|it| !NOT_FOR.contains(&(name, it.flag.as_str()))) {
-        let Some(arg) = flag(command, &setting.flag) else { continue };
+        // `rehearse` has its skills only as arguments.
+        let argument = || command.get_positionals().find(|arg| *arg.get_id() == *setting.flag);
+        let Some(arg) = flag(command, &setting.flag).or_else(argument) else { continue };
         let overrides = |other: &Arg| {
             other == arg
                 || (other.get_id() == "skills" && setting.flag == "skills")
@@ -100,9 +105,27 @@ fn check(run: &Command, settings: &[Setting]) -> Result<(), Problem> {
     Ok(())
 }
 
+/// The plain paths that a run would not find. Other commands may yet make them.
+fn check_paths(setting: &Setting) -> Result<(), Problem> {
+    let is_path = |value: &&String| match &*setting.flag {
+        "skills" => value.starts_with("./") && !value.contains(['+', ',', ':']),
+        flag => flag == "tasks-dir",
+    };
+    let missing = setting.values.iter().filter(is_path).find(|path| !Path::new(path).exists());
+    missing.map_or(Ok(()), |path| {
+        let cause = format!("names `{path}`, which does not exist");
+        Err(setting.problem(cause, "correct it, or take the line out"))
+    })
+}
+
 fn spelt(setting: &Setting, arg: &Arg) -> Result<Vec<String>, Problem> {
     let name = &setting.flag;
     match (arg.get_action(), &setting.values[..]) {
+        (_, values) if arg.is_positional() => Ok(values
+            .iter()
+            .flat_map(|value| value.split(','))
+            .map(|it| it.trim().to_owned())
+            .collect()),
         (ArgAction::SetTrue, [value]) if value == "true" => Ok(vec![format!("--{name}")]),
         (ArgAction::SetTrue, [value]) if value == "false" => Ok(Vec::new()),
         (ArgAction::SetTrue, _) => Err(setting.problem("is a switch", "write true or false")),

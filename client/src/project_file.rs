@@ -166,11 +166,13 @@ fn word_for(value: &Value) -> Option<String> {
 
 /// A remote skill would be fetched with the user's own git credentials, and so may be private.
 fn is_own_skill(source: &str) -> bool {
+    // As an argument, one that began with a dash would be a flag.
+    let is_id = |part: &str| !part.contains(['/', ':']) && !part.starts_with('-');
     [source]
         .into_iter()
         .chain(source.split('+'))
         .map(str::trim)
-        .all(|part| stays_inside(part) && (part.starts_with("./") || !part.contains(['/', ':'])))
+        .all(|part| stays_inside(part) && (part.starts_with("./") || is_id(part)))
 }
 
 /// Whether a path stays in the working folder, links followed. It need not exist yet.

@@ -217,6 +217,14 @@ fn the_command_line_wins_over_a_projects_defaults() {
     let note = "note: skilltrial.toml gives --tasks-dir=tasks --tasks=one --tasks=two\n";
     assert_eq!(listed.stderr, note);
     project.run("run --dry-run --base-url http://localhost").exits(2).says("choose the key");
+    let rehearse = |skill| project.run(&format!("rehearse {skill} --sandbox process")).exits(0);
+    rehearse("").says("heron (skills-dir): loaded");
+    assert!(!rehearse("./egret").says("egret").stdout.contains("heron"));
+
+    project.write("skilltrial.toml", "tasks-dir = 'evals'");
+    project.run(DOCTOR).exits(1).says("on line 1 names `evals`, which does not exist");
+    project.write("skilltrial.toml", "skills = ['--sandbox=process']");
+    project.run("rehearse ./heron").exits(2).says("neither a registry id nor a path");
 
     project.write("skilltrial.toml", "judge = 'none'");
     project.run("score-judge").exits(0);
