@@ -84,7 +84,7 @@ pub enum Command {
     Login(Login),
     /// Check that a run has what it needs, and say how to mend what it lacks
     Doctor(Box<Doctor>),
-    /// List the tasks, agents and providers
+    /// List the skills, tasks, agents and providers
     List(List),
     /// Print a shell's completion script
     Completions(Completions),

@@ -84,7 +84,8 @@ impl Report {
                 Err(problem) if self.out.is_some() => return Err(problem.into()),
                 Err(problem) => {
                     display.show(Event::Note(&format!(
-                        "the folder's reports were not rewritten: {problem}"
+                        "the folder's reports were not rewritten: {}",
+                        problem.with_remedy()
                     )));
                 }
             }

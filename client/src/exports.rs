@@ -14,7 +14,8 @@ use skilltrial_report::{
 
 use crate::{
     Client, StoredRun,
-    run_folder::{JUDGE_AUDIT, META, RESULTS, trial_name, write_json},
+    run_folder::{JUDGE_AUDIT, META, RESULTS, STATE, TRANSCRIPTS, trial_name, write_json},
+    stored_run::PLUGIN_EVAL_RESULTS,
     trial_files::TrialFiles,
 };
 
@@ -92,7 +93,13 @@ impl StoredRun {
     /// A slip such as `--csv results.jsonl` must not cost a run.
     fn check_may_write(&self, path: &Path) -> Result<(), Problem> {
         let Ok(target) = path.canonicalize() else { return Ok(()) };
-        let is_of_a_run = [RESULTS, META, JUDGE_AUDIT].iter().any(|name| target.ends_with(name));
+        let is_kept_by_a_run = |folder: &Path| {
+            [STATE, TRANSCRIPTS].iter().any(|name| folder.ends_with(name))
+                && folder.with_file_name(RESULTS).exists()
+        };
+        let names = [RESULTS, META, JUDGE_AUDIT, PLUGIN_EVAL_RESULTS];
+        let is_of_a_run = names.iter().any(|name| target.ends_with(name))
+            || target.ancestors().any(is_kept_by_a_run);
         match is_of_a_run || self.file.canonicalize().is_ok_and(|own| own == target) {
             true => Err(Problem::at(path, "holds a run's results", "name another file to write")),
             false => Ok(()),

@@ -16,6 +16,7 @@ use crate::{
     publish::{Outputs, copy},
     reports::{INDEX, write_reports},
     run_folder::{RESULTS, RunFolder, STATE, write_atomically, write_json},
+    stored_run::PLUGIN_EVAL_RESULTS,
 };
 
 const RUNS: &str = "runs";
@@ -130,7 +131,7 @@ fn check_is_site(out: &Path) -> Result<(), Problem> {
 }
 
 fn find_runs(path: &Path, depth: usize, found: &mut Vec<PathBuf>) {
-    if path.is_file() || path.join(RESULTS).is_file() {
+    if path.is_file() || [RESULTS, PLUGIN_EVAL_RESULTS].iter().any(|it| path.join(it).is_file()) {
         return found.push(path.to_owned());
     }
     let entries = path.read_dir().into_iter().flatten().flatten().filter(|_| depth > 0);

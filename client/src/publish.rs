@@ -57,7 +57,7 @@ fn merged_meta(shards: &[StoredRun]) -> Result<Meta, Problem> {
         })?;
         placed.push((shard.folder(), meta));
     }
-    let merged = Meta::merge(&placed)?;
+    let merged = Meta::merge(&placed, shards.iter().map(|it| it.results.rows.len() as u64).sum())?;
     for shard in shards {
         let mut rows = shard.results.rows.iter();
         if let Some(row) = rows.find(|row| !seen.insert((&row.skill, &row.task, row.trial))) {

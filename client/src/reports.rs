@@ -1,6 +1,9 @@
 //! The reports that every run folder has.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use skilltrial_report::{EVIDENCE_FOLDER, ReportPage, RunView, markdown};
 
@@ -10,6 +13,16 @@ use crate::{
 };
 
 pub(crate) const INDEX: &str = "index.html";
+const SUMMARY: &str = "summary.json";
+const MARKDOWN: &str = "report.md";
+
+/// A file that [`write_reports`] would replace, and did not write.
+pub(crate) fn someone_elses_report(folder: &Path) -> Option<PathBuf> {
+    let are_ours =
+        fs::read(folder.join(MARKDOWN)).is_ok_and(|it| it.starts_with(b"# skilltrial: "));
+    let paths = [INDEX, SUMMARY, MARKDOWN, EVIDENCE_FOLDER].map(|name| folder.join(name));
+    paths.into_iter().find(|path| !are_ours && path.exists())
+}
 
 /// Writes them beside the run's rows. The page of a run in a leaderboard links back to it.
 pub(crate) fn write_reports(
@@ -17,8 +30,8 @@ pub(crate) fn write_reports(
     run: RunView,
     is_in_leaderboard: bool,
 ) -> io::Result<()> {
-    write_json(&folder.join("summary.json"), run.summary)?;
-    write_atomically(&folder.join("report.md"), &markdown(run.summary))?;
+    write_json(&folder.join(SUMMARY), run.summary)?;
+    write_atomically(&folder.join(MARKDOWN), &markdown(run.summary))?;
 
     let (files, parts) = (TrialFiles::of(folder), folder.join(EVIDENCE_FOLDER));
     // Also unlinks a link, through which a stranger's folder could have us write elsewhere.

@@ -78,9 +78,12 @@ impl Earlier {
         let meta = read_meta(path)?;
         RunFolder::check_has_no_link(path)?;
         let (spec, _) = read_spec(path, &meta).map_err(|error| {
-            let remedy = format!(
-                "only a run that has its {STATE}/ can go on; start a new one in another --out"
-            );
+            let remedy = match meta.merged_from.is_empty() {
+                true => format!(
+                    "only a run that has its {STATE}/ can go on; start a new one in another --out"
+                ),
+                false => "resume its shards in their own folders, and merge them again".to_owned(),
+            };
             Problem::at(path, format!("cannot be resumed: {error:#}"), remedy)
         })?;
         Ok(Self { folder: RunFolder::reopen(path, &meta)?, meta, spec })

@@ -12,12 +12,12 @@ use skilltrial_report::{
 };
 
 use crate::{
-    reports::write_reports,
+    reports::{someone_elses_report, write_reports},
     run_folder::{META, RESULTS},
     trial_files::TrialFiles,
 };
 
-const PLUGIN_EVAL_RESULTS: &str = "aggregate-result.json";
+pub(crate) const PLUGIN_EVAL_RESULTS: &str = "aggregate-result.json";
 
 /// About two million trials.
 const MAX_RESULTS_BYTES: u64 = 4 << 30;
@@ -61,10 +61,7 @@ impl StoredRun {
         let text = String::from_utf8_lossy(&fs::read(&file).map_err(unreadable)?).into_owned();
         let results = read_results(&text)
             .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
-        let is_of_these_rows = |meta: &Meta| results.rows[0].run_id.as_ref() == Some(&meta.run_id);
-        let meta = Meta::read(&file.with_file_name(META))
-            .ok()
-            .filter(|meta| file.ends_with(RESULTS) && is_of_these_rows(meta));
+        let meta = meta_beside(&file, &results.rows)?;
         Ok(Self { file, results, meta })
     }
 
@@ -97,7 +94,17 @@ impl StoredRun {
     }
 
     /// Writes `summary.json`, `report.md` and `index.html` beside the results.
+    ///
+    /// Outside a run's own folder, other files of those names are left as they are.
     pub fn write_reports(&self, summary: &Summary) -> Result<(), Problem> {
+        let is_run_folder = self.file.ends_with(RESULTS) && self.folder().join(META).exists();
+        if let Some(theirs) = someone_elses_report(self.folder()).filter(|_| !is_run_folder) {
+            return Err(Problem::at(
+                &theirs,
+                "is not skilltrial's",
+                "write the reports elsewhere with --out",
+            ));
+        }
         write_reports(self.folder(), self.view(summary), false)
             .map_err(|error| Problem::unwritable(self.folder(), error))
     }
@@ -158,5 +165,20 @@ impl StoredRun {
 
     pub(crate) fn folder(&self) -> &Path {
         self.file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+    }
+}
+
+/// Only `meta.json` can say that a run is incomplete, so one of ours is never passed over.
+fn meta_beside(file: &Path, rows: &[Row]) -> Result<Option<Meta>, Problem> {
+    let path = file.with_file_name(META);
+    if !file.ends_with(RESULTS) || !path.exists() || rows.iter().all(|row| row.format_version == 0)
+    {
+        return Ok(None);
+    }
+    let remedy = "restore the run's own, or move it away to report on the rows alone";
+    let meta = Meta::read(&path).map_err(|error| Problem::at(&path, error, remedy))?;
+    match rows.iter().any(|row| row.run_id.as_ref() == Some(&meta.run_id)) {
+        true => Ok(Some(meta)),
+        false => Err(Problem::at(&path, format!("is of another run than {RESULTS}"), remedy)),
     }
 }

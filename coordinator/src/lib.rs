@@ -83,7 +83,7 @@ pub fn stored_spec(blobs: &BlobStore, digest: &Digest) -> anyhow::Result<RunSpec
         blobs.path(digest).metadata().with_context(|| format!("blob {digest} is missing"))?.len();
     anyhow::ensure!(size <= MAX_SPEC_BYTES, "a run's spec may hold {} GiB", MAX_SPEC_BYTES >> 30);
     let spec: RunSpec = serde_json::from_slice(&blobs.read(digest)?).context("malformed spec")?;
-    spec.check().map_err(|problem| anyhow::anyhow!("{}; {}", problem.cause, problem.remedy))?;
+    spec.check().map_err(|problem| anyhow::anyhow!(problem.with_remedy()))?;
     Ok(spec)
 }
 

@@ -62,7 +62,11 @@ impl Review {
         });
 
         let names = Vec::from_iter(changed.iter().take(3).map(|arm| &*arm.skill)).join(", ");
-        let more = if changed.len() > 3 { " and more" } else { "" };
+        let more = match changed.len() {
+            0 => "no skill has results",
+            1..=3 => "",
+            _ => " and more",
+        };
         let commit = options.commit.as_ref().map(|it| format!(" at {}", text(clip(it, 10))));
         let title = format!(
             "{marker}\n### skilltrial: {}{more}{}",

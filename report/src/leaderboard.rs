@@ -70,6 +70,7 @@ struct Entry {
 #[serde(rename_all = "camelCase")]
 struct Measurement {
     started_at: String,
+    graded_at: Option<String>,
     date: String,
     version: String,
     verdict: Verdict,
@@ -156,8 +157,8 @@ impl Leaderboard {
     pub fn terminal(&self) -> String {
         let mut blocks = Vec::from_iter(self.common.notices.iter().map(|it| it.text.clone()));
         for board in &self.boards {
-            let header =
-                ["Rank", "Skill", "Δ points", "Verdict", "Cost", "Runs"].map(str::to_owned);
+            let header = ["Rank", "Skill", "Δ points", "Level", "Verdict", "Cost", "Runs"]
+                .map(str::to_owned);
             let row = |Entry { rank, skill, latest, history, .. }: &Entry| {
                 let (verdict, runs) =
                     (latest.verdict.name().to_owned(), (history.len() + 1).to_string());
@@ -165,6 +166,7 @@ impl Leaderboard {
                     rank.clone(),
                     skill.clone(),
                     latest.delta.text.clone(),
+                    latest.level.clone(),
                     verdict,
                     latest.cost.clone(),
                     runs,
@@ -234,12 +236,14 @@ impl Measurement {
             _ => clip(&skill.sha, 12),
         });
         let mark = if entrant.summary.notional { " notional" } else { "" };
+        let stopped = if comparison.stopped_after.is_some() { "stopped early; " } else { "" };
         let measurement = Self {
             started_at: one_line(&meta.started_at),
+            graded_at: meta.finished_at.as_deref().map(one_line),
             date: one_line(clip(&meta.started_at, 10)),
             version: one_line(&Vec::from_iter(versions).join("+")),
             verdict,
-            level: or_dash(comparison.level, figures::level),
+            level: format!("{stopped}{}", or_dash(comparison.level, figures::level)),
             delta: delta.into(),
             pass_rate: or_dash(arm.pass_rate, figures::percent),
             baseline_pass_rate: or_dash(comparison.baseline_pass_rate, figures::percent),
@@ -291,7 +295,9 @@ impl Board {
 fn ranked(skills: BTreeMap<SkillKey, Vec<Measurement>>) -> Vec<Entry> {
     let names = Vec::from_iter(skills.keys().map(|(name, _)| name.clone()));
     let entry = |((name, repos), mut history): (SkillKey, Vec<Measurement>)| {
-        history.sort_by(|a, b| (&b.started_at, &b.href).cmp(&(&a.started_at, &a.href)));
+        history.sort_by(|a, b| (&b.started_at, &b.graded_at).cmp(&(&a.started_at, &a.graded_at)));
+        // Trials that were graded again count once, by their last grades.
+        history.dedup_by(|a, b| a.started_at == b.started_at);
         let is_shared = names.iter().filter(|other| **other == name).count() > 1;
         let source = repos.first().map_or("local", String::as_str);
         let skill = one_line(&if is_shared { format!("{name} ({source})") } else { name });

@@ -149,6 +149,7 @@ pub(crate) fn text(raw: &str) -> String {
             || [". ", ") "].iter().any(|it| after_number.starts_with(it));
     let mut escaped = String::from(if starts_block { JOINER } else { "" });
     for (place, character) in shown.char_indices() {
+        let rest = &shown[place + character.len_utf8()..];
         let ends = |word: &str| {
             let before = shown.as_bytes()[..place].rchunks(word.len()).next();
             before.is_some_and(|before| before.eq_ignore_ascii_case(word.as_bytes()))
@@ -158,11 +159,18 @@ pub(crate) fn text(raw: &str) -> String {
             || shown[place..].starts_with("://");
         if is_markup {
             escaped.push('\\');
-        } else if (character == '.' && ends("www")) || (character == '-' && ends("gh")) {
+        } else if (character == '.' && ends("www"))
+            || (character == '-' && ends("gh") && rest.starts_with(|it: char| it.is_ascii_digit()))
+        {
             escaped.push_str(JOINER);
         }
         escaped.push(character);
-        if matches!(character, '@' | '#') {
+        let is_emoji = || {
+            let after_name = rest
+                .trim_start_matches(|it: char| it.is_ascii_alphanumeric() || "_+-".contains(it));
+            after_name.starts_with(':') && after_name.len() < rest.len()
+        };
+        if matches!(character, '@' | '#') || (character == ':' && is_emoji()) {
             escaped.push_str(JOINER);
         }
     }

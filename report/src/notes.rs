@@ -9,6 +9,9 @@ use crate::{NOTIONAL_NOTICE, Row};
 pub(crate) const ONLY_BASELINE: &str =
     "Only the baseline has results, so there is nothing to compare.";
 
+/// How the note on rows that should not be pooled begins.
+pub(crate) const MIXED: &str = "THE TRIALS DIFFER IN THEIR";
+
 /// What a reader must know to take the figures for what they are.
 pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<String> {
     let mixtures = [
@@ -204,7 +207,5 @@ fn mixture(rows: &[Row], what: &str, of: fn(&Row) -> &Option<String>) -> Option<
     let listed = arms.iter().take(5).map(|(value, arms)| {
         format!("{value} in {}", Vec::from_iter(arms.iter().copied()).join(", "))
     });
-    (arms.len() > 1).then(|| {
-        format!("THE TRIALS DIFFER IN THEIR {what}: {}.", listed.collect::<Vec<_>>().join("; "))
-    })
+    (arms.len() > 1).then(|| format!("{MIXED} {what}: {}.", listed.collect::<Vec<_>>().join("; ")))
 }

@@ -10,7 +10,7 @@ use crate::{
     Activation, CaseSummary, Comparison, Original, Row, Verdict, cases,
     comparison::Look,
     meta::{INCOMPLETE, ONE_SHARD},
-    notes::notes,
+    notes::{MIXED, notes},
     sentence,
 };
 
@@ -124,7 +124,7 @@ impl Summary {
         self.skills.iter().filter(|arm| arm.skill != BASELINE)
     }
 
-    /// The notes which say that trials are missing. They come before any figure.
+    /// The notes which say that trials are missing or unlike. They come before any figure.
     pub(crate) fn warnings(&self) -> impl Iterator<Item = &str> {
         self.notes.iter().map(String::as_str).filter(|note| is_warning(note))
     }
@@ -158,7 +158,7 @@ impl Summary {
 }
 
 fn is_warning(note: &str) -> bool {
-    note.starts_with(INCOMPLETE) || note.starts_with(ONE_SHARD)
+    [INCOMPLETE, ONE_SHARD, MIXED].iter().any(|start| note.starts_with(start))
 }
 
 impl TaskSummary {

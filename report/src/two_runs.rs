@@ -51,6 +51,8 @@ struct ArmPair {
     b: Option<ArmSummary>,
     /// B's pass rate less A's, on the tasks that are the same in both.
     change: Option<Estimate>,
+    /// How many of those it has graded trials of in both.
+    tasks: usize,
 }
 
 impl TwoRuns {
@@ -64,6 +66,7 @@ impl TwoRuns {
         let level = corrected_level(b.summary.skills.len() - only_in_b.clone().count());
         let was_stopped =
             [a, b].iter().any(|run| run.rows.iter().any(|it| it.until_decided.is_some()));
+        let are_same_trials = metas.is_some_and(|(a, b)| a.started_at == b.started_at);
         let pair = |arm: &ArmSummary| {
             let [before, after] =
                 [a, b].map(|run| run.rows_of(&arm.skill)).map(|mut rows: Vec<&Row>| {
@@ -73,11 +76,12 @@ impl TwoRuns {
             let change = Look::whole(&after, &before, level).compare(a.summary.margin);
             ArmPair {
                 skill: arm.skill.clone(),
+                tasks: change.shared_tasks.unwrap_or(0),
                 a: find(a, &arm.skill),
                 b: find(b, &arm.skill),
-                change: change
-                    .delta
-                    .filter(|_| !was_stopped && change.verdict != Some(Verdict::Invalid)),
+                change: change.delta.filter(|_| {
+                    !was_stopped && !are_same_trials && change.verdict != Some(Verdict::Invalid)
+                }),
             }
         };
         let arms: Vec<_> = a.summary.skills.iter().chain(only_in_b).map(pair).collect();
@@ -94,6 +98,9 @@ impl TwoRuns {
         let notional = a.summary.notional || b.summary.notional;
         notes.extend(notional.then(|| NOTIONAL_NOTICE.to_owned()));
         notes.push(match was_stopped {
+            _ if are_same_trials => {
+                "Both hold the same trials, so B − A has no interval.".to_owned()
+            }
             true => "A run stopped its arms early, so no interval for B − A would hold.".to_owned(),
             false => format!(
                 "B − A is in points of pass rate on the {} that both runs had unchanged, with a {} \
@@ -153,7 +160,11 @@ impl TwoRuns {
         let header = ["Arm", "Run"].into_iter().chain(columns.map(|(title, _)| title));
         let mut table = vec![header.chain(["B − A"]).map(str::to_owned).collect()];
         for pair in &self.arms {
-            let change = or_dash(pair.change, figures::estimate);
+            let basis = (pair.tasks < self.tasks.same.len())
+                .then(|| format!(" on {}", counted(pair.tasks, "task")));
+            let change = or_dash(pair.change, |it| {
+                figures::estimate(it) + basis.as_deref().unwrap_or_default()
+            });
             for (letter, arm, change) in [("A", &pair.a, String::new()), ("B", &pair.b, change)] {
                 let Some(arm) = arm else { continue };
                 let cells = columns.iter().map(|(_, cell)| or_dash(cell(arm), |text| text));

@@ -40,3 +40,25 @@ fn a_site_keeps_its_history_and_serves_nothing_that_an_agent_made() {
     project.run("leaderboard tasks --out new").exits(2).says("has a results.jsonl");
     project.run("leaderboard missing").exits(2).says("missing: No such file");
 }
+
+#[test]
+fn a_regrade_takes_the_place_of_its_run_and_is_no_newer() {
+    let project = Project::new();
+    let agent = format!(
+        "--agent-command 'sh {}' --allow-host example.org",
+        project.path("agent.sh").display()
+    );
+    for (out, script) in [("old", "touch answer"), ("new", "touch other")] {
+        project.write("agent.sh", script);
+        project
+            .run(&format!("./heron {agent} --sandbox process --tasks-dir tasks --out {out}"))
+            .exits(0);
+    }
+    project.run("regrade old --sandbox process --out again").exits(0);
+    let site = project.run("leaderboard old new again --json").exits(0).json();
+    let [board] = &site["boards"].as_array().unwrap()[..] else { panic!("{site}") };
+    let entry = &board["entries"][0];
+    assert_eq!((&entry["passRate"], entry["history"].as_array().unwrap().len()), (&"0%".into(), 1));
+    assert_eq!(entry["history"][0]["gradedAt"], project.json("again/meta.json")["finishedAt"]);
+    project.run("compare old again").exits(0).says("the same trials");
+}

@@ -32,6 +32,7 @@ fn a_run_is_exported_in_every_format() {
     let results = project.read("out/results.jsonl");
     project.run("report out --csv out/results.jsonl").exits(2).says("holds a run's results");
     project.run("compare out out --markdown out/meta.json").exits(2).says("holds a run's results");
+    project.run("report out --csv out/state/store.sqlite").exits(2).says("holds a run's results");
     assert_eq!(project.read("out/results.jsonl"), results);
 }
 
@@ -67,6 +68,7 @@ fn a_strangers_results_get_no_other_file_into_a_page_or_a_copy() {
     project.write("run/transcripts/ok.diff", "+fine");
     symlink("../../.env", project.path("run/transcripts/link.diff")).unwrap();
     symlink("../../elsewhere", project.path("run/transcripts/ok.outputs")).unwrap();
+    project.write("run/meta.json", "{}");
     symlink("../elsewhere", project.path("run/index.files")).unwrap();
     let names = [
         "../.env",
@@ -141,4 +143,29 @@ fn harbor_accepts_our_trajectories() {
         &project.read("out/atif/none__one__1.json").replace("\"notes\"", "\"unknown\""),
     );
     assert!(!is_accepted(&project.path("wrong.json")));
+}
+
+#[test]
+fn a_damaged_meta_file_cannot_make_a_run_look_complete() {
+    let project = Project::new();
+    project.run(&format!("{DEMO} --concurrency 1 --max-run-usd 0.01")).exits(3);
+    let meta = project.read("out/meta.json");
+    project.write("out/meta.json", &format!("\u{feff}{}", meta.replace('\n', "\r\n")));
+    project.run("report out").exits(3).says("INCOMPLETE");
+    let later = meta.replace("\"formatVersion\": 1", "\"formatVersion\": 2");
+    for damaged in ["", &later, &meta.replace("demo", "other")] {
+        project.write("out/meta.json", damaged);
+        project.run("report out").exits(2).says("out/meta.json: ");
+    }
+}
+
+#[test]
+fn reports_replace_no_file_of_the_users() {
+    let project = Project::new();
+    project.write("site/results.jsonl", r#"{"skill":"none","task":"t","trial":1,"pass":true}"#);
+    project.write("site/index.html", "mine");
+    project.run("report site").exits(0).says("index.html: is not skilltrial's");
+    assert_eq!(project.read("site/index.html"), "mine");
+    project.run("report site --out copy").exits(0);
+    project.run("report copy").exits(0).says("the report is copy/index.html");
 }

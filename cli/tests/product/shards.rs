@@ -71,6 +71,15 @@ fn shards_that_do_not_make_one_run_are_refused_or_called_incomplete() {
     project.run("report s1 edited --out out").exits(2).says("Skill heron");
     assert!(!project.path("out").exists());
 
+    project.run("regrade s2 --sandbox process --out again").exits(0);
+    project.run("report s1 again --out out").exits(2).says("Graded again");
+
+    // As a kill leaves it.
+    project.write("s3/meta.json", &project.read("s3/meta.json").replace("\"complete\"", "null"));
+    project.run("report s1 s2 s3 --out killed").exits(3);
+    assert_eq!(project.json("killed/meta.json")["spentUsd"], json!(null));
+    project.run("resume killed").exits(2).says("resume its shards");
+
     project.write("s2/results.jsonl", "");
     project.run("report s1 s2 s3 --out out").exits(3).says("lacks 1 shard of 3: 2");
 }

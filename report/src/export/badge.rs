@@ -15,6 +15,9 @@ pub fn badge(summary: &Summary, skill: Option<&str>) -> Result<String, Problem> 
     let arm = match (skill, &Vec::from_iter(summary.skill_arms())[..]) {
         (Some(name), _) => summary.arm(name)?,
         (None, [only]) => only,
+        (None, []) => {
+            return Err(Problem::new("the run has no results of a skill", "leave out --badge"));
+        }
         (None, _) => {
             return Err(Problem::new(
                 "a badge is of one skill",

@@ -21,7 +21,10 @@ pub fn junit(run: RunView) -> String {
         status: if summary.is_sound() { Status::Passed } else { Status::Fault },
         message: summary.notes.join("\n"),
     };
-    let verdicts = [completeness].into_iter().chain(summary.skill_arms().map(verdict)).collect();
+    let verdicts = [completeness]
+        .into_iter()
+        .chain(summary.skill_arms().filter(|arm| arm.comparison.verdict.is_some()).map(verdict))
+        .collect();
     let trials = summary.skills.iter().map(|arm| {
         (
             format!("trials of {}", arm.skill),

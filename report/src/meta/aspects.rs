@@ -106,10 +106,12 @@ impl Meta {
         add(Occasion, "Seed", self.merged_from.is_empty().then(|| self.seed.to_string()));
         add(Circumstance, "Shard", self.shard.map(|shard| shard.to_string()));
         add(Occasion, "Merged from", Some(list(self.merged_from.iter().cloned())));
-        add(Circumstance, "Graded again", yes(self.regrade_of.is_some()));
+        add(Design, "Graded again", yes(self.regrade_of.is_some()));
         add(Occasion, "Started", Some(self.started_at.clone()));
         add(Occasion, "Ended", self.finished_at.clone());
-        add(Occasion, "Spent in all", self.spent_usd.map(figures::dollars));
+        let spend =
+            if self.regrade_of.is_some() { "Spent on grading again" } else { "Spent in all" };
+        add(Occasion, spend, self.whole_spend().map(figures::dollars));
         aspects
     }
 

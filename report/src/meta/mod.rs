@@ -160,17 +160,24 @@ impl Meta {
 
     /// Reads our own `meta.json`, and no other tool's.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let meta: Self = serde_json::from_slice(&std::fs::read(path)?)?;
+        let meta: Self =
+            serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
         match (1..=FORMAT_VERSION).contains(&meta.format_version) {
             true => Ok(meta),
             false => Err(io::Error::other("this release did not write it")),
         }
     }
 
-    /// The same run, graded again as `new` says. All that concerns its agent stays.
+    /// The same run, graded again as `new` says. All that concerns its agent stays, and its date.
     #[must_use]
-    pub fn regraded(self, new: Self, original: &Path) -> Self {
+    pub fn regraded(mut self, mut new: Self, original: &Path) -> Self {
+        // A stored task names its image by the id.
+        new.images.retain(|name, _| self.images.values().all(|id| id != name));
+        self.images.append(&mut new.images);
         Self {
+            started_at: self.started_at,
+            limits: self.limits,
+            images: self.images,
             agent_hash: self.agent_hash,
             base_url: self.base_url,
             subscription: self.subscription,
@@ -213,7 +220,9 @@ impl Meta {
             .ending
             .as_ref()
             .map(|_| progress.ended_ms.and_then(time_of).unwrap_or_else(now));
-        if let Some(submitted) = progress.started_ms.and_then(time_of) {
+        if let Some(submitted) =
+            progress.started_ms.and_then(time_of).filter(|_| self.regrade_of.is_none())
+        {
             self.started_at = submitted;
         }
         self.lost_attempts = progress.lost;
@@ -227,6 +236,11 @@ impl Meta {
         }
         let is_whole = !progress.unpriced && !progress.unmetered;
         self.spent_usd = is_whole.then(|| progress.spent.dollars());
+    }
+
+    /// What it spent. A run that was killed, or is going on, has recorded only a part.
+    fn whole_spend(&self) -> Option<f64> {
+        self.spent_usd.filter(|_| self.ending.is_some())
     }
 
     /// Whether so many rows are all that the run, or its shard, was to give.

@@ -9,16 +9,20 @@ use super::{Bearing, Meta, hash_of};
 
 impl Meta {
     /// The run that these shards, each with its folder, belong to. Some may be missing.
-    pub fn merge(shards: &[(&Path, &Self)]) -> Result<Self, Problem> {
+    ///
+    /// A shard that was killed has more rows than it recorded, so `rows` counts those of all.
+    pub fn merge(shards: &[(&Path, &Self)], rows: u64) -> Result<Self, Problem> {
         let by_index = by_index(shards)?;
         let mut all = by_index.values().map(|(_, meta)| *meta);
         let first = all.next().ok_or(Problem::new("no shard has results", "resume one"))?;
         let count = first.shard.map_or(1, |shard| shard.count());
-        let mut merged = Self { shard: None, spec_hash: None, ..first.clone() };
+        let mut merged =
+            Self { shard: None, spec_hash: None, spent_usd: first.whole_spend(), ..first.clone() };
         all.for_each(|shard| merged.take_in(shard));
         merged.merged_from = by_index.values().map(|(_, meta)| meta.run_id.clone()).collect();
         let name = shared_start(&merged.merged_from);
         merged.run_id = format!("{name}-{}", &hash_of(&merged.merged_from).short()[..6]);
+        merged.trials_finished = rows;
         merged.trials_planned =
             ((first.arms.len() * first.tasks.len()) as u64).saturating_mul(first.trials.into());
         let missing = Vec::from_iter((1..=count).filter(|index| !by_index.contains_key(index)));
@@ -63,8 +67,7 @@ impl Meta {
         if self.ending == Some(Ending::Complete) {
             self.ending.clone_from(&shard.ending);
         }
-        self.spent_usd = sum(self.spent_usd, shard.spent_usd);
-        self.trials_finished = self.trials_finished.saturating_add(shard.trials_finished);
+        self.spent_usd = sum(self.spent_usd, shard.whole_spend());
         self.lost_attempts = self.lost_attempts.saturating_add(shard.lost_attempts);
         self.resumes = self.resumes.saturating_add(shard.resumes);
     }

@@ -99,14 +99,18 @@ fn only_runs_under_the_same_conditions_share_a_board() {
 
 #[test]
 fn an_unsound_result_is_listed_and_not_ranked() {
+    let mut mixed = run("mixed", ALL, 1, |_| ());
+    mixed.rows.iter_mut().for_each(|row| row.model = Some(row.skill.clone()));
     let site = leaderboard(&[
+        mixed,
         run("cut", "++++++++++", 1, |_| ()),
         run("faulty", &ALL.replace("++++", "+!!!"), 1, |_| ()),
         run("shard", ALL, 1, |spec| spec.shard = "1/2".parse().ok()),
     ]);
     assert_eq!(site["boards"], json!([]));
     let reasons = column(&site["unranked"], "reason").to_string();
-    for reason in ["INCOMPLETE: 40 of 60", "met faults", "ONLY SHARD 1/2"] {
+    for reason in ["INCOMPLETE: 40 of 60", "met faults", "ONLY SHARD 1/2", "DIFFER IN THEIR MODEL"]
+    {
         assert!(reasons.contains(reason), "{reasons}");
     }
 }

@@ -77,7 +77,11 @@ fn markdown_makes_no_markup_mention_or_reference_of_a_name() {
     for start in ["- a", "+ a", "12. a", "1) a", "---", "[x] a"] {
         assert_eq!(markdown::text(start), format!("\u{2060}{start}"));
     }
-    assert_eq!(markdown::text("+75 [+37, +92]"), "+75 [+37, +92]");
+    assert_eq!(
+        markdown::text("+75 [+37, +92]: high-level a::b"),
+        "+75 [+37, +92]\\: high-level a::b"
+    );
+    assert_eq!(markdown::text(":smile:"), ":\u{2060}smile:");
     let linked = markdown_within(&Summary::default(), 999, Some("https://a/b) <c>"));
     assert!(linked.ends_with("[Full results](https://a/b%29%20%3Cc%3E)\n"), "{linked}");
 }
