@@ -38,6 +38,9 @@ pub(crate) const TOPICS: &[(&str, &str, &[Column])] = &[
         &[
             VERDICT,
             PASS_RATE,
+            ("Pass rate, 95% interval", |arm| {
+                arm.pass_ci.map(|ends| ends.map(figures::percent).join(" to "))
+            }),
             DELTA,
             ("Δ on tasks like these", |arm| {
                 arm.comparison.delta_like_these.map(|range| figures::interval(range.lo, range.hi))

@@ -148,7 +148,9 @@ fn harbor_accepts_our_trajectories() {
 #[test]
 fn a_damaged_meta_file_cannot_make_a_run_look_complete() {
     let project = Project::new();
-    project.run(&format!("{DEMO} --concurrency 1 --max-run-usd 0.01")).exits(3);
+    project.run(DEMO).exits(0);
+    project
+        .write("out/results.jsonl", project.read("out/results.jsonl").split_once('\n').unwrap().1);
     let meta = project.read("out/meta.json");
     project.write("out/meta.json", &format!("\u{feff}{}", meta.replace('\n', "\r\n")));
     project.run("report out").exits(3).says("INCOMPLETE");

@@ -4,6 +4,7 @@ use std::io;
 
 use serde::Serialize;
 use serde_json::Value;
+use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     self as domain, Group, ToolCall,
     text::{clip, counted, one_line, printable},
@@ -79,30 +80,37 @@ impl ReportPage {
         view: impl Fn(&Row) -> TrialView,
         mut write: impl FnMut(&str, &str) -> io::Result<()>,
     ) -> io::Result<String> {
-        let (mut held, mut total, mut number) = (Vec::new(), 0, 0);
-        let mut trials = self.trials.iter_mut().peekable();
-        while trials.peek().is_some() {
+        let (mut held, mut total) = (Vec::new(), 0);
+        let mut rest = &mut self.trials[..];
+        while !rest.is_empty() {
             let (mut entries, start) = (Vec::new(), total);
-            while let Some(trial) = trials.next_if(|_| total - start < PART_BYTES) {
-                let entry = json(&Evidence::new(&view(&rows[trial.row])));
-                (trial.evidence, total) =
-                    ((number.to_string(), entries.len()), total + entry.len());
-                entries.push(entry);
+            for trial in rest.iter() {
+                entries.push(json(&Evidence::new(&view(&rows[trial.row]))));
+                total += entries[entries.len() - 1].len();
+                if total - start >= PART_BYTES {
+                    break;
+                }
             }
-            held.push((number, format!("[{}]", entries.join(","))));
-            number += 1;
+            let part = format!("[{}]", entries.join(","));
+            // By its content, so that a page which was left open can't load another run's part.
+            let name = digest_of(part.as_bytes()).short().to_owned();
+            let in_part = rest.split_off_mut(..entries.len()).unwrap_or_default();
+            in_part
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(trial, place)| trial.evidence = (name.clone(), place));
+            held.push((name, part));
             if total > MAX_INLINE_BYTES {
                 self.evidence_from = "files";
-                for (number, part) in held.drain(..) {
+                for (name, part) in held.drain(..) {
                     write(
-                        &format!("{number}.js"),
-                        &format!("skilltrialEvidence(\"{number}\",{part});\n"),
+                        &format!("{name}.js"),
+                        &format!("skilltrialEvidence(\"{name}\",{part});\n"),
                     )?;
                 }
             }
         }
-        let blocks =
-            held.iter().map(|(number, part)| data_block(&format!("evidence-{number}"), part));
+        let blocks = held.iter().map(|(name, part)| data_block(&format!("evidence-{name}"), part));
         Ok(document(&self, &blocks.collect::<String>()))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
+use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     BASELINE,
     text::{counted, one_line, printable},
@@ -104,7 +105,7 @@ impl ReportPage {
         let task = |trials: &[Trial]| {
             let task = &summary.task_results[trials[0].task];
             let tags = run.rows[trials[0].row].tags.iter().map(|tag| one_line(tag)).collect();
-            Task { id: printable(&task.task), flag: task.flag, tags }
+            Task { id: distinct(&task.task), flag: task.flag, tags }
         };
         let aspects = run.meta.iter().flat_map(|meta| meta.aspects());
         Self {
@@ -160,7 +161,7 @@ impl Arm {
         });
         let like_these = comparison.delta.zip(comparison.delta_like_these);
         Self {
-            id: printable(&arm.skill),
+            id: distinct(&arm.skill),
             is_baseline: arm.skill == BASELINE,
             verdict: comparison.verdict,
             headline: headline.as_deref().map(one_line),
@@ -180,13 +181,26 @@ impl Arm {
     }
 }
 
+/// Links go by ids, so two that are printed alike must still differ.
+fn distinct(id: &str) -> String {
+    match printable(id) {
+        same if same == id => same,
+        altered => format!("{altered}~{}", &digest_of(id.as_bytes()).short()[..6]),
+    }
+}
+
 fn facts(RunView { summary, rows, meta }: RunView) -> Vec<String> {
     let version = meta.and_then(|meta| meta.agent_version.as_deref()).unwrap_or_default();
+    let so_far =
+        |count: usize, planned: Option<u64>, noun| match planned.filter(|it| *it > count as u64) {
+            Some(planned) => format!("{count} of {}", counted(planned, noun)),
+            None => counted(count, noun),
+        };
     let facts = [
         summary.agent.as_ref().map(|agent| format!("{agent} {version}")),
         summary.model.clone(),
-        Some(counted(summary.tasks.len(), "task")),
-        Some(counted(rows.len(), "trial")),
+        Some(so_far(summary.tasks.len(), meta.map(|meta| meta.tasks.len() as u64), "task")),
+        Some(so_far(rows.len(), meta.map(|meta| meta.trials_planned), "trial")),
         meta.and_then(|meta| Some(meta.started_at.split_once('T')?.0.to_owned())),
     ];
     facts.iter().flatten().map(|fact| one_line(fact)).collect()

@@ -134,9 +134,9 @@ fn a_page_keeps_text_in_its_data() {
     let (html, _) =
         page(&rows, |row| TrialView { diff: Some(HOSTILE.into()), ..with_steps(row, vec![]) });
     assert_eq!((html.matches("</script").count(), html.contains("<img src=x")), (3, false));
-    assert!(
-        data(&html, "evidence-0")[0]["diff"].as_str().unwrap().contains("</script><img src=x>")
-    );
+    let part =
+        format!("evidence-{}", data(&html, "page")["trials"][0]["evidence"][0].as_str().unwrap());
+    assert!(data(&html, &part)[0]["diff"].as_str().unwrap().contains("</script><img src=x>"));
     assert!(!html.lines().any(|line| line.starts_with("import ") || line.starts_with("export ")));
 }
 
