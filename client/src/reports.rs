@@ -43,7 +43,10 @@ pub(crate) fn write_reports(
     if is_in_leaderboard {
         page = page.listed_in("Leaderboard", "../../index.html");
     }
-    let write_part = |name: &str, text: &str| write_atomically(&parts.join(name), text);
+    // No page names a part until all are written.
+    let write_part = |name: &str, text: &str| {
+        fs::create_dir_all(&parts).and_then(|()| fs::write(parts.join(name), text))
+    };
     let html = page.html_with_evidence(run.rows, |row| files.view(row), write_part)?;
     write_atomically(&folder.join(INDEX), &html)
 }

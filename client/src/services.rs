@@ -8,6 +8,7 @@ use std::{
 };
 
 use etcetera::BaseStrategy;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use secrecy::SecretString;
 use skilltrial_bundle::{BlobStore, FolderLock, digest_of, private_folder};
 use skilltrial_coordinator::{Access, Coordinator, Listener, Settings, Tls};
@@ -146,6 +147,7 @@ impl WorkerFolder {
 impl Client {
     /// Serves clients and workers until it is interrupted.
     pub async fn coordinate(&self, options: &CoordinatorOptions) -> Result<(), Error> {
+        allow_many_open_files();
         let mut settings = Settings::default();
         (settings.access, settings.lease_ttl) = (access()?, options.lease_ttl);
         let tls = options.tls.clone().map(|(cert, key)| Tls { cert, key });
@@ -173,6 +175,7 @@ impl Client {
 
     /// Works for a coordinator until it is interrupted and has drained.
     pub async fn work(&self, options: &WorkerOptions) -> Result<(), Error> {
+        allow_many_open_files();
         let link = options.coordinator.link()?;
         let (number, folder) = WorkerFolder::first_free(options)?;
         let host = crate::host_name();
@@ -312,4 +315,10 @@ fn access() -> Result<Access, Problem> {
 
 fn no_home() -> Problem {
     Problem::new("this user has no home folder to keep data in", "name a folder with --data-dir")
+}
+
+/// Each worker and each running trial holds a file open, and shells usually allow only 1,024.
+fn allow_many_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }

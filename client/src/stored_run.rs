@@ -58,8 +58,7 @@ impl StoredRun {
             ));
         }
         // Lossy, since a file may be cut in the middle of a character.
-        let text = String::from_utf8_lossy(&fs::read(&file).map_err(unreadable)?).into_owned();
-        let results = read_results(&text)
+        let results = read_results(&String::from_utf8_lossy(&fs::read(&file).map_err(unreadable)?))
             .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
         let meta = meta_beside(&file, &results.rows)?;
         Ok(Self { file, results, meta })

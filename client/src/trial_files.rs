@@ -25,7 +25,8 @@ struct Trial {
 }
 
 pub(crate) struct TrialFiles {
-    folder: PathBuf,
+    /// Unset if the folder is missing, or is a link.
+    transcripts: Option<PathBuf>,
     audit: Option<File>,
     /// The start and length of each trial's lines in the audit.
     questions: HashMap<Trial, Vec<(u64, usize)>>,
@@ -33,7 +34,8 @@ pub(crate) struct TrialFiles {
 
 impl TrialFiles {
     pub fn of(folder: &Path) -> Self {
-        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let is_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_dir());
+        let transcripts = Some(folder.join(TRANSCRIPTS)).filter(is_folder);
         let path = folder.join(JUDGE_AUDIT);
         let is_plain = path.symlink_metadata().is_ok_and(|it| it.is_file());
         let audit = is_plain.then(|| File::open(path).ok()).flatten();
@@ -46,7 +48,7 @@ impl TrialFiles {
             }
             start += line.len() as u64 + 1;
         }
-        Self { folder, audit, questions }
+        Self { transcripts, audit, questions }
     }
 
     pub fn view(&self, row: &Row) -> TrialView {
@@ -59,9 +61,12 @@ impl TrialFiles {
     /// Results come from strangers too, and their pages get published. So a name must lead to a
     /// plain file among the transcripts, and never to a key or to `state/`.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        let path = self.folder.join(name).canonicalize().ok()?;
-        let is_plain = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
-        (is_plain && path.starts_with(self.folder.join(TRANSCRIPTS))).then_some(path)
+        let name = Path::new(name);
+        let is_among_them = name.parent()?.ends_with(TRANSCRIPTS);
+        let path = self.transcripts.as_ref().filter(|_| is_among_them)?.join(name.file_name()?);
+        let is_plain =
+            path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
+        is_plain.then_some(path)
     }
 
     /// Each question to the judge, with its votes.

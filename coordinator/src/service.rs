@@ -193,14 +193,15 @@ impl Jobs for Service {
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
         let HeartbeatRequest { worker, leases, worker_key, offer } = request.into_inner();
         let (worker, offer) = (identify(&worker, &worker_key), read_offer(&offer)?);
-        let orders = self.owner.call(move |state| {
+        let answer = self.owner.call(move |state| {
             // A call with no name and no lease only tries the token.
             if !worker.name.is_empty() {
                 state.hear_from(&worker, offer);
             }
-            Ok(leases.into_iter().map(|report| state.renew(&worker, report)).collect())
+            let orders = leases.into_iter().map(|report| state.renew(&worker, report)).collect();
+            Ok(HeartbeatResponse { orders, pause_ms: state.heartbeat_pause_ms() })
         });
-        Ok(Response::new(HeartbeatResponse { orders: orders.await? }))
+        Ok(Response::new(answer.await?))
     }
 
     async fn complete(&self, request: Request<CompleteRequest>) -> Reply<CompleteResponse> {

@@ -12,6 +12,9 @@ pub fn squash(text: &str) -> String {
 
 /// `text` with everything that a terminal would obey replaced by `�`. Line breaks and tabs stay.
 pub fn printable(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+        return text.to_owned();
+    }
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let obeyed = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
     text.replace("\r\n", "\n").replace(obeyed, "\u{fffd}")

@@ -9,6 +9,8 @@ pub mod v1 {
     tonic::include_proto!("skilltrial.v1");
 }
 
+use std::time::Duration;
+
 pub use link::{
     Authorized, Bearer, KEEPALIVE, Link, RECONNECT_PAUSE, TOKEN_REMEDY, explain, is_transient,
     read_pem,
@@ -54,6 +56,16 @@ impl v1::Grant {
             Some(Self { no_more: true, .. }) => Grant::NoMore,
             Some(Self { up_to, .. }) => Grant::UpTo(Usd(up_to)),
         }
+    }
+}
+
+/// Often enough for the spend on a progress display, and for a cancel to be felt at once.
+const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(250);
+
+impl v1::HeartbeatResponse {
+    /// The time until the next heartbeat.
+    pub fn pause(&self) -> Duration {
+        Duration::from_millis(self.pause_ms.into()).max(SHORTEST_HEARTBEAT)
     }
 }
 

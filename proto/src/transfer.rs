@@ -3,7 +3,7 @@
 use std::{io, io::Write, path::Path};
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt, future::ready, stream};
+use futures::{Stream, StreamExt, TryStreamExt, future::ready, stream};
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::Digest;
 use tokio_util::io::ReaderStream;
@@ -19,6 +19,9 @@ pub const CHUNK_BYTES: usize = 256 * 1024;
 
 /// How many digests fit comfortably in one message.
 const DIGESTS_PER_QUERY: usize = 10_000;
+
+/// Each upload waits for the coordinator's disk, and those that wait together share one flush.
+const UPLOADS_AT_ONCE: usize = 8;
 
 /// A file's bytes, read only as fast as they are taken.
 pub async fn file_chunks(path: &Path) -> io::Result<ReaderStream<tokio::fs::File>> {
@@ -48,15 +51,20 @@ impl BlobTransfer {
         for batch in digests.chunks(DIGESTS_PER_QUERY) {
             let digests = batch.iter().map(ToString::to_string).collect();
             let missing = self.remote.clone().find_missing(Digests { digests }).await?;
-            for digest in missing.into_inner().digests {
-                let digest = parse_digest(digest)?;
-                let chunks = file_chunks(&self.local.path(&digest)).await.map_err(local_failure)?;
-                // A read error ends the stream early, which the digest then shows.
-                let chunks = chunks.scan((), |(), chunk| ready(chunk.ok()));
-                expect_digest(&digest, &self.upload_stream(chunks).await?)?;
-            }
+            let missing = stream::iter(missing.into_inner().digests).map(Ok);
+            missing
+                .try_for_each_concurrent(UPLOADS_AT_ONCE, |digest| self.upload_one(digest))
+                .await?;
         }
         Ok(())
+    }
+
+    async fn upload_one(&self, digest: String) -> Result<(), Status> {
+        let digest = parse_digest(digest)?;
+        let chunks = file_chunks(&self.local.path(&digest)).await.map_err(local_failure)?;
+        // A read error ends the stream early, which the digest then shows.
+        let chunks = chunks.scan((), |(), chunk| ready(chunk.ok()));
+        expect_digest(&digest, &self.upload_stream(chunks).await?)
     }
 
     /// Sends a blob while it is being produced.

@@ -2,11 +2,15 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
+use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skilltrial_domain::{FORMAT_VERSION, Problem, text::counted};
 
 use crate::{Row, Status, plugin_eval};
+
+/// Parsed side by side. Rows are large, so only this many are ever held twice.
+const LINES_AT_ONCE: usize = 2048;
 
 /// The rows of a results file, and what its reader must be told about them.
 #[derive(Clone, Debug, Default)]
@@ -55,30 +59,30 @@ pub fn read_results(text: &str) -> Result<Results, Problem> {
 
 fn read_lines(text: &str) -> Result<Results, Problem> {
     let mut results = Results::default();
-    let mut first_seen = HashMap::new();
     let mut repeats = 0;
-    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();
-    while let Some((number, line)) = lines.next() {
-        let flaw = |cause: &dyn std::fmt::Display| {
-            Problem::new(
-                format!("line {number}: {cause}"),
-                "each line is one JSON object with skill, task, trial and pass; mend or remove it",
-            )
-        };
-        // Files that were joined end to end may each have begun with a byte order mark.
-        let fields = match serde_json::from_str(line.trim_start_matches('\u{feff}')) {
-            Err(error) if error.is_eof() && lines.peek().is_none() => {
+    let lines = Vec::from_iter((1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()));
+    // Files that were joined end to end may each have begun with a byte order mark.
+    let read_one = |(_, line): &(usize, &str)| read_line(line.trim_start_matches('\u{feff}'));
+    let read = lines
+        .chunks(LINES_AT_ONCE)
+        .flat_map(|some| some.par_iter().map(read_one).collect::<Vec<_>>());
+    let mut first_seen = HashMap::with_capacity(lines.len());
+    results.rows.reserve(lines.len());
+    for (&(number, _), row) in lines.iter().zip(read) {
+        let row = match row {
+            Ok(row) => row,
+            Err(Flaw { is_cut_short: true, .. }) if number == lines[lines.len() - 1].0 => {
                 results
                     .notes
                     .push(format!("Line {number}, the last, is cut short and was left out."));
                 results.partial = true;
                 break;
             }
-            parsed => {
-                parsed.map_err(|error| flaw(&error.to_string().replace(" at line 1 ", " at ")))?
+            Err(Flaw { cause, .. }) => {
+                let remedy = "each line is one JSON object with skill, task, trial and pass; mend or remove it";
+                return Err(Problem::new(format!("line {number}: {cause}"), remedy));
             }
         };
-        let row = read_row(fields).map_err(|cause| flaw(&cause))?;
         match first_seen.entry((row.skill.clone(), row.task.clone(), row.trial)) {
             Entry::Vacant(place) => {
                 place.insert((number, results.rows.len()));
@@ -108,7 +112,28 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
     Ok(results)
 }
 
-fn read_row(mut fields: Value) -> Result<Row, String> {
+struct Flaw {
+    cause: String,
+    is_cut_short: bool,
+}
+
+fn read_line(line: &str) -> Result<Row, Flaw> {
+    // Our own rows are read at once. Only others need to be looked at field by field.
+    let is_ours = |row: &Row| {
+        let is_named = !row.skill.is_empty() && !row.task.is_empty() && row.trial > 0;
+        row.format_version == FORMAT_VERSION && row.status.is_some() && is_named
+    };
+    let row = match serde_json::from_str(line).ok().filter(is_ours) {
+        Some(row) => Ok(row),
+        None => read_fields(serde_json::from_str(line).map_err(|error| Flaw {
+            cause: error.to_string().replace(" at line 1 ", " at "),
+            is_cut_short: error.is_eof(),
+        })?),
+    };
+    row.and_then(checked).map_err(|cause| Flaw { cause, is_cut_short: false })
+}
+
+fn read_fields(mut fields: Value) -> Result<Row, String> {
     let object = fields.as_object_mut().ok_or("it is not a JSON object")?;
     object.retain(|_, value| !value.is_null());
     if let Some(missing) =
@@ -123,14 +148,17 @@ fn read_row(mut fields: Value) -> Result<Row, String> {
     {
         return Err("it was written by a later release of skilltrial".to_owned());
     }
-    let row = Row::deserialize(&fields).map_err(|error| {
+    Row::deserialize(&fields).map_err(|error| {
         let is_wrong =
             |(key, value): &(&String, &Value)| Row::deserialize(json!({*key: value})).is_err();
         format!(
             "`{}`: {error}",
             fields.as_object().into_iter().flatten().find(is_wrong).map_or("", |(key, _)| key)
         )
-    })?;
+    })
+}
+
+fn checked(row: Row) -> Result<Row, String> {
     let amounts = [
         row.cost_usd,
         row.judge_cost_usd,

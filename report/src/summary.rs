@@ -175,7 +175,7 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     let margin = margin.or(rows.iter().find_map(|row| row.margin)).unwrap_or(DEFAULT_MARGIN);
     // A fixed order, so that sums do not depend on which trial finished first.
     let mut ordered: Vec<_> = rows.iter().collect();
-    ordered.sort_by_key(|row| (&row.task, row.trial));
+    ordered.sort_by_cached_key(|row| (row.task.as_str(), row.trial));
     let mut arms = BTreeMap::<&str, Vec<&Row>>::new();
     ordered.iter().for_each(|row| arms.entry(&row.skill).or_default().push(row));
     let baseline = arms.remove(BASELINE).unwrap_or_default();

@@ -33,12 +33,6 @@ use crate::{
     upkeep,
 };
 
-/// Often enough for the spend on a progress display, and for a cancel to be felt at once.
-const HEARTBEAT: Duration = Duration::from_millis(250);
-
-/// Under half of the shortest lease term, after which the coordinator forgets a worker.
-const IDLE_HEARTBEAT: Duration = Duration::from_secs(1);
-
 /// How long a draining worker waits for the answer to its last call for a job.
 const LAST_ANSWER: Duration = Duration::from_secs(5);
 
@@ -134,7 +128,7 @@ impl Worker {
     }
 
     async fn fill_slot(self: Arc<Self>) {
-        let mut jobs = self.link.jobs();
+        let (mut jobs, mut removals) = (self.link.jobs(), JoinSet::new());
         while !self.is_leaving() {
             if self.why_unavailable().is_some() {
                 sleep(RECONNECT_PAUSE).await;
@@ -150,18 +144,21 @@ impl Worker {
             let leased = tokio::select! {
                 biased;
                 leased = jobs.lease(LeaseRequest { worker, worker_key, offer: self.offer() }) => leased,
-                () = drained => return,
-                () = self.shutdown.cancelled() => return,
+                () = drained => break,
+                () = self.shutdown.cancelled() => break,
             };
             match leased.map(tonic::Response::into_inner) {
-                Ok(lease) => self.work_on(lease).await,
+                Ok(lease) => self.work_on(lease, &mut removals).await,
                 // The heartbeat says so, once.
                 Err(_) => sleep(RECONNECT_PAUSE).await,
             }
         }
+        removals.join_all().await;
     }
 
-    async fn work_on(&self, lease: LeaseResponse) {
+    /// The attempt's sandboxes go while the slot's next one starts. `removals` holds at most one,
+    /// so that they can't pile up.
+    async fn work_on(&self, lease: LeaseResponse, removals: &mut JoinSet<()>) {
         let LeaseResponse { attempt: Some(attempt), spec, grant, traceparent } = lease else {
             return;
         };
@@ -172,7 +169,6 @@ impl Worker {
         let control =
             Arc::new(Control::new(stop, Grant::decode(grant), self.has_news.clone(), span.clone()));
         lock(&self.running).insert(attempt.clone(), control.clone());
-        self.has_news.notify_one();
 
         let sandboxes = Sandboxes::within(&*self.config.backend, span.clone());
         let work = async {
@@ -206,7 +202,11 @@ impl Worker {
             evidence,
         };
         span.end();
-        tokio::join!(self.outbox.send(parcel), sandboxes.destroy());
+        let remove = async {
+            removals.join_next().await;
+            removals.spawn(sandboxes.destroy());
+        };
+        tokio::join!(self.outbox.send(parcel), remove);
         lock(&self.running).remove(&attempt);
     }
 
@@ -243,6 +243,7 @@ impl Worker {
         loop {
             let heard = timeout(KEEPALIVE, self.heartbeat()).await;
             let heard = heard.unwrap_or_else(|_| Err(Status::unavailable("it does not answer")));
+            let pause = *heard.as_ref().unwrap_or(&RECONNECT_PAUSE);
             match (&complaint, heard.err().as_ref().map(explain)) {
                 (None, Some(new)) => {
                     tracing::warn!("the coordinator is out of reach, and work goes on: {new}");
@@ -254,12 +255,12 @@ impl Worker {
                 }
                 _ => {}
             }
-            let pause = if lock(&self.running).is_empty() { IDLE_HEARTBEAT } else { HEARTBEAT };
             let _ = timeout(pause, self.has_news.notified()).await;
         }
     }
 
-    async fn heartbeat(&self) -> Result<(), Status> {
+    /// Returns the time until the next.
+    async fn heartbeat(&self) -> Result<Duration, Status> {
         let running: Vec<_> = lock(&self.running).clone().into_iter().collect();
         let report = |(attempt, control): &(Attempt, Arc<Control>)| LeaseReport {
             attempt: Some(attempt.clone()),
@@ -271,14 +272,14 @@ impl Worker {
             offer: self.offer(),
             leases: running.iter().map(report).collect(),
         };
-        let orders = self.link.jobs().heartbeat(request).await?.into_inner().orders;
-        for ((_, control), order) in running.iter().zip(orders) {
+        let answer = self.link.jobs().heartbeat(request).await?.into_inner();
+        for ((_, control), order) in running.iter().zip(&answer.orders) {
             control.renew(Grant::decode(order.grant));
             if order.stop {
                 control.stop.cancel();
             }
         }
-        Ok(())
+        Ok(answer.pause())
     }
 
     async fn keep_up(&self) {

@@ -23,6 +23,10 @@ impl State {
         self.fleet.hear_from(worker, offer, self.now);
     }
 
+    pub fn heartbeat_pause_ms(&self) -> u32 {
+        self.fleet.heartbeat_pause().as_millis().try_into().unwrap_or(u32::MAX)
+    }
+
     pub fn wait_for_job(&mut self, worker: WorkerId, offer: oneshot::Sender<LeaseResponse>) {
         self.waiting.push_back((worker, offer));
     }

@@ -10,6 +10,8 @@ use crate::schedule::WorkerId;
 const FIRST_REST: Duration = Duration::from_millis(250);
 const MOST_DOUBLINGS: u32 = 8;
 
+const HEARTBEATS_A_SECOND: u32 = 500;
+
 #[derive(Default)]
 pub(super) struct Member {
     /// `None` for a worker that advertises nothing.
@@ -57,6 +59,13 @@ impl Fleet {
         }
     }
 
+    /// Keeps the whole fleet's heartbeats to a fixed rate, for as long as several still fit in the
+    /// time after which a worker is out of touch.
+    pub fn heartbeat_pause(&self) -> Duration {
+        (Duration::from_secs(self.members.len() as u64) / HEARTBEATS_A_SECOND)
+            .min(self.patience / 4)
+    }
+
     pub fn get(&self, worker: &WorkerId) -> Option<&Member> {
         self.members.get(worker)
     }
@@ -84,5 +93,25 @@ impl Fleet {
             Outcome::Unfinished => {}
             _ => member.faults_in_a_row = 0,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_larger_fleet_beats_more_slowly_but_never_loses_touch() {
+        let mut fleet = Fleet::new(Duration::from_secs(60));
+        let mut pause_with = |count: u32| {
+            for number in 0..count {
+                fleet
+                    .members
+                    .entry(WorkerId { name: number.to_string(), ..WorkerId::default() })
+                    .or_default();
+            }
+            fleet.heartbeat_pause().as_millis()
+        };
+        assert_eq!([1, 1000, 10_000].map(&mut pause_with), [2, 2000, 7500]);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 use skilltrial_bundle::digest_of;
@@ -10,7 +11,7 @@ use skilltrial_domain::{
     text::{clip, counted, one_line, printable},
 };
 
-use super::{Fact, ReportPage, data_block, document, json};
+use super::{Fact, ReportPage, data_block, document, json, report::Trial};
 use crate::{Row, TrialView, figures};
 
 /// The folder beside a page for evidence that is too large to be in it.
@@ -21,6 +22,10 @@ const MAX_INLINE_BYTES: usize = 16 << 20;
 
 /// A browser reads one part to show a trial.
 const PART_BYTES: usize = 512 << 10;
+
+/// Evidence is read side by side, and this much of it is in memory at once.
+const TRIALS_A_THREAD: usize = 128;
+const THREADS: usize = 4;
 
 const MAX_STEP_BYTES: usize = 24 << 10;
 const MAX_TRANSCRIPT_BYTES: usize = 1 << 20;
@@ -77,29 +82,16 @@ impl ReportPage {
     pub fn html_with_evidence(
         mut self,
         rows: &[Row],
-        view: impl Fn(&Row) -> TrialView,
+        view: impl Fn(&Row) -> TrialView + Sync,
         mut write: impl FnMut(&str, &str) -> io::Result<()>,
     ) -> io::Result<String> {
         let (mut held, mut total) = (Vec::new(), 0);
-        let mut rest = &mut self.trials[..];
-        while !rest.is_empty() {
-            let (mut entries, start) = (Vec::new(), total);
-            for trial in rest.iter() {
-                entries.push(json(&Evidence::new(&view(&rows[trial.row]))));
-                total += entries[entries.len() - 1].len();
-                if total - start >= PART_BYTES {
-                    break;
-                }
-            }
-            let part = format!("[{}]", entries.join(","));
-            // By its content, so that a page which was left open can't load another run's part.
-            let name = digest_of(part.as_bytes()).short().to_owned();
-            let in_part = rest.split_off_mut(..entries.len()).unwrap_or_default();
-            in_part
-                .iter_mut()
-                .zip(0..)
-                .for_each(|(trial, place)| trial.evidence = (name.clone(), place));
-            held.push((name, part));
+        for window in self.trials.chunks_mut(TRIALS_A_THREAD * THREADS) {
+            let pack = |trials| into_parts(trials, |trial| view(&rows[trial.row]));
+            let parts: Vec<_> =
+                window.par_chunks_mut(TRIALS_A_THREAD).flat_map_iter(pack).collect();
+            total += parts.iter().map(|(_, part)| part.len()).sum::<usize>();
+            held.extend(parts);
             if total > MAX_INLINE_BYTES {
                 self.evidence_from = "files";
                 for (name, part) in held.drain(..) {
@@ -113,6 +105,32 @@ impl ReportPage {
         let blocks = held.iter().map(|(name, part)| data_block(&format!("evidence-{name}"), part));
         Ok(document(&self, &blocks.collect::<String>()))
     }
+}
+
+/// Each part with its name. The trials are told where their evidence is.
+fn into_parts(
+    mut trials: &mut [Trial],
+    view: impl Fn(&Trial) -> TrialView,
+) -> Vec<(String, String)> {
+    let mut parts = Vec::new();
+    while !trials.is_empty() {
+        let (mut part, mut count) = (String::new(), 0);
+        while count < trials.len() && part.len() < PART_BYTES {
+            part.extend([
+                if count == 0 { "[" } else { "," },
+                &json(&Evidence::new(&view(&trials[count]))),
+            ]);
+            count += 1;
+        }
+        part.push(']');
+        // By its content, so that a page which was left open can't load another run's part.
+        let name = digest_of(part.as_bytes()).short().to_owned();
+        for (trial, place) in trials.split_off_mut(..count).into_iter().flatten().zip(0..) {
+            trial.evidence = (name.clone(), place);
+        }
+        parts.push((name, part));
+    }
+    parts
 }
 
 /// One trial's evidence, as a live page asks for it.
@@ -169,7 +187,12 @@ fn facts(row: &Row) -> Vec<Fact> {
         ("Earlier attempts", list(&row.retried_faults)),
         ("Refused hosts", list(&row.refused_hosts)),
     ];
-    facts.into_iter().filter_map(|(label, value)| Some(Fact::new(label, &value?))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(label, value)| {
+            Some(Fact { label: label.to_owned(), value: printable(&value?) })
+        })
+        .collect()
 }
 
 /// Of a long transcript, the start and the end.

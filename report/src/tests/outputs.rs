@@ -23,7 +23,7 @@ fn review(rows: &[Row], base: Option<&str>) -> Review {
 }
 
 /// The page, and the files beside it.
-fn page(rows: &[Row], trial: impl Fn(&Row) -> TrialView) -> (String, Vec<String>) {
+fn page(rows: &[Row], trial: impl Fn(&Row) -> TrialView + Sync) -> (String, Vec<String>) {
     let mut files = Vec::new();
     let page = ReportPage::new(view(&summarize(rows, None), rows));
     let keep = |_: &str, text: &str| {

@@ -206,11 +206,13 @@ impl<'a> Sandboxes<'a> {
     }
 
     /// Destroys them all.
-    pub async fn destroy(self) {
+    pub fn destroy(self) -> impl Future<Output = ()> + use<> {
         let started = std::mem::take(&mut *crate::lock(&self.started));
-        for handle in started {
-            if let Err(error) = handle.destroy().await {
-                tracing::warn!("a sandbox could not be removed: {error:#}");
+        async {
+            for handle in started {
+                if let Err(error) = handle.destroy().await {
+                    tracing::warn!("a sandbox could not be removed: {error:#}");
+                }
             }
         }
     }
