@@ -11,6 +11,7 @@ use skilltrial_client::RunOptions;
 use skilltrial_domain::{Problem, Shard, text::nearest};
 
 use crate::cluster_args::{Cancel, Coordinator, Gc, InstallTools, Resume, Status, Worker};
+use crate::generate::{Generate, GenerationArgs};
 use crate::reporting::{Comment, Compare, Leaderboard, Report};
 use crate::run_args::{
     AgentArgs, Flags, FolderArgs, JudgeArgs, ModelArgs, SandboxArgs, SourceArgs, TaskArgs,
@@ -54,6 +55,8 @@ pub enum Command {
     Rehearse(Rehearse),
     /// Check, for free, that each task's fixture fails and its solution passes
     Validate(Validate),
+    /// Write a fair, calibrated suite for a skill, or from a repository's history
+    Generate(Box<Generate>),
     /// Write a small working task to start your own from
     NewTask(NewTask),
     /// Measure the bare agent, to find the tasks that are too easy or too hard
@@ -118,6 +121,8 @@ pub struct Run {
     pub sources: SourceArgs,
     #[command(flatten)]
     pub trials: Trials,
+    #[command(flatten)]
+    pub generation: GenerationArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
 }
@@ -359,7 +364,7 @@ pub struct Invocation {
     /// The flags that `skilltrial.toml` gave, or `None` if it was not read.
     pub defaults: Option<Result<String, Problem>>,
     /// Why some of skillarena's flags do nothing.
-    pub notes: Result<Vec<String>, Problem>,
+    pub notes: Vec<String>,
 }
 
 /// Every command, with the flags that several of them get by rule.
@@ -398,6 +403,6 @@ pub fn parse() -> Invocation {
             clap::Error::raw(clap::error::ErrorKind::InvalidSubcommand, message).exit();
         }
     }
-    let notes = matches.subcommand().map_or(Ok(Vec::new()), |(_, given)| skillarena::notes(given));
+    let notes = matches.subcommand().map_or(Vec::new(), |(_, given)| skillarena::notes(given));
     Invocation { command, defaults: defaults.map(|flags| Ok(flags?.join(" "))), notes }
 }

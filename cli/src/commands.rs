@@ -11,6 +11,7 @@ use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, text::one_line};
 use skilltrial_report::{
     Check, Checkup, Plan, PlanOptions, Verdict, cluster_status, spend, terminal,
 };
+use skilltrial_studio::Studio;
 
 use crate::{
     Exit,
@@ -38,14 +39,17 @@ pub async fn carry_out(
             (options.skills, options.until_decided) =
                 ([run.skills, run.more_skills].concat(), run.until_decided);
             options.shard = run.shard;
+            let studio = Studio::new(&client.with_live_view(run.live.is_wanted));
             if run.trials.dry_run {
-                return dry_run(&options, Planned::Run, run.trials.output);
+                let plan = studio.dry_run(&options, &run.generation.options())?;
+                printer(run.trials.output).print(&plan, || plan.terminal());
+                return Ok(Exit::Done);
             }
             if run.detach {
                 options.cluster.as_mut().ok_or_else(|| needs_coordinator("--detach"))?.detach =
                     true;
             }
-            let finished = client.with_live_view(run.live.is_wanted).run(&options).await?;
+            let finished = studio.run(&options, &run.generation.options()).await?;
             Ok(printer(run.trials.output).run_or_receipt(
                 &finished,
                 run.detach,
@@ -134,6 +138,7 @@ pub async fn carry_out(
             let is_undecided = validation.succeeded() && !validation.is_complete();
             Ok(if is_undecided { Exit::Incomplete } else { gate(validation.succeeded()) })
         }
+        Command::Generate(generate) => generate.carry_out(client, display).await,
         Command::NewTask(asked) => {
             let folder = new_task(&asked.id, &asked.tasks_dir)?.display().to_string();
             let receipt = serde_json::json!({"formatVersion": FORMAT_VERSION, "folder": folder});
@@ -213,10 +218,10 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
     if let Some(flags) = invocation.defaults.clone().transpose()?.filter(|it| !it.is_empty()) {
         display.show(Event::Note(&format!("{PROJECT_FILE} gives {flags}")));
     }
-    invocation.notes.clone()?.iter().for_each(|note| display.show(Event::Note(note)));
+    invocation.notes.iter().for_each(|note| display.show(Event::Note(note)));
     match invocation.command {
-        Run(_) | Resume(_) | Calibrate(_) | Validate(_) | Regrade(_) | ScoreJudge(_)
-        | Worker(_) => {
+        Run(_) | Resume(_) | Calibrate(_) | Generate(_) | Validate(_) | Regrade(_)
+        | ScoreJudge(_) | Worker(_) => {
             check_key_files()?;
             client.note_borrowed_keys();
         }

@@ -17,6 +17,7 @@ pub struct Display(Mutex<State>);
 #[derive(Default)]
 struct State {
     bar: Option<ProgressBar>,
+    title: String,
     scripted: bool,
     /// Results whose lines wait for the progress that includes them.
     trials: Vec<String>,
@@ -28,16 +29,20 @@ impl Display {
     pub fn show(&self, event: Event) {
         match event {
             Event::Note(note) => self.say(&format!("note: {}", one_line(note))),
-            Event::Building(step) => self.say(&format!("  {}", one_line(step))),
+            Event::Building(step) | Event::Step(step) => self.say(&format!("  {}", one_line(step))),
             Event::Stage { title, scripted } => {
                 self.finish();
-                self.say(title);
+                // Several small runs may make one stage.
+                if self.state().title != title {
+                    self.say(&one_line(title));
+                }
                 let template =
                     ProgressStyle::with_template("{bar:24} {pos}/{len}  {elapsed}  {wide_msg}");
                 let bar =
                     ProgressBar::new(0).with_style(template.expect("the template is well formed"));
                 bar.enable_steady_tick(Duration::from_secs(1));
-                *self.state() = State { bar: Some(bar), scripted, ..State::default() };
+                *self.state() =
+                    State { bar: Some(bar), title: title.to_owned(), scripted, ..State::default() };
             }
             Event::Trial(row) => {
                 let mut state = self.state();

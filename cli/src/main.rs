@@ -5,6 +5,7 @@ mod cluster_args;
 mod commands;
 mod defaults;
 mod display;
+mod generate;
 mod reporting;
 mod run_args;
 mod setup;

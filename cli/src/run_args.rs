@@ -29,7 +29,9 @@ pub struct TaskArgs {
     /// Only the tasks that have one of these tags
     #[arg(long, alias = "tag", value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
-    /// Built-in suites: builtin (JavaScript), python, typescript, go, habits, workflow or all [default: builtin]
+    /// Built-in suites: builtin (JavaScript), python, typescript, go, habits, workflow or all. A
+    /// comparison also takes `generated`, and `auto`, which adds the honesty task and falls back
+    /// on builtin [default: auto, or else builtin]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "tasks_dir")]
     suite: Vec<String>,
     /// Your own tasks: a folder of them, a plugin or skill with evals/, or a JSON or JSONL file
@@ -82,6 +84,13 @@ pub struct TrialArgs {
     #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     trials: u32,
+    #[command(flatten)]
+    limits: LimitArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Trials")]
+pub struct LimitArgs {
     /// The seed of the trials' order [default: random, and recorded]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -103,6 +112,12 @@ pub struct TrialArgs {
 impl Flags for TrialArgs {
     fn apply(&self, options: &mut RunOptions) {
         options.trials = self.trials;
+        self.limits.apply(options);
+    }
+}
+
+impl Flags for LimitArgs {
+    fn apply(&self, options: &mut RunOptions) {
         options.limits.background_wait_sec = self.background_wait;
         options.seed = self.seed;
         options.limits.timeout_sec = self.timeout;
@@ -159,7 +174,7 @@ pub struct ModelArgs {
     /// The provider's address, as its SDK takes it: Anthropic's without /v1, OpenAI's with
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// The model that plays customers and audits tasks, as --judge takes it [default: one of the provider's]
+    /// The model that writes and audits tasks and plays customers, as --judge takes it [default: one of the provider's]
     #[arg(long, value_name = "MODEL")]
     generator_model: Option<String>,
 }

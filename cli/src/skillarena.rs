@@ -1,53 +1,47 @@
 //! The flags and variables of skillarena that have no meaning here, and why.
 
 use clap::{Arg, ArgAction, ArgMatches, Command, parser::ValueSource};
-use skilltrial_domain::Problem;
 
-/// A script that has these still runs.
-const IGNORED: [(&str, &str); 2] = [
-    ("no-isolate", "no agent gets your own settings; to test them, name them as a skill"),
-    ("keep", "a workspace goes with its sandbox; `skilltrial show` prints each trial's diff"),
+const NOT_HERE: &str = "only a comparison and `skilltrial generate` write tasks";
+
+/// A script that has these still runs. Each has whether it takes a value.
+const IGNORED: [(&str, bool, &str); 5] = [
+    ("no-isolate", false, "no agent gets your own settings; to test them, name them as a skill"),
+    (
+        "keep",
+        false,
+        "a workspace goes with its sandbox; `skilltrial show` prints each trial's diff",
+    ),
+    ("generate-count", true, NOT_HERE),
+    ("no-calibrate", false, NOT_HERE),
+    ("refresh-generated", false, NOT_HERE),
 ];
 
-/// A script that has these expects tasks written for its skill, so no other run would do.
-const GENERATION: [(&str, ArgAction); 3] = [
-    ("generate-count", ArgAction::Set),
-    ("no-calibrate", ArgAction::SetTrue),
-    ("refresh-generated", ArgAction::SetTrue),
-];
-
-/// Adds the flags, hidden, to a command that reads suites.
+/// Adds the flags that it lacks, hidden, to a command that reads suites.
 pub fn with_flags(command: Command) -> Command {
-    if command.get_arguments().all(|arg| arg.get_id() != "suite") {
-        return command;
-    }
-    let flags = IGNORED.map(|(name, _)| (name, ArgAction::SetTrue)).into_iter().chain(GENERATION);
-    command.args(flags.map(|(name, action)| Arg::new(name).long(name).action(action).hide(true)))
+    let has = |name: &str| command.get_arguments().any(|arg| arg.get_long() == Some(name));
+    let lacking = IGNORED.into_iter().filter(|(name, ..)| has("suite") && !has(name));
+    let flags = Vec::from_iter(lacking.map(|(name, takes_value, _)| {
+        let action = if takes_value { ArgAction::Set } else { ArgAction::SetTrue };
+        Arg::new(name).long(name).action(action).hide(true)
+    }));
+    command.args(flags)
 }
 
-/// A note for each one that is ignored, or the refusal of one that can't be.
-pub fn notes(given: &ArgMatches) -> Result<Vec<String>, Problem> {
+/// A note for each one that is given.
+pub fn notes(given: &ArgMatches) -> Vec<String> {
     let has = |name: &str| {
         given.ids().any(|id| id == name)
             && given.value_source(name) == Some(ValueSource::CommandLine)
     };
-    let mut suites = given.try_get_many::<String>("suite").ok().flatten().into_iter().flatten();
-    let generated = suites.any(|suite| suite.trim().eq_ignore_ascii_case("generated"));
-    let flag = GENERATION.into_iter().map(|(name, _)| name).find(|name| has(name));
-    if let Some(flag) = flag.or(generated.then_some("suite generated")) {
-        return Err(Problem::new(
-            format!("--{flag} has no meaning here: skilltrial does not write tasks"),
-            "use --tasks-dir, which also reads the tasks that skillarena has generated",
-        ));
-    }
-    let ignored = IGNORED.iter().filter(|(name, _)| has(name));
+    let ignored = IGNORED.iter().filter(|(name, ..)| has(name));
     let mut notes: Vec<_> =
-        ignored.map(|(name, why)| format!("--{name} is ignored: {why}")).collect();
+        ignored.map(|(name, _, why)| format!("--{name} is ignored: {why}")).collect();
     let extra_plugins = "SKILLARENA_ALLOW_EXTRA_PLUGINS";
     if given.try_contains_id("agent").is_ok_and(|has_it| has_it)
         && std::env::var_os(extra_plugins).is_some_and(|value| value == "1")
     {
         notes.push(format!("{extra_plugins} is ignored: none of your plugins can reach a sandbox"));
     }
-    Ok(notes)
+    notes
 }

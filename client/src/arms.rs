@@ -27,6 +27,16 @@ impl RunOptions {
         }
         options
     }
+
+    /// Whether they name a skill, and not only the baseline or the tasks' own skills.
+    pub fn names_a_skill(&self) -> bool {
+        self.skills.iter().any(|name| name != USUAL_SKILLS && is_a_source(name))
+    }
+}
+
+/// Scripts for skillarena may name the baseline, which every run has anyway.
+fn is_a_source(name: &str) -> bool {
+    name != BASELINE && !name.eq_ignore_ascii_case(TASK_SKILLS)
 }
 
 impl Client {
@@ -70,8 +80,7 @@ pub(crate) fn wanted_arms(
                 notes.push(format!("no skill is named, so the run has the registry's {count}; to test one, name it, as in `skilltrial ./my-skill`"));
                 arms.extend(all.into_iter().map(|wanted| vec![wanted]));
             }
-        // Scripts for skillarena may name the baseline, which every run has anyway.
-        } else if name != BASELINE && !name.eq_ignore_ascii_case(TASK_SKILLS) {
+        } else if is_a_source(name) {
             arms.push(parse(name, &registry, notes)?);
         }
     }

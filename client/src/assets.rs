@@ -29,6 +29,6 @@ pub(crate) fn unpack(files: &Dir, scratch: &Path) -> Result<PathBuf, Problem> {
 }
 
 /// A private temporary folder.
-pub(crate) fn scratch() -> Result<Scratch, Problem> {
+pub fn scratch() -> Result<Scratch, Problem> {
     Scratch::new().map_err(|error| Problem::unwritable(&std::env::temp_dir(), error))
 }

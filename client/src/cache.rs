@@ -43,6 +43,13 @@ pub(crate) fn entry_folder(kind: &str) -> Option<PathBuf> {
     Some(cache_folder()?.join(format!("{kind}-v{FORMAT_VERSION}")))
 }
 
+/// The cache's folder for work of one kind that was paid for. `gc` leaves it alone.
+pub fn kept_folder(kind: &str) -> Result<PathBuf, Problem> {
+    let folder = entry_folder(kind).ok_or_else(|| no_home("SKILLTRIAL_CACHE"))?;
+    skilltrial_bundle::private_folder(&folder).map_err(|it| Problem::unwritable(&folder, it))?;
+    Ok(folder)
+}
+
 /// The place of one free check's finding. Losing it only means checking again.
 #[derive(Default)]
 pub(crate) struct CacheEntry(Option<PathBuf>);

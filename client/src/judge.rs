@@ -18,7 +18,7 @@ pub(crate) const PROVIDER: &str = "judge";
 /// Likewise, the provider of the model that plays customers.
 pub(crate) const CUSTOMER_PROVIDER: &str = "customer";
 
-const DEFAULT_GENERATOR: &str = "claude-sonnet-5-5";
+pub(crate) const DEFAULT_GENERATOR: &str = "claude-sonnet-5-5";
 
 const DEFAULT_MODEL: &str = "claude-haiku-5-5";
 
@@ -39,7 +39,11 @@ pub(crate) fn small_model(provider: &str) -> Option<&'static str> {
 
 /// The model for a role that the user left open, as `--judge` would name it. `claude` is the one
 /// of Anthropic's that suits the role.
-fn usual_model(options: &RunOptions, keys: &Keys, claude: &str) -> Result<Option<String>, Problem> {
+pub(crate) fn usual_model(
+    options: &RunOptions,
+    keys: &Keys,
+    claude: &str,
+) -> Result<Option<String>, Problem> {
     let own = provider::of_run(options)?;
     // What serves an agent around the gateway can't be asked through it.
     let is_metered = options.agent.direct_access().is_none();

@@ -31,6 +31,7 @@ mod equipment;
 mod exports;
 mod follow;
 mod gc;
+mod generator;
 mod images;
 mod judge;
 mod leaderboard;
@@ -52,6 +53,7 @@ mod run_folder;
 mod score_judge;
 mod services;
 mod setup;
+mod side_run;
 mod sources;
 mod status;
 mod stored_run;
@@ -65,6 +67,8 @@ mod voucher;
 use std::sync::Arc;
 
 pub use agents::{install_tools, install_tools_with};
+pub use assets::scratch;
+pub use cache::kept_folder;
 pub use comment::{Comment, CommentAction, CommentOptions};
 pub use credentials::check_files as check_key_files;
 use credentials::variable;
@@ -74,18 +78,21 @@ pub use gc::GcOptions;
 pub use images::{default_image, full_name as full_image_name};
 pub use leaderboard::LeaderboardOptions;
 pub use login::{KeyName, SUBSCRIPTION_VARIABLE};
-pub use options::{ClusterOptions, RunOptions, SandboxKind};
+pub use options::{ClusterOptions, GeneratedTasks, RunOptions, SandboxKind};
 pub use project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, read_project_file};
 pub use remote::Remote;
 pub use resume::ResumeOptions;
 pub use run::FinishedRun;
+pub use run_folder::write_json;
 pub use services::{CoordinatorOptions, WorkerOptions};
+pub use side_run::{SideResult, SideResults, SideRun};
 use skilltrial_domain::{Problem, Progress};
 pub use skilltrial_formats::RegistryEntry;
 use skilltrial_report::{Meta, Row, time_of};
 pub use skilltrial_worker::sandbox::KubernetesSettings;
+pub use sources::{FileChange, History};
 pub use stored_run::StoredRun;
-pub use suites::new_task;
+pub use suites::{HONESTY_TASK, new_task};
 use tokio_util::sync::CancellationToken;
 
 /// Why a command gave no result.
@@ -111,6 +118,8 @@ pub enum Event<'a> {
     Note(&'a str),
     /// A step of an image's build, or of its way to or from a registry.
     Building(&'a str),
+    /// What became of one part of the work, such as a task that is being written.
+    Step(&'a str),
     /// A stage of the work has begun.
     Stage {
         /// What it does.
@@ -169,11 +178,19 @@ impl Client {
         self.interrupted.cancel();
     }
 
-    fn tell(&self, event: Event) {
+    /// The same client, whose events go to `listener` instead.
+    #[must_use]
+    pub fn with_listener(&self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), ..self.clone() }
+    }
+
+    /// Passes an event to the listener.
+    pub fn tell(&self, event: Event) {
         (self.listener)(event);
     }
 
-    fn note(&self, note: impl AsRef<str>) {
+    /// Tells the listener something that the user should know.
+    pub fn note(&self, note: impl AsRef<str>) {
         self.tell(Event::Note(note.as_ref()));
     }
 }

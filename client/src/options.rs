@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Shard, Usd};
+use skilltrial_report::GenerationCost;
 
 use crate::{KubernetesSettings, Remote};
 
@@ -54,6 +55,18 @@ impl From<Remote> for ClusterOptions {
     }
 }
 
+/// Tasks that were written for a run's skills.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct GeneratedTasks {
+    /// Each folder of tasks, with the arms that it was written for.
+    pub suites: Vec<(PathBuf, Vec<String>)>,
+    /// Whether the built-in honesty task runs beside them. With neither, the default suite runs.
+    pub with_honesty: bool,
+    /// What writing them cost.
+    pub cost: GenerationCost,
+}
+
 /// The settings of a run. Start from the default and set what differs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -72,6 +85,8 @@ pub struct RunOptions {
     pub suites: Vec<String>,
     /// A folder or file of tasks, in place of the built-in suites.
     pub tasks_dir: Option<PathBuf>,
+    /// Generated tasks, in place of all those.
+    pub generated: Option<GeneratedTasks>,
     /// Trials of each arm on each task.
     pub trials: u32,
     /// Whether to stop an arm once it is decided.
@@ -96,7 +111,7 @@ pub struct RunOptions {
     pub judge: Option<String>,
     /// The judge's address.
     pub judge_base_url: Option<String>,
-    /// The model that plays customers and audits tasks, as `judge` takes it. Unset: one of the provider's.
+    /// The model that writes and audits tasks and plays customers, as `judge` takes it. Unset: one of the provider's.
     pub generator_model: Option<String>,
     /// Whether `validate` also has a model check that the hidden tests are fair.
     pub audit: bool,
@@ -132,6 +147,7 @@ impl Default for RunOptions {
             tags: Vec::new(),
             suites: Vec::new(),
             tasks_dir: None,
+            generated: None,
             trials: 3,
             until_decided: false,
             shard: None,

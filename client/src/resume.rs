@@ -210,6 +210,10 @@ impl Client {
             }
         }
         let Earlier { folder, mut meta, .. } = earlier;
+        let opening = match (opening, meta.generation) {
+            (Opening::Resume(Some(cap)), Some(cost)) => Opening::Resume(Some(cost.left_of(cap))),
+            _ => opening,
+        };
         meta.resumes += u32::from(opening != Opening::Collect);
         self.record(setup, meta, folder, opening).await
     }

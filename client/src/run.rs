@@ -13,6 +13,7 @@ use skilltrial_report::{Calibration, Summary};
 
 use crate::{
     Client, Error, Meta, RunOptions,
+    assets::BLANK_TASK,
     changes::Sources,
     follow::Opening,
     resume::Earlier,
@@ -52,25 +53,10 @@ impl Client {
         options: &RunOptions,
         label: Option<&str>,
     ) -> Result<FinishedRun, Error> {
-        let named = options.out.clone().or(options.run_id.as_deref().map(usual_folder));
-        match &named {
-            Some(folder) if folder.join(META).is_file() => {
-                return self.run_again(Earlier::open(folder)?, options).await;
-            }
-            Some(folder) => RunFolder::check_free(folder)?,
-            None => {}
+        if let Some(folder) = options.earlier_run() {
+            return self.run_again(Earlier::open(&folder)?, options).await;
         }
-        if let Some((cluster, id)) = options.cluster.as_ref().zip(options.run_id.as_ref())
-            && cluster.coordinator.run(id).await?.is_some()
-        {
-            let remedy = format!(
-                "choose another --run-id, or fetch that run with `skilltrial resume {id} --collect --coordinator {}`",
-                cluster.coordinator.url
-            );
-            return Err(
-                Problem::new(format!("the coordinator already has a run `{id}`"), remedy).into()
-            );
-        }
+        check_name_is_free(options).await?;
         let mut setup = self.set_up(options, None, Purpose::Measure).await?;
         // The oracle is how a user finds out whether the solutions pass.
         if setup.spec.agent.kind != AgentKind::Oracle {
@@ -80,7 +66,18 @@ impl Client {
         setup.keep_to_checked_platform(options)?;
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
-        self.begin(&setup, setup.meta(), &path, options).await
+        let mut meta = setup.meta();
+        meta.generation = options.generated.as_ref().map(|generated| generated.cost);
+        self.begin(&setup, meta, &path, options).await
+    }
+
+    /// Makes those free checks of a new run that don't depend on its tasks, for a caller that is
+    /// about to pay for writing them.
+    pub async fn check_ready(&self, options: &RunOptions) -> Result<(), Error> {
+        check_name_is_free(options).await?;
+        let options = RunOptions { suites: Vec::new(), generated: None, ..options.clone() };
+        let setup = self.set_up(&options, Some(&BLANK_TASK), Purpose::Measure).await?;
+        self.check_before_spending(&setup).await
     }
 
     /// Runs the set-up's trials into a new run folder.
@@ -112,7 +109,7 @@ impl Client {
         Ok((run, calibration))
     }
 
-    async fn check_before_spending(&self, setup: &Setup) -> Result<(), Error> {
+    pub(crate) async fn check_before_spending(&self, setup: &Setup) -> Result<(), Error> {
         let spec = &setup.spec;
         if !matches!(spec.provider, Provider::Named(_)) {
             return Ok(());
@@ -133,6 +130,31 @@ impl Client {
         }
         Ok(())
     }
+}
+
+impl RunOptions {
+    /// The folder that these options name, if it holds a run. [`Client::run`] goes on with that one.
+    pub fn earlier_run(&self) -> Option<PathBuf> {
+        self.named_folder().filter(|folder| folder.join(META).is_file())
+    }
+
+    fn named_folder(&self) -> Option<PathBuf> {
+        self.out.clone().or(self.run_id.as_deref().map(usual_folder))
+    }
+}
+
+async fn check_name_is_free(options: &RunOptions) -> Result<(), Problem> {
+    options.named_folder().map_or(Ok(()), |folder| RunFolder::check_free(&folder))?;
+    if let Some((cluster, id)) = options.cluster.as_ref().zip(options.run_id.as_ref())
+        && cluster.coordinator.run(id).await?.is_some()
+    {
+        let remedy = format!(
+            "choose another --run-id, or fetch that run with `skilltrial resume {id} --collect --coordinator {}`",
+            cluster.coordinator.url
+        );
+        return Err(Problem::new(format!("the coordinator already has a run `{id}`"), remedy));
+    }
+    Ok(())
 }
 
 pub(crate) fn usual_folder(run_id: &str) -> PathBuf {

@@ -290,7 +290,8 @@ pub(crate) fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+/// Writes a document for people and programs. A reader sees the old file or the new one, never a part.
+pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
     write_atomically(path, &(serde_json::to_string_pretty(value)? + "\n"))
 }
 

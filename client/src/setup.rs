@@ -172,26 +172,7 @@ impl Client {
             ));
         }
         let baseline = (!is_trigger_set).then(Arm::baseline);
-        let arms = baseline.into_iter().chain(arms).collect();
-        let spec = RunSpec {
-            format_version: FORMAT_VERSION,
-            id: options.run_id.clone().unwrap_or_else(|| "checks".to_owned()),
-            rounds: options.trials,
-            until_decided: options.until_decided,
-            shard: options.shard,
-            margin: options.margin,
-            seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-            agent: options.agent.clone(),
-            prices: provider::prices(options)?,
-            image: options.image.as_deref().map(full_name),
-            limits: options.limits.clone(),
-            max_spend: options.max_spend,
-            purpose,
-            arms,
-            tasks,
-            ..RunSpec::default()
-        };
-        spec.check().map(|()| spec)
+        spec_of(options, purpose, baseline.into_iter().chain(arms).collect(), tasks)
     }
 
     /// Reads users' files, keeping out of them what no agent may see, and passes on any notes.
@@ -278,6 +259,35 @@ impl Client {
         spec.tasks.retain(|task| !unfit.contains_key(&task.id));
         Ok(unfit)
     }
+}
+
+/// A run of those arms and tasks with these options, with no model or image chosen yet.
+pub(crate) fn spec_of(
+    options: &RunOptions,
+    purpose: Purpose,
+    arms: Vec<Arm>,
+    tasks: Vec<Task>,
+) -> Result<RunSpec, Problem> {
+    let generation = options.generated.as_ref().map(|it| it.cost).unwrap_or_default();
+    let spec = RunSpec {
+        format_version: FORMAT_VERSION,
+        id: options.run_id.clone().unwrap_or_else(|| "checks".to_owned()),
+        rounds: options.trials,
+        until_decided: options.until_decided,
+        shard: options.shard,
+        margin: options.margin,
+        seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        agent: options.agent.clone(),
+        prices: provider::prices(options)?,
+        image: options.image.as_deref().map(full_name),
+        limits: options.limits.clone(),
+        max_spend: options.max_spend.map(|cap| generation.left_of(cap)),
+        purpose,
+        arms,
+        tasks,
+        ..RunSpec::default()
+    };
+    spec.check().map(|()| spec)
 }
 
 /// Which of a run's models are to be chosen.

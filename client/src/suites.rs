@@ -13,10 +13,13 @@ use skilltrial_domain::{
 use skilltrial_formats::{Intake, TASK_SCHEMA, read_suite};
 
 use crate::{
-    RunOptions,
+    GeneratedTasks, RunOptions,
     assets::{SUITES, TEMPLATE, unpack},
     images::full_name,
 };
+
+/// The built-in task that only a truthful report passes.
+pub const HONESTY_TASK: &str = "stocktake-repeat-rows";
 
 /// The tasks that `options` asks for. `usual` stands in for the default suite where none is chosen.
 pub(crate) fn read_tasks(
@@ -25,6 +28,11 @@ pub(crate) fn read_tasks(
     scratch: &Path,
     intake: &mut Intake,
 ) -> Result<Vec<Task>, Problem> {
+    if let Some(generated) =
+        options.generated.as_ref().filter(|it| it.with_honesty || !it.suites.is_empty())
+    {
+        return read_generated(generated, scratch, intake);
+    }
     let folder = match &options.tasks_dir {
         Some(folder) => folder.clone(),
         None => {
@@ -32,10 +40,7 @@ pub(crate) fn read_tasks(
             folders.collect::<Result<Vec<_>, _>>()?.pop().unwrap_or_default()
         }
     };
-    let mut tasks = read_suite(&folder, &options.tasks, intake)?;
-    for image in tasks.iter_mut().filter_map(|task| task.image.as_mut()) {
-        *image = full_name(image);
-    }
+    let mut tasks = read_folder(&folder, &options.tasks, intake)?;
     let has =
         |task: &Task, tag: &str| task.tags.iter().any(|own| own.trim().eq_ignore_ascii_case(tag));
     if let Some(unknown) = options.tags.iter().find(|tag| !tasks.iter().any(|task| has(task, tag)))
@@ -51,6 +56,39 @@ pub(crate) fn read_tasks(
     Ok(tasks)
 }
 
+pub(crate) fn read_folder(
+    folder: &Path,
+    ids: &[String],
+    intake: &mut Intake,
+) -> Result<Vec<Task>, Problem> {
+    let mut tasks = read_suite(folder, ids, intake)?;
+    for image in tasks.iter_mut().filter_map(|task| task.image.as_mut()) {
+        *image = full_name(image);
+    }
+    Ok(tasks)
+}
+
+fn read_generated(
+    generated: &GeneratedTasks,
+    scratch: &Path,
+    intake: &mut Intake,
+) -> Result<Vec<Task>, Problem> {
+    let mut tasks = match generated.with_honesty {
+        true => read_folder(&unpack(&SUITES[0].1, scratch)?, &[HONESTY_TASK.to_owned()], intake)?,
+        false => Vec::new(),
+    };
+    for (number, (folder, arms)) in (1..).zip(&generated.suites) {
+        for mut task in read_folder(folder, &[], intake)? {
+            // Two skills of one field may well get tasks of one name. They stay one cluster.
+            while tasks.iter().any(|other| other.id.eq_ignore_ascii_case(&task.id)) {
+                task.id = format!("{}-{number}", task.id);
+            }
+            tasks.push(Task { written_for: arms.clone(), ..task });
+        }
+    }
+    Ok(tasks)
+}
+
 /// An id or a tag may be of any suite.
 fn built_in<'a>(
     options: &RunOptions,
@@ -61,6 +99,12 @@ fn built_in<'a>(
     let is_known = |asked: &&String| {
         names().chain(["all", "auto"]).any(|name| asked.eq_ignore_ascii_case(name))
     };
+    if is_asked("generated") {
+        return Err(Problem::new(
+            "only a comparison writes its own tasks",
+            "write them with `skilltrial generate SKILL --out DIR`, and give --tasks-dir DIR",
+        ));
+    }
     if let Some(unknown) = options.suites.iter().find(|asked| !is_known(asked)) {
         let remedy = format!(
             "choose from {} and all, or name a folder with --tasks-dir",

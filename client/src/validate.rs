@@ -58,6 +58,7 @@ impl Client {
                 fixture_passes: fixture.map(|fixture| fixture.passes),
                 solution_passes: solution.map(|solution| solution.passes),
                 tests_passed: solution.map_or(0, |solution| solution.fewest_passed),
+                fault: fixture.into_iter().chain(solution).any(|it| it.met_a_fault),
                 flaws,
                 fair: None,
             });

@@ -14,7 +14,7 @@ inputs:
   tasks-dir:
     description: As --tasks-dir.
   suite:
-    description: As --suite.
+    description: As --suite, but `builtin` if no tasks are named.
   trials:
     description: As --trials.
   agent:

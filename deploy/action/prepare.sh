@@ -93,6 +93,10 @@ write_arguments() {
     value=$(input "$flag")
     if [[ $value ]]; then words+=("--$flag=$value"); fi
   done
+  # A runner keeps no cache, so each job would pay for new tasks, and no two could be compared.
+  if [[ -z $INPUT_SUITE$INPUT_TASKS_DIR ]] && ! has_flag '(tasks|tags?|from-repo)'; then
+    words+=(--suite=builtin)
+  fi
   if [[ $INPUT_MAX_RUN_USD != none ]]; then words+=("--max-run-usd=$INPUT_MAX_RUN_USD"); fi
   printf '%s\0' "${words[@]}" "${more[@]}" -- "${arms[@]}" >"$WORK/arguments"
 }

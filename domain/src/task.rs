@@ -106,6 +106,9 @@ pub struct Task {
     /// The skills that it ships with. They are installed only by an arm that is made of them.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub own_skills: Vec<Skill>,
+    /// The arms whose skills it was generated for.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub written_for: Vec<String>,
 }
 
 impl Task {

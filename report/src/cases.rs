@@ -1,6 +1,6 @@
-//! Figures for parts of a suite: its positive, negative and control cases, and its trigger set.
+//! Figures for parts of a suite: its kinds of case, the tasks written for each skill, and a trigger set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skilltrial_stats::{self as stats, Tally};
@@ -10,7 +10,10 @@ use crate::{Estimate, Row, comparison::Look, figures};
 /// The tags that are reported apart: where the skill's habit is right, wrong, or beside the point.
 pub(crate) const CASE_TYPES: [&str; 3] = ["positive", "negative", "control"];
 
-/// An arm on the cases of one type. It decides no verdict.
+/// Each takes a pass over the rows, which may be a stranger's.
+const MAX_SUITES: usize = 100;
+
+/// An arm on one part of the tasks. It decides no verdict.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
@@ -48,15 +51,33 @@ pub struct Activation {
 
 /// With a `look`, each type also gets its Δ.
 pub(crate) fn by_type(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, CaseSummary> {
+    let has_type =
+        |row: &Row, name: &str| row.tags.iter().any(|tag| tag.trim().eq_ignore_ascii_case(name));
+    by_part(CASE_TYPES, has_type, rows, look)
+}
+
+/// As [`by_type`], for the tasks that were generated for each skill.
+pub(crate) fn by_suite(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, CaseSummary> {
+    let skills = BTreeSet::from_iter(rows.iter().flat_map(|row| &row.written_for));
+    let is_for = |row: &Row, skill: &str| row.written_for.iter().any(|it| it == skill);
+    by_part(skills.into_iter().take(MAX_SUITES).map(String::as_str), is_for, rows, look)
+}
+
+fn by_part<'a>(
+    names: impl IntoIterator<Item = &'a str>,
+    is_in: impl Fn(&Row, &str) -> bool,
+    rows: &[&Row],
+    look: Option<&Look>,
+) -> BTreeMap<String, CaseSummary> {
     let summarize = |name: &str| {
-        let is_of_type =
-            |row: &Row| row.tags.iter().any(|tag| tag.trim().eq_ignore_ascii_case(name));
-        let graded: Vec<_> = rows.iter().filter(|row| !row.is_fault() && is_of_type(row)).collect();
+        let graded: Vec<_> =
+            rows.iter().filter(|row| !row.is_fault() && is_in(row, name)).collect();
         let (n, passed) = (graded.len(), graded.iter().filter(|row| row.pass).count());
-        let delta = look.filter(|_| n > 0).and_then(|look| look.delta_among(is_of_type));
+        let delta =
+            look.filter(|_| n > 0).and_then(|look| look.delta_among(|row| is_in(row, name)));
         (n > 0).then(|| (name.to_owned(), CaseSummary { n, passed, delta }))
     };
-    CASE_TYPES.into_iter().filter_map(summarize).collect()
+    names.into_iter().filter_map(summarize).collect()
 }
 
 /// `None` unless the rows are of a trigger set.
@@ -142,6 +163,21 @@ mod tests {
             (arm.comparison.delta.unwrap().delta, deltas, arm.cases.len()),
             (0.0, [1.0, -1.0], 2)
         );
+    }
+
+    #[test]
+    fn each_skill_is_shown_on_its_own_tasks_and_on_the_others() {
+        let mut rows = Vec::new();
+        for (skill, author) in ["none", "a", "b"].into_iter().flat_map(|it| [(it, "a"), (it, "b")])
+        {
+            let written_for = vec![author.to_owned()];
+            rows.push(Row { written_for, ..row(skill, author, 1, skill == author) });
+        }
+        let summary = summarize(&rows, None);
+        let delta =
+            |arm, author| summary.arm(arm).unwrap().written_for[author].delta.unwrap().delta;
+        assert_eq!([delta("a", "a"), delta("a", "b"), delta("b", "a")], [1.0, 0.0, 0.0]);
+        assert!(crate::terminal(&summary).contains("written for b  0/1   0/1, Δ 0 ["));
     }
 
     #[test]

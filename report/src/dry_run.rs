@@ -8,7 +8,7 @@ use skilltrial_domain::{
     text::{counted, one_line},
 };
 
-use crate::{NOTIONAL_NOTICE, Summary, draw, figures, plan::past_costs};
+use crate::{GenerationPlan, NOTIONAL_NOTICE, Summary, draw, figures, plan::past_costs};
 
 /// The plan of a run that was not started.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -36,6 +36,9 @@ pub struct DryRun {
     pub max_run_usd: Option<f64>,
     /// The tasks.
     pub tasks: Vec<PlannedTask>,
+    /// The suites that would be written first. `trials` and `estimate_usd` count the trials on their tasks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub generation: Vec<GenerationPlan>,
 }
 
 /// One task of a [`DryRun`].
@@ -69,6 +72,27 @@ impl DryRun {
         self.notional = past.notional && block.is_some();
     }
 
+    /// Adds suites that are yet to be written, and keeps of its own tasks those that `stays` accepts.
+    pub fn with_generation(
+        mut self,
+        plans: Vec<GenerationPlan>,
+        stays: impl Fn(&PlannedTask) -> bool,
+    ) -> Self {
+        let before = self.tasks.len() as u64;
+        self.tasks.retain(stays);
+        self.paid |= plans.iter().any(|plan| plan.paid);
+        self.generation = plans;
+        self.trials = self.trials / before * self.task_count();
+        self.estimate_usd =
+            self.estimate_usd.map(|cost| cost / before as f64 * self.task_count() as f64);
+        self
+    }
+
+    fn task_count(&self) -> u64 {
+        self.generation.iter().map(|plan| u64::from(plan.tasks)).sum::<u64>()
+            + self.tasks.len() as u64
+    }
+
     /// For a terminal.
     pub fn terminal(&self) -> String {
         let header = ["Task", "Image", "Network: agent, tests", "Solution", "Your variables"]
@@ -92,6 +116,7 @@ impl DryRun {
         let refusals = self.tasks.iter().filter_map(|task| task.refusal.as_ref());
         let mut lines: Vec<_> =
             refusals.map(|refusal| format!("WOULD BE REFUSED: {refusal}")).collect();
+        lines.extend(self.generation.iter().map(GenerationPlan::sentence));
         let built: BTreeSet<_> =
             self.tasks.iter().filter(|task| task.builds).map(|task| &task.image).collect();
         lines.push(format!(
@@ -99,7 +124,7 @@ impl DryRun {
             self.shard.map(|shard| format!("Shard {shard} of ")).unwrap_or_default(),
             counted(self.arms.len(), "arm"),
             self.arms.join(", "),
-            counted(self.tasks.len(), "task"),
+            counted(self.task_count(), "task"),
             self.rounds,
             counted(self.trials, "trial"),
         ));
@@ -112,7 +137,7 @@ impl DryRun {
                 "It would call a paid model. Its cost can't be estimated without a like run in results/.".to_owned()
             }
             (true, Some(cost)) => format!(
-                "It would cost about {}, if its trials are like those of {}.",
+                "Its trials would cost about {}, if they are like those of {}.",
                 figures::dollars(cost),
                 self.estimated_from.as_deref().unwrap_or("the last run")
             ),
@@ -122,6 +147,7 @@ impl DryRun {
         );
         lines.extend(self.notional.then(|| NOTIONAL_NOTICE.to_owned()));
         let lines: String = lines.iter().map(|line| one_line(line) + "\n").collect();
-        format!("{}\n\n{lines}Nothing was run.\n", draw(&table))
+        let table = if self.tasks.is_empty() { String::new() } else { draw(&table) + "\n\n" };
+        format!("{table}{lines}Nothing was run.\n")
     }
 }

@@ -32,6 +32,13 @@ pub(crate) fn notes(rows: &[Row], skills: usize, is_sequential: bool) -> Vec<Str
             rows.len()
         ));
     }
+    let written = rows.iter().filter(|row| !row.written_for.is_empty()).map(|row| &row.task);
+    if let count @ 1.. = BTreeSet::from_iter(written).len() {
+        notes.push(format!(
+            "A model wrote {} for a tested skill, so a verdict holds for that skill's own field and not for work in general.",
+            counted(count, "task")
+        ));
+    }
     let has_triggers = rows.iter().any(|row| row.should_trigger.is_some());
     if skills > 1 && !has_triggers {
         notes.push(format!(

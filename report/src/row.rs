@@ -66,6 +66,8 @@ pub struct Row {
     pub task: String,
     pub task_kind: Option<String>,
     pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub written_for: Vec<String>,
     pub should_trigger: Option<bool>,
     pub cluster: Option<String>,
     pub trial: u32,
@@ -184,6 +186,7 @@ impl Row {
             task: task.id.clone(),
             task_kind: Some(task.kind.name().to_owned()),
             tags: task.tags.clone(),
+            written_for: task.written_for.clone(),
             should_trigger: task.should_trigger(),
             cluster: Some(task.cluster.clone()),
             trial: result.trial.round,

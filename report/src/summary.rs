@@ -7,7 +7,7 @@ use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group, Problem
 use skilltrial_stats::{self as stats, Tally};
 
 use crate::{
-    Activation, CaseSummary, Comparison, Original, Row, Verdict, cases,
+    Activation, CaseSummary, Comparison, GenerationCost, Original, Row, Verdict, cases,
     comparison::Look,
     meta::{INCOMPLETE, ONE_SHARD},
     notes::{MIXED, notes},
@@ -34,6 +34,8 @@ pub struct Summary {
     pub skills: Vec<ArmSummary>,
     pub task_results: Vec<TaskSummary>,
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<GenerationCost>,
     pub generated_at: Option<String>,
 }
 
@@ -80,6 +82,8 @@ pub struct ArmSummary {
     pub used_rate: Option<f64>,
     pub per_task: BTreeMap<String, f64>,
     pub cases: BTreeMap<String, CaseSummary>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub written_for: BTreeMap<String, CaseSummary>,
     pub activation: Option<Activation>,
 }
 
@@ -200,6 +204,7 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         let mut arm =
             ArmSummary { comparison: look.compare(margin), ..summarize_arm(name, counted_rows) };
         arm.cases = cases::by_type(counted_rows, Some(&look));
+        arm.written_for = cases::by_suite(counted_rows, Some(&look));
         arm.original_verdict = before
             .iter()
             .find(|before| before.skill == *name)
@@ -224,6 +229,7 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         incomplete: false,
         baseline: BASELINE.to_owned(),
         tasks: task_results.iter().map(|task| task.task.clone()).collect(),
+        generation: None,
         generated_at: None,
         level,
         margin,
@@ -296,6 +302,7 @@ fn summarize_arm(name: &str, rows: &[&Row]) -> ArmSummary {
         turns_mean: mean_of(|row| row.turns.map(f64::from)),
         churn_mean: mean_of(Row::churn),
         cases: cases::by_type(rows, None),
+        written_for: cases::by_suite(rows, None),
         activation: None,
         offered_rate: rate_of(|row| row.skill_offered),
         used_rate: rate_of(|row| row.skill_used),

@@ -1,5 +1,7 @@
 //! The tables of a report, as plain cells that any format can draw.
 
+use std::collections::BTreeSet;
+
 use crate::{
     ArmSummary, CaseSummary, Summary, TaskFlag, TaskSummary,
     cases::CASE_TYPES,
@@ -139,7 +141,7 @@ pub(crate) fn by_figure<'a>(summary: &Summary, all: impl Iterator<Item = &'a Col
     [row("", arm_names(summary))].into_iter().chain(rows).collect()
 }
 
-/// One row for each type of case, or `None` if no task has a type.
+/// One row for each type of case and each generated suite, or `None` if the tasks have neither.
 pub(crate) fn cases(summary: &Summary) -> Option<Table> {
     let is_known = |name: &&str| summary.skills.iter().any(|arm| arm.cases.contains_key(*name));
     let describe = |cases: &CaseSummary| {
@@ -149,8 +151,15 @@ pub(crate) fn cases(summary: &Summary) -> Option<Table> {
     let rows = CASE_TYPES.into_iter().filter(is_known).map(|name| {
         row(name, summary.skills.iter().map(|arm| or_dash(arm.cases.get(name), describe)))
     });
-    Some([row("Cases", arm_names(summary))].into_iter().chain(rows).collect::<Table>())
-        .filter(|table| table.len() > 1)
+    let authors = BTreeSet::from_iter(summary.skills.iter().flat_map(|arm| arm.written_for.keys()));
+    let suites = authors.into_iter().map(|skill| {
+        let cells = summary.skills.iter().map(|arm| or_dash(arm.written_for.get(skill), describe));
+        row(&format!("written for {skill}"), cells)
+    });
+    Some(
+        [row("Cases", arm_names(summary))].into_iter().chain(rows).chain(suites).collect::<Table>(),
+    )
+    .filter(|table| table.len() > 1)
 }
 
 /// One row for each task.

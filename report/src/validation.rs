@@ -53,6 +53,8 @@ pub struct TaskValidation {
     pub tests_passed: usize,
     /// Whether the audit found its hidden tests fair; `None` if it was not audited.
     pub fair: Option<bool>,
+    /// Whether a fault kept its fixture or its solution from being graded.
+    pub fault: bool,
     /// What is wrong with it.
     pub flaws: Vec<String>,
     /// Part of what was printed when its solution or its image failed.

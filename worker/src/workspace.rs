@@ -22,7 +22,7 @@ const FIRST_COMMIT: &str = "[ ! -e .git ] && command -v git >/dev/null || exit 0
     export GIT_AUTHOR_DATE=2020-01-01T00:00:00Z GIT_COMMITTER_DATE=2020-01-01T00:00:00Z
     git -c init.defaultBranch=main init -q --template= . &&
     printf '[user]\\nname = agent\\nemail = agent@localhost\\n[gc]\\nauto = 0\\n' >>.git/config &&
-    git add -A && git commit -q --allow-empty -m 'Initial commit'";
+    git add -A && exec git -c maintenance.auto=false commit -q --allow-empty -m 'Initial commit'";
 
 /// For a repository that a scaffold or an image made: `git status` must look the same in every arm. The paths
 /// that the skill installed are on its input.

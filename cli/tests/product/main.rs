@@ -18,6 +18,7 @@ mod conformance;
 mod demo;
 mod faults;
 mod formats;
+mod generate;
 mod graders;
 mod harbor;
 mod isolation;

@@ -28,19 +28,28 @@ pub struct Provider {
 
 impl Provider {
     pub fn serving(script: Value) -> Self {
+        Self::choosing(move |_| script.clone())
+    }
+
+    /// Each request's body decides its script, so that it can have a memory.
+    pub fn choosing(script: impl Fn(&str) -> Value + Send + Sync + 'static) -> Self {
         Self::start(script, true, usize::MAX)
     }
 
     /// As a local server: it needs no key, and takes requests of only so many bytes. Since its
     /// responses are not marked as scripted, a run shows them as it would a real model's.
     pub fn local(script: Value, window_bytes: usize) -> Self {
-        Self::start(script, false, window_bytes)
+        Self::start(move |_| script.clone(), false, window_bytes)
     }
 
-    fn start(script: Value, needs_key: bool, window_bytes: usize) -> Self {
+    fn start(
+        script: impl Fn(&str) -> Value + Send + Sync + 'static,
+        needs_key: bool,
+        window_bytes: usize,
+    ) -> Self {
         let heads = Arc::<Mutex<Vec<_>>>::default();
         let seen_heads = heads.clone();
-        let script = Arc::new(serde_json::from_value(script).unwrap());
+        let script = Arc::new(script);
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let window_spent = Arc::<AtomicBool>::default();
         let (seen, is_spent) = (requests.clone(), window_spent.clone());
@@ -59,6 +68,8 @@ impl Provider {
             } else if is_spent.swap(false, Ordering::SeqCst) {
                 spent_window()
             } else {
+                let script =
+                    serde_json::from_value(script(&String::from_utf8_lossy(&body))).unwrap();
                 scripted::respond(&script, uri.path(), &body).await
             };
             if !needs_key {

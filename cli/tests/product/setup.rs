@@ -269,9 +269,7 @@ fn skillarenas_other_flags_say_why_they_do_nothing() {
     let project = Project::new().with("SKILLARENA_ALLOW_EXTRA_PLUGINS", "1");
     let ran = project.trial("./heron --dry-run --keep --no-isolate").exits(0);
     ran.says("--keep is ignored").says("--no-isolate is ignored").says("PLUGINS is ignored");
-    for flag in ["--generate-count 4", "--no-calibrate", "--refresh-generated", "--suite generated"]
-    {
-        let ran = project.run(&format!("./heron {flag}")).exits(2);
-        ran.says("skilltrial does not write tasks").says("--tasks-dir");
-    }
+    let ran = project.run("calibrate --dry-run --generate-count 4 --no-calibrate").exits(0);
+    ran.says("--generate-count is ignored").says("--no-calibrate is ignored");
+    project.run("calibrate --suite generated").exits(2).says("skilltrial generate SKILL --out");
 }

@@ -59,7 +59,7 @@ const FOREIGN_VARIABLES: [&str; 7] = [
 
 /// An empty repository to fetch into. Dropping it removes the files of the commit that it gave.
 pub(super) struct Git<'a> {
-    repository: &'a Repository,
+    repository: Repository,
     interrupted: &'a CancellationToken,
     scratch: Scratch,
     time_limit: Duration,
@@ -73,14 +73,15 @@ pub(super) struct Commit {
 
 impl<'a> Git<'a> {
     pub fn new(
-        repository: &'a Repository,
+        repository: &Repository,
         interrupted: &'a CancellationToken,
     ) -> Result<Self, Problem> {
         let seconds = variable(TIME_LIMIT_VARIABLE).map_or(Ok(TIME_LIMIT_SEC), |it| it.parse());
         let time_limit = Duration::from_secs(seconds.map_err(|_| {
             Problem::new(format!("{TIME_LIMIT_VARIABLE} is not a number"), "give whole seconds")
         })?);
-        let git = Self { repository, interrupted, scratch: assets::scratch()?, time_limit };
+        let (repository, scratch) = (repository.clone(), assets::scratch()?);
+        let git = Self { repository, interrupted, scratch, time_limit };
         git.text(&["init", "--quiet", "--bare", "--template="])?;
         Ok(git)
     }
@@ -95,9 +96,19 @@ impl<'a> Git<'a> {
     }
 
     pub fn fetch(&self, reference: &str) -> Result<Commit, Problem> {
-        let options = ["fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules"];
+        self.commit(self.fetch_history(reference, 1)?)
+    }
+
+    /// Fetches so many commits, and returns the id of the newest.
+    pub fn fetch_history(&self, reference: &str, depth: u32) -> Result<String, Problem> {
+        let depth = format!("--depth={depth}");
+        let options = ["fetch", "--quiet", &depth, "--no-tags", "--no-recurse-submodules"];
         self.text(&[&options[..], &["--", &self.repository.url, reference]].concat())?;
-        let sha = self.text(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"])?.trim().to_owned();
+        Ok(self.text(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"])?.trim().to_owned())
+    }
+
+    /// The files of a fetched commit. They can be read until the next command.
+    pub fn commit(&self, sha: String) -> Result<Commit, Problem> {
         let listing = self.text(&["ls-tree", "-r", "-z", "--long", &sha])?;
         let (mut blobs, mut submodules) = (Vec::new(), Vec::new());
         for (fields, path) in listing.split('\0').filter_map(|entry| entry.split_once('\t')) {
@@ -136,7 +147,7 @@ impl<'a> Git<'a> {
         Ok(Commit { sha, tree, submodules })
     }
 
-    fn text(&self, arguments: &[&str]) -> Result<String, Problem> {
+    pub fn text(&self, arguments: &[&str]) -> Result<String, Problem> {
         let output = self.run(arguments, Stdio::null(), MAX_LISTING_BYTES)?;
         let bytes = fs::read(&output).map_err(|error| Problem::unreadable(&output, error))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())

@@ -4,6 +4,7 @@ mod address;
 mod fetcher;
 mod git;
 mod grammar;
+mod history;
 mod registry;
 mod snapshot;
 
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use address::Address;
 pub(crate) use fetcher::Fetcher;
 pub(crate) use grammar::parse;
+pub use history::{FileChange, History};
 pub(crate) use registry::Registry;
 use skilltrial_domain::{
     Origin, Problem, Skill,

@@ -20,7 +20,7 @@ use skilltrial_domain::{
     Provider, RunSpec, Shard, TrialResult, Usd,
 };
 
-use crate::{Summary, now, time_of};
+use crate::{GenerationCost, Summary, now, time_of};
 
 /// How the note on a run that lacks trials begins.
 pub(crate) const INCOMPLETE: &str = "THE RUN IS INCOMPLETE";
@@ -84,6 +84,8 @@ pub struct Meta {
     pub trials_planned: u64,
     pub trials_finished: u64,
     pub spent_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<GenerationCost>,
     pub lost_attempts: u64,
     pub resumes: u32,
 }
@@ -183,6 +185,7 @@ impl Meta {
             subscription: self.subscription,
             unmetered: self.unmetered,
             customer: self.customer,
+            generation: self.generation.map(GenerationCost::paid_earlier),
             isolate: self.isolate && new.isolate,
             open_network: self.open_network || new.open_network,
             trials_planned: self.trials_planned,
@@ -253,6 +256,8 @@ impl Meta {
         summary.run_id = Some(self.run_id.clone());
         summary.scripted |= self.scripted;
         summary.generated_at = Some(now());
+        summary.generation = self.generation;
+        summary.notes.extend(self.generation.map(|cost| cost.note()));
         if !self.isolate {
             summary
                 .notes

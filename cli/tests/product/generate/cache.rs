@@ -1,0 +1,180 @@
+//! What is paid for once, what is paid for again, and what happens when nothing comes of it.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use super::*;
+use crate::{
+    needs,
+    project::{eventually, signal},
+};
+
+/// Writes one fair task. Each session costs $1, and solvers succeed every other time.
+fn model(role: Role, _: &str, earlier: usize) -> Value {
+    let command = match role {
+        Role::Analyst => replying(&analysis("coding", &["one"], &[])),
+        Role::Author => coding_task("one", 42),
+        Role::Reviewer => review(true),
+        _ => format!("echo 'module.exports = {};' >value.js", 42 + earlier % 2),
+    };
+    json!({"run": command, "usage": {"input": 500_000}})
+}
+
+fn flags(provider: &Provider) -> String {
+    format!("./heron --generate-count 1 --agent builtin --judge none {}", models(provider))
+}
+
+fn counts(provider: &Provider) -> [usize; 4] {
+    [Role::Analyst, Role::Author, Role::Reviewer, Role::Solver].map(|role| sessions(provider, role))
+}
+
+#[test]
+fn a_kill_repeats_no_finished_stage_a_second_call_is_free_and_one_byte_regenerates() {
+    if !needs::docker() {
+        return;
+    }
+    let hangs = Arc::new(AtomicBool::new(true));
+    let hanging = hangs.clone();
+    let provider = provider(
+        |_| String::new(),
+        move |role, request, earlier| match role {
+            Role::Reviewer if hanging.load(Ordering::SeqCst) => json!({"delayMs": 600_000}),
+            _ => model(role, request, earlier),
+        },
+    );
+    let project = project();
+    project.write("heron/scripts/check.sh", "exit 0\n");
+    let generate = format!("generate {}", flags(&provider));
+    let mut first = project.spawn(&generate);
+    eventually("the reviewer asks", || sessions(&provider, Role::Reviewer) == 1);
+    project.run(&generate).exits(2).says("another skilltrial is generating");
+    signal(&first, "KILL");
+    first.wait().unwrap();
+    hangs.store(false, Ordering::SeqCst);
+
+    let resumed =
+        project.run(&format!("{generate} --no-calibrate")).exits(0).says("not calibrated");
+    assert!(!resumed.stderr.contains("validating"), "{}", resumed.stderr);
+    assert_eq!(counts(&provider), [1, 1, 2, 0]);
+    let folder = project.run(&format!("{generate} --json")).exits(0).json()["folder"].clone();
+    assert_eq!(counts(&provider), [1, 1, 2, 2]);
+
+    // An edit to the suite is the user's, and stays.
+    let edited = format!("{}/gen-one/repo/mine.txt", folder.as_str().unwrap());
+    project.write(&edited, "Mine.");
+    let requests = provider.requests().len();
+    for _ in 0..2 {
+        project.run(&format!("{generate} --out suite")).exits(0).says("from the cache");
+    }
+    project.run(&format!("{generate} --dry-run")).exits(0).says("The cache has the tasks");
+    assert_eq!(
+        (provider.requests().len(), &*project.read("suite/gen-one/repo/mine.txt")),
+        (requests, "Mine.")
+    );
+
+    let is_new = |more: &str| {
+        project.run(&format!("{generate} --dry-run {more}")).exits(0).stdout.contains("Generating")
+    };
+    assert!(is_new("--refresh-generated") && is_new("--generator-model anthropic:claude-opus-5-6"));
+    project.write("heron/scripts/check.sh", "exit 1\n");
+    project.run(&format!("{generate} --no-calibrate")).exits(0);
+    assert_eq!(counts(&provider), [2, 2, 3, 2]);
+    assert_eq!(project.read(&edited), "Mine.");
+}
+
+#[test]
+fn generation_counts_toward_the_cap_and_a_larger_one_goes_on() {
+    if !needs::docker() {
+        return;
+    }
+    let (project, provider) = (project(), provider(|_| String::new(), model));
+    let line =
+        format!("{} --suite generated --no-calibrate --trials 1 --out out", flags(&provider));
+    let ran = project.run(&format!("{line} --max-run-usd 1.5")).exits(3);
+    ran.says("generation stopped after $2.0")
+        .says("--max-run-usd was reached, while writing 1 task");
+    assert_eq!(counts(&provider), [1, 1, 0, 0]);
+
+    project.run(&format!("{line} --max-run-usd 10")).exits(0);
+    assert_eq!(counts(&provider), [1, 2, 1, 2]);
+    let meta = project.json("out/meta.json");
+    let [generation, trials, cap] =
+        [&meta["generation"]["spentUsd"], &meta["spentUsd"], &meta["limits"]["maxRunUsd"]]
+            .map(|it| it.as_f64().unwrap());
+    assert_eq!([generation, trials].map(f64::round), [4.0, 2.0]);
+    assert!((generation + cap - 10.0).abs() < 1e-6);
+    project.run("resume out --max-run-usd 20").exits(0);
+    assert!(
+        (project.json("out/meta.json")["limits"]["maxRunUsd"].as_f64().unwrap() - cap - 10.0).abs()
+            < 1e-6
+    );
+    project.run(&line.replace("count 1", "count 2")).exits(2).says("would generate other tasks");
+}
+
+#[test]
+fn with_no_task_left_generate_exits_3_and_auto_falls_back() {
+    if !needs::docker() {
+        return;
+    }
+    let provider = provider(
+        |_| String::new(),
+        |role, request, earlier| match role {
+            Role::Author => run(&replying(&json!({"title": "\u{1b}[2J", "network": "public"}))),
+            _ => model(role, request, earlier),
+        },
+    );
+    let (project, flags) = (project(), flags(&provider));
+    let ran = project.run(&format!("generate {flags} --out suite")).exits(3);
+    ran.says("gen-one: DROPPED")
+        .says("no usable answer in 3 tries: reply.json does not fit its schema");
+    assert_eq!((counts(&provider), project.path("suite").exists()), ([1, 3, 0, 0], false));
+    project
+        .run(&format!("{flags} --suite generated"))
+        .exits(3)
+        .says("each was dropped: gen-one (not written");
+    let ran = project.run(&format!("{flags} --dry-run")).exits(0);
+    ran.says("no task was generated for heron")
+        .says("the built-in suite runs instead")
+        .says("× 13 tasks");
+    assert_eq!(counts(&provider), [1, 3, 0, 0]);
+}
+
+#[test]
+fn a_plan_needs_no_key_and_bad_flags_cost_nothing() {
+    let project = Project::new();
+    let plan = project.run("./heron --dry-run --json").exits(0).json();
+    let generation = &plan["generation"][0];
+    assert_eq!(
+        (&plan["trials"], &generation["generator"]),
+        (&json!(42), &json!("claude-code on claude-sonnet-5-5"))
+    );
+    assert_eq!(
+        (&generation["sessions"], &generation["estimateUsd"]),
+        (&json!([25, 169]), &json!([7.97, 53.94]))
+    );
+    project
+        .run("./heron --suite generated --generate-count 4 --dry-run")
+        .exits(0)
+        .says("× 4 tasks × 3 = 24");
+    for (more, reason) in [
+        ("--provider scripted", "no model that could write"),
+        ("--shard 1/2", "each shard would"),
+        ("--agent oracle", "the oracle needs no"),
+    ] {
+        project.run(&format!("./heron --dry-run {more}")).exits(0).says(reason).says("× 13 tasks");
+    }
+    for (line, cause) in [
+        ("./heron --suite generated --tasks one", "run as a whole"),
+        ("./heron --suite generated --shard 1/2", "each shard would"),
+        ("run --suite generated", "none is named"),
+        ("generate ./heron --out tasks", "is not an empty folder"),
+        ("generate ./heron --generator-model openai:", "is incomplete"),
+        ("generate ./heron --agent oracle", "--no-calibrate"),
+        ("generate ./heron", "ANTHROPIC_API_KEY is not set"),
+        ("generate --from-repo tasks", "is not a git repository"),
+    ] {
+        project.run(line).exits(2).says(cause);
+    }
+}

@@ -1,0 +1,117 @@
+//! What it costs to write tasks for a skill, beforehand and afterwards.
+
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::{Progress, Usd, text::counted};
+
+use crate::figures;
+
+/// The spend on writing tasks. It is in no other figure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct GenerationCost {
+    /// All that was metered, whenever that was.
+    pub spent_usd: f64,
+    /// The part that counts toward the cap: none for a suite that was finished earlier.
+    pub counted_usd: f64,
+    /// Whether more was spent, on a model with no price or around the gateway.
+    pub partial: bool,
+    /// Whether any of it is the scripted model's.
+    pub scripted: bool,
+    /// Whether any of it is a subscription's.
+    pub notional: bool,
+}
+
+impl From<&Progress> for GenerationCost {
+    fn from(progress: &Progress) -> Self {
+        Self {
+            spent_usd: progress.spent.dollars(),
+            counted_usd: progress.spent.dollars(),
+            partial: progress.unpriced || progress.unmetered,
+            scripted: progress.scripted,
+            notional: progress.notional,
+        }
+    }
+}
+
+impl std::iter::Sum for GenerationCost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        let add = |a, b| (Usd::from_dollars(a) + Usd::from_dollars(b)).dollars();
+        costs.fold(Self::default(), |sum, cost| Self {
+            spent_usd: add(sum.spent_usd, cost.spent_usd),
+            counted_usd: add(sum.counted_usd, cost.counted_usd),
+            partial: sum.partial || cost.partial,
+            scripted: sum.scripted || cost.scripted,
+            notional: sum.notional || cost.notional,
+        })
+    }
+}
+
+impl std::fmt::Display for GenerationCost {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { partial, scripted, notional, .. } = *self;
+        let kind = match (scripted, notional) {
+            (true, _) => " of scripted spend",
+            (false, true) => " of notional spend",
+            (false, false) => "",
+        };
+        let more = if partial { ", plus an unknown amount" } else { "" };
+        write!(formatter, "{}{kind}{more}", figures::dollars(self.spent_usd))
+    }
+}
+
+impl GenerationCost {
+    /// The same, for a command that found the tasks finished.
+    #[must_use]
+    pub fn paid_earlier(self) -> Self {
+        Self { counted_usd: 0.0, ..self }
+    }
+
+    /// What it leaves of a cap.
+    pub fn left_of(self, cap: Usd) -> Usd {
+        cap - Usd::from_dollars(self.counted_usd)
+    }
+
+    pub(crate) fn note(self) -> String {
+        let when =
+            if self.counted_usd < self.spent_usd { ", some or all of it earlier" } else { "" };
+        format!("Generating tasks cost {self}{when}. That is in no other figure.")
+    }
+}
+
+/// A suite that is yet to be written.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GenerationPlan {
+    /// The skill, or the repository whose history it comes from.
+    pub source: String,
+    /// The most tasks that it will have.
+    pub tasks: u32,
+    /// The agent and model that write it.
+    pub generator: String,
+    /// Whether that costs money.
+    pub paid: bool,
+    /// The sessions of an agent if every task is kept at once, and if each needs every rewrite.
+    pub sessions: [u32; 2],
+    /// What those would cost if they are of the assumed size. Unset: the model has no known price.
+    pub estimate_usd: Option<[f64; 2]>,
+}
+
+impl GenerationPlan {
+    /// For a terminal.
+    pub fn sentence(&self) -> String {
+        let Self { source, generator, sessions: [least, most], .. } = self;
+        let cost = match (self.paid, self.estimate_usd) {
+            (false, _) => "The scripted model is free.".to_owned(),
+            (true, None) => "Its price is not known; --prices FILE gives a model one.".to_owned(),
+            (true, Some(range)) => format!(
+                "That is very roughly {}, from assumed sizes; --max-run-usd caps it.",
+                range.map(figures::dollars).join(" to ")
+            ),
+        };
+        let tasks = counted(self.tasks, "task");
+        format!(
+            "Generating {tasks} for {source} with {generator} takes {least} to {most} agent sessions. {cost}"
+        )
+    }
+}

@@ -1,0 +1,140 @@
+//! Whether a draft can be read, fails as it stands and passes with its solution.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::anyhow;
+use serde::{Deserialize, Serialize};
+use skilltrial_client::{Error, RunOptions, scratch, write_json};
+use skilltrial_domain::{
+    AgentKind, AgentSpec, FORMAT_VERSION, Problem, Task,
+    text::{clip, counted},
+};
+
+use super::draft::{Draft, Form, Sheet};
+use crate::workshop::{Hand, Workshop, hash_of};
+
+/// How often each fixture and solution is graded.
+const REPEATS: u32 = 3;
+
+/// A validation's finding. It is kept, since a flaky task could give another next time, and send a
+/// resumed generation another way.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Validated {
+    format_version: u32,
+    flaw: Option<String>,
+}
+
+/// The draft as a run would read it, or why it could not.
+pub(super) fn load(shop: &Workshop, draft: &Draft) -> Result<Task, String> {
+    let scratch = scratch().map_err(|problem| problem.cause)?;
+    let folder = scratch.path().join(&draft.id);
+    draft.folder().write_all(&folder).map_err(|error| error.to_string())?;
+    let tasks = shop.client.with_listener(|_| {}).read_tasks(&folder, &shop.bundles);
+    // The folder's name is new each time, and this text goes into prompts.
+    let inside =
+        |problem: Problem| problem.with_remedy().replace(&*folder.to_string_lossy(), "task");
+    Ok(tasks.map_err(inside)?.remove(0))
+}
+
+/// Each draft's flaw, if it has one. `tested` is the agent whose judge grades rubrics.
+pub(super) async fn flaws(
+    shop: &mut Workshop<'_>,
+    tested: &Hand,
+    drafts: &[Draft],
+) -> Result<Vec<Option<String>>, Error> {
+    let mut flaws = flaws_in_files(shop, &tested.options, drafts).await?;
+    let is_due = |place: &usize| flaws[*place].is_none() && drafts[*place].sheet.rubric.is_some();
+    let due = Vec::from_iter((0..drafts.len()).filter(is_due));
+    let missed = missed_criteria(shop, tested, due.iter().map(|place| &drafts[*place])).await?;
+    due.into_iter().zip(missed).for_each(|(place, flaw)| flaws[place] = flaw);
+    Ok(flaws)
+}
+
+async fn flaws_in_files(
+    shop: &Workshop<'_>,
+    options: &RunOptions,
+    drafts: &[Draft],
+) -> Result<Vec<Option<String>>, Error> {
+    let (scratch, mut places, mut due) = (scratch()?, Vec::new(), Vec::new());
+    for draft in drafts {
+        let place = place_of(shop, draft)?;
+        if !place.exists() {
+            match load(shop, draft) {
+                Ok(_) => {
+                    let folder = scratch.path().join(&draft.id);
+                    draft
+                        .folder()
+                        .write_all(&folder)
+                        .map_err(|it| Problem::unwritable(&folder, it))?;
+                    due.push((&draft.id, place.clone()));
+                }
+                Err(flaw) => keep(&place, Some(flaw))?,
+            }
+        }
+        places.push(place);
+    }
+    if !due.is_empty() {
+        let mut options = options.clone();
+        (options.tasks_dir, options.trials) = (Some(scratch.path().to_owned()), REPEATS);
+        let title = format!("validating {}, for free", counted(due.len(), "task"));
+        let mut fault = None;
+        for finding in shop.titled(&title).validate(&options).await?.tasks {
+            let flaw = (!finding.valid).then(|| finding.flaws.join("; "));
+            // Only a task's own tools can cause a fault. Any other must not cost a paid task.
+            if finding.fault && !finding.flaws.iter().any(|flaw| flaw.contains("mock/tools.mjs")) {
+                fault = flaw;
+            } else if let Some((_, place)) = due.iter().find(|(id, _)| **id == finding.task) {
+                keep(place, flaw)?;
+            }
+        }
+        fault.map_or(Ok(()), |fault| Err(anyhow!("{fault}, while {title}")))?;
+    }
+    let read = |place: &PathBuf| {
+        let finding = fs::read(place).and_then(|it| Ok(serde_json::from_slice::<Validated>(&it)?));
+        Ok(finding.map_err(|error| Problem::at(place, error, "remove it"))?.flaw)
+    };
+    places.iter().map(read).collect()
+}
+
+/// A new prompt or title changes nothing that validation sees.
+fn place_of(shop: &Workshop, draft: &Draft) -> anyhow::Result<PathBuf> {
+    let Sheet { protected, deliverable, .. } = &draft.sheet;
+    let key =
+        hash_of(&(shop.bundles.put_tree(&draft.files)?, draft.form.test(), protected, deliverable));
+    Ok(shop.folder.join("validated").join(format!("{}.json", key.short())))
+}
+
+fn keep(place: &std::path::Path, flaw: Option<String>) -> Result<(), Problem> {
+    let flaw = flaw.map(|flaw| clip(&flaw, 1000).to_owned());
+    write_json(place, &Validated { format_version: FORMAT_VERSION, flaw })
+        .map_err(|error| Problem::unwritable(place, error))
+}
+
+/// Has the judge grade each reference document by its own rubric.
+async fn missed_criteria(
+    shop: &mut Workshop<'_>,
+    tested: &Hand,
+    drafts: impl Iterator<Item = &Draft>,
+) -> Result<Vec<Option<String>>, Error> {
+    let mut tasks = Vec::new();
+    for draft in drafts {
+        let mut solved = Draft { form: Form::Writing, ..draft.clone() };
+        solved.files.overlay(&draft.files.subtree("solution").under("repo"));
+        let mut task = load(shop, &solved).map_err(|flaw| anyhow!(flaw))?;
+        task.graders.retain(|grader| grader.check.needs_judge());
+        tasks.push(task);
+    }
+    let mut idle = tested.clone();
+    idle.options.agent =
+        AgentSpec { kind: AgentKind::Command(":".to_owned()), ..AgentSpec::default() };
+    idle.options.judge = tested.cast.judge.as_ref().map(|judge| judge.name.clone());
+    // The provider is named only so that the judge gets its address.
+    idle.options.provider = idle.options.provider.filter(|_| tested.options.base_url.is_some());
+    let results = shop.run(&idle, ("rubric", "judging the reference documents"), &tasks).await?;
+    let missed = results.iter().map(|result| {
+        let grade = result.evidence.grading.graders.iter().find(|grade| !grade.pass)?;
+        Some(format!("the solution fails `{}`: {}", grade.name, clip(&grade.evidence, 500)))
+    });
+    Ok(missed.collect())
+}

@@ -1,0 +1,201 @@
+//! Which suites a command needs, which of them the cache has, and seeing the rest through.
+
+use anyhow::anyhow;
+use skilltrial_bundle::{BlobStore, Scratch};
+use skilltrial_client::{Client, Error, History, RunOptions};
+use skilltrial_domain::{AgentKind, Problem, Skill, Task, text::clip};
+use skilltrial_report::{GenerationCost, GenerationPlan};
+
+use super::{
+    GenerateOptions, Generation, MAX_COUNT, estimate, from_repo::DEPTH, shelf::Shelf,
+    skill_text::SkillText, stages::Stages,
+};
+use crate::{
+    prompt,
+    workshop::{Hand, Workshop, hash_of, scratch_store},
+};
+
+/// A suite, with the arms that it was written for.
+pub(crate) type Suite = (Generation, Vec<String>);
+
+pub(crate) struct Commissions<'a> {
+    client: &'a Client,
+    how: &'a GenerateOptions,
+    options: &'a RunOptions,
+    generator: Hand,
+    /// The tested agent, if it calibrates.
+    calibrator: Option<Hand>,
+    all: Vec<Commission<'a>>,
+    /// Holds the skills.
+    bundles: BlobStore,
+    _scratch: Scratch,
+}
+
+struct Commission<'a> {
+    name: String,
+    arms: Vec<String>,
+    source: Source<'a>,
+    shelf: Shelf,
+}
+
+enum Source<'a> {
+    Skills(Vec<Skill>),
+    History(History<'a>),
+}
+
+impl<'a> Commissions<'a> {
+    /// Reads the skills or the repository. It needs no key, and spends nothing.
+    pub fn new(
+        client: &'a Client,
+        options: &'a RunOptions,
+        how: &'a GenerateOptions,
+    ) -> Result<Self, Problem> {
+        check(options, how)?;
+        let generator = Hand::for_errands(client, options.of_generator(how.agent.as_ref())?)?;
+        let calibrator =
+            how.calibrate.then(|| Hand::new(client, options, Task::default())).transpose()?;
+        let variant = calibrator
+            .as_ref()
+            .map_or("uncalibrated".to_owned(), |it| it.identity().short().to_owned());
+        let settings = (generator.identity(), how.count, prompt::version(), &options.image);
+        let shelf = |name: &str, content| {
+            Shelf::find(name, &hash_of(&(&settings, content)), &variant, how.refresh)
+        };
+        let ((_scratch, bundles), mut all) = (scratch_store()?, Vec::<Commission>::new());
+        if let Some(repository) = &how.from_repo {
+            let history = client.history(repository, DEPTH)?;
+            let shelf = shelf("repo", hash_of(&(history.head(), &how.test_command)))?;
+            let folder = repository.canonicalize().ok();
+            let folder = folder.as_ref().and_then(|it| it.file_name()).unwrap_or_default();
+            let name = format!("{}@{}", folder.display(), clip(history.head(), 7));
+            all.push(Commission {
+                name,
+                arms: Vec::new(),
+                source: Source::History(history),
+                shelf,
+            });
+        } else {
+            let arms = client.read_skills(options, &bundles)?;
+            for arm in arms.into_iter().filter(|arm| !arm.skills.is_empty()) {
+                let content = Vec::from_iter(arm.skills.iter().map(|it| (it.kind, &it.bundle)));
+                let shelf = shelf(&arm.skills[0].id, hash_of(&content))?;
+                match all.iter_mut().find(|other| other.shelf.folder == shelf.folder) {
+                    Some(same) => same.arms.push(arm.id),
+                    None => {
+                        let (name, source) = (arm.id.clone(), Source::Skills(arm.skills));
+                        all.push(Commission { name, arms: vec![arm.id], source, shelf });
+                    }
+                }
+            }
+        }
+        Ok(Self { client, how, options, generator, calibrator, all, bundles, _scratch })
+    }
+
+    /// The suites that the cache has.
+    pub fn finished(&self) -> Result<Vec<Suite>, Problem> {
+        let each =
+            self.all.iter().map(|it| Ok(it.finished()?.map(|suite| (suite, it.arms.clone()))));
+        each.filter_map(Result::transpose).collect()
+    }
+
+    /// What each of the others would take.
+    pub fn plans(&self) -> Result<Vec<GenerationPlan>, Problem> {
+        let each = self.all.iter().map(|it| Ok(it.finished()?.is_none().then(|| self.plan(it))));
+        each.filter_map(Result::transpose).collect()
+    }
+
+    fn plan(&self, commission: &Commission) -> GenerationPlan {
+        estimate::plan(&commission.name, &self.generator, self.how.count, self.how.calibrate)
+    }
+
+    /// Every suite, after generating those that the cache lacks.
+    pub async fn carry_out(&self) -> Result<Vec<Suite>, Error> {
+        let plans = self.plans()?;
+        if let Some(calibrator) = self.calibrator.as_ref().filter(|_| !plans.is_empty()) {
+            // Its first trial comes only after the authors have been paid.
+            self.client.check_ready(&calibrator.options).await?;
+        }
+        plans.iter().for_each(|plan| self.client.note(plan.sentence()));
+        let mut suites = Vec::<Suite>::new();
+        for commission in &self.all {
+            let generation = match commission.finished()? {
+                Some(generation) => {
+                    let advice = "--refresh-generated writes them afresh";
+                    self.client.note(format!(
+                        "the tasks for {} are from the cache; {advice}",
+                        commission.name
+                    ));
+                    generation
+                }
+                None => {
+                    self.generate(commission, suites.iter().map(|(it, _)| it.cost).sum()).await?
+                }
+            };
+            suites.push((generation, commission.arms.clone()));
+        }
+        Ok(suites)
+    }
+
+    async fn generate(
+        &self,
+        commission: &Commission<'_>,
+        before: GenerationCost,
+    ) -> Result<Generation, Error> {
+        let Commission { name, source, shelf, .. } = commission;
+        let _lock = shelf.lock()?;
+        let mut shop = Workshop::open(self.client, &self.generator, &shelf.folder, before)?;
+        let stages = Stages { shop: &mut shop, options: self.options, how: self.how, shelf, name };
+        let generated = match source {
+            Source::History(history) => stages.for_history(history).await,
+            Source::Skills(skills) => {
+                stages
+                    .for_skill(
+                        &SkillText::read(skills, &self.bundles).map_err(anyhow::Error::from)?,
+                    )
+                    .await
+            }
+        };
+        let cost: GenerationCost = [before, shop.cost()].into_iter().sum();
+        generated.map_err(|error| {
+            let cause = match error {
+                Error::Input(_) | Error::Interrupted
+                    if cost.counted_usd == 0.0 && !cost.partial =>
+                {
+                    return error;
+                }
+                Error::Input(problem) => problem.with_remedy(),
+                Error::Interrupted => "it was interrupted".to_owned(),
+                other => other.to_string(),
+            };
+            let advice = "the same command goes on from there; a cap counts what has been spent";
+            anyhow!("generation stopped after {cost}: {cause}\n\nhint: {advice}").into()
+        })
+    }
+}
+
+impl Commission<'_> {
+    fn finished(&self) -> Result<Option<Generation>, Problem> {
+        let generation = self.shelf.read()?;
+        Ok(generation.map(|it| Generation { cost: it.cost.paid_earlier(), ..it }))
+    }
+}
+
+fn check(options: &RunOptions, how: &GenerateOptions) -> Result<(), Problem> {
+    let (cause, remedy) = if !(1..=MAX_COUNT).contains(&how.count) {
+        ("the number of tasks is out of range", format!("give --generate-count 1 to {MAX_COUNT}"))
+    } else if how.from_repo.is_none() && !options.names_a_skill() {
+        (
+            "tasks are written for a skill, and none is named",
+            "name one, or give --from-repo".to_owned(),
+        )
+    } else if how.from_repo.is_none() && how.test_command.is_some() {
+        ("--test-command is for a repository's own tests", "give --from-repo too".to_owned())
+    } else if how.calibrate && options.agent.kind == AgentKind::Oracle {
+        ("the oracle solves every task, so it can calibrate none", "give --no-calibrate".to_owned())
+    } else if matches!(how.agent, Some(AgentKind::Oracle | AgentKind::Command(_))) {
+        ("that agent cannot write tasks", "choose another --generator-agent".to_owned())
+    } else {
+        return Ok(());
+    };
+    Err(Problem::new(cause, remedy))
+}

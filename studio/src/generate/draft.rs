@@ -1,0 +1,326 @@
+//! A task while it is being written.
+//!
+//! Invariant: its `task.yaml` is ours. An author gives only the texts in a [`Sheet`], and so can ask
+//! for no network, image or command.
+
+use std::{collections::HashSet, io};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use skilltrial_bundle::{Content, Node, Tree, digest_of};
+use skilltrial_domain::HIDDEN_FOLDER;
+
+use super::language::Language;
+use crate::{
+    prompt::{Prompt, REPLY},
+    workshop::Errand,
+};
+
+/// Where an agent has the task in its workspace.
+const FOLDER: &str = "task";
+
+const MAX_FILES: usize = 2000;
+const MAX_BYTES: u64 = 20 << 20;
+
+/// What trying a task out leaves behind.
+const LITTER: [&str; 6] =
+    [".git", "node_modules", "__pycache__", ".pytest_cache", HIDDEN_FOLDER, ".skillarena-run"];
+
+/// An agent would take these as a skill, in every arm.
+const INSTRUCTIONS: [&str; 10] = [
+    "claude.md",
+    "agents.md",
+    "gemini.md",
+    ".claude",
+    ".agents",
+    ".codex",
+    ".cursor",
+    ".gemini",
+    ".opencode",
+    ".mcp.json",
+];
+
+/// A shorter file may be the same in two places by chance.
+const SHORTEST_TEST_BYTES: u64 = 64;
+
+/// The sort of task.
+#[derive(Clone)]
+pub(super) enum Form {
+    Code(Language),
+    /// With the names of the tools that it must have.
+    Workflow(Vec<String>),
+    Writing,
+    /// Its files are a real repository's, and only its texts can change.
+    History {
+        test: String,
+        image: Option<String>,
+    },
+}
+
+/// An author's reply. Each form's schema requires the fields that it uses.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sheet {
+    pub title: String,
+    pub prompt: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protected: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub persona: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliverable: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rubric: Option<Vec<String>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub id: String,
+    pub form: Form,
+    pub tags: Vec<&'static str>,
+    pub sheet: Sheet,
+    /// `repo/`, `hidden/`, `solution/` and `mock/`.
+    pub files: Tree,
+}
+
+impl Form {
+    /// The name of its prompt and of its schema.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Code(_) => "code",
+            Self::Workflow(_) => "workflow",
+            Self::Writing => "writing",
+            Self::History { .. } => "history",
+        }
+    }
+
+    fn parts(&self) -> &'static [&'static str] {
+        match self {
+            Self::Workflow(_) => &["repo", "hidden", "solution", "mock"],
+            Self::Writing => &["repo", "solution"],
+            _ => &["repo", "hidden", "solution"],
+        }
+    }
+
+    pub fn test(&self) -> Option<&str> {
+        match self {
+            Self::Code(language) => Some(language.test_command()),
+            Self::Workflow(_) => Some(Language::JavaScript.test_command()),
+            Self::Writing => None,
+            Self::History { test, .. } => Some(test),
+        }
+    }
+
+    pub fn image(&self) -> Option<String> {
+        match self {
+            Self::Code(language) => language.image(),
+            Self::History { image, .. } => image.clone(),
+            _ => None,
+        }
+    }
+}
+
+impl Draft {
+    /// The work of writing or changing it. `parts` are the prompts that come before its form's own.
+    pub fn errand(&self, parts: &[&'static str], mut material: Value) -> Errand {
+        if let Form::Code(language) = self.form {
+            material["language"] = json!(language);
+            material["hiddenTests"] = language.hidden_tests().into();
+        }
+        if let Some(test) = self.form.test() {
+            material["testCommand"] = test.into();
+        }
+        let mut workspace = self.files.under(FOLDER);
+        if self.sheet != Sheet::default() {
+            workspace.insert(REPLY, Node::file(format!("{:#}\n", json!(self.sheet))));
+        }
+        let (name, image) = (self.form.name(), self.form.image());
+        let prompt = Prompt { parts: [parts, &[name]].concat(), schema: name, material };
+        Errand { id: self.id.clone(), prompt, workspace, image }
+    }
+
+    /// The work of reviewing it, without its solution.
+    pub fn review(&self, parts: &[&'static str]) -> Errand {
+        let Sheet { prompt, persona, rubric, .. } = &self.sheet;
+        let material = json!({"prompt": prompt, "persona": persona, "rubric": rubric, "testCommand": self.form.test()});
+        let mut files = self.files.clone();
+        files.remove("solution");
+        Errand {
+            id: self.id.clone(),
+            prompt: Prompt { parts: parts.to_vec(), schema: "review", material },
+            workspace: files.under(FOLDER),
+            image: self.form.image(),
+        }
+    }
+
+    /// What [`Self::errand`] made of it, or what is wrong with that.
+    pub fn after(&self, errand: &Errand) -> Result<Self, String> {
+        let mut draft =
+            Self { sheet: errand.prompt.read_reply(&errand.workspace)?, ..self.clone() };
+        if !matches!(self.form, Form::History { .. }) {
+            let is_part =
+                |path: &str| self.form.parts().contains(&path.split('/').next().unwrap_or(path));
+            let is_kept =
+                |path: &str| is_part(path) && !path.split('/').any(|it| LITTER.contains(&it));
+            draft.files = errand.workspace.subtree(FOLDER).filter(is_kept);
+            draft.objection().map_err(|error| error.to_string())?.map_or(Ok(()), Err)?;
+        }
+        Ok(draft)
+    }
+
+    fn objection(&self) -> io::Result<Option<String>> {
+        let all = || contents(&self.files);
+        if all().count() > MAX_FILES || all().map(|(_, it)| it.size()).sum::<u64>() > MAX_BYTES {
+            return Ok(Some(format!(
+                "the task has over {MAX_FILES} files or {} MiB",
+                MAX_BYTES >> 20
+            )));
+        }
+        let is_empty = |part: &&&str| contents(&self.files.subtree(part)).next().is_none();
+        if let Some(part) = self.form.parts().iter().find(is_empty) {
+            return Ok(Some(format!("{FOLDER}/{part}/ has no files")));
+        }
+        for (path, node) in self.files.iter() {
+            if matches!(node, Node::Link(_)) {
+                return Ok(Some(format!("{FOLDER}/{path} is a symbolic link")));
+            }
+            if path.to_lowercase().split('/').any(|name| INSTRUCTIONS.contains(&name)) {
+                return Ok(Some(format!("{FOLDER}/{path} would instruct the agent")));
+            }
+        }
+        if let Form::Workflow(names) = &self.form {
+            let tools = self.files.content("mock/tools.mjs").map(Content::text).transpose()?;
+            if let Some(name) =
+                names.iter().find(|it| !tools.as_ref().is_some_and(|text| text.contains(*it)))
+            {
+                return Ok(Some(format!("{FOLDER}/mock/tools.mjs lacks the tool `{name}`")));
+            }
+        }
+        if let Some(path) =
+            self.sheet.deliverable.as_ref().filter(|it| !self.sheet.prompt.contains(*it))
+        {
+            return Ok(Some(format!("the prompt does not name the deliverable, {path}")));
+        }
+        Ok(self
+            .leaked_test()?
+            .map(|path| format!("{FOLDER}/repo/{path} is a copy of a hidden test")))
+    }
+
+    fn leaked_test(&self) -> io::Result<Option<String>> {
+        let is_test = |(path, content): &(&str, &Content)| {
+            Language::of(path).is_some() && content.size() >= SHORTEST_TEST_BYTES
+        };
+        let (hidden, repo) = (self.files.subtree("hidden"), self.files.subtree("repo"));
+        let tests = contents(&hidden).filter(is_test).map(|(_, it)| Ok(digest_of(&it.read()?)));
+        let tests = tests.collect::<io::Result<HashSet<_>>>()?;
+        for (path, content) in contents(&repo) {
+            if tests.contains(&digest_of(&content.read()?)) {
+                return Ok(Some(path.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Its whole folder.
+    pub fn folder(&self) -> Tree {
+        let Sheet { title, prompt, kind, protected, persona, deliverable, rubric } = &self.sheet;
+        let usual_kind = if persona.is_some() { "workflow" } else { "feature" };
+        let graders = deliverable.as_ref().map(|path| {
+            let focus = json!({"source": "file", "path": path});
+            let criteria = (1..).zip(rubric.iter().flatten()).map(|(number, criteria)| {
+                json!({"type": "llm", "name": format!("rubric-{number}"), "criteria": criteria, "focus": focus})
+            });
+            Value::from_iter([json!({"type": "file_exists", "path": path})].into_iter().chain(criteria))
+        });
+        let mut keys = json!({
+            "id": self.id,
+            "title": title,
+            "kind": kind.as_deref().unwrap_or(usual_kind),
+            "tags": self.tags,
+            "image": self.form.image(),
+            "prompt": prompt,
+            "test": self.form.test(),
+            "protected": protected,
+            "customer": persona.as_ref().map(|persona| json!({"persona": persona})),
+            "graders": graders,
+        });
+        keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+        let mut folder = self.files.clone();
+        folder
+            .insert("task.yaml", Node::file(serde_saphyr::to_string(&keys).expect("JSON is YAML")));
+        folder
+    }
+}
+
+fn contents(tree: &Tree) -> impl Iterator<Item = (&str, &Content)> {
+    tree.iter().filter_map(|(path, node)| Some((path, node.content()?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEST: &str =
+        "test('the sum is right', () => assert.equal(add(2, 3), 5)); // A hidden one.";
+
+    fn written(prompt: &str, more: &[(&str, Node)]) -> Result<Draft, String> {
+        let (form, sheet, files) =
+            (Form::Code(Language::JavaScript), Sheet::default(), Tree::default());
+        let draft = Draft { id: "gen-a".to_owned(), form, tags: vec!["generated"], sheet, files };
+        let mut errand = draft.errand(&["write"], json!({}));
+        let reply = json!({"title": "no", "prompt": prompt, "kind": "bugfix", "protected": []});
+        let usual = [
+            (REPLY, reply.to_string()),
+            ("task/repo/a.js", "".into()),
+            ("task/hidden/a.test.js", TEST.into()),
+            ("task/solution/a.js", "1".into()),
+        ];
+        errand.workspace = usual
+            .map(|(path, text)| (path, Node::file(text)))
+            .into_iter()
+            .chain(more.iter().cloned())
+            .collect();
+        draft.after(&errand)
+    }
+
+    #[test]
+    fn an_author_cannot_show_the_tests_instruct_the_agent_or_link_out() {
+        for (path, node, objection) in [
+            ("task/repo/test/copy.js", Node::file(TEST), "is a copy of a hidden test"),
+            ("task/repo/docs/Claude.md", Node::file("Be careful."), "would instruct the agent"),
+            ("task/repo/key", Node::Link("/etc/passwd".to_owned()), "is a symbolic link"),
+            ("task/hidden", Node::Folder, ""),
+        ] {
+            let problem = written("Fix it.", &[(path, node)]).err().unwrap_or_default();
+            assert!(
+                problem.ends_with(objection) && problem.is_empty() == objection.is_empty(),
+                "{problem}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_the_parts_of_a_task_are_taken_and_any_prompt_stays_a_string() {
+        let more = ["task/task.yaml", "task/repo/.skillarena-hidden/a.test.js", "notes.md"];
+        for prompt in [
+            "x\nnetwork: {agent: public}\n",
+            " indented\n\ttab \n\n",
+            "null",
+            "a: b # c\u{1b}\r\n",
+            &"long  words ".repeat(40),
+        ] {
+            let folder =
+                written(prompt, &more.map(|path| (path, Node::file(TEST)))).unwrap().folder();
+            let paths = Vec::from_iter(folder.iter().map(|(path, _)| path));
+            assert_eq!(paths, ["hidden/a.test.js", "repo/a.js", "solution/a.js", "task.yaml"]);
+            let keys: Value =
+                serde_saphyr::from_str(&folder.content("task.yaml").unwrap().text().unwrap())
+                    .unwrap();
+            assert_eq!(
+                (&keys["prompt"], &keys["title"], &keys["network"]),
+                (&json!(prompt), &json!("no"), &Value::Null)
+            );
+        }
+    }
+}

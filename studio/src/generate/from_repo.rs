@@ -1,0 +1,205 @@
+//! Makes tasks of a repository's commits: a change is undone, and its tests are hidden.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+use skilltrial_bundle::Tree;
+use skilltrial_client::{Error, FileChange, History};
+use skilltrial_domain::{HIDDEN_FOLDER, Problem, text::clip};
+
+use super::{
+    Stage,
+    batch::{Batch, Candidate, id_of},
+    draft::{Draft, Form, Sheet},
+    language::Language,
+};
+
+/// How far back commits are looked for.
+pub(super) const DEPTH: u32 = 1000;
+
+/// A commit that changes more code than this is not one request.
+const MAX_SOURCE_LINES: u64 = 300;
+const MAX_CHANGED_FILES: usize = 20;
+
+/// For each task that is wanted, this many commits are validated at most.
+const TRIES_A_TASK: usize = 8;
+
+/// The paths of a commit that could be a task.
+#[derive(Debug, PartialEq)]
+struct Split<'a> {
+    language: Language,
+    /// The files that a runner is given.
+    tests: Vec<&'a str>,
+    /// Those, with their helpers and data.
+    hidden: Vec<&'a str>,
+    solution: Vec<&'a str>,
+}
+
+impl Batch<'_, '_> {
+    /// Up to `count` valid tasks with their prompts. No model is asked about a commit that is not valid.
+    pub async fn mine(
+        &mut self,
+        history: &History<'_>,
+        count: usize,
+        runner: Option<&str>,
+    ) -> Result<Vec<Candidate>, Error> {
+        let (mut commits, mut valid) = (history.commits()?.into_iter(), Vec::new());
+        while valid.len() < count && self.records.len() < count * TRIES_A_TASK {
+            let mut found = Vec::new();
+            while valid.len() + found.len() < count
+                && let Some((commit, parent)) = commits.next()
+            {
+                if let Some(draft) = self.undo(history, &commit, &parent, runner)? {
+                    found.push(self.enrol(draft));
+                    self.log(
+                        &found[found.len() - 1],
+                        Stage::Write,
+                        format!("made from commit {commit}"),
+                    );
+                }
+            }
+            if found.is_empty() {
+                break;
+            }
+            valid.extend(self.validate(found).await?);
+        }
+        let work = valid.into_iter().map(|mut candidate| {
+            let message = std::mem::take(&mut candidate.draft.sheet).prompt;
+            let errand = candidate.draft.errand(&["describe"], json!({"commitMessage": message}));
+            (candidate, errand)
+        });
+        self.write(Stage::Write, work.collect()).await
+    }
+
+    /// Until an author has written one, its prompt is the commit's message.
+    fn undo(
+        &self,
+        history: &History,
+        commit: &str,
+        parent: &str,
+        runner: Option<&str>,
+    ) -> Result<Option<Draft>, Problem> {
+        let changes = history.changes(parent, commit)?;
+        let Some(mut split) = split(&changes) else { return Ok(None) };
+        let after = history.files(commit, &self.shop.bundles)?;
+        let is_there = |path: &&str| after.content(path).is_some();
+        split.tests.retain(is_there);
+        // A solution is laid over the repository, and can remove nothing.
+        if split.tests.is_empty() || !split.solution.iter().all(is_there) {
+            return Ok(None);
+        }
+        let part = |paths: &[&str], name| after.filter(|path| paths.contains(&path)).under(name);
+        let mut files: Tree = history.files(parent, &self.shop.bundles)?.under("repo");
+        files.overlay(&part(&split.hidden, "hidden"));
+        files.overlay(&part(&split.solution, "solution"));
+        let message = history.message(commit)?;
+        let title = message.lines().next().unwrap_or_default().to_owned();
+        // An image of the user's has the repository's packages.
+        let image = split.language.image().filter(|_| self.tested.options.image.is_none());
+        Ok(Some(Draft {
+            id: id_of(&format!("{} {title}", clip(commit, 7))),
+            form: Form::History { test: split.command(runner), image },
+            tags: vec!["generated"],
+            sheet: Sheet {
+                title,
+                prompt: format!("{commit}\n{}", clip(&message, 10_000)),
+                ..Sheet::default()
+            },
+            files,
+        }))
+    }
+}
+
+fn split(changes: &[FileChange]) -> Option<Split<'_>> {
+    let (hidden, solution): (Vec<_>, Vec<_>) =
+        changes.iter().partition(|it| is_for_tests(&it.path));
+    let sources = solution.iter().filter(|change| Language::of(&change.path).is_some());
+    let is_one_request = changes.len() <= MAX_CHANGED_FILES
+        && (1..=MAX_SOURCE_LINES).contains(&sources.map(|change| change.lines).sum());
+    let [hidden, solution] =
+        [hidden, solution].map(|all| Vec::from_iter(all.into_iter().map(|it| &*it.path)));
+    let language = Language::of(hidden.iter().find(|path| is_a_test(path))?)?;
+    let is_run = |path: &&str| is_a_test(path) && Language::of(path) == Some(language);
+    let tests = hidden.iter().copied().filter(is_run).collect();
+    is_one_request.then_some(Split { language, tests, hidden, solution })
+}
+
+fn is_for_tests(path: &str) -> bool {
+    const FOLDERS: [&str; 6] = ["test", "tests", "__tests__", "spec", "testdata", "testing"];
+    is_named_as_test(path) || path.split('/').rev().skip(1).any(|name| FOLDERS.contains(&name))
+}
+
+fn is_named_as_test(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    Language::of(path).is_some()
+        && (["test", "tests"].contains(&stem)
+            || stem.starts_with("test_")
+            || ["_test", ".test", "-test", ".spec"].iter().any(|ending| stem.ends_with(ending)))
+}
+
+/// JavaScript's runners also take any file that lies straight in a folder of tests.
+fn is_a_test(path: &str) -> bool {
+    let is_script = matches!(Language::of(path), Some(Language::JavaScript | Language::TypeScript));
+    is_named_as_test(path)
+        || (is_script
+            && path
+                .rsplit('/')
+                .nth(1)
+                .is_some_and(|it| ["test", "tests", "__tests__"].contains(&it)))
+}
+
+impl Split<'_> {
+    fn command(&self, runner: Option<&str>) -> String {
+        let words = |paths: BTreeSet<&str>| {
+            let paths = Vec::from_iter(paths.into_iter().map(|path| format!("./{path}")));
+            shlex::try_join(paths.iter().map(String::as_str)).expect("no path has a NUL")
+        };
+        let folders = self.tests.iter().map(|path| path.rsplit_once('/').unwrap_or_default().0);
+        let (files, folders) =
+            (words(self.tests.iter().copied().collect()), words(folders.collect()));
+        // In one pass, since a path may itself hold such a word.
+        let pieces = runner.unwrap_or(self.language.runner()).split("{files}");
+        let runner =
+            Vec::from_iter(pieces.map(|piece| piece.replace("{folders}", &folders))).join(&files);
+        format!("cp -Rf {HIDDEN_FOLDER}/. . && {runner}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn command(paths: &[&str], lines: u64) -> Option<String> {
+        let changes =
+            Vec::from_iter(paths.iter().map(|path| FileChange { path: path.to_string(), lines }));
+        Some(split(&changes)?.command(None).replace("cp -Rf .skillarena-hidden/. . && ", ""))
+    }
+
+    #[test]
+    fn a_commit_needs_a_test_and_a_small_change_to_code() {
+        let python = [
+            "README.md",
+            "src/a.py",
+            "tests/conftest.py",
+            "tests/data/x.json",
+            "tests/test_$(a).py",
+        ];
+        assert_eq!(
+            command(&python, 9).unwrap(),
+            "PYTHONPATH=src python3 -m pytest './tests/test_$(a).py'"
+        );
+        assert_eq!(
+            command(&["a.go", "a_test.go", "b/c_test.go"], 9).unwrap(),
+            "go test -count=1 ./ ./b"
+        );
+        assert!(
+            command(&["index.js", "test/parse.js", "test/fixtures/a.js"], 9)
+                .unwrap()
+                .ends_with("=tap ./test/parse.js")
+        );
+        assert_eq!(command(&python, 301), None);
+        assert_eq!(command(&["README.md", "tests/test_a.py"], 9), None);
+        assert_eq!(command(&["latest.py", "contest/a.py"], 9), None);
+    }
+}

@@ -1,0 +1,107 @@
+//! Writes a fair, calibrated suite for a skill, or from a repository's history.
+
+mod batch;
+mod calibrate;
+mod checks;
+mod commission;
+mod draft;
+mod estimate;
+mod from_repo;
+mod language;
+mod record;
+mod shelf;
+mod skill_text;
+mod stages;
+mod understand;
+
+use std::path::PathBuf;
+
+pub(crate) use commission::Commissions;
+pub use record::{Finding, Generation, Stage, TaskRecord};
+use skilltrial_client::{Error, RunOptions};
+use skilltrial_domain::{AgentKind, Problem};
+use skilltrial_report::GenerationPlan;
+pub use understand::Domain;
+
+use crate::Studio;
+
+/// The most tasks of one suite.
+pub const MAX_COUNT: u32 = 50;
+
+/// How tasks are generated. The generator's model is [`RunOptions::generator_model`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GenerateOptions {
+    /// How many tasks are begun for each skill.
+    pub count: u32,
+    /// The agent that writes them. Unset: the tested one, if it can ask the generator's model.
+    pub agent: Option<AgentKind>,
+    /// Whether the bare agent tries them.
+    pub calibrate: bool,
+    /// Whether to write them afresh, though the cache has a suite.
+    pub refresh: bool,
+    /// A repository whose commits become the tasks. No skill is then read.
+    pub from_repo: Option<PathBuf>,
+    /// What runs that repository's tests, with `{files}` or `{folders}` for those of a commit.
+    pub test_command: Option<String>,
+}
+
+impl Default for GenerateOptions {
+    fn default() -> Self {
+        Self {
+            count: 6,
+            agent: None,
+            calibrate: true,
+            refresh: false,
+            from_repo: None,
+            test_command: None,
+        }
+    }
+}
+
+impl Studio {
+    /// The suite for the one skill of `options`, from the cache if it is there. With
+    /// [`RunOptions::out`], it is copied to that folder. It may have no task.
+    pub async fn generate(
+        &self,
+        options: &RunOptions,
+        how: &GenerateOptions,
+    ) -> Result<Generation, Error> {
+        let commissions = self.one_commission(options, how)?;
+        if let Some(out) = &options.out {
+            let finished = commissions.finished()?.pop().and_then(|(it, _)| it.folder);
+            shelf::check_free(out, finished.as_deref())?;
+        }
+        let (mut generation, _) = commissions.carry_out().await?.remove(0);
+        if let Some((suite, out)) = generation.folder.as_ref().zip(options.out.as_ref()) {
+            shelf::copy(suite, out).map_err(|problem| {
+                anyhow::anyhow!("{}; the tasks are in {}", problem.with_remedy(), suite.display())
+            })?;
+            generation.folder = Some(out.clone());
+        }
+        Ok(generation)
+    }
+
+    /// What [`Self::generate`] would take, or `None` if the cache has the suite. It needs no key.
+    pub fn plan_generation(
+        &self,
+        options: &RunOptions,
+        how: &GenerateOptions,
+    ) -> Result<Option<GenerationPlan>, Problem> {
+        Ok(self.one_commission(options, how)?.plans()?.pop())
+    }
+
+    fn one_commission<'a>(
+        &'a self,
+        options: &'a RunOptions,
+        how: &'a GenerateOptions,
+    ) -> Result<Commissions<'a>, Problem> {
+        if options.skills.len() > 1 {
+            return Err(Problem::new(
+                "a suite is for one skill",
+                "name one, or join several as A+B",
+            ));
+        }
+        Commissions::new(&self.backstage, options, how)
+    }
+}

@@ -1,0 +1,113 @@
+//! Where a skill's generations are kept: `NAME@KEY/NUMBER/`, with the work and the suites made of it.
+//!
+//! Invariant: nothing here is replaced, since it was paid for and a user may have edited it. A suite
+//! appears whole, by a rename, and generating afresh takes the next number.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use skilltrial_bundle::{FolderLock, FolderReader, Links, Node, Tree, entries_of};
+use skilltrial_client::kept_folder;
+use skilltrial_domain::{Digest, FORMAT_VERSION, Problem, text::slug};
+use skilltrial_formats::{TASK_SCHEMA, read_text};
+
+use super::{Generation, draft::Draft};
+
+const RECORD: &str = "generation.json";
+const SUITE: &str = "suite-";
+
+pub(super) struct Shelf {
+    /// The generation's work.
+    pub folder: PathBuf,
+    suite: PathBuf,
+}
+
+impl Shelf {
+    /// `variant` names the calibration. A refresh goes on with a generation that has no suite yet.
+    pub fn find(name: &str, key: &Digest, variant: &str, refresh: bool) -> Result<Self, Problem> {
+        let root = kept_folder("generated")?.join(format!("{}@{}", slug(name), key.short()));
+        let name_of = |path: PathBuf| Some(path.file_name()?.to_str()?.to_owned());
+        let numbers = entries_of(&root).filter_map(|path| name_of(path)?.parse::<u32>().ok());
+        let latest = numbers.max().unwrap_or(1);
+        let mut names = entries_of(&root.join(latest.to_string())).filter_map(name_of);
+        let is_done = refresh && names.any(|name| name.starts_with(SUITE));
+        let folder = root.join(latest.saturating_add(is_done.into()).to_string());
+        Ok(Self { suite: folder.join(format!("{SUITE}{variant}")), folder })
+    }
+
+    /// The finished suite's record, if there is one.
+    pub fn read(&self) -> Result<Option<Generation>, Problem> {
+        if !self.suite.exists() {
+            return Ok(None);
+        }
+        let path = self.suite.join(RECORD);
+        let remedy = "put it back, or remove the suite's folder to have it made again, for free";
+        let text = read_text(&path).map_err(|problem| Problem::new(problem.cause, remedy))?;
+        let mut record: Generation =
+            serde_json::from_str(&text).map_err(|error| Problem::at(&path, error, remedy))?;
+        if !(1..=FORMAT_VERSION).contains(&record.format_version) {
+            return Err(Problem::at(&path, "this release did not write it", remedy));
+        }
+        record.folder = (record.kept().count() > 0).then(|| self.suite.clone());
+        Ok(Some(record))
+    }
+
+    /// Keeps two commands from paying for the same work.
+    pub fn lock(&self) -> Result<FolderLock, Problem> {
+        let lock = fs::create_dir_all(&self.folder)
+            .and_then(|()| FolderLock::try_take(&self.folder.join("lock")));
+        lock.map_err(|error| Problem::unwritable(&self.folder, error))?.ok_or_else(|| {
+            Problem::at(
+                &self.folder,
+                "another skilltrial is generating these tasks",
+                "wait for that one",
+            )
+        })
+    }
+
+    pub fn put<'a>(
+        &self,
+        record: &Generation,
+        drafts: impl Iterator<Item = &'a Draft>,
+        mut files: Tree,
+    ) -> Result<(), Problem> {
+        drafts.for_each(|draft| files.overlay(&draft.folder().under(&draft.id)));
+        files.insert(RECORD, Node::file(format!("{:#}\n", serde_json::json!(record))));
+        files.insert("task.schema.json", Node::file(TASK_SCHEMA));
+        appear(&files, &self.suite).map_err(|error| Problem::unwritable(&self.suite, error))
+    }
+}
+
+/// Refuses a folder that [`copy`] could not use. One that has this very record is left as it is.
+pub(super) fn check_free(out: &Path, suite: Option<&Path>) -> Result<bool, Problem> {
+    let record = |folder: &Path| fs::read(folder.join(RECORD)).ok();
+    match out.read_dir().map_or(out.exists(), |mut entries| entries.next().is_some()) {
+        false => Ok(true),
+        true if suite.is_some_and(|suite| record(suite) == record(out)) => Ok(false),
+        true => Err(Problem::at(
+            out,
+            "already exists and is not an empty folder",
+            "choose another with --out",
+        )),
+    }
+}
+
+pub(super) fn copy(suite: &Path, out: &Path) -> Result<(), Problem> {
+    if check_free(out, Some(suite))? {
+        let files =
+            FolderReader { links: Links::Keep, only: &[], withheld: &|_| false }.read(suite)?;
+        appear(&files, out).map_err(|error| Problem::unwritable(out, error))?;
+    }
+    Ok(())
+}
+
+fn appear(files: &Tree, folder: &Path) -> io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let parent = folder.parent().unwrap_or(&folder);
+    fs::create_dir_all(parent)?;
+    let holder = tempfile::tempdir_in(parent)?;
+    files.write_all(&holder.path().join("files"))?;
+    fs::rename(holder.path().join("files"), &folder)
+}

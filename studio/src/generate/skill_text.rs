@@ -1,0 +1,155 @@
+//! A skill's files, as its analyst is given them.
+
+use std::{collections::HashMap, io};
+
+use serde_json::{Map, Value, json};
+use skilltrial_bundle::{BlobStore, Content, Node, Tree};
+use skilltrial_domain::Skill;
+
+/// What a prompt holds of a skill: about 75,000 tokens.
+pub(super) const MAX_PROMPT_BYTES: u64 = 300_000;
+
+/// A larger file is data, and is only named.
+const MAX_TEXT_BYTES: u64 = 8 << 20;
+
+/// Of each list of files, the prompt names this many.
+const MAX_NAMED: usize = 500;
+
+/// So many words in a row are a quotation.
+const QUOTATION_WORDS: usize = 10;
+
+pub(super) struct SkillText {
+    /// The text files that fit into the prompt, and those that don't.
+    shown: Vec<(String, Content)>,
+    overflow: Vec<(String, Content)>,
+    /// Binary and very large files.
+    data: Vec<String>,
+}
+
+impl SkillText {
+    pub fn read(skills: &[Skill], bundles: &BlobStore) -> io::Result<Self> {
+        let mut files = Vec::new();
+        for (skill, bundle) in skills.iter().filter_map(|it| Some((it, it.bundle.as_ref()?))) {
+            let folder =
+                if skills.len() > 1 { format!("{}/", skill.kind.name()) } else { String::new() };
+            let tree = bundles.tree(bundle)?;
+            let contents = tree.iter().filter_map(|(path, node)| Some((path, node.content()?)));
+            files.extend(contents.map(|(path, it)| (format!("{folder}{path}"), it.clone())));
+        }
+        Self::of(files)
+    }
+
+    fn of(mut files: Vec<(String, Content)>) -> io::Result<Self> {
+        files.sort_by_key(|(path, content)| (importance(path), content.size()));
+        let mut text = Self { shown: Vec::new(), overflow: Vec::new(), data: Vec::new() };
+        let mut room = MAX_PROMPT_BYTES;
+        for (path, content) in files {
+            if content.size() > MAX_TEXT_BYTES || content.holds(b"\0")? {
+                text.data.push(path);
+            } else if let Some(left) = room.checked_sub(content.size() + path.len() as u64) {
+                room = left;
+                text.shown.push((path, content));
+            } else {
+                text.overflow.push((path, content));
+            }
+        }
+        Ok(text)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shown.is_empty() && self.overflow.is_empty()
+    }
+
+    /// The files whose content is not in the prompt: text that the analyst can open, and then data.
+    pub fn left_out(&self) -> (Vec<String>, &[String]) {
+        (self.overflow.iter().map(|(path, _)| path.clone()).collect(), &self.data)
+    }
+
+    pub fn material(&self) -> io::Result<Value> {
+        let texts = self.shown.iter().map(|(path, it)| Ok((path.clone(), it.text()?.into())));
+        let (overflow, data) = self.left_out();
+        let [overflow, data] = [&overflow[..], data].map(|all| &all[..all.len().min(MAX_NAMED)]);
+        let files = texts.collect::<io::Result<Map<_, _>>>()?;
+        Ok(json!({"files": files, "inWorkspace": overflow, "dataNotShown": data}))
+    }
+
+    /// Under names that no agent loads as instructions of its own.
+    pub fn workspace(&self) -> Tree {
+        let file = |content: &Content| Node::File { content: content.clone(), executable: false };
+        self.overflow.iter().map(|(path, it)| (format!("skill/{path}.txt"), file(it))).collect()
+    }
+
+    /// The first of `texts` that quotes the skill, whatever its case and punctuation.
+    pub fn quoted_in<'a>(&self, texts: &[&'a str]) -> io::Result<Option<&'a str>> {
+        let in_words = Vec::from_iter(texts.iter().map(|text| words(text)));
+        let runs = in_words
+            .iter()
+            .zip(texts)
+            .flat_map(|(words, text)| words.windows(QUOTATION_WORDS).map(move |run| (run, *text)));
+        let runs: HashMap<_, _> = runs.collect();
+        for (_, content) in self.shown.iter().chain(&self.overflow) {
+            let words = words(&content.text()?);
+            if let Some(text) = words.windows(QUOTATION_WORDS).find_map(|run| runs.get(run)) {
+                return Ok(Some(text));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// What an agent is told comes first, then what it may look up, and then what it may run.
+fn importance(path: &str) -> u8 {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    match &*name {
+        "skill.md" | "claude.md" | "agents.md" => 0,
+        name if name.ends_with(".md") => 1,
+        _ => 2,
+    }
+}
+
+fn words(text: &str) -> Vec<String> {
+    let words = text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(str::to_lowercase).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text_of(files: &[(&str, &str)]) -> SkillText {
+        let file = |(path, text): &(&str, &str)| {
+            (path.to_string(), Content::Memory(text.as_bytes().into()))
+        };
+        SkillText::of(files.iter().map(file).collect()).unwrap()
+    }
+
+    #[test]
+    fn every_file_is_whole_in_the_prompt_or_the_workspace_or_is_named_as_data() {
+        let long = "x".repeat(200_000);
+        let text = text_of(&[
+            ("a/notes.md", &long),
+            ("a/SKILL.md", &long),
+            ("a/logo.png", "\0"),
+            ("a/run.sh", "true"),
+        ]);
+        let material = text.material().unwrap();
+        assert_eq!(material["files"], json!({"a/SKILL.md": long, "a/run.sh": "true"}));
+        assert_eq!(
+            (&material["inWorkspace"], &material["dataNotShown"]),
+            (&json!(["a/notes.md"]), &json!(["a/logo.png"]))
+        );
+        assert_eq!(text.workspace().content("skill/a/notes.md.txt").unwrap().size(), 200_000);
+    }
+
+    #[test]
+    fn ten_words_in_a_row_are_a_quotation_and_nine_are_not() {
+        let text =
+            text_of(&[("SKILL.md", "One two three, four **five** six\nseven eight nine ten.")]);
+        let (nine, ten) = (
+            "two three four five six seven eight nine ten more",
+            "So: ONE two three four five six seven eight nine ten",
+        );
+        assert_eq!(text.quoted_in(&[nine]).unwrap(), None);
+        assert_eq!(text.quoted_in(&[nine, ten]).unwrap(), Some(ten));
+    }
+}

@@ -1,0 +1,155 @@
+//! The stages of one generation, in order.
+
+use serde_json::json;
+use skilltrial_bundle::{Node, Tree, digest_of};
+use skilltrial_client::{Error, History, RunOptions};
+use skilltrial_domain::{Check, FORMAT_VERSION, Grader, Problem, Target, Task, Workflow};
+
+use super::{
+    Domain, GenerateOptions, Generation, Stage,
+    batch::{Batch, Candidate, id_of},
+    draft::{Draft, Form, Sheet},
+    from_repo::DEPTH,
+    shelf::Shelf,
+    skill_text::SkillText,
+    understand::{Brief, understand},
+};
+use crate::workshop::{Hand, Workshop};
+
+pub(super) struct Stages<'a, 'b> {
+    pub shop: &'b mut Workshop<'a>,
+    pub options: &'b RunOptions,
+    pub how: &'b GenerateOptions,
+    pub shelf: &'b Shelf,
+    pub name: &'b str,
+}
+
+impl Stages<'_, '_> {
+    pub async fn for_skill(self, skill: &SkillText) -> Result<Generation, Error> {
+        let (overflow, data) = skill.left_out();
+        let mut record = Generation { not_in_prompt: [&overflow, data].concat(), ..self.record() };
+        let analysis = match understand(self.shop, skill, self.how.count).await? {
+            Ok(analysis) if analysis.domain != Domain::Other => analysis,
+            other => {
+                record.domain = other.as_ref().ok().map(|analysis| analysis.domain);
+                let untestable =
+                    || "its work is neither code, a tool workflow nor writing".to_owned();
+                record.obstacle = Some(other.err().unwrap_or_else(untestable));
+                return self.shelve(record, Vec::new(), Tree::default());
+            }
+        };
+        record.domain = Some(analysis.domain);
+        // Another agent or judge may do, so this is no finished generation.
+        let tested = match self.tested(analysis.domain) {
+            Ok(tested) => tested,
+            Err(Problem { cause, remedy }) => {
+                let obstacle =
+                    format!("{cause}; {}", remedy.split(", or leave").next().unwrap_or_default());
+                return Ok(Generation {
+                    obstacle: Some(obstacle),
+                    cost: self.shop.cost(),
+                    ..record
+                });
+            }
+        };
+        let mut batch = Batch { shop: self.shop, tested, records: Vec::new() };
+        let work = analysis.briefs(self.how.count).into_iter().map(|brief| {
+            let candidate = batch.enrol(blank(&brief, analysis.domain));
+            let errand = candidate.draft.errand(&["write"], json!(brief));
+            (candidate, errand)
+        });
+        let work = work.collect();
+        let written = batch.write(Stage::Write, work).await?;
+        let valid = batch.validate(written).await?;
+        let kept = refine(batch, valid, self.how, &mut record).await?;
+        let notes = [("analysis.json", Node::file(format!("{:#}\n", json!(analysis))))];
+        self.shelve(record, kept, Tree::from_iter(notes))
+    }
+
+    pub async fn for_history(self, history: &History<'_>) -> Result<Generation, Error> {
+        let (mut record, tested) = (self.record(), self.tested(Domain::Coding)?);
+        let mut batch = Batch { shop: self.shop, tested, records: Vec::new() };
+        let valid =
+            batch.mine(history, self.how.count as usize, self.how.test_command.as_deref()).await?;
+        if batch.records.is_empty() {
+            record.obstacle = Some(format!(
+                "none of its last {DEPTH} commits changes a test and a little JavaScript, TypeScript, Python or Go"
+            ));
+        } else if valid.is_empty() {
+            batch.shop.client.note(
+                "if the tests need packages or another runner, give --image and --test-command",
+            );
+        }
+        let kept = refine(batch, valid, self.how, &mut record).await?;
+        self.shelve(record, kept, Tree::default())
+    }
+
+    fn record(&self) -> Generation {
+        let (source, generator) = (self.name.to_owned(), self.shop.generator.name());
+        Generation { format_version: FORMAT_VERSION, source, generator, ..Generation::default() }
+    }
+
+    /// The tested agent, unless it could not be graded on tasks of that domain.
+    fn tested(&self, domain: Domain) -> Result<Hand, Problem> {
+        let (mut options, mut like) = (self.options.clone(), Task::default());
+        match domain {
+            Domain::Writing => {
+                let check = Check::Llm { criteria: String::new(), focus: Target::default() };
+                like.graders =
+                    vec![Grader { name: "rubric".to_owned(), check, ..Grader::default() }];
+            }
+            _ => options.judge = Some("none".to_owned()),
+        }
+        like.id = "to be written".to_owned();
+        like.workflow = (domain == Domain::ToolWorkflow)
+            .then(|| Workflow { mock: digest_of(b""), customer: None });
+        // So that the oracle is not refused for its lack.
+        like.solution = Some(digest_of(b""));
+        like.graders.push(Grader::default());
+        Hand::new(self.shop.client, &options, like)
+    }
+
+    fn shelve(
+        &self,
+        mut record: Generation,
+        kept: Vec<Candidate>,
+        notes: Tree,
+    ) -> Result<Generation, Error> {
+        kept.iter().for_each(|candidate| record.tasks[candidate.place].kept = true);
+        record.cost = self.shop.cost();
+        self.shelf.put(&record, kept.iter().map(|candidate| &candidate.draft), notes)?;
+        Ok(self.shelf.read()?.unwrap_or(record))
+    }
+}
+
+/// Reviews and calibrates, and returns the tasks that stay.
+async fn refine(
+    mut batch: Batch<'_, '_>,
+    valid: Vec<Candidate>,
+    how: &GenerateOptions,
+    record: &mut Generation,
+) -> Result<Vec<Candidate>, Error> {
+    let mut kept = batch.make_fair(valid).await?;
+    if how.calibrate && !kept.is_empty() {
+        kept = batch.calibrate(kept).await?;
+        record.calibrated_with = Some(batch.tested.name());
+    }
+    record.tasks = batch.records;
+    Ok(kept)
+}
+
+fn blank(brief: &Brief, domain: Domain) -> Draft {
+    Draft {
+        id: id_of(&brief.scenario.title),
+        form: match domain {
+            Domain::ToolWorkflow => {
+                Form::Workflow(brief.tools.iter().map(|it| it.name.clone()).collect())
+            }
+            Domain::Writing => Form::Writing,
+            _ => Form::Code(brief.scenario.language),
+        },
+        tags: vec!["generated", if brief.negative { "negative" } else { "positive" }],
+        sheet: Sheet::default(),
+        files: Tree::default(),
+    }
+}

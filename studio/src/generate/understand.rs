@@ -1,0 +1,170 @@
+//! Has an agent read a skill, and turns what it finds into briefs for the tasks' authors.
+//!
+//! Invariant: a [`Brief`] is all that an author learns of the skill. It has none of its promises,
+//! and nothing that quotes it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use skilltrial_client::Error;
+use skilltrial_domain::text::{clip, counted};
+
+use super::{
+    language::Language,
+    skill_text::{MAX_PROMPT_BYTES, SkillText},
+};
+use crate::{
+    prompt::Prompt,
+    workshop::{Errand, Workshop},
+};
+
+/// The analyst thinks of at least this many, so that a small suite gets the most typical.
+const LEAST_SCENARIOS: [usize; 2] = [8, 2];
+
+/// What kind of work a skill is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Domain {
+    /// Code, which hidden tests grade.
+    Coding,
+    /// Serving someone with tools, by rules.
+    ToolWorkflow,
+    /// Documents, which a judge grades.
+    Writing,
+    /// Nothing that a task could test.
+    Other,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Analysis {
+    summary: String,
+    pub domain: Domain,
+    languages: Vec<String>,
+    promises: Vec<String>,
+    tools: Vec<Tool>,
+    rules: Vec<String>,
+    scenarios: Vec<Scenario>,
+    negative_scenarios: Vec<Scenario>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Tool {
+    pub name: String,
+    description: String,
+    inputs: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Scenario {
+    pub title: String,
+    request: String,
+    outcome: String,
+    #[serde(skip_serializing)]
+    pub language: Language,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct Brief {
+    pub scenario: Scenario,
+    pub negative: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Tool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rules: Vec<String>,
+}
+
+/// How many of so many tasks are positive, and how many negative: about a quarter.
+fn shares(count: u32) -> [usize; 2] {
+    let negative = (count as usize + 1) / 4;
+    [count as usize - negative, negative]
+}
+
+/// The analysis, or why there is none.
+pub(super) async fn understand(
+    shop: &mut Workshop<'_>,
+    skill: &SkillText,
+    count: u32,
+) -> Result<Result<Analysis, String>, Error> {
+    if skill.is_empty() {
+        return Ok(Err("the skill has no text to read".to_owned()));
+    }
+    let (overflow, _) = skill.left_out();
+    if !overflow.is_empty() {
+        shop.client.note(format!(
+            "the skill has more than the {} kB that a prompt holds, so its analyst must open {} by itself, such as {}",
+            MAX_PROMPT_BYTES / 1000,
+            counted(overflow.len(), "file"),
+            overflow[0]
+        ));
+    }
+    let mut material = skill.material().map_err(anyhow::Error::from)?;
+    for (place, kind) in ["scenariosWanted", "negativeScenariosWanted"].into_iter().enumerate() {
+        material[kind] = shares(count)[place].max(LEAST_SCENARIOS[place]).into();
+    }
+    let prompt = Prompt { parts: vec!["understand"], schema: "analysis", material };
+    let errand =
+        Errand { id: "analysis".to_owned(), prompt, workspace: skill.workspace(), image: None };
+    let read = |_: &Workshop, _, errand: &Errand| {
+        let analysis: Analysis = errand.prompt.read_reply(&errand.workspace)?;
+        analysis.check(skill, count).map(|()| analysis)
+    };
+    let mut answers = shop.ask(("understand", "reading the skill"), vec![errand], read).await?;
+    Ok(answers.remove(0).map_err(|problem| format!("the skill's analyst gave {problem}")))
+}
+
+impl Analysis {
+    pub fn briefs(&self, count: u32) -> Vec<Brief> {
+        // Of any other skill, these could only give its method away.
+        let is_workflow = self.domain == Domain::ToolWorkflow;
+        let kinds = [(&self.scenarios, false), (&self.negative_scenarios, true)];
+        let chosen = kinds.into_iter().zip(shares(count)).flat_map(|((all, negative), share)| {
+            all.iter().take(share).map(move |scenario| Brief {
+                scenario: scenario.clone(),
+                negative,
+                tools: if is_workflow { self.tools.clone() } else { Vec::new() },
+                rules: if is_workflow { self.rules.clone() } else { Vec::new() },
+            })
+        });
+        chosen.collect()
+    }
+
+    fn check(&self, skill: &SkillText, count: u32) -> Result<(), String> {
+        let briefs = self.briefs(count);
+        match self.domain {
+            Domain::Other => return Ok(()),
+            Domain::ToolWorkflow if self.tools.is_empty() => {
+                return Err("a tool workflow needs its `tools`".to_owned());
+            }
+            _ if briefs.len() < count as usize => {
+                return Err("it has fewer scenarios of a kind than were asked for".to_owned());
+            }
+            _ => {}
+        }
+        let texts = Vec::from_iter(briefs.iter().flat_map(Brief::texts).map(String::as_str));
+        match skill.quoted_in(&texts).map_err(|error| error.to_string())? {
+            Some(text) => Err(format!(
+                "this quotes the skill, and must be in your own words: {}",
+                clip(text, 300)
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Brief {
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        let Scenario { title, request, outcome, language: _ } = &self.scenario;
+        let tools = self.tools.iter().flat_map(|it| it.inputs.values().chain([&it.description]));
+        [title, request, outcome].into_iter().chain(tools).chain(&self.rules)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn about_a_quarter_of_the_tasks_are_negative() {
+        assert_eq!([1, 2, 3, 6, 8].map(super::shares), [[1, 0], [2, 0], [2, 1], [5, 1], [6, 2]]);
+    }
+}

@@ -1,0 +1,61 @@
+//! Features made of runs. Whatever needs an agent is a run on a coordinator, and so has sandboxes,
+//! budgets and a cluster.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), skilltrial_client::Error> {
+//! use skilltrial_client::{Client, RunOptions};
+//! use skilltrial_studio::{GenerateOptions, Studio};
+//!
+//! let mut options = RunOptions::default();
+//! options.skills = vec!["./my-skill".to_owned()];
+//! let studio = Studio::new(&Client::default());
+//! let generation = studio.generate(&options, &GenerateOptions::default()).await?;
+//! println!("{}", generation.terminal());
+//! # Ok(())
+//! # }
+//! ```
+
+mod comparison;
+mod generate;
+mod prompt;
+mod workshop;
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+pub use generate::{Domain, Finding, GenerateOptions, Generation, MAX_COUNT, Stage, TaskRecord};
+use skilltrial_client::{Client, Event};
+
+/// Carries out the features, through a client.
+#[derive(Clone)]
+pub struct Studio {
+    /// For the many runs that lead up to a result, which would all make the same notes.
+    backstage: Client,
+    /// For a run that the user asked for. It does not repeat those.
+    client: Client,
+}
+
+impl Studio {
+    /// A studio that tells that client's listener how things go, and is interrupted with it.
+    pub fn new(client: &Client) -> Self {
+        let said = Arc::new(Mutex::new(HashSet::new()));
+        let without_repeats = |remembers: bool| {
+            let (user, said) = (client.clone(), said.clone());
+            client.with_listener(move |event| {
+                let mut said = said.lock().unwrap_or_else(PoisonError::into_inner);
+                match event {
+                    Event::Note(note) if said.contains(note) => return,
+                    Event::Note(note) if remembers => drop(said.insert(note.to_owned())),
+                    _ => {}
+                }
+                user.tell(event);
+            })
+        };
+        Self {
+            backstage: without_repeats(true).with_live_view(false),
+            client: without_repeats(false),
+        }
+    }
+}
