@@ -97,19 +97,17 @@ fn generation_counts_toward_the_cap_and_a_larger_one_goes_on() {
         .says("--max-run-usd was reached, while writing 1 task");
     assert_eq!(counts(&provider), [1, 1, 0, 0]);
 
-    project.run(&format!("{line} --max-run-usd 10")).exits(0);
-    assert_eq!(counts(&provider), [1, 2, 1, 2]);
-    let meta = project.json("out/meta.json");
-    let [generation, trials, cap] =
-        [&meta["generation"]["spentUsd"], &meta["spentUsd"], &meta["limits"]["maxRunUsd"]]
-            .map(|it| it.as_f64().unwrap());
-    assert_eq!([generation, trials].map(f64::round), [4.0, 2.0]);
-    assert!((generation + cap - 10.0).abs() < 1e-6);
+    // The author is paid again, since it was cut short. That leaves the trials half a dollar.
+    project.run(&format!("{line} --max-run-usd 4.5 --concurrency 1")).exits(3);
+    assert_eq!(counts(&provider), [1, 2, 1, 1]);
+    let generation = project.json("out/meta.json")["generation"]["spentUsd"].as_f64().unwrap();
+    let cap_with_generation = || {
+        let trials = project.json("out/meta.json")["limits"]["maxRunUsd"].as_f64().unwrap();
+        ((generation + trials) * 1e6).round() / 1e6
+    };
+    assert_eq!((generation.round(), cap_with_generation()), (4.0, 4.5));
     project.run("resume out --max-run-usd 20").exits(0);
-    assert!(
-        (project.json("out/meta.json")["limits"]["maxRunUsd"].as_f64().unwrap() - cap - 10.0).abs()
-            < 1e-6
-    );
+    assert_eq!(cap_with_generation(), 20.0);
     project.run(&line.replace("count 1", "count 2")).exits(2).says("would generate other tasks");
 }
 
@@ -152,7 +150,7 @@ fn a_plan_needs_no_key_and_bad_flags_cost_nothing() {
     );
     assert_eq!(
         (&generation["sessions"], &generation["estimateUsd"]),
-        (&json!([25, 169]), &json!([7.97, 53.94]))
+        (&json!([25, 169]), &json!([8.29, 49.69]))
     );
     project
         .run("./heron --suite generated --generate-count 4 --dry-run")
