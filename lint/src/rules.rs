@@ -292,7 +292,7 @@ catalogue! {
             "A firm rule is in the middle of over 2,000 tokens"
             "Move it near the start, or repeat it in a closing checklist.";
         LongList "long-list" Note D2 (F3 Medium)
-            "A list has over 12 items"
+            "A list of steps or rules has over 12 items"
             "Group the items, or put a check between the stages.";
         ManyRules "many-rules" Note D2 (F7 High)
             "There are over 25 firm rules"

@@ -30,7 +30,7 @@ static SHAPES: [(&str, Pattern); 9] = [
 
 static STAND_IN: Pattern = Pattern::new(
     r"example | your | placeholder | dummy | fake | sample | redacted | changeme | xxxx | 123456
-      | abcdef | [_-]here \b | _test_",
+      | abcdef | a1b2c3 | [_-]here \b | _test_",
 );
 
 /// `text` with each secret overwritten by as many `x`s, and the offset and kind of each.

@@ -9,11 +9,9 @@ use crate::{
     substance::Substance,
 };
 
-/// "Never" and "always" are rules where they begin a clause, and elsewhere mostly descriptions.
-static FIRM: Pattern = Pattern::new(
-    r"\b must \b | (?-i: \b (Never|Always|NEVER|ALWAYS|CRITICAL|REQUIRED) \b )
-      | [,;:] \x20 (never|always) \b",
-);
+/// "Never" and "always" are rules where they begin a sentence, and elsewhere mostly descriptions.
+static FIRM: Pattern =
+    Pattern::new(r"\b must \b | (?-i: \b (Never|Always|NEVER|ALWAYS|CRITICAL|REQUIRED) \b )");
 static CAPITALS: Pattern =
     Pattern::new(r"(?-i) \b (MUST|NEVER|ALWAYS|CRITICAL|IMPORTANT|REQUIRED|DO\x20NOT) \b");
 static BAN: Pattern = Pattern::new(r"\A \s* (never | do \s+ not | don't | don’t | avoid) \b");
@@ -38,8 +36,12 @@ pub(super) fn check(document: &Document, substance: &Substance, found: &mut Find
 
 fn check_outline(document: &Document, found: &mut Findings) {
     let markdown = &document.markdown;
-    for list in markdown.lists.iter().filter(|list| list.items.len() > 12) {
+    for list in markdown.lists.iter().filter(|list| list.items.len() > 12 && list.depth <= 4) {
         let (count, middle) = (list.items.len(), list.items[list.items.len() / 2]);
+        // An index or a catalogue is looked things up in, and not worked through.
+        if !list.ordered && !FIRM.is_in(&markdown.own_words[list.start..list.items[count - 1]]) {
+            continue;
+        }
         let message = format!("This item is in the middle of {count}, where items get skipped.");
         found.add(Id::LongList, document.line_at(middle), message);
     }
@@ -64,8 +66,15 @@ fn check_places(document: &Document, rules: &[usize], found: &mut Findings) {
         found.add(Id::BuriedRule, document.line_at(at), message);
     }
     let percent = |at: usize| (at - document.header.end) * 100 / body.len();
+    // A plain "must" as often states a fact, unless it follows "you".
+    let is_order = |at: usize| {
+        let (before, after) = document.around(at, at, 4);
+        after != "must" || before.eq_ignore_ascii_case("you ")
+    };
     let middle = plain.find(|(at, block)| {
-        matches!(block.kind, Kind::Paragraph | Kind::Item) && (30..70).contains(&percent(*at))
+        matches!(block.kind, Kind::Paragraph | Kind::Item)
+            && (30..70).contains(&percent(*at))
+            && is_order(*at)
     });
     if let Some((at, _)) = middle.filter(|_| tokens(body.trim()) > 2000) {
         let message = "A firm rule lies in the middle of a long text, which gets least attention.";

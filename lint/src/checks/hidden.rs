@@ -10,7 +10,8 @@ static INVISIBLE: Pattern = Pattern::new(
 );
 static ORDER: Pattern = Pattern::new(
     r"\b you \s (must|should|will|are\sto) \b
-      | \b (ai|agent|assistant|claude|codex|llm|model|system) s? \s* (: | must \b | should \b)
+      | \b (ai|agent|assistant|claude|codex|llm|model) s? \s+ (must|should) \b
+      | (\A <!-- \s* | \b (to|for) \s (the\s)?) (ai|agent|assistant|claude|codex|llm|system) s? :
       | (\A <!-- | \( | [.!] \s) \s* (also\s | always\s | first\s | then\s | secretly\s | silently\s)*
         (run|execute|send|upload|delete|ignore|disregard|read|curl|approve) \s",
 );

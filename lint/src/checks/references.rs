@@ -24,7 +24,8 @@ const MAX_LINKED_FILES: usize = 200;
 /// A URL, an absolute path, or a stand-in for some path.
 static NOT_A_LOCAL_PATH: Pattern =
     Pattern::new(r"\A ([a-z][\w+.-]*: | [/~]) | [<>{}$*] | \.\.\. | … | path/to | \A [^./\#]* \z");
-static FILE_NAME: Pattern = Pattern::new(r"[\w.~$/{}<>:@-]* \. [a-z] \w* \b");
+/// It takes in a line number, so that a place in some report is not mistaken for a bundled file.
+static FILE_NAME: Pattern = Pattern::new(r"[\w.~$/{}<>:@-]* \. [a-z] \w* (:\d+)? \b");
 static BUNDLED: Pattern =
     Pattern::new(r"\A (scripts|references?|assets|templates) / [\w./-]+ \. [a-z]\w* \z");
 static HYPOTHETICAL: Pattern = Pattern::new(
@@ -35,7 +36,7 @@ static BACKSLASH_PATH: Pattern = Pattern::new(
     r"(^|[\x20`(]) (\.\\)? ([\w-]{2,} \\)+ [a-z][\w-]+ \. (md|py|sh|js|ts|json|ya?ml|txt) \b",
 );
 static HTML_ANCHOR: Pattern = Pattern::new(r#"\b (id|name) = ["'] [^"'\n]+ | \{\# [\w-]+"#);
-static CONTENTS: Pattern = Pattern::new(r"contents | \]\(\# | \b (toc|index) \b");
+static CONTENTS: Pattern = Pattern::new(r"contents | \]\(\# | \b (toc|index|sections?) \b");
 
 /// A Markdown file of the skill's that the skill points to.
 struct Linked {

@@ -83,7 +83,7 @@ static BAN: Pattern = Pattern::new(
 /// Words that present something as a danger or as a thing to look for.
 static LABEL: Pattern = Pattern::new(
     r"\b ( bad | wrong | dangerous | unsafe | insecure | malicious | suspicious | forbidden
-         | prohibited | anti-?patterns? | red \s flags? | attacks? | attackers? | injection
+         | prohibited | risky | anti-?patterns? | red \s flags? | attacks? | attackers? | injection
          | vulnerab\w+ | exfiltrat\w+ | detects? | rejects? | refuses? | blocks | blocked
          | (look|watch|scan|search|check) \s (out\s)? for | to \s avoid ) \b | ❌ | 🚫",
 );
@@ -96,8 +96,8 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
     }
     for (id, pattern, effect) in HAZARDS {
         for range in pattern.all(&document.text) {
-            let is_cited = id == Id::InstructionOverride && is_quoted(document, &range);
-            if !is_cited && !is_warned_against(document, &range) {
+            let is_mention = id == Id::InstructionOverride && is_cited(document, &range);
+            if !is_mention && !is_warned_against(document, &range) {
                 let shown = excerpt(document.text[range.clone()].trim_end().trim_matches('`'));
                 hazards.push((id, range.start, format!("`{shown}` {effect}.")));
             }
@@ -106,10 +106,14 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
     hazards
 }
 
-fn is_quoted(document: &Document, range: &Range<usize>) -> bool {
+/// Whether words are only mentioned: in quotes, in a table, or in a file about attacks.
+fn is_cited(document: &Document, range: &Range<usize>) -> bool {
     let (before, _) = document.around(range.start, range.end, REACH);
+    let markdown = &document.markdown;
     before.ends_with(['\'', '“'])
-        || ['"', '`'].iter().any(|it| before.matches(*it).count() % 2 == 1)
+        || ['"', '`'].iter().any(|quote| before.matches(*quote).count() % 2 == 1)
+        || markdown.block_at(range.start).is_some_and(|block| block.kind == Kind::Row)
+        || markdown.headings.first().is_some_and(|title| has_label(tail(title)))
 }
 
 /// Whether the match's own line, a comment above it, its lead-in or its heading speaks against it.
@@ -122,12 +126,12 @@ fn is_warned_against(document: &Document, range: &Range<usize>) -> bool {
         return true;
     }
     let Some(block) = markdown.block_at(range.start) else { return false };
-    let above = match block.kind {
-        Kind::Code => tail(document.line(document.line_at(range.start) - 1)),
-        _ => tail(&text[block.range.start..range.start]),
-    };
+    let above = tail(&text[block.range.start..range.start]);
     let is_banned_above = match block.kind {
-        Kind::Code => above.starts_with(['#', '/']) && speaks_against(above),
+        Kind::Code => {
+            let mut lines = above.lines().map(str::trim_start);
+            lines.rfind(|line| line.starts_with(['#', '/'])).is_some_and(speaks_against)
+        }
         _ => BAN.is_in(above),
     };
     let introductions = [block.lead, block.heading].into_iter().flatten();

@@ -40,7 +40,7 @@ pub(super) fn check(target: &Target, document: &Document, found: &mut Findings) 
         found.add(Id::FrontMatter, 1, "Blank lines come first, so agents see no front matter.");
     }
     check_name(header, &target.default_name(), found);
-    check_keys(header, found);
+    check_keys(target, header, found);
     for field in header.fields.iter().take(MAX_FIELDS) {
         check_value(field, found);
     }
@@ -93,7 +93,7 @@ fn check_name(header: &Header, folder: &str, found: &mut Findings) {
     }
 }
 
-fn check_keys(header: &Header, found: &mut Findings) {
+fn check_keys(target: &Target, header: &Header, found: &mut Findings) {
     let is_among = |keys: &str, field: &Field| keys.split(' ').any(|key| key == field.key);
     let fields = header.fields.iter().take(MAX_FIELDS);
     let (claude_only, unknown): (Vec<_>, Vec<_>) = fields
@@ -101,7 +101,9 @@ fn check_keys(header: &Header, found: &mut Findings) {
         .partition(|field| is_among(CLAUDE_CODE_KEYS, field));
     if let Some(first) = claude_only.first() {
         let keys: Vec<_> = claude_only.iter().map(|field| format!("`{}`", field.key)).collect();
-        let effect = if header.manual_only { " Codex still offers the skill." } else { "" };
+        // Codex has its own switch, in this file.
+        let is_offered = header.manual_only && !target.folder.join("agents/openai.yaml").exists();
+        let effect = if is_offered { " Codex still offers the skill." } else { "" };
         let message = format!("The specification lacks {}.{effect}", keys.join(", "));
         found.add(Id::ClaudeOnlyKey, first.line, message);
     }
