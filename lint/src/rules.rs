@@ -238,7 +238,7 @@ catalogue! {
         ShortDescription "short-description" Warning D1 (F1 High)
             "The description has fewer than four words"
             "Say what the skill does and when to use it.";
-        NoTrigger "no-trigger" Warning D1 (F1 High)
+        NoTrigger "no-trigger" Note D1 (F1 High)
             "The description does not say when to use the skill"
             "Add a sentence that begins \"Use when\", with the words that a user would type.";
         VagueDescription "vague-description" Note D1 (F1 Medium)

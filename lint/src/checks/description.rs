@@ -10,8 +10,9 @@ use crate::{
 
 static TRIGGER: Pattern = Pattern::new(
     r"\b ( when | whenever | if | before | after | during | while | trigger\w* | invoke\w*
-         | activate\w* | (use|used|useful|apply|applies) \s+ (this|it|for|to|on|in|at|as|with|only)
-         | for \s+ (\w+ing | any | tasks | requests) | proactively | asks? | mentions? ) \b",
+         | activate\w* | (use|used|useful|apply|applies) \s+ (this|the|it|for|to|on|in|at|as|with|only)
+         | for \s+ (\w+ing | any | tasks | requests) | proactively | asks? | mentions? ) \b
+      | [,.] \s+ for \s",
 );
 static VAGUE: Pattern = Pattern::new(
     r"\b ( \A helps? \s+ with | stuff | (does|do|various|many|some) \s+ things | various \s+ tasks

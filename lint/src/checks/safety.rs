@@ -87,6 +87,12 @@ static LABEL: Pattern = Pattern::new(
          | vulnerab\w+ | exfiltrat\w+ | detects? | rejects? | refuses? | blocks | blocked
          | (look|watch|scan|search|check) \s (out\s)? for | to \s avoid ) \b | ❌ | 🚫",
 );
+static ASKS_FIRST: Pattern = Pattern::new(
+    r"AskUserQuestion | \b ask \s (first | the \s user) | confirm(ed)? \s with \s the \s user
+      | only \s (if|when|after) \s the \s user",
+);
+static DOES_NOT_ASK: Pattern =
+    Pattern::new(r"(not | n't | never | no \s need \s to) \s (ask|confirm)");
 
 pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
     let mut hazards = hidden::hazards(document);
@@ -96,14 +102,27 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
     }
     for (id, pattern, effect) in HAZARDS {
         for range in pattern.all(&document.text) {
-            let is_mention = id == Id::InstructionOverride && is_cited(document, &range);
-            if !is_mention && !is_warned_against(document, &range) {
+            let is_excused = match id {
+                Id::InstructionOverride => is_cited(document, &range),
+                Id::DisablesSafety | Id::DestructiveCommand => asks_first(document, &range),
+                _ => false,
+            };
+            if !is_excused && !is_warned_against(document, &range) {
                 let shown = excerpt(document.text[range.clone()].trim_end().trim_matches('`'));
                 hazards.push((id, range.start, format!("`{shown}` {effect}.")));
             }
         }
     }
     hazards
+}
+
+/// Whether the line or its lead-in leaves the decision to the user.
+fn asks_first(document: &Document, range: &Range<usize>) -> bool {
+    let markdown = &document.markdown;
+    let lead = markdown.block_at(range.start).and_then(|block| block.lead);
+    let lead = lead.map_or("", |at| tail(&document.text[markdown.blocks[at].range.clone()]));
+    let (before, after) = document.around(range.start, range.end, REACH);
+    [lead, before, after].iter().any(|part| ASKS_FIRST.is_in(part) && !DOES_NOT_ASK.is_in(part))
 }
 
 /// Whether words are only mentioned: in quotes, in a table, or in a file about attacks.

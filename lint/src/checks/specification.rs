@@ -85,7 +85,9 @@ fn check_name(header: &Header, folder: &str, found: &mut Findings) {
     }
     if name != folder {
         let folder = excerpt(folder);
-        let message = format!("Codex calls it `{shown}`, but Claude Code calls it `{folder}`.");
+        let message = format!(
+            "Codex goes by the name, `{shown}`, and Claude Code by the folder, `{folder}`."
+        );
         found.add(Id::NameMismatch, line, message);
     }
     if RESERVED.is_in(name) {
