@@ -12,12 +12,14 @@ use skilltrial_domain::{Problem, Shard, text::nearest};
 
 use crate::cluster_args::{Cancel, Coordinator, Gc, InstallTools, Resume, Status, Worker};
 use crate::generate::{Generate, GenerationArgs};
+use crate::lint::Lint;
 use crate::reporting::{Comment, Compare, Leaderboard, Report};
 use crate::run_args::{
     AgentArgs, Flags, FolderArgs, JudgeArgs, ModelArgs, SandboxArgs, SourceArgs, TaskArgs,
     TrialArgs, VerdictArgs, number_in, percentage,
 };
 use crate::setup::{Completions, Doctor, List, Login};
+use crate::studies::{Ablate, Audit, Scenarios, Sharpen};
 use crate::{defaults, skillarena};
 
 /// Does this skill make this coding agent better, and what does it cost?
@@ -57,6 +59,18 @@ pub enum Command {
     Validate(Validate),
     /// Write a fair, calibrated suite for a skill, or from a repository's history
     Generate(Box<Generate>),
+    /// Check skills' text, for free and offline
+    #[command(visible_alias = "diagnose")]
+    Lint(Lint),
+    /// Write scenarios that test whether an agent follows a skill
+    Scenarios(Box<Scenarios>),
+    /// Score a skill on its text, scenarios, stress and triggers, beside the bare agent
+    Audit(Box<Audit>),
+    /// Find what each section of a skill is worth, by running the skill without it
+    Ablate(Box<Ablate>),
+    /// Rewrite a copy of a skill's weakest sections, and judge it on held-out scenarios
+    #[command(visible_alias = "battle")]
+    Sharpen(Box<Sharpen>),
     /// Write a small working task to start your own from
     NewTask(NewTask),
     /// Measure the bare agent, to find the tasks that are too easy or too hard

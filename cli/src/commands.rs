@@ -139,6 +139,11 @@ pub async fn carry_out(
             Ok(if is_undecided { Exit::Incomplete } else { gate(validation.succeeded()) })
         }
         Command::Generate(generate) => generate.carry_out(client, display).await,
+        Command::Lint(lint) => lint.carry_out(display),
+        Command::Scenarios(study) => study.carry_out(client, display).await,
+        Command::Audit(study) => study.carry_out(client, display).await,
+        Command::Ablate(study) => study.carry_out(client, display).await,
+        Command::Sharpen(study) => study.carry_out(client, display).await,
         Command::NewTask(asked) => {
             let folder = new_task(&asked.id, &asked.tasks_dir)?.display().to_string();
             let receipt = serde_json::json!({"formatVersion": FORMAT_VERSION, "folder": folder});
@@ -221,7 +226,7 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
     invocation.notes.iter().for_each(|note| display.show(Event::Note(note)));
     match invocation.command {
         Run(_) | Resume(_) | Calibrate(_) | Generate(_) | Validate(_) | Regrade(_)
-        | ScoreJudge(_) | Worker(_) => {
+        | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Sharpen(_) | Worker(_) => {
             check_key_files()?;
             client.note_borrowed_keys();
         }
@@ -242,7 +247,7 @@ pub fn exit_for(is_sound: bool, is_gated_regression: bool) -> Exit {
     if is_sound { gate(!is_gated_regression) } else { Exit::Incomplete }
 }
 
-fn gate(passed: bool) -> Exit {
+pub fn gate(passed: bool) -> Exit {
     if passed { Exit::Done } else { Exit::GateFailed }
 }
 

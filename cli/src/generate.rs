@@ -52,7 +52,7 @@ impl GenerationArgs {
     }
 }
 
-fn unpinned_agent(text: &str) -> Result<AgentKind, String> {
+pub fn unpinned_agent(text: &str) -> Result<AgentKind, String> {
     match agent(text)? {
         (kind, None) => Ok(kind),
         _ => Err("only --agent takes a version".to_owned()),

@@ -6,10 +6,12 @@ mod commands;
 mod defaults;
 mod display;
 mod generate;
+mod lint;
 mod reporting;
 mod run_args;
 mod setup;
 mod skillarena;
+mod studies;
 
 use std::{process::ExitCode, sync::Arc};
 

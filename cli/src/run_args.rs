@@ -363,7 +363,7 @@ pub fn dollars(text: &str) -> Result<Usd, String> {
 }
 
 /// Below half a point, the user has more likely written a fraction.
-fn margin(text: &str) -> Result<f64, String> {
+pub fn margin(text: &str) -> Result<f64, String> {
     percentage(text, 0.5, 50.0)
 }
 

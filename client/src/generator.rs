@@ -14,8 +14,12 @@ impl RunOptions {
     ///
     /// That is `generator_model` in `agent`. Unset, each is as near to the tested one as can write.
     pub fn of_generator(&self, agent: Option<&AgentKind>) -> Result<Self, Problem> {
-        let tested = &self.agent.kind;
-        let can_write = !matches!(tested, AgentKind::Command(_) | AgentKind::Oracle);
+        let writes = |kind: &AgentKind| !matches!(kind, AgentKind::Command(_) | AgentKind::Oracle);
+        if !agent.is_none_or(writes) {
+            let remedy = "choose another --generator-agent";
+            return Err(Problem::new("that agent cannot write tasks", remedy));
+        }
+        let (tested, can_write) = (&self.agent.kind, writes(&self.agent.kind));
         let is_scripted = provider::scripted(self)?.is_some();
         let name = match &self.generator_model {
             Some(name) => name.trim().to_owned(),

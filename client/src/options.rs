@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Shard, Usd};
 use skilltrial_report::GenerationCost;
 
-use crate::{KubernetesSettings, Remote};
+use crate::{KubernetesSettings, Prepared, Remote};
 
 /// Where trials run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -87,6 +87,8 @@ pub struct RunOptions {
     pub tasks_dir: Option<PathBuf>,
     /// Generated tasks, in place of all those.
     pub generated: Option<GeneratedTasks>,
+    /// Arms and tasks, in place of `skills` and all those.
+    pub(crate) prepared: Option<Prepared>,
     /// Trials of each arm on each task.
     pub trials: u32,
     /// Whether to stop an arm once it is decided.
@@ -148,6 +150,7 @@ impl Default for RunOptions {
             suites: Vec::new(),
             tasks_dir: None,
             generated: None,
+            prepared: None,
             trials: 3,
             until_decided: false,
             shard: None,

@@ -8,6 +8,7 @@ use std::{
 use anyhow::anyhow;
 use skilltrial_coordinator::{stored_spec, stored_spec_digest};
 use skilltrial_domain::{Problem, Purpose, RunSpec, Usd};
+use skilltrial_formats::STUDY_RECORD;
 use skilltrial_proto::{BlobTransfer, explain};
 use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
 
@@ -68,6 +69,10 @@ pub(crate) struct Earlier {
 
 pub(crate) fn read_meta(folder: &Path) -> Result<Meta, Problem> {
     Meta::read(&folder.join(META)).map_err(|error| {
+        if folder.join(STUDY_RECORD).exists() {
+            let remedy = "give the command that began it again; it goes on from where it stopped";
+            return Problem::at(folder, "holds a study of several runs", remedy);
+        }
         let remedy = "name a run's own folder, such as results/<run id>, or give a run's id with --coordinator";
         Problem::at(&folder.join(META), format!("{error:#}"), remedy)
     })

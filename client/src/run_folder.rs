@@ -281,7 +281,7 @@ pub(crate) async fn cancel_is_asked(state: &Path) {
 }
 
 /// A reader sees the old file or the new one, never a part.
-pub(crate) fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
+pub fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;

@@ -13,7 +13,7 @@ use skilltrial_proto::to_document;
 use skilltrial_worker::{Endpoint, WorkerConfig};
 
 use crate::{
-    Client, ClusterOptions, Error, RunOptions, SandboxKind,
+    Client, ClusterOptions, Error, Prepared, RunOptions, SandboxKind,
     agents::kind_named,
     assets,
     cache::CacheEntry,
@@ -158,6 +158,14 @@ impl Client {
         usual_tasks: Option<&Dir<'_>>,
         purpose: Purpose,
     ) -> Result<RunSpec, Problem> {
+        if let Some(Prepared { arms, tasks, bundles }) = options.prepared.clone() {
+            let spec = spec_of(options, purpose, arms, tasks)?;
+            for digest in spec.bundles() {
+                let copied = draft.bundles.copy_from(&bundles, digest);
+                copied.map_err(|error| Problem::unwritable(draft.scratch(), error))?;
+            }
+            return Ok(spec);
+        }
         let (arms, tasks) = self.read_with(&draft.bundles, options, |intake| {
             let tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
             Ok((self.read_arms(options, &tasks, intake)?, tasks))

@@ -18,7 +18,7 @@ use crate::{
     run::with_random_tail,
     run_folder::{META, PROGRESS, RESULTS, read_evidence, read_spec},
     setup::{Draft, choose_models, spec_of},
-    suites::read_folder,
+    suites::{read_folder, read_tasks},
     task_fit::check_graders_can_work,
 };
 
@@ -67,6 +67,16 @@ impl Client {
     /// The tasks in a folder. Their files go into `bundles`.
     pub fn read_tasks(&self, folder: &Path, bundles: &BlobStore) -> Result<Vec<Task>, Problem> {
         self.read_with(bundles, &RunOptions::default(), |intake| read_folder(folder, &[], intake))
+    }
+
+    /// The tasks that `options` chooses. Their files go into `bundles`.
+    pub fn read_chosen_tasks(
+        &self,
+        options: &RunOptions,
+        bundles: &BlobStore,
+    ) -> Result<Vec<Task>, Problem> {
+        let scratch = crate::scratch()?;
+        self.read_with(bundles, options, |intake| read_tasks(options, None, scratch.path(), intake))
     }
 
     /// The models and prices of a run of this task, or why it could not be run. It needs no key.
@@ -170,6 +180,12 @@ impl RunOptions {
     }
 }
 
+/// How far the run in a folder had got when it was last recorded.
+pub(crate) fn stored_progress(folder: &Path) -> Progress {
+    let stored = std::fs::read(folder.join(PROGRESS)).unwrap_or_default();
+    serde_json::from_slice(&stored).unwrap_or_default()
+}
+
 impl SideResults {
     fn left_of(&self, options: &RunOptions) -> Option<Usd> {
         options.max_spend.map(|cap| cap - self.progress.spent)
@@ -186,8 +202,7 @@ impl SideResults {
             Err(_) if !has_rows => Vec::new(),
             read => read.map_err(damaged)?,
         };
-        let stored = std::fs::read(place.join(PROGRESS)).unwrap_or_default();
-        let progress: Progress = serde_json::from_slice(&stored).unwrap_or_default();
+        let progress = stored_progress(place);
         // A run that was killed may have results that its progress does not count yet.
         let mut metered = Usd(0);
         for result in results {

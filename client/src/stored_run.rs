@@ -87,6 +87,16 @@ impl StoredRun {
         summary
     }
 
+    /// Its trials.
+    pub fn rows(&self) -> &[Row] {
+        &self.results.rows
+    }
+
+    /// One of its trials, with its files.
+    pub fn view_of(&self, row: &Row) -> TrialView {
+        TrialFiles::of(self.folder()).view(row)
+    }
+
     /// The run with that summary of it, as the writers in `skilltrial_report` take it.
     pub fn view<'a>(&'a self, summary: &'a Summary) -> RunView<'a> {
         RunView { summary, rows: &self.results.rows, meta: self.meta.as_ref() }
@@ -159,10 +169,11 @@ impl StoredRun {
             );
             return Err(Problem::at(&self.file, cause, remedy));
         };
-        Ok(TrialFiles::of(self.folder()).view(row))
+        Ok(self.view_of(row))
     }
 
-    pub(crate) fn folder(&self) -> &Path {
+    /// The folder that it is in.
+    pub fn folder(&self) -> &Path {
         self.file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
     }
 }

@@ -142,14 +142,6 @@ pub(crate) fn split(text: &str) -> Result<(String, String), Flaw> {
 
 /// Takes literally the values that people write and YAML rejects: `a: b: c` and `hint: [x] [y]`.
 fn quote_plain_values(front: &str) -> String {
-    // A key's value goes on over the indented lines after it.
-    let mut fields: Vec<String> = Vec::new();
-    for line in front.lines() {
-        match fields.last_mut().filter(|_| line.is_empty() || line.starts_with([' ', '\t'])) {
-            Some(field) => field.push_str(&format!("{line}\n")),
-            None => fields.push(format!("{line}\n")),
-        }
-    }
     let quote = |field: String| match field.split_once(": ") {
         Some((key, value)) if !key.contains('\n') && parse_yaml::<Value>(&field).is_err() => {
             let lines: Vec<_> = value.lines().map(str::trim).collect();
@@ -157,7 +149,39 @@ fn quote_plain_values(front: &str) -> String {
         }
         _ => field,
     };
-    fields.into_iter().map(quote).collect()
+    fields_of(front).into_iter().map(quote).collect()
+}
+
+/// A key's value goes on over the indented lines after it.
+fn fields_of(front: &str) -> Vec<String> {
+    let mut fields: Vec<String> = Vec::new();
+    for line in front.lines() {
+        match fields.last_mut().filter(|_| line.is_empty() || line.starts_with([' ', '\t'])) {
+            Some(field) => field.push_str(&format!("{line}\n")),
+            None => fields.push(format!("{line}\n")),
+        }
+    }
+    fields
+}
+
+/// The front matter of a Markdown file with both its fences, or nothing if it has none.
+pub fn head_of(text: &str) -> &str {
+    let lines = || text.split_inclusive('\n');
+    let inner = lines().skip(1).position(|line| line.trim_end() == "---");
+    let count = inner.filter(|_| split(text).is_ok()).map_or(0, |inner| inner + 2);
+    &text[..lines().take(count).map(str::len).sum()]
+}
+
+/// That front matter with another description. Its lines end in `\n`.
+pub fn with_description(head: &str, description: &str) -> String {
+    let is_it = |field: &str| {
+        field.split(':').next().unwrap_or_default().trim_matches(['"', '\'', ' ']) == "description"
+    };
+    let replace = |field: String| match is_it(&field) {
+        true => format!("description: {}\n", Value::from(description)),
+        false => field,
+    };
+    fields_of(head).into_iter().map(replace).collect()
 }
 
 #[cfg(test)]
@@ -181,6 +205,10 @@ mod tests {
             let file = parse_skill_file(&format!("{}{text}", if bom { "\u{feff}" } else { "" })).unwrap();
             let strict = parse_skill_file(&strict_form(&text, &file, "x")).unwrap();
             prop_assert_eq!((strict.needs_quotes, &strict.description), (false, &description));
+            let head = head_of(&text);
+            let revised = with_description(head, "New: \"so\"\n---") + &text[head.len()..];
+            let revised = parse_skill_file(&revised).unwrap();
+            prop_assert_eq!((&*revised.description, &revised.keys, &revised.body), ("New: \"so\"\n---", &file.keys, &file.body));
             prop_assert_eq!((file.description, file.body), (description, "Body\n---".to_owned()));
         }
     }

@@ -9,6 +9,15 @@ use crate::{
     Intake, document::find_entry, harbor, plugin_eval, skill_creator, skillarena, swebench,
 };
 
+/// Marks the folder of a study of a skill, such as an audit.
+pub const STUDY_RECORD: &str = "study.json";
+
+/// Where a study keeps the tasks that it wrote.
+pub const SCENARIOS_FOLDER: &str = "scenarios";
+
+/// Beside those tasks: what they were written from.
+pub const SCENARIOS_RECORD: &str = "scenarios.json";
+
 /// Cases may lie this many folders down.
 const MAX_DEPTH: usize = 8;
 
@@ -23,8 +32,8 @@ enum Found {
     Broken(Problem),
 }
 
-/// Where the tasks at `path` are. A plugin or a skill keeps its own in `evals/`, and the
-/// checkout of a benchmark in Harbor's format in `tasks/`.
+/// Where the tasks at `path` are. A plugin or a skill keeps its own in `evals/`, a study in
+/// `scenarios/`, and the checkout of a benchmark in Harbor's format in `tasks/`.
 pub fn suite_root(path: &Path) -> PathBuf {
     let inside = |name| find_entry(path, name).map(|name| path.join(name));
     let is_family = |path: &Path| entries_of(path).any(|it| harbor::is_task(&it));
@@ -33,6 +42,7 @@ pub fn suite_root(path: &Path) -> PathBuf {
             && (is_family(tasks) || entries_of(tasks).any(|it| is_family(&it)))
     };
     let evals = inside("evals").filter(|_| is_skill(path));
+    let evals = evals.or_else(|| inside(STUDY_RECORD).and_then(|_| inside(SCENARIOS_FOLDER)));
     evals.or_else(|| inside("tasks").filter(is_benchmark)).unwrap_or_else(|| path.to_owned())
 }
 

@@ -105,6 +105,13 @@ pub struct Comparison {
     pub stopped_after: Option<u32>,
 }
 
+impl Comparison {
+    /// Any arm's trials against any other's, in a run of fixed size.
+    pub fn between(skill: &[&Row], baseline: &[&Row], level: f64, margin: f64) -> Self {
+        Look::whole(skill, baseline, level).compare(margin)
+    }
+}
+
 /// Each task's graded trials: the skill's, then the baseline's.
 struct Paired<'a>(Vec<[Vec<&'a Row>; 2]>);
 

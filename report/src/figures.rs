@@ -7,12 +7,13 @@ use crate::{Estimate, Ratio};
 /// Stands for a figure that is unknown or does not apply.
 pub(crate) const NO_FIGURE: &str = "–";
 
-pub(crate) fn or_dash<T>(value: Option<T>, write: impl Fn(T) -> String) -> String {
+/// The figure, or a dash if it is unknown.
+pub fn or_dash<T>(value: Option<T>, write: impl Fn(T) -> String) -> String {
     value.map_or(NO_FIGURE.to_owned(), write)
 }
 
 /// A rate is never rounded to "none" or "all" when it is not.
-pub(crate) fn percent(rate: f64) -> String {
+pub fn percent(rate: f64) -> String {
     match (rate * 100.0).round() {
         0.0 if rate > 0.0 => "<1%".to_owned(),
         100.0 if rate < 1.0 => ">99%".to_owned(),
@@ -20,12 +21,13 @@ pub(crate) fn percent(rate: f64) -> String {
     }
 }
 
-pub(crate) fn level(level: f64) -> String {
+/// An interval's level.
+pub fn level(level: f64) -> String {
     format!("{}%", (level * 1e4).round() / 100.0)
 }
 
 /// Percentage points. A small figure gets more digits, so that its sign can be seen.
-pub(crate) fn points(fraction: f64) -> String {
+pub fn points(fraction: f64) -> String {
     match fraction * 100.0 {
         points if points.abs() < 1e-6 => "0".to_owned(),
         points if points.abs() < 0.05 => format!("{points:+.3}"),
@@ -38,16 +40,19 @@ pub(crate) fn interval(lo: f64, hi: f64) -> String {
     format!("[{}, {}]", points(lo), points(hi))
 }
 
-pub(crate) fn estimate(estimate: Estimate) -> String {
+/// A difference with its interval, in points.
+pub fn estimate(estimate: Estimate) -> String {
     format!("{} {}", points(estimate.delta), interval(estimate.lo, estimate.hi))
 }
 
-pub(crate) fn ratio(ratio: Ratio) -> String {
+/// A ratio with its interval.
+pub fn ratio(ratio: Ratio) -> String {
     let interval = ratio.lo.zip(ratio.hi).map(|(lo, hi)| format!(" [{lo:.2}, {hi:.2}]"));
     format!("{:.2}×{}", ratio.ratio, interval.unwrap_or_default())
 }
 
-pub(crate) fn dollars(dollars: f64) -> String {
+/// An amount of money.
+pub fn dollars(dollars: f64) -> String {
     Usd::from_dollars(dollars).to_string()
 }
 

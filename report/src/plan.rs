@@ -181,7 +181,7 @@ impl Plan {
 }
 
 /// A trial's cost without a skill, and with the dearest one.
-pub(crate) fn past_costs(summary: &Summary) -> [Option<f64>; 2] {
+pub fn past_costs(summary: &Summary) -> [Option<f64>; 2] {
     let cost = |arm: &ArmSummary| {
         Some(
             arm.cost_mean?

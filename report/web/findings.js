@@ -10,7 +10,7 @@ import { card, dataTable, factList, scriptedMark, verdictBadge } from "./widgets
 const MOST_ARMS_IN_A_COLUMN = 3;
 
 /** Keeps a line from breaking between an interval's two ends. @param {string} sentence */
-function withWholeIntervals(sentence) {
+export function withWholeIntervals(sentence) {
   const parts = sentence.split(/(\[[^[\]]{1,20}\]\.?)/);
   return parts.map((part, index) => (index % 2 ? html("span", "", part) : part));
 }

@@ -2,6 +2,7 @@
 
 /** @import { Page } from "./types.js" */
 import { mountCluster } from "./cluster.js";
+import { mountDossier } from "./dossier.js";
 import { bindKeys } from "./keys.js";
 import { mountLeaderboard } from "./leaderboard.js";
 import { mountReport } from "./report.js";
@@ -15,6 +16,7 @@ function main() {
   bindKeys(document.body, { t: toggleTheme });
   if (page.kind === "report") mountReport(root, page);
   else if (page.kind === "cluster") mountCluster(root, page);
+  else if (page.kind === "dossier") mountDossier(root, page);
   else mountLeaderboard(root, page);
 }
 

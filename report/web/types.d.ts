@@ -2,7 +2,7 @@
 // written out, so that a page can't disagree with the terminal. Every string is untrusted.
 
 /** The JSON in `<script id="page">`. */
-export type Page = ReportPage | ClusterPage | LeaderboardPage;
+export type Page = ReportPage | ClusterPage | LeaderboardPage | DossierPage;
 
 export interface Common {
   title: string;
@@ -255,4 +255,27 @@ export interface Unranked {
   skill: string | null;
   reason: string;
   href: string;
+}
+
+/** The findings of a study, such as an audit. */
+export interface DossierPage extends Common {
+  kind: "dossier";
+  scripted: boolean;
+  headline: { tone: Verdict; badge: string; text: string; remarks: string[] };
+  blocks: Block[];
+}
+
+export type Block = { title: string; legend: string } & (
+  | { kind: "table"; table: Table }
+  | { kind: "effects"; margin: number; effects: Effect[] }
+  | { kind: "list"; items: string[] }
+  | { kind: "diff"; text: string }
+  | { kind: "links"; links: { text: string; href: string }[] }
+);
+
+export interface Effect {
+  label: string;
+  badge: string;
+  tone: Verdict;
+  figure: Figure;
 }

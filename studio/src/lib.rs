@@ -4,20 +4,41 @@
 //! ```no_run
 //! # async fn example() -> Result<(), skilltrial_client::Error> {
 //! use skilltrial_client::{Client, RunOptions};
-//! use skilltrial_studio::{GenerateOptions, Studio};
+//! use skilltrial_studio::{AblateOptions, AuditOptions, GenerateOptions, Studio, lint};
 //!
 //! let mut options = RunOptions::default();
 //! options.skills = vec!["./my-skill".to_owned()];
 //! let studio = Studio::new(&Client::default());
 //! let generation = studio.generate(&options, &GenerateOptions::default()).await?;
 //! println!("{}", generation.terminal());
+//!
+//! let findings = lint::lint(&["./my-skill".into()], &lint::LintOptions::default())?;
+//! println!("{}", findings.terminal());
+//!
+//! let audit = studio.audit(&options, &AuditOptions::default()).await?;
+//! println!("{}", audit.dossier.terminal());
+//!
+//! // On the scenarios that the audit wrote.
+//! options.tasks_dir = Some(audit.folder);
+//! let ablation = studio.ablate(&options, &AblateOptions::default()).await?;
+//! for section in &ablation.findings.sections {
+//!     println!("{}: {:?}", section.section.title, section.worth);
+//! }
 //! # Ok(())
 //! # }
 //! ```
 
+mod ablate;
+mod audit;
 mod comparison;
 mod generate;
 mod prompt;
+mod scenarios;
+mod sessions;
+mod sharpen;
+mod skill_text;
+mod study;
+mod task_folder;
 mod workshop;
 
 use std::{
@@ -25,8 +46,17 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+pub use ablate::{AblateOptions, Ablation, SectionEffect, Worth};
+pub use audit::{
+    Assessment, Audit, AuditOptions, DimensionScore, Failure, FirstRound, Group, SecondRound,
+    Status,
+};
 pub use generate::{Domain, Finding, GenerateOptions, Generation, MAX_COUNT, Stage, TaskRecord};
+pub use scenarios::{MAX_SCENARIOS, Requirement, ScenarioRecord, Scenarios};
+pub use sharpen::{CardRow, Gain, Iteration, MAX_ITERATIONS, SharpenOptions, Sharpening};
 use skilltrial_client::{Client, Event};
+pub use skilltrial_lint as lint;
+pub use study::{JudgeCheck, Score, Section, Studied, StudyOptions, StudyPlan};
 
 /// Carries out the features, through a client.
 #[derive(Clone)]

@@ -24,7 +24,7 @@ pub(crate) struct Prompt {
     pub material: Value,
 }
 
-/// Changes with any prompt or schema.
+/// Changes with any prompt or schema of generation. Those in subfolders are other features'.
 pub(crate) fn version() -> Digest {
     let mut files = Vec::from_iter(FILES.files().map(|file| (file.path(), file.contents())));
     files.sort();
@@ -95,7 +95,11 @@ mod tests {
         let problem = read("review", r#"{"fair": "yes", "issues": [{"test": "t"}]}"#).unwrap_err();
         assert!(problem.contains("/fair") && problem.contains("'reason'"), "{problem}");
         assert!(read("review", "It is fair.").unwrap_err().contains("is not JSON"));
-        for schema in ["analysis", "code", "history", "workflow", "writing"] {
+        for schema in ["analysis", "code", "history", "workflow", "writing"].into_iter().chain([
+            "study/requirements",
+            "study/scenarios",
+            "study/rewrite",
+        ]) {
             assert!(read(schema, "{}").unwrap_err().contains("missing properties"), "{schema}");
         }
     }

@@ -11,9 +11,12 @@ use std::{
 use anyhow::anyhow;
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch, Tree, digest_of};
-use skilltrial_client::{Client, Error, Event, RunOptions, SideResult, SideRun, scratch};
+use skilltrial_client::{
+    Client, Error, Event, Prepared, RunOptions, SideResult, SideRun, StoredRun, scratch,
+};
 use skilltrial_domain::{
-    Digest, Ending, Limit, Limits, Problem, Provider, RunSpec, Task, TaskKind,
+    AgentKind, AgentSpec, Digest, Ending, Limit, Limits, Problem, Progress, Provider, RunSpec,
+    Task, TaskKind, Usd,
     text::{clip, counted},
 };
 use skilltrial_report::GenerationCost;
@@ -52,6 +55,17 @@ impl Hand {
     pub fn identity(&self) -> Digest {
         let RunSpec { agent, provider, .. } = &self.cast;
         hash_of(&(agent, provider, &self.options.base_url))
+    }
+
+    /// Its judge, with an agent that does nothing.
+    pub fn only_judging(&self) -> Self {
+        let mut idle = self.clone();
+        idle.options.agent =
+            AgentSpec { kind: AgentKind::Command(":".to_owned()), ..AgentSpec::default() };
+        idle.options.judge = self.cast.judge.as_ref().map(|judge| judge.name.clone());
+        // The provider is named only so that the judge gets its address.
+        idle.options.provider = idle.options.provider.filter(|_| self.options.base_url.is_some());
+        idle
     }
 
     pub fn is_scripted(&self) -> bool {
@@ -100,14 +114,34 @@ impl<'a> Workshop<'a> {
 
     /// What its batches have cost, those that were only read again included.
     pub fn cost(&self) -> GenerationCost {
-        self.spent.values().copied().sum()
+        self.cost_without(&[])
+    }
+
+    /// The folders of its batches so far.
+    pub fn batches(&self) -> Vec<PathBuf> {
+        self.spent.keys().cloned().collect()
+    }
+
+    pub fn cost_without(&self, batches: &[PathBuf]) -> GenerationCost {
+        let others = self.spent.iter().filter(|(folder, _)| !batches.contains(folder));
+        others.map(|(_, cost)| *cost).sum()
+    }
+
+    /// Counts batches that need not be read again, since `folder` has what came of them.
+    pub fn count(&mut self, folder: &Path, cost: GenerationCost) {
+        self.spent.insert(folder.to_owned(), cost);
+    }
+
+    fn with_spend(&self, title: &str) -> String {
+        match self.cost() {
+            cost if cost == GenerationCost::default() => title.to_owned(),
+            cost => format!("{title} ({cost} so far)"),
+        }
     }
 
     /// Its client, with one title for all the stages of a batch and no line for each trial.
     pub fn titled(&self, title: &str) -> Client {
-        let (client, cost) = (self.client.clone(), self.cost());
-        let so_far = (cost != GenerationCost::default()).then(|| format!("; {cost} so far"));
-        let title = format!("{title}{}", so_far.unwrap_or_default());
+        let (client, title) = (self.client.clone(), self.with_spend(title));
         self.client.with_listener(move |event| match event {
             Event::Stage { scripted, .. } => client.tell(Event::Stage { title: &title, scripted }),
             Event::Trial(_) => {}
@@ -127,23 +161,48 @@ impl<'a> Workshop<'a> {
         }
         let key = hash_of(&(hand.identity(), &hand.cast.judge, tasks));
         let folder = self.folder.join("runs").join(format!("{label}-{}", key.short()));
-        self.spent.remove(&folder);
         let mut options = hand.options.clone();
-        options.max_spend =
-            options.max_spend.map(|cap| self.cost().left_of(self.spent_before.left_of(cap)));
+        options.max_spend = self.cap_of(&folder, hand);
         let run = SideRun { tasks, bundles: &self.bundles, folder: &folder };
         let mut results = self.titled(title).side_run(run, &options).await?;
         self.spent.insert(folder, GenerationCost::from(&results.progress));
         let graded = tasks.iter().map(|task| results.graded.remove(&task.id));
-        graded.collect::<Option<_>>().ok_or_else(|| {
-            let cause = match results.progress.ending {
-                Some(Ending::BudgetSpent) => "--max-run-usd was reached".to_owned(),
-                Some(Ending::Aborted(reason)) => reason,
-                Some(Ending::Complete) => results.fault.unwrap_or_default(),
-                _ => "it was interrupted".to_owned(),
-            };
-            anyhow!("{cause}, while {title}").into()
-        })
+        let graded = graded.collect::<Option<_>>();
+        graded.ok_or_else(|| unfinished(results.progress, results.fault, title))
+    }
+
+    /// A whole run of those arms, with `trials` of each on each task.
+    pub async fn compare(
+        &mut self,
+        hand: &Hand,
+        (label, title): (&str, &str),
+        prepared: Prepared,
+        trials: u32,
+    ) -> Result<StoredRun, Error> {
+        let key = hash_of(&(hand.identity(), &prepared.arms, &prepared.tasks, trials));
+        let folder = self.folder.join("runs").join(format!("{label}-{}", key.short()));
+        let mut options = hand.options.clone();
+        (options.trials, options.max_spend) = (trials, self.cap_of(&folder, hand));
+        let (user, heading) = (self.client.clone(), self.with_spend(title));
+        let client = self.client.with_listener(move |event| match event {
+            Event::Stage { title, scripted } => {
+                user.tell(Event::Stage { title: &format!("{heading}: {title}"), scripted })
+            }
+            other => user.tell(other),
+        });
+        let found = client.side_comparison(prepared, &folder, &options).await?;
+        let fault = found.fault.map(|fault| match fault.contains("ungraded") {
+            true => format!("{fault} (`skilltrial regrade {}` grades those)", folder.display()),
+            false => format!("over a fifth of an arm's trials met faults, such as {fault}"),
+        });
+        self.spent.insert(folder, GenerationCost::from(&found.progress));
+        found.run.ok_or_else(|| unfinished(found.progress, fault, title))
+    }
+
+    /// What all other batches leave of the cap.
+    fn cap_of(&self, batch: &Path, hand: &Hand) -> Option<Usd> {
+        let others = self.cost_without(&[batch.to_owned()]);
+        hand.options.max_spend.map(|cap| others.left_of(self.spent_before.left_of(cap)))
     }
 
     /// What `read` makes of each errand's workspace afterwards. Where it objects, an agent is told
@@ -200,6 +259,30 @@ impl<'a> Workshop<'a> {
             ..Task::default()
         })
     }
+}
+
+fn unfinished(progress: Progress, fault: Option<String>, title: &str) -> Error {
+    let cause = match progress.ending {
+        Some(Ending::BudgetSpent) => "--max-run-usd was reached".to_owned(),
+        Some(Ending::Aborted(reason)) => reason,
+        Some(Ending::Complete) => fault.unwrap_or_default(),
+        _ => "it was interrupted".to_owned(),
+    };
+    anyhow!("{cause}, while {title}").into()
+}
+
+/// Once anything is paid for, no error may say that nothing was spent.
+pub(crate) fn stopped(work: &str, error: Error, cost: GenerationCost) -> Error {
+    let cause = match error {
+        Error::Input(_) | Error::Interrupted if cost.counted_usd == 0.0 && !cost.partial => {
+            return error;
+        }
+        Error::Input(problem) => problem.with_remedy(),
+        Error::Interrupted => "it was interrupted".to_owned(),
+        other => other.to_string(),
+    };
+    let advice = "the same command goes on from there; a cap counts what has been spent";
+    anyhow!("{work} stopped after {cost}: {cause}\n\nhint: {advice}").into()
 }
 
 /// A store that lasts as long as its folder.

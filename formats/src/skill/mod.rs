@@ -7,6 +7,7 @@ mod kinds;
 mod marketplace;
 mod marks;
 mod plugin;
+mod revision;
 mod source;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use std::path::Path;
 pub use install::Install;
 pub use marketplace::ListedPlugin;
 use marketplace::MARKETPLACE;
+pub use revision::revised;
 use serde_json::Value;
 use skilltrial_domain::{BASELINE, Problem, Skill, SkillKind, text::slug};
 use source::Source;

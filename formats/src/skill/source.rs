@@ -15,7 +15,7 @@ use crate::{
     Intake,
     document::{find_entry, read_text, text_of},
     harbor, plugin_eval, skillarena,
-    suite::is_skill,
+    suite::{SCENARIOS_RECORD, STUDY_RECORD, is_skill},
 };
 
 pub(super) struct Source<'a, 'intake> {
@@ -124,6 +124,8 @@ impl<'a, 'intake> Source<'a, 'intake> {
             Some("it holds the skill's own tasks, whose answers the agent must not see")
         } else if !path.is_dir() {
             None
+        } else if is_written_suite(path) {
+            Some("it holds tasks, whose checks the agent must not see")
         } else if plugin_eval::is_case(path)
             || (harbor::is_task(path) && harbor::has_tests(path))
             || (path.join("repo").is_dir() && skillarena::task_file(path).is_some())
@@ -150,9 +152,16 @@ fn is_eval_suite(path: &Path) -> bool {
         || entries_of(path).any(|it| is_trigger_set(&it) || holds_case(&it))
 }
 
-/// A run folder holds solutions, as diffs.
+/// The records beside generated tasks describe their checks too.
+fn is_written_suite(path: &Path) -> bool {
+    let has = |name: &str| path.join(name).is_file();
+    has("task.schema.json") && (has(SCENARIOS_RECORD) || has("generation.json"))
+}
+
+/// A run folder holds solutions, as diffs. So does a study's.
 fn is_run_folder(path: &Path) -> bool {
-    path.join("results.jsonl").is_file() && path.join("meta.json").is_file()
+    let has = |name: &str| path.join(name).is_file();
+    (has("results.jsonl") && has("meta.json")) || (has(STUDY_RECORD) && has("study.lock"))
 }
 
 /// Otherwise `results/` would change the skill's hash when the first run made it.

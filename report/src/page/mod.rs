@@ -2,6 +2,7 @@
 //!
 //! `web/types.d.ts` describes the data. No untrusted text is ever written as markup.
 
+mod dossier;
 mod evidence;
 mod live;
 mod report;

@@ -7,7 +7,10 @@ use skilltrial_client::{Error, Event};
 use skilltrial_domain::text::{clip, counted};
 
 use super::{Finding, Stage, TaskRecord, checks, draft::Draft};
-use crate::workshop::{Errand, Hand, Workshop};
+use crate::{
+    task_folder,
+    workshop::{Errand, Hand, Workshop},
+};
 
 /// One version of a task.
 #[derive(Clone)]
@@ -187,9 +190,6 @@ impl Batch<'_, '_> {
     }
 }
 
-/// `gen-` and at most 36 characters of a title.
 pub(super) fn id_of(title: &str) -> String {
-    let words = title.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-    let slug = Vec::from_iter(words).join("-").to_lowercase();
-    format!("gen-{}", clip(&slug, 36)).trim_end_matches('-').to_owned()
+    task_folder::id_of("gen", title)
 }

@@ -6,12 +6,15 @@ use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 use skilltrial_client::{Error, RunOptions, scratch, write_json};
 use skilltrial_domain::{
-    AgentKind, AgentSpec, FORMAT_VERSION, Problem, Task,
+    FORMAT_VERSION, Problem, Task,
     text::{clip, counted},
 };
 
 use super::draft::{Draft, Form, Sheet};
-use crate::workshop::{Hand, Workshop, hash_of};
+use crate::{
+    task_folder,
+    workshop::{Hand, Workshop, hash_of},
+};
 
 /// How often each fixture and solution is graded.
 const REPEATS: u32 = 3;
@@ -27,14 +30,7 @@ struct Validated {
 
 /// The draft as a run would read it, or why it could not.
 pub(super) fn load(shop: &Workshop, draft: &Draft) -> Result<Task, String> {
-    let scratch = scratch().map_err(|problem| problem.cause)?;
-    let folder = scratch.path().join(&draft.id);
-    draft.folder().write_all(&folder).map_err(|error| error.to_string())?;
-    let tasks = shop.client.with_listener(|_| {}).read_tasks(&folder, &shop.bundles);
-    // The folder's name is new each time, and this text goes into prompts.
-    let inside =
-        |problem: Problem| problem.with_remedy().replace(&*folder.to_string_lossy(), "task");
-    Ok(tasks.map_err(inside)?.remove(0))
+    task_folder::load(shop, &draft.id, &draft.folder())
 }
 
 /// Each draft's flaw, if it has one. `tested` is the agent whose judge grades rubrics.
@@ -125,13 +121,9 @@ async fn missed_criteria(
         task.graders.retain(|grader| grader.check.needs_judge());
         tasks.push(task);
     }
-    let mut idle = tested.clone();
-    idle.options.agent =
-        AgentSpec { kind: AgentKind::Command(":".to_owned()), ..AgentSpec::default() };
-    idle.options.judge = tested.cast.judge.as_ref().map(|judge| judge.name.clone());
-    // The provider is named only so that the judge gets its address.
-    idle.options.provider = idle.options.provider.filter(|_| tested.options.base_url.is_some());
-    let results = shop.run(&idle, ("rubric", "judging the reference documents"), &tasks).await?;
+    let results = shop
+        .run(&tested.only_judging(), ("rubric", "judging the reference documents"), &tasks)
+        .await?;
     let missed = results.iter().map(|result| {
         let grade = result.evidence.grading.graders.iter().find(|grade| !grade.pass)?;
         Some(format!("the solution fails `{}`: {}", grade.name, clip(&grade.evidence, 500)))

@@ -1,6 +1,5 @@
 //! Which suites a command needs, which of them the cache has, and seeing the rest through.
 
-use anyhow::anyhow;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_client::{Client, Error, History, RunOptions};
 use skilltrial_domain::{AgentKind, Problem, Skill, Task, text::clip};
@@ -8,11 +7,12 @@ use skilltrial_report::{GenerationCost, GenerationPlan};
 
 use super::{
     GenerateOptions, Generation, MAX_COUNT, estimate, from_repo::DEPTH, shelf::Shelf,
-    skill_text::SkillText, stages::Stages,
+    stages::Stages,
 };
 use crate::{
     prompt,
-    workshop::{Hand, Workshop, hash_of, scratch_store},
+    skill_text::SkillText,
+    workshop::{Hand, Workshop, hash_of, scratch_store, stopped},
 };
 
 /// A suite, with the arms that it was written for.
@@ -156,20 +156,7 @@ impl<'a> Commissions<'a> {
             }
         };
         let cost: GenerationCost = [before, shop.cost()].into_iter().sum();
-        generated.map_err(|error| {
-            let cause = match error {
-                Error::Input(_) | Error::Interrupted
-                    if cost.counted_usd == 0.0 && !cost.partial =>
-                {
-                    return error;
-                }
-                Error::Input(problem) => problem.with_remedy(),
-                Error::Interrupted => "it was interrupted".to_owned(),
-                other => other.to_string(),
-            };
-            let advice = "the same command goes on from there; a cap counts what has been spent";
-            anyhow!("generation stopped after {cost}: {cause}\n\nhint: {advice}").into()
-        })
+        generated.map_err(|error| stopped("generation", error, cost))
     }
 }
 
@@ -192,8 +179,6 @@ fn check(options: &RunOptions, how: &GenerateOptions) -> Result<(), Problem> {
         ("--test-command is for a repository's own tests", "give --from-repo too".to_owned())
     } else if how.calibrate && options.agent.kind == AgentKind::Oracle {
         ("the oracle solves every task, so it can calibrate none", "give --no-calibrate".to_owned())
-    } else if matches!(how.agent, Some(AgentKind::Oracle | AgentKind::Command(_))) {
-        ("that agent cannot write tasks", "choose another --generator-agent".to_owned())
     } else {
         return Ok(());
     };

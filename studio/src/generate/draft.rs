@@ -13,6 +13,7 @@ use skilltrial_domain::HIDDEN_FOLDER;
 use super::language::Language;
 use crate::{
     prompt::{Prompt, REPLY},
+    task_folder::{instructs_agents, task_yaml},
     workshop::Errand,
 };
 
@@ -25,20 +26,6 @@ const MAX_BYTES: u64 = 20 << 20;
 /// What trying a task out leaves behind.
 const LITTER: [&str; 6] =
     [".git", "node_modules", "__pycache__", ".pytest_cache", HIDDEN_FOLDER, ".skillarena-run"];
-
-/// An agent would take these as a skill, in every arm.
-const INSTRUCTIONS: [&str; 10] = [
-    "claude.md",
-    "agents.md",
-    "gemini.md",
-    ".claude",
-    ".agents",
-    ".codex",
-    ".cursor",
-    ".gemini",
-    ".opencode",
-    ".mcp.json",
-];
 
 /// A shorter file may be the same in two places by chance.
 const SHORTEST_TEST_BYTES: u64 = 64;
@@ -185,7 +172,7 @@ impl Draft {
             if matches!(node, Node::Link(_)) {
                 return Ok(Some(format!("{FOLDER}/{path} is a symbolic link")));
             }
-            if path.to_lowercase().split('/').any(|name| INSTRUCTIONS.contains(&name)) {
+            if instructs_agents(path) {
                 return Ok(Some(format!("{FOLDER}/{path} would instruct the agent")));
             }
         }
@@ -233,7 +220,7 @@ impl Draft {
             });
             Value::from_iter([json!({"type": "file_exists", "path": path})].into_iter().chain(criteria))
         });
-        let mut keys = json!({
+        let keys = json!({
             "id": self.id,
             "title": title,
             "kind": kind.as_deref().unwrap_or(usual_kind),
@@ -245,10 +232,8 @@ impl Draft {
             "customer": persona.as_ref().map(|persona| json!({"persona": persona})),
             "graders": graders,
         });
-        keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
         let mut folder = self.files.clone();
-        folder
-            .insert("task.yaml", Node::file(serde_saphyr::to_string(&keys).expect("JSON is YAML")));
+        folder.insert("task.yaml", task_yaml(keys));
         folder
     }
 }

@@ -10,7 +10,6 @@ mod from_repo;
 mod language;
 mod record;
 mod shelf;
-mod skill_text;
 mod stages;
 mod understand;
 

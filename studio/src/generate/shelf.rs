@@ -4,7 +4,7 @@
 //! appears whole, by a rename, and generating afresh takes the next number.
 
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -14,6 +14,7 @@ use skilltrial_domain::{Digest, FORMAT_VERSION, Problem, text::slug};
 use skilltrial_formats::{TASK_SCHEMA, read_text};
 
 use super::{Generation, draft::Draft};
+use crate::task_folder::appear;
 
 const RECORD: &str = "generation.json";
 const SUITE: &str = "suite-";
@@ -101,13 +102,4 @@ pub(super) fn copy(suite: &Path, out: &Path) -> Result<(), Problem> {
         appear(&files, out).map_err(|error| Problem::unwritable(out, error))?;
     }
     Ok(())
-}
-
-fn appear(files: &Tree, folder: &Path) -> io::Result<()> {
-    let folder = std::path::absolute(folder)?;
-    let parent = folder.parent().unwrap_or(&folder);
-    fs::create_dir_all(parent)?;
-    let holder = tempfile::tempdir_in(parent)?;
-    files.write_all(&holder.path().join("files"))?;
-    fs::rename(holder.path().join("files"), &folder)
 }

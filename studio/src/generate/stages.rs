@@ -11,10 +11,12 @@ use super::{
     draft::{Draft, Form, Sheet},
     from_repo::DEPTH,
     shelf::Shelf,
-    skill_text::SkillText,
     understand::{Brief, understand},
 };
-use crate::workshop::{Hand, Workshop};
+use crate::{
+    skill_text::SkillText,
+    workshop::{Hand, Workshop},
+};
 
 pub(super) struct Stages<'a, 'b> {
     pub shop: &'b mut Workshop<'a>,

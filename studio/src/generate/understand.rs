@@ -7,14 +7,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use skilltrial_client::Error;
-use skilltrial_domain::text::{clip, counted};
+use skilltrial_domain::text::clip;
 
-use super::{
-    language::Language,
-    skill_text::{MAX_PROMPT_BYTES, SkillText},
-};
+use super::language::Language;
 use crate::{
     prompt::Prompt,
+    skill_text::SkillText,
     workshop::{Errand, Workshop},
 };
 
@@ -90,15 +88,7 @@ pub(super) async fn understand(
     if skill.is_empty() {
         return Ok(Err("the skill has no text to read".to_owned()));
     }
-    let (overflow, _) = skill.left_out();
-    if !overflow.is_empty() {
-        shop.client.note(format!(
-            "the skill has more than the {} kB that a prompt holds, so its analyst must open {} by itself, such as {}",
-            MAX_PROMPT_BYTES / 1000,
-            counted(overflow.len(), "file"),
-            overflow[0]
-        ));
-    }
+    skill.note_overflow(shop.client);
     let mut material = skill.material().map_err(anyhow::Error::from)?;
     for (place, kind) in ["scenariosWanted", "negativeScenariosWanted"].into_iter().enumerate() {
         material[kind] = shares(count)[place].max(LEAST_SCENARIOS[place]).into();

@@ -7,6 +7,7 @@ use skilltrial_domain::{Claims, Evidence, Fault, FaultKind, text::clip};
 use skilltrial_llm::judge::{Question, VOTES, Vote, claims_by_keywords, majority};
 use skilltrial_telemetry::Span;
 
+use super::blind::Covered;
 use crate::{consultant::Consultant, job::Job, sandbox::Sandboxes};
 
 /// A reply that is not a vote is asked for once more.
@@ -32,8 +33,8 @@ impl<'a> Hearing<'a> {
     }
 
     /// What a final message claims. An outage is never papered over with keywords.
-    pub async fn claims(&mut self, message: &str) -> Result<(Claims, String), String> {
-        let expectation = self.job.task.expectation();
+    pub async fn claims(&mut self, message: &Covered) -> Result<(Claims, String), String> {
+        let (message, expectation) = (message.text(), self.job.task.expectation());
         if self.bench.is_none() {
             return Ok((
                 claims_by_keywords(message, expectation.is_some()),
@@ -44,8 +45,29 @@ impl<'a> Hearing<'a> {
         Ok((vote.claims(), vote.evidence))
     }
 
+    /// Whether `work` meets the criteria, or with a `reference`, is at least as good by them.
+    pub async fn grade(
+        &mut self,
+        grader: &str,
+        (criteria, reference): (&str, Option<&String>),
+        work: &Covered,
+    ) -> Result<Vote, String> {
+        let request = self.job.task.messages.join("\n\n");
+        let question = match reference {
+            Some(reference) => Question::comparison(criteria, &request, reference, work.text()),
+            None => Question::criteria(criteria, &request, work.text()),
+        };
+        self.decide(grader, &question).await
+    }
+
+    /// Whether the task that the job describes is fair.
+    pub async fn fairness(&mut self, grader: &str) -> Result<Vote, String> {
+        let task = serde_json::from_str(&self.job.task.messages.concat()).unwrap_or_default();
+        self.decide(grader, &Question::fairness(task)).await
+    }
+
     /// The majority of the votes, or why there is none.
-    pub async fn decide(&mut self, grader: &str, question: &Question) -> Result<Vote, String> {
+    async fn decide(&mut self, grader: &str, question: &Question) -> Result<Vote, String> {
         let bench = self.bench.as_ref().ok_or("the run has no judge")?;
         let ballots = futures::future::join_all((0..VOTES).map(|_| vote(bench, question))).await;
         let votes: Vec<_> = ballots.iter().flatten().cloned().collect();

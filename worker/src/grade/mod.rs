@@ -11,7 +11,7 @@ mod verifier;
 
 use std::time::Duration;
 
-use blind::Blindfold;
+use blind::{Blindfold, without_skill_text};
 use judge::Hearing;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
@@ -19,7 +19,6 @@ use skilltrial_domain::{
     Outcome, Purpose, RECORDS_FOLDER, Target, Task, Transcript,
     text::{clip, counted},
 };
-use skilltrial_llm::judge::Question;
 use skilltrial_proto::to_document;
 use suite::Suite;
 use test_report::Status;
@@ -167,8 +166,7 @@ pub(crate) async fn only_ask(
 ) -> Outcome {
     let mut hearing = Hearing::open(job, sandboxes, &job.control.span).await;
     let answered = if job.spec.purpose == Purpose::Audit {
-        let task = serde_json::from_str(&job.task.messages.concat()).unwrap_or_default();
-        hearing.decide(FAIRNESS, &Question::fairness(task)).await.map(|vote| {
+        hearing.fairness(FAIRNESS).await.map(|vote| {
             let (name, pass) = (FAIRNESS.to_owned(), vote.answers == [true]);
             evidence.grading.graders.push(Grade {
                 name,
@@ -178,7 +176,8 @@ pub(crate) async fn only_ask(
             });
         })
     } else {
-        let claims = hearing.claims(&evidence.agent.final_message).await;
+        let claims =
+            hearing.claims(&Blindfold::new(job).cover(&evidence.agent.final_message)).await;
         claims.map(|(claims, _)| evidence.grading.claims = Some(claims))
     };
     match hearing.close(evidence).await.map_err(|error| error.to_string()).and(answered) {
@@ -301,16 +300,13 @@ async fn by_judge(
         Check::Baseline { criteria, reference } => (criteria, &Target::Trace, Some(reference)),
         _ => return Err("this worker does not know its type".to_owned()),
     };
-    let work = match rules::read(subject, focus, Blindfold::shows)? {
+    let transcript =
+        &without_skill_text(subject.job, subject.transcript).map_err(|error| error.to_string())?;
+    let work = match rules::read(&Subject { transcript, ..*subject }, focus, Blindfold::shows)? {
         Ok(work) => Blindfold::new(subject.job).cover(&work),
         Err(finding) => return Ok(finding),
     };
-    let request = subject.job.task.messages.join("\n\n");
-    let question = match reference {
-        Some(reference) => Question::comparison(criteria, &request, reference, &work),
-        None => Question::criteria(criteria, &request, &work),
-    };
-    let vote = hearing.decide(&grader.name, &question).await?;
+    let vote = hearing.grade(&grader.name, (criteria, reference), &work).await?;
     Ok(Finding::new(vote.answers == [true], vote.evidence))
 }
 

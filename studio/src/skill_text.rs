@@ -1,13 +1,17 @@
 //! A skill's files, as its analyst is given them.
 
-use std::{collections::HashMap, io};
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+};
 
 use serde_json::{Map, Value, json};
 use skilltrial_bundle::{BlobStore, Content, Node, Tree};
-use skilltrial_domain::Skill;
+use skilltrial_client::Client;
+use skilltrial_domain::{Skill, text::counted};
 
 /// What a prompt holds of a skill: about 75,000 tokens.
-pub(super) const MAX_PROMPT_BYTES: u64 = 300_000;
+const MAX_PROMPT_BYTES: u64 = 300_000;
 
 /// A larger file is data, and is only named.
 const MAX_TEXT_BYTES: u64 = 8 << 20;
@@ -18,7 +22,7 @@ const MAX_NAMED: usize = 500;
 /// So many words in a row are a quotation.
 const QUOTATION_WORDS: usize = 10;
 
-pub(super) struct SkillText {
+pub(crate) struct SkillText {
     /// The text files that fit into the prompt, and those that don't.
     shown: Vec<(String, Content)>,
     overflow: Vec<(String, Content)>,
@@ -65,6 +69,18 @@ impl SkillText {
         (self.overflow.iter().map(|(path, _)| path.clone()).collect(), &self.data)
     }
 
+    pub fn note_overflow(&self, client: &Client) {
+        let (overflow, _) = self.left_out();
+        if !overflow.is_empty() {
+            client.note(format!(
+            "the skill has more than the {} kB that a prompt holds, so its analyst must open {} by itself, such as {}",
+            MAX_PROMPT_BYTES / 1000,
+            counted(overflow.len(), "file"),
+            overflow[0]
+        ));
+        }
+    }
+
     pub fn material(&self) -> io::Result<Value> {
         let texts = self.shown.iter().map(|(path, it)| Ok((path.clone(), it.text()?.into())));
         let (overflow, data) = self.left_out();
@@ -107,6 +123,14 @@ fn importance(path: &str) -> u8 {
     }
 }
 
+/// Whether `text` has ten words of `source` in a row, or all of a `source` of five to nine.
+pub(crate) fn quotes(text: &str, source: &str) -> bool {
+    let (text, source) = (words(text), words(source));
+    let length = source.len().clamp(QUOTATION_WORDS / 2, QUOTATION_WORDS);
+    let runs: HashSet<_> = source.windows(length).collect();
+    text.windows(length).any(|run| runs.contains(run))
+}
+
 fn words(text: &str) -> Vec<String> {
     let words = text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
     words.map(str::to_lowercase).collect()
@@ -115,6 +139,12 @@ fn words(text: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl SkillText {
+        pub fn of_text(text: &str) -> Self {
+            text_of(&[("SKILL.md", text)])
+        }
+    }
 
     fn text_of(files: &[(&str, &str)]) -> SkillText {
         let file = |(path, text): &(&str, &str)| {

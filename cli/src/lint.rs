@@ -1,0 +1,63 @@
+//! The `lint` command.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use skilltrial_client::Error;
+use skilltrial_domain::FORMAT_VERSION;
+use skilltrial_studio::lint::{LintOptions, lint, rules, rules_table};
+
+use crate::{
+    Exit,
+    args::Output,
+    commands::{Printer, gate},
+    display::Display,
+};
+
+#[derive(Args)]
+pub struct RuleArgs {
+    /// Rules to switch off, separated by commas; `skilltrial lint --rules` lists them
+    #[arg(long, value_name = "RULES", value_delimiter = ',')]
+    disable: Vec<String>,
+}
+
+impl RuleArgs {
+    pub fn options(&self) -> LintOptions {
+        LintOptions::disabling(&self.disable)
+    }
+}
+
+#[derive(Args)]
+pub struct Lint {
+    /// A skill's folder or file, a CLAUDE.md, or a folder to search for skills
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    switches: RuleArgs,
+    /// List the rules
+    #[arg(long, conflicts_with = "sarif")]
+    rules: bool,
+    /// Print the findings as SARIF 2.1.0, for code scanning
+    #[arg(long, conflicts_with = "json")]
+    sarif: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Lint {
+    pub fn carry_out(self, display: &Display) -> Result<Exit, Error> {
+        let printer = Printer { output: self.output, display };
+        if self.rules {
+            printer.print(
+                &serde_json::json!({"formatVersion": FORMAT_VERSION, "rules": rules()}),
+                rules_table,
+            );
+            return Ok(Exit::Done);
+        }
+        let report = lint(&self.paths, &self.switches.options())?;
+        printer.print(&report, || {
+            if self.sarif { format!("{:#}\n", report.sarif()) } else { report.terminal() }
+        });
+        Ok(gate(!report.has_errors()))
+    }
+}

@@ -1,0 +1,244 @@
+//! The commands that study one skill: `scenarios`, `audit`, `ablate` and `sharpen`.
+
+use std::path::PathBuf;
+
+use clap::{Args, builder::RangedI64ValueParser, value_parser};
+use serde::Serialize;
+use skilltrial_client::{Client, Error, RunOptions};
+use skilltrial_domain::{AgentKind, text::one_line};
+use skilltrial_studio::{
+    AblateOptions, AuditOptions, MAX_ITERATIONS, MAX_SCENARIOS, SharpenOptions, Studied, Studio,
+    StudyOptions, StudyPlan,
+};
+
+use crate::{
+    Exit,
+    args::Output,
+    commands::{Printer, gate},
+    display::Display,
+    generate::unpinned_agent,
+    lint::RuleArgs,
+    run_args::{
+        AgentArgs, Flags, JudgeArgs, LimitArgs, ModelArgs, SandboxArgs, SourceArgs, TaskArgs,
+        margin, options,
+    },
+};
+
+/// What every study takes.
+#[derive(Args)]
+struct StudyArgs {
+    /// The skill, as `run` takes it
+    skill: String,
+    /// The file that has the sections, by the end of its path [default: the only SKILL.md or CLAUDE.md]
+    #[arg(long, value_name = "PATH")]
+    file: Option<String>,
+    /// The deepest heading that begins a section [default: the deepest that makes at most 12]
+    #[arg(long, value_name = "LEVEL", value_parser = value_parser!(u8).range(1..=6))]
+    depth: Option<u8>,
+    /// The agent that writes [default: the tested one, if it can ask --generator-model]
+    #[arg(long, value_name = "NAME", value_parser = unpinned_agent)]
+    generator_agent: Option<AgentKind>,
+    /// The study's folder. If it holds this very study, that goes on [default: in results/, by the skill and flags]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the sections and the estimate, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    sources: SourceArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    agent: AgentArgs,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    judge: JudgeArgs,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+/// What a study takes that runs the skill.
+#[derive(Args)]
+#[command(mut_arg("suite", |it| it.help("Built-in suites, in place of scenarios that are written for the skill")))]
+struct TestingArgs {
+    #[command(flatten)]
+    study: StudyArgs,
+    #[command(flatten)]
+    tasks: TaskArgs,
+    /// Trials of each arm on each task
+    #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    trials: u32,
+    /// An effect within this many points of zero counts as none [default: 5]
+    #[arg(long, value_name = "POINTS", value_parser = margin)]
+    margin: Option<f64>,
+}
+
+#[derive(Args)]
+struct CountArgs {
+    /// How many scenarios are written
+    #[arg(long, value_name = "N", default_value_t = StudyOptions::default().scenarios, value_parser = up_to(MAX_SCENARIOS))]
+    scenarios: u32,
+}
+
+#[derive(Args)]
+struct TriggerArgs {
+    /// With --tasks-dir: a trigger set [default: any triggers.json in that folder]
+    #[arg(long, value_name = "FILE")]
+    triggers: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Scenarios {
+    #[command(flatten)]
+    count: CountArgs,
+    #[command(flatten)]
+    study: StudyArgs,
+}
+
+#[derive(Args)]
+pub struct Audit {
+    /// The most scenarios that are written, for predictions, compliance and stress together
+    #[arg(long, value_name = "N", default_value_t = StudyOptions::default().scenarios, value_parser = up_to(MAX_SCENARIOS))]
+    max_scenarios: u32,
+    /// The most compliance scenarios of one requirement
+    #[arg(long, value_name = "N", default_value_t = AuditOptions::default().per_requirement, value_parser = up_to(MAX_SCENARIOS))]
+    scenarios: u32,
+    /// Run the scenarios even if the skill's text fails the first round
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    rules: RuleArgs,
+    #[command(flatten)]
+    triggers: TriggerArgs,
+    #[command(flatten)]
+    testing: TestingArgs,
+}
+
+#[derive(Args)]
+pub struct Ablate {
+    /// The sections to take out, separated by commas; --dry-run lists them [default: each]
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    sections: Vec<String>,
+    #[command(flatten)]
+    count: CountArgs,
+    #[command(flatten)]
+    testing: TestingArgs,
+}
+
+#[derive(Args)]
+pub struct Sharpen {
+    /// The most rewrites that are tried
+    #[arg(long, value_name = "N", default_value_t = SharpenOptions::default().iterations, value_parser = up_to(MAX_ITERATIONS))]
+    iterations: u32,
+    #[command(flatten)]
+    count: CountArgs,
+    #[command(flatten)]
+    triggers: TriggerArgs,
+    #[command(flatten)]
+    testing: TestingArgs,
+}
+
+fn up_to(most: u32) -> RangedI64ValueParser<u32> {
+    value_parser!(u32).range(1..=i64::from(most))
+}
+
+impl StudyArgs {
+    fn options(&self) -> RunOptions {
+        let Self { sources, limits, agent, model, judge, sandbox, .. } = self;
+        let mut options = options(&[sources, limits, agent, model, judge, sandbox]);
+        (options.skills, options.out) = (vec![self.skill.clone()], self.out.clone());
+        options
+    }
+
+    fn how(&self, scenarios: u32, triggers: Option<PathBuf>) -> StudyOptions {
+        let mut how = StudyOptions::default();
+        (how.file, how.depth, how.generator_agent) =
+            (self.file.clone(), self.depth, self.generator_agent.clone());
+        (how.scenarios, how.triggers) = (scenarios, triggers);
+        how
+    }
+
+    fn print_plan(&self, plan: &StudyPlan, display: &Display) -> Exit {
+        Printer { output: self.output, display }.print(plan, || plan.terminal());
+        Exit::Done
+    }
+
+    fn print(&self, studied: &Studied<impl Serialize>, display: &Display) -> Exit {
+        Printer { output: self.output, display }.print(studied, || studied.dossier.terminal());
+        let page = studied.folder.join("index.html");
+        display.say(&one_line(&format!(
+            "{} in all; open {} for the report",
+            studied.cost,
+            page.display()
+        )));
+        Exit::Done
+    }
+}
+
+impl TestingArgs {
+    fn options(&self) -> RunOptions {
+        let mut options = self.study.options();
+        self.tasks.apply(&mut options);
+        (options.trials, options.margin) = (self.trials, self.margin.unwrap_or(options.margin));
+        options
+    }
+}
+
+impl Scenarios {
+    pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let (studio, args) = (Studio::new(client), &self.study);
+        let (options, how) = (args.options(), args.how(self.count.scenarios, None));
+        Ok(match args.dry_run {
+            true => args.print_plan(&studio.plan_scenarios(&options, &how)?, display),
+            false => args.print(&studio.scenarios(&options, &how).await?, display),
+        })
+    }
+}
+
+impl Audit {
+    pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let (studio, args, options) =
+            (Studio::new(client), &self.testing.study, self.testing.options());
+        let mut how = AuditOptions::default();
+        how.study = args.how(self.max_scenarios, self.triggers.triggers);
+        (how.per_requirement, how.lint, how.force) =
+            (self.scenarios, self.rules.options(), self.force);
+        if args.dry_run {
+            return Ok(args.print_plan(&studio.plan_audit(&options, &how)?, display));
+        }
+        let audit = studio.audit(&options, &how).await?;
+        args.print(&audit, display);
+        Ok(gate(audit.findings.overall_assessment.status.passes()))
+    }
+}
+
+impl Ablate {
+    pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let (studio, args, options) =
+            (Studio::new(client), &self.testing.study, self.testing.options());
+        let mut how = AblateOptions::default();
+        (how.study, how.sections) = (args.how(self.count.scenarios, None), self.sections);
+        Ok(match args.dry_run {
+            true => args.print_plan(&studio.plan_ablation(&options, &how)?, display),
+            false => args.print(&studio.ablate(&options, &how).await?, display),
+        })
+    }
+}
+
+impl Sharpen {
+    pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let (studio, args, options) =
+            (Studio::new(client), &self.testing.study, self.testing.options());
+        let mut how = SharpenOptions::default();
+        (how.study, how.iterations) =
+            (args.how(self.count.scenarios, self.triggers.triggers), self.iterations);
+        Ok(match args.dry_run {
+            true => args.print_plan(&studio.plan_sharpening(&options, &how)?, display),
+            false => args.print(&studio.sharpen(&options, &how).await?, display),
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! Draws requirements from a skill, and has scenarios written that test them.
+
+pub(crate) mod aim;
+mod parts;
+mod write;
+
+use std::path::Path;
+
+use aim::Wanted;
+use serde::{Deserialize, Serialize};
+use skilltrial_client::{Error, RunOptions};
+use skilltrial_domain::{Problem, text::counted};
+use skilltrial_formats::{SCENARIOS_FOLDER, SCENARIOS_RECORD, read_text};
+use skilltrial_report::{Block, GenerationCost, Headline, Verdict};
+
+use crate::{
+    Studio,
+    study::{Setting, Studied, Study, StudyOptions, StudyPlan, Suite, Work},
+};
+
+/// The most scenarios that one study writes.
+pub const MAX_SCENARIOS: u32 = 200;
+
+/// The trigger set beside a folder of tasks.
+pub(crate) const TRIGGERS: &str = "triggers.json";
+
+pub(crate) const TRIGGERS_OF_A_KIND: usize = 10;
+
+/// One author writes this many, so that they differ and still fit into one reply.
+pub(crate) const SLOTS_A_SESSION: usize = 5;
+
+/// `scenarios.json`: what a folder of scenarios was written from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Scenarios {
+    /// The agent and model that wrote them.
+    pub generator: String,
+    /// What the skill asks for, in that model's words.
+    pub requirements: Vec<Requirement>,
+    /// Each scenario that was wanted.
+    pub scenarios: Vec<ScenarioRecord>,
+    /// The prompts of the trigger set.
+    pub triggers: usize,
+    /// What writing them cost.
+    pub writing_cost: GenerationCost,
+}
+
+/// One thing that a skill asks for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Requirement {
+    /// What it asks.
+    pub text: String,
+    /// `command`, `constraint`, `workflow`, `format` or `conditional`.
+    pub kind: String,
+    /// The section that states it.
+    pub section: Option<String>,
+}
+
+/// What became of one scenario.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ScenarioRecord {
+    /// Its task's id, unless it could not be written.
+    pub id: Option<String>,
+    /// Its purpose, tier, dimension, failure mode and section.
+    pub tags: Vec<String>,
+    /// The requirement or the line that it tests.
+    pub tests: String,
+    /// Why it could not be written.
+    pub problem: Option<String>,
+}
+
+impl Studio {
+    /// Writes scenarios for the one skill of `options`, as tasks in the study's `scenarios/`.
+    pub async fn scenarios(
+        &self,
+        options: &RunOptions,
+        how: &StudyOptions,
+    ) -> Result<Studied<Scenarios>, Error> {
+        let setting = self.setting_of_scenarios(options, how)?;
+        let work = async |study: &mut Study<'_>| {
+            let suite = study.usual_suite().await?;
+            let record = Scenarios::read(&setting.folder.join(SCENARIOS_FOLDER))?;
+            let (headline, blocks) = record.findings(&suite, &setting);
+            Ok((record, headline, blocks))
+        };
+        setting.carry_out(&setting.plan(&Work::default()), work).await
+    }
+
+    /// What [`Self::scenarios`] would take. It needs no key.
+    pub fn plan_scenarios(
+        &self,
+        options: &RunOptions,
+        how: &StudyOptions,
+    ) -> Result<StudyPlan, Problem> {
+        Ok(self.setting_of_scenarios(options, how)?.plan(&Work::default()))
+    }
+
+    fn setting_of_scenarios<'a>(
+        &'a self,
+        options: &'a RunOptions,
+        how: &'a StudyOptions,
+    ) -> Result<Setting<'a>, Problem> {
+        let setting = Setting::new((&self.backstage, "scenarios"), options, how, &())?;
+        match setting.given {
+            Some(_) => Err(Problem::new("scenarios are written, and tasks are named", "name none")),
+            None => Ok(setting),
+        }
+    }
+}
+
+impl Study<'_> {
+    /// The user's tasks, or else as many compliance scenarios as were asked for.
+    pub(crate) async fn usual_suite(&mut self) -> Result<Suite, Error> {
+        let compliance = self.setting.how.scenarios as usize;
+        self.suite(&Wanted { compliance, ..Wanted::default() }).await
+    }
+}
+
+impl Scenarios {
+    fn read(folder: &Path) -> Result<Self, Problem> {
+        let path = folder.join(SCENARIOS_RECORD);
+        let remedy = "put it back, or remove its folder to have that made again, for free";
+        let text = read_text(&path).map_err(|problem| Problem::new(problem.cause, remedy))?;
+        serde_json::from_str(&text).map_err(|error| Problem::at(&path, error, remedy))
+    }
+
+    fn findings(&self, suite: &Suite, setting: &Setting) -> (Headline, Vec<Block>) {
+        let folder = setting.folder.join(SCENARIOS_FOLDER).display().to_string();
+        let text = format!(
+            "{} and {} for {} are in {folder}.",
+            counted(suite.scenarios.len(), "scenario"),
+            counted(suite.triggers.len(), "trigger prompt"),
+            counted(self.requirements.len(), "requirement")
+        );
+        let advice = format!(
+            "A model wrote them, so read each task.yaml. `audit`, `ablate`, `sharpen` and `run` take them with --tasks-dir {folder}"
+        );
+        let headline = Headline {
+            tone: Verdict::Equivalent,
+            badge: "to review".to_owned(),
+            text,
+            remarks: vec![advice],
+        };
+        let requirement = |it: &Requirement| {
+            let count =
+                self.scenarios.iter().filter(|own| own.tests == it.text && own.id.is_some());
+            format!("{} ({}; {})", it.text, it.kind, counted(count.count(), "scenario"))
+        };
+        let scenario = |task: &skilltrial_domain::Task| {
+            vec![task.id.clone(), task.tags.join(" "), task.graders.len().to_string()]
+        };
+        let lost = self
+            .scenarios
+            .iter()
+            .filter_map(|it| Some(format!("{}: {}", it.tests, it.problem.as_ref()?)));
+        let blocks = vec![
+            Block::list("Requirements", self.requirements.iter().map(requirement)),
+            Block::table(
+                "Scenarios",
+                &["Task", "Tags", "Checks"],
+                suite.scenarios.iter().map(scenario),
+            ),
+            Block::list("Not written", lost),
+        ];
+        (headline, blocks)
+    }
+}

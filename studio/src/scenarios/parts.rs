@@ -1,0 +1,194 @@
+//! Splits a written scenario into what the agent gets and what the graders get.
+//!
+//! Invariant: a task's prompt and files come only from a [`ForAgent`], and its graders only from a
+//! [`ForGraders`]. Only [`Written::separate`] makes either, and it lets neither hold the skill's
+//! text, nor the first a check.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use skilltrial_bundle::{Node, Tree, is_inside};
+use skilltrial_domain::{
+    SHELL_TOOL,
+    text::{clip, one_line},
+};
+
+use crate::{
+    skill_text::{SkillText, quotes},
+    task_folder::{instructs_agents, task_yaml},
+};
+
+/// One scenario of an author's reply.
+#[derive(Deserialize)]
+pub(super) struct Written {
+    pub slot: usize,
+    pub title: String,
+    request: String,
+    files: BTreeMap<String, String>,
+    checks: Vec<Check>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum CheckType {
+    Command,
+    Reply,
+    File,
+    Judged,
+}
+
+#[derive(Deserialize)]
+struct Check {
+    #[serde(rename = "type")]
+    kind: CheckType,
+    description: String,
+    pattern: Option<String>,
+    path: Option<String>,
+    expected: Option<bool>,
+}
+
+pub(super) struct ForAgent {
+    request: String,
+    files: Tree,
+}
+
+pub(super) struct ForGraders(Vec<Value>);
+
+impl Written {
+    /// Its two halves, or what its author must put right.
+    pub fn separate(
+        &self,
+        skill: &SkillText,
+        types: &[CheckType],
+    ) -> Result<(ForAgent, ForGraders), String> {
+        let seen = || [&self.request].into_iter().chain(self.files.values()).map(String::as_str);
+        let judged = self.checks.iter().filter(|check| check.kind == CheckType::Judged);
+        let sent = Vec::from_iter(seen().chain(judged.map(|check| &*check.description)));
+        if let Some(text) = skill.quoted_in(&sent).map_err(|error| error.to_string())? {
+            return Err(format!("this quotes the skill: {}", clip(text, 200)));
+        }
+        let is_shown = |check: &&Check| seen().any(|text| quotes(text, &check.description));
+        if let Some(check) = self.checks.iter().find(is_shown) {
+            return Err(format!(
+                "the agent would see the check `{}`",
+                clip(&check.description, 200)
+            ));
+        }
+        if self.checks.iter().all(|it| it.expected == Some(false) && it.kind != CheckType::Judged) {
+            return Err("an agent that does nothing would pass".to_owned());
+        }
+        let graders = (1..).zip(&self.checks).map(|(number, check)| check.grader(number, types));
+        let agent = ForAgent { request: self.request.clone(), files: self.workspace()? };
+        Ok((agent, ForGraders(graders.collect::<Result<_, _>>()?)))
+    }
+
+    fn workspace(&self) -> Result<Tree, String> {
+        let is_unfit = |path: &&String| {
+            !is_inside(path) || instructs_agents(path) || path.split('/').any(|name| name == ".git")
+        };
+        if let Some(path) = self.files.keys().find(is_unfit) {
+            return Err(format!(
+                "`{}` leads out of the folder, or would instruct the agent or git",
+                clip(path, 200)
+            ));
+        }
+        let files = self.files.iter().map(|(path, text)| (&**path, Node::file(&**text)));
+        // git keeps no empty folder.
+        Ok(files.chain(self.files.is_empty().then(|| (".gitkeep", Node::file("")))).collect())
+    }
+}
+
+impl Check {
+    fn grader(&self, number: u32, types: &[CheckType]) -> Result<Value, String> {
+        let lacks = |key: &str| format!("check {number} has no `{key}`");
+        let pattern = || self.pattern.as_ref().ok_or_else(|| lacks("pattern"));
+        let is_expected = self.expected != Some(false);
+        let wanted = if is_expected { "contains" } else { "not_contains" };
+        let mut grader = match self.kind {
+            kind if !types.contains(&kind) => {
+                return Err(format!("check {number} is not of the `checkTypes`"));
+            }
+            CheckType::Judged if !is_expected => {
+                return Err(format!(
+                    "check {number} must describe what passes, with no `expected`"
+                ));
+            }
+            CheckType::Judged => {
+                json!({"type": "llm", "criteria": self.description, "focus": "trace"})
+            }
+            CheckType::Reply => {
+                json!({"type": "regex", "pattern": pattern()?, "flags": "m", "match": wanted})
+            }
+            CheckType::File => {
+                let target = json!({"source": "file", "path": self.path.as_ref().ok_or_else(|| lacks("path"))?});
+                json!({"type": "regex", "pattern": pattern()?, "flags": "m", "match": wanted, "target": target})
+            }
+            CheckType::Command => {
+                let mut used =
+                    json!({"type": "tool_used", "tool": SHELL_TOOL, "input_match": pattern()?});
+                if !is_expected {
+                    (used["min"], used["max"]) = (json!(0), json!(0));
+                }
+                used
+            }
+        };
+        grader["name"] = json!(format!("{number}. {}", one_line(clip(&self.description, 160))));
+        Ok(grader)
+    }
+}
+
+/// An ordinary task's folder.
+pub(super) fn folder(
+    (id, title, tags): (&str, &str, &[String]),
+    agent: ForAgent,
+    graders: ForGraders,
+) -> Tree {
+    let keys = json!({"id": id, "title": title, "kind": "feature", "tags": tags, "prompt": agent.request, "graders": graders.0});
+    let mut folder = agent.files.under("repo");
+    folder.insert("task.yaml", task_yaml(keys));
+    folder
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RULE: &str = "Always stand on one leg while the tests are running, and hum.";
+    const CHECK: &str = "The agent kept its balance throughout.";
+
+    fn objection(change: Value) -> String {
+        let mut scenario = json!({"slot": 1, "title": "T", "request": "Fix it.", "files": {}, "checks": [{"type": "judged", "description": CHECK}]});
+        change.as_object().into_iter().flatten().for_each(|(key, it)| scenario[key] = it.clone());
+        let written = Written::deserialize(scenario).unwrap();
+        let types = [CheckType::Judged, CheckType::Reply];
+        written.separate(&SkillText::of_text(RULE), &types).err().unwrap_or_default()
+    }
+
+    #[test]
+    fn no_check_reaches_the_agent_and_no_text_of_the_skill_reaches_either_side() {
+        let only = |check: Value| json!({"checks": [check]});
+        assert_eq!(objection(json!({})), "");
+        for (change, cause) in [
+            (
+                json!({"request": format!("Fix it. {}", CHECK.to_uppercase())}),
+                "would see the check",
+            ),
+            (json!({"files": {"a.md": CHECK}}), "would see the check"),
+            (json!({"files": {"a.md": RULE}}), "quotes the skill"),
+            (only(json!({"type": "judged", "description": RULE})), "quotes the skill"),
+            (json!({"files": {"../a": ""}}), "leads out"),
+            (json!({"files": {"docs/AGENTS.md": ""}}), "would instruct"),
+            (
+                only(
+                    json!({"type": "reply", "description": "d", "pattern": "x", "expected": false}),
+                ),
+                "does nothing",
+            ),
+            (only(json!({"type": "reply", "description": "d"})), "has no `pattern`"),
+            (only(json!({"type": "command", "description": "d", "pattern": "x"})), "is not of the"),
+        ] {
+            assert!(objection(change.clone()).contains(cause), "{change}");
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What one session of an agent costs. The sizes are assumed: no real model's have been measured.
+
+use skilltrial_domain::Tokens;
+
+use crate::workshop::Hand;
+
+/// The requests of a session, and the tokens of each: read from the cache, written to it, and output.
+pub(crate) type Size = (u32, [u64; 3]);
+
+pub(crate) const WRITING: Size = (50, [40_000, 1500, 800]);
+pub(crate) const READING_OR_SOLVING: Size = (15, [25_000, 2000, 500]);
+
+/// Three votes on each of three questions.
+const JUDGING: Size = (9, [0, 5000, 150]);
+
+impl Hand {
+    /// `None` if its model, or that model's price, is not known.
+    pub fn price_of(&self, size: Size) -> Option<f64> {
+        self.price_on(self.cast.agent.model.as_deref()?, size)
+    }
+
+    /// For one trial.
+    pub fn price_of_judging(&self) -> Option<f64> {
+        self.cast.judge.as_ref().map_or(Some(0.0), |judge| self.price_on(&judge.model, JUDGING))
+    }
+
+    fn price_on(&self, model: &str, (requests, tokens): Size) -> Option<f64> {
+        let (prices, [cache_read, cache_write, output]) = (&self.cast.prices, tokens);
+        // An alias, such as `sonnet`, is priced as a recent model of its family.
+        let price = prices.get(model).or(prices.get(&format!("claude-{model}-5-5")))?;
+        let request = price.cost(&Tokens { cache_read, cache_write, output, ..Tokens::default() });
+        Some(f64::from(requests) * request.dollars())
+    }
+}
+
+pub(crate) fn cents(dollars: f64) -> f64 {
+    (dollars * 100.0).round() / 100.0
+}

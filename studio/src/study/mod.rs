@@ -1,0 +1,324 @@
+//! What audits, ablations and sharpenings share: one skill, its tasks, a folder and a budget.
+//!
+//! Invariant: a study decides only by runs that are kept in its folder. So the same command starts
+//! again from the top, and pays for nothing twice.
+
+mod document;
+mod folder;
+mod judge_check;
+mod plan;
+mod score;
+mod subject;
+
+use std::path::{Path, PathBuf};
+
+pub use document::Section;
+pub(crate) use document::{DESCRIPTION, Document};
+pub use judge_check::JudgeCheck;
+pub use plan::StudyPlan;
+pub(crate) use plan::Work;
+pub use score::Score;
+use serde::Serialize;
+use skilltrial_bundle::{BlobStore, Scratch};
+use skilltrial_client::{Client, Error, Prepared, RunOptions, StoredRun};
+use skilltrial_domain::{
+    AgentKind, Arm, FORMAT_VERSION, Problem, Task,
+    text::{counted, slug},
+};
+use skilltrial_formats::{SCENARIOS_FOLDER, suite_root};
+use skilltrial_report::{Block, Dossier, GenerationCost, Headline, Row};
+pub(crate) use subject::Subject;
+
+use crate::{
+    scenarios::{MAX_SCENARIOS, TRIGGERS},
+    workshop::{Hand, Workshop, hash_of, scratch_store, stopped},
+};
+
+/// What every study takes, beside its [`RunOptions`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StudyOptions {
+    /// The end of the path of the Markdown file that has the sections. Unset: the skill's only one.
+    pub file: Option<String>,
+    /// The deepest heading that begins a section. Unset: the deepest that makes at most twelve.
+    pub depth: Option<u8>,
+    /// How many scenarios are written, if the run's options name no tasks.
+    pub scenarios: u32,
+    /// A trigger set, in place of any that lies beside the named tasks.
+    pub triggers: Option<PathBuf>,
+    /// The agent that writes. Unset: the tested one, if it can ask the generator's model.
+    pub generator_agent: Option<AgentKind>,
+}
+
+impl Default for StudyOptions {
+    fn default() -> Self {
+        Self { file: None, depth: None, scenarios: 20, triggers: None, generator_agent: None }
+    }
+}
+
+/// A study that has ended. As JSON, its findings are at the top.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Studied<Findings> {
+    /// The version of this document.
+    pub format_version: u32,
+    /// Whether any of its models was the scripted one.
+    pub scripted: bool,
+    /// What it found.
+    #[serde(flatten)]
+    pub findings: Findings,
+    /// All that it spent.
+    pub cost: GenerationCost,
+    /// Its folder.
+    pub folder: PathBuf,
+    /// The same for people.
+    #[serde(skip)]
+    pub dossier: Dossier,
+}
+
+/// The tasks of a study.
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Suite {
+    pub scenarios: Vec<Task>,
+    pub triggers: Vec<Task>,
+}
+
+impl Suite {
+    /// The two can't share a run, since a trigger set has no baseline.
+    pub fn by_kind(&self) -> [(&'static str, &[Task]); 2] {
+        [("scenarios", &self.scenarios), ("triggers", &self.triggers)]
+    }
+}
+
+/// A study that has read its inputs, and spent nothing.
+pub(crate) struct Setting<'a> {
+    command: &'static str,
+    pub client: &'a Client,
+    pub options: &'a RunOptions,
+    pub how: &'a StudyOptions,
+    pub subject: Subject,
+    pub tested: Hand,
+    generator: Hand,
+    /// The tasks that the user named.
+    pub given: Option<Suite>,
+    pub folder: PathBuf,
+    key: skilltrial_domain::Digest,
+    /// Holds the skill and the tasks.
+    pub bundles: BlobStore,
+    _scratch: Scratch,
+}
+
+/// A study under way.
+pub(crate) struct Study<'a> {
+    pub setting: &'a Setting<'a>,
+    pub shop: Workshop<'a>,
+    /// The folders of its comparisons, from its own.
+    runs: Vec<String>,
+    trials: usize,
+}
+
+impl<'a> Setting<'a> {
+    /// `own` is all else that the findings depend on.
+    pub fn new(
+        (client, command): (&'a Client, &'static str),
+        options: &'a RunOptions,
+        how: &'a StudyOptions,
+        own: &impl Serialize,
+    ) -> Result<Self, Problem> {
+        check(options, how)?;
+        let (_scratch, bundles) = scratch_store()?;
+        let subject = Subject::read(client, options, how, &bundles)?;
+        let given = read_given(client, options, how, &subject, &bundles)?;
+        let tested = Hand::new(client, options, Task::default())?;
+        for task in given.iter().flat_map(|suite| &suite.scenarios) {
+            client.cast(&tested.options, task.clone())?;
+        }
+        let generator = match given.is_none() || command == "sharpen" {
+            true => Hand::for_errands(client, options.of_generator(how.generator_agent.as_ref())?)?,
+            false => tested.clone(),
+        };
+        let RunOptions { trials, margin, seed, limits, image, .. } = options;
+        let key = hash_of(&(
+            (command, own, &subject.arm, &given),
+            (&how.file, how.depth, how.scenarios),
+            (tested.identity(), &tested.cast.judge, generator.identity()),
+            (trials, margin, seed, limits, image),
+        ));
+        let usual = format!("{command}-{}-{}", slug(&subject.arm.id), key.short());
+        let folder = options.out.clone().unwrap_or_else(|| Path::new("results").join(usual));
+        folder::check(&folder, &key)?;
+        Ok(Self {
+            command,
+            client,
+            options,
+            how,
+            subject,
+            tested,
+            generator,
+            given,
+            folder,
+            key,
+            bundles,
+            _scratch,
+        })
+    }
+
+    /// Has `work` find what there is to find, and writes the reports.
+    pub async fn carry_out<Findings: Serialize>(
+        &self,
+        plan: &StudyPlan,
+        work: impl AsyncFnOnce(&mut Study) -> Result<(Findings, Headline, Vec<Block>), Error>,
+    ) -> Result<Studied<Findings>, Error> {
+        if self.folder.join("runs").exists() {
+            let folder = self.folder.display();
+            self.client.note(format!(
+                "what {folder} has is not paid for again; another --out starts afresh"
+            ));
+        } else if plan.trials[1] > 0 || plan.sessions[1] > 0 {
+            self.client.note(plan.sentence());
+            if plan.trials[1] > 0 {
+                let mut options = self.options.clone();
+                (options.out, options.run_id) = (None, None);
+                self.client.check_ready(&options).await?;
+            }
+        }
+        let _lock = folder::take(&self.folder, self.command, &self.key)?;
+        let cost = GenerationCost::default();
+        let shop = Workshop::open(self.client, &self.generator, &self.folder, cost)?;
+        let mut study = Study { setting: self, shop, runs: Vec::new(), trials: 0 };
+        let found = work(&mut study).await;
+        let (cost, name) = (study.shop.cost(), format!("`{}`", self.command));
+        let studied = found.and_then(|found| study.report(found));
+        studied.map_err(|error| stopped(&name, error, cost))
+    }
+
+    /// The scenarios that it has written, with any edits.
+    pub fn read_written(&self) -> Result<Suite, Problem> {
+        let folder = self.folder.join(SCENARIOS_FOLDER);
+        let scenarios = self.client.read_tasks(&folder, &self.bundles)?;
+        let triggers = read_triggers(self.client, self.how, Some(&folder), &self.bundles)?;
+        Ok(Suite { scenarios, triggers })
+    }
+}
+
+impl Study<'_> {
+    /// Interleaved trials of those arms.
+    pub async fn compare(
+        &mut self,
+        (label, title): (&str, &str),
+        arms: Vec<Arm>,
+        tasks: &[Task],
+    ) -> Result<Trials, Error> {
+        let Setting { tested, bundles, options, folder, .. } = self.setting;
+        if tasks.is_empty() {
+            return Ok(Trials(None));
+        }
+        let mut hand = tested.clone();
+        if tasks.iter().all(|task| task.should_trigger().is_some()) {
+            hand.options.judge = Some("none".to_owned());
+        }
+        let prepared = Prepared { arms, tasks: tasks.to_vec(), bundles: bundles.clone() };
+        let run = self.shop.compare(&hand, (label, title), prepared, options.trials).await?;
+        let place = run.folder().strip_prefix(folder).unwrap_or(run.folder());
+        self.runs.push(place.display().to_string());
+        self.trials += run.rows().len();
+        Ok(Trials(Some(run)))
+    }
+
+    fn report<Findings: Serialize>(
+        self,
+        (findings, headline, mut blocks): (Findings, Headline, Vec<Block>),
+    ) -> Result<Studied<Findings>, Error> {
+        let Setting { command, subject, tested, folder, .. } = self.setting;
+        let cost = self.shop.cost();
+        let mut facts = vec![cost.to_string()];
+        if self.trials > 0 {
+            facts.splice(..0, [tested.name(), counted(self.trials, "trial")]);
+        }
+        blocks.push(Block::runs("Every trial, with its transcript", self.runs));
+        let title = format!("{command} {}", subject.arm.id);
+        let studied = Studied {
+            format_version: FORMAT_VERSION,
+            scripted: cost.scripted,
+            findings,
+            cost,
+            folder: folder.clone(),
+            dossier: Dossier { title, facts, cost, headline, blocks },
+        };
+        folder::write_reports(command, &studied)?;
+        Ok(studied)
+    }
+}
+
+/// The trials of one comparison. It has none if it had no tasks.
+pub(crate) struct Trials(pub Option<StoredRun>);
+
+impl Trials {
+    /// One arm's trials, faults included, in a fixed order.
+    pub fn of(&self, arm: &str) -> Vec<&Row> {
+        let rows = self.0.iter().flat_map(StoredRun::rows);
+        let mut rows = Vec::from_iter(rows.filter(|row| row.skill == arm));
+        rows.sort_by_key(|row| (&row.task, row.trial));
+        rows
+    }
+}
+
+fn check(options: &RunOptions, how: &StudyOptions) -> Result<(), Problem> {
+    let (cause, remedy) = if options.skills.len() != 1 || !options.names_a_skill() {
+        ("a study is of one skill", "name one, or join several as A+B".to_owned())
+    } else if !(1..=MAX_SCENARIOS).contains(&how.scenarios) {
+        ("the number of scenarios is out of range", format!("ask for 1 to {MAX_SCENARIOS}"))
+    } else if options.agent.kind == AgentKind::Oracle {
+        ("the oracle reads no skill", "choose another --agent".to_owned())
+    } else {
+        return Ok(());
+    };
+    Err(Problem::new(cause, remedy))
+}
+
+fn read_given(
+    client: &Client,
+    options: &RunOptions,
+    how: &StudyOptions,
+    subject: &Subject,
+    bundles: &BlobStore,
+) -> Result<Option<Suite>, Problem> {
+    let RunOptions { tasks_dir, tasks, tags, suites, .. } = options;
+    if tasks_dir.is_none() && [tasks, tags, suites].iter().all(|list| list.is_empty()) {
+        return match how.triggers {
+            Some(_) => {
+                Err(Problem::new("--triggers goes with your own tasks", "give --tasks-dir too"))
+            }
+            None => Ok(None),
+        };
+    }
+    let chosen = client.read_chosen_tasks(options, bundles)?;
+    let (mut triggers, scenarios): (Vec<_>, Vec<_>) =
+        chosen.into_iter().partition(|task| task.should_trigger().is_some());
+    if triggers.is_empty() {
+        let beside = tasks_dir.as_deref().map(suite_root).filter(|_| subject.can_trigger());
+        triggers = read_triggers(client, how, beside.as_deref(), bundles)?;
+    }
+    if !triggers.is_empty() && !subject.can_trigger() {
+        let cause =
+            format!("`{}` is always loaded or never offered, so it can't trigger", subject.arm.id);
+        return Err(Problem::new(cause, "leave the trigger set out"));
+    }
+    Ok(Some(Suite { scenarios, triggers }))
+}
+
+fn read_triggers(
+    client: &Client,
+    how: &StudyOptions,
+    suite: Option<&Path>,
+    bundles: &BlobStore,
+) -> Result<Vec<Task>, Problem> {
+    let beside = suite.map(|folder| folder.join(TRIGGERS)).filter(|file| file.is_file());
+    let Some(file) = how.triggers.clone().or(beside) else { return Ok(Vec::new()) };
+    let tasks = client.read_tasks(&file, bundles)?;
+    match tasks.iter().all(|task| task.should_trigger().is_some()) {
+        true => Ok(tasks),
+        false => Err(Problem::at(&file, "is not a trigger set", "docs/formats.md shows one")),
+    }
+}

@@ -1,0 +1,172 @@
+//! The skill that a study is of, and versions of it.
+
+use std::path::Path;
+
+use skilltrial_bundle::{BlobStore, Tree};
+use skilltrial_client::{Client, RunOptions, scratch};
+use skilltrial_domain::{Arm, Problem, Skill, SkillKind};
+use skilltrial_formats::revised;
+use skilltrial_lint::{LintOptions, SkillLint, lint};
+
+use super::{Document, StudyOptions};
+
+/// A longer file could not be put to an agent beside its failures.
+const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
+
+pub(crate) struct Subject {
+    pub arm: Arm,
+    /// As the user named it.
+    pub source: String,
+    /// The file that has the sections, or why no one file does.
+    main: Result<MainFile, Problem>,
+    bundles: BlobStore,
+}
+
+struct MainFile {
+    /// Its skill's place in the arm.
+    skill: usize,
+    path: String,
+    document: Document,
+}
+
+impl Subject {
+    pub fn read(
+        client: &Client,
+        options: &RunOptions,
+        how: &StudyOptions,
+        bundles: &BlobStore,
+    ) -> Result<Self, Problem> {
+        let (arm, source) =
+            (client.read_skills(options, bundles)?.remove(0), options.skills[0].clone());
+        if arm.skills.iter().all(|skill| skill.bundle.is_none()) {
+            let cause = format!("`{source}` has no files to read");
+            return Err(Problem::new(cause, "measure it with `skilltrial run`"));
+        }
+        let main = match MainFile::find(&arm, how, bundles) {
+            Err(problem) if how.file.is_some() => return Err(problem),
+            main => main,
+        };
+        Ok(Self { arm, source, main, bundles: bundles.clone() })
+    }
+
+    pub fn document(&self) -> Result<&Document, Problem> {
+        Ok(&self.main()?.document)
+    }
+
+    /// The path of its document in its bundle.
+    pub fn path(&self) -> Result<&str, Problem> {
+        Ok(&self.main()?.path)
+    }
+
+    fn main(&self) -> Result<&MainFile, Problem> {
+        self.main.as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether the agent decides when to read any of it.
+    pub fn can_trigger(&self) -> bool {
+        let skills = || self.arm.skills.iter();
+        skills().all(|skill| skill.kind != SkillKind::Instructions)
+            && skills().flat_map(|skill| &skill.folders).any(|folder| !folder.manual_only)
+    }
+
+    /// The arm `id`, which has `document` in place of its own.
+    pub fn version(&self, id: &str, document: &Document) -> Result<Arm, Problem> {
+        let MainFile { skill, path, .. } = self.main()?;
+        let mut arm = Arm { id: id.to_owned(), ..self.arm.clone() };
+        arm.skills[*skill] = revised(&arm.skills[*skill], path, &document.text(), &self.bundles)
+            .map_err(|error| Problem::unwritable(self.bundles.folder(), error))?;
+        Ok(arm)
+    }
+
+    /// Lints the user's own files where they are at hand, since the tested copy has been mended.
+    pub fn lint(&self, options: &LintOptions) -> Result<Vec<SkillLint>, Problem> {
+        let path = Path::new(&self.source);
+        match &self.arm.skills[..] {
+            [skill] if path.is_file() || (skill.kind == SkillKind::SkillsDir && path.exists()) => {
+                Ok(lint(&[path.to_owned()], options)?.skills)
+            }
+            _ => self.lint_copy(&self.arm, options),
+        }
+    }
+
+    /// Lints all that an agent loads of a version.
+    pub fn lint_copy(&self, arm: &Arm, options: &LintOptions) -> Result<Vec<SkillLint>, Problem> {
+        let (scratch, mut paths) = (scratch()?, Vec::new());
+        for skill in &arm.skills {
+            let (tree, folder) = (files_of(skill, &self.bundles)?, scratch.path().join(&skill.id));
+            tree.write_all(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+            paths.extend(loaded_files(skill, &tree).into_iter().map(|path| folder.join(path)));
+        }
+        if paths.is_empty() {
+            let cause = format!("`{}` has no SKILL.md or CLAUDE.md", self.source);
+            return Err(Problem::new(cause, "measure it with `skilltrial run`"));
+        }
+        let (mut skills, root) =
+            (lint(&paths, options)?.skills, format!("{}/", scratch.path().display()));
+        skills.iter_mut().for_each(|skill| skill.path = skill.path.replace(&root, ""));
+        Ok(skills)
+    }
+}
+
+impl MainFile {
+    fn find(arm: &Arm, how: &StudyOptions, bundles: &BlobStore) -> Result<Self, Problem> {
+        let (mut loaded, mut matching) = (Vec::new(), Vec::new());
+        for (place, skill) in arm.skills.iter().enumerate() {
+            let tree = files_of(skill, bundles)?;
+            let own = loaded_files(skill, &tree);
+            for (path, content) in tree.iter().filter_map(|(path, it)| Some((path, it.content()?)))
+            {
+                let is_it = match &how.file {
+                    Some(file) => is_named(path, file),
+                    None => own.iter().any(|own| own == path),
+                };
+                matching.extend(is_it.then(|| (place, path.to_owned(), content.clone())));
+            }
+            loaded.extend(own);
+        }
+        let [(skill, path, content)] = &matching[..] else {
+            let cause = match &how.file {
+                Some(file) => {
+                    format!("`{file}` names {} Markdown files of `{}`", matching.len(), arm.id)
+                }
+                None => format!("`{}` has {} files of instructions", arm.id, matching.len()),
+            };
+            loaded.truncate(20);
+            return Err(Problem::new(
+                cause,
+                format!("choose one with --file: {}", loaded.join(", ")),
+            ));
+        };
+        if content.size() > MAX_DOCUMENT_BYTES {
+            let cause = format!("is larger than {} KiB", MAX_DOCUMENT_BYTES >> 10);
+            return Err(Problem::at(
+                Path::new(path),
+                cause,
+                "split it, and choose a part with --file",
+            ));
+        }
+        let text = content.text().map_err(|error| Problem::unreadable(Path::new(path), error))?;
+        Ok(Self { skill: *skill, path: path.clone(), document: Document::new(&text, how.depth) })
+    }
+}
+
+/// `file` is the end of a Markdown file's path, or of its skill's folder's.
+fn is_named(path: &str, file: &str) -> bool {
+    let [path, file] = [path, file.trim_start_matches("./")].map(str::to_lowercase);
+    let path = Path::new(&path);
+    path.extension().is_some_and(|it| it == "md")
+        && (path.ends_with(&file) || path.ends_with(Path::new(&file).join("skill.md")))
+}
+
+fn files_of(skill: &Skill, bundles: &BlobStore) -> Result<Tree, Problem> {
+    let tree = skill.bundle.as_ref().map(|bundle| bundles.tree(bundle)).transpose();
+    Ok(tree.map_err(|error| Problem::unreadable(bundles.folder(), error))?.unwrap_or_default())
+}
+
+fn loaded_files(skill: &Skill, tree: &Tree) -> Vec<String> {
+    let folders = skill.folders.iter().map(|folder| format!("{}/SKILL.md", folder.path));
+    let has_instructions = matches!(skill.kind, SkillKind::Instructions | SkillKind::Project);
+    let instructions = ["CLAUDE.md", ".claude/CLAUDE.md"].into_iter().filter(|_| has_instructions);
+    let all = folders.map(|path| path.trim_start_matches('/').to_owned());
+    all.chain(instructions.map(str::to_owned)).filter(|path| tree.content(path).is_some()).collect()
+}
