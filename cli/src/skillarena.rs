@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Command, parser::ValueSource};
 
-const NOT_HERE: &str = "only a comparison and `skilltrial generate` write tasks";
+const NOT_HERE: &str = "only a comparison and `skilltrial generate` write a calibrated suite";
 
 /// A script that has these still runs. Each has whether it takes a value.
 const IGNORED: [(&str, bool, &str); 5] = [

@@ -93,7 +93,7 @@ check "it refuses an input that the action lacks" lint_finds_a_wrong_input
 check "no expression is spliced into a script" no_script_has_an_expression
 check "the manual has every input and output" manual_has_every_input_and_output
 check "the instructions for agents name only real commands and flags" \
-  flags_exist INSTALL.md plugin/skills/*/SKILL.md
+  flags_exist INSTALL.md plugin/studies.md plugin/skills/*/SKILL.md
 
 version=$("$SKILLTRIAL" --version)
 check "the plugin has the binary's version" holds --arg version "${version##* }" \

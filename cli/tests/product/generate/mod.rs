@@ -8,10 +8,7 @@ use std::{collections::HashMap, sync::Mutex};
 
 use serde_json::{Value, json};
 
-use crate::{
-    project::{KEY, Project, quoted},
-    provider::Provider,
-};
+use crate::{errands::*, project::Project, provider::Provider};
 
 /// In every hidden test.
 const SECRET: &str = "only-the-hidden-test-knows";
@@ -46,10 +43,6 @@ fn role_of(request: &str) -> Role {
     roles.into_iter().find(|(words, _)| request.contains(words)).map_or(Role::Solver, |it| it.1)
 }
 
-fn is_opening(request: &str) -> bool {
-    !request.contains(r#""role":"assistant""#)
-}
-
 /// How many conversations were begun in that role.
 fn sessions(provider: &Provider, role: Role) -> usize {
     provider.requests().iter().filter(|it| role_of(it) == role && is_opening(it)).count()
@@ -73,30 +66,6 @@ fn provider(
         };
         json!({"rules": [{"replies": [reply]}]})
     })
-}
-
-fn project() -> Project {
-    Project::new().with("ANTHROPIC_API_KEY", KEY)
-}
-
-fn models(provider: &Provider) -> String {
-    format!("--base-url {} --model claude-sonnet-5-5", provider.url)
-}
-
-fn run(command: &str) -> Value {
-    json!({"run": command})
-}
-
-/// A command that writes those files.
-fn writing(files: &[(&str, &str)]) -> String {
-    let write = |(path, text): &(&str, &str)| {
-        format!("mkdir -p \"$(dirname {path})\" && printf %s {} >{path}", quoted(text))
-    };
-    Vec::from_iter(files.iter().map(write)).join(" && ")
-}
-
-fn replying(reply: &Value) -> String {
-    writing(&[("reply.json", &reply.to_string())])
 }
 
 fn analysis(domain: &str, titles: &[&str], negative: &[&str]) -> Value {
