@@ -175,13 +175,9 @@ impl<'a> Setting<'a> {
             self.client.note(format!(
                 "what {folder} has is not paid for again; another --out starts afresh"
             ));
-        } else if plan.trials[1] > 0 || plan.sessions[1] > 0 {
+        } else {
             self.client.note(plan.sentence());
-            if plan.trials[1] > 0 {
-                let mut options = self.options.clone();
-                (options.out, options.run_id) = (None, None);
-                self.client.check_ready(&options).await?;
-            }
+            self.check_ready(plan).await?;
         }
         let _lock = folder::take(&self.folder, self.command, &self.key)?;
         let cost = GenerationCost::default();
@@ -191,6 +187,19 @@ impl<'a> Setting<'a> {
         let (cost, name) = (study.shop.cost(), format!("`{}`", self.command));
         let studied = found.and_then(|found| study.report(found));
         studied.map_err(|error| stopped(&name, error, cost))
+    }
+
+    /// Either agent may get its first work only after the other has been paid.
+    async fn check_ready(&self, plan: &StudyPlan) -> Result<(), Error> {
+        let (mut tested, mut generator) = (self.options.clone(), self.generator.options.clone());
+        (tested.out, tested.run_id) = (None, None);
+        (generator.tasks_dir, generator.tasks, generator.tags) = Default::default();
+        for (options, [_, most]) in [(tested, plan.trials), (generator, plan.sessions)] {
+            if most > 0 {
+                self.client.check_ready(&options).await?;
+            }
+        }
+        Ok(())
     }
 
     /// The scenarios that it has written, with any edits.

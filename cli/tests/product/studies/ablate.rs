@@ -35,7 +35,7 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
         json!([
             ["counting", "inconclusive", 0.0, 27],
             ["ending", "helps", 1.0, 22],
-            ["history", "inconclusive", 0.0, 22]
+            ["history", "inconclusive", 0.0, 21]
         ])
     );
     assert_eq!(
