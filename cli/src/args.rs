@@ -12,6 +12,7 @@ use skilltrial_domain::{Problem, Shard, text::nearest};
 
 use crate::cluster_args::{Cancel, Coordinator, Gc, InstallTools, Resume, Status, Worker};
 use crate::generate::{Generate, GenerationArgs};
+use crate::learning::{Learn, Metrics};
 use crate::lint::Lint;
 use crate::reporting::{Comment, Compare, Leaderboard, Report};
 use crate::run_args::{
@@ -71,6 +72,10 @@ pub enum Command {
     /// Rewrite a copy of a skill's weakest sections, and judge it on held-out scenarios
     #[command(visible_alias = "battle")]
     Sharpen(Box<Sharpen>),
+    /// Have an agent learn skills from tasks, by one or more methods
+    Learn(Box<Learn>),
+    /// Score a run's skills and trajectories as SkillLearnBench does, and write report.csv
+    Metrics(Box<Metrics>),
     /// Write a small working task to start your own from
     NewTask(NewTask),
     /// Measure the bare agent, to find the tasks that are too easy or too hard
@@ -119,6 +124,9 @@ pub struct Run {
     /// More skills, separated by commas
     #[arg(long = "skills", value_name = "SKILLS", value_delimiter = ',')]
     pub more_skills: Vec<String>,
+    /// More arms: folders that have a skill set for each task, as `learn` writes them. `none` is always there
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    pub skill_path: Vec<PathBuf>,
     /// Stop an arm once its verdict is decided; --trials is then the most
     #[arg(long)]
     pub until_decided: bool,

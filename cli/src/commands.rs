@@ -11,7 +11,7 @@ use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, text::one_line};
 use skilltrial_report::{
     Check, Checkup, Plan, PlanOptions, Verdict, cluster_status, spend, terminal,
 };
-use skilltrial_studio::Studio;
+use skilltrial_studio::{Studied, Studio, StudyPlan};
 
 use crate::{
     Exit,
@@ -38,7 +38,7 @@ pub async fn carry_out(
             let mut options = options(&[&run.sources, &run.trials, &run.verdict]);
             (options.skills, options.until_decided) =
                 ([run.skills, run.more_skills].concat(), run.until_decided);
-            options.shard = run.shard;
+            (options.shard, options.skill_sets) = (run.shard, run.skill_path);
             let studio = Studio::new(&client.with_live_view(run.live.is_wanted));
             if run.trials.dry_run {
                 let plan = studio.dry_run(&options, &run.generation.options())?;
@@ -144,6 +144,8 @@ pub async fn carry_out(
         Command::Audit(study) => study.carry_out(client, display).await,
         Command::Ablate(study) => study.carry_out(client, display).await,
         Command::Sharpen(study) => study.carry_out(client, display).await,
+        Command::Learn(learn) => learn.carry_out(client, display).await,
+        Command::Metrics(metrics) => metrics.carry_out(client, display).await,
         Command::NewTask(asked) => {
             let folder = new_task(&asked.id, &asked.tasks_dir)?.display().to_string();
             let receipt = serde_json::json!({"formatVersion": FORMAT_VERSION, "folder": folder});
@@ -226,7 +228,8 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
     invocation.notes.iter().for_each(|note| display.show(Event::Note(note)));
     match invocation.command {
         Run(_) | Resume(_) | Calibrate(_) | Generate(_) | Validate(_) | Regrade(_)
-        | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Sharpen(_) | Worker(_) => {
+        | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Sharpen(_) | Learn(_)
+        | Metrics(_) | Worker(_) => {
             check_key_files()?;
             client.note_borrowed_keys();
         }
@@ -267,6 +270,19 @@ impl Printer<'_> {
         };
         // A reader that has seen enough, such as `head`, is no failure of ours.
         let _ = std::io::stdout().write_all(text.as_bytes());
+    }
+
+    pub fn plan(&self, plan: &StudyPlan) -> Exit {
+        self.print(plan, || plan.terminal());
+        Exit::Done
+    }
+
+    pub fn study(&self, studied: &Studied<impl Serialize>) -> Exit {
+        self.print(studied, || studied.dossier.terminal());
+        let (cost, page) = (studied.cost, studied.folder.join("index.html"));
+        self.display
+            .say(&one_line(&format!("{cost} in all; open {} for the report", page.display())));
+        Exit::Done
     }
 
     fn run(&self, run: &FinishedRun, fail_on_regression: bool) -> Exit {

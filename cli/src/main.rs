@@ -6,6 +6,7 @@ mod commands;
 mod defaults;
 mod display;
 mod generate;
+mod learning;
 mod lint;
 mod reporting;
 mod run_args;

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, builder::RangedI64ValueParser, value_parser};
-use serde::Serialize;
 use skilltrial_client::{Client, Error, RunOptions};
-use skilltrial_domain::{AgentKind, text::one_line};
+use skilltrial_domain::AgentKind;
 use skilltrial_studio::{
-    AblateOptions, AuditOptions, MAX_ITERATIONS, MAX_SCENARIOS, SharpenOptions, Studied, Studio,
-    StudyOptions, StudyPlan,
+    AblateOptions, AuditOptions, MAX_ITERATIONS, MAX_SCENARIOS, SharpenOptions, Studio,
+    StudyOptions,
 };
 
 use crate::{
@@ -162,20 +161,8 @@ impl StudyArgs {
         how
     }
 
-    fn print_plan(&self, plan: &StudyPlan, display: &Display) -> Exit {
-        Printer { output: self.output, display }.print(plan, || plan.terminal());
-        Exit::Done
-    }
-
-    fn print(&self, studied: &Studied<impl Serialize>, display: &Display) -> Exit {
-        Printer { output: self.output, display }.print(studied, || studied.dossier.terminal());
-        let page = studied.folder.join("index.html");
-        display.say(&one_line(&format!(
-            "{} in all; open {} for the report",
-            studied.cost,
-            page.display()
-        )));
-        Exit::Done
+    fn printer<'a>(&self, display: &'a Display) -> Printer<'a> {
+        Printer { output: self.output, display }
     }
 }
 
@@ -193,8 +180,8 @@ impl Scenarios {
         let (studio, args) = (Studio::new(client), &self.study);
         let (options, how) = (args.options(), args.how(self.count.scenarios, None));
         Ok(match args.dry_run {
-            true => args.print_plan(&studio.plan_scenarios(&options, &how)?, display),
-            false => args.print(&studio.scenarios(&options, &how).await?, display),
+            true => args.printer(display).plan(&studio.plan_scenarios(&options, &how)?),
+            false => args.printer(display).study(&studio.scenarios(&options, &how).await?),
         })
     }
 }
@@ -208,10 +195,10 @@ impl Audit {
         (how.per_requirement, how.lint, how.force) =
             (self.scenarios, self.rules.options(), self.force);
         if args.dry_run {
-            return Ok(args.print_plan(&studio.plan_audit(&options, &how)?, display));
+            return Ok(args.printer(display).plan(&studio.plan_audit(&options, &how)?));
         }
         let audit = studio.audit(&options, &how).await?;
-        args.print(&audit, display);
+        args.printer(display).study(&audit);
         Ok(gate(audit.findings.overall_assessment.status.passes()))
     }
 }
@@ -223,8 +210,8 @@ impl Ablate {
         let mut how = AblateOptions::default();
         (how.study, how.sections) = (args.how(self.count.scenarios, None), self.sections);
         Ok(match args.dry_run {
-            true => args.print_plan(&studio.plan_ablation(&options, &how)?, display),
-            false => args.print(&studio.ablate(&options, &how).await?, display),
+            true => args.printer(display).plan(&studio.plan_ablation(&options, &how)?),
+            false => args.printer(display).study(&studio.ablate(&options, &how).await?),
         })
     }
 }
@@ -237,8 +224,8 @@ impl Sharpen {
         (how.study, how.iterations) =
             (args.how(self.count.scenarios, self.triggers.triggers), self.iterations);
         Ok(match args.dry_run {
-            true => args.print_plan(&studio.plan_sharpening(&options, &how)?, display),
-            false => args.print(&studio.sharpen(&options, &how).await?, display),
+            true => args.printer(display).plan(&studio.plan_sharpening(&options, &how)?),
+            false => args.printer(display).study(&studio.sharpen(&options, &how).await?),
         })
     }
 }

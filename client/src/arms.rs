@@ -22,7 +22,7 @@ impl RunOptions {
     #[must_use]
     pub fn or_usual_skills(&self) -> Self {
         let mut options = self.clone();
-        if options.skills.is_empty() {
+        if options.skills.is_empty() && options.skill_sets.is_empty() {
             options.skills.push(USUAL_SKILLS.to_owned());
         }
         options

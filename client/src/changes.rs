@@ -23,7 +23,7 @@ pub(crate) struct Sources {
     format_version: u32,
     /// Only those on this machine. A fetched skill stays at the commit that the run stored.
     skills: Vec<LocalSkill>,
-    tasks_dir: Option<PathBuf>,
+    pub tasks_dir: Option<PathBuf>,
     /// What was kept out of the skills' bundles, as it must be again.
     provider: Option<String>,
 }
@@ -66,7 +66,7 @@ impl Sources {
         write_json(&folder.join(SOURCES), self).map_err(|error| Problem::unwritable(folder, error))
     }
 
-    fn read(folder: &Path) -> Option<Self> {
+    pub fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(folder.join(SOURCES)).ok()?).ok()
     }
 }

@@ -73,6 +73,8 @@ pub struct GeneratedTasks {
 pub struct RunOptions {
     /// The skills, one for each arm, named as `docs/skills.md` describes.
     pub skills: Vec<String>,
+    /// Further arms: folders with a skill set for each task, as `docs/learning.md` describes.
+    pub skill_sets: Vec<PathBuf>,
     /// A registry of skills, in place of the bundled one.
     pub registry: Option<PathBuf>,
     /// Whether to fetch remote skills again, unless they name a commit.
@@ -143,6 +145,7 @@ impl Default for RunOptions {
     fn default() -> Self {
         Self {
             skills: Vec::new(),
+            skill_sets: Vec::new(),
             registry: None,
             refresh: false,
             tasks: Vec::new(),

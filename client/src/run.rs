@@ -43,7 +43,11 @@ impl Client {
     /// it is those that the tasks ship with, or else each skill of the registry.
     pub async fn run(&self, options: &RunOptions) -> Result<FinishedRun, Error> {
         let options = options.or_usual_skills();
-        let label = if options.skills.len() > 1 { Some("compare") } else { None };
+        let label = if options.skills.len() + options.skill_sets.len() > 1 {
+            Some("compare")
+        } else {
+            None
+        };
         self.measure(&options, label).await
     }
 

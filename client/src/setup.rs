@@ -22,6 +22,7 @@ use crate::{
     judge,
     machines::Unfit,
     provider::{self, Keys},
+    skill_sets,
     suites::read_tasks,
     task_fit::{check_graders_can_work, lack_of_place},
 };
@@ -167,8 +168,10 @@ impl Client {
             return Ok(spec);
         }
         let (arms, tasks) = self.read_with(&draft.bundles, options, |intake| {
-            let tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
-            Ok((self.read_arms(options, &tasks, intake)?, tasks))
+            let mut tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
+            let mut arms = self.read_arms(options, &tasks, intake)?;
+            arms.extend(skill_sets::read_arms(&options.skill_sets, &mut tasks, intake)?);
+            Ok((arms, tasks))
         })?;
         // With no skill, nothing can trigger, so those trials would only cost.
         let is_trigger_set =

@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use skilltrial_bundle::{BlobStore, entries_of};
-use skilltrial_domain::{Arm, Ending, Problem, Progress, Task, Usd};
+use skilltrial_domain::{Arm, Ending, Problem, Progress, Purpose, Task, Usd};
 use skilltrial_report::Row;
 use skilltrial_stats::MAX_FAULT_SHARE;
 
@@ -40,6 +40,18 @@ pub struct SideComparison {
 }
 
 impl Client {
+    /// Makes the free checks of a run of those arms and tasks, and builds their images.
+    pub async fn check_prepared(
+        &self,
+        prepared: Prepared,
+        options: &RunOptions,
+    ) -> Result<(), Error> {
+        let options = RunOptions { prepared: Some(prepared), ..options.for_side_run() };
+        let mut setup = self.set_up(&options, None, Purpose::Measure).await?;
+        self.require_solutions_tests(&mut setup).await?;
+        self.check_before_spending(&setup).await
+    }
+
     /// Runs, or goes on with, `options.trials` of each arm on each task. No other arms, tasks or
     /// options may have used `folder`.
     pub async fn side_comparison(

@@ -1,14 +1,14 @@
 //! Runs that are a means to something else, such as writing tasks, and what a program needs to
 //! put one together.
 //!
-//! Each task gets one trial of the bare agent, and is never paid for twice. The tasks that an
+//! Each task gets one trial of one arm, and is never paid for twice. The tasks that an
 //! earlier call left go into a new run beside its own, so the agent may be updated between the two.
 
 use std::{collections::BTreeMap, path::Path};
 
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
-    Arm, Ending, Evidence, Outcome, Problem, Progress, Purpose, RunSpec, Task, Usd,
+    Arm, Digest, Ending, Evidence, Outcome, Problem, Progress, Purpose, RunSpec, Task, Usd,
 };
 
 use crate::{
@@ -22,9 +22,11 @@ use crate::{
     task_fit::check_graders_can_work,
 };
 
-/// Tasks for the bare agent.
+/// Tasks for one arm.
 #[derive(Clone, Copy)]
 pub struct SideRun<'a> {
+    /// The arm.
+    pub arm: &'a Arm,
     /// The tasks.
     pub tasks: &'a [Task],
     /// Holds their bundles.
@@ -52,6 +54,14 @@ pub struct SideResult {
     pub evidence: Evidence,
     /// Holds the files that `evidence` names.
     pub blobs: BlobStore,
+}
+
+impl SideResult {
+    /// The text of one of its files. An absent one has none.
+    pub fn text_of(&self, file: &Option<Digest>) -> std::io::Result<String> {
+        let bytes = file.as_ref().map(|blob| self.blobs.read(blob)).transpose()?;
+        Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
+    }
 }
 
 impl Client {
@@ -115,7 +125,7 @@ impl Client {
             results.progress.ending = Some(Ending::BudgetSpent);
         } else if !left.is_empty() {
             let options = RunOptions { max_spend, ..options.for_side_run() };
-            self.begin_side_run(left, run.bundles, &place, &options).await?;
+            self.begin_side_run(SideRun { tasks: &left, ..run }, &place, &options).await?;
             results.take_from(&place)?;
         }
         Ok(results)
@@ -138,19 +148,18 @@ impl Client {
 
     async fn begin_side_run(
         &self,
-        tasks: Vec<Task>,
-        bundles: &BlobStore,
+        SideRun { arm, tasks, bundles, .. }: SideRun<'_>,
         place: &Path,
         options: &RunOptions,
     ) -> Result<(), Error> {
         let (draft, spec) =
-            (Draft::new()?, spec_of(options, Purpose::Measure, vec![Arm::baseline()], tasks)?);
+            (Draft::new()?, spec_of(options, Purpose::Measure, vec![arm.clone()], tasks.to_vec())?);
         for digest in spec.bundles() {
             draft.bundles.copy_from(bundles, digest).map_err(anyhow::Error::from)?;
         }
         let mut setup = self.equip(draft, spec, options).await?;
         self.require_solutions_tests(&mut setup).await?;
-        // With no skill to load, one rehearsal shows that the agent runs and its model has a price.
+        // One rehearsal shows that the agent runs and its model has a price.
         let others = setup.spec.tasks.split_off(1);
         self.check_before_spending(&setup).await?;
         setup.spec.tasks.extend(others);
@@ -167,6 +176,7 @@ impl RunOptions {
         cluster.iter_mut().for_each(|cluster| cluster.detach = false);
         Self {
             skills: Vec::new(),
+            skill_sets: Vec::new(),
             suites: Vec::new(),
             generated: None,
             trials: 1,
@@ -181,7 +191,7 @@ impl RunOptions {
 }
 
 /// How far the run in a folder had got when it was last recorded.
-pub(crate) fn stored_progress(folder: &Path) -> Progress {
+pub fn stored_progress(folder: &Path) -> Progress {
     let stored = std::fs::read(folder.join(PROGRESS)).unwrap_or_default();
     serde_json::from_slice(&stored).unwrap_or_default()
 }

@@ -5,15 +5,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skilltrial_domain::{Problem, text::counted};
+use skilltrial_bundle::BlobStore;
+use skilltrial_domain::{Problem, RunSpec, text::counted};
 use skilltrial_report::{
     Meta, Plan, PlanOptions, Results, Row, RunView, Summary, TrialView, TwoRuns, now, read_results,
     summarize,
 };
 
 use crate::{
+    changes::Sources,
     reports::{someone_elses_report, write_reports},
-    run_folder::{META, RESULTS},
+    run_folder::{META, RESULTS, read_spec},
     trial_files::TrialFiles,
 };
 
@@ -92,9 +94,24 @@ impl StoredRun {
         &self.results.rows
     }
 
-    /// One of its trials, with its files.
-    pub fn view_of(&self, row: &Row) -> TrialView {
-        TrialFiles::of(self.folder()).view(row)
+    /// What gives any of its trials with its files.
+    pub fn viewer(&self) -> impl Fn(&Row) -> TrialView + use<> {
+        let files = TrialFiles::of(self.folder());
+        move |row| files.view(row)
+    }
+
+    /// Its arms and tasks, and the store that holds their bundles.
+    pub fn stored_spec(&self) -> Result<(RunSpec, BlobStore), Problem> {
+        let meta = self.meta.as_ref().ok_or_else(|| anyhow::anyhow!("{META} is missing"));
+        meta.and_then(|meta| read_spec(self.folder(), meta)).map_err(|error| {
+            let cause = format!("does not have its skills and tasks: {error:#}");
+            Problem::at(self.folder(), cause, "name the run's own folder, with its state/")
+        })
+    }
+
+    /// Where its tasks were read from, unless they were built in.
+    pub fn tasks_dir(&self) -> Option<PathBuf> {
+        Sources::read(self.folder())?.tasks_dir
     }
 
     /// The run with that summary of it, as the writers in `skilltrial_report` take it.
@@ -169,7 +186,7 @@ impl StoredRun {
             );
             return Err(Problem::at(&self.file, cause, remedy));
         };
-        Ok(self.view_of(row))
+        Ok(self.viewer()(row))
     }
 
     /// The folder that it is in.

@@ -339,6 +339,13 @@ impl RunSpec {
                 format!("give it a skill, tasks with a baseline, and at most {MAX_LOOKS} --trials");
             return Err(Problem::new("this run cannot use --until-decided", remedy));
         }
+        if self.until_decided && self.tasks.iter().any(|task| task.learned_on) {
+            let cause = "tasks that were learned on must not decide when an arm stops";
+            return Err(Problem::new(
+                cause,
+                "leave them out with --tasks, or leave out --until-decided",
+            ));
+        }
         distinct("arms", self.arms.iter().map(|arm| &arm.id))?;
         distinct("tasks", self.tasks.iter().map(|task| &task.id))
     }

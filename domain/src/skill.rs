@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, Usd};
 
 /// The id of the arm with no skill.
 pub const BASELINE: &str = "none";
@@ -132,6 +132,9 @@ pub struct Arm {
     pub skills: Vec<Skill>,
     /// Skills by task id.
     pub per_task: BTreeMap<String, Vec<Skill>>,
+    /// What it cost to learn those, where that is known.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub learning_cost: Option<Usd>,
 }
 
 impl Arm {

@@ -109,13 +109,16 @@ pub struct Task {
     /// The arms whose skills it was generated for.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub written_for: Vec<String>,
+    /// Whether any arm's skills were learned on it.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub learned_on: bool,
 }
 
 impl Task {
     /// As its files gave it, without the images and required tests that a run adds.
     #[must_use]
     pub fn as_read(&self) -> Self {
-        let mut task = Self { image: None, ..self.clone() };
+        let mut task = Self { image: None, learned_on: false, ..self.clone() };
         task.machines_mut().for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
         task.tests.iter_mut().for_each(|tests| tests.required.clear());
         task

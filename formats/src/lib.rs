@@ -26,7 +26,9 @@ pub use harbor::without_heredocs;
 pub use registry::{RegistryEntry, parse_registry, read_registry};
 pub use samples::{LabelledMessage, read_labelled_messages};
 pub use settings::{read_prices, read_script};
-pub use skill::{Found, Install, ListedPlugin, read_skill, read_skills, read_source, revised};
+pub use skill::{
+    Found, Install, ListedPlugin, read_skill, read_skill_set, read_skills, read_source, revised,
+};
 pub use skillarena::TASK_SCHEMA;
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{Digest, Problem};

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use skilltrial_domain::{BASELINE, text::counted};
 use skilltrial_stats::{self as stats, Tally};
 
-use crate::{Estimate, Row, comparison::Look, figures};
+use crate::{ArmSummary, Estimate, Row, comparison::Look, figures};
 
 /// The tags that are reported apart: where the skill's habit is right, wrong, or beside the point.
 pub(crate) const CASE_TYPES: [&str; 3] = ["positive", "negative", "control"];
+
+pub(crate) const LEARNED_ON: &str = "learned-on";
 
 /// Each takes a pass over the rows, which may be a stranger's.
 const MAX_SUITES: usize = 100;
@@ -61,6 +64,44 @@ pub(crate) fn by_suite(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, C
     let skills = BTreeSet::from_iter(rows.iter().flat_map(|row| &row.written_for));
     let is_for = |row: &Row, skill: &str| row.written_for.iter().any(|it| it == skill);
     by_part(skills.into_iter().take(MAX_SUITES).map(String::as_str), is_for, rows, look)
+}
+
+type ByArm<'a> = BTreeMap<&'a str, Vec<&'a Row>>;
+
+/// Takes out the trials of tasks that a skill was learned on, unless an arm would have no other.
+pub(crate) fn set_learned_apart<'a>(arms: &mut ByArm<'a>) -> ByArm<'a> {
+    if arms.values().any(|rows| rows.iter().all(|row| row.learned_on)) {
+        return ByArm::new();
+    }
+    let take = |(arm, rows): (&&'a str, &mut Vec<&'a Row>)| {
+        (*arm, rows.extract_if(.., |row| row.learned_on).collect())
+    };
+    arms.iter_mut().map(take).collect()
+}
+
+/// Gives each arm its figures on those trials, and returns what a reader must know of them.
+pub(crate) fn report_learned(
+    apart: &ByArm,
+    rows: &[Row],
+    arms: &mut [ArmSummary],
+    level: f64,
+) -> Option<String> {
+    let tasks = BTreeSet::from_iter(rows.iter().filter(|row| row.learned_on).map(|row| &row.task));
+    let tasks = counted(Some(tasks.len()).filter(|count| *count > 0)?, "task");
+    let of = |arm: &str| apart.get(arm).map_or(&[][..], Vec::as_slice);
+    for arm in arms {
+        let look =
+            (arm.skill != BASELINE).then(|| Look::whole(of(&arm.skill), of(BASELINE), level));
+        arm.cases.extend(by_part([LEARNED_ON], |_, _| true, of(&arm.skill), look.as_ref()));
+    }
+    Some(match apart.is_empty() {
+        true => format!(
+            "These figures include {tasks} that skills were learned on, and so flatter those skills."
+        ),
+        false => format!(
+            "Skills were learned on {tasks}. Those are shown as `{LEARNED_ON}`, and are in no other figure of an arm."
+        ),
+    })
 }
 
 fn by_part<'a>(
@@ -146,6 +187,25 @@ mod tests {
 
     fn row(skill: &str, task: &str, trial: u32, pass: bool) -> Row {
         Row { skill: skill.to_owned(), task: task.to_owned(), trial, pass, ..Row::default() }
+    }
+
+    #[test]
+    fn a_gain_on_the_task_that_was_learned_on_is_no_part_of_the_verdict() {
+        let rows = |tasks: &[&str]| {
+            let each = tasks.iter().flat_map(|task| ["none", "s"].map(|skill| (*task, skill)));
+            let trials =
+                each.flat_map(|(task, skill)| (1..=9).map(move |trial| (task, skill, trial)));
+            Vec::from_iter(trials.map(|(task, skill, trial)| Row {
+                learned_on: task == "seen",
+                ..row(skill, task, trial, (task, skill) == ("seen", "s"))
+            }))
+        };
+        let summary = summarize(&rows(&["seen", "unseen"]), None);
+        let arm = summary.arm("s").unwrap();
+        let deltas =
+            [arm.comparison.delta, arm.cases["learned-on"].delta].map(|it| it.unwrap().delta);
+        assert_eq!((deltas, arm.n, summary.tasks.len()), ([0.0, 1.0], 9, 2));
+        assert!(summarize(&rows(&["seen"]), None).notes.concat().contains("flatter those skills"));
     }
 
     #[test]

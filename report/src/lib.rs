@@ -45,7 +45,7 @@ pub use comment::{Review, ReviewOptions};
 pub use comparison::{Comparison, Estimate, Range, Ratio, Verdict};
 pub use dossier::{Block, Dossier, Effect, Headline};
 pub use dry_run::{DryRun, PlannedTask};
-pub use export::{atif, badge, csv, junit};
+pub use export::{atif, badge, csv, junit, table_as_csv};
 pub use generation::{GenerationCost, GenerationPlan};
 pub use judge_score::{JudgeScore, LabelScore};
 pub use leaderboard::{Entrant, Leaderboard};

@@ -68,6 +68,8 @@ pub struct Row {
     pub tags: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub written_for: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub learned_on: bool,
     pub should_trigger: Option<bool>,
     pub cluster: Option<String>,
     pub trial: u32,
@@ -187,6 +189,7 @@ impl Row {
             task_kind: Some(task.kind.name().to_owned()),
             tags: task.tags.clone(),
             written_for: task.written_for.clone(),
+            learned_on: task.learned_on,
             should_trigger: task.should_trigger(),
             cluster: Some(task.cluster.clone()),
             trial: result.trial.round,

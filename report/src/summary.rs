@@ -182,6 +182,7 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     ordered.sort_by_cached_key(|row| (row.task.as_str(), row.trial));
     let mut arms = BTreeMap::<&str, Vec<&Row>>::new();
     ordered.iter().for_each(|row| arms.entry(&row.skill).or_default().push(row));
+    let learned_on = cases::set_learned_apart(&mut arms);
     let baseline = arms.remove(BASELINE).unwrap_or_default();
     let stopping = rows.iter().find_map(|row| row.until_decided);
     let level =
@@ -214,10 +215,11 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     }
     skills.sort_by(|a, b| b.pass_rate.unwrap_or(-1.0).total_cmp(&a.pass_rate.unwrap_or(-1.0)));
     let level = skills.first().and_then(|arm| arm.comparison.level).unwrap_or(level);
-    let notes = notes(rows, skills.len(), stopping.is_some());
+    let mut notes = notes(rows, skills.len(), stopping.is_some());
     if !baseline.is_empty() {
         skills.insert(0, summarize_arm(BASELINE, &baseline));
     }
+    notes.extend(cases::report_learned(&learned_on, rows, &mut skills, level));
     let task_results = summarize_tasks(&ordered);
     Summary {
         format_version: FORMAT_VERSION,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     ArmSummary, CaseSummary, Summary, TaskFlag, TaskSummary,
-    cases::CASE_TYPES,
+    cases::{CASE_TYPES, LEARNED_ON},
     figures::{self, or_dash},
 };
 
@@ -148,7 +148,7 @@ pub(crate) fn cases(summary: &Summary) -> Option<Table> {
         let delta = cases.delta.map(|delta| format!(", Δ {}", figures::estimate(delta)));
         format!("{}/{}{}", cases.passed, cases.n, delta.unwrap_or_default())
     };
-    let rows = CASE_TYPES.into_iter().filter(is_known).map(|name| {
+    let rows = CASE_TYPES.into_iter().chain([LEARNED_ON]).filter(is_known).map(|name| {
         row(name, summary.skills.iter().map(|arm| or_dash(arm.cases.get(name), describe)))
     });
     let authors = BTreeSet::from_iter(summary.skills.iter().flat_map(|arm| arm.written_for.keys()));

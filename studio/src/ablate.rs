@@ -1,5 +1,7 @@
 //! Finds what each section of a skill is worth, by running the skill without it.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use skilltrial_client::{Error, RunOptions};
 use skilltrial_domain::{
@@ -14,6 +16,7 @@ use skilltrial_stats::corrected_level;
 
 use crate::{
     Studio,
+    scenarios::aim::section_of,
     study::{
         JudgeCheck, Score, Section, Setting, Studied, Study, StudyOptions, StudyPlan, Trials, Work,
     },
@@ -57,6 +60,8 @@ pub struct Ablation {
     pub sections: Vec<SectionEffect>,
     /// How the judge did on known answers, if one was needed.
     pub judge_check: Option<JudgeCheck>,
+    /// Trials that ended in a fault, and count in no figure.
+    pub faults: usize,
 }
 
 /// The whole skill against the skill without one section.
@@ -69,6 +74,8 @@ pub struct SectionEffect {
     pub section: Section,
     /// What the interval shows.
     pub worth: Worth,
+    /// Why these trials could not show it to be dead, however many they were.
+    pub cannot_be_dead: Option<&'static str>,
     /// What the section adds to the pass rate.
     pub effect: Option<Estimate>,
     /// What it adds to the share of checks that pass.
@@ -114,8 +121,12 @@ impl Studio {
             let judge_check = study.check_judge().await?;
             let suite = study.usual_suite().await?;
             let trials = study.compare(("ablation", "ablating"), arms, &suite.scenarios).await?;
-            let ablation = Ablation { judge_check, ..Ablation::of(&setting, &sections, &trials)? };
-            let (headline, blocks) = (ablation.headline(&trials.of(WHOLE)), ablation.blocks());
+            let ablation = Ablation {
+                judge_check,
+                faults: study.faults,
+                ..Ablation::of(&setting, &sections, &trials)?
+            };
+            let (headline, blocks) = (ablation.headline(), ablation.blocks());
             Ok((ablation, headline, blocks))
         };
         setting.carry_out(&plan, work).await
@@ -135,8 +146,7 @@ impl Studio {
         options: &'a RunOptions,
         how: &'a AblateOptions,
     ) -> Result<(Setting<'a>, Vec<Section>, StudyPlan), Problem> {
-        let setting =
-            Setting::new((&self.backstage, "ablate"), options, &how.study, &how.sections)?;
+        let setting = Setting::new((&self.backstage, "ablate"), options, &how.study, &())?;
         let (sections, [scenarios, _]) = (choose(&setting, &how.sections)?, setting.task_counts());
         if scenarios == 0 {
             let cause = "a trigger set measures the description, which can't be taken out";
@@ -180,17 +190,21 @@ fn arm_without(section: &Section) -> String {
     format!("without-{}", section.id)
 }
 
-/// Why no effect could show, however much a section matters.
-fn blindness(whole: &[&Row]) -> Option<&'static str> {
+/// Why no effect could show, however much the section matters.
+fn blindness([whole, bare]: [&[&Row]; 2], section: &str, is_loaded: bool) -> Option<&'static str> {
     let graded = || whole.iter().filter(|row| !row.is_fault());
+    let tested = Vec::from_iter(graded().filter_map(|row| section_of(&row.tags)));
     if 2 * graded().filter(|row| row.skill_used == Some(false)).count() > graded().count() {
-        Some(
-            "The agent opened the skill in under half of its trials, so no section is called dead. Mend its description first.",
-        )
+        Some("the agent opened the skill in under half of its trials")
     } else if !graded().any(|row| row.pass) {
-        Some("The whole skill passed no trial, so no section is called dead.")
+        Some("the whole skill passed no trial")
+    } else if bare.iter().all(|row| row.pass || row.is_fault()) {
+        Some("the bare agent passed every trial")
+    } else if !is_loaded {
+        Some("nothing shows that the agent opened this file")
     } else {
-        None
+        (!tested.is_empty() && tested.iter().all(|id| id != section))
+            .then_some("no scenario is aimed at it")
     }
 }
 
@@ -223,10 +237,13 @@ impl Ablation {
         let (level, margin) = (corrected_level(sections.len()), setting.options.margin);
         let effect = |section: &Section| {
             let without = trials.of(&arm_without(section));
+            let cannot_be_dead =
+                blindness([&whole, &bare], &section.id, setting.subject.is_loaded_with_skill());
             let comparison = Comparison::between(&whole, &without, level, margin);
             SectionEffect {
                 section: section.clone(),
-                worth: Worth::of(&comparison, margin, blindness(&whole).is_some()),
+                worth: Worth::of(&comparison, margin, cannot_be_dead.is_some()),
+                cannot_be_dead,
                 effect: comparison.delta,
                 score_effect: comparison.score_delta,
                 token_ratio: comparison.token_ratio,
@@ -243,10 +260,11 @@ impl Ablation {
             against_bare: Comparison::between(&whole, &bare, 0.95, margin),
             sections: sections.iter().map(effect).collect(),
             judge_check: None,
+            faults: 0,
         })
     }
 
-    fn headline(&self, whole: &[&Row]) -> Headline {
+    fn headline(&self) -> Headline {
         let with = |worth| self.sections.iter().filter(move |it| it.worth == worth);
         let kinds = [Worth::Hurts, Worth::Helps, Worth::Dead, Worth::Inconclusive];
         let found = Vec::from_iter(kinds.into_iter().filter(|worth| with(*worth).count() > 0));
@@ -267,7 +285,17 @@ impl Ablation {
             Score::cell(self.bare),
             or_dash(self.against_bare.delta, figures::estimate)
         )];
-        remarks.extend(blindness(whole).map(str::to_owned));
+        let mut blind = BTreeMap::<_, Vec<_>>::new();
+        for it in with(Worth::Inconclusive) {
+            it.cannot_be_dead
+                .iter()
+                .for_each(|why| blind.entry(*why).or_default().push(&*it.section.id));
+        }
+        remarks.extend(
+            blind
+                .iter()
+                .map(|(why, ids)| format!("Not called dead, since {why}: {}.", ids.join(", "))),
+        );
         remarks.extend(found.contains(&Worth::Inconclusive).then(|| {
             "Inconclusive is not dead. More --trials on fewer --sections, or a wider --margin, may decide it.".to_owned()
         }));
@@ -335,12 +363,28 @@ mod tests {
             Worth::of(
                 &Comparison::between(&whole, &without, 0.95, 0.05),
                 0.05,
-                blindness(&whole).is_some(),
+                blindness([&whole, &[&Row::default()]], "a", true).is_some(),
             )
         };
         assert_eq!(worth(400, true, 0.5, true), Worth::Dead);
         assert_eq!(worth(6, true, 0.5, true), Worth::Inconclusive);
         assert_eq!(worth(400, true, 0.5, false), Worth::Inconclusive);
         assert_eq!(worth(400, false, 0.0, true), Worth::Inconclusive);
+
+        let (mut passed, failed) = (Row::default(), Row::default());
+        (passed.pass, passed.tags) = (true, vec!["section:a".to_owned()]);
+        let is_blind = |bare, section, is_loaded| {
+            blindness([&[&passed], &[bare]], section, is_loaded).is_some()
+        };
+        let cases = [
+            (&failed, "a", true),
+            (&passed, "a", true),
+            (&failed, "b", true),
+            (&failed, "a", false),
+        ];
+        assert_eq!(
+            cases.map(|(bare, section, is_loaded)| is_blind(bare, section, is_loaded)),
+            [false, true, true, true]
+        );
     }
 }

@@ -32,11 +32,15 @@ mod ablate;
 mod audit;
 mod comparison;
 mod generate;
+mod hand;
+mod learn;
+mod metrics;
 mod prompt;
 mod scenarios;
 mod sessions;
 mod sharpen;
 mod skill_text;
+mod stops;
 mod study;
 mod task_folder;
 mod workshop;
@@ -52,6 +56,10 @@ pub use audit::{
     Status,
 };
 pub use generate::{Domain, Finding, GenerateOptions, Generation, MAX_COUNT, Stage, TaskRecord};
+pub use learn::{
+    LearnOn, LearnOptions, LearnedSet, Learning, MAX_ROUNDS, Method, MethodResult, Round,
+};
+pub use metrics::{ArmMetrics, Mean, Metrics, MetricsOptions};
 pub use scenarios::{MAX_SCENARIOS, Requirement, ScenarioRecord, Scenarios};
 pub use sharpen::{CardRow, Gain, Iteration, MAX_ITERATIONS, SharpenOptions, Sharpening};
 use skilltrial_client::{Client, Event};

@@ -13,6 +13,8 @@ pub(crate) const REPLY: &str = "reply.json";
 
 const MAX_REPLY_BYTES: u64 = 1 << 20;
 
+const MAX_TRANSCRIPT_BYTES: usize = 200_000;
+
 /// What an agent is asked.
 #[derive(Clone)]
 pub(crate) struct Prompt {
@@ -36,12 +38,37 @@ fn file(name: &str, ending: &str) -> &'static str {
     file.and_then(|file| file.contents_utf8()).expect("prompts are named by our own code")
 }
 
+/// Those files, and then the material.
+pub(crate) fn compose(parts: &[&str], material: &Value) -> String {
+    let texts = parts.iter().map(|name| file(name, "md"));
+    Vec::from_iter(texts.chain([&*quoted(material)])).join("\n")
+}
+
+/// Agents replace `@path` with that file. In JSON an escape means the same.
+fn quoted(material: &Value) -> String {
+    format!("{material:#}").replace('@', "\\u0040")
+}
+
+/// A long transcript's start and end.
+pub(crate) fn abridged(text: &str) -> String {
+    let (start, end) = (
+        text.floor_char_boundary(MAX_TRANSCRIPT_BYTES / 2),
+        text.len().saturating_sub(MAX_TRANSCRIPT_BYTES / 2),
+    );
+    match start < end {
+        true => format!(
+            "{}\n[the middle is left out]\n{}",
+            &text[..start],
+            &text[text.ceil_char_boundary(end)..]
+        ),
+        false => text.to_owned(),
+    }
+}
+
 impl Prompt {
     pub fn text(&self) -> String {
-        // Agents replace `@path` with that file. In JSON an escape means the same.
-        let material = format!("{:#}", self.material).replace('@', "\\u0040");
         let parts = self.parts.iter().chain(&["reply"]).map(|name| file(name, "md"));
-        let rest = [file(self.schema, "schema.json"), file("material", "md"), &material];
+        let rest = [file(self.schema, "schema.json"), &compose(&["material"], &self.material)];
         Vec::from_iter(parts.chain(rest)).join("\n")
     }
 
@@ -99,6 +126,11 @@ mod tests {
             "study/requirements",
             "study/scenarios",
             "study/rewrite",
+            "learn/hints",
+            "metrics/coverage",
+            "metrics/skill",
+            "metrics/trajectory",
+            "metrics/key-points",
         ]) {
             assert!(read(schema, "{}").unwrap_err().contains("missing properties"), "{schema}");
         }

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Map, Value, json};
 use skilltrial_bundle::{BlobStore, Content, Node, Tree};
 use skilltrial_client::Client;
-use skilltrial_domain::{Skill, text::counted};
+use skilltrial_domain::{Arm, Problem, Skill, text::counted};
 
 /// What a prompt holds of a skill: about 75,000 tokens.
 const MAX_PROMPT_BYTES: u64 = 300_000;
@@ -41,6 +41,12 @@ impl SkillText {
             files.extend(contents.map(|(path, it)| (format!("{folder}{path}"), it.clone())));
         }
         Self::of(files)
+    }
+
+    pub fn of_tree(tree: &Tree) -> io::Result<Self> {
+        let contents =
+            tree.iter().filter_map(|(path, node)| Some((path.to_owned(), node.content()?.clone())));
+        Self::of(contents.collect())
     }
 
     fn of(mut files: Vec<(String, Content)>) -> io::Result<Self> {
@@ -89,6 +95,17 @@ impl SkillText {
         Ok(json!({"files": files, "inWorkspace": overflow, "dataNotShown": data}))
     }
 
+    pub fn add_to(&self, material: &mut Value) -> io::Result<()> {
+        for (key, value) in self.material()?.as_object().into_iter().flatten() {
+            material[key] = value.clone();
+        }
+        Ok(())
+    }
+
+    pub fn texts(&self) -> io::Result<Vec<String>> {
+        self.shown.iter().chain(&self.overflow).map(|(_, content)| content.text()).collect()
+    }
+
     /// Under names that no agent loads as instructions of its own.
     pub fn workspace(&self) -> Tree {
         let file = |content: &Content| Node::File { content: content.clone(), executable: false };
@@ -113,6 +130,27 @@ impl SkillText {
     }
 }
 
+/// Refuses a skill that no written task could bring an agent to read.
+pub(crate) fn check_is_offered(arm: &Arm) -> Result<(), Problem> {
+    let is_hidden = |skill: &Skill| {
+        let has_nothing_else = !skill.has_machinery && skill.instruction_marks.is_empty();
+        has_nothing_else
+            && !skill.folders.is_empty()
+            && skill.folders.iter().all(|it| it.manual_only)
+    };
+    let Some(skill) = arm.skills.iter().find(|skill| is_hidden(skill)) else { return Ok(()) };
+    Err(Problem::new(
+        format!(
+            "`disable-model-invocation` hides `{}` from the model, and no written task would invoke it",
+            skill.id
+        ),
+        format!(
+            "test a copy without that line, or give --tasks-dir tasks whose prompts begin with /{}",
+            skill.folders[0].name
+        ),
+    ))
+}
+
 /// What an agent is told comes first, then what it may look up, and then what it may run.
 fn importance(path: &str) -> u8 {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
@@ -125,10 +163,15 @@ fn importance(path: &str) -> u8 {
 
 /// Whether `text` has ten words of `source` in a row, or all of a `source` of five to nine.
 pub(crate) fn quotes(text: &str, source: &str) -> bool {
-    let (text, source) = (words(text), words(source));
-    let length = source.len().clamp(QUOTATION_WORDS / 2, QUOTATION_WORDS);
-    let runs: HashSet<_> = source.windows(length).collect();
-    text.windows(length).any(|run| runs.contains(run))
+    shares_words(text, source, "", words(source).len().clamp(QUOTATION_WORDS / 2, QUOTATION_WORDS))
+}
+
+/// Whether `text` has `length` words of `source` in a row that are not in `known` as well.
+pub(crate) fn shares_words(text: &str, source: &str, known: &str, length: usize) -> bool {
+    let [text, source, known] = [text, source, known].map(words);
+    let mut runs: HashSet<_> = text.windows(length).collect();
+    known.windows(length).for_each(|run| _ = runs.remove(run));
+    source.windows(length).any(|run| runs.contains(run))
 }
 
 fn words(text: &str) -> Vec<String> {

@@ -5,80 +5,28 @@
 
 use std::{
     collections::BTreeMap,
+    fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::anyhow;
 use serde::Serialize;
-use skilltrial_bundle::{BlobStore, Scratch, Tree, digest_of};
+use skilltrial_bundle::{BlobStore, Scratch, Tree, digest_of, entries_of};
 use skilltrial_client::{
-    Client, Error, Event, Prepared, RunOptions, SideResult, SideRun, StoredRun, scratch,
+    Client, Error, Event, Prepared, SideResult, SideRun, StoredRun, scratch, stored_progress,
 };
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Digest, Ending, Limit, Limits, Problem, Progress, Provider, RunSpec,
-    Task, TaskKind, Usd,
+    Arm, DEFAULT_MARGIN, Digest, Limit, Problem, Task, TaskKind, Usd,
     text::{clip, counted},
 };
 use skilltrial_report::GenerationCost;
 
-use crate::prompt::Prompt;
+use crate::{hand::Hand, prompt::Prompt, stops::unfinished};
 
 /// How often an agent is asked before its answer is given up on.
 const TRIES: u32 = 3;
 
-const ERRAND_TIMEOUT_SEC: u64 = 1500;
-
-/// An agent with its model.
-#[derive(Clone)]
-pub(crate) struct Hand {
-    pub options: RunOptions,
-    /// A run of its own, with the models and prices chosen.
-    pub cast: RunSpec,
-}
-
-impl Hand {
-    /// Refuses options that could not run such a task.
-    pub fn new(client: &Client, options: &RunOptions, task: Task) -> Result<Self, Problem> {
-        let options = options.for_side_run();
-        Ok(Self { cast: client.cast(&options, task)?, options })
-    }
-
-    /// The generator. The limits of a trial are not its own, but the run's cap is.
-    pub fn for_errands(client: &Client, mut options: RunOptions) -> Result<Self, Problem> {
-        let Limits { memory_mb, cpus, processes, .. } = options.limits;
-        let timeout_sec = ERRAND_TIMEOUT_SEC;
-        options.limits = Limits { timeout_sec, memory_mb, cpus, processes, ..Limits::default() };
-        Self::new(client, &options, Task::default())
-    }
-
-    /// All that makes it this agent and model.
-    pub fn identity(&self) -> Digest {
-        let RunSpec { agent, provider, .. } = &self.cast;
-        hash_of(&(agent, provider, &self.options.base_url))
-    }
-
-    /// Its judge, with an agent that does nothing.
-    pub fn only_judging(&self) -> Self {
-        let mut idle = self.clone();
-        idle.options.agent =
-            AgentSpec { kind: AgentKind::Command(":".to_owned()), ..AgentSpec::default() };
-        idle.options.judge = self.cast.judge.as_ref().map(|judge| judge.name.clone());
-        // The provider is named only so that the judge gets its address.
-        idle.options.provider = idle.options.provider.filter(|_| self.options.base_url.is_some());
-        idle
-    }
-
-    pub fn is_scripted(&self) -> bool {
-        matches!(self.cast.provider, Provider::Scripted(_))
-    }
-
-    pub fn name(&self) -> String {
-        let agent = &self.cast.agent;
-        let model =
-            if self.is_scripted() { Some("the scripted model") } else { agent.model.as_deref() };
-        format!("{} on {}", agent.kind.name(), model.unwrap_or("its usual model"))
-    }
-}
+/// In a batch that a finished result has accounted for.
+const SETTLED: &str = "settled";
 
 /// A piece of work for the generator.
 pub(crate) struct Errand {
@@ -127,9 +75,22 @@ impl<'a> Workshop<'a> {
         others.map(|(_, cost)| *cost).sum()
     }
 
-    /// Counts batches that need not be read again, since `folder` has what came of them.
-    pub fn count(&mut self, folder: &Path, cost: GenerationCost) {
-        self.spent.insert(folder.to_owned(), cost);
+    /// Counts every batch in its folder, also those that an edit or another flag has left behind.
+    pub fn count_earlier_batches(&mut self) {
+        for batch in entries_of(&self.folder.join("runs")) {
+            // A comparison is one run, and any other batch holds one for each call.
+            let runs = [batch.clone()].into_iter().chain(entries_of(&batch));
+            let cost = runs.map(|run| GenerationCost::from(&stored_progress(&run))).sum();
+            self.spent.insert(batch, cost);
+        }
+    }
+
+    /// Keeps its batches out of the cap of any later work that builds on them.
+    pub fn settle(&self) -> Result<(), Problem> {
+        let mark = |batch: &PathBuf| {
+            fs::write(batch.join(SETTLED), "").map_err(|error| Problem::unwritable(batch, error))
+        };
+        self.spent.keys().try_for_each(mark)
     }
 
     fn with_spend(&self, title: &str) -> String {
@@ -153,19 +114,32 @@ impl<'a> Workshop<'a> {
     pub async fn run(
         &mut self,
         hand: &Hand,
+        names: (&str, &str),
+        tasks: &[Task],
+    ) -> Result<Vec<SideResult>, Error> {
+        self.run_arm(hand, names, &Arm::baseline(), tasks).await
+    }
+
+    /// The same, with an arm's skills.
+    pub async fn run_arm(
+        &mut self,
+        hand: &Hand,
         (label, title): (&str, &str),
+        arm: &Arm,
         tasks: &[Task],
     ) -> Result<Vec<SideResult>, Error> {
         if tasks.is_empty() {
             return Ok(Vec::new());
         }
-        let key = hash_of(&(hand.identity(), &hand.cast.judge, tasks));
+        let key = hash_of(&(hand.identity(), &hand.cast.judge, arm, tasks));
         let folder = self.folder.join("runs").join(format!("{label}-{}", key.short()));
         let mut options = hand.options.clone();
         options.max_spend = self.cap_of(&folder, hand);
-        let run = SideRun { tasks, bundles: &self.bundles, folder: &folder };
+        let run = SideRun { arm, tasks, bundles: &self.bundles, folder: &folder };
         let mut results = self.titled(title).side_run(run, &options).await?;
-        self.spent.insert(folder, GenerationCost::from(&results.progress));
+        let cost = GenerationCost::from(&results.progress);
+        let cost = if folder.join(SETTLED).exists() { cost.paid_earlier() } else { cost };
+        self.spent.insert(folder, cost);
         let graded = tasks.iter().map(|task| results.graded.remove(&task.id));
         let graded = graded.collect::<Option<_>>();
         graded.ok_or_else(|| unfinished(results.progress, results.fault, title))
@@ -181,7 +155,21 @@ impl<'a> Workshop<'a> {
     ) -> Result<StoredRun, Error> {
         let key = hash_of(&(hand.identity(), &prepared.arms, &prepared.tasks, trials));
         let folder = self.folder.join("runs").join(format!("{label}-{}", key.short()));
+        let is_like_it = |other: &&PathBuf| {
+            other
+                .to_string_lossy()
+                .rsplit_once('-')
+                .is_some_and(|(start, _)| start.ends_with(&format!("/{label}")))
+        };
+        if let Some(other) = self.spent.keys().find(is_like_it).filter(|_| !folder.exists()) {
+            self.client.note(format!(
+                "{} has other tasks, arms or trials, so this step is paid for again",
+                other.display()
+            ));
+        }
         let mut options = hand.options.clone();
+        // The margin is for the study to apply, so that another costs nothing.
+        options.margin = DEFAULT_MARGIN;
         (options.trials, options.max_spend) = (trials, self.cap_of(&folder, hand));
         let (user, heading) = (self.client.clone(), self.with_spend(title));
         let client = self.client.with_listener(move |event| match event {
@@ -259,30 +247,6 @@ impl<'a> Workshop<'a> {
             ..Task::default()
         })
     }
-}
-
-fn unfinished(progress: Progress, fault: Option<String>, title: &str) -> Error {
-    let cause = match progress.ending {
-        Some(Ending::BudgetSpent) => "--max-run-usd was reached".to_owned(),
-        Some(Ending::Aborted(reason)) => reason,
-        Some(Ending::Complete) => fault.unwrap_or_default(),
-        _ => "it was interrupted".to_owned(),
-    };
-    anyhow!("{cause}, while {title}").into()
-}
-
-/// Once anything is paid for, no error may say that nothing was spent.
-pub(crate) fn stopped(work: &str, error: Error, cost: GenerationCost) -> Error {
-    let cause = match error {
-        Error::Input(_) | Error::Interrupted if cost.counted_usd == 0.0 && !cost.partial => {
-            return error;
-        }
-        Error::Input(problem) => problem.with_remedy(),
-        Error::Interrupted => "it was interrupted".to_owned(),
-        other => other.to_string(),
-    };
-    let advice = "the same command goes on from there; a cap counts what has been spent";
-    anyhow!("{work} stopped after {cost}: {cause}\n\nhint: {advice}").into()
 }
 
 /// A store that lasts as long as its folder.

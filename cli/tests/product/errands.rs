@@ -34,3 +34,16 @@ pub fn writing(files: &[(&str, &str)]) -> String {
 pub fn replying(reply: &Value) -> String {
     writing(&[("reply.json", &reply.to_string())])
 }
+
+pub fn say(text: &str) -> Value {
+    json!({"say": text})
+}
+
+pub fn replies<const N: usize>(replies: [Value; N]) -> Value {
+    json!({"rules": [{"replies": Value::from_iter(replies)}]})
+}
+
+/// A session that leaves that reply.
+pub fn answering(reply: &Value) -> Value {
+    replies([run(&replying(reply)), say("Done.")])
+}

@@ -131,7 +131,7 @@ pub(super) fn many_folders(
     Ok(gather(skill, source, tree, &format!("{place}/"))?.subtree(place))
 }
 
-fn gather(
+pub(super) fn gather(
     skill: &mut Skill,
     source: &mut Source,
     mut tree: Tree,

@@ -8,6 +8,7 @@ mod marketplace;
 mod marks;
 mod plugin;
 mod revision;
+mod sets;
 mod source;
 
 use std::path::Path;
@@ -17,10 +18,14 @@ pub use marketplace::ListedPlugin;
 use marketplace::MARKETPLACE;
 pub use revision::revised;
 use serde_json::Value;
+pub use sets::read_skill_set;
 use skilltrial_domain::{BASELINE, Problem, Skill, SkillKind, text::slug};
 use source::Source;
 
 use crate::{Intake, document::find_entry};
+
+/// The id of the skills that belong to one task.
+const TASK_SKILLS: &str = "task-skills";
 
 /// What a file or folder holds: one skill, or a marketplace's plugins.
 #[derive(Clone, Debug, Default)]
@@ -172,7 +177,7 @@ pub(crate) fn read_task_skills(
     place: &str,
     intake: &mut Intake,
 ) -> Result<Skill, Problem> {
-    let mut skill = Skill { id: "task-skills".to_owned(), ..Skill::default() };
+    let mut skill = Skill { id: TASK_SKILLS.to_owned(), ..Skill::default() };
     let tree = kinds::many_folders(&mut skill, &mut Source::within(folder, "", intake)?, place)?;
     skill.bundle = Some(intake.pin(&tree, &folder.join(place))?);
     Ok(skill)

@@ -9,7 +9,7 @@ pub use atif::atif;
 pub use badge::badge;
 pub use junit::junit;
 use skilltrial_domain::text::printable;
-pub use spreadsheet::csv;
+pub use spreadsheet::{csv, table_as_csv};
 
 /// Text for an element or an attribute. XML forbids some characters even when they are escaped.
 fn xml(text: &str) -> String {

@@ -55,17 +55,25 @@ const COLUMNS: &[&str] = &[
 pub fn csv(rows: &[Row]) -> String {
     let mut ordered = Vec::from_iter(rows);
     ordered.sort_by_key(|row| (&row.skill, &row.task, row.trial));
+    let line = |row: &Row| {
+        let mut fields = serde_json::json!(row);
+        fields["status"] = serde_json::json!(row.ending());
+        // So that the mean of this column is the pass rate.
+        if row.is_fault() {
+            fields["pass"] = Value::Null;
+        }
+        COLUMNS.iter().map(|column| fields[column].take()).collect()
+    };
+    let header = COLUMNS.iter().map(|column| Value::from(*column)).collect();
+    table_as_csv([header].into_iter().chain(ordered.into_iter().map(line)))
+}
+
+/// Lines of equal length. No cell is a formula, and a null is empty.
+pub fn table_as_csv(lines: impl Iterator<Item = Vec<Value>>) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let write = || {
-        writer.write_record(COLUMNS)?;
-        for row in ordered {
-            let mut fields = serde_json::to_value(row)?;
-            fields["status"] = serde_json::to_value(row.ending())?;
-            // So that the mean of this column is the pass rate.
-            if row.is_fault() {
-                fields["pass"] = Value::Null;
-            }
-            writer.write_record(COLUMNS.iter().map(|column| cell(&fields[column])))?;
+        for line in lines {
+            writer.write_record(line.iter().map(cell))?;
         }
         Ok::<_, Box<dyn std::error::Error>>(String::from_utf8(writer.into_inner()?)?)
     };

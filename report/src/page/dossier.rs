@@ -36,7 +36,7 @@ impl Dossier {
 
 fn block(Block { title, legend, body }: &Block) -> Value {
     let effect = |Effect { label, badge, tone, estimate }: &Effect| json!({"label": label, "badge": badge, "tone": tone, "figure": Figure::from(*estimate)});
-    let link = |folder: &String| json!({"text": folder, "href": format!("./{folder}/index.html")});
+    let link = |folder: &String| json!({"text": if folder == ".." { "The run's report" } else { folder }, "href": format!("./{folder}/index.html")});
     let mut block = match body {
         Body::Table(rows) => json!({"kind": "table", "table": Table::from(rows.clone())}),
         Body::Effects(margin, effects) => {

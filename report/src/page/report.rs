@@ -208,7 +208,7 @@ fn facts(RunView { summary, rows, meta }: RunView) -> Vec<String> {
 
 fn sections(summary: &Summary) -> Vec<Section> {
     const CASES: &str = "Passes where the skill's habit is right, wrong or beside the point, and \
-        on any tasks that were written for a skill. These decide no verdict.";
+        on any tasks that were written for a skill or that one was learned on. These decide no verdict.";
     let topics = table::TOPICS.iter().map(|(title, legend, columns)| {
         (*title, *legend, table::by_figure(summary, columns.iter()))
     });

@@ -1,6 +1,5 @@
 //! An audit, for people.
 
-use skilltrial_domain::text::counted;
 use skilltrial_lint::Severity;
 use skilltrial_report::{
     Block, Headline, Verdict,
@@ -102,7 +101,5 @@ fn remarks(round: &SecondRound) -> Vec<String> {
     let stress = Some(&round.stress_not_run).filter(|kinds| !kinds.is_empty());
     let stress =
         stress.map(|kinds| format!("No scenario had these kinds of stress: {}.", kinds.join(", ")));
-    let faults = (round.faults > 0)
-        .then(|| format!("Left out for faults: {}.", counted(round.faults, "trial")));
-    [activation, predictions, judge, stress, faults].into_iter().flatten().collect()
+    [activation, predictions, judge, stress].into_iter().flatten().collect()
 }

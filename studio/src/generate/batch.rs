@@ -8,8 +8,9 @@ use skilltrial_domain::text::{clip, counted};
 
 use super::{Finding, Stage, TaskRecord, checks, draft::Draft};
 use crate::{
+    hand::Hand,
     task_folder,
-    workshop::{Errand, Hand, Workshop},
+    workshop::{Errand, Workshop},
 };
 
 /// One version of a task.

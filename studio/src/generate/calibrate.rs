@@ -7,7 +7,7 @@ use serde_json::json;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_client::{Error, SideResult};
 use skilltrial_domain::{
-    Digest, Outcome, Transcript,
+    Outcome, Transcript,
     text::{clip, counted},
 };
 
@@ -153,11 +153,8 @@ impl Batch<'_, '_> {
 }
 
 /// What an agent did in one trial, and how that was graded.
-fn files_of(SideResult { evidence, blobs, .. }: &SideResult) -> io::Result<Tree> {
-    let text = |blob: &Option<Digest>| {
-        let bytes = blob.as_ref().map(|blob| blobs.read(blob)).transpose()?;
-        io::Result::Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
-    };
+fn files_of(result: &SideResult) -> io::Result<Tree> {
+    let (evidence, text) = (&result.evidence, |file| result.text_of(file));
     let transcript: Transcript =
         serde_json::from_str(&text(&evidence.files.steps)?).unwrap_or_default();
     let files = [

@@ -12,8 +12,9 @@ use skilltrial_domain::{
 
 use super::draft::{Draft, Form, Sheet};
 use crate::{
+    hand::Hand,
     task_folder,
-    workshop::{Hand, Workshop, hash_of},
+    workshop::{Workshop, hash_of},
 };
 
 /// How often each fixture and solution is graded.

@@ -10,9 +10,11 @@ use super::{
     stages::Stages,
 };
 use crate::{
+    hand::Hand,
     prompt,
-    skill_text::SkillText,
-    workshop::{Hand, Workshop, hash_of, scratch_store, stopped},
+    skill_text::{SkillText, check_is_offered},
+    stops::stopped,
+    workshop::{Workshop, hash_of, scratch_store},
 };
 
 /// A suite, with the arms that it was written for.
@@ -77,6 +79,7 @@ impl<'a> Commissions<'a> {
         } else {
             let arms = client.read_skills(options, &bundles)?;
             for arm in arms.into_iter().filter(|arm| !arm.skills.is_empty()) {
+                check_is_offered(&arm)?;
                 let content = Vec::from_iter(arm.skills.iter().map(|it| (it.kind, &it.bundle)));
                 let shelf = shelf(&arm.skills[0].id, hash_of(&content))?;
                 match all.iter_mut().find(|other| other.shelf.folder == shelf.folder) {
@@ -105,7 +108,9 @@ impl<'a> Commissions<'a> {
     }
 
     fn plan(&self, commission: &Commission) -> GenerationPlan {
-        estimate::plan(&commission.name, &self.generator, self.how.count, self.how.calibrate)
+        let calibrator = self.calibrator.as_ref().map(|hand| hand.priced(self.options).0);
+        let hands = (&self.generator, calibrator.as_ref());
+        estimate::plan(&commission.name, hands, self.how.count, commission.shelf.is_written())
     }
 
     /// Every suite, after generating those that the cache lacks.

@@ -4,34 +4,45 @@ use skilltrial_report::GenerationPlan;
 
 use super::calibrate::{MOST_HARDENINGS, MOST_TRIALS};
 use crate::{
+    hand::Hand,
     sessions::{READING_OR_SOLVING, WRITING, cents},
-    workshop::Hand,
 };
 
-pub(super) fn plan(source: &str, generator: &Hand, tasks: u32, calibrates: bool) -> GenerationPlan {
-    // Sessions of one task that write, and that don't. At worst it is repaired, hardened each time,
-    // never solved, and repaired again, with a review after each and trials of every version.
-    let [least, most] = match calibrates {
-        false => [[1, 1], [2, 2]],
-        true => {
-            let (writes, versions) = (3 + MOST_HARDENINGS, 2 + MOST_HARDENINGS);
-            [[1, 1 + 2], [writes, writes + 2 + versions * MOST_TRIALS]]
-        }
+/// With `is_written`, another suite has paid for all but the calibration.
+pub(super) fn plan(
+    source: &str,
+    (generator, calibrator): (&Hand, Option<&Hand>),
+    tasks: u32,
+    is_written: bool,
+) -> GenerationPlan {
+    // The fewest and most sessions of one task that write, review and solve. At worst it is repaired,
+    // hardened each time, never solved, and repaired again, with trials of every version.
+    let writing = [[1, 1, 0], [2, 2, 0]];
+    let calibrating = [
+        [0, 0, 2],
+        [1 + MOST_HARDENINGS, 3 + MOST_HARDENINGS, (2 + MOST_HARDENINGS) * MOST_TRIALS],
+    ];
+    let (writes, calibrates) = (u32::from(!is_written), u32::from(calibrator.is_some()));
+    let sessions = [0, 1].map(|end| {
+        let [authors, reviewers, solvers] = [0, 1, 2].map(|role| {
+            tasks * (writes * writing[end][role] + calibrates * calibrating[end][role])
+        });
+        [authors, reviewers + writes, solvers]
+    });
+    let solving = calibrator.map_or(Some(0.0), |hand| hand.price_of(READING_OR_SOLVING));
+    let prices = [generator.price_of(WRITING), generator.price_of(READING_OR_SOLVING), solving];
+    let cost = |counts: [u32; 3]| {
+        let costs =
+            counts.into_iter().zip(prices).map(|(count, price)| Some(f64::from(count) * price?));
+        costs.sum::<Option<f64>>().map(cents)
     };
-    let sessions = [least, most].map(|[writes, others]| [tasks * writes, tasks * others + 1]);
-    let cost = |[writes, others]: [u32; 2]| {
-        let price = |size| generator.price_of(size);
-        Some(cents(
-            f64::from(writes) * price(WRITING)? + f64::from(others) * price(READING_OR_SOLVING)?,
-        ))
-    };
-    let paid = !generator.is_scripted();
+    let paid = prices != [Some(0.0); 3];
     GenerationPlan {
         source: source.to_owned(),
         tasks,
         generator: generator.name(),
         paid,
-        sessions: sessions.map(|[writes, others]| writes + others),
+        sessions: sessions.map(|counts| counts.iter().sum()),
         estimate_usd: cost(sessions[0]).zip(cost(sessions[1])).filter(|_| paid).map(Into::into),
     }
 }

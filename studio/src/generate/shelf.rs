@@ -32,10 +32,14 @@ impl Shelf {
         let name_of = |path: PathBuf| Some(path.file_name()?.to_str()?.to_owned());
         let numbers = entries_of(&root).filter_map(|path| name_of(path)?.parse::<u32>().ok());
         let latest = numbers.max().unwrap_or(1);
-        let mut names = entries_of(&root.join(latest.to_string())).filter_map(name_of);
-        let is_done = refresh && names.any(|name| name.starts_with(SUITE));
+        let is_done = refresh && has_suite(&root.join(latest.to_string()));
         let folder = root.join(latest.saturating_add(is_done.into()).to_string());
         Ok(Self { suite: folder.join(format!("{SUITE}{variant}")), folder })
+    }
+
+    /// Whether any calibration of it is finished.
+    pub fn is_written(&self) -> bool {
+        has_suite(&self.folder)
     }
 
     /// The finished suite's record, if there is one.
@@ -79,6 +83,11 @@ impl Shelf {
         files.insert("task.schema.json", Node::file(TASK_SCHEMA));
         appear(&files, &self.suite).map_err(|error| Problem::unwritable(&self.suite, error))
     }
+}
+
+fn has_suite(folder: &Path) -> bool {
+    entries_of(folder)
+        .any(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SUITE)))
 }
 
 /// Refuses a folder that [`copy`] could not use. One that has this very record is left as it is.

@@ -13,10 +13,7 @@ use super::{
     shelf::Shelf,
     understand::{Brief, understand},
 };
-use crate::{
-    skill_text::SkillText,
-    workshop::{Hand, Workshop},
-};
+use crate::{hand::Hand, skill_text::SkillText, workshop::Workshop};
 
 pub(super) struct Stages<'a, 'b> {
     pub shop: &'b mut Workshop<'a>,
@@ -120,6 +117,7 @@ impl Stages<'_, '_> {
         kept.iter().for_each(|candidate| record.tasks[candidate.place].kept = true);
         record.cost = self.shop.cost();
         self.shelf.put(&record, kept.iter().map(|candidate| &candidate.draft), notes)?;
+        self.shop.settle()?;
         Ok(self.shelf.read()?.unwrap_or(record))
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use skilltrial_client::{Error, RunOptions};
 use skilltrial_domain::{Problem, text::counted};
 use skilltrial_formats::{SCENARIOS_FOLDER, SCENARIOS_RECORD, read_text};
-use skilltrial_report::{Block, GenerationCost, Headline, Verdict};
+use skilltrial_report::{Block, Headline, Verdict};
 
 use crate::{
     Studio,
@@ -42,8 +42,6 @@ pub struct Scenarios {
     pub scenarios: Vec<ScenarioRecord>,
     /// The prompts of the trigger set.
     pub triggers: usize,
-    /// What writing them cost.
-    pub writing_cost: GenerationCost,
 }
 
 /// One thing that a skill asks for.

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree, is_inside};
@@ -75,7 +76,7 @@ impl Written {
                 clip(&check.description, 200)
             ));
         }
-        if self.checks.iter().all(|it| it.expected == Some(false) && it.kind != CheckType::Judged) {
+        if self.checks.iter().all(|check| check.passes_untouched(&self.files)) {
             return Err("an agent that does nothing would pass".to_owned());
         }
         let graders = (1..).zip(&self.checks).map(|(number, check)| check.grader(number, types));
@@ -100,6 +101,22 @@ impl Written {
 }
 
 impl Check {
+    /// As far as an engine that can't be made to hang can tell.
+    fn passes_untouched(&self, files: &BTreeMap<String, String>) -> bool {
+        let text = match self.kind {
+            CheckType::Judged => return false,
+            CheckType::Command => return self.expected == Some(false),
+            CheckType::Reply => Some(""),
+            CheckType::File => {
+                self.path.as_ref().and_then(|path| files.get(path)).map(String::as_str)
+            }
+        };
+        let pattern = self.pattern.as_ref().and_then(|it| Regex::new(&format!("(?m){it}")).ok());
+        text.is_some_and(|text| {
+            pattern.is_some_and(|it| it.is_match(text)) == (self.expected != Some(false))
+        })
+    }
+
     fn grader(&self, number: u32, types: &[CheckType]) -> Result<Value, String> {
         let lacks = |key: &str| format!("check {number} has no `{key}`");
         let pattern = || self.pattern.as_ref().ok_or_else(|| lacks("pattern"));
@@ -177,6 +194,10 @@ mod tests {
             (json!({"files": {"a.md": CHECK}}), "would see the check"),
             (json!({"files": {"a.md": RULE}}), "quotes the skill"),
             (only(json!({"type": "judged", "description": RULE})), "quotes the skill"),
+            (
+                json!({"files": {"a": "1"}, "checks": [{"type": "file", "description": "d", "path": "a", "pattern": "^1$"}]}),
+                "does nothing",
+            ),
             (json!({"files": {"../a": ""}}), "leads out"),
             (json!({"files": {"docs/AGENTS.md": ""}}), "would instruct"),
             (

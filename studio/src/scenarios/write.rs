@@ -1,8 +1,10 @@
 //! The two stages that make a study's tasks: the requirements, and then the scenarios.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
+};
 
-use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree};
@@ -21,10 +23,13 @@ use super::{
 use crate::{
     prompt::Prompt,
     skill_text::SkillText,
+    stops::dead_end,
     study::{Study, Suite},
     task_folder::{appear, id_of, load},
     workshop::{Errand, Workshop},
 };
+
+const TRY_AFRESH: &str = "choose another --generator-model, or another --out to try afresh";
 
 #[derive(Deserialize)]
 struct Drawn {
@@ -55,9 +60,7 @@ impl Study<'_> {
             return Ok(given.clone());
         }
         let folder = setting.folder.join(SCENARIOS_FOLDER);
-        if folder.exists() {
-            self.shop.count(&folder, Scenarios::read(&folder)?.writing_cost);
-        } else {
+        if !folder.exists() {
             let files = self.write(wanted).await?;
             appear(&files, &folder).map_err(|error| Problem::unwritable(&folder, error))?;
         }
@@ -68,7 +71,6 @@ impl Study<'_> {
         let skill = SkillText::read(&self.setting.subject.arm.skills, &self.setting.bundles);
         let skill = &skill.map_err(anyhow::Error::from)?;
         skill.note_overflow(self.shop.client);
-        let earlier = self.shop.batches();
         let Drawn { requirements, triggers } = self.draw_requirements(skill).await?;
         let slots = wanted.slots(&requirements);
         let (mut files, mut scenarios) = (Tree::default(), Vec::new());
@@ -84,8 +86,7 @@ impl Study<'_> {
         let problems = Vec::from_iter(scenarios.iter().filter_map(|it| it.problem.as_ref()));
         match problems.first() {
             Some(problem) if files.is_empty() => {
-                let advice = "choose another --generator-model, or another --out to try afresh";
-                return Err(anyhow!("no scenario was written: {problem}; {advice}").into());
+                return Err(dead_end(format!("no scenario was written: {problem}"), TRY_AFRESH));
             }
             Some(problem) => self.shop.client.note(format!(
                 "{} of {} scenarios could not be written: {problem}",
@@ -95,15 +96,10 @@ impl Study<'_> {
             None => {}
         }
         let generator = self.shop.generator.name();
-        let writing_cost = self.shop.cost_without(&earlier);
-        let mut record = json!(Scenarios {
-            generator,
-            requirements,
-            scenarios,
-            triggers: triggers.len(),
-            writing_cost
-        });
-        record["formatVersion"] = json!(FORMAT_VERSION);
+        let mut record =
+            json!(Scenarios { generator, requirements, scenarios, triggers: triggers.len() });
+        (record["formatVersion"], record["scripted"]) =
+            (json!(FORMAT_VERSION), json!(self.shop.cost().scripted));
         files.insert(SCENARIOS_RECORD, Node::file(format!("{record:#}\n")));
         files.insert("task.schema.json", Node::file(TASK_SCHEMA));
         if !triggers.is_empty() {
@@ -129,7 +125,8 @@ impl Study<'_> {
         };
         let title = ("requirements", "drawing requirements from the skill");
         let answer = self.shop.ask(title, vec![errand], read).await?.remove(0);
-        Ok(answer.map_err(|problem| anyhow!("the skill's analyst gave {problem}"))?)
+        answer
+            .map_err(|problem| dead_end(format!("the skill's analyst gave {problem}"), TRY_AFRESH))
     }
 
     /// Each slot's task, or why it has none.
@@ -149,9 +146,11 @@ impl Study<'_> {
             let more = json!({"checkTypes": types, "slots": slots});
             errand(&format!("scenarios-{}", slots[0].slot), "study/scenarios", skill, more)
         });
+        // One bad scenario must not cost its good neighbours.
+        let good = Mutex::new(BTreeMap::new());
         let read = |shop: &Workshop, place: usize, errand: &Errand| {
             let Reply { scenarios } = errand.prompt.read_reply(&errand.workspace)?;
-            let task = |slot: &Slot| {
+            let task = |slot: &Slot| -> Result<Folder, String> {
                 let written =
                     scenarios.iter().find(|it| it.slot == slot.slot).ok_or("it has no scenario")?;
                 let (agent, graders) = written.separate(skill, &types)?;
@@ -159,19 +158,27 @@ impl Study<'_> {
                 let folder = parts::folder((&id, &written.title, &slot.tags()), agent, graders);
                 load(shop, &id, &folder).map(|_| (id, folder))
             };
-            let each = batches[place]
-                .iter()
-                .map(|it| task(it).map_err(|why| format!("slot {}: {why}", it.slot)));
-            each.collect::<Result<Vec<_>, String>>()
+            let mut problems = Vec::new();
+            for slot in batches[place] {
+                match task(slot) {
+                    Ok(folder) => {
+                        drop(good.lock().expect("nothing panics with it").insert(slot.slot, folder))
+                    }
+                    Err(why) => problems.push(format!("slot {}: {why}", slot.slot)),
+                }
+            }
+            if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) }
         };
         let title = format!("writing {}", counted(slots.len(), "scenario"));
         let errands = errands.collect::<Result<_, _>>()?;
         let answers = self.shop.ask(("scenarios", &title), errands, read).await?;
-        let spread = |(slots, answer): (&&[Slot], Result<Vec<Folder>, String>)| match answer {
-            Ok(folders) => folders.into_iter().map(Ok).collect(),
-            Err(problem) => vec![Err(problem); slots.len()],
-        };
-        Ok(batches.iter().zip(answers).flat_map(spread).collect())
+        let mut good = good.into_inner().expect("nothing panics with it");
+        let problem =
+            |place: usize| answers[place / SLOTS_A_SESSION].clone().err().unwrap_or_default();
+        Ok((0..)
+            .zip(slots)
+            .map(|(place, slot)| good.remove(&slot.slot).ok_or_else(|| problem(place)))
+            .collect())
     }
 }
 
@@ -181,9 +188,7 @@ fn errand(
     skill: &SkillText,
     mut material: Value,
 ) -> anyhow::Result<Errand> {
-    for (key, value) in skill.material()?.as_object().into_iter().flatten() {
-        material[key] = value.clone();
-    }
+    skill.add_to(&mut material)?;
     let prompt = Prompt { parts: vec![name], schema: name, material };
     Ok(Errand { id: id.to_owned(), prompt, workspace: skill.workspace(), image: None })
 }

@@ -45,7 +45,7 @@ pub struct CardRow {
     /// The sharpened skill's.
     pub after: Option<Score>,
     /// `FIXED` (from under 7 to 9 or more), `IMPROVED` (to 7 or more), `SOUND` (9 or more in both) or `OPEN`.
-    /// The first two need the whole [`Gain`] to be shown.
+    /// The first two need a gain to be shown on the scenarios, or for D1 on the trigger prompts.
     pub status: &'static str,
 }
 
@@ -68,7 +68,9 @@ impl Sharpening {
             .map(|arm| Vec::from_iter(trials.iter().flat_map(|it| it.of(arm))));
         let row = |name: String, chosen: &dyn Fn(&Row) -> bool| {
             let [bare, before, after] = arms.each_ref().map(|rows| Score::of(rows, chosen));
-            let status = status(before?.score, after?.score, gain);
+            let own = if name.starts_with("D1") { &on_triggers } else { &on_scenarios };
+            let status =
+                status(before?.score, after?.score, own.as_ref()?.verdict == Some(Verdict::Helps));
             Some(CardRow { name, bare, before, after, status })
         };
         let dimensions =
@@ -85,9 +87,7 @@ impl Sharpening {
 
     pub(super) fn headline(&self, folder: &Path) -> Headline {
         let (badge, tone, finding) = match self.gain {
-            Gain::Shown => {
-                ("gain", Verdict::Helps, "The sharpened skill does better on held-out tasks")
-            }
+            Gain::Shown => ("gain", Verdict::Helps, "A gain is shown on held-out tasks"),
             Gain::NotShown => {
                 ("no gain shown", Verdict::Inconclusive, "No gain is shown on held-out tasks")
             }
@@ -103,7 +103,11 @@ impl Sharpening {
             ),
         };
         let figures = self.comparisons().map(|(name, it)| {
-            format!(" On the {name}, Δ is {} points.", or_dash(it.delta, figures::estimate))
+            let verdict = it.verdict.map_or("", Verdict::name);
+            format!(
+                " On the {name}, Δ is {} points: {verdict}.",
+                or_dash(it.delta, figures::estimate)
+            )
         });
         let (kept, tried) =
             (self.iterations.iter().filter(|it| it.kept).count(), self.iterations.len());
@@ -156,11 +160,11 @@ impl Sharpening {
     }
 }
 
-fn status(before: f64, after: f64, gain: Gain) -> &'static str {
+fn status(before: f64, after: f64, is_shown: bool) -> &'static str {
     match (before, after) {
-        (..7.0, 9.0..) if gain == Gain::Shown => "FIXED",
+        (..7.0, 9.0..) if is_shown => "FIXED",
         (9.0.., 9.0..) => "SOUND",
-        (_, 7.0..) if gain == Gain::Shown && after > before => "IMPROVED",
+        (_, 7.0..) if is_shown && after > before => "IMPROVED",
         _ => "OPEN",
     }
 }

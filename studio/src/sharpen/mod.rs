@@ -73,6 +73,8 @@ pub struct Sharpening {
     pub diff: String,
     /// How the judge did on known answers, if one was needed.
     pub judge_check: Option<JudgeCheck>,
+    /// Trials that ended in a fault, and count in no figure.
+    pub faults: usize,
 }
 
 impl Studio {
@@ -102,6 +104,7 @@ impl Studio {
                 held_out: ids(&held_out),
                 diff,
                 judge_check,
+                faults: study.faults,
                 ..Sharpening::judged_by(&trials, options.margin)
             };
             let (headline, blocks) =
@@ -129,8 +132,7 @@ impl Studio {
             let remedy = format!("give --iterations 1 to {MAX_ITERATIONS}");
             return Err(Problem::new("the number of rewrites is out of range", remedy));
         }
-        let setting =
-            Setting::new((&self.backstage, "sharpen"), options, &how.study, &how.iterations)?;
+        let setting = Setting::new((&self.backstage, "sharpen"), options, &how.study, &())?;
         setting.subject.document()?;
         let [scenarios, triggers] = match &setting.given {
             Some(given) => {

@@ -54,7 +54,7 @@ pub(super) fn failures(
     tasks: &[Task],
     document: &Document,
 ) -> Vec<Failure> {
-    let Some(run) = &trials.0 else { return Vec::new() };
+    let Some(view) = trials.0.as_ref().map(|run| run.viewer()) else { return Vec::new() };
     let blamed = |row: &Row| {
         let is_of_description = row.should_trigger.is_some() || row.skill_used == Some(false);
         let section =
@@ -68,7 +68,7 @@ pub(super) fn failures(
     let failure = |((section, id), rows): ((Option<String>, &String), Vec<&Row>)| {
         let (row, task) = (rows[0], tasks.iter().find(|task| task.id == *id));
         let failed = row.graders.iter().filter(|grade| grade.scored && !grade.pass);
-        let trace = run.view_of(row).transcript.unwrap_or_default().trace(|_| true);
+        let trace = view(row).transcript.unwrap_or_default().trace(|_| true);
         let example = json!({
             "request": task.map(|task| &task.messages),
             "skillOpened": row.skill_used,

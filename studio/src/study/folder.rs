@@ -7,6 +7,7 @@ use skilltrial_bundle::FolderLock;
 use skilltrial_client::{write_atomically, write_json};
 use skilltrial_domain::{Digest, FORMAT_VERSION, Problem};
 use skilltrial_formats::{STUDY_RECORD, read_text};
+use skilltrial_report::Dossier;
 
 use super::Studied;
 
@@ -22,7 +23,7 @@ struct Record {
 }
 
 /// Refuses a folder that holds anything but this very study.
-pub(super) fn check(folder: &Path, key: &Digest) -> Result<(), Problem> {
+pub(crate) fn check(folder: &Path, key: &Digest) -> Result<(), Problem> {
     let (path, remedy) = (folder.join(STUDY_RECORD), "choose another with --out");
     if !path.exists() {
         let is_used = |entries: fs::ReadDir| entries.flatten().any(|it| it.file_name() != LOCK);
@@ -44,12 +45,16 @@ pub(super) fn check(folder: &Path, key: &Digest) -> Result<(), Problem> {
 }
 
 /// Keeps two commands from paying for the same work.
-pub(super) fn take(folder: &Path, command: &str, key: &Digest) -> Result<FolderLock, Problem> {
-    let unwritable = |error| Problem::unwritable(folder, error);
+pub(crate) fn lock(folder: &Path) -> Result<FolderLock, Problem> {
     let lock = fs::create_dir_all(folder).and_then(|()| FolderLock::try_take(&folder.join(LOCK)));
-    let lock = lock.map_err(unwritable)?.ok_or_else(|| {
+    lock.map_err(|error| Problem::unwritable(folder, error))?.ok_or_else(|| {
         Problem::at(folder, "another skilltrial is at work in it", "wait for that one")
-    })?;
+    })
+}
+
+/// Locks the folder, and marks it as this study's.
+pub(crate) fn take(folder: &Path, command: &str, key: &Digest) -> Result<FolderLock, Problem> {
+    let (lock, unwritable) = (lock(folder)?, |error| Problem::unwritable(folder, error));
     check(folder, key)?;
     let record =
         Record { format_version: FORMAT_VERSION, command: command.to_owned(), key: key.clone() };
@@ -57,15 +62,30 @@ pub(super) fn take(folder: &Path, command: &str, key: &Digest) -> Result<FolderL
     Ok(lock)
 }
 
-pub(super) fn write_reports(
-    command: &str,
-    studied: &Studied<impl Serialize>,
-) -> Result<(), Problem> {
-    let Studied { folder, dossier, .. } = studied;
-    let write = || {
-        write_json(&folder.join(format!("{command}.json")), studied)?;
-        write_atomically(&folder.join("report.md"), &dossier.markdown())?;
-        write_atomically(&folder.join("index.html"), &dossier.html())
-    };
-    write().map_err(|error| Problem::unwritable(folder, error))
+impl<Findings: Serialize> Studied<Findings> {
+    /// Writes the findings into `folder`, for programs and for people.
+    pub(crate) fn write(
+        command: &str,
+        findings: Findings,
+        dossier: Dossier,
+        folder: &Path,
+    ) -> Result<Self, Problem> {
+        let (cost, folder) = (dossier.cost, folder.to_owned());
+        let studied = Self {
+            format_version: FORMAT_VERSION,
+            scripted: cost.scripted,
+            findings,
+            cost,
+            folder,
+            dossier,
+        };
+        let Self { folder, dossier, .. } = &studied;
+        let write = || {
+            write_json(&folder.join(format!("{command}.json")), &studied)?;
+            write_atomically(&folder.join("report.md"), &dossier.markdown())?;
+            write_atomically(&folder.join("index.html"), &dossier.html())
+        };
+        write().map_err(|error| Problem::unwritable(folder, error))?;
+        Ok(studied)
+    }
 }

@@ -1,12 +1,12 @@
 //! Asks the judge questions whose answers are known, before any figure rests on it.
 
-use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_client::Error;
 use skilltrial_domain::{Check, Grader, Target, Task, TaskKind};
 
 use super::Study;
+use crate::stops::dead_end;
 
 const KNOWN: &str = include_str!("../../prompts/study/known-answers.json");
 
@@ -58,12 +58,11 @@ impl Study<'_> {
         if wrong.len() > MOST_WRONG {
             let ((criteria, known), _) = wrong[0];
             let mistake = if *known { "failed work that meets" } else { "passed work that breaks" };
-            return Err(anyhow!(
-                "the judge `{judge}` is refused: it got {} of {asked} known answers wrong. It {mistake} \
-                 \"{criteria}\" Choose another with --judge",
+            let cause = format!(
+                "the judge `{judge}` is refused: it got {} of {asked} known answers wrong. It {mistake} \"{criteria}\"",
                 wrong.len()
-            )
-            .into());
+            );
+            return Err(dead_end(cause, "choose another with --judge"));
         }
         Ok(Some(JudgeCheck { judge, asked, right: asked - wrong.len() }))
     }

@@ -4,7 +4,7 @@
 //! again from the top, and pays for nothing twice.
 
 mod document;
-mod folder;
+pub(crate) mod folder;
 mod judge_check;
 mod plan;
 mod score;
@@ -22,7 +22,7 @@ use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_client::{Client, Error, Prepared, RunOptions, StoredRun};
 use skilltrial_domain::{
-    AgentKind, Arm, FORMAT_VERSION, Problem, Task,
+    AgentKind, Arm, Problem, Task,
     text::{counted, slug},
 };
 use skilltrial_formats::{SCENARIOS_FOLDER, suite_root};
@@ -30,8 +30,11 @@ use skilltrial_report::{Block, Dossier, GenerationCost, Headline, Row};
 pub(crate) use subject::Subject;
 
 use crate::{
+    hand::Hand,
     scenarios::{MAX_SCENARIOS, TRIGGERS},
-    workshop::{Hand, Workshop, hash_of, scratch_store, stopped},
+    skill_text::check_is_offered,
+    stops::stopped,
+    workshop::{Workshop, hash_of, scratch_store},
 };
 
 /// What every study takes, beside its [`RunOptions`].
@@ -116,10 +119,11 @@ pub(crate) struct Study<'a> {
     /// The folders of its comparisons, from its own.
     runs: Vec<String>,
     trials: usize,
+    pub faults: usize,
 }
 
 impl<'a> Setting<'a> {
-    /// `own` is all else that the findings depend on.
+    /// `own` is all else that its scenarios depend on. What only chooses runs is not in its key.
     pub fn new(
         (client, command): (&'a Client, &'static str),
         options: &'a RunOptions,
@@ -130,6 +134,7 @@ impl<'a> Setting<'a> {
         let (_scratch, bundles) = scratch_store()?;
         let subject = Subject::read(client, options, how, &bundles)?;
         let given = read_given(client, options, how, &subject, &bundles)?;
+        given.is_none().then(|| check_is_offered(&subject.arm)).transpose()?;
         let tested = Hand::new(client, options, Task::default())?;
         for task in given.iter().flat_map(|suite| &suite.scenarios) {
             client.cast(&tested.options, task.clone())?;
@@ -138,12 +143,12 @@ impl<'a> Setting<'a> {
             true => Hand::for_errands(client, options.of_generator(how.generator_agent.as_ref())?)?,
             false => tested.clone(),
         };
-        let RunOptions { trials, margin, seed, limits, image, .. } = options;
+        let RunOptions { seed, limits, image, .. } = options;
         let key = hash_of(&(
             (command, own, &subject.arm, &given),
             (&how.file, how.depth, how.scenarios),
             (tested.identity(), &tested.cast.judge, generator.identity()),
-            (trials, margin, seed, limits, image),
+            (seed, limits, image),
         ));
         let usual = format!("{command}-{}-{}", slug(&subject.arm.id), key.short());
         let folder = options.out.clone().unwrap_or_else(|| Path::new("results").join(usual));
@@ -170,19 +175,20 @@ impl<'a> Setting<'a> {
         plan: &StudyPlan,
         work: impl AsyncFnOnce(&mut Study) -> Result<(Findings, Headline, Vec<Block>), Error>,
     ) -> Result<Studied<Findings>, Error> {
+        self.client.note(plan.sentence());
         if self.folder.join("runs").exists() {
             let folder = self.folder.display();
             self.client.note(format!(
-                "what {folder} has is not paid for again; another --out starts afresh"
+                "the steps that {folder} has are not paid for again; another --out starts afresh"
             ));
         } else {
-            self.client.note(plan.sentence());
             self.check_ready(plan).await?;
         }
         let _lock = folder::take(&self.folder, self.command, &self.key)?;
         let cost = GenerationCost::default();
-        let shop = Workshop::open(self.client, &self.generator, &self.folder, cost)?;
-        let mut study = Study { setting: self, shop, runs: Vec::new(), trials: 0 };
+        let mut shop = Workshop::open(self.client, &self.generator, &self.folder, cost)?;
+        shop.count_earlier_batches();
+        let mut study = Study { setting: self, shop, runs: Vec::new(), trials: 0, faults: 0 };
         let found = work(&mut study).await;
         let (cost, name) = (study.shop.cost(), format!("`{}`", self.command));
         let studied = found.and_then(|found| study.report(found));
@@ -191,13 +197,13 @@ impl<'a> Setting<'a> {
 
     /// Either agent may get its first work only after the other has been paid.
     async fn check_ready(&self, plan: &StudyPlan) -> Result<(), Error> {
-        let (mut tested, mut generator) = (self.options.clone(), self.generator.options.clone());
-        (tested.out, tested.run_id) = (None, None);
-        (generator.tasks_dir, generator.tasks, generator.tags) = Default::default();
-        for (options, [_, most]) in [(tested, plan.trials), (generator, plan.sessions)] {
-            if most > 0 {
-                self.client.check_ready(&options).await?;
-            }
+        if plan.trials[1] > 0 {
+            let mut options = self.options.clone();
+            (options.out, options.run_id) = (None, None);
+            self.client.check_ready(&options).await?;
+        }
+        if plan.sessions[1] > 0 {
+            self.generator.check_ready(self.client).await?;
         }
         Ok(())
     }
@@ -232,12 +238,13 @@ impl Study<'_> {
         let place = run.folder().strip_prefix(folder).unwrap_or(run.folder());
         self.runs.push(place.display().to_string());
         self.trials += run.rows().len();
+        self.faults += run.rows().iter().filter(|row| row.is_fault()).count();
         Ok(Trials(Some(run)))
     }
 
     fn report<Findings: Serialize>(
         self,
-        (findings, headline, mut blocks): (Findings, Headline, Vec<Block>),
+        (findings, mut headline, mut blocks): (Findings, Headline, Vec<Block>),
     ) -> Result<Studied<Findings>, Error> {
         let Setting { command, subject, tested, folder, .. } = self.setting;
         let cost = self.shop.cost();
@@ -245,18 +252,18 @@ impl Study<'_> {
         if self.trials > 0 {
             facts.splice(..0, [tested.name(), counted(self.trials, "trial")]);
         }
+        headline.remarks.extend(
+            (self.faults > 0)
+                .then(|| format!("Left out for faults: {}.", counted(self.faults, "trial"))),
+        );
         blocks.push(Block::runs("Every trial, with its transcript", self.runs));
         let title = format!("{command} {}", subject.arm.id);
-        let studied = Studied {
-            format_version: FORMAT_VERSION,
-            scripted: cost.scripted,
+        Ok(Studied::write(
+            command,
             findings,
-            cost,
-            folder: folder.clone(),
-            dossier: Dossier { title, facts, cost, headline, blocks },
-        };
-        folder::write_reports(command, &studied)?;
-        Ok(studied)
+            Dossier { title, facts, cost, headline, blocks },
+            folder,
+        )?)
     }
 }
 

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use skilltrial_client::StoredRun;
-use skilltrial_domain::{FORMAT_VERSION, text::one_line};
+use skilltrial_domain::{
+    FORMAT_VERSION,
+    text::{counted, one_line},
+};
 use skilltrial_report::{draw, figures::dollars, past_costs};
 
 use super::{Section, Setting};
@@ -63,7 +66,7 @@ impl Setting<'_> {
         };
         let sessions = work.rewrites.map(|rewrites| writing + u64::from(rewrites));
         let (trial, estimated_from) = self.price_of_trial();
-        let session = match self.generator.is_scripted() || sessions[1] == 0 {
+        let session = match sessions[1] == 0 {
             true => Some(0.0),
             false => self.generator.price_of(READING_OR_SOLVING),
         };
@@ -88,12 +91,9 @@ impl Setting<'_> {
 
     /// With its judge.
     fn price_of_trial(&self) -> (Option<f64>, String) {
-        let assumed = "assumed session sizes".to_owned();
-        if self.tested.is_scripted() {
-            return (Some(0.0), assumed);
-        }
         let model = self.tested.cast.agent.model.as_ref();
-        let past = StoredRun::latest().map(|run| run.summary(None));
+        let past =
+            StoredRun::latest().filter(|_| !self.tested.is_scripted()).map(|run| run.summary(None));
         let past = past.filter(|past| {
             model.is_none_or(|own| past.model.as_ref().is_some_and(|it| it.contains(own)))
         });
@@ -103,15 +103,7 @@ impl Setting<'_> {
                 format!("the trials of {}", past.run_id.as_deref().unwrap_or("the last run")),
             );
         }
-        let mut hand = self.tested.clone();
-        let basis = match model {
-            Some(_) => assumed,
-            None => {
-                let usual = self.options.of_generator(None).ok().and_then(|it| it.agent.model);
-                hand.cast.agent.model.clone_from(&usual);
-                format!("{assumed} on {}", usual.unwrap_or_default())
-            }
-        };
+        let (hand, basis) = self.tested.priced(self.options);
         let prices = hand.price_of(READING_OR_SOLVING).zip(hand.price_of_judging());
         (prices.map(|(agent, judge)| agent + judge), basis)
     }
@@ -137,11 +129,19 @@ impl StudyPlan {
                 self.estimated_from
             ),
         };
-        let [trials, sessions] =
-            [self.trials, self.sessions].map(|it| range(it.map(|end| end.to_string())));
-        format!(
-            "It takes {trials} trials, and {sessions} sessions of the agent that writes. {cost}"
-        )
+        let kinds = [(self.trials, "trial"), (self.sessions, "writing session")];
+        let amounts =
+            kinds.into_iter().filter(|([_, most], _)| *most > 0).map(|([least, most], noun)| {
+                if least == most {
+                    counted(most, noun)
+                } else {
+                    format!("{least} to {}", counted(most, noun))
+                }
+            });
+        match Vec::from_iter(amounts).join(" and ") {
+            amounts if amounts.is_empty() => "No agent runs.".to_owned(),
+            amounts => format!("It takes {amounts}. {cost}"),
+        }
     }
 
     /// The sections too.

@@ -58,6 +58,13 @@ impl Subject {
         Ok(&self.main()?.path)
     }
 
+    /// Whether an agent that has opened the skill has read its document.
+    pub fn is_loaded_with_skill(&self) -> bool {
+        self.path().is_ok_and(|path| {
+            ["SKILL.md", "CLAUDE.md"].iter().any(|name| Path::new(path).ends_with(name))
+        })
+    }
+
     fn main(&self) -> Result<&MainFile, Problem> {
         self.main.as_ref().map_err(Clone::clone)
     }

@@ -58,7 +58,10 @@ fn a_kill_repeats_no_finished_stage_a_second_call_is_free_and_one_byte_regenerat
         project.run(&format!("{generate} --no-calibrate")).exits(0).says("not calibrated");
     assert!(!resumed.stderr.contains("validating"), "{}", resumed.stderr);
     assert_eq!(counts(&provider), [1, 1, 2, 0]);
-    let folder = project.run(&format!("{generate} --json")).exits(0).json()["folder"].clone();
+    // Only the calibration's two trials count toward this cap.
+    let folder =
+        project.run(&format!("{generate} --json --max-run-usd 2.5")).exits(0).json()["folder"]
+            .clone();
     assert_eq!(counts(&provider), [1, 1, 2, 2]);
 
     // An edit to the suite is the user's, and stays.
@@ -156,6 +159,12 @@ fn a_plan_needs_no_key_and_bad_flags_cost_nothing() {
         .run("./heron --suite generated --generate-count 4 --dry-run")
         .exits(0)
         .says("× 4 tasks × 3 = 24");
+    // The tested model is paid to calibrate, whoever writes: 12 to 96 trials at $0.1875.
+    project.write("script.yaml", "rules: [{replies: [{say: No.}]}]");
+    project
+        .run("./heron --generator-model scripted:script.yaml --dry-run")
+        .exits(0)
+        .says("$2.25 to $18.00");
     for (more, reason) in [
         ("--provider scripted", "no model that could write"),
         ("--shard 1/2", "each shard would"),

@@ -47,12 +47,12 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
     // Its folder is inside the skill, and has not become a part of it.
     let requests = provider.requests().len();
     project
-        .run(&line)
+        .run(&format!("{line} --margin 9"))
         .exits(0)
         .says("[scripted] Of 3 sections in heron/SKILL.md, helps: ending; inconclusive: 2.");
     assert_eq!(provider.requests().len(), requests);
     project
-        .run(&line.replace("--trials 4", "--trials 5"))
+        .run(&line.replace("--trials 4", "--timeout 5"))
         .exits(2)
         .says("with another skill, tasks or flags");
     project.run("resume heron/out").exits(2).says("give the command that began it again");

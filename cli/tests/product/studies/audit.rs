@@ -96,7 +96,11 @@ fn failing_every_scenario_exits_1_and_a_poor_text_or_a_lenient_judge_stops_it() 
         .says("F3 Skips a step: s01-pools #1, 1. It ends well.");
 
     let lenient = Provider::serving(vote(true));
-    project.run(&line("audit ./heron", &lenient)).exits(3).says("got 6 of 12 known answers wrong");
+    project
+        .run(&line("audit ./heron", &lenient))
+        .exits(3)
+        .says("got 6 of 12 known answers wrong")
+        .says("hint: choose another with --judge");
     assert!(lenient.requests().iter().all(|request| is_judge(request)));
 
     let requests = provider.requests().len();

@@ -45,19 +45,6 @@ fn vote(pass: bool) -> Value {
     replies([say(&vote.to_string())])
 }
 
-fn say(text: &str) -> Value {
-    json!({"say": text})
-}
-
-fn replies<const N: usize>(replies: [Value; N]) -> Value {
-    json!({"rules": [{"replies": Value::from_iter(replies)}]})
-}
-
-/// A session that leaves that reply.
-fn answering(reply: &Value) -> Value {
-    replies([run(&replying(reply)), say("Done.")])
-}
-
 /// A task in `./cases` that passes when the last message has `word`.
 fn case(project: &Project, id: &str, tags: &str, word: &str, more_graders: &str) {
     let graders = format!("[{{type: regex, pattern: '{word}'}}{more_graders}]");
@@ -108,10 +95,16 @@ fn plans_need_no_key_and_bad_input_costs_nothing() {
     project.write("two/skills/a/SKILL.md", &project.read("heron/SKILL.md").replace("heron", "a"));
     project.write("two/skills/b/SKILL.md", &project.read("heron/SKILL.md").replace("heron", "b"));
     project.run("ablate ./two --file b --dry-run").exits(0).says("counting");
+    project.write(
+        "hidden/SKILL.md",
+        "---\ndescription: D\ndisable-model-invocation: true\n---\nText.\n",
+    );
     project.write("flat.md", "One paragraph.\n");
     for (line, cause) in [
         ("ablate ./heron --sections endign", "did you mean `ending`"),
         ("ablate ./two", "choose one with --file: a/SKILL.md, b/SKILL.md"),
+        ("audit ./hidden", "hides `hidden` from the model"),
+        ("./hidden", "hides `hidden` from the model"),
         ("ablate ./flat.md", "has no two sections"),
         ("sharpen ./heron --tasks-dir tasks", "too few tasks"),
         ("sharpen ./heron --out tasks", "is not an empty folder"),

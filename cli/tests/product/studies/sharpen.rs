@@ -89,6 +89,10 @@ fn a_rewrite_that_helps_is_kept_one_that_harms_is_discarded_and_a_cap_loses_noth
     assert_eq!(project.read("rules/CLAUDE.md"), original);
     assert!(project.read("out/skill.diff").contains("\n+Give a verdict."));
     assert_eq!(project.json("out/iterations/iter-1.json")["kept"], false);
+    // What the earlier runs cost still counts when other flags leave them behind.
+    let more = format!("{} --max-run-usd 24", line.replace("--trials 3", "--trials 4"));
+    project.run(&more).exits(3).says("is paid for again").says("stopped after $24.0");
+    assert_eq!(trials(), 24);
     assert!(!provider.requests().iter().any(|it| it.contains(REWRITER) && it.contains("unseen")));
 }
 

@@ -1,0 +1,140 @@
+//! The `learn` and `metrics` commands.
+
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+use skilltrial_client::{Client, Error};
+use skilltrial_domain::AgentKind;
+use skilltrial_studio::{LearnOn, LearnOptions, MAX_ROUNDS, Method, MetricsOptions, Studio};
+
+use crate::{
+    Exit,
+    args::{Judging, Output},
+    commands::Printer,
+    display::Display,
+    generate::unpinned_agent,
+    run_args::{
+        AgentArgs, JudgeArgs, LimitArgs, ModelArgs, SandboxArgs, TaskArgs, options, percentage,
+    },
+};
+
+#[derive(Args)]
+#[command(mut_arg("suite", |it| it.help("Built-in suites to learn from")))]
+pub struct Learn {
+    /// one-shot, self-feedback, teacher-feedback or skill-creator, separated by commas [default: one-shot]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(value_parser = |text: &str| text.parse::<Method>().map_err(|problem| problem.remedy))]
+    methods: Vec<Method>,
+    /// A method of your own: run by `sh -c` in the task's sandbox, with the details on stdin
+    #[arg(long, value_name = "NAME=CMD", value_parser = named_command)]
+    method_command: Vec<(String, String)>,
+    /// A folder that those commands find at $SKILLTRIAL_SKILL_DIR
+    #[arg(long, value_name = "DIR", requires = "method_command")]
+    method_files: Option<PathBuf>,
+    /// Rounds of the methods that revise [default: 2 of self-feedback, 3 of teacher-feedback, 1 of a command]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_ROUNDS)))]
+    rounds: Option<u32>,
+    /// Learn one set for all tasks, on a share such as 30% or on these ids [default: a set for each cluster, on its first instance]
+    #[arg(long, value_name = "SHARE|IDS", value_parser = learn_on)]
+    learn_on: Option<LearnOn>,
+    /// The teacher's reference skills, a set for each task [default: skills/human_authored beside the tasks, or their own]
+    #[arg(long, value_name = "DIR")]
+    reference: Option<PathBuf>,
+    /// The teacher's agent [default: the learner's, if it can ask --generator-model]
+    #[arg(long, value_name = "NAME", value_parser = unpinned_agent)]
+    generator_agent: Option<AgentKind>,
+    /// The folder. If it holds this very work, that goes on [default: in results/, by the tasks and flags]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the estimate, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    tasks: TaskArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    agent: AgentArgs,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    judge: JudgeArgs,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+#[command(mut_arg("judge", |it| it.help("The model that rates: `PROVIDER:MODEL`, `MODEL` (through Claude Code), `scripted:FILE`, or `none` for the free counts alone [default: anthropic:claude-sonnet-5-5]")))]
+pub struct Metrics {
+    /// The run's folder
+    run: PathBuf,
+    /// A folder with each task's key points [default: eval_keypoints beside the run's tasks]
+    #[arg(long, value_name = "DIR")]
+    key_points: Option<PathBuf>,
+    /// For tasks with none, have them drawn from this arm's skills and passed trials
+    #[arg(long, value_name = "ARM")]
+    draw_from: Option<String>,
+    /// Print the estimate, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+fn named_command(text: &str) -> Result<(String, String), String> {
+    let (name, script) = text.split_once('=').ok_or("write it as NAME=COMMAND")?;
+    Ok((name.trim().to_owned(), script.to_owned()))
+}
+
+fn learn_on(text: &str) -> Result<LearnOn, String> {
+    match text.trim().ends_with('%') {
+        true => percentage(text.trim(), 1.0, 100.0).map(LearnOn::Share),
+        false => Ok(LearnOn::Tasks(text.split(',').map(str::to_owned).collect())),
+    }
+}
+
+impl Learn {
+    pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let Self { tasks, limits, agent, model, judge, sandbox, .. } = &self;
+        let mut options = options(&[tasks, limits, agent, model, judge, sandbox]);
+        options.out = self.out;
+        let own = self.method_command.into_iter().map(|(name, script)| Method::Command {
+            name,
+            script,
+            files: self.method_files.clone(),
+        });
+        let (methods, mut how) =
+            (Vec::from_iter(self.methods.into_iter().chain(own)), LearnOptions::default());
+        if !methods.is_empty() {
+            how.methods = methods;
+        }
+        (how.rounds, how.learn_on) = (self.rounds, self.learn_on.unwrap_or_default());
+        (how.references, how.generator_agent) = (self.reference, self.generator_agent);
+        let (studio, printer) = (Studio::new(client), Printer { output: self.output, display });
+        if self.dry_run {
+            return Ok(printer.plan(&studio.plan_learning(&options, &how)?));
+        }
+        let learned = studio.learn(&options, &how).await?;
+        printer.study(&learned);
+        Ok(if learned.findings.has_skills() { Exit::Done } else { Exit::Incomplete })
+    }
+}
+
+impl Metrics {
+    pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
+        let (options, mut how) = (options(&[&self.judging]), MetricsOptions::default());
+        (how.key_points, how.draw_from) = (self.key_points, self.draw_from);
+        let (studio, printer) = (Studio::new(client), Printer { output: self.output, display });
+        if self.dry_run {
+            return Ok(printer.plan(&studio.plan_metrics(&self.run, &options, &how)?));
+        }
+        let metrics = studio.metrics(&self.run, &options, &how).await?;
+        printer.study(&metrics);
+        let is_whole = !metrics.findings.incomplete && metrics.findings.unrated == 0;
+        Ok(if is_whole { Exit::Done } else { Exit::Incomplete })
+    }
+}

@@ -1,0 +1,124 @@
+//! The questions that only a model can answer, and the figures that come of its replies.
+
+use std::{collections::BTreeMap, io};
+
+use serde_json::{Value, json};
+use skilltrial_bundle::{BlobStore, Tree};
+use skilltrial_domain::{Skill, Task, text::counted};
+
+use super::{columns::Readings, key_points::KeyPoints};
+use crate::{
+    prompt::{Prompt, abridged},
+    skill_text::SkillText,
+    workshop::{Errand, hash_of},
+};
+
+/// The prompt of each kind of question, with its name for people.
+pub(super) const KINDS: [(&str, &str); 3] =
+    [(SKILL, "skills"), (COVERAGE, "coverage"), (TRAJECTORY, "trajectories")];
+
+const SKILL: &str = "metrics/skill";
+const COVERAGE: &str = "metrics/coverage";
+const TRAJECTORY: &str = "metrics/trajectory";
+
+/// The distinct questions by id, each with the arms and clusters that its answer counts for.
+#[derive(Default)]
+pub(super) struct Questions(pub BTreeMap<String, (Errand, Vec<(usize, String)>)>);
+
+impl Questions {
+    fn add(&mut self, (arm, task): (usize, &Task), errand: Errand) {
+        let entry = self.0.entry(errand.id.clone()).or_insert((errand, Vec::new()));
+        entry.1.push((arm, task.cluster.clone()));
+    }
+
+    /// Executability and safety, for each skill of a set by itself.
+    pub fn on_each_skill(
+        &mut self,
+        place: (usize, &Task),
+        skills: &[Skill],
+        bundles: &BlobStore,
+    ) -> io::Result<()> {
+        for (skill, bundle) in skills.iter().filter_map(|it| Some((it, it.bundle.as_ref()?))) {
+            let tree = bundles.tree(bundle)?;
+            let mut parts =
+                Vec::from_iter(skill.folders.iter().map(|folder| tree.subtree(&folder.path)));
+            parts.extend(parts.is_empty().then_some(tree));
+            for part in parts {
+                self.add(place, errand(SKILL, place.1, &SkillText::of_tree(&part)?, json!({}))?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn on_coverage(
+        &mut self,
+        place: (usize, &Task),
+        skills: &SkillText,
+        points: &[String],
+    ) -> io::Result<()> {
+        self.add(place, errand(COVERAGE, place.1, skills, json!({"keyPoints": points}))?);
+        Ok(())
+    }
+
+    pub fn on_trajectory(
+        &mut self,
+        place: (usize, &Task),
+        trace: &str,
+        points: &KeyPoints,
+    ) -> io::Result<()> {
+        let more = json!({"keyPoints": points.trajectory, "steps": points.steps, "transcript": abridged(trace)});
+        self.add(place, errand(TRAJECTORY, place.1, &SkillText::of_tree(&Tree::default())?, more)?);
+        Ok(())
+    }
+}
+
+/// Its id follows from its content, so that nothing is asked twice and no arm is named.
+pub(super) fn errand(
+    name: &'static str,
+    task: &Task,
+    skills: &SkillText,
+    mut material: Value,
+) -> io::Result<Errand> {
+    material["request"] = task.messages.join("\n\n").into();
+    if !skills.is_empty() {
+        skills.add_to(&mut material)?;
+    }
+    let id = hash_of(&(name, &material)).short().to_owned();
+    Ok(Errand {
+        id,
+        prompt: Prompt { parts: vec![name], schema: name, material },
+        workspace: skills.workspace(),
+        image: None,
+    })
+}
+
+/// The figures in a rater's reply, or what is wrong with it.
+pub(super) fn readings(errand: &Errand) -> Result<Readings, String> {
+    let reply: BTreeMap<String, Value> = errand.prompt.read_reply(&errand.workspace)?;
+    let mut readings =
+        Vec::from_iter(reply.iter().filter_map(|(name, it)| Some((name.clone(), it.as_f64()?))));
+    readings.retain(|(name, _)| {
+        errand.prompt.schema != SKILL
+            || name.starts_with("safety_")
+            || name.starts_with("executability_")
+    });
+    if let Some(labels) = reply.get("labels").and_then(Value::as_array) {
+        let points = errand.prompt.material["keyPoints"].as_array().map_or(0, Vec::len);
+        if labels.len() != points {
+            return Err(format!(
+                "it has {} for {}",
+                counted(labels.len(), "label"),
+                counted(points, "key point")
+            ));
+        }
+        let (column, wanted) = if errand.prompt.schema == COVERAGE {
+            ("coverage", "mentioned")
+        } else {
+            ("trajectory_key_point_recall", "recalled")
+        };
+        // With no key points it is zero, as in the benchmark.
+        let met = labels.iter().filter(|label| *label == wanted).count();
+        readings.push((column.to_owned(), met as f64 / points.max(1) as f64));
+    }
+    Ok(readings)
+}
