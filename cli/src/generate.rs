@@ -12,9 +12,7 @@ use crate::{
     args::Output,
     commands::Printer,
     display::Display,
-    run_args::{
-        AgentArgs, JudgeArgs, LimitArgs, ModelArgs, SandboxArgs, SourceArgs, agent, options,
-    },
+    run_args::{SourceArgs, WorkArgs, agent, options},
 };
 
 #[derive(Args)]
@@ -77,21 +75,12 @@ pub struct Generate {
     #[command(flatten)]
     sources: SourceArgs,
     #[command(flatten)]
-    limits: LimitArgs,
-    #[command(flatten)]
-    agent: AgentArgs,
-    #[command(flatten)]
-    model: ModelArgs,
-    #[command(flatten)]
-    judge: JudgeArgs,
-    #[command(flatten)]
-    sandbox: SandboxArgs,
+    work: WorkArgs,
 }
 
 impl Generate {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let Self { sources, limits, agent, model, judge, sandbox, .. } = &self;
-        let mut options = options(&[sources, limits, agent, model, judge, sandbox]);
+        let mut options = options(&[&self.sources, &self.work]);
         (options.skills, options.out) = (Vec::from_iter(self.skill), self.out);
         let (studio, how) = (Studio::new(client), self.generation.options());
         if how.from_repo.is_some() && !options.skills.is_empty() {

@@ -13,9 +13,7 @@ use crate::{
     commands::Printer,
     display::Display,
     generate::unpinned_agent,
-    run_args::{
-        AgentArgs, JudgeArgs, LimitArgs, ModelArgs, SandboxArgs, TaskArgs, options, percentage,
-    },
+    run_args::{TaskArgs, WorkArgs, options, percentage},
 };
 
 #[derive(Args)]
@@ -54,15 +52,7 @@ pub struct Learn {
     #[command(flatten)]
     tasks: TaskArgs,
     #[command(flatten)]
-    limits: LimitArgs,
-    #[command(flatten)]
-    agent: AgentArgs,
-    #[command(flatten)]
-    model: ModelArgs,
-    #[command(flatten)]
-    judge: JudgeArgs,
-    #[command(flatten)]
-    sandbox: SandboxArgs,
+    work: WorkArgs,
 }
 
 #[derive(Args)]
@@ -99,8 +89,7 @@ fn learn_on(text: &str) -> Result<LearnOn, String> {
 
 impl Learn {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let Self { tasks, limits, agent, model, judge, sandbox, .. } = &self;
-        let mut options = options(&[tasks, limits, agent, model, judge, sandbox]);
+        let mut options = options(&[&self.tasks, &self.work]);
         options.out = self.out;
         let own = self.method_command.into_iter().map(|(name, script)| Method::Command {
             name,

@@ -340,6 +340,29 @@ impl Flags for SandboxArgs {
     }
 }
 
+/// Who works and where, for a command that makes runs of its own.
+#[derive(Args)]
+pub struct WorkArgs {
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    agent: AgentArgs,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    judge: JudgeArgs,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+impl Flags for WorkArgs {
+    fn apply(&self, options: &mut RunOptions) {
+        let groups: [&dyn Flags; 5] =
+            [&self.limits, &self.agent, &self.model, &self.judge, &self.sandbox];
+        groups.iter().for_each(|group| group.apply(options));
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Run folder")]
 pub struct FolderArgs {

@@ -17,10 +17,7 @@ use crate::{
     display::Display,
     generate::unpinned_agent,
     lint::RuleArgs,
-    run_args::{
-        AgentArgs, Flags, JudgeArgs, LimitArgs, ModelArgs, SandboxArgs, SourceArgs, TaskArgs,
-        margin, options,
-    },
+    run_args::{Flags, SourceArgs, TaskArgs, WorkArgs, margin, options},
 };
 
 /// What every study takes.
@@ -48,15 +45,7 @@ struct StudyArgs {
     #[command(flatten)]
     sources: SourceArgs,
     #[command(flatten)]
-    limits: LimitArgs,
-    #[command(flatten)]
-    agent: AgentArgs,
-    #[command(flatten)]
-    model: ModelArgs,
-    #[command(flatten)]
-    judge: JudgeArgs,
-    #[command(flatten)]
-    sandbox: SandboxArgs,
+    work: WorkArgs,
 }
 
 /// What a study takes that runs the skill.
@@ -147,8 +136,7 @@ fn up_to(most: u32) -> RangedI64ValueParser<u32> {
 
 impl StudyArgs {
     fn options(&self) -> RunOptions {
-        let Self { sources, limits, agent, model, judge, sandbox, .. } = self;
-        let mut options = options(&[sources, limits, agent, model, judge, sandbox]);
+        let mut options = options(&[&self.sources, &self.work]);
         (options.skills, options.out) = (vec![self.skill.clone()], self.out.clone());
         options
     }

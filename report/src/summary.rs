@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group, Problem, text::one_line};
 use skilltrial_stats::{self as stats, Tally};
@@ -189,13 +190,11 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         stats::corrected_level(stopping.map_or(arms.len(), |rule| rule.skills as usize).max(1));
 
     let before = summarize_originals(rows, margin);
-    let mut skills = Vec::new();
-    for (name, rows) in &arms {
+    let compare = |(name, rows): (&&str, &Vec<&Row>)| {
         if let Some(activation) = cases::activation(rows) {
             let arm = summarize_arm(name, rows);
             let sentence = Some(activation.sentence(name, arm.excluded));
-            skills.push(ArmSummary { sentence, activation: Some(activation), ..arm });
-            continue;
+            return ArmSummary { sentence, activation: Some(activation), ..arm };
         }
         let look = match stopping {
             Some(rule) => Look::sequential(rows, &baseline, rule, rows[0].margin.unwrap_or(margin)),
@@ -211,16 +210,27 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
             .find(|before| before.skill == *name)
             .map(|before| before.comparison.clone());
         arm.sentence = Some(sentence::verdict(&arm, !baseline.is_empty(), margin));
-        skills.push(arm);
-    }
+        arm
+    };
+    // Each of these is many passes over rows that no cache holds.
+    let (mut skills, (mut notes, (bare, task_results))) = rayon::join(
+        || arms.par_iter().map(compare).collect::<Vec<_>>(),
+        || {
+            rayon::join(
+                || notes(rows, arms.len(), stopping.is_some()),
+                || {
+                    (
+                        (!baseline.is_empty()).then(|| summarize_arm(BASELINE, &baseline)),
+                        summarize_tasks(&ordered),
+                    )
+                },
+            )
+        },
+    );
     skills.sort_by(|a, b| b.pass_rate.unwrap_or(-1.0).total_cmp(&a.pass_rate.unwrap_or(-1.0)));
     let level = skills.first().and_then(|arm| arm.comparison.level).unwrap_or(level);
-    let mut notes = notes(rows, skills.len(), stopping.is_some());
-    if !baseline.is_empty() {
-        skills.insert(0, summarize_arm(BASELINE, &baseline));
-    }
+    skills.splice(..0, bare);
     notes.extend(cases::report_learned(&learned_on, rows, &mut skills, level));
-    let task_results = summarize_tasks(&ordered);
     Summary {
         format_version: FORMAT_VERSION,
         run_id: rows.iter().find_map(|row| row.run_id.clone()),
