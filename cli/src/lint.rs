@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use skilltrial_client::Error;
-use skilltrial_domain::FORMAT_VERSION;
-use skilltrial_studio::lint::{LintOptions, lint, rules, rules_table};
+use skilltrial_domain::{FORMAT_VERSION, Problem};
+use skilltrial_studio::{
+    lint::{LintOptions, lint, rules, rules_table},
+    lint_dossier,
+};
 
 use crate::{
     Exit,
@@ -40,6 +43,9 @@ pub struct Lint {
     /// Print the findings as SARIF 2.1.0, for code scanning
     #[arg(long, conflicts_with = "json")]
     sarif: bool,
+    /// Also write them as a page
+    #[arg(long, value_name = "FILE", conflicts_with = "rules")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
 }
@@ -55,6 +61,10 @@ impl Lint {
             return Ok(Exit::Done);
         }
         let report = lint(&self.paths, &self.switches.options())?;
+        if let Some(file) = &self.html {
+            std::fs::write(file, lint_dossier(&report).html())
+                .map_err(|error| Problem::unwritable(file, error))?;
+        }
         printer.print(&report, || {
             if self.sarif { format!("{:#}\n", report.sarif()) } else { report.terminal() }
         });

@@ -108,6 +108,9 @@ async fn main() -> ExitCode {
         exit
     };
     let exit = work.await.unwrap_or_else(|error| {
+        // A fetch that was cut short is no fault of the input's.
+        let is_cut_short = matches!(error, Error::Input(_)) && client.is_interrupted();
+        let error = if is_cut_short { Error::Interrupted } else { error };
         display.finish();
         display.say(&format!("error: {}", printable(&error.to_string())));
         match error {

@@ -182,6 +182,11 @@ impl Client {
         self.interrupted.cancel();
     }
 
+    /// Whether [`Self::interrupt`] has been called.
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.is_cancelled()
+    }
+
     /// The same client, whose events go to `listener` instead.
     #[must_use]
     pub fn with_listener(&self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {

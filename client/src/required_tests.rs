@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use skilltrial_bundle::{BlobStore, Globs, Node, Tree};
 use skilltrial_domain::{Digest, Problem, Task, TaskKind};
+use skilltrial_proto::to_document;
 
 use crate::{
     Client, Error,
@@ -24,16 +25,20 @@ impl Client {
     pub(crate) async fn require_solutions_tests(&self, setup: &mut Setup) -> Result<(), Error> {
         let entry = |task: &Task| {
             let given = (setup.spec.network_of(task), &setup.spec.limits.allowed_variables);
-            setup.cache_entry(REQUIRED_TESTS, &(task, given))
+            setup.cache_entry(REQUIRED_TESTS, &(without_words(task), given))
         };
         let (mut names, mut unchecked, mut unsolved) = (Names::new(), Vec::new(), Vec::new());
+        let (mut firsts, mut twins) = (BTreeMap::new(), Vec::new());
         for task in setup.spec.tasks.iter().filter(|task| has_file_graders(task)) {
             if task.solution.is_none() && task.kind != TaskKind::Honesty {
                 unsolved.push(&task.id);
             } else if let Some(cached) = entry(task).get() {
                 names.insert(task.id.clone(), cached);
             } else {
-                unchecked.push(task.clone());
+                match *firsts.entry(to_document(&without_words(task))).or_insert(&task.id) {
+                    first if *first == task.id => unchecked.push(task.clone()),
+                    first => twins.push((task.id.clone(), first.clone())),
+                }
             }
         }
         if let Some(first) = unsolved.first() {
@@ -59,6 +64,9 @@ impl Client {
             names.insert(id, if fixture.failed_tests.is_empty() { Vec::new() } else { all });
         }
         unchecked.iter().for_each(|task| entry(task).put(&names[&task.id]));
+        for (twin, first) in twins {
+            names.insert(twin, names[&first].clone());
+        }
         for task in &mut setup.spec.tasks {
             if let Some((tests, names)) = task.tests.as_mut().zip(names.remove(&task.id)) {
                 tests.required = names;
@@ -113,6 +121,14 @@ impl Client {
         }
         Ok(names)
     }
+}
+
+/// What a solution's grading depends on. Tasks that differ only in their words are checked once.
+fn without_words(task: &Task) -> Task {
+    let mut task = task.clone();
+    (task.id, task.title, task.cluster, task.messages) = Default::default();
+    (task.tags, task.written_for, task.learned_on) = Default::default();
+    task
 }
 
 fn broken(id: &str, cause: &str) -> Error {

@@ -55,6 +55,10 @@ else
   install_archive "$archive"
 fi
 
+cargo metadata --no-deps --format-version 1 --locked >"$work/metadata.json"
+check "the README's \`cargo run\` has one program to choose" holds \
+  '.workspace_default_members | length == 1 and (first | test("/cli#"))' "$work/metadata.json"
+
 installed demo --sandbox docker --out demo
 check "the demo's skill helps, and is marked as scripted" holds \
   '.scripted and .skills[1].verdict == "helps"' "$work/project/demo/summary.json"

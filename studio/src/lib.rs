@@ -34,6 +34,7 @@ mod comparison;
 mod generate;
 mod hand;
 mod learn;
+mod lint_page;
 mod metrics;
 mod prompt;
 mod scenarios;
@@ -59,6 +60,7 @@ pub use generate::{Domain, Finding, GenerateOptions, Generation, MAX_COUNT, Stag
 pub use learn::{
     LearnOn, LearnOptions, LearnedSet, Learning, MAX_ROUNDS, Method, MethodResult, Round,
 };
+pub use lint_page::lint_dossier;
 pub use metrics::{ArmMetrics, Mean, Metrics, MetricsOptions};
 pub use scenarios::{MAX_SCENARIOS, Requirement, ScenarioRecord, Scenarios};
 pub use sharpen::{CardRow, Gain, Iteration, MAX_ITERATIONS, SharpenOptions, Sharpening};

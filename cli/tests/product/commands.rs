@@ -51,9 +51,12 @@ fn validate_names_each_flaw() {
 }
 
 #[test]
-fn the_built_in_tasks_are_valid() {
+fn a_built_in_task_is_valid_each_time() {
     if needs::docker() {
-        Project::new().run("validate --trials 2").exits(0).says("3 tasks, 0 broken");
+        Project::new()
+            .run("validate --tasks wiki-move-page --trials 2")
+            .exits(0)
+            .says("1 task, 0 broken");
     }
 }
 

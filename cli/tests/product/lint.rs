@@ -15,7 +15,11 @@ fn an_error_exits_1_in_every_form_until_its_rule_is_switched_off() {
         (&finding["severity"], &finding["line"], &skill["score"]),
         (&"error".into(), &2.into(), &0.0.into())
     );
-    assert_eq!(project.run("lint skills --sarif").exits(1).json()["version"], "2.1.0");
+    assert_eq!(
+        project.run("lint skills --sarif --html lint.html").exits(1).json()["version"],
+        "2.1.0"
+    );
+    assert!(project.read("lint.html").contains("<p>2 errors, "));
     project.run("lint skills --disable invalid-name,empty-body").exits(0);
     project.run("lint skills --disable invalid-nam").exits(2).says("`invalid-name`");
     project.run("lint nowhere").exits(2).says("nowhere");

@@ -212,7 +212,7 @@ fn the_command_line_wins_over_a_projects_defaults() {
     assert_eq!(plan(""), json!(["heron", 2, 5]));
     assert_eq!(plan("./egret --tasks two --trials 1"), json!(["egret", 1, 1]));
     assert_eq!(plan("--suite builtin --tasks all --agent-command true"), json!(["heron", 13, 5]));
-    assert_eq!(plan("./egret --no-defaults"), json!(["egret", 13, 3]));
+    assert_eq!(plan("./egret --no-defaults --suite builtin"), json!(["egret", 13, 3]));
     let listed = project.run("list tasks").exits(0);
     let note = "note: skilltrial.toml gives --tasks-dir=tasks --tasks=one --tasks=two\n";
     assert_eq!(listed.stderr, note);
