@@ -4,8 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Inspect 0.3.250 is for engines before Docker 24, which later releases refuse.
-readonly HARBOR=0.26.0 INSPECT=${INSPECT_VERSION:-0.3.298} COMPOSE=2 CLAUDE_SDK=0.2.205
+readonly HARBOR=0.26.0 INSPECT=0.3.298 COMPOSE=2 CLAUDE_SDK=0.2.205
 readonly tools=${XDG_CACHE_HOME:-$HOME/.cache}/skilltrial-ci
 readonly peers=$tools/peers-$HARBOR-$INSPECT claude=$tools/claude-agent-sdk-$CLAUDE_SDK
 

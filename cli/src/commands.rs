@@ -59,6 +59,7 @@ pub async fn carry_out(
         Command::Resume(resume) => {
             let client = client.with_live_view(resume.live.is_wanted);
             let finished = client.resume(&resume.run, &resume.options()).await?;
+            Studio::new(&client).update_counts(&finished).await;
             Ok(printer(resume.output).run_or_receipt(
                 &finished,
                 resume.detach,

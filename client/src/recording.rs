@@ -68,7 +68,8 @@ impl Client {
         if let Some(calibration) = &calibration {
             write_json(&path.join("calibration.json"), calibration).map_err(anyhow::Error::from)?;
         }
-        Ok(FinishedRun { summary, progress, calibration, folder: path, is_sound })
+        let has_skill_sets = spec.arms.iter().any(|arm| !arm.per_task.is_empty());
+        Ok(FinishedRun { summary, progress, calibration, folder: path, is_sound, has_skill_sets })
     }
 }
 

@@ -36,6 +36,8 @@ pub struct FinishedRun {
     pub folder: PathBuf,
     /// Whether it is [sound](Summary::is_sound), or for a shard, would be with the others.
     pub is_sound: bool,
+    /// Whether any arm has a skill set for each task.
+    pub has_skill_sets: bool,
 }
 
 impl Client {

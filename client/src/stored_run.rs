@@ -15,7 +15,7 @@ use skilltrial_report::{
 use crate::{
     changes::Sources,
     reports::{someone_elses_report, write_reports},
-    run_folder::{META, RESULTS, read_spec},
+    run_folder::{META, RESULTS, RunFolder, read_spec},
     trial_files::TrialFiles,
 };
 
@@ -100,8 +100,9 @@ impl StoredRun {
         move |row| files.view(row)
     }
 
-    /// Its arms and tasks, and the store that holds their bundles.
+    /// Its arms and tasks, and the store that holds their bundles. A folder with a link is refused.
     pub fn stored_spec(&self) -> Result<(RunSpec, BlobStore), Problem> {
+        RunFolder::check_has_no_link(self.folder())?;
         let meta = self.meta.as_ref().ok_or_else(|| anyhow::anyhow!("{META} is missing"));
         meta.and_then(|meta| read_spec(self.folder(), meta)).map_err(|error| {
             let cause = format!("does not have its skills and tasks: {error:#}");

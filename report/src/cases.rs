@@ -13,6 +13,9 @@ pub(crate) const CASE_TYPES: [&str; 3] = ["positive", "negative", "control"];
 
 pub(crate) const LEARNED_ON: &str = "learned-on";
 
+/// Begins the note on such tasks.
+pub(crate) const LEARNED_NOTE: &str = "Skills were learned on";
+
 /// Each takes a pass over the rows, which may be a stranger's.
 const MAX_SUITES: usize = 100;
 
@@ -96,10 +99,10 @@ pub(crate) fn report_learned(
     }
     Some(match apart.is_empty() {
         true => format!(
-            "These figures include {tasks} that skills were learned on, and so flatter those skills."
+            "{LEARNED_NOTE} {tasks}. These figures include those, and so flatter those skills."
         ),
         false => format!(
-            "Skills were learned on {tasks}. Those are shown as `{LEARNED_ON}`, and are in no other figure of an arm."
+            "{LEARNED_NOTE} {tasks}. Those are shown as `{LEARNED_ON}`, and are in no other figure of an arm."
         ),
     })
 }
@@ -205,6 +208,9 @@ mod tests {
         let deltas =
             [arm.comparison.delta, arm.cases["learned-on"].delta].map(|it| it.unwrap().delta);
         assert_eq!((deltas, arm.n, summary.tasks.len()), ([0.0, 1.0], 9, 2));
+        let run =
+            crate::RunView { summary: &summary, rows: &rows(&["seen", "unseen"]), meta: None };
+        assert_eq!((run.counted_rows_of("s").len(), run.rows_of("s").len()), (9, 18));
         assert!(summarize(&rows(&["seen"]), None).notes.concat().contains("flatter those skills"));
     }
 

@@ -56,7 +56,7 @@ impl Review {
         let summary = run.summary;
         let (changed, base) = choose_arms(run, options)?;
         let against_base = base.map(|base| {
-            let [changed, base] = [changed[0], base].map(|arm| run.rows_of(&arm.skill));
+            let [changed, base] = [changed[0], base].map(|arm| run.counted_rows_of(&arm.skill));
             // The gate has two comparisons, and this level is raised for two skills or more.
             Look::whole(&changed, &base, summary.level).compare(summary.margin)
         });

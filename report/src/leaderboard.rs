@@ -201,6 +201,16 @@ impl Entrant {
             self.meta.as_ref().ok_or("It has no meta.json, so its conditions are unknown.")?;
         match self.summary.warnings().next() {
             Some(warning) => Err(warning),
+            None if self
+                .summary
+                .notes
+                .iter()
+                .any(|note| note.starts_with(crate::cases::LEARNED_NOTE)) =>
+            {
+                Err(
+                    "Its skills were learned on some of its tasks. A run on the others alone can be ranked.",
+                )
+            }
             None if self.summary.incomplete => Err("Some of its results are missing."),
             None if self.summary.skill_arms().next().is_none() => Err("It measured no skill."),
             None => Ok(meta),

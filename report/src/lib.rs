@@ -89,4 +89,13 @@ impl<'a> RunView<'a> {
         rows.sort_by_key(|row| (&row.task, row.trial));
         rows
     }
+
+    /// Those that its verdict rests on.
+    fn counted_rows_of(self, arm: &str) -> Vec<&'a Row> {
+        let mut rows = self.rows_of(arm);
+        if rows.iter().any(|row| !row.learned_on) {
+            rows.retain(|row| !row.learned_on);
+        }
+        rows
+    }
 }

@@ -69,7 +69,7 @@ impl TwoRuns {
         let are_same_trials = metas.is_some_and(|(a, b)| a.started_at == b.started_at);
         let pair = |arm: &ArmSummary| {
             let [before, after] =
-                [a, b].map(|run| run.rows_of(&arm.skill)).map(|mut rows: Vec<&Row>| {
+                [a, b].map(|run| run.counted_rows_of(&arm.skill)).map(|mut rows: Vec<&Row>| {
                     rows.retain(|row| tasks.same.contains(&row.task));
                     rows
                 });

@@ -5,7 +5,7 @@ use skilltrial_client::{Error, FinishedRun, GeneratedTasks, HONESTY_TASK, Planne
 use skilltrial_domain::{AgentKind, Problem, Provider, Task, Usd};
 use skilltrial_report::{DryRun, Meta};
 
-use crate::{GenerateOptions, Generation, MetricsOptions, Studio, generate::Commissions};
+use crate::{GenerateOptions, Generation, Studio, generate::Commissions};
 
 /// Whether a run's tasks are generated.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,9 +27,7 @@ impl Studio {
         let choice = self.choose(options, how)?;
         if choice == Choice::Named {
             let run = self.client.run(options).await?;
-            if !options.skill_sets.is_empty() {
-                self.add_counts(&run).await;
-            }
+            self.update_counts(&run).await;
             return Ok(run);
         }
         let commissions = Commissions::new(&self.backstage, options, how)?;
@@ -61,18 +59,6 @@ impl Studio {
             Error::Interrupted => anyhow!("interrupted\n\nhint: {advice}").into(),
             other => other,
         })
-    }
-
-    /// Writes the free part of a run's metrics, unless it has some, which may have been paid for.
-    async fn add_counts(&self, run: &FinishedRun) {
-        if run.is_sound && !run.folder.join("metrics").exists() {
-            let mut options = RunOptions::default();
-            options.judge = Some("none".to_owned());
-            self.client.note(match self.metrics(&run.folder, &options, &MetricsOptions::default()).await {
-                Ok(_) => "report.csv and metrics/index.html have the counts; `skilltrial metrics` adds a model's ratings".to_owned(),
-                Err(error) => format!("report.csv was not written: {error}"),
-            });
-        }
     }
 
     /// What [`Self::run`] would do.

@@ -5,7 +5,7 @@ use skilltrial_domain::{AgentKind, AgentSpec, Digest, Limits, Problem, Provider,
 
 use crate::workshop::hash_of;
 
-pub(crate) const ERRAND_TIMEOUT_SEC: u64 = 1500;
+const ERRAND_TIMEOUT_SEC: u64 = 1500;
 
 #[derive(Clone)]
 pub(crate) struct Hand {

@@ -155,10 +155,12 @@ fn report_csv_matches_the_worked_example() {
         found["arms"][1]["columns"]["trajectory_key_point_recall"]["mean"],
         (37.5 + 100.0) / 2.0
     );
-    assert_eq!(
-        project.json("out/metrics/key-points/b/b-1/traj-key-points.generated.json")[0]["source"],
-        "model-labelled"
-    );
+    assert!(project.any_file_holds("out/metrics/raters", r#""source": "model-labelled""#));
+    // One drawing, and one rating of the trajectory that both arms share, in two requests each.
+    assert_eq!(judge.requests().len(), ratings + 4);
+    std::os::unix::fs::symlink("..", project.path("out/metrics/elsewhere")).unwrap();
+    project.run(&metrics).exits(2).says("is a link");
+    std::fs::remove_file(project.path("out/metrics/elsewhere")).unwrap();
     project.write("eval_keypoints/a/a-1/traj-key-points.generated.json", "[{}]");
     project.run(&metrics).exits(2).says("traj-key-points.generated.json");
 }

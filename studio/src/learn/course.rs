@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_bundle::{BlobStore, Node, Tree};
 use skilltrial_client::{SHARED_SET, arm_id};
-use skilltrial_domain::{Artifact, Problem, TEST_SCRIPT, Task, TaskKind, Verifier};
+use skilltrial_domain::{
+    Artifact, MAX_TIMEOUT_SEC, Problem, TEST_SCRIPT, Task, TaskKind, Verifier,
+};
 
-use crate::{hand::ERRAND_TIMEOUT_SEC, workshop::hash_of};
+use crate::workshop::hash_of;
 
 /// Where a learner leaves its skills, in its working folder.
 const SKILLS_FOLDER: &str = "learned-skills";
@@ -83,7 +85,7 @@ fn first_instances(clusters: BTreeMap<&str, Vec<&Task>>) -> Result<Vec<Course>, 
 /// Invariant: it names each part of the task that it takes. So it has no test, grader, solution,
 /// mock's code or skill of the task's, nor any such part that tasks may gain.
 pub(super) fn session(
-    task: &Task,
+    (task, usual_timeout_sec): (&Task, u64),
     prompt: String,
     skills: &Tree,
     bundles: &BlobStore,
@@ -97,7 +99,8 @@ pub(super) fn session(
         kind: TaskKind::Case,
         messages: vec![prompt],
         image: task.image.clone(),
-        timeout_sec: Some(task.timeout_sec.unwrap_or_default().max(ERRAND_TIMEOUT_SEC)),
+        // It may both write skills and do the task.
+        timeout_sec: Some(MAX_TIMEOUT_SEC.min(2 * task.timeout_sec.unwrap_or(usual_timeout_sec))),
         workspace: Some(bundles.put_tree(&workspace)?),
         scaffold: task.scaffold.clone(),
         network: task.network.clone(),

@@ -166,9 +166,9 @@ impl<'a> School<'a> {
             (&how.methods, how.rounds, &how.learn_on),
             &seen,
             hands,
-            teacher.identity(),
+            (teacher.identity(), &tested.cast.judge),
             &references,
-            &options.image,
+            (&options.image, &options.limits),
         ));
         let folder = options
             .out
@@ -239,7 +239,12 @@ impl<'a> School<'a> {
         let prepared =
             |tasks| Prepared { arms: vec![Arm::baseline()], tasks, bundles: self.bundles.clone() };
         let sessions = self.seen().map(|task| {
-            course::session(task, "Check.".to_owned(), &Tree::default(), &self.bundles)
+            course::session(
+                (task, self.options.limits.timeout_sec),
+                "Check.".to_owned(),
+                &Tree::default(),
+                &self.bundles,
+            )
         });
         let sessions = sessions.collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::from)?;
         let mut checked = BTreeSet::new();

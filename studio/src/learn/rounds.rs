@@ -117,7 +117,7 @@ impl Class<'_, '_> {
         let sessions = seats.iter().map(|(_, task, progress)| {
             let last = progress.last_on(task).cloned().unwrap_or_default();
             let details = json!({"request": task.messages.join("\n\n"), "round": round, "critique": last.critique, "hints": last.hints});
-            session(task, compose(self.method.prompt(), &details), &progress.files, &self.shop.bundles)
+            session((task, self.hands[0].options.limits.timeout_sec), compose(self.method.prompt(), &details), &progress.files, &self.shop.bundles)
         });
         let sessions = sessions.collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::from)?;
         let title = format!(

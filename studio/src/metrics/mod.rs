@@ -14,14 +14,12 @@ use std::{
 pub use columns::Mean;
 use columns::{Ledger, counts};
 use key_points::KeyPoints;
-use rating::{KINDS, Questions, readings};
+use rating::{KINDS, Questions, answers};
 use serde::Serialize;
 use serde_json::json;
 use skilltrial_bundle::BlobStore;
-use skilltrial_client::{Error, RunOptions, StoredRun};
-use skilltrial_domain::{
-    AgentKind, Arm, FORMAT_VERSION, Problem, RunSpec, Task, Usd, text::counted,
-};
+use skilltrial_client::{Error, FinishedRun, RunOptions, StoredRun, arm_id};
+use skilltrial_domain::{AgentKind, Arm, FORMAT_VERSION, Problem, RunSpec, Task, Usd};
 use skilltrial_report::{GenerationCost, Row};
 
 use crate::{
@@ -37,6 +35,9 @@ use crate::{
 
 /// In the run's folder.
 const FOLDER: &str = "metrics";
+
+/// In that, a folder for each rater with its sessions, its answers and the key points that it drew.
+const RATERS: &str = "raters";
 
 /// Where SkillLearnBench keeps its key points, beside its tasks.
 const USUAL_KEY_POINTS: &str = "eval_keypoints";
@@ -105,10 +106,12 @@ impl Studio {
         let place = evidence.run.folder().join(FOLDER);
         let (mut ledgers, mut cost, mut unrated) =
             (evidence.counts(), GenerationCost::default(), 0);
-        let _lock = folder::lock(&place)?;
+        let (_lock, lacked) = (folder::lock(&place)?, evidence.lacking().count());
         if let Some(rater) = &rater {
             self.backstage.note(evidence.plan(rater, how)?.sentence());
-            let mut shop = Workshop::open(&self.backstage, rater, &place, cost)?;
+            let own = place.join(RATERS).join(rater.identity().short());
+            let mut shop = Workshop::open(&self.backstage, rater, &own, cost)?;
+            shop.count_earlier_batches();
             let rated = evidence.rate(&mut shop, how, &mut ledgers).await;
             cost = shop.cost();
             unrated = rated.map_err(|error| stopped("`metrics`", error, cost))?;
@@ -122,7 +125,7 @@ impl Studio {
         let metrics = Metrics {
             arms: evidence.spec.arms.iter().zip(ledgers).map(arm).collect(),
             rater: rater.as_ref().map(Hand::name),
-            drawn_from: how.draw_from.clone(),
+            drawn_from: how.draw_from.clone().filter(|_| evidence.lacking().count() < lacked),
             without_key_points: evidence.lacking().count(),
             unrated,
             incomplete: !summary.is_sound(),
@@ -130,6 +133,24 @@ impl Studio {
         let dossier = metrics.dossier(&summary, cost);
         metrics.write_csv(evidence.run.folder(), &place, dossier.cost.scripted)?;
         Ok(Studied::write("metrics", metrics, dossier, &place)?)
+    }
+
+    /// Gives a run of skill sets the free part of its metrics, and keeps any run's from going stale.
+    pub async fn update_counts(&self, run: &FinishedRun) {
+        let place = run.folder.join(FOLDER);
+        if place.join(RATERS).exists() {
+            return self.client.note(
+                "`skilltrial metrics` brings report.csv up to date, and pays only for new ratings",
+            );
+        }
+        if place.exists() || (run.is_sound && run.has_skill_sets) {
+            let mut options = RunOptions::default();
+            options.judge = Some("none".to_owned());
+            self.client.note(match self.metrics(&run.folder, &options, &MetricsOptions::default()).await {
+                Ok(_) => "report.csv and metrics/index.html have the counts; `skilltrial metrics` adds a model's ratings".to_owned(),
+                Err(error) => format!("report.csv was not written: {error}"),
+            });
+        }
     }
 
     /// What [`Self::metrics`] would take. It needs no key.
@@ -330,15 +351,13 @@ impl Evidence {
         for (kind, name) in KINDS {
             let (errands, places): (Vec<_>, Vec<_>) =
                 questions.extract_if(.., |(errand, _)| errand.prompt.schema == kind).unzip();
-            let title = format!("rating {name}: {}", counted(errands.len(), "question"));
-            let answers =
-                shop.ask((name, &title), errands, |_, _, errand| readings(errand)).await?;
+            let answers = answers(shop, name, errands).await?;
             for (answer, places) in answers.into_iter().zip(places) {
                 match answer {
-                    Ok(readings) => places
+                    Some(readings) => places
                         .iter()
                         .for_each(|(arm, cluster)| ledgers[*arm].add(cluster, &readings)),
-                    Err(_) => unrated += 1,
+                    None => unrated += 1,
                 }
             }
         }
@@ -374,7 +393,7 @@ impl Evidence {
             errand.prompt.read_reply::<KeyPoints>(&errand.workspace)
         };
         let answers = shop.ask(("key-points", "drawing key points"), errands, read).await?;
-        let root = shop.folder.join("key-points");
+        let root = shop.folder.join("key-points").join(arm_id(reference));
         for (task, answer) in tasks.iter().zip(answers) {
             answer.unwrap_or_default().write(&root, task, shop.cost().scripted)?;
             self.points.insert(task.id.clone(), KeyPoints::read(&root, task)?);

@@ -77,8 +77,13 @@ impl Metrics {
                 .collect()
         });
         let legend = format!(
-            "Δ against the bare agent, with {} intervals, on the instances that were not learned on.",
-            figures::level(summary.level)
+            "Δ against the bare agent, with {} intervals, on {}.",
+            figures::level(summary.level),
+            if summary.skills.iter().any(|arm| arm.cases.contains_key("learned-on")) {
+                "the instances that were not learned on"
+            } else {
+                "every instance"
+            }
         );
         let blocks = vec![
             Block::effects("Change in pass rate", summary.margin, effects).explained(&legend),

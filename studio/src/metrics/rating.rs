@@ -1,16 +1,19 @@
 //! The questions that only a model can answer, and the figures that come of its replies.
 
-use std::{collections::BTreeMap, io};
+use std::{collections::BTreeMap, io, path::PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{BlobStore, Tree};
-use skilltrial_domain::{Skill, Task, text::counted};
+use skilltrial_client::{Error, write_json};
+use skilltrial_domain::{FORMAT_VERSION, Problem, Skill, Task, text::counted};
+use skilltrial_formats::read_text;
 
 use super::{columns::Readings, key_points::KeyPoints};
 use crate::{
     prompt::{Prompt, abridged},
     skill_text::SkillText,
-    workshop::{Errand, hash_of},
+    workshop::{Errand, Workshop, hash_of},
 };
 
 /// The prompt of each kind of question, with its name for people.
@@ -92,8 +95,42 @@ pub(super) fn errand(
     })
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer {
+    format_version: u32,
+    readings: Readings,
+}
+
+/// Each question's figures, if it gets any. They are kept one by one, so that a new trial or a
+/// corrected key point neither pays for the others again nor moves them.
+pub(super) async fn answers(
+    shop: &mut Workshop<'_>,
+    name: &str,
+    errands: Vec<Errand>,
+) -> Result<Vec<Option<Readings>>, Error> {
+    let folder = shop.folder.join("answers");
+    let path_of = |errand: &Errand| folder.join(format!("{}.json", errand.id));
+    let paths = Vec::from_iter(errands.iter().map(path_of));
+    let open = Vec::from_iter(errands.into_iter().filter(|errand| !path_of(errand).exists()));
+    let title = format!("rating {name}: {}", counted(open.len(), "question"));
+    let new_paths = Vec::from_iter(open.iter().map(path_of));
+    let replies = shop.ask((name, &title), open, |_, _, errand| readings(errand)).await?;
+    for (path, readings) in new_paths.iter().zip(replies) {
+        if let Ok(readings) = readings {
+            write_json(path, &Answer { format_version: FORMAT_VERSION, readings })
+                .map_err(|error| Problem::unwritable(path, error))?;
+        }
+    }
+    let read = |path: &PathBuf| {
+        let answer = serde_json::from_str::<Answer>(&read_text(path)?);
+        Ok::<_, Error>(answer.map_err(|error| Problem::at(path, error, "remove it"))?.readings)
+    };
+    paths.iter().map(|path| path.exists().then(|| read(path)).transpose()).collect()
+}
+
 /// The figures in a rater's reply, or what is wrong with it.
-pub(super) fn readings(errand: &Errand) -> Result<Readings, String> {
+fn readings(errand: &Errand) -> Result<Readings, String> {
     let reply: BTreeMap<String, Value> = errand.prompt.read_reply(&errand.workspace)?;
     let mut readings =
         Vec::from_iter(reply.iter().filter_map(|(name, it)| Some((name.clone(), it.as_f64()?))));
