@@ -3,7 +3,7 @@
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_worker::{
     guest::Command,
-    sandbox::{Docker, ImageSource, LocalProcess, Sandbox, SandboxSpec},
+    sandbox::{Backend, Docker, ImageSource, LocalProcess, Sandbox, SandboxSpec},
 };
 
 use crate::{
@@ -62,4 +62,23 @@ async fn the_guest_works_in_an_image_built_from_nothing() {
     };
     within(&docker, spec(Some(image)), check).await;
     needs::docker_says(&["rmi", &name]);
+}
+
+#[tokio::test]
+async fn a_container_is_gone_once_destroyed_whether_or_not_its_guest_can_end() {
+    if !needs::docker() {
+        return;
+    }
+    let (docker, image) = (Docker::connect().await.unwrap(), skilltrial_client::default_image());
+    let spec = SandboxSpec { run_id: Project::new().run_id(), ..spec(Some(image)) };
+    for is_frozen in [false, true] {
+        let Sandbox { guest, handle, .. } = docker.start(&spec).await.unwrap();
+        let [container] = needs::containers_of(&spec.run_id).try_into().unwrap();
+        if is_frozen {
+            needs::docker_says(&["pause", &container]);
+        }
+        drop(guest);
+        handle.destroy().await.unwrap();
+        assert!(needs::containers_of(&spec.run_id).is_empty());
+    }
 }

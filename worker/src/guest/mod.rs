@@ -110,6 +110,12 @@ impl Guest {
         self.request(&Request::KillAll {}).await?.done().await
     }
 
+    /// What tells whether every handle has been dropped, and is not one itself.
+    pub(crate) fn hang_up_check(&self) -> impl Fn() -> bool + Send + Sync + use<> {
+        let outbox = self.outbox.downgrade();
+        move || outbox.strong_count() == 0
+    }
+
     /// Has these values replaced with `*` in the output of later commands.
     pub(crate) fn conceal(&self, secrets: Vec<String>) {
         *crate::lock(&self.routes.secrets) = secrets;

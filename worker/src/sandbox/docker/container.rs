@@ -20,6 +20,7 @@ use bollard::{
     },
 };
 use futures::StreamExt;
+use tokio::time::error::Elapsed;
 use tokio_util::io::StreamReader;
 
 use super::{CALL_LIMIT, network, status_of};
@@ -35,12 +36,16 @@ const LAST_WORDS_BYTES: usize = 2000;
 /// How long the engine has to say why a container died.
 const INQUEST_LIMIT: Duration = Duration::from_secs(5);
 
+/// How long a container whose guest was told to end has to go by itself.
+const PARTING_LIMIT: Duration = Duration::from_secs(2);
+
 pub(super) struct Container {
     engine: Docker,
     /// Chosen by us, so that it can be removed even when the answer to its creation is lost.
     pub name: String,
     image: Option<String>,
     last_words: Arc<Mutex<String>>,
+    have_hung_up: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 /// Creates and starts a container, attached to its first process.
@@ -50,7 +55,10 @@ pub(super) async fn launch(
 ) -> anyhow::Result<(Guest, Arc<dyn Handle>)> {
     let container = Container { image: config.image.clone(), ..Container::named_afresh(engine) };
     match container.start(config).await {
-        Ok(guest) => Ok((guest, Arc::new(container))),
+        Ok(guest) => {
+            let have_hung_up = Box::new(guest.hang_up_check());
+            Ok((guest, Arc::new(Container { have_hung_up, ..container })))
+        }
         Err(error) => {
             container.destroy().await.with_context(|| format!("{error:#}; and then"))?;
             Err(error)
@@ -64,7 +72,8 @@ impl Container {
     }
 
     pub fn named(engine: &Docker, name: String) -> Self {
-        Self { engine: engine.clone(), name, image: None, last_words: Arc::default() }
+        let have_hung_up = Box::new(|| false);
+        Self { engine: engine.clone(), name, image: None, last_words: Arc::default(), have_hung_up }
     }
 
     pub async fn create(&self, config: ContainerCreateBody) -> anyhow::Result<()> {
@@ -106,6 +115,13 @@ impl Container {
         });
         Ok(Guest::connect(attached.input, StreamReader::new(output)))
     }
+
+    /// Any answer to the wait means that it is gone.
+    async fn await_removal(&self, limit: Duration) -> Result<(), Elapsed> {
+        let removed = WaitContainerOptions { condition: "removed".to_owned() };
+        let mut wait = self.engine.wait_container(&self.name, Some(removed));
+        tokio::time::timeout(limit, wait.next()).await.map(drop)
+    }
 }
 
 #[async_trait]
@@ -144,18 +160,18 @@ impl Handle for Container {
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {
+        // To kill one that is ending anyway costs the engine another run of its runtime.
+        if (self.have_hung_up)() {
+            let _ = self.await_removal(PARTING_LIMIT).await;
+        }
         let options = RemoveContainerOptions { force: true, v: true, link: false };
         let Err(error) = self.engine.remove_container(&self.name, Some(options)).await else {
             return Ok(());
         };
         match status_of(&error) {
             Some(404) => Ok(()),
-            // The engine is removing it by itself. Any answer to the wait means that it is gone.
-            Some(409) => {
-                let removed = WaitContainerOptions { condition: "removed".to_owned() };
-                let mut wait = self.engine.wait_container(&self.name, Some(removed));
-                tokio::time::timeout(CALL_LIMIT, wait.next()).await.map(drop).context(error)
-            }
+            // The engine is removing it by itself.
+            Some(409) => self.await_removal(CALL_LIMIT).await.context(error),
             _ => Err(error).with_context(|| format!("cannot remove container {}", self.name)),
         }
     }
