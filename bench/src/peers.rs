@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// An idle process that heeds no signal costs both peers Docker's whole grace period. And like
-/// skilltrial's, their containers need no network.
-const QUICK: &str = "init: true, stop_grace_period: 0s, network_mode: none";
+/// skilltrial's, their containers skip the engine's network set-up, which `none` would not.
+const QUICK: &str = "init: true, stop_grace_period: 0s, network_mode: disabled";
 
 pub fn compare(shop: &Workshop) -> Result<()> {
     let Some(peers) = &shop.peers else {

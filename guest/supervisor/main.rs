@@ -29,6 +29,10 @@ use protocol::{AGENT_USER, Event, Request};
 use streams::Streams;
 use users::User;
 
+/// Docker leaves this file empty in a container whose network it does not manage.
+const HOSTS: &str = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n\
+    127.0.0.1\tsandbox\n";
+
 struct Supervisor {
     /// Whether commands run as one of the image's own users.
     is_signed_in: bool,
@@ -45,6 +49,10 @@ pub fn main() -> io::Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--isolated"] => supervise(Some(AGENT_USER)),
+        ["--offline"] => {
+            std::fs::write("/etc/hosts", HOSTS)?;
+            supervise(Some(AGENT_USER))
+        }
         ["--hold-pod"] => pod::hold(),
         ["--in-pod"] => pod::while_held(|| supervise(Some(AGENT_USER))),
         ["--listen"] => pod::listen(),

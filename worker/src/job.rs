@@ -10,8 +10,8 @@ use anyhow::Context;
 use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
-    AgentKind, Digest, Evidence, Grant, Judge, Limits, MockServer, PriceTable, Provider, RunSpec,
-    Skill, Task, TrialId, Usd, Variable, Variables,
+    Access, AgentKind, Digest, Evidence, Grant, Judge, Limits, MockServer, PriceTable, Provider,
+    RunSpec, Skill, Task, TrialId, Usd, Variable, Variables,
 };
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
 use skilltrial_telemetry::Span;
@@ -262,7 +262,8 @@ impl Supplies {
             upstream(model.as_ref().map_or(&Provider::None, |model| &model.provider), config)
         };
         // The coordinator sees to these too, but it is the worker's network and the worker's secrets.
-        let has_network = config.grants_network || spec.network_of(task).is_closed();
+        let network = spec.network_of(task);
+        let has_network = config.grants_network || network.is_closed();
         anyhow::ensure!(has_network, "this worker was started without --allow-network");
         let allowed = |name: &String| {
             let value = config
@@ -279,6 +280,7 @@ impl Supplies {
             limits: spec.limits.clone(),
             agent: config.agents.get(agent.name()).cloned(),
             agent_name: (*agent != AgentKind::ClaudeCode).then(|| agent.name()),
+            stays_offline: !network.phases().contains(&&Access::Public),
             ..SandboxSpec::default()
         };
         let solution = task.solution.clone().filter(|_| spec.agent.kind == AgentKind::Oracle);

@@ -72,6 +72,7 @@ fn after_ctrl_c_with_the_finished_trials_kept() {
         ["NetworkMode", "Binds", "CapDrop", "Memory", "PidsLimit"].map(|key| &config[key]),
         [json!("none"), Value::Null, json!(["ALL"]), json!(4u64 << 30), json!(1024)].each_ref()
     );
+    assert_eq!(inspected[0]["Config"]["NetworkDisabled"], true);
     assert!(config["NanoCpus"].as_u64().unwrap() > 0 && config["LogConfig"]["Type"] == "none");
     assert!(
         inspected[0]["Mounts"]

@@ -124,6 +124,29 @@ fn a_public_network_is_there_only_in_its_own_phase() {
 }
 
 #[test]
+fn a_sandbox_with_no_network_can_still_reach_itself_by_name() {
+    if !needs::docker() {
+        return;
+    }
+    let project = Project::new();
+    project.task("one", "");
+    project.write(
+        "tasks/one/repo/look.py",
+        "import os, socket\n\
+         port = (server := socket.create_server(('127.0.0.1', 0))).getsockname()[1]\n\
+         for name in 'localhost', socket.gethostname():\n    \
+             print(socket.create_connection((name, port)).getpeername()[0])\n\
+         print('routes', len(open('/proc/net/route').readlines()[1:]))\n\
+         print('writable', os.access('/etc/hosts', os.W_OK))\n",
+    );
+    project.trial("calibrate --agent-command 'python3 look.py'").exits(0);
+    assert_eq!(
+        project.column("finalMessage"),
+        json!(["127.0.0.1\n127.0.0.1\nroutes 0\nwritable False"])
+    );
+}
+
+#[test]
 fn a_url_is_not_a_host() {
     let project = Project::new();
     project

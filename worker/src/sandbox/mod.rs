@@ -57,6 +57,8 @@ pub struct SandboxSpec {
     pub allows_root: bool,
     /// What it may write, in MiB, for a backend that limits that. Unset: the backend's own limit.
     pub disk_mb: Option<u32>,
+    /// Promises that [`Handle::set_network`] is never called, which lets it start sooner.
+    pub stays_offline: bool,
 }
 
 impl SandboxSpec {

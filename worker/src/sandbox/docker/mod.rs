@@ -122,10 +122,14 @@ impl Backend for Docker {
         for tool in [&self.guest].into_iter().chain(&agent) {
             mounts.push(self.mount(tool, &image, &spec.owner).await?);
         }
+        let role = if spec.stays_offline { "--offline" } else { "--isolated" };
         let config = ContainerCreateBody {
             image: Some(image),
             entrypoint: Some(vec![self.guest.path()]),
-            cmd: Some(vec!["--isolated".to_owned()]),
+            cmd: Some(vec![role.to_owned()]),
+            // It still gets a namespace with only a loopback. The engine skips its own set-up of
+            // that, which can be half of a start, and so can never connect it.
+            network_disabled: Some(spec.stays_offline),
             user: Some("0:0".to_owned()),
             working_dir: Some("/".to_owned()),
             hostname: Some("sandbox".to_owned()),
