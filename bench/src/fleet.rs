@@ -20,7 +20,7 @@ use skilltrial_proto::{
 use tokio::task::JoinSet;
 
 use crate::{
-    figures::{aside, digits, row},
+    figures::{Series, digits, row},
     service::Service,
     workshop::Workshop,
 };
@@ -51,7 +51,7 @@ pub fn throughput(shop: &Workshop) -> Result<()> {
             Ok([outcome.per_second, outcome.cpu_us, outcome.peak_mb])
         })
     };
-    let describe = |[rate, cpu, peak]: &[crate::figures::Series; 3]| {
+    let describe = |[rate, cpu, peak]: &[Series; 3]| {
         format!(
             "{} a second, with {} of its CPU each, in {}",
             rate.show(""),
@@ -59,13 +59,14 @@ pub fn throughput(shop: &Workshop) -> Result<()> {
             peak.show(" MB")
         )
     };
-    let bare = measure(shop.size(40_000, 200), false)?;
+    let report = |work: &str, figures: [Series; 3]| {
+        let is_met = figures[0].median() >= 2000.0;
+        row(work, &describe(&figures), "2,000 durable results a second", is_met);
+    };
     let work = format!("A coordinator with {workers} simulated workers");
-    row(&work, &describe(&bare), "2,000 durable results a second", bare[0].median() >= 2000.0);
-    aside(
-        "The same, with four new files of 63 kB in all for each result",
-        &describe(&measure(shop.size(6000, 200), true)?),
-    );
+    report(&work, measure(shop.size(40_000, 200), false)?);
+    let work = "The same, with four new files of 63 kB in all for each result";
+    report(work, measure(shop.size(6000, 200), true)?);
     Ok(())
 }
 
