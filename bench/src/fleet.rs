@@ -20,7 +20,7 @@ use skilltrial_proto::{
 use tokio::task::JoinSet;
 
 use crate::{
-    figures::{Series, digits, row},
+    figures::{digits, row},
     service::Service,
     workshop::Workshop,
 };
@@ -45,29 +45,24 @@ struct Outcome {
 
 pub fn throughput(shop: &Workshop) -> Result<()> {
     let workers = shop.size(1000, 10);
-    let measure = |trials, has_files| {
-        shop.repeat(|| {
+    let measure = |work: &str, trials, has_files| {
+        let [rate, cpu, peak] = shop.repeat(|| {
             let outcome = run(shop, Load { workers, trials, has_files })?;
             Ok([outcome.per_second, outcome.cpu_us, outcome.peak_mb])
-        })
-    };
-    let describe = |[rate, cpu, peak]: &[Series; 3]| {
-        format!(
+        })?;
+        let measured = format!(
             "{} a second, with {} of its CPU each, in {}",
             rate.show(""),
             cpu.show(" µs"),
             peak.show(" MB")
-        )
-    };
-    let report = |work: &str, figures: [Series; 3]| {
-        let is_met = figures[0].median() >= 2000.0;
-        row(work, &describe(&figures), "2,000 durable results a second", is_met);
+        );
+        row(work, &measured, "2,000 durable results a second", rate.median() >= 2000.0);
+        Ok(())
     };
     let work = format!("A coordinator with {workers} simulated workers");
-    report(&work, measure(shop.size(40_000, 200), false)?);
+    measure(&work, shop.size(40_000, 200), false)?;
     let work = "The same, with four new files of 63 kB in all for each result";
-    report(work, measure(shop.size(6000, 200), true)?);
-    Ok(())
+    measure(work, shop.size(6000, 200), true)
 }
 
 /// The large run takes minutes, and is made once.
