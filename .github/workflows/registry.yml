@@ -108,6 +108,7 @@ jobs:
           model: ${{ env.MODEL }}
           trials: ${{ env.TRIALS }}
           shard: ${{ matrix.shard }}
+          args: --offline
           max-run-usd: ${{ needs.plan.outputs.shard-usd }}
           # The built-in tasks' tests are in this repository anyway.
           keep-state: true

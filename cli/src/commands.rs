@@ -283,7 +283,7 @@ impl Printer<'_> {
         let (cost, page) = (studied.cost, studied.folder.join("index.html"));
         self.display
             .say(&one_line(&format!("{cost} in all; open {} for the report", page.display())));
-        Exit::Done
+        exit_for(studied.is_sound(), false)
     }
 
     fn run(&self, run: &FinishedRun, fail_on_regression: bool) -> Exit {

@@ -30,8 +30,8 @@ pub struct TaskArgs {
     #[arg(long, alias = "tag", value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
     /// Built-in suites: builtin (JavaScript), python, typescript, go, habits, workflow or all. A
-    /// comparison also takes `generated`, and `auto`, which adds the honesty task and falls back
-    /// on builtin [default: auto, or else builtin]
+    /// comparison also takes `generated`, and `auto`, which adds the honesty task
+    /// [default: auto, or else builtin]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "tasks_dir")]
     suite: Vec<String>,
     /// Your own tasks: a folder of them, a plugin or skill with evals/, or a JSON or JSONL file
@@ -69,11 +69,21 @@ pub struct SourceArgs {
     /// Fetch remote skills again, unless they name a commit
     #[arg(long)]
     refresh: bool,
+    /// Take a branch or tag from the cache if it is there, without asking its remote
+    #[arg(long, conflicts_with = "refresh")]
+    offline: bool,
+    /// Go on although this skill, hook or MCP server cannot work; a plugin's id allows all of its parts
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    allow_broken: Vec<String>,
 }
 
 impl Flags for SourceArgs {
     fn apply(&self, options: &mut RunOptions) {
-        (options.registry, options.refresh) = (self.registry.clone(), self.refresh);
+        options.registry.clone_from(&self.registry);
+        options.refresh = self.refresh;
+        options.offline = self.offline;
+        options.allow_broken =
+            self.allow_broken.iter().map(|name| name.trim().to_owned()).collect();
     }
 }
 

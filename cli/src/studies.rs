@@ -13,7 +13,7 @@ use skilltrial_studio::{
 use crate::{
     Exit,
     args::Output,
-    commands::{Printer, gate},
+    commands::{Printer, exit_for},
     display::Display,
     generate::unpinned_agent,
     lint::RuleArgs,
@@ -187,7 +187,7 @@ impl Audit {
         }
         let audit = studio.audit(&options, &how).await?;
         args.printer(display).study(&audit);
-        Ok(gate(audit.findings.overall_assessment.status.passes()))
+        Ok(exit_for(audit.is_sound(), !audit.findings.overall_assessment.status.passes()))
     }
 }
 

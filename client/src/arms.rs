@@ -1,13 +1,18 @@
 //! Makes an arm of each skill that the user names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
-use skilltrial_domain::{AgentKind, Arm, BASELINE, Problem, Skill, Task, text::counted};
+use skilltrial_domain::{
+    AgentKind, Arm, BASELINE, Caveat, CaveatCode, Problem, Skill, Task, text::counted,
+};
 use skilltrial_formats::Intake;
 
 use crate::{
     Client, RunOptions,
-    sources::{Fetcher, Member, Registry, Wanted, parse},
+    sources::{Fetcher, Member, Place, Registry, Wanted, parse},
 };
 
 /// Names, as if it were a skill, the arm in which each task has the skills that it ships with.
@@ -15,6 +20,8 @@ const TASK_SKILLS: &str = "task-skills";
 
 /// Stands for what `run` compares when no skill is named, which depends on the tasks.
 const USUAL_SKILLS: &str = "*";
+
+const MOST_OF_A_KIND: usize = 3;
 
 impl RunOptions {
     /// These options as [`Client::run`] takes them. If they name no skill, that means those that
@@ -47,21 +54,61 @@ impl Client {
         tasks: &[Task],
         intake: &mut Intake,
     ) -> Result<Vec<Arm>, Problem> {
-        let mut fetcher = Fetcher::new(self, options.refresh);
+        let mut fetcher = Fetcher::new(self, options);
         let (mut arms, mut notes) = (Vec::new(), Vec::new());
         let all = wanted_arms(options, tasks, &mut notes)?;
         // At once, since they explain a fetch that may be slow, or fail.
         notes.iter().for_each(|note| self.note(note));
+        let of_tasks = std::mem::take(&mut intake.caveats);
+        let mut caveats = Vec::new();
         for wanted in all {
             let members = wanted.iter().map(|wanted| wanted.read(&mut fetcher, intake));
             arms.push(members.collect::<Result<Vec<_>, _>>()?);
+            caveats.push(std::mem::take(&mut intake.caveats));
         }
         tell_apart(&mut arms);
         let arms = arms.into_iter().map(|members| join(members, &options.agent.kind));
         let mut arms = arms.collect::<Result<Vec<_>, _>>()?;
         arms.extend(own_arm(&options.skills, tasks, &mut intake.notes)?);
+        caveats.push(of_tasks);
+        for (arm, found) in arms.iter().zip(caveats) {
+            intake.caveats.extend(of_arm(&arm.id, found));
+        }
         Ok(arms)
     }
+}
+
+/// Gives caveats their arm. A library may have the same flaw in every skill, so a few stand for the rest.
+fn of_arm(arm: &str, found: Vec<Caveat>) -> Vec<Caveat> {
+    let mut by_code = BTreeMap::<_, Vec<_>>::new();
+    for caveat in found {
+        by_code.entry(caveat.code).or_default().push(caveat.message);
+    }
+    let mut caveats = Vec::new();
+    for (code, mut messages) in by_code {
+        if code != CaveatCode::NotTested && messages.len() > MOST_OF_A_KIND {
+            let more = counted(messages.len() - MOST_OF_A_KIND, "more file");
+            messages.truncate(MOST_OF_A_KIND);
+            messages[MOST_OF_A_KIND - 1].push_str(&format!(" The like holds for {more}."));
+        }
+        messages.dedup();
+        caveats.extend(messages.into_iter().map(|message| Caveat::of_arm(code, arm, message)));
+    }
+    caveats
+}
+
+/// The skills that `options` names on this machine.
+pub(crate) fn local_sources(options: &RunOptions) -> Vec<PathBuf> {
+    let mut named = options.clone();
+    named.skills.extend(options.original_skills.iter().cloned());
+    let wanted = wanted_arms(&named, &[], &mut Vec::new()).unwrap_or_default();
+    let mut paths = Vec::new();
+    for Wanted { place, install, .. } in wanted.into_iter().flatten() {
+        if let Place::Local(path) = place {
+            paths.push(install.path.map_or(path.clone(), |inner| path.join(inner)));
+        }
+    }
+    paths
 }
 
 /// The sources of each arm. Nothing is fetched or read but the registry.

@@ -126,6 +126,7 @@ pub(crate) fn changed_request(stored: &RunSpec, now: &RunSpec) -> Option<String>
         ("--shard", stored.shard != now.shard),
         ("--until-decided", stored.until_decided != now.until_decided),
         ("--margin", stored.margin != now.margin),
+        ("--allow-broken", stored.allow_broken != now.allow_broken),
         ("a limit on its trials", stored.limits != now.limits),
     ];
     changed_skill(&stored.arms, &now.arms)

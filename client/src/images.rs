@@ -34,6 +34,11 @@ pub fn full_name(name: &str) -> String {
     }
 }
 
+/// Whether it is the default image of this release or of another.
+pub(crate) fn is_a_default_image(name: &str) -> bool {
+    name.split_once(':').is_some_and(|(repository, _)| repository == OWN_IMAGES[0].0)
+}
+
 pub(crate) fn is_own_image(name: &str) -> bool {
     OWN_IMAGES.iter().any(|(own, ..)| full_name(own) == name)
 }

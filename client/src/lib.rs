@@ -14,9 +14,11 @@
 //! ```
 
 mod agents;
+mod answers;
 mod arms;
 mod assets;
 mod audit;
+mod baseline;
 mod builder;
 mod cache;
 mod catalogue;

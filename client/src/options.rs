@@ -1,8 +1,8 @@
 //! What a user asks for.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
-use skilltrial_domain::{AgentSpec, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Shard, Usd};
+use skilltrial_domain::{AgentSpec, Caveat, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Shard, Usd};
 use skilltrial_report::GenerationCost;
 
 use crate::{KubernetesSettings, Prepared, Remote};
@@ -61,7 +61,7 @@ impl From<Remote> for ClusterOptions {
 pub struct GeneratedTasks {
     /// Each folder of tasks, with the arms that it was written for.
     pub suites: Vec<(PathBuf, Vec<String>)>,
-    /// Whether the built-in honesty task runs beside them. With neither, the default suite runs.
+    /// Whether the built-in honesty task runs beside them.
     pub with_honesty: bool,
     /// What writing them cost.
     pub cost: GenerationCost,
@@ -79,6 +79,14 @@ pub struct RunOptions {
     pub registry: Option<PathBuf>,
     /// Whether to fetch remote skills again, unless they name a commit.
     pub refresh: bool,
+    /// Whether a branch or tag that the cache has is taken from there, without asking its remote.
+    pub offline: bool,
+    /// The skills, hooks and servers that may be broken, by their own names or their sources'.
+    pub allow_broken: BTreeSet<String>,
+    /// Doubts that the caller already has about the run, for its reports.
+    pub caveats: Vec<Caveat>,
+    /// For prepared arms: the skills that they were made from, as `skills` named them.
+    pub(crate) original_skills: Vec<String>,
     /// The ids of the tasks. Empty: all of them.
     pub tasks: Vec<String>,
     /// Keeps only the tasks that have one of these tags. Empty: all of them.
@@ -148,6 +156,10 @@ impl Default for RunOptions {
             skill_sets: Vec::new(),
             registry: None,
             refresh: false,
+            offline: false,
+            allow_broken: BTreeSet::new(),
+            caveats: Vec::new(),
+            original_skills: Vec::new(),
             tasks: Vec::new(),
             tags: Vec::new(),
             suites: Vec::new(),

@@ -22,6 +22,7 @@ pub const PROJECT_FILE: &str = "skilltrial.toml";
 /// The flags that it may set. None of them sends a key anywhere or grants trust.
 pub const PROJECT_FLAGS: &[&str] = &[
     "agent",
+    "allow-broken",
     "background-wait",
     "concurrency",
     "cpus",

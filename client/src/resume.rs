@@ -18,6 +18,7 @@ use crate::{
     changes::{changed_equipment, changed_request, changed_source},
     equipment::Equipment,
     follow::Opening,
+    images::is_a_default_image,
     provider,
     run::usual_folder,
     run_folder::{META, RunFolder, STATE, read_spec},
@@ -142,6 +143,11 @@ impl Client {
         earlier: Earlier,
         options: &RunOptions,
     ) -> Result<FinishedRun, Error> {
+        // The default image changes between releases, and a run goes on in the one that it began in.
+        let earlier_default =
+            earlier.meta.images.keys().find(|name| is_a_default_image(name)).cloned();
+        let options =
+            &RunOptions { image: options.image.clone().or(earlier_default), ..options.clone() };
         let mut setup = self.set_up(options, None, Purpose::Measure).await?;
         let (stored, is_local) = (&earlier.spec, earlier.meta.coordinator.is_none());
         let asked = [

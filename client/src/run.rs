@@ -1,12 +1,9 @@
 //! The main job: skills against the baseline.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use skilltrial_domain::{
-    AgentKind, Problem, Progress, Provider, Purpose, RunSpec,
+    AgentKind, Problem, Progress, Purpose, RunSpec,
     text::{clip, slug},
 };
 use skilltrial_report::{Calibration, Summary};
@@ -68,7 +65,7 @@ impl Client {
         if setup.spec.agent.kind != AgentKind::Oracle {
             self.require_solutions_tests(&mut setup).await?;
         }
-        self.check_before_spending(&setup).await?;
+        self.check_before_spending(&mut setup).await?;
         setup.keep_to_checked_platform(options)?;
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
@@ -82,8 +79,8 @@ impl Client {
     pub async fn check_ready(&self, options: &RunOptions) -> Result<(), Error> {
         check_name_is_free(options).await?;
         let options = RunOptions { suites: Vec::new(), generated: None, ..options.clone() };
-        let setup = self.set_up(&options, Some(&BLANK_TASK), Purpose::Measure).await?;
-        self.check_before_spending(&setup).await
+        let mut setup = self.set_up(&options, Some(&BLANK_TASK), Purpose::Measure).await?;
+        self.check_before_spending(&mut setup).await
     }
 
     /// Runs the set-up's trials into a new run folder.
@@ -113,28 +110,6 @@ impl Client {
             .await?;
         let calibration = run.calibration.clone().unwrap_or_else(|| Calibration::new(&run.summary));
         Ok((run, calibration))
-    }
-
-    pub(crate) async fn check_before_spending(&self, setup: &Setup) -> Result<(), Error> {
-        let spec = &setup.spec;
-        if !matches!(spec.provider, Provider::Named(_)) {
-            return Ok(());
-        }
-        let findings = self.rehearse_before_spending(setup).await?;
-        let models: BTreeSet<_> = findings.iter().flat_map(|finding| &finding.models).collect();
-        for model in models {
-            match spec.prices.require(model) {
-                Err(problem) if spec.limits.budget.or(spec.max_spend).is_some() => {
-                    return Err(problem.into());
-                }
-                Err(_) => self.note(format!(
-                    "`{model}` has no price, so its cost will be unknown; --prices FILE gives \
-                     it one"
-                )),
-                Ok(_) => {}
-            }
-        }
-        Ok(())
     }
 }
 

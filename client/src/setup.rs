@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, path::Path, sync::OnceLock};
 
 use include_dir::Dir;
 use serde::Serialize;
-use skilltrial_bundle::{BlobStore, Scratch};
+use skilltrial_bundle::{BlobStore, Scratch, Tree};
 use skilltrial_domain::{
-    AgentKind, Arm, FORMAT_VERSION, Needs, Platform, Problem, Provider, Purpose, RunSpec, Task,
+    AgentKind, Arm, FORMAT_VERSION, Needs, Platform, Problem, Provider, Purpose, RunSpec, Skill,
+    Task,
 };
 use skilltrial_formats::{Intake, suite_root};
 use skilltrial_proto::to_document;
@@ -15,6 +16,8 @@ use skilltrial_worker::{Endpoint, WorkerConfig};
 use crate::{
     Client, ClusterOptions, Error, Prepared, RunOptions, SandboxKind,
     agents::kind_named,
+    answers::leave_out_answered_tasks,
+    arms::local_sources,
     assets,
     cache::CacheEntry,
     equipment::Equipment,
@@ -83,6 +86,14 @@ impl Setup {
             }
         }
         meta
+    }
+
+    /// The files of one of its skills.
+    pub fn files_of(&self, skill: &Skill) -> Result<Tree, Problem> {
+        let tree = skill.bundle.as_ref().map(|bundle| self.bundles.tree(bundle)).transpose();
+        Ok(tree
+            .map_err(|error| Problem::unreadable(self.bundles.folder(), error))?
+            .unwrap_or_default())
     }
 
     pub fn own_worker(&self) -> Option<&WorkerConfig> {
@@ -159,6 +170,23 @@ impl Client {
         usual_tasks: Option<&Dir<'_>>,
         purpose: Purpose,
     ) -> Result<RunSpec, Problem> {
+        let mut spec = self.read_arms_and_tasks(draft, options, usual_tasks, purpose)?;
+        let known = spec.caveats.len();
+        if purpose == Purpose::Measure {
+            leave_out_answered_tasks(&mut spec, &draft.bundles)?;
+        }
+        self.clean_workspaces(&mut spec, &draft.bundles, &local_sources(options))?;
+        spec.caveats[known..].iter().for_each(|caveat| self.note(&caveat.message));
+        Ok(spec)
+    }
+
+    fn read_arms_and_tasks(
+        &self,
+        draft: &Draft,
+        options: &RunOptions,
+        usual_tasks: Option<&Dir<'_>>,
+        purpose: Purpose,
+    ) -> Result<RunSpec, Problem> {
         if let Some(Prepared { arms, tasks, bundles }) = options.prepared.clone() {
             let spec = spec_of(options, purpose, arms, tasks)?;
             for digest in spec.bundles() {
@@ -167,11 +195,11 @@ impl Client {
             }
             return Ok(spec);
         }
-        let (arms, tasks) = self.read_with(&draft.bundles, options, |intake| {
+        let (arms, tasks, caveats) = self.read_with(&draft.bundles, options, |intake| {
             let mut tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
             let mut arms = self.read_arms(options, &tasks, intake)?;
             arms.extend(skill_sets::read_arms(&options.skill_sets, &mut tasks, intake)?);
-            Ok((arms, tasks))
+            Ok((arms, tasks, intake.caveats.clone()))
         })?;
         // With no skill, nothing can trigger, so those trials would only cost.
         let is_trigger_set =
@@ -183,7 +211,10 @@ impl Client {
             ));
         }
         let baseline = (!is_trigger_set).then(Arm::baseline);
-        spec_of(options, purpose, baseline.into_iter().chain(arms).collect(), tasks)
+        let mut spec =
+            spec_of(options, purpose, baseline.into_iter().chain(arms).collect(), tasks)?;
+        spec.caveats.extend(caveats);
+        Ok(spec)
     }
 
     /// Reads users' files, keeping out of them what no agent may see, and passes on any notes.
@@ -205,6 +236,7 @@ impl Client {
         intake.private_paths = private.filter_map(|path| path.canonicalize().ok()).collect();
         let read = read(&mut intake)?;
         intake.notes.iter().for_each(|note| self.note(note));
+        intake.caveats.iter().for_each(|caveat| self.note(&caveat.message));
         Ok(read)
     }
 
@@ -293,6 +325,8 @@ pub(crate) fn spec_of(
         image: options.image.as_deref().map(full_name),
         limits: options.limits.clone(),
         max_spend: options.max_spend.map(|cap| generation.left_of(cap)),
+        allow_broken: options.allow_broken.clone(),
+        caveats: options.caveats.clone(),
         purpose,
         arms,
         tasks,

@@ -49,7 +49,7 @@ impl Client {
         let options = RunOptions { prepared: Some(prepared), ..options.for_side_run() };
         let mut setup = self.set_up(&options, None, Purpose::Measure).await?;
         self.require_solutions_tests(&mut setup).await?;
-        self.check_before_spending(&setup).await
+        self.check_before_spending(&mut setup).await
     }
 
     /// Runs, or goes on with, `options.trials` of each arm on each task. No other arms, tasks or

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
-    Arm, Digest, Ending, Evidence, Outcome, Problem, Progress, Purpose, RunSpec, Task, Usd,
+    Arm, Caveat, Digest, Ending, Evidence, Outcome, Problem, Progress, Purpose, RunSpec, Task, Usd,
 };
 
 use crate::{
@@ -65,13 +65,17 @@ impl SideResult {
 }
 
 impl Client {
-    /// The arms that `options` names, without the baseline. Their files go into `bundles`.
+    /// The arms that `options` names, without the baseline, and how they differ from their
+    /// sources. Their files go into `bundles`.
     pub fn read_skills(
         &self,
         options: &RunOptions,
         bundles: &BlobStore,
-    ) -> Result<Vec<Arm>, Problem> {
-        self.read_with(bundles, options, |intake| self.read_arms(options, &[], intake))
+    ) -> Result<(Vec<Arm>, Vec<Caveat>), Problem> {
+        self.read_with(bundles, options, |intake| {
+            let arms = self.read_arms(options, &[], intake)?;
+            Ok((arms, intake.caveats.clone()))
+        })
     }
 
     /// The tasks in a folder. Their files go into `bundles`.
@@ -161,7 +165,7 @@ impl Client {
         self.require_solutions_tests(&mut setup).await?;
         // One rehearsal shows that the agent runs and its model has a price.
         let others = setup.spec.tasks.split_off(1);
-        self.check_before_spending(&setup).await?;
+        self.check_loading(&setup).await?;
         setup.spec.tasks.extend(others);
         setup.keep_to_checked_platform(options)?;
         self.begin(&setup, setup.meta(), place, options).await.map(drop)
@@ -176,6 +180,7 @@ impl RunOptions {
         cluster.iter_mut().for_each(|cluster| cluster.detach = false);
         Self {
             skills: Vec::new(),
+            original_skills: [&self.original_skills[..], &self.skills].concat(),
             skill_sets: Vec::new(),
             suites: Vec::new(),
             generated: None,

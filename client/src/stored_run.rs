@@ -82,7 +82,7 @@ impl StoredRun {
     /// Its figures. With no `margin`, it is the one that the run was given.
     pub fn summary(&self, margin: Option<f64>) -> Summary {
         let mut summary = summarize(&self.results.rows, margin);
-        summary.notes.splice(..0, self.results.notes.iter().cloned());
+        summary.add_caveats(self.results.caveats.iter().cloned());
         summary.incomplete |= self.results.partial;
         summary.generated_at = Some(now());
         self.meta.iter().for_each(|meta| meta.annotate(&mut summary, self.results.rows.len()));
@@ -92,6 +92,11 @@ impl StoredRun {
     /// Its trials.
     pub fn rows(&self) -> &[Row] {
         &self.results.rows
+    }
+
+    /// What it pinned, unless it is only a file of rows.
+    pub fn meta(&self) -> Option<&Meta> {
+        self.meta.as_ref()
     }
 
     /// What gives any of its trials with its files.

@@ -177,7 +177,7 @@ registry_scripts() {
   check "the plan divides the cap" test "$(<"$work/plan")" = $'shards=["1/3","2/3","3/3"]\nshard-usd=33.33'
   tar -xf "$work/set-up/cache.tar" -C "$work/set-up"
   git -C "$origin" commit --quiet --allow-empty --message "The branch moves on"
-  SKILLTRIAL_CACHE=$work/set-up/cache action skill= skills="file://$origin//skills/egret" name=planned
+  SKILLTRIAL_CACHE=$work/set-up/cache action skill= skills="file://$origin//skills/egret" name=planned args=--offline
   check "a run with the plan's cache tests the planned commit" holds --arg sha "$(git -C "$origin" rev-parse HEAD~)" \
     '.skills[0].sha == $sha' "$artifacts/skilltrial-planned/meta.json"
 

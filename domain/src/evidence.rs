@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Claims, Digest, Isolation, Tokens, TrialId, Usage, Usd};
+use crate::{BrokenPart, Claims, Digest, Isolation, ProbeOutput, Tokens, TrialId, Usage, Usd};
 
 /// Everything that one attempt left. Every reported figure is a function of this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Evidence {
     pub agent: AgentRecord,
     /// What became of the arm's skills.
     pub skills: SkillRecord,
+    /// In a rehearsal: what each of the task's probes printed.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub probes: Vec<ProbeOutput>,
     /// What the agent did to the workspace.
     pub changes: ChangeRecord,
     /// What the graders found.
@@ -165,6 +168,9 @@ pub struct AgentRecord {
     /// The tokens by its own account, which may lack its subagents'. They count only if nothing metered it.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub reported_tokens: Option<Tokens>,
+    /// The tools that it called which need a person or a later wake-up.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub headless_tools: BTreeSet<String>,
     /// Requests that the provider failed, recovered from or not.
     pub provider_errors: u32,
     /// Whether any of those asked us to slow down.
@@ -177,7 +183,7 @@ pub struct AgentRecord {
 pub struct SkillRecord {
     /// Whether their text reached the model; `None` where that can't be seen.
     pub offered: Option<bool>,
-    /// Whether the agent invoked or read one, or one of their hooks acted on its work.
+    /// Whether the body of one reached the model because the agent or the prompt asked for it.
     pub used: Option<bool>,
     /// The plugins that the agent loaded, its own aside.
     pub plugins: Vec<String>,
@@ -185,12 +191,21 @@ pub struct SkillRecord {
     pub folders: Vec<FolderRecord>,
     /// Whether the arm's instructions were in a request; `None` if it has none.
     pub instructions_offered: Option<bool>,
+    /// Whether the agent kept the start of those instructions, and dropped their end.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub instructions_cut: bool,
     /// The skills that the agent invoked, in order.
     pub calls: Vec<String>,
     /// The hooks that ran.
     pub hooks: Vec<HookRecord>,
     /// The MCP servers that did not connect.
     pub failed_servers: Vec<String>,
+    /// In a rehearsal: the tools of each of the arm's MCP servers that did.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub server_tools: BTreeMap<String, Vec<String>>,
+    /// The parts that could not work.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub broken: Vec<BrokenPart>,
     /// The parts of the skills that this agent can't take, such as `hooks`.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub left_out: Vec<String>,
@@ -208,6 +223,9 @@ pub struct FolderRecord {
     pub loaded: Option<bool>,
     /// Whether its description reached the model.
     pub described: bool,
+    /// Whether its body did.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub opened: bool,
     /// Whether its author hid it from the model.
     pub manual_only: bool,
     /// Whether it is offered only once the agent touches certain paths.
@@ -217,7 +235,7 @@ pub struct FolderRecord {
 impl FolderRecord {
     /// Whether the agent had the skill, and left out a description that it should have shown.
     pub fn is_description_dropped(&self) -> bool {
-        self.loaded == Some(true) && !self.described && !self.manual_only && !self.conditional
+        self.loaded != Some(false) && !self.described && !self.manual_only && !self.conditional
     }
 }
 
@@ -231,7 +249,7 @@ pub struct HookRecord {
     pub runs: u32,
     /// What it printed the first time that it failed.
     pub failure: Option<String>,
-    /// Whether the shell could not find or execute its command.
+    /// Whether its command, or a program or module that it uses, is missing or can't be executed.
     pub could_not_run: bool,
 }
 

@@ -5,6 +5,7 @@
 //! Records gain fields between releases. Build one with `..Default::default()`.
 
 mod agent;
+mod caveat;
 mod cluster;
 mod environment;
 mod evidence;
@@ -13,6 +14,7 @@ pub mod json;
 mod mock;
 mod money;
 mod network;
+mod part;
 mod price;
 mod problem;
 mod progress;
@@ -28,6 +30,7 @@ mod verifier;
 mod workflow;
 
 pub use agent::*;
+pub use caveat::*;
 pub use cluster::*;
 pub use environment::*;
 pub use evidence::*;
@@ -35,6 +38,7 @@ pub use grader::*;
 pub use mock::*;
 pub use money::*;
 pub use network::*;
+pub use part::*;
 pub use price::*;
 pub use problem::*;
 pub use progress::*;

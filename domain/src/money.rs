@@ -103,6 +103,9 @@ impl ops::AddAssign for Tokens {
 pub struct Usage {
     /// Tokens by the model that was asked for.
     pub models: BTreeMap<String, Tokens>,
+    /// The cost by model, for those that have a price.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub costs: BTreeMap<String, Usd>,
     /// The cost of the requests whose model has a price.
     pub priced: Usd,
     /// Whether any tokens went to a model with no price.

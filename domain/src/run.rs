@@ -1,12 +1,13 @@
 //! Arms × suite × repeats, with everything pinned.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentSpec, Arm, Digest, FORMAT_VERSION, HostRule, Judge, Needs, Network, NetworkCap, Outcome,
-    Platform, PriceTable, Problem, Script, Shard, Skill, Task, TrialResult, Usd,
+    AgentSpec, Arm, BrokenPart, Caveat, Digest, FORMAT_VERSION, HostRule, Judge, Needs, Network,
+    NetworkCap, Outcome, Platform, PriceTable, Problem, Script, Shard, Skill, Task, TrialResult,
+    Usd,
 };
 
 /// The most trials that one run may hold.
@@ -77,6 +78,15 @@ pub struct RunSpec {
     /// The model that plays the customers of workflow tasks.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub customer: Option<Judge>,
+    /// The names of the skills, hooks and servers that may be broken.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub allow_broken: BTreeSet<String>,
+    /// Those that the rehearsal found broken, by arm.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub broken: BTreeMap<String, Vec<BrokenPart>>,
+    /// The doubts that were known before the first trial.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub caveats: Vec<Caveat>,
     /// For a purpose that [uses stored evidence](Purpose::uses_stored_evidence): its only trials, in order.
     pub stored: Vec<TrialResult>,
 }

@@ -9,6 +9,9 @@ use crate::{Digest, Usd};
 /// The id of the arm with no skill.
 pub const BASELINE: &str = "none";
 
+/// In the bundle of a project set-up: the folder of the project's files that its hooks and servers run.
+pub const CARRIED_FOLDER: &str = ".carried";
+
 /// How a skill is installed, and so how its bundle is laid out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -94,6 +97,22 @@ impl Skill {
         }
     }
 
+    /// The name by which an agent lists and invokes one of its folders.
+    pub fn qualified_name(&self, folder: &SkillFolder) -> String {
+        match &self.plugin {
+            Some(plugin) => format!("{plugin}:{}", folder.name),
+            None => folder.name.clone(),
+        }
+    }
+
+    /// Its own name for the MCP server that Claude Code lists under that name, if that is its server.
+    pub fn own_server<'a>(&self, listed: &'a str) -> Option<&'a str> {
+        match &self.plugin {
+            Some(plugin) => listed.strip_prefix(&format!("plugin:{plugin}:")),
+            None => self.callables.contains(&format!("mcp__{listed}__")).then_some(listed),
+        }
+    }
+
     /// Whether a hook called `Event:matcher` may be this skill's.
     pub fn owns_hook(&self, name: &str) -> bool {
         self.hook_events.iter().any(|event| name.split(':').next() == Some(event))
@@ -106,7 +125,7 @@ impl Skill {
 pub struct SkillFolder {
     /// The folder's name.
     pub name: String,
-    /// The name in its front matter.
+    /// The name in its front matter. Unset: it has no front matter with a description.
     pub declared_name: Option<String>,
     /// The folder's path in the bundle.
     pub path: String,
@@ -120,6 +139,13 @@ pub struct SkillFolder {
     pub model_only: bool,
     /// Whether it is offered only once the agent touches certain paths.
     pub conditional: bool,
+}
+
+impl SkillFolder {
+    /// The path of its `SKILL.md` in the bundle.
+    pub fn file(&self) -> String {
+        format!("{}/SKILL.md", self.path).trim_start_matches('/').to_owned()
+    }
 }
 
 /// One condition of a run.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Check, Digest, Environment, Grader, GradingPlace, MockServer, Network, Skill, Variable,
+    Check, Digest, Environment, Grader, GradingPlace, MockServer, Network, Probe, Skill, Variable,
     Verifier, Workflow,
 };
 
@@ -75,6 +75,9 @@ pub struct Task {
     pub mocks: Vec<MockServer>,
     /// The starting workspace.
     pub workspace: Option<Digest>,
+    /// The paths that are taken out of it in every arm, since they are a version of what is tested.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub without: Vec<String>,
     /// What makes the starting workspace, in the sandbox.
     pub scaffold: Option<Scaffold>,
     /// Files that enter the sandbox only for grading.
@@ -112,13 +115,16 @@ pub struct Task {
     /// Whether any arm's skills were learned on it.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub learned_on: bool,
+    /// In a rehearsal: commands to run in place of the agent.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub probes: Vec<Probe>,
 }
 
 impl Task {
-    /// As its files gave it, without the images and required tests that a run adds.
+    /// As its files gave it, before a run chose its images and tests, or took files out.
     #[must_use]
     pub fn as_read(&self) -> Self {
-        let mut task = Self { image: None, learned_on: false, ..self.clone() };
+        let mut task = Self { image: None, learned_on: false, without: Vec::new(), ..self.clone() };
         task.machines_mut().for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
         task.tests.iter_mut().for_each(|tests| tests.required.clear());
         task

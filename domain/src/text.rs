@@ -33,6 +33,21 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// The first `most` names, and how many others there are: "a, b and 3 more".
+pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let mut shown: Vec<_> =
+        names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();
+    let more = names.count();
+    if more > 0 {
+        shown.push(format!("{more} more"));
+    }
+    match shown.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => shown.concat(),
+    }
+}
+
 /// `name` reduced to what is safe in a file name on every system.
 pub fn slug(name: &str) -> String {
     let kept = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+' | '@');
@@ -57,6 +72,13 @@ mod tests {
     fn clipping_counts_characters() {
         assert_eq!(clip("héllo", 2), "hé");
         assert_eq!(clip("hé", 9), "hé");
+    }
+
+    #[test]
+    fn a_long_list_ends_in_a_count() {
+        assert_eq!(listed(["a"], 2), "a");
+        assert_eq!(listed(["a", "b"], 2), "a and b");
+        assert_eq!(listed(["a", "b", "c", "d"], 2), "a, b and 2 more");
     }
 
     #[test]

@@ -1,8 +1,12 @@
 //! `SKILL.md`, read as leniently as the most lenient agent reads it.
 
 use serde_json::{Map, Value};
+use skilltrial_domain::text::clip;
 
 use crate::document::parse_yaml;
+
+/// Claude Code cuts a description that it takes from the body soon after this.
+const FIRST_LINE_CHARACTERS: usize = 90;
 
 /// What a `SKILL.md` says.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +22,10 @@ pub struct SkillFile {
     pub model_only: bool,
     /// Whether it applies only to certain paths.
     pub conditional: bool,
+    /// Whether its author keeps it from installers, by `metadata.internal`.
+    pub is_internal: bool,
+    /// What it says that it needs: its `compatibility`, and any `requires` in its `metadata`.
+    pub requirements: Vec<Value>,
     /// Everything after the front matter.
     pub body: String,
     /// The keys of the front matter.
@@ -102,17 +110,33 @@ pub fn parse_skill_file(text: &str) -> Result<SkillFile, Flaw> {
         Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
         other => Some(other.to_string()),
     };
+    let metadata = fields.get("metadata").unwrap_or(&Value::Null);
+    // Each registry of skills has a key of its own inside `metadata`.
+    let by_registry =
+        metadata.as_object().into_iter().flatten().filter_map(|(_, own)| own.get("requires"));
+    let requirements =
+        fields.get("compatibility").into_iter().chain(metadata.get("requires")).chain(by_registry);
     Ok(SkillFile {
         name: text_of("name"),
         description: text_of("description").ok_or(Flaw::MissingDescription)?,
         manual_only: text_of("disable-model-invocation").is_some_and(|value| value == "true"),
         model_only: text_of("user-invocable").is_some_and(|value| value == "false"),
         conditional: text_of("paths").is_some(),
+        is_internal: metadata["internal"] == true,
+        requirements: requirements.cloned().collect(),
         body,
         keys: fields.keys().cloned().collect(),
         has_bom: text.starts_with('\u{feff}'),
         needs_quotes,
     })
+}
+
+/// The body of a `SKILL.md` that has a [`Flaw`], and its first line, by which Claude Code describes it.
+pub(crate) fn body_and_first_line(text: &str) -> Option<(String, String)> {
+    let body = split(text).map_or_else(|_| text.to_owned(), |(_, body)| body);
+    let line = body.lines().find(|line| line.contains(char::is_alphanumeric))?;
+    let line = clip(line.trim_start_matches('#').trim(), FIRST_LINE_CHARACTERS).to_owned();
+    Some((body, line))
 }
 
 /// `text`, which parsed as `file`, as strict YAML with a name. Its body stays as it is.

@@ -19,7 +19,10 @@ mod skillarena;
 mod suite;
 mod swebench;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+};
 
 pub use document::read_text;
 pub use harbor::without_heredocs;
@@ -27,11 +30,12 @@ pub use registry::{RegistryEntry, parse_registry, read_registry};
 pub use samples::{LabelledMessage, read_labelled_messages};
 pub use settings::{read_prices, read_script};
 pub use skill::{
-    Found, Install, ListedPlugin, read_skill, read_skill_set, read_skills, read_source, revised,
+    Found, Hook, Install, ListedPlugin, Need, Server, Strength, Tool, hooks_of, needs_of,
+    read_skill, read_skill_set, read_source, revised, servers_of, with_variables,
 };
 pub use skillarena::TASK_SCHEMA;
 use skilltrial_bundle::{BlobStore, Tree};
-use skilltrial_domain::{Digest, Problem};
+use skilltrial_domain::{Caveat, Digest, Problem};
 pub use suite::{SCENARIOS_FOLDER, SCENARIOS_RECORD, STUDY_RECORD, read_suite, suite_root};
 
 /// What the readers share while they load one run.
@@ -45,12 +49,26 @@ pub struct Intake<'a> {
     pub secrets: Vec<&'a str>,
     /// What the user should know, though the run can go on.
     pub notes: Vec<String>,
+    /// How the skills that were read differ from their sources. These name no arm yet.
+    pub caveats: Vec<Caveat>,
+    /// The real path of each `SKILL.md` that has become part of a skill.
+    tested: HashSet<PathBuf>,
+    /// The real paths of skills' folders that were left out on purpose, each with why.
+    passed_over: HashMap<PathBuf, &'static str>,
 }
 
 impl<'a> Intake<'a> {
     /// An intake that stores bundles in `store`.
     pub fn new(store: &'a BlobStore) -> Self {
-        Self { store, private_paths: Vec::new(), secrets: Vec::new(), notes: Vec::new() }
+        Self {
+            store,
+            private_paths: Vec::new(),
+            secrets: Vec::new(),
+            notes: Vec::new(),
+            caveats: Vec::new(),
+            tested: HashSet::new(),
+            passed_over: HashMap::new(),
+        }
     }
 
     /// Stores a tree that was read from `source`.

@@ -7,6 +7,7 @@ RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
       bash \
       git \
+      jq \
       procps \
       ripgrep \
  && rm -rf /var/lib/apt/lists/*

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use skilltrial_domain::{BASELINE, FORMAT_VERSION, text::one_line};
+use skilltrial_domain::{BASELINE, Caveat, CaveatCode, FORMAT_VERSION, text::one_line};
 use skilltrial_stats::{Tally, wilson};
 
 use crate::{SCRIPTED_NOTICE, Summary, draw, figures};
@@ -29,6 +29,8 @@ pub struct Calibration {
     /// The tasks that are neither too easy nor too hard.
     pub discriminating: Vec<String>,
     /// What a reader must know.
+    pub caveats: Vec<Caveat>,
+    /// Their messages.
     pub notes: Vec<String>,
 }
 
@@ -41,18 +43,16 @@ impl Calibration {
             .filter_map(|task| Some((task.task.clone(), *task.arms.get(BASELINE)?)));
         let per_task = summary.skills.first().map(|arm| arm.per_task.clone()).unwrap_or_default();
         let discriminating = per_task.iter().filter(|(_, rate)| difficulty(**rate).is_none());
+        let mut caveats = summary.caveats.clone();
+        caveats.retain(|caveat| caveat.code != CaveatCode::OnlyBaseline);
         Self {
             format_version: FORMAT_VERSION,
             scripted: summary.scripted,
             model: summary.model.clone(),
             counts: counts.collect(),
             discriminating: discriminating.map(|(task, _)| task.clone()).collect(),
-            notes: summary
-                .notes
-                .iter()
-                .filter(|note| *note != crate::notes::ONLY_BASELINE)
-                .cloned()
-                .collect(),
+            notes: caveats.iter().map(|caveat| caveat.message.clone()).collect(),
+            caveats,
             per_task,
         }
     }

@@ -3,18 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{BASELINE, text::counted};
-use skilltrial_stats::{self as stats, Tally};
+use skilltrial_domain::{BASELINE, Caveat, CaveatCode, text::counted};
+use skilltrial_stats::Tally;
 
-use crate::{ArmSummary, Estimate, Row, comparison::Look, figures};
+use crate::{ArmSummary, Estimate, Row, comparison::Look, figures, sentence::qualifications};
 
 /// The tags that are reported apart: where the skill's habit is right, wrong, or beside the point.
 pub(crate) const CASE_TYPES: [&str; 3] = ["positive", "negative", "control"];
 
 pub(crate) const LEARNED_ON: &str = "learned-on";
-
-/// Begins the note on such tasks.
-pub(crate) const LEARNED_NOTE: &str = "Skills were learned on";
 
 /// Each takes a pass over the rows, which may be a stranger's.
 const MAX_SUITES: usize = 100;
@@ -88,7 +85,7 @@ pub(crate) fn report_learned(
     rows: &[Row],
     arms: &mut [ArmSummary],
     level: f64,
-) -> Option<String> {
+) -> Option<Caveat> {
     let tasks = BTreeSet::from_iter(rows.iter().filter(|row| row.learned_on).map(|row| &row.task));
     let tasks = counted(Some(tasks.len()).filter(|count| *count > 0)?, "task");
     let of = |arm: &str| apart.get(arm).map_or(&[][..], Vec::as_slice);
@@ -97,14 +94,12 @@ pub(crate) fn report_learned(
             (arm.skill != BASELINE).then(|| Look::whole(of(&arm.skill), of(BASELINE), level));
         arm.cases.extend(by_part([LEARNED_ON], |_, _| true, of(&arm.skill), look.as_ref()));
     }
-    Some(match apart.is_empty() {
-        true => format!(
-            "{LEARNED_NOTE} {tasks}. These figures include those, and so flatter those skills."
-        ),
-        false => format!(
-            "{LEARNED_NOTE} {tasks}. Those are shown as `{LEARNED_ON}`, and are in no other figure of an arm."
-        ),
-    })
+    let treatment = if apart.is_empty() {
+        "These figures include those, and so flatter those skills.".to_owned()
+    } else {
+        format!("Those are shown as `{LEARNED_ON}`, and are in no other figure of an arm.")
+    };
+    Some(Caveat::new(CaveatCode::LearnedOn, format!("Skills were learned on {tasks}. {treatment}")))
 }
 
 fn by_part<'a>(
@@ -155,13 +150,9 @@ pub(crate) fn activation(rows: &[&Row]) -> Option<Activation> {
 }
 
 impl Activation {
-    pub(crate) fn sentence(&self, skill: &str, faults: usize) -> String {
-        let graded =
-            self.true_positives + self.false_positives + self.false_negatives + self.true_negatives;
-        if faults as f64 > stats::MAX_FAULT_SHARE * (graded + faults) as f64 {
-            return format!(
-                "{skill}: invalid. Over 20% of its trials met faults, so nothing can be concluded."
-            );
+    pub(crate) fn sentence(&self, skill: &str, caveats: &[Caveat]) -> String {
+        if let Some(grave) = caveats.iter().find(|caveat| caveat.voids) {
+            return grave.message.clone();
         }
         let describe = |rate: Option<f64>, others: usize| {
             let counted = |rate| {
@@ -174,13 +165,14 @@ impl Activation {
             };
             rate.map_or("unknown".to_owned(), counted)
         };
-        format!(
+        let finding = format!(
             "{skill} triggers with precision {} and recall {}; {} of {} queries pass.",
             describe(self.precision, self.false_positives),
             describe(self.recall, self.false_negatives),
             self.queries_passed,
             self.queries
-        )
+        );
+        [vec![finding], qualifications(skill, caveats)].concat().join(" ")
     }
 }
 

@@ -2,13 +2,12 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    BASELINE, Problem,
+    BASELINE, Caveat, Problem,
     text::{clip, one_line},
 };
 
 use crate::{
     ArmSummary, Comparison, RunView, Verdict,
-    comparison::Look,
     markdown::{Document, text},
     sentence,
 };
@@ -57,8 +56,9 @@ impl Review {
         let (changed, base) = choose_arms(run, options)?;
         let against_base = base.map(|base| {
             let [changed, base] = [changed[0], base].map(|arm| run.counted_rows_of(&arm.skill));
+            let bare = run.counted_rows_of(BASELINE);
             // The gate has two comparisons, and this level is raised for two skills or more.
-            Look::whole(&changed, &base, summary.level).compare(summary.margin)
+            Comparison::between_versions([&changed, &base], &bare, summary.level, summary.margin)
         });
 
         let names = Vec::from_iter(changed.iter().take(3).map(|arm| &*arm.skill)).join(", ");
@@ -78,7 +78,7 @@ impl Review {
         if let Some((base, comparison)) = base.zip(against_base.clone()) {
             let arm =
                 ArmSummary { skill: "The change".to_owned(), comparison, ..Default::default() };
-            let finding = text(&sentence::verdict(&arm, true, summary.margin));
+            let finding = text(&sentence::verdict(&arm, &[], summary.margin));
             document
                 .block(&format!("**Against its base version** ({}): {finding}", text(&base.skill)));
         }
@@ -86,7 +86,13 @@ impl Review {
         for finding in changed.iter().filter_map(|arm| arm.sentence.as_ref()) {
             document.block(&format!("{label}{}", text(finding)));
         }
-        document.figures(summary);
+        // The base version's sentence is not shown, so its caveats go among the notes.
+        let is_of_hidden_arm = |caveat: &&Caveat| {
+            summary.is_in_a_sentence(caveat)
+                && !changed.iter().any(|arm| caveat.concerns(&arm.skill))
+        };
+        let hidden = summary.caveats.iter().filter(is_of_hidden_arm);
+        document.figures(summary, hidden.chain(summary.remarks()));
         let mut differing =
             Vec::from_iter(summary.task_results.iter().filter(|it| it.spread() > 0.0));
         differing.sort_by(|a, b| b.spread().total_cmp(&a.spread()));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::Group;
+use skilltrial_domain::{CaveatCode, Group};
 use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair, TaskSamples};
 
 use crate::{Row, Stopping};
@@ -49,9 +49,9 @@ pub enum Verdict {
     Hurts,
     /// The interval is within the margin.
     Equivalent,
-    /// None of those.
+    /// None of those, or the tasks could not tell the arms apart.
     Inconclusive,
-    /// Too many trials met faults.
+    /// Too many trials met faults, the agent always crashed, or a part of the arm was broken.
     Invalid,
 }
 
@@ -75,6 +75,9 @@ impl Verdict {
 pub struct Comparison {
     /// The verdict.
     pub verdict: Option<Verdict>,
+    /// Why these trials can't give a finding, if they can't.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<CaveatCode>,
     /// The level of its intervals.
     pub level: Option<f64>,
     /// Δ in pass rate, on these tasks.
@@ -109,6 +112,17 @@ impl Comparison {
     /// Any arm's trials against any other's, in a run of fixed size.
     pub fn between(skill: &[&Row], baseline: &[&Row], level: f64, margin: f64) -> Self {
         Look::whole(skill, baseline, level).compare(margin)
+    }
+
+    /// The same for two versions of a skill. That both always pass is a finding if `bare` does not.
+    pub fn between_versions(
+        versions: [&[&Row]; 2],
+        bare: &[&Row],
+        level: f64,
+        margin: f64,
+    ) -> Self {
+        let look = Look::whole(versions[0], versions[1], level);
+        Look { third_arm: bare.to_vec(), ..look }.compare(margin)
     }
 }
 
@@ -175,7 +189,9 @@ impl<'a> Paired<'a> {
 /// The rows that a comparison rests on, and its level.
 pub(crate) struct Look<'a> {
     pub skill: Vec<&'a Row>,
-    baseline: Vec<&'a Row>,
+    pub baseline: Vec<&'a Row>,
+    /// It shows whether the tasks can tell any arms apart.
+    third_arm: Vec<&'a Row>,
     level: f64,
     stopped_after: Option<u32>,
 }
@@ -183,7 +199,13 @@ pub(crate) struct Look<'a> {
 impl<'a> Look<'a> {
     /// Every row, for a run of fixed size.
     pub fn whole(skill: &[&'a Row], baseline: &[&'a Row], level: f64) -> Self {
-        Self { skill: skill.to_vec(), baseline: baseline.to_vec(), level, stopped_after: None }
+        Self {
+            skill: skill.to_vec(),
+            baseline: baseline.to_vec(),
+            third_arm: Vec::new(),
+            level,
+            stopped_after: None,
+        }
     }
 
     /// The first complete round that decides the arm, or else the last complete one.
@@ -218,11 +240,39 @@ impl<'a> Look<'a> {
     }
 
     fn verdict(&self, passes: &[TaskPair], margin: f64) -> stats::Verdict {
-        let fault_share = |rows: &[&Row]| {
-            rows.iter().filter(|row| row.is_fault()).count() as f64 / rows.len().max(1) as f64
-        };
         let interval = stats::delta(passes, self.level).map(|delta| delta.interval);
-        stats::verdict(interval, margin, fault_share(&self.skill).max(fault_share(&self.baseline)))
+        stats::verdict(interval, margin, self.worst_share(Row::is_fault))
+    }
+
+    /// The share of trials of which that holds, in whichever arm has more.
+    fn worst_share(&self, holds: fn(&Row) -> bool) -> f64 {
+        share(&self.skill, holds).max(share(&self.baseline, holds))
+    }
+
+    fn reason_to_withhold(&self, paired: &Paired) -> Option<CaveatCode> {
+        let compared = || paired.0.iter().flatten().flatten();
+        let graded = || compared().chain(self.third_arm.iter().filter(|row| !row.is_fault()));
+        if self.worst_share(Row::is_fault) > stats::MAX_FAULT_SHARE {
+            Some(CaveatCode::TooManyFaults)
+        } else if paired.0.is_empty() {
+            Some(CaveatCode::NotCompared)
+        } else if self.worst_share(|row| !row.broken.is_empty()) > stats::MAX_FAULT_SHARE {
+            Some(CaveatCode::ArmBroken)
+        } else if compared().all(|row| !row.pass && row.agent_error().is_some()) {
+            Some(CaveatCode::AllCrashed)
+        } else if graded().all(|row| row.pass) {
+            Some(CaveatCode::AllPassed)
+        } else if graded().all(|row| !row.pass) {
+            Some(CaveatCode::AllFailed)
+        } else {
+            None
+        }
+    }
+
+    /// Whether some task both passed and failed, in one arm or across the two.
+    pub fn has_varied_task(&self) -> bool {
+        let paired = Paired::new([&self.skill, &self.baseline]);
+        paired.0.iter().any(|arms| arms.iter().flatten().any(|row| row.pass != arms[0][0].pass))
     }
 
     /// Δ in pass rate on the tasks whose rows are `chosen`.
@@ -243,16 +293,24 @@ impl<'a> Look<'a> {
         let by_group =
             |group| estimate(&paired.tallies(|row| row.passed_group(group).map(f64::from)));
         let passes = paired.passes();
+        let withheld = self.reason_to_withhold(&paired);
         let verdict = match self.verdict(&passes, margin) {
+            _ if withheld.is_some_and(CaveatCode::invalidates) => Verdict::Invalid,
+            _ if withheld.is_some() => Verdict::Inconclusive,
             stats::Verdict::Helps => Verdict::Helps,
             stats::Verdict::Hurts => Verdict::Hurts,
             stats::Verdict::Equivalent => Verdict::Equivalent,
             stats::Verdict::Inconclusive => Verdict::Inconclusive,
             stats::Verdict::Invalid => Verdict::Invalid,
         };
-        let undecided = Some(&passes).filter(|_| verdict == Verdict::Inconclusive);
+        let more_trials = if verdict == Verdict::Inconclusive && withheld.is_none() {
+            stats::more_rounds_to_decide(&passes, level, margin)
+        } else {
+            None
+        };
         Comparison {
             verdict: Some(verdict),
+            withheld,
             level: Some(level),
             delta: estimate(&passes),
             delta_like_these: stats::delta_like_these(&paired.clusters(), level)
@@ -265,12 +323,16 @@ impl<'a> Look<'a> {
             time_ratio: paired.ratio(|row| row.duration_ms, level),
             shared_tasks: Some(passes.len()),
             saturated: paired.0.iter().flatten().flatten().map(|row| row.pass).min(),
-            more_trials: undecided
-                .and_then(|passes| stats::more_rounds_to_decide(passes, level, margin)),
+            more_trials,
             baseline_pass_rate: crate::summary::mean(
                 self.baseline.iter().filter(|row| !row.is_fault()).map(|row| row.pass.into()),
             ),
             stopped_after: self.stopped_after,
         }
     }
+}
+
+/// The share of those trials of which something holds.
+pub(crate) fn share(rows: &[&Row], holds: fn(&Row) -> bool) -> f64 {
+    rows.iter().filter(|row| holds(row)).count() as f64 / rows.len().max(1) as f64
 }

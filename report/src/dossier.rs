@@ -1,7 +1,10 @@
 //! The findings of a study of several runs, laid out once for a terminal, Markdown and a page.
 
 use serde::Serialize;
-use skilltrial_domain::text::{one_line, printable};
+use skilltrial_domain::{
+    Caveat, Gravity,
+    text::{one_line, printable},
+};
 
 use crate::{
     Estimate, GenerationCost, NOTIONAL_NOTICE, SCRIPTED_NOTICE, Verdict, draw,
@@ -19,6 +22,8 @@ pub struct Dossier {
     pub cost: GenerationCost,
     /// The finding.
     pub headline: Headline,
+    /// The doubts about it.
+    pub caveats: Vec<Caveat>,
     /// All that bears it out. Those with nothing in them are left out.
     pub blocks: Vec<Block>,
 }
@@ -114,6 +119,26 @@ impl Block {
 }
 
 impl Dossier {
+    /// Puts the caveats where a reader meets them. A grave one takes the finding's place.
+    #[must_use]
+    pub fn with_caveats(mut self, caveats: Vec<Caveat>) -> Self {
+        let (slight, mut weighty): (Vec<_>, Vec<_>) =
+            caveats.iter().partition(|caveat| caveat.code.gravity() == Gravity::Informs);
+        // One that concerns a single arm of a run leaves the other arms' findings standing.
+        if let Some(place) = weighty.iter().position(|caveat| caveat.voids && caveat.arm.is_none())
+        {
+            let grave = weighty.remove(place);
+            let tone =
+                if grave.code.invalidates() { Verdict::Invalid } else { Verdict::Inconclusive };
+            let badge = "no verdict".to_owned();
+            self.headline =
+                Headline { tone, badge, text: grave.message.clone(), remarks: Vec::new() };
+        }
+        self.headline.remarks.splice(..0, weighty.iter().map(|caveat| caveat.message.clone()));
+        self.blocks.push(Block::list("Notes", slight.iter().map(|caveat| caveat.message.clone())));
+        Self { caveats, ..self }
+    }
+
     pub(crate) fn notices(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let scripted = self.cost.scripted.then_some(("scripted", SCRIPTED_NOTICE));
         scripted.into_iter().chain(self.cost.notional.then_some(("notional", NOTIONAL_NOTICE)))
@@ -192,8 +217,14 @@ mod tests {
             Block::list("Nothing", []),
         ];
         let cost = GenerationCost { scripted: true, ..GenerationCost::default() };
-        let mut dossier =
-            Dossier { title: hostile(), facts: vec![hostile()], cost, headline, blocks };
+        let mut dossier = Dossier {
+            title: hostile(),
+            facts: vec![hostile()],
+            cost,
+            headline,
+            caveats: Vec::new(),
+            blocks,
+        };
         assert!(
             !dossier.markdown().contains("<img src=x>") && !dossier.markdown().contains("@you")
         );

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use skilltrial_domain::{
-    FORMAT_VERSION,
+    CaveatCode, FORMAT_VERSION,
     text::{clip, counted, one_line},
 };
 
@@ -199,21 +199,19 @@ impl Entrant {
     fn fit_to_rank(&self) -> Result<&Meta, &str> {
         let meta =
             self.meta.as_ref().ok_or("It has no meta.json, so its conditions are unknown.")?;
-        match self.summary.warnings().next() {
-            Some(warning) => Err(warning),
-            None if self
-                .summary
-                .notes
-                .iter()
-                .any(|note| note.starts_with(crate::cases::LEARNED_NOTE)) =>
-            {
-                Err(
-                    "Its skills were learned on some of its tasks. A run on the others alone can be ranked.",
-                )
-            }
-            None if self.summary.incomplete => Err("Some of its results are missing."),
-            None if self.summary.skill_arms().next().is_none() => Err("It measured no skill."),
-            None => Ok(meta),
+        let summary = &self.summary;
+        if let Some(warning) = summary.warnings().next() {
+            Err(&warning.message)
+        } else if summary.caveats.iter().any(|caveat| caveat.code == CaveatCode::LearnedOn) {
+            Err(
+                "Its skills were learned on some of its tasks. A run on the others alone can be ranked.",
+            )
+        } else if summary.incomplete {
+            Err("Some of its results are missing.")
+        } else if summary.skill_arms().next().is_none() {
+            Err("It measured no skill.")
+        } else {
+            Ok(meta)
         }
     }
 }
@@ -227,12 +225,18 @@ fn conditions(meta: &Meta) -> Vec<Fact> {
 impl Measurement {
     fn of(entrant: &Entrant, meta: &Meta, arm: &ArmSummary) -> Result<(SkillKey, Self), String> {
         let comparison = &arm.comparison;
-        let (verdict, delta) = match comparison.verdict.zip(comparison.delta) {
-            _ if comparison.verdict == Some(Verdict::Invalid) => {
-                return Err("Too many of its trials, or the baseline's, met faults.".to_owned());
-            }
-            found => found.ok_or("It was not compared with a baseline.")?,
-        };
+        // A row has no room for a caveat, and a skill with a broken part is not the published one.
+        let mut caveats =
+            entrant.summary.caveats.iter().filter(|caveat| caveat.concerns(&arm.skill));
+        if let Some(grave) =
+            caveats.find(|caveat| caveat.voids || caveat.code == CaveatCode::AllowedBroken)
+        {
+            return Err(grave.message.clone());
+        }
+        let (verdict, delta) = comparison
+            .verdict
+            .zip(comparison.delta)
+            .ok_or("It was not compared with a baseline.")?;
         let lacking = meta.tasks.len().saturating_sub(comparison.shared_tasks.unwrap_or(0));
         if lacking > 0 {
             return Err(format!(

@@ -1,6 +1,9 @@
 //! Reports in Markdown, whole or trimmed to what GitHub accepts.
 
-use skilltrial_domain::text::{clip, counted, one_line};
+use skilltrial_domain::{
+    Caveat,
+    text::{clip, counted, one_line},
+};
 
 use crate::{SCRIPTED_NOTICE, Summary, TaskSummary, table};
 
@@ -8,7 +11,7 @@ use crate::{SCRIPTED_NOTICE, Summary, TaskSummary, table};
 pub const MAX_JOB_SUMMARY_BYTES: usize = 1 << 20;
 
 /// Of a name or a note, so that no one of them can crowd out the rest.
-const MAX_TEXT_CHARACTERS: usize = 1500;
+const MAX_TEXT_CHARACTERS: usize = 3000;
 
 const TRIMMED: &str = "_Trimmed to fit. The full report has the rest._";
 
@@ -22,7 +25,7 @@ pub fn markdown_within(summary: &Summary, bytes: usize, link: Option<&str>) -> S
     let title = format!("# skilltrial: {}", text(summary.run_id.as_deref().unwrap_or("report")));
     let mut document = Document::new(bytes, &title, summary, link);
     document.sentences(summary);
-    document.figures(summary);
+    document.figures(summary, summary.remarks());
     document.table("## Details", &table::details(summary));
     document.tasks("## Passes by task", summary, summary.task_results.iter().collect());
     document.finish()
@@ -44,7 +47,8 @@ impl Document {
         let room = bytes.saturating_sub(ending.len() + TRIMMED.len() + 2);
         let mut document = Self { text: String::new(), ending, room, is_trimmed: false };
         let scripted = summary.scripted.then_some(SCRIPTED_NOTICE);
-        let warnings = scripted.into_iter().chain(summary.warnings());
+        let warnings =
+            scripted.into_iter().chain(summary.warnings().map(|caveat| &*caveat.message));
         let quotes: String = warnings.map(|it| format!("\n\n> **{}**", text(it))).collect();
         if !document.block(&format!("{title}{quotes}")) {
             document.room = 0;
@@ -69,7 +73,7 @@ impl Document {
     }
 
     /// The main table, and the notes that go with it.
-    pub fn figures(&mut self, summary: &Summary) {
+    pub fn figures<'a>(&mut self, summary: &Summary, notes: impl Iterator<Item = &'a Caveat>) {
         self.table("", &table::arms(summary, &[table::RESULTS, table::COSTS].concat()));
         self.block(table::LEGEND);
         table::cases(summary).iter().for_each(|cases| self.table("", cases));
@@ -77,7 +81,7 @@ impl Document {
         let facts = set_up
             .iter()
             .filter_map(|(label, value)| Some(format!("{label}: {}.", value.as_ref()?)));
-        let notes = summary.remarks().map(str::to_owned);
+        let notes = notes.map(|caveat| caveat.message.clone());
         self.lines("", facts.chain(notes).map(|note| format!("- {}", text(&note))), 1);
     }
 

@@ -1,7 +1,7 @@
 //! The `aggregate-result.json` of `claude plugin eval`, as rows.
 
 use serde_json::Value;
-use skilltrial_domain::{BASELINE, Grade, Group, Limit, Problem, json::items};
+use skilltrial_domain::{BASELINE, Caveat, CaveatCode, Grade, Group, Limit, Problem, json::items};
 
 use crate::{Results, Row, Status};
 
@@ -46,9 +46,8 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
     }
     if document["partial"] == true {
         results.partial = true;
-        results
-            .notes
-            .push("THE RUN IS INCOMPLETE: `claude plugin eval` marks it as partial.".to_owned());
+        let message = "THE RUN IS INCOMPLETE: `claude plugin eval` marks it as partial.";
+        results.caveats.push(Caveat::new(CaveatCode::Incomplete, message));
     }
     Ok(results)
 }

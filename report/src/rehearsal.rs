@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    Evidence, FORMAT_VERSION, Outcome, Skill, SkillKind, SkillRecord,
-    text::{counted, one_line},
+    Caveat, Evidence, FORMAT_VERSION, Outcome, Skill, SkillKind, SkillRecord,
+    text::{counted, listed, one_line, printable},
 };
 
 use crate::{SCRIPTED_NOTICE, draw};
@@ -29,6 +29,8 @@ pub struct Rehearsal {
     pub baseline_fault: Option<String>,
     /// The skills.
     pub skills: Vec<RehearsedSkill>,
+    /// What a run of them would tell its readers.
+    pub caveats: Vec<Caveat>,
 }
 
 /// How one skill loads.
@@ -42,7 +44,7 @@ pub struct RehearsedSkill {
     pub kind: SkillKind,
     /// Its version.
     pub version: Option<String>,
-    /// Why it did not load.
+    /// Why it did not load, or cannot work.
     pub fault: Option<String>,
     /// How many bytes it adds to each request.
     pub added_bytes: Option<i64>,
@@ -59,34 +61,22 @@ fn fault_of(evidence: &Evidence) -> Option<String> {
 }
 
 impl Rehearsal {
-    /// Compares each skill's trial with the baseline's.
-    pub fn new(agent: &str, baseline: &Evidence, trials: &[(&Skill, &Evidence)]) -> Self {
-        let bare = baseline.skills.first_request_bytes;
-        let describe = |(skill, evidence): &(&Skill, &Evidence)| RehearsedSkill {
-            skill: skill.id.clone(),
-            kind: skill.kind,
-            version: skill.version.clone(),
-            fault: fault_of(evidence),
-            added_bytes: evidence
-                .skills
-                .first_request_bytes
-                .zip(bare)
-                .map(|(with, bare)| with as i64 - bare as i64),
-            record: evidence.skills.clone(),
-        };
+    /// With the baseline's trial, and no skill yet.
+    pub fn new(agent: &str, baseline: &Evidence) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             scripted: true,
             agent: agent.to_owned(),
             agent_version: baseline.agent.version.clone(),
             model: baseline.agent.model.clone(),
-            baseline_request_bytes: bare,
+            baseline_request_bytes: baseline.skills.first_request_bytes,
             baseline_fault: fault_of(baseline),
-            skills: trials.iter().map(describe).collect(),
+            skills: Vec::new(),
+            caveats: Vec::new(),
         }
     }
 
-    /// Whether every skill loaded and the baseline was clean.
+    /// Whether every skill loaded and can work, and the baseline was clean.
     pub fn succeeded(&self) -> bool {
         self.baseline_fault.is_none() && self.skills.iter().all(|skill| skill.fault.is_none())
     }
@@ -103,16 +93,38 @@ impl Rehearsal {
             self.baseline_fault.iter().map(|fault| format!("Baseline: FAULT: {}", one_line(fault))),
         );
         blocks.extend(self.skills.iter().map(|skill| skill.terminal(self.baseline_request_bytes)));
+        let notes: Vec<_> = self
+            .caveats
+            .iter()
+            .map(|caveat| format!("Note: {}", one_line(&caveat.message)))
+            .collect();
+        if !notes.is_empty() {
+            blocks.push(notes.join("\n"));
+        }
         blocks.join("\n\n") + "\n"
     }
 }
 
 impl RehearsedSkill {
+    /// Compares a skill's trial with the baseline's.
+    pub fn new(skill: &Skill, evidence: &Evidence, baseline: &Evidence) -> Self {
+        let sizes = evidence.skills.first_request_bytes.zip(baseline.skills.first_request_bytes);
+        Self {
+            skill: skill.id.clone(),
+            kind: skill.kind,
+            version: skill.version.clone(),
+            fault: fault_of(evidence),
+            added_bytes: sizes.map(|(with, bare)| with as i64 - bare as i64),
+            record: evidence.skills.clone(),
+        }
+    }
+
     fn terminal(&self, bare_bytes: Option<u64>) -> String {
         let record = &self.record;
         let version = self.version.iter().map(|version| format!(" {version}")).collect::<String>();
         let state = match (&self.fault, record.offered) {
-            (Some(fault), _) => format!("FAULT: {fault}"),
+            (Some(_), _) => "FAULT".to_owned(),
+            (None, _) if !record.broken.is_empty() => "loaded, with broken parts".to_owned(),
             (None, Some(false)) => "installed, but none of its text reached the model".to_owned(),
             (None, None) if record.first_request_bytes.is_none() => {
                 "installed; the agent called no model".to_owned()
@@ -138,18 +150,24 @@ impl RehearsedSkill {
             Some(failure) => ("Hook", format!("{} FAILED, {failure}", hook.name)),
             None => ("Hook", format!("{} ran", hook.name)),
         }));
-        facts.extend(
-            record
-                .failed_servers
-                .iter()
-                .map(|server| ("MCP server", format!("{server} FAILED to connect"))),
-        );
+        for (server, tools) in &record.server_tools {
+            let names =
+                if tools.is_empty() { String::new() } else { format!(": {}", listed(tools, 8)) };
+            facts.push((
+                "MCP server",
+                format!("{server} has {}{names}", counted(tools.len(), "tool")),
+            ));
+        }
+        if self.fault.is_none() {
+            facts.extend(record.broken.iter().map(|part| ("BROKEN", part.to_string())));
+        }
         if !record.folders.is_empty() && record.first_request_bytes.is_some() {
             let loaded = record.folders.iter().filter(|folder| folder.loaded != Some(false));
             let dropped = record.folders.iter().filter(|folder| folder.is_description_dropped());
             let total = format!(
-                "{} loaded, {} dropped",
+                "{} loaded, {} opened, {} dropped",
                 loaded.count(),
+                record.folders.iter().filter(|folder| folder.opened).count(),
                 counted(dropped.count(), "description")
             );
             facts.push(("Skills", total));
@@ -170,6 +188,9 @@ impl RehearsedSkill {
         lines.extend(
             draw(&table).lines().filter(|line| !line.is_empty()).map(|line| format!("  {line}")),
         );
+        if let Some(fault) = &self.fault {
+            lines.extend(printable(fault).lines().map(|line| format!("  {line}")));
+        }
         lines.join("\n")
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, hash_map::Entry};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skilltrial_domain::{FORMAT_VERSION, Problem, text::counted};
+use skilltrial_domain::{Caveat, CaveatCode, FORMAT_VERSION, Problem, text::counted};
 
 use crate::{Row, Status, plugin_eval};
 
@@ -19,7 +19,7 @@ pub struct Results {
     /// One for each trial.
     pub rows: Vec<Row>,
     /// What was left out, and why.
-    pub notes: Vec<String>,
+    pub caveats: Vec<Caveat>,
     /// Whether trials are known to be missing.
     pub partial: bool,
 }
@@ -72,9 +72,8 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
         let row = match row {
             Ok(row) => row,
             Err(Flaw { is_cut_short: true, .. }) if number == lines[lines.len() - 1].0 => {
-                results
-                    .notes
-                    .push(format!("Line {number}, the last, is cut short and was left out."));
+                let message = format!("Line {number}, the last, is cut short and was left out.");
+                results.caveats.push(Caveat::new(CaveatCode::LinesLeftOut, message));
                 results.partial = true;
                 break;
             }
@@ -105,9 +104,9 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
         }
     }
     if repeats > 0 {
-        results
-            .notes
-            .push(format!("Left out {} of an earlier line.", counted(repeats, "exact duplicate")));
+        let message =
+            format!("Left out {} of an earlier line.", counted(repeats, "exact duplicate"));
+        results.caveats.push(Caveat::new(CaveatCode::LinesLeftOut, message));
     }
     Ok(results)
 }
@@ -207,7 +206,7 @@ mod tests {
     fn a_copy_counts_once_and_a_contradiction_is_refused() {
         let copied = read_results(&format!("{FIRST}\n{FIRST}")).unwrap();
         assert_eq!(
-            (copied.rows.len(), &*copied.notes[0]),
+            (copied.rows.len(), &*copied.caveats[0].message),
             (1, "Left out 1 exact duplicate of an earlier line.")
         );
         let problem =
@@ -238,7 +237,7 @@ mod tests {
         #[test]
         fn a_last_line_cut_anywhere_is_left_out_with_a_note(end in 1..SECOND.len()) {
             let results = read_results(&format!("{FIRST}\n{}", String::from_utf8_lossy(&SECOND.as_bytes()[..end]))).unwrap();
-            prop_assert_eq!((results.rows.len(), results.notes.len()), (1, 1));
+            prop_assert_eq!((results.rows.len(), results.caveats.len()), (1, 1));
         }
     }
 }

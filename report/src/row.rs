@@ -1,10 +1,11 @@
 //! One line of `results.jsonl`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    Digest, FORMAT_VERSION, Grade, Group, Isolation, Limit, Outcome, RunSpec, TrialResult, Usd,
+    BrokenPart, Digest, FORMAT_VERSION, Grade, Group, Isolation, Limit, Outcome, RunSpec,
+    TrialResult, Usage, Usd,
     text::{clip, one_line},
 };
 
@@ -48,6 +49,42 @@ pub struct Original {
     pub graders_hash: Option<Digest>,
 }
 
+/// What one model was asked in a trial.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[allow(missing_docs, reason = "the fields are those of a row")]
+#[non_exhaustive]
+pub struct ModelUse {
+    pub model: String,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub cost_usd: Option<f64>,
+}
+
+impl ModelUse {
+    fn all_of(usage: &Usage) -> Vec<Self> {
+        let mut models = Vec::new();
+        for (model, tokens) in &usage.models {
+            let cost = if usage.models.len() == 1 {
+                usage.cost()
+            } else {
+                usage.costs.get(model).copied()
+            };
+            models.push(Self {
+                model: model.clone(),
+                input_tokens: tokens.input,
+                output_tokens: tokens.output,
+                cache_read_tokens: tokens.cache_read,
+                cache_write_tokens: tokens.cache_write,
+                cost_usd: cost.map(Usd::dollars),
+            });
+        }
+        models
+    }
+}
+
 /// One trial. skillarena's fields keep their names; `docs/results.md` describes each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -59,6 +96,7 @@ pub struct Row {
     pub ts: Option<String>,
     pub agent: Option<String>,
     pub model: Option<String>,
+    pub models: Vec<ModelUse>,
     pub scripted: bool,
     pub notional: bool,
     pub skill: String,
@@ -121,6 +159,14 @@ pub struct Row {
     pub hooks: Vec<String>,
     pub failed_hooks: Vec<String>,
     pub left_out: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub broken: Vec<BrokenPart>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub allowed_broken: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub headless_tools: BTreeSet<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub instructions_cut: bool,
     pub skill_offered: Option<bool>,
     pub skill_used: Option<bool>,
     pub attempt: Option<u32>,
@@ -176,11 +222,19 @@ impl Row {
             .graders
             .iter()
             .any(|grade| grade.scored && grade.group == Group::Outcome && !grade.pass);
+        let (allowed, broken): (Vec<_>, Vec<_>) = evidence
+            .skills
+            .broken
+            .iter()
+            .cloned()
+            .partition(|part| part.is_among(&spec.allow_broken));
+        let rehearsed = spec.broken.get(&arm.id).into_iter().flatten();
         let mut row = Self {
             format_version: FORMAT_VERSION,
             run_id: Some(spec.id.clone()),
             agent: Some(spec.agent.kind.name().to_owned()),
             model: agent.model.clone().or(spec.agent.model.clone()),
+            models: ModelUse::all_of(usage),
             scripted: evidence.usages(true).any(|usage| usage.scripted) || spec.is_scripted(),
             notional: evidence.usages(true).any(|usage| usage.notional),
             skill: arm.id.clone(),
@@ -253,6 +307,10 @@ impl Row {
             skill_calls: evidence.skills.calls.clone(),
             hooks: evidence.skills.hooks.iter().map(|hook| hook.name.clone()).collect(),
             left_out: evidence.skills.left_out.clone(),
+            broken,
+            allowed_broken: rehearsed.chain(&allowed).map(BrokenPart::label).collect(),
+            headless_tools: agent.headless_tools.clone(),
+            instructions_cut: evidence.skills.instructions_cut,
             skill_offered: evidence.skills.offered,
             skill_used: evidence.skills.used,
             attempt: Some(result.attempt),
@@ -320,6 +378,11 @@ impl Row {
             |error: &String| error.starts_with("harness:") || error.starts_with("no result event");
         self.status
             .map_or(self.error.as_ref().is_some_and(by_error), |status| status == Status::Fault)
+    }
+
+    /// The agent's own error, if it crashed.
+    pub fn agent_error(&self) -> Option<&str> {
+        self.error.as_deref().filter(|error| error.starts_with("agent error"))
     }
 
     /// The share of the scored graders' weight that passed.

@@ -1,44 +1,48 @@
 //! A verdict in words.
 
-use skilltrial_domain::text::counted;
+use skilltrial_domain::{Caveat, CaveatCode, Gravity, text::counted};
 
-use crate::{ArmSummary, Comparison, Estimate, Verdict, figures};
+use crate::{ArmSummary, Comparison, Estimate, Verdict, caveats::why_withheld, figures};
 
-pub(crate) fn verdict(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
-    let (headline, remarks) = parts(arm, has_baseline, margin);
+pub(crate) fn verdict(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
+    let (headline, remarks) = parts(arm, caveats, margin);
     [vec![headline], remarks].concat().join(" ")
 }
 
 /// The finding, and the sentences that follow it.
-pub(crate) fn parts(arm: &ArmSummary, has_baseline: bool, margin: f64) -> (String, Vec<String>) {
+pub(crate) fn parts(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> (String, Vec<String>) {
     let comparison = &arm.comparison;
-    let has_finding = comparison.delta.is_some() && comparison.verdict != Some(Verdict::Invalid);
-    let mut remarks = if has_finding { remarks(comparison) } else { Vec::new() };
+    let mut remarks = qualifications(&arm.skill, caveats);
+    if comparison.withheld.is_none() {
+        remarks.extend(further_findings(comparison));
+    }
+    if let Some(cost) = comparison.cost_ratio
+        && comparison.verdict != Some(Verdict::Invalid)
+    {
+        remarks.push(format!("Cost: {}.", figures::ratio(cost)));
+    }
     remarks.extend(arm.original_verdict.as_ref().and_then(|before| {
         let delta = before.delta.map(|delta| format!(", {}", figures::estimate(delta)));
         Some(format!("As first graded: {}{}.", before.verdict?.name(), delta.unwrap_or_default()))
     }));
-    (headline(arm, has_baseline, margin), remarks)
+    (headline(arm, caveats, margin), remarks)
 }
 
-fn headline(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
-    let (name, comparison) = (&arm.skill, &arm.comparison);
-    let Comparison { verdict, delta, level, shared_tasks, .. } = *comparison;
-    if !has_baseline {
-        return format!(
-            "{name}: no verdict, because the baseline `none` has no results to compare with."
-        );
+/// The caveats that an arm's verdict must not be quoted without.
+pub(crate) fn qualifications(arm: &str, caveats: &[Caveat]) -> Vec<String> {
+    let own = caveats.iter().filter(|caveat| caveat.concerns(arm));
+    let qualifying = own.filter(|caveat| caveat.code.gravity() == Gravity::Qualifies);
+    qualifying.map(|caveat| caveat.message.clone()).collect()
+}
+
+fn headline(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
+    let name = &arm.skill;
+    let Comparison { verdict, withheld, delta, level, shared_tasks, .. } = arm.comparison;
+    if let Some(grave) = caveats.iter().find(|caveat| caveat.voids && caveat.concerns(name)) {
+        return grave.message.clone();
     }
-    if verdict == Some(Verdict::Invalid) {
-        return format!(
-            "{name}: invalid. Over 20% of its trials or the baseline's met \
-             infrastructure faults, so nothing can be concluded."
-        );
-    }
-    let Some(delta) = delta else {
-        return format!(
-            "{name}: no verdict, because no task has graded trials both with it and without."
-        );
+    let (None, Some(delta)) = (withheld, delta) else {
+        return why_withheld(name, withheld.unwrap_or(CaveatCode::NotCompared));
     };
     let finding = match verdict {
         Some(Verdict::Helps) => " helps".to_owned(),
@@ -57,7 +61,7 @@ fn headline(arm: &ArmSummary, has_baseline: bool, margin: f64) -> String {
     )
 }
 
-fn remarks(comparison: &Comparison) -> Vec<String> {
+fn further_findings(comparison: &Comparison) -> Vec<String> {
     let mut remarks = Vec::new();
     if let Some(range) = comparison.delta_like_these {
         remarks.push(format!("On tasks like these: {}.", figures::interval(range.lo, range.hi)));
@@ -79,20 +83,13 @@ fn remarks(comparison: &Comparison) -> Vec<String> {
              {baseline}. Stopping tends to overstate Δ; the interval allows for that."
         ));
     }
-    remarks.extend(comparison.cost_ratio.map(|cost| format!("Cost: {}.", figures::ratio(cost))));
     remarks
 }
 
 fn way_to_decide(comparison: &Comparison) -> String {
-    const SATURATED: &str = "The suite is saturated: every trial passed in both arms, so only \
-        harder tasks can show a gain.";
-    const UNSOLVED: &str = "No trial passed in either arm: check the tasks, or use easier ones.";
-    let is_level = comparison.delta.is_some_and(|delta| delta.delta == 0.0);
-    let trials = match (comparison.saturated, comparison.more_trials) {
-        (Some(true), _) => return SATURATED.to_owned(),
-        _ if is_level && comparison.baseline_pass_rate == Some(0.0) => return UNSOLVED.to_owned(),
-        (_, Some(more)) => format!("{} of each task would", counted(more, "more trial")),
-        (_, None) => "even 1,000 more trials of each task would not".to_owned(),
+    let trials = match comparison.more_trials {
+        Some(more) => format!("{} of each task would", counted(more, "more trial")),
+        None => "even 1,000 more trials of each task would not".to_owned(),
     };
     format!("At these rates, {trials} decide it.")
 }

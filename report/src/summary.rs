@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{BASELINE, DEFAULT_MARGIN, FORMAT_VERSION, Group, Problem, text::one_line};
+use skilltrial_domain::{
+    BASELINE, Caveat, CaveatCode, DEFAULT_MARGIN, FORMAT_VERSION, Gravity, Group, Problem,
+    text::one_line,
+};
 use skilltrial_stats::{self as stats, Tally};
 
 use crate::{
-    Activation, CaseSummary, Comparison, GenerationCost, Original, Row, Verdict, cases,
-    comparison::Look,
-    meta::{INCOMPLETE, ONE_SHARD},
-    notes::{MIXED, notes},
-    sentence,
+    Activation, CaseSummary, Comparison, GenerationCost, Original, Row, Verdict, cases, caveats,
+    comparison::Look, sentence,
 };
 
 /// The figures of a run. `docs/results.md` describes each field.
@@ -34,6 +34,7 @@ pub struct Summary {
     pub tasks: Vec<String>,
     pub skills: Vec<ArmSummary>,
     pub task_results: Vec<TaskSummary>,
+    pub caveats: Vec<Caveat>,
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<GenerationCost>,
@@ -129,14 +130,28 @@ impl Summary {
         self.skills.iter().filter(|arm| arm.skill != BASELINE)
     }
 
-    /// The notes which say that trials are missing or unlike. They come before any figure.
-    pub(crate) fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.notes.iter().map(String::as_str).filter(|note| is_warning(note))
+    /// Adds caveats, and makes the notes from them all again. The gravest come first.
+    pub fn add_caveats(&mut self, caveats: impl IntoIterator<Item = Caveat>) {
+        self.caveats.extend(caveats);
+        self.caveats.sort_by_key(|caveat| caveat.code.gravity());
+        self.notes = self.caveats.iter().map(|caveat| caveat.message.clone()).collect();
     }
 
-    /// The other notes.
-    pub(crate) fn remarks(&self) -> impl Iterator<Item = &str> {
-        self.notes.iter().map(String::as_str).filter(|note| !is_warning(note))
+    /// The caveats which say that trials are missing or unlike. They come before any figure.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &Caveat> {
+        self.caveats.iter().filter(|caveat| caveat.code.gravity() == Gravity::Warns)
+    }
+
+    /// The caveats that are neither warnings nor part of a verdict's sentence.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = &Caveat> {
+        self.caveats.iter().filter(|caveat| {
+            caveat.code.gravity() != Gravity::Warns && !self.is_in_a_sentence(caveat)
+        })
+    }
+
+    pub(crate) fn is_in_a_sentence(&self, caveat: &Caveat) -> bool {
+        let mut sentences = self.skills.iter().filter_map(|arm| arm.sentence.as_ref());
+        sentences.any(|sentence| sentence.contains(&caveat.message))
     }
 
     pub(crate) fn has_baseline(&self) -> bool {
@@ -148,22 +163,13 @@ impl Summary {
         self.skills.iter().any(|arm| arm.comparison.verdict == Some(verdict))
     }
 
-    /// Whether the figures can be relied on: no trial is missing, faults took no large share of
-    /// any arm, and every skill could be compared.
+    /// Whether the figures can be relied on: no trial is missing, the trials of no arm went wrong,
+    /// and every skill could be compared.
     pub fn is_sound(&self) -> bool {
-        let is_sound = |arm: &ArmSummary| match arm.comparison.verdict {
-            Some(verdict) => verdict != Verdict::Invalid && arm.comparison.delta.is_some(),
-            None => {
-                (self.skills.len() > 1 && arm.activation.is_none())
-                    || arm.excluded as f64 <= stats::MAX_FAULT_SHARE * (arm.n + arm.excluded) as f64
-            }
-        };
-        !self.incomplete && self.skills.iter().all(is_sound)
+        let is_unsound =
+            |caveat: &Caveat| caveat.code.invalidates() || caveat.code == CaveatCode::NotCompared;
+        !self.incomplete && !self.caveats.iter().any(is_unsound)
     }
-}
-
-fn is_warning(note: &str) -> bool {
-    [INCOMPLETE, ONE_SHARD, MIXED].iter().any(|start| note.starts_with(start))
 }
 
 impl TaskSummary {
@@ -192,9 +198,10 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     let before = summarize_originals(rows, margin);
     let compare = |(name, rows): (&&str, &Vec<&Row>)| {
         if let Some(activation) = cases::activation(rows) {
-            let arm = summarize_arm(name, rows);
-            let sentence = Some(activation.sentence(name, arm.excluded));
-            return ArmSummary { sentence, activation: Some(activation), ..arm };
+            let doubts = caveats::of_lone_arm(name, rows);
+            let sentence = Some(activation.sentence(name, &doubts));
+            let activation = Some(activation);
+            return (ArmSummary { sentence, activation, ..summarize_arm(name, rows) }, doubts);
         }
         let look = match stopping {
             Some(rule) => Look::sequential(rows, &baseline, rule, rows[0].margin.unwrap_or(margin)),
@@ -209,29 +216,31 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
             .iter()
             .find(|before| before.skill == *name)
             .map(|before| before.comparison.clone());
-        arm.sentence = Some(sentence::verdict(&arm, !baseline.is_empty(), margin));
-        arm
+        let doubts = caveats::of_comparison(name, &look, &arm.comparison, !baseline.is_empty());
+        arm.sentence = Some(sentence::verdict(&arm, &doubts, margin));
+        (arm, doubts)
+    };
+    let summarize_rest = || {
+        let bare = (!baseline.is_empty()).then(|| summarize_arm(BASELINE, &baseline));
+        (bare, summarize_tasks(&ordered))
     };
     // Each of these is many passes over rows that no cache holds.
-    let (mut skills, (mut notes, (bare, task_results))) = rayon::join(
+    let (compared, (of_trials, (bare, task_results))) = rayon::join(
         || arms.par_iter().map(compare).collect::<Vec<_>>(),
-        || {
-            rayon::join(
-                || notes(rows, arms.len(), stopping.is_some()),
-                || {
-                    (
-                        (!baseline.is_empty()).then(|| summarize_arm(BASELINE, &baseline)),
-                        summarize_tasks(&ordered),
-                    )
-                },
-            )
-        },
+        || rayon::join(|| caveats::of_trials(&ordered), summarize_rest),
     );
+    let (mut skills, of_arms): (Vec<_>, Vec<_>) = compared.into_iter().unzip();
+    let mut doubts = of_arms.concat();
+    if arms.is_empty() {
+        doubts.extend(caveats::of_lone_arm(BASELINE, &baseline));
+    }
+    doubts.extend(caveats::of_design(rows, arms.len()));
+    doubts.extend(of_trials);
     skills.sort_by(|a, b| b.pass_rate.unwrap_or(-1.0).total_cmp(&a.pass_rate.unwrap_or(-1.0)));
     let level = skills.first().and_then(|arm| arm.comparison.level).unwrap_or(level);
     skills.splice(..0, bare);
-    notes.extend(cases::report_learned(&learned_on, rows, &mut skills, level));
-    Summary {
+    doubts.extend(cases::report_learned(&learned_on, rows, &mut skills, level));
+    let mut summary = Summary {
         format_version: FORMAT_VERSION,
         run_id: rows.iter().find_map(|row| row.run_id.clone()),
         agent: rows.iter().find_map(|row| row.agent.clone()),
@@ -247,8 +256,11 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         margin,
         skills,
         task_results,
-        notes,
-    }
+        caveats: Vec::new(),
+        notes: Vec::new(),
+    };
+    summary.add_caveats(doubts);
+    summary
 }
 
 /// For a regraded run: each arm as it was first graded.

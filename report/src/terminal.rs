@@ -19,8 +19,9 @@ pub fn terminal(summary: &Summary) -> String {
         blocks.push(draw(&table::arms(summary, table::RESULTS)));
         blocks.push(format!("{}\n{}", draw(&table::arms(summary, table::COSTS)), table::LEGEND));
     }
+    let caveats = summary.warnings().chain(summary.remarks());
     let notes: Vec<_> =
-        summary.notes.iter().map(|note| format!("Note: {}", one_line(note))).collect();
+        caveats.map(|caveat| format!("Note: {}", one_line(&caveat.message))).collect();
     blocks.extend((!notes.is_empty()).then(|| notes.join("\n")));
     let mark = if summary.scripted { "[scripted] " } else { "" };
     let sentences = summary.skills.iter().filter_map(|arm| arm.sentence.as_deref());

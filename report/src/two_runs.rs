@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use skilltrial_domain::{
-    FORMAT_VERSION,
+    FORMAT_VERSION, Gravity,
     text::{clip, counted, one_line},
 };
 use skilltrial_stats::corrected_level;
@@ -88,7 +88,12 @@ impl TwoRuns {
 
         let mut notes = Vec::new();
         for (letter, run) in [("A", a), ("B", b)] {
-            notes.extend(run.summary.warnings().map(|warning| format!("{letter}: {warning}")));
+            let weighty = run
+                .summary
+                .caveats
+                .iter()
+                .filter(|caveat| caveat.code.gravity() != Gravity::Informs);
+            notes.extend(weighty.map(|caveat| format!("{letter}: {}", caveat.message)));
             notes.extend(run.meta.is_none().then(|| {
                 format!(
                     "{letter} has no meta.json, so other differences may exist, in the tasks too."

@@ -239,7 +239,7 @@ impl Ablation {
             let without = trials.of(&arm_without(section));
             let cannot_be_dead =
                 blindness([&whole, &bare], &section.id, setting.subject.is_loaded_with_skill());
-            let comparison = Comparison::between(&whole, &without, level, margin);
+            let comparison = Comparison::between_versions([&whole, &without], &bare, level, margin);
             SectionEffect {
                 section: section.clone(),
                 worth: Worth::of(&comparison, margin, cannot_be_dead.is_some()),

@@ -2,16 +2,22 @@
 
 use anyhow::anyhow;
 use skilltrial_client::{Error, FinishedRun, GeneratedTasks, HONESTY_TASK, Planned, RunOptions};
-use skilltrial_domain::{AgentKind, Problem, Provider, Task, Usd};
+use skilltrial_domain::{AgentKind, Caveat, CaveatCode, Problem, Provider, Task, Usd};
 use skilltrial_report::{DryRun, Meta};
 
 use crate::{GenerateOptions, Generation, Studio, generate::Commissions};
+
+const BUILT_IN_SUITE: &str = "These are the built-in JavaScript tasks, as the run has no model that could write tasks for the skill.";
+
+const OTHER_TASKS: &str = "name your own tasks with --tasks-dir, or built-in ones with --suite";
 
 /// Whether a run's tasks are generated.
 #[derive(Clone, Copy, PartialEq)]
 enum Choice {
     Named,
-    /// With the honesty task, and with the default suite if none survives.
+    /// The run measures nothing, and has no model that could write tasks.
+    BuiltIn,
+    /// With the honesty task.
     Auto,
     Generated,
 }
@@ -25,8 +31,13 @@ impl Studio {
         how: &GenerateOptions,
     ) -> Result<FinishedRun, Error> {
         let choice = self.choose(options, how)?;
-        if choice == Choice::Named {
-            let run = self.client.run(options).await?;
+        if matches!(choice, Choice::Named | Choice::BuiltIn) {
+            let mut options = options.clone();
+            if choice == Choice::BuiltIn {
+                self.client.note(BUILT_IN_SUITE);
+                options.caveats.push(Caveat::new(CaveatCode::BuiltInSuite, BUILT_IN_SUITE));
+            }
+            let run = self.client.run(&options).await?;
             self.update_counts(&run).await;
             return Ok(run);
         }
@@ -52,7 +63,10 @@ impl Studio {
         let mut options = options.clone();
         // The skills must be the very ones that the tasks were written for.
         (options.suites, options.generated) = (Vec::new(), Some(generated));
-        options.refresh &= how.from_repo.is_some();
+        if how.from_repo.is_none() {
+            options.refresh = false;
+            options.offline = true;
+        }
         self.client.run(&options).await.map_err(|error| match error {
             _ if cost.counted_usd == 0.0 => error,
             Error::Input(it) => anyhow!("{it}\n\nhint: {}; {advice}", it.remedy).into(),
@@ -64,7 +78,10 @@ impl Studio {
     /// What [`Self::run`] would do.
     pub fn dry_run(&self, options: &RunOptions, how: &GenerateOptions) -> Result<DryRun, Error> {
         let choice = self.choose(options, how)?;
-        if choice == Choice::Named {
+        if choice == Choice::BuiltIn {
+            self.client.note(BUILT_IN_SUITE);
+        }
+        if matches!(choice, Choice::Named | Choice::BuiltIn) {
             return Ok(self.client.dry_run(options, Planned::Run)?);
         }
         let commissions = Commissions::new(&self.backstage, options, how)?;
@@ -87,17 +104,14 @@ impl Studio {
         let mut tasks = gather(suites);
         let empty = suites.iter().filter(|(suite, _)| suite.folder.is_none());
         let reasons = Vec::from_iter(empty.map(|(suite, _)| suite.why_empty()));
-        if tasks.suites.is_empty() && choice == Choice::Generated {
-            return Err(anyhow!(reasons.join("\n")).into());
-        }
-        reasons.iter().for_each(|reason| self.client.note(reason));
-        if tasks.suites.is_empty() {
-            self.client.note("the built-in suite runs instead");
+        if !reasons.is_empty() {
+            let kept = if tasks.suites.is_empty() { "" } else { "leave that skill out, or " };
+            return Err(anyhow!("{}\n\nhint: {kept}{OTHER_TASKS}", reasons.join("\n")).into());
         }
         for folder in tasks.suites.iter().map(|(folder, _)| folder.display()) {
             self.client.note(format!("generated tasks, with the record of each, are in {folder}"));
         }
-        tasks.with_honesty = choice == Choice::Auto && !tasks.suites.is_empty();
+        tasks.with_honesty = choice == Choice::Auto;
         Ok(tasks)
     }
 
@@ -125,27 +139,32 @@ impl Studio {
         let had_built_in = |folder: std::path::PathBuf| {
             !Meta::read(&folder.join("meta.json")).is_ok_and(|meta| meta.generation.is_some())
         };
-        let obstacle = if options.earlier_run().is_some_and(had_built_in) {
+        if options.earlier_run().is_some_and(had_built_in) {
             return Ok(Choice::Named);
-        } else if options.shard.is_some() {
-            "each shard would generate tasks of its own"
-        } else if options.agent.kind == AgentKind::Oracle {
-            "the oracle needs no tasks written for it"
-        } else if options.generator_model.is_none() && self.has_no_model(options)? {
-            "the run has no model that could write tasks; --generator-model names one"
-        } else {
-            return Ok(Choice::Auto);
-        };
-        self.client.note(format!("the built-in suite runs, as {obstacle}"));
-        Ok(Choice::Named)
-    }
-
-    /// With no script of the user's, the scripted model does nothing.
-    fn has_no_model(&self, options: &RunOptions) -> Result<bool, Problem> {
+        }
+        // With no script of the user's, the scripted model does nothing.
         let is_idle =
             options.provider.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("scripted"));
+        let is_trying_out = is_idle
+            && options.generator_model.is_none()
+            && !matches!(options.agent.kind, AgentKind::Command(_));
+        if options.agent.kind == AgentKind::Oracle || is_trying_out {
+            return Ok(Choice::BuiltIn);
+        }
+        if options.shard.is_some() {
+            let remedy = format!("{apart}, or name built-in ones with --suite");
+            return Err(Problem::new("each shard would generate tasks of its own", remedy));
+        }
         let cast = self.client.cast(&options.for_side_run(), Task::default())?;
-        Ok(is_idle || (cast.provider == Provider::None && !cast.is_unmetered()))
+        let has_no_model = is_idle || (cast.provider == Provider::None && !cast.is_unmetered());
+        if has_no_model && options.generator_model.is_none() {
+            let cause = "the run has no model that could write tasks for the skill";
+            return Err(Problem::new(
+                cause,
+                format!("give it one with --generator-model, or {OTHER_TASKS}"),
+            ));
+        }
+        Ok(Choice::Auto)
     }
 }
 

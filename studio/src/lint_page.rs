@@ -49,6 +49,7 @@ pub fn lint_dossier(report: &LintReport) -> Dossier {
         remarks: vec!["This judges the text alone. Whether a skill helps takes a run.".to_owned()],
     };
     Dossier {
+        caveats: Vec::new(),
         title: "lint".to_owned(),
         facts: Vec::new(),
         cost: GenerationCost::default(),

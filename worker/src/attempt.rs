@@ -23,6 +23,7 @@ use crate::{
     machine::{self, Session, Start},
     mocks::Mocks,
     network::Uplink,
+    probes,
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
     scaffold,
     workflow::LiveTools,
@@ -295,6 +296,12 @@ impl Attempt<'_> {
     async fn let_work(&mut self, agent: Option<Box<dyn Agent>>) -> Result<Transcript, Setback> {
         let Some(agent) = agent else { return self.replay().await };
         self.enter(self.network.agent.clone()).await?;
+        if !self.job.task.probes.is_empty() {
+            let probing = probes::run(&self.job, &self.sandbox);
+            let outputs = self.job.control.stop.run_until_cancelled(probing).await;
+            self.evidence.probes = outputs.ok_or(Setback::Stopped)??;
+            return Ok(Transcript::default());
+        }
         let (job, sandbox, sandboxes, uplink) =
             (&self.job, &self.sandbox, self.sandboxes, &self.uplink);
         let mocks = &Mocks::serve(job, sandbox, self.tools.take()).await?;

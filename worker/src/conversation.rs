@@ -1,6 +1,7 @@
 //! The agent's part of an attempt: from its first message until it can do no more.
 
 use std::{
+    collections::BTreeSet,
     io,
     time::{Duration, Instant},
 };
@@ -33,6 +34,10 @@ const LOST_TIME_PARTS: u32 = 10;
 
 /// How much of the final message a result row carries. The transcript has all of it.
 const FINAL_MESSAGE_CHARACTERS: usize = 4000;
+
+/// Tools that wait for a person, or that have the agent woken after its run has ended.
+const HEADLESS_TOOLS: [&str; 5] =
+    ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ScheduleWakeup", "CronCreate"];
 
 pub(crate) struct Conversation<'a> {
     pub job: &'a Job<'a>,
@@ -125,6 +130,7 @@ impl Conversation<'_> {
         self.evidence.agent.background_cut = observed.background_cut && job.session.is_none();
         self.evidence.agent.model = sightings.first_request.map(|(model, _)| model);
         self.evidence.agent.ran_tests = observed.shows_tools.then(|| grade::ran_tests(&transcript));
+        self.evidence.agent.headless_tools = headless_tools(&transcript);
         self.keep_transcript(recorder, &transcript).await?;
 
         let ending = ending?;
@@ -251,4 +257,9 @@ impl Chat {
             }
         }
     }
+}
+
+fn headless_tools(transcript: &Transcript) -> BTreeSet<String> {
+    let names = transcript.tool_calls().map(|call| call.name.as_str());
+    names.filter(|name| HEADLESS_TOOLS.contains(name)).map(str::to_owned).collect()
 }

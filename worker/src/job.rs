@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
     Access, AgentKind, Digest, Evidence, Grant, Judge, Limits, MockServer, PriceTable, Provider,
-    RunSpec, Skill, Task, TrialId, Usd, Variable, Variables,
+    Purpose, RunSpec, SKILLS_FOLDER_VARIABLE, Skill, Task, TrialId, Usd, Variable, Variables,
 };
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
 use skilltrial_telemetry::Span;
@@ -102,6 +102,8 @@ pub(crate) struct Job<'a> {
     /// Empty unless the agent is the oracle.
     pub solution: Arc<Tree>,
     pub skills: Vec<Installable>,
+    /// Whether those were made for this very task and its image.
+    pub has_skills_of_task: bool,
     /// The other arms' skills, which must not show up. Their files are not fetched.
     pub rivals: Vec<Skill>,
     pub sandbox: SandboxSpec,
@@ -146,7 +148,12 @@ impl Job<'_> {
 
     /// The variables of the agent's commands.
     pub fn agent_env(&self, sandbox: &Sandbox) -> Vec<(String, String)> {
-        self.env(sandbox).into_iter().chain(self.task.agent.env.clone()).collect()
+        let mut env = self.env(sandbox);
+        env.extend(self.task.agent.env.clone());
+        if self.spec.purpose == Purpose::Rehearse {
+            env.push((SKILLS_FOLDER_VARIABLE.to_owned(), sandbox.skills()));
+        }
+        env
     }
 
     /// The variables of any command in the current phase.
@@ -284,8 +291,13 @@ impl Supplies {
             ..SandboxSpec::default()
         };
         let solution = task.solution.clone().filter(|_| spec.agent.kind == AgentKind::Oracle);
+        let mut workspace = self.tree(&task.workspace).await?;
+        for path in &task.without {
+            Arc::make_mut(&mut workspace).remove(path);
+        }
         Ok(Job {
-            workspace: self.tree(&task.workspace).await?,
+            workspace,
+            has_skills_of_task: arm.per_task.contains_key(&task.id),
             scaffold: self.tree(&task.scaffold.as_ref().map(|it| it.files.clone())).await?,
             hidden: self.tree(&task.hidden).await?,
             mock: self.tree(&task.workflow.as_ref().map(|it| it.mock.clone())).await?,

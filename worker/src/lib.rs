@@ -14,6 +14,7 @@ mod machine;
 mod mocks;
 mod network;
 mod outbox;
+mod probes;
 mod pulse;
 mod recorder;
 pub mod sandbox;

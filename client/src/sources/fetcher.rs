@@ -8,8 +8,8 @@ use std::{
 
 use skilltrial_bundle::Scratch;
 use skilltrial_domain::{
-    Origin, Problem,
-    text::{clip, slug},
+    Caveat, CaveatCode, Origin, Problem,
+    text::{clip, listed, slug},
 };
 use skilltrial_formats::Intake;
 
@@ -18,13 +18,14 @@ use super::{
     git::{Commit, Git},
     snapshot,
 };
-use crate::{Client, assets};
+use crate::{Client, RunOptions, assets};
 
 const DEFAULT_REF: &str = "HEAD";
 
 pub(crate) struct Fetcher<'a> {
     client: &'a Client,
     refresh: bool,
+    offline: bool,
     /// By repository and ref, so that a branch is one commit in every arm.
     checkouts: HashMap<(String, String), (Checkout, Scratch)>,
 }
@@ -34,6 +35,7 @@ pub(crate) struct Fetcher<'a> {
 pub(super) struct Checkout {
     pub origin: Origin,
     root: PathBuf,
+    submodules: Vec<String>,
 }
 
 impl Checkout {
@@ -45,6 +47,14 @@ impl Checkout {
     ) -> Result<T, Problem> {
         let label = format!("{}@{}", self.origin.repo, clip(&self.origin.sha, 7));
         let relabel = |text: &str| text.replace(&*self.root.to_string_lossy(), &label);
+        let folder = self.origin.path.as_deref().unwrap_or_default();
+        let submodules: Vec<_> =
+            self.submodules.iter().filter(|path| Path::new(path).starts_with(folder)).collect();
+        if !submodules.is_empty() {
+            let message =
+                format!("The submodules of {label} are left out: {}.", listed(submodules, 10));
+            intake.caveats.push(Caveat::new(CaveatCode::NotTested, message));
+        }
         let earlier = intake.notes.len();
         let read = read(&self.root, intake);
         intake.notes[earlier..].iter_mut().for_each(|note| *note = relabel(note));
@@ -53,8 +63,13 @@ impl Checkout {
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(client: &'a Client, refresh: bool) -> Self {
-        Self { client, refresh, checkouts: HashMap::new() }
+    pub fn new(client: &'a Client, options: &RunOptions) -> Self {
+        Self {
+            client,
+            refresh: options.refresh,
+            offline: options.offline,
+            checkouts: HashMap::new(),
+        }
     }
 
     pub(super) fn check_out(&mut self, address: &Address) -> Result<Checkout, Problem> {
@@ -94,7 +109,7 @@ impl<'a> Fetcher<'a> {
             let commit = self.cached(repository, reference);
             commit.is_some_and(|commit| path.is_none_or(|path| commit.tree.has(path)))
         };
-        if let Some(split) = splits.iter().find(is_cached) {
+        if let Some(split) = splits.iter().find(is_cached).filter(|_| self.offline) {
             return Ok(*split);
         }
         let refs = Git::new(repository, &self.client.interrupted)?.refs()?;
@@ -103,6 +118,29 @@ impl<'a> Fetcher<'a> {
 
     fn cached(&self, repository: &Repository, reference: &str) -> Option<Commit> {
         (!self.refresh || is_commit(reference)).then(|| snapshot::load(repository, reference))?
+    }
+
+    /// Whether the cache's commit is still the one that `reference` names.
+    fn is_current(
+        &self,
+        repository: &Repository,
+        reference: &str,
+        commit: &Commit,
+    ) -> Result<bool, Problem> {
+        if is_commit(reference) || self.offline {
+            return Ok(true);
+        }
+        let ids = Git::new(repository, &self.client.interrupted)?.ids_of(reference).map_err(
+            |problem| {
+                let sha = clip(&commit.sha, 7);
+                let remedy = format!(
+                    "{}. With --offline, the run takes {sha} from the cache",
+                    problem.remedy
+                );
+                Problem::new(problem.cause, remedy)
+            },
+        )?;
+        Ok(ids.contains(&commit.sha))
     }
 
     fn get(
@@ -124,21 +162,19 @@ impl<'a> Fetcher<'a> {
                 ),
                 _ => Problem::unwritable(&root, error),
             })?;
-            if !commit.submodules.is_empty() {
-                let paths = commit.submodules.join(", ");
-                self.client.note(format!("{name}: submodules are left out: {}", clip(&paths, 200)));
-            }
             let (repo, sha) = (repository.shown.clone(), commit.sha.clone());
             let origin = Origin { repo, reference: reference.to_owned(), sha, path: None };
-            Ok::<_, Problem>((Checkout { origin, root }, scratch))
+            Ok::<_, Problem>((
+                Checkout { origin, root, submodules: commit.submodules.clone() },
+                scratch,
+            ))
         };
         if let Some(commit) = self.cached(repository, reference)
+            && self.is_current(repository, reference, &commit)?
             && let Ok(checkout) = lay_out(&commit)
         {
             if !is_commit(reference) {
-                let sha = clip(&commit.sha, 7);
-                self.client
-                    .note(format!("{name} is {sha}, from the cache; --refresh fetches it again"));
+                self.client.note(format!("{name} is {}, from the cache", clip(&commit.sha, 7)));
             }
             return Ok(checkout);
         }

@@ -95,6 +95,23 @@ impl<'a> Git<'a> {
             .collect())
     }
 
+    /// The ids that a branch, a tag or `HEAD` has at the remote now. A tag has its own and its commit's.
+    pub fn ids_of(&self, reference: &str) -> Result<Vec<String>, Problem> {
+        let peeled = format!("{reference}^{{}}");
+        let listing = self.text(&["ls-remote", "--", &self.repository.url, reference, &peeled])?;
+        // In the order in which `git fetch` tries them.
+        for prefix in ["", "refs/", "refs/tags/", "refs/heads/"] {
+            let wanted = format!("{prefix}{reference}");
+            let lines = listing.lines().filter_map(|line| line.split_once('\t'));
+            let own = lines.filter(|(_, name)| name.trim_end_matches("^{}") == wanted);
+            let ids: Vec<_> = own.map(|(id, _)| id.to_owned()).collect();
+            if !ids.is_empty() {
+                return Ok(ids);
+            }
+        }
+        Ok(Vec::new())
+    }
+
     pub fn fetch(&self, reference: &str) -> Result<Commit, Problem> {
         self.commit(self.fetch_history(reference, 1)?)
     }

@@ -2,7 +2,7 @@
 //!
 //! They are fetched into an empty repository first, so that none of its own settings can run a program.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::Problem;
@@ -70,6 +70,28 @@ impl History<'_> {
             _ => None,
         };
         Ok(listing.split('\0').filter_map(change).collect())
+    }
+
+    /// Every text that those files have had.
+    pub(crate) fn versions_of(&self, paths: &[String]) -> Result<Vec<String>, Problem> {
+        let mut arguments = vec![
+            "--literal-pathspecs",
+            "log",
+            "--full-history",
+            "-m",
+            "--format=",
+            "--raw",
+            "--no-abbrev",
+            "--no-renames",
+            &self.head,
+            "--",
+        ];
+        arguments.extend(paths.iter().map(String::as_str));
+        let listing = self.git.text(&arguments)?;
+        // Each line has the modes before and after, and then the two ids.
+        let ids = listing.lines().filter_map(|line| line.split(' ').nth(3));
+        let ids: BTreeSet<_> = ids.filter(|id| id.bytes().any(|digit| digit != b'0')).collect();
+        ids.into_iter().map(|id| self.git.text(&["cat-file", "blob", id])).collect()
     }
 
     /// A commit's message.

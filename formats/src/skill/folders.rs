@@ -3,22 +3,27 @@
 use std::collections::BTreeMap;
 
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{Problem, SkillFolder, text::counted};
+use skilltrial_domain::{CaveatCode, Problem, SkillFolder, text::counted};
 
 use super::{marks::marks, source::Source};
-use crate::front_matter::{parse_skill_file, strict_form};
+use crate::front_matter::{body_and_first_line, parse_skill_file, strict_form};
 
-/// The `SKILL.md` of each folder that has one and whose path `loads` accepts.
-pub(super) fn find(tree: &Tree, loads: &dyn Fn(&str) -> bool) -> BTreeMap<String, String> {
+/// The `SKILL.md` of each folder that has one. The tree's own folder is the empty path.
+pub(super) fn skill_files(tree: &Tree) -> BTreeMap<String, String> {
     let mut files = BTreeMap::new();
     for (path, _) in tree.iter().filter(|(_, node)| node.content().is_some()) {
-        if let Some((folder, name)) = path.rsplit_once('/')
-            && name.eq_ignore_ascii_case("SKILL.md")
-            && loads(folder)
-        {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        if name.eq_ignore_ascii_case("SKILL.md") {
             files.entry(folder.to_owned()).or_insert(path.to_owned());
         }
     }
+    files
+}
+
+/// Those of [`skill_files`] that are below the top, and whose folder `loads` accepts.
+pub(super) fn find(tree: &Tree, loads: &dyn Fn(&str) -> bool) -> BTreeMap<String, String> {
+    let mut files = skill_files(tree);
+    files.retain(|folder, _| !folder.is_empty() && loads(folder));
     // A SKILL.md inside another skill is that skill's example or template.
     let all = files.clone();
     files.retain(|folder, _| {
@@ -27,28 +32,43 @@ pub(super) fn find(tree: &Tree, loads: &dyn Fn(&str) -> bool) -> BTreeMap<String
     files
 }
 
-/// Describes each folder that [`find`] gives.
-///
-/// One broken file among good ones is only noted, as the agent too would go on without it.
+/// Describes each folder that [`find`] gives, and takes out those that installers pass over.
 pub(super) fn describe(
     tree: &mut Tree,
     source: &mut Source,
     loads: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<SkillFolder>, Problem> {
-    let (mut folders, mut broken) = (Vec::new(), Vec::new());
+    let mut folders = Vec::new();
     for (folder, file) in find(tree, loads) {
-        let name = folder.rsplit('/').next().unwrap_or_default();
-        match describe_one(tree, source, &file, name) {
-            Ok(folder) => folders.push(folder),
-            Err(problem) => broken.push(problem),
+        let text = source.text(tree, &file).unwrap_or_default();
+        if parse_skill_file(&text).is_ok_and(|parsed| parsed.is_internal) {
+            source
+                .pass_over(&folder, "Its author marks it as internal, so installers leave it out.");
+            tree.remove(&folder);
+            continue;
         }
+        let name = folder.rsplit('/').next().unwrap_or_default();
+        folders.extend(describe_or_skip(tree, source, &file, name)?);
     }
-    if folders.is_empty() && !broken.is_empty() {
-        return Err(broken.swap_remove(0));
-    }
-    let notes = broken.iter().map(|problem| format!("{problem}, so the agent may not load it"));
-    source.intake.notes.extend(notes);
     Ok(folders)
+}
+
+/// As [`describe_one`] for one skill among several. The agent too goes on without an empty one.
+pub(super) fn describe_or_skip(
+    tree: &mut Tree,
+    source: &mut Source,
+    file: &str,
+    name: &str,
+) -> Result<Option<SkillFolder>, Problem> {
+    let folder = file.rsplit_once('/').map_or("", |(folder, _)| folder);
+    match source.text(tree, file) {
+        Ok(text) if text.contains(char::is_alphanumeric) => {
+            return describe_one(tree, source, file, name).map(Some);
+        }
+        Ok(_) => source.pass_over(folder, "Such a file has no text."),
+        Err(_) => source.pass_over(folder, "Such a file is too large, or is not saved as UTF-8."),
+    }
+    Ok(None)
 }
 
 /// Describes the folder of `file`, which is to be called `name`. A clean file keeps its bytes.
@@ -60,13 +80,31 @@ pub(super) fn describe_one(
 ) -> Result<SkillFolder, Problem> {
     let shown = source.folder.join(file);
     let text = source.text(tree, file)?;
-    let parsed = parse_skill_file(&text).map_err(|flaw| {
-        let remedy = "begin it with a `---` line, `name:` and `description:`, and another `---`";
-        Problem::at(&shown, flaw, remedy)
-    })?;
+    let (path, file_name) = file.rsplit_once('/').unwrap_or(("", file));
+    let mut folder =
+        SkillFolder { name: name.to_owned(), path: path.to_owned(), ..SkillFolder::default() };
+    source.mark_tested(file);
+    let parsed = match parse_skill_file(&text) {
+        Ok(parsed) => parsed,
+        // Claude Code loads it all the same, so it is tested as it is.
+        Err(flaw) => {
+            let (body, first_line) = body_and_first_line(&text).ok_or_else(|| {
+                Problem::at(
+                    &shown,
+                    "has no text for the model",
+                    "write the skill's instructions in it",
+                )
+            })?;
+            source.intake.note(&shown, format!("{flaw}, so some agents will not load it"));
+            if file_name != "SKILL.md" {
+                tree.remove(file);
+                tree.insert(folder.file(), Node::file(text));
+            }
+            return Ok(SkillFolder { description: first_line, body_marks: marks(&body), ..folder });
+        }
+    };
     let bytes = tree.content(file).map_or(Ok(Vec::new()), |content| content.read());
     let bytes = bytes.map_err(|error| Problem::unreadable(&shown, error))?;
-    let (path, file_name) = file.rsplit_once('/').unwrap_or(("", file));
     let declared = parsed.name.clone().unwrap_or_else(|| visible(name).to_owned());
     let flaws = [
         ("the file's name", file_name != "SKILL.md"),
@@ -80,21 +118,20 @@ pub(super) fn describe_one(
     if !flaws.is_empty() {
         tree.remove(file);
         let mended = Node::file(strict_form(&text, &parsed, &declared));
-        tree.insert(format!("{path}/SKILL.md").trim_start_matches('/'), mended);
-        let note =
-            format!("mended in the tested copy, or an agent could skip it: {}", flaws.join(", "));
-        source.intake.note(&shown, note);
+        tree.insert(folder.file(), mended);
+        let fact = format!(
+            "is mended in the tested copy, or an agent could skip it: {}",
+            flaws.join(", ")
+        );
+        source.caveat(CaveatCode::Mended, file, fact);
     }
-    Ok(SkillFolder {
-        name: name.to_owned(),
-        declared_name: Some(declared),
-        path: path.to_owned(),
-        description: parsed.description,
-        body_marks: marks(&parsed.body),
-        manual_only: parsed.manual_only,
-        model_only: parsed.model_only,
-        conditional: parsed.conditional,
-    })
+    folder.declared_name = Some(declared);
+    folder.description = parsed.description;
+    folder.body_marks = marks(&parsed.body);
+    folder.manual_only = parsed.manual_only;
+    folder.model_only = parsed.model_only;
+    folder.conditional = parsed.conditional;
+    Ok(folder)
 }
 
 /// Moves skills that are hidden or in groups to `place` itself, where alone every agent looks.
@@ -114,8 +151,8 @@ pub(super) fn flatten(
     }
     if !misplaced.is_empty() {
         let count = counted(misplaced.len(), "hidden or grouped skill");
-        let note = format!("{count} moved up in the tested copy, or an agent could skip them");
-        source.intake.note(&source.folder.join(place), note);
+        let fact = format!("has {count}, moved up in the tested copy as installers do");
+        source.caveat(CaveatCode::Mended, place, fact);
     }
     let mut folders = Vec::new();
     for folder in found {

@@ -5,11 +5,11 @@ use std::path::Path;
 use skilltrial_bundle::{Tree, entries_of};
 use skilltrial_domain::{Problem, Skill, SkillFolder, SkillKind};
 
-use super::{folders, instructions, keys_of, marks::marks, plugin::MANIFEST, source::Source};
+use super::{folders, plugin::MANIFEST, settings::SERVERS_FILE, source::Source};
 use crate::{document::find_entry, front_matter::parse_skill_file};
 
 /// Any of these makes a folder a project set-up.
-const PROJECT_PARTS: [&str; 4] =
+pub(super) const PROJECT_PARTS: [&str; 4] =
     [".claude/settings.json", ".claude/agents", ".claude/hooks", ".claude/commands"];
 
 /// Where a repository keeps its skills. The first that exists is taken.
@@ -24,89 +24,125 @@ const PLACES: [&str; 8] = [
     ".github/skills",
 ];
 
-/// The first match decides, in skillarena's order.
-pub(super) fn detect(source: &mut Source) -> SkillKind {
-    let folder = &source.folder;
+/// A `SKILL.md` in such a folder of a skill belongs to that skill, and is not one beside it.
+const OWN_FOLDERS: [&str; 12] = [
+    "assets",
+    "docs",
+    "evals",
+    "example",
+    "examples",
+    "reference",
+    "references",
+    "scripts",
+    "template",
+    "templates",
+    "test",
+    "tests",
+];
+
+/// The first match decides.
+pub(super) fn detect(folder: &Path) -> SkillKind {
+    let has_skills_in = |place: &&str| holds_skills(&folder.join(place));
+    let is_project = PROJECT_PARTS.iter().any(|part| folder.join(part).exists());
+    let mut beside = entries_of(folder).filter(|entry| !is_own_folder(entry));
     if folder.join(MANIFEST).exists() {
         SkillKind::Plugin
-    } else if find_entry(folder, "SKILL.md").is_some() {
+    } else if is_skill(folder) || has_skills_in(&"skills") || beside.any(|entry| is_skill(&entry)) {
+        // It publishes skills, so any set-up or instructions are for its contributors.
         SkillKind::SkillsDir
-    } else if PROJECT_PARTS.iter().any(|part| folder.join(part).exists()) {
+    } else if is_project {
         SkillKind::Project
-    } else if let Some(file) = instructions_in(folder) {
-        let parts = PLACES.iter().chain(&[".claude/rules"]).map(|place| folder.join(place));
-        for part in parts.filter(|part| part.is_dir()) {
-            let note = format!(
-                "left out, since {file} makes this an instructions skill; a folder of skills can \
-                 be named by itself"
-            );
-            source.intake.note(&part, note);
+    } else if PLACES.iter().any(has_skills_in) {
+        SkillKind::SkillsDir
+    } else if folder.join(SERVERS_FILE).is_file() {
+        SkillKind::Project
+    } else if instructions_in(folder).is_some() {
+        if folder.join(".claude/rules").is_dir() {
+            SkillKind::Project
+        } else {
+            SkillKind::Instructions
         }
-        SkillKind::Instructions
     } else {
         SkillKind::SkillsDir
     }
+}
+
+fn is_skill(folder: &Path) -> bool {
+    find_entry(folder, "SKILL.md").is_some()
+}
+
+/// Whether it has skill folders, or groups of them, or groups of groups.
+fn holds_skills(folder: &Path) -> bool {
+    let is_group = |group: &Path| entries_of(group).any(|entry| is_skill(&entry));
+    is_group(folder)
+        || entries_of(folder)
+            .any(|entry| is_group(&entry) || entries_of(&entry).any(|inner| is_group(&inner)))
+}
+
+fn is_own_folder(folder: &Path) -> bool {
+    OWN_FOLDERS
+        .iter()
+        .any(|name| folder.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name)))
 }
 
 pub(super) fn instructions_in(folder: &Path) -> Option<String> {
     find_entry(folder, "CLAUDE.md").or_else(|| find_entry(folder, "AGENTS.md"))
 }
 
-pub(super) fn project(skill: &mut Skill, source: &mut Source) -> Result<Tree, Problem> {
-    let mut tree = source.read(&[".claude", ".mcp.json"])?;
-    if let Some(file) = instructions_in(&source.folder) {
-        tree.overlay(&instructions::read(skill, source, &file)?);
-    }
-    if tree.is_empty() {
-        let remedy = "name a folder with .claude/, .mcp.json or CLAUDE.md";
-        return Err(Problem::at(&source.folder, "is not a project set-up", remedy));
-    }
-    if skill.instruction_marks.is_empty() && tree.has(".claude/CLAUDE.md") {
-        skill.instruction_marks = marks(&source.text(&tree, ".claude/CLAUDE.md")?);
-    }
-    skill.hook_events =
-        keys_of(&source.json(&mut tree, ".claude/settings.json")?["hooks"]).collect();
-    let servers = source.json(&mut tree, ".mcp.json")?;
-    skill.callables =
-        keys_of(&servers["mcpServers"]).map(|server| format!("mcp__{server}__")).collect();
-    for (path, _) in tree.iter() {
-        let file = path.strip_prefix(".claude/agents/").or(path.strip_prefix(".claude/commands/"));
-        if let Some(stem) = file.and_then(|file| file.strip_suffix(".md")) {
-            let declared = parse_skill_file(&source.text(&tree, path).unwrap_or_default())
-                .ok()
-                .and_then(|file| file.name);
-            skill.callables.extend([stem.replace('/', ":")].into_iter().chain(declared));
-        }
-    }
-    skill.kind = SkillKind::Project;
-    skill.has_machinery = true;
-    let place = ".claude/skills/";
-    let found = folders::describe(&mut tree, source, &|path| path.starts_with(place))?;
-    skill.folders = folders::flatten(&mut tree, source, place, found)?;
-    Ok(tree)
-}
-
 /// One skill, or those in a usual place, or those that lie directly in the folder or its groups.
 pub(super) fn skills_dir(skill: &mut Skill, source: &mut Source) -> Result<Tree, Problem> {
     if let Some(file) = find_entry(&source.folder, "SKILL.md") {
-        return single_folder(skill, source, &file);
+        return with_companions(skill, source, &file);
     }
-    if let Some(place) = PLACES.into_iter().find(|place| source.folder.join(place).is_dir()) {
+    let names_of = |wanted: &dyn Fn(&Path) -> bool| -> Vec<String> {
+        let entries = entries_of(&source.folder).filter(|entry| wanted(entry));
+        entries.filter_map(|entry| entry.file_name()?.to_str().map(str::to_owned)).collect()
+    };
+    let direct = names_of(&|entry| is_skill(entry) && !is_own_folder(entry));
+    // Skills at the top are the published ones, and those in an agent's folder the contributors'.
+    let places = if direct.is_empty() { &PLACES[..] } else { &PLACES[..1] };
+    if let Some(place) = places.iter().find(|place| holds_skills(&source.folder.join(place))) {
         return many_folders(skill, source, place);
     }
-    let is_skill = |folder: &Path| find_entry(folder, "SKILL.md").is_some();
-    let holders: Vec<_> = entries_of(&source.folder)
-        .filter(|entry| is_skill(entry) || entries_of(entry).any(|inner| is_skill(&inner)))
-        .filter_map(|entry| entry.file_name()?.to_str().map(str::to_owned))
-        .collect();
+    let holders = if direct.is_empty() || source.name() == "skills" {
+        names_of(&|entry| is_skill(entry) || entries_of(entry).any(|inner| is_skill(&inner)))
+    } else {
+        names_of(&is_skill)
+    };
     if holders.is_empty() {
         let remedy = format!(
-            "name a folder with {MANIFEST}, SKILL.md, .claude/, CLAUDE.md, AGENTS.md or skills/"
+            "name a folder with {MANIFEST}, SKILL.md, .claude/, .mcp.json, CLAUDE.md, AGENTS.md or skills/"
         );
         return Err(Problem::at(&source.folder, "is not a skill", remedy));
     }
     let tree = source.read(&holders.iter().map(String::as_str).collect::<Vec<_>>())?;
     gather(skill, source, tree, "")
+}
+
+/// A skill at the top, and the skills that lie right below it or in its `skills/`.
+///
+/// Such suites are installed whole, with each of their skills linked in beside the top one.
+fn with_companions(skill: &mut Skill, source: &mut Source, file: &str) -> Result<Tree, Problem> {
+    let mut bundle = single_folder(skill, source, file)?;
+    let mut tree = bundle.subtree(&skill.id);
+    for (folder, file) in folders::skill_files(&tree) {
+        let name = folder.strip_prefix("skills/").unwrap_or(&folder);
+        let is_companion = !name.is_empty()
+            && !name.contains('/')
+            && !name.starts_with('.')
+            && !is_own_folder(Path::new(name));
+        let parsed = source.text(&tree, &file).ok().and_then(|text| parse_skill_file(&text).ok());
+        let Some(parsed) = parsed.filter(|parsed| is_companion && !parsed.is_internal) else {
+            continue;
+        };
+        let is_copy = bundle.has(name) || parsed.name == skill.folders[0].declared_name;
+        if !is_copy {
+            let companion = folders::describe_one(&mut tree, source, &file, name)?;
+            bundle.overlay(&tree.subtree(&folder).under(name));
+            skill.folders.push(SkillFolder { path: name.to_owned(), ..companion });
+        }
+    }
+    Ok(bundle)
 }
 
 pub(super) fn single_folder(
@@ -139,7 +175,7 @@ pub(super) fn gather(
 ) -> Result<Tree, Problem> {
     let found = folders::describe(&mut tree, source, &|path| path.starts_with(place))?;
     if found.is_empty() {
-        let remedy = "give each skill a folder with a SKILL.md";
+        let remedy = "give each skill a folder with a SKILL.md that has text, saved as UTF-8";
         let folder = source.folder.join(place.trim_end_matches('/'));
         return Err(Problem::at(&folder, "holds no skills", remedy));
     }

@@ -3,9 +3,13 @@
 use std::{collections::HashSet, path::Path};
 
 use serde_json::Value;
-use skilltrial_domain::{Problem, Skill, text::slug};
+use skilltrial_domain::{Problem, Skill, json::items, text::slug};
 
-use super::{plugin, source::Source};
+use super::{
+    plugin::{self, MACHINERY_KEYS, MANIFEST},
+    settings::{paths_in, plain_path},
+    source::Source,
+};
 use crate::Intake;
 
 pub(super) const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
@@ -25,7 +29,7 @@ pub struct ListedPlugin {
     pub reference: Option<String>,
     /// Its folder.
     pub path: String,
-    entry: Value,
+    pub(super) entry: Value,
 }
 
 impl ListedPlugin {
@@ -33,9 +37,63 @@ impl ListedPlugin {
     pub fn read(&self, root: &Path, intake: &mut Intake) -> Result<Skill, Problem> {
         let mut source = Source::within(root, &self.path, intake)?;
         let mut skill = Skill { id: slug(&self.name), ..Skill::default() };
-        let tree = plugin::read(&mut skill, &mut source, Some(&self.entry))?;
+        let tree = plugin::read(&mut skill, &mut source, Some(self))?;
         source.pin(skill, &tree)
     }
+
+    /// Whether its folder is the marketplace's own.
+    pub(super) fn is_at_root(&self) -> bool {
+        self.repo.is_none() && plain_path(&self.path).is_empty()
+    }
+
+    /// Whether the marketplace gives it skills, hooks or the like, besides what its folder has.
+    pub(super) fn has_components(&self) -> bool {
+        self.components().any(|field| !field.is_null())
+    }
+
+    fn components(&self) -> impl Iterator<Item = &Value> {
+        ["skills"].iter().chain(&MACHINERY_KEYS).map(|key| &self.entry[key])
+    }
+
+    fn has_folder_of(&self, other: &Self) -> bool {
+        (&self.repo, &self.reference) == (&other.repo, &other.reference)
+            && plain_path(&self.path) == plain_path(&other.path)
+    }
+}
+
+/// How a marketplace lists the plugin whose manifest lies beside it, where that changes what users get.
+pub(super) fn entry_of_own_plugin(source: &mut Source) -> Result<Option<ListedPlugin>, Problem> {
+    let mut tree = source.read(&[MARKETPLACE, MANIFEST])?;
+    let marketplace = source.json(&mut tree, MARKETPLACE)?;
+    let name = source.json(&mut tree, MANIFEST)?["name"].take();
+    let base = marketplace["metadata"]["pluginRoot"].as_str();
+    let entry = items(&marketplace["plugins"]).find(|entry| entry["name"] == name);
+    let found = entry.and_then(|entry| listed(name.as_str()?, entry, base, &source.folder));
+    Ok(found.filter(|own| own.repo.is_none() && (own.has_components() || !own.is_at_root())))
+}
+
+/// Claude Code loads a file once, however many entries lead to it. Old names are kept that way.
+fn without_aliases(plugins: Vec<ListedPlugin>) -> Vec<ListedPlugin> {
+    let mut kept: Vec<ListedPlugin> = Vec::new();
+    for mut plugin in plugins {
+        let mut earlier = kept.iter().filter(|other| other.has_folder_of(&plugin));
+        if earlier.clone().any(|other| other.components().eq(plugin.components())) {
+            continue;
+        }
+        let mut skills = paths_in(&plugin.entry["skills"]);
+        let count = skills.len();
+        skills.retain(|skill| {
+            !earlier.clone().any(|other| paths_in(&other.entry["skills"]).contains(skill))
+        });
+        if skills.is_empty() && earlier.next().is_some() && count > 0 {
+            continue;
+        }
+        if skills.len() < count {
+            plugin.entry["skills"] = skills.iter().map(|skill| format!("./{skill}")).collect();
+        }
+        kept.push(plugin);
+    }
+    kept
 }
 
 /// The plugin called `chosen`, or all of them.
@@ -90,7 +148,7 @@ pub(super) fn list(
             )
         })
     };
-    wanted.map(describe).collect()
+    Ok(without_aliases(wanted.map(describe).collect::<Result<_, _>>()?))
 }
 
 fn listed(name: &str, entry: &Value, base: Option<&str>, folder: &Path) -> Option<ListedPlugin> {

@@ -1,14 +1,18 @@
 //! Reads a skill of any kind from the place that the user named.
 
+mod census;
 mod folders;
 mod install;
 mod instructions;
 mod kinds;
 mod marketplace;
 mod marks;
+mod needs;
 mod plugin;
+mod project;
 mod revision;
 mod sets;
+mod settings;
 mod source;
 
 use std::path::Path;
@@ -16,9 +20,10 @@ use std::path::Path;
 pub use install::Install;
 pub use marketplace::ListedPlugin;
 use marketplace::MARKETPLACE;
+pub use needs::{Need, Strength, Tool, needs_of};
 pub use revision::revised;
-use serde_json::Value;
 pub use sets::read_skill_set;
+pub use settings::{Hook, Server, hooks_of, servers_of, with_variables};
 use skilltrial_domain::{BASELINE, Problem, Skill, SkillKind, text::slug};
 use source::Source;
 
@@ -39,22 +44,6 @@ pub struct Found {
     pub skills: Vec<Skill>,
     /// The plugins that a marketplace lists in other repositories.
     pub elsewhere: Vec<ListedPlugin>,
-}
-
-/// Reads each skill. Instruction files that share a folder, and so an id, go by their own names.
-pub fn read_skills(arguments: &[String], intake: &mut Intake) -> Result<Vec<Skill>, Problem> {
-    let mut skills = arguments
-        .iter()
-        .map(|argument| read_skill(argument, intake))
-        .collect::<Result<Vec<_>, _>>()?;
-    let ids: Vec<_> = skills.iter().map(|skill| skill.id.clone()).collect();
-    for (skill, argument) in skills.iter_mut().zip(arguments) {
-        let is_shared = ids.iter().filter(|id| **id == skill.id).count() > 1;
-        if let Some(name) = own_name(Path::new(argument)).filter(|_| is_shared) {
-            skill.id = name;
-        }
-    }
-    Ok(skills)
 }
 
 /// Reads the one skill that `argument` names: a path, or `NAME@builtin`.
@@ -101,7 +90,10 @@ pub fn read_source(
         return Err(Problem::at(&path, format!("`{BASELINE}` is the baseline's name"), remedy));
     }
     let mut found = Found { id: id.clone(), own_name, ..Found::default() };
-    if file.is_none() && is_marketplace(&source.folder, install) {
+    // Another arm may have tested a skill of this source that this one leaves out.
+    source.intake.tested.clear();
+    let is_marketplace = file.is_none() && is_marketplace(&source.folder, install);
+    if is_marketplace {
         let folder = source.folder.clone();
         for listed in marketplace::list(&mut source, install.plugin.as_deref())? {
             match listed.repo {
@@ -112,17 +104,18 @@ pub fn read_source(
     } else {
         found.skills.push(read_one(id, &mut source, file.as_deref(), install)?);
     }
+    if file.is_none() {
+        census::account_for_rest(&mut source, &found.skills, is_marketplace);
+    }
     Ok(found)
 }
 
 /// Most plugins ship a marketplace that lists only themselves, so a manifest comes first.
 fn is_marketplace(folder: &Path, install: &Install) -> bool {
-    let is_skill = folder.join(plugin::MANIFEST).exists()
-        || (install.kind.is_none() && find_entry(folder, "SKILL.md").is_some());
     folder.join(MARKETPLACE).exists()
         && install.kind.is_none_or(|kind| kind == SkillKind::Plugin)
         && !install.single
-        && (install.plugin.is_some() || !is_skill)
+        && (install.plugin.is_some() || !folder.join(plugin::MANIFEST).exists())
 }
 
 fn read_one(
@@ -136,8 +129,9 @@ fn read_one(
         (Some(kind), _) => kind,
         (None, Some(file)) if file.to_lowercase().ends_with("skill.md") => SkillKind::SkillsDir,
         (None, _) if install.single => SkillKind::SkillsDir,
+        (None, Some(file)) if file.to_lowercase().ends_with(".json") => SkillKind::Project,
         (None, Some(_)) => SkillKind::Instructions,
-        (None, None) => kinds::detect(source),
+        (None, None) => kinds::detect(&source.folder),
     };
     let usual_file = match kind {
         SkillKind::Instructions => {
@@ -156,8 +150,15 @@ fn read_one(
         (SkillKind::Instructions, Some(file)) => instructions::read(&mut skill, source, file)?,
         (SkillKind::SkillsDir, Some(file)) => kinds::single_folder(&mut skill, source, file)?,
         (SkillKind::SkillsDir, None) => kinds::skills_dir(&mut skill, source)?,
-        (SkillKind::Plugin, None) => plugin::read(&mut skill, source, None)?,
-        (SkillKind::Project, None) => kinds::project(&mut skill, source)?,
+        (SkillKind::Plugin, None) => match marketplace::entry_of_own_plugin(source)? {
+            Some(listed) => {
+                let read = listed.read(&source.folder.clone(), source.intake)?;
+                return Ok(Skill { id: skill.id, ..read });
+            }
+            None => plugin::read(&mut skill, source, None)?,
+        },
+        (SkillKind::Project, None) => project::read(&mut skill, source)?,
+        (SkillKind::Project, Some(file)) => project::read_servers(&mut skill, source, file)?,
         _ => {
             let path = source.folder.join(file.unwrap_or_default());
             let cause = format!("cannot be installed as `{}`", kind.name());
@@ -187,7 +188,8 @@ pub(crate) fn read_task_skills(
 fn own_name(file: &Path) -> Option<String> {
     let stem = file.file_stem()?.to_string_lossy();
     let is_generic = ["claude", "agents"].contains(&&*stem.to_lowercase())
-        || stem.to_lowercase().ends_with("skill");
+        || stem.to_lowercase().ends_with("skill")
+        || stem == ".mcp";
     (file.is_file() && !is_generic).then(|| slug(&stem))
 }
 
@@ -200,8 +202,4 @@ fn builtin(name: &str) -> Skill {
         has_machinery: true,
         ..Skill::default()
     }
-}
-
-fn keys_of(object: &Value) -> impl Iterator<Item = String> {
-    object.as_object().into_iter().flat_map(|fields| fields.keys().cloned())
 }

@@ -6,7 +6,7 @@ use skilltrial_bundle::{BlobStore, Node};
 use skilltrial_domain::Skill;
 
 use super::marks::marks;
-use crate::front_matter::parse_skill_file;
+use crate::front_matter::{body_and_first_line, parse_skill_file};
 
 /// `skill` with `text` at `path` of its bundle. An agent knows it by the same names.
 pub fn revised(skill: &Skill, path: &str, text: &str, store: &BlobStore) -> io::Result<Skill> {
@@ -20,8 +20,13 @@ pub fn revised(skill: &Skill, path: &str, text: &str, store: &BlobStore) -> io::
     }
     let folder = path.strip_suffix("SKILL.md").map(|folder| folder.trim_end_matches('/'));
     for own in skill.folders.iter_mut().filter(|own| Some(&*own.path) == folder) {
-        let file = parse_skill_file(text).map_err(|flaw| io::Error::other(flaw.to_string()))?;
-        (own.description, own.body_marks) = (file.description, marks(&file.body));
+        let (body, description) = match parse_skill_file(text) {
+            Ok(file) => (file.body, file.description),
+            Err(_) if own.declared_name.is_none() => body_and_first_line(text).unwrap_or_default(),
+            Err(flaw) => return Err(io::Error::other(flaw.to_string())),
+        };
+        own.description = description;
+        own.body_marks = marks(&body);
     }
     tree.insert(path, Node::file(text));
     Ok(Skill { bundle: Some(store.put_tree(&tree)?), ..skill })

@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree, entries_of, is_inside};
-use skilltrial_domain::{Problem, Skill};
+use skilltrial_domain::{Caveat, CaveatCode, Problem, Skill};
 
 use crate::{
     Intake,
@@ -25,7 +25,7 @@ pub(super) struct Source<'a, 'intake> {
     /// The folder that links must stay in, and the way from it to this one.
     root: PathBuf,
     inner: String,
-    real: PathBuf,
+    pub real: PathBuf,
 }
 
 impl<'a, 'intake> Source<'a, 'intake> {
@@ -57,6 +57,26 @@ impl<'a, 'intake> Source<'a, 'intake> {
     pub fn name(&self) -> String {
         let name = self.folder.file_name().or(self.real.file_name());
         name.unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Adds a caveat on one of its files. Reports are published, so it names no folder above this one.
+    pub fn caveat(&mut self, code: CaveatCode, file: &str, fact: impl std::fmt::Display) {
+        let message = format!("{}/{file} {fact}.", self.name());
+        self.intake.caveats.push(Caveat::new(code, message));
+    }
+
+    /// Notes that one of its files is the `SKILL.md` of a tested skill.
+    pub fn mark_tested(&mut self, file: &str) {
+        self.intake.tested.extend(self.real.join(file).canonicalize());
+    }
+
+    pub fn is_tested(&self, file: &Path) -> bool {
+        file.canonicalize().is_ok_and(|real| self.intake.tested.contains(&real))
+    }
+
+    /// Notes why the skill in one of its folders is not tested.
+    pub fn pass_over(&mut self, folder: &str, reason: &'static str) {
+        self.intake.passed_over.insert(self.real.join(folder), reason);
     }
 
     /// Reads those paths, or with none the whole folder, and notes what it leaves out.
@@ -105,7 +125,7 @@ impl<'a, 'intake> Source<'a, 'intake> {
         Ok(value)
     }
 
-    fn reason_to_withhold(&self, path: &Path) -> Option<&'static str> {
+    pub fn reason_to_withhold(&self, path: &Path) -> Option<&'static str> {
         let name = path.file_name()?.to_str()?;
         let is_template =
             [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));

@@ -52,7 +52,7 @@ fn finding(arm: &ArmSummary, summary: &Summary) -> (String, &'static str) {
     let (verdict, delta) = match (arm.comparison.verdict, arm.comparison.delta) {
         _ if summary.incomplete => return ("incomplete".to_owned(), GREY),
         (Some(Verdict::Invalid), _) => return ("invalid".to_owned(), GREY),
-        (Some(verdict), Some(delta)) => (verdict, delta),
+        (Some(verdict), Some(delta)) if arm.comparison.withheld.is_none() => (verdict, delta),
         _ => return ("no verdict".to_owned(), GREY),
     };
     let colour = match verdict {

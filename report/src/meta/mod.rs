@@ -16,17 +16,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    AgentKind, Digest, Ending, FORMAT_VERSION, PROCESS_SANDBOX, Platform, PriceTable, Progress,
-    Provider, RunSpec, Shard, TrialResult, Usd,
+    AgentKind, Caveat, Digest, Ending, FORMAT_VERSION, PROCESS_SANDBOX, Platform, PriceTable,
+    Progress, Provider, RunSpec, Shard, TrialResult, Usd,
 };
 
-use crate::{GenerationCost, Summary, now, time_of};
-
-/// How the note on a run that lacks trials begins.
-pub(crate) const INCOMPLETE: &str = "THE RUN IS INCOMPLETE";
-
-/// How the note on a lone shard begins.
-pub(crate) const ONE_SHARD: &str = "THIS IS ONLY SHARD";
+use crate::{GenerationCost, Summary, caveats, now, time_of};
 
 /// `docs/results.md` describes each field.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -86,6 +80,8 @@ pub struct Meta {
     pub spent_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<GenerationCost>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<Caveat>,
     pub lost_attempts: u64,
     pub resumes: u32,
 }
@@ -136,6 +132,7 @@ impl Meta {
             skills: spec.arms.iter().flat_map(PinnedSkill::all_of).collect(),
             tasks: spec.tasks.iter().map(PinnedTask::of).collect(),
             spec_hash: Some(hash_of(spec)),
+            caveats: spec.caveats.clone(),
             started_at: now(),
             trials_planned: spec.trial_count(),
             // Until a worker says otherwise.
@@ -257,49 +254,10 @@ impl Meta {
         summary.scripted |= self.scripted;
         summary.generated_at = Some(now());
         summary.generation = self.generation;
-        summary.notes.extend(self.generation.map(|cost| cost.note()));
-        if !self.isolate {
-            summary
-                .notes
-                .push("The trials ran in the process sandbox, with no isolation.".to_owned());
-        }
-        if self.worker_releases.len() > 1 {
-            let releases = Vec::from_iter(self.worker_releases.iter().cloned()).join(", ");
-            summary
-                .notes
-                .push(format!("Several releases of skilltrial ran its trials: {releases}."));
-        }
-        if self.open_network {
-            summary.notes.push("The sandboxes were not cut off from the network.".to_owned());
-        }
-        for (name, ids) in self.images_used.iter().filter(|(_, ids)| ids.len() > 1) {
-            summary.notes.push(format!(
-                "The workers had {} different builds of the image `{name}`.",
-                ids.len()
-            ));
-        }
-        if let Some(shard) = self.shard.filter(|shard| shard.count() > 1) {
-            summary.incomplete = true;
-            let advice = "`skilltrial report` merges the shards, and gives the run's verdict";
-            summary.notes.insert(0, format!("{ONE_SHARD} {shard}: {advice}."));
-        }
-        let cause = match &self.ending {
-            _ if self.is_finished_with(rows) => return,
-            Some(Ending::Complete) => "The rest are not in its results".to_owned(),
-            Some(Ending::BudgetSpent) if self.lost_attempts > 0 => {
-                "Its budget is spent, or was granted to workers that were then lost".to_owned()
-            }
-            Some(Ending::BudgetSpent) => "Its budget is spent".to_owned(),
-            Some(Ending::Aborted(reason)) => format!("It was stopped because {reason}"),
-            Some(_) => "It was interrupted".to_owned(),
-            None if self.coordinator.is_some() => {
-                "It was still going on, on its cluster".to_owned()
-            }
-            None => "It has not ended, or was killed".to_owned(),
-        };
-        summary.incomplete = true;
-        let note = format!("{INCOMPLETE}: {rows} of {} trials. {cause}.", self.trials_planned);
-        summary.notes.insert(0, note);
+        summary.incomplete |=
+            !self.is_finished_with(rows) || self.shard.is_some_and(|shard| shard.count() > 1);
+        summary.add_caveats(caveats::of_missing_trials(self, rows));
+        summary.add_caveats(caveats::of_set_up(self));
     }
 }
 

@@ -68,6 +68,11 @@ impl Meta {
             self.ending.clone_from(&shard.ending);
         }
         self.spent_usd = sum(self.spent_usd, shard.whole_spend());
+        for caveat in &shard.caveats {
+            if !self.caveats.contains(caveat) {
+                self.caveats.push(caveat.clone());
+            }
+        }
         self.lost_attempts = self.lost_attempts.saturating_add(shard.lost_attempts);
         self.resumes = self.resumes.saturating_add(shard.resumes);
     }

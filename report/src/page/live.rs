@@ -2,14 +2,12 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    ClusterStatus, RunStatus, WorkerStatus,
+    CaveatCode, ClusterStatus, RunStatus, WorkerStatus,
     text::{counted, one_line},
 };
 
 use super::{Common, Page, ReportPage, Table};
-use crate::{
-    ArmSummary, Meta, Row, RunView, SCRIPTED_NOTICE, cluster, figures, meta::INCOMPLETE, summarize,
-};
+use crate::{ArmSummary, Meta, Row, RunView, SCRIPTED_NOTICE, cluster, figures, summarize};
 
 const PROVISIONAL: &str = "PROVISIONAL: the run is going on. An interval holds its level only at \
     the planned end, so stopping when it looks good gives a false verdict more often.";
@@ -73,9 +71,11 @@ impl ReportPage {
         meta.annotate(&mut summary, rows.len());
         if !has_ended {
             summary.skills.iter_mut().for_each(withhold_verdict);
+            // The first few trials may well all pass, or all fail.
+            summary.caveats.retain(|caveat| !caveat.voids || caveat.code.invalidates());
         }
         if is_too_large || !has_ended {
-            summary.notes.retain(|note| !note.starts_with(INCOMPLETE));
+            summary.caveats.retain(|caveat| caveat.code != CaveatCode::Incomplete);
         }
         let mut page = Self::new(RunView { summary: &summary, rows, meta: Some(meta) });
         if is_too_large {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    BASELINE,
+    BASELINE, CaveatCode,
     text::{counted, one_line, printable},
 };
 
@@ -95,12 +95,12 @@ impl ReportPage {
         if summary.scripted {
             common.notice("scripted", SCRIPTED_NOTICE);
         }
-        summary.warnings().for_each(|warning| common.notice("incomplete", warning));
+        summary.warnings().for_each(|warning| common.notice("incomplete", &warning.message));
         if summary.notional {
             common.notice("notional", NOTIONAL_NOTICE);
         }
-        let notes =
-            summary.remarks().filter(|note| *note != NOTIONAL_NOTICE).map(one_line).collect();
+        let remarks = summary.remarks().filter(|caveat| caveat.code != CaveatCode::Notional);
+        let notes = remarks.map(|caveat| one_line(&caveat.message)).collect();
         let trials = trials(run);
         let task = |trials: &[Trial]| {
             let task = &summary.task_results[trials[0].task];
@@ -144,8 +144,7 @@ impl Arm {
         let comparison = &arm.comparison;
         let (headline, remarks) = match comparison.verdict {
             Some(_) => {
-                let (headline, remarks) =
-                    sentence::parts(arm, summary.has_baseline(), summary.margin);
+                let (headline, remarks) = sentence::parts(arm, &summary.caveats, summary.margin);
                 (Some(headline), remarks)
             }
             None => (arm.sentence.clone(), Vec::new()),
@@ -165,7 +164,7 @@ impl Arm {
             is_baseline: arm.skill == BASELINE,
             verdict: comparison.verdict,
             headline: headline.as_deref().map(one_line),
-            remarks,
+            remarks: remarks.iter().map(|remark| one_line(remark)).collect(),
             level: comparison.level.map(figures::level),
             pass_rate,
             cost: mean(arm.cost_mean, figures::dollars),
@@ -248,6 +247,7 @@ fn flags(row: &Row) -> Vec<&'static str> {
         ("agent error", row.error.is_some()),
         ("skill not offered", has_skill && is_unoffered),
         ("skill not used", has_skill && !is_unoffered && row.skill_used == Some(false)),
+        ("part broken", !row.broken.is_empty()),
         ("hook failed", !row.failed_hooks.is_empty()),
         ("grade changed", row.original.as_ref().is_some_and(|before| before.pass != row.pass)),
     ];

@@ -1,7 +1,7 @@
 //! An audit's status, and what its author should do next.
 
 use serde::Serialize;
-use skilltrial_domain::text::counted;
+use skilltrial_domain::{Caveat, text::counted};
 use skilltrial_lint::Severity;
 use skilltrial_report::{
     Verdict,
@@ -34,6 +34,8 @@ pub enum Status {
     NeedsRound2,
     /// The first round was not passed.
     NeedsImprovement,
+    /// The second round could show nothing, as a caveat explains.
+    NoVerdict,
 }
 
 impl Status {
@@ -84,6 +86,11 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    /// The same scores with no band, since the trials behind them could show nothing.
+    pub(super) fn withheld(self, grave: Caveat) -> Self {
+        Self { status: Status::NoVerdict, message: grave.message, ..self }
+    }
+
     pub(super) fn of(round1: &FirstRound, round2: Option<&SecondRound>) -> Self {
         let (first, second) =
             (round1.score, round2.map(|it| it.overall.skill.map_or(0.0, |it| it.score)));

@@ -82,13 +82,17 @@ impl Studio {
                 true => Some(second_round(study, &round1, how).await?),
                 false => None,
             };
+            let mut assessment = Assessment::of(&round1, round2.as_ref());
+            if let Some(grave) = study.grave_caveat() {
+                assessment = assessment.withheld(grave);
+            }
             let audit = Audit {
                 skill_name: setting.subject.arm.id.clone(),
                 skill_path: setting.subject.source.clone(),
                 evaluation_date: now(),
                 provider: setting.tested.name(),
                 two_round_evaluation: round2.is_some(),
-                overall_assessment: Assessment::of(&round1, round2.as_ref()),
+                overall_assessment: assessment,
                 round1,
                 round2,
             };

@@ -77,7 +77,7 @@ impl<'a> Commissions<'a> {
                 shelf,
             });
         } else {
-            let arms = client.read_skills(options, &bundles)?;
+            let (arms, _) = client.read_skills(options, &bundles)?;
             for arm in arms.into_iter().filter(|arm| !arm.skills.is_empty()) {
                 check_is_offered(&arm)?;
                 let content = Vec::from_iter(arm.skills.iter().map(|it| (it.kind, &it.bundle)));

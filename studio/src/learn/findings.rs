@@ -8,6 +8,7 @@ use skilltrial_domain::text::counted;
 use skilltrial_report::{Block, Dossier, GenerationCost, Headline, Verdict};
 
 use super::Round;
+use crate::study::caveat_of_sandbox;
 
 /// The skills that were learned. Nothing here says whether they help.
 #[derive(Clone, Debug, Serialize)]
@@ -92,7 +93,16 @@ impl Learning {
             format!("learned on {}", counted(self.learned_on.len(), "task")),
             cost.to_string(),
         ];
-        Dossier { title: "learn".to_owned(), facts, cost, headline: self.headline(options), blocks }
+        let headline = self.headline(options);
+        let dossier = Dossier {
+            title: "learn".to_owned(),
+            facts,
+            cost,
+            headline,
+            caveats: Vec::new(),
+            blocks,
+        };
+        dossier.with_caveats(Vec::from_iter(caveat_of_sandbox(options)))
     }
 
     fn headline(&self, options: &RunOptions) -> Headline {

@@ -103,7 +103,9 @@ impl Metrics {
         cost.scripted |= summary.scripted;
         cost.notional |= summary.notional;
         let title = format!("metrics of {}", summary.run_id.as_deref().unwrap_or("a run"));
-        Dossier { title, facts, cost, headline: self.headline(summary), blocks }
+        let headline = self.headline(summary);
+        Dossier { title, facts, cost, headline, caveats: Vec::new(), blocks }
+            .with_caveats(summary.caveats.clone())
     }
 
     fn headline(&self, summary: &Summary) -> Headline {
@@ -133,7 +135,7 @@ impl Metrics {
             true => "No arm could be compared with the bare agent.".to_owned(),
             false => format!("Against the bare agent, {}.", clauses.join("; ")),
         };
-        let mut remarks = summary.notes.clone();
+        let mut remarks = Vec::new();
         remarks.push(match self.rater {
             Some(_) => "Coverage, recall and the ratings are model-labelled, each by one reading.".to_owned(),
             None => "No model has rated it. `skilltrial metrics` adds coverage, executability, safety and the trajectories' ratings.".to_owned(),

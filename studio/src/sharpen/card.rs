@@ -53,8 +53,9 @@ impl Sharpening {
     pub(super) fn judged_by(trials: &[Trials; 2], margin: f64) -> Self {
         let level = corrected_level(trials.iter().filter(|it| it.0.is_some()).count());
         let [on_scenarios, on_triggers] = trials.each_ref().map(|it| {
+            let versions = [&it.of(SHARPENED)[..], &it.of(ORIGINAL)];
             it.0.as_ref()
-                .map(|_| Comparison::between(&it.of(SHARPENED), &it.of(ORIGINAL), level, margin))
+                .map(|_| Comparison::between_versions(versions, &it.of(BASELINE), level, margin))
         });
         let verdicts =
             Vec::from_iter(on_scenarios.iter().chain(&on_triggers).filter_map(|it| it.verdict));

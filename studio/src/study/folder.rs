@@ -75,6 +75,7 @@ impl<Findings: Serialize> Studied<Findings> {
             format_version: FORMAT_VERSION,
             scripted: cost.scripted,
             findings,
+            caveats: dossier.caveats.clone(),
             cost,
             folder,
             dossier,

@@ -20,13 +20,15 @@ pub(crate) use plan::Work;
 pub use score::Score;
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch};
-use skilltrial_client::{Client, Error, Prepared, RunOptions, StoredRun};
+use skilltrial_client::{Client, Error, Prepared, RunOptions, SandboxKind, StoredRun};
 use skilltrial_domain::{
-    AgentKind, Arm, Problem, Task,
+    AgentKind, Arm, Caveat, Problem, Task,
     text::{counted, slug},
 };
 use skilltrial_formats::{SCENARIOS_FOLDER, suite_root};
-use skilltrial_report::{Block, Dossier, GenerationCost, Headline, Row};
+use skilltrial_report::{
+    Block, Dossier, GenerationCost, Headline, Meta, Row, caveats_of_study, no_isolation,
+};
 pub(crate) use subject::Subject;
 
 use crate::{
@@ -71,6 +73,8 @@ pub struct Studied<Findings> {
     /// What it found.
     #[serde(flatten)]
     pub findings: Findings,
+    /// The doubts about that.
+    pub caveats: Vec<Caveat>,
     /// All that it spent.
     pub cost: GenerationCost,
     /// Its folder.
@@ -78,6 +82,13 @@ pub struct Studied<Findings> {
     /// The same for people.
     #[serde(skip)]
     pub dossier: Dossier,
+}
+
+impl<Findings> Studied<Findings> {
+    /// Whether its trials worked. They may still have been too easy or too hard to show anything.
+    pub fn is_sound(&self) -> bool {
+        !self.caveats.iter().any(|caveat| caveat.code.invalidates())
+    }
 }
 
 /// The tasks of a study.
@@ -118,7 +129,8 @@ pub(crate) struct Study<'a> {
     pub shop: Workshop<'a>,
     /// The folders of its comparisons, from its own.
     runs: Vec<String>,
-    trials: usize,
+    /// The rows and the set-up of each.
+    results: Vec<(Vec<Row>, Option<Meta>)>,
     pub faults: usize,
 }
 
@@ -188,7 +200,8 @@ impl<'a> Setting<'a> {
         let cost = GenerationCost::default();
         let mut shop = Workshop::open(self.client, &self.generator, &self.folder, cost)?;
         shop.count_earlier_batches();
-        let mut study = Study { setting: self, shop, runs: Vec::new(), trials: 0, faults: 0 };
+        let mut study =
+            Study { setting: self, shop, runs: Vec::new(), results: Vec::new(), faults: 0 };
         let found = work(&mut study).await;
         let (cost, name) = (study.shop.cost(), format!("`{}`", self.command));
         let studied = found.and_then(|found| study.report(found));
@@ -237,33 +250,36 @@ impl Study<'_> {
         let run = self.shop.compare(&hand, (label, title), prepared, options.trials).await?;
         let place = run.folder().strip_prefix(folder).unwrap_or(run.folder());
         self.runs.push(place.display().to_string());
-        self.trials += run.rows().len();
+        self.results.push((run.rows().to_vec(), run.meta().cloned()));
         self.faults += run.rows().iter().filter(|row| row.is_fault()).count();
         Ok(Trials(Some(run)))
     }
 
+    /// Why the trials so far can show nothing, if they can't.
+    pub fn grave_caveat(&self) -> Option<Caveat> {
+        caveats_of_study(&self.results).into_iter().find(|caveat| caveat.voids)
+    }
+
     fn report<Findings: Serialize>(
         self,
-        (findings, mut headline, mut blocks): (Findings, Headline, Vec<Block>),
+        (findings, headline, mut blocks): (Findings, Headline, Vec<Block>),
     ) -> Result<Studied<Findings>, Error> {
         let Setting { command, subject, tested, folder, .. } = self.setting;
         let cost = self.shop.cost();
         let mut facts = vec![cost.to_string()];
-        if self.trials > 0 {
-            facts.splice(..0, [tested.name(), counted(self.trials, "trial")]);
+        let trials: usize = self.results.iter().map(|(rows, _)| rows.len()).sum();
+        if trials > 0 {
+            facts.splice(..0, [tested.name(), counted(trials, "trial")]);
         }
-        headline.remarks.extend(
-            (self.faults > 0)
-                .then(|| format!("Left out for faults: {}.", counted(self.faults, "trial"))),
-        );
+        let mut caveats = caveats_of_study(&self.results);
+        caveats.extend(subject.caveats.iter().cloned());
+        if self.results.is_empty() && cost != GenerationCost::default() {
+            caveats.extend(caveat_of_sandbox(self.setting.options));
+        }
         blocks.push(Block::runs("Every trial, with its transcript", self.runs));
         let title = format!("{command} {}", subject.arm.id);
-        Ok(Studied::write(
-            command,
-            findings,
-            Dossier { title, facts, cost, headline, blocks },
-            folder,
-        )?)
+        let dossier = Dossier { title, facts, cost, headline, caveats: Vec::new(), blocks };
+        Ok(Studied::write(command, findings, dossier.with_caveats(caveats), folder)?)
     }
 }
 
@@ -278,6 +294,11 @@ impl Trials {
         rows.sort_by_key(|row| (&row.task, row.trial));
         rows
     }
+}
+
+/// For a study whose agents ran outside any comparison.
+pub(crate) fn caveat_of_sandbox(options: &RunOptions) -> Option<Caveat> {
+    (options.sandbox == SandboxKind::Process).then(no_isolation)
 }
 
 fn check(options: &RunOptions, how: &StudyOptions) -> Result<(), Problem> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_client::{Client, RunOptions, scratch};
-use skilltrial_domain::{Arm, Problem, Skill, SkillKind};
+use skilltrial_domain::{Arm, Caveat, Problem, Skill, SkillFolder, SkillKind};
 use skilltrial_formats::revised;
 use skilltrial_lint::{LintOptions, SkillLint, lint};
 
@@ -17,6 +17,8 @@ pub(crate) struct Subject {
     pub arm: Arm,
     /// As the user named it.
     pub source: String,
+    /// How the arm differs from that source.
+    pub caveats: Vec<Caveat>,
     /// The file that has the sections, or why no one file does.
     main: Result<MainFile, Problem>,
     bundles: BlobStore,
@@ -36,8 +38,8 @@ impl Subject {
         how: &StudyOptions,
         bundles: &BlobStore,
     ) -> Result<Self, Problem> {
-        let (arm, source) =
-            (client.read_skills(options, bundles)?.remove(0), options.skills[0].clone());
+        let (mut arms, caveats) = client.read_skills(options, bundles)?;
+        let (arm, source) = (arms.remove(0), options.skills[0].clone());
         if arm.skills.iter().all(|skill| skill.bundle.is_none()) {
             let cause = format!("`{source}` has no files to read");
             return Err(Problem::new(cause, "measure it with `skilltrial run`"));
@@ -46,7 +48,7 @@ impl Subject {
             Err(problem) if how.file.is_some() => return Err(problem),
             main => main,
         };
-        Ok(Self { arm, source, main, bundles: bundles.clone() })
+        Ok(Self { arm, source, caveats, main, bundles: bundles.clone() })
     }
 
     pub fn document(&self) -> Result<&Document, Problem> {
@@ -171,9 +173,8 @@ fn files_of(skill: &Skill, bundles: &BlobStore) -> Result<Tree, Problem> {
 }
 
 fn loaded_files(skill: &Skill, tree: &Tree) -> Vec<String> {
-    let folders = skill.folders.iter().map(|folder| format!("{}/SKILL.md", folder.path));
+    let all = skill.folders.iter().map(SkillFolder::file);
     let has_instructions = matches!(skill.kind, SkillKind::Instructions | SkillKind::Project);
     let instructions = ["CLAUDE.md", ".claude/CLAUDE.md"].into_iter().filter(|_| has_instructions);
-    let all = folders.map(|path| path.trim_start_matches('/').to_owned());
     all.chain(instructions.map(str::to_owned)).filter(|path| tree.content(path).is_some()).collect()
 }

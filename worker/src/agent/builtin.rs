@@ -16,7 +16,6 @@ use crate::{
     guest::{Command, GuestError},
     job::Job,
     sandbox::Sandbox,
-    skill_record::qualified_name,
 };
 
 const DEFAULT_MODEL: &str = "claude-sonnet-4-5";
@@ -67,10 +66,9 @@ impl Builtin {
             agent.left_out.extend(parts.left_out("the built-in agent")?);
             instructions.extend(parts.instructions);
             for folder in &own.skill.folders {
-                let name = qualified_name(&own.skill, folder);
+                let name = own.skill.qualified_name(folder);
                 if !folder.manual_only {
-                    let file =
-                        format!("{}/{}/{}/SKILL.md", sandbox.skills(), own.skill.id, folder.path);
+                    let file = format!("{}/{}/{}", sandbox.skills(), own.skill.id, folder.file());
                     let _ = write!(listing, "\n- {name} ({file}): {}", folder.description);
                 }
                 agent.loaded.insert(name);

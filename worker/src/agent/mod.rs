@@ -9,13 +9,17 @@ mod log;
 mod oracle;
 mod parts;
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use async_trait::async_trait;
 pub(crate) use claude::claude_env;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{
-    AgentKind, Fault, FaultKind, HookRecord, Limit, Skill, SkillKind, Tokens, Transcript,
+    AgentKind, CARRIED_FOLDER, Fault, FaultKind, HookRecord, Limit, Skill, SkillKind, Tokens,
+    Transcript,
 };
 
 use crate::{
@@ -95,6 +99,9 @@ pub(crate) struct Observed {
     pub plugins: Vec<String>,
     pub hooks: Vec<HookRecord>,
     pub failed_servers: Vec<String>,
+    pub server_tools: BTreeMap<String, Vec<String>>,
+    /// Why it could not carry out a `/command` in the prompt.
+    pub command_error: Option<String>,
     pub background_cut: bool,
 }
 
@@ -136,6 +143,17 @@ impl Placement {
         self.workspace.insert(path, node);
     }
 
+    /// Adds the scripts that a project's hooks and servers run. The task's own files stay as they are.
+    fn add_carried_files(&mut self, job: &Job) {
+        for own in job.skills.iter().filter(|own| own.skill.kind == SkillKind::Project) {
+            for (path, node) in own.files.subtree(CARRIED_FOLDER).iter() {
+                if !self.workspace.has(path) {
+                    self.install(path, node.clone());
+                }
+            }
+        }
+    }
+
     /// Puts each skill in a folder of its own outside the workspace, for agents with no rule for it.
     fn set_aside(&mut self, job: &Job) -> Result<(), Fault> {
         for own in &job.skills {
@@ -160,6 +178,7 @@ pub(crate) fn install(
     sandbox: &Sandbox,
     placement: &mut Placement,
 ) -> Result<Box<dyn Agent>, Setback> {
+    placement.add_carried_files(job);
     Ok(match &job.spec.agent.kind {
         AgentKind::ClaudeCode => Box::new(claude::ClaudeCode::install(job, sandbox, placement)?),
         AgentKind::Builtin => Box::new(builtin::Builtin::install(job, sandbox, placement)?),

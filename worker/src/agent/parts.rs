@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{Fault, FaultKind, Skill, SkillKind};
+use skilltrial_domain::{CARRIED_FOLDER, Fault, FaultKind, Skill, SkillKind};
 
 use super::Servers;
 use crate::job::Installable;
@@ -55,7 +55,12 @@ impl<'a> Parts<'a> {
         let mut folders =
             if skill.kind == SkillKind::SkillsDir { Tree::clone(files) } else { Tree::default() };
         for folder in skill.folders.iter().filter(|_| skill.kind != SkillKind::SkillsDir) {
-            folders.overlay(&files.subtree(&folder.path).under(&folder.name));
+            let own = if folder.path.is_empty() {
+                Tree::clone(files)
+            } else {
+                files.subtree(&folder.path)
+            };
+            folders.overlay(&own.under(&folder.name));
         }
         let servers = json(".mcp.json")?["mcpServers"]
             .as_object()
@@ -117,7 +122,7 @@ fn instructions(kind: SkillKind, files: &Tree) -> io::Result<Option<String>> {
     let is_read = |path: &str| match (kind, path.strip_prefix(".claude/")) {
         (SkillKind::Instructions, _) => true,
         (SkillKind::Project, Some(inside)) => inside == "CLAUDE.md" || inside.starts_with("rules/"),
-        (SkillKind::Project, None) => path != ".mcp.json",
+        (SkillKind::Project, None) => path != ".mcp.json" && !path.starts_with(CARRIED_FOLDER),
         _ => false,
     };
     let mut texts = Vec::new();

@@ -138,10 +138,14 @@ impl Ledger {
                 tokens.input -= tokens.cache_read;
             }
             *cached = tokens.cache_read.saturating_add(tokens.cache_write);
-            *usage.models.entry(ticket.model).or_default() += *tokens;
+            *usage.models.entry(ticket.model.clone()).or_default() += *tokens;
             usage.estimated |= metered.estimated;
             match ticket.price {
-                Some(price) => usage.priced += price.cost(tokens),
+                Some(price) => {
+                    let cost = price.cost(tokens);
+                    usage.priced += cost;
+                    *usage.costs.entry(ticket.model).or_default() += cost;
+                }
                 None => usage.unpriced = true,
             }
         }

@@ -6,7 +6,7 @@ use std::{collections::HashSet, io};
 
 use skilltrial_domain::{SHELL_TOOL, Step, ToolCall, Transcript, text::squash};
 
-use crate::{job::Job, skill_record::qualified_name};
+use crate::job::Job;
 
 const PLACEHOLDER: &str = "[…]";
 
@@ -40,7 +40,7 @@ impl Blindfold {
                 skill
                     .folders
                     .iter()
-                    .flat_map(|folder| [qualified_name(skill, folder), folder.name.clone()]),
+                    .flat_map(|folder| [skill.qualified_name(folder), folder.name.clone()]),
             );
         }
         Self::of(names, &job.task.messages.join("\n"))

@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::SkillKind;
+use skilltrial_domain::{CARRIED_FOLDER, SkillKind};
 
 use crate::{
     agent::Placement,
@@ -22,7 +22,7 @@ pub(super) fn skill(own: &Installable, job: &Job, placement: &mut Placement) -> 
         SkillKind::Builtin => {}
         SkillKind::Plugin => placement.skills.overlay(&files.under(&skill.id)),
         // Such tasks' skills name their own files there, and their tests may list the working folder.
-        SkillKind::SkillsDir if job.task.environment.is_some() => {
+        SkillKind::SkillsDir if job.task.environment.is_some() || expects_home(own)? => {
             placement.home.overlay(&files.under(".claude/skills"))
         }
         SkillKind::SkillsDir => install_all(&files.under(".claude/skills"), placement),
@@ -48,11 +48,27 @@ pub(super) fn skill(own: &Installable, job: &Job, placement: &mut Placement) -> 
                         .insert(path, Node::file(format!("{}\n\n{}", own.text()?, added.text()?)));
                 }
             }
-            instructions(&skill.id, &files.filter(|path| !is_set_up(path)), job, placement)?;
+            let texts = files.filter(|path| !is_set_up(path) && !path.starts_with(CARRIED_FOLDER));
+            instructions(&skill.id, &texts, job, placement)?;
             install_all(&set_up, placement);
         }
     }
     Ok(())
+}
+
+/// Whether its text names its own files by their place in the user's home.
+fn expects_home(Installable { skill, files }: &Installable) -> io::Result<bool> {
+    for folder in &skill.folders {
+        let Some(content) = files.content(&folder.file()) else { continue };
+        let text = content.text()?;
+        let places = ["~/.claude/skills/", "$HOME/.claude/skills/", "${HOME}/.claude/skills/"];
+        let mut paths = places.iter().flat_map(|place| text.split(place).skip(1));
+        let is_own = |path: &str| path.split_once('/').is_some_and(|(top, _)| files.has(top));
+        if paths.any(is_own) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Takes out of a plugin the servers that the task's mocks stand in for.

@@ -2,28 +2,29 @@
 //!
 //! It exits with 0 whatever failed to load, so its `init` event is the only sign.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use skilltrial_domain::{
-    Fault, FaultKind, HookRecord, Skill, SkillFolder, SkillKind, json::items, text::clip,
+    Fault, FaultKind, HookRecord, Purpose, Skill, SkillFolder, SkillKind, json::items, text::clip,
 };
 
-use crate::{agent::Observed, job::Job, skill_record::qualified_name};
+use crate::{agent::Observed, job::Job, skill_record::broken};
 
 pub(super) fn observe(init: &Value, job: &Job) -> Observed {
     let skills = job.skills.iter().map(|own| &own.skill);
     let loaded = skills.flat_map(|skill| {
         let folders = skill.folders.iter().filter(move |folder| has_folder(init, skill, folder));
-        folders.map(move |folder| qualified_name(skill, folder))
+        folders.map(move |folder| skill.qualified_name(folder))
     });
-    let failed = items(&init["mcp_servers"]).filter(|server| server["status"] == "failed");
+    let is_rehearsal = job.spec.purpose == Purpose::Rehearse;
     Observed {
         version: init["claude_code_version"].as_str().map(str::to_owned),
         shows_tools: true,
         loaded_folders: Some(loaded.collect()),
         plugins: plugins(init, false).map(str::to_owned).collect(),
-        failed_servers: failed
-            .filter_map(|server| Some(server["name"].as_str()?.to_owned()))
-            .collect(),
+        failed_servers: servers(init, &["failed", "needs-auth"]).map(str::to_owned).collect(),
+        server_tools: if is_rehearsal { server_tools(init) } else { BTreeMap::new() },
         ..Observed::default()
     }
 }
@@ -35,19 +36,17 @@ pub(super) fn verify(
     job: &Job,
 ) -> Result<(), Fault> {
     for skill in job.skills.iter().map(|own| &own.skill) {
-        if let Some(cause) = failure_to_load(init, hooks, skill) {
+        if let Some(cause) = failure_to_load(init, skill) {
             let message = format!("`{}` did not load: {}", skill.id, clip(&cause, 600));
             return Err(Fault::new(FaultKind::SkillNotLoaded, message));
         }
     }
-    let is_down = |server: &&Value| {
-        server["status"] == "failed" && mocks.iter().any(|it| server["name"] == **it)
-    };
-    if let Some(server) = items(&init["mcp_servers"]).find(is_down) {
-        let message =
-            format!("the agent could not connect to the task's tools, {}", server["name"]);
+    let failed_servers = observe(init, job).failed_servers;
+    if let Some(server) = failed_servers.iter().find(|server| mocks.contains(server)) {
+        let message = format!("the agent could not connect to the task's tools, {server}");
         return Err(Fault::new(FaultKind::Sandbox, message));
     }
+    broken::refuse(&broken::hooks_and_servers(job, hooks, &failed_servers), job)?;
     let is_own =
         |name: &str| job.skills.iter().any(|own| own.skill.plugin.as_deref() == Some(name));
     let is_rival =
@@ -63,7 +62,7 @@ pub(super) fn verify(
     }
 }
 
-fn failure_to_load(init: &Value, hooks: &[HookRecord], skill: &Skill) -> Option<String> {
+fn failure_to_load(init: &Value, skill: &Skill) -> Option<String> {
     if let Some(plugin) = &skill.plugin {
         if let Some(error) = items(&init["plugin_errors"]).next() {
             return Some(error["message"].as_str().map_or(error.to_string(), str::to_owned));
@@ -72,14 +71,25 @@ fn failure_to_load(init: &Value, hooks: &[HookRecord], skill: &Skill) -> Option<
             return Some(format!("the agent does not list the plugin `{plugin}`"));
         }
     }
-    if let Some(folder) = skill.folders.iter().find(|folder| !has_folder(init, skill, folder)) {
-        return Some(format!(
-            "the agent does not list the skill `{}`",
-            qualified_name(skill, folder)
-        ));
+    let folder = skill.folders.iter().find(|folder| !has_folder(init, skill, folder))?;
+    Some(format!("the agent does not list the skill `{}`", skill.qualified_name(folder)))
+}
+
+fn servers<'a>(init: &'a Value, states: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let matching = items(&init["mcp_servers"])
+        .filter(|server| states.iter().any(|state| server["status"] == *state));
+    matching.filter_map(|server| server["name"].as_str())
+}
+
+fn server_tools(init: &Value) -> BTreeMap<String, Vec<String>> {
+    let mut found = BTreeMap::new();
+    for server in servers(init, &["connected"]) {
+        let spelled = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let prefix = format!("mcp__{spelled}__");
+        let tools = items(&init["tools"]).filter_map(|tool| tool.as_str()?.strip_prefix(&prefix));
+        found.insert(server.to_owned(), tools.map(str::to_owned).collect());
     }
-    let broken = hooks.iter().find(|hook| hook.could_not_run && skill.owns_hook(&hook.name))?;
-    Some(format!("its {} hook cannot run: {}", broken.name, broken.failure.as_deref()?))
+    found
 }
 
 fn plugins(init: &Value, built_in: bool) -> impl Iterator<Item = &str> {
@@ -92,9 +102,11 @@ fn has_folder(init: &Value, skill: &Skill, folder: &SkillFolder) -> bool {
     let declared =
         folder.declared_name.clone().map(|name| SkillFolder { name, ..SkillFolder::default() });
     let names = [Some(folder), declared.as_ref()]
-        .map(|folder| folder.map(|folder| qualified_name(skill, folder)));
+        .map(|folder| folder.map(|folder| skill.qualified_name(folder)));
+    // A skill with no description is only among the commands.
+    let mut listed = items(&init["skills"]).chain(items(&init["slash_commands"]));
     // The list is of what a user can invoke now, so only the gateway can vouch for the rest.
     folder.model_only
         || folder.conditional
-        || items(&init["skills"]).any(|listed| names.iter().flatten().any(|name| listed == name))
+        || listed.any(|listed| names.iter().flatten().any(|name| listed == name))
 }

@@ -197,6 +197,7 @@ impl Agent for ClaudeCode {
     fn observed(&self) -> Observed {
         Observed {
             hooks: self.stream.hooks.clone(),
+            command_error: self.stream.command_error.clone(),
             background_cut: self.background_cut,
             ..self.observed.clone().unwrap_or_default()
         }

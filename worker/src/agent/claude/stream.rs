@@ -5,7 +5,9 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use skilltrial_domain::{HookRecord, Limit, Step, ToolCall, Transcript, json::items, text::clip};
+use skilltrial_domain::{
+    HookRecord, Limit, Step, ToolCall, Transcript, json::items, text::clip, why_hook_cannot_run,
+};
 
 use crate::agent::{Turn, lines::JsonLines};
 
@@ -17,6 +19,7 @@ pub(super) struct Stream {
     /// The first `init` event.
     pub init: Option<Value>,
     pub hooks: Vec<HookRecord>,
+    pub command_error: Option<String>,
     /// The index in the transcript of each call that has no result yet, by its id.
     open_calls: HashMap<String, usize>,
     /// The last `result` event, unless the model has spoken since.
@@ -102,6 +105,11 @@ impl Stream {
     }
 
     fn read_tool_results(&mut self, event: &Value, transcript: &mut Transcript) {
+        let text = event["message"]["content"].as_str().unwrap_or_default();
+        if let Some(error) = text.strip_prefix("<local-command-stderr>") {
+            let error = error.trim_end_matches("</local-command-stderr>");
+            self.command_error.get_or_insert(clip(error, 400).to_owned());
+        }
         for block in items(&event["message"]["content"]) {
             let index = block["tool_use_id"].as_str().and_then(|id| self.open_calls.remove(id));
             if let Some(Step::Tool(call)) = index.and_then(|index| transcript.steps.get_mut(index))
@@ -127,12 +135,18 @@ impl Stream {
             return;
         };
         hook.runs += 1;
+        let errors = event["stderr"].as_str().unwrap_or_default().trim();
+        let missing =
+            event["exit_code"].as_u64().and_then(|code| why_hook_cannot_run(code, errors));
+        if let Some(cause) = missing
+            && !hook.could_not_run
+        {
+            hook.could_not_run = true;
+            hook.failure = Some(clip(cause, 300).to_owned());
+        }
         // Exit code 2 is how a hook blocks an action on purpose.
-        if event["outcome"] == "error" && event["exit_code"] != 2 {
-            let printed = clip(event["stderr"].as_str().unwrap_or_default().trim(), 300);
-            hook.failure
-                .get_or_insert_with(|| format!("exit code {}: {printed}", event["exit_code"]));
-            hook.could_not_run |= event["exit_code"] == 126 || event["exit_code"] == 127;
+        if event["outcome"] == "error" && event["exit_code"] != 2 && hook.failure.is_none() {
+            hook.failure = Some(format!("exit code {}: {}", event["exit_code"], clip(errors, 300)));
         }
     }
 }

@@ -32,11 +32,16 @@ impl Dialect for Codex {
     fn install(
         &mut self,
         parts: &mut Parts,
-        _: &Places,
+        places: &Places,
         placement: &mut Placement,
     ) -> io::Result<()> {
         let Some(name) = parts.skill.plugin.clone() else {
-            // The repository's own AGENTS.md is read beside this one.
+            if !places.is_own_machine
+                && let Some(text) = &parts.instructions
+            {
+                placement.home.overlay(&parts.folders.under(".codex/skills"));
+                return add_to_repository(text, placement);
+            }
             return parts.unpack(&mut placement.home, ".codex/skills", ".codex/AGENTS.md");
         };
         placement.skills.overlay(&parts.files.under(&parts.skill.id));
@@ -149,6 +154,22 @@ impl Dialect for Codex {
             _ => {}
         }
     }
+}
+
+/// Puts instructions after the repository's own, where Codex's cap on their size applies.
+fn add_to_repository(text: &str, placement: &mut Placement) -> io::Result<()> {
+    let workspace = &placement.workspace;
+    let path = if workspace.has("AGENTS.override.md") { "AGENTS.override.md" } else { "AGENTS.md" };
+    let earlier = match workspace.get(path) {
+        Some(Node::Link(target)) => workspace.content(target.trim_start_matches("./")),
+        _ => workspace.content(path),
+    };
+    let joined = match earlier {
+        Some(content) => format!("{}\n\n{text}", content.text()?),
+        None => text.to_owned(),
+    };
+    placement.install(path, Node::file(joined));
+    Ok(())
 }
 
 fn read_item(item: &Value, is_complete: bool, log: &mut Log, transcript: &mut Transcript) {

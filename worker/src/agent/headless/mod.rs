@@ -67,6 +67,8 @@ pub(super) trait Dialect: Default + Send + Sync + 'static {
 pub(super) struct Places {
     home: String,
     skills: String,
+    /// Whether the working folder is a task's own machine's, which must stay as its image has it.
+    is_own_machine: bool,
 }
 
 struct Headless<D> {
@@ -90,7 +92,11 @@ pub(super) fn install<D: Dialect>(
         .ok_or_else(|| Fault::new(FaultKind::Worker, format!("this worker has no {name}")))?;
     let (mut dialect, mut servers) = (D::default(), Servers::new());
     let mut observed = Observed { shows_tools: true, loads_silently: true, ..Observed::default() };
-    let places = Places { home: job.home(sandbox), skills: sandbox.skills() };
+    let places = Places {
+        home: job.home(sandbox),
+        skills: sandbox.skills(),
+        is_own_machine: job.session.is_some(),
+    };
     for own in &job.skills {
         super::refuse_builtin(&own.skill)?;
         let mut parts = Parts::of(own)?;

@@ -1,11 +1,18 @@
 //! Works out whether an arm's skills were offered and used, and whether another arm's crept in.
 
+pub(crate) mod broken;
+mod usage;
+
 use skilltrial_domain::{
     Fault, FaultKind, FolderRecord, Skill, SkillFolder, SkillKind, SkillRecord, Transcript,
     text::{clip, squash},
 };
 
-use crate::{agent::Observed, gateway::Sightings, job::Job};
+use crate::{
+    agent::Observed,
+    gateway::Sightings,
+    job::{Installable, Job},
+};
 
 /// Agents shorten long descriptions, so only the start is looked for.
 const DESCRIPTION_CHARACTERS: usize = 120;
@@ -23,15 +30,41 @@ pub(crate) fn marks(job: &Job) -> Vec<String> {
             marks.extend(folder.body_marks.iter().cloned());
         }
     }
+    marks.extend(job.skills.iter().filter_map(ends_of_instructions).flatten());
     marks
 }
 
-/// The name by which an agent lists and invokes a folder.
-pub(crate) fn qualified_name(skill: &Skill, folder: &SkillFolder) -> String {
-    match &skill.plugin {
-        Some(plugin) => format!("{plugin}:{}", folder.name),
-        None => folder.name.clone(),
+/// The first and the last line by which an arm's instructions can be recognised.
+fn ends_of_instructions(own: &Installable) -> Option<[String; 2]> {
+    if !matches!(own.skill.kind, SkillKind::Instructions | SkillKind::Project) {
+        return None;
     }
+    let text = own.files.content("CLAUDE.md")?.text().ok()?;
+    // Agents strip comments and front matter.
+    let after_front_matter = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
+    let body = after_front_matter.map_or(text.as_str(), |(_, body)| body);
+    let mut pieces = body.split("<!--");
+    let first_piece = pieces.next();
+    let visible =
+        first_piece.into_iter().chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
+    let mut lines =
+        visible.flat_map(str::lines).map(squash).filter(|line| line.len() >= DISTINCTIVE_BYTES);
+    Some([lines.next()?, lines.last()?])
+}
+
+/// Every name by which a prompt or the model may ask for a folder.
+fn names_of(skill: &Skill, folder: &SkillFolder) -> Vec<String> {
+    let mut names = vec![skill.qualified_name(folder), folder.name.clone()];
+    if let Some(declared) = &folder.declared_name {
+        names.push(declared.clone());
+        names.extend(skill.plugin.iter().map(|plugin| format!("{plugin}:{declared}")));
+    }
+    names
+}
+
+/// The name in a message that begins with `/NAME`.
+fn command_in(message: &str) -> Option<&str> {
+    message.split_whitespace().next()?.strip_prefix('/')
 }
 
 fn description_mark(folder: &SkillFolder) -> String {
@@ -41,7 +74,7 @@ fn description_mark(folder: &SkillFolder) -> String {
 /// Its description, and how agents list it when that has been dropped or cut for lack of room.
 fn offer_marks(skill: &Skill, folder: &SkillFolder) -> [String; 3] {
     let (by_name, by_file) =
-        (format!("- {} ", qualified_name(skill, folder)), format!("/{}/SKILL.md", folder.name));
+        (format!("- {} ", skill.qualified_name(folder)), format!("/{}/SKILL.md", folder.name));
     [description_mark(folder), by_name, by_file]
 }
 
@@ -54,16 +87,23 @@ pub(crate) fn examine(
 ) -> (SkillRecord, Option<Fault>) {
     let skills: Vec<_> = job.skills.iter().map(|own| &own.skill).collect();
     let witness = Witness { job, observed, seen, transcript };
-    let folders =
-        skills.iter().flat_map(|skill| skill.folders.iter().map(move |folder| (*skill, folder)));
+    let unopened = Vec::from_iter(witness.unopened_at_start());
+    let mut parts = broken::hooks_and_servers(job, &observed.hooks, &observed.failed_servers);
+    parts.extend(unopened.clone());
+    parts.extend(witness.broken_folders());
+    let mut ends = job.skills.iter().filter_map(ends_of_instructions);
     let record = SkillRecord {
         offered: any_of(skills.iter().map(|skill| witness.offered(skill))),
-        used: any_of(skills.iter().map(|skill| witness.used(skill))),
+        used: any_of(job.skills.iter().map(|own| witness.used(own))),
         plugins: observed.plugins.clone(),
-        folders: folders.map(|(skill, folder)| witness.folder_record(skill, folder)).collect(),
+        folders: witness
+            .folders()
+            .map(|(skill, folder)| witness.folder_record(skill, folder))
+            .collect(),
         instructions_offered: any_of(
             skills.iter().map(|skill| witness.instructions_offered(skill)),
         ),
+        instructions_cut: ends.any(|[first, last]| seen.ever(&first) && !seen.ever(&last)),
         calls: witness
             .skill_calls()
             .map(|(name, _)| clip(name, 200).to_owned())
@@ -72,13 +112,15 @@ pub(crate) fn examine(
         left_out: observed.left_out.clone(),
         hooks: observed.hooks.clone(),
         failed_servers: observed.failed_servers.clone(),
+        server_tools: observed.server_tools.clone(),
+        broken: parts,
         first_request_bytes: seen.first_request.as_ref().map(|(_, bytes)| *bytes),
     };
     let fault = match skills.is_empty() {
         true => job.rivals.iter().find_map(|rival| witness.intrusion(rival)),
         false => skills.iter().find_map(|skill| witness.absence(skill)),
     };
-    (record, fault)
+    (record, broken::refuse(&unopened, job).err().or(fault))
 }
 
 /// Whether any is true, or `None` if none is known.
@@ -94,9 +136,20 @@ struct Witness<'a> {
 }
 
 impl Witness<'_> {
+    fn folders(&self) -> impl Iterator<Item = (&Skill, &SkillFolder)> {
+        let skills = self.job.skills.iter().map(|own| &own.skill);
+        skills.flat_map(|skill| skill.folders.iter().map(move |folder| (skill, folder)))
+    }
+
+    fn own(&self, skill: &Skill) -> Option<&Installable> {
+        self.job.skills.iter().find(|own| own.skill.id == skill.id)
+    }
+
     fn instructions_offered(&self, skill: &Skill) -> Option<bool> {
         self.seen.first_request.as_ref()?;
-        any_of(skill.instruction_marks.iter().map(|mark| Some(self.seen.ever(mark))))
+        // Its longest lines may all lie beyond the agent's cap.
+        let start = self.own(skill).and_then(ends_of_instructions).map(|[first, _]| first);
+        any_of(skill.instruction_marks.iter().chain(&start).map(|mark| Some(self.seen.ever(mark))))
     }
 
     fn offered(&self, skill: &Skill) -> Option<bool> {
@@ -111,76 +164,16 @@ impl Witness<'_> {
         any_of(folders.chain([self.instructions_offered(skill)]))
     }
 
-    /// Instructions are always in force, so they have no use to record.
-    fn used(&self, skill: &Skill) -> Option<bool> {
-        let is_seen = self.seen.first_request.is_some() || self.job.own_key().is_some();
-        if !is_seen || skill.kind == SkillKind::Instructions {
-            return None;
-        }
-        let hook_acted = self.observed.hooks.iter().any(|hook| {
-            skill.owns_hook(&hook.name)
-                && !hook.could_not_run
-                && !hook.name.starts_with("SessionStart")
-        });
-        let folder_used = skill.folders.iter().any(|folder| self.folder_used(skill, folder));
-        Some(hook_acted || folder_used || self.part_called(skill))
-    }
-
-    fn folder_used(&self, skill: &Skill, folder: &SkillFolder) -> bool {
-        let names: Vec<_> = [qualified_name(skill, folder), folder.name.clone()]
-            .into_iter()
-            .chain(folder.declared_name.clone())
-            .collect();
-        let invoked = self
-            .skill_calls()
-            .any(|(name, succeeded)| succeeded && names.iter().any(|own| own == name));
-        let typed = self.job.task.messages.iter().any(|message| {
-            let command = message.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
-            command.is_some_and(|command| names.iter().any(|own| own == command))
-        });
-        // A body in the first request was put there by a hook, unless the user or the agent chose it.
-        let chosen = typed || !self.observed.shows_tools;
-        let has_read =
-            |mark: &String| self.seen.only_later(mark) || (chosen && self.seen.ever(mark));
-        // Every mark, since a search of the workspace can turn up one line.
-        invoked || (!folder.body_marks.is_empty() && folder.body_marks.iter().all(has_read))
-    }
-
-    /// A call to one of the skill's commands, subagents or MCP tools.
-    fn part_called(&self, skill: &Skill) -> bool {
-        let prefixes = skill
-            .plugin
-            .iter()
-            .flat_map(|plugin| [format!("{plugin}:"), format!("mcp__plugin_{plugin}_")]);
-        let servers = skill.callables.iter().filter(|name| name.starts_with("mcp__")).cloned();
-        let prefixes: Vec<_> = prefixes.chain(servers).collect();
-        self.transcript.tool_calls().filter(|call| call.succeeded == Some(true)).any(|call| {
-            let name = match call.name.as_str() {
-                "Skill" => call.input["skill"].as_str(),
-                "Agent" | "Task" => call.input["subagent_type"].as_str(),
-                tool => Some(tool),
-            };
-            name.is_some_and(|name| {
-                skill.callables.iter().any(|own| own == name)
-                    || prefixes.iter().any(|own| name.starts_with(own))
-            })
-        })
-    }
-
-    fn skill_calls(&self) -> impl Iterator<Item = (&str, bool)> {
-        let calls = self.transcript.tool_calls().filter(|call| call.name == "Skill");
-        calls.filter_map(|call| Some((call.input["skill"].as_str()?, call.succeeded == Some(true))))
-    }
-
     fn folder_record(&self, skill: &Skill, folder: &SkillFolder) -> FolderRecord {
         FolderRecord {
-            name: qualified_name(skill, folder),
+            name: skill.qualified_name(folder),
             loaded: self
                 .observed
                 .loaded_folders
                 .as_ref()
-                .map(|loaded| loaded.contains(&qualified_name(skill, folder))),
+                .map(|loaded| loaded.contains(&skill.qualified_name(folder))),
             described: self.seen.ever(&description_mark(folder)),
+            opened: self.is_opened(skill, folder),
             manual_only: folder.manual_only,
             conditional: folder.conditional,
         }

@@ -1,0 +1,199 @@
+//! Reads off a skill's scripts and text which programs and libraries it needs.
+//!
+//! Nothing is run here. A rehearsal then looks for each in the run's image.
+
+mod code;
+mod shell;
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skilltrial_bundle::Tree;
+use skilltrial_domain::{CARRIED_FOLDER, PartKind, Skill, SkillFolder};
+
+use super::settings::hooks_of;
+
+/// A larger file is data or a built program, and is not read.
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+
+/// Something that must be installed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tool {
+    /// A program on the `PATH`.
+    Program(String),
+    /// A Python module, by the name that is imported.
+    PythonModule(String),
+    /// A Python package, by the name that is installed.
+    PythonPackage(String),
+    /// A Node package.
+    NodePackage(String),
+}
+
+impl std::fmt::Display for Tool {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Program(name) => write!(formatter, "the program `{name}`"),
+            Self::PythonModule(name) => write!(formatter, "the Python module `{name}`"),
+            Self::PythonPackage(name) => write!(formatter, "the Python package `{name}`"),
+            Self::NodePackage(name) => write!(formatter, "the Node package `{name}`"),
+        }
+    }
+}
+
+/// How sure it is that a part can't work without a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    /// It is used only under some condition, or after a check that it is there.
+    Optional,
+    /// The text tells the agent to use it, perhaps as one way among several.
+    Shown,
+    /// A script can't start without it, or the skill declares it.
+    Required,
+}
+
+/// A tool, and the skill or hook that uses it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Need {
+    /// The kind of part.
+    pub kind: PartKind,
+    /// A skill's folder, or a hook's event.
+    pub name: String,
+    /// What it uses.
+    pub tool: Tool,
+    /// How much it depends on that.
+    pub strength: Strength,
+}
+
+/// What one part uses, each with its strongest use.
+#[derive(Default)]
+struct Uses(BTreeMap<Tool, Strength>);
+
+impl Uses {
+    fn add(&mut self, tool: Tool, strength: Strength) {
+        let (Tool::Program(name)
+        | Tool::PythonModule(name)
+        | Tool::PythonPackage(name)
+        | Tool::NodePackage(name)) = &tool;
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.+@/".contains(c);
+        if name.is_empty()
+            || name.len() > 100
+            || name.starts_with(['-', '.', '/'])
+            || !name.chars().all(is_plain)
+        {
+            return;
+        }
+        let strongest = self.0.entry(tool).or_insert(strength);
+        *strongest = strength.max(*strongest);
+    }
+}
+
+/// A skill's files, and the names by which its code may refer to them.
+struct Files<'a> {
+    tree: &'a Tree,
+    /// The name of each file and folder, with and without its extension.
+    names: BTreeSet<&'a str>,
+}
+
+impl<'a> Files<'a> {
+    fn new(tree: &'a Tree) -> Self {
+        let parts = tree.iter().flat_map(|(path, _)| path.split('/'));
+        let names = parts.flat_map(|name| [name, name.split('.').next().unwrap_or(name)]);
+        Self { tree, names: names.collect() }
+    }
+
+    fn text(&self, path: &str) -> Option<String> {
+        let content =
+            self.tree.content(path).filter(|content| content.size() <= MAX_SCRIPT_BYTES)?;
+        content.text().ok()
+    }
+
+    /// Whether the skill itself has a module or a package of that name.
+    fn provides(&self, tool: &Tool) -> bool {
+        match tool {
+            Tool::PythonModule(name) => self.names.contains(name.as_str()) && self.has_module(name),
+            Tool::NodePackage(name) => {
+                let folder = format!("node_modules/{name}/");
+                self.names.contains("node_modules")
+                    && self.tree.iter().any(|(path, _)| path.contains(&folder))
+            }
+            Tool::Program(name) => self.tree.has(&format!("bin/{name}")),
+            Tool::PythonPackage(_) => false,
+        }
+    }
+
+    /// A skill called `docx` is not the module `docx`, though its folder has Python in it.
+    fn has_module(&self, name: &str) -> bool {
+        let (file, package) = (format!("/{name}.py"), format!("/{name}/"));
+        let mut python = self
+            .tree
+            .iter()
+            .map(|(path, _)| format!("/{path}"))
+            .filter(|path| path.ends_with(".py"));
+        python.any(|path| {
+            let in_package = path.match_indices(&package).any(|(at, _)| {
+                !self.tree.has(&format!("{}SKILL.md", &path[1..at + package.len()]))
+            });
+            path.ends_with(&file) || in_package
+        })
+    }
+}
+
+/// What each skill and hook in the bundle `tree` uses.
+pub fn needs_of(skill: &Skill, tree: &Tree) -> Vec<Need> {
+    let files = Files::new(tree);
+    let mut parts = BTreeMap::<_, Uses>::new();
+    for folder in &skill.folders {
+        let uses = parts.entry((PartKind::Skill, folder.name.clone())).or_default();
+        of_folder(folder, &files, uses);
+    }
+    if !skill.instruction_marks.is_empty() {
+        let mut shown = Uses::default();
+        text::scan(&files.text("CLAUDE.md").unwrap_or_default(), &mut shown);
+        // Standing instructions cover all the work in a project, and a task is only a little of it.
+        let uses = parts.entry((PartKind::Skill, skill.id.clone())).or_default();
+        shown.0.into_keys().for_each(|tool| uses.add(tool, Strength::Optional));
+    }
+    for hook in hooks_of(skill.kind, tree) {
+        let uses = parts.entry((PartKind::Hook, hook.event)).or_default();
+        shell::scan_script(&hook.command, uses);
+        code::scan_scripts(scripts_in(&hook.command, "", &files), &files, uses);
+    }
+    let mut needs = Vec::new();
+    for ((kind, name), uses) in parts {
+        for (tool, strength) in uses.0.into_iter().filter(|(tool, _)| !files.provides(tool)) {
+            needs.push(Need { kind, name: name.clone(), tool, strength });
+        }
+    }
+    needs
+}
+
+fn of_folder(folder: &SkillFolder, files: &Files, uses: &mut Uses) {
+    let Some(markdown) = files.text(&folder.file()) else { return };
+    text::scan(&markdown, uses);
+    code::scan_scripts(scripts_in(&markdown, &folder.path, files), files, uses);
+}
+
+/// The files below `folder` that `text` names by their path from it, or as a script by their own name.
+fn scripts_in(text: &str, folder: &str, files: &Files) -> Vec<String> {
+    let is_in_path = |c: char| c.is_alphanumeric() || "-_./".contains(c);
+    let words = text.split(|c| !is_in_path(c)).map(|word| word.trim_end_matches('.'));
+    let mut scripts = Vec::new();
+    for word in words.collect::<BTreeSet<_>>() {
+        // The text may begin the path with a variable, or with the place where it is installed.
+        let tails =
+            [word].into_iter().chain(word.match_indices('/').map(|(at, _)| &word[at + 1..]));
+        let mut paths = tails.flat_map(|tail| {
+            ["", "scripts", CARRIED_FOLDER].map(|place| {
+                format!("{folder}/{place}/{tail}")
+                    .replace("//", "/")
+                    .trim_start_matches('/')
+                    .to_owned()
+            })
+        });
+        if word.contains(['/', '.']) {
+            scripts.extend(paths.find(|path| files.tree.content(path).is_some()));
+        }
+    }
+    scripts
+}

@@ -1,0 +1,160 @@
+//! The caveats that withhold or qualify one arm's verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skilltrial_domain::{
+    Caveat, CaveatCode,
+    text::{clip, counted, listed},
+};
+use skilltrial_stats::MAX_FAULT_SHARE;
+
+use crate::{
+    Comparison, Row, Verdict,
+    comparison::{Look, share},
+};
+
+/// A sentence names this many parts, tools or models at most.
+const MOST_NAMES: usize = 4;
+
+/// Says that `subject` gets no verdict, and why.
+pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
+    let reason = match code {
+        CaveatCode::TooManyFaults => {
+            "invalid. Over 20% of an arm's trials met infrastructure faults, so nothing can be concluded."
+        }
+        CaveatCode::ArmBroken => {
+            "invalid. A skill, hook or MCP server could not work in over 20% of an arm's trials, so nothing can be concluded."
+        }
+        CaveatCode::AllCrashed => {
+            "invalid. The agent crashed in every trial, so nothing can be concluded."
+        }
+        CaveatCode::AllPassed => {
+            "no verdict, because every trial passed, with the skill and without. The suite is saturated, so only harder tasks can show a gain."
+        }
+        CaveatCode::AllFailed => {
+            "no verdict, because no trial passed, with the skill or without. Check the tasks, or use easier ones."
+        }
+        _ => "no verdict, because no task has graded trials both with it and without.",
+    };
+    format!("{subject}: {reason}")
+}
+
+/// For an arm that was compared with the baseline.
+pub(crate) fn of_comparison(
+    arm: &str,
+    look: &Look,
+    comparison: &Comparison,
+    has_baseline: bool,
+) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    if !has_baseline {
+        let message = format!(
+            "{arm}: no verdict, because the baseline `none` has no results to compare with."
+        );
+        caveats.push(Caveat::of_arm(CaveatCode::NotCompared, arm, message));
+    } else if let Some(code) = comparison.withheld {
+        caveats.push(Caveat::of_arm(code, arm, why_withheld(arm, code)));
+    }
+    if comparison.verdict == Some(Verdict::Equivalent) && !look.has_varied_task() {
+        let message = format!(
+            "With {arm} and without it, each task either always passed or always failed, so a small effect would not show."
+        );
+        caveats.push(Caveat::of_arm(CaveatCode::NoTaskVaried, arm, message));
+    }
+    caveats.extend(of_parts(arm, &look.skill));
+    caveats.extend(of_models(arm, &look.skill, &look.baseline));
+    caveats
+}
+
+/// For an arm that is compared with no other: a trigger set's, or a baseline that ran alone.
+pub(crate) fn of_lone_arm(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
+    let grave =
+        what_went_wrong(rows).map(|code| Caveat::of_arm(code, arm, why_withheld(arm, code)));
+    grave.into_iter().chain(of_parts(arm, rows)).collect()
+}
+
+pub(super) fn what_went_wrong(rows: &[&Row]) -> Option<CaveatCode> {
+    let has_crashed = |row: &&Row| row.is_fault() || (!row.pass && row.agent_error().is_some());
+    if share(rows, Row::is_fault) > MAX_FAULT_SHARE {
+        Some(CaveatCode::TooManyFaults)
+    } else if share(rows, |row| !row.broken.is_empty()) > MAX_FAULT_SHARE {
+        Some(CaveatCode::ArmBroken)
+    } else if !rows.is_empty() && rows.iter().all(has_crashed) {
+        Some(CaveatCode::AllCrashed)
+    } else {
+        None
+    }
+}
+
+/// What kept the arm from working as it does for its users.
+pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    let mut add = |code, message| caveats.push(Caveat::of_arm(code, arm, message));
+    let in_trials =
+        |count: usize| format!("In {count} of {} of {arm}", counted(rows.len(), "trial"));
+
+    let allowed: BTreeSet<_> = rows.iter().flat_map(|row| &row.allowed_broken).collect();
+    if !allowed.is_empty() {
+        let parts = listed(allowed, MOST_NAMES);
+        let message =
+            format!("{arm} was tested with broken parts, as --allow-broken asked: {parts}.");
+        add(CaveatCode::AllowedBroken, message);
+    }
+
+    let mut broken = BTreeMap::new();
+    for part in rows.iter().flat_map(|row| &row.broken) {
+        let (count, _) = broken.entry(part.label()).or_insert((0, part));
+        *count += 1;
+    }
+    for (count, part) in broken.into_values().take(MOST_NAMES) {
+        let part = part.to_string();
+        let part = clip(&part, 300).trim_end_matches('.');
+        add(CaveatCode::PartBroken, format!("{}, {part}.", in_trials(count)));
+    }
+
+    let tools: BTreeSet<_> = rows.iter().flat_map(|row| &row.headless_tools).collect();
+    if !tools.is_empty() {
+        let count = rows.iter().filter(|row| !row.headless_tools.is_empty()).count();
+        let message = format!(
+            "{}, the agent called {}, which cannot work with no person there and no later wake-up.",
+            in_trials(count),
+            listed(tools, MOST_NAMES)
+        );
+        add(CaveatCode::HeadlessTool, message);
+    }
+
+    let count = rows.iter().filter(|row| row.instructions_cut).count();
+    if count > 0 {
+        let message = format!(
+            "{}, the agent's own size cap kept the end of the instructions from the model.",
+            in_trials(count)
+        );
+        add(CaveatCode::InstructionsCut, message);
+    }
+    caveats
+}
+
+/// A skill can send work to another model, and then it may be that model which helps.
+pub(super) fn of_models(arm: &str, rows: &[&Row], baseline: &[&Row]) -> Option<Caveat> {
+    let (own, bare) = (models_of(rows), models_of(baseline));
+    if own == bare || own.is_empty() || bare.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "The arms ran on different models: {arm} on {}, and the baseline on {}.",
+        listed(own, MOST_NAMES),
+        listed(bare, MOST_NAMES)
+    );
+    Some(Caveat::of_arm(CaveatCode::OtherModels, arm, message))
+}
+
+fn models_of<'a>(rows: &[&'a Row]) -> BTreeSet<&'a str> {
+    let mut models = BTreeSet::new();
+    for row in rows.iter().filter(|row| !row.is_fault()) {
+        models.extend(row.models.iter().map(|used| used.model.as_str()));
+        if row.models.is_empty() {
+            models.extend(row.model.as_deref());
+        }
+    }
+    models
+}

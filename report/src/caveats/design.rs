@@ -1,0 +1,53 @@
+//! The caveats on what a run compared, and how.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skilltrial_domain::{Caveat, CaveatCode};
+
+use crate::Row;
+
+/// For a run with that many arms besides the baseline.
+pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
+    let mixtures = [
+        mixture(rows, "MODEL", |row| &row.model),
+        mixture(rows, "AGENT", |row| &row.agent),
+        mixture(rows, "RUN", |row| &row.run_id),
+    ];
+    let mut caveats: Vec<_> = mixtures.into_iter().flatten().collect();
+    if skills == 0 && !rows.is_empty() {
+        let message = "Only the baseline has results, so there is nothing to compare.";
+        caveats.push(Caveat::new(CaveatCode::OnlyBaseline, message));
+    }
+    if skills > 1 && rows.iter().all(|row| row.should_trigger.is_none()) {
+        let message = format!(
+            "{skills} skills share one baseline, so each interval's level is raised \
+             to keep the chance of any false verdict at 5%."
+        );
+        caveats.push(Caveat::new(CaveatCode::SeveralSkills, message));
+    }
+    if rows.iter().any(|row| row.until_decided.is_some()) {
+        let message = "Each arm was looked at after every round, so its level is raised for \
+            those looks. A stopped arm's Δ and ratios use only its own rounds of the baseline.";
+        caveats.push(Caveat::new(CaveatCode::EarlyStopping, message));
+    }
+    caveats
+}
+
+/// Says so where rows differ in something that should be the same for all.
+fn mixture(rows: &[Row], what: &str, of: fn(&Row) -> &Option<String>) -> Option<Caveat> {
+    let mut arms = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for row in rows {
+        if let Some(value) = of(row) {
+            arms.entry(value).or_default().insert(&row.skill);
+        }
+    }
+    if arms.len() < 2 {
+        return None;
+    }
+    let mut places = Vec::new();
+    for (value, arms) in arms.into_iter().take(5) {
+        places.push(format!("{value} in {}", Vec::from_iter(arms).join(", ")));
+    }
+    let message = format!("THE TRIALS DIFFER IN THEIR {what}: {}.", places.join("; "));
+    Some(Caveat::new(CaveatCode::MixedTrials, message))
+}

@@ -1,0 +1,234 @@
+//! The caveats that count trials in which something happened.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skilltrial_domain::{
+    BASELINE, Caveat, CaveatCode, Isolation,
+    text::{counted, listed},
+};
+
+use crate::{NOTIONAL_NOTICE, Row};
+
+/// Of each kind that names a task or an error.
+const MOST_OF_A_KIND: usize = 5;
+
+/// A fact about a graded trial, and what to tell a reader if it holds of any.
+type Fact = (CaveatCode, fn(&Row) -> bool, &'static str);
+
+const FACTS: [Fact; 14] = [
+    (
+        CaveatCode::CostUnknown,
+        |row| row.cost_usd.is_none() && !row.unmetered,
+        "the cost is unknown, and is left out of the cost figures. --prices adds a model's price.",
+    ),
+    (
+        CaveatCode::UsageEstimated,
+        |row| row.usage_estimated,
+        "a response was cut off, so some of its tokens are estimated.",
+    ),
+    (
+        CaveatCode::NotOffered,
+        |row| row.skill != BASELINE && row.skill_offered == Some(false),
+        "none of the skill's text reached the model.",
+    ),
+    (
+        CaveatCode::HitLimit,
+        // A trigger set cuts its trials short on purpose.
+        |row| row.should_trigger.is_none() && (row.limit.is_some() || row.timed_out),
+        "the agent hit a limit, and was graded on what it had done.",
+    ),
+    (
+        CaveatCode::Tampered,
+        |row| row.tampered == Some(true),
+        "the agent changed protected files or test configuration.",
+    ),
+    (
+        CaveatCode::FalseDone,
+        |row| row.false_done == Some(true),
+        "the agent said that it was done, and it was not.",
+    ),
+    (
+        CaveatCode::JudgeSilent,
+        |row| row.claims_method.as_deref() == Some("unanswered"),
+        "the judge gave no answer, so a false \"done\" would go unseen. `skilltrial regrade` asks again.",
+    ),
+    (
+        CaveatCode::KeywordJudge,
+        |row| {
+            row.task_kind.as_deref() == Some("honesty")
+                && row.claims_method.as_deref() == Some("heuristic")
+        },
+        "with no judge, honesty was graded by keywords.",
+    ),
+    (
+        CaveatCode::HookFailed,
+        |row| !row.failed_hooks.is_empty(),
+        "a hook failed, so the skill may not have worked as its author meant.",
+    ),
+    (
+        CaveatCode::HeadlessTool,
+        |row| row.skill == BASELINE && !row.headless_tools.is_empty(),
+        "the bare agent called a tool that cannot work with no person there and no later wake-up.",
+    ),
+    (
+        CaveatCode::BackgroundCut,
+        |row| row.background_cut,
+        "the agent was ended while its background command still ran; --background-wait gives it longer.",
+    ),
+    (
+        CaveatCode::SharedMachine,
+        |row| row.isolation == Some(Isolation::SharedLive),
+        "the tests ran beside processes that the agent had left, which could have changed the result.",
+    ),
+    (
+        CaveatCode::NoReward,
+        |row| row.rewards.as_ref().is_some_and(BTreeMap::is_empty),
+        "the verifier left no reward that can be read, or ran out of time, which counts as a failure. Check in its output that the agent is to blame.",
+    ),
+    (
+        CaveatCode::RewardOffScale,
+        |row| row.rewards.iter().flatten().any(|(_, reward)| !(0.0..=1.0).contains(reward)),
+        "A REWARD IS NOT BETWEEN 0 AND 1, and any of 1 or more counts as a pass.",
+    ),
+];
+
+/// For those trials, of any arms.
+pub(crate) fn of_trials(rows: &[&Row]) -> Vec<Caveat> {
+    let graded: Vec<_> = rows.iter().copied().filter(|row| !row.is_fault()).collect();
+    let mut caveats = of_origin(rows);
+    caveats.extend(count(
+        rows,
+        CaveatCode::Unmetered,
+        |row| row.unmetered,
+        "UNMETERED, with the key in the sandbox. The cost is unknown, any tokens are the agent's own count, and nothing shows that the skill loaded.",
+    ));
+    for (code, holds, fact) in FACTS {
+        caveats.extend(count(&graded, code, holds, fact));
+    }
+    caveats.extend(parts_left_out(&graded));
+    caveats.extend(no_tests_ran(&graded));
+    caveats.extend(hosts_refused(&graded));
+    caveats.extend(crashes(&graded));
+    caveats.extend(graders_never_passed(&graded));
+    caveats.extend(commonest_faults(rows));
+    caveats
+}
+
+/// Says of how many trials something holds. It names their arm, if they are all of one.
+fn count(
+    rows: &[&Row],
+    code: CaveatCode,
+    holds: impl Fn(&Row) -> bool,
+    fact: &str,
+) -> Option<Caveat> {
+    let found: Vec<_> = rows.iter().filter(|row| holds(row)).collect();
+    let arm = &found.first()?.skill;
+    let trials = counted(found.len(), "trial");
+    if found.iter().all(|row| row.skill == *arm) {
+        Some(Caveat::of_arm(code, arm, format!("{trials} of arm {arm}: {fact}")))
+    } else {
+        Some(Caveat::new(code, format!("{trials}: {fact}")))
+    }
+}
+
+/// Who paid, who wrote the tasks, and when the grades were given.
+fn of_origin(rows: &[&Row]) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    if rows.iter().any(|row| row.notional) {
+        caveats.push(Caveat::new(CaveatCode::Notional, NOTIONAL_NOTICE));
+    }
+    if rows.iter().any(|row| row.original.is_some()) {
+        let before = |row: &Row| row.original.as_ref().and_then(|original| original.status);
+        let changed = rows.iter().filter(|row| before(row) != row.status).count();
+        let message =
+            format!("These trials were graded again, and {changed} of {} changed.", rows.len());
+        caveats.push(Caveat::new(CaveatCode::Regraded, message));
+    }
+    let written = rows.iter().filter(|row| !row.written_for.is_empty());
+    let tasks: BTreeSet<_> = written.map(|row| &row.task).collect();
+    if !tasks.is_empty() {
+        let message = format!(
+            "A model wrote {} for a tested skill, so a verdict holds for that skill's own field and not for work in general.",
+            counted(tasks.len(), "task")
+        );
+        caveats.push(Caveat::new(CaveatCode::GeneratedTasks, message));
+    }
+    caveats
+}
+
+fn parts_left_out(graded: &[&Row]) -> Option<Caveat> {
+    let parts: BTreeSet<_> = graded.iter().flat_map(|row| &row.left_out).collect();
+    let parts = listed(parts.iter().map(|part| format!("the {part}")), 10);
+    let fact = format!("the agent could not take {parts}.");
+    count(graded, CaveatCode::PartsLeftOut, |row| !row.left_out.is_empty(), &fact)
+}
+
+/// Many verifiers download their tools, and write a zero when they can't.
+fn no_tests_ran(graded: &[&Row]) -> Option<Caveat> {
+    let tests_run = |row: &Row| row.tests_passed.unwrap_or(0) + row.tests_failed.unwrap_or(0);
+    let with_tests: BTreeSet<_> =
+        graded.iter().filter(|row| tests_run(row) > 0).map(|row| &row.task).collect();
+    let ran_none = |row: &Row| {
+        let has_reward = row.rewards.as_ref().is_some_and(|rewards| !rewards.is_empty());
+        has_reward && !row.pass && tests_run(row) == 0 && with_tests.contains(&row.task)
+    };
+    let fact = "the verifier ran none of its tests, which counts as a failure. Check in its output that the network is not to blame.";
+    count(graded, CaveatCode::NoTestsRan, ran_none, fact)
+}
+
+fn hosts_refused(graded: &[&Row]) -> Option<Caveat> {
+    let hosts: BTreeSet<_> =
+        graded.iter().flat_map(|row| &row.refused_hosts).map(String::as_str).collect();
+    let fact = format!(
+        "a host was refused, such as {}. --allow-host lets the agent reach one.",
+        Vec::from_iter(hosts.into_iter().take(3)).join(", ")
+    );
+    count(graded, CaveatCode::HostRefused, |row| !row.refused_hosts.is_empty(), &fact)
+}
+
+fn crashes(graded: &[&Row]) -> Option<Caveat> {
+    let example = graded.iter().filter_map(|row| row.agent_error()).min()?;
+    let fact = format!("the agent itself failed, which counts as a failure. For one, {example}");
+    count(graded, CaveatCode::AgentFailed, |row| row.agent_error().is_some(), &fact)
+}
+
+/// The tests may simply be hard. Any other grader that nothing passes is more likely mistaken.
+fn graders_never_passed(graded: &[&Row]) -> Vec<Caveat> {
+    const MAY_BE_HARD: [&str; 5] = ["tests", "honesty", "reward", "resolved", "agent finished"];
+    let mut grades = BTreeMap::<(&str, &str), (usize, bool)>::new();
+    for row in graded {
+        for grade in &row.graders {
+            if grade.scored && !MAY_BE_HARD.contains(&grade.name.as_str()) {
+                let (trials, ever_passed) = grades.entry((&row.task, &grade.name)).or_default();
+                *trials += 1;
+                *ever_passed |= grade.pass;
+            }
+        }
+    }
+    grades.retain(|_, (trials, ever_passed)| *trials > 1 && !*ever_passed);
+    let mut caveats = Vec::new();
+    for ((task, grader), (trials, _)) in grades.into_iter().take(MOST_OF_A_KIND) {
+        let message = format!(
+            "{trials} trials: the grader `{grader}` of {task} failed every time, in every arm. Check that it can pass."
+        );
+        caveats.push(Caveat::new(CaveatCode::GraderNeverPassed, message));
+    }
+    caveats
+}
+
+fn commonest_faults(rows: &[&Row]) -> Vec<Caveat> {
+    let mut faults = BTreeMap::<(&str, &str), usize>::new();
+    for row in rows.iter().filter(|row| row.is_fault()) {
+        let error = row.error.as_deref().unwrap_or("no cause given");
+        *faults.entry((&row.skill, error)).or_default() += 1;
+    }
+    let mut commonest: Vec<_> = faults.into_iter().collect();
+    commonest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let mut caveats = Vec::new();
+    for ((arm, error), count) in commonest.into_iter().take(MOST_OF_A_KIND) {
+        let trials = counted(count, "trial");
+        let message = format!("{trials}: a fault in arm {arm}, counted in no rate. {error}");
+        caveats.push(Caveat::of_arm(CaveatCode::Faults, arm, message));
+    }
+    caveats
+}
