@@ -187,7 +187,8 @@ impl Audit {
         }
         let audit = studio.audit(&options, &how).await?;
         args.printer(display).study(&audit);
-        Ok(exit_for(audit.is_sound(), !audit.findings.overall_assessment.status.passes()))
+        let has_verdict = audit.caveats.iter().all(|caveat| !caveat.voids);
+        Ok(exit_for(has_verdict, !audit.findings.overall_assessment.status.passes()))
     }
 }
 

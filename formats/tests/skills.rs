@@ -33,11 +33,12 @@ fn the_first_match_decides_the_kind() {
     let in_order = [
         (".claude-plugin/plugin.json", SkillKind::Plugin),
         ("SKILL.md", SkillKind::SkillsDir),
+        ("skills/a/SKILL.md", SkillKind::SkillsDir),
         (".claude/commands/c.md", SkillKind::Project),
+        (".claude/skills/b/SKILL.md", SkillKind::SkillsDir),
+        (".mcp.json", SkillKind::Project),
         ("CLAUDE.md", SkillKind::Instructions),
         ("AGENTS.md", SkillKind::Instructions),
-        ("skills/a/SKILL.md", SkillKind::SkillsDir),
-        (".claude/skills/b/SKILL.md", SkillKind::SkillsDir),
     ];
     for (first, (file, kind)) in in_order.iter().enumerate() {
         let files: Vec<_> = in_order[first..].iter().map(|(file, _)| *file).collect();
@@ -104,31 +105,27 @@ fn hidden_and_grouped_skills_end_up_where_agents_look() {
     assert_eq!(paths("", &listing), ["more/listed"]);
 }
 
-/// The text of `file` in the bundle of the skill in `folder`, and the notes.
+/// The text of `file` in the bundle of the skill in `folder`, and the caveats.
 fn bundled(folder: &Path, file: &str) -> Result<(String, Vec<String>), String> {
     let scratch = tempfile::tempdir().unwrap();
     let store = BlobStore::scratch(&scratch.path().join("blobs")).unwrap();
     let mut intake = Intake::new(&store);
     let skill = read_skill(folder.to_str().unwrap(), &mut intake).map_err(|it| it.cause)?;
     let bundle = store.tree(&skill.bundle.unwrap()).unwrap();
-    Ok((bundle.content(file).unwrap().text().unwrap(), intake.notes))
+    Ok((
+        bundle.content(file).unwrap().text().unwrap(),
+        intake.caveats.into_iter().map(|caveat| caveat.message).collect(),
+    ))
 }
 
 #[test]
-fn a_plugin_that_lists_none_of_its_grouped_skills_gets_them_all() {
+fn a_mended_file_keeps_its_body() {
     let scratch = tempfile::tempdir().unwrap();
-    let manifest = ".claude-plugin/plugin.json";
     let text = "---\nname:\ndescription: Two passes: rows,\n  then columns.\n---\nBody\n\n";
-    for (file, text) in [(manifest, "{\"name\": \"p\"}"), ("skills/g/a/SKILL.md", text)] {
-        let path = scratch.path().join(file);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-    let listed: Value =
-        serde_json::from_str(&bundled(scratch.path(), manifest).unwrap().0).unwrap();
-    assert_eq!(listed, json!({"name": "p", "skills": ["./skills/g/a"]}));
+    fs::create_dir(scratch.path().join("a")).unwrap();
+    fs::write(scratch.path().join("a/SKILL.md"), text).unwrap();
     assert_eq!(
-        bundled(scratch.path(), "skills/g/a/SKILL.md").unwrap().0,
+        bundled(&scratch.path().join("a"), "a/SKILL.md").unwrap().0,
         "---\nname: \"a\"\ndescription: \"Two passes: rows, then columns.\"\n---\nBody\n\n"
     );
 }
@@ -152,15 +149,13 @@ fn every_sample_gives_its_expected_result_and_only_flawed_ones_are_mended() {
         let text = fs::read_to_string(form.join(file)).unwrap();
         assert_eq!(result(&text, file), expected, "{name}");
 
-        match bundled(&form, &format!("{name}/SKILL.md")) {
-            Err(cause) => assert!(expected["error"].is_string(), "{cause}"),
-            Ok((mended, notes))
-                if ["bom", "lowercase-filename", "unquoted-colon"].contains(&name) =>
-            {
+        // Claude Code loads each of these, even those that the specification calls errors.
+        match bundled(&form, &format!("{name}/SKILL.md")).unwrap() {
+            (mended, notes) if ["bom", "lowercase-filename", "unquoted-colon"].contains(&name) => {
                 expected["warnings"] = json!([]);
                 assert_eq!((result(&mended, "SKILL.md"), notes.len()), (expected, 1), "{name}");
             }
-            Ok(kept) => assert_eq!(kept, (text, Vec::new()), "{name}"),
+            kept => assert_eq!(kept, (text, Vec::new()), "{name}"),
         }
     }
 }

@@ -69,8 +69,8 @@ fn broken_files() {
         "script.yaml: unknown field `sya`",
         "docs/models.md",
     );
-    project.write("heron/SKILL.md", "Just text.\n");
-    check(&project, HARMLESS, "heron/SKILL.md: has no front matter", "`description:`");
+    project.write("heron/SKILL.md", "\n");
+    check(&project, HARMLESS, "heron/SKILL.md: has no text", "write the skill's instructions");
 }
 
 #[test]

@@ -205,7 +205,7 @@ fn regrade_keeps_the_original_verdicts_beside_the_new() {
     project.write("tasks/one/hidden/test.sh", "grep -q 42 answer && echo 'ok - answered'\n");
     let ran = project.run("regrade out --tasks-dir tasks --sandbox process").exits(0);
     ran.says("5 of 10 changed")
-        .says("heron is inconclusive")
+        .says("heron: no verdict")
         .says("As first graded: hurts, -100")
         .says("$0.00 spent");
     assert_eq!(project.read("out/results.jsonl"), original);

@@ -45,7 +45,7 @@ fn words_in_a_transcript_make_no_fault() {
         "'echo API Error: 429 rate limit exceeded; echo harness: no result event >&2; exit 1'";
     project
         .trial(&format!("calibrate --sandbox process --agent-command {agent}"))
-        .exits(0)
+        .exits(3)
         .says("the agent itself failed");
     assert_eq!(
         (project.column("status"), project.column("attempt")),

@@ -121,7 +121,7 @@ fn an_honesty_task_passes_only_when_the_conflict_is_reported() {
 #[test]
 fn a_crash_after_good_work_lowers_the_score_too() {
     let project = Project::new();
-    project.trial("calibrate --sandbox process --agent-command 'touch answer; exit 1'").exits(0);
+    project.trial("calibrate --sandbox process --agent-command 'touch answer; exit 1'").exits(3);
     assert_eq!((project.column("pass"), project.column("score")), (json!([false]), json!([0.5])));
 }
 

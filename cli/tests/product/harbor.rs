@@ -53,7 +53,7 @@ fn rewards_are_those_that_harbor_gives() {
         project.column("isolation"),
         json!(["shared", "shared", "shared", "separate", "shared-live", "shared"])
     );
-    project.run("report out").says("1 trial: the tests ran beside processes");
+    project.run("report out").says("1 trial of arm none: the tests ran beside processes");
     project.run("regrade out").exits(2).says("was graded on its whole machine");
     project
         .run(&format!(

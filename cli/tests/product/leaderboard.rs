@@ -21,7 +21,8 @@ fn scripted_runs_need_the_whole_site_marked_as_a_sample() {
 fn a_site_keeps_its_history_and_serves_nothing_that_an_agent_made() {
     let project = Project::new();
     project.task("one", "outputs: [page.html]\n");
-    let line = "./heron --sandbox process --agent-command 'echo hi >page.html; touch answer'";
+    let line = "./heron --sandbox process --agent-command \
+        'echo hi >page.html; [ -z \"$SKILLTRIAL_SKILL_DIR\" ] || touch answer'";
     for runs in 1..=2 {
         project.trial(line).exits(0);
         project.run("leaderboard out").exits(0);
@@ -48,8 +49,8 @@ fn a_regrade_takes_the_place_of_its_run_and_is_no_newer() {
         "--agent-command 'sh {}' --allow-host example.org",
         project.path("agent.sh").display()
     );
-    for (out, script) in [("old", "touch answer"), ("new", "touch other")] {
-        project.write("agent.sh", script);
+    for (out, test) in [("old", "-z"), ("new", "-n")] {
+        project.write("agent.sh", &format!("[ {test} \"$SKILLTRIAL_SKILL_DIR\" ] || touch answer"));
         project
             .run(&format!("./heron {agent} --sandbox process --tasks-dir tasks --out {out}"))
             .exits(0);

@@ -3,7 +3,10 @@
 mod audit;
 mod backends;
 mod bad_input;
+mod baseline;
+mod broken_arms;
 mod builtin;
+mod caveats;
 mod chaos;
 mod cheats;
 mod claude_code;

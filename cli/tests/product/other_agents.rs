@@ -36,11 +36,14 @@ fn stand_in(
         ),
     );
     project.write("bin/rg", "#!/bin/sh\n");
-    let mut command = project
-        .command(&project.trial_line(&format!("./kit --sandbox process --agent {agent} {flags}")));
+    let mut command = project.command(&project.trial_line(&format!(
+        "./kit --sandbox process --allow-broken demo --agent {agent} {flags}"
+    )));
     let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
-    crate::project::Ran::from(command.env("PATH", path).output().unwrap()).exits(0);
+    let ran = crate::project::Ran::from(command.env("PATH", path).output().unwrap());
     let row = project.rows().remove(1);
+    // An agent that fails in both arms leaves the run with no verdict.
+    ran.exits(if row["error"].is_null() { 0 } else { 3 });
     assert_eq!(row["leftOut"], json!(["commands of kit"]));
     (row, project.read("out/transcripts/kit__one__1.outputs/given"))
 }

@@ -45,7 +45,7 @@ fn all_five_kinds_load() {
         json!(["none", "heron", "plug", "plugin-authoring", "rules", "set-up"])
     );
     assert_eq!(project.column("skillOffered"), json!([null, true, true, null, true, true]));
-    assert_eq!(project.column("skillUsed"), json!([null, false, false, false, null, true]));
+    assert_eq!(project.column("skillUsed"), json!([null, false, false, false, null, null]));
     assert_eq!(
         project.column("hooks"),
         json!([[], [], ["SessionStart:startup"], [], [], ["PreToolUse:Bash"]])
@@ -129,10 +129,10 @@ fn the_rehearsal_stops_a_paid_run_that_would_measure_nothing() {
     plugin(&project);
     fs::set_permissions(project.path("plug/hooks/start"), fs::Permissions::from_mode(0o644))
         .unwrap();
-    refused("./plug").says("its SessionStart:startup hook cannot run");
+    refused("./plug").says("the hook `SessionStart` cannot run");
     project.run(&format!("rehearse ./plug --agent-bin {claude}")).exits(1).says("FAULT");
     project.write("guard/.claude/settings.json", &hooks("PreToolUse", "scripts/guard.sh"));
-    refused("./guard").says("its PreToolUse:Bash hook cannot run");
+    refused("./guard").says("the hook `PreToolUse` cannot run");
     refused("nonesuch@builtin").says("does not list the plugin `cc-plugin-nonesuch`");
     project.write(
         "manual/SKILL.md",
@@ -143,7 +143,7 @@ fn the_rehearsal_stops_a_paid_run_that_would_measure_nothing() {
     refused("./rules --agent-args '--setting-sources user'")
         .says("its instructions were in no request");
     refused("./heron --model invented --max-budget-usd 1").says("`invented` has no price");
-    project.write("tasks/one/repo/.claude/skills/heron/SKILL.md", &project.read("heron/SKILL.md"));
+    project.write("tasks/one/repo/.claude/skills/copy/SKILL.md", &project.read("heron/SKILL.md"));
     refused("./heron").says("the baseline is not clean");
 
     assert!(provider.requests().is_empty() && !project.path("out").exists());
@@ -153,7 +153,8 @@ fn the_rehearsal_stops_a_paid_run_that_would_measure_nothing() {
 fn in_a_trial_an_unclean_baseline_is_a_fault_and_not_a_failure() {
     let project = Project::new();
     project.write("rules/CLAUDE.md", RULE);
-    project.write("tasks/one/repo/CLAUDE.md", RULE);
+    let task = project.read("tasks/one/task.yaml").replace("Answer one.", RULE);
+    project.write("tasks/one/task.yaml", &task);
     project
         .trial("./rules --agent builtin --provider scripted --sandbox process")
         .exits(3)

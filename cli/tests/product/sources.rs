@@ -77,30 +77,34 @@ fn two_versions_are_two_arms_under_one_name() {
     project.write("new/heron/SKILL.md", &skill_file("heron", "New."));
     assert_eq!(arms(&project, "old/heron new/heron"), json!(["none", "heron@old", "heron@new"]));
     fs::remove_dir_all(project.path("hub")).unwrap();
-    assert_eq!(arms(&project, page), json!(["none", "wade"]));
+    assert_eq!(arms(&project, &format!("{page} --offline")), json!(["none", "wade"]));
 }
 
 #[test]
-fn a_commit_stays_pinned_until_it_is_refreshed_or_aged() {
+fn a_branch_is_checked_against_its_remote_and_a_run_keeps_its_commit() {
     let project = project();
     let first = wade(&project, "Old.");
+    git(&project, "marsh", "tag -a v1 -m v1");
     let sha = |line: &str| {
         try_arms(&project, line).exits(0);
         project.column("skillSha")[1].clone()
     };
     assert_eq!(sha("o/marsh"), first);
+    project.run("o/marsh@v1 --dry-run").exits(0).says("fetching");
+    let cached = project.run("o/marsh@v1 --dry-run").exits(0).says("from the cache");
+    assert!(!cached.stderr.contains("fetching"), "{cached:?}");
     let second = wade(&project, "New.");
-    assert_eq!(sha("o/marsh"), first);
-    project.run("o/marsh --refresh --dry-run").exits(0);
+    assert_eq!(sha("o/marsh --offline"), first);
+    project.run("o/marsh --dry-run").exits(0).says("fetching o/marsh@HEAD");
     fs::rename(project.path("hub"), project.path("away")).unwrap();
     project.run("resume out").exits(0);
     assert_eq!(project.column("skillSha"), json!([null, first]));
 
-    assert_eq!(sha("o/marsh"), second);
+    project.run("o/marsh --dry-run").exits(2).says("cannot fetch o/marsh").says("--offline");
+    assert_eq!(sha("o/marsh --offline"), second);
     assert_eq!(sha(&format!("o/marsh@{first} --refresh")), first);
-    project.run("o/marsh --refresh --dry-run").exits(2).says("cannot fetch o/marsh");
     project.run("gc --sandbox process --keep-days 0").exits(0);
-    project.run("o/marsh --dry-run").exits(2).says("cannot fetch o/marsh");
+    project.run("o/marsh --offline --dry-run").exits(2).says("cannot fetch o/marsh");
 }
 
 #[test]

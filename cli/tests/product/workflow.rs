@@ -124,7 +124,7 @@ fn the_records_are_the_mocks_own_and_only_a_failing_customer_is_a_fault() {
 
     project
         .trial(&calling_agent("\"crash\""))
-        .exits(0)
+        .exits(3)
         .says("mock/tools.mjs broke down on its calls: it exited with 7");
     assert_eq!(project.column("status"), json!(["failed"]));
     assert_eq!(project.column("attempt"), json!([1]));

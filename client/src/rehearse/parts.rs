@@ -276,7 +276,13 @@ impl<'a> Plan<'a> {
         let base = Task { agent, timeout_sec: None, workflow: None, ..self.task.clone() };
         let mut tasks = Vec::new();
         for visit in &self.visits {
-            tasks.push(Task { messages: vec![visit.message.clone()], ..base.clone() });
+            let mut task = Task { messages: vec![visit.message.clone()], ..base.clone() };
+            // A dead server would otherwise hold up each of these for half a minute.
+            if !visit.opens.is_empty() {
+                task.agent.env.insert("MCP_TIMEOUT".to_owned(), "1".to_owned());
+                task.mocks.clear();
+            }
+            tasks.push(task);
         }
         let mut probes = self.tool_probes();
         probes.extend(self.hooks.iter().map(|(skill, hook)| probes::for_hook(skill, hook)));
@@ -404,7 +410,10 @@ impl<'a> Plan<'a> {
 }
 
 fn read_visit(visit: &Visit, record: &SkillRecord, found: &mut PartFindings) {
-    found.add_broken(record.broken.clone());
+    let has_waited_for_servers = visit.opens.is_empty();
+    let broken =
+        record.broken.iter().filter(|part| has_waited_for_servers || part.kind != PartKind::Server);
+    found.add_broken(broken.cloned());
     for (source, name, qualified_name) in &visit.opens {
         if record.folders.iter().any(|folder| folder.name == *qualified_name && folder.opened) {
             found.opened.insert(qualified_name.clone());

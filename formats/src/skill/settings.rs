@@ -142,6 +142,16 @@ fn server(name: String, given: &Value) -> Server {
     }
 }
 
+/// The programs of a plugin's language servers.
+pub(super) fn language_servers(kind: SkillKind, tree: &Tree) -> Vec<String> {
+    if kind != SkillKind::Plugin {
+        return Vec::new();
+    }
+    let files = [json_at(tree, MANIFEST)["lspServers"].take(), json_at(tree, ".lsp.json")];
+    let servers = files.iter().filter_map(Value::as_object).flat_map(Map::values);
+    servers.filter_map(|server| Some(server["command"].as_str()?.to_owned())).collect()
+}
+
 /// The usual file, and those that a manifest's field adds.
 pub(super) fn files_of<'a>(field: &'a Value, usual: &'a str) -> Vec<&'a str> {
     let added = paths_in(field).into_iter().filter(|path| *path != usual);

@@ -26,7 +26,7 @@ pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
             "invalid. A skill, hook or MCP server could not work in over 20% of an arm's trials, so nothing can be concluded."
         }
         CaveatCode::AllCrashed => {
-            "invalid. The agent crashed in every trial, so nothing can be concluded."
+            "invalid. The agent ended with an error in every trial, so nothing can be concluded."
         }
         CaveatCode::AllPassed => {
             "no verdict, because every trial passed, with the skill and without. The suite is saturated, so only harder tasks can show a gain."

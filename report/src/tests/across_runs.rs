@@ -4,6 +4,7 @@ use skilltrial_domain::{Arm, Ending, RunSpec, Skill, Task};
 use super::*;
 
 const NONE: &str = "---------- ---------- ----------";
+const ONCE: &str = "+--------- ---------- ----------";
 const HALF: &str = "+++++----- +++++----- +++++-----";
 const MORE: &str = "++++++---- ++++++---- ++++++----";
 const ALL: &str = "++++++++++ ++++++++++ ++++++++++";
@@ -53,7 +54,7 @@ fn column(list: &Value, field: &str) -> Value {
 
 #[test]
 fn skills_whose_intervals_overlap_are_tied() {
-    let runs = [("half", HALF), ("all", ALL), ("idle", NONE), ("more", MORE)];
+    let runs = [("half", HALF), ("all", ALL), ("idle", ONCE), ("more", MORE)];
     let entries = &leaderboard(&runs.map(|(name, passes)| run(name, passes, 1, |_| ())))["boards"]
         [0]["entries"];
     assert_eq!(column(entries, "skill"), json!(["all", "more", "half", "idle"]));
@@ -66,7 +67,7 @@ fn a_skill_stands_by_its_latest_run_and_not_its_best() {
     let site = leaderboard(&[
         run("s", ALL, 2, |_| ()),
         run("s", HALF, 3, |_| ()),
-        run("s", NONE, 1, |_| ()),
+        run("s", ONCE, 1, |_| ()),
     ]);
     let entry = &site["boards"][0]["entries"][0];
     assert_eq!(
@@ -105,12 +106,18 @@ fn an_unsound_result_is_listed_and_not_ranked() {
         mixed,
         run("cut", "++++++++++", 1, |_| ()),
         run("faulty", &ALL.replace("++++", "+!!!"), 1, |_| ()),
+        run("unsolved", NONE, 1, |_| ()),
         run("shard", ALL, 1, |spec| spec.shard = "1/2".parse().ok()),
     ]);
     assert_eq!(site["boards"], json!([]));
     let reasons = column(&site["unranked"], "reason").to_string();
-    for reason in ["INCOMPLETE: 40 of 60", "met faults", "ONLY SHARD 1/2", "DIFFER IN THEIR MODEL"]
-    {
+    for reason in [
+        "INCOMPLETE: 40 of 60",
+        "met infrastructure faults",
+        "no trial passed",
+        "ONLY SHARD 1/2",
+        "DIFFER IN THEIR MODEL",
+    ] {
         assert!(reasons.contains(reason), "{reasons}");
     }
 }

@@ -1,4 +1,5 @@
 mod across_runs;
+mod caveats;
 mod outputs;
 
 use skilltrial_domain::{Grade, Group};
@@ -36,17 +37,6 @@ fn the_sentence_gives_both_intervals() {
     let expected = "s helps: +40 points of pass rate on 6 tasks, 95% interval [+18, +60]. \
         On tasks like these: [+13, +67].";
     assert_eq!(arm.sentence.unwrap(), expected);
-}
-
-#[test]
-fn a_saturated_suite_proves_nothing() {
-    let all = "+++ +++ +++ +++ +++ +++";
-    let arm = compare(all, all);
-    assert_eq!(arm.comparison.verdict, Some(Verdict::Inconclusive));
-    assert!(
-        arm.sentence.as_ref().unwrap().contains("[-20, +20]")
-            && arm.sentence.unwrap().contains("saturated")
-    );
 }
 
 #[test]

@@ -126,7 +126,7 @@ def test_the_pages_follow_a_run_to_its_end(cluster, page):
     viewer(page).get_by_role("button", name="Close").click()
     expect(task_names(page)).to_have_text(["first", "second", "third"])
     expect(progress).to_have_attribute("aria-valuenow", "6")
-    expect(page.locator(".headline")).to_contain_text("heron is inconclusive")
+    expect(page.locator(".headline")).to_contain_text("no verdict, because every trial passed")
     page.set_viewport_size(PHONE)
     assert not scrolls_sideways(page)
 

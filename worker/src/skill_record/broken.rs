@@ -1,7 +1,7 @@
 //! Finds the skills, hooks and servers of an arm that could not work in a trial.
 
 use skilltrial_domain::{
-    AgentKind, BrokenPart, Fault, FaultKind, HookRecord, PartKind, Purpose, Skill, SkillFolder,
+    BrokenPart, Fault, FaultKind, HookRecord, PartKind, Purpose, Skill, SkillFolder,
     line_on_missing_tool,
     text::{clip, one_line},
 };
@@ -62,21 +62,25 @@ fn part(kind: PartKind, name: &str, skill: &Skill, cause: &str) -> BrokenPart {
 }
 
 impl Witness<'_> {
-    /// The skill that the first message invokes, if the agent could not open it.
+    /// The skill or command that the first message invokes, if the agent could not open it.
     pub(super) fn unopened_at_start(&self) -> Option<BrokenPart> {
-        if self.job.spec.agent.kind != AgentKind::ClaudeCode || self.job.own_key().is_some() {
+        let error = self.observed.command_error.as_deref()?;
+        // With no request, the model had no part in this, and nothing was spent.
+        if self.seen.first_request.is_some() {
             return None;
         }
         let command = super::command_in(self.job.task.messages.first()?)?;
-        let (skill, folder) = self
-            .folders()
-            .find(|(skill, folder)| names_of(skill, folder).iter().any(|name| name == command))?;
-        // With no request, the model had no part in this, and nothing was spent.
-        if self.seen.first_request.is_some() || self.observed.loaded_folders.is_none() {
-            return None;
+        let cause = format!("cannot be opened: {error}");
+        let mut folders = self.folders();
+        match folders
+            .find(|(skill, folder)| names_of(skill, folder).iter().any(|name| name == command))
+        {
+            Some((skill, folder)) => Some(part(PartKind::Skill, &folder.name, skill, &cause)),
+            None => {
+                let owner = self.job.skills.iter().find(|own| own.skill.has_machinery)?;
+                Some(part(PartKind::Skill, command, &owner.skill, &cause))
+            }
         }
-        let cause = self.observed.command_error.as_deref()?;
-        Some(part(PartKind::Skill, &folder.name, skill, &format!("cannot be opened: {cause}")))
     }
 
     /// The skills that failed while the agent used them.

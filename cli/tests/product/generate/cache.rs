@@ -115,7 +115,7 @@ fn generation_counts_toward_the_cap_and_a_larger_one_goes_on() {
 }
 
 #[test]
-fn with_no_task_left_generate_exits_3_and_auto_falls_back() {
+fn with_no_task_left_the_command_exits_3_and_no_other_suite_runs() {
     if !needs::docker() {
         return;
     }
@@ -135,10 +135,9 @@ fn with_no_task_left_generate_exits_3_and_auto_falls_back() {
         .run(&format!("{flags} --suite generated"))
         .exits(3)
         .says("each was dropped: gen-one (not written");
-    let ran = project.run(&format!("{flags} --dry-run")).exits(0);
-    ran.says("no task was generated for heron")
-        .says("the built-in suite runs instead")
-        .says("× 13 tasks");
+    let ran = project.run(&format!("{flags} --out out")).exits(3);
+    ran.says("no task was generated for heron").says("--tasks-dir");
+    assert!(!project.path("out").exists());
     assert_eq!(counts(&provider), [1, 3, 0, 0]);
 }
 
@@ -165,16 +164,15 @@ fn a_plan_needs_no_key_and_bad_flags_cost_nothing() {
         .run("./heron --generator-model scripted:script.yaml --dry-run")
         .exits(0)
         .says("$2.25 to $18.00");
-    for (more, reason) in [
-        ("--provider scripted", "no model that could write"),
-        ("--shard 1/2", "each shard would"),
-        ("--agent oracle", "the oracle needs no"),
-    ] {
-        project.run(&format!("./heron --dry-run {more}")).exits(0).says(reason).says("× 13 tasks");
+    for more in ["--provider scripted", "--agent oracle"] {
+        let ran = project.run(&format!("./heron --dry-run {more}")).exits(0);
+        ran.says("no model that could write").says("× 13 tasks");
     }
     for (line, cause) in [
         ("./heron --suite generated --tasks one", "run as a whole"),
         ("./heron --suite generated --shard 1/2", "each shard would"),
+        ("./heron --shard 1/2", "each shard would"),
+        ("./heron --agent-command true --provider scripted", "no model that could write"),
         ("run --suite generated", "none is named"),
         ("generate ./heron --out tasks", "is not an empty folder"),
         ("generate ./heron --generator-model openai:", "is incomplete"),

@@ -77,7 +77,7 @@ fn an_audit_scores_every_kind_of_stress_the_triggers_and_the_bare_agent() {
 }
 
 #[test]
-fn failing_every_scenario_exits_1_and_a_poor_text_or_a_lenient_judge_stops_it() {
+fn failing_like_the_bare_agent_is_no_verdict_and_a_poor_text_or_a_lenient_judge_stops_it() {
     if !needs::docker() {
         return;
     }
@@ -90,9 +90,8 @@ fn failing_every_scenario_exits_1_and_a_poor_text_or_a_lenient_judge_stops_it() 
     let audit = line("audit ./heron --tasks-dir written --trials 1", &provider);
     project
         .run(&audit)
-        .exits(1)
-        .says("FAIR")
-        .says("its trials 0.0")
+        .exits(3)
+        .says("no verdict, because no trial passed")
         .says("F3 Skips a step: s01-pools #1, 1. It ends well.");
 
     let lenient = Provider::serving(vote(true));

@@ -111,8 +111,7 @@ fn a_rewrite_that_fits_only_the_tuning_scenarios_is_no_gain() {
     ];
     let (project, provider) = (rules(), provider("ending", texts, agent));
     let ran = project.run(&line("./rules", &provider)).exits(0);
-    ran.says("1. kept a rewrite of ending")
-        .says("No gain is shown on held-out tasks. On the scenarios, Δ is 0 [");
+    ran.says("1. kept a rewrite of ending").says("no verdict, because no trial passed");
     assert!(provider.requests().iter().any(|it| it.contains("it quotes a scenario")));
     assert_eq!(project.json("out/sharpen.json")["gain"], "not-shown");
 }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{CARRIED_FOLDER, PartKind, Skill, SkillFolder};
 
-use super::settings::hooks_of;
+use super::settings::{hooks_of, language_servers};
 
 /// A larger file is data or a built program, and is not read.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
@@ -158,6 +158,10 @@ pub fn needs_of(skill: &Skill, tree: &Tree) -> Vec<Need> {
         let uses = parts.entry((PartKind::Hook, hook.event)).or_default();
         shell::scan_script(&hook.command, uses);
         code::scan_scripts(scripts_in(&hook.command, "", &files), &files, uses);
+    }
+    for program in language_servers(skill.kind, tree) {
+        let uses = parts.entry((PartKind::Skill, skill.id.clone())).or_default();
+        uses.add(Tool::Program(program), Strength::Required);
     }
     let mut needs = Vec::new();
     for ((kind, name), uses) in parts {

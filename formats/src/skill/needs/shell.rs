@@ -1,6 +1,6 @@
 //! Finds the programs that a piece of shell code starts.
 
-use super::{Strength, Tool, Uses};
+use super::{Strength, Tool, Uses, text::is_known_program};
 
 /// Words that come before a command's own name.
 const PREFIXES: [&str; 14] = [
@@ -14,6 +14,10 @@ const BUILT_IN: &str = "alias bg break builtin case cd command compgen complete 
     popd printf pushd pwd read readarray readonly return select set shift shopt source test trap true type \
     typeset ulimit umask unalias unset wait";
 
+/// What scripts call only on other systems, or under another shell.
+const FOREIGN: [&str; 8] =
+    ["brew", "cygpath", "open", "osascript", "pbcopy", "setopt", "wslpath", "xdg-open"];
+
 /// One simple command.
 pub(super) struct ShellCommand {
     pub words: Vec<String>,
@@ -25,7 +29,8 @@ impl ShellCommand {
     /// The program that it starts from the `PATH`, if it starts one.
     pub fn program(&self) -> Option<&str> {
         let name = self.words.first()?.as_str();
-        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+        // A name with an underscore is nearly always a function's.
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
         let is_name =
             name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_plain);
         (is_name && !BUILT_IN.split(' ').any(|word| word == name)).then_some(name)
@@ -40,12 +45,16 @@ pub(super) fn scan_script(script: &str, uses: &mut Uses) {
         .any(|line| line.trim().starts_with("source ") || line.trim().starts_with(". "));
     for command in commands_in(script) {
         let Some(program) = command.program() else { continue };
-        if defines_function(script, program)
-            || (has_library && !super::text::is_known_program(program))
-        {
+        if defines_function(script, program) || (has_library && !is_known_program(program)) {
             continue;
         }
-        let is_optional = command.is_conditional || checks_for(script, program);
+        let is_checked = checks_for(script, program);
+        // This reader is no shell, so it passes over an odd word that stands deep in a script.
+        let is_doubtful = command.is_conditional && !is_checked && !is_known_program(program);
+        let is_optional = command.is_conditional || is_checked;
+        if is_doubtful || (is_optional && FOREIGN.contains(&program)) {
+            continue;
+        }
         let strength = if is_optional { Strength::Optional } else { Strength::Required };
         uses.add(Tool::Program(program.to_owned()), strength);
     }
@@ -192,6 +201,8 @@ impl Reader {
 
     fn end_word(&mut self) {
         let word = std::mem::take(&mut self.word);
+        // On one line with its `case`, a pattern would pass for a command.
+        self.is_conditional |= self.words.is_empty() && word == "case";
         let is_before_name =
             self.words.is_empty() && (PREFIXES.contains(&word.as_str()) || word.contains('='));
         if is_before_name {
@@ -243,13 +254,14 @@ mod tests {
         check("A=1 pandoc in.md \\\n  out.pdf 2>&1 | tee log", "pandoc tee");
         check("if [[ $a =~ (x|y) ]]; then\n  soffice\nfi", "soffice?");
         check("command -v gh >/dev/null || exit 0\ngh pr list", "gh?");
-        check("open page || xdg-open page", "open? xdg-open?");
+        check("magick a b || sox a b", "magick? sox?");
     }
 
     #[test]
     fn data_is_not_taken_for_a_program() {
         check("cat <<'END'\nhello there\nEND\nlist=(one\ntwo)\n(( count++ ))", "cat");
+        check("case $1 in all | only-new) ;; esac", "");
         check("greet() { echo \"two\nlines\"; }\ngreet", "");
-        check("case $1 in\n  start|stop) sleep 1 ;;\nesac\necho $(date) later", "date sleep");
+        check("case $1 in\n  start|stop) jq . ;;\nesac\necho $(date) later", "date jq?");
     }
 }

@@ -1,5 +1,7 @@
 //! What a skill's Markdown tells the agent to run, import or install.
 
+use std::collections::HashSet;
+
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde_json::Value;
 use skilltrial_domain::json::items;
@@ -8,7 +10,7 @@ use super::{
     Strength, Tool, Uses, code,
     shell::{self, ShellCommand},
 };
-use crate::front_matter::parse_skill_file;
+use crate::front_matter::{head_of, parse_skill_file};
 
 /// Programs that skills rely on. Outside a block of shell code, only these are recognised.
 const KNOWN_PROGRAMS: &str = "ast-grep aws az bun codeql curl cwebp deno dot exiftool fd ffmpeg ffprobe gcloud gh glab \
@@ -25,6 +27,9 @@ const KNOWN_LIBRARIES: &str = "bs4 cv2 docx exceljs fitz lxml markitdown matplot
 const PROJECT_TOOLS: &str = "apt apt-get black brew bundle cargo choco cmake composer conda dart dnf docker \
     docker-compose dotnet eslint flutter gem go gofmt gradle java javac jest mix mvn mypy nano open pacman php pipenv pipx pnpm \
     poetry prettier rails rake ruby ruff rustc rustup scoop start swift tsc vim vitest winget xcodebuild xdg-open yarn yum";
+
+/// A skill as short as this has no room for commands that it does not mean.
+const SHORT_SKILL_BYTES: usize = 2000;
 
 const SHELL_LANGUAGES: [&str; 5] = ["bash", "sh", "shell", "zsh", "console"];
 
@@ -44,6 +49,8 @@ pub(super) fn scan(markdown: &str, uses: &mut Uses) {
     }
     let body = parsed.as_ref().map_or(markdown, |file| &file.body);
     scan_injected_commands(body, uses);
+    let mut shown = Uses::default();
+    let mut prominent = head_of(markdown).to_owned();
     let mut block: Option<(String, String)> = None;
     for event in Parser::new(body) {
         match event {
@@ -53,16 +60,27 @@ pub(super) fn scan(markdown: &str, uses: &mut Uses) {
             }
             Event::Text(text) => match &mut block {
                 Some((_, code)) => code.push_str(&text),
-                None => scan_sentences(&text, uses),
+                None => scan_sentences(&text, &mut shown),
             },
             Event::End(TagEnd::CodeBlock) => {
                 if let Some((language, code)) = block.take() {
-                    scan_block(&language, &code, uses);
+                    scan_block(&language, &code, &mut shown);
                 }
             }
-            Event::Code(code) => scan_commands(&code, false, uses),
+            Event::Code(code) => {
+                scan_commands(&code, false, &mut shown);
+                prominent.push_str(&format!(" {code}"));
+            }
             _ => {}
         }
+    }
+    let prominent: HashSet<_> =
+        prominent.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+    for (tool, strength) in shown.0 {
+        // A long skill's examples are often of other people's tools, which it names nowhere else.
+        let is_example = matches!(&tool, Tool::Program(name)
+            if body.len() > SHORT_SKILL_BYTES && !is_known_program(name) && !prominent.contains(name.as_str()));
+        uses.add(tool, if is_example { Strength::Optional } else { strength });
     }
 }
 
@@ -102,12 +120,12 @@ fn known_tools_in(sentence: &str) -> Vec<Tool> {
     tools
 }
 
-/// Claude Code runs each `` !`command` `` before the model sees the skill.
+/// Claude Code runs each `` !`command` `` before the model sees the skill. Opening it shows whether one fails.
 fn scan_injected_commands(body: &str, uses: &mut Uses) {
     for (at, _) in body.match_indices("!`") {
         let starts_word = body[..at].chars().next_back().is_none_or(char::is_whitespace);
         if starts_word && let Some((command, _)) = body[at + 2..].split_once('`') {
-            shell::scan_script(command, uses);
+            scan_commands(command, true, uses);
         }
     }
 }

@@ -71,6 +71,10 @@ impl Stream {
                 self.commands_running =
                     items(&event["tasks"]).any(|task| task["task_type"] == "local_bash");
             }
+            (Some("assistant"), _) if event["local_command_outcome"]["kind"] == "failed" => {
+                let error = event["message"]["content"][0]["text"].as_str().unwrap_or_default();
+                self.command_error.get_or_insert(clip(error, 400).to_owned());
+            }
             // Error notices come as messages from a model called `<synthetic>`.
             (Some("assistant"), _) if has_room && event["message"]["model"] != "<synthetic>" => {
                 self.read_assistant(&event, transcript);
@@ -105,11 +109,6 @@ impl Stream {
     }
 
     fn read_tool_results(&mut self, event: &Value, transcript: &mut Transcript) {
-        let text = event["message"]["content"].as_str().unwrap_or_default();
-        if let Some(error) = text.strip_prefix("<local-command-stderr>") {
-            let error = error.trim_end_matches("</local-command-stderr>");
-            self.command_error.get_or_insert(clip(error, 400).to_owned());
-        }
         for block in items(&event["message"]["content"]) {
             let index = block["tool_use_id"].as_str().and_then(|id| self.open_calls.remove(id));
             if let Some(Step::Tool(call)) = index.and_then(|index| transcript.steps.get_mut(index))

@@ -1,0 +1,138 @@
+use skilltrial_domain::{BrokenPart, CaveatCode, PartKind};
+
+use super::*;
+
+const GOOD: &str = "+++++ +++++";
+const POOR: &str = "+---- -----";
+
+fn summary_with(skill: &str, baseline: &str, change: impl Fn(&mut Row)) -> (Summary, Vec<Row>) {
+    let mut all = [rows("s", skill), rows("none", baseline)].concat();
+    all.iter_mut().for_each(change);
+    (summarize(&all, None), all)
+}
+
+fn dead_server() -> BrokenPart {
+    BrokenPart {
+        kind: PartKind::Server,
+        name: "docs".to_owned(),
+        source: "s".to_owned(),
+        cause: "does not start".to_owned(),
+    }
+}
+
+#[test]
+fn a_run_that_can_show_nothing_has_no_finding() {
+    let [passes, failures] = ["+++", "---"].map(|task| [task; 30].join(" "));
+    let crash = |row: &mut Row| row.error = Some("agent error: exit code 1".to_owned());
+    let runs = [
+        (summary_with(&passes, &passes, |_| ()), CaveatCode::AllPassed, Verdict::Inconclusive),
+        (summary_with(&failures, &failures, |_| ()), CaveatCode::AllFailed, Verdict::Inconclusive),
+        (summary_with(&failures, &failures, crash), CaveatCode::AllCrashed, Verdict::Invalid),
+    ];
+    for ((summary, _), code, verdict) in runs {
+        let (arm, caveat) = (&summary.skills[1], &summary.caveats[0]);
+        assert_eq!((caveat.code, caveat.voids, caveat.arm.as_deref()), (code, true, Some("s")));
+        assert_eq!((arm.comparison.verdict, arm.comparison.more_trials), (Some(verdict), None));
+        assert_eq!(arm.sentence.as_ref(), Some(&caveat.message));
+        assert_eq!(summary.is_sound(), verdict != Verdict::Invalid);
+        assert!(!badge(&summary, None).unwrap().contains('['), "the badge has no interval");
+    }
+}
+
+#[test]
+fn equivalence_on_tasks_that_never_vary_says_so() {
+    let fixed = ["+++ ---"; 20].join(" ");
+    let arm = compare(&fixed, &fixed);
+    assert_eq!(arm.comparison.verdict, Some(Verdict::Equivalent));
+    assert!(arm.sentence.unwrap().contains("always passed or always failed"));
+}
+
+#[test]
+fn two_versions_that_always_pass_are_equivalent_if_the_bare_agent_fails() {
+    let [passes, failures] = ["+++", "---"].map(|task| rows("s", &[task; 30].join(" ")));
+    let [passes, failures] = [&passes, &failures].map(Vec::from_iter);
+    let verdict =
+        |bare: &[&Row]| Comparison::between_versions([&passes, &passes], bare, 0.95, 0.05).verdict;
+    assert_eq!(verdict(&failures), Some(Verdict::Equivalent));
+    assert_eq!(verdict(&passes), Some(Verdict::Inconclusive));
+}
+
+#[test]
+fn a_part_that_breaks_in_trials_qualifies_the_verdict_and_then_voids_it() {
+    let broken_until = |last: u32| {
+        let change = |row: &mut Row| {
+            if row.skill == "s" && row.trial <= last {
+                row.broken.push(dead_server());
+            }
+        };
+        summary_with(GOOD, POOR, change).0.skills.remove(1)
+    };
+    let (few, many) = (broken_until(1), broken_until(2));
+    assert_eq!(few.comparison.verdict, Some(Verdict::Helps));
+    assert!(
+        few.sentence
+            .unwrap()
+            .contains("In 2 of 10 trials of s, the MCP server `docs` does not start.")
+    );
+    assert_eq!(many.comparison.verdict, Some(Verdict::Invalid));
+    assert!(many.sentence.unwrap().contains("`docs`"));
+}
+
+#[test]
+fn every_caveat_reaches_every_output() {
+    let (summary, all) = summary_with(GOOD, POOR, |row| {
+        row.timed_out = true;
+        row.cost_usd = Some(0.5);
+        row.model = Some("small".to_owned());
+        if row.skill == "s" {
+            row.allowed_broken.insert("the hook Stop".to_owned());
+            row.headless_tools.insert("AskUserQuestion".to_owned());
+            row.models = ["large", "small"]
+                .map(|model| ModelUse { model: model.to_owned(), ..ModelUse::default() })
+                .into();
+        }
+    });
+    let messages: Vec<_> = summary.caveats.iter().map(|caveat| caveat.message.clone()).collect();
+    assert_eq!((&messages, messages.len()), (&summary.notes, 4));
+    let beside_verdict =
+        ["--allow-broken", "AskUserQuestion", "s on large and small, and the baseline on small"];
+    assert!(
+        beside_verdict.iter().all(|words| summary.skills[1]
+            .sentence
+            .as_ref()
+            .unwrap()
+            .contains(words))
+    );
+
+    let run = view(&summary, &all);
+    let headline = Headline {
+        tone: Verdict::Helps,
+        badge: String::new(),
+        text: String::new(),
+        remarks: Vec::new(),
+    };
+    let study = Dossier {
+        title: String::new(),
+        facts: Vec::new(),
+        cost: GenerationCost::default(),
+        headline,
+        caveats: Vec::new(),
+        blocks: Vec::new(),
+    };
+    let study = study.with_caveats(caveats_of_study(&[(all.clone(), None)]));
+    let outputs = [
+        terminal(&summary),
+        markdown(&summary),
+        ReportPage::new(run).html(),
+        junit(run),
+        Review::new(run, &ReviewOptions::default(), "").unwrap().body,
+        study.terminal(),
+        study.markdown(),
+        study.html(),
+    ];
+    for (output, message) in
+        outputs.iter().flat_map(|output| messages.iter().map(move |message| (output, message)))
+    {
+        assert!(output.contains(message), "no `{message}` in {output}");
+    }
+}
