@@ -47,7 +47,7 @@ pub enum Gravity {
     Informs,
 }
 
-/// The kinds of doubt. `docs/results.md` lists them by their names in JSON.
+/// The kinds of doubt. In JSON, `AllPassed` is `all-passed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CaveatCode {
