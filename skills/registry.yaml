@@ -40,5 +40,5 @@ skills:
     name: ECC
     repo: affaan-m/ECC
     ref: main
-    notes: A Claude Code plugin from skillarena's registry.
+    notes: A large plugin whose MCP servers need a network, so it runs only with --allow-broken ecc.
     install: { type: plugin }

@@ -108,7 +108,8 @@ jobs:
           model: ${{ env.MODEL }}
           trials: ${{ env.TRIALS }}
           shard: ${{ matrix.shard }}
-          args: --offline
+          # The planned commits are in the cache. ECC's MCP servers need a network, which the tasks lack.
+          args: --offline --allow-broken ecc
           max-run-usd: ${{ needs.plan.outputs.shard-usd }}
           # The built-in tasks' tests are in this repository anyway.
           keep-state: true

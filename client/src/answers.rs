@@ -180,11 +180,11 @@ fn read(content: &Content) -> io::Result<(u64, Vec<Line>)> {
 /// A text of one line is that line. In a longer one the first line is left out, since a copy that
 /// is quoted in another file has something else before it.
 fn lines_of(text: &str) -> Vec<Line> {
-    let lines: Vec<_> = text
-        .lines()
-        .map(squash)
-        .filter(|line| !line.is_empty() && !line.starts_with("```"))
-        .collect();
+    // A copy may also be a patch or a quotation.
+    let is_patch = text.contains("\n@@ ");
+    let kept = text.lines().filter(|line| !(is_patch && line.starts_with(['-', '@'])));
+    let bare = kept.map(|line| squash(line.trim_start_matches([' ', '>', '+'])));
+    let lines: Vec<_> = bare.filter(|line| !line.is_empty() && !line.starts_with("```")).collect();
     let pairs = lines.windows(2).map(|pair| (hash_of(&pair), pair[1].len()));
     let long = lines.iter().filter(|line| line.len() >= LEAST_BYTES || lines.len() == 1);
     pairs.chain(long.map(|line| (hash_of(line), line.len()))).collect()

@@ -10,9 +10,10 @@ use std::{
 
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{
-    Caveat, CaveatCode, Problem, RunSpec, Skill, SkillKind,
+    Caveat, CaveatCode, Problem, RunSpec, Skill, SkillFolder, SkillKind,
     text::{counted, listed, squash},
 };
+use skilltrial_formats::front_matter::head_of;
 
 use crate::Client;
 
@@ -60,11 +61,11 @@ impl Client {
             let workspace = bundles.tree(workspace).map_err(unreadable)?;
             let mut without = BTreeSet::new();
             for skill in skills {
+                let Some(bundle) = &skill.bundle else { continue };
+                let files = bundles.tree(bundle).map_err(unreadable)?;
                 without.extend(skill_folders(skill, &workspace));
-                if let (SkillKind::Instructions | SkillKind::Project, Some(bundle)) =
-                    (skill.kind, &skill.bundle)
-                {
-                    let files = bundles.tree(bundle).map_err(unreadable)?;
+                without.extend(copies(skill, &files, &workspace));
+                if matches!(skill.kind, SkillKind::Instructions | SkillKind::Project) {
                     without.extend(set_up_files(&files, &workspace, &mut history)?);
                 }
             }
@@ -98,6 +99,32 @@ fn skill_folders(skill: &Skill, workspace: &Tree) -> Vec<String> {
                     found.push(path);
                 }
             }
+        }
+    }
+    found
+}
+
+/// A project's other documents stay even if a skill quotes them, since the bare agent has those.
+fn is_for_agents(path: &str) -> bool {
+    let is_in_agents_folder = path.split('/').any(|folder| SKILL_PLACES.contains(&folder));
+    path.ends_with("/SKILL.md")
+        || (is_in_agents_folder && (path.ends_with(".md") || path.ends_with(".mdc")))
+}
+
+/// The rules, commands and skills that are mostly a copy of the tested text, under whatever name.
+fn copies(skill: &Skill, files: &Tree, workspace: &Tree) -> Vec<String> {
+    let mut tested: Vec<_> = skill.folders.iter().map(SkillFolder::file).collect();
+    if !skill.instruction_marks.is_empty() {
+        tested.push("CLAUDE.md".to_owned());
+    }
+    let texts = tested.iter().filter_map(|path| text_at(files, path).ok());
+    let own_lines: HashSet<_> = texts.flat_map(|text| distinctive_lines(&text)).collect();
+    let mut found = Vec::new();
+    for (path, _) in workspace.iter().filter(|(path, _)| is_for_agents(path)) {
+        let lines = distinctive_lines(&text_at(workspace, path).unwrap_or_default());
+        let shared = lines.intersection(&own_lines).count();
+        if shared > 0 && 2 * shared >= lines.len() {
+            found.push(path.strip_suffix("/SKILL.md").unwrap_or(path).to_owned());
         }
     }
     found
@@ -155,12 +182,16 @@ fn text_at(tree: &Tree, path: &str) -> io::Result<String> {
 
 /// Whether they are the same text, or share half of the shorter one's lines.
 fn are_alike(one: &str, other: &str) -> bool {
-    let lines_of = |text: &str| -> HashSet<_> {
-        text.lines().map(squash).filter(|line| line.len() >= DISTINCTIVE_BYTES).collect()
-    };
-    let (ones, others) = (lines_of(one), lines_of(other));
+    let (ones, others) = (distinctive_lines(one), distinctive_lines(other));
     let shared = ones.intersection(&others).count();
     squash(one) == squash(other) || (shared > 0 && 2 * shared >= ones.len().min(others.len()))
+}
+
+/// Its longer lines after any front matter, without the marks of lists and quotations.
+fn distinctive_lines(text: &str) -> HashSet<String> {
+    let lines = text[head_of(text).len()..].lines();
+    let bare = lines.map(|line| squash(line.trim_start_matches([' ', '-', '*', '>'])));
+    bare.filter(|line| line.len() >= DISTINCTIVE_BYTES).collect()
 }
 
 /// What the tested instructions have ever been in their repository. Most runs never ask.

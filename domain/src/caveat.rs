@@ -75,6 +75,10 @@ pub enum CaveatCode {
     AllowedBroken,
     /// A skill, hook or server could not work in a few trials.
     PartBroken,
+    /// A hook ran and failed.
+    HookFailed,
+    /// The baseline's agent came upon a tested skill's text, or has a skill of the same name.
+    BaselineHadSkill,
     /// Other models answered in the arm than in the baseline.
     OtherModels,
     /// The agent called a tool that needs a person or a later wake-up.
@@ -98,8 +102,6 @@ pub enum CaveatCode {
     PartsLeftOut,
     /// None of a skill's text reached the model.
     NotOffered,
-    /// A hook ran and failed.
-    HookFailed,
     /// A version of what is tested was taken out of tasks' workspaces.
     BaselineCleaned,
     /// A task was left out, because a skill holds its solution or hidden tests.
@@ -182,6 +184,8 @@ impl CaveatCode {
             | Self::ArmBroken => Gravity::Voids,
             Self::AllowedBroken
             | Self::PartBroken
+            | Self::HookFailed
+            | Self::BaselineHadSkill
             | Self::OtherModels
             | Self::HeadlessTool
             | Self::InstructionsCut

@@ -194,6 +194,12 @@ pub struct SkillRecord {
     /// Whether the agent kept the start of those instructions, and dropped their end.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub instructions_cut: bool,
+    /// In the baseline: the other arms' skills whose text reached the model after its first request.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub rivals_seen: BTreeSet<String>,
+    /// In the baseline: the agent's own skills that have the name of another arm's.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub namesakes: BTreeSet<String>,
     /// The skills that the agent invoked, in order.
     pub calls: Vec<String>,
     /// The hooks that ran.
@@ -249,7 +255,7 @@ pub struct HookRecord {
     pub runs: u32,
     /// What it printed the first time that it failed.
     pub failure: Option<String>,
-    /// Whether its command, or a program or module that it uses, is missing or can't be executed.
+    /// Whether it crashed, or its command or something that this uses is missing.
     pub could_not_run: bool,
 }
 

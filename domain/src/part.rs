@@ -108,29 +108,72 @@ pub fn line_on_missing_tool(output: &str) -> Option<&str> {
         let name = line.strip_prefix("Error: Cannot find module '");
         name.is_some_and(|name| !name.starts_with(['/', '.']))
     };
+    // `npx` fetches a package that is not installed, which takes a network.
+    let is_from_npm = |line: &str| {
+        line.starts_with("npm error")
+            && ["EAI_AGAIN", "ENOTFOUND", "ENETUNREACH"].iter().any(|code| line.contains(code))
+    };
     output.lines().map(str::trim).find(|line| {
-        SIGNS.iter().any(|sign| line.contains(sign)) || is_from_shell(line) || is_from_node(line)
+        SIGNS.iter().any(|sign| line.contains(sign))
+            || is_from_shell(line)
+            || is_from_node(line)
+            || is_from_npm(line)
     })
 }
 
-/// Why a hook that ended so could not do its work, if the cause is something that is not there.
+/// Programs that only alert a person, and so change nothing that a trial measures.
+pub const NOTIFIERS: [&str; 7] =
+    ["afplay", "aplay", "notify-send", "osascript", "paplay", "say", "terminal-notifier"];
+
+/// Why a hook that ended so could not do its work, whatever its input was.
 ///
 /// Many hooks go on after a missing program, and exit with 0.
 pub fn why_hook_cannot_run(exit_code: u64, errors: &str) -> Option<&str> {
-    let lines = || errors.lines().map(str::trim);
-    if exit_code == 126 || exit_code == 127 {
-        return lines().rfind(|line| !line.is_empty()).or(Some("its command cannot be executed"));
+    const FROM_INTERPRETER: [&str; 6] = [
+        ": can't open file ",
+        ": 0: cannot open ",
+        ": command not found",
+        ": invalid option",
+        ": syntax error",
+        ": Syntax error",
+    ];
+    const CRASHES: [&str; 4] = [
+        "Error: Cannot find module",
+        "IndentationError",
+        "ReferenceError",
+        "SyntaxError: invalid syntax",
+    ];
+    let is_of_notifier =
+        |line: &str| NOTIFIERS.iter().any(|name| line.contains(&format!(" {name}: ")));
+    let mut lines =
+        errors.lines().map(str::trim).filter(|line| !line.is_empty() && !is_of_notifier(line));
+    let is_from_interpreter = |line: &str| FROM_INTERPRETER.iter().any(|sign| line.contains(sign));
+    // Plugins and skills are installed in a folder of that name.
+    let lacks_own_file = |line: &str| line.contains("/skills/") && line.contains("No such file");
+    match exit_code {
+        126 | 127 if errors.trim().is_empty() => Some("its command cannot be executed"),
+        126 | 127 => lines.next_back(),
+        0 => lines.find_map(line_on_missing_tool),
+        // With 2 a hook blocks an action, and may quote the errors of the agent's own code.
+        2 => lines.find(|line| is_from_interpreter(line)),
+        _ => lines.find(|line| {
+            line_on_missing_tool(line).is_some()
+                || is_from_interpreter(line)
+                || lacks_own_file(line)
+                || CRASHES.iter().any(|sign| line.starts_with(sign))
+        }),
     }
-    // With 2 a hook blocks an action, and may quote the errors of the agent's own code.
-    if exit_code == 2 {
-        let is_from_interpreter =
-            |line: &&str| line.contains(": can't open file ") || line.contains(": 0: cannot open ");
-        let missing_program = |line: &&str| line.ends_with(": command not found");
-        return lines().find(|line| is_from_interpreter(line) || missing_program(line));
+}
+
+/// The error with which a hook's Python or JavaScript stopped, if it printed a stack trace.
+pub fn uncaught_error(errors: &str) -> Option<&str> {
+    let has_trace = ["Traceback (most recent call last)", "\n    at ", "  File \""];
+    if !has_trace.iter().any(|sign| errors.contains(sign)) {
+        return None;
     }
-    let missing_script =
-        lines().find(|line| exit_code != 0 && line.starts_with("Error: Cannot find module"));
-    line_on_missing_tool(errors).or(missing_script)
+    errors.lines().find(|line| {
+        line.split(':').next().is_some_and(|kind| kind.ends_with("Error") && !kind.contains(' '))
+    })
 }
 
 #[cfg(test)]
@@ -161,6 +204,14 @@ mod tests {
         assert!(cannot_run(2, "python3: can't open file '/skills/p/guard.py': [Errno 2]"));
         assert!(cannot_run(1, "Error: Cannot find module '/skills/p/guard.js'"));
         assert!(cannot_run(126, ""));
+        assert!(cannot_run(2, "start.sh: line 2: set: pipefail\r: invalid option name"));
+        assert!(cannot_run(1, "cat: /skills/p/rules.md: No such file or directory"));
+        assert!(!cannot_run(127, "bash: line 1: notify-send: command not found"));
+        let trace = "Traceback (most recent call last):\n  File \"a.py\"\nKeyError: 'tool'";
+        assert_eq!(
+            (cannot_run(1, trace), uncaught_error(trace)),
+            (false, Some("KeyError: 'tool'"))
+        );
         assert!(!cannot_run(2, "Tests fail: ModuleNotFoundError: No module named 'shop'"));
         assert!(!cannot_run(1, "There is no plan yet."));
     }
@@ -170,6 +221,7 @@ mod tests {
         for line in [
             "guard.sh: line 2: jq: command not found",
             "/bin/sh: 1: jq: not found",
+            "npm error code EAI_AGAIN",
             "ModuleNotFoundError: No module named 'openpyxl'",
             "/usr/bin/env: 'bun': No such file or directory",
         ] {

@@ -205,6 +205,9 @@ pub struct AgentSettings {
     pub env: BTreeMap<String, String>,
     /// Tools, or rules for them, that it is denied.
     pub denied_tools: Vec<String>,
+    /// In a rehearsal: whether Claude Code starts none of the arm's MCP servers.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub without_servers: bool,
 }
 
 /// A task's test suite.

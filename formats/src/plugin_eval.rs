@@ -168,6 +168,7 @@ pub(crate) fn read_case(
             system_prompt: execution.append_system_prompt,
             env: env.into_iter().collect(),
             denied_tools: execution.disallowed_tools.unwrap_or_default(),
+            ..AgentSettings::default()
         },
         scaffold: context
             .scaffold_script

@@ -119,6 +119,10 @@ fn the_skills_below_a_top_one_are_installed_beside_it() {
         found.skills[0].1.has("heron/SKILL.md") && found.skills[0].1.has("pond/heron/SKILL.md")
     );
     found.says("not tested: own and template");
+    let top = ("SKILL.md", "---\nname: suite\ndescription: Routes.\n---\nBody\n");
+    let cloned = read(&[top, files[1], ("setup", "#!/bin/sh\n")]);
+    assert!(cloned.names() == ["suite", "heron"] && cloned.skills[0].1.has("suite/setup"));
+    cloned.says("not loaded or run: setup");
     assert_eq!(try_read("SKILL.md", &files).unwrap().names(), ["pond"]);
     read(&[("skills/a/SKILL.md", ""), ("skills/own/SKILL.md", internal)])
         .says("marks it as internal");
@@ -220,6 +224,8 @@ fn a_script_needs_what_it_always_imports() {
         ("scripts/unused.py", "import torch\n"),
         ("draw.js", "const { a } = require('@art/pens/fine');\nconst b = require('./b');\n"),
     ];
+    let insisting = [("a.py", "try:\n    import yaml\nexcept ImportError:\n    sys.exit(1)\n")];
+    assert_eq!(needs("Run a.py.", &insisting), ["python3!", "yaml!"]);
     assert_eq!(
         needs("Run `python3 scripts/make.py`.", &files),
         ["python3!", "soffice?", "lxml!", "openpyxl!", "orjson?"]
@@ -234,5 +240,5 @@ fn text_needs_its_own_tools_and_not_a_projects() {
     assert_eq!(needs(body, &[]), ["pandoc", "pip", "sheetctl", "pandas", "pypdf"]);
     let long =
         format!("{}\n\n```bash\ncodesign --verify App\n```\n", "Look for the cause. ".repeat(200));
-    assert_eq!(needs(&long, &[]), ["codesign?"]);
+    assert_eq!(needs(&format!("{long}Or use `gcloud auth`."), &[]), ["codesign?", "gcloud?"]);
 }

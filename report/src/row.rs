@@ -167,6 +167,10 @@ pub struct Row {
     pub headless_tools: BTreeSet<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub instructions_cut: bool,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub skills_seen: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub namesakes: BTreeSet<String>,
     pub skill_offered: Option<bool>,
     pub skill_used: Option<bool>,
     pub attempt: Option<u32>,
@@ -311,6 +315,8 @@ impl Row {
             allowed_broken: rehearsed.chain(&allowed).map(BrokenPart::label).collect(),
             headless_tools: agent.headless_tools.clone(),
             instructions_cut: evidence.skills.instructions_cut,
+            skills_seen: evidence.skills.rivals_seen.clone(),
+            namesakes: evidence.skills.namesakes.clone(),
             skill_offered: evidence.skills.offered,
             skill_used: evidence.skills.used,
             attempt: Some(result.attempt),

@@ -152,6 +152,8 @@ impl Job<'_> {
         env.extend(self.task.agent.env.clone());
         if self.spec.purpose == Purpose::Rehearse {
             env.push((SKILLS_FOLDER_VARIABLE.to_owned(), sandbox.skills()));
+            // With no network, each `npx` would otherwise keep trying for over a minute.
+            env.push(("npm_config_fetch_retries".to_owned(), "0".to_owned()));
         }
         env
     }

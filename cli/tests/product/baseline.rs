@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::project::{Project, Ran, quoted};
+use crate::project::{Project, Ran, quoted, skill_file};
 
 const OLD_RULE: &str = "Every timestamp in this project is kept in UTC, with no exceptions.\n";
 
@@ -44,6 +44,11 @@ fn a_copy_outside_any_repository_is_known_by_its_text_and_a_skill_by_its_name() 
     project.write("rules/CLAUDE.md", &format!("{OLD_RULE}Also write a test for every change.\n"));
     project.write("tasks/one/repo/AGENTS.md", OLD_RULE);
     project.write("tasks/one/repo/.claude/skills/heron/SKILL.md", "An older heron.\n");
+    project.write(
+        "tasks/one/repo/.claude/rules/time.md",
+        &format!("---\npaths: src/**\n---\n- {OLD_RULE}"),
+    );
+    project.write("tasks/one/repo/skills/egret/SKILL.md", &skill_file("egret", "Renamed."));
     list_workspace(&project, "./rules ./heron").exits(0);
     assert_eq!(project.column("finalMessage"), json!(vec!["./README.md"; 3]));
 }
@@ -65,7 +70,24 @@ fn a_task_whose_answer_a_skill_holds_is_left_out() {
     assert_eq!(project.column("task"), json!(["one", "one"]));
     assert!(project.read("out/report.md").contains("heron holds count.py from the solution of"));
 
+    project.write("heron/SKILL.md", &skill_file("heron", "Applies a patch."));
+    let added: String = code.lines().map(|line| format!("+{line}\n")).collect();
+    project.write("heron/fix.patch", &format!("--- a\n+++ b\n@@ -1 +1,9 @@\n-old\n{added}"));
+    list_workspace(&project, "./heron").exits(0);
+    assert_eq!(project.column("task"), json!(["one", "one"]));
+
     project.write("heron/references/check.sh", &project.read("tasks/one/hidden/test.sh"));
     project.write("heron/references/answer", "42\n");
     list_workspace(&project, "./heron").exits(2).says("no task is left to run");
+}
+
+#[test]
+fn a_baseline_that_comes_upon_the_skill_is_named_beside_the_verdict() {
+    let project = Project::new();
+    project.write("tasks/one/repo/notes.txt", &project.read("heron/SKILL.md"));
+    let replies = json!([{"run": "cat notes.txt"}, {"say": "Read."}]);
+    project.write("script.json", &json!({"rules": [{"replies": replies}]}).to_string());
+    let line = "./heron --agent builtin --provider scripted:script.json --sandbox process --json";
+    let sentence = project.trial(line).exits(0).json()["skills"][1]["sentence"].to_string();
+    assert!(sentence.contains("the agent came upon the text of heron"), "{sentence}");
 }

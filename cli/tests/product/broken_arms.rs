@@ -127,3 +127,16 @@ fn one_skill_of_a_library_that_only_shows_a_missing_program_is_a_caveat() {
             .contains("may use what the image lacks: the program \\`birdctl")
     );
 }
+
+#[test]
+fn a_hook_that_crashes_is_broken_even_in_a_skills_front_matter() {
+    let Some(claude) = needs::claude() else { return };
+    let project = Project::new();
+    let hook = json!([{"hooks": [{"type": "command", "command": "python3 -c 'int(\"x\")'"}]}]);
+    let front_matter = format!("{DESCRIPTION}\nhooks: {}", json!({"PostToolUse": hook}));
+    project.write("heron/SKILL.md", &skill_file("heron", &front_matter));
+    project
+        .run(&format!("rehearse ./heron --agent-bin {claude}"))
+        .exits(1)
+        .says("the hook `PostToolUse` cannot run: ValueError");
+}

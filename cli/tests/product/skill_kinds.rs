@@ -143,7 +143,8 @@ fn the_rehearsal_stops_a_paid_run_that_would_measure_nothing() {
     refused("./rules --agent-args '--setting-sources user'")
         .says("its instructions were in no request");
     refused("./heron --model invented --max-budget-usd 1").says("`invented` has no price");
-    project.write("tasks/one/repo/.claude/skills/copy/SKILL.md", &project.read("heron/SKILL.md"));
+    let task = project.read("tasks/one/task.yaml").replace("Answer one.", DESCRIPTION);
+    project.write("tasks/one/task.yaml", &task);
     refused("./heron").says("the baseline is not clean");
 
     assert!(provider.requests().is_empty() && !project.path("out").exists());

@@ -25,6 +25,9 @@ use crate::{
 /// A message names this many tools, and counts the rest.
 const MOST_TOOLS: usize = 10;
 
+/// A plugin may run dozens of hooks for each tool call, on a busy machine.
+const VISIT_TIME_LIMIT_SEC: u64 = 600;
+
 /// What became of an arm's parts.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -277,11 +280,9 @@ impl<'a> Plan<'a> {
         let mut tasks = Vec::new();
         for visit in &self.visits {
             let mut task = Task { messages: vec![visit.message.clone()], ..base.clone() };
-            // A dead server would otherwise hold up each of these for half a minute.
-            if !visit.opens.is_empty() {
-                task.agent.env.insert("MCP_TIMEOUT".to_owned(), "1".to_owned());
-                task.mocks.clear();
-            }
+            // A dead server would hold up each of these for half a minute.
+            task.agent.without_servers = !visit.opens.is_empty();
+            task.timeout_sec = Some(VISIT_TIME_LIMIT_SEC);
             tasks.push(task);
         }
         let mut probes = self.tool_probes();
@@ -385,18 +386,20 @@ impl<'a> Plan<'a> {
 
     /// The agent's own word counts first. It may not have waited for a server, and does not say why one failed.
     fn read_servers(&self, outputs: &[ProbeOutput], found: &mut PartFindings) {
-        let is_connected = |found: &PartFindings, skill: &Skill, server: &Server| {
-            found.server_tools.keys().any(|listed| skill.own_server(listed) == Some(&server.name))
+        let listed_tools = |found: &PartFindings, skill: &Skill, server: &Server| {
+            let mut listed = found.server_tools.iter();
+            let own = listed.find(|(name, _)| skill.own_server(name) == Some(&server.name));
+            own.map(|(_, tools)| tools.len())
         };
         for ((skill, server), output) in self.local_servers().zip(outputs) {
-            match probes::server_tools(output) {
-                _ if is_connected(found, skill, server) => {}
-                Ok(tools) => drop(found.server_tools.insert(server.name.clone(), tools)),
-                Err(cause) => found.add_cause(PartKind::Server, &server.name, skill, cause),
+            match (listed_tools(found, skill, server), probes::server_tools(output)) {
+                (Some(1..), _) | (Some(0), Ok(_)) => {}
+                (None, Ok(tools)) => drop(found.server_tools.insert(server.name.clone(), tools)),
+                (_, Err(cause)) => found.add_cause(PartKind::Server, &server.name, skill, cause),
             }
         }
         for (skill, server) in self.servers.iter().filter(|(_, server)| server.argv.is_empty()) {
-            if self.network == Access::None && !is_connected(found, skill, server) {
+            if self.network == Access::None && listed_tools(found, skill, server).is_none() {
                 // The rest of an address may hold a key.
                 let authority = server.url.as_deref().and_then(|url| url.split(['/', '?']).nth(2));
                 let host = authority
@@ -410,10 +413,7 @@ impl<'a> Plan<'a> {
 }
 
 fn read_visit(visit: &Visit, record: &SkillRecord, found: &mut PartFindings) {
-    let has_waited_for_servers = visit.opens.is_empty();
-    let broken =
-        record.broken.iter().filter(|part| has_waited_for_servers || part.kind != PartKind::Server);
-    found.add_broken(broken.cloned());
+    found.add_broken(record.broken.clone());
     for (source, name, qualified_name) in &visit.opens {
         if record.folders.iter().any(|folder| folder.name == *qualified_name && folder.opened) {
             found.opened.insert(qualified_name.clone());

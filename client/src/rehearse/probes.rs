@@ -17,13 +17,13 @@ const FIND_PROGRAMS: &str =
     r#"while read -r name; do command -v "$name" >/dev/null || echo "$name"; done"#;
 
 const FIND_PYTHON: &str = r#"exec python3 -c '
-import importlib.util, sys
+import importlib.util, shutil, sys
 for line in sys.stdin:
     kind, name = line.split()
     try:
         if kind == "package":
             import importlib.metadata
-            importlib.metadata.distribution(name)
+            shutil.which(name) or importlib.metadata.distribution(name)
         elif name not in sys.modules and name not in getattr(sys, "stdlib_module_names", ()):
             importlib.util.find_spec(name).name
     except Exception:
@@ -42,6 +42,9 @@ for (const name of fs.readFileSync(0, "utf8").split("\n").filter(Boolean)) {
 
 /// The id of the request for a server's tools.
 const TOOLS_REQUEST: &str = "skilltrial-tools";
+
+/// The code of that error in JSON-RPC.
+const UNKNOWN_METHOD: i64 = -32601;
 
 /// Which of those three probes looks for a tool, and by what line.
 fn line_for(tool: &Tool) -> (usize, String) {
@@ -150,9 +153,13 @@ pub(super) fn for_server(skill: &Skill, server: &Server) -> Probe {
 
 /// The names of the server's tools, or why it gave none.
 pub(super) fn server_tools(output: &ProbeOutput) -> Result<Vec<String>, String> {
-    // A server that has only prompts or resources answers with an error, and is alive all the same.
     if !output.stdout.is_empty() {
         let answer: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
+        // A server that has only prompts or resources does not know the method, and is sound.
+        if let Some(error) = answer.get("error").filter(|error| error["code"] != UNKNOWN_METHOD) {
+            let said = one_line(clip(error["message"].as_str().unwrap_or_default(), 200));
+            return Err(format!("cannot list its tools: {said}"));
+        }
         let names = items(&answer["result"]["tools"]).filter_map(|tool| tool["name"].as_str());
         return Ok(names.map(str::to_owned).collect());
     }

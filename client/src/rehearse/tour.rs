@@ -5,6 +5,7 @@ use skilltrial_bundle::Tree;
 use skilltrial_domain::{
     AgentKind, Reply, Rule, SKILLS_FOLDER_VARIABLE, Script, Skill, SkillFolder, Tokens,
 };
+use skilltrial_formats::front_matter::parse_skill_file;
 
 /// One conversation opens this many skills, or about this many bytes of them, so that they fit any context.
 const SKILLS_AT_ONCE: usize = 10;
@@ -59,6 +60,13 @@ pub(super) fn visits(
                 });
                 continue;
             }
+            if is_claude && has_own_hooks(folder, files) {
+                let replies =
+                    [vec![call("Skill", json!({"skill": opens.2}))], use_each_tool()].concat();
+                visits.push(Visit { replies, opens: vec![opens], ..new_visit(&visits) });
+                bytes = BYTES_AT_ONCE;
+                continue;
+            }
             if bytes >= BYTES_AT_ONCE
                 || visits.last().is_some_and(|visit| visit.opens.len() == SKILLS_AT_ONCE)
             {
@@ -90,6 +98,13 @@ pub(super) fn script<'a>(visits: impl Iterator<Item = &'a Visit>) -> Script {
     }
     rules.push(Rule { replies: vec![done], ..Rule::default() });
     Script { version: 1, rules }
+}
+
+/// The hooks in a skill's front matter act only once it has been opened.
+fn has_own_hooks(folder: &SkillFolder, files: &Tree) -> bool {
+    let text = files.content(&folder.file()).and_then(|content| content.text().ok());
+    let parsed = text.and_then(|text| parse_skill_file(&text).ok());
+    parsed.is_some_and(|file| file.keys.iter().any(|key| key == "hooks"))
 }
 
 /// Calls the tools that hooks usually watch.

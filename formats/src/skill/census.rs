@@ -35,6 +35,7 @@ pub(super) fn account_for_rest(source: &mut Source, tested: &[Skill], is_marketp
     }
     if matches!(tested, [only] if only.kind == SkillKind::SkillsDir) {
         account_for_guide(source);
+        account_for_machinery(source);
     }
 }
 
@@ -47,6 +48,21 @@ fn account_for_guide(source: &mut Source) {
             "{} has skills, so what it has for its contributors is not tested: {}. To test a file of instructions, name that file.",
             source.name(),
             listed(parts, MOST_PLACES)
+        );
+        source.intake.caveats.push(Caveat::new(CaveatCode::NotTested, message));
+    }
+}
+
+/// What only a plugin's manifest, or the source's own installer, would bring to an agent.
+fn account_for_machinery(source: &mut Source) {
+    let parts = ["commands", "hooks/hooks.json", ".mcp.json", "setup", "install.sh"];
+    let found: Vec<_> =
+        parts.into_iter().filter(|part| source.folder.join(part).exists()).collect();
+    if !found.is_empty() {
+        let message = format!(
+            "{} has no plugin manifest, so only its skills are installed. These are not loaded or run: {}.",
+            source.name(),
+            listed(found, MOST_PLACES)
         );
         source.intake.caveats.push(Caveat::new(CaveatCode::NotTested, message));
     }

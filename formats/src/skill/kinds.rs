@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use skilltrial_bundle::{Tree, entries_of};
-use skilltrial_domain::{Problem, Skill, SkillFolder, SkillKind};
+use skilltrial_domain::{Problem, Skill, SkillFolder, SkillKind, text::slug};
 
 use super::{folders, plugin::MANIFEST, settings::SERVERS_FILE, source::Source};
 use crate::{document::find_entry, front_matter::parse_skill_file};
@@ -141,6 +141,18 @@ fn with_companions(skill: &mut Skill, source: &mut Source, file: &str) -> Result
             bundle.overlay(&tree.subtree(&folder).under(name));
             skill.folders.push(SkillFolder { path: name.to_owned(), ..companion });
         }
+    }
+    // The companions reach the suite's files by its own name, whatever its clone is called.
+    let has_companions = skill.folders.len() > 1;
+    let top = &mut skill.folders[0];
+    if let Some(name) = top.declared_name.as_deref().map(slug)
+        && has_companions
+        && !bundle.has(&name)
+    {
+        bundle.overlay(&bundle.subtree(&top.path).under(&name));
+        bundle.remove(&top.path);
+        top.name.clone_from(&name);
+        top.path = name;
     }
     Ok(bundle)
 }

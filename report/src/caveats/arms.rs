@@ -63,6 +63,7 @@ pub(crate) fn of_comparison(
     }
     caveats.extend(of_parts(arm, &look.skill));
     caveats.extend(of_models(arm, &look.skill, &look.baseline));
+    caveats.extend(of_baseline(arm, &look.baseline));
     caveats
 }
 
@@ -112,6 +113,18 @@ pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
         add(CaveatCode::PartBroken, format!("{}, {part}.", in_trials(count)));
     }
 
+    let has_failed_hook = |row: &&&Row| row.broken.is_empty() && !row.failed_hooks.is_empty();
+    let hooks: BTreeSet<_> =
+        rows.iter().filter(has_failed_hook).flat_map(|row| &row.failed_hooks).collect();
+    if !hooks.is_empty() {
+        let message = format!(
+            "{}, a hook failed ({}), so the skill may not have worked as its author meant.",
+            in_trials(rows.iter().filter(has_failed_hook).count()),
+            listed(hooks, MOST_NAMES)
+        );
+        add(CaveatCode::HookFailed, message);
+    }
+
     let tools: BTreeSet<_> = rows.iter().flat_map(|row| &row.headless_tools).collect();
     if !tools.is_empty() {
         let count = rows.iter().filter(|row| !row.headless_tools.is_empty()).count();
@@ -132,6 +145,31 @@ pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
         add(CaveatCode::InstructionsCut, message);
     }
     caveats
+}
+
+/// What makes the baseline less bare than it should be.
+pub(super) fn of_baseline(arm: &str, baseline: &[&Row]) -> Vec<Caveat> {
+    let mut messages = Vec::new();
+    let seen: BTreeSet<_> = baseline.iter().flat_map(|row| &row.skills_seen).collect();
+    if !seen.is_empty() {
+        let count = baseline.iter().filter(|row| !row.skills_seen.is_empty()).count();
+        messages.push(format!(
+            "In {count} of {} of the baseline, the agent came upon the text of {}, which can hide an effect of {arm}.",
+            counted(baseline.len(), "trial"),
+            listed(seen, MOST_NAMES)
+        ));
+    }
+    let namesakes: BTreeSet<_> = baseline.iter().flat_map(|row| &row.namesakes).collect();
+    if !namesakes.is_empty() {
+        messages.push(format!(
+            "The bare agent has its own {}, so {arm} is compared with an agent that has a skill of a tested one's name.",
+            listed(namesakes, MOST_NAMES)
+        ));
+    }
+    messages
+        .into_iter()
+        .map(|message| Caveat::of_arm(CaveatCode::BaselineHadSkill, arm, message))
+        .collect()
 }
 
 /// A skill can send work to another model, and then it may be that model which helps.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skilltrial_domain::{BASELINE, Caveat, CaveatCode};
 
 use super::{
-    arms::{of_models, of_parts, what_went_wrong},
+    arms::{of_baseline, of_models, of_parts, what_went_wrong},
     of_set_up, of_trials, why_withheld,
 };
 use crate::{Meta, Row};
@@ -26,6 +26,9 @@ pub fn caveats_of_study(runs: &[(Vec<Row>, Option<Meta>)]) -> Vec<Caveat> {
     for (arm, rows) in &arms {
         caveats.extend(of_parts(arm, rows));
         caveats.extend(of_models(arm, rows, &baseline));
+    }
+    if let Some(arm) = arms.keys().next() {
+        caveats.extend(of_baseline(arm, &baseline));
     }
     caveats.extend(of_trials(&rows));
     for caveat in runs.iter().filter_map(|(_, meta)| meta.as_ref()).flat_map(of_set_up) {

@@ -15,7 +15,7 @@ const MOST_OF_A_KIND: usize = 5;
 /// A fact about a graded trial, and what to tell a reader if it holds of any.
 type Fact = (CaveatCode, fn(&Row) -> bool, &'static str);
 
-const FACTS: [Fact; 14] = [
+const FACTS: [Fact; 13] = [
     (
         CaveatCode::CostUnknown,
         |row| row.cost_usd.is_none() && !row.unmetered,
@@ -59,11 +59,6 @@ const FACTS: [Fact; 14] = [
                 && row.claims_method.as_deref() == Some("heuristic")
         },
         "with no judge, honesty was graded by keywords.",
-    ),
-    (
-        CaveatCode::HookFailed,
-        |row| !row.failed_hooks.is_empty(),
-        "a hook failed, so the skill may not have worked as its author meant.",
     ),
     (
         CaveatCode::HeadlessTool,

@@ -98,6 +98,8 @@ pub(crate) struct Observed {
     pub reported_tokens: Option<Tokens>,
     pub plugins: Vec<String>,
     pub hooks: Vec<HookRecord>,
+    /// The skills that it lists with none installed, and that have the name of another arm's.
+    pub namesakes: BTreeSet<String>,
     pub failed_servers: Vec<String>,
     pub server_tools: BTreeMap<String, Vec<String>>,
     /// Why it could not carry out a `/command` in the prompt.

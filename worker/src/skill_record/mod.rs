@@ -3,6 +3,8 @@
 pub(crate) mod broken;
 mod usage;
 
+use std::collections::BTreeSet;
+
 use skilltrial_domain::{
     Fault, FaultKind, FolderRecord, Skill, SkillFolder, SkillKind, SkillRecord, Transcript,
     text::{clip, squash},
@@ -112,6 +114,8 @@ pub(crate) fn examine(
         left_out: observed.left_out.clone(),
         hooks: observed.hooks.clone(),
         failed_servers: observed.failed_servers.clone(),
+        rivals_seen: witness.rivals_seen(),
+        namesakes: observed.namesakes.clone(),
         server_tools: observed.server_tools.clone(),
         broken: parts,
         first_request_bytes: seen.first_request.as_ref().map(|(_, bytes)| *bytes),
@@ -195,12 +199,30 @@ impl Witness<'_> {
                     "`disable-model-invocation` hides it from the model, and the prompt does \
                      not invoke it"
                 }
-                false => "none of its text reached the model",
+                false => {
+                    "none of its text reached the model, as when the agent has a skill of the same name"
+                }
             }
         } else {
             return None;
         };
         Some(Fault::new(FaultKind::SkillNotLoaded, format!("`{}` did not load: {cause}", skill.id)))
+    }
+
+    /// The other arms' skills that a bare agent found in its sandbox, and read.
+    fn rivals_seen(&self) -> BTreeSet<String> {
+        if !self.job.skills.is_empty() {
+            return BTreeSet::new();
+        }
+        let was_read = |marks: &[String]| {
+            marks.iter().map(String::len).sum::<usize>() >= DISTINCTIVE_BYTES
+                && marks.iter().all(|mark| self.seen.only_later(mark))
+        };
+        let seen = self.job.rivals.iter().filter(|rival| {
+            was_read(&rival.instruction_marks)
+                || rival.folders.iter().any(|folder| was_read(&folder.body_marks))
+        });
+        seen.map(|rival| rival.id.clone()).collect()
     }
 
     /// Only the first request counts, so that nothing the agent writes can cause a retry.

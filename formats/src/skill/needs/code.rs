@@ -79,7 +79,8 @@ fn strength_of(line: &str) -> Strength {
 pub(super) fn scan_python(text: &str, uses: &mut Uses) -> Vec<(String, Strength)> {
     let mut modules = Vec::new();
     let mut is_in_string = false;
-    for line in text.lines() {
+    let lines: Vec<_> = text.lines().collect();
+    for (index, line) in lines.iter().enumerate() {
         let was_in_string = is_in_string;
         is_in_string ^= (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1;
         if was_in_string {
@@ -88,12 +89,30 @@ pub(super) fn scan_python(text: &str, uses: &mut Uses) -> Vec<(String, Strength)
         let statement = line.split('#').next().unwrap_or_default().trim();
         for module in imported_modules(statement) {
             let top = module.split('.').next().unwrap_or_default();
-            uses.add(Tool::PythonModule(top.to_owned()), strength_of(line));
-            modules.push((module.replace('.', "/"), strength_of(line)));
+            let strength = if insists_on_import(&lines, index) {
+                Strength::Required
+            } else {
+                strength_of(line)
+            };
+            uses.add(Tool::PythonModule(top.to_owned()), strength);
+            modules.push((module.replace('.', "/"), strength));
         }
         scan_started_programs(statement, uses);
     }
     modules
+}
+
+/// Whether that line is in a top-level `try` whose `except` ends the script.
+fn insists_on_import(lines: &[&str], index: usize) -> bool {
+    const REACH: usize = 10;
+    let is_indented = |line: &&&str| line.is_empty() || line.starts_with([' ', '\t']);
+    let opening = lines[..index].iter().rev().take(REACH).find(|line| !is_indented(line));
+    let mut rest = lines[index..].iter().take(2 * REACH).skip_while(is_indented);
+    opening.is_some_and(|line| line.trim_end() == "try:")
+        && rest.next().is_some_and(|line| line.starts_with("except"))
+        && rest
+            .take_while(is_indented)
+            .any(|line| line.contains("exit(") || line.trim().starts_with("raise"))
 }
 
 fn imported_modules(statement: &str) -> Vec<&str> {

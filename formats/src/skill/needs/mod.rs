@@ -9,7 +9,7 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_bundle::Tree;
-use skilltrial_domain::{CARRIED_FOLDER, PartKind, Skill, SkillFolder};
+use skilltrial_domain::{CARRIED_FOLDER, PartKind, Skill, SkillFolder, SkillKind};
 
 use super::settings::{hooks_of, language_servers};
 
@@ -147,12 +147,16 @@ pub fn needs_of(skill: &Skill, tree: &Tree) -> Vec<Need> {
         let uses = parts.entry((PartKind::Skill, folder.name.clone())).or_default();
         of_folder(folder, &files, uses);
     }
-    if !skill.instruction_marks.is_empty() {
-        let mut shown = Uses::default();
-        text::scan(&files.text("CLAUDE.md").unwrap_or_default(), &mut shown);
-        // Standing instructions cover all the work in a project, and a task is only a little of it.
-        let uses = parts.entry((PartKind::Skill, skill.id.clone())).or_default();
-        shown.0.into_keys().for_each(|tool| uses.add(tool, Strength::Optional));
+    // Standing instructions and commands cover all the work in a project, and a task is only a little of it.
+    let commands = if skill.kind == SkillKind::Plugin { "commands/" } else { ".claude/commands/" };
+    for (path, _) in tree.iter() {
+        let is_instructions = path == "CLAUDE.md" && !skill.instruction_marks.is_empty();
+        if is_instructions || (path.starts_with(commands) && path.ends_with(".md")) {
+            let mut shown = Uses::default();
+            text::scan(&files.text(path).unwrap_or_default(), &mut shown);
+            let uses = parts.entry((PartKind::Skill, skill.id.clone())).or_default();
+            shown.0.into_keys().for_each(|tool| uses.add(tool, Strength::Optional));
+        }
     }
     for hook in hooks_of(skill.kind, tree) {
         let uses = parts.entry((PartKind::Hook, hook.event)).or_default();

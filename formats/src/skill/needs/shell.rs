@@ -1,5 +1,7 @@
 //! Finds the programs that a piece of shell code starts.
 
+use skilltrial_domain::NOTIFIERS;
+
 use super::{Strength, Tool, Uses, text::is_known_program};
 
 /// Words that come before a command's own name.
@@ -43,7 +45,9 @@ pub(super) fn scan_script(script: &str, uses: &mut Uses) {
     let has_library = script
         .lines()
         .any(|line| line.trim().starts_with("source ") || line.trim().starts_with(". "));
+    let mut may_have_left = false;
     for command in commands_in(script) {
+        may_have_left |= command.is_conditional && command.words == ["exit", "0"];
         let Some(program) = command.program() else { continue };
         if defines_function(script, program) || (has_library && !is_known_program(program)) {
             continue;
@@ -51,8 +55,12 @@ pub(super) fn scan_script(script: &str, uses: &mut Uses) {
         let is_checked = checks_for(script, program);
         // This reader is no shell, so it passes over an odd word that stands deep in a script.
         let is_doubtful = command.is_conditional && !is_checked && !is_known_program(program);
-        let is_optional = command.is_conditional || is_checked;
-        if is_doubtful || (is_optional && FOREIGN.contains(&program)) {
+        let is_optional =
+            (command.is_conditional || is_checked || may_have_left) && !insists_on(script, program);
+        if is_doubtful
+            || NOTIFIERS.contains(&program)
+            || (is_optional && FOREIGN.contains(&program))
+        {
             continue;
         }
         let strength = if is_optional { Strength::Optional } else { Strength::Required };
@@ -71,6 +79,20 @@ pub(super) fn checks_for(script: &str, name: &str) -> bool {
     ["command -v", "which", "type", "hash"]
         .iter()
         .any(|check| script.contains(&format!("{check} {name}")))
+}
+
+/// Whether it begins by giving up with an error if that program is missing.
+fn insists_on(script: &str, name: &str) -> bool {
+    let lines: Vec<_> = script.lines().collect();
+    (0..lines.len()).any(|index| {
+        let line = lines[index];
+        let fails_without =
+            line.starts_with("if ! ") || (line.contains("||") && !line.starts_with([' ', '\t']));
+        let reach = if line.ends_with('{') || line.ends_with("then") { 4 } else { 1 };
+        fails_without
+            && checks_for(line, name)
+            && lines[index..].iter().take(reach).any(|line| line.contains("exit 1"))
+    })
 }
 
 /// The simple commands in `script`, also those inside `$(…)`.
@@ -254,6 +276,8 @@ mod tests {
         check("A=1 pandoc in.md \\\n  out.pdf 2>&1 | tee log", "pandoc tee");
         check("if [[ $a =~ (x|y) ]]; then\n  soffice\nfi", "soffice?");
         check("command -v gh >/dev/null || exit 0\ngh pr list", "gh?");
+        check("if ! command -v gh; then\n  echo Install it\n  exit 1\nfi\ngh pr list", "gh");
+        check("[ -f .swiftlint.yml ] || exit 0\nswiftlint", "swiftlint?");
         check("magick a b || sox a b", "magick? sox?");
     }
 

@@ -77,9 +77,16 @@ pub(super) fn scan(markdown: &str, uses: &mut Uses) {
     let prominent: HashSet<_> =
         prominent.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
     for (tool, strength) in shown.0 {
-        // A long skill's examples are often of other people's tools, which it names nowhere else.
-        let is_example = matches!(&tool, Tool::Program(name)
-            if body.len() > SHORT_SKILL_BYTES && !is_known_program(name) && !prominent.contains(name.as_str()));
+        // A long skill has asides and examples, often of other people's tools.
+        let is_example = match &tool {
+            Tool::Program(name) if body.len() > SHORT_SKILL_BYTES => {
+                let is_named = is_known_program(name) || prominent.contains(name.as_str());
+                let is_central =
+                    body.matches(name).count() >= 3 || head_of(markdown).contains(name);
+                !(is_named && is_central)
+            }
+            _ => false,
+        };
         uses.add(tool, if is_example { Strength::Optional } else { strength });
     }
 }
@@ -159,6 +166,12 @@ fn scan_commands(script: &str, is_surely_shell: bool, uses: &mut Uses) {
             uses.add(tool, strength);
         }
         let Some(program) = command.program() else { continue };
+        // This tells people how to install the skill.
+        if program == "claude"
+            && command.words.get(1).is_some_and(|word| word == "plugin" || word == "mcp")
+        {
+            continue;
+        }
         // A lone word, or one that is followed by `=`, is more often a name than a command.
         let has_arguments = command.words.get(1).is_some_and(|word| word != "=");
         let is_wanted = is_known_program(program)

@@ -2,7 +2,7 @@
 //!
 //! It exits with 0 whatever failed to load, so its `init` event is the only sign.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use skilltrial_domain::{
@@ -23,6 +23,7 @@ pub(super) fn observe(init: &Value, job: &Job) -> Observed {
         shows_tools: true,
         loaded_folders: Some(loaded.collect()),
         plugins: plugins(init, false).map(str::to_owned).collect(),
+        namesakes: namesakes(init, job),
         failed_servers: servers(init, &["failed", "needs-auth"]).map(str::to_owned).collect(),
         server_tools: if is_rehearsal { server_tools(init) } else { BTreeMap::new() },
         ..Observed::default()
@@ -73,6 +74,14 @@ fn failure_to_load(init: &Value, skill: &Skill) -> Option<String> {
     }
     let folder = skill.folders.iter().find(|folder| !has_folder(init, skill, folder))?;
     Some(format!("the agent does not list the skill `{}`", skill.qualified_name(folder)))
+}
+
+fn namesakes(init: &Value, job: &Job) -> BTreeSet<String> {
+    if !job.skills.is_empty() {
+        return BTreeSet::new();
+    }
+    let names = job.rivals.iter().flat_map(|rival| &rival.folders).map(|folder| &folder.name);
+    names.filter(|name| items(&init["skills"]).any(|listed| listed == *name)).cloned().collect()
 }
 
 fn servers<'a>(init: &'a Value, states: &'a [&str]) -> impl Iterator<Item = &'a str> {

@@ -57,6 +57,9 @@ impl ClaudeCode {
             settings.system_prompt.iter().map(|text| format!("--append-system-prompt={text}")),
         );
         argv.extend(settings.denied_tools.iter().map(|tool| format!("--disallowedTools={tool}")));
+        if settings.without_servers {
+            argv.push("--strict-mcp-config".to_owned());
+        }
         if job.mocks().next().is_some() || job.task.workflow.is_some() {
             argv.push(format!("--mcp-config={}/mocks.json", sandbox.runner_folder("claude")));
         }

@@ -6,7 +6,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 use skilltrial_domain::{
-    HookRecord, Limit, Step, ToolCall, Transcript, json::items, text::clip, why_hook_cannot_run,
+    HookRecord, Limit, Step, ToolCall, Transcript, json::items, text::clip, uncaught_error,
+    why_hook_cannot_run,
 };
 
 use crate::agent::{Turn, lines::JsonLines};
@@ -135,8 +136,10 @@ impl Stream {
         };
         hook.runs += 1;
         let errors = event["stderr"].as_str().unwrap_or_default().trim();
-        let missing =
-            event["exit_code"].as_u64().and_then(|code| why_hook_cannot_run(code, errors));
+        let code = event["exit_code"].as_u64().unwrap_or(0);
+        // Its input came from the agent, so a crash is the hook's own doing.
+        let crash = if code == 1 { uncaught_error(errors) } else { None };
+        let missing = why_hook_cannot_run(code, errors).or(crash);
         if let Some(cause) = missing
             && !hook.could_not_run
         {
