@@ -8,8 +8,11 @@ from playwright.sync_api import expect
 from product import Project
 from reader import PHONE, choices, choose, scrolls_sideways
 
-# Only the skill `idle` leaves the task undone, as the baseline does.
-AGENT = 'if [ -n "$SKILLTRIAL_SKILL_DIR" ] && ! grep -rq idle "$SKILLTRIAL_SKILL_DIR"; then touch answer; fi'
+# The baseline never does the task. The skill `idle` does it once, so that it has a verdict to rank.
+AGENT = (
+    'if [ -n "$SKILLTRIAL_SKILL_DIR" ] && '
+    '{ ! grep -rq idle "$SKILLTRIAL_SKILL_DIR" || mkdir "MARK"; }; then touch answer; fi'
+)
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +27,7 @@ def site(tmp_path_factory, demo):
         "--sandbox",
         "process",
         "--agent-command",
-        AGENT,
+        AGENT.replace("MARK", str(project.folder / "idle-has-passed")),
         "--trials",
         "12",
     ]
