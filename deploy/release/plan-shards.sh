@@ -32,8 +32,9 @@ trap 'rm -rf "$work"' EXIT
 export SKILLTRIAL_CACHE=$work/cache
 mkdir -p "$2" "$SKILLTRIAL_CACHE"
 # Skills have a say in its notes, so no line may pass for one of the runner's commands.
-"$1" run --dry-run --no-defaults --model="$MODEL" --trials="$TRIALS" --shard="$SHARDS/$SHARDS" \
-  --max-run-usd="$shard_usd" -- "${names[@]}" 2>&1 | tr -d '\r' | sed 's/##\[/## [/g; s/^/| /'
+"$1" run --dry-run --no-defaults --suite=builtin --model="$MODEL" --trials="$TRIALS" \
+  --shard="$SHARDS/$SHARDS" --max-run-usd="$shard_usd" -- "${names[@]}" 2>&1 |
+  tr -d '\r' | sed 's/##\[/## [/g; s/^/| /'
 tar -cf "$2/cache.tar" -C "$work" cache
 
 {

@@ -103,6 +103,8 @@ check "Claude Code validates the marketplace and the plugin, and installs it" in
   claude plugin validate --strict /marketplace/plugin
   claude plugin marketplace add /marketplace
   claude plugin install skilltrial@skilltrial'
+# Its skills call skilltrial, which is on a user's machine and not in the sandbox.
 check "the plugin loads" env SKILLTRIAL_CACHE="$work/cache" \
-  "$SKILLTRIAL" rehearse ./plugin --agent-bin "$SKILLTRIAL_TEST_CLAUDE"
+  "$SKILLTRIAL" rehearse ./plugin --agent-bin "$SKILLTRIAL_TEST_CLAUDE" \
+  --allow-broken ablate,battle,diagnose,measure,scenarios
 say "The lint passed in ${SECONDS}s"
