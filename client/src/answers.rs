@@ -172,9 +172,12 @@ impl Contents {
 
 fn read(content: &Content) -> io::Result<(u64, Vec<Line>)> {
     let bytes = content.read()?;
-    let text = std::str::from_utf8(&bytes).ok().filter(|_| content.size() <= MAX_TEXT_BYTES);
-    let lines = text.map_or_else(|| vec![(hash_of(&bytes), bytes.len())], lines_of);
-    Ok((hash_of(&bytes), lines))
+    let whole = hash_of(&bytes);
+    let lines = match std::str::from_utf8(&bytes) {
+        Ok(text) if content.size() <= MAX_TEXT_BYTES => lines_of(text),
+        _ => vec![(whole, bytes.len())],
+    };
+    Ok((whole, lines))
 }
 
 /// A text of one line is that line. In a longer one the first line is left out, since a copy that

@@ -3,7 +3,7 @@
 //! A task that was made from a repository has that repository's instructions as they were then.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet, hash_map::Entry},
     io,
     path::{Path, PathBuf},
 };
@@ -52,21 +52,26 @@ impl Client {
     ) -> Result<(), Problem> {
         let unreadable = |error| Problem::unreadable(bundles.folder(), error);
         let mut history = EarlierVersions { client: self, sources, texts: None };
+        let mut trees = HashMap::new();
         for task in &mut spec.tasks {
             let skills: Vec<_> =
                 spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id)).collect();
-            let Some(workspace) = task.workspace.as_ref().filter(|_| !skills.is_empty()) else {
+            if skills.is_empty() {
                 continue;
-            };
+            }
+            let Some(workspace) = &task.workspace else { continue };
             let workspace = bundles.tree(workspace).map_err(unreadable)?;
             let mut without = BTreeSet::new();
             for skill in skills {
                 let Some(bundle) = &skill.bundle else { continue };
-                let files = bundles.tree(bundle).map_err(unreadable)?;
+                let files = match trees.entry(bundle) {
+                    Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(entry) => entry.insert(bundles.tree(bundle).map_err(unreadable)?),
+                };
                 without.extend(skill_folders(skill, &workspace));
-                without.extend(copies(skill, &files, &workspace));
+                without.extend(copies(skill, files, &workspace));
                 if matches!(skill.kind, SkillKind::Instructions | SkillKind::Project) {
-                    without.extend(set_up_files(&files, &workspace, &mut history)?);
+                    without.extend(set_up_files(files, &workspace, &mut history)?);
                 }
             }
             task.without = without.into_iter().collect();
@@ -182,7 +187,8 @@ fn text_at(tree: &Tree, path: &str) -> io::Result<String> {
 
 /// Whether they are the same text, or share half of the shorter one's lines.
 fn are_alike(one: &str, other: &str) -> bool {
-    let (ones, others) = (distinctive_lines(one), distinctive_lines(other));
+    let ones = distinctive_lines(one);
+    let others = distinctive_lines(other);
     let shared = ones.intersection(&others).count();
     squash(one) == squash(other) || (shared > 0 && 2 * shared >= ones.len().min(others.len()))
 }

@@ -46,7 +46,8 @@ async fn run_one(
     };
     let deadline = tokio::time::Instant::now() + TIME_LIMIT;
     let mut output = ProbeOutput::default();
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
     while output.exit_code.is_none() && stdout.len() + stderr.len() < MAX_OUTPUT_BYTES {
         let Ok(next) = tokio::time::timeout_at(deadline, process.next()).await else { break };
         match next? {

@@ -33,7 +33,8 @@ fn an_earlier_wording_of_the_instructions_is_taken_out_of_every_arm() {
     project.write("tasks/one/repo/AGENTS.md", "See CLAUDE.md.\n");
     project.write("tasks/two/repo/CLAUDE.md", "These are the rules of quite another project.\n");
     list_workspace(&project, "repo/CLAUDE.md").exits(0).says("AGENTS.md and CLAUDE.md");
-    let (bare, other) = ("./README.md", "./CLAUDE.md ./README.md");
+    let bare = "./README.md";
+    let other = "./CLAUDE.md ./README.md";
     assert_eq!(project.column("finalMessage"), json!([bare, other, bare, other]));
     project.run("resume out").exits(0);
 }

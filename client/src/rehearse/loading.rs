@@ -191,6 +191,9 @@ fn obstacle(evidence: &Evidence, is_bare: bool) -> Option<(String, &'static str)
         return Some((fault.message.clone(), remedy));
     }
     // An agent may well give up on a model that does nothing, but it must get as far as asking.
-    let error = evidence.agent.error.clone().filter(|_| evidence.usage.responses == 0)?;
+    if evidence.usage.responses > 0 {
+        return None;
+    }
+    let error = evidence.agent.error.clone()?;
     Some((error, "check that the agent's command runs in the sandbox's image"))
 }

@@ -69,7 +69,9 @@ impl Client {
         let with_agent = matches!(spec.provider, Provider::Named(_));
         let mut allowed = BTreeMap::new();
         let mut caveats = loading.caveats;
-        for arm in spec.arms.iter().filter(|_| spec.agent.kind != AgentKind::Oracle) {
+        // The oracle applies a task's solution, and uses no part of an arm.
+        let arms = if spec.agent.kind == AgentKind::Oracle { &[][..] } else { &spec.arms };
+        for arm in arms {
             let mut found = self.try_parts(setup, arm, with_agent).await?;
             found.add_broken(loading.broken.remove(&arm.id).unwrap_or_default());
             if let Some(problem) = refusal(spec, arm, &found.broken) {

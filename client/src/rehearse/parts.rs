@@ -58,16 +58,8 @@ impl PartFindings {
         self.add_broken(other.broken);
         self.perhaps_needed.extend(other.perhaps_needed);
         self.opened.extend(other.opened);
-        self.add_hooks(other.hooks);
+        add_hooks(&mut self.hooks, &other.hooks);
         self.server_tools.extend(other.server_tools);
-    }
-
-    fn add_hooks(&mut self, hooks: impl IntoIterator<Item = HookRecord>) {
-        for hook in hooks {
-            if self.hooks.iter().all(|own| own.name != hook.name) {
-                self.hooks.push(hook);
-            }
-        }
     }
 
     fn add_cause(&mut self, kind: PartKind, name: &str, skill: &Skill, cause: String) {
@@ -84,10 +76,7 @@ impl PartFindings {
         for folder in &mut record.folders {
             folder.opened |= self.opened.contains(&folder.name);
         }
-        let further =
-            self.hooks.iter().filter(|hook| record.hooks.iter().all(|own| own.name != hook.name));
-        let further: Vec<_> = further.cloned().collect();
-        record.hooks.extend(further);
+        add_hooks(&mut record.hooks, &self.hooks);
         record.server_tools.extend(self.server_tools.clone());
         record.broken.clone_from(&self.broken);
     }
@@ -99,6 +88,15 @@ impl PartFindings {
         let tools = listed(&self.perhaps_needed, MOST_TOOLS);
         let message = format!("Parts of {} may use what the image lacks: {tools}.", arm.id);
         Some(Caveat::of_arm(CaveatCode::MayLackTool, &arm.id, message))
+    }
+}
+
+/// Each hook keeps the first record that was made of it.
+fn add_hooks(known: &mut Vec<HookRecord>, more: &[HookRecord]) {
+    for hook in more {
+        if known.iter().all(|own| own.name != hook.name) {
+            known.push(hook.clone());
+        }
     }
 }
 
@@ -139,8 +137,8 @@ impl Client {
                 None => {
                     let first_number =
                         1 + plans.iter().map(|plan| plan.visits.len()).sum::<usize>();
-                    let plan = Plan::new(setup, arm, task, with_agent.then_some(first_number))?;
-                    plans.push(Plan { cache_entry, ..plan });
+                    let first_visit = with_agent.then_some(first_number);
+                    plans.push(Plan::new(setup, arm, task, first_visit, cache_entry)?);
                 }
             }
         }
@@ -215,6 +213,7 @@ impl<'a> Plan<'a> {
         arm: &'a Arm,
         task: &'a Task,
         first_visit: Option<usize>,
+        cache_entry: CacheEntry,
     ) -> Result<Self, Problem> {
         let spec = &setup.spec;
         let mut plan = Self {
@@ -226,7 +225,7 @@ impl<'a> Plan<'a> {
             hooks: Vec::new(),
             servers: Vec::new(),
             visits: Vec::new(),
-            cache_entry: CacheEntry::default(),
+            cache_entry,
         };
         let mut with_files = Vec::new();
         for skill in plan.skills {
@@ -314,7 +313,7 @@ impl<'a> Plan<'a> {
 
         let mut found = PartFindings::default();
         for one in visited {
-            found.add_hooks(one.skills.hooks.clone());
+            add_hooks(&mut found.hooks, &one.skills.hooks);
             found.server_tools.extend(one.skills.server_tools.clone());
         }
         self.read_needs(of_tools, &mut found);

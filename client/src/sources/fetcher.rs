@@ -109,7 +109,9 @@ impl<'a> Fetcher<'a> {
             let commit = self.cached(repository, reference);
             commit.is_some_and(|commit| path.is_none_or(|path| commit.tree.has(path)))
         };
-        if let Some(split) = splits.iter().find(is_cached).filter(|_| self.offline) {
+        if self.offline
+            && let Some(split) = splits.iter().find(is_cached)
+        {
             return Ok(*split);
         }
         let refs = Git::new(repository, &self.client.interrupted)?.refs()?;

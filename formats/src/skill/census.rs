@@ -10,6 +10,7 @@ use skilltrial_domain::{
 };
 
 use super::{
+    folders::parent_of,
     kinds::{PROJECT_PARTS, instructions_in},
     source::Source,
 };
@@ -113,8 +114,7 @@ fn reason(folder: &str, source: &Source, tested: &[Skill], is_marketplace: bool)
 fn places(folders: &[String]) -> String {
     let mut by_parent = BTreeMap::<_, Vec<_>>::new();
     for folder in folders {
-        let parent = folder.rsplit_once('/').map_or("", |(parent, _)| parent);
-        by_parent.entry(parent).or_default().push(folder);
+        by_parent.entry(parent_of(folder)).or_default().push(folder);
     }
     let mut shown = Vec::new();
     for (parent, members) in by_parent {

@@ -8,6 +8,11 @@ use skilltrial_domain::{CaveatCode, Problem, SkillFolder, text::counted};
 use super::{marks::marks, source::Source};
 use crate::front_matter::{body_and_first_line, parse_skill_file, strict_form};
 
+/// The folder that holds `path`. The tree's own folder is the empty path.
+pub(super) fn parent_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
 /// The `SKILL.md` of each folder that has one. The tree's own folder is the empty path.
 pub(super) fn skill_files(tree: &Tree) -> BTreeMap<String, String> {
     let mut files = BTreeMap::new();
@@ -60,7 +65,7 @@ pub(super) fn describe_or_skip(
     file: &str,
     name: &str,
 ) -> Result<Option<SkillFolder>, Problem> {
-    let folder = file.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let folder = parent_of(file);
     match source.text(tree, file) {
         Ok(text) if text.contains(char::is_alphanumeric) => {
             return describe_one(tree, source, file, name).map(Some);

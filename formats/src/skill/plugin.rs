@@ -7,7 +7,7 @@ use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{CaveatCode, Problem, Skill, SkillFolder, SkillKind};
 
 use super::{
-    folders,
+    folders::{self, parent_of},
     marketplace::{ListedPlugin, MARKETPLACE},
     settings::{HOOKS_FILE, SERVERS_FILE, files_of, hook_groups, paths_in},
     source::Source,
@@ -190,8 +190,4 @@ fn add_files(manifest: &mut Value, key: &str, entry: &Value, tree: &Tree) {
         }
     }
     manifest[key] = all.iter().map(|path| format!("./{path}")).collect();
-}
-
-fn parent_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
 }

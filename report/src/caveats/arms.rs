@@ -174,7 +174,8 @@ pub(super) fn of_baseline(arm: &str, baseline: &[&Row]) -> Vec<Caveat> {
 
 /// A skill can send work to another model, and then it may be that model which helps.
 pub(super) fn of_models(arm: &str, rows: &[&Row], baseline: &[&Row]) -> Option<Caveat> {
-    let (own, bare) = (models_of(rows), models_of(baseline));
+    let own = models_of(rows);
+    let bare = models_of(baseline);
     if own == bare || own.is_empty() || bare.is_empty() {
         return None;
     }

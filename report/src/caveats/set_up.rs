@@ -40,7 +40,8 @@ pub(crate) fn of_set_up(meta: &Meta) -> Vec<Caveat> {
 pub(crate) fn of_missing_trials(meta: &Meta, rows: usize) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     if !meta.is_finished_with(rows) {
-        let (planned, cause) = (meta.trials_planned, why_unfinished(meta));
+        let planned = meta.trials_planned;
+        let cause = why_unfinished(meta);
         let message = format!("THE RUN IS INCOMPLETE: {rows} of {planned} trials. {cause}.");
         caveats.push(Caveat::new(CaveatCode::Incomplete, message));
     }

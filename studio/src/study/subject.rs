@@ -39,7 +39,8 @@ impl Subject {
         bundles: &BlobStore,
     ) -> Result<Self, Problem> {
         let (mut arms, caveats) = client.read_skills(options, bundles)?;
-        let (arm, source) = (arms.remove(0), options.skills[0].clone());
+        let arm = arms.remove(0);
+        let source = options.skills[0].clone();
         if arm.skills.iter().all(|skill| skill.bundle.is_none()) {
             let cause = format!("`{source}` has no files to read");
             return Err(Problem::new(cause, "measure it with `skilltrial run`"));

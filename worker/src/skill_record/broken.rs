@@ -34,8 +34,11 @@ pub(crate) fn hooks_and_servers(
     for hook in hooks.iter().filter(|hook| hook.could_not_run) {
         // A SKILL.md can declare hooks too, which only show once it has been opened.
         let task_has_none = !job.workspace.has(".claude/settings.json");
-        let owner = skills().find(|skill| skill.owns_hook(&hook.name));
-        if let Some(skill) = owner.or(skills().next().filter(|_| task_has_none)) {
+        let mut owner = skills().find(|skill| skill.owns_hook(&hook.name));
+        if owner.is_none() && task_has_none {
+            owner = skills().next();
+        }
+        if let Some(skill) = owner {
             let event = hook.name.split(':').next().unwrap_or_default();
             let cause = format!("cannot run: {}", hook.failure.as_deref().unwrap_or_default());
             parts.push(part(PartKind::Hook, event, skill, &cause));

@@ -149,8 +149,11 @@ pub(super) fn scan_javascript(text: &str, uses: &mut Uses) -> Vec<(String, Stren
         }
         let is_import = statement.starts_with("import ") || statement.starts_with("} from ");
         let is_guarded = statement.starts_with("try") || statement.starts_with("if");
-        let imported =
-            statement.rsplit_once("from ").or(statement.split_once(' ')).filter(|_| is_import);
+        let imported = if is_import {
+            statement.rsplit_once("from ").or(statement.split_once(' '))
+        } else {
+            None
+        };
         let Some((_, rest)) = imported.or(statement.split_once("require(")) else { continue };
         let Some(module) = quoted_at_start(rest) else { continue };
         let strength = if is_guarded { Strength::Optional } else { strength_of(line) };

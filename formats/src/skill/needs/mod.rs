@@ -124,7 +124,8 @@ impl<'a> Files<'a> {
 
     /// A skill called `docx` is not the module `docx`, though its folder has Python in it.
     fn has_module(&self, name: &str) -> bool {
-        let (file, package) = (format!("/{name}.py"), format!("/{name}/"));
+        let file = format!("/{name}.py");
+        let package = format!("/{name}/");
         let mut python = self
             .tree
             .iter()
