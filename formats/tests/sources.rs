@@ -242,3 +242,46 @@ fn text_needs_its_own_tools_and_not_a_projects() {
         format!("{}\n\n```bash\ncodesign --verify App\n```\n", "Look for the cause. ".repeat(200));
     assert_eq!(needs(&format!("{long}Or use `gcloud auth`."), &[]), ["codesign?", "gcloud?"]);
 }
+
+#[test]
+fn a_plugin_that_the_installer_rejects_is_left_out() {
+    let entries = json!([{"name": "good", "source": "./good"}, {"name": "bad", "source": "./bad"}]);
+    let both = json!({"plugins": entries}).to_string();
+    let alone = json!({"plugins": [entries[1]]}).to_string();
+    // Claude Code 2.1.358 rejects each of these.
+    for (manifest, flaw) in [
+        (r#"{"name": "bad", "agents": "./agents/"}"#, "other than `.md` files"),
+        (r#"{"name": "bad", "skills": "skills"}"#, "does not start with `./`"),
+        (r#"{"name": "bad", "version": 1}"#, "not in quotes"),
+        (r#"{"name": "a b"}"#, "has a space"),
+        ("{}", "no `name`"),
+        ("{", "not valid JSON"),
+    ] {
+        for file in ["bad/plugin.json", "bad/.claude-plugin/plugin.json"] {
+            let mut files = [
+                (MARKETPLACE, &*both),
+                ("good/plugin.json", r#"{"name": "good", "author": "me", "skills": "./skills/"}"#),
+                ("good/skills/wade/SKILL.md", ""),
+                ("bad/skills/dive/SKILL.md", ""),
+                (file, manifest),
+            ];
+            let found = read(&files);
+            assert_eq!(found.names(), ["good:wade"]);
+            found.says(flaw);
+            found.says("not tested: bad/skills/dive");
+            files[0].1 = &alone;
+            assert!(try_read("", &files).err().unwrap().contains(flaw));
+        }
+    }
+}
+
+#[test]
+fn a_skill_that_git_ignores_is_accounted_for() {
+    let files = [
+        (".git/HEAD", "ref: refs/heads/main"),
+        (".gitignore", "built/"),
+        ("skills/wade/SKILL.md", ""),
+        ("built/dive/SKILL.md", ""),
+    ];
+    read(&files).says("not tested: built/dive");
+}

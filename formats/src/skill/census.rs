@@ -18,6 +18,9 @@ use super::{
 /// A caveat names this many folders, and counts the rest.
 const MOST_PLACES: usize = 12;
 
+/// A skill in one of these folders belongs to a package that the source has installed.
+const NOT_THE_SOURCES: [&str; 3] = [".git", "node_modules", "site-packages"];
+
 /// Adds a caveat for each reason why some of the source's skills are not among `tested`.
 pub(super) fn account_for_rest(source: &mut Source, tested: &[Skill], is_marketplace: bool) {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
@@ -72,8 +75,8 @@ fn account_for_machinery(source: &mut Source) {
 /// The folders, from the source's own, that have a `SKILL.md` which no arm was given.
 fn untested_folders(source: &Source) -> Vec<String> {
     let mut walk = WalkBuilder::new(&source.real);
-    walk.hidden(false).parents(false).git_global(false).sort_by_file_name(Ord::cmp);
-    walk.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "node_modules");
+    walk.standard_filters(false).sort_by_file_name(Ord::cmp);
+    walk.filter_entry(|entry| !NOT_THE_SOURCES.iter().any(|name| entry.file_name() == *name));
     let mut folders = Vec::new();
     for entry in walk.build().flatten().take(MAX_ENTRIES) {
         let path = entry.path();

@@ -3,9 +3,10 @@
 use std::{collections::HashSet, path::Path};
 
 use serde_json::Value;
-use skilltrial_domain::{Problem, Skill, json::items, text::slug};
+use skilltrial_domain::{CaveatCode, Problem, Skill, json::items, text::slug};
 
 use super::{
+    installer,
     plugin::{self, MACHINERY_KEYS, MANIFEST},
     settings::{paths_in, plain_path},
     source::Source,
@@ -36,9 +37,28 @@ impl ListedPlugin {
     /// Reads it, given the folder that its `path` starts from.
     pub fn read(&self, root: &Path, intake: &mut Intake) -> Result<Skill, Problem> {
         let mut source = Source::within(root, &self.path, intake)?;
+        if let Some((file, flaw)) = installer::objection(&source.folder) {
+            return Err(rejection(&source, file, &flaw));
+        }
         let mut skill = Skill { id: slug(&self.name), ..Skill::default() };
         let tree = plugin::read(&mut skill, &mut source, Some(self))?;
         source.pin(skill, &tree)
+    }
+
+    /// If Claude Code would not install it, adds a caveat and returns the reason.
+    pub(super) fn leave_out_if_rejected(
+        &self,
+        root: &Path,
+        intake: &mut Intake,
+    ) -> Result<Option<Problem>, Problem> {
+        let mut source = Source::within(root, &self.path, intake)?;
+        let Some((file, flaw)) = installer::objection(&source.folder) else { return Ok(None) };
+        let fact = format!(
+            "is rejected by Claude Code's installer, because {flaw}. So the plugin `{}` is not tested",
+            self.name
+        );
+        source.caveat(CaveatCode::NotTested, file, fact);
+        Ok(Some(rejection(&source, file, &flaw)))
     }
 
     /// Whether its folder is the marketplace's own.
@@ -59,6 +79,12 @@ impl ListedPlugin {
         (&self.repo, &self.reference) == (&other.repo, &other.reference)
             && plain_path(&self.path) == plain_path(&other.path)
     }
+}
+
+fn rejection(source: &Source, file: &str, flaw: &str) -> Problem {
+    let cause = format!("is rejected by Claude Code's installer, because {flaw}");
+    let remedy = "correct it, or name the plugin's skills folder to test only the skills";
+    Problem::at(&source.folder.join(file), cause, remedy)
 }
 
 /// How a marketplace lists the plugin whose manifest lies beside it, where that changes what users get.

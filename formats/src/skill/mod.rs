@@ -3,6 +3,7 @@
 mod census;
 mod folders;
 mod install;
+mod installer;
 mod instructions;
 mod kinds;
 mod marketplace;
@@ -94,13 +95,7 @@ pub fn read_source(
     source.intake.tested.clear();
     let is_marketplace = file.is_none() && is_marketplace(&source.folder, install);
     if is_marketplace {
-        let folder = source.folder.clone();
-        for listed in marketplace::list(&mut source, install.plugin.as_deref())? {
-            match listed.repo {
-                Some(_) => found.elsewhere.push(listed),
-                None => found.skills.push(listed.read(&folder, source.intake)?),
-            }
-        }
+        read_marketplace(&mut source, install.plugin.as_deref(), &mut found)?;
     } else {
         found.skills.push(read_one(id, &mut source, file.as_deref(), install)?);
     }
@@ -108,6 +103,29 @@ pub fn read_source(
         census::account_for_rest(&mut source, &found.skills, is_marketplace);
     }
     Ok(found)
+}
+
+/// A plugin that can't be installed is left out, unless the arm would then have none.
+fn read_marketplace(
+    source: &mut Source,
+    chosen: Option<&str>,
+    found: &mut Found,
+) -> Result<(), Problem> {
+    let folder = source.folder.clone();
+    let mut first_rejection = None;
+    for listed in marketplace::list(source, chosen)? {
+        if listed.repo.is_some() {
+            found.elsewhere.push(listed);
+        } else if let Some(rejection) = listed.leave_out_if_rejected(&folder, source.intake)? {
+            first_rejection.get_or_insert(rejection);
+        } else {
+            found.skills.push(listed.read(&folder, source.intake)?);
+        }
+    }
+    match first_rejection {
+        Some(rejection) if found.skills.is_empty() && found.elsewhere.is_empty() => Err(rejection),
+        _ => Ok(()),
+    }
 }
 
 /// Most plugins ship a marketplace that lists only themselves, so a manifest comes first.

@@ -42,7 +42,9 @@ pub fn caveats_of_study(runs: &[(Vec<Row>, Option<Meta>)]) -> Vec<Caveat> {
 
 fn failure_of_run(rows: &[Row]) -> Option<CaveatCode> {
     let failures: Vec<_> = by_arm(rows.iter()).values().map(|rows| what_went_wrong(rows)).collect();
-    if failures.iter().all(|failure| *failure == Some(CaveatCode::AllCrashed)) {
+    if !failures.is_empty()
+        && failures.iter().all(|failure| *failure == Some(CaveatCode::AllCrashed))
+    {
         return Some(CaveatCode::AllCrashed);
     }
     // A version of a skill that alone makes the agent crash is a finding.
