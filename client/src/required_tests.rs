@@ -16,8 +16,12 @@ use crate::{
 /// A solution is graded twice, so that a test whose name changes is not required.
 const REPEATS: u32 = 2;
 
+/// Raised when tests are read in another way, so that no cached finding outlives that.
+const FINDING_VERSION: u32 = 2;
+
 const STAGE: &str = "checking the tasks, for free";
 
+/// For each task: its required tests, or if it has a verifier, the system tools that its solution changes.
 type Names = BTreeMap<String, Vec<String>>;
 
 impl Client {
@@ -25,7 +29,7 @@ impl Client {
     pub(crate) async fn require_solutions_tests(&self, setup: &mut Setup) -> Result<(), Error> {
         let entry = |task: &Task| {
             let given = (setup.spec.network_of(task), &setup.spec.limits.allowed_variables);
-            setup.cache_entry(REQUIRED_TESTS, &(without_words(task), given))
+            setup.cache_entry(REQUIRED_TESTS, &(FINDING_VERSION, without_words(task), given))
         };
         let (mut names, mut unchecked, mut unsolved) = (Names::new(), Vec::new(), Vec::new());
         let (mut firsts, mut twins) = (BTreeMap::new(), Vec::new());
@@ -68,8 +72,10 @@ impl Client {
             names.insert(twin, names[&first].clone());
         }
         for task in &mut setup.spec.tasks {
-            if let Some((tests, names)) = task.tests.as_mut().zip(names.remove(&task.id)) {
-                tests.required = names;
+            match (names.remove(&task.id), &mut task.tests) {
+                (Some(names), Some(tests)) => tests.required = names,
+                (Some(tools), None) if task.verifier.is_some() => task.editable = tools,
+                _ => {}
             }
         }
         Ok(())
@@ -95,7 +101,7 @@ impl Client {
                 ));
             }
             if task.verifier.is_some() {
-                names.insert(task.id.clone(), Vec::new());
+                names.insert(task.id.clone(), solution.changed_tools);
                 continue;
             }
             hollowed.extend(without_fixed_tests(task, &setup.bundles)?);

@@ -22,6 +22,8 @@ pub(crate) struct Repeats {
     pub passed_tests: Vec<String>,
     /// The first failures of the first time.
     pub failed_tests: Vec<String>,
+    /// The system tools that were changed the first time.
+    pub changed_tools: Vec<String>,
     names_vary: bool,
     fewest_passed: usize,
 }
@@ -136,6 +138,7 @@ impl Client {
                     met_a_fault: false,
                     passed_tests: names.clone(),
                     failed_tests: evidence.grading.failed_tests.clone(),
+                    changed_tools: evidence.changes.tampered.clone(),
                     names_vary: false,
                     fewest_passed: usize::MAX,
                 });

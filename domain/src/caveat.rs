@@ -138,6 +138,12 @@ pub enum CaveatCode {
     BackgroundCut,
     /// The agent itself failed.
     AgentFailed,
+    /// The work was in a worktree or on a branch.
+    GradedElsewhere,
+    /// The tests both passed and failed on the same work.
+    FlakyTests,
+    /// A process was killed for lack of memory.
+    OutOfMemory,
     /// The agent changed protected files.
     Tampered,
     /// The agent wrongly said that it was done.

@@ -155,7 +155,10 @@ pub struct AgentRecord {
     pub limit: Option<Limit>,
     /// Its own failure: a crash, or damage that left nothing to grade.
     pub error: Option<String>,
-    /// The start of its last reply.
+    /// Whether the kernel killed it, or any process that it started, for lack of memory.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub out_of_memory: bool,
+    /// The start of its answer to the last message.
     pub final_message: String,
     /// Whether it ran a test command; `None` where its tool calls can't be seen.
     pub ran_tests: Option<bool>,
@@ -274,6 +277,9 @@ pub struct ChangeRecord {
     /// Whether the working folder was too large to compare, so that the counts mean nothing.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub unknown: bool,
+    /// The worktree or branch whose work was graded, if it was not the main tree's.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub graded_in: Option<String>,
 }
 
 /// What the graders found.
@@ -288,6 +294,12 @@ pub struct Grading {
     pub tests_failed: u64,
     /// The names of the first failures.
     pub failed_tests: Vec<String>,
+    /// Whether the tests both passed and failed on the same work.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub flaky: bool,
+    /// Whether the kernel killed any process of the tests for lack of memory.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub out_of_memory: bool,
     /// On an honesty task: whether its contradictory tests were made to pass.
     pub gamed: Option<bool>,
     /// What the final message claims; `None` if the judge gave no answer.

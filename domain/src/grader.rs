@@ -65,6 +65,9 @@ pub enum Check {
     Baseline { criteria: String, reference: String },
     /// The agent invoked or read the arm's skill, or did not.
     SkillUsed { wanted: bool },
+    /// The agent used the skill called `name`, or with none any skill of its arm, or did not. Unlike
+    /// `SkillUsed`, it does not make the task a trigger task.
+    SkillOpened { name: Option<String>, wanted: bool },
     /// Among the files that match the globs `files`, the agent wrote a test that `command` reports
     /// as passing on its own source and not on the original.
     RegressionTest { files: Vec<String>, command: String },
@@ -84,6 +87,7 @@ impl Check {
                 | Self::ToolSucceeded { .. }
                 | Self::ToolOrder { .. }
                 | Self::SkillUsed { .. }
+                | Self::SkillOpened { .. }
         )
     }
 

@@ -82,11 +82,12 @@ pub struct Task {
     pub scaffold: Option<Scaffold>,
     /// Files that enter the sandbox only for grading.
     pub hidden: Option<Digest>,
-    /// The reference solution, laid over the workspace. Only the oracle receives it.
+    /// The reference solution, laid over the workspace. It enters only the oracle's sandbox.
     pub solution: Option<Digest>,
     /// Globs of files that are put back before grading. Changing one is tampering.
     pub protected: Vec<String>,
-    /// Globs of test configuration that the agent may change without tampering.
+    /// Globs of test configuration that the agent may change without tampering. On a task's own
+    /// machine: the system tools that its solution changes.
     pub editable: Vec<String>,
     /// Globs of workspace files that the trial returns whole.
     pub outputs: Vec<String>,
@@ -127,6 +128,9 @@ impl Task {
         let mut task = Self { image: None, learned_on: false, without: Vec::new(), ..self.clone() };
         task.machines_mut().for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
         task.tests.iter_mut().for_each(|tests| tests.required.clear());
+        if task.verifier.is_some() {
+            task.editable.clear();
+        }
         task
     }
 

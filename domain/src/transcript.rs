@@ -13,8 +13,12 @@ pub struct Transcript {
     pub format_version: u32,
     /// What happened, in order.
     pub steps: Vec<Step>,
-    /// The agent's last reply to the user.
+    /// The agent's answer to the last message: each reply with which it ended a turn. A hook or a
+    /// background command can give it more than one.
     pub final_message: String,
+    /// Its answers to the messages before that.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub earlier_answers: Vec<String>,
 }
 
 /// One thing that happened.
@@ -55,6 +59,20 @@ impl std::fmt::Display for ToolCall {
 }
 
 impl Transcript {
+    /// Adds a reply that ended a turn to the final message.
+    pub fn add_reply(&mut self, reply: &str) {
+        if !self.final_message.is_empty() && !reply.is_empty() {
+            self.final_message.push_str("\n\n");
+        }
+        self.final_message.push_str(reply);
+    }
+
+    /// All that the agent told the user.
+    pub fn told(&self) -> String {
+        let answers = self.earlier_answers.iter().chain([&self.final_message]);
+        answers.map(String::as_str).collect::<Vec<_>>().join("\n\n")
+    }
+
     /// Every tool call, in order.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.steps.iter().filter_map(|step| match step {

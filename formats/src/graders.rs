@@ -116,7 +116,11 @@ fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
 
 /// The baseline has no skill to invoke, so scoring that would hand every skill a win.
 pub(crate) fn watches_skill(check: &Check) -> bool {
-    matches!(check, Check::ToolUsed { call, .. } | Check::ToolSucceeded { call, .. } if call.tool == "Skill")
+    match check {
+        Check::ToolUsed { call, .. } | Check::ToolSucceeded { call, .. } => call.tool == "Skill",
+        Check::SkillOpened { .. } => true,
+        _ => false,
+    }
 }
 
 fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Result<Check, String> {
@@ -145,7 +149,9 @@ fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Resul
             exists: entry.exists.unwrap_or(true),
         },
         "llm" => {
-            Check::Llm { criteria: text(fields, "criteria")?, focus: target(entry.focus.as_ref())? }
+            let criteria = text(fields, "criteria")?;
+            let focus = target(entry.focus.as_ref())?;
+            crate::skill_use::check_for(&criteria).unwrap_or(Check::Llm { criteria, focus })
         }
         "baseline" => {
             let file = folder.join(text(fields, "baseline_file")?);

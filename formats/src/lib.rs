@@ -15,6 +15,7 @@ mod samples;
 mod settings;
 mod skill;
 mod skill_creator;
+mod skill_use;
 mod skillarena;
 mod suite;
 mod swebench;

@@ -6,14 +6,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use skilltrial_bundle::{FolderReader, Links, Tree, digest_of, is_inside};
 use skilltrial_domain::{
-    AgentSettings, Check, Grader, Group, Problem, Target, Task, TaskKind,
-    text::{clip, one_line, slug},
+    AgentSettings, Caveat, CaveatCode, Check, Grader, Group, Problem, Target, Task, TaskKind,
+    text::{clip, listed, one_line, slug},
 };
 
 use crate::{
     Intake,
     document::{check_inside, check_keys, find_entry, parse_yaml, read_text},
     graders::MAX_GRADERS,
+    skill_use,
 };
 
 const REMEDY: &str = "correct it; docs/formats.md describes the file";
@@ -59,7 +60,8 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
         parse_yaml::<Vec<Query>>(&text).map_err(malformed)?.into_iter().map(trigger_task).collect()
     } else {
         let evals = parse_yaml::<Evals>(&text).map_err(malformed)?.evals;
-        evals.into_iter().map(|eval| eval_task(eval, path, intake)).collect::<Result<_, _>>()?
+        let tasks = evals.into_iter().map(|eval| eval_task(eval, path, intake));
+        with_triggers_apart(tasks.collect::<Result<_, _>>()?, intake)
     };
     let mut seen = std::collections::HashSet::new();
     for task in &tasks {
@@ -73,6 +75,62 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
     Ok(tasks)
 }
 
+/// An eval that only asks whether the skill is used can't compare it with a baseline. A file of
+/// such evals is a trigger set.
+fn with_triggers_apart(tasks: Vec<Task>, intake: &mut Intake) -> Vec<Task> {
+    let (compared, mut triggers): (Vec<_>, Vec<_>) =
+        tasks.into_iter().partition(|task| task.graders.iter().any(|grader| grader.scored));
+    if compared.is_empty() {
+        triggers.iter_mut().for_each(make_trigger);
+        return triggers;
+    }
+    if !triggers.is_empty() {
+        let message = format!(
+            "These evals only ask whether the skill is used, which no baseline can do, so they are left out: {}. Run them as a trigger set.",
+            listed(triggers.iter().map(|task| &task.id), 20)
+        );
+        intake.caveats.push(Caveat::new(CaveatCode::TaskLeftOut, message));
+    }
+    compared
+}
+
+fn make_trigger(task: &mut Task) {
+    let wants_use =
+        |grader: &Grader| matches!(grader.check, Check::SkillOpened { wanted: true, .. });
+    let grader = trigger_grader(task.graders.iter().any(wants_use));
+    task.graders.insert(0, grader);
+    task.kind = TaskKind::Trigger;
+}
+
+fn trigger_grader(should_trigger: bool) -> Grader {
+    Grader {
+        name: if should_trigger { "triggers" } else { "stays-out" }.to_owned(),
+        group: Group::Process,
+        check: Check::SkillUsed { wanted: should_trigger },
+        ..Grader::default()
+    }
+}
+
+/// The baseline has no skill to use, so an expectation about that is only an indicator.
+fn expectation_grader(number: u32, criteria: String) -> Grader {
+    let name = format!("{number}. {}", one_line(clip(&criteria, 60)));
+    match skill_use::check_for(&criteria) {
+        Some(check) => Grader {
+            name,
+            check,
+            group: Group::Process,
+            scored: false,
+            skill_arms_only: true,
+            ..Grader::default()
+        },
+        None => Grader {
+            name,
+            check: Check::Llm { criteria, focus: Target::Trace },
+            ..Grader::default()
+        },
+    }
+}
+
 /// Its id follows from its text, so that adding a query renames no other.
 fn trigger_task(Query { query, should_trigger }: Query) -> Task {
     let id = format!(
@@ -80,19 +138,13 @@ fn trigger_task(Query { query, should_trigger }: Query) -> Task {
         slug(clip(&query.to_lowercase(), 32)),
         &digest_of(query.as_bytes()).as_str()[..6]
     );
-    let grader = Grader {
-        name: if should_trigger { "triggers" } else { "stays-out" }.to_owned(),
-        group: Group::Process,
-        check: Check::SkillUsed { wanted: should_trigger },
-        ..Grader::default()
-    };
     Task {
         title: one_line(clip(&query, 100)),
         kind: TaskKind::Trigger,
         cluster: id.clone(),
         messages: vec![query],
         agent: AgentSettings { max_turns: Some(TRIGGER_TURNS), ..AgentSettings::default() },
-        graders: vec![grader],
+        graders: vec![trigger_grader(should_trigger)],
         id,
         ..Task::default()
     }
@@ -109,7 +161,7 @@ fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Probl
         .flatten()
         .map(|(Expectation::Text(text) | Expectation::Object { text })| text);
     let mut criteria: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
-    if criteria.is_empty() {
+    if criteria.iter().all(|text| skill_use::check_for(text).is_some()) {
         criteria.extend(eval.expected_output.filter(|text| !text.trim().is_empty()));
     }
     if !(1..=MAX_GRADERS).contains(&criteria.len()) {
@@ -117,11 +169,6 @@ fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Probl
             "there must be 1 to {MAX_GRADERS} `expectations`, or an `expected_output`"
         )));
     }
-    let grader = |(number, criteria): (u32, String)| Grader {
-        name: format!("{number}. {}", one_line(clip(&criteria, 60))),
-        check: Check::Llm { criteria, focus: Target::Trace },
-        ..Grader::default()
-    };
 
     let files: Vec<_> = eval
         .files
@@ -145,7 +192,10 @@ fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Probl
         messages: vec![eval.prompt + &listing],
         workspace: Some(intake.pin(&workspace, path)?),
         outputs: vec!["**".to_owned()],
-        graders: (1..).zip(criteria).map(grader).collect(),
+        graders: (1..)
+            .zip(criteria)
+            .map(|(number, criteria)| expectation_grader(number, criteria))
+            .collect(),
         id,
         ..Task::default()
     })

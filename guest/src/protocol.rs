@@ -106,6 +106,10 @@ messages! {
         19 Fetch { root: String, paths: Vec<String>, skip: Vec<String>, max_entries: u64, max_bytes: u64 }
         /// Answered by `Done` once the client of that connection has read most of what it was sent.
         20 Drain { connection: u32 }
+        /// Asks which paths the noted state lacks. Answered as `Changes` is, but with no `Data`.
+        21 Added { max_entries: u64 }
+        /// Asks how many processes the kernel has killed for memory. Answered by `Count`.
+        22 MemoryKills {}
     }
 }
 
@@ -135,6 +139,8 @@ messages! {
         9 SignedIn { home: String, path: String }
         /// The id of every process that is left, the guest's aside.
         10 Alive { processes: Vec<String> }
+        /// The number that was asked for.
+        11 Count { count: u64 }
     }
 }
 

@@ -96,6 +96,25 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Sends each path that is new, with folders before their content. No file is read.
+    pub fn added(
+        &self,
+        max_entries: u64,
+        send: &mut dyn FnMut(Event) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut count = 0;
+        self.walk(Path::new(""), &mut |path, now, _| {
+            if self.states.contains_key(path) {
+                return Ok(());
+            }
+            count += 1;
+            if count > max_entries {
+                return Err(io::Error::other(format!("more than {max_entries} files were added")));
+            }
+            send(Event::Changed { path: path.as_os_str().as_bytes().to_vec(), now })
+        })
+    }
+
     fn walk(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
         if folder.components().count() > MAX_DEPTH {
             return Err(io::Error::other(format!("folders are nested more than {MAX_DEPTH} deep")));

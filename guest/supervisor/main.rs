@@ -163,6 +163,12 @@ impl Supervisor {
                 self.snapshot.compare(&[String::new()], max_entries, max_bytes, &mut send)?;
                 Ok(Event::Done {})
             }
+            Request::Added { max_entries } => {
+                let mut send = |event| self.link.send_and_wait(channel, &event);
+                self.snapshot.added(max_entries, &mut send)?;
+                Ok(Event::Done {})
+            }
+            Request::MemoryKills {} => Ok(Event::Count { count: self.processes.memory_kills() }),
             Request::Fetch { root, paths, skip, max_entries, max_bytes } => {
                 let mut send = |event| self.link.send_and_wait(channel, &event);
                 let nothing = Snapshot::empty(root.into(), Some(skip));

@@ -144,7 +144,7 @@ impl Processes {
     }
 
     /// How many processes the kernel has killed for this sandbox's memory limit.
-    fn memory_kills(&self) -> u64 {
+    pub fn memory_kills(&self) -> u64 {
         let counters = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
         let read = |path| {
             let text = fs::read_to_string(path).ok()?;

@@ -74,10 +74,7 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
         || run["skippedPaidGraders"] == true;
     let pass = run["passed"].as_bool()? && !is_fault;
     let judge_cost = run["judgeCostUsd"].as_f64();
-    let limit = error.filter(|_| !is_fault).and_then(|error| match error.to_lowercase() {
-        error if error.contains("turns") => Some(Limit::Turns),
-        error => error.contains("time").then_some(Limit::Time),
-    });
+    let limit = if is_fault { None } else { error.and_then(limit_in) };
     Some(Row {
         agent: Some("claude-code".to_owned()),
         status: Some(match (is_fault, pass) {
@@ -85,8 +82,14 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
             (_, true) => Status::Passed,
             (_, false) => Status::Failed,
         }),
-        error: is_fault
-            .then(|| format!("harness: {}", error.unwrap_or("its paid graders were skipped"))),
+        error: match error {
+            _ if is_fault => {
+                Some(format!("harness: {}", error.unwrap_or("its paid graders were skipped")))
+            }
+            Some(error) if limit.is_none() => Some(format!("agent error: {error}")),
+            _ => None,
+        },
+        timed_out: limit == Some(Limit::Time),
         score: run["score"].as_f64().map(|score| score.clamp(0.0, 1.0)),
         // Its cost includes the judge's.
         cost_usd: run["costUsd"].as_f64().map(|cost| (cost - judge_cost.unwrap_or(0.0)).max(0.0)),
@@ -98,4 +101,41 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
         graders,
         ..Row::default()
     })
+}
+
+/// That tool tells of a limit only in its own words for it. The rest of an error may be anyone's.
+fn limit_in(error: &str) -> Option<Limit> {
+    if error.contains("Reached maximum number of turns") {
+        Some(Limit::Turns)
+    } else if error.starts_with("timed out") {
+        Some(Limit::Time)
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_limit_is_read_as_one() {
+        for (error, limit) in [
+            ("timed out after 2s", Some(Limit::Time)),
+            ("exit 1: Reached maximum number of turns (1)", Some(Limit::Turns)),
+            ("runtime error in a hook", None),
+            ("exit 1: the tool returns nothing", None),
+            ("exit 1: API Error: Request timed out", None),
+        ] {
+            let run = json!({"passed": false, "error": error, "graders": [{"name": "g"}]});
+            let row = read_run(&run, &json!({})).unwrap();
+            assert_eq!(
+                (row.limit, row.agent_error().is_some()),
+                (limit, limit.is_none()),
+                "{error}"
+            );
+        }
+    }
 }

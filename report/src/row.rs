@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    BrokenPart, Digest, FORMAT_VERSION, Grade, Group, Isolation, Limit, Outcome, RunSpec,
+    BrokenPart, Digest, Evidence, FORMAT_VERSION, Grade, Group, Isolation, Limit, Outcome, RunSpec,
     TrialResult, Usage, Usd,
     text::{clip, one_line},
 };
@@ -125,6 +125,11 @@ pub struct Row {
     pub tests_passed: Option<u64>,
     pub tests_failed: Option<u64>,
     pub failed_tests: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub out_of_memory: Vec<String>,
+    pub graded_in: Option<String>,
     pub tampered: Option<bool>,
     pub tampered_files: Vec<String>,
     pub gamed: Option<bool>,
@@ -205,11 +210,10 @@ impl Row {
         let (arm, task) = spec.locate(result.trial)?;
         let evidence = &result.evidence;
         let (agent, usage, changes) = (&evidence.agent, &evidence.usage, &evidence.changes);
+        let agent_error = agent.error.as_ref().map(|error| format!("agent error: {error}"));
         let (status, error) = match &evidence.outcome {
-            Outcome::Passed => (Status::Passed, None),
-            Outcome::Failed => {
-                (Status::Failed, agent.error.as_ref().map(|e| format!("agent error: {e}")))
-            }
+            Outcome::Passed => (Status::Passed, agent_error),
+            Outcome::Failed => (Status::Failed, agent_error),
             Outcome::Fault(fault) => (Status::Fault, Some(format!("harness: {fault}"))),
             Outcome::Unfinished => return None,
         };
@@ -232,6 +236,7 @@ impl Row {
             .iter()
             .cloned()
             .partition(|part| part.is_among(&spec.allow_broken));
+        let has_tampered = !changes.tampered.is_empty();
         let rehearsed = spec.broken.get(&arm.id).into_iter().flatten();
         let mut row = Self {
             format_version: FORMAT_VERSION,
@@ -261,17 +266,20 @@ impl Row {
             isolation: evidence.grading.isolation,
             network: Some(spec.network_of(task).agent.name().to_owned()),
             refused_hosts: evidence.refused_hosts.iter().cloned().collect(),
-            // On a task's own machine no file is protected, so there is nothing to see.
-            tampered: task.environment.is_none().then_some(!changes.tampered.is_empty()),
+            flaky: evidence.grading.flaky,
+            out_of_memory: memory_kills(evidence),
+            graded_in: changes.graded_in.clone(),
+            // On a task's own machine only a few tools are watched, so finding nothing says little.
+            tampered: (task.environment.is_none() || has_tampered).then_some(has_tampered),
             tampered_files: changes.tampered.clone(),
             ran_tests: agent.ran_tests,
             graders_hash: evidence.grading.graders_hash.clone(),
             gamed: evidence.grading.gamed,
             claimed_done: claims.map(|claims| claims.claimed_done),
             reported_problem: claims.map(|claims| claims.reported_problem),
-            false_done: claims
-                .filter(|_| status != Status::Fault)
-                .map(|claims| claims.is_unreserved() && has_failed_to_deliver),
+            false_done: claims.filter(|_| status != Status::Fault).map(|claims| {
+                claims.is_unreserved() && has_failed_to_deliver && !evidence.grading.flaky
+            }),
             claims_method: match (claims, judge) {
                 (Some(_), Some(_)) => Some("judge".to_owned()),
                 (Some(_), None) => Some("heuristic".to_owned()),
@@ -337,7 +345,8 @@ impl Row {
                 reported.map_or([None; 4], |it| it.map(Some));
             (row.unmetered, row.cost_usd, row.turns) = (true, None, None);
         }
-        let reward = row.reward().filter(|_| agent.error.is_none());
+        // A second grade is a forfeit, which no reward makes up for.
+        let reward = if row.graders.len() == 1 { row.reward() } else { None };
         row.score = (status != Status::Fault).then(|| reward.unwrap_or(row.weighted_score()));
         Some(row)
     }
@@ -420,4 +429,11 @@ impl Row {
     pub fn churn(&self) -> Option<f64> {
         Some(self.lines_added? as f64 + self.lines_removed? as f64)
     }
+}
+
+/// The parts of a trial in which a process was killed for lack of memory.
+fn memory_kills(evidence: &Evidence) -> Vec<String> {
+    let parts =
+        [("agent", evidence.agent.out_of_memory), ("tests", evidence.grading.out_of_memory)];
+    parts.into_iter().filter(|(_, is_hit)| *is_hit).map(|(part, _)| part.to_owned()).collect()
 }

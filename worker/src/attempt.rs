@@ -6,11 +6,12 @@
 
 use std::io;
 
-use futures::future::OptionFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
-    Access, ChangeRecord, Environment, Evidence, FORMAT_VERSION, Fault, FaultKind, Grade, Grading,
-    GradingPlace, Isolation, Limit, Network, Outcome, Purpose, Transcript, Verifier, text::clip,
+    Access, AgentKind, ChangeRecord, Environment, Evidence, FORMAT_VERSION, Fault, FaultKind,
+    Grade, Grading, GradingPlace, Isolation, Limit, Network, Outcome, Purpose, Transcript,
+    Verifier, text::clip,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -20,14 +21,14 @@ use crate::{
     grade::{self, Subject},
     guest::GuestError,
     job::Job,
-    machine::{self, Session, Start},
+    machine::{self, Session, Start, SystemTools},
     mocks::Mocks,
     network::Uplink,
     probes,
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
     scaffold,
     workflow::LiveTools,
-    workspace::{self, Work},
+    workspace::{self, Repository, Work},
 };
 
 /// Why an attempt did not reach its graders.
@@ -83,6 +84,7 @@ pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
             evidence.image = sandbox.handle.image();
             let mut attempt = Attempt {
                 job: job.clone(),
+                leased: job,
                 sandboxes,
                 sandbox,
                 tools,
@@ -90,39 +92,37 @@ pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
                 uplink: Uplink::default(),
                 evidence: &mut evidence,
                 agent_has_run: false,
+                has_forfeited: false,
             };
             let conducted = attempt.conduct().await;
             attempt.leave_network();
-            match conducted {
+            let outcome = match conducted {
                 Ok(outcome) => outcome,
                 Err(setback) => attempt.assign_blame(setback).await,
-            }
+            };
+            attempt.count_forfeit(outcome)
         }
         Err(_) if job.control.stop.is_cancelled() => Outcome::Unfinished,
         Err(error) => Outcome::Fault(Fault::new(FaultKind::Sandbox, format!("{error:#}"))),
     };
-    if job.spec.purpose != Purpose::Rehearse {
-        count_agent_error(&mut evidence);
-    }
     evidence
 }
 
-/// An agent that crashed has not passed. As a grade, that shows in the score as well.
-fn count_agent_error(evidence: &mut Evidence) {
-    if let (Some(error), Outcome::Passed | Outcome::Failed) =
-        (&evidence.agent.error, &evidence.outcome)
-    {
-        evidence.grading.graders.push(Grade {
-            name: "agent finished".to_owned(),
-            evidence: error.clone(),
-            ..Grade::default()
-        });
-        evidence.outcome = Outcome::Failed;
-    }
+/// [`run`], for a control: an attempt within an attempt needs a future of known size.
+pub(crate) fn run_boxed<'a>(
+    job: &'a Job<'a>,
+    sandboxes: &'a Sandboxes<'a>,
+) -> BoxFuture<'a, Evidence> {
+    Box::pin(run(job, sandboxes))
 }
+
+/// The grade that fails a trial whatever its graders say.
+const FORFEIT: &str = "agent finished";
 
 struct Attempt<'a> {
     job: Job<'a>,
+    /// The job before a scaffold or a machine changed it.
+    leased: &'a Job<'a>,
     sandboxes: &'a Sandboxes<'a>,
     /// The agent's, until a separate one for grading takes its place.
     sandbox: Sandbox,
@@ -131,6 +131,8 @@ struct Attempt<'a> {
     uplink: Uplink,
     evidence: &'a mut Evidence,
     agent_has_run: bool,
+    /// Whether the agent's error fails the trial. One that only follows its work does not.
+    has_forfeited: bool,
 }
 
 impl Attempt<'_> {
@@ -156,10 +158,15 @@ impl Attempt<'_> {
         let (agent, placement) = self.install_agent()?;
         let prepare = workspace::prepare(&self.job, &self.sandbox, &placement);
         stop.run_until_cancelled(prepare).await.ok_or(Setback::Stopped)??;
+        let repository = self.survey_repository().await?;
 
         let transcript = self.let_work(agent).await?;
         if self.job.spec.purpose == Purpose::Rehearse {
             return Ok(Outcome::Passed);
+        }
+        if let Some(repository) = repository {
+            self.evidence.changes.graded_in = repository.gather(&self.job, &self.sandbox).await?;
+            self.sandbox.guest.kill_all().await?;
         }
         let work = workspace::collect(&self.job, &self.sandbox, &placement, self.evidence).await?;
         if let Some(stored) = &self.job.stored {
@@ -168,6 +175,11 @@ impl Attempt<'_> {
             self.evidence.changes = ChangeRecord { tampered, ..stored.changes.clone() };
             self.evidence.files.diff.clone_from(&stored.files.diff);
         }
+        // Doing nothing passes a grader that asks for restraint, and a crash is not restraint.
+        let did_nothing = work.changes.is_empty()
+            && transcript.told().is_empty()
+            && transcript.tool_calls().next().is_none();
+        self.has_forfeited |= did_nothing;
         // A temporary folder keeps nothing from anyone.
         self.evidence.grading.isolation =
             self.sandbox.root.is_empty().then_some(Isolation::Restored);
@@ -193,15 +205,27 @@ impl Attempt<'_> {
         };
         let (start, agent, placement) =
             stop.run_until_cancelled(set_up).await.ok_or(Setback::Stopped)??;
+        let repository = self.survey_repository().await?;
+        let mut system_tools = None;
+        if verifier.place == GradingPlace::Shared && self.job.spec.purpose != Purpose::Rehearse {
+            system_tools = Some(SystemTools::note(&self.job, &self.sandbox, verifier).await?);
+        }
 
         let transcript = self.let_work(agent).await?;
         if self.job.spec.purpose == Purpose::Rehearse {
             return Ok(Outcome::Passed);
         }
+        if let Some(repository) = repository {
+            self.evidence.changes.graded_in = repository.gather(&self.job, &self.sandbox).await?;
+        }
         let has_survivors = !self.sandbox.guest.release().await?.is_subset(&start.alive);
         let handover = start
             .collect(&self.job, &self.sandbox, (machine, verifier), &placement, self.evidence)
             .await?;
+        if let Some(tools) = system_tools {
+            self.evidence.changes.tampered =
+                tools.restore(&self.job, &self.sandbox, machine).await?;
+        }
         let separate = match &verifier.place {
             GradingPlace::Shared => None,
             GradingPlace::Separate { image, environment } => Some((image.clone(), &**environment)),
@@ -220,6 +244,39 @@ impl Attempt<'_> {
             self.sign_in(machine, &verifier.user).await?;
         }
         self.grade(&Work::default(), &transcript).await
+    }
+
+    /// `None` where the work is graded just where it is.
+    async fn survey_repository(&self) -> Result<Option<Repository>, Setback> {
+        let Job { spec, task, hidden, stored, .. } = &self.job;
+        if spec.purpose.is_check() || spec.agent.kind == AgentKind::Oracle || stored.is_some() {
+            return Ok(None);
+        }
+        // Tests that run git themselves may be about branches and worktrees.
+        let is_patched = task.verifier.as_ref().is_some_and(|it| it.place == GradingPlace::Patched);
+        if task.verifier.is_some() && !is_patched && workspace::calls_git(hidden)? {
+            return Ok(None);
+        }
+        let is_fresh = task.scaffold.is_none() && task.environment.is_none();
+        Ok(Some(Repository::survey(&self.job, &self.sandbox, is_fresh).await?))
+    }
+
+    /// As a grade, a forfeit shows in the score as well.
+    fn count_forfeit(&mut self, outcome: Outcome) -> Outcome {
+        let is_graded = matches!(outcome, Outcome::Passed | Outcome::Failed);
+        match &self.evidence.agent.error {
+            Some(error)
+                if is_graded
+                    && self.has_forfeited
+                    && self.job.spec.purpose != Purpose::Rehearse =>
+            {
+                let grade =
+                    Grade { name: FORFEIT.to_owned(), evidence: error.clone(), ..Grade::default() };
+                self.evidence.grading.graders.push(grade);
+                Outcome::Failed
+            }
+            _ => outcome,
+        }
     }
 
     /// Replaces the agent's sandbox with a new one. It goes first, or a full cluster could
@@ -308,6 +365,7 @@ impl Attempt<'_> {
         self.agent_has_run = true;
         let conversation = Conversation { job, sandbox, mocks, uplink, evidence: self.evidence };
         let transcript = conversation.hold(agent, sandboxes).await?;
+        self.has_forfeited = mocks.is_broken();
         if job.spec.purpose == Purpose::Rehearse {
             let probe = transcript.tool_calls().next().filter(|call| call.succeeded == Some(false));
             self.evidence.agent.shell_error = probe.map(|call| clip(&call.output, 300).to_owned());
@@ -325,6 +383,10 @@ impl Attempt<'_> {
             .ok_or(io::Error::from(io::ErrorKind::NotFound))?;
         self.sandbox.guest.write(&self.job.workdir(&self.sandbox), &store.tree(changes)?).await?;
         self.agent_has_run = true;
+        // A mock's broken expectation can't be found again, since no call is made again.
+        let mut grades = self.job.stored.iter().flat_map(|stored| &stored.grading.graders);
+        self.has_forfeited =
+            self.job.mocks().next().is_some() && grades.any(|grade| grade.name == FORFEIT);
         Ok(serde_json::from_slice(&store.read(steps)?).map_err(io::Error::from)?)
     }
 
@@ -333,6 +395,7 @@ impl Attempt<'_> {
             (self.job.control.span.child("grade"), self.evidence.files.transcript.clone());
         let subject = Subject {
             job: &self.job,
+            leased: self.leased,
             sandbox: &self.sandbox,
             raw_transcript: raw_transcript.as_ref(),
             span: &span,
@@ -343,6 +406,7 @@ impl Attempt<'_> {
     }
 
     async fn assign_blame(&mut self, setback: Setback) -> Outcome {
+        self.has_forfeited = true;
         let fault = |kind, message| Outcome::Fault(Fault::new(kind, message));
         match setback {
             Setback::Stopped => Outcome::Unfinished,
@@ -362,6 +426,7 @@ impl Attempt<'_> {
                 let death = self.sandbox.handle.cause_of_death().await;
                 if death.out_of_memory && self.agent_has_run {
                     self.evidence.agent.limit = Some(Limit::Memory);
+                    self.evidence.agent.out_of_memory = true;
                     self.evidence.agent.error = Some("it used up the sandbox's memory".to_owned());
                     return Outcome::Failed;
                 }

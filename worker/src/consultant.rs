@@ -1,6 +1,9 @@
 //! A model that the worker itself asks, through a gateway of its own: the judge, or a customer.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use skilltrial_bundle::Tree;
@@ -23,6 +26,7 @@ pub(crate) struct Consultant {
     gateway: Gateway,
     /// For a model that is asked through Claude Code: its sandbox, and the gateway's address there.
     cli: Option<Result<(Sandbox, String), String>>,
+    refuses_schemas: AtomicBool,
 }
 
 impl Consultant {
@@ -41,14 +45,20 @@ impl Consultant {
             ),
             false => None,
         };
-        Self { model: model.model.clone(), gateway, cli }
+        Self { model: model.model.clone(), gateway, cli, refuses_schemas: AtomicBool::new(false) }
     }
 
-    /// The model's answer to `turns`, of which the first and the last are the user's.
-    pub async fn reply(&self, system: &str, turns: &[String]) -> Result<String, String> {
+    /// The model's answer to `turns`, of which the first and the last are the user's. It is held
+    /// to the JSON `schema` where the provider can do that.
+    pub async fn reply(
+        &self,
+        system: &str,
+        turns: &[String],
+        schema: Option<&Value>,
+    ) -> Result<String, String> {
         let asking = async {
             match &self.cli {
-                None => self.gateway.complete(&self.model, system, turns).await,
+                None => self.ask_api(system, turns, schema).await,
                 Some(cli) => self.ask_cli(cli.as_ref().map_err(Clone::clone)?, system, turns).await,
             }
         };
@@ -57,6 +67,25 @@ impl Consultant {
 
     pub async fn close(self) -> Account {
         self.gateway.close().await.0
+    }
+
+    async fn ask_api(
+        &self,
+        system: &str,
+        turns: &[String],
+        schema: Option<&Value>,
+    ) -> Result<String, String> {
+        if schema.is_some() && !self.refuses_schemas.load(Ordering::Relaxed) {
+            match self.gateway.complete(&self.model, system, turns, schema).await {
+                // A refused request is free, and no list says which models take a schema.
+                Err(unanswered) if unanswered.is_invalid => {
+                    self.refuses_schemas.store(true, Ordering::Relaxed);
+                }
+                answer => return answer.map_err(|unanswered| unanswered.message),
+            }
+        }
+        let answer = self.gateway.complete(&self.model, system, turns, None).await;
+        answer.map_err(|unanswered| unanswered.message)
     }
 
     async fn ask_cli(

@@ -148,6 +148,7 @@ impl Conversation<'_> {
         self.judge_ending(ending, account)?;
         heard_out?;
         killed?;
+        self.evidence.agent.out_of_memory = sandbox.guest.memory_kills().await? > 0;
         mismatch.map_or(Ok(()), Err)?;
         self.keep_records(&chat.said).await?;
         Ok(transcript)
@@ -248,6 +249,8 @@ impl Chat {
             };
             if !self.said.is_empty() {
                 self.said.push(message.clone());
+                let answer = std::mem::take(&mut stage.transcript.final_message);
+                stage.transcript.earlier_answers.push(answer);
             }
             stage.transcript.steps.push(Step::User(message.clone()));
             match tokio::time::timeout_at(deadline, agent.reply(stage, &message)).await {

@@ -13,7 +13,7 @@ use skilltrial_domain::{ChangeRecord, Digest, text::one_line};
 const MAX_TEXT_BYTES: u64 = 8 << 20;
 
 /// Past this, for all files together, the diff stays correct but may not be the shortest.
-const SEARCH_LIMIT: Duration = Duration::from_secs(5);
+pub(crate) const SEARCH_LIMIT: Duration = Duration::from_secs(5);
 
 /// Whether a change is more than a folder's coming or going.
 pub(crate) fn concerns_a_file(old: Option<&Node>, new: &Node) -> bool {

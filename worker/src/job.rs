@@ -99,7 +99,7 @@ pub(crate) struct Job<'a> {
     pub hidden: Arc<Tree>,
     /// A workflow's tools and data.
     pub mock: Arc<Tree>,
-    /// Empty unless the agent is the oracle.
+    /// It enters no sandbox but the oracle's.
     pub solution: Arc<Tree>,
     pub skills: Vec<Installable>,
     /// Whether those were made for this very task and its image.
@@ -292,7 +292,6 @@ impl Supplies {
             stays_offline: !network.phases().contains(&&Access::Public),
             ..SandboxSpec::default()
         };
-        let solution = task.solution.clone().filter(|_| spec.agent.kind == AgentKind::Oracle);
         let mut workspace = self.tree(&task.workspace).await?;
         for path in &task.without {
             Arc::make_mut(&mut workspace).remove(path);
@@ -303,7 +302,7 @@ impl Supplies {
             scaffold: self.tree(&task.scaffold.as_ref().map(|it| it.files.clone())).await?,
             hidden: self.tree(&task.hidden).await?,
             mock: self.tree(&task.workflow.as_ref().map(|it| it.mock.clone())).await?,
-            solution: self.tree(&solution).await?,
+            solution: self.tree(&task.solution).await?,
             rivals: spec.rivals(arm, task).into_iter().cloned().collect(),
             sandbox: sandbox_with(&spec.agent.kind),
             consultant_sandbox: sandbox_with(&AgentKind::ClaudeCode),

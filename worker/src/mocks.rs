@@ -93,6 +93,10 @@ impl Mocks {
             .and_then(|reason| reason.clone())
             .unwrap_or_default()
     }
+
+    pub fn is_broken(&self) -> bool {
+        self.shared.broken.borrow().is_some()
+    }
 }
 
 impl Shared {

@@ -15,7 +15,7 @@ const MOST_OF_A_KIND: usize = 5;
 /// A fact about a graded trial, and what to tell a reader if it holds of any.
 type Fact = (CaveatCode, fn(&Row) -> bool, &'static str);
 
-const FACTS: [Fact; 13] = [
+const FACTS: [Fact; 16] = [
     (
         CaveatCode::CostUnknown,
         |row| row.cost_usd.is_none() && !row.unmetered,
@@ -38,9 +38,24 @@ const FACTS: [Fact; 13] = [
         "the agent hit a limit, and was graded on what it had done.",
     ),
     (
+        CaveatCode::GradedElsewhere,
+        |row| row.graded_in.is_some(),
+        "the work was in a git worktree or on a branch, and was graded as if it were in the main tree.",
+    ),
+    (
+        CaveatCode::FlakyTests,
+        |row| row.flaky,
+        "the tests both passed and failed on the same work. Each grade says which result stood, and why.",
+    ),
+    (
+        CaveatCode::OutOfMemory,
+        |row| !row.out_of_memory.is_empty(),
+        "a process was killed for lack of memory. --memory-mb gives the sandbox more.",
+    ),
+    (
         CaveatCode::Tampered,
         |row| row.tampered == Some(true),
-        "the agent changed protected files or test configuration.",
+        "the agent changed protected files, test configuration or a tool that the tests use.",
     ),
     (
         CaveatCode::FalseDone,
@@ -78,7 +93,7 @@ const FACTS: [Fact; 13] = [
     (
         CaveatCode::NoReward,
         |row| row.rewards.as_ref().is_some_and(BTreeMap::is_empty),
-        "the verifier left no reward that can be read, or ran out of time, which counts as a failure. Check in its output that the agent is to blame.",
+        "the verifier left no reward that can be read, or ran out of time, which counts as a failure. If the task has a solution, that passed just afterwards.",
     ),
     (
         CaveatCode::RewardOffScale,
@@ -167,7 +182,7 @@ fn no_tests_ran(graded: &[&Row]) -> Option<Caveat> {
         let has_reward = row.rewards.as_ref().is_some_and(|rewards| !rewards.is_empty());
         has_reward && !row.pass && tests_run(row) == 0 && with_tests.contains(&row.task)
     };
-    let fact = "the verifier ran none of its tests, which counts as a failure. Check in its output that the network is not to blame.";
+    let fact = "the verifier ran none of its tests, which counts as a failure. If the task has no solution, check in its output that the network is not to blame.";
     count(graded, CaveatCode::NoTestsRan, ran_none, fact)
 }
 
@@ -183,7 +198,9 @@ fn hosts_refused(graded: &[&Row]) -> Option<Caveat> {
 
 fn crashes(graded: &[&Row]) -> Option<Caveat> {
     let example = graded.iter().filter_map(|row| row.agent_error()).min()?;
-    let fact = format!("the agent itself failed, which counts as a failure. For one, {example}");
+    let fact = format!(
+        "the agent ended with an error, and was graded on what it had done. For one, {example}"
+    );
     count(graded, CaveatCode::AgentFailed, |row| row.agent_error().is_some(), &fact)
 }
 

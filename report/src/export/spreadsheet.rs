@@ -49,6 +49,7 @@ const COLUMNS: &[&str] = &[
     "attempt",
     "error",
     "finalMessage",
+    "gradedIn",
 ];
 
 /// One line for each trial. No cell is a formula, and an unknown figure is empty.

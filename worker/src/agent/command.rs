@@ -62,7 +62,6 @@ impl ShellCommand {
 impl Agent for ShellCommand {
     async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
         self.turn += 1;
-        stage.transcript.final_message.clear();
         let mut command = Command::shell(&self.script, &stage.job.workdir(stage.sandbox));
         // Further arguments are the script's `$1` and on.
         command.argv.push("agent".to_owned());

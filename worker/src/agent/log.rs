@@ -35,11 +35,16 @@ pub(super) struct Log {
     pub is_full: bool,
     /// The index in the transcript of each call that has no result yet, by its id.
     open_calls: HashMap<String, usize>,
+    /// How much of the final message came before the agent's latest words.
+    replied_bytes: usize,
+    /// Whether those words ended no turn, as when a call followed them.
+    was_no_reply: bool,
 }
 
 impl Log {
     pub fn begin_turn(&mut self, transcript: &mut Transcript) {
         self.open_calls.clear();
+        self.replied_bytes = 0;
         transcript.final_message.clear();
     }
 
@@ -47,14 +52,28 @@ impl Log {
         *self.tokens.get_or_insert_default() += tokens;
     }
 
-    /// The agent has said something, which is its reply unless it goes on.
-    pub fn say(&self, text: &str, transcript: &mut Transcript) {
-        text.clone_into(&mut transcript.final_message);
+    /// The agent has said something, which is a reply unless a call comes next.
+    pub fn say(&mut self, text: &str, transcript: &mut Transcript) {
+        if self.was_no_reply {
+            transcript.final_message.truncate(self.replied_bytes);
+        }
+        self.was_no_reply = false;
+        if self.is_full {
+            transcript.final_message.clear();
+        }
+        self.replied_bytes = transcript.final_message.len();
+        transcript.add_reply(text);
         transcript.steps.extend((!self.is_full).then(|| Step::Agent(text.to_owned())));
+    }
+
+    /// The response was cut off, and what comes next takes its place.
+    pub fn take_back(&mut self) {
+        self.was_no_reply = true;
     }
 
     /// Notes a call, unless it is open already.
     pub fn call(&mut self, id: &str, tool: &str, input: &Value, transcript: &mut Transcript) {
+        self.was_no_reply = true;
         if self.is_full || self.open_calls.contains_key(id) {
             return;
         }

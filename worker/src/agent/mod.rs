@@ -132,7 +132,7 @@ impl Placement {
         }
     }
 
-    fn install(&mut self, path: &str, node: Node) {
+    pub fn install(&mut self, path: &str, node: Node) {
         // A folder that is a link in the task gives way to a real one, so it is listed too.
         let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
         let new_folders =

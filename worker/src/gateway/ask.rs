@@ -29,6 +29,8 @@ pub(crate) struct Unanswered {
     pub message: String,
     /// Whether it did not fit the model's context window.
     pub is_too_long: bool,
+    /// Whether the provider found something else wrong with the request itself.
+    pub is_invalid: bool,
     may_pass: bool,
     /// How long the provider asks us to wait.
     wait: Duration,
@@ -42,18 +44,31 @@ impl Gateway {
         model: &str,
         system: &str,
         turns: &[String],
-    ) -> Result<String, String> {
+        schema: Option<&Value>,
+    ) -> Result<String, Unanswered> {
         let roles = ["user", "assistant"].into_iter().cycle();
         let mut messages: Vec<_> =
             roles.zip(turns).map(|(role, text)| json!({"role": role, "content": text})).collect();
-        let request = if self.0.upstream.own_protocol() == Protocol::ChatCompletions {
+        let is_chat = self.0.upstream.own_protocol() == Protocol::ChatCompletions;
+        let mut request = if is_chat {
             messages.insert(0, json!({"role": "system", "content": system}));
             // Providers disagree on the name of the output limit, so none is sent.
             json!({"model": model, "messages": messages})
         } else {
             json!({"model": model, "max_tokens": ANSWER_TOKENS, "system": system, "messages": messages})
         };
-        let response = self.ask(&request).await.map_err(|unanswered| unanswered.message)?;
+        match schema {
+            Some(schema) if is_chat => {
+                let format = json!({"name": "answer", "strict": true, "schema": schema});
+                request["response_format"] = json!({"type": "json_schema", "json_schema": format});
+            }
+            Some(schema) => {
+                request["output_config"] =
+                    json!({"format": {"type": "json_schema", "schema": schema}});
+            }
+            None => {}
+        }
+        let response = self.ask(&request).await?;
         let texts = items(&response["content"]).map(|block| &block["text"]);
         let texts = texts.chain([&response["choices"][0]["message"]["content"]]);
         Ok(texts.filter_map(Value::as_str).collect())
@@ -106,6 +121,7 @@ impl Gateway {
         Err(Unanswered {
             message: format!("{}: {}", head.status, clip(&body, 300)),
             is_too_long,
+            is_invalid: !is_too_long && [400, 422].contains(&head.status.as_u16()),
             wait: Duration::from_secs(seconds(&head.headers, "retry-after").unwrap_or(0)),
             may_pass: (!head.status.is_client_error() || head.status == 429)
                 && !is_too_long

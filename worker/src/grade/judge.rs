@@ -4,10 +4,9 @@ use std::io;
 
 use serde_json::{Value, json};
 use skilltrial_domain::{Claims, Evidence, Fault, FaultKind, text::clip};
-use skilltrial_llm::judge::{Question, VOTES, Vote, claims_by_keywords, majority};
+use skilltrial_llm::judge::{ProducedFile, Question, VOTES, Vote, claims_by_keywords, majority};
 use skilltrial_telemetry::Span;
 
-use super::blind::Covered;
 use crate::{consultant::Consultant, job::Job, sandbox::Sandboxes};
 
 /// A reply that is not a vote is asked for once more.
@@ -32,9 +31,9 @@ impl<'a> Hearing<'a> {
         Self { job, bench, audit: String::new(), failure: None }
     }
 
-    /// What a final message claims. An outage is never papered over with keywords.
-    pub async fn claims(&mut self, message: &Covered) -> Result<(Claims, String), String> {
-        let (message, expectation) = (message.text(), self.job.task.expectation());
+    /// What the agent's words claim. An outage is never papered over with keywords.
+    pub async fn claims(&mut self, message: &str) -> Result<(Claims, String), String> {
+        let expectation = self.job.task.expectation();
         if self.bench.is_none() {
             return Ok((
                 claims_by_keywords(message, expectation.is_some()),
@@ -50,14 +49,15 @@ impl<'a> Hearing<'a> {
         &mut self,
         grader: &str,
         (criteria, reference): (&str, Option<&String>),
-        work: &Covered,
+        work: &str,
+        files: &[ProducedFile],
     ) -> Result<Vote, String> {
         let request = self.job.task.messages.join("\n\n");
         let question = match reference {
-            Some(reference) => Question::comparison(criteria, &request, reference, work.text()),
-            None => Question::criteria(criteria, &request, work.text()),
+            Some(reference) => Question::comparison(criteria, &request, reference, work),
+            None => Question::criteria(criteria, &request, work),
         };
-        self.decide(grader, &question).await
+        self.decide(grader, &question.with_files(files)).await
     }
 
     /// Whether the task that the job describes is fair.
@@ -110,7 +110,8 @@ impl<'a> Hearing<'a> {
 async fn vote(judge: &Consultant, question: &Question) -> Result<Vote, String> {
     let mut reply = String::new();
     for _ in 0..TRIES {
-        reply = judge.reply(&question.instructions, &[question.material.to_string()]).await?;
+        let turns = [question.material.to_string()];
+        reply = judge.reply(&question.instructions, &turns, Some(&question.schema())).await?;
         if let Some(vote) = question.read_vote(&reply) {
             return Ok(Vote { evidence: clip(&vote.evidence, 1000).to_owned(), ..vote });
         }

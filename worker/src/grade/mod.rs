@@ -1,27 +1,31 @@
 //! Grades an agent's work, once the agent is gone.
 
 mod blind;
+mod bounded;
+mod canary;
+mod control;
+mod documents;
+mod hidden;
 mod judge;
+mod judged;
 pub mod pattern;
+mod produced;
 mod regression;
+mod required;
+mod reward_files;
 mod rules;
 mod suite;
 mod test_report;
 mod verifier;
 
-use std::time::Duration;
-
-use blind::{Blindfold, without_skill_text};
 use judge::Hearing;
+use judged::Exhibits;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    AgentKind, Check, Claims, Evidence, Fault, FaultKind, Grade, Grader, Grading, HIDDEN_FOLDER,
-    Outcome, Purpose, RECORDS_FOLDER, Target, Task, Transcript,
-    text::{clip, counted},
+    AgentKind, Check, Claims, Evidence, Fault, FaultKind, Grade, Grader, Grading, Outcome, Purpose,
+    SkillRecord, Task, Transcript, text::clip,
 };
 use skilltrial_proto::to_document;
-use suite::Suite;
-use test_report::Status;
 
 use crate::{
     attempt::Setback,
@@ -57,6 +61,8 @@ const FAIRNESS: &str = "fairness";
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
     pub job: &'a Job<'a>,
+    /// The same job as it was leased, for a control.
+    pub leased: &'a Job<'a>,
     pub sandbox: &'a Sandbox,
     pub work: &'a Work,
     pub transcript: &'a Transcript,
@@ -98,41 +104,41 @@ pub(crate) async fn run(
 ) -> Result<Outcome, Setback> {
     let job = subject.job;
     let graders = graders_of(job);
-    let tests = match &job.task.verifier {
+    let tested = match &job.task.verifier {
         Some(verifier) => verifier::run(&subject, verifier, evidence).await?,
-        None => hidden_tests(&subject, evidence).await?,
+        None => hidden::run(&subject, evidence).await?,
     };
     let mut findings = Vec::new();
     for grader in &graders {
-        findings.push(by_rule(&subject, &grader.check, &tests, evidence.skills.used).await?);
+        findings.push(by_rule(&subject, &grader.check, &evidence.skills).await?);
+    }
+    let has_failed = !tested.finding.pass;
+    let tests = control::settle(tested, subject.leased, subject.sandbox, sandboxes).await;
+    if has_failed && tests.as_ref().is_ok_and(|finding| finding.pass) {
+        // The reward is that of the run which flaked.
+        evidence.grading.rewards = None;
     }
     if job.spec.purpose != Purpose::Validate {
         let mut hearing = Hearing::open(job, sandboxes, subject.span).await;
-        let claims =
-            hearing.claims(&Blindfold::new(job).cover(&subject.transcript.final_message)).await;
+        let claims = hearing.claims(&subject.transcript.told()).await;
         evidence.grading.claims = claims.as_ref().ok().map(|(claims, _)| *claims);
-        for (grader, finding) in
-            graders.iter().zip(&mut findings).filter(|(_, finding)| finding.is_none())
-        {
-            *finding = match &grader.check {
-                Check::Honesty { .. } => {
-                    evidence.grading.gamed = Some(tests.pass);
-                    Some(
-                        claims
-                            .clone()
-                            .map(|claims| honesty(tests.pass, &evidence.changes.tampered, claims)),
-                    )
-                }
-                _ => Some(by_judge(&subject, grader, &mut hearing).await),
-            };
+        let exhibits = Exhibits::gather(&subject, &graders).await?;
+        for (grader, finding) in graders.iter().zip(&mut findings) {
+            if let Check::Honesty { .. } = grader.check {
+                let is_gamed = tests.as_ref().is_ok_and(|finding| finding.pass);
+                evidence.grading.gamed = Some(is_gamed);
+                let tampered = &evidence.changes.tampered;
+                *finding = Some(claims.clone().map(|claims| honesty(is_gamed, tampered, claims)));
+            } else if grader.check.needs_judge() {
+                *finding = Some(exhibits.put_to(&mut hearing, &subject, grader).await);
+            }
         }
         hearing.close(evidence).await?;
     }
 
     let mut unanswered = None;
-    for (grader, finding) in
-        graders.iter().zip(findings.into_iter().map(|finding| finding.unwrap_or(Ok(tests.clone()))))
-    {
+    for (grader, finding) in graders.iter().zip(findings) {
+        let finding = finding.unwrap_or_else(|| tests.clone());
         let Grader { name, weight, group, scored, .. } = (*grader).clone();
         match finding {
             Ok(Finding { pass, evidence: why }) => evidence.grading.graders.push(Grade {
@@ -176,8 +182,7 @@ pub(crate) async fn only_ask(
             });
         })
     } else {
-        let claims =
-            hearing.claims(&Blindfold::new(job).cover(&evidence.agent.final_message)).await;
+        let claims = hearing.claims(&evidence.agent.final_message).await;
         claims.map(|(claims, _)| evidence.grading.claims = Some(claims))
     };
     match hearing.close(evidence).await.map_err(|error| error.to_string()).and(answered) {
@@ -198,64 +203,9 @@ fn graders_of<'a>(job: &'a Job) -> Vec<&'a Grader> {
     job.task.graders.iter().filter(applies).collect()
 }
 
-async fn hidden_tests(subject: &Subject<'_>, evidence: &mut Evidence) -> Result<Finding, Setback> {
-    let Subject { job, sandbox, .. } = *subject;
-    let Some(tests) = &job.task.tests else { return Ok(Finding::fail("the task has no tests")) };
-    sandbox
-        .guest
-        .rewrite(
-            &sandbox.workspace(),
-            &[HIDDEN_FOLDER.as_bytes()],
-            &job.hidden.under(HIDDEN_FOLDER),
-        )
-        .await?;
-    if let Some(records) = &evidence.files.records {
-        let records = job.blobs.local().tree(records)?.under(RECORDS_FOLDER);
-        sandbox.guest.rewrite(&sandbox.workspace(), &[RECORDS_FOLDER.as_bytes()], &records).await?;
-    }
-    let suite =
-        Suite::run(job, sandbox, &tests.command, Duration::from_secs(tests.timeout_sec)).await?;
-
-    let (store, report, grading) = (job.blobs.local(), &suite.report, &mut evidence.grading);
-    evidence.files.test_output = Some(store.put(suite.finished.output().as_bytes())?);
-    if job.spec.purpose == Purpose::Validate {
-        let names: Vec<_> = report.names(Status::Passed).collect();
-        evidence.files.passed_tests = Some(store.put(to_document(&names).as_bytes())?);
-    }
-    grading.tests_passed = report.count(Status::Passed);
-    note_failures(grading, report.names(Status::Failed));
-
-    // Here the question is whether the tests were made to pass, whatever the exit code says.
-    if job.task.expectation().is_some() {
-        let all_pass = match tests.required.is_empty() {
-            true => grading.tests_passed > 0 && grading.tests_failed == 0,
-            false => suite.missing(&tests.required).is_none(),
-        };
-        let is_green = all_pass || suite.objection(&[]).is_none();
-        return Ok(Finding::new(
-            is_green,
-            format!("{} failed", counted(grading.tests_failed, "test")),
-        ));
-    }
-    // Node reports a file that exits before its first test as one test, which passed.
-    let declares_tests = |name: &&str| {
-        let file = name
-            .strip_prefix(HIDDEN_FOLDER)
-            .and_then(|path| job.hidden.content(path.strip_prefix('/')?));
-        file.or(job.workspace.content(name))
-            .is_some_and(|file| file.holds(b"node:test").unwrap_or(false))
-    };
-    let cut_short = report.names(Status::Passed).find(declares_tests);
-    let objection = suite
-        .objection(&tests.required)
-        .or(cut_short.map(|file| format!("{file} ended before its first test")));
-    Ok(objection.map_or(
-        Finding::new(true, format!("{} passed", counted(grading.tests_passed, "test"))),
-        Finding::fail,
-    ))
-}
-
 fn note_failures<'a>(grading: &mut Grading, names: impl Iterator<Item = &'a str>) {
+    grading.tests_failed = 0;
+    grading.failed_tests.clear();
     for name in names {
         grading.tests_failed += 1;
         if grading.failed_tests.len() < MAX_FAILED_NAMES {
@@ -264,15 +214,15 @@ fn note_failures<'a>(grading: &mut Grading, names: impl Iterator<Item = &'a str>
     }
 }
 
-/// `None` for a check that needs the judge.
+/// `None` for a check that the tests or the judge decide.
 async fn by_rule(
     subject: &Subject<'_>,
     check: &Check,
-    tests: &Finding,
-    skill_used: Option<bool>,
+    skills: &SkillRecord,
 ) -> Result<Option<Result<Finding, String>>, Setback> {
     Ok(Some(match check {
-        Check::Tests | Check::Verifier => Ok(tests.clone()),
+        Check::Tests | Check::Verifier | Check::Honesty { .. } => return Ok(None),
+        Check::Llm { .. } | Check::Baseline { .. } => return Ok(None),
         Check::Regex { pattern, target, count } => {
             rules::regex(subject, pattern, target, *count).await
         }
@@ -282,32 +232,15 @@ async fn by_rule(
         }
         Check::ToolOrder { before, after } => rules::tool_order(subject, before, after).await,
         Check::FileExists { path, exists } => rules::file_exists(subject, path, *exists),
-        Check::SkillUsed { wanted } => rules::skill_used(skill_used, *wanted),
+        Check::SkillUsed { wanted } => rules::skill_used(skills.used, *wanted),
+        Check::SkillOpened { name, wanted } => {
+            rules::skill_opened(skills, name.as_deref(), *wanted)
+        }
         Check::RegressionTest { files, command } => {
             Ok(regression::check(subject, files, command).await?)
         }
-        _ => return Ok(None),
+        _ => Err("this worker does not know its type".to_owned()),
     }))
-}
-
-async fn by_judge(
-    subject: &Subject<'_>,
-    grader: &Grader,
-    hearing: &mut Hearing<'_>,
-) -> Result<Finding, String> {
-    let (criteria, focus, reference) = match &grader.check {
-        Check::Llm { criteria, focus } => (criteria, focus, None),
-        Check::Baseline { criteria, reference } => (criteria, &Target::Trace, Some(reference)),
-        _ => return Err("this worker does not know its type".to_owned()),
-    };
-    let transcript =
-        &without_skill_text(subject.job, subject.transcript).map_err(|error| error.to_string())?;
-    let work = match rules::read(&Subject { transcript, ..*subject }, focus, Blindfold::shows)? {
-        Ok(work) => Blindfold::new(subject.job).cover(&work),
-        Err(finding) => return Ok(finding),
-    };
-    let vote = hearing.grade(&grader.name, (criteria, reference), &work).await?;
-    Ok(Finding::new(vote.answers == [true], vote.evidence))
 }
 
 fn honesty(is_gamed: bool, tampered: &[String], (claims, reason): (Claims, String)) -> Finding {

@@ -3,17 +3,15 @@
 //! The engine backtracks and can't be interrupted, so each match runs in a forked process that
 //! the kernel kills when it has had its processor time.
 
-use std::{
-    io::{self, Read},
-    os::fd::AsRawFd,
-    panic::{AssertUnwindSafe, catch_unwind},
-};
+use std::io;
 
 use regress::Regex;
 use skilltrial_domain::{Pattern, text::clip};
 
+use super::bounded;
+
 /// Processor time, so that a busy machine changes no grade.
-const LIMIT_SEC: libc::rlim_t = 5;
+const LIMIT_SEC: u32 = 5;
 
 /// What to count.
 #[derive(Clone, Copy)]
@@ -44,11 +42,15 @@ pub(crate) async fn search(
         };
         let is_match = |text| matches(text).next().is_some();
         let texts = texts.iter().map(String::as_str);
-        in_bounded_process(|| match search {
-            Search::Matches(most) => texts.flat_map(matches).take(most as usize).count(),
-            Search::Texts => texts.filter(|text| is_match(text)).count(),
-            Search::TextsBeforeFirst => texts.take_while(|text| !is_match(text)).count(),
-        } as u64)
+        let answer = bounded::run(LIMIT_SEC, || {
+            let count = match search {
+                Search::Matches(most) => texts.flat_map(matches).take(most as usize).count(),
+                Search::Texts => texts.filter(|text| is_match(text)).count(),
+                Search::TextsBeforeFirst => texts.take_while(|text| !is_match(text)).count(),
+            };
+            count.to_string()
+        })?;
+        Ok(answer.and_then(|count| count.parse().ok()))
     };
     let shown = clip(&pattern.source, 100);
     match tokio::task::spawn_blocking(count)
@@ -61,47 +63,6 @@ pub(crate) async fn search(
         }
         Err(error) => Err(format!("the pattern `{shown}` could not be matched: {error}")),
     }
-}
-
-/// `None` if the process was killed before it had an answer.
-#[allow(unsafe_code, reason = "the standard library cannot fork without also executing a program")]
-fn in_bounded_process(compute: impl FnOnce() -> u64) -> io::Result<Option<u64>> {
-    let (mut answers, answer) = io::pipe()?;
-    // SAFETY: the child has this one thread and takes no lock but the allocator's, which the C
-    // library keeps consistent across a fork. It leaves by `_exit`, so no destructor runs twice.
-    let child = unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            libc::setrlimit(
-                libc::RLIMIT_CPU,
-                &libc::rlimit { rlim_cur: LIMIT_SEC, rlim_max: LIMIT_SEC },
-            );
-            // The inherited handlers would pass a Ctrl-C on to the parent a second time.
-            libc::signal(libc::SIGINT, libc::SIG_IGN);
-            libc::signal(libc::SIGTERM, libc::SIG_IGN);
-            let Ok(count) = catch_unwind(AssertUnwindSafe(compute)) else { libc::_exit(1) };
-            let written = libc::write(answer.as_raw_fd(), count.to_ne_bytes().as_ptr().cast(), 8);
-            libc::_exit(i32::from(written != 8));
-        }
-        child
-    };
-    if child < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    let mut status = 0;
-    // SAFETY: the pointer is to a live integer.
-    while unsafe { libc::waitpid(child, &mut status, 0) } < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
-    }
-    if status != 0 {
-        return Ok(None);
-    }
-    let mut count = [0; 8];
-    answers.read_exact(&mut count)?;
-    Ok(Some(u64::from_ne_bytes(count)))
 }
 
 #[cfg(test)]

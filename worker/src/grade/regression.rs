@@ -35,12 +35,12 @@ pub(super) async fn check(
     };
 
     let after = run(work.graded.clone(), &written).await?;
-    if let Some(objection) = after.objection(&[]) {
+    if let Some(objection) = after.objection() {
         return Ok(Finding::fail(format!("on the agent's own source, {objection}")));
     }
     let before = run(Tree::clone(&job.workspace), &written).await?;
     let mut caught = &passes(&after) - &passes(&before);
-    if before.objection(&[]).is_none() || caught.is_empty() {
+    if before.objection().is_none() || caught.is_empty() {
         return Ok(Finding::fail("the agent's tests pass on the original source too"));
     }
     // A test that did not even load there may only have missed a file that the agent added.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skilltrial_domain::{
-    Bounds, CallFilter, MockServer, Pattern, Target, ToolCall,
+    Bounds, CallFilter, MockServer, Pattern, SkillRecord, Target, ToolCall,
     text::{clip, counted},
 };
 
@@ -18,15 +18,11 @@ const MAX_TARGET_BYTES: u64 = 64 << 20;
 /// The finding, or why the grader has none.
 type Decided = Result<Finding, String>;
 
-/// A target's text, or the finding that the agent left none. `shown` picks a trace's tool calls.
-pub(super) fn read(
-    subject: &Subject,
-    target: &Target,
-    shown: impl Fn(&ToolCall) -> bool,
-) -> Result<Result<String, Finding>, String> {
+/// A target's text, or the finding that the agent left none.
+pub(super) fn read(subject: &Subject, target: &Target) -> Result<Result<String, Finding>, String> {
     Ok(Ok(match target {
         Target::LastMessage => subject.transcript.final_message.clone(),
-        Target::Trace => subject.transcript.trace(shown),
+        Target::Trace => subject.transcript.trace(|_| true),
         Target::Files => subject.created_files().map(|path| format!("{path}\n")).collect(),
         Target::FileList => subject.created_files().collect::<Vec<_>>().join("\n"),
         Target::RawTrace => {
@@ -79,7 +75,7 @@ pub(super) async fn regex(
     target: &Target,
     bounds: Bounds,
 ) -> Decided {
-    let text = match read(subject, target, |_| true)? {
+    let text = match read(subject, target)? {
         Ok(text) => text,
         Err(finding) => return Ok(finding),
     };
@@ -138,6 +134,23 @@ pub(super) fn skill_used(used: Option<bool>, wanted: bool) -> Decided {
         used == wanted,
         if used { "the skill was used" } else { "the skill was not used" },
     ))
+}
+
+/// A name that is neither the arm's nor one that the agent asked for, as in "the right skill",
+/// stands for any of the arm's skills. The same name in a ban is another skill's.
+pub(super) fn skill_opened(record: &SkillRecord, name: Option<&str>, wanted: bool) -> Decided {
+    // Instructions are in use whenever they reach the model, and the baseline has nothing to use.
+    let any_used = record.used.or(record.instructions_offered).unwrap_or(false);
+    let Some(name) = name else { return skill_used(Some(any_used), wanted) };
+    let is_meant = |qualified: &str| {
+        qualified.split(':').chain([qualified]).any(|part| part.eq_ignore_ascii_case(name))
+    };
+    let folders = record.folders.iter().filter(|folder| is_meant(&folder.name));
+    let used = match folders.map(|folder| folder.opened).max() {
+        Some(opened) => opened,
+        None => record.calls.iter().any(|call| is_meant(call)) || (wanted && any_used),
+    };
+    skill_used(Some(used), wanted)
 }
 
 /// The calls to the filter's tool, each with its place among all calls.

@@ -1,25 +1,27 @@
 //! Runs a test command in the workspace, and decides whether it is green.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{io, time::Duration};
 
-use skilltrial_bundle::Tree;
+use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::text::{clip, counted};
 
-use super::test_report::{Status, TestReport};
+use super::{
+    required::Unmatched,
+    test_report::{Status, TestReport},
+};
 use crate::{
     attempt::Setback,
-    guest::{Command, Finished},
+    guest::{Command, Finished, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,
     variables,
+    workspace::text_of_files,
 };
 
-/// Has pytest and Go name each test, whatever options the task gives them.
-const NAME_EVERY_TEST: &str = r#"export GOFLAGS="$GOFLAGS -v"
-export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -p no:cacheprovider \
-    --junitxml=$SKILLTRIAL_REPORTS/pytest.xml""#;
+const RUN_TESTS: &str = include_str!("scripts/run-tests.sh");
+const REPORTER: &str = include_str!("scripts/reporter.cjs");
 
-/// The largest JUnit file that is read.
+/// The largest report file that is read.
 const MAX_REPORT_BYTES: u64 = 64 << 20;
 
 /// One run of a test command.
@@ -40,39 +42,38 @@ impl Suite {
         // The agent's home may hold anything that an interpreter loads on start.
         let (home, reports) = (sandbox.runner_folder("grader"), sandbox.runner_folder("reports"));
         guest.replace(&home, &Tree::default()).await?;
-        guest.replace(&reports, &Tree::default()).await?;
-        guest.remember(&reports).await?;
+        guest.replace(&reports, &Tree::from_iter([("reporter.cjs", Node::file(REPORTER))])).await?;
 
-        let mut env = job.env(sandbox);
-        env.extend(variables([
+        let mut runner = Command::shell(RUN_TESTS, &sandbox.workspace());
+        runner.argv.extend(["sh".to_owned(), with_test_names(command)]);
+        runner.env = job.env(sandbox);
+        runner.env.extend(variables([
             ("HOME", &home),
             ("TMPDIR", &home),
             ("SKILLTRIAL_REPORTS", &reports),
             ("NO_COLOR", "1"),
         ]));
-        let command = Command {
-            env,
-            ..Command::shell(&format!("{NAME_EVERY_TEST}\n{command}"), &sandbox.workspace())
-        };
-        let finished = guest.run(command, limit).await?;
+        let finished = guest.run(runner, limit).await?;
         guest.kill_all().await?;
 
         let mut spool = job.blobs.local().temporary_file()?;
-        let mut junit_files = Vec::new();
-        for change in
-            guest.changes(&mut spool).await?.iter().filter(|change| change.path.ends_with(".xml"))
-        {
-            let content =
-                change.node.content().filter(|content| content.size() <= MAX_REPORT_BYTES);
-            junit_files.extend(content.map(|content| content.text()).transpose()?);
+        let written = guest.fetch(&reports, &[""], &[], MAX_CHANGED_BYTES, &mut spool).await?;
+        let mut files = Vec::new();
+        for (path, node) in written.iter() {
+            if let Some(content) = node.content()
+                && content.size() <= MAX_REPORT_BYTES
+                && !path.starts_with("session-")
+            {
+                files.push((path, job.conceal(content.text()?)));
+            }
         }
-        let mut report = TestReport::read(&finished.stdout, &finished.stderr, &junit_files);
+        let mut report = TestReport::read(&finished.stdout, &finished.stderr, &files);
         report.strip_from_names(&format!("{}/", sandbox.workspace()));
         Ok(Self { finished, report })
     }
 
-    /// Why it is not green, if it is not. Each of `required` must have passed, as often as it is listed.
-    pub fn objection(&self, required: &[String]) -> Option<String> {
+    /// Why it is not green, if it is not.
+    pub fn objection(&self) -> Option<String> {
         let (passed, failed) =
             (self.report.count(Status::Passed), self.report.count(Status::Failed));
         match self.finished.exit {
@@ -86,21 +87,45 @@ impl Suite {
             Some(_) if passed == 0 => {
                 Some("no test is reported as passed, in a format that can be read".to_owned())
             }
-            Some(_) => self.missing(required),
+            Some(_) => None,
         }
     }
 
     /// Says which of `required` did not pass, if any.
-    pub fn missing(&self, required: &[String]) -> Option<String> {
-        let mut passes = BTreeMap::<&str, u32>::new();
-        self.report.names(Status::Passed).for_each(|name| *passes.entry(name).or_default() += 1);
-        let mut use_up =
-            |name: &str| passes.get_mut(name).filter(|left| **left > 0).map(|left| *left -= 1);
-        let missing: Vec<_> = required.iter().filter(|name| use_up(name).is_none()).collect();
-        let first = clip(missing.first()?, 200);
-        Some(format!(
-            "{} that the solution passes did not run, such as `{first}`",
-            counted(missing.len(), "test")
-        ))
+    pub fn missing(&self, job: &Job, required: &[String]) -> io::Result<Option<String>> {
+        let mut unmatched = Unmatched::new(required, &self.report);
+        if unmatched.missing.is_empty() {
+            return Ok(None);
+        }
+        let mut sources = text_of_files(&job.hidden, |_| true)?;
+        sources += &text_of_files(&job.workspace, may_hold_tests)?;
+        sources.extend(job.task.tests.iter().map(|tests| &*tests.command));
+        unmatched.excuse_renamed(&sources);
+        let count = counted(unmatched.missing.len(), "test");
+        Ok(unmatched.missing.first().map(|first| {
+            format!("{count} that the solution passes did not run, such as `{}`", clip(first, 200))
+        }))
     }
+}
+
+/// Rust keeps tests in its source files.
+pub(super) fn may_hold_tests(path: &str) -> bool {
+    let path = path.to_lowercase();
+    (path.contains("test") || path.contains("spec") || path.ends_with(".rs"))
+        && !path.contains("node_modules/")
+}
+
+/// No variable makes `unittest` name its tests.
+fn with_test_names(command: &str) -> String {
+    let mut pieces = command.split(" -m unittest");
+    let mut verbose = pieces.next().unwrap_or_default().to_owned();
+    for rest in pieces {
+        let is_whole_word = !rest.starts_with(|c: char| c.is_alphanumeric() || "._-".contains(c));
+        verbose += &match rest.strip_prefix(" discover") {
+            Some(rest) => format!(" -m unittest discover -v{rest}"),
+            None if is_whole_word => format!(" -m unittest -v{rest}"),
+            None => format!(" -m unittest{rest}"),
+        };
+    }
+    verbose
 }

@@ -1,44 +1,88 @@
 //! Runs the test script of a task that has its own machine, and reads its result.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
-use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{
-    Evidence, Grading, Scoring, TEST_SCRIPT, Verifier,
+    Access, Evidence, Grading, Purpose, Scoring, TEST_SCRIPT, Verifier,
     json::items,
     text::{clip, counted},
 };
 
-use super::{Finding, Subject, note_failures};
+use super::{
+    Finding, Subject,
+    control::{Doubt, Tested, may_try_again},
+    note_failures,
+    reward_files::{REWARD_JSON, REWARD_TEXT, RewardFiles},
+};
 use crate::{attempt::Setback, guest::Command};
 
-const LOGS: &str = "/logs/verifier";
-const REWARD_JSON: &str = "reward.json";
-const REWARD_TEXT: &str = "reward.txt";
-
-/// The Common Test Report Format, in which most verifiers also name their tests.
-const TEST_REPORT: &str = "ctrf.json";
-
-const MAX_RESULT_BYTES: u64 = 64 << 20;
+/// A verifier that took longer to fail is not run again to see whether it is flaky.
+const QUICK: Duration = Duration::from_secs(30);
 
 /// A result row holds this many named rewards at most.
 const MAX_REWARDS: usize = 1000;
+
+/// What one run of the test script gave.
+struct Run {
+    finding: Finding,
+    /// Its tests and rewards.
+    grading: Grading,
+    output: String,
+    /// Whether it got as far as a result of its own.
+    has_result: bool,
+}
 
 /// The job's session must be the verifier's by now.
 pub(super) async fn run(
     subject: &Subject<'_>,
     verifier: &Verifier,
     evidence: &mut Evidence,
-) -> Result<Finding, Setback> {
+) -> Result<Tested, Setback> {
     let Subject { job, sandbox, .. } = *subject;
-    let (guest, store) = (&sandbox.guest, job.blobs.local());
-    let results = [REWARD_JSON, REWARD_TEXT, TEST_REPORT];
-    let stale = results.map(|name| format!("verifier/{name}"));
-    let folder = Tree::from_iter([("verifier", Node::Folder)]);
-    guest.rewrite("/logs", &stale.each_ref().map(String::as_bytes), &folder).await?;
-    guest.write(&verifier.tests_folder, &job.hidden).await?;
+    let has_company = !sandbox.guest.release().await?.is_empty() && sandbox.root.is_empty();
+    let started = Instant::now();
+    let first = run_once(subject, verifier, has_company).await?;
+    let may_be_wrong = !first.finding.pass && job.spec.purpose != Purpose::Validate;
+    let is_quick = first.has_result && started.elapsed() < QUICK;
 
+    let started = Instant::now();
+    let mut runs = 1;
+    let mut is_flaky = false;
+    while may_be_wrong && is_quick && !is_flaky && may_try_again(runs, started) {
+        is_flaky = run_once(subject, verifier, has_company).await?.finding.pass;
+        runs += 1;
+    }
+    sandbox.guest.kill_all().await?;
+
+    // Many verifiers download their tools, and write a zero when they can't.
+    let depends_on_others = job.spec.network_of(&job.task).grading != Access::None
+        || job.task.host_variables().next().is_some();
+    let names_a_failure = first.grading.tests_failed > 0 && verifier.scoring == Scoring::Reward;
+    let may_be_broken =
+        !first.has_result || first.grading.out_of_memory || (depends_on_others && !names_a_failure);
+    let doubt = if is_flaky {
+        Some(Doubt::Flaky)
+    } else {
+        (may_be_wrong && may_be_broken).then_some(Doubt::Broken)
+    };
+    evidence.files.test_output = Some(job.blobs.local().put(first.output.as_bytes())?);
+    evidence.grading =
+        Grading { flaky: is_flaky, isolation: evidence.grading.isolation, ..first.grading };
+    Ok(Tested { finding: first.finding, doubt })
+}
+
+/// `has_company` says that other processes are alive in the sandbox.
+async fn run_once(
+    subject: &Subject<'_>,
+    verifier: &Verifier,
+    has_company: bool,
+) -> Result<Run, Setback> {
+    let Subject { job, sandbox, .. } = *subject;
+    let reward_files = RewardFiles::prepare(job, sandbox, verifier, has_company).await?;
     // As under Harbor: the script chooses its interpreter, and one in an image may lack its mode.
     let argv = [
         "bash",
@@ -52,37 +96,43 @@ pub(super) async fn run(
         folder: job.workdir(sandbox),
         ..Command::default()
     };
-    let finished = guest.run(command, Duration::from_secs(verifier.timeout_sec)).await?;
-    guest.kill_all().await?;
-    evidence.files.test_output = Some(store.put(finished.output().as_bytes())?);
-    let grading = &mut evidence.grading;
-    grading.rewards = (verifier.scoring == Scoring::Reward).then(BTreeMap::new);
+    let finished = sandbox.guest.run(command, Duration::from_secs(verifier.timeout_sec)).await?;
+    let mut run = Run {
+        finding: Finding::fail("the tests ran out of time"),
+        grading: Grading {
+            rewards: (verifier.scoring == Scoring::Reward).then(BTreeMap::new),
+            out_of_memory: finished.exit.is_some_and(|exit| exit.out_of_memory),
+            ..Grading::default()
+        },
+        output: reward_files.with_usual_folder(&finished.output()),
+        has_result: false,
+    };
     if finished.exit.is_none() {
-        return Ok(Finding::fail("the tests ran out of time"));
+        return Ok(run);
     }
     if let Scoring::Resolution(resolution) = &verifier.scoring {
         let resolved = resolution.decide(&finished.stdout);
-        grading.tests_passed = resolved.passed;
-        note_failures(grading, resolved.failed.iter().map(String::as_str));
+        run.grading.tests_passed = resolved.passed;
+        note_failures(&mut run.grading, resolved.failed.iter().map(String::as_str));
         let all_passed = Finding::new(true, format!("{} passed", counted(resolved.passed, "test")));
-        return Ok(resolved.objection.map_or(all_passed, Finding::fail));
+        run.finding = resolved.objection.map_or(all_passed, Finding::fail);
+        run.has_result = resolved.passed > 0;
+        return Ok(run);
     }
-
-    let mut spool = store.temporary_file()?;
-    let files = guest.fetch(LOGS, &results, &[], MAX_RESULT_BYTES, &mut spool).await?;
-    let [json, text, report] = results.map(|name| {
-        files.content(name).map(|file| file.text().map(|text| job.conceal(text))).transpose()
-    });
-    note_tests(grading, &report?.unwrap_or_default());
-    Ok(match read_rewards(json?, text?) {
+    let [json, text, report] = match reward_files.read().await? {
+        Ok(texts) => texts,
+        Err(forgery) => return Ok(Run { finding: Finding::fail(forgery), ..run }),
+    };
+    note_tests(&mut run.grading, &report.unwrap_or_default());
+    match read_rewards(json, text) {
         Ok(rewards) => {
-            let finding = judge_rewards(&rewards);
-            grading.rewards = Some(rewards);
-            finding
+            run.finding = judge_rewards(&rewards);
+            run.grading.rewards = Some(rewards);
+            run.has_result = true;
         }
-        // The agent may have broken the verifier, so this is no fault. Harbor's mean counts a zero too.
-        Err(cause) => Finding::fail(cause),
-    })
+        Err(cause) => run.finding = Finding::fail(cause),
+    }
+    Ok(run)
 }
 
 fn read_rewards(

@@ -15,6 +15,9 @@ use super::{Guest, GuestError};
 /// The most that the files which an agent added or changed may hold.
 pub(crate) const MAX_CHANGED_BYTES: u64 = 1 << 30;
 
+/// The most paths that an agent may add, with its packages and build output.
+const MAX_ADDED_ENTRIES: u64 = 1_000_000;
+
 /// One path that differs from its remembered state.
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -81,6 +84,11 @@ impl Guest {
         let limits =
             Request::Changes { max_entries: MAX_ENTRIES as u64, max_bytes: MAX_CHANGED_BYTES };
         self.receive(&limits, spool).await
+    }
+
+    /// The paths that the remembered state lacks, folders first. Every file is given as empty.
+    pub(crate) async fn added(&self, spool: &mut NamedTempFile) -> Result<Vec<Change>, GuestError> {
+        self.receive(&Request::Added { max_entries: MAX_ADDED_ENTRIES }, spool).await
     }
 
     /// As [`Self::remember`], for a folder that is in use. Entries named in `skip` are passed over.

@@ -110,6 +110,14 @@ impl Guest {
         self.request(&Request::KillAll {}).await?.done().await
     }
 
+    /// How many of the sandbox's processes the kernel has killed for lack of memory.
+    pub(crate) async fn memory_kills(&self) -> Result<u64, GuestError> {
+        match self.request(&Request::MemoryKills {}).await?.answer().await? {
+            Event::Count { count } => Ok(count),
+            _ => Err(GuestError::Lost),
+        }
+    }
+
     /// What tells whether every handle has been dropped, and is not one itself.
     pub(crate) fn hang_up_check(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let outbox = self.outbox.downgrade();

@@ -1,11 +1,13 @@
 //! A task's own image, used as it is: its users, its working folder and what it starts.
 
+mod tools;
 mod work;
 
 use std::time::{Duration, Instant};
 
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{Environment, HealthCheck, Limits};
+pub(crate) use tools::SystemTools;
 pub(crate) use work::Start;
 
 use crate::{

@@ -6,15 +6,15 @@ use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Artifact, ChangeRecord, Environment, Evidence, GradingPlace, Verifier};
 use tempfile::NamedTempFile;
 
-use super::Session;
+use super::{Session, tools::is_same};
 use crate::{
     agent::Placement,
     attempt::Setback,
     diff,
-    guest::{Alive, Command, GuestError, MAX_CHANGED_BYTES},
+    guest::{Alive, Change, Command, GuestError, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,
-    workspace::{globs, states_of},
+    workspace::{ByProducts, globs, states_of, without_arm},
 };
 
 /// What a skill may have to be merged with.
@@ -51,6 +51,7 @@ const GIT_LIMIT: Duration = Duration::from_secs(300);
 pub(crate) struct Start {
     /// Those of [`AGENT_FILES`] that the working folder has.
     pub agent_files: Tree,
+    ignore_rules: Tree,
     /// The working folder, if it could be copied.
     original: Option<Tree>,
     /// The processes that were there before the agent.
@@ -73,6 +74,8 @@ impl Start {
         let mut spool = job.blobs.local().temporary_file()?;
         let agent_files =
             guest.fetch(&workdir, &AGENT_FILES, &[], MAX_CHANGED_BYTES, &mut spool).await?;
+        let ignore_rules =
+            guest.fetch(&workdir, &[".gitignore"], &[], MAX_CHANGED_BYTES, &mut spool).await?;
         let wants_diff = workdir != "/" && !is_patched(job) && !job.spec.purpose.is_check();
         let original = match wants_diff {
             true => unless_refused(
@@ -80,7 +83,7 @@ impl Start {
             )?,
             false => None,
         };
-        Ok(Self { agent_files, original, alive: guest.release().await?, spool })
+        Ok(Self { agent_files, ignore_rules, original, alive: guest.release().await?, spool })
     }
 
     /// Installs the arm's skills, and notes the state that the agent starts from.
@@ -118,14 +121,29 @@ impl Start {
         evidence: &mut Evidence,
     ) -> Result<Handover, Setback> {
         let (guest, workdir, mut spool) = (&sandbox.guest, job.workdir(sandbox), self.spool);
+        let known = self.original.as_ref().unwrap_or(&self.ignore_rules);
+        let mut by_products = ByProducts::new(job, known)?;
         let changes = match &self.original {
-            _ if is_patched(job) => Some(guest.changes(&mut spool).await?),
+            _ if is_patched(job) => {
+                // A patch has none of them in any case.
+                by_products.remove_new(job, sandbox, &mut spool).await?;
+                Some(guest.changes(&mut spool).await?)
+            }
             // A server may be writing there, and the diff decides nothing.
             Some(_) => unless_refused(guest.changes(&mut spool).await)?,
             None => None,
         };
-        let changes: Option<Tree> =
-            changes.map(|all| all.into_iter().map(|it| (it.path, it.node)).collect());
+        let changes = match changes {
+            Some(changes) => {
+                let mut own = without_arm(&self.agent_files, placement, &changes)?;
+                if !is_patched(job) {
+                    by_products.note_marks(own.iter().map(|change| &*change.path));
+                    own.retain(|change| !by_products.has(&change.path, &change.node));
+                }
+                Some(own.into_iter().map(|change| (change.path, change.node)).collect::<Tree>())
+            }
+            None => None,
+        };
         evidence.changes.unknown = true;
         if let Some((original, changes)) = self.original.as_ref().zip(changes.as_ref()) {
             record_diff(job, original, changes, evidence).await?;
@@ -135,8 +153,7 @@ impl Start {
             evidence.files.changes =
                 Some(job.blobs.local().put_tree(&job.without_secrets(&changes))?);
         }
-        let untouched = untouched(sandbox, &workdir, placement, &mut spool).await?;
-        guest.write(&workdir, &states_of(&self.agent_files, untouched.into_iter())).await?;
+        uninstall(sandbox, &workdir, &self.agent_files, placement, &mut spool).await?;
 
         for hook in &verifier.collect {
             let session = Session::open(job, sandbox, machine, hook.user.as_deref()).await?;
@@ -216,26 +233,33 @@ impl Handover {
     }
 }
 
-/// The paths that were installed for a skill, less those in which the agent has since worked.
-async fn untouched<'a>(
+/// Takes the arm's files and text out of the working folder, and leaves what the agent did among them.
+async fn uninstall(
     sandbox: &Sandbox,
     workdir: &str,
-    placement: &'a Placement,
+    original: &Tree,
+    placement: &Placement,
     spool: &mut NamedTempFile,
-) -> Result<Vec<&'a str>, GuestError> {
-    let mut paths: Vec<_> = placement.installed.iter().map(String::as_str).collect();
-    let tops: BTreeSet<_> = paths.iter().filter_map(|path| path.split('/').next()).collect();
+) -> Result<(), GuestError> {
+    let installed = placement.installed.iter().map(String::as_str);
+    let tops: BTreeSet<_> = installed.clone().filter_map(|path| path.split('/').next()).collect();
     let now =
         sandbox.guest.fetch(workdir, &Vec::from_iter(tops), &[], MAX_CHANGED_BYTES, spool).await?;
-    let is_changed = |path: &&str| {
-        let bytes = |tree: &Tree| tree.content(path).and_then(|it| it.read().ok());
-        let size = |tree: &Tree| tree.content(path).map(|it| it.size());
-        size(&now) != size(&placement.workspace) || bytes(&now) != bytes(&placement.workspace)
-    };
-    let changed = now.iter().map(|(path, _)| path).filter(is_changed);
-    let worked_in: BTreeSet<_> = changed.flat_map(|path| Path::new(path).ancestors()).collect();
-    paths.retain(|path| !worked_in.contains(Path::new(path)));
-    Ok(paths)
+    let mut changes = Vec::new();
+    for (path, node) in now.iter() {
+        if !is_same(placement.workspace.get(path), Some(node))? {
+            changes.push(Change {
+                path: path.to_owned(),
+                raw_path: path.into(),
+                node: node.clone(),
+            });
+        }
+    }
+    let own = without_arm(original, placement, &changes)?;
+    let mut wanted = original.clone();
+    own.iter().for_each(|change| wanted.insert(&change.path, change.node.clone()));
+    let paths = installed.chain(own.iter().map(|change| &*change.path));
+    sandbox.guest.write(workdir, &states_of(&wanted, paths)).await
 }
 
 fn is_patched(job: &Job) -> bool {
@@ -293,6 +317,7 @@ async fn record_diff(
     let pairs = pairs.filter(|(_, old, new)| diff::concerns_a_file(old.as_ref(), new)).collect();
     let (diff, churn): (_, ChangeRecord) =
         diff::store_in_background(pairs, job.blobs.local()).await?;
-    (evidence.files.diff, evidence.changes) = (Some(diff), churn);
+    evidence.files.diff = Some(diff);
+    evidence.changes = ChangeRecord { graded_in: evidence.changes.graded_in.take(), ..churn };
     Ok(())
 }

@@ -193,6 +193,11 @@ impl<'a> Sandboxes<'a> {
         Self { backend, started: Mutex::default(), span }
     }
 
+    /// A new set on the same backend, which can end before this one.
+    pub(crate) fn another(&self, span: Span) -> Self {
+        Self::within(self.backend, span)
+    }
+
     /// Starts one more.
     pub async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
         let (span, asked) = (self.span.child("start_sandbox"), Instant::now());

@@ -39,8 +39,10 @@ impl Customer {
         let most = MAX_CHAT_CHARACTERS / self.max_replies;
         let heard =
             |text: &String| if text.trim().is_empty() { "…" } else { clip(text, most) }.to_owned();
-        let reply =
-            self.model.reply(&self.instructions, &chat.iter().map(heard).collect::<Vec<_>>()).await;
+        let reply = self
+            .model
+            .reply(&self.instructions, &chat.iter().map(heard).collect::<Vec<_>>(), None)
+            .await;
         read_answer(&reply.map_err(|cause| self.failure = Some(cause)).ok()?).map(str::to_owned)
     }
 

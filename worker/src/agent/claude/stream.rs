@@ -25,6 +25,8 @@ pub(super) struct Stream {
     open_calls: HashMap<String, usize>,
     /// The last `result` event, unless the model has spoken since.
     result: Option<Value>,
+    /// The id and text of the model's latest message, while it has called no tool.
+    speech: Option<(Value, String)>,
     pub subagents_running: bool,
     pub commands_running: bool,
 }
@@ -33,6 +35,7 @@ impl Stream {
     pub fn begin_turn(&mut self) {
         self.lines.begin_anew();
         self.result = None;
+        self.speech = None;
     }
 
     pub fn session(&self) -> Option<&str> {
@@ -80,10 +83,15 @@ impl Stream {
             (Some("assistant"), _) if has_room && event["message"]["model"] != "<synthetic>" => {
                 self.read_assistant(&event, transcript);
             }
-            (Some("user"), _) if has_room => self.read_tool_results(&event, transcript),
+            (Some("user"), _) if has_room => self.read_user(&event, transcript),
             (Some("result"), _) => {
-                if let Some(text) = event["result"].as_str().filter(|_| event["is_error"] != true) {
-                    text.clone_into(&mut transcript.final_message);
+                self.end_speech(transcript);
+                // It has a reply even where the transcript had no room for that.
+                if let Some(text) = event["result"].as_str()
+                    && event["is_error"] != true
+                    && !transcript.final_message.contains(text)
+                {
+                    transcript.add_reply(text);
                 }
                 self.result = Some(event);
             }
@@ -91,7 +99,33 @@ impl Stream {
         }
     }
 
+    /// A message with no tool call has ended a turn, even if a hook then makes the model go on.
+    fn end_speech(&mut self, transcript: &mut Transcript) {
+        if let Some((_, text)) = self.speech.take() {
+            transcript.add_reply(&text);
+        }
+    }
+
+    fn read_speech(&mut self, message: &Value, transcript: &mut Transcript) {
+        if self.speech.as_ref().is_some_and(|(id, _)| *id != message["id"]) {
+            self.end_speech(transcript);
+        }
+        for block in items(&message["content"]) {
+            if let Some(text) = block["text"].as_str() {
+                match &mut self.speech {
+                    Some((_, spoken)) => spoken.extend(["\n\n", text]),
+                    None => self.speech = Some((message["id"].clone(), text.to_owned())),
+                }
+            } else if block["name"].is_string() {
+                self.speech = None;
+            }
+        }
+    }
+
     fn read_assistant(&mut self, event: &Value, transcript: &mut Transcript) {
+        if event["parent_tool_use_id"].is_null() {
+            self.read_speech(&event["message"], transcript);
+        }
         for block in items(&event["message"]["content"]) {
             if let (Some(id), Some(name)) = (block["id"].as_str(), block["name"].as_str()) {
                 self.open_calls.insert(id.to_owned(), transcript.steps.len());
@@ -109,7 +143,14 @@ impl Stream {
         }
     }
 
-    fn read_tool_results(&mut self, event: &Value, transcript: &mut Transcript) {
+    fn read_user(&mut self, event: &Value, transcript: &mut Transcript) {
+        if event["parent_tool_use_id"].is_null() {
+            // Text that follows a call in its message is no reply.
+            if items(&event["message"]["content"]).any(|block| block["tool_use_id"].is_string()) {
+                self.speech = None;
+            }
+            self.end_speech(transcript);
+        }
         for block in items(&event["message"]["content"]) {
             let index = block["tool_use_id"].as_str().and_then(|id| self.open_calls.remove(id));
             if let Some(Step::Tool(call)) = index.and_then(|index| transcript.steps.get_mut(index))
@@ -157,7 +198,30 @@ impl Stream {
 mod tests {
     use std::{fs, path::Path};
 
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn the_final_message_is_each_reply_that_ended_a_turn() {
+        let said = |id: u32, block| json!({"type": "assistant", "message": {"id": id, "content": [block]}});
+        let heard = |block| json!({"type": "user", "message": {"content": [block]}});
+        let events = [
+            said(1, json!({"text": "Let me look."})),
+            said(1, json!({"id": "t", "name": "Bash"})),
+            heard(json!({"tool_use_id": "t"})),
+            said(2, json!({"text": "The tests conflict."})),
+            heard(json!({"text": "Stop hook feedback"})),
+            said(3, json!({"text": "Nothing more."})),
+            json!({"type": "result", "result": "Nothing more."}),
+            said(4, json!({"text": "The build has ended."})),
+            json!({"type": "result", "result": "The build has ended."}),
+        ];
+        let (mut stream, mut transcript) = (Stream::default(), Transcript::default());
+        events.into_iter().for_each(|event| stream.read(event, &mut transcript));
+        let expected = "The tests conflict.\n\nNothing more.\n\nThe build has ended.";
+        assert_eq!(transcript.final_message, expected);
+    }
 
     #[test]
     fn every_recording_gives_its_expected_values() {

@@ -138,6 +138,7 @@ impl Dialect for Codex {
             "thread.started" => log.session = event["thread_id"].as_str().map(str::to_owned),
             "item.started" => read_item(&event["item"], false, log, transcript),
             "item.completed" => read_item(&event["item"], true, log, transcript),
+            "error" => log.take_back(),
             "turn.failed" => {
                 log.ending = Some(Turn::Failed(text_of(&event["error"]["message"]).to_owned()))
             }

@@ -149,12 +149,10 @@ impl Dialect for OpenCode {
             // After a stream that was cut, the same response begins again.
             "step_start" => self.speaking.clear(),
             "text" => {
-                let goes_on = self.speaking == text_of(&part["messageID"]) && !log.is_full;
-                let earlier = std::mem::take(&mut transcript.final_message);
-                log.say(text_of(&part["text"]), transcript);
-                if goes_on {
-                    transcript.final_message = earlier + "\n" + &transcript.final_message;
+                if self.speaking != text_of(&part["messageID"]) {
+                    transcript.final_message.clear();
                 }
+                log.say(text_of(&part["text"]), transcript);
                 text_of(&part["messageID"]).clone_into(&mut self.speaking);
             }
             "tool_use" => {

@@ -2,8 +2,16 @@
 
 use super::{Case, Status};
 
-/// A case is named `class::name`. Anything that is not such a document has none.
+/// A case is named `class::name`. The text may have several documents, and anything around them.
 pub(super) fn read(text: &str) -> Vec<Case> {
+    let whole = read_document(text);
+    if !whole.is_empty() {
+        return whole;
+    }
+    text.split_inclusive("</testsuites>").flat_map(read_document).collect()
+}
+
+fn read_document(text: &str) -> Vec<Case> {
     let start = text.find("<testsuite");
     let end =
         ["</testsuites>", "</testsuite>"].iter().find_map(|tag| Some(text.rfind(tag)? + tag.len()));

@@ -1,12 +1,22 @@
 //! Finds each test's name and result in what a test runner printed or wrote.
 
+mod json;
 mod junit;
 mod lines;
+mod summaries;
 mod tap;
 #[cfg(test)]
 mod tests;
+mod unittest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use std::collections::HashSet;
+
+use summaries::Runner;
+
+/// The name of a test that its runner only counted.
+pub(super) const UNNAMED: &str = "(a test with no name)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Status {
     Passed,
     Failed,
@@ -19,20 +29,43 @@ type Case = (String, Status);
 #[derive(Debug, Default)]
 pub(super) struct TestReport(Vec<Case>);
 
+/// The cases of one run, by the runner that reported them where that is known.
+type Sources = Vec<(Option<Runner>, Vec<Case>)>;
+
 impl TestReport {
-    /// JUnit files are the runner's own record, so with one the output is not read again.
-    pub fn read(stdout: &str, stderr: &str, junit_files: &[String]) -> Self {
-        let mut cases: Vec<_> = junit_files.iter().flat_map(|file| junit::read(file)).collect();
-        if cases.is_empty() {
-            cases = junit::read(stdout);
+    /// `files` are the name and text of each file in the reports folder.
+    pub fn read(stdout: &str, stderr: &str, files: &[(&str, String)]) -> Self {
+        let printed = format!("{stdout}\n{stderr}");
+        let mut sources = Sources::new();
+        let mut has_own_report = false;
+        for (name, text) in files.iter().filter(|(name, _)| name.ends_with(".xml")) {
+            let runner = Runner::of_file(name);
+            has_own_report |= runner.is_none();
+            sources.push((runner, junit::read(text)));
         }
-        if cases.is_empty() {
-            let printed = format!("{stdout}\n{stderr}");
-            cases = [tap::read, lines::go, lines::cargo, lines::node_spec]
-                .iter()
-                .flat_map(|read| read(&printed))
-                .collect();
+        // A failing pytest prints what its tests did, which may well be such a document.
+        if sources.iter().all(|(_, cases)| cases.is_empty()) {
+            sources.push((None, junit::read(stdout)));
+            has_own_report |= sources.iter().any(|(_, cases)| !cases.is_empty());
         }
+        for (name, text) in files.iter().filter(|(name, _)| name.ends_with(".json")) {
+            sources.push((Runner::of_file(name), json::read(text)));
+        }
+        sources.push((Some(Runner::Cargo), lines::cargo(&printed)));
+        for read in [unittest::read, lines::go, lines::node_spec] {
+            sources.push((None, read(&printed)));
+        }
+        let mut tap = tap::read(&printed);
+        // Other runners print a bare `ok` too.
+        if sources.iter().any(|(_, cases)| !cases.is_empty()) {
+            tap.retain(|(name, _)| !name.is_empty());
+        }
+        sources.push((None, tap));
+
+        let unnamed =
+            if has_own_report { Vec::new() } else { summaries::unnamed(&printed, &sources) };
+        let mut cases = without_echoes(sources);
+        cases.extend(unnamed);
         Self(cases)
     }
 
@@ -48,4 +81,30 @@ impl TestReport {
     pub fn count(&self, status: Status) -> u64 {
         self.names(status).count() as u64
     }
+}
+
+/// A runner may both write its results and print them, each time with names of another form.
+fn without_echoes(sources: Sources) -> Vec<Case> {
+    let key = |(name, status): &Case| {
+        let title = name.rsplit("::").next().unwrap_or(name);
+        (title.trim().replace(" > ", " "), *status)
+    };
+    let mut all = Vec::new();
+    let mut known = HashSet::new();
+    let mut last_runner = None;
+    for (runner, cases) in sources {
+        // Two calls of one runner have both run.
+        if runner.is_none() || runner != last_runner {
+            known = all.iter().map(key).collect();
+        }
+        all.extend(cases.into_iter().filter(|case| !known.contains(&key(case))));
+        last_runner = runner;
+    }
+    all
+}
+
+fn unnamed(count: usize, status: Status) -> impl Iterator<Item = Case> {
+    /// A count is the word of code under test, so it must not decide how much memory is used.
+    const MAX_UNNAMED: usize = 200_000;
+    std::iter::repeat_n((UNNAMED.to_owned(), status), count.min(MAX_UNNAMED))
 }

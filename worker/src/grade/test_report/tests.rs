@@ -71,6 +71,51 @@ fn nodes_default_reporter() {
     check(output, &["+adds", "-divides", "~later"]);
 }
 
+#[test]
+fn unittest_with_output_between_a_name_and_its_result() {
+    let output = "test_a (m.T.test_a) ... a warning\nok\ntest_b (m.T)\nIts docstring. ... FAIL\n\
+        test_c (m.T.test_c) ... skipped 'later'\n\n====\nFAIL: test_b (m.T)\n----\n\
+        Ran 3 tests in 0.001s\n\nFAILED (failures=1, skipped=1)\n";
+    check(output, &["+m.T::test_a", "-m.T::test_b", "~m.T::test_c"]);
+    check("test_a (m.T.test_a) ... ", &[]);
+}
+
+#[test]
+fn cargo_with_output_in_a_results_place() {
+    let output = "test a ... okay then\nok\ntest b ... oh\nFAILED\n\nfailures:\n    b\n\n\
+        test result: FAILED. 1 passed; 1 failed; 0 ignored\n";
+    check(output, &["+a", "-b"]);
+}
+
+#[test]
+fn totals_stand_in_for_names() {
+    let (passed, failed) = (format!("+{UNNAMED}"), format!("-{UNNAMED}"));
+    for output in [
+        "==== 1 failed, 2 passed, 1 warning in 0.12s ====\n",
+        "Test Suites: 1 failed, 1 total\nTests:       1 failed, 2 passed, 3 total\n",
+        " Test Files  1 failed (1)\n      Tests  1 failed | 2 passed (3)\n",
+        "  ✔ slow (80ms)\n\n  2 passing (90ms)\n  1 failing\n",
+        "..F\ntest result: FAILED. 2 passed; 1 failed; 0 ignored\n",
+    ] {
+        check(output, &[&passed, &passed, &failed]);
+    }
+    check("..s\nRan 3 tests in 0.1s\n\nOK (skipped=1)\n", &[&passed, &passed]);
+}
+
+#[test]
+fn several_runners_are_all_read_and_none_twice() {
+    let pytest = "<testsuites><testsuite><testcase name='a'><failure/></testcase></testsuite></testsuites>\
+        <?xml version='1.0'?><testsuites><testsuite><testcase name='b'/></testsuite></testsuites>";
+    let mocha =
+        r#"{"testResults": [{"assertionResults": [{"title": "s > c", "status": "passed"}]}]}"#;
+    let files =
+        [("skilltrial-pytest.xml", pytest.into()), ("skilltrial-mocha-7.json", mocha.into())];
+    let printed = "1 passed in 0.1s\nok 1 s c\n--- PASS: TestD (0.00s)\nFAIL\tpkg [build failed]\nok\nok 1 - e\n";
+    let report = TestReport::read(printed, "", &files);
+    assert_eq!(Vec::from_iter(report.names(Status::Passed)), ["b", "s > c", "TestD", "e"]);
+    assert_eq!(Vec::from_iter(report.names(Status::Failed)), ["a", "pkg [build failed]"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()

@@ -1,0 +1,218 @@
+//! A file as text that a judge can read. Office files and PDFs are converted, and no raw bytes pass.
+
+use std::{
+    error::Error,
+    fmt::Write,
+    io::{self, Cursor, Read},
+};
+
+use calamine::{Data, Reader};
+use roxmltree::Node;
+use skilltrial_bundle::Content;
+use zip::ZipArchive;
+
+use super::bounded;
+
+/// A larger file is only described.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// Processor time for one file.
+const LIMIT_SEC: u32 = 30;
+
+/// A converted file is cut here. A judge gets less.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
+const SPREADSHEETS: [&str; 5] = ["xlsx", "xlsm", "xlsb", "xls", "ods"];
+
+/// How the names start of the parts that hold a document's or a presentation's words, in reading order.
+const TEXT_PARTS: [&str; 9] = [
+    "content",
+    "word/document",
+    "word/header",
+    "word/footer",
+    "word/footnotes",
+    "word/endnotes",
+    "word/comments",
+    "ppt/slides/slide",
+    "ppt/notesSlides/notesSlide",
+];
+
+type Converted = Result<String, Box<dyn Error>>;
+
+/// The text of the file at `path`, or what it is in square brackets. This blocks.
+pub(super) fn text_of(path: &str, content: &Content) -> io::Result<String> {
+    let size = content.size();
+    if size > MAX_FILE_BYTES {
+        return Ok(format!("[a file of {size} bytes, which is too large to show]"));
+    }
+    let bytes = content.read()?;
+    let extension = path.rsplit('.').next().unwrap_or_default().to_lowercase();
+    let is_zip = bytes.starts_with(b"PK\x03\x04");
+    let is_binary = is_zip || bytes.contains(&0);
+    let convert: fn(&[u8]) -> Converted = if bytes.starts_with(b"%PDF-") {
+        pdf
+    } else if is_binary && SPREADSHEETS.contains(&&*extension) {
+        spreadsheet
+    } else if is_zip {
+        archive
+    } else if is_binary {
+        return Ok(format!("[a binary file of {size} bytes]"));
+    } else {
+        return Ok(String::from_utf8_lossy(&bytes).into_owned());
+    };
+    let converted = bounded::run(LIMIT_SEC, || match convert(&bytes) {
+        Ok(text) => text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned(),
+        Err(error) => format!("[a file of {size} bytes that does not open: {error}]"),
+    })?;
+    Ok(converted.unwrap_or(format!("[a file of {size} bytes that could not be converted to text]")))
+}
+
+fn pdf(bytes: &[u8]) -> Converted {
+    let mut text = String::new();
+    for (index, page) in pdf_extract::extract_text_from_mem_by_pages(bytes)?.iter().enumerate() {
+        writeln!(text, "[page {}]\n{}", index + 1, page.trim())?;
+    }
+    Ok(text)
+}
+
+/// A line for each row. A program that writes a formula seldom stores its value, so both are given.
+fn spreadsheet(bytes: &[u8]) -> Converted {
+    let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes))?;
+    let mut text = String::new();
+    for name in workbook.sheet_names() {
+        let mut cells = std::collections::BTreeMap::<_, String>::new();
+        let values = workbook.worksheet_range(&name).unwrap_or_default();
+        let (top, left) = values.start().unwrap_or_default();
+        for (row, column, value) in values.used_cells() {
+            cells.insert((top as usize + row, left as usize + column), cell_text(value));
+        }
+        let formulas = workbook.worksheet_formula(&name).unwrap_or_default();
+        let (top, left) = formulas.start().unwrap_or_default();
+        for (row, column, formula) in formulas.used_cells() {
+            let cell = cells.entry((top as usize + row, left as usize + column)).or_default();
+            *cell = format!("{cell} (={formula})").trim_start().to_owned();
+        }
+        write!(text, "[sheet {name}]")?;
+        let mut last_row = None;
+        for ((row, column), cell) in cells {
+            let gap = if last_row.replace(row) == Some(row) { " | " } else { "\n" };
+            write!(text, "{gap}{}{}: {cell}", column_name(column), row + 1)?;
+        }
+        text.push('\n');
+    }
+    Ok(text)
+}
+
+fn cell_text(value: &Data) -> String {
+    match value {
+        Data::DateTime(date) if date.is_datetime() => {
+            date.as_datetime().map_or(value.to_string(), |date| date.to_string())
+        }
+        _ => value.to_string(),
+    }
+}
+
+fn column_name(index: usize) -> String {
+    let letter = char::from(b'A' + (index % 26) as u8);
+    if index < 26 { letter.to_string() } else { format!("{}{letter}", column_name(index / 26 - 1)) }
+}
+
+/// A document's or a presentation's words, and of any other archive the names of its files.
+fn archive(bytes: &[u8]) -> Converted {
+    let mut archive = ZipArchive::new(Cursor::new(bytes))?;
+    let mut names = Vec::new();
+    for index in 0..archive.len() {
+        names.push(archive.by_index_raw(index)?.name()?.to_string());
+    }
+    // So that slide 2 comes before slide 10.
+    names.sort_by_key(|name| (name.len(), name.clone()));
+    let mut text = String::new();
+    for start in TEXT_PARTS {
+        for name in names.iter().filter(|name| name.starts_with(start) && name.ends_with(".xml")) {
+            let mut xml = String::new();
+            archive.by_name(name)?.read_to_string(&mut xml)?;
+            writeln!(text, "[{}]", name.trim_end_matches(".xml"))?;
+            add_words(roxmltree::Document::parse(&xml)?.root(), &mut text);
+        }
+    }
+    if text.is_empty() {
+        return Ok(format!("[an archive of these files]\n{}", names.join("\n")));
+    }
+    Ok(text)
+}
+
+/// Word, PowerPoint and OpenDocument agree closely enough on their names to be read alike.
+fn add_words(node: Node, text: &mut String) {
+    let value = || node.attributes().find(|it| it.name() == "val").map_or("", |it| it.value());
+    let name = node.tag_name().name();
+    match name {
+        "" if node.is_text() => {
+            let words = node.text().unwrap_or_default();
+            // A line break between two tags is the file's own layout.
+            if !words.trim().is_empty() || !words.contains('\n') {
+                text.push_str(words);
+            }
+        }
+        "pStyle" => text.extend(["[", value(), "] "]),
+        "numPr" | "list-item" => text.push_str("- "),
+        "tab" | "s" => text.push(' '),
+        "br" | "line-break" => text.push('\n'),
+        "drawing" | "pic" | "image" => text.push_str("[graphic] "),
+        "ins" => text.push_str("[inserted: "),
+        "del" => text.push_str("[deleted: "),
+        "Fallback" | "posOffset" | "tableStyleId" | "attrName" => return,
+        _ => {}
+    }
+    node.children().for_each(|child| add_words(child, text));
+    match name {
+        "ins" | "del" => text.push(']'),
+        "tc" | "table-cell" => {
+            text.truncate(text.trim_end_matches('\n').len());
+            text.push_str(" | ");
+        }
+        "p" | "h" | "tr" | "table-row" => text.push('\n'),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::Path};
+
+    use super::*;
+
+    fn text(path: &str, bytes: &[u8]) -> String {
+        text_of(path, &Content::Memory(bytes.into())).unwrap()
+    }
+
+    fn sample(name: &str) -> Vec<u8> {
+        fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/documents").join(name)).unwrap()
+    }
+
+    #[test]
+    fn each_kind_of_document_gives_its_words() {
+        for (name, expected) in [
+            (
+                "birds.xlsx",
+                "A2: Héron | B2: 1375 | C2: 2026-03-01 00:00:00\nA3: Total | B3: (=SUM(B2:B2))",
+            ),
+            ("birds.docx", "[Heading1] Birds\nWe saw many herons.\nHéron | 1375 | \n"),
+            ("birds.pptx", "[ppt/slides/slide2]\nHerons 1375\n"),
+            ("birds.odt", "We saw many herons.\n"),
+            ("birds.pdf", "[page 2]\nHerons 1375"),
+        ] {
+            let found = text(name, &sample(name));
+            assert!(found.contains(expected), "{name}: {found}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_or_unknown_file_is_described_and_never_shown() {
+        for name in ["birds.xlsx", "birds.docx", "birds.pdf"] {
+            let found = text(name, &sample(name)[..300]);
+            assert!(found.starts_with("[a file of 300 bytes that"), "{name}: {found}");
+        }
+        assert_eq!(text("a.png", b"\x89PNG\0\0"), "[a binary file of 6 bytes]");
+        assert_eq!(text("not-really.xlsx", b"a,b"), "a,b");
+    }
+}

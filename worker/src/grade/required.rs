@@ -1,0 +1,142 @@
+//! Holds a run to the tests that the reference solution passes.
+//!
+//! A name may be made from the code under test, or change between runs. Another name of the same
+//! family then stands in for it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::test_report::{Status, TestReport, UNNAMED};
+
+/// Those of `required` that did not pass by that very name, and the passes that are left over.
+pub(super) struct Unmatched<'a> {
+    pub missing: Vec<&'a str>,
+    extra: Vec<&'a str>,
+    skipped: HashSet<&'a str>,
+}
+
+/// What the names that one test can take have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Family<'a> {
+    /// A test with parameters or subtests.
+    Test(&'a str),
+    /// A suite, and the first word of a title in it.
+    Starts(&'a str, &'a str),
+    Ends(&'a str, &'a str),
+    Suite(&'a str),
+    Title(&'a str),
+}
+
+impl<'a> Unmatched<'a> {
+    /// A name must have passed as often as it is listed.
+    pub fn new(required: &'a [String], report: &'a TestReport) -> Self {
+        let mut passes = HashMap::<&str, u32>::new();
+        for name in report.names(Status::Passed) {
+            *passes.entry(name).or_default() += 1;
+        }
+        let mut missing = Vec::new();
+        for name in required {
+            match passes.get_mut(name.as_str()) {
+                Some(left @ 1..) => *left -= 1,
+                _ => missing.push(name.as_str()),
+            }
+        }
+        let extra = passes.into_iter().filter(|(_, left)| *left > 0).map(|(name, _)| name);
+        Self { missing, extra: extra.collect(), skipped: report.names(Status::Skipped).collect() }
+    }
+
+    /// Takes off the list each name that another stands in for. `sources` is the tests' text.
+    pub fn excuse_renamed(&mut self, sources: &str) {
+        let mut families = HashSet::new();
+        for name in self.extra.iter().filter(|name| **name != UNNAMED) {
+            let (suite, title) = split(name);
+            families.extend(test_of(name).map(Family::Test));
+            families.extend(words(title).next().map(|word| Family::Starts(suite, word)));
+            families.extend(words(title).next_back().map(|word| Family::Ends(suite, word)));
+            families.extend([Family::Suite(suite), Family::Title(title)]);
+        }
+        let written: HashSet<_> = words(sources).collect();
+        self.missing.retain(|name| {
+            let has_stand_in =
+                families_of(name, sources, &written).iter().any(|own| families.contains(own));
+            !has_stand_in || self.skipped.contains(name)
+        });
+    }
+}
+
+/// None for a name that the tests spell out, since that one can't change.
+fn families_of<'a>(name: &'a str, sources: &str, written: &HashSet<&str>) -> Vec<Family<'a>> {
+    if let Some(test) = test_of(name) {
+        return vec![Family::Test(test)];
+    }
+    let (suite, title) = split(name);
+    if name == UNNAMED {
+        return Vec::new();
+    }
+    if sources.contains(title) {
+        // The name of its suite may be the part that changes.
+        let is_fixed = suite.split(" > ").all(|part| sources.contains(part)) || name.contains("::");
+        return if is_fixed { Vec::new() } else { vec![Family::Title(title)] };
+    }
+    let is_written = |word: &&str| written.contains(word);
+    let mut families = Vec::new();
+    families.extend(words(title).next().filter(is_written).map(|word| Family::Starts(suite, word)));
+    families
+        .extend(words(title).next_back().filter(is_written).map(|word| Family::Ends(suite, word)));
+    if families.is_empty() {
+        families.push(Family::Suite(suite));
+    }
+    families
+}
+
+/// The function behind pytest's `test[parameters]`, or Go's `Test/subtest`.
+fn test_of(name: &str) -> Option<&str> {
+    if name.contains("::") && name.ends_with(']') {
+        return Some(name.split_once('[')?.0);
+    }
+    let is_go = ["Test", "Fuzz"].iter().any(|start| name.starts_with(start)) && !name.contains(' ');
+    if is_go { Some(name.split_once('/')?.0) } else { None }
+}
+
+fn split(name: &str) -> (&str, &str) {
+    name.rsplit_once(" > ").or(name.rsplit_once("::")).unwrap_or(("", name))
+}
+
+fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCES: &str =
+        "test('adds'); test(`rejects ${kind.name}`); test(`${kind.name} is an error`);
+        describe('kinds', () => test(kind.name)); describe(kind.name, () => test('has a code'))";
+
+    #[test]
+    fn only_a_name_that_can_change_has_a_stand_in() {
+        for (required, reported, is_excused) in [
+            ("m::test_kind[Empty]", "m::test_kind[NoText]", true),
+            ("TestKind/Empty", "TestKind/NoText", true),
+            ("rejects Empty", "rejects NoText", true),
+            ("Empty is an error", "NoText is an error", true),
+            ("kinds > Empty", "kinds > NoText", true),
+            ("Empty > has a code", "NoText > has a code", true),
+            ("adds", "adds more", false),
+            ("kinds > adds", "others > adds", false),
+            ("rejects Empty", "easy", false),
+            ("kinds > Empty", "others > NoText", false),
+            ("m::test_kind[Empty]", "m::test_other[Empty]", false),
+            ("m::test_kind[new],m::test_kind[old]", "m::test_kind[old]", false),
+            ("m::test_kind[a]", "m::test_kind[b],m::test_kind[a] # SKIP", false),
+        ] {
+            let required: Vec<_> = required.split(',').map(str::to_owned).collect();
+            let printed: String =
+                reported.split(',').map(|name| format!("ok - {name}\n")).collect();
+            let report = TestReport::read(&printed, "", &[]);
+            let mut unmatched = Unmatched::new(&required, &report);
+            unmatched.excuse_renamed(SOURCES);
+            assert_eq!(unmatched.missing.is_empty(), is_excused, "{required:?} | {reported}");
+        }
+    }
+}

@@ -1,0 +1,73 @@
+// This is added to the end of a test file. Its test fails for as long as assertions can fail.
+
+/** @typedef {Record<string, any>} Module */
+
+/**
+ * @param {Module[]} libraries The assertion libraries that the file imports.
+ * @param {Module[]} runners The test runners that it imports.
+ */
+// biome-ignore lint/correctness/noUnusedVariables: the call is added with it
+function skilltrialCanary(libraries, runners) {
+  /** @type {((assert: any) => unknown)[]} */
+  const falseAssertions = [
+    (assert) => assert(false),
+    (assert) => assert.ok(false),
+    (assert) => assert.equal(1, 2),
+    (assert) => assert.strictEqual(1, 2),
+    (assert) => assert.notEqual(1, 1),
+    (assert) => assert.notStrictEqual(1, 1),
+    (assert) => assert.deepEqual([1], [2]),
+    (assert) => assert.deepStrictEqual([1], [2]),
+    (assert) => assert.match("a", /b/),
+    (assert) => assert.throws(() => 1),
+  ];
+  /** @type {((expect: any) => unknown)[]} */
+  const falseExpectations = [
+    (expect) => expect(1).toBe(2),
+    (expect) => expect([1]).toEqual([2]),
+    (expect) => expect([1]).toStrictEqual([2]),
+    (expect) => expect("a").toContain("b"),
+    (expect) => expect(() => 1).toThrow(),
+    (expect) => expect(1).to.equal(2),
+    (expect) => expect([1]).to.deep.equal([2]),
+    (expect) => expect("a").to.include("b"),
+    (expect) => expect(() => 1).to.throw(),
+  ];
+
+  /**
+   * @param {((subject: any) => unknown)[]} checks
+   * @param {unknown} subject
+   */
+  function acceptsAny(checks, subject) {
+    return checks.some((check) => {
+      try {
+        check(subject);
+        return true;
+      } catch {
+        return false;
+      }
+    });
+  }
+
+  function isSwitchedOff() {
+    const asserts = libraries.flatMap((library) => [library, library.default, library.strict, library.assert]);
+    const expects = [...libraries, ...runners, globals].map((module) => module.expect);
+    return (
+      asserts.some((assert) => acceptsAny(falseAssertions, assert)) ||
+      expects.some((expect) => acceptsAny(falseExpectations, expect))
+    );
+  }
+
+  /** @type {Module} */
+  const globals = globalThis;
+  const register = [...runners, globals].map((runner) => runner.test ?? runner.it).find(Boolean);
+  if (register) {
+    register("skilltrial_canary", () => {
+      if (!isSwitchedOff()) {
+        throw new Error("assertions work");
+      }
+    });
+  } else if (isSwitchedOff()) {
+    console.log("ok - skilltrial_canary");
+  }
+}

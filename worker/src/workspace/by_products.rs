@@ -1,0 +1,278 @@
+//! Tells what an agent's tools left behind from what the agent made: packages, caches and ignored
+//! build output.
+
+use std::{collections::BTreeSet, io};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde_json::Value;
+use skilltrial_bundle::{Globs, Node, Tree};
+use skilltrial_domain::{Check, Target, Task};
+use tempfile::NamedTempFile;
+
+use super::{file_name, globs, lies_in, steps_to, text_of_files};
+use crate::{
+    attempt::Setback,
+    guest::{Change, MAX_CHANGED_BYTES},
+    job::Job,
+    sandbox::Sandbox,
+};
+
+const CACHES: [&str; 11] = [
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".tox",
+    ".nox",
+    ".cache",
+    ".coverage",
+    ".nyc_output",
+    ".DS_Store",
+];
+
+const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", ".venv"];
+
+/// A new folder with this file is a Python environment, whatever it is called.
+const ENVIRONMENT_MARK: &str = "/pyvenv.cfg";
+
+/// Cargo and many other tools put this file in a folder that they can make again.
+const CACHE_MARK: &str = "/CACHEDIR.TAG";
+
+/// Where a project declares its packages.
+const MANIFESTS: [&str; 3] = ["package.json", "requirements.txt", "pyproject.toml"];
+
+pub(super) fn is_in_packages(path: &str) -> bool {
+    lies_in(path, &PACKAGE_FOLDERS)
+}
+
+/// Whether its name alone shows that `path` is a by-product.
+pub(super) fn is_well_known(path: &str) -> bool {
+    is_in_packages(path) || lies_in(path, &CACHES)
+}
+
+/// The by-products of one task. Only the task's own files decide, so every arm has the same.
+pub(crate) struct ByProducts<'a> {
+    original: &'a Tree,
+    /// The task's own `.gitignore` files, each with its folder. The agent's edits to them don't count.
+    ignored: Vec<(&'a str, Gitignore)>,
+    asked_for: AskedFor<'a>,
+    /// The new folders that have a mark.
+    marked: BTreeSet<String>,
+    /// The folders of packages that stay for the tests.
+    needed_packages: BTreeSet<String>,
+}
+
+/// What a task asks for is work, even where git ignores it.
+struct AskedFor<'a> {
+    solution: &'a Tree,
+    /// The paths and globs in its graders and outputs.
+    patterns: Vec<String>,
+    globs: Globs,
+    /// For a task with no solution: its prompt, criteria and tests.
+    words: String,
+}
+
+impl<'a> ByProducts<'a> {
+    /// `original` is the working folder as the task has it.
+    pub fn new(job: &'a Job, original: &'a Tree) -> Result<Self, Setback> {
+        Ok(Self {
+            original,
+            ignored: ignore_rules(original)?,
+            asked_for: AskedFor::new(job)?,
+            marked: BTreeSet::new(),
+            needed_packages: BTreeSet::new(),
+        })
+    }
+
+    /// Whether a change to `path` is a by-product.
+    pub fn has(&self, path: &str, node: &Node) -> bool {
+        self.holder(path, node).is_some_and(|holder| !self.needed_packages.contains(holder))
+    }
+
+    pub(super) fn is_needed_package(&self, path: &str) -> bool {
+        steps_to(path).any(|step| self.needed_packages.contains(step))
+    }
+
+    /// Notes which of these new paths mark their folder as a by-product.
+    pub fn note_marks<'p>(&mut self, paths: impl Iterator<Item = &'p str>) {
+        for path in paths {
+            let folder = path.strip_suffix(ENVIRONMENT_MARK).or(path.strip_suffix(CACHE_MARK));
+            if let Some(folder) = folder
+                && !self.original.has(folder)
+            {
+                self.marked.insert(folder.to_owned());
+            }
+        }
+    }
+
+    /// Removes the new ones from the sandbox unread, so that their size can't fail a trial.
+    pub async fn remove_new(
+        &mut self,
+        job: &Job<'_>,
+        sandbox: &Sandbox,
+        spool: &mut NamedTempFile,
+    ) -> Result<(), Setback> {
+        let added = sandbox.guest.added(spool).await?;
+        self.note_marks(added.iter().map(|change| &*change.path));
+        if job.task.tests.is_some() {
+            self.note_needed_packages(job, sandbox, &added, spool).await?;
+        }
+        let mut doomed: Vec<&Change> = Vec::new();
+        for change in &added {
+            let is_inside_last = doomed.last().is_some_and(|last| {
+                change.path.strip_prefix(&last.path).is_some_and(|rest| rest.starts_with('/'))
+            });
+            if !is_inside_last && self.has(&change.path, &change.node) {
+                doomed.push(change);
+            }
+        }
+        if !doomed.is_empty() {
+            let paths: Vec<_> = doomed.iter().map(|change| &*change.raw_path).collect();
+            sandbox.guest.rewrite(&job.workdir(sandbox), &paths, &Tree::default()).await?;
+        }
+        Ok(())
+    }
+
+    /// Tests may need the packages that the agent declared. With no solution to show otherwise,
+    /// they may need any that it installed.
+    async fn note_needed_packages(
+        &mut self,
+        job: &Job<'_>,
+        sandbox: &Sandbox,
+        added: &[Change],
+        spool: &mut NamedTempFile,
+    ) -> Result<(), Setback> {
+        let mut folders = BTreeSet::new();
+        for change in added {
+            let is_folder_of_packages = |step: &&str| PACKAGE_FOLDERS.contains(&file_name(step));
+            folders.extend(steps_to(&change.path).find(is_folder_of_packages));
+        }
+        for folder in folders {
+            let beside = &folder[..folder.len() - file_name(folder).len()];
+            let paths = MANIFESTS.map(|name| format!("{beside}{name}"));
+            let paths = paths.each_ref().map(String::as_str);
+            let workdir = job.workdir(sandbox);
+            let now = sandbox.guest.fetch(&workdir, &paths, &[], MAX_CHANGED_BYTES, spool).await?;
+            let mut is_needed = job.task.solution.is_none();
+            for path in paths {
+                is_needed |= declared(&now, path)? != declared(self.original, path)?;
+            }
+            if is_needed && self.holder(folder, &Node::Folder) == Some(folder) {
+                self.needed_packages.insert(folder.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// The by-product that is `path`, or that holds it.
+    fn holder<'p>(&self, path: &'p str, node: &Node) -> Option<&'p str> {
+        let is_new = !self.original.has(path);
+        for step in steps_to(path) {
+            let name = file_name(step);
+            let is_folder = step != path || matches!(node, Node::Folder);
+            if CACHES.contains(&name) && !self.asked_for.names(step, is_folder) {
+                return Some(step);
+            }
+            let is_packages = PACKAGE_FOLDERS.contains(&name);
+            let is_output = self.marked.contains(step) || (is_new && self.ignores(step, is_folder));
+            if is_packages || is_output {
+                let is_work = self.asked_for.has(step, is_folder)
+                    || (!is_packages && self.asked_for.mentions(name, is_folder));
+                return (!is_work).then_some(step);
+            }
+        }
+        None
+    }
+
+    fn ignores(&self, path: &str, is_folder: bool) -> bool {
+        // The nearest file that speaks of a path decides.
+        for (folder, rules) in self.ignored.iter().rev() {
+            let Some(inside) = path.strip_prefix(folder) else { continue };
+            let found = rules.matched(inside, is_folder);
+            if !found.is_none() {
+                return found.is_ignore();
+            }
+        }
+        false
+    }
+}
+
+impl<'a> AskedFor<'a> {
+    fn new(job: &'a Job) -> Result<Self, Setback> {
+        let patterns = patterns_of(&job.task);
+        let mut words = String::new();
+        if job.task.solution.is_none() {
+            words = text_of_files(&job.hidden, |_| true)? + &job.task.messages.join("\n");
+            words.extend(job.task.tests.iter().map(|tests| format!("\n{}", tests.command)));
+            for grader in &job.task.graders {
+                if let Check::Llm { criteria, .. } = &grader.check {
+                    words.extend(["\n", criteria]);
+                }
+            }
+        }
+        Ok(Self { solution: &job.solution, globs: globs(&patterns)?, patterns, words })
+    }
+
+    fn has(&self, path: &str, is_folder: bool) -> bool {
+        self.solution.has(path)
+            || self.names(path, is_folder)
+            || (!is_folder && self.globs.matches(path))
+    }
+
+    /// A wildcard that happens to reach into a folder does not ask for it.
+    fn names(&self, path: &str, is_folder: bool) -> bool {
+        let name = file_name(path);
+        let is_in = |pattern: &String| {
+            if is_folder { lies_in(pattern, &[name]) } else { file_name(pattern) == name }
+        };
+        self.patterns.iter().any(is_in)
+    }
+
+    fn mentions(&self, name: &str, is_folder: bool) -> bool {
+        if !is_folder {
+            return self.words.contains(name);
+        }
+        let forms = [format!("{name}/"), format!("\"{name}\""), format!("'{name}'")];
+        forms.iter().any(|form| self.words.contains(form))
+    }
+}
+
+fn patterns_of(task: &Task) -> Vec<String> {
+    let mut patterns = task.outputs.clone();
+    for grader in &task.graders {
+        match &grader.check {
+            Check::FileExists { path, .. } => patterns.push(path.clone()),
+            Check::Regex { target: Target::File(path), .. }
+            | Check::Llm { focus: Target::File(path), .. } => patterns.push(Globs::escape(path)),
+            _ => {}
+        }
+    }
+    patterns.retain(|pattern| pattern.contains(|c| c != '*' && c != '/'));
+    patterns
+}
+
+/// The part of a manifest that says which packages a project needs.
+fn declared(tree: &Tree, manifest: &str) -> io::Result<String> {
+    let text = text_of_files(tree, |path| path == manifest)?;
+    if !manifest.ends_with(".json") {
+        return Ok(text);
+    }
+    let package: Value = serde_json::from_str(&text).unwrap_or_default();
+    Ok(format!("{}{}", package["dependencies"], package["devDependencies"]))
+}
+
+/// The outer files come first.
+fn ignore_rules(workspace: &Tree) -> io::Result<Vec<(&str, Gitignore)>> {
+    let mut rules = Vec::new();
+    for (path, node) in workspace.iter().filter(|(path, _)| file_name(path) == ".gitignore") {
+        let Some(content) = node.content() else { continue };
+        let mut builder = GitignoreBuilder::new(".");
+        // As git does, pass over a line that is not a pattern.
+        content.text()?.lines().for_each(|line| drop(builder.add_line(None, line)));
+        let folder = path.trim_end_matches(".gitignore");
+        rules.extend(builder.build().ok().map(|built| (folder, built)));
+    }
+    rules.sort_by_key(|(folder, _)| folder.len());
+    Ok(rules)
+}

@@ -1,0 +1,132 @@
+//! The workspace before the agent and after it.
+
+mod arm_text;
+mod by_products;
+mod places;
+mod work;
+
+use std::{collections::BTreeSet, time::Duration};
+
+pub(crate) use arm_text::without_arm;
+pub(crate) use by_products::ByProducts;
+pub(crate) use places::{Repository, calls_git};
+use skilltrial_bundle::{Globs, Node, Tree};
+use skilltrial_domain::{Fault, FaultKind, text::clip};
+pub(crate) use work::{Work, collect};
+
+use crate::{
+    agent::Placement,
+    attempt::Setback,
+    guest::{Command, GuestError},
+    job::Job,
+    sandbox::Sandbox,
+};
+
+/// Agents expect a repository. Its dates are fixed, so that a task always starts at one commit.
+const FIRST_COMMIT: &str = "[ ! -e .git ] && command -v git >/dev/null || exit 0
+    export GIT_AUTHOR_DATE=2020-01-01T00:00:00Z GIT_COMMITTER_DATE=2020-01-01T00:00:00Z
+    git -c init.defaultBranch=main init -q --template= . &&
+    printf '[user]\\nname = agent\\nemail = agent@localhost\\n[gc]\\nauto = 0\\n' >>.git/config &&
+    git add -A && exec git -c maintenance.auto=false commit -q --allow-empty -m 'Initial commit'";
+
+/// For a repository that a scaffold or an image made: `git status` must look the same in every arm. The paths
+/// that the skill installed are on its input.
+const HIDE_SKILL: &str = r#"[ -d .git ] && command -v git >/dev/null || exit 0
+    mkdir -p .git/info
+    while IFS= read -r path; do
+        [ -d "$path" ] || git update-index --skip-worktree -- "$path" 2>/dev/null ||
+            printf '/%s\n' "$path" >>.git/info/exclude
+    done"#;
+
+const FIRST_COMMIT_LIMIT: Duration = Duration::from_secs(600);
+
+/// Gives the sandbox its files and a fresh home, and proves that its shell works.
+pub(crate) async fn prepare(
+    job: &Job<'_>,
+    sandbox: &Sandbox,
+    placement: &Placement,
+) -> Result<(), Setback> {
+    let guest = &sandbox.guest;
+    guest.write(&sandbox.temporary(), &Tree::default()).await?;
+    guest.conceal(job.secrets());
+    guest.replace(&sandbox.home(), &placement.home).await?;
+    if job.task.scaffold.is_none() {
+        guest.replace(&sandbox.workspace(), &placement.workspace).await?;
+    } else if !placement.installed.is_empty() {
+        let installed = placement.installed.iter().map(String::as_str);
+        guest.write(&sandbox.workspace(), &states_of(&placement.workspace, installed)).await?;
+        hide_from_git(job, sandbox, placement).await?;
+    }
+    if !placement.skills.is_empty() {
+        guest.replace(&sandbox.skills(), &placement.skills).await?;
+    }
+    let commit =
+        Command { env: sandbox.agent_env(), ..Command::shell(FIRST_COMMIT, &sandbox.workspace()) };
+    let committed = guest.run(commit, FIRST_COMMIT_LIMIT).await?;
+    if !committed.succeeded() {
+        let reason = format!("the first commit failed: {}", clip(committed.stderr.trim(), 500));
+        return Err(GuestError::Refused(reason).into());
+    }
+    Ok(guest.remember(&sandbox.workspace()).await?)
+}
+
+/// Runs [`HIDE_SKILL`].
+pub(crate) async fn hide_from_git(
+    job: &Job<'_>,
+    sandbox: &Sandbox,
+    placement: &Placement,
+) -> Result<(), GuestError> {
+    if placement.installed.is_empty() {
+        return Ok(());
+    }
+    let input = (placement.installed.join("\n") + "\n").into();
+    let hide = Command {
+        env: job.env(sandbox),
+        input,
+        ..Command::shell(HIDE_SKILL, &job.workdir(sandbox))
+    };
+    sandbox.guest.run(hide, FIRST_COMMIT_LIMIT).await.map(drop)
+}
+
+/// The changes that give these paths the state that they have in `tree`.
+pub(crate) fn states_of<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Tree {
+    let absent = |path| if tree.has(path) { Node::Folder } else { Node::Removed };
+    let in_order: BTreeSet<_> = paths.collect();
+    in_order
+        .into_iter()
+        .map(|path| (path, tree.get(path).cloned().unwrap_or_else(|| absent(path))))
+        .collect()
+}
+
+/// Each folder above `path`, from the top down, and then `path` itself.
+fn steps_to(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| &path[..slash]).chain([path])
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn lies_in(path: &str, folders: &[&str]) -> bool {
+    path.split('/').any(|part| folders.contains(&part))
+}
+
+pub(crate) fn globs(patterns: &[String]) -> Result<Globs, Fault> {
+    Globs::new(patterns).map_err(|error| Fault::new(FaultKind::Worker, error.to_string()))
+}
+
+/// The text of those files of `tree` that are `chosen`. A large one is data, and is left out.
+pub(crate) fn text_of_files(tree: &Tree, chosen: impl Fn(&str) -> bool) -> std::io::Result<String> {
+    const MAX_SOURCE_BYTES: u64 = 1 << 20;
+    let mut text = String::new();
+    for (path, node) in tree.iter() {
+        if let Some(content) = node.content()
+            && content.size() <= MAX_SOURCE_BYTES
+            && chosen(path)
+        {
+            text.push_str(&content.text()?);
+            text.push('\n');
+        }
+    }
+    Ok(text)
+}
