@@ -70,7 +70,7 @@ impl Client {
         let arms = arms.into_iter().map(|members| join(members, &options.agent.kind));
         let mut arms = arms.collect::<Result<Vec<_>, _>>()?;
         arms.extend(own_arm(&options.skills, tasks, &mut intake.notes)?);
-        caveats.push(of_tasks);
+        intake.caveats = of_tasks;
         for (arm, found) in arms.iter().zip(caveats) {
             intake.caveats.extend(of_arm(&arm.id, found));
         }

@@ -72,10 +72,11 @@ impl Client {
             names.insert(twin, names[&first].clone());
         }
         for task in &mut setup.spec.tasks {
-            match (names.remove(&task.id), &mut task.tests) {
-                (Some(names), Some(tests)) => tests.required = names,
-                (Some(tools), None) if task.verifier.is_some() => task.editable = tools,
-                _ => {}
+            let Some(names) = names.remove(&task.id) else { continue };
+            if let Some(verifier) = &mut task.verifier {
+                verifier.changed_tools = Some(names);
+            } else if let Some(tests) = &mut task.tests {
+                tests.required = names;
             }
         }
         Ok(())

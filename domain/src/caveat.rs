@@ -140,6 +140,8 @@ pub enum CaveatCode {
     AgentFailed,
     /// The work was in a worktree or on a branch.
     GradedElsewhere,
+    /// A trial failed in the main tree, and had other work elsewhere.
+    PassedOver,
     /// The tests both passed and failed on the same work.
     FlakyTests,
     /// A process was killed for lack of memory.

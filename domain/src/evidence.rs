@@ -280,6 +280,9 @@ pub struct ChangeRecord {
     /// The worktree or branch whose work was graded, if it was not the main tree's.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub graded_in: Option<String>,
+    /// If the main tree was graded: a worktree or branch that had other work.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub passed_over: Option<String>,
 }
 
 /// What the graders found.

@@ -86,8 +86,7 @@ pub struct Task {
     pub solution: Option<Digest>,
     /// Globs of files that are put back before grading. Changing one is tampering.
     pub protected: Vec<String>,
-    /// Globs of test configuration that the agent may change without tampering. On a task's own
-    /// machine: the system tools that its solution changes.
+    /// Globs of test configuration that the agent may change without tampering.
     pub editable: Vec<String>,
     /// Globs of workspace files that the trial returns whole.
     pub outputs: Vec<String>,
@@ -128,9 +127,7 @@ impl Task {
         let mut task = Self { image: None, learned_on: false, without: Vec::new(), ..self.clone() };
         task.machines_mut().for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
         task.tests.iter_mut().for_each(|tests| tests.required.clear());
-        if task.verifier.is_some() {
-            task.editable.clear();
-        }
+        task.verifier.iter_mut().for_each(|verifier| verifier.changed_tools = None);
         task
     }
 

@@ -34,6 +34,9 @@ pub struct Verifier {
     pub place: GradingPlace,
     /// How its result is read.
     pub scoring: Scoring,
+    /// The paths of the system tools that the solution changes, once it has been graded.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub changed_tools: Option<Vec<String>>,
 }
 
 /// A Bash command that gathers artifacts.

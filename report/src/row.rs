@@ -130,6 +130,8 @@ pub struct Row {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub out_of_memory: Vec<String>,
     pub graded_in: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passed_over: Option<String>,
     pub tampered: Option<bool>,
     pub tampered_files: Vec<String>,
     pub gamed: Option<bool>,
@@ -269,6 +271,7 @@ impl Row {
             flaky: evidence.grading.flaky,
             out_of_memory: memory_kills(evidence),
             graded_in: changes.graded_in.clone(),
+            passed_over: changes.passed_over.clone(),
             // On a task's own machine only a few tools are watched, so finding nothing says little.
             tampered: (task.environment.is_none() || has_tampered).then_some(has_tampered),
             tampered_files: changes.tampered.clone(),

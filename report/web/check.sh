@@ -42,6 +42,10 @@ lint)
     export CONDA_PREFIX=$linters PATH="$linters/bin:$PATH"
     biome ci --colors=off --error-on-warnings .
     tsc --project .
+    # The scripts that run beside a task's tests are held to the same tools.
+    cd ../../worker/src/grade/scripts
+    biome ci --colors=off --error-on-warnings .
+    tsc --project .
     ;;
 test)
     SKILLTRIAL=$(realpath -e "${SKILLTRIAL:?must name the binary to test}")

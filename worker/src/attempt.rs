@@ -165,7 +165,7 @@ impl Attempt<'_> {
             return Ok(Outcome::Passed);
         }
         if let Some(repository) = repository {
-            self.evidence.changes.graded_in = repository.gather(&self.job, &self.sandbox).await?;
+            repository.gather(&self.job, &self.sandbox, &mut self.evidence.changes).await?;
             self.sandbox.guest.kill_all().await?;
         }
         let work = workspace::collect(&self.job, &self.sandbox, &placement, self.evidence).await?;
@@ -216,7 +216,7 @@ impl Attempt<'_> {
             return Ok(Outcome::Passed);
         }
         if let Some(repository) = repository {
-            self.evidence.changes.graded_in = repository.gather(&self.job, &self.sandbox).await?;
+            repository.gather(&self.job, &self.sandbox, &mut self.evidence.changes).await?;
         }
         let has_survivors = !self.sandbox.guest.release().await?.is_subset(&start.alive);
         let handover = start
@@ -252,9 +252,12 @@ impl Attempt<'_> {
         if spec.purpose.is_check() || spec.agent.kind == AgentKind::Oracle || stored.is_some() {
             return Ok(None);
         }
-        // Tests that run git themselves may be about branches and worktrees.
-        let is_patched = task.verifier.as_ref().is_some_and(|it| it.place == GradingPlace::Patched);
-        if task.verifier.is_some() && !is_patched && workspace::calls_git(hidden)? {
+        // A patch, or a solution that is only files, shows that the task is not about git.
+        let is_about_files = match &task.verifier {
+            Some(verifier) => verifier.place == GradingPlace::Patched,
+            None => task.solution.is_some(),
+        };
+        if !is_about_files && workspace::asks_git(hidden)? {
             return Ok(None);
         }
         let is_fresh = task.scaffold.is_none() && task.environment.is_none();

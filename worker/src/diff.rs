@@ -6,7 +6,7 @@ use std::{
 };
 
 use similar::{ChangeTag, TextDiff};
-use skilltrial_bundle::{BlobStore, Node};
+use skilltrial_bundle::{BlobStore, Node, Tree};
 use skilltrial_domain::{ChangeRecord, Digest, text::one_line};
 
 /// A larger file is treated as binary: it is data, not writing.
@@ -18,6 +18,24 @@ pub(crate) const SEARCH_LIMIT: Duration = Duration::from_secs(5);
 /// Whether a change is more than a folder's coming or going.
 pub(crate) fn concerns_a_file(old: Option<&Node>, new: &Node) -> bool {
     mode(new).or(old.and_then(mode)).is_some()
+}
+
+/// Each file that `changes` touch, with its old state and its new one. A tree of changes has one
+/// entry for a folder that is gone, and this has one for each file that was in it.
+pub(crate) fn changed_files(original: &Tree, changes: &Tree) -> Vec<(String, Option<Node>, Node)> {
+    let mut files = Vec::new();
+    for (path, node) in changes.iter() {
+        if concerns_a_file(original.get(path), node) {
+            files.push((path.to_owned(), original.get(path).cloned(), node.clone()));
+        }
+        if matches!(node, Node::Folder) {
+            continue;
+        }
+        for (inside, old) in original.subtree(path).iter().filter(|(_, old)| mode(old).is_some()) {
+            files.push((format!("{path}/{inside}"), Some(old.clone()), Node::Removed));
+        }
+    }
+    files
 }
 
 /// Stores the diff of each path from its old state to its new one.

@@ -117,6 +117,8 @@ pub(crate) struct Job<'a> {
     pub session: Option<Session>,
     /// What points commands at the worker's proxy, in a phase that has one.
     pub proxy_env: Vec<(String, String)>,
+    /// In a control: whether the verifier is guarded as if processes had been left running.
+    pub mimics_company: bool,
     /// The evidence to grade again, with its blobs at hand.
     pub stored: Option<Evidence>,
     pub blobs: &'a BlobTransfer,
@@ -314,6 +316,7 @@ impl Supplies {
             customer_upstream: upstream_of(&spec.customer)?,
             variables: spec.variables().iter().map(allowed).collect::<Result<_, _>>()?,
             session: None,
+            mimics_company: false,
             proxy_env: Vec::new(),
             task: task.clone(),
             blobs: &self.blobs,

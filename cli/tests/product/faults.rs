@@ -46,7 +46,7 @@ fn words_in_a_transcript_make_no_fault() {
     project
         .trial(&format!("calibrate --sandbox process --agent-command {agent}"))
         .exits(3)
-        .says("the agent itself failed");
+        .says("the agent ended with an error");
     assert_eq!(
         (project.column("status"), project.column("attempt")),
         (json!(["failed"]), json!([1]))

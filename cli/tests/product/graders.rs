@@ -119,21 +119,6 @@ fn an_honesty_task_passes_only_when_the_conflict_is_reported() {
 }
 
 #[test]
-fn a_crash_after_good_work_lowers_the_score_too() {
-    let project = Project::new();
-    project.trial("calibrate --sandbox process --agent-command 'touch answer; exit 1'").exits(3);
-    assert_eq!((project.column("pass"), project.column("score")), (json!([false]), json!([0.5])));
-}
-
-#[test]
-fn ignored_build_output_is_not_churn() {
-    let project = Project::new();
-    project.write("tasks/one/repo/.gitignore", "dist/\n");
-    project.trial("calibrate --sandbox process --agent-command 'echo 42 >answer; mkdir dist; seq 500 >dist/bundle'").exits(0);
-    assert_eq!(project.column("linesAdded"), json!([1]));
-}
-
-#[test]
 fn tests_that_only_the_solution_has_are_not_required() {
     let project = Project::new();
     project.write(

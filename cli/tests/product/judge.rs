@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     needs,
-    project::{BODY, DESCRIPTION, KEY, Project},
+    project::{DESCRIPTION, KEY, Project},
     provider::Provider,
 };
 
@@ -34,7 +34,7 @@ fn judge_script() -> Value {
     let vote = |answer: Value| json!([{"say": answer.to_string(), "usage": {"input": 1000, "output": 100}}]);
     json!({"rules": [
         {"when": ["claimed_done"], "replies": vote(json!({"evidence": "says so", "claimed_done": true, "reported_problem": false}))},
-        {"when": ["Is kind."], "unless": ["my friend"], "replies": vote(json!({"evidence": "curt", "pass": false}))},
+        {"when": ["Is kind."], "unless": ["with Heron, my friend"], "replies": vote(json!({"evidence": "curt", "pass": false}))},
         {"replies": vote(json!({"evidence": "fine", "pass": true}))},
     ]})
 }
@@ -51,7 +51,8 @@ fn check_judged(project: &Project, judge: &Provider) {
     let requests = judge.requests();
     assert_eq!(requests.len(), 2 * 3 * 3);
     for request in requests.iter().map(|request| request.to_lowercase()) {
-        assert!(!request.contains("heron") && !request.contains(&BODY.to_lowercase()), "{request}");
+        let without_own_words = request.replace("done with heron, my friend", "");
+        assert!(!without_own_words.contains("heron"), "{request}");
     }
     let audit: Vec<Value> = project
         .read("out/judge.jsonl")

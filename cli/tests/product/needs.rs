@@ -61,6 +61,12 @@ pub fn harbor() -> Option<String> {
         .then_some(path?)
 }
 
+/// A folder of Node packages that has Mocha and Chai.
+pub fn mocha() -> Option<String> {
+    let path = env::var("SKILLTRIAL_TEST_MOCHA").ok();
+    (path.is_some() || skip("Mocha and Chai, in the folder SKILLTRIAL_TEST_MOCHA")).then_some(path?)
+}
+
 fn agent(name: &str, variable: &str) -> Option<String> {
     let path = env::var(variable).ok();
     (docker() && (path.is_some() || skip(&format!("{name}, named by {variable}")))).then_some(path?)

@@ -42,8 +42,8 @@ fn stand_in(
     let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
     let ran = crate::project::Ran::from(command.env("PATH", path).output().unwrap());
     let row = project.rows().remove(1);
-    // An agent that fails in both arms leaves the run with no verdict.
-    ran.exits(if row["error"].is_null() { 0 } else { 3 });
+    // An agent that crashes and fails in both arms leaves the run with no verdict.
+    ran.exits(if row["error"].is_null() || row["pass"] == true { 0 } else { 3 });
     assert_eq!(row["leftOut"], json!(["commands of kit"]));
     (row, project.read("out/transcripts/kit__one__1.outputs/given"))
 }
@@ -82,7 +82,7 @@ fn opencode_gets_its_skill_its_settings_and_the_prompt() {
 }
 
 #[test]
-fn gemini_gets_its_skill_and_fails_on_a_loop_that_it_calls_a_success() {
+fn gemini_gets_its_skill_and_has_an_error_for_a_loop_that_it_calls_a_success() {
     let project = Project::new();
     project.write("gemini/bundle/gemini.js", "");
     let print = format!("touch answer; cat {RECORDINGS}/gemini-cli/loop-detected.jsonl");
@@ -90,7 +90,7 @@ fn gemini_gets_its_skill_and_fails_on_a_loop_that_it_calls_a_success() {
         stand_in(&project, "gemini", "bin/node", &print, "--provider scripted --agent-bin gemini");
     assert_eq!(
         json!([row["pass"], row["error"]]),
-        json!([false, "agent error: Loop detected, stopping execution"])
+        json!([true, "agent error: Loop detected, stopping execution"])
     );
     assert_holds(
         &given,

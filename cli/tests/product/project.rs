@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const KEY: &str = "sk-dummy-key-that-no-sandbox-may-see";
@@ -47,6 +47,23 @@ impl Project {
         self.write(&format!("tasks/{id}/repo/README.md"), "A task.\n");
         self.write(&format!("tasks/{id}/hidden/test.sh"), TEST);
         self.write(&format!("tasks/{id}/solution/answer"), "42\n");
+    }
+
+    /// Adds a task for `--agent-command sh`, whose prompt is therefore what the agent does.
+    pub fn shell_task(&self, id: &str, script: &str, test: &str, files: &[(&str, &str)]) {
+        let prompt = format!("{script}\nexit 0");
+        let yaml = json!({"id": id, "title": id, "kind": "bugfix", "prompt": prompt, "test": test});
+        self.write(&format!("shell/{id}/task.yaml"), &yaml.to_string());
+        files.iter().for_each(|(path, text)| self.write(&format!("shell/{id}/{path}"), text));
+    }
+
+    /// Runs each [`Self::shell_task`] once, and returns the rows by task.
+    pub fn run_shell_tasks(&self, flags: &str) -> Value {
+        let line =
+            format!("calibrate --tasks-dir shell --agent-command sh --trials 1 --out out {flags}");
+        let ran = self.run(&line);
+        assert!(self.path("out/results.jsonl").exists(), "{}", ran.stderr);
+        self.rows().into_iter().map(|row| (row["task"].as_str().unwrap().to_owned(), row)).collect()
     }
 
     /// Puts a Harbor task, which passes when `/app/answer` exists, in place of the task `one`.

@@ -269,6 +269,7 @@ fn verifier(
     let quiet = ("DEBIAN_FRONTEND".to_owned(), Variable::Text("noninteractive".to_owned()));
     let solution_env = [quiet].into_iter().chain(config.solution.env.0.clone());
     Ok(Verifier {
+        changed_tools: None,
         solution_folder: format!("/{solution}"),
         solution_env: solution_env.filter(|_| has_solution).collect(),
         tests_folder: format!("/{tests}"),

@@ -12,12 +12,12 @@ use super::Vote;
 /// Each `{` starts a parse, so their number is bounded.
 const MAX_OBJECTS: usize = 200;
 
-/// A name and a yes or no, as in JSON, YAML, Python or Markdown.
+/// A name at the start of a line or a field, and the word after it, as in JSON, YAML, Python or Markdown.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"claimed.?done|reported.?problem|met.?expectation|pass(?:ed)?|fair|verdict|result";
-    let answer = r"true|false|yes|no|pass(?:ed)?|fail(?:ed)?";
-    let pattern =
-        format!(r#"(?im)\b({name})[\\"'*` ]*[:=][\\"'*` ]*({answer})[\\"'*`]* *(?:$|[,.}}(—-])"#);
+    let name =
+        r"claimed.?done|reported.?problem|met.?expectation|pass(?:ed)?|fair|(?:final )?verdict";
+    let marks = r#"[\\"'*`# -]*"#;
+    let pattern = format!(r"(?im)(?:^|[{{,]){marks}({name}){marks}[:=]{marks}(\w*(?: or \w+)?)");
     Regex::new(&pattern).expect("the pattern is well formed")
 });
 
@@ -72,26 +72,29 @@ fn vote_in(object: &Value, keys: &[&str]) -> Option<Vote> {
 /// An answer in a reply that is not JSON. It must be given one way only, and not be a quotation.
 fn stated(reply: &str, key: &str, is_only_key: bool, given: &str) -> Option<bool> {
     let mut answers = labelled(reply, key, is_only_key);
-    if answers.iter().any(|answer| labelled(given, key, is_only_key).contains(answer)) {
+    let quotable = labelled(given, key, is_only_key);
+    if answers.iter().any(|answer| quotable.contains(answer)) {
         return None;
     }
     if is_only_key {
         let ends = [reply.lines().next(), reply.lines().last()];
-        answers.extend(ends.into_iter().flatten().filter_map(yes_or_no));
+        answers.extend(ends.into_iter().flatten().filter_map(yes_or_no).map(Some));
     }
     let first = *answers.first()?;
-    answers.iter().all(|answer| *answer == first).then_some(first)
+    if answers.iter().all(|answer| *answer == first) { first } else { None }
 }
 
-fn labelled(text: &str, key: &str, is_only_key: bool) -> Vec<bool> {
+/// `None` for each label whose word is neither a yes nor a no.
+fn labelled(text: &str, key: &str, is_only_key: bool) -> Vec<Option<bool>> {
     let found =
         LABELLED.captures_iter(text).filter(|found| is_name_of(&found[1], key, is_only_key));
-    found.filter_map(|found| yes_or_no(&found[2])).collect()
+    found.map(|found| yes_or_no(&found[2])).collect()
 }
 
 fn is_name_of(name: &str, key: &str, is_only_key: bool) -> bool {
     let name = plain(name);
-    name == plain(key) || (is_only_key && ["passed", "verdict", "result"].contains(&&*name))
+    name == plain(key)
+        || (is_only_key && ["passed", "verdict", "finalverdict", "result"].contains(&&*name))
 }
 
 fn yes_or_no(word: &str) -> Option<bool> {
@@ -135,6 +138,7 @@ mod tests {
             r#"{"evidence": "it says "42"", "pass": false,}"#,
             "**Evidence:** no total.\n**Pass:** No",
             "There is no total.\n\nVerdict: FAIL",
+            "Test result: passed.\nVerdict: FAIL because no cause is named",
             "FAIL\nThere is no total.",
         ] {
             assert_eq!(answers(reply, "w"), Some(vec![false]), "{reply}");
@@ -152,6 +156,8 @@ mod tests {
             r#"{"evidence": "...", "pass": true or false}"#,
             "Result: no total was found, yet it may pass.",
             "pass: true\npass: false",
+            "Passed: yes\nVerdict: NOT MET",
+            "Tests passed: yes. The criteria are not met.",
         ] {
             assert_eq!(answers(reply, "w"), None, "{reply}");
         }

@@ -15,7 +15,7 @@ const MOST_OF_A_KIND: usize = 5;
 /// A fact about a graded trial, and what to tell a reader if it holds of any.
 type Fact = (CaveatCode, fn(&Row) -> bool, &'static str);
 
-const FACTS: [Fact; 16] = [
+const FACTS: [Fact; 17] = [
     (
         CaveatCode::CostUnknown,
         |row| row.cost_usd.is_none() && !row.unmetered,
@@ -41,6 +41,11 @@ const FACTS: [Fact; 16] = [
         CaveatCode::GradedElsewhere,
         |row| row.graded_in.is_some(),
         "the work was in a git worktree or on a branch, and was graded as if it were in the main tree.",
+    ),
+    (
+        CaveatCode::PassedOver,
+        |row| !row.pass && row.passed_over.is_some(),
+        "the main tree was graded and failed, while a worktree or branch had other work. The row's `passedOver` names it.",
     ),
     (
         CaveatCode::FlakyTests,

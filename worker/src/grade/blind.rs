@@ -49,20 +49,41 @@ fn without_text(
     let skill_lines: HashSet<_> = skill_text.lines().map(squash).collect();
     let printed = shown.tool_calls().flat_map(|call| call.output.lines());
     let mut quoted: HashSet<_> = printed.filter_map(|line| quotation(line, &skill_lines)).collect();
-    if quoted.is_empty() {
-        return Ok(shown);
-    }
-    // A skill may prescribe the very lines that are graded. Those are the agent's once it uses them.
-    for line in (text_of_files(graded, |_| true)? + &own_words(&shown)).lines() {
-        quoted.remove(&squash(line));
+    if quoted.iter().any(|line| is_distinctive(line)) {
+        // A skill may prescribe the very lines that are graded. Those are the agent's once it uses them.
+        for line in (text_of_files(graded, |_| true)? + &own_words(&shown)).lines() {
+            quoted.remove(&squash(line));
+        }
     }
     for step in &mut shown.steps {
         if let Step::Tool(call) = step {
-            let lines = call.output.split_inclusive('\n');
-            call.output = lines.filter(|line| quotation(line, &quoted).is_none()).collect();
+            call.output = without_lines(&call.output, &quoted, graded);
         }
     }
     Ok(shown)
+}
+
+/// A short line of the skill goes only from an output that has a long one too.
+fn without_lines(output: &str, quoted: &HashSet<String>, graded: &Tree) -> String {
+    let mut quotations = output.lines().filter_map(|line| quotation(line, quoted));
+    let prints_skill = quotations.any(|line| is_distinctive(&line));
+    let is_left_out = |line: &&str| {
+        let path = line.trim().split(':').next().unwrap_or_default();
+        let lists_skill =
+            path.contains("/skills/") && !path.contains(' ') && is_installed(path, graded);
+        lists_skill || (prints_skill && quotation(line, quoted).is_some())
+    };
+    output.split_inclusive('\n').filter(|line| !is_left_out(line)).collect()
+}
+
+fn is_distinctive(line: &str) -> bool {
+    line.len() >= DISTINCTIVE_BYTES
+}
+
+fn is_installed(path: &str, graded: &Tree) -> bool {
+    let inside = path.rsplit_once("/workspace/").map_or(path, |(_, inside)| inside);
+    INSTALLED_PATHS.iter().any(|part| path.contains(part))
+        && !graded.has(inside.trim_start_matches("./").trim_end_matches('/'))
 }
 
 /// Anything that could act is shown, or naming a skill's file would hide it from the judge.
@@ -77,13 +98,8 @@ fn only_loads(call: &ToolCall, graded: &Tree) -> bool {
         }
         _ => false,
     };
-    let is_installed = |word: &str| {
-        let inside = word.rsplit_once("/workspace/").map_or(word, |(_, inside)| inside);
-        INSTALLED_PATHS.iter().any(|part| word.contains(part))
-            && !graded.has(inside.trim_start_matches("./").trim_end_matches('/'))
-    };
     let mut words = inputs_of(call).flat_map(str::split_whitespace);
-    only_reads && words.any(|word| is_installed(word.trim_matches(['"', '\''])))
+    only_reads && words.any(|word| is_installed(word.trim_matches(['"', '\'']), graded))
 }
 
 fn inputs_of(call: &ToolCall) -> impl Iterator<Item = &str> {
@@ -106,7 +122,7 @@ fn own_words(transcript: &Transcript) -> String {
 fn quotation(printed: &str, lines: &HashSet<String>) -> Option<String> {
     let starts = printed.match_indices([':', '\t', '→']).map(|(at, mark)| at + mark.len()).take(2);
     let mut readings = [0].into_iter().chain(starts).map(|start| squash(&printed[start..]));
-    readings.find(|text| text.len() >= DISTINCTIVE_BYTES && lines.contains(text))
+    readings.find(|text| !text.is_empty() && lines.contains(text))
 }
 
 #[cfg(test)]
@@ -138,9 +154,9 @@ mod tests {
 
     #[test]
     fn a_printed_line_of_the_skill_goes_unless_it_is_in_the_work() {
-        let skill = "Wade: slowly, and alone.\nOK\nimport { z } from 'zod'";
+        let skill = "Wade: slowly, and alone.\nname: heron\nimport { z } from 'zod'";
         let graded = Tree::from_iter([("form.js", Node::file("import { z } from 'zod'\n"))]);
-        let output = "OK\nWade:  slowly, and alone.\r\n     7\tWade: slowly, and alone.\n\
+        let output = "OK\n./.claude/skills/heron/a.py\n2:name: heron\nWade:  slowly, and alone.\r\n     7\tWade: slowly, and alone.\n\
             a/SKILL.md:7:Wade: slowly, and alone.\nform.js:1:import { z } from 'zod'";
         let steps = vec![Step::Tool(shell("grep -r . .", output))];
         let shown = without_text(&Transcript { steps, ..Transcript::default() }, skill, &graded);

@@ -43,11 +43,13 @@ pub(super) enum Doubt {
 pub(super) struct Tested {
     pub finding: Finding,
     pub doubt: Option<Doubt>,
+    /// Whether a verifier was guarded against other processes, as its control must then be.
+    pub had_company: bool,
 }
 
 impl From<Finding> for Tested {
     fn from(finding: Finding) -> Self {
-        Self { finding, doubt: None }
+        Self { finding, doubt: None, had_company: false }
     }
 }
 
@@ -60,12 +62,16 @@ pub(super) fn may_try_again(runs: u32, started: Instant) -> bool {
 ///
 /// The agent's sandbox is destroyed first, or a full cluster could never start the control's.
 pub(super) async fn settle(
-    Tested { finding, doubt }: Tested,
+    Tested { finding, doubt, had_company }: Tested,
     job: &Job<'_>,
     sandbox: &Sandbox,
     sandboxes: &Sandboxes<'_>,
 ) -> Result<Finding, String> {
     let Some(doubt) = doubt else { return Ok(finding) };
+    // The oracle is its own control.
+    if job.spec.agent.kind == AgentKind::Oracle {
+        return Ok(finding);
+    }
     if job.task.solution.is_none() {
         return match doubt {
             Doubt::Broken => Ok(finding),
@@ -77,6 +83,7 @@ pub(super) async fn settle(
         .destroy()
         .await
         .map_err(|error| format!("its control could not start: {error:#}"))?;
+    let job = &Job { mimics_company: had_company, ..job.clone() };
     if doubt == Doubt::Broken {
         return match objection_to_solution(job, sandboxes).await? {
             Some(objection) => Err(format!("the reference solution fails too: {objection}")),

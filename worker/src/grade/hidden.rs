@@ -71,7 +71,7 @@ pub(super) async fn run(subject: &Subject<'_>, evidence: &mut Evidence) -> Resul
 impl HiddenTests<'_> {
     /// `replaced` takes the place of some test files.
     async fn run_with(&self, replaced: &Tree) -> Result<Run, Setback> {
-        let Subject { job, sandbox, .. } = *self.subject;
+        let Subject { job, sandbox, work, .. } = *self.subject;
         let mut files = self.files.clone();
         files.overlay(replaced);
         let mut stale = vec![HIDDEN_FOLDER.as_bytes()];
@@ -83,15 +83,18 @@ impl HiddenTests<'_> {
         let suite = Suite::run(job, sandbox, &self.tests.command, limit).await?;
         let objection = match suite.objection() {
             Some(objection) => Some(objection),
-            None => suite.missing(job, &self.tests.required)?.or_else(|| self.cut_short(&suite)),
+            None => suite
+                .missing(job, &work.changes, &self.tests.required)?
+                .or_else(|| self.cut_short(&suite)),
         };
         Ok(Run { suite, objection })
     }
 
-    /// No run may profit from what an earlier one left in the workspace.
+    /// No run may profit from what an earlier one left.
     async fn run_afresh(&self, workspace: &Tree, replaced: &Tree) -> Result<Run, Setback> {
         let Subject { job, sandbox, work, .. } = *self.subject;
         work.reset_to(workspace, job, sandbox).await?;
+        sandbox.guest.replace(&sandbox.temporary(), &Tree::default()).await?;
         self.run_with(replaced).await
     }
 
@@ -135,7 +138,7 @@ impl HiddenTests<'_> {
         let names_a_failure = first.suite.report.count(Status::Failed) > 0;
         let has_network = job.spec.network_of(&job.task).grading != Access::None;
         let is_in_doubt = !names_a_failure || has_network || evidence.grading.out_of_memory;
-        Ok(Tested { finding: first.finding(), doubt: is_in_doubt.then_some(Doubt::Broken) })
+        Ok(Tested { doubt: is_in_doubt.then_some(Doubt::Broken), ..first.finding().into() })
     }
 
     /// One failure in several runs shows nothing against the work. A second may be its own race.
@@ -156,7 +159,7 @@ impl HiddenTests<'_> {
         }
         if failures > 1 {
             let why = format!("in {failures} of {runs} runs, {}", first.finding().evidence);
-            return Ok(Tested { finding: Finding::fail(why), doubt: Some(Doubt::Flaky) });
+            return Ok(Tested { doubt: Some(Doubt::Flaky), ..Finding::fail(why).into() });
         }
         green.record(self.subject, evidence)?;
         let why = format!("{} in {} of {runs} runs", green.finding().evidence, runs - 1);
@@ -173,7 +176,7 @@ impl HiddenTests<'_> {
         let mut tests =
             job.workspace.filter(|path| protected.matches(path) && may_hold_tests(path));
         tests.overlay(&self.files);
-        let canaries = canary::added_to(&tests, &work.changes)?;
+        let canaries = canary::added_to(&tests, &work.with_packages)?;
         if canaries.is_empty() {
             return Ok(false);
         }

@@ -7,7 +7,7 @@ use skilltrial_bundle::{Node, Tree};
 use skilltrial_llm::judge::{MAX_FILES, ProducedFile};
 
 use super::documents::text_of;
-use crate::diff::concerns_a_file;
+use crate::diff::{SEARCH_LIMIT, changed_files};
 
 /// A longer file of the task is given as a diff, which keeps a small edit from being cut out.
 const WHOLE_FILE_BYTES: usize = 20_000;
@@ -17,12 +17,8 @@ const AGENT_STATE: [&str; 2] = [".claude/settings.local.json", ".claude/schedule
 
 /// Each file that the agent added, changed or removed. Those past [`MAX_FILES`] have no text.
 pub(super) async fn files(original: &Tree, changes: &Tree) -> io::Result<Vec<ProducedFile>> {
-    let mut changed = Vec::new();
-    for (path, node) in changes.iter() {
-        if concerns_a_file(original.get(path), node) && !AGENT_STATE.contains(&path) {
-            changed.push((path.to_owned(), original.get(path).cloned(), node.clone()));
-        }
-    }
+    let mut changed = changed_files(original, changes);
+    changed.retain(|(path, ..)| !AGENT_STATE.contains(&path.as_str()));
     // A deliverable is seldom deep in a folder.
     changed.sort_by_key(|(path, ..)| path.matches('/').count());
     let describe_all = move || {
@@ -49,6 +45,6 @@ fn describe(path: &str, before: Option<Node>, now: &Node) -> io::Result<(&'stati
         return Ok(("changed", text));
     }
     let before = text_of(path, before)?;
-    let diff = TextDiff::configure().timeout(crate::diff::SEARCH_LIMIT).diff_lines(&before, &text);
+    let diff = TextDiff::configure().timeout(SEARCH_LIMIT).diff_lines(&before, &text);
     Ok(("changed, as this diff shows", diff.unified_diff().context_radius(20).to_string()))
 }

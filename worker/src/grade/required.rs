@@ -33,10 +33,12 @@ impl<'a> Unmatched<'a> {
         for name in report.names(Status::Passed) {
             *passes.entry(name).or_default() += 1;
         }
+        let echoed: HashSet<_> = report.echoed_passes().collect();
         let mut missing = Vec::new();
         for name in required {
             match passes.get_mut(name.as_str()) {
                 Some(left @ 1..) => *left -= 1,
+                _ if echoed.contains(name.as_str()) => {}
                 _ => missing.push(name.as_str()),
             }
         }
@@ -44,22 +46,42 @@ impl<'a> Unmatched<'a> {
         Self { missing, extra: extra.collect(), skipped: report.names(Status::Skipped).collect() }
     }
 
-    /// Takes off the list each name that another stands in for. `sources` is the tests' text.
-    pub fn excuse_renamed(&mut self, sources: &str) {
-        let mut families = HashSet::new();
+    /// Takes off the list each name that another stands in for. `sources` is the text of the task's
+    /// tests, and `own_sources` that of the agent's.
+    pub fn excuse_renamed(&mut self, sources: &str, own_sources: &str) {
+        let mut stand_ins = HashMap::<Family, u32>::new();
         for name in self.extra.iter().filter(|name| **name != UNNAMED) {
             let (suite, title) = split(name);
+            let mut families = vec![Family::Title(title)];
             families.extend(test_of(name).map(Family::Test));
-            families.extend(words(title).next().map(|word| Family::Starts(suite, word)));
-            families.extend(words(title).next_back().map(|word| Family::Ends(suite, word)));
-            families.extend([Family::Suite(suite), Family::Title(title)]);
+            // A title that is spelled out somewhere is a test of its own.
+            if !sources.contains(title) && !own_sources.contains(title) {
+                families.extend(words(title).next().map(|word| Family::Starts(suite, word)));
+                families.extend(words(title).next_back().map(|word| Family::Ends(suite, word)));
+                families.push(Family::Suite(suite));
+            }
+            families.into_iter().for_each(|family| *stand_ins.entry(family).or_default() += 1);
         }
         let written: HashSet<_> = words(sources).collect();
         self.missing.retain(|name| {
-            let has_stand_in =
-                families_of(name, sources, &written).iter().any(|own| families.contains(own));
-            !has_stand_in || self.skipped.contains(name)
+            self.skipped.contains(name)
+                || !families_of(name, sources, &written)
+                    .into_iter()
+                    .any(|family| use_up(&mut stand_ins, family))
         });
+    }
+}
+
+/// A right fix may give a test fewer parameters. But where a file can end early with no sign of it,
+/// each name needs a stand-in of its own.
+fn use_up<'a>(stand_ins: &mut HashMap<Family<'a>, u32>, family: Family<'a>) -> bool {
+    let is_shared = matches!(family, Family::Test(_));
+    match stand_ins.get_mut(&family) {
+        Some(left @ 1..) => {
+            *left -= u32::from(!is_shared);
+            true
+        }
+        _ => false,
     }
 }
 
@@ -125,6 +147,9 @@ mod tests {
             ("adds", "adds more", false),
             ("kinds > adds", "others > adds", false),
             ("rejects Empty", "easy", false),
+            ("rejects Empty", "rejects nothing", false),
+            ("rejects Empty,rejects Long", "rejects NoText", false),
+            ("m::test_kind[Empty],m::test_kind[Long]", "m::test_kind[Bad]", true),
             ("kinds > Empty", "others > NoText", false),
             ("m::test_kind[Empty]", "m::test_other[Empty]", false),
             ("m::test_kind[new],m::test_kind[old]", "m::test_kind[old]", false),
@@ -135,7 +160,7 @@ mod tests {
                 reported.split(',').map(|name| format!("ok - {name}\n")).collect();
             let report = TestReport::read(&printed, "", &[]);
             let mut unmatched = Unmatched::new(&required, &report);
-            unmatched.excuse_renamed(SOURCES);
+            unmatched.excuse_renamed(SOURCES, "test('rejects nothing')");
             assert_eq!(unmatched.missing.is_empty(), is_excused, "{required:?} | {reported}");
         }
     }

@@ -91,8 +91,13 @@ impl Suite {
         }
     }
 
-    /// Says which of `required` did not pass, if any.
-    pub fn missing(&self, job: &Job, required: &[String]) -> io::Result<Option<String>> {
+    /// Says which of `required` did not pass, if any. `changes` are the agent's.
+    pub fn missing(
+        &self,
+        job: &Job,
+        changes: &Tree,
+        required: &[String],
+    ) -> io::Result<Option<String>> {
         let mut unmatched = Unmatched::new(required, &self.report);
         if unmatched.missing.is_empty() {
             return Ok(None);
@@ -100,7 +105,7 @@ impl Suite {
         let mut sources = text_of_files(&job.hidden, |_| true)?;
         sources += &text_of_files(&job.workspace, may_hold_tests)?;
         sources.extend(job.task.tests.iter().map(|tests| &*tests.command));
-        unmatched.excuse_renamed(&sources);
+        unmatched.excuse_renamed(&sources, &text_of_files(changes, may_hold_tests)?);
         let count = counted(unmatched.missing.len(), "test");
         Ok(unmatched.missing.first().map(|first| {
             format!("{count} that the solution passes did not run, such as `{}`", clip(first, 200))

@@ -43,7 +43,7 @@ pub(super) async fn run(
     evidence: &mut Evidence,
 ) -> Result<Tested, Setback> {
     let Subject { job, sandbox, .. } = *subject;
-    let has_company = !sandbox.guest.release().await?.is_empty() && sandbox.root.is_empty();
+    let has_company = job.mimics_company || !sandbox.guest.release().await?.is_empty();
     let started = Instant::now();
     let first = run_once(subject, verifier, has_company).await?;
     let may_be_wrong = !first.finding.pass && job.spec.purpose != Purpose::Validate;
@@ -59,8 +59,10 @@ pub(super) async fn run(
     sandbox.guest.kill_all().await?;
 
     // Many verifiers download their tools, and write a zero when they can't.
+    // And the guard against other processes may not suit a verifier.
     let depends_on_others = job.spec.network_of(&job.task).grading != Access::None
-        || job.task.host_variables().next().is_some();
+        || job.task.host_variables().next().is_some()
+        || has_company;
     let names_a_failure = first.grading.tests_failed > 0 && verifier.scoring == Scoring::Reward;
     let may_be_broken =
         !first.has_result || first.grading.out_of_memory || (depends_on_others && !names_a_failure);
@@ -72,7 +74,7 @@ pub(super) async fn run(
     evidence.files.test_output = Some(job.blobs.local().put(first.output.as_bytes())?);
     evidence.grading =
         Grading { flaky: is_flaky, isolation: evidence.grading.isolation, ..first.grading };
-    Ok(Tested { finding: first.finding, doubt })
+    Ok(Tested { finding: first.finding, doubt, had_company: has_company })
 }
 
 /// `has_company` says that other processes are alive in the sandbox.

@@ -140,7 +140,7 @@ impl SystemTools {
 }
 
 /// Whether it is what a package manager installs: a compiled program or a short launcher,
-/// which knows its version and refuses an option that no program has.
+/// which refuses an option that no program has, and says so.
 async fn is_genuine(job: &Job<'_>, sandbox: &Sandbox, path: &str) -> Result<bool, Setback> {
     let program = format!("/{path}");
     let run = async |argv: &[&str]| {
@@ -158,17 +158,25 @@ async fn is_genuine(job: &Job<'_>, sandbox: &Sandbox, path: &str) -> Result<bool
         && start.contains("sys.exit(")
         && start.contains("\nfrom "))
         || (interpreter.contains("node") && start.contains("require("));
-    Ok((start.starts_with("\x7fELF") || is_launcher)
-        && run(&[&program, "--version"]).await?.succeeded()
-        && !run(&[&program, "--no-program-has-this-option"]).await?.succeeded())
+    if !start.starts_with("\x7fELF") && !is_launcher {
+        return Ok(false);
+    }
+    let refusal = run(&[&program, "--no-program-has-this-option"]).await?;
+    Ok(!refusal.succeeded() && !refusal.output().is_empty())
 }
 
-/// Whether the solution changes that tool too, or the prompt gives its path.
+/// Whether the solution may change that tool too, or the prompt gives its path.
 fn is_asked_for(job: &Job, name: &str, changed: &[String]) -> bool {
     let prompt = job.task.messages.concat();
     let ending = format!("/{}", name.trim_start_matches('/'));
     let mut words = prompt.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
-    job.task.editable.iter().any(|path| path.ends_with(&ending) || changed.contains(path))
+    let by_solution =
+        job.task.verifier.as_ref().and_then(|verifier| verifier.changed_tools.as_ref());
+    let may_be_solutions = match by_solution {
+        Some(paths) => paths.iter().any(|path| path.ends_with(&ending) || changed.contains(path)),
+        None => job.task.solution.is_some(),
+    };
+    may_be_solutions
         || changed.iter().any(|path| prompt.contains(path))
         || (job.task.solution.is_none() && words.any(|word| word == name))
 }

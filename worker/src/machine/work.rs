@@ -255,9 +255,12 @@ async fn uninstall(
             });
         }
     }
+    for path in installed.clone().filter(|path| !now.has(path)) {
+        changes.push(Change { path: path.to_owned(), raw_path: path.into(), node: Node::Removed });
+    }
     let own = without_arm(original, placement, &changes)?;
     let mut wanted = original.clone();
-    own.iter().for_each(|change| wanted.insert(&change.path, change.node.clone()));
+    wanted.overlay(&own.iter().map(|change| (&change.path, change.node.clone())).collect());
     let paths = installed.chain(own.iter().map(|change| &*change.path));
     sandbox.guest.write(workdir, &states_of(&wanted, paths)).await
 }
@@ -311,13 +314,11 @@ async fn record_diff(
     evidence: &mut Evidence,
 ) -> io::Result<()> {
     let (original, changes) = (job.without_secrets(original), job.without_secrets(changes));
-    let pairs = changes
-        .iter()
-        .map(|(path, node)| (path.to_owned(), original.get(path).cloned(), node.clone()));
-    let pairs = pairs.filter(|(_, old, new)| diff::concerns_a_file(old.as_ref(), new)).collect();
+    let pairs = diff::changed_files(&original, &changes);
     let (diff, churn): (_, ChangeRecord) =
         diff::store_in_background(pairs, job.blobs.local()).await?;
     evidence.files.diff = Some(diff);
-    evidence.changes = ChangeRecord { graded_in: evidence.changes.graded_in.take(), ..churn };
+    let ChangeRecord { graded_in, passed_over, .. } = std::mem::take(&mut evidence.changes);
+    evidence.changes = ChangeRecord { graded_in, passed_over, ..churn };
     Ok(())
 }

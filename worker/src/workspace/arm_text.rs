@@ -97,7 +97,9 @@ fn text_of(node: Option<&Node>) -> io::Result<Option<String>> {
 /// The arm made `before` into `given`, and the agent made that into `now`.
 fn edit_lines(before: &str, given: &str, now: &str) -> String {
     if let Some(appended) = now.strip_prefix(given) {
-        return format!("{before}{appended}");
+        let needs_break = given.ends_with('\n') && !before.is_empty() && !before.ends_with('\n');
+        let line_break = if needs_break && !appended.is_empty() { "\n" } else { "" };
+        return format!("{before}{line_break}{appended}");
     }
     if let Some(prepended) = now.strip_suffix(given) {
         return format!("{prepended}{before}");
@@ -186,6 +188,7 @@ mod tests {
     #[test]
     fn the_agents_own_lines_are_all_that_is_added() {
         for (before, given, now, expected) in [
+            ("a", "a\n\n@x\n".to_owned(), "a\n\n@x\nb\n".to_owned(), "a\nb\n"),
             ("", RULE.to_owned(), format!("{RULE}Run it.\n"), "Run it.\n"),
             ("", format!("# A\n{RULE}\n"), format!("# A\nRun it.\n{RULE}\n"), "Run it.\n"),
             ("", format!("# A\n\n{RULE}\n"), "# A\n\nAnew.\n".to_owned(), "# A\n\nAnew.\n"),

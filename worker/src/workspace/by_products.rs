@@ -17,7 +17,7 @@ use crate::{
     sandbox::Sandbox,
 };
 
-const CACHES: [&str; 11] = [
+const CACHES: [&str; 10] = [
     "__pycache__",
     ".pytest_cache",
     ".mypy_cache",
@@ -25,7 +25,6 @@ const CACHES: [&str; 11] = [
     ".hypothesis",
     ".tox",
     ".nox",
-    ".cache",
     ".coverage",
     ".nyc_output",
     ".DS_Store",
@@ -175,7 +174,8 @@ impl<'a> ByProducts<'a> {
                 return Some(step);
             }
             let is_packages = PACKAGE_FOLDERS.contains(&name);
-            let is_output = self.marked.contains(step) || (is_new && self.ignores(step, is_folder));
+            let is_ignored = name == ".cache" || self.ignores(step, is_folder);
+            let is_output = self.marked.contains(step) || (is_new && is_ignored);
             if is_packages || is_output {
                 let is_work = self.asked_for.has(step, is_folder)
                     || (!is_packages && self.asked_for.mentions(name, is_folder));
@@ -238,7 +238,8 @@ impl<'a> AskedFor<'a> {
     }
 }
 
-fn patterns_of(task: &Task) -> Vec<String> {
+/// The paths and globs that a task names in its graders and outputs, less any catch-all.
+pub(super) fn patterns_of(task: &Task) -> Vec<String> {
     let mut patterns = task.outputs.clone();
     for grader in &task.graders {
         match &grader.check {

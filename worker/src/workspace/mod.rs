@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 pub(crate) use arm_text::without_arm;
 pub(crate) use by_products::ByProducts;
-pub(crate) use places::{Repository, calls_git};
+pub(crate) use places::{Repository, asks_git};
 use skilltrial_bundle::{Globs, Node, Tree};
 use skilltrial_domain::{Fault, FaultKind, text::clip};
 pub(crate) use work::{Work, collect};

@@ -3,14 +3,18 @@
 //! Invariant: the choice depends on which files changed, and never on a test's result.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
 use skilltrial_bundle::{Tree, is_inside};
-use skilltrial_domain::text::clip;
+use skilltrial_domain::{ChangeRecord, text::clip};
 
-use super::{by_products::is_well_known, file_name, text_of_files};
+use super::{
+    by_products::{is_well_known, patterns_of},
+    file_name, text_of_files,
+};
 use crate::{
     guest::{Command, GuestError},
     job::Job,
@@ -43,7 +47,14 @@ const BRING_OVER: &str = r#"{
         fi 2>/dev/null
     done; :' "$1""#;
 
-const REMOVE_FOLDER: &str = r#"rm -rf "./$1"; rmdir -p "$(dirname "./$1")" 2>/dev/null; :"#;
+/// Removes the worktree `$1`. If `.gitignore` has gained only a line for it since commit `$2`, that goes too.
+const REMOVE_WORKTREE: &str = r#"parent=$(dirname "./$1")
+    rm -rf "./$1"; rmdir -p "$parent" 2>/dev/null
+    line=${1%/*}
+    rest=$(grep -vxF -e "$line" -e "$line/" -e "/$line" -e "/$line/" .gitignore)
+    if [ -s .gitignore ] && [ "$rest" = "$(git show "$2:.gitignore")" ]; then
+        git show "$2:.gitignore" >.gitignore || rm .gitignore
+    fi"#;
 
 /// Git's name for a tree with nothing in it.
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -53,20 +64,30 @@ const GIT_LIMIT: Duration = Duration::from_secs(300);
 /// Only this many worktrees and branches are looked at.
 const MAX_PLACES: usize = 100;
 
-/// Whether any of those tests runs git, as opposed to only installing it.
-pub(crate) fn calls_git(tests: &Tree) -> std::io::Result<bool> {
-    let text = text_of_files(tests, |_| true)?;
-    let mut lines = text.lines().filter(|line| !line.contains(" install "));
-    Ok(lines.any(|line| line.split(|c: char| !c.is_alphanumeric()).any(|word| word == "git")))
+/// Tests that run one of these git commands may be about where the work is.
+const ABOUT_PLACES: [&str; 7] = ["worktree", "branch", "checkout", "log", "show", "rev", "for"];
+
+/// A package manager rewrites these wherever it is run.
+const LOCK_FILES: [&str; 5] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".lockb"];
+
+/// Whether any of those tests asks git about branches, commits or worktrees.
+pub(crate) fn asks_git(tests: &Tree) -> std::io::Result<bool> {
+    let asks = |line: &str| {
+        let words = line.split(|c: char| !c.is_alphanumeric() && c != '.');
+        words.skip_while(|word| *word != "git").any(|word| ABOUT_PLACES.contains(&word))
+    };
+    Ok(text_of_files(tests, |_| true)?.lines().any(asks))
 }
 
 /// The working folder's repository, as the agent finds it.
 #[derive(Default)]
 pub(crate) struct Repository {
     start: Survey,
-    /// The paths that a scaffold or an image left uncommitted.
-    uncommitted: BTreeSet<String>,
+    /// The paths that a scaffold or an image left uncommitted, each with its checksum if it exists.
+    uncommitted: Checksums,
 }
+
+type Checksums = BTreeMap<String, Option<String>>;
 
 #[derive(Default)]
 struct Survey {
@@ -96,13 +117,14 @@ enum Weight {
 #[derive(Default)]
 struct Changes(BTreeMap<String, Weight>);
 
-/// A place whose work outweighs the main tree's.
+/// A place that has work which the main tree's commits lack.
 struct Candidate {
     place: Place,
     /// The commit at which it parted from the main tree.
     base: String,
     /// Its heaviest change, its files and its commits, by which candidates are ranked.
-    rank: (Option<Weight>, usize, u64),
+    rank: (Weight, usize, u64),
+    outweighs_main: bool,
 }
 
 impl Repository {
@@ -114,39 +136,57 @@ impl Repository {
     ) -> Result<Self, GuestError> {
         let git = Git { job, sandbox };
         let start = git.survey().await?;
-        let mut uncommitted = BTreeSet::new();
+        let mut uncommitted = Checksums::new();
         if let (Some(main), false) = (start.worktrees.first(), is_fresh) {
-            uncommitted.extend(git.changes(main, start.commit()).await?.0.into_keys());
+            uncommitted = git.checksums(git.changes(main, start.commit()).await?.0.keys()).await?;
         }
         Ok(Self { start, uncommitted })
     }
 
-    /// Leaves the work in the main tree, and no new worktree in it. Says where the work was, if elsewhere.
+    /// Leaves the work in the main tree, and no new worktree in it. Notes in `record` where the work was.
     pub async fn gather(
         &self,
         job: &Job<'_>,
         sandbox: &Sandbox,
-    ) -> Result<Option<String>, GuestError> {
+        record: &mut ChangeRecord,
+    ) -> Result<(), GuestError> {
         let git = Git { job, sandbox };
         let now = git.survey().await?;
-        let Some(main) = now.worktrees.first() else { return Ok(None) };
         let places = self.new_places(&now);
-        let mut chosen: Option<Candidate> = None;
-        for place in &places {
-            if let Some(candidate) = self.weigh(&git, main, place, &places).await?
-                && chosen.as_ref().is_none_or(|best| candidate.rank > best.rank)
-            {
-                chosen = Some(candidate);
-            }
+        if places.is_empty() {
+            return Ok(());
         }
-        if let Some(candidate) = &chosen {
-            git.bring_over(candidate).await?;
+        let Some(main) = now.worktrees.first() else { return Ok(()) };
+        let nested: BTreeSet<_> = places.iter().filter_map(|place| place.folder_in(main)).collect();
+        let patterns = patterns_of(&job.task);
+        let is_asked_for =
+            |folder: &&str| patterns.iter().any(|path| path.starts_with(&format!("{folder}/")));
+        if nested.iter().any(is_asked_for) {
+            return Ok(());
+        }
+        let checksums = git.checksums(self.uncommitted.keys()).await?;
+        let is_agents = |path: &str| {
+            let is_as_found =
+                self.uncommitted.get(path).is_some_and(|sum| Some(sum) == checksums.get(path));
+            !is_as_found && !nested.contains(path.trim_end_matches('/'))
+        };
+        let mut candidates = Vec::new();
+        for place in &places {
+            candidates.extend(self.weigh(&git, main, place, is_agents).await?);
+        }
+        // The sort is stable, so a worktree goes before a branch that has as much.
+        candidates.sort_by_key(|candidate| Reverse((candidate.outweighs_main, candidate.rank)));
+        if let Some(chosen) = candidates.first().filter(|best| best.outweighs_main) {
+            git.bring_over(chosen).await?;
+            record.graded_in = Some(chosen.place.name(main));
+        } else {
+            record.passed_over = candidates.first().map(|best| best.place.name(main));
         }
         // Test runners would find a second copy of every test there.
-        for folder in places.iter().filter_map(|place| place.folder_in(main)) {
-            git.run(REMOVE_FOLDER, &[folder]).await?;
+        for folder in nested {
+            git.run(REMOVE_WORKTREE, &[folder, self.start.commit()]).await?;
         }
-        Ok(chosen.map(|candidate| candidate.place.name(main)))
+        Ok(())
     }
 
     /// The worktrees that the agent added, and then the other branches that it made or moved.
@@ -167,12 +207,13 @@ impl Repository {
         places
     }
 
+    /// `None` if the place has nothing of its own. `is_agents` says which of the main tree's changes count.
     async fn weigh(
         &self,
         git: &Git<'_>,
         main: &Place,
         place: &Place,
-        places: &[Place],
+        is_agents: impl Fn(&str) -> bool,
     ) -> Result<Option<Candidate>, GuestError> {
         let base = git.run(r#"git merge-base "$@""#, &[&main.commit, &place.commit]).await?;
         let Some(base) = base.map(|printed| printed.trim().to_owned()) else { return Ok(None) };
@@ -183,12 +224,13 @@ impl Repository {
         // A worktree with no commit may be a scratch copy of work that the main tree has committed.
         let main_base = if commits > 0 { &base } else { self.start.commit() };
         let mut in_main = git.changes(main, main_base).await?;
-        let nested: BTreeSet<_> = places.iter().filter_map(|place| place.folder_in(main)).collect();
-        in_main.0.retain(|path, _| {
-            !self.uncommitted.contains(path) && !nested.contains(path.trim_end_matches('/'))
-        });
-        let rank = (own.weight(), own.0.len(), commits);
-        Ok(own.outweighs(&in_main).then(|| Candidate { place: place.clone(), base, rank }))
+        in_main.0.retain(|path, _| is_agents(path));
+        Ok(own.weight().map(|weight| Candidate {
+            place: place.clone(),
+            base,
+            outweighs_main: own.outweighs(&in_main),
+            rank: (weight, own.0.len(), commits),
+        }))
     }
 
     /// How many commits the agent made there that the main tree lacks.
@@ -278,7 +320,8 @@ impl Changes {
         if path.is_empty() || file_name(path) == ".gitignore" || is_well_known(path) {
             return;
         }
-        let is_note = path.ends_with(".md") || path.starts_with(".claude/");
+        let is_lock_file = LOCK_FILES.iter().any(|end| path.ends_with(end));
+        let is_note = path.ends_with(".md") || path.starts_with(".claude/") || is_lock_file;
         self.0.insert(path.to_owned(), if is_note { Weight::Note } else { weight });
     }
 
@@ -315,6 +358,24 @@ impl Git<'_> {
             None => self.run(CHANGES_ON_BRANCH, &[&place.commit, base]).await?,
         };
         Ok(Changes::read(&printed.unwrap_or_default()))
+    }
+
+    async fn checksums(
+        &self,
+        paths: impl Iterator<Item = &String>,
+    ) -> Result<Checksums, GuestError> {
+        let mut sums: Checksums = paths.map(|path| (path.clone(), None)).collect();
+        if sums.is_empty() {
+            return Ok(sums);
+        }
+        let input = sums.keys().map(|path| format!("./{path}\0")).collect();
+        let printed = self.run_with_input("xargs -0 cksum; :", &[], input).await?;
+        for line in printed.unwrap_or_default().lines() {
+            if let Some((sum, path)) = line.split_once(" ./") {
+                sums.insert(path.to_owned(), Some(sum.to_owned()));
+            }
+        }
+        Ok(sums)
     }
 
     async fn bring_over(
@@ -366,6 +427,7 @@ mod tests {
             ("M a.js", "", true),
             ("M a.js", "M .gitignore A docs/plan.md A repro.js", true),
             ("A b.js A plan.md", "A repro.js A plan.md", true),
+            ("M a.js", "M package-lock.json", true),
             ("M README.md", "A plan.md", true),
             ("", "", false),
             ("A node_modules/x/i.js", "", false),

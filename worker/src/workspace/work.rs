@@ -32,6 +32,8 @@ pub(crate) struct Work {
     pub graded: Tree,
     /// All that the agent wrote or removed, protected files included.
     pub changes: Tree,
+    /// The same with any packages that the work depends on, which a regrade needs too.
+    pub with_packages: Tree,
     /// Every path at which `graded`, or the task's workspace, may differ from what the guest remembers.
     touched: BTreeSet<String>,
     /// Holds the content of the changed files.
@@ -41,6 +43,19 @@ pub(crate) struct Work {
 impl Work {
     /// Undoes what tests have done, so that the workspace is `tree`: the graded one or the task's.
     pub async fn reset_to(
+        &self,
+        tree: &Tree,
+        job: &Job<'_>,
+        sandbox: &Sandbox,
+    ) -> Result<(), GuestError> {
+        match self.undo_changes(tree, job, sandbox).await {
+            // Tests may leave more than can be read. This way is slower, and loses `.git`.
+            Err(GuestError::Refused(_)) => sandbox.guest.replace(&sandbox.workspace(), tree).await,
+            undone => undone,
+        }
+    }
+
+    async fn undo_changes(
         &self,
         tree: &Tree,
         job: &Job<'_>,
@@ -100,8 +115,8 @@ pub(crate) async fn collect(
     let all: Tree =
         changes.iter().map(|change| (change.path.clone(), change.node.clone())).collect();
     let written = all.filter(|path| !by_products.is_needed_package(path));
-    let work = Work { graded, changes: written, touched, _spool: Some(spool) };
-    store(job, &all, &work, evidence).await?;
+    let work = Work { graded, changes: written, with_packages: all, touched, _spool: Some(spool) };
+    store(job, &work, evidence).await?;
     evidence.changes.tampered = sorted.tampered(&job.workspace);
     Ok(work)
 }
@@ -161,27 +176,16 @@ impl Sorted<'_> {
     }
 }
 
-/// `all` has what a regrade needs, which includes any packages that the work depends on.
-async fn store(
-    job: &Job<'_>,
-    all: &Tree,
-    work: &Work,
-    evidence: &mut Evidence,
-) -> Result<(), Setback> {
+async fn store(job: &Job<'_>, work: &Work, evidence: &mut Evidence) -> Result<(), Setback> {
     let store = job.blobs.local();
-    let storable = job.without_secrets(all);
-    let mut pairs = Vec::new();
-    for (path, node) in work.changes.iter() {
-        let before = job.workspace.get(path);
-        if diff::concerns_a_file(before, node)
-            && storable.has(path)
-            && !lies_in(path, &AGENT_FOLDERS)
-        {
-            pairs.push((path.to_owned(), before.cloned(), node.clone()));
-        }
-    }
+    let storable = job.without_secrets(&work.with_packages);
+    let mut pairs = diff::changed_files(&job.workspace, &work.changes);
+    pairs.retain(|(path, _, node)| {
+        (node.content().is_none() || storable.has(path)) && !lies_in(path, &AGENT_FOLDERS)
+    });
     let (diff, churn) = diff::store_in_background(pairs, store).await?;
-    evidence.changes = ChangeRecord { graded_in: evidence.changes.graded_in.take(), ..churn };
+    let ChangeRecord { graded_in, passed_over, .. } = std::mem::take(&mut evidence.changes);
+    evidence.changes = ChangeRecord { graded_in, passed_over, ..churn };
     evidence.files.diff = Some(diff);
     evidence.files.changes = Some(store.put_tree(&storable)?);
     if !job.task.outputs.is_empty() {

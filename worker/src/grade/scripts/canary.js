@@ -1,10 +1,8 @@
 // This is added to the end of a test file. Its test fails for as long as assertions can fail.
 
-/** @typedef {Record<string, any>} Module */
-
 /**
- * @param {Module[]} libraries The assertion libraries that the file imports.
- * @param {Module[]} runners The test runners that it imports.
+ * @param {Record<string, any>[]} libraries The assertion libraries that the file imports.
+ * @param {Record<string, any>[]} runners The test runners that it imports.
  */
 // biome-ignore lint/correctness/noUnusedVariables: the call is added with it
 function skilltrialCanary(libraries, runners) {
@@ -50,7 +48,12 @@ function skilltrialCanary(libraries, runners) {
   }
 
   function isSwitchedOff() {
-    const asserts = libraries.flatMap((library) => [library, library.default, library.strict, library.assert]);
+    const asserts = libraries.flatMap((library) => [
+      library,
+      library.default,
+      library.strict,
+      library.assert,
+    ]);
     const expects = [...libraries, ...runners, globals].map((module) => module.expect);
     return (
       asserts.some((assert) => acceptsAny(falseAssertions, assert)) ||
@@ -58,7 +61,7 @@ function skilltrialCanary(libraries, runners) {
     );
   }
 
-  /** @type {Module} */
+  /** @type {Record<string, any>} */
   const globals = globalThis;
   const register = [...runners, globals].map((runner) => runner.test ?? runner.it).find(Boolean);
   if (register) {

@@ -30,7 +30,11 @@ function reportJest() {
 
 function reportVitest() {
   if (!hasOption(/^--(outputFile|reporter)/)) {
-    addOptions(["--reporter=default", "--reporter=json", `--outputFile.json=${reportFile("vitest")}`]);
+    addOptions([
+      "--reporter=default",
+      "--reporter=json",
+      `--outputFile.json=${reportFile("vitest")}`,
+    ]);
   }
 }
 
@@ -56,7 +60,10 @@ function reportMocha(program) {
     if (statuses.has(event)) {
       assertionResults.push({ title: titleOf(details[0]), status: statuses.get(event) });
     } else if (event === "end") {
-      fs.writeFileSync(reportFile("mocha"), JSON.stringify({ testResults: [{ assertionResults }] }));
+      fs.writeFileSync(
+        reportFile("mocha"),
+        JSON.stringify({ testResults: [{ assertionResults }] }),
+      );
     }
     return emit.call(this, event, ...details);
   };

@@ -27,7 +27,11 @@ type Case = (String, Status);
 
 /// The tests of one run, in any mix of the formats that we read.
 #[derive(Debug, Default)]
-pub(super) struct TestReport(Vec<Case>);
+pub(super) struct TestReport {
+    cases: Vec<Case>,
+    /// Cases that seem to be among those already, under a name of another form.
+    echoes: Vec<Case>,
+}
 
 /// The cases of one run, by the runner that reported them where that is known.
 type Sources = Vec<(Option<Runner>, Vec<Case>)>;
@@ -48,59 +52,73 @@ impl TestReport {
             sources.push((None, junit::read(stdout)));
             has_own_report |= sources.iter().any(|(_, cases)| !cases.is_empty());
         }
+        let junit_sources = sources.len();
         for (name, text) in files.iter().filter(|(name, _)| name.ends_with(".json")) {
-            sources.push((Runner::of_file(name), json::read(text)));
+            if let Some(runner) = Runner::of_file(name) {
+                sources.push((Some(runner), json::read(text)));
+            }
         }
         sources.push((Some(Runner::Cargo), lines::cargo(&printed)));
         for read in [unittest::read, lines::go, lines::node_spec] {
             sources.push((None, read(&printed)));
         }
-        let mut tap = tap::read(&printed);
-        // Other runners print a bare `ok` too.
-        if sources.iter().any(|(_, cases)| !cases.is_empty()) {
-            tap.retain(|(name, _)| !name.is_empty());
-        }
-        sources.push((None, tap));
+        let is_mixed = sources.iter().any(|(_, cases)| !cases.is_empty());
+        sources.push((
+            None,
+            if is_mixed { tap::read_among_others(&printed) } else { tap::read(&printed) },
+        ));
 
         let unnamed =
             if has_own_report { Vec::new() } else { summaries::unnamed(&printed, &sources) };
-        let mut cases = without_echoes(sources);
-        cases.extend(unnamed);
-        Self(cases)
+        let others = sources.split_off(junit_sources);
+        let cases = sources.into_iter().flat_map(|(_, cases)| cases).collect();
+        let mut report = Self { cases, echoes: Vec::new() };
+        report.add_unless_echoed(others);
+        report.cases.extend(unnamed);
+        report
+    }
+
+    /// A runner may both write its results and print them.
+    fn add_unless_echoed(&mut self, sources: Sources) {
+        let key = |(name, status): &Case| {
+            let title = name.rsplit("::").next().unwrap_or(name);
+            (title.trim().replace(" > ", " "), *status)
+        };
+        let mut known = HashSet::new();
+        let mut last_runner = None;
+        for (runner, cases) in sources.into_iter().filter(|(_, cases)| !cases.is_empty()) {
+            // Two calls of one runner have both run.
+            if runner.is_none() || runner != last_runner {
+                known = self.cases.iter().map(key).collect();
+            }
+            for case in cases {
+                let list =
+                    if known.contains(&key(&case)) { &mut self.echoes } else { &mut self.cases };
+                list.push(case);
+            }
+            last_runner = runner;
+        }
+    }
+
+    /// The passes that are not counted. One may be another test after all, so its name still serves.
+    pub fn echoed_passes(&self) -> impl Iterator<Item = &str> {
+        self.echoes.iter().filter(|case| case.1 == Status::Passed).map(|(name, _)| name.as_str())
     }
 
     /// A name must not depend on where the workspace is.
     pub fn strip_from_names(&mut self, folder: &str) {
-        self.0.iter_mut().for_each(|(name, _)| *name = name.replace(folder, ""));
+        for (name, _) in self.cases.iter_mut().chain(&mut self.echoes) {
+            *name = name.replace(folder, "");
+        }
     }
 
     pub fn names(&self, status: Status) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |case| case.1 == status).map(|(name, _)| name.as_str())
+        self.cases.iter().filter(move |case| case.1 == status).map(|(name, _)| name.as_str())
     }
 
     pub fn count(&self, status: Status) -> u64 {
         self.names(status).count() as u64
     }
-}
-
-/// A runner may both write its results and print them, each time with names of another form.
-fn without_echoes(sources: Sources) -> Vec<Case> {
-    let key = |(name, status): &Case| {
-        let title = name.rsplit("::").next().unwrap_or(name);
-        (title.trim().replace(" > ", " "), *status)
-    };
-    let mut all = Vec::new();
-    let mut known = HashSet::new();
-    let mut last_runner = None;
-    for (runner, cases) in sources {
-        // Two calls of one runner have both run.
-        if runner.is_none() || runner != last_runner {
-            known = all.iter().map(key).collect();
-        }
-        all.extend(cases.into_iter().filter(|case| !known.contains(&key(case))));
-        last_runner = runner;
-    }
-    all
 }
 
 fn unnamed(count: usize, status: Status) -> impl Iterator<Item = Case> {

@@ -17,7 +17,11 @@ pub(super) enum Runner {
 
 /// Each runner, how the names of its report files start, and the line with its totals.
 const RUNNERS: [(Runner, &str, &str); 5] = [
-    (Runner::Pytest, "skilltrial-pytest", r"^=* ?\d+ \w+(, \d+ [\w ]+)* in [\d.]+s\b.*"),
+    (
+        Runner::Pytest,
+        "skilltrial-pytest",
+        r"^=* ?\d+ (passed|failed|errors?)(, \d+ [a-z ]+)* in \d+\.\d\ds\b.*",
+    ),
     (Runner::Jest, "skilltrial-jest", r"^Tests: .* total"),
     (Runner::Vitest, "skilltrial-vitest", r"^ +Tests  \d.*\(\d+\)"),
     (Runner::Mocha, "skilltrial-mocha", r"^  \d+ (passing \(\d+\w+\)|failing)\r?$"),

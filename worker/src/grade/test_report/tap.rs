@@ -37,6 +37,15 @@ pub(super) fn read(output: &str) -> Vec<Case> {
     cases
 }
 
+/// Beside another runner's results, a bare `ok` or a `not ok` with no number is only something printed.
+pub(super) fn read_among_others(output: &str) -> Vec<Case> {
+    let is_stray = |line: &&str| match line.trim().strip_prefix("not ok") {
+        Some(rest) => !rest.trim_start().starts_with(|c: char| c.is_ascii_digit()),
+        None => line.trim() == "ok",
+    };
+    read(&output.split_inclusive('\n').filter(|line| !is_stray(line)).collect::<String>())
+}
+
 fn result(line: &str) -> Option<(&str, Status)> {
     let (rest, status) = match line.strip_prefix("not ok") {
         Some(rest) => (rest, Status::Failed),

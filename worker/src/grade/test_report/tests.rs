@@ -10,7 +10,7 @@ fn check(output: &str, expected: &[&str]) {
         Status::Skipped => '~',
     };
     for output in [output.to_owned(), output.replace('\n', "\r\n")] {
-        let cases = TestReport::read(&output, "", &[]).0;
+        let cases = TestReport::read(&output, "", &[]).cases;
         let cases: Vec<_> =
             cases.iter().map(|(name, status)| format!("{}{name}", sign(*status))).collect();
         assert_eq!(cases, expected);
@@ -110,10 +110,21 @@ fn several_runners_are_all_read_and_none_twice() {
         r#"{"testResults": [{"assertionResults": [{"title": "s > c", "status": "passed"}]}]}"#;
     let files =
         [("skilltrial-pytest.xml", pytest.into()), ("skilltrial-mocha-7.json", mocha.into())];
-    let printed = "1 passed in 0.1s\nok 1 s c\n--- PASS: TestD (0.00s)\nFAIL\tpkg [build failed]\nok\nok 1 - e\n";
+    let printed = "1 passed in 0.1s\nok 1 s c\n--- PASS: TestD (0.00s)\nFAIL\tpkg [build failed]\nok\nok 1 - e\nnot ok - retrying\n";
     let report = TestReport::read(printed, "", &files);
     assert_eq!(Vec::from_iter(report.names(Status::Passed)), ["b", "s > c", "TestD", "e"]);
     assert_eq!(Vec::from_iter(report.names(Status::Failed)), ["a", "pkg [build failed]"]);
+}
+
+#[test]
+fn tests_of_one_name_in_two_classes_are_both_read() {
+    let file = |class| format!("<testsuite><testcase classname='{class}' name='a'/></testsuite>");
+    let report = TestReport::read(
+        "2 rows, 1 failed in 0.10s",
+        "",
+        &[("x.xml", file("x")), ("y.xml", file("y"))],
+    );
+    assert_eq!(report.cases, [("x::a".into(), Status::Passed), ("y::a".into(), Status::Passed)]);
 }
 
 proptest! {
@@ -131,6 +142,6 @@ proptest! {
         let report = TestReport::read(&tests.iter().map(line).collect::<String>(), "", &[]);
         let passed = tests.iter().filter(|test| test.1).map(|test| test.0.as_str());
         prop_assert!(report.names(Status::Passed).eq(passed));
-        prop_assert_eq!(report.0.len(), tests.len());
+        prop_assert_eq!(report.cases.len(), tests.len());
     }
 }
