@@ -61,16 +61,20 @@ function skilltrialCanary(libraries, runners) {
     );
   }
 
+  // The line that it prints is for a runner that does not name its tests.
+  function check() {
+    if (!isSwitchedOff()) {
+      throw new Error("assertions work");
+    }
+    globals.process.stdout.write("\nok 1 - skilltrial_canary\n");
+  }
+
   /** @type {Record<string, any>} */
   const globals = globalThis;
   const register = [...runners, globals].map((runner) => runner.test ?? runner.it).find(Boolean);
   if (register) {
-    register("skilltrial_canary", () => {
-      if (!isSwitchedOff()) {
-        throw new Error("assertions work");
-      }
-    });
+    register("skilltrial_canary", check);
   } else if (isSwitchedOff()) {
-    console.log("ok - skilltrial_canary");
+    check();
   }
 }

@@ -29,12 +29,9 @@ function reportJest() {
 }
 
 function reportVitest() {
-  if (!hasOption(/^--(outputFile|reporter)/)) {
-    addOptions([
-      "--reporter=default",
-      "--reporter=json",
-      `--outputFile.json=${reportFile("vitest")}`,
-    ]);
+  if (!hasOption(/^--outputFile|^(--reporter=)?json$/)) {
+    const usual = hasOption(/^--reporter/) ? [] : ["--reporter=default"];
+    addOptions([...usual, "--reporter=json", `--outputFile.json=${reportFile("vitest")}`]);
   }
 }
 
