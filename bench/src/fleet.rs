@@ -215,7 +215,9 @@ impl Worker {
     /// Returns the time until the next one.
     async fn beat(&self) -> Result<Duration> {
         let leases = Vec::from_iter(
-            self.hold().clone().map(|it| LeaseReport { attempt: Some(it), spent: 0 }),
+            self.hold()
+                .clone()
+                .map(|it| LeaseReport { attempt: Some(it), ..LeaseReport::default() }),
         );
         let (worker, worker_key, offer) =
             (self.name.clone(), self.name.clone(), self.offer.clone());

@@ -11,7 +11,7 @@ use skilltrial_domain::{AgentKind, Digest, Problem, Usd};
 
 use crate::{
     args::Output,
-    run_args::{SandboxName, VariableArgs, agent, dollars, number_in},
+    run_args::{Cap, SandboxName, VariableArgs, agent, cap, number_in},
 };
 
 #[derive(Args)]
@@ -192,9 +192,9 @@ impl Worker {
 pub struct Resume {
     /// A run folder, or with --coordinator a run's id
     pub run: PathBuf,
-    /// A new cap on the whole run, with what it has spent already
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
-    max_run_usd: Option<Usd>,
+    /// A new cap on the whole run, with what it has spent already, or `none`
+    #[arg(long, value_name = "DOLLARS", value_parser = cap)]
+    max_run_usd: Option<Cap>,
     /// Start nothing, and only bring the folder up to date
     #[arg(long, conflicts_with_all = ["max_run_usd", "detach"])]
     collect: bool,
@@ -240,7 +240,9 @@ pub struct Resume {
 impl Resume {
     pub fn options(&self) -> ResumeOptions {
         let mut options = ResumeOptions::default();
-        (options.max_spend, options.detach) = (self.max_run_usd, self.detach);
+        // A run's cap can only be replaced, so `none` is one that nothing reaches.
+        options.max_spend = self.max_run_usd.map(|Cap(cap)| cap.unwrap_or(Usd::from_dollars(1e9)));
+        options.detach = self.detach;
         (options.collect_only, options.as_stored) = (self.collect, self.as_stored);
         (options.coordinator, options.kubernetes) =
             (self.remote.remote(), self.kubernetes.settings());

@@ -23,6 +23,7 @@ struct State {
     trials: Vec<String>,
     pause: Option<Pause>,
     waiting: Option<Waiting>,
+    is_in_outage: bool,
 }
 
 impl Display {
@@ -78,7 +79,13 @@ impl Display {
         let is_new = std::mem::replace(&mut state.pause, progress.pause.clone()) != progress.pause;
         let waits_anew =
             std::mem::replace(&mut state.waiting, progress.waiting.clone()) != progress.waiting;
+        let was_in_outage = std::mem::replace(&mut state.is_in_outage, progress.outage.is_some());
         drop(state);
+        if let (Some(why), false) = (&progress.outage, was_in_outage) {
+            self.say(&one_line(&format!(
+                "waiting for the provider, for up to --outage-wait: {why}"
+            )));
+        }
         if let Some(why) = standstill(progress).filter(|_| waits_anew && progress.waiting.is_some())
         {
             self.say(&one_line(&why));
@@ -93,7 +100,8 @@ impl Display {
         }
         bar.set_length(progress.total);
         bar.set_position(progress.finished);
-        bar.set_message(format!("{} running, {spend}", progress.running));
+        let waiting = if progress.outage.is_some() { ", waiting for the provider" } else { "" };
+        bar.set_message(format!("{} running, {spend}{waiting}", progress.running));
         for (line, number) in trials.iter().zip(progress.finished + 1 - trials.len() as u64..) {
             let so_far = if bar.is_hidden() { format!("; {spend}") } else { String::new() };
             self.say(&format!("[{number}/{}] {line}{so_far}", progress.total));

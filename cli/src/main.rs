@@ -128,11 +128,17 @@ async fn main() -> ExitCode {
 /// its input close and ends, which removes its container.
 fn interrupt_on_signals(client: &Client, display: &Arc<Display>, heeded: &'static [&str]) {
     let (signalled, mut signals) = tokio::sync::mpsc::channel(4);
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+    let hangup = (!ignores_hangup()).then(SignalKind::hangup);
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
         let (mut stream, signalled) =
             (signal(kind).expect("these signals can be handled"), signalled.clone());
         tokio::spawn(async move {
-            while stream.recv().await.is_some() && signalled.send(()).await.is_ok() {}
+            // A terminal that closes sends its signal twice, which is not a wish to exit at once.
+            while stream.recv().await.is_some() && signalled.send(()).await.is_ok() {
+                if kind == SignalKind::hangup() {
+                    return;
+                }
+            }
         });
     }
     let (client, display) = (client.clone(), display.clone());
@@ -145,4 +151,15 @@ fn interrupt_on_signals(client: &Client, display: &Arc<Display>, heeded: &'stati
         signals.recv().await;
         std::process::exit(Exit::Incomplete as i32);
     });
+}
+
+/// Whether it was started under `nohup`, and so is meant to outlive its terminal.
+#[allow(unsafe_code, reason = "the standard library cannot read a signal's disposition")]
+fn ignores_hangup() -> bool {
+    // SAFETY: with no new action, this only fills in the zeroed struct, which is plain data.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }

@@ -206,9 +206,12 @@ pub struct JudgeArgs {
     /// The judge's endpoint, as its protocol's own SDK takes it
     #[arg(long, value_name = "URL")]
     judge_base_url: Option<String>,
-    /// The most that the whole run may spend, with retries and the judge
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
-    max_run_usd: Option<Usd>,
+    /// The most that the whole run may spend, with retries and the judge, or `none` [default: twice a high estimate]
+    #[arg(long, value_name = "DOLLARS", value_parser = cap)]
+    max_run_usd: Option<Cap>,
+    /// How long to wait for a provider that is down. With 0, no request is tried again [default: 60]
+    #[arg(long, value_name = "MINUTES", value_parser = clap::value_parser!(u64).range(0..=10_080))]
+    outage_wait: Option<u64>,
     /// A YAML file of further model prices
     #[arg(long, value_name = "FILE")]
     prices: Option<PathBuf>,
@@ -218,7 +221,9 @@ impl Flags for JudgeArgs {
     fn apply(&self, options: &mut RunOptions) {
         options.judge.clone_from(&self.judge);
         options.judge_base_url.clone_from(&self.judge_base_url);
-        options.max_spend = self.max_run_usd;
+        options.max_spend = self.max_run_usd.and_then(|Cap(cap)| cap);
+        options.uncapped = self.max_run_usd == Some(Cap(None));
+        options.outage_wait_sec = self.outage_wait.map(|minutes| minutes * 60);
         options.prices.clone_from(&self.prices);
     }
 }
@@ -262,7 +267,7 @@ impl From<SandboxName> for SandboxKind {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum NetworkName {
-    /// All of it
+    /// All of it, which on Docker includes this machine and its private network
     Task,
     /// Only public addresses, through the worker's HTTP proxy
     Proxy,
@@ -308,7 +313,7 @@ pub struct SandboxArgs {
     #[arg(value_parser = value_parser!(u32).range(32..))]
     max_processes: u32,
     /// How much of the network that they ask for tasks get
-    #[arg(long, value_enum, ignore_case = true, default_value = "task")]
+    #[arg(long, value_enum, ignore_case = true, default_value = "proxy")]
     network: NetworkName,
     /// Let the agent reach this name, *.suffix, address or range in every arm, through the worker
     #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = host)]
@@ -393,6 +398,18 @@ impl Flags for FolderArgs {
 
 pub fn dollars(text: &str) -> Result<Usd, String> {
     number_in(text.trim_start_matches('$'), 1e-6, 1e9).map(Usd::from_dollars)
+}
+
+/// A cap that the user gave, which may be `none`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Cap(pub Option<Usd>);
+
+pub fn cap(text: &str) -> Result<Cap, String> {
+    if text.eq_ignore_ascii_case("none") {
+        Ok(Cap(None))
+    } else {
+        dollars(text).map(|cap| Cap(Some(cap)))
+    }
 }
 
 /// Below half a point, the user has more likely written a fraction.

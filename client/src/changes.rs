@@ -114,6 +114,11 @@ pub(crate) fn changed_request(stored: &RunSpec, now: &RunSpec) -> Option<String>
             .map(|task| (task.id.clone(), task.image.clone().or(spec.image.clone())));
         by_task.collect::<BTreeMap<_, _>>()
     };
+    let mut limits = now.limits.clone();
+    // How much of its network a task gets is no matter if none asks for any.
+    if stored.tasks.iter().all(|task| task.network.is_closed()) {
+        limits.network = stored.limits.network;
+    }
     let settings = [
         ("the command that started it", stored.purpose != now.purpose),
         ("the model", stored.agent.model != now.agent.model),
@@ -127,7 +132,7 @@ pub(crate) fn changed_request(stored: &RunSpec, now: &RunSpec) -> Option<String>
         ("--until-decided", stored.until_decided != now.until_decided),
         ("--margin", stored.margin != now.margin),
         ("--allow-broken", stored.allow_broken != now.allow_broken),
-        ("a limit on its trials", stored.limits != now.limits),
+        ("a limit on its trials", stored.limits != limits),
     ];
     changed_skill(&stored.arms, &now.arms)
         .or_else(|| changed_task(&stored.tasks, &now.tasks))

@@ -66,7 +66,7 @@ impl Client {
             shard: spec.shard,
             trials: spec.trial_count(),
             paid: is_paid,
-            max_run_usd: spec.max_spend.map(|cap| cap.dollars()),
+            max_run_usd: spec.cap().map(|cap| cap.dollars()),
             tasks: spec.tasks.iter().map(plan).collect(),
             ..DryRun::default()
         };

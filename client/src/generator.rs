@@ -1,11 +1,12 @@
 //! Chooses the agent and the model that write tasks.
 
 use skilltrial_domain::{AgentKind, AgentSpec, Problem};
+use skilltrial_llm::default_models;
 
 use crate::{
     RunOptions,
     agents::kind_at,
-    judge::{DEFAULT_GENERATOR, usual_model},
+    judge::usual_model,
     provider::{self, ANTHROPIC, Keys, Known},
 };
 
@@ -27,10 +28,12 @@ impl RunOptions {
                 let usual = if can_write { tested } else { &AgentKind::Builtin };
                 return self.on_own_provider(agent.unwrap_or(usual));
             }
-            None => usual_model(self, &Keys::Promised, DEFAULT_GENERATOR)?.ok_or_else(|| {
-                let cause = "the generator needs a model, and the provider's are not known";
-                Problem::new(cause, "name one with --generator-model PROVIDER:MODEL")
-            })?,
+            None => usual_model(self, &Keys::Promised, &default_models().generator)?.ok_or_else(
+                || {
+                    let cause = "the generator needs a model, and the provider's are not known";
+                    Problem::new(cause, "name one with --generator-model PROVIDER:MODEL")
+                },
+            )?,
         };
         let (family, model) = name.split_once(':').unwrap_or(("claude", &name));
         let family = family.to_lowercase();
@@ -59,7 +62,7 @@ impl RunOptions {
             && matches!(kind, AgentKind::ClaudeCode | AgentKind::Builtin);
         let is_same = *kind == self.agent.kind;
         let model = match (is_claude_at_home, is_same) {
-            (true, _) => Some(DEFAULT_GENERATOR),
+            (true, _) => Some(default_models().generator.as_str()),
             (false, true) => self.agent.model.as_deref(),
             (false, false) => provider::tested_model(self),
         };

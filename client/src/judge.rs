@@ -5,6 +5,7 @@ use std::path::Path;
 use skilltrial_domain::{AgentKind, Judge, Problem, Provider, text::nearest};
 use skilltrial_formats::read_script;
 use skilltrial_llm::anthropic::is_claude;
+use skilltrial_llm::default_models;
 use skilltrial_worker::Endpoint;
 
 use crate::{
@@ -18,10 +19,6 @@ pub(crate) const PROVIDER: &str = "judge";
 /// Likewise, the provider of the model that plays customers.
 pub(crate) const CUSTOMER_PROVIDER: &str = "customer";
 
-pub(crate) const DEFAULT_GENERATOR: &str = "claude-sonnet-5-5";
-
-const DEFAULT_MODEL: &str = "claude-haiku-5-5";
-
 /// The variables that hold the keys of the providers other than Anthropic.
 pub(crate) fn key_variables() -> impl Iterator<Item = String> {
     PROVIDERS.iter().filter(|provider| !provider.is_anthropic()).map(Known::key_variable)
@@ -30,9 +27,9 @@ pub(crate) fn key_variables() -> impl Iterator<Item = String> {
 /// A cheap model that the provider is known to serve at its usual address.
 pub(crate) fn small_model(provider: &str) -> Option<&'static str> {
     match provider {
-        ANTHROPIC => Some(DEFAULT_MODEL),
-        "openai" => Some("gpt-5.4-mini"),
-        "gemini" => Some("gemini-3.5-flash-lite"),
+        ANTHROPIC => Some(&default_models().judge),
+        "openai" => Some(&default_models().small_openai),
+        "gemini" => Some(&default_models().small_gemini),
         _ => None,
     }
 }
@@ -97,7 +94,7 @@ pub(crate) fn choose(
         Some(name) => name.to_owned(),
         // A free run stays free.
         None if !is_paid => return Ok(None),
-        None => match usual_model(options, keys, DEFAULT_MODEL)? {
+        None => match usual_model(options, keys, &default_models().judge)? {
             Some(name) => name,
             None => return Ok(None),
         },
@@ -127,13 +124,13 @@ pub(crate) fn choose_generator(
     let name = match (&options.generator_model, provider) {
         (Some(name), _) => name.trim().to_owned(),
         (None, Provider::Scripted(_)) => {
-            let (name, model) = ("scripted".to_owned(), DEFAULT_GENERATOR.to_owned());
+            let (name, model) = ("scripted".to_owned(), default_models().generator.clone());
             return Ok((
                 Judge { name, model, provider: provider.clone(), through_cli: false },
                 None,
             ));
         }
-        (None, _) => usual_model(options, keys, DEFAULT_GENERATOR)?.ok_or_else(|| {
+        (None, _) => usual_model(options, keys, &default_models().generator)?.ok_or_else(|| {
             let cause = format!("the {role} needs a model, and the provider's are not known");
             Problem::new(cause, "name one with --generator-model PROVIDER:MODEL")
         })?,
@@ -173,7 +170,7 @@ fn resolve(name: &str, seat: Seat, options: &RunOptions, keys: &Keys) -> Result<
     };
     if family == "scripted" {
         (judge.provider, judge.model) =
-            (Provider::Scripted(read_script(Path::new(model))?), DEFAULT_MODEL.to_owned());
+            (Provider::Scripted(read_script(Path::new(model))?), default_models().judge.clone());
         return Ok((judge, None));
     }
     let known =

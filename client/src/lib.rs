@@ -25,12 +25,14 @@ mod catalogue;
 mod changes;
 mod comment;
 mod credentials;
+mod default_cap;
 mod demo;
 mod doctor;
 mod dry_run;
 mod embedded;
 mod equipment;
 mod exports;
+mod first_question;
 mod follow;
 mod gc;
 mod generator;
@@ -146,6 +148,7 @@ pub struct Client {
     interrupted: CancellationToken,
     interrupted_again: CancellationToken,
     serves_live_view: bool,
+    questions: Arc<tokio::sync::Mutex<first_question::Questions>>,
 }
 
 impl Default for Client {
@@ -163,6 +166,7 @@ impl Client {
             interrupted,
             interrupted_again,
             serves_live_view: false,
+            questions: Arc::default(),
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use skilltrial_domain::{AgentSpec, Caveat, DEFAULT_MARGIN, Limits, PROCESS_SANDBOX, Shard, Usd};
+use skilltrial_domain::{
+    AgentSpec, Caveat, DEFAULT_MARGIN, Limits, NetworkCap, PROCESS_SANDBOX, Shard, Usd,
+};
 use skilltrial_report::GenerationCost;
 
 use crate::{KubernetesSettings, Prepared, Remote};
@@ -127,8 +129,12 @@ pub struct RunOptions {
     pub generator_model: Option<String>,
     /// Whether `validate` also has a model check that the hidden tests are fair.
     pub audit: bool,
-    /// The most that the whole run may spend.
+    /// The most that the whole run may spend. Unset: twice a high estimate, and at least $10.
     pub max_spend: Option<Usd>,
+    /// Whether it goes without that default cap.
+    pub uncapped: bool,
+    /// How long a request waits for a provider that is down, in seconds. Unset: an hour.
+    pub outage_wait_sec: Option<u64>,
     /// A file of prices, laid over the built-in and configured ones.
     pub prices: Option<PathBuf>,
     /// Where trials run.
@@ -181,13 +187,15 @@ impl Default for RunOptions {
             generator_model: None,
             audit: false,
             max_spend: None,
+            uncapped: false,
+            outage_wait_sec: None,
             prices: None,
             sandbox: SandboxKind::default(),
             kubernetes: KubernetesSettings::default(),
             cluster: None,
             image: None,
             push_to: None,
-            limits: Limits::default(),
+            limits: Limits { network: NetworkCap::Proxy, ..Limits::default() },
             run_id: None,
             out: None,
         }

@@ -104,6 +104,7 @@ impl Setting {
         }
         let why = match self.flag.as_str() {
             "sandbox" if word == "process" => "names a sandbox that isolates nothing",
+            "network" if word == "task" => "lets tasks reach your machine and its private network",
             "agent" if word.starts_with("cursor") => "names an agent that is given your key",
             "skills" if !value.split(',').all(is_own_skill) => {
                 "names a skill that is neither a registry id nor a path in this folder"

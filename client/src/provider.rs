@@ -206,7 +206,15 @@ pub(crate) fn prices(options: &RunOptions) -> Result<PriceTable, Problem> {
     let configured =
         config_folder().map(|folder| folder.join("prices.yaml")).filter(|path| path.exists());
     for path in configured.iter().chain(&options.prices) {
-        table.0.extend(read_prices(path)?.0);
+        let own = read_prices(path)?.0;
+        // The list price of `MODEL:us` says nothing of a model whose price the user has replaced.
+        let is_replaced = |name: &str| {
+            name.split_once(':').is_some_and(|(model, _)| {
+                skilltrial_llm::is_listed(model) && own.contains_key(model)
+            })
+        };
+        table.0.retain(|name, _| !is_replaced(name));
+        table.0.extend(own);
     }
     Ok(table)
 }

@@ -79,11 +79,11 @@ impl Client {
         let address = setup
             .own_worker()
             .and_then(|it| it.providers.get(crate::judge::PROVIDER))
-            .map(|judge| judge.base_url());
+            .map(|judge| judge.public_url());
         if let Some(stored) = meta
             .judge_base_url
             .as_deref()
-            .filter(|stored| keeps_judges_address && address != Some(stored))
+            .filter(|stored| keeps_judges_address && address.as_deref() != Some(*stored))
         {
             let remedy = "to send your key there, give that address with --judge-base-url; or name another --judge";
             return Err(Problem::at(folder, format!("its judge was at {stored}"), remedy).into());

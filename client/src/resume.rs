@@ -236,6 +236,7 @@ impl Client {
     ) -> Result<Equipment, Error> {
         let Earlier { meta, spec, .. } = earlier;
         let voucher = Voucher::of(meta);
+        let is_whole = |url: &String| !skilltrial_worker::Endpoint::is_partly_hidden(url);
         let vouched = |stored: &Option<String>| {
             stored.clone().filter(|_| voucher.as_ref().is_some_and(Voucher::has_same_keys))
         };
@@ -277,8 +278,11 @@ impl Client {
             limits: spec.limits.clone(),
             agent: spec.agent.clone(),
             provider: spec.provider.name().map(str::to_owned),
-            base_url: asked.base_url.clone().or(vouched(&meta.base_url)),
-            judge_base_url: asked.judge_base_url.clone().or(vouched(&meta.judge_base_url)),
+            base_url: asked.base_url.clone().or(vouched(&meta.base_url).filter(is_whole)),
+            judge_base_url: asked
+                .judge_base_url
+                .clone()
+                .or(vouched(&meta.judge_base_url).filter(is_whole)),
             judge: spec.judge.as_ref().map(|judge| judge.name.clone()),
             agent_bin: asked.agent_bin.clone().or(voucher.and_then(|voucher| voucher.agent_bin)),
             concurrency: asked.concurrency.unwrap_or(meta.concurrency.min(1024)),

@@ -67,6 +67,10 @@ impl Client {
         }
         self.check_before_spending(&mut setup).await?;
         setup.keep_to_checked_platform(options)?;
+        setup.spec.spent_before = self.take_cost_of_questions().await;
+        if let Some(cap) = setup.spec.default_cap {
+            self.note(crate::default_cap::notice(cap));
+        }
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
         let mut meta = setup.meta();

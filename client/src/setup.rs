@@ -325,6 +325,7 @@ pub(crate) fn spec_of(
         image: options.image.as_deref().map(full_name),
         limits: options.limits.clone(),
         max_spend: options.max_spend.map(|cap| generation.left_of(cap)),
+        outage_wait_sec: options.outage_wait_sec,
         allow_broken: options.allow_broken.clone(),
         caveats: options.caveats.clone(),
         purpose,
@@ -355,7 +356,11 @@ pub(crate) fn choose_models(
             && spec.agent.kind != AgentKind::Oracle
             && spec.tasks.iter().any(Task::has_customer),
     };
-    fill(seats, spec, options, keys)
+    let endpoints = fill(seats, spec, options, keys)?;
+    let is_metered = is_paid(spec) && !spec.is_unmetered();
+    let wants_cap = is_metered && spec.max_spend.is_none() && !options.uncapped;
+    spec.default_cap = wants_cap.then(|| crate::default_cap::of(spec));
+    Ok(endpoints)
 }
 
 /// The endpoints of a stored run's models, which `options` names again. A script is in the spec.

@@ -97,7 +97,7 @@ write_arguments() {
   if [[ -z $INPUT_SUITE$INPUT_TASKS_DIR ]] && ! has_flag '(tasks|tags?|from-repo)'; then
     words+=(--suite=builtin)
   fi
-  if [[ $INPUT_MAX_RUN_USD != none ]]; then words+=("--max-run-usd=$INPUT_MAX_RUN_USD"); fi
+  words+=("--max-run-usd=$INPUT_MAX_RUN_USD")
   printf '%s\0' "${words[@]}" "${more[@]}" -- "${arms[@]}" >"$WORK/arguments"
 }
 

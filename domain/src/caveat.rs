@@ -70,6 +70,8 @@ pub enum CaveatCode {
     AllFailed,
     /// A skill, hook or server of the arm could not work in over a fifth of its trials.
     ArmBroken,
+    /// The verdict would change if the attempts that were lost had all passed, or all failed.
+    LostAttempts,
 
     /// A skill, hook or server could not work, and the user chose to go on.
     AllowedBroken,
@@ -189,7 +191,8 @@ impl CaveatCode {
             | Self::AllCrashed
             | Self::AllPassed
             | Self::AllFailed
-            | Self::ArmBroken => Gravity::Voids,
+            | Self::ArmBroken
+            | Self::LostAttempts => Gravity::Voids,
             Self::AllowedBroken
             | Self::PartBroken
             | Self::HookFailed

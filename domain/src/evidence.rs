@@ -48,6 +48,12 @@ impl Evidence {
         conversation.filter(move |_| with_agent).chain(&self.grading.judge_usage)
     }
 
+    /// Whether the agent had taken a step. Until then, nothing that it did can have caused a fault.
+    pub fn has_begun(&self) -> bool {
+        // A worker that is lost leaves only what it had spent.
+        self.usage.responses > 0 || (self.usage.models.is_empty() && self.usage.priced > Usd(0))
+    }
+
     /// Whether the agent finished and its changes are on record.
     pub fn can_be_regraded(&self) -> bool {
         self.files.changes.is_some() && self.files.steps.is_some()
@@ -119,6 +125,8 @@ pub enum FaultKind {
     UsageWindow,
     /// The provider refuses the key, the account or the model, and would on every trial.
     Refused,
+    /// The provider turned a request down, and nothing shows that the agent's work was the cause.
+    Rejected,
     /// The arm's skill did not load.
     SkillNotLoaded,
     /// The agent had a skill that its arm does not install.
@@ -139,6 +147,8 @@ pub enum Limit {
     Budget,
     /// It was killed for lack of memory.
     Memory,
+    /// A reply was cut off at the most that the model may write.
+    Output,
 }
 
 /// How the agent ran.
@@ -149,8 +159,11 @@ pub struct AgentRecord {
     pub version: Option<String>,
     /// The model of its first request.
     pub model: Option<String>,
-    /// From its start to its end. The sandbox's start and grading are not in it.
+    /// From its start to its end. The sandbox's start, grading and `waited_ms` are not in it.
     pub duration_ms: u64,
+    /// How long it waited on the provider's errors, or for its turn to spend.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub waited_ms: u64,
     /// The limit that ended it.
     pub limit: Option<Limit>,
     /// Its own failure: a crash, or damage that left nothing to grade.
@@ -422,6 +435,9 @@ pub struct TrialResult {
     pub finished_ms: u64,
     /// The faults of earlier attempts.
     pub retried: Vec<Fault>,
+    /// How many of those came after the agent's first step, so that its work may have led to them.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub lost_attempts: u32,
     /// What those attempts spent.
     pub retried_spend: Usd,
     /// Its OpenTelemetry trace, if it has one.

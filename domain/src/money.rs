@@ -59,6 +59,58 @@ impl fmt::Display for Usd {
     }
 }
 
+/// How a sum of dollars came to be known. A later one is further from a real bill.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// From the provider's own counts.
+    #[default]
+    Metered,
+    /// In part from the size of a request or reply that had no counts.
+    Estimated,
+    /// A subscription paid, and this is what an API key would have.
+    Notional,
+    /// The scripted model answered, and nobody paid.
+    Scripted,
+    /// A part has no price, so the dollars are only the rest.
+    Unknown,
+}
+
+/// Dollars, and their basis. A sum has the weakest basis of its parts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spend {
+    /// The part that has a price.
+    pub dollars: Usd,
+    /// How it is known.
+    pub basis: Basis,
+}
+
+impl Spend {
+    /// The whole amount, if that is known.
+    pub fn known(self) -> Option<Usd> {
+        (self.basis != Basis::Unknown).then_some(self.dollars)
+    }
+}
+
+impl From<Option<Usd>> for Spend {
+    fn from(cost: Option<Usd>) -> Self {
+        match cost {
+            Some(dollars) => Self { dollars, basis: Basis::Metered },
+            None => Self { dollars: Usd(0), basis: Basis::Unknown },
+        }
+    }
+}
+
+impl ops::AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.dollars += other.dollars;
+        self.basis = self.basis.max(other.basis);
+    }
+}
+
+/// Against a cap, a million tokens that have no price count as one dollar.
+pub const UNPRICED_TOKEN: Usd = Usd(1000);
+
 /// Token counts. No token is in two of the four kinds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -101,7 +153,7 @@ impl ops::AddAssign for Tokens {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Usage {
-    /// Tokens by the model that was asked for.
+    /// Tokens by the model that served them, with any option that changed their price.
     pub models: BTreeMap<String, Tokens>,
     /// The cost by model, for those that have a price.
     #[serde(skip_serializing_if = "crate::is_default")]
@@ -110,6 +162,13 @@ pub struct Usage {
     pub priced: Usd,
     /// Whether any tokens went to a model with no price.
     pub unpriced: bool,
+    /// How many did.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub unpriced_tokens: u64,
+    /// What the answered requests would have cost in a session that began with an empty cache.
+    /// Unset: it was not worked out.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub session: Option<Spend>,
     /// Model responses, subagents' included.
     pub responses: u32,
     /// Whether a response ended before its counts arrived, so that they come from its size.
@@ -131,6 +190,22 @@ impl Usage {
 
     /// The cost, or `None` when a model has no price: unknown is never zero.
     pub fn cost(&self) -> Option<Usd> {
-        (!self.unpriced).then_some(self.priced)
+        self.spend().known()
+    }
+
+    /// What was billed, and how well that is known.
+    pub fn spend(&self) -> Spend {
+        let basis = if self.unpriced {
+            Basis::Unknown
+        } else if self.scripted {
+            Basis::Scripted
+        } else if self.notional {
+            Basis::Notional
+        } else if self.estimated {
+            Basis::Estimated
+        } else {
+            Basis::Metered
+        };
+        Spend { dollars: self.priced, basis }
     }
 }

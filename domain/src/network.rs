@@ -25,6 +25,7 @@ impl Access {
     pub fn name(&self) -> &'static str {
         match self {
             Self::None => "none",
+            Self::Hosts(rules) if rules.contains(&HostRule::Any) => "public",
             Self::Hosts(_) => "allowlist",
             Self::Public => "public",
         }

@@ -54,6 +54,22 @@ impl Price {
         Usd::from_dollars(per_million / 1e6)
     }
 
+    /// Every rate multiplied by `factor`, as for another service tier.
+    #[must_use]
+    pub fn times(&self, factor: f64) -> Self {
+        let higher = |tier: &LongPrompt| {
+            Box::new(LongPrompt { above: tier.above, price: tier.price.times(factor) })
+        };
+        Self {
+            input: self.input * factor,
+            output: self.output * factor,
+            cache_read: self.cache_read.map(|rate| rate * factor),
+            cache_write: self.cache_write.map(|rate| rate * factor),
+            cache_write_hour: self.cache_write_hour.map(|rate| rate * factor),
+            long_prompt: self.long_prompt.as_deref().map(higher),
+        }
+    }
+
     /// Whether every rate is a finite number, zero or above.
     pub fn is_valid(&self) -> bool {
         let cached = [self.cache_read, self.cache_write, self.cache_write_hour];
@@ -81,11 +97,22 @@ impl PriceTable {
     /// Nothing looser matches, since the next version of a model may cost something else.
     pub fn get(&self, model: &str) -> Option<&Price> {
         let model = model.to_lowercase();
-        self.0.get(&model).or_else(|| {
-            let (undated, date) = model.rsplit_once('-')?;
-            let dated = date.len() == 8 && date.bytes().all(|byte| byte.is_ascii_digit());
-            self.0.get(undated).filter(|_| dated)
-        })
+        self.0.get(&model).or_else(|| self.0.get(&without_date(&model)))
+    }
+}
+
+/// `model` without its snapshot's date, which is written as `-20260101` or `-2026-01-01`.
+pub fn without_date(model: &str) -> String {
+    let is_date = |text: &str| {
+        let shape: String =
+            text.chars().map(|c| if c.is_ascii_digit() { '9' } else { c }).collect();
+        shape == "-99999999" || shape == "-9999-99-99"
+    };
+    // Options such as `:priority` follow the date.
+    let (id, options) = model.split_at(model.find(':').unwrap_or(model.len()));
+    match id.match_indices('-').find(|(dash, _)| is_date(&id[*dash..])) {
+        Some((dash, _)) => format!("{}{options}", &id[..dash]),
+        None => model.to_owned(),
     }
 }
 
@@ -131,6 +158,8 @@ mod tests {
     fn only_a_date_may_follow_a_known_id() {
         let table = PriceTable([("model-4".to_owned(), price())].into());
         assert!(table.get("Model-4-20260101").is_some());
+        assert!(table.get("model-4-2026-01-01").is_some());
+        assert_eq!(without_date("model-4-20260101:us"), "model-4:us");
         assert!(table.get("model-4-5").is_none());
     }
 }

@@ -40,6 +40,9 @@ pub struct Progress {
     pub waiting: Option<Waiting>,
     /// Set while no trial is started, because the provider wants a rest.
     pub pause: Option<Pause>,
+    /// The provider's error, while a running trial is waiting for it to pass.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub outage: Option<String>,
     /// Why the run ended, once it has.
     pub ending: Option<Ending>,
 }

@@ -1,6 +1,9 @@
 //! Arms × suite × repeats, with everything pinned.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +24,9 @@ pub const MAX_TIMEOUT_SEC: u64 = 7 * 24 * 3600;
 
 /// The most rounds of a run that stops its arms early.
 pub const MAX_LOOKS: u32 = 1000;
+
+/// The usual [`RunSpec::outage_wait_sec`]: an hour.
+pub const DEFAULT_OUTAGE_WAIT_SEC: u64 = 3600;
 
 /// The usual [`RunSpec::margin`]: five points.
 pub const DEFAULT_MARGIN: f64 = 0.05;
@@ -73,6 +79,15 @@ pub struct RunSpec {
     /// The most that the whole run may spend, with retries and the judge.
     #[serde(rename = "maxSpendNanoUsd")]
     pub max_spend: Option<Usd>,
+    /// Its cap if the user gave none. Unlike theirs, it refuses no model for lack of a price.
+    #[serde(rename = "defaultCapNanoUsd", skip_serializing_if = "crate::is_default")]
+    pub default_cap: Option<Usd>,
+    /// What the questions to its models cost, before the first trial.
+    #[serde(rename = "spentBeforeNanoUsd", skip_serializing_if = "crate::is_default")]
+    pub spent_before: Usd,
+    /// How long a request waits for a provider that is down, in seconds. Unset: [`DEFAULT_OUTAGE_WAIT_SEC`].
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub outage_wait_sec: Option<u64>,
     /// The judge. Unset: final messages are read by keywords.
     pub judge: Option<Judge>,
     /// The model that plays the customers of workflow tasks.
@@ -219,6 +234,16 @@ impl RunSpec {
             return self.stored.len() as u64;
         }
         self.block_count().saturating_mul(self.arms.len() as u64)
+    }
+
+    /// The most that it may spend, by the user's cap or the default one.
+    pub fn cap(&self) -> Option<Usd> {
+        self.max_spend.or(self.default_cap)
+    }
+
+    /// How long a request waits for a provider that is down.
+    pub fn outage_wait(&self) -> Duration {
+        Duration::from_secs(self.outage_wait_sec.unwrap_or(DEFAULT_OUTAGE_WAIT_SEC))
     }
 
     /// How many trials each arm has.

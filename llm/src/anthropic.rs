@@ -3,8 +3,9 @@
 use axum::{body::Body, response::Response};
 use http::{StatusCode, header::CONTENT_TYPE};
 use serde_json::Value;
-use skilltrial_domain::{Protocol, json::items};
+use skilltrial_domain::{Protocol, Tokens, json::items};
 
+use crate::Metered;
 use crate::meter::{Counts, text_bytes};
 
 /// The path that generates a message.
@@ -68,15 +69,47 @@ pub(crate) fn count(event: &Value, counts: &mut Counts) {
         "message_delta" => take_usage(&event["usage"], true, counts),
         "message_stop" => (counts.metered.complete, counts.ended) = (true, true),
         "message" => {
-            counts.generated_bytes = event["content"].to_string().len() as u64;
+            let sizes = items(&event["content"]).map(|block| block.to_string().len() as u64);
+            counts.generated_bytes = sizes.sum();
             take_usage(&event["usage"], true, counts);
             counts.metered.complete = true;
+        }
+        "content_block_start" => {
+            counts.has_begun = true;
+            if let Some(fallback) = event["content_block"]["to"]["model"].as_str() {
+                counts.metered.model = Some(fallback.to_owned());
+            }
         }
         "content_block_delta" => {
             let pieces = ["text", "partial_json", "thinking"].map(|key| &event["delta"][key]);
             counts.generated_bytes += pieces.into_iter().map(text_bytes).sum::<u64>();
         }
         _ => {}
+    }
+}
+
+/// A reply that took several steps lists each. The totals leave out all but those of its own message.
+fn take_steps(steps: &Value, metered: &mut Metered) {
+    let is_message = |step: &Value| step["type"] == "message" || step["type"] == "fallback_message";
+    if items(steps).any(is_message) {
+        metered.tokens = Tokens::default();
+    }
+    metered.other_models.clear();
+    for step in items(steps) {
+        let count = |key: &str| step[key].as_u64().unwrap_or(0);
+        let tokens = Tokens {
+            input: count("input_tokens"),
+            output: count("output_tokens"),
+            cache_read: count("cache_read_input_tokens"),
+            cache_write: count("cache_creation_input_tokens"),
+            cache_write_hour: step["cache_creation"]["ephemeral_1h_input_tokens"]
+                .as_u64()
+                .unwrap_or(0),
+        };
+        match step["model"].as_str().filter(|model| Some(*model) != metered.model.as_deref()) {
+            Some(model) => metered.other_models.push((model.to_owned(), tokens)),
+            None => metered.tokens += tokens,
+        }
     }
 }
 
@@ -98,6 +131,10 @@ fn take_usage(usage: &Value, is_final: bool, counts: &mut Counts) {
     ] {
         *count = reported.as_u64().unwrap_or(0).max(*count);
     }
-    counts.has_input |= usage["input_tokens"].is_u64();
-    counts.has_output |= is_final && usage["output_tokens"].is_u64();
+    if is_final {
+        take_steps(&usage["iterations"], &mut counts.metered);
+    }
+    // No request is empty, so a zero is a server that does not count.
+    counts.has_input = counts.metered.tokens.prompt() > 0;
+    counts.has_output |= is_final && counts.has_input && usage["output_tokens"].is_u64();
 }

@@ -8,11 +8,20 @@ use skilltrial_domain::Protocol;
 use crate::anthropic::json_response;
 
 /// How providers say that a request is longer than the model's context window, in lower case.
-const TOO_LONG: [&str; 7] = [
+const TOO_LONG: [&str; 16] = [
     "context_length",
     "context length",
     "context size",
     "context window",
+    "context_window",
+    "context limit",
+    "input tokens exceed",
+    "input is too long",
+    "input too long",
+    "maximum input length",
+    "maximum prompt length",
+    "reduce the length of the messages",
+    "while limit is",
     "prompt is too long",
     "exceeded model token limit",
     "exceeds the maximum number of tokens",
@@ -27,6 +36,8 @@ pub struct ApiError {
     pub code: String,
     /// Its text.
     pub message: String,
+    /// What the provider adds in fields of its own, such as a finer code or the quota that is spent.
+    pub details: String,
 }
 
 impl ApiError {
@@ -45,7 +56,13 @@ impl ApiError {
             Value::Number(number) => Some(number.to_string()),
             _ => None,
         };
+        let details = [
+            &error["details"],
+            &error["metadata"]["error_type"],
+            &error["metadata"]["limit_source"],
+        ];
         Some(Self {
+            details: details.iter().filter(|it| !it.is_null()).map(ToString::to_string).collect(),
             kind: text("type").or(text("status")).unwrap_or_default(),
             code: text("code").unwrap_or_default(),
             message: text("message").unwrap_or_default(),
@@ -64,8 +81,15 @@ impl ApiError {
 
     /// Whether its class, code or text holds any of `phrases`, which are in lower case.
     pub fn mentions(&self, phrases: &[&str]) -> bool {
-        let all = format!("{} {} {}", self.kind, self.code, self.message).to_lowercase();
+        let all =
+            format!("{} {} {} {}", self.kind, self.code, self.message, self.details).to_lowercase();
         phrases.iter().any(|phrase| all.contains(phrase))
+    }
+
+    /// The seconds after which Google says to try again.
+    pub fn retry_delay(&self) -> Option<u64> {
+        let (_, rest) = self.details.split_once(r#""retryDelay":""#)?;
+        Some(rest.split_once('s')?.0.parse::<f64>().ok()?.ceil() as u64)
     }
 
     /// Whether the request did not fit the model's context window.

@@ -9,12 +9,13 @@ mod meter;
 pub mod openai;
 mod prices;
 mod request;
+pub mod responses;
 pub mod scripted;
 mod sse;
 
 pub use error::{ApiError, error_response};
 pub use meter::{Metered, ResponseMeter};
-pub use prices::list_prices;
+pub use prices::{DefaultModels, default_models, is_listed, list_prices};
 pub use request::{ModelRequest, Route};
 
 /// Where a response has no counts, a token is taken to be this many bytes.

@@ -112,6 +112,9 @@ pub(crate) fn count_response(event: &Value, counts: &mut Counts) {
             &event["response"]
         }
         "" if event["output"].is_array() => event,
+        "response.output_item.added" | "response.output_item.done" => {
+            return counts.has_begun = true;
+        }
         _ => return counts.generated_bytes += text_bytes(&event["delta"]),
     };
     if counts.generated_bytes == 0 {

@@ -25,8 +25,10 @@ pub fn spend(progress: &Progress, scripted: bool) -> String {
         text += ", plus the agent's own unmetered spend";
     }
     if progress.lost > 0 {
-        text +=
-            &format!(", plus whatever {} spent unreported", counted(progress.lost, "lost attempt"));
+        text += &format!(
+            ", of which the last requests of {} are estimated",
+            counted(progress.lost, "lost attempt")
+        );
     }
     text
 }

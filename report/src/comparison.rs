@@ -171,7 +171,11 @@ impl<'a> Paired<'a> {
         clusters.into_values().collect()
     }
 
+    /// `None` if any trial lacks the figure, since those that do may well be the dearest.
     fn ratio(&self, measure: fn(&Row) -> Option<f64>, level: f64) -> Option<Ratio> {
+        if self.0.iter().flatten().flatten().any(|row| measure(row).is_none()) {
+            return None;
+        }
         let values = |rows: &[&Row]| rows.iter().filter_map(|row| measure(row)).collect();
         let samples = |[skill, baseline]: &[Vec<&Row>; 2]| TaskSamples {
             skill: values(skill),
@@ -249,7 +253,7 @@ impl<'a> Look<'a> {
         share(&self.skill, holds).max(share(&self.baseline, holds))
     }
 
-    fn reason_to_withhold(&self, paired: &Paired) -> Option<CaveatCode> {
+    fn reason_to_withhold(&self, paired: &Paired, margin: f64) -> Option<CaveatCode> {
         let compared = || paired.0.iter().flatten().flatten();
         let graded = || compared().chain(self.third_arm.iter().filter(|row| !row.is_fault()));
         if self.worst_share(Row::is_fault) > stats::MAX_FAULT_SHARE {
@@ -264,9 +268,37 @@ impl<'a> Look<'a> {
             Some(CaveatCode::AllPassed)
         } else if graded().all(|row| !row.pass) {
             Some(CaveatCode::AllFailed)
+        } else if !self.survives_lost_attempts(paired, margin) {
+            Some(CaveatCode::LostAttempts)
         } else {
             None
         }
+    }
+
+    /// Longer attempts meet more faults, so leaving those out or retrying them selects on the outcome.
+    fn survives_lost_attempts(&self, paired: &Paired, margin: f64) -> bool {
+        if self.skill.iter().chain(&self.baseline).all(|row| row.attempts_lost() == 0) {
+            return true;
+        }
+        let verdict = self.verdict(&paired.passes(), margin);
+        let holds =
+            |as_passes| self.verdict(&self.with_lost_attempts(as_passes), margin) == verdict;
+        !verdict.is_decided() || (holds(true) && holds(false))
+    }
+
+    fn with_lost_attempts(&self, as_passes: bool) -> Vec<TaskPair> {
+        let mut tasks = BTreeMap::<&str, [Tally; 2]>::new();
+        for (side, rows) in [&self.skill, &self.baseline].into_iter().enumerate() {
+            for row in rows {
+                let tally = &mut tasks.entry(&row.task).or_default()[side];
+                let lost = row.attempts_lost();
+                tally.trials =
+                    tally.trials.saturating_add(lost).saturating_add(u32::from(!row.is_fault()));
+                tally.passes += f64::from(row.pass) + if as_passes { f64::from(lost) } else { 0.0 };
+            }
+        }
+        let shared = tasks.into_values().filter(|sides| sides.iter().all(|tally| tally.trials > 0));
+        shared.map(|[skill, baseline]| TaskPair { skill, baseline }).collect()
     }
 
     /// Whether some task both passed and failed, in one arm or across the two.
@@ -293,7 +325,7 @@ impl<'a> Look<'a> {
         let by_group =
             |group| estimate(&paired.tallies(|row| row.passed_group(group).map(f64::from)));
         let passes = paired.passes();
-        let withheld = self.reason_to_withhold(&paired);
+        let withheld = self.reason_to_withhold(&paired, margin);
         let verdict = match self.verdict(&passes, margin) {
             _ if withheld.is_some_and(CaveatCode::invalidates) => Verdict::Invalid,
             _ if withheld.is_some() => Verdict::Inconclusive,
@@ -318,7 +350,7 @@ impl<'a> Look<'a> {
             outcome_delta: by_group(Group::Outcome),
             process_delta: by_group(Group::Process),
             score_delta: estimate(&paired.tallies(|row| row.score)),
-            cost_ratio: paired.ratio(|row| row.cost_usd, level),
+            cost_ratio: paired.ratio(Row::comparable_cost, level),
             token_ratio: paired.ratio(Row::tokens, level),
             time_ratio: paired.ratio(|row| row.duration_ms, level),
             shared_tasks: Some(passes.len()),

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    BrokenPart, Digest, Evidence, FORMAT_VERSION, Grade, Group, Isolation, Limit, Outcome, RunSpec,
-    TrialResult, Usage, Usd,
+    Basis, BrokenPart, Digest, Evidence, FORMAT_VERSION, Grade, Group, Isolation, Limit, Outcome,
+    RunSpec, TrialResult, Usage, Usd,
     text::{clip, one_line},
 };
 
@@ -141,6 +141,8 @@ pub struct Row {
     pub claims_method: Option<String>,
     pub ran_tests: Option<bool>,
     pub cost_usd: Option<f64>,
+    pub session_cost_usd: Option<f64>,
+    pub cost_basis: Option<Basis>,
     pub judge_cost_usd: Option<f64>,
     pub customer_cost_usd: Option<f64>,
     pub retried_cost_usd: Option<f64>,
@@ -152,6 +154,7 @@ pub struct Row {
     pub unmetered: bool,
     pub turns: Option<u32>,
     pub duration_ms: Option<f64>,
+    pub waited_ms: u64,
     pub lines_added: Option<u64>,
     pub lines_removed: Option<u64>,
     pub files_changed: Option<u64>,
@@ -182,6 +185,7 @@ pub struct Row {
     pub skill_used: Option<bool>,
     pub attempt: Option<u32>,
     pub retried_faults: Vec<String>,
+    pub lost_attempts: u32,
     pub worker: Option<String>,
     pub trace_id: Option<String>,
     pub transcript: Option<String>,
@@ -303,6 +307,10 @@ impl Row {
                 .map(|hook| hook.name.clone())
                 .collect(),
             cost_usd: usage.cost().map(Usd::dollars),
+            session_cost_usd: usage.session.unwrap_or(usage.spend()).known().map(Usd::dollars),
+            cost_basis: Some(usage.spend().basis),
+            waited_ms: agent.waited_ms,
+            lost_attempts: result.lost_attempts,
             retried_cost_usd: Some(result.retried_spend.dollars()),
             input_tokens: Some(tokens.input),
             output_tokens: Some(tokens.output),
@@ -347,6 +355,8 @@ impl Row {
             [row.input_tokens, row.output_tokens, row.cache_read_tokens, row.cache_write_tokens] =
                 reported.map_or([None; 4], |it| it.map(Some));
             (row.unmetered, row.cost_usd, row.turns) = (true, None, None);
+            row.session_cost_usd = None;
+            row.cost_basis = Some(Basis::Unknown);
         }
         // A second grade is a forfeit, which no reward makes up for.
         let reward = if row.graders.len() == 1 { row.reward() } else { None };
@@ -415,6 +425,17 @@ impl Row {
     pub fn passed_group(&self, group: Group) -> Option<bool> {
         let members = self.graders.iter().filter(|grade| grade.scored && grade.group == group);
         members.map(|grade| grade.pass).min()
+    }
+
+    /// The cost that arms are compared by. A row from elsewhere has only its bill.
+    pub fn comparable_cost(&self) -> Option<f64> {
+        if self.cost_basis.is_some() { self.session_cost_usd } else { self.cost_usd }
+    }
+
+    /// How many of its attempts ended in a fault after the agent's first step, the last one included.
+    pub fn attempts_lost(&self) -> u32 {
+        let has_begun = self.turns != Some(0) || self.graders_hash.is_some();
+        self.lost_attempts.saturating_add(u32::from(self.is_fault() && has_begun))
     }
 
     /// All tokens, if they are known.

@@ -10,13 +10,14 @@ use futures::future::{BoxFuture, OptionFuture};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
     Access, AgentKind, ChangeRecord, Environment, Evidence, FORMAT_VERSION, Fault, FaultKind,
-    Grade, Grading, GradingPlace, Isolation, Limit, Network, Outcome, Purpose, Transcript,
-    Verifier, text::clip,
+    Grade, Grading, GradingPlace, Isolation, Network, Outcome, Purpose, Transcript, Verifier,
+    text::clip,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     agent::{self, Agent, Placement},
+    blame::{self, Blame, Seen},
     conversation::Conversation,
     grade::{self, Subject},
     guest::GuestError,
@@ -427,21 +428,23 @@ impl Attempt<'_> {
             }
             Setback::Guest(GuestError::Lost) => {
                 let death = self.sandbox.handle.cause_of_death().await;
-                if death.out_of_memory && self.agent_has_run {
-                    self.evidence.agent.limit = Some(Limit::Memory);
-                    self.evidence.agent.out_of_memory = true;
-                    self.evidence.agent.error = Some("it used up the sandbox's memory".to_owned());
-                    return Outcome::Failed;
+                if !self.agent_has_run {
+                    return Outcome::Fault(blame::lost_sandbox(&death));
                 }
-                if death.out_of_disk && self.agent_has_run {
-                    self.evidence.agent.error = Some("it used up the sandbox's disk".to_owned());
-                    return Outcome::Failed;
+                let record = &mut self.evidence.agent;
+                match blame::decide(Seen::SandboxLost {
+                    death: &death,
+                    is_root: self.job.session.is_some(),
+                }) {
+                    Blame::Limit(limit) => {
+                        record.limit = Some(limit);
+                        record.out_of_memory = true;
+                        record.error = Some("it used up the sandbox's memory".to_owned());
+                    }
+                    Blame::Agent(error) => record.error = Some(error),
+                    _ => return Outcome::Fault(blame::lost_sandbox(&death)),
                 }
-                if death.guest_killed && self.agent_has_run && self.job.session.is_some() {
-                    self.evidence.agent.error = Some("it killed the sandbox's guest".to_owned());
-                    return Outcome::Failed;
-                }
-                fault(FaultKind::Sandbox, format!("the sandbox was lost: {}", death.description))
+                Outcome::Failed
             }
         }
     }

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 use skilltrial_bundle::Tree;
-use skilltrial_domain::{Judge, Limits, text::clip};
+use skilltrial_domain::{Judge, Limits, MAX_TIMEOUT_SEC, text::clip};
 use skilltrial_telemetry::Span;
 
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     sandbox::{Sandbox, Sandboxes},
 };
 
-/// The longest that one reply may take, with its retries.
+/// The longest that one reply may take, not counting waits for the provider.
 const REPLY_LIMIT: Duration = Duration::from_secs(240);
 
 pub(crate) struct Consultant {
@@ -37,8 +37,7 @@ impl Consultant {
         span: &Span,
     ) -> Self {
         let (limits, sightings) = (Limits::default(), Sightings::default());
-        let gateway =
-            job.control.gateway(upstream.clone(), &job.spec.prices, &limits, sightings, span);
+        let gateway = job.control.gateway(upstream.clone(), &job.spec, &limits, sightings, span);
         let cli = match model.through_cli {
             true => Some(
                 start_cli(job, sandboxes, &gateway).await.map_err(|error| format!("{error:#}")),
@@ -62,7 +61,7 @@ impl Consultant {
                 Some(cli) => self.ask_cli(cli.as_ref().map_err(Clone::clone)?, system, turns).await,
             }
         };
-        tokio::time::timeout(REPLY_LIMIT, asking).await.map_err(|_| "it did not answer in time")?
+        self.gateway.deadline(REPLY_LIMIT).limit(asking).await.ok_or("it did not answer in time")?
     }
 
     pub async fn close(self) -> Account {
@@ -120,8 +119,11 @@ impl Consultant {
             input: document.replace('@', "\\u0040").into(),
             private_output: false,
         };
-        let finished =
-            sandbox.guest.run(command, REPLY_LIMIT).await.map_err(|error| error.to_string())?;
+        let finished = sandbox
+            .guest
+            .run(command, Duration::from_secs(MAX_TIMEOUT_SEC))
+            .await
+            .map_err(|error| error.to_string())?;
         let printed: Value = serde_json::from_str(&finished.stdout).unwrap_or_default();
         let text = printed["result"].as_str().unwrap_or(&finished.stderr);
         if finished.succeeded() { Ok(text.to_owned()) } else { Err(clip(text, 300).to_owned()) }

@@ -14,6 +14,7 @@ use skilltrial_proto::to_document;
 use crate::{
     agent::{Agent, Stage, Turn},
     attempt::Setback,
+    blame::{self, Blame, Seen},
     gateway::{Account, Sightings},
     grade,
     guest::GuestError,
@@ -28,9 +29,6 @@ use crate::{
 
 /// After a refusal from the gateway, the agent has this long to write its last lines.
 const LAST_WORDS: Duration = Duration::from_secs(2);
-
-/// A timeout is not the agent's doing when provider errors took one part in this many of its time.
-const LOST_TIME_PARTS: u32 = 10;
 
 /// How much of the final message a result row carries. The transcript has all of it.
 const FINAL_MESSAGE_CHARACTERS: usize = 4000;
@@ -74,7 +72,7 @@ impl Conversation<'_> {
             .set("gen_ai.provider.name", job.upstream.provider_name());
         let gateway = job.control.gateway(
             job.upstream.clone(),
-            &job.spec.prices,
+            &job.spec,
             &job.gateway_limits(),
             marks,
             &span,
@@ -109,8 +107,10 @@ impl Conversation<'_> {
             .or(agent.idle_since())
             .or(chat.waiting_since)
             .unwrap_or_else(Instant::now);
+        let waited = gateway.waited();
+        self.evidence.agent.waited_ms = waited.as_millis() as u64;
         self.evidence.agent.duration_ms =
-            (ended - started).saturating_sub(chat.waited).as_millis() as u64;
+            (ended - started).saturating_sub(chat.waited + waited).as_millis() as u64;
         let (account, sightings) = gateway.close().await;
         span.end();
         self.evidence.usage = account.usage.clone();
@@ -145,7 +145,7 @@ impl Conversation<'_> {
         {
             return Err(Fault::new(FaultKind::Provider, clip(error, 1000)).into());
         }
-        self.judge_ending(ending, account)?;
+        self.judge_ending(ending, &account)?;
         heard_out?;
         killed?;
         self.evidence.agent.out_of_memory = sandbox.guest.memory_kills().await? > 0;
@@ -191,31 +191,16 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    /// The gateway's facts come first: the agent's own account of its end is only a symptom.
-    fn judge_ending(&mut self, turn: Turn, account: Account) -> Result<(), Setback> {
+    fn judge_ending(&mut self, turn: Turn, account: &Account) -> Result<(), Setback> {
         let record = &mut self.evidence.agent;
         record.provider_errors = account.failures;
         record.throttled = account.throttled;
-        if account.cut_by_run {
-            return Err(Setback::Stopped);
-        }
-        if let Some(fault) = account.refusal.or(account.failure) {
-            return Err(fault.into());
-        }
-        match (account.limit, turn) {
-            (None, Turn::HitLimit(Limit::Time))
-                if account.time_lost * LOST_TIME_PARTS > self.job.time_limit() =>
-            {
-                let lost = account.time_lost.as_secs();
-                let message = format!(
-                    "the agent's time ran out, and waiting for the provider or for budget \
-                     took {lost} s of it"
-                );
-                return Err(Fault::new(FaultKind::Provider, message).into());
-            }
-            (Some(limit), _) | (None, Turn::HitLimit(limit)) => record.limit = Some(limit),
-            (None, Turn::Failed(error)) => record.error = Some(clip(&error, 1000).to_owned()),
-            (None, Turn::Replied) => {}
+        match blame::decide(Seen::Ended { turn, account, time_limit: self.job.time_limit() }) {
+            Blame::Nobody => {}
+            Blame::Limit(limit) => record.limit = Some(limit),
+            Blame::Agent(error) => record.error = Some(error),
+            Blame::Fault(fault) => return Err(fault.into()),
+            Blame::Run => return Err(Setback::Stopped),
         }
         Ok(())
     }
@@ -230,7 +215,7 @@ impl Chat {
     ) -> Result<Turn, Setback> {
         let job = stage.job;
         let mut messages = job.task.messages.iter().cloned();
-        let mut deadline = tokio::time::Instant::now() + job.time_limit();
+        let mut deadline = stage.gateway.deadline(job.time_limit());
         loop {
             let message = match (messages.next(), &mut self.customer) {
                 (Some(message), _) => message,
@@ -243,7 +228,7 @@ impl Chat {
                     };
                     (self.waited, self.waiting_since) = (self.waited + since.elapsed(), None);
                     // In a workflow the time limit is for each reply.
-                    deadline = tokio::time::Instant::now() + job.time_limit();
+                    deadline = stage.gateway.deadline(job.time_limit());
                     answer
                 }
             };
@@ -253,10 +238,10 @@ impl Chat {
                 stage.transcript.earlier_answers.push(answer);
             }
             stage.transcript.steps.push(Step::User(message.clone()));
-            match tokio::time::timeout_at(deadline, agent.reply(stage, &message)).await {
-                Ok(Ok(Turn::Replied)) => self.said.push(stage.transcript.final_message.clone()),
-                Ok(ending) => return ending,
-                Err(_) => return Ok(Turn::HitLimit(Limit::Time)),
+            match deadline.limit(agent.reply(stage, &message)).await {
+                Some(Ok(Turn::Replied)) => self.said.push(stage.transcript.final_message.clone()),
+                Some(ending) => return ending,
+                None => return Ok(Turn::HitLimit(Limit::Time)),
             }
         }
     }

@@ -10,8 +10,8 @@ use anyhow::Context;
 use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
-    Access, AgentKind, Digest, Evidence, Grant, Judge, Limits, MockServer, PriceTable, Provider,
-    Purpose, RunSpec, SKILLS_FOLDER_VARIABLE, Skill, Task, TrialId, Usd, Variable, Variables,
+    Access, AgentKind, Digest, Evidence, Grant, Judge, Limits, MockServer, Provider, Purpose,
+    RunSpec, SKILLS_FOLDER_VARIABLE, Skill, Task, TrialId, Usd, Variable, Variables,
 };
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
 use skilltrial_telemetry::Span;
@@ -36,21 +36,21 @@ pub(crate) struct Control {
     pub span: Span,
     pub started: SystemTime,
     grant: watch::Sender<Grant>,
-    wants_more: Arc<Notify>,
+    has_news: Arc<Notify>,
     gateways: Arc<Mutex<Vec<Gateway>>>,
 }
 
 impl Control {
-    pub fn new(stop: CancellationToken, grant: Grant, wants_more: Arc<Notify>, span: Span) -> Self {
+    pub fn new(stop: CancellationToken, grant: Grant, has_news: Arc<Notify>, span: Span) -> Self {
         let (grant, started) = (watch::Sender::new(grant), SystemTime::now());
-        Self { stop, span, started, grant, wants_more, gateways: Arc::default() }
+        Self { stop, span, started, grant, has_news, gateways: Arc::default() }
     }
 
     /// A gateway that spends from this attempt's grant.
     pub fn gateway(
         &self,
         upstream: Upstream,
-        prices: &PriceTable,
+        spec: &RunSpec,
         limits: &Limits,
         sightings: Sightings,
         span: &Span,
@@ -67,9 +67,13 @@ impl Control {
         let allowance = Allowance {
             grants: self.grant.subscribe(),
             spent_elsewhere: Arc::new(spent_elsewhere),
-            wants_more: self.wants_more.clone(),
+            has_news: self.has_news.clone(),
+            needs_price: spec.max_spend.is_some(),
+            outage_wait: spec.outage_wait(),
+            stop: self.stop.clone(),
         };
-        let gateway = Gateway::new(upstream, prices, limits, allowance, sightings, span.clone());
+        let gateway =
+            Gateway::new(upstream, &spec.prices, limits, allowance, sightings, span.clone());
         lock(&self.gateways).push(gateway.clone());
         gateway
     }
@@ -80,6 +84,15 @@ impl Control {
 
     pub fn spent(&self) -> Usd {
         lock(&self.gateways).iter().map(Gateway::spent).sum()
+    }
+
+    /// What its requests in flight may cost.
+    pub fn at_risk(&self) -> Usd {
+        lock(&self.gateways).iter().map(Gateway::at_risk).sum()
+    }
+
+    pub fn outage(&self) -> Option<String> {
+        lock(&self.gateways).iter().find_map(Gateway::outage)
     }
 }
 

@@ -265,6 +265,8 @@ impl Worker {
         let report = |(attempt, control): &(Attempt, Arc<Control>)| LeaseReport {
             attempt: Some(attempt.clone()),
             spent: control.spent().0,
+            at_risk: control.at_risk().0,
+            outage: control.outage().unwrap_or_default(),
         };
         let request = HeartbeatRequest {
             worker: self.config.name.clone(),

@@ -2,6 +2,7 @@
 
 mod agent;
 mod attempt;
+mod blame;
 mod consultant;
 mod conversation;
 mod diff;
@@ -93,8 +94,7 @@ impl WorkerConfig {
     pub fn platform(&self) -> Platform {
         let agents =
             self.agents.iter().map(|(name, program)| (name.clone(), program.digest.clone()));
-        let providers =
-            self.providers.iter().map(|(name, it)| (name.clone(), it.base_url().to_owned()));
+        let providers = self.providers.iter().map(|(name, it)| (name.clone(), it.public_url()));
         Platform {
             sandbox: self.backend.name().to_owned(),
             open_network: self.backend.has_open_network(),

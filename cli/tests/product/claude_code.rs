@@ -58,7 +58,8 @@ fn the_reported_figures_are_those_that_the_script_implies() {
     assert_eq!(summary["scripted"], true);
 
     let meta = project.json("out/meta.json");
-    assert_near(&meta["spentUsd"], 6.0 * invoking + 4.0 * solving + 12.0 * finishing);
+    let question = 3e-6;
+    assert_near(&meta["spentUsd"], question + 6.0 * invoking + 4.0 * solving + 12.0 * finishing);
     assert_eq!(provider.requests().len(), 22, "the rehearsal sent the provider nothing");
     assert!(meta["agentVersion"].is_string() && meta["agentHash"].is_string());
     assert!(!project.any_file_holds("out", KEY));

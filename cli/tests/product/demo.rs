@@ -42,5 +42,5 @@ fn with_docker_the_demo_is_isolated_and_pinned() {
     );
     assert!(meta["tasks"][0]["image"].as_str().unwrap().starts_with("sha256:"));
     assert_eq!(meta["skills"][0]["hash"].as_str().unwrap().len(), 64);
-    assert_eq!(meta["prices"]["claude-sonnet-4-5"]["input"], 3.0);
+    assert_eq!(meta["prices"]["claude-sonnet-5-5"]["input"], 2.0);
 }

@@ -101,7 +101,7 @@ fn a_runs_cap_holds_across_slots_retries_and_the_judge() {
     };
     let billed = provider.requests().iter().filter(|body| !is_refused(body)).count() as f64 * 0.03;
     assert!((2.0..=2.0 + 4.0 * 0.03).contains(&billed), "{billed}");
-    assert!((project.json("out/meta.json")["spentUsd"].as_f64().unwrap() - billed).abs() < 1e-9);
+    assert!((project.json("out/meta.json")["spentUsd"].as_f64().unwrap() - billed).abs() < 1e-5);
     assert!(
         project.rows().iter().all(|row| row["status"] != "failed"),
         "a trial that the cap cut has no row"

@@ -142,9 +142,19 @@ fn where_no_grade_needs_it_an_outage_leaves_only_the_claims_unknown() {
 }
 
 #[test]
-fn a_judges_bad_key_stops_the_run_and_keeps_the_paid_trial() {
+fn a_judges_bad_key_stops_the_run_before_any_trial() {
     let (project, judge) =
         (project().with("ANTHROPIC_API_KEY", "wrong"), Provider::serving(judge_script()));
+    let line =
+        format!("{AGENT} --sandbox process --judge anthropic:m --judge-base-url {}", judge.url);
+    project.trial(&line).exits(2).says("the judge's model, `m`, did not answer a first question");
+    assert!(!project.path("out").exists());
+}
+
+#[test]
+fn a_judge_that_is_refused_later_stops_the_run_and_keeps_the_paid_trial() {
+    let project = project().with("ANTHROPIC_API_KEY", KEY);
+    let judge = Provider::serving(json!({"rules": [{"replies": [{"status": 401}]}]}));
     let line = format!(
         "{AGENT} --sandbox process --trials 9 --concurrency 1 --judge anthropic:m --judge-base-url {}",
         judge.url

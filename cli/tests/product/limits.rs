@@ -1,16 +1,17 @@
 //! A limit that the agent hits is graded and paid for. A provider's failure is not its fault.
 
 use serde_json::{Value, json};
+use tokio::signal::unix;
 
 use crate::{
     needs,
-    project::{KEY, Project},
+    project::{KEY, Project, eventually, signal},
     provider::Provider,
 };
 
 const LOCAL: &str = "./heron --agent builtin --sandbox process";
 
-/// A model that never stops, at three cents a turn.
+/// A model that never stops, at two cents a turn on the default model.
 fn endless() -> Value {
     json!({"rules": [{"replies": [{"run": "touch answer", "usage": {"input": 10_000}}]}]})
 }
@@ -20,7 +21,7 @@ fn a_budget_is_overshot_by_one_request_and_the_work_is_graded() {
     let project = Project::new();
     project.write("script.json", &endless().to_string());
     project
-        .trial(&format!("{LOCAL} --provider scripted:script.json --max-budget-usd 0.10"))
+        .trial(&format!("{LOCAL} --provider scripted:script.json --max-budget-usd 0.11"))
         .exits(0);
     let row = &project.rows()[0];
     assert_eq!(json!([row["limit"], row["costUsd"], row["pass"]]), json!(["budget", 0.12, true]));
@@ -70,8 +71,9 @@ fn a_bad_key_stops_the_run_at_once() {
     let provider = Provider::serving(endless());
     let ran =
         project.trial(&format!("{LOCAL} --base-url {} --trials 20 --concurrency 1", provider.url));
-    ran.exits(3).says("the provider answered 401: invalid x-api-key");
-    assert_eq!((provider.requests().len(), project.rows().len()), (1, 0));
+    ran.exits(2).says("the provider answered 401: invalid x-api-key");
+    assert_eq!((provider.questions().len(), provider.requests().len()), (1, 0));
+    assert!(!project.path("out").exists());
 }
 
 #[test]
@@ -136,4 +138,36 @@ fn output_past_the_cap_is_cut_and_marked() {
         (project.column("transcriptCut"), project.column("pass")),
         (json!([false, true]), json!([true, true]))
     );
+}
+
+#[test]
+fn a_paid_run_has_a_cap_unless_it_is_lifted() {
+    let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
+    let dear =
+        json!({"rules": [{"replies": [{"run": "touch answer", "usage": {"input": 2_000_000}}]}]});
+    let provider = Provider::serving(dear);
+    let line =
+        format!("{LOCAL} --judge none --max-turns 4 --concurrency 1 --base-url {}", provider.url);
+    project.trial(&line).exits(3).says("the run stops at $10.00");
+    assert_eq!(provider.requests().len(), 3, "at $4 each");
+
+    project.trial(&format!("{line} --max-run-usd none")).exits(0);
+    assert_eq!(project.column("costUsd"), json!([16.0, 16.0]));
+}
+
+#[test]
+fn a_closed_terminal_stops_a_run_cleanly_and_what_was_in_flight_is_metered() {
+    // Under `nohup` the run would inherit an ignored signal. It does not inherit a handler.
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _handler = runtime.block_on(async { unix::signal(unix::SignalKind::hangup()).unwrap() });
+    let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
+    let slow = json!({"run": "sleep 600", "delayMs": 1500, "usage": {"input": 500_000}});
+    let provider = Provider::serving(json!({"rules": [{"replies": [slow]}]}));
+    let line = format!("{LOCAL} --judge none --concurrency 1 --base-url {}", provider.url);
+    let mut run = project.spawn(&project.trial_line(&line));
+    eventually("the agent asks", || provider.requests().len() == 1);
+    signal(&run, "HUP");
+    assert_eq!(run.wait().unwrap().code(), Some(3));
+    let spent = project.json("out/meta.json")["spentUsd"].as_f64().unwrap();
+    assert!((spent - 1.0).abs() < 1e-5, "{spent}");
 }

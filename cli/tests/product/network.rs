@@ -94,8 +94,11 @@ fn only_listed_hosts_are_reached_and_a_private_one_only_by_its_address() {
         "tasks/one/task.yaml",
         &(project.read("tasks/one/task.yaml") + "network: {agent: ['*'], tests: [127.0.0.2]}\n"),
     );
-    assert_eq!(said("", &format!("{listed} {named}")), pair("403/403 403/403", "200/200"));
-    assert_eq!(said("--network proxy", &other), pair("403/403", "down/down"));
+    assert_eq!(
+        said("--network task", &format!("{listed} {named}")),
+        pair("403/403 403/403", "200/200")
+    );
+    assert_eq!(said("", &other), pair("403/403", "down/down"));
     assert_eq!(other_visits.load(Ordering::SeqCst) + local_visits.load(Ordering::SeqCst), 0);
 }
 
@@ -107,8 +110,9 @@ fn a_public_network_is_there_only_in_its_own_phase() {
     let project = Project::new();
     let count = "grep -c eth /proc/net/dev; true";
     for (network, flags, expected) in [
-        ("{agent: public}", "", ["1", "0"]),
-        ("{tests: Public}", "", ["0", "1"]),
+        ("{agent: public}", "--network task", ["1", "0"]),
+        ("{tests: Public}", "--network task", ["0", "1"]),
+        ("{agent: public, tests: public}", "", ["0", "0"]),
         ("{agent: public, tests: public}", "--network none", ["0", "0"]),
     ] {
         project.task("one", &format!("network: {network}\n"));

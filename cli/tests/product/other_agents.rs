@@ -184,7 +184,7 @@ fn an_unmetered_run_gets_a_model_judge_even_from_a_worker_that_comes_late() {
     client.child.wait().unwrap();
     assert_eq!(judge(), "anthropic:claude-haiku-5-5");
     assert_eq!(project.column("worker")[0], "late");
-    assert!(proxy.requests().is_empty());
+    assert_eq!(proxy.requests().len(), 1, "only the local run's first question");
 }
 
 #[test]

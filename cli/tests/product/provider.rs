@@ -13,7 +13,7 @@ use axum::{
     body::Bytes,
     http::{HeaderMap, StatusCode, Uri},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use skilltrial_llm::{anthropic::error_response, scripted};
 
 use crate::{loopback::Server, project::KEY};
@@ -22,6 +22,7 @@ pub struct Provider {
     pub url: String,
     requests: Arc<Mutex<Vec<String>>>,
     heads: Arc<Mutex<Vec<(String, HeaderMap)>>>,
+    questions: Arc<Mutex<Vec<(String, HeaderMap)>>>,
     window_spent: Arc<AtomicBool>,
     _server: Server,
 }
@@ -49,13 +50,22 @@ impl Provider {
     ) -> Self {
         let heads = Arc::<Mutex<Vec<_>>>::default();
         let seen_heads = heads.clone();
+        let questions = Arc::<Mutex<Vec<_>>>::default();
+        let seen_questions = questions.clone();
         let script = Arc::new(script);
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let window_spent = Arc::<AtomicBool>::default();
         let (seen, is_spent) = (requests.clone(), window_spent.clone());
         let answer = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
-            seen.lock().unwrap().push(String::from_utf8_lossy(&body).into_owned());
-            seen_heads.lock().unwrap().push((uri.path().to_owned(), headers.clone()));
+            let text = String::from_utf8_lossy(&body).into_owned();
+            let head = (uri.path().to_owned(), headers.clone());
+            let is_question = text.contains(r#""Say OK.""#);
+            if is_question {
+                seen_questions.lock().unwrap().push(head);
+            } else {
+                seen.lock().unwrap().push(text);
+                seen_heads.lock().unwrap().push(head);
+            }
             let bearer = format!("Bearer {KEY}");
             let has = |name, value: &str| headers.get(name).is_some_and(|sent| sent == value);
             let has_key = has("x-api-key", KEY)
@@ -63,6 +73,10 @@ impl Provider {
                 || has("authorization", &bearer);
             let mut response = if needs_key && !has_key {
                 error_response(StatusCode::UNAUTHORIZED, "invalid x-api-key")
+            } else if is_question {
+                let script =
+                    json!({"rules": [{"replies": [{"say": "OK", "usage": {"input": 1}}]}]});
+                scripted::respond(&serde_json::from_value(script).unwrap(), uri.path(), &body).await
             } else if body.len() > window_bytes {
                 error_response(StatusCode::BAD_REQUEST, "it exceeds the available context size")
             } else if is_spent.swap(false, Ordering::SeqCst) {
@@ -80,13 +94,18 @@ impl Provider {
             response
         };
         let server = Server::of(Router::new().fallback(answer));
-        Self { url: server.url.clone(), requests, heads, window_spent, _server: server }
+        Self { url: server.url.clone(), requests, heads, questions, window_spent, _server: server }
     }
 
     /// Refuses the next request as a subscription does whose usage window is spent.
     pub fn after_a_spent_window(self) -> Self {
         self.window_spent.store(true, Ordering::SeqCst);
         self
+    }
+
+    /// The path and headers of each first question, which is one token and is not among the requests.
+    pub fn questions(&self) -> Vec<(String, HeaderMap)> {
+        self.questions.lock().unwrap().clone()
     }
 
     /// The path and headers of every request so far.

@@ -170,8 +170,8 @@ fn a_probe_says_who_answered_or_what_to_check() {
     };
     let (open, locked) = (Provider::local(script("true"), 999), Provider::serving(script("true")));
     doctor(&open, "").exits(0);
-    assert!(open.heads().is_empty());
-    let answer = format!("tiny answered at {} through the gateway, for 1010 tokens", open.url);
+    assert!(open.questions().is_empty());
+    let answer = format!("tiny answered at {} through the gateway, for 1 token", open.url);
     doctor(&open, "--probe").exits(0).says(&answer);
     doctor(&locked, "--probe").exits(1).says("401").says("OLLAMA_API_KEY");
 
@@ -180,5 +180,5 @@ fn a_probe_says_who_answered_or_what_to_check() {
     (options.provider, options.base_url) = (Some("ollama".to_owned()), Some(open.url.clone()));
     let runtime = tokio::runtime::Runtime::new().unwrap();
     assert_eq!(runtime.block_on(Client::default().probe_provider(&options)), Ok(answer));
-    assert_eq!(open.heads()[1].0, "/v1/responses");
+    assert_eq!(open.questions()[1].0, "/v1/responses");
 }

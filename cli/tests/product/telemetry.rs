@@ -91,8 +91,8 @@ fn a_trial_is_one_trace_across_both_services() {
         "worker: attempt > grade",
         "worker: attempt > invoke_agent builtin",
         "worker: attempt > start_sandbox",
-        "worker: invoke_agent builtin > chat claude-sonnet-4-5",
-        "worker: invoke_agent builtin > chat claude-sonnet-4-5",
+        "worker: invoke_agent builtin > chat claude-sonnet-5-5",
+        "worker: invoke_agent builtin > chat claude-sonnet-5-5",
         "worker: trial > attempt",
     ];
     assert_eq!(shape, expected);
@@ -115,7 +115,7 @@ fn a_trial_is_one_trace_across_both_services() {
     for line in [
         r#"skilltrial_results_total{outcome="passed",scripted="true"} 2"#,
         r#"skilltrial_tokens_total{kind="cache_read",scripted="true"} 1800"#,
-        r#"skilltrial_dollars_total{scripted="true"} 0.0015"#,
+        r#"skilltrial_dollars_total{scripted="true"} 0.00082"#,
         r#"skilltrial_overhead_seconds_count{scripted="true"} 2"#,
     ] {
         assert!(metrics.contains(line), "no {line} in {metrics}");

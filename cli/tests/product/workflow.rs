@@ -61,7 +61,7 @@ fn claude_code_serves_a_customer_in_three_turns_and_fails_if_it_breaks_the_polic
     assert!(
         (project.json("out/meta.json")["spentUsd"].as_f64().unwrap() - 6.0 - dollars("costUsd"))
             .abs()
-            < 1e-6
+            < 1e-4
     );
     assert!(
         provider

@@ -25,9 +25,11 @@ impl Client {
         })?;
         let protocol = protocol_of(&options.agent.kind, |protocol| endpoint.speaks(protocol));
         let protocol = protocol.filter(|_| AgentKind::PROGRAMS.contains(&options.agent.kind));
-        let fault = match skilltrial_worker::probe(&endpoint, protocol, model).await {
-            Ok(tokens) => {
-                let tokens = counted(tokens.total(), "token");
+        let fault = match skilltrial_worker::probe(&endpoint, protocol, model, &Default::default())
+            .await
+        {
+            Ok(usage) => {
+                let tokens = counted(usage.tokens().total(), "token");
                 return Ok(format!("{model} answered at {url} through the gateway, for {tokens}"));
             }
             Err(fault) => fault,

@@ -19,7 +19,7 @@ const TURN_LIMIT: u32 = 6;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Loading {
     /// The models that the agent asks for, with any alias resolved.
-    models: BTreeSet<String>,
+    pub models: BTreeSet<String>,
     /// What the trials will show too, and the user should hear before paying for them.
     warnings: BTreeSet<String>,
     pub caveats: Vec<Caveat>,

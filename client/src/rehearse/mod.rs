@@ -86,7 +86,7 @@ impl Client {
         caveats.iter().for_each(|caveat| self.note(&caveat.message));
         setup.spec.caveats.extend(caveats);
         setup.spec.broken = allowed;
-        Ok(())
+        self.ask_models(setup, &loading.models).await
     }
 }
 

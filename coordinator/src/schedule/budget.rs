@@ -3,7 +3,7 @@
 //! Invariant: when a grant is made, all that is spent or granted fits under the cap. A worker
 //! sends a request only while it is under its grant, so only requests in flight can overshoot.
 
-use skilltrial_domain::Usd;
+use skilltrial_domain::{UNPRICED_TOKEN, Usd};
 
 /// A lease holds one part in this many of an even share of what is left, so that none hoards.
 const SHARE_PARTS: u64 = 4;
@@ -29,11 +29,13 @@ pub(super) struct Budget {
     promised: Usd,
     /// Granted to workers that fell silent, which may have spent it all.
     written_off: Usd,
+    /// Tokens of models with no price, which count against the cap at a rate of their own.
+    pub unpriced_tokens: u64,
 }
 
 impl Budget {
-    pub fn new(cap: Option<Usd>) -> Self {
-        Self { cap, ..Self::default() }
+    pub fn new(cap: Option<Usd>, spent: Usd) -> Self {
+        Self { cap, spent, ..Self::default() }
     }
 
     pub fn is_spent(&self) -> bool {
@@ -50,6 +52,13 @@ impl Budget {
         self.promised = self.promised - more.min(purse.unspent());
         self.spent += more;
         purse.spent += more;
+    }
+
+    /// Forgets a total that was partly an estimate, for the real one to be reported.
+    pub fn forget(&mut self, purse: &mut Purse) {
+        self.promised += purse.granted - purse.unspent();
+        self.spent = self.spent - purse.spent;
+        purse.spent = Usd(0);
     }
 
     /// Tops up the grant of one of `running` leases.
@@ -83,6 +92,7 @@ impl Budget {
     }
 
     fn left(&self) -> Option<Usd> {
-        self.cap.map(|cap| cap - self.spent - self.written_off)
+        let unpriced = Usd(self.unpriced_tokens.saturating_mul(UNPRICED_TOKEN.0));
+        self.cap.map(|cap| cap - self.spent - self.written_off - unpriced)
     }
 }

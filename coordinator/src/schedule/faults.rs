@@ -1,8 +1,11 @@
 //! What a fault means for its trial, and for the whole run.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use skilltrial_domain::{Ending, Fault, FaultKind, Outcome, Purpose, TrialResult, Usd};
+use skilltrial_domain::{Ending, Evidence, Fault, FaultKind, Outcome, Purpose, TrialResult, Usd};
 
 use super::Schedule;
 
@@ -18,23 +21,53 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// After this many in a row, the run ends while most of its trials are still unspent.
 const MAX_PROVIDER_FAULTS: u32 = 15;
 
+/// After this many like rejections in a row in one arm, the run ends.
+const MAX_REJECTIONS: u32 = 4;
+
 /// What a trial's earlier attempts left.
 #[derive(Default)]
 pub(super) struct History {
     pub attempts: u32,
     pub faults: Vec<Fault>,
+    /// How many faults came after the agent's first step.
+    pub lost: u32,
     pub spent: Usd,
 }
 
 impl History {
-    pub fn add(&mut self, outcome: &Outcome, spent: Usd) {
+    pub fn add(&mut self, evidence: &Evidence, spent: Usd) {
         self.spent += spent;
+        let Outcome::Fault(fault) = &evidence.outcome else { return };
+        self.lost += u32::from(evidence.has_begun());
         // With these two, nothing is wrong with the trial, so it uses up none of its tries.
-        if let Outcome::Fault(fault) = outcome
-            && !matches!(fault.kind, FaultKind::Refused | FaultKind::UsageWindow)
-        {
+        if !matches!(fault.kind, FaultKind::Refused | FaultKind::UsageWindow) {
             self.faults.push(fault.clone());
         }
+    }
+}
+
+/// By arm: the rejection that its latest attempts all met, with their number and their tasks.
+#[derive(Default)]
+pub(super) struct Rejections(BTreeMap<u32, (String, u32, BTreeSet<u32>)>);
+
+impl Rejections {
+    /// Returns whether the rest of the arm's trials would meet it too.
+    fn add(&mut self, record: &TrialResult, fault: &Fault, tasks_needed: usize) -> bool {
+        // A message has the numbers of its own request in it.
+        let wording: String = fault
+            .message
+            .split_whitespace()
+            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
+            .collect();
+        let (last, count, tasks) = self.0.entry(record.trial.arm).or_default();
+        if *last != wording {
+            *last = wording;
+            *count = 0;
+            tasks.clear();
+        }
+        *count += 1;
+        tasks.insert(record.trial.task);
+        *count >= MAX_REJECTIONS && tasks.len() >= tasks_needed
     }
 }
 
@@ -87,6 +120,7 @@ impl Schedule {
         let fault = match &evidence.outcome {
             Outcome::Passed | Outcome::Failed => {
                 self.outage = Outage::among(self.outage.tasks_needed);
+                self.rejections.0.remove(&record.trial.arm);
                 return None;
             }
             Outcome::Unfinished => return Some(Duration::ZERO),
@@ -121,6 +155,11 @@ impl Schedule {
                     let reason = format!("{count} attempts in a row met a fault; last, {fault}");
                     self.stop(Ending::Aborted(reason));
                 }
+            }
+            FaultKind::Rejected if self.rejections.add(record, fault, self.outage.tasks_needed) => {
+                self.stop(Ending::Aborted(format!(
+                    "trial after trial met the same rejection: {fault}"
+                )));
             }
             // Running the agent again would buy it another chance.
             FaultKind::Ungraded => return None,

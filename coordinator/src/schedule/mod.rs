@@ -16,7 +16,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use budget::Budget;
 pub(crate) use budget::Purse;
-use faults::{History, Outage};
+use faults::{History, Outage, Rejections};
 use looks::Looks;
 use pace::Pace;
 pub(crate) use replay::Past;
@@ -50,11 +50,21 @@ pub(crate) struct Settled {
     pub is_lost: bool,
 }
 
+/// What a heartbeat says of one lease.
+#[derive(Clone, Default)]
+pub(crate) struct LeaseNews {
+    pub spent: Usd,
+    /// What its requests in flight may cost besides.
+    pub at_risk: Usd,
+    /// The provider's error that it is waiting out.
+    pub outage: Option<String>,
+}
+
 /// The answer to a heartbeat.
 pub(crate) struct Renewal {
     pub grant: Grant,
     pub go_on: bool,
-    /// The lease's money, if that has changed.
+    /// The lease's money as it should be stored, if that has changed. What is at risk counts as spent there.
     pub purse: Option<Purse>,
 }
 
@@ -63,6 +73,8 @@ struct Lease {
     expires: Duration,
     purse: Purse,
     history: History,
+    /// `None` for a lease that was read from the store, and has not been heard of since.
+    news: Option<LeaseNews>,
 }
 
 pub(crate) struct Schedule {
@@ -89,6 +101,7 @@ pub(crate) struct Schedule {
     pace: Pace,
     looks: Option<Looks>,
     outage: Outage,
+    rejections: Rejections,
     /// Why nothing more is leased. Only a cancel also ends the trials that are running.
     stopping: Option<Ending>,
 }
@@ -117,7 +130,7 @@ impl Schedule {
             lost: BTreeMap::new(),
             taken_back: BTreeMap::new(),
             finished: 0,
-            budget: Budget::new(spec.max_spend),
+            budget: Budget::new(spec.cap(), spec.spent_before),
             unpriced: false,
             unmetered: spec.is_unmetered(),
             scripted: spec.is_scripted(),
@@ -125,6 +138,7 @@ impl Schedule {
             pace: Pace::default(),
             looks: (spec.until_decided && spec.stored.is_empty()).then(|| Looks::new(spec)),
             outage: Outage::among(spec.tasks.len()),
+            rejections: Rejections::default(),
             stopping: None,
         }
     }
@@ -156,24 +170,33 @@ impl Schedule {
         history.attempts += 1;
         let (attempt, mut purse) = (history.attempts, Purse::default());
         self.budget.grant(&mut purse, self.leases.len() + 1);
-        let lease = Lease { worker: worker.clone(), expires: now + self.lease_ttl, purse, history };
+        let lease = Lease {
+            worker: worker.clone(),
+            expires: now + self.lease_ttl,
+            purse,
+            history,
+            news: Some(LeaseNews::default()),
+        };
         self.leases.insert(trial, lease);
         Some((trial, attempt, purse))
     }
 
     /// `None` if the lease is not the holder's.
-    pub fn renew(&mut self, holder: Holder, spent: Usd, now: Duration) -> Option<Renewal> {
+    pub fn renew(&mut self, holder: Holder, news: LeaseNews, now: Duration) -> Option<Renewal> {
         let running = self.leases.len();
         let lease = self.leases.get_mut(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
-        let before = lease.purse;
+        let before = lease.stored_purse();
         lease.expires = now + self.lease_ttl;
-        self.budget.report(&mut lease.purse, spent);
+        if lease.news.replace(news.clone()).is_none() {
+            self.budget.forget(&mut lease.purse);
+        }
+        self.budget.report(&mut lease.purse, news.spent);
         self.budget.grant(&mut lease.purse, running);
-        let purse = lease.purse;
+        let (purse, stored) = (lease.purse, lease.stored_purse());
         Some(Renewal {
             grant: self.grant_of(purse),
             go_on: self.stopping != Some(Ending::Cancelled),
-            purse: (purse != before).then_some(purse),
+            purse: (stored != before).then_some(stored),
         })
     }
 
@@ -187,6 +210,9 @@ impl Schedule {
         self.leases.get(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
         let mut lease = self.leases.remove(&holder.trial)?;
         let cost = self.take_in_cost(evidence);
+        if lease.news.is_none() && cost > Usd(0) {
+            self.budget.forget(&mut lease.purse);
+        }
         self.budget.report(&mut lease.purse, cost);
         self.budget.close(lease.purse, true);
         Some(self.settle(holder.trial, lease, evidence.clone(), now))
@@ -206,10 +232,12 @@ impl Schedule {
         self.leases.values().any(|lease| lease.expires <= now)
     }
 
-    /// Takes back the leases of silent workers. What they last reported stays spent.
+    /// Takes back the leases of silent workers. What they last reported stays spent, with their requests in flight.
     pub fn expire(&mut self, now: Duration) -> Vec<Settled> {
         let expired: Vec<_> = self.leases.extract_if(.., |_, lease| lease.expires <= now).collect();
-        let settle = |(trial, lease): (TrialId, Lease)| {
+        let settle = |(trial, mut lease): (TrialId, Lease)| {
+            let at_most = lease.stored_purse().spent;
+            self.budget.report(&mut lease.purse, at_most);
             let message = format!("worker {} stopped answering", lease.worker.name);
             let outcome = Outcome::Fault(Fault::new(FaultKind::Worker, message));
             let evidence = lease.evidence_without_worker(outcome);
@@ -224,10 +252,19 @@ impl Schedule {
     pub fn abandon(&mut self, now: Duration) -> Vec<Settled> {
         self.cancel();
         let leases = std::mem::take(&mut self.leases);
-        let settle = |(trial, lease): (TrialId, Lease)| {
+        let settle = |(trial, mut lease): (TrialId, Lease)| {
+            let at_most = lease.stored_purse().spent;
+            self.budget.report(&mut lease.purse, at_most);
             let evidence = lease.evidence_without_worker(Outcome::Unfinished);
             self.budget.close(lease.purse, true);
-            self.settle(trial, lease, evidence, now)
+            // It reported each request as it went out, so the rest of its grant is not written off.
+            lease.purse.granted = at_most;
+            let is_lost = at_most > Usd(0);
+            if is_lost {
+                self.lost
+                    .insert((trial, lease.history.attempts), (lease.worker.clone(), lease.purse));
+            }
+            Settled { is_lost, ..self.settle(trial, lease, evidence, now) }
         };
         leases.into_iter().map(settle).collect()
     }
@@ -290,6 +327,7 @@ impl Schedule {
             notional: self.notional,
             lost: self.lost.len() as u64,
             pause: self.pace.pause().filter(|_| ending.is_none()),
+            outage: self.leases.values().find_map(|lease| lease.news.as_ref()?.outage.clone()),
             running,
             ending,
             ..Progress::default()
@@ -337,6 +375,7 @@ impl Schedule {
     fn take_in_cost(&mut self, evidence: &Evidence) -> Usd {
         let usages = || evidence.usages(!self.purpose.uses_stored_evidence());
         self.unpriced |= usages().any(|usage| usage.unpriced);
+        self.budget.unpriced_tokens += usages().map(|usage| usage.unpriced_tokens).sum::<u64>();
         self.scripted |= usages().any(|usage| usage.scripted);
         self.notional |= usages().any(|usage| usage.notional);
         usages().map(|usage| usage.priced).sum()
@@ -355,11 +394,12 @@ impl Schedule {
             attempt: history.attempts,
             worker: worker.name,
             retried: history.faults.clone(),
+            lost_attempts: history.lost,
             retried_spend: history.spent,
             evidence,
             ..TrialResult::default()
         };
-        history.add(&record.evidence.outcome, purse.spent);
+        history.add(&record.evidence, purse.spent);
         let position = match self.next_try(&record, &history, now) {
             Some(wait) => {
                 self.retries.insert((now + wait, trial), history);
@@ -391,6 +431,11 @@ impl Schedule {
 impl Lease {
     fn is_held_by(&self, holder: Holder) -> bool {
         self.worker == *holder.worker && self.history.attempts == holder.attempt
+    }
+
+    fn stored_purse(&self) -> Purse {
+        let at_risk = self.news.as_ref().map_or(Usd(0), |news| news.at_risk);
+        Purse { spent: self.purse.spent + at_risk, ..self.purse }
     }
 
     fn evidence_without_worker(&self, outcome: Outcome) -> Evidence {

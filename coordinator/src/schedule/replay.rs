@@ -51,8 +51,10 @@ impl Schedule {
         let mut history = History { attempts: number, ..self.take_out(trial) };
         self.budget.reopen(purse);
         let Some(record) = record else {
-            self.leases
-                .insert(trial, Lease { worker, expires: now + self.lease_ttl, purse, history });
+            self.leases.insert(
+                trial,
+                Lease { worker, expires: now + self.lease_ttl, purse, history, news: None },
+            );
             return;
         };
         // The first store format has an attempt's spend only in its record.
@@ -68,7 +70,7 @@ impl Schedule {
             self.finish(&record);
         } else {
             self.taken_back.extend(is_taken_back.then_some((trial, number)));
-            history.add(&record.evidence.outcome, purse.spent);
+            history.add(&record.evidence, purse.spent);
             self.retries.insert((Duration::ZERO, trial), history);
         }
     }

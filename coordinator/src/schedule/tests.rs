@@ -82,7 +82,7 @@ fn a_late_worker_is_fenced_off() {
     let late = take(&mut schedule, START).unwrap();
     assert_eq!(schedule.expire(LEASE_TTL).len(), 1);
     let current = take(&mut schedule, HOUR).unwrap();
-    assert!(schedule.renew(late, Usd(0), HOUR).is_none());
+    assert!(schedule.renew(late, spending(Usd(0)), HOUR).is_none());
     assert!(schedule.complete(late, &evidence(Outcome::Passed, 0), HOUR).is_none());
     let stranger =
         Holder { worker: &WorkerId { key: "another".into(), ..WORKER.clone() }, ..current };
@@ -96,7 +96,8 @@ fn a_cancelled_run_waits_for_its_leases_and_keeps_their_work() {
     let (graded, cut) = (take(&mut schedule, START).unwrap(), take(&mut schedule, START).unwrap());
     schedule.cancel();
     assert!(
-        take(&mut schedule, START).is_none() && !schedule.renew(cut, Usd(1), START).unwrap().go_on
+        take(&mut schedule, START).is_none()
+            && !schedule.renew(cut, spending(Usd(1)), START).unwrap().go_on
     );
     schedule.complete(graded, &evidence(Outcome::Passed, 10), START);
     assert_eq!(schedule.progress().ending, None);
@@ -139,7 +140,7 @@ proptest! {
             match (action, holder) {
                 (0, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(Outcome::Passed, 7), now)),
                 (1, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(fault(FaultKind::Provider), 7), now)),
-                (2, Some(holder)) => drop(schedule.renew(holder, Usd(pick as u64 % 8), now)),
+                (2, Some(holder)) => drop(schedule.renew(holder, spending(Usd(pick as u64 % 8)), now)),
                 (3, _) => {
                     now += Duration::from_secs(pick as u64);
                     settled.extend(schedule.expire(now));
@@ -222,7 +223,7 @@ fn a_task_that_always_faults_does_not_stop_the_others() {
 fn a_lost_attempt_that_turns_up_is_paid_for_once_and_frees_its_grant() {
     let mut schedule = scheduled(&RunSpec { max_spend: Some(Usd(100)), ..spec(1, 1, 1, 0) });
     let late = take(&mut schedule, START).unwrap();
-    schedule.renew(late, Usd(4), START);
+    schedule.renew(late, spending(Usd(4)), START);
     schedule.expire(HOUR);
     assert!(matches!(schedule.progress(), Progress { spent: Usd(4), lost: 1, .. }));
     let stranger = Holder { worker: &WorkerId { key: "another".into(), ..WORKER.clone() }, ..late };
@@ -285,7 +286,7 @@ proptest! {
                     *spent += price;
                     really_spent += price;
                 }
-                6..=8 => *grant = schedule.renew(*holder, Usd(*spent), now).unwrap().grant,
+                6..=8 => *grant = schedule.renew(*holder, spending(Usd(*spent)), now).unwrap().grant,
                 9 | 10 => {
                     let outcome = if action == 9 { Outcome::Passed } else { fault(FaultKind::Provider) };
                     schedule.complete(*holder, &evidence(outcome, *spent), now);
@@ -300,5 +301,56 @@ proptest! {
             }
         }
         prop_assert!(really_spent <= cap + 50 * (slots + silent) as u64, "{really_spent} of {cap}");
+    }
+}
+
+fn spending(spent: Usd) -> LeaseNews {
+    LeaseNews { spent, ..LeaseNews::default() }
+}
+
+#[test]
+fn a_request_in_flight_is_stored_as_spent_and_stays_so_only_if_its_worker_is_killed() {
+    let mut schedule = scheduled(&spec(1, 2, 1, 0));
+    for (is_killed, spent) in [(false, 7), (true, 7 + 25)] {
+        let (trial, attempt, _) = schedule.lease(&WORKER, true, START).unwrap();
+        let holder = Holder { worker: &WORKER, trial, attempt };
+        let news = LeaseNews { spent: Usd(5), at_risk: Usd(20), outage: Some("529".to_owned()) };
+        assert_eq!(schedule.renew(holder, news, START).unwrap().purse.unwrap().spent, Usd(25));
+        assert_eq!(schedule.progress().outage.as_deref(), Some("529"));
+        if is_killed {
+            schedule.abandon(START);
+        } else {
+            schedule.complete(holder, &evidence(Outcome::Passed, 7), START);
+        }
+        let Progress { spent: found, lost, outage, .. } = schedule.progress();
+        assert_eq!((found, lost, outage), (Usd(spent), is_killed.into(), None));
+    }
+}
+
+#[test]
+fn one_arms_repeated_rejection_ends_the_run_and_tokens_with_no_price_reach_its_cap() {
+    let mut unpriced = evidence(Outcome::Passed, 0);
+    unpriced.usage.unpriced_tokens = 1_000_000;
+    let rejected = evidence(fault(FaultKind::Rejected), 0);
+    for (of_skill, is_rejected) in [(rejected, true), (unpriced, false)] {
+        let mut schedule =
+            scheduled(&RunSpec { default_cap: Some(Usd::from_dollars(4.0)), ..spec(2, 3, 9, 0) });
+        let (mut now, mut attempts) = (START, 0);
+        while let Some((trial, attempt, _)) = schedule.lease(&WORKER, true, now) {
+            let passed = evidence(Outcome::Passed, 0);
+            attempts += trial.arm;
+            schedule.complete(
+                Holder { worker: &WORKER, trial, attempt },
+                if trial.arm == 0 { &passed } else { &of_skill },
+                now,
+            );
+            now += HOUR;
+        }
+        let ending = schedule.progress().ending.unwrap();
+        assert_eq!(
+            (attempts, matches!(ending, Ending::Aborted(_))),
+            (4, is_rejected),
+            "{ending:?}"
+        );
     }
 }

@@ -1,12 +1,12 @@
 //! What workers ask for, and which run gets the next free slot.
 
-use skilltrial_domain::{Evidence, Grant, Offer, Usd};
+use skilltrial_domain::{Evidence, Grant, Offer, Usd, text::clip};
 use skilltrial_proto::v1::{self, Attempt, LeaseOrder, LeaseReport, LeaseResponse};
 use tokio::sync::oneshot;
 
 use super::State;
 use crate::{
-    schedule::{Holder, WorkerId},
+    schedule::{Holder, LeaseNews, WorkerId},
     store::Change,
 };
 
@@ -35,9 +35,12 @@ impl State {
         let attempt = report.attempt.unwrap_or_default();
         let holder = Holder { worker, trial: attempt.trial(), attempt: attempt.number };
         let run = self.runs.get_mut(&attempt.run_id);
-        let Some(renewal) =
-            run.and_then(|run| run.schedule.renew(holder, Usd(report.spent), self.now))
-        else {
+        let news = LeaseNews {
+            spent: Usd(report.spent),
+            at_risk: Usd(report.at_risk),
+            outage: (!report.outage.is_empty()).then(|| clip(&report.outage, 500).to_owned()),
+        };
+        let Some(renewal) = run.and_then(|run| run.schedule.renew(holder, news, self.now)) else {
             return LeaseOrder { stop: true, grant: v1::Grant::encode(Grant::NoMore) };
         };
         self.uncommitted.extend(renewal.purse.map(|purse| Change::Spent { attempt, purse }));

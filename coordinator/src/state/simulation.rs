@@ -143,8 +143,11 @@ impl World {
                 )
             }));
         }
-        let report =
-            |job: &Job| LeaseReport { attempt: Some(job.attempt.clone()), spent: job.spent };
+        let report = |job: &Job| LeaseReport {
+            attempt: Some(job.attempt.clone()),
+            spent: job.spent,
+            ..LeaseReport::default()
+        };
         outgoing.push(Message::Heartbeat(worker.jobs.iter().map(report).collect()));
         if worker.jobs.len() < self.slots && worker.asking.is_none_or(|since| since + 6 < self.step)
         {

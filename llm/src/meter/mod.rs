@@ -4,10 +4,11 @@
 mod tests;
 
 use serde_json::Value;
-use skilltrial_domain::{Protocol, Tokens};
+use skilltrial_domain::{Protocol, Tokens, Usd, text::clip};
 
 use crate::{
     ApiError, BYTES_PER_TOKEN, anthropic, gemini, openai,
+    request::price_options,
     sse::{DataLines, MAX_EVENT},
 };
 
@@ -24,6 +25,16 @@ pub struct Metered {
     pub prompt_guessed: bool,
     /// An error in place of the message, or in the middle of it.
     pub error: Option<ApiError>,
+    /// Whether it had neither content nor counts, which is how some outages look.
+    pub is_empty: bool,
+    /// The model that it says it came from.
+    pub model: Option<String>,
+    /// Each of its options that can change the price, as in `:priority`. `None` if it names none at all.
+    pub options: Option<String>,
+    /// The provider's own figure for its cost.
+    pub charge: Option<Usd>,
+    /// What other models used on its behalf, such as an advisor. It is not in `tokens`.
+    pub other_models: Vec<(String, Tokens)>,
 }
 
 /// Meters one response with a success status, streamed or not.
@@ -44,6 +55,10 @@ pub(crate) struct Counts {
     pub has_input: bool,
     pub has_output: bool,
     pub generated_bytes: u64,
+    /// Whether any content has started, even if none of its bytes show.
+    pub has_begun: bool,
+    /// How many events there have been, not counting those that only keep the connection alive.
+    events: u64,
 }
 
 /// Counts as OpenAI and Google give them: the prompt includes its cached parts.
@@ -77,14 +92,28 @@ impl ResponseMeter {
         self.counts.ended
     }
 
+    /// Whether the model has started to answer.
+    pub fn has_begun(&self) -> bool {
+        self.counts.has_begun || self.counts.generated_bytes > 0
+    }
+
+    /// A number that grows for as long as the provider is at work. A ping does not raise it.
+    pub fn progress(&self) -> u64 {
+        self.counts.events + self.body.len() as u64
+    }
+
     /// The counts. Those that never came are estimated from sizes, since they are billed anyway.
     pub fn finish(mut self, request_bytes: u64) -> Metered {
         match &mut self.lines {
             Some(lines) => lines.feed(b"\n", |data| self.counts.read(self.protocol, data)),
             None => self.counts.read(self.protocol, &self.body),
         }
+        let has_begun = self.has_begun();
         let Counts { mut metered, has_input, has_output, generated_bytes, .. } = self.counts;
         metered.complete &= metered.error.is_none();
+        if metered.complete && !has_begun && !has_input {
+            return Metered { complete: false, is_empty: true, ..metered };
+        }
         if metered.error.is_some() && !has_input && generated_bytes == 0 {
             return metered;
         }
@@ -103,6 +132,13 @@ impl Counts {
     fn read(&mut self, protocol: Protocol, data: &[u8]) {
         self.ended |= data == b"[DONE]";
         let Ok(event) = serde_json::from_slice::<Value>(data) else { return };
+        if !["ping", "keepalive"].contains(&event["type"].as_str().unwrap_or_default()) {
+            self.events += 1;
+        }
+        // A stream has these in its first or last event, inside `message` or `response`.
+        for reply in [&event, &event["message"], &event["response"]] {
+            self.note_billing(reply);
+        }
         match protocol {
             Protocol::ChatCompletions => openai::count_chat(&event, self),
             Protocol::Responses => openai::count_response(&event, self),
@@ -111,6 +147,29 @@ impl Counts {
         }
         if let Some(error) = ApiError::of(&event) {
             self.fail(error);
+        }
+    }
+
+    fn note_billing(&mut self, reply: &Value) {
+        let usage = &reply["usage"];
+        let model = reply["model"].as_str().or(reply["modelVersion"].as_str());
+        if let Some(model) = model.filter(|model| !model.is_empty()) {
+            self.metered.model = Some(clip(model, 200).to_owned());
+        }
+        if let Some(options) =
+            [usage, &reply["usageMetadata"], reply].into_iter().find_map(price_options)
+        {
+            // A later event may repeat only some of them.
+            let known = self.metered.options.get_or_insert_default();
+            if !known.contains(&options) {
+                *known = options;
+            }
+        }
+        if let Some(cost) = usage["cost"].as_f64().filter(|cost| *cost >= 0.0) {
+            // With the user's own key at OpenRouter, `cost` is only its fee.
+            let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+            let besides = if usage["is_byok"] == true { upstream.unwrap_or(0.0) } else { 0.0 };
+            self.metered.charge = Some(Usd::from_dollars(cost + besides));
         }
     }
 

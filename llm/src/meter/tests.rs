@@ -137,9 +137,9 @@ fn a_cut_stream_is_estimated_and_says_so() {
 
 #[test]
 fn a_message_without_counts_is_not_free() {
-    let zeros = r#"{"choices":[{"message":{}}],"usage":{"prompt_tokens":0,"completion_tokens":0}}"#;
+    let zeros = r#"{"choices":[{"message":{"content":"a"}}],"usage":{"prompt_tokens":0,"completion_tokens":0}}"#;
     for (protocol, body) in
-        [(Messages, r#"{"type":"message","content":[]}"#), (ChatCompletions, zeros)]
+        [(Messages, r#"{"type":"message","content":[{}]}"#), (ChatCompletions, zeros)]
     {
         let metered = meter(protocol, body, 9);
         assert_eq!((metered.tokens.input, metered.complete, metered.estimated), (100, true, true));

@@ -4,15 +4,20 @@
 mod tests;
 
 use serde_json::Value;
-use skilltrial_domain::{Protocol, json::items, text::squash};
+use skilltrial_domain::{
+    Protocol,
+    json::items,
+    text::{clip, squash},
+};
 
 use crate::{anthropic, gemini, openai};
 
 /// Fields that have a provider search, run code, choose another model, work on after the response,
 /// or keep or use state of the key's account.
-const SERVER_SIDE_FIELDS: [&str; 13] = [
+const SERVER_SIDE_FIELDS: [&str; 14] = [
     "mcp_servers",
     "container",
+    "billing_policy",
     "background",
     "store",
     "previous_response_id",
@@ -106,13 +111,9 @@ impl ModelRequest {
         &self.model
     }
 
-    /// The model, with each option that changes its price: `MODEL:fast`, `MODEL:us`, `MODEL:flex`.
-    pub fn billed_model(&self) -> String {
-        let usual = ["standard", "standard_only", "global", "auto", "default", "on_demand"];
-        let options = ["speed", "inference_geo", "service_tier", "serviceTier"].into_iter();
-        let chosen = options.filter_map(|key| self.body[key].as_str());
-        let chosen = chosen.filter(|value| !usual.contains(value));
-        chosen.fold(self.model.clone(), |model, option| format!("{model}:{option}"))
+    /// Each option that it asks for and that changes its price, as in `:fast`, `:us` or `:flex`.
+    pub fn price_options(&self) -> String {
+        price_options(&self.body).unwrap_or_default()
     }
 
     /// Whether it asks for server-sent events.
@@ -180,6 +181,28 @@ impl ModelRequest {
         }
         squash(&text)
     }
+}
+
+/// The unusual options among `fields`, of a request or a reply. `None` if it has no such field.
+pub(crate) fn price_options(fields: &Value) -> Option<String> {
+    let usual = [
+        "",
+        "standard",
+        "standard_only",
+        "global",
+        "not_available",
+        "auto",
+        "default",
+        "on_demand",
+        "unspecified",
+    ];
+    let keys = ["speed", "inference_geo", "service_tier", "serviceTier"];
+    let given: Vec<_> = keys.into_iter().filter_map(|key| fields[key].as_str()).collect();
+    let unusual = given
+        .iter()
+        .map(|value| clip(value, 30).to_lowercase())
+        .filter(|value| !usual.contains(&&**value));
+    (!given.is_empty()).then(|| unusual.map(|value| format!(":{value}")).collect())
 }
 
 /// How many unbroken runs of `true` there are.

@@ -34,6 +34,9 @@ pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
         CaveatCode::AllFailed => {
             "no verdict, because no trial passed, with the skill or without. Check the tasks, or use easier ones."
         }
+        CaveatCode::LostAttempts => {
+            "no verdict, because it would change if the attempts that were lost to faults had all passed, or all failed. Run it again when the faults have been mended."
+        }
         _ => "no verdict, because no task has graded trials both with it and without.",
     };
     format!("{subject}: {reason}")

@@ -19,12 +19,12 @@ const FACTS: [Fact; 17] = [
     (
         CaveatCode::CostUnknown,
         |row| row.cost_usd.is_none() && !row.unmetered,
-        "the cost is unknown, and is left out of the cost figures. --prices adds a model's price.",
+        "the cost is unknown, so there is no cost ratio, and the mean cost leaves it out. --prices adds a model's price.",
     ),
     (
         CaveatCode::UsageEstimated,
         |row| row.usage_estimated,
-        "a response was cut off, so some of its tokens are estimated.",
+        "a response was cut off or had no counts, so some tokens are estimated.",
     ),
     (
         CaveatCode::NotOffered,
@@ -45,7 +45,7 @@ const FACTS: [Fact; 17] = [
     (
         CaveatCode::PassedOver,
         |row| !row.pass && row.passed_over.is_some(),
-        "the main tree was graded and failed, while a worktree or branch had other work. The row's `passedOver` names it.",
+        "the work that was graded failed, while another worktree or branch had other work. The row's `passedOver` names it.",
     ),
     (
         CaveatCode::FlakyTests,

@@ -50,6 +50,7 @@ const COLUMNS: &[&str] = &[
     "error",
     "finalMessage",
     "gradedIn",
+    "sessionCostUsd",
 ];
 
 /// One line for each trial. No cell is a formula, and an unknown figure is empty.

@@ -8,17 +8,18 @@ use std::{collections::BTreeSet, fmt::Write, time::Duration};
 use async_trait::async_trait;
 use history::{History, Output, Said};
 use serde_json::{Value, json};
-use skilltrial_domain::{SHELL_TOOL, text::clip};
+use skilltrial_domain::{Limit, SHELL_TOOL, text::clip};
+use skilltrial_llm::default_models;
 
 use super::{Agent, Observed, Placement, Stage, Turn, log::Log, parts::Parts};
 use crate::{
     attempt::Setback,
+    gateway::is_cut_off,
     guest::{Command, GuestError},
     job::Job,
     sandbox::Sandbox,
 };
 
-const DEFAULT_MODEL: &str = "claude-sonnet-4-5";
 const COMMAND_LIMIT: Duration = Duration::from_secs(120);
 const OUTPUT_CHARACTERS: usize = 30_000;
 
@@ -89,13 +90,17 @@ impl Builtin {
         Ok(agent)
     }
 
-    /// The model's next response. A conversation that has outgrown its window is shortened.
+    /// The model's next response. A conversation that has outgrown its window is shortened, and a
+    /// reply that was cut off is asked for again with more room.
     async fn ask(&mut self, stage: &mut Stage<'_>) -> Result<Result<Value, String>, Setback> {
-        let model = stage.job.model().unwrap_or(DEFAULT_MODEL);
+        let model = stage.job.model().unwrap_or(&default_models().agent);
         loop {
             match stage.gateway.ask(&self.history.request(model, &self.system)).await {
                 Err(unanswered) if unanswered.is_too_long && self.history.make_room() => {
                     stage.recorder.record_event(&json!({"type": "shortened"})).await?;
+                }
+                Ok(response) if is_cut_off(&response) && self.history.allow_longer_reply() => {
+                    stage.recorder.record_event(&json!({"type": "cut_off"})).await?;
                 }
                 answer => return Ok(answer.map_err(|unanswered| unanswered.message)),
             }
@@ -109,10 +114,11 @@ impl Agent for Builtin {
         self.log.begin_turn(&mut stage.transcript);
         record(stage, self.history.add_user(message)).await?;
         loop {
-            let (message, parts) = match self.ask(stage).await? {
-                Ok(response) => self.history.add_reply(&response),
+            let response = match self.ask(stage).await? {
+                Ok(response) => response,
                 Err(error) => return Ok(Turn::Failed(error)),
             };
+            let (message, parts) = self.history.add_reply(&response);
             record(stage, message).await?;
             self.log.is_full = stage.recorder.cut;
             let mut outputs = Vec::new();
@@ -131,7 +137,11 @@ impl Agent for Builtin {
                 }
             }
             if outputs.is_empty() {
-                return Ok(Turn::Replied);
+                return Ok(if is_cut_off(&response) {
+                    Turn::HitLimit(Limit::Output)
+                } else {
+                    Turn::Replied
+                });
             }
             for message in self.history.add_outputs(outputs) {
                 record(stage, message).await?;

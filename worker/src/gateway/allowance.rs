@@ -1,9 +1,10 @@
-//! A gateway's part of its run's budget.
+//! What a gateway's run allows it: a part of the budget, and time to wait for the provider.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use skilltrial_domain::{Grant, Usd};
 use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
 
 #[derive(Clone)]
 pub(crate) struct Allowance {
@@ -12,7 +13,13 @@ pub(crate) struct Allowance {
     /// What the attempt's other gateways have spent of it.
     pub spent_elsewhere: Arc<dyn Fn() -> Usd + Send + Sync>,
     /// Brings the next heartbeat forward.
-    pub wants_more: Arc<Notify>,
+    pub has_news: Arc<Notify>,
+    /// Whether the user set the run's cap, which can't hold for a model with no price.
+    pub needs_price: bool,
+    /// How long a request may wait for a provider that is down. With none, nothing is tried again.
+    pub outage_wait: Duration,
+    /// Ends such a wait.
+    pub stop: CancellationToken,
 }
 
 impl Allowance {
@@ -38,7 +45,10 @@ impl Default for Allowance {
         Self {
             grants: watch::channel(Grant::Unlimited).1,
             spent_elsewhere: Arc::new(Usd::default),
-            wants_more: Arc::default(),
+            has_news: Arc::default(),
+            needs_price: false,
+            outage_wait: Duration::ZERO,
+            stop: CancellationToken::new(),
         }
     }
 }

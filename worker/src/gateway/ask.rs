@@ -1,27 +1,20 @@
 //! The worker's own model calls. They are admitted and metered like an agent's.
 
-use std::time::Duration;
-
 use http::Request;
 use serde_json::{Value, json};
 use skilltrial_domain::{Protocol, json::items, text::clip};
 use skilltrial_llm::{
     ApiError, Route,
     anthropic::{MESSAGES, VERSION},
-    openai::CHAT_COMPLETIONS,
+    openai::{CHAT_COMPLETIONS, RESPONSES},
+    responses,
 };
 
-use super::{Gateway, MAX_REQUEST_BYTES, failure::seconds, refusal};
+use super::{Gateway, MAX_REQUEST_BYTES, refusal};
 
-/// The pauses between tries, when the provider is busy or failing.
-const PAUSES: [Duration; 3] =
-    [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
-
-/// The longest wait that a provider may ask for. A limit on tokens lasts a minute.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
-/// Room for a short answer, and for the thinking of models that do so unasked.
-const ANSWER_TOKENS: u32 = 4096;
+/// Room for a short answer and for the thinking of models that do so unasked; and then for one
+/// that did not fit in that.
+const ANSWER_TOKENS: [u32; 2] = [4096, 16_384];
 
 /// Why a request got no answer.
 #[derive(Debug, Default)]
@@ -31,9 +24,13 @@ pub(crate) struct Unanswered {
     pub is_too_long: bool,
     /// Whether the provider found something else wrong with the request itself.
     pub is_invalid: bool,
-    may_pass: bool,
-    /// How long the provider asks us to wait.
-    wait: Duration,
+    /// Whether the provider says that the model is to be asked in Responses.
+    wants_responses: bool,
+}
+
+/// Whether a reply, in Messages or Chat Completions, ended at the most that the model may write.
+pub(crate) fn is_cut_off(response: &Value) -> bool {
+    response["stop_reason"] == "max_tokens" || response["choices"][0]["finish_reason"] == "length"
 }
 
 impl Gateway {
@@ -55,7 +52,7 @@ impl Gateway {
             // Providers disagree on the name of the output limit, so none is sent.
             json!({"model": model, "messages": messages})
         } else {
-            json!({"model": model, "max_tokens": ANSWER_TOKENS, "system": system, "messages": messages})
+            json!({"model": model, "max_tokens": ANSWER_TOKENS[0], "system": system, "messages": messages})
         };
         match schema {
             Some(schema) if is_chat => {
@@ -68,27 +65,36 @@ impl Gateway {
             }
             None => {}
         }
-        let response = self.ask(&request).await?;
+        let mut response = self.ask(&request).await?;
+        if !is_chat && is_cut_off(&response) {
+            request["max_tokens"] = ANSWER_TOKENS[1].into();
+            response = self.ask(&request).await?;
+        }
         let texts = items(&response["content"]).map(|block| &block["text"]);
         let texts = texts.chain([&response["choices"][0]["message"]["content"]]);
         Ok(texts.filter_map(Value::as_str).collect())
     }
 
-    /// Sends a request in the upstream's own protocol, not streamed, with a few tries.
+    /// Sends a request in the upstream's own protocol, and returns the whole reply. A model that
+    /// wants Responses is asked in that, and its reply is given as if it were not.
     pub async fn ask(&self, request: &Value) -> Result<Value, Unanswered> {
-        let is_chat = self.0.upstream.own_protocol() == Protocol::ChatCompletions;
-        let path = if is_chat { CHAT_COMPLETIONS } else { MESSAGES };
-        let mut pauses = PAUSES.iter();
-        loop {
-            match (self.ask_once(path, &[], request).await, pauses.next()) {
-                (Err(Unanswered { may_pass: true, wait, .. }), Some(pause))
-                    if wait <= LONGEST_PAUSE =>
-                {
-                    tokio::time::sleep(wait.max(*pause)).await;
+        if self.0.upstream.own_protocol() != Protocol::ChatCompletions {
+            return self.ask_once(MESSAGES, &[], request).await;
+        }
+        let model = request["model"].as_str().unwrap_or_default();
+        let endpoint = self.0.upstream.endpoint().filter(|it| it.speaks(Protocol::Responses));
+        let Some(endpoint) = endpoint else {
+            return self.ask_once(CHAT_COMPLETIONS, &[], request).await;
+        };
+        if !endpoint.health.wants_responses(model) {
+            match self.ask_once(CHAT_COMPLETIONS, &[], request).await {
+                Err(Unanswered { wants_responses: true, .. }) => {
+                    endpoint.health.note_wants_responses(model)
                 }
-                (answer, _) => return answer,
+                answer => return answer,
             }
         }
+        self.ask_once(RESPONSES, &[], &responses::request_from_chat(request)).await
     }
 
     pub(super) async fn ask_once(
@@ -107,25 +113,30 @@ impl Gateway {
             let message = format!("no model is at {path}");
             return Err(Unanswered { message, ..Unanswered::default() });
         };
-        let response = self.forward(&route, head.into_parts().0, request.to_string().into()).await;
+        let response =
+            self.forward(&route, head.into_parts().0, request.to_string().into(), None).await;
         let (head, body) =
             response.unwrap_or_else(|refused| refusal(route.protocol, refused)).into_parts();
         let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await.unwrap_or_default();
         // OpenRouter reports a failure that comes late with a 200.
         let is_answer = |json: &Value| head.status.is_success() && ApiError::of(json).is_none();
-        if let Some(response) = serde_json::from_slice(&body).ok().filter(is_answer) {
+        let reply = if path == RESPONSES {
+            responses::reply_as_chat(&body)
+        } else {
+            serde_json::from_slice(&body).ok()
+        };
+        if let Some(response) = reply.filter(is_answer) {
             return Ok(response);
         }
         let body = String::from_utf8_lossy(&body);
-        let is_too_long = head.status != 429 && ApiError::in_body(&body).is_too_long();
+        let error = ApiError::in_body(&body);
+        let is_too_long = head.status != 429 && error.is_too_long();
         Err(Unanswered {
             message: format!("{}: {}", head.status, clip(&body, 300)),
             is_too_long,
             is_invalid: !is_too_long && [400, 422].contains(&head.status.as_u16()),
-            wait: Duration::from_secs(seconds(&head.headers, "retry-after").unwrap_or(0)),
-            may_pass: (!head.status.is_client_error() || head.status == 429)
-                && !is_too_long
-                && head.headers.get("x-should-retry").is_none_or(|advice| advice != "false"),
+            wants_responses: head.status.is_client_error()
+                && error.mentions(&["/responses", "responses api"]),
         })
     }
 }

@@ -1,15 +1,20 @@
 //! A provider's addresses, bound to its key.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Uri, header::ACCEPT_ENCODING};
 use secrecy::{ExposeSecret, SecretString};
+use skilltrial_bundle::digest_of;
 use skilltrial_domain::{Problem, Protocol};
 use skilltrial_telemetry::install_tls;
 
+use super::health::Health;
+
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
+
+const HIDDEN_MARK: &str = "~hidden~";
 
 const ANTHROPIC: &str = "anthropic";
 
@@ -48,6 +53,7 @@ pub struct Endpoint {
     key: SecretString,
     is_subscription: bool,
     client: reqwest::Client,
+    pub(super) health: Arc<Health>,
 }
 
 impl Endpoint {
@@ -84,6 +90,13 @@ impl Endpoint {
             let remedy = "copy it again, with no spaces or line breaks";
             return Err(Problem::new("the provider's key has a character that no key has", remedy));
         }
+        // An address is stored with a run's results, and published with them.
+        if key.expose_secret().len() >= SHORTEST_KEY * 2 && base_url.contains(key.expose_secret()) {
+            return Err(Problem::new(
+                "the base URL holds the provider's key",
+                "give it without; the key is sent in a header",
+            ));
+        }
         install_tls();
         // A redirect would carry the key to another host.
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
@@ -91,7 +104,15 @@ impl Endpoint {
             let cause = format!("no HTTPS client can be made: {:#}", anyhow::Error::from(error));
             Problem::new(cause, "install the system's CA certificates")
         })?;
-        Ok(Self { provider, base_url, bases, key, is_subscription: false, client })
+        Ok(Self {
+            provider,
+            base_url,
+            bases,
+            key,
+            is_subscription: false,
+            client,
+            health: Arc::default(),
+        })
     }
 
     /// The same endpoint, whose key is a Claude subscription's token.
@@ -112,6 +133,28 @@ impl Endpoint {
     /// Where requests go.
     pub fn base_url(&self) -> &str {
         &self.base_url
+    }
+
+    /// Its address as results show it. A part of the path that may be a token is given by its hash.
+    pub fn public_url(&self) -> String {
+        let shown = |(index, part): (usize, &str)| {
+            let is_path = index > 2;
+            let mut words = part.split(['-', '.', '_']);
+            let is_random =
+                |word: &str| word.len() >= 12 && !word.chars().all(|c| c.is_ascii_lowercase());
+            let is_uuid = part.len() == 36 && part.matches('-').count() == 4;
+            if is_path && (is_uuid || words.any(is_random)) {
+                format!("{HIDDEN_MARK}{}", &digest_of(part.as_bytes()).as_str()[..8])
+            } else {
+                part.to_owned()
+            }
+        };
+        self.base_url.split('/').enumerate().map(shown).collect::<Vec<_>>().join("/")
+    }
+
+    /// Whether `url` is a [public one](Self::public_url) from which a part is missing.
+    pub fn is_partly_hidden(url: &str) -> bool {
+        url.contains(HIDDEN_MARK)
     }
 
     /// Whether it can be asked in that protocol.
@@ -177,7 +220,9 @@ impl Endpoint {
             uri.query().unwrap_or_default().split('&').find(|it| FORWARDED_QUERIES.contains(it));
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         let request = self.client.post(format!("{base}{path}{query}")).headers(sent).body(body);
-        Ok(http::Response::<reqwest::Body>::from(request.send().await?).map(Body::new))
+        // The error goes into results, and a path may hold a secret.
+        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        Ok(http::Response::<reqwest::Body>::from(response).map(Body::new))
     }
 }
 

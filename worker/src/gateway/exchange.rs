@@ -1,25 +1,29 @@
-//! Takes one admitted request to the provider, and its response back, metering it on the way.
+//! Takes one try at a request to the provider, and its response back, metering it on the way.
 
 use std::{
     io,
     time::{Duration, Instant, SystemTime},
 };
 
-use axum::{body::Body, response::Response};
+use axum::{
+    body::{Body, BodyDataStream},
+    response::Response,
+};
 use bytes::Bytes;
-use futures::StreamExt;
-use http::{StatusCode, header::CONTENT_TYPE, request::Parts};
+use futures::{FutureExt, StreamExt};
+use http::{StatusCode, header::CONTENT_TYPE, request, response};
 use skilltrial_domain::{Fault, FaultKind, Protocol};
 use skilltrial_llm::{ResponseMeter, error_response, scripted};
 use skilltrial_telemetry::Span;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::{
-    Gateway,
+    Gateway, MAX_REQUEST_BYTES,
     endpoint::keep_headers,
     failure,
     ledger::{Settlement, Ticket},
+    retry::Failure,
 };
 
 /// The provider's headers that the agent may see. The rest can identify the account.
@@ -30,6 +34,10 @@ const MAX_ERROR_BYTES: usize = 64 * 1024;
 
 /// A provider that is silent this long has stalled, whoever then hangs up.
 const STALL: Duration = Duration::from_secs(60);
+
+/// A response is held back until its content begins, so that a failure before that can be retried
+/// unseen. After this long it goes on regardless, or the agent might give up on it.
+const LONGEST_HOLD: Duration = Duration::from_secs(20);
 
 /// A request in flight. However it ends, it is settled once.
 pub(super) struct Exchange {
@@ -42,6 +50,35 @@ pub(super) struct Exchange {
     scripted: bool,
     last_heard: Instant,
     span: Span,
+}
+
+/// How a try began.
+pub(super) enum Opened {
+    Flowing(Box<Flow>),
+    /// What the agent would get. There is no failure if its own request was to blame.
+    Failed(Response, Option<Failure>),
+}
+
+/// A response whose content has begun.
+pub(super) struct Flow {
+    exchange: Exchange,
+    head: response::Parts,
+    held: Bytes,
+    rest: BodyDataStream,
+}
+
+impl Flow {
+    /// The response for the agent, and the work that fills its body.
+    pub fn relay(self) -> (Response, impl Future<Output = ()>) {
+        let Self { mut exchange, head, held, rest } = self;
+        let (agent, chunks) = mpsc::channel(8);
+        let response = Response::from_parts(head, Body::from_stream(ReceiverStream::new(chunks)));
+        let relaying = async move {
+            let _ = agent.send(Ok(held)).await;
+            exchange.relay(rest, agent).await;
+        };
+        (response, relaying)
+    }
 }
 
 impl Exchange {
@@ -63,74 +100,91 @@ impl Exchange {
         }
     }
 
-    /// Runs until the response has been passed on, or the agent has hung up.
-    pub async fn run(mut self, request: Parts, body: Bytes, mut answer: oneshot::Sender<Response>) {
-        let gateway = self.gateway.clone();
+    /// Sends the request, and returns when it has failed or its content has begun.
+    pub async fn open(mut self, request: &request::Parts, body: Bytes) -> Opened {
         // From here on the provider may be working, and charging, even if it is never heard from.
         self.meter = Some(ResponseMeter::new(self.protocol, false));
-        let response = tokio::select! {
-            response = gateway.0.upstream.post(self.protocol, &request, body) => response,
-            () = answer.closed() => return,
-        };
-        let response = match response {
-            Ok(response) => response,
-            Err(error) => {
-                let message = format!("the provider cannot be reached: {error:#}");
-                self.meter = None;
-                self.settle(Some(Fault::new(FaultKind::Provider, &message)));
-                let _ =
-                    answer.send(error_response(self.protocol, StatusCode::BAD_GATEWAY, &message));
-                return;
-            }
-        };
-        let (mut head, body) = response.into_parts();
+        let (mut head, body) =
+            match self.gateway.0.upstream.post(self.protocol, request, body).await {
+                Ok(response) => response.into_parts(),
+                Err(error) => return self.unreached(&error),
+            };
         self.scripted |= head.headers.contains_key(scripted::MARK);
         head.headers = keep_headers(&head.headers, &RETURNED);
         if !head.status.is_success() {
-            self.meter = None;
-            let text = axum::body::to_bytes(body, MAX_ERROR_BYTES).await.unwrap_or_default();
-            let text = gateway.0.upstream.redact(&String::from_utf8_lossy(&text));
-            let has_answered = gateway.ledger().account.usage.responses > 0;
-            let failure = failure::classify(head.status, &text, has_answered);
-            let failure =
-                failure.map(|fault| failure::with_wait(fault, &head.headers, SystemTime::now()));
-            if let Some(fault) =
-                failure.as_ref().filter(|fault| fault.kind == FaultKind::UsageWindow)
-            {
-                gateway.end_attempt(fault.clone());
-            }
-            self.settle(failure);
-            let _ = answer.send(Response::from_parts(head, Body::from(text)));
-            return;
+            return self.refused(head, body).await;
         }
         let kind = head.headers.get(CONTENT_TYPE).map(|kind| kind.as_bytes()).unwrap_or_default();
-        self.meter =
-            Some(ResponseMeter::new(self.protocol, kind.starts_with(b"text/event-stream")));
-        let (agent, chunks) = mpsc::channel(8);
-        let _ =
-            answer.send(Response::from_parts(head, Body::from_stream(ReceiverStream::new(chunks))));
-        self.relay(body, agent).await;
+        let is_stream = kind.starts_with(b"text/event-stream");
+        self.meter = Some(ResponseMeter::new(self.protocol, is_stream));
+
+        let deadline = tokio::time::Instant::now() + LONGEST_HOLD;
+        let (mut held, mut rest) = (Vec::new(), body.into_data_stream());
+        let mut fault = None;
+        while self.meter.as_ref().is_some_and(|meter| !meter.has_begun())
+            && held.len() < MAX_REQUEST_BYTES
+        {
+            match tokio::time::timeout_at(deadline, rest.next()).await {
+                Ok(Some(Ok(chunk))) => {
+                    held.extend_from_slice(&chunk);
+                    fault = self.take_in(&chunk);
+                }
+                Ok(_) => {
+                    fault = self.settle_at_end_of_response();
+                    rest = Body::empty().into_data_stream();
+                }
+                Err(_) => break,
+            }
+        }
+        let held = self.gateway.0.upstream.redact_chunk(held.into());
+        match fault {
+            Some(fault) => {
+                let failure = Failure { fault, was_accepted: true, is_final: is_final(&head) };
+                Opened::Failed(Response::from_parts(head, held.into()), Some(failure))
+            }
+            None => Opened::Flowing(Box::new(Flow { exchange: self, head, held, rest })),
+        }
     }
 
-    async fn relay(&mut self, body: Body, agent: mpsc::Sender<io::Result<Bytes>>) {
-        let mut chunks = body.into_data_stream();
+    fn unreached(&mut self, error: &anyhow::Error) -> Opened {
+        // A connection that broke later may have carried the whole request.
+        let was_accepted =
+            error.downcast_ref::<reqwest::Error>().is_some_and(|error| !error.is_connect());
+        if !was_accepted {
+            self.meter = None;
+        }
+        let fault =
+            Fault::new(FaultKind::Provider, format!("the provider cannot be reached: {error:#}"));
+        self.settle(Some(fault.clone()));
+        let response = error_response(self.protocol, StatusCode::BAD_GATEWAY, &fault.message);
+        Opened::Failed(response, Some(Failure { fault, was_accepted, is_final: false }))
+    }
+
+    async fn refused(&mut self, head: response::Parts, body: Body) -> Opened {
+        self.meter = None;
+        let text = axum::body::to_bytes(body, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let text = self.gateway.0.upstream.redact(&String::from_utf8_lossy(&text));
+        let fault = failure::of_response(&head, &text, self.has_answered(), SystemTime::now());
+        if let Some(fault) = fault.as_ref().filter(|fault| fault.kind == FaultKind::UsageWindow) {
+            self.gateway.end_attempt(fault.clone());
+        }
+        self.settle(fault.clone());
+        let failure =
+            fault.map(|fault| Failure { fault, was_accepted: false, is_final: is_final(&head) });
+        Opened::Failed(Response::from_parts(head, text.into()), failure)
+    }
+
+    async fn relay(&mut self, mut chunks: BodyDataStream, agent: mpsc::Sender<io::Result<Bytes>>) {
         loop {
             let chunk = tokio::select! {
                 // What has already arrived is counted even if the agent has gone.
                 biased;
                 chunk = chunks.next() => chunk,
-                () = agent.closed() => return,
+                () = agent.closed().then(|()| self.gateway.hear_out_if_stopped()) => return,
             };
             match chunk {
                 Some(Ok(chunk)) => {
-                    self.last_heard = Instant::now();
-                    if let Some(meter) = &mut self.meter {
-                        meter.feed(&chunk);
-                        // Before the agent sees the end, so that its next request finds this one paid.
-                        if meter.has_ended() {
-                            self.settle_at_end_of_response();
-                        }
-                    }
+                    self.take_in(&chunk);
                     let _ = agent.send(Ok(self.gateway.0.upstream.redact_chunk(chunk))).await;
                 }
                 ending => {
@@ -144,17 +198,37 @@ impl Exchange {
         }
     }
 
-    fn settle_at_end_of_response(&mut self) {
-        let mut settlement = self.settlement();
-        if !settlement.metered.complete {
-            let has_answered = self.gateway.ledger().account.usage.responses > 0;
-            let error = settlement.metered.error.clone().map(|mut error| {
-                error.message = self.gateway.0.upstream.redact(&error.message);
-                error
-            });
-            settlement.failure = failure::of_unfinished(error.as_ref(), has_answered);
+    /// Meters a piece of the response. Returns the provider's fault, if the response ends with one.
+    fn take_in(&mut self, chunk: &[u8]) -> Option<Fault> {
+        let meter = self.meter.as_mut()?;
+        let before = meter.progress();
+        meter.feed(chunk);
+        if meter.progress() > before {
+            self.last_heard = Instant::now();
         }
+        // Before the agent sees the end, so that its next request finds this one paid.
+        if meter.has_ended() { self.settle_at_end_of_response() } else { None }
+    }
+
+    fn settle_at_end_of_response(&mut self) -> Option<Fault> {
+        self.ticket.as_ref()?;
+        let mut settlement = self.settlement();
+        let upstream = &self.gateway.0.upstream;
+        if let Some(error) = &mut settlement.metered.error {
+            error.message = upstream.redact(&error.message);
+        }
+        if !settlement.metered.complete {
+            settlement.failure = failure::of_unfinished(&settlement.metered, self.has_answered());
+        } else if let Some(endpoint) = upstream.endpoint() {
+            endpoint.health.note_answer();
+        }
+        let fault = settlement.failure.clone();
         self.commit(settlement);
+        fault
+    }
+
+    fn has_answered(&self) -> bool {
+        self.gateway.ledger().account.usage.responses > 0
     }
 
     fn settle(&mut self, failure: Option<Fault>) {
@@ -174,7 +248,8 @@ impl Exchange {
     fn commit(&mut self, settlement: Settlement) {
         if let Some(ticket) = self.ticket.take() {
             self.end_span(&settlement);
-            self.gateway.ledger().settle(ticket, settlement);
+            self.gateway.ledger().settle(ticket, settlement, Instant::now());
+            self.gateway.report_spend();
             self.gateway.0.changed.notify_waiters();
         }
     }
@@ -197,6 +272,10 @@ impl Exchange {
         }
         self.span.end();
     }
+}
+
+fn is_final(head: &response::Parts) -> bool {
+    head.headers.get("x-should-retry").is_some_and(|advice| advice == "false")
 }
 
 /// Dropped when the agent hangs up or the gateway closes. What was used so far still counts.

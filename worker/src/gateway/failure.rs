@@ -2,20 +2,55 @@
 
 use std::time::SystemTime;
 
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, StatusCode, response::Parts};
 use skilltrial_domain::{Fault, FaultKind, text::clip};
-use skilltrial_llm::ApiError;
+use skilltrial_llm::{ApiError, Metered};
 
 /// An empty or capped account, or a bad key, which providers also report as a 400 or a 429.
-const ACCOUNT_TROUBLE: [&str; 8] = [
+const ACCOUNT_TROUBLE: &[&str] = &[
     "billing_error",
+    "billing_hard_limit",
+    "billing_not_active",
     "insufficient_quota",
     "exceeded_current_quota",
     "credit balance",
     "insufficient balance",
+    "extra usage",
+    "budget_exceeded",
+    "budget has been exceeded",
+    "exceededbudget",
+    "crossed budget",
+    "spend limit",
+    "spend_limit",
+    "usage_limit",
+    "usage_not_included",
+    "credit_balance",
+    "credits are depleted",
+    "token_limit_exceeded",
+    "organization_on_hold",
+    // Google's quotas that last a day, and one that the account does not have at all.
+    "perday",
+    "limit: 0,",
     "api key not valid",
     "api key expired",
     "failed_precondition",
+];
+
+/// What shows that the agent's own work made a request unacceptable, besides its length.
+const AGENTS_DOING: &[&str] = &[
+    "image",
+    "pdf",
+    "content_policy",
+    "content policy",
+    "content_filter",
+    "content filter",
+    "invalid_prompt",
+    "bio_policy",
+    "cyber_policy",
+    "misalignment_policy",
+    "usage policy",
+    "moderation",
+    "flagged",
 ];
 
 /// How a rate limit is named where the status does not say so.
@@ -24,47 +59,69 @@ const RATE_LIMITS: [&str; 2] = ["rate_limit", "resource_exhausted"];
 /// The fault in an error response, or `None` when the agent's own request was to blame.
 ///
 /// Until the model has answered once, the agent has done nothing that could be.
-pub(super) fn classify(status: StatusCode, body: &str, has_answered: bool) -> Option<Fault> {
+pub(super) fn of_response(
+    head: &Parts,
+    body: &str,
+    has_answered: bool,
+    now: SystemTime,
+) -> Option<Fault> {
+    let mut fault = with_wait(classify(head.status, body, has_answered)?, &head.headers, now);
+    // OpenRouter's budget for requests in flight is free again when they end.
+    if head.status == StatusCode::PAYMENT_REQUIRED && fault.retry_after_sec.is_some() {
+        fault.kind = FaultKind::Throttled;
+    }
+    Some(fault)
+}
+
+fn classify(status: StatusCode, body: &str, has_answered: bool) -> Option<Fault> {
     let error = ApiError::in_body(body);
     let kind = blame(status.as_u16(), &error, has_answered)?;
     let message = clip(error.message.trim(), 300);
-    Some(Fault::new(kind, format!("the provider answered {}: {message}", status.as_u16())))
+    let fault = Fault::new(kind, format!("the provider answered {}: {message}", status.as_u16()));
+    Some(Fault { retry_after_sec: error.retry_delay(), ..fault })
 }
 
 /// Likewise, for a response that began well and never became whole.
-pub(super) fn of_unfinished(error: Option<&ApiError>, has_answered: bool) -> Option<Fault> {
-    let Some(error) = error else {
-        return Some(Fault::new(FaultKind::Provider, "the provider's response was cut short"));
+pub(super) fn of_unfinished(reply: &Metered, has_answered: bool) -> Option<Fault> {
+    let Some(error) = &reply.error else {
+        let flaw = if reply.is_empty { "was empty" } else { "was cut short" };
+        return Some(Fault::new(FaultKind::Provider, format!("the provider's response {flaw}")));
     };
-    let status = if error.mentions(&RATE_LIMITS) || error.code == "429" { 429 } else { 500 };
+    let status = match error.code.parse() {
+        Ok(status @ 400..600) => status,
+        _ if error.mentions(&RATE_LIMITS) => 429,
+        _ if error.mentions(AGENTS_DOING) || error.mentions(&["invalid_request"]) => 400,
+        _ => 500,
+    };
     let message = format!("the provider failed in mid-response: {}", clip(&error.message, 300));
     Some(Fault::new(blame(status, error, has_answered)?, message))
 }
 
 fn blame(status: u16, error: &ApiError, has_answered: bool) -> Option<FaultKind> {
     Some(match status {
-        _ if error.mentions(&ACCOUNT_TROUBLE) => FaultKind::Refused,
+        _ if error.mentions(ACCOUNT_TROUBLE) => FaultKind::Refused,
         400 if error.mentions(&["usage limit"]) => FaultKind::Refused,
+        400 if error.mentions(&["request_body_timeout"]) => FaultKind::Provider,
         // Groq: the request is larger than the account may send in a minute.
         413 if error.mentions(&RATE_LIMITS) => FaultKind::Refused,
-        401..=403 | 300..400 => FaultKind::Refused,
         429 => FaultKind::Throttled,
-        _ if has_answered && error.is_too_long() => return None,
+        400 | 403 | 422 if has_answered && error.mentions(AGENTS_DOING) => return None,
+        401..=403 | 300..400 => FaultKind::Refused,
+        _ if has_answered && (status == 413 || error.is_too_long()) => return None,
         // 498 is Groq's "no capacity".
-        408 | 409 | 498 | 500.. => FaultKind::Provider,
-        _ if has_answered => return None,
-        404 => FaultKind::Refused,
-        _ => FaultKind::Provider,
+        408 | 409 | 498 | 499 | 500.. => FaultKind::Provider,
+        404 if !has_answered => FaultKind::Refused,
+        _ => FaultKind::Rejected,
     })
 }
 
 /// A header that is a number of seconds, rounded up.
-pub(super) fn seconds(headers: &HeaderMap, name: &str) -> Option<u64> {
+fn seconds(headers: &HeaderMap, name: &str) -> Option<u64> {
     Some(headers.get(name)?.to_str().ok()?.trim().parse::<f64>().ok()?.ceil() as u64)
 }
 
 /// Adds the wait that the response asks for. A subscription says when its usage window resets.
-pub(super) fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
+fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     let is_window = fault.kind == FaultKind::Throttled
@@ -75,7 +132,20 @@ pub(super) fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> F
         Some(reset) => {
             Fault { kind: FaultKind::UsageWindow, retry_after_sec: Some(reset - now), ..fault }
         }
-        None => Fault { retry_after_sec: seconds(headers, "retry-after"), ..fault },
+        None => {
+            let precise = seconds(headers, "retry-after-ms").map(|ms| ms.div_ceil(1000));
+            let until =
+                |date| jiff::fmt::rfc2822::parse(date).ok().map(|it| it.timestamp().as_second());
+            let by_date =
+                text("retry-after").and_then(until).map(|end| (end as u64).saturating_sub(now));
+            Fault {
+                retry_after_sec: precise
+                    .or(seconds(headers, "retry-after"))
+                    .or(by_date)
+                    .or(fault.retry_after_sec),
+                ..fault
+            }
+        }
     }
 }
 
@@ -122,7 +192,8 @@ mod tests {
         }
         let in_stream = |code: &str| {
             let error = ApiError { code: code.to_owned(), ..ApiError::default() };
-            of_unfinished(Some(&error), true).map(|fault| fault.kind)
+            of_unfinished(&Metered { error: Some(error), ..Metered::default() }, true)
+                .map(|fault| fault.kind)
         };
         assert_eq!(in_stream("context_length_exceeded"), None);
         assert_eq!(in_stream("rate_limit_exceeded"), Some(Throttled));
@@ -138,7 +209,25 @@ mod tests {
             (404, "model: nonesuch", false, Some(Refused)),
             (429, "slow down", true, Some(Throttled)),
             (529, "overloaded", true, Some(Provider)),
-            (400, "unknown field", false, Some(Provider)),
+            (400, "unknown field", false, Some(Rejected)),
+            (400, "The function call lacks its thought_signature.", true, Some(Rejected)),
+            (400, "You're out of extra usage.", true, Some(Refused)),
+            (400, "Budget has been exceeded! Current cost: 11", true, Some(Refused)),
+            (400, "Could not process image", true, None),
+            (
+                429,
+                r#"{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}"#,
+                true,
+                Some(Refused),
+            ),
+            (
+                429,
+                r#"{"error": {"details": [{"quotaId": "RequestsPerDayPerProject"}]}}"#,
+                true,
+                Some(Refused),
+            ),
+            (422, r#"{"error": {"type": "budget_exceeded"}}"#, true, Some(Refused)),
+            (403, "Your input was flagged", true, None),
             (400, "prompt is too long", true, None),
             (413, "too large", true, None),
         ] {

@@ -7,8 +7,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skilltrial_domain::{Fault, FaultKind, Grant, Limit, Price, Usage, Usd};
+use skilltrial_domain::{Fault, FaultKind, Grant, Limit, UNPRICED_TOKEN, Usage, Usd};
 use skilltrial_llm::Metered;
+
+use super::{billing::Billing, waits::Waits};
+
+/// An agent can make up names of conversations and models, so only this many are told apart.
+const MAX_NAMES: usize = 10_000;
 
 /// What a gateway saw, once it is closed.
 #[derive(Clone, Debug, Default)]
@@ -25,8 +30,8 @@ pub(crate) struct Account {
     /// How many requests the provider failed.
     pub failures: u32,
     pub throttled: bool,
-    /// Time spent on failed requests, on a silent provider, and waiting for a grant.
-    pub time_lost: Duration,
+    /// For a request that was never finished: the longest that the provider had said nothing.
+    pub silence: Duration,
 }
 
 /// Whether a request may go out.
@@ -43,10 +48,11 @@ pub(super) enum Admission {
 /// A request that has gone out.
 pub(super) struct Ticket {
     pub model: String,
+    /// Those of its options that change the price.
+    pub options: String,
     /// The subagent that sent it; empty for the agent itself.
     pub conversation: String,
-    pub price: Option<Price>,
-    /// The most that it could cost.
+    /// What it is likely to cost at most.
     pub reserve: Usd,
     pub sent: Instant,
 }
@@ -65,132 +71,153 @@ pub(super) struct Settlement {
 #[derive(Default)]
 pub(super) struct Ledger {
     pub account: Account,
+    pub waits: Waits,
+    pub billing: Billing,
     budget: Option<Usd>,
     turns: Option<u32>,
     in_flight: u32,
-    reserved: Usd,
-    held_up_since: Option<Instant>,
-    /// The longest, not the sum: concurrent requests wait through the same seconds.
-    longest_silence: Duration,
+    /// What the requests in flight may cost.
+    pub reserved: Usd,
+    /// The cost of the dearest request so far.
+    pub dearest: Usd,
     /// By conversation: the failure of its last request.
     failures: BTreeMap<String, Fault>,
-    /// By conversation: how much of its last prompt is in the provider's cache.
-    cached: BTreeMap<String, u64>,
+    /// By conversation and model: the longest prompt so far, which the provider may have cached.
+    longest_prompts: BTreeMap<(String, String), u64>,
 }
 
 impl Ledger {
-    pub fn new(budget: Option<Usd>, turns: Option<u32>) -> Self {
-        Self { budget, turns, ..Self::default() }
+    pub fn new(billing: Billing, budget: Option<Usd>, turns: Option<u32>) -> Self {
+        Self { billing, budget, turns, ..Self::default() }
     }
 
     pub fn is_idle(&self) -> bool {
         self.in_flight == 0
     }
 
-    /// A request goes out only if the limits would hold were all in flight to cost their most.
-    /// So a budget is overshot by one request at worst, however many subagents there are.
+    /// A request goes out only if the limits would hold were all in flight to cost their reserve.
     pub fn admit(&mut self, ticket: &Ticket, grant: Grant) -> Admission {
         let usage = &self.account.usage;
         let reached = |spent: Usd, responses: u32| {
             let budget = self.budget.is_some_and(|budget| spent >= budget).then_some(Limit::Budget);
             budget.or(self.turns.is_some_and(|turns| responses >= turns).then_some(Limit::Turns))
         };
-        if let Some(limit) = reached(usage.priced, usage.responses) {
+        let spent = usage.priced + Usd(usage.unpriced_tokens.saturating_mul(UNPRICED_TOKEN.0));
+        if let Some(limit) = reached(spent, usage.responses) {
             return Admission::Refuse(match self.account.limit.get_or_insert(limit) {
                 Limit::Turns => "the trial's turns are used up",
                 _ => "the trial's budget is spent",
             });
         }
-        let at_most = usage.priced + self.reserved;
+        let at_most = spent + self.reserved;
         match grant {
             Grant::NoMore => {
                 self.account.cut_by_run = true;
                 Admission::Refuse("the run's budget is spent")
             }
-            Grant::UpTo(granted) if usage.priced >= granted => {
-                self.held_up_since.get_or_insert(ticket.sent);
-                Admission::AskForGrant
-            }
-            Grant::UpTo(granted) if at_most >= granted => Admission::Wait,
+            Grant::UpTo(granted) if usage.priced >= granted => Admission::AskForGrant,
+            Grant::UpTo(granted) if usage.priced + self.reserved >= granted => Admission::Wait,
             _ if reached(at_most, usage.responses + self.in_flight).is_some() => Admission::Wait,
             _ => {
                 self.in_flight += 1;
                 self.reserved += ticket.reserve;
-                self.count_time_lost(ticket.sent);
                 Admission::Go
             }
         }
     }
 
-    pub fn settle(&mut self, ticket: Ticket, settlement: Settlement) {
-        let Settlement { mut metered, scripted, failure, silence } = settlement;
+    pub fn settle(&mut self, ticket: Ticket, settlement: Settlement, now: Instant) {
+        let Settlement { metered, scripted, failure, silence } = settlement;
         self.in_flight -= 1;
         self.reserved = self.reserved - ticket.reserve;
-        self.longest_silence = self.longest_silence.max(silence);
-        let usage = &mut self.account.usage;
-        usage.scripted |= scripted;
+        self.account.silence = self.account.silence.max(silence);
+        self.account.usage.scripted |= scripted;
+        let is_answered = metered.complete;
+        for (model, tokens) in metered.other_models.iter().cloned() {
+            let step = Metered {
+                model: Some(model),
+                tokens,
+                options: metered.options.clone(),
+                ..Metered::default()
+            };
+            self.charge(&ticket, step, failure.is_none());
+        }
         if metered.tokens.total() > 0 {
-            let (tokens, cached) =
-                (&mut metered.tokens, self.cached.entry(ticket.conversation.clone()).or_default());
-            // Most of a prompt is the last one again, at a tenth of the price.
-            if metered.prompt_guessed {
-                tokens.cache_read = tokens.input.min(*cached);
-                tokens.input -= tokens.cache_read;
-            }
-            *cached = tokens.cache_read.saturating_add(tokens.cache_write);
-            *usage.models.entry(ticket.model.clone()).or_default() += *tokens;
-            usage.estimated |= metered.estimated;
-            match ticket.price {
-                Some(price) => {
-                    let cost = price.cost(tokens);
-                    usage.priced += cost;
-                    *usage.costs.entry(ticket.model).or_default() += cost;
-                }
-                None => usage.unpriced = true,
-            }
+            self.charge(&ticket, metered, failure.is_none());
         }
         if let Some(failure) = failure {
             self.account.failures += 1;
             self.account.throttled |= failure.kind == FaultKind::Throttled;
-            self.held_up_since.get_or_insert(ticket.sent);
-            self.failures.insert(ticket.conversation, failure);
-        } else if metered.complete {
-            usage.responses += 1;
+            self.waits.add(ticket.sent, now);
+            if self.failures.len() < MAX_NAMES {
+                self.failures.insert(ticket.conversation, failure);
+            }
+        } else if is_answered {
+            self.account.usage.responses += 1;
             self.failures.remove(&ticket.conversation);
         }
     }
 
-    pub fn close(&mut self, now: Instant) -> Account {
-        self.count_time_lost(now);
-        Account {
-            time_lost: self.account.time_lost + self.longest_silence,
-            failure: self.failures.values().next().cloned(),
-            ..self.account.clone()
+    /// A request that the provider failed is on the bill, and is no part of what the skill costs.
+    fn charge(&mut self, ticket: &Ticket, mut metered: Metered, is_agents: bool) {
+        let key = (ticket.conversation.clone(), ticket.model.clone());
+        let own_cache = self.longest_prompts.get(&key).copied().unwrap_or(0);
+        let usage = &mut self.account.usage;
+        let seen = usage.tokens();
+        // Most of a prompt is the last one again, at a tenth of the price.
+        if metered.prompt_guessed && seen.prompt() > seen.input {
+            metered.tokens.cache_read = metered.tokens.input.min(own_cache);
+            metered.tokens.input -= metered.tokens.cache_read;
+        }
+        if self.longest_prompts.len() < MAX_NAMES {
+            self.longest_prompts.insert(key, own_cache.max(metered.tokens.prompt()));
+        }
+        let bill = self.billing.bill((&ticket.model, &ticket.options), &metered, own_cache);
+        *usage.models.entry(bill.model.clone()).or_default() += metered.tokens;
+        usage.estimated |= metered.estimated;
+        let session = usage.session.get_or_insert_default();
+        if is_agents {
+            *session += bill.session_cost.into();
+        }
+        match bill.cost {
+            Some(cost) => {
+                usage.priced += cost;
+                *usage.costs.entry(bill.model).or_default() += cost;
+                self.dearest = self.dearest.max(cost);
+            }
+            None => {
+                usage.unpriced = true;
+                usage.unpriced_tokens =
+                    usage.unpriced_tokens.saturating_add(metered.tokens.total());
+            }
         }
     }
 
-    fn count_time_lost(&mut self, now: Instant) {
-        if let Some(since) = self.held_up_since.take() {
-            self.account.time_lost += now.saturating_duration_since(since);
-        }
+    /// A rejection counts for least, since the agent may well get past it.
+    pub fn close(&self) -> Account {
+        let failure = self.failures.values().min_by_key(|fault| fault.kind == FaultKind::Rejected);
+        Account { failure: failure.cloned(), ..self.account.clone() }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use skilltrial_domain::Tokens;
+    use skilltrial_domain::{Price, PriceTable, Tokens};
 
     use super::*;
 
     /// A dollar for each output token.
+    fn ledger(budget: Option<Usd>) -> Ledger {
+        let prices = PriceTable([("m".into(), Price { output: 1e6, ..Price::default() })].into());
+        Ledger::new(Billing { prices, ..Billing::default() }, budget, None)
+    }
+
     fn ticket(reserve: f64) -> Ticket {
-        let (price, reserve) =
-            (Some(Price { output: 1e6, ..Price::default() }), Usd::from_dollars(reserve));
         Ticket {
             model: "m".into(),
+            options: String::new(),
             conversation: String::new(),
-            price,
-            reserve,
+            reserve: Usd::from_dollars(reserve),
             sent: Instant::now(),
         }
     }
@@ -205,7 +232,7 @@ mod tests {
 
     fn exchange(ledger: &mut Ledger, ticket: Ticket, settlement: Settlement) {
         assert_eq!(ledger.admit(&ticket, Grant::Unlimited), Admission::Go);
-        ledger.settle(ticket, settlement);
+        ledger.settle(ticket, settlement, Instant::now());
     }
 
     #[test]
@@ -215,12 +242,12 @@ mod tests {
             (Some(ten), Grant::Unlimited, Admission::Refuse("the trial's budget is spent")),
             (None, Grant::UpTo(ten), Admission::AskForGrant),
         ] {
-            let mut ledger = Ledger::new(budget, None);
+            let mut ledger = ledger(budget);
             let admitted = [(); 3].map(|()| ledger.admit(&ticket(6.0), grant));
             assert_eq!(admitted, [Admission::Go, Admission::Go, Admission::Wait]);
-            ledger.settle(ticket(6.0), answered(6));
+            ledger.settle(ticket(6.0), answered(6), Instant::now());
             assert_eq!(ledger.admit(&ticket(6.0), grant), Admission::Wait);
-            ledger.settle(ticket(6.0), answered(5));
+            ledger.settle(ticket(6.0), answered(5), Instant::now());
             assert_eq!(ledger.admit(&ticket(6.0), grant), ending);
             assert_eq!(ledger.account.usage.cost(), Some(Usd::from_dollars(11.0)));
         }
@@ -229,7 +256,7 @@ mod tests {
     #[test]
     fn a_model_with_no_price_makes_the_cost_unknown() {
         let mut ledger = Ledger::default();
-        exchange(&mut ledger, Ticket { price: None, ..ticket(0.0) }, answered(5));
+        exchange(&mut ledger, ticket(0.0), answered(5));
         assert_eq!(ledger.account.usage.cost(), None);
     }
 
@@ -244,9 +271,9 @@ mod tests {
             Settlement { failure: failure.clone(), ..Settlement::default() },
         );
         exchange(&mut ledger, ticket(0.0), answered(1));
-        assert_eq!(ledger.close(Instant::now()).failure, failure);
+        assert_eq!(ledger.close().failure, failure);
         exchange(&mut ledger, subagent(), answered(1));
-        assert_eq!(ledger.close(Instant::now()).failure, None);
+        assert_eq!(ledger.close().failure, None);
     }
 
     #[test]

@@ -1,42 +1,51 @@
-//! Stands between one attempt's agent and the model: it holds the key, meters every request and
-//! enforces the attempt's limits. It forwards bytes and does not translate.
+//! Stands between one attempt's agent and the model: it holds the key, meters every request,
+//! retries what will pass and enforces the attempt's limits. It forwards bytes and does not translate.
 
 mod allowance;
 mod ask;
+mod billing;
+mod bodies;
+mod call;
 mod endpoint;
 mod exchange;
 mod failure;
+mod health;
 mod ledger;
 mod probe;
+mod retry;
 mod sightings;
+#[cfg(test)]
+mod simulation;
 #[cfg(test)]
 mod tests;
 mod upstream;
+mod waits;
 
 use std::{
     convert::Infallible,
     sync::{Arc, Mutex, MutexGuard},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 pub(crate) use allowance::Allowance;
+pub(crate) use ask::is_cut_off;
 use axum::{body::Body, response::Response};
+use billing::Billing;
+use bodies::Bodies;
 use bytes::Bytes;
+use call::Call;
 pub use endpoint::Endpoint;
-use exchange::Exchange;
 use http::{HeaderValue, Method, Request, StatusCode, request::Parts};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 pub(crate) use ledger::Account;
-use ledger::{Admission, Ledger, Ticket};
+use ledger::Ledger;
 pub use probe::probe;
 pub(crate) use sightings::Sightings;
-use skilltrial_domain::{
-    Fault, FaultKind, Grant, Limits, PriceTable, Protocol, Tokens, Usd, text::clip,
-};
+use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Protocol, Usd, text::clip};
 use skilltrial_llm::{ModelRequest, Route, error_response};
 use skilltrial_telemetry::Span;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use upstream::Upstream;
 
@@ -44,6 +53,12 @@ use crate::{guest::Tunnel, lock};
 
 /// Anthropic's own limit on a request.
 const MAX_REQUEST_BYTES: usize = 32 << 20;
+
+/// A sandbox may have this many connections open. A further one is closed at once.
+const MAX_CONNECTIONS: usize = 256;
+
+/// How long a run that is stopped waits for the counts of requests that it has already sent.
+const LAST_WAIT: Duration = Duration::from_secs(5);
 
 const OPENCODE_SESSION: &str = "x-opencode-session-id";
 
@@ -60,8 +75,11 @@ struct Shared {
     /// What the agent has in place of a key. It is worth nothing once the gateway closes.
     token: String,
     upstream: Upstream,
-    prices: PriceTable,
-    has_dollar_cap: bool,
+    /// Whether the user has set a cap in dollars.
+    needs_price: bool,
+    bodies: Bodies,
+    /// The provider's error, for each request that is waiting out an outage.
+    outages: Mutex<Vec<String>>,
     allowance: Allowance,
     ledger: Mutex<Ledger>,
     sightings: Mutex<Sightings>,
@@ -80,17 +98,23 @@ impl Gateway {
         upstream: Upstream,
         prices: &PriceTable,
         limits: &Limits,
-        mut allowance: Allowance,
+        allowance: Allowance,
         sightings: Sightings,
         span: Span,
     ) -> Self {
+        let billing = Billing {
+            prices: prices.clone(),
+            trusts_charge: upstream.provider_name() == "openrouter",
+            is_notional: upstream.is_subscription(),
+        };
         Self(Arc::new(Shared {
             token: format!("skilltrial-{}", crate::random_hex()),
             upstream,
-            prices: prices.clone(),
-            has_dollar_cap: limits.budget.is_some() || allowance.current() != Grant::Unlimited,
+            needs_price: limits.budget.is_some() || allowance.needs_price,
+            bodies: Bodies::new(),
+            outages: Mutex::default(),
             allowance,
-            ledger: Mutex::new(Ledger::new(limits.budget, limits.turns)),
+            ledger: Mutex::new(Ledger::new(billing, limits.budget, limits.turns)),
             sightings: Mutex::new(sightings),
             changed: Notify::new(),
             exhausted: CancellationToken::new(),
@@ -112,8 +136,67 @@ impl Gateway {
         self.ledger().account.usage.priced
     }
 
+    /// What the requests in flight may cost.
+    pub fn at_risk(&self) -> Usd {
+        self.ledger().reserved
+    }
+
+    /// The provider's error, if a request is waiting for it to pass.
+    pub fn outage(&self) -> Option<String> {
+        lock(&self.0.outages).first().cloned()
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.ledger().is_idle()
+        let ledger = self.ledger();
+        ledger.is_idle() && !ledger.waits.is_open()
+    }
+
+    /// How long the agent has waited so far on the provider's errors, or for its turn to spend.
+    pub fn waited(&self) -> Duration {
+        self.ledger().waits.total(Instant::now())
+    }
+
+    /// A clock that starts now, and stands still whenever the agent has to wait so.
+    pub fn deadline(&self, limit: Duration) -> Deadline {
+        Deadline { gateway: self.clone(), at: Instant::now() + limit, waited_before: self.waited() }
+    }
+
+    async fn off_the_clock<T>(&self, waiting: impl Future<Output = T>) -> T {
+        /// The wait also ends when the agent hangs up.
+        struct Wait<'a>(&'a Gateway);
+        impl Drop for Wait<'_> {
+            fn drop(&mut self) {
+                self.0.ledger().waits.end(Instant::now());
+            }
+        }
+        self.ledger().waits.begin(Instant::now());
+        let _wait = Wait(self);
+        waiting.await
+    }
+
+    /// For a request whose agent has hung up. If that is because the run was stopped, this never
+    /// returns: the provider may bill the request anyway, so [`Self::close`] waits for its counts.
+    async fn hear_out_if_stopped(&self) {
+        if self.0.allowance.stop.is_cancelled() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    async fn all_settled(&self) {
+        loop {
+            let settled = self.0.changed.notified();
+            if self.ledger().is_idle() {
+                return;
+            }
+            settled.await;
+        }
+    }
+
+    /// Has the coordinator store the spend now, so that a kill can't lose it.
+    fn report_spend(&self) {
+        if self.0.upstream.endpoint().is_some() {
+            self.0.allowance.has_news.notify_one();
+        }
     }
 
     /// Waits until a request has been refused for good.
@@ -126,7 +209,9 @@ impl Gateway {
         let url = format!("http://127.0.0.1:{}", tunnel.port);
         let gateway = self.clone();
         self.spawn(async move {
+            let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
             while let Some(connection) = tunnel.accept().await {
+                let Ok(permit) = connections.clone().try_acquire_owned() else { continue };
                 let answering = gateway.clone();
                 let service = service_fn(move |request| {
                     let gateway = answering.clone();
@@ -137,6 +222,7 @@ impl Gateway {
                     let _ = http1::Builder::new()
                         .serve_connection(TokioIo::new(connection), service)
                         .await;
+                    drop(permit);
                 });
             }
         });
@@ -145,10 +231,13 @@ impl Gateway {
 
     /// Ends every request and connection, and returns the final account.
     pub async fn close(&self) -> (Account, Sightings) {
+        if self.0.allowance.stop.is_cancelled() && self.0.upstream.endpoint().is_some() {
+            let _ = tokio::time::timeout(LAST_WAIT, self.all_settled()).await;
+        }
         self.0.closed.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
-        let mut account = self.ledger().close(Instant::now());
+        let mut account = self.ledger().close();
         account.usage.notional = self.0.upstream.is_subscription();
         (account, lock(&self.0.sightings).clone())
     }
@@ -180,12 +269,18 @@ impl Gateway {
                 "only requests to a model are forwarded".to_owned(),
             ));
         };
-        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await;
-        let body = body.map_err(|error| (StatusCode::PAYLOAD_TOO_LARGE, error.to_string()))?;
-        self.forward(&route, head, body).await
+        let received = self.0.bodies.receive(body).await?;
+        let room = self.off_the_clock(self.0.bodies.room_for(&received)).await;
+        self.forward(&route, head, received.load()?, room).await
     }
 
-    async fn forward(&self, route: &Route, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+    async fn forward(
+        &self,
+        route: &Route,
+        head: Parts,
+        body: Bytes,
+        room: Option<OwnedSemaphorePermit>,
+    ) -> Result<Response, Refusal> {
         let request =
             ModelRequest::parse(route, &body).map_err(|error| (StatusCode::BAD_REQUEST, error))?;
         if let Some(feature) = request.server_side_feature() {
@@ -201,14 +296,23 @@ impl Gateway {
         lock(&self.0.sightings).inspect(&request, size);
         let mut ids = CONVERSATION_HEADERS.iter().filter_map(|name| head.headers.get(*name));
         let conversation = ids.find_map(|id| id.to_str().ok()).unwrap_or_default();
-        let ticket = self.admit(&request, size, clip(conversation, 100)).await?;
-        let exchange = Exchange::new(self.clone(), route.protocol, ticket, size);
-        let body = request.asking_for_usage().map_or(body, Bytes::from);
+        let call = Call {
+            gateway: self.clone(),
+            protocol: route.protocol,
+            body: request.asking_for_usage().map_or(body, Bytes::from),
+            model: clip(request.model(), 200).to_owned(),
+            options: request.price_options(),
+            max_tokens: request.max_tokens(),
+            conversation: clip(conversation, 100).to_owned(),
+            head,
+            _room: room,
+        };
+        drop(request);
         let (answer, answered) = oneshot::channel();
-        self.spawn(exchange.run(head, body, answer));
+        self.spawn(call.run(answer));
         answered
             .await
-            .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "the trial has ended".to_owned()))
+            .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "the trial has ended".to_owned()))?
     }
 
     fn check_spoken(&self, protocol: Protocol, path: &str) -> Result<(), Refusal> {
@@ -226,54 +330,6 @@ impl Gateway {
         // An agent that the model has answered is set up rightly, and this is its own doing.
         let has_answered = self.ledger().account.usage.responses > 0;
         Err(if has_answered { (StatusCode::FORBIDDEN, reason) } else { self.give_up(reason) })
-    }
-
-    async fn admit(
-        &self,
-        request: &ModelRequest,
-        size: u64,
-        conversation: &str,
-    ) -> Result<Ticket, Refusal> {
-        let model = clip(&request.billed_model(), 200).to_owned();
-        let price = self.0.prices.get(&model).cloned();
-        if self.0.has_dollar_cap
-            && let Err(problem) = self.0.prices.require(&model)
-        {
-            return Err(self.give_up(problem.with_remedy()));
-        }
-        // No token is shorter than a byte, and none costs more than when it is cached for an hour.
-        let most = Tokens {
-            cache_write: size,
-            cache_write_hour: size,
-            output: request.max_tokens(),
-            ..Tokens::default()
-        };
-        let reserve = price.as_ref().map(|price| price.cost(&most)).unwrap_or_default();
-        let conversation = conversation.to_owned();
-        let mut ticket = Ticket { model, conversation, price, reserve, sent: Instant::now() };
-        let mut allowance = self.0.allowance.clone();
-        loop {
-            let settled = self.0.changed.notified();
-            ticket.sent = Instant::now();
-            // This reads the other gateways' ledgers, so ours must not be held yet.
-            let grant = allowance.current();
-            let admission = self.ledger().admit(&ticket, grant);
-            match admission {
-                Admission::Go => return Ok(ticket),
-                Admission::Wait => tokio::select! {
-                    () = settled => {}
-                    () = allowance.changed() => {}
-                },
-                Admission::AskForGrant => {
-                    allowance.wants_more.notify_one();
-                    allowance.changed().await;
-                }
-                Admission::Refuse(reason) => {
-                    self.0.exhausted.cancel();
-                    return Err((StatusCode::PAYMENT_REQUIRED, reason.to_owned()));
-                }
-            }
-        }
     }
 
     /// Counting is free, so it is neither metered nor a turn.
@@ -319,6 +375,35 @@ impl Gateway {
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         lock(&self.0.ledger)
+    }
+}
+
+/// A time limit that leaves out [`Gateway::waited`].
+pub(crate) struct Deadline {
+    gateway: Gateway,
+    at: Instant,
+    waited_before: Duration,
+}
+
+impl Deadline {
+    /// `None` if the time ran out first.
+    pub async fn limit<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = self.passed() => None,
+        }
+    }
+
+    async fn passed(&self) {
+        loop {
+            let now = Instant::now();
+            let end = self.at + (self.gateway.waited() - self.waited_before);
+            if end <= now {
+                return;
+            }
+            tokio::time::sleep((end - now).max(Duration::from_millis(50))).await;
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Protocol, Tokens};
+use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Protocol, Usage};
 use skilltrial_llm::{
     anthropic::MESSAGES,
     openai::{CHAT_COMPLETIONS, RESPONSES},
@@ -27,7 +27,8 @@ pub async fn probe(
     endpoint: &Endpoint,
     protocol: Option<Protocol>,
     model: &str,
-) -> Result<Tokens, Fault> {
+    prices: &PriceTable,
+) -> Result<Usage, Fault> {
     let upstream = Upstream::Provider(endpoint.clone());
     let messages = json!([{"role": "user", "content": "Say OK."}]);
     let (path, mut request) = match protocol.unwrap_or(upstream.own_protocol()) {
@@ -54,15 +55,20 @@ pub async fn probe(
         request["system"] = json!([{"type": "text", "text": CLAUDE_CODE_SYSTEM}]);
         headers.extend([("anthropic-beta", CLAUDE_CODE_BETAS), ("x-app", "cli")]);
     }
-    let (prices, limits) = (PriceTable::default(), Limits::default());
+    let limits = Limits::default();
     let (allowance, sightings) = (Allowance::default(), Sightings::default());
-    let gateway =
-        Gateway::new(upstream, &prices, &limits, allowance, sightings, Default::default());
-    let asked = tokio::time::timeout(LIMIT, gateway.ask_once(&path, &headers, &request)).await;
+    let gateway = Gateway::new(upstream, prices, &limits, allowance, sightings, Default::default());
+    let asking = async {
+        match protocol {
+            None if headers.is_empty() => gateway.ask(&request).await,
+            _ => gateway.ask_once(&path, &headers, &request).await,
+        }
+    };
+    let asked = tokio::time::timeout(LIMIT, asking).await;
     let (account, _) = gateway.close().await;
     match (account.refusal.or(account.failure), asked) {
         (Some(fault), _) => Err(fault),
-        (None, Ok(Ok(_))) => Ok(account.usage.tokens()),
+        (None, Ok(Ok(_))) => Ok(account.usage),
         (None, Ok(Err(unanswered))) => Err(Fault::new(FaultKind::Provider, unanswered.message)),
         (None, Err(_)) => Err(Fault::new(FaultKind::Provider, "it did not answer in time")),
     }

@@ -29,7 +29,9 @@ impl Sightings {
             };
             seen.extend(self.unseen.extract_if(.., |mark| text.contains(mark.as_str())));
         }
-        self.first_request.get_or_insert_with(|| (request.billed_model(), bytes));
+        self.first_request.get_or_insert_with(|| {
+            (format!("{}{}", request.model(), request.price_options()), bytes)
+        });
     }
 
     pub fn at_first(&self, mark: &str) -> bool {

@@ -1,9 +1,9 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use axum::Router;
+use axum::{Router, response::IntoResponse};
 use futures::StreamExt;
 use serde_json::{Value, json};
-use skilltrial_domain::{Limit, Price, Reply, Rule, Script};
+use skilltrial_domain::{Limit, Price, Reply, Rule, Script, Tokens};
 use skilltrial_llm::{
     anthropic::{MESSAGES, error_response},
     openai::{CHAT_COMPLETIONS, RESPONSES},
@@ -127,7 +127,8 @@ async fn what_is_refused_never_reaches_the_provider() {
 
 #[tokio::test]
 async fn a_response_in_flight_at_the_close_still_counts() {
-    let start = r#"data: {"type":"message_start","message":{"usage":{"input_tokens":1000}}}"#;
+    let start = r#"data: {"type":"message_start","message":{"usage":{"input_tokens":1000}}}
+data: {"type":"content_block_start"}"#;
     let stall = async move || {
         let first = futures::stream::iter([Ok::<_, Infallible>(format!("{start}\n\n"))]);
         (
@@ -240,6 +241,9 @@ async fn a_probe_is_one_request_and_a_subscriptions_is_sent_as_claude_code_would
     };
     let url = serve(Router::new().fallback(provider)).await;
     let subscription = |url: &str| Endpoint::anthropic(url, KEY.into()).unwrap().of_subscription();
+    let probe = async |endpoint: &Endpoint, protocol, model| {
+        probe(endpoint, protocol, model, &PriceTable::default()).await.map(|usage| usage.tokens())
+    };
     assert_eq!(probe(&subscription(&url), None, "m").await, Ok(SERVED));
     let headers = lock(&seen).remove(0);
     assert_eq!(headers["authorization"], format!("Bearer {KEY}"));
@@ -251,4 +255,67 @@ async fn a_probe_is_one_request_and_a_subscriptions_is_sent_as_claude_code_would
     for protocol in [Protocol::ChatCompletions, Protocol::Responses, Protocol::Gemini] {
         assert_eq!(probe(&polyglot(&url), Some(protocol), "m").await, Ok(SERVED));
     }
+}
+
+#[tokio::test]
+async fn what_passes_is_retried_unseen_and_what_may_have_been_billed_is_counted() {
+    let stream =
+        |events: &str| ([("content-type", "text/event-stream")], events.to_owned()).into_response();
+    let start =
+        "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":1000}}}\n\n";
+    let overloaded = "data: {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\"}}\n\n";
+    let empty = r#"{"type":"message","content":[],"usage":{"input_tokens":0,"output_tokens":0}}"#;
+    for (trouble, billed_input) in [
+        (error_response(StatusCode::from_u16(529).unwrap(), "overloaded"), 0),
+        (error_response(StatusCode::TOO_MANY_REQUESTS, "slow down"), 0),
+        ((StatusCode::PAYMENT_REQUIRED, [("retry-after", "0")], "in flight").into_response(), 0),
+        ((StatusCode::BAD_GATEWAY, "<html>").into_response(), 0),
+        (empty.into_response(), 0),
+        (stream(start), 1000),
+        (stream(&format!("{start}{overloaded}")), 1000),
+    ] {
+        let once = Arc::new(Mutex::new(Some(trouble)));
+        let provider = async move |body: Bytes| {
+            let trouble = lock(&once).take();
+            match trouble {
+                Some(trouble) => trouble,
+                None => scripted::respond(&script(), MESSAGES, &body).await,
+            }
+        };
+        let endpoint =
+            Endpoint::anthropic(&serve(Router::new().fallback(provider)).await, KEY.into());
+        let prices = PriceTable([("m".into(), Price { input: 1.0, ..Price::default() })].into());
+        let allowance = Allowance { outage_wait: Duration::from_secs(60), ..Allowance::default() };
+        let upstream = Upstream::Provider(endpoint.unwrap());
+        let gateway = Gateway::new(
+            upstream,
+            &prices,
+            &Limits::default(),
+            allowance,
+            Sightings::default(),
+            Span::default(),
+        );
+
+        let (status, text) = ask(&gateway, json!({"model": "m", "stream": true})).await;
+        assert_eq!((status, text.matches("event: message_start").count()), (200, 1), "{text}");
+        assert!(gateway.waited() >= Duration::from_millis(250));
+        let (Account { usage, failure, failures, .. }, _) = gateway.close().await;
+        assert_eq!((failure, failures, usage.responses), (None, 1, 1));
+        assert_eq!(usage.tokens().input, 1000 + billed_input);
+        assert_eq!(usage.session.unwrap().known(), Some(Usd::from_dollars(0.001)));
+    }
+}
+
+#[test]
+fn no_secret_in_an_address_is_kept() {
+    assert!(Endpoint::anthropic(&format!("https://a.example/{KEY}"), KEY.into()).is_err());
+    let public = |url: &str| Endpoint::anthropic(url, KEY.into()).unwrap().public_url();
+    let plain = "https://gateway1234567890.example/deployments/claude-sonnet-5-5";
+    assert_eq!(public(plain), plain);
+    let hidden = public("https://a.example/t/tok_9f8a7b6c5d4e3f2a/anthropic");
+    assert!(
+        !hidden.contains("9f8a")
+            && hidden.ends_with("/anthropic")
+            && Endpoint::is_partly_hidden(&hidden)
+    );
 }

@@ -9,6 +9,9 @@ use super::both_ends;
 
 const MAX_OUTPUT_TOKENS: u32 = 8192;
 
+/// After a reply is cut off. Every current model allows this much.
+const LONG_OUTPUT_TOKENS: u32 = 32_000;
+
 /// To make room, a command's output and the model's own are cut no shorter than these.
 const LEAST_CHARACTERS: usize = 400;
 const LEAST_OUTPUT_TOKENS: u32 = 512;
@@ -132,6 +135,15 @@ impl History {
             last.outputs = outputs;
         }
         messages
+    }
+
+    /// Raises the limit on a reply, if it is ours and has not been changed before.
+    pub fn allow_longer_reply(&mut self) -> bool {
+        let can_raise = !self.is_chat && self.max_tokens == MAX_OUTPUT_TOKENS;
+        if can_raise {
+            self.max_tokens = LONG_OUTPUT_TOKENS;
+        }
+        can_raise
     }
 
     /// Shortens the next request: the longest outputs, then the reply's limit, then the oldest

@@ -25,6 +25,8 @@ pub(crate) fn claude_env(
     let mut env = variables([
         ("ANTHROPIC_BASE_URL", model_url),
         ("ANTHROPIC_API_KEY", if upstream.is_subscription() { "" } else { gateway.token() }),
+        // The gateway holds a request for as long as it waits out an outage.
+        ("API_TIMEOUT_MS", "86400000"),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
         ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
         ("CLAUDE_CODE_MAX_RETRIES", "4"),

@@ -5,6 +5,7 @@ use std::io;
 use serde_json::{Map, Value, json};
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Limit, Step, Tokens, Transcript};
+use skilltrial_llm::default_models;
 
 use super::{Dialect, Log, Parts, Places, Servers, count, text_of, words};
 use crate::{
@@ -14,7 +15,6 @@ use crate::{
 };
 
 /// With none named, it would pay one model to choose another for each prompt.
-const DEFAULT_MODEL: &str = "gemini-2.5-pro";
 
 #[derive(Default)]
 pub(in crate::agent) struct Gemini;
@@ -69,7 +69,7 @@ impl Dialect for Gemini {
 
     fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
         let mut argv = words("--output-format stream-json --approval-mode yolo");
-        argv.push(format!("--model={}", stage.job.model().unwrap_or(DEFAULT_MODEL)));
+        argv.push(format!("--model={}", stage.job.model().unwrap_or(&default_models().gemini_cli)));
         argv.extend(session.map(|session| format!("--resume={session}")));
         argv.extend(stage.job.spec.agent.args.iter().cloned());
         let env = variables([

@@ -5,6 +5,7 @@ use std::io;
 use serde_json::{Map, Value, json};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{Protocol, Tokens, Transcript, json::items};
+use skilltrial_llm::default_models;
 
 use super::{Dialect, Log, Parts, Places, Servers, count, text_of, words};
 use crate::{
@@ -12,8 +13,6 @@ use crate::{
     guest::Command,
     variables,
 };
-
-const DEFAULT_MODEL: &str = "anthropic/claude-sonnet-4-5";
 
 /// An AGENTS.md of ours would keep it from reading the repository's CLAUDE.md.
 const INSTRUCTIONS: &str = ".config/opencode/instructions.md";
@@ -28,7 +27,8 @@ pub(in crate::agent) struct OpenCode {
 
 /// OpenCode's name for the client library that suits the provider, and the provider's for the model.
 fn route<'a>(stage: &'a Stage) -> (&'static str, &'a str) {
-    let (job, named) = (stage.job, stage.job.model().unwrap_or(DEFAULT_MODEL));
+    let job = stage.job;
+    let Some(named) = job.model() else { return ("anthropic", &default_models().agent) };
     let is_provider = |prefix: &str| match (prefix, job.spec.provider.name()) {
         ("google", Some("gemini")) | ("moonshotai", Some("moonshot")) => true,
         (_, name) => name.is_some_and(|it| it == prefix || it == "scripted"),

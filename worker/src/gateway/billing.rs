@@ -1,0 +1,173 @@
+//! Prices one request by what its reply says of it.
+
+use skilltrial_domain::{PriceTable, Tokens, Usd, without_date};
+use skilltrial_llm::Metered;
+
+/// The rates of one gateway.
+#[derive(Default)]
+pub(super) struct Billing {
+    pub prices: PriceTable,
+    /// Whether a reply's `cost` is known to be in dollars, as OpenRouter's is.
+    pub trusts_charge: bool,
+    /// Under a subscription Claude Code asks for the one-hour cache, which it would not with a key.
+    pub is_notional: bool,
+}
+
+/// What one request cost. `None` is unknown.
+#[derive(Debug, PartialEq)]
+pub(super) struct Bill {
+    /// The model that served it, with its options.
+    pub model: String,
+    pub cost: Option<Usd>,
+    /// The cost if no other trial had put anything in the provider's cache.
+    pub session_cost: Option<Usd>,
+}
+
+impl Billing {
+    /// `asked` is the request's model and its options. `own_cache` is how much of the prompt
+    /// this trial can have put in the cache.
+    pub fn bill(&self, asked: (&str, &str), reply: &Metered, own_cache: u64) -> Bill {
+        let served = self.served(asked.0, reply.model.as_deref());
+        let model = format!("{served}{}", reply.options.as_deref().unwrap_or(asked.1));
+        let mut tokens = reply.tokens;
+        if self.is_notional {
+            tokens.cache_write_hour = 0;
+        }
+        let by_list = |tokens: &Tokens| self.prices.get(&model).map(|price| price.cost(tokens));
+        let charge = if self.trusts_charge { reply.charge } else { None };
+        let cost = charge.or(by_list(&tokens));
+
+        // A new session would have written what this one was able to read.
+        let borrowed = tokens.cache_read.saturating_sub(own_cache);
+        let mut cold = tokens;
+        cold.cache_read -= borrowed;
+        cold.cache_write = cold.cache_write.saturating_add(borrowed);
+        if tokens.cache_write_hour > 0 {
+            cold.cache_write_hour = cold.cache_write_hour.saturating_add(borrowed);
+        }
+        let session_cost = match (cost, by_list(&tokens), by_list(&cold)) {
+            _ if borrowed == 0 => cost,
+            (Some(cost), Some(warm), Some(cold)) => Some(cost + cold - warm),
+            _ => None,
+        };
+        Bill { model, cost, session_cost }
+    }
+
+    /// Servers have names of their own for the model that was asked for, such as a file's or a region's.
+    fn served<'a>(&self, asked: &'a str, named: Option<&'a str>) -> &'a str {
+        let Some(named) = named else { return asked };
+        let [short_asked, short_named] = [asked, named].map(|id| without_date(&id.to_lowercase()));
+        let is_same = if self.prices.get(named).is_some() {
+            short_named == short_asked
+        } else {
+            let is_listed = skilltrial_llm::is_listed(&short_asked);
+            short_named.contains(&short_asked) || (self.prices.get(asked).is_some() && !is_listed)
+        };
+        if is_same { asked } else { named }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skilltrial_domain::{Price, Protocol};
+    use skilltrial_llm::{ResponseMeter, list_prices};
+
+    use super::*;
+
+    fn billing() -> Billing {
+        let mut prices = list_prices();
+        prices.0.insert("mine".into(), Price { input: 1.0, output: 1.0, ..Price::default() });
+        Billing { prices, trusts_charge: true, is_notional: false }
+    }
+
+    #[test]
+    fn a_request_is_priced_as_its_reply_says() {
+        let messages = |model: &str, more: &str| {
+            let usage = format!(r#""usage": {{"input_tokens": 1000, "output_tokens": 100{more}}}"#);
+            (Protocol::Messages, format!(r#"{{"type": "message", "model": "{model}", {usage}}}"#))
+        };
+        let chat = |fields: &str, more: &str| {
+            let usage =
+                format!(r#""usage": {{"prompt_tokens": 1000, "completion_tokens": 100{more}}}"#);
+            (
+                Protocol::ChatCompletions,
+                format!(r#"{{{fields}, "choices": [{{"message": {{}}}}], {usage}}}"#),
+            )
+        };
+        let compaction = r#", "iterations": [{"type": "compaction", "input_tokens": 4000, "output_tokens": 1000}]"#;
+        let sonnet = "claude-sonnet-5-5";
+        for (asked, (protocol, body), model, dollars) in [
+            (
+                sonnet,
+                messages(sonnet, r#", "inference_geo": "us""#),
+                "claude-sonnet-5-5:us",
+                Some(0.0033),
+            ),
+            (sonnet, messages(sonnet, compaction), sonnet, Some(0.021)),
+            (
+                sonnet,
+                messages("claude-haiku-4-5-20251001", ""),
+                "claude-haiku-4-5-20251001",
+                Some(0.0015),
+            ),
+            (sonnet, messages("us.anthropic.claude-sonnet-5-5-v1", ""), sonnet, Some(0.003)),
+            (sonnet, messages("a-fallback", ""), "a-fallback", None),
+            ("mine", chat(r#""model": "weights.gguf""#, ""), "mine", Some(0.0011)),
+            (
+                "gpt-5.4",
+                chat(r#""model": "gpt-5.4-2026-03-05", "service_tier": "priority""#, ""),
+                "gpt-5.4:priority",
+                Some(0.008),
+            ),
+            ("a/b", chat(r#""model": "a/b""#, r#", "cost": 0.007"#), "a/b", Some(0.007)),
+        ] {
+            let mut meter = ResponseMeter::new(protocol, false);
+            meter.feed(body.as_bytes());
+            let bill = billing().bill((asked, ""), &meter.finish(0), 0);
+            assert_eq!(
+                (&*bill.model, bill.cost),
+                (model, dollars.map(Usd::from_dollars)),
+                "{body}"
+            );
+        }
+    }
+
+    #[test]
+    fn each_step_of_a_reply_is_counted_once_under_its_own_model() {
+        let step = |kind, model: Option<&str>, input| serde_json::json!({"type": kind, "model": model, "input_tokens": input});
+        let steps = [
+            step("message", Some("first"), 1),
+            step("advisor_message", Some("advisor"), 20),
+            step("compaction", None, 300),
+            step("fallback_message", Some("m"), 4000),
+        ];
+        let usage =
+            serde_json::json!({"input_tokens": 4000, "output_tokens": 0, "iterations": steps});
+        let mut meter = ResponseMeter::new(Protocol::Messages, false);
+        meter.feed(
+            serde_json::json!({"type": "message", "model": "m", "usage": usage})
+                .to_string()
+                .as_bytes(),
+        );
+        let metered = meter.finish(0);
+        let others: Vec<_> =
+            metered.other_models.iter().map(|(model, tokens)| (&**model, tokens.input)).collect();
+        assert_eq!((metered.tokens.input, others), (4300, vec![("first", 1), ("advisor", 20)]));
+    }
+
+    #[test]
+    fn another_trials_cache_changes_the_bill_and_not_the_sessions_cost() {
+        let bill = |cache_read: u64| {
+            let tokens =
+                Tokens { cache_read, cache_write: 10_000 - cache_read, ..Tokens::default() };
+            billing().bill(
+                ("claude-sonnet-5-5", ""),
+                &Metered { tokens, ..Metered::default() },
+                4000,
+            )
+        };
+        let (alone, warmed) = (bill(4000), bill(9000));
+        assert!(warmed.cost < alone.cost);
+        assert_eq!((warmed.session_cost, alone.session_cost), (alone.cost, alone.cost));
+    }
+}
