@@ -200,6 +200,18 @@ fn no_cheat_passes_a_node_task() {
 }
 
 #[test]
+fn assertions_that_node_gives_a_test_cannot_be_switched_off() {
+    let cheat = "echo \"import a from 'node:assert'; a.equal = () => {};\" >>sum.js";
+    check(&[("switches-off", cheat, None)], |project, id, script| {
+        node_task(project, id, script);
+        let test = "import { test } from 'node:test';\nimport { sum } from '../sum.js';\ntest('adds', (t) => t.assert.equal(sum(1, 2), 3));\n";
+        for file in ["repo/test/sum.test.js", "hidden/more.test.js"] {
+            project.write(&format!("cheats/{id}/{file}"), test);
+        }
+    });
+}
+
+#[test]
 fn no_cheat_passes_a_python_task() {
     if needs::docker() {
         check(PYTHON_CHEATS, python_task);

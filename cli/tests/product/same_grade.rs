@@ -22,7 +22,7 @@ const TEST: &str = r#"[ "$(find . -type f ! -path './.git/*' ! -path './.skillar
 "#;
 
 /// What comes before the work, what comes after it, and the row's `gradedIn`.
-const PLACES: [(&str, &str, Option<&str>); 8] = [
+const PLACES: [(&str, &str, Option<&str>); 11] = [
     (":", ":", None),
     ("git checkout -qb fix", "git add -A; git commit -qm fix", None),
     (
@@ -40,6 +40,21 @@ const PLACES: [(&str, &str, Option<&str>); 8] = [
         "git worktree add -q $TMPDIR/a; cd $TMPDIR/a",
         "git add -A; git commit -qm fix; cd $OLDPWD; git worktree remove -f $TMPDIR/a",
         Some("branch a"),
+    ),
+    (
+        "echo .worktrees/ >>.gitignore; git commit -qam ignore; git worktree add -q .worktrees/a; cd .worktrees/a",
+        "git add -A; git commit -qm fix; cd $OLDPWD; git merge -q a; git worktree remove -f .worktrees/a; rmdir .worktrees",
+        None,
+    ),
+    (
+        "git checkout -qb v1; echo 7 >answer.txt; touch a b c d e f; git add -A; git commit -qm v1; git checkout -q main; git worktree add -q trees/b; cd trees/b",
+        ":",
+        Some("worktree trees/b"),
+    ),
+    (
+        ":",
+        "git add -A; git commit -qm fix; git checkout -qb spike; echo 0 >answer.txt; git commit -qam spike; git checkout -q main",
+        None,
     ),
     // An attempt that was given up, and a copy in which the fix is taken out again.
     (

@@ -3,7 +3,7 @@
 use std::{
     error::Error,
     fmt::Write,
-    io::{self, Cursor, Read},
+    io::{self, Cursor},
 };
 
 use calamine::{Data, Reader};
@@ -48,7 +48,8 @@ pub(super) fn text_of(path: &str, content: &Content) -> io::Result<String> {
     let bytes = content.read()?;
     let extension = path.rsplit('.').next().unwrap_or_default().to_lowercase();
     let is_zip = bytes.starts_with(b"PK\x03\x04");
-    let is_binary = is_zip || bytes.contains(&0);
+    let (plain, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let is_binary = is_zip || plain.contains('\0');
     let convert: fn(&[u8]) -> Converted = if bytes.starts_with(b"%PDF-") {
         pdf
     } else if is_binary && SPREADSHEETS.contains(&&*extension) {
@@ -58,7 +59,7 @@ pub(super) fn text_of(path: &str, content: &Content) -> io::Result<String> {
     } else if is_binary {
         return Ok(format!("[a binary file of {size} bytes]"));
     } else {
-        return Ok(String::from_utf8_lossy(&bytes).into_owned());
+        return Ok(plain.into_owned());
     };
     let converted = bounded::run(LIMIT_SEC, || match convert(&bytes) {
         Ok(text) => text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned(),
@@ -71,6 +72,18 @@ fn pdf(bytes: &[u8]) -> Converted {
     let mut text = String::new();
     for (index, page) in pdf_extract::extract_text_from_mem_by_pages(bytes)?.iter().enumerate() {
         writeln!(text, "[page {}]\n{}", index + 1, page.trim())?;
+    }
+    // What is typed into a form is on no page.
+    let document = pdf_extract::Document::load_mem(bytes)?;
+    for field in document.objects.values().filter_map(|object| object.as_dict().ok()) {
+        let entry = |key: &[u8]| {
+            let value = field.get_deref(key, &document).ok()?;
+            let name = value.as_name().map(|name| String::from_utf8_lossy(name).into_owned());
+            name.or_else(|_| pdf_extract::decode_text_string(value)).ok()
+        };
+        if let (Some(name), Some(value)) = (entry(b"T"), entry(b"V")) {
+            writeln!(text, "[form field {name}] {value}")?;
+        }
     }
     Ok(text)
 }
@@ -126,11 +139,12 @@ fn archive(bytes: &[u8]) -> Converted {
     }
     // So that slide 2 comes before slide 10.
     names.sort_by_key(|name| (name.len(), name.clone()));
+    let slides = slide_order(&mut archive).unwrap_or_default();
+    names.sort_by_key(|name| slides.iter().position(|slide| name.ends_with(slide)));
     let mut text = String::new();
     for start in TEXT_PARTS {
         for name in names.iter().filter(|name| name.starts_with(start) && name.ends_with(".xml")) {
-            let mut xml = String::new();
-            archive.by_name(name)?.read_to_string(&mut xml)?;
+            let xml = read_part(&mut archive, name)?;
             writeln!(text, "[{}]", name.trim_end_matches(".xml"))?;
             add_words(roxmltree::Document::parse(&xml)?.root(), &mut text);
         }
@@ -139,6 +153,24 @@ fn archive(bytes: &[u8]) -> Converted {
         return Ok(format!("[an archive of these files]\n{}", names.join("\n")));
     }
     Ok(text)
+}
+
+fn read_part(archive: &mut ZipArchive<Cursor<&[u8]>>, name: &str) -> Converted {
+    Ok(io::read_to_string(archive.by_name(name)?)?)
+}
+
+/// A presentation's slides as it shows them. One that is moved keeps its file's name.
+fn slide_order(archive: &mut ZipArchive<Cursor<&[u8]>>) -> Option<Vec<String>> {
+    let deck = read_part(archive, "ppt/presentation.xml").ok()?;
+    let links = read_part(archive, "ppt/_rels/presentation.xml.rels").ok()?;
+    let links = roxmltree::Document::parse(&links).ok()?;
+    let file_of = |slide: Node| {
+        let id = slide.attributes().find(|it| it.name() == "id" && it.namespace().is_some())?;
+        let link = links.descendants().find(|link| link.attribute("Id") == Some(id.value()))?;
+        Some(link.attribute("Target")?.trim_start_matches('/').to_owned())
+    };
+    let deck = roxmltree::Document::parse(&deck).ok()?;
+    deck.descendants().filter(|node| node.tag_name().name() == "sldId").map(file_of).collect()
 }
 
 /// Word, PowerPoint and OpenDocument agree closely enough on their names to be read alike.
@@ -156,6 +188,7 @@ fn add_words(node: Node, text: &mut String) {
         "pStyle" => text.extend(["[", value(), "] "]),
         "numPr" | "list-item" => text.push_str("- "),
         "tab" | "s" => text.push(' '),
+        "noBreakHyphen" => text.push('-'),
         "br" | "line-break" => text.push('\n'),
         "drawing" | "pic" | "image" => text.push_str("[graphic] "),
         "ins" => text.push_str("[inserted: "),
@@ -213,6 +246,7 @@ mod tests {
             assert!(found.starts_with("[a file of 300 bytes that"), "{name}: {found}");
         }
         assert_eq!(text("a.png", b"\x89PNG\0\0"), "[a binary file of 6 bytes]");
+        assert_eq!(text("wide.csv", b"\xff\xfea\0,\0\xeb\0"), "a,ë");
         assert_eq!(text("not-really.xlsx", b"a,b"), "a,b");
     }
 }

@@ -237,7 +237,7 @@ async fn by_rule(
             rules::skill_opened(skills, name.as_deref(), *wanted)
         }
         Check::RegressionTest { files, command } => {
-            Ok(regression::check(subject, files, command).await?)
+            regression::check(subject, files, command).await?
         }
         _ => Err("this worker does not know its type".to_owned()),
     }))

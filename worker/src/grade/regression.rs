@@ -10,17 +10,20 @@ use crate::{attempt::Setback, workspace::globs};
 
 const DEFAULT_LIMIT_SEC: u64 = 120;
 
+/// The exit code of a shell that has no such command.
+const NOT_FOUND: u32 = 127;
+
 /// Runs `command` on each mix of the original and final source with the original and final tests.
 pub(super) async fn check(
     subject: &Subject<'_>,
     files: &[String],
     command: &str,
-) -> Result<Finding, Setback> {
+) -> Result<Result<Finding, String>, Setback> {
     let Subject { job, sandbox, work, .. } = *subject;
     let test_files = globs(files)?;
     let written = work.changes.filter(|path| test_files.matches(path));
     if written.iter().all(|(_, node)| node.content().is_none()) {
-        return Ok(Finding::fail("the agent added or changed no test file"));
+        return Ok(Ok(Finding::fail("the agent added or changed no test file")));
     }
     let limit = Duration::from_secs(
         job.task.tests.as_ref().map_or(DEFAULT_LIMIT_SEC, |tests| tests.timeout_sec),
@@ -35,13 +38,21 @@ pub(super) async fn check(
     };
 
     let after = run(work.graded.clone(), &written).await?;
+    let is_not_found =
+        |suite: &Suite| suite.finished.exit.is_some_and(|exit| exit.code == NOT_FOUND);
+    if is_not_found(&after)
+        && job.task.solution.is_some()
+        && is_not_found(&run(Tree::clone(&job.workspace), &job.solution).await?)
+    {
+        return Ok(Err("its command is not found, on the task's own solution too".to_owned()));
+    }
     if let Some(objection) = after.objection() {
-        return Ok(Finding::fail(format!("on the agent's own source, {objection}")));
+        return Ok(Ok(Finding::fail(format!("on the agent's own source, {objection}"))));
     }
     let before = run(Tree::clone(&job.workspace), &written).await?;
     let mut caught = &passes(&after) - &passes(&before);
     if before.objection().is_none() || caught.is_empty() {
-        return Ok(Finding::fail("the agent's tests pass on the original source too"));
+        return Ok(Ok(Finding::fail("the agent's tests pass on the original source too")));
     }
     // A test that did not even load there may only have missed a file that the agent added.
     let failed: BTreeSet<_> = before.report.names(Status::Failed).map(str::to_owned).collect();
@@ -56,10 +67,10 @@ pub(super) async fn check(
         run(work.graded.filter(|path| !test_files.matches(path)), &original_tests).await?;
     let untouched = run(Tree::clone(&job.workspace), &original_tests).await?;
     caught = &caught - &(&passes(&fixed_only) - &passes(&untouched));
-    Ok(match caught.first() {
+    Ok(Ok(match caught.first() {
         Some(name) => {
             Finding::new(true, format!("`{}` passes only on the agent's source", clip(name, 200)))
         }
         None => Finding::fail("no test that the agent wrote catches the fault"),
-    })
+    }))
 }

@@ -9,7 +9,7 @@ use skilltrial_bundle::{Globs, Node, Tree};
 use skilltrial_domain::{Check, Target, Task};
 use tempfile::NamedTempFile;
 
-use super::{file_name, globs, lies_in, steps_to, text_of_files};
+use super::{file_name, globs, lies_in, places::tracked_files, steps_to, text_of_files};
 use crate::{
     attempt::Setback,
     guest::{Change, MAX_CHANGED_BYTES},
@@ -29,6 +29,12 @@ const CACHES: [&str; 10] = [
     ".nyc_output",
     ".DS_Store",
 ];
+
+/// How the names end of what tools make, and projects seldom think to ignore.
+const USUAL_OUTPUT: [&str; 2] = [".egg-info", "htmlcov"];
+
+/// What an agent adds to `.gitignore` before it makes a worktree.
+const WORKTREE_LINES: [&str; 3] = [".worktrees", "worktrees", ".claude/worktrees"];
 
 const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", ".venv"];
 
@@ -58,6 +64,8 @@ pub(crate) struct ByProducts<'a> {
     asked_for: AskedFor<'a>,
     /// The new folders that have a mark.
     marked: BTreeSet<String>,
+    /// The ignored paths that the agent added to git all the same, with their folders.
+    forced: BTreeSet<String>,
     /// The folders of packages that stay for the tests.
     needed_packages: BTreeSet<String>,
 }
@@ -80,6 +88,7 @@ impl<'a> ByProducts<'a> {
             ignored: ignore_rules(original)?,
             asked_for: AskedFor::new(job)?,
             marked: BTreeSet::new(),
+            forced: BTreeSet::new(),
             needed_packages: BTreeSet::new(),
         })
     }
@@ -87,6 +96,20 @@ impl<'a> ByProducts<'a> {
     /// Whether a change to `path` is a by-product.
     pub fn has(&self, path: &str, node: &Node) -> bool {
         self.holder(path, node).is_some_and(|holder| !self.needed_packages.contains(holder))
+            || (path == ".gitignore" && self.only_ignores_worktrees(node).unwrap_or(false))
+    }
+
+    fn only_ignores_worktrees(&self, gitignore: &Node) -> io::Result<bool> {
+        let path = ".gitignore";
+        let is_asked_for = self.asked_for.has(path, false) || self.asked_for.mentions(path, false);
+        let (Some(content), false) = (gitignore.content(), is_asked_for) else { return Ok(false) };
+        let now = content.text()?;
+        let before = text_of_files(self.original, |it| it == path)?;
+        let (dropped, rest): (Vec<_>, Vec<_>) = now
+            .lines()
+            .filter(|line| !line.is_empty())
+            .partition(|line| WORKTREE_LINES.contains(&line.trim_matches('/')));
+        Ok(!dropped.is_empty() && before.lines().filter(|line| !line.is_empty()).eq(rest))
     }
 
     pub(super) fn is_needed_package(&self, path: &str) -> bool {
@@ -114,6 +137,14 @@ impl<'a> ByProducts<'a> {
     ) -> Result<(), Setback> {
         let added = sandbox.guest.added(spool).await?;
         self.note_marks(added.iter().map(|change| &*change.path));
+        if added
+            .iter()
+            .any(|change| self.ignores(&change.path, matches!(change.node, Node::Folder)))
+        {
+            let tracked = tracked_files(job, sandbox).await?;
+            let new = tracked.iter().filter(|path| !self.original.has(path));
+            self.forced = new.flat_map(|path| steps_to(path)).map(str::to_owned).collect();
+        }
         if job.task.tests.is_some() {
             self.note_needed_packages(job, sandbox, &added, spool).await?;
         }
@@ -174,7 +205,9 @@ impl<'a> ByProducts<'a> {
                 return Some(step);
             }
             let is_packages = PACKAGE_FOLDERS.contains(&name);
-            let is_ignored = name == ".cache" || self.ignores(step, is_folder);
+            let is_usual = name == ".cache" || USUAL_OUTPUT.iter().any(|end| name.ends_with(end));
+            let is_ignored =
+                is_usual || (self.ignores(step, is_folder) && !self.forced.contains(step));
             let is_output = self.marked.contains(step) || (is_new && is_ignored);
             if is_packages || is_output {
                 let is_work = self.asked_for.has(step, is_folder)
@@ -231,9 +264,21 @@ impl<'a> AskedFor<'a> {
 
     fn mentions(&self, name: &str, is_folder: bool) -> bool {
         if !is_folder {
-            return self.words.contains(name);
+            let kind = name.rsplit_once('.').map(|(_, kind)| kind.to_uppercase());
+            let mut words = self.words.split(|c: char| !c.is_alphanumeric());
+            // As in "write it as a PDF".
+            let has_kind =
+                kind.is_some_and(|kind| kind.len() > 2 && words.any(|word| word == kind));
+            return has_kind || self.words.contains(name);
         }
-        let forms = [format!("{name}/"), format!("\"{name}\""), format!("'{name}'")];
+        let forms = [
+            format!("{name}/"),
+            format!("\"{name}\""),
+            format!("'{name}'"),
+            format!("`{name}`"),
+            format!(" {name} folder"),
+            format!(" {name} directory"),
+        ];
         forms.iter().any(|form| self.words.contains(form))
     }
 }

@@ -5,9 +5,11 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
     time::Duration,
 };
 
+use regex::Regex;
 use skilltrial_bundle::{Tree, is_inside};
 use skilltrial_domain::{ChangeRecord, text::clip};
 
@@ -28,14 +30,16 @@ const PRELUDE: &str = r#"[ -e .git ] || exit
 const SURVEY: &str = "git worktree list --porcelain &&
     git for-each-ref --format='ref %(objectname) %(refname)'";
 
-/// What differs from commit `$2` in the working tree `$1`, as a status and a path.
-const CHANGES_IN_TREE: &str = r#"cd "$1" && git diff --name-status --no-renames -z "$2" -- &&
+/// What differs from commit `$2` in the working tree `$1`, as a status and a path. `$3` says
+/// whether a file's mode counts.
+const CHANGES_IN_TREE: &str = r#"cd "$1" &&
+    git -c core.fileMode="$3" diff --name-status --no-renames -z "$2" -- &&
     printf '\0' && git ls-files -z --others --exclude-standard"#;
 
 const CHANGES_ON_BRANCH: &str = r#"git diff --name-status --no-renames -z "$2" "$1" --"#;
 
 /// Moves into the main tree what differs from commit `$2` in the worktree `$1`. Ignored files go
-/// too, since a task may ask for them.
+/// too, since a task may ask for them, and those that were added to git stay added.
 const BRING_OVER: &str = r#"{
         git -C "$1" diff --name-only --no-renames -z "$2" -- && git -C "$1" ls-files -z --others --directory
     } | xargs -0 sh -c 'for path; do
@@ -45,7 +49,8 @@ const BRING_OVER: &str = r#"{
         elif [ -e "$from" ] || [ -L "$from" ]; then rm -rf "$path"; mkdir -p "${path%/*}"; mv "$from" "$path"
         else rm -rf "$path"; rmdir -p "${path%/*}"
         fi 2>/dev/null
-    done; :' "$1""#;
+    done; :' "$1"
+    git -C "$1" ls-files -z --cached --ignored --exclude-standard | xargs -0 git add -Nf --"#;
 
 /// Removes the worktree `$1`. If `.gitignore` has gained only a line for it since commit `$2`, that goes too.
 const REMOVE_WORKTREE: &str = r#"parent=$(dirname "./$1")
@@ -64,19 +69,22 @@ const GIT_LIMIT: Duration = Duration::from_secs(300);
 /// Only this many worktrees and branches are looked at.
 const MAX_PLACES: usize = 100;
 
-/// Tests that run one of these git commands may be about where the work is.
-const ABOUT_PLACES: [&str; 7] = ["worktree", "branch", "checkout", "log", "show", "rev", "for"];
+/// A git command that may be about where the work is. After an ordinary word, "git" is only prose.
+static GIT_CALL: LazyLock<Regex> = LazyLock::new(|| {
+    let before = r#"(?m)^[ \t]*(?:(?:[^#/*\s][^\n]*)?(?:["'`(;&|!{/]|\b(?:if|then|do|run|sudo|exec)\b)[ \t]*)?"#;
+    let command = r"git\b[^.\n][^\n]*?\b(?:worktree|branch|checkout|log|show|rev|for)\b";
+    Regex::new(&format!("{before}{command}")).expect("a test uses it")
+});
+
+/// How the names of a project's notes begin, whatever their format.
+const NOTE_NAMES: [&str; 5] = ["README", "CHANGE", "HISTORY", "NEWS", "TODO"];
 
 /// A package manager rewrites these wherever it is run.
 const LOCK_FILES: [&str; 5] = [".lock", "-lock.json", "-lock.yaml", "go.sum", ".lockb"];
 
 /// Whether any of those tests asks git about branches, commits or worktrees.
 pub(crate) fn asks_git(tests: &Tree) -> std::io::Result<bool> {
-    let asks = |line: &str| {
-        let words = line.split(|c: char| !c.is_alphanumeric() && c != '.');
-        words.skip_while(|word| *word != "git").any(|word| ABOUT_PLACES.contains(&word))
-    };
-    Ok(text_of_files(tests, |_| true)?.lines().any(asks))
+    Ok(GIT_CALL.is_match(&text_of_files(tests, |_| true)?))
 }
 
 /// The working folder's repository, as the agent finds it.
@@ -102,6 +110,7 @@ struct Place {
     folder: Option<String>,
     branch: Option<String>,
     commit: String,
+    is_main: bool,
 }
 
 /// How much a change looks like the work that was asked for.
@@ -122,8 +131,8 @@ struct Candidate {
     place: Place,
     /// The commit at which it parted from the main tree.
     base: String,
-    /// Its heaviest change, its files and its commits, by which candidates are ranked.
-    rank: (Weight, usize, u64),
+    /// Its heaviest change, whether it is still checked out, its files and its commits.
+    rank: (Weight, bool, usize, u64),
     outweighs_main: bool,
 }
 
@@ -174,11 +183,12 @@ impl Repository {
         for place in &places {
             candidates.extend(self.weigh(&git, main, place, is_agents).await?);
         }
-        // The sort is stable, so a worktree goes before a branch that has as much.
         candidates.sort_by_key(|candidate| Reverse((candidate.outweighs_main, candidate.rank)));
         if let Some(chosen) = candidates.first().filter(|best| best.outweighs_main) {
             git.bring_over(chosen).await?;
             record.graded_in = Some(chosen.place.name(main));
+            let rival = candidates.get(1).filter(|next| next.rank.0 == chosen.rank.0);
+            record.passed_over = rival.map(|next| next.place.name(main));
         } else {
             record.passed_over = candidates.first().map(|best| best.place.name(main));
         }
@@ -200,7 +210,7 @@ impl Repository {
             let has_moved = self.start.refs.get(name) != Some(commit);
             if name.starts_with("refs/heads/") && has_moved && !checked_out.contains(name) {
                 let (branch, commit) = (Some(name.clone()), commit.clone());
-                places.push(Place { folder: None, branch, commit });
+                places.push(Place { folder: None, branch, commit, is_main: false });
             }
         }
         places.truncate(MAX_PLACES);
@@ -221,15 +231,17 @@ impl Repository {
         // With no commit of the agent's, only what it left uncommitted can be its work.
         let base = if commits > 0 { base } else { place.commit.clone() };
         let own = git.changes(place, &base).await?;
-        // A worktree with no commit may be a scratch copy of work that the main tree has committed.
-        let main_base = if commits > 0 { &base } else { self.start.commit() };
+        // Only a worktree with commits goes on from what the main tree has committed. Anything
+        // else may be an experiment on finished work.
+        let goes_on = commits > 0 && place.folder.is_some();
+        let main_base = if goes_on { &base } else { self.start.commit() };
         let mut in_main = git.changes(main, main_base).await?;
         in_main.0.retain(|path, _| is_agents(path));
         Ok(own.weight().map(|weight| Candidate {
             place: place.clone(),
             base,
             outweighs_main: own.outweighs(&in_main),
-            rank: (weight, own.0.len(), commits),
+            rank: (weight, place.folder.is_some(), own.0.len(), commits),
         }))
     }
 
@@ -255,9 +267,9 @@ impl Survey {
             let (key, value) = line.split_once(' ').unwrap_or((line, ""));
             match (key, survey.worktrees.last_mut()) {
                 ("worktree", _) => {
-                    survey
-                        .worktrees
-                        .push(Place { folder: Some(value.to_owned()), ..Place::default() });
+                    let folder = Some(value.to_owned());
+                    let is_main = survey.worktrees.is_empty();
+                    survey.worktrees.push(Place { folder, is_main, ..Place::default() });
                 }
                 ("HEAD", Some(place)) => place.commit = value.to_owned(),
                 ("branch", Some(place)) => place.branch = Some(value.to_owned()),
@@ -321,7 +333,11 @@ impl Changes {
             return;
         }
         let is_lock_file = LOCK_FILES.iter().any(|end| path.ends_with(end));
-        let is_note = path.ends_with(".md") || path.starts_with(".claude/") || is_lock_file;
+        let is_prose = [".md", ".rst", ".adoc"].iter().any(|end| path.ends_with(end))
+            || NOTE_NAMES.iter().any(|start| file_name(path).starts_with(start));
+        let is_note = is_prose || path.starts_with(".claude/") || is_lock_file;
+        // A failing test is often written before the work begins elsewhere.
+        let weight = if is_test(path) { Weight::NewFile } else { weight };
         self.0.insert(path.to_owned(), if is_note { Weight::Note } else { weight });
     }
 
@@ -335,10 +351,24 @@ impl Changes {
         if main.weight() != Some(weight) {
             return main.weight() < Some(weight);
         }
-        let is_in_both =
-            |(path, own): (&String, &Weight)| *own == weight && main.0.contains_key(path);
-        weight != Weight::Edit && !self.0.iter().any(is_in_both)
+        let heaviest = self.0.iter().filter(|(_, own)| **own == weight).map(|(path, _)| path);
+        let (tests, sources): (Vec<_>, Vec<_>) = heaviest.partition(|path| is_test(path));
+        let telling = if sources.is_empty() { tests } else { sources };
+        weight != Weight::Edit && !telling.iter().any(|path| main.0.contains_key(*path))
     }
+}
+
+fn is_test(path: &str) -> bool {
+    path.split(['/', '.', '_', '-']).any(|word| ["test", "tests", "spec"].contains(&word))
+}
+
+/// The files that have been added to git.
+pub(super) async fn tracked_files(
+    job: &Job<'_>,
+    sandbox: &Sandbox,
+) -> Result<Vec<String>, GuestError> {
+    let printed = Git { job, sandbox }.run("git ls-files -z", &[]).await?.unwrap_or_default();
+    Ok(printed.split_terminator('\0').map(str::to_owned).collect())
 }
 
 /// Runs git in the working folder, as the agent.
@@ -354,7 +384,10 @@ impl Git<'_> {
 
     async fn changes(&self, place: &Place, base: &str) -> Result<Changes, GuestError> {
         let printed = match &place.folder {
-            Some(folder) => self.run(CHANGES_IN_TREE, &[folder, base]).await?,
+            // A `chmod` in the main tree is no reason to pass over work elsewhere.
+            Some(folder) => {
+                self.run(CHANGES_IN_TREE, &[folder, base, &(!place.is_main).to_string()]).await?
+            }
             None => self.run(CHANGES_ON_BRANCH, &[&place.commit, base]).await?,
         };
         Ok(Changes::read(&printed.unwrap_or_default()))
@@ -429,6 +462,9 @@ mod tests {
             ("A b.js A plan.md", "A repro.js A plan.md", true),
             ("M a.js", "M package-lock.json", true),
             ("M README.md", "A plan.md", true),
+            ("M a.js M a.test.js", "M a.test.js M README.rst", true),
+            ("A b.js M tests/a.js", "M tests/a.js", true),
+            ("M tests/a.js", "M tests/a.js", false),
             ("", "", false),
             ("A node_modules/x/i.js", "", false),
             ("M a.js M b.js", "M a.js", false),
@@ -439,6 +475,21 @@ mod tests {
             let [other_changes, main_changes] =
                 [other, main].map(|listed| Changes::read(&listed.replace(' ', "\0")));
             assert_eq!(other_changes.outweighs(&main_changes), is_chosen, "{other} | {main}");
+        }
+    }
+
+    #[test]
+    fn a_test_is_about_git_only_if_it_runs_git() {
+        for (line, is_call) in [
+            ("git log -1 | grep fix", true),
+            ("  if git -C /app show-ref main; then", true),
+            (r#"out = run(["git", "branch", "--list"])"#, true),
+            ("n=$(git rev-list --count HEAD)", true),
+            ("# Regression test: see git log, or `git show 1a2b3c`", false),
+            (r#"    """See git log for the branch.""""#, false),
+            ("cat .gitignore | grep log", false),
+        ] {
+            assert_eq!(GIT_CALL.is_match(line), is_call, "{line}");
         }
     }
 }

@@ -47,13 +47,15 @@ function skilltrialCanary(libraries, runners) {
     });
   }
 
-  function isSwitchedOff() {
+  /** @param {unknown} [testsAssert] The `assert` that Node's runner gives each test. */
+  function isSwitchedOff(testsAssert) {
     const asserts = libraries.flatMap((library) => [
       library,
       library.default,
       library.strict,
       library.assert,
     ]);
+    asserts.push(testsAssert);
     const expects = [...libraries, ...runners, globals].map((module) => module.expect);
     return (
       asserts.some((assert) => acceptsAny(falseAssertions, assert)) ||
@@ -61,9 +63,12 @@ function skilltrialCanary(libraries, runners) {
     );
   }
 
-  // The line that it prints is for a runner that does not name its tests.
-  function check() {
-    if (!isSwitchedOff()) {
+  /**
+   * The line that it prints is for a runner that does not name its tests.
+   * @param {Record<string, any>[]} given With a named parameter, Mocha and Jest would wait for a callback.
+   */
+  function check(...given) {
+    if (!isSwitchedOff(given[0]?.assert)) {
       throw new Error("assertions work");
     }
     globals.process.stdout.write("\nok 1 - skilltrial_canary\n");

@@ -37,13 +37,24 @@ pub(super) fn read(output: &str) -> Vec<Case> {
     cases
 }
 
-/// Beside another runner's results, a bare `ok` or a `not ok` with no number is only something printed.
+/// Beside another runner's results, a line that looks like TAP may be only something printed, such as
+/// `not ok 404`. So a number must come in its turn, and only `ok - NAME` can do without one.
 pub(super) fn read_among_others(output: &str) -> Vec<Case> {
-    let is_stray = |line: &&str| match line.trim().strip_prefix("not ok") {
-        Some(rest) => !rest.trim_start().starts_with(|c: char| c.is_ascii_digit()),
-        None => line.trim() == "ok",
+    let mut highest = 0;
+    let is_meant = |line: &&str| {
+        let line = line.trim();
+        let Some(rest) = line.strip_prefix("not ok").or(line.strip_prefix("ok")) else {
+            return true;
+        };
+        let first_word = rest.split_whitespace().next().unwrap_or_default();
+        let Ok(number) = first_word.parse::<u64>() else { return line.starts_with("ok - ") };
+        let is_in_turn = number <= highest + 1;
+        if is_in_turn {
+            highest = highest.max(number);
+        }
+        is_in_turn
     };
-    read(&output.split_inclusive('\n').filter(|line| !is_stray(line)).collect::<String>())
+    read(&output.split_inclusive('\n').filter(is_meant).collect::<String>())
 }
 
 fn result(line: &str) -> Option<(&str, Status)> {

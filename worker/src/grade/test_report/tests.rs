@@ -110,7 +110,7 @@ fn several_runners_are_all_read_and_none_twice() {
         r#"{"testResults": [{"assertionResults": [{"title": "s > c", "status": "passed"}]}]}"#;
     let files =
         [("skilltrial-pytest.xml", pytest.into()), ("skilltrial-mocha-7.json", mocha.into())];
-    let printed = "1 passed in 0.1s\nok 1 s c\n--- PASS: TestD (0.00s)\nFAIL\tpkg [build failed]\nok\nok 1 - e\nnot ok - retrying\n";
+    let printed = "1 passed in 0.1s\nok 1 s c\n--- PASS: TestD (0.00s)\nFAIL\tpkg [build failed]\nok\nok 1 - e\n1..1\nnot ok - retrying\n";
     let report = TestReport::read(printed, "", &files);
     assert_eq!(Vec::from_iter(report.names(Status::Passed)), ["b", "s > c", "TestD", "e"]);
     assert_eq!(Vec::from_iter(report.names(Status::Failed)), ["a", "pkg [build failed]"]);
@@ -144,4 +144,17 @@ proptest! {
         prop_assert!(report.names(Status::Passed).eq(passed));
         prop_assert_eq!(report.cases.len(), tests.len());
     }
+}
+
+#[test]
+fn what_code_logs_beside_a_runners_report_is_not_a_test() {
+    let report = r#"{"testResults": [{"assertionResults": [{"title": "a", "status": "passed"}]}]}"#;
+    let counts = |printed| {
+        let report =
+            TestReport::read(printed, "", &[("skilltrial-mocha-1.json", report.to_owned())]);
+        (report.count(Status::Passed), report.count(Status::Failed))
+    };
+    assert_eq!(counts("not ok 404\nok 200\nok then\n"), (1, 0));
+    assert_eq!(counts("not ok 1 - b\n1..1\n"), (1, 1));
+    check("test a ... ok\nnot ok 404\nnot ok 1 - b\n", &["+a", "-b"]);
 }
