@@ -38,8 +38,6 @@ pub(super) async fn check(
     };
 
     let after = run(work.graded.clone(), &written).await?;
-    let is_not_found =
-        |suite: &Suite| suite.finished.exit.is_some_and(|exit| exit.code == NOT_FOUND);
     if is_not_found(&after)
         && job.task.solution.is_some()
         && is_not_found(&run(Tree::clone(&job.workspace), &job.solution).await?)
@@ -73,4 +71,12 @@ pub(super) async fn check(
         }
         None => Finding::fail("no test that the agent wrote catches the fault"),
     }))
+}
+
+/// Whether the shell lacks the runner, or `python -m` does.
+fn is_not_found(suite: &Suite) -> bool {
+    let lacks_module = suite.finished.stderr.lines().any(|line| {
+        line.split_once(": No module named ").is_some_and(|(program, _)| program.contains("python"))
+    });
+    lacks_module || suite.finished.exit.is_some_and(|exit| exit.code == NOT_FOUND)
 }
