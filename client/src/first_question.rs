@@ -78,6 +78,12 @@ impl Client {
             let asking = probe(endpoint, seat.protocol, seat.model, &spec.prices);
             match self.interrupted.run_until_cancelled(asking).await.ok_or(Error::Interrupted)? {
                 Ok(usage) => {
+                    // The model that served it may not be the one that was asked for.
+                    if usage.unpriced && spec.max_spend.or(spec.limits.budget).is_some() {
+                        for served in usage.models.keys() {
+                            spec.prices.require(served)?;
+                        }
+                    }
                     let mut questions = self.questions.lock().await;
                     questions.unbilled += usage.priced;
                     questions.answered.insert(key);

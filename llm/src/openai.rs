@@ -75,6 +75,9 @@ pub(crate) fn response_turns(input: &Value) -> usize {
     }))
 }
 
+/// How DeepSeek, Z.ai and vLLM end a reply that they could not finish.
+const FAILED_REASONS: [&str; 3] = ["insufficient_system_resource", "network_error", "abort"];
+
 /// Reads one chunk of a chat stream, or a whole completion.
 pub(crate) fn count_chat(event: &Value, counts: &mut Counts) {
     for choice in items(&event["choices"]) {
@@ -87,6 +90,8 @@ pub(crate) fn count_chat(event: &Value, counts: &mut Counts) {
         counts.metered.complete |= !reason.is_empty() || choice["message"].is_object();
         if reason == "error" {
             counts.fail(ApiError::of(choice).unwrap_or_default());
+        } else if FAILED_REASONS.contains(&reason) {
+            counts.fail(ApiError { message: reason.to_owned(), ..ApiError::default() });
         }
     }
     // Groq and Moonshot each have a place of their own for a stream's counts.

@@ -57,7 +57,7 @@ impl Client {
                     return Err(problem.into());
                 }
                 Err(_) => self.note(format!(
-                    "`{model}` has no price, so its cost will be unknown; --prices FILE gives it one"
+                    "`{model}` has no price, so its cost will be unknown unless the provider gives it; --prices FILE gives it one"
                 )),
                 Ok(_) => {}
             }

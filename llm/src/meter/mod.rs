@@ -25,7 +25,7 @@ pub struct Metered {
     pub prompt_guessed: bool,
     /// An error in place of the message, or in the middle of it.
     pub error: Option<ApiError>,
-    /// Whether it had neither content nor counts, which is how some outages look.
+    /// Whether it had no content, and lacked counts or a reason for that, which is how some outages look.
     pub is_empty: bool,
     /// The model that it says it came from.
     pub model: Option<String>,
@@ -57,6 +57,8 @@ pub(crate) struct Counts {
     pub generated_bytes: u64,
     /// Whether any content has started, even if none of its bytes show.
     pub has_begun: bool,
+    /// Whether it says why it ended, as a reply that is meant to be empty does.
+    has_reason: bool,
     /// How many events there have been, not counting those that only keep the connection alive.
     events: u64,
 }
@@ -92,6 +94,11 @@ impl ResponseMeter {
         self.counts.ended
     }
 
+    /// Whether the provider has reported an error.
+    pub fn has_failed(&self) -> bool {
+        self.counts.metered.error.is_some()
+    }
+
     /// Whether the model has started to answer.
     pub fn has_begun(&self) -> bool {
         self.counts.has_begun || self.counts.generated_bytes > 0
@@ -109,9 +116,10 @@ impl ResponseMeter {
             None => self.counts.read(self.protocol, &self.body),
         }
         let has_begun = self.has_begun();
-        let Counts { mut metered, has_input, has_output, generated_bytes, .. } = self.counts;
+        let Counts { mut metered, has_input, has_output, has_reason, generated_bytes, .. } =
+            self.counts;
         metered.complete &= metered.error.is_none();
-        if metered.complete && !has_begun && !has_input {
+        if metered.complete && !has_begun && !(has_input && has_reason) {
             return Metered { complete: false, is_empty: true, ..metered };
         }
         if metered.error.is_some() && !has_input && generated_bytes == 0 {
@@ -135,6 +143,13 @@ impl Counts {
         if !["ping", "keepalive"].contains(&event["type"].as_str().unwrap_or_default()) {
             self.events += 1;
         }
+        let reasons = [
+            &event["stop_reason"],
+            &event["delta"]["stop_reason"],
+            &event["choices"][0]["finish_reason"],
+        ];
+        self.has_reason |= reasons.into_iter().any(Value::is_string)
+            || matches!(protocol, Protocol::Responses | Protocol::Gemini);
         // A stream has these in its first or last event, inside `message` or `response`.
         for reply in [&event, &event["message"], &event["response"]] {
             self.note_billing(reply);

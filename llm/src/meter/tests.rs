@@ -70,7 +70,11 @@ fn reports(input: u64, cached: u64, said: u64, thought: u64) -> Vec<(Protocol, S
         json!({"type": "message_stop"}),
     ];
     vec![
-        (ChatCompletions, json!({"choices": [{"message": {}}], "usage": openai}).to_string()),
+        (
+            ChatCompletions,
+            json!({"choices": [{"message": {}, "finish_reason": "stop"}], "usage": openai})
+                .to_string(),
+        ),
         chat(json!({"choices": [], "usage": openai})),
         chat(json!({"choices": [], "usage": deepseek})),
         chat(json!({"choices": [], "usage": google})),
@@ -167,5 +171,22 @@ fn an_error_before_the_message_is_free() {
         let metered = meter(protocol, &stream(&[event]), 9);
         assert_eq!((metered.tokens.total(), metered.complete), (0, false));
         assert_eq!(metered.error.unwrap().message, "busy");
+    }
+}
+
+#[test]
+fn a_reply_that_the_provider_gave_up_on_is_not_whole() {
+    let usage = json!({"prompt_tokens": 9, "input_tokens": 9});
+    let chat = |reason: Option<&str>, text| json!({"choices": [{"message": {"content": text}, "finish_reason": reason}], "usage": usage});
+    let message = |reason: Option<&str>| json!({"type": "message", "content": [], "stop_reason": reason, "usage": usage});
+    for (protocol, body, is_whole) in [
+        (ChatCompletions, chat(Some("insufficient_system_resource"), "a"), false),
+        (ChatCompletions, chat(None, ""), false),
+        (ChatCompletions, chat(Some("stop"), ""), true),
+        (Messages, message(None), false),
+        (Messages, message(Some("end_turn")), true),
+    ] {
+        let metered = meter(protocol, &body.to_string(), 9);
+        assert_eq!((metered.complete, metered.tokens.input), (is_whole, 9), "{body}");
     }
 }

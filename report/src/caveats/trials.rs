@@ -15,7 +15,12 @@ const MOST_OF_A_KIND: usize = 5;
 /// A fact about a graded trial, and what to tell a reader if it holds of any.
 type Fact = (CaveatCode, fn(&Row) -> bool, &'static str);
 
-const FACTS: [Fact; 17] = [
+const FACTS: [Fact; 18] = [
+    (
+        CaveatCode::CostUnknown,
+        |row| row.cost_usd.is_some() && row.comparable_cost().is_none(),
+        "another trial's cache lowered the bill by an unknown amount, so there is no cost ratio. --prices gives the model's cache prices.",
+    ),
     (
         CaveatCode::CostUnknown,
         |row| row.cost_usd.is_none() && !row.unmetered,

@@ -1,6 +1,6 @@
 //! Prices one request by what its reply says of it.
 
-use skilltrial_domain::{PriceTable, Tokens, Usd, without_date};
+use skilltrial_domain::{Price, PriceTable, Tokens, Usd, without_date};
 use skilltrial_llm::Metered;
 
 /// The rates of one gateway.
@@ -45,12 +45,18 @@ impl Billing {
         if tokens.cache_write_hour > 0 {
             cold.cache_write_hour = cold.cache_write_hour.saturating_add(borrowed);
         }
-        let session_cost = match (cost, by_list(&tokens), by_list(&cold)) {
+        let session_cost = match (cost, self.makers_price(&model)) {
             _ if borrowed == 0 => cost,
-            (Some(cost), Some(warm), Some(cold)) => Some(cost + cold - warm),
+            (Some(cost), Some(price)) => Some(cost + price.cost(&cold) - price.cost(&tokens)),
             _ => None,
         };
         Bill { model, cost, session_cost }
+    }
+
+    /// OpenRouter gives only a total, and calls `claude-sonnet-5-5` `anthropic/claude-sonnet-5.5`.
+    fn makers_price(&self, model: &str) -> Option<&Price> {
+        let name = model.split_once('/').map_or(model, |(_, name)| name);
+        [model, name, &name.replace('.', "-")].into_iter().find_map(|name| self.prices.get(name))
     }
 
     /// Servers have names of their own for the model that was asked for, such as a file's or a region's.
@@ -69,7 +75,7 @@ impl Billing {
 
 #[cfg(test)]
 mod tests {
-    use skilltrial_domain::{Price, Protocol};
+    use skilltrial_domain::Protocol;
     use skilltrial_llm::{ResponseMeter, list_prices};
 
     use super::*;
@@ -168,6 +174,12 @@ mod tests {
         };
         let (alone, warmed) = (bill(4000), bill(9000));
         assert!(warmed.cost < alone.cost);
+        let tokens = Tokens { cache_read: 9000, cache_write: 1000, ..Tokens::default() };
+        let routed = Metered { tokens, charge: warmed.cost, ..Metered::default() };
+        assert_eq!(
+            billing().bill(("anthropic/claude-sonnet-5.5", ""), &routed, 4000).session_cost,
+            alone.cost
+        );
         assert_eq!((warmed.session_cost, alone.session_cost), (alone.cost, alone.cost));
     }
 }

@@ -157,10 +157,14 @@ impl Call {
             output: self.max_tokens.min(LONG_REPLY_TOKENS),
             ..Tokens::default()
         };
-        let price = ledger.billing.prices.require(&format!("{}{}", self.model, self.options));
+        let usage = &ledger.account.usage;
+        // Until a priced model has answered, this is the tested one, under the name that its replies
+        // give. A later one is a subagent's, and its tokens count instead.
+        let is_tested_model = usage.costs.is_empty();
+        let asked = format!("{}{}", self.model, self.options);
+        let served = if is_tested_model { usage.models.keys().next() } else { None };
+        let price = ledger.billing.prices.require(served.unwrap_or(&asked));
         let reserve = price.map(|price| price.cost(&most).max(ledger.dearest));
-        // Once the tested model has answered, another is a subagent's. Its tokens then count instead.
-        let is_tested_model = ledger.account.usage.responses == 0;
         drop(ledger);
         match reserve {
             Err(problem) if self.gateway.0.needs_price && is_tested_model => {

@@ -137,19 +137,20 @@ impl Endpoint {
 
     /// Its address as results show it. A part of the path that may be a token is given by its hash.
     pub fn public_url(&self) -> String {
-        let shown = |(index, part): (usize, &str)| {
-            let is_path = index > 2;
-            let mut words = part.split(['-', '.', '_']);
-            let is_random =
-                |word: &str| word.len() >= 12 && !word.chars().all(|c| c.is_ascii_lowercase());
-            let is_uuid = part.len() == 36 && part.matches('-').count() == 4;
-            if is_path && (is_uuid || words.any(is_random)) {
-                format!("{HIDDEN_MARK}{}", &digest_of(part.as_bytes()).as_str()[..8])
-            } else {
-                part.to_owned()
-            }
+        let hide = |url: String, secret: &str| {
+            let hash = digest_of(secret.as_bytes());
+            url.replace(&format!("/{secret}"), &format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]))
         };
-        self.base_url.split('/').enumerate().map(shown).collect::<Vec<_>>().join("/")
+        self.secrets_in_path().fold(self.base_url.clone(), hide)
+    }
+
+    fn secrets_in_path(&self) -> impl Iterator<Item = &str> {
+        let is_random = |word: &str| {
+            let is_mixed = !word.chars().all(|c| c.is_ascii_lowercase());
+            word.len() >= 20 || (word.len() >= 8 && is_mixed)
+        };
+        let path = self.base_url.split('/').skip(3);
+        path.filter(move |part| part.split(['-', '.', '_']).any(is_random))
     }
 
     /// Whether `url` is a [public one](Self::public_url) from which a part is missing.
@@ -176,9 +177,12 @@ impl Endpoint {
 
     /// Providers quote a key that they reject, whole or with its middle starred out.
     pub(super) fn redact(&self, text: &str) -> String {
+        let text = self
+            .secrets_in_path()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN_MARK));
         let key = self.key.expose_secret();
         if key.len() < SHORTEST_KEY {
-            return text.to_owned();
+            return text;
         }
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_*".contains(c));
         let starred =

@@ -281,6 +281,10 @@ fn is_final(head: &response::Parts) -> bool {
 /// Dropped when the agent hangs up or the gateway closes. What was used so far still counts.
 impl Drop for Exchange {
     fn drop(&mut self) {
+        // An agent may hang up as soon as it has read the provider's error.
+        if self.meter.as_ref().is_some_and(ResponseMeter::has_failed) {
+            self.settle_at_end_of_response();
+        }
         // An agent that hangs up early has not been kept waiting.
         let is_stall = self.gateway.0.closed.is_cancelled() || self.last_heard.elapsed() > STALL;
         let silence = if is_stall { self.last_heard.elapsed() } else { Duration::ZERO };

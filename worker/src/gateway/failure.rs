@@ -110,7 +110,8 @@ fn blame(status: u16, error: &ApiError, has_answered: bool) -> Option<FaultKind>
         _ if has_answered && (status == 413 || error.is_too_long()) => return None,
         // 498 is Groq's "no capacity".
         408 | 409 | 498 | 499 | 500.. => FaultKind::Provider,
-        404 if !has_answered => FaultKind::Refused,
+        // A page of HTML comes from a proxy on the way, and may not come again.
+        404 if !has_answered && !error.message.trim_start().starts_with('<') => FaultKind::Refused,
         _ => FaultKind::Rejected,
     })
 }

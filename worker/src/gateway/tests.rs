@@ -312,10 +312,41 @@ fn no_secret_in_an_address_is_kept() {
     let public = |url: &str| Endpoint::anthropic(url, KEY.into()).unwrap().public_url();
     let plain = "https://gateway1234567890.example/deployments/claude-sonnet-5-5";
     assert_eq!(public(plain), plain);
+    for token in
+        ["hunter2pass", "abcdefghijklmnopqrstuvwxyz", "123e4567-e89b-12d3-a456-426614174000"]
+    {
+        let endpoint =
+            Endpoint::anthropic(&format!("https://a.example/{token}"), KEY.into()).unwrap();
+        assert!(!endpoint.public_url().contains(token));
+        assert!(!endpoint.redact(&format!("Cannot POST /{token}/v1")).contains(token));
+    }
     let hidden = public("https://a.example/t/tok_9f8a7b6c5d4e3f2a/anthropic");
     assert!(
         !hidden.contains("9f8a")
             && hidden.ends_with("/anthropic")
             && Endpoint::is_partly_hidden(&hidden)
     );
+}
+
+#[tokio::test]
+async fn an_error_in_mid_stream_is_the_providers_though_the_agent_hangs_up_on_it() {
+    let events = "data: {\"type\":\"content_block_start\"}\n\ndata: {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\"}}\n\n";
+    let provider = async move || {
+        use futures::{StreamExt, stream};
+        let never_closed = stream::iter([std::io::Result::Ok(events)]).chain(stream::pending());
+        ([("content-type", "text/event-stream")], Body::from_stream(never_closed))
+    };
+    let endpoint = Endpoint::anthropic(&serve(Router::new().fallback(provider)).await, KEY.into());
+    let gateway = Gateway::new(
+        Upstream::Provider(endpoint.unwrap()),
+        &PriceTable::default(),
+        &Limits::default(),
+        Allowance::default(),
+        Sightings::default(),
+        Span::default(),
+    );
+    let (head, ()) = Request::post(MESSAGES).body(()).unwrap().into_parts();
+    let body = json!({"model": "m", "stream": true}).to_string();
+    drop(gateway.forward(&Route::of(MESSAGES).unwrap(), head, body.into(), None).await);
+    assert_eq!(gateway.close().await.0.failure.map(|fault| fault.kind), Some(FaultKind::Provider));
 }
