@@ -66,7 +66,7 @@ fn reports(input: u64, cached: u64, said: u64, thought: u64) -> Vec<(Protocol, S
     ];
     let late_cache = [
         json!({"type": "message_start", "message": {"usage": {"input_tokens": prompt}}}),
-        json!({"type": "message_delta", "usage": {"input_tokens": input, "cache_read_input_tokens": cached, "output_tokens": output}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"input_tokens": input, "cache_read_input_tokens": cached, "output_tokens": output}}),
         json!({"type": "message_stop"}),
     ];
     vec![
