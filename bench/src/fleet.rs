@@ -217,7 +217,7 @@ impl Worker {
         let leases = Vec::from_iter(
             self.hold()
                 .clone()
-                .map(|it| LeaseReport { attempt: Some(it), ..LeaseReport::default() }),
+                .map(|attempt| LeaseReport { attempt: Some(attempt), ..LeaseReport::default() }),
         );
         let (worker, worker_key, offer) =
             (self.name.clone(), self.name.clone(), self.offer.clone());

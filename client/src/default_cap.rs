@@ -1,6 +1,6 @@
 //! The cap on a paid run whose user has set none.
 
-use skilltrial_domain::{Price, RunSpec, Tokens, UNPRICED_TOKEN, Usd};
+use skilltrial_domain::{Price, RunSpec, Tokens, UNPRICED_TOKEN, Usd, unpriced_cost};
 use skilltrial_llm::{anthropic::is_alias, default_models};
 
 const LEAST: Usd = Usd(10_000_000_000);
@@ -22,7 +22,7 @@ pub(crate) fn of(spec: &RunSpec) -> Usd {
             // A tier for long prompts goes by one request's size, and these are many requests' tokens.
             Price { long_prompt: None, ..price.clone() }.cost(&LONG_TRIAL)
         }
-        None => Usd(LONG_TRIAL.total() * UNPRICED_TOKEN.0),
+        None => unpriced_cost(LONG_TRIAL.total()),
     };
     let trial = spec.limits.budget.unwrap_or(long_trial);
     let cap = Usd(trial.0.saturating_mul(spec.trial_count()).saturating_mul(2));

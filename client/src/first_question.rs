@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use skilltrial_domain::{AgentKind, Fault, FaultKind, Problem, Protocol, Provider, Usd};
 use skilltrial_worker::{Endpoint, probe};
 
-use crate::{Client, Error, setup::Setup};
+use crate::{Client, Error, provider::protocol_of, setup::Setup};
 
 /// What a refusal mentions when it is our question that the model dislikes, and not the run.
 const OUR_OWN_FIELDS: [&str; 4] =
@@ -42,8 +42,8 @@ impl Client {
         let endpoint_of = |provider: &Provider| worker.providers.get(provider.name()?);
         let mut seats = Vec::new();
         if !matches!(spec.agent.kind, AgentKind::Command(_)) {
-            let protocol =
-                endpoint_of(&spec.provider).and_then(|it| protocol_of(&spec.agent.kind, it));
+            let protocol = endpoint_of(&spec.provider)
+                .and_then(|endpoint| only_protocol(&spec.agent.kind, endpoint));
             for model in agents_models {
                 let model = without_options(model, spec.agent.model.as_deref());
                 seats.push(Seat {
@@ -59,7 +59,7 @@ impl Client {
             [("judge", "--judge", &spec.judge), ("customer", "--generator-model", &spec.customer)]
         {
             // Claude Code resolves such a model's name itself.
-            if let Some(asked) = asked.as_ref().filter(|it| !it.through_cli) {
+            if let Some(asked) = asked.as_ref().filter(|asked| !asked.through_cli) {
                 seats.push(Seat {
                     role,
                     flag,
@@ -111,11 +111,11 @@ impl Client {
 }
 
 /// The one protocol that such an agent speaks, if it has only one.
-fn protocol_of(kind: &AgentKind, endpoint: &Endpoint) -> Option<Protocol> {
-    match kind.protocols() {
-        [only] if endpoint.speaks(*only) => Some(*only),
-        _ => None,
+fn only_protocol(kind: &AgentKind, endpoint: &Endpoint) -> Option<Protocol> {
+    if kind.protocols().len() > 1 {
+        return None;
     }
+    protocol_of(kind, |protocol| endpoint.speaks(protocol))
 }
 
 /// A colon may also be part of the name that the user gave, as in `qwen3:8b`.

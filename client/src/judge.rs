@@ -4,8 +4,7 @@ use std::path::Path;
 
 use skilltrial_domain::{AgentKind, Judge, Problem, Provider, text::nearest};
 use skilltrial_formats::read_script;
-use skilltrial_llm::anthropic::is_claude;
-use skilltrial_llm::default_models;
+use skilltrial_llm::{anthropic::is_claude, default_models};
 use skilltrial_worker::Endpoint;
 
 use crate::{
@@ -124,7 +123,8 @@ pub(crate) fn choose_generator(
     let name = match (&options.generator_model, provider) {
         (Some(name), _) => name.trim().to_owned(),
         (None, Provider::Scripted(_)) => {
-            let (name, model) = ("scripted".to_owned(), default_models().generator.clone());
+            let name = "scripted".to_owned();
+            let model = default_models().generator.clone();
             return Ok((
                 Judge { name, model, provider: provider.clone(), through_cli: false },
                 None,

@@ -124,7 +124,10 @@ pub(crate) fn of_run(options: &RunOptions) -> Result<&'static Known, Problem> {
 }
 
 /// The first protocol of the agent's that is spoken.
-fn protocol_of(agent: &AgentKind, is_spoken: impl Fn(Protocol) -> bool) -> Option<Protocol> {
+pub(crate) fn protocol_of(
+    agent: &AgentKind,
+    is_spoken: impl Fn(Protocol) -> bool,
+) -> Option<Protocol> {
     agent.protocols().iter().copied().find(|protocol| is_spoken(*protocol))
 }
 

@@ -111,6 +111,11 @@ impl ops::AddAssign for Spend {
 /// Against a cap, a million tokens that have no price count as one dollar.
 pub const UNPRICED_TOKEN: Usd = Usd(1000);
 
+/// What that many tokens with no price count as against a cap.
+pub fn unpriced_cost(tokens: u64) -> Usd {
+    Usd(tokens.saturating_mul(UNPRICED_TOKEN.0))
+}
+
 /// Token counts. No token is in two of the four kinds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]

@@ -62,7 +62,11 @@ impl ApiError {
             &error["metadata"]["limit_source"],
         ];
         Some(Self {
-            details: details.iter().filter(|it| !it.is_null()).map(ToString::to_string).collect(),
+            details: details
+                .iter()
+                .filter(|detail| !detail.is_null())
+                .map(ToString::to_string)
+                .collect(),
             kind: text("type").or(text("status")).unwrap_or_default(),
             code: text("code").unwrap_or_default(),
             message: text("message").unwrap_or_default(),

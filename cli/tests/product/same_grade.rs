@@ -179,7 +179,8 @@ fn assert_all_alike(project: &Project, places: &[(&str, usize)]) {
 #[test]
 fn whatever_the_skill_the_place_the_by_products_and_the_exit_code() {
     for seed in 0..4 {
-        let (project, random) = (project(), &mut ChaCha8Rng::seed_from_u64(seed));
+        let project = project();
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let mut agent =
             "echo 'Fixed the form with zod.'; case $SKILLTRIAL_SKILL_DIR in\n".to_owned();
         let mut places = Vec::new();
@@ -205,7 +206,8 @@ fn whatever_the_skill_the_place_the_by_products_and_the_exit_code() {
 #[test]
 fn also_where_the_skill_is_installed_in_the_workspace() {
     let Some(claude) = needs::claude() else { return };
-    let (project, random) = (project(), &mut ChaCha8Rng::seed_from_u64(1));
+    let project = project();
+    let random = &mut ChaCha8Rng::seed_from_u64(1);
     let replies = |script: &str| json!([{"run": script}, {"say": "Fixed the form with zod."}]);
     let mut rules = Vec::new();
     let places = [("zod", 4), ("form", 2), ("answer", 0)];

@@ -3,7 +3,7 @@
 //! Invariant: when a grant is made, all that is spent or granted fits under the cap. A worker
 //! sends a request only while it is under its grant, so only requests in flight can overshoot.
 
-use skilltrial_domain::{UNPRICED_TOKEN, Usd};
+use skilltrial_domain::{Usd, unpriced_cost};
 
 /// A lease holds one part in this many of an even share of what is left, so that none hoards.
 const SHARE_PARTS: u64 = 4;
@@ -92,7 +92,7 @@ impl Budget {
     }
 
     fn left(&self) -> Option<Usd> {
-        let unpriced = Usd(self.unpriced_tokens.saturating_mul(UNPRICED_TOKEN.0));
+        let unpriced = unpriced_cost(self.unpriced_tokens);
         self.cap.map(|cap| cap - self.spent - self.written_off - unpriced)
     }
 }

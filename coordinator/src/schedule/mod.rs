@@ -192,7 +192,8 @@ impl Schedule {
         }
         self.budget.report(&mut lease.purse, news.spent);
         self.budget.grant(&mut lease.purse, running);
-        let (purse, stored) = (lease.purse, lease.stored_purse());
+        let purse = lease.purse;
+        let stored = lease.stored_purse();
         Some(Renewal {
             grant: self.grant_of(purse),
             go_on: self.stopping != Some(Ending::Cancelled),

@@ -335,7 +335,8 @@ fn one_arms_repeated_rejection_ends_the_run_and_tokens_with_no_price_reach_its_c
     for (of_skill, is_rejected) in [(rejected, true), (unpriced, false)] {
         let mut schedule =
             scheduled(&RunSpec { default_cap: Some(Usd::from_dollars(4.0)), ..spec(2, 3, 9, 0) });
-        let (mut now, mut attempts) = (START, 0);
+        let mut now = START;
+        let mut attempts = 0;
         while let Some((trial, attempt, _)) = schedule.lease(&WORKER, true, now) {
             let passed = evidence(Outcome::Passed, 0);
             attempts += trial.arm;

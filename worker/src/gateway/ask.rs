@@ -82,7 +82,8 @@ impl Gateway {
             return self.ask_once(MESSAGES, &[], request).await;
         }
         let model = request["model"].as_str().unwrap_or_default();
-        let endpoint = self.0.upstream.endpoint().filter(|it| it.speaks(Protocol::Responses));
+        let endpoint =
+            self.0.upstream.endpoint().filter(|endpoint| endpoint.speaks(Protocol::Responses));
         let Some(endpoint) = endpoint else {
             return self.ask_once(CHAT_COMPLETIONS, &[], request).await;
         };

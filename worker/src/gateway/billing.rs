@@ -172,7 +172,8 @@ mod tests {
                 4000,
             )
         };
-        let (alone, warmed) = (bill(4000), bill(9000));
+        let alone = bill(4000);
+        let warmed = bill(9000);
         assert!(warmed.cost < alone.cost);
         let tokens = Tokens { cache_read: 9000, cache_write: 1000, ..Tokens::default() };
         let routed = Metered { tokens, charge: warmed.cost, ..Metered::default() };

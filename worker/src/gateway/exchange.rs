@@ -119,7 +119,8 @@ impl Exchange {
         self.meter = Some(ResponseMeter::new(self.protocol, is_stream));
 
         let deadline = tokio::time::Instant::now() + LONGEST_HOLD;
-        let (mut held, mut rest) = (Vec::new(), body.into_data_stream());
+        let mut held = Vec::new();
+        let mut rest = body.into_data_stream();
         let mut fault = None;
         while self.meter.as_ref().is_some_and(|meter| !meter.has_begun())
             && held.len() < MAX_REQUEST_BYTES

@@ -135,8 +135,9 @@ fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
         }
         None => {
             let precise = seconds(headers, "retry-after-ms").map(|ms| ms.div_ceil(1000));
-            let until =
-                |date| jiff::fmt::rfc2822::parse(date).ok().map(|it| it.timestamp().as_second());
+            let until = |date| {
+                jiff::fmt::rfc2822::parse(date).ok().map(|time| time.timestamp().as_second())
+            };
             let by_date =
                 text("retry-after").and_then(until).map(|end| (end as u64).saturating_sub(now));
             Fault {

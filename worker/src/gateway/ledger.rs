@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skilltrial_domain::{Fault, FaultKind, Grant, Limit, UNPRICED_TOKEN, Usage, Usd};
+use skilltrial_domain::{Fault, FaultKind, Grant, Limit, Usage, Usd, unpriced_cost};
 use skilltrial_llm::Metered;
 
 use super::{billing::Billing, waits::Waits};
@@ -102,7 +102,7 @@ impl Ledger {
             let budget = self.budget.is_some_and(|budget| spent >= budget).then_some(Limit::Budget);
             budget.or(self.turns.is_some_and(|turns| responses >= turns).then_some(Limit::Turns))
         };
-        let spent = usage.priced + Usd(usage.unpriced_tokens.saturating_mul(UNPRICED_TOKEN.0));
+        let spent = usage.priced + unpriced_cost(usage.unpriced_tokens);
         if let Some(limit) = reached(spent, usage.responses) {
             return Admission::Refuse(match self.account.limit.get_or_insert(limit) {
                 Limit::Turns => "the trial's turns are used up",

@@ -100,7 +100,8 @@ mod tests {
         answers: fn(Instant, Instant) -> Option<Instant>,
     ) -> (u32, u64, Next) {
         let start = Instant::now();
-        let (mut tries, mut now) = (Tries::new(HOUR), start);
+        let mut tries = Tries::new(HOUR);
+        let mut now = start;
         loop {
             match tries.after(failure, answers(start, now), now) {
                 Next::RetryAfter(pause) => now += pause,
@@ -113,7 +114,8 @@ mod tests {
     fn only_an_outage_or_a_rate_limit_is_waited_out() {
         let failure =
             |kind| Failure { fault: Fault::new(kind, ""), was_accepted: false, is_final: false };
-        let (down, throttled) = (failure(FaultKind::Provider), failure(FaultKind::Throttled));
+        let down = failure(FaultKind::Provider);
+        let throttled = failure(FaultKind::Throttled);
         let went_down = |start, _| Some(start);
         assert_eq!(play(&down, went_down), (127, 3600, Next::EndRun));
         assert_eq!(play(&throttled, |_, now| Some(now)), (127, 3600, Next::EndRun));

@@ -126,7 +126,8 @@ struct World {
 impl World {
     /// One request with all its tries. Returns how the agent ends, if this ends it.
     fn request(&mut self, ledger: &mut Ledger) -> Option<Turn> {
-        let (mut tries, now) = (Tries::new(Duration::from_secs(3600)), Instant::now());
+        let mut tries = Tries::new(Duration::from_secs(3600));
+        let now = Instant::now();
         loop {
             let is_bad = self.random.random_bool(self.trouble);
             let answer = if is_bad {
@@ -232,7 +233,8 @@ fn a_useless_skill_gets_few_verdicts_and_no_spend_is_lost() {
         let summary = summarize(rows, None);
         summary.has_verdict(Verdict::Helps) || summary.has_verdict(Verdict::Hurts)
     };
-    let (mut false_verdicts, mut if_losses_were_ignored) = (0, 0);
+    let mut false_verdicts = 0;
+    let mut if_losses_were_ignored = 0;
     for trouble in [0.0, 0.02, 0.05, 0.1, 0.2].repeat(200) {
         world.trouble = trouble;
         world.served = Usd(0);

@@ -47,7 +47,8 @@ mod tests {
 
     #[test]
     fn a_second_is_counted_once_however_many_wait_through_it() {
-        let (mut waits, start) = (Waits::default(), Instant::now());
+        let mut waits = Waits::default();
+        let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
         waits.add(at(1), at(3));
         waits.begin(at(3));

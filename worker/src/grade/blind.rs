@@ -133,7 +133,8 @@ mod tests {
     use super::*;
 
     fn shell(command: &str, output: &str) -> ToolCall {
-        let (name, input) = (SHELL_TOOL.to_owned(), json!({"command": command}));
+        let name = SHELL_TOOL.to_owned();
+        let input = json!({"command": command});
         ToolCall { name, input, output: output.to_owned(), succeeded: Some(true) }
     }
 

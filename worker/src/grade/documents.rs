@@ -165,7 +165,8 @@ fn slide_order(archive: &mut ZipArchive<Cursor<&[u8]>>) -> Option<Vec<String>> {
     let links = read_part(archive, "ppt/_rels/presentation.xml.rels").ok()?;
     let links = roxmltree::Document::parse(&links).ok()?;
     let file_of = |slide: Node| {
-        let id = slide.attributes().find(|it| it.name() == "id" && it.namespace().is_some())?;
+        let id =
+            slide.attributes().find(|field| field.name() == "id" && field.namespace().is_some())?;
         let link = links.descendants().find(|link| link.attribute("Id") == Some(id.value()))?;
         Some(link.attribute("Target")?.trim_start_matches('/').to_owned())
     };
@@ -175,7 +176,8 @@ fn slide_order(archive: &mut ZipArchive<Cursor<&[u8]>>) -> Option<Vec<String>> {
 
 /// Word, PowerPoint and OpenDocument agree closely enough on their names to be read alike.
 fn add_words(node: Node, text: &mut String) {
-    let value = || node.attributes().find(|it| it.name() == "val").map_or("", |it| it.value());
+    let value =
+        || node.attributes().find(|field| field.name() == "val").map_or("", |field| field.value());
     let name = node.tag_name().name();
     match name {
         "" if node.is_text() => {

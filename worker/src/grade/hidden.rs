@@ -202,7 +202,8 @@ impl Run {
     }
 
     fn record(&self, subject: &Subject, evidence: &mut Evidence) -> std::io::Result<()> {
-        let (store, report) = (subject.job.blobs.local(), &self.suite.report);
+        let store = subject.job.blobs.local();
+        let report = &self.suite.report;
         evidence.files.test_output = Some(store.put(self.suite.finished.output().as_bytes())?);
         if subject.job.spec.purpose == Purpose::Validate {
             let names: Vec<_> = report.names(Status::Passed).collect();

@@ -45,7 +45,8 @@ impl Exhibits {
         let work = if let Target::File(path) = focus
             && let Some(content) = subject.work.graded.content(path)
         {
-            let (path, content) = (path.clone(), content.clone());
+            let path = path.clone();
+            let content = content.clone();
             let converting =
                 tokio::task::spawn_blocking(move || documents::text_of(&path, &content));
             let text = converting.await.map_err(io::Error::other).flatten();

@@ -249,7 +249,8 @@ mod tests {
             let mut edited = own.clone();
             edited[place.index(own.len())] = edit;
             let tail = format!("\n\n{}{RULE}\n", arm.concat());
-            let (before, edited) = (own.concat(), edited.concat());
+            let before = own.concat();
+            let edited = edited.concat();
             let found = edit_lines(&before, &(before.clone() + &tail), &(edited.clone() + &tail));
             prop_assert_eq!(found, edited);
         }

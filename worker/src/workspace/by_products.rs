@@ -104,7 +104,7 @@ impl<'a> ByProducts<'a> {
         let is_asked_for = self.asked_for.has(path, false) || self.asked_for.mentions(path, false);
         let (Some(content), false) = (gitignore.content(), is_asked_for) else { return Ok(false) };
         let now = content.text()?;
-        let before = text_of_files(self.original, |it| it == path)?;
+        let before = text_of_files(self.original, |file| file == path)?;
         let (dropped, rest): (Vec<_>, Vec<_>) = now
             .lines()
             .filter(|line| !line.is_empty())

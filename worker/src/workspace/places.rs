@@ -209,7 +209,8 @@ impl Repository {
         for (name, commit) in &now.refs {
             let has_moved = self.start.refs.get(name) != Some(commit);
             if name.starts_with("refs/heads/") && has_moved && !checked_out.contains(name) {
-                let (branch, commit) = (Some(name.clone()), commit.clone());
+                let branch = Some(name.clone());
+                let commit = commit.clone();
                 places.push(Place { folder: None, branch, commit, is_main: false });
             }
         }

@@ -61,7 +61,8 @@ impl Work {
         job: &Job<'_>,
         sandbox: &Sandbox,
     ) -> Result<(), GuestError> {
-        let (guest, folder) = (&sandbox.guest, sandbox.workspace());
+        let guest = &sandbox.guest;
+        let folder = sandbox.workspace();
         let mut spool = job.blobs.local().temporary_file()?;
         let added = guest.added(&mut spool).await?;
         let added: Vec<_> = added.iter().map(|change| &*change.raw_path).collect();

@@ -217,7 +217,8 @@ mod tests {
             said(4, json!({"text": "The build has ended."})),
             json!({"type": "result", "result": "The build has ended."}),
         ];
-        let (mut stream, mut transcript) = (Stream::default(), Transcript::default());
+        let mut stream = Stream::default();
+        let mut transcript = Transcript::default();
         events.into_iter().for_each(|event| stream.read(event, &mut transcript));
         let expected = "The tests conflict.\n\nNothing more.\n\nThe build has ended.";
         assert_eq!(transcript.final_message, expected);

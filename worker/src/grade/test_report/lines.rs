@@ -52,7 +52,8 @@ pub(super) fn cargo(output: &str) -> Vec<Case> {
             listed.clear();
         }
         listed.extend(line.strip_prefix("    "));
-        let Some((name, result)) = line.strip_prefix("test ").and_then(|it| it.split_once(" ... "))
+        let Some((name, result)) =
+            line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... "))
         else {
             continue;
         };

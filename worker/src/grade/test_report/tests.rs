@@ -89,7 +89,8 @@ fn cargo_with_output_in_a_results_place() {
 
 #[test]
 fn totals_stand_in_for_names() {
-    let (passed, failed) = (format!("+{UNNAMED}"), format!("-{UNNAMED}"));
+    let passed = format!("+{UNNAMED}");
+    let failed = format!("-{UNNAMED}");
     for output in [
         "==== 1 failed, 2 passed, 1 warning in 0.12s ====\n",
         "Test Suites: 1 failed, 1 total\nTests:       1 failed, 2 passed, 3 total\n",
