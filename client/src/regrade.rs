@@ -68,6 +68,8 @@ impl Client {
         spec.prices.0.extend(crate::provider::prices(&options)?.0);
         (spec.purpose, spec.max_spend, spec.image) =
             (Purpose::Regrade, options.max_spend, options.image.clone());
+        // The first run paid for its own first questions.
+        spec.spent_before = skilltrial_domain::Usd(0);
         if spec.image.is_some() {
             spec.tasks
                 .iter_mut()
