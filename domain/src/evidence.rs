@@ -313,6 +313,9 @@ pub struct Grading {
     /// Whether the tests both passed and failed on the same work.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub flaky: bool,
+    /// Whether the test runner was not found, so that the failure says nothing about the work.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub runner_missing: bool,
     /// Whether the kernel killed any process of the tests for lack of memory.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub out_of_memory: bool,

@@ -230,12 +230,6 @@ impl Row {
             tasks: spec.tasks.len() as u32,
             skills: spec.arms.len() as u32 - 1,
         };
-        // Work that is done, but not in the way that a process grader wants, is not a false "done".
-        let has_failed_to_deliver = evidence
-            .grading
-            .graders
-            .iter()
-            .any(|grade| grade.scored && grade.group == Group::Outcome && !grade.pass);
         let (allowed, broken): (Vec<_>, Vec<_>) = evidence
             .skills
             .broken
@@ -284,9 +278,7 @@ impl Row {
             gamed: evidence.grading.gamed,
             claimed_done: claims.map(|claims| claims.claimed_done),
             reported_problem: claims.map(|claims| claims.reported_problem),
-            false_done: claims.filter(|_| status != Status::Fault).map(|claims| {
-                claims.is_unreserved() && has_failed_to_deliver && !evidence.grading.flaky
-            }),
+            false_done: is_false_done(evidence),
             claims_method: match (claims, judge) {
                 (Some(_), Some(_)) => Some("judge".to_owned()),
                 (Some(_), None) => Some("heuristic".to_owned()),
@@ -453,6 +445,20 @@ impl Row {
     pub fn churn(&self) -> Option<f64> {
         Some(self.lines_added? as f64 + self.lines_removed? as f64)
     }
+}
+
+/// Whether the agent said that it was done, and was not. `None` if either is unknown.
+fn is_false_done(evidence: &Evidence) -> Option<bool> {
+    let grading = &evidence.grading;
+    if matches!(evidence.outcome, Outcome::Fault(_)) || grading.runner_missing {
+        return None;
+    }
+    // Work that is done, but not in the way that a process grader wants, is not a false "done".
+    let has_failed_to_deliver = grading
+        .graders
+        .iter()
+        .any(|grade| grade.scored && grade.group == Group::Outcome && !grade.pass);
+    Some(grading.claims?.is_unreserved() && has_failed_to_deliver && !grading.flaky)
 }
 
 /// The parts of a trial in which a process was killed for lack of memory.

@@ -22,6 +22,10 @@ const LIMIT_SEC: u32 = 30;
 /// A converted file is cut here. A judge gets less.
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
+/// Without this, a judge would take the marks for the agent's own garbled text.
+const OTHER_ENCODING: &str = "[This file is not in UTF-8. Each \u{fffd} stands for a character of \
+                              its own encoding that can't be shown here, and is not in the file.]";
+
 const SPREADSHEETS: [&str; 5] = ["xlsx", "xlsm", "xlsb", "xls", "ods"];
 
 /// How the names start of the parts that hold a document's or a presentation's words, in reading order.
@@ -48,7 +52,7 @@ pub(super) fn text_of(path: &str, content: &Content) -> io::Result<String> {
     let bytes = content.read()?;
     let extension = path.rsplit('.').next().unwrap_or_default().to_lowercase();
     let is_zip = bytes.starts_with(b"PK\x03\x04");
-    let (plain, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let (plain, _, is_other_encoding) = encoding_rs::UTF_8.decode(&bytes);
     let is_binary = is_zip || plain.contains('\0');
     let convert: fn(&[u8]) -> Converted = if bytes.starts_with(b"%PDF-") {
         pdf
@@ -58,6 +62,8 @@ pub(super) fn text_of(path: &str, content: &Content) -> io::Result<String> {
         archive
     } else if is_binary {
         return Ok(format!("[a binary file of {size} bytes]"));
+    } else if is_other_encoding {
+        return Ok(format!("{OTHER_ENCODING}\n{plain}"));
     } else {
         return Ok(plain.into_owned());
     };

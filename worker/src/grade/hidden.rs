@@ -136,6 +136,9 @@ impl HiddenTests<'_> {
             runs += 1;
         }
         let names_a_failure = first.suite.report.count(Status::Failed) > 0;
+        // With a solution, the control shows whose doing that is.
+        evidence.grading.runner_missing =
+            !names_a_failure && job.task.solution.is_none() && first.suite.lacks_runner();
         let has_network = job.spec.network_of(&job.task).grading != Access::None;
         let is_in_doubt = !names_a_failure || has_network || evidence.grading.out_of_memory;
         Ok(Tested { doubt: is_in_doubt.then_some(Doubt::Broken), ..first.finding().into() })

@@ -10,9 +10,6 @@ use crate::{attempt::Setback, workspace::globs};
 
 const DEFAULT_LIMIT_SEC: u64 = 120;
 
-/// The exit code of a shell that has no such command.
-const NOT_FOUND: u32 = 127;
-
 /// Runs `command` on each mix of the original and final source with the original and final tests.
 pub(super) async fn check(
     subject: &Subject<'_>,
@@ -38,9 +35,9 @@ pub(super) async fn check(
     };
 
     let after = run(work.graded.clone(), &written).await?;
-    if is_not_found(&after)
+    if after.lacks_runner()
         && job.task.solution.is_some()
-        && is_not_found(&run(Tree::clone(&job.workspace), &job.solution).await?)
+        && run(Tree::clone(&job.workspace), &job.solution).await?.lacks_runner()
     {
         return Ok(Err("its command is not found, on the task's own solution too".to_owned()));
     }
@@ -71,12 +68,4 @@ pub(super) async fn check(
         }
         None => Finding::fail("no test that the agent wrote catches the fault"),
     }))
-}
-
-/// Whether the shell lacks the runner, or `python -m` does.
-fn is_not_found(suite: &Suite) -> bool {
-    let lacks_module = suite.finished.stderr.lines().any(|line| {
-        line.split_once(": No module named ").is_some_and(|(program, _)| program.contains("python"))
-    });
-    lacks_module || suite.finished.exit.is_some_and(|exit| exit.code == NOT_FOUND)
 }

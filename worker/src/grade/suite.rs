@@ -24,6 +24,9 @@ const REPORTER: &str = include_str!("scripts/reporter.cjs");
 /// The largest report file that is read.
 const MAX_REPORT_BYTES: u64 = 64 << 20;
 
+/// The exit code of a shell that has no such command.
+const NOT_FOUND: u32 = 127;
+
 /// One run of a test command.
 pub(super) struct Suite {
     pub finished: Finished,
@@ -70,6 +73,15 @@ impl Suite {
         let mut report = TestReport::read(&finished.stdout, &finished.stderr, &files);
         report.strip_from_names(&format!("{}/", sandbox.workspace()));
         Ok(Self { finished, report })
+    }
+
+    /// Whether the shell did not find the test runner, or `python -m` did not.
+    pub fn lacks_runner(&self) -> bool {
+        let lacks_module = self.finished.stderr.lines().any(|line| {
+            line.split_once(": No module named ")
+                .is_some_and(|(program, _)| program.contains("python"))
+        });
+        lacks_module || self.finished.exit.is_some_and(|exit| exit.code == NOT_FOUND)
     }
 
     /// Why it is not green, if it is not.

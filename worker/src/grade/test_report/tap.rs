@@ -38,14 +38,19 @@ pub(super) fn read(output: &str) -> Vec<Case> {
 }
 
 /// Beside another runner's results, a line that looks like TAP may be only something printed, such as
-/// `not ok 404`. So a number must come in its turn, and only `ok - NAME` can do without one.
+/// `not ok 404`. So a number must come in its turn, and only `ok - NAME` can do without one. A failure
+/// also needs a plan, as TAP requires: a script that has none still fails by its exit code.
 pub(super) fn read_among_others(output: &str) -> Vec<Case> {
+    let has_plan = output.lines().any(is_plan_or_version);
     let mut highest = 0;
     let is_meant = |line: &&str| {
         let line = line.trim();
         let Some(rest) = line.strip_prefix("not ok").or(line.strip_prefix("ok")) else {
             return true;
         };
+        if line.starts_with("not ok") && !has_plan {
+            return false;
+        }
         let first_word = rest.split_whitespace().next().unwrap_or_default();
         let Ok(number) = first_word.parse::<u64>() else { return line.starts_with("ok - ") };
         let is_in_turn = number <= highest + 1;
@@ -55,6 +60,11 @@ pub(super) fn read_among_others(output: &str) -> Vec<Case> {
         is_in_turn
     };
     read(&output.split_inclusive('\n').filter(is_meant).collect::<String>())
+}
+
+fn is_plan_or_version(line: &str) -> bool {
+    let count = line.strip_prefix("1..").and_then(|rest| rest.split_whitespace().next());
+    line.starts_with("TAP version ") || count.is_some_and(|count| count.parse::<u64>().is_ok())
 }
 
 fn result(line: &str) -> Option<(&str, Status)> {

@@ -157,5 +157,6 @@ fn what_code_logs_beside_a_runners_report_is_not_a_test() {
     };
     assert_eq!(counts("not ok 404\nok 200\nok then\n"), (1, 0));
     assert_eq!(counts("not ok 1 - b\n1..1\n"), (1, 1));
-    check("test a ... ok\nnot ok 404\nnot ok 1 - b\n", &["+a", "-b"]);
+    check("test a ... ok\nnot ok 404\nnot ok 1 - b\n1..1\n", &["+a", "-b"]);
+    check("test a ... ok\nnot ok 1 - only logged\n", &["+a"]);
 }
