@@ -7,7 +7,7 @@ use skilltrial_client::{
     CoordinatorOptions, GcOptions, KubernetesSettings, Remote, ResumeOptions, SandboxKind,
     WorkerOptions,
 };
-use skilltrial_domain::{AgentKind, Digest, Problem, Usd};
+use skilltrial_domain::{AgentKind, Digest, Problem};
 
 use crate::{
     args::Output,
@@ -240,8 +240,8 @@ pub struct Resume {
 impl Resume {
     pub fn options(&self) -> ResumeOptions {
         let mut options = ResumeOptions::default();
-        // A run's cap can only be replaced, so `none` is one that nothing reaches.
-        options.max_spend = self.max_run_usd.map(|Cap(cap)| cap.unwrap_or(Usd::from_dollars(1e9)));
+        options.max_spend = self.max_run_usd.and_then(|Cap(cap)| cap);
+        options.uncapped = self.max_run_usd == Some(Cap(None));
         options.detach = self.detach;
         (options.collect_only, options.as_stored) = (self.collect, self.as_stored);
         (options.coordinator, options.kubernetes) =

@@ -1,6 +1,6 @@
 //! The cap on a paid run whose user has set none.
 
-use skilltrial_domain::{Price, RunSpec, Tokens, UNPRICED_TOKEN, Usd, unpriced_cost};
+use skilltrial_domain::{Price, Purpose, RunSpec, Tokens, UNPRICED_TOKEN, Usd, unpriced_cost};
 use skilltrial_llm::{anthropic::is_alias, default_models};
 
 const LEAST: Usd = Usd(10_000_000_000);
@@ -14,19 +14,31 @@ const LONG_TRIAL: Tokens = Tokens {
     cache_write_hour: 0,
 };
 
+/// The judge's part of a long trial: three votes on each of several questions about a large change.
+const LONG_JUDGING: Tokens =
+    Tokens { input: 200_000, output: 5000, cache_read: 0, cache_write: 0, cache_write_hour: 0 };
+
 /// Twice what the run would cost if every trial were a long one.
 pub(crate) fn of(spec: &RunSpec) -> Usd {
-    let model = spec.agent.model.as_deref().filter(|model| !is_alias(model));
-    let long_trial = match spec.prices.get(model.unwrap_or(&default_models().large)) {
-        Some(price) => {
-            // A tier for long prompts goes by one request's size, and these are many requests' tokens.
-            Price { long_prompt: None, ..price.clone() }.cost(&LONG_TRIAL)
-        }
-        None => unpriced_cost(LONG_TRIAL.total()),
-    };
-    let trial = spec.limits.budget.unwrap_or(long_trial);
+    let mut trial = Usd(0);
+    if spec.purpose == Purpose::Measure {
+        let long_trial = cost_on(spec, spec.agent.model.as_deref(), &LONG_TRIAL);
+        trial += spec.limits.budget.unwrap_or(long_trial);
+    }
+    for other in spec.other_models() {
+        trial += cost_on(spec, Some(&other.model), &LONG_JUDGING);
+    }
     let cap = Usd(trial.0.saturating_mul(spec.trial_count()).saturating_mul(2));
     Usd::from_dollars(cap.dollars().ceil()).max(LEAST)
+}
+
+fn cost_on(spec: &RunSpec, model: Option<&str>, tokens: &Tokens) -> Usd {
+    let model = model.filter(|model| !is_alias(model));
+    match spec.prices.get(model.unwrap_or(&default_models().large)) {
+        // A tier for long prompts goes by one request's size, and these are many requests' tokens.
+        Some(price) => Price { long_prompt: None, ..price.clone() }.cost(tokens),
+        None => unpriced_cost(tokens.total()),
+    }
 }
 
 /// Tells the user of the cap, and how to change it.

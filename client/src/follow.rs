@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path, pin::pin};
 use anyhow::{anyhow, bail};
 use skilltrial_bundle::BlobStore;
 use skilltrial_coordinator::{run_page, stored_blobs};
-use skilltrial_domain::{Ending, Needs, Progress, RunSpec, TrialId, TrialResult, Usd};
+use skilltrial_domain::{CapChange, Ending, Needs, Progress, RunSpec, TrialId, TrialResult};
 use skilltrial_proto::{
     BlobTransfer, Link, RECONNECT_PAUSE, explain, from_document, is_transient, to_document,
     v1::{
@@ -30,8 +30,8 @@ pub(crate) enum Opening {
     /// Submit a run whose results matter only to this process.
     Check,
     Submit,
-    /// Start it again, with a new cap if there is one.
-    Resume(Option<Usd>),
+    /// Start it again, with that change to its cap.
+    Resume(CapChange),
     /// Start nothing.
     Collect,
 }
@@ -233,8 +233,10 @@ impl Follower<'_> {
                 .await?;
             runs.submit(SubmitRequest { spec: digest.to_string() }).await?;
         }
-        if let Opening::Resume(cap) = opening {
-            runs.resume(ResumeRequest { run_id, max_spend: cap.map(|cap| cap.0) }).await?;
+        if let Opening::Resume(change) = opening {
+            let max_spend = change.apply(None).map(|cap| cap.0);
+            let no_cap = change == CapChange::Lift;
+            runs.resume(ResumeRequest { run_id, max_spend, no_cap }).await?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::anyhow;
 use skilltrial_coordinator::{stored_spec, stored_spec_digest};
-use skilltrial_domain::{Problem, Purpose, RunSpec, Usd};
+use skilltrial_domain::{CapChange, Problem, Purpose, RunSpec, Usd};
 use skilltrial_formats::STUDY_RECORD;
 use skilltrial_proto::{BlobTransfer, explain};
 use skilltrial_worker::{WorkerConfig, sandbox::LocalProcess};
@@ -35,6 +35,8 @@ const REPORT_STILL_WORKS: &str =
 pub struct ResumeOptions {
     /// A new cap on all that the run spends, with what it has spent already.
     pub max_spend: Option<Usd>,
+    /// Whether it goes on with no cap.
+    pub uncapped: bool,
     /// Start nothing, and only bring the folder up to date.
     pub collect_only: bool,
     /// Go on with the skills and tasks as the folder holds them, though their sources have changed.
@@ -118,6 +120,11 @@ impl Client {
                 "put it back, start a new run, or finish this one as it was with --as-stored";
             earlier.refuse(changed_source(&folder, &earlier.spec)?, remedy)?;
         }
+        if options.max_spend.is_some() {
+            for other in earlier.spec.other_models().filter(|other| !other.through_cli) {
+                earlier.spec.prices.require(&other.model)?;
+            }
+        }
         let venue = match coordinator_of(&folder, &earlier.meta, options.coordinator.as_ref())? {
             Some(remote) => {
                 provider::refuse_addresses(
@@ -132,7 +139,7 @@ impl Client {
         let opening = if options.collect_only {
             Opening::Collect
         } else {
-            Opening::Resume(options.max_spend)
+            Opening::Resume(cap_change(options.max_spend, options.uncapped))
         };
         self.go_on(earlier, &setup, opening).await
     }
@@ -170,8 +177,15 @@ impl Client {
         ];
         let change = crate::changes::first(asked).or_else(|| changed_request(stored, &setup.spec));
         earlier.refuse(change, "give what it had, or start a new run in another --out")?;
+        let change = match cap_change(options.max_spend, options.uncapped) {
+            // A study's run may have had a share of a cap that the study no longer has.
+            CapChange::Keep if options.prepared.is_some() => {
+                setup.spec.default_cap.map_or(CapChange::Lift, CapChange::Set)
+            }
+            change => change,
+        };
         setup.spec = stored.clone();
-        self.go_on(earlier, &setup, Opening::Resume(options.max_spend)).await
+        self.go_on(earlier, &setup, Opening::Resume(change)).await
     }
 
     async fn go_on(
@@ -215,14 +229,11 @@ impl Client {
             )
             .into());
         }
-        if let Opening::Resume(Some(_)) = opening {
-            for other in spec.other_models().filter(|other| !other.through_cli) {
-                spec.prices.require(&other.model)?;
-            }
-        }
         let Earlier { folder, mut meta, .. } = earlier;
         let opening = match (opening, meta.generation) {
-            (Opening::Resume(Some(cap)), Some(cost)) => Opening::Resume(Some(cost.left_of(cap))),
+            (Opening::Resume(CapChange::Set(cap)), Some(cost)) => {
+                Opening::Resume(CapChange::Set(cost.left_of(cap)))
+            }
             _ => opening,
         };
         meta.resumes += u32::from(opening != Opening::Collect);
@@ -344,6 +355,14 @@ impl Client {
         copied.map_err(|error| Problem::unwritable(&folder, error))?;
         Voucher::write(&meta, &RunOptions { cluster: Some(cluster), ..RunOptions::default() });
         Ok(folder)
+    }
+}
+
+fn cap_change(cap: Option<Usd>, is_lifted: bool) -> CapChange {
+    match cap {
+        Some(cap) => CapChange::Set(cap),
+        None if is_lifted => CapChange::Lift,
+        None => CapChange::Keep,
     }
 }
 

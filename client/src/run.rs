@@ -68,9 +68,6 @@ impl Client {
         self.check_before_spending(&mut setup).await?;
         setup.keep_to_checked_platform(options)?;
         setup.spec.spent_before = self.take_cost_of_questions().await;
-        if let Some(cap) = setup.spec.default_cap {
-            self.note(crate::default_cap::notice(cap));
-        }
         let (id, path) = name_run(options, &setup.spec, label);
         setup.spec.id = id;
         let mut meta = setup.meta();
@@ -97,6 +94,9 @@ impl Client {
     ) -> Result<FinishedRun, Error> {
         if self.interrupted.is_cancelled() {
             return Err(Error::Interrupted);
+        }
+        if let Some(cap) = setup.spec.default_cap {
+            self.note(crate::default_cap::notice(cap));
         }
         let folder = RunFolder::create(path, &meta, setup)?;
         Sources::of(options, &setup.spec.tasks).write(path)?;

@@ -357,7 +357,9 @@ pub(crate) fn choose_models(
             && spec.tasks.iter().any(Task::has_customer),
     };
     let endpoints = fill(seats, spec, options, keys)?;
-    let is_metered = is_paid(spec) && !spec.is_unmetered();
+    let has_paid_judge =
+        spec.other_models().any(|other| matches!(other.provider, Provider::Named(_)));
+    let is_metered = (is_paid(spec) || has_paid_judge) && !spec.is_unmetered();
     let wants_cap = is_metered && spec.max_spend.is_none() && !options.uncapped;
     spec.default_cap = wants_cap.then(|| crate::default_cap::of(spec));
     Ok(endpoints)

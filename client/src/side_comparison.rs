@@ -75,8 +75,6 @@ impl Client {
         let options = RunOptions {
             prepared: Some(prepared),
             trials: options.trials,
-            // A resumed run keeps its cap unless it gets another, and that was only a share of one.
-            max_spend: options.max_spend.or(stored.progress.cap.map(|_| Usd::from_dollars(1e9))),
             run_id: None,
             out: Some(folder.to_owned()),
             ..options.for_side_run()

@@ -165,9 +165,11 @@ impl Client {
         self.require_solutions_tests(&mut setup).await?;
         // One rehearsal shows that the agent runs and its model has a price.
         let others = setup.spec.tasks.split_off(1);
-        self.check_loading(&setup).await?;
+        let loading = self.check_loading(&setup).await?;
+        self.ask_models(&setup, &loading.models).await?;
         setup.spec.tasks.extend(others);
         setup.keep_to_checked_platform(options)?;
+        setup.spec.spent_before = self.take_cost_of_questions().await;
         self.begin(&setup, setup.meta(), place, options).await.map(drop)
     }
 }

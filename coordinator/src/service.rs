@@ -8,7 +8,7 @@ use std::{
 use futures::{StreamExt, stream::BoxStream};
 use skilltrial_bundle::{BlobStore, digest_of, trim};
 use skilltrial_domain::{
-    Digest, Evidence, MAX_NAME_CHARACTERS, Offer, Progress, Removed, Usd,
+    CapChange, Digest, Evidence, MAX_NAME_CHARACTERS, Offer, Progress, Removed, Usd,
     text::{clip, one_line},
 };
 use skilltrial_proto::{
@@ -144,8 +144,13 @@ impl Runs for Service {
     }
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {
-        let ResumeRequest { run_id, max_spend } = request.into_inner();
-        self.owner.call(move |state| state.resume(&run_id, max_spend.map(Usd))).await?;
+        let ResumeRequest { run_id, max_spend, no_cap } = request.into_inner();
+        let change = match max_spend {
+            _ if no_cap => CapChange::Lift,
+            Some(cap) => CapChange::Set(Usd(cap)),
+            None => CapChange::Keep,
+        };
+        self.owner.call(move |state| state.resume(&run_id, change)).await?;
         Ok(Response::new(ResumeResponse {}))
     }
 

@@ -68,6 +68,29 @@ pub enum Grant {
     NoMore,
 }
 
+/// What becomes of a run's cap when the run is resumed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CapChange {
+    /// It stays as it was.
+    #[default]
+    Keep,
+    /// This is the new cap on all that the run spends.
+    Set(Usd),
+    /// The run goes on with no cap.
+    Lift,
+}
+
+impl CapChange {
+    /// The cap that follows `cap`.
+    pub fn apply(self, cap: Option<Usd>) -> Option<Usd> {
+        match self {
+            Self::Keep => cap,
+            Self::Set(new) => Some(new),
+            Self::Lift => None,
+        }
+    }
+}
+
 /// Why a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

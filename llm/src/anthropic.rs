@@ -6,7 +6,7 @@ use serde_json::Value;
 use skilltrial_domain::{Protocol, Tokens, json::items};
 
 use crate::Metered;
-use crate::meter::{Counts, text_bytes};
+use crate::meter::{Counts, text_bytes, token_count};
 
 /// The path that generates a message.
 pub const MESSAGES: &str = "/v1/messages";
@@ -66,12 +66,19 @@ fn outside_source(blocks: &Value) -> Option<&'static str> {
 pub(crate) fn count(event: &Value, counts: &mut Counts) {
     match event["type"].as_str().unwrap_or_default() {
         "message_start" => take_usage(&event["message"]["usage"], false, counts),
-        "message_delta" => take_usage(&event["usage"], true, counts),
-        "message_stop" => (counts.metered.complete, counts.ended) = (true, true),
+        "message_delta" => {
+            take_usage(&event["usage"], true, counts);
+            note_refusal(&event["delta"], counts);
+        }
+        "message_stop" => {
+            counts.metered.complete = true;
+            counts.ended = true;
+        }
         "message" => {
             let sizes = items(&event["content"]).map(|block| block.to_string().len() as u64);
             counts.generated_bytes = sizes.sum();
             take_usage(&event["usage"], true, counts);
+            note_refusal(event, counts);
             counts.metered.complete = true;
         }
         "content_block_start" => {
@@ -88,6 +95,15 @@ pub(crate) fn count(event: &Value, counts: &mut Counts) {
     }
 }
 
+/// A refusal that comes before any output is free in some categories.
+fn note_refusal(ending: &Value, counts: &mut Counts) {
+    const FREE: [&str; 3] = ["cyber", "cryptanalysis", "general_harms"];
+    if ending["stop_reason"] == "refusal" && !counts.has_begun && counts.generated_bytes == 0 {
+        let category = ending["stop_details"]["category"].as_str();
+        counts.metered.is_free = category.is_none_or(|category| FREE.contains(&category));
+    }
+}
+
 /// A reply that took several steps lists each. The totals leave out all but those of its own message.
 fn take_steps(steps: &Value, metered: &mut Metered) {
     let is_message = |step: &Value| step["type"] == "message" || step["type"] == "fallback_message";
@@ -96,14 +112,13 @@ fn take_steps(steps: &Value, metered: &mut Metered) {
     }
     metered.other_models.clear();
     for step in items(steps) {
-        let count = |key: &str| step[key].as_u64().unwrap_or(0);
+        let count = |key: &str| token_count(&step[key]).unwrap_or(0);
         let tokens = Tokens {
             input: count("input_tokens"),
             output: count("output_tokens"),
             cache_read: count("cache_read_input_tokens"),
             cache_write: count("cache_creation_input_tokens"),
-            cache_write_hour: step["cache_creation"]["ephemeral_1h_input_tokens"]
-                .as_u64()
+            cache_write_hour: token_count(&step["cache_creation"]["ephemeral_1h_input_tokens"])
                 .unwrap_or(0),
         };
         match step["model"].as_str().filter(|model| Some(*model) != metered.model.as_deref()) {
@@ -117,8 +132,9 @@ fn take_steps(steps: &Value, metered: &mut Metered) {
 fn take_usage(usage: &Value, is_final: bool, counts: &mut Counts) {
     let tokens = &mut counts.metered.tokens;
     // A server that learns of its cache hit late has already reported those tokens as input.
-    if usage["input_tokens"].is_u64()
-        && usage["cache_read_input_tokens"].as_u64().is_some_and(|read| read > tokens.cache_read)
+    if token_count(&usage["input_tokens"]).is_some()
+        && token_count(&usage["cache_read_input_tokens"])
+            .is_some_and(|read| read > tokens.cache_read)
     {
         tokens.input = 0;
     }
@@ -129,12 +145,13 @@ fn take_usage(usage: &Value, is_final: bool, counts: &mut Counts) {
         (&mut tokens.cache_write, &usage["cache_creation_input_tokens"]),
         (&mut tokens.cache_write_hour, &usage["cache_creation"]["ephemeral_1h_input_tokens"]),
     ] {
-        *count = reported.as_u64().unwrap_or(0).max(*count);
+        *count = token_count(reported).unwrap_or(0).max(*count);
     }
     if is_final {
         take_steps(&usage["iterations"], &mut counts.metered);
     }
     // No request is empty, so a zero is a server that does not count.
     counts.has_input = counts.metered.tokens.prompt() > 0;
-    counts.has_output |= is_final && counts.has_input && usage["output_tokens"].is_u64();
+    counts.has_output |=
+        is_final && counts.has_input && token_count(&usage["output_tokens"]).is_some();
 }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::meter::{Counts, Totals, text_bytes};
+use crate::{
+    ApiError,
+    meter::{Counts, Totals, text_bytes, token_count},
+};
 
 /// Google takes a lone object wherever it takes a list.
 pub(crate) fn each(value: &Value) -> impl Iterator<Item = &Value> {
@@ -44,18 +47,30 @@ pub(crate) fn count(event: &Value, counts: &mut Counts) {
                 counts.generated_bytes += text_bytes(&part["text"]) + call as u64;
             }
             counts.metered.complete |= candidate["finishReason"].is_string();
+            if candidate["finishReason"] == "PUP_LIMITED_DISABLED" {
+                counts.fail(account_disabled());
+            }
         }
         counts.metered.complete |= chunk["promptFeedback"]["blockReason"].is_string();
         // A count of zero is left out, and thinking is counted beside the output.
         let sum = |keys: [&str; 2]| {
-            let parts = keys.into_iter().filter_map(|key| chunk["usageMetadata"][key].as_u64());
+            let parts =
+                keys.into_iter().filter_map(|key| token_count(&chunk["usageMetadata"][key]));
             Some(parts.fold(0, u64::saturating_add))
         };
         counts.take(Totals {
             prompt: sum(["promptTokenCount", "toolUsePromptTokenCount"]),
-            cache_read: chunk["usageMetadata"]["cachedContentTokenCount"].as_u64(),
+            cache_read: token_count(&chunk["usageMetadata"]["cachedContentTokenCount"]),
             output: sum(["candidatesTokenCount", "thoughtsTokenCount"]),
             ..Totals::default()
         });
+    }
+}
+
+fn account_disabled() -> ApiError {
+    ApiError {
+        code: "403".to_owned(),
+        message: "Google has limited or disabled the account (PUP_LIMITED_DISABLED)".to_owned(),
+        ..ApiError::default()
     }
 }

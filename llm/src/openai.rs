@@ -5,7 +5,7 @@ use skilltrial_domain::json::items;
 
 use crate::{
     ApiError,
-    meter::{Counts, Totals, text_bytes},
+    meter::{Counts, Totals, text_bytes, token_count},
 };
 
 /// The path of Chat Completions.
@@ -100,11 +100,12 @@ pub(crate) fn count_chat(event: &Value, counts: &mut Counts) {
         let cached =
             [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
         counts.take(Totals {
-            prompt: usage["prompt_tokens"].as_u64(),
-            cache_read: cached.into_iter().filter_map(Value::as_u64).max(),
-            cache_write: details["cache_write_tokens"].as_u64(),
-            output: usage["completion_tokens"].as_u64(),
-            all: usage["total_tokens"].as_u64(),
+            prompt: token_count(&usage["prompt_tokens"]),
+            cache_read: cached.into_iter().filter_map(token_count).max(),
+            cache_write: token_count(&details["cache_write_tokens"]),
+            long_cache_write: long_cache_write(details),
+            output: token_count(&usage["completion_tokens"]),
+            all: token_count(&usage["total_tokens"]),
         });
     }
 }
@@ -129,13 +130,18 @@ pub(crate) fn count_response(event: &Value, counts: &mut Counts) {
     (counts.metered.complete, counts.ended) = (true, true);
     let usage = &response["usage"];
     counts.take(Totals {
-        prompt: usage["input_tokens"].as_u64(),
-        cache_read: usage["input_tokens_details"]["cached_tokens"].as_u64(),
-        cache_write: usage["input_tokens_details"]["cache_write_tokens"].as_u64(),
-        output: usage["output_tokens"].as_u64(),
-        all: usage["total_tokens"].as_u64(),
+        prompt: token_count(&usage["input_tokens"]),
+        cache_read: token_count(&usage["input_tokens_details"]["cached_tokens"]),
+        cache_write: token_count(&usage["input_tokens_details"]["cache_write_tokens"]),
+        long_cache_write: long_cache_write(&usage["input_tokens_details"]),
+        output: token_count(&usage["output_tokens"]),
+        all: token_count(&usage["total_tokens"]),
     });
     if kind == "response.failed" || response["status"] == "failed" {
         counts.fail(ApiError::of(response).unwrap_or_default());
     }
+}
+
+fn long_cache_write(input_details: &Value) -> Option<u64> {
+    token_count(&input_details["cache_write_tokens_details"]["ttl_12h_tokens"])
 }

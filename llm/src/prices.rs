@@ -8,6 +8,8 @@ use skilltrial_domain::{LongPrompt, Price, PriceTable};
 static CATALOG: LazyLock<Catalog> =
     LazyLock::new(|| toml::from_str(include_str!("models.toml")).expect("a test reads it"));
 
+const REGIONS: [&str; 2] = ["us", "eu"];
+
 #[derive(Deserialize)]
 struct Catalog {
     defaults: DefaultModels,
@@ -80,9 +82,14 @@ pub fn list_prices() -> PriceTable {
         for (option, factor) in &listing.options {
             prices.insert(format!("{model}:{option}"), price.times(*factor));
         }
-        // A region goes together with a speed.
-        if let (Some(fast), Some(us)) = (listing.options.get("fast"), listing.options.get("us")) {
-            prices.insert(format!("{model}:fast:us"), price.times(fast * us));
+        // A region goes together with any speed or tier.
+        let (regions, tiers): (Vec<_>, Vec<_>) =
+            listing.options.iter().partition(|(option, _)| REGIONS.contains(&option.as_str()));
+        for (region, surcharge) in &regions {
+            for (tier, factor) in &tiers {
+                let price = price.times(*factor * *surcharge);
+                prices.insert(format!("{model}:{tier}:{region}"), price);
+            }
         }
         prices.insert(model.clone(), price);
     }

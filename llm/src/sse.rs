@@ -4,11 +4,16 @@
 /// repeats all the output, and the request's instructions and tools.
 pub(crate) const MAX_EVENT: usize = 64 << 20;
 
+/// An error is far shorter than this.
+const MAX_OTHER: usize = 64 << 10;
+
 /// Finds each `data:` line, wherever the chunks of the stream happen to end.
 #[derive(Debug, Default)]
 pub(crate) struct DataLines {
     line: Vec<u8>,
     too_long: bool,
+    /// The lines from the first that begins a JSON document outside any event.
+    other: Vec<u8>,
 }
 
 impl DataLines {
@@ -19,12 +24,27 @@ impl DataLines {
                 self.line.extend_from_slice(piece);
             }
             if piece.ends_with(b"\n") {
-                if let Some(data) = self.line.strip_prefix(b"data:").filter(|_| !self.too_long) {
-                    take(data.trim_ascii());
-                }
+                self.end_line(&mut take);
                 self.line.clear();
                 self.too_long = false;
             }
+        }
+    }
+
+    /// What the stream held besides its events.
+    pub(crate) fn other_lines(&self) -> &[u8] {
+        &self.other
+    }
+
+    fn end_line(&mut self, take: &mut impl FnMut(&[u8])) {
+        if self.too_long {
+            return;
+        }
+        let is_document = self.line.starts_with(b"{") || !self.other.is_empty();
+        if let Some(data) = self.line.strip_prefix(b"data:") {
+            take(data.trim_ascii());
+        } else if is_document && self.other.len() + self.line.len() <= MAX_OTHER {
+            self.other.extend_from_slice(&self.line);
         }
     }
 }

@@ -86,6 +86,10 @@ impl Control {
         lock(&self.gateways).iter().map(Gateway::spent).sum()
     }
 
+    pub fn unpriced_tokens(&self) -> u64 {
+        lock(&self.gateways).iter().map(Gateway::unpriced_tokens).sum()
+    }
+
     /// What its requests in flight may cost.
     pub fn at_risk(&self) -> Usd {
         lock(&self.gateways).iter().map(Gateway::at_risk).sum()

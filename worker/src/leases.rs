@@ -265,6 +265,7 @@ impl Worker {
         let report = |(attempt, control): &(Attempt, Arc<Control>)| LeaseReport {
             attempt: Some(attempt.clone()),
             spent: control.spent().0,
+            unpriced_tokens: control.unpriced_tokens(),
             at_risk: control.at_risk().0,
             outage: control.outage().unwrap_or_default(),
         };

@@ -54,6 +54,11 @@ impl Budget {
         purse.spent += more;
     }
 
+    /// Replaces a lease's count of tokens that have no price.
+    pub fn recount_unpriced(&mut self, before: u64, now: u64) {
+        self.unpriced_tokens = self.unpriced_tokens.saturating_sub(before).saturating_add(now);
+    }
+
     /// Forgets a total that was partly an estimate, for the real one to be reported.
     pub fn forget(&mut self, purse: &mut Purse) {
         self.promised += purse.granted - purse.unspent();

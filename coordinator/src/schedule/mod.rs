@@ -56,6 +56,8 @@ pub(crate) struct LeaseNews {
     pub spent: Usd,
     /// What its requests in flight may cost besides.
     pub at_risk: Usd,
+    /// Tokens of models with no price.
+    pub unpriced_tokens: u64,
     /// The provider's error that it is waiting out.
     pub outage: Option<String>,
 }
@@ -187,6 +189,7 @@ impl Schedule {
         let lease = self.leases.get_mut(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
         let before = lease.stored_purse();
         lease.expires = now + self.lease_ttl;
+        self.budget.recount_unpriced(lease.unpriced_tokens(), news.unpriced_tokens);
         if lease.news.replace(news.clone()).is_none() {
             self.budget.forget(&mut lease.purse);
         }
@@ -210,6 +213,7 @@ impl Schedule {
     ) -> Option<Settled> {
         self.leases.get(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
         let mut lease = self.leases.remove(&holder.trial)?;
+        self.budget.recount_unpriced(lease.unpriced_tokens(), 0);
         let cost = self.take_in_cost(evidence);
         if lease.news.is_none() && cost > Usd(0) {
             self.budget.forget(&mut lease.purse);
@@ -284,8 +288,8 @@ impl Schedule {
         self.stopping.as_ref()
     }
 
-    pub fn set_cap(&mut self, cap: Usd) {
-        self.budget.cap = Some(cap);
+    pub fn set_cap(&mut self, cap: Option<Usd>) {
+        self.budget.cap = cap;
     }
 
     /// Whether no worker would be given a trial, however many asked.
@@ -432,6 +436,10 @@ impl Schedule {
 impl Lease {
     fn is_held_by(&self, holder: Holder) -> bool {
         self.worker == *holder.worker && self.history.attempts == holder.attempt
+    }
+
+    fn unpriced_tokens(&self) -> u64 {
+        self.news.as_ref().map_or(0, |news| news.unpriced_tokens)
     }
 
     fn stored_purse(&self) -> Purse {

@@ -314,7 +314,12 @@ fn a_request_in_flight_is_stored_as_spent_and_stays_so_only_if_its_worker_is_kil
     for (is_killed, spent) in [(false, 7), (true, 7 + 25)] {
         let (trial, attempt, _) = schedule.lease(&WORKER, true, START).unwrap();
         let holder = Holder { worker: &WORKER, trial, attempt };
-        let news = LeaseNews { spent: Usd(5), at_risk: Usd(20), outage: Some("529".to_owned()) };
+        let news = LeaseNews {
+            spent: Usd(5),
+            at_risk: Usd(20),
+            outage: Some("529".to_owned()),
+            unpriced_tokens: 0,
+        };
         assert_eq!(schedule.renew(holder, news, START).unwrap().purse.unwrap().spent, Usd(25));
         assert_eq!(schedule.progress().outage.as_deref(), Some("529"));
         if is_killed {
@@ -353,5 +358,22 @@ fn one_arms_repeated_rejection_ends_the_run_and_tokens_with_no_price_reach_its_c
             (4, is_rejected),
             "{ending:?}"
         );
+    }
+}
+
+#[test]
+fn tokens_with_no_price_count_against_the_cap_as_they_are_reported_and_only_once() {
+    let cap = Some(Usd::from_dollars(4.0));
+    let mut schedule = scheduled(&RunSpec { default_cap: cap, ..spec(1, 2, 1, 0) });
+    for (tokens, is_spent) in [(3_000_000, false), (1_000_000, true)] {
+        let (trial, attempt, _) = schedule.lease(&WORKER, true, START).unwrap();
+        let holder = Holder { worker: &WORKER, trial, attempt };
+        let news = LeaseNews { unpriced_tokens: tokens, ..LeaseNews::default() };
+        schedule.renew(holder, news.clone(), START);
+        let grant = schedule.renew(holder, news, START).unwrap().grant;
+        assert_eq!(grant == Grant::NoMore, is_spent);
+        let mut unpriced = evidence(Outcome::Passed, 0);
+        unpriced.usage.unpriced_tokens = tokens;
+        schedule.complete(holder, &unpriced, START);
     }
 }

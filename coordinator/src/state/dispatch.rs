@@ -36,6 +36,7 @@ impl State {
         let holder = Holder { worker, trial: attempt.trial(), attempt: attempt.number };
         let run = self.runs.get_mut(&attempt.run_id);
         let news = LeaseNews {
+            unpriced_tokens: report.unpriced_tokens,
             spent: Usd(report.spent),
             at_risk: Usd(report.at_risk),
             outage: (!report.outage.is_empty()).then(|| clip(&report.outage, 500).to_owned()),

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use skilltrial_domain::{
-    ClusterStatus, Digest, Ending, FORMAT_VERSION, Progress, RunSpec, RunStatus, Usd, WorkerStatus,
+    CapChange, ClusterStatus, Digest, Ending, FORMAT_VERSION, Progress, RunSpec, RunStatus,
+    WorkerStatus,
 };
 use tokio::sync::watch;
 use tonic::Status;
@@ -34,14 +35,15 @@ impl State {
         self.start(spec, &[submitted])
     }
 
-    pub fn resume(&mut self, run_id: &str, cap: Option<Usd>) -> Result<(), Status> {
+    pub fn resume(&mut self, run_id: &str, change: CapChange) -> Result<(), Status> {
         if let Some(run) = self.runs.get_mut(run_id) {
             if run.schedule.stopping().is_some() {
                 let advice =
                     "the run is still stopping; `skilltrial status --watch` waits for its end";
                 return Err(Status::failed_precondition(advice));
             }
-            cap.into_iter().for_each(|cap| run.schedule.set_cap(cap));
+            let cap = change.apply(run.schedule.progress().cap);
+            run.schedule.set_cap(cap);
             return Ok(());
         }
         let StoredRun { id, spec, standing, ended, .. } = self.stored(run_id)?;
@@ -49,7 +51,12 @@ impl State {
         if is_complete && !self.store.has_fault_to_retry(&id).map_err(failed)? {
             return Ok(());
         }
-        let standing = Standing { stopping: None, cap: cap.or(standing.cap), ..standing };
+        let standing = Standing {
+            stopping: None,
+            cap: change.apply(standing.cap),
+            has_no_cap: change == CapChange::Lift || standing.has_no_cap,
+            ..standing
+        };
         let spec = (self.read_spec)(&spec).map_err(failed)?;
         self.start(
             &spec,

@@ -43,8 +43,10 @@ impl Run {
         now: Duration,
     ) -> anyhow::Result<Self> {
         let mut schedule = Schedule::new(spec, lease_ttl);
-        let Standing { stopping, cap, platform } = stored.standing.clone();
-        cap.into_iter().for_each(|cap| schedule.set_cap(cap));
+        let Standing { stopping, cap, has_no_cap, platform } = stored.standing.clone();
+        if cap.is_some() || has_no_cap {
+            schedule.set_cap(cap);
+        }
         stopping.into_iter().for_each(|ending| schedule.stop(ending));
         store.attempts(&stored.id, |attempts| schedule.replay(attempts, now))?;
         let run = Self {
@@ -139,6 +141,7 @@ impl Run {
         let standing = Standing {
             stopping: self.schedule.stopping().cloned(),
             cap: progress.cap,
+            has_no_cap: progress.cap.is_none(),
             platform: self.platform.clone(),
         };
         (standing != self.committed).then(|| {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use skilltrial_domain::{
-    Evidence, Fault, FaultKind, Grant, Outcome, TrialId, TrialResult, Usage, Usd,
+    CapChange, Evidence, Fault, FaultKind, Grant, Outcome, TrialId, TrialResult, Usage, Usd,
 };
 use skilltrial_proto::v1::{self, LeaseOrder, LeaseReport};
 
@@ -341,7 +341,7 @@ impl World {
                 return self.tally;
             }
             cap = cap.map(|cap| if *ending == Ending::BudgetSpent { cap + Usd(500) } else { cap });
-            self.state.resume(RUN, cap).unwrap();
+            self.state.resume(RUN, cap.map_or(CapChange::Keep, CapChange::Set)).unwrap();
             self.tally.resumes += 1;
         }
         panic!("the run never ended: {:?}", self.progress());

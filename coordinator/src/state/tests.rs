@@ -2,7 +2,8 @@ use std::path::Path;
 
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Arm, Evidence, Fault, FaultKind, Offer, Outcome, Platform, Task,
+    AgentKind, AgentSpec, Arm, CapChange, Evidence, Fault, FaultKind, Offer, Outcome, Platform,
+    Task, Usd,
 };
 
 use super::*;
@@ -185,7 +186,7 @@ fn a_resume_tries_faults_again_but_gives_no_agent_a_second_chance() {
     let mut state = open(&[spec(1, 3, 1)]);
     let first = [fault(FaultKind::Sandbox), fault(FaultKind::Ungraded), Outcome::Failed];
     assert_eq!(finish(&mut state, |it| first[it.task as usize].clone()).len(), 5);
-    state.resume(RUN, None).unwrap();
+    state.resume(RUN, CapChange::Keep).unwrap();
     assert!(state.results(RUN, 0, 0, 9).is_err(), "the old numbering is gone");
     let again =
         finish(
@@ -217,11 +218,11 @@ fn a_fault_that_a_resume_does_not_replace_stands_again() {
     let mut state = open(&[spec(1, 2, 1)]);
     finish(&mut state, |it| if it.task == 0 { fault(FaultKind::Sandbox) } else { Outcome::Passed });
     for revision in 1..=2 {
-        state.resume(RUN, None).unwrap();
+        state.resume(RUN, CapChange::Keep).unwrap();
         let worker = peer("w", "docker");
         let attempt = worker.ask(&mut state).unwrap();
         state.cancel(RUN).unwrap();
-        assert!(state.resume(RUN, None).is_err(), "it is still stopping");
+        assert!(state.resume(RUN, CapChange::Keep).is_err(), "it is still stopping");
         worker.deliver(&mut state, &attempt, Outcome::Unfinished);
         let results = state.results(RUN, revision, 0, 9).unwrap();
         assert!(progress(&state).finished == 2 && results[1].contains(r#""attempt":3"#));
@@ -238,7 +239,7 @@ fn a_resume_buys_no_new_round_for_an_arm_that_was_decided() {
     };
     finish(&mut state, outcome);
     assert_eq!(progress(&state).finished, 24);
-    state.resume(RUN, None).unwrap();
+    state.resume(RUN, CapChange::Keep).unwrap();
     let worker = peer("w", "docker");
     let held: Vec<_> = std::iter::from_fn(|| worker.ask(&mut state)).collect();
     assert_eq!(held.len(), 1);
@@ -257,7 +258,7 @@ fn tasks_that_always_fault_do_not_keep_a_resume_from_the_others() {
     let mut passed = 0;
     for _ in 0..20 {
         passed += finish(&mut state, outcome).iter().filter(|it| it.task == 3).count();
-        state.resume(RUN, None).unwrap();
+        state.resume(RUN, CapChange::Keep).unwrap();
     }
     assert_eq!(passed, 8);
 }
@@ -286,4 +287,21 @@ fn a_check_ends_when_its_client_has_gone_and_a_run_does_not() {
     drop(client);
     wait(&mut state, 12, &[]);
     assert_eq!(state.runs.keys().collect::<Vec<_>>(), [RUN]);
+}
+
+#[test]
+fn a_cap_that_was_lifted_stays_lifted_after_a_restart() {
+    let mut state = open(&[RunSpec { default_cap: Some(Usd(10)), ..spec(1, 2, 1) }]);
+    for (change, cap) in [
+        (CapChange::Keep, Some(Usd(10))),
+        (CapChange::Lift, None),
+        (CapChange::Keep, None),
+        (CapChange::Set(Usd(5)), Some(Usd(5))),
+    ] {
+        state.cancel(RUN).unwrap();
+        state.commit().unwrap();
+        state.resume(RUN, change).unwrap();
+        state = reopen(state);
+        assert_eq!(progress(&state).cap, cap);
+    }
 }

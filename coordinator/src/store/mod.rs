@@ -26,7 +26,9 @@ const FAULTS_TO_RETRY: &str =
 #[serde(default)]
 pub(crate) struct Standing {
     pub stopping: Option<Ending>,
+    /// Unset: the spec's, unless it `has_no_cap`.
     pub cap: Option<Usd>,
+    pub has_no_cap: bool,
     pub platform: Option<Platform>,
 }
 

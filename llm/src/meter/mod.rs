@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use http::HeaderMap;
 use serde_json::Value;
 use skilltrial_domain::{Protocol, Tokens, Usd, text::clip};
 
@@ -33,6 +34,10 @@ pub struct Metered {
     pub options: Option<String>,
     /// The provider's own figure for its cost.
     pub charge: Option<Usd>,
+    /// Whether that figure is known to be in dollars, because LiteLLM gave it.
+    pub charge_is_dollars: bool,
+    /// Whether the provider bills nothing for it, though it has tokens.
+    pub is_free: bool,
     /// What other models used on its behalf, such as an advisor. It is not in `tokens`.
     pub other_models: Vec<(String, Tokens)>,
 }
@@ -69,6 +74,8 @@ pub(crate) struct Totals {
     pub prompt: Option<u64>,
     pub cache_read: Option<u64>,
     pub cache_write: Option<u64>,
+    /// The part of `cache_write` that is kept longer, and priced higher.
+    pub long_cache_write: Option<u64>,
     pub output: Option<u64>,
     pub all: Option<u64>,
 }
@@ -78,6 +85,16 @@ impl ResponseMeter {
     pub fn new(protocol: Protocol, streamed: bool) -> Self {
         let lines = streamed.then(DataLines::default);
         Self { protocol, lines, body: Vec::new(), counts: Counts::default() }
+    }
+
+    /// Takes the response's headers, in which LiteLLM says what it charges.
+    pub fn read_headers(&mut self, headers: &HeaderMap) {
+        let metered = &mut self.counts.metered;
+        metered.charge_is_dollars = headers.contains_key("x-litellm-call-id");
+        // A stream's headers go out before its cost is known.
+        if self.lines.is_none() {
+            metered.charge = litellm_cost(headers);
+        }
     }
 
     /// Takes the next bytes of the response.
@@ -112,12 +129,22 @@ impl ResponseMeter {
     /// The counts. Those that never came are estimated from sizes, since they are billed anyway.
     pub fn finish(mut self, request_bytes: u64) -> Metered {
         match &mut self.lines {
-            Some(lines) => lines.feed(b"\n", |data| self.counts.read(self.protocol, data)),
+            Some(lines) => {
+                lines.feed(b"\n", |data| self.counts.read(self.protocol, data));
+                // Google ends a stream that fails with a plain JSON document.
+                self.counts.read(self.protocol, lines.other_lines());
+            }
             None => self.counts.read(self.protocol, &self.body),
         }
         let has_begun = self.has_begun();
         let Counts { mut metered, has_input, has_output, has_reason, generated_bytes, .. } =
             self.counts;
+        // Nothing is written for no tokens, so that zero is a server that does not count.
+        let has_output = has_output && (metered.tokens.output > 0 || generated_bytes == 0);
+        // LiteLLM gives 0 for a model that it has no price for.
+        if metered.charge_is_dollars && metered.charge == Some(Usd(0)) {
+            metered.charge = None;
+        }
         metered.complete &= metered.error.is_none();
         if metered.complete && !has_begun && !(has_input && has_reason) {
             return Metered { complete: false, is_empty: true, ..metered };
@@ -201,14 +228,27 @@ impl Counts {
         tokens.cache_read = totals.cache_read.unwrap_or(tokens.cache_read).min(prompt);
         let uncached = prompt - tokens.cache_read;
         tokens.cache_write = totals.cache_write.unwrap_or(tokens.cache_write).min(uncached);
+        tokens.cache_write_hour = totals.long_cache_write.unwrap_or(0).min(tokens.cache_write);
         tokens.input = uncached - tokens.cache_write;
         // Reasoning is part of OpenAI's output count. Some others leave it out of all but the total.
         let output = totals.output.max(totals.all.map(|all| all.saturating_sub(prompt)));
         tokens.output = output.unwrap_or(0);
-        (self.has_input, self.has_output) = (true, self.metered.complete && output.is_some());
+        self.has_input = true;
+        self.has_output = self.metered.complete && output.is_some();
     }
 }
 
 pub(crate) fn text_bytes(text: &Value) -> u64 {
     text.as_str().map_or(0, str::len) as u64
+}
+
+/// Some servers write a count as `1000.0`.
+pub(crate) fn token_count(count: &Value) -> Option<u64> {
+    let number = count.as_f64()?;
+    (number >= 0.0).then_some(number as u64)
+}
+
+fn litellm_cost(headers: &HeaderMap) -> Option<Usd> {
+    let dollars: f64 = headers.get("x-litellm-response-cost")?.to_str().ok()?.parse().ok()?;
+    dollars.is_finite().then(|| Usd::from_dollars(dollars))
 }

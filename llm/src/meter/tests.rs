@@ -190,3 +190,20 @@ fn a_reply_that_the_provider_gave_up_on_is_not_whole() {
         assert_eq!((metered.complete, metered.tokens.input), (is_whole, 9), "{body}");
     }
 }
+
+#[test]
+fn no_output_tokens_beside_content_is_an_estimate() {
+    let body = json!({"choices": [{"message": {"content": "12345678"}}], "usage": {"prompt_tokens": 9, "completion_tokens": 0}});
+    let metered = meter(ChatCompletions, &body.to_string(), 9);
+    assert_eq!((metered.tokens, metered.estimated), (tokens(9, 0, 2), true));
+}
+
+#[test]
+fn googles_own_ways_to_fail_in_a_stream_are_errors() {
+    let text = stream(&[json!({"candidates": [{"content": {"parts": [{"text": "a"}]}}]})]);
+    let bare = format!("{text}{:#}", json!({"error": {"code": 429, "message": "slow down"}}));
+    let disabled = stream(&[json!({"candidates": [{"finishReason": "PUP_LIMITED_DISABLED"}]})]);
+    for (body, code) in [(bare, "429"), (disabled, "403")] {
+        assert_eq!(meter(Gemini, &body, 9).error.unwrap().code, code);
+    }
+}

@@ -195,12 +195,13 @@ pub(crate) fn price_options(fields: &Value) -> Option<String> {
         "default",
         "on_demand",
         "unspecified",
+        "traffic_type_unspecified",
     ];
-    let keys = ["speed", "inference_geo", "service_tier", "serviceTier"];
+    let keys = ["speed", "inference_geo", "service_tier", "serviceTier", "trafficType"];
     let given: Vec<_> = keys.into_iter().filter_map(|key| fields[key].as_str()).collect();
     let unusual = given
         .iter()
-        .map(|value| clip(value, 30).to_lowercase())
+        .map(|value| clip(value, 30).to_lowercase().replace("on_demand_", ""))
         .filter(|value| !usual.contains(&&**value));
     (!given.is_empty()).then(|| unusual.map(|value| format!(":{value}")).collect())
 }

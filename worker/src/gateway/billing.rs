@@ -11,6 +11,8 @@ pub(super) struct Billing {
     pub trusts_charge: bool,
     /// Under a subscription Claude Code asks for the one-hour cache, which it would not with a key.
     pub is_notional: bool,
+    /// The region that the provider's address stands for, as in `:eu`.
+    pub region: &'static str,
 }
 
 /// What one request cost. `None` is unknown.
@@ -28,13 +30,21 @@ impl Billing {
     /// this trial can have put in the cache.
     pub fn bill(&self, asked: (&str, &str), reply: &Metered, own_cache: u64) -> Bill {
         let served = self.served(asked.0, reply.model.as_deref());
-        let model = format!("{served}{}", reply.options.as_deref().unwrap_or(asked.1));
+        let mut model = format!("{served}{}", reply.options.as_deref().unwrap_or(asked.1));
+        // Only some models cost more in a region.
+        if self.prices.get(&format!("{model}{}", self.region)).is_some() {
+            model.push_str(self.region);
+        }
+        if reply.is_free {
+            return Bill { model, cost: Some(Usd(0)), session_cost: Some(Usd(0)) };
+        }
         let mut tokens = reply.tokens;
         if self.is_notional {
             tokens.cache_write_hour = 0;
         }
         let by_list = |tokens: &Tokens| self.prices.get(&model).map(|price| price.cost(tokens));
-        let charge = if self.trusts_charge { reply.charge } else { None };
+        let is_dollars = self.trusts_charge || reply.charge_is_dollars;
+        let charge = if is_dollars { reply.charge } else { None };
         let cost = charge.or(by_list(&tokens));
 
         // A new session would have written what this one was able to read.
@@ -83,7 +93,7 @@ mod tests {
     fn billing() -> Billing {
         let mut prices = list_prices();
         prices.0.insert("mine".into(), Price { input: 1.0, output: 1.0, ..Price::default() });
-        Billing { prices, trusts_charge: true, is_notional: false }
+        Billing { prices, trusts_charge: true, ..Billing::default() }
     }
 
     #[test]
@@ -135,6 +145,57 @@ mod tests {
                 (model, dollars.map(Usd::from_dollars)),
                 "{body}"
             );
+        }
+    }
+
+    fn cost_of(billing: &Billing, protocol: Protocol, headers: &[(&str, &str)], body: &str) -> f64 {
+        let headers =
+            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let mut meter = ResponseMeter::new(protocol, false);
+        meter.read_headers(&headers.collect());
+        meter.feed(body.as_bytes());
+        billing.bill(("claude-sonnet-5-5", ""), &meter.finish(0), 0).cost.unwrap().dollars()
+    }
+
+    #[test]
+    fn a_region_a_tier_and_a_longer_cache_each_have_their_price() {
+        let response = |model: &str| {
+            let details = r#"{"cache_write_tokens": 1000, "cache_write_tokens_details": {"ttl_12h_tokens": 400}}"#;
+            format!(
+                r#"{{"model": "{model}", "service_tier": "priority", "output": [{{}}], "usage": {{"input_tokens": 1000.0, "output_tokens": 100, "input_tokens_details": {details}}}}}"#
+            )
+        };
+        let europe = Billing { region: ":eu", ..billing() };
+        assert_eq!(cost_of(&billing(), Protocol::Responses, &[], &response("gpt-6-sol")), 0.009);
+        assert_eq!(cost_of(&europe, Protocol::Responses, &[], &response("gpt-6-sol")), 0.0099);
+        assert_eq!(cost_of(&europe, Protocol::Responses, &[], &response("gpt-5")), 0.0045);
+        let vertex = r#"{"modelVersion": "gemini-3.5-flash", "candidates": [{"finishReason": "STOP"}],
+            "usageMetadata": {"promptTokenCount": 1000, "trafficType": "ON_DEMAND_FLEX"}}"#;
+        assert_eq!(cost_of(&billing(), Protocol::Gemini, &[], vertex), 0.00075);
+    }
+
+    #[test]
+    fn a_refusal_before_any_output_is_billed_only_in_some_categories() {
+        for (category, content, dollars) in [
+            ("null", "", 0.0),
+            (r#""cyber""#, "", 0.0),
+            (r#""bio""#, "", 0.00201),
+            (r#""cyber""#, "{}", 0.00201),
+        ] {
+            let body = format!(
+                r#"{{"type": "message", "content": [{content}], "stop_reason": "refusal", "stop_details": {{"category": {category}}}, "usage": {{"input_tokens": 1000, "output_tokens": 1}}}}"#
+            );
+            assert_eq!(cost_of(&billing(), Protocol::Messages, &[], &body), dollars, "{body}");
+        }
+    }
+
+    #[test]
+    fn litellms_figure_is_the_bill_unless_it_has_no_price() {
+        let billing = Billing { trusts_charge: false, ..billing() };
+        let body = r#"{"type": "message", "content": [{}], "usage": {"input_tokens": 1000, "output_tokens": 100}}"#;
+        for (header, dollars) in [("5e-05", 0.00005), ("0.0", 0.003), ("None", 0.003)] {
+            let headers = [("x-litellm-call-id", "1"), ("x-litellm-response-cost", header)];
+            assert_eq!(cost_of(&billing, Protocol::Messages, &headers, body), dollars);
         }
     }
 

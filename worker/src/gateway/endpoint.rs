@@ -135,6 +135,15 @@ impl Endpoint {
         &self.base_url
     }
 
+    /// OpenAI's replies do not name their region, and its addresses do.
+    pub(super) fn region(&self) -> &'static str {
+        match self.base_url.split('/').nth(2) {
+            Some("us.api.openai.com") => ":us",
+            Some("eu.api.openai.com") => ":eu",
+            _ => "",
+        }
+    }
+
     /// Its address as results show it. A part of the path that may be a token is given by its hash.
     pub fn public_url(&self) -> String {
         let hide = |url: String, secret: &str| {

@@ -110,13 +110,14 @@ impl Exchange {
                 Err(error) => return self.unreached(&error),
             };
         self.scripted |= head.headers.contains_key(scripted::MARK);
+        let kind = head.headers.get(CONTENT_TYPE).map(|kind| kind.as_bytes()).unwrap_or_default();
+        let mut meter = ResponseMeter::new(self.protocol, kind.starts_with(b"text/event-stream"));
+        meter.read_headers(&head.headers);
         head.headers = keep_headers(&head.headers, &RETURNED);
         if !head.status.is_success() {
             return self.refused(head, body).await;
         }
-        let kind = head.headers.get(CONTENT_TYPE).map(|kind| kind.as_bytes()).unwrap_or_default();
-        let is_stream = kind.starts_with(b"text/event-stream");
-        self.meter = Some(ResponseMeter::new(self.protocol, is_stream));
+        self.meter = Some(meter);
 
         let deadline = tokio::time::Instant::now() + LONGEST_HOLD;
         let mut held = Vec::new();

@@ -70,6 +70,10 @@ pub(super) fn of_response(
     if head.status == StatusCode::PAYMENT_REQUIRED && fault.retry_after_sec.is_some() {
         fault.kind = FaultKind::Throttled;
     }
+    let says_retry = head.headers.get("x-should-retry").is_some_and(|advice| advice == "true");
+    if says_retry && fault.kind == FaultKind::Rejected {
+        fault.kind = FaultKind::Provider;
+    }
     Some(fault)
 }
 
@@ -174,6 +178,16 @@ mod tests {
         assert_eq!(wait("rejected", "4600"), (FaultKind::UsageWindow, 3600));
         assert_eq!(wait("allowed", "4600"), (FaultKind::Throttled, 7));
         assert_eq!(wait("rejected", "999"), (FaultKind::Throttled, 7));
+    }
+
+    #[test]
+    fn a_rejection_that_the_provider_says_will_pass_is_its_own_failure() {
+        let kind = |advice: &str| {
+            let response = http::Response::builder().status(400).header("x-should-retry", advice);
+            let (head, ()) = response.body(()).unwrap().into_parts();
+            of_response(&head, "{}", true, SystemTime::UNIX_EPOCH).unwrap().kind
+        };
+        assert_eq!([kind("true"), kind("false")], [FaultKind::Provider, FaultKind::Rejected]);
     }
 
     #[test]

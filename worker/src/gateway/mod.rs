@@ -106,6 +106,7 @@ impl Gateway {
             prices: prices.clone(),
             trusts_charge: upstream.provider_name() == "openrouter",
             is_notional: upstream.is_subscription(),
+            region: upstream.endpoint().map_or("", Endpoint::region),
         };
         Self(Arc::new(Shared {
             token: format!("skilltrial-{}", crate::random_hex()),
@@ -134,6 +135,10 @@ impl Gateway {
 
     pub fn spent(&self) -> Usd {
         self.ledger().account.usage.priced
+    }
+
+    pub fn unpriced_tokens(&self) -> u64 {
+        self.ledger().account.usage.unpriced_tokens
     }
 
     /// What the requests in flight may cost.
