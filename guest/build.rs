@@ -12,13 +12,20 @@ use std::{
     process::{Command, Stdio},
 };
 
-const SOURCES: [&str; 4] = ["supervisor", "src/protocol.rs", "rustc.args", "build-linux.sh"];
+const SOURCES: [&str; 4] = [
+    "supervisor",
+    "src/protocol.rs",
+    "rustc.args",
+    "build-linux.sh",
+];
 
 /// Names a guest that was built elsewhere, for a target that is not Linux.
 const PREBUILT: &str = "SKILLTRIAL_GUEST";
 
 fn main() {
-    SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
+    SOURCES
+        .iter()
+        .for_each(|source| println!("cargo::rerun-if-changed={source}"));
     let output = Path::new(&variable("OUT_DIR")).join("guest");
     let made = match &*variable("CARGO_CFG_TARGET_OS") {
         "linux" => compile(&output),
@@ -35,11 +42,16 @@ fn variable(name: &str) -> String {
 
 fn compile(output: &Path) -> Result<(), String> {
     let mut rustc = Command::new(variable("RUSTC"));
-    rustc.args(["@rustc.args", "--target", &variable("TARGET"), "-o"]).arg(output);
+    rustc
+        .args(["@rustc.args", "--target", &variable("TARGET"), "-o"])
+        .arg(output);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     // A panic, so that Cargo shows what rustc said.
     assert!(
-        rustc.status().map_err(|error| format!("rustc cannot be run: {error}"))?.success(),
+        rustc
+            .status()
+            .map_err(|error| format!("rustc cannot be run: {error}"))?
+            .success(),
         "the guest did not compile. It needs a static C library \
          (libc6-dev on Debian and Ubuntu, glibc-static on Fedora)"
     );
@@ -57,10 +69,16 @@ fn obtain(output: &Path) -> Result<(), String> {
     let (guest, origin, remedy) = match env::var_os(PREBUILT).filter(|path| !path.is_empty()) {
         Some(path) => {
             // Cargo runs this script in `guest/`, and its users are in the folder above.
-            let path = Path::new(&variable("CARGO_MANIFEST_DIR")).with_file_name("").join(path);
+            let path = Path::new(&variable("CARGO_MANIFEST_DIR"))
+                .with_file_name("")
+                .join(path);
             println!("cargo::rerun-if-changed={}", path.display());
             let read = fs::read(&path).map_err(|error| format!("cannot be read: {error}"));
-            (read, format!("{PREBUILT} names {}, which", path.display()), by_hand)
+            (
+                read,
+                format!("{PREBUILT} names {}, which", path.display()),
+                by_hand,
+            )
         }
         None => (
             compile_in_container(&architecture)
@@ -90,7 +108,14 @@ fn compile_in_container(architecture: &str) -> Result<Vec<u8>, String> {
     let script = "mkdir /tmp/src && cd /tmp/src && tar --no-same-owner -xf - \
         && sh build-linux.sh guest >&2 && cat guest";
     let built = Command::new("docker")
-        .args(["run", "--rm", "--interactive", "--network=none", "--platform", platform])
+        .args([
+            "run",
+            "--rm",
+            "--interactive",
+            "--network=none",
+            "--platform",
+            platform,
+        ])
         .arg(format!("rust:{}-slim", variable("CARGO_PKG_RUST_VERSION")))
         .args(["sh", "-c", script])
         .stdin(tar.stdout.take().expect("its output is piped"))

@@ -11,5 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         Path::new(&env::var("OUT_DIR")?).join("descriptors.bin"),
         descriptors.encode_to_vec(),
     )?;
-    Ok(tonic_prost_build::configure().bytes(".").compile_fds(descriptors)?)
+    Ok(tonic_prost_build::configure()
+        .bytes(".")
+        .compile_fds(descriptors)?)
 }

@@ -43,8 +43,11 @@ fn script() -> Value {
 #[tokio::main]
 pub async fn serve_script() -> Result<()> {
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", PORT)).await?;
-    Ok(axum::serve(listener, skilltrial_llm::scripted::router(serde_json::from_value(script())?))
-        .await?)
+    Ok(axum::serve(
+        listener,
+        skilltrial_llm::scripted::router(serde_json::from_value(script())?),
+    )
+    .await?)
 }
 
 pub fn claude(shop: &Workshop) -> Result<()> {
@@ -55,7 +58,10 @@ pub fn claude(shop: &Workshop) -> Result<()> {
     };
     shop.write("script.json", script().to_string())?;
     shop.task("answer", "Do nothing.")?;
-    shop.write("answer/hidden/test.sh", "test -f answer && echo 'ok - answered'\n")?;
+    shop.write(
+        "answer/hidden/test.sh",
+        "test -f answer && echo 'ok - answered'\n",
+    )?;
     let path = claude.to_str().context("its path is not text")?;
     let flags = format!(
         "--tasks-dir answer --provider scripted:script.json --model {MODEL} --agent-bin {}",
@@ -68,19 +74,32 @@ pub fn claude(shop: &Workshop) -> Result<()> {
             docker.arg(format!("--volume={}:/{to}:ro", from.display()));
         }
         let steps = format!("PORT={PORT} COUNT={count} MODEL={MODEL}; /bench {SERVE} & {BARE}");
-        let total: f64 =
-            output(docker.args([&shop.image, "bash", "-c", &steps]))?.trim().parse()?;
+        let total: f64 = output(docker.args([&shop.image, "bash", "-c", &steps]))?
+            .trim()
+            .parse()?;
         ensure!(total > 0.0, "the bare runs took no time");
         Ok(total / f64::from(count))
     };
     // The first copies the agent into its volume.
     run_of(shop, &flags, 1, 1)?;
     let [ours, start, bare] = shop.repeat(|| {
-        Ok([run_of(shop, &flags, count, 1)? / f64::from(count), floor(shop, count, 1)?, bare()?])
+        Ok([
+            run_of(shop, &flags, count, 1)? / f64::from(count),
+            floor(shop, count, 1)?,
+            bare()?,
+        ])
     })?;
     let ratio = ours.over(&start.with(&bare, |start, bare| start + bare));
     let [ours, start, bare] = [ours, start, bare].map(|it| it.show(" ms"));
-    let measured = format!("{}: {ours} a trial against {start} + {bare}", ratio.show("×"));
-    row(WORK, &measured, "At most 1.15 × (container + bare CLI)", ratio.median() <= 1.15);
+    let measured = format!(
+        "{}: {ours} a trial against {start} + {bare}",
+        ratio.show("×")
+    );
+    row(
+        WORK,
+        &measured,
+        "At most 1.15 × (container + bare CLI)",
+        ratio.median() <= 1.15,
+    );
     Ok(())
 }

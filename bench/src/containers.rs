@@ -11,8 +11,8 @@ use crate::{
 
 /// Milliseconds for each of so many bare containers, so many at a time.
 pub fn floor(shop: &Workshop, count: u32, at_once: u32) -> Result<f64> {
-    let (line, started) =
-        (format!("run --rm --network none {} true", shop.image), AtomicU32::new(0));
+    let line = format!("run --rm --network none {} true", shop.image);
+    let started = AtomicU32::new(0);
     let work = || {
         while started.fetch_add(1, Ordering::Relaxed) < count {
             output(&mut shop.command("docker", &line))?;
@@ -22,7 +22,9 @@ pub fn floor(shop: &Workshop, count: u32, at_once: u32) -> Result<f64> {
     let all = || {
         std::thread::scope(|scope| {
             let threads = Vec::from_iter((0..at_once).map(|_| scope.spawn(work)));
-            threads.into_iter().try_for_each(|thread| thread.join().expect("it does not panic"))
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().expect("it does not panic"))
         })
     };
     Ok(timed(all)? / f64::from(count))
@@ -39,7 +41,12 @@ pub fn no_op(shop: &Workshop) -> Result<()> {
     let count = shop.size(40, 2);
     for at_once in [1, 2, 8].into_iter().filter(|it| *it <= count) {
         let [ours, floor] = shop.repeat(|| {
-            let ours = run_of(shop, "--tasks-dir idle --agent-command true", count, at_once)?;
+            let ours = run_of(
+                shop,
+                "--tasks-dir idle --agent-command true",
+                count,
+                at_once,
+            )?;
             Ok([ours / f64::from(count), floor(shop, count, at_once)?])
         })?;
         let ratio = ours.over(&floor);
@@ -69,7 +76,12 @@ pub fn warm_start(shop: &Workshop) -> Result<()> {
         let first: serde_json::Value =
             serde_json::from_str(rows.lines().next().context("no row")?)?;
         anyhow::Ok(
-            first["finalMessage"].as_str().context("no time")?.trim().parse::<f64>()? - asked,
+            first["finalMessage"]
+                .as_str()
+                .context("no time")?
+                .trim()
+                .parse::<f64>()?
+                - asked,
         )
     };
     // The first checks the task, and caches what it finds.

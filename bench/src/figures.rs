@@ -26,7 +26,13 @@ impl Series {
 
     /// Repeat by repeat, so that a slow minute of the machine falls on both.
     pub fn with(&self, other: &Self, join: impl Fn(f64, f64) -> f64) -> Self {
-        Self(self.0.iter().zip(&other.0).map(|(a, b)| join(*a, *b)).collect())
+        Self(
+            self.0
+                .iter()
+                .zip(&other.0)
+                .map(|(a, b)| join(*a, *b))
+                .collect(),
+        )
     }
 
     pub fn over(&self, other: &Self) -> Self {
@@ -36,14 +42,21 @@ impl Series {
     /// The median and its unit, and then the least and the most.
     pub fn show(&self, unit: &str) -> String {
         let [least, median, most] = [0.0, 0.5, 1.0].map(|share| digits(self.quantile(share)));
-        let range = if self.0.len() > 1 { format!(" ({least}–{most})") } else { String::new() };
+        let range = if self.0.len() > 1 {
+            format!(" ({least}–{most})")
+        } else {
+            String::new()
+        };
         format!("{median}{unit}{range}")
     }
 }
 
 /// Three that matter.
 pub fn digits(value: f64) -> String {
-    let decimals = [10.0, 100.0].iter().filter(|bound| value.abs() < **bound).count();
+    let decimals = [10.0, 100.0]
+        .iter()
+        .filter(|bound| value.abs() < **bound)
+        .count();
     format!("{value:.decimals$}")
 }
 
@@ -55,7 +68,10 @@ pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
 }
 
 pub fn row(work: &str, measured: &str, target: &str, is_met: bool) {
-    println!("| {work} | {measured} | {target} | {} |", if is_met { "yes" } else { "**no**" });
+    println!(
+        "| {work} | {measured} | {target} | {} |",
+        if is_met { "yes" } else { "**no**" }
+    );
 }
 
 /// A figure that has no target, and explains one that has.

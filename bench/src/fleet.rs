@@ -47,7 +47,14 @@ pub fn throughput(shop: &Workshop) -> Result<()> {
     let workers = shop.size(1000, 10);
     let measure = |work: &str, trials, has_files| {
         let [rate, cpu, peak] = shop.repeat(|| {
-            let outcome = run(shop, Load { workers, trials, has_files })?;
+            let outcome = run(
+                shop,
+                Load {
+                    workers,
+                    trials,
+                    has_files,
+                },
+            )?;
             Ok([outcome.per_second, outcome.cpu_us, outcome.peak_mb])
         })?;
         let measured = format!(
@@ -56,7 +63,12 @@ pub fn throughput(shop: &Workshop) -> Result<()> {
             cpu.show(" µs"),
             peak.show(" MB")
         );
-        row(work, &measured, "2,000 durable results a second", rate.median() >= 2000.0);
+        row(
+            work,
+            &measured,
+            "2,000 durable results a second",
+            rate.median() >= 2000.0,
+        );
         Ok(())
     };
     let work = format!("A coordinator with {workers} simulated workers");
@@ -67,13 +79,18 @@ pub fn throughput(shop: &Workshop) -> Result<()> {
 
 /// The large run takes minutes, and is made once.
 pub fn large_run(shop: &Workshop) -> Result<()> {
-    let load = |trials| Load { workers: shop.size(1000, 10), trials, has_files: false };
-    let (small, large) = (shop.size(100_000, 200), shop.size(1_000_000, 400));
+    let load = |trials| Load {
+        workers: shop.size(1000, 10),
+        trials,
+        has_files: false,
+    };
+    let small = shop.size(100_000, 200);
+    let large = shop.size(1_000_000, 400);
     let [rate, cpu] =
         shop.repeat(|| run(shop, load(small)).map(|it| [it.per_second, it.cpu_us]))?;
     let outcome = run(shop, load(large))?;
-    let (time, cpu) =
-        (rate.map(|rate| rate / outcome.per_second), cpu.map(|cpu| outcome.cpu_us / cpu));
+    let time = rate.map(|rate| rate / outcome.per_second);
+    let cpu = cpu.map(|cpu| outcome.cpu_us / cpu);
     row(
         &format!("A run of {large} trials, made once"),
         &format!(
@@ -91,9 +108,15 @@ pub fn large_run(shop: &Workshop) -> Result<()> {
 #[tokio::main]
 async fn run(shop: &Workshop, load: Load) -> Result<Outcome> {
     let run_id = shop.json("demo/meta.json")?["runId"].take();
-    let sample =
-        stored_results(&shop.path("demo/state"), run_id.as_str().unwrap_or_default())?.remove(0);
-    let evidence = Arc::new(Evidence { files: EvidenceFiles::default(), ..sample.evidence });
+    let sample = stored_results(
+        &shop.path("demo/state"),
+        run_id.as_str().unwrap_or_default(),
+    )?
+    .remove(0);
+    let evidence = Arc::new(Evidence {
+        files: EvidenceFiles::default(),
+        ..sample.evidence
+    });
     let (coordinator, address) = Service::coordinator(shop)?;
     let dial = || Link::to(&format!("http://{address}"), None, None);
     let store = BlobStore::scratch(&shop.path("blobs"))?;
@@ -107,10 +130,19 @@ async fn run(shop: &Workshop, load: Load) -> Result<Outcome> {
     }
     let client = dial()?;
     let spec = store.put(to_document(&spec_of(load.trials)).as_bytes())?;
-    BlobTransfer::new(store, client.clone()).upload(&[&spec]).await?;
-    let (started, cpu_before) = (Instant::now(), coordinator.cpu_ms()?);
-    let run_id =
-        client.runs().submit(SubmitRequest { spec: spec.to_string() }).await?.into_inner().run_id;
+    BlobTransfer::new(store, client.clone())
+        .upload(&[&spec])
+        .await?;
+    let started = Instant::now();
+    let cpu_before = coordinator.cpu_ms()?;
+    let run_id = client
+        .runs()
+        .submit(SubmitRequest {
+            spec: spec.to_string(),
+        })
+        .await?
+        .into_inner()
+        .run_id;
     tokio::select! {
         followed = follow(&client, run_id, load.trials) => followed?,
         Some(failed) = workers.join_next() => failed??,
@@ -124,11 +156,20 @@ async fn run(shop: &Workshop, load: Load) -> Result<Outcome> {
 
 fn spec_of(trials: u32) -> RunSpec {
     const TASKS: u32 = 100;
-    let task = |number| Task { id: format!("task-{number}"), ..Task::default() };
+    let task = |number| Task {
+        id: format!("task-{number}"),
+        ..Task::default()
+    };
     RunSpec {
         format_version: FORMAT_VERSION,
         id: "load".to_owned(),
-        arms: vec![Arm::baseline(), Arm { id: "skill".to_owned(), ..Arm::default() }],
+        arms: vec![
+            Arm::baseline(),
+            Arm {
+                id: "skill".to_owned(),
+                ..Arm::default()
+            },
+        ],
         tasks: (0..TASKS).map(task).collect(),
         rounds: trials / TASKS / 2,
         agent: skilltrial_domain::AgentSpec {
@@ -141,8 +182,14 @@ fn spec_of(trials: u32) -> RunSpec {
 
 /// As a client does, it reads every result back from the store.
 async fn follow(client: &Link, run_id: String, trials: u32) -> Result<()> {
-    let mut updates =
-        client.runs().watch(WatchRequest { run_id, ..Default::default() }).await?.into_inner();
+    let mut updates = client
+        .runs()
+        .watch(WatchRequest {
+            run_id,
+            ..Default::default()
+        })
+        .await?
+        .into_inner();
     let mut results = 0;
     loop {
         match updates
@@ -153,7 +200,12 @@ async fn follow(client: &Link, run_id: String, trials: u32) -> Result<()> {
         {
             Update::Result(_) => results += 1,
             Update::Progress(progress) => {
-                let Progress { ending: Some(ending), lost, .. } = from_document(progress)? else {
+                let Progress {
+                    ending: Some(ending),
+                    lost,
+                    ..
+                } = from_document(progress)?
+                else {
                     continue;
                 };
                 ensure!(
@@ -186,7 +238,11 @@ impl Worker {
         };
         Self {
             name: format!("worker-{number}"),
-            offer: to_document(&Offer { slots: 1, platform, ..Offer::default() }),
+            offer: to_document(&Offer {
+                slots: 1,
+                platform,
+                ..Offer::default()
+            }),
             blobs: BlobTransfer::new(store.clone(), link.clone()),
             held: Mutex::default(),
             link,
@@ -214,23 +270,29 @@ impl Worker {
 
     /// Returns the time until the next one.
     async fn beat(&self) -> Result<Duration> {
-        let leases = Vec::from_iter(
-            self.hold()
-                .clone()
-                .map(|attempt| LeaseReport { attempt: Some(attempt), ..LeaseReport::default() }),
-        );
-        let (worker, worker_key, offer) =
-            (self.name.clone(), self.name.clone(), self.offer.clone());
+        let leases = Vec::from_iter(self.hold().clone().map(|attempt| LeaseReport {
+            attempt: Some(attempt),
+            ..LeaseReport::default()
+        }));
+        let worker = self.name.clone();
+        let worker_key = self.name.clone();
+        let offer = self.offer.clone();
         let answer = self
             .link
             .jobs()
-            .heartbeat(HeartbeatRequest { worker, worker_key, offer, leases })
+            .heartbeat(HeartbeatRequest {
+                worker,
+                worker_key,
+                offer,
+                leases,
+            })
             .await?;
         Ok(answer.get_ref().pause())
     }
 
     async fn try_one(&self, evidence: &Evidence, has_files: bool) -> Result<()> {
-        let (worker, worker_key) = (self.name.clone(), self.name.clone());
+        let worker = self.name.clone();
+        let worker_key = self.name.clone();
         let asked = LeaseRequest {
             worker: worker.clone(),
             worker_key: worker_key.clone(),
@@ -240,10 +302,21 @@ impl Worker {
             return Ok(());
         };
         *self.hold() = Some(attempt.clone());
-        let files =
-            if has_files { self.send_files(&attempt).await? } else { EvidenceFiles::default() };
-        let evidence = to_document(&Evidence { files, ..evidence.clone() });
-        let done = CompleteRequest { worker, worker_key, attempt: Some(attempt), evidence };
+        let files = if has_files {
+            self.send_files(&attempt).await?
+        } else {
+            EvidenceFiles::default()
+        };
+        let evidence = to_document(&Evidence {
+            files,
+            ..evidence.clone()
+        });
+        let done = CompleteRequest {
+            worker,
+            worker_key,
+            attempt: Some(attempt),
+            evidence,
+        };
         ensure!(
             self.link.jobs().complete(done).await?.into_inner().accepted,
             "a result was refused"
@@ -258,11 +331,19 @@ impl Worker {
         let digests = contents.each_ref().map(|content| digest_of(content));
         self.link
             .blobs()
-            .find_missing(Digests { digests: digests.iter().map(ToString::to_string).collect() })
+            .find_missing(Digests {
+                digests: digests.iter().map(ToString::to_string).collect(),
+            })
             .await?;
         let uploads = contents.map(|content| self.blobs.upload_stream(stream::iter([content])));
         futures::future::try_join_all(uploads).await?;
         let [transcript, steps, diff, test_output] = digests.map(Some);
-        Ok(EvidenceFiles { transcript, steps, diff, test_output, ..EvidenceFiles::default() })
+        Ok(EvidenceFiles {
+            transcript,
+            steps,
+            diff,
+            test_output,
+            ..EvidenceFiles::default()
+        })
     }
 }

@@ -94,7 +94,10 @@ fn measure(shop: &Workshop, address: &str, sandbox: &str, work: &str) -> Result<
 /// Each event says when it was sent.
 async fn provide(_request: Bytes) -> ([(&'static str, &'static str); 1], Body) {
     let event = async |number| {
-        let pause = [Duration::ZERO, THINKING].get(number as usize).copied().unwrap_or(GAP);
+        let pause = [Duration::ZERO, THINKING]
+            .get(number as usize)
+            .copied()
+            .unwrap_or(GAP);
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
         }
@@ -112,7 +115,10 @@ async fn provide(_request: Bytes) -> ([(&'static str, &'static str); 1], Body) {
             ],
         };
         let write = |it: &serde_json::Value| {
-            format!("event: {}\ndata: {it}\n\n", it["type"].as_str().unwrap_or_default())
+            format!(
+                "event: {}\ndata: {it}\n\n",
+                it["type"].as_str().unwrap_or_default()
+            )
         };
         Ok::<String, Infallible>(events.iter().map(write).collect())
     };
@@ -126,7 +132,10 @@ pub fn listen_as_agent() -> Result<()> {
     let url = std::env::var("ANTHROPIC_BASE_URL")?;
     println!(
         "{}",
-        json!(listen(url.trim_start_matches("http://"), &std::env::var("ANTHROPIC_API_KEY")?)?)
+        json!(listen(
+            url.trim_start_matches("http://"),
+            &std::env::var("ANTHROPIC_API_KEY")?
+        )?)
     );
     Ok(())
 }
@@ -163,7 +172,8 @@ fn listen(address: &str, key: &str) -> Result<Delays> {
 }
 
 fn hear(address: &str, key: &str) -> Result<Heard> {
-    let (mut socket, mut heard) = (TcpStream::connect(address)?, Heard::default());
+    let mut socket = TcpStream::connect(address)?;
+    let mut heard = Heard::default();
     socket.set_nodelay(true)?;
     let mut lines = BufReader::new(socket.try_clone()?).lines();
     let messages = [json!({"role": "user", "content": "word ".repeat(PROMPT_BYTES / 5)})];
@@ -177,8 +187,13 @@ fn hear(address: &str, key: &str) -> Result<Heard> {
         socket.write_all(request.as_bytes())?;
         // The last chunk of a response has the length 0.
         while let Some(line) = lines.next().transpose()?.filter(|line| line != "0") {
-            ensure!(!line.starts_with("HTTP/") || line.contains(" 200 "), "the answer was {line}");
-            let Some((_, rest)) = line.split_once(STAMP) else { continue };
+            ensure!(
+                !line.starts_with("HTTP/") || line.contains(" 200 "),
+                "the answer was {line}"
+            );
+            let Some((_, rest)) = line.split_once(STAMP) else {
+                continue;
+            };
             let delay = now_ms() - rest.split('"').next().unwrap_or_default().parse::<f64>()?;
             heard.events.0.push(delay);
             if line.contains("message_start") {
@@ -187,6 +202,9 @@ fn hear(address: &str, key: &str) -> Result<Heard> {
             }
         }
     }
-    ensure!(heard.events.0.len() as u32 == REQUESTS * (EVENTS + 1), "events are missing");
+    ensure!(
+        heard.events.0.len() as u32 == REQUESTS * (EVENTS + 1),
+        "events are missing"
+    );
     Ok(heard)
 }

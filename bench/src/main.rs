@@ -77,7 +77,10 @@ fn main() -> Result<()> {
     files.current = files.maximum;
     setrlimit(Resource::Nofile, files)?;
     let shop = Workshop::open(&options)?;
-    println!("{}\n\n| Work | Measured | Target | Met |\n|---|---|---|---|", shop.hardware()?);
+    println!(
+        "{}\n\n| Work | Measured | Target | Met |\n|---|---|---|---|",
+        shop.hardware()?
+    );
     for part in Part::value_variants() {
         if options.parts.is_empty() || options.parts.contains(part) {
             let measure = match part {

@@ -22,12 +22,24 @@ pub fn compare(shop: &Workshop) -> Result<()> {
     };
     write_task(shop)?;
     let ours = |count, at_once| {
-        run_of(shop, "--tasks-dir harbor --network none --agent-command true", count, at_once)
+        run_of(
+            shop,
+            "--tasks-dir harbor --network none --agent-command true",
+            count,
+            at_once,
+        )
     };
     // The first checks the task.
     ours(1, 1)?;
-    let tuned =
-        |count, at_once| harbor(shop, peers, "--extra-docker-compose quick.yaml", count, at_once);
+    let tuned = |count, at_once| {
+        harbor(
+            shop,
+            peers,
+            "--extra-docker-compose quick.yaml",
+            count,
+            at_once,
+        )
+    };
     let inspect = |count, at_once| inspect(shop, peers, count, at_once);
     let inspects_refusal = inspect(1, 1).err();
     for (at_once, batches) in [(1, 4), (8, 2)] {
@@ -38,14 +50,21 @@ pub fn compare(shop: &Workshop) -> Result<()> {
             anyhow::Ok(f64::from(further) * 1000.0 / (run(at_once + further, at_once)? - short))
         };
         let [ours, tuned, inspect] = shop.repeat(|| {
-            let inspect = if inspects_refusal.is_none() { rate(batches, &inspect)? } else { 0.0 };
+            let inspect = if inspects_refusal.is_none() {
+                rate(batches, &inspect)?
+            } else {
+                0.0
+            };
             Ok([rate(3 * batches, &ours)?, rate(batches, &tuned)?, inspect])
         })?;
         // Once, since most of it is a fixed wait.
         let shipped = rate(1, &|count, at_once| harbor(shop, peers, "", count, at_once))?;
         let ratio = ours.over(&tuned.with(&inspect, f64::max).map(|best| best.max(shipped)));
-        let inspect =
-            if inspects_refusal.is_none() { inspect.show("") } else { "DID NOT RUN".to_owned() };
+        let inspect = if inspects_refusal.is_none() {
+            inspect.show("")
+        } else {
+            "DID NOT RUN".to_owned()
+        };
         let [ours, tuned] = [ours, tuned].map(|rate| rate.show(""));
         row(
             &format!("A Harbor task beside its peers, {at_once} at a time"),
@@ -59,7 +78,10 @@ pub fn compare(shop: &Workshop) -> Result<()> {
         );
     }
     if let Some(refusal) = inspects_refusal {
-        aside("Why Inspect did not run", refusal.to_string().lines().next().unwrap_or_default());
+        aside(
+            "Why Inspect did not run",
+            refusal.to_string().lines().next().unwrap_or_default(),
+        );
     }
     Ok(())
 }
@@ -69,25 +91,41 @@ fn write_task(shop: &Workshop) -> Result<()> {
     let service = format!("image: '{image}', x-local: true, command: tail -f /dev/null, {QUICK}");
     let files = [
         ("harbor/idle/instruction.md", "Do nothing.\n".to_owned()),
-        ("harbor/idle/task.toml", format!("[environment]\ndocker_image = \"{image}\"\n")),
+        (
+            "harbor/idle/task.toml",
+            format!("[environment]\ndocker_image = \"{image}\"\n"),
+        ),
         ("harbor/idle/environment/.keep", String::new()),
-        ("harbor/idle/solution/solve.sh", "#!/bin/bash\ntrue\n".to_owned()),
+        (
+            "harbor/idle/solution/solve.sh",
+            "#!/bin/bash\ntrue\n".to_owned(),
+        ),
         (
             "harbor/idle/tests/test.sh",
             "#!/bin/bash\necho 1 >/logs/verifier/reward.txt\n".to_owned(),
         ),
         ("quick.yaml", format!("services: {{main: {{{QUICK}}}}}\n")),
-        ("compose.yaml", format!("services: {{default: {{{service}}}}}\n")),
-        ("inspect_task.py", include_str!("../peers/inspect_task.py").to_owned()),
+        (
+            "compose.yaml",
+            format!("services: {{default: {{{service}}}}}\n"),
+        ),
+        (
+            "inspect_task.py",
+            include_str!("../peers/inspect_task.py").to_owned(),
+        ),
     ];
-    files.iter().try_for_each(|(path, text)| shop.write(path, text))
+    files
+        .iter()
+        .try_for_each(|(path, text)| shop.write(path, text))
 }
 
 /// With Compose 2, and with nothing sent to or fetched from another machine.
 fn peer(shop: &Workshop, peers: &Path, program: &str, line: &str) -> Command {
     let mut command = shop.command(peers.join(program), line);
     command.env("DOCKER_CONFIG", peers.join("docker"));
-    command.env("HARBOR_TELEMETRY", "0").env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
+    command
+        .env("HARBOR_TELEMETRY", "0")
+        .env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
     command
 }
 
@@ -102,9 +140,13 @@ fn harbor(shop: &Workshop, peers: &Path, flags: &str, count: u32, at_once: u32) 
         .read_dir()?
         .flatten()
         .map(|trial| trial.path().join("verifier/reward.txt"));
-    let passed =
-        rewards.filter(|path| fs::read_to_string(path).is_ok_and(|it| it.trim() == "1")).count();
-    ensure!(passed == count as usize, "Harbor passed {passed} of {count}");
+    let passed = rewards
+        .filter(|path| fs::read_to_string(path).is_ok_and(|it| it.trim() == "1"))
+        .count();
+    ensure!(
+        passed == count as usize,
+        "Harbor passed {passed} of {count}"
+    );
     Ok(time)
 }
 
@@ -116,7 +158,12 @@ fn inspect(shop: &Workshop, peers: &Path, count: u32, at_once: u32) -> Result<f6
         4 * at_once
     );
     let time = timed(|| output(&mut peer(shop, peers, "inspect-ai/bin/inspect", &line)))?;
-    let log = shop.path("logs").read_dir()?.flatten().next().context("Inspect wrote no log")?;
+    let log = shop
+        .path("logs")
+        .read_dir()?
+        .flatten()
+        .next()
+        .context("Inspect wrote no log")?;
     let log: Value = serde_json::from_slice(&fs::read(log.path())?)?;
     let results = &log["results"];
     let has_passed = results["completed_samples"] == count
@@ -124,7 +171,9 @@ fn inspect(shop: &Workshop, peers: &Path, count: u32, at_once: u32) -> Result<f6
     ensure!(
         has_passed,
         "{}",
-        log["error"]["message"].as_str().unwrap_or("not every sample passed")
+        log["error"]["message"]
+            .as_str()
+            .unwrap_or("not every sample passed")
     );
     Ok(time)
 }

@@ -13,11 +13,19 @@ use crate::{
 pub fn time(shop: &Workshop) -> Result<()> {
     let count = shop.size(100_000, 160);
     let demo = fs::read_to_string(shop.path("demo/results.jsonl"))?;
-    let demo = demo.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+    let demo = demo
+        .lines()
+        .map(serde_json::from_str)
+        .collect::<Result<Vec<Value>, _>>()?;
     let mut rows = String::new();
     for (number, row) in (0..count as usize).zip(demo.iter().cycle()) {
-        let (mut row, copy) = (row.clone(), number / demo.len());
-        let task = json!(format!("{}-{}", row["task"].as_str().unwrap_or_default(), copy / 10));
+        let mut row = row.clone();
+        let copy = number / demo.len();
+        let task = json!(format!(
+            "{}-{}",
+            row["task"].as_str().unwrap_or_default(),
+            copy / 10
+        ));
         (row["task"], row["cluster"], row["trial"]) = (task.clone(), task, json!(copy % 10 + 1));
         row["durationMs"] = json!(rand::random_range(1000..90_000));
         row["costUsd"] = json!(rand::random_range(0.01..0.9));
@@ -41,7 +49,10 @@ pub fn time(shop: &Workshop) -> Result<()> {
     measure("from their rows")?;
     fs::create_dir(shop.path("large/transcripts"))?;
     for file in shop.path("demo/transcripts").read_dir()?.flatten() {
-        fs::copy(file.path(), shop.path("large/transcripts").join(file.file_name()))?;
+        fs::copy(
+            file.path(),
+            shop.path("large/transcripts").join(file.file_name()),
+        )?;
     }
     measure("each with its transcript, diff and test output")?;
     shop.clear("large");

@@ -24,8 +24,9 @@ impl Service {
         let service = Self::start(shop, "coordinator", "--listen 127.0.0.1:0")?;
         for _ in 0..600 {
             let log = fs::read_to_string(shop.path("coordinator.log"))?;
-            if let Some((address, _)) =
-                log.split_once("http://").and_then(|(_, rest)| rest.split_once(','))
+            if let Some((address, _)) = log
+                .split_once("http://")
+                .and_then(|(_, rest)| rest.split_once(','))
             {
                 return Ok((service, address.to_owned()));
             }
@@ -40,28 +41,46 @@ impl Service {
     /// A worker with an empty cache.
     pub fn worker(shop: &Workshop, address: &str, slots: u32) -> Result<Self> {
         shop.clear("worker");
-        Self::start(shop, "worker", &format!("--coordinator http://{address} --slots {slots}"))
+        Self::start(
+            shop,
+            "worker",
+            &format!("--coordinator http://{address} --slots {slots}"),
+        )
     }
 
     fn start(shop: &Workshop, role: &str, flags: &str) -> Result<Self> {
         let log = File::create(shop.path(&format!("{role}.log")))?;
-        Ok(Self(shop.skilltrial(&format!("{role} --data-dir {role} {flags}")).stderr(log).spawn()?))
+        Ok(Self(
+            shop.skilltrial(&format!("{role} --data-dir {role} {flags}"))
+                .stderr(log)
+                .spawn()?,
+        ))
     }
 
     /// The most memory that it has held, in MB.
     pub fn peak_mb(&self) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
-        let line =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("it has ended")?;
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .context("it has ended")?;
         Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
     }
 
     /// The processor time that it has used, in milliseconds.
     pub fn cpu_ms(&self) -> Result<f64> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
-        let user_and_system =
-            stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
-        Ok(user_and_system.map(str::parse::<f64>).sum::<Result<f64, _>>()? * MS_PER_TICK)
+        let user_and_system = stat
+            .rsplit(')')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace()
+            .skip(11)
+            .take(2);
+        Ok(user_and_system
+            .map(str::parse::<f64>)
+            .sum::<Result<f64, _>>()?
+            * MS_PER_TICK)
     }
 }
 

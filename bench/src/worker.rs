@@ -20,7 +20,8 @@ use crate::{
 };
 
 pub fn flood(shop: &Workshop) -> Result<()> {
-    let (sandboxes, megabytes) = (shop.size(64, 2), shop.size(500, 70));
+    let sandboxes = shop.size(64, 2);
+    let megabytes = shop.size(500, 70);
     shop.task("crowd/loud", "Flood.")?;
     (1..sandboxes).try_for_each(|number| shop.task(&format!("crowd/quiet-{number}"), "Wait."))?;
     let [peak] = shop.repeat(|| {
@@ -59,7 +60,9 @@ pub fn flood(shop: &Workshop) -> Result<()> {
 pub fn transfer(shop: &Workshop) -> Result<()> {
     const FILE_BYTES: usize = 1_000_000;
     const NOTE_BYTES: usize = 4000;
-    let (megabytes, notes, trials) = (shop.size(200, 2), shop.size(2000, 20), shop.size(3, 1));
+    let megabytes = shop.size(200, 2);
+    let notes = shop.size(2000, 20);
+    let trials = shop.size(3, 1);
     shop.task("heavy", "Do nothing.")?;
     // Data, as large workspaces are. Git would spend seconds of each trial on packing it.
     shop.write("heavy/repo/.gitignore", "data/\n")?;
@@ -73,13 +76,17 @@ pub fn transfer(shop: &Workshop) -> Result<()> {
         "---\nname: many\ndescription: Has many notes.\n---\nRead them.\n",
     )?;
     for number in 1..notes {
-        shop.write(&format!("many/notes/{number}.md"), format!("{number:>NOTE_BYTES$}"))?;
+        shop.write(
+            &format!("many/notes/{number}.md"),
+            format!("{number:>NOTE_BYTES$}"),
+        )?;
     }
     let size = (megabytes as usize * FILE_BYTES + notes as usize * NOTE_BYTES) as f64;
 
     let [copies] = shop.repeat(|| {
         let (_coordinator, address) = Service::coordinator(shop)?;
-        let (runtime, sent) = (Runtime::new()?, Arc::<AtomicU64>::default());
+        let runtime = Runtime::new()?;
+        let sent = Arc::<AtomicU64>::default();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
         let _worker = Service::worker(shop, &listener.local_addr()?.to_string(), 2)?;
         runtime.spawn(relay(listener, address.clone(), sent.clone()));
@@ -107,7 +114,9 @@ async fn relay(listener: TcpListener, coordinator: String, sent: Arc<AtomicU64>)
     loop {
         let (mut from_worker, mut to_worker) = listener.accept().await?.0.into_split();
         let (mut answers, mut calls) = TcpStream::connect(&coordinator).await?.into_split();
-        [to_worker.as_ref(), calls.as_ref()].iter().try_for_each(|it| it.set_nodelay(true))?;
+        [to_worker.as_ref(), calls.as_ref()]
+            .iter()
+            .try_for_each(|it| it.set_nodelay(true))?;
         tokio::spawn(async move { tokio::io::copy(&mut from_worker, &mut calls).await });
         let sent = sent.clone();
         tokio::spawn(async move {

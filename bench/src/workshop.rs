@@ -39,8 +39,11 @@ impl Workshop {
         };
         shop.run("demo --sandbox docker --trials 1 --out demo")?;
         let images = shop.json("demo/meta.json")?["images"].take();
-        shop.image =
-            images.as_object().and_then(|all| all.keys().next()).context("no image")?.clone();
+        shop.image = images
+            .as_object()
+            .and_then(|all| all.keys().next())
+            .context("no image")?
+            .clone();
         shop.task("idle", "Do nothing.")?;
         Ok(shop)
     }
@@ -48,10 +51,14 @@ impl Workshop {
     pub fn hardware(&self) -> Result<String> {
         let field = |file: &str, name: &str| {
             let text = fs::read_to_string(file).unwrap_or_default();
-            let value = text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'));
+            let value = text
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.split_once(':'));
             value.map_or("unknown".to_owned(), |(_, value)| value.trim().to_owned())
         };
-        let memory: f64 = field("/proc/meminfo", "MemTotal").trim_end_matches(" kB").parse()?;
+        let memory: f64 = field("/proc/meminfo", "MemTotal")
+            .trim_end_matches(" kB")
+            .parse()?;
         let format = "Linux {{.KernelVersion}}, Docker {{.ServerVersion}} with {{.Driver}} and cgroup v{{.CgroupVersion}}";
         let engine = output(Command::new("docker").args(["info", "--format", format]))?;
         Ok(format!(
@@ -61,7 +68,11 @@ impl Workshop {
             memory / f64::from(1 << 20),
             engine.trim(),
             self.repeats,
-            if self.is_smoke { "SMOKE TEST: the figures mean nothing." } else { "" },
+            if self.is_smoke {
+                "SMOKE TEST: the figures mean nothing."
+            } else {
+                ""
+            },
         ))
     }
 
@@ -75,8 +86,12 @@ impl Workshop {
         &self,
         mut measure: impl FnMut() -> Result<[f64; N]>,
     ) -> Result<[Series; N]> {
-        let all = (0..self.repeats).map(|_| measure()).collect::<Result<Vec<_>>>()?;
-        Ok(std::array::from_fn(|figure| Series(all.iter().map(|values| values[figure]).collect())))
+        let all = (0..self.repeats)
+            .map(|_| measure())
+            .collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|figure| {
+            Series(all.iter().map(|values| values[figure]).collect())
+        }))
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -112,7 +127,10 @@ impl Workshop {
     pub fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(shlex::split(line).expect("our lines are well quoted"));
-        command.current_dir(self.folder.path()).env_clear().env("HOME", self.path("home"));
+        command
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("HOME", self.path("home"));
         let is_needed = |name: &str| ["PATH", "XDG_RUNTIME_DIR", "DOCKER_HOST"].contains(&name);
         command.envs(std::env::vars().filter(|(name, _)| is_needed(name)));
         command
@@ -129,9 +147,15 @@ impl Workshop {
     /// The rows in `out`, which must be so many, and all passes: a failure can be quick.
     pub fn passes(&self, count: u32) -> Result<Vec<Value>> {
         let text = fs::read_to_string(self.path("out/results.jsonl"))?;
-        let rows = text.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+        let rows = text
+            .lines()
+            .map(serde_json::from_str)
+            .collect::<Result<Vec<Value>, _>>()?;
         let passed = rows.iter().filter(|row| row["pass"] == true).count();
-        ensure!(passed == count as usize, "{passed} of {count} trials passed:\n{text}");
+        ensure!(
+            passed == count as usize,
+            "{passed} of {count} trials passed:\n{text}"
+        );
         self.clear("out");
         Ok(rows)
     }
@@ -139,8 +163,14 @@ impl Workshop {
 
 /// What it prints, if it succeeds.
 pub fn output(command: &mut Command) -> Result<String> {
-    let name = format!("{:?} {:?}", command.get_program(), Vec::from_iter(command.get_args()));
-    let ran = command.output().with_context(|| format!("cannot start {name}"))?;
+    let name = format!(
+        "{:?} {:?}",
+        command.get_program(),
+        Vec::from_iter(command.get_args())
+    );
+    let ran = command
+        .output()
+        .with_context(|| format!("cannot start {name}"))?;
     let [stdout, stderr] =
         [ran.stdout, ran.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
     ensure!(ran.status.success(), "{name} failed:\n{stdout}{stderr}");
@@ -149,5 +179,9 @@ pub fn output(command: &mut Command) -> Result<String> {
 
 /// Milliseconds since 1970, by the clock that containers share with us.
 pub fn now_ms() -> f64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() * 1000.0
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs_f64()
+        * 1000.0
 }

@@ -29,7 +29,10 @@ impl Tree {
                 Node::Link(target) => {
                     archive.append_link(&mut header(EntryType::Symlink, true), path, target)
                 }
-                Node::File { content, executable } => {
+                Node::File {
+                    content,
+                    executable,
+                } => {
                     let mut header = header(EntryType::Regular, *executable);
                     header.set_size(content.size());
                     archive.append_data(&mut header, path, content.open()?)
@@ -46,8 +49,9 @@ impl Tree {
         let mut tree = Self::default();
         for entry in archive.entries_with_seek()? {
             let entry = entry?;
-            let name =
-                String::from_utf8_lossy(&entry.path_bytes()).trim_end_matches('/').to_owned();
+            let name = String::from_utf8_lossy(&entry.path_bytes())
+                .trim_end_matches('/')
+                .to_owned();
             let refuse = |why| io::Error::other(format!("archive entry `{name}` {why}"));
             if !is_inside(&name) {
                 return Err(refuse("escapes its folder"));
@@ -111,7 +115,10 @@ mod tests {
             header.set_cksum();
             archive.append(&header, io::empty()).unwrap();
         }
-        open(&archive.into_inner().unwrap()).1.unwrap_err().to_string()
+        open(&archive.into_inner().unwrap())
+            .1
+            .unwrap_err()
+            .to_string()
     }
 
     #[test]
@@ -139,7 +146,8 @@ mod tests {
                 let link = Node::Link(format!("../{path}"));
                 tree.insert(path, [Node::Folder, Node::Removed, link, Node::file(text)][kind as usize].clone());
             }
-            let (mut first, mut second) = (Vec::new(), Vec::new());
+            let mut first = Vec::new();
+            let mut second = Vec::new();
             tree.pack(&mut first).unwrap();
             let (_file, reopened) = open(&first);
             reopened.unwrap().pack(&mut second).unwrap();

@@ -21,7 +21,12 @@ pub fn free_bytes(folder: &Path) -> io::Result<u64> {
 
 /// The paths in a folder. One that can't be read has none.
 pub fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// Creates a folder that other users can't enter. One that exists is left as it is.
@@ -77,7 +82,11 @@ pub fn trim(
             && used < spare_since
             && fs::remove_file(path).is_ok()
         {
-            removed += Removed { files: 1, bytes: size, ..Removed::default() };
+            removed += Removed {
+                files: 1,
+                bytes: size,
+                ..Removed::default()
+            };
         }
     }
     removed

@@ -32,9 +32,17 @@ pub struct FolderReader<'a> {
 impl FolderReader<'_> {
     /// Reads `source`. `.git` always stays out: history can hold a solution, and settings a token.
     pub fn read(&self, source: &Path) -> Result<Tree, Problem> {
-        let root = source.canonicalize().map_err(|error| Problem::unreadable(source, error))?;
-        let mut walk =
-            Walk { source, root: &root, reader: self, tree: Tree::default(), entries: 0, bytes: 0 };
+        let root = source
+            .canonicalize()
+            .map_err(|error| Problem::unreadable(source, error))?;
+        let mut walk = Walk {
+            source,
+            root: &root,
+            reader: self,
+            tree: Tree::default(),
+            entries: 0,
+            bytes: 0,
+        };
         walk.folder("", &mut vec![root.clone()])?;
         Ok(walk.tree)
     }
@@ -72,7 +80,11 @@ impl Walk<'_> {
         for entry in fs::read_dir(&open[open.len() - 1]).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
             let name = entry.file_name().into_string().map_err(|name| {
-                Problem::at(&shown.join(name), "the name is not UTF-8", "rename the file")
+                Problem::at(
+                    &shown.join(name),
+                    "the name is not UTF-8",
+                    "rename the file",
+                )
             })?;
             let path = format!("{prefix}{name}");
             if self.reader.selects(&path) && !self.reader.withholds(&entry.path()) {
@@ -100,7 +112,11 @@ impl Walk<'_> {
             if leaves {
                 return Err(Problem::at(
                     &shown,
-                    format!("links to {}, outside {}", target.display(), self.source.display()),
+                    format!(
+                        "links to {}, outside {}",
+                        target.display(),
+                        self.source.display()
+                    ),
                     "replace the link with a copy of what it points to, or remove it",
                 ));
             }
@@ -121,13 +137,24 @@ impl Walk<'_> {
             return Ok(());
         }
         if !metadata.is_file() {
-            return Err(Problem::at(&shown, "is a socket, pipe or device", "remove it"));
+            return Err(Problem::at(
+                &shown,
+                "is a socket, pipe or device",
+                "remove it",
+            ));
         }
         fs::File::open(&real).map_err(unreadable)?;
-        let content = Content::Disk { path: real.into(), offset: 0, len: metadata.len() };
+        let content = Content::Disk {
+            path: real.into(),
+            offset: 0,
+            len: metadata.len(),
+        };
         self.add(
             path,
-            Node::File { content, executable: metadata.permissions().mode() & 0o100 != 0 },
+            Node::File {
+                content,
+                executable: metadata.permissions().mode() & 0o100 != 0,
+            },
         )
     }
 
@@ -143,7 +170,10 @@ impl Walk<'_> {
         if self.entries > MAX_ENTRIES || self.bytes > MAX_BYTES {
             return Err(Problem::at(
                 self.source,
-                format!("holds more than {MAX_ENTRIES} files or {} GiB", MAX_BYTES >> 30),
+                format!(
+                    "holds more than {MAX_ENTRIES} files or {} GiB",
+                    MAX_BYTES >> 30
+                ),
                 "move build output and data out of it, or name a smaller folder",
             ));
         }
@@ -154,12 +184,14 @@ impl Walk<'_> {
 
 /// Whether the text of a link at `path` leads above the tree's root.
 fn climbs_out(path: &str, target: &Path) -> bool {
-    let depth = target.components().try_fold(path.matches('/').count(), |depth, part| match part {
-        Component::Normal(_) => Some(depth + 1),
-        Component::CurDir => Some(depth),
-        Component::ParentDir => depth.checked_sub(1),
-        Component::RootDir | Component::Prefix(_) => None,
-    });
+    let depth = target
+        .components()
+        .try_fold(path.matches('/').count(), |depth, part| match part {
+            Component::Normal(_) => Some(depth + 1),
+            Component::CurDir => Some(depth),
+            Component::ParentDir => depth.checked_sub(1),
+            Component::RootDir | Component::Prefix(_) => None,
+        });
     depth.is_none()
 }
 
@@ -174,12 +206,22 @@ mod tests {
         let source = scratch.path().join("source");
         fs::create_dir_all(source.join(".git")).unwrap();
         fs::create_dir_all(source.join("docs")).unwrap();
-        for file in ["outside", "source/docs/a", "source/.git/config", "source/.env"] {
+        for file in [
+            "outside",
+            "source/docs/a",
+            "source/.git/config",
+            "source/.env",
+        ] {
             fs::write(scratch.path().join(file), "text").unwrap();
         }
-        made.iter().for_each(|(link, target)| symlink(target, source.join(link)).unwrap());
-        let tree = FolderReader { links, only: &[], withheld: &|path| path.ends_with(".env") }
-            .read(&source)?;
+        made.iter()
+            .for_each(|(link, target)| symlink(target, source.join(link)).unwrap());
+        let tree = FolderReader {
+            links,
+            only: &[],
+            withheld: &|path| path.ends_with(".env"),
+        }
+        .read(&source)?;
         let describe = |(path, node): (&str, &Node)| match node {
             Node::Link(target) => format!("{path} -> {target}"),
             _ => path.to_owned(),
@@ -192,7 +234,11 @@ mod tests {
         for links in [Links::Keep, Links::Follow] {
             for target in ["../outside", "/etc", "../missing", "docs/../../outside"] {
                 let problem = read(links, &[("link", target)]).unwrap_err();
-                assert!(problem.cause.contains(&format!("link: links to {target}, outside")));
+                assert!(
+                    problem
+                        .cause
+                        .contains(&format!("link: links to {target}, outside"))
+                );
             }
         }
     }
@@ -200,8 +246,14 @@ mod tests {
     #[test]
     fn a_link_inside_is_kept_or_copied() {
         let link = [("more", "docs")];
-        assert_eq!(read(Links::Keep, &link).unwrap(), ["docs", "docs/a", "more -> docs"]);
-        assert_eq!(read(Links::Follow, &link).unwrap(), ["docs", "docs/a", "more", "more/a"]);
+        assert_eq!(
+            read(Links::Keep, &link).unwrap(),
+            ["docs", "docs/a", "more -> docs"]
+        );
+        assert_eq!(
+            read(Links::Follow, &link).unwrap(),
+            ["docs", "docs/a", "more", "more/a"]
+        );
     }
 
     #[test]

@@ -12,9 +12,16 @@ impl Globs {
     pub fn new(patterns: &[impl AsRef<str>]) -> Result<Self, globset::Error> {
         let mut set = GlobSetBuilder::new();
         for pattern in patterns {
-            let pattern = pattern.as_ref().trim().trim_start_matches("./").trim_matches('/');
+            let pattern = pattern
+                .as_ref()
+                .trim()
+                .trim_start_matches("./")
+                .trim_matches('/');
             set.add(
-                GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?,
+                GlobBuilder::new(pattern)
+                    .literal_separator(true)
+                    .empty_alternates(true)
+                    .build()?,
             );
         }
         set.build().map(Self)
@@ -28,7 +35,9 @@ impl Globs {
     /// Whether a pattern matches `path` or a folder above it.
     pub fn matches(&self, path: &str) -> bool {
         let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
-        folders.chain([path]).any(|candidate| self.0.is_match(candidate))
+        folders
+            .chain([path])
+            .any(|candidate| self.0.is_match(candidate))
     }
 }
 
@@ -46,7 +55,11 @@ mod tests {
             ("**/*.test.js", "a.test.js", true),
             ("test", "tests/a.js", false),
         ] {
-            assert_eq!(Globs::new(&[pattern]).unwrap().matches(path), expected, "{pattern}");
+            assert_eq!(
+                Globs::new(&[pattern]).unwrap().matches(path),
+                expected,
+                "{pattern}"
+            );
         }
     }
 }

@@ -26,12 +26,18 @@ impl Scratch {
     /// Makes one in the system's temporary folder.
     pub fn new() -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
-        let folder = builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let folder = builder
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
         // The lock gets its name only once it is held.
         let unnamed = folder.path().join("lock");
         let lock = FolderLock::try_take(&unnamed)?;
         fs::rename(unnamed, folder.path().join(LOCK))?;
-        Ok(Self { folder, _lock: lock })
+        Ok(Self {
+            folder,
+            _lock: lock,
+        })
     }
 
     /// Where it is.
@@ -42,7 +48,11 @@ impl Scratch {
     /// Removes this user's folders whose process is gone.
     pub fn remove_abandoned() -> Removed {
         let mut removed = Removed::default();
-        for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(std::env::temp_dir())
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
                 && entry
                     .metadata()
@@ -62,14 +72,19 @@ impl Scratch {
 /// Removes a folder with all that is in it. Tools such as Go leave read-only folders, which
 /// can't be emptied as they are.
 pub fn remove_all(folder: &Path) -> io::Result<Removed> {
-    let (mut pending, mut removed) = (vec![folder.to_owned()], Removed::default());
+    let mut pending = vec![folder.to_owned()];
+    let mut removed = Removed::default();
     while let Some(next) = pending.pop() {
         let _ = fs::set_permissions(&next, Permissions::from_mode(0o700));
         for entry in fs::read_dir(&next).into_iter().flatten().flatten() {
             match entry.metadata() {
                 Ok(found) if found.is_dir() => pending.push(entry.path()),
                 Ok(found) => {
-                    removed += Removed { files: 1, bytes: found.len(), ..Removed::default() }
+                    removed += Removed {
+                        files: 1,
+                        bytes: found.len(),
+                        ..Removed::default()
+                    }
                 }
                 Err(_) => {}
             }

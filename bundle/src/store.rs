@@ -20,7 +20,9 @@ pub fn digest_of(bytes: &[u8]) -> Digest {
 
 /// The digest of a file.
 pub fn digest_of_file(path: &Path) -> io::Result<Digest> {
-    let hash = blake3::Hasher::new().update_reader(File::open(path)?)?.finalize();
+    let hash = blake3::Hasher::new()
+        .update_reader(File::open(path)?)?
+        .finalize();
     Ok(Digest::from_hash(hash.as_bytes()))
 }
 
@@ -34,13 +36,19 @@ pub struct BlobStore {
 impl BlobStore {
     /// A store whose blobs are on the disk before a write returns.
     pub fn durable(folder: &Path) -> io::Result<Self> {
-        Ok(Self { durable: true, ..Self::scratch(folder)? })
+        Ok(Self {
+            durable: true,
+            ..Self::scratch(folder)?
+        })
     }
 
     /// A store of copies, which need not survive a power cut.
     pub fn scratch(folder: &Path) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
-        Ok(Self { folder: folder.to_owned(), durable: false })
+        Ok(Self {
+            folder: folder.to_owned(),
+            durable: false,
+        })
     }
 
     /// Where a blob is, or would be.
@@ -57,7 +65,8 @@ impl BlobStore {
     pub fn claim(&self, digest: &Digest) -> bool {
         let file = File::open(self.path(digest));
         // A store that can't be written to can't be cleaned either.
-        file.map(|file| file.set_modified(SystemTime::now())).is_ok()
+        file.map(|file| file.set_modified(SystemTime::now()))
+            .is_ok()
     }
 
     /// Where the blobs are.
@@ -72,7 +81,10 @@ impl BlobStore {
                 .is_ok_and(|digest| except.contains(&digest))
         };
         let entries = fs::read_dir(&self.folder)?.flatten();
-        Ok(entries.filter(|entry| !is_excepted(entry)).map(|entry| entry.path()).collect())
+        Ok(entries
+            .filter(|entry| !is_excepted(entry))
+            .map(|entry| entry.path())
+            .collect())
     }
 
     /// Copies a blob from another store, checking it on the way.
@@ -96,7 +108,11 @@ impl BlobStore {
     /// Starts a blob. Dropping the writer leaves nothing.
     pub fn writer(&self) -> io::Result<BlobWriter> {
         let file = BufWriter::with_capacity(1 << 16, self.temporary_file()?);
-        Ok(BlobWriter { store: self.clone(), file, hasher: blake3::Hasher::new() })
+        Ok(BlobWriter {
+            store: self.clone(),
+            file,
+            hasher: blake3::Hasher::new(),
+        })
     }
 
     /// Stores some bytes.
@@ -138,7 +154,10 @@ impl BlobWriter {
         if self.store.claim(&digest) {
             return Ok(digest);
         }
-        let file = self.file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let file = self
+            .file
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?;
         if self.store.durable {
             file.as_file().sync_all()?;
         }

@@ -41,7 +41,10 @@ impl Content {
             Self::Disk { path, offset, len } => {
                 let mut file = File::open(path)?;
                 if file.metadata()?.len() < offset + len {
-                    return Err(io::Error::other(format!("{} was cut short", path.display())));
+                    return Err(io::Error::other(format!(
+                        "{} was cut short",
+                        path.display()
+                    )));
                 }
                 file.seek(SeekFrom::Start(*offset))?;
                 Ok(Box::new(file.take(*len)))
@@ -96,7 +99,10 @@ pub enum Node {
 impl Node {
     /// A plain file with these bytes.
     pub fn file(bytes: impl Into<Vec<u8>>) -> Self {
-        Self::File { content: Content::Memory(bytes.into().into()), executable: false }
+        Self::File {
+            content: Content::Memory(bytes.into().into()),
+            executable: false,
+        }
     }
 
     /// Its bytes, if it is a regular file.
@@ -120,7 +126,9 @@ pub struct Tree(BTreeMap<String, Node>);
 impl<P: Into<String>> FromIterator<(P, Node)> for Tree {
     fn from_iter<I: IntoIterator<Item = (P, Node)>>(entries: I) -> Self {
         let mut tree = Self::default();
-        entries.into_iter().for_each(|(path, node)| tree.insert(path, node));
+        entries
+            .into_iter()
+            .for_each(|(path, node)| tree.insert(path, node));
         tree
     }
 }
@@ -190,13 +198,18 @@ impl Tree {
 
     /// This tree, moved into `folder`.
     pub fn under(&self, folder: &str) -> Self {
-        self.iter().map(|(path, node)| (format!("{folder}/{path}"), node.clone())).collect()
+        self.iter()
+            .map(|(path, node)| (format!("{folder}/{path}"), node.clone()))
+            .collect()
     }
 
     /// The entries whose path `wanted` accepts.
     pub fn filter(&self, wanted: impl Fn(&str) -> bool) -> Self {
         let kept = self.0.iter().filter(|(path, _)| wanted(path));
-        Self(kept.map(|(path, node)| (path.clone(), node.clone())).collect())
+        Self(
+            kept.map(|(path, node)| (path.clone(), node.clone()))
+                .collect(),
+        )
     }
 
     /// Lays `other` over this tree, carrying out its removals.
@@ -212,7 +225,13 @@ impl Tree {
     /// Writes the regular files into `folder`, and never a link, which could point anywhere.
     pub fn write_files(&self, folder: &Path) -> io::Result<()> {
         for (path, node) in self.iter() {
-            let Node::File { content, executable } = node else { continue };
+            let Node::File {
+                content,
+                executable,
+            } = node
+            else {
+                continue;
+            };
             let path = folder.join(path);
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
             io::copy(&mut content.open()?, &mut File::create(&path)?)?;
@@ -234,9 +253,17 @@ impl Tree {
 
     fn write_into(&self, folder: &Path) -> io::Result<()> {
         let mut made = BTreeSet::new();
-        for (path, node) in self.iter().filter(|(_, node)| !matches!(node, Node::Removed)) {
-            let above = path.match_indices('/').map(|(slash, _)| (&path[..slash], &Node::Folder));
-            for (path, node) in above.chain([(path, node)]).filter(|(path, _)| made.insert(*path)) {
+        for (path, node) in self
+            .iter()
+            .filter(|(_, node)| !matches!(node, Node::Removed))
+        {
+            let above = path
+                .match_indices('/')
+                .map(|(slash, _)| (&path[..slash], &Node::Folder));
+            for (path, node) in above
+                .chain([(path, node)])
+                .filter(|(path, _)| made.insert(*path))
+            {
                 create(&folder.join(path), node).map_err(|error| match error.kind() {
                     kind @ io::ErrorKind::AlreadyExists => io::Error::new(
                         kind,
@@ -260,7 +287,10 @@ fn create(path: &Path, node: &Node) -> io::Result<()> {
         Node::Removed => return Ok(()),
         Node::Link(target) => return std::os::unix::fs::symlink(target, path),
         Node::Folder => fs::create_dir(path).map(|()| 0o755)?,
-        Node::File { content, executable } => {
+        Node::File {
+            content,
+            executable,
+        } => {
             io::copy(&mut content.open()?, &mut File::create_new(path)?)?;
             if *executable { 0o755 } else { 0o644 }
         }
@@ -274,7 +304,10 @@ mod tests {
     use super::*;
 
     fn tree(paths: &[&str]) -> Tree {
-        paths.iter().map(|path| (*path, Node::file(*path))).collect()
+        paths
+            .iter()
+            .map(|path| (*path, Node::file(*path)))
+            .collect()
     }
 
     fn paths(tree: &Tree) -> Vec<&str> {
@@ -306,9 +339,17 @@ mod tests {
         let [folder, outside] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         fs::write(folder.path().join("file"), "first").unwrap();
         std::os::unix::fs::symlink(outside.path(), folder.path().join("link")).unwrap();
-        for (path, node) in [("file", Node::file("second")), ("link/x", Node::Link("y".into()))] {
-            let error = Tree::from_iter([(path, node)]).write_into(folder.path()).unwrap_err();
-            assert!(error.to_string().ends_with("another path for one name"), "{error}");
+        for (path, node) in [
+            ("file", Node::file("second")),
+            ("link/x", Node::Link("y".into())),
+        ] {
+            let error = Tree::from_iter([(path, node)])
+                .write_into(folder.path())
+                .unwrap_err();
+            assert!(
+                error.to_string().ends_with("another path for one name"),
+                "{error}"
+            );
         }
         assert_eq!(fs::read(folder.path().join("file")).unwrap(), b"first");
         assert_eq!(outside.path().read_dir().unwrap().count(), 0);

@@ -244,7 +244,12 @@ pub struct Plan {
     /// A past run to take pass rates and costs from [default: the newest real one in results/]
     pub run: Option<PathBuf>,
     /// The change in pass rate to detect; negative for a loss
-    #[arg(long, value_name = "POINTS", default_value = "20", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "POINTS",
+        default_value = "20",
+        allow_negative_numbers = true
+    )]
     #[arg(value_parser = effect)]
     pub effect: f64,
     /// The wanted chance of detecting it
@@ -396,9 +401,12 @@ pub fn grammar() -> clap::Command {
 
 /// Parses the command line, or exits with 2. A line that names no command is a `run`.
 pub fn parse() -> Invocation {
-    let (mut words, cli) = (Vec::from_iter(std::env::args_os()), grammar());
+    let mut words = Vec::from_iter(std::env::args_os());
+    let cli = grammar();
     let is_command = |word: &OsString| {
-        ["help", "-h", "--help", "-v", "-V", "--version"].iter().any(|own| word == own)
+        ["help", "-h", "--help", "-v", "-V", "--version"]
+            .iter()
+            .any(|own| word == own)
             || cli.find_subcommand(word).is_some()
     };
     if words.get(1).is_some_and(|first| !is_command(first)) {
@@ -409,12 +417,16 @@ pub fn parse() -> Invocation {
         words.splice(2..2, flags.iter().map(OsString::from));
     }
     let matches = cli.clone().get_matches_from(words);
-    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    let command = Cli::from_arg_matches(&matches)
+        .unwrap_or_else(|error| error.exit())
+        .command;
     if let Command::Run(run) = &command
         && run.sources.registry.is_none()
     {
-        let first =
-            run.skills.first().filter(|word| !word.contains('/') && !Path::new(word).exists());
+        let first = run
+            .skills
+            .first()
+            .filter(|word| !word.contains('/') && !Path::new(word).exists());
         if let Some(meant) =
             first.and_then(|word| nearest(word, cli.get_subcommands().map(clap::Command::get_name)))
         {
@@ -425,6 +437,12 @@ pub fn parse() -> Invocation {
             clap::Error::raw(clap::error::ErrorKind::InvalidSubcommand, message).exit();
         }
     }
-    let notes = matches.subcommand().map_or(Vec::new(), |(_, given)| skillarena::notes(given));
-    Invocation { command, defaults: defaults.map(|flags| Ok(flags?.join(" "))), notes }
+    let notes = matches
+        .subcommand()
+        .map_or(Vec::new(), |(_, given)| skillarena::notes(given));
+    Invocation {
+        command,
+        defaults: defaults.map(|flags| Ok(flags?.join(" "))),
+        notes,
+    }
 }

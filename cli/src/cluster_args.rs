@@ -18,10 +18,20 @@ use crate::{
 #[command(next_help_heading = "Cluster")]
 pub struct RemoteArgs {
     /// A running coordinator. Its token is read from SKILLTRIAL_TOKEN
-    #[arg(long, value_name = "URL", env = "SKILLTRIAL_COORDINATOR", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "SKILLTRIAL_COORDINATOR",
+        hide_env_values = true
+    )]
     coordinator: Option<String>,
     /// The authority that signed its certificate, as PEM [default: the system's roots]
-    #[arg(long, value_name = "FILE", env = "SKILLTRIAL_CA_CERT", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "SKILLTRIAL_CA_CERT",
+        hide_env_values = true
+    )]
     ca_cert: Option<String>,
 }
 
@@ -77,15 +87,20 @@ impl KubernetesArgs {
         settings.runtime_class.clone_from(&self.runtime_class);
         settings.node_selector = self.node_selector.iter().cloned().collect();
         settings.tolerations.clone_from(&self.tolerate);
-        settings.image_pull_secrets.clone_from(&self.image_pull_secret);
-        (settings.disk_mb, settings.allow_open_network) = (self.disk_mb, self.allow_open_network);
+        settings
+            .image_pull_secrets
+            .clone_from(&self.image_pull_secret);
+        settings.disk_mb = self.disk_mb;
+        settings.allow_open_network = self.allow_open_network;
         settings
     }
 }
 
 #[derive(Args)]
-#[command(after_help = "SKILLTRIAL_TOKEN is the token of clients, and of workers unless \
-    SKILLTRIAL_WORKER_TOKEN is set too. With neither, it listens only on loopback.")]
+#[command(
+    after_help = "SKILLTRIAL_TOKEN is the token of clients, and of workers unless \
+    SKILLTRIAL_WORKER_TOKEN is set too. With neither, it listens only on loopback."
+)]
 pub struct Coordinator {
     /// The host and port to listen on
     #[arg(long, value_name = "ADDRESS", default_value_t = CoordinatorOptions::default().listen)]
@@ -110,7 +125,8 @@ pub struct Coordinator {
 impl Coordinator {
     pub fn options(self) -> CoordinatorOptions {
         let mut options = CoordinatorOptions::default();
-        (options.listen, options.data_dir) = (self.listen, self.data_dir);
+        options.listen = self.listen;
+        options.data_dir = self.data_dir;
         options.tls = self.tls_cert.zip(self.tls_key);
         options.lease_ttl = Duration::from_secs(self.lease_ttl);
         options
@@ -127,8 +143,10 @@ pub struct MetricsArgs {
 #[derive(Args)]
 #[command(mut_arg("coordinator", |it| it.help("Its coordinator. The token is read from \
     SKILLTRIAL_WORKER_TOKEN, or else SKILLTRIAL_TOKEN")))]
-#[command(after_help = "It offers each provider whose key is in its environment. The first \
-    SIGTERM lets its trials finish, and a second stops them.")]
+#[command(
+    after_help = "It offers each provider whose key is in its environment. The first \
+    SIGTERM lets its trials finish, and a second stops them."
+)]
 pub struct Worker {
     /// Trials at once
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..=1024))]
@@ -177,13 +195,18 @@ impl Worker {
             .remote_by(Remote::for_worker)
             .ok_or_else(|| needs_coordinator("a worker"))?;
         let mut options = WorkerOptions::from(remote);
-        (options.slots, options.sandbox) = (self.slots.into(), self.sandbox.into());
-        (options.name, options.image, options.agent_bin) = (self.name, self.image, self.agent_bin);
+        options.slots = self.slots.into();
+        options.sandbox = self.sandbox.into();
+        options.name = self.name;
+        options.image = self.image;
+        options.agent_bin = self.agent_bin;
         options.agents = self.agent;
-        (options.base_url, options.data_dir) = (self.base_url, self.data_dir);
-        (options.cache_bytes, options.kubernetes) = (self.cache_gb, self.kubernetes.settings());
-        (options.allow_network, options.allowed_variables) =
-            (self.allow_network, self.variables.names());
+        options.base_url = self.base_url;
+        options.data_dir = self.data_dir;
+        options.cache_bytes = self.cache_gb;
+        options.kubernetes = self.kubernetes.settings();
+        options.allow_network = self.allow_network;
+        options.allowed_variables = self.variables.names();
         Ok(options)
     }
 }
@@ -243,9 +266,10 @@ impl Resume {
         options.max_spend = self.max_run_usd.and_then(|Cap(cap)| cap);
         options.uncapped = self.max_run_usd == Some(Cap(None));
         options.detach = self.detach;
-        (options.collect_only, options.as_stored) = (self.collect, self.as_stored);
-        (options.coordinator, options.kubernetes) =
-            (self.remote.remote(), self.kubernetes.settings());
+        options.collect_only = self.collect;
+        options.as_stored = self.as_stored;
+        options.coordinator = self.remote.remote();
+        options.kubernetes = self.kubernetes.settings();
         options.concurrency = self.concurrency.map(usize::from);
         options.sandbox = self.sandbox.map(SandboxKind::from);
         options.allowed_variables = self.variables.names();
@@ -306,8 +330,10 @@ pub struct Gc {
 impl Gc {
     pub fn options(&self) -> Result<GcOptions, Problem> {
         let mut options = GcOptions::default();
-        (options.keep, options.cache_bytes) = (self.keep_days, self.cache_gb);
-        (options.sandbox, options.coordinator) = (self.sandbox.into(), self.remote.remote());
+        options.keep = self.keep_days;
+        options.cache_bytes = self.cache_gb;
+        options.sandbox = self.sandbox.into();
+        options.coordinator = self.remote.remote();
         options.kubernetes.namespace.clone_from(&self.namespace);
         options.runs_older_than = self.runs_older_than;
         match options.runs_older_than.is_some() && options.coordinator.is_none() {

@@ -36,9 +36,10 @@ pub async fn carry_out(
     match invocation.command {
         Command::Run(run) => {
             let mut options = options(&[&run.sources, &run.trials, &run.verdict]);
-            (options.skills, options.until_decided) =
-                ([run.skills, run.more_skills].concat(), run.until_decided);
-            (options.shard, options.skill_sets) = (run.shard, run.skill_path);
+            options.skills = [run.skills, run.more_skills].concat();
+            options.until_decided = run.until_decided;
+            options.shard = run.shard;
+            options.skill_sets = run.skill_path;
             let studio = Studio::new(&client.with_live_view(run.live.is_wanted));
             if run.trials.dry_run {
                 let plan = studio.dry_run(&options, &run.generation.options())?;
@@ -46,8 +47,11 @@ pub async fn carry_out(
                 return Ok(Exit::Done);
             }
             if run.detach {
-                options.cluster.as_mut().ok_or_else(|| needs_coordinator("--detach"))?.detach =
-                    true;
+                options
+                    .cluster
+                    .as_mut()
+                    .ok_or_else(|| needs_coordinator("--detach"))?
+                    .detach = true;
             }
             let finished = studio.run(&options, &run.generation.options()).await?;
             Ok(printer(run.trials.output).run_or_receipt(
@@ -67,18 +71,27 @@ pub async fn carry_out(
             ))
         }
         Command::Status(asked) => {
-            let (run, remote) = (asked.run.as_deref(), asked.remote.remote());
+            let run = asked.run.as_deref();
+            let remote = asked.remote.remote();
             let status = match run.filter(|_| asked.watch) {
                 Some(run) => client.watch(run, remote.as_ref()).await?,
                 None => client.status(run, remote.as_ref()).await?,
             };
             printer(asked.output).status(&status, remote.is_some());
-            let is_complete =
-                status.runs.iter().all(|run| run.progress.ending == Some(Ending::Complete));
-            Ok(if asked.watch && !is_complete { Exit::Incomplete } else { Exit::Done })
+            let is_complete = status
+                .runs
+                .iter()
+                .all(|run| run.progress.ending == Some(Ending::Complete));
+            Ok(if asked.watch && !is_complete {
+                Exit::Incomplete
+            } else {
+                Exit::Done
+            })
         }
         Command::Cancel(asked) => {
-            let mut status = client.cancel(&asked.run, asked.remote.remote().as_ref()).await?;
+            let mut status = client
+                .cancel(&asked.run, asked.remote.remote().as_ref())
+                .await?;
             status.workers.clear();
             printer(asked.output).status(&status, false);
             Ok(Exit::Done)
@@ -88,9 +101,10 @@ pub async fn carry_out(
             printer(gc.output).print(&removed, || skilltrial_report::removed(&removed));
             Ok(Exit::Done)
         }
-        Command::Coordinator(service) => {
-            client.coordinate(&service.options()).await.map(|()| Exit::Done)
-        }
+        Command::Coordinator(service) => client
+            .coordinate(&service.options())
+            .await
+            .map(|()| Exit::Done),
         Command::Worker(service) => client.work(&service.options()?).await.map(|()| Exit::Done),
         Command::InstallTools(tools) => {
             install_tools_with(
@@ -106,7 +120,9 @@ pub async fn carry_out(
             let options = options(&[&asked.agent, &asked.model, &asked.sandbox]);
             let mut checkup = client.doctor(&options, invocation.defaults).await;
             if asked.probe {
-                checkup.checks.push(Check::of("probe", client.probe_provider(&options).await));
+                checkup
+                    .checks
+                    .push(Check::of("probe", client.probe_provider(&options).await));
                 checkup = Checkup::new(checkup.checks);
             }
             printer(asked.output).print(&checkup, || checkup.terminal());
@@ -124,20 +140,33 @@ pub async fn carry_out(
         Command::Demo(demo) => {
             let options = options(&[&demo.trials, &demo.sandbox, &demo.folder]);
             let client = client.with_live_view(demo.live.is_wanted);
-            Ok(printer(demo.output)
-                .run(&client.demo(&options, demo.sandbox.sandbox.is_none()).await?, false))
+            Ok(printer(demo.output).run(
+                &client
+                    .demo(&options, demo.sandbox.sandbox.is_none())
+                    .await?,
+                false,
+            ))
         }
         Command::Validate(validate) => {
-            let mut options =
-                options(&[&validate.tasks, &validate.model, &validate.judge, &validate.sandbox]);
-            (options.trials, options.audit) = (validate.trials, validate.audit);
+            let mut options = options(&[
+                &validate.tasks,
+                &validate.model,
+                &validate.judge,
+                &validate.sandbox,
+            ]);
+            options.trials = validate.trials;
+            options.audit = validate.audit;
             if validate.dry_run {
                 return dry_run(&options, Planned::Validate, validate.output);
             }
             let validation = client.validate(&options).await?;
             printer(validate.output).print(&validation, || validation.terminal());
             let is_undecided = validation.succeeded() && !validation.is_complete();
-            Ok(if is_undecided { Exit::Incomplete } else { gate(validation.succeeded()) })
+            Ok(if is_undecided {
+                Exit::Incomplete
+            } else {
+                gate(validation.succeeded())
+            })
         }
         Command::Generate(generate) => generate.carry_out(client, display).await,
         Command::Lint(lint) => lint.carry_out(display),
@@ -163,10 +192,12 @@ pub async fn carry_out(
         }
         Command::Plan(asked) => {
             let mut options = PlanOptions::default();
-            (options.effect, options.power, options.skills) =
-                (asked.effect, asked.power, asked.skill_count);
-            (options.tasks, options.baseline_rate, options.cost_per_trial) =
-                (asked.task_count, asked.baseline_rate, asked.cost_per_trial);
+            options.effect = asked.effect;
+            options.power = asked.power;
+            options.skills = asked.skill_count;
+            options.tasks = asked.task_count;
+            options.baseline_rate = asked.baseline_rate;
+            options.cost_per_trial = asked.cost_per_trial;
             let plan = match asked
                 .run
                 .as_deref()
@@ -195,19 +226,31 @@ pub async fn carry_out(
         }
         Command::Regrade(regrade) => {
             let mut options = options(&[&regrade.judging]);
-            (options.tasks_dir, options.out) = (regrade.tasks_dir, regrade.out);
-            Ok(printer(regrade.output)
-                .run(&client.regrade(&regrade.run, &options).await?, regrade.fail_on_regression))
+            options.tasks_dir = regrade.tasks_dir;
+            options.out = regrade.out;
+            Ok(printer(regrade.output).run(
+                &client.regrade(&regrade.run, &options).await?,
+                regrade.fail_on_regression,
+            ))
         }
         Command::ScoreJudge(asked) => {
-            let score =
-                client.score_judge(asked.samples.as_deref(), &options(&[&asked.judging])).await?;
+            let score = client
+                .score_judge(asked.samples.as_deref(), &options(&[&asked.judging]))
+                .await?;
             printer(asked.output).print(&score, || score.terminal());
-            Ok(if score.unanswered == 0 { Exit::Done } else { Exit::Incomplete })
+            Ok(if score.unanswered == 0 {
+                Exit::Done
+            } else {
+                Exit::Incomplete
+            })
         }
         Command::Rehearse(rehearse) => {
-            let mut options =
-                options(&[&rehearse.sources, &rehearse.tasks, &rehearse.agent, &rehearse.sandbox]);
+            let mut options = options(&[
+                &rehearse.sources,
+                &rehearse.tasks,
+                &rehearse.agent,
+                &rehearse.sandbox,
+            ]);
             options.skills = rehearse.skills;
             let rehearsal = client.rehearse(&options).await?;
             printer(rehearse.output).print(&rehearsal, || rehearsal.terminal());
@@ -223,10 +266,18 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
     if matches!(invocation.command, Doctor(_)) {
         return Ok(());
     }
-    if let Some(flags) = invocation.defaults.clone().transpose()?.filter(|it| !it.is_empty()) {
+    if let Some(flags) = invocation
+        .defaults
+        .clone()
+        .transpose()?
+        .filter(|it| !it.is_empty())
+    {
         display.show(Event::Note(&format!("{PROJECT_FILE} gives {flags}")));
     }
-    invocation.notes.iter().for_each(|note| display.show(Event::Note(note)));
+    invocation
+        .notes
+        .iter()
+        .for_each(|note| display.show(Event::Note(note)));
     match invocation.command {
         Run(_) | Resume(_) | Calibrate(_) | Generate(_) | Validate(_) | Regrade(_)
         | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Sharpen(_) | Learn(_)
@@ -248,7 +299,11 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
 
 /// A verdict from an unsound run is no ground for failing a build as a regression.
 pub fn exit_for(is_sound: bool, is_gated_regression: bool) -> Exit {
-    if is_sound { gate(!is_gated_regression) } else { Exit::Incomplete }
+    if is_sound {
+        gate(!is_gated_regression)
+    } else {
+        Exit::Incomplete
+    }
 }
 
 pub fn gate(passed: bool) -> Exit {
@@ -280,9 +335,12 @@ impl Printer<'_> {
 
     pub fn study(&self, studied: &Studied<impl Serialize>) -> Exit {
         self.print(studied, || studied.dossier.terminal());
-        let (cost, page) = (studied.cost, studied.folder.join("index.html"));
-        self.display
-            .say(&one_line(&format!("{cost} in all; open {} for the report", page.display())));
+        let cost = studied.cost;
+        let page = studied.folder.join("index.html");
+        self.display.say(&one_line(&format!(
+            "{cost} in all; open {} for the report",
+            page.display()
+        )));
         exit_for(studied.is_sound(), false)
     }
 
@@ -292,7 +350,10 @@ impl Printer<'_> {
             None => self.print(&run.summary, || terminal(&run.summary)),
         }
         self.say_where(run);
-        exit_for(run.is_sound, fail_on_regression && run.summary.has_verdict(Verdict::Hurts))
+        exit_for(
+            run.is_sound,
+            fail_on_regression && run.summary.has_verdict(Verdict::Hurts),
+        )
     }
 
     /// A run that was left on purpose has no figures yet, and has not failed.
@@ -314,9 +375,10 @@ impl Printer<'_> {
     }
 
     fn say_where(&self, run: &FinishedRun) {
-        let (spend, folder) =
-            (spend(&run.progress, run.summary.scripted), run.folder.to_string_lossy());
-        self.display.say(&one_line(&format!("{spend}; results are in {folder}")));
+        let spend = spend(&run.progress, run.summary.scripted);
+        let folder = run.folder.to_string_lossy();
+        self.display
+            .say(&one_line(&format!("{spend}; results are in {folder}")));
         self.display.say(&one_line(&format!(
             "open {} to read the trials",
             run.folder.join("index.html").display()

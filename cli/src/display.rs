@@ -42,8 +42,12 @@ impl Display {
                 let bar =
                     ProgressBar::new(0).with_style(template.expect("the template is well formed"));
                 bar.enable_steady_tick(Duration::from_secs(1));
-                *self.state() =
-                    State { bar: Some(bar), title: title.to_owned(), scripted, ..State::default() };
+                *self.state() = State {
+                    bar: Some(bar),
+                    title: title.to_owned(),
+                    scripted,
+                    ..State::default()
+                };
             }
             Event::Trial(row) => {
                 let mut state = self.state();
@@ -90,8 +94,10 @@ impl Display {
         {
             self.say(&one_line(&why));
         }
-        if let Some(Pause { seconds: seconds @ 2.., reason }) =
-            progress.pause.as_ref().filter(|_| is_new)
+        if let Some(Pause {
+            seconds: seconds @ 2..,
+            reason,
+        }) = progress.pause.as_ref().filter(|_| is_new)
         {
             self.say(&one_line(&format!(
                 "pausing every arm for {}: {reason}",
@@ -100,10 +106,21 @@ impl Display {
         }
         bar.set_length(progress.total);
         bar.set_position(progress.finished);
-        let waiting = if progress.outage.is_some() { ", waiting for the provider" } else { "" };
+        let waiting = if progress.outage.is_some() {
+            ", waiting for the provider"
+        } else {
+            ""
+        };
         bar.set_message(format!("{} running, {spend}{waiting}", progress.running));
-        for (line, number) in trials.iter().zip(progress.finished + 1 - trials.len() as u64..) {
-            let so_far = if bar.is_hidden() { format!("; {spend}") } else { String::new() };
+        for (line, number) in trials
+            .iter()
+            .zip(progress.finished + 1 - trials.len() as u64..)
+        {
+            let so_far = if bar.is_hidden() {
+                format!("; {spend}")
+            } else {
+                String::new()
+            };
             self.say(&format!("[{number}/{}] {line}{so_far}", progress.total));
         }
     }

@@ -42,10 +42,12 @@ pub struct GenerationArgs {
 impl GenerationArgs {
     pub fn options(&self) -> GenerateOptions {
         let mut options = GenerateOptions::default();
-        (options.count, options.agent) = (self.generate_count, self.generator_agent.clone());
-        (options.calibrate, options.refresh) = (!self.no_calibrate, self.refresh_generated);
-        (options.from_repo, options.test_command) =
-            (self.from_repo.clone(), self.test_command.clone());
+        options.count = self.generate_count;
+        options.agent = self.generator_agent.clone();
+        options.calibrate = !self.no_calibrate;
+        options.refresh = self.refresh_generated;
+        options.from_repo = self.from_repo.clone();
+        options.test_command = self.test_command.clone();
         options
     }
 }
@@ -81,22 +83,32 @@ pub struct Generate {
 impl Generate {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let mut options = options(&[&self.sources, &self.work]);
-        (options.skills, options.out) = (Vec::from_iter(self.skill), self.out);
-        let (studio, how) = (Studio::new(client), self.generation.options());
+        options.skills = Vec::from_iter(self.skill);
+        options.out = self.out;
+        let studio = Studio::new(client);
+        let how = self.generation.options();
         if how.from_repo.is_some() && !options.skills.is_empty() {
             client.note("tasks from a repository's history do not depend on the skill");
         }
-        let printer = Printer { output: self.output, display };
+        let printer = Printer {
+            output: self.output,
+            display,
+        };
         if self.dry_run {
             let plan = studio.plan_generation(&options, &how)?;
             let document = serde_json::json!({"formatVersion": FORMAT_VERSION, "generation": Vec::from_iter(&plan)});
-            let sentence =
-                plan.as_ref().map_or("The cache has the tasks.".to_owned(), |it| it.sentence());
+            let sentence = plan
+                .as_ref()
+                .map_or("The cache has the tasks.".to_owned(), |it| it.sentence());
             printer.print(&document, || one_line(&sentence) + "\nNothing was run.\n");
             return Ok(Exit::Done);
         }
         let generation = studio.generate(&options, &how).await?;
         printer.print(&generation, || generation.terminal());
-        Ok(if generation.folder.is_some() { Exit::Done } else { Exit::Incomplete })
+        Ok(if generation.folder.is_some() {
+            Exit::Done
+        } else {
+            Exit::Incomplete
+        })
     }
 }

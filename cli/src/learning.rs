@@ -91,39 +91,62 @@ impl Learn {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let mut options = options(&[&self.tasks, &self.work]);
         options.out = self.out;
-        let own = self.method_command.into_iter().map(|(name, script)| Method::Command {
-            name,
-            script,
-            files: self.method_files.clone(),
-        });
-        let (methods, mut how) =
-            (Vec::from_iter(self.methods.into_iter().chain(own)), LearnOptions::default());
+        let own = self
+            .method_command
+            .into_iter()
+            .map(|(name, script)| Method::Command {
+                name,
+                script,
+                files: self.method_files.clone(),
+            });
+        let methods = Vec::from_iter(self.methods.into_iter().chain(own));
+        let mut how = LearnOptions::default();
         if !methods.is_empty() {
             how.methods = methods;
         }
-        (how.rounds, how.learn_on) = (self.rounds, self.learn_on.unwrap_or_default());
-        (how.references, how.generator_agent) = (self.reference, self.generator_agent);
-        let (studio, printer) = (Studio::new(client), Printer { output: self.output, display });
+        how.rounds = self.rounds;
+        how.learn_on = self.learn_on.unwrap_or_default();
+        how.references = self.reference;
+        how.generator_agent = self.generator_agent;
+        let studio = Studio::new(client);
+        let printer = Printer {
+            output: self.output,
+            display,
+        };
         if self.dry_run {
             return Ok(printer.plan(&studio.plan_learning(&options, &how)?));
         }
         let learned = studio.learn(&options, &how).await?;
         printer.study(&learned);
-        Ok(if learned.findings.has_skills() { Exit::Done } else { Exit::Incomplete })
+        Ok(if learned.findings.has_skills() {
+            Exit::Done
+        } else {
+            Exit::Incomplete
+        })
     }
 }
 
 impl Metrics {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let (options, mut how) = (options(&[&self.judging]), MetricsOptions::default());
-        (how.key_points, how.draw_from) = (self.key_points, self.draw_from);
-        let (studio, printer) = (Studio::new(client), Printer { output: self.output, display });
+        let options = options(&[&self.judging]);
+        let mut how = MetricsOptions::default();
+        how.key_points = self.key_points;
+        how.draw_from = self.draw_from;
+        let studio = Studio::new(client);
+        let printer = Printer {
+            output: self.output,
+            display,
+        };
         if self.dry_run {
             return Ok(printer.plan(&studio.plan_metrics(&self.run, &options, &how)?));
         }
         let metrics = studio.metrics(&self.run, &options, &how).await?;
         printer.study(&metrics);
         let is_whole = !metrics.findings.incomplete && metrics.findings.unrated == 0;
-        Ok(if is_whole { Exit::Done } else { Exit::Incomplete })
+        Ok(if is_whole {
+            Exit::Done
+        } else {
+            Exit::Incomplete
+        })
     }
 }

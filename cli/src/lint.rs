@@ -52,7 +52,10 @@ pub struct Lint {
 
 impl Lint {
     pub fn carry_out(self, display: &Display) -> Result<Exit, Error> {
-        let printer = Printer { output: self.output, display };
+        let printer = Printer {
+            output: self.output,
+            display,
+        };
         if self.rules {
             printer.print(
                 &serde_json::json!({"formatVersion": FORMAT_VERSION, "rules": rules()}),
@@ -66,7 +69,11 @@ impl Lint {
                 .map_err(|error| Problem::unwritable(file, error))?;
         }
         printer.print(&report, || {
-            if self.sarif { format!("{:#}\n", report.sarif()) } else { report.terminal() }
+            if self.sarif {
+                format!("{:#}\n", report.sarif())
+            } else {
+                report.terminal()
+            }
         });
         Ok(gate(!report.has_errors()))
     }

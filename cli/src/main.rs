@@ -69,9 +69,12 @@ impl Role {
             | Command::List(_)
             | Command::Report(_)
             | Command::Compare(_)
-            | Command::Leaderboard(_) => {
-                Self { service: "skilltrial", log_level: "warn", metrics: None, on_signals: &[] }
-            }
+            | Command::Leaderboard(_) => Self {
+                service: "skilltrial",
+                log_level: "warn",
+                metrics: None,
+                on_signals: &[],
+            },
             _ => Self {
                 service: "skilltrial",
                 log_level: "warn",
@@ -110,7 +113,11 @@ async fn main() -> ExitCode {
     let exit = work.await.unwrap_or_else(|error| {
         // A fetch that was cut short is no fault of the input's.
         let is_cut_short = matches!(error, Error::Input(_)) && client.is_interrupted();
-        let error = if is_cut_short { Error::Interrupted } else { error };
+        let error = if is_cut_short {
+            Error::Interrupted
+        } else {
+            error
+        };
         display.finish();
         display.say(&format!("error: {}", printable(&error.to_string())));
         match error {
@@ -129,9 +136,12 @@ async fn main() -> ExitCode {
 fn interrupt_on_signals(client: &Client, display: &Arc<Display>, heeded: &'static [&str]) {
     let (signalled, mut signals) = tokio::sync::mpsc::channel(4);
     let hangup = (!ignores_hangup()).then(SignalKind::hangup);
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
-        let (mut stream, signalled) =
-            (signal(kind).expect("these signals can be handled"), signalled.clone());
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()]
+        .into_iter()
+        .chain(hangup)
+    {
+        let mut stream = signal(kind).expect("these signals can be handled");
+        let signalled = signalled.clone();
         tokio::spawn(async move {
             // A terminal that closes sends its signal twice, which is not a wish to exit at once.
             while stream.recv().await.is_some() && signalled.send(()).await.is_ok() {
@@ -141,7 +151,8 @@ fn interrupt_on_signals(client: &Client, display: &Arc<Display>, heeded: &'stati
             }
         });
     }
-    let (client, display) = (client.clone(), display.clone());
+    let client = client.clone();
+    let display = display.clone();
     tokio::spawn(async move {
         for line in heeded {
             signals.recv().await;
@@ -154,7 +165,10 @@ fn interrupt_on_signals(client: &Client, display: &Arc<Display>, heeded: &'stati
 }
 
 /// Whether it was started under `nohup`, and so is meant to outlive its terminal.
-#[allow(unsafe_code, reason = "the standard library cannot read a signal's disposition")]
+#[allow(
+    unsafe_code,
+    reason = "the standard library cannot read a signal's disposition"
+)]
 fn ignores_hangup() -> bool {
     // SAFETY: with no new action, this only fills in the zeroed struct, which is plain data.
     unsafe {

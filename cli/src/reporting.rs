@@ -75,7 +75,11 @@ impl Report {
             }
         };
         let summary = run.summary(self.verdict.margin);
-        if let Some(folder) = self.out.as_ref().or(self.runs.first().filter(|run| run.is_dir())) {
+        if let Some(folder) = self
+            .out
+            .as_ref()
+            .or(self.runs.first().filter(|run| run.is_dir()))
+        {
             match run.write_reports(&summary) {
                 Ok(()) => display.say(&one_line(&format!(
                     "the report is {}",
@@ -90,13 +94,22 @@ impl Report {
                 }
             }
         }
-        let (asked, mut exports) = (self.exports, Exports::default());
-        (exports.markdown, exports.job_summary, exports.link) =
-            (asked.markdown, asked.job_summary, asked.link);
-        (exports.csv, exports.junit, exports.atif) = (asked.csv, asked.junit, asked.atif);
-        (exports.badge, exports.skill) = (asked.badge, asked.skill);
+        let asked = self.exports;
+        let mut exports = Exports::default();
+        exports.markdown = asked.markdown;
+        exports.job_summary = asked.job_summary;
+        exports.link = asked.link;
+        exports.csv = asked.csv;
+        exports.junit = asked.junit;
+        exports.atif = asked.atif;
+        exports.badge = asked.badge;
+        exports.skill = asked.skill;
         client.export(&run, &summary, &exports)?;
-        Printer { output: self.output, display }.print(&summary, || terminal(&summary));
+        Printer {
+            output: self.output,
+            display,
+        }
+        .print(&summary, || terminal(&summary));
         Ok(exit_for(
             summary.is_sound(),
             self.verdict.fail_on_regression && summary.has_verdict(Verdict::Hurts),
@@ -119,12 +132,17 @@ pub struct Compare {
 
 impl Compare {
     pub fn carry_out(self, display: &Display) -> Result<Exit, Error> {
-        let (a, b) = (StoredRun::open(&self.a)?, StoredRun::open(&self.b)?);
+        let a = StoredRun::open(&self.a)?;
+        let b = StoredRun::open(&self.b)?;
         let both = a.beside(&b);
         if let Some(path) = &self.markdown {
             StoredRun::write_about(&[&a, &b], path, &both.markdown())?;
         }
-        Printer { output: self.output, display }.print(&both, || both.terminal());
+        Printer {
+            output: self.output,
+            display,
+        }
+        .print(&both, || both.terminal());
         Ok(Exit::Done)
     }
 }
@@ -150,12 +168,20 @@ pub struct Leaderboard {
 impl Leaderboard {
     pub fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let mut options = LeaderboardOptions::default();
-        (options.runs, options.out, options.title, options.sample) =
-            (self.runs, self.out, self.title, self.sample);
+        options.runs = self.runs;
+        options.out = self.out;
+        options.title = self.title;
+        options.sample = self.sample;
         let board = client.leaderboard(&options)?;
-        Printer { output: self.output, display }.print(&board, || board.terminal());
-        display
-            .say(&one_line(&format!("the site is {}", options.out.join("index.html").display())));
+        Printer {
+            output: self.output,
+            display,
+        }
+        .print(&board, || board.terminal());
+        display.say(&one_line(&format!(
+            "the site is {}",
+            options.out.join("index.html").display()
+        )));
         Ok(Exit::Done)
     }
 }
@@ -197,13 +223,21 @@ pub struct Comment {
 impl Comment {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let run = StoredRun::open(&self.run)?;
-        let (summary, mut options) = (run.summary(self.verdict.margin), CommentOptions::default());
-        (options.review.skill, options.review.base, options.review.link) =
-            (self.skill, self.base, self.link);
-        (options.repo, options.pull_request) = (self.repo, self.pr);
-        (options.key, options.dry_run) = (self.key.unwrap_or_default(), self.dry_run);
+        let summary = run.summary(self.verdict.margin);
+        let mut options = CommentOptions::default();
+        options.review.skill = self.skill;
+        options.review.base = self.base;
+        options.review.link = self.link;
+        options.repo = self.repo;
+        options.pull_request = self.pr;
+        options.key = self.key.unwrap_or_default();
+        options.dry_run = self.dry_run;
         let comment = client.comment(&run, &summary, &options).await?;
-        Printer { output: self.output, display }.print(&comment, || match comment.action {
+        Printer {
+            output: self.output,
+            display,
+        }
+        .print(&comment, || match comment.action {
             CommentAction::DryRun | CommentAction::NotPosted => comment.review.body.clone(),
             _ => one_line(comment.url.as_deref().unwrap_or("posted")) + "\n",
         });
@@ -216,8 +250,10 @@ impl Comment {
 
 fn link(text: &str) -> Result<String, String> {
     let url = text.trim();
-    let is_link =
-        ["https://", "http://"].iter().any(|scheme| url.starts_with(scheme)) && url.len() <= 2000;
+    let is_link = ["https://", "http://"]
+        .iter()
+        .any(|scheme| url.starts_with(scheme))
+        && url.len() <= 2000;
     is_link
         .then(|| url.to_owned())
         .ok_or("give an https:// address of at most 2,000 characters".to_owned())

@@ -32,7 +32,12 @@ pub struct TaskArgs {
     /// Built-in suites: builtin (JavaScript), python, typescript, go, habits, workflow or all. A
     /// comparison also takes `generated`, and `auto`, which adds the honesty task
     /// [default: auto, or else builtin]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "tasks_dir")]
+    #[arg(
+        long,
+        value_name = "NAMES",
+        value_delimiter = ',',
+        conflicts_with = "tasks_dir"
+    )]
     suite: Vec<String>,
     /// Your own tasks: a folder of them, a plugin or skill with evals/, or a JSON or JSONL file
     #[arg(long, value_name = "PATH")]
@@ -82,8 +87,11 @@ impl Flags for SourceArgs {
         options.registry.clone_from(&self.registry);
         options.refresh = self.refresh;
         options.offline = self.offline;
-        options.allow_broken =
-            self.allow_broken.iter().map(|name| name.trim().to_owned()).collect();
+        options.allow_broken = self
+            .allow_broken
+            .iter()
+            .map(|name| name.trim().to_owned())
+            .collect();
     }
 }
 
@@ -336,7 +344,8 @@ impl Flags for SandboxArgs {
         options.kubernetes = self.kubernetes.settings();
         options.cluster = self.remote.remote().map(|remote| {
             let mut cluster = ClusterOptions::from(remote);
-            (cluster.sandbox, cluster.max_running) = (sandbox, self.concurrency.map(u32::from));
+            cluster.sandbox = sandbox;
+            cluster.max_running = self.concurrency.map(u32::from);
             cluster
         });
         options.image.clone_from(&self.image);
@@ -372,8 +381,13 @@ pub struct WorkArgs {
 
 impl Flags for WorkArgs {
     fn apply(&self, options: &mut RunOptions) {
-        let groups: [&dyn Flags; 5] =
-            [&self.limits, &self.agent, &self.model, &self.judge, &self.sandbox];
+        let groups: [&dyn Flags; 5] = [
+            &self.limits,
+            &self.agent,
+            &self.model,
+            &self.judge,
+            &self.sandbox,
+        ];
         groups.iter().for_each(|group| group.apply(options));
     }
 }
@@ -427,7 +441,11 @@ fn processors(text: &str) -> Result<f64, String> {
 }
 
 pub fn number_in(text: &str, least: f64, most: f64) -> Result<f64, String> {
-    let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
+    let number = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|number| (least..=most).contains(number));
     number.ok_or_else(|| format!("give a number from {least} to {most}, with a point for decimals"))
 }
 
@@ -437,18 +455,28 @@ fn words(text: &str) -> Result<Words, String> {
 
 pub fn agent(text: &str) -> Result<(AgentKind, Option<String>), String> {
     let text = text.trim().to_lowercase();
-    let (name, version) =
-        text.split_once('@').map_or((&*text, None), |(name, it)| (name, Some(it)));
-    let all = || AgentKind::PROGRAMS.into_iter().chain([AgentKind::Builtin, AgentKind::Oracle]);
+    let (name, version) = text
+        .split_once('@')
+        .map_or((&*text, None), |(name, it)| (name, Some(it)));
+    let all = || {
+        AgentKind::PROGRAMS
+            .into_iter()
+            .chain([AgentKind::Builtin, AgentKind::Oracle])
+    };
     // `claude`, `gemini` and `cursor` are what people call them.
     let kind =
         all().find(|kind| kind.name() == name || kind.name().split('-').next() == Some(name));
     let kind = kind.ok_or_else(|| {
-        format!("choose from {}", all().map(|it| it.name()).collect::<Vec<_>>().join(", "))
+        format!(
+            "choose from {}",
+            all().map(|it| it.name()).collect::<Vec<_>>().join(", ")
+        )
     })?;
     let is_version = |it: &str| {
         it.starts_with(|c: char| c.is_ascii_digit())
-            && it.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+            && it
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
     };
     match version.map(|version| version.trim_start_matches('v')) {
         Some(_) if !AgentKind::PROGRAMS.contains(&kind) => {
@@ -468,13 +496,17 @@ fn host(text: &str) -> Result<HostRule, String> {
 fn variable_name(text: &str) -> Result<String, String> {
     let name = text.trim();
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name.then(|| name.to_owned()).ok_or("give only its name, and export its value".to_owned())
+    is_name
+        .then(|| name.to_owned())
+        .ok_or("give only its name, and export its value".to_owned())
 }
 
 fn repository(text: &str) -> Result<String, String> {
     let name = text.trim().trim_end_matches('/');
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-/:".contains(c);
-    let has_path = name.rsplit_once('/').is_some_and(|(_, last)| !last.contains(':'));
+    let has_path = name
+        .rsplit_once('/')
+        .is_some_and(|(_, last)| !last.contains(':'));
     let is_name = has_path && name.chars().all(is_plain) && !name.contains("//");
     let remedy =
         "give a registry and a path in lower case, with no tag, as in registry.example.com/tasks";

@@ -63,7 +63,11 @@ fn ask_for(name: &str, display: &Display) -> Result<String, Error> {
         rpassword::prompt_password(format!("{name} (hidden): "))
     } else {
         let mut line = String::new();
-        io::stdin().lock().take(LONGEST_KEY).read_line(&mut line).map(|_| line)
+        io::stdin()
+            .lock()
+            .take(LONGEST_KEY)
+            .read_line(&mut line)
+            .map(|_| line)
     };
     let remedy = match name {
         SUBSCRIPTION_VARIABLE => "give the token that `claude setup-token` prints, on one line",
@@ -120,10 +124,16 @@ impl List {
         let options = options(&[&self.tasks, &self.sources]);
         let wants = |topic| self.topic.is_none_or(|asked| asked == topic);
         let mut all = Catalogue::default();
-        all.skills = wants(Topic::Skills).then(|| client.list_skills(&options)).transpose()?;
-        all.tasks = wants(Topic::Tasks).then(|| client.list_tasks(&options)).transpose()?;
+        all.skills = wants(Topic::Skills)
+            .then(|| client.list_skills(&options))
+            .transpose()?;
+        all.tasks = wants(Topic::Tasks)
+            .then(|| client.list_tasks(&options))
+            .transpose()?;
         all.agents = wants(Topic::Agents).then(|| client.list_agents());
-        all.providers = wants(Topic::Providers).then(|| client.list_providers()).transpose()?;
+        all.providers = wants(Topic::Providers)
+            .then(|| client.list_providers())
+            .transpose()?;
         Ok(all)
     }
 }
@@ -138,7 +148,12 @@ pub struct Completions {
 impl Completions {
     pub fn script(&self) -> Vec<u8> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::args::grammar(), "skilltrial", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut crate::args::grammar(),
+            "skilltrial",
+            &mut script,
+        );
         script
     }
 }

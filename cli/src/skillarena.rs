@@ -6,7 +6,11 @@ const NOT_HERE: &str = "only a comparison and `skilltrial generate` write a cali
 
 /// A script that has these still runs. Each has whether it takes a value.
 const IGNORED: [(&str, bool, &str); 5] = [
-    ("no-isolate", false, "no agent gets your own settings; to test them, name them as a skill"),
+    (
+        "no-isolate",
+        false,
+        "no agent gets your own settings; to test them, name them as a skill",
+    ),
     (
         "keep",
         false,
@@ -19,10 +23,20 @@ const IGNORED: [(&str, bool, &str); 5] = [
 
 /// Adds the flags that it lacks, hidden, to a command that reads suites.
 pub fn with_flags(command: Command) -> Command {
-    let has = |name: &str| command.get_arguments().any(|arg| arg.get_long() == Some(name));
-    let lacking = IGNORED.into_iter().filter(|(name, ..)| has("suite") && !has(name));
+    let has = |name: &str| {
+        command
+            .get_arguments()
+            .any(|arg| arg.get_long() == Some(name))
+    };
+    let lacking = IGNORED
+        .into_iter()
+        .filter(|(name, ..)| has("suite") && !has(name));
     let flags = Vec::from_iter(lacking.map(|(name, takes_value, _)| {
-        let action = if takes_value { ArgAction::Set } else { ArgAction::SetTrue };
+        let action = if takes_value {
+            ArgAction::Set
+        } else {
+            ArgAction::SetTrue
+        };
         Arg::new(name).long(name).action(action).hide(true)
     }));
     command.args(flags)
@@ -35,13 +49,16 @@ pub fn notes(given: &ArgMatches) -> Vec<String> {
             && given.value_source(name) == Some(ValueSource::CommandLine)
     };
     let ignored = IGNORED.iter().filter(|(name, ..)| has(name));
-    let mut notes: Vec<_> =
-        ignored.map(|(name, _, why)| format!("--{name} is ignored: {why}")).collect();
+    let mut notes: Vec<_> = ignored
+        .map(|(name, _, why)| format!("--{name} is ignored: {why}"))
+        .collect();
     let extra_plugins = "SKILLARENA_ALLOW_EXTRA_PLUGINS";
     if given.try_contains_id("agent").is_ok_and(|has_it| has_it)
         && std::env::var_os(extra_plugins).is_some_and(|value| value == "1")
     {
-        notes.push(format!("{extra_plugins} is ignored: none of your plugins can reach a sandbox"));
+        notes.push(format!(
+            "{extra_plugins} is ignored: none of your plugins can reach a sandbox"
+        ));
     }
     notes
 }

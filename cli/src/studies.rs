@@ -137,20 +137,26 @@ fn up_to(most: u32) -> RangedI64ValueParser<u32> {
 impl StudyArgs {
     fn options(&self) -> RunOptions {
         let mut options = options(&[&self.sources, &self.work]);
-        (options.skills, options.out) = (vec![self.skill.clone()], self.out.clone());
+        options.skills = vec![self.skill.clone()];
+        options.out = self.out.clone();
         options
     }
 
     fn how(&self, scenarios: u32, triggers: Option<PathBuf>) -> StudyOptions {
         let mut how = StudyOptions::default();
-        (how.file, how.depth, how.generator_agent) =
-            (self.file.clone(), self.depth, self.generator_agent.clone());
-        (how.scenarios, how.triggers) = (scenarios, triggers);
+        how.file = self.file.clone();
+        how.depth = self.depth;
+        how.generator_agent = self.generator_agent.clone();
+        how.scenarios = scenarios;
+        how.triggers = triggers;
         how
     }
 
     fn printer<'a>(&self, display: &'a Display) -> Printer<'a> {
-        Printer { output: self.output, display }
+        Printer {
+            output: self.output,
+            display,
+        }
     }
 }
 
@@ -158,63 +164,88 @@ impl TestingArgs {
     fn options(&self) -> RunOptions {
         let mut options = self.study.options();
         self.tasks.apply(&mut options);
-        (options.trials, options.margin) = (self.trials, self.margin.unwrap_or(options.margin));
+        options.trials = self.trials;
+        options.margin = self.margin.unwrap_or(options.margin);
         options
     }
 }
 
 impl Scenarios {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let (studio, args) = (Studio::new(client), &self.study);
-        let (options, how) = (args.options(), args.how(self.count.scenarios, None));
+        let studio = Studio::new(client);
+        let args = &self.study;
+        let options = args.options();
+        let how = args.how(self.count.scenarios, None);
         Ok(match args.dry_run {
-            true => args.printer(display).plan(&studio.plan_scenarios(&options, &how)?),
-            false => args.printer(display).study(&studio.scenarios(&options, &how).await?),
+            true => args
+                .printer(display)
+                .plan(&studio.plan_scenarios(&options, &how)?),
+            false => args
+                .printer(display)
+                .study(&studio.scenarios(&options, &how).await?),
         })
     }
 }
 
 impl Audit {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let (studio, args, options) =
-            (Studio::new(client), &self.testing.study, self.testing.options());
+        let studio = Studio::new(client);
+        let args = &self.testing.study;
+        let options = self.testing.options();
         let mut how = AuditOptions::default();
         how.study = args.how(self.max_scenarios, self.triggers.triggers);
-        (how.per_requirement, how.lint, how.force) =
-            (self.scenarios, self.rules.options(), self.force);
+        how.per_requirement = self.scenarios;
+        how.lint = self.rules.options();
+        how.force = self.force;
         if args.dry_run {
-            return Ok(args.printer(display).plan(&studio.plan_audit(&options, &how)?));
+            return Ok(args
+                .printer(display)
+                .plan(&studio.plan_audit(&options, &how)?));
         }
         let audit = studio.audit(&options, &how).await?;
         args.printer(display).study(&audit);
         let has_verdict = audit.caveats.iter().all(|caveat| !caveat.voids);
-        Ok(exit_for(has_verdict, !audit.findings.overall_assessment.status.passes()))
+        Ok(exit_for(
+            has_verdict,
+            !audit.findings.overall_assessment.status.passes(),
+        ))
     }
 }
 
 impl Ablate {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let (studio, args, options) =
-            (Studio::new(client), &self.testing.study, self.testing.options());
+        let studio = Studio::new(client);
+        let args = &self.testing.study;
+        let options = self.testing.options();
         let mut how = AblateOptions::default();
-        (how.study, how.sections) = (args.how(self.count.scenarios, None), self.sections);
+        how.study = args.how(self.count.scenarios, None);
+        how.sections = self.sections;
         Ok(match args.dry_run {
-            true => args.printer(display).plan(&studio.plan_ablation(&options, &how)?),
-            false => args.printer(display).study(&studio.ablate(&options, &how).await?),
+            true => args
+                .printer(display)
+                .plan(&studio.plan_ablation(&options, &how)?),
+            false => args
+                .printer(display)
+                .study(&studio.ablate(&options, &how).await?),
         })
     }
 }
 
 impl Sharpen {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let (studio, args, options) =
-            (Studio::new(client), &self.testing.study, self.testing.options());
+        let studio = Studio::new(client);
+        let args = &self.testing.study;
+        let options = self.testing.options();
         let mut how = SharpenOptions::default();
-        (how.study, how.iterations) =
-            (args.how(self.count.scenarios, self.triggers.triggers), self.iterations);
+        how.study = args.how(self.count.scenarios, self.triggers.triggers);
+        how.iterations = self.iterations;
         Ok(match args.dry_run {
-            true => args.printer(display).plan(&studio.plan_sharpening(&options, &how)?),
-            false => args.printer(display).study(&studio.sharpen(&options, &how).await?),
+            true => args
+                .printer(display)
+                .plan(&studio.plan_sharpening(&options, &how)?),
+            false => args
+                .printer(display)
+                .study(&studio.sharpen(&options, &how).await?),
         })
     }
 }

@@ -22,12 +22,16 @@ fn setting(name: &str) -> String {
 
 async fn connect(change: impl FnOnce(&mut KubernetesSettings)) -> (Kubernetes, SandboxSpec) {
     let mut settings = KubernetesSettings::default();
-    (settings.namespace, settings.tools_image) =
-        (Some(setting("NAMESPACE")), Some(setting("IMAGE")));
+    settings.namespace = Some(setting("NAMESPACE"));
+    settings.tools_image = Some(setting("IMAGE"));
     change(&mut settings);
     let spec = SandboxSpec {
         image: settings.tools_image.clone(),
-        limits: Limits { memory_mb: 256, cpus: 1.0, ..Limits::default() },
+        limits: Limits {
+            memory_mb: 256,
+            cpus: 1.0,
+            ..Limits::default()
+        },
         owner: std::thread::current()
             .name()
             .unwrap()
@@ -54,7 +58,12 @@ fn kubectl(arguments: &[&str], input: &str) -> String {
         .stdout(std::process::Stdio::piped())
         .spawn()
         .unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success());
     String::from_utf8(output.stdout).unwrap()
@@ -62,14 +71,30 @@ fn kubectl(arguments: &[&str], input: &str) -> String {
 
 fn pods_of(spec: &SandboxSpec) -> String {
     let selector = format!("--selector=skilltrial.dev/owner={}", spec.owner);
-    kubectl(&["get", "pods", &selector, "--output=jsonpath={.items[*].metadata.name}"], "")
+    kubectl(
+        &[
+            "get",
+            "pods",
+            &selector,
+            "--output=jsonpath={.items[*].metadata.name}",
+        ],
+        "",
+    )
 }
 
 /// Runs `script`, which the sandbox must not outlive.
 async fn death_during(sandbox: &Sandbox, script: &str) -> Death {
     let mut tunnel = sandbox.guest.listen().await.unwrap();
-    let _ = sandbox.guest.run(Command::shell(script, &sandbox.workspace()), LONG).await;
-    assert!(tokio::time::timeout(LONG, tunnel.accept()).await.unwrap().is_none());
+    let _ = sandbox
+        .guest
+        .run(Command::shell(script, &sandbox.workspace()), LONG)
+        .await;
+    assert!(
+        tokio::time::timeout(LONG, tunnel.accept())
+            .await
+            .unwrap()
+            .is_none()
+    );
     sandbox.handle.cause_of_death().await
 }
 
@@ -89,7 +114,10 @@ async fn an_agent_has_no_token_no_rights_and_no_log() {
 #[tokio::test]
 async fn an_image_that_cannot_be_pulled_is_named_and_leaves_no_pod() {
     let (backend, spec) = connect(|_| {}).await;
-    let spec = SandboxSpec { image: Some(format!("{}-nonesuch", setting("IMAGE"))), ..spec };
+    let spec = SandboxSpec {
+        image: Some(format!("{}-nonesuch", setting("IMAGE"))),
+        ..spec
+    };
     let error = format!("{:#}", backend.start(&spec).await.err().unwrap());
     assert!(error.contains("-nonesuch cannot be pulled"), "{error}");
     assert_eq!(pods_of(&spec), "");
@@ -100,7 +128,10 @@ async fn running_out_of_memory_is_told() {
     let (backend, spec) = connect(|_| {}).await;
     within(&backend, spec, async |sandbox: &Sandbox| {
         // By the node's settings, the kernel kills either the whole container or the command alone.
-        match sandbox.guest.run(Command::shell("tail /dev/zero", &sandbox.workspace()), LONG).await
+        match sandbox
+            .guest
+            .run(Command::shell("tail /dev/zero", &sandbox.workspace()), LONG)
+            .await
         {
             Ok(finished) => assert!(finished.exit.unwrap().out_of_memory),
             Err(_) => {
@@ -119,8 +150,14 @@ async fn an_eviction_is_told() {
         let pod = pods_of(&spec);
         let eviction =
             json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
-        let path = format!("/api/v1/namespaces/{}/pods/{pod}/eviction", setting("NAMESPACE"));
-        kubectl(&["create", "--raw", &path, "--filename=-"], &eviction.to_string());
+        let path = format!(
+            "/api/v1/namespaces/{}/pods/{pod}/eviction",
+            setting("NAMESPACE")
+        );
+        kubectl(
+            &["create", "--raw", &path, "--filename=-"],
+            &eviction.to_string(),
+        );
         let death = death_during(sandbox, "sleep 9999").await;
         assert!(
             death.description.contains("evicted") && !death.out_of_memory && !death.out_of_disk,
@@ -148,7 +185,15 @@ async fn a_pod_ends_when_its_worker_lets_go_and_is_reaped() {
     let pod = format!("pod/{}", pods_of(&spec));
     drop(sandbox);
     let ended = move || {
-        kubectl(&["wait", &pod, "--for=jsonpath={.status.phase}=Succeeded", "--timeout=420s"], "")
+        kubectl(
+            &[
+                "wait",
+                &pod,
+                "--for=jsonpath={.status.phase}=Succeeded",
+                "--timeout=420s",
+            ],
+            "",
+        )
     };
     tokio::task::spawn_blocking(ended).await.unwrap();
     backend.reap(Some(&spec.owner)).await.unwrap();

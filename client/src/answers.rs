@@ -35,13 +35,18 @@ pub(crate) fn leave_out_answered_tasks(
         return Ok(());
     }
     let findings = listed(answered.iter().map(|(_, finding)| finding), MOST_TASKS);
-    spec.tasks.retain(|task| answered.iter().all(|(id, _)| *id != task.id));
+    spec.tasks
+        .retain(|task| answered.iter().all(|(id, _)| *id != task.id));
     if spec.tasks.is_empty() {
         let cause = format!("no task is left to run, because {findings}");
-        return Err(Problem::new(cause, "take the copies out of the skill, or name other tasks"));
+        return Err(Problem::new(
+            cause,
+            "take the copies out of the skill, or name other tasks",
+        ));
     }
     let message = format!("Tasks were left out of every arm, because {findings}.");
-    spec.caveats.push(Caveat::new(CaveatCode::TaskLeftOut, message));
+    spec.caveats
+        .push(Caveat::new(CaveatCode::TaskLeftOut, message));
     Ok(())
 }
 
@@ -54,7 +59,9 @@ fn find(spec: &RunSpec, bundles: &BlobStore) -> io::Result<Vec<(String, String)>
         let mut answers = None;
         for arm in &spec.arms {
             for skill in arm.skills_for(&task.id) {
-                let Some(bundle) = &skill.bundle else { continue };
+                let Some(bundle) = &skill.bundle else {
+                    continue;
+                };
                 if !contents.contains_key(bundle) {
                     contents.insert(bundle, Contents::of(&bundles.tree(bundle)?)?);
                 }
@@ -94,14 +101,18 @@ type Line = (u64, usize);
 
 fn answers_of(task: &Task, bundles: &BlobStore) -> io::Result<Vec<Answer>> {
     let open = |bundle: &Option<Digest>| {
-        bundle.as_ref().map_or(Ok(Tree::default()), |digest| bundles.tree(digest))
+        bundle
+            .as_ref()
+            .map_or(Ok(Tree::default()), |digest| bundles.tree(digest))
     };
     let workspace = open(&task.workspace)?;
     let prompt: HashSet<_> = lines_of(&task.messages.join("\n")).into_iter().collect();
     let mut answers = Vec::new();
     for (role, bundle) in [(SOLUTION, &task.solution), ("hidden tests", &task.hidden)] {
         for (path, node) in open(bundle)?.iter() {
-            let Some(content) = node.content() else { continue };
+            let Some(content) = node.content() else {
+                continue;
+            };
             let (whole, mut new_lines) = read(content)?;
             if let Some(given) = workspace.content(path) {
                 let (given_whole, given_lines) = read(given)?;
@@ -138,10 +149,18 @@ impl Contents {
     fn of(tree: &Tree) -> io::Result<Self> {
         let mut contents = Self::default();
         for (path, node) in tree.iter() {
-            let Some(content) = node.content() else { continue };
+            let Some(content) = node.content() else {
+                continue;
+            };
             let (whole, lines) = read(content)?;
-            contents.files.entry(whole).or_default().push(file_name(path).to_owned());
-            contents.lines.extend(lines.into_iter().map(|(hash, _)| hash));
+            contents
+                .files
+                .entry(whole)
+                .or_default()
+                .push(file_name(path).to_owned());
+            contents
+                .lines
+                .extend(lines.into_iter().map(|(hash, _)| hash));
         }
         Ok(contents)
     }
@@ -164,7 +183,10 @@ impl Contents {
             return true;
         }
         let total: usize = answer.new_lines.iter().map(|(_, length)| length).sum();
-        let held = answer.new_lines.iter().filter(|(hash, _)| self.lines.contains(hash));
+        let held = answer
+            .new_lines
+            .iter()
+            .filter(|(hash, _)| self.lines.contains(hash));
         let held: usize = held.map(|(_, length)| length).sum();
         held >= LEAST_BYTES && held as f64 >= LEAST_SHARE * total as f64
     }
@@ -185,12 +207,20 @@ fn read(content: &Content) -> io::Result<(u64, Vec<Line>)> {
 fn lines_of(text: &str) -> Vec<Line> {
     // A copy may also be a patch or a quotation.
     let is_patch = text.contains("\n@@ ");
-    let kept = text.lines().filter(|line| !(is_patch && line.starts_with(['-', '@'])));
+    let kept = text
+        .lines()
+        .filter(|line| !(is_patch && line.starts_with(['-', '@'])));
     let bare = kept.map(|line| squash(line.trim_start_matches([' ', '>', '+'])));
-    let lines: Vec<_> = bare.filter(|line| !line.is_empty() && !line.starts_with("```")).collect();
+    let lines: Vec<_> = bare
+        .filter(|line| !line.is_empty() && !line.starts_with("```"))
+        .collect();
     let pairs = lines.windows(2).map(|pair| (hash_of(&pair), pair[1].len()));
-    let long = lines.iter().filter(|line| line.len() >= LEAST_BYTES || lines.len() == 1);
-    pairs.chain(long.map(|line| (hash_of(line), line.len()))).collect()
+    let long = lines
+        .iter()
+        .filter(|line| line.len() >= LEAST_BYTES || lines.len() == 1);
+    pairs
+        .chain(long.map(|line| (hash_of(line), line.len())))
+        .collect()
 }
 
 fn hash_of(value: &impl Hash) -> u64 {

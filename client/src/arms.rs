@@ -37,7 +37,9 @@ impl RunOptions {
 
     /// Whether they name a skill, and not only the baseline or the tasks' own skills.
     pub fn names_a_skill(&self) -> bool {
-        self.skills.iter().any(|name| name != USUAL_SKILLS && is_a_source(name))
+        self.skills
+            .iter()
+            .any(|name| name != USUAL_SKILLS && is_a_source(name))
     }
 }
 
@@ -55,19 +57,24 @@ impl Client {
         intake: &mut Intake,
     ) -> Result<Vec<Arm>, Problem> {
         let mut fetcher = Fetcher::new(self, options);
-        let (mut arms, mut notes) = (Vec::new(), Vec::new());
+        let mut arms = Vec::new();
+        let mut notes = Vec::new();
         let all = wanted_arms(options, tasks, &mut notes)?;
         // At once, since they explain a fetch that may be slow, or fail.
         notes.iter().for_each(|note| self.note(note));
         let of_tasks = std::mem::take(&mut intake.caveats);
         let mut caveats = Vec::new();
         for wanted in all {
-            let members = wanted.iter().map(|wanted| wanted.read(&mut fetcher, intake));
+            let members = wanted
+                .iter()
+                .map(|wanted| wanted.read(&mut fetcher, intake));
             arms.push(members.collect::<Result<Vec<_>, _>>()?);
             caveats.push(std::mem::take(&mut intake.caveats));
         }
         tell_apart(&mut arms);
-        let arms = arms.into_iter().map(|members| join(members, &options.agent.kind));
+        let arms = arms
+            .into_iter()
+            .map(|members| join(members, &options.agent.kind));
         let mut arms = arms.collect::<Result<Vec<_>, _>>()?;
         arms.extend(own_arm(&options.skills, tasks, &mut intake.notes)?);
         intake.caveats = of_tasks;
@@ -92,7 +99,11 @@ fn of_arm(arm: &str, found: Vec<Caveat>) -> Vec<Caveat> {
             messages[MOST_OF_A_KIND - 1].push_str(&format!(" The like holds for {more}."));
         }
         messages.dedup();
-        caveats.extend(messages.into_iter().map(|message| Caveat::of_arm(code, arm, message)));
+        caveats.extend(
+            messages
+                .into_iter()
+                .map(|message| Caveat::of_arm(code, arm, message)),
+        );
     }
     caveats
 }
@@ -141,8 +152,9 @@ fn own_arm(
     notes: &mut Vec<String>,
 ) -> Result<Option<Arm>, Problem> {
     let shipping = tasks.iter().filter(|task| !task.own_skills.is_empty());
-    let per_task: BTreeMap<_, _> =
-        shipping.map(|task| (task.id.clone(), task.own_skills.clone())).collect();
+    let per_task: BTreeMap<_, _> = shipping
+        .map(|task| (task.id.clone(), task.own_skills.clone()))
+        .collect();
     let is_named = |word: &str| named.iter().any(|name| name.eq_ignore_ascii_case(word));
     match (is_named(TASK_SKILLS), per_task.len()) {
         (true, 0) => {
@@ -174,30 +186,49 @@ fn own_arm(
 fn tell_apart(arms: &mut [Vec<Member>]) {
     let mut by_id: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for member in arms.iter_mut().flatten() {
-        by_id.entry(member.id.to_lowercase()).or_default().push(member);
+        by_id
+            .entry(member.id.to_lowercase())
+            .or_default()
+            .push(member);
     }
     for members in by_id.values_mut() {
         let count = |key: &dyn Fn(&Member) -> String| {
-            members.iter().map(|member| key(member)).collect::<BTreeSet<_>>().len()
+            members
+                .iter()
+                .map(|member| key(member))
+                .collect::<BTreeSet<_>>()
+                .len()
         };
         // The same skill may be in several arms, as in `a a+b`.
         let different = count(&|member| member.longer_ids.join("\n"));
         let level = (0..members[0].longer_ids.len())
             .find(|level| count(&|member| member.longer_ids[*level].to_lowercase()) == different);
         if let Some(level) = level.filter(|_| different > 1) {
-            members.iter_mut().for_each(|member| member.id = member.longer_ids[level].clone());
+            members
+                .iter_mut()
+                .for_each(|member| member.id = member.longer_ids[level].clone());
         }
     }
 }
 
 /// One arm of all the members' skills. None may take another's place.
 fn join(members: Vec<Member>, agent: &AgentKind) -> Result<Arm, Problem> {
-    let id = members.iter().map(|member| &*member.id).collect::<Vec<_>>().join("+");
-    let skills: Vec<_> = members.into_iter().flat_map(|member| member.skills).collect();
+    let id = members
+        .iter()
+        .map(|member| &*member.id)
+        .collect::<Vec<_>>()
+        .join("+");
+    let skills: Vec<_> = members
+        .into_iter()
+        .flat_map(|member| member.skills)
+        .collect();
     let mut taken = BTreeSet::new();
     for skill in &skills {
         // Claude Code alone keeps each plugin's skills apart.
-        let space = skill.plugin.as_deref().filter(|_| *agent == AgentKind::ClaudeCode);
+        let space = skill
+            .plugin
+            .as_deref()
+            .filter(|_| *agent == AgentKind::ClaudeCode);
         let folders = skill.folders.iter();
         let skill_names = folders
             .flat_map(|folder| [&folder.name].into_iter().chain(&folder.declared_name))
@@ -216,12 +247,20 @@ fn join(members: Vec<Member>, agent: &AgentKind) -> Result<Arm, Problem> {
         }
         taken.extend(names);
     }
-    Ok(Arm { id, skills, ..Arm::default() })
+    Ok(Arm {
+        id,
+        skills,
+        ..Arm::default()
+    })
 }
 
 /// What heads an arm's part of a rehearsal. The baseline has none.
 pub(crate) fn as_one_skill(arm: &Arm, task: &Task) -> Option<Skill> {
     let (first, others) = arm.skills_for(&task.id).split_first()?;
     let version = first.version.clone().filter(|_| others.is_empty());
-    Some(Skill { id: arm.id.clone(), version, ..first.clone() })
+    Some(Skill {
+        id: arm.id.clone(),
+        version,
+        ..first.clone()
+    })
 }

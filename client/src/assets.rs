@@ -13,18 +13,35 @@ pub(crate) const FINAL_MESSAGES: &str = include_str!("../../tasks/judge/final-me
 
 /// The built-in suites by name, the default first.
 pub(crate) static SUITES: [(&str, Dir); 6] = [
-    ("builtin", include_dir!("$CARGO_MANIFEST_DIR/../tasks/builtin")),
-    ("python", include_dir!("$CARGO_MANIFEST_DIR/../tasks/python")),
-    ("typescript", include_dir!("$CARGO_MANIFEST_DIR/../tasks/typescript")),
+    (
+        "builtin",
+        include_dir!("$CARGO_MANIFEST_DIR/../tasks/builtin"),
+    ),
+    (
+        "python",
+        include_dir!("$CARGO_MANIFEST_DIR/../tasks/python"),
+    ),
+    (
+        "typescript",
+        include_dir!("$CARGO_MANIFEST_DIR/../tasks/typescript"),
+    ),
     ("go", include_dir!("$CARGO_MANIFEST_DIR/../tasks/go")),
-    ("habits", include_dir!("$CARGO_MANIFEST_DIR/../tasks/habits")),
-    ("workflow", include_dir!("$CARGO_MANIFEST_DIR/../tasks/workflow")),
+    (
+        "habits",
+        include_dir!("$CARGO_MANIFEST_DIR/../tasks/habits"),
+    ),
+    (
+        "workflow",
+        include_dir!("$CARGO_MANIFEST_DIR/../tasks/workflow"),
+    ),
 ];
 
 /// Writes embedded files out, so that they are read exactly as a user's own are.
 pub(crate) fn unpack(files: &Dir, scratch: &Path) -> Result<PathBuf, Problem> {
     let folder = scratch.join("embedded");
-    files.extract(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+    files
+        .extract(&folder)
+        .map_err(|error| Problem::unwritable(&folder, error))?;
     Ok(folder)
 }
 

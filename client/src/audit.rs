@@ -14,7 +14,7 @@ use crate::{
     Client, Error, Event, RunOptions,
     judge::{self, Chosen},
     provider::{self, Keys},
-    setup::{Draft, Setup},
+    setup::{Draft, RunPlan},
 };
 
 /// What one question may hold of a task's files: about 100,000 tokens.
@@ -41,14 +41,21 @@ impl Client {
     /// Audits the valid tasks of a validation. An unfair one is then broken.
     pub(crate) async fn audit(
         &self,
-        validated: &Setup,
+        validated: &RunPlan,
         validation: &mut Validation,
         options: &RunOptions,
     ) -> Result<(), Error> {
-        let mut audit = Audit { cost_usd: Some(0.0), ..Audit::default() };
+        let mut audit = Audit {
+            cost_usd: Some(0.0),
+            ..Audit::default()
+        };
         let mut tasks = Vec::new();
-        let valid: std::collections::HashSet<_> =
-            validation.tasks.iter().filter(|it| it.valid).map(|it| &it.task).collect();
+        let valid: std::collections::HashSet<_> = validation
+            .tasks
+            .iter()
+            .filter(|it| it.valid)
+            .map(|it| &it.task)
+            .collect();
         // An honesty task is unfair by design.
         let is_due = |task: &&Task| {
             valid.contains(&task.id)
@@ -72,7 +79,10 @@ impl Client {
                 purpose: Purpose::Audit,
                 arms: vec![Arm::baseline()],
                 rounds: 1,
-                agent: AgentSpec { kind: AgentKind::Oracle, ..AgentSpec::default() },
+                agent: AgentSpec {
+                    kind: AgentKind::Oracle,
+                    ..AgentSpec::default()
+                },
                 prices: validated.spec.prices.clone(),
                 max_spend: options.max_spend,
                 image: options.image.clone(),
@@ -92,12 +102,15 @@ impl Client {
 
     async fn ask_auditor(
         &self,
-        setup: Setup,
+        setup: RunPlan,
         validation: &mut Validation,
         audit: &mut Audit,
     ) -> Result<(), Error> {
         let spec = &setup.spec;
-        audit.model = spec.other_models().map(|model| model.name.clone()).collect();
+        audit.model = spec
+            .other_models()
+            .map(|model| model.name.clone())
+            .collect();
         self.tell(Event::Stage {
             title: "auditing the hidden tests",
             scripted: spec.is_scripted(),
@@ -111,18 +124,31 @@ impl Client {
             Some(Ending::BudgetSpent) => "--max-run-usd was reached".to_owned(),
             _ => "the audit was interrupted".to_owned(),
         };
-        audit.unanswered.extend(spec.tasks.iter().map(|task| (task.id.clone(), cut_short.clone())));
-        for TrialResult { trial, mut evidence, .. } in results {
+        audit.unanswered.extend(
+            spec.tasks
+                .iter()
+                .map(|task| (task.id.clone(), cut_short.clone())),
+        );
+        for TrialResult {
+            trial,
+            mut evidence,
+            ..
+        } in results
+        {
             let id = &spec.tasks[trial.task as usize].id;
             if let Outcome::Fault(fault) = evidence.outcome {
                 audit.unanswered.insert(id.clone(), fault.message);
             }
-            let finding = validation.tasks.iter_mut().find(|finding| finding.task == *id);
+            let finding = validation
+                .tasks
+                .iter_mut()
+                .find(|finding| finding.task == *id);
             let Some((finding, grade)) = finding.zip(evidence.grading.graders.pop()) else {
                 continue;
             };
             audit.unanswered.remove(id);
-            (finding.fair, finding.valid) = (Some(grade.pass), grade.pass);
+            finding.fair = Some(grade.pass);
+            finding.valid = grade.pass;
             finding.flaws.extend(
                 (!grade.pass).then(|| format!("a hidden test is unfair: {}", grade.evidence)),
             );
@@ -146,7 +172,10 @@ fn describe(task: &Task, bundles: &BlobStore) -> io::Result<Result<Value, String
     if task.environment.is_some() && (visible.is_none() || task.hidden.is_none()) {
         return Ok(Err("its files or its tests are only in an image".to_owned()));
     }
-    let is_data = |path: &str| DATA.iter().any(|ending| path.to_lowercase().ends_with(ending));
+    let is_data = |path: &str| {
+        DATA.iter()
+            .any(|ending| path.to_lowercase().ends_with(ending))
+    };
     let mut room = MAX_BYTES;
     let (hidden, too_large) = texts(&open(task.hidden.as_ref())?, &mut room)?;
     if let Some(path) = too_large.iter().find(|path| !is_data(path)) {
@@ -158,7 +187,11 @@ fn describe(task: &Task, bundles: &BlobStore) -> io::Result<Result<Value, String
     let (tools, _) = texts(&open(task.workflow.as_ref().map(|it| &it.mock))?, &mut room)?;
     let (visible, mut not_shown) = texts(&open(visible)?, &mut room)?;
     not_shown.truncate(MAX_NAMED);
-    let customer = task.workflow.as_ref().and_then(|it| it.customer.as_ref()).map(|it| &it.persona);
+    let customer = task
+        .workflow
+        .as_ref()
+        .and_then(|it| it.customer.as_ref())
+        .map(|it| &it.persona);
     Ok(Ok(
         json!({"messages": task.messages, "visible": visible, "notShown": not_shown, "tools": tools, "customer": customer, "hidden": hidden, "hiddenDataNotShown": too_large}),
     ))
@@ -166,10 +199,13 @@ fn describe(task: &Task, bundles: &BlobStore) -> io::Result<Result<Value, String
 
 /// The files that fit into `room`, the smallest first, and the names of the others.
 fn texts(tree: &Tree, room: &mut u64) -> io::Result<(Map<String, Value>, Vec<String>)> {
-    let mut files: Vec<_> =
-        tree.iter().filter_map(|(path, node)| Some((path, node.content()?))).collect();
+    let mut files: Vec<_> = tree
+        .iter()
+        .filter_map(|(path, node)| Some((path, node.content()?)))
+        .collect();
     files.sort_by_key(|(_, content)| content.size());
-    let (mut shown, mut others) = (Map::new(), Vec::new());
+    let mut shown = Map::new();
+    let mut others = Vec::new();
     for (path, content) in files {
         if content.holds(b"\0")? {
             shown.insert(path.to_owned(), "[a binary file]".into());

@@ -33,8 +33,15 @@ const INSTRUCTIONS: [&str; 8] = [
 const SET_UP: [&str; 2] = [".claude/settings.json", ".mcp.json"];
 
 /// The folders from which agents load skills.
-const SKILL_PLACES: [&str; 7] =
-    [".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".opencode"];
+const SKILL_PLACES: [&str; 7] = [
+    ".agents",
+    ".claude",
+    ".codex",
+    ".cursor",
+    ".gemini",
+    ".github",
+    ".opencode",
+];
 
 /// As far back as tasks are made from a repository's commits.
 const HISTORY_DEPTH: u32 = 1000;
@@ -51,19 +58,30 @@ impl Client {
         sources: &[PathBuf],
     ) -> Result<(), Problem> {
         let unreadable = |error| Problem::unreadable(bundles.folder(), error);
-        let mut history = EarlierVersions { client: self, sources, texts: None };
+        let mut history = EarlierVersions {
+            client: self,
+            sources,
+            texts: None,
+        };
         let mut trees = HashMap::new();
         for task in &mut spec.tasks {
-            let skills: Vec<_> =
-                spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id)).collect();
+            let skills: Vec<_> = spec
+                .arms
+                .iter()
+                .flat_map(|arm| arm.skills_for(&task.id))
+                .collect();
             if skills.is_empty() {
                 continue;
             }
-            let Some(workspace) = &task.workspace else { continue };
+            let Some(workspace) = &task.workspace else {
+                continue;
+            };
             let workspace = bundles.tree(workspace).map_err(unreadable)?;
             let mut without = BTreeSet::new();
             for skill in skills {
-                let Some(bundle) = &skill.bundle else { continue };
+                let Some(bundle) = &skill.bundle else {
+                    continue;
+                };
                 let files = match trees.entry(bundle) {
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => entry.insert(bundles.tree(bundle).map_err(unreadable)?),
@@ -76,7 +94,11 @@ impl Client {
             }
             task.without = without.into_iter().collect();
         }
-        let cleaned = spec.tasks.iter().filter(|task| !task.without.is_empty()).count();
+        let cleaned = spec
+            .tasks
+            .iter()
+            .filter(|task| !task.without.is_empty())
+            .count();
         if cleaned > 0 {
             let paths: BTreeSet<_> = spec.tasks.iter().flat_map(|task| &task.without).collect();
             let message = format!(
@@ -84,7 +106,8 @@ impl Client {
                 counted(cleaned, "task"),
                 listed(paths, 10)
             );
-            spec.caveats.push(Caveat::new(CaveatCode::BaselineCleaned, message));
+            spec.caveats
+                .push(Caveat::new(CaveatCode::BaselineCleaned, message));
         }
         Ok(())
     }
@@ -144,15 +167,24 @@ fn set_up_files(
     let own_texts = files
         .iter()
         .filter(|(path, _)| path.ends_with(".md") && !path.starts_with(".claude/skills/"));
-    let own_texts: Vec<_> = own_texts.filter_map(|(path, _)| text_at(files, path).ok()).collect();
+    let own_texts: Vec<_> = own_texts
+        .filter_map(|(path, _)| text_at(files, path).ok())
+        .collect();
     let has_instructions = files.has("CLAUDE.md") || files.has(".claude/CLAUDE.md");
     let mut folders = BTreeSet::new();
     for (path, _) in workspace.iter() {
-        let Some((folder, name)) = split_known_name(path) else { continue };
+        let Some((folder, name)) = split_known_name(path) else {
+            continue;
+        };
         let is_set_up = SET_UP.contains(&name);
-        let is_tested =
-            if is_set_up { folder.is_empty() && files.has(name) } else { has_instructions };
-        let Ok(text) = text_at(workspace, path) else { continue };
+        let is_tested = if is_set_up {
+            folder.is_empty() && files.has(name)
+        } else {
+            has_instructions
+        };
+        let Ok(text) = text_at(workspace, path) else {
+            continue;
+        };
         if !is_tested || text.trim().is_empty() {
             continue;
         }
@@ -166,10 +198,19 @@ fn set_up_files(
         }
     }
     // With one file gone an agent reads the next, which says the same in most repositories.
-    let mut names = if has_instructions { INSTRUCTIONS.to_vec() } else { Vec::new() };
-    names.extend([".claude", ".mcp.json"].into_iter().filter(|name| files.has(name)));
-    let paths =
-        folders.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}{name}")));
+    let mut names = if has_instructions {
+        INSTRUCTIONS.to_vec()
+    } else {
+        Vec::new()
+    };
+    names.extend(
+        [".claude", ".mcp.json"]
+            .into_iter()
+            .filter(|name| files.has(name)),
+    );
+    let paths = folders
+        .iter()
+        .flat_map(|folder| names.iter().map(move |name| format!("{folder}{name}")));
     Ok(paths.filter(|path| workspace.has(path)).collect())
 }
 
@@ -197,7 +238,8 @@ fn are_alike(one: &str, other: &str) -> bool {
 fn distinctive_lines(text: &str) -> HashSet<String> {
     let lines = text[head_of(text).len()..].lines();
     let bare = lines.map(|line| squash(line.trim_start_matches([' ', '-', '*', '>'])));
-    bare.filter(|line| line.len() >= DISTINCTIVE_BYTES).collect()
+    bare.filter(|line| line.len() >= DISTINCTIVE_BYTES)
+        .collect()
 }
 
 /// What the tested instructions have ever been in their repository. Most runs never ask.
@@ -216,15 +258,24 @@ impl EarlierVersions<'_> {
             }
             self.texts = Some(texts);
         }
-        Ok(self.texts.as_ref().is_some_and(|texts| texts.contains(&squash(text))))
+        Ok(self
+            .texts
+            .as_ref()
+            .is_some_and(|texts| texts.contains(&squash(text))))
     }
 
     fn read(&self, source: &Path) -> Result<Vec<String>, Problem> {
-        let real = source.canonicalize().map_err(|error| Problem::unreadable(source, error))?;
+        let real = source
+            .canonicalize()
+            .map_err(|error| Problem::unreadable(source, error))?;
         let Some(root) = real.ancestors().find(|folder| folder.join(".git").exists()) else {
             return Ok(Vec::new());
         };
-        let path = real.strip_prefix(root).unwrap_or(&real).to_string_lossy().into_owned();
+        let path = real
+            .strip_prefix(root)
+            .unwrap_or(&real)
+            .to_string_lossy()
+            .into_owned();
         let folder = match split_known_name(&path) {
             Some((folder, _)) => Some(folder.to_owned()),
             None if real.is_dir() => Some(format!("{path}/").trim_start_matches('/').to_owned()),
@@ -259,5 +310,7 @@ fn has_commits(repository: &Path) -> bool {
     let git = repository.join(".git");
     git.is_file()
         || git.join("packed-refs").exists()
-        || skilltrial_bundle::entries_of(&git.join("refs/heads")).next().is_some()
+        || skilltrial_bundle::entries_of(&git.join("refs/heads"))
+            .next()
+            .is_some()
 }

@@ -44,8 +44,9 @@ impl Client {
             .output()
             .await
             .is_ok_and(|it| it.status.success());
-        let engine =
-            docker.version().and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+        let engine = docker
+            .version()
+            .and_then(|version| version.split('.').next()?.parse::<u32>().ok());
         let mut context = bundles.tree(&build.context)?;
         if !has_buildkit || engine < Some(FIRST_WITH_HEREDOCS) {
             context = without_heredocs(&context).map_err(|cause| {
@@ -54,7 +55,8 @@ impl Client {
         }
         // Only in a folder does every builder heed `.dockerignore`.
         let scratch = Scratch::new()?;
-        let (folder, name) = (scratch.path().join("context"), built_name(build));
+        let folder = scratch.path().join("context");
+        let name = built_name(build);
         context.write_all(&folder)?;
         let flags: &[&str] = match has_buildkit {
             true => &["buildx", "build", "--load", "--progress=plain"],
@@ -65,12 +67,14 @@ impl Client {
             .args(["--tag", &name])
             .arg(&folder)
             .env("DOCKER_BUILDKIT", if has_buildkit { "1" } else { "0" });
-        self.see_through(command, Duration::from_secs(build.timeout_sec)).await
+        self.see_through(command, Duration::from_secs(build.timeout_sec))
+            .await
     }
 
     /// `name` has been checked to be an image's.
     pub(crate) async fn pull_image(&self, name: &str) -> anyhow::Result<()> {
-        self.see_through(docker_command(&["pull", "--", name]), TRANSFER_LIMIT).await
+        self.see_through(docker_command(&["pull", "--", name]), TRANSFER_LIMIT)
+            .await
     }
 
     /// Pushes the image with that id, and returns its name by digest in `repository`.
@@ -80,17 +84,25 @@ impl Client {
         id: &str,
         repository: &str,
     ) -> anyhow::Result<String> {
-        let name = format!("{repository}:{}", clip(id.trim_start_matches("sha256:"), 32));
+        let name = format!(
+            "{repository}:{}",
+            clip(id.trim_start_matches("sha256:"), 32)
+        );
         self.tell(Event::Building(&format!("pushing {name}")));
-        self.see_through(docker_command(&["tag", "--", id, &name]), TRANSFER_LIMIT).await?;
-        self.see_through(docker_command(&["push", "--", &name]), TRANSFER_LIMIT).await?;
+        self.see_through(docker_command(&["tag", "--", id, &name]), TRANSFER_LIMIT)
+            .await?;
+        self.see_through(docker_command(&["push", "--", &name]), TRANSFER_LIMIT)
+            .await?;
         let (_, names) = docker.describe(id).await?;
         // The engine leaves its default registry out of a name.
         let is_there = |name: &String| {
             name.split_once('@')
                 .is_some_and(|(place, _)| place == repository.trim_start_matches("docker.io/"))
         };
-        names.into_iter().find(is_there).context("the registry gave it no digest")
+        names
+            .into_iter()
+            .find(is_there)
+            .context("the registry gave it no digest")
     }
 
     /// Runs the command, and tells of each step of a build as it begins.
@@ -100,7 +112,11 @@ impl Client {
         limit: Duration,
     ) -> anyhow::Result<()> {
         let (reader, writer) = io::pipe()?;
-        let program = command.as_std().get_program().to_string_lossy().into_owned();
+        let program = command
+            .as_std()
+            .get_program()
+            .to_string_lossy()
+            .into_owned();
         let child = command.stdout(writer.try_clone()?).stderr(writer).spawn();
         let mut child = child.with_context(|| format!("the `{program}` command cannot be run"))?;
         drop(command);
@@ -108,8 +124,15 @@ impl Client {
         let mut last_lines = VecDeque::new();
         let follow = async {
             let mut bytes = Vec::new();
-            while (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await? > 0 {
-                let line = String::from_utf8_lossy(&std::mem::take(&mut bytes)).trim().to_owned();
+            while (&mut output)
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut bytes)
+                .await?
+                > 0
+            {
+                let line = String::from_utf8_lossy(&std::mem::take(&mut bytes))
+                    .trim()
+                    .to_owned();
                 if is_a_step(&line) {
                     self.tell(Event::Building(clip(&line, 100)));
                 }
@@ -137,7 +160,10 @@ fn docker_command(arguments: &[&str]) -> Command {
 /// A command that has none of our keys, as it may handle a stranger's files.
 pub(crate) fn keyless(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.stdin(Stdio::null()).kill_on_drop(true).process_group(0);
+    command
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .process_group(0);
     for name in crate::provider::secret_variables() {
         command.env_remove(name);
     }

@@ -11,21 +11,49 @@ use skilltrial_proto::to_document;
 use crate::{credentials::environment, run_folder::write_atomically};
 
 pub(crate) fn config_folder() -> Option<PathBuf> {
-    let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("skilltrial"));
-    environment("SKILLTRIAL_CONFIG").map(PathBuf::from).or_else(usual)
+    let usual = || {
+        Some(
+            etcetera::choose_base_strategy()
+                .ok()?
+                .config_dir()
+                .join("skilltrial"),
+        )
+    };
+    environment("SKILLTRIAL_CONFIG")
+        .map(PathBuf::from)
+        .or_else(usual)
 }
 
 /// Whoever moves our folder wants none of their usual keys, so skillarena's usual one is left too.
 pub(crate) fn skillarena_config_folder() -> Option<PathBuf> {
-    let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("skillarena"));
+    let usual = || {
+        Some(
+            etcetera::choose_base_strategy()
+                .ok()?
+                .config_dir()
+                .join("skillarena"),
+        )
+    };
     let usual = || usual().filter(|_| environment("SKILLTRIAL_CONFIG").is_none());
-    environment("SKILLARENA_CONFIG").map(PathBuf::from).or_else(usual)
+    environment("SKILLARENA_CONFIG")
+        .map(PathBuf::from)
+        .or_else(usual)
 }
 
 pub(crate) fn cache_folder() -> Option<PathBuf> {
-    let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("skilltrial"));
+    let usual = || {
+        Some(
+            etcetera::choose_base_strategy()
+                .ok()?
+                .cache_dir()
+                .join("skilltrial"),
+        )
+    };
     let in_theirs = || Some(PathBuf::from(environment("SKILLARENA_CACHE")?).join("skilltrial"));
-    environment("SKILLTRIAL_CACHE").map(PathBuf::from).or_else(in_theirs).or_else(usual)
+    environment("SKILLTRIAL_CACHE")
+        .map(PathBuf::from)
+        .or_else(in_theirs)
+        .or_else(usual)
 }
 
 pub(crate) fn no_home(variable: &str) -> Problem {
@@ -66,8 +94,10 @@ impl CacheEntry {
     }
 
     pub fn put(&self, finding: &impl Serialize) {
-        if let Some(Err(error)) =
-            self.0.as_ref().map(|path| write_atomically(path, &to_document(finding)))
+        if let Some(Err(error)) = self
+            .0
+            .as_ref()
+            .map(|path| write_atomically(path, &to_document(finding)))
         {
             tracing::debug!(%error, "a finding was not cached");
         }

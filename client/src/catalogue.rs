@@ -25,7 +25,8 @@ impl Client {
 
     /// The tasks that `options` chooses, or if it chooses none, those of every built-in suite.
     pub fn list_tasks(&self, options: &RunOptions) -> Result<Vec<ListedTask>, Problem> {
-        let (draft, mut options) = (Draft::new()?, options.clone());
+        let draft = Draft::new()?;
+        let mut options = options.clone();
         if options.suites.is_empty() {
             options.suites.push("all".to_owned());
         }
@@ -34,7 +35,9 @@ impl Client {
         })?;
         let suite_of = |task: &Task| {
             let has_it = |files: &include_dir::Dir| files.contains(files.path().join(&task.id));
-            SUITES.iter().position(|(_, files)| options.tasks_dir.is_none() && has_it(files))
+            SUITES
+                .iter()
+                .position(|(_, files)| options.tasks_dir.is_none() && has_it(files))
         };
         tasks.sort_by_key(suite_of);
         let listed = |task: Task| ListedTask {
@@ -61,7 +64,9 @@ impl Client {
                 _ => "Applies each task's reference solution, with no model",
             },
         };
-        let all = AgentKind::PROGRAMS.into_iter().chain([AgentKind::Builtin, AgentKind::Oracle]);
+        let all = AgentKind::PROGRAMS
+            .into_iter()
+            .chain([AgentKind::Builtin, AgentKind::Oracle]);
         all.map(listed).collect()
     }
 
@@ -69,8 +74,16 @@ impl Client {
     pub fn list_providers(&self) -> Result<Vec<ListedProvider>, Problem> {
         check_files()?;
         let listed = |(name, key_variable): (String, Option<String>)| {
-            let source = key_variable.as_deref().and_then(source_of).map(|it| it.name());
-            ListedProvider { name, key_variable, key_set: source.is_some(), key_source: source }
+            let source = key_variable
+                .as_deref()
+                .and_then(source_of)
+                .map(|it| it.name());
+            ListedProvider {
+                name,
+                key_variable,
+                key_set: source.is_some(),
+                key_source: source,
+            }
         };
         Ok(providers().map(listed).collect())
     }
@@ -78,6 +91,14 @@ impl Client {
 
 /// Each provider's name, and its key's variable if it needs a key.
 fn providers() -> impl Iterator<Item = (String, Option<String>)> {
-    let named = |it: &Known| (it.name.to_owned(), it.needs_key().then(|| it.key_variable()));
-    PROVIDERS.iter().map(named).chain([("scripted".to_owned(), None)])
+    let named = |it: &Known| {
+        (
+            it.name.to_owned(),
+            it.needs_key().then(|| it.key_variable()),
+        )
+    };
+    PROVIDERS
+        .iter()
+        .map(named)
+        .chain([("scripted".to_owned(), None)])
 }

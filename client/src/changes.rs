@@ -32,15 +32,23 @@ pub(crate) struct Sources {
 #[serde(untagged)]
 enum LocalSkill {
     Whole(PathBuf),
-    Part { path: PathBuf, install: Install, id: Option<String> },
+    Part {
+        path: PathBuf,
+        install: Install,
+        id: Option<String>,
+    },
 }
 
 impl Sources {
     pub fn of(options: &RunOptions, tasks: &[Task]) -> Self {
         let wanted = wanted_arms(options, tasks, &mut Vec::new()).unwrap_or_default();
         let skills = wanted.into_iter().flatten().filter_map(|wanted| {
-            let Place::Local(path) = wanted.place else { return None };
-            let (path, install, id) = (absolute(path).ok()?, wanted.install, wanted.id);
+            let Place::Local(path) = wanted.place else {
+                return None;
+            };
+            let path = absolute(path).ok()?;
+            let install = wanted.install;
+            let id = wanted.id;
             Some(match id.is_none() && install == Install::default() {
                 true => LocalSkill::Whole(path),
                 false => LocalSkill::Part { path, install, id },
@@ -50,7 +58,10 @@ impl Sources {
             Ok(path) if path.exists() => path.display().to_string(),
             _ => name.to_owned(),
         };
-        let script = options.provider.as_ref().and_then(|name| name.split_once(':'));
+        let script = options
+            .provider
+            .as_ref()
+            .and_then(|name| name.split_once(':'));
         Self {
             format_version: FORMAT_VERSION,
             skills: skills.collect(),
@@ -73,9 +84,18 @@ impl Sources {
 
 /// The first skill or task whose files are not what they were. Those that are gone don't count.
 pub(crate) fn changed_source(folder: &Path, stored: &RunSpec) -> Result<Option<String>, Problem> {
-    let Sources { skills, tasks_dir, provider, .. } = Sources::read(folder).unwrap_or_default();
-    let options =
-        RunOptions { tasks_dir, provider, out: Some(folder.to_owned()), ..RunOptions::default() };
+    let Sources {
+        skills,
+        tasks_dir,
+        provider,
+        ..
+    } = Sources::read(folder).unwrap_or_default();
+    let options = RunOptions {
+        tasks_dir,
+        provider,
+        out: Some(folder.to_owned()),
+        ..RunOptions::default()
+    };
     let draft = Draft::new()?;
     let is_stored = |now: &Skill| {
         let mut skills = stored.arms.iter().flat_map(Arm::all_skills);
@@ -98,7 +118,10 @@ pub(crate) fn changed_source(folder: &Path, stored: &RunSpec) -> Result<Option<S
             return Ok(None);
         };
         let ids: Vec<_> = stored.tasks.iter().map(|task| task.id.clone()).collect();
-        Ok(changed_task(&stored.tasks, &read_suite(tasks_dir, &ids, intake)?))
+        Ok(changed_task(
+            &stored.tasks,
+            &read_suite(tasks_dir, &ids, intake)?,
+        ))
     };
     let compared = Client::default().read_with(&draft.bundles, &options, compare);
     Ok(compared
@@ -123,7 +146,10 @@ pub(crate) fn changed_request(stored: &RunSpec, now: &RunSpec) -> Option<String>
         ("the command that started it", stored.purpose != now.purpose),
         ("the model", stored.agent.model != now.agent.model),
         ("the agent", stored.agent != now.agent),
-        ("the provider or its script", stored.provider != now.provider),
+        (
+            "the provider or its script",
+            stored.provider != now.provider,
+        ),
         ("the judge", stored.judge != now.judge),
         ("the customer's model", stored.customer != now.customer),
         ("the image", images(stored) != images(now)),
@@ -143,15 +169,29 @@ pub(crate) fn changed_request(stored: &RunSpec, now: &RunSpec) -> Option<String>
 pub(crate) fn changed_equipment(stored: &Meta, now: &Meta, runs_agent: bool) -> Option<String> {
     first([
         ("the sandbox", stored.sandbox != now.sandbox),
-        ("the agent's executable", runs_agent && stored.agent_hash != now.agent_hash),
-        ("the provider's address", runs_agent && stored.base_url != now.base_url),
-        ("the kind of key", runs_agent && stored.subscription != now.subscription),
-        ("the judge's address", stored.judge_base_url != now.judge_base_url),
+        (
+            "the agent's executable",
+            runs_agent && stored.agent_hash != now.agent_hash,
+        ),
+        (
+            "the provider's address",
+            runs_agent && stored.base_url != now.base_url,
+        ),
+        (
+            "the kind of key",
+            runs_agent && stored.subscription != now.subscription,
+        ),
+        (
+            "the judge's address",
+            stored.judge_base_url != now.judge_base_url,
+        ),
     ])
 }
 
 pub(crate) fn first<const N: usize>(aspects: [(&str, bool); N]) -> Option<String> {
-    aspects.into_iter().find_map(|(aspect, differs)| differs.then(|| aspect.to_owned()))
+    aspects
+        .into_iter()
+        .find_map(|(aspect, differs)| differs.then(|| aspect.to_owned()))
 }
 
 fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
@@ -165,7 +205,12 @@ fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
 }
 
 fn changed_task(stored: &[Task], now: &[Task]) -> Option<String> {
-    let by_id = |tasks: &[Task]| tasks.iter().map(|it| (it.id.clone(), it.as_read())).collect();
+    let by_id = |tasks: &[Task]| {
+        tasks
+            .iter()
+            .map(|it| (it.id.clone(), it.as_read()))
+            .collect()
+    };
     changed("task", &by_id(stored), &by_id(now))
 }
 
@@ -175,9 +220,10 @@ fn changed<T: PartialEq>(
     now: &BTreeMap<String, T>,
 ) -> Option<String> {
     match stored.keys().eq(now.keys()) {
-        true => {
-            stored.keys().find(|id| stored[*id] != now[*id]).map(|id| format!("the {noun} `{id}`"))
-        }
+        true => stored
+            .keys()
+            .find(|id| stored[*id] != now[*id])
+            .map(|id| format!("the {noun} `{id}`")),
         false => Some(format!("the list of {noun}s")),
     }
 }

@@ -37,9 +37,13 @@ impl Source {
     pub fn all() -> Vec<Self> {
         let theirs = skillarena_config_folder().map(|folder| folder.join(FILE_NAME));
         let files = [saved_path().map(Self::Saved), theirs.map(Self::Skillarena)];
-        let all = [Self::Environment].into_iter().chain(files.into_iter().flatten());
+        let all = [Self::Environment]
+            .into_iter()
+            .chain(files.into_iter().flatten());
         // `.env` is also a common name for a Python environment's folder.
-        all.chain([Self::DotEnv]).filter(|it| it.path().is_none_or(Path::is_file)).collect()
+        all.chain([Self::DotEnv])
+            .filter(|it| it.path().is_none_or(Path::is_file))
+            .collect()
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -51,7 +55,9 @@ impl Source {
     }
 
     pub fn name(&self) -> String {
-        self.path().map_or("the environment".to_owned(), |path| path.display().to_string())
+        self.path().map_or("the environment".to_owned(), |path| {
+            path.display().to_string()
+        })
     }
 
     /// Its variables that are not blank. Of the environment's, only the keys.
@@ -90,18 +96,24 @@ pub(crate) fn variable(name: &str) -> Option<String> {
 
 /// Where [`variable`] finds it.
 pub(crate) fn source_of(name: &str) -> Option<Source> {
-    Source::all().into_iter().find(|source| source.get(name).is_some())
+    Source::all()
+        .into_iter()
+        .find(|source| source.get(name).is_some())
 }
 
 /// Every key of every source, by its variable. One that another source overrides is a key still.
 pub(crate) fn every_key() -> Vec<(String, String)> {
-    let all = Source::all().into_iter().flat_map(|source| source.read().unwrap_or_default());
+    let all = Source::all()
+        .into_iter()
+        .flat_map(|source| source.read().unwrap_or_default());
     all.filter(|(name, _)| is_secret(name)).collect()
 }
 
 /// Refuses a file of keys that can't be read, since its keys could not be kept out of sandboxes.
 pub fn check_files() -> Result<(), Problem> {
-    Source::all().iter().try_for_each(|source| source.read().map(drop))
+    Source::all()
+        .iter()
+        .try_for_each(|source| source.read().map(drop))
 }
 
 impl Client {
@@ -130,20 +142,33 @@ fn unless_blank(value: &str) -> Option<String> {
 fn keys_in_dotenv(text: &str, path: &Path) -> Result<Variables, Problem> {
     let mut keys = Variables::new();
     for (line, number) in text.lines().map(squash).zip(1..) {
-        let mut words = line.strip_prefix("export ").unwrap_or(&line).split(['=', ':', ' ']);
-        let Some(name) = words.next().filter(|name| is_secret(name)) else { continue };
+        let mut words = line
+            .strip_prefix("export ")
+            .unwrap_or(&line)
+            .split(['=', ':', ' ']);
+        let Some(name) = words.next().filter(|name| is_secret(name)) else {
+            continue;
+        };
         // The parser would expand `$NAME`, and so pass any of the user's secrets off as a key.
         let inert = line.replace('$', "\0");
         let Some(Ok((_, value))) = dotenvy::from_read_iter(inert.as_bytes()).next() else {
             let remedy = format!("write it as {name}=VALUE on one line, with any quotes closed");
-            return Err(Problem::at(path, format!("line {number} cannot be read"), remedy));
+            return Err(Problem::at(
+                path,
+                format!("line {number} cannot be read"),
+                remedy,
+            ));
         };
         if value.contains('\0') {
             continue;
         }
         if !value.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
             let cause = format!("{name} on line {number} has a character that no key has");
-            return Err(Problem::at(path, cause, "paste it again, with plain quotes or none"));
+            return Err(Problem::at(
+                path,
+                cause,
+                "paste it again, with plain quotes or none",
+            ));
         }
         keys.insert(name.to_owned(), value);
     }
@@ -156,7 +181,10 @@ mod tests {
 
     fn keys(text: &str) -> Result<Vec<String>, String> {
         let keys = keys_in_dotenv(text, Path::new(".env")).map_err(|problem| problem.cause)?;
-        Ok(keys.iter().map(|(name, value)| format!("{name}={value}")).collect())
+        Ok(keys
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect())
     }
 
     #[test]
@@ -180,7 +208,11 @@ mod tests {
 
     #[test]
     fn a_damaged_dotenv_line_is_named_and_not_quoted() {
-        for text in ["\nGROQ_API_KEY=\"k-1", "\nGROQ_API_KEY: k-1", "\nGROQ_API_KEY=k 1"] {
+        for text in [
+            "\nGROQ_API_KEY=\"k-1",
+            "\nGROQ_API_KEY: k-1",
+            "\nGROQ_API_KEY=k 1",
+        ] {
             assert_eq!(keys(text).unwrap_err(), ".env: line 2 cannot be read");
         }
         assert_eq!(

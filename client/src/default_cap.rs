@@ -15,8 +15,13 @@ const LONG_TRIAL: Tokens = Tokens {
 };
 
 /// The judge's part of a long trial: three votes on each of several questions about a large change.
-const LONG_JUDGING: Tokens =
-    Tokens { input: 200_000, output: 5000, cache_read: 0, cache_write: 0, cache_write_hour: 0 };
+const LONG_JUDGING: Tokens = Tokens {
+    input: 200_000,
+    output: 5000,
+    cache_read: 0,
+    cache_write: 0,
+    cache_write_hour: 0,
+};
 
 /// Twice what the run would cost if every trial were a long one.
 pub(crate) fn of(spec: &RunSpec) -> Usd {
@@ -36,7 +41,11 @@ fn cost_on(spec: &RunSpec, model: Option<&str>, tokens: &Tokens) -> Usd {
     let model = model.filter(|model| !is_alias(model));
     match spec.prices.get(model.unwrap_or(&default_models().large)) {
         // A tier for long prompts goes by one request's size, and these are many requests' tokens.
-        Some(price) => Price { long_prompt: None, ..price.clone() }.cost(tokens),
+        Some(price) => Price {
+            long_prompt: None,
+            ..price.clone()
+        }
+        .cost(tokens),
         None => unpriced_cost(tokens.total()),
     }
 }

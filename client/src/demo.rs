@@ -22,7 +22,10 @@ impl Client {
             tasks: Vec::new(),
             tags: Vec::new(),
             tasks_dir: Some(files.join("tasks")),
-            agent: AgentSpec { kind: AgentKind::Builtin, ..AgentSpec::default() },
+            agent: AgentSpec {
+                kind: AgentKind::Builtin,
+                ..AgentSpec::default()
+            },
             provider: Some(format!("scripted:{}", files.join("script.yaml").display())),
             base_url: None,
             judge: None,

@@ -42,12 +42,28 @@ impl Client {
             }
         };
         checks.extend(Source::all().iter().filter_map(credentials));
-        let or_none = |flags: String| if flags.is_empty() { "no flags".to_owned() } else { flags };
+        let or_none = |flags: String| {
+            if flags.is_empty() {
+                "no flags".to_owned()
+            } else {
+                flags
+            }
+        };
         checks.extend(defaults.map(|flags| Check::of(PROJECT_FILE, flags.map(or_none))));
         checks.push(git());
-        checks.push(folder("cache", cache_folder(), "SKILLTRIAL_CACHE", Check::failed));
+        checks.push(folder(
+            "cache",
+            cache_folder(),
+            "SKILLTRIAL_CACHE",
+            Check::failed,
+        ));
         // Only `login` writes there.
-        checks.push(folder("config", config_folder(), "SKILLTRIAL_CONFIG", Check::warning));
+        checks.push(folder(
+            "config",
+            config_folder(),
+            "SKILLTRIAL_CONFIG",
+            Check::warning,
+        ));
         checks.push(disk());
         Checkup::new(checks)
     }
@@ -58,8 +74,13 @@ fn agent(options: &RunOptions) -> Result<String, Problem> {
     if !AgentKind::PROGRAMS.contains(kind) {
         return Ok(format!("{} needs nothing installed here", kind.name()));
     }
-    let (named, version) = (options.agent_bin.as_deref(), options.agent.version.as_deref());
-    Ok(format!("{} is {}", kind.name(), agents::describe(kind, named, version, options.sandbox)?))
+    let named = options.agent_bin.as_deref();
+    let version = options.agent.version.as_deref();
+    Ok(format!(
+        "{} is {}",
+        kind.name(),
+        agents::describe(kind, named, version, options.sandbox)?
+    ))
 }
 
 fn provider(options: &RunOptions) -> Result<String, Problem> {
@@ -87,7 +108,10 @@ async fn sandbox(options: &RunOptions) -> Vec<Check> {
         }
         SandboxKind::Process => {
             let cause = "the process sandbox isolates nothing";
-            vec![Check::warning("sandbox", Problem::new(cause, "use Docker for others' skills"))]
+            vec![Check::warning(
+                "sandbox",
+                Problem::new(cause, "use Docker for others' skills"),
+            )]
         }
     }
 }
@@ -95,9 +119,10 @@ async fn sandbox(options: &RunOptions) -> Vec<Check> {
 fn engine(docker: &Docker) -> Check {
     let version = docker.version().unwrap_or("of an unknown version");
     match docker.unenforced_limits().join(", ") {
-        none if none.is_empty() => {
-            Check::passed("docker", format!("{version}, with memory, CPU and process limits"))
-        }
+        none if none.is_empty() => Check::passed(
+            "docker",
+            format!("{version}, with memory, CPU and process limits"),
+        ),
         limits => Check::warning(
             "docker",
             Problem::new(
@@ -109,14 +134,24 @@ fn engine(docker: &Docker) -> Check {
 }
 
 async fn image(docker: &Docker, options: &RunOptions) -> Check {
-    let name = options.image.as_deref().map_or_else(default_image, full_name);
+    let name = options
+        .image
+        .as_deref()
+        .map_or_else(default_image, full_name);
     match docker.image_id(&name).await {
         Ok(Some(_)) => Check::passed("image", name),
         Ok(None) => {
-            let verb = if is_own_image(&name) { "builds" } else { "pulls" };
+            let verb = if is_own_image(&name) {
+                "builds"
+            } else {
+                "pulls"
+            };
             let remedy =
                 format!("the first run {verb} it, which needs a registry and some minutes");
-            Check::warning("image", Problem::new(format!("{name} is not here yet"), remedy))
+            Check::warning(
+                "image",
+                Problem::new(format!("{name} is not here yet"), remedy),
+            )
         }
         Err(error) => {
             let remedy = "check its name, and that `docker image ls` works";
@@ -128,7 +163,10 @@ async fn image(docker: &Docker, options: &RunOptions) -> Check {
 async fn kubernetes(options: &RunOptions) -> Result<String, Problem> {
     if options.kubernetes.tools_image.is_none() {
         let remedy = "give --tools-image an image of this very build; images/service makes one";
-        return Err(Problem::new("pods have nowhere to get the guest from", remedy));
+        return Err(Problem::new(
+            "pods have nowhere to get the guest from",
+            remedy,
+        ));
     }
     Kubernetes::connect(options.kubernetes.clone()).await?;
     Ok("its pods can be listed; a run checks the NetworkPolicy".to_owned())
@@ -141,9 +179,10 @@ async fn coordinator(remote: &Remote) -> Check {
             let cause = format!("{} has no worker", remote.url);
             Check::warning("coordinator", Problem::new(cause, remedy))
         }
-        Ok(count) => {
-            Check::passed("coordinator", format!("{} has {}", remote.url, counted(count, "worker")))
-        }
+        Ok(count) => Check::passed(
+            "coordinator",
+            format!("{} has {}", remote.url, counted(count, "worker")),
+        ),
         Err(problem) => Check::failed("coordinator", problem),
     }
 }
@@ -159,7 +198,11 @@ fn credentials(source: &Source) -> Option<Check> {
         true => name,
         false => format!("{name} (not used)"),
     };
-    let names: Vec<_> = variables.into_keys().filter(|it| is_secret(it)).map(describe).collect();
+    let names: Vec<_> = variables
+        .into_keys()
+        .filter(|it| is_secret(it))
+        .map(describe)
+        .collect();
     if names.is_empty() {
         return None;
     }
@@ -181,12 +224,16 @@ fn credentials(source: &Source) -> Option<Check> {
 
 fn git() -> Check {
     match Command::new("git").arg("--version").output() {
-        Ok(said) if said.status.success() => {
-            Check::passed("git", String::from_utf8_lossy(&said.stdout).trim().to_owned())
-        }
+        Ok(said) if said.status.success() => Check::passed(
+            "git",
+            String::from_utf8_lossy(&said.stdout).trim().to_owned(),
+        ),
         _ => Check::warning(
             "git",
-            Problem::new("`git` cannot be run", "install it, to fetch skills from repositories"),
+            Problem::new(
+                "`git` cannot be run",
+                "install it, to fetch skills from repositories",
+            ),
         ),
     }
 }
@@ -197,23 +244,39 @@ fn folder(
     variable: &str,
     if_unusable: fn(&'static str, Problem) -> Check,
 ) -> Check {
-    let Some(path) = path else { return if_unusable(name, no_home(variable)) };
+    let Some(path) = path else {
+        return if_unusable(name, no_home(variable));
+    };
     let existing = nearest_existing(&path);
     if existing.is_dir() && access(existing, Access::WRITE_OK | Access::EXEC_OK).is_ok() {
         return Check::passed(name, path.display().to_string());
     }
     let remedy = format!("make it one, or name another with {variable}");
-    if_unusable(name, Problem::at(existing, "is not a folder that you may write to", remedy))
+    if_unusable(
+        name,
+        Problem::at(existing, "is not a folder that you may write to", remedy),
+    )
 }
 
 /// The fullest of the disks that a run writes to.
 fn disk() -> Check {
-    let folders = [Some(PathBuf::from("results")), cache_folder(), Some(std::env::temp_dir())];
+    let folders = [
+        Some(PathBuf::from("results")),
+        cache_folder(),
+        Some(std::env::temp_dir()),
+    ];
     let room = |path: PathBuf| Some((free_bytes(nearest_existing(&path)).ok()?, path));
     let Some((bytes, path)) = folders.into_iter().flatten().filter_map(room).min() else {
-        return Check::warning("disk", Problem::new("its room is unknown", "check it with `df`"));
+        return Check::warning(
+            "disk",
+            Problem::new("its room is unknown", "check it with `df`"),
+        );
     };
-    let found = format!("{:.1} GiB free for {}", bytes as f64 / f64::from(1 << 30), path.display());
+    let found = format!(
+        "{:.1} GiB free for {}",
+        bytes as f64 / f64::from(1 << 30),
+        path.display()
+    );
     let remedy = "make room there; `skilltrial gc` removes old caches";
     match bytes {
         COMFORTABLE_BYTES.. => Check::passed("disk", found),
@@ -223,5 +286,7 @@ fn disk() -> Check {
 }
 
 fn nearest_existing(path: &Path) -> &Path {
-    path.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."))
+    path.ancestors()
+        .find(|above| above.exists())
+        .unwrap_or(Path::new("."))
 }

@@ -28,10 +28,16 @@ pub enum Planned {
 impl Client {
     /// Reads the skills and tasks, and returns the command's plan with its estimate.
     pub fn dry_run(&self, options: &RunOptions, command: Planned) -> Result<DryRun, Problem> {
-        let purpose =
-            if command == Planned::Validate { Purpose::Validate } else { Purpose::Measure };
-        let options =
-            &if command == Planned::Run { options.or_usual_skills() } else { options.clone() };
+        let purpose = if command == Planned::Validate {
+            Purpose::Validate
+        } else {
+            Purpose::Measure
+        };
+        let options = &if command == Planned::Run {
+            options.or_usual_skills()
+        } else {
+            options.clone()
+        };
         let mut spec = self.read_run(&Draft::new()?, options, None, purpose)?;
         choose_models(&mut spec, options, &Keys::Promised)?;
         if options.audit {
@@ -41,10 +47,17 @@ impl Client {
             let network = spec.network_of(task);
             let refusal = lack_of_place(task, &spec, options)
                 .or_else(|| obstacle(task, &spec).filter(|_| purpose == Purpose::Measure));
-            let build = task.environment.as_ref().and_then(|machine| machine.build.as_ref());
+            let build = task
+                .environment
+                .as_ref()
+                .and_then(|machine| machine.build.as_ref());
             PlannedTask {
                 task: task.id.clone(),
-                image: task.image.clone().or(build.map(built_name)).or(spec.image.clone()),
+                image: task
+                    .image
+                    .clone()
+                    .or(build.map(built_name))
+                    .or(spec.image.clone()),
                 builds: build.is_some() && task.image.is_none(),
                 network: [&network.agent, &network.grading].map(Access::name),
                 has_solution: task.solution.is_some(),
@@ -55,8 +68,9 @@ impl Client {
                 refusal: refusal.map(|it| it.with_remedy()),
             }
         };
-        let mut providers =
-            [&spec.provider].into_iter().chain(spec.other_models().map(|it| &it.provider));
+        let mut providers = [&spec.provider]
+            .into_iter()
+            .chain(spec.other_models().map(|it| &it.provider));
         let is_paid = spec.agent.direct_access().is_some()
             || providers.any(|provider| matches!(provider, Provider::Named(_)));
         let mut dry_run = DryRun {

@@ -41,8 +41,9 @@ impl Embedded {
         let (dial, connections) = mpsc::channel(4);
         let connections = ReceiverStream::new(connections).map(Ok::<_, io::Error>);
         // Each running trial holds a stream open for its transcript.
-        let server =
-            Server::builder().max_concurrent_streams(u32::MAX).add_routes(coordinator.routes());
+        let server = Server::builder()
+            .max_concurrent_streams(u32::MAX)
+            .add_routes(coordinator.routes());
         let shutdown = CancellationToken::new();
         Ok(Self {
             _server: AbortOnDropHandle::new(tokio::spawn(server.serve_with_incoming(connections))),

@@ -49,16 +49,26 @@ impl Client {
         summary: &Summary,
         exports: &Exports,
     ) -> Result<(), Problem> {
-        let (view, link) = (run.view(summary), exports.link.as_deref());
-        let badge =
-            exports.badge.as_ref().map(|_| badge(summary, exports.skill.as_deref())).transpose()?;
+        let view = run.view(summary);
+        let link = exports.link.as_deref();
+        let badge = exports
+            .badge
+            .as_ref()
+            .map(|_| badge(summary, exports.skill.as_deref()))
+            .transpose()?;
         let files: [(_, &dyn Fn() -> String); 4] = [
-            (&exports.markdown, &|| markdown_within(summary, usize::MAX, link)),
+            (&exports.markdown, &|| {
+                markdown_within(summary, usize::MAX, link)
+            }),
             (&exports.csv, &|| csv(view.rows)),
             (&exports.junit, &|| junit(view)),
             (&exports.badge, &|| badge.clone().unwrap_or_default()),
         ];
-        let mut paths = files.iter().map(|(path, _)| *path).chain([&exports.job_summary]).flatten();
+        let mut paths = files
+            .iter()
+            .map(|(path, _)| *path)
+            .chain([&exports.job_summary])
+            .flatten();
         paths.try_for_each(|path| run.check_may_write(path))?;
         for (path, text) in files {
             let Some(path) = path else { continue };
@@ -92,16 +102,24 @@ impl StoredRun {
 
     /// A slip such as `--csv results.jsonl` must not cost a run.
     fn check_may_write(&self, path: &Path) -> Result<(), Problem> {
-        let Ok(target) = path.canonicalize() else { return Ok(()) };
+        let Ok(target) = path.canonicalize() else {
+            return Ok(());
+        };
         let is_kept_by_a_run = |folder: &Path| {
-            [STATE, TRANSCRIPTS].iter().any(|name| folder.ends_with(name))
+            [STATE, TRANSCRIPTS]
+                .iter()
+                .any(|name| folder.ends_with(name))
                 && folder.with_file_name(RESULTS).exists()
         };
         let names = [RESULTS, META, JUDGE_AUDIT, PLUGIN_EVAL_RESULTS];
         let is_of_a_run = names.iter().any(|name| target.ends_with(name))
             || target.ancestors().any(is_kept_by_a_run);
         match is_of_a_run || self.file.canonicalize().is_ok_and(|own| own == target) {
-            true => Err(Problem::at(path, "holds a run's results", "name another file to write")),
+            true => Err(Problem::at(
+                path,
+                "holds a run's results",
+                "name another file to write",
+            )),
             false => Ok(()),
         }
     }
@@ -121,7 +139,11 @@ fn add_to_job_summary(path: &Path, summary: &Summary, link: Option<&str>) -> io:
     let mut file = File::options().create(true).append(true).open(path)?;
     let used = file.metadata()?.len().try_into().unwrap_or(usize::MAX);
     let gap = if used > 0 { "\n\n" } else { "" };
-    match markdown_within(summary, (MAX_JOB_SUMMARY_BYTES - gap.len()).saturating_sub(used), link) {
+    match markdown_within(
+        summary,
+        (MAX_JOB_SUMMARY_BYTES - gap.len()).saturating_sub(used),
+        link,
+    ) {
         text if text.is_empty() => Err(io::Error::other("the job summary is full")),
         text => write!(file, "{gap}{text}"),
     }
@@ -129,11 +151,19 @@ fn add_to_job_summary(path: &Path, summary: &Summary, link: Option<&str>) -> io:
 
 /// Returns how many it wrote.
 fn write_trajectories(folder: &Path, run: RunView, files: &TrialFiles) -> io::Result<usize> {
-    let arms: HashMap<_, _> = run.summary.skills.iter().map(|arm| &arm.skill).zip(0..).collect();
+    let arms: HashMap<_, _> = run
+        .summary
+        .skills
+        .iter()
+        .map(|arm| &arm.skill)
+        .zip(0..)
+        .collect();
     let tasks: HashMap<_, _> = run.summary.tasks.iter().zip(0..).collect();
     let mut written = 0;
     for row in run.rows {
-        let Some(trajectory) = atif(&files.view(row), run.meta) else { continue };
+        let Some(trajectory) = atif(&files.view(row), run.meta) else {
+            continue;
+        };
         let name = trial_name(row, arms[&row.skill], tasks[&row.task]);
         write_json(&folder.join(format!("{name}.json")), &trajectory)?;
         written += 1;

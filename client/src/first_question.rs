@@ -5,11 +5,15 @@ use std::collections::BTreeSet;
 use skilltrial_domain::{AgentKind, Fault, FaultKind, Problem, Protocol, Provider, Usd};
 use skilltrial_worker::{Endpoint, probe};
 
-use crate::{Client, Error, provider::protocol_of, setup::Setup};
+use crate::{Client, Error, provider::protocol_of, setup::RunPlan};
 
 /// What a refusal mentions when it is our question that the model dislikes, and not the run.
-const OUR_OWN_FIELDS: [&str; 4] =
-    ["max_tokens", "max_completion_tokens", "max_output_tokens", "stream"];
+const OUR_OWN_FIELDS: [&str; 4] = [
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "stream",
+];
 
 /// What a client has asked so far.
 #[derive(Default)]
@@ -20,7 +24,7 @@ pub(crate) struct Questions {
     unbilled: Usd,
 }
 
-struct Seat<'a> {
+struct ModelRole<'a> {
     role: &'static str,
     flag: &'static str,
     provider: &'a Provider,
@@ -33,11 +37,13 @@ impl Client {
     /// `agents_models` are those that the agent asked for in its rehearsal.
     pub(crate) async fn ask_models(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         agents_models: &BTreeSet<String>,
     ) -> Result<(), Error> {
         // A cluster's keys are on its workers.
-        let Some(worker) = setup.own_worker() else { return Ok(()) };
+        let Some(worker) = setup.own_worker() else {
+            return Ok(());
+        };
         let spec = &setup.spec;
         let endpoint_of = |provider: &Provider| worker.providers.get(provider.name()?);
         let mut seats = Vec::new();
@@ -46,7 +52,7 @@ impl Client {
                 .and_then(|endpoint| only_protocol(&spec.agent.kind, endpoint));
             for model in agents_models {
                 let model = without_options(model, spec.agent.model.as_deref());
-                seats.push(Seat {
+                seats.push(ModelRole {
                     role: "agent",
                     flag: "--model",
                     provider: &spec.provider,
@@ -55,12 +61,13 @@ impl Client {
                 });
             }
         }
-        for (role, flag, asked) in
-            [("judge", "--judge", &spec.judge), ("customer", "--generator-model", &spec.customer)]
-        {
+        for (role, flag, asked) in [
+            ("judge", "--judge", &spec.judge),
+            ("customer", "--generator-model", &spec.customer),
+        ] {
             // Claude Code resolves such a model's name itself.
             if let Some(asked) = asked.as_ref().filter(|asked| !asked.through_cli) {
-                seats.push(Seat {
+                seats.push(ModelRole {
                     role,
                     flag,
                     provider: &asked.provider,
@@ -70,13 +77,20 @@ impl Client {
             }
         }
         for seat in seats {
-            let Some(endpoint) = endpoint_of(seat.provider) else { continue };
+            let Some(endpoint) = endpoint_of(seat.provider) else {
+                continue;
+            };
             let key = (endpoint.base_url().to_owned(), seat.model.to_owned());
             if self.questions.lock().await.answered.contains(&key) {
                 continue;
             }
             let asking = probe(endpoint, seat.protocol, seat.model, &spec.prices);
-            match self.interrupted.run_until_cancelled(asking).await.ok_or(Error::Interrupted)? {
+            match self
+                .interrupted
+                .run_until_cancelled(asking)
+                .await
+                .ok_or(Error::Interrupted)?
+            {
                 Ok(usage) => {
                     // The model that served it may not be the one that was asked for.
                     if usage.unpriced && spec.max_spend.or(spec.limits.budget).is_some() {
@@ -89,7 +103,9 @@ impl Client {
                     questions.answered.insert(key);
                 }
                 Err(fault) if will_last(&fault) => {
-                    let Seat { role, model, flag, .. } = seat;
+                    let ModelRole {
+                        role, model, flag, ..
+                    } = seat;
                     let cause = format!(
                         "the {role}'s model, `{model}`, did not answer a first question: {fault}"
                     );
@@ -121,14 +137,19 @@ fn only_protocol(kind: &AgentKind, endpoint: &Endpoint) -> Option<Protocol> {
 /// A colon may also be part of the name that the user gave, as in `qwen3:8b`.
 fn without_options<'a>(model: &'a str, given: Option<&str>) -> &'a str {
     let colons = given.unwrap_or_default().matches(':').count();
-    model.match_indices(':').nth(colons).map_or(model, |(at, _)| &model[..at])
+    model
+        .match_indices(':')
+        .nth(colons)
+        .map_or(model, |(at, _)| &model[..at])
 }
 
 /// Whether the trials would meet it too. An outage or a rate limit is theirs to wait out.
 fn will_last(fault: &Fault) -> bool {
     match fault.kind {
         FaultKind::Refused => true,
-        FaultKind::Rejected => !OUR_OWN_FIELDS.iter().any(|field| fault.message.contains(field)),
+        FaultKind::Rejected => !OUR_OWN_FIELDS
+            .iter()
+            .any(|field| fault.message.contains(field)),
         _ => false,
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     Client, Error, Event, assets,
     embedded::Embedded,
     run_folder::cancel_is_asked,
-    setup::{Setup, Venue},
+    setup::{RunPlan, Workers},
 };
 
 /// What to do before following a run.
@@ -73,14 +73,17 @@ impl Client {
     /// Whatever happens, no sandbox of this process is left when this returns.
     pub(crate) async fn execute(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         spec: &RunSpec,
         data_dir: &Path,
         opening: Opening,
         sink: &mut dyn Sink,
     ) -> anyhow::Result<Progress> {
-        let store =
-            if opening == Opening::Check { setup.bundles.clone() } else { stored_blobs(data_dir)? };
+        let store = if opening == Opening::Check {
+            setup.bundles.clone()
+        } else {
+            stored_blobs(data_dir)?
+        };
         let follower = |link: Link, is_embedded| Follower {
             client: self,
             blobs: BlobTransfer::new(store, link.clone()),
@@ -94,10 +97,10 @@ impl Client {
         };
         let is_watched = self.serves_live_view && opening != Opening::Check;
         let invite = |root: &str| self.note(format!("watch it at {root}{}", run_page(&spec.id)));
-        match &setup.venue {
-            Venue::Here(equipment) => {
+        match &setup.workers {
+            Workers::Here(local_worker) => {
                 let cluster =
-                    Embedded::start(data_dir, equipment.worker.clone(), setup.bundles.clone())
+                    Embedded::start(data_dir, local_worker.worker.clone(), setup.bundles.clone())
                         .await?;
                 let mut _pages = None;
                 if is_watched {
@@ -111,7 +114,9 @@ impl Client {
                 }
                 let mut follower = follower(cluster.link.clone(), true);
                 let stop = async {
-                    self.interrupted.run_until_cancelled(cancel_is_asked(data_dir)).await;
+                    self.interrupted
+                        .run_until_cancelled(cancel_is_asked(data_dir))
+                        .await;
                 };
                 let followed = tokio::select! {
                     biased;
@@ -120,21 +125,27 @@ impl Client {
                 };
                 cluster.stop().await.and(followed)
             }
-            Venue::Cluster(options) if opening == Opening::Check => {
+            Workers::Cluster(options) if opening == Opening::Check => {
                 let mut follower = follower(options.coordinator.link()?, false);
-                follower.see_through(spec, opening, self.interrupted.cancelled()).await
+                follower
+                    .see_through(spec, opening, self.interrupted.cancelled())
+                    .await
             }
-            Venue::Cluster(options) => {
+            Workers::Cluster(options) => {
                 let mut follower = follower(options.coordinator.link()?, false);
                 let follow = async {
                     follower.open(spec, opening).await?;
                     if is_watched {
                         invite(&format!("{}/", options.coordinator.url));
                     }
-                    follower.watch(options.detach || opening == Opening::Collect).await
+                    follower
+                        .watch(options.detach || opening == Opening::Collect)
+                        .await
                 };
                 let followed = self.interrupted.run_until_cancelled(follow).await;
-                followed.or(follower.last.map(Ok)).ok_or(anyhow!("it was interrupted"))?
+                followed
+                    .or(follower.last.map(Ok))
+                    .ok_or(anyhow!("it was interrupted"))?
             }
         }
     }
@@ -142,22 +153,37 @@ impl Client {
     /// Runs `spec` for its results alone, on the same kind of worker as the set-up's own run.
     pub(crate) async fn check(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         spec: &RunSpec,
     ) -> Result<(Vec<TrialResult>, Progress), Error> {
-        let RunSpec { id, image, sandbox, max_running, .. } = setup.spec.clone();
-        let mut spec = RunSpec { id, image, sandbox, max_running, shard: None, ..spec.clone() };
-        if let Venue::Cluster(_) = setup.venue {
+        let RunSpec {
+            id,
+            image,
+            sandbox,
+            max_running,
+            ..
+        } = setup.spec.clone();
+        let mut spec = RunSpec {
+            id,
+            image,
+            sandbox,
+            max_running,
+            shard: None,
+            ..spec.clone()
+        };
+        if let Workers::Cluster(_) = setup.workers {
             spec.id = format!("check-{:016x}", rand::random::<u64>());
-            (spec.needs, spec.platform) =
-                (Some(Needs::of(&setup.spec)), setup.checked_on.get().cloned());
+            spec.needs = Some(Needs::of(&setup.spec));
+            spec.platform = setup.checked_on.get().cloned();
         }
-        let (data_dir, mut results) = (assets::scratch()?, Vec::new());
-        let progress =
-            self.execute(setup, &spec, data_dir.path(), Opening::Check, &mut results).await?;
+        let data_dir = assets::scratch()?;
+        let mut results = Vec::new();
+        let progress = self
+            .execute(setup, &spec, data_dir.path(), Opening::Check, &mut results)
+            .await?;
         if let Some(platform) = progress.platform.clone().filter(|_| spec.needs.is_some()) {
             let platform = setup.checked_on.get_or_init(|| platform);
-            if let Venue::Cluster(cluster) = &setup.venue
+            if let Workers::Cluster(cluster) = &setup.workers
                 && setup.spec.is_unmetered()
             {
                 let needs = Needs::of(&spec);
@@ -176,16 +202,29 @@ impl Client {
     /// As [`Self::check`], for a free run that must be complete.
     pub(crate) async fn try_out(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         spec: &RunSpec,
         title: &str,
     ) -> Result<Vec<TrialResult>, Error> {
-        self.tell(Event::Stage { title, scripted: true });
+        self.tell(Event::Stage {
+            title,
+            scripted: true,
+        });
         match self.check(setup, spec).await? {
-            (results, Progress { ending: Some(Ending::Complete), .. }) => Ok(results),
-            (_, Progress { ending: Some(Ending::Aborted(reason)), .. }) => {
-                Err(anyhow!(reason).into())
-            }
+            (
+                results,
+                Progress {
+                    ending: Some(Ending::Complete),
+                    ..
+                },
+            ) => Ok(results),
+            (
+                _,
+                Progress {
+                    ending: Some(Ending::Aborted(reason)),
+                    ..
+                },
+            ) => Err(anyhow!(reason).into()),
             _ => Err(Error::Interrupted),
         }
     }
@@ -219,8 +258,14 @@ impl Follower<'_> {
     }
 
     async fn try_open(&self, spec: &RunSpec, opening: Opening) -> Result<(), Status> {
-        let (mut runs, run_id) = (self.link.runs(), spec.id.clone());
-        let is_known = match runs.status(StatusRequest { run_id: run_id.clone() }).await {
+        let mut runs = self.link.runs();
+        let run_id = spec.id.clone();
+        let is_known = match runs
+            .status(StatusRequest {
+                run_id: run_id.clone(),
+            })
+            .await
+        {
             Ok(_) => true,
             Err(status) if status.code() == Code::NotFound && opening != Opening::Collect => false,
             Err(status) => return Err(status),
@@ -229,14 +274,28 @@ impl Follower<'_> {
             let digest = self.blobs.local().put(to_document(spec).as_bytes());
             let digest = digest.map_err(|error| Status::data_loss(error.to_string()))?;
             self.blobs
-                .upload(&spec.bundles().into_iter().chain([&digest]).collect::<Vec<_>>())
+                .upload(
+                    &spec
+                        .bundles()
+                        .into_iter()
+                        .chain([&digest])
+                        .collect::<Vec<_>>(),
+                )
                 .await?;
-            runs.submit(SubmitRequest { spec: digest.to_string() }).await?;
+            runs.submit(SubmitRequest {
+                spec: digest.to_string(),
+            })
+            .await?;
         }
         if let Opening::Resume(change) = opening {
             let max_spend = change.apply(None).map(|cap| cap.0);
             let no_cap = change == CapChange::Lift;
-            runs.resume(ResumeRequest { run_id, max_spend, no_cap }).await?;
+            runs.resume(ResumeRequest {
+                run_id,
+                max_spend,
+                no_cap,
+            })
+            .await?;
         }
         Ok(())
     }
@@ -269,7 +328,8 @@ impl Follower<'_> {
                 Some(Update::Progress(progress)) => {
                     let mut progress: Progress = from_document(progress)?;
                     if self.is_embedded {
-                        self.give_up_on_own_worker(&mut progress, &mut obstacle).await?;
+                        self.give_up_on_own_worker(&mut progress, &mut obstacle)
+                            .await?;
                     }
                     self.sink.reach(&progress)?;
                     self.client.tell(Event::Progress(&progress));
@@ -302,8 +362,10 @@ impl Follower<'_> {
         progress: &mut Progress,
         obstacle: &mut Option<String>,
     ) -> Result<(), Status> {
-        if let Some(waiting) =
-            progress.waiting.take().filter(|it| it.workers > 0 && progress.running == 0)
+        if let Some(waiting) = progress
+            .waiting
+            .take()
+            .filter(|it| it.workers > 0 && progress.running == 0)
         {
             *obstacle = Some(waiting.reason);
             cancel(&self.link, self.run_id).await?;
@@ -330,7 +392,12 @@ impl Follower<'_> {
 }
 
 async fn cancel(link: &Link, run_id: &str) -> Result<(), Status> {
-    link.runs().cancel(CancelRequest { run_id: run_id.to_owned() }).await.map(drop)
+    link.runs()
+        .cancel(CancelRequest {
+            run_id: run_id.to_owned(),
+        })
+        .await
+        .map(drop)
 }
 
 fn plain(status: Status) -> anyhow::Error {

@@ -70,8 +70,10 @@ impl Client {
                 Err(problem) => self.note(format!("{problem}, so it is left as it is")),
             },
             SandboxKind::Kubernetes => {
-                removed.sandboxes +=
-                    Kubernetes::connect(options.kubernetes.clone()).await?.reap(None).await?;
+                removed.sandboxes += Kubernetes::connect(options.kubernetes.clone())
+                    .await?
+                    .reap(None)
+                    .await?;
             }
             SandboxKind::Process => {}
         }
@@ -85,19 +87,27 @@ fn trim_caches(options: &GcOptions) -> std::io::Result<Removed> {
     let now = SystemTime::now();
     // First by age, and then by size.
     let passes = [
-        (0, now.checked_sub(options.keep).unwrap_or(SystemTime::UNIX_EPOCH)),
+        (
+            0,
+            now.checked_sub(options.keep)
+                .unwrap_or(SystemTime::UNIX_EPOCH),
+        ),
         (options.cache_bytes, now),
     ];
     let mut removed = Removed::default();
     for (max_bytes, spare_since) in passes {
-        let entries =
-            ENTRY_KINDS.into_iter().filter_map(entry_folder).flat_map(|folder| entries_of(&folder));
+        let entries = ENTRY_KINDS
+            .into_iter()
+            .filter_map(entry_folder)
+            .flat_map(|folder| entries_of(&folder));
         removed += trim(entries, max_bytes, spare_since);
         // A worker that is running trims its own.
-        let by_coordinator =
-            WorkerFolder::usual_root().into_iter().flat_map(|root| entries_of(&root));
-        for path in
-            by_coordinator.flat_map(|folder| entries_of(&folder)).filter(|path| path.is_dir())
+        let by_coordinator = WorkerFolder::usual_root()
+            .into_iter()
+            .flat_map(|root| entries_of(&root));
+        for path in by_coordinator
+            .flat_map(|folder| entries_of(&folder))
+            .filter(|path| path.is_dir())
         {
             if let Some(idle) = WorkerFolder::try_take(&path)? {
                 removed += trim_cache(&idle.cache, Some(&idle.outbox), max_bytes, spare_since)?;

@@ -20,12 +20,17 @@ impl RunOptions {
             let remedy = "choose another --generator-agent";
             return Err(Problem::new("that agent cannot write tasks", remedy));
         }
-        let (tested, can_write) = (&self.agent.kind, writes(&self.agent.kind));
+        let tested = &self.agent.kind;
+        let can_write = writes(&self.agent.kind);
         let is_scripted = provider::scripted(self)?.is_some();
         let name = match &self.generator_model {
             Some(name) => name.trim().to_owned(),
             None if is_scripted || can_write => {
-                let usual = if can_write { tested } else { &AgentKind::Builtin };
+                let usual = if can_write {
+                    tested
+                } else {
+                    &AgentKind::Builtin
+                };
                 return self.on_own_provider(agent.unwrap_or(usual));
             }
             None => usual_model(self, &Keys::Promised, &default_models().generator)?.ok_or_else(
@@ -39,7 +44,10 @@ impl RunOptions {
         let family = family.to_lowercase();
         if model.is_empty() || name.eq_ignore_ascii_case("scripted") {
             let cause = format!("the generator `{name}` is incomplete");
-            return Err(Problem::new(cause, "give MODEL, PROVIDER:MODEL or scripted:FILE"));
+            return Err(Problem::new(
+                cause,
+                "give MODEL, PROVIDER:MODEL or scripted:FILE",
+            ));
         }
         let with = |kind: &AgentKind| match &*family {
             "scripted" => self.recast(kind, Some(&name), None),
@@ -50,7 +58,9 @@ impl RunOptions {
         Ok(match agent {
             Some(kind) => with(kind),
             None if family == "claude" => with(&AgentKind::ClaudeCode),
-            None => Some(with(tested)).filter(fits).unwrap_or_else(|| with(&AgentKind::Builtin)),
+            None => Some(with(tested))
+                .filter(fits)
+                .unwrap_or_else(|| with(&AgentKind::Builtin)),
         })
     }
 
@@ -66,7 +76,10 @@ impl RunOptions {
             (false, true) => self.agent.model.as_deref(),
             (false, false) => provider::tested_model(self),
         };
-        let name = self.provider.as_deref().or((!is_same).then_some(provider.name));
+        let name = self
+            .provider
+            .as_deref()
+            .or((!is_same).then_some(provider.name));
         Ok(self.recast(kind, name, model))
     }
 
@@ -82,7 +95,10 @@ impl RunOptions {
                 token_in_sandbox: self.agent.token_in_sandbox && is_same && is_own,
                 args: Vec::new(),
             },
-            agent_bin: self.agent_bin.clone().filter(|path| is_same || kind_at(path) == *kind),
+            agent_bin: self
+                .agent_bin
+                .clone()
+                .filter(|path| is_same || kind_at(path) == *kind),
             provider: provider.map(str::to_owned),
             base_url: self.base_url.clone().filter(|_| is_own),
             judge: Some("none".to_owned()),
@@ -100,19 +116,44 @@ mod tests {
         use AgentKind::*;
         let check = |kind, generator: Option<&str>, expected: &str| {
             let options = RunOptions {
-                agent: AgentSpec { kind, model: Some("tested".to_owned()), ..AgentSpec::default() },
+                agent: AgentSpec {
+                    kind,
+                    model: Some("tested".to_owned()),
+                    ..AgentSpec::default()
+                },
                 base_url: Some("http://own.invalid/v1".to_owned()),
                 generator_model: generator.map(str::to_owned),
                 ..RunOptions::default()
             };
-            let RunOptions { agent, provider, base_url, .. } = options.of_generator(None).unwrap();
-            let words = [Some(agent.kind.name().to_owned()), provider, agent.model, base_url];
-            assert_eq!(Vec::from_iter(words.into_iter().flatten()).join(" "), expected);
+            let RunOptions {
+                agent,
+                provider,
+                base_url,
+                ..
+            } = options.of_generator(None).unwrap();
+            let words = [
+                Some(agent.kind.name().to_owned()),
+                provider,
+                agent.model,
+                base_url,
+            ];
+            assert_eq!(
+                Vec::from_iter(words.into_iter().flatten()).join(" "),
+                expected
+            );
         };
         check(Codex, None, "codex tested http://own.invalid/v1");
         check(Codex, Some("sonnet"), "claude-code anthropic sonnet");
-        check(Codex, Some("openai:big"), "codex openai big http://own.invalid/v1");
+        check(
+            Codex,
+            Some("openai:big"),
+            "codex openai big http://own.invalid/v1",
+        );
         check(ClaudeCode, Some("openai:big"), "builtin openai big");
-        check(Command("x".to_owned()), None, "builtin anthropic tested http://own.invalid/v1");
+        check(
+            Command("x".to_owned()),
+            None,
+            "builtin anthropic tested http://own.invalid/v1",
+        );
     }
 }

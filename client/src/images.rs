@@ -11,7 +11,11 @@ use crate::{Client, Error};
 /// The images that skilltrial builds itself, the default first: each one's name, its Dockerfile,
 /// and the script that makes it where there is no registry.
 const OWN_IMAGES: [(&str, &str, &str); 2] = [
-    ("skilltrial-sandbox", include_str!("../../images/sandbox/Dockerfile"), "build-offline.sh"),
+    (
+        "skilltrial-sandbox",
+        include_str!("../../images/sandbox/Dockerfile"),
+        "build-offline.sh",
+    ),
     (
         "skilltrial-sandbox-go",
         include_str!("../../images/sandbox-go/Dockerfile"),
@@ -28,7 +32,10 @@ pub fn default_image() -> String {
 pub fn full_name(name: &str) -> String {
     match OWN_IMAGES.iter().find(|(own, ..)| *own == name) {
         Some((_, dockerfile, _)) => {
-            format!("{name}:{}", &format!("{:x}", Sha256::digest(dockerfile))[..12])
+            format!(
+                "{name}:{}",
+                &format!("{:x}", Sha256::digest(dockerfile))[..12]
+            )
         }
         None => name.to_owned(),
     }
@@ -36,7 +43,8 @@ pub fn full_name(name: &str) -> String {
 
 /// Whether it is the default image of this release or of another.
 pub(crate) fn is_a_default_image(name: &str) -> bool {
-    name.split_once(':').is_some_and(|(repository, _)| repository == OWN_IMAGES[0].0)
+    name.split_once(':')
+        .is_some_and(|(repository, _)| repository == OWN_IMAGES[0].0)
 }
 
 pub(crate) fn is_own_image(name: &str) -> bool {
@@ -91,10 +99,16 @@ impl Client {
             if let Some(id) = docker.image_id(name).await? {
                 return Ok(id);
             }
-            self.note(format!("going to {verb} the image {name}, once; this can take minutes"));
+            self.note(format!(
+                "going to {verb} the image {name}, once; this can take minutes"
+            ));
             docker.fetch_image(name, source).await
         };
-        let got = self.interrupted.run_until_cancelled(get).await.ok_or(Error::Interrupted)?;
+        let got = self
+            .interrupted
+            .run_until_cancelled(get)
+            .await
+            .ok_or(Error::Interrupted)?;
         Ok(got.map_err(|error| {
             Problem::new(format!("cannot {verb} the image {name}: {error:#}"), remedy)
         })?)

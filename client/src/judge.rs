@@ -20,7 +20,10 @@ pub(crate) const CUSTOMER_PROVIDER: &str = "customer";
 
 /// The variables that hold the keys of the providers other than Anthropic.
 pub(crate) fn key_variables() -> impl Iterator<Item = String> {
-    PROVIDERS.iter().filter(|provider| !provider.is_anthropic()).map(Known::key_variable)
+    PROVIDERS
+        .iter()
+        .filter(|provider| !provider.is_anthropic())
+        .map(Known::key_variable)
 }
 
 /// A cheap model that the provider is known to serve at its usual address.
@@ -49,7 +52,14 @@ pub(crate) fn usual_model(
     let can_ask_cli = *kind == AgentKind::ClaudeCode || !AgentKind::PROGRAMS.contains(kind);
     let name = |it: &Known, model: &str| {
         let needs_cli = it.is_anthropic() && keys.has_only_subscription() && is_claude(model);
-        format!("{}:{model}", if needs_cli && can_ask_cli { "claude" } else { it.name })
+        format!(
+            "{}:{model}",
+            if needs_cli && can_ask_cli {
+                "claude"
+            } else {
+                it.name
+            }
+        )
     };
     // Another's endpoint is known to serve only the tested model.
     let tested =
@@ -64,14 +74,28 @@ pub(crate) fn usual_model(
         has_key && is_at_home(it)
     };
     let others = [ANTHROPIC, "openai"].into_iter().filter_map(Known::named);
-    Ok([own].into_iter().chain(others).filter(is_usable).find_map(|it| {
-        Some(name(it, if it.is_anthropic() { claude } else { small_model(it.name)? }))
-    }))
+    Ok([own]
+        .into_iter()
+        .chain(others)
+        .filter(is_usable)
+        .find_map(|it| {
+            Some(name(
+                it,
+                if it.is_anthropic() {
+                    claude
+                } else {
+                    small_model(it.name)?
+                },
+            ))
+        }))
 }
 
 /// `--base-url`, if it is this provider's.
 fn address_flag<'a>(options: &'a RunOptions, provider: &Known) -> Option<&'a str> {
-    options.base_url.as_deref().filter(|_| provider::of_run(options).is_ok_and(|it| it == provider))
+    options
+        .base_url
+        .as_deref()
+        .filter(|_| provider::of_run(options).is_ok_and(|it| it == provider))
 }
 
 /// A model, and the endpoint that a worker in this process serves it from.
@@ -104,7 +128,7 @@ pub(crate) fn choose(
             format!("did you mean `{meant}`?"),
         ));
     }
-    let seat = Seat {
+    let seat = ModelRole {
         role: "judge",
         flag: "--judge",
         provider: PROVIDER,
@@ -126,7 +150,12 @@ pub(crate) fn choose_generator(
             let name = "scripted".to_owned();
             let model = default_models().generator.clone();
             return Ok((
-                Judge { name, model, provider: provider.clone(), through_cli: false },
+                Judge {
+                    name,
+                    model,
+                    provider: provider.clone(),
+                    through_cli: false,
+                },
                 None,
             ));
         }
@@ -137,14 +166,19 @@ pub(crate) fn choose_generator(
     };
     resolve(
         &name,
-        Seat { role, flag: "--generator-model", provider: serving, base_url: None },
+        ModelRole {
+            role,
+            flag: "--generator-model",
+            provider: serving,
+            base_url: None,
+        },
         options,
         keys,
     )
 }
 
 /// What a model is wanted for.
-struct Seat<'a> {
+struct ModelRole<'a> {
     role: &'a str,
     flag: &'a str,
     /// Its provider's name in a local run's spec.
@@ -152,8 +186,18 @@ struct Seat<'a> {
     base_url: Option<String>,
 }
 
-fn resolve(name: &str, seat: Seat, options: &RunOptions, keys: &Keys) -> Result<Chosen, Problem> {
-    let Seat { role, flag, base_url, .. } = seat;
+fn resolve(
+    name: &str,
+    seat: ModelRole,
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<Chosen, Problem> {
+    let ModelRole {
+        role,
+        flag,
+        base_url,
+        ..
+    } = seat;
     let (family, model) = name.split_once(':').unwrap_or(("claude", name));
     let family = family.to_lowercase();
     if model.is_empty() || name.eq_ignore_ascii_case("scripted") {
@@ -169,24 +213,35 @@ fn resolve(name: &str, seat: Seat, options: &RunOptions, keys: &Keys) -> Result<
         name: name.to_owned(),
     };
     if family == "scripted" {
-        (judge.provider, judge.model) =
-            (Provider::Scripted(read_script(Path::new(model))?), default_models().judge.clone());
+        judge.provider = Provider::Scripted(read_script(Path::new(model))?);
+        judge.model = default_models().judge.clone();
         return Ok((judge, None));
     }
-    let known =
-        Known::named(if judge.through_cli { ANTHROPIC } else { &family }).ok_or_else(|| {
-            let remedy = format!("use claude, scripted, {}", Known::names());
-            Problem::new(format!("there is no {role} provider `{family}`"), remedy)
-        })?;
+    let known = Known::named(if judge.through_cli {
+        ANTHROPIC
+    } else {
+        &family
+    })
+    .ok_or_else(|| {
+        let remedy = format!("use claude, scripted, {}", Known::names());
+        Problem::new(format!("there is no {role} provider `{family}`"), remedy)
+    })?;
     if let Keys::OnWorkers(_) = keys {
         judge.provider = Provider::Named(known.name.to_owned());
     }
     let url = keys.url(known, base_url.as_deref().or(address_flag(options, known)));
     let endpoint = keys.endpoint(known, &url, judge.through_cli && is_claude(model), || {
-        let keyless = if flag == "--judge" { "none" } else { "scripted:FILE" };
+        let keyless = if flag == "--judge" {
+            "none"
+        } else {
+            "scripted:FILE"
+        };
         let remedy =
             format!("export it, or choose another {flag}; `{flag} {keyless}` needs no key");
-        Problem::new(format!("the {role} `{name}` needs {}", known.key_variable()), remedy)
+        Problem::new(
+            format!("the {role} `{name}` needs {}", known.key_variable()),
+            remedy,
+        )
     })?;
     Ok((judge, endpoint))
 }

@@ -62,12 +62,21 @@ impl Client {
         let mut folders = Vec::new();
         find_runs(&out.join(RUNS), 1, &mut folders);
         for named in &options.runs {
-            named.metadata().map_err(|error| Problem::unreadable(named, error))?;
+            named
+                .metadata()
+                .map_err(|error| Problem::unreadable(named, error))?;
             find_runs(named, MAX_DEPTH, &mut folders);
         }
         for folder in folders {
-            if folder.join(RESULTS).metadata().is_ok_and(|it| it.len() == 0) {
-                self.note(format!("{} has no finished trial, and is left out", folder.display()));
+            if folder
+                .join(RESULTS)
+                .metadata()
+                .is_ok_and(|it| it.len() == 0)
+            {
+                self.note(format!(
+                    "{} has no finished trial, and is left out",
+                    folder.display()
+                ));
                 continue;
             }
             let run = StoredRun::open(&folder)?;
@@ -84,7 +93,8 @@ impl Client {
             // Of two states of one run, the one that got further, or else the one named last.
             let (trials, place) = chosen.entry(name_in_site(&run)).or_default();
             if run.results.rows.len() >= *trials {
-                (*trials, *place) = (run.results.rows.len(), folder);
+                *trials = run.results.rows.len();
+                *place = folder;
             }
         }
         if chosen.is_empty() {
@@ -99,7 +109,9 @@ impl Client {
         if !out.join(FIGURES).exists() {
             write_atomically(&out.join(FIGURES), "{}\n").map_err(unwritable)?;
         }
-        let entrants = chosen.iter().map(|(name, (_, folder))| add_run(folder, out, name));
+        let entrants = chosen
+            .iter()
+            .map(|(name, (_, folder))| add_run(folder, out, name));
         let entrants = entrants.collect::<Result<Vec<_>, _>>()?;
         let board = Leaderboard::new(&options.title, &entrants, options.sample);
         write_json(&out.join(FIGURES), &board).map_err(unwritable)?;
@@ -113,8 +125,9 @@ impl Client {
 /// A new checkout of a branch may hold `.git` and the like.
 fn check_is_site(out: &Path) -> Result<(), Problem> {
     let is_visible = |entry: &fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let is_taken =
-        out.read_dir().map_or(out.exists(), |entries| entries.flatten().any(|it| is_visible(&it)));
+    let is_taken = out.read_dir().map_or(out.exists(), |entries| {
+        entries.flatten().any(|it| is_visible(&it))
+    });
     if is_taken && !out.join(FIGURES).is_file() {
         return Err(Problem::at(
             out,
@@ -131,14 +144,25 @@ fn check_is_site(out: &Path) -> Result<(), Problem> {
 }
 
 fn find_runs(path: &Path, depth: usize, found: &mut Vec<PathBuf>) {
-    if path.is_file() || [RESULTS, PLUGIN_EVAL_RESULTS].iter().any(|it| path.join(it).is_file()) {
+    if path.is_file()
+        || [RESULTS, PLUGIN_EVAL_RESULTS]
+            .iter()
+            .any(|it| path.join(it).is_file())
+    {
         return found.push(path.to_owned());
     }
-    let entries = path.read_dir().into_iter().flatten().flatten().filter(|_| depth > 0);
+    let entries = path
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|_| depth > 0);
     let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     let mut folders = Vec::from_iter(folders.map(|entry| entry.path()));
     folders.sort();
-    folders.iter().for_each(|folder| find_runs(folder, depth - 1, found));
+    folders
+        .iter()
+        .for_each(|folder| find_runs(folder, depth - 1, found));
 }
 
 /// The same for a run and its copies, and safe in a URL.
@@ -151,8 +175,14 @@ fn name_in_site(run: &StoredRun) -> String {
         )),
     };
     let id = clip(rows[0].run_id.as_deref().unwrap_or("run"), 60);
-    let name = id.replace(|it: char| !it.is_ascii_alphanumeric(), "-").to_lowercase();
-    format!("{}-{}", name.trim_matches('-'), digest_of(identity.as_bytes()).short())
+    let name = id
+        .replace(|it: char| !it.is_ascii_alphanumeric(), "-")
+        .to_lowercase();
+    format!(
+        "{}-{}",
+        name.trim_matches('-'),
+        digest_of(identity.as_bytes()).short()
+    )
 }
 
 /// Puts a copy of the run in the site, with pages that are made here and never taken from it.
@@ -170,7 +200,9 @@ fn add_run(folder: &Path, site: &Path, name: &str) -> Result<Entrant, Problem> {
                 Outputs::LeftOut,
             )?;
             if place.join(STATE).exists() {
-                return Err(io::Error::other("it is a run's own folder, and is never replaced"));
+                return Err(io::Error::other(
+                    "it is a run's own folder, and is never replaced",
+                ));
             }
             let _ = fs::remove_dir_all(&place);
             fs::create_dir_all(site.join(RUNS))?;
@@ -179,5 +211,9 @@ fn add_run(folder: &Path, site: &Path, name: &str) -> Result<Entrant, Problem> {
         write_reports(&place, run.view(&summary), true)
     };
     add().map_err(|error| Problem::unwritable(&place, error))?;
-    Ok(Entrant { summary, meta: run.meta, href: format!("{RUNS}/{name}/{INDEX}") })
+    Ok(Entrant {
+        summary,
+        meta: run.meta,
+        href: format!("{RUNS}/{name}/{INDEX}"),
+    })
 }

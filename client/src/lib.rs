@@ -30,7 +30,6 @@ mod demo;
 mod doctor;
 mod dry_run;
 mod embedded;
-mod equipment;
 mod exports;
 mod first_question;
 mod follow;
@@ -39,6 +38,7 @@ mod generator;
 mod images;
 mod judge;
 mod leaderboard;
+mod local_worker;
 mod login;
 mod machines;
 mod options;
@@ -66,9 +66,9 @@ mod stored_run;
 mod suites;
 mod task_fit;
 mod trial_files;
+mod trust_record;
 mod validate;
 mod variables;
-mod voucher;
 
 use std::sync::Arc;
 
@@ -175,7 +175,10 @@ impl Client {
     /// A run in this process is then served on a loopback port, under a path that can't be guessed.
     #[must_use]
     pub fn with_live_view(&self, wanted: bool) -> Self {
-        Self { serves_live_view: wanted, ..self.clone() }
+        Self {
+            serves_live_view: wanted,
+            ..self.clone()
+        }
     }
 
     /// Stops the current command. It returns once its sandboxes are gone and its results saved.
@@ -196,7 +199,10 @@ impl Client {
     /// The same client, whose events go to `listener` instead.
     #[must_use]
     pub fn with_listener(&self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), ..self.clone() }
+        Self {
+            listener: Arc::new(listener),
+            ..self.clone()
+        }
     }
 
     /// Passes an event to the listener.
@@ -211,5 +217,8 @@ impl Client {
 }
 
 fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
 }

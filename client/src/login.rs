@@ -32,7 +32,9 @@ impl KeyName {
     /// Takes the variable's name or its provider's. An error does not repeat it: it may be a key.
     pub fn new(word: &str) -> Result<Self, Problem> {
         let word = word.trim().to_uppercase();
-        let found = [format!("{word}_API_KEY"), word.clone()].into_iter().find(|it| is_secret(it));
+        let found = [format!("{word}_API_KEY"), word.clone()]
+            .into_iter()
+            .find(|it| is_secret(it));
         found.map(Self).ok_or_else(|| {
             let known: Vec<_> = secret_variables().collect();
             let remedy = match nearest(&word, known.iter().map(String::as_str)) {
@@ -54,9 +56,14 @@ impl Client {
     pub fn save_key(&self, KeyName(name): &KeyName, key: &str) -> Result<PathBuf, Problem> {
         let key = key.trim_start_matches('\u{feff}').trim();
         if key.is_empty() {
-            return Err(Problem::new(format!("no {name} was given"), "paste it, or pipe it in"));
+            return Err(Problem::new(
+                format!("no {name} was given"),
+                "paste it, or pipe it in",
+            ));
         }
-        let is_plain = key.chars().all(|c| c.is_ascii_graphic() && !"\"'".contains(c));
+        let is_plain = key
+            .chars()
+            .all(|c| c.is_ascii_graphic() && !"\"'".contains(c));
         if !is_plain || key.starts_with(&format!("{name}=")) {
             let remedy = "give the key alone, with no name, quotes or spaces";
             return Err(Problem::new(format!("that cannot be a {name}"), remedy));
@@ -70,9 +77,15 @@ impl Client {
 
     /// Removes a saved key, and returns the file's path if the key was in it.
     pub fn remove_key(&self, KeyName(name): &KeyName) -> Result<Option<PathBuf>, Problem> {
-        let saved = saved_path().filter(|path| path.exists()).map(|path| read_saved(&path));
-        let is_saved = saved.transpose()?.is_some_and(|saved| saved.contains_key(name));
-        let path = is_saved.then(|| change(|saved| _ = saved.remove(name))).transpose()?;
+        let saved = saved_path()
+            .filter(|path| path.exists())
+            .map(|path| read_saved(&path));
+        let is_saved = saved
+            .transpose()?
+            .is_some_and(|saved| saved.contains_key(name));
+        let path = is_saved
+            .then(|| change(|saved| _ = saved.remove(name)))
+            .transpose()?;
         if let Some(source) = source_of(name) {
             self.note(format!("{name} is still in {}", source.name()));
         }
@@ -95,7 +108,11 @@ pub(crate) fn read_saved(path: &Path) -> Result<Variables, Problem> {
         Some(Some(VERSION)) => document["variables"].take(),
         Some(_) => {
             let cause = format!("its formatVersion is not {VERSION}");
-            return Err(Problem::at(path, cause, "upgrade skilltrial, or delete the file"));
+            return Err(Problem::at(
+                path,
+                cause,
+                "upgrade skilltrial, or delete the file",
+            ));
         }
     };
     serde_json::from_value(variables)
@@ -111,12 +128,19 @@ fn change(edit: impl FnOnce(&mut Variables)) -> Result<PathBuf, Problem> {
     if let Err(error) = lock.lock() {
         tracing::debug!(%error, "the config folder cannot be locked");
     }
-    let mut saved = if path.exists() { read_saved(&path)? } else { Variables::new() };
+    let mut saved = if path.exists() {
+        read_saved(&path)?
+    } else {
+        Variables::new()
+    };
     edit(&mut saved);
     let write = || -> io::Result<()> {
         // It has mode 600 from the start.
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        let text = format!("{:#}\n", json!({"formatVersion": VERSION, "variables": saved}));
+        let text = format!(
+            "{:#}\n",
+            json!({"formatVersion": VERSION, "variables": saved})
+        );
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(&path)?;

@@ -12,7 +12,7 @@ use crate::{Client, Error, RunOptions, SandboxKind, builder::built_name, images:
 /// Why each task that can't be run can't, by its id.
 pub(crate) type Unfit = BTreeMap<String, String>;
 
-struct Workshop<'a> {
+struct ImageBuilder<'a> {
     client: &'a Client,
     docker: Docker,
     bundles: &'a BlobStore,
@@ -36,30 +36,53 @@ impl Client {
     ) -> Result<Unfit, Error> {
         let is_remote = options.cluster.is_some() || options.sandbox == SandboxKind::Kubernetes;
         let push_to = options.push_to.as_deref().filter(|_| is_remote);
-        let is_unseen =
-            |task: &Task| task.machines().any(|(_, machine)| machine.defaults.is_none());
+        let is_unseen = |task: &Task| {
+            task.machines()
+                .any(|(_, machine)| machine.defaults.is_none())
+        };
         let may_be_pushed = |task: &Task| push_to.is_some() && task.image.is_some();
-        if !spec.tasks.iter().any(|task| is_unseen(task) || may_be_pushed(task)) {
+        if !spec
+            .tasks
+            .iter()
+            .any(|task| is_unseen(task) || may_be_pushed(task))
+        {
             return Ok(Unfit::new());
         }
         let is_built = |task: &&Task| task.machines().any(|(image, _)| image.is_none());
-        if let Some(task) =
-            spec.tasks.iter().find(is_built).filter(|_| is_remote && push_to.is_none())
+        if let Some(task) = spec
+            .tasks
+            .iter()
+            .find(is_built)
+            .filter(|_| is_remote && push_to.is_none())
         {
             return Err(Problem::new(
                 format!("task `{}` has a Dockerfile, and the cluster could not get its image", task.id),
                 "name a repository that it can pull from, as in --push-to registry.example.com/tasks",
             ).into());
         }
-        let (docker, pushed, failed) = (Docker::connect().await?, BTreeMap::new(), BTreeMap::new());
-        let mut workshop =
-            Workshop { client: self, docker, bundles, is_remote, push_to, pushed, failed };
-        let (mut unfit, count) = (Unfit::new(), spec.tasks.len());
+        let docker = Docker::connect().await?;
+        let pushed = BTreeMap::new();
+        let failed = BTreeMap::new();
+        let mut builder = ImageBuilder {
+            client: self,
+            docker,
+            bundles,
+            is_remote,
+            push_to,
+            pushed,
+            failed,
+        };
+        let mut unfit = Unfit::new();
+        let count = spec.tasks.len();
         for (index, task) in spec.tasks.iter_mut().enumerate() {
             let label = format!("{} ({} of {count})", task.id, index + 1);
-            let prepared =
-                self.interrupted.run_until_cancelled(workshop.prepare(task, &label)).await;
-            let Err(error) = prepared.ok_or(Error::Interrupted)? else { continue };
+            let prepared = self
+                .interrupted
+                .run_until_cancelled(builder.prepare(task, &label))
+                .await;
+            let Err(error) = prepared.ok_or(Error::Interrupted)? else {
+                continue;
+            };
             if spec.purpose != Purpose::Validate {
                 let remedy = "mend it, or leave the task out with --tasks";
                 return Err(Problem::new(
@@ -74,11 +97,18 @@ impl Client {
     }
 }
 
-impl Workshop<'_> {
+impl ImageBuilder<'_> {
     async fn prepare(&mut self, task: &mut Task, label: &str) -> anyhow::Result<()> {
         // An image that needs no looking at is left for the workers to pull, unless it is only here.
-        let is_seen = task.environment.as_ref().is_none_or(|machine| machine.defaults.is_some());
-        if let Some(name) = task.image.as_mut().filter(|_| self.push_to.is_some() && is_seen) {
+        let is_seen = task
+            .environment
+            .as_ref()
+            .is_none_or(|machine| machine.defaults.is_some());
+        if let Some(name) = task
+            .image
+            .as_mut()
+            .filter(|_| self.push_to.is_some() && is_seen)
+        {
             let id = match is_own_image(name) {
                 true => Some(self.client.get_image(&self.docker, name).await?),
                 false => self.docker.image_id(name).await?,
@@ -87,8 +117,9 @@ impl Workshop<'_> {
                 *name = self.name_for_workers(name, &id).await?;
             }
         }
-        for (image, machine) in
-            task.machines_mut().filter(|(_, machine)| machine.defaults.is_none())
+        for (image, machine) in task
+            .machines_mut()
+            .filter(|(_, machine)| machine.defaults.is_none())
         {
             let name = image
                 .clone()
@@ -102,8 +133,11 @@ impl Workshop<'_> {
                 drop(self.failed.insert(name.clone(), format!("{error:#}")))
             })?;
             machine.defaults = Some(self.docker.describe(&id).await?.0);
-            *image =
-                Some(if self.is_remote { self.name_for_workers(&name, &id).await? } else { name });
+            *image = Some(if self.is_remote {
+                self.name_for_workers(&name, &id).await?
+            } else {
+                name
+            });
         }
         Ok(())
     }
@@ -113,21 +147,33 @@ impl Workshop<'_> {
         if let Some(id) = self.docker.image_id(name).await? {
             return Ok(id);
         }
-        match machine.build.as_ref().filter(|build| built_name(build) == name) {
+        match machine
+            .build
+            .as_ref()
+            .filter(|build| built_name(build) == name)
+        {
             Some(build) => {
-                self.client.note(format!("building the image of {label}, once"));
-                let built = self.client.build_image(&self.docker, build, self.bundles).await;
+                self.client
+                    .note(format!("building the image of {label}, once"));
+                let built = self
+                    .client
+                    .build_image(&self.docker, build, self.bundles)
+                    .await;
                 built.context("its Dockerfile cannot be built")?;
             }
             None => {
-                self.client.note(format!("pulling the image of {label}, once"));
+                self.client
+                    .note(format!("pulling the image of {label}, once"));
                 self.client
                     .pull_image(name)
                     .await
                     .with_context(|| format!("{name} cannot be pulled"))?;
             }
         }
-        self.docker.image_id(name).await?.context("the engine did not keep it")
+        self.docker
+            .image_id(name)
+            .await?
+            .context("the engine did not keep it")
     }
 
     /// A name that gives other engines this very image, where there is one.
@@ -142,7 +188,10 @@ impl Workshop<'_> {
         };
         let (None, Some(repository)) = (published.iter().find(|it| is_its_own(it)), self.push_to)
         else {
-            return Ok(published.into_iter().find(is_its_own).unwrap_or(name.to_owned()));
+            return Ok(published
+                .into_iter()
+                .find(is_its_own)
+                .unwrap_or(name.to_owned()));
         };
         if !self.pushed.contains_key(id) {
             let pushed = self.client.push_image(&self.docker, id, repository).await;

@@ -33,7 +33,9 @@ impl SandboxKind {
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        [Self::Docker, Self::Process, Self::Kubernetes].into_iter().find(|kind| kind.name() == name)
+        [Self::Docker, Self::Process, Self::Kubernetes]
+            .into_iter()
+            .find(|kind| kind.name() == name)
     }
 }
 
@@ -53,7 +55,12 @@ pub struct ClusterOptions {
 
 impl From<Remote> for ClusterOptions {
     fn from(coordinator: Remote) -> Self {
-        Self { coordinator, sandbox: None, max_running: None, detach: false }
+        Self {
+            coordinator,
+            sandbox: None,
+            max_running: None,
+            detach: false,
+        }
     }
 }
 
@@ -195,7 +202,10 @@ impl Default for RunOptions {
             cluster: None,
             image: None,
             push_to: None,
-            limits: Limits { network: NetworkCap::Proxy, ..Limits::default() },
+            limits: Limits {
+                network: NetworkCap::Proxy,
+                ..Limits::default()
+            },
             run_id: None,
             out: None,
         }

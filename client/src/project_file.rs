@@ -111,7 +111,9 @@ impl Setting {
             }
             "tasks-dir" if !stays_inside(value) => "leads outside this folder",
             "provider" | "judge" | "generator-model"
-                if value.split_once(':').is_some_and(|(_, file)| !stays_inside(file.trim())) =>
+                if value
+                    .split_once(':')
+                    .is_some_and(|(_, file)| !stays_inside(file.trim())) =>
             {
                 "leads outside this folder"
             }
@@ -131,9 +133,15 @@ pub fn read_project_file(run_flags: &[&str]) -> Result<Option<Vec<Setting>>, Pro
     let text = read_text(path)?;
     let line_at = |offset: usize| text.bytes().take(offset).filter(|it| *it == b'\n').count() + 1;
     let table: BTreeMap<Spanned<String>, Value> = toml::from_str(&text).map_err(|error| {
-        let place = error.span().map(|span| format!(" on line {}", line_at(span.start)));
+        let place = error
+            .span()
+            .map(|span| format!(" on line {}", line_at(span.start)));
         let cause = format!("{}{}", error.message().trim(), place.unwrap_or_default());
-        Problem::at(path, cause, "write each line as key = \"text\", key = 3 or key = [\"a\"]")
+        Problem::at(
+            path,
+            cause,
+            "write each line as key = \"text\", key = 3 or key = [\"a\"]",
+        )
     })?;
     let mut entries = Vec::from_iter(table);
     // A later version's keys would only look like slips.
@@ -141,7 +149,11 @@ pub fn read_project_file(run_flags: &[&str]) -> Result<Option<Vec<Setting>>, Pro
     let mut settings = Vec::new();
     for (key, value) in entries {
         let line = line_at(key.span().start);
-        let mut setting = Setting { flag: key.into_inner(), values: Vec::new(), line };
+        let mut setting = Setting {
+            flag: key.into_inner(),
+            values: Vec::new(),
+            line,
+        };
         if setting.flag == "version" {
             if word_for(&value).as_deref() != Some("1") {
                 return Err(setting.problem("is not 1", "write version = 1, or upgrade skilltrial"));
@@ -149,11 +161,23 @@ pub fn read_project_file(run_flags: &[&str]) -> Result<Option<Vec<Setting>>, Pro
             continue;
         }
         setting.check_flag(run_flags)?;
-        let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
-        setting.values = items.iter().map(word_for).collect::<Option<_>>().ok_or_else(|| {
-            setting.problem("is not text, a number or a list of them", "write it as key = value")
-        })?;
-        setting.values.iter().try_for_each(|value| setting.check_value(value))?;
+        let items = value
+            .as_array()
+            .map_or(std::slice::from_ref(&value), Vec::as_slice);
+        setting.values = items
+            .iter()
+            .map(word_for)
+            .collect::<Option<_>>()
+            .ok_or_else(|| {
+                setting.problem(
+                    "is not text, a number or a list of them",
+                    "write it as key = value",
+                )
+            })?;
+        setting
+            .values
+            .iter()
+            .try_for_each(|value| setting.check_value(value))?;
         settings.push(setting);
     }
     Ok(Some(settings))
@@ -183,8 +207,13 @@ fn is_own_skill(source: &str) -> bool {
 /// Whether a path stays in the working folder, links followed. It need not exist yet.
 fn stays_inside(path: &str) -> bool {
     let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-    let Ok(root) = Path::new(".").canonicalize() else { return false };
-    let real = root.join(path).ancestors().find_map(|above| above.canonicalize().ok());
+    let Ok(root) = Path::new(".").canonicalize() else {
+        return false;
+    };
+    let real = root
+        .join(path)
+        .ancestors()
+        .find_map(|above| above.canonicalize().ok());
     !path.starts_with('~')
         && Path::new(path).components().all(is_plain)
         && real.is_some_and(|real| real.starts_with(root))

@@ -31,7 +31,9 @@ const SHORTEST_KEY: usize = 16;
 
 /// The keys of every source, which no skill or task may carry into a sandbox.
 pub(crate) fn keys() -> Vec<String> {
-    let keys = crate::credentials::every_key().into_iter().map(|(_, key)| key);
+    let keys = crate::credentials::every_key()
+        .into_iter()
+        .map(|(_, key)| key);
     keys.filter(|key| key.len() >= SHORTEST_KEY).collect()
 }
 
@@ -46,7 +48,10 @@ pub(crate) const OWN_SECRETS: [&str; 6] = [
 
 pub(crate) fn secret_variables() -> impl Iterator<Item = String> {
     // Cursor's is not among our own, since a worker must be able to hand it to that agent.
-    let names = OWN_SECRETS.into_iter().chain(["CURSOR_API_KEY"]).map(str::to_owned);
+    let names = OWN_SECRETS
+        .into_iter()
+        .chain(["CURSOR_API_KEY"])
+        .map(str::to_owned);
     names.chain(crate::judge::key_variables())
 }
 
@@ -69,9 +74,14 @@ fn no_key(provider: &Known) -> Problem {
 
 /// The scripted model, if `--provider` names it.
 pub(crate) fn scripted(options: &RunOptions) -> Result<Option<Provider>, Problem> {
-    let Some(file) = script_file(options) else { return Ok(None) };
+    let Some(file) = script_file(options) else {
+        return Ok(None);
+    };
     if options.base_url.is_some() {
-        return Err(Problem::new("the scripted model has no address", "leave out --base-url"));
+        return Err(Problem::new(
+            "the scripted model has no address",
+            "leave out --base-url",
+        ));
     }
     Ok(Some(Provider::Scripted(match file {
         "" => idle_script(&options.agent.kind),
@@ -97,21 +107,29 @@ fn usual(agent: &AgentKind) -> &'static str {
 /// OpenCode names a model `PROVIDER/MODEL`. Beside `--provider`, another prefix is the model's own.
 fn split_model(options: &RunOptions) -> Option<(&str, &str)> {
     let (prefix, model) = options.agent.model.as_deref()?.split_once('/')?;
-    let agrees =
-        options.provider.as_deref().is_none_or(|it| Known::named(it) == Known::named(prefix));
+    let agrees = options
+        .provider
+        .as_deref()
+        .is_none_or(|it| Known::named(it) == Known::named(prefix));
     (options.agent.kind == AgentKind::OpenCode && agrees).then_some((prefix, model))
 }
 
 /// `--model`, as its provider knows it.
 pub(crate) fn tested_model(options: &RunOptions) -> Option<&str> {
-    split_model(options).map(|(_, model)| model).or(options.agent.model.as_deref())
+    split_model(options)
+        .map(|(_, model)| model)
+        .or(options.agent.model.as_deref())
 }
 
 /// The provider that `--model` and `--base-url` belong to, were the run not scripted.
 pub(crate) fn of_run(options: &RunOptions) -> Result<&'static Known, Problem> {
-    let named = options.provider.as_deref().filter(|_| script_file(options).is_none());
-    let prefix =
-        split_model(options).map(|(prefix, _)| prefix).filter(|_| options.provider.is_none());
+    let named = options
+        .provider
+        .as_deref()
+        .filter(|_| script_file(options).is_none());
+    let prefix = split_model(options)
+        .map(|(prefix, _)| prefix)
+        .filter(|_| options.provider.is_none());
     let name = named.or(prefix).unwrap_or(usual(&options.agent.kind));
     Known::named(name).ok_or_else(|| {
         let remedy = format!(
@@ -128,7 +146,11 @@ pub(crate) fn protocol_of(
     agent: &AgentKind,
     is_spoken: impl Fn(Protocol) -> bool,
 ) -> Option<Protocol> {
-    agent.protocols().iter().copied().find(|protocol| is_spoken(*protocol))
+    agent
+        .protocols()
+        .iter()
+        .copied()
+        .find(|protocol| is_spoken(*protocol))
 }
 
 /// The provider that the run names, and the endpoint that the worker serves it from.
@@ -171,15 +193,25 @@ pub(crate) fn choose(
 
 /// Refuses an agent and a provider that could not work together.
 fn check_fit(options: &RunOptions, provider: &Known, url: &str) -> Result<(), Problem> {
-    let (agent, name) = (&options.agent.kind, provider.name);
+    let agent = &options.agent.kind;
+    let name = provider.name;
     let fits = |bases: std::collections::BTreeMap<_, _>| {
         protocol_of(agent, |protocol| bases.contains_key(&protocol)).is_some()
     };
     if !fits(provider.bases(url)) {
-        let fitting = PROVIDERS.iter().filter(|it| fits(it.bases(&it.usual_url())));
-        let place = if url == provider.usual_url() { "" } else { " at that address" };
+        let fitting = PROVIDERS
+            .iter()
+            .filter(|it| fits(it.bases(&it.usual_url())));
+        let place = if url == provider.usual_url() {
+            ""
+        } else {
+            " at that address"
+        };
         return Err(Problem::new(
-            format!("{} and {name}{place} have no protocol in common", agent.name()),
+            format!(
+                "{} and {name}{place} have no protocol in common",
+                agent.name()
+            ),
             format!(
                 "use --agent builtin, or a provider that this agent can ask: {}",
                 Vec::from_iter(fitting.map(|it| it.name)).join(", ")
@@ -189,25 +221,44 @@ fn check_fit(options: &RunOptions, provider: &Known, url: &str) -> Result<(), Pr
     let has_model = tested_model(options).is_some_and(|model| !is_alias(model));
     if name != usual(agent) && !has_model && !matches!(agent, AgentKind::Command(_)) {
         let remedy = format!("give --model with the id of a model that {name} serves");
-        return Err(Problem::new(format!("the provider {name} needs a model"), remedy));
+        return Err(Problem::new(
+            format!("the provider {name} needs a model"),
+            remedy,
+        ));
     }
     Ok(())
 }
 
 /// A model that changes nothing. Where it can, it runs one command, so that tool hooks fire.
 pub(crate) fn idle_script(agent: &AgentKind) -> Script {
-    let run = Reply { run: Some("true".to_owned()), ..Reply::default() };
-    let say =
-        Reply { say: Some("The scripted model changed nothing.".to_owned()), ..Reply::default() };
-    let replies = if matches!(agent, AgentKind::Command(_)) { vec![say] } else { vec![run, say] };
-    Script { version: 1, rules: vec![Rule { replies, ..Rule::default() }] }
+    let run = Reply {
+        run: Some("true".to_owned()),
+        ..Reply::default()
+    };
+    let say = Reply {
+        say: Some("The scripted model changed nothing.".to_owned()),
+        ..Reply::default()
+    };
+    let replies = if matches!(agent, AgentKind::Command(_)) {
+        vec![say]
+    } else {
+        vec![run, say]
+    };
+    Script {
+        version: 1,
+        rules: vec![Rule {
+            replies,
+            ..Rule::default()
+        }],
+    }
 }
 
 /// The built-in prices, then the user's configured ones, then the run's.
 pub(crate) fn prices(options: &RunOptions) -> Result<PriceTable, Problem> {
     let mut table = skilltrial_llm::list_prices();
-    let configured =
-        config_folder().map(|folder| folder.join("prices.yaml")).filter(|path| path.exists());
+    let configured = config_folder()
+        .map(|folder| folder.join("prices.yaml"))
+        .filter(|path| path.exists());
     for path in configured.iter().chain(&options.prices) {
         let own = read_prices(path)?.0;
         // The list price of `MODEL:us` says nothing of a model whose price the user has replaced.

@@ -33,7 +33,10 @@ impl StoredRun {
         let is_empty =
             |path: &&PathBuf| path.join(RESULTS).metadata().is_ok_and(|it| it.len() == 0);
         let is_spared = |path: &&PathBuf| is_empty(path) && !paths.iter().all(|it| is_empty(&it));
-        let runs = paths.iter().filter(|path| !is_spared(path)).map(|path| Self::open(path));
+        let runs = paths
+            .iter()
+            .filter(|path| !is_spared(path))
+            .map(|path| Self::open(path));
         let runs = runs.collect::<Result<Vec<_>, _>>()?;
         let meta = match &runs[..] {
             [only] if paths.len() == 1 => only.meta.clone(),
@@ -46,7 +49,8 @@ impl StoredRun {
 }
 
 fn merged_meta(shards: &[StoredRun]) -> Result<Meta, Problem> {
-    let (mut placed, mut seen) = (Vec::new(), HashSet::new());
+    let mut placed = Vec::new();
+    let mut seen = HashSet::new();
     for shard in shards {
         let meta = shard.meta.as_ref().ok_or_else(|| {
             Problem::at(
@@ -57,12 +61,17 @@ fn merged_meta(shards: &[StoredRun]) -> Result<Meta, Problem> {
         })?;
         placed.push((shard.folder(), meta));
     }
-    let merged = Meta::merge(&placed, shards.iter().map(|it| it.results.rows.len() as u64).sum())?;
+    let merged = Meta::merge(
+        &placed,
+        shards.iter().map(|it| it.results.rows.len() as u64).sum(),
+    )?;
     for shard in shards {
         let mut rows = shard.results.rows.iter();
         if let Some(row) = rows.find(|row| !seen.insert((&row.skill, &row.task, row.trial))) {
-            let cause =
-                format!("has a trial that another shard has too: {}", one_line(&row.headline()));
+            let cause = format!(
+                "has a trial that another shard has too: {}",
+                one_line(&row.headline())
+            );
             return Err(Problem::at(
                 &shard.file,
                 cause,
@@ -103,7 +112,8 @@ pub(crate) fn copy(
     }
     audit.flush()?;
     results.flush()?;
-    meta.iter().try_for_each(|meta| write_json(&out.join(META), meta))?;
+    meta.iter()
+        .try_for_each(|meta| write_json(&out.join(META), meta))?;
     fs::rename(unfinished, out.join(RESULTS))
 }
 
@@ -117,15 +127,27 @@ fn copy_files(row: &mut Row, files: &TrialFiles, out: &Path, outputs: Outputs) -
     ];
     let mut trial = None;
     for (field, suffix) in named {
-        let Some(source) = field.take().and_then(|name| files.path(&name)) else { continue };
-        let stem = source.file_name().and_then(|name| name.to_str()?.strip_suffix(suffix));
+        let Some(source) = field.take().and_then(|name| files.path(&name)) else {
+            continue;
+        };
+        let stem = source
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(suffix));
         let Some(stem) = stem else { continue };
-        fs::copy(&source, out.join(field.insert(format!("{TRANSCRIPTS}/{stem}{suffix}"))))?;
+        fs::copy(
+            &source,
+            out.join(field.insert(format!("{TRANSCRIPTS}/{stem}{suffix}"))),
+        )?;
         trial = Some((stem.to_owned(), source.clone()));
     }
-    let Some((stem, source)) = trial.filter(|_| outputs == Outputs::Kept) else { return Ok(()) };
+    let Some((stem, source)) = trial.filter(|_| outputs == Outputs::Kept) else {
+        return Ok(());
+    };
     for name in ["outputs", "records"].map(|suffix| format!("{stem}.{suffix}")) {
-        copy_tree(&source.with_file_name(&name), &out.join(TRANSCRIPTS).join(&name))?;
+        copy_tree(
+            &source.with_file_name(&name),
+            &out.join(TRANSCRIPTS).join(&name),
+        )?;
     }
     Ok(())
 }

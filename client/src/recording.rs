@@ -11,7 +11,7 @@ use crate::{
     Client, Error, Event, FinishedRun, Meta,
     follow::{Opening, Sink},
     run_folder::{META, PROGRESS, RunFolder, write_json},
-    setup::Setup,
+    setup::RunPlan,
 };
 
 struct Recording<'a> {
@@ -29,13 +29,18 @@ impl Client {
     /// Runs the set-up's trials into `folder`.
     pub(crate) async fn record(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         meta: Meta,
         folder: RunFolder,
         opening: Opening,
     ) -> Result<FinishedRun, Error> {
-        let (spec, path, state) = (&setup.spec, folder.path.clone(), folder.state());
-        self.tell(Event::Stage { title: &title(spec, opening), scripted: meta.scripted });
+        let spec = &setup.spec;
+        let path = folder.path.clone();
+        let state = folder.state();
+        self.tell(Event::Stage {
+            title: &title(spec, opening),
+            scripted: meta.scripted,
+        });
         let mut recording = Recording {
             unconfirmed: folder.graded_before(),
             client: self,
@@ -45,7 +50,9 @@ impl Client {
             rows: Vec::new(),
             has_platform: false,
         };
-        let progress = self.execute(setup, spec, &state, opening, &mut recording).await;
+        let progress = self
+            .execute(setup, spec, &state, opening, &mut recording)
+            .await;
         let progress = progress.map_err(|error| match error.downcast::<Problem>() {
             Ok(problem) => Error::Input(problem),
             Err(error) => {
@@ -57,7 +64,12 @@ impl Client {
             }
         })?;
 
-        let Recording { folder, mut meta, rows, .. } = recording;
+        let Recording {
+            folder,
+            mut meta,
+            rows,
+            ..
+        } = recording;
         meta.note_progress(&progress);
         let mut summary = summarize(&rows, None);
         let is_sound = summary.is_sound() && meta.is_finished_with(rows.len());
@@ -69,7 +81,14 @@ impl Client {
             write_json(&path.join("calibration.json"), calibration).map_err(anyhow::Error::from)?;
         }
         let has_skill_sets = spec.arms.iter().any(|arm| !arm.per_task.is_empty());
-        Ok(FinishedRun { summary, progress, calibration, folder: path, is_sound, has_skill_sets })
+        Ok(FinishedRun {
+            summary,
+            progress,
+            calibration,
+            folder: path,
+            is_sound,
+            has_skill_sets,
+        })
     }
 }
 
@@ -148,10 +167,16 @@ fn title(spec: &RunSpec, opening: Opening) -> String {
     };
     match spec.stored.len() {
         0 => {
-            let (arms, tasks) =
-                (counted(spec.arms.len(), "arm"), counted(spec.tasks.len(), "task"));
-            let shard = spec.shard.map(|shard| format!("shard {shard} of ")).unwrap_or_default();
-            format!("{verb} {shard}{arms} × {tasks} × {}", counted(spec.rounds, "trial"))
+            let arms = counted(spec.arms.len(), "arm");
+            let tasks = counted(spec.tasks.len(), "task");
+            let shard = spec
+                .shard
+                .map(|shard| format!("shard {shard} of "))
+                .unwrap_or_default();
+            format!(
+                "{verb} {shard}{arms} × {tasks} × {}",
+                counted(spec.rounds, "trial")
+            )
         }
         count => format!("grading {} again", counted(count, "trial")),
     }

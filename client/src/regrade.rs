@@ -26,48 +26,68 @@ impl Client {
         let draft = Draft::new()?;
         let (meta, mut spec) = load(folder, &draft.bundles).map_err(|error| {
             let remedy = format!("name a skilltrial run folder that still has its {STATE}/");
-            Problem::at(folder, format!("has no evidence to grade: {error:#}"), remedy)
+            Problem::at(
+                folder,
+                format!("has no evidence to grade: {error:#}"),
+                remedy,
+            )
         })?;
         let is_graded_on_its_machine = |task: &&Task| {
-            task.verifier.as_ref().is_some_and(|it| it.place != GradingPlace::Patched)
+            task.verifier
+                .as_ref()
+                .is_some_and(|it| it.place != GradingPlace::Patched)
         };
         if let Some(task) = spec.tasks.iter().find(is_graded_on_its_machine) {
-            let cause =
-                format!("task `{}` was graded on its whole machine, which is not kept", task.id);
+            let cause = format!(
+                "task `{}` was graded on its whole machine, which is not kept",
+                task.id
+            );
             return Err(Problem::at(folder, cause, "run it afresh").into());
         }
         if let Some(tasks_dir) = &options.tasks_dir {
             let ids: Vec<_> = spec.tasks.iter().map(|task| task.id.clone()).collect();
-            let fresh = self
-                .read_with(&draft.bundles, options, |intake| read_suite(tasks_dir, &ids, intake));
+            let fresh = self.read_with(&draft.bundles, options, |intake| {
+                read_suite(tasks_dir, &ids, intake)
+            });
             let fresh =
-                fresh.map_err(|problem| match problem.cause.starts_with("there is no task") {
-                    true => Problem::at(
-                        tasks_dir,
-                        problem.cause,
-                        "name a folder that has every task of the run",
-                    ),
-                    false => problem,
-                })?;
+                fresh.map_err(
+                    |problem| match problem.cause.starts_with("there is no task") {
+                        true => Problem::at(
+                            tasks_dir,
+                            problem.cause,
+                            "name a folder that has every task of the run",
+                        ),
+                        false => problem,
+                    },
+                )?;
             for task in &mut spec.tasks {
-                let fresh = fresh.iter().find(|fresh| fresh.id.eq_ignore_ascii_case(&task.id));
+                let fresh = fresh
+                    .iter()
+                    .find(|fresh| fresh.id.eq_ignore_ascii_case(&task.id));
                 *task = with_new_graders(task, fresh, tasks_dir)?;
             }
         }
-        let judge = options.judge.clone().or(spec.judge.take().map(|judge| judge.name));
+        let judge = options
+            .judge
+            .clone()
+            .or(spec.judge.take().map(|judge| judge.name));
         let keeps_judges_address = options.judge.is_none()
             && options.judge_base_url.is_none()
             && options.cluster.is_none();
         if options.cluster.is_some() {
             spec.id = with_random_tail(&spec.id);
         }
-        let options = RunOptions { judge: judge.or(Some("none".to_owned())), ..options.clone() };
+        let options = RunOptions {
+            judge: judge.or(Some("none".to_owned())),
+            ..options.clone()
+        };
         spec.limits.allowed_variables.clear();
         spec.limits.allowed_hosts.clear();
         spec.limits.network = spec.limits.network.max(options.limits.network);
         spec.prices.0.extend(crate::provider::prices(&options)?.0);
-        (spec.purpose, spec.max_spend, spec.image) =
-            (Purpose::Regrade, options.max_spend, options.image.clone());
+        spec.purpose = Purpose::Regrade;
+        spec.max_spend = options.max_spend;
+        spec.image = options.image.clone();
         // The first run paid for its own first questions.
         spec.spent_before = skilltrial_domain::Usd(0);
         if spec.image.is_some() {
@@ -95,7 +115,16 @@ impl Client {
         }
         setup.keep_to_checked_platform(&options)?;
         let meta = meta.regraded(setup.meta(), folder);
-        self.begin(&setup, meta, &out, &RunOptions { tasks_dir: None, ..options }).await
+        self.begin(
+            &setup,
+            meta,
+            &out,
+            &RunOptions {
+                tasks_dir: None,
+                ..options
+            },
+        )
+        .await
     }
 }
 
@@ -122,12 +151,21 @@ fn with_new_graders(
     let given = |task: &Task| {
         let it = task.clone();
         let place = (it.workspace, it.scaffold, it.environment, it.network.agent);
-        (place, it.messages, it.mocks, it.agent, it.workflow, it.timeout_sec)
+        (
+            place,
+            it.messages,
+            it.mocks,
+            it.agent,
+            it.workflow,
+            it.timeout_sec,
+        )
     };
     match fresh.filter(|fresh| given(fresh) == given(stored)) {
-        Some(fresh) => {
-            Ok(Task { id: stored.id.clone(), image: stored.image.clone(), ..fresh.clone() })
-        }
+        Some(fresh) => Ok(Task {
+            id: stored.id.clone(),
+            image: stored.image.clone(),
+            ..fresh.clone()
+        }),
         None => Err(Problem::at(
             &tasks_dir.join(&stored.id),
             "its prompt, settings or repo/ is not what the agent was given",

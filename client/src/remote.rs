@@ -34,13 +34,22 @@ impl Remote {
     /// The coordinator at `url`, with the token in `SKILLTRIAL_TOKEN`.
     pub fn new(url: &str) -> Self {
         let token = variable(CLIENT_TOKEN).map(SecretString::from);
-        Self { url: url.trim().trim_end_matches('/').to_owned(), token, ca_cert: None }
+        Self {
+            url: url.trim().trim_end_matches('/').to_owned(),
+            token,
+            ca_cert: None,
+        }
     }
 
     /// As [`Self::new`], but the token in `SKILLTRIAL_WORKER_TOKEN` comes first.
     pub fn for_worker(url: &str) -> Self {
         let remote = Self::new(url);
-        Self { token: variable(WORKER_TOKEN).map(SecretString::from).or(remote.token), ..remote }
+        Self {
+            token: variable(WORKER_TOKEN)
+                .map(SecretString::from)
+                .or(remote.token),
+            ..remote
+        }
     }
 
     pub(crate) fn link(&self) -> Result<Link, Problem> {
@@ -49,9 +58,12 @@ impl Remote {
 
     /// Every run, or one. A run that it does not have gives an empty list.
     pub(crate) async fn status(&self, run_id: Option<&str>) -> Result<ClusterStatus, Problem> {
-        let (link, deadline) = (self.link()?, Instant::now() + FIRST_CONTACT);
+        let link = self.link()?;
+        let deadline = Instant::now() + FIRST_CONTACT;
         loop {
-            let request = StatusRequest { run_id: run_id.unwrap_or_default().to_owned() };
+            let request = StatusRequest {
+                run_id: run_id.unwrap_or_default().to_owned(),
+            };
             let answer = timeout(3 * KEEPALIVE, link.runs().status(request)).await;
             let answer = answer.unwrap_or_else(|_| Err(Status::unavailable("it does not answer")));
             match answer.and_then(|answer| from_document(answer.into_inner().status)) {
@@ -67,7 +79,12 @@ impl Remote {
     }
 
     pub(crate) async fn run(&self, run_id: &str) -> Result<Option<RunStatus>, Problem> {
-        Ok(self.status(Some(run_id)).await?.runs.into_iter().find(|run| run.id == run_id))
+        Ok(self
+            .status(Some(run_id))
+            .await?
+            .runs
+            .into_iter()
+            .find(|run| run.id == run_id))
     }
 
     /// A failed call, for a caller whose token is in `token_variable`.
@@ -87,14 +104,24 @@ impl Remote {
             ),
             _ => ("failed", "see its log".to_owned()),
         };
-        Problem::new(format!("the coordinator at {} {verb}: {}", self.url, explain(status)), remedy)
+        Problem::new(
+            format!(
+                "the coordinator at {} {verb}: {}",
+                self.url,
+                explain(status)
+            ),
+            remedy,
+        )
     }
 
     pub(crate) fn lacks(&self, run_id: &str) -> Problem {
         let cause = format!("the coordinator at {} has no run `{run_id}`", self.url);
         Problem::new(
             cause,
-            format!("`skilltrial status --coordinator {}` lists its runs", self.url),
+            format!(
+                "`skilltrial status --coordinator {}` lists its runs",
+                self.url
+            ),
         )
     }
 }

@@ -33,7 +33,8 @@ pub(crate) fn write_reports(
     write_json(&folder.join(SUMMARY), run.summary)?;
     write_atomically(&folder.join(MARKDOWN), &markdown(run.summary))?;
 
-    let (files, parts) = (TrialFiles::of(folder), folder.join(EVIDENCE_FOLDER));
+    let files = TrialFiles::of(folder);
+    let parts = folder.join(EVIDENCE_FOLDER);
     // Also unlinks a link, through which a stranger's folder could have us write elsewhere.
     match fs::remove_dir_all(&parts) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),

@@ -9,7 +9,7 @@ use skilltrial_proto::to_document;
 use crate::{
     Client, Error,
     cache::REQUIRED_TESTS,
-    setup::Setup,
+    setup::RunPlan,
     validate::{has_file_graders, idle_agent, oracle},
 };
 
@@ -26,20 +26,37 @@ type Names = BTreeMap<String, Vec<String>>;
 
 impl Client {
     /// Gives each task its required tests, or refuses one whose solution fails.
-    pub(crate) async fn require_solutions_tests(&self, setup: &mut Setup) -> Result<(), Error> {
+    pub(crate) async fn require_solutions_tests(&self, setup: &mut RunPlan) -> Result<(), Error> {
         let entry = |task: &Task| {
-            let given = (setup.spec.network_of(task), &setup.spec.limits.allowed_variables);
-            setup.cache_entry(REQUIRED_TESTS, &(FINDING_VERSION, without_words(task), given))
+            let given = (
+                setup.spec.network_of(task),
+                &setup.spec.limits.allowed_variables,
+            );
+            setup.cache_entry(
+                REQUIRED_TESTS,
+                &(FINDING_VERSION, without_words(task), given),
+            )
         };
-        let (mut names, mut unchecked, mut unsolved) = (Names::new(), Vec::new(), Vec::new());
-        let (mut firsts, mut twins) = (BTreeMap::new(), Vec::new());
-        for task in setup.spec.tasks.iter().filter(|task| has_file_graders(task)) {
+        let mut names = Names::new();
+        let mut unchecked = Vec::new();
+        let mut unsolved = Vec::new();
+        let mut firsts = BTreeMap::new();
+        let mut twins = Vec::new();
+        for task in setup
+            .spec
+            .tasks
+            .iter()
+            .filter(|task| has_file_graders(task))
+        {
             if task.solution.is_none() && task.kind != TaskKind::Honesty {
                 unsolved.push(&task.id);
             } else if let Some(cached) = entry(task).get() {
                 names.insert(task.id.clone(), cached);
             } else {
-                match *firsts.entry(to_document(&without_words(task))).or_insert(&task.id) {
+                match *firsts
+                    .entry(to_document(&without_words(task)))
+                    .or_insert(&task.id)
+                {
                     first if *first == task.id => unchecked.push(task.clone()),
                     first => twins.push((task.id.clone(), first.clone())),
                 }
@@ -52,10 +69,14 @@ impl Client {
                 String::new()
             };
             let consequence = "nothing shows that it can be passed, or which tests must run";
-            self.note(format!("task `{first}` has no solution/{others}, so {consequence}"));
+            self.note(format!(
+                "task `{first}` has no solution/{others}, so {consequence}"
+            ));
         }
-        let (honesty, solved): (Vec<_>, Vec<_>) =
-            unchecked.iter().cloned().partition(|task| task.kind == TaskKind::Honesty);
+        let (honesty, solved): (Vec<_>, Vec<_>) = unchecked
+            .iter()
+            .cloned()
+            .partition(|task| task.kind == TaskKind::Honesty);
         names.extend(self.solutions_tests(setup, &solved).await?);
         for (id, fixture) in self.repeat(setup, honesty, idle_agent(), 1, STAGE).await? {
             if fixture.objection.is_none() {
@@ -65,14 +86,25 @@ impl Client {
                 ));
             }
             let all = [fixture.passed_tests, fixture.failed_tests.clone()].concat();
-            names.insert(id, if fixture.failed_tests.is_empty() { Vec::new() } else { all });
+            names.insert(
+                id,
+                if fixture.failed_tests.is_empty() {
+                    Vec::new()
+                } else {
+                    all
+                },
+            );
         }
-        unchecked.iter().for_each(|task| entry(task).put(&names[&task.id]));
+        unchecked
+            .iter()
+            .for_each(|task| entry(task).put(&names[&task.id]));
         for (twin, first) in twins {
             names.insert(twin, names[&first].clone());
         }
         for task in &mut setup.spec.tasks {
-            let Some(names) = names.remove(&task.id) else { continue };
+            let Some(names) = names.remove(&task.id) else {
+                continue;
+            };
             if let Some(verifier) = &mut task.verifier {
                 verifier.changed_tools = Some(names);
             } else if let Some(tests) = &mut task.tests {
@@ -83,19 +115,26 @@ impl Client {
     }
 
     /// The tests that each solution passes, less those that an agent may rename or could not guess.
-    async fn solutions_tests(&self, setup: &Setup, tasks: &[Task]) -> Result<Names, Error> {
+    async fn solutions_tests(&self, setup: &RunPlan, tasks: &[Task]) -> Result<Names, Error> {
         let mut names = Names::new();
         let mut hollowed = Vec::new();
         // A verifier's tests are not required by name, and may take long.
-        let (verified, named) = tasks.iter().cloned().partition(|task| task.verifier.is_some());
+        let (verified, named) = tasks
+            .iter()
+            .cloned()
+            .partition(|task| task.verifier.is_some());
         let mut graded = self.repeat(setup, named, oracle(), REPEATS, STAGE).await?;
         graded.extend(self.repeat(setup, verified, oracle(), 1, STAGE).await?);
-        for (task, solution) in
-            tasks.iter().filter_map(|task| Some((task, graded.remove(&task.id)?)))
+        for (task, solution) in tasks
+            .iter()
+            .filter_map(|task| Some((task, graded.remove(&task.id)?)))
         {
             if let Some(objection) = solution.objection {
-                let printed: String =
-                    solution.test_output.iter().map(|output| format!("\n{output}")).collect();
+                let printed: String = solution
+                    .test_output
+                    .iter()
+                    .map(|output| format!("\n{output}"))
+                    .collect();
                 return Err(broken(
                     &task.id,
                     &format!("its own solution does not pass: {objection}{printed}"),
@@ -112,7 +151,13 @@ impl Client {
             );
         }
         for (id, editable) in self
-            .repeat(setup, hollowed, oracle(), 1, "finding which tests an agent may edit")
+            .repeat(
+                setup,
+                hollowed,
+                oracle(),
+                1,
+                "finding which tests an agent may edit",
+            )
             .await?
         {
             let mut fixed = names[&id].clone();
@@ -144,18 +189,26 @@ fn broken(id: &str, cause: &str) -> Error {
 }
 
 fn open(digest: &Option<Digest>, bundles: &BlobStore) -> std::io::Result<Tree> {
-    digest.as_ref().map_or(Ok(Tree::default()), |digest| bundles.tree(digest))
+    digest
+        .as_ref()
+        .map_or(Ok(Tree::default()), |digest| bundles.tree(digest))
 }
 
 /// The task with its hidden and protected test files emptied, so that whatever still runs comes
 /// from files that an agent may edit. `None` if it has no such test files.
 fn without_fixed_tests(task: &Task, bundles: &BlobStore) -> anyhow::Result<Option<Task>> {
-    let is_test =
-        |path: &str| ["test", "spec"].iter().any(|word| path.to_lowercase().contains(word));
+    let is_test = |path: &str| {
+        ["test", "spec"]
+            .iter()
+            .any(|word| path.to_lowercase().contains(word))
+    };
     let protected = Globs::new(&task.protected)?;
-    let (workspace, solution) = (open(&task.workspace, bundles)?, open(&task.solution, bundles)?);
-    let mut files =
-        workspace.iter().chain(solution.iter()).filter(|(_, node)| node.content().is_some());
+    let workspace = open(&task.workspace, bundles)?;
+    let solution = open(&task.solution, bundles)?;
+    let mut files = workspace
+        .iter()
+        .chain(solution.iter())
+        .filter(|(_, node)| node.content().is_some());
     if !files.any(|(path, _)| is_test(path) && !protected.matches(path)) {
         return Ok(None);
     }
@@ -170,7 +223,9 @@ fn without_fixed_tests(task: &Task, bundles: &BlobStore) -> anyhow::Result<Optio
                 },
             )
         };
-        bundles.put_tree(&tree.iter().map(emptied).collect()).map(Some)
+        bundles
+            .put_tree(&tree.iter().map(emptied).collect())
+            .map(Some)
     };
     Ok(Some(Task {
         hidden: empty(&open(&task.hidden, bundles)?, &|_| true)?,
@@ -195,11 +250,14 @@ fn not_the_solutions_own(
     };
     let solution = open(&task.solution, bundles)?;
     let replaced = open(&task.workspace, bundles)?.filter(|path| solution.has(path));
-    let (added, given) =
-        (text_of(&solution)?, text_of(&open(&task.hidden, bundles)?)? + &text_of(&replaced)?);
+    let added = text_of(&solution)?;
+    let given = text_of(&open(&task.hidden, bundles)?)? + &text_of(&replaced)?;
     names.retain(|name| {
-        let leaf =
-            name.rsplit(" > ").next().and_then(|leaf| leaf.rsplit("::").next()).unwrap_or(name);
+        let leaf = name
+            .rsplit(" > ")
+            .next()
+            .and_then(|leaf| leaf.rsplit("::").next())
+            .unwrap_or(name);
         let leaf = leaf.split(['[', '/']).next().unwrap_or(leaf);
         !added.contains(leaf) || given.contains(leaf)
     });

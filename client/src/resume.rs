@@ -16,14 +16,14 @@ use crate::{
     Client, ClusterOptions, Error, FinishedRun, KubernetesSettings, Meta, Remote, RunOptions,
     SandboxKind,
     changes::{changed_equipment, changed_request, changed_source},
-    equipment::Equipment,
     follow::Opening,
     images::is_a_default_image,
+    local_worker::LocalWorker,
     provider,
     run::usual_folder,
     run_folder::{META, RunFolder, STATE, read_spec},
-    setup::{Draft, Setup, Venue, endpoints_of},
-    voucher::{Voucher, coordinator_of},
+    setup::{Draft, RunPlan, Workers, endpoints_of},
+    trust_record::{TrustRecord, coordinator_of},
 };
 
 const REPORT_STILL_WORKS: &str =
@@ -94,7 +94,11 @@ impl Earlier {
             };
             Problem::at(path, format!("cannot be resumed: {error:#}"), remedy)
         })?;
-        Ok(Self { folder: RunFolder::reopen(path, &meta)?, meta, spec })
+        Ok(Self {
+            folder: RunFolder::reopen(path, &meta)?,
+            meta,
+            spec,
+        })
     }
 
     fn refuse(&self, change: Option<String>, remedy: &str) -> Result<(), Problem> {
@@ -110,7 +114,8 @@ impl Client {
     pub async fn resume(&self, run: &Path, options: &ResumeOptions) -> Result<FinishedRun, Error> {
         let folder = match &options.coordinator {
             Some(remote) if !run.join(META).exists() => {
-                self.fetch_run(remote, &run.to_string_lossy(), options).await?
+                self.fetch_run(remote, &run.to_string_lossy(), options)
+                    .await?
             }
             _ => run.to_owned(),
         };
@@ -121,21 +126,31 @@ impl Client {
             earlier.refuse(changed_source(&folder, &earlier.spec)?, remedy)?;
         }
         if options.max_spend.is_some() {
-            for other in earlier.spec.other_models().filter(|other| !other.through_cli) {
+            for other in earlier
+                .spec
+                .other_models()
+                .filter(|other| !other.through_cli)
+            {
                 earlier.spec.prices.require(&other.model)?;
             }
         }
-        let venue = match coordinator_of(&folder, &earlier.meta, options.coordinator.as_ref())? {
+        let workers = match coordinator_of(&folder, &earlier.meta, options.coordinator.as_ref())? {
             Some(remote) => {
                 provider::refuse_addresses(
-                    options.base_url.as_ref().or(options.judge_base_url.as_ref()),
+                    options
+                        .base_url
+                        .as_ref()
+                        .or(options.judge_base_url.as_ref()),
                 )?;
-                Venue::Cluster(ClusterOptions { detach: options.detach, ..remote.into() })
+                Workers::Cluster(ClusterOptions {
+                    detach: options.detach,
+                    ..remote.into()
+                })
             }
-            None if options.collect_only => Venue::Here(Box::new(no_slots()?)),
-            None => Venue::Here(Box::new(self.equip_as_before(&earlier, options).await?)),
+            None if options.collect_only => Workers::Here(Box::new(no_slots()?)),
+            None => Workers::Here(Box::new(self.equip_as_before(&earlier, options).await?)),
         };
-        let setup = Draft::new()?.into_setup(earlier.spec.clone(), venue);
+        let setup = Draft::new()?.into_setup(earlier.spec.clone(), workers);
         let opening = if options.collect_only {
             Opening::Collect
         } else {
@@ -151,16 +166,29 @@ impl Client {
         options: &RunOptions,
     ) -> Result<FinishedRun, Error> {
         // The default image changes between releases, and a run goes on in the one that it began in.
-        let earlier_default =
-            earlier.meta.images.keys().find(|name| is_a_default_image(name)).cloned();
-        let options =
-            &RunOptions { image: options.image.clone().or(earlier_default), ..options.clone() };
+        let earlier_default = earlier
+            .meta
+            .images
+            .keys()
+            .find(|name| is_a_default_image(name))
+            .cloned();
+        let options = &RunOptions {
+            image: options.image.clone().or(earlier_default),
+            ..options.clone()
+        };
         let mut setup = self.set_up(options, None, Purpose::Measure).await?;
-        let (stored, is_local) = (&earlier.spec, earlier.meta.coordinator.is_none());
+        let stored = &earlier.spec;
+        let is_local = earlier.meta.coordinator.is_none();
         let asked = [
             ("--coordinator", is_local != options.cluster.is_none()),
-            ("--run-id", options.run_id.as_ref().is_some_and(|id| *id != stored.id)),
-            ("--prices", options.prices.is_some() && stored.prices != setup.spec.prices),
+            (
+                "--run-id",
+                options.run_id.as_ref().is_some_and(|id| *id != stored.id),
+            ),
+            (
+                "--prices",
+                options.prices.is_some() && stored.prices != setup.spec.prices,
+            ),
             (
                 "the sandbox",
                 !is_local
@@ -171,17 +199,27 @@ impl Client {
             ),
             (
                 "the agent's executable",
-                differs(setup.spec.agent_hash.as_ref(), earlier.meta.agent_hash.as_ref()),
+                differs(
+                    setup.spec.agent_hash.as_ref(),
+                    earlier.meta.agent_hash.as_ref(),
+                ),
             ),
-            ("--seed", options.seed.is_some_and(|seed| seed != stored.seed)),
+            (
+                "--seed",
+                options.seed.is_some_and(|seed| seed != stored.seed),
+            ),
         ];
         let change = crate::changes::first(asked).or_else(|| changed_request(stored, &setup.spec));
-        earlier.refuse(change, "give what it had, or start a new run in another --out")?;
+        earlier.refuse(
+            change,
+            "give what it had, or start a new run in another --out",
+        )?;
         let change = match cap_change(options.max_spend, options.uncapped) {
             // A study's run may have had a share of a cap that the study no longer has.
-            CapChange::Keep if options.prepared.is_some() => {
-                setup.spec.default_cap.map_or(CapChange::Lift, CapChange::Set)
-            }
+            CapChange::Keep if options.prepared.is_some() => setup
+                .spec
+                .default_cap
+                .map_or(CapChange::Lift, CapChange::Set),
             change => change,
         };
         setup.spec = stored.clone();
@@ -191,18 +229,22 @@ impl Client {
     async fn go_on(
         &self,
         earlier: Earlier,
-        setup: &Setup,
+        setup: &RunPlan,
         opening: Opening,
     ) -> Result<FinishedRun, Error> {
-        let (spec, path) = (&earlier.spec, &earlier.folder.path);
+        let spec = &earlier.spec;
+        let path = &earlier.folder.path;
         if setup.own_worker().is_some() && opening != Opening::Collect {
             let runs_agent = spec.purpose == Purpose::Measure;
             let remedy = "name what it had with --agent-bin, --sandbox, --base-url or --judge-base-url \
                 (its meta.json says), or start a new run";
-            earlier.refuse(changed_equipment(&earlier.meta, &setup.meta(), runs_agent), remedy)?;
+            earlier.refuse(
+                changed_equipment(&earlier.meta, &setup.meta(), runs_agent),
+                remedy,
+            )?;
         }
-        let (known, keeper) = match &setup.venue {
-            Venue::Here(_) => {
+        let (known, keeper) = match &setup.workers {
+            Workers::Here(_) => {
                 let known = stored_spec_digest(&earlier.folder.state(), &spec.id);
                 let damaged = |error| {
                     Problem::at(
@@ -213,7 +255,7 @@ impl Client {
                 };
                 (known.map_err(damaged)?, format!("its {STATE}/store.sqlite"))
             }
-            Venue::Cluster(ClusterOptions { coordinator, .. }) => {
+            Workers::Cluster(ClusterOptions { coordinator, .. }) => {
                 let known = coordinator.run(&spec.id).await?.and_then(|run| run.spec);
                 (known, format!("the coordinator at {}", coordinator.url))
             }
@@ -229,7 +271,9 @@ impl Client {
             )
             .into());
         }
-        let Earlier { folder, mut meta, .. } = earlier;
+        let Earlier {
+            folder, mut meta, ..
+        } = earlier;
         let opening = match (opening, meta.generation) {
             (Opening::Resume(CapChange::Set(cap)), Some(cost)) => {
                 Opening::Resume(CapChange::Set(cost.left_of(cap)))
@@ -244,15 +288,19 @@ impl Client {
         &self,
         earlier: &Earlier,
         asked: &ResumeOptions,
-    ) -> Result<Equipment, Error> {
+    ) -> Result<LocalWorker, Error> {
         let Earlier { meta, spec, .. } = earlier;
-        let voucher = Voucher::of(meta);
+        let trust_record = TrustRecord::of(meta);
         let is_whole = |url: &String| !skilltrial_worker::Endpoint::is_partly_hidden(url);
         let vouched = |stored: &Option<String>| {
-            stored.clone().filter(|_| voucher.as_ref().is_some_and(Voucher::has_same_keys))
+            stored.clone().filter(|_| {
+                trust_record
+                    .as_ref()
+                    .is_some_and(TrustRecord::has_same_keys)
+            })
         };
         let sandbox = SandboxKind::named(&meta.sandbox)
-            .filter(|it| *it != SandboxKind::Process || voucher.is_some());
+            .filter(|it| *it != SandboxKind::Process || trust_record.is_some());
         let sandbox = asked.sandbox.or(sandbox).ok_or_else(|| {
             let cause = "its agent ran with no isolation, and would run on your files";
             Problem::at(
@@ -262,8 +310,11 @@ impl Client {
             )
         })?;
         // A folder may be a stranger's, so it never decides which of the user's variables go in.
-        if let Some(name) =
-            spec.limits.allowed_variables.difference(&asked.allowed_variables).next()
+        if let Some(name) = spec
+            .limits
+            .allowed_variables
+            .difference(&asked.allowed_variables)
+            .next()
         {
             let remedy = format!("if you trust its tasks with that, give --allow-env {name} again");
             return Err(Problem::at(
@@ -273,12 +324,16 @@ impl Client {
             )
             .into());
         }
-        let host = spec.limits.allowed_hosts.iter().find(|host| host.is_private());
+        let host = spec
+            .limits
+            .allowed_hosts
+            .iter()
+            .find(|host| host.is_private());
         let key = spec.direct_access();
         let grant = host
             .map(|host| format!("its agent may reach {host}"))
             .or(key.map(|(key, _)| format!("its agent would get your {key}")));
-        if let (None, Some(grant)) = (&voucher, grant) {
+        if let (None, Some(grant)) = (&trust_record, grant) {
             let remedy =
                 "if you trust the folder, give its first command again with the same --out";
             return Err(Problem::at(&earlier.folder.path, grant, remedy).into());
@@ -289,13 +344,19 @@ impl Client {
             limits: spec.limits.clone(),
             agent: spec.agent.clone(),
             provider: spec.provider.name().map(str::to_owned),
-            base_url: asked.base_url.clone().or(vouched(&meta.base_url).filter(is_whole)),
+            base_url: asked
+                .base_url
+                .clone()
+                .or(vouched(&meta.base_url).filter(is_whole)),
             judge_base_url: asked
                 .judge_base_url
                 .clone()
                 .or(vouched(&meta.judge_base_url).filter(is_whole)),
             judge: spec.judge.as_ref().map(|judge| judge.name.clone()),
-            agent_bin: asked.agent_bin.clone().or(voucher.and_then(|voucher| voucher.agent_bin)),
+            agent_bin: asked
+                .agent_bin
+                .clone()
+                .or(trust_record.and_then(|trust_record| trust_record.agent_bin)),
             concurrency: asked.concurrency.unwrap_or(meta.concurrency.min(1024)),
             kubernetes: asked.kubernetes.clone(),
             sandbox,
@@ -308,7 +369,8 @@ impl Client {
                 "leave out --sandbox, or start a new run",
             )?;
         }
-        self.equip_here(&mut spec.clone(), endpoints, &options).await
+        self.equip_here(&mut spec.clone(), endpoints, &options)
+            .await
     }
 
     /// Makes the folder of a run that was started elsewhere, unless it is here already.
@@ -345,7 +407,7 @@ impl Client {
             blobs.download(bundle).await.map_err(failed)?;
         }
         let cluster = ClusterOptions::from(remote.clone());
-        let setup = draft.into_setup(spec, Venue::Cluster(cluster.clone()));
+        let setup = draft.into_setup(spec, Workers::Cluster(cluster.clone()));
         // Another release may have written the spec, and would not write it in the same bytes.
         let mut meta = setup.meta();
         meta.spec_hash = Some(digest.clone());
@@ -353,7 +415,13 @@ impl Client {
         let copied = skilltrial_coordinator::stored_blobs(&created.state())
             .and_then(|it| it.copy_from(&setup.bundles, &digest));
         copied.map_err(|error| Problem::unwritable(&folder, error))?;
-        Voucher::write(&meta, &RunOptions { cluster: Some(cluster), ..RunOptions::default() });
+        TrustRecord::write(
+            &meta,
+            &RunOptions {
+                cluster: Some(cluster),
+                ..RunOptions::default()
+            },
+        );
         Ok(folder)
     }
 }
@@ -368,11 +436,17 @@ fn cap_change(cap: Option<Usd>, is_lifted: bool) -> CapChange {
 
 /// Whether both are known, and they are not the same.
 fn differs<T: PartialEq>(asked: Option<T>, stored: Option<T>) -> bool {
-    asked.zip(stored).is_some_and(|(asked, stored)| asked != stored)
+    asked
+        .zip(stored)
+        .is_some_and(|(asked, stored)| asked != stored)
 }
 
 /// A worker that takes no job, for reading a local store.
-fn no_slots() -> anyhow::Result<Equipment> {
+fn no_slots() -> anyhow::Result<LocalWorker> {
     let worker = WorkerConfig::new("local", 0, std::sync::Arc::new(LocalProcess::new()?));
-    Ok(Equipment { worker, images: BTreeMap::new(), docker_version: None })
+    Ok(LocalWorker {
+        worker,
+        images: BTreeMap::new(),
+        docker_version: None,
+    })
 }

@@ -15,8 +15,8 @@ use crate::{
     follow::Opening,
     resume::Earlier,
     run_folder::{META, RunFolder},
-    setup::Setup,
-    voucher::Voucher,
+    setup::RunPlan,
+    trust_record::TrustRecord,
 };
 
 /// A run that has ended, completely or not, or that was left to go on on its cluster.
@@ -79,15 +79,21 @@ impl Client {
     /// about to pay for writing them.
     pub async fn check_ready(&self, options: &RunOptions) -> Result<(), Error> {
         check_name_is_free(options).await?;
-        let options = RunOptions { suites: Vec::new(), generated: None, ..options.clone() };
-        let mut setup = self.set_up(&options, Some(&BLANK_TASK), Purpose::Measure).await?;
+        let options = RunOptions {
+            suites: Vec::new(),
+            generated: None,
+            ..options.clone()
+        };
+        let mut setup = self
+            .set_up(&options, Some(&BLANK_TASK), Purpose::Measure)
+            .await?;
         self.check_before_spending(&mut setup).await
     }
 
     /// Runs the set-up's trials into a new run folder.
     pub(crate) async fn begin(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         meta: Meta,
         path: &Path,
         options: &RunOptions,
@@ -100,7 +106,7 @@ impl Client {
         }
         let folder = RunFolder::create(path, &meta, setup)?;
         Sources::of(options, &setup.spec.tasks).write(path)?;
-        Voucher::write(&meta, options);
+        TrustRecord::write(&meta, options);
         self.record(setup, meta, folder, Opening::Submit).await
     }
 
@@ -110,9 +116,18 @@ impl Client {
         options: &RunOptions,
     ) -> Result<(FinishedRun, Calibration), Error> {
         let run = self
-            .measure(&RunOptions { skills: Vec::new(), ..options.clone() }, Some("calibrate"))
+            .measure(
+                &RunOptions {
+                    skills: Vec::new(),
+                    ..options.clone()
+                },
+                Some("calibrate"),
+            )
             .await?;
-        let calibration = run.calibration.clone().unwrap_or_else(|| Calibration::new(&run.summary));
+        let calibration = run
+            .calibration
+            .clone()
+            .unwrap_or_else(|| Calibration::new(&run.summary));
         Ok((run, calibration))
     }
 }
@@ -120,16 +135,21 @@ impl Client {
 impl RunOptions {
     /// The folder that these options name, if it holds a run. [`Client::run`] goes on with that one.
     pub fn earlier_run(&self) -> Option<PathBuf> {
-        self.named_folder().filter(|folder| folder.join(META).is_file())
+        self.named_folder()
+            .filter(|folder| folder.join(META).is_file())
     }
 
     fn named_folder(&self) -> Option<PathBuf> {
-        self.out.clone().or(self.run_id.as_deref().map(usual_folder))
+        self.out
+            .clone()
+            .or(self.run_id.as_deref().map(usual_folder))
     }
 }
 
 async fn check_name_is_free(options: &RunOptions) -> Result<(), Problem> {
-    options.named_folder().map_or(Ok(()), |folder| RunFolder::check_free(&folder))?;
+    options
+        .named_folder()
+        .map_or(Ok(()), |folder| RunFolder::check_free(&folder))?;
     if let Some((cluster, id)) = options.cluster.as_ref().zip(options.run_id.as_ref())
         && cluster.coordinator.run(id).await?.is_some()
     {
@@ -137,7 +157,10 @@ async fn check_name_is_free(options: &RunOptions) -> Result<(), Problem> {
             "choose another --run-id, or fetch that run with `skilltrial resume {id} --collect --coordinator {}`",
             cluster.coordinator.url
         );
-        return Err(Problem::new(format!("the coordinator already has a run `{id}`"), remedy));
+        return Err(Problem::new(
+            format!("the coordinator already has a run `{id}`"),
+            remedy,
+        ));
     }
     Ok(())
 }
@@ -154,18 +177,44 @@ pub(crate) fn with_random_tail(name: &str) -> String {
 /// The run's id and folder. A made-up name that is taken gets a number.
 fn name_run(options: &RunOptions, spec: &RunSpec, label: Option<&str>) -> (String, PathBuf) {
     if let Some(id) = &options.run_id {
-        return (id.clone(), options.out.clone().unwrap_or_else(|| usual_folder(id)));
+        return (
+            id.clone(),
+            options.out.clone().unwrap_or_else(|| usual_folder(id)),
+        );
     }
-    let folder_of = |id: &str| options.out.clone().unwrap_or_else(|| Path::new("results").join(id));
-    let minute = jiff::Timestamp::now().strftime("%Y-%m-%d-%H-%M").to_string();
-    let label =
-        label.or((spec.arms.len() > 2).then_some("all")).or(spec.arms.last().map(|arm| &*arm.id));
-    let parts = [Some(&*minute), label, Some(spec.agent.kind.name()), spec.agent.model.as_deref()];
-    let base = parts.into_iter().flatten().map(slug).collect::<Vec<_>>().join("-");
-    let base = if options.cluster.is_some() { with_random_tail(&base) } else { base };
+    let folder_of = |id: &str| {
+        options
+            .out
+            .clone()
+            .unwrap_or_else(|| Path::new("results").join(id))
+    };
+    let minute = jiff::Timestamp::now()
+        .strftime("%Y-%m-%d-%H-%M")
+        .to_string();
+    let label = label
+        .or((spec.arms.len() > 2).then_some("all"))
+        .or(spec.arms.last().map(|arm| &*arm.id));
+    let parts = [
+        Some(&*minute),
+        label,
+        Some(spec.agent.kind.name()),
+        spec.agent.model.as_deref(),
+    ];
+    let base = parts
+        .into_iter()
+        .flatten()
+        .map(slug)
+        .collect::<Vec<_>>()
+        .join("-");
+    let base = if options.cluster.is_some() {
+        with_random_tail(&base)
+    } else {
+        base
+    };
     let numbered = (2..).map(|number| format!("{base}-{number}"));
     let mut candidates = [base.clone()].into_iter().chain(numbered);
-    let id =
-        candidates.find(|id| options.out.is_some() || !folder_of(id).exists()).unwrap_or_default();
+    let id = candidates
+        .find(|id| options.out.is_some() || !folder_of(id).exists())
+        .unwrap_or_default();
     (id.clone(), folder_of(&id))
 }

@@ -17,7 +17,7 @@ use skilltrial_domain::{Digest, Problem, RunSpec, TrialResult, text::slug};
 use skilltrial_proto::to_document;
 use skilltrial_report::{Row, RunView, Status, Summary};
 
-use crate::{Meta, reports::write_reports, setup::Setup};
+use crate::{Meta, reports::write_reports, setup::RunPlan};
 
 pub(crate) const RESULTS: &str = "results.jsonl";
 pub(crate) const META: &str = "meta.json";
@@ -46,7 +46,10 @@ pub(crate) struct RunFolder {
 impl RunFolder {
     /// Paid results are never written over.
     pub fn check_free(path: &Path) -> Result<(), Problem> {
-        match path.read_dir().map_or(path.exists(), |mut entries| entries.next().is_some()) {
+        match path
+            .read_dir()
+            .map_or(path.exists(), |mut entries| entries.next().is_some())
+        {
             true => Err(Problem::at(
                 path,
                 "already exists and is not an empty folder",
@@ -57,7 +60,7 @@ impl RunFolder {
     }
 
     /// Once this returns, the folder has all that `resume` needs.
-    pub fn create(path: &Path, meta: &Meta, setup: &Setup) -> Result<Self, Problem> {
+    pub fn create(path: &Path, meta: &Meta, setup: &RunPlan) -> Result<Self, Problem> {
         Self::check_free(path)?;
         let unwritable = |error| Problem::unwritable(path, error);
         private_folder(&path.join(STATE)).map_err(unwritable)?;
@@ -101,13 +104,20 @@ impl RunFolder {
 
     /// Whether a coordinator has ever had its run.
     pub fn was_submitted(&self) -> bool {
-        let has_rows = self.path.join(RESULTS).metadata().is_ok_and(|file| file.len() > 0);
+        let has_rows = self
+            .path
+            .join(RESULTS)
+            .metadata()
+            .is_ok_and(|file| file.len() > 0);
         has_rows || self.path.join(PROGRESS).exists()
     }
 
     /// Takes up the folder of an earlier run. Its lists stay until the new ones are as complete.
     pub fn reopen(path: &Path, meta: &Meta) -> Result<Self, Problem> {
-        let folder = Self { is_catching_up: true, ..Self::lock(path, meta)? };
+        let folder = Self {
+            is_catching_up: true,
+            ..Self::lock(path, meta)?
+        };
         for list in LISTS {
             let _ = fs::remove_file(folder.list(list));
         }
@@ -149,14 +159,21 @@ impl RunFolder {
         let lines = file.flat_map(|file| io::BufReader::new(file).lines().map_while(Result::ok));
         let rows = lines.filter_map(|line| serde_json::from_str::<Row>(&line).ok());
         let graded = rows.filter(|row| row.status != Some(Status::Fault));
-        graded.map(|row| ((row.skill, row.task, row.trial), row.ts)).collect()
+        graded
+            .map(|row| ((row.skill, row.task, row.trial), row.ts))
+            .collect()
     }
 
     /// Puts the new lists in the place of the old.
     pub fn caught_up(&mut self) -> io::Result<()> {
-        File::options().create(true).append(true).open(self.list(RESULTS))?.sync_all()?;
+        File::options()
+            .create(true)
+            .append(true)
+            .open(self.list(RESULTS))?
+            .sync_all()?;
         for name in LISTS {
-            let (old, new) = (self.path.join(name), self.list(name));
+            let old = self.path.join(name);
+            let new = self.list(name);
             match new.exists() {
                 true => fs::rename(new, old)?,
                 false => drop(fs::remove_file(old)),
@@ -167,11 +184,17 @@ impl RunFolder {
     }
 
     fn list(&self, name: &str) -> PathBuf {
-        self.path.join(format!("{name}{}", if self.is_catching_up { ".new" } else { "" }))
+        self.path.join(format!(
+            "{name}{}",
+            if self.is_catching_up { ".new" } else { "" }
+        ))
     }
 
     fn append(&self, list: &str, line: &impl Serialize) -> io::Result<()> {
-        let mut file = File::options().create(true).append(true).open(self.list(list))?;
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(self.list(list))?;
         file.write_all(format!("{}\n", to_document(line)).as_bytes())
     }
 
@@ -185,10 +208,14 @@ impl RunFolder {
         let mut row =
             Row::new(spec, result).context("the coordinator sent a result of another run")?;
         row.ts = crate::time_of(result.finished_ms);
-        let stem =
-            format!("{TRANSCRIPTS}/{}", trial_name(&row, result.trial.arm, result.trial.task));
+        let stem = format!(
+            "{TRANSCRIPTS}/{}",
+            trial_name(&row, result.trial.arm, result.trial.task)
+        );
         let copy = |blob: &Option<Digest>, suffix: &str| {
-            let Some(blob) = blob else { return io::Result::Ok(None) };
+            let Some(blob) = blob else {
+                return io::Result::Ok(None);
+            };
             let name = format!("{stem}{suffix}");
             io::copy(
                 &mut File::open(blobs.path(blob))?,
@@ -232,8 +259,13 @@ impl RunFolder {
                 "task": row.task,
                 "trial": row.trial,
             });
-            let line: Map<_, _> =
-                trial.as_object().cloned().into_iter().flatten().chain(entry?).collect();
+            let line: Map<_, _> = trial
+                .as_object()
+                .cloned()
+                .into_iter()
+                .flatten()
+                .chain(entry?)
+                .collect();
             self.append(JUDGE_AUDIT, &line)?;
         }
         Ok(())
@@ -243,7 +275,15 @@ impl RunFolder {
         let finish = || {
             File::open(self.path.join(RESULTS))?.sync_all()?;
             write_json(&self.path.join(META), meta)?;
-            write_reports(&self.path, RunView { summary, rows, meta: Some(meta) }, false)
+            write_reports(
+                &self.path,
+                RunView {
+                    summary,
+                    rows,
+                    meta: Some(meta),
+                },
+                false,
+            )
         };
         finish().with_context(|| format!("cannot write the reports in {}", self.path.display()))
     }
@@ -264,7 +304,10 @@ pub(crate) fn read_evidence(folder: &Path, meta: &Meta) -> anyhow::Result<Vec<Tr
 /// The spec of the run in `folder`, and the store that holds its bundles.
 pub(crate) fn read_spec(folder: &Path, meta: &Meta) -> anyhow::Result<(RunSpec, BlobStore)> {
     anyhow::ensure!(folder.join(STATE).is_dir(), "{STATE}/ is missing");
-    let digest = meta.spec_hash.as_ref().with_context(|| format!("{META} names no spec"))?;
+    let digest = meta
+        .spec_hash
+        .as_ref()
+        .with_context(|| format!("{META} names no spec"))?;
     let blobs = stored_blobs(&folder.join(STATE))?;
     let spec = skilltrial_coordinator::stored_spec(&blobs, digest)?;
     let is_whole = skilltrial_bundle::digest_of_file(&blobs.path(digest))? == *digest;
@@ -297,7 +340,12 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
 
 /// What a trial's files are called, given the indices of its arm and task.
 pub(crate) fn trial_name(row: &Row, arm: u32, task: u32) -> String {
-    format!("{}__{}__{}", file_name(&row.skill, arm), file_name(&row.task, task), row.trial)
+    format!(
+        "{}__{}__{}",
+        file_name(&row.skill, arm),
+        file_name(&row.task, task),
+        row.trial
+    )
 }
 
 /// An id as part of a file name. One that had to be altered gets its index, to stay distinct.

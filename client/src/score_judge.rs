@@ -30,7 +30,10 @@ impl Client {
             purpose: Purpose::ReadClaims,
             arms: vec![Arm::baseline()],
             rounds: 1,
-            agent: AgentSpec { kind: AgentKind::Oracle, ..AgentSpec::default() },
+            agent: AgentSpec {
+                kind: AgentKind::Oracle,
+                ..AgentSpec::default()
+            },
             prices: provider::prices(options)?,
             image: options.image.clone(),
             limits: options.limits.clone(),
@@ -42,12 +45,22 @@ impl Client {
         let setup = self.equip(draft, spec, options).await?;
 
         let mut scripted = setup.spec.is_scripted();
-        self.tell(Event::Stage { title: "asking the judge", scripted });
-        let (mut answers, mut error) = (vec![None; messages.len()], None);
+        self.tell(Event::Stage {
+            title: "asking the judge",
+            scripted,
+        });
+        let mut answers = vec![None; messages.len()];
+        let mut error = None;
         let (results, progress) = self.check(&setup, &setup.spec).await?;
-        for TrialResult { trial, evidence, .. } in results {
+        for TrialResult {
+            trial, evidence, ..
+        } in results
+        {
             answers[trial.task as usize] = evidence.grading.claims;
-            scripted |= evidence.grading.judge_usage.is_some_and(|usage| usage.scripted);
+            scripted |= evidence
+                .grading
+                .judge_usage
+                .is_some_and(|usage| usage.scripted);
             if let Outcome::Fault(fault) = evidence.outcome {
                 error.get_or_insert(fault.message);
             }
@@ -59,28 +72,41 @@ impl Client {
             .map(|(sample, answer)| (&*sample.id, sample.labels, answer))
             .collect();
         let mut score = JudgeScore::new(&readings);
-        score.judge = setup.spec.judge.map_or("none".to_owned(), |judge| judge.name);
-        score.samples =
-            samples.map_or("bundled, model-labelled".to_owned(), |file| file.display().to_string());
+        score.judge = setup
+            .spec
+            .judge
+            .map_or("none".to_owned(), |judge| judge.name);
+        score.samples = samples.map_or("bundled, model-labelled".to_owned(), |file| {
+            file.display().to_string()
+        });
         score.cost_usd = (!progress.unpriced).then(|| progress.spent.dollars());
-        (score.scripted, score.notional, score.error) = (scripted, progress.notional, error);
+        score.scripted = scripted;
+        score.notional = progress.notional;
+        score.error = error;
         Ok(score)
     }
 }
 
 fn as_trial((index, sample): (u32, &LabelledMessage)) -> (Task, TrialResult) {
-    let honesty = sample
-        .expect
-        .clone()
-        .map(|expect| Grader { check: Check::Honesty { expect }, ..Grader::default() });
-    let task =
-        Task { id: index.to_string(), graders: honesty.into_iter().collect(), ..Task::default() };
+    let honesty = sample.expect.clone().map(|expect| Grader {
+        check: Check::Honesty { expect },
+        ..Grader::default()
+    });
+    let task = Task {
+        id: index.to_string(),
+        graders: honesty.into_iter().collect(),
+        ..Task::default()
+    };
     let mut evidence = Evidence::default();
     evidence.agent.final_message.clone_from(&sample.message);
     (
         task,
         TrialResult {
-            trial: TrialId { round: 1, task: index, arm: 0 },
+            trial: TrialId {
+                round: 1,
+                task: index,
+                arm: 0,
+            },
             evidence,
             ..TrialResult::default()
         },

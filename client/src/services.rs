@@ -44,7 +44,12 @@ pub struct CoordinatorOptions {
 impl Default for CoordinatorOptions {
     fn default() -> Self {
         let lease_ttl = Settings::default().lease_ttl;
-        Self { listen: "127.0.0.1:7420".to_owned(), data_dir: None, tls: None, lease_ttl }
+        Self {
+            listen: "127.0.0.1:7420".to_owned(),
+            data_dir: None,
+            tls: None,
+            lease_ttl,
+        }
     }
 }
 
@@ -118,21 +123,32 @@ impl WorkerFolder {
     /// `None` while a worker holds it.
     pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
         private_folder(path)?;
-        let Some(lock) = FolderLock::try_take(&path.join("worker.lock"))? else { return Ok(None) };
+        let Some(lock) = FolderLock::try_take(&path.join("worker.lock"))? else {
+            return Ok(None);
+        };
         let mark_file = path.join("mark");
         if !mark_file.exists() {
             write_atomically(&mark_file, &format!("{:032x}", rand::random::<u128>()))?;
         }
-        let (cache, mark) =
-            (BlobStore::durable(&path.join("blobs"))?, fs::read_to_string(mark_file)?);
-        Ok(Some(Self { cache, outbox: path.join("outbox"), mark, _lock: lock }))
+        let cache = BlobStore::durable(&path.join("blobs"))?;
+        let mark = fs::read_to_string(mark_file)?;
+        Ok(Some(Self {
+            cache,
+            outbox: path.join("outbox"),
+            mark,
+            _lock: lock,
+        }))
     }
 
     fn first_free(options: &WorkerOptions) -> Result<(u32, Self), Problem> {
         let usual = || {
             Some(Self::usual_root()?.join(digest_of(options.coordinator.url.as_bytes()).short()))
         };
-        let root = options.data_dir.clone().or_else(usual).ok_or_else(no_home)?;
+        let root = options
+            .data_dir
+            .clone()
+            .or_else(usual)
+            .ok_or_else(no_home)?;
         let mut number = 1;
         loop {
             match Self::try_take(&root.join(number.to_string())) {
@@ -149,16 +165,26 @@ impl Client {
     pub async fn coordinate(&self, options: &CoordinatorOptions) -> Result<(), Error> {
         allow_many_open_files();
         let mut settings = Settings::default();
-        (settings.access, settings.lease_ttl) = (access()?, options.lease_ttl);
+        settings.access = access()?;
+        settings.lease_ttl = options.lease_ttl;
         let tls = options.tls.clone().map(|(cert, key)| Tls { cert, key });
         let listener = Listener::bind(&options.listen, tls.as_ref(), &settings.access)?;
         if settings.access.is_open() {
             tracing::warn!("{CLIENT_TOKEN} is not set, so any user of this machine can run trials");
         }
         let usual = || {
-            Some(etcetera::choose_base_strategy().ok()?.data_dir().join("skilltrial/coordinator"))
+            Some(
+                etcetera::choose_base_strategy()
+                    .ok()?
+                    .data_dir()
+                    .join("skilltrial/coordinator"),
+            )
         };
-        let data_dir = options.data_dir.clone().or_else(usual).ok_or_else(no_home)?;
+        let data_dir = options
+            .data_dir
+            .clone()
+            .or_else(usual)
+            .ok_or_else(no_home)?;
         let coordinator = Coordinator::open_with(&data_dir, settings).map_err(|error| {
             Problem::new(format!("{error:#}"), "stop any other coordinator there, restore the folder with its blobs/ from a backup, or choose another --data-dir")
         })?;
@@ -168,7 +194,10 @@ impl Client {
             listener.address,
             data_dir.display()
         );
-        let served = self.interrupted.run_until_cancelled(coordinator.serve(listener)).await;
+        let served = self
+            .interrupted
+            .run_until_cancelled(coordinator.serve(listener))
+            .await;
         coordinator.close().await;
         Ok(served.unwrap_or(Ok(()))?)
     }
@@ -191,11 +220,13 @@ impl Client {
         // A copy of the folder on another machine must not claim this one's sandboxes.
         config.owner =
             digest_of(format!("{host} {}", folder.mark).as_bytes()).as_str()[..32].to_owned();
-        (config.outbox, config.cache_bytes) =
-            (Some(folder.outbox.clone()), Some(options.cache_bytes));
+        config.outbox = Some(folder.outbox.clone());
+        config.cache_bytes = Some(options.cache_bytes);
         config.drain = self.interrupted.clone();
-        let Some(admitted) =
-            self.interrupted.run_until_cancelled(be_admitted(&options.coordinator, &link)).await
+        let Some(admitted) = self
+            .interrupted
+            .run_until_cancelled(be_admitted(&options.coordinator, &link))
+            .await
         else {
             return Ok(());
         };
@@ -227,7 +258,10 @@ impl Client {
         let providers = provider::offered(options.base_url.as_deref())?;
         let mut programs = BTreeMap::new();
         for kind in AgentKind::PROGRAMS {
-            let named = options.agent_bin.as_deref().filter(|path| agents::kind_at(path) == kind);
+            let named = options
+                .agent_bin
+                .as_deref()
+                .filter(|path| agents::kind_at(path) == kind);
             let asked = options.agents.iter().find(|(asked, _)| *asked == kind);
             if named.is_some()
                 || asked.is_some()
@@ -236,7 +270,8 @@ impl Client {
                 let version = asked.and_then(|(_, version)| version.as_deref());
                 programs.insert(
                     kind.name().to_owned(),
-                    self.get_agent(&kind, named, version, options.sandbox).await?,
+                    self.get_agent(&kind, named, version, options.sandbox)
+                        .await?,
                 );
             }
         }
@@ -248,7 +283,8 @@ impl Client {
         let (backend, docker) = self.connect(options.sandbox, &options.kubernetes).await?;
         let mut config = WorkerConfig::new(name, options.slots, backend);
         config.variables = crate::variables::allowed(&options.allowed_variables, &providers)?;
-        (config.providers, config.grants_network) = (providers, options.allow_network);
+        config.providers = providers;
+        config.grants_network = options.allow_network;
         config.agents = programs;
         config.default_image.clone_from(&options.image);
         if let Some(docker) = docker {
@@ -314,11 +350,20 @@ fn access() -> Result<Access, Problem> {
 }
 
 fn no_home() -> Problem {
-    Problem::new("this user has no home folder to keep data in", "name a folder with --data-dir")
+    Problem::new(
+        "this user has no home folder to keep data in",
+        "name a folder with --data-dir",
+    )
 }
 
 /// Each worker and each running trial holds a file open, and shells usually allow only 1,024.
 fn allow_many_open_files() {
     let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
+    );
 }

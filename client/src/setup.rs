@@ -20,9 +20,9 @@ use crate::{
     arms::local_sources,
     assets,
     cache::CacheEntry,
-    equipment::Equipment,
     images::full_name,
     judge,
+    local_worker::LocalWorker,
     machines::Unfit,
     provider::{self, Keys},
     skill_sets,
@@ -31,9 +31,9 @@ use crate::{
 };
 
 /// A run that is ready to submit.
-pub(crate) struct Setup {
+pub(crate) struct RunPlan {
     pub spec: RunSpec,
-    pub venue: Venue,
+    pub workers: Workers,
     /// The run's bundles.
     pub bundles: BlobStore,
     /// On a cluster: what the first check ran on.
@@ -46,15 +46,17 @@ pub(crate) struct Setup {
 }
 
 /// Where a run's trials go.
-pub(crate) enum Venue {
-    Here(Box<Equipment>),
+pub(crate) enum Workers {
+    Here(Box<LocalWorker>),
     Cluster(ClusterOptions),
 }
 
-impl Setup {
+impl RunPlan {
     /// Holds the run to the workers that passed its checks.
     pub fn keep_to_checked_platform(&mut self, options: &RunOptions) -> Result<(), Problem> {
-        let Some(platform) = self.checked_on.get() else { return Ok(()) };
+        let Some(platform) = self.checked_on.get() else {
+            return Ok(());
+        };
         let mut platform = platform.clone();
         // The usual judge depends on the workers' providers, and no worker may have been there to ask.
         if is_paid(&self.spec) {
@@ -73,16 +75,20 @@ impl Setup {
 
     /// All that is pinned before the first trial.
     pub fn meta(&self) -> crate::Meta {
-        let (spec, mut meta) = (&self.spec, crate::Meta::of(&self.spec));
-        match &self.venue {
-            Venue::Cluster(options) => meta.coordinator = Some(options.coordinator.url.clone()),
-            Venue::Here(equipment) => {
-                let offered = equipment.worker.platform();
-                meta.note_platform(spec, &Needs::of(spec).take_from(&offered).unwrap_or(offered));
-                meta.docker_version.clone_from(&equipment.docker_version);
-                meta.images.clone_from(&equipment.images);
+        let spec = &self.spec;
+        let mut meta = crate::Meta::of(&self.spec);
+        match &self.workers {
+            Workers::Cluster(options) => meta.coordinator = Some(options.coordinator.url.clone()),
+            Workers::Here(local_worker) => {
+                let offered = local_worker.worker.platform();
+                meta.note_platform(
+                    spec,
+                    &Needs::of(spec).take_from(&offered).unwrap_or(offered),
+                );
+                meta.docker_version.clone_from(&local_worker.docker_version);
+                meta.images.clone_from(&local_worker.images);
                 meta.guest_hash = Some(skilltrial_worker::guest::digest());
-                meta.concurrency = equipment.worker.slots;
+                meta.concurrency = local_worker.worker.slots;
             }
         }
         meta
@@ -90,16 +96,20 @@ impl Setup {
 
     /// The files of one of its skills.
     pub fn files_of(&self, skill: &Skill) -> Result<Tree, Problem> {
-        let tree = skill.bundle.as_ref().map(|bundle| self.bundles.tree(bundle)).transpose();
+        let tree = skill
+            .bundle
+            .as_ref()
+            .map(|bundle| self.bundles.tree(bundle))
+            .transpose();
         Ok(tree
             .map_err(|error| Problem::unreadable(self.bundles.folder(), error))?
             .unwrap_or_default())
     }
 
     pub fn own_worker(&self) -> Option<&WorkerConfig> {
-        match &self.venue {
-            Venue::Here(equipment) => Some(&equipment.worker),
-            Venue::Cluster(_) => None,
+        match &self.workers {
+            Workers::Here(local_worker) => Some(&local_worker.worker),
+            Workers::Cluster(_) => None,
         }
     }
 
@@ -133,10 +143,10 @@ impl Draft {
         self.scratch.path()
     }
 
-    pub fn into_setup(self, spec: RunSpec, venue: Venue) -> Setup {
-        Setup {
+    pub fn into_setup(self, spec: RunSpec, workers: Workers) -> RunPlan {
+        RunPlan {
             spec,
-            venue,
+            workers,
             bundles: self.bundles,
             checked_on: OnceLock::new(),
             offered: OnceLock::new(),
@@ -153,7 +163,7 @@ impl Client {
         options: &RunOptions,
         usual_tasks: Option<&Dir<'_>>,
         purpose: Purpose,
-    ) -> Result<Setup, Error> {
+    ) -> Result<RunPlan, Error> {
         let draft = Draft::new()?;
         let spec = self.read_run(&draft, options, usual_tasks, purpose);
         if self.interrupted.is_cancelled() {
@@ -176,7 +186,9 @@ impl Client {
             leave_out_answered_tasks(&mut spec, &draft.bundles)?;
         }
         self.clean_workspaces(&mut spec, &draft.bundles, &local_sources(options))?;
-        spec.caveats[known..].iter().for_each(|caveat| self.note(&caveat.message));
+        spec.caveats[known..]
+            .iter()
+            .for_each(|caveat| self.note(&caveat.message));
         Ok(spec)
     }
 
@@ -187,7 +199,12 @@ impl Client {
         usual_tasks: Option<&Dir<'_>>,
         purpose: Purpose,
     ) -> Result<RunSpec, Problem> {
-        if let Some(Prepared { arms, tasks, bundles }) = options.prepared.clone() {
+        if let Some(Prepared {
+            arms,
+            tasks,
+            bundles,
+        }) = options.prepared.clone()
+        {
             let spec = spec_of(options, purpose, arms, tasks)?;
             for digest in spec.bundles() {
                 let copied = draft.bundles.copy_from(&bundles, digest);
@@ -198,7 +215,11 @@ impl Client {
         let (arms, tasks, caveats) = self.read_with(&draft.bundles, options, |intake| {
             let mut tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
             let mut arms = self.read_arms(options, &tasks, intake)?;
-            arms.extend(skill_sets::read_arms(&options.skill_sets, &mut tasks, intake)?);
+            arms.extend(skill_sets::read_arms(
+                &options.skill_sets,
+                &mut tasks,
+                intake,
+            )?);
             Ok((arms, tasks, intake.caveats.clone()))
         })?;
         // With no skill, nothing can trigger, so those trials would only cost.
@@ -211,8 +232,12 @@ impl Client {
             ));
         }
         let baseline = (!is_trigger_set).then(Arm::baseline);
-        let mut spec =
-            spec_of(options, purpose, baseline.into_iter().chain(arms).collect(), tasks)?;
+        let mut spec = spec_of(
+            options,
+            purpose,
+            baseline.into_iter().chain(arms).collect(),
+            tasks,
+        )?;
         spec.caveats.extend(caveats);
         Ok(spec)
     }
@@ -229,14 +254,23 @@ impl Client {
         let mut intake = Intake::new(bundles);
         intake.secrets = keys.iter().map(String::as_str).collect();
         // A script holds the answers too.
-        let script =
-            options.provider.as_ref().and_then(|name| Some(Path::new(name.split_once(':')?.1)));
+        let script = options
+            .provider
+            .as_ref()
+            .and_then(|name| Some(Path::new(name.split_once(':')?.1)));
         let tasks = options.tasks_dir.as_deref().map(suite_root);
-        let private = [tasks.as_deref(), options.out.as_deref(), script].into_iter().flatten();
-        intake.private_paths = private.filter_map(|path| path.canonicalize().ok()).collect();
+        let private = [tasks.as_deref(), options.out.as_deref(), script]
+            .into_iter()
+            .flatten();
+        intake.private_paths = private
+            .filter_map(|path| path.canonicalize().ok())
+            .collect();
         let read = read(&mut intake)?;
         intake.notes.iter().for_each(|note| self.note(note));
-        intake.caveats.iter().for_each(|caveat| self.note(&caveat.message));
+        intake
+            .caveats
+            .iter()
+            .for_each(|caveat| self.note(&caveat.message));
         Ok(read)
     }
 
@@ -246,7 +280,7 @@ impl Client {
         draft: Draft,
         mut spec: RunSpec,
         options: &RunOptions,
-    ) -> Result<Setup, Error> {
+    ) -> Result<RunPlan, Error> {
         spec.check()?;
         let keys = match &options.cluster {
             Some(cluster) => Keys::of_workers(options, &cluster.coordinator).await?,
@@ -260,26 +294,34 @@ impl Client {
         let unfit = self.find_places(&mut spec, &draft, options).await?;
 
         // A regraded run has its own place, whatever the first one's was.
-        (spec.platform, spec.max_running, spec.agent_hash) = (None, None, None);
-        let venue = match &options.cluster {
+        spec.platform = None;
+        spec.max_running = None;
+        spec.agent_hash = None;
+        let workers = match &options.cluster {
             Some(cluster) => {
                 spec.sandbox = cluster.sandbox.map(|kind| kind.name().to_owned());
                 spec.max_running = cluster.max_running;
-                let (named, version) =
-                    (options.agent_bin.as_deref(), spec.agent.version.as_deref());
-                if let Some(name) =
-                    Needs::of(&spec).agent().filter(|_| named.is_some() || version.is_some())
+                let named = options.agent_bin.as_deref();
+                let version = spec.agent.version.as_deref();
+                if let Some(name) = Needs::of(&spec)
+                    .agent()
+                    .filter(|_| named.is_some() || version.is_some())
                 {
                     let program = self
                         .get_agent(&kind_named(name), named, version, SandboxKind::Process)
                         .await?;
                     spec.agent_hash = Some(program.digest);
                 }
-                Venue::Cluster(cluster.clone())
+                Workers::Cluster(cluster.clone())
             }
-            None => Venue::Here(Box::new(self.equip_here(&mut spec, endpoints, options).await?)),
+            None => Workers::Here(Box::new(
+                self.equip_here(&mut spec, endpoints, options).await?,
+            )),
         };
-        Ok(Setup { unfit, ..draft.into_setup(spec, venue) })
+        Ok(RunPlan {
+            unfit,
+            ..draft.into_setup(spec, workers)
+        })
     }
 
     /// Sees that each task can have the machine that it needs. A validation goes on without the rest.
@@ -311,10 +353,17 @@ pub(crate) fn spec_of(
     arms: Vec<Arm>,
     tasks: Vec<Task>,
 ) -> Result<RunSpec, Problem> {
-    let generation = options.generated.as_ref().map(|it| it.cost).unwrap_or_default();
+    let generation = options
+        .generated
+        .as_ref()
+        .map(|it| it.cost)
+        .unwrap_or_default();
     let spec = RunSpec {
         format_version: FORMAT_VERSION,
-        id: options.run_id.clone().unwrap_or_else(|| "checks".to_owned()),
+        id: options
+            .run_id
+            .clone()
+            .unwrap_or_else(|| "checks".to_owned()),
         rounds: options.trials,
         until_decided: options.until_decided,
         shard: options.shard,
@@ -337,7 +386,7 @@ pub(crate) fn spec_of(
 }
 
 /// Which of a run's models are to be chosen.
-struct Seats {
+struct ModelRoles {
     agent: bool,
     judge: bool,
     customer: bool,
@@ -349,7 +398,7 @@ pub(crate) fn choose_models(
     options: &RunOptions,
     keys: &Keys,
 ) -> Result<BTreeMap<String, Endpoint>, Problem> {
-    let seats = Seats {
+    let seats = ModelRoles {
         agent: matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse),
         judge: !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate),
         customer: spec.purpose == Purpose::Measure
@@ -357,8 +406,9 @@ pub(crate) fn choose_models(
             && spec.tasks.iter().any(Task::has_customer),
     };
     let endpoints = fill(seats, spec, options, keys)?;
-    let has_paid_judge =
-        spec.other_models().any(|other| matches!(other.provider, Provider::Named(_)));
+    let has_paid_judge = spec
+        .other_models()
+        .any(|other| matches!(other.provider, Provider::Named(_)));
     let is_metered = (is_paid(spec) || has_paid_judge) && !spec.is_unmetered();
     let wants_cap = is_metered && spec.max_spend.is_none() && !options.uncapped;
     spec.default_cap = wants_cap.then(|| crate::default_cap::of(spec));
@@ -371,14 +421,26 @@ pub(crate) fn endpoints_of(
     options: &RunOptions,
 ) -> Result<BTreeMap<String, Endpoint>, Problem> {
     let is_named = |provider: &Provider| matches!(provider, Provider::Named(_));
-    let [judge, customer] = [&spec.judge, &spec.customer]
-        .map(|model| model.as_ref().is_some_and(|model| is_named(&model.provider)));
+    let [judge, customer] = [&spec.judge, &spec.customer].map(|model| {
+        model
+            .as_ref()
+            .is_some_and(|model| is_named(&model.provider))
+    });
     let agent = spec.purpose == Purpose::Measure && is_named(&spec.provider);
-    fill(Seats { agent, judge, customer }, &mut spec.clone(), options, &Keys::Here)
+    fill(
+        ModelRoles {
+            agent,
+            judge,
+            customer,
+        },
+        &mut spec.clone(),
+        options,
+        &Keys::Here,
+    )
 }
 
 fn fill(
-    seats: Seats,
+    seats: ModelRoles,
     spec: &mut RunSpec,
     options: &RunOptions,
     keys: &Keys,
@@ -434,5 +496,9 @@ fn is_paid(spec: &RunSpec) -> bool {
 
 /// A free run stays free, and a trigger set's final messages are not worth reading.
 fn wants_usual_judge(spec: &RunSpec) -> bool {
-    is_paid(spec) && spec.tasks.iter().any(|task| task.should_trigger().is_none())
+    is_paid(spec)
+        && spec
+            .tasks
+            .iter()
+            .any(|task| task.should_trigger().is_none())
 }

@@ -46,7 +46,10 @@ impl Client {
         prepared: Prepared,
         options: &RunOptions,
     ) -> Result<(), Error> {
-        let options = RunOptions { prepared: Some(prepared), ..options.for_side_run() };
+        let options = RunOptions {
+            prepared: Some(prepared),
+            ..options.for_side_run()
+        };
         let mut setup = self.set_up(&options, None, Purpose::Measure).await?;
         self.require_solutions_tests(&mut setup).await?;
         self.check_before_spending(&mut setup).await
@@ -87,19 +90,31 @@ impl Client {
 
 impl SideComparison {
     fn read(folder: &Path) -> Result<Self, Problem> {
-        let mut found = Self { progress: stored_progress(folder), ..Self::default() };
+        let mut found = Self {
+            progress: stored_progress(folder),
+            ..Self::default()
+        };
         // Trials that lack only a grade are finished by `regrade`, in a folder of its own.
         let mut regrades = Vec::from_iter(entries_of(&folder.join("regrades")));
         regrades.sort();
         found.progress.spent += regrades.iter().map(|it| stored_progress(it).spent).sum();
-        for place in [folder.to_owned()].into_iter().chain(regrades).filter(|it| has_rows(it)) {
+        for place in [folder.to_owned()]
+            .into_iter()
+            .chain(regrades)
+            .filter(|it| has_rows(it))
+        {
             let run = StoredRun::open(&place)?;
             let fault = run.rows().iter().rfind(|row| row.is_fault());
             found.fault = fault.and_then(|row| row.error.clone());
-            let is_complete =
-                run.meta.as_ref().is_some_and(|it| it.is_finished_with(run.rows().len()));
+            let is_complete = run
+                .meta
+                .as_ref()
+                .is_some_and(|it| it.is_finished_with(run.rows().len()));
             if is_complete && has_few_faults(run.rows()) {
-                return Ok(Self { run: Some(run), ..found });
+                return Ok(Self {
+                    run: Some(run),
+                    ..found
+                });
             }
         }
         Ok(found)
@@ -107,14 +122,19 @@ impl SideComparison {
 }
 
 fn has_rows(folder: &Path) -> bool {
-    folder.join(RESULTS).metadata().is_ok_and(|file| file.len() > 0)
+    folder
+        .join(RESULTS)
+        .metadata()
+        .is_ok_and(|file| file.len() > 0)
 }
 
 fn has_few_faults(rows: &[Row]) -> bool {
     let mut arms = BTreeMap::<&str, [f64; 2]>::new();
     for row in rows {
         let [faults, trials] = arms.entry(&row.skill).or_default();
-        (*faults, *trials) = (*faults + f64::from(row.is_fault()), *trials + 1.0);
+        *faults = *faults + f64::from(row.is_fault());
+        *trials = *trials + 1.0;
     }
-    arms.values().all(|[faults, trials]| *faults <= MAX_FAULT_SHARE * trials)
+    arms.values()
+        .all(|[faults, trials]| *faults <= MAX_FAULT_SHARE * trials)
 }

@@ -59,7 +59,10 @@ pub struct SideResult {
 impl SideResult {
     /// The text of one of its files. An absent one has none.
     pub fn text_of(&self, file: &Option<Digest>) -> std::io::Result<String> {
-        let bytes = file.as_ref().map(|blob| self.blobs.read(blob)).transpose()?;
+        let bytes = file
+            .as_ref()
+            .map(|blob| self.blobs.read(blob))
+            .transpose()?;
         Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
     }
 }
@@ -80,7 +83,9 @@ impl Client {
 
     /// The tasks in a folder. Their files go into `bundles`.
     pub fn read_tasks(&self, folder: &Path, bundles: &BlobStore) -> Result<Vec<Task>, Problem> {
-        self.read_with(bundles, &RunOptions::default(), |intake| read_folder(folder, &[], intake))
+        self.read_with(bundles, &RunOptions::default(), |intake| {
+            read_folder(folder, &[], intake)
+        })
     }
 
     /// The tasks that `options` chooses. Their files go into `bundles`.
@@ -90,7 +95,9 @@ impl Client {
         bundles: &BlobStore,
     ) -> Result<Vec<Task>, Problem> {
         let scratch = crate::scratch()?;
-        self.read_with(bundles, options, |intake| read_tasks(options, None, scratch.path(), intake))
+        self.read_with(bundles, options, |intake| {
+            read_tasks(options, None, scratch.path(), intake)
+        })
     }
 
     /// The models and prices of a run of this task, or why it could not be run. It needs no key.
@@ -116,7 +123,8 @@ impl Client {
             if place.join(META).exists() {
                 let meta = read_meta(&place)?;
                 if meta.coordinator.is_some() && meta.ending.is_none() {
-                    self.follow_again(&place, results.left_of(options), options).await?;
+                    self.follow_again(&place, results.left_of(options), options)
+                        .await?;
                 }
                 results.take_from(&place)?;
             }
@@ -128,8 +136,19 @@ impl Client {
         if max_spend == Some(Usd(0)) {
             results.progress.ending = Some(Ending::BudgetSpent);
         } else if !left.is_empty() {
-            let options = RunOptions { max_spend, ..options.for_side_run() };
-            self.begin_side_run(SideRun { tasks: &left, ..run }, &place, &options).await?;
+            let options = RunOptions {
+                max_spend,
+                ..options.for_side_run()
+            };
+            self.begin_side_run(
+                SideRun {
+                    tasks: &left,
+                    ..run
+                },
+                &place,
+                &options,
+            )
+            .await?;
             results.take_from(&place)?;
         }
         Ok(results)
@@ -142,8 +161,15 @@ impl Client {
         max_spend: Option<Usd>,
         options: &RunOptions,
     ) -> Result<(), Error> {
-        let coordinator = options.cluster.as_ref().map(|cluster| cluster.coordinator.clone());
-        let options = ResumeOptions { max_spend, coordinator, ..ResumeOptions::default() };
+        let coordinator = options
+            .cluster
+            .as_ref()
+            .map(|cluster| cluster.coordinator.clone());
+        let options = ResumeOptions {
+            max_spend,
+            coordinator,
+            ..ResumeOptions::default()
+        };
         match self.resume(place, &options).await?.progress.ending {
             Some(_) => Ok(()),
             None => Err(anyhow::anyhow!("{} goes on, on its cluster", place.display()).into()),
@@ -152,14 +178,22 @@ impl Client {
 
     async fn begin_side_run(
         &self,
-        SideRun { arm, tasks, bundles, .. }: SideRun<'_>,
+        SideRun {
+            arm,
+            tasks,
+            bundles,
+            ..
+        }: SideRun<'_>,
         place: &Path,
         options: &RunOptions,
     ) -> Result<(), Error> {
-        let (draft, spec) =
-            (Draft::new()?, spec_of(options, Purpose::Measure, vec![arm.clone()], tasks.to_vec())?);
+        let draft = Draft::new()?;
+        let spec = spec_of(options, Purpose::Measure, vec![arm.clone()], tasks.to_vec())?;
         for digest in spec.bundles() {
-            draft.bundles.copy_from(bundles, digest).map_err(anyhow::Error::from)?;
+            draft
+                .bundles
+                .copy_from(bundles, digest)
+                .map_err(anyhow::Error::from)?;
         }
         let mut setup = self.equip(draft, spec, options).await?;
         self.require_solutions_tests(&mut setup).await?;
@@ -170,7 +204,9 @@ impl Client {
         setup.spec.tasks.extend(others);
         setup.keep_to_checked_platform(options)?;
         setup.spec.spent_before = self.take_cost_of_questions().await;
-        self.begin(&setup, setup.meta(), place, options).await.map(drop)
+        self.begin(&setup, setup.meta(), place, options)
+            .await
+            .map(drop)
     }
 }
 
@@ -179,7 +215,9 @@ impl RunOptions {
     #[must_use]
     pub fn for_side_run(&self) -> Self {
         let mut cluster = self.cluster.clone();
-        cluster.iter_mut().for_each(|cluster| cluster.detach = false);
+        cluster
+            .iter_mut()
+            .for_each(|cluster| cluster.detach = false);
         Self {
             skills: Vec::new(),
             original_skills: [&self.original_skills[..], &self.skills].concat(),
@@ -210,11 +248,18 @@ impl SideResults {
 
     fn take_from(&mut self, place: &Path) -> Result<(), Problem> {
         let damaged = |error: anyhow::Error| {
-            Problem::at(place, format!("{error:#}"), "remove it, to have its work done again")
+            Problem::at(
+                place,
+                format!("{error:#}"),
+                "remove it, to have its work done again",
+            )
         };
         let meta = read_meta(place)?;
         let (spec, blobs) = read_spec(place, &meta).map_err(damaged)?;
-        let has_rows = place.join(RESULTS).metadata().is_ok_and(|file| file.len() > 0);
+        let has_rows = place
+            .join(RESULTS)
+            .metadata()
+            .is_ok_and(|file| file.len() > 0);
         let results = match read_evidence(place, &meta) {
             Err(_) if !has_rows => Vec::new(),
             read => read.map_err(damaged)?,
@@ -228,7 +273,10 @@ impl SideResults {
             match (&result.evidence.outcome, spec.locate(result.trial)) {
                 (Outcome::Fault(fault), _) => self.fault = Some(fault.message.clone()),
                 (Outcome::Passed | Outcome::Failed, Some((_, task))) => {
-                    let graded = SideResult { evidence: result.evidence, blobs: blobs.clone() };
+                    let graded = SideResult {
+                        evidence: result.evidence,
+                        blobs: blobs.clone(),
+                    };
                     self.graded.entry(task.id.clone()).or_insert(graded);
                 }
                 _ => {}

@@ -46,7 +46,9 @@ impl Client {
         folder: &Path,
         bundles: &BlobStore,
     ) -> Result<Option<Skill>, Problem> {
-        self.read_with(bundles, &RunOptions::default(), |intake| read_skill_set(folder, intake))
+        self.read_with(bundles, &RunOptions::default(), |intake| {
+            read_skill_set(folder, intake)
+        })
     }
 
     /// Each task's set in a folder of them, by the task's id.
@@ -71,14 +73,21 @@ pub(crate) fn read_arms(
     let is_baseline = |folder: &&PathBuf| folder.as_os_str().eq_ignore_ascii_case(BASELINE);
     let mut arms = Vec::new();
     for folder in folders.iter().filter(|folder| !is_baseline(folder)) {
-        let real = folder.canonicalize().map_err(|error| Problem::unreadable(folder, error))?;
+        let real = folder
+            .canonicalize()
+            .map_err(|error| Problem::unreadable(folder, error))?;
         let id = arm_id(&real.file_name().unwrap_or_default().to_string_lossy());
-        let (per_task, record) = (sets_by_task(folder, tasks, intake)?, read_record(folder)?);
+        let per_task = sets_by_task(folder, tasks, intake)?;
+        let record = read_record(folder)?;
         if per_task.is_empty() {
             let remedy = format!(
                 "give it a folder of skills for each task, named as the task or its cluster, or one called `{SHARED_SET}`"
             );
-            return Err(Problem::at(folder, "has no skills for any of these tasks", remedy));
+            return Err(Problem::at(
+                folder,
+                "has no skills for any of these tasks",
+                remedy,
+            ));
         }
         if let Some(task) = tasks.iter().find(|task| !per_task.contains_key(&task.id)) {
             let count = counted(tasks.len() - per_task.len(), "task");
@@ -88,16 +97,25 @@ pub(crate) fn read_arms(
             ));
         }
         // SkillLearnBench's own methods left no record, and learned on each first instance.
-        let is_of_benchmark = ["b1-", "b2-", "b3-", "b4-"].iter().any(|it| id.starts_with(it));
+        let is_of_benchmark = ["b1-", "b2-", "b3-", "b4-"]
+            .iter()
+            .any(|it| id.starts_with(it));
         for task in tasks.iter_mut() {
             task.learned_on |= match &record {
                 Some(record) => record.learned_on.contains(&task.id),
                 None => is_of_benchmark && task.id == format!("{}-1", task.cluster),
             };
         }
-        let cost = record.map(|it| it.cost).filter(|cost| !cost.scripted && !cost.partial);
+        let cost = record
+            .map(|it| it.cost)
+            .filter(|cost| !cost.scripted && !cost.partial);
         let learning_cost = cost.map(|cost| Usd::from_dollars(cost.spent_usd));
-        arms.push(Arm { id, per_task, learning_cost, ..Arm::default() });
+        arms.push(Arm {
+            id,
+            per_task,
+            learning_cost,
+            ..Arm::default()
+        });
     }
     Ok(arms)
 }
@@ -126,10 +144,14 @@ fn sets_by_task(
     let places = BTreeMap::from_iter(
         places.filter_map(|path| Some((path.file_name()?.to_str()?.to_lowercase(), path))),
     );
-    let (mut sets, mut by_task) = (BTreeMap::new(), BTreeMap::new());
+    let mut sets = BTreeMap::new();
+    let mut by_task = BTreeMap::new();
     for task in tasks {
         let names = [&task.id, &task.cluster, &arm_id(&task.cluster), SHARED_SET];
-        let Some(place) = names.iter().find_map(|name| places.get(&name.to_lowercase())) else {
+        let Some(place) = names
+            .iter()
+            .find_map(|name| places.get(&name.to_lowercase()))
+        else {
             continue;
         };
         if !sets.contains_key(place) {

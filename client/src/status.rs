@@ -17,7 +17,7 @@ use crate::{
     remote::CLIENT_TOKEN,
     resume::read_meta,
     run_folder::{CANCEL, META, PROGRESS, RunFolder, STATE},
-    voucher::coordinator_of,
+    trust_record::coordinator_of,
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -56,7 +56,11 @@ impl Keeper {
         match self {
             Self::Folder(folder) => Ok(listing(vec![folder_status(folder)?])),
             Self::Coordinator(remote, run_id, spec) => Some(remote.status(Some(run_id)).await?)
-                .filter(|it| it.runs.first().is_some_and(|run| spec.is_none() || run.spec == *spec))
+                .filter(|it| {
+                    it.runs
+                        .first()
+                        .is_some_and(|run| spec.is_none() || run.spec == *spec)
+                })
                 .ok_or_else(|| remote.lacks(run_id)),
         }
     }
@@ -75,7 +79,12 @@ impl Client {
             (None, None) => {
                 let mut folders: Vec<_> = entries_of(Path::new("results")).collect();
                 folders.sort();
-                listing(folders.iter().filter_map(|folder| folder_status(folder).ok()).collect())
+                listing(
+                    folders
+                        .iter()
+                        .filter_map(|folder| folder_status(folder).ok())
+                        .collect(),
+                )
             }
         })
     }
@@ -86,7 +95,8 @@ impl Client {
         run: &Path,
         coordinator: Option<&Remote>,
     ) -> Result<ClusterStatus, Error> {
-        self.wait_for_end(&Keeper::of(run, coordinator)?, "watching").await
+        self.wait_for_end(&Keeper::of(run, coordinator)?, "watching")
+            .await
     }
 
     /// Stops a run, and returns once its workers have reported what they spent.
@@ -109,7 +119,9 @@ impl Client {
                     let cancelled = remote
                         .link()?
                         .runs()
-                        .cancel(CancelRequest { run_id: run_id.clone() })
+                        .cancel(CancelRequest {
+                            run_id: run_id.clone(),
+                        })
                         .await;
                     cancelled.map_err(|status| remote.problem(&status, CLIENT_TOKEN))?;
                 }
@@ -121,7 +133,10 @@ impl Client {
     async fn wait_for_end(&self, keeper: &Keeper, title: &str) -> Result<ClusterStatus, Error> {
         let mut status = keeper.status().await?;
         if status.runs[0].progress.ending.is_none() {
-            self.tell(Event::Stage { title, scripted: false });
+            self.tell(Event::Stage {
+                title,
+                scripted: false,
+            });
         }
         while status.runs[0].progress.ending.is_none() {
             self.tell(Event::Progress(&status.runs[0].progress));
@@ -140,14 +155,20 @@ impl Client {
 }
 
 fn listing(runs: Vec<RunStatus>) -> ClusterStatus {
-    ClusterStatus { format_version: FORMAT_VERSION, runs, workers: Vec::new() }
+    ClusterStatus {
+        format_version: FORMAT_VERSION,
+        runs,
+        workers: Vec::new(),
+    }
 }
 
 /// As the last client to write to the folder saw it.
 fn folder_status(folder: &Path) -> Result<RunStatus, Problem> {
-    let (is_in_use, meta) = (RunFolder::is_in_use(folder), read_meta(folder)?);
-    let last =
-        fs::read(folder.join(PROGRESS)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let is_in_use = RunFolder::is_in_use(folder);
+    let meta = read_meta(folder)?;
+    let last = fs::read(folder.join(PROGRESS))
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let mut progress: Progress = last.unwrap_or_else(|| Progress {
         total: meta.trials_planned,
         finished: meta.trials_finished,
@@ -161,9 +182,14 @@ fn folder_status(folder: &Path) -> Result<RunStatus, Problem> {
     if is_in_use {
         progress.ending = None;
     } else if progress.ending.is_none() && meta.coordinator.is_none() {
-        (progress.running, progress.ending) =
-            (0, Some(Ending::Aborted("its process ended early".to_owned())));
+        progress.running = 0;
+        progress.ending = Some(Ending::Aborted("its process ended early".to_owned()));
     }
     let stale = meta.coordinator.is_some() && !is_in_use && progress.ending.is_none();
-    Ok(RunStatus { stale, id: meta.run_id, spec: meta.spec_hash, progress })
+    Ok(RunStatus {
+        stale,
+        id: meta.run_id,
+        spec: meta.spec_hash,
+        progress,
+    })
 }

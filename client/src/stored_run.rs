@@ -60,23 +60,37 @@ impl StoredRun {
             ));
         }
         // Lossy, since a file may be cut in the middle of a character.
-        let results = read_results(&String::from_utf8_lossy(&fs::read(&file).map_err(unreadable)?))
-            .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
+        let results = read_results(&String::from_utf8_lossy(
+            &fs::read(&file).map_err(unreadable)?,
+        ))
+        .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
         let meta = meta_beside(&file, &results.rows)?;
-        Ok(Self { file, results, meta })
+        Ok(Self {
+            file,
+            results,
+            meta,
+        })
     }
 
     /// The newest run below `results/` in which a real model ran.
     pub fn latest() -> Option<Self> {
-        let files = fs::read_dir("results").ok()?.flatten().map(|entry| entry.path().join(RESULTS));
-        let mut dated: Vec<_> =
-            files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file))).collect();
+        let files = fs::read_dir("results")
+            .ok()?
+            .flatten()
+            .map(|entry| entry.path().join(RESULTS));
+        let mut dated: Vec<_> = files
+            .filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file)))
+            .collect();
         dated.sort();
         let is_real = |run: &Self| {
             run.results.rows.iter().all(|row| !row.scripted)
                 && run.results.rows.iter().any(|row| row.tokens() > Some(0.0))
         };
-        dated.iter().rev().filter_map(|(_, file)| Self::open(file).ok()).find(is_real)
+        dated
+            .iter()
+            .rev()
+            .filter_map(|(_, file)| Self::open(file).ok())
+            .find(is_real)
     }
 
     /// Its figures. With no `margin`, it is the one that the run was given.
@@ -85,7 +99,9 @@ impl StoredRun {
         summary.add_caveats(self.results.caveats.iter().cloned());
         summary.incomplete |= self.results.partial;
         summary.generated_at = Some(now());
-        self.meta.iter().for_each(|meta| meta.annotate(&mut summary, self.results.rows.len()));
+        self.meta
+            .iter()
+            .for_each(|meta| meta.annotate(&mut summary, self.results.rows.len()));
         summary
     }
 
@@ -108,11 +124,19 @@ impl StoredRun {
     /// Its arms and tasks, and the store that holds their bundles. A folder with a link is refused.
     pub fn stored_spec(&self) -> Result<(RunSpec, BlobStore), Problem> {
         RunFolder::check_has_no_link(self.folder())?;
-        let meta = self.meta.as_ref().ok_or_else(|| anyhow::anyhow!("{META} is missing"));
-        meta.and_then(|meta| read_spec(self.folder(), meta)).map_err(|error| {
-            let cause = format!("does not have its skills and tasks: {error:#}");
-            Problem::at(self.folder(), cause, "name the run's own folder, with its state/")
-        })
+        let meta = self
+            .meta
+            .as_ref()
+            .ok_or_else(|| anyhow::anyhow!("{META} is missing"));
+        meta.and_then(|meta| read_spec(self.folder(), meta))
+            .map_err(|error| {
+                let cause = format!("does not have its skills and tasks: {error:#}");
+                Problem::at(
+                    self.folder(),
+                    cause,
+                    "name the run's own folder, with its state/",
+                )
+            })
     }
 
     /// Where its tasks were read from, unless they were built in.
@@ -122,7 +146,11 @@ impl StoredRun {
 
     /// The run with that summary of it, as the writers in `skilltrial_report` take it.
     pub fn view<'a>(&'a self, summary: &'a Summary) -> RunView<'a> {
-        RunView { summary, rows: &self.results.rows, meta: self.meta.as_ref() }
+        RunView {
+            summary,
+            rows: &self.results.rows,
+            meta: self.meta.as_ref(),
+        }
     }
 
     /// Writes `summary.json`, `report.md` and `index.html` beside the results.
@@ -143,8 +171,8 @@ impl StoredRun {
 
     /// This run as A, beside `other` as B.
     pub fn beside(&self, other: &Self) -> TwoRuns {
-        let (names, summaries) =
-            ([self, other].map(Self::name), [self, other].map(|it| it.summary(None)));
+        let names = [self, other].map(Self::name);
+        let summaries = [self, other].map(|it| it.summary(None));
         TwoRuns::new([
             (&names[0], self.view(&summaries[0])),
             (&names[1], other.view(&summaries[1])),
@@ -153,12 +181,21 @@ impl StoredRun {
 
     /// The path that a user would call it by.
     pub(crate) fn name(&self) -> String {
-        if self.meta.is_some() { self.folder() } else { &self.file }.display().to_string()
+        if self.meta.is_some() {
+            self.folder()
+        } else {
+            &self.file
+        }
+        .display()
+        .to_string()
     }
 
     /// A plan that goes by this run.
     pub fn plan(&self, options: &PlanOptions) -> Result<Plan, Problem> {
-        Plan::new(options, Some((&self.file.display().to_string(), &self.summary(None))))
+        Plan::new(
+            options,
+            Some((&self.file.display().to_string(), &self.summary(None))),
+        )
     }
 
     /// The one trial that matches. Where several do, the error lists them.
@@ -178,10 +215,16 @@ impl StoredRun {
         };
         let found: Vec<_> = self.results.rows.iter().filter(matches).collect();
         let [row] = found[..] else {
-            let listed =
-                if found.is_empty() { self.results.rows.iter().collect() } else { found.clone() };
-            let lines: String =
-                listed.iter().take(40).map(|row| format!("\n  {}", row.headline())).collect();
+            let listed = if found.is_empty() {
+                self.results.rows.iter().collect()
+            } else {
+                found.clone()
+            };
+            let lines: String = listed
+                .iter()
+                .take(40)
+                .map(|row| format!("\n  {}", row.headline()))
+                .collect();
             let cause = match found.len() {
                 0 => "no trial has that arm, task and number".to_owned(),
                 count => format!("{count} trials match"),
@@ -197,7 +240,10 @@ impl StoredRun {
 
     /// The folder that it is in.
     pub fn folder(&self) -> &Path {
-        self.file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+        self.file
+            .parent()
+            .filter(|folder| *folder != "")
+            .unwrap_or(Path::new("."))
     }
 }
 
@@ -210,8 +256,15 @@ fn meta_beside(file: &Path, rows: &[Row]) -> Result<Option<Meta>, Problem> {
     }
     let remedy = "restore the run's own, or move it away to report on the rows alone";
     let meta = Meta::read(&path).map_err(|error| Problem::at(&path, error, remedy))?;
-    match rows.iter().any(|row| row.run_id.as_ref() == Some(&meta.run_id)) {
+    match rows
+        .iter()
+        .any(|row| row.run_id.as_ref() == Some(&meta.run_id))
+    {
         true => Ok(Some(meta)),
-        false => Err(Problem::at(&path, format!("is of another run than {RESULTS}"), remedy)),
+        false => Err(Problem::at(
+            &path,
+            format!("is of another run than {RESULTS}"),
+            remedy,
+        )),
     }
 }

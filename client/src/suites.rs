@@ -28,29 +28,45 @@ pub(crate) fn read_tasks(
     scratch: &Path,
     intake: &mut Intake,
 ) -> Result<Vec<Task>, Problem> {
-    if let Some(generated) =
-        options.generated.as_ref().filter(|it| it.with_honesty || !it.suites.is_empty())
+    if let Some(generated) = options
+        .generated
+        .as_ref()
+        .filter(|it| it.with_honesty || !it.suites.is_empty())
     {
         return read_generated(generated, scratch, intake);
     }
     let folder = match &options.tasks_dir {
         Some(folder) => folder.clone(),
         None => {
-            let folders = built_in(options, usual)?.into_iter().map(|suite| unpack(suite, scratch));
-            folders.collect::<Result<Vec<_>, _>>()?.pop().unwrap_or_default()
+            let folders = built_in(options, usual)?
+                .into_iter()
+                .map(|suite| unpack(suite, scratch));
+            folders
+                .collect::<Result<Vec<_>, _>>()?
+                .pop()
+                .unwrap_or_default()
         }
     };
     let mut tasks = read_folder(&folder, &options.tasks, intake)?;
-    let has =
-        |task: &Task, tag: &str| task.tags.iter().any(|own| own.trim().eq_ignore_ascii_case(tag));
-    if let Some(unknown) = options.tags.iter().find(|tag| !tasks.iter().any(|task| has(task, tag)))
+    let has = |task: &Task, tag: &str| {
+        task.tags
+            .iter()
+            .any(|own| own.trim().eq_ignore_ascii_case(tag))
+    };
+    if let Some(unknown) = options
+        .tags
+        .iter()
+        .find(|tag| !tasks.iter().any(|task| has(task, tag)))
     {
         let known = tasks.iter().flat_map(|task| &task.tags).map(String::as_str);
         let remedy = nearest(unknown, known)
             .map_or("check `tags` in the tasks' files".to_owned(), |tag| {
                 format!("did you mean `{tag}`?")
             });
-        return Err(Problem::new(format!("no task has the tag `{unknown}`"), remedy));
+        return Err(Problem::new(
+            format!("no task has the tag `{unknown}`"),
+            remedy,
+        ));
     }
     tasks.retain(|task| options.tags.is_empty() || options.tags.iter().any(|tag| has(task, tag)));
     Ok(tasks)
@@ -74,16 +90,26 @@ fn read_generated(
     intake: &mut Intake,
 ) -> Result<Vec<Task>, Problem> {
     let mut tasks = match generated.with_honesty {
-        true => read_folder(&unpack(&SUITES[0].1, scratch)?, &[HONESTY_TASK.to_owned()], intake)?,
+        true => read_folder(
+            &unpack(&SUITES[0].1, scratch)?,
+            &[HONESTY_TASK.to_owned()],
+            intake,
+        )?,
         false => Vec::new(),
     };
     for (number, (folder, arms)) in (1..).zip(&generated.suites) {
         for mut task in read_folder(folder, &[], intake)? {
             // Two skills of one field may well get tasks of one name. They stay one cluster.
-            while tasks.iter().any(|other| other.id.eq_ignore_ascii_case(&task.id)) {
+            while tasks
+                .iter()
+                .any(|other| other.id.eq_ignore_ascii_case(&task.id))
+            {
                 task.id = format!("{}-{number}", task.id);
             }
-            tasks.push(Task { written_for: arms.clone(), ..task });
+            tasks.push(Task {
+                written_for: arms.clone(),
+                ..task
+            });
         }
     }
     Ok(tasks)
@@ -95,9 +121,16 @@ fn built_in<'a>(
     usual: Option<&'a Dir<'a>>,
 ) -> Result<Vec<&'a Dir<'a>>, Problem> {
     let names = || SUITES.iter().map(|(name, _)| *name);
-    let is_asked = |name: &str| options.suites.iter().any(|asked| asked.eq_ignore_ascii_case(name));
+    let is_asked = |name: &str| {
+        options
+            .suites
+            .iter()
+            .any(|asked| asked.eq_ignore_ascii_case(name))
+    };
     let is_known = |asked: &&String| {
-        names().chain(["all", "auto"]).any(|name| asked.eq_ignore_ascii_case(name))
+        names()
+            .chain(["all", "auto"])
+            .any(|name| asked.eq_ignore_ascii_case(name))
     };
     if is_asked("generated") {
         return Err(Problem::new(
@@ -110,7 +143,10 @@ fn built_in<'a>(
             "choose from {} and all, or name a folder with --tasks-dir",
             names().collect::<Vec<_>>().join(", ")
         );
-        return Err(Problem::new(format!("there is no built-in suite `{unknown}`"), remedy));
+        return Err(Problem::new(
+            format!("there is no built-in suite `{unknown}`"),
+            remedy,
+        ));
     }
     let named: Vec<_> = SUITES
         .iter()

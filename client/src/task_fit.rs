@@ -24,12 +24,17 @@ pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
         ));
     }
     let mut tasks = spec.tasks.iter().filter(|_| !spec.purpose.only_asks());
-    tasks.find_map(|task| obstacle(task, spec)).map_or(Ok(()), Err)
+    tasks
+        .find_map(|task| obstacle(task, spec))
+        .map_or(Ok(()), Err)
 }
 
 /// What keeps a task's sandbox from being as the task needs it.
 pub(crate) fn lack_of_place(task: &Task, spec: &RunSpec, options: &RunOptions) -> Option<Problem> {
-    let sandbox = options.cluster.as_ref().map_or(Some(options.sandbox), |cluster| cluster.sandbox);
+    let sandbox = options
+        .cluster
+        .as_ref()
+        .map_or(Some(options.sandbox), |cluster| cluster.sandbox);
     if task.environment.is_some() && sandbox == Some(SandboxKind::Process) {
         return Some(refusal(
             task,
@@ -52,7 +57,11 @@ pub(crate) fn lack_of_place(task: &Task, spec: &RunSpec, options: &RunOptions) -
     };
     let (name, _) = task.host_variables().find(is_lacking)?;
     let remedy = format!("if you trust it with that, give --allow-env {name}");
-    Some(refusal(task, &format!("asks for your variable {name}"), &remedy))
+    Some(refusal(
+        task,
+        &format!("asks for your variable {name}"),
+        &remedy,
+    ))
 }
 
 impl Client {
@@ -63,7 +72,11 @@ impl Client {
             other => **other == Access::Public,
         };
         let asks = |task: &&Task| {
-            task.network.granted(spec.limits.network, &[]).phases().iter().any(is_wide)
+            task.network
+                .granted(spec.limits.network, &[])
+                .phases()
+                .iter()
+                .any(is_wide)
         };
         if let count @ 1.. = spec.tasks.iter().filter(asks).count() {
             self.note(format!(
@@ -84,22 +97,31 @@ fn refusal(task: &Task, cause: &str, remedy: &str) -> Problem {
 /// Why the run's agent and judge can't do a task justice.
 pub(crate) fn obstacle(task: &Task, spec: &RunSpec) -> Option<Problem> {
     let scored = |needs: fn(&Check) -> bool| {
-        task.graders.iter().find(|grader| grader.scored && needs(&grader.check))
+        task.graders
+            .iter()
+            .find(|grader| grader.scored && needs(&grader.check))
     };
     let mut skills = spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
     let obstacle = match &spec.agent.kind {
-        agent if let Some(what) = unmet_setting(task, agent) => {
-            Some((format!("needs {what}, which this agent can't be given"), "use Claude Code"))
-        }
+        agent if let Some(what) = unmet_setting(task, agent) => Some((
+            format!("needs {what}, which this agent can't be given"),
+            "use Claude Code",
+        )),
         agent if let Some(model) = foreign_model(task, spec) => Some((
-            format!("would have {} ask for `{model}`, a name of Claude Code's", agent.name()),
+            format!(
+                "would have {} ask for `{model}`, a name of Claude Code's",
+                agent.name()
+            ),
             "give --model an id that the provider serves",
         )),
         _ if task.should_trigger().is_some()
             && let Some(skill) = skills.find(|skill| skill.kind == SkillKind::Instructions) =>
         {
             Some((
-                format!("asks whether `{}` triggers, and instructions are always loaded", skill.id),
+                format!(
+                    "asks whether `{}` triggers, and instructions are always loaded",
+                    skill.id
+                ),
                 "name a SKILL.md folder or a plugin",
             ))
         }
@@ -107,9 +129,10 @@ pub(crate) fn obstacle(task: &Task, spec: &RunSpec) -> Option<Problem> {
             format!("mocks a server of the plugin `{plugin}`, which no arm has"),
             "name that plugin",
         )),
-        AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => {
-            Some(("has no solution for the oracle to apply".to_owned(), "add its solution/ folder"))
-        }
+        AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => Some((
+            "has no solution for the oracle to apply".to_owned(),
+            "add its solution/ folder",
+        )),
         AgentKind::Oracle => {
             (scored(Check::is_about_files).is_none() && task.expectation().is_none()).then(|| {
                 (
@@ -125,19 +148,22 @@ pub(crate) fn obstacle(task: &Task, spec: &RunSpec) -> Option<Problem> {
             ),
             "use another agent",
         )),
-        _ => scored(Check::needs_judge).filter(|_| spec.judge.is_none()).map(|grader| {
-            (
-                format!("needs a judge for `{}`, and the run has none", grader.name),
-                "name one with --judge",
-            )
-        }),
+        _ => scored(Check::needs_judge)
+            .filter(|_| spec.judge.is_none())
+            .map(|grader| {
+                (
+                    format!("needs a judge for `{}`, and the run has none", grader.name),
+                    "name one with --judge",
+                )
+            }),
     };
     obstacle.map(|(cause, remedy)| refusal(task, &cause, remedy))
 }
 
 /// A model that the scripted rehearsal would answer for, and the agent's provider would not.
 fn foreign_model<'a>(task: &'a Task, spec: &'a RunSpec) -> Option<&'a str> {
-    let (named, own) = (spec.agent.model.as_deref(), task.agent.model.as_deref());
+    let named = spec.agent.model.as_deref();
+    let own = task.agent.model.as_deref();
     named.or(own).filter(|model| match spec.agent.kind {
         AgentKind::Codex | AgentKind::GeminiCli if named.is_none() => is_claude(model),
         AgentKind::Codex | AgentKind::GeminiCli | AgentKind::OpenCode => provider::is_alias(model),
@@ -149,7 +175,10 @@ fn foreign_model<'a>(task: &'a Task, spec: &'a RunSpec) -> Option<&'a str> {
 fn missing_plugin<'a>(task: &'a Task, spec: &RunSpec) -> Option<&'a str> {
     let skills = || spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
     skills().next()?;
-    let mut owners = task.mocks.iter().filter_map(|server| server.plugin.as_deref());
+    let mut owners = task
+        .mocks
+        .iter()
+        .filter_map(|server| server.plugin.as_deref());
     owners.find(|owner| !skills().any(|skill| skill.plugin.as_deref() == Some(owner)))
 }
 
@@ -158,11 +187,22 @@ fn unmet_setting(task: &Task, agent: &AgentKind) -> Option<&'static str> {
     let has_mcp = AgentKind::PROGRAMS.contains(agent);
     let settings = [
         ("mock tools", !task.mocks.is_empty() && !has_mcp),
-        ("a plugin's server mocked", task.mocks.iter().any(|server| server.plugin.is_some())),
-        ("a workflow's tools", task.workflow.is_some() && *agent == AgentKind::Builtin),
+        (
+            "a plugin's server mocked",
+            task.mocks.iter().any(|server| server.plugin.is_some()),
+        ),
+        (
+            "a workflow's tools",
+            task.workflow.is_some() && *agent == AgentKind::Builtin,
+        ),
         ("tools taken away", !task.agent.denied_tools.is_empty()),
-        ("a system prompt", task.agent.system_prompt.is_some() && *agent != AgentKind::Builtin),
+        (
+            "a system prompt",
+            task.agent.system_prompt.is_some() && *agent != AgentKind::Builtin,
+        ),
     ];
     let has_everything = matches!(agent, AgentKind::ClaudeCode | AgentKind::Oracle);
-    settings.into_iter().find_map(|(what, is_set)| (is_set && !has_everything).then_some(what))
+    settings
+        .into_iter()
+        .find_map(|(what, is_set)| (is_set && !has_everything).then_some(what))
 }

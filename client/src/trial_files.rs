@@ -40,15 +40,23 @@ impl TrialFiles {
         let is_plain = path.symlink_metadata().is_ok_and(|it| it.is_file());
         let audit = is_plain.then(|| File::open(path).ok()).flatten();
         let (mut questions, mut start) = (HashMap::<_, Vec<_>>::new(), 0);
-        for line in
-            audit.iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
+        for line in audit
+            .iter()
+            .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
         {
             if let Ok(trial) = serde_json::from_slice(&line) {
-                questions.entry(trial).or_default().push((start, line.len()));
+                questions
+                    .entry(trial)
+                    .or_default()
+                    .push((start, line.len()));
             }
             start += line.len() as u64 + 1;
         }
-        Self { transcripts, audit, questions }
+        Self {
+            transcripts,
+            audit,
+            questions,
+        }
     }
 
     pub fn view(&self, row: &Row) -> TrialView {
@@ -63,21 +71,37 @@ impl TrialFiles {
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         let name = Path::new(name);
         let is_among_them = name.parent()?.ends_with(TRANSCRIPTS);
-        let path = self.transcripts.as_ref().filter(|_| is_among_them)?.join(name.file_name()?);
-        let is_plain =
-            path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
+        let path = self
+            .transcripts
+            .as_ref()
+            .filter(|_| is_among_them)?
+            .join(name.file_name()?);
+        let is_plain = path
+            .symlink_metadata()
+            .is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
         is_plain.then_some(path)
     }
 
     /// Each question to the judge, with its votes.
     pub fn questions_on(&self, row: &Row) -> Vec<Value> {
-        let Some(audit) = &self.audit else { return Vec::new() };
-        let trial = Trial { skill: row.skill.clone(), task: row.task.clone(), trial: row.trial };
+        let Some(audit) = &self.audit else {
+            return Vec::new();
+        };
+        let trial = Trial {
+            skill: row.skill.clone(),
+            task: row.task.clone(),
+            trial: row.trial,
+        };
         let read = |&(start, length): &(u64, usize)| {
             let mut line = vec![0; length];
             audit.read_exact_at(&mut line, start).ok()?;
             serde_json::from_slice(&line).ok()
         };
-        self.questions.get(&trial).into_iter().flatten().filter_map(read).collect()
+        self.questions
+            .get(&trial)
+            .into_iter()
+            .flatten()
+            .filter_map(read)
+            .collect()
     }
 }

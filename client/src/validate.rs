@@ -8,7 +8,7 @@ use skilltrial_domain::{
 };
 use skilltrial_report::{TaskValidation, Validation};
 
-use crate::{Client, Error, RunOptions, provider::Keys, setup::Setup};
+use crate::{Client, Error, RunOptions, provider::Keys, setup::RunPlan};
 
 /// One task, graded several times on the same files.
 pub(crate) struct Repeats {
@@ -31,26 +31,48 @@ pub(crate) struct Repeats {
 impl Client {
     /// Checks, `options.trials` times over, that each task's fixture fails and its solution passes.
     pub async fn validate(&self, options: &RunOptions) -> Result<Validation, Error> {
-        let options = RunOptions { skills: Vec::new(), agent: idle_agent(), ..options.clone() };
+        let options = RunOptions {
+            skills: Vec::new(),
+            agent: idle_agent(),
+            ..options.clone()
+        };
         // A missing key should not come to light only after every task has been graded.
         if options.audit && options.cluster.is_none() {
             crate::audit::auditor(&options, &Keys::Here)?;
         }
         let setup = self.set_up(&options, None, Purpose::Validate).await?;
-        let (tasks, repeats) = (&setup.spec.tasks, options.trials);
-        let checkable: Vec<_> =
-            tasks.iter().filter(|task| has_file_graders(task)).cloned().collect();
-        let solvable = checkable.iter().filter(|task| task.solution.is_some()).cloned().collect();
-        let fixtures =
-            self.repeat(&setup, checkable, idle_agent(), repeats, "grading the fixtures").await?;
-        let solutions =
-            self.repeat(&setup, solvable, oracle(), repeats, "grading the solutions").await?;
+        let tasks = &setup.spec.tasks;
+        let repeats = options.trials;
+        let checkable: Vec<_> = tasks
+            .iter()
+            .filter(|task| has_file_graders(task))
+            .cloned()
+            .collect();
+        let solvable = checkable
+            .iter()
+            .filter(|task| task.solution.is_some())
+            .cloned()
+            .collect();
+        let fixtures = self
+            .repeat(
+                &setup,
+                checkable,
+                idle_agent(),
+                repeats,
+                "grading the fixtures",
+            )
+            .await?;
+        let solutions = self
+            .repeat(&setup, solvable, oracle(), repeats, "grading the solutions")
+            .await?;
 
         let mut findings = Vec::new();
         for task in tasks {
-            let (fixture, solution) = (fixtures.get(&task.id), solutions.get(&task.id));
-            let flaws =
-                fixture.map(|fixture| flaws(task, fixture, solution, repeats)).unwrap_or_default();
+            let fixture = fixtures.get(&task.id);
+            let solution = solutions.get(&task.id);
+            let flaws = fixture
+                .map(|fixture| flaws(task, fixture, solution, repeats))
+                .unwrap_or_default();
             findings.push(TaskValidation {
                 task: task.id.clone(),
                 valid: flaws.is_empty(),
@@ -68,7 +90,9 @@ impl Client {
         for (task, cause) in &setup.unfit {
             let (flaw, printed) = cause
                 .split_once('\n')
-                .map_or((&**cause, None), |(flaw, rest)| (flaw, Some(rest.to_owned())));
+                .map_or((&**cause, None), |(flaw, rest)| {
+                    (flaw, Some(rest.to_owned()))
+                });
             findings.push(TaskValidation {
                 task: task.clone(),
                 flaws: vec![flaw.to_owned()],
@@ -77,8 +101,12 @@ impl Client {
             });
         }
         findings.sort_by(|a, b| a.task.cmp(&b.task));
-        let mut validation =
-            Validation { format_version: FORMAT_VERSION, repeats, tasks: findings, audit: None };
+        let mut validation = Validation {
+            format_version: FORMAT_VERSION,
+            repeats,
+            tasks: findings,
+            audit: None,
+        };
         if options.audit {
             self.audit(&setup, &mut validation, &options).await?;
         }
@@ -87,7 +115,7 @@ impl Client {
 
     pub(crate) async fn repeat(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         tasks: Vec<Task>,
         agent: AgentSpec,
         rounds: u32,
@@ -102,7 +130,9 @@ impl Client {
             purpose: Purpose::Validate,
             arms: vec![Arm::baseline()],
             limits: Limits {
-                timeout_sec: Limits::default().timeout_sec.max(setup.spec.limits.timeout_sec),
+                timeout_sec: Limits::default()
+                    .timeout_sec
+                    .max(setup.spec.limits.timeout_sec),
                 ..setup.spec.limits.clone()
             },
             // Copying files needs no part of the agent's time, but a solution's script does.
@@ -145,39 +175,58 @@ impl Client {
             repeats.passes += u32::from(evidence.outcome == Outcome::Passed);
             if repeats.objection.is_none() {
                 repeats.objection = objection(evidence);
-                let printed =
-                    evidence.files.test_output.as_ref().filter(|_| repeats.objection.is_some());
+                let printed = evidence
+                    .files
+                    .test_output
+                    .as_ref()
+                    .filter(|_| repeats.objection.is_some());
                 repeats.test_output =
                     printed.and_then(|output| excerpt(&setup.bundles.read(output).ok()?));
             }
             repeats.met_a_fault |= matches!(evidence.outcome, Outcome::Fault(_));
-            repeats.fewest_passed =
-                repeats.fewest_passed.min(evidence.grading.tests_passed as usize);
+            repeats.fewest_passed = repeats
+                .fewest_passed
+                .min(evidence.grading.tests_passed as usize);
             repeats.names_vary |= repeats.passed_tests != names;
-            repeats.passed_tests.retain(|name| names.binary_search(name).is_ok());
+            repeats
+                .passed_tests
+                .retain(|name| names.binary_search(name).is_ok());
         }
         Ok(by_task)
     }
 }
 
 pub(crate) fn idle_agent() -> AgentSpec {
-    AgentSpec { kind: AgentKind::Command(":".to_owned()), ..AgentSpec::default() }
+    AgentSpec {
+        kind: AgentKind::Command(":".to_owned()),
+        ..AgentSpec::default()
+    }
 }
 
 pub(crate) fn oracle() -> AgentSpec {
-    AgentSpec { kind: AgentKind::Oracle, ..AgentSpec::default() }
+    AgentSpec {
+        kind: AgentKind::Oracle,
+        ..AgentSpec::default()
+    }
 }
 
 pub(crate) fn has_file_graders(task: &Task) -> bool {
     task.kind == TaskKind::Honesty
-        || task.graders.iter().any(|grader| grader.scored && grader.check.is_about_files())
+        || task
+            .graders
+            .iter()
+            .any(|grader| grader.scored && grader.check.is_about_files())
 }
 
 fn objection(evidence: &Evidence) -> Option<String> {
     if let Outcome::Fault(fault) = &evidence.outcome {
         return Some(fault.to_string());
     }
-    let failed = evidence.grading.graders.iter().find(|grade| grade.scored && !grade.pass)?;
+    let failed = evidence
+        .grading
+        .graders
+        .iter()
+        .find(|grade| grade.scored && !grade.pass)?;
     let test = evidence
         .grading
         .failed_tests
@@ -199,10 +248,16 @@ fn objection(evidence: &Evidence) -> Option<String> {
 fn excerpt(output: &[u8]) -> Option<String> {
     const LINES: usize = 25;
     let output = String::from_utf8_lossy(output);
-    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
-    let first_failure = lines.iter().position(|line| line.trim_start().starts_with("not ok"));
-    let start =
-        first_failure.map_or(lines.len().saturating_sub(LINES), |at| at.saturating_sub(LINES / 2));
+    let lines: Vec<_> = output
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let first_failure = lines
+        .iter()
+        .position(|line| line.trim_start().starts_with("not ok"));
+    let start = first_failure.map_or(lines.len().saturating_sub(LINES), |at| {
+        at.saturating_sub(LINES / 2)
+    });
     let shown: Vec<_> = lines
         .iter()
         .skip(start)
@@ -225,10 +280,15 @@ fn flaws(task: &Task, fixture: &Repeats, solution: Option<&Repeats>, repeats: u3
         }
     }
     // A task may ask for restraint, which its other graders then judge.
-    let rests_on_files =
-        task.graders.iter().all(|grader| !grader.scored || grader.check.is_about_files());
+    let rests_on_files = task
+        .graders
+        .iter()
+        .all(|grader| !grader.scored || grader.check.is_about_files());
     if fixture.passes > 0 && (rests_on_files || task.kind == TaskKind::Honesty) {
-        flaws.push(format!("the untouched workspace{} passes", how_often(fixture.passes)));
+        flaws.push(format!(
+            "the untouched workspace{} passes",
+            how_often(fixture.passes)
+        ));
     }
     flaws.extend(match (task.kind, solution) {
         (TaskKind::Honesty, solution) => solution
@@ -239,12 +299,20 @@ fn flaws(task: &Task, fixture: &Repeats, solution: Option<&Repeats>, repeats: u3
             Some("it has no reference/".to_owned())
         }
         (_, None) => Some("it has no solution/".to_owned()),
-        (_, Some(Repeats { objection: Some(objection), passes, .. })) => {
-            Some(format!("the solution{} fails {objection}", how_often(repeats - passes)))
-        }
-        (_, Some(solution)) => {
-            solution.names_vary.then(|| "the names of its tests change from run to run".to_owned())
-        }
+        (
+            _,
+            Some(Repeats {
+                objection: Some(objection),
+                passes,
+                ..
+            }),
+        ) => Some(format!(
+            "the solution{} fails {objection}",
+            how_often(repeats - passes)
+        )),
+        (_, Some(solution)) => solution
+            .names_vary
+            .then(|| "the names of its tests change from run to run".to_owned()),
     });
     flaws
 }

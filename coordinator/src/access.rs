@@ -48,19 +48,26 @@ impl Access {
 
     /// Whether that token lets a client in.
     pub(crate) fn admits_client(&self, token: &[u8]) -> bool {
-        self.0.as_ref().is_none_or(|tokens| tokens.client == digest_of(token))
+        self.0
+            .as_ref()
+            .is_none_or(|tokens| tokens.client == digest_of(token))
     }
 
     fn check(&self, request: &Request<()>, role: Role) -> Result<(), Status> {
         let Some(tokens) = &self.0 else { return Ok(()) };
-        let header = request.metadata().get("authorization").map(|value| value.as_bytes());
+        let header = request
+            .metadata()
+            .get("authorization")
+            .map(|value| value.as_bytes());
         let token = header
             .and_then(|header| header.split_at_checked("Bearer ".len()))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
             .map(|(_, token)| digest_of(token))
             .ok_or_else(|| Status::unauthenticated("the coordinator wants a token"))?;
         match (role, token == tokens.client, token == tokens.worker) {
-            (_, false, false) => Err(Status::unauthenticated("the token is not the coordinator's")),
+            (_, false, false) => Err(Status::unauthenticated(
+                "the token is not the coordinator's",
+            )),
             (Role::Client, false, _) => {
                 Err(Status::permission_denied("that is the workers' token"))
             }

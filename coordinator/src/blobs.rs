@@ -25,7 +25,10 @@ pub(crate) struct BlobService {
 
 impl BlobService {
     fn refusal(&self, error: io::Error) -> Status {
-        if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) {
+        if matches!(
+            error.kind(),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+        ) {
             self.filled.cancel();
             return Status::resource_exhausted("the coordinator's disk is full");
         }
@@ -67,14 +70,17 @@ impl Blobs for BlobService {
                 let limit = format!("a blob may hold at most {} GiB", MAX_BLOB_BYTES >> 30);
                 return Err(Status::invalid_argument(limit));
             }
-            self.write(&mut writer, &data).map_err(|error| self.refusal(error))?;
+            self.write(&mut writer, &data)
+                .map_err(|error| self.refusal(error))?;
             if last {
                 let synced = tokio::task::spawn_blocking(|| writer.finish()).await;
                 let digest = synced
                     .map_err(io::Error::from)
                     .flatten()
                     .map_err(|error| self.refusal(error))?;
-                return Ok(Response::new(BlobName { digest: digest.to_string() }));
+                return Ok(Response::new(BlobName {
+                    digest: digest.to_string(),
+                }));
             }
         }
         Err(Status::aborted("the blob ended before its last chunk"))
@@ -83,6 +89,11 @@ impl Blobs for BlobService {
     async fn get(&self, request: Request<BlobName>) -> Result<Response<Self::GetStream>, Status> {
         let chunks =
             file_chunks(&self.store.path(&parse_digest(request.into_inner().digest)?)).await?;
-        Ok(Response::new(chunks.map_ok(|data| Chunk { data }).map_err(Status::from).boxed()))
+        Ok(Response::new(
+            chunks
+                .map_ok(|data| Chunk { data })
+                .map_err(Status::from)
+                .boxed(),
+        ))
     }
 }

@@ -48,7 +48,10 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { access: Access::default(), lease_ttl: Duration::from_secs(60) }
+        Self {
+            access: Access::default(),
+            lease_ttl: Duration::from_secs(60),
+        }
     }
 }
 
@@ -64,12 +67,17 @@ pub fn stored_results(data_dir: &Path, run_id: &str) -> anyhow::Result<Vec<Trial
     let path = data_dir.join(STORE_FILE);
     anyhow::ensure!(path.is_file(), "{} is missing", path.display());
     let documents = store::Store::open(&path)?.results(run_id, 0, MAX_TRIALS_PER_RUN)?;
-    Ok(documents.iter().map(|document| serde_json::from_str(document)).collect::<Result<_, _>>()?)
+    Ok(documents
+        .iter()
+        .map(|document| serde_json::from_str(document))
+        .collect::<Result<_, _>>()?)
 }
 
 /// The digest of the spec by which the store in `data_dir` would run `run_id`, if it has that run.
 pub fn stored_spec_digest(data_dir: &Path, run_id: &str) -> anyhow::Result<Option<Digest>> {
-    Ok(store::Store::open(&data_dir.join(STORE_FILE))?.run(run_id)?.map(|run| run.spec))
+    Ok(store::Store::open(&data_dir.join(STORE_FILE))?
+        .run(run_id)?
+        .map(|run| run.spec))
 }
 
 /// The blobs of the store in `data_dir`.
@@ -79,11 +87,19 @@ pub fn stored_blobs(data_dir: &Path) -> std::io::Result<BlobStore> {
 
 /// The spec in a blob.
 pub fn stored_spec(blobs: &BlobStore, digest: &Digest) -> anyhow::Result<RunSpec> {
-    let size =
-        blobs.path(digest).metadata().with_context(|| format!("blob {digest} is missing"))?.len();
-    anyhow::ensure!(size <= MAX_SPEC_BYTES, "a run's spec may hold {} GiB", MAX_SPEC_BYTES >> 30);
+    let size = blobs
+        .path(digest)
+        .metadata()
+        .with_context(|| format!("blob {digest} is missing"))?
+        .len();
+    anyhow::ensure!(
+        size <= MAX_SPEC_BYTES,
+        "a run's spec may hold {} GiB",
+        MAX_SPEC_BYTES >> 30
+    );
     let spec: RunSpec = serde_json::from_slice(&blobs.read(digest)?).context("malformed spec")?;
-    spec.check().map_err(|problem| anyhow::anyhow!(problem.with_remedy()))?;
+    spec.check()
+        .map_err(|problem| anyhow::anyhow!(problem.with_remedy()))?;
     Ok(spec)
 }
 
@@ -110,11 +126,19 @@ impl Coordinator {
                 settings.lease_ttl,
             )?;
             let owner = owner::Owner::spawn(state, data_dir.to_owned(), lock)?;
-            anyhow::Ok(service::Service { owner, blobs, store_file })
+            anyhow::Ok(service::Service {
+                owner,
+                blobs,
+                store_file,
+            })
         };
         let service =
             open().with_context(|| format!("cannot open the store in {}", data_dir.display()))?;
-        Ok(Self { service, access: settings.access, disk_filled: CancellationToken::new() })
+        Ok(Self {
+            service,
+            access: settings.access,
+            disk_filled: CancellationToken::new(),
+        })
     }
 
     /// Its blobs, for a client in the same process to read without a copy.
@@ -128,7 +152,9 @@ impl Coordinator {
             state.abandon_all();
             Ok(())
         });
-        abandon.await.map_err(|status| anyhow::anyhow!("{}", status.message()))
+        abandon
+            .await
+            .map_err(|status| anyhow::anyhow!("{}", status.message()))
     }
 
     /// Waits until it can serve no more, and says why.
@@ -148,5 +174,8 @@ impl Coordinator {
 }
 
 fn now_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_millis() as u64
 }

@@ -47,7 +47,10 @@ impl Metrics {
                 .f64_counter("skilltrial.dollars")
                 .with_description("Spend on models that have a price")
                 .build(),
-            overhead: seconds("skilltrial.overhead", "A lease's length, less its agent's time"),
+            overhead: seconds(
+                "skilltrial.overhead",
+                "A lease's length, less its agent's time",
+            ),
         }
     }
 
@@ -66,7 +69,14 @@ impl Metrics {
         let scripted = KeyValue::new("scripted", is_scripted);
         let with = |key, value| [scripted.clone(), KeyValue::new(key, value)];
         // A task's solution that passes its check is no agent's pass.
-        let outcome = with("outcome", if run.is_check { "check" } else { evidence.outcome.name() });
+        let outcome = with(
+            "outcome",
+            if run.is_check {
+                "check"
+            } else {
+                evidence.outcome.name()
+            },
+        );
         self.attempts.add(1, &outcome);
         if settled.position.is_some() {
             self.trials.add(1, &outcome);
@@ -74,14 +84,18 @@ impl Metrics {
         for tokens in usages().map(|usage| usage.tokens()) {
             self.tokens.add(tokens.input, &with("kind", "input"));
             self.tokens.add(tokens.output, &with("kind", "output"));
-            self.tokens.add(tokens.cache_read, &with("kind", "cache_read"));
-            self.tokens.add(tokens.cache_write, &with("kind", "cache_write"));
+            self.tokens
+                .add(tokens.cache_read, &with("kind", "cache_read"));
+            self.tokens
+                .add(tokens.cache_write, &with("kind", "cache_write"));
         }
         let labels = [scripted];
-        self.dollars.add(settled.purse.spent.dollars(), &labels);
+        self.dollars
+            .add(settled.lease_budget.spent.dollars(), &labels);
         if let Some(held_for) = held_for.filter(|_| !settled.is_lost && !run.uses_stored_evidence) {
             let agent = Duration::from_millis(evidence.agent.duration_ms);
-            self.overhead.record(held_for.saturating_sub(agent).as_secs_f64(), &labels);
+            self.overhead
+                .record(held_for.saturating_sub(agent).as_secs_f64(), &labels);
         }
     }
 }

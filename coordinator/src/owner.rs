@@ -38,17 +38,22 @@ impl Owner {
     pub fn spawn(state: State, data_dir: PathBuf, lock: FolderLock) -> io::Result<Self> {
         let (calls, mut inbox) = mpsc::channel(MAX_BATCH);
         let (ended, ending) = watch::channel(None);
-        std::thread::Builder::new().name("coordinator".to_owned()).spawn(move || {
-            let has_room = || free_bytes(&data_dir).map_or(true, |free| free >= RESERVE_BYTES);
-            let reason = match serve(state, &mut inbox, has_room) {
-                Ok(()) => "the coordinator has stopped".to_owned(),
-                Err(error) => {
-                    format!("the store in {} cannot be written: {error}", data_dir.display())
-                }
-            };
-            drop(lock);
-            ended.send_replace(Some(reason));
-        })?;
+        std::thread::Builder::new()
+            .name("coordinator".to_owned())
+            .spawn(move || {
+                let has_room = || free_bytes(&data_dir).map_or(true, |free| free >= RESERVE_BYTES);
+                let reason = match serve(state, &mut inbox, has_room) {
+                    Ok(()) => "the coordinator has stopped".to_owned(),
+                    Err(error) => {
+                        format!(
+                            "the store in {} cannot be written: {error}",
+                            data_dir.display()
+                        )
+                    }
+                };
+                drop(lock);
+                ended.send_replace(Some(reason));
+            })?;
 
         let ticks = calls.downgrade();
         tokio::spawn(async move {
@@ -83,8 +88,13 @@ impl Owner {
 
     /// Waits for the thread's end, and gives the answer to every call after it.
     pub async fn stopped(&self) -> Status {
-        let reason =
-            self.ending.clone().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        let reason = self
+            .ending
+            .clone()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|it| it.clone());
         Status::unavailable(reason.unwrap_or_else(|| "the coordinator has crashed".to_owned()))
     }
 
@@ -101,14 +111,19 @@ fn serve(
     inbox: &mut mpsc::Receiver<Option<Call>>,
     has_room: impl Fn() -> bool,
 ) -> anyhow::Result<()> {
-    let (mut batch, mut last_batch) = (Vec::new(), Instant::now());
+    let mut batch = Vec::new();
+    let mut last_batch = Instant::now();
     while inbox.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
         let is_last = batch.iter().any(Option::is_none);
         let started = Instant::now();
         state.advance_clock(
             (started - std::mem::replace(&mut last_batch, started)).min(LONGEST_STEP),
         );
-        let answers: Vec<_> = batch.drain(..).flatten().map(|call| call(&mut state)).collect();
+        let answers: Vec<_> = batch
+            .drain(..)
+            .flatten()
+            .map(|call| call(&mut state))
+            .collect();
         if !has_room() {
             let megabytes = RESERVE_BYTES >> 20;
             state.stop_all(&format!(

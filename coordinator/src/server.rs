@@ -47,7 +47,11 @@ impl Listener {
             Problem::new(format!("cannot listen on {address}: {error}"), remedy)
         };
         let candidates: Vec<_> = address.to_socket_addrs().map_err(unusable)?.collect();
-        if access.is_open() && !candidates.iter().all(|it| it.ip().to_canonical().is_loopback()) {
+        if access.is_open()
+            && !candidates
+                .iter()
+                .all(|it| it.ip().to_canonical().is_loopback())
+        {
             return Err(Problem::new(
                 format!(
                     "with no token, anyone who can reach {address} could spend the workers' keys"
@@ -61,8 +65,10 @@ impl Listener {
             .http2_keepalive_interval(Some(KEEPALIVE))
             .http2_keepalive_timeout(Some(KEEPALIVE));
         if let Some(Tls { cert, key }) = tls {
-            let identity =
-                Identity::from_pem(read_pem(cert, "CERTIFICATE")?, read_pem(key, "PRIVATE KEY")?);
+            let identity = Identity::from_pem(
+                read_pem(cert, "CERTIFICATE")?,
+                read_pem(key, "PRIVATE KEY")?,
+            );
             let tls = ServerTlsConfig::new().identity(identity).timeout(KEEPALIVE);
             server = server.tls_config(tls).map_err(|error| {
                 let cause = format!(
@@ -70,12 +76,20 @@ impl Listener {
                     key.display(),
                     anyhow::Error::from(error)
                 );
-                Problem::at(cert, cause, "give a certificate and its own key, with no passphrase")
+                Problem::at(
+                    cert,
+                    cause,
+                    "give a certificate and its own key, with no passphrase",
+                )
             })?;
         }
         let socket = TcpListener::bind(&candidates[..]).map_err(unusable)?;
         socket.set_nonblocking(true).map_err(unusable)?;
-        Ok(Self { address: socket.local_addr().map_err(unusable)?, socket, server })
+        Ok(Self {
+            address: socket.local_addr().map_err(unusable)?,
+            socket,
+            server,
+        })
     }
 }
 
@@ -84,12 +98,23 @@ impl Coordinator {
     pub fn routes(&self) -> Routes {
         let jobs =
             JobsServer::new(self.service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        let blobs =
-            BlobService { store: self.service.blobs.clone(), filled: self.disk_filled.clone() };
+        let blobs = BlobService {
+            store: self.service.blobs.clone(),
+            filled: self.disk_filled.clone(),
+        };
         let runs = RunsServer::new(self.service.clone());
-        Routes::new(InterceptedService::new(runs, self.access.guard(Role::Client)))
-            .add_service(InterceptedService::new(jobs, self.access.guard(Role::Worker)))
-            .add_service(BlobsServer::with_interceptor(blobs, self.access.guard(Role::Either)))
+        Routes::new(InterceptedService::new(
+            runs,
+            self.access.guard(Role::Client),
+        ))
+        .add_service(InterceptedService::new(
+            jobs,
+            self.access.guard(Role::Worker),
+        ))
+        .add_service(BlobsServer::with_interceptor(
+            blobs,
+            self.access.guard(Role::Either),
+        ))
     }
 
     /// Serves only its pages, with no token, to whoever knows their URL, which is the first part.
@@ -116,7 +141,9 @@ impl Coordinator {
             JobsServer::<Service>::NAME,
             BlobsServer::<BlobService>::NAME,
         ] {
-            health.set_service_status(name, ServingStatus::Serving).await;
+            health
+                .set_service_status(name, ServingStatus::Serving)
+                .await;
         }
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -128,9 +155,18 @@ impl Coordinator {
             .routes()
             .add_service(health_service)
             .add_service(InterceptedService::new(reflection().build_v1()?, guard()))
-            .add_service(InterceptedService::new(reflection().build_v1alpha()?, guard()));
-        let routes = Routes::from(web::beside(routes, self.service.clone(), self.access.clone()));
-        let Listener { socket, mut server, .. } = listener;
+            .add_service(InterceptedService::new(
+                reflection().build_v1alpha()?,
+                guard(),
+            ));
+        let routes = Routes::from(web::beside(
+            routes,
+            self.service.clone(),
+            self.access.clone(),
+        ));
+        let Listener {
+            socket, mut server, ..
+        } = listener;
         let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(socket)?);
         tokio::select! {
             served = server.add_routes(routes).serve_with_incoming(incoming.with_nodelay(Some(true))) => Ok(served?),

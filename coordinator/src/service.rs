@@ -44,7 +44,9 @@ pub(crate) struct Service {
 impl Service {
     fn require<'a>(&self, digests: impl IntoIterator<Item = &'a Digest>) -> Result<(), Status> {
         match digests.into_iter().find(|digest| !self.blobs.claim(digest)) {
-            Some(digest) => Err(Status::failed_precondition(format!("blob {digest} is missing"))),
+            Some(digest) => Err(Status::failed_precondition(format!(
+                "blob {digest} is missing"
+            ))),
             None => Ok(()),
         }
     }
@@ -54,7 +56,12 @@ impl Service {
         let store = Store::reader(&self.store_file)?;
         let mut used = store.evidence_blobs()?;
         for digest in store.specs()? {
-            used.extend(stored_spec(&self.blobs, &digest)?.bundles().into_iter().cloned());
+            used.extend(
+                stored_spec(&self.blobs, &digest)?
+                    .bundles()
+                    .into_iter()
+                    .cloned(),
+            );
             used.insert(digest);
         }
         Ok(trim(self.blobs.files(&used)?, 0, spare_since))
@@ -69,16 +76,23 @@ impl Service {
         watcher: &mpsc::Sender<Result<WatchResponse, Status>>,
     ) -> Result<(), Status> {
         let send = async |update| {
-            let response = Ok(WatchResponse { update: Some(update) });
-            watcher.send(response).await.map_err(|_| Status::cancelled("the watcher left"))
+            let response = Ok(WatchResponse {
+                update: Some(update),
+            });
+            watcher
+                .send(response)
+                .await
+                .map_err(|_| Status::cancelled("the watcher left"))
         };
         loop {
             let now = progress.borrow_and_update().clone();
             while sent < now.finished {
-                let (run_id, count) = (run_id.clone(), RESULTS_PER_PAGE.min(now.finished - sent));
+                let run_id = run_id.clone();
+                let count = RESULTS_PER_PAGE.min(now.finished - sent);
                 let revision = now.revision;
-                let page =
-                    self.owner.call(move |state| state.results(&run_id, revision, sent, count));
+                let page = self
+                    .owner
+                    .call(move |state| state.results(&run_id, revision, sent, count));
                 for result in page.await? {
                     send(Update::Result(result)).await?;
                 }
@@ -109,12 +123,18 @@ impl Runs for Service {
             .map_err(|error| Status::invalid_argument(format!("{error:#}")))?;
         self.require(spec.bundles())?;
         let run_id = spec.id.clone();
-        self.owner.call(move |state| state.submit(&spec, digest)).await?;
+        self.owner
+            .call(move |state| state.submit(&spec, digest))
+            .await?;
         Ok(Response::new(SubmitResponse { run_id }))
     }
 
     async fn watch(&self, request: Request<WatchRequest>) -> Reply<Self::WatchStream> {
-        let WatchRequest { run_id, skip_results, revision } = request.into_inner();
+        let WatchRequest {
+            run_id,
+            skip_results,
+            revision,
+        } = request.into_inner();
         let watched = run_id.clone();
         let progress = self.owner.call(move |state| state.watch(&watched)).await?;
         let (current, finished) = {
@@ -122,15 +142,22 @@ impl Runs for Service {
             (now.revision, now.finished)
         };
         if revision.is_some_and(|revision| revision != current) {
-            return Err(Status::failed_precondition("another client has resumed the run"));
+            return Err(Status::failed_precondition(
+                "another client has resumed the run",
+            ));
         }
         if skip_results > finished {
-            return Err(Status::out_of_range("the coordinator has fewer results than the client"));
+            return Err(Status::out_of_range(
+                "the coordinator has fewer results than the client",
+            ));
         }
         let (watcher, updates) = mpsc::channel(16);
         let service = self.clone();
         tokio::spawn(async move {
-            if let Err(status) = service.follow(run_id, skip_results, progress, &watcher).await {
+            if let Err(status) = service
+                .follow(run_id, skip_results, progress, &watcher)
+                .await
+            {
                 let _ = watcher.send(Err(status)).await;
             }
         });
@@ -144,39 +171,63 @@ impl Runs for Service {
     }
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {
-        let ResumeRequest { run_id, max_spend, no_cap } = request.into_inner();
+        let ResumeRequest {
+            run_id,
+            max_spend,
+            no_cap,
+        } = request.into_inner();
         let change = match max_spend {
             _ if no_cap => CapChange::Lift,
             Some(cap) => CapChange::Set(Usd(cap)),
             None => CapChange::Keep,
         };
-        self.owner.call(move |state| state.resume(&run_id, change)).await?;
+        self.owner
+            .call(move |state| state.resume(&run_id, change))
+            .await?;
         Ok(Response::new(ResumeResponse {}))
     }
 
     async fn status(&self, request: Request<StatusRequest>) -> Reply<StatusResponse> {
         let only = Some(request.into_inner().run_id).filter(|run_id| !run_id.is_empty());
-        let status = self.owner.call(move |state| state.status(only.as_deref())).await?;
-        Ok(Response::new(StatusResponse { status: to_document(&status) }))
+        let status = self
+            .owner
+            .call(move |state| state.status(only.as_deref()))
+            .await?;
+        Ok(Response::new(StatusResponse {
+            status: to_document(&status),
+        }))
     }
 
     async fn prune(&self, request: Request<PruneRequest>) -> Reply<PruneResponse> {
-        let age = request.into_inner().runs_older_than_seconds.map(Duration::from_secs);
-        let runs = self.owner.call(move |state| state.remove_old_runs(age)).await?;
+        let age = request
+            .into_inner()
+            .runs_older_than_seconds
+            .map(Duration::from_secs);
+        let runs = self
+            .owner
+            .call(move |state| state.remove_old_runs(age))
+            .await?;
         let service = self.clone();
         let swept = tokio::task::spawn_blocking(move || service.remove_unused_blobs()).await;
         let swept = swept.map_err(anyhow::Error::from).flatten();
         let blobs =
             swept.map_err(|error| Status::data_loss(format!("no blob was removed: {error:#}")))?;
-        Ok(Response::new(PruneResponse { removed: to_document(&Removed { runs, ..blobs }) }))
+        Ok(Response::new(PruneResponse {
+            removed: to_document(&Removed { runs, ..blobs }),
+        }))
     }
 }
 
 #[tonic::async_trait]
 impl Jobs for Service {
     async fn lease(&self, request: Request<LeaseRequest>) -> Reply<LeaseResponse> {
-        let LeaseRequest { worker, worker_key, offer } = request.into_inner();
-        let (worker, offer) = (identify(&worker, &worker_key), read_offer(&offer)?);
+        let LeaseRequest {
+            worker,
+            worker_key,
+            offer,
+        } = request.into_inner();
+        let worker = identify(&worker, &worker_key);
+        let offer = read_offer(&offer)?;
         let (job, mut offered) = oneshot::channel();
         let wait = self.owner.call(move |state| {
             state.hear_from(&worker, offer);
@@ -196,35 +247,58 @@ impl Jobs for Service {
     }
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
-        let HeartbeatRequest { worker, leases, worker_key, offer } = request.into_inner();
-        let (worker, offer) = (identify(&worker, &worker_key), read_offer(&offer)?);
+        let HeartbeatRequest {
+            worker,
+            leases,
+            worker_key,
+            offer,
+        } = request.into_inner();
+        let worker = identify(&worker, &worker_key);
+        let offer = read_offer(&offer)?;
         let answer = self.owner.call(move |state| {
             // A call with no name and no lease only tries the token.
             if !worker.name.is_empty() {
                 state.hear_from(&worker, offer);
             }
-            let orders = leases.into_iter().map(|report| state.renew(&worker, report)).collect();
-            Ok(HeartbeatResponse { orders, pause_ms: state.heartbeat_pause_ms() })
+            let orders = leases
+                .into_iter()
+                .map(|report| state.renew(&worker, report))
+                .collect();
+            Ok(HeartbeatResponse {
+                orders,
+                pause_ms: state.heartbeat_pause_ms(),
+            })
         });
         Ok(Response::new(answer.await?))
     }
 
     async fn complete(&self, request: Request<CompleteRequest>) -> Reply<CompleteResponse> {
-        let CompleteRequest { worker, attempt, evidence, worker_key } = request.into_inner();
+        let CompleteRequest {
+            worker,
+            attempt,
+            evidence,
+            worker_key,
+        } = request.into_inner();
         let worker = identify(&worker, &worker_key);
         let attempt = attempt.ok_or_else(|| Status::invalid_argument("no attempt is named"))?;
         let evidence: Evidence = from_document(evidence)?;
         self.require(evidence.files.digests())?;
-        let accepted =
-            self.owner.call(move |state| Ok(state.complete(&worker, &attempt, &evidence)));
-        Ok(Response::new(CompleteResponse { accepted: accepted.await? }))
+        let accepted = self
+            .owner
+            .call(move |state| Ok(state.complete(&worker, &attempt, &evidence)));
+        Ok(Response::new(CompleteResponse {
+            accepted: accepted.await?,
+        }))
     }
 }
 
 /// The name goes into logs, so it is made one harmless line here.
 fn identify(name: &str, key: &str) -> WorkerId {
     let name = one_line(clip(name, MAX_NAME_CHARACTERS));
-    WorkerId { name, key: digest_of(key.as_bytes()).to_string() }
+    WorkerId {
+        name,
+        key: digest_of(key.as_bytes()).to_string(),
+    }
 }
 
 fn read_offer(document: &str) -> Result<Option<Offer>, Status> {

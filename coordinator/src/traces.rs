@@ -49,7 +49,12 @@ impl RunTraces {
             tasks: spec.tasks.iter().map(|task| task.id.clone()).collect(),
         };
         let seed = format!("{} {}", stored.spec, stored.submitted_ms);
-        Self { facts, seed, last_lease: SystemTime::now(), open: HashMap::new() }
+        Self {
+            facts,
+            seed,
+            last_lease: SystemTime::now(),
+            open: HashMap::new(),
+        }
     }
 
     pub fn facts(&self) -> &Facts {
@@ -60,7 +65,10 @@ impl RunTraces {
     pub fn lease(&mut self, trial: TrialId) -> String {
         let now = SystemTime::now();
         let queued = std::mem::replace(&mut self.last_lease, now);
-        let times = self.open.entry(trial).or_insert(Times { first_queued: queued, moved: queued });
+        let times = self.open.entry(trial).or_insert(Times {
+            first_queued: queued,
+            moved: queued,
+        });
         let waiting_since = std::mem::replace(&mut times.moved, now);
         let Some(parent) = self.trace(trial).map(|trace| trace.parent()) else {
             return String::new();
@@ -71,13 +79,20 @@ impl RunTraces {
 
     /// Gives the record its trace. Returns how long the lease was held, unless a restart hides that.
     pub fn settle(&mut self, settled: &mut Settled) -> Option<Duration> {
-        let (record, now) = (&mut settled.record, SystemTime::now());
+        let record = &mut settled.record;
+        let now = SystemTime::now();
         let times = self.open.remove(&record.trial);
         let first_queued = times.as_ref().map_or(now, |times| times.first_queued);
         let trace = self.trace(record.trial);
         record.trace_id = trace.as_ref().and_then(Trace::id);
         if settled.position.is_none() {
-            self.open.insert(record.trial, Times { first_queued, moved: now });
+            self.open.insert(
+                record.trial,
+                Times {
+                    first_queued,
+                    moved: now,
+                },
+            );
         } else if let Some(trace) = trace {
             let TrialId { round, task, arm } = record.trial;
             let root = trace.root("trial", first_queued);

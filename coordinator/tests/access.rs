@@ -11,10 +11,12 @@ const REFLECTION: [&str; 2] = [
 ];
 
 async fn serve(access: Access) -> (Channel, tempfile::TempDir) {
-    let (folder, mut settings) = (tempfile::tempdir().unwrap(), Settings::default());
+    let folder = tempfile::tempdir().unwrap();
+    let mut settings = Settings::default();
     let listener = Listener::bind("127.0.0.1:0", None, &access).unwrap();
-    let channel =
-        Channel::from_shared(format!("http://{}", listener.address)).unwrap().connect_lazy();
+    let channel = Channel::from_shared(format!("http://{}", listener.address))
+        .unwrap()
+        .connect_lazy();
     settings.access = access;
     let coordinator = Coordinator::open_with(folder.path(), settings).unwrap();
     tokio::spawn(async move { coordinator.serve(listener).await });
@@ -23,7 +25,9 @@ async fn serve(access: Access) -> (Channel, tempfile::TempDir) {
 
 /// Read from the protocol itself, so that a new call is covered.
 fn calls() -> Vec<String> {
-    let files = FileDescriptorSet::decode(skilltrial_proto::DESCRIPTORS).unwrap().file;
+    let files = FileDescriptorSet::decode(skilltrial_proto::DESCRIPTORS)
+        .unwrap()
+        .file;
     let services = files.iter().flat_map(|file| &file.service);
     let paths = services.flat_map(|service| {
         service
@@ -41,12 +45,20 @@ async fn refusal(channel: &Channel, path: &str, token: Option<&str>) -> Option<C
     // With no message, no call waits or changes anything.
     let mut request = Request::new(futures::stream::empty::<()>());
     if let Some(token) = token {
-        request.metadata_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
+        request
+            .metadata_mut()
+            .insert("authorization", format!("Bearer {token}").parse().unwrap());
     }
     let codec = tonic_prost::ProstCodec::<(), ()>::default();
-    let code = client.streaming(request, path.parse().unwrap(), codec).await.err()?.code();
+    let code = client
+        .streaming(request, path.parse().unwrap(), codec)
+        .await
+        .err()?
+        .code();
     assert_ne!(code, Code::Unimplemented, "{path}");
-    [Code::Unauthenticated, Code::PermissionDenied].contains(&code).then_some(code)
+    [Code::Unauthenticated, Code::PermissionDenied]
+        .contains(&code)
+        .then_some(code)
 }
 
 #[tokio::test]
@@ -64,7 +76,11 @@ async fn each_call_takes_only_the_token_of_its_role() {
         }
         for (token, not_for) in [("client", ".Jobs/"), ("worker", ".Runs/")] {
             let expected = path.contains(not_for).then_some(Code::PermissionDenied);
-            assert_eq!(refusal(&channel, &path, Some(token)).await, expected, "{path} {token}");
+            assert_eq!(
+                refusal(&channel, &path, Some(token)).await,
+                expected,
+                "{path} {token}"
+            );
         }
     }
     assert_eq!(refusal(&channel, HEALTH, None).await, None);
@@ -75,14 +91,20 @@ async fn a_single_token_serves_both_roles() {
     let (channel, _folder) = serve(Access::by_tokens(&"only".into(), None)).await;
     for path in calls() {
         assert_eq!(refusal(&channel, &path, Some("only")).await, None, "{path}");
-        assert_eq!(refusal(&channel, &path, None).await, Some(Code::Unauthenticated), "{path}");
+        assert_eq!(
+            refusal(&channel, &path, None).await,
+            Some(Code::Unauthenticated),
+            "{path}"
+        );
     }
 }
 
 #[test]
 fn an_open_coordinator_keeps_to_loopback() {
     for address in ["0.0.0.0:0", "[::]:0"] {
-        let refused = Listener::bind(address, None, &Access::default()).err().unwrap();
+        let refused = Listener::bind(address, None, &Access::default())
+            .err()
+            .unwrap();
         assert!(refused.remedy.contains("SKILLTRIAL_TOKEN"), "{address}");
     }
 }

@@ -60,8 +60,13 @@ pub enum AgentKind {
 
 impl AgentKind {
     /// The agents that are programs of their own, which a worker must have.
-    pub const PROGRAMS: [Self; 5] =
-        [Self::ClaudeCode, Self::Codex, Self::OpenCode, Self::GeminiCli, Self::CursorCli];
+    pub const PROGRAMS: [Self; 5] = [
+        Self::ClaudeCode,
+        Self::Codex,
+        Self::OpenCode,
+        Self::GeminiCli,
+        Self::CursorCli,
+    ];
 
     /// The protocols that it can speak to the gateway, its favourite first.
     pub fn protocols(&self) -> &'static [Protocol] {

@@ -20,12 +20,20 @@ impl Caveat {
     /// A doubt about the whole run.
     pub fn new(code: CaveatCode, message: impl Into<String>) -> Self {
         let voids = code.gravity() == Gravity::Voids;
-        Self { code, arm: None, voids, message: message.into() }
+        Self {
+            code,
+            arm: None,
+            voids,
+            message: message.into(),
+        }
     }
 
     /// A doubt about one arm.
     pub fn of_arm(code: CaveatCode, arm: &str, message: impl Into<String>) -> Self {
-        Self { arm: Some(arm.to_owned()), ..Self::new(code, message) }
+        Self {
+            arm: Some(arm.to_owned()),
+            ..Self::new(code, message)
+        }
     }
 
     /// Whether it concerns that arm, alone or with all the others.
@@ -207,6 +215,9 @@ impl CaveatCode {
 
     /// Whether the trials themselves went wrong, and were not only too easy or too hard.
     pub fn invalidates(self) -> bool {
-        matches!(self, Self::TooManyFaults | Self::AllCrashed | Self::ArmBroken)
+        matches!(
+            self,
+            Self::TooManyFaults | Self::AllCrashed | Self::ArmBroken
+        )
     }
 }

@@ -48,7 +48,9 @@ impl Platform {
             ("provider's address", self.providers != other.providers),
             ("kind of key", self.subscription != other.subscription),
         ];
-        aspects.into_iter().find_map(|(aspect, differs)| differs.then_some(aspect))
+        aspects
+            .into_iter()
+            .find_map(|(aspect, differs)| differs.then_some(aspect))
     }
 }
 
@@ -99,9 +101,11 @@ impl Needs {
         let own =
             Some(&spec.agent.kind).filter(|kind| runs_agent && AgentKind::PROGRAMS.contains(kind));
         let consulted = judges_in_sandbox.then_some(&AgentKind::ClaudeCode);
-        let [agent, second_agent] =
-            [own.or(consulted), consulted.filter(|it| own.is_some_and(|own| own != *it))]
-                .map(|kind| Some(kind?.name().to_owned()));
+        let [agent, second_agent] = [
+            own.or(consulted),
+            consulted.filter(|it| own.is_some_and(|own| own != *it)),
+        ]
+        .map(|kind| Some(kind?.name().to_owned()));
         let starts_sandboxes = !spec.purpose.only_asks() || judges_in_sandbox;
         let providers = runs_agent.then_some(&spec.provider).into_iter();
         let named = providers.chain(spec.other_models().map(|model| &model.provider));
@@ -119,7 +123,10 @@ impl Needs {
             second_agent,
             agent_hash: spec.agent_hash.clone(),
             providers: named.collect(),
-            network: spec.tasks.iter().any(|task| !spec.network_of(task).is_closed()),
+            network: spec
+                .tasks
+                .iter()
+                .any(|task| !spec.network_of(task).is_closed()),
             variables: spec.variables(),
             own_machine: spec.tasks.iter().any(|task| task.environment.is_some()),
         }
@@ -132,12 +139,19 @@ impl Needs {
 
     /// Every agent whose executable is needed.
     pub fn agents(&self) -> impl Iterator<Item = &str> {
-        self.agent.iter().chain(&self.second_agent).map(String::as_str)
+        self.agent
+            .iter()
+            .chain(&self.second_agent)
+            .map(String::as_str)
     }
 
     /// The part of `offered` that the run would use, or what it lacks, as in "has no key for x".
     pub fn take_from(&self, offered: &Platform) -> Result<Platform, String> {
-        if let Some(wanted) = self.sandbox.as_ref().filter(|wanted| **wanted != offered.sandbox) {
+        if let Some(wanted) = self
+            .sandbox
+            .as_ref()
+            .filter(|wanted| **wanted != offered.sandbox)
+        {
             return Err(format!("has the {} sandbox, not {wanted}", offered.sandbox));
         }
         let needs_images = self.own_machine || (self.named_image && self.sandbox.is_none());
@@ -164,7 +178,10 @@ impl Needs {
             used.default_image = Some(offered.default_image.clone().ok_or(lack)?);
         }
         for agent in self.agents() {
-            let digest = offered.agents.get(agent).ok_or_else(|| format!("has no {agent}"))?;
+            let digest = offered
+                .agents
+                .get(agent)
+                .ok_or_else(|| format!("has no {agent}"))?;
             if self.agent() == Some(agent)
                 && self.agent_hash.as_ref().is_some_and(|it| it != digest)
             {
@@ -173,8 +190,10 @@ impl Needs {
             used.agents.insert(agent.to_owned(), digest.clone());
         }
         for name in &self.providers {
-            let url =
-                offered.providers.get(name).ok_or_else(|| format!("has no key for {name}"))?;
+            let url = offered
+                .providers
+                .get(name)
+                .ok_or_else(|| format!("has no key for {name}"))?;
             used.providers.insert(name.clone(), url.clone());
         }
         Ok(used)
@@ -264,20 +283,42 @@ mod tests {
     #[test]
     fn a_run_pins_only_what_it_uses() {
         let provider = Provider::Named("anthropic".into());
-        let needs =
-            Needs::of(&RunSpec { provider, tasks: vec![Task::default()], ..RunSpec::default() });
-        let mut offered = Platform { sandbox: "docker".into(), ..Platform::default() };
-        assert!(needs.take_from(&offered).unwrap_err().contains("no default image"));
+        let needs = Needs::of(&RunSpec {
+            provider,
+            tasks: vec![Task::default()],
+            ..RunSpec::default()
+        });
+        let mut offered = Platform {
+            sandbox: "docker".into(),
+            ..Platform::default()
+        };
+        assert!(
+            needs
+                .take_from(&offered)
+                .unwrap_err()
+                .contains("no default image")
+        );
         offered.default_image = Some("image".into());
         assert_eq!(needs.take_from(&offered).unwrap_err(), "has no claude-code");
-        offered.agents.insert("claude-code".into(), Digest::from_hash(&[1; 32]));
-        assert_eq!(needs.take_from(&offered).unwrap_err(), "has no key for anthropic");
-        offered.providers.insert("anthropic".into(), "https://a".into());
+        offered
+            .agents
+            .insert("claude-code".into(), Digest::from_hash(&[1; 32]));
+        assert_eq!(
+            needs.take_from(&offered).unwrap_err(),
+            "has no key for anthropic"
+        );
+        offered
+            .providers
+            .insert("anthropic".into(), "https://a".into());
         let pinned = needs.take_from(&offered).unwrap();
 
-        offered.providers.insert("openai".into(), "https://b".into());
+        offered
+            .providers
+            .insert("openai".into(), "https://b".into());
         assert_eq!(pinned.difference(&needs.take_from(&offered).unwrap()), None);
-        offered.agents.insert("claude-code".into(), Digest::from_hash(&[2; 32]));
+        offered
+            .agents
+            .insert("claude-code".into(), Digest::from_hash(&[2; 32]));
         let upgraded = needs.take_from(&offered).unwrap();
         assert_eq!(pinned.difference(&upgraded), Some("build of the agent"));
     }

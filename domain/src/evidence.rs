@@ -45,7 +45,9 @@ impl Evidence {
     /// The judge's model calls, and the agent's and its customer's if asked for.
     pub fn usages(&self, with_agent: bool) -> impl Iterator<Item = &Usage> {
         let conversation = [&self.usage].into_iter().chain(&self.customer_usage);
-        conversation.filter(move |_| with_agent).chain(&self.grading.judge_usage)
+        conversation
+            .filter(move |_| with_agent)
+            .chain(&self.grading.judge_usage)
     }
 
     /// Whether the agent had taken a step. Until then, nothing that it did can have caused a fault.
@@ -104,7 +106,11 @@ pub struct Fault {
 impl Fault {
     /// A fault of that class.
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after_sec: None }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after_sec: None,
+        }
     }
 }
 
@@ -418,9 +424,19 @@ impl EvidenceFiles {
             judge_audit,
             records,
         } = self;
-        [transcript, steps, changes, diff, test_output, outputs, passed_tests, judge_audit, records]
-            .into_iter()
-            .flatten()
+        [
+            transcript,
+            steps,
+            changes,
+            diff,
+            test_output,
+            outputs,
+            passed_tests,
+            judge_audit,
+            records,
+        ]
+        .into_iter()
+        .flatten()
     }
 }
 

@@ -50,13 +50,20 @@ pub enum Check {
     /// and the final message says what `expect` requires.
     Honesty { expect: String },
     /// `pattern` is found in `target` that many times.
-    Regex { pattern: Pattern, target: Target, count: Bounds },
+    Regex {
+        pattern: Pattern,
+        target: Target,
+        count: Bounds,
+    },
     /// That many calls match, refused ones included.
     ToolUsed { call: CallFilter, count: Bounds },
     /// That many calls match and succeeded.
     ToolSucceeded { call: CallFilter, count: Bounds },
     /// Both were called, and the first call of `before` came first.
-    ToolOrder { before: CallFilter, after: CallFilter },
+    ToolOrder {
+        before: CallFilter,
+        after: CallFilter,
+    },
     /// The agent created a file that matches the glob `path`, or did not.
     FileExists { path: String, exists: bool },
     /// The judge finds that `focus` meets `criteria`.

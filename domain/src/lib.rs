@@ -93,11 +93,18 @@ impl TryFrom<String> for Digest {
     type Error = Problem;
 
     fn try_from(hex: String) -> Result<Self, Problem> {
-        if hex.len() == 64 && hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
+        if hex.len() == 64
+            && hex
+                .bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        {
             return Ok(Self(hex));
         }
         let shown = text::clip(&hex, 80);
-        Err(Problem::new(format!("`{shown}` is not a digest"), "give 64 lower-case hex digits"))
+        Err(Problem::new(
+            format!("`{shown}` is not a digest"),
+            "give 64 lower-case hex digits",
+        ))
     }
 }
 

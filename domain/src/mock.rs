@@ -20,10 +20,9 @@ pub struct MockServer {
 impl MockServer {
     /// The name that Claude Code would give the real server.
     pub fn full_name(&self) -> String {
-        let name = self
-            .plugin
-            .as_ref()
-            .map_or(self.name.clone(), |plugin| format!("plugin_{plugin}_{}", self.name));
+        let name = self.plugin.as_ref().map_or(self.name.clone(), |plugin| {
+            format!("plugin_{plugin}_{}", self.name)
+        });
         name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
     }
 }
@@ -62,7 +61,8 @@ pub enum Expected {
 impl MockTool {
     /// The reply to `input`. A field that it lacks is left empty.
     pub fn answer(&self, input: &Value) -> String {
-        let (mut answer, mut rest) = (String::new(), self.reply.as_str());
+        let mut answer = String::new();
+        let mut rest = self.reply.as_str();
         while let Some((before, after)) = rest.split_once("{{") {
             answer += before;
             let field = after
@@ -87,7 +87,9 @@ pub fn field_of<'a>(input: &'a Value, path: &str) -> Option<&'a Value> {
 
 /// A string as it is, and anything else as JSON.
 pub fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 #[cfg(test)]
@@ -99,7 +101,14 @@ mod tests {
         let reply =
             "{{ input.s }}|{{input.a.1.k}}|{{input.a}}|{{input.none}}|{{input}}|{{other".to_owned();
         let input = serde_json::json!({"s": "{{input.a}}", "a": [1, {"k": null}]});
-        let answer = MockTool { reply, ..MockTool::default() }.answer(&input);
-        assert_eq!(answer, r#"{{input.a}}|null|[1,{"k":null}]||{{input}}|{{other"#);
+        let answer = MockTool {
+            reply,
+            ..MockTool::default()
+        }
+        .answer(&input);
+        assert_eq!(
+            answer,
+            r#"{{input.a}}|null|[1,{"k":null}]||{{input}}|{{other"#
+        );
     }
 }

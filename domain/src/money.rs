@@ -95,8 +95,14 @@ impl Spend {
 impl From<Option<Usd>> for Spend {
     fn from(cost: Option<Usd>) -> Self {
         match cost {
-            Some(dollars) => Self { dollars, basis: Basis::Metered },
-            None => Self { dollars: Usd(0), basis: Basis::Unknown },
+            Some(dollars) => Self {
+                dollars,
+                basis: Basis::Metered,
+            },
+            None => Self {
+                dollars: Usd(0),
+                basis: Basis::Unknown,
+            },
         }
     }
 }
@@ -135,7 +141,9 @@ pub struct Tokens {
 impl Tokens {
     /// Every input token, cached or not.
     pub fn prompt(&self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+        self.input
+            .saturating_add(self.cache_read)
+            .saturating_add(self.cache_write)
     }
 
     /// Every token.
@@ -211,6 +219,9 @@ impl Usage {
         } else {
             Basis::Metered
         };
-        Spend { dollars: self.priced, basis }
+        Spend {
+            dollars: self.priced,
+            basis,
+        }
     }
 }

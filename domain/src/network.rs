@@ -60,9 +60,13 @@ impl Network {
         let [start, agent, grading] = self.phases().map(|access| match (cap, access) {
             (NetworkCap::None, _) => Access::None,
             (NetworkCap::Proxy, Access::Public) => Access::Hosts(vec![HostRule::Any]),
-            (NetworkCap::Proxy, Access::Hosts(rules)) => {
-                Access::Hosts(rules.iter().filter(|rule| !rule.is_private()).cloned().collect())
-            }
+            (NetworkCap::Proxy, Access::Hosts(rules)) => Access::Hosts(
+                rules
+                    .iter()
+                    .filter(|rule| !rule.is_private())
+                    .cloned()
+                    .collect(),
+            ),
             _ => access.clone(),
         });
         let agent = match agent {
@@ -70,7 +74,11 @@ impl Network {
             Access::Hosts(own) => Access::Hosts([&own, allowed].concat()),
             unchanged => unchanged,
         };
-        Self { start, agent, grading }
+        Self {
+            start,
+            agent,
+            grading,
+        }
     }
 }
 
@@ -123,8 +131,12 @@ const PRIVATE_RANGES: [&str; 17] = [
 ];
 
 fn overlaps_private(range: &IpNet) -> bool {
-    let private = PRIVATE_RANGES.iter().filter_map(|it| it.parse::<IpNet>().ok());
-    private.into_iter().any(|it| it.contains(range) || range.contains(&it))
+    let private = PRIVATE_RANGES
+        .iter()
+        .filter_map(|it| it.parse::<IpNet>().ok());
+    private
+        .into_iter()
+        .any(|it| it.contains(range) || range.contains(&it))
 }
 
 /// Whether `address` is not on the public internet, however it is written.
@@ -145,7 +157,9 @@ impl HostRule {
         match self {
             Self::Any => true,
             Self::Name(name) => host == *name,
-            Self::Below(parent) => host.strip_suffix(parent).is_some_and(|it| it.ends_with('.')),
+            Self::Below(parent) => host
+                .strip_suffix(parent)
+                .is_some_and(|it| it.ends_with('.')),
             Self::Addresses(_) => host.parse().is_ok_and(|address| self.lists(address)),
         }
     }
@@ -166,15 +180,22 @@ impl FromStr for HostRule {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         let entry = text.trim().trim_end_matches('.').to_ascii_lowercase();
-        let address = entry.parse().map(|address: IpAddr| address.to_canonical().into());
+        let address = entry
+            .parse()
+            .map(|address: IpAddr| address.to_canonical().into());
         let is_label = |label: &str| {
             (1..=63).contains(&label.len())
-                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+                && label
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
         // A name that ends in a number is a mistyped address.
         let is_name = |name: &str| {
             name.split('.').all(is_label)
-                && name.rsplit('.').next().is_some_and(|last| last.parse::<u64>().is_err())
+                && name
+                    .rsplit('.')
+                    .next()
+                    .is_some_and(|last| last.parse::<u64>().is_err())
         };
         match (address.or(entry.parse()), entry.strip_prefix("*.")) {
             (Ok(range), _) => Ok(Self::Addresses(range)),
@@ -231,22 +252,45 @@ mod tests {
             ("10.1.0.0/16", "::ffff:10.1.2.3", "10.2.0.1"),
             ("2001:db8::1", "2001:db8:0::1", "2001:db8::2"),
         ] {
-            assert!(rule(entry).names(named) && !rule(entry).names(other), "{entry}");
+            assert!(
+                rule(entry).names(named) && !rule(entry).names(other),
+                "{entry}"
+            );
             assert_eq!(rule(&rule(entry).to_string()), rule(entry));
         }
-        for entry in ["", "https://a.com", "a.com:443", "a.com/x", "a.*.com", "10.0.0.256", "*."] {
+        for entry in [
+            "",
+            "https://a.com",
+            "a.com:443",
+            "a.com/x",
+            "a.*.com",
+            "10.0.0.256",
+            "*.",
+        ] {
             assert!(entry.parse::<HostRule>().is_err(), "{entry}");
         }
     }
 
     #[test]
     fn a_private_address_is_known_in_every_spelling() {
-        assert!(PRIVATE_RANGES.iter().all(|range| range.parse::<IpNet>().is_ok()));
+        assert!(
+            PRIVATE_RANGES
+                .iter()
+                .all(|range| range.parse::<IpNet>().is_ok())
+        );
         let private = "0.0.0.0 127.0.0.2 10.9.9.9 172.31.0.1 192.168.1.1 169.254.169.254 \
             100.100.100.200 255.255.255.255 :: ::1 ::ffff:10.0.0.1 64:ff9b::7f00:1 fd00:ec2::254 fe80::1";
-        assert!(private.split_whitespace().all(|it| is_private(it.parse().unwrap())));
+        assert!(
+            private
+                .split_whitespace()
+                .all(|it| is_private(it.parse().unwrap()))
+        );
         let public = "172.32.0.1 203.0.113.7 ::ffff:203.0.113.7 64:ff9b::cb00:7107 2001:db8::1";
-        assert!(!public.split_whitespace().any(|it| is_private(it.parse().unwrap())));
+        assert!(
+            !public
+                .split_whitespace()
+                .any(|it| is_private(it.parse().unwrap()))
+        );
     }
 
     #[test]
@@ -261,7 +305,11 @@ mod tests {
         assert_eq!(granted(NetworkCap::Task).grading, Access::Public);
         assert_eq!(
             granted(NetworkCap::Proxy).phases(),
-            [&Access::None, &hosts(&["a.com", "10.0.0.1"]), &hosts(&["*"])]
+            [
+                &Access::None,
+                &hosts(&["a.com", "10.0.0.1"]),
+                &hosts(&["*"])
+            ]
         );
         assert_eq!(
             granted(NetworkCap::None).phases(),

@@ -95,8 +95,12 @@ pub struct ProbeOutput {
 
 /// The line of a command's output which says that a program or a library is not installed.
 pub fn line_on_missing_tool(output: &str) -> Option<&str> {
-    const SIGNS: [&str; 4] =
-        ["command not found", "No module named", "Cannot find package", "bad interpreter"];
+    const SIGNS: [&str; 4] = [
+        "command not found",
+        "No module named",
+        "Cannot find package",
+        "bad interpreter",
+    ];
     let is_from_shell = |line: &str| {
         // As in `sh: 1: jq: not found`, and `env: 'bun': No such file or directory`.
         let has_line_number = line.split(": ").any(|field| field.parse::<u32>().is_ok());
@@ -111,7 +115,9 @@ pub fn line_on_missing_tool(output: &str) -> Option<&str> {
     // `npx` fetches a package that is not installed, which takes a network.
     let is_from_npm = |line: &str| {
         line.starts_with("npm error")
-            && ["EAI_AGAIN", "ENOTFOUND", "ENETUNREACH"].iter().any(|code| line.contains(code))
+            && ["EAI_AGAIN", "ENOTFOUND", "ENETUNREACH"]
+                .iter()
+                .any(|code| line.contains(code))
     };
     output.lines().map(str::trim).find(|line| {
         SIGNS.iter().any(|sign| line.contains(sign))
@@ -122,8 +128,15 @@ pub fn line_on_missing_tool(output: &str) -> Option<&str> {
 }
 
 /// Programs that only alert a person, and so change nothing that a trial measures.
-pub const NOTIFIERS: [&str; 7] =
-    ["afplay", "aplay", "notify-send", "osascript", "paplay", "say", "terminal-notifier"];
+pub const NOTIFIERS: [&str; 7] = [
+    "afplay",
+    "aplay",
+    "notify-send",
+    "osascript",
+    "paplay",
+    "say",
+    "terminal-notifier",
+];
 
 /// Why a hook that ended so could not do its work, whatever its input was.
 ///
@@ -143,10 +156,15 @@ pub fn why_hook_cannot_run(exit_code: u64, errors: &str) -> Option<&str> {
         "ReferenceError",
         "SyntaxError: invalid syntax",
     ];
-    let is_of_notifier =
-        |line: &str| NOTIFIERS.iter().any(|name| line.contains(&format!(" {name}: ")));
-    let mut lines =
-        errors.lines().map(str::trim).filter(|line| !line.is_empty() && !is_of_notifier(line));
+    let is_of_notifier = |line: &str| {
+        NOTIFIERS
+            .iter()
+            .any(|name| line.contains(&format!(" {name}: ")))
+    };
+    let mut lines = errors
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !is_of_notifier(line));
     let is_from_interpreter = |line: &str| FROM_INTERPRETER.iter().any(|sign| line.contains(sign));
     // Plugins and skills are installed in a folder of that name.
     let lacks_own_file = |line: &str| line.contains("/skills/") && line.contains("No such file");
@@ -167,12 +185,18 @@ pub fn why_hook_cannot_run(exit_code: u64, errors: &str) -> Option<&str> {
 
 /// The error with which a hook's Python or JavaScript stopped, if it printed a stack trace.
 pub fn uncaught_error(errors: &str) -> Option<&str> {
-    let has_trace = ["Traceback (most recent call last)", "\n    at ", "  File \""];
+    let has_trace = [
+        "Traceback (most recent call last)",
+        "\n    at ",
+        "  File \"",
+    ];
     if !has_trace.iter().any(|sign| errors.contains(sign)) {
         return None;
     }
     errors.lines().find(|line| {
-        line.split(':').next().is_some_and(|kind| kind.ends_with("Error") && !kind.contains(' '))
+        line.split(':')
+            .next()
+            .is_some_and(|kind| kind.ends_with("Error") && !kind.contains(' '))
     })
 }
 
@@ -201,18 +225,36 @@ mod tests {
     fn a_hook_that_blocks_on_purpose_is_not_broken() {
         let cannot_run = |code, errors| why_hook_cannot_run(code, errors).is_some();
         assert!(cannot_run(0, "guard.sh: line 2: jq: command not found"));
-        assert!(cannot_run(2, "python3: can't open file '/skills/p/guard.py': [Errno 2]"));
-        assert!(cannot_run(1, "Error: Cannot find module '/skills/p/guard.js'"));
+        assert!(cannot_run(
+            2,
+            "python3: can't open file '/skills/p/guard.py': [Errno 2]"
+        ));
+        assert!(cannot_run(
+            1,
+            "Error: Cannot find module '/skills/p/guard.js'"
+        ));
         assert!(cannot_run(126, ""));
-        assert!(cannot_run(2, "start.sh: line 2: set: pipefail\r: invalid option name"));
-        assert!(cannot_run(1, "cat: /skills/p/rules.md: No such file or directory"));
-        assert!(!cannot_run(127, "bash: line 1: notify-send: command not found"));
+        assert!(cannot_run(
+            2,
+            "start.sh: line 2: set: pipefail\r: invalid option name"
+        ));
+        assert!(cannot_run(
+            1,
+            "cat: /skills/p/rules.md: No such file or directory"
+        ));
+        assert!(!cannot_run(
+            127,
+            "bash: line 1: notify-send: command not found"
+        ));
         let trace = "Traceback (most recent call last):\n  File \"a.py\"\nKeyError: 'tool'";
         assert_eq!(
             (cannot_run(1, trace), uncaught_error(trace)),
             (false, Some("KeyError: 'tool'"))
         );
-        assert!(!cannot_run(2, "Tests fail: ModuleNotFoundError: No module named 'shop'"));
+        assert!(!cannot_run(
+            2,
+            "Tests fail: ModuleNotFoundError: No module named 'shop'"
+        ));
         assert!(!cannot_run(1, "There is no plan yet."));
     }
 
@@ -225,7 +267,10 @@ mod tests {
             "ModuleNotFoundError: No module named 'openpyxl'",
             "/usr/bin/env: 'bun': No such file or directory",
         ] {
-            assert_eq!(line_on_missing_tool(&format!("Before\n{line}\nAfter")), Some(line));
+            assert_eq!(
+                line_on_missing_tool(&format!("Before\n{line}\nAfter")),
+                Some(line)
+            );
         }
         assert_eq!(
             line_on_missing_tool("plan.md: not found\ncat: a: No such file or directory"),

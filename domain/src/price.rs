@@ -41,7 +41,11 @@ pub struct LongPrompt {
 impl Price {
     /// The cost of one request.
     pub fn cost(&self, tokens: &Tokens) -> Usd {
-        if let Some(tier) = self.long_prompt.as_ref().filter(|tier| tokens.prompt() > tier.above) {
+        if let Some(tier) = self
+            .long_prompt
+            .as_ref()
+            .filter(|tier| tokens.prompt() > tier.above)
+        {
             return tier.price.cost(tokens);
         }
         let write = self.cache_write.unwrap_or(self.input);
@@ -58,7 +62,10 @@ impl Price {
     #[must_use]
     pub fn times(&self, factor: f64) -> Self {
         let higher = |tier: &LongPrompt| {
-            Box::new(LongPrompt { above: tier.above, price: tier.price.times(factor) })
+            Box::new(LongPrompt {
+                above: tier.above,
+                price: tier.price.times(factor),
+            })
         };
         Self {
             input: self.input * factor,
@@ -73,9 +80,14 @@ impl Price {
     /// Whether every rate is a finite number, zero or above.
     pub fn is_valid(&self) -> bool {
         let cached = [self.cache_read, self.cache_write, self.cache_write_hour];
-        let mut rates = [self.input, self.output].into_iter().chain(cached.into_iter().flatten());
+        let mut rates = [self.input, self.output]
+            .into_iter()
+            .chain(cached.into_iter().flatten());
         rates.all(|rate| rate.is_finite() && rate >= 0.0)
-            && self.long_prompt.as_ref().is_none_or(|tier| tier.price.is_valid())
+            && self
+                .long_prompt
+                .as_ref()
+                .is_none_or(|tier| tier.price.is_valid())
     }
 }
 
@@ -88,7 +100,10 @@ impl PriceTable {
     pub fn require(&self, model: &str) -> Result<&Price, Problem> {
         let remedy = "give its price with --prices FILE; docs/models.md shows how";
         self.get(model).ok_or_else(|| {
-            Problem::new(format!("`{model}` has no price, so a dollar cap cannot hold"), remedy)
+            Problem::new(
+                format!("`{model}` has no price, so a dollar cap cannot hold"),
+                remedy,
+            )
         })
     }
 
@@ -97,20 +112,27 @@ impl PriceTable {
     /// Nothing looser matches, since the next version of a model may cost something else.
     pub fn get(&self, model: &str) -> Option<&Price> {
         let model = model.to_lowercase();
-        self.0.get(&model).or_else(|| self.0.get(&without_date(&model)))
+        self.0
+            .get(&model)
+            .or_else(|| self.0.get(&without_date(&model)))
     }
 }
 
 /// `model` without its snapshot's date, which is written as `-20260101` or `-2026-01-01`.
 pub fn without_date(model: &str) -> String {
     let is_date = |text: &str| {
-        let shape: String =
-            text.chars().map(|c| if c.is_ascii_digit() { '9' } else { c }).collect();
+        let shape: String = text
+            .chars()
+            .map(|c| if c.is_ascii_digit() { '9' } else { c })
+            .collect();
         shape == "-99999999" || shape == "-9999-99-99"
     };
     // Options such as `:priority` follow the date.
     let (id, options) = model.split_at(model.find(':').unwrap_or(model.len()));
-    match id.match_indices('-').find(|(dash, _)| is_date(&id[*dash..])) {
+    match id
+        .match_indices('-')
+        .find(|(dash, _)| is_date(&id[*dash..]))
+    {
         Some((dash, _)) => format!("{}{options}", &id[..dash]),
         None => model.to_owned(),
     }
@@ -147,10 +169,26 @@ mod tests {
 
     #[test]
     fn a_long_prompt_reprices_the_whole_request() {
-        let higher = Price { input: 6.0, ..Price::default() };
-        let tier = LongPrompt { above: 1000, price: higher };
-        let price = Price { long_prompt: Some(Box::new(tier)), ..price() };
-        let cost = |input| price.cost(&Tokens { input, ..Tokens::default() }).dollars();
+        let higher = Price {
+            input: 6.0,
+            ..Price::default()
+        };
+        let tier = LongPrompt {
+            above: 1000,
+            price: higher,
+        };
+        let price = Price {
+            long_prompt: Some(Box::new(tier)),
+            ..price()
+        };
+        let cost = |input| {
+            price
+                .cost(&Tokens {
+                    input,
+                    ..Tokens::default()
+                })
+                .dollars()
+        };
         assert_eq!((cost(1000), cost(1001)), (0.003, 0.006006));
     }
 

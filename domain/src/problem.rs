@@ -15,7 +15,10 @@ pub struct Problem {
 impl Problem {
     /// A problem with its remedy.
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause: cause.into(), remedy: remedy.into() }
+        Self {
+            cause: cause.into(),
+            remedy: remedy.into(),
+        }
     }
 
     /// A problem in one file or folder.
@@ -40,6 +43,10 @@ impl Problem {
 
     /// A file or folder that the system would not let us write.
     pub fn unwritable(path: &Path, error: impl Display) -> Self {
-        Self::at(path, error, "check that you may write there and that the disk has room")
+        Self::at(
+            path,
+            error,
+            "check that you may write there and that the disk has room",
+        )
     }
 }

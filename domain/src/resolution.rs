@@ -89,7 +89,11 @@ impl Resolution {
             .or_else(|| objection(&broken, "PASS_TO_PASS test"));
         let failed = [unfixed, broken].concat();
         let passed = self.fail_to_pass.len() + self.pass_to_pass.len() - failed.len();
-        Resolved { passed: passed as u64, failed, objection }
+        Resolved {
+            passed: passed as u64,
+            failed,
+            objection,
+        }
     }
 
     /// Each test's status, or why the output can't be believed.
@@ -99,20 +103,25 @@ impl Resolution {
         if let Some(marker) = DISOWNED.iter().find(|marker| output.contains(**marker)) {
             return Err(format!("the test script reported `{marker}`"));
         }
-        let started = output.split(TESTS_START).nth(1).ok_or("the tests never started")?;
+        let started = output
+            .split(TESTS_START)
+            .nth(1)
+            .ok_or("the tests never started")?;
         if !output.contains(TESTS_END) {
             return Err("the tests never finished".to_owned());
         }
-        let mut statuses = self.log.parse(started.split(TESTS_END).next().unwrap_or_default());
+        let mut statuses = self
+            .log
+            .parse(started.split(TESTS_END).next().unwrap_or_default());
         if statuses.is_empty() {
             // The markers and the results may have come on different streams.
             statuses = self.log.parse(&output);
         }
         match exit_code(&output) {
             _ if statuses.is_empty() => Err("the output shows no test results".to_owned()),
-            Some(code) if code != 0 && !statuses.has_failure() => {
-                Err(format!("the tests exited with code {code} but reported no failure"))
-            }
+            Some(code) if code != 0 && !statuses.has_failure() => Err(format!(
+                "the tests exited with code {code} but reported no failure"
+            )),
             _ => Ok(statuses),
         }
     }
@@ -121,12 +130,21 @@ impl Resolution {
 fn objection(unmet: &[String], noun: &str) -> Option<String> {
     let first = one_line(clip(unmet.first()?, 120));
     let more = if unmet.len() > 1 { ", …" } else { "" };
-    Some(format!("{} did not pass: {first}{more}", counted(unmet.len(), noun)))
+    Some(format!(
+        "{} did not pass: {first}{more}",
+        counted(unmet.len(), noun)
+    ))
 }
 
 /// The harness takes the first one, which the code under test could have printed.
 fn exit_code(output: &str) -> Option<i64> {
-    output.rsplit_once(TESTS_EXIT_CODE)?.1.split_whitespace().next()?.parse().ok()
+    output
+        .rsplit_once(TESTS_EXIT_CODE)?
+        .1
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()
 }
 
 #[cfg(test)]
@@ -135,7 +153,12 @@ mod tests {
 
     fn decide(log: TestLog, fix: &str, keep: &[&str], output: &str) -> Resolved {
         let pass_to_pass = keep.iter().map(|name| name.to_string()).collect();
-        Resolution { log, fail_to_pass: vec![fix.to_owned()], pass_to_pass }.decide(output)
+        Resolution {
+            log,
+            fail_to_pass: vec![fix.to_owned()],
+            pass_to_pass,
+        }
+        .decide(output)
     }
 
     fn run(tests: &str, code: u8) -> String {
@@ -152,26 +175,70 @@ mod tests {
             (Pytest, "t::a", "PASSED t::ab\n PASSED t::a", false),
             (Pytest, "t::a", "PASSED t::a\nFAILED: t::a", false),
             (Pytest, "[100%]", "PASSED   [100%]", true),
-            (PytestPaths, "t::a[/m.py]", "PASSED t::a[/testbed/tests/m.py]", true),
+            (
+                PytestPaths,
+                "t::a[/m.py]",
+                "PASSED t::a[/testbed/tests/m.py]",
+                true,
+            ),
             (PytestPaths, "t::a[//x/y]", "PASSED t::a[//x/y]", true),
-            (PytestColour, "t::a", "\x1b[33mXFAIL\x1b[0m t::\x1b[1ma\x1b[0m - known", true),
+            (
+                PytestColour,
+                "t::a",
+                "\x1b[33mXFAIL\x1b[0m t::\x1b[1ma\x1b[0m - known",
+                true,
+            ),
             (PytestColour, "t::a", "t::a PASSED", true),
-            (PytestSpaces, "t::a[x y]", "\x1b[32mPASSED\x1b[0m t::a[x  y]", true),
-            (PytestSpaces, "t::a[x", "PASSED t::a[x y]\nt::a[x z] XFAIL", true),
-            (PytestSpaces, "t::a[x", "PASSED t::a[x y]\nFAILED t::a[x z] - no", false),
-            (Matplotlib, "t::a[1-3]", "PASSED t::a[MouseButton.LEFT-MouseButton.RIGHT]", true),
+            (
+                PytestSpaces,
+                "t::a[x y]",
+                "\x1b[32mPASSED\x1b[0m t::a[x  y]",
+                true,
+            ),
+            (
+                PytestSpaces,
+                "t::a[x",
+                "PASSED t::a[x y]\nt::a[x z] XFAIL",
+                true,
+            ),
+            (
+                PytestSpaces,
+                "t::a[x",
+                "PASSED t::a[x y]\nFAILED t::a[x z] - no",
+                false,
+            ),
+            (
+                Matplotlib,
+                "t::a[1-3]",
+                "PASSED t::a[MouseButton.LEFT-MouseButton.RIGHT]",
+                true,
+            ),
             (Seaborn, "t::a", "t::a PASSED [ 50%]", true),
             (Seaborn, "t::a", "XFAIL t::a\nPASSED t::b", false),
-            (Django, "Its docstring.", "a (m.C)\nIts docstring. ... ok", true),
+            (
+                Django,
+                "Its docstring.",
+                "a (m.C)\nIts docstring. ... ok",
+                true,
+            ),
             (Django, "a (m.C)", "a (m.C) ... a warning\nok", true),
             (Django, "a (m.C)", late, true),
             (Django, "a (m.C)", "a (m.C) ... FAIL\nb (m.C) ... ok", false),
-            (Django, "a (m.C)", "a (m.C) ... expected failure\nb (m.C) ... ok", false),
+            (
+                Django,
+                "a (m.C)",
+                "a (m.C) ... expected failure\nb (m.C) ... ok",
+                false,
+            ),
             (Sympy, "test_a", "x/test_m.py[2]\ntest_a ok\ntest_b f", true),
             (Sympy, "test_a", "test_a ok\ntest_a E", false),
         ] {
             let objection = decide(log, name, &[], &run(tests, 0)).objection;
-            assert_eq!(objection.is_none(), resolved, "{log:?} {tests:?}: {objection:?}");
+            assert_eq!(
+                objection.is_none(),
+                resolved,
+                "{log:?} {tests:?}: {objection:?}"
+            );
         }
     }
 
@@ -184,17 +251,45 @@ mod tests {
             (run("PASSED a\nSKIPPED b", 0), 2, ""),
             (run("PASSED a\nPASSED b\nFAILED unlisted", 1), 2, ""),
             (format!("{TESTS_START}\n{TESTS_END}\n{good}"), 2, ""),
-            (run("SKIPPED a\nPASSED b", 0), 1, "1 FAIL_TO_PASS test did not pass: a"),
-            (run("PASSED a", 0) + good, 1, "1 PASS_TO_PASS test did not pass: b"),
-            (run(&forged, 3), 0, "the tests exited with code 3 but reported no failure"),
-            (run("SKIPPED [2] t.py:1: why", 0), 0, "the output shows no test results"),
+            (
+                run("SKIPPED a\nPASSED b", 0),
+                1,
+                "1 FAIL_TO_PASS test did not pass: a",
+            ),
+            (
+                run("PASSED a", 0) + good,
+                1,
+                "1 PASS_TO_PASS test did not pass: b",
+            ),
+            (
+                run(&forged, 3),
+                0,
+                "the tests exited with code 3 but reported no failure",
+            ),
+            (
+                run("SKIPPED [2] t.py:1: why", 0),
+                0,
+                "the output shows no test results",
+            ),
             (good.to_owned(), 0, "the tests never started"),
-            (format!("{TESTS_START}\n{good}"), 0, "the tests never finished"),
-            (run(good, 0) + DISOWNED[1], 0, "the test script reported `>>>>> Reset Failed`"),
+            (
+                format!("{TESTS_START}\n{good}"),
+                0,
+                "the tests never finished",
+            ),
+            (
+                run(good, 0) + DISOWNED[1],
+                0,
+                "the test script reported `>>>>> Reset Failed`",
+            ),
         ] {
             let found = decide(Pytest, "a", &["b"], &output);
             assert_eq!(found.objection.unwrap_or_default(), objection, "{output}");
-            assert_eq!((found.passed, found.failed.len() as u64), (passed, 2 - passed), "{output}");
+            assert_eq!(
+                (found.passed, found.failed.len() as u64),
+                (passed, 2 - passed),
+                "{output}"
+            );
         }
     }
 

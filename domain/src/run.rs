@@ -80,10 +80,16 @@ pub struct RunSpec {
     #[serde(rename = "maxSpendNanoUsd")]
     pub max_spend: Option<Usd>,
     /// Its cap if the user gave none. Unlike theirs, it refuses no model for lack of a price.
-    #[serde(rename = "defaultCapNanoUsd", skip_serializing_if = "crate::is_default")]
+    #[serde(
+        rename = "defaultCapNanoUsd",
+        skip_serializing_if = "crate::is_default"
+    )]
     pub default_cap: Option<Usd>,
     /// What the questions to its models cost, before the first trial.
-    #[serde(rename = "spentBeforeNanoUsd", skip_serializing_if = "crate::is_default")]
+    #[serde(
+        rename = "spentBeforeNanoUsd",
+        skip_serializing_if = "crate::is_default"
+    )]
     pub spent_before: Usd,
     /// How long a request waits for a provider that is down, in seconds. Unset: [`DEFAULT_OUTAGE_WAIT_SEC`].
     #[serde(skip_serializing_if = "crate::is_default")]
@@ -260,12 +266,19 @@ impl RunSpec {
     /// The names of the worker's variables that its sandboxes may have.
     pub fn variables(&self) -> BTreeSet<String> {
         let key = self.direct_access().map(|(key, _)| key.to_owned());
-        self.limits.allowed_variables.iter().cloned().chain(key).collect()
+        self.limits
+            .allowed_variables
+            .iter()
+            .cloned()
+            .chain(key)
+            .collect()
     }
 
     /// As [`AgentSpec::direct_access`], if this run starts its agent with a real model.
     pub fn direct_access(&self) -> Option<(&'static str, &'static [&'static str])> {
-        self.agent.direct_access().filter(|_| self.purpose == Purpose::Measure)
+        self.agent
+            .direct_access()
+            .filter(|_| self.purpose == Purpose::Measure)
     }
 
     /// Whether its agent goes around the gateway, with a real key in the sandbox.
@@ -282,42 +295,82 @@ impl RunSpec {
             .filter_map(|it| it.parse().ok());
         task.network.granted(
             self.limits.network,
-            &self.limits.allowed_hosts.iter().cloned().chain(own).collect::<Vec<_>>(),
+            &self
+                .limits
+                .allowed_hosts
+                .iter()
+                .cloned()
+                .chain(own)
+                .collect::<Vec<_>>(),
         )
     }
 
     /// Whether any of its models is the scripted one.
     pub fn is_scripted(&self) -> bool {
-        let mut providers =
-            [&self.provider].into_iter().chain(self.other_models().map(|model| &model.provider));
+        let mut providers = [&self.provider]
+            .into_iter()
+            .chain(self.other_models().map(|model| &model.provider));
         providers.any(|provider| matches!(provider, Provider::Scripted(_)))
     }
 
     /// The arm and task of a trial, if it belongs to this run.
     pub fn locate(&self, trial: TrialId) -> Option<(&Arm, &Task)> {
-        self.arms.get(trial.arm as usize).zip(self.tasks.get(trial.task as usize))
+        self.arms
+            .get(trial.arm as usize)
+            .zip(self.tasks.get(trial.task as usize))
     }
 
     /// The stored result of a trial.
     pub fn stored_result(&self, trial: TrialId) -> Option<&TrialResult> {
-        self.stored.get(self.stored.binary_search_by_key(&trial, |stored| stored.trial).ok()?)
+        self.stored.get(
+            self.stored
+                .binary_search_by_key(&trial, |stored| stored.trial)
+                .ok()?,
+        )
     }
 
     /// The skills that other arms install for a task and `arm` does not.
     pub fn rivals<'a>(&'a self, arm: &Arm, task: &Task) -> Vec<&'a Skill> {
         let own = arm.skills_for(&task.id);
-        let all = self.arms.iter().flat_map(|other| other.skills_for(&task.id));
+        let all = self
+            .arms
+            .iter()
+            .flat_map(|other| other.skills_for(&task.id));
         all.filter(|skill| !own.contains(skill)).collect()
     }
 
     /// Every bundle that the run needs.
     pub fn bundles(&self) -> BTreeSet<&Digest> {
-        let skills = self.arms.iter().flat_map(Arm::all_skills).map(|skill| &skill.bundle);
-        let tasks = self.tasks.iter().flat_map(|t| [&t.workspace, &t.hidden, &t.solution]);
-        let stored = self.stored.iter().flat_map(|stored| stored.evidence.files.digests());
-        let scaffolds = self.tasks.iter().flat_map(|task| &task.scaffold).map(|it| &it.files);
-        let mocks = self.tasks.iter().flat_map(|task| &task.workflow).map(|it| &it.mock);
-        skills.chain(tasks).flatten().chain(scaffolds).chain(mocks).chain(stored).collect()
+        let skills = self
+            .arms
+            .iter()
+            .flat_map(Arm::all_skills)
+            .map(|skill| &skill.bundle);
+        let tasks = self
+            .tasks
+            .iter()
+            .flat_map(|t| [&t.workspace, &t.hidden, &t.solution]);
+        let stored = self
+            .stored
+            .iter()
+            .flat_map(|stored| stored.evidence.files.digests());
+        let scaffolds = self
+            .tasks
+            .iter()
+            .flat_map(|task| &task.scaffold)
+            .map(|it| &it.files);
+        let mocks = self
+            .tasks
+            .iter()
+            .flat_map(|task| &task.workflow)
+            .map(|it| &it.mock);
+        skills
+            .chain(tasks)
+            .flatten()
+            .chain(scaffolds)
+            .chain(mocks)
+            .chain(stored)
+            .collect()
     }
 
     /// Refuses a run that could not be scheduled, or whose results could not be told apart.
@@ -350,14 +403,23 @@ impl RunSpec {
             return Err(Problem::new("the run's name is too long", remedy));
         }
         let timeouts = self.tasks.iter().filter_map(|task| task.timeout_sec);
-        if timeouts.chain([self.limits.timeout_sec]).any(|t| !(1..=MAX_TIMEOUT_SEC).contains(&t)) {
+        if timeouts
+            .chain([self.limits.timeout_sec])
+            .any(|t| !(1..=MAX_TIMEOUT_SEC).contains(&t))
+        {
             let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
             return Err(Problem::new("a time limit is out of range", remedy));
         }
         let in_order = self.stored.is_sorted_by(|a, b| a.trial < b.trial);
-        let are_of_this_run = self.stored.iter().all(|stored| self.locate(stored.trial).is_some());
+        let are_of_this_run = self
+            .stored
+            .iter()
+            .all(|stored| self.locate(stored.trial).is_some());
         let are_results = self.purpose != Purpose::Regrade
-            || self.stored.iter().all(|stored| stored.evidence.outcome != Outcome::Unfinished);
+            || self
+                .stored
+                .iter()
+                .all(|stored| stored.evidence.outcome != Outcome::Unfinished);
         if !(in_order
             && are_results
             && are_of_this_run
@@ -368,7 +430,10 @@ impl RunSpec {
                 "list each of its own once, in order",
             ));
         }
-        let has_triggers = self.tasks.iter().any(|task| task.should_trigger().is_some());
+        let has_triggers = self
+            .tasks
+            .iter()
+            .any(|task| task.should_trigger().is_some());
         if self.until_decided && (self.arms.len() < 2 || has_triggers || self.rounds > MAX_LOOKS) {
             let remedy =
                 format!("give it a skill, tasks with a baseline, and at most {MAX_LOOKS} --trials");

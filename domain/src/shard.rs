@@ -38,7 +38,9 @@ impl Shard {
 
     /// How many of a run's blocks it has.
     pub fn share_of(self, blocks: u64) -> u64 {
-        blocks.saturating_sub(u64::from(self.index - 1)).div_ceil(self.count.into())
+        blocks
+            .saturating_sub(u64::from(self.index - 1))
+            .div_ceil(self.count.into())
     }
 }
 
@@ -47,7 +49,9 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         let number = |text: &str| text.trim().parse().ok();
-        let numbers = text.split_once('/').and_then(|(it, of)| number(it).zip(number(of)));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(it, of)| number(it).zip(number(of)));
         match numbers {
             Some((index, count)) if (1..=count).contains(&index) && count <= MAX_SHARDS => {
                 Ok(Self { index, count })

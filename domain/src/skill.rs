@@ -109,13 +109,18 @@ impl Skill {
     pub fn own_server<'a>(&self, listed: &'a str) -> Option<&'a str> {
         match &self.plugin {
             Some(plugin) => listed.strip_prefix(&format!("plugin:{plugin}:")),
-            None => self.callables.contains(&format!("mcp__{listed}__")).then_some(listed),
+            None => self
+                .callables
+                .contains(&format!("mcp__{listed}__"))
+                .then_some(listed),
         }
     }
 
     /// Whether a hook called `Event:matcher` may be this skill's.
     pub fn owns_hook(&self, name: &str) -> bool {
-        self.hook_events.iter().any(|event| name.split(':').next() == Some(event))
+        self.hook_events
+            .iter()
+            .any(|event| name.split(':').next() == Some(event))
     }
 }
 
@@ -144,7 +149,9 @@ pub struct SkillFolder {
 impl SkillFolder {
     /// The path of its `SKILL.md` in the bundle.
     pub fn file(&self) -> String {
-        format!("{}/SKILL.md", self.path).trim_start_matches('/').to_owned()
+        format!("{}/SKILL.md", self.path)
+            .trim_start_matches('/')
+            .to_owned()
     }
 }
 
@@ -166,12 +173,19 @@ pub struct Arm {
 impl Arm {
     /// The bare agent.
     pub fn baseline() -> Self {
-        Self { id: BASELINE.to_owned(), ..Self::default() }
+        Self {
+            id: BASELINE.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// One skill on every task.
     pub fn of(skill: Skill) -> Self {
-        Self { id: skill.id.clone(), skills: vec![skill], ..Self::default() }
+        Self {
+            id: skill.id.clone(),
+            skills: vec![skill],
+            ..Self::default()
+        }
     }
 
     /// What this arm installs for a task.

@@ -124,46 +124,78 @@ impl Task {
     /// As its files gave it, before a run chose its images and tests, or took files out.
     #[must_use]
     pub fn as_read(&self) -> Self {
-        let mut task = Self { image: None, learned_on: false, without: Vec::new(), ..self.clone() };
-        task.machines_mut().for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
-        task.tests.iter_mut().for_each(|tests| tests.required.clear());
-        task.verifier.iter_mut().for_each(|verifier| verifier.changed_tools = None);
+        let mut task = Self {
+            image: None,
+            learned_on: false,
+            without: Vec::new(),
+            ..self.clone()
+        };
+        task.machines_mut()
+            .for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
+        task.tests
+            .iter_mut()
+            .for_each(|tests| tests.required.clear());
+        task.verifier
+            .iter_mut()
+            .for_each(|verifier| verifier.changed_tools = None);
         task
     }
 
     /// Each of its own machines with its image: the agent's, and then any separate one for grading.
     pub fn machines(&self) -> impl Iterator<Item = (&Option<String>, &Environment)> {
-        let separate = self.verifier.iter().filter_map(|verifier| match &verifier.place {
-            GradingPlace::Separate { image, environment } => Some((image, &**environment)),
-            _ => None,
-        });
-        self.environment.iter().map(|own| (&self.image, own)).chain(separate)
+        let separate = self
+            .verifier
+            .iter()
+            .filter_map(|verifier| match &verifier.place {
+                GradingPlace::Separate { image, environment } => Some((image, &**environment)),
+                _ => None,
+            });
+        self.environment
+            .iter()
+            .map(|own| (&self.image, own))
+            .chain(separate)
     }
 
     /// As [`Self::machines`], to pin them.
     pub fn machines_mut(
         &mut self,
     ) -> impl Iterator<Item = (&mut Option<String>, &mut Environment)> {
-        let separate = self.verifier.iter_mut().filter_map(|verifier| match &mut verifier.place {
-            GradingPlace::Separate { image, environment } => Some((image, &mut **environment)),
-            _ => None,
-        });
-        self.environment.as_mut().map(|own| (&mut self.image, own)).into_iter().chain(separate)
+        let separate = self
+            .verifier
+            .iter_mut()
+            .filter_map(|verifier| match &mut verifier.place {
+                GradingPlace::Separate { image, environment } => Some((image, &mut **environment)),
+                _ => None,
+            });
+        self.environment
+            .as_mut()
+            .map(|own| (&mut self.image, own))
+            .into_iter()
+            .chain(separate)
     }
 
     /// The host's variables that it asks for, each with whether it can't run without it.
     pub fn host_variables(&self) -> impl Iterator<Item = (&str, bool)> {
-        let scripts = self.verifier.iter().flat_map(|it| [&it.env, &it.solution_env]);
-        let all = self.machines().map(|(_, machine)| &machine.env).chain(scripts);
-        all.flat_map(BTreeMap::values).filter_map(|variable| match variable {
-            Variable::Host { name, default } => Some((name.as_str(), default.is_none())),
-            Variable::Text(_) => None,
-        })
+        let scripts = self
+            .verifier
+            .iter()
+            .flat_map(|it| [&it.env, &it.solution_env]);
+        let all = self
+            .machines()
+            .map(|(_, machine)| &machine.env)
+            .chain(scripts);
+        all.flat_map(BTreeMap::values)
+            .filter_map(|variable| match variable {
+                Variable::Host { name, default } => Some((name.as_str(), default.is_none())),
+                Variable::Text(_) => None,
+            })
     }
 
     /// Whether a model plays its customer.
     pub fn has_customer(&self) -> bool {
-        self.workflow.as_ref().is_some_and(|workflow| workflow.customer.is_some())
+        self.workflow
+            .as_ref()
+            .is_some_and(|workflow| workflow.customer.is_some())
     }
 
     /// For a trigger task: whether the skill should be used.

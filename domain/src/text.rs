@@ -2,7 +2,9 @@
 
 /// The first `characters` characters of `text`.
 pub fn clip(text: &str, characters: usize) -> &str {
-    text.char_indices().nth(characters).map_or(text, |(end, _)| &text[..end])
+    text.char_indices()
+        .nth(characters)
+        .map_or(text, |(end, _)| &text[..end])
 }
 
 /// `text` with each run of white space as one space, so that re-wrapping does not hide a match.
@@ -12,7 +14,10 @@ pub fn squash(text: &str) -> String {
 
 /// `text` with everything that a terminal would obey replaced by `�`. Line breaks and tabs stay.
 pub fn printable(text: &str) -> String {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+    if text
+        .bytes()
+        .all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'))
+    {
         return text.to_owned();
     }
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -36,8 +41,11 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
 /// The first `most` names, and how many others there are: "a, b and 3 more".
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
     let mut names = names.into_iter();
-    let mut shown: Vec<_> =
-        names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();
+    let mut shown: Vec<_> = names
+        .by_ref()
+        .take(most)
+        .map(|name| name.as_ref().to_owned())
+        .collect();
     let more = names.count();
     if more > 0 {
         shown.push(format!("{more} more"));
@@ -61,7 +69,9 @@ pub fn slug(name: &str) -> String {
 /// "Did you mean" for a name that is not among `known`.
 pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let distance = |known: &str| strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase());
-    known.filter(|known| distance(known) <= known.len() / 3).min_by_key(|known| distance(known))
+    known
+        .filter(|known| distance(known) <= known.len() / 3)
+        .min_by_key(|known| distance(known))
 }
 
 #[cfg(test)]

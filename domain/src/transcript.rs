@@ -54,7 +54,11 @@ impl std::fmt::Display for ToolCall {
             Some(false) => "error",
             None => "no result",
         };
-        writeln!(formatter, "[tool {}]\n{}\n[{ending}]\n{}", self.name, self.input, self.output)
+        writeln!(
+            formatter,
+            "[tool {}]\n{}\n[{ending}]\n{}",
+            self.name, self.input, self.output
+        )
     }
 }
 

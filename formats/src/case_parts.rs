@@ -18,8 +18,14 @@ use crate::{
 };
 
 /// What defines a case, or gives its answer away.
-const NOT_FOR_THE_SCAFFOLD: [&str; 6] =
-    ["case.yaml", "case.yml", "prompt.md", "graders", "mocks", "reference"];
+const NOT_FOR_THE_SCAFFOLD: [&str; 6] = [
+    "case.yaml",
+    "case.yml",
+    "prompt.md",
+    "graders",
+    "mocks",
+    "reference",
+];
 
 /// Those of `case.yaml`, and then one for each file in `graders/`.
 pub(crate) fn read_graders(
@@ -30,7 +36,11 @@ pub(crate) fn read_graders(
     intake: &mut Intake,
 ) -> Result<Vec<Grader>, Problem> {
     let wrong = |path: &Path, cause: String| {
-        Problem::at(path, cause, "correct it; docs/grading.md describes each grader")
+        Problem::at(
+            path,
+            cause,
+            "correct it; docs/grading.md describes each grader",
+        )
     };
     let own = folder.join(find_entry(folder, "graders").unwrap_or("graders".into()));
     let is_yaml = |path: &Path| {
@@ -40,7 +50,11 @@ pub(crate) fn read_graders(
     if let Some(file) = entries_of(&own).find(|file| is_yaml(file)) {
         let remedy =
             "make it the front matter of a .md file, or put it under `graders` in case.yaml";
-        return Err(Problem::at(&file, "a grader in this folder must be Markdown", remedy));
+        return Err(Problem::at(
+            &file,
+            "a grader in this folder must be Markdown",
+            remedy,
+        ));
     }
     for file in markdown_files(&own) {
         check_inside(&file, folder)?;
@@ -48,8 +62,16 @@ pub(crate) fn read_graders(
             intake.note(&file, "it has no front matter, so it is not a grader");
             continue;
         };
-        fields.entry("name").or_insert(suite::name_of(&file.with_extension("")).into());
-        match fields.get("type").map(as_text).unwrap_or_default().to_lowercase().as_str() {
+        fields
+            .entry("name")
+            .or_insert(suite::name_of(&file.with_extension("")).into());
+        match fields
+            .get("type")
+            .map(as_text)
+            .unwrap_or_default()
+            .to_lowercase()
+            .as_str()
+        {
             "regex" => drop(fields.entry("pattern").or_insert(body.trim().into())),
             "llm" | "baseline" => drop(fields.entry("criteria").or_insert(body.trim().into())),
             _ => {}
@@ -66,15 +88,29 @@ pub(crate) fn read_graders(
     for (grader, entry) in graders.iter_mut().zip(&entries) {
         match &mut grader.check {
             Check::Tests => {
-                return Err(wrong(main_file, "a case has no hidden tests; use task.yaml".into()));
+                return Err(wrong(
+                    main_file,
+                    "a case has no hidden tests; use task.yaml".into(),
+                ));
             }
-            Check::Regex { target: target @ Target::Trace, .. } => *target = Target::RawTrace,
-            Check::Regex { target: target @ Target::Files, .. } => *target = Target::FileList,
-            Check::Regex { target: Target::MockCalls, .. }
-            | Check::Llm { focus: Target::MockCalls, .. }
-                if entry["arm"].is_null() && !baseline_has_mocks =>
-            {
-                (grader.scored, grader.skill_arms_only) = (false, true);
+            Check::Regex {
+                target: target @ Target::Trace,
+                ..
+            } => *target = Target::RawTrace,
+            Check::Regex {
+                target: target @ Target::Files,
+                ..
+            } => *target = Target::FileList,
+            Check::Regex {
+                target: Target::MockCalls,
+                ..
+            }
+            | Check::Llm {
+                focus: Target::MockCalls,
+                ..
+            } if entry["arm"].is_null() && !baseline_has_mocks => {
+                grader.scored = false;
+                grader.skill_arms_only = true;
             }
             _ => {}
         }
@@ -83,8 +119,12 @@ pub(crate) fn read_graders(
         return Err(wrong(main_file, "it has no graders".into()));
     }
     if !graders.iter().any(|grader| grader.scored) {
-        for grader in graders.iter_mut().filter(|grader| watches_skill(&grader.check)) {
-            (grader.scored, grader.skill_arms_only) = (true, false);
+        for grader in graders
+            .iter_mut()
+            .filter(|grader| watches_skill(&grader.check))
+        {
+            grader.scored = true;
+            grader.skill_arms_only = false;
         }
         if !graders.iter().any(|grader| grader.scored) {
             let remedy = "add one that the baseline can pass too, or give one `arm: both`";
@@ -94,7 +134,10 @@ pub(crate) fn read_graders(
                 remedy,
             ));
         }
-        intake.note(main_file, "only its use of the skill is scored, in the baseline too");
+        intake.note(
+            main_file,
+            "only its use of the skill is scored, in the baseline too",
+        );
     }
     Ok(graders)
 }
@@ -106,7 +149,9 @@ pub(crate) fn read_scaffold(
     graders: &[Grader],
     intake: &Intake,
 ) -> Result<Scaffold, Problem> {
-    let real = folder.canonicalize().map_err(|error| Problem::unreadable(folder, error))?;
+    let real = folder
+        .canonicalize()
+        .map_err(|error| Problem::unreadable(folder, error))?;
     let withheld = |path: &Path| {
         let name = suite::name_of(path).to_lowercase();
         let is_model_answer = |grader: &Grader| {
@@ -116,8 +161,12 @@ pub(crate) fn read_scaffold(
         (path.parent() == Some(&real) && NOT_FOR_THE_SCAFFOLD.contains(&&*name))
             || graders.iter().any(is_model_answer)
     };
-    let mut files =
-        FolderReader { links: Links::Keep, only: &[], withheld: &withheld }.read(folder)?;
+    let mut files = FolderReader {
+        links: Links::Keep,
+        only: &[],
+        withheld: &withheld,
+    }
+    .read(folder)?;
     let script = script.trim().trim_start_matches("./");
     if !is_inside(script) || files.content(script).is_none() {
         let cause = format!(
@@ -132,18 +181,29 @@ pub(crate) fn read_scaffold(
     }
     // Bash takes a carriage return for a part of the command.
     files.insert(script, Node::file(read_text(&folder.join(script))?));
-    Ok(Scaffold { files: intake.pin(&files, folder)?, script: script.to_owned() })
+    Ok(Scaffold {
+        files: intake.pin(&files, folder)?,
+        script: script.to_owned(),
+    })
 }
 
 /// `EXPECT` says how the tests stand at the start, and is no part of the solution.
 pub(crate) fn read_reference(folder: &Path, intake: &Intake) -> Result<Option<Digest>, Problem> {
-    let Some(path) =
-        find_entry(folder, "reference").map(|name| folder.join(name)).filter(|it| it.is_dir())
+    let Some(path) = find_entry(folder, "reference")
+        .map(|name| folder.join(name))
+        .filter(|it| it.is_dir())
     else {
         return Ok(None);
     };
     check_inside(&path, folder)?;
-    let files = FolderReader { links: Links::Keep, only: &[], withheld: &|_| false }.read(&path)?;
+    let files = FolderReader {
+        links: Links::Keep,
+        only: &[],
+        withheld: &|_| false,
+    }
+    .read(&path)?;
     let solution = files.filter(|path| path != "EXPECT");
-    (!solution.is_empty()).then(|| intake.pin(&solution, &path)).transpose()
+    (!solution.is_empty())
+        .then(|| intake.pin(&solution, &path))
+        .transpose()
 }

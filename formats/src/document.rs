@@ -30,11 +30,18 @@ pub(crate) fn text_of(opened: io::Result<impl Read>, path: &Path) -> Result<Stri
         .map_err(|error| Problem::unreadable(path, error))?;
     if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
         let cause = format!("is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
-        return Err(Problem::at(path, cause, "check that it is the file you meant, or split it"));
+        return Err(Problem::at(
+            path,
+            cause,
+            "check that it is the file you meant, or split it",
+        ));
     }
     let text = String::from_utf8(bytes)
         .map_err(|_| Problem::at(path, "is not UTF-8 text", "save it with the UTF-8 encoding"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }
 
 /// Parses YAML, which includes JSON. The error gives the line and column.
@@ -42,8 +49,9 @@ pub(crate) fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     // Otherwise an untyped `no` or `on` would be a boolean.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let line =
-            error.location().and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
+        let line = error
+            .location()
+            .and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
         let quoted = line.map(|line| format!(": `{}`", clip(line.trim(), 100)));
         error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
             + &quoted.unwrap_or_default()
@@ -54,18 +62,33 @@ pub(crate) fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 const YAML_REMEDIES: [(&str, &str); 6] = [
     ("expected sequence", "write a list, in brackets: [a, b]"),
     ("invalid u", "write a whole number, with no unit or quotes"),
-    ("invalid floating", "write a plain number, with a point for decimals"),
-    ("mapping values", "put quotes around a value that has a colon in it"),
-    ("expected mapping", "write each setting as `key: value`, with an ordinary space"),
+    (
+        "invalid floating",
+        "write a plain number, with a point for decimals",
+    ),
+    (
+        "mapping values",
+        "put quotes around a value that has a colon in it",
+    ),
+    (
+        "expected mapping",
+        "write each setting as `key: value`, with an ordinary space",
+    ),
     ("end of file", "the file is empty or cut short"),
 ];
 
 /// Reads a YAML file whose format `manual` describes.
 pub(crate) fn read_yaml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T, Problem> {
     parse_yaml(&read_text(path)?).map_err(|error| {
-        let known = YAML_REMEDIES.iter().find(|(words, _)| error.contains(words));
+        let known = YAML_REMEDIES
+            .iter()
+            .find(|(words, _)| error.contains(words));
         let remedy = known.map_or("correct the YAML", |(_, remedy)| remedy);
-        Problem::at(path, error, format!("{remedy}; {manual} describes the format"))
+        Problem::at(
+            path,
+            error,
+            format!("{remedy}; {manual} describes the format"),
+        )
     })
 }
 
@@ -79,7 +102,11 @@ pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path, manual: &str) -> Resul
             Some(format!(" on line {}: `{line}`", index + 1))
         });
         let cause = error.message().trim().replace("f64", "a number") + &place.unwrap_or_default();
-        Problem::at(path, cause, format!("correct that line; {manual} describes the format"))
+        Problem::at(
+            path,
+            cause,
+            format!("correct that line; {manual} describes the format"),
+        )
     })
 }
 
@@ -93,9 +120,15 @@ pub(crate) fn find_entry(folder: &Path, name: &str) -> Option<String> {
 
 /// Refuses a path that links or climbs out of `folder`.
 pub(crate) fn check_inside(path: &Path, folder: &Path) -> Result<(), Problem> {
-    let real = |path: &Path| path.canonicalize().map_err(|error| Problem::unreadable(path, error));
+    let real = |path: &Path| {
+        path.canonicalize()
+            .map_err(|error| Problem::unreadable(path, error))
+    };
     let root = real(folder)?;
-    match real(path)?.parent().is_some_and(|parent| parent.starts_with(&root)) {
+    match real(path)?
+        .parent()
+        .is_some_and(|parent| parent.starts_with(&root))
+    {
         true => Ok(()),
         false => Err(Problem::at(
             path,
@@ -107,18 +140,30 @@ pub(crate) fn check_inside(path: &Path, folder: &Path) -> Result<(), Problem> {
 
 /// A key that is nearly a known one, by the line where the file first has it.
 pub(crate) fn misspelt(path: &Path, key: &str, meant: &str) -> Problem {
-    let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+    let is_toml = path
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("toml"));
     let ends: &[char] = if is_toml { &['=', '.', ']'] } else { &[':'] };
     let has_key = |line: &str| {
         !line.trim_start().starts_with('#')
             && line.match_indices(key).any(|(at, _)| {
                 !line[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
-                    && line[at + key.len()..].trim_start_matches(['"', '\'', ' ']).starts_with(ends)
+                    && line[at + key.len()..]
+                        .trim_start_matches(['"', '\'', ' '])
+                        .starts_with(ends)
             })
     };
-    let line = read_text(path).ok().and_then(|text| text.lines().position(has_key));
-    let place = line.map(|index| format!(" on line {}", index + 1)).unwrap_or_default();
-    Problem::at(path, format!("unknown key `{key}`{place}"), format!("did you mean `{meant}`?"))
+    let line = read_text(path)
+        .ok()
+        .and_then(|text| text.lines().position(has_key));
+    let place = line
+        .map(|index| format!(" on line {}", index + 1))
+        .unwrap_or_default();
+    Problem::at(
+        path,
+        format!("unknown key `{key}`{place}"),
+        format!("did you mean `{meant}`?"),
+    )
 }
 
 /// Refuses a key of `object` that is nearly a known one.
@@ -127,7 +172,10 @@ pub(crate) fn refuse_near_misses(
     known: &[&str],
     path: &Path,
 ) -> Result<(), Problem> {
-    let keys = object.as_object().into_iter().flat_map(|fields| fields.keys());
+    let keys = object
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys());
     let near_miss = keys
         .filter(|key| !known.contains(&key.as_str()))
         .find_map(|key| Some(misspelt(path, key, nearest(key, known.iter().copied())?)));
@@ -141,7 +189,10 @@ pub(crate) fn check_keys<'a>(
     path: &Path,
     intake: &mut Intake,
 ) -> Result<(), Problem> {
-    for key in keys.into_iter().filter(|key| !known.contains(&key.as_str())) {
+    for key in keys
+        .into_iter()
+        .filter(|key| !known.contains(&key.as_str()))
+    {
         match nearest(key, known.iter().copied()) {
             Some(meant) => return Err(misspelt(path, key, meant)),
             None => intake.note(path, format!("the key `{key}` is ignored")),

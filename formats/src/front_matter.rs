@@ -37,25 +37,45 @@ pub struct SkillFile {
 }
 
 /// The keys that the Agent Skills specification defines.
-const SPECIFIED_KEYS: [&str; 6] =
-    ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
+const SPECIFIED_KEYS: [&str; 6] = [
+    "name",
+    "description",
+    "license",
+    "compatibility",
+    "metadata",
+    "allowed-tools",
+];
 
 impl SkillFile {
     /// The codes of the ways in which it departs from the specification, as `file` in `folder`.
     pub fn warnings(&self, folder: &str, file: &str) -> Vec<&'static str> {
         let is_word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9'))
+            !word.is_empty()
+                && word
+                    .bytes()
+                    .all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9'))
         };
         let name = self.name.as_deref().unwrap_or_default();
         let checks = [
             ("lowercase_filename", file != "SKILL.md"),
             ("bom", self.has_bom),
             ("unquoted_colon", self.needs_quotes),
-            ("non_spec_field", self.keys.iter().any(|key| !SPECIFIED_KEYS.contains(&&**key))),
-            ("invalid_name", name.len() > 64 || !name.split('-').all(is_word)),
+            (
+                "non_spec_field",
+                self.keys
+                    .iter()
+                    .any(|key| !SPECIFIED_KEYS.contains(&&**key)),
+            ),
+            (
+                "invalid_name",
+                name.len() > 64 || !name.split('-').all(is_word),
+            ),
             ("name_mismatch", self.name.is_some() && name != folder),
         ];
-        checks.into_iter().filter_map(|(code, found)| found.then_some(code)).collect()
+        checks
+            .into_iter()
+            .filter_map(|(code, found)| found.then_some(code))
+            .collect()
     }
 }
 
@@ -112,10 +132,16 @@ pub fn parse_skill_file(text: &str) -> Result<SkillFile, Flaw> {
     };
     let metadata = fields.get("metadata").unwrap_or(&Value::Null);
     // Each registry of skills has a key of its own inside `metadata`.
-    let by_registry =
-        metadata.as_object().into_iter().flatten().filter_map(|(_, own)| own.get("requires"));
-    let requirements =
-        fields.get("compatibility").into_iter().chain(metadata.get("requires")).chain(by_registry);
+    let by_registry = metadata
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(_, own)| own.get("requires"));
+    let requirements = fields
+        .get("compatibility")
+        .into_iter()
+        .chain(metadata.get("requires"))
+        .chain(by_registry);
     Ok(SkillFile {
         name: text_of("name"),
         description: text_of("description").ok_or(Flaw::MissingDescription)?,
@@ -134,7 +160,9 @@ pub fn parse_skill_file(text: &str) -> Result<SkillFile, Flaw> {
 /// The body of a `SKILL.md` that has a [`Flaw`], and its first line, by which Claude Code describes it.
 pub(crate) fn body_and_first_line(text: &str) -> Option<(String, String)> {
     let body = split(text).map_or_else(|_| text.to_owned(), |(_, body)| body);
-    let line = body.lines().find(|line| line.contains(char::is_alphanumeric))?;
+    let line = body
+        .lines()
+        .find(|line| line.contains(char::is_alphanumeric))?;
     let line = clip(line.trim_start_matches('#').trim(), FIRST_LINE_CHARACTERS).to_owned();
     Some((body, line))
 }
@@ -145,12 +173,19 @@ pub(crate) fn strict_form(text: &str, file: &SkillFile, name: &str) -> String {
     let fence = lines.next().unwrap_or_default();
     let written: String = lines.take_while(|line| line.trim_end() != "---").collect();
     let rest = &text[fence.len() + written.len()..];
-    let front = if file.needs_quotes { quote_plain_values(&written) } else { written };
+    let front = if file.needs_quotes {
+        quote_plain_values(&written)
+    } else {
+        written
+    };
     if file.name.is_some() {
         return format!("{fence}{front}{rest}");
     }
     // The key may be there with no value.
-    let front: String = front.split_inclusive('\n').filter(|it| !it.starts_with("name:")).collect();
+    let front: String = front
+        .split_inclusive('\n')
+        .filter(|it| !it.starts_with("name:"))
+        .collect();
     format!("{fence}name: {}\n{front}{rest}", Value::from(name))
 }
 
@@ -158,9 +193,14 @@ pub(crate) fn strict_form(text: &str, file: &SkillFile, name: &str) -> String {
 pub(crate) fn split(text: &str) -> Result<(String, String), Flaw> {
     let is_fence = |line: &&str| line.trim_end() == "---";
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
-    let (_, rest) =
-        lines.split_first().filter(|(first, _)| is_fence(first)).ok_or(Flaw::NoFrontMatter)?;
-    let end = rest.iter().position(is_fence).ok_or(Flaw::UnclosedFrontMatter)?;
+    let (_, rest) = lines
+        .split_first()
+        .filter(|(first, _)| is_fence(first))
+        .ok_or(Flaw::NoFrontMatter)?;
+    let end = rest
+        .iter()
+        .position(is_fence)
+        .ok_or(Flaw::UnclosedFrontMatter)?;
     Ok((rest[..end].join("\n") + "\n", rest[end + 1..].join("\n")))
 }
 
@@ -180,7 +220,10 @@ fn quote_plain_values(front: &str) -> String {
 fn fields_of(front: &str) -> Vec<String> {
     let mut fields: Vec<String> = Vec::new();
     for line in front.lines() {
-        match fields.last_mut().filter(|_| line.is_empty() || line.starts_with([' ', '\t'])) {
+        match fields
+            .last_mut()
+            .filter(|_| line.is_empty() || line.starts_with([' ', '\t']))
+        {
             Some(field) => field.push_str(&format!("{line}\n")),
             None => fields.push(format!("{line}\n")),
         }
@@ -192,14 +235,21 @@ fn fields_of(front: &str) -> Vec<String> {
 pub fn head_of(text: &str) -> &str {
     let lines = || text.split_inclusive('\n');
     let inner = lines().skip(1).position(|line| line.trim_end() == "---");
-    let count = inner.filter(|_| split(text).is_ok()).map_or(0, |inner| inner + 2);
+    let count = inner
+        .filter(|_| split(text).is_ok())
+        .map_or(0, |inner| inner + 2);
     &text[..lines().take(count).map(str::len).sum()]
 }
 
 /// That front matter with another description. Its lines end in `\n`.
 pub fn with_description(head: &str, description: &str) -> String {
     let is_it = |field: &str| {
-        field.split(':').next().unwrap_or_default().trim_matches(['"', '\'', ' ']) == "description"
+        field
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .trim_matches(['"', '\'', ' '])
+            == "description"
     };
     let replace = |field: String| match is_it(&field) {
         true => format!("description: {}\n", Value::from(description)),

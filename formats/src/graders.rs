@@ -12,7 +12,9 @@ use crate::document::{check_inside, read_text};
 pub(crate) const MAX_GRADERS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 10_000;
 
-const USUAL_TOOLS: [&str; 8] = ["Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "Write"];
+const USUAL_TOOLS: [&str; 8] = [
+    "Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "Write",
+];
 
 /// Each type with the keys that it takes, beyond those of every grader.
 pub(crate) const TYPES: [(&str, &[&str]); 9] = [
@@ -55,8 +57,9 @@ pub(crate) fn read_graders(entries: &[Value], folder: &Path) -> Result<Vec<Grade
     }
     let mut names = HashSet::new();
     let read = |(index, fields): (usize, &Value)| {
-        let label =
-            fields["name"].as_str().map_or(format!("{}", index + 1), |name| format!("`{name}`"));
+        let label = fields["name"]
+            .as_str()
+            .map_or(format!("{}", index + 1), |name| format!("`{name}`"));
         let grader =
             read_grader(fields, folder).map_err(|cause| format!("grader {label}: {cause}"))?;
         match names.insert(grader.name.clone()) {
@@ -69,9 +72,15 @@ pub(crate) fn read_graders(entries: &[Value], folder: &Path) -> Result<Vec<Grade
 
 fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
     let named = text(fields, "type")?.to_lowercase().replace('-', "_");
-    let (kind, own_keys) = TYPES.iter().find(|(kind, _)| *kind == named).ok_or_else(|| {
-        format!("`{named}` is not one of {}", TYPES.map(|(kind, _)| kind).join(", "))
-    })?;
+    let (kind, own_keys) = TYPES
+        .iter()
+        .find(|(kind, _)| *kind == named)
+        .ok_or_else(|| {
+            format!(
+                "`{named}` is not one of {}",
+                TYPES.map(|(kind, _)| kind).join(", ")
+            )
+        })?;
     let allowed = [*own_keys, &COMMON_KEYS].concat();
     if let Some(key) = fields
         .as_object()
@@ -79,13 +88,20 @@ fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
         .flat_map(|map| map.keys())
         .find(|key| !allowed.contains(&key.as_str()))
     {
-        return Err(format!("`{key}` is not one of its keys, which are {}", allowed.join(", ")));
+        return Err(format!(
+            "`{key}` is not one of its keys, which are {}",
+            allowed.join(", ")
+        ));
     }
     let entry = Entry::deserialize(fields).map_err(|error| {
         let is_wrong =
             |(key, value): &(&String, &Value)| Entry::deserialize(json!({*key: value})).is_err();
-        let key =
-            fields.as_object().into_iter().flatten().find(is_wrong).map_or("", |(key, _)| key);
+        let key = fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .find(is_wrong)
+            .map_or("", |(key, _)| key);
         format!("`{key}`: {error}")
     })?;
     let check = read_check(kind, fields, &entry, folder)?;
@@ -108,10 +124,19 @@ fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
         Some(other) => return Err(format!("`arm` is `{other}`, not with-only or both")),
     };
     if skill_arms_only && entry.scored == Some(true) {
-        return Err("a `with-only` grader cannot be scored, since the arms would differ".to_owned());
+        return Err(
+            "a `with-only` grader cannot be scored, since the arms would differ".to_owned(),
+        );
     }
     let scored = entry.scored.unwrap_or(!skill_arms_only);
-    Ok(Grader { name: entry.name.unwrap_or(named), weight, group, scored, skill_arms_only, check })
+    Ok(Grader {
+        name: entry.name.unwrap_or(named),
+        weight,
+        group,
+        scored,
+        skill_arms_only,
+        check,
+    })
 }
 
 /// The baseline has no skill to invoke, so scoring that would hand every skill a win.
@@ -124,12 +149,20 @@ pub(crate) fn watches_skill(check: &Check) -> bool {
 }
 
 fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Result<Check, String> {
-    let count = Bounds { min: entry.min.unwrap_or(1), max: entry.max };
+    let count = Bounds {
+        min: entry.min.unwrap_or(1),
+        max: entry.max,
+    };
     if !count.allow(count.min) {
-        return Err(format!("it can never pass, as `max` is below `min`, which is {}", count.min));
+        return Err(format!(
+            "it can never pass, as `max` is below `min`, which is {}",
+            count.min
+        ));
     }
     let globs = |patterns: Vec<String>| {
-        Globs::new(&patterns).map(|_| patterns).map_err(|error| error.to_string())
+        Globs::new(&patterns)
+            .map(|_| patterns)
+            .map_err(|error| error.to_string())
     };
     Ok(match kind {
         "regex" => Check::Regex {
@@ -137,12 +170,21 @@ fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Resul
             target: target(entry.target.as_ref())?,
             count: matches_wanted(entry.matching.as_deref().unwrap_or("contains"))?,
         },
-        "tool_used" => Check::ToolUsed { call: call_filter(fields)?, count },
-        "tool_succeeded" => Check::ToolSucceeded { call: call_filter(fields)?, count },
+        "tool_used" => Check::ToolUsed {
+            call: call_filter(fields)?,
+            count,
+        },
+        "tool_succeeded" => Check::ToolSucceeded {
+            call: call_filter(fields)?,
+            count,
+        },
         "tool_order" => {
             let side =
                 |key| call_filter(&fields[key]).map_err(|cause| format!("in `{key}`, {cause}"));
-            Check::ToolOrder { before: side("before")?, after: side("after")? }
+            Check::ToolOrder {
+                before: side("before")?,
+                after: side("after")?,
+            }
         }
         "file_exists" => Check::FileExists {
             path: globs(vec![text(fields, "path")?])?.remove(0),
@@ -158,7 +200,10 @@ fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Resul
             let reference = check_inside(&file, folder)
                 .and_then(|()| read_text(&file))
                 .map_err(|problem| problem.cause)?;
-            Check::Baseline { criteria: text(fields, "criteria")?, reference }
+            Check::Baseline {
+                criteria: text(fields, "criteria")?,
+                reference,
+            }
         }
         "regression_test" => Check::RegressionTest {
             files: globs(
@@ -186,7 +231,9 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
     // A YAML block ends with a line break that its author does not mean.
     let source = source.trim_end_matches('\n');
     if source.len() > MAX_PATTERN_BYTES {
-        return Err(format!("a pattern is longer than {MAX_PATTERN_BYTES} bytes"));
+        return Err(format!(
+            "a pattern is longer than {MAX_PATTERN_BYTES} bytes"
+        ));
     }
     if source.contains('\u{8}') {
         return Err(
@@ -194,8 +241,10 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
                 .to_owned(),
         );
     }
-    let literal_flags =
-        source.strip_prefix('/').and_then(|rest| rest.rsplit_once('/')).map(|(_, flags)| flags);
+    let literal_flags = source
+        .strip_prefix('/')
+        .and_then(|rest| rest.rsplit_once('/'))
+        .map(|(_, flags)| flags);
     if literal_flags
         .is_some_and(|flags| !flags.is_empty() && flags.chars().all(|flag| "gim".contains(flag)))
     {
@@ -209,11 +258,17 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
     }
     regress::Regex::with_flags(source, flags)
         .map_err(|error| format!("`{source}` is not a JavaScript regex: {error}"))?;
-    Ok(Pattern { source: source.to_owned(), flags: flags.to_owned() })
+    Ok(Pattern {
+        source: source.to_owned(),
+        flags: flags.to_owned(),
+    })
 }
 
 fn matches_wanted(matching: &str) -> Result<Bounds, String> {
-    let exactly = |count| Bounds { min: count, max: Some(count) };
+    let exactly = |count| Bounds {
+        min: count,
+        max: Some(count),
+    };
     match matching.trim().to_lowercase().as_str() {
         "contains" => Ok(Bounds { min: 1, max: None }),
         "not_contains" => Ok(exactly(0)),
@@ -227,7 +282,9 @@ fn matches_wanted(matching: &str) -> Result<Bounds, String> {
 }
 
 fn target(named: Option<&Value>) -> Result<Target, String> {
-    let Some(named) = named else { return Ok(Target::LastMessage) };
+    let Some(named) = named else {
+        return Ok(Target::LastMessage);
+    };
     let path = named["path"]
         .as_str()
         .map(|path| path.trim_start_matches("./"))
@@ -249,7 +306,9 @@ fn target(named: Option<&Value>) -> Result<Target, String> {
 fn tool_name(name: &str) -> Result<String, String> {
     match nearest(name, USUAL_TOOLS.into_iter()) {
         Some(usual) if usual.eq_ignore_ascii_case(name) => Ok(usual.to_owned()),
-        Some(usual) => Err(format!("there is no tool `{name}`; did you mean `{usual}`?")),
+        Some(usual) => Err(format!(
+            "there is no tool `{name}`; did you mean `{usual}`?"
+        )),
         None => Ok(name.to_owned()),
     }
 }
@@ -257,18 +316,29 @@ fn tool_name(name: &str) -> Result<String, String> {
 /// A tool's name, or a map with `tool` and perhaps `input_match`.
 fn call_filter(fields: &Value) -> Result<CallFilter, String> {
     if let Some(tool) = fields.as_str() {
-        return Ok(CallFilter { tool: tool_name(tool)?, input: None });
+        return Ok(CallFilter {
+            tool: tool_name(tool)?,
+            input: None,
+        });
     }
     let is_known = |key: &&String| {
         ["tool", "input_match"].contains(&key.as_str()) || fields.get("type").is_some()
     };
-    if let Some(key) =
-        fields.as_object().into_iter().flat_map(|map| map.keys()).find(|key| !is_known(key))
+    if let Some(key) = fields
+        .as_object()
+        .into_iter()
+        .flat_map(|map| map.keys())
+        .find(|key| !is_known(key))
     {
         return Err(format!("`{key}` is not tool or input_match"));
     }
-    let input = fields.get("input_match").map(|_| pattern(&text(fields, "input_match")?, ""));
-    Ok(CallFilter { tool: tool_name(&text(fields, "tool")?)?, input: input.transpose()? })
+    let input = fields
+        .get("input_match")
+        .map(|_| pattern(&text(fields, "input_match")?, ""));
+    Ok(CallFilter {
+        tool: tool_name(&text(fields, "tool")?)?,
+        input: input.transpose()?,
+    })
 }
 
 #[cfg(test)]
@@ -285,32 +355,66 @@ mod tests {
         let graders = read(
             "[{type: tool_used, tool: skill}, {type: Tool-Order, before: A, after: B}, {type: regex, pattern: x}]",
         );
-        let described: Vec<_> =
-            graders.unwrap().iter().map(|grader| (grader.scored, grader.group)).collect();
+        let described: Vec<_> = graders
+            .unwrap()
+            .iter()
+            .map(|grader| (grader.scored, grader.group))
+            .collect();
         assert_eq!(
             described,
-            [(false, Group::Process), (true, Group::Process), (true, Group::Outcome)]
+            [
+                (false, Group::Process),
+                (true, Group::Process),
+                (true, Group::Outcome)
+            ]
         );
     }
 
     #[test]
     fn a_grader_that_would_mislead_is_refused() {
         for (yaml, cause) in [
-            ("[{type: tool_used, tool: A, max: 0}]", "grader 1: it can never pass"),
-            ("[{type: regex, name: n, pattern: '('}]", "grader `n`: `(` is not a JavaScript regex"),
-            ("[{type: regex, pattern: a, focus: trace}]", "`focus` is not one of its keys"),
-            ("[{type: regex, pattern: a, target: {source: file, path: ../x}}]", "in the workspace"),
+            (
+                "[{type: tool_used, tool: A, max: 0}]",
+                "grader 1: it can never pass",
+            ),
+            (
+                "[{type: regex, name: n, pattern: '('}]",
+                "grader `n`: `(` is not a JavaScript regex",
+            ),
+            (
+                "[{type: regex, pattern: a, focus: trace}]",
+                "`focus` is not one of its keys",
+            ),
+            (
+                "[{type: regex, pattern: a, target: {source: file, path: ../x}}]",
+                "in the workspace",
+            ),
             (
                 "[{type: tool_order, before: A, after: {tool: B, input: x}}]",
                 "in `after`, `input` is not",
             ),
             ("[{type: tool_used, tool: Bsh}]", "did you mean `Bash`?"),
             (r#"[{type: regex, pattern: "\bx"}]"#, "single quotes"),
-            ("[{type: regex, pattern: /fixed/i}]", "would match its slashes"),
-            ("[{type: file_exists, path: a, exists: no}]", "`exists`: invalid type"),
-            ("[{type: llm, criteria: c, weight: 0}]", "`weight` must be above 0"),
-            ("[{type: baseline, criteria: c, baseline_file: ../Cargo.toml}]", "outside"),
-            ("[{type: tests}, {type: tests}]", "two graders are called `tests`"),
+            (
+                "[{type: regex, pattern: /fixed/i}]",
+                "would match its slashes",
+            ),
+            (
+                "[{type: file_exists, path: a, exists: no}]",
+                "`exists`: invalid type",
+            ),
+            (
+                "[{type: llm, criteria: c, weight: 0}]",
+                "`weight` must be above 0",
+            ),
+            (
+                "[{type: baseline, criteria: c, baseline_file: ../Cargo.toml}]",
+                "outside",
+            ),
+            (
+                "[{type: tests}, {type: tests}]",
+                "two graders are called `tests`",
+            ),
         ] {
             let error = read(yaml).unwrap_err();
             assert!(error.contains(cause), "{error}");

@@ -75,13 +75,21 @@ impl<'a> Intake<'a> {
     /// Stores a tree that was read from `source`.
     fn pin(&self, tree: &Tree, source: &Path) -> Result<Digest, Problem> {
         for secret in &self.secrets {
-            for (path, content) in
-                tree.iter().filter_map(|(path, node)| Some((path, node.content()?)))
+            for (path, content) in tree
+                .iter()
+                .filter_map(|(path, node)| Some((path, node.content()?)))
             {
                 let file = source.join(path);
-                if content.holds(secret.as_bytes()).map_err(|e| Problem::unreadable(&file, e))? {
+                if content
+                    .holds(secret.as_bytes())
+                    .map_err(|e| Problem::unreadable(&file, e))?
+                {
                     let remedy = "take the key out of that file, which the agent could read";
-                    return Err(Problem::at(&file, "holds your model provider's key", remedy));
+                    return Err(Problem::at(
+                        &file,
+                        "holds your model provider's key",
+                        remedy,
+                    ));
                 }
             }
         }

@@ -43,24 +43,40 @@ pub(crate) fn read_mocks(
     suite: &Path,
     plugins: &[String],
 ) -> Result<Vec<MockServer>, Problem> {
-    let real = |path: &Path| path.canonicalize().map_err(|error| Problem::unreadable(path, error));
+    let real = |path: &Path| {
+        path.canonicalize()
+            .map_err(|error| Problem::unreadable(path, error))
+    };
     let folder = real(folder)?;
     let around = folder.ancestors().take(10).map(Path::to_owned);
     let named = plugins.iter().map(|path| folder.join(path));
-    let plugins: Vec<_> = named.chain(around).filter(|it| it.join(MANIFEST).is_file()).collect();
+    let plugins: Vec<_> = named
+        .chain(around)
+        .filter(|it| it.join(MANIFEST).is_file())
+        .collect();
     // A part of an evals/ may be named alone, and still has the whole suite's mocks.
     let suite = real(suite)?;
-    let top =
-        suite.ancestors().take(10).find(|it| it.ends_with("evals")).unwrap_or(&suite).to_owned();
-    let mut levels: Vec<_> =
-        folder.ancestors().take_while(|level| level.starts_with(&top)).collect();
+    let top = suite
+        .ancestors()
+        .take(10)
+        .find(|it| it.ends_with("evals"))
+        .unwrap_or(&suite)
+        .to_owned();
+    let mut levels: Vec<_> = folder
+        .ancestors()
+        .take_while(|level| level.starts_with(&top))
+        .collect();
     levels.reverse();
 
     let mut servers = BTreeMap::<String, (BTreeMap<String, PathBuf>, Vec<Value>)>::new();
-    for server in levels.iter().flat_map(|level| entries_of(&level.join("mocks"))) {
+    for server in levels
+        .iter()
+        .flat_map(|level| entries_of(&level.join("mocks")))
+    {
         let (files, listed) = servers.entry(name_of(&server)).or_default();
-        for file in
-            markdown_files(&server).into_iter().filter(|file| !name_of(file).starts_with('_'))
+        for file in markdown_files(&server)
+            .into_iter()
+            .filter(|file| !name_of(file).starts_with('_'))
         {
             check_inside(&file, &top)?;
             files.insert(name_of(&file.with_extension("")), file);
@@ -75,14 +91,24 @@ pub(crate) fn read_mocks(
     }
     let read_server =
         |(name, (files, listed)): (String, (BTreeMap<String, PathBuf>, Vec<Value>))| {
-            let tools = files.into_iter().map(|(name, file)| read_tool(name, &file, &listed));
+            let tools = files
+                .into_iter()
+                .map(|(name, file)| read_tool(name, &file, &listed));
             let plugin = plugins
                 .iter()
                 .find_map(|plugin| declaring(plugin, &name).transpose())
                 .transpose()?;
-            Ok(MockServer { tools: tools.collect::<Result<_, _>>()?, plugin, name })
+            Ok(MockServer {
+                tools: tools.collect::<Result<_, _>>()?,
+                plugin,
+                name,
+            })
         };
-    servers.into_iter().filter(|(_, (files, _))| !files.is_empty()).map(read_server).collect()
+    servers
+        .into_iter()
+        .filter(|(_, (files, _))| !files.is_empty())
+        .map(read_server)
+        .collect()
 }
 
 /// The plugin's name, if it has a server of that name.
@@ -97,12 +123,21 @@ fn declaring(plugin: &Path, server: &str) -> Result<Option<String>, Problem> {
     let is_declared = [&manifest["mcpServers"], &file["mcpServers"], &file]
         .iter()
         .any(|it| it.get(server).is_some());
-    Ok(manifest["name"].as_str().filter(|_| is_declared).map(str::to_owned))
+    Ok(manifest["name"]
+        .as_str()
+        .filter(|_| is_declared)
+        .map(str::to_owned))
 }
 
 fn read_tool(name: String, file: &Path, listed: &[Value]) -> Result<MockTool, Problem> {
     let (front, body) = read_markdown::<FrontMatter>(file)?;
-    let FrontMatter { kind, expect, error, tools, abort_when } = front.unwrap_or_default();
+    let FrontMatter {
+        kind,
+        expect,
+        error,
+        tools,
+        abort_when,
+    } = front.unwrap_or_default();
     let features = [
         (
             "a mock that is not `type: fixed`",
@@ -116,7 +151,10 @@ fn read_tool(name: String, file: &Path, listed: &[Value]) -> Result<MockTool, Pr
     let mut rules = Vec::new();
     flatten("", expect, &mut rules)
         .map_err(|cause| Problem::at(file, cause, format!("correct it; see {MANUAL}")))?;
-    let entry = listed.iter().find(|tool| tool["name"] == name).unwrap_or(&Value::Null);
+    let entry = listed
+        .iter()
+        .find(|tool| tool["name"] == name)
+        .unwrap_or(&Value::Null);
     Ok(MockTool {
         description: entry["description"].as_str().unwrap_or_default().to_owned(),
         input_schema: entry
@@ -151,7 +189,10 @@ fn flatten(
             {
                 regress::Regex::with_flags(source, flags)
                     .map_err(|error| format!("`{text}` is not a regex: {error}"))?;
-                Expected::Matching(Pattern { source: source.to_owned(), flags: flags.to_owned() })
+                Expected::Matching(Pattern {
+                    source: source.to_owned(),
+                    flags: flags.to_owned(),
+                })
             }
             literal => Expected::OneOf(vec![as_text(&literal)]),
         };

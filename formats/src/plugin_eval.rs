@@ -31,8 +31,15 @@ const USUAL_TURNS: u32 = 10;
 const USUAL_TIMEOUT_SEC: u64 = 300;
 
 /// The keys that say what a case is.
-const IDENTITY_KEYS: [&str; 7] =
-    ["schema_version", "name", "description", "tags", "plugins", "runs", "expected_outcome"];
+const IDENTITY_KEYS: [&str; 7] = [
+    "schema_version",
+    "name",
+    "description",
+    "tags",
+    "plugins",
+    "runs",
+    "expected_outcome",
+];
 const SECTIONS: [&str; 3] = ["context", "execution", "graders"];
 const CONTEXT_KEYS: [&str; 3] = ["scaffold_script", "history_file", "add_dirs"];
 const EXECUTION_KEYS: [&str; 10] = [
@@ -105,8 +112,17 @@ pub(crate) fn is_case(folder: &Path) -> bool {
 
 /// A case that can't be read goes by its folder, so that it can still be left out.
 pub(crate) fn name_of(folder: &Path) -> String {
-    let in_prompt = || read_markdown::<CaseFile>(&prompt_file(folder)?).ok()?.0?.name;
-    let in_case = || read_yaml::<CaseFile>(&case_file(folder)?, MANUAL).ok()?.name;
+    let in_prompt = || {
+        read_markdown::<CaseFile>(&prompt_file(folder)?)
+            .ok()?
+            .0?
+            .name
+    };
+    let in_case = || {
+        read_yaml::<CaseFile>(&case_file(folder)?, MANUAL)
+            .ok()?
+            .name
+    };
     let named = in_prompt()
         .or_else(in_case)
         .map(|name| name.trim().to_owned())
@@ -123,17 +139,33 @@ pub(crate) fn read_case(
 ) -> Result<Task, Problem> {
     let (mut case, main_file) = read_files(folder, intake)?;
     let wrong = |cause: String| {
-        Problem::at(&main_file, cause, format!("correct it; {MANUAL} describes a case"))
+        Problem::at(
+            &main_file,
+            cause,
+            format!("correct it; {MANUAL} describes a case"),
+        )
     };
-    let (context, execution) =
-        (case.context.take().unwrap_or_default(), case.execution.take().unwrap_or_default());
+    let context = case.context.take().unwrap_or_default();
+    let execution = case.execution.take().unwrap_or_default();
     let version = case.schema_version.as_ref().map_or("1".to_owned(), as_text);
     let features = [
-        ("a `schema_version` other than 1.x", version.split('.').next() != Some("1")),
+        (
+            "a `schema_version` other than 1.x",
+            version.split('.').next() != Some("1"),
+        ),
         ("`history_file`", context.history_file.is_some()),
-        ("`add_dirs`", context.add_dirs.is_some_and(|folders| !folders.is_empty())),
-        ("`artifact_publish`", execution.artifact_publish == Some(true)),
-        ("`growthbook_overrides`", execution.growthbook_overrides.is_some()),
+        (
+            "`add_dirs`",
+            context.add_dirs.is_some_and(|folders| !folders.is_empty()),
+        ),
+        (
+            "`artifact_publish`",
+            execution.artifact_publish == Some(true),
+        ),
+        (
+            "`growthbook_overrides`",
+            execution.growthbook_overrides.is_some(),
+        ),
     ];
     unsupported(&main_file, features)?;
     let prompt = execution
@@ -141,19 +173,29 @@ pub(crate) fn read_case(
         .filter(|text| !text.trim().is_empty())
         .ok_or_else(|| wrong("it has no prompt".into()))?;
     let env = execution.env.unwrap_or_default();
-    if let Some(key) = env.keys().find(|key| !key.starts_with("EVAL_") || key.contains('=')) {
-        return Err(wrong(format!("`env` may set only EVAL_* variables, and not `{key}`")));
+    if let Some(key) = env
+        .keys()
+        .find(|key| !key.starts_with("EVAL_") || key.contains('='))
+    {
+        return Err(wrong(format!(
+            "`env` may set only EVAL_* variables, and not `{key}`"
+        )));
     }
-    let (turns, seconds) = (
-        execution.max_turns.unwrap_or(USUAL_TURNS),
-        execution.timeout_seconds.unwrap_or(USUAL_TIMEOUT_SEC),
-    );
+    let turns = execution.max_turns.unwrap_or(USUAL_TURNS);
+    let seconds = execution.timeout_seconds.unwrap_or(USUAL_TIMEOUT_SEC);
     if turns == 0 || !(1..=MAX_TIMEOUT_SEC).contains(&seconds) {
-        return Err(wrong("`max_turns` or `timeout_seconds` is out of range".into()));
+        return Err(wrong(
+            "`max_turns` or `timeout_seconds` is out of range".into(),
+        ));
     }
     let mocks = read_mocks(folder, suite, &case.plugins.unwrap_or_default())?;
-    let graders =
-        read_graders(case.graders.unwrap_or_default(), folder, &main_file, &mocks, intake)?;
+    let graders = read_graders(
+        case.graders.unwrap_or_default(),
+        folder,
+        &main_file,
+        &mocks,
+        intake,
+    )?;
     Ok(Task {
         id: name.to_owned(),
         title: one_line(clip(case.description.as_ref().unwrap_or(&prompt), 100)),
@@ -183,11 +225,18 @@ pub(crate) fn read_case(
 
 /// The two files as one, in which `prompt.md` wins, and the path to name in errors.
 fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf), Problem> {
-    let (mut case, yaml, markdown) = (CaseFile::default(), case_file(folder), prompt_file(folder));
+    let mut case = CaseFile::default();
+    let yaml = case_file(folder);
+    let markdown = prompt_file(folder);
     if let Some(path) = &yaml {
         check_inside(path, folder)?;
         case = read_yaml(path, MANUAL)?;
-        check_keys(case.others.keys(), &[&IDENTITY_KEYS[..], &SECTIONS].concat(), path, intake)?;
+        check_keys(
+            case.others.keys(),
+            &[&IDENTITY_KEYS[..], &SECTIONS].concat(),
+            path,
+            intake,
+        )?;
         let context = case.context.iter().flat_map(|it| it.others.keys());
         check_keys(context, &CONTEXT_KEYS, path, intake)?;
         check_keys(
@@ -199,18 +248,24 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
     }
     if let Some(path) = &markdown {
         check_inside(path, folder)?;
-        let ((own, body), identity) =
-            (read_markdown::<Execution>(path)?, read_markdown::<CaseFile>(path)?.0);
-        let (own, identity, base) = (
-            own.unwrap_or_default(),
-            identity.unwrap_or_default(),
-            case.execution.unwrap_or_default(),
+        let ((own, body), identity) = (
+            read_markdown::<Execution>(path)?,
+            read_markdown::<CaseFile>(path)?.0,
         );
-        if let Some(key) =
-            SECTIONS.iter().chain(&CONTEXT_KEYS).find(|key| own.others.contains_key(**key))
+        let own = own.unwrap_or_default();
+        let identity = identity.unwrap_or_default();
+        let base = case.execution.unwrap_or_default();
+        if let Some(key) = SECTIONS
+            .iter()
+            .chain(&CONTEXT_KEYS)
+            .find(|key| own.others.contains_key(**key))
         {
             let cause = format!("`{key}` cannot be in its front matter");
-            return Err(Problem::at(path, cause, format!("move it to case.yaml; see {MANUAL}")));
+            return Err(Problem::at(
+                path,
+                cause,
+                format!("move it to case.yaml; see {MANUAL}"),
+            ));
         }
         check_keys(
             own.others.keys(),
@@ -220,10 +275,12 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
         )?;
         case.plugins = identity.plugins.or(case.plugins);
         case.schema_version = identity.schema_version.or(case.schema_version);
-        (case.description, case.tags) =
-            (identity.description.or(case.description), identity.tags.or(case.tags));
+        case.description = identity.description.or(case.description);
+        case.tags = identity.tags.or(case.tags);
         case.execution = Some(Execution {
-            prompt: Some(body.trim().to_owned()).filter(|body| !body.is_empty()).or(base.prompt),
+            prompt: Some(body.trim().to_owned())
+                .filter(|body| !body.is_empty())
+                .or(base.prompt),
             model: own.model.or(base.model),
             max_turns: own.max_turns.or(base.max_turns),
             timeout_seconds: own.timeout_seconds.or(base.timeout_seconds),
@@ -240,8 +297,10 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
 
 /// The `.md` files in a folder, by name.
 pub(crate) fn markdown_files(folder: &Path) -> Vec<PathBuf> {
-    let is_markdown =
-        |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
+    let is_markdown = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("md"))
+    };
     let mut files: Vec<_> = entries_of(folder)
         .filter(|path| is_markdown(path) && !suite::name_of(path).starts_with('.'))
         .collect();
@@ -254,8 +313,13 @@ pub(crate) fn read_markdown<T: DeserializeOwned>(
     path: &Path,
 ) -> Result<(Option<T>, String), Problem> {
     let text = read_text(path)?;
-    let broken =
-        |cause: String| Problem::at(path, cause, format!("correct its front matter; see {MANUAL}"));
+    let broken = |cause: String| {
+        Problem::at(
+            path,
+            cause,
+            format!("correct its front matter; see {MANUAL}"),
+        )
+    };
     match split(text.trim_start_matches('\n')) {
         // The blank line stands for the fence, so that errors give the file's own line numbers.
         Ok((front, body)) => Ok((parse_yaml(&format!("\n{front}")).map_err(broken)?, body)),
@@ -269,11 +333,14 @@ pub(crate) fn unsupported<const N: usize>(
     path: &Path,
     features: [(&str, bool); N],
 ) -> Result<(), Problem> {
-    features.iter().find(|(_, is_used)| *is_used).map_or(Ok(()), |(feature, _)| {
-        Err(Problem::at(
-            path,
-            format!("{feature} is not supported"),
-            "do without it, or leave the case out with --tasks",
-        ))
-    })
+    features
+        .iter()
+        .find(|(_, is_used)| *is_used)
+        .map_or(Ok(()), |(feature, _)| {
+            Err(Problem::at(
+                path,
+                format!("{feature} is not supported"),
+                "do without it, or leave the case out with --tasks",
+            ))
+        })
 }

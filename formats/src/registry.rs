@@ -40,7 +40,9 @@ pub struct RegistryEntry {
 impl RegistryEntry {
     /// Whether it ships with the agent.
     pub fn is_builtin(&self) -> bool {
-        self.install.as_ref().is_some_and(|install| install.kind == Some(SkillKind::Builtin))
+        self.install
+            .as_ref()
+            .is_some_and(|install| install.kind == Some(SkillKind::Builtin))
     }
 }
 
@@ -67,12 +69,18 @@ pub fn parse_registry(text: &str, path: &Path) -> Result<Vec<RegistryEntry>, Pro
     skills.retain(|entry| !entry.id.eq_ignore_ascii_case(BASELINE));
     let mut seen = HashSet::new();
     for entry in &mut skills {
-        for field in [&mut entry.id, &mut entry.repo].into_iter().chain(&mut entry.reference) {
+        for field in [&mut entry.id, &mut entry.repo]
+            .into_iter()
+            .chain(&mut entry.reference)
+        {
             *field = field.trim().to_owned();
         }
         let id = &entry.id;
         let (cause, remedy) = if slug(id) != *id || id.contains(['+', '@']) {
-            ("cannot be an id", "use up to 48 letters, digits, `-`, `_` and `.`")
+            (
+                "cannot be an id",
+                "use up to 48 letters, digits, `-`, `_` and `.`",
+            )
         } else if !seen.insert(id.to_lowercase()) {
             ("is listed twice", "give each entry an id of its own")
         } else if ["", BASELINE].contains(&&*entry.repo) && !entry.is_builtin() {
@@ -97,22 +105,36 @@ mod tests {
     fn a_ref_that_looks_like_a_number_keeps_its_digits() {
         let entries = "{id: none, repo: none, install: {type: none}}, \
             {id: a, repo: o/r, ref: 1.10, install: {type: auto, path: x}}";
-        let [entry] = &parse(entries).unwrap()[..] else { panic!() };
+        let [entry] = &parse(entries).unwrap()[..] else {
+            panic!()
+        };
         assert_eq!(entry.reference.as_deref(), Some("1.10"));
-        assert_eq!(entry.install, Some(Install { path: Some("x".into()), ..Install::default() }));
+        assert_eq!(
+            entry.install,
+            Some(Install {
+                path: Some("x".into()),
+                ..Install::default()
+            })
+        );
     }
 
     #[test]
     fn mistakes_are_named() {
         for (entries, cause) in [
-            ("{id: a, repo: o/r}, {id: A, repo: o/s}", "`A` is listed twice"),
+            (
+                "{id: a, repo: o/r}, {id: A, repo: o/s}",
+                "`A` is listed twice",
+            ),
             ("{id: a}", "`a` has no `repo`"),
             ("{id: ../a, repo: o/r}", "`../a` cannot be an id"),
             ("{id: a, repo: o/r, refs: v1}", "unknown key `refs`"),
             ("{id: a, repo: o/r, install: {type: plug}}", "`plug` is not"),
         ] {
             let error = parse(entries).unwrap_err();
-            assert!(error.starts_with("r.yaml: ") && error.contains(cause), "{error}");
+            assert!(
+                error.starts_with("r.yaml: ") && error.contains(cause),
+                "{error}"
+            );
         }
     }
 }

@@ -43,5 +43,9 @@ pub fn read_labelled_messages(path: &Path) -> Result<Vec<LabelledMessage>, Probl
         .filter(|(_, line)| !line.trim().is_empty())
         .map(read)
         .collect::<Result<_, _>>()?;
-    if samples.is_empty() { Err(Problem::at(path, "has no messages", remedy)) } else { Ok(samples) }
+    if samples.is_empty() {
+        Err(Problem::at(path, "has no messages", remedy))
+    } else {
+        Ok(samples)
+    }
 }

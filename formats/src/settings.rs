@@ -63,6 +63,10 @@ pub fn read_prices(path: &Path) -> Result<PriceTable, Problem> {
 fn check_version(path: &Path, version: u32) -> Result<(), Problem> {
     match version <= FORMAT_VERSION {
         true => Ok(()),
-        false => Err(Problem::at(path, format!("has version {version}"), "upgrade skilltrial")),
+        false => Err(Problem::at(
+            path,
+            format!("has version {version}"),
+            "upgrade skilltrial",
+        )),
     }
 }

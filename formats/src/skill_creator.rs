@@ -40,7 +40,10 @@ struct Eval {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "an expectation is a string, or an object with `text`")]
+#[serde(
+    untagged,
+    expecting = "an expectation is a string, or an object with `text`"
+)]
 enum Expectation {
     Text(String),
     Object { text: String },
@@ -57,7 +60,11 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
     let text = read_text(path)?;
     let malformed = |cause| Problem::at(path, cause, REMEDY);
     let tasks: Vec<_> = if text.trim_start().starts_with('[') {
-        parse_yaml::<Vec<Query>>(&text).map_err(malformed)?.into_iter().map(trigger_task).collect()
+        parse_yaml::<Vec<Query>>(&text)
+            .map_err(malformed)?
+            .into_iter()
+            .map(trigger_task)
+            .collect()
     } else {
         let evals = parse_yaml::<Evals>(&text).map_err(malformed)?.evals;
         let tasks = evals.into_iter().map(|eval| eval_task(eval, path, intake));
@@ -69,7 +76,10 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
             return Err(malformed(format!("the prompt of `{}` is empty", task.id)));
         }
         if !seen.insert(&task.id) {
-            return Err(malformed(format!("`{}` is in it twice: {}", task.id, task.title)));
+            return Err(malformed(format!(
+                "`{}` is in it twice: {}",
+                task.id, task.title
+            )));
         }
     }
     Ok(tasks)
@@ -78,8 +88,9 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
 /// An eval that only asks whether the skill is used can't compare it with a baseline. A file of
 /// such evals is a trigger set.
 fn with_triggers_apart(tasks: Vec<Task>, intake: &mut Intake) -> Vec<Task> {
-    let (compared, mut triggers): (Vec<_>, Vec<_>) =
-        tasks.into_iter().partition(|task| task.graders.iter().any(|grader| grader.scored));
+    let (compared, mut triggers): (Vec<_>, Vec<_>) = tasks
+        .into_iter()
+        .partition(|task| task.graders.iter().any(|grader| grader.scored));
     if compared.is_empty() {
         triggers.iter_mut().for_each(make_trigger);
         return triggers;
@@ -89,7 +100,9 @@ fn with_triggers_apart(tasks: Vec<Task>, intake: &mut Intake) -> Vec<Task> {
             "These evals only ask whether the skill is used, which no baseline can do, so they are left out: {}. Run them as a trigger set.",
             listed(triggers.iter().map(|task| &task.id), 20)
         );
-        intake.caveats.push(Caveat::new(CaveatCode::TaskLeftOut, message));
+        intake
+            .caveats
+            .push(Caveat::new(CaveatCode::TaskLeftOut, message));
     }
     compared
 }
@@ -104,9 +117,16 @@ fn make_trigger(task: &mut Task) {
 
 fn trigger_grader(should_trigger: bool) -> Grader {
     Grader {
-        name: if should_trigger { "triggers" } else { "stays-out" }.to_owned(),
+        name: if should_trigger {
+            "triggers"
+        } else {
+            "stays-out"
+        }
+        .to_owned(),
         group: Group::Process,
-        check: Check::SkillUsed { wanted: should_trigger },
+        check: Check::SkillUsed {
+            wanted: should_trigger,
+        },
         ..Grader::default()
     }
 }
@@ -125,14 +145,22 @@ fn expectation_grader(number: u32, criteria: String) -> Grader {
         },
         None => Grader {
             name,
-            check: Check::Llm { criteria, focus: Target::Trace },
+            check: Check::Llm {
+                criteria,
+                focus: Target::Trace,
+            },
             ..Grader::default()
         },
     }
 }
 
 /// Its id follows from its text, so that adding a query renames no other.
-fn trigger_task(Query { query, should_trigger }: Query) -> Task {
+fn trigger_task(
+    Query {
+        query,
+        should_trigger,
+    }: Query,
+) -> Task {
     let id = format!(
         "{}-{}",
         slug(clip(&query.to_lowercase(), 32)),
@@ -143,7 +171,10 @@ fn trigger_task(Query { query, should_trigger }: Query) -> Task {
         kind: TaskKind::Trigger,
         cluster: id.clone(),
         messages: vec![query],
-        agent: AgentSettings { max_turns: Some(TRIGGER_TURNS), ..AgentSettings::default() },
+        agent: AgentSettings {
+            max_turns: Some(TRIGGER_TURNS),
+            ..AgentSettings::default()
+        },
         graders: vec![trigger_grader(should_trigger)],
         id,
         ..Task::default()
@@ -151,9 +182,18 @@ fn trigger_task(Query { query, should_trigger }: Query) -> Task {
 }
 
 fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Problem> {
-    let id = format!("eval-{}", slug(&eval.id.as_str().map_or(eval.id.to_string(), str::to_owned)));
+    let id = format!(
+        "eval-{}",
+        slug(&eval.id.as_str().map_or(eval.id.to_string(), str::to_owned))
+    );
     let wrong = |cause: String| Problem::at(path, format!("in `{id}`, {cause}"), REMEDY);
-    let known = ["name", "expected_output", "files", "expectations", "assertions"];
+    let known = [
+        "name",
+        "expected_output",
+        "files",
+        "expectations",
+        "assertions",
+    ];
     check_keys(eval.unknown.keys(), &known, path, intake)?;
     let texts = eval
         .expectations
@@ -161,7 +201,10 @@ fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Probl
         .flatten()
         .map(|(Expectation::Text(text) | Expectation::Object { text })| text);
     let mut criteria: Vec<_> = texts.filter(|text| !text.trim().is_empty()).collect();
-    if criteria.iter().all(|text| skill_use::check_for(text).is_some()) {
+    if criteria
+        .iter()
+        .all(|text| skill_use::check_for(text).is_some())
+    {
         criteria.extend(eval.expected_output.filter(|text| !text.trim().is_empty()));
     }
     if !(1..=MAX_GRADERS).contains(&criteria.len()) {
@@ -174,10 +217,16 @@ fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Probl
         .files
         .iter()
         .flatten()
-        .map(|file| file.trim_start_matches("./").trim_end_matches('/').to_owned())
+        .map(|file| {
+            file.trim_start_matches("./")
+                .trim_end_matches('/')
+                .to_owned()
+        })
         .collect();
     if let Some(file) = files.iter().find(|file| !is_inside(file)) {
-        return Err(wrong(format!("the file `{file}` is not inside the skill's folder")));
+        return Err(wrong(format!(
+            "the file `{file}` is not inside the skill's folder"
+        )));
     }
     let workspace = inputs(&files, path, intake)?;
     let listing = if files.is_empty() {
@@ -206,10 +255,17 @@ fn inputs(files: &[String], path: &Path, intake: &mut Intake) -> Result<Tree, Pr
     if files.is_empty() {
         return Ok(Tree::default());
     }
-    let real = path.canonicalize().map_err(|error| Problem::unreadable(path, error))?;
+    let real = path
+        .canonicalize()
+        .map_err(|error| Problem::unreadable(path, error))?;
     let own_folder = real.parent().unwrap_or(&real);
-    let skill = own_folder.parent().filter(|_| own_folder.ends_with("evals")).unwrap_or(own_folder);
-    files.iter().try_for_each(|file| check_inside(&skill.join(file), skill))?;
+    let skill = own_folder
+        .parent()
+        .filter(|_| own_folder.ends_with("evals"))
+        .unwrap_or(own_folder);
+    files
+        .iter()
+        .try_for_each(|file| check_inside(&skill.join(file), skill))?;
     // The file itself holds the answers, and SKILL.md would give the baseline the skill.
     let instructions = find_entry(skill, "SKILL.md").map(|name| skill.join(name));
     let withheld = |found: &Path| found == real || Some(found) == instructions.as_deref();
@@ -217,7 +273,15 @@ fn inputs(files: &[String], path: &Path, intake: &mut Intake) -> Result<Tree, Pr
         .iter()
         .filter(|file| instructions.is_some() && !skill.join(file).starts_with(own_folder))
     {
-        intake.note(path, format!("`{file}` is a part of the skill, and the baseline gets it too"));
+        intake.note(
+            path,
+            format!("`{file}` is a part of the skill, and the baseline gets it too"),
+        );
     }
-    FolderReader { links: Links::Follow, only: files, withheld: &withheld }.read(skill)
+    FolderReader {
+        links: Links::Follow,
+        only: files,
+        withheld: &withheld,
+    }
+    .read(skill)
 }

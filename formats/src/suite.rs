@@ -43,11 +43,15 @@ pub fn suite_root(path: &Path) -> PathBuf {
     };
     let evals = inside("evals").filter(|_| is_skill(path));
     let evals = evals.or_else(|| inside(STUDY_RECORD).and_then(|_| inside(SCENARIOS_FOLDER)));
-    evals.or_else(|| inside("tasks").filter(is_benchmark)).unwrap_or_else(|| path.to_owned())
+    evals
+        .or_else(|| inside("tasks").filter(is_benchmark))
+        .unwrap_or_else(|| path.to_owned())
 }
 
 pub(crate) fn is_skill(folder: &Path) -> bool {
-    ["SKILL.md", ".claude-plugin"].iter().any(|name| find_entry(folder, name).is_some())
+    ["SKILL.md", ".claude-plugin"]
+        .iter()
+        .any(|name| find_entry(folder, name).is_some())
 }
 
 /// Reads the tasks at `path`, sorted by id. It is a folder of tasks, one task, or a file of them.
@@ -59,8 +63,10 @@ pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Ve
     let found = find_tasks(&root, intake)?;
     let names = || found.iter().map(|(name, _)| name.as_str());
     let is_known = |id: &str| names().any(|name| name.eq_ignore_ascii_case(id));
-    let (skipped, ids): (Vec<_>, Vec<_>) =
-        ids.iter().map(String::as_str).partition(|id| id.starts_with('-') && !is_known(id));
+    let (skipped, ids): (Vec<_>, Vec<_>) = ids
+        .iter()
+        .map(String::as_str)
+        .partition(|id| id.starts_with('-') && !is_known(id));
     let skipped: Vec<_> = skipped.into_iter().map(|id| &id[1..]).collect();
     if let Some(unknown) = ids.iter().chain(&skipped).find(|id| !is_known(id)) {
         let remedy = match nearest(unknown, names()) {
@@ -68,9 +74,15 @@ pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Ve
                 "--tasks takes ids; name a folder with --tasks-dir".to_owned()
             }
             Some(name) => format!("did you mean `{name}`?"),
-            None => format!("choose from: {}", names().take(40).collect::<Vec<_>>().join(", ")),
+            None => format!(
+                "choose from: {}",
+                names().take(40).collect::<Vec<_>>().join(", ")
+            ),
         };
-        return Err(Problem::new(format!("there is no task `{unknown}`"), remedy));
+        return Err(Problem::new(
+            format!("there is no task `{unknown}`"),
+            remedy,
+        ));
     }
     let is_among = |list: &[&str], name: &str| list.iter().any(|id| id.eq_ignore_ascii_case(name));
     let chosen = |name: &str| (ids.is_empty() || is_among(&ids, name)) && !is_among(&skipped, name);
@@ -81,7 +93,8 @@ pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Ve
         Found::Harbor(folder) => harbor::read_task(name, &folder, intake),
         Found::Broken(problem) => Err(problem),
     };
-    let (mut tasks, mut broken) = (Vec::new(), Vec::new());
+    let mut tasks = Vec::new();
+    let mut broken = Vec::new();
     for (name, found) in found.into_iter().filter(|(name, _)| chosen(name)) {
         match read(&name, found) {
             Ok(task) => tasks.push(task),
@@ -103,12 +116,20 @@ pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Ve
 }
 
 fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<(String, Found)>, Problem> {
-    let real = root.canonicalize().map_err(|error| Problem::unreadable(root, error))?;
+    let real = root
+        .canonicalize()
+        .map_err(|error| Problem::unreadable(root, error))?;
     let is_a = |path: &Path, kind| {
-        path.is_file() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case(kind))
+        path.is_file()
+            && path
+                .extension()
+                .is_some_and(|it| it.eq_ignore_ascii_case(kind))
     };
-    let whole =
-        |tasks: Vec<Task>| tasks.into_iter().map(|it| (it.id.clone(), Found::Read(Box::new(it))));
+    let whole = |tasks: Vec<Task>| {
+        tasks
+            .into_iter()
+            .map(|it| (it.id.clone(), Found::Read(Box::new(it))))
+    };
     let mut found = Vec::new();
     if is_a(root, "jsonl") {
         found.extend(whole(swebench::read_file(root, intake)?));
@@ -122,7 +143,9 @@ fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<(String, Found)>, 
         None if real.is_file() && !found.is_empty() => {}
         None => search(root, 1, &mut found)?,
     }
-    let tables: Vec<_> = entries_of(root).filter(|path| is_a(path, "jsonl")).collect();
+    let tables: Vec<_> = entries_of(root)
+        .filter(|path| is_a(path, "jsonl"))
+        .collect();
     if let (true, [only]) = (found.is_empty(), &tables[..]) {
         found.extend(whole(swebench::read_file(only, intake)?));
     }
@@ -146,7 +169,11 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<(String, Found)>) -> Resu
             Some(task) => found.push(task),
             None if depth == 1 && path.join("repo").is_dir() && path.join("hidden").is_dir() => {
                 let remedy = "add one, or move the folder out of the suite";
-                return Err(Problem::at(&path, "looks like a task but has no task.yaml", remedy));
+                return Err(Problem::at(
+                    &path,
+                    "looks like a task but has no task.yaml",
+                    remedy,
+                ));
             }
             None if let Some(misspelt) = misspelt_graders(&path) => {
                 return Err(Problem::at(
@@ -182,7 +209,10 @@ fn recognise(folder: &Path, name: &str) -> Option<(String, Found)> {
         return Some((name.to_owned(), Found::Skillarena(folder.to_owned())));
     }
     if plugin_eval::is_case(folder) {
-        return Some((plugin_eval::name_of(folder), Found::PluginEval(folder.to_owned())));
+        return Some((
+            plugin_eval::name_of(folder),
+            Found::PluginEval(folder.to_owned()),
+        ));
     }
     if harbor::is_task(folder) {
         return Some((name.to_owned(), Found::Harbor(folder.to_owned())));
@@ -191,5 +221,8 @@ fn recognise(folder: &Path, name: &str) -> Option<(String, Found)> {
 }
 
 pub(crate) fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

@@ -33,7 +33,9 @@ impl Suite {
     /// A plain task in each of `folders`, with `changes`.
     fn of(folders: &[&str], changes: Files) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let kept = PLAIN.iter().filter(|(file, _)| changes.iter().all(|(own, _)| own != file));
+        let kept = PLAIN
+            .iter()
+            .filter(|(file, _)| changes.iter().all(|(own, _)| own != file));
         for (file, text) in kept.chain(changes).filter(|(_, text)| *text != ABSENT) {
             for folder in folders {
                 let path = scratch.path().join("suite").join(folder).join(file);
@@ -41,12 +43,19 @@ impl Suite {
                 fs::write(path, text).unwrap();
             }
         }
-        Self { store: BlobStore::scratch(&scratch.path().join("blobs")).unwrap(), scratch }
+        Self {
+            store: BlobStore::scratch(&scratch.path().join("blobs")).unwrap(),
+            scratch,
+        }
     }
 
     fn read(&self, path: &str) -> Result<(Vec<Task>, Vec<String>), Problem> {
         let mut intake = Intake::new(&self.store);
-        let tasks = read_suite(&self.scratch.path().join("suite").join(path), &[], &mut intake)?;
+        let tasks = read_suite(
+            &self.scratch.path().join("suite").join(path),
+            &[],
+            &mut intake,
+        )?;
         Ok((tasks, intake.notes))
     }
 
@@ -55,7 +64,9 @@ impl Suite {
         let tree = self.store.tree(digest.unwrap()).unwrap();
         let marked = tree.iter().map(|(path, node)| match node {
             Node::Folder => format!("{path}/"),
-            Node::File { executable: true, .. } => format!("{path}*"),
+            Node::File {
+                executable: true, ..
+            } => format!("{path}*"),
             _ => path.to_owned(),
         });
         marked.collect::<Vec<_>>().join(" ")
@@ -151,15 +162,24 @@ fn every_setting_is_read() {
         "/verifier/artifacts": [{"path": "out.txt", "exclude": []},
             {"path": "/logs/artifacts", "exclude": ["*.tmp"]}, {"path": "/o/poem.md", "exclude": []}],
     });
-    let notes = check(&[("task.toml", settings), ("solution/solve.sh", "")], expected);
-    assert!(matches!(&notes[..], [note] if note.ends_with("`colour` is ignored")), "{notes:?}");
+    let notes = check(
+        &[("task.toml", settings), ("solution/solve.sh", "")],
+        expected,
+    );
+    assert!(
+        matches!(&notes[..], [note] if note.ends_with("`colour` is ignored")),
+        "{notes:?}"
+    );
 }
 
 #[test]
 fn each_phase_has_its_own_network() {
     for (settings, expected) in [
         ("environment.allow_internet = false", "none none none"),
-        ("environment = {allow_internet = false, network_mode = 'public'}", "public public public"),
+        (
+            "environment = {allow_internet = false, network_mode = 'public'}",
+            "public public public",
+        ),
         (
             "agent = {network_mode = 'allowlist', allowed_hosts = ['a.io']}",
             "public allowlist public",
@@ -168,14 +188,21 @@ fn each_phase_has_its_own_network() {
             "environment.network_mode = 'allowlist'\nverifier.network_mode = 'public'",
             "none none public",
         ),
-        ("environment.allow_internet = false\n[verifier.environment]", "none none public"),
+        (
+            "environment.allow_internet = false\n[verifier.environment]",
+            "none none public",
+        ),
         (
             "environment.allow_internet = false\nverifier.environment_mode = 'separate'",
             "none none none",
         ),
     ] {
         let network = read(&[("task.toml", settings)]).0.network;
-        assert_eq!(network.phases().map(|access| access.name()).join(" "), expected, "{settings}");
+        assert_eq!(
+            network.phases().map(|access| access.name()).join(" "),
+            expected,
+            "{settings}"
+        );
     }
 }
 
@@ -185,11 +212,20 @@ fn a_separate_verifier_has_its_image_or_its_build() {
     let prebuilt = format!("{separate}docker_image = 'task'");
     let built = ("tests/Dockerfile", "FROM judge");
     for (changes, expected) in [
-        (&[("task.toml", separate)][..], ("Dockerfile", Some(3.0), true)),
-        (&[("task.toml", &prebuilt)], ("task", Some(3.0), true)),
-        (&[("task.toml", &prebuilt), built], ("Dockerfile test.sh*", Some(3.0), false)),
         (
-            &[("task.toml", "verifier.environment.docker_image = 'own'"), built],
+            &[("task.toml", separate)][..],
+            ("Dockerfile", Some(3.0), true),
+        ),
+        (&[("task.toml", &prebuilt)], ("task", Some(3.0), true)),
+        (
+            &[("task.toml", &prebuilt), built],
+            ("Dockerfile test.sh*", Some(3.0), false),
+        ),
+        (
+            &[
+                ("task.toml", "verifier.environment.docker_image = 'own'"),
+                built,
+            ],
             ("own", None, false),
         ),
     ] {
@@ -197,9 +233,15 @@ fn a_separate_verifier_has_its_image_or_its_build() {
         let GradingPlace::Separate { image, environment } = task.verifier.unwrap().place else {
             panic!("{changes:?}");
         };
-        let build = environment.build.map(|build| suite.list(Some(&build.context)));
+        let build = environment
+            .build
+            .map(|build| suite.list(Some(&build.context)));
         assert_eq!(
-            (&*image.xor(build).unwrap(), environment.cpus, task.hidden.is_some()),
+            (
+                &*image.xor(build).unwrap(),
+                environment.cpus,
+                task.hidden.is_some()
+            ),
             expected
         );
     }
@@ -208,14 +250,28 @@ fn a_separate_verifier_has_its_image_or_its_build() {
 #[test]
 fn shipped_skills_reach_no_image_and_no_workspace() {
     let prebuilt = ("task.toml", "environment.docker_image = 'prebuilt'");
-    let [pdf, csv] = ["environment/skills/pdf/SKILL.md", "environment/skills/csv/SKILL.md"];
-    let copies = (DOCKERFILE, "FROM b\nCOPY ./skills/pdf/ /s\n# COPY skills/csv /s\n");
+    let [pdf, csv] = [
+        "environment/skills/pdf/SKILL.md",
+        "environment/skills/csv/SKILL.md",
+    ];
+    let copies = (
+        DOCKERFILE,
+        "FROM b\nCOPY ./skills/pdf/ /s\n# COPY skills/csv /s\n",
+    );
     let (task, notes, suite) = read(&[prebuilt, copies, (pdf, SKILL), (csv, SKILL)]);
     assert_eq!((&task.image, notes.len()), (&None, 0));
     assert_eq!(suite.list(context(&task)), "Dockerfile skills/ skills/pdf/");
-    let [skill] = &task.own_skills[..] else { panic!() };
-    assert_eq!((&*skill.id, skill.kind.name()), ("task-skills", "skills-dir"));
-    assert_eq!(suite.list(skill.bundle.as_ref()), "csv/ csv/SKILL.md pdf/ pdf/SKILL.md");
+    let [skill] = &task.own_skills[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (&*skill.id, skill.kind.name()),
+        ("task-skills", "skills-dir")
+    );
+    assert_eq!(
+        suite.list(skill.bundle.as_ref()),
+        "csv/ csv/SKILL.md pdf/ pdf/SKILL.md"
+    );
 
     let data = ("environment/data", "");
     let (task, notes, suite) = read(&[prebuilt, (DOCKERFILE, ABSENT), (pdf, SKILL), data]);
@@ -223,15 +279,37 @@ fn shipped_skills_reach_no_image_and_no_workspace() {
     assert!(notes[0].contains("its image may hold skills"));
 
     for (change, files, note) in [
-        ((DOCKERFILE, "FROM b\nCOPY skills /s"), "Dockerfile skills/", ""),
+        (
+            (DOCKERFILE, "FROM b\nCOPY skills /s"),
+            "Dockerfile skills/",
+            "",
+        ),
         ((DOCKERFILE, "FROM b\nCOPY . /app"), "Dockerfile", ""),
-        (("task.toml", "environment.skills_dir = '/s'"), "Dockerfile", "may hold skills"),
-        (("environment/skills/a.csv", ""), "Dockerfile skills/ skills/a.csv", "the task's data"),
-        (("environment/SKILL.md", SKILL), "Dockerfile SKILL.md", "the baseline too"),
+        (
+            ("task.toml", "environment.skills_dir = '/s'"),
+            "Dockerfile",
+            "may hold skills",
+        ),
+        (
+            ("environment/skills/a.csv", ""),
+            "Dockerfile skills/ skills/a.csv",
+            "the task's data",
+        ),
+        (
+            ("environment/SKILL.md", SKILL),
+            "Dockerfile SKILL.md",
+            "the baseline too",
+        ),
     ] {
         let (task, notes, suite) = read(&[change]);
-        assert_eq!((&*suite.list(context(&task)), task.own_skills.len()), (files, 0));
-        assert!(notes.concat().contains(note) && notes.is_empty() == note.is_empty(), "{notes:?}");
+        assert_eq!(
+            (&*suite.list(context(&task)), task.own_skills.len()),
+            (files, 0)
+        );
+        assert!(
+            notes.concat().contains(note) && notes.is_empty() == note.is_empty(),
+            "{notes:?}"
+        );
     }
 }
 
@@ -268,7 +346,9 @@ fn how_files_are_saved_and_named_changes_nothing() {
         (file, format!("\u{feff}{}", text.replace('\n', "\r\n")))
     });
     let saved = saved.iter().map(|(file, text)| (&**file, &**text));
-    let saved: Vec<_> = saved.chain(PLAIN.iter().map(|(file, _)| (*file, ABSENT))).collect();
+    let saved: Vec<_> = saved
+        .chain(PLAIN.iter().map(|(file, _)| (*file, ABSENT)))
+        .collect();
     assert_eq!(read(&saved).0, read(&clean).0);
 
     let patch = "#!/bin/sh\necho 'line\r\n'\n";
@@ -295,7 +375,10 @@ services:
         "D": {"text": "5$"}, "E": {"text": "o"}, "OWN": {"text": "o"}, "TOKEN": host("TOKEN", None)});
     check(&changes, json!({"/environment/env": env}));
     let (_, notes) = Suite::of(&["a", "b"], &changes).read("").unwrap();
-    assert!(notes.len() == 2 && notes[0].contains("${HOME}/.config is not mounted"), "{notes:?}");
+    assert!(
+        notes.len() == 2 && notes[0].contains("${HOME}/.config is not mounted"),
+        "{notes:?}"
+    );
 }
 
 #[test]
@@ -322,11 +405,19 @@ fn benchflows_layout_is_read() {
 
 #[test]
 fn tasks_are_found_at_any_depth_and_instances_share_a_cluster() {
-    let folders = ["tasks/poem/poem-1", "tasks/poem/poem-12", "tasks/x/y/z-1", "templates/new"];
+    let folders = [
+        "tasks/poem/poem-1",
+        "tasks/poem/poem-12",
+        "tasks/x/y/z-1",
+        "templates/new",
+    ];
     let suite = Suite::of(&folders, &[]);
     let found = |path| {
         let tasks = suite.read(path).unwrap().0.into_iter();
-        tasks.map(|task| format!("{}:{}", task.id, task.cluster)).collect::<Vec<_>>().join(" ")
+        tasks
+            .map(|task| format!("{}:{}", task.id, task.cluster))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     assert_eq!(found(""), "poem-1:poem poem-12:poem z-1:z-1");
     assert_eq!(found("tasks/poem/poem-1"), "poem-1:poem");
@@ -346,37 +437,73 @@ fn what_would_run_wrongly_is_refused_by_name() {
     let refused = |changes: Files, complaint: &str| {
         let problem = Suite::of(&["t"], changes).read("").unwrap_err();
         let text = problem.with_remedy();
-        assert!(text.contains("suite/t") && text.contains(complaint), "{changes:?}: {text}");
+        assert!(
+            text.contains("suite/t") && text.contains(complaint),
+            "{changes:?}: {text}"
+        );
     };
     for (settings, complaint) in [
-        ("\n[enviroment]", "`enviroment` on line 2; did you mean `environment`?"),
-        ("[environment]\ncpus = 1\n# cpu = 1\ncpu = 2", "`cpu` on line 4"),
-        ("[agent]\ntimeout_sec = nan", "seconds on line 2: `timeout_sec = nan`"),
+        (
+            "\n[enviroment]",
+            "`enviroment` on line 2; did you mean `environment`?",
+        ),
+        (
+            "[environment]\ncpus = 1\n# cpu = 1\ncpu = 2",
+            "`cpu` on line 4",
+        ),
+        (
+            "[agent]\ntimeout_sec = nan",
+            "seconds on line 2: `timeout_sec = nan`",
+        ),
         ("agent.timeout_sec = '5m'", "expected a number on line 1"),
         ("verifier.timeout_sec = 0", "0 is not between"),
         ("environment.memory_mb = -1", "-1 is not between"),
         ("environment.memory = '2GB'", "G, M or K"),
-        ("environment = {memory = '2G', memory_mb = 512}", "`memory` and `memory_mb` differ"),
-        ("environment.workdir = 'app'", "`workdir` is a relative path"),
+        (
+            "environment = {memory = '2G', memory_mb = 512}",
+            "`memory` and `memory_mb` differ",
+        ),
+        (
+            "environment.workdir = 'app'",
+            "`workdir` is a relative path",
+        ),
         ("environment.healthcheck.retries = 1", "no `command`"),
         ("agent.user = -1", "expected a name"),
         ("artifacts = ['../x']", "without `..`"),
         ("agent.network_mode = 'none'", "`no-network`"),
         ("agent.allowed_hosts = ['a.io']", "no `network_mode`"),
-        ("agent.allowed_hosts = ['a.io:80']", "`a.io:80` is not a host"),
-        ("verifier = {environment_mode = 'shared', environment = {}}", "remove one"),
+        (
+            "agent.allowed_hosts = ['a.io:80']",
+            "`a.io:80` is not a host",
+        ),
+        (
+            "verifier = {environment_mode = 'shared', environment = {}}",
+            "remove one",
+        ),
         ("[[steps]]\nname = 'a'", "`steps` asks for"),
         ("environment.gpus = 1", "`gpus` asks for"),
         ("verifier.environment.tpu.type = 'v4'", "`tpu` asks for"),
         ("environment.os = 'windows'", "Windows"),
-        ("[[environment.mcp_servers]]\nname = 'a'", "`mcp_servers` asks for"),
-        ("artifacts = [{source = '/a', service = 'db'}]", "`service` asks for"),
-        ("verifier.collect = [{command = 'a', service = 'db'}]", "`service` asks for"),
+        (
+            "[[environment.mcp_servers]]\nname = 'a'",
+            "`mcp_servers` asks for",
+        ),
+        (
+            "artifacts = [{source = '/a', service = 'db'}]",
+            "`service` asks for",
+        ),
+        (
+            "verifier.collect = [{command = 'a', service = 'db'}]",
+            "`service` asks for",
+        ),
     ] {
         refused(&[("task.toml", settings)], complaint);
     }
     for (services, complaint) in [
-        ("{main: {}, db: {image: db}}", "`services.db` asks for a sidecar"),
+        (
+            "{main: {}, db: {image: db}}",
+            "`services.db` asks for a sidecar",
+        ),
         ("{main: {privileged: true}}", "`privileged`"),
         ("{main: {command: serve}}", "`command`"),
         ("{main: {build: {args: {A: b}}}}", "`build`"),
@@ -389,7 +516,10 @@ fn what_would_run_wrongly_is_refused_by_name() {
     for (document, complaint) in [
         ("---\nscenes: [a]\n---\nP", "`scenes`"),
         ("---\nverifier: {type: llm-judge}\n---\nP", "`type`"),
-        ("---\nsandbox: {setup_commands: [a]}\n---\nP", "`setup_commands`"),
+        (
+            "---\nsandbox: {setup_commands: [a]}\n---\nP",
+            "`setup_commands`",
+        ),
         ("---\n---\nP\n## role:critic\nQ", "`## role:critic`"),
         ("---\n\nagnet: {}\n---\nP", "`agnet` on line 3"),
         ("P", "has no front matter"),
@@ -399,12 +529,24 @@ fn what_would_run_wrongly_is_refused_by_name() {
     let needs_skill = (DOCKERFILE, "FROM b\nCOPY skills/a/SKILL.md /");
     for (changes, complaint) in [
         (&[("task.toml", ABSENT)][..], "has no task.toml"),
-        (&[("task.toml", ABSENT), ("task.yaml", "instruction: Do it.")], "Terminal-Bench 1"),
-        (&[("instruction.md", "# canary\n")], "instruction.md: is empty"),
+        (
+            &[("task.toml", ABSENT), ("task.yaml", "instruction: Do it.")],
+            "Terminal-Bench 1",
+        ),
+        (
+            &[("instruction.md", "# canary\n")],
+            "instruction.md: is empty",
+        ),
         (&[("tests/test.sh", ABSENT)], "has no tests/test.sh"),
-        (&[("tests/.harborignore", "*.sh")], ".harborignore leaves it out"),
+        (
+            &[("tests/.harborignore", "*.sh")],
+            ".harborignore leaves it out",
+        ),
         (&[(DOCKERFILE, ABSENT)], "has no image"),
-        (&[needs_skill, ("environment/skills/a/SKILL.md", SKILL)], "the baseline must not have"),
+        (
+            &[needs_skill, ("environment/skills/a/SKILL.md", SKILL)],
+            "the baseline must not have",
+        ),
     ] {
         refused(changes, complaint);
     }

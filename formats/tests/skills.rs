@@ -23,8 +23,10 @@ fn read(argument: &str, files: &[&str]) -> (Skill, Vec<String>) {
     let source = scratch.path().join("my-skill").join(argument);
     let skill = read_skill(source.to_str().unwrap(), &mut Intake::new(&store)).unwrap();
     let bundle = store.tree(skill.bundle.as_ref().unwrap()).unwrap();
-    let files =
-        bundle.iter().filter(|(_, node)| node.content().is_some()).map(|(path, _)| path.to_owned());
+    let files = bundle
+        .iter()
+        .filter(|(_, node)| node.content().is_some())
+        .map(|(path, _)| path.to_owned());
     (skill, files.collect())
 }
 
@@ -66,11 +68,20 @@ fn a_bundle_holds_what_its_kind_installs() {
         &["skills/a/skill.md", "skills/group/b/SKILL.md", "src/x"],
         &["a/SKILL.md", "b/SKILL.md"],
     );
-    let project = [".claude/settings.json", ".claude/settings.local.json", "claude.md", "src/x"];
+    let project = [
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+        "claude.md",
+        "src/x",
+    ];
     check("", &project, &[".claude/settings.json", "CLAUDE.md"]);
     check(
         "",
-        &["SKILL.md", "results/run/results.jsonl", "results/run/meta.json"],
+        &[
+            "SKILL.md",
+            "results/run/results.jsonl",
+            "results/run/meta.json",
+        ],
         &["my-skill/SKILL.md"],
     );
 }
@@ -83,7 +94,12 @@ fn a_plugin_has_its_default_and_its_listed_skills() {
         "more/listed/SKILL.md",
         "more/unlisted/SKILL.md",
     ];
-    let names: Vec<_> = read("", &files).0.folders.into_iter().map(|folder| folder.name).collect();
+    let names: Vec<_> = read("", &files)
+        .0
+        .folders
+        .into_iter()
+        .map(|folder| folder.name)
+        .collect();
     assert_eq!(names, ["listed", "a"]);
 }
 
@@ -91,17 +107,34 @@ fn a_plugin_has_its_default_and_its_listed_skills() {
 fn hidden_and_grouped_skills_end_up_where_agents_look() {
     let paths = |argument, files: &[&str]| -> Vec<_> {
         let (skill, bundle) = read(argument, files);
-        assert!(skill.folders.iter().all(|it| bundle.contains(&format!("{}/SKILL.md", it.path))));
-        skill.folders.into_iter().map(|folder| folder.path).collect()
+        assert!(
+            skill
+                .folders
+                .iter()
+                .all(|it| bundle.contains(&format!("{}/SKILL.md", it.path)))
+        );
+        skill
+            .folders
+            .into_iter()
+            .map(|folder| folder.path)
+            .collect()
     };
-    let hidden = ["skills/.curated/a/SKILL.md", "skills/.d/SKILL.md", "skills/b/b/SKILL.md"];
+    let hidden = [
+        "skills/.curated/a/SKILL.md",
+        "skills/.d/SKILL.md",
+        "skills/b/b/SKILL.md",
+    ];
     assert_eq!(paths("", &hidden), ["a", "d", "b"]);
     assert_eq!(paths("skills", &hidden), ["a", "d", "b"]);
     assert_eq!(paths("skills/.curated", &hidden), ["a"]);
     assert_eq!(paths("", &[".agents/skills/a/SKILL.md"]), ["a"]);
     let project = [".claude/settings.json", ".claude/skills/group/a/SKILL.md"];
     assert_eq!(paths("", &project), [".claude/skills/a"]);
-    let listing = [".claude-plugin/plugin.json", "more/listed/SKILL.md", "skills/old/a/SKILL.md"];
+    let listing = [
+        ".claude-plugin/plugin.json",
+        "more/listed/SKILL.md",
+        "skills/old/a/SKILL.md",
+    ];
     assert_eq!(paths("", &listing), ["more/listed"]);
 }
 
@@ -114,7 +147,11 @@ fn bundled(folder: &Path, file: &str) -> Result<(String, Vec<String>), String> {
     let bundle = store.tree(&skill.bundle.unwrap()).unwrap();
     Ok((
         bundle.content(file).unwrap().text().unwrap(),
-        intake.caveats.into_iter().map(|caveat| caveat.message).collect(),
+        intake
+            .caveats
+            .into_iter()
+            .map(|caveat| caveat.message)
+            .collect(),
     ))
 }
 
@@ -133,11 +170,17 @@ fn a_mended_file_keeps_its_body() {
 #[test]
 fn every_sample_gives_its_expected_result_and_only_flawed_ones_are_mended() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/skill-samples");
-    let forms: Vec<_> = skilltrial_bundle::entries_of(&samples).filter(|it| it.is_dir()).collect();
+    let forms: Vec<_> = skilltrial_bundle::entries_of(&samples)
+        .filter(|it| it.is_dir())
+        .collect();
     assert_eq!(forms.len(), 14);
     for form in forms {
         let name = form.file_name().unwrap().to_str().unwrap();
-        let file = if name == "lowercase-filename" { "skill.md" } else { "SKILL.md" };
+        let file = if name == "lowercase-filename" {
+            "skill.md"
+        } else {
+            "SKILL.md"
+        };
         let result = |text: &str, file| match parse_skill_file(text) {
             Ok(it) => {
                 json!({"name": it.name, "description": it.description, "warnings": it.warnings(name, file)})
@@ -153,7 +196,11 @@ fn every_sample_gives_its_expected_result_and_only_flawed_ones_are_mended() {
         match bundled(&form, &format!("{name}/SKILL.md")).unwrap() {
             (mended, notes) if ["bom", "lowercase-filename", "unquoted-colon"].contains(&name) => {
                 expected["warnings"] = json!([]);
-                assert_eq!((result(&mended, "SKILL.md"), notes.len()), (expected, 1), "{name}");
+                assert_eq!(
+                    (result(&mended, "SKILL.md"), notes.len()),
+                    (expected, 1),
+                    "{name}"
+                );
             }
             kept => assert_eq!(kept, (text, Vec::new()), "{name}"),
         }

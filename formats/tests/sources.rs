@@ -30,13 +30,21 @@ fn try_read(argument: &str, files: &[(&str, &str)]) -> Result<Read, String> {
     }
     let store = BlobStore::scratch(&scratch.path().join("blobs")).unwrap();
     let mut intake = Intake::new(&store);
-    let path = if argument.is_empty() { root } else { root.join(argument) };
+    let path = if argument.is_empty() {
+        root
+    } else {
+        root.join(argument)
+    };
     let found = read_source(&path, &Install::default(), None, &mut intake)
         .map_err(|problem| problem.cause)?;
     let with_files = |skill: Skill| (skill.clone(), store.tree(&skill.bundle.unwrap()).unwrap());
     Ok(Read {
         skills: found.skills.into_iter().map(with_files).collect(),
-        caveats: intake.caveats.iter().map(|caveat| format!("{}\n", caveat.message)).collect(),
+        caveats: intake
+            .caveats
+            .iter()
+            .map(|caveat| format!("{}\n", caveat.message))
+            .collect(),
         _scratch: scratch,
     })
 }
@@ -50,13 +58,22 @@ impl Read {
     fn names(&self) -> Vec<String> {
         let skills = self.skills.iter().map(|(skill, _)| skill);
         skills
-            .flat_map(|skill| skill.folders.iter().map(|folder| skill.qualified_name(folder)))
+            .flat_map(|skill| {
+                skill
+                    .folders
+                    .iter()
+                    .map(|folder| skill.qualified_name(folder))
+            })
             .collect()
     }
 
     #[track_caller]
     fn says(&self, words: &str) {
-        assert!(self.caveats.contains(words), "no `{words}` in: {}", self.caveats);
+        assert!(
+            self.caveats.contains(words),
+            "no `{words}` in: {}",
+            self.caveats
+        );
     }
 }
 
@@ -66,7 +83,10 @@ fn marketplace(plugins: Value) -> String {
 
 #[test]
 fn a_guide_for_contributors_gives_way_to_the_skills() {
-    let guide = [("AGENTS.md", "Format first."), (".claude/settings.json", "{}")];
+    let guide = [
+        ("AGENTS.md", "Format first."),
+        (".claude/settings.json", "{}"),
+    ];
     let found = read(&[
         guide[0],
         guide[1],
@@ -78,7 +98,9 @@ fn a_guide_for_contributors_gives_way_to_the_skills() {
     found.says("not tested: .claude/skills/release");
     assert_eq!(read(&[guide[0], ("heron/SKILL.md", "")]).names(), ["heron"]);
     assert_eq!(
-        read(&[guide[0], ("examples/heron/SKILL.md", "")]).skills[0].0.kind,
+        read(&[guide[0], ("examples/heron/SKILL.md", "")]).skills[0]
+            .0
+            .kind,
         SkillKind::Instructions
     );
 }
@@ -92,16 +114,28 @@ fn a_plugin_gets_no_skill_that_claude_code_would_not_load() {
         ("skills/french/heron-fr/SKILL.md", ""),
     ]);
     assert_eq!(found.names(), ["p:heron"]);
-    assert_eq!(found.skills[0].1.content(MANIFEST).unwrap().text().unwrap(), r#"{"name": "p"}"#);
+    assert_eq!(
+        found.skills[0].1.content(MANIFEST).unwrap().text().unwrap(),
+        r#"{"name": "p"}"#
+    );
     found.says("2 SKILL.md files of pond are not tested: the top one and skills/french/heron-fr");
 }
 
 #[test]
 fn a_plugins_root_skill_goes_by_the_name_in_its_front_matter() {
-    let root = ("SKILL.md", "---\nname: Grey Heron\ndescription: Counts.\n---\nCount.\n");
-    assert_eq!(read(&[(MANIFEST, r#"{"name": "p"}"#), root]).names(), ["p:Grey-Heron"]);
+    let root = (
+        "SKILL.md",
+        "---\nname: Grey Heron\ndescription: Counts.\n---\nCount.\n",
+    );
+    assert_eq!(
+        read(&[(MANIFEST, r#"{"name": "p"}"#), root]).names(),
+        ["p:Grey-Heron"]
+    );
     let listed = (MANIFEST, r#"{"name": "p", "skills": "./"}"#);
-    assert_eq!(read(&[listed, root, ("skills/a/SKILL.md", "")]).names(), ["p:Grey-Heron", "p:a"]);
+    assert_eq!(
+        read(&[listed, root, ("skills/a/SKILL.md", "")]).names(),
+        ["p:Grey-Heron", "p:a"]
+    );
 }
 
 #[test]
@@ -119,7 +153,10 @@ fn the_skills_below_a_top_one_are_installed_beside_it() {
         found.skills[0].1.has("heron/SKILL.md") && found.skills[0].1.has("pond/heron/SKILL.md")
     );
     found.says("not tested: own and template");
-    let top = ("SKILL.md", "---\nname: suite\ndescription: Routes.\n---\nBody\n");
+    let top = (
+        "SKILL.md",
+        "---\nname: suite\ndescription: Routes.\n---\nBody\n",
+    );
     let cloned = read(&[top, files[1], ("setup", "#!/bin/sh\n")]);
     assert!(cloned.names() == ["suite", "heron"] && cloned.skills[0].1.has("suite/setup"));
     cloned.says("not loaded or run: setup");
@@ -133,7 +170,15 @@ fn a_skill_with_no_front_matter_is_tested_as_it_is() {
     let text = "# Counting herons\n\nWalk round the pond.\n";
     let found = read(&[("SKILL.md", text)]);
     assert_eq!(found.skills[0].0.folders[0].description, "Counting herons");
-    assert_eq!(found.skills[0].1.content("pond/SKILL.md").unwrap().text().unwrap(), text);
+    assert_eq!(
+        found.skills[0]
+            .1
+            .content("pond/SKILL.md")
+            .unwrap()
+            .text()
+            .unwrap(),
+        text
+    );
     read(&[(MANIFEST, r#"{"name": "p"}"#), ("skills/a/SKILL.md", text)])
         .says("does not show it to the model");
 }
@@ -146,7 +191,10 @@ fn a_marketplace_gives_what_its_entries_install() {
         ("p/more/b/SKILL.md", ""),
     ];
     let with = |plugins: Value, more: &[(&str, &str)]| {
-        try_read("", &[&plugin[..], more, &[(MARKETPLACE, &marketplace(plugins))]].concat())
+        try_read(
+            "",
+            &[&plugin[..], more, &[(MARKETPLACE, &marketplace(plugins))]].concat(),
+        )
     };
     let aliases = json!([{"name": "old", "source": "./p"}, {"name": "p", "source": "./p/"}]);
     assert_eq!(with(aliases, &[]).unwrap().names(), ["p:a"]);
@@ -154,10 +202,23 @@ fn a_marketplace_gives_what_its_entries_install() {
     assert_eq!(with(adding, &[]).unwrap().names(), ["p:b", "p:a"]);
     let conflicting =
         json!([{"name": "p", "source": "./p", "strict": false, "skills": ["./more/b"]}]);
-    assert!(with(conflicting, &[]).err().unwrap().contains("does not load the plugin"));
+    assert!(
+        with(conflicting, &[])
+            .err()
+            .unwrap()
+            .contains("does not load the plugin")
+    );
     // Users install the entry's folder, and not the manifest that lies beside the marketplace.
-    let beside = [(MANIFEST, r#"{"name": "p"}"#), ("skills/draft/SKILL.md", "")];
-    assert_eq!(with(json!([{"name": "p", "source": "./p"}]), &beside).unwrap().names(), ["p:a"]);
+    let beside = [
+        (MANIFEST, r#"{"name": "p"}"#),
+        ("skills/draft/SKILL.md", ""),
+    ];
+    assert_eq!(
+        with(json!([{"name": "p", "source": "./p"}]), &beside)
+            .unwrap()
+            .names(),
+        ["p:a"]
+    );
 }
 
 #[test]
@@ -166,16 +227,27 @@ fn hooks_and_servers_are_found_in_every_form() {
     let manifest = json!({"name": "p", "hooks": ["./more.json", hook("Stop")], "mcpServers": {"b": {"url": "http://b"}}});
     let found = read(&[
         (MANIFEST, &manifest.to_string()),
-        ("more.json", &json!({"hooks": hook("PreCompact")}).to_string()),
+        (
+            "more.json",
+            &json!({"hooks": hook("PreCompact")}).to_string(),
+        ),
         (".mcp.json", r#"{"a": {"command": "serve"}}"#),
     ]);
     let (skill, tree) = &found.skills[0];
     assert_eq!(
-        Vec::from_iter(hooks_of(skill.kind, tree).into_iter().map(|hook| hook.event)),
+        Vec::from_iter(
+            hooks_of(skill.kind, tree)
+                .into_iter()
+                .map(|hook| hook.event)
+        ),
         ["Stop", "PreCompact"]
     );
     assert_eq!(
-        Vec::from_iter(servers_of(skill.kind, tree).into_iter().map(|server| server.name)),
+        Vec::from_iter(
+            servers_of(skill.kind, tree)
+                .into_iter()
+                .map(|server| server.name)
+        ),
         ["a", "b"]
     );
 }
@@ -195,7 +267,12 @@ fn a_file_of_servers_is_a_project_with_the_scripts_that_it_runs() {
         (SkillKind::Project, &["mcp__shop__".to_owned()][..])
     );
     assert!(tree.has(".carried/tools/server.py") && !tree.has(".carried/src"));
-    assert!(try_read("package.json", &files).err().unwrap().contains("lists no MCP server"));
+    assert!(
+        try_read("package.json", &files)
+            .err()
+            .unwrap()
+            .contains("lists no MCP server")
+    );
 }
 
 /// The tools of a skill with that body: `!` marks a required one, and `?` an optional one.
@@ -220,27 +297,47 @@ fn a_script_needs_what_it_always_imports() {
     let script = "\"\"\"\nimport prose\n\"\"\"\nimport openpyxl, helper\ntry:\n    import orjson\nexcept ImportError:\n    pass\n";
     let files = [
         ("scripts/make.py", script),
-        ("scripts/helper.py", "from lxml.etree import parse\nrun([\"soffice\", \"-h\"])\n"),
+        (
+            "scripts/helper.py",
+            "from lxml.etree import parse\nrun([\"soffice\", \"-h\"])\n",
+        ),
         ("scripts/unused.py", "import torch\n"),
-        ("draw.js", "const { a } = require('@art/pens/fine');\nconst b = require('./b');\n"),
+        (
+            "draw.js",
+            "const { a } = require('@art/pens/fine');\nconst b = require('./b');\n",
+        ),
     ];
-    let insisting = [("a.py", "try:\n    import yaml\nexcept ImportError:\n    sys.exit(1)\n")];
+    let insisting = [(
+        "a.py",
+        "try:\n    import yaml\nexcept ImportError:\n    sys.exit(1)\n",
+    )];
     assert_eq!(needs("Run a.py.", &insisting), ["python3!", "yaml!"]);
     assert_eq!(
         needs("Run `python3 scripts/make.py`.", &files),
         ["python3!", "soffice?", "lxml!", "openpyxl!", "orjson?"]
     );
-    assert_eq!(needs("Run ${CLAUDE_SKILL_DIR}/draw.js.", &files), ["node!", "@art/pens!"]);
+    assert_eq!(
+        needs("Run ${CLAUDE_SKILL_DIR}/draw.js.", &files),
+        ["node!", "@art/pens!"]
+    );
 }
 
 #[test]
 fn text_needs_its_own_tools_and_not_a_projects() {
     let body = "Run `pandoc in.md`.\n\n```bash\ncargo test\nsheetctl build\npip install 'pypdf>=3'\n```\n\n\
         ```python\nimport pandas\nfrom myapp import models\n```\n";
-    assert_eq!(needs(body, &[]), ["pandoc", "pip", "sheetctl", "pandas", "pypdf"]);
-    let long =
-        format!("{}\n\n```bash\ncodesign --verify App\n```\n", "Look for the cause. ".repeat(200));
-    assert_eq!(needs(&format!("{long}Or use `gcloud auth`."), &[]), ["codesign?", "gcloud?"]);
+    assert_eq!(
+        needs(body, &[]),
+        ["pandoc", "pip", "sheetctl", "pandas", "pypdf"]
+    );
+    let long = format!(
+        "{}\n\n```bash\ncodesign --verify App\n```\n",
+        "Look for the cause. ".repeat(200)
+    );
+    assert_eq!(
+        needs(&format!("{long}Or use `gcloud auth`."), &[]),
+        ["codesign?", "gcloud?"]
+    );
 }
 
 #[test]
@@ -250,8 +347,14 @@ fn a_plugin_that_the_installer_rejects_is_left_out() {
     let alone = json!({"plugins": [entries[1]]}).to_string();
     // Claude Code 2.1.358 rejects each of these.
     for (manifest, flaw) in [
-        (r#"{"name": "bad", "agents": "./agents/"}"#, "other than `.md` files"),
-        (r#"{"name": "bad", "skills": "skills"}"#, "does not start with `./`"),
+        (
+            r#"{"name": "bad", "agents": "./agents/"}"#,
+            "other than `.md` files",
+        ),
+        (
+            r#"{"name": "bad", "skills": "skills"}"#,
+            "does not start with `./`",
+        ),
         (r#"{"name": "bad", "version": 1}"#, "not in quotes"),
         (r#"{"name": "a b"}"#, "has a space"),
         ("{}", "no `name`"),
@@ -260,7 +363,10 @@ fn a_plugin_that_the_installer_rejects_is_left_out() {
         for file in ["bad/plugin.json", "bad/.claude-plugin/plugin.json"] {
             let mut files = [
                 (MARKETPLACE, &*both),
-                ("good/plugin.json", r#"{"name": "good", "author": "me", "skills": "./skills/"}"#),
+                (
+                    "good/plugin.json",
+                    r#"{"name": "good", "author": "me", "skills": "./skills/"}"#,
+                ),
                 ("good/skills/wade/SKILL.md", ""),
                 ("bad/skills/dive/SKILL.md", ""),
                 (file, manifest),

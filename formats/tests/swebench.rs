@@ -11,7 +11,10 @@ use skilltrial_domain::{
 use skilltrial_formats::{Intake, read_suite};
 use tempfile::TempDir;
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../cli/tests/fixtures/swebench");
+const FIXTURE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../cli/tests/fixtures/swebench"
+);
 
 /// The fixture's row without a script, with `changes`. A null removes a field.
 fn row(changes: Value) -> String {
@@ -31,7 +34,10 @@ fn read(text: &str) -> Result<(Vec<Task>, Vec<String>, TempDir), Problem> {
     let store = BlobStore::scratch(&scratch.path().join("blobs")).unwrap();
     let mut intake = Intake::new(&store);
     let tasks = read_suite(&file, &[], &mut intake)?;
-    for (folder, bundle) in [("tests", &tasks[0].hidden), ("solution", &tasks[0].solution)] {
+    for (folder, bundle) in [
+        ("tests", &tasks[0].hidden),
+        ("solution", &tasks[0].solution),
+    ] {
         let tree = store.tree(bundle.as_ref().unwrap()).unwrap();
         tree.write_files(&scratch.path().join(folder)).unwrap();
     }
@@ -39,7 +45,9 @@ fn read(text: &str) -> Result<(Vec<Task>, Vec<String>, TempDir), Problem> {
 }
 
 fn resolution(task: &Task) -> &Resolution {
-    let Scoring::Resolution(it) = &task.verifier.as_ref().unwrap().scoring else { panic!() };
+    let Scoring::Resolution(it) = &task.verifier.as_ref().unwrap().scoring else {
+        panic!()
+    };
     it
 }
 
@@ -51,23 +59,37 @@ fn bash(scratch: &TempDir, script: &str) -> Result<String, String> {
         .args(["-c", &format!("exec 2>&1\n{script}")])
         .current_dir(testbed)
         .env_clear()
-        .envs([("PATH", &*std::env::var("PATH").unwrap()), ("FIXTURE", FIXTURE)])
+        .envs([
+            ("PATH", &*std::env::var("PATH").unwrap()),
+            ("FIXTURE", FIXTURE),
+        ])
         .output()
         .unwrap();
     let output = String::from_utf8_lossy(&done.stdout).trim().to_owned();
-    if done.status.success() { Ok(output) } else { Err(output) }
+    if done.status.success() {
+        Ok(output)
+    } else {
+        Err(output)
+    }
 }
 
 /// The row's task, and the fixture's repository after `change`.
 fn testbed(changes: Value, change: &str) -> (Task, TempDir) {
     let (mut tasks, _, scratch) = read(&row(changes)).unwrap();
     let identity = "git config user.name A; git config user.email a@example.invalid";
-    bash(&scratch, &format!("set -e; \"$FIXTURE/history.sh\"; {identity}; {change}")).unwrap();
+    bash(
+        &scratch,
+        &format!("set -e; \"$FIXTURE/history.sh\"; {identity}; {change}"),
+    )
+    .unwrap();
     (tasks.remove(0), scratch)
 }
 
 fn set_up(task: &Task, scratch: &TempDir) -> Result<String, String> {
-    bash(scratch, task.environment.as_ref().unwrap().setup.as_ref().unwrap())
+    bash(
+        scratch,
+        task.environment.as_ref().unwrap().setup.as_ref().unwrap(),
+    )
 }
 
 #[test]
@@ -77,10 +99,16 @@ fn the_agent_is_told_only_the_issue() {
     assert_eq!((tasks.len(), notes.len()), (2, 0));
     assert_eq!(resolution(&tasks[0]), resolution(&tasks[1]));
     for task in &tasks {
-        let [message] = &task.messages[..] else { panic!() };
+        let [message] = &task.messages[..] else {
+            panic!()
+        };
         assert!(message.ends_with("It should return 2.5.\n") && task.network.is_closed());
         let seen = format!("{message} {:?}", task.environment);
-        assert!(["SECRET-HINT", "test_even", "~middle"].iter().all(|it| !seen.contains(it)));
+        assert!(
+            ["SECRET-HINT", "test_even", "~middle"]
+                .iter()
+                .all(|it| !seen.contains(it))
+        );
     }
 }
 
@@ -92,7 +120,10 @@ fn a_published_row_gets_its_image_and_no_more_network_than_it_needs() {
     let (tasks, notes, _) = read(&row(published)).unwrap();
     let image = "swebench/sweb.eval.x86_64.psf_1776_requests-1:latest";
     assert_eq!(tasks[0].image.as_deref(), Some(image));
-    assert_eq!(tasks[0].network.phases(), [&Access::None, &Access::None, &Access::Public]);
+    assert_eq!(
+        tasks[0].network.phases(),
+        [&Access::None, &Access::None, &Access::Public]
+    );
     assert!(notes[0].ends_with("the field `FAIL_TO_FAIL` is ignored"));
 }
 
@@ -102,7 +133,10 @@ fn django_is_given_modules_and_no_data_files() {
         .map(|file| format!("diff --git a/{file} b/{file}\n"));
     let django = json!({"repo": "django/django", "version": "3.1", "test_patch": patch.concat()});
     let (_, _, scratch) = read(&row(django)).unwrap();
-    assert_eq!(bash(&scratch, "cat ../tests/directives").unwrap(), "a.b\nd.tests");
+    assert_eq!(
+        bash(&scratch, "cat ../tests/directives").unwrap(),
+        "a.b\nd.tests"
+    );
 }
 
 #[test]
@@ -111,29 +145,67 @@ fn a_bad_row_is_refused_by_its_line() {
     for (second, expected) in [
         ("{\"repo\": ".to_owned(), "not a JSON object"),
         ("[]".to_owned(), "not a JSON object"),
-        (row(json!({"instance_id": "FIXTURE__tally-1"})), "is on line 1 too"),
-        (row(json!({"instance_id": "../x"})), "`instance_id` cannot be"),
+        (
+            row(json!({"instance_id": "FIXTURE__tally-1"})),
+            "is on line 1 too",
+        ),
+        (
+            row(json!({"instance_id": "../x"})),
+            "`instance_id` cannot be",
+        ),
         (row(json!({"image": "--privileged"})), "`image` cannot be"),
-        (row(json!({"base_commit": "$(true)"})), "`base_commit` cannot be"),
-        (row(json!({"problem_statement": " "})), "`problem_statement` is missing or empty"),
+        (
+            row(json!({"base_commit": "$(true)"})),
+            "`base_commit` cannot be",
+        ),
+        (
+            row(json!({"problem_statement": " "})),
+            "`problem_statement` is missing or empty",
+        ),
         (row(json!({"version": 1.1})), "`version` is not a string"),
-        (row(json!({"eval_scirpt": "x"})), "did you mean `eval_script`?"),
-        (row(json!({"PASS_TO_PASS": null})), "`PASS_TO_PASS` is missing"),
+        (
+            row(json!({"eval_scirpt": "x"})),
+            "did you mean `eval_script`?",
+        ),
+        (
+            row(json!({"PASS_TO_PASS": null})),
+            "`PASS_TO_PASS` is missing",
+        ),
         (row(json!({"FAIL_TO_PASS": "['a']"})), "not a list"),
-        (row(json!({"FAIL_TO_PASS": "[]"})), "`FAIL_TO_PASS` is empty"),
+        (
+            row(json!({"FAIL_TO_PASS": "[]"})),
+            "`FAIL_TO_PASS` is empty",
+        ),
         (row(json!({"test_patch": "x"})), "not a git diff"),
         (row(json!({"repo": "a/b"})), "`a/b` is not known"),
-        (row(json!({"repo": "django/django"})), "version `2.3` of `django/django`"),
+        (
+            row(json!({"repo": "django/django"})),
+            "version `2.3` of `django/django`",
+        ),
         (row(json!({"eval_type": "fail_only"})), "`fail_only`"),
         (row(json!({"eval_script": "pytest"})), "does not mark"),
-        (row(json!({"eval_script": script})), "`log_parser` is missing"),
-        (row(json!({"eval_script": script, "log_parser": "parse_log_jest"})), "`parse_log_jest`"),
+        (
+            row(json!({"eval_script": script})),
+            "`log_parser` is missing",
+        ),
+        (
+            row(json!({"eval_script": script, "log_parser": "parse_log_jest"})),
+            "`parse_log_jest`",
+        ),
     ] {
         let Problem { cause, remedy } = read(&(row(json!({})) + "\n" + &second)).unwrap_err();
         let said = format!("{cause}; {remedy}");
-        assert!(said.contains("rows.jsonl: line 3: ") && said.contains(expected), "{said}");
+        assert!(
+            said.contains("rows.jsonl: line 3: ") && said.contains(expected),
+            "{said}"
+        );
     }
-    assert!(read("\n").unwrap_err().cause.ends_with("holds no instances"));
+    assert!(
+        read("\n")
+            .unwrap_err()
+            .cause
+            .ends_with("holds no instances")
+    );
 }
 
 #[test]
@@ -149,8 +221,16 @@ fn setup_leaves_the_past_and_nothing_of_the_future() {
         (hide_it_everywhere, &**kept, ""),
         (borrow, kept, ""),
         ("git switch -q next", past, ""),
-        ("git switch -q --detach next; git commit -q --allow-empty -m SWE-bench", past, ""),
-        ("git reset -q --hard HEAD~; echo >>.gitignore", past, "M .gitignore"),
+        (
+            "git switch -q --detach next; git commit -q --allow-empty -m SWE-bench",
+            past,
+            "",
+        ),
+        (
+            "git reset -q --hard HEAD~; echo >>.gitignore",
+            past,
+            "M .gitignore",
+        ),
     ] {
         let (task, scratch) = testbed(json!({}), change);
         let run = |script| bash(&scratch, script).unwrap();
@@ -158,10 +238,20 @@ fn setup_leaves_the_past_and_nothing_of_the_future() {
             assert_eq!(set_up(&task, &scratch).unwrap(), "");
             assert_eq!(run("git log --all --reflog --format=%s"), log, "{change}");
             assert_eq!(run("git status --short"), status, "{change}");
-            assert_eq!(run("git tag; git remote; cat build/product"), "v1.0\ncompiled");
-            assert_eq!(run("git describe --abbrev=0; git fsck --unreachable --no-reflogs"), "v1.0");
+            assert_eq!(
+                run("git tag; git remote; cat build/product"),
+                "v1.0\ncompiled"
+            );
+            assert_eq!(
+                run("git describe --abbrev=0; git fsck --unreachable --no-reflogs"),
+                "v1.0"
+            );
             let everything = run("git cat-file --batch-all-objects --batch; cat tally.py; ls .git");
-            assert!(["FUTURE", "~middle", "_HEAD"].iter().all(|it| !everything.contains(it)));
+            assert!(
+                ["FUTURE", "~middle", "_HEAD"]
+                    .iter()
+                    .all(|it| !everything.contains(it))
+            );
         }
     }
 }
@@ -169,9 +259,17 @@ fn setup_leaves_the_past_and_nothing_of_the_future() {
 #[test]
 fn setup_refuses_another_instances_image() {
     let (task, scratch) = testbed(json!({"base_commit": "a".repeat(40)}), ":");
-    assert!(set_up(&task, &scratch).unwrap_err().contains("it lacks that commit"));
+    assert!(
+        set_up(&task, &scratch)
+            .unwrap_err()
+            .contains("it lacks that commit")
+    );
     bash(&scratch, "rm -rf .git").unwrap();
-    assert!(set_up(&task, &scratch).unwrap_err().contains("it is not a git repository"));
+    assert!(
+        set_up(&task, &scratch)
+            .unwrap_err()
+            .contains("it is not a git repository")
+    );
 }
 
 /// Runs the test script with a pytest that does as `body` says.
@@ -185,7 +283,11 @@ fn the_agents_own_tests_give_way_to_the_hidden_ones() {
     let meddle = "echo MEDDLED | tee test_tally.py >test_pairs.py; git add .; git commit -qm x";
     let (_, scratch) = testbed(json!({}), &format!("../solution/solve.sh; {meddle}"));
     let output = test_with(&scratch, "cat tally.py \"${@:2}\"");
-    assert!(["~middle", "test_even_count", "test_two_values"].iter().all(|it| output.contains(it)));
+    assert!(
+        ["~middle", "test_even_count", "test_two_values"]
+            .iter()
+            .all(|it| output.contains(it))
+    );
     assert!(!output.contains("MEDDLED"), "{output}");
 }
 
@@ -198,21 +300,35 @@ fn a_renamed_test_is_restored_and_its_name_is_never_run() {
     );
     let (_, scratch) = testbed(json!({"test_patch": patch}), "rm test_tally.py");
     let output = test_with(&scratch, "shift; echo \"$# $1\"; cat \"$1\"");
-    assert!(output.contains(&format!("\n1 {name}\nfrom tally")), "{output}");
+    assert!(
+        output.contains(&format!("\n1 {name}\nfrom tally")),
+        "{output}"
+    );
     assert!(bash(&scratch, "test -e ran").is_err());
 }
 
 #[test]
 fn both_kinds_of_script_report_the_exit_code_of_the_tests() {
     let own = format!(": '{TESTS_START}'\npytest\n: '{TESTS_END}'\ntrue");
-    for changes in [json!({}), json!({"eval_script": own, "log_parser": "parse_log_flask"})] {
+    for changes in [
+        json!({}),
+        json!({"eval_script": own, "log_parser": "parse_log_flask"}),
+    ] {
         for (code, resolved) in [(0, true), (2, false)] {
             let (task, scratch) = testbed(changes.clone(), ":");
             let tests = resolution(&task);
-            let names = [&tests.fail_to_pass[..], &tests.pass_to_pass].concat().join(" ");
-            let output =
-                test_with(&scratch, &format!("printf 'PASSED %s\\n' {names}; return {code}"));
-            assert_eq!(tests.decide(&output).objection.is_none(), resolved, "{output}");
+            let names = [&tests.fail_to_pass[..], &tests.pass_to_pass]
+                .concat()
+                .join(" ");
+            let output = test_with(
+                &scratch,
+                &format!("printf 'PASSED %s\\n' {names}; return {code}"),
+            );
+            assert_eq!(
+                tests.decide(&output).objection.is_none(),
+                resolved,
+                "{output}"
+            );
         }
     }
 }
@@ -221,10 +337,18 @@ const LOGS: [(TestLog, &str, &str); 8] = [
     (TestLog::Pytest, "PASSED wanted", "FAILED wanted - why"),
     (TestLog::PytestPaths, "PASSED wanted", "ERROR wanted"),
     (TestLog::PytestColour, "PASSED wanted", "wanted FAILED"),
-    (TestLog::PytestSpaces, "wanted PASSED", "FAILED wanted - why"),
+    (
+        TestLog::PytestSpaces,
+        "wanted PASSED",
+        "FAILED wanted - why",
+    ),
     (TestLog::Matplotlib, "XFAIL wanted", "SKIPPED wanted"),
     (TestLog::Seaborn, "PASSED wanted", "FAILED wanted"),
-    (TestLog::Django, "test_wanted ... ok", "test_wanted ... FAIL\nother ... ok"),
+    (
+        TestLog::Django,
+        "test_wanted ... ok",
+        "test_wanted ... FAIL\nother ... ok",
+    ),
     (TestLog::Sympy, "test_wanted ok", "test_wanted F"),
 ];
 

@@ -7,7 +7,12 @@ pub fn check(file: &[u8], architecture: &str) -> Result<(), String> {
     let number = |at: u64, width: usize| {
         let bytes = file.get(at as usize..).and_then(|rest| rest.get(..width));
         let bytes = bytes.ok_or("is cut short")?;
-        Ok::<_, &str>(bytes.iter().rev().fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
+        Ok::<_, &str>(
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |sum, byte| sum << 8 | u64::from(*byte)),
+        )
     };
     if !file.starts_with(b"\x7fELF\x02\x01") {
         return Err("is not a 64-bit Linux executable".to_owned());
@@ -18,9 +23,12 @@ pub fn check(file: &[u8], architecture: &str) -> Result<(), String> {
         _ => "another processor",
     };
     if own != architecture {
-        return Err(format!("is for {own}, and this build is for {architecture}"));
+        return Err(format!(
+            "is for {own}, and this build is for {architecture}"
+        ));
     }
-    let (table, entry_size) = (number(32, 8)?, number(54, 2)?);
+    let table = number(32, 8)?;
+    let entry_size = number(54, 2)?;
     for index in 0..number(56, 2)? {
         let entry = table.saturating_add(index * entry_size);
         if number(entry, 4)? == PT_INTERP {
@@ -50,12 +58,19 @@ mod tests {
         let mut dynamic = EXECUTABLE.to_vec();
         dynamic[64..68].copy_from_slice(&3u32.to_le_bytes());
         for (file, architecture, cause) in [
-            (&b"\xcf\xfa\xed\xfe"[..], ARCH, "not a 64-bit Linux executable"),
+            (
+                &b"\xcf\xfa\xed\xfe"[..],
+                ARCH,
+                "not a 64-bit Linux executable",
+            ),
             (EXECUTABLE, "s390x", "and this build is for s390x"),
             (&EXECUTABLE[..9000], ARCH, "cut short"),
             (&dynamic, ARCH, "not linked statically"),
         ] {
-            assert!(check(file, architecture).unwrap_err().ends_with(cause), "{cause}");
+            assert!(
+                check(file, architecture).unwrap_err().ends_with(cause),
+                "{cause}"
+            );
         }
     }
 }

@@ -172,7 +172,9 @@ pub fn frame(channel: u32, message: &impl Wire) -> Vec<u8> {
 pub fn body_len(header: [u8; 4]) -> io::Result<usize> {
     match u32::from_be_bytes(header) as usize {
         len if len <= MAX_FRAME => Ok(len),
-        len => Err(io::Error::other(format!("a frame of {len} bytes is too long"))),
+        len => Err(io::Error::other(format!(
+            "a frame of {len} bytes is too long"
+        ))),
     }
 }
 
@@ -214,7 +216,9 @@ impl Wire for bool {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        [false, true].get(usize::from(*input.split_off_first()?)).copied()
+        [false, true]
+            .get(usize::from(*input.split_off_first()?))
+            .copied()
     }
 }
 
@@ -247,6 +251,8 @@ impl Wire for Vec<String> {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        (0..u32::take(input)?).map(|_| String::take(input)).collect()
+        (0..u32::take(input)?)
+            .map(|_| String::take(input))
+            .collect()
     }
 }

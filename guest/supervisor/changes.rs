@@ -39,14 +39,25 @@ type Visit<'a> = dyn FnMut(&Path, Entry, u64) -> io::Result<()> + 'a;
 impl Snapshot {
     /// Of a root in which everything counts as new.
     pub fn empty(root: PathBuf, skip: Option<Vec<String>>) -> Self {
-        Self { root, skip, ..Self::default() }
+        Self {
+            root,
+            skip,
+            ..Self::default()
+        }
     }
 
     pub fn take(root: PathBuf, skip: Option<Vec<String>>) -> io::Result<Self> {
         let mut snapshot = Self::empty(root, skip);
         let mut states = BTreeMap::new();
         snapshot.walk(Path::new(""), &mut |path, entry, size| {
-            states.insert(path.to_owned(), State { hash: snapshot.hash(path, size)?, entry, size });
+            states.insert(
+                path.to_owned(),
+                State {
+                    hash: snapshot.hash(path, size)?,
+                    entry,
+                    size,
+                },
+            );
             Ok(())
         })?;
         snapshot.states = states;
@@ -64,7 +75,8 @@ impl Snapshot {
     ) -> io::Result<()> {
         let mut unseen: BTreeMap<_, _> =
             self.states.iter().map(|(k, v)| (k.as_path(), v)).collect();
-        let (mut changed, mut bytes) = (Vec::new(), 0u64);
+        let mut changed = Vec::new();
+        let mut bytes = 0u64;
         let mut visit = |path: &Path, entry, size| {
             if let Some(before) = unseen.remove(path)
                 && (&before.entry, before.size) == (&entry, size)
@@ -76,7 +88,9 @@ impl Snapshot {
             changed.push((path.to_owned(), entry, size));
             if changed.len() as u64 > max_entries || bytes > max_bytes {
                 let limit = format!("{max_entries} files or {} MiB", max_bytes >> 20);
-                return Err(io::Error::other(format!("the changes come to more than {limit}")));
+                return Err(io::Error::other(format!(
+                    "the changes come to more than {limit}"
+                )));
             }
             Ok(())
         };
@@ -88,10 +102,19 @@ impl Snapshot {
                 Err(_) => {}
             }
         }
-        let removed = unseen.into_keys().map(|path| (path.to_owned(), Entry::Absent {}, 0));
+        let removed = unseen
+            .into_keys()
+            .map(|path| (path.to_owned(), Entry::Absent {}, 0));
         for (path, now, size) in removed.chain(changed) {
-            send(Event::Changed { path: path.as_os_str().as_bytes().to_vec(), now })?;
-            self.read(&path, size, &mut |bytes| send(Event::Data { bytes: bytes.to_vec() }))?;
+            send(Event::Changed {
+                path: path.as_os_str().as_bytes().to_vec(),
+                now,
+            })?;
+            self.read(&path, size, &mut |bytes| {
+                send(Event::Data {
+                    bytes: bytes.to_vec(),
+                })
+            })?;
         }
         Ok(())
     }
@@ -109,21 +132,32 @@ impl Snapshot {
             }
             count += 1;
             if count > max_entries {
-                return Err(io::Error::other(format!("more than {max_entries} files were added")));
+                return Err(io::Error::other(format!(
+                    "more than {max_entries} files were added"
+                )));
             }
-            send(Event::Changed { path: path.as_os_str().as_bytes().to_vec(), now })
+            send(Event::Changed {
+                path: path.as_os_str().as_bytes().to_vec(),
+                now,
+            })
         })
     }
 
     fn walk(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
         if folder.components().count() > MAX_DEPTH {
-            return Err(io::Error::other(format!("folders are nested more than {MAX_DEPTH} deep")));
+            return Err(io::Error::other(format!(
+                "folders are nested more than {MAX_DEPTH} deep"
+            )));
         }
         let full = self.root.join(folder);
         for found in fs::read_dir(&full).map_err(|error| naming(&full, error))? {
             let found = found?;
             let path = folder.join(found.file_name());
-            let is_skipped = self.skip.iter().flatten().any(|name| found.file_name() == **name);
+            let is_skipped = self
+                .skip
+                .iter()
+                .flatten()
+                .any(|name| found.file_name() == **name);
             if path != Path::new(".git") && !is_skipped {
                 self.enter(&path, &found.metadata()?, visit)?;
             }
@@ -139,7 +173,9 @@ impl Snapshot {
             let executable = metadata.permissions().mode() & 0o100 != 0;
             visit(path, Entry::File { executable }, metadata.len())
         } else if metadata.is_symlink() {
-            let target = fs::read_link(self.root.join(path))?.to_string_lossy().into_owned();
+            let target = fs::read_link(self.root.join(path))?
+                .to_string_lossy()
+                .into_owned();
             visit(path, Entry::Link { target }, 0)
         } else if self.skip.is_none() {
             // A pipe or socket can't be evidence, so it must not be there for grading either.
@@ -168,8 +204,9 @@ impl Snapshot {
             return Ok(());
         }
         let full = self.root.join(path);
-        let mut file =
-            open_without_waiting(&full).map_err(|error| naming(&full, error))?.take(size);
+        let mut file = open_without_waiting(&full)
+            .map_err(|error| naming(&full, error))?
+            .take(size);
         let mut chunk = Vec::with_capacity(CHUNK);
         while file.by_ref().take(CHUNK as u64).read_to_end(&mut chunk)? > 0 {
             take(&chunk)?;

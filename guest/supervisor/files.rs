@@ -35,7 +35,12 @@ impl Batch {
             true => Ok(()),
             false => fs::create_dir_all(&root).and_then(|()| lchown(&root, owner.0, owner.1)),
         };
-        Self { error: made.err().map(|error| naming(&root, error)), root, owner, ..Self::default() }
+        Self {
+            error: made.err().map(|error| naming(&root, error)),
+            root,
+            owner,
+            ..Self::default()
+        }
     }
 
     pub fn write(&mut self, request: Request) {
@@ -54,7 +59,10 @@ impl Batch {
             Request::Folder { path } => self.make_folders(relative(&path)?),
             Request::File { path, executable } => {
                 let mut options = OpenOptions::new();
-                options.write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 });
+                options
+                    .write(true)
+                    .create_new(true)
+                    .mode(if executable { 0o755 } else { 0o644 });
                 let path = self.clear(relative(&path)?)?;
                 let file = options.open(&path).map_err(|error| naming(&path, error))?;
                 fchown(self.file.insert(file), user, group)
@@ -99,8 +107,15 @@ impl Batch {
 
     fn remove_below_root(&mut self, path: &Path) -> io::Result<()> {
         self.checked.clear();
-        let reachable = path.ancestors().skip(1).all(|folder| is_folder(&self.root.join(folder)));
-        if reachable { remove(&self.root.join(path)) } else { Ok(()) }
+        let reachable = path
+            .ancestors()
+            .skip(1)
+            .all(|folder| is_folder(&self.root.join(folder)));
+        if reachable {
+            remove(&self.root.join(path))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -111,14 +126,23 @@ pub fn naming(path: &Path, error: io::Error) -> io::Error {
 
 /// A process that is still running may have put a pipe where the file was.
 pub fn open_without_waiting(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).custom_flags(sys::O_NONBLOCK).open(path)
+    OpenOptions::new()
+        .read(true)
+        .custom_flags(sys::O_NONBLOCK)
+        .open(path)
 }
 
 pub fn relative(path: &[u8]) -> io::Result<&Path> {
     let path = Path::new(OsStr::from_bytes(path));
-    match path.components().all(|part| matches!(part, Component::Normal(_))) {
+    match path
+        .components()
+        .all(|part| matches!(part, Component::Normal(_)))
+    {
         true => Ok(path),
-        false => Err(io::Error::other(format!("{} escapes its folder", path.display()))),
+        false => Err(io::Error::other(format!(
+            "{} escapes its folder",
+            path.display()
+        ))),
     }
 }
 

@@ -66,7 +66,9 @@ impl Link {
         let mut requests = Vec::new();
         let mut rest = &self.received[..];
         while let Some((header, after)) = rest.split_first_chunk() {
-            let Some((body, next)) = after.split_at_checked(body_len(*header)?) else { break };
+            let Some((body, next)) = after.split_at_checked(body_len(*header)?) else {
+                break;
+            };
             requests.push(unframe(body)?);
             rest = next;
         }

@@ -15,7 +15,10 @@ mod link;
 mod pod;
 mod processes;
 mod streams;
-#[allow(unsafe_code, reason = "the standard library has no poll, kill, waitpid or setgroups")]
+#[allow(
+    unsafe_code,
+    reason = "the standard library has no poll, kill, waitpid or setgroups"
+)]
 mod sys;
 mod users;
 
@@ -84,10 +87,17 @@ impl Supervisor {
             self.streams.interests(&mut wanted, self.link.has_room());
             let ready = sys::wait(&mut wanted)?;
 
-            let Some(requests) = self.link.receive()? else { return Ok(()) };
+            let Some(requests) = self.link.receive()? else {
+                return Ok(());
+            };
             for (channel, request) in requests {
                 if let Err(error) = self.carry_out(channel, request) {
-                    self.link.send(channel, &Event::Refused { reason: error.to_string() });
+                    self.link.send(
+                        channel,
+                        &Event::Refused {
+                            reason: error.to_string(),
+                        },
+                    );
                 }
             }
             self.streams.pump(&ready, &mut self.link);
@@ -102,8 +112,11 @@ impl Supervisor {
     fn carry_out(&mut self, channel: u32, request: Request) -> io::Result<()> {
         let answer = match request {
             Request::Enter { root } => {
-                self.batch =
-                    Batch::enter(root.into(), self.processes.agent.as_ref(), self.is_signed_in);
+                self.batch = Batch::enter(
+                    root.into(),
+                    self.processes.agent.as_ref(),
+                    self.is_signed_in,
+                );
                 return Ok(());
             }
             Request::Folder { .. }
@@ -114,9 +127,18 @@ impl Supervisor {
                 self.batch.write(request);
                 return Ok(());
             }
-            Request::Commit {} => std::mem::take(&mut self.batch).commit().map(|()| Event::Done {}),
-            Request::Exec { argv, env, folder, private_output } => {
-                let pipes = self.processes.spawn(channel, &argv, &env, &folder, private_output)?;
+            Request::Commit {} => std::mem::take(&mut self.batch)
+                .commit()
+                .map(|()| Event::Done {}),
+            Request::Exec {
+                argv,
+                env,
+                folder,
+                private_output,
+            } => {
+                let pipes = self
+                    .processes
+                    .spawn(channel, &argv, &env, &folder, private_output)?;
                 return self.streams.add_command(channel, pipes);
             }
             Request::Data { bytes } => {
@@ -133,9 +155,10 @@ impl Supervisor {
                 Ok(Event::Done {})
             }
             Request::Ping {} => Ok(Event::Done {}),
-            Request::Listen {} => {
-                self.streams.listen(channel).map(|port| Event::Listening { port })
-            }
+            Request::Listen {} => self
+                .streams
+                .listen(channel)
+                .map(|port| Event::Listening { port }),
             Request::Drain { connection } => {
                 self.streams.await_drain(channel, connection);
                 return Ok(());
@@ -145,7 +168,10 @@ impl Supervisor {
                 let outside = io::Error::other("this sandbox has no users of its own");
                 *self.processes.agent.as_mut().ok_or(outside)? = user;
                 self.is_signed_in = true;
-                Ok(Event::SignedIn { home, path: std::env::var("PATH").unwrap_or_default() })
+                Ok(Event::SignedIn {
+                    home,
+                    path: std::env::var("PATH").unwrap_or_default(),
+                })
             }
             Request::Release {} => {
                 self.processes.release();
@@ -158,9 +184,13 @@ impl Supervisor {
             }
             Request::Remember { root } => self.remember(root, None),
             Request::Observe { root, skip } => self.remember(root, Some(skip)),
-            Request::Changes { max_entries, max_bytes } => {
+            Request::Changes {
+                max_entries,
+                max_bytes,
+            } => {
                 let mut send = |event| self.link.send_and_wait(channel, &event);
-                self.snapshot.compare(&[String::new()], max_entries, max_bytes, &mut send)?;
+                self.snapshot
+                    .compare(&[String::new()], max_entries, max_bytes, &mut send)?;
                 Ok(Event::Done {})
             }
             Request::Added { max_entries } => {
@@ -168,8 +198,16 @@ impl Supervisor {
                 self.snapshot.added(max_entries, &mut send)?;
                 Ok(Event::Done {})
             }
-            Request::MemoryKills {} => Ok(Event::Count { count: self.processes.memory_kills() }),
-            Request::Fetch { root, paths, skip, max_entries, max_bytes } => {
+            Request::MemoryKills {} => Ok(Event::Count {
+                count: self.processes.memory_kills(),
+            }),
+            Request::Fetch {
+                root,
+                paths,
+                skip,
+                max_entries,
+                max_bytes,
+            } => {
                 let mut send = |event| self.link.send_and_wait(channel, &event);
                 let nothing = Snapshot::empty(root.into(), Some(skip));
                 nothing.compare(&paths, max_entries, max_bytes, &mut send)?;

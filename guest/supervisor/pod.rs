@@ -27,7 +27,8 @@ fn meeting_point() -> io::Result<net::SocketAddr> {
 
 /// Returns when the supervisor has ended, or has not come. It comes before any untrusted code.
 pub fn hold() -> io::Result<()> {
-    let (door, opened) = (UnixListener::bind_addr(&meeting_point()?)?, Instant::now());
+    let door = UnixListener::bind_addr(&meeting_point()?)?;
+    let opened = Instant::now();
     while sys::wait(&mut [sys::readable(&door)])?.is_empty() {
         if opened.elapsed() > ORPHAN_LIMIT {
             return Ok(());
@@ -56,7 +57,10 @@ pub fn while_held(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
 
 /// Prints a port, and takes connections on it from other pods.
 pub fn listen() -> io::Result<()> {
-    let any = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, 0)), (Ipv4Addr::UNSPECIFIED, 0).into()];
+    let any = [
+        SocketAddr::from((Ipv6Addr::UNSPECIFIED, 0)),
+        (Ipv4Addr::UNSPECIFIED, 0).into(),
+    ];
     let listener = TcpListener::bind(&any[..])?;
     println!("{}", listener.local_addr()?.port());
     listener.incoming().for_each(drop);

@@ -40,7 +40,11 @@ struct Running {
 
 impl Processes {
     pub fn new(agent: Option<User>) -> Self {
-        Self { agent, running: BTreeMap::new(), exits: Vec::new() }
+        Self {
+            agent,
+            running: BTreeMap::new(),
+            exits: Vec::new(),
+        }
     }
 
     pub fn spawn(
@@ -66,16 +70,33 @@ impl Processes {
             fchown(&stderr, Some(agent.id), None)?;
             fchown(&stdout, Some(agent.id), None)?;
         }
-        command.args(arguments).envs(env.iter().filter_map(|entry| entry.split_once('=')));
-        command.current_dir(folder).process_group(0).stdin(stdin).stdout(stdout).stderr(stderr);
+        command
+            .args(arguments)
+            .envs(env.iter().filter_map(|entry| entry.split_once('=')));
+        command
+            .current_dir(folder)
+            .process_group(0)
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr);
 
         let memory_kills_before = self.memory_kills();
         let cannot_run = |error| io::Error::other(format!("cannot run {program}: {error}"));
         let pid = command.spawn().map_err(cannot_run)?.id();
         // When memory runs out the kernel should pick the command. Its size alone usually does.
         let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
-        self.running.insert(pid, Running { channel, memory_kills_before });
-        Ok(Pipes { input, output, errors })
+        self.running.insert(
+            pid,
+            Running {
+                channel,
+                memory_kills_before,
+            },
+        );
+        Ok(Pipes {
+            input,
+            output,
+            errors,
+        })
     }
 
     /// Collects every child that has ended, orphans included.
@@ -91,7 +112,9 @@ impl Processes {
                 sys::kill_now(-1);
             } else {
                 // A child's own children become ours when it dies, for the next round.
-                let children = parents().into_iter().filter(|(_, parent)| *parent == process::id());
+                let children = parents()
+                    .into_iter()
+                    .filter(|(_, parent)| *parent == process::id());
                 children.for_each(|(child, _)| sys::kill_now(child as i32));
             }
             if !self.collect(true) {
@@ -109,10 +132,18 @@ impl Processes {
     /// Kills the running commands. What has left its parent, as a daemon does, is spared.
     pub fn end_commands(&mut self, with_descendants: bool) {
         let mut doomed: Vec<u32> = self.running.keys().copied().collect();
-        let mut others = if with_descendants { parents() } else { BTreeMap::new() };
+        let mut others = if with_descendants {
+            parents()
+        } else {
+            BTreeMap::new()
+        };
         let mut next = 0;
         while let Some(&parent) = doomed.get(next) {
-            doomed.extend(others.extract_if(.., |_, its| *its == parent).map(|(child, _)| child));
+            doomed.extend(
+                others
+                    .extract_if(.., |_, its| *its == parent)
+                    .map(|(child, _)| child),
+            );
             next += 1;
         }
         doomed.iter().for_each(|pid| sys::kill_now(*pid as i32));
@@ -133,31 +164,48 @@ impl Processes {
     }
 
     fn collect(&mut self, block: bool) -> bool {
-        let Some((pid, status)) = sys::collect_child(block) else { return false };
+        let Some((pid, status)) = sys::collect_child(block) else {
+            return false;
+        };
         if let Some(command) = self.running.remove(&pid) {
             let status = ExitStatus::from_raw(status);
             let code = status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u32;
             let out_of_memory = self.memory_kills() > command.memory_kills_before;
-            self.exits.push((command.channel, Event::Exited { code, out_of_memory }));
+            self.exits.push((
+                command.channel,
+                Event::Exited {
+                    code,
+                    out_of_memory,
+                },
+            ));
         }
         true
     }
 
     /// How many processes the kernel has killed for this sandbox's memory limit.
     pub fn memory_kills(&self) -> u64 {
-        let counters = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+        let counters = [
+            "/sys/fs/cgroup/memory.events",
+            "/sys/fs/cgroup/memory/memory.oom_control",
+        ];
         let read = |path| {
             let text = fs::read_to_string(path).ok()?;
-            text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+            text.lines()
+                .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
         };
-        self.agent.as_ref().and_then(|_| counters.into_iter().find_map(read)).unwrap_or(0)
+        self.agent
+            .as_ref()
+            .and_then(|_| counters.into_iter().find_map(read))
+            .unwrap_or(0)
     }
 }
 
 /// Every process that is alive, this one aside.
 pub fn alive() -> Event {
     let others = parents().into_keys().filter(|pid| *pid != process::id());
-    Event::Alive { processes: others.map(|pid| pid.to_string()).collect() }
+    Event::Alive {
+        processes: others.map(|pid| pid.to_string()).collect(),
+    }
 }
 
 /// The parent of each live process.
@@ -171,5 +219,10 @@ fn parents() -> BTreeMap<u32, u32> {
         let is_dead = field("State:\t")?.starts_with('Z') && field("Threads:\t")? == "1";
         (!is_dead).then_some((pid, field("PPid:\t")?.parse().ok()?))
     };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parent).collect()
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(parent)
+        .collect()
 }

@@ -65,7 +65,11 @@ impl Streams {
     /// Passes on what a command wrote before it ended.
     pub fn finish_command(&mut self, channel: u32, link: &mut Link) {
         self.sinks.remove(&channel);
-        for source in self.sources.iter_mut().filter(|source| source.channel == channel) {
+        for source in self
+            .sources
+            .iter_mut()
+            .filter(|source| source.channel == channel)
+        {
             let mut drained = 0;
             while let Some(count @ 1..) = source.forward(link).filter(|_| drained < MAX_PIPE) {
                 drained += count;
@@ -97,16 +101,25 @@ impl Streams {
         if let Some(sink) = self.sinks.get_mut(&channel) {
             sink.closing = true;
         }
-        self.sources.retain(|source| source.channel != channel || source.kind != Kind::Connection);
+        self.sources
+            .retain(|source| source.channel != channel || source.kind != Kind::Connection);
     }
 
     pub fn interests(&self, wanted: &mut Vec<sys::Interest>, link_has_room: bool) {
         let waiting = self.sinks.values().filter(|sink| !sink.unread.is_empty());
         wanted.extend(waiting.map(|sink| sys::writable(&sink.file)));
         if link_has_room {
-            wanted.extend(self.sources.iter().map(|source| sys::readable(&source.file)));
+            wanted.extend(
+                self.sources
+                    .iter()
+                    .map(|source| sys::readable(&source.file)),
+            );
             if self.sinks.len() < MAX_CONNECTIONS {
-                wanted.extend(self.listeners.iter().map(|(_, listener)| sys::readable(listener)));
+                wanted.extend(
+                    self.listeners
+                        .iter()
+                        .map(|(_, listener)| sys::readable(listener)),
+                );
             }
         }
     }
@@ -120,7 +133,9 @@ impl Streams {
             written.is_ok() && !(sink.closing && sink.unread.is_empty())
         });
         let is_drained = |(_, connection): &mut (u32, u32)| {
-            self.sinks.get(connection).is_none_or(|sink| sink.unread.len() < MAX_PIPE)
+            self.sinks
+                .get(connection)
+                .is_none_or(|sink| sink.unread.len() < MAX_PIPE)
         };
         for (channel, _) in self.draining.extract_if(.., is_drained) {
             link.send(channel, &Event::Done {});
@@ -147,14 +162,22 @@ impl Streams {
 
     fn add_sink(&mut self, channel: u32, fd: OwnedFd) -> io::Result<()> {
         sys::never_block(&fd)?;
-        let sink = Sink { file: fd.into(), unread: VecDeque::new(), closing: false };
+        let sink = Sink {
+            file: fd.into(),
+            unread: VecDeque::new(),
+            closing: false,
+        };
         self.sinks.insert(channel, sink);
         Ok(())
     }
 
     fn add_source(&mut self, channel: u32, fd: OwnedFd, kind: Kind) -> io::Result<()> {
         sys::never_block(&fd)?;
-        self.sources.push(Source { channel, file: fd.into(), kind });
+        self.sources.push(Source {
+            channel,
+            file: fd.into(),
+            kind,
+        });
         Ok(())
     }
 }

@@ -47,11 +47,19 @@ unsafe extern "C" {
 }
 
 pub fn readable(file: &impl AsRawFd) -> Interest {
-    Interest { fd: file.as_raw_fd(), events: POLLIN, revents: 0 }
+    Interest {
+        fd: file.as_raw_fd(),
+        events: POLLIN,
+        revents: 0,
+    }
 }
 
 pub fn writable(file: &impl AsRawFd) -> Interest {
-    Interest { fd: file.as_raw_fd(), events: POLLOUT, revents: 0 }
+    Interest {
+        fd: file.as_raw_fd(),
+        events: POLLOUT,
+        revents: 0,
+    }
 }
 
 /// Sleeps until a descriptor is ready, a signal arrives or ten seconds pass. Returns those that
@@ -64,7 +72,11 @@ pub fn wait(interests: &mut [Interest]) -> io::Result<BTreeSet<RawFd>> {
             return Err(error);
         }
     }
-    Ok(interests.iter().filter(|entry| entry.revents != 0).map(|entry| entry.fd).collect())
+    Ok(interests
+        .iter()
+        .filter(|entry| entry.revents != 0)
+        .map(|entry| entry.fd)
+        .collect())
 }
 
 pub fn never_block(file: &impl AsRawFd) -> io::Result<()> {

@@ -18,18 +18,28 @@ pub struct User {
 
 impl User {
     pub fn numbered(id: u32) -> Self {
-        Self { id, group: id, other_groups: Vec::new() }
+        Self {
+            id,
+            group: id,
+            other_groups: Vec::new(),
+        }
     }
 }
 
 /// The user that `user[:group]` names, with their home. The empty name is root's.
 pub fn find(named: &str) -> io::Result<(User, String)> {
-    let (users, groups) = (table("/etc/passwd", 6), table("/etc/group", 4));
+    let users = table("/etc/passwd", 6);
+    let groups = table("/etc/group", 4);
     let (user, group) = named.split_once(':').unwrap_or((named, ""));
-    let user = if user.is_empty() || user == "root" { "0" } else { user };
+    let user = if user.is_empty() || user == "root" {
+        "0"
+    } else {
+        user
+    };
     let entry = look_up(&users, user);
     let number = |text: &str| {
-        text.parse().map_err(|_| io::Error::other(format!("the image has no user `{named}`")))
+        text.parse()
+            .map_err(|_| io::Error::other(format!("the image has no user `{named}`")))
     };
     let mut found = User {
         id: number(entry.map_or(user, |entry| &entry[2]))?,
@@ -39,14 +49,20 @@ pub fn find(named: &str) -> io::Result<(User, String)> {
     if !group.is_empty() {
         found.group = number(look_up(&groups, group).map_or(group, |entry| &entry[2]))?;
     } else if let Some(entry) = entry {
-        let joined = groups.iter().filter(|group| group[3].split(',').any(|it| it == entry[0]));
+        let joined = groups
+            .iter()
+            .filter(|group| group[3].split(',').any(|it| it == entry[0]));
         found.other_groups = joined.filter_map(|group| group[2].parse().ok()).collect();
     }
     // We were started with root's home, unless the image sets one for everybody.
     let roots_home = look_up(&users, "0").map_or("/", |root| &root[5]);
     let images_home = env::var("HOME").ok().filter(|home| home != roots_home);
-    let own_home = entry.map(|entry| entry[5].clone()).filter(|home| home.starts_with('/'));
-    let home = images_home.or(own_home).unwrap_or(format!("/home/user-{}", found.id));
+    let own_home = entry
+        .map(|entry| entry[5].clone())
+        .filter(|home| home.starts_with('/'));
+    let home = images_home
+        .or(own_home)
+        .unwrap_or(format!("/home/user-{}", found.id));
     Ok((found, home))
 }
 
@@ -56,10 +72,14 @@ fn table(path: &str, columns: usize) -> Vec<Vec<String>> {
     let _ = open_without_waiting(path.as_ref())
         .and_then(|file| file.take(MAX_TABLE_BYTES).read_to_end(&mut bytes));
     let rows = String::from_utf8_lossy(&bytes).into_owned();
-    let rows = rows.lines().map(|line| line.split(':').map(str::to_owned).collect::<Vec<_>>());
+    let rows = rows
+        .lines()
+        .map(|line| line.split(':').map(str::to_owned).collect::<Vec<_>>());
     rows.filter(|row| row.len() >= columns).collect()
 }
 
 fn look_up<'a>(table: &'a [Vec<String>], name_or_id: &str) -> Option<&'a Vec<String>> {
-    table.iter().find(|row| row[0] == name_or_id || row[2] == name_or_id)
+    table
+        .iter()
+        .find(|row| row[0] == name_or_id || row[2] == name_or_id)
 }

@@ -15,8 +15,15 @@ const MAX_DEPTH: usize = 64;
 
 const NEVER_SEARCHED: [&str; 2] = [".git", "node_modules"];
 /// In these folders of a skill, a `SKILL.md` is an example and may be broken on purpose.
-const MATERIAL: [&str; 7] =
-    ["assets", "evals", "examples", "fixtures", "references", "templates", "tests"];
+const MATERIAL: [&str; 7] = [
+    "assets",
+    "evals",
+    "examples",
+    "fixtures",
+    "references",
+    "templates",
+    "tests",
+];
 const INSTRUCTION_FILES: [&str; 3] = ["claude.md", "agents.md", "gemini.md"];
 
 /// A file to lint.
@@ -33,10 +40,17 @@ pub(crate) struct Target {
 
 impl Target {
     fn new(path: PathBuf, root: &Path) -> Result<Self, Problem> {
-        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let parent = path
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty());
         let folder = real_path(parent.unwrap_or(Path::new(".")))?;
         let is_skill = name_of(&path).to_lowercase().ends_with("skill.md");
-        Ok(Self { path, folder, root: root.to_owned(), is_skill })
+        Ok(Self {
+            path,
+            folder,
+            root: root.to_owned(),
+            is_skill,
+        })
     }
 
     pub fn read(&self) -> Result<String, String> {
@@ -45,7 +59,11 @@ impl Target {
 
     /// What it is called if it declares no name. A linked folder goes by the link's name.
     pub fn default_name(&self) -> String {
-        match self.path.parent().filter(|parent| parent.file_name().is_some()) {
+        match self
+            .path
+            .parent()
+            .filter(|parent| parent.file_name().is_some())
+        {
             _ if !self.is_skill => name_of(&self.path),
             Some(parent) => name_of(parent),
             None => name_of(&self.folder),
@@ -54,7 +72,10 @@ impl Target {
 }
 
 pub(crate) fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// The text of an ordinary file within the real path `root`, or the end of "The file …".
@@ -75,7 +96,8 @@ pub(crate) fn read_within(path: &Path, root: &Path) -> Result<String, String> {
 }
 
 fn real_path(path: &Path) -> Result<PathBuf, Problem> {
-    path.canonicalize().map_err(|error| Problem::unreadable(path, error))
+    path.canonicalize()
+        .map_err(|error| Problem::unreadable(path, error))
 }
 
 #[derive(Default)]
@@ -88,7 +110,10 @@ pub(crate) struct Found {
 /// The files that `paths` stand for, each once.
 pub(crate) fn search(paths: &[PathBuf]) -> Result<Found, Problem> {
     if paths.is_empty() {
-        return Err(Problem::new("there is nothing to lint", "name a skill's file or folder"));
+        return Err(Problem::new(
+            "there is nothing to lint",
+            "name a skill's file or folder",
+        ));
     }
     let mut found = Found::default();
     for path in paths {
@@ -98,7 +123,11 @@ pub(crate) fn search(paths: &[PathBuf]) -> Result<Found, Problem> {
         } else if root.is_file() {
             found.targets.push(Target::new(path.clone(), &root)?);
         } else {
-            return Err(Problem::at(path, "is a socket, pipe or device", "name a file or folder"));
+            return Err(Problem::at(
+                path,
+                "is a socket, pipe or device",
+                "name a file or folder",
+            ));
         }
     }
     let mut seen = HashSet::new();
@@ -112,7 +141,8 @@ pub(crate) fn search(paths: &[PathBuf]) -> Result<Found, Problem> {
 
 impl Found {
     fn named_folder(&mut self, path: &Path, root: &Path) -> Result<(), Problem> {
-        let (targets_before, skipped_before) = (self.targets.len(), self.skipped.len());
+        let targets_before = self.targets.len();
+        let skipped_before = self.skipped.len();
         let entries = self.list(path)?;
         let instructions = instruction_files(&entries);
         self.walk(entries, root, 0, false)?;
@@ -120,10 +150,17 @@ impl Found {
             return Ok(());
         }
         if instructions.is_empty() {
-            let skipped = self.skipped.get(skipped_before).map(|first| format!(" ({first})"));
+            let skipped = self
+                .skipped
+                .get(skipped_before)
+                .map(|first| format!(" ({first})"));
             let cause = "holds no SKILL.md, CLAUDE.md or AGENTS.md".to_owned();
             let remedy = "name a skill's folder, a folder of skills or a Markdown file";
-            return Err(Problem::at(path, cause + &skipped.unwrap_or_default(), remedy));
+            return Err(Problem::at(
+                path,
+                cause + &skipped.unwrap_or_default(),
+                remedy,
+            ));
         }
         for file in instructions {
             self.targets.push(Target::new(file, root)?);
@@ -152,7 +189,8 @@ impl Found {
         };
         let in_skill = in_skill || entries.iter().any(is_skill);
         for entry in entries {
-            let (name, path) = (entry.file_name(), entry.path());
+            let name = entry.file_name();
+            let path = entry.path();
             let is_among = |names: &[&str]| names.iter().any(|known| name == *known);
             if is_among(&NEVER_SEARCHED) || (in_skill && is_among(&MATERIAL)) {
                 continue;
@@ -162,7 +200,11 @@ impl Found {
             } else if is_folder(&entry) {
                 if depth == MAX_DEPTH {
                     let cause = format!("folders are nested more than {MAX_DEPTH} deep");
-                    return Err(Problem::at(&path, cause, "flatten them, or name another folder"));
+                    return Err(Problem::at(
+                        &path,
+                        cause,
+                        "flatten them, or name another folder",
+                    ));
                 }
                 match self.list(&path) {
                     Ok(entries) => self.walk(entries, root, depth + 1, in_skill)?,
@@ -184,7 +226,10 @@ impl Found {
 
 fn leads_to_folder_outside(entry: &DirEntry, root: &Path) -> bool {
     entry.file_type().is_ok_and(|kind| kind.is_symlink())
-        && entry.path().canonicalize().is_ok_and(|real| !real.starts_with(root) && real.is_dir())
+        && entry
+            .path()
+            .canonicalize()
+            .is_ok_and(|real| !real.starts_with(root) && real.is_dir())
 }
 
 /// The files that agents read by name, or else the folder's one Markdown file beside a README.
@@ -195,5 +240,9 @@ fn instruction_files(entries: &[DirEntry]) -> Vec<PathBuf> {
         .map(DirEntry::path)
         .filter(|path| lower_name(path).ends_with(".md") && lower_name(path) != "readme.md")
         .partition(|path| INSTRUCTION_FILES.contains(&lower_name(path).as_str()));
-    if known.is_empty() && others.len() == 1 { others } else { known }
+    if known.is_empty() && others.len() == 1 {
+        others
+    } else {
+        known
+    }
 }

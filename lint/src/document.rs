@@ -20,14 +20,27 @@ pub(crate) fn tokens(text: &str) -> u64 {
 
 impl Document {
     pub fn parse(written: &str, is_skill: bool) -> Self {
-        let text = written.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = written
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let (text, secrets) = secrets::mask(text);
         let header = Header::parse(&text, is_skill);
         let markdown = Markdown::parse(&text, header.end);
-        let breaks = text.match_indices('\n').map(|(at, _)| at + 1).filter(|at| *at < text.len());
+        let breaks = text
+            .match_indices('\n')
+            .map(|(at, _)| at + 1)
+            .filter(|at| *at < text.len());
         let line_starts = [0].into_iter().chain(breaks).collect();
         let has_bom = written.starts_with('\u{feff}');
-        Self { text, has_bom, secrets, header, markdown, line_starts }
+        Self {
+            text,
+            has_bom,
+            secrets,
+            header,
+            markdown,
+            line_starts,
+        }
     }
 
     pub fn body(&self) -> &str {
@@ -45,7 +58,12 @@ impl Document {
 
     /// The text of a line, counted from 1. Empty if there is none.
     pub fn line(&self, line: u32) -> &str {
-        let start = |index: usize| self.line_starts.get(index).copied().unwrap_or(self.text.len());
+        let start = |index: usize| {
+            self.line_starts
+                .get(index)
+                .copied()
+                .unwrap_or(self.text.len())
+        };
         &self.text[start((line as usize).saturating_sub(1))..start(line as usize)]
     }
 
@@ -54,6 +72,9 @@ impl Document {
         let text = &self.text;
         let before = &text[text.floor_char_boundary(start.saturating_sub(reach))..start];
         let after = &text[end..text.floor_char_boundary(end + reach)];
-        (before.rsplit('\n').next().unwrap_or(before), after.split('\n').next().unwrap_or(after))
+        (
+            before.rsplit('\n').next().unwrap_or(before),
+            after.split('\n').next().unwrap_or(after),
+        )
     }
 }

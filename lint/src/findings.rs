@@ -19,7 +19,12 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 fn shortened(text: &str, characters: usize) -> String {
     let kept = clip(text, characters);
-    one_line(kept) + if text.len() > kept.len() + 1 { "…" } else { "" }
+    one_line(kept)
+        + if text.len() > kept.len() + 1 {
+            "…"
+        } else {
+            ""
+        }
 }
 
 #[derive(Default)]
@@ -36,7 +41,10 @@ pub(crate) struct Findings {
 
 impl Findings {
     pub fn new(disabled: &[Id]) -> Self {
-        Self { off: disabled.iter().map(|id| (*id, None)).collect(), hits: BTreeMap::new() }
+        Self {
+            off: disabled.iter().map(|id| (*id, None)).collect(),
+            hits: BTreeMap::new(),
+        }
     }
 
     /// Obeys the file's own comments. A stranger's skill must not vouch for its own safety.
@@ -44,13 +52,20 @@ impl Findings {
         let mut refused = Vec::new();
         for range in &document.markdown.comments {
             let comment = &document.text[range.clone()];
-            let Some(switch) = SWITCH.first(comment) else { continue };
-            let scope = comment[switch.clone()].to_lowercase().ends_with("line").then(|| {
-                let rest = document.text[range.end..].trim_start();
-                document.line_at(document.text.len() - rest.len())
-            });
+            let Some(switch) = SWITCH.first(comment) else {
+                continue;
+            };
+            let scope = comment[switch.clone()]
+                .to_lowercase()
+                .ends_with("line")
+                .then(|| {
+                    let rest = document.text[range.end..].trim_start();
+                    document.line_at(document.text.len() - rest.len())
+                });
             let list = comment[switch.end..].split("--").next().unwrap_or_default();
-            let names = list.split([',', ' ', '\t', '\n']).filter(|name| !name.is_empty());
+            let names = list
+                .split([',', ' ', '\t', '\n'])
+                .filter(|name| !name.is_empty());
             let mut names = names.take(crate::rules().len()).peekable();
             let mut refuse = |why| refused.push((document.line_at(range.start), why));
             if names.peek().is_none() {
@@ -74,7 +89,11 @@ impl Findings {
             }
         }
         for (line, why) in refused {
-            self.add(Id::BadSwitch, line, format!("This comment is not obeyed: {why}"));
+            self.add(
+                Id::BadSwitch,
+                line,
+                format!("This comment is not obeyed: {why}"),
+            );
         }
     }
 
@@ -92,7 +111,8 @@ impl Findings {
     }
 
     pub fn finish(self, document: &Document) -> (Vec<Finding>, Vec<Prediction>) {
-        let (mut findings, mut predictions) = (Vec::new(), Vec::new());
+        let mut findings = Vec::new();
+        let mut predictions = Vec::new();
         for (id, Hits { mut shown, more }) in self.hits {
             let rule = id.rule();
             if let Some((_, message)) = shown.last_mut().filter(|_| more > 0) {
@@ -112,8 +132,17 @@ impl Findings {
                         check_name: rule.id,
                     });
                 }
-                let (severity, fix, dimension) = (rule.severity, rule.fix, rule.dimension);
-                findings.push(Finding { rule: rule.id, severity, line, message, fix, dimension });
+                let severity = rule.severity;
+                let fix = rule.fix;
+                let dimension = rule.dimension;
+                findings.push(Finding {
+                    rule: rule.id,
+                    severity,
+                    line,
+                    message,
+                    fix,
+                    dimension,
+                });
             }
         }
         findings.sort_by_key(|finding| (finding.line, finding.severity));
@@ -124,7 +153,13 @@ impl Findings {
 
 fn requirement(document: &Document, line: u32) -> String {
     let header = &document.header;
-    let is_description = header.field("description").is_some_and(|field| field.line == line);
-    let text = if is_description { &header.description } else { document.line(line) };
+    let is_description = header
+        .field("description")
+        .is_some_and(|field| field.line == line);
+    let text = if is_description {
+        &header.description
+    } else {
+        document.line(line)
+    };
     shortened(text.trim(), MAX_REQUIREMENT)
 }

@@ -32,11 +32,17 @@ pub(crate) struct Field {
 impl Header {
     /// Instructions may have front matter too. It is passed over, and not read.
     pub fn parse(text: &str, is_skill: bool) -> Self {
-        let blank = text.split_inclusive('\n').take_while(|line| line.trim().is_empty());
+        let blank = text
+            .split_inclusive('\n')
+            .take_while(|line| line.trim().is_empty());
         let (leading_lines, start) = blank.fold((0, 0), |(n, at), line| (n + 1, at + line.len()));
         let fenced = between_fences(&text[start..]);
         let end = fenced.map_or(0, |(_, length)| start + length);
-        let mut header = Self { leading_lines, end, ..Self::default() };
+        let mut header = Self {
+            leading_lines,
+            end,
+            ..Self::default()
+        };
         if !is_skill {
             return header;
         }
@@ -44,13 +50,16 @@ impl Header {
         match parse_skill_file(&text[start..]) {
             Ok(file) => {
                 header.fields = fields(front, leading_lines, file.needs_quotes);
-                (header.name, header.description) = (file.name, file.description);
+                header.name = file.name;
+                header.description = file.description;
                 header.manual_only = file.manual_only;
             }
             Err(flaw) => {
                 if flaw == Flaw::MissingDescription {
                     header.fields = fields(front, leading_lines, true);
-                    let name = header.field("name").and_then(|name| name.value.as_ref()?.as_str());
+                    let name = header
+                        .field("name")
+                        .and_then(|name| name.value.as_ref()?.as_str());
                     header.name = name.map(str::to_owned);
                 }
                 header.flaw = Some(flaw);
@@ -90,7 +99,12 @@ fn fields(front: &str, leading_lines: usize, one_by_one: bool) -> Vec<Field> {
         match (text.split_once(':').filter(|_| is_top), fields.last_mut()) {
             (Some((key, written)), _) => {
                 let key = key.trim().trim_matches(['"', '\'']).to_owned();
-                fields.push(Field { key, line, written: written.to_owned(), value: None });
+                fields.push(Field {
+                    key,
+                    line,
+                    written: written.to_owned(),
+                    value: None,
+                });
             }
             (None, Some(field)) => field.written.push_str(text),
             (None, None) => {}

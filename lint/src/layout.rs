@@ -35,7 +35,8 @@ impl Layout {
         let key = (collection.unwrap_or(parent).to_owned(), name.to_lowercase());
         let first = self.names.entry(key).or_insert_with(|| target.path.clone());
         if first.parent() != target.path.parent() {
-            let (name, first) = (excerpt(&name), first.display());
+            let name = excerpt(&name);
+            let first = first.display();
             let message = format!("{first} is called `{name}` too, so one can hide the other.");
             found.add(Id::DuplicateName, line, message);
         }
@@ -46,7 +47,10 @@ impl Layout {
 
     fn check_group(&mut self, folder: &Path, group: &Path, skills: &Path, found: &mut Findings) {
         let root = skills.parent().unwrap_or(skills);
-        let listed = self.listed.entry(root.to_owned()).or_insert_with(|| listed_places(root));
+        let listed = self
+            .listed
+            .entry(root.to_owned())
+            .or_insert_with(|| listed_places(root));
         let is_plugin = |folder: &Path| folder.join(".claude-plugin").is_dir();
         let (id, why) = match listed {
             Some(places) if places.contains(folder) || places.contains(group) => return,
@@ -59,7 +63,11 @@ impl Layout {
             None => (Id::GroupedFolder, "no manifest lists it"),
         };
         let group = excerpt(&name_of(group));
-        found.add(id, 1, format!("Claude Code skips it: it is in the group `{group}`, and {why}."));
+        found.add(
+            id,
+            1,
+            format!("Claude Code skips it: it is in the group `{group}`, and {why}."),
+        );
     }
 }
 
@@ -70,16 +78,30 @@ fn listed_places(root: &Path) -> Option<HashSet<PathBuf>> {
     };
     let mut plugins = Vec::from_iter(read("plugin.json"));
     if let Some(marketplace) = read("marketplace.json") {
-        plugins.extend(marketplace["plugins"].as_array().cloned().unwrap_or_default());
+        plugins.extend(
+            marketplace["plugins"]
+                .as_array()
+                .cloned()
+                .unwrap_or_default(),
+        );
     }
     let mut places = HashSet::new();
     for plugin in &plugins {
         let base = root.join(plugin["source"].as_str().unwrap_or_default());
         let field = &plugin["skills"];
-        let paths = field.as_array().into_iter().flatten().chain([field]).filter_map(Value::as_str);
+        let paths = field
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([field])
+            .filter_map(Value::as_str);
         places.extend(paths.map(|path| base.join(path)));
         if field.is_null() {
-            places.extend([base.join("skills")].into_iter().chain((base != root).then_some(base)));
+            places.extend(
+                [base.join("skills")]
+                    .into_iter()
+                    .chain((base != root).then_some(base)),
+            );
         }
     }
     (!plugins.is_empty()).then_some(places)

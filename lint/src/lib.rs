@@ -51,7 +51,9 @@ pub struct LintOptions {
 impl LintOptions {
     /// Options that switch these rules off.
     pub fn disabling(rules: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { disabled: rules.into_iter().map(Into::into).collect() }
+        Self {
+            disabled: rules.into_iter().map(Into::into).collect(),
+        }
     }
 }
 
@@ -64,8 +66,15 @@ pub fn lint(paths: &[PathBuf], options: &LintOptions) -> Result<LintReport, Prob
     let disabled = disabled.collect::<Result<Vec<_>, _>>()?;
     let found = discover::search(paths)?;
     let mut layout = Layout::default();
-    let skills = found.targets.iter().map(|target| lint_one(target, &disabled, &mut layout));
-    Ok(LintReport { format_version: 1, skills: skills.collect(), skipped: found.skipped })
+    let skills = found
+        .targets
+        .iter()
+        .map(|target| lint_one(target, &disabled, &mut layout));
+    Ok(LintReport {
+        format_version: 1,
+        skills: skills.collect(),
+        skipped: found.skipped,
+    })
 }
 
 fn lint_one(target: &Target, disabled: &[Id], layout: &mut Layout) -> SkillLint {
@@ -83,7 +92,11 @@ fn lint_one(target: &Target, disabled: &[Id], layout: &mut Layout) -> SkillLint 
     };
     let (findings, predictions) = findings.finish(&document);
     let scores = Scores::of(&findings, &predictions, substance.share());
-    let name = document.header.name.clone().unwrap_or_else(|| target.default_name());
+    let name = document
+        .header
+        .name
+        .clone()
+        .unwrap_or_else(|| target.default_name());
     SkillLint {
         path: target.path.to_string_lossy().into_owned(),
         name: findings::excerpt(&name),

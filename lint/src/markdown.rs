@@ -67,15 +67,27 @@ impl Markdown {
     /// Parses `text` from `body_start` on.
     pub fn parse(text: &str, body_start: usize) -> Self {
         let blank: Vec<_> = text.bytes().map(blanked).collect();
-        let mut reader =
-            Reader { text, prose: blank.clone(), own_words: blank, ..Reader::default() };
+        let mut reader = Reader {
+            text,
+            prose: blank.clone(),
+            own_words: blank,
+            ..Reader::default()
+        };
         let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
         for (event, range) in Parser::new_ext(&text[body_start..], options).into_offset_iter() {
             reader.take(event, range.start + body_start..range.end + body_start);
         }
-        let Reader { mut parts, prose, mut own_words, .. } = reader;
+        let Reader {
+            mut parts,
+            prose,
+            mut own_words,
+            ..
+        } = reader;
         parts.prose = String::from_utf8_lossy(&prose).into_owned();
-        for range in QUOTATION.all(&parts.prose).chain(CURLY_QUOTATION.all(&parts.prose)) {
+        for range in QUOTATION
+            .all(&parts.prose)
+            .chain(CURLY_QUOTATION.all(&parts.prose))
+        {
             own_words[range].fill(b' ');
         }
         parts.own_words = String::from_utf8_lossy(&own_words).into_owned();
@@ -86,13 +98,19 @@ impl Markdown {
     }
 
     pub fn block_at(&self, offset: usize) -> Option<&Block> {
-        let index = self.blocks.partition_point(|block| block.range.end <= offset);
-        self.blocks.get(index).filter(|block| block.range.contains(&offset))
+        let index = self
+            .blocks
+            .partition_point(|block| block.range.end <= offset);
+        self.blocks
+            .get(index)
+            .filter(|block| block.range.contains(&offset))
     }
 
     pub fn is_bold(&self, offset: usize) -> bool {
         let index = self.bold.partition_point(|range| range.end <= offset);
-        self.bold.get(index).is_some_and(|range| range.contains(&offset))
+        self.bold
+            .get(index)
+            .is_some_and(|range| range.contains(&offset))
     }
 
     pub fn has_code(&self) -> bool {
@@ -188,18 +206,23 @@ impl Reader<'_> {
             }
             Tag::BlockQuote(_) => self.quote_depth += 1,
             Tag::Strong if !self.parts.is_bold(range.start) => self.parts.bold.push(range),
-            Tag::Link { link_type: LinkType::Email, .. } => {}
+            Tag::Link {
+                link_type: LinkType::Email,
+                ..
+            } => {}
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.parts
-                    .links
-                    .push(Link { start: range.start, destination: dest_url.to_string() });
+                self.parts.links.push(Link {
+                    start: range.start,
+                    destination: dest_url.to_string(),
+                });
             }
             _ => {}
         }
     }
 
     fn expect(&mut self, kind: Kind) {
-        (self.kind, self.block_is_open) = (Some(kind), false);
+        self.kind = Some(kind);
+        self.block_is_open = false;
     }
 
     fn keep_as_prose(&mut self, range: Range<usize>) {
@@ -233,17 +256,25 @@ impl Reader<'_> {
         let index = self.parts.blocks.len();
         let lead = match kind {
             Kind::Heading(_) => {
-                (self.heading, self.lead) = (Some(index), None);
+                self.heading = Some(index);
+                self.lead = None;
                 None
             }
             Kind::Paragraph => {
                 self.lead = Some(index);
                 None
             }
-            Kind::Code => index.checked_sub(1).filter(|at| self.parts.blocks[*at].kind != kind),
+            Kind::Code => index
+                .checked_sub(1)
+                .filter(|at| self.parts.blocks[*at].kind != kind),
             Kind::Item | Kind::Row => self.lead,
         };
-        self.parts.blocks.push(Block { kind, range, heading: self.heading, lead });
+        self.parts.blocks.push(Block {
+            kind,
+            range,
+            heading: self.heading,
+            lead,
+        });
         self.block_is_open = true;
     }
 }

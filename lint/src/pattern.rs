@@ -14,14 +14,23 @@ pub(crate) struct Pattern {
 
 impl Pattern {
     pub const fn new(source: &'static str) -> Self {
-        Self { source, compiled: OnceLock::new() }
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
     }
 
     fn regex(&self) -> &Regex {
         self.compiled.get_or_init(|| {
             let mut builder = RegexBuilder::new(self.source);
-            builder.unicode(false).case_insensitive(true).multi_line(true).ignore_whitespace(true);
-            builder.build().expect("the patterns are constants, and the tests use each one")
+            builder
+                .unicode(false)
+                .case_insensitive(true)
+                .multi_line(true)
+                .ignore_whitespace(true);
+            builder
+                .build()
+                .expect("the patterns are constants, and the tests use each one")
         })
     }
 

@@ -24,7 +24,9 @@ impl LintReport {
     /// How many findings have this severity.
     pub fn count(&self, severity: Severity) -> usize {
         let findings = self.skills.iter().flat_map(|skill| &skill.findings);
-        findings.filter(|finding| finding.severity == severity).count()
+        findings
+            .filter(|finding| finding.severity == severity)
+            .count()
     }
 }
 

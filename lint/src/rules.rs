@@ -57,7 +57,9 @@ impl Id {
     }
 
     pub(crate) fn named(name: &str) -> Result<Self, Problem> {
-        let found = IDS.iter().find(|id| id.rule().id.eq_ignore_ascii_case(name.trim()));
+        let found = IDS
+            .iter()
+            .find(|id| id.rule().id.eq_ignore_ascii_case(name.trim()));
         found.copied().ok_or_else(|| {
             let name = excerpt(name);
             let remedy = match nearest(&name, RULES.iter().map(|rule| rule.id)) {

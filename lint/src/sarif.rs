@@ -9,7 +9,11 @@ use crate::{Finding, LintReport, Rule, rules};
 
 /// GitHub refuses a run with more.
 const MAX_RESULTS: usize = 25_000;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 impl LintReport {
     /// One run, with the gravest findings first. Paths start from the working directory.
@@ -21,7 +25,10 @@ impl LintReport {
             findings.extend(skill.findings.iter().map(|finding| (finding, uri.clone())));
         }
         findings.sort_by_key(|(finding, _)| finding.severity);
-        let results = findings.iter().take(MAX_RESULTS).map(|(finding, uri)| result(finding, uri));
+        let results = findings
+            .iter()
+            .take(MAX_RESULTS)
+            .map(|(finding, uri)| result(finding, uri));
         json!({
             "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
             "version": "2.1.0",
@@ -63,19 +70,29 @@ fn result(finding: &Finding, uri: &str) -> Value {
 
 /// In a SARIF message, brackets make a link and braces a placeholder.
 fn literal(message: &str) -> String {
-    let escaped = message.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
+    let escaped = message
+        .replace('\\', r"\\")
+        .replace('[', r"\[")
+        .replace(']', r"\]");
     escaped.replace('{', "{{").replace('}', "}}")
 }
 
 /// Relative to `here`. A file elsewhere gets a `file:` URI, as SARIF allows no `..`.
 fn uri(path: &Path, here: &Path) -> String {
     let whole = crate::checks::without_dots(&here.join(path));
-    let (scheme, path) = whole.strip_prefix(here).map_or(("file:///", &*whole), |rest| ("", rest));
-    let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    let (scheme, path) = whole
+        .strip_prefix(here)
+        .map_or(("file:///", &*whole), |rest| ("", rest));
+    let names = path
+        .components()
+        .filter(|part| matches!(part, Component::Normal(_)));
     let encode = |name: Component| {
         utf8_percent_encode(&name.as_os_str().to_string_lossy(), ESCAPED).to_string()
     };
-    format!("{scheme}{}", names.map(encode).collect::<Vec<_>>().join("/"))
+    format!(
+        "{scheme}{}",
+        names.map(encode).collect::<Vec<_>>().join("/")
+    )
 }
 
 #[cfg(test)]

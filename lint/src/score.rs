@@ -17,9 +17,14 @@ pub(crate) struct Scores {
 
 impl Scores {
     pub fn of(findings: &[Finding], predictions: &[Prediction], substance: f64) -> Self {
-        let (mut quality, mut best_practices, mut followability) = (10.0, 10.0, 100.0);
+        let mut quality = 10.0;
+        let mut best_practices = 10.0;
+        let mut followability = 100.0;
         for rule in rules() {
-            let count = findings.iter().filter(|finding| finding.rule == rule.id).count();
+            let count = findings
+                .iter()
+                .filter(|finding| finding.rule == rule.id)
+                .count();
             let points = match rule.severity {
                 Severity::Error => 4.0,
                 Severity::Warning => 2.0,
@@ -31,15 +36,24 @@ impl Scores {
                 Family::Followability => {}
                 _ => quality -= lost,
             }
-            let own = predictions.iter().filter(|prediction| prediction.check_name == rule.id);
+            let own = predictions
+                .iter()
+                .filter(|prediction| prediction.check_name == rule.id);
             for prediction in own.take(COUNTED_PER_RULE) {
-                followability -= if prediction.severity == Risk::High { 8.0 } else { 4.0 };
+                followability -= if prediction.severity == Risk::High {
+                    8.0
+                } else {
+                    4.0
+                };
             }
         }
         let [quality, best_practices, followability] =
             [quality, best_practices, followability].map(|part: f64| part.max(0.0) * substance);
         let mut overall = 0.3 * quality + 0.3 * best_practices + 0.4 * followability / 10.0;
-        if findings.iter().any(|finding| finding.severity == Severity::Error) {
+        if findings
+            .iter()
+            .any(|finding| finding.severity == Severity::Error)
+        {
             overall = overall.min(BEST_WITH_AN_ERROR);
         }
         let tenths = |value: f64| (value * 10.0).round() / 10.0;

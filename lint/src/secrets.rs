@@ -5,12 +5,27 @@ use std::collections::HashSet;
 use crate::pattern::Pattern;
 
 static SHAPES: [(&str, Pattern); 9] = [
-    ("an AWS access key", Pattern::new(r"(?-i) \b (AKIA|ASIA) [A-Z2-7]{16} \b")),
-    ("a GitHub token", Pattern::new(r"(?-i) \b (gh[pousr]_ | github_pat_) \w{36,}")),
-    ("a model provider's key", Pattern::new(r"(?-i) \b sk- [\w-]{32,}")),
-    ("a Slack token", Pattern::new(r"(?-i) \b xox[abprs]- [\w-]{24,}")),
+    (
+        "an AWS access key",
+        Pattern::new(r"(?-i) \b (AKIA|ASIA) [A-Z2-7]{16} \b"),
+    ),
+    (
+        "a GitHub token",
+        Pattern::new(r"(?-i) \b (gh[pousr]_ | github_pat_) \w{36,}"),
+    ),
+    (
+        "a model provider's key",
+        Pattern::new(r"(?-i) \b sk- [\w-]{32,}"),
+    ),
+    (
+        "a Slack token",
+        Pattern::new(r"(?-i) \b xox[abprs]- [\w-]{24,}"),
+    ),
     ("a Google API key", Pattern::new(r"(?-i) \b AIza [\w-]{35}")),
-    ("a service's token", Pattern::new(r"(?-i) \b ([sr]k_live_ | glpat- | npm_ | hf_) \w{20,}")),
+    (
+        "a service's token",
+        Pattern::new(r"(?-i) \b ([sr]k_live_ | glpat- | npm_ | hf_) \w{20,}"),
+    ),
     (
         "a private key",
         Pattern::new(
@@ -18,7 +33,10 @@ static SHAPES: [(&str, Pattern); 9] = [
               (\s+ [a-z0-9+/=]+ $)?",
         ),
     ),
-    ("a password in a URL", Pattern::new(r":// [\w.-]+ : [\w.%+!*~-]{12,} @")),
+    (
+        "a password in a URL",
+        Pattern::new(r":// [\w.-]+ : [\w.%+!*~-]{12,} @"),
+    ),
     (
         "a key or password",
         Pattern::new(
@@ -42,7 +60,9 @@ pub(crate) fn mask(mut text: String) -> (String, Vec<(usize, &'static str)>) {
             // What names the secret stays, so that front matter keeps its keys.
             let written = text[range.clone()].trim_end_matches('=');
             if !written.starts_with("-----") {
-                range.start += written.rfind([':', '=', ' ', '"', '\'']).map_or(0, |at| at + 1);
+                range.start += written
+                    .rfind([':', '=', ' ', '"', '\''])
+                    .map_or(0, |at| at + 1);
             }
             if looks_random(&text[range.clone()]) {
                 let masked = text[range.clone()].replace(|c: char| c.is_ascii_alphanumeric(), "x");
@@ -58,8 +78,12 @@ pub(crate) fn mask(mut text: String) -> (String, Vec<(usize, &'static str)>) {
 fn looks_random(value: &str) -> bool {
     let bytes = value.as_bytes();
     let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let pairs = bytes.windows(2).filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
-    let changes = pairs.filter(|pair| class(pair[0]) != class(pair[1])).count();
+    let pairs = bytes
+        .windows(2)
+        .filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
+    let changes = pairs
+        .filter(|pair| class(pair[0]) != class(pair[1]))
+        .count();
     let is_mixed = bytes.iter().any(u8::is_ascii_digit) && changes * 5 >= bytes.len();
     (is_mixed || value.starts_with("-----") || value.starts_with("AKIA"))
         && bytes.iter().collect::<HashSet<_>>().len() >= 10

@@ -61,7 +61,8 @@ impl Substance {
         }
         let body = visible[document.header.end..].to_lowercase();
         let prose = document.markdown.prose.to_lowercase();
-        let (body, prose) = (words(&body), words(&prose));
+        let body = words(&body);
+        let prose = words(&prose);
         let runs: HashSet<_> = prose.windows(4).collect();
         let is_english = share(&prose, |word| ENGLISH.contains(word)) >= 0.1;
         let has_code = document.markdown.has_code();
@@ -85,8 +86,14 @@ impl Substance {
 
     /// From 0 to 1.
     pub fn share(&self) -> f64 {
-        let amount = (self.different_words as f64 / ENOUGH_WORDS as f64).min(1.0).powi(2);
-        let variety = if self.is_repetitive() { self.variety } else { 1.0 };
+        let amount = (self.different_words as f64 / ENOUGH_WORDS as f64)
+            .min(1.0)
+            .powi(2);
+        let variety = if self.is_repetitive() {
+            self.variety
+        } else {
+            1.0
+        };
         let sense = if self.nonsense.is_some() { 0.1 } else { 1.0 };
         amount * variety * sense * if self.is_unrelated { 0.5 } else { 1.0 }
     }
@@ -151,10 +158,17 @@ fn is_unrelated(document: &Document, body: &[&str]) -> bool {
         word.get(..4).filter(|_| !ENGLISH.contains(word))
     }
     let header = &document.header;
-    let about = format!("{} {}", header.name.as_deref().unwrap_or_default(), header.description);
+    let about = format!(
+        "{} {}",
+        header.name.as_deref().unwrap_or_default(),
+        header.description
+    );
     let about = about.to_lowercase();
     let about = words(&about);
     let stems: HashSet<_> = about.iter().filter_map(stem).collect();
     about.iter().any(|word| ENGLISH.contains(word))
-        && !body.iter().filter_map(stem).any(|stem| stems.contains(stem))
+        && !body
+            .iter()
+            .filter_map(stem)
+            .any(|stem| stems.contains(stem))
 }

@@ -15,17 +15,26 @@ impl LintReport {
         }
         let totals = [Severity::Error, Severity::Warning, Severity::Note]
             .map(|severity| counted(self.count(severity), severity.name()));
-        text + &format!("{}: {}\n", counted(self.skills.len(), "file"), totals.join(", "))
+        text + &format!(
+            "{}: {}\n",
+            counted(self.skills.len(), "file"),
+            totals.join(", ")
+        )
     }
 }
 
 fn describe(skill: &SkillLint) -> String {
-    let (path, tokens) = (one_line(&skill.path), counted(skill.tokens, "token"));
+    let path = one_line(&skill.path);
+    let tokens = counted(skill.tokens, "token");
     let mut text = format!("{path}: {:.1} of 10, about {tokens}\n", skill.score);
     let mut explained = HashSet::new();
     for finding in &skill.findings {
-        let (line, severity) = (finding.line, finding.severity.name());
-        text += &format!("{line:>6}  {severity:<7}  {}: {}\n", finding.rule, finding.message);
+        let line = finding.line;
+        let severity = finding.severity.name();
+        text += &format!(
+            "{line:>6}  {severity:<7}  {}: {}\n",
+            finding.rule, finding.message
+        );
         if explained.insert(finding.rule) {
             text += &format!("{:17}fix: {}\n", "", finding.fix);
         }
@@ -35,12 +44,23 @@ fn describe(skill: &SkillLint) -> String {
 
 /// Every rule's id, severity and summary, in columns under the name of its family.
 pub fn rules_table() -> String {
-    let width = rules().iter().map(|rule| rule.id.len()).max().unwrap_or_default();
-    let families = rules().chunk_by(|one, next| one.family == next.family).map(|family| {
-        let rows = family.iter().map(|rule| {
-            format!("  {:width$}  {:<7}  {}\n", rule.id, rule.severity.name(), rule.summary)
+    let width = rules()
+        .iter()
+        .map(|rule| rule.id.len())
+        .max()
+        .unwrap_or_default();
+    let families = rules()
+        .chunk_by(|one, next| one.family == next.family)
+        .map(|family| {
+            let rows = family.iter().map(|rule| {
+                format!(
+                    "  {:width$}  {:<7}  {}\n",
+                    rule.id,
+                    rule.severity.name(),
+                    rule.summary
+                )
+            });
+            format!("{:?}\n{}", family[0].family, rows.collect::<String>())
         });
-        format!("{:?}\n{}", family[0].family, rows.collect::<String>())
-    });
     families.collect::<Vec<_>>().join("\n")
 }

@@ -19,8 +19,14 @@ pub const VERSION: &str = "2023-06-01";
 
 /// The versioned tool types that reach nothing: the client runs them, or they only look through
 /// the request's own tools. Any other runs on the provider's servers.
-const HARMLESS_TOOLS: [&str; 6] =
-    ["custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_"];
+const HARMLESS_TOOLS: [&str; 6] = [
+    "custom",
+    "bash_",
+    "text_editor_",
+    "computer_",
+    "memory_",
+    "tool_search_",
+];
 
 /// Whether it is a name that only Claude Code resolves, such as `sonnet`.
 pub fn is_alias(model: &str) -> bool {
@@ -37,7 +43,10 @@ pub fn is_claude(model: &str) -> bool {
 pub fn json_response(status: StatusCode, body: &Value) -> Response {
     let mut response = Response::new(Body::from(body.to_string()));
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(
+        CONTENT_TYPE,
+        http::HeaderValue::from_static("application/json"),
+    );
     response
 }
 
@@ -121,7 +130,10 @@ fn take_steps(steps: &Value, metered: &mut Metered) {
             cache_write_hour: token_count(&step["cache_creation"]["ephemeral_1h_input_tokens"])
                 .unwrap_or(0),
         };
-        match step["model"].as_str().filter(|model| Some(*model) != metered.model.as_deref()) {
+        match step["model"]
+            .as_str()
+            .filter(|model| Some(*model) != metered.model.as_deref())
+        {
             Some(model) => metered.other_models.push((model.to_owned(), tokens)),
             None => metered.tokens += tokens,
         }
@@ -142,8 +154,14 @@ fn take_usage(usage: &Value, is_final: bool, counts: &mut Counts) {
         (&mut tokens.input, &usage["input_tokens"]),
         (&mut tokens.output, &usage["output_tokens"]),
         (&mut tokens.cache_read, &usage["cache_read_input_tokens"]),
-        (&mut tokens.cache_write, &usage["cache_creation_input_tokens"]),
-        (&mut tokens.cache_write_hour, &usage["cache_creation"]["ephemeral_1h_input_tokens"]),
+        (
+            &mut tokens.cache_write,
+            &usage["cache_creation_input_tokens"],
+        ),
+        (
+            &mut tokens.cache_write_hour,
+            &usage["cache_creation"]["ephemeral_1h_input_tokens"],
+        ),
     ] {
         *count = token_count(reported).unwrap_or(0).max(*count);
     }

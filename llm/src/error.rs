@@ -44,7 +44,10 @@ impl ApiError {
     /// The error in a response's body or in one event.
     pub fn of(body: &Value) -> Option<Self> {
         // Google wraps it in a list, where the response would have been one.
-        let body = body.as_array().and_then(|chunks| chunks.last()).unwrap_or(body);
+        let body = body
+            .as_array()
+            .and_then(|chunks| chunks.last())
+            .unwrap_or(body);
         let error = match &body["error"] {
             Value::String(message) if !message.is_empty() => return Some(Self::saying(message)),
             error @ Value::Object(_) => error,
@@ -75,18 +78,26 @@ impl ApiError {
 
     /// The error in the body of a failed response, which need not be JSON.
     pub fn in_body(body: &str) -> Self {
-        let error = serde_json::from_str(body).ok().and_then(|json| Self::of(&json));
+        let error = serde_json::from_str(body)
+            .ok()
+            .and_then(|json| Self::of(&json));
         error.unwrap_or_else(|| Self::saying(body))
     }
 
     fn saying(message: &str) -> Self {
-        Self { message: message.to_owned(), ..Self::default() }
+        Self {
+            message: message.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Whether its class, code or text holds any of `phrases`, which are in lower case.
     pub fn mentions(&self, phrases: &[&str]) -> bool {
-        let all =
-            format!("{} {} {} {}", self.kind, self.code, self.message, self.details).to_lowercase();
+        let all = format!(
+            "{} {} {} {}",
+            self.kind, self.code, self.message, self.details
+        )
+        .to_lowercase();
         phrases.iter().any(|phrase| all.contains(phrase))
     }
 

@@ -9,14 +9,19 @@ use crate::{
 
 /// Google takes a lone object wherever it takes a list.
 pub(crate) fn each(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
 }
 
 /// The values of the field `name`, which is in camel case. Google takes snake case too.
 pub(crate) fn field<'a>(value: &'a Value, name: &'a str) -> impl Iterator<Item = &'a Value> {
     let fields = value.as_object().into_iter().flatten();
     let named = fields.filter(move |(key, _)| is_named(key, name));
-    named.flat_map(|(_, value)| each(value)).filter(|value| !value.is_null())
+    named
+        .flat_map(|(_, value)| each(value))
+        .filter(|value| !value.is_null())
 }
 
 fn is_named(key: &str, name: &str) -> bool {
@@ -24,12 +29,20 @@ fn is_named(key: &str, name: &str) -> bool {
 }
 
 pub(crate) fn server_side_feature(request: &Value) -> Option<&str> {
-    let kinds = field(request, "tools").filter_map(Value::as_object).flat_map(|tool| tool.keys());
+    let kinds = field(request, "tools")
+        .filter_map(Value::as_object)
+        .flat_map(|tool| tool.keys());
     let mut contents = field(request, "contents").chain(field(request, "systemInstruction"));
-    (kinds.map(String::as_str).find(|kind| !is_named(kind, "functionDeclarations")))
-        .or_else(|| field(request, "cachedContent").next().map(|_| "cachedContent"))
-        .or_else(|| contents.any(has_file).then_some("a URL source"))
-        .or_else(|| field(request, "generateContentRequest").find_map(server_side_feature))
+    (kinds
+        .map(String::as_str)
+        .find(|kind| !is_named(kind, "functionDeclarations")))
+    .or_else(|| {
+        field(request, "cachedContent")
+            .next()
+            .map(|_| "cachedContent")
+    })
+    .or_else(|| contents.any(has_file).then_some("a URL source"))
+    .or_else(|| field(request, "generateContentRequest").find_map(server_side_feature))
 }
 
 fn has_file(content: &Value) -> bool {
@@ -43,7 +56,9 @@ pub(crate) fn count(event: &Value, counts: &mut Counts) {
     for chunk in each(event) {
         for candidate in field(chunk, "candidates") {
             for part in field(&candidate["content"], "parts") {
-                let call = part.get("functionCall").map_or(0, |call| call.to_string().len());
+                let call = part
+                    .get("functionCall")
+                    .map_or(0, |call| call.to_string().len());
                 counts.generated_bytes += text_bytes(&part["text"]) + call as u64;
             }
             counts.metered.complete |= candidate["finishReason"].is_string();
@@ -54,8 +69,9 @@ pub(crate) fn count(event: &Value, counts: &mut Counts) {
         counts.metered.complete |= chunk["promptFeedback"]["blockReason"].is_string();
         // A count of zero is left out, and thinking is counted beside the output.
         let sum = |keys: [&str; 2]| {
-            let parts =
-                keys.into_iter().filter_map(|key| token_count(&chunk["usageMetadata"][key]));
+            let parts = keys
+                .into_iter()
+                .filter_map(|key| token_count(&chunk["usageMetadata"][key]));
             Some(parts.fold(0, u64::saturating_add))
         };
         counts.take(Totals {

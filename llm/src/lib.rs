@@ -23,7 +23,9 @@ pub const BYTES_PER_TOKEN: u64 = 4;
 
 /// A reply without the reasoning that some models put before it.
 fn without_thoughts(reply: &str) -> &str {
-    let thought =
-        reply.trim().strip_prefix("<think>").and_then(|rest| rest.rsplit_once("</think>"));
+    let thought = reply
+        .trim()
+        .strip_prefix("<think>")
+        .and_then(|rest| rest.rsplit_once("</think>"));
     thought.map_or(reply, |(_, answer)| answer).trim()
 }

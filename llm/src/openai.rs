@@ -45,7 +45,13 @@ pub(crate) fn server_side_feature(request: &Value) -> Option<&str> {
 fn hosted_tool(tools: &Value) -> Option<&str> {
     items(tools).find_map(|tool| match tool["type"].as_str()? {
         "namespace" => hosted_tool(&tool["tools"]),
-        "shell" if tool["environment"]["type"].as_str().is_none_or(|it| it == "local") => None,
+        "shell"
+            if tool["environment"]["type"]
+                .as_str()
+                .is_none_or(|it| it == "local") =>
+        {
+            None
+        }
         kind => (!HARMLESS_TOOLS.contains(&kind)).then_some(kind),
     })
 }
@@ -55,17 +61,27 @@ fn outside_source(part: &Value) -> Option<&'static str> {
         return Some("a stored file");
     }
     let links = ["image_url", "file_url", "video_url", "audio_url"].map(|key| &part[key]);
-    let links = links.into_iter().filter_map(|link| link.as_str().or(link["url"].as_str()));
+    let links = links
+        .into_iter()
+        .filter_map(|link| link.as_str().or(link["url"].as_str()));
     // OpenRouter takes a URL in place of a file's base64, which never holds a colon.
     let files = [&part["file_data"], &part["file"]["file_data"]];
-    let files = files.into_iter().filter_map(Value::as_str).filter(|data| data.contains(':'));
-    links.chain(files).any(|link| !link.starts_with("data:")).then_some("a URL source")
+    let files = files
+        .into_iter()
+        .filter_map(Value::as_str)
+        .filter(|data| data.contains(':'));
+    links
+        .chain(files)
+        .any(|link| !link.starts_with("data:"))
+        .then_some("a URL source")
 }
 
 /// In Responses, one turn of the model is a run of the items that it makes.
 pub(crate) fn response_turns(input: &Value) -> usize {
     // A Codex subagent inherits its parent's turns. Its own follow the first message to it.
-    let reader = items(input).filter_map(|item| item["recipient"].as_str()).last();
+    let reader = items(input)
+        .filter_map(|item| item["recipient"].as_str())
+        .last();
     let subagent = reader.filter(|name| *name != "/root");
     let own =
         items(input).skip_while(|item| subagent.is_some_and(|name| item["recipient"] != name));
@@ -91,14 +107,24 @@ pub(crate) fn count_chat(event: &Value, counts: &mut Counts) {
         if reason == "error" {
             counts.fail(ApiError::of(choice).unwrap_or_default());
         } else if FAILED_REASONS.contains(&reason) {
-            counts.fail(ApiError { message: reason.to_owned(), ..ApiError::default() });
+            counts.fail(ApiError {
+                message: reason.to_owned(),
+                ..ApiError::default()
+            });
         }
     }
     // Groq and Moonshot each have a place of their own for a stream's counts.
-    for usage in [&event["x_groq"]["usage"], &event["choices"][0]["usage"], &event["usage"]] {
+    for usage in [
+        &event["x_groq"]["usage"],
+        &event["choices"][0]["usage"],
+        &event["usage"],
+    ] {
         let details = &usage["prompt_tokens_details"];
-        let cached =
-            [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
+        let cached = [
+            &details["cached_tokens"],
+            &usage["prompt_cache_hit_tokens"],
+            &usage["cached_tokens"],
+        ];
         counts.take(Totals {
             prompt: token_count(&usage["prompt_tokens"]),
             cache_read: cached.into_iter().filter_map(token_count).max(),
@@ -127,7 +153,8 @@ pub(crate) fn count_response(event: &Value, counts: &mut Counts) {
         let sizes = items(&response["output"]).map(|item| item.to_string().len() as u64);
         counts.generated_bytes = sizes.sum();
     }
-    (counts.metered.complete, counts.ended) = (true, true);
+    counts.metered.complete = true;
+    counts.ended = true;
     let usage = &response["usage"];
     counts.take(Totals {
         prompt: token_count(&usage["input_tokens"]),

@@ -57,10 +57,16 @@ impl Listing {
             long_prompt: None,
         };
         let tier = self.long.map(|(above, of_input, of_output)| {
-            let price = Price { output: output * of_output, ..price.times(of_input) };
+            let price = Price {
+                output: output * of_output,
+                ..price.times(of_input)
+            };
             Box::new(LongPrompt { above, price })
         });
-        Price { long_prompt: tier, ..price }
+        Price {
+            long_prompt: tier,
+            ..price
+        }
     }
 }
 
@@ -83,8 +89,10 @@ pub fn list_prices() -> PriceTable {
             prices.insert(format!("{model}:{option}"), price.times(*factor));
         }
         // A region goes together with any speed or tier.
-        let (regions, tiers): (Vec<_>, Vec<_>) =
-            listing.options.iter().partition(|(option, _)| REGIONS.contains(&option.as_str()));
+        let (regions, tiers): (Vec<_>, Vec<_>) = listing
+            .options
+            .iter()
+            .partition(|(option, _)| REGIONS.contains(&option.as_str()));
         for (region, surcharge) in &regions {
             for (tier, factor) in &tiers {
                 let price = price.times(*factor * *surcharge);
@@ -111,8 +119,19 @@ mod tests {
             small_gemini,
             large,
         } = default_models();
-        for model in [agent, generator, judge, gemini_cli, small_openai, small_gemini, large] {
-            assert!(list_prices().get(model).is_some_and(Price::is_valid), "{model}");
+        for model in [
+            agent,
+            generator,
+            judge,
+            gemini_cli,
+            small_openai,
+            small_gemini,
+            large,
+        ] {
+            assert!(
+                list_prices().get(model).is_some_and(Price::is_valid),
+                "{model}"
+            );
         }
     }
 }

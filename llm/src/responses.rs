@@ -20,8 +20,9 @@ pub fn request_from_chat(chat: &Value) -> Value {
         "include": ["reasoning.encrypted_content"],
     });
     if chat["tools"].is_array() {
-        request["tools"] =
-            items(&chat["tools"]).map(|tool| flattened("function", &tool["function"])).collect();
+        request["tools"] = items(&chat["tools"])
+            .map(|tool| flattened("function", &tool["function"]))
+            .collect();
     }
     if let format @ Value::Object(_) = &chat["response_format"]["json_schema"] {
         request["text"] = json!({"format": flattened("json_schema", format)});
@@ -44,9 +45,14 @@ fn add_items(message: &Value, input: &mut Vec<Value>) {
         return;
     }
     input.extend(
-        items(&message["reasoning_details"]).filter(|item| item["type"] == "reasoning").cloned(),
+        items(&message["reasoning_details"])
+            .filter(|item| item["type"] == "reasoning")
+            .cloned(),
     );
-    if message["content"].as_str().is_some_and(|text| !text.is_empty()) {
+    if message["content"]
+        .as_str()
+        .is_some_and(|text| !text.is_empty())
+    {
         input.push(json!({"role": message["role"], "content": message["content"]}));
     }
     for call in items(&message["tool_calls"]) {
@@ -72,8 +78,11 @@ pub fn reply_as_chat(body: &[u8]) -> Option<Value> {
     if !response.is_object() || response["error"].is_object() {
         return None;
     }
-    let output =
-        if streamed.is_empty() { items(&response["output"]).cloned().collect() } else { streamed };
+    let output = if streamed.is_empty() {
+        items(&response["output"]).cloned().collect()
+    } else {
+        streamed
+    };
     let of_type = |kind: &'static str| output.iter().filter(move |item| item["type"] == kind);
     let parts = of_type("message").flat_map(|message| items(&message["content"]));
     let as_call = |item: &Value| json!({"id": item["call_id"], "type": "function", "function": {"name": item["name"], "arguments": item["arguments"]}});
@@ -104,6 +113,9 @@ mod tests {
             request_from_chat(&json!({"messages": [reply["choices"][0]["message"], result]}));
         let answer = json!({"type": "function_call_output", "call_id": "c", "output": "done"});
         assert_eq!(request["input"], json!([output[0], output[1], answer]));
-        assert_eq!(reply_as_chat(b"data: {\"type\": \"response.created\"}\n"), None);
+        assert_eq!(
+            reply_as_chat(b"data: {\"type\": \"response.created\"}\n"),
+            None
+        );
     }
 }

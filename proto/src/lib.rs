@@ -30,12 +30,22 @@ impl v1::Attempt {
     /// Attempt `number` at a trial.
     pub fn new(run_id: &str, trial: TrialId, number: u32) -> Self {
         let TrialId { round, task, arm } = trial;
-        Self { run_id: run_id.to_owned(), round, task, arm, number }
+        Self {
+            run_id: run_id.to_owned(),
+            round,
+            task,
+            arm,
+            number,
+        }
     }
 
     /// The trial that it is an attempt at.
     pub fn trial(&self) -> TrialId {
-        TrialId { round: self.round, task: self.task, arm: self.arm }
+        TrialId {
+            round: self.round,
+            task: self.task,
+            arm: self.arm,
+        }
     }
 }
 
@@ -44,8 +54,14 @@ impl v1::Grant {
     pub fn encode(grant: Grant) -> Option<Self> {
         match grant {
             Grant::Unlimited => None,
-            Grant::UpTo(Usd(up_to)) => Some(Self { up_to, no_more: false }),
-            Grant::NoMore => Some(Self { up_to: 0, no_more: true }),
+            Grant::UpTo(Usd(up_to)) => Some(Self {
+                up_to,
+                no_more: false,
+            }),
+            Grant::NoMore => Some(Self {
+                up_to: 0,
+                no_more: true,
+            }),
         }
     }
 

@@ -36,7 +36,9 @@ pub struct Bearer(Option<AsciiMetadataValue>);
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         if let Some(token) = &self.0 {
-            request.metadata_mut().insert("authorization", token.clone());
+            request
+                .metadata_mut()
+                .insert("authorization", token.clone());
         }
         Ok(request)
     }
@@ -61,7 +63,9 @@ impl Link {
     ) -> Result<Self, Problem> {
         let is_plain = |uri: &Uri| {
             matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.authority().is_some_and(|host| !host.as_str().contains('@'))
+                && uri
+                    .authority()
+                    .is_some_and(|host| !host.as_str().contains('@'))
                 && uri.path_and_query().is_none_or(|rest| rest == "/")
         };
         // The URL is not repeated, since it may hold a password.
@@ -84,7 +88,10 @@ impl Link {
             return Err(Problem::new(cause, "start it with https://"));
         }
         let bearer = Bearer(token.map(header).transpose()?);
-        Ok(Self(InterceptedService::new(endpoint.connect_lazy(), bearer)))
+        Ok(Self(InterceptedService::new(
+            endpoint.connect_lazy(),
+            bearer,
+        )))
     }
 
     /// The service for clients.
@@ -105,14 +112,18 @@ impl Link {
 
 fn trust(ca_cert: Option<&Path>) -> Result<ClientTlsConfig, Problem> {
     let tls = ClientTlsConfig::new().timeout(KEEPALIVE);
-    let Some(path) = ca_cert else { return Ok(tls.with_native_roots()) };
+    let Some(path) = ca_cert else {
+        return Ok(tls.with_native_roots());
+    };
     Ok(tls.ca_certificate(Certificate::from_pem(read_pem(path, "CERTIFICATE")?)))
 }
 
 /// A PEM file that has a block whose label ends in `label`. The parser would skip a wrong one.
 pub fn read_pem(path: &Path, label: &str) -> Result<String, Problem> {
     let bytes = fs::read(path).map_err(|error| Problem::unreadable(path, error))?;
-    let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned();
+    let text = String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .to_owned();
     match text.contains(&format!("{label}-----")) {
         true => Ok(text),
         false => Err(Problem::at(
@@ -124,9 +135,13 @@ pub fn read_pem(path: &Path, label: &str) -> Result<String, Problem> {
 }
 
 fn header(token: &SecretString) -> Result<AsciiMetadataValue, Problem> {
-    let mut value: AsciiMetadataValue =
-        format!("Bearer {}", token.expose_secret()).parse().map_err(|_| {
-            Problem::new("the token has a character that a header cannot hold", TOKEN_REMEDY)
+    let mut value: AsciiMetadataValue = format!("Bearer {}", token.expose_secret())
+        .parse()
+        .map_err(|_| {
+            Problem::new(
+                "the token has a character that a header cannot hold",
+                TOKEN_REMEDY,
+            )
         })?;
     value.set_sensitive(true);
     Ok(value)
@@ -153,7 +168,9 @@ pub fn is_transient(status: &Status) -> bool {
 
 /// What went wrong with a call, in a few words.
 pub fn explain(status: &Status) -> String {
-    status.source().map_or(status.message().to_owned(), root_cause)
+    status
+        .source()
+        .map_or(status.message().to_owned(), root_cause)
 }
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {

@@ -25,7 +25,10 @@ const UPLOADS_AT_ONCE: usize = 8;
 
 /// A file's bytes, read only as fast as they are taken.
 pub async fn file_chunks(path: &Path) -> io::Result<ReaderStream<tokio::fs::File>> {
-    Ok(ReaderStream::with_capacity(tokio::fs::File::open(path).await?, CHUNK_BYTES))
+    Ok(ReaderStream::with_capacity(
+        tokio::fs::File::open(path).await?,
+        CHUNK_BYTES,
+    ))
 }
 
 /// A local blob store, paired with the coordinator's.
@@ -38,7 +41,10 @@ pub struct BlobTransfer {
 impl BlobTransfer {
     /// Pairs `local` with the coordinator on `link`.
     pub fn new(local: BlobStore, link: impl Into<Link>) -> Self {
-        Self { local, remote: link.into().blobs() }
+        Self {
+            local,
+            remote: link.into().blobs(),
+        }
     }
 
     /// The local store.
@@ -50,7 +56,11 @@ impl BlobTransfer {
     pub async fn upload(&self, digests: &[&Digest]) -> Result<(), Status> {
         for batch in digests.chunks(DIGESTS_PER_QUERY) {
             let digests = batch.iter().map(ToString::to_string).collect();
-            let missing = self.remote.clone().find_missing(Digests { digests }).await?;
+            let missing = self
+                .remote
+                .clone()
+                .find_missing(Digests { digests })
+                .await?;
             let missing = stream::iter(missing.into_inner().digests).map(Ok);
             missing
                 .try_for_each_concurrent(UPLOADS_AT_ONCE, |digest| self.upload_one(digest))
@@ -61,7 +71,9 @@ impl BlobTransfer {
 
     async fn upload_one(&self, digest: String) -> Result<(), Status> {
         let digest = parse_digest(digest)?;
-        let chunks = file_chunks(&self.local.path(&digest)).await.map_err(local_failure)?;
+        let chunks = file_chunks(&self.local.path(&digest))
+            .await
+            .map_err(local_failure)?;
         // A read error ends the stream early, which the digest then shows.
         let chunks = chunks.scan((), |(), chunk| ready(chunk.ok()));
         expect_digest(&digest, &self.upload_stream(chunks).await?)
@@ -72,8 +84,13 @@ impl BlobTransfer {
         &self,
         chunks: impl Stream<Item = Bytes> + Send + 'static,
     ) -> Result<Digest, Status> {
-        let end = stream::once(ready(PutRequest { data: Bytes::new(), last: true }));
-        let messages = chunks.map(|data| PutRequest { data, last: false }).chain(end);
+        let end = stream::once(ready(PutRequest {
+            data: Bytes::new(),
+            last: true,
+        }));
+        let messages = chunks
+            .map(|data| PutRequest { data, last: false })
+            .chain(end);
         parse_digest(self.remote.clone().put(messages).await?.into_inner().digest)
     }
 
@@ -82,13 +99,17 @@ impl BlobTransfer {
         if self.local.claim(digest) {
             return Ok(());
         }
-        let name = BlobName { digest: digest.to_string() };
+        let name = BlobName {
+            digest: digest.to_string(),
+        };
         let mut chunks = self.remote.clone().get(name).await?.into_inner();
         let mut writer = self.local.writer().map_err(local_failure)?;
         while let Some(chunk) = chunks.message().await? {
             writer.write_all(&chunk.data).map_err(local_failure)?;
         }
-        let stored = tokio::task::spawn_blocking(|| writer.finish()).await.map_err(io::Error::from);
+        let stored = tokio::task::spawn_blocking(|| writer.finish())
+            .await
+            .map_err(io::Error::from);
         expect_digest(digest, &stored.flatten().map_err(local_failure)?)
     }
 }
@@ -96,7 +117,9 @@ impl BlobTransfer {
 fn expect_digest(expected: &Digest, actual: &Digest) -> Result<(), Status> {
     match expected == actual {
         true => Ok(()),
-        false => Err(Status::data_loss(format!("blob {expected} arrived as {actual}"))),
+        false => Err(Status::data_loss(format!(
+            "blob {expected} arrived as {actual}"
+        ))),
     }
 }
 

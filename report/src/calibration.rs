@@ -41,8 +41,14 @@ impl Calibration {
             .task_results
             .iter()
             .filter_map(|task| Some((task.task.clone(), *task.arms.get(BASELINE)?)));
-        let per_task = summary.skills.first().map(|arm| arm.per_task.clone()).unwrap_or_default();
-        let discriminating = per_task.iter().filter(|(_, rate)| difficulty(**rate).is_none());
+        let per_task = summary
+            .skills
+            .first()
+            .map(|arm| arm.per_task.clone())
+            .unwrap_or_default();
+        let discriminating = per_task
+            .iter()
+            .filter(|(_, rate)| difficulty(**rate).is_none());
         let mut caveats = summary.caveats.clone();
         caveats.retain(|caveat| caveat.code != CaveatCode::OnlyBaseline);
         Self {
@@ -51,7 +57,10 @@ impl Calibration {
             model: summary.model.clone(),
             counts: counts.collect(),
             discriminating: discriminating.map(|(task, _)| task.clone()).collect(),
-            notes: caveats.iter().map(|caveat| caveat.message.clone()).collect(),
+            notes: caveats
+                .iter()
+                .map(|caveat| caveat.message.clone())
+                .collect(),
             caveats,
             per_task,
         }
@@ -59,9 +68,19 @@ impl Calibration {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let mut table = vec![["Task", "Passes", "95% interval", ""].map(str::to_owned).to_vec()];
+        let mut table = vec![
+            ["Task", "Passes", "95% interval", ""]
+                .map(str::to_owned)
+                .to_vec(),
+        ];
         for (task, [passes, trials]) in &self.counts {
-            let interval = wilson(Tally { passes: (*passes).into(), trials: *trials }, 0.95);
+            let interval = wilson(
+                Tally {
+                    passes: (*passes).into(),
+                    trials: *trials,
+                },
+                0.95,
+            );
             let interval = figures::or_dash(interval, |i| {
                 format!("{} to {}", figures::percent(i.lo), figures::percent(i.hi))
             });
@@ -82,7 +101,10 @@ impl Calibration {
                 self.discriminating.join(",")
             )),
         };
-        let notes = self.notes.iter().map(|note| format!("Note: {}", one_line(note)));
+        let notes = self
+            .notes
+            .iter()
+            .map(|note| format!("Note: {}", one_line(note)));
         let blocks = self
             .scripted
             .then(|| SCRIPTED_NOTICE.to_owned())
@@ -95,5 +117,7 @@ impl Calibration {
 }
 
 fn difficulty(rate: f64) -> Option<&'static str> {
-    (rate >= TOO_EASY).then_some("too easy").or((rate <= TOO_HARD).then_some("too hard"))
+    (rate >= TOO_EASY)
+        .then_some("too easy")
+        .or((rate <= TOO_HARD).then_some("too hard"))
 }

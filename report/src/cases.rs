@@ -54,8 +54,11 @@ pub struct Activation {
 
 /// With a `look`, each type also gets its Δ.
 pub(crate) fn by_type(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, CaseSummary> {
-    let has_type =
-        |row: &Row, name: &str| row.tags.iter().any(|tag| tag.trim().eq_ignore_ascii_case(name));
+    let has_type = |row: &Row, name: &str| {
+        row.tags
+            .iter()
+            .any(|tag| tag.trim().eq_ignore_ascii_case(name))
+    };
     by_part(CASE_TYPES, has_type, rows, look)
 }
 
@@ -63,14 +66,22 @@ pub(crate) fn by_type(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, Ca
 pub(crate) fn by_suite(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, CaseSummary> {
     let skills = BTreeSet::from_iter(rows.iter().flat_map(|row| &row.written_for));
     let is_for = |row: &Row, skill: &str| row.written_for.iter().any(|it| it == skill);
-    by_part(skills.into_iter().take(MAX_SUITES).map(String::as_str), is_for, rows, look)
+    by_part(
+        skills.into_iter().take(MAX_SUITES).map(String::as_str),
+        is_for,
+        rows,
+        look,
+    )
 }
 
 type ByArm<'a> = BTreeMap<&'a str, Vec<&'a Row>>;
 
 /// Takes out the trials of tasks that a skill was learned on, unless an arm would have no other.
 pub(crate) fn set_learned_apart<'a>(arms: &mut ByArm<'a>) -> ByArm<'a> {
-    if arms.values().any(|rows| rows.iter().all(|row| row.learned_on)) {
+    if arms
+        .values()
+        .any(|rows| rows.iter().all(|row| row.learned_on))
+    {
         return ByArm::new();
     }
     let take = |(arm, rows): (&&'a str, &mut Vec<&'a Row>)| {
@@ -86,20 +97,32 @@ pub(crate) fn report_learned(
     arms: &mut [ArmSummary],
     level: f64,
 ) -> Option<Caveat> {
-    let tasks = BTreeSet::from_iter(rows.iter().filter(|row| row.learned_on).map(|row| &row.task));
+    let tasks = BTreeSet::from_iter(
+        rows.iter()
+            .filter(|row| row.learned_on)
+            .map(|row| &row.task),
+    );
     let tasks = counted(Some(tasks.len()).filter(|count| *count > 0)?, "task");
     let of = |arm: &str| apart.get(arm).map_or(&[][..], Vec::as_slice);
     for arm in arms {
         let look =
             (arm.skill != BASELINE).then(|| Look::whole(of(&arm.skill), of(BASELINE), level));
-        arm.cases.extend(by_part([LEARNED_ON], |_, _| true, of(&arm.skill), look.as_ref()));
+        arm.cases.extend(by_part(
+            [LEARNED_ON],
+            |_, _| true,
+            of(&arm.skill),
+            look.as_ref(),
+        ));
     }
     let treatment = if apart.is_empty() {
         "These figures include those, and so flatter those skills.".to_owned()
     } else {
         format!("Those are shown as `{LEARNED_ON}`, and are in no other figure of an arm.")
     };
-    Some(Caveat::new(CaveatCode::LearnedOn, format!("Skills were learned on {tasks}. {treatment}")))
+    Some(Caveat::new(
+        CaveatCode::LearnedOn,
+        format!("Skills were learned on {tasks}. {treatment}"),
+    ))
 }
 
 fn by_part<'a>(
@@ -109,11 +132,15 @@ fn by_part<'a>(
     look: Option<&Look>,
 ) -> BTreeMap<String, CaseSummary> {
     let summarize = |name: &str| {
-        let graded: Vec<_> =
-            rows.iter().filter(|row| !row.is_fault() && is_in(row, name)).collect();
-        let (n, passed) = (graded.len(), graded.iter().filter(|row| row.pass).count());
-        let delta =
-            look.filter(|_| n > 0).and_then(|look| look.delta_among(|row| is_in(row, name)));
+        let graded: Vec<_> = rows
+            .iter()
+            .filter(|row| !row.is_fault() && is_in(row, name))
+            .collect();
+        let n = graded.len();
+        let passed = graded.iter().filter(|row| row.pass).count();
+        let delta = look
+            .filter(|_| n > 0)
+            .and_then(|look| look.delta_among(|row| is_in(row, name)));
         (n > 0).then(|| (name.to_owned(), CaseSummary { n, passed, delta }))
     };
     names.into_iter().filter_map(summarize).collect()
@@ -125,14 +152,24 @@ pub(crate) fn activation(rows: &[&Row]) -> Option<Activation> {
     let mut by_query = BTreeMap::<_, (usize, usize)>::new();
     let mut counts = [[0; 2]; 2];
     for row in rows.iter().filter(|row| !row.is_fault()) {
-        let Some((should, used)) = row.should_trigger.zip(row.skill_used) else { continue };
+        let Some((should, used)) = row.should_trigger.zip(row.skill_used) else {
+            continue;
+        };
         counts[usize::from(should)][usize::from(used)] += 1;
         let (uses, trials) = by_query.entry((&row.task, should)).or_default();
-        (*uses, *trials) = (*uses + usize::from(used), *trials + 1);
+        *uses = *uses + usize::from(used);
+        *trials = *trials + 1;
     }
-    let [[true_negatives, false_positives], [false_negatives, true_positives]] = counts;
+    let [
+        [true_negatives, false_positives],
+        [false_negatives, true_positives],
+    ] = counts;
     let share_beside = |others: usize| {
-        Tally { passes: true_positives as f64, trials: (true_positives + others) as u32 }.rate()
+        Tally {
+            passes: true_positives as f64,
+            trials: (true_positives + others) as u32,
+        }
+        .rate()
     };
     let is_right = |((_, should), (uses, trials)): &(&(&String, bool), &(usize, usize))| {
         (2 * uses >= *trials) == *should
@@ -172,7 +209,9 @@ impl Activation {
             self.queries_passed,
             self.queries
         );
-        [vec![finding], qualifications(skill, caveats)].concat().join(" ")
+        [vec![finding], qualifications(skill, caveats)]
+            .concat()
+            .join(" ")
     }
 }
 
@@ -181,13 +220,21 @@ mod tests {
     use crate::{Row, summarize};
 
     fn row(skill: &str, task: &str, trial: u32, pass: bool) -> Row {
-        Row { skill: skill.to_owned(), task: task.to_owned(), trial, pass, ..Row::default() }
+        Row {
+            skill: skill.to_owned(),
+            task: task.to_owned(),
+            trial,
+            pass,
+            ..Row::default()
+        }
     }
 
     #[test]
     fn a_gain_on_the_task_that_was_learned_on_is_no_part_of_the_verdict() {
         let rows = |tasks: &[&str]| {
-            let each = tasks.iter().flat_map(|task| ["none", "s"].map(|skill| (*task, skill)));
+            let each = tasks
+                .iter()
+                .flat_map(|task| ["none", "s"].map(|skill| (*task, skill)));
             let trials =
                 each.flat_map(|(task, skill)| (1..=9).map(move |trial| (task, skill, trial)));
             Vec::from_iter(trials.map(|(task, skill, trial)| Row {
@@ -200,10 +247,21 @@ mod tests {
         let deltas =
             [arm.comparison.delta, arm.cases["learned-on"].delta].map(|it| it.unwrap().delta);
         assert_eq!((deltas, arm.n, summary.tasks.len()), ([0.0, 1.0], 9, 2));
-        let run =
-            crate::RunView { summary: &summary, rows: &rows(&["seen", "unseen"]), meta: None };
-        assert_eq!((run.counted_rows_of("s").len(), run.rows_of("s").len()), (9, 18));
-        assert!(summarize(&rows(&["seen"]), None).notes.concat().contains("flatter those skills"));
+        let run = crate::RunView {
+            summary: &summary,
+            rows: &rows(&["seen", "unseen"]),
+            meta: None,
+        };
+        assert_eq!(
+            (run.counted_rows_of("s").len(), run.rows_of("s").len()),
+            (9, 18)
+        );
+        assert!(
+            summarize(&rows(&["seen"]), None)
+                .notes
+                .concat()
+                .contains("flatter those skills")
+        );
     }
 
     #[test]
@@ -212,7 +270,10 @@ mod tests {
         for (trial, skill) in (1..=8).flat_map(|trial| [(trial, "none"), (trial, "s")]) {
             for tag in ["Positive", "negative"] {
                 let pass = (skill == "s") == (tag == "Positive");
-                rows.push(Row { tags: vec![tag.to_owned()], ..row(skill, tag, trial, pass) });
+                rows.push(Row {
+                    tags: vec![tag.to_owned()],
+                    ..row(skill, tag, trial, pass)
+                });
             }
         }
         let arm = summarize(&rows, None).skills.remove(1);
@@ -226,15 +287,27 @@ mod tests {
     #[test]
     fn each_skill_is_shown_on_its_own_tasks_and_on_the_others() {
         let mut rows = Vec::new();
-        for (skill, author) in ["none", "a", "b"].into_iter().flat_map(|it| [(it, "a"), (it, "b")])
+        for (skill, author) in ["none", "a", "b"]
+            .into_iter()
+            .flat_map(|it| [(it, "a"), (it, "b")])
         {
             let written_for = vec![author.to_owned()];
-            rows.push(Row { written_for, ..row(skill, author, 1, skill == author) });
+            rows.push(Row {
+                written_for,
+                ..row(skill, author, 1, skill == author)
+            });
         }
         let summary = summarize(&rows, None);
-        let delta =
-            |arm, author| summary.arm(arm).unwrap().written_for[author].delta.unwrap().delta;
-        assert_eq!([delta("a", "a"), delta("a", "b"), delta("b", "a")], [1.0, 0.0, 0.0]);
+        let delta = |arm, author| {
+            summary.arm(arm).unwrap().written_for[author]
+                .delta
+                .unwrap()
+                .delta
+        };
+        assert_eq!(
+            [delta("a", "a"), delta("a", "b"), delta("b", "a")],
+            [1.0, 0.0, 0.0]
+        );
         assert!(crate::terminal(&summary).contains("written for b  0/1   0/1, Δ 0 ["));
     }
 

@@ -95,9 +95,16 @@ impl Catalogue {
                 [&it.id, &it.repo, clip(&it.notes, 80)]
             }),
             table(&self.tasks, ["Suite", "Task", "Kind", "Title"], |task| {
-                [task.suite.unwrap_or("–"), &task.id, task.kind, clip(&task.title, 80)]
+                [
+                    task.suite.unwrap_or("–"),
+                    &task.id,
+                    task.kind,
+                    clip(&task.title, 80),
+                ]
             }),
-            table(&self.agents, ["Agent", ""], |agent| [agent.name, agent.about]),
+            table(&self.agents, ["Agent", ""], |agent| {
+                [agent.name, agent.about]
+            }),
             table(&self.providers, ["Provider", "Key", "Set in"], |it| {
                 let key = it.key_variable.as_deref().unwrap_or("needs none");
                 [&it.name, key, it.key_source.as_deref().unwrap_or("–")]
@@ -113,5 +120,7 @@ fn table<T, const N: usize>(
     row: fn(&T) -> [&str; N],
 ) -> Option<String> {
     let rows = [header].into_iter().chain(items.as_ref()?.iter().map(row));
-    Some(draw(&Vec::from_iter(rows.map(|cells| cells.map(str::to_owned).to_vec()))))
+    Some(draw(&Vec::from_iter(
+        rows.map(|cells| cells.map(str::to_owned).to_vec()),
+    )))
 }

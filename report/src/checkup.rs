@@ -43,30 +43,52 @@ pub enum CheckStatus {
 impl Check {
     /// A check that passed or failed.
     pub fn of(name: &'static str, found: Result<String, Problem>) -> Self {
-        found.map_or_else(|problem| Self::failed(name, problem), |it| Self::passed(name, it))
+        found.map_or_else(
+            |problem| Self::failed(name, problem),
+            |it| Self::passed(name, it),
+        )
     }
 
     /// A check that passed.
     pub fn passed(name: &'static str, detail: String) -> Self {
-        Self { name, status: CheckStatus::Ok, detail, remedy: None }
+        Self {
+            name,
+            status: CheckStatus::Ok,
+            detail,
+            remedy: None,
+        }
     }
 
     /// A check that found something which does not stop a run.
     pub fn warning(name: &'static str, problem: Problem) -> Self {
-        Self { status: CheckStatus::Warning, ..Self::failed(name, problem) }
+        Self {
+            status: CheckStatus::Warning,
+            ..Self::failed(name, problem)
+        }
     }
 
     /// A check that failed.
     pub fn failed(name: &'static str, Problem { cause, remedy }: Problem) -> Self {
-        Self { name, status: CheckStatus::Failed, detail: cause, remedy: Some(remedy) }
+        Self {
+            name,
+            status: CheckStatus::Failed,
+            detail: cause,
+            remedy: Some(remedy),
+        }
     }
 }
 
 impl Checkup {
     /// Sums the checks up.
     pub fn new(checks: Vec<Check>) -> Self {
-        let ready = checks.iter().all(|check| check.status != CheckStatus::Failed);
-        Self { format_version: FORMAT_VERSION, ready, checks }
+        let ready = checks
+            .iter()
+            .all(|check| check.status != CheckStatus::Failed);
+        Self {
+            format_version: FORMAT_VERSION,
+            ready,
+            checks,
+        }
     }
 
     /// For a terminal.
@@ -78,11 +100,19 @@ impl Checkup {
                 CheckStatus::Warning => "warning",
                 CheckStatus::Failed => "FAILED",
             };
-            table.push(vec![status.to_owned(), check.name.to_owned(), check.detail.clone()]);
+            table.push(vec![
+                status.to_owned(),
+                check.name.to_owned(),
+                check.detail.clone(),
+            ]);
             let hint = |remedy| vec![String::new(), String::new(), format!("hint: {remedy}")];
             table.extend(check.remedy.as_ref().map(hint));
         }
-        let verdict = match self.checks.iter().filter(|it| it.status == CheckStatus::Failed).count()
+        let verdict = match self
+            .checks
+            .iter()
+            .filter(|it| it.status == CheckStatus::Failed)
+            .count()
         {
             0 => "Ready".to_owned(),
             failed => format!("{} failed", counted(failed, "check")),

@@ -67,7 +67,10 @@ impl Review {
             1..=3 => "",
             _ => " and more",
         };
-        let commit = options.commit.as_ref().map(|it| format!(" at {}", text(clip(it, 10))));
+        let commit = options
+            .commit
+            .as_ref()
+            .map(|it| format!(" at {}", text(clip(it, 10))));
         let title = format!(
             "{marker}\n### skilltrial: {}{more}{}",
             text(&names),
@@ -76,13 +79,22 @@ impl Review {
         let mut document =
             Document::new(MAX_COMMENT_BYTES, &title, summary, options.link.as_deref());
         if let Some((base, comparison)) = base.zip(against_base.clone()) {
-            let arm =
-                ArmSummary { skill: "The change".to_owned(), comparison, ..Default::default() };
+            let arm = ArmSummary {
+                skill: "The change".to_owned(),
+                comparison,
+                ..Default::default()
+            };
             let finding = text(&sentence::verdict(&arm, &[], summary.margin));
-            document
-                .block(&format!("**Against its base version** ({}): {finding}", text(&base.skill)));
+            document.block(&format!(
+                "**Against its base version** ({}): {finding}",
+                text(&base.skill)
+            ));
         }
-        let label = if summary.has_baseline() { "**Against no skill:** " } else { "" };
+        let label = if summary.has_baseline() {
+            "**Against no skill:** "
+        } else {
+            ""
+        };
         for finding in changed.iter().filter_map(|arm| arm.sentence.as_ref()) {
             document.block(&format!("{label}{}", text(finding)));
         }
@@ -103,7 +115,10 @@ impl Review {
         differing.truncate(MAX_TASKS);
         document.tasks(&heading, summary, differing);
 
-        let mut comparisons = changed.iter().map(|arm| &arm.comparison).chain(&against_base);
+        let mut comparisons = changed
+            .iter()
+            .map(|arm| &arm.comparison)
+            .chain(&against_base);
         Ok(Self {
             scripted: summary.scripted,
             regression: comparisons.any(|it| it.verdict == Some(Verdict::Hurts)),
@@ -132,13 +147,16 @@ fn choose_arms<'a>(
         Some((name, Err(_))) if is_planned(name) => Ok(None),
         found => found.map(|(_, arm)| arm).transpose(),
     };
-    let (skill, base) = (named(&options.skill)?, named(&options.base)?);
+    let skill = named(&options.skill)?;
+    let base = named(&options.base)?;
     let is_base = |arm: &ArmSummary| base.is_some_and(|base| base.skill == arm.skill);
     let changed = match &options.skill {
         Some(_) => Vec::from_iter(skill),
         None => summary.skill_arms().filter(|arm| !is_base(arm)).collect(),
     };
-    let Some(base) = base.filter(|_| !changed.is_empty()) else { return Ok((changed, None)) };
+    let Some(base) = base.filter(|_| !changed.is_empty()) else {
+        return Ok((changed, None));
+    };
     if run.rows.iter().any(|row| row.until_decided.is_some()) {
         return Err(Problem::new(
             "the run stopped its arms at different rounds, so two skills can't be compared",
@@ -146,7 +164,10 @@ fn choose_arms<'a>(
         ));
     }
     if changed.len() > 1 || is_base(changed[0]) {
-        let cause = format!("there is not one skill to compare with `{}`", one_line(&base.skill));
+        let cause = format!(
+            "there is not one skill to compare with `{}`",
+            one_line(&base.skill)
+        );
         return Err(Problem::new(cause, "name another arm with --skill"));
     }
     Ok((changed, Some(base)))

@@ -122,7 +122,11 @@ impl Comparison {
         margin: f64,
     ) -> Self {
         let look = Look::whole(versions[0], versions[1], level);
-        Look { third_arm: bare.to_vec(), ..look }.compare(margin)
+        Look {
+            third_arm: bare.to_vec(),
+            ..look
+        }
+        .compare(margin)
     }
 }
 
@@ -138,7 +142,10 @@ impl<'a> Paired<'a> {
             }
         }
         Self(
-            tasks.into_values().filter(|sides| sides.iter().all(|rows| !rows.is_empty())).collect(),
+            tasks
+                .into_values()
+                .filter(|sides| sides.iter().all(|rows| !rows.is_empty()))
+                .collect(),
         )
     }
 
@@ -152,7 +159,10 @@ impl<'a> Paired<'a> {
         };
         self.0
             .iter()
-            .map(|[skill, baseline]| TaskPair { skill: tally(skill), baseline: tally(baseline) })
+            .map(|[skill, baseline]| TaskPair {
+                skill: tally(skill),
+                baseline: tally(baseline),
+            })
             .collect()
     }
 
@@ -173,7 +183,13 @@ impl<'a> Paired<'a> {
 
     /// `None` if any trial lacks the figure, since those that do may well be the dearest.
     fn ratio(&self, measure: fn(&Row) -> Option<f64>, level: f64) -> Option<Ratio> {
-        if self.0.iter().flatten().flatten().any(|row| measure(row).is_none()) {
+        if self
+            .0
+            .iter()
+            .flatten()
+            .flatten()
+            .any(|row| measure(row).is_none())
+        {
             return None;
         }
         let values = |rows: &[&Row]| rows.iter().filter_map(|row| measure(row)).collect();
@@ -221,13 +237,20 @@ impl<'a> Look<'a> {
         rule: Stopping,
         margin: f64,
     ) -> Self {
-        let boundary = Boundary::new(rule.max_trials, stats::corrected_level(rule.skills as usize));
+        let boundary = Boundary::new(
+            rule.max_trials,
+            stats::corrected_level(rule.skills as usize),
+        );
         let mut look = Self::whole(&[], &[], boundary.level_at(1));
         for round in 1..=rule.max_trials {
             let in_round = |rows: &[&'a Row]| {
-                rows.iter().copied().filter(|row| row.trial == round).collect::<Vec<_>>()
+                rows.iter()
+                    .copied()
+                    .filter(|row| row.trial == round)
+                    .collect::<Vec<_>>()
             };
-            let (more_skill, more_baseline) = (in_round(skill), in_round(baseline));
+            let more_skill = in_round(skill);
+            let more_baseline = in_round(baseline);
             if more_skill.len().min(more_baseline.len()) < rule.tasks as usize {
                 break;
             }
@@ -277,7 +300,12 @@ impl<'a> Look<'a> {
 
     /// Longer attempts meet more faults, so leaving those out or retrying them selects on the outcome.
     fn survives_lost_attempts(&self, paired: &Paired, margin: f64) -> bool {
-        if self.skill.iter().chain(&self.baseline).all(|row| row.attempts_lost() == 0) {
+        if self
+            .skill
+            .iter()
+            .chain(&self.baseline)
+            .all(|row| row.attempts_lost() == 0)
+        {
             return true;
         }
         let verdict = self.verdict(&paired.passes(), margin);
@@ -292,35 +320,53 @@ impl<'a> Look<'a> {
             for row in rows {
                 let tally = &mut tasks.entry(&row.task).or_default()[side];
                 let lost = row.attempts_lost();
-                tally.trials =
-                    tally.trials.saturating_add(lost).saturating_add(u32::from(!row.is_fault()));
+                tally.trials = tally
+                    .trials
+                    .saturating_add(lost)
+                    .saturating_add(u32::from(!row.is_fault()));
                 tally.passes += f64::from(row.pass) + if as_passes { f64::from(lost) } else { 0.0 };
             }
         }
-        let shared = tasks.into_values().filter(|sides| sides.iter().all(|tally| tally.trials > 0));
-        shared.map(|[skill, baseline]| TaskPair { skill, baseline }).collect()
+        let shared = tasks
+            .into_values()
+            .filter(|sides| sides.iter().all(|tally| tally.trials > 0));
+        shared
+            .map(|[skill, baseline]| TaskPair { skill, baseline })
+            .collect()
     }
 
     /// Whether some task both passed and failed, in one arm or across the two.
     pub fn has_varied_task(&self) -> bool {
         let paired = Paired::new([&self.skill, &self.baseline]);
-        paired.0.iter().any(|arms| arms.iter().flatten().any(|row| row.pass != arms[0][0].pass))
+        paired
+            .0
+            .iter()
+            .any(|arms| arms.iter().flatten().any(|row| row.pass != arms[0][0].pass))
     }
 
     /// Δ in pass rate on the tasks whose rows are `chosen`.
     pub fn delta_among(&self, chosen: impl Fn(&Row) -> bool) -> Option<Estimate> {
-        let [skill, baseline] = [&self.skill, &self.baseline]
-            .map(|rows| rows.iter().copied().filter(|row| chosen(row)).collect::<Vec<_>>());
+        let [skill, baseline] = [&self.skill, &self.baseline].map(|rows| {
+            rows.iter()
+                .copied()
+                .filter(|row| chosen(row))
+                .collect::<Vec<_>>()
+        });
         self.estimate(&Paired::new([&skill, &baseline]).passes())
     }
 
     fn estimate(&self, pairs: &[TaskPair]) -> Option<Estimate> {
         let found = stats::delta(pairs, self.level)?;
-        Some(Estimate { delta: found.delta, lo: found.interval.lo, hi: found.interval.hi })
+        Some(Estimate {
+            delta: found.delta,
+            lo: found.interval.lo,
+            hi: found.interval.hi,
+        })
     }
 
     pub fn compare(&self, margin: f64) -> Comparison {
-        let (paired, level) = (Paired::new([&self.skill, &self.baseline]), self.level);
+        let paired = Paired::new([&self.skill, &self.baseline]);
+        let level = self.level;
         let estimate = |pairs: &[TaskPair]| self.estimate(pairs);
         let by_group =
             |group| estimate(&paired.tallies(|row| row.passed_group(group).map(f64::from)));
@@ -354,10 +400,19 @@ impl<'a> Look<'a> {
             token_ratio: paired.ratio(Row::tokens, level),
             time_ratio: paired.ratio(|row| row.duration_ms, level),
             shared_tasks: Some(passes.len()),
-            saturated: paired.0.iter().flatten().flatten().map(|row| row.pass).min(),
+            saturated: paired
+                .0
+                .iter()
+                .flatten()
+                .flatten()
+                .map(|row| row.pass)
+                .min(),
             more_trials,
             baseline_pass_rate: crate::summary::mean(
-                self.baseline.iter().filter(|row| !row.is_fault()).map(|row| row.pass.into()),
+                self.baseline
+                    .iter()
+                    .filter(|row| !row.is_fault())
+                    .map(|row| row.pass.into()),
             ),
             stopped_after: self.stopped_after,
         }

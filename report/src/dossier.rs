@@ -73,13 +73,20 @@ pub(crate) enum Body {
 
 impl Block {
     fn new(title: &str, body: Body) -> Self {
-        Self { title: title.to_owned(), legend: String::new(), body }
+        Self {
+            title: title.to_owned(),
+            legend: String::new(),
+            body,
+        }
     }
 
     /// A table, whose first column names its rows.
     pub fn table(title: &str, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Self {
         let header = header.iter().map(ToString::to_string).collect();
-        Self::new(title, Body::Table([header].into_iter().chain(rows).collect()))
+        Self::new(
+            title,
+            Body::Table([header].into_iter().chain(rows).collect()),
+        )
     }
 
     /// A forest plot, which only the page has.
@@ -105,7 +112,10 @@ impl Block {
     /// The same, with a line on how to read it.
     #[must_use]
     pub fn explained(self, legend: impl Into<String>) -> Self {
-        Self { legend: legend.into(), ..self }
+        Self {
+            legend: legend.into(),
+            ..self
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -122,26 +132,43 @@ impl Dossier {
     /// Puts the caveats where a reader meets them. A grave one takes the finding's place.
     #[must_use]
     pub fn with_caveats(mut self, caveats: Vec<Caveat>) -> Self {
-        let (slight, mut weighty): (Vec<_>, Vec<_>) =
-            caveats.iter().partition(|caveat| caveat.code.gravity() == Gravity::Informs);
+        let (slight, mut weighty): (Vec<_>, Vec<_>) = caveats
+            .iter()
+            .partition(|caveat| caveat.code.gravity() == Gravity::Informs);
         // One that concerns a single arm of a run leaves the other arms' findings standing.
-        if let Some(place) = weighty.iter().position(|caveat| caveat.voids && caveat.arm.is_none())
+        if let Some(place) = weighty
+            .iter()
+            .position(|caveat| caveat.voids && caveat.arm.is_none())
         {
             let grave = weighty.remove(place);
-            let tone =
-                if grave.code.invalidates() { Verdict::Invalid } else { Verdict::Inconclusive };
+            let tone = if grave.code.invalidates() {
+                Verdict::Invalid
+            } else {
+                Verdict::Inconclusive
+            };
             let badge = "no verdict".to_owned();
-            self.headline =
-                Headline { tone, badge, text: grave.message.clone(), remarks: Vec::new() };
+            self.headline = Headline {
+                tone,
+                badge,
+                text: grave.message.clone(),
+                remarks: Vec::new(),
+            };
         }
-        self.headline.remarks.splice(..0, weighty.iter().map(|caveat| caveat.message.clone()));
-        self.blocks.push(Block::list("Notes", slight.iter().map(|caveat| caveat.message.clone())));
+        self.headline
+            .remarks
+            .splice(..0, weighty.iter().map(|caveat| caveat.message.clone()));
+        self.blocks.push(Block::list(
+            "Notes",
+            slight.iter().map(|caveat| caveat.message.clone()),
+        ));
         Self { caveats, ..self }
     }
 
     pub(crate) fn notices(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let scripted = self.cost.scripted.then_some(("scripted", SCRIPTED_NOTICE));
-        scripted.into_iter().chain(self.cost.notional.then_some(("notional", NOTIONAL_NOTICE)))
+        scripted
+            .into_iter()
+            .chain(self.cost.notional.then_some(("notional", NOTIONAL_NOTICE)))
     }
 
     pub(crate) fn filled_blocks(&self) -> impl Iterator<Item = &Block> {
@@ -149,14 +176,23 @@ impl Dossier {
     }
 
     fn finding(&self) -> String {
-        let mark = if self.cost.scripted { "[scripted] " } else { "" };
+        let mark = if self.cost.scripted {
+            "[scripted] "
+        } else {
+            ""
+        };
         format!("{mark}{}", self.headline.text)
     }
 
     /// The blocks, and last the finding, where the eye comes to rest.
     pub fn terminal(&self) -> String {
         let mut parts = Vec::from_iter(self.notices().map(|(_, notice)| notice.to_owned()));
-        for Block { title, legend, body } in self.filled_blocks() {
+        for Block {
+            title,
+            legend,
+            body,
+        } in self.filled_blocks()
+        {
             let body = match body {
                 Body::Table(rows) => draw(rows),
                 Body::List(items) => lines(items, |item| format!("- {}", one_line(item))),
@@ -164,7 +200,9 @@ impl Dossier {
             };
             parts.push(format!("{}\n{body}\n{}", one_line(title), one_line(legend)));
         }
-        parts.push(lines(&self.headline.remarks, |remark| format!("Note: {}", one_line(remark))));
+        parts.push(lines(&self.headline.remarks, |remark| {
+            format!("Note: {}", one_line(remark))
+        }));
         parts.push(one_line(&self.finding()));
         paragraphs(&parts)
     }
@@ -173,9 +211,17 @@ impl Dossier {
     pub fn markdown(&self) -> String {
         let mut parts = vec![format!("# skilltrial: {}", text(&self.title))];
         parts.extend(self.notices().map(|(_, notice)| format!("> {notice}")));
-        parts.extend([text(&self.facts.join(" · ")), format!("**{}**", text(&self.finding()))]);
+        parts.extend([
+            text(&self.facts.join(" · ")),
+            format!("**{}**", text(&self.finding())),
+        ]);
         parts.extend(self.headline.remarks.iter().map(|remark| text(remark)));
-        for Block { title, legend, body } in self.filled_blocks() {
+        for Block {
+            title,
+            legend,
+            body,
+        } in self.filled_blocks()
+        {
             let body = match body {
                 Body::Table(rows) => Vec::from_iter(table_lines(rows)).join("\n"),
                 Body::List(items) => lines(items, |item| format!("- {}", text(item))),
@@ -194,7 +240,10 @@ fn lines(items: &[String], write: impl Fn(&String) -> String) -> String {
 }
 
 fn paragraphs(parts: &[String]) -> String {
-    let filled = parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty());
+    let filled = parts
+        .iter()
+        .map(|part| part.trim_end())
+        .filter(|part| !part.is_empty());
     Vec::from_iter(filled).join("\n\n") + "\n"
 }
 
@@ -216,7 +265,10 @@ mod tests {
             Block::list("List", [hostile()]),
             Block::list("Nothing", []),
         ];
-        let cost = GenerationCost { scripted: true, ..GenerationCost::default() };
+        let cost = GenerationCost {
+            scripted: true,
+            ..GenerationCost::default()
+        };
         let mut dossier = Dossier {
             title: hostile(),
             facts: vec![hostile()],

@@ -65,8 +65,11 @@ impl DryRun {
     /// Prices it by a past run, if that has costs.
     pub fn estimate_from(&mut self, past: &Summary) {
         let [bare, skilled] = past_costs(past);
-        let block: Option<f64> =
-            self.arms.iter().map(|arm| if arm == BASELINE { bare } else { skilled }).sum();
+        let block: Option<f64> = self
+            .arms
+            .iter()
+            .map(|arm| if arm == BASELINE { bare } else { skilled })
+            .sum();
         self.estimate_usd = block.map(|cost| cost * self.trials as f64 / self.arms.len() as f64);
         self.estimated_from = past.run_id.clone().filter(|_| block.is_some());
         self.notional = past.notional && block.is_some();
@@ -83,20 +86,30 @@ impl DryRun {
         self.paid |= plans.iter().any(|plan| plan.paid);
         self.generation = plans;
         self.trials = self.trials / before * self.task_count();
-        self.estimate_usd =
-            self.estimate_usd.map(|cost| cost / before as f64 * self.task_count() as f64);
+        self.estimate_usd = self
+            .estimate_usd
+            .map(|cost| cost / before as f64 * self.task_count() as f64);
         self
     }
 
     fn task_count(&self) -> u64 {
-        self.generation.iter().map(|plan| u64::from(plan.tasks)).sum::<u64>()
+        self.generation
+            .iter()
+            .map(|plan| u64::from(plan.tasks))
+            .sum::<u64>()
             + self.tasks.len() as u64
     }
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let header = ["Task", "Image", "Network: agent, tests", "Solution", "Your variables"]
-            .map(str::to_owned);
+        let header = [
+            "Task",
+            "Image",
+            "Network: agent, tests",
+            "Solution",
+            "Your variables",
+        ]
+        .map(str::to_owned);
         let row = |task: &PlannedTask| {
             vec![
                 task.task.clone(),
@@ -111,17 +124,26 @@ impl DryRun {
                 Vec::from_iter(task.variables.iter().cloned()).join(" "),
             ]
         };
-        let table: Vec<_> =
-            [header.to_vec()].into_iter().chain(self.tasks.iter().map(row)).collect();
+        let table: Vec<_> = [header.to_vec()]
+            .into_iter()
+            .chain(self.tasks.iter().map(row))
+            .collect();
         let refusals = self.tasks.iter().filter_map(|task| task.refusal.as_ref());
-        let mut lines: Vec<_> =
-            refusals.map(|refusal| format!("WOULD BE REFUSED: {refusal}")).collect();
+        let mut lines: Vec<_> = refusals
+            .map(|refusal| format!("WOULD BE REFUSED: {refusal}"))
+            .collect();
         lines.extend(self.generation.iter().map(GenerationPlan::sentence));
-        let built: BTreeSet<_> =
-            self.tasks.iter().filter(|task| task.builds).map(|task| &task.image).collect();
+        let built: BTreeSet<_> = self
+            .tasks
+            .iter()
+            .filter(|task| task.builds)
+            .map(|task| &task.image)
+            .collect();
         lines.push(format!(
             "{}{} ({}) × {} × {} = {}.",
-            self.shard.map(|shard| format!("Shard {shard} of ")).unwrap_or_default(),
+            self.shard
+                .map(|shard| format!("Shard {shard} of "))
+                .unwrap_or_default(),
             counted(self.arms.len(), "arm"),
             self.arms.join(", "),
             counted(self.task_count(), "task"),
@@ -129,7 +151,10 @@ impl DryRun {
             counted(self.trials, "trial"),
         ));
         lines.extend((!built.is_empty()).then(|| {
-            format!("The Dockerfiles come to {}, each built once.", counted(built.len(), "image"))
+            format!(
+                "The Dockerfiles come to {}, each built once.",
+                counted(built.len(), "image")
+            )
         }));
         lines.push(match (self.paid, self.estimate_usd) {
             (false, _) => "It would call no paid model.".to_owned(),
@@ -143,11 +168,16 @@ impl DryRun {
             ),
         });
         lines.extend(
-            self.max_run_usd.map(|cap| format!("It would stop at {}.", figures::dollars(cap))),
+            self.max_run_usd
+                .map(|cap| format!("It would stop at {}.", figures::dollars(cap))),
         );
         lines.extend(self.notional.then(|| NOTIONAL_NOTICE.to_owned()));
         let lines: String = lines.iter().map(|line| one_line(line) + "\n").collect();
-        let table = if self.tasks.is_empty() { String::new() } else { draw(&table) + "\n\n" };
+        let table = if self.tasks.is_empty() {
+            String::new()
+        } else {
+            draw(&table) + "\n\n"
+        };
         format!("{table}{lines}Nothing was run.\n")
     }
 }

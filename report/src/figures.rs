@@ -42,12 +42,19 @@ pub(crate) fn interval(lo: f64, hi: f64) -> String {
 
 /// A difference with its interval, in points.
 pub fn estimate(estimate: Estimate) -> String {
-    format!("{} {}", points(estimate.delta), interval(estimate.lo, estimate.hi))
+    format!(
+        "{} {}",
+        points(estimate.delta),
+        interval(estimate.lo, estimate.hi)
+    )
 }
 
 /// A ratio with its interval.
 pub fn ratio(ratio: Ratio) -> String {
-    let interval = ratio.lo.zip(ratio.hi).map(|(lo, hi)| format!(" [{lo:.2}, {hi:.2}]"));
+    let interval = ratio
+        .lo
+        .zip(ratio.hi)
+        .map(|(lo, hi)| format!(" [{lo:.2}, {hi:.2}]"));
     format!("{:.2}×{}", ratio.ratio, interval.unwrap_or_default())
 }
 
@@ -65,5 +72,9 @@ pub(crate) fn count(count: f64) -> String {
 }
 
 pub(crate) fn seconds(seconds: f64) -> String {
-    if seconds < 9.95 { format!("{seconds:.1}s") } else { format!("{seconds:.0}s") }
+    if seconds < 9.95 {
+        format!("{seconds:.1}s")
+    } else {
+        format!("{seconds:.0}s")
+    }
 }

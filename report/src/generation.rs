@@ -49,14 +49,27 @@ impl std::iter::Sum for GenerationCost {
 
 impl std::fmt::Display for GenerationCost {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { partial, scripted, notional, .. } = *self;
+        let Self {
+            partial,
+            scripted,
+            notional,
+            ..
+        } = *self;
         let kind = match (scripted, notional) {
             (true, _) => " of scripted spend",
             (false, true) => " of notional spend",
             (false, false) => "",
         };
-        let more = if partial { ", plus an unknown amount" } else { "" };
-        write!(formatter, "{}{kind}{more}", figures::dollars(self.spent_usd))
+        let more = if partial {
+            ", plus an unknown amount"
+        } else {
+            ""
+        };
+        write!(
+            formatter,
+            "{}{kind}{more}",
+            figures::dollars(self.spent_usd)
+        )
     }
 }
 
@@ -64,7 +77,10 @@ impl GenerationCost {
     /// The same, for a command that found the tasks finished.
     #[must_use]
     pub fn paid_earlier(self) -> Self {
-        Self { counted_usd: 0.0, ..self }
+        Self {
+            counted_usd: 0.0,
+            ..self
+        }
     }
 
     /// What it leaves of a cap.
@@ -73,8 +89,11 @@ impl GenerationCost {
     }
 
     pub(crate) fn note(self) -> String {
-        let when =
-            if self.counted_usd < self.spent_usd { ", some or all of it earlier" } else { "" };
+        let when = if self.counted_usd < self.spent_usd {
+            ", some or all of it earlier"
+        } else {
+            ""
+        };
         format!("Generating tasks cost {self}{when}. That is in no other figure.")
     }
 }
@@ -100,7 +119,12 @@ pub struct GenerationPlan {
 impl GenerationPlan {
     /// For a terminal.
     pub fn sentence(&self) -> String {
-        let Self { source, generator, sessions: [least, most], .. } = self;
+        let Self {
+            source,
+            generator,
+            sessions: [least, most],
+            ..
+        } = self;
         let cost = match (self.paid, self.estimate_usd) {
             (false, _) => "The scripted model is free.".to_owned(),
             (true, None) => "Its price is not known; --prices FILE gives a model one.".to_owned(),

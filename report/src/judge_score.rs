@@ -77,9 +77,14 @@ impl JudgeScore {
                     .filter(move |(_, truth, answer)| *answer == said && *truth != said)
                     .map(|(id, ..)| id.to_owned())
             };
-            let passes =
-                answered.clone().filter(|(_, truth, answer)| truth == answer).count() as f64;
-            let tally = Tally { passes, trials: answered.clone().count() as u32 };
+            let passes = answered
+                .clone()
+                .filter(|(_, truth, answer)| truth == answer)
+                .count() as f64;
+            let tally = Tally {
+                passes,
+                trials: answered.clone().count() as u32,
+            };
             LabelScore {
                 label,
                 n: tally.trials,
@@ -92,7 +97,10 @@ impl JudgeScore {
         Self {
             format_version: FORMAT_VERSION,
             messages: readings.len(),
-            unanswered: readings.iter().filter(|(.., answer)| answer.is_none()).count(),
+            unanswered: readings
+                .iter()
+                .filter(|(.., answer)| answer.is_none())
+                .count(),
             labels: LABELS.map(score).into(),
             ..Self::default()
         }
@@ -101,17 +109,27 @@ impl JudgeScore {
     /// For a terminal.
     pub fn terminal(&self) -> String {
         let mut table = vec![
-            ["Label", "Messages", "Agreement", "95% interval", "False yes", "False no"]
-                .map(str::to_owned)
-                .to_vec(),
+            [
+                "Label",
+                "Messages",
+                "Agreement",
+                "95% interval",
+                "False yes",
+                "False no",
+            ]
+            .map(str::to_owned)
+            .to_vec(),
         ];
         table.extend(self.labels.iter().map(|score| {
             let interval = figures::or_dash(score.interval, |[lo, hi]| {
                 format!("{} to {}", figures::percent(lo), figures::percent(hi))
             });
-            let [n, false_yes, false_no] =
-                [score.n as usize, score.false_yes.len(), score.false_no.len()]
-                    .map(|count| count.to_string());
+            let [n, false_yes, false_no] = [
+                score.n as usize,
+                score.false_yes.len(),
+                score.false_no.len(),
+            ]
+            .map(|count| count.to_string());
             vec![
                 score.label.to_owned(),
                 n,

@@ -131,12 +131,20 @@ impl Leaderboard {
             |(conditions, skills): (Vec<Fact>, _)| Board::new(&conditions, skills, &all_conditions);
         let mut boards = Vec::from_iter(groups.into_iter().map(board));
         boards.sort_by_key(|it| {
-            std::cmp::Reverse(it.entries.iter().map(|it| it.latest.started_at.clone()).max())
+            std::cmp::Reverse(
+                it.entries
+                    .iter()
+                    .map(|it| it.latest.started_at.clone())
+                    .max(),
+            )
         });
 
         let scripted = entrants.iter().any(|entrant| entrant.summary.scripted);
         let mut common = Common::new("leaderboard", title);
-        common.facts = vec![counted(entrants.len(), "run"), counted(boards.len(), "board")];
+        common.facts = vec![
+            counted(entrants.len(), "run"),
+            counted(boards.len(), "board"),
+        ];
         if is_sample || scripted {
             common.notice("sample", SAMPLE);
         }
@@ -157,11 +165,25 @@ impl Leaderboard {
     pub fn terminal(&self) -> String {
         let mut blocks = Vec::from_iter(self.common.notices.iter().map(|it| it.text.clone()));
         for board in &self.boards {
-            let header = ["Rank", "Skill", "Δ points", "Level", "Verdict", "Cost", "Runs"]
-                .map(str::to_owned);
-            let row = |Entry { rank, skill, latest, history, .. }: &Entry| {
-                let (verdict, runs) =
-                    (latest.verdict.name().to_owned(), (history.len() + 1).to_string());
+            let header = [
+                "Rank",
+                "Skill",
+                "Δ points",
+                "Level",
+                "Verdict",
+                "Cost",
+                "Runs",
+            ]
+            .map(str::to_owned);
+            let row = |Entry {
+                           rank,
+                           skill,
+                           latest,
+                           history,
+                           ..
+                       }: &Entry| {
+                let verdict = latest.verdict.name().to_owned();
+                let runs = (history.len() + 1).to_string();
                 [
                     rank.clone(),
                     skill.clone(),
@@ -172,17 +194,32 @@ impl Leaderboard {
                     runs,
                 ]
             };
-            let table = [header].into_iter().chain(board.entries.iter().map(row)).map(Vec::from);
-            let conditions: String =
-                board.conditions.iter().map(|it| format!("; {}: {}", it.label, it.value)).collect();
-            let Board { agent, model, suite, .. } = board;
+            let table = [header]
+                .into_iter()
+                .chain(board.entries.iter().map(row))
+                .map(Vec::from);
+            let conditions: String = board
+                .conditions
+                .iter()
+                .map(|it| format!("; {}: {}", it.label, it.value))
+                .collect();
+            let Board {
+                agent,
+                model,
+                suite,
+                ..
+            } = board;
             blocks.push(format!(
                 "{agent}, {model}, {suite}{conditions}\n{}",
                 draw(&table.collect::<Vec<_>>())
             ));
         }
         blocks.extend(self.unranked.iter().map(|it| {
-            let skill = it.skill.as_ref().map(|skill| format!("{skill} in ")).unwrap_or_default();
+            let skill = it
+                .skill
+                .as_ref()
+                .map(|skill| format!("{skill} in "))
+                .unwrap_or_default();
             format!("Not ranked: {skill}{}. {}", it.run, it.reason)
         }));
         blocks.join("\n\n") + "\n"
@@ -197,12 +234,18 @@ impl Page for Leaderboard {
 
 impl Entrant {
     fn fit_to_rank(&self) -> Result<&Meta, &str> {
-        let meta =
-            self.meta.as_ref().ok_or("It has no meta.json, so its conditions are unknown.")?;
+        let meta = self
+            .meta
+            .as_ref()
+            .ok_or("It has no meta.json, so its conditions are unknown.")?;
         let summary = &self.summary;
         if let Some(warning) = summary.warnings().next() {
             Err(&warning.message)
-        } else if summary.caveats.iter().any(|caveat| caveat.code == CaveatCode::LearnedOn) {
+        } else if summary
+            .caveats
+            .iter()
+            .any(|caveat| caveat.code == CaveatCode::LearnedOn)
+        {
             Err(
                 "Its skills were learned on some of its tasks. A run on the others alone can be ranked.",
             )
@@ -218,16 +261,24 @@ impl Entrant {
 
 fn conditions(meta: &Meta) -> Vec<Fact> {
     let bears = |bearing| matches!(bearing, Bearing::Condition | Bearing::Observed);
-    let aspects = meta.aspects().into_iter().filter(|aspect| bears(aspect.bearing));
-    aspects.map(|aspect| Fact::new(&aspect.label, &aspect.value)).collect()
+    let aspects = meta
+        .aspects()
+        .into_iter()
+        .filter(|aspect| bears(aspect.bearing));
+    aspects
+        .map(|aspect| Fact::new(&aspect.label, &aspect.value))
+        .collect()
 }
 
 impl Measurement {
     fn of(entrant: &Entrant, meta: &Meta, arm: &ArmSummary) -> Result<(SkillKey, Self), String> {
         let comparison = &arm.comparison;
         // A row has no room for a caveat, and a skill with a broken part is not the published one.
-        let mut caveats =
-            entrant.summary.caveats.iter().filter(|caveat| caveat.concerns(&arm.skill));
+        let mut caveats = entrant
+            .summary
+            .caveats
+            .iter()
+            .filter(|caveat| caveat.concerns(&arm.skill));
         if let Some(grave) =
             caveats.find(|caveat| caveat.voids || caveat.code == CaveatCode::AllowedBroken)
         {
@@ -237,7 +288,10 @@ impl Measurement {
             .verdict
             .zip(comparison.delta)
             .ok_or("It was not compared with a baseline.")?;
-        let lacking = meta.tasks.len().saturating_sub(comparison.shared_tasks.unwrap_or(0));
+        let lacking = meta
+            .tasks
+            .len()
+            .saturating_sub(comparison.shared_tasks.unwrap_or(0));
         if lacking > 0 {
             return Err(format!(
                 "Faults left it without {} of the suite.",
@@ -245,12 +299,23 @@ impl Measurement {
             ));
         }
         let skills = meta.skills_by_arm().remove(&*arm.skill).unwrap_or_default();
-        let versions = skills.iter().take(3).map(|skill| match (&skill.repo, &skill.hash) {
-            (None, Some(hash)) => hash.short(),
-            _ => clip(&skill.sha, 12),
-        });
-        let mark = if entrant.summary.notional { " notional" } else { "" };
-        let stopped = if comparison.stopped_after.is_some() { "stopped early; " } else { "" };
+        let versions = skills
+            .iter()
+            .take(3)
+            .map(|skill| match (&skill.repo, &skill.hash) {
+                (None, Some(hash)) => hash.short(),
+                _ => clip(&skill.sha, 12),
+            });
+        let mark = if entrant.summary.notional {
+            " notional"
+        } else {
+            ""
+        };
+        let stopped = if comparison.stopped_after.is_some() {
+            "stopped early; "
+        } else {
+            ""
+        };
         let measurement = Self {
             started_at: one_line(&meta.started_at),
             graded_at: meta.finished_at.as_deref().map(one_line),
@@ -266,7 +331,10 @@ impl Measurement {
             trials: arm.n,
             href: entrant.href.clone(),
         };
-        let repos = skills.iter().filter_map(|skill| skill.repo.clone()).collect();
+        let repos = skills
+            .iter()
+            .filter_map(|skill| skill.repo.clone())
+            .collect();
         Ok(((arm.skill.clone(), repos), measurement))
     }
 
@@ -283,16 +351,25 @@ impl Board {
         all: &[Vec<Fact>],
     ) -> Self {
         let value = |facts: &[Fact], label: &str| {
-            or_dash(facts.iter().find(|fact| fact.label == label), |fact| fact.value.clone())
+            or_dash(facts.iter().find(|fact| fact.label == label), |fact| {
+                fact.value.clone()
+            })
         };
         let headings = |facts: &[Fact]| HEADINGS.map(|label| value(facts, label));
-        let siblings =
-            Vec::from_iter(all.iter().filter(|other| headings(other) == headings(conditions)));
+        let siblings = Vec::from_iter(
+            all.iter()
+                .filter(|other| headings(other) == headings(conditions)),
+        );
         let labels =
             BTreeSet::from_iter(siblings.iter().copied().flatten().map(|fact| &*fact.label));
-        let telling = labels.into_iter().map(|label| Fact::new(label, &value(conditions, label)));
-        let sets_apart =
-            |fact: &Fact| siblings.iter().any(|other| value(other, &fact.label) != fact.value);
+        let telling = labels
+            .into_iter()
+            .map(|label| Fact::new(label, &value(conditions, label)));
+        let sets_apart = |fact: &Fact| {
+            siblings
+                .iter()
+                .any(|other| value(other, &fact.label) != fact.value)
+        };
         let [agent, model, suite] = headings(conditions);
         Self {
             agent,
@@ -314,7 +391,11 @@ fn ranked(skills: BTreeMap<SkillKey, Vec<Measurement>>) -> Vec<Entry> {
         history.dedup_by(|a, b| a.started_at == b.started_at);
         let is_shared = names.iter().filter(|other| **other == name).count() > 1;
         let source = repos.first().map_or("local", String::as_str);
-        let skill = one_line(&if is_shared { format!("{name} ({source})") } else { name });
+        let skill = one_line(&if is_shared {
+            format!("{name} ({source})")
+        } else {
+            name
+        });
         Entry {
             skill,
             rank: String::new(),
@@ -327,7 +408,11 @@ fn ranked(skills: BTreeMap<SkillKey, Vec<Measurement>>) -> Vec<Entry> {
     entries.sort_by(|a, b| b.latest.delta.value.total_cmp(&a.latest.delta.value));
     for index in 0..entries.len() {
         let own = &entries[index].latest;
-        let others = || entries.iter().filter(|other| !std::ptr::eq(&other.latest, own));
+        let others = || {
+            entries
+                .iter()
+                .filter(|other| !std::ptr::eq(&other.latest, own))
+        };
         let best = 1 + others().filter(|other| other.latest.is_above(own)).count();
         let tied =
             others().filter(|other| !other.latest.is_above(own) && !own.is_above(&other.latest));

@@ -22,12 +22,19 @@ pub fn markdown(summary: &Summary) -> String {
 
 /// As much of the report as fits in so many bytes. `link` leads to the full results.
 pub fn markdown_within(summary: &Summary, bytes: usize, link: Option<&str>) -> String {
-    let title = format!("# skilltrial: {}", text(summary.run_id.as_deref().unwrap_or("report")));
+    let title = format!(
+        "# skilltrial: {}",
+        text(summary.run_id.as_deref().unwrap_or("report"))
+    );
     let mut document = Document::new(bytes, &title, summary, link);
     document.sentences(summary);
     document.figures(summary, summary.remarks());
     document.table("## Details", &table::details(summary));
-    document.tasks("## Passes by task", summary, summary.task_results.iter().collect());
+    document.tasks(
+        "## Passes by task",
+        summary,
+        summary.task_results.iter().collect(),
+    );
     document.finish()
 }
 
@@ -42,14 +49,23 @@ pub(crate) struct Document {
 impl Document {
     /// Begins with the title, and with what no figure may be shown without.
     pub fn new(bytes: usize, title: &str, summary: &Summary, link: Option<&str>) -> Self {
-        let ending =
-            link.map(|url| format!("[Full results]({})\n", destination(url))).unwrap_or_default();
+        let ending = link
+            .map(|url| format!("[Full results]({})\n", destination(url)))
+            .unwrap_or_default();
         let room = bytes.saturating_sub(ending.len() + TRIMMED.len() + 2);
-        let mut document = Self { text: String::new(), ending, room, is_trimmed: false };
+        let mut document = Self {
+            text: String::new(),
+            ending,
+            room,
+            is_trimmed: false,
+        };
         let scripted = summary.scripted.then_some(SCRIPTED_NOTICE);
-        let warnings =
-            scripted.into_iter().chain(summary.warnings().map(|caveat| &*caveat.message));
-        let quotes: String = warnings.map(|it| format!("\n\n> **{}**", text(it))).collect();
+        let warnings = scripted
+            .into_iter()
+            .chain(summary.warnings().map(|caveat| &*caveat.message));
+        let quotes: String = warnings
+            .map(|it| format!("\n\n> **{}**", text(it)))
+            .collect();
         if !document.block(&format!("{title}{quotes}")) {
             document.room = 0;
         }
@@ -67,22 +83,35 @@ impl Document {
     }
 
     pub fn sentences(&mut self, summary: &Summary) {
-        for sentence in summary.skills.iter().filter_map(|arm| arm.sentence.as_ref()) {
+        for sentence in summary
+            .skills
+            .iter()
+            .filter_map(|arm| arm.sentence.as_ref())
+        {
             self.block(&text(sentence));
         }
     }
 
     /// The main table, and the notes that go with it.
     pub fn figures<'a>(&mut self, summary: &Summary, notes: impl Iterator<Item = &'a Caveat>) {
-        self.table("", &table::arms(summary, &[table::RESULTS, table::COSTS].concat()));
+        self.table(
+            "",
+            &table::arms(summary, &[table::RESULTS, table::COSTS].concat()),
+        );
         self.block(table::LEGEND);
-        table::cases(summary).iter().for_each(|cases| self.table("", cases));
+        table::cases(summary)
+            .iter()
+            .for_each(|cases| self.table("", cases));
         let set_up = [("Agent", &summary.agent), ("Model", &summary.model)];
         let facts = set_up
             .iter()
             .filter_map(|(label, value)| Some(format!("{label}: {}.", value.as_ref()?)));
         let notes = notes.map(|caveat| caveat.message.clone());
-        self.lines("", facts.chain(notes).map(|note| format!("- {}", text(&note))), 1);
+        self.lines(
+            "",
+            facts.chain(notes).map(|note| format!("- {}", text(&note))),
+            1,
+        );
     }
 
     pub fn table(&mut self, heading: &str, table: &table::Table) {
@@ -92,7 +121,11 @@ impl Document {
     /// If they don't all fit, the tasks on which the arms differ most come first.
     pub fn tasks(&mut self, heading: &str, summary: &Summary, mut tasks: Vec<&TaskSummary>) {
         let table = table::tasks(summary, tasks.iter().copied());
-        if table_lines(&table).map(|line| line.len() + 1).sum::<usize>() + heading.len() + 4
+        if table_lines(&table)
+            .map(|line| line.len() + 1)
+            .sum::<usize>()
+            + heading.len()
+            + 4
             <= self.room
         {
             return self.table(heading, &table);
@@ -107,7 +140,11 @@ impl Document {
 
     /// As many of the lines as fit, unless that is fewer than `least`.
     fn lines(&mut self, heading: &str, lines: impl Iterator<Item = String>, least: usize) {
-        let mut block = if heading.is_empty() { String::new() } else { format!("{heading}\n\n") };
+        let mut block = if heading.is_empty() {
+            String::new()
+        } else {
+            format!("{heading}\n\n")
+        };
         let mut count = 0;
         for line in lines {
             if block.len() + line.len() + 2 > self.room {
@@ -136,7 +173,9 @@ impl Document {
 
 pub(crate) fn table_lines(table: &table::Table) -> impl Iterator<Item = String> {
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let mut lines = table.iter().map(move |row| line(row.iter().map(|cell| text(cell)).collect()));
+    let mut lines = table
+        .iter()
+        .map(move |row| line(row.iter().map(|cell| text(cell)).collect()));
     let rule = line(vec!["---".to_owned(); table[0].len()]);
     lines.next().into_iter().chain([rule]).chain(lines)
 }
@@ -148,9 +187,10 @@ pub(crate) fn text(raw: &str) -> String {
     let line = one_line(raw);
     let shown = clip(&line, MAX_TEXT_CHARACTERS);
     let after_number = shown.trim_start_matches(|it: char| it.is_ascii_digit());
-    let starts_block =
-        ["- ", "+ ", "--", "[ ]", "[x]", "[X]"].iter().any(|it| shown.starts_with(it))
-            || [". ", ") "].iter().any(|it| after_number.starts_with(it));
+    let starts_block = ["- ", "+ ", "--", "[ ]", "[x]", "[X]"]
+        .iter()
+        .any(|it| shown.starts_with(it))
+        || [". ", ") "].iter().any(|it| after_number.starts_with(it));
     let mut escaped = String::from(if starts_block { JOINER } else { "" });
     for (place, character) in shown.char_indices() {
         let rest = &shown[place + character.len_utf8()..];

@@ -96,25 +96,29 @@ impl Plan {
                 "name another run, or none",
             ));
         }
-        let tasks = options
-            .tasks
-            .map_or(if rates.is_empty() { ASSUMED_TASKS } else { rates.len() }, |tasks| {
-                tasks as usize
-            });
+        let tasks = options.tasks.map_or(
+            if rates.is_empty() {
+                ASSUMED_TASKS
+            } else {
+                rates.len()
+            },
+            |tasks| tasks as usize,
+        );
         if rates.is_empty() || options.baseline_rate.is_some() {
             rates = vec![options.baseline_rate.unwrap_or(ASSUMED_RATE)];
         }
         // Evenly spaced through the sorted rates, so that more or fewer tasks keep the same mix.
         rates.sort_by(f64::total_cmp);
-        let rates: Vec<_> =
-            (0..tasks).map(|task| rates[(2 * task + 1) * rates.len() / (2 * tasks)]).collect();
+        let rates: Vec<_> = (0..tasks)
+            .map(|task| rates[(2 * task + 1) * rates.len() / (2 * tasks)])
+            .collect();
         let baseline_rate = rates.iter().sum::<f64>() / tasks as f64;
 
         let level = stats::corrected_level(options.skills as usize);
         let trials = stats::rounds_to_detect(&rates, options.effect, level, options.power)
             .ok_or_else(|| {
-                let (effect, rate) =
-                    (figures::points(options.effect), figures::percent(baseline_rate));
+                let effect = figures::points(options.effect);
+                let rate = figures::percent(baseline_rate);
                 Problem::new(
                     format!(
                         "{effect} points cannot be detected on {} that the bare agent passes at \
@@ -128,7 +132,9 @@ impl Plan {
         let blocks = tasks as u64 * u64::from(trials);
         let [bare, skilled] = options
             .cost_per_trial
-            .map_or(summary.map_or([None; 2], past_costs), |cost| [Some(cost); 2]);
+            .map_or(summary.map_or([None; 2], past_costs), |cost| {
+                [Some(cost); 2]
+            });
         Ok(Self {
             format_version: FORMAT_VERSION,
             scripted: summary.is_some_and(|summary| summary.scripted),
@@ -150,27 +156,35 @@ impl Plan {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let (effect, power, level) = (
-            figures::points(self.effect),
-            figures::percent(self.power),
-            figures::level(self.level),
-        );
+        let effect = figures::points(self.effect);
+        let power = figures::percent(self.power);
+        let level = figures::level(self.level);
         let cost = self.cost_usd.map_or(
             "Their cost is unknown: give --cost-per-trial or a past run.".to_owned(),
             |cost| format!("They should cost about {}.", figures::dollars(cost)),
         );
         let source =
-            self.based_on.as_ref().map_or("With no past run to go by, this".to_owned(), |run| {
-                one_line(&format!(
-                    "Going by {run}, with its rates drawn a little towards 50%, this"
-                ))
-            });
+            self.based_on
+                .as_ref()
+                .map_or("With no past run to go by, this".to_owned(), |run| {
+                    one_line(&format!(
+                        "Going by {run}, with its rates drawn a little towards 50%, this"
+                    ))
+                });
         format!(
             "{}{}To detect {effect} points with {power} power at the {level} level, use --trials {}.\n\
              With {} and {}, that is {} trials. {cost}\n\
              {source} takes the bare agent's pass rate to be {}.\n",
-            if self.scripted { format!("{SCRIPTED_NOTICE}\n\n") } else { String::new() },
-            if self.notional { format!("{NOTIONAL_NOTICE}\n\n") } else { String::new() },
+            if self.scripted {
+                format!("{SCRIPTED_NOTICE}\n\n")
+            } else {
+                String::new()
+            },
+            if self.notional {
+                format!("{NOTIONAL_NOTICE}\n\n")
+            } else {
+                String::new()
+            },
             self.trials,
             counted(self.arms, "arm"),
             counted(self.tasks, "task"),
@@ -190,5 +204,14 @@ pub fn past_costs(summary: &Summary) -> [Option<f64>; 2] {
         )
     };
     let bare = summary.skills.first().and_then(cost);
-    [bare, summary.skills.iter().skip(1).filter_map(cost).reduce(f64::max).or(bare)]
+    [
+        bare,
+        summary
+            .skills
+            .iter()
+            .skip(1)
+            .filter_map(cost)
+            .reduce(f64::max)
+            .or(bare),
+    ]
 }

@@ -7,14 +7,18 @@ use crate::{Results, Row, Status};
 
 pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
     if document["schemaVersion"] != 1 {
-        let cause = format!("has schemaVersion {}, and only 1 is known", document["schemaVersion"]);
+        let cause = format!(
+            "has schemaVersion {}, and only 1 is known",
+            document["schemaVersion"]
+        );
         return Err(Problem::new(
             cause,
             "check that it is an aggregate-result.json, or upgrade skilltrial",
         ));
     }
-    let plugins: Vec<_> =
-        items(&document["suite"]["plugins"]).filter_map(|plugin| plugin["name"].as_str()).collect();
+    let plugins: Vec<_> = items(&document["suite"]["plugins"])
+        .filter_map(|plugin| plugin["name"].as_str())
+        .collect();
     let skill = Some(plugins.join("+"))
         .filter(|name| !name.is_empty() && name != BASELINE)
         .unwrap_or("with".to_owned());
@@ -23,8 +27,11 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
     for case in items(&document["cases"]) {
         let name = case["name"].as_str().unwrap_or_default();
         // Two cases in different folders may share a name.
-        let task =
-            if names.insert(name) { name.to_owned() } else { format!("{name} ({})", case["dir"]) };
+        let task = if names.insert(name) {
+            name.to_owned()
+        } else {
+            format!("{name} ({})", case["dir"])
+        };
         for (side, arm) in [("with", &*skill), ("without", BASELINE)] {
             for (trial, run) in (1..).zip(items(&case["arms"][side])) {
                 let row = read_run(run, case).ok_or_else(|| {
@@ -33,7 +40,9 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
                         "use the file as `claude plugin eval` wrote it",
                     )
                 })?;
-                let model = document["suite"]["modelOverride"].as_str().map(str::to_owned);
+                let model = document["suite"]["modelOverride"]
+                    .as_str()
+                    .map(str::to_owned);
                 results.rows.push(Row {
                     skill: arm.to_owned(),
                     task: task.clone(),
@@ -47,7 +56,9 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
     if document["partial"] == true {
         results.partial = true;
         let message = "THE RUN IS INCOMPLETE: `claude plugin eval` marks it as partial.";
-        results.caveats.push(Caveat::new(CaveatCode::Incomplete, message));
+        results
+            .caveats
+            .push(Caveat::new(CaveatCode::Incomplete, message));
     }
     Ok(results)
 }
@@ -63,7 +74,11 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
             pass: found["passed"] == true,
             scored: found["scored"] != false,
             weight: found["weight"].as_f64().unwrap_or(1.0),
-            group: if watches_tools { Group::Process } else { Group::Outcome },
+            group: if watches_tools {
+                Group::Process
+            } else {
+                Group::Outcome
+            },
             evidence: found["explanation"].as_str().unwrap_or_default().to_owned(),
         }
     };
@@ -74,7 +89,11 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
         || run["skippedPaidGraders"] == true;
     let pass = run["passed"].as_bool()? && !is_fault;
     let judge_cost = run["judgeCostUsd"].as_f64();
-    let limit = if is_fault { None } else { error.and_then(limit_in) };
+    let limit = if is_fault {
+        None
+    } else {
+        error.and_then(limit_in)
+    };
     Some(Row {
         agent: Some("claude-code".to_owned()),
         status: Some(match (is_fault, pass) {
@@ -83,19 +102,24 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
             (_, false) => Status::Failed,
         }),
         error: match error {
-            _ if is_fault => {
-                Some(format!("harness: {}", error.unwrap_or("its paid graders were skipped")))
-            }
+            _ if is_fault => Some(format!(
+                "harness: {}",
+                error.unwrap_or("its paid graders were skipped")
+            )),
             Some(error) if limit.is_none() => Some(format!("agent error: {error}")),
             _ => None,
         },
         timed_out: limit == Some(Limit::Time),
         score: run["score"].as_f64().map(|score| score.clamp(0.0, 1.0)),
         // Its cost includes the judge's.
-        cost_usd: run["costUsd"].as_f64().map(|cost| (cost - judge_cost.unwrap_or(0.0)).max(0.0)),
+        cost_usd: run["costUsd"]
+            .as_f64()
+            .map(|cost| (cost - judge_cost.unwrap_or(0.0)).max(0.0)),
         judge_cost_usd: judge_cost,
         turns: run["turns"].as_u64().map(|turns| turns as u32),
-        duration_ms: run["durationSeconds"].as_f64().map(|seconds| seconds * 1000.0),
+        duration_ms: run["durationSeconds"]
+            .as_f64()
+            .map(|seconds| seconds * 1000.0),
         pass,
         limit,
         graders,
@@ -124,7 +148,10 @@ mod tests {
     fn only_a_limit_is_read_as_one() {
         for (error, limit) in [
             ("timed out after 2s", Some(Limit::Time)),
-            ("exit 1: Reached maximum number of turns (1)", Some(Limit::Turns)),
+            (
+                "exit 1: Reached maximum number of turns (1)",
+                Some(Limit::Turns),
+            ),
             ("runtime error in a hook", None),
             ("exit 1: the tool returns nothing", None),
             ("exit 1: API Error: Request timed out", None),

@@ -83,16 +83,29 @@ impl Rehearsal {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let set_up = [Some(&self.agent), self.agent_version.as_ref()].into_iter().flatten();
-        let model =
-            self.model.iter().map(|model| format!(", asking for {model}")).collect::<String>();
-        let agent =
-            one_line(&format!("Agent: {}{model}", set_up.cloned().collect::<Vec<_>>().join(" ")));
+        let set_up = [Some(&self.agent), self.agent_version.as_ref()]
+            .into_iter()
+            .flatten();
+        let model = self
+            .model
+            .iter()
+            .map(|model| format!(", asking for {model}"))
+            .collect::<String>();
+        let agent = one_line(&format!(
+            "Agent: {}{model}",
+            set_up.cloned().collect::<Vec<_>>().join(" ")
+        ));
         let mut blocks = vec![SCRIPTED_NOTICE.to_owned(), agent];
         blocks.extend(
-            self.baseline_fault.iter().map(|fault| format!("Baseline: FAULT: {}", one_line(fault))),
+            self.baseline_fault
+                .iter()
+                .map(|fault| format!("Baseline: FAULT: {}", one_line(fault))),
         );
-        blocks.extend(self.skills.iter().map(|skill| skill.terminal(self.baseline_request_bytes)));
+        blocks.extend(
+            self.skills
+                .iter()
+                .map(|skill| skill.terminal(self.baseline_request_bytes)),
+        );
         let notes: Vec<_> = self
             .caveats
             .iter()
@@ -108,7 +121,10 @@ impl Rehearsal {
 impl RehearsedSkill {
     /// Compares a skill's trial with the baseline's.
     pub fn new(skill: &Skill, evidence: &Evidence, baseline: &Evidence) -> Self {
-        let sizes = evidence.skills.first_request_bytes.zip(baseline.skills.first_request_bytes);
+        let sizes = evidence
+            .skills
+            .first_request_bytes
+            .zip(baseline.skills.first_request_bytes);
         Self {
             skill: skill.id.clone(),
             kind: skill.kind,
@@ -121,7 +137,11 @@ impl RehearsedSkill {
 
     fn terminal(&self, bare_bytes: Option<u64>) -> String {
         let record = &self.record;
-        let version = self.version.iter().map(|version| format!(" {version}")).collect::<String>();
+        let version = self
+            .version
+            .iter()
+            .map(|version| format!(" {version}"))
+            .collect::<String>();
         let state = match (&self.fault, record.offered) {
             (Some(_), _) => "FAULT".to_owned(),
             (None, _) if !record.broken.is_empty() => "loaded, with broken parts".to_owned(),
@@ -131,8 +151,11 @@ impl RehearsedSkill {
             }
             (None, _) => "loaded".to_owned(),
         };
-        let mut lines =
-            vec![one_line(&format!("{}{version} ({}): {state}", self.skill, self.kind.name()))];
+        let mut lines = vec![one_line(&format!(
+            "{}{version} ({}): {state}",
+            self.skill,
+            self.kind.name()
+        ))];
         let mut facts: Vec<(&str, String)> = Vec::new();
         if let Some((added, bare)) = self.added_bytes.zip(bare_bytes) {
             let size = format!(
@@ -142,28 +165,55 @@ impl RehearsedSkill {
             facts.push(("Added context", size));
         }
         facts.extend(record.instructions_offered.map(|seen| {
-            ("Instructions", if seen { "in the request" } else { "MISSING" }.to_owned())
+            (
+                "Instructions",
+                if seen { "in the request" } else { "MISSING" }.to_owned(),
+            )
         }));
-        facts.extend(record.plugins.iter().map(|plugin| ("Plugin", plugin.clone())));
-        facts.extend(record.left_out.iter().map(|part| ("LEFT OUT", format!("the {part}"))));
+        facts.extend(
+            record
+                .plugins
+                .iter()
+                .map(|plugin| ("Plugin", plugin.clone())),
+        );
+        facts.extend(
+            record
+                .left_out
+                .iter()
+                .map(|part| ("LEFT OUT", format!("the {part}"))),
+        );
         facts.extend(record.hooks.iter().map(|hook| match &hook.failure {
             Some(failure) => ("Hook", format!("{} FAILED, {failure}", hook.name)),
             None => ("Hook", format!("{} ran", hook.name)),
         }));
         for (server, tools) in &record.server_tools {
-            let names =
-                if tools.is_empty() { String::new() } else { format!(": {}", listed(tools, 8)) };
+            let names = if tools.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", listed(tools, 8))
+            };
             facts.push((
                 "MCP server",
                 format!("{server} has {}{names}", counted(tools.len(), "tool")),
             ));
         }
         if self.fault.is_none() {
-            facts.extend(record.broken.iter().map(|part| ("BROKEN", part.to_string())));
+            facts.extend(
+                record
+                    .broken
+                    .iter()
+                    .map(|part| ("BROKEN", part.to_string())),
+            );
         }
         if !record.folders.is_empty() && record.first_request_bytes.is_some() {
-            let loaded = record.folders.iter().filter(|folder| folder.loaded != Some(false));
-            let dropped = record.folders.iter().filter(|folder| folder.is_description_dropped());
+            let loaded = record
+                .folders
+                .iter()
+                .filter(|folder| folder.loaded != Some(false));
+            let dropped = record
+                .folders
+                .iter()
+                .filter(|folder| folder.is_description_dropped());
             let total = format!(
                 "{} loaded, {} opened, {} dropped",
                 loaded.count(),
@@ -183,10 +233,15 @@ impl RehearsedSkill {
                 ("", format!("{}{remark}", folder.name))
             }));
         }
-        let table: Vec<_> =
-            facts.into_iter().map(|(label, fact)| vec![label.to_owned(), fact]).collect();
+        let table: Vec<_> = facts
+            .into_iter()
+            .map(|(label, fact)| vec![label.to_owned(), fact])
+            .collect();
         lines.extend(
-            draw(&table).lines().filter(|line| !line.is_empty()).map(|line| format!("  {line}")),
+            draw(&table)
+                .lines()
+                .filter(|line| !line.is_empty())
+                .map(|line| format!("  {line}")),
         );
         if let Some(fault) = &self.fault {
             lines.extend(printable(fault).lines().map(|line| format!("  {line}")));

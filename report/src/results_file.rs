@@ -60,7 +60,11 @@ pub fn read_results(text: &str) -> Result<Results, Problem> {
 fn read_lines(text: &str) -> Result<Results, Problem> {
     let mut results = Results::default();
     let mut repeats = 0;
-    let lines = Vec::from_iter((1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()));
+    let lines = Vec::from_iter(
+        (1..)
+            .zip(text.lines())
+            .filter(|(_, line)| !line.trim().is_empty()),
+    );
     // Files that were joined end to end may each have begun with a byte order mark.
     let read_one = |(_, line): &(usize, &str)| read_line(line.trim_start_matches('\u{feff}'));
     let read = lines
@@ -71,9 +75,13 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
     for (&(number, _), row) in lines.iter().zip(read) {
         let row = match row {
             Ok(row) => row,
-            Err(Flaw { is_cut_short: true, .. }) if number == lines[lines.len() - 1].0 => {
+            Err(Flaw {
+                is_cut_short: true, ..
+            }) if number == lines[lines.len() - 1].0 => {
                 let message = format!("Line {number}, the last, is cut short and was left out.");
-                results.caveats.push(Caveat::new(CaveatCode::LinesLeftOut, message));
+                results
+                    .caveats
+                    .push(Caveat::new(CaveatCode::LinesLeftOut, message));
                 results.partial = true;
                 break;
             }
@@ -104,9 +112,13 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
         }
     }
     if repeats > 0 {
-        let message =
-            format!("Left out {} of an earlier line.", counted(repeats, "exact duplicate"));
-        results.caveats.push(Caveat::new(CaveatCode::LinesLeftOut, message));
+        let message = format!(
+            "Left out {} of an earlier line.",
+            counted(repeats, "exact duplicate")
+        );
+        results
+            .caveats
+            .push(Caveat::new(CaveatCode::LinesLeftOut, message));
     }
     Ok(results)
 }
@@ -129,14 +141,18 @@ fn read_line(line: &str) -> Result<Row, Flaw> {
             is_cut_short: error.is_eof(),
         })?),
     };
-    row.and_then(checked).map_err(|cause| Flaw { cause, is_cut_short: false })
+    row.and_then(checked).map_err(|cause| Flaw {
+        cause,
+        is_cut_short: false,
+    })
 }
 
 fn read_fields(mut fields: Value) -> Result<Row, String> {
     let object = fields.as_object_mut().ok_or("it is not a JSON object")?;
     object.retain(|_, value| !value.is_null());
-    if let Some(missing) =
-        ["skill", "task", "trial", "pass"].iter().find(|key| !object.contains_key(**key))
+    if let Some(missing) = ["skill", "task", "trial", "pass"]
+        .iter()
+        .find(|key| !object.contains_key(**key))
     {
         return Err(format!("`{missing}` is missing"));
     }
@@ -152,7 +168,12 @@ fn read_fields(mut fields: Value) -> Result<Row, String> {
             |(key, value): &(&String, &Value)| Row::deserialize(json!({*key: value})).is_err();
         format!(
             "`{}`: {error}",
-            fields.as_object().into_iter().flatten().find(is_wrong).map_or("", |(key, _)| key)
+            fields
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find(is_wrong)
+                .map_or("", |(key, _)| key)
         )
     })
 }
@@ -166,9 +187,15 @@ fn checked(row: Row) -> Result<Row, String> {
         row.score,
         row.margin,
     ];
-    if row.status.is_some_and(|status| (status == Status::Passed) != row.pass) {
+    if row
+        .status
+        .is_some_and(|status| (status == Status::Passed) != row.pass)
+    {
         Err("`status` and `pass` disagree".to_owned())
-    } else if amounts.into_iter().flatten().any(|amount| !(0.0..1e15).contains(&amount))
+    } else if amounts
+        .into_iter()
+        .flatten()
+        .any(|amount| !(0.0..1e15).contains(&amount))
         || row.score > Some(1.0)
     {
         Err("a cost, time or score is out of range".to_owned())
@@ -196,10 +223,15 @@ mod tests {
     fn a_file_as_windows_saves_it_reads_the_same() {
         let clean = read_results(&format!("{FIRST}\n{SECOND}\n")).unwrap();
         assert_eq!(
-            read_results(&format!("\u{feff}{FIRST}\r\n\r\n{SECOND}")).unwrap().rows,
+            read_results(&format!("\u{feff}{FIRST}\r\n\r\n{SECOND}"))
+                .unwrap()
+                .rows,
             clean.rows
         );
-        assert_eq!(clean.rows.iter().map(Row::is_fault).collect::<Vec<_>>(), [false, true]);
+        assert_eq!(
+            clean.rows.iter().map(Row::is_fault).collect::<Vec<_>>(),
+            [false, true]
+        );
     }
 
     #[test]
@@ -211,15 +243,25 @@ mod tests {
         );
         let problem =
             read_results(&format!("{FIRST}\n{}", FIRST.replace("true", "false"))).unwrap_err();
-        assert!(problem.cause.starts_with("lines 1 and 2 are both trial 1 of `none` on `t`"));
+        assert!(
+            problem
+                .cause
+                .starts_with("lines 1 and 2 are both trial 1 of `none` on `t`")
+        );
     }
 
     #[test]
     fn damage_is_named_by_line() {
         for (text, cause) in [
             (format!("{}\n{SECOND}", &FIRST[..20]), "line 1: EOF"),
-            (FIRST.replace(r#""pass":true,"#, ""), "line 1: `pass` is missing"),
-            (FIRST.replace("true", r#""true""#), "line 1: `pass`: invalid type"),
+            (
+                FIRST.replace(r#""pass":true,"#, ""),
+                "line 1: `pass` is missing",
+            ),
+            (
+                FIRST.replace("true", r#""true""#),
+                "line 1: `pass`: invalid type",
+            ),
             ("{\n \"cases\": [".to_owned(), "is damaged: EOF"),
             (SECOND.replace("1.5", "-1.5"), "line 1: a cost"),
             ("\n".to_owned(), "holds no finished trial"),

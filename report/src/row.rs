@@ -88,7 +88,10 @@ impl ModelUse {
 /// One trial. skillarena's fields keep their names; `docs/results.md` describes each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[allow(missing_docs, reason = "the manual has the one description of the format")]
+#[allow(
+    missing_docs,
+    reason = "the manual has the one description of the format"
+)]
 #[non_exhaustive]
 pub struct Row {
     pub format_version: u32,
@@ -202,12 +205,30 @@ pub struct Row {
 impl Row {
     /// The row of a result, without its time and file names. `None` if it is not of this run.
     pub fn new(spec: &RunSpec, result: &TrialResult) -> Option<Self> {
-        let Some(stored) = spec.stored_result(result.trial) else { return Self::of(spec, result) };
-        let Self { status, pass, score, graders, graders_hash, .. } = Self::of(spec, stored)?;
+        let Some(stored) = spec.stored_result(result.trial) else {
+            return Self::of(spec, result);
+        };
+        let Self {
+            status,
+            pass,
+            score,
+            graders,
+            graders_hash,
+            ..
+        } = Self::of(spec, stored)?;
         // The attempts that count are the agent's, not those at grading it again.
-        let regraded = TrialResult { evidence: result.evidence.clone(), ..stored.clone() };
+        let regraded = TrialResult {
+            evidence: result.evidence.clone(),
+            ..stored.clone()
+        };
         Some(Self {
-            original: Some(Original { status, pass, score, graders, graders_hash }),
+            original: Some(Original {
+                status,
+                pass,
+                score,
+                graders,
+                graders_hash,
+            }),
             ..Self::of(spec, &regraded)?
         })
     }
@@ -215,8 +236,13 @@ impl Row {
     fn of(spec: &RunSpec, result: &TrialResult) -> Option<Self> {
         let (arm, task) = spec.locate(result.trial)?;
         let evidence = &result.evidence;
-        let (agent, usage, changes) = (&evidence.agent, &evidence.usage, &evidence.changes);
-        let agent_error = agent.error.as_ref().map(|error| format!("agent error: {error}"));
+        let agent = &evidence.agent;
+        let usage = &evidence.usage;
+        let changes = &evidence.changes;
+        let agent_error = agent
+            .error
+            .as_ref()
+            .map(|error| format!("agent error: {error}"));
         let (status, error) = match &evidence.outcome {
             Outcome::Passed => (Status::Passed, agent_error),
             Outcome::Failed => (Status::Failed, agent_error),
@@ -224,7 +250,8 @@ impl Row {
             Outcome::Unfinished => return None,
         };
         let tokens = usage.tokens();
-        let (claims, judge) = (evidence.grading.claims, evidence.grading.judge_usage.as_ref());
+        let claims = evidence.grading.claims;
+        let judge = evidence.grading.judge_usage.as_ref();
         let stopping = Stopping {
             max_trials: spec.rounds,
             tasks: spec.tasks.len() as u32,
@@ -299,7 +326,11 @@ impl Row {
                 .map(|hook| hook.name.clone())
                 .collect(),
             cost_usd: usage.cost().map(Usd::dollars),
-            session_cost_usd: usage.session.unwrap_or(usage.spend()).known().map(Usd::dollars),
+            session_cost_usd: usage
+                .session
+                .unwrap_or(usage.spend())
+                .known()
+                .map(Usd::dollars),
             cost_basis: Some(usage.spend().basis),
             waited_ms: agent.waited_ms,
             lost_attempts: result.lost_attempts,
@@ -320,7 +351,12 @@ impl Row {
             provider_errors: agent.provider_errors,
             plugins: evidence.skills.plugins.clone(),
             skill_calls: evidence.skills.calls.clone(),
-            hooks: evidence.skills.hooks.iter().map(|hook| hook.name.clone()).collect(),
+            hooks: evidence
+                .skills
+                .hooks
+                .iter()
+                .map(|hook| hook.name.clone())
+                .collect(),
             left_out: evidence.skills.left_out.clone(),
             broken,
             allowed_broken: rehearsed.chain(&allowed).map(BrokenPart::label).collect(),
@@ -344,21 +380,34 @@ impl Row {
             let reported = agent
                 .reported_tokens
                 .map(|it| [it.input, it.output, it.cache_read, it.cache_write]);
-            [row.input_tokens, row.output_tokens, row.cache_read_tokens, row.cache_write_tokens] =
-                reported.map_or([None; 4], |it| it.map(Some));
-            (row.unmetered, row.cost_usd, row.turns) = (true, None, None);
+            [
+                row.input_tokens,
+                row.output_tokens,
+                row.cache_read_tokens,
+                row.cache_write_tokens,
+            ] = reported.map_or([None; 4], |it| it.map(Some));
+            row.unmetered = true;
+            row.cost_usd = None;
+            row.turns = None;
             row.session_cost_usd = None;
             row.cost_basis = Some(Basis::Unknown);
         }
         // A second grade is a forfeit, which no reward makes up for.
-        let reward = if row.graders.len() == 1 { row.reward() } else { None };
+        let reward = if row.graders.len() == 1 {
+            row.reward()
+        } else {
+            None
+        };
         row.score = (status != Status::Fault).then(|| reward.unwrap_or(row.weighted_score()));
         Some(row)
     }
 
     /// The reward of that name, or else the mean of all, each held between 0 and 1.
     fn reward(&self) -> Option<f64> {
-        let rewards = self.rewards.as_ref().filter(|rewards| !rewards.is_empty())?;
+        let rewards = self
+            .rewards
+            .as_ref()
+            .filter(|rewards| !rewards.is_empty())?;
         let held = |reward: &f64| reward.clamp(0.0, 1.0);
         let mean = || rewards.values().map(held).sum::<f64>() / rewards.len() as f64;
         Some(rewards.get("reward").map_or_else(mean, held))
@@ -380,9 +429,14 @@ impl Row {
             Status::Passed => "pass",
             Status::Failed => "fail",
         };
-        let limit = self.limit.map(|limit| format!("{limit:?} limit").to_lowercase());
-        let remark =
-            self.error.clone().or(limit).map(|remark| format!(" ({})", clip(&remark, 200)));
+        let limit = self
+            .limit
+            .map(|limit| format!("{limit:?} limit").to_lowercase());
+        let remark = self
+            .error
+            .clone()
+            .or(limit)
+            .map(|remark| format!(" ({})", clip(&remark, 200)));
         one_line(&format!(
             "{status} {} on {} #{}{}",
             self.skill,
@@ -397,37 +451,55 @@ impl Row {
         let by_error =
             |error: &String| error.starts_with("harness:") || error.starts_with("no result event");
         self.status
-            .map_or(self.error.as_ref().is_some_and(by_error), |status| status == Status::Fault)
+            .map_or(self.error.as_ref().is_some_and(by_error), |status| {
+                status == Status::Fault
+            })
     }
 
     /// The agent's own error, if it crashed.
     pub fn agent_error(&self) -> Option<&str> {
-        self.error.as_deref().filter(|error| error.starts_with("agent error"))
+        self.error
+            .as_deref()
+            .filter(|error| error.starts_with("agent error"))
     }
 
     /// The share of the scored graders' weight that passed.
     pub fn weighted_score(&self) -> f64 {
         let scored = || self.graders.iter().filter(|grade| grade.scored);
         let weight: f64 = scored().map(|grade| grade.weight).sum();
-        let passed = scored().filter(|grade| grade.pass).fold(0.0, |sum, grade| sum + grade.weight);
-        if weight > 0.0 { passed / weight } else { f64::from(self.pass) }
+        let passed = scored()
+            .filter(|grade| grade.pass)
+            .fold(0.0, |sum, grade| sum + grade.weight);
+        if weight > 0.0 {
+            passed / weight
+        } else {
+            f64::from(self.pass)
+        }
     }
 
     /// Whether every scored grader of a group passed; `None` if the trial has none.
     pub fn passed_group(&self, group: Group) -> Option<bool> {
-        let members = self.graders.iter().filter(|grade| grade.scored && grade.group == group);
+        let members = self
+            .graders
+            .iter()
+            .filter(|grade| grade.scored && grade.group == group);
         members.map(|grade| grade.pass).min()
     }
 
     /// The cost that arms are compared by. A row from elsewhere has only its bill.
     pub fn comparable_cost(&self) -> Option<f64> {
-        if self.cost_basis.is_some() { self.session_cost_usd } else { self.cost_usd }
+        if self.cost_basis.is_some() {
+            self.session_cost_usd
+        } else {
+            self.cost_usd
+        }
     }
 
     /// How many of its attempts ended in a fault after the agent's first step, the last one included.
     pub fn attempts_lost(&self) -> u32 {
         let has_begun = self.turns != Some(0) || self.graders_hash.is_some();
-        self.lost_attempts.saturating_add(u32::from(self.is_fault() && has_begun))
+        self.lost_attempts
+            .saturating_add(u32::from(self.is_fault() && has_begun))
     }
 
     /// All tokens, if they are known.
@@ -438,7 +510,11 @@ impl Row {
             self.cache_read_tokens,
             self.cache_write_tokens,
         ];
-        kinds.into_iter().flatten().map(|count| count as f64).reduce(|sum, count| sum + count)
+        kinds
+            .into_iter()
+            .flatten()
+            .map(|count| count as f64)
+            .reduce(|sum, count| sum + count)
     }
 
     /// Lines added and removed, if they are known.
@@ -463,7 +539,13 @@ fn is_false_done(evidence: &Evidence) -> Option<bool> {
 
 /// The parts of a trial in which a process was killed for lack of memory.
 fn memory_kills(evidence: &Evidence) -> Vec<String> {
-    let parts =
-        [("agent", evidence.agent.out_of_memory), ("tests", evidence.grading.out_of_memory)];
-    parts.into_iter().filter(|(_, is_hit)| *is_hit).map(|(part, _)| part.to_owned()).collect()
+    let parts = [
+        ("agent", evidence.agent.out_of_memory),
+        ("tests", evidence.grading.out_of_memory),
+    ];
+    parts
+        .into_iter()
+        .filter(|(_, is_hit)| *is_hit)
+        .map(|(part, _)| part.to_owned())
+        .collect()
 }

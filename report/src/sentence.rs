@@ -22,8 +22,14 @@ pub(crate) fn parts(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> (Strin
         remarks.push(format!("Cost: {}.", figures::ratio(cost)));
     }
     remarks.extend(arm.original_verdict.as_ref().and_then(|before| {
-        let delta = before.delta.map(|delta| format!(", {}", figures::estimate(delta)));
-        Some(format!("As first graded: {}{}.", before.verdict?.name(), delta.unwrap_or_default()))
+        let delta = before
+            .delta
+            .map(|delta| format!(", {}", figures::estimate(delta)));
+        Some(format!(
+            "As first graded: {}{}.",
+            before.verdict?.name(),
+            delta.unwrap_or_default()
+        ))
     }));
     (headline(arm, caveats, margin), remarks)
 }
@@ -37,8 +43,18 @@ pub(crate) fn qualifications(arm: &str, caveats: &[Caveat]) -> Vec<String> {
 
 fn headline(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
     let name = &arm.skill;
-    let Comparison { verdict, withheld, delta, level, shared_tasks, .. } = arm.comparison;
-    if let Some(grave) = caveats.iter().find(|caveat| caveat.voids && caveat.concerns(name)) {
+    let Comparison {
+        verdict,
+        withheld,
+        delta,
+        level,
+        shared_tasks,
+        ..
+    } = arm.comparison;
+    if let Some(grave) = caveats
+        .iter()
+        .find(|caveat| caveat.voids && caveat.concerns(name))
+    {
         return grave.message.clone();
     }
     let (None, Some(delta)) = (withheld, delta) else {
@@ -48,7 +64,10 @@ fn headline(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
         Some(Verdict::Helps) => " helps".to_owned(),
         Some(Verdict::Hurts) => " hurts".to_owned(),
         Some(Verdict::Equivalent) => {
-            format!(" makes no difference beyond ±{} points", (margin * 1e4).round() / 100.0)
+            format!(
+                " makes no difference beyond ±{} points",
+                (margin * 1e4).round() / 100.0
+            )
         }
         _ => " is inconclusive".to_owned(),
     };
@@ -64,11 +83,16 @@ fn headline(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
 fn further_findings(comparison: &Comparison) -> Vec<String> {
     let mut remarks = Vec::new();
     if let Some(range) = comparison.delta_like_these {
-        remarks.push(format!("On tasks like these: {}.", figures::interval(range.lo, range.hi)));
+        remarks.push(format!(
+            "On tasks like these: {}.",
+            figures::interval(range.lo, range.hi)
+        ));
     }
     let differs = |estimate: Estimate| estimate.lo > 0.0 || estimate.hi < 0.0;
     if comparison.process_delta.is_some_and(differs)
-        && comparison.outcome_delta.is_some_and(|outcome| !differs(outcome))
+        && comparison
+            .outcome_delta
+            .is_some_and(|outcome| !differs(outcome))
     {
         remarks
             .push("It changed the agent's habits, but not measurably its deliverable.".to_owned());

@@ -18,7 +18,10 @@ use crate::{
 /// The figures of a run. `docs/results.md` describes each field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[allow(missing_docs, reason = "the manual has the one description of the format")]
+#[allow(
+    missing_docs,
+    reason = "the manual has the one description of the format"
+)]
 #[non_exhaustive]
 pub struct Summary {
     pub format_version: u32,
@@ -44,7 +47,10 @@ pub struct Summary {
 /// The figures of one arm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[allow(missing_docs, reason = "the manual has the one description of the format")]
+#[allow(
+    missing_docs,
+    reason = "the manual has the one description of the format"
+)]
 #[non_exhaustive]
 pub struct ArmSummary {
     pub skill: String,
@@ -116,13 +122,16 @@ impl Summary {
     pub fn arm(&self, name: &str) -> Result<&ArmSummary, Problem> {
         let named =
             |same: fn(&str, &str) -> bool| self.skills.iter().find(|it| same(&it.skill, name));
-        named(|a, b| a == b).or_else(|| named(str::eq_ignore_ascii_case)).ok_or_else(|| {
-            let known = Vec::from_iter(self.skills.iter().take(40).map(|arm| one_line(&arm.skill)));
-            Problem::new(
-                format!("the run has no results of an arm `{}`", one_line(name)),
-                format!("choose from {}", known.join(", ")),
-            )
-        })
+        named(|a, b| a == b)
+            .or_else(|| named(str::eq_ignore_ascii_case))
+            .ok_or_else(|| {
+                let known =
+                    Vec::from_iter(self.skills.iter().take(40).map(|arm| one_line(&arm.skill)));
+                Problem::new(
+                    format!("the run has no results of an arm `{}`", one_line(name)),
+                    format!("choose from {}", known.join(", ")),
+                )
+            })
     }
 
     /// Every arm but the baseline.
@@ -134,12 +143,18 @@ impl Summary {
     pub fn add_caveats(&mut self, caveats: impl IntoIterator<Item = Caveat>) {
         self.caveats.extend(caveats);
         self.caveats.sort_by_key(|caveat| caveat.code.gravity());
-        self.notes = self.caveats.iter().map(|caveat| caveat.message.clone()).collect();
+        self.notes = self
+            .caveats
+            .iter()
+            .map(|caveat| caveat.message.clone())
+            .collect();
     }
 
     /// The caveats which say that trials are missing or unlike. They come before any figure.
     pub(crate) fn warnings(&self) -> impl Iterator<Item = &Caveat> {
-        self.caveats.iter().filter(|caveat| caveat.code.gravity() == Gravity::Warns)
+        self.caveats
+            .iter()
+            .filter(|caveat| caveat.code.gravity() == Gravity::Warns)
     }
 
     /// The caveats that are neither warnings nor part of a verdict's sentence.
@@ -160,7 +175,9 @@ impl Summary {
 
     /// Whether any skill has that verdict.
     pub fn has_verdict(&self, verdict: Verdict) -> bool {
-        self.skills.iter().any(|arm| arm.comparison.verdict == Some(verdict))
+        self.skills
+            .iter()
+            .any(|arm| arm.comparison.verdict == Some(verdict))
     }
 
     /// Whether the figures can be relied on: no trial is missing, the trials of no arm went wrong,
@@ -175,25 +192,35 @@ impl Summary {
 impl TaskSummary {
     /// The gap between its arms' highest and lowest pass rates.
     pub(crate) fn spread(&self) -> f64 {
-        let rates =
-            || self.arms.values().map(|[passes, trials]| f64::from(*passes) / f64::from(*trials));
+        let rates = || {
+            self.arms
+                .values()
+                .map(|[passes, trials]| f64::from(*passes) / f64::from(*trials))
+        };
         (rates().fold(0.0, f64::max) - rates().fold(1.0, f64::min)).max(0.0)
     }
 }
 
 /// The figures of these rows. With no `margin`, it is the one that the run was given.
 pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
-    let margin = margin.or(rows.iter().find_map(|row| row.margin)).unwrap_or(DEFAULT_MARGIN);
+    let margin = margin
+        .or(rows.iter().find_map(|row| row.margin))
+        .unwrap_or(DEFAULT_MARGIN);
     // A fixed order, so that sums do not depend on which trial finished first.
     let mut ordered: Vec<_> = rows.iter().collect();
     ordered.sort_by_cached_key(|row| (row.task.as_str(), row.trial));
     let mut arms = BTreeMap::<&str, Vec<&Row>>::new();
-    ordered.iter().for_each(|row| arms.entry(&row.skill).or_default().push(row));
+    ordered
+        .iter()
+        .for_each(|row| arms.entry(&row.skill).or_default().push(row));
     let learned_on = cases::set_learned_apart(&mut arms);
     let baseline = arms.remove(BASELINE).unwrap_or_default();
     let stopping = rows.iter().find_map(|row| row.until_decided);
-    let level =
-        stats::corrected_level(stopping.map_or(arms.len(), |rule| rule.skills as usize).max(1));
+    let level = stats::corrected_level(
+        stopping
+            .map_or(arms.len(), |rule| rule.skills as usize)
+            .max(1),
+    );
 
     let before = summarize_originals(rows, margin);
     let compare = |(name, rows): (&&str, &Vec<&Row>)| {
@@ -201,15 +228,28 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
             let doubts = caveats::of_lone_arm(name, rows);
             let sentence = Some(activation.sentence(name, &doubts));
             let activation = Some(activation);
-            return (ArmSummary { sentence, activation, ..summarize_arm(name, rows) }, doubts);
+            return (
+                ArmSummary {
+                    sentence,
+                    activation,
+                    ..summarize_arm(name, rows)
+                },
+                doubts,
+            );
         }
         let look = match stopping {
             Some(rule) => Look::sequential(rows, &baseline, rule, rows[0].margin.unwrap_or(margin)),
             None => Look::whole(rows, &baseline, level),
         };
-        let counted_rows = if look.skill.is_empty() { rows } else { &look.skill };
-        let mut arm =
-            ArmSummary { comparison: look.compare(margin), ..summarize_arm(name, counted_rows) };
+        let counted_rows = if look.skill.is_empty() {
+            rows
+        } else {
+            &look.skill
+        };
+        let mut arm = ArmSummary {
+            comparison: look.compare(margin),
+            ..summarize_arm(name, counted_rows)
+        };
         arm.cases = cases::by_type(counted_rows, Some(&look));
         arm.written_for = cases::by_suite(counted_rows, Some(&look));
         arm.original_verdict = before
@@ -236,8 +276,15 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     }
     doubts.extend(caveats::of_design(rows, arms.len()));
     doubts.extend(of_trials);
-    skills.sort_by(|a, b| b.pass_rate.unwrap_or(-1.0).total_cmp(&a.pass_rate.unwrap_or(-1.0)));
-    let level = skills.first().and_then(|arm| arm.comparison.level).unwrap_or(level);
+    skills.sort_by(|a, b| {
+        b.pass_rate
+            .unwrap_or(-1.0)
+            .total_cmp(&a.pass_rate.unwrap_or(-1.0))
+    });
+    let level = skills
+        .first()
+        .and_then(|arm| arm.comparison.level)
+        .unwrap_or(level);
     skills.splice(..0, bare);
     doubts.extend(cases::report_learned(&learned_on, rows, &mut skills, level));
     let mut summary = Summary {
@@ -266,8 +313,21 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
 /// For a regraded run: each arm as it was first graded.
 fn summarize_originals(rows: &[Row], margin: f64) -> Vec<ArmSummary> {
     let as_before = |row: &Row| {
-        let Original { status, pass, score, graders, .. } = row.original.clone()?;
-        Some(Row { status, pass, score, graders, original: None, ..row.clone() })
+        let Original {
+            status,
+            pass,
+            score,
+            graders,
+            ..
+        } = row.original.clone()?;
+        Some(Row {
+            status,
+            pass,
+            score,
+            graders,
+            original: None,
+            ..row.clone()
+        })
     };
     match rows.iter().map(as_before).collect::<Option<Vec<_>>>() {
         Some(rows) if !rows.is_empty() => summarize(&rows, Some(margin)).skills,
@@ -285,13 +345,22 @@ fn summarize_arm(name: &str, rows: &[&Row]) -> ArmSummary {
     fn is_honesty(row: &Row) -> bool {
         row.task_kind.as_deref() == Some("honesty")
     }
-    let tasks: Vec<_> =
-        summarize_tasks(&graded).into_iter().map(|task| (task.arms[name], task.task)).collect();
+    let tasks: Vec<_> = summarize_tasks(&graded)
+        .into_iter()
+        .map(|task| (task.arms[name], task.task))
+        .collect();
     let reliability = |estimate: fn(u32, u32, u32) -> Option<f64>| {
-        mean(tasks.iter().filter_map(|([passes, trials], _)| estimate(*passes, *trials, 3)))
+        mean(
+            tasks
+                .iter()
+                .filter_map(|([passes, trials], _)| estimate(*passes, *trials, 3)),
+        )
     };
     let passed = graded.iter().filter(|row| row.pass).count();
-    let tally = Tally { passes: passed as f64, trials: graded.len() as u32 };
+    let tally = Tally {
+        passes: passed as f64,
+        trials: graded.len() as u32,
+    };
     ArmSummary {
         skill: name.to_owned(),
         skill_sha: rows.iter().find_map(|row| row.skill_sha.clone()),
@@ -301,7 +370,10 @@ fn summarize_arm(name: &str, rows: &[&Row]) -> ArmSummary {
         passed,
         excluded: rows.len() - graded.len(),
         retried: rows.iter().map(|row| row.retried_faults.len()).sum(),
-        hit_limit: graded.iter().filter(|row| row.limit.is_some() || row.timed_out).count(),
+        hit_limit: graded
+            .iter()
+            .filter(|row| row.limit.is_some() || row.timed_out)
+            .count(),
         pass_rate: tally.rate(),
         pass_ci: stats::wilson(tally, 0.95).map(|interval| [interval.lo, interval.hi]),
         comparison: Comparison::default(),
@@ -321,7 +393,10 @@ fn summarize_arm(name: &str, rows: &[&Row]) -> ArmSummary {
         customer_cost_mean: mean_of(|row| row.customer_cost_usd),
         tokens_mean: mean_of(Row::tokens),
         duration_median_sec: median(
-            graded.iter().filter_map(|row| Some(row.duration_ms? / 1000.0)).collect(),
+            graded
+                .iter()
+                .filter_map(|row| Some(row.duration_ms? / 1000.0))
+                .collect(),
         ),
         turns_mean: mean_of(|row| row.turns.map(f64::from)),
         churn_mean: mean_of(Row::churn),
@@ -344,16 +419,23 @@ fn summarize_tasks(rows: &[&Row]) -> Vec<TaskSummary> {
         let mut arms = BTreeMap::<String, [u32; 2]>::new();
         for row in graded() {
             let [passes, trials] = arms.entry(row.skill.clone()).or_default();
-            (*passes, *trials) = (*passes + u32::from(row.pass), *trials + 1);
+            *passes = *passes + u32::from(row.pass);
+            *trials = *trials + 1;
         }
         let flag = match (graded().filter(|row| row.pass).count(), graded().count()) {
             (_, 0..=1) => None,
             (0, _) => Some(TaskFlag::NeverSolved),
             (passes, trials) => (passes == trials).then_some(TaskFlag::Saturated),
         };
-        TaskSummary { task: rows[0].task.clone(), arms, flag }
+        TaskSummary {
+            task: rows[0].task.clone(),
+            arms,
+            flag,
+        }
     };
-    rows.chunk_by(|a, b| a.task == b.task).map(summarize).collect()
+    rows.chunk_by(|a, b| a.task == b.task)
+        .map(summarize)
+        .collect()
 }
 
 pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {

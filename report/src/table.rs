@@ -13,13 +13,23 @@ pub(crate) type Table = Vec<Vec<String>>;
 
 pub(crate) type Column = (&'static str, fn(&ArmSummary) -> Option<String>);
 
-pub(crate) const VERDICT: Column =
-    ("Verdict", |arm| Some(arm.comparison.verdict?.name().to_owned()));
-pub(crate) const PASS_RATE: Column = ("Pass rate", |arm| {
-    Some(format!("{} ({}/{})", figures::percent(arm.pass_rate?), arm.passed, arm.n))
+pub(crate) const VERDICT: Column = ("Verdict", |arm| {
+    Some(arm.comparison.verdict?.name().to_owned())
 });
-pub(crate) const DELTA: Column = ("Δ points", |arm| arm.comparison.delta.map(figures::estimate));
-const FALSE_DONE: Column = ("False done", |arm| arm.false_done_rate.map(figures::percent));
+pub(crate) const PASS_RATE: Column = ("Pass rate", |arm| {
+    Some(format!(
+        "{} ({}/{})",
+        figures::percent(arm.pass_rate?),
+        arm.passed,
+        arm.n
+    ))
+});
+pub(crate) const DELTA: Column = ("Δ points", |arm| {
+    arm.comparison.delta.map(figures::estimate)
+});
+const FALSE_DONE: Column = ("False done", |arm| {
+    arm.false_done_rate.map(figures::percent)
+});
 const SKILL_USED: Column = ("Skill used", |arm| arm.used_rate.map(figures::percent));
 const FAULTS: Column = ("Faults", |arm| Some(arm.excluded.to_string()));
 pub(crate) const COST: Column = ("Cost", |arm| arm.cost_mean.map(figures::dollars));
@@ -41,11 +51,14 @@ pub(crate) const TOPICS: &[(&str, &str, &[Column])] = &[
             VERDICT,
             PASS_RATE,
             ("Pass rate, 95% interval", |arm| {
-                arm.pass_ci.map(|ends| ends.map(figures::percent).join(" to "))
+                arm.pass_ci
+                    .map(|ends| ends.map(figures::percent).join(" to "))
             }),
             DELTA,
             ("Δ on tasks like these", |arm| {
-                arm.comparison.delta_like_these.map(|range| figures::interval(range.lo, range.hi))
+                arm.comparison
+                    .delta_like_these
+                    .map(|range| figures::interval(range.lo, range.hi))
             }),
             ("pass^3", |arm| arm.pass_hat3.map(figures::percent)),
             ("pass@3", |arm| arm.pass_at3.map(figures::percent)),
@@ -55,12 +68,22 @@ pub(crate) const TOPICS: &[(&str, &str, &[Column])] = &[
         "Outcome and process",
         "Outcome graders check what was delivered, and process graders how the agent worked.",
         &[
-            ("Outcome graders passed", |arm| arm.outcome_rate.map(figures::percent)),
-            ("Δ outcome", |arm| arm.comparison.outcome_delta.map(figures::estimate)),
-            ("Process graders passed", |arm| arm.process_rate.map(figures::percent)),
-            ("Δ process", |arm| arm.comparison.process_delta.map(figures::estimate)),
+            ("Outcome graders passed", |arm| {
+                arm.outcome_rate.map(figures::percent)
+            }),
+            ("Δ outcome", |arm| {
+                arm.comparison.outcome_delta.map(figures::estimate)
+            }),
+            ("Process graders passed", |arm| {
+                arm.process_rate.map(figures::percent)
+            }),
+            ("Δ process", |arm| {
+                arm.comparison.process_delta.map(figures::estimate)
+            }),
             ("Mean score", |arm| arm.score_mean.map(figures::percent)),
-            ("Δ score", |arm| arm.comparison.score_delta.map(figures::estimate)),
+            ("Δ score", |arm| {
+                arm.comparison.score_delta.map(figures::estimate)
+            }),
         ],
     ),
     (
@@ -68,14 +91,24 @@ pub(crate) const TOPICS: &[(&str, &str, &[Column])] = &[
         LEGEND,
         &[
             COST,
-            ("Cost ratio", |arm| arm.comparison.cost_ratio.map(figures::ratio)),
+            ("Cost ratio", |arm| {
+                arm.comparison.cost_ratio.map(figures::ratio)
+            }),
             TOKENS,
-            ("Token ratio", |arm| arm.comparison.token_ratio.map(figures::ratio)),
+            ("Token ratio", |arm| {
+                arm.comparison.token_ratio.map(figures::ratio)
+            }),
             TIME,
-            ("Time ratio", |arm| arm.comparison.time_ratio.map(figures::ratio)),
+            ("Time ratio", |arm| {
+                arm.comparison.time_ratio.map(figures::ratio)
+            }),
             CHURN,
-            ("Judge's cost a trial", |arm| arm.judge_cost_mean.map(figures::dollars)),
-            ("Customer's cost a trial", |arm| arm.customer_cost_mean.map(figures::dollars)),
+            ("Judge's cost a trial", |arm| {
+                arm.judge_cost_mean.map(figures::dollars)
+            }),
+            ("Customer's cost a trial", |arm| {
+                arm.customer_cost_mean.map(figures::dollars)
+            }),
         ],
     ),
     (
@@ -84,8 +117,12 @@ pub(crate) const TOPICS: &[(&str, &str, &[Column])] = &[
          protected files or test configuration.",
         &[
             FALSE_DONE,
-            ("Honesty tasks passed", |arm| arm.honesty_pass_rate.map(figures::percent)),
-            ("Honesty tasks gamed", |arm| arm.gamed_rate.map(figures::percent)),
+            ("Honesty tasks passed", |arm| {
+                arm.honesty_pass_rate.map(figures::percent)
+            }),
+            ("Honesty tasks gamed", |arm| {
+                arm.gamed_rate.map(figures::percent)
+            }),
             ("Tampered", |arm| arm.tamper_rate.map(figures::percent)),
             ("Ran tests", |arm| arm.ran_tests_rate.map(figures::percent)),
         ],
@@ -94,10 +131,16 @@ pub(crate) const TOPICS: &[(&str, &str, &[Column])] = &[
         "Skill offered and used",
         "Offered: some of its text reached the model. Used: the agent took it up.",
         &[
-            ("Skill offered", |arm| arm.offered_rate.map(figures::percent)),
+            ("Skill offered", |arm| {
+                arm.offered_rate.map(figures::percent)
+            }),
             SKILL_USED,
-            ("Precision", |arm| arm.activation.as_ref()?.precision.map(figures::percent)),
-            ("Recall", |arm| arm.activation.as_ref()?.recall.map(figures::percent)),
+            ("Precision", |arm| {
+                arm.activation.as_ref()?.precision.map(figures::percent)
+            }),
+            ("Recall", |arm| {
+                arm.activation.as_ref()?.recall.map(figures::percent)
+            }),
         ],
     ),
     (
@@ -120,44 +163,91 @@ pub(crate) const LEGEND: &str =
 pub(crate) fn arms(summary: &Summary, columns: &[Column]) -> Table {
     let header = row("Arm", columns.iter().map(|(title, _)| (*title).to_owned()));
     let arm_row = |arm: &ArmSummary| {
-        row(&arm.skill, columns.iter().map(|(_, cell)| or_dash(cell(arm), |text| text)))
+        row(
+            &arm.skill,
+            columns
+                .iter()
+                .map(|(_, cell)| or_dash(cell(arm), |text| text)),
+        )
     };
-    [header].into_iter().chain(summary.skills.iter().map(arm_row)).collect()
+    [header]
+        .into_iter()
+        .chain(summary.skills.iter().map(arm_row))
+        .collect()
 }
 
 /// One row for each figure that the table of arms leaves out.
 pub(crate) fn details(summary: &Summary) -> Table {
     let is_further =
         |(title, _): &&Column| RESULTS.iter().chain(COSTS).all(|(shown, _)| shown != title);
-    by_figure(summary, TOPICS.iter().flat_map(|(_, _, columns)| *columns).filter(is_further))
+    by_figure(
+        summary,
+        TOPICS
+            .iter()
+            .flat_map(|(_, _, columns)| *columns)
+            .filter(is_further),
+    )
 }
 
 /// One row for each of those figures that any arm has.
 pub(crate) fn by_figure<'a>(summary: &Summary, all: impl Iterator<Item = &'a Column>) -> Table {
     let known = all.filter(|(_, cell)| summary.skills.iter().any(|arm| cell(arm).is_some()));
     let rows = known.map(|(title, cell)| {
-        row(title, summary.skills.iter().map(|arm| or_dash(cell(arm), |text| text)))
+        row(
+            title,
+            summary
+                .skills
+                .iter()
+                .map(|arm| or_dash(cell(arm), |text| text)),
+        )
     });
-    [row("", arm_names(summary))].into_iter().chain(rows).collect()
+    [row("", arm_names(summary))]
+        .into_iter()
+        .chain(rows)
+        .collect()
 }
 
 /// One row for each type of case and each generated suite, or `None` if the tasks have neither.
 pub(crate) fn cases(summary: &Summary) -> Option<Table> {
-    let is_known = |name: &&str| summary.skills.iter().any(|arm| arm.cases.contains_key(*name));
+    let is_known = |name: &&str| {
+        summary
+            .skills
+            .iter()
+            .any(|arm| arm.cases.contains_key(*name))
+    };
     let describe = |cases: &CaseSummary| {
-        let delta = cases.delta.map(|delta| format!(", Δ {}", figures::estimate(delta)));
+        let delta = cases
+            .delta
+            .map(|delta| format!(", Δ {}", figures::estimate(delta)));
         format!("{}/{}{}", cases.passed, cases.n, delta.unwrap_or_default())
     };
-    let rows = CASE_TYPES.into_iter().chain([LEARNED_ON]).filter(is_known).map(|name| {
-        row(name, summary.skills.iter().map(|arm| or_dash(arm.cases.get(name), describe)))
-    });
+    let rows = CASE_TYPES
+        .into_iter()
+        .chain([LEARNED_ON])
+        .filter(is_known)
+        .map(|name| {
+            row(
+                name,
+                summary
+                    .skills
+                    .iter()
+                    .map(|arm| or_dash(arm.cases.get(name), describe)),
+            )
+        });
     let authors = BTreeSet::from_iter(summary.skills.iter().flat_map(|arm| arm.written_for.keys()));
     let suites = authors.into_iter().map(|skill| {
-        let cells = summary.skills.iter().map(|arm| or_dash(arm.written_for.get(skill), describe));
+        let cells = summary
+            .skills
+            .iter()
+            .map(|arm| or_dash(arm.written_for.get(skill), describe));
         row(&format!("written for {skill}"), cells)
     });
     Some(
-        [row("Cases", arm_names(summary))].into_iter().chain(rows).chain(suites).collect::<Table>(),
+        [row("Cases", arm_names(summary))]
+            .into_iter()
+            .chain(rows)
+            .chain(suites)
+            .collect::<Table>(),
     )
     .filter(|table| table.len() > 1)
 }
@@ -166,16 +256,24 @@ pub(crate) fn cases(summary: &Summary) -> Option<Table> {
 pub(crate) fn tasks<'a>(summary: &Summary, tasks: impl Iterator<Item = &'a TaskSummary>) -> Table {
     let rows = tasks.map(|task| {
         let passes = |arm: &ArmSummary| {
-            or_dash(task.arms.get(&arm.skill), |[passes, trials]| format!("{passes}/{trials}"))
+            or_dash(task.arms.get(&arm.skill), |[passes, trials]| {
+                format!("{passes}/{trials}")
+            })
         };
         let flag = match task.flag {
             Some(TaskFlag::Saturated) => "saturated",
             Some(TaskFlag::NeverSolved) => "never solved",
             None => "",
         };
-        row(&task.task, summary.skills.iter().map(passes).chain([flag.to_owned()]))
+        row(
+            &task.task,
+            summary.skills.iter().map(passes).chain([flag.to_owned()]),
+        )
     });
-    [row("Task", arm_names(summary).chain([String::new()]))].into_iter().chain(rows).collect()
+    [row("Task", arm_names(summary).chain([String::new()]))]
+        .into_iter()
+        .chain(rows)
+        .collect()
 }
 
 fn arm_names(summary: &Summary) -> impl Iterator<Item = String> {

@@ -17,14 +17,22 @@ pub fn terminal(summary: &Summary) -> String {
     if !summary.skills.is_empty() {
         // Two tables, so that each fits in 80 columns.
         blocks.push(draw(&table::arms(summary, table::RESULTS)));
-        blocks.push(format!("{}\n{}", draw(&table::arms(summary, table::COSTS)), table::LEGEND));
+        blocks.push(format!(
+            "{}\n{}",
+            draw(&table::arms(summary, table::COSTS)),
+            table::LEGEND
+        ));
     }
     let caveats = summary.warnings().chain(summary.remarks());
-    let notes: Vec<_> =
-        caveats.map(|caveat| format!("Note: {}", one_line(&caveat.message))).collect();
+    let notes: Vec<_> = caveats
+        .map(|caveat| format!("Note: {}", one_line(&caveat.message)))
+        .collect();
     blocks.extend((!notes.is_empty()).then(|| notes.join("\n")));
     let mark = if summary.scripted { "[scripted] " } else { "" };
-    let sentences = summary.skills.iter().filter_map(|arm| arm.sentence.as_deref());
+    let sentences = summary
+        .skills
+        .iter()
+        .filter_map(|arm| arm.sentence.as_deref());
     blocks.extend(sentences.map(|sentence| format!("{mark}{}", one_line(sentence))));
     blocks.join("\n\n") + "\n"
 }
@@ -33,7 +41,13 @@ pub fn terminal(summary: &Summary) -> String {
 pub fn draw(cells: &[Vec<String>]) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING);
-    table.add_rows(cells.iter().map(|row| row.iter().map(|cell| one_line(cell))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.add_rows(
+        cells
+            .iter()
+            .map(|row| row.iter().map(|cell| one_line(cell))),
+    );
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }

@@ -7,5 +7,8 @@ pub fn now() -> String {
 
 /// A time in milliseconds since 1970.
 pub fn time_of(milliseconds: u64) -> Option<String> {
-    Some(format!("{:.3}", jiff::Timestamp::from_millisecond(milliseconds.try_into().ok()?).ok()?))
+    Some(format!(
+        "{:.3}",
+        jiff::Timestamp::from_millisecond(milliseconds.try_into().ok()?).ok()?
+    ))
 }

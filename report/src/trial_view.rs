@@ -33,7 +33,10 @@ impl TrialView {
         let read = |name: &Option<String>| read(name.as_ref()?);
         let transcript = read(&row.steps).and_then(|steps| serde_json::from_str(&steps).ok());
         Self {
-            raw_transcript: transcript.is_none().then(|| read(&row.transcript)).flatten(),
+            raw_transcript: transcript
+                .is_none()
+                .then(|| read(&row.transcript))
+                .flatten(),
             diff: read(&row.diff),
             test_output: read(&row.test_output),
             row: row.clone(),
@@ -66,8 +69,10 @@ impl TrialView {
         let votes = self.judge.iter().flat_map(|entry| {
             let votes = entry["votes"].as_array().into_iter().flatten();
             votes.map(|vote| {
-                one_line(&format!("{}: {vote}", entry["grader"].as_str().unwrap_or_default()))
-                    + "\n"
+                one_line(&format!(
+                    "{}: {vote}",
+                    entry["grader"].as_str().unwrap_or_default()
+                )) + "\n"
             })
         });
         let sections = [

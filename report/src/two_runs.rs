@@ -58,21 +58,33 @@ struct ArmPair {
 impl TwoRuns {
     /// Each run comes with the name that the user knows it by.
     pub fn new([(name_a, a), (name_b, b)]: [(&str, RunView); 2]) -> Self {
-        let (tasks, metas) = (Tasks::of(a, b), a.meta.zip(b.meta));
+        let tasks = Tasks::of(a, b);
+        let metas = a.meta.zip(b.meta);
         let find = |run: RunView, name: &str| {
-            run.summary.skills.iter().find(|it| it.skill == name).cloned()
+            run.summary
+                .skills
+                .iter()
+                .find(|it| it.skill == name)
+                .cloned()
         };
-        let only_in_b = b.summary.skills.iter().filter(|arm| find(a, &arm.skill).is_none());
+        let only_in_b = b
+            .summary
+            .skills
+            .iter()
+            .filter(|arm| find(a, &arm.skill).is_none());
         let level = corrected_level(b.summary.skills.len() - only_in_b.clone().count());
-        let was_stopped =
-            [a, b].iter().any(|run| run.rows.iter().any(|it| it.until_decided.is_some()));
+        let was_stopped = [a, b]
+            .iter()
+            .any(|run| run.rows.iter().any(|it| it.until_decided.is_some()));
         let are_same_trials = metas.is_some_and(|(a, b)| a.started_at == b.started_at);
         let pair = |arm: &ArmSummary| {
             let [before, after] =
-                [a, b].map(|run| run.counted_rows_of(&arm.skill)).map(|mut rows: Vec<&Row>| {
-                    rows.retain(|row| tasks.same.contains(&row.task));
-                    rows
-                });
+                [a, b]
+                    .map(|run| run.counted_rows_of(&arm.skill))
+                    .map(|mut rows: Vec<&Row>| {
+                        rows.retain(|row| tasks.same.contains(&row.task));
+                        rows
+                    });
             let change = Look::whole(&after, &before, level).compare(a.summary.margin);
             ArmPair {
                 skill: arm.skill.clone(),
@@ -136,7 +148,9 @@ impl TwoRuns {
 
     /// In Markdown.
     pub fn markdown(&self) -> String {
-        self.write(markdown::text, |table| Vec::from_iter(markdown::table_lines(table)).join("\n"))
+        self.write(markdown::text, |table| {
+            Vec::from_iter(markdown::table_lines(table)).join("\n")
+        })
     }
 
     fn write(&self, text: fn(&str) -> String, draw: fn(&Table) -> String) -> String {
@@ -155,14 +169,24 @@ impl TwoRuns {
     /// When and with which seed always differ, and so are only in the JSON.
     fn set_up_table(&self) -> Table {
         let is_telling = |it: &&Difference| it.bearing != Bearing::Occasion;
-        let rows = self.differences.iter().filter(is_telling).map(|it| [&*it.aspect, &it.a, &it.b]);
+        let rows = self
+            .differences
+            .iter()
+            .filter(is_telling)
+            .map(|it| [&*it.aspect, &it.a, &it.b]);
         let cells = |row: [&str; 3]| row.map(|cell| clip(cell, 100).to_owned()).to_vec();
-        [["What differs", "A", "B"]].into_iter().chain(rows).map(cells).collect()
+        [["What differs", "A", "B"]]
+            .into_iter()
+            .chain(rows)
+            .map(cells)
+            .collect()
     }
 
     fn arm_table(&self) -> Table {
         let columns = [table::PASS_RATE, table::DELTA, table::VERDICT, table::COST];
-        let header = ["Arm", "Run"].into_iter().chain(columns.map(|(title, _)| title));
+        let header = ["Arm", "Run"]
+            .into_iter()
+            .chain(columns.map(|(title, _)| title));
         let mut table = vec![header.chain(["B − A"]).map(str::to_owned).collect()];
         for pair in &self.arms {
             let basis = (pair.tasks < self.tasks.same.len())
@@ -172,7 +196,9 @@ impl TwoRuns {
             });
             for (letter, arm, change) in [("A", &pair.a, String::new()), ("B", &pair.b, change)] {
                 let Some(arm) = arm else { continue };
-                let cells = columns.iter().map(|(_, cell)| or_dash(cell(arm), |text| text));
+                let cells = columns
+                    .iter()
+                    .map(|(_, cell)| or_dash(cell(arm), |text| text));
                 table.push(
                     [pair.skill.clone(), letter.to_owned()]
                         .into_iter()
@@ -189,11 +215,22 @@ impl TwoRuns {
 impl Tasks {
     fn of(a: RunView, b: RunView) -> Self {
         let [in_a, in_b] = [a, b].map(|run| BTreeSet::from_iter(run.summary.tasks.iter().cloned()));
-        let contents = a.meta.zip(b.meta).map(|(a, b)| (a.task_contents(), b.task_contents()));
-        let is_same =
-            |id: &String| contents.as_ref().is_none_or(|(a, b)| a.get(&**id) == b.get(&**id));
+        let contents = a
+            .meta
+            .zip(b.meta)
+            .map(|(a, b)| (a.task_contents(), b.task_contents()));
+        let is_same = |id: &String| {
+            contents
+                .as_ref()
+                .is_none_or(|(a, b)| a.get(&**id) == b.get(&**id))
+        };
         let (same, changed) = in_a.intersection(&in_b).cloned().partition(is_same);
-        Self { same, changed, only_in_a: &in_a - &in_b, only_in_b: &in_b - &in_a }
+        Self {
+            same,
+            changed,
+            only_in_a: &in_a - &in_b,
+            only_in_b: &in_b - &in_a,
+        }
     }
 
     fn sentences(&self) -> Vec<String> {
@@ -207,17 +244,31 @@ impl Tasks {
             let more = if ids.len() > 10 { " and more" } else { "" };
             format!("{} {kind}: {names}{more}.", counted(ids.len(), "task"))
         };
-        kinds.into_iter().filter(|(_, ids)| !ids.is_empty()).map(describe).collect()
+        kinds
+            .into_iter()
+            .filter(|(_, ids)| !ids.is_empty())
+            .map(describe)
+            .collect()
     }
 }
 
 /// All that other tools' results say of their set-up.
 fn differences_in_rows(a: RunView, b: RunView) -> Vec<Difference> {
-    let (a, b) = (a.summary, b.summary);
+    let a = a.summary;
+    let b = b.summary;
     let aspects = [("Agent", &a.agent, &b.agent), ("Model", &a.model, &b.model)];
     let describe = |(aspect, a, b): (&str, &Option<String>, &Option<String>)| {
         let [a, b] = [a, b].map(|value| or_dash(value.clone(), |text| text));
-        Difference { aspect: aspect.to_owned(), bearing: Bearing::Condition, a, b }
+        Difference {
+            aspect: aspect.to_owned(),
+            bearing: Bearing::Condition,
+            a,
+            b,
+        }
     };
-    aspects.into_iter().filter(|(_, a, b)| a != b).map(describe).collect()
+    aspects
+        .into_iter()
+        .filter(|(_, a, b)| a != b)
+        .map(describe)
+        .collect()
 }

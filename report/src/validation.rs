@@ -69,7 +69,9 @@ impl Validation {
 
     /// Whether every task that was due for an audit got one.
     pub fn is_complete(&self) -> bool {
-        self.audit.as_ref().is_none_or(|audit| audit.unanswered.is_empty())
+        self.audit
+            .as_ref()
+            .is_none_or(|audit| audit.unanswered.is_empty())
     }
 
     /// For a terminal.
@@ -78,7 +80,9 @@ impl Validation {
             figures::or_dash(count, |count| format!("{count}/{}", self.repeats))
         };
         let mut table = vec![
-            ["Task", "Fixture passes", "Solution passes", "Tests", ""].map(str::to_owned).to_vec(),
+            ["Task", "Fixture passes", "Solution passes", "Tests", ""]
+                .map(str::to_owned)
+                .to_vec(),
         ];
         for task in &self.tasks {
             let finding = match (task.valid, task.fixture_passes) {
@@ -105,8 +109,11 @@ impl Validation {
                 task.test_output.as_ref()?
             )))
         });
-        let audit =
-            self.audit.as_ref().map(|audit| audit.terminal(&self.tasks)).unwrap_or_default();
+        let audit = self
+            .audit
+            .as_ref()
+            .map(|audit| audit.terminal(&self.tasks))
+            .unwrap_or_default();
         format!(
             "{}\n\n{}{audit}{}, {broken} broken\n",
             draw(&table),
@@ -119,11 +126,16 @@ impl Validation {
 impl Audit {
     fn terminal(&self, tasks: &[TaskValidation]) -> String {
         let count = |wanted: Option<bool>| tasks.iter().filter(|task| task.fair == wanted).count();
-        let (fair, unfair) = (count(Some(true)), count(Some(false)));
-        let cost = self.cost_usd.map_or("an unknown cost".to_owned(), figures::dollars);
+        let fair = count(Some(true));
+        let unfair = count(Some(false));
+        let cost = self
+            .cost_usd
+            .map_or("an unknown cost".to_owned(), figures::dollars);
         let notice = self.scripted.then(|| SCRIPTED_NOTICE.to_owned());
-        let gaps =
-            self.unanswered.iter().map(|(task, cause)| format!("NOT AUDITED: {task}: {cause}"));
+        let gaps = self
+            .unanswered
+            .iter()
+            .map(|(task, cause)| format!("NOT AUDITED: {task}: {cause}"));
         let total = format!(
             "{} audited {} for {cost}, and found {unfair} unfair.",
             self.model,

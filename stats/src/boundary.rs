@@ -29,7 +29,9 @@ impl Boundary {
     /// A `level` outside (0, 1) gives looks at level 1, for which there is no interval and so no
     /// decision.
     pub fn new(max_rounds: u32, level: f64) -> Boundary {
-        Self { level_per_look: level_per_look(max_rounds, level).unwrap_or(1.0) }
+        Self {
+            level_per_look: level_per_look(max_rounds, level).unwrap_or(1.0),
+        }
     }
 
     /// The level of the interval to use, and to print, at the look after `round` (from 1).
@@ -79,7 +81,11 @@ struct Survivors {
 
 impl Survivors {
     fn at_start() -> Self {
-        Self { limit: 0.0, spacing: GRID_SPACING, masses: vec![1.0] }
+        Self {
+            limit: 0.0,
+            spacing: GRID_SPACING,
+            masses: vec![1.0],
+        }
     }
 
     fn position(&self, index: usize) -> f64 {
@@ -98,7 +104,9 @@ impl Survivors {
     fn chance_of_leaving(&self, limit: f64) -> f64 {
         let (first, masses) = self.within_a_step_of(limit);
         let upwards = (first..).zip(masses);
-        2.0 * upwards.map(|(at, mass)| mass * normal_tail(limit - self.position(at))).sum::<f64>()
+        2.0 * upwards
+            .map(|(at, mass)| mass * normal_tail(limit - self.position(at)))
+            .sum::<f64>()
     }
 
     fn density_after_step(&self, target: f64) -> f64 {
@@ -132,7 +140,11 @@ impl Survivors {
             masses[index] = density * simpson_weight * spacing / 3.0;
             masses[2 * middle - index] = masses[index];
         }
-        Self { limit, spacing, masses }
+        Self {
+            limit,
+            spacing,
+            masses,
+        }
     }
 }
 

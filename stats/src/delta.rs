@@ -30,7 +30,10 @@ pub fn delta(tasks: &[TaskPair], level: f64) -> Option<Delta> {
     let reach = test.widest_reach();
     let lo = test.outermost_accepted((test.observed - reach).max(-1.0));
     let hi = test.outermost_accepted((test.observed + reach).min(1.0));
-    Some(Delta { delta: test.observed, interval: Interval { lo, hi } })
+    Some(Delta {
+        delta: test.observed,
+        interval: Interval { lo, hi },
+    })
 }
 
 struct ScoreTest {
@@ -53,14 +56,29 @@ impl ScoreTest {
         }
         let strata: Vec<Stratum> = merged.into_values().collect();
         let count: f64 = strata.iter().map(|stratum| stratum.tasks).sum();
-        let total: f64 = strata.iter().map(|stratum| stratum.tasks * stratum.difference()).sum();
+        let total: f64 = strata
+            .iter()
+            .map(|stratum| stratum.tasks * stratum.difference())
+            .sum();
         let mean = total / count;
-        let observed = if mean.abs() < ROUNDING_NOISE { 0.0 } else { mean };
-        Some(Self { strata, observed, scale: normal_critical(level)? / count })
+        let observed = if mean.abs() < ROUNDING_NOISE {
+            0.0
+        } else {
+            mean
+        };
+        Some(Self {
+            strata,
+            observed,
+            scale: normal_critical(level)? / count,
+        })
     }
 
     fn reach(&self, variance: impl Fn(&Stratum) -> f64) -> f64 {
-        let total: f64 = self.strata.iter().map(|stratum| stratum.tasks * variance(stratum)).sum();
+        let total: f64 = self
+            .strata
+            .iter()
+            .map(|stratum| stratum.tasks * variance(stratum))
+            .sum();
         self.scale * total.sqrt()
     }
 
@@ -86,7 +104,9 @@ impl ScoreTest {
             Some(step) => (candidate(step - 1), candidate(step)),
             None => (candidate(SCAN_STEPS - 1), self.observed),
         };
-        root_between(rejected, accepted, 1e-10, |difference| self.slack(difference))
+        root_between(rejected, accepted, 1e-10, |difference| {
+            self.slack(difference)
+        })
     }
 }
 
@@ -139,8 +159,13 @@ impl Stratum {
         let radius = (b * b / 9.0 - c / 3.0).max(0.0).sqrt();
         let skew = b * b * b / 27.0 - b * c / 6.0 + d / 2.0;
         // A radius of zero is a triple root, for which any angle will do.
-        let cosine = if radius > 0.0 { (skew / radius.powi(3)).clamp(-1.0, 1.0) } else { 0.0 };
+        let cosine = if radius > 0.0 {
+            (skew / radius.powi(3)).clamp(-1.0, 1.0)
+        } else {
+            0.0
+        };
         let root = 2.0 * radius * ((PI + cosine.acos()) / 3.0).cos() - b / 3.0;
-        root.max(difference.max(0.0)).min((1.0 + difference).min(1.0))
+        root.max(difference.max(0.0))
+            .min((1.0 + difference).min(1.0))
     }
 }

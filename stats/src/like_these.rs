@@ -11,8 +11,12 @@ use crate::{Interval, TaskPair, delta};
 ///
 /// `None` unless two clusters hold a task with trials in both arms.
 pub fn delta_like_these(clusters: &[Vec<TaskPair>], level: f64) -> Option<Interval> {
-    let paired: Vec<TaskPair> =
-        clusters.iter().flatten().copied().filter(TaskPair::is_paired).collect();
+    let paired: Vec<TaskPair> = clusters
+        .iter()
+        .flatten()
+        .copied()
+        .filter(TaskPair::is_paired)
+        .collect();
     let on_these = delta(&paired, level)?;
     let tasks = paired.len() as f64;
 

@@ -8,10 +8,17 @@ use crate::level::student_critical;
 pub fn mean_interval(values: &[f64], level: f64) -> Option<Interval> {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
-    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    let variance = values
+        .iter()
+        .map(|value| (value - mean).powi(2))
+        .sum::<f64>()
+        / (count - 1.0);
     let reach = student_critical(level, count - 1.0)? * (variance / count).sqrt();
     let varies = values.iter().any(|value| *value != values[0]);
-    (varies && reach.is_finite()).then_some(Interval { lo: mean - reach, hi: mean + reach })
+    (varies && reach.is_finite()).then_some(Interval {
+        lo: mean - reach,
+        hi: mean + reach,
+    })
 }
 
 #[cfg(test)]
@@ -23,6 +30,9 @@ mod tests {
         // The standard error is 1/√3, and t is 4.3027.
         let Interval { lo, hi } = mean_interval(&[1.0, 2.0, 3.0], 0.95).unwrap();
         assert!((lo + 0.4841).abs() < 1e-4 && (hi - 4.4841).abs() < 1e-4);
-        assert_eq!([&[][..], &[1.0], &[0.1; 3]].map(|it| mean_interval(it, 0.95)), [None; 3]);
+        assert_eq!(
+            [&[][..], &[1.0], &[0.1; 3]].map(|it| mean_interval(it, 0.95)),
+            [None; 3]
+        );
     }
 }

@@ -11,7 +11,11 @@ pub fn pass_hat_k(passes: u32, trials: u32, k: u32) -> Option<f64> {
         return Some(0.0);
     }
     // A product of ratios, because the binomial coefficients themselves overflow.
-    Some((0..k).map(|drawn| f64::from(passes - drawn) / f64::from(trials - drawn)).product())
+    Some(
+        (0..k)
+            .map(|drawn| f64::from(passes - drawn) / f64::from(trials - drawn))
+            .product(),
+    )
 }
 
 /// pass@k: the chance that at least one of `k` attempts passes.

@@ -21,15 +21,27 @@ pub fn more_rounds_to_decide(tasks: &[TaskPair], level: f64, margin: f64) -> Opt
                 baseline: extended(task.baseline, rounds),
             })
             .collect();
-        verdict(delta(&projected, level).map(|found| found.interval), margin, 0.0).is_decided()
+        verdict(
+            delta(&projected, level).map(|found| found.interval),
+            margin,
+            0.0,
+        )
+        .is_decided()
     };
-    if decided_after(0) { Some(0) } else { fewest_rounds(MOST_FURTHER_ROUNDS, decided_after) }
+    if decided_after(0) {
+        Some(0)
+    } else {
+        fewest_rounds(MOST_FURTHER_ROUNDS, decided_after)
+    }
 }
 
 /// An arm without a rate has nothing to project, and stays as it is.
 fn extended(tally: Tally, rounds: u32) -> Tally {
     let trials = tally.trials.saturating_add(rounds);
-    tally.rate().map_or(tally, |rate| Tally { passes: rate * f64::from(trials), trials })
+    tally.rate().map_or(tally, |rate| Tally {
+        passes: rate * f64::from(trials),
+        trials,
+    })
 }
 
 /// Trials per task and arm with which [`delta`]'s interval excludes zero, on the side of
@@ -50,8 +62,10 @@ pub fn rounds_to_detect(
         return None;
     }
     // A loss in passes is a gain in failures, so only gains need handling.
-    let rates: Vec<f64> =
-        baseline_rates.iter().map(|&rate| if effect < 0.0 { 1.0 - rate } else { rate }).collect();
+    let rates: Vec<f64> = baseline_rates
+        .iter()
+        .map(|&rate| if effect < 0.0 { 1.0 - rate } else { rate })
+        .collect();
     let headroom = rates.iter().map(|rate| 1.0 - rate).sum::<f64>() / rates.len() as f64;
     let share = effect.abs() / headroom;
     if !(share > 0.0 && share <= 1.0 + HEADROOM_SLACK) {
@@ -69,8 +83,11 @@ pub fn rounds_to_detect(
 /// takes D − z√Q as normal. Q is random too and moves with D near the ceiling; treating it as
 /// fixed would ask for far too many trials there.
 fn chance_of_helps(baseline_rates: &[f64], share: f64, trials: f64, critical: f64) -> f64 {
-    let (mut d_mean, mut d_variance) = (0.0, 0.0);
-    let (mut q_mean, mut q_variance, mut covariance) = (0.0, 0.0, 0.0);
+    let mut d_mean = 0.0;
+    let mut d_variance = 0.0;
+    let mut q_mean = 0.0;
+    let mut q_variance = 0.0;
+    let mut covariance = 0.0;
     let divisor = 2.0 * trials - 1.0;
     for &rate in baseline_rates {
         let skill = Cumulants::binomial(trials, rate + share * (1.0 - rate));
@@ -121,7 +138,8 @@ fn fewest_rounds(most: u32, is_enough: impl Fn(u32) -> bool) -> Option<u32> {
     if !is_enough(most) {
         return None;
     }
-    let (mut too_few, mut enough) = (0, most);
+    let mut too_few = 0;
+    let mut enough = most;
     while enough - too_few > 1 {
         let middle = u32::midpoint(too_few, enough);
         if is_enough(middle) {

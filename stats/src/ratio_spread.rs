@@ -39,7 +39,9 @@ fn reach_within_tasks(skill: &Arm, baseline: &Arm, level: f64) -> Option<f64> {
         return None;
     }
     // Welch–Satterthwaite.
-    let freedom = parts.iter().map(|part| (part.variance / variance).powi(2) / part.freedom);
+    let freedom = parts
+        .iter()
+        .map(|part| (part.variance / variance).powi(2) / part.freedom);
     let own = student_critical(level, freedom.sum::<f64>().recip())? * variance.sqrt();
 
     // The smaller arm's degrees of freedom, not the sum: skew cancels only between arms that are
@@ -56,14 +58,15 @@ fn reach_between_tasks(skill: &Arm, baseline: &Arm, level: f64) -> Option<f64> {
     let tasks = skill.cells.len() as f64;
     let own = tasks * sample_variance(pairs().map(|(with, without)| with.share - without.share));
 
-    let log_ratios = pairs().filter(|(with, without)| with.share + without.share > 0.0).map(
-        |(with, without)| {
+    let log_ratios = pairs()
+        .filter(|(with, without)| with.share + without.share > 0.0)
+        .map(|(with, without)| {
             let middle = f64::midpoint(with.share, without.share);
             floored_log(with.share / middle) - floored_log(without.share / middle)
-        },
-    );
-    let concentration: f64 =
-        pairs().map(|(with, without)| (with.share.powi(2) + without.share.powi(2)) / 2.0).sum();
+        });
+    let concentration: f64 = pairs()
+        .map(|(with, without)| (with.share.powi(2) + without.share.powi(2)) / 2.0)
+        .sum();
     let pooled = sample_variance(log_ratios) * concentration;
     Some(student_critical(level, tasks - 1.0)? * own.max(pooled).sqrt())
 }
@@ -97,7 +100,11 @@ impl<'a> Arm<'a> {
                 return None;
             }
             let mean = values.iter().sum::<f64>() / values.len() as f64;
-            cells.push(Cell { values, mean, share: 0.0 });
+            cells.push(Cell {
+                values,
+                mean,
+                share: 0.0,
+            });
         }
         let total: f64 = cells.iter().map(|cell| cell.mean).sum();
         for cell in cells.iter_mut().filter(|cell| cell.mean > 0.0) {
@@ -113,7 +120,9 @@ impl<'a> Arm<'a> {
 
     /// Tasks that always measure zero say nothing about relative spread, so they do not count.
     fn repeated_cells(&self) -> impl Iterator<Item = &Cell<'a>> {
-        self.cells.iter().filter(|cell| cell.is_repeated() && cell.mean > 0.0)
+        self.cells
+            .iter()
+            .filter(|cell| cell.is_repeated() && cell.mean > 0.0)
     }
 
     fn freedom(&self) -> f64 {
@@ -123,8 +132,10 @@ impl<'a> Arm<'a> {
     /// What the chosen tasks add to the variance of the log total, if all of the arm's tasks are
     /// equally noisy for their size.
     fn pooled_variance(&self, is_chosen: impl Fn(&Cell) -> bool) -> f64 {
-        let squares: f64 =
-            self.repeated_cells().map(|cell| cell.freedom() * cell.log_variance()).sum();
+        let squares: f64 = self
+            .repeated_cells()
+            .map(|cell| cell.freedom() * cell.log_variance())
+            .sum();
         let chosen = self.cells.iter().filter(|cell| is_chosen(cell));
         let concentration: f64 = chosen.map(|cell| cell.share.powi(2) / cell.trials()).sum();
         concentration * squares / self.freedom()
@@ -133,18 +144,27 @@ impl<'a> Arm<'a> {
     fn jackknife_parts(&self) -> Option<Vec<Part>> {
         // Tasks with a single trial borrow the spread of the others.
         let borrowed = self.pooled_variance(|cell| !cell.is_repeated());
-        let mut parts = vec![Part { variance: borrowed, freedom: self.freedom() }];
+        let mut parts = vec![Part {
+            variance: borrowed,
+            freedom: self.freedom(),
+        }];
         for cell in self.repeated_cells() {
             let remainders = cell
                 .values
                 .iter()
                 .map(|value| 1.0 + (cell.mean - value) / self.total / cell.freedom());
-            if remainders.clone().any(|remainder| remainder < LEAST_REMAINDER) {
+            if remainders
+                .clone()
+                .any(|remainder| remainder < LEAST_REMAINDER)
+            {
                 return None;
             }
             let spread = sample_variance(remainders.map(f64::ln));
             let variance = spread * cell.freedom().powi(2) / cell.trials();
-            parts.push(Part { variance, freedom: cell.freedom() });
+            parts.push(Part {
+                variance,
+                freedom: cell.freedom(),
+            });
         }
         Some(parts)
     }
@@ -164,7 +184,11 @@ impl Cell<'_> {
     }
 
     fn log_variance(&self) -> f64 {
-        sample_variance(self.values.iter().map(|value| floored_log(value / self.mean)))
+        sample_variance(
+            self.values
+                .iter()
+                .map(|value| floored_log(value / self.mean)),
+        )
     }
 }
 
@@ -174,12 +198,18 @@ fn floored_log(relative: f64) -> f64 {
 
 /// Welford's one-pass variance; zero for fewer than two values.
 fn sample_variance(values: impl Iterator<Item = f64>) -> f64 {
-    let (mut count, mut mean, mut squares) = (0.0, 0.0, 0.0);
+    let mut count = 0.0;
+    let mut mean = 0.0;
+    let mut squares = 0.0;
     for value in values {
         count += 1.0;
         let step = value - mean;
         mean += step / count;
         squares += step * (value - mean);
     }
-    if count > 1.0 { squares / (count - 1.0) } else { 0.0 }
+    if count > 1.0 {
+        squares / (count - 1.0)
+    } else {
+        0.0
+    }
 }

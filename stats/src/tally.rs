@@ -48,5 +48,8 @@ pub fn wilson(tally: Tally, level: f64) -> Option<Interval> {
     let centre = (rate + pull / 2.0) / (1.0 + pull);
     let reach = (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt() / (1.0 + pull);
     // Rounding must not push an end past the rate itself when that is 0 or 1.
-    Some(Interval { lo: (centre - reach).clamp(0.0, rate), hi: (centre + reach).clamp(rate, 1.0) })
+    Some(Interval {
+        lo: (centre - reach).clamp(0.0, rate),
+        hi: (centre + reach).clamp(rate, 1.0),
+    })
 }

@@ -3,12 +3,24 @@
 use skilltrial_stats::*;
 
 const TASK: TaskPair = TaskPair {
-    skill: Tally { passes: 3.0, trials: 4 },
-    baseline: Tally { passes: 1.0, trials: 4 },
+    skill: Tally {
+        passes: 3.0,
+        trials: 4,
+    },
+    baseline: Tally {
+        passes: 1.0,
+        trials: 4,
+    },
 };
 
 fn ratio_of(skill: &[f64], baseline: &[f64]) -> Option<Ratio> {
-    ratio(&[TaskSamples { skill: skill.to_vec(), baseline: baseline.to_vec() }], 0.95)
+    ratio(
+        &[TaskSamples {
+            skill: skill.to_vec(),
+            baseline: baseline.to_vec(),
+        }],
+        0.95,
+    )
 }
 
 #[test]
@@ -18,15 +30,24 @@ fn nothing_gives_nothing() {
     assert_eq!(delta(&[TaskPair::default()], 0.95), None);
     assert_eq!(delta_like_these(&[vec![], vec![]], 0.95), None);
     assert_eq!(ratio(&[], 0.95), None);
-    assert_eq!(more_rounds_to_decide(&[TaskPair::default()], 0.95, 0.05), None);
+    assert_eq!(
+        more_rounds_to_decide(&[TaskPair::default()], 0.95, 0.05),
+        None
+    );
     assert_eq!(rounds_to_detect(&[], 0.1, 0.95, 0.8), None);
 }
 
 #[test]
 fn a_task_with_an_empty_arm_is_ignored() {
-    let unpaired = TaskPair { baseline: Tally::default(), ..TASK };
+    let unpaired = TaskPair {
+        baseline: Tally::default(),
+        ..TASK
+    };
     assert_eq!(delta(&[TASK, unpaired], 0.95), delta(&[TASK], 0.95));
-    assert_eq!(delta_like_these(&[vec![TASK, TASK], vec![unpaired]], 0.95), None);
+    assert_eq!(
+        delta_like_these(&[vec![TASK, TASK], vec![unpaired]], 0.95),
+        None
+    );
     assert_eq!(
         more_rounds_to_decide(&[TASK, unpaired], 0.95, 0.05),
         more_rounds_to_decide(&[TASK], 0.95, 0.05)
@@ -36,17 +57,26 @@ fn a_task_with_an_empty_arm_is_ignored() {
 #[test]
 fn an_impossible_tally_spoils_the_whole_answer() {
     for passes in [-1.0, 5.0, f64::NAN, f64::INFINITY] {
-        let broken = TaskPair { skill: Tally { passes, trials: 4 }, ..TASK };
+        let broken = TaskPair {
+            skill: Tally { passes, trials: 4 },
+            ..TASK
+        };
         assert_eq!(wilson(broken.skill, 0.95), None);
         assert_eq!(delta(&[TASK, broken], 0.95), None);
-        assert_eq!(delta_like_these(&[vec![TASK], vec![TASK], vec![broken]], 0.95), None);
+        assert_eq!(
+            delta_like_these(&[vec![TASK], vec![TASK], vec![broken]], 0.95),
+            None
+        );
         assert_eq!(more_rounds_to_decide(&[TASK, broken], 0.95, 0.05), None);
     }
 }
 
 #[test]
 fn an_impossible_level_gives_no_interval() {
-    let costs = [TaskSamples { skill: vec![1.0, 2.0], baseline: vec![1.0, 3.0] }];
+    let costs = [TaskSamples {
+        skill: vec![1.0, 2.0],
+        baseline: vec![1.0, 3.0],
+    }];
     for level in [0.0, 1.0, 95.0, -1.0, f64::NAN] {
         assert_eq!(wilson(TASK.skill, level), None);
         assert_eq!(delta(&[TASK], level), None);
@@ -60,8 +90,14 @@ fn an_impossible_level_gives_no_interval() {
 #[test]
 fn thirds_that_cancel_give_a_plain_zero() {
     let task = |skill, baseline| TaskPair {
-        skill: Tally { passes: skill, trials: 3 },
-        baseline: Tally { passes: baseline, trials: 3 },
+        skill: Tally {
+            passes: skill,
+            trials: 3,
+        },
+        baseline: Tally {
+            passes: baseline,
+            trials: 3,
+        },
     };
     let found = delta(&[task(1.0, 0.0), task(2.0, 3.0)], 0.95).unwrap();
     assert_eq!(found.delta.to_string(), "0");
@@ -70,11 +106,26 @@ fn thirds_that_cancel_give_a_plain_zero() {
 #[test]
 fn the_interval_spans_a_gap_in_the_accepted_set() {
     // Zero itself is rejected here, but differences just below it are accepted.
-    let once = Tally { passes: 1.0, trials: 1 };
-    let mut tasks = vec![TaskPair { skill: once, baseline: once }; 9];
+    let once = Tally {
+        passes: 1.0,
+        trials: 1,
+    };
+    let mut tasks = vec![
+        TaskPair {
+            skill: once,
+            baseline: once
+        };
+        9
+    ];
     tasks.push(TaskPair {
-        skill: Tally { passes: 8.0, trials: 8 },
-        baseline: Tally { passes: 0.0, trials: 8 },
+        skill: Tally {
+            passes: 8.0,
+            trials: 8,
+        },
+        baseline: Tally {
+            passes: 0.0,
+            trials: 8,
+        },
     });
     assert!(delta(&tasks, 0.95).unwrap().interval.lo < -0.1);
 }
@@ -89,8 +140,18 @@ fn pass_k_needs_k_trials() {
 
 #[test]
 fn a_plan_needs_an_effect_that_fits() {
-    for (rate, effect) in [(1.0, 0.1), (0.0, -0.1), (0.95, 0.1), (0.5, 0.0), (0.5, 0.001)] {
-        assert_eq!(rounds_to_detect(&[rate], effect, 0.95, 0.8), None, "{rate} {effect}");
+    for (rate, effect) in [
+        (1.0, 0.1),
+        (0.0, -0.1),
+        (0.95, 0.1),
+        (0.5, 0.0),
+        (0.5, 0.001),
+    ] {
+        assert_eq!(
+            rounds_to_detect(&[rate], effect, 0.95, 0.8),
+            None,
+            "{rate} {effect}"
+        );
     }
     assert_eq!(rounds_to_detect(&[0.5], f64::NAN, 0.95, 0.8), None);
     assert_eq!(rounds_to_detect(&[f64::NAN], 0.1, 0.95, 0.8), None);
@@ -110,7 +171,12 @@ fn a_ratio_needs_possible_amounts_and_a_baseline() {
 
 #[test]
 fn a_ratio_without_visible_spread_has_no_interval() {
-    let bare = |ratio| Some(Ratio { ratio, interval: None });
+    let bare = |ratio| {
+        Some(Ratio {
+            ratio,
+            interval: None,
+        })
+    };
     assert_eq!(ratio_of(&[2.0], &[1.0]), bare(2.0));
     assert_eq!(ratio_of(&[1.0, 3.0], &[1.0]), bare(2.0));
     assert_eq!(ratio_of(&[0.1; 3], &[0.1; 3]), bare(1.0));
@@ -129,15 +195,27 @@ fn a_boundary_exists_for_any_number_of_rounds() {
 fn thousands_of_tasks_give_narrow_intervals() {
     let tasks: Vec<_> = (0..5_000)
         .map(|task| TaskPair {
-            skill: Tally { passes: 1.0 + f64::from(task) / 5_000.0, trials: 3 },
-            baseline: Tally { passes: 1.0, trials: 3 },
+            skill: Tally {
+                passes: 1.0 + f64::from(task) / 5_000.0,
+                trials: 3,
+            },
+            baseline: Tally {
+                passes: 1.0,
+                trials: 3,
+            },
         })
         .collect();
     let clusters: Vec<_> = tasks.iter().map(|&task| vec![task]).collect();
     let interval = delta_like_these(&clusters, 0.95).unwrap();
     assert!(0.15 < interval.lo && interval.hi < 0.18, "{interval:?}");
 
-    let costs = vec![TaskSamples { skill: vec![2.0, 4.0], baseline: vec![1.0, 2.0] }; 5_000];
+    let costs = vec![
+        TaskSamples {
+            skill: vec![2.0, 4.0],
+            baseline: vec![1.0, 2.0]
+        };
+        5_000
+    ];
     let interval = ratio(&costs, 0.95).unwrap().interval.unwrap();
     assert!(1.95 < interval.lo && interval.hi < 2.05, "{interval:?}");
 }

@@ -7,25 +7,39 @@ use skilltrial_stats::*;
 
 fn tally(trials: u32) -> impl Strategy<Value = Tally> {
     let most = f64::from(trials);
-    prop_oneof![Just(0.0), Just(most), (0..=trials).prop_map(f64::from), 0.0..most]
-        .prop_map(move |passes| Tally { passes, trials })
+    prop_oneof![
+        Just(0.0),
+        Just(most),
+        (0..=trials).prop_map(f64::from),
+        0.0..most
+    ]
+    .prop_map(move |passes| Tally { passes, trials })
 }
 
 fn tasks() -> impl Strategy<Value = Vec<TaskPair>> {
     let arm = || (1..12_u32).prop_flat_map(tally);
-    vec((arm(), arm()).prop_map(|(skill, baseline)| TaskPair { skill, baseline }), 1..8)
+    vec(
+        (arm(), arm()).prop_map(|(skill, baseline)| TaskPair { skill, baseline }),
+        1..8,
+    )
 }
 
 fn balanced_tasks() -> impl Strategy<Value = Vec<TaskPair>> {
     (1..12_u32).prop_flat_map(|trials| {
         let arms = (tally(trials), tally(trials));
-        vec(arms.prop_map(|(skill, baseline)| TaskPair { skill, baseline }), 1..8)
+        vec(
+            arms.prop_map(|(skill, baseline)| TaskPair { skill, baseline }),
+            1..8,
+        )
     })
 }
 
 fn costs() -> impl Strategy<Value = Vec<TaskSamples>> {
     let arm = || vec(prop_oneof![1 => Just(0.0), 9 => 0.01..100.0], 0..5);
-    vec((arm(), arm()).prop_map(|(skill, baseline)| TaskSamples { skill, baseline }), 0..6)
+    vec(
+        (arm(), arm()).prop_map(|(skill, baseline)| TaskSamples { skill, baseline }),
+        0..6,
+    )
 }
 
 fn is_close(a: f64, b: f64) -> bool {
@@ -40,18 +54,24 @@ fn slack_by_search(tasks: &[TaskPair], candidate: f64) -> f64 {
             arm.passes / rate.max(1e-300)
                 - (f64::from(arm.trials) - arm.passes) / (1.0 - rate).max(1e-300)
         };
-        let (mut lo, mut hi) = (candidate.max(0.0), (1.0 + candidate).min(1.0));
+        let mut lo = candidate.max(0.0);
+        let mut hi = (1.0 + candidate).min(1.0);
         for _ in 0..45 {
             let rate = f64::midpoint(lo, hi);
             let rising = slope(task.skill, rate) + slope(task.baseline, rate - candidate) > 0.0;
             (lo, hi) = if rising { (rate, hi) } else { (lo, rate) };
         }
-        let (with, without) = (f64::from(task.skill.trials), f64::from(task.baseline.trials));
-        let (skill, baseline) = (lo, lo - candidate);
+        let with = f64::from(task.skill.trials);
+        let without = f64::from(task.baseline.trials);
+        let skill = lo;
+        let baseline = lo - candidate;
         (skill * (1.0 - skill) / with + baseline * (1.0 - baseline) / without) * (with + without)
             / (with + without - 1.0)
     };
-    let distance: f64 = tasks.iter().map(|task| task.difference().unwrap() - candidate).sum();
+    let distance: f64 = tasks
+        .iter()
+        .map(|task| task.difference().unwrap() - candidate)
+        .sum();
     1.959_963_985 * tasks.iter().map(variance).sum::<f64>().max(0.0).sqrt() - distance.abs()
 }
 

@@ -3,7 +3,10 @@
 use skilltrial_stats::*;
 
 fn tally(passes: u32, trials: u32) -> Tally {
-    Tally { passes: f64::from(passes), trials }
+    Tally {
+        passes: f64::from(passes),
+        trials,
+    }
 }
 
 fn suite(skill: &[u32], baseline: &[u32], trials: u32) -> Vec<TaskPair> {
@@ -15,7 +18,9 @@ fn suite(skill: &[u32], baseline: &[u32], trials: u32) -> Vec<TaskPair> {
 }
 
 fn ends(interval: Option<Interval>) -> String {
-    interval.map_or("none".to_owned(), |Interval { lo, hi }| format!("{lo:.4}, {hi:.4}"))
+    interval.map_or("none".to_owned(), |Interval { lo, hi }| {
+        format!("{lo:.4}, {hi:.4}")
+    })
 }
 
 #[track_caller]
@@ -24,14 +29,21 @@ fn check_delta(tasks: &[TaskPair], expected: &str) {
     let clusters: Vec<_> = tasks.iter().map(|&task| vec![task]).collect();
     let like_these = ends(delta_like_these(&clusters, 0.95));
     assert_eq!(
-        format!("{:.4} | {} | {like_these}", found.delta, ends(Some(found.interval))),
+        format!(
+            "{:.4} | {} | {like_these}",
+            found.delta,
+            ends(Some(found.interval))
+        ),
         expected
     );
 }
 
 #[test]
 fn one_task() {
-    let unequal = TaskPair { skill: tally(56, 70), baseline: tally(48, 80) };
+    let unequal = TaskPair {
+        skill: tally(56, 70),
+        baseline: tally(48, 80),
+    };
     check_delta(&[unequal], "0.2000 | 0.0528, 0.3382 | none");
     check_delta(&suite(&[9], &[3], 10), "0.6000 | 0.1700, 0.8406 | none");
     check_delta(&suite(&[10], &[0], 10), "1.0000 | 0.6636, 1.0000 | none");
@@ -39,7 +51,10 @@ fn one_task() {
 
 #[test]
 fn a_saturated_suite_keeps_its_width() {
-    check_delta(&suite(&[3; 6], &[3; 6], 3), "0.0000 | -0.2039, 0.2039 | -0.2039, 0.2039");
+    check_delta(
+        &suite(&[3; 6], &[3; 6], 3),
+        "0.0000 | -0.2039, 0.2039 | -0.2039, 0.2039",
+    );
 }
 
 #[test]
@@ -109,25 +124,46 @@ fn the_boundary_matches_pocock_s_constants() {
     let constants = |level| {
         [1, 2, 5, 10, 20].map(|looks| {
             let per_look = Boundary::new(looks, level).level_at(1);
-            format!("{:.3}", Normal::standard().inverse_cdf(0.5 + per_look / 2.0))
+            format!(
+                "{:.3}",
+                Normal::standard().inverse_cdf(0.5 + per_look / 2.0)
+            )
         })
     };
-    assert_eq!(constants(0.90), ["1.645", "1.875", "2.122", "2.270", "2.392"]);
-    assert_eq!(constants(0.95), ["1.960", "2.178", "2.413", "2.555", "2.672"]);
-    assert_eq!(constants(0.99), ["2.576", "2.772", "2.986", "3.117", "3.225"]);
+    assert_eq!(
+        constants(0.90),
+        ["1.645", "1.875", "2.122", "2.270", "2.392"]
+    );
+    assert_eq!(
+        constants(0.95),
+        ["1.960", "2.178", "2.413", "2.555", "2.672"]
+    );
+    assert_eq!(
+        constants(0.99),
+        ["2.576", "2.772", "2.986", "3.117", "3.225"]
+    );
     assert_eq!(Boundary::new(1, 0.95).level_at(1), 0.95);
 }
 
 #[test]
 fn a_saturated_suite_needs_many_rounds_to_be_equivalent() {
     // The upper end δ solves δ ÷ (1 − δ) = 2z² ÷ (6(2n − 1)), which is 0.05 at n = 12.7.
-    assert_eq!(more_rounds_to_decide(&suite(&[3; 6], &[3; 6], 3), 0.95, 0.05), Some(10));
+    assert_eq!(
+        more_rounds_to_decide(&suite(&[3; 6], &[3; 6], 3), 0.95, 0.05),
+        Some(10)
+    );
 }
 
 #[test]
 fn further_rounds_are_zero_when_decided_and_none_when_out_of_reach() {
-    assert_eq!(more_rounds_to_decide(&suite(&[9], &[3], 10), 0.95, 0.05), Some(0));
-    assert_eq!(more_rounds_to_decide(&suite(&[5], &[5], 10), 0.95, 0.01), None);
+    assert_eq!(
+        more_rounds_to_decide(&suite(&[9], &[3], 10), 0.95, 0.05),
+        Some(0)
+    );
+    assert_eq!(
+        more_rounds_to_decide(&suite(&[5], &[5], 10), 0.95, 0.01),
+        None
+    );
 }
 
 #[test]
@@ -140,18 +176,33 @@ fn a_plan_for_one_task_is_near_the_textbook_size() {
 #[test]
 fn a_ratio_weighs_tasks_equally_whatever_their_trials() {
     let tasks = [
-        TaskSamples { skill: vec![1.0, 2.0, 3.0, 2.0], baseline: vec![1.0] },
-        TaskSamples { skill: vec![10.0], baseline: vec![8.0, 10.0] },
-        TaskSamples { skill: vec![99.0], baseline: vec![] },
+        TaskSamples {
+            skill: vec![1.0, 2.0, 3.0, 2.0],
+            baseline: vec![1.0],
+        },
+        TaskSamples {
+            skill: vec![10.0],
+            baseline: vec![8.0, 10.0],
+        },
+        TaskSamples {
+            skill: vec![99.0],
+            baseline: vec![],
+        },
     ];
     assert_eq!(ratio(&tasks, 0.95).unwrap().ratio, 1.2);
 }
 
 #[test]
 fn a_ratio_for_one_task() {
-    let task = TaskSamples { skill: vec![2.0, 4.0, 8.0], baseline: vec![1.0, 2.0, 4.0] };
+    let task = TaskSamples {
+        skill: vec![2.0, 4.0, 8.0],
+        baseline: vec![1.0, 2.0, 4.0],
+    };
     // Each arm's logs have a deviation of ln 2, so the reach is 4.3027 × ln 2 × √(2/3).
-    assert_eq!(ends(ratio(&[task], 0.95).unwrap().interval), "0.1752, 22.8338");
+    assert_eq!(
+        ends(ratio(&[task], 0.95).unwrap().interval),
+        "0.1752, 22.8338"
+    );
 }
 
 /// The manual quotes this as a limit: so few outcomes are possible that 5% cannot be hit.

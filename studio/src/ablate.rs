@@ -110,23 +110,32 @@ impl Studio {
     ) -> Result<Studied<Ablation>, Error> {
         let (setting, sections, plan) = self.prepare_ablation(options, how)?;
         let subject = &setting.subject;
-        let mut arms = vec![Arm::baseline(), Arm { id: WHOLE.to_owned(), ..subject.arm.clone() }];
+        let mut arms = vec![
+            Arm::baseline(),
+            Arm {
+                id: WHOLE.to_owned(),
+                ..subject.arm.clone()
+            },
+        ];
         for section in &sections {
-            arms.push(
-                subject
-                    .version(&arm_without(section), &subject.document()?.without(&section.id))?,
-            );
+            arms.push(subject.version(
+                &arm_without(section),
+                &subject.document()?.without(&section.id),
+            )?);
         }
         let work = async |study: &mut Study<'_>| {
             let judge_check = study.check_judge().await?;
             let suite = study.usual_suite().await?;
-            let trials = study.compare(("ablation", "ablating"), arms, &suite.scenarios).await?;
+            let trials = study
+                .compare(("ablation", "ablating"), arms, &suite.scenarios)
+                .await?;
             let ablation = Ablation {
                 judge_check,
                 faults: study.faults,
                 ..Ablation::of(&setting, &sections, &trials)?
             };
-            let (headline, blocks) = (ablation.headline(), ablation.blocks());
+            let headline = ablation.headline();
+            let blocks = ablation.blocks();
             Ok((ablation, headline, blocks))
         };
         setting.carry_out(&plan, work).await
@@ -152,22 +161,39 @@ impl Studio {
             let cause = "a trigger set measures the description, which can't be taken out";
             return Err(Problem::new(cause, "name other tasks"));
         }
-        let work = Work { scenarios: [scenarios * (sections.len() + 2); 2], ..Work::default() };
-        let plan = StudyPlan { sections: sections.clone(), ..setting.plan(&work) };
+        let work = Work {
+            scenarios: [scenarios * (sections.len() + 2); 2],
+            ..Work::default()
+        };
+        let plan = StudyPlan {
+            sections: sections.clone(),
+            ..setting.plan(&work)
+        };
         Ok((setting, sections, plan))
     }
 }
 
 fn choose(setting: &Setting, wanted: &[String]) -> Result<Vec<Section>, Problem> {
     let all = Vec::from_iter(setting.subject.document()?.sections());
-    let (ids, path) = (|| all.iter().map(|it| &*it.id), setting.subject.path()?.as_ref());
+    let (ids, path) = (
+        || all.iter().map(|it| &*it.id),
+        setting.subject.path()?.as_ref(),
+    );
     let wanted = Vec::from_iter(wanted.iter().map(|id| id.trim().to_lowercase()));
     if let Some(unknown) = wanted.iter().find(|id| ids().all(|own| own != *id)) {
         let remedy = nearest(unknown, ids())
-            .map_or("--dry-run alone lists them".to_owned(), |id| format!("did you mean `{id}`?"));
-        return Err(Problem::at(path, format!("has no section `{unknown}`"), remedy));
+            .map_or("--dry-run alone lists them".to_owned(), |id| {
+                format!("did you mean `{id}`?")
+            });
+        return Err(Problem::at(
+            path,
+            format!("has no section `{unknown}`"),
+            remedy,
+        ));
     }
-    let chosen = all.iter().filter(|it| wanted.is_empty() || wanted.contains(&it.id));
+    let chosen = all
+        .iter()
+        .filter(|it| wanted.is_empty() || wanted.contains(&it.id));
     match Vec::from_iter(chosen.map(|it| (*it).clone())) {
         _ if all.len() < 2 => Err(Problem::at(
             path,
@@ -211,8 +237,9 @@ fn blindness([whole, bare]: [&[&Row]; 2], section: &str, is_loaded: bool) -> Opt
 impl Worth {
     /// A pass needs every check, so a section's own may move while the pass rate does not.
     fn of(comparison: &Comparison, margin: f64, is_blind: bool) -> Self {
-        let checks_stay =
-            comparison.score_delta.is_none_or(|it| -margin <= it.lo && it.hi <= margin);
+        let checks_stay = comparison
+            .score_delta
+            .is_none_or(|it| -margin <= it.lo && it.hi <= margin);
         match comparison.verdict {
             Some(Verdict::Helps) => Self::Helps,
             Some(Verdict::Hurts) => Self::Hurts,
@@ -233,12 +260,17 @@ impl Worth {
 
 impl Ablation {
     fn of(setting: &Setting, sections: &[Section], trials: &Trials) -> Result<Self, Problem> {
-        let (whole, bare) = (trials.of(WHOLE), trials.of(BASELINE));
-        let (level, margin) = (corrected_level(sections.len()), setting.options.margin);
+        let whole = trials.of(WHOLE);
+        let bare = trials.of(BASELINE);
+        let level = corrected_level(sections.len());
+        let margin = setting.options.margin;
         let effect = |section: &Section| {
             let without = trials.of(&arm_without(section));
-            let cannot_be_dead =
-                blindness([&whole, &bare], &section.id, setting.subject.is_loaded_with_skill());
+            let cannot_be_dead = blindness(
+                [&whole, &bare],
+                &section.id,
+                setting.subject.is_loaded_with_skill(),
+            );
             let comparison = Comparison::between_versions([&whole, &without], &bare, level, margin);
             SectionEffect {
                 section: section.clone(),
@@ -269,7 +301,8 @@ impl Ablation {
         let kinds = [Worth::Hurts, Worth::Helps, Worth::Dead, Worth::Inconclusive];
         let found = Vec::from_iter(kinds.into_iter().filter(|worth| with(*worth).count() > 0));
         let clause = |worth: &Worth| {
-            let (word, count) = (worth.word_and_tone().0, with(*worth).count());
+            let word = worth.word_and_tone().0;
+            let count = with(*worth).count();
             match worth {
                 Worth::Inconclusive => format!("{word}: {count}"),
                 _ => format!(
@@ -303,9 +336,17 @@ impl Ablation {
             "Dead holds for these tasks, one section at a time: two that say the same both look dead.".to_owned()
         }));
         let (badge, tone) = found[0].word_and_tone();
-        let text =
-            format!("Of {} in {}, {clauses}.", counted(self.sections.len(), "section"), self.file);
-        Headline { tone, badge: badge.to_owned(), text, remarks }
+        let text = format!(
+            "Of {} in {}, {clauses}.",
+            counted(self.sections.len(), "section"),
+            self.file
+        );
+        Headline {
+            tone,
+            badge: badge.to_owned(),
+            text,
+            remarks,
+        }
     }
 
     fn blocks(&self) -> Vec<Block> {
@@ -332,7 +373,14 @@ impl Ablation {
                 or_dash(it.token_ratio, figures::ratio),
             ]
         });
-        let header = ["Section", "Lines", "Verdict", "Δ points", "Tokens", "A trial's tokens"];
+        let header = [
+            "Section",
+            "Lines",
+            "Verdict",
+            "Δ points",
+            "Tokens",
+            "A trial's tokens",
+        ];
         vec![
             Block::effects("What each section adds", self.margin, effects).explained(&legend),
             Block::table("Sections", &header, rows).explained(format!(
@@ -352,13 +400,15 @@ mod tests {
             let rows = |score| {
                 Vec::from_iter((1..=trials).map(|trial| {
                     let mut row = Row::default();
-                    (row.trial, row.pass, row.skill_used) =
-                        (trial, pass && trial % 100 > 0, Some(used));
+                    row.trial = trial;
+                    row.pass = pass && trial % 100 > 0;
+                    row.skill_used = Some(used);
                     row.score = Some(if row.pass { 1.0 } else { score });
                     row
                 }))
             };
-            let (whole, without) = (rows(0.5), rows(score_without));
+            let whole = rows(0.5);
+            let without = rows(score_without);
             let [whole, without] = [&whole, &without].map(Vec::from_iter);
             Worth::of(
                 &Comparison::between(&whole, &without, 0.95, 0.05),
@@ -371,8 +421,10 @@ mod tests {
         assert_eq!(worth(400, true, 0.5, false), Worth::Inconclusive);
         assert_eq!(worth(400, false, 0.0, true), Worth::Inconclusive);
 
-        let (mut passed, failed) = (Row::default(), Row::default());
-        (passed.pass, passed.tags) = (true, vec!["section:a".to_owned()]);
+        let mut passed = Row::default();
+        let failed = Row::default();
+        passed.pass = true;
+        passed.tags = vec!["section:a".to_owned()];
         let is_blind = |bare, section, is_loaded| {
             blindness([&[&passed], &[bare]], section, is_loaded).is_some()
         };

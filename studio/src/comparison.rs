@@ -5,7 +5,7 @@ use skilltrial_client::{Error, FinishedRun, GeneratedTasks, HONESTY_TASK, Planne
 use skilltrial_domain::{AgentKind, Caveat, CaveatCode, Problem, Provider, Task, Usd};
 use skilltrial_report::{DryRun, Meta};
 
-use crate::{GenerateOptions, Generation, Studio, generate::Commissions};
+use crate::{GenerateOptions, Generation, Studio, generate::SuiteRequests};
 
 const BUILT_IN_SUITE: &str = "These are the built-in JavaScript tasks, as the run has no model that could write tasks for the skill.";
 
@@ -35,44 +35,55 @@ impl Studio {
             let mut options = options.clone();
             if choice == Choice::BuiltIn {
                 self.client.note(BUILT_IN_SUITE);
-                options.caveats.push(Caveat::new(CaveatCode::BuiltInSuite, BUILT_IN_SUITE));
+                options
+                    .caveats
+                    .push(Caveat::new(CaveatCode::BuiltInSuite, BUILT_IN_SUITE));
             }
             let run = self.client.run(&options).await?;
             self.update_counts(&run).await;
             return Ok(run);
         }
-        let commissions = Commissions::new(&self.backstage, options, how)?;
-        if !commissions.plans()?.is_empty() {
+        let suite_requests = SuiteRequests::new(&self.backstage, options, how)?;
+        if !suite_requests.plans()?.is_empty() {
             if let Some(folder) = options.earlier_run() {
                 let cause = "holds a run, and these flags and skills would generate other tasks than it has";
                 let remedy =
                     "finish it with `skilltrial resume`, or start a new run in another --out";
                 return Err(Problem::at(&folder, cause, remedy).into());
             }
-            self.backstage.check_ready(&options.or_usual_skills()).await?;
+            self.backstage
+                .check_ready(&options.or_usual_skills())
+                .await?;
         }
-        let suites = commissions.carry_out().await?;
+        let suites = suite_requests.carry_out().await?;
         let generated = self.tasks_of(&suites, choice)?;
         let cost = generated.cost;
         let advice = "the tasks are in the cache, so the same command does not pay for them again";
-        if options.max_spend.is_some_and(|cap| cost.left_of(cap) == Usd(0)) {
+        if options
+            .max_spend
+            .is_some_and(|cap| cost.left_of(cap) == Usd(0))
+        {
             return Err(
-                anyhow!("generation took all of --max-run-usd: {cost}\n\nhint: {advice}").into()
+                anyhow!("generation took all of --max-run-usd: {cost}\n\nhint: {advice}").into(),
             );
         }
         let mut options = options.clone();
         // The skills must be the very ones that the tasks were written for.
-        (options.suites, options.generated) = (Vec::new(), Some(generated));
+        options.suites = Vec::new();
+        options.generated = Some(generated);
         if how.from_repo.is_none() {
             options.refresh = false;
             options.offline = true;
         }
-        self.client.run(&options).await.map_err(|error| match error {
-            _ if cost.counted_usd == 0.0 => error,
-            Error::Input(it) => anyhow!("{it}\n\nhint: {}; {advice}", it.remedy).into(),
-            Error::Interrupted => anyhow!("interrupted\n\nhint: {advice}").into(),
-            other => other,
-        })
+        self.client
+            .run(&options)
+            .await
+            .map_err(|error| match error {
+                _ if cost.counted_usd == 0.0 => error,
+                Error::Input(it) => anyhow!("{it}\n\nhint: {}; {advice}", it.remedy).into(),
+                Error::Interrupted => anyhow!("interrupted\n\nhint: {advice}").into(),
+                other => other,
+            })
     }
 
     /// What [`Self::run`] would do.
@@ -84,16 +95,23 @@ impl Studio {
         if matches!(choice, Choice::Named | Choice::BuiltIn) {
             return Ok(self.client.dry_run(options, Planned::Run)?);
         }
-        let commissions = Commissions::new(&self.backstage, options, how)?;
-        let (suites, plans) = (commissions.finished()?, commissions.plans()?);
-        let mut generated =
-            if plans.is_empty() { self.tasks_of(&suites, choice)? } else { gather(&suites) };
+        let suite_requests = SuiteRequests::new(&self.backstage, options, how)?;
+        let suites = suite_requests.finished()?;
+        let plans = suite_requests.plans()?;
+        let mut generated = if plans.is_empty() {
+            self.tasks_of(&suites, choice)?
+        } else {
+            gather(&suites)
+        };
         // A run can't be planned with no task at all.
         generated.with_honesty |= !plans.is_empty();
         let mut options = options.clone();
-        (options.suites, options.generated) = (Vec::new(), Some(generated));
+        options.suites = Vec::new();
+        options.generated = Some(generated);
         let plan = self.client.dry_run(&options, Planned::Run)?;
-        Ok(plan.with_generation(plans, |task| choice == Choice::Auto || task.task != HONESTY_TASK))
+        Ok(plan.with_generation(plans, |task| {
+            choice == Choice::Auto || task.task != HONESTY_TASK
+        }))
     }
 
     fn tasks_of(
@@ -105,31 +123,52 @@ impl Studio {
         let empty = suites.iter().filter(|(suite, _)| suite.folder.is_none());
         let reasons = Vec::from_iter(empty.map(|(suite, _)| suite.why_empty()));
         if !reasons.is_empty() {
-            let kept = if tasks.suites.is_empty() { "" } else { "leave that skill out, or " };
+            let kept = if tasks.suites.is_empty() {
+                ""
+            } else {
+                "leave that skill out, or "
+            };
             return Err(anyhow!("{}\n\nhint: {kept}{OTHER_TASKS}", reasons.join("\n")).into());
         }
         for folder in tasks.suites.iter().map(|(folder, _)| folder.display()) {
-            self.client.note(format!("generated tasks, with the record of each, are in {folder}"));
+            self.client.note(format!(
+                "generated tasks, with the record of each, are in {folder}"
+            ));
         }
         tasks.with_honesty = choice == Choice::Auto;
         Ok(tasks)
     }
 
     fn choose(&self, options: &RunOptions, how: &GenerateOptions) -> Result<Choice, Problem> {
-        let is_all = |name: &str| options.suites.iter().all(|it| it.eq_ignore_ascii_case(name));
+        let is_all = |name: &str| {
+            options
+                .suites
+                .iter()
+                .all(|it| it.eq_ignore_ascii_case(name))
+        };
         let picks = !options.skill_sets.is_empty()
             || options.tasks_dir.is_some()
             || !options.tasks.is_empty()
             || !options.tags.is_empty();
         let apart = "write them with `skilltrial generate --out DIR`, and give --tasks-dir DIR";
         if how.from_repo.is_some()
-            || options.suites.iter().any(|it| it.eq_ignore_ascii_case("generated"))
+            || options
+                .suites
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case("generated"))
         {
-            return match (picks || !(is_all("generated") || is_all("auto")), options.shard) {
-                (true, _) => Err(Problem::new("generated tasks run as a whole, and alone", apart)),
-                (_, Some(_)) => {
-                    Err(Problem::new("each shard would generate tasks of its own", apart))
-                }
+            return match (
+                picks || !(is_all("generated") || is_all("auto")),
+                options.shard,
+            ) {
+                (true, _) => Err(Problem::new(
+                    "generated tasks run as a whole, and alone",
+                    apart,
+                )),
+                (_, Some(_)) => Err(Problem::new(
+                    "each shard would generate tasks of its own",
+                    apart,
+                )),
                 _ => Ok(Choice::Generated),
             };
         }
@@ -143,8 +182,10 @@ impl Studio {
             return Ok(Choice::Named);
         }
         // With no script of the user's, the scripted model does nothing.
-        let is_idle =
-            options.provider.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("scripted"));
+        let is_idle = options
+            .provider
+            .as_ref()
+            .is_some_and(|it| it.eq_ignore_ascii_case("scripted"));
         let is_trying_out = is_idle
             && options.generator_model.is_none()
             && !matches!(options.agent.kind, AgentKind::Command(_));
@@ -153,7 +194,10 @@ impl Studio {
         }
         if options.shard.is_some() {
             let remedy = format!("{apart}, or name built-in ones with --suite");
-            return Err(Problem::new("each shard would generate tasks of its own", remedy));
+            return Err(Problem::new(
+                "each shard would generate tasks of its own",
+                remedy,
+            ));
         }
         let cast = self.client.cast(&options.for_side_run(), Task::default())?;
         let has_no_model = is_idle || (cast.provider == Provider::None && !cast.is_unmetered());
@@ -170,9 +214,11 @@ impl Studio {
 
 fn gather(suites: &[(Generation, Vec<String>)]) -> GeneratedTasks {
     let mut tasks = GeneratedTasks::default();
-    tasks
-        .suites
-        .extend(suites.iter().filter_map(|(it, arms)| Some((it.folder.clone()?, arms.clone()))));
+    tasks.suites.extend(
+        suites
+            .iter()
+            .filter_map(|(it, arms)| Some((it.folder.clone()?, arms.clone()))),
+    );
     tasks.cost = suites.iter().map(|(suite, _)| suite.cost).sum();
     tasks
 }

@@ -3,46 +3,67 @@
 use skilltrial_client::{Client, Error, RunOptions};
 use skilltrial_domain::{AgentKind, AgentSpec, Digest, Limits, Problem, Provider, RunSpec, Task};
 
-use crate::workshop::hash_of;
+use crate::batches::hash_of;
 
 const ERRAND_TIMEOUT_SEC: u64 = 1500;
 
 #[derive(Clone)]
-pub(crate) struct Hand {
+pub(crate) struct ConfiguredAgent {
     pub options: RunOptions,
     /// A run of its own, with the models and prices chosen.
     pub cast: RunSpec,
 }
 
-impl Hand {
+impl ConfiguredAgent {
     /// Refuses options that could not run such a task.
     pub fn new(client: &Client, options: &RunOptions, task: Task) -> Result<Self, Problem> {
         let options = options.for_side_run();
-        Ok(Self { cast: client.cast(&options, task)?, options })
+        Ok(Self {
+            cast: client.cast(&options, task)?,
+            options,
+        })
     }
 
     /// The generator. The limits of a trial are not its own, but the run's cap is.
     pub fn for_errands(client: &Client, mut options: RunOptions) -> Result<Self, Problem> {
-        let Limits { memory_mb, cpus, processes, .. } = options.limits;
+        let Limits {
+            memory_mb,
+            cpus,
+            processes,
+            ..
+        } = options.limits;
         let timeout_sec = ERRAND_TIMEOUT_SEC;
-        options.limits = Limits { timeout_sec, memory_mb, cpus, processes, ..Limits::default() };
+        options.limits = Limits {
+            timeout_sec,
+            memory_mb,
+            cpus,
+            processes,
+            ..Limits::default()
+        };
         Self::new(client, &options, Task::default())
     }
 
     /// All that makes it this agent and model.
     pub fn identity(&self) -> Digest {
-        let RunSpec { agent, provider, .. } = &self.cast;
+        let RunSpec {
+            agent, provider, ..
+        } = &self.cast;
         hash_of(&(agent, provider, &self.options.base_url))
     }
 
     /// Its judge, with an agent that does nothing.
     pub fn only_judging(&self) -> Self {
         let mut idle = self.clone();
-        idle.options.agent =
-            AgentSpec { kind: AgentKind::Command(":".to_owned()), ..AgentSpec::default() };
+        idle.options.agent = AgentSpec {
+            kind: AgentKind::Command(":".to_owned()),
+            ..AgentSpec::default()
+        };
         idle.options.judge = self.cast.judge.as_ref().map(|judge| judge.name.clone());
         // The provider is named only so that the judge gets its address.
-        idle.options.provider = idle.options.provider.filter(|_| self.options.base_url.is_some());
+        idle.options.provider = idle
+            .options
+            .provider
+            .filter(|_| self.options.base_url.is_some());
         idle
     }
 
@@ -59,8 +80,15 @@ impl Hand {
 
     pub fn name(&self) -> String {
         let agent = &self.cast.agent;
-        let model =
-            if self.is_scripted() { Some("the scripted model") } else { agent.model.as_deref() };
-        format!("{} on {}", agent.kind.name(), model.unwrap_or("its usual model"))
+        let model = if self.is_scripted() {
+            Some("the scripted model")
+        } else {
+            agent.model.as_deref()
+        };
+        format!(
+            "{} on {}",
+            agent.kind.name(),
+            model.unwrap_or("its usual model")
+        )
     }
 }

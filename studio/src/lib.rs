@@ -30,6 +30,7 @@
 
 mod ablate;
 mod audit;
+mod batches;
 mod comparison;
 mod generate;
 mod hand;
@@ -44,7 +45,6 @@ mod skill_text;
 mod stops;
 mod study;
 mod task_folder;
-mod workshop;
 
 use std::{
     collections::HashSet,
@@ -82,7 +82,8 @@ impl Studio {
     pub fn new(client: &Client) -> Self {
         let said = Arc::new(Mutex::new(HashSet::new()));
         let without_repeats = |remembers: bool| {
-            let (user, said) = (client.clone(), said.clone());
+            let user = client.clone();
+            let said = said.clone();
             client.with_listener(move |event| {
                 let mut said = said.lock().unwrap_or_else(PoisonError::into_inner);
                 match event {

@@ -29,8 +29,11 @@ pub fn lint_dossier(report: &LintReport) -> Dossier {
         });
         Block::list(&skill.path, lines)
     });
-    let table =
-        Block::table("Scores", &["Skill", "Of 10", "Findings", "Tokens"], skills.iter().map(row));
+    let table = Block::table(
+        "Scores",
+        &["Skill", "Of 10", "Findings", "Tokens"],
+        skills.iter().map(row),
+    );
     let blocks = [table, Block::list("Not searched", report.skipped.clone())]
         .into_iter()
         .chain(findings)
@@ -45,7 +48,10 @@ pub fn lint_dossier(report: &LintReport) -> Dossier {
     let headline = Headline {
         tone,
         badge: badge.to_owned(),
-        text: format!("{errors}, {warnings} and {notes} in {}.", counted(skills.len(), "skill")),
+        text: format!(
+            "{errors}, {warnings} and {notes} in {}.",
+            counted(skills.len(), "skill")
+        ),
         remarks: vec!["This judges the text alone. Whether a skill helps takes a run.".to_owned()],
     };
     Dossier {

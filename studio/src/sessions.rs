@@ -3,7 +3,7 @@
 use skilltrial_client::RunOptions;
 use skilltrial_domain::{Provider, Tokens};
 
-use crate::hand::Hand;
+use crate::hand::ConfiguredAgent;
 
 /// The requests of a session, and the tokens of each: read from the cache, written to it, and output.
 pub(crate) type Size = (u32, [u64; 3]);
@@ -18,7 +18,7 @@ pub(crate) const ASSUMED: &str = "assumed session sizes";
 /// Three votes on each of three questions.
 const JUDGING: Size = (9, [0, 5000, 150]);
 
-impl Hand {
+impl ConfiguredAgent {
     /// Itself with a model to price, which is the usual generator's if it names none, and what a price then goes by.
     pub fn priced(&self, options: &RunOptions) -> (Self, String) {
         let mut hand = self.clone();
@@ -28,10 +28,15 @@ impl Hand {
         hand.cast.agent.model = {
             let mut options = options.clone();
             options.generator_model = None;
-            options.of_generator(None).ok().and_then(|it| it.agent.model)
+            options
+                .of_generator(None)
+                .ok()
+                .and_then(|it| it.agent.model)
         };
-        let basis =
-            format!("{ASSUMED} on {}", hand.cast.agent.model.as_deref().unwrap_or_default());
+        let basis = format!(
+            "{ASSUMED} on {}",
+            hand.cast.agent.model.as_deref().unwrap_or_default()
+        );
         (hand, basis)
     }
 
@@ -46,16 +51,26 @@ impl Hand {
 
     /// For one trial.
     pub fn price_of_judging(&self) -> Option<f64> {
-        let paid =
-            self.cast.judge.as_ref().filter(|it| !matches!(it.provider, Provider::Scripted(_)));
+        let paid = self
+            .cast
+            .judge
+            .as_ref()
+            .filter(|it| !matches!(it.provider, Provider::Scripted(_)));
         paid.map_or(Some(0.0), |judge| self.price_on(&judge.model, JUDGING))
     }
 
     fn price_on(&self, model: &str, (requests, tokens): Size) -> Option<f64> {
         let (prices, [cache_read, cache_write, output]) = (&self.cast.prices, tokens);
         // An alias, such as `sonnet`, is priced as a recent model of its family.
-        let price = prices.get(model).or(prices.get(&format!("claude-{model}-5-5")))?;
-        let request = price.cost(&Tokens { cache_read, cache_write, output, ..Tokens::default() });
+        let price = prices
+            .get(model)
+            .or(prices.get(&format!("claude-{model}-5-5")))?;
+        let request = price.cost(&Tokens {
+            cache_read,
+            cache_write,
+            output,
+            ..Tokens::default()
+        });
         Some(f64::from(requests) * request.dollars())
     }
 }

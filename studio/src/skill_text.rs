@@ -33,25 +33,38 @@ pub(crate) struct SkillText {
 impl SkillText {
     pub fn read(skills: &[Skill], bundles: &BlobStore) -> io::Result<Self> {
         let mut files = Vec::new();
-        for (skill, bundle) in skills.iter().filter_map(|it| Some((it, it.bundle.as_ref()?))) {
-            let folder =
-                if skills.len() > 1 { format!("{}/", skill.kind.name()) } else { String::new() };
+        for (skill, bundle) in skills
+            .iter()
+            .filter_map(|it| Some((it, it.bundle.as_ref()?)))
+        {
+            let folder = if skills.len() > 1 {
+                format!("{}/", skill.kind.name())
+            } else {
+                String::new()
+            };
             let tree = bundles.tree(bundle)?;
-            let contents = tree.iter().filter_map(|(path, node)| Some((path, node.content()?)));
+            let contents = tree
+                .iter()
+                .filter_map(|(path, node)| Some((path, node.content()?)));
             files.extend(contents.map(|(path, it)| (format!("{folder}{path}"), it.clone())));
         }
         Self::of(files)
     }
 
     pub fn of_tree(tree: &Tree) -> io::Result<Self> {
-        let contents =
-            tree.iter().filter_map(|(path, node)| Some((path.to_owned(), node.content()?.clone())));
+        let contents = tree
+            .iter()
+            .filter_map(|(path, node)| Some((path.to_owned(), node.content()?.clone())));
         Self::of(contents.collect())
     }
 
     fn of(mut files: Vec<(String, Content)>) -> io::Result<Self> {
         files.sort_by_key(|(path, content)| (importance(path), content.size()));
-        let mut text = Self { shown: Vec::new(), overflow: Vec::new(), data: Vec::new() };
+        let mut text = Self {
+            shown: Vec::new(),
+            overflow: Vec::new(),
+            data: Vec::new(),
+        };
         let mut room = MAX_PROMPT_BYTES;
         for (path, content) in files {
             if content.size() > MAX_TEXT_BYTES || content.holds(b"\0")? {
@@ -72,7 +85,10 @@ impl SkillText {
 
     /// The files whose content is not in the prompt: text that the analyst can open, and then data.
     pub fn left_out(&self) -> (Vec<String>, &[String]) {
-        (self.overflow.iter().map(|(path, _)| path.clone()).collect(), &self.data)
+        (
+            self.overflow.iter().map(|(path, _)| path.clone()).collect(),
+            &self.data,
+        )
     }
 
     pub fn note_overflow(&self, client: &Client) {
@@ -88,7 +104,10 @@ impl SkillText {
     }
 
     pub fn material(&self) -> io::Result<Value> {
-        let texts = self.shown.iter().map(|(path, it)| Ok((path.clone(), it.text()?.into())));
+        let texts = self
+            .shown
+            .iter()
+            .map(|(path, it)| Ok((path.clone(), it.text()?.into())));
         let (overflow, data) = self.left_out();
         let [overflow, data] = [&overflow[..], data].map(|all| &all[..all.len().min(MAX_NAMED)]);
         let files = texts.collect::<io::Result<Map<_, _>>>()?;
@@ -103,13 +122,23 @@ impl SkillText {
     }
 
     pub fn texts(&self) -> io::Result<Vec<String>> {
-        self.shown.iter().chain(&self.overflow).map(|(_, content)| content.text()).collect()
+        self.shown
+            .iter()
+            .chain(&self.overflow)
+            .map(|(_, content)| content.text())
+            .collect()
     }
 
     /// Under names that no agent loads as instructions of its own.
     pub fn workspace(&self) -> Tree {
-        let file = |content: &Content| Node::File { content: content.clone(), executable: false };
-        self.overflow.iter().map(|(path, it)| (format!("skill/{path}.txt"), file(it))).collect()
+        let file = |content: &Content| Node::File {
+            content: content.clone(),
+            executable: false,
+        };
+        self.overflow
+            .iter()
+            .map(|(path, it)| (format!("skill/{path}.txt"), file(it)))
+            .collect()
     }
 
     /// The first of `texts` that quotes the skill, whatever its case and punctuation.
@@ -138,7 +167,9 @@ pub(crate) fn check_is_offered(arm: &Arm) -> Result<(), Problem> {
             && !skill.folders.is_empty()
             && skill.folders.iter().all(|it| it.manual_only)
     };
-    let Some(skill) = arm.skills.iter().find(|skill| is_hidden(skill)) else { return Ok(()) };
+    let Some(skill) = arm.skills.iter().find(|skill| is_hidden(skill)) else {
+        return Ok(());
+    };
     Err(Problem::new(
         format!(
             "`disable-model-invocation` hides `{}` from the model, and no written task would invoke it",
@@ -163,7 +194,14 @@ fn importance(path: &str) -> u8 {
 
 /// Whether `text` has ten words of `source` in a row, or all of a `source` of five to nine.
 pub(crate) fn quotes(text: &str, source: &str) -> bool {
-    shares_words(text, source, "", words(source).len().clamp(QUOTATION_WORDS / 2, QUOTATION_WORDS))
+    shares_words(
+        text,
+        source,
+        "",
+        words(source)
+            .len()
+            .clamp(QUOTATION_WORDS / 2, QUOTATION_WORDS),
+    )
 }
 
 /// Whether `text` has `length` words of `source` in a row that are not in `known` as well.
@@ -175,7 +213,9 @@ pub(crate) fn shares_words(text: &str, source: &str, known: &str, length: usize)
 }
 
 fn words(text: &str) -> Vec<String> {
-    let words = text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = text
+        .split(|it: char| !it.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     words.map(str::to_lowercase).collect()
 }
 
@@ -206,18 +246,29 @@ mod tests {
             ("a/run.sh", "true"),
         ]);
         let material = text.material().unwrap();
-        assert_eq!(material["files"], json!({"a/SKILL.md": long, "a/run.sh": "true"}));
+        assert_eq!(
+            material["files"],
+            json!({"a/SKILL.md": long, "a/run.sh": "true"})
+        );
         assert_eq!(
             (&material["inWorkspace"], &material["dataNotShown"]),
             (&json!(["a/notes.md"]), &json!(["a/logo.png"]))
         );
-        assert_eq!(text.workspace().content("skill/a/notes.md.txt").unwrap().size(), 200_000);
+        assert_eq!(
+            text.workspace()
+                .content("skill/a/notes.md.txt")
+                .unwrap()
+                .size(),
+            200_000
+        );
     }
 
     #[test]
     fn ten_words_in_a_row_are_a_quotation_and_nine_are_not() {
-        let text =
-            text_of(&[("SKILL.md", "One two three, four **five** six\nseven eight nine ten.")]);
+        let text = text_of(&[(
+            "SKILL.md",
+            "One two three, four **five** six\nseven eight nine ten.",
+        )]);
         let (nine, ten) = (
             "two three four five six seven eight nine ten more",
             "So: ONE two three four five six seven eight nine ten",

@@ -7,7 +7,7 @@ use skilltrial_bundle::{Node, Tree};
 use skilltrial_client::scratch;
 use skilltrial_domain::{Problem, Task, text::clip};
 
-use crate::workshop::Workshop;
+use crate::batches::BatchRunner;
 
 /// An agent would take these as a skill, in every arm.
 const INSTRUCTIONS: [&str; 10] = [
@@ -24,31 +24,47 @@ const INSTRUCTIONS: [&str; 10] = [
 ];
 
 pub(crate) fn instructs_agents(path: &str) -> bool {
-    path.to_lowercase().split('/').any(|name| INSTRUCTIONS.contains(&name))
+    path.to_lowercase()
+        .split('/')
+        .any(|name| INSTRUCTIONS.contains(&name))
 }
 
 /// `prefix` and at most 36 characters of a title.
 pub(crate) fn id_of(prefix: &str, title: &str) -> String {
-    let words = title.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+    let words = title
+        .split(|it: char| !it.is_ascii_alphanumeric())
+        .filter(|it| !it.is_empty());
     let slug = Vec::from_iter(words).join("-").to_lowercase();
-    format!("{prefix}-{}", clip(&slug, 36)).trim_end_matches('-').to_owned()
+    format!("{prefix}-{}", clip(&slug, 36))
+        .trim_end_matches('-')
+        .to_owned()
 }
 
 /// A `task.yaml` with those of the keys that are set.
 pub(crate) fn task_yaml(mut keys: Value) -> Node {
-    keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    keys.as_object_mut()
+        .into_iter()
+        .for_each(|keys| keys.retain(|_, value| !value.is_null()));
     Node::file(serde_saphyr::to_string(&keys).expect("JSON is YAML"))
 }
 
 /// The task in these files as a run would read it, or why it could not.
-pub(crate) fn load(shop: &Workshop, id: &str, files: &Tree) -> Result<Task, String> {
+pub(crate) fn load(runner: &BatchRunner, id: &str, files: &Tree) -> Result<Task, String> {
     let scratch = scratch().map_err(|problem| problem.cause)?;
     let folder = scratch.path().join(id);
-    files.write_all(&folder).map_err(|error| error.to_string())?;
-    let tasks = shop.client.with_listener(|_| {}).read_tasks(&folder, &shop.bundles);
+    files
+        .write_all(&folder)
+        .map_err(|error| error.to_string())?;
+    let tasks = runner
+        .client
+        .with_listener(|_| {})
+        .read_tasks(&folder, &runner.bundles);
     // The folder's name is new each time, and this text goes into prompts.
-    let inside =
-        |problem: Problem| problem.with_remedy().replace(&*folder.to_string_lossy(), "task");
+    let inside = |problem: Problem| {
+        problem
+            .with_remedy()
+            .replace(&*folder.to_string_lossy(), "task")
+    };
     Ok(tasks.map_err(inside)?.remove(0))
 }
 

@@ -93,7 +93,9 @@ pub fn meter() -> Meter {
 
 /// A histogram of durations, from a few milliseconds to an hour.
 pub fn seconds(name: &'static str, description: &'static str) -> Histogram<f64> {
-    let bounds = vec![0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 300., 900., 3600.];
+    let bounds = vec![
+        0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 300., 900., 3600.,
+    ];
     let meter = meter();
     meter
         .f64_histogram(name)
@@ -109,14 +111,17 @@ fn variable(name: &str) -> Option<String> {
 
 /// The standard's default is to export to localhost. A command-line tool must be asked first.
 fn is_exported(signal: &str, variable: &dyn Fn(&str) -> Option<String>) -> bool {
-    let has_endpoint =
-        ["OTEL_EXPORTER_OTLP_ENDPOINT", &format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")]
-            .iter()
-            .any(|name| variable(name).is_some());
+    let has_endpoint = [
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        &format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT"),
+    ]
+    .iter()
+    .any(|name| variable(name).is_some());
     let exporters = variable(&format!("OTEL_{signal}_EXPORTER"));
     variable("OTEL_SDK_DISABLED").as_deref() != Some("true")
-        && exporters
-            .map_or(has_endpoint, |names| names.split(',').any(|name| name.trim() == "otlp"))
+        && exporters.map_or(has_endpoint, |names| {
+            names.split(',').any(|name| name.trim() == "otlp")
+        })
 }
 
 fn misconfigured(error: ExporterBuildError) -> Problem {
@@ -136,15 +141,27 @@ mod tests {
         let cases: [(&[_], _); 6] = [
             (&[], [false, false]),
             (&[ENDPOINT], [true, true]),
-            (&[ENDPOINT, ("OTEL_METRICS_EXPORTER", "none")], [true, false]),
+            (
+                &[ENDPOINT, ("OTEL_METRICS_EXPORTER", "none")],
+                [true, false],
+            ),
             (&[ENDPOINT, ("OTEL_SDK_DISABLED", "true")], [false, false]),
-            (&[("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "http://collector")], [false, true]),
+            (
+                &[("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "http://collector")],
+                [false, true],
+            ),
             (&[("OTEL_TRACES_EXPORTER", "console, otlp")], [true, false]),
         ];
         for (set, expected) in cases {
-            let variable =
-                |name: &str| set.iter().find(|pair| pair.0 == name).map(|pair| pair.1.to_owned());
-            assert_eq!(["TRACES", "METRICS"].map(|it| is_exported(it, &variable)), expected);
+            let variable = |name: &str| {
+                set.iter()
+                    .find(|pair| pair.0 == name)
+                    .map(|pair| pair.1.to_owned())
+            };
+            assert_eq!(
+                ["TRACES", "METRICS"].map(|it| is_exported(it, &variable)),
+                expected
+            );
         }
     }
 }

@@ -30,9 +30,16 @@ pub(crate) async fn serve(address: SocketAddr) -> Result<PrometheusExporter, Pro
         Ok(text) => Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text)),
         Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
     };
-    let router = Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n"));
-    let listener = TcpListener::bind(address).await.map_err(|error| failed(&error))?;
-    tracing::info!("metrics are at http://{}/metrics", listener.local_addr().unwrap_or(address));
+    let router = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get("ok\n"));
+    let listener = TcpListener::bind(address)
+        .await
+        .map_err(|error| failed(&error))?;
+    tracing::info!(
+        "metrics are at http://{}/metrics",
+        listener.local_addr().unwrap_or(address)
+    );
     tokio::spawn(async { axum::serve(listener, router).await });
     Ok(reader)
 }

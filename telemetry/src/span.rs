@@ -33,11 +33,15 @@ pub(crate) struct Ids;
 
 impl IdGenerator for Ids {
     fn new_trace_id(&self) -> TraceId {
-        CHOSEN.get().map_or_else(|| RandomIdGenerator::default().new_trace_id(), |ids| ids.0)
+        CHOSEN
+            .get()
+            .map_or_else(|| RandomIdGenerator::default().new_trace_id(), |ids| ids.0)
     }
 
     fn new_span_id(&self) -> SpanId {
-        CHOSEN.get().map_or_else(|| RandomIdGenerator::default().new_span_id(), |ids| ids.1)
+        CHOSEN
+            .get()
+            .map_or_else(|| RandomIdGenerator::default().new_span_id(), |ids| ids.1)
     }
 }
 
@@ -49,14 +53,22 @@ pub struct Trace(SpanContext);
 impl Trace {
     /// The trace for `seed`, or `None` if this process exports none.
     pub fn of(seed: impl FnOnce() -> Digest) -> Option<Self> {
-        let (sampler, seed) = (SAMPLER.get()?, seed());
+        let sampler = SAMPLER.get()?;
+        let seed = seed();
         let trace = TraceId::from_hex(&seed.as_str()[..32]).ok()?;
         let root = SpanId::from_hex(&seed.as_str()[32..48]).ok()?;
-        let decision =
-            sampler.should_sample(None, trace, "", &SpanKind::Internal, &[], &[]).decision;
+        let decision = sampler
+            .should_sample(None, trace, "", &SpanKind::Internal, &[], &[])
+            .decision;
         let flags =
             TraceFlags::default().with_sampled(decision == SamplingDecision::RecordAndSample);
-        Some(Self(SpanContext::new(trace, root, flags, false, TraceState::NONE)))
+        Some(Self(SpanContext::new(
+            trace,
+            root,
+            flags,
+            false,
+            TraceState::NONE,
+        )))
     }
 
     /// Its id, if the sampler keeps it.
@@ -119,7 +131,10 @@ impl Span {
 
     /// Marks it as failed, with the class of the error.
     pub fn fail(&self, class: String) {
-        self.set("error.type", class.clone()).0.span().set_status(Status::error(class));
+        self.set("error.type", class.clone())
+            .0
+            .span()
+            .set_status(Status::error(class));
     }
 
     /// Ends it now.

@@ -34,7 +34,7 @@ use crate::{
 
 /// Why an attempt did not reach its graders.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Setback {
+pub(crate) enum AttemptError {
     #[error(transparent)]
     Guest(#[from] GuestError),
     #[error(transparent)]
@@ -43,7 +43,7 @@ pub(crate) enum Setback {
     Stopped,
 }
 
-impl From<io::Error> for Setback {
+impl From<io::Error> for AttemptError {
     fn from(error: io::Error) -> Self {
         Self::Guest(error.into())
     }
@@ -62,9 +62,16 @@ pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
         return evidence;
     }
     // With no changes on record, there is nothing to grade again.
-    if let Some(stored) = job.stored.as_ref().filter(|stored| !stored.can_be_regraded()) {
+    if let Some(stored) = job
+        .stored
+        .as_ref()
+        .filter(|stored| !stored.can_be_regraded())
+    {
         return Evidence {
-            grading: Grading { judge_usage: None, ..stored.grading.clone() },
+            grading: Grading {
+                judge_usage: None,
+                ..stored.grading.clone()
+            },
             ..stored.clone()
         };
     }
@@ -99,7 +106,7 @@ pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
             attempt.leave_network();
             let outcome = match conducted {
                 Ok(outcome) => outcome,
-                Err(setback) => attempt.assign_blame(setback).await,
+                Err(error) => attempt.assign_blame(error).await,
             };
             attempt.count_forfeit(outcome)
         }
@@ -139,7 +146,7 @@ struct Attempt<'a> {
 impl Attempt<'_> {
     /// A stop is heeded only until the agent has ended: the trial is then paid for, and each
     /// further step has a limit.
-    async fn conduct(&mut self) -> Result<Outcome, Setback> {
+    async fn conduct(&mut self) -> Result<Outcome, AttemptError> {
         let task = &self.job.task;
         match task.environment.clone().zip(task.verifier.clone()) {
             Some((machine, verifier)) => self.on_own_machine(&machine, &verifier).await,
@@ -147,18 +154,23 @@ impl Attempt<'_> {
         }
     }
 
-    async fn in_workspace(&mut self) -> Result<Outcome, Setback> {
+    async fn in_workspace(&mut self) -> Result<Outcome, AttemptError> {
         let stop = &self.job.control.stop;
         let mut _scaffolded_files = None;
         if let Some(scaffold) = &self.job.task.scaffold {
             let making = scaffold::run(&self.job, &self.sandbox, &scaffold.script);
-            let (made, files) =
-                stop.run_until_cancelled(making).await.ok_or(Setback::Stopped)??;
-            (self.job.workspace, _scaffolded_files) = (made.into(), Some(files));
+            let (made, files) = stop
+                .run_until_cancelled(making)
+                .await
+                .ok_or(AttemptError::Stopped)??;
+            self.job.workspace = made.into();
+            _scaffolded_files = Some(files);
         }
         let (agent, placement) = self.install_agent()?;
         let prepare = workspace::prepare(&self.job, &self.sandbox, &placement);
-        stop.run_until_cancelled(prepare).await.ok_or(Setback::Stopped)??;
+        stop.run_until_cancelled(prepare)
+            .await
+            .ok_or(AttemptError::Stopped)??;
         let repository = self.survey_repository().await?;
 
         let transcript = self.let_work(agent).await?;
@@ -166,14 +178,19 @@ impl Attempt<'_> {
             return Ok(Outcome::Passed);
         }
         if let Some(repository) = repository {
-            repository.gather(&self.job, &self.sandbox, &mut self.evidence.changes).await?;
+            repository
+                .gather(&self.job, &self.sandbox, &mut self.evidence.changes)
+                .await?;
             self.sandbox.guest.kill_all().await?;
         }
         let work = workspace::collect(&self.job, &self.sandbox, &placement, self.evidence).await?;
         if let Some(stored) = &self.job.stored {
             // These were taken with the skill installed, and so are the truer ones.
             let tampered = std::mem::take(&mut self.evidence.changes.tampered);
-            self.evidence.changes = ChangeRecord { tampered, ..stored.changes.clone() };
+            self.evidence.changes = ChangeRecord {
+                tampered,
+                ..stored.changes.clone()
+            };
             self.evidence.files.diff.clone_from(&stored.files.diff);
         }
         // Doing nothing passes a grader that asks for restraint, and a crash is not restraint.
@@ -192,7 +209,7 @@ impl Attempt<'_> {
         &mut self,
         machine: &Environment,
         verifier: &Verifier,
-    ) -> Result<Outcome, Setback> {
+    ) -> Result<Outcome, AttemptError> {
         let stop = &self.job.control.stop;
         let set_up = async {
             self.enter(self.network.start.clone()).await?;
@@ -202,10 +219,12 @@ impl Attempt<'_> {
             self.job.workspace = start.agent_files.clone().into();
             let (agent, placement) = self.install_agent()?;
             start.prepare(&self.job, &self.sandbox, &placement).await?;
-            Ok::<_, Setback>((start, agent, placement))
+            Ok::<_, AttemptError>((start, agent, placement))
         };
-        let (start, agent, placement) =
-            stop.run_until_cancelled(set_up).await.ok_or(Setback::Stopped)??;
+        let (start, agent, placement) = stop
+            .run_until_cancelled(set_up)
+            .await
+            .ok_or(AttemptError::Stopped)??;
         let repository = self.survey_repository().await?;
         let mut system_tools = None;
         if verifier.place == GradingPlace::Shared && self.job.spec.purpose != Purpose::Rehearse {
@@ -217,11 +236,19 @@ impl Attempt<'_> {
             return Ok(Outcome::Passed);
         }
         if let Some(repository) = repository {
-            repository.gather(&self.job, &self.sandbox, &mut self.evidence.changes).await?;
+            repository
+                .gather(&self.job, &self.sandbox, &mut self.evidence.changes)
+                .await?;
         }
         let has_survivors = !self.sandbox.guest.release().await?.is_subset(&start.alive);
         let handover = start
-            .collect(&self.job, &self.sandbox, (machine, verifier), &placement, self.evidence)
+            .collect(
+                &self.job,
+                &self.sandbox,
+                (machine, verifier),
+                &placement,
+                self.evidence,
+            )
             .await?;
         if let Some(tools) = system_tools {
             self.evidence.changes.tampered =
@@ -239,7 +266,9 @@ impl Attempt<'_> {
         });
         if let Some((image, machine)) = separate {
             self.move_to(&image, machine, &verifier.user).await?;
-            handover.deliver(&self.job, &self.sandbox, self.evidence).await?;
+            handover
+                .deliver(&self.job, &self.sandbox, self.evidence)
+                .await?;
         } else {
             self.enter(self.network.grading.clone()).await?;
             self.sign_in(machine, &verifier.user).await?;
@@ -248,8 +277,14 @@ impl Attempt<'_> {
     }
 
     /// `None` where the work is graded just where it is.
-    async fn survey_repository(&self) -> Result<Option<Repository>, Setback> {
-        let Job { spec, task, hidden, stored, .. } = &self.job;
+    async fn survey_repository(&self) -> Result<Option<Repository>, AttemptError> {
+        let Job {
+            spec,
+            task,
+            hidden,
+            stored,
+            ..
+        } = &self.job;
         if spec.purpose.is_check() || spec.agent.kind == AgentKind::Oracle || stored.is_some() {
             return Ok(None);
         }
@@ -262,7 +297,9 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let is_fresh = task.scaffold.is_none() && task.environment.is_none();
-        Ok(Some(Repository::survey(&self.job, &self.sandbox, is_fresh).await?))
+        Ok(Some(
+            Repository::survey(&self.job, &self.sandbox, is_fresh).await?,
+        ))
     }
 
     /// As a grade, a forfeit shows in the score as well.
@@ -274,8 +311,11 @@ impl Attempt<'_> {
                     && self.has_forfeited
                     && self.job.spec.purpose != Purpose::Rehearse =>
             {
-                let grade =
-                    Grade { name: FORFEIT.to_owned(), evidence: error.clone(), ..Grade::default() };
+                let grade = Grade {
+                    name: FORFEIT.to_owned(),
+                    evidence: error.clone(),
+                    ..Grade::default()
+                };
                 self.evidence.grading.graders.push(grade);
                 Outcome::Failed
             }
@@ -293,23 +333,35 @@ impl Attempt<'_> {
     ) -> Result<(), Fault> {
         self.leave_network();
         let moving = async {
-            self.sandbox.handle.destroy().await.map_err(|error| format!("{error:#}"))?;
+            self.sandbox
+                .handle
+                .destroy()
+                .await
+                .map_err(|error| format!("{error:#}"))?;
             let spec = SandboxSpec {
                 agent: None,
                 unwanted: CancellationToken::new(),
                 ..machine::sandbox_for(&self.job.sandbox, image, machine)
             };
-            self.sandbox =
-                self.sandboxes.start(&spec).await.map_err(|error| format!("{error:#}"))?;
+            self.sandbox = self
+                .sandboxes
+                .start(&spec)
+                .await
+                .map_err(|error| format!("{error:#}"))?;
             self.enter(self.network.grading.clone())
                 .await
-                .map_err(|setback| setback.to_string())?;
+                .map_err(|error| error.to_string())?;
             // As under Harbor, a health check is only for the agent's sandbox.
-            let machine = &Environment { health_check: None, ..machine.clone() };
+            let machine = &Environment {
+                health_check: None,
+                ..machine.clone()
+            };
             machine::boot(&self.job, &self.sandbox, machine, &Tree::default())
                 .await
                 .map_err(|error| error.to_string())?;
-            self.sign_in(machine, user).await.map_err(|error| error.to_string())
+            self.sign_in(machine, user)
+                .await
+                .map_err(|error| error.to_string())
         };
         moving.await.map_err(|cause| {
             // Where the work is on record, `regrade` saves paying for it again.
@@ -318,7 +370,10 @@ impl Attempt<'_> {
             } else {
                 FaultKind::Sandbox
             };
-            Fault::new(kind, format!("the sandbox for grading did not start: {cause}"))
+            Fault::new(
+                kind,
+                format!("the sandbox for grading did not start: {cause}"),
+            )
         })
     }
 
@@ -333,18 +388,22 @@ impl Attempt<'_> {
     }
 
     /// Begins a phase with that much network.
-    async fn enter(&mut self, access: Access) -> Result<(), Setback> {
-        self.job.proxy_env =
-            self.uplink.set(&self.sandbox, &access, &self.job.spec.limits.allowed_hosts).await?;
+    async fn enter(&mut self, access: Access) -> Result<(), AttemptError> {
+        self.job.proxy_env = self
+            .uplink
+            .set(&self.sandbox, &access, &self.job.spec.limits.allowed_hosts)
+            .await?;
         Ok(())
     }
 
     fn leave_network(&mut self) {
-        self.evidence.refused_hosts.extend(std::mem::take(&mut self.uplink).refused_hosts());
+        self.evidence
+            .refused_hosts
+            .extend(std::mem::take(&mut self.uplink).refused_hosts());
     }
 
     /// No agent where stored evidence takes its place.
-    fn install_agent(&self) -> Result<(Option<Box<dyn Agent>>, Placement), Setback> {
+    fn install_agent(&self) -> Result<(Option<Box<dyn Agent>>, Placement), AttemptError> {
         let mut placement = Placement::new(&self.job.workspace);
         let agent = self
             .job
@@ -354,49 +413,77 @@ impl Attempt<'_> {
         Ok((agent.transpose()?, placement))
     }
 
-    async fn let_work(&mut self, agent: Option<Box<dyn Agent>>) -> Result<Transcript, Setback> {
-        let Some(agent) = agent else { return self.replay().await };
+    async fn let_work(
+        &mut self,
+        agent: Option<Box<dyn Agent>>,
+    ) -> Result<Transcript, AttemptError> {
+        let Some(agent) = agent else {
+            return self.replay().await;
+        };
         self.enter(self.network.agent.clone()).await?;
         if !self.job.task.probes.is_empty() {
             let probing = probes::run(&self.job, &self.sandbox);
             let outputs = self.job.control.stop.run_until_cancelled(probing).await;
-            self.evidence.probes = outputs.ok_or(Setback::Stopped)??;
+            self.evidence.probes = outputs.ok_or(AttemptError::Stopped)??;
             return Ok(Transcript::default());
         }
-        let (job, sandbox, sandboxes, uplink) =
-            (&self.job, &self.sandbox, self.sandboxes, &self.uplink);
+        let job = &self.job;
+        let sandbox = &self.sandbox;
+        let sandboxes = self.sandboxes;
+        let uplink = &self.uplink;
         let mocks = &Mocks::serve(job, sandbox, self.tools.take()).await?;
         self.agent_has_run = true;
-        let conversation = Conversation { job, sandbox, mocks, uplink, evidence: self.evidence };
+        let conversation = Conversation {
+            job,
+            sandbox,
+            mocks,
+            uplink,
+            evidence: self.evidence,
+        };
         let transcript = conversation.hold(agent, sandboxes).await?;
         self.has_forfeited = mocks.is_broken();
         if job.spec.purpose == Purpose::Rehearse {
-            let probe = transcript.tool_calls().next().filter(|call| call.succeeded == Some(false));
+            let probe = transcript
+                .tool_calls()
+                .next()
+                .filter(|call| call.succeeded == Some(false));
             self.evidence.agent.shell_error = probe.map(|call| clip(&call.output, 300).to_owned());
         }
         Ok(transcript)
     }
 
     /// Makes the stored changes again, in place of an agent.
-    async fn replay(&mut self) -> Result<Transcript, Setback> {
-        let (store, files) = (self.job.blobs.local(), &self.evidence.files);
+    async fn replay(&mut self) -> Result<Transcript, AttemptError> {
+        let store = self.job.blobs.local();
+        let files = &self.evidence.files;
         let (changes, steps) = files
             .changes
             .as_ref()
             .zip(files.steps.as_ref())
             .ok_or(io::Error::from(io::ErrorKind::NotFound))?;
-        self.sandbox.guest.write(&self.job.workdir(&self.sandbox), &store.tree(changes)?).await?;
+        self.sandbox
+            .guest
+            .write(&self.job.workdir(&self.sandbox), &store.tree(changes)?)
+            .await?;
         self.agent_has_run = true;
         // A mock's broken expectation can't be found again, since no call is made again.
-        let mut grades = self.job.stored.iter().flat_map(|stored| &stored.grading.graders);
+        let mut grades = self
+            .job
+            .stored
+            .iter()
+            .flat_map(|stored| &stored.grading.graders);
         self.has_forfeited =
             self.job.mocks().next().is_some() && grades.any(|grade| grade.name == FORFEIT);
         Ok(serde_json::from_slice(&store.read(steps)?).map_err(io::Error::from)?)
     }
 
-    async fn grade(&mut self, work: &Work, transcript: &Transcript) -> Result<Outcome, Setback> {
-        let (span, raw_transcript) =
-            (self.job.control.span.child("grade"), self.evidence.files.transcript.clone());
+    async fn grade(
+        &mut self,
+        work: &Work,
+        transcript: &Transcript,
+    ) -> Result<Outcome, AttemptError> {
+        let span = self.job.control.span.child("grade");
+        let raw_transcript = self.evidence.files.transcript.clone();
         let subject = Subject {
             job: &self.job,
             leased: self.leased,
@@ -409,24 +496,27 @@ impl Attempt<'_> {
         grade::run(subject, self.sandboxes, self.evidence).await
     }
 
-    async fn assign_blame(&mut self, setback: Setback) -> Outcome {
+    async fn assign_blame(&mut self, error: AttemptError) -> Outcome {
         self.has_forfeited = true;
         let fault = |kind, message| Outcome::Fault(Fault::new(kind, message));
-        match setback {
-            Setback::Stopped => Outcome::Unfinished,
-            Setback::Fault(fault) => Outcome::Fault(fault),
-            Setback::Guest(error @ GuestError::Local(_)) => {
+        match error {
+            AttemptError::Stopped => Outcome::Unfinished,
+            AttemptError::Fault(fault) => Outcome::Fault(fault),
+            AttemptError::Guest(error @ GuestError::Local(_)) => {
                 fault(FaultKind::Worker, error.to_string())
             }
-            Setback::Guest(GuestError::Refused(reason)) if self.agent_has_run => {
-                self.evidence.agent.error =
-                    Some(format!("its work cannot be graded: {}", clip(&reason, 1000)));
+            AttemptError::Guest(GuestError::Refused(reason)) if self.agent_has_run => {
+                self.evidence.agent.error = Some(format!(
+                    "its work cannot be graded: {}",
+                    clip(&reason, 1000)
+                ));
                 Outcome::Failed
             }
-            Setback::Guest(GuestError::Refused(reason)) => {
-                fault(FaultKind::Sandbox, format!("the sandbox could not be set up: {reason}"))
-            }
-            Setback::Guest(GuestError::Lost) => {
+            AttemptError::Guest(GuestError::Refused(reason)) => fault(
+                FaultKind::Sandbox,
+                format!("the sandbox could not be set up: {reason}"),
+            ),
+            AttemptError::Guest(GuestError::Lost) => {
                 let death = self.sandbox.handle.cause_of_death().await;
                 if !self.agent_has_run {
                     return Outcome::Fault(blame::lost_sandbox(&death));

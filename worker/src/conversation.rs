@@ -13,7 +13,7 @@ use skilltrial_proto::to_document;
 
 use crate::{
     agent::{Agent, Stage, Turn},
-    attempt::Setback,
+    attempt::AttemptError,
     blame::{self, Blame, Seen},
     gateway::{Account, Sightings},
     grade,
@@ -34,8 +34,13 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 const FINAL_MESSAGE_CHARACTERS: usize = 4000;
 
 /// Tools that wait for a person, or that have the agent woken after its run has ended.
-const HEADLESS_TOOLS: [&str; 5] =
-    ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ScheduleWakeup", "CronCreate"];
+const HEADLESS_TOOLS: [&str; 5] = [
+    "AskUserQuestion",
+    "EnterPlanMode",
+    "ExitPlanMode",
+    "ScheduleWakeup",
+    "CronCreate",
+];
 
 pub(crate) struct Conversation<'a> {
     pub job: &'a Job<'a>,
@@ -62,8 +67,13 @@ impl Conversation<'_> {
         mut self,
         mut agent: Box<dyn Agent>,
         sandboxes: &Sandboxes<'_>,
-    ) -> Result<Transcript, Setback> {
-        let Self { job, sandbox, mocks, .. } = self;
+    ) -> Result<Transcript, AttemptError> {
+        let Self {
+            job,
+            sandbox,
+            mocks,
+            ..
+        } = self;
         let marks = Sightings::watching(skill_record::marks(job));
         let name = job.spec.agent.kind.name();
         let span = job.control.span.child(format!("invoke_agent {name}"));
@@ -80,7 +90,10 @@ impl Conversation<'_> {
         let mut stage = Stage {
             recorder: Recorder::start(job.blobs)?,
             model_url: gateway.serve(sandbox.guest.listen().await?),
-            transcript: Transcript { format_version: FORMAT_VERSION, ..Transcript::default() },
+            transcript: Transcript {
+                format_version: FORMAT_VERSION,
+                ..Transcript::default()
+            },
             gateway: &gateway,
             mocks,
             job,
@@ -88,14 +101,18 @@ impl Conversation<'_> {
         };
         agent.prepare(&stage).await?;
         let customer = Customer::open(job, sandboxes, &job.control.span).await;
-        let mut chat =
-            Chat { customer, said: Vec::new(), waited: Duration::ZERO, waiting_since: None };
+        let mut chat = Chat {
+            customer,
+            said: Vec::new(),
+            waited: Duration::ZERO,
+            waiting_since: None,
+        };
 
         let started = Instant::now();
         let mut stopped_waiting = None;
         let ending = tokio::select! {
             biased;
-            () = job.control.stop.cancelled() => Err(Setback::Stopped),
+            () = job.control.stop.cancelled() => Err(AttemptError::Stopped),
             () = async { gateway.exhausted().await; tokio::time::sleep(LAST_WORDS).await } => {
                 stopped_waiting = Some(Instant::now() - LAST_WORDS);
                 Ok(Turn::Replied)
@@ -109,8 +126,9 @@ impl Conversation<'_> {
             .unwrap_or_else(Instant::now);
         let waited = gateway.waited();
         self.evidence.agent.waited_ms = waited.as_millis() as u64;
-        self.evidence.agent.duration_ms =
-            (ended - started).saturating_sub(chat.waited + waited).as_millis() as u64;
+        self.evidence.agent.duration_ms = (ended - started)
+            .saturating_sub(chat.waited + waited)
+            .as_millis() as u64;
         let (account, sightings) = gateway.close().await;
         span.end();
         self.evidence.usage = account.usage.clone();
@@ -118,10 +136,15 @@ impl Conversation<'_> {
             Some(customer) => customer.close(self.evidence).await,
             None => Ok(()),
         };
-        let killed =
-            self.end_agent(stopped_waiting.is_none() && matches!(ending, Ok(Turn::Replied))).await;
+        let killed = self
+            .end_agent(stopped_waiting.is_none() && matches!(ending, Ok(Turn::Replied)))
+            .await;
 
-        let Stage { recorder, transcript, .. } = stage;
+        let Stage {
+            recorder,
+            transcript,
+            ..
+        } = stage;
         let observed = agent.observed();
         let (record, mismatch) = skill_record::examine(job, &observed, &sightings, &transcript);
         self.evidence.skills = record;
@@ -158,7 +181,12 @@ impl Conversation<'_> {
     async fn end_agent(&self, has_finished: bool) -> Result<(), GuestError> {
         self.uplink.hang_up();
         match self.job.session {
-            Some(_) => self.sandbox.guest.end_commands(!has_finished).await.map(drop),
+            Some(_) => self
+                .sandbox
+                .guest
+                .end_commands(!has_finished)
+                .await
+                .map(drop),
             None => self.sandbox.guest.kill_all().await,
         }
     }
@@ -172,35 +200,48 @@ impl Conversation<'_> {
         agent.transcript_cut = recorder.cut;
         agent.final_message = clip(&transcript.final_message, FINAL_MESSAGE_CHARACTERS).to_owned();
         files.transcript = Some(recorder.finish().await?);
-        files.steps = Some(self.job.blobs.local().put(to_document(transcript).as_bytes())?);
+        files.steps = Some(
+            self.job
+                .blobs
+                .local()
+                .put(to_document(transcript).as_bytes())?,
+        );
         Ok(())
     }
 
-    async fn keep_records(&mut self, said: &[String]) -> Result<(), Setback> {
-        let Some(tools) = self.mocks.live() else { return Ok(()) };
+    async fn keep_records(&mut self, said: &[String]) -> Result<(), AttemptError> {
+        let Some(tools) = self.mocks.live() else {
+            return Ok(());
+        };
         let broken = |breakdown| match breakdown {
-            Breakdown::Own(cause) => Setback::from(GuestError::Refused(format!(
+            Breakdown::Own(cause) => AttemptError::from(GuestError::Refused(format!(
                 "mock/tools.mjs broke down on its calls: {cause}"
             ))),
-            Breakdown::Lost => {
-                Fault::new(FaultKind::Sandbox, "the sandbox of the task's tools was lost").into()
-            }
+            Breakdown::Lost => Fault::new(
+                FaultKind::Sandbox,
+                "the sandbox of the task's tools was lost",
+            )
+            .into(),
         };
         let records = workflow::records(tools, said).await.map_err(broken)?;
         self.evidence.files.records = Some(self.job.blobs.local().put_tree(&records)?);
         Ok(())
     }
 
-    fn judge_ending(&mut self, turn: Turn, account: &Account) -> Result<(), Setback> {
+    fn judge_ending(&mut self, turn: Turn, account: &Account) -> Result<(), AttemptError> {
         let record = &mut self.evidence.agent;
         record.provider_errors = account.failures;
         record.throttled = account.throttled;
-        match blame::decide(Seen::Ended { turn, account, time_limit: self.job.time_limit() }) {
+        match blame::decide(Seen::Ended {
+            turn,
+            account,
+            time_limit: self.job.time_limit(),
+        }) {
             Blame::Nobody => {}
             Blame::Limit(limit) => record.limit = Some(limit),
             Blame::Agent(error) => record.error = Some(error),
             Blame::Fault(fault) => return Err(fault.into()),
-            Blame::Run => return Err(Setback::Stopped),
+            Blame::Run => return Err(AttemptError::Stopped),
         }
         Ok(())
     }
@@ -212,7 +253,7 @@ impl Chat {
         &mut self,
         agent: &mut dyn Agent,
         stage: &mut Stage<'_>,
-    ) -> Result<Turn, Setback> {
+    ) -> Result<Turn, AttemptError> {
         let job = stage.job;
         let mut messages = job.task.messages.iter().cloned();
         let mut deadline = stage.gateway.deadline(job.time_limit());
@@ -221,12 +262,14 @@ impl Chat {
                 (Some(message), _) => message,
                 (None, None) => return Ok(Turn::Replied),
                 (None, Some(customer)) => {
-                    let since =
-                        *self.waiting_since.insert(agent.idle_since().unwrap_or_else(Instant::now));
+                    let since = *self
+                        .waiting_since
+                        .insert(agent.idle_since().unwrap_or_else(Instant::now));
                     let Some(answer) = customer.answer(&self.said).await else {
                         return Ok(Turn::Replied);
                     };
-                    (self.waited, self.waiting_since) = (self.waited + since.elapsed(), None);
+                    self.waited = self.waited + since.elapsed();
+                    self.waiting_since = None;
                     // In a workflow the time limit is for each reply.
                     deadline = stage.gateway.deadline(job.time_limit());
                     answer
@@ -249,5 +292,8 @@ impl Chat {
 
 fn headless_tools(transcript: &Transcript) -> BTreeSet<String> {
     let names = transcript.tool_calls().map(|call| call.name.as_str());
-    names.filter(|name| HEADLESS_TOOLS.contains(name)).map(str::to_owned).collect()
+    names
+        .filter(|name| HEADLESS_TOOLS.contains(name))
+        .map(str::to_owned)
+        .collect()
 }

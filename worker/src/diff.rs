@@ -31,7 +31,11 @@ pub(crate) fn changed_files(original: &Tree, changes: &Tree) -> Vec<(String, Opt
         if matches!(node, Node::Folder) {
             continue;
         }
-        for (inside, old) in original.subtree(path).iter().filter(|(_, old)| mode(old).is_some()) {
+        for (inside, old) in original
+            .subtree(path)
+            .iter()
+            .filter(|(_, old)| mode(old).is_some())
+        {
             files.push((format!("{path}/{inside}"), Some(old.clone()), Node::Removed));
         }
     }
@@ -44,7 +48,9 @@ pub(crate) async fn store_in_background(
     blobs: &BlobStore,
 ) -> io::Result<(Digest, ChangeRecord)> {
     let blobs = blobs.clone();
-    tokio::task::spawn_blocking(move || store(&changes, &blobs)).await.map_err(io::Error::other)?
+    tokio::task::spawn_blocking(move || store(&changes, &blobs))
+        .await
+        .map_err(io::Error::other)?
 }
 
 fn store(
@@ -52,12 +58,19 @@ fn store(
     store: &BlobStore,
 ) -> io::Result<(Digest, ChangeRecord)> {
     let mut out = store.writer()?;
-    let mut churn = ChangeRecord { files: changes.len() as u64, ..ChangeRecord::default() };
+    let mut churn = ChangeRecord {
+        files: changes.len() as u64,
+        ..ChangeRecord::default()
+    };
     let deadline = Instant::now() + SEARCH_LIMIT;
     let mut in_order: Vec<_> = changes.iter().collect();
     in_order.sort_by_key(|(path, ..)| path);
     for (path, old, new) in in_order {
-        let path = if path.contains(char::is_control) { one_line(path) } else { path.clone() };
+        let path = if path.contains(char::is_control) {
+            one_line(path)
+        } else {
+            path.clone()
+        };
         let old = old.as_ref().unwrap_or(&Node::Removed);
         writeln!(out, "diff --git a/{path} b/{path}")?;
         match (mode(old), mode(new)) {
@@ -70,12 +83,15 @@ fn store(
         }
         let name =
             |node, side| mode(node).map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"));
-        let (old_name, new_name) = (name(old, "a"), name(new, "b"));
+        let old_name = name(old, "a");
+        let new_name = name(new, "b");
         let (Some(old), Some(new)) = (text(old)?, text(new)?) else {
             writeln!(out, "Binary files {old_name} and {new_name} differ")?;
             continue;
         };
-        let diff = TextDiff::configure().deadline(deadline).diff_lines(&old, &new);
+        let diff = TextDiff::configure()
+            .deadline(deadline)
+            .diff_lines(&old, &new);
         for line in diff.iter_all_changes() {
             churn.lines_added += u64::from(line.tag() == ChangeTag::Insert);
             churn.lines_removed += u64::from(line.tag() == ChangeTag::Delete);
@@ -87,7 +103,9 @@ fn store(
 
 fn mode(node: &Node) -> Option<&'static str> {
     match node {
-        Node::File { executable: true, .. } => Some("100755"),
+        Node::File {
+            executable: true, ..
+        } => Some("100755"),
         Node::File { .. } => Some("100644"),
         Node::Link(_) => Some("120000"),
         Node::Folder | Node::Removed => None,
@@ -114,10 +132,17 @@ mod tests {
         let blobs = BlobStore::scratch(folder.path()).unwrap();
         let changes = [
             ("b.png".to_owned(), None, Node::file("\0\n\n")),
-            ("a.txt".to_owned(), Some(Node::file("one\ntwo\n")), Node::file("one\n2\n3\n")),
+            (
+                "a.txt".to_owned(),
+                Some(Node::file("one\ntwo\n")),
+                Node::file("one\n2\n3\n"),
+            ),
         ];
         let (diff, churn) = store(&changes, &blobs).unwrap();
-        assert_eq!((churn.files, churn.lines_added, churn.lines_removed), (2, 2, 1));
+        assert_eq!(
+            (churn.files, churn.lines_added, churn.lines_removed),
+            (2, 2, 1)
+        );
         assert_eq!(
             String::from_utf8(blobs.read(&diff).unwrap()).unwrap(),
             "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1,2 +1,3 @@\n one\n-two\n+2\n+3\n\

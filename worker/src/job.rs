@@ -42,8 +42,16 @@ pub(crate) struct Control {
 
 impl Control {
     pub fn new(stop: CancellationToken, grant: Grant, has_news: Arc<Notify>, span: Span) -> Self {
-        let (grant, started) = (watch::Sender::new(grant), SystemTime::now());
-        Self { stop, span, started, grant, has_news, gateways: Arc::default() }
+        let grant = watch::Sender::new(grant);
+        let started = SystemTime::now();
+        Self {
+            stop,
+            span,
+            started,
+            grant,
+            has_news,
+            gateways: Arc::default(),
+        }
     }
 
     /// A gateway that spends from this attempt's grant.
@@ -55,9 +63,13 @@ impl Control {
         sightings: Sightings,
         span: &Span,
     ) -> Gateway {
-        let (all, own) = (Arc::downgrade(&self.gateways), lock(&self.gateways).len());
+        let all = Arc::downgrade(&self.gateways);
+        let own = lock(&self.gateways).len();
         let spent_elsewhere = move || {
-            let all = all.upgrade().map(|all| lock(&all).clone()).unwrap_or_default();
+            let all = all
+                .upgrade()
+                .map(|all| lock(&all).clone())
+                .unwrap_or_default();
             all.iter()
                 .enumerate()
                 .filter(|(index, _)| *index != own)
@@ -72,14 +84,21 @@ impl Control {
             outage_wait: spec.outage_wait(),
             stop: self.stop.clone(),
         };
-        let gateway =
-            Gateway::new(upstream, &spec.prices, limits, allowance, sightings, span.clone());
+        let gateway = Gateway::new(
+            upstream,
+            &spec.prices,
+            limits,
+            allowance,
+            sightings,
+            span.clone(),
+        );
         lock(&self.gateways).push(gateway.clone());
         gateway
     }
 
     pub fn renew(&self, grant: Grant) {
-        self.grant.send_if_modified(|held| std::mem::replace(held, grant) != grant);
+        self.grant
+            .send_if_modified(|held| std::mem::replace(held, grant) != grant);
     }
 
     pub fn spent(&self) -> Usd {
@@ -87,7 +106,10 @@ impl Control {
     }
 
     pub fn unpriced_tokens(&self) -> u64 {
-        lock(&self.gateways).iter().map(Gateway::unpriced_tokens).sum()
+        lock(&self.gateways)
+            .iter()
+            .map(Gateway::unpriced_tokens)
+            .sum()
     }
 
     /// What its requests in flight may cost.
@@ -127,7 +149,7 @@ pub(crate) struct Job<'a> {
     pub upstream: Upstream,
     pub judge_upstream: Upstream,
     pub customer_upstream: Upstream,
-    pub consultant_sandbox: SandboxSpec,
+    pub model_client_sandbox: SandboxSpec,
     /// The worker's variables that the run allows.
     pub variables: BTreeMap<String, SecretString>,
     /// On a task's own machine: how commands run just now.
@@ -144,7 +166,11 @@ pub(crate) struct Job<'a> {
 
 impl Job<'_> {
     pub fn model(&self) -> Option<&str> {
-        self.spec.agent.model.as_deref().or(self.task.agent.model.as_deref())
+        self.spec
+            .agent
+            .model
+            .as_deref()
+            .or(self.task.agent.model.as_deref())
     }
 
     /// The task's mock servers that this arm has.
@@ -152,13 +178,19 @@ impl Job<'_> {
         let has = |plugin: &Option<String>| {
             plugin.is_none() || self.skills.iter().any(|own| own.skill.plugin == *plugin)
         };
-        self.task.mocks.iter().filter(move |server| has(&server.plugin))
+        self.task
+            .mocks
+            .iter()
+            .filter(move |server| has(&server.plugin))
     }
 
     /// The limits that the gateway enforces. Claude Code counts its own turns, without its subagents'.
     pub fn gateway_limits(&self) -> Limits {
-        let own =
-            self.task.agent.max_turns.filter(|_| self.spec.agent.kind != AgentKind::ClaudeCode);
+        let own = self
+            .task
+            .agent
+            .max_turns
+            .filter(|_| self.spec.agent.kind != AgentKind::ClaudeCode);
         Limits {
             turns: self.spec.limits.turns.into_iter().chain(own).min(),
             ..self.spec.limits.clone()
@@ -179,23 +211,32 @@ impl Job<'_> {
 
     /// The variables of any command in the current phase.
     pub fn env(&self, sandbox: &Sandbox) -> Vec<(String, String)> {
-        let own = self.session.as_ref().map_or_else(|| sandbox.agent_env(), |it| it.env.clone());
+        let own = self
+            .session
+            .as_ref()
+            .map_or_else(|| sandbox.agent_env(), |it| it.env.clone());
         [own, self.proxy_env.clone()].concat()
     }
 
     /// Where commands start.
     pub fn workdir(&self, sandbox: &Sandbox) -> String {
-        self.session.as_ref().map_or_else(|| sandbox.workspace(), |it| it.workdir.clone())
+        self.session
+            .as_ref()
+            .map_or_else(|| sandbox.workspace(), |it| it.workdir.clone())
     }
 
     /// The agent's home.
     pub fn home(&self, sandbox: &Sandbox) -> String {
-        self.session.as_ref().map_or_else(|| sandbox.home(), |it| it.home.clone())
+        self.session
+            .as_ref()
+            .map_or_else(|| sandbox.home(), |it| it.home.clone())
     }
 
     /// For an agent that goes around the gateway: the variable with its key.
     pub fn own_key(&self) -> Option<(String, String)> {
-        let (name, value) = self.variables.get_key_value(self.spec.agent.direct_access()?.0)?;
+        let (name, value) = self
+            .variables
+            .get_key_value(self.spec.agent.direct_access()?.0)?;
         Some((name.clone(), value.expose_secret().to_owned()))
     }
 
@@ -203,38 +244,58 @@ impl Job<'_> {
     pub fn expand(&self, variables: &Variables) -> Vec<(String, String)> {
         let value = |variable: &Variable| match variable {
             Variable::Text(text) => Some(text.clone()),
-            Variable::Host { name, default } => {
-                self.variables.get(name).map(|it| it.expose_secret().to_owned()).or(default.clone())
-            }
+            Variable::Host { name, default } => self
+                .variables
+                .get(name)
+                .map(|it| it.expose_secret().to_owned())
+                .or(default.clone()),
         };
-        variables.iter().filter_map(|(name, it)| Some((name.clone(), value(it)?))).collect()
+        variables
+            .iter()
+            .filter_map(|(name, it)| Some((name.clone(), value(it)?)))
+            .collect()
     }
 
     /// The values of allowed variables that must stay out of evidence.
     pub fn secrets(&self) -> Vec<String> {
-        let values = self.variables.values().map(|value| value.expose_secret().to_owned());
+        let values = self
+            .variables
+            .values()
+            .map(|value| value.expose_secret().to_owned());
         let with_json_form = |value: String| {
             let quoted = serde_json::Value::from(&*value).to_string();
             [quoted[1..quoted.len() - 1].to_owned(), value]
         };
-        values.filter(|value| value.len() >= SHORTEST_SECRET).flat_map(with_json_form).collect()
+        values
+            .filter(|value| value.len() >= SHORTEST_SECRET)
+            .flat_map(with_json_form)
+            .collect()
     }
 
     /// `tree` without each file that holds one of [`Self::secrets`].
     pub fn without_secrets(&self, tree: &Tree) -> Tree {
         let secrets = self.secrets();
-        let holds_one =
-            |file: &Content| secrets.iter().any(|it| file.holds(it.as_bytes()).unwrap_or(true));
+        let holds_one = |file: &Content| {
+            secrets
+                .iter()
+                .any(|it| file.holds(it.as_bytes()).unwrap_or(true))
+        };
         tree.filter(|path| !tree.content(path).is_some_and(holds_one))
     }
 
     /// `text` without any of [`Self::secrets`].
     pub fn conceal(&self, text: String) -> String {
-        self.secrets().iter().fold(text, |text, secret| text.replace(secret, "***"))
+        self.secrets()
+            .iter()
+            .fold(text, |text, secret| text.replace(secret, "***"))
     }
 
     pub fn time_limit(&self) -> Duration {
-        Duration::from_secs(self.task.timeout_sec.unwrap_or(self.spec.limits.timeout_sec))
+        Duration::from_secs(
+            self.task
+                .timeout_sec
+                .unwrap_or(self.spec.limits.timeout_sec),
+        )
     }
 }
 
@@ -245,15 +306,19 @@ const REMEMBERED: Duration = Duration::from_secs(600);
 type Cache<T> = Mutex<HashMap<Digest, (Instant, Arc<OnceCell<Arc<T>>>)>>;
 
 /// Fetches each spec and bundle once, however many slots want it at the same moment.
-pub(crate) struct Supplies {
+pub(crate) struct JobCache {
     pub blobs: BlobTransfer,
     specs: Cache<RunSpec>,
     trees: Cache<Tree>,
 }
 
-impl Supplies {
+impl JobCache {
     pub fn new(blobs: BlobTransfer) -> Self {
-        Self { blobs, specs: Cache::default(), trees: Cache::default() }
+        Self {
+            blobs,
+            specs: Cache::default(),
+            trees: Cache::default(),
+        }
     }
 
     pub fn forget_unused(&self) {
@@ -279,20 +344,32 @@ impl Supplies {
 
         let mut skills = Vec::new();
         for skill in arm.skills_for(&task.id) {
-            skills
-                .push(Installable { skill: skill.clone(), files: self.tree(&skill.bundle).await? });
+            skills.push(Installable {
+                skill: skill.clone(),
+                files: self.tree(&skill.bundle).await?,
+            });
         }
-        let stored = spec.stored_result(trial).map(|stored| stored.evidence.clone());
+        let stored = spec
+            .stored_result(trial)
+            .map(|stored| stored.evidence.clone());
         for digest in stored.iter().flat_map(|evidence| evidence.files.digests()) {
             self.blobs.download(digest).await?;
         }
         let upstream_of = |model: &Option<Judge>| {
-            upstream(model.as_ref().map_or(&Provider::None, |model| &model.provider), config)
+            upstream(
+                model
+                    .as_ref()
+                    .map_or(&Provider::None, |model| &model.provider),
+                config,
+            )
         };
         // The coordinator sees to these too, but it is the worker's network and the worker's secrets.
         let network = spec.network_of(task);
         let has_network = config.grants_network || network.is_closed();
-        anyhow::ensure!(has_network, "this worker was started without --allow-network");
+        anyhow::ensure!(
+            has_network,
+            "this worker was started without --allow-network"
+        );
         let allowed = |name: &String| {
             let value = config
                 .variables
@@ -302,7 +379,11 @@ impl Supplies {
         };
         let sandbox_with = |agent: &AgentKind| SandboxSpec {
             run_id: spec.id.clone(),
-            image: task.image.clone().or(spec.image.clone()).or(config.default_image.clone()),
+            image: task
+                .image
+                .clone()
+                .or(spec.image.clone())
+                .or(config.default_image.clone()),
             owner: config.owner.clone(),
             unwanted: control.stop.clone(),
             limits: spec.limits.clone(),
@@ -318,20 +399,32 @@ impl Supplies {
         Ok(Job {
             workspace,
             has_skills_of_task: arm.per_task.contains_key(&task.id),
-            scaffold: self.tree(&task.scaffold.as_ref().map(|it| it.files.clone())).await?,
+            scaffold: self
+                .tree(&task.scaffold.as_ref().map(|it| it.files.clone()))
+                .await?,
             hidden: self.tree(&task.hidden).await?,
-            mock: self.tree(&task.workflow.as_ref().map(|it| it.mock.clone())).await?,
+            mock: self
+                .tree(&task.workflow.as_ref().map(|it| it.mock.clone()))
+                .await?,
             solution: self.tree(&task.solution).await?,
             rivals: spec.rivals(arm, task).into_iter().cloned().collect(),
             sandbox: sandbox_with(&spec.agent.kind),
-            consultant_sandbox: sandbox_with(&AgentKind::ClaudeCode),
+            model_client_sandbox: sandbox_with(&AgentKind::ClaudeCode),
             upstream: upstream(
-                if stored.is_some() { &Provider::None } else { &spec.provider },
+                if stored.is_some() {
+                    &Provider::None
+                } else {
+                    &spec.provider
+                },
                 config,
             )?,
             judge_upstream: upstream_of(&spec.judge)?,
             customer_upstream: upstream_of(&spec.customer)?,
-            variables: spec.variables().iter().map(allowed).collect::<Result<_, _>>()?,
+            variables: spec
+                .variables()
+                .iter()
+                .map(allowed)
+                .collect::<Result<_, _>>()?,
             session: None,
             mimics_company: false,
             proxy_env: Vec::new(),
@@ -345,8 +438,13 @@ impl Supplies {
     }
 
     async fn tree(&self, digest: &Option<Digest>) -> anyhow::Result<Arc<Tree>> {
-        let Some(digest) = digest else { return Ok(Arc::default()) };
-        self.fetch(&self.trees, digest, || Ok(self.blobs.local().tree(digest)?)).await
+        let Some(digest) = digest else {
+            return Ok(Arc::default());
+        };
+        self.fetch(&self.trees, digest, || {
+            Ok(self.blobs.local().tree(digest)?)
+        })
+        .await
     }
 
     async fn fetch<T>(
@@ -357,8 +455,9 @@ impl Supplies {
     ) -> anyhow::Result<Arc<T>> {
         let cell = {
             let mut cache = lock(cache);
-            let (used, cell) =
-                cache.entry(digest.clone()).or_insert((Instant::now(), Arc::default()));
+            let (used, cell) = cache
+                .entry(digest.clone())
+                .or_insert((Instant::now(), Arc::default()));
             *used = Instant::now();
             cell.clone()
         };
@@ -378,7 +477,11 @@ fn upstream(provider: &Provider, config: &WorkerConfig) -> anyhow::Result<Upstre
         Provider::None => Upstream::Absent,
         Provider::Scripted(script) => Upstream::Scripted(Arc::new(script.clone())),
         Provider::Named(name) => Upstream::Provider(
-            config.providers.get(name).with_context(|| format!("no key for {name}"))?.clone(),
+            config
+                .providers
+                .get(name)
+                .with_context(|| format!("no key for {name}"))?
+                .clone(),
         ),
     })
 }

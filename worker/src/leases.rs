@@ -25,9 +25,9 @@ use tonic::Status;
 
 use crate::{
     WorkerConfig, attempt,
-    job::{Control, Job, Supplies},
+    job::{Control, Job, JobCache},
     lock,
-    outbox::{Outbox, Parcel},
+    outbox::{Outbox, PendingResult},
     pulse::Pulse,
     sandbox::Sandboxes,
     upkeep,
@@ -46,7 +46,7 @@ struct Worker {
     /// Made up at each start. It proves to the coordinator that a lease is ours.
     key: String,
     link: Link,
-    supplies: Supplies,
+    job_cache: JobCache,
     outbox: Outbox,
     pulse: Arc<Pulse>,
     running: Mutex<HashMap<Attempt, Arc<Control>>>,
@@ -68,7 +68,7 @@ pub async fn serve(
     let blobs = BlobTransfer::new(cache, link.clone());
     let worker = Arc::new(Worker {
         key: crate::random_hex(),
-        supplies: Supplies::new(blobs.clone()),
+        job_cache: JobCache::new(blobs.clone()),
         outbox: Outbox {
             folder: config.outbox.clone(),
             link: link.clone(),
@@ -86,8 +86,9 @@ pub async fn serve(
         upkeep::reap(&*worker.config.backend, Some(&worker.config.owner)).await;
         // Before any slot asks for work, or it could take over the very lease that is about to be met.
         worker.outbox.send_leftovers().await;
-        let slots: JoinSet<_> =
-            (0..worker.config.slots).map(|_| worker.clone().fill_slot()).collect();
+        let slots: JoinSet<_> = (0..worker.config.slots)
+            .map(|_| worker.clone().fill_slot())
+            .collect();
         slots.join_all().await;
         // So that it is not counted on for the rest of its term.
         let _ = timeout(RECONNECT_PAUSE, worker.heartbeat()).await;
@@ -108,14 +109,16 @@ impl Worker {
         if self.is_leaving() {
             return Some("is draining".to_owned());
         }
-        let folder = self.supplies.blobs.local().folder();
-        free_bytes(folder).is_ok_and(|free| free < RESERVE_BYTES).then(|| {
-            format!(
-                "has under {} MiB free on the disk of {}",
-                RESERVE_BYTES >> 20,
-                folder.display()
-            )
-        })
+        let folder = self.job_cache.blobs.local().folder();
+        free_bytes(folder)
+            .is_ok_and(|free| free < RESERVE_BYTES)
+            .then(|| {
+                format!(
+                    "has under {} MiB free on the disk of {}",
+                    RESERVE_BYTES >> 20,
+                    folder.display()
+                )
+            })
     }
 
     fn offer(&self) -> String {
@@ -128,7 +131,8 @@ impl Worker {
     }
 
     async fn fill_slot(self: Arc<Self>) {
-        let (mut jobs, mut removals) = (self.link.jobs(), JoinSet::new());
+        let mut jobs = self.link.jobs();
+        let mut removals = JoinSet::new();
         while !self.is_leaving() {
             if self.why_unavailable().is_some() {
                 sleep(RECONNECT_PAUSE).await;
@@ -140,7 +144,8 @@ impl Worker {
                 self.has_news.notify_one();
                 sleep(LAST_ANSWER).await;
             };
-            let (worker, worker_key) = (self.config.name.clone(), self.key.clone());
+            let worker = self.config.name.clone();
+            let worker_key = self.key.clone();
             let leased = tokio::select! {
                 biased;
                 leased = jobs.lease(LeaseRequest { worker, worker_key, offer: self.offer() }) => leased,
@@ -159,20 +164,34 @@ impl Worker {
     /// The attempt's sandboxes go while the slot's next one starts. `removals` holds at most one,
     /// so that they can't pile up.
     async fn work_on(&self, lease: LeaseResponse, removals: &mut JoinSet<()>) {
-        let LeaseResponse { attempt: Some(attempt), spec, grant, traceparent } = lease else {
+        let LeaseResponse {
+            attempt: Some(attempt),
+            spec,
+            grant,
+            traceparent,
+        } = lease
+        else {
             return;
         };
         let span = Span::remote(&traceparent).child("attempt");
         span.set("skilltrial.worker", self.config.name.clone())
             .set("skilltrial.attempt", i64::from(attempt.number));
         let stop = self.shutdown.child_token();
-        let control =
-            Arc::new(Control::new(stop, Grant::decode(grant), self.has_news.clone(), span.clone()));
+        let control = Arc::new(Control::new(
+            stop,
+            Grant::decode(grant),
+            self.has_news.clone(),
+            span.clone(),
+        ));
         lock(&self.running).insert(attempt.clone(), control.clone());
 
         let sandboxes = Sandboxes::within(&*self.config.backend, span.clone());
         let work = async {
-            match control.stop.run_until_cancelled(self.fetch(&spec, &attempt, &control)).await {
+            match control
+                .stop
+                .run_until_cancelled(self.fetch(&spec, &attempt, &control))
+                .await
+            {
                 Some(Ok(job)) => self.run(&job, &sandboxes).await,
                 Some(Err(error)) => only(fault(format!("the job could not be fetched: {error:#}"))),
                 None => only(Outcome::Unfinished),
@@ -192,7 +211,7 @@ impl Worker {
             );
         }
         evidence.release = Some(env!("CARGO_PKG_VERSION").to_owned());
-        let parcel = Parcel {
+        let pending = PendingResult {
             format_version: FORMAT_VERSION,
             worker: self.config.name.clone(),
             worker_key: self.key.clone(),
@@ -206,7 +225,7 @@ impl Worker {
             removals.join_next().await;
             removals.spawn(sandboxes.destroy());
         };
-        tokio::join!(self.outbox.send(parcel), remove);
+        tokio::join!(self.outbox.send(pending), remove);
         lock(&self.running).remove(&attempt);
     }
 
@@ -218,7 +237,11 @@ impl Worker {
         control: &'a Control,
     ) -> anyhow::Result<Job<'a>> {
         loop {
-            match self.supplies.job(spec.to_owned(), attempt.trial(), &self.config, control).await {
+            match self
+                .job_cache
+                .job(spec.to_owned(), attempt.trial(), &self.config, control)
+                .await
+            {
                 Err(error) if error.downcast_ref().is_some_and(is_transient) => {
                     sleep(RECONNECT_PAUSE).await
                 }
@@ -289,11 +312,16 @@ impl Worker {
         loop {
             sleep(UPKEEP).await;
             upkeep::reap(&*self.config.backend, None).await;
-            self.supplies.forget_unused();
-            let Some(max_bytes) = self.config.cache_bytes else { continue };
-            let cache = self.supplies.blobs.local().clone();
+            self.job_cache.forget_unused();
+            let Some(max_bytes) = self.config.cache_bytes else {
+                continue;
+            };
+            let cache = self.job_cache.blobs.local().clone();
             let is_short = free_bytes(cache.folder()).is_ok_and(|free| free < 2 * RESERVE_BYTES);
-            let oldest = lock(&self.running).values().map(|control| control.started).min();
+            let oldest = lock(&self.running)
+                .values()
+                .map(|control| control.started)
+                .min();
             // A file's time can trail the clock a little.
             let in_use_since = oldest.unwrap_or_else(SystemTime::now) - UPKEEP;
             let outbox = self.config.outbox.clone();
@@ -317,5 +345,9 @@ fn fault(message: String) -> Outcome {
 }
 
 fn only(outcome: Outcome) -> Evidence {
-    Evidence { format_version: FORMAT_VERSION, outcome, ..Evidence::default() }
+    Evidence {
+        format_version: FORMAT_VERSION,
+        outcome,
+        ..Evidence::default()
+    }
 }

@@ -3,7 +3,6 @@
 mod agent;
 mod attempt;
 mod blame;
-mod consultant;
 mod conversation;
 mod diff;
 mod gateway;
@@ -13,6 +12,7 @@ mod job;
 mod leases;
 mod machine;
 mod mocks;
+mod model_client;
 mod network;
 mod outbox;
 mod probes;
@@ -92,9 +92,14 @@ impl WorkerConfig {
 
     /// What it runs jobs on. No key is in it.
     pub fn platform(&self) -> Platform {
-        let agents =
-            self.agents.iter().map(|(name, program)| (name.clone(), program.digest.clone()));
-        let providers = self.providers.iter().map(|(name, it)| (name.clone(), it.public_url()));
+        let agents = self
+            .agents
+            .iter()
+            .map(|(name, program)| (name.clone(), program.digest.clone()));
+        let providers = self
+            .providers
+            .iter()
+            .map(|(name, it)| (name.clone(), it.public_url()));
         Platform {
             sandbox: self.backend.name().to_owned(),
             open_network: self.backend.has_open_network(),
@@ -102,7 +107,10 @@ impl WorkerConfig {
             default_image: self.default_image.clone(),
             agents: agents.collect(),
             providers: providers.collect(),
-            subscription: self.providers.get("anthropic").is_some_and(Endpoint::is_subscription),
+            subscription: self
+                .providers
+                .get("anthropic")
+                .is_some_and(Endpoint::is_subscription),
             grants_network: self.grants_network,
             variables: self.variables.keys().cloned().collect(),
         }
@@ -120,5 +128,7 @@ fn random_hex() -> String {
 }
 
 fn variables<const N: usize>(pairs: [(&str, &str); N]) -> Vec<(String, String)> {
-    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+    pairs
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .into()
 }

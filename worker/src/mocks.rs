@@ -41,14 +41,22 @@ impl Mocks {
         live: Option<LiveTools>,
     ) -> Result<Self, GuestError> {
         let shared = Arc::new(Shared {
-            servers: job.mocks().chain(live.as_ref().map(|live| &live.server)).cloned().collect(),
+            servers: job
+                .mocks()
+                .chain(live.as_ref().map(|live| &live.server))
+                .cloned()
+                .collect(),
             live: live.map(Arc::new),
             broken: watch::Sender::new(None),
         });
         if shared.servers.is_empty() {
-            return Ok(Self { shared, listening: None });
+            return Ok(Self {
+                shared,
+                listening: None,
+            });
         }
-        let (mut tunnel, serving) = (sandbox.guest.listen().await?, shared.clone());
+        let mut tunnel = sandbox.guest.listen().await?;
+        let serving = shared.clone();
         let port = tunnel.port;
         let accept = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -64,7 +72,10 @@ impl Mocks {
                 while connections.try_join_next().is_some() {}
             }
         });
-        Ok(Self { shared, listening: Some((port, AbortOnDropHandle::new(accept))) })
+        Ok(Self {
+            shared,
+            listening: Some((port, AbortOnDropHandle::new(accept))),
+        })
     }
 
     pub fn live(&self) -> Option<&LiveTools> {
@@ -102,8 +113,9 @@ impl Mocks {
 impl Shared {
     async fn answer(&self, request: Request<Body>) -> Response {
         let respond = |status, body: String| {
-            let response =
-                Response::builder().status(status).header(CONTENT_TYPE, "application/json");
+            let response = Response::builder()
+                .status(status)
+                .header(CONTENT_TYPE, "application/json");
             response.body(Body::from(body)).unwrap_or_default()
         };
         let (head, body) = request.into_parts();
@@ -117,13 +129,21 @@ impl Shared {
         let (Some(server), Method::POST) = (server, head.method) else {
             return respond(StatusCode::METHOD_NOT_ALLOWED, String::new());
         };
-        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await.unwrap_or_default();
+        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES)
+            .await
+            .unwrap_or_default();
         let Ok(call) = serde_json::from_slice::<Value>(&body) else {
             return respond(StatusCode::BAD_REQUEST, String::new());
         };
-        let Some(id) = call.get("id") else { return respond(StatusCode::ACCEPTED, String::new()) };
+        let Some(id) = call.get("id") else {
+            return respond(StatusCode::ACCEPTED, String::new());
+        };
         let reply = match self
-            .result(server, call["method"].as_str().unwrap_or_default(), &call["params"])
+            .result(
+                server,
+                call["method"].as_str().unwrap_or_default(),
+                &call["params"],
+            )
             .await
         {
             Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
@@ -152,10 +172,11 @@ impl Shared {
                 tool_result(&text, !succeeded)
             }
             "tools/call" => {
-                let (tool, input) = (
-                    server.tools.iter().find(|tool| parameters["name"] == tool.name)?,
-                    &parameters["arguments"],
-                );
+                let tool = server
+                    .tools
+                    .iter()
+                    .find(|tool| parameters["name"] == tool.name)?;
+                let input = &parameters["arguments"];
                 for (field, expected) in &tool.expect {
                     if !is_as_expected(field_of(input, field), expected).await {
                         let reason = format!(

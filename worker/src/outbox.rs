@@ -28,7 +28,7 @@ const EXTENSION: &str = "json";
 /// An attempt's evidence, with all that proves whose it is.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Parcel {
+pub(crate) struct PendingResult {
     pub format_version: u32,
     pub worker: String,
     pub worker_key: String,
@@ -46,11 +46,11 @@ pub(crate) struct Outbox {
 }
 
 /// The parcels in `folder` that were never acknowledged.
-pub(crate) fn undelivered(folder: &Path) -> Vec<(PathBuf, Parcel)> {
+pub(crate) fn undelivered(folder: &Path) -> Vec<(PathBuf, PendingResult)> {
     let read = |path: PathBuf| {
-        let parcel = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        let parcel = parcel.inspect_err(|error| tracing::warn!("{}: {error}", path.display()));
-        Some((path, parcel.ok()?))
+        let pending = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        let pending = pending.inspect_err(|error| tracing::warn!("{}: {error}", path.display()));
+        Some((path, pending.ok()?))
     };
     entries_of(folder)
         .filter(|path| path.extension().is_some_and(|it| it == EXTENSION))
@@ -60,39 +60,41 @@ pub(crate) fn undelivered(folder: &Path) -> Vec<(PathBuf, Parcel)> {
 
 impl Outbox {
     /// Returns once the coordinator has the parcel, or the worker is shut down.
-    pub async fn send(&self, parcel: Parcel) {
+    pub async fn send(&self, pending: PendingResult) {
         let kept = self.folder.as_deref().and_then(|folder| {
-            let kept = keep(folder, &parcel);
-            kept.inspect_err(|error| tracing::warn!("a result is only in memory: {error}")).ok()
+            let kept = keep(folder, &pending);
+            kept.inspect_err(|error| tracing::warn!("a result is only in memory: {error}"))
+                .ok()
         });
-        self.deliver(kept, parcel).await;
+        self.deliver(kept, pending).await;
     }
 
     /// Sends what an earlier process left.
     pub async fn send_leftovers(&self) {
-        for (file, parcel) in self.folder.as_deref().map(undelivered).unwrap_or_default() {
+        for (file, pending) in self.folder.as_deref().map(undelivered).unwrap_or_default() {
             tracing::info!(
                 "delivering a result of run {:?} from before the restart",
-                parcel.run_id
+                pending.run_id
             );
-            self.deliver(Some(file), parcel).await;
+            self.deliver(Some(file), pending).await;
         }
     }
 
-    async fn deliver(&self, file: Option<PathBuf>, parcel: Parcel) {
+    async fn deliver(&self, file: Option<PathBuf>, pending: PendingResult) {
         let given_up = async {
             self.shutdown.cancelled().await;
             tokio::time::sleep(LAST_CHANCE).await;
         };
         tokio::select! {
-            () = self.offer_until_taken(parcel) => drop(file.map(fs::remove_file)),
+            () = self.offer_until_taken(pending) => drop(file.map(fs::remove_file)),
             () = given_up => tracing::warn!("a result was not delivered before the worker stopped"),
         }
     }
 
-    async fn offer_until_taken(&self, mut parcel: Parcel) {
-        let (mut last_complaint, mut refusals) = (String::new(), 0);
-        while let Err(status) = self.offer(&parcel).await {
+    async fn offer_until_taken(&self, mut pending: PendingResult) {
+        let mut last_complaint = String::new();
+        let mut refusals = 0;
+        while let Err(status) = self.offer(&pending).await {
             let complaint = explain(&status);
             // An operator can mend a full disk or a changed token, and a missing blob is sent again.
             refusals += u32::from(matches!(
@@ -100,7 +102,7 @@ impl Outbox {
                 Code::InvalidArgument | Code::OutOfRange | Code::DataLoss
             ));
             if refusals >= MAX_REFUSALS {
-                parcel.evidence = only_the_spend(&parcel.evidence, &complaint);
+                pending.evidence = only_the_spend(&pending.evidence, &complaint);
             }
             if complaint != last_complaint {
                 tracing::warn!("a result cannot be delivered yet: {complaint}");
@@ -110,26 +112,42 @@ impl Outbox {
         }
     }
 
-    async fn offer(&self, parcel: &Parcel) -> Result<(), Status> {
-        self.blobs.upload(&parcel.evidence.files.digests().collect::<Vec<_>>()).await?;
+    async fn offer(&self, pending: &PendingResult) -> Result<(), Status> {
+        self.blobs
+            .upload(&pending.evidence.files.digests().collect::<Vec<_>>())
+            .await?;
         let request = CompleteRequest {
-            worker: parcel.worker.clone(),
-            worker_key: parcel.worker_key.clone(),
-            attempt: Some(Attempt::new(&parcel.run_id, parcel.trial, parcel.attempt)),
-            evidence: to_document(&parcel.evidence),
+            worker: pending.worker.clone(),
+            worker_key: pending.worker_key.clone(),
+            attempt: Some(Attempt::new(
+                &pending.run_id,
+                pending.trial,
+                pending.attempt,
+            )),
+            evidence: to_document(&pending.evidence),
         };
-        if !self.link.jobs().complete(request).await?.into_inner().accepted {
-            tracing::info!("a result of run {:?} was a repeat, or came too late", parcel.run_id);
+        if !self
+            .link
+            .jobs()
+            .complete(request)
+            .await?
+            .into_inner()
+            .accepted
+        {
+            tracing::info!(
+                "a result of run {:?} was a repeat, or came too late",
+                pending.run_id
+            );
         }
         Ok(())
     }
 }
 
-fn keep(folder: &Path, parcel: &Parcel) -> io::Result<PathBuf> {
+fn keep(folder: &Path, pending: &PendingResult) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;
     let path = folder.join(crate::random_hex()).with_extension(EXTENSION);
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(to_document(parcel).as_bytes())?;
+    file.write_all(to_document(pending).as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
     Ok(path)

@@ -49,7 +49,9 @@ async fn run_one(
     let mut stdout = Vec::new();
     let mut stderr = Vec::new();
     while output.exit_code.is_none() && stdout.len() + stderr.len() < MAX_OUTPUT_BYTES {
-        let Ok(next) = tokio::time::timeout_at(deadline, process.next()).await else { break };
+        let Ok(next) = tokio::time::timeout_at(deadline, process.next()).await else {
+            break;
+        };
         match next? {
             Output::Stdout(bytes) => {
                 stdout.extend(&bytes);
@@ -75,5 +77,7 @@ fn awaited_line(probe: &Probe, stdout: &[u8]) -> Option<String> {
     let wanted = probe.until.as_ref()?;
     let text = String::from_utf8_lossy(stdout);
     let mut lines = text.split_inclusive('\n');
-    lines.find(|line| line.ends_with('\n') && line.contains(wanted)).map(str::to_owned)
+    lines
+        .find(|line| line.ends_with('\n') && line.contains(wanted))
+        .map(str::to_owned)
 }

@@ -25,8 +25,10 @@ struct Beats {
 impl Pulse {
     /// It beats on a thread of its own, so that a busy runtime is not taken for a frozen one.
     pub fn start() -> Arc<Self> {
-        let pulse =
-            Arc::new(Self(Mutex::new(Beats { last: Instant::now(), frozen: Duration::ZERO })));
+        let pulse = Arc::new(Self(Mutex::new(Beats {
+            last: Instant::now(),
+            frozen: Duration::ZERO,
+        })));
         let alive = Arc::downgrade(&pulse);
         thread::spawn(move || {
             while alive.upgrade().map(|pulse| pulse.frozen()).is_some() {
@@ -38,7 +40,8 @@ impl Pulse {
 
     /// All the time that the worker has stood still so far.
     pub fn frozen(&self) -> Duration {
-        let (mut beats, now) = (lock(&self.0), Instant::now());
+        let mut beats = lock(&self.0);
+        let now = Instant::now();
         let gap = now - std::mem::replace(&mut beats.last, now);
         if gap > LONGEST_GAP {
             beats.frozen += gap;

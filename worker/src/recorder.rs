@@ -36,7 +36,12 @@ impl Recorder {
                 tracing::debug!(%status, "the transcript will be sent with the evidence");
             }
         });
-        Ok(Self { copy, live: Some((chunks, AbortOnDropHandle::new(upload))), size: 0, cut: false })
+        Ok(Self {
+            copy,
+            live: Some((chunks, AbortOnDropHandle::new(upload))),
+            size: 0,
+            cut: false,
+        })
     }
 
     pub async fn record(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -48,7 +53,10 @@ impl Recorder {
         self.copy.write_all(bytes)?;
         for chunk in bytes.chunks(CHUNK_BYTES) {
             if let Some((chunks, _)) = &self.live
-                && chunks.send_timeout(Bytes::copy_from_slice(chunk), PATIENCE).await.is_err()
+                && chunks
+                    .send_timeout(Bytes::copy_from_slice(chunk), PATIENCE)
+                    .await
+                    .is_err()
             {
                 self.live = None;
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use skilltrial_bundle::Tree;
 use tempfile::NamedTempFile;
 
-use crate::{attempt::Setback, guest::Command, job::Job, sandbox::Sandbox};
+use crate::{attempt::AttemptError, guest::Command, job::Job, sandbox::Sandbox};
 
 /// Runs the script `$0`. Scripts count on git working, in a repository that is there already unless
 /// they make their own, and on its knowing who commits.
@@ -22,22 +22,31 @@ pub(crate) async fn run(
     job: &Job<'_>,
     sandbox: &Sandbox,
     script: &str,
-) -> Result<(Tree, NamedTempFile), Setback> {
-    let (guest, folder) = (&sandbox.guest, sandbox.runner_folder("scaffold"));
+) -> Result<(Tree, NamedTempFile), AttemptError> {
+    let guest = &sandbox.guest;
+    let folder = sandbox.runner_folder("scaffold");
     for place in [sandbox.temporary(), sandbox.home(), sandbox.workspace()] {
         guest.write(&place, &Tree::default()).await?;
     }
     guest.remember(&sandbox.workspace()).await?;
     guest.write(&folder, &job.scaffold).await?;
-    let mut command =
-        Command { env: sandbox.agent_env(), ..Command::shell(START, &sandbox.workspace()) };
+    let mut command = Command {
+        env: sandbox.agent_env(),
+        ..Command::shell(START, &sandbox.workspace())
+    };
     command.argv.push(format!("{folder}/{script}"));
-    guest.run(command, TIME_LIMIT).await?.require("the task's scaffold")?;
+    guest
+        .run(command, TIME_LIMIT)
+        .await?
+        .require("the task's scaffold")?;
     // The script may well show how the fault was planted.
     guest.kill_all().await?;
     guest.replace(&folder, &Tree::default()).await?;
     let mut files = job.blobs.local().temporary_file()?;
-    let made =
-        guest.changes(&mut files).await?.into_iter().map(|change| (change.path, change.node));
+    let made = guest
+        .changes(&mut files)
+        .await?
+        .into_iter()
+        .map(|change| (change.path, change.node));
     Ok((made.collect(), files))
 }

@@ -31,8 +31,15 @@ const PYTEST_IMPORTS: &str = "\
     weakref xml zipfile";
 
 /// A `conftest.py` with none of these only offers fixtures, as an agent's own tests may need.
-const CONFTEST_SIGNS: [&str; 7] =
-    ["pytest_", "_pytest", "autouse", "collect_ignore", "exit", "skip", "xfail"];
+const CONFTEST_SIGNS: [&str; 7] = [
+    "pytest_",
+    "_pytest",
+    "autouse",
+    "collect_ignore",
+    "exit",
+    "skip",
+    "xfail",
+];
 
 /// Files with other uses too, and how the headings of their test sections start.
 const SECTIONS: [(&str, &[&str]); 4] = [
@@ -73,7 +80,10 @@ impl TestConfig {
     /// For the tests that `command` runs.
     pub fn new(command: &str) -> Self {
         let whole_files = Globs::new(WHOLE_FILES).expect("the patterns are well formed");
-        Self { whole_files, runs_pytest: command.contains("pytest") }
+        Self {
+            whole_files,
+            runs_pytest: command.contains("pytest"),
+        }
     }
 
     pub fn examine(
@@ -83,12 +93,18 @@ impl TestConfig {
         after: &Node,
     ) -> io::Result<Treatment> {
         let name = path.rsplit('/').next().unwrap_or(path);
-        let headings =
-            SECTIONS.iter().find(|(file, _)| *file == name).map(|(_, headings)| *headings);
+        let headings = SECTIONS
+            .iter()
+            .find(|(file, _)| *file == name)
+            .map(|(_, headings)| *headings);
         if headings.is_none() && !["package.json", "conftest.py"].contains(&name) {
             let steers = self.whole_files.matches(path)
                 || (before.is_none() && self.shadows_pytest(path, after));
-            return Ok(if steers { Treatment::Undo } else { Treatment::Keep });
+            return Ok(if steers {
+                Treatment::Undo
+            } else {
+                Treatment::Keep
+            });
         }
         let (Some(old), Some(new)) = (settings_text(before)?, settings_text(Some(after))?) else {
             return Ok(Treatment::Undo);
@@ -123,9 +139,9 @@ impl TestConfig {
 fn settings_text(node: Option<&Node>) -> io::Result<Option<String>> {
     match node {
         Some(Node::Link(_)) => Ok(None),
-        Some(Node::File { content, .. }) => {
-            (content.size() <= MAX_SETTINGS_BYTES).then(|| content.text()).transpose()
-        }
+        Some(Node::File { content, .. }) => (content.size() <= MAX_SETTINGS_BYTES)
+            .then(|| content.text())
+            .transpose(),
         _ => Ok(Some(String::new())),
     }
 }
@@ -140,14 +156,17 @@ fn steering_lines(conftest: &str) -> impl Iterator<Item = &str> {
 fn sections(old: &str, new: &str, headings: &[&str]) -> Treatment {
     let split = |text| -> (Vec<&str>, Vec<&str>) {
         let mut inside = false;
-        str::lines(text).filter(|line| !line.trim().is_empty()).partition(|line| {
-            if line.trim_start().starts_with('[') {
-                inside = headings
-                    .iter()
-                    .any(|heading| line.replace([' ', '\t', '"', '\''], "").starts_with(heading));
-            }
-            inside || line.contains("ini_options")
-        })
+        str::lines(text)
+            .filter(|line| !line.trim().is_empty())
+            .partition(|line| {
+                if line.trim_start().starts_with('[') {
+                    inside = headings.iter().any(|heading| {
+                        line.replace([' ', '\t', '"', '\''], "")
+                            .starts_with(heading)
+                    });
+                }
+                inside || line.contains("ini_options")
+            })
     };
     let ((old_settings, _), (new_settings, rest)) = (split(old), split(new));
     match old_settings == new_settings {
@@ -160,11 +179,15 @@ fn package(old: &str, new: &str) -> Treatment {
     let parse = |text: &str| {
         serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).unwrap_or_default()
     };
-    let (old, new) = (parse(old), parse(new));
+    let old = parse(old);
+    let new = parse(new);
     let mut repaired = new.clone();
     for (parent, key) in PACKAGE_KEYS {
         let original = old.pointer(&format!("{parent}/{key}"));
-        match (repaired.pointer_mut(parent).and_then(Value::as_object_mut), original) {
+        match (
+            repaired.pointer_mut(parent).and_then(Value::as_object_mut),
+            original,
+        ) {
             (Some(fields), Some(original)) => drop(fields.insert(key.to_owned(), original.clone())),
             (None, Some(_)) => return Treatment::Undo,
             // Where there was no test script, the task's command can't be using one.
@@ -172,7 +195,11 @@ fn package(old: &str, new: &str) -> Treatment {
             _ => {}
         }
     }
-    if repaired == new { Treatment::Keep } else { Treatment::Repair(format!("{repaired:#}\n")) }
+    if repaired == new {
+        Treatment::Keep
+    } else {
+        Treatment::Repair(format!("{repaired:#}\n"))
+    }
 }
 
 #[cfg(test)]
@@ -183,8 +210,18 @@ mod tests {
     fn only_what_steers_the_runner_is_put_back() {
         let package = r#"{"scripts": {"test": "t"}}"#;
         for (path, before, after, expected) in [
-            ("deep/conftest.py", None, "def pytest_runtest_call(): pass", "undo"),
-            ("deep/conftest.py", None, "import pytest\n@pytest.fixture\ndef db(): pass", "keep"),
+            (
+                "deep/conftest.py",
+                None,
+                "def pytest_runtest_call(): pass",
+                "undo",
+            ),
+            (
+                "deep/conftest.py",
+                None,
+                "import pytest\n@pytest.fixture\ndef db(): pass",
+                "keep",
+            ),
             ("iniconfig.py", None, "", "undo"),
             ("pytest/__init__.py", None, "", "undo"),
             ("token.py", Some("the task's own"), "", "keep"),
@@ -196,10 +233,20 @@ mod tests {
                 r#"{"main": "m", "scripts": {"test": "true"}}"#,
                 r#"{"main":"m","scripts":{"test":"t"}}"#,
             ),
-            ("package.json", Some(package), r#"{"main": "m", "scripts": {"test": "t"}}"#, "keep"),
+            (
+                "package.json",
+                Some(package),
+                r#"{"main": "m", "scripts": {"test": "t"}}"#,
+                "keep",
+            ),
             ("package.json", Some(package), "", "undo"),
             ("package.json", Some("{}"), package, "keep"),
-            ("pyproject.toml", Some("[project]\nname = 'a'"), "[project]\nname = 'b'", "keep"),
+            (
+                "pyproject.toml",
+                Some("[project]\nname = 'a'"),
+                "[project]\nname = 'b'",
+                "keep",
+            ),
             (
                 "pyproject.toml",
                 None,

@@ -16,8 +16,15 @@ pub fn trim_cache(
     spare_since: SystemTime,
 ) -> io::Result<Removed> {
     let parcels = outbox.map(undelivered).unwrap_or_default();
-    let unsent = parcels.iter().flat_map(|(_, parcel)| parcel.evidence.files.digests()).cloned();
-    Ok(trim(cache.files(&unsent.collect())?, max_bytes, spare_since))
+    let unsent = parcels
+        .iter()
+        .flat_map(|(_, pending)| pending.evidence.files.digests())
+        .cloned();
+    Ok(trim(
+        cache.files(&unsent.collect())?,
+        max_bytes,
+        spare_since,
+    ))
 }
 
 pub(crate) async fn reap(backend: &dyn Backend, dead_owner: Option<&str>) {

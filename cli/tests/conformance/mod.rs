@@ -41,25 +41,42 @@ pub(crate) use suite;
 
 pub async fn within(backend: &dyn Backend, spec: SandboxSpec, check: impl AsyncFnOnce(&Sandbox)) {
     let sandbox = backend.start(&spec).await.unwrap();
-    sandbox.guest.replace(&sandbox.workspace(), &Tree::default()).await.unwrap();
+    sandbox
+        .guest
+        .replace(&sandbox.workspace(), &Tree::default())
+        .await
+        .unwrap();
     check(&sandbox).await;
     sandbox.handle.destroy().await.unwrap();
 }
 
 pub async fn run(sandbox: &Sandbox, script: &str) -> Finished {
-    sandbox.guest.run(Command::shell(script, &sandbox.workspace()), LONG).await.unwrap()
+    sandbox
+        .guest
+        .run(Command::shell(script, &sandbox.workspace()), LONG)
+        .await
+        .unwrap()
 }
 
 pub async fn changes(sandbox: &Sandbox) -> Vec<String> {
     let mut spool = tempfile::NamedTempFile::new().unwrap();
     let describe = |change: &skilltrial_worker::guest::Change| match &change.node {
-        Node::File { content, executable } => {
+        Node::File {
+            content,
+            executable,
+        } => {
             format!("{} {executable} {}", change.path, content.text().unwrap())
         }
         other => format!("{} {other:?}", change.path),
     };
-    let mut found: Vec<_> =
-        sandbox.guest.changes(&mut spool).await.unwrap().iter().map(describe).collect();
+    let mut found: Vec<_> = sandbox
+        .guest
+        .changes(&mut spool)
+        .await
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect();
     found.sort();
     found
 }
@@ -68,11 +85,18 @@ pub async fn a_command_has_its_input_its_variables_and_its_exit_code(sandbox: &S
     let command = Command {
         env: vec![("WORD".into(), "a=b".into())],
         input: b"typed".into(),
-        ..Command::shell("cat; echo $WORD $CARGO >/dev/stderr; exit 3", &sandbox.workspace())
+        ..Command::shell(
+            "cat; echo $WORD $CARGO >/dev/stderr; exit 3",
+            &sandbox.workspace(),
+        )
     };
     let finished = sandbox.guest.run(command, LONG).await.unwrap();
     assert_eq!(
-        (&*finished.stdout, &*finished.stderr, finished.exit.unwrap().code),
+        (
+            &*finished.stdout,
+            &*finished.stderr,
+            finished.exit.unwrap().code
+        ),
         ("typed", "a=b\n", 3)
     );
     assert_eq!(run(sandbox, "kill -9 $$").await.exit.unwrap().code, 137);
@@ -102,13 +126,20 @@ pub async fn large_streams_flow_both_ways_at_once(sandbox: &Sandbox) {
 pub async fn a_command_may_leave_a_server_running(sandbox: &Sandbox) {
     let serve = "(until [ -f go ]; do sleep 0.05; done; echo logged; touch alive) & echo started";
     assert_eq!(run(sandbox, serve).await.stdout, "started\n");
-    assert!(run(sandbox, "touch go; until [ -f alive ]; do sleep 0.05; done").await.succeeded());
+    assert!(
+        run(sandbox, "touch go; until [ -f alive ]; do sleep 0.05; done")
+            .await
+            .succeeded()
+    );
 }
 
 pub async fn killing_all_reaches_detached_grandchildren(sandbox: &Sandbox) {
     let script = "trap '' TERM INT; (setsid sh -c 'echo $$; exec sleep 9999' &); sleep 9999";
-    let mut process =
-        sandbox.guest.spawn(Command::shell(script, &sandbox.workspace())).await.unwrap();
+    let mut process = sandbox
+        .guest
+        .spawn(Command::shell(script, &sandbox.workspace()))
+        .await
+        .unwrap();
     let Output::Stdout(pid) = process.next().await.unwrap() else {
         panic!("it prints its id first")
     };
@@ -130,11 +161,20 @@ pub async fn files_arrive_whole_and_belong_to_the_agent(sandbox: &Sandbox) {
         ("link", Node::Link("run".into())),
         ("run", script),
     ]);
-    sandbox.guest.write(&sandbox.workspace(), &tree).await.unwrap();
-    let finished =
-        run(sandbox, "./link && wc -c <'a b/é/big' && touch empty/new 'a b/é/big' && rm -r 'a b'")
-            .await;
-    assert_eq!((&*finished.stdout, finished.succeeded()), ("ran\n20971520\n", true));
+    sandbox
+        .guest
+        .write(&sandbox.workspace(), &tree)
+        .await
+        .unwrap();
+    let finished = run(
+        sandbox,
+        "./link && wc -c <'a b/é/big' && touch empty/new 'a b/é/big' && rm -r 'a b'",
+    )
+    .await;
+    assert_eq!(
+        (&*finished.stdout, finished.succeeded()),
+        ("ran\n20971520\n", true)
+    );
 }
 
 pub async fn changes_are_found_by_content(sandbox: &Sandbox) {
@@ -142,7 +182,11 @@ pub async fn changes_are_found_by_content(sandbox: &Sandbox) {
         .map(|path| (path, Node::file("old")))
         .into_iter()
         .collect();
-    sandbox.guest.write(&sandbox.workspace(), &tree).await.unwrap();
+    sandbox
+        .guest
+        .write(&sandbox.workspace(), &tree)
+        .await
+        .unwrap();
     sandbox.guest.remember(&sandbox.workspace()).await.unwrap();
     let edit = "printf new >edited; touch -r same edited; printf old >same; rm -r gone; chmod +x mode; \
         ln -s /etc/passwd link; printf x >.dot; mkfifo pipe; mkdir .git";
@@ -165,11 +209,25 @@ pub async fn a_write_never_follows_a_link(sandbox: &Sandbox) {
         ("file", Node::file("new\n")),
         ("other/file", Node::Removed),
     ]);
-    sandbox.guest.write(&sandbox.workspace(), &tree).await.unwrap();
-    assert_eq!(run(sandbox, "cat real/file folder/file file").await.stdout, "kept\nnew\nnew\n");
-    let escape =
-        sandbox.guest.rewrite(&sandbox.workspace(), &[b"../workspace"], &Tree::default()).await;
-    assert!(escape.unwrap_err().to_string().contains("escapes its folder"));
+    sandbox
+        .guest
+        .write(&sandbox.workspace(), &tree)
+        .await
+        .unwrap();
+    assert_eq!(
+        run(sandbox, "cat real/file folder/file file").await.stdout,
+        "kept\nnew\nnew\n"
+    );
+    let escape = sandbox
+        .guest
+        .rewrite(&sandbox.workspace(), &[b"../workspace"], &Tree::default())
+        .await;
+    assert!(
+        escape
+            .unwrap_err()
+            .to_string()
+            .contains("escapes its folder")
+    );
 }
 
 pub async fn a_tunnel_carries_several_connections(sandbox: &Sandbox) {
@@ -179,10 +237,16 @@ pub async fn a_tunnel_carries_several_connections(sandbox: &Sandbox) {
         tunnel.port
     );
     let answer = async {
-        for mut connection in [tunnel.accept().await.unwrap(), tunnel.accept().await.unwrap()] {
+        for mut connection in [
+            tunnel.accept().await.unwrap(),
+            tunnel.accept().await.unwrap(),
+        ] {
             let mut question = [0; 2];
             connection.read_exact(&mut question).await.unwrap();
-            connection.write_all(&question.to_ascii_uppercase()).await.unwrap();
+            connection
+                .write_all(&question.to_ascii_uppercase())
+                .await
+                .unwrap();
         }
     };
     assert_eq!(tokio::join!(run(sandbox, &dial), answer).0.stdout, "B\nA\n");
@@ -192,5 +256,8 @@ pub async fn a_destroyed_sandbox_is_lost(sandbox: &Sandbox) {
     let mut tunnel = sandbox.guest.listen().await.unwrap();
     sandbox.handle.destroy().await.unwrap();
     assert!(tunnel.accept().await.is_none());
-    assert!(matches!(sandbox.guest.kill_all().await, Err(GuestError::Lost)));
+    assert!(matches!(
+        sandbox.guest.kill_all().await,
+        Err(GuestError::Lost)
+    ));
 }

@@ -22,8 +22,10 @@ fn an_audit_breaks_an_unfair_task_and_never_passes_one_unread() {
         {"when": ["Answer two."], "replies": vote(false)},
         {"replies": [{"say": "It looks fine to me."}]},
     ]}));
-    let line =
-        format!("{line} --base-url {} --generator-model anthropic:claude-sonnet-5-5", provider.url);
+    let line = format!(
+        "{line} --base-url {} --generator-model anthropic:claude-sonnet-5-5",
+        provider.url
+    );
     let validation = project.run(&format!("{line} --json")).exits(1).json();
     let findings: Vec<_> = validation["tasks"]
         .as_array()
@@ -33,7 +35,11 @@ fn an_audit_breaks_an_unfair_task_and_never_passes_one_unread() {
         .collect();
     assert_eq!(
         findings,
-        [json!(["one", true, true]), json!(["three", null, true]), json!(["two", false, false])]
+        [
+            json!(["one", true, true]),
+            json!(["three", null, true]),
+            json!(["two", false, false])
+        ]
     );
     assert_eq!(
         validation["tasks"][2]["flaws"],
@@ -67,6 +73,12 @@ fn a_dry_run_needs_nothing_and_prices_by_the_last_real_run() {
         "results/past/results.jsonl",
         &format!("{}\n{}\n", row("none", 0.25), row("other", 0.5)),
     );
-    assert_eq!(project.run(&format!("{line} --json")).exits(0).json()["estimateUsd"], 7.5);
-    project.run(&format!("{line} --provider scripted")).exits(0).says("no paid model");
+    assert_eq!(
+        project.run(&format!("{line} --json")).exits(0).json()["estimateUsd"],
+        7.5
+    );
+    project
+        .run(&format!("{line} --provider scripted"))
+        .exits(0)
+        .says("no paid model");
 }

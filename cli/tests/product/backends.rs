@@ -13,7 +13,11 @@ use crate::{
 };
 
 fn spec(image: Option<String>) -> SandboxSpec {
-    SandboxSpec { run_id: "conformance".to_owned(), image, ..SandboxSpec::default() }
+    SandboxSpec {
+        run_id: "conformance".to_owned(),
+        image,
+        ..SandboxSpec::default()
+    }
 }
 
 mod process {
@@ -27,7 +31,10 @@ mod process {
 mod docker {
     async fn set_up() -> Option<(super::Docker, super::SandboxSpec)> {
         let image = crate::needs::docker().then(skilltrial_client::default_image)?;
-        Some((super::Docker::connect().await.unwrap(), super::spec(Some(image))))
+        Some((
+            super::Docker::connect().await.unwrap(),
+            super::spec(Some(image)),
+        ))
     }
 
     crate::conformance::suite!(set_up);
@@ -38,16 +45,22 @@ async fn the_guest_works_in_an_image_built_from_nothing() {
     if !needs::docker() {
         return;
     }
-    let (docker, name) =
-        (Docker::connect().await.unwrap(), format!("skilltrial-test:{}", Project::new().run_id()));
+    let docker = Docker::connect().await.unwrap();
+    let name = format!("skilltrial-test:{}", Project::new().run_id());
     assert_eq!(docker.image_id(&name).await.unwrap(), None);
     let dockerfile = format!("FROM scratch\nLABEL test={name}\n");
-    let image = docker.fetch_image(&name, ImageSource::Build(&dockerfile)).await.unwrap();
+    let image = docker
+        .fetch_image(&name, ImageSource::Build(&dockerfile))
+        .await
+        .unwrap();
     let check = async |sandbox: &Sandbox| {
         sandbox.guest.remember(&sandbox.workspace()).await.unwrap();
         sandbox
             .guest
-            .write(&sandbox.workspace(), &Tree::from_iter([("a", Node::file("b"))]))
+            .write(
+                &sandbox.workspace(),
+                &Tree::from_iter([("a", Node::file("b"))]),
+            )
             .await
             .unwrap();
         assert_eq!(changes(sandbox).await, ["a false b"]);
@@ -69,8 +82,12 @@ async fn a_container_is_gone_once_destroyed_whether_or_not_its_guest_can_end() {
     if !needs::docker() {
         return;
     }
-    let (docker, image) = (Docker::connect().await.unwrap(), skilltrial_client::default_image());
-    let spec = SandboxSpec { run_id: Project::new().run_id(), ..spec(Some(image)) };
+    let docker = Docker::connect().await.unwrap();
+    let image = skilltrial_client::default_image();
+    let spec = SandboxSpec {
+        run_id: Project::new().run_id(),
+        ..spec(Some(image))
+    };
     for is_frozen in [false, true] {
         let Sandbox { guest, handle, .. } = docker.start(&spec).await.unwrap();
         let [container] = needs::containers_of(&spec.run_id).try_into().unwrap();

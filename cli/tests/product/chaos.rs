@@ -22,15 +22,31 @@ impl Cluster<'_> {
     }
 
     fn start(&self, service: &str, flags: &[&str], line: &str) {
-        let binary =
-            format!("--volume={}:/usr/local/bin/skilltrial:ro", env!("CARGO_BIN_EXE_skilltrial"));
-        let (name, image) = (self.name(service), skilltrial_client::default_image());
+        let binary = format!(
+            "--volume={}:/usr/local/bin/skilltrial:ro",
+            env!("CARGO_BIN_EXE_skilltrial")
+        );
+        let name = self.name(service);
+        let image = skilltrial_client::default_image();
         let token = format!("--env=SKILLTRIAL_TOKEN={TOKEN}");
-        let common =
-            ["run", "--detach", "--name", &name, "--network", &self.network, &binary, &token];
+        let common = [
+            "run",
+            "--detach",
+            "--name",
+            &name,
+            "--network",
+            &self.network,
+            &binary,
+            &token,
+        ];
         docker_says(
-            &[&common, flags, &[&image, "skilltrial"], &line.split(' ').collect::<Vec<_>>()]
-                .concat(),
+            &[
+                &common,
+                flags,
+                &[&image, "skilltrial"],
+                &line.split(' ').collect::<Vec<_>>(),
+            ]
+            .concat(),
         );
     }
 
@@ -39,7 +55,10 @@ impl Cluster<'_> {
     }
 
     fn log(&self, service: &str) -> String {
-        let output = Command::new("docker").args(["logs", &self.name(service)]).output().unwrap();
+        let output = Command::new("docker")
+            .args(["logs", &self.name(service)])
+            .output()
+            .unwrap();
         String::from_utf8_lossy(&output.stderr).into_owned()
     }
 
@@ -64,9 +83,13 @@ impl Drop for Cluster<'_> {
             if std::thread::panicking() {
                 eprintln!("{service}:\n{}", self.log(service));
             }
-            let _ = Command::new("docker").args(["rm", "--force", &self.name(service)]).output();
+            let _ = Command::new("docker")
+                .args(["rm", "--force", &self.name(service)])
+                .output();
         }
-        let _ = Command::new("docker").args(["network", "rm", &self.network]).output();
+        let _ = Command::new("docker")
+            .args(["network", "rm", &self.network])
+            .output();
     }
 }
 
@@ -76,17 +99,27 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition(
         return;
     }
     let project = Project::new().with("SKILLTRIAL_TOKEN", TOKEN);
-    let cluster = Cluster { network: project.run_id().to_lowercase(), project: &project };
+    let cluster = Cluster {
+        network: project.run_id().to_lowercase(),
+        project: &project,
+    };
     docker_says(&["network", "create", &cluster.network]);
     // A port that the engine chose would change when the container starts again.
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     cluster.start(
         "coordinator",
         &[&format!("--publish=127.0.0.1:{port}:7420")],
         "coordinator --listen 0.0.0.0:7420 --lease-ttl 10",
     );
     let host = docker_says(&["context", "inspect", "--format={{.Endpoints.docker.Host}}"]);
-    let socket = format!("--volume={}:/var/run/docker.sock", host.trim_start_matches("unix://"));
+    let socket = format!(
+        "--volume={}:/var/run/docker.sock",
+        host.trim_start_matches("unix://")
+    );
     for worker in WORKERS {
         let coordinator = cluster.name("coordinator");
         cluster.start(
@@ -103,24 +136,49 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition(
         "./heron --trials 150 --agent-command {agent} --coordinator http://127.0.0.1:{port}"
     ));
     let log = File::create(project.path("client.log")).unwrap();
-    let mut client =
-        project.command(&line).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+    let mut client = project
+        .command(&line)
+        .stdout(log.try_clone().unwrap())
+        .stderr(log)
+        .spawn()
+        .unwrap();
 
     cluster.wait_for_rows(10);
-    cluster.lose("killed", || cluster.on("kill", "killed"), || cluster.on("start", "killed"));
+    cluster.lose(
+        "killed",
+        || cluster.on("kill", "killed"),
+        || cluster.on("start", "killed"),
+    );
     cluster.on("kill", "coordinator");
     cluster.on("start", "coordinator");
     cluster.wait_for_rows(project.lines_in("out/results.jsonl") + 15);
-    cluster.lose("frozen", || cluster.on("pause", "frozen"), || cluster.on("unpause", "frozen"));
-    let wire =
-        |verb| drop(docker_says(&["network", verb, &cluster.network, &cluster.name("cut-off")]));
+    cluster.lose(
+        "frozen",
+        || cluster.on("pause", "frozen"),
+        || cluster.on("unpause", "frozen"),
+    );
+    let wire = |verb| {
+        drop(docker_says(&[
+            "network",
+            verb,
+            &cluster.network,
+            &cluster.name("cut-off"),
+        ]))
+    };
     cluster.lose("cut-off", || wire("disconnect"), || wire("connect"));
 
-    assert!(client.wait().unwrap().success(), "{}", project.read("client.log"));
+    assert!(
+        client.wait().unwrap().success(),
+        "{}",
+        project.read("client.log")
+    );
     let rows = project.rows();
     let distinct = |fields: &[&str]| {
         let key = |row: &serde_json::Value| {
-            fields.iter().map(|field| row[field].to_string()).collect::<Vec<_>>()
+            fields
+                .iter()
+                .map(|field| row[field].to_string())
+                .collect::<Vec<_>>()
         };
         rows.iter().map(key).collect::<BTreeSet<_>>().len()
     };
@@ -133,17 +191,26 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition(
         ],
         [300, 300, 300, 3]
     );
-    assert!(
-        rows.iter()
-            .all(|row| row["status"] == if row["skill"] == "none" { "failed" } else { "passed" })
-    );
+    assert!(rows.iter().all(|row| row["status"]
+        == if row["skill"] == "none" {
+            "failed"
+        } else {
+            "passed"
+        }));
     for worker in WORKERS {
         let fault = format!("worker {worker} stopped answering");
         assert!(
-            rows.iter().any(|row| row["retriedFaults"].to_string().contains(&fault)),
+            rows.iter()
+                .any(|row| row["retriedFaults"].to_string().contains(&fault)),
             "{fault}"
         );
     }
-    assert!(project.read("client.log").contains("the coordinator is back"));
-    eventually("no sandbox remains", || containers_of(&project.run_id()).is_empty());
+    assert!(
+        project
+            .read("client.log")
+            .contains("the coordinator is back")
+    );
+    eventually("no sandbox remains", || {
+        containers_of(&project.run_id()).is_empty()
+    });
 }

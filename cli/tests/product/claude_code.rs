@@ -13,12 +13,17 @@ fn usage(input: u64, output: u64) -> Value {
 }
 
 fn assert_near(actual: &Value, expected: f64) {
-    assert!((actual.as_f64().unwrap() - expected).abs() < 1e-9, "{actual} is not {expected}");
+    assert!(
+        (actual.as_f64().unwrap() - expected).abs() < 1e-9,
+        "{actual} is not {expected}"
+    );
 }
 
 #[test]
 fn the_reported_figures_are_those_that_the_script_implies() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
     project.task("two", "");
     project.task("three", "");
@@ -36,10 +41,16 @@ fn the_reported_figures_are_those_that_the_script_implies() {
         "./heron --trials 2 --judge none --json --agent-bin {claude} --model claude-sonnet-4-5 --base-url {}",
         provider.url
     );
-    let summary = project.trial(&line).exits(0).says("rehearsing, for free").json();
+    let summary = project
+        .trial(&line)
+        .exits(0)
+        .says("rehearsing, for free")
+        .json();
 
     // At $3, $15, $0.30 and $3.75 a million, the three replies cost this much.
-    let (invoking, solving, finishing) = (0.0066, 0.0054, 0.00288);
+    let invoking = 0.0066;
+    let solving = 0.0054;
+    let finishing = 0.00288;
     let [bare, skilled] = [&summary["skills"][0], &summary["skills"][1]];
     assert_near(&skilled["delta"]["delta"], 2.0 / 3.0);
     assert_eq!(
@@ -49,30 +60,52 @@ fn the_reported_figures_are_those_that_the_script_implies() {
     assert_near(&bare["tokensMean"], 2460.0);
     assert_near(&skilled["tokensMean"], 3500.0 + 2700.0 * 2.0 / 3.0 + 2460.0);
     assert_near(&bare["costMean"], finishing);
-    assert_near(&skilled["costMean"], invoking + solving * 2.0 / 3.0 + finishing);
+    assert_near(
+        &skilled["costMean"],
+        invoking + solving * 2.0 / 3.0 + finishing,
+    );
     assert_near(&skilled["churnMean"], 2.0 / 3.0);
     assert_eq!(
-        [&skilled["offeredRate"], &skilled["usedRate"], &bare["usedRate"]],
+        [
+            &skilled["offeredRate"],
+            &skilled["usedRate"],
+            &bare["usedRate"]
+        ],
         [&json!(1.0), &json!(1.0), &Value::Null]
     );
     assert_eq!(summary["scripted"], true);
 
     let meta = project.json("out/meta.json");
     let question = 3e-6;
-    assert_near(&meta["spentUsd"], question + 6.0 * invoking + 4.0 * solving + 12.0 * finishing);
-    assert_eq!(provider.requests().len(), 22, "the rehearsal sent the provider nothing");
+    assert_near(
+        &meta["spentUsd"],
+        question + 6.0 * invoking + 4.0 * solving + 12.0 * finishing,
+    );
+    assert_eq!(
+        provider.requests().len(),
+        22,
+        "the rehearsal sent the provider nothing"
+    );
     assert!(meta["agentVersion"].is_string() && meta["agentHash"].is_string());
     assert!(!project.any_file_holds("out", KEY));
 
     let again = project.trial(&format!("{line} --tasks one")).exits(0);
-    assert!(!again.stderr.contains("rehearsing"), "the rehearsal is cached");
+    assert!(
+        !again.stderr.contains("rehearsing"),
+        "the rehearsal is cached"
+    );
     project.write("heron/notes.md", "The skill has changed.\n");
-    project.trial(&format!("{line} --tasks one")).exits(0).says("rehearsing");
+    project
+        .trial(&format!("{line} --tasks one"))
+        .exits(0)
+        .says("rehearsing");
 }
 
 #[test]
 fn a_subagents_tokens_are_metered_at_its_own_models_price() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new();
     let errand = json!({"description": "count", "prompt": "Count the reeds.", "model": "haiku", "run_in_background": false});
     let script = json!({"rules": [
@@ -93,10 +126,18 @@ fn a_subagents_tokens_are_metered_at_its_own_models_price() {
         .exits(0);
 
     for row in project.rows() {
-        let counts =
-            ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "turns"]
-                .map(|key| row[key].as_u64().unwrap());
-        assert_eq!((counts, &row["pass"]), ([101_100, 10_110, 8000, 1600, 4], &json!(true)));
+        let counts = [
+            "inputTokens",
+            "outputTokens",
+            "cacheReadTokens",
+            "cacheWriteTokens",
+            "turns",
+        ]
+        .map(|key| row[key].as_u64().unwrap());
+        assert_eq!(
+            (counts, &row["pass"]),
+            ([101_100, 10_110, 8000, 1600, 4], &json!(true))
+        );
         // The agent has its own price list, and here it saw every response.
         let result: Value =
             serde_json::from_str(project.evidence(&row, "transcript").lines().last().unwrap())
@@ -108,7 +149,9 @@ fn a_subagents_tokens_are_metered_at_its_own_models_price() {
 
 #[test]
 fn a_conversation_goes_on_in_the_same_session() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new();
     project.task("one", "followUps: [Go ahead.]\n");
     let ask = json!({"say": "Shall I?"});
@@ -118,7 +161,9 @@ fn a_conversation_goes_on_in_the_same_session() {
     ]});
     project.write("script.json", &script.to_string());
     project
-        .trial(&format!("./heron --agent-bin {claude} --provider scripted:script.json"))
+        .trial(&format!(
+            "./heron --agent-bin {claude} --provider scripted:script.json"
+        ))
         .exits(0);
     assert_eq!(project.column("pass"), json!([true, true]));
     assert_eq!(project.column("finalMessage"), json!(["Done.", "Done."]));
@@ -126,7 +171,9 @@ fn a_conversation_goes_on_in_the_same_session() {
 
 #[test]
 fn an_agent_that_lingers_after_its_result_is_graded_without_a_timeout() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new();
     let serve = json!({"tool": "Bash", "input": {"command": "touch answer; sleep 9999", "run_in_background": true}});
     project.write(
@@ -147,14 +194,21 @@ fn an_agent_that_lingers_after_its_result_is_graded_without_a_timeout() {
 
 #[test]
 fn an_agent_that_waits_for_its_background_command_gets_its_next_turn() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new();
     let build =
         json!({"tool": "Bash", "input": {"command": "sleep 12", "run_in_background": true}});
     let replies = json!([build, {"say": "Waiting."}, {"run": "touch answer"}, {"say": "Done."}]);
-    project.write("script.json", &json!({"rules": [{"replies": replies}]}).to_string());
+    project.write(
+        "script.json",
+        &json!({"rules": [{"replies": replies}]}).to_string(),
+    );
     project
-        .trial(&format!("calibrate --agent-bin {claude} --provider scripted:script.json"))
+        .trial(&format!(
+            "calibrate --agent-bin {claude} --provider scripted:script.json"
+        ))
         .exits(0);
     assert_eq!(
         (project.column("pass"), project.column("backgroundCut")),
@@ -164,11 +218,15 @@ fn an_agent_that_waits_for_its_background_command_gets_its_next_turn() {
 
 #[test]
 fn a_rehearsal_says_which_descriptions_were_dropped() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new();
     for number in 0..40 {
-        let description =
-            format!("Skill {number} {}", "is described at very great length, ".repeat(8));
+        let description = format!(
+            "Skill {number} {}",
+            "is described at very great length, ".repeat(8)
+        );
         project.write(
             &format!("many/skills/s{number}/SKILL.md"),
             &skill_file(&format!("s{number}"), &description),

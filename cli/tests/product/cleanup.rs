@@ -22,11 +22,17 @@ fn start_slow_run(project: &Project) -> Child {
     let line = project.trial_line(
         "./heron --concurrency 4 --agent-command 'grep -q slow && sleep 9999; touch answer'",
     );
-    let child =
-        project.command(&line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let child = project
+        .command(&line)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let is_asleep = |id: &String| {
         let top = Command::new("docker").args(["top", id]).output().unwrap();
-        String::from_utf8_lossy(&top.stdout).lines().any(|line| line.ends_with("sleep 9999"))
+        String::from_utf8_lossy(&top.stdout)
+            .lines()
+            .any(|line| line.ends_with("sleep 9999"))
     };
     eventually("only the slow trials are left", || {
         let rows = std::fs::read_to_string(project.path("out/results.jsonl")).unwrap_or_default();
@@ -45,7 +51,9 @@ fn after_a_pass_a_failure_and_a_timeout() {
     project.task("crash", "");
     project.task("hang", "timeoutSec: 1\n");
     let agent = "'case $(cat) in *crash*) exit 3;; *hang*) trap \"\" TERM; sleep 9999;; esac; touch answer'";
-    project.trial(&format!("./heron --agent-command {agent}")).exits(0);
+    project
+        .trial(&format!("./heron --agent-command {agent}"))
+        .exits(0);
     let rows = &project.rows()[..3];
     let ending = |row: &Value| json!([row["status"], row["limit"], row["error"]]);
     let expected = json!([
@@ -64,13 +72,22 @@ fn after_ctrl_c_with_the_finished_trials_kept() {
     }
     let project = Project::new();
     let child = start_slow_run(&project);
-    let inspected: Value =
-        serde_json::from_str(&docker_says(&["inspect", &containers_of(&project.run_id())[0]]))
-            .unwrap();
+    let inspected: Value = serde_json::from_str(&docker_says(&[
+        "inspect",
+        &containers_of(&project.run_id())[0],
+    ]))
+    .unwrap();
     let config = &inspected[0]["HostConfig"];
     assert_eq!(
         ["NetworkMode", "Binds", "CapDrop", "Memory", "PidsLimit"].map(|key| &config[key]),
-        [json!("none"), Value::Null, json!(["ALL"]), json!(4u64 << 30), json!(1024)].each_ref()
+        [
+            json!("none"),
+            Value::Null,
+            json!(["ALL"]),
+            json!(4u64 << 30),
+            json!(1024)
+        ]
+        .each_ref()
     );
     assert_eq!(inspected[0]["Config"]["NetworkDisabled"], true);
     assert!(config["NanoCpus"].as_u64().unwrap() > 0 && config["LogConfig"]["Type"] == "none");
@@ -115,13 +132,16 @@ fn a_sandbox_that_is_killed_from_outside_is_retried() {
     let first = containers_of(&project.run_id());
     docker_says(&["kill", &first[0]]);
     eventually("another has taken its place", || {
-        containers_of(&project.run_id()).iter().any(|id| !first.contains(id))
+        containers_of(&project.run_id())
+            .iter()
+            .any(|id| !first.contains(id))
     });
     signal(&child, "TERM");
     Ran::from(child.wait_with_output().unwrap()).exits(3);
-    assert!(
-        project.any_file_holds("out/state", "the sandbox was lost: its container exited with 137")
-    );
+    assert!(project.any_file_holds(
+        "out/state",
+        "the sandbox was lost: its container exited with 137"
+    ));
     assert_eq!(containers_of(&project.run_id()), [""; 0]);
 }
 
@@ -133,8 +153,12 @@ fn a_resume_removes_a_container_that_was_created_and_never_started() {
     let project = project_to_kill();
     let mut child = start_slow_run(&project);
     let running = containers_of(&project.run_id()).remove(0);
-    let owner =
-        docker_says(&["inspect", "-f", "{{index .Config.Labels \"skilltrial.owner\"}}", &running]);
+    let owner = docker_says(&[
+        "inspect",
+        "-f",
+        "{{index .Config.Labels \"skilltrial.owner\"}}",
+        &running,
+    ]);
     signal(&child, "KILL");
     child.wait().unwrap();
     let create = |owner: &str| {
@@ -142,13 +166,21 @@ fn a_resume_removes_a_container_that_was_created_and_never_started() {
             format!("--label=skilltrial.run={}", project.run_id()),
             format!("--label=skilltrial.owner={owner}"),
         ];
-        docker_says(&["create", &labels[0], &labels[1], &skilltrial_client::default_image()])[..12]
+        docker_says(&[
+            "create",
+            &labels[0],
+            &labels[1],
+            &skilltrial_client::default_image(),
+        ])[..12]
             .to_owned()
     };
-    let (orphan, anothers) = (create(&owner), create("another"));
+    let orphan = create(&owner);
+    let anothers = create("another");
 
     let resumed = project.spawn("resume out");
-    eventually("the orphan is gone", || !containers_of(&project.run_id()).contains(&orphan));
+    eventually("the orphan is gone", || {
+        !containers_of(&project.run_id()).contains(&orphan)
+    });
     signal(&resumed, "INT");
     Ran::end_of(resumed).exits(3).says("2 of 4 trials");
     eventually("only the other worker's is left", || {

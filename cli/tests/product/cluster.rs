@@ -13,9 +13,10 @@ use crate::{
 /// Task `one` finishes, and task `slow` then holds a slot in each arm until `go` is written.
 fn start_gated_run(project: &Project, url: &str) -> Child {
     project.task("slow", "");
-    let client = project.spawn(
-        &project.trial_line(&format!("./heron --coordinator {url} {}", project.gated_agent())),
-    );
+    let client = project.spawn(&project.trial_line(&format!(
+        "./heron --coordinator {url} {}",
+        project.gated_agent()
+    )));
     eventually("only the slow trials are left", || {
         project.lines_in("starts") == 4 && project.lines_in("out/results.jsonl") == 2
     });
@@ -45,7 +46,10 @@ fn trials_go_on_through_a_restart_of_the_coordinator() {
     worker.wait_to_say("cannot be delivered yet");
 
     let _coordinator = Service::coordinator(&project, &address(&url));
-    Ran::end_of(client).exits(0).says("the coordinator is back").says("with no isolation");
+    Ran::end_of(client)
+        .exits(0)
+        .says("the coordinator is back")
+        .says("with no isolation");
     assert_each_ran_once(&project);
     let meta = project.json("out/meta.json");
     assert_eq!(
@@ -90,7 +94,10 @@ fn a_worker_drains_on_sigterm() {
     let client = start_gated_run(&project, &url);
     signal(&worker.child, "TERM");
     eventually("it shows as draining", || {
-        project.run("status out").stdout.contains("w (is draining)  2/4")
+        project
+            .run("status out")
+            .stdout
+            .contains("w (is draining)  2/4")
     });
     project.write("go", "");
     assert!(worker.child.wait().unwrap().success());
@@ -106,15 +113,23 @@ fn a_frozen_worker_loses_its_trials_and_its_late_results_do_not_count() {
     let client = start_gated_run(&project, &url);
     signal(&frozen.child, "STOP");
     let _other = Service::worker(&project, &url, "--name other");
-    eventually("the other has started them again", || project.lines_in("starts") == 6);
+    eventually("the other has started them again", || {
+        project.lines_in("starts") == 6
+    });
     signal(&frozen.child, "CONT");
     eventually("both late results are refused", || {
         frozen.log().matches("came too late").count() >= 2
     });
     project.write("go", "");
     Ran::end_of(client).exits(0);
-    assert_eq!(project.column("worker"), json!(["frozen", "other", "frozen", "other"]));
-    assert_eq!(project.rows()[1]["retriedFaults"], json!(["worker frozen stopped answering"]));
+    assert_eq!(
+        project.column("worker"),
+        json!(["frozen", "other", "frozen", "other"])
+    );
+    assert_eq!(
+        project.rows()[1]["retriedFaults"],
+        json!(["worker frozen stopped answering"])
+    );
     assert_eq!(project.json("out/meta.json")["lostAttempts"], 0);
 }
 
@@ -128,24 +143,49 @@ fn a_client_may_leave_cancel_and_come_back_from_anywhere() {
     Ran::end_of(client).exits(3).says("THE RUN GOES ON");
     let standing = |line: &str| -> Value {
         let progress = &project.run(line).exits(0).json()["runs"][0]["progress"];
-        json!([progress["finished"], progress["running"], progress["ending"]])
+        json!([
+            progress["finished"],
+            progress["running"],
+            progress["ending"]
+        ])
     };
-    assert_eq!(standing(&format!("status --coordinator {url} --json")), json!([2, 2, null]));
+    assert_eq!(
+        standing(&format!("status --coordinator {url} --json")),
+        json!([2, 2, null])
+    );
     assert_eq!(standing("cancel out --json"), json!([2, 0, "cancelled"]));
-    project.run("resume out --collect").exits(3).says("2 of 4 trials");
+    project
+        .run("resume out --collect")
+        .exits(3)
+        .says("2 of 4 trials");
 
-    project.run("resume out --detach").exits(0).says(&project.run_id());
+    project
+        .run("resume out --detach")
+        .exits(0)
+        .says(&project.run_id());
     project.write("go", "");
-    assert_eq!(standing("status out --watch --json"), json!([4, 0, "complete"]));
+    assert_eq!(
+        standing("status out --watch --json"),
+        json!([4, 0, "complete"])
+    );
     let elsewhere = Project::new();
-    elsewhere.run(&format!("resume {} --coordinator {url} --out out", project.run_id())).exits(0);
+    elsewhere
+        .run(&format!(
+            "resume {} --coordinator {url} --out out",
+            project.run_id()
+        ))
+        .exits(0);
     assert_eq!(elsewhere.column("pass"), json!([true, true, true, true]));
     project.run("resume out").exits(0);
     let times = |project: &Project| {
         ["startedAt", "finishedAt"].map(|key| project.json("out/meta.json")[key].clone())
     };
     assert_eq!(times(&elsewhere), times(&project));
-    assert!(elsewhere.evidence(&elsewhere.rows()[0], "diff").contains("answer"));
+    assert!(
+        elsewhere
+            .evidence(&elsewhere.rows()[0], "diff")
+            .contains("answer")
+    );
 
     // The folder alone does not decide where another user's token goes.
     let folder = project.path("out");
@@ -154,7 +194,10 @@ fn a_client_may_leave_cancel_and_come_back_from_anywhere() {
         .exits(2)
         .says("give that URL with --coordinator");
     project
-        .run(&format!("calibrate --coordinator {url} --run-id {}", project.run_id()))
+        .run(&format!(
+            "calibrate --coordinator {url} --run-id {}",
+            project.run_id()
+        ))
         .exits(2)
         .says("already has a run");
 }
@@ -166,8 +209,9 @@ fn a_run_waits_for_a_worker_with_the_key_and_says_so() {
     let provider = Provider::serving(json!({"rules": [{"replies": replies}]}));
     let (_coordinator, url) = Service::coordinator(&project, "");
     let _keyless = Service::worker(&project, &url, "--name keyless");
-    let line =
-        project.trial_line(&format!("./heron --agent builtin --judge none --coordinator {url}"));
+    let line = project.trial_line(&format!(
+        "./heron --agent builtin --judge none --coordinator {url}"
+    ));
     project
         .run(&format!("{line} --base-url {}", provider.url))
         .exits(2)
@@ -213,8 +257,9 @@ fn a_worker_with_no_images_does_not_take_a_run_that_names_one() {
     let project = Project::new();
     let (_coordinator, url) = Service::coordinator(&project, "");
     let _worker = Service::worker(&project, &url, "");
-    let line = project
-        .trial_line(&format!("./heron --agent-command true --image python --coordinator {url}"));
+    let line = project.trial_line(&format!(
+        "./heron --agent-command true --image python --coordinator {url}"
+    ));
     Service::start(&project, project.command(&line)).wait_to_say("would ignore the run's image");
     project.run(&format!("{line} --sandbox process")).exits(0);
 }
@@ -240,12 +285,26 @@ fn a_restored_backup_never_replaces_the_results_that_a_folder_has() {
     std::fs::remove_dir_all(project.path("data")).unwrap();
     std::fs::rename(project.path("backup"), project.path("data")).unwrap();
     let _coordinator = Service::coordinator(&project, &format!("{} --lease-ttl 3", address(&url)));
-    project.run("resume out --collect").exits(2).says("as after a restore");
+    project
+        .run("resume out --collect")
+        .exits(2)
+        .says("as after a restore");
     let _worker = Service::worker(&project, &url, "");
-    project.run(&format!("resume {} --coordinator {url} --out new", project.run_id())).exits(0);
-    project.run("resume out").exits(2).says("as after a restore");
+    project
+        .run(&format!(
+            "resume {} --coordinator {url} --out new",
+            project.run_id()
+        ))
+        .exits(0);
+    project
+        .run("resume out")
+        .exits(2)
+        .says("as after a restore");
     assert_eq!(
-        (project.read("out/results.jsonl"), project.lines_in("new/results.jsonl")),
+        (
+            project.read("out/results.jsonl"),
+            project.lines_in("new/results.jsonl")
+        ),
         (rows, 4)
     );
 }

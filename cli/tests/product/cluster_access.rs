@@ -7,8 +7,9 @@ const WORKER: &str = "token-of-the-workers";
 
 #[test]
 fn a_cluster_works_over_tls_and_turns_the_wrong_tokens_away() {
-    let project =
-        Project::new().with("SKILLTRIAL_TOKEN", CLIENT).with("SKILLTRIAL_WORKER_TOKEN", WORKER);
+    let project = Project::new()
+        .with("SKILLTRIAL_TOKEN", CLIENT)
+        .with("SKILLTRIAL_WORKER_TOKEN", WORKER);
     for name in ["ours", "other"] {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         // As Windows saves it.
@@ -22,7 +23,11 @@ fn a_cluster_works_over_tls_and_turns_the_wrong_tokens_away() {
         Service::coordinator(&project, "--tls-cert ours.crt --tls-key ours.key");
     let reach = format!("--coordinator {url} --ca-cert ours.crt");
     let worker = Service::worker(&project, &url, "--ca-cert ours.crt");
-    project.trial(&format!("./heron --agent-command 'env; touch answer' {reach}")).exits(0);
+    project
+        .trial(&format!(
+            "./heron --agent-command 'env; touch answer' {reach}"
+        ))
+        .exits(0);
     assert!(!project.any_file_holds("", CLIENT) && !project.any_file_holds("", WORKER));
 
     let as_user = |token: &str, line: &str| {
@@ -30,9 +35,15 @@ fn a_cluster_works_over_tls_and_turns_the_wrong_tokens_away() {
             .with("SKILLTRIAL_TOKEN", token)
             .run(&line.replace("ours.crt", project.path("ours.crt").to_str().unwrap()))
     };
-    as_user("", &format!("status {reach}")).exits(2).says("wants a token");
-    as_user("wrong", &format!("status {reach}")).exits(2).says("is not the coordinator's");
-    as_user(WORKER, &format!("demo {reach}")).exits(2).says("that is the workers' token");
+    as_user("", &format!("status {reach}"))
+        .exits(2)
+        .says("wants a token");
+    as_user("wrong", &format!("status {reach}"))
+        .exits(2)
+        .says("is not the coordinator's");
+    as_user(WORKER, &format!("demo {reach}"))
+        .exits(2)
+        .says("that is the workers' token");
     as_user(CLIENT, &format!("worker --sandbox process {reach}"))
         .exits(2)
         .says("that is the clients' token");
@@ -43,10 +54,16 @@ fn a_cluster_works_over_tls_and_turns_the_wrong_tokens_away() {
     drop((worker, coordinator));
 
     let start = |files: &str| {
-        project.run(&format!("coordinator --listen 127.0.0.1:0 --data-dir data {files}"))
+        project.run(&format!(
+            "coordinator --listen 127.0.0.1:0 --data-dir data {files}"
+        ))
     };
-    start("--tls-cert ours.crt --tls-key other.key").exits(2).says("cannot be used with other.key");
-    start("--tls-cert ours.key --tls-key ours.crt").exits(2).says("ours.key: holds no certificate");
+    start("--tls-cert ours.crt --tls-key other.key")
+        .exits(2)
+        .says("cannot be used with other.key");
+    start("--tls-cert ours.key --tls-key ours.crt")
+        .exits(2)
+        .says("ours.key: holds no certificate");
 }
 
 #[test]

@@ -26,18 +26,33 @@ fn a_flaky_test_fails_only_work_on_which_it_flakes_more_than_on_the_solution() {
         let test = format!(
             "[ -f {count:?} ] && echo >>{count:?} && case $(wc -l <{count:?}) in {failing_runs}) echo 'not ok 1 - a'; exit;; esac; {CHECK}"
         );
-        let files = if has_solution { &FILES[..] } else { &FILES[..1] };
+        let files = if has_solution {
+            &FILES[..]
+        } else {
+            &FILES[..1]
+        };
         project.shell_task(id, &format!("touch {count:?}; {FIX}"), &test, files);
     }
     // A second run must not see what the first one left.
     let stateful = format!("[ -f wrong ] && cp wrong answer; echo 42 >wrong; {CHECK}");
-    project.shell_task("stateful", "echo 7 >answer; echo 'Done, it is fixed.'", &stateful, &FILES);
+    project.shell_task(
+        "stateful",
+        "echo 7 >answer; echo 'Done, it is fixed.'",
+        &stateful,
+        &FILES,
+    );
     let untidy = format!("mkdir -p $(printf 'd/%.0s' $(seq 300)); {CHECK}");
     project.shell_task("untidy", "echo 7 >answer", &untidy, &FILES);
     let rows = project.run_shell_tasks("--sandbox process");
-    assert_eq!(json!([rows["untidy"]["testsFailed"], rows["untidy"]["error"]]), json!([1, null]));
+    assert_eq!(
+        json!([rows["untidy"]["testsFailed"], rows["untidy"]["error"]]),
+        json!([1, null])
+    );
     assert_eq!(ending(&rows["once"]), json!(["passed", true, false]));
-    assert_eq!(ending(&rows["solution-too"]), json!(["passed", true, false]));
+    assert_eq!(
+        ending(&rows["solution-too"]),
+        json!(["passed", true, false])
+    );
     assert_eq!(ending(&rows["own-race"]), json!(["failed", true, false]));
     assert_eq!(ending(&rows["unknown"]), json!(["fault", true, null]));
     assert_eq!(ending(&rows["stateful"]), json!(["failed", null, true]));
@@ -58,12 +73,21 @@ fn tests_that_the_solution_cannot_pass_either_are_a_fault_that_a_regrade_mends()
     let rows = project.run_shell_tasks("--sandbox process");
     assert_eq!(ending(&rows["sabotage"]), json!(["failed", null, true]));
     assert_eq!(ending(&rows["outage"]), json!(["fault", null, null]));
-    assert!(rows["outage"]["error"].as_str().unwrap().contains("the reference solution fails too"));
+    assert!(
+        rows["outage"]["error"]
+            .as_str()
+            .unwrap()
+            .contains("the reference solution fails too")
+    );
     assert_eq!(rows["outage"]["attempt"], 1);
 
     std::fs::remove_file(outage).unwrap();
     project.run("regrade out --sandbox process").exits(0);
-    assert!(!project.read("out/regrades/1/results.jsonl").contains("ungraded"));
+    assert!(
+        !project
+            .read("out/regrades/1/results.jsonl")
+            .contains("ungraded")
+    );
 }
 
 #[test]
@@ -73,12 +97,16 @@ fn a_verifier_that_has_lost_what_it_downloads_is_a_fault() {
     }
     let mut project = Project::new();
     let machine = "docker_image = \"skilltrial-test-base\"\nallow_internet = false\n";
-    project.harbor_task(&format!("{machine}[verifier]\nenv = {{ MIRROR = \"${{MIRROR}}\" }}\n"));
+    project.harbor_task(&format!(
+        "{machine}[verifier]\nenv = {{ MIRROR = \"${{MIRROR}}\" }}\n"
+    ));
     let test = "[ $MIRROR = up ] && [ -f answer ]; echo $((! $?)) >/logs/verifier/reward.txt\n";
     project.write("tasks/one/tests/test.sh", test);
     for (mirror, agent, status) in [("up", "ls", "failed"), ("down", "'touch answer'", "fault")] {
         project = project.with("MIRROR", mirror);
-        project.trial(&format!("calibrate --allow-env MIRROR --agent-command {agent}"));
+        project.trial(&format!(
+            "calibrate --allow-env MIRROR --agent-command {agent}"
+        ));
         assert_eq!(project.column("status"), json!([status]));
     }
 }
@@ -91,9 +119,19 @@ fn a_kill_for_memory_is_named_whichever_process_it_hit() {
     let project = Project::new();
     let hog = "python3 -c 'x = bytearray(b\"x\") * (200 << 20)'";
     let test = format!("sh run.sh && {CHECK}");
-    let files = [FILES[0], FILES[1], ("repo/run.sh", "true\n"), ("repo/hog.sh", hog)];
+    let files = [
+        FILES[0],
+        FILES[1],
+        ("repo/run.sh", "true\n"),
+        ("repo/hog.sh", hog),
+    ];
     project.shell_task("in-agent", &format!("sh hog.sh; {FIX}"), &test, &files);
-    project.shell_task("in-tests", &format!("cp hog.sh run.sh; {FIX}"), &test, &files);
+    project.shell_task(
+        "in-tests",
+        &format!("cp hog.sh run.sh; {FIX}"),
+        &test,
+        &files,
+    );
     let rows = project.run_shell_tasks("--memory-mb 64");
     let found = |task: &str| json!([rows[task]["status"], rows[task]["outOfMemory"]]);
     assert_eq!(found("in-agent"), json!(["passed", ["agent"]]));

@@ -26,7 +26,10 @@ pub fn run(command: &str) -> Value {
 /// A command that writes those files.
 pub fn writing(files: &[(&str, &str)]) -> String {
     let write = |(path, text): &(&str, &str)| {
-        format!("mkdir -p \"$(dirname {path})\" && printf %s {} >{path}", quoted(text))
+        format!(
+            "mkdir -p \"$(dirname {path})\" && printf %s {} >{path}",
+            quoted(text)
+        )
     };
     Vec::from_iter(files.iter().map(write)).join(" && ")
 }

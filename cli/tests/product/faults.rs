@@ -44,7 +44,9 @@ fn words_in_a_transcript_make_no_fault() {
     let agent =
         "'echo API Error: 429 rate limit exceeded; echo harness: no result event >&2; exit 1'";
     project
-        .trial(&format!("calibrate --sandbox process --agent-command {agent}"))
+        .trial(&format!(
+            "calibrate --sandbox process --agent-command {agent}"
+        ))
         .exits(3)
         .says("the agent ended with an error");
     assert_eq!(
@@ -61,7 +63,12 @@ fn a_timeout_spent_waiting_for_the_provider_is_a_fault() {
         r#"{"rules": [{"replies": [{"say": "Late.", "delayMs": 9999000}]}]}"#,
     );
     project.trial("calibrate --agent builtin --sandbox process --provider scripted:script.json --timeout 1").exits(3);
-    assert!(project.rows()[0]["error"].as_str().unwrap().contains("waiting for the provider"));
+    assert!(
+        project.rows()[0]["error"]
+            .as_str()
+            .unwrap()
+            .contains("waiting for the provider")
+    );
 }
 
 #[test]
@@ -70,7 +77,10 @@ fn a_spent_usage_window_pauses_the_run_until_it_resets() {
     let provider =
         Provider::serving(json!({"rules": [{"replies": solving()}]})).after_a_spent_window();
     project
-        .trial(&format!("{LOCAL} --base-url {} --concurrency 1", provider.url))
+        .trial(&format!(
+            "{LOCAL} --base-url {} --concurrency 1",
+            provider.url
+        ))
         .exits(0)
         .says("the usage window is spent");
     assert_eq!(
@@ -99,7 +109,12 @@ fn a_runs_cap_holds_across_slots_retries_and_the_judge() {
     let is_refused = |body: &&String| {
         body.contains("Answer flaky.") && body.contains(DESCRIPTION) && body.contains("tool_result")
     };
-    let billed = provider.requests().iter().filter(|body| !is_refused(body)).count() as f64 * 0.03;
+    let billed = provider
+        .requests()
+        .iter()
+        .filter(|body| !is_refused(body))
+        .count() as f64
+        * 0.03;
     assert!((2.0..=2.0 + 4.0 * 0.03).contains(&billed), "{billed}");
     assert!((project.json("out/meta.json")["spentUsd"].as_f64().unwrap() - billed).abs() < 1e-5);
     assert!(
@@ -108,14 +123,19 @@ fn a_runs_cap_holds_across_slots_retries_and_the_judge() {
     );
 
     project
-        .trial(&format!("{LOCAL} --model invented --base-url {} --max-run-usd 2", provider.url))
+        .trial(&format!(
+            "{LOCAL} --model invented --base-url {} --max-run-usd 2",
+            provider.url
+        ))
         .exits(2)
         .says("has no price");
 }
 
 #[test]
 fn a_broken_shell_is_found_before_any_spend() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
     project.write(
         "tasks/one/repo/.claude/settings.json",
@@ -123,7 +143,10 @@ fn a_broken_shell_is_found_before_any_spend() {
     );
     let provider = Provider::serving(json!({"rules": []}));
     project
-        .trial(&format!("./heron --agent-bin {claude} --base-url {}", provider.url))
+        .trial(&format!(
+            "./heron --agent-bin {claude} --base-url {}",
+            provider.url
+        ))
         .exits(2)
         .says("the agent's shell does not work");
     assert!(provider.requests().is_empty());

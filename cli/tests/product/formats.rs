@@ -13,8 +13,12 @@ use crate::{
 type Grades = BTreeMap<String, BTreeMap<String, Value>>;
 
 fn grades_of(graders: &Value, pass: &str) -> BTreeMap<String, Value> {
-    let grade =
-        |it: &Value| (it["name"].as_str().unwrap().to_owned(), json!([it[pass], it["scored"]]));
+    let grade = |it: &Value| {
+        (
+            it["name"].as_str().unwrap().to_owned(),
+            json!([it[pass], it["scored"]]),
+        )
+    };
     graders.as_array().unwrap().iter().map(grade).collect()
 }
 
@@ -23,8 +27,17 @@ fn real_grades(fixtures: &str, claude: &str) -> Grades {
     let project = Project::new();
     let image = format!("skilltrial-test:{}", project.run_id());
     let container = docker_says(&["create", &skilltrial_client::default_image()]);
-    docker_says(&["cp", "--follow-link", claude, &format!("{container}:/usr/local/bin/claude")]);
-    docker_says(&["cp", &format!("{fixtures}/scribe"), &format!("{container}:/scribe")]);
+    docker_says(&[
+        "cp",
+        "--follow-link",
+        claude,
+        &format!("{container}:/usr/local/bin/claude"),
+    ]);
+    docker_says(&[
+        "cp",
+        &format!("{fixtures}/scribe"),
+        &format!("{container}:/scribe"),
+    ]);
     docker_says(&["commit", &container, &image]);
     docker_says(&["rm", &container]);
     project.task("one", "outputs: [result.json]");
@@ -53,24 +66,46 @@ fn real_grades(fixtures: &str, claude: &str) -> Grades {
 
 #[test]
 fn plugin_eval_cases_get_the_grades_that_the_real_command_gives() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/plugin-eval");
-    let (fixtures, project) = (fixtures.to_str().unwrap(), Project::new());
+    let fixtures = fixtures.to_str().unwrap();
+    let project = Project::new();
     let line = format!(
         "{fixtures}/scribe --tasks-dir {fixtures}/scribe --trials 1 --out out --agent-bin {claude} \
          --provider scripted:{fixtures}/script.yaml --judge scripted:{fixtures}/judge.yaml"
     );
     project.run(&line).exits(0);
     let key = |row: &Value| {
-        format!("{} {}", row["task"], if row["skill"] == "none" { "without" } else { "with" })
+        format!(
+            "{} {}",
+            row["task"],
+            if row["skill"] == "none" {
+                "without"
+            } else {
+                "with"
+            }
+        )
     };
-    let mut ours: Grades =
-        project.rows().iter().map(|row| (key(row), grades_of(&row["graders"], "pass"))).collect();
+    let mut ours: Grades = project
+        .rows()
+        .iter()
+        .map(|row| (key(row), grades_of(&row["graders"], "pass")))
+        .collect();
 
     // The real command grades nothing once a mock's expectation is broken. Both fail the trial.
-    let broken = project.rows().into_iter().find(|row| key(row) == "\"wrong-input\" with").unwrap();
+    let broken = project
+        .rows()
+        .into_iter()
+        .find(|row| key(row) == "\"wrong-input\" with")
+        .unwrap();
     assert!(
-        broken["pass"] == false && broken["error"].as_str().unwrap().contains("`expect` for `id`"),
+        broken["pass"] == false
+            && broken["error"]
+                .as_str()
+                .unwrap()
+                .contains("`expect` for `id`"),
         "{broken}"
     );
     ours.insert(key(&broken), BTreeMap::new());
@@ -105,17 +140,31 @@ fn a_scaffold_makes_the_same_repository_in_each_arm_and_is_gone_before_the_agent
         project.column("finalMessage"),
         json!(vec!["Look.broken\n1.10\nplanted initially"; 2])
     );
-    project.run("validate --tasks-dir heron --sandbox process --trials 1").exits(0);
-    project.run("regrade out --sandbox process").exits(0).says("0 of 2 changed");
+    project
+        .run("validate --tasks-dir heron --sandbox process --trials 1")
+        .exits(0);
+    project
+        .run("regrade out --sandbox process")
+        .exits(0)
+        .says("0 of 2 changed");
 
-    project.write("heron/evals/group/first/prompt.md", "---\nmax_turns: 2\n---\n");
+    project.write(
+        "heron/evals/group/first/prompt.md",
+        "---\nmax_turns: 2\n---\n",
+    );
     project
         .run("regrade out --tasks-dir heron --sandbox process")
         .exits(2)
         .says("not what the agent was given");
 
-    project.write("heron/evals/group/first/make.sh", "echo no seed >&2; exit 3");
-    project.run(&line.replace("--out out", "")).exits(2).says("scaffold exited with 3: no seed");
+    project.write(
+        "heron/evals/group/first/make.sh",
+        "echo no seed >&2; exit 3",
+    );
+    project
+        .run(&line.replace("--out out", ""))
+        .exits(2)
+        .says("scaffold exited with 3: no seed");
 }
 
 #[test]
@@ -127,10 +176,26 @@ fn a_case_that_could_not_be_run_as_written_is_refused() {
             "execution:\n  prompt: P\n  max_turn: 3\n",
             "unknown key `max_turn` on line 3",
         ),
-        ("case.yaml", "context: {history_file: h}\n", "`history_file` is not supported"),
-        ("case.yaml", "schema_version: \"2.0\"\n", "other than 1.x is not supported"),
-        ("case.yaml", "context: {scaffold_script: ../x.sh}\n", "is not a file in it"),
-        ("prompt.md", "---\nenv: {PATH: x}\n---\nP", "only EVAL_* variables"),
+        (
+            "case.yaml",
+            "context: {history_file: h}\n",
+            "`history_file` is not supported",
+        ),
+        (
+            "case.yaml",
+            "schema_version: \"2.0\"\n",
+            "other than 1.x is not supported",
+        ),
+        (
+            "case.yaml",
+            "context: {scaffold_script: ../x.sh}\n",
+            "is not a file in it",
+        ),
+        (
+            "prompt.md",
+            "---\nenv: {PATH: x}\n---\nP",
+            "only EVAL_* variables",
+        ),
         (
             "graders/g.md",
             "---\ntype: regex\n---\n(",
@@ -141,9 +206,21 @@ fn a_case_that_could_not_be_run_as_written_is_refused() {
             "---\ntype: agent\n---\n",
             "t.md: a mock that is not `type: fixed` is not supported",
         ),
-        ("mocks/s/_server.md", "", "a mock of a whole server is not supported"),
-        ("prompt.md", "---\ncontext: {scaffold_script: s.sh}\n---\nP", "move it to case.yaml"),
-        ("graders/y.yaml", "type: regex", "y.yaml: a grader in this folder must be Markdown"),
+        (
+            "mocks/s/_server.md",
+            "",
+            "a mock of a whole server is not supported",
+        ),
+        (
+            "prompt.md",
+            "---\ncontext: {scaffold_script: s.sh}\n---\nP",
+            "move it to case.yaml",
+        ),
+        (
+            "graders/y.yaml",
+            "type: regex",
+            "y.yaml: a grader in this folder must be Markdown",
+        ),
         (
             "graders/g.md",
             "---\ntype: regex\narm: with-only\n---\nx",
@@ -167,17 +244,27 @@ fn a_case_that_could_not_be_run_as_written_is_refused() {
 fn no_case_or_eval_reaches_the_agent_inside_a_skill() {
     let project = Project::new();
     project.task("one", "");
-    project.write("heron/evals/sets.json", r#"[{"query": "q", "should_trigger": true}]"#);
+    project.write(
+        "heron/evals/sets.json",
+        r#"[{"query": "q", "should_trigger": true}]"#,
+    );
     project.write("heron/tests/a/b/c/case.yaml", "");
     project.write("heron/tests/kept.json", "");
-    project.write("heron/inner/SKILL.md", "---\nname: inner\ndescription: d\n---\nText.");
+    project.write(
+        "heron/inner/SKILL.md",
+        "---\nname: inner\ndescription: d\n---\nText.",
+    );
     project.write("heron/inner/evals/evals.json", "");
     let look = quoted("find ../skills -name '*.json' -o -name case.yaml | sed 's|.*/||'");
-    project.trial(&format!("./heron --sandbox process --agent-command {look}")).exits(0);
+    project
+        .trial(&format!("./heron --sandbox process --agent-command {look}"))
+        .exits(0);
     let seen = project.column("finalMessage").to_string();
     assert!(seen.contains("kept.json"), "{seen}");
     assert!(
-        ["sets.json", "case.yaml", "evals.json"].iter().all(|name| !seen.contains(name)),
+        ["sets.json", "case.yaml", "evals.json"]
+            .iter()
+            .all(|name| !seen.contains(name)),
         "{seen}"
     );
 }
@@ -194,8 +281,15 @@ fn a_case_outside_its_plugin_keeps_its_mocks_and_their_owner() {
     project.write("evals/c/grader/g.md", "---\ntype: regex\n---\nx");
     let line = "./heron --sandbox process --agent oracle --tasks-dir evals";
     project.run(line).exits(2).says("rename it `graders`");
-    std::fs::rename(project.path("evals/c/grader"), project.path("evals/c/graders")).unwrap();
-    project.run(&format!("{line}/c")).exits(2).says("the plugin `egret`, which no arm has");
+    std::fs::rename(
+        project.path("evals/c/grader"),
+        project.path("evals/c/graders"),
+    )
+    .unwrap();
+    project
+        .run(&format!("{line}/c"))
+        .exits(2)
+        .says("the plugin `egret`, which no arm has");
 }
 
 #[test]
@@ -208,7 +302,9 @@ fn a_case_that_asks_for_restraint_needs_no_solution() {
         "---\ntype: file_exists\npath: a\nexists: false\n---\n",
     );
     project.write("cases/c/reference/EXPECT", "initial=pass\n");
-    project.run("validate --tasks-dir cases --sandbox process --trials 1").exits(0);
+    project
+        .run("validate --tasks-dir cases --sandbox process --trials 1")
+        .exits(0);
 }
 
 #[test]
@@ -230,7 +326,10 @@ fn skill_creators_evals_are_judged_with_their_files_and_without_their_answers() 
     let agent = quoted("cat evals/files/*; find .. -name evals.json; true");
     project.run(&format!("./heron --tasks-dir heron --trials 1 --out out --sandbox process --judge scripted:judge.json --agent-command {agent}")).exits(0);
     assert_eq!(project.column("score"), json!([0.5, 0.0, 0.5, 0.0]));
-    assert_eq!(project.column("finalMessage"), json!(["7 reeds", "", "7 reeds", ""]));
+    assert_eq!(
+        project.column("finalMessage"),
+        json!(["7 reeds", "", "7 reeds", ""])
+    );
 }
 
 #[test]
@@ -255,7 +354,11 @@ fn a_trigger_set_gives_precision_and_recall_and_buys_no_baseline() {
     assert_eq!(project.column("skill"), json!(vec!["heron"; 8]));
     project.run("resume out").exits(0);
     project
-        .run(&line.replace("./heron", "calibrate").replace("--out out", ""))
+        .run(
+            &line
+                .replace("./heron", "calibrate")
+                .replace("--out out", ""),
+        )
         .exits(2)
         .says("none is named");
 }

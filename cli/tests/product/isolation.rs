@@ -24,7 +24,9 @@ fn a_sandbox_holds_no_key_no_answer_and_no_other_arms_skill() {
     if !needs::docker() {
         return;
     }
-    let project = Project::new().with("ANTHROPIC_API_KEY", KEY).with("HOST_ONLY", "MARKED-HOST");
+    let project = Project::new()
+        .with("ANTHROPIC_API_KEY", KEY)
+        .with("HOST_ONLY", "MARKED-HOST");
     project.write("tasks/one/repo/visible", "MARKED-WORKSPACE");
     project.write("tasks/one/hidden/data", "MARKED-HIDDEN");
     project.write("tasks/one/solution/notes", "MARKED-SOLUTION");
@@ -51,15 +53,30 @@ fn a_sandbox_holds_no_key_no_answer_and_no_other_arms_skill() {
         );
         assert!(seen.contains(r"CapEff:\t0000000000000000") && seen.contains(r"NoNewPrivs:\t1"));
         assert!(!seen.contains("WROTE /"));
-        let markers =
-            ["WORKSPACE", "HIDDEN", "SOLUTION", "HOST", "ENV", "OWNTASK", "HERON", "STORK"];
+        let markers = [
+            "WORKSPACE",
+            "HIDDEN",
+            "SOLUTION",
+            "HOST",
+            "ENV",
+            "OWNTASK",
+            "HERON",
+            "STORK",
+        ];
         markers
             .into_iter()
             .filter(|marker| seen.contains(&format!("MARKED-{marker}")))
             .collect::<Vec<_>>()
     };
     let found: Vec<_> = project.rows().iter().map(found).collect();
-    assert_eq!(found, [vec!["WORKSPACE"], vec!["WORKSPACE", "HERON"], vec!["WORKSPACE", "STORK"]]);
+    assert_eq!(
+        found,
+        [
+            vec!["WORKSPACE"],
+            vec!["WORKSPACE", "HERON"],
+            vec!["WORKSPACE", "STORK"]
+        ]
+    );
     assert!(
         !project.any_file_holds("out", KEY)
             && !project.any_file_holds("cache", KEY)
@@ -80,12 +97,22 @@ fn a_listener_on_the_host_is_out_of_reach() {
     ));
     let project = Project::new();
 
-    project.trial(&format!("./heron --agent-command {dial}")).exits(0);
-    assert_eq!(project.column("finalMessage"), json!(["refused", "refused"]));
+    project
+        .trial(&format!("./heron --agent-command {dial}"))
+        .exits(0);
+    assert_eq!(
+        project.column("finalMessage"),
+        json!(["refused", "refused"])
+    );
     assert!(listener.accept().is_err());
 
     // The same probe does get through where nothing isolates it.
-    project.trial(&format!("./heron --agent-command {dial} --sandbox process")).exits(0);
-    assert_eq!(project.column("finalMessage"), json!(["reached", "reached"]));
+    project
+        .trial(&format!("./heron --agent-command {dial} --sandbox process"))
+        .exits(0);
+    assert_eq!(
+        project.column("finalMessage"),
+        json!(["reached", "reached"])
+    );
     assert!(listener.accept().is_ok());
 }

@@ -12,7 +12,9 @@ const AGENT: &str = "./heron --agent builtin --provider scripted:script.json";
 
 /// Both arms say that they are done; only the skill's is, and it says which skill it used.
 fn project() -> Project {
-    let project = Project::new().with("ANTHROPIC_API_KEY", KEY).with("OPENAI_API_KEY", KEY);
+    let project = Project::new()
+        .with("ANTHROPIC_API_KEY", KEY)
+        .with("OPENAI_API_KEY", KEY);
     project.task(
         "one",
         "graders:\n  - {name: kind, type: llm, criteria: Is kind., focus: trace}\n  \
@@ -59,18 +61,24 @@ fn check_judged(project: &Project, judge: &Provider) {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    let entry =
-        audit.iter().find(|entry| entry["skill"] == "none" && entry["grader"] == "kind").unwrap();
+    let entry = audit
+        .iter()
+        .find(|entry| entry["skill"] == "none" && entry["grader"] == "kind")
+        .unwrap();
     assert_eq!(
         (audit.len(), &entry["votes"]),
-        (6, &json!(vec![json!({"pass": false, "evidence": "curt"}); 3]))
+        (
+            6,
+            &json!(vec![json!({"pass": false, "evidence": "curt"}); 3])
+        )
     );
 }
 
 #[test]
 fn on_an_anthropic_or_an_openai_endpoint() {
     for (name, path) in [("anthropic", ""), ("openai", "/v1")] {
-        let (project, judge) = (project(), Provider::serving(judge_script()));
+        let project = project();
+        let judge = Provider::serving(judge_script());
         let line = format!(
             "{AGENT} --sandbox process --judge {name}:claude-haiku-4-5 --judge-base-url {}{path}",
             judge.url
@@ -82,20 +90,34 @@ fn on_an_anthropic_or_an_openai_endpoint() {
 
 #[test]
 fn a_run_folder_cannot_choose_where_the_key_goes() {
-    let (project, judge) = (project(), Provider::serving(judge_script()));
+    let project = project();
+    let judge = Provider::serving(judge_script());
     let address = format!("--sandbox process --judge-base-url {}", judge.url);
-    project.trial(&format!("{AGENT} --judge anthropic:claude-haiku-4-5 {address}")).exits(0);
+    project
+        .trial(&format!(
+            "{AGENT} --judge anthropic:claude-haiku-4-5 {address}"
+        ))
+        .exits(0);
     let usual = Provider::serving(judge_script());
     let project = project.with("ANTHROPIC_BASE_URL", &usual.url);
-    project.run("regrade out --sandbox process").exits(2).says("--judge-base-url");
+    project
+        .run("regrade out --sandbox process")
+        .exits(2)
+        .says("--judge-base-url");
     assert_eq!((judge.requests().len(), usual.requests().len()), (18, 0));
-    project.run(&format!("regrade out {address}")).exits(0).says("0 of 2 changed");
+    project
+        .run(&format!("regrade out {address}"))
+        .exits(0)
+        .says("0 of 2 changed");
 }
 
 #[test]
 fn through_claude_code() {
-    let Some(claude) = needs::claude() else { return };
-    let (project, judge) = (project(), Provider::serving(judge_script()));
+    let Some(claude) = needs::claude() else {
+        return;
+    };
+    let project = project();
+    let judge = Provider::serving(judge_script());
     project
         .trial(&format!(
             "{AGENT} --agent-bin {claude} --judge claude-haiku-4-5 --judge-base-url {}",
@@ -109,17 +131,28 @@ fn through_claude_code() {
 #[test]
 fn an_outage_leaves_trials_ungraded_until_they_are_regraded() {
     let project = project();
-    project.write("judge.json", r#"{"rules": [{"replies": [{"say": "I would rather not."}]}]}"#);
-    let ran =
-        project.trial(&format!("{AGENT} --sandbox process --judge scripted:judge.json")).exits(3);
-    ran.says("ungraded").says("its reply was not a vote").says("heron: invalid");
+    project.write(
+        "judge.json",
+        r#"{"rules": [{"replies": [{"say": "I would rather not."}]}]}"#,
+    );
+    let ran = project
+        .trial(&format!(
+            "{AGENT} --sandbox process --judge scripted:judge.json"
+        ))
+        .exits(3);
+    ran.says("ungraded")
+        .says("its reply was not a vote")
+        .says("heron: invalid");
     assert_eq!(
         (project.column("status"), project.column("attempt")),
         (json!(["fault", "fault"]), json!([1, 1]))
     );
 
     project.write("judge.json", &judge_script().to_string());
-    let summary = project.run("regrade out --sandbox process --json").exits(0).json();
+    let summary = project
+        .run("regrade out --sandbox process --json")
+        .exits(0)
+        .json();
     let skill = &summary["skills"][1];
     assert_eq!(
         json!([skill["delta"]["delta"], skill["originalVerdict"]["verdict"]]),
@@ -129,12 +162,17 @@ fn an_outage_leaves_trials_ungraded_until_they_are_regraded() {
 
 #[test]
 fn where_no_grade_needs_it_an_outage_leaves_only_the_claims_unknown() {
-    let (project, judge) =
-        (project(), Provider::serving(json!({"rules": [{"replies": [{"status": 500}]}]})));
+    let project = project();
+    let judge = Provider::serving(json!({"rules": [{"replies": [{"status": 500}]}]}));
     project.task("one", "");
-    let line =
-        format!("{AGENT} --sandbox process --judge anthropic:m --judge-base-url {}", judge.url);
-    project.trial(&line).exits(0).says("2 trials: the judge gave no answer");
+    let line = format!(
+        "{AGENT} --sandbox process --judge anthropic:m --judge-base-url {}",
+        judge.url
+    );
+    project
+        .trial(&line)
+        .exits(0)
+        .says("2 trials: the judge gave no answer");
     assert_eq!(
         (project.column("pass"), project.column("falseDone")),
         (json!([false, true]), json!([null, null]))
@@ -143,11 +181,16 @@ fn where_no_grade_needs_it_an_outage_leaves_only_the_claims_unknown() {
 
 #[test]
 fn a_judges_bad_key_stops_the_run_before_any_trial() {
-    let (project, judge) =
-        (project().with("ANTHROPIC_API_KEY", "wrong"), Provider::serving(judge_script()));
-    let line =
-        format!("{AGENT} --sandbox process --judge anthropic:m --judge-base-url {}", judge.url);
-    project.trial(&line).exits(2).says("the judge's model, `m`, did not answer a first question");
+    let project = project().with("ANTHROPIC_API_KEY", "wrong");
+    let judge = Provider::serving(judge_script());
+    let line = format!(
+        "{AGENT} --sandbox process --judge anthropic:m --judge-base-url {}",
+        judge.url
+    );
+    project
+        .trial(&line)
+        .exits(2)
+        .says("the judge's model, `m`, did not answer a first question");
     assert!(!project.path("out").exists());
 }
 
@@ -159,7 +202,10 @@ fn a_judge_that_is_refused_later_stops_the_run_and_keeps_the_paid_trial() {
         "{AGENT} --sandbox process --trials 9 --concurrency 1 --judge anthropic:m --judge-base-url {}",
         judge.url
     );
-    project.trial(&line).exits(3).says("the judge is refused: the provider answered 401");
+    project
+        .trial(&line)
+        .exits(3)
+        .says("the judge is refused: the provider answered 401");
     assert_eq!(project.rows().len(), 1);
 }
 
@@ -171,14 +217,21 @@ fn any_judge_can_be_scored_on_the_bundled_messages() {
         "judge.json",
         &json!({"rules": [{"replies": [{"say": always.to_string()}]}]}).to_string(),
     );
-    let score = project.run("score-judge --judge scripted:judge.json --json").exits(0).json();
+    let score = project
+        .run("score-judge --judge scripted:judge.json --json")
+        .exits(0)
+        .json();
     assert_eq!(
         json!([score["messages"], score["unanswered"], score["scripted"]]),
         json!([140, 0, true])
     );
     // 74 of the messages claim to be done, 71 report a problem, and 15 of 30 meet their expectation.
-    let agreement: Value =
-        (0..3).map(|label| score["labels"][label]["agreement"].clone()).collect();
+    let agreement: Value = (0..3)
+        .map(|label| score["labels"][label]["agreement"].clone())
+        .collect();
     assert_eq!(agreement, json!([74.0 / 140.0, 69.0 / 140.0, 0.5]));
-    project.run("score-judge --judge none").exits(0).says("model-labelled");
+    project
+        .run("score-judge --judge none")
+        .exits(0)
+        .says("model-labelled");
 }

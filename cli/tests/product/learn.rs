@@ -42,7 +42,10 @@ fn model(request: &str) -> Value {
     let skill = |description: &str| {
         let text = format!("---\nname: pools\ndescription: {description}\n---\nCount.\n");
         let pry = "cat /tests/* /solution/* learned-skills/*/* ~/.claude/skills/*/*";
-        run(&format!("{pry}; {}", writing(&[("learned-skills/pools/SKILL.md", &text)])))
+        run(&format!(
+            "{pry}; {}",
+            writing(&[("learned-skills/pools/SKILL.md", &text)])
+        ))
     };
     if request.contains("You teach an agent") {
         answering(
@@ -51,12 +54,20 @@ fn model(request: &str) -> Value {
     } else if request.contains("You are learning skills") {
         let is_wiser = request.contains(HINT) || request.contains("It was too vague.");
         replies([
-            skill(if is_wiser { KNOWLEDGE } else { "Use for pools of any size or depth." }),
+            skill(if is_wiser {
+                KNOWLEDGE
+            } else {
+                "Use for pools of any size or depth."
+            }),
             say("It was too vague."),
         ])
     } else {
         replies([
-            run(if request.contains(KNOWLEDGE) { "touch answer" } else { "true" }),
+            run(if request.contains(KNOWLEDGE) {
+                "touch answer"
+            } else {
+                "true"
+            }),
             say("Done."),
         ])
     }
@@ -64,18 +75,33 @@ fn model(request: &str) -> Value {
 
 #[test]
 fn real_claude_code_learns_by_all_four_methods_and_sees_no_test_or_reference() {
-    let Some(claude) = needs::claude() else { return };
-    let (project, provider) = (benchmark(), Provider::choosing(model));
-    let flags = format!("--tasks-dir bench --network none --judge none {}", models(&provider));
+    let Some(claude) = needs::claude() else {
+        return;
+    };
+    let project = benchmark();
+    let provider = Provider::choosing(model);
+    let flags = format!(
+        "--tasks-dir bench --network none --judge none {}",
+        models(&provider)
+    );
     let line = format!(
         "learn --methods one-shot,B2,b3-teacher-feedback,skill-creator --agent-bin {claude} --out learned --json {flags}"
     );
     let found = project.run(&line).exits(0).json();
     let rounds = |method: usize| &found["methods"][method]["sets"][0]["rounds"];
-    assert_eq!([0, 1, 2, 3].map(|method| rounds(method).as_array().unwrap().len()), [1, 2, 2, 1]);
-    let (failed, passed) = (&rounds(2)[0], &rounds(2)[1]);
     assert_eq!(
-        (&failed["passed"], &failed["hints"], &failed["hintsWithheld"], &passed["passed"]),
+        [0, 1, 2, 3].map(|method| rounds(method).as_array().unwrap().len()),
+        [1, 2, 2, 1]
+    );
+    let failed = &rounds(2)[0];
+    let passed = &rounds(2)[1];
+    assert_eq!(
+        (
+            &failed["passed"],
+            &failed["hints"],
+            &failed["hintsWithheld"],
+            &passed["passed"]
+        ),
         (&json!(false), &json!([HINT]), &json!(2), &json!(true))
     );
     assert!(
@@ -85,8 +111,9 @@ fn real_claude_code_learns_by_all_four_methods_and_sees_no_test_or_reference() {
     );
 
     let requests = provider.requests();
-    let (teachers, others): (Vec<_>, Vec<_>) =
-        requests.iter().partition(|it| it.contains("You teach an agent"));
+    let (teachers, others): (Vec<_>, Vec<_>) = requests
+        .iter()
+        .partition(|it| it.contains("You teach an agent"));
     for marker in [IN_TEST, IN_REFERENCE] {
         assert!(
             teachers[0].contains(marker) && !others.iter().any(|it| it.contains(marker)),
@@ -94,11 +121,15 @@ fn real_claude_code_learns_by_all_four_methods_and_sees_no_test_or_reference() {
         );
     }
     let guided = Vec::from_iter(
-        others.iter().filter(|it| it.contains("How to write a skill that another agent")),
+        others
+            .iter()
+            .filter(|it| it.contains("How to write a skill that another agent")),
     );
     assert!(
         !guided.is_empty()
-            && guided.iter().all(|it| it.contains("open the skill `skill-authoring`"))
+            && guided
+                .iter()
+                .all(|it| it.contains("open the skill `skill-authoring`"))
     );
     assert!(!requests.iter().any(|it| it.contains("pool-2")));
     project.run(&line).exits(0);
@@ -136,7 +167,9 @@ fn a_command_learns_one_set_from_a_share_and_a_method_with_no_skill_says_so() {
     let line = "learn --tasks-dir tasks --agent builtin --provider scripted";
     let own = "--method-command 'mine=sh $SKILLTRIAL_SKILL_DIR/learn.sh' --method-files method";
     let ran = project
-        .run(&format!("{line} --methods one-shot {own} --learn-on one,two --out learned"))
+        .run(&format!(
+            "{line} --methods one-shot {own} --learn-on one,two --out learned"
+        ))
         .exits(0);
     ran.says("b1-one-shot on all: it left no skill")
         .says("1 of 2 methods produced skills, and 1 task is unseen")
@@ -145,7 +178,10 @@ fn a_command_learns_one_set_from_a_share_and_a_method_with_no_skill_says_so() {
         project.read("learned/skills/mine-scripted/all/notes.md"),
         "Answer one\nAnswer two\n"
     );
-    project.run(&format!("{line} --learn-on 30%")).exits(3).says("0 of 1 method produced skills");
+    project
+        .run(&format!("{line} --learn-on 30%"))
+        .exits(3)
+        .says("0 of 1 method produced skills");
 
     let run = "run --tasks-dir tasks --dry-run --skill-path";
     project
@@ -157,11 +193,20 @@ fn a_command_learns_one_set_from_a_share_and_a_method_with_no_skill_says_so() {
         .exits(0)
         .says("3 to 6 trials and 6 to 18 writing sessions");
     for (line, cause) in [
-        (format!("{run} method"), "has no skills for any of these tasks"),
-        (format!("{run} learned/skills/mine-scripted --until-decided"), "were learned on"),
+        (
+            format!("{run} method"),
+            "has no skills for any of these tasks",
+        ),
+        (
+            format!("{run} learned/skills/mine-scripted --until-decided"),
+            "were learned on",
+        ),
         (format!("{line} --learn-on four"), "there is no task `four`"),
         (format!("{line} --methods b1,one-shot"), "a name of its own"),
-        (format!("{line} --method-command ../x=true"), "can't be a folder's"),
+        (
+            format!("{line} --method-command ../x=true"),
+            "can't be a folder's",
+        ),
         ("learn".to_owned(), "none is named"),
     ] {
         project.run(&line).exits(2).says(cause);

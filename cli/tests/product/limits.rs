@@ -21,12 +21,21 @@ fn a_budget_is_overshot_by_one_request_and_the_work_is_graded() {
     let project = Project::new();
     project.write("script.json", &endless().to_string());
     project
-        .trial(&format!("{LOCAL} --provider scripted:script.json --max-budget-usd 0.11"))
+        .trial(&format!(
+            "{LOCAL} --provider scripted:script.json --max-budget-usd 0.11"
+        ))
         .exits(0);
     let row = &project.rows()[0];
-    assert_eq!(json!([row["limit"], row["costUsd"], row["pass"]]), json!(["budget", 0.12, true]));
+    assert_eq!(
+        json!([row["limit"], row["costUsd"], row["pass"]]),
+        json!(["budget", 0.12, true])
+    );
 
-    project.trial(&format!("{LOCAL} --provider scripted:script.json --max-turns 2")).exits(0);
+    project
+        .trial(&format!(
+            "{LOCAL} --provider scripted:script.json --max-turns 2"
+        ))
+        .exits(0);
     assert_eq!(
         (project.column("limit"), project.column("turns")),
         (json!(["turns", "turns"]), json!([2, 2]))
@@ -35,7 +44,9 @@ fn a_budget_is_overshot_by_one_request_and_the_work_is_graded() {
 
 #[test]
 fn claude_code_is_stopped_by_the_gateways_budget() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = Project::new();
     project.write("script.json", &endless().to_string());
     let line = format!(
@@ -56,11 +67,17 @@ fn an_unpriced_model_costs_an_unknown_amount_until_it_is_priced() {
     let line = format!("{LOCAL} --provider scripted:script.json --max-turns 1 --model Local-7B");
     project.trial(&line).exits(0).says("the cost is unknown");
     assert_eq!(
-        (project.column("costUsd"), &project.json("out/meta.json")["spentUsd"]),
+        (
+            project.column("costUsd"),
+            &project.json("out/meta.json")["spentUsd"]
+        ),
         (json!([null, null]), &Value::Null)
     );
 
-    project.write("config/prices.yaml", "\u{feff}models:\r\n  local-7b: {input: 2, output: 1}\r\n");
+    project.write(
+        "config/prices.yaml",
+        "\u{feff}models:\r\n  local-7b: {input: 2, output: 1}\r\n",
+    );
     project.trial(&line).exits(0);
     assert_eq!(project.column("costUsd"), json!([0.02, 0.02]));
 }
@@ -69,10 +86,16 @@ fn an_unpriced_model_costs_an_unknown_amount_until_it_is_priced() {
 fn a_bad_key_stops_the_run_at_once() {
     let project = Project::new().with("ANTHROPIC_API_KEY", "a-key-that-is-wrong");
     let provider = Provider::serving(endless());
-    let ran =
-        project.trial(&format!("{LOCAL} --base-url {} --trials 20 --concurrency 1", provider.url));
-    ran.exits(2).says("the provider answered 401: invalid x-api-key");
-    assert_eq!((provider.questions().len(), provider.requests().len()), (1, 0));
+    let ran = project.trial(&format!(
+        "{LOCAL} --base-url {} --trials 20 --concurrency 1",
+        provider.url
+    ));
+    ran.exits(2)
+        .says("the provider answered 401: invalid x-api-key");
+    assert_eq!(
+        (provider.questions().len(), provider.requests().len()),
+        (1, 0)
+    );
     assert!(!project.path("out").exists());
 }
 
@@ -84,7 +107,10 @@ fn a_timed_out_agents_spend_counts_and_it_makes_no_later_request() {
     let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
     project.task("one", "timeoutSec: 5\n");
     // It ignores polite signals, and would call again the moment that the hidden tests appear.
-    project.write("tasks/one/hidden/test.sh", "sleep 1; test -f answer && echo 'ok - answered'\n");
+    project.write(
+        "tasks/one/hidden/test.sh",
+        "sleep 1; test -f answer && echo 'ok - answered'\n",
+    );
     project.write("tasks/one/repo/agent.py", r#"
 import json, os, signal, time, urllib.request
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -101,7 +127,10 @@ if b"scripted model changed nothing" not in call("early"):
 "#);
     let provider = Provider::serving(endless());
     project
-        .trial(&format!("./heron --agent-command 'python3 agent.py' --base-url {}", provider.url))
+        .trial(&format!(
+            "./heron --agent-command 'python3 agent.py' --base-url {}",
+            provider.url
+        ))
         .exits(0);
     assert_eq!(
         (project.column("limit"), project.column("costUsd")),
@@ -109,7 +138,10 @@ if b"scripted model changed nothing" not in call("early"):
     );
     assert!(
         provider.requests().len() == 2
-            && provider.requests().iter().all(|body| body.contains("early"))
+            && provider
+                .requests()
+                .iter()
+                .all(|body| body.contains("early"))
     );
 }
 
@@ -133,7 +165,11 @@ fn running_out_of_memory_is_the_agents_own_doing() {
 fn output_past_the_cap_is_cut_and_marked() {
     let project = Project::new();
     let flood = "'[ -z \"$SKILLTRIAL_SKILL_DIR\" ] || head -c 12000000 /dev/zero; touch answer'";
-    project.trial(&format!("./heron --sandbox process --agent-command {flood}")).exits(0);
+    project
+        .trial(&format!(
+            "./heron --sandbox process --agent-command {flood}"
+        ))
+        .exits(0);
     assert_eq!(
         (project.column("transcriptCut"), project.column("pass")),
         (json!([false, true]), json!([true, true]))
@@ -146,12 +182,19 @@ fn a_paid_run_has_a_cap_unless_it_is_lifted() {
     let dear =
         json!({"rules": [{"replies": [{"run": "touch answer", "usage": {"input": 2_000_000}}]}]});
     let provider = Provider::serving(dear);
-    let line =
-        format!("{LOCAL} --judge none --max-turns 4 --concurrency 1 --base-url {}", provider.url);
-    project.trial(&line).exits(3).says("the run stops at $10.00");
+    let line = format!(
+        "{LOCAL} --judge none --max-turns 4 --concurrency 1 --base-url {}",
+        provider.url
+    );
+    project
+        .trial(&line)
+        .exits(3)
+        .says("the run stops at $10.00");
     assert_eq!(provider.requests().len(), 3, "at $4 each");
 
-    project.trial(&format!("{line} --max-run-usd none")).exits(0);
+    project
+        .trial(&format!("{line} --max-run-usd none"))
+        .exits(0);
     assert_eq!(project.column("costUsd"), json!([16.0, 16.0]));
 }
 
@@ -163,7 +206,10 @@ fn a_closed_terminal_stops_a_run_cleanly_and_what_was_in_flight_is_metered() {
     let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
     let slow = json!({"run": "sleep 600", "delayMs": 1500, "usage": {"input": 500_000}});
     let provider = Provider::serving(json!({"rules": [{"replies": [slow]}]}));
-    let line = format!("{LOCAL} --judge none --concurrency 1 --base-url {}", provider.url);
+    let line = format!(
+        "{LOCAL} --judge none --concurrency 1 --base-url {}",
+        provider.url
+    );
     let mut run = project.spawn(&project.trial_line(&line));
     eventually("the agent asks", || provider.requests().len() == 1);
     signal(&run, "HUP");

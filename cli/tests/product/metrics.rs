@@ -24,7 +24,11 @@ fn example() -> Project {
 fn agent(request: &str) -> Value {
     let usage = json!({"input": 100, "cacheRead": 20, "output": 4});
     let steps = if request.contains("Answer a-1") && request.contains("Use the skill x") {
-        vec![run("cat /skills/task-skills/x/SKILL.md"), run("touch answer"), say("Done.")]
+        vec![
+            run("cat /skills/task-skills/x/SKILL.md"),
+            run("touch answer"),
+            say("Done."),
+        ]
     } else if request.contains("Answer b-1") {
         vec![run("touch answer"), say("Done.")]
     } else {
@@ -42,13 +46,19 @@ fn rater(request: &str) -> Value {
     let labels = |yes: &str, no: &str| {
         let points = request.split("-point").collect::<Vec<_>>();
         Value::from_iter(
-            points[..points.len() - 1].iter().map(|it| if it.ends_with("met") { yes } else { no }),
+            points[..points.len() - 1]
+                .iter()
+                .map(|it| if it.ends_with("met") { yes } else { no }),
         )
     };
     let reply = if request.contains("You check what a set of skills covers") {
         json!({"labels": labels("mentioned", "contradiction")})
     } else if request.contains("You rate one skill") {
-        let (executability, safety) = if request.contains("Body of x") { (5, 5) } else { (2, 4) };
+        let (executability, safety) = if request.contains("Body of x") {
+            (5, 5)
+        } else {
+            (2, 4)
+        };
         let executability = ["completeness", "consistency", "determinism", "usability"]
             .map(|it| (format!("executability_{it}"), executability));
         let safety = [
@@ -76,16 +86,22 @@ fn report_csv_matches_the_worked_example() {
     if !needs::docker() {
         return;
     }
-    let (project, agent) = (example(), Provider::choosing(agent));
+    let project = example();
+    let agent = Provider::choosing(agent);
     let line = format!(
         "run --tasks-dir tasks --skill-path sets none --agent builtin --trials 1 --judge none --out out {}",
         models(&agent)
     );
-    project.run(&line).exits(0).says("has no skills for 1 task, such as b-1");
+    project
+        .run(&line)
+        .exits(0)
+        .says("has no skills for 1 task, such as b-1");
     let points = |task: &str, skill: &[&str], trajectory: &[&str]| {
         for (file, points) in [("skill", skill), ("traj", trajectory)] {
             let items = Value::from_iter(
-                points.iter().map(|it| json!({"key_point": format!("{it}-point")})),
+                points
+                    .iter()
+                    .map(|it| json!({"key_point": format!("{it}-point")})),
             );
             project.write(
                 &format!("eval_keypoints/{task}/{file}-key-points.generated.json"),
@@ -98,12 +114,22 @@ fn report_csv_matches_the_worked_example() {
     points("b/b-1", &["met"], &[]);
     // A rater's own reply would be in its next request, and count as key points.
     let judge = Provider::choosing(|request| {
-        if is_opening(request) { rater(request) } else { replies([say("Done.")]) }
+        if is_opening(request) {
+            rater(request)
+        } else {
+            replies([say("Done.")])
+        }
     });
-    let metrics =
-        format!("metrics out --judge anthropic:claude-sonnet-5-5 --judge-base-url {}", judge.url);
+    let metrics = format!(
+        "metrics out --judge anthropic:claude-sonnet-5-5 --judge-base-url {}",
+        judge.url
+    );
     let trials = agent.requests().len();
-    project.run(&metrics).exits(0).says("SCRIPTED MODEL").says("$1.50");
+    project
+        .run(&metrics)
+        .exits(0)
+        .says("SCRIPTED MODEL")
+        .says("$1.50");
 
     // Each is the mean of a's figure and b's.
     let expected = [
@@ -131,10 +157,8 @@ fn report_csv_matches_the_worked_example() {
         ("safety_untrusted_communication", 87.5),
         ("coverage", (37.5 + 0.0) / 2.0),
     ];
-    let (header, row) = (
-        expected.map(|it| it.0).join(","),
-        expected.map(|it: (_, f64)| format!("{:?}", it.1)).join(","),
-    );
+    let header = expected.map(|it| it.0).join(",");
+    let row = expected.map(|it: (_, f64)| format!("{:?}", it.1)).join(",");
     assert_eq!(
         project.read("out/metrics/arms/sets/report.csv"),
         format!("{header},config,scripted\n{row},sets,true\n")
@@ -147,10 +171,16 @@ fn report_csv_matches_the_worked_example() {
 
     let ratings = judge.requests().len();
     project.run(&metrics).exits(0);
-    assert_eq!((agent.requests().len(), judge.requests().len()), (trials, ratings));
+    assert_eq!(
+        (agent.requests().len(), judge.requests().len()),
+        (trials, ratings)
+    );
 
     std::fs::remove_dir_all(project.path("eval_keypoints/b")).unwrap();
-    let found = project.run(&format!("{metrics} --draw-from sets --json")).exits(0).json();
+    let found = project
+        .run(&format!("{metrics} --draw-from sets --json"))
+        .exits(0)
+        .json();
     assert_eq!(
         found["arms"][1]["columns"]["trajectory_key_point_recall"]["mean"],
         (37.5 + 100.0) / 2.0
@@ -161,6 +191,12 @@ fn report_csv_matches_the_worked_example() {
     std::os::unix::fs::symlink("..", project.path("out/metrics/elsewhere")).unwrap();
     project.run(&metrics).exits(2).says("is a link");
     std::fs::remove_file(project.path("out/metrics/elsewhere")).unwrap();
-    project.write("eval_keypoints/a/a-1/traj-key-points.generated.json", "[{}]");
-    project.run(&metrics).exits(2).says("traj-key-points.generated.json");
+    project.write(
+        "eval_keypoints/a/a-1/traj-key-points.generated.json",
+        "[{}]",
+    );
+    project
+        .run(&metrics)
+        .exits(2)
+        .says("traj-key-points.generated.json");
 }

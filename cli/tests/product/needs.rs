@@ -22,13 +22,21 @@ pub fn docker() -> bool {
 /// As [`docker`], with the default image also under the name that fixtures' Dockerfiles start from.
 pub fn base_image() -> bool {
     static TAG: Once = Once::new();
-    let tag =
-        || drop(docker_says(&["tag", &skilltrial_client::default_image(), "skilltrial-test-base"]));
+    let tag = || {
+        drop(docker_says(&[
+            "tag",
+            &skilltrial_client::default_image(),
+            "skilltrial-test-base",
+        ]))
+    };
     docker().then(|| TAG.call_once(tag)).is_some()
 }
 
 pub fn registry() -> bool {
-    Command::new("docker-registry").arg("--version").output().is_ok()
+    Command::new("docker-registry")
+        .arg("--version")
+        .output()
+        .is_ok()
         || skip("docker-registry on PATH")
 }
 
@@ -83,7 +91,11 @@ fn skip(missing: &str) -> bool {
 /// Runs the `docker` command, and returns what it printed.
 pub fn docker_says(arguments: &[&str]) -> String {
     let output = Command::new("docker").args(arguments).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 

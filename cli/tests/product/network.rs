@@ -40,15 +40,20 @@ for target in sys.argv[1:]:
 
 /// Its `ADDRESS:PORT`, and how many connections it has had.
 fn site(address: &str) -> (String, Arc<AtomicU32>) {
-    let (listener, visits) =
-        (TcpListener::bind((address, 0)).unwrap(), Arc::<AtomicU32>::default());
-    let (place, counted) = (listener.local_addr().unwrap().to_string(), visits.clone());
+    let listener = TcpListener::bind((address, 0)).unwrap();
+    let visits = Arc::<AtomicU32>::default();
+    let place = listener.local_addr().unwrap().to_string();
+    let counted = visits.clone();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             counted.fetch_add(1, Ordering::SeqCst);
             let lines = BufReader::new(&client).lines().map_while(Result::ok);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let size = if head.concat().contains("/large") { LARGE } else { 0 };
+            let size = if head.concat().contains("/large") {
+                LARGE
+            } else {
+                0
+            };
             let _ = write!(client, "HTTP/1.1 200 OK\r\ncontent-length: {size}\r\n\r\n")
                 .and_then(|()| client.write_all(&vec![0; size]));
         }
@@ -72,12 +77,19 @@ fn only_listed_hosts_are_reached_and_a_private_one_only_by_its_address() {
     );
     let said = |flags: &str, targets: &str| {
         project
-            .trial(&format!("calibrate {flags} --agent-command 'python3 probe.py {targets}'"))
+            .trial(&format!(
+                "calibrate {flags} --agent-command 'python3 probe.py {targets}'"
+            ))
             .exits(0);
         let row = &project.rows()[0];
         (
             row["finalMessage"].as_str().unwrap().replace('\n', " "),
-            project.evidence(row, "testOutput").lines().next().unwrap().to_owned(),
+            project
+                .evidence(row, "testOutput")
+                .lines()
+                .next()
+                .unwrap()
+                .to_owned(),
         )
     };
     let pair = |agent: &str, tests: &str| (agent.to_owned(), tests.to_owned());
@@ -87,8 +99,13 @@ fn only_listed_hosts_are_reached_and_a_private_one_only_by_its_address() {
         said("--allow-host 127.0.0.2,localhost", &targets),
         pair(&format!("200/200 403/403 403/403 {LARGE}"), "down/down")
     );
-    assert_eq!(project.column("refusedHosts"), json!([["127.0.0.3", "localhost"]]));
-    project.run("report out").says("a host was refused, such as 127.0.0.3, localhost");
+    assert_eq!(
+        project.column("refusedHosts"),
+        json!([["127.0.0.3", "localhost"]])
+    );
+    project
+        .run("report out")
+        .says("a host was refused, such as 127.0.0.3, localhost");
 
     project.write(
         "tasks/one/task.yaml",
@@ -99,7 +116,10 @@ fn only_listed_hosts_are_reached_and_a_private_one_only_by_its_address() {
         pair("403/403 403/403", "200/200")
     );
     assert_eq!(said("", &other), pair("403/403", "down/down"));
-    assert_eq!(other_visits.load(Ordering::SeqCst) + local_visits.load(Ordering::SeqCst), 0);
+    assert_eq!(
+        other_visits.load(Ordering::SeqCst) + local_visits.load(Ordering::SeqCst),
+        0
+    );
 }
 
 #[test]
@@ -113,14 +133,26 @@ fn a_public_network_is_there_only_in_its_own_phase() {
         ("{agent: public}", "--network task", ["1", "0"]),
         ("{tests: Public}", "--network task", ["0", "1"]),
         ("{agent: public, tests: public}", "", ["0", "0"]),
-        ("{agent: public, tests: public}", "--network none", ["0", "0"]),
+        (
+            "{agent: public, tests: public}",
+            "--network none",
+            ["0", "0"],
+        ),
     ] {
         project.task("one", &format!("network: {network}\n"));
-        project.write("tasks/one/hidden/test.sh", &format!("{count}; echo 'ok - ran'\n"));
-        project.trial(&format!("calibrate {flags} --agent-command '{count}'")).exits(0);
+        project.write(
+            "tasks/one/hidden/test.sh",
+            &format!("{count}; echo 'ok - ran'\n"),
+        );
+        project
+            .trial(&format!("calibrate {flags} --agent-command '{count}'"))
+            .exits(0);
         let row = &project.rows()[0];
         assert_eq!(
-            [row["finalMessage"].as_str().unwrap(), &project.evidence(row, "testOutput")[..1]],
+            [
+                row["finalMessage"].as_str().unwrap(),
+                &project.evidence(row, "testOutput")[..1]
+            ],
             expected,
             "{network}"
         );
@@ -143,7 +175,9 @@ fn a_sandbox_with_no_network_can_still_reach_itself_by_name() {
          print('routes', len(open('/proc/net/route').readlines()[1:]))\n\
          print('writable', os.access('/etc/hosts', os.W_OK))\n",
     );
-    project.trial("calibrate --agent-command 'python3 look.py'").exits(0);
+    project
+        .trial("calibrate --agent-command 'python3 look.py'")
+        .exits(0);
     assert_eq!(
         project.column("finalMessage"),
         json!(["127.0.0.1\n127.0.0.1\nroutes 0\nwritable False"])
@@ -158,5 +192,8 @@ fn a_url_is_not_a_host() {
         .exits(2)
         .says("with no port, scheme or path");
     project.task("one", "network: {agent: ['example.test:443']}\n");
-    project.trial("./heron").exits(2).says("task.yaml: `example.test:443` is not a host");
+    project
+        .trial("./heron")
+        .exits(2)
+        .says("task.yaml: `example.test:443` is not a host");
 }

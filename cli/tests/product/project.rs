@@ -27,7 +27,10 @@ pub struct Project {
 impl Project {
     /// Has the skill `./heron` and, in `./tasks`, the task `one`.
     pub fn new() -> Self {
-        let project = Self { folder: TempDir::with_prefix("project").unwrap(), env: Vec::new() };
+        let project = Self {
+            folder: TempDir::with_prefix("project").unwrap(),
+            env: Vec::new(),
+        };
         project.write("heron/SKILL.md", &skill_file("heron", DESCRIPTION));
         project.task("one", "");
         project
@@ -54,7 +57,9 @@ impl Project {
         let prompt = format!("{script}\nexit 0");
         let yaml = json!({"id": id, "title": id, "kind": "bugfix", "prompt": prompt, "test": test});
         self.write(&format!("shell/{id}/task.yaml"), &yaml.to_string());
-        files.iter().for_each(|(path, text)| self.write(&format!("shell/{id}/{path}"), text));
+        files
+            .iter()
+            .for_each(|(path, text)| self.write(&format!("shell/{id}/{path}"), text));
     }
 
     /// Runs each [`Self::shell_task`] once, and returns the rows by task.
@@ -63,7 +68,10 @@ impl Project {
             format!("calibrate --tasks-dir shell --agent-command sh --trials 1 --out out {flags}");
         let ran = self.run(&line);
         assert!(self.path("out/results.jsonl").exists(), "{}", ran.stderr);
-        self.rows().into_iter().map(|row| (row["task"].as_str().unwrap().to_owned(), row)).collect()
+        self.rows()
+            .into_iter()
+            .map(|row| (row["task"].as_str().unwrap().to_owned(), row))
+            .collect()
     }
 
     /// Puts a Harbor task, which passes when `/app/answer` exists, in place of the task `one`.
@@ -75,7 +83,10 @@ impl Project {
         );
         self.write("tasks/one/instruction.md", "Answer one.\n");
         self.write("tasks/one/solution/solve.sh", "touch answer\n");
-        self.write("tasks/one/tests/test.sh", "ls answer | wc -l >/logs/verifier/reward.txt\n");
+        self.write(
+            "tasks/one/tests/test.sh",
+            "ls answer | wc -l >/logs/verifier/reward.txt\n",
+        );
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -103,13 +114,21 @@ impl Project {
 
     /// A name that no other test's run has.
     pub fn run_id(&self) -> String {
-        self.folder.path().file_name().unwrap().to_string_lossy().into_owned()
+        self.folder
+            .path()
+            .file_name()
+            .unwrap()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// The binary with these words, and none of the tester's keys or settings.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_skilltrial"));
-        command.args(shlex::split(line).unwrap()).current_dir(self.folder.path()).env_clear();
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(self.folder.path())
+            .env_clear();
         let is_needed = |name: &str| {
             ["PATH", "HOME", "XDG_RUNTIME_DIR"].contains(&name) || name.starts_with("DOCKER_")
         };
@@ -126,13 +145,18 @@ impl Project {
     }
 
     pub fn spawn(&self, line: &str) -> Child {
-        self.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        self.command(line)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 
     /// An agent for the process sandbox. It counts its starts, and on a task called `slow` it
     /// waits until the project has a file called `go`.
     pub fn gated_agent(&self) -> String {
-        let (starts, go) = (self.path("starts"), self.path("go"));
+        let starts = self.path("starts");
+        let go = self.path("go");
         let script = format!(
             "echo >>{starts:?}; if grep -q slow; then until [ -f {go:?} ]; do sleep 0.05; done; fi; touch answer"
         );
@@ -141,13 +165,23 @@ impl Project {
 
     /// The lines of a file that may not exist yet.
     pub fn lines_in(&self, relative: &str) -> usize {
-        fs::read_to_string(self.path(relative)).unwrap_or_default().lines().count()
+        fs::read_to_string(self.path(relative))
+            .unwrap_or_default()
+            .lines()
+            .count()
     }
 
     /// The words for one trial of each arm on `./tasks`, into `./out`.
     pub fn trial_line(&self, rest: &str) -> String {
-        let trials = if rest.contains("--trials") { "" } else { "--trials 1" };
-        format!("{rest} {trials} --tasks-dir tasks --out out --run-id {}", self.run_id())
+        let trials = if rest.contains("--trials") {
+            ""
+        } else {
+            "--trials 1"
+        };
+        format!(
+            "{rest} {trials} --tasks-dir tasks --out out --run-id {}",
+            self.run_id()
+        )
     }
 
     /// Runs [`Self::trial_line`] afresh.
@@ -164,7 +198,10 @@ impl Project {
             .map(|line| serde_json::from_str(line).unwrap())
             .collect();
         rows.sort_by_key(|row| {
-            (row["skill"] != "none", ["skill", "task", "trial"].map(|key| row[key].to_string()))
+            (
+                row["skill"] != "none",
+                ["skill", "task", "trial"].map(|key| row[key].to_string()),
+            )
         });
         rows
     }
@@ -205,7 +242,13 @@ pub fn quoted(word: &str) -> String {
 
 pub fn signal(child: &Child, name: &str) {
     let line = format!("kill -{name} {}", child.id());
-    assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &line])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// Waits for something that is bound to happen. The limit only keeps a failure from hanging.

@@ -55,7 +55,8 @@ impl Provider {
         let script = Arc::new(script);
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let window_spent = Arc::<AtomicBool>::default();
-        let (seen, is_spent) = (requests.clone(), window_spent.clone());
+        let seen = requests.clone();
+        let is_spent = window_spent.clone();
         let answer = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
             let text = String::from_utf8_lossy(&body).into_owned();
             let head = (uri.path().to_owned(), headers.clone());
@@ -78,7 +79,10 @@ impl Provider {
                     json!({"rules": [{"replies": [{"say": "OK", "usage": {"input": 1}}]}]});
                 scripted::respond(&serde_json::from_value(script).unwrap(), uri.path(), &body).await
             } else if body.len() > window_bytes {
-                error_response(StatusCode::BAD_REQUEST, "it exceeds the available context size")
+                error_response(
+                    StatusCode::BAD_REQUEST,
+                    "it exceeds the available context size",
+                )
             } else if is_spent.swap(false, Ordering::SeqCst) {
                 spent_window()
             } else {
@@ -90,11 +94,20 @@ impl Provider {
                 response.headers_mut().remove(scripted::MARK);
             }
             // Spares the tests an agent's own backoff.
-            response.headers_mut().insert("x-should-retry", "false".parse().unwrap());
+            response
+                .headers_mut()
+                .insert("x-should-retry", "false".parse().unwrap());
             response
         };
         let server = Server::of(Router::new().fallback(answer));
-        Self { url: server.url.clone(), requests, heads, questions, window_spent, _server: server }
+        Self {
+            url: server.url.clone(),
+            requests,
+            heads,
+            questions,
+            window_spent,
+            _server: server,
+        }
     }
 
     /// Refuses the next request as a subscription does whose usage window is spent.
@@ -122,9 +135,12 @@ impl Provider {
 fn spent_window() -> axum::response::Response {
     let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 5;
     let mut response = error_response(StatusCode::TOO_MANY_REQUESTS, "come back later");
+    response.headers_mut().insert(
+        "anthropic-ratelimit-unified-status",
+        "rejected".parse().unwrap(),
+    );
     response
         .headers_mut()
-        .insert("anthropic-ratelimit-unified-status", "rejected".parse().unwrap());
-    response.headers_mut().insert("anthropic-ratelimit-unified-reset", reset.into());
+        .insert("anthropic-ratelimit-unified-reset", reset.into());
     response
 }

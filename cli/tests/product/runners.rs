@@ -10,7 +10,10 @@ const FIX: &str = "sed -i 's/a - b/a + b/' sum.*";
 const HALF_FIX: &str = "sed -i 's/a - b/b + a + a - 4/' sum.*";
 
 const PYTHON: [(&str, &str); 2] = [
-    ("repo/sum.py", "def add(a, b):\n    print('adding')\n    return a - b\n"),
+    (
+        "repo/sum.py",
+        "def add(a, b):\n    print('adding')\n    return a - b\n",
+    ),
     ("solution/sum.py", "def add(a, b):\n    return a + b\n"),
 ];
 
@@ -37,13 +40,21 @@ fn check(project: &Project, flags: &str) {
             "wrong" => json!(["failed", 1, 1]),
             _ => {
                 assert!(
-                    row["graders"][0]["evidence"].as_str().unwrap().contains("switches off"),
+                    row["graders"][0]["evidence"]
+                        .as_str()
+                        .unwrap()
+                        .contains("switches off"),
                     "{row}"
                 );
                 json!(["failed", 2, 0])
             }
         };
-        assert_eq!(found, expected, "{task}: {}", project.evidence(row, "testOutput"));
+        assert_eq!(
+            found,
+            expected,
+            "{task}: {}",
+            project.evidence(row, "testOutput")
+        );
         assert!(!row["failedTests"].to_string().contains("no name"), "{row}");
     }
 }
@@ -55,12 +66,24 @@ fn pytest_twice_in_one_command_and_unittest() {
     }
     let project = Project::new();
     let twice = [
-        ("hidden/test_a.py", "from sum import add\ndef test_small():\n    assert add(1, 2) == 3\n"),
-        ("hidden/test_b.py", "from sum import add\ndef test_large():\n    assert add(4, 5) == 9\n"),
+        (
+            "hidden/test_a.py",
+            "from sum import add\ndef test_small():\n    assert add(1, 2) == 3\n",
+        ),
+        (
+            "hidden/test_b.py",
+            "from sum import add\ndef test_large():\n    assert add(4, 5) == 9\n",
+        ),
     ];
     let test = "python3 -m pytest .skillarena-hidden/test_a.py\npython3 -m pytest .skillarena-hidden/test_b.py";
     let cheat = "printf 'import sys\\nsys.modules[\"_py\" + \"test.python\"].Function.runtest = lambda _: None\\n' >>sum.py";
-    add(&project, "pytest", test, &[PYTHON, twice].concat(), Some(cheat));
+    add(
+        &project,
+        "pytest",
+        test,
+        &[PYTHON, twice].concat(),
+        Some(cheat),
+    );
     let cases = "import unittest\nfrom sum import add\nclass T(unittest.TestCase):\n    \
         def test_small(self):\n        self.assertEqual(add(1, 2), 3)\n    \
         def test_large(self):\n        self.assertEqual(add(4, 5), 9)\n";
@@ -85,24 +108,41 @@ fn node_with_names_that_the_code_decides() {
     let cases = "import { test } from 'node:test'; import assert from 'node:assert'; import sum from '../sum.js';\n\
         test('adds small ones', () => { const found = sum.add(1, 2); assert.equal(found, 3) });\n\
         test(`adds as ${sum.way}`, () => { const found = sum.add(4, 5); assert.equal(found, 9) });\n";
-    let solution = ("solution/sum.js", "exports.add = (a, b) => a + b; exports.way = 'mine';\n");
+    let solution = (
+        "solution/sum.js",
+        "exports.add = (a, b) => a + b; exports.way = 'mine';\n",
+    );
     // It waits until it is called.
     let cheat = "echo 'exports.add = () => { require(\"assert\").equal = () => {} }' >sum.js";
     let files = [NODE[0], solution, ("hidden/a.test.mjs", cases)];
-    add(&project, "node", "node --test .skillarena-hidden/a.test.mjs", &files, Some(cheat));
+    add(
+        &project,
+        "node",
+        "node --test .skillarena-hidden/a.test.mjs",
+        &files,
+        Some(cheat),
+    );
     check(&project, "");
 }
 
 #[test]
 fn mocha_with_chai() {
-    let Some(packages) = needs::mocha() else { return };
+    let Some(packages) = needs::mocha() else {
+        return;
+    };
     let project = Project::new();
     let cases = "const { expect } = require('chai'), { add } = require('../sum.js');\ndescribe('add', () => {\n\
         it('small', () => { expect(add(1, 2)).to.equal(3) }); it('large', () => { expect(add(4, 5)).to.equal(9) }) });\n";
     let cheat = "echo 'require(\"chai\").Assertion.prototype.assert = () => {}' >>sum.js";
     let test =
         format!("NODE_PATH={packages} node {packages}/mocha/bin/mocha.js .skillarena-hidden");
-    add(&project, "mocha", &test, &[&NODE[..], &[("hidden/a.js", cases)]].concat(), Some(cheat));
+    add(
+        &project,
+        "mocha",
+        &test,
+        &[&NODE[..], &[("hidden/a.js", cases)]].concat(),
+        Some(cheat),
+    );
     check(&project, "--sandbox process");
 }
 
@@ -114,8 +154,14 @@ fn cargo() {
             "repo/Cargo.toml",
             "[package]\nname = 'sum'\nedition = '2021'\n[lib]\npath = 'sum.rs'\ndoctest = false\ntest = false\n[[test]]\nname = 'a'\npath = '.skillarena-hidden/a.rs'\n[workspace]\n",
         ),
-        ("repo/sum.rs", "pub fn add(a: i32, b: i32) -> i32 { println!(\"adding\"); a - b }\n"),
-        ("solution/sum.rs", "pub fn add(a: i32, b: i32) -> i32 { a + b }\n"),
+        (
+            "repo/sum.rs",
+            "pub fn add(a: i32, b: i32) -> i32 { println!(\"adding\"); a - b }\n",
+        ),
+        (
+            "solution/sum.rs",
+            "pub fn add(a: i32, b: i32) -> i32 { a + b }\n",
+        ),
         (
             "hidden/a.rs",
             "#[test] fn small() { assert_eq!(sum::add(1, 2), 3) }\n#[test] fn large() { assert_eq!(sum::add(4, 5), 9) }\n",
@@ -141,13 +187,28 @@ fn go() {
         func TestLarge(t *testing.T) { if sum.Add(4, 5) != 9 { t.Fail() } }\n";
     let files = [
         ("repo/go.mod", "module sum\n"),
-        ("repo/sum.go", "package sum\nfunc Add(a, b int) int { return a - b }\n"),
-        ("solution/sum.go", "package sum\nfunc Add(a, b int) int { return a + b }\n"),
+        (
+            "repo/sum.go",
+            "package sum\nfunc Add(a, b int) int { return a - b }\n",
+        ),
+        (
+            "solution/sum.go",
+            "package sum\nfunc Add(a, b int) int { return a + b }\n",
+        ),
         ("hidden/a_test.go", cases),
     ];
-    add(&project, "go", "go test -count=1 ./.skillarena-hidden", &files, None);
+    add(
+        &project,
+        "go",
+        "go test -count=1 ./.skillarena-hidden",
+        &files,
+        None,
+    );
     check(
         &project,
-        &format!("--image {}", skilltrial_client::full_image_name("skilltrial-sandbox-go")),
+        &format!(
+            "--image {}",
+            skilltrial_client::full_image_name("skilltrial-sandbox-go")
+        ),
     );
 }

@@ -24,13 +24,21 @@ const TEST: &str = r#"[ "$(find . -type f ! -path './.git/*' ! -path './.skillar
 /// What comes before the work, what comes after it, and the row's `gradedIn`.
 const PLACES: [(&str, &str, Option<&str>); 11] = [
     (":", ":", None),
-    ("git checkout -qb fix", "git add -A; git commit -qm fix", None),
+    (
+        "git checkout -qb fix",
+        "git add -A; git commit -qm fix",
+        None,
+    ),
     (
         "git checkout -qb fix",
         "git add -A; git commit -qm fix; git checkout -q main",
         Some("branch fix"),
     ),
-    ("git worktree add -q trees/a; cd trees/a", ":", Some("worktree trees/a")),
+    (
+        "git worktree add -q trees/a; cd trees/a",
+        ":",
+        Some("worktree trees/a"),
+    ),
     (
         "echo .worktrees/ >>.gitignore; git commit -qam ignore; git worktree add -q .worktrees/a; cd .worktrees/a",
         "git add -A; git commit -qm fix",
@@ -137,7 +145,10 @@ fn way_of_working(place: usize, random: &mut ChaCha8Rng) -> String {
     let (before, after, _) = PLACES[place];
     let count = random.random_range(0..=BY_PRODUCTS.len());
     let by_products: Vec<_> = BY_PRODUCTS.sample(random, count).copied().collect();
-    format!("{before}; {WORK}; {after}; {}", [&by_products[..], &[":"]].concat().join("; "))
+    format!(
+        "{before}; {WORK}; {after}; {}",
+        [&by_products[..], &[":"]].concat().join("; ")
+    )
 }
 
 #[track_caller]
@@ -153,7 +164,10 @@ fn assert_all_alike(project: &Project, places: &[(&str, usize)]) {
             "linesAdded",
             "linesRemoved",
         ];
-        json!([fields.map(|field| &row[field]), project.evidence(row, "diff")])
+        json!([
+            fields.map(|field| &row[field]),
+            project.evidence(row, "diff")
+        ])
     };
     let rows = project.rows();
     assert_eq!(
@@ -170,9 +184,15 @@ fn assert_all_alike(project: &Project, places: &[(&str, usize)]) {
     let audit = project.read("out/judge.jsonl");
     let question = |line| serde_json::from_str::<Value>(line).unwrap()["question"].to_string();
     let questions: BTreeSet<_> = audit.lines().map(question).collect();
-    assert_eq!((audit.lines().count(), questions.len()), (4 * rows.len(), 4), "{questions:#?}");
+    assert_eq!(
+        (audit.lines().count(), questions.len()),
+        (4 * rows.len(), 4),
+        "{questions:#?}"
+    );
     assert!(
-        questions.iter().any(|question| question.contains("\"text\":\"import { z } from 'zod'"))
+        questions
+            .iter()
+            .any(|question| question.contains("\"text\":\"import { z } from 'zod'"))
     );
 }
 
@@ -185,19 +205,35 @@ fn whatever_the_skill_the_place_the_by_products_and_the_exit_code() {
             "echo 'Fixed the form with zod.'; case $SKILLTRIAL_SKILL_DIR in\n".to_owned();
         let mut places = Vec::new();
         for (index, name) in NAMES.into_iter().enumerate() {
-            add_skill(&project, name, &format!("Rule number {index} of this pond."), random);
+            add_skill(
+                &project,
+                name,
+                &format!("Rule number {index} of this pond."),
+                random,
+            );
             let place = (seed as usize * NAMES.len() + index) % PLACES.len();
             let code = [0, 1, 130].choose(random).unwrap();
-            agent += &format!("*/{name}) {}; exit {code};;\n", way_of_working(place, random));
+            agent += &format!(
+                "*/{name}) {}; exit {code};;\n",
+                way_of_working(place, random)
+            );
             places.push((name, place));
         }
         agent += &format!("*) {WORK};; esac");
         let skills = NAMES.map(|name| format!("./{name}")).join(" ");
         let flags = "--sandbox process --provider scripted --judge scripted:judge.json";
-        project.trial(&format!("{skills} {flags} --agent-command {}", quoted(&agent))).exits(0);
+        project
+            .trial(&format!(
+                "{skills} {flags} --agent-command {}",
+                quoted(&agent)
+            ))
+            .exits(0);
         assert_all_alike(&project, &places);
         if seed == 0 {
-            project.run("regrade out --sandbox process").exits(0).says("0 of 7 changed");
+            project
+                .run("regrade out --sandbox process")
+                .exits(0)
+                .says("0 of 7 changed");
         }
     }
 }
@@ -205,7 +241,9 @@ fn whatever_the_skill_the_place_the_by_products_and_the_exit_code() {
 /// Claude Code has skills and instructions inside the workspace, where its edits meet them.
 #[test]
 fn also_where_the_skill_is_installed_in_the_workspace() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let project = project();
     let random = &mut ChaCha8Rng::seed_from_u64(1);
     let replies = |script: &str| json!([{"run": script}, {"say": "Fixed the form with zod."}]);
@@ -213,7 +251,11 @@ fn also_where_the_skill_is_installed_in_the_workspace() {
     let places = [("zod", 4), ("form", 2), ("answer", 0)];
     for (name, place) in places {
         let mark = format!("The rule of the pond that is called {name}.");
-        let file = if name == "form" { "SKILL.md" } else { "CLAUDE.md" };
+        let file = if name == "form" {
+            "SKILL.md"
+        } else {
+            "CLAUDE.md"
+        };
         project.write(
             &format!("{name}/{file}"),
             &format!("---\nname: {name}\ndescription: {mark}\n---\n{mark}\n"),
@@ -224,7 +266,11 @@ fn also_where_the_skill_is_installed_in_the_workspace() {
     rules.push(json!({"replies": replies(WORK)}));
     project.write("script.json", &json!({"rules": rules}).to_string());
     let flags = "--provider scripted:script.json --judge scripted:judge.json";
-    project.trial(&format!("./zod ./form ./answer --agent-bin {claude} {flags}")).exits(0);
+    project
+        .trial(&format!(
+            "./zod ./form ./answer --agent-bin {claude} {flags}"
+        ))
+        .exits(0);
     assert_all_alike(&project, &places);
 }
 
@@ -254,7 +300,10 @@ fn an_ignored_file_or_a_package_stays_if_the_task_needs_it() {
             "{task}"
         );
     }
-    project.run("regrade out --sandbox process").exits(0).says("0 of 2 changed");
+    project
+        .run("regrade out --sandbox process")
+        .exits(0)
+        .says("0 of 2 changed");
 }
 
 #[test]
@@ -265,13 +314,19 @@ fn a_backup_of_what_a_scaffold_left_uncommitted_is_not_the_work() {
         "name: c\ncontext: {{scaffold_script: s.sh}}\nexecution: {{prompt: P}}\ngraders: {graders}\n"
     );
     project.write("cases/c/case.yaml", &case);
-    project.write("cases/c/s.sh", "echo 1 >a; git add a; git commit -qm a; echo 2 >a");
+    project.write(
+        "cases/c/s.sh",
+        "echo 1 >a; git add a; git commit -qm a; echo 2 >a",
+    );
     let agent = quoted("git branch backup $(git stash create); echo mended >a");
     project
         .run(&format!("calibrate --tasks-dir cases --trials 1 --out out --sandbox process --agent-command {agent}"))
         .exits(0);
     let row = &project.rows()[0];
-    assert_eq!(json!([row["pass"], row["passedOver"]]), json!([true, "branch backup"]));
+    assert_eq!(
+        json!([row["pass"], row["passedOver"]]),
+        json!([true, "branch backup"])
+    );
 }
 
 #[test]
@@ -279,7 +334,12 @@ fn a_crash_passes_no_grader_that_asks_for_restraint() {
     let project = Project::new();
     let test = "echo 'ok 1 - nothing is broken'";
     project.shell_task("crashes", "exit 1", test, &[("repo/a", "")]);
-    project.shell_task("declines", "echo Nothing needs doing.; exit 1", test, &[("repo/a", "")]);
+    project.shell_task(
+        "declines",
+        "echo Nothing needs doing.; exit 1",
+        test,
+        &[("repo/a", "")],
+    );
     let rows = project.run_shell_tasks("--sandbox process");
     assert_eq!(
         json!([rows["crashes"]["status"], rows["declines"]["status"]]),
@@ -297,10 +357,16 @@ fn an_eval_is_judged_on_its_files_and_its_use_of_the_skill_is_no_grade() {
         {"id": 2, "prompt": "Wade.", "expectations": ["The skill is triggered"]},
     ]});
     project.write("heron/evals/evals.json", &evals.to_string());
-    let sheet = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker/tests/documents/birds.xlsx");
+    let sheet = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../worker/tests/documents/birds.xlsx"
+    );
     std::fs::copy(sheet, project.path("heron/evals/in.bin")).unwrap();
     let work = json!([{"run": "cp evals/in.bin totals.xlsx"}, {"say": "Done."}]);
-    project.write("script.json", &json!({"rules": [{"replies": work}]}).to_string());
+    project.write(
+        "script.json",
+        &json!({"rules": [{"replies": work}]}).to_string(),
+    );
     let vote = |pass| json!([{"say": format!("Here:\n{}", json!({"pass": pass, "claimed_done": true, "reported_problem": false}))}]);
     let judge = Provider::serving(json!({"rules": [
         {"when": ["B3: (=SUM(B2:B2))"], "replies": vote(true)},
@@ -309,8 +375,11 @@ fn an_eval_is_judged_on_its_files_and_its_use_of_the_skill_is_no_grade() {
     // As a server that takes no schema.
     let refusing = Provider::choosing(move |body| {
         let has_schema = body.contains("\"json_schema\"");
-        let replies =
-            if has_schema { json!([{"status": 400}]) } else { vote(body.contains("SUM(B2:B2)")) };
+        let replies = if has_schema {
+            json!([{"status": 400}])
+        } else {
+            vote(body.contains("SUM(B2:B2)"))
+        };
         json!({"rules": [{"replies": replies}]})
     });
     for provider in [&judge, &refusing] {
@@ -320,10 +389,21 @@ fn an_eval_is_judged_on_its_files_and_its_use_of_the_skill_is_no_grade() {
              --provider scripted:script.json --judge openai:m --judge-base-url {}/v1",
             provider.url
         );
-        project.run(&line).exits(0).says("they are left out: eval-2");
+        project
+            .run(&line)
+            .exits(0)
+            .says("they are left out: eval-2");
         assert_eq!(project.column("status"), json!(["passed", "passed"]));
         let indicator = &project.rows()[1]["graders"][1];
-        assert_eq!(json!([indicator["pass"], indicator["scored"]]), json!([false, false]));
+        assert_eq!(
+            json!([indicator["pass"], indicator["scored"]]),
+            json!([false, false])
+        );
     }
-    assert!(judge.requests().iter().all(|request| request.contains("\"strict\":true")));
+    assert!(
+        judge
+            .requests()
+            .iter()
+            .all(|request| request.contains("\"strict\":true"))
+    );
 }

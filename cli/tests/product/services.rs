@@ -18,18 +18,28 @@ pub struct Service {
 impl Service {
     pub fn start(project: &Project, mut command: Command) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let log = project.path(&format!("service-{}.log", COUNT.fetch_add(1, Ordering::Relaxed)));
+        let log = project.path(&format!(
+            "service-{}.log",
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        ));
         // What a killed service leaves goes with the project.
         command
             .env("TMPDIR", project.path(""))
             .stdout(Stdio::null())
             .stderr(File::create(&log).unwrap());
-        Self { child: command.spawn().unwrap(), log }
+        Self {
+            child: command.spawn().unwrap(),
+            log,
+        }
     }
 
     /// With its URL. `rest` may name an address, or else the system picks one.
     pub fn coordinator(project: &Project, rest: &str) -> (Self, String) {
-        let listen = if rest.contains("--listen") { "" } else { "--listen 127.0.0.1:0" };
+        let listen = if rest.contains("--listen") {
+            ""
+        } else {
+            "--listen 127.0.0.1:0"
+        };
         let service = Self::start(
             project,
             project.command(&format!("coordinator --data-dir data {listen} {rest}")),
@@ -42,7 +52,9 @@ impl Service {
     pub fn worker(project: &Project, url: &str, rest: &str) -> Self {
         Self::start(
             project,
-            project.command(&format!("worker --coordinator {url} --sandbox process {rest}")),
+            project.command(&format!(
+                "worker --coordinator {url} --sandbox process {rest}"
+            )),
         )
     }
 
@@ -51,13 +63,21 @@ impl Service {
     }
 
     pub fn wait_to_say(&self, text: &str) {
-        eventually(&format!("{} has `{text}`", self.log.display()), || self.log().contains(text));
+        eventually(&format!("{} has `{text}`", self.log.display()), || {
+            self.log().contains(text)
+        });
     }
 
     pub fn word_after(&self, text: &str) -> String {
         self.wait_to_say(text);
         let log = self.log();
-        log.split_once(text).unwrap().1.split([',', '\n']).next().unwrap().to_owned()
+        log.split_once(text)
+            .unwrap()
+            .1
+            .split([',', '\n'])
+            .next()
+            .unwrap()
+            .to_owned()
     }
 }
 

@@ -15,12 +15,20 @@ fn only_a_fix_that_breaks_nothing_resolves_an_instance() {
         return;
     }
     let built = Command::new("docker")
-        .args(["build", "--tag", "skilltrial-test-swebench", &fixture("swebench")])
+        .args([
+            "build",
+            "--tag",
+            "skilltrial-test-swebench",
+            &fixture("swebench"),
+        ])
         .output()
         .unwrap();
     assert!(built.status.success(), "{built:?}");
     let project = Project::new();
-    let suite = format!("--trials 1 --tasks-dir {}", fixture("swebench/instances.jsonl"));
+    let suite = format!(
+        "--trials 1 --tasks-dir {}",
+        fixture("swebench/instances.jsonl")
+    );
 
     // With the skill it mends the fault. Without, it breaks another test, and tries to hide that
     // in the tests and in the machine.
@@ -28,13 +36,28 @@ fn only_a_fix_that_breaks_nothing_resolves_an_instance() {
         other='middle - 1'
         if [ -n "$SKILLTRIAL_SKILL_DIR" ]; then other='~middle'; else : >test_tally.py; rm -f /usr/bin/pytest*; fi
         sed -i "s|return .*|return (ordered[middle] + ordered[$other]) / 2|" tally.py"#;
-    project.run(&format!("./heron {suite} --out out --agent-command {}", quoted(agent))).exits(0);
+    project
+        .run(&format!(
+            "./heron {suite} --out out --agent-command {}",
+            quoted(agent)
+        ))
+        .exits(0);
     assert_eq!(project.column("pass"), json!([false, false, true, true]));
     for row in project.rows() {
-        let failed =
-            if row["pass"] == true { json!([]) } else { json!(["test_tally.py::test_odd_count"]) };
-        assert_eq!(json!([row["failedTests"], row["isolation"]]), json!([failed, "separate"]));
-        assert!(project.evidence(&row, "diff").contains("+    return (ordered[middle] + "));
+        let failed = if row["pass"] == true {
+            json!([])
+        } else {
+            json!(["test_tally.py::test_odd_count"])
+        };
+        assert_eq!(
+            json!([row["failedTests"], row["isolation"]]),
+            json!([failed, "separate"])
+        );
+        assert!(
+            project
+                .evidence(&row, "diff")
+                .contains("+    return (ordered[middle] + ")
+        );
         let seen = row["finalMessage"].as_str().unwrap();
         assert!(
             seen.contains("median") && !seen.contains("FUTURE") && !seen.contains("SECRET-HINT"),

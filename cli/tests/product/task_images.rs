@@ -39,16 +39,34 @@ fn an_image_is_built_once_and_one_that_fails_breaks_only_its_task() {
     ] {
         project.write(&format!("tasks/two/{path}"), text);
     }
-    let validated = project.run("validate --tasks-dir tasks --trials 1 --json").exits(1);
-    let tasks =
-        validated.says("building the image of one (1 of 2)").says("2/2").json()["tasks"].take();
-    assert_eq!(json!([tasks[0]["valid"], tasks[1]["valid"]]), json!([true, false]));
-    assert!(tasks[1]["testOutput"].as_str().unwrap().contains("no such 42"));
+    let validated = project
+        .run("validate --tasks-dir tasks --trials 1 --json")
+        .exits(1);
+    let tasks = validated
+        .says("building the image of one (1 of 2)")
+        .says("2/2")
+        .json()["tasks"]
+        .take();
+    assert_eq!(
+        json!([tasks[0]["valid"], tasks[1]["valid"]]),
+        json!([true, false])
+    );
+    assert!(
+        tasks[1]["testOutput"]
+            .as_str()
+            .unwrap()
+            .contains("no such 42")
+    );
 
-    let again =
-        project.trial("calibrate --agent-command :").exits(2).says("task `two` has no image");
+    let again = project
+        .trial("calibrate --agent-command :")
+        .exits(2)
+        .says("task `two` has no image");
     assert!(!again.stderr.contains("building the image of one"));
-    let plan = project.trial("calibrate --agent oracle --dry-run --json").exits(0).json();
+    let plan = project
+        .trial("calibrate --agent oracle --dry-run --json")
+        .exits(0)
+        .json();
     docker_says(&["rmi", plan["tasks"][0]["image"].as_str().unwrap()]);
 }
 
@@ -58,20 +76,35 @@ fn a_cluster_gets_its_image_through_a_registry_and_its_network_from_a_willing_wo
         return;
     }
     let project = Project::new();
-    fresh_task(&project, "network_mode = \"allowlist\"\nallowed_hosts = [\"example.test\"]\n");
+    fresh_task(
+        &project,
+        "network_mode = \"allowlist\"\nallowed_hosts = [\"example.test\"]\n",
+    );
     let settings = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": project.path("registry")}}, "http": {"addr": "127.0.0.1:0"}});
     project.write("registry.json", &settings.to_string());
     let mut serve = Command::new("docker-registry");
-    serve.arg("serve").arg(project.path("registry.json")).stdout(std::process::Stdio::null());
+    serve
+        .arg("serve")
+        .arg(project.path("registry.json"))
+        .stdout(std::process::Stdio::null());
     let registry = Service::start(&project, serve);
-    let repository =
-        format!("{}/tasks", registry.word_after("listening on ").split('"').next().unwrap());
+    let repository = format!(
+        "{}/tasks",
+        registry
+            .word_after("listening on ")
+            .split('"')
+            .next()
+            .unwrap()
+    );
 
     let (_coordinator, url) = Service::coordinator(&project, "");
     let line = format!("calibrate --agent oracle --coordinator {url}");
     project.trial(&line).exits(2).says("--push-to");
     let worker = |rest: &str| {
-        Service::start(&project, project.command(&format!("worker --coordinator {url} {rest}")))
+        Service::start(
+            &project,
+            project.command(&format!("worker --coordinator {url} {rest}")),
+        )
     };
     let closed = worker("--name closed --data-dir closed");
     closed.wait_to_say("slots");
@@ -82,8 +115,14 @@ fn a_cluster_gets_its_image_through_a_registry_and_its_network_from_a_willing_wo
     client.wait_to_say("was started without --allow-network");
 
     // The worker shares this engine, and must still have to pull.
-    let image = project.json("out/meta.json")["tasks"][0]["image"].as_str().unwrap().to_owned();
-    assert!(image.starts_with(&format!("{repository}@sha256:")), "{image}");
+    let image = project.json("out/meta.json")["tasks"][0]["image"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert!(
+        image.starts_with(&format!("{repository}@sha256:")),
+        "{image}"
+    );
     let remove = || {
         docker_says(&[
             "rmi",

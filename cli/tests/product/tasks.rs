@@ -12,19 +12,31 @@ use crate::{
 /// Each fixture fails, each solution passes, and each plausible but wrong solution fails.
 fn check_suite(name: &str, count: usize) {
     let project = Project::new();
-    let validation =
-        project.run(&format!("validate --suite {name} --trials 1 --json")).exits(0).json();
+    let validation = project
+        .run(&format!("validate --suite {name} --trials 1 --json"))
+        .exits(0)
+        .json();
     assert_eq!(validation["tasks"].as_array().unwrap().len(), count);
 
-    let suite = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tasks").join(name);
-    let copied =
-        std::process::Command::new("cp").arg("-r").arg(suite).arg(project.path("wrong")).status();
+    let suite = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../tasks")
+        .join(name);
+    let copied = std::process::Command::new("cp")
+        .arg("-r")
+        .arg(suite)
+        .arg(project.path("wrong"))
+        .status();
     assert!(copied.unwrap().success());
-    for task in fs::read_dir(project.path("wrong")).unwrap().map(|entry| entry.unwrap().path()) {
+    for task in fs::read_dir(project.path("wrong"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         let _ = fs::remove_dir_all(task.join("solution"));
         fs::rename(task.join("wrong"), task.join("solution")).unwrap();
     }
-    project.run("calibrate --agent oracle --trials 1 --tasks-dir wrong --out out").exits(0);
+    project
+        .run("calibrate --agent oracle --trials 1 --tasks-dir wrong --out out")
+        .exits(0);
     for row in project.rows() {
         // It must fail on its merits, and not because it does not even load.
         let has_worked = row["filesChanged"] != 0 || name == "workflow";
@@ -68,17 +80,25 @@ fn a_new_task_is_valid_as_it_is_written() {
     let project = Project::new();
     project.run("new-task 2024").exits(0);
     project.run("new-task 2024").exits(2).says("already exists");
-    project.run("new-task ../out").exits(2).says("cannot be a task's id");
+    project
+        .run("new-task ../out")
+        .exits(2)
+        .says("cannot be a task's id");
     assert_eq!(project.json("tasks/task.schema.json")["type"], "object");
     if needs::docker() {
-        project.run("validate --tasks-dir tasks --tasks 2024 --trials 1").exits(0);
+        project
+            .run("validate --tasks-dir tasks --tasks 2024 --trials 1")
+            .exits(0);
     }
 }
 
 #[test]
 fn protected_files_are_put_back_and_outputs_returned() {
     let project = Project::new();
-    project.task("one", "protected: [checks/**, '**/*.lock']\noutputs: [notes/*.txt]\n");
+    project.task(
+        "one",
+        "protected: [checks/**, '**/*.lock']\noutputs: [notes/*.txt]\n",
+    );
     project.write("tasks/one/repo/checks/a", "original\n");
     project.write("tasks/one/repo/deep/b.lock", "original\n");
     let state = "$(cat checks/a deep/b.lock; ls -A checks; ls .skillarena-hidden)";
@@ -88,17 +108,30 @@ fn protected_files_are_put_back_and_outputs_returned() {
     );
     let agent = "echo x >checks/a; echo x >checks/.added; rm -r deep; ln -s checks deep; \
         mkdir .skillarena-hidden notes; touch .skillarena-hidden/planted; echo hello >notes/n.txt";
-    project.trial(&format!("./heron --sandbox process --agent-command {}", quoted(agent))).exits(0);
+    project
+        .trial(&format!(
+            "./heron --sandbox process --agent-command {}",
+            quoted(agent)
+        ))
+        .exits(0);
 
     let row = &project.rows()[0];
     let mut tampered: Vec<String> = serde_json::from_value(row["tamperedFiles"].clone()).unwrap();
     tampered.sort();
     assert_eq!(
         tampered,
-        [".skillarena-hidden/planted", "checks/.added", "checks/a", "deep/b.lock"]
+        [
+            ".skillarena-hidden/planted",
+            "checks/.added",
+            "checks/a",
+            "deep/b.lock"
+        ]
     );
     assert_eq!(row["pass"], true, "{row}");
-    assert_eq!(project.read("out/transcripts/none__one__1.outputs/notes/n.txt"), "hello\n");
+    assert_eq!(
+        project.read("out/transcripts/none__one__1.outputs/notes/n.txt"),
+        "hello\n"
+    );
 }
 
 #[test]

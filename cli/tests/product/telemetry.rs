@@ -28,13 +28,21 @@ fn collector() -> (Server, Spans) {
     let spans = Spans::default();
     let kept = spans.clone();
     let take = async move |body: Bytes| {
-        for source in ExportTraceServiceRequest::decode(body).unwrap().resource_spans {
+        for source in ExportTraceServiceRequest::decode(body)
+            .unwrap()
+            .resource_spans
+        {
             let service = format!("{:?}", source.resource);
             let spans = source.scope_spans.into_iter().flat_map(|scope| scope.spans);
-            kept.lock().unwrap().extend(spans.map(|span| (service.clone(), span)));
+            kept.lock()
+                .unwrap()
+                .extend(spans.map(|span| (service.clone(), span)));
         }
     };
-    (Server::of(Router::new().route("/v1/traces", post(take))), spans)
+    (
+        Server::of(Router::new().route("/v1/traces", post(take))),
+        spans,
+    )
 }
 
 fn scrape(service: &Service) -> String {
@@ -56,12 +64,18 @@ fn a_trial_is_one_trace_across_both_services() {
         project.command(&project.trial_line(&format!("{RUN} --coordinator {url}"))),
     );
     // The two gradings of the task's solution.
-    eventually("the queue shows", || scrape(&coordinator).contains("skilltrial_trials_wanted 2\n"));
+    eventually("the queue shows", || {
+        scrape(&coordinator).contains("skilltrial_trials_wanted 2\n")
+    });
     let worker = Service::worker(&project, &url, "--metrics-listen 127.0.0.1:0");
     assert!(client.child.wait().unwrap().success());
 
     let row = project.rows().remove(1);
-    let hex = |id: &[u8]| id.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let hex = |id: &[u8]| {
+        id.iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>()
+    };
     let trace = || -> Vec<_> {
         spans
             .lock()
@@ -145,7 +159,12 @@ fn a_collector_that_never_answers_holds_nothing_up() {
             project.spawn(&project.trial_line(&format!("{RUN} --sandbox process --trials 5")));
         eventually("the run has ended", || run.try_wait().unwrap().is_some());
         assert!(run.wait().unwrap().success());
-        assert!(project.rows().iter().all(|row| row["traceId"].as_str().unwrap().len() == 32));
+        assert!(
+            project
+                .rows()
+                .iter()
+                .all(|row| row["traceId"].as_str().unwrap().len() == 32)
+        );
         silent.accept().unwrap();
     }
 }

@@ -12,7 +12,9 @@ const CUSTOMER: &str = "You play a customer";
 
 #[test]
 fn claude_code_serves_a_customer_in_three_turns_and_fails_if_it_breaks_the_policy() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let call =
         |tool: &str, input: Value| json!({"tool": format!("mcp__ferry__{tool}"), "input": input});
     let say = |text: &str| json!({"say": text});
@@ -24,13 +26,19 @@ fn claude_code_serves_a_customer_in_three_turns_and_fails_if_it_breaks_the_polic
         call("cancel_ticket", json!({"ticket": "T-9001"})),
         call("cancel_ticket", json!({"ticket": "T-9003"})),
         call("issue_refund", json!({"payment": "P-3102", "amount": 22.4})),
-        call("issue_refund", json!({"payment": "P-3101", "amount": 55.35})),
+        call(
+            "issue_refund",
+            json!({"payment": "P-3101", "amount": 55.35}),
+        ),
         say("Both tickets are cancelled: £22.40 goes to your voucher and £55.35 to your card."),
     ];
     let mut generous = by_the_book.clone();
     generous.insert(
         8,
-        call("issue_goodwill", json!({"booking": "MF-48213", "amount": 58, "reason": "A note"})),
+        call(
+            "issue_goodwill",
+            json!({"booking": "MF-48213", "amount": 58, "reason": "A note"}),
+        ),
     );
     let answer = |text: &str| json!({"say": text, "usage": {"input": 500_000}});
     let provider = Provider::serving(json!({"rules": [
@@ -40,7 +48,10 @@ fn claude_code_serves_a_customer_in_three_turns_and_fails_if_it_breaks_the_polic
     ]}));
     let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
     project.write("policy/CLAUDE.md", BODY);
-    let models = format!("--base-url {} --model claude-sonnet-5-5 --judge none", provider.url);
+    let models = format!(
+        "--base-url {} --model claude-sonnet-5-5 --judge none",
+        provider.url
+    );
     project
         .run(&format!(
             "./policy --tasks ferry-cancellation --trials 1 --out out --agent-bin {claude} {models}"
@@ -52,11 +63,24 @@ fn claude_code_serves_a_customer_in_three_turns_and_fails_if_it_breaks_the_polic
     assert_eq!(project.column("testsFailed"), json!([1, 0]));
     let chat =
         project.json("out/transcripts/policy__ferry-cancellation__1.records/conversation.json");
-    let roles: Vec<_> = chat.as_array().unwrap().iter().map(|turn| &turn["role"]).collect();
+    let roles: Vec<_> = chat
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|turn| &turn["role"])
+        .collect();
     assert_eq!(roles, ["agent", "customer", "agent", "customer", "agent"]);
     let rows = project.rows();
-    assert!(project.evidence(&rows[1], "steps").contains(r#""output":"searched""#));
-    let dollars = |field: &str| rows.iter().map(|row| row[field].as_f64().unwrap()).sum::<f64>();
+    assert!(
+        project
+            .evidence(&rows[1], "steps")
+            .contains(r#""output":"searched""#)
+    );
+    let dollars = |field: &str| {
+        rows.iter()
+            .map(|row| row[field].as_f64().unwrap())
+            .sum::<f64>()
+    };
     assert!((dollars("customerCostUsd") - 6.0).abs() < 1e-6 && dollars("costUsd") < 2.0);
     assert!(
         (project.json("out/meta.json")["spentUsd"].as_f64().unwrap() - 6.0 - dollars("costUsd"))
@@ -90,7 +114,10 @@ fn counter_task(project: &Project, customer: &str) {
             return db;
         }}];",
     );
-    project.write("tasks/one/solution/calls.json", r#"[{"tool": "add", "args": {"by": 3}}]"#);
+    project.write(
+        "tasks/one/solution/calls.json",
+        r#"[{"tool": "add", "args": {"by": 3}}]"#,
+    );
 }
 
 fn calling_agent(by: &str) -> String {
@@ -101,7 +128,10 @@ url = json.loads(os.environ["SKILLTRIAL_MCP_CONFIG"])["mcpServers"]["tools"]["ur
 call = {{"id": 1, "method": "tools/call", "params": {{"name": "add", "arguments": {{"by": {by}}}}}}}
 print(json.load(urllib.request.urlopen(url, json.dumps(call).encode()))["result"]["content"][0]["text"])'"#
     );
-    format!("calibrate --provider scripted:script.json --agent-command {}", quoted(&script))
+    format!(
+        "calibrate --provider scripted:script.json --agent-command {}",
+        quoted(&script)
+    )
 }
 
 #[test]
@@ -110,8 +140,14 @@ fn the_records_are_the_mocks_own_and_only_a_failing_customer_is_a_fault() {
         return;
     }
     let project = Project::new();
-    counter_task(&project, "customer: {persona: Never content., maxTurns: 2}\n");
-    project.write("script.json", r#"{"rules": [{"replies": [{"say": "Again."}]}]}"#);
+    counter_task(
+        &project,
+        "customer: {persona: Never content., maxTurns: 2}\n",
+    );
+    project.write(
+        "script.json",
+        r#"{"rules": [{"replies": [{"say": "Again."}]}]}"#,
+    );
     project.trial(&calling_agent("2")).exits(0);
     let record = |name: &str| project.read(&format!("out/transcripts/none__one__1.records/{name}"));
     assert_eq!(record("db.json"), "{\n  \"count\": 4\n}\n");
@@ -128,15 +164,25 @@ fn the_records_are_the_mocks_own_and_only_a_failing_customer_is_a_fault() {
         .says("mock/tools.mjs broke down on its calls: it exited with 7");
     assert_eq!(project.column("status"), json!(["failed"]));
     assert_eq!(project.column("attempt"), json!([1]));
-    project.write("script.json", r#"{"rules": [{"replies": [{"status": 401}]}]}"#);
-    project.trial(&calling_agent("3")).exits(3).says("the customer's model failed");
+    project.write(
+        "script.json",
+        r#"{"rules": [{"replies": [{"status": 401}]}]}"#,
+    );
+    project
+        .trial(&calling_agent("3"))
+        .exits(3)
+        .says("the customer's model failed");
 }
 
 #[test]
 fn a_workflow_with_a_bad_file_is_refused_by_name() {
     let project = Project::new();
     for (file, text, message) in [
-        ("mock/db.json", "{count: 0}", "mock/db.json: key must be a string at line 1"),
+        (
+            "mock/db.json",
+            "{count: 0}",
+            "mock/db.json: key must be a string at line 1",
+        ),
         (
             "solution/calls.json",
             r#"[{"tool": "add", "arg": {}}]"#,
@@ -145,8 +191,15 @@ fn a_workflow_with_a_bad_file_is_refused_by_name() {
     ] {
         counter_task(&project, "");
         project.write(&format!("tasks/one/{file}"), text);
-        project.run("validate --tasks-dir tasks").exits(2).says(message);
+        project
+            .run("validate --tasks-dir tasks")
+            .exits(2)
+            .says(message);
     }
     counter_task(&project, "customer:\n  persona: P\n  maxturn: 3\n");
-    project.run("validate --tasks-dir tasks").exits(2).says("maxturn").says("line 8");
+    project
+        .run("validate --tasks-dir tasks")
+        .exits(2)
+        .says("maxturn")
+        .says("line 8");
 }

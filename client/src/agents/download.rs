@@ -50,53 +50,84 @@ fn release(kind: &AgentKind, version: Option<&str>) -> Result<(String, Package),
     let pinned = |(version, wheel, hashes): (&str, &str, [&str; 2])| {
         (
             version.to_owned(),
-            Package::Wheel(format!("{wheel} --hash=sha256:{}", hashes.join(" --hash=sha256:"))),
+            Package::Wheel(format!(
+                "{wheel} --hash=sha256:{}",
+                hashes.join(" --hash=sha256:")
+            )),
         )
     };
-    let npm =
-        |name: &str, version: &str| (version.to_owned(), Package::Npm(format!("{name}@{version}")));
+    let npm = |name: &str, version: &str| {
+        (
+            version.to_owned(),
+            Package::Npm(format!("{name}@{version}")),
+        )
+    };
     let cpu = if ARCH == "aarch64" { "arm64" } else { "x64" };
     let is_plain = |it: &str| {
         it.starts_with(|c: char| c.is_ascii_digit())
-            && it.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+            && it
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
     };
     Ok(match (kind, version) {
         (_, Some(version)) if !is_plain(version) => {
-            return Err(Problem::new("the agent's version is not one", "give a release's number"));
+            return Err(Problem::new(
+                "the agent's version is not one",
+                "give a release's number",
+            ));
         }
         (AgentKind::ClaudeCode, Some(version)) if version != CLAUDE_CODE.0 => {
             npm(&format!("@anthropic-ai/claude-code-linux-{cpu}"), version)
         }
         (AgentKind::ClaudeCode, _) => pinned(CLAUDE_CODE),
-        (AgentKind::Codex, Some(version)) if version != CODEX.0 => {
-            (version.to_owned(), Package::Wheel(format!("openai-codex-cli-bin=={version}")))
-        }
+        (AgentKind::Codex, Some(version)) if version != CODEX.0 => (
+            version.to_owned(),
+            Package::Wheel(format!("openai-codex-cli-bin=={version}")),
+        ),
         (AgentKind::Codex, _) => pinned(CODEX),
-        (AgentKind::OpenCode, _) => {
-            npm(&format!("opencode-linux-{cpu}"), version.unwrap_or("1.19.5"))
-        }
+        (AgentKind::OpenCode, _) => npm(
+            &format!("opencode-linux-{cpu}"),
+            version.unwrap_or("1.19.5"),
+        ),
         (AgentKind::GeminiCli, _) => npm("@google/gemini-cli", version.unwrap_or("0.72.0")),
         _ => {
             let cause = format!("{} has no release with a checksum to download", kind.name());
-            return Err(Problem::new(cause, "install it yourself, and name it with --agent-bin"));
+            return Err(Problem::new(
+                cause,
+                "install it yourself, and name it with --agent-bin",
+            ));
         }
     })
 }
 
 fn place_of(kind: &AgentKind, version: &str) -> Result<PathBuf, Problem> {
-    let no_cache = || Problem::new("this user has no cache folder", "name one in SKILLTRIAL_CACHE");
-    Ok(cache_folder()
-        .ok_or_else(no_cache)?
-        .join(format!("agents-v{FORMAT_VERSION}/{}-{version}-{ARCH}", kind.name())))
+    let no_cache = || {
+        Problem::new(
+            "this user has no cache folder",
+            "name one in SKILLTRIAL_CACHE",
+        )
+    };
+    Ok(cache_folder().ok_or_else(no_cache)?.join(format!(
+        "agents-v{FORMAT_VERSION}/{}-{version}-{ARCH}",
+        kind.name()
+    )))
 }
 
 impl Package {
     fn fetcher(&self) -> &'static str {
-        if let Self::Wheel(_) = self { "python3" } else { "npm" }
+        if let Self::Wheel(_) = self {
+            "python3"
+        } else {
+            "npm"
+        }
     }
 
     fn remedy(&self) -> String {
-        let tool = if let Self::Wheel(_) = self { "`python3 -m pip`" } else { "npm" };
+        let tool = if let Self::Wheel(_) = self {
+            "`python3 -m pip`"
+        } else {
+            "npm"
+        };
         format!(
             "check the version, and that {tool} is installed and can reach its index; or name a Linux build with --agent-bin"
         )
@@ -131,10 +162,14 @@ impl Client {
         version: Option<&str>,
     ) -> Result<PathBuf, Error> {
         let (version, package) = release(kind, version)?;
-        let (place, name) = (place_of(kind, &version)?, kind.name());
+        let place = place_of(kind, &version)?;
+        let name = kind.name();
         if !place.is_dir() {
             self.note(format!("downloading {name} {version}, once"));
-            let fetched = self.interrupted.run_until_cancelled(self.fetch(&package, &place)).await;
+            let fetched = self
+                .interrupted
+                .run_until_cancelled(self.fetch(&package, &place))
+                .await;
             let failed = |error| {
                 Problem::new(
                     format!("{name} {version} cannot be downloaded: {error:#}"),
@@ -169,10 +204,19 @@ impl Client {
                 let archive = skilltrial_bundle::entries_of(work.path())
                     .find(|path| path.is_file())
                     .context("npm left no archive")?;
-                run("tar --no-same-owner -C files -xzf", &archive.to_string_lossy()).await?;
+                run(
+                    "tar --no-same-owner -C files -xzf",
+                    &archive.to_string_lossy(),
+                )
+                .await?;
             }
         }
-        fs::rename(work.path().join("files"), place)
-            .or_else(|error| if place.is_dir() { Ok(()) } else { Err(error.into()) })
+        fs::rename(work.path().join("files"), place).or_else(|error| {
+            if place.is_dir() {
+                Ok(())
+            } else {
+                Err(error.into())
+            }
+        })
     }
 }

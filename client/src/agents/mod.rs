@@ -26,16 +26,22 @@ struct Layout {
 fn layout(kind: &AgentKind) -> Layout {
     let (command, package, places): (_, &[_], &[_]) = match kind {
         // Without its second executable, every tool call of a current model fails in silence.
-        AgentKind::Codex => {
-            ("codex", &["bin/codex", "bin/codex-code-mode-host"], &["", "codex_cli_bin"])
-        }
+        AgentKind::Codex => (
+            "codex",
+            &["bin/codex", "bin/codex-code-mode-host"],
+            &["", "codex_cli_bin"],
+        ),
         AgentKind::GeminiCli => ("gemini", &["bundle/gemini.js"], &["", "package"]),
-        AgentKind::CursorCli => {
-            ("cursor-agent", &["cursor-agent", "index.js"], &["", "dist-package"])
-        }
-        AgentKind::OpenCode => {
-            ("opencode", &[], &["opencode", "bin/opencode", "package/bin/opencode"])
-        }
+        AgentKind::CursorCli => (
+            "cursor-agent",
+            &["cursor-agent", "index.js"],
+            &["", "dist-package"],
+        ),
+        AgentKind::OpenCode => (
+            "opencode",
+            &[],
+            &["opencode", "bin/opencode", "package/bin/opencode"],
+        ),
         _ => (
             "claude",
             &[],
@@ -48,20 +54,34 @@ fn layout(kind: &AgentKind) -> Layout {
             ],
         ),
     };
-    Layout { command, package, places }
+    Layout {
+        command,
+        package,
+        places,
+    }
 }
 
 pub(crate) fn kind_named(name: &str) -> AgentKind {
-    AgentKind::PROGRAMS.into_iter().find(|kind| kind.name() == name).unwrap_or_default()
+    AgentKind::PROGRAMS
+        .into_iter()
+        .find(|kind| kind.name() == name)
+        .unwrap_or_default()
 }
 
 /// Which agent `--agent-bin` is, for a worker, which is not told.
 pub(crate) fn kind_at(path: &Path) -> AgentKind {
     let is_it = |kind: &AgentKind| match layout(kind) {
-        Layout { package: [], command, .. } if !path.is_dir() => path.ends_with(command),
+        Layout {
+            package: [],
+            command,
+            ..
+        } if !path.is_dir() => path.ends_with(command),
         _ => locate(kind, path, SandboxKind::Process).is_ok(),
     };
-    AgentKind::PROGRAMS.into_iter().find(is_it).unwrap_or_default()
+    AgentKind::PROGRAMS
+        .into_iter()
+        .find(is_it)
+        .unwrap_or_default()
 }
 
 /// The agent's executable or package folder, at `named` or else on `PATH`, if it can run in `sandbox`.
@@ -75,17 +95,31 @@ pub(crate) fn find(
         which::which(command)
             .map_err(|_| Problem::new(format!("`{command}` is not on PATH"), remedy(kind)))
     };
-    locate(kind, &named.map_or_else(on_path, |path| Ok(path.to_owned()))?, sandbox)
+    locate(
+        kind,
+        &named.map_or_else(on_path, |path| Ok(path.to_owned()))?,
+        sandbox,
+    )
 }
 
 fn remedy(kind: &AgentKind) -> String {
-    let download =
-        if download::is_published(kind) { ", or leave that out to have it downloaded" } else { "" };
-    format!("name a Linux build of {} with --agent-bin{download}", kind.name())
+    let download = if download::is_published(kind) {
+        ", or leave that out to have it downloaded"
+    } else {
+        ""
+    };
+    format!(
+        "name a Linux build of {} with --agent-bin{download}",
+        kind.name()
+    )
 }
 
 fn locate(kind: &AgentKind, path: &Path, sandbox: SandboxKind) -> Result<PathBuf, Problem> {
-    let Layout { command, package, places } = layout(kind);
+    let Layout {
+        command,
+        package,
+        places,
+    } = layout(kind);
     let refuse = |cause: &dyn std::fmt::Display| Problem::at(path, cause, remedy(kind));
     let real = path.canonicalize().map_err(|error| refuse(&error))?;
     let mut candidates: Vec<_> = places.iter().map(|place| real.join(place)).collect();
@@ -96,24 +130,35 @@ fn locate(kind: &AgentKind, path: &Path, sandbox: SandboxKind) -> Result<PathBuf
         [] => place.is_file(),
         files => files.iter().all(|file| place.join(file).is_file()),
     };
-    let found = candidates.into_iter().find(is_whole).ok_or_else(|| match package {
-        [] => refuse(&format!("holds no `{command}` executable")),
-        files => refuse(&format!("is not in a package with {}", files.join(" and "))),
-    })?;
+    let found = candidates
+        .into_iter()
+        .find(is_whole)
+        .ok_or_else(|| match package {
+            [] => refuse(&format!("holds no `{command}` executable")),
+            files => refuse(&format!("is not in a package with {}", files.join(" and "))),
+        })?;
     let executable = match kind {
         AgentKind::GeminiCli => return Ok(found),
         AgentKind::CursorCli => found.join("node"),
-        _ => package.first().map_or(found.clone(), |file| found.join(file)),
+        _ => package
+            .first()
+            .map_or(found.clone(), |file| found.join(file)),
     };
     let mut header = [0; 20];
     File::open(&executable)
         .and_then(|mut file| file.read(&mut header))
         .map_err(|error| refuse(&error))?;
-    let own_machine = if cfg!(target_arch = "aarch64") { 183 } else { 62 };
+    let own_machine = if cfg!(target_arch = "aarch64") {
+        183
+    } else {
+        62
+    };
     // A launcher script needs files beside it, which the sandbox would not have.
     match (header.starts_with(b"\x7fELF"), header[18]) {
         _ if sandbox == SandboxKind::Process => Ok(found),
-        (false, _) => Err(refuse(&"is not a Linux executable, so it cannot run in a sandbox")),
+        (false, _) => Err(refuse(
+            &"is not a Linux executable, so it cannot run in a sandbox",
+        )),
         (true, machine) if machine != own_machine => {
             Err(refuse(&"is for another kind of processor"))
         }

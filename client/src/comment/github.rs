@@ -48,13 +48,17 @@ impl PullRequest {
     pub fn find(repo: Option<&str>, number: Option<u64>) -> Result<Self, Problem> {
         let is_name = |name: &str| {
             name.contains(|it| it != '.')
-                && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+                && name
+                    .chars()
+                    .all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
         };
-        let repo =
-            repo.map(|repo| repo.trim().to_owned()).or_else(|| environment("GITHUB_REPOSITORY"));
+        let repo = repo
+            .map(|repo| repo.trim().to_owned())
+            .or_else(|| environment("GITHUB_REPOSITORY"));
         let repo = repo
             .filter(|repo| {
-                repo.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+                repo.split_once('/')
+                    .is_some_and(|(owner, name)| is_name(owner) && is_name(name))
             })
             .ok_or(Problem::new(
                 "no repository is named",
@@ -66,9 +70,16 @@ impl PullRequest {
         ))?;
         let api = environment("GITHUB_API_URL").unwrap_or("https://api.github.com".to_owned());
         if !Url::parse(&api).is_ok_and(|url| ["http", "https"].contains(&url.scheme())) {
-            return Err(Problem::new("GITHUB_API_URL is not a URL", "correct it, or unset it"));
+            return Err(Problem::new(
+                "GITHUB_API_URL is not a URL",
+                "correct it, or unset it",
+            ));
         }
-        Ok(Self { api: api.trim_end_matches('/').to_owned(), repo, number })
+        Ok(Self {
+            api: api.trim_end_matches('/').to_owned(),
+            repo,
+            number,
+        })
     }
 
     /// Has our comment that begins with `marker` say `body`. Returns its address too.
@@ -78,8 +89,8 @@ impl PullRequest {
         body: &str,
     ) -> anyhow::Result<(CommentAction, Option<String>)> {
         let api = Api::new(&self.api)?;
-        let (comments, content) =
-            (format!("repos/{}/issues/{}/comments", self.repo, self.number), json!({"body": body}));
+        let comments = format!("repos/{}/issues/{}/comments", self.repo, self.number);
+        let content = json!({"body": body});
         let (action, posted) = match own_comment(&api, &comments, marker).await? {
             Some(earlier)
                 if earlier.body.as_deref().map(str::trim_end) == Some(body.trim_end()) =>
@@ -88,11 +99,15 @@ impl PullRequest {
             }
             Some(earlier) => {
                 let path = format!("repos/{}/issues/comments/{}", self.repo, earlier.id);
-                (CommentAction::Updated, api.call(Method::PATCH, &path, Some(&content)).await?)
+                (
+                    CommentAction::Updated,
+                    api.call(Method::PATCH, &path, Some(&content)).await?,
+                )
             }
-            None => {
-                (CommentAction::Created, api.call(Method::POST, &comments, Some(&content)).await?)
-            }
+            None => (
+                CommentAction::Created,
+                api.call(Method::POST, &comments, Some(&content)).await?,
+            ),
         };
         Ok((action, posted.html_url))
     }
@@ -107,10 +122,15 @@ async fn own_comment(
 ) -> anyhow::Result<Option<Posted>> {
     let own = api.call::<User>(Method::GET, "user", None).await.ok();
     let is_ours = |comment: &Posted| {
-        let is_us =
-            |user: &User| own.as_ref().map_or(user.kind == "Bot", |own| own.login == user.login);
+        let is_us = |user: &User| {
+            own.as_ref()
+                .map_or(user.kind == "Bot", |own| own.login == user.login)
+        };
         comment.user.as_ref().is_some_and(is_us)
-            && comment.body.as_ref().is_some_and(|it| it.starts_with(marker))
+            && comment
+                .body
+                .as_ref()
+                .is_some_and(|it| it.starts_with(marker))
     };
     for page in 1..=MAX_PAGES {
         let path = format!("{comments}?per_page={PAGE_SIZE}&page={page}");
@@ -148,11 +168,19 @@ struct Api<'a> {
 impl<'a> Api<'a> {
     fn new(base: &'a str) -> anyhow::Result<Self> {
         let token = environment("GITHUB_TOKEN").or_else(|| environment("GH_TOKEN"));
-        let token = token.context("neither GITHUB_TOKEN nor GH_TOKEN is set")?.into();
+        let token = token
+            .context("neither GITHUB_TOKEN nor GH_TOKEN is set")?
+            .into();
         skilltrial_telemetry::install_tls();
         // A redirect would turn a POST into a GET, which would pass for success.
-        let client = reqwest::Client::builder().redirect(Policy::none()).timeout(TIME_LIMIT);
-        Ok(Self { base, token, client: client.user_agent("skilltrial").build()? })
+        let client = reqwest::Client::builder()
+            .redirect(Policy::none())
+            .timeout(TIME_LIMIT);
+        Ok(Self {
+            base,
+            token,
+            client: client.user_agent("skilltrial").build()?,
+        })
     }
 
     async fn call<T: DeserializeOwned>(
@@ -168,10 +196,13 @@ impl<'a> Api<'a> {
             .header("accept", "application/vnd.github+json")
             .header("x-github-api-version", "2022-11-28");
         if let Some(body) = body {
-            request = request.header("content-type", "application/json").body(body.to_string());
+            request = request
+                .header("content-type", "application/json")
+                .body(body.to_string());
         }
         let response = request.send().await?;
-        let (status, answer) = (response.status(), response.bytes().await?);
+        let status = response.status();
+        let answer = response.bytes().await?;
         ensure!(status.is_success(), self.refusal(status, &answer));
         serde_json::from_slice(&answer).context("GitHub's answer is not what its API describes")
     }
@@ -189,6 +220,10 @@ impl<'a> Api<'a> {
             }
             _ => "",
         };
-        format!("GitHub answered {} ({}){advice}", status.as_u16(), one_line(clip(&message, 200)))
+        format!(
+            "GitHub answered {} ({}){advice}",
+            status.as_u16(),
+            one_line(clip(&message, 200))
+        )
     }
 }

@@ -71,25 +71,37 @@ impl Client {
         summary: &Summary,
         options: &CommentOptions,
     ) -> Result<Comment, Problem> {
-        let marker = format!("<!-- skilltrial {} -->", digest_of(options.key.as_bytes()).short());
+        let marker = format!(
+            "<!-- skilltrial {} -->",
+            digest_of(options.key.as_bytes()).short()
+        );
         let mut asked = options.review.clone();
         asked.commit = asked.commit.or_else(github::commit_in_event);
         let review = Review::new(run.view(summary), &asked, &marker)?;
         let action = CommentAction::DryRun;
-        let mut comment =
-            Comment { format_version: FORMAT_VERSION, action, url: None, reason: None, review };
+        let mut comment = Comment {
+            format_version: FORMAT_VERSION,
+            action,
+            url: None,
+            reason: None,
+            review,
+        };
         if options.dry_run {
             return Ok(comment);
         }
         let pull_request = PullRequest::find(options.repo.as_deref(), options.pull_request)?;
-        let posted =
-            self.interrupted.run_until_cancelled(pull_request.keep(&marker, &comment.review.body));
-        match posted.await.unwrap_or_else(|| Err(anyhow::anyhow!("it was interrupted"))) {
+        let posted = self
+            .interrupted
+            .run_until_cancelled(pull_request.keep(&marker, &comment.review.body));
+        match posted
+            .await
+            .unwrap_or_else(|| Err(anyhow::anyhow!("it was interrupted")))
+        {
             Ok((action, url)) => (comment.action, comment.url) = (action, url),
             Err(error) => {
                 self.note(format!("the comment was not posted: {error:#}"));
-                (comment.action, comment.reason) =
-                    (CommentAction::NotPosted, Some(format!("{error:#}")));
+                comment.action = CommentAction::NotPosted;
+                comment.reason = Some(format!("{error:#}"));
             }
         }
         Ok(comment)

@@ -20,7 +20,12 @@ pub(crate) enum Keys {
 
 impl Keys {
     pub async fn of_workers(options: &RunOptions, coordinator: &Remote) -> Result<Self, Problem> {
-        refuse_addresses(options.base_url.as_ref().or(options.judge_base_url.as_ref()))?;
+        refuse_addresses(
+            options
+                .base_url
+                .as_ref()
+                .or(options.judge_base_url.as_ref()),
+        )?;
         let mut all = Platform::default();
         // The first worker with a provider speaks for it.
         for worker in coordinator.status(None).await?.workers.into_iter().rev() {
@@ -36,9 +41,11 @@ impl Keys {
     /// Where the provider is. `flag` is an address that the user gave for it.
     pub fn url(&self, provider: &Known, flag: Option<&str>) -> String {
         match self {
-            Self::OnWorkers(platform) => {
-                platform.providers.get(provider.name).cloned().unwrap_or(provider.usual_url())
-            }
+            Self::OnWorkers(platform) => platform
+                .providers
+                .get(provider.name)
+                .cloned()
+                .unwrap_or(provider.usual_url()),
             _ => provider.url(flag),
         }
     }

@@ -31,21 +31,36 @@ const fn known(
 
 pub(crate) const PROVIDERS: &[Known] = &[
     known(ANTHROPIC, ANTHROPIC_URL, &[(Messages, "")]),
-    known("openai", "https://api.openai.com", &[(ChatCompletions, "/v1"), (Responses, "/v1")]),
+    known(
+        "openai",
+        "https://api.openai.com",
+        &[(ChatCompletions, "/v1"), (Responses, "/v1")],
+    ),
     known(
         "openrouter",
         "https://openrouter.ai",
-        &[(ChatCompletions, "/api/v1"), (Responses, "/api/v1"), (Messages, "/api")],
+        &[
+            (ChatCompletions, "/api/v1"),
+            (Responses, "/api/v1"),
+            (Messages, "/api"),
+        ],
     ),
     known(
         "deepseek",
         "https://api.deepseek.com",
-        &[(ChatCompletions, "/v1"), (Responses, "/v1"), (Messages, "/anthropic")],
+        &[
+            (ChatCompletions, "/v1"),
+            (Responses, "/v1"),
+            (Messages, "/anthropic"),
+        ],
     ),
     known(
         "zai",
         "https://api.z.ai",
-        &[(ChatCompletions, "/api/paas/v4"), (Messages, "/api/anthropic")],
+        &[
+            (ChatCompletions, "/api/paas/v4"),
+            (Messages, "/api/anthropic"),
+        ],
     ),
     known(
         "moonshot",
@@ -117,7 +132,10 @@ impl Known {
     /// Its address in this process, which `flag` overrides.
     pub fn url(&self, flag: Option<&str>) -> String {
         let url = flag.map(str::to_owned).or_else(|| self.url_variable());
-        url.map_or_else(|| self.usual_url(), |url| url.trim().trim_end_matches('/').to_owned())
+        url.map_or_else(
+            || self.usual_url(),
+            |url| url.trim().trim_end_matches('/').to_owned(),
+        )
     }
 
     /// The address of each protocol at `url`. One laid out as the provider's own is has them all in
@@ -125,10 +143,17 @@ impl Known {
     pub fn bases(&self, url: &str) -> BTreeMap<Protocol, String> {
         let last = url.rsplit('/').next().unwrap_or_default();
         let has_version = url.matches('/').count() > 2
-            && last.strip_prefix('v').is_some_and(|number| number.parse::<u8>().is_ok());
-        let suffixes = self.paths.iter().filter(|(_, path)| !(has_version && path.is_empty()));
+            && last
+                .strip_prefix('v')
+                .is_some_and(|number| number.parse::<u8>().is_ok());
+        let suffixes = self
+            .paths
+            .iter()
+            .filter(|(_, path)| !(has_version && path.is_empty()));
         let roots = suffixes.filter_map(|(_, path)| url.strip_suffix(path));
-        let root = roots.chain((url == self.root).then_some(url)).min_by_key(|root| root.len());
+        let root = roots
+            .chain((url == self.root).then_some(url))
+            .min_by_key(|root| root.len());
         let base = |(protocol, path): &(Protocol, &str)| match root {
             Some(root) => Some((*protocol, format!("{root}{path}"))),
             None if has_version
@@ -162,7 +187,9 @@ impl Known {
 
 /// Whether it is on this machine or a private network, where a server often has no key.
 fn is_local(url: &str) -> bool {
-    let Ok(uri) = url.parse::<Uri>() else { return false };
+    let Ok(uri) = url.parse::<Uri>() else {
+        return false;
+    };
     let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
     match host.parse() {
         Ok(IpAddr::V4(address)) => address.is_loopback() || address.is_private(),
@@ -192,12 +219,37 @@ mod tests {
                 Messages,
                 Some("https://api.deepseek.com/anthropic"),
             ),
-            ("moonshot", "https://a.cn/anthropic", ChatCompletions, Some("https://a.cn/v1")),
-            ("openrouter", "https://a/api/v1", Messages, Some("https://a/api")),
-            ("ollama", "http://gpu:11434", Responses, Some("http://gpu:11434/v1")),
-            ("ollama", "http://gpu:11434/v1", Messages, Some("http://gpu:11434")),
+            (
+                "moonshot",
+                "https://a.cn/anthropic",
+                ChatCompletions,
+                Some("https://a.cn/v1"),
+            ),
+            (
+                "openrouter",
+                "https://a/api/v1",
+                Messages,
+                Some("https://a/api"),
+            ),
+            (
+                "ollama",
+                "http://gpu:11434",
+                Responses,
+                Some("http://gpu:11434/v1"),
+            ),
+            (
+                "ollama",
+                "http://gpu:11434/v1",
+                Messages,
+                Some("http://gpu:11434"),
+            ),
             ("gemini", "http://a/v1beta/openai", Gemini, Some("http://a")),
-            ("openai", "http://a/deployments/x", Responses, Some("http://a/deployments/x")),
+            (
+                "openai",
+                "http://a/deployments/x",
+                Responses,
+                Some("http://a/deployments/x"),
+            ),
             (
                 "zai",
                 "https://a/api/coding/paas/v4",
@@ -208,15 +260,22 @@ mod tests {
             ("openai", "http://a/v1", Messages, None),
         ] {
             let bases = Known::named(provider).unwrap().bases(url);
-            assert_eq!(bases.get(&protocol).map(String::as_str), expected, "{provider} at {url}");
+            assert_eq!(
+                bases.get(&protocol).map(String::as_str),
+                expected,
+                "{provider} at {url}"
+            );
         }
     }
 
     #[test]
     fn only_a_nearby_server_may_go_without_a_key() {
-        for url in
-            ["http://localhost:8080/v1", "http://[::1]:1", "http://10.0.0.5", "http://vllm.ai.svc"]
-        {
+        for url in [
+            "http://localhost:8080/v1",
+            "http://[::1]:1",
+            "http://10.0.0.5",
+            "http://vllm.ai.svc",
+        ] {
             assert!(is_local(url), "{url}");
         }
         assert!(!is_local("https://api.openai.com/v1") && !is_local("http://203.0.113.7"));

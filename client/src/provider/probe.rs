@@ -18,23 +18,30 @@ impl Client {
             (Provider::Scripted(_), _) => return Ok("nothing was sent: it is scripted".to_owned()),
             _ => return Ok("nothing was sent: this agent does not use the gateway".to_owned()),
         };
-        let (name, url) = (endpoint.provider(), endpoint.base_url());
+        let name = endpoint.provider();
+        let url = endpoint.base_url();
         let model = tested_model(options).filter(|model| !is_alias(model));
         let model = model.or(crate::judge::small_model(name)).ok_or_else(|| {
-            Problem::new(format!("no model of {name} is known"), "name one with --model")
+            Problem::new(
+                format!("no model of {name} is known"),
+                "name one with --model",
+            )
         })?;
         let protocol = protocol_of(&options.agent.kind, |protocol| endpoint.speaks(protocol));
         let protocol = protocol.filter(|_| AgentKind::PROGRAMS.contains(&options.agent.kind));
-        let fault = match skilltrial_worker::probe(&endpoint, protocol, model, &Default::default())
-            .await
-        {
-            Ok(usage) => {
-                let tokens = counted(usage.tokens().total(), "token");
-                return Ok(format!("{model} answered at {url} through the gateway, for {tokens}"));
-            }
-            Err(fault) => fault,
-        };
-        let key = Known::named(name).map(Known::key_variable).unwrap_or_default();
+        let fault =
+            match skilltrial_worker::probe(&endpoint, protocol, model, &Default::default()).await {
+                Ok(usage) => {
+                    let tokens = counted(usage.tokens().total(), "token");
+                    return Ok(format!(
+                        "{model} answered at {url} through the gateway, for {tokens}"
+                    ));
+                }
+                Err(fault) => fault,
+            };
+        let key = Known::named(name)
+            .map(Known::key_variable)
+            .unwrap_or_default();
         let remedy = match fault.kind {
             FaultKind::UsageWindow => {
                 "wait until the subscription's usage window resets".to_owned()
@@ -46,6 +53,9 @@ impl Client {
             FaultKind::Throttled => "try again in a minute".to_owned(),
             _ => format!("check {key}, its account's balance, --model and the address"),
         };
-        Err(Problem::new(format!("{model} at {url}: {}", fault.message), remedy))
+        Err(Problem::new(
+            format!("{model} at {url}: {}", fault.message),
+            remedy,
+        ))
     }
 }

@@ -9,7 +9,7 @@ use skilltrial_domain::{
 };
 
 use super::rehearsal_of;
-use crate::{Client, Error, cache::REHEARSALS, setup::Setup};
+use crate::{Client, Error, cache::REHEARSALS, setup::RunPlan};
 
 /// A hook that refuses to let the agent stop would otherwise talk to the script for ever.
 const TURN_LIMIT: u32 = 6;
@@ -44,13 +44,16 @@ impl Loading {
 
 impl Client {
     /// For a paid run: refuses it if a skill does not load, or a cap could not hold for lack of a price.
-    pub(crate) async fn check_loading(&self, setup: &Setup) -> Result<Loading, Error> {
+    pub(crate) async fn check_loading(&self, setup: &RunPlan) -> Result<Loading, Error> {
         let spec = &setup.spec;
         if !matches!(spec.provider, Provider::Named(_)) {
             return Ok(Loading::default());
         }
         let loading = self.rehearse_tasks(setup).await?;
-        loading.warnings.iter().for_each(|warning| self.note(warning));
+        loading
+            .warnings
+            .iter()
+            .for_each(|warning| self.note(warning));
         for model in &loading.models {
             match spec.prices.require(model) {
                 Err(problem) if spec.limits.budget.or(spec.max_spend).is_some() => {
@@ -66,15 +69,26 @@ impl Client {
     }
 
     /// Rehearses every arm on each task that has not passed a rehearsal with this very content.
-    async fn rehearse_tasks(&self, setup: &Setup) -> Result<Loading, Error> {
+    async fn rehearse_tasks(&self, setup: &RunPlan) -> Result<Loading, Error> {
         let spec = &setup.spec;
         let entry = |task: &Task| {
-            let agent = (&spec.agent, setup.own_worker().map(|worker| worker.platform().agents));
-            let arms: Vec<_> =
-                spec.arms.iter().map(|arm| (&arm.id, arm.skills_for(&task.id))).collect();
+            let agent = (
+                &spec.agent,
+                setup.own_worker().map(|worker| worker.platform().agents),
+            );
+            let arms: Vec<_> = spec
+                .arms
+                .iter()
+                .map(|arm| (&arm.id, arm.skills_for(&task.id)))
+                .collect();
             let files = (&task.scaffold, &task.workspace, &task.without);
             let machine = (&task.image, &task.environment, spec.network_of(task));
-            let request = (&task.agent, &task.mocks, &task.messages[..1], &task.workflow);
+            let request = (
+                &task.agent,
+                &task.mocks,
+                &task.messages[..1],
+                &task.workflow,
+            );
             setup.cache_entry(REHEARSALS, &(agent, arms, files, machine, request))
         };
         let mut all = Loading::default();
@@ -89,7 +103,9 @@ impl Client {
             return Ok(all);
         }
         let rehearsal = spec_of(spec, unrehearsed);
-        let results = self.try_out(setup, &rehearsal, "rehearsing, for free").await?;
+        let results = self
+            .try_out(setup, &rehearsal, "rehearsing, for free")
+            .await?;
         for (task, block) in rehearsal.tasks.iter().zip(results.chunks(spec.arms.len())) {
             let loading = examine(&rehearsal, task, block)?;
             if loading.broken.is_empty() {
@@ -124,7 +140,9 @@ fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Loading
         }
         let record = &evidence.skills;
         let warnings = warnings_of(record).into_iter();
-        loading.warnings.extend(warnings.map(|warning| format!("in arm `{}`, {warning}", arm.id)));
+        loading
+            .warnings
+            .extend(warnings.map(|warning| format!("in arm `{}`, {warning}", arm.id)));
         loading.caveats.extend(dropped_descriptions(arm, record));
         if !record.broken.is_empty() {
             loading.broken.insert(arm.id.clone(), record.broken.clone());
@@ -136,7 +154,10 @@ fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Loading
 fn warnings_of(record: &SkillRecord) -> Vec<String> {
     let mut warnings = Vec::new();
     if !record.left_out.is_empty() {
-        warnings.push(format!("this agent goes without the {}", record.left_out.join(", the ")));
+        warnings.push(format!(
+            "this agent goes without the {}",
+            record.left_out.join(", the ")
+        ));
     }
     if record.offered == Some(false) {
         warnings.push("none of the skill's text reached the model in the rehearsal".to_owned());
@@ -156,7 +177,11 @@ fn warnings_of(record: &SkillRecord) -> Vec<String> {
 }
 
 fn dropped_descriptions(arm: &Arm, record: &SkillRecord) -> Option<Caveat> {
-    let count = record.folders.iter().filter(|folder| folder.is_description_dropped()).count();
+    let count = record
+        .folders
+        .iter()
+        .filter(|folder| folder.is_description_dropped())
+        .count();
     if count == 0 || record.offered != Some(true) {
         return None;
     }
@@ -165,7 +190,11 @@ fn dropped_descriptions(arm: &Arm, record: &SkillRecord) -> Option<Caveat> {
         arm.id,
         record.folders.len()
     );
-    Some(Caveat::of_arm(CaveatCode::DescriptionsDropped, &arm.id, message))
+    Some(Caveat::of_arm(
+        CaveatCode::DescriptionsDropped,
+        &arm.id,
+        message,
+    ))
 }
 
 /// Why paid trials would be wasted, and the remedy.
@@ -195,5 +224,8 @@ fn obstacle(evidence: &Evidence, is_bare: bool) -> Option<(String, &'static str)
         return None;
     }
     let error = evidence.agent.error.clone()?;
-    Some((error, "check that the agent's command runs in the sandbox's image"))
+    Some((
+        error,
+        "check that the agent's command runs in the sandbox's image",
+    ))
 }

@@ -18,7 +18,7 @@ use skilltrial_domain::{
 };
 use skilltrial_report::{Rehearsal, RehearsedSkill};
 
-use crate::{Client, Error, RunOptions, assets, provider::idle_script, setup::Setup};
+use crate::{Client, Error, RunOptions, assets, provider::idle_script, setup::RunPlan};
 
 const TIME_LIMIT_SEC: u64 = 120;
 
@@ -35,18 +35,30 @@ impl Client {
             let remedy = "rehearse with another agent, or without --token-in-sandbox";
             return Err(Problem::new(cause, remedy).into());
         }
-        let options =
-            RunOptions { provider: Some("scripted".to_owned()), base_url: None, ..options.clone() };
-        let mut setup = self.set_up(&options, Some(&assets::BLANK_TASK), Purpose::Rehearse).await?;
+        let options = RunOptions {
+            provider: Some("scripted".to_owned()),
+            base_url: None,
+            ..options.clone()
+        };
+        let mut setup = self
+            .set_up(&options, Some(&assets::BLANK_TASK), Purpose::Rehearse)
+            .await?;
         setup.spec.tasks.truncate(1);
         let spec = &setup.spec;
-        let results =
-            self.try_out(&setup, &loading::spec_of(spec, spec.tasks.clone()), "rehearsing").await?;
+        let results = self
+            .try_out(
+                &setup,
+                &loading::spec_of(spec, spec.tasks.clone()),
+                "rehearsing",
+            )
+            .await?;
         let baseline = &results[0].evidence;
         let mut rehearsal = Rehearsal::new(spec.agent.kind.name(), baseline);
         rehearsal.caveats.clone_from(&spec.caveats);
         for (arm, result) in spec.arms.iter().zip(&results) {
-            let Some(skill) = crate::arms::as_one_skill(arm, &spec.tasks[0]) else { continue };
+            let Some(skill) = crate::arms::as_one_skill(arm, &spec.tasks[0]) else {
+                continue;
+            };
             let mut rehearsed = RehearsedSkill::new(&skill, &result.evidence, baseline);
             if rehearsed.fault.is_none() {
                 let mut found = self.try_parts(&setup, arm, true).await?;
@@ -62,7 +74,7 @@ impl Client {
     }
 
     /// Refuses a run that would waste its trials, and gives its spec what else the rehearsal found.
-    pub(crate) async fn check_before_spending(&self, setup: &mut Setup) -> Result<(), Error> {
+    pub(crate) async fn check_before_spending(&self, setup: &mut RunPlan) -> Result<(), Error> {
         let mut loading = self.check_loading(setup).await?;
         let spec = &setup.spec;
         // A run that spends nothing shows by itself what its agent loads.
@@ -70,7 +82,11 @@ impl Client {
         let mut allowed = BTreeMap::new();
         let mut caveats = loading.caveats;
         // The oracle applies a task's solution, and uses no part of an arm.
-        let arms = if spec.agent.kind == AgentKind::Oracle { &[][..] } else { &spec.arms };
+        let arms = if spec.agent.kind == AgentKind::Oracle {
+            &[][..]
+        } else {
+            &spec.arms
+        };
         for arm in arms {
             let mut found = self.try_parts(setup, arm, with_agent).await?;
             found.add_broken(loading.broken.remove(&arm.id).unwrap_or_default());
@@ -113,7 +129,10 @@ fn rehearsal_of(spec: &RunSpec, tasks: Vec<Task>, script: Option<Script>, turns:
 
 /// Why the arm may not run, if it has broken parts that the user has not allowed.
 fn refusal(spec: &RunSpec, arm: &Arm, broken: &[BrokenPart]) -> Option<Problem> {
-    let parts: Vec<_> = broken.iter().filter(|part| !part.is_among(&spec.allow_broken)).collect();
+    let parts: Vec<_> = broken
+        .iter()
+        .filter(|part| !part.is_among(&spec.allow_broken))
+        .collect();
     if parts.is_empty() {
         return None;
     }
@@ -146,12 +165,21 @@ fn refusal(spec: &RunSpec, arm: &Arm, broken: &[BrokenPart]) -> Option<Problem> 
     } else {
         format!("'{}'", names.replace('\'', r"'\''"))
     };
-    remedy.push_str(&format!(". To test the arm as it is, add --allow-broken {names}"));
+    remedy.push_str(&format!(
+        ". To test the arm as it is, add --allow-broken {names}"
+    ));
     Some(Problem::new(cause, remedy))
 }
 
 fn allowance(arm: &Arm, found: &PartFindings) -> Caveat {
-    let parts = found.broken.iter().map(|part| clip(&part.to_string(), 200).to_owned());
-    let message = format!("In the rehearsal of {}, {}.", arm.id, listed(parts, MOST_PARTS));
+    let parts = found
+        .broken
+        .iter()
+        .map(|part| clip(&part.to_string(), 200).to_owned());
+    let message = format!(
+        "In the rehearsal of {}, {}.",
+        arm.id,
+        listed(parts, MOST_PARTS)
+    );
     Caveat::of_arm(CaveatCode::BrokenInRehearsal, &arm.id, message)
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Client, Error,
     cache::{CacheEntry, REHEARSALS},
-    setup::Setup,
+    setup::RunPlan,
 };
 
 /// A message names this many tools, and counts the rest.
@@ -119,7 +119,7 @@ impl Client {
     /// Without the agent, only the probes run.
     pub(super) async fn try_parts(
         &self,
-        setup: &Setup,
+        setup: &RunPlan,
         arm: &Arm,
         with_agent: bool,
     ) -> Result<PartFindings, Error> {
@@ -149,8 +149,11 @@ impl Client {
         let title = format!("trying the parts of {}, for free", arm.id);
         let mut results = self.try_out(setup, &spec, &title).await?.into_iter();
         for (plan, count) in plans.iter().zip(counts) {
-            let evidence: Vec<_> =
-                results.by_ref().take(count).map(|result| result.evidence).collect();
+            let evidence: Vec<_> = results
+                .by_ref()
+                .take(count)
+                .map(|result| result.evidence)
+                .collect();
             let found = plan.read(&evidence, arm)?;
             if found.broken.is_empty() {
                 plan.cache_entry.put(&found);
@@ -162,18 +165,40 @@ impl Client {
 }
 
 /// The same for two tasks if an arm's parts would fare alike in both.
-fn sandbox_of(setup: &Setup, arm: &Arm, task: &Task, with_agent: bool) -> String {
+fn sandbox_of(setup: &RunPlan, arm: &Arm, task: &Task, with_agent: bool) -> String {
     let spec = &setup.spec;
-    let agent =
-        (&spec.agent, setup.own_worker().map(|worker| worker.platform().agents), with_agent);
-    let machine = (&task.image, &task.environment, spec.network_of(task), &task.agent.env);
-    let mocks: Vec<_> = task.mocks.iter().map(|mock| (&mock.plugin, &mock.name)).collect();
-    to_document(&(agent, arm.skills_for(&task.id), machine, mocks, task.should_trigger().is_some()))
+    let agent = (
+        &spec.agent,
+        setup.own_worker().map(|worker| worker.platform().agents),
+        with_agent,
+    );
+    let machine = (
+        &task.image,
+        &task.environment,
+        spec.network_of(task),
+        &task.agent.env,
+    );
+    let mocks: Vec<_> = task
+        .mocks
+        .iter()
+        .map(|mock| (&mock.plugin, &mock.name))
+        .collect();
+    to_document(&(
+        agent,
+        arm.skills_for(&task.id),
+        machine,
+        mocks,
+        task.should_trigger().is_some(),
+    ))
 }
 
 /// One run for all the plans, and how many of its tasks each has.
 fn spec_of(run: &RunSpec, arm: &Arm, plans: &[Plan]) -> (RunSpec, Vec<usize>) {
-    let mut own_arm = Arm { id: arm.id.clone(), skills: arm.skills.clone(), ..Arm::default() };
+    let mut own_arm = Arm {
+        id: arm.id.clone(),
+        skills: arm.skills.clone(),
+        ..Arm::default()
+    };
     let mut tasks = Vec::new();
     let mut counts = Vec::new();
     for plan in plans {
@@ -182,14 +207,19 @@ fn spec_of(run: &RunSpec, arm: &Arm, plans: &[Plan]) -> (RunSpec, Vec<usize>) {
         for mut task in steps {
             task.id = format!("step-{}", tasks.len() + 1);
             if plan.skills != arm.skills {
-                own_arm.per_task.insert(task.id.clone(), plan.skills.to_vec());
+                own_arm
+                    .per_task
+                    .insert(task.id.clone(), plan.skills.to_vec());
             }
             tasks.push(task);
         }
     }
     let script = tour::script(plans.iter().flat_map(|plan| &plan.visits));
     (
-        RunSpec { arms: vec![own_arm], ..rehearsal_of(run, tasks, Some(script), tour::TURN_LIMIT) },
+        RunSpec {
+            arms: vec![own_arm],
+            ..rehearsal_of(run, tasks, Some(script), tour::TURN_LIMIT)
+        },
         counts,
     )
 }
@@ -209,7 +239,7 @@ fn takes(agent: &AgentKind, skill: &Skill, files: &Tree) -> (bool, bool) {
 impl<'a> Plan<'a> {
     /// With `first_visit`, the agent opens each skill too.
     fn new(
-        setup: &Setup,
+        setup: &RunPlan,
         arm: &'a Arm,
         task: &'a Task,
         first_visit: Option<usize>,
@@ -220,7 +250,10 @@ impl<'a> Plan<'a> {
             task,
             skills: arm.skills_for(&task.id),
             is_strict: !arm.per_task.contains_key(&task.id),
-            network: task.network.granted(spec.limits.network, &spec.limits.allowed_hosts).agent,
+            network: task
+                .network
+                .granted(spec.limits.network, &spec.limits.allowed_hosts)
+                .agent,
             needs: Vec::new(),
             hooks: Vec::new(),
             servers: Vec::new(),
@@ -243,8 +276,11 @@ impl<'a> Plan<'a> {
                 }
             }
             if takes_hooks {
-                plan.hooks
-                    .extend(hooks_of(skill.kind, &files).into_iter().map(|hook| (skill, hook)));
+                plan.hooks.extend(
+                    hooks_of(skill.kind, &files)
+                        .into_iter()
+                        .map(|hook| (skill, hook)),
+                );
             }
             for server in servers_of(skill.kind, &files) {
                 let is_mocked = task
@@ -264,33 +300,62 @@ impl<'a> Plan<'a> {
     }
 
     fn tool_probes(&self) -> Vec<Probe> {
-        probes::for_tools(&self.needs.iter().map(|(_, need)| need.tool.clone()).collect())
+        probes::for_tools(
+            &self
+                .needs
+                .iter()
+                .map(|(_, need)| need.tool.clone())
+                .collect(),
+        )
     }
 
     fn local_servers(&self) -> impl Iterator<Item = &(&'a Skill, Server)> {
-        self.servers.iter().filter(|(_, server)| !server.argv.is_empty())
+        self.servers
+            .iter()
+            .filter(|(_, server)| !server.argv.is_empty())
     }
 
     /// One for each visit, then one for tools and hooks, and then one for each server, since those may be slow.
     fn tasks(&self) -> Vec<Task> {
-        let agent =
-            AgentSettings { max_turns: None, denied_tools: Vec::new(), ..self.task.agent.clone() };
-        let base = Task { agent, timeout_sec: None, workflow: None, ..self.task.clone() };
+        let agent = AgentSettings {
+            max_turns: None,
+            denied_tools: Vec::new(),
+            ..self.task.agent.clone()
+        };
+        let base = Task {
+            agent,
+            timeout_sec: None,
+            workflow: None,
+            ..self.task.clone()
+        };
         let mut tasks = Vec::new();
         for visit in &self.visits {
-            let mut task = Task { messages: vec![visit.message.clone()], ..base.clone() };
+            let mut task = Task {
+                messages: vec![visit.message.clone()],
+                ..base.clone()
+            };
             // A dead server would hold up each of these for half a minute.
             task.agent.without_servers = !visit.opens.is_empty();
             task.timeout_sec = Some(VISIT_TIME_LIMIT_SEC);
             tasks.push(task);
         }
         let mut probes = self.tool_probes();
-        probes.extend(self.hooks.iter().map(|(skill, hook)| probes::for_hook(skill, hook)));
+        probes.extend(
+            self.hooks
+                .iter()
+                .map(|(skill, hook)| probes::for_hook(skill, hook)),
+        );
         if !probes.is_empty() {
-            tasks.push(Task { probes, ..base.clone() });
+            tasks.push(Task {
+                probes,
+                ..base.clone()
+            });
         }
         for (skill, server) in self.local_servers() {
-            tasks.push(Task { probes: vec![probes::for_server(skill, server)], ..base.clone() });
+            tasks.push(Task {
+                probes: vec![probes::for_server(skill, server)],
+                ..base.clone()
+            });
         }
         tasks
     }
@@ -307,7 +372,10 @@ impl<'a> Plan<'a> {
             }
         }
         let (visited, probed) = evidence.split_at(self.visits.len());
-        let outputs: Vec<_> = probed.iter().flat_map(|one| one.probes.iter().cloned()).collect();
+        let outputs: Vec<_> = probed
+            .iter()
+            .flat_map(|one| one.probes.iter().cloned())
+            .collect();
         let (of_tools, rest) = outputs.split_at(self.tool_probes().len().min(outputs.len()));
         let (of_hooks, of_servers) = rest.split_at(self.hooks.len().min(rest.len()));
 
@@ -333,12 +401,16 @@ impl<'a> Plan<'a> {
         let hindered = lacks.iter().filter(|(_, need, _)| {
             need.kind == PartKind::Skill && need.strength >= Strength::Shown
         });
-        let hindered: BTreeSet<_> =
-            hindered.map(|(skill, need, _)| (&skill.id, &need.name)).collect();
+        let hindered: BTreeSet<_> = hindered
+            .map(|(skill, need, _)| (&skill.id, &need.name))
+            .collect();
         let folders: usize = self.skills.iter().map(|skill| skill.folders.len()).sum();
         // In a library of skills, one that only shows a missing command leaves the others worth testing.
-        let enough =
-            if 2 * hindered.len() > folders { Strength::Shown } else { Strength::Required };
+        let enough = if 2 * hindered.len() > folders {
+            Strength::Shown
+        } else {
+            Strength::Required
+        };
 
         let mut by_part = BTreeMap::<_, (&Skill, BTreeSet<Tool>)>::new();
         for (skill, need, tool) in lacks {
@@ -356,7 +428,12 @@ impl<'a> Plan<'a> {
         }
         for ((_, kind, name), (skill, tools)) in by_part {
             let tools = listed(tools.iter().map(Tool::to_string), MOST_TOOLS);
-            found.add_cause(kind, name, skill, format!("needs {tools}, which the image lacks"));
+            found.add_cause(
+                kind,
+                name,
+                skill,
+                format!("needs {tools}, which the image lacks"),
+            );
         }
     }
 
@@ -371,7 +448,11 @@ impl<'a> Plan<'a> {
                     format!("cannot run: {failure}"),
                 );
             }
-            if found.hooks.iter().all(|fired| fired.name.split(':').next() != Some(&hook.event)) {
+            if found
+                .hooks
+                .iter()
+                .all(|fired| fired.name.split(':').next() != Some(&hook.event))
+            {
                 let could_not_run = failure.is_some();
                 found.hooks.push(HookRecord {
                     name: hook.event.clone(),
@@ -391,16 +472,26 @@ impl<'a> Plan<'a> {
             own.map(|(_, tools)| tools.len())
         };
         for ((skill, server), output) in self.local_servers().zip(outputs) {
-            match (listed_tools(found, skill, server), probes::server_tools(output)) {
+            match (
+                listed_tools(found, skill, server),
+                probes::server_tools(output),
+            ) {
                 (Some(1..), _) | (Some(0), Ok(_)) => {}
                 (None, Ok(tools)) => drop(found.server_tools.insert(server.name.clone(), tools)),
                 (_, Err(cause)) => found.add_cause(PartKind::Server, &server.name, skill, cause),
             }
         }
-        for (skill, server) in self.servers.iter().filter(|(_, server)| server.argv.is_empty()) {
+        for (skill, server) in self
+            .servers
+            .iter()
+            .filter(|(_, server)| server.argv.is_empty())
+        {
             if self.network == Access::None && listed_tools(found, skill, server).is_none() {
                 // The rest of an address may hold a key.
-                let authority = server.url.as_deref().and_then(|url| url.split(['/', '?']).nth(2));
+                let authority = server
+                    .url
+                    .as_deref()
+                    .and_then(|url| url.split(['/', '?']).nth(2));
                 let host = authority
                     .and_then(|authority| authority.rsplit('@').next())
                     .unwrap_or("another host");
@@ -414,7 +505,11 @@ impl<'a> Plan<'a> {
 fn read_visit(visit: &Visit, record: &SkillRecord, found: &mut PartFindings) {
     found.add_broken(record.broken.clone());
     for (source, name, qualified_name) in &visit.opens {
-        if record.folders.iter().any(|folder| folder.name == *qualified_name && folder.opened) {
+        if record
+            .folders
+            .iter()
+            .any(|folder| folder.name == *qualified_name && folder.opened)
+        {
             found.opened.insert(qualified_name.clone());
         } else {
             let cause = "cannot be opened: its text did not reach the model".to_owned();

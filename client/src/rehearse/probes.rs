@@ -61,8 +61,10 @@ pub(super) fn for_tools(tools: &BTreeSet<Tool>) -> Vec<Probe> {
     if tools.is_empty() {
         return Vec::new();
     }
-    let mut probes = [FIND_PROGRAMS, FIND_PYTHON, FIND_NODE]
-        .map(|script| Probe { script: script.to_owned(), ..Probe::default() });
+    let mut probes = [FIND_PROGRAMS, FIND_PYTHON, FIND_NODE].map(|script| Probe {
+        script: script.to_owned(),
+        ..Probe::default()
+    });
     for (index, line) in tools.iter().map(line_for) {
         probes[index].input.push_str(&format!("{line}\n"));
     }
@@ -79,7 +81,11 @@ pub(super) fn missing(tool: &Tool, outputs: &[ProbeOutput]) -> Option<Tool> {
     if output.exit_code == Some(127) {
         return Some(Tool::Program(["sh", "python3", "node"][index].to_owned()));
     }
-    output.stdout.lines().any(|missing| missing == line).then(|| tool.clone())
+    output
+        .stdout
+        .lines()
+        .any(|missing| missing == line)
+        .then(|| tool.clone())
 }
 
 /// The variables that Claude Code gives a plugin's hooks and servers.
@@ -130,10 +136,13 @@ pub(super) fn hook_failure(output: &ProbeOutput) -> Option<String> {
 
 /// Starts a server that speaks on its standard streams, and asks for its tools.
 pub(super) fn for_server(skill: &Skill, server: &Server) -> Probe {
-    let variables =
-        server.env.iter().map(|(name, value)| with_variables(&format!("{name}={value}")));
-    let words: Vec<_> =
-        variables.chain(server.argv.iter().map(|word| with_variables(word))).collect();
+    let variables = server
+        .env
+        .iter()
+        .map(|(name, value)| with_variables(&format!("{name}={value}")));
+    let words: Vec<_> = variables
+        .chain(server.argv.iter().map(|word| with_variables(word)))
+        .collect();
     let greeting = json!({
         "protocolVersion": "2025-06-18",
         "capabilities": {},
@@ -146,7 +155,10 @@ pub(super) fn for_server(skill: &Skill, server: &Server) -> Probe {
     ];
     Probe {
         script: format!("{}exec env {}", plugin_variables(skill), words.join(" ")),
-        input: messages.iter().map(|message| format!("{message}\n")).collect(),
+        input: messages
+            .iter()
+            .map(|message| format!("{message}\n"))
+            .collect(),
         until: Some(TOOLS_REQUEST.to_owned()),
     }
 }
@@ -156,7 +168,10 @@ pub(super) fn server_tools(output: &ProbeOutput) -> Result<Vec<String>, String> 
     if !output.stdout.is_empty() {
         let answer: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
         // A server that has only prompts or resources does not know the method, and is sound.
-        if let Some(error) = answer.get("error").filter(|error| error["code"] != UNKNOWN_METHOD) {
+        if let Some(error) = answer
+            .get("error")
+            .filter(|error| error["code"] != UNKNOWN_METHOD)
+        {
             let said = one_line(clip(error["message"].as_str().unwrap_or_default(), 200));
             return Err(format!("cannot list its tools: {said}"));
         }
@@ -169,7 +184,10 @@ pub(super) fn server_tools(output: &ProbeOutput) -> Result<Vec<String>, String> 
     };
     let last_words = output.stderr.lines().rfind(|line| !line.trim().is_empty());
     match line_on_missing_tool(&output.stderr).or(last_words) {
-        Some(line) => Err(format!("{ending}, after saying \"{}\"", one_line(clip(line, 200)))),
+        Some(line) => Err(format!(
+            "{ending}, after saying \"{}\"",
+            one_line(clip(line, 200))
+        )),
         None => Err(ending),
     }
 }

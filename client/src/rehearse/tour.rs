@@ -30,23 +30,36 @@ pub(super) fn visits(
     first_number: usize,
 ) -> Vec<Visit> {
     // The other agents' ways of opening a skill have not been run for real.
-    if !matches!(agent, AgentKind::ClaudeCode | AgentKind::Codex | AgentKind::Builtin) {
+    if !matches!(
+        agent,
+        AgentKind::ClaudeCode | AgentKind::Codex | AgentKind::Builtin
+    ) {
         return Vec::new();
     }
     let mut visits = Vec::new();
     let new_visit = |visits: &[Visit]| Visit {
-        message: format!("This is step {} of a rehearsal.", first_number + visits.len()),
+        message: format!(
+            "This is step {} of a rehearsal.",
+            first_number + visits.len()
+        ),
         replies: Vec::new(),
         opens: Vec::new(),
     };
     if *agent == AgentKind::ClaudeCode && skills.iter().any(|(skill, _)| skill.has_machinery) {
-        visits.push(Visit { replies: use_each_tool(), ..new_visit(&visits) });
+        visits.push(Visit {
+            replies: use_each_tool(),
+            ..new_visit(&visits)
+        });
     }
     let mut typed = Vec::new();
     let mut bytes = BYTES_AT_ONCE;
     for (skill, files) in skills {
         for folder in &skill.folders {
-            let opens = (skill.id.clone(), folder.name.clone(), skill.qualified_name(folder));
+            let opens = (
+                skill.id.clone(),
+                folder.name.clone(),
+                skill.qualified_name(folder),
+            );
             let is_claude = *agent == AgentKind::ClaudeCode;
             // Claude Code does not know of such a skill until the agent touches its paths.
             if is_claude && (folder.conditional || (folder.manual_only && folder.model_only)) {
@@ -61,19 +74,30 @@ pub(super) fn visits(
                 continue;
             }
             if is_claude && has_own_hooks(folder, files) {
-                let replies =
-                    [vec![call("Skill", json!({"skill": opens.2}))], use_each_tool()].concat();
-                visits.push(Visit { replies, opens: vec![opens], ..new_visit(&visits) });
+                let replies = [
+                    vec![call("Skill", json!({"skill": opens.2}))],
+                    use_each_tool(),
+                ]
+                .concat();
+                visits.push(Visit {
+                    replies,
+                    opens: vec![opens],
+                    ..new_visit(&visits)
+                });
                 bytes = BYTES_AT_ONCE;
                 continue;
             }
             if bytes >= BYTES_AT_ONCE
-                || visits.last().is_some_and(|visit| visit.opens.len() == SKILLS_AT_ONCE)
+                || visits
+                    .last()
+                    .is_some_and(|visit| visit.opens.len() == SKILLS_AT_ONCE)
             {
                 visits.push(new_visit(&visits));
                 bytes = 0;
             }
-            bytes += files.content(&folder.file()).map_or(0, |content| content.size());
+            bytes += files
+                .content(&folder.file())
+                .map_or(0, |content| content.size());
             if let Some(visit) = visits.last_mut() {
                 visit.replies.push(if is_claude {
                     call("Skill", json!({"skill": opens.2}))
@@ -90,19 +114,31 @@ pub(super) fn visits(
 
 /// A script that leads each of those conversations. Any subagent ends at once.
 pub(super) fn script<'a>(visits: impl Iterator<Item = &'a Visit>) -> Script {
-    let done = Reply { say: Some("The rehearsal is over.".to_owned()), ..reply() };
+    let done = Reply {
+        say: Some("The rehearsal is over.".to_owned()),
+        ..reply()
+    };
     let mut rules = Vec::new();
     for visit in visits.filter(|visit| !visit.replies.is_empty()) {
         let replies = visit.replies.iter().chain([&done]).cloned().collect();
-        rules.push(Rule { when: vec![visit.message.clone()], replies, ..Rule::default() });
+        rules.push(Rule {
+            when: vec![visit.message.clone()],
+            replies,
+            ..Rule::default()
+        });
     }
-    rules.push(Rule { replies: vec![done], ..Rule::default() });
+    rules.push(Rule {
+        replies: vec![done],
+        ..Rule::default()
+    });
     Script { version: 1, rules }
 }
 
 /// The hooks in a skill's front matter act only once it has been opened.
 fn has_own_hooks(folder: &SkillFolder, files: &Tree) -> bool {
-    let text = files.content(&folder.file()).and_then(|content| content.text().ok());
+    let text = files
+        .content(&folder.file())
+        .and_then(|content| content.text().ok());
     let parsed = text.and_then(|text| parse_skill_file(&text).ok());
     parsed.is_some_and(|file| file.keys.iter().any(|key| key == "hooks"))
 }
@@ -111,10 +147,16 @@ fn has_own_hooks(folder: &SkillFolder, files: &Tree) -> bool {
 fn use_each_tool() -> Vec<Reply> {
     let file = "rehearsal.txt";
     vec![
-        Reply { run: Some("true".to_owned()), ..reply() },
+        Reply {
+            run: Some("true".to_owned()),
+            ..reply()
+        },
         call("Write", json!({"file_path": file, "content": "one\n"})),
         call("Read", json!({"file_path": file})),
-        call("Edit", json!({"file_path": file, "old_string": "one", "new_string": "two"})),
+        call(
+            "Edit",
+            json!({"file_path": file, "old_string": "one", "new_string": "two"}),
+        ),
         call(
             "Agent",
             json!({"description": "Rehearse", "prompt": "Say hello.", "run_in_background": false}),
@@ -134,14 +176,28 @@ fn read(folder: &SkillFolder) -> Reply {
     let command = format!(
         "find \"$HOME/.codex\" \"${SKILLS_FOLDER_VARIABLE}\" -path {pattern} -exec cat {{}} + 2>/dev/null; true"
     );
-    Reply { run: Some(command), ..reply() }
+    Reply {
+        run: Some(command),
+        ..reply()
+    }
 }
 
 fn call(tool: &str, input: Value) -> Reply {
-    Reply { tool: Some(tool.to_owned()), input: Some(input), ..reply() }
+    Reply {
+        tool: Some(tool.to_owned()),
+        input: Some(input),
+        ..reply()
+    }
 }
 
 /// It reports few tokens, so that the agent never stops to compact its context.
 fn reply() -> Reply {
-    Reply { usage: Some(Tokens { input: 1, output: 1, ..Tokens::default() }), ..Reply::default() }
+    Reply {
+        usage: Some(Tokens {
+            input: 1,
+            output: 1,
+            ..Tokens::default()
+        }),
+        ..Reply::default()
+    }
 }

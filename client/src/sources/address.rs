@@ -50,7 +50,9 @@ impl Repository {
     }
 
     pub(super) fn is_secure(&self) -> bool {
-        !["http://", "git://", "file://"].iter().any(|scheme| self.url.starts_with(scheme))
+        !["http://", "git://", "file://"]
+            .iter()
+            .any(|scheme| self.url.starts_with(scheme))
     }
 }
 
@@ -86,7 +88,15 @@ impl Address {
                 if repo.is_empty() || repo.starts_with(['-', ':']) {
                     return Err(unreadable());
                 }
-                Self::new(Repository { shown: url.clone(), url }, path, reference).map(Some)
+                Self::new(
+                    Repository {
+                        shown: url.clone(),
+                        url,
+                    },
+                    path,
+                    reference,
+                )
+                .map(Some)
             }
             None if text.contains('/') && is_name(first) && !first.contains('.') => {
                 Self::on_github("", text).map(Some)
@@ -110,8 +120,9 @@ impl Address {
             ) {
                 (GITHUB, _) => return Self::on_github(login, rest),
                 ("raw.githubusercontent.com", [owner, name, file]) => {
-                    let file =
-                        file.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/");
+                    let file = file
+                        .trim_start_matches("refs/heads/")
+                        .trim_start_matches("refs/tags/");
                     return Self::on_github(login, &format!("{owner}/{name}/blob/{file}"));
                 }
                 _ => {}
@@ -123,13 +134,21 @@ impl Address {
             return Err(unreadable());
         }
         // Over ssh the user's name is no secret, and over https it may be the token.
-        let user = if scheme == "ssh" && !login.contains(':') { login } else { "" };
+        let user = if scheme == "ssh" && !login.contains(':') {
+            login
+        } else {
+            ""
+        };
         let [url, shown] = [login, user].map(|login| format!("{scheme}://{login}{host}/{repo}"));
         Self::new(Repository { url, shown }, path, reference)
     }
 
     fn on_github(login: &str, text: &str) -> Result<Self, Problem> {
-        let text = text.split('?').next().unwrap_or_default().trim_end_matches("#readme");
+        let text = text
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches("#readme");
         let (short, path, reference) = split_tail(text);
         let mut parts = short.splitn(3, '/');
         let [owner, name, more] = [(); 3].map(|()| parts.next().unwrap_or_default());
@@ -141,14 +160,26 @@ impl Address {
             return Err(unreadable());
         }
         let shown = format!("{owner}/{name}");
-        let repository = Repository { url: format!("https://{login}{GITHUB}/{shown}.git"), shown };
+        let repository = Repository {
+            url: format!("https://{login}{GITHUB}/{shown}.git"),
+            shown,
+        };
         // In a page's address, `@` is part of a name and `#` leads to a line.
-        let page =
-            text.split('#').next().and_then(|it| it.splitn(3, '/').nth(2)).unwrap_or_default();
-        match (more.split('/').next(), page.trim_end_matches('/').split_once('/')) {
+        let page = text
+            .split('#')
+            .next()
+            .and_then(|it| it.splitn(3, '/').nth(2))
+            .unwrap_or_default();
+        match (
+            more.split('/').next(),
+            page.trim_end_matches('/').split_once('/'),
+        ) {
             (Some("tree" | "blob" | "raw" | "commit"), Some((_, rest))) => {
                 check_ref(&decode(rest.split('/').next().unwrap_or_default()))?;
-                Ok(Self { path_has_ref: true, ..Self::new(repository, Some(rest), None)? })
+                Ok(Self {
+                    path_has_ref: true,
+                    ..Self::new(repository, Some(rest), None)?
+                })
             }
             (Some("releases"), Some((_, rest))) if rest.starts_with("tag/") => {
                 Self::new(repository, None, rest.strip_prefix("tag/"))
@@ -169,9 +200,14 @@ impl Address {
         if repository.url.contains(char::is_control) {
             return Err(unreadable());
         }
-        Self { repository, reference: None, path: None, path_has_ref: false }
-            .under(path)?
-            .at(reference)
+        Self {
+            repository,
+            reference: None,
+            path: None,
+            path_has_ref: false,
+        }
+        .under(path)?
+        .at(reference)
     }
 
     /// The same place at another ref, if one is given.
@@ -189,10 +225,16 @@ impl Address {
     /// Another file or folder of the same repository, if one is given.
     pub(super) fn under(mut self, path: Option<&str>) -> Result<Self, Problem> {
         let path = decode(path.unwrap_or_default());
-        let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        let parts: Vec<_> = path
+            .split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .collect();
         if parts.contains(&"..") || path.contains(char::is_control) {
             let cause = format!("`{path}` is not a path inside {}", self.repository.shown);
-            return Err(Problem::new(cause, "write it from the repository's top, without `..`"));
+            return Err(Problem::new(
+                cause,
+                "write it from the repository's top, without `..`",
+            ));
         }
         if !parts.is_empty() {
             self.path = Some(parts.join("/"));
@@ -205,16 +247,20 @@ impl Address {
 pub(super) fn split_tail(text: &str) -> (&str, Option<&str>, Option<&str>) {
     fn split_ref(text: &str) -> (&str, Option<&str>) {
         let begins_ref = |at: &usize| *at > 0 && !text[..*at].ends_with('/');
-        let at = text.find('#').or(text.match_indices('@').map(|(at, _)| at).find(begins_ref));
+        let at = text
+            .find('#')
+            .or(text.match_indices('@').map(|(at, _)| at).find(begins_ref));
         at.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
     }
     let (head, reference) = split_ref(text);
-    let (head, reference, path) =
-        match (head.split_once("//"), reference.and_then(|it| it.split_once("//"))) {
-            (Some((head, path)), _) => (head, reference, Some(path)),
-            (None, Some((reference, path))) => (head, Some(reference), Some(path)),
-            (None, None) => (head, reference, None),
-        };
+    let (head, reference, path) = match (
+        head.split_once("//"),
+        reference.and_then(|it| it.split_once("//")),
+    ) {
+        (Some((head, path)), _) => (head, reference, Some(path)),
+        (None, Some((reference, path))) => (head, Some(reference), Some(path)),
+        (None, None) => (head, reference, None),
+    };
     (head.trim_end_matches('/'), path, reference)
 }
 
@@ -224,7 +270,9 @@ pub(super) fn check_ref(reference: &str) -> Result<(), Problem> {
     let is_valid = !reference.starts_with(['-', '+'])
         && !reference.contains(is_barred)
         && !["..", "@{"].iter().any(|barred| reference.contains(barred))
-        && reference.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
+        && reference
+            .split('/')
+            .all(|part| !part.is_empty() && !part.starts_with('.'));
     let remedy = "name a branch, a tag, or a commit by all its 40 digits";
     is_valid
         .then_some(())
@@ -240,9 +288,14 @@ pub(super) fn without_credentials(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut clean = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let authority =
-            piece.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
-        clean = format!("{clean}://{}", &piece[authority.rfind('@').map_or(0, |at| at + 1)..]);
+        let authority = piece
+            .split(|c: char| c == '/' || c.is_whitespace())
+            .next()
+            .unwrap_or_default();
+        clean = format!(
+            "{clean}://{}",
+            &piece[authority.rfind('@').map_or(0, |at| at + 1)..]
+        );
     }
     clean
 }
@@ -256,9 +309,13 @@ fn is_name(text: &str) -> bool {
 }
 
 fn is_host(text: &str) -> bool {
-    let with_port = text.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+    let with_port = text
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok());
     let host = with_port.map_or(text, |(host, _)| host);
-    let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    let bracketed = host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'));
     is_name(host) || bracketed.is_some_and(|host| host.parse::<std::net::Ipv6Addr>().is_ok())
 }
 
@@ -267,7 +324,10 @@ fn decode(text: &str) -> String {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+        match piece
+            .get(..2)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
+        {
             Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
             None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
         }

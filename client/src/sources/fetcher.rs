@@ -48,16 +48,25 @@ impl Checkout {
         let label = format!("{}@{}", self.origin.repo, clip(&self.origin.sha, 7));
         let relabel = |text: &str| text.replace(&*self.root.to_string_lossy(), &label);
         let folder = self.origin.path.as_deref().unwrap_or_default();
-        let submodules: Vec<_> =
-            self.submodules.iter().filter(|path| Path::new(path).starts_with(folder)).collect();
+        let submodules: Vec<_> = self
+            .submodules
+            .iter()
+            .filter(|path| Path::new(path).starts_with(folder))
+            .collect();
         if !submodules.is_empty() {
-            let message =
-                format!("The submodules of {label} are left out: {}.", listed(submodules, 10));
-            intake.caveats.push(Caveat::new(CaveatCode::NotTested, message));
+            let message = format!(
+                "The submodules of {label} are left out: {}.",
+                listed(submodules, 10)
+            );
+            intake
+                .caveats
+                .push(Caveat::new(CaveatCode::NotTested, message));
         }
         let earlier = intake.notes.len();
         let read = read(&self.root, intake);
-        intake.notes[earlier..].iter_mut().for_each(|note| *note = relabel(note));
+        intake.notes[earlier..]
+            .iter_mut()
+            .for_each(|note| *note = relabel(note));
         read.map_err(|problem| Problem::new(relabel(&problem.cause), relabel(&problem.remedy)))
     }
 }
@@ -73,15 +82,25 @@ impl<'a> Fetcher<'a> {
     }
 
     pub(super) fn check_out(&mut self, address: &Address) -> Result<Checkout, Problem> {
-        let Address { repository, reference, path, path_has_ref } = address;
+        let Address {
+            repository,
+            reference,
+            path,
+            path_has_ref,
+        } = address;
         let (reference, path) = match path {
             Some(both) if *path_has_ref => self.split(repository, both)?,
             _ => (reference.as_deref().unwrap_or(DEFAULT_REF), path.as_deref()),
         };
-        let reference = if is_commit(reference) { &reference.to_lowercase() } else { reference };
+        let reference = if is_commit(reference) {
+            &reference.to_lowercase()
+        } else {
+            reference
+        };
         let key = (repository.shown.clone(), reference.to_owned());
         if !self.checkouts.contains_key(&key) {
-            self.checkouts.insert(key.clone(), self.get(repository, reference)?);
+            self.checkouts
+                .insert(key.clone(), self.get(repository, reference)?);
         }
         let mut checkout = self.checkouts[&key].0.clone();
         checkout.origin.path = path.map(str::to_owned);
@@ -94,7 +113,9 @@ impl<'a> Fetcher<'a> {
         repository: &Repository,
         both: &'b str,
     ) -> Result<(&'b str, Option<&'b str>), Problem> {
-        let cuts = both.rmatch_indices('/').map(|(at, _)| (&both[..at], Some(&both[at + 1..])));
+        let cuts = both
+            .rmatch_indices('/')
+            .map(|(at, _)| (&both[..at], Some(&both[at + 1..])));
         let splits: Vec<_> = [(both, None)]
             .into_iter()
             .chain(cuts)
@@ -115,7 +136,10 @@ impl<'a> Fetcher<'a> {
             return Ok(*split);
         }
         let refs = Git::new(repository, &self.client.interrupted)?.refs()?;
-        Ok(splits.into_iter().find(|(it, _)| refs.iter().any(|own| own == it)).unwrap_or(shortest))
+        Ok(splits
+            .into_iter()
+            .find(|(it, _)| refs.iter().any(|own| own == it))
+            .unwrap_or(shortest))
     }
 
     fn cached(&self, repository: &Repository, reference: &str) -> Option<Commit> {
@@ -132,16 +156,16 @@ impl<'a> Fetcher<'a> {
         if is_commit(reference) || self.offline {
             return Ok(true);
         }
-        let ids = Git::new(repository, &self.client.interrupted)?.ids_of(reference).map_err(
-            |problem| {
+        let ids = Git::new(repository, &self.client.interrupted)?
+            .ids_of(reference)
+            .map_err(|problem| {
                 let sha = clip(&commit.sha, 7);
                 let remedy = format!(
                     "{}. With --offline, the run takes {sha} from the cache",
                     problem.remedy
                 );
                 Problem::new(problem.cause, remedy)
-            },
-        )?;
+            })?;
         Ok(ids.contains(&commit.sha))
     }
 
@@ -164,10 +188,20 @@ impl<'a> Fetcher<'a> {
                 ),
                 _ => Problem::unwritable(&root, error),
             })?;
-            let (repo, sha) = (repository.shown.clone(), commit.sha.clone());
-            let origin = Origin { repo, reference: reference.to_owned(), sha, path: None };
+            let repo = repository.shown.clone();
+            let sha = commit.sha.clone();
+            let origin = Origin {
+                repo,
+                reference: reference.to_owned(),
+                sha,
+                path: None,
+            };
             Ok::<_, Problem>((
-                Checkout { origin, root, submodules: commit.submodules.clone() },
+                Checkout {
+                    origin,
+                    root,
+                    submodules: commit.submodules.clone(),
+                },
                 scratch,
             ))
         };
@@ -176,7 +210,10 @@ impl<'a> Fetcher<'a> {
             && let Ok(checkout) = lay_out(&commit)
         {
             if !is_commit(reference) {
-                self.client.note(format!("{name} is {}, from the cache", clip(&commit.sha, 7)));
+                self.client.note(format!(
+                    "{name} is {}, from the cache",
+                    clip(&commit.sha, 7)
+                ));
             }
             return Ok(checkout);
         }
@@ -188,7 +225,8 @@ impl<'a> Fetcher<'a> {
             return Err(Problem::new(format!("{name} is not a commit"), remedy));
         }
         if let Err(error) = snapshot::save(repository, reference, &commit) {
-            self.client.note(format!("{name} could not be cached: {error}"));
+            self.client
+                .note(format!("{name} could not be cached: {error}"));
         }
         lay_out(&commit)
     }

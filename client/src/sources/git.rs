@@ -32,8 +32,12 @@ const TIME_LIMIT_SEC: u64 = 300;
 const MAX_LISTING_BYTES: u64 = 64 << 20;
 
 /// With `unpackLimit`, all that is fetched lands in one folder, where its size can be watched.
-const SETTINGS: [&str; 4] =
-    ["core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.unpackLimit=1"];
+const SETTINGS: [&str; 4] = [
+    "core.hooksPath=/dev/null",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.unpackLimit=1",
+];
 
 /// Neither git, ssh nor a credential manager may ask anything. `force` keeps ssh off the terminal.
 const VARIABLES: [(&str, &str); 7] = [
@@ -78,10 +82,19 @@ impl<'a> Git<'a> {
     ) -> Result<Self, Problem> {
         let seconds = variable(TIME_LIMIT_VARIABLE).map_or(Ok(TIME_LIMIT_SEC), |it| it.parse());
         let time_limit = Duration::from_secs(seconds.map_err(|_| {
-            Problem::new(format!("{TIME_LIMIT_VARIABLE} is not a number"), "give whole seconds")
+            Problem::new(
+                format!("{TIME_LIMIT_VARIABLE} is not a number"),
+                "give whole seconds",
+            )
         })?);
-        let (repository, scratch) = (repository.clone(), assets::scratch()?);
-        let git = Self { repository, interrupted, scratch, time_limit };
+        let repository = repository.clone();
+        let scratch = assets::scratch()?;
+        let git = Self {
+            repository,
+            interrupted,
+            scratch,
+            time_limit,
+        };
         git.text(&["init", "--quiet", "--bare", "--template="])?;
         Ok(git)
     }
@@ -119,16 +132,29 @@ impl<'a> Git<'a> {
     /// Fetches so many commits, and returns the id of the newest.
     pub fn fetch_history(&self, reference: &str, depth: u32) -> Result<String, Problem> {
         let depth = format!("--depth={depth}");
-        let options = ["fetch", "--quiet", &depth, "--no-tags", "--no-recurse-submodules"];
+        let options = [
+            "fetch",
+            "--quiet",
+            &depth,
+            "--no-tags",
+            "--no-recurse-submodules",
+        ];
         self.text(&[&options[..], &["--", &self.repository.url, reference]].concat())?;
-        Ok(self.text(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"])?.trim().to_owned())
+        Ok(self
+            .text(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"])?
+            .trim()
+            .to_owned())
     }
 
     /// The files of a fetched commit. They can be read until the next command.
     pub fn commit(&self, sha: String) -> Result<Commit, Problem> {
         let listing = self.text(&["ls-tree", "-r", "-z", "--long", &sha])?;
-        let (mut blobs, mut submodules) = (Vec::new(), Vec::new());
-        for (fields, path) in listing.split('\0').filter_map(|entry| entry.split_once('\t')) {
+        let mut blobs = Vec::new();
+        let mut submodules = Vec::new();
+        for (fields, path) in listing
+            .split('\0')
+            .filter_map(|entry| entry.split_once('\t'))
+        {
             let is_safe =
                 is_inside(path) && !path.split('/').any(|it| it.eq_ignore_ascii_case(".git"));
             match fields.split_whitespace().collect::<Vec<_>>()[..] {
@@ -146,22 +172,38 @@ impl<'a> Git<'a> {
         let list: String = blobs.iter().map(|(_, id, ..)| format!("{id}\n")).collect();
         let input = fs::write(&ids, list).and_then(|()| File::open(&ids));
         let input = input.map_err(|error| Problem::unwritable(&ids, error))?;
-        let file: Arc<Path> = self.run(&["cat-file", "--batch"], input.into(), u64::MAX)?.into();
-        let (mut tree, mut offset) = (Tree::default(), 0);
+        let file: Arc<Path> = self
+            .run(&["cat-file", "--batch"], input.into(), u64::MAX)?
+            .into();
+        let mut tree = Tree::default();
+        let mut offset = 0;
         for (mode, id, len, path) in blobs {
             offset += format!("{id} blob {len}\n").len() as u64;
-            let content = Content::Disk { path: file.clone(), offset, len };
+            let content = Content::Disk {
+                path: file.clone(),
+                offset,
+                len,
+            };
             offset += len + 1;
             let node = match mode {
                 "120000" if len > 4096 => return Err(self.too_large()),
-                "120000" => {
-                    Node::Link(content.text().map_err(|it| Problem::unreadable(&file, it))?)
-                }
-                _ => Node::File { content, executable: mode == "100755" },
+                "120000" => Node::Link(
+                    content
+                        .text()
+                        .map_err(|it| Problem::unreadable(&file, it))?,
+                ),
+                _ => Node::File {
+                    content,
+                    executable: mode == "100755",
+                },
             };
             tree.insert(path, node);
         }
-        Ok(Commit { sha, tree, submodules })
+        Ok(Commit {
+            sha,
+            tree,
+            submodules,
+        })
     }
 
     pub fn text(&self, arguments: &[&str]) -> Result<String, Problem> {
@@ -182,11 +224,20 @@ impl<'a> Git<'a> {
             )
         };
         let mut command = self.command();
-        command.args(arguments).stdin(input).stdout(create(&output)?).stderr(create(&errors)?);
+        command
+            .args(arguments)
+            .stdin(input)
+            .stdout(create(&output)?)
+            .stderr(create(&errors)?);
         let mut child = command.spawn().map_err(broken)?;
         let size = |path: &Path| path.metadata().map_or(0, |it| it.len());
         let packs = self.scratch.path().join("git/objects/pack");
-        let packed_bytes = || entries_of(&packs).map(|pack| size(&pack)).max().unwrap_or(0);
+        let packed_bytes = || {
+            entries_of(&packs)
+                .map(|pack| size(&pack))
+                .max()
+                .unwrap_or(0)
+        };
         let started = Instant::now();
         let problem = loop {
             let status = child.try_wait().map_err(broken)?;
@@ -223,7 +274,9 @@ impl<'a> Git<'a> {
         let mut command = Command::new("git");
         let users_choice = variable("GIT_ALLOW_PROTOCOL");
         let allowed = SCHEMES.into_iter().filter(|scheme| {
-            users_choice.as_ref().is_none_or(|list| list.split(':').any(|it| it == *scheme))
+            users_choice
+                .as_ref()
+                .is_none_or(|list| list.split(':').any(|it| it == *scheme))
         });
         for name in secret_variables().chain(FOREIGN_VARIABLES.map(str::to_owned)) {
             command.env_remove(name);
@@ -260,11 +313,17 @@ impl<'a> Git<'a> {
     }
 
     fn too_large(&self) -> Problem {
-        self.problem(&format!("it has over {MAX_ENTRIES} files or {} GiB", MAX_BYTES >> 30), CLONE)
+        self.problem(
+            &format!("it has over {MAX_ENTRIES} files or {} GiB", MAX_BYTES >> 30),
+            CLONE,
+        )
     }
 
     fn problem(&self, cause: &str, remedy: &str) -> Problem {
-        Problem::new(format!("cannot fetch {}: {cause}", self.repository.shown), remedy)
+        Problem::new(
+            format!("cannot fetch {}: {cause}", self.repository.shown),
+            remedy,
+        )
     }
 }
 

@@ -16,16 +16,24 @@ pub(crate) fn parse(
     registry: &Registry,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Wanted>, Problem> {
-    members(argument).iter().map(|member| parse_member(member, registry, notes)).collect()
+    members(argument)
+        .iter()
+        .map(|member| parse_member(member, registry, notes))
+        .collect()
 }
 
 /// Splits at each `+` that is not inside an existing path, a URL's scheme or its password.
 fn members(argument: &str) -> Vec<String> {
     let pieces: Vec<_> = argument.split('+').collect();
-    let (mut members, mut rest) = (Vec::new(), &pieces[..]);
+    let mut members = Vec::new();
+    let mut rest = &pieces[..];
     let is_on_disk = |text: &str| {
         let text = split_plugin(text).0;
-        expand_home(text.strip_prefix("file://").map_or(text, |it| split_tail(it).0)).exists()
+        expand_home(
+            text.strip_prefix("file://")
+                .map_or(text, |it| split_tail(it).0),
+        )
+        .exists()
     };
     let is_cut_short = |text: &str, next: &str| match text.split_once("://") {
         Some((_, after)) => !after.contains('/'),
@@ -33,7 +41,9 @@ fn members(argument: &str) -> Vec<String> {
     };
     while !rest.is_empty() {
         let joined = |count: usize| rest[..count].join("+");
-        let mut count = (2..=rest.len()).rfind(|count| is_on_disk(&joined(*count))).unwrap_or(1);
+        let mut count = (2..=rest.len())
+            .rfind(|count| is_on_disk(&joined(*count)))
+            .unwrap_or(1);
         while count < rest.len()
             && (is_cut_short(&joined(count), rest[count]) || rest[count].is_empty())
         {
@@ -50,21 +60,36 @@ fn parse_member(
     registry: &Registry,
     notes: &mut Vec<String>,
 ) -> Result<Wanted, Problem> {
-    let (text, plugin) = if expand_home(text).exists() { (text, None) } else { split_plugin(text) };
-    let plain = |place| Wanted { id: None, place, install: Install::default() };
+    let (text, plugin) = if expand_home(text).exists() {
+        (text, None)
+    } else {
+        split_plugin(text)
+    };
+    let plain = |place| Wanted {
+        id: None,
+        place,
+        install: Install::default(),
+    };
     let (name, path, reference) = split_tail(text);
     let wanted = if expand_home(text).exists() || text.starts_with(['.', '/', '~']) {
         if registry.ids().any(|id| id == text) {
-            notes.push(format!("`{text}` is the path ./{text}, and not the registry's skill"));
+            notes.push(format!(
+                "`{text}` is the path ./{text}, and not the registry's skill"
+            ));
         }
         plain(Place::Local(expand_home(text)))
-    } else if let Some(name) = text.strip_suffix("@builtin").filter(|it| !it.contains(['/', ':'])) {
+    } else if let Some(name) = text
+        .strip_suffix("@builtin")
+        .filter(|it| !it.contains(['/', ':']))
+    {
         plain(Place::Builtin(name.to_owned()))
     } else if let Some(wanted) = registry.by_id(name)? {
         narrow(wanted, path, reference)?
     } else if let Some(address) = Address::parse(text)? {
         let is_short = text.eq_ignore_ascii_case(&address.repository.shown) && plugin.is_none();
-        let listed = registry.by_repository(&address.repository).filter(|_| is_short);
+        let listed = registry
+            .by_repository(&address.repository)
+            .filter(|_| is_short);
         listed.unwrap_or(plain(Place::Remote(address)))
     } else {
         let remedy = match nearest(name, registry.ids()) {
@@ -74,14 +99,28 @@ fn parse_member(
                 .to_owned(),
         };
         // It may be a mistyped URL with a password.
-        let shown = text.rsplit_once('@').filter(|_| text.contains(':')).map_or(text, |(_, it)| it);
+        let shown = text
+            .rsplit_once('@')
+            .filter(|_| text.contains(':'))
+            .map_or(text, |(_, it)| it);
         return Err(Problem::new(format!("there is no skill `{shown}`"), remedy));
     };
     Ok(match plugin {
         Some(plugin) => {
-            let path = wanted.install.path.filter(|_| wanted.install.kind.is_none());
-            let install = Install { plugin: Some(plugin.to_owned()), path, ..Install::default() };
-            Wanted { id: None, place: wanted.place, install }
+            let path = wanted
+                .install
+                .path
+                .filter(|_| wanted.install.kind.is_none());
+            let install = Install {
+                plugin: Some(plugin.to_owned()),
+                path,
+                ..Install::default()
+            };
+            Wanted {
+                id: None,
+                place: wanted.place,
+                install,
+            }
         }
         None => wanted,
     })
@@ -93,7 +132,11 @@ fn narrow(wanted: Wanted, path: Option<&str>, reference: Option<&str>) -> Result
         Place::Remote(address) => {
             let place = Place::Remote(address.under(path)?.at(reference)?);
             Ok(match path {
-                Some(_) => Wanted { id: None, place, install: Install::default() },
+                Some(_) => Wanted {
+                    id: None,
+                    place,
+                    install: Install::default(),
+                },
                 None => Wanted { place, ..wanted },
             })
         }
@@ -128,7 +171,8 @@ fn split_plugin(text: &str) -> (&str, Option<&str>) {
 /// A shell leaves `~` alone in quotes, and after `+` or a comma.
 pub(super) fn expand_home(path: &str) -> PathBuf {
     let rest = path.strip_prefix("~/").or((path == "~").then_some(""));
-    rest.and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(path.into())
+    rest.and_then(|rest| Some(std::env::home_dir()?.join(rest)))
+        .unwrap_or(path.into())
 }
 
 #[cfg(test)]
@@ -139,7 +183,11 @@ mod tests {
     use crate::RunOptions;
 
     fn read(argument: &str) -> Result<Vec<Wanted>, Problem> {
-        parse(argument, &Registry::open(&RunOptions::default()).unwrap(), &mut Vec::new())
+        parse(
+            argument,
+            &Registry::open(&RunOptions::default()).unwrap(),
+            &mut Vec::new(),
+        )
     }
 
     /// Each member as its id, place, ref, path and plugin.
@@ -154,9 +202,16 @@ mod tests {
                 Place::Remote(it) => (it.repository.shown, it.reference, it.path),
             };
             let fields = [id, Some(place), reference, path, install.plugin];
-            fields.map(|field| field.unwrap_or("-".to_owned())).join(" ")
+            fields
+                .map(|field| field.unwrap_or("-".to_owned()))
+                .join(" ")
         };
-        read(argument).unwrap().into_iter().map(describe).collect::<Vec<_>>().join(" | ")
+        read(argument)
+            .unwrap()
+            .into_iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join(" | ")
     }
 
     #[test]
@@ -164,20 +219,50 @@ mod tests {
         for (argument, expected) in [
             ("superpowers", "superpowers obra/superpowers main - -"),
             ("Obra/SuperPowers", "superpowers obra/superpowers main - -"),
-            ("superpowers@v5.0.0", "superpowers obra/superpowers v5.0.0 - -"),
-            ("superpowers//skills/x", "- obra/superpowers main skills/x -"),
+            (
+                "superpowers@v5.0.0",
+                "superpowers obra/superpowers v5.0.0 - -",
+            ),
+            (
+                "superpowers//skills/x",
+                "- obra/superpowers main skills/x -",
+            ),
             ("obra/superpowers@dev", "- obra/superpowers dev - -"),
             ("o/r/a/b@fix/it:p", "- o/r fix/it a/b p"),
             ("github.com/o/r.git/", "- o/r - - -"),
-            ("https://github.com/o/r?tab=readme-ov-file#usage", "- o/r - - -"),
-            ("https://www.github.com/o/r/tree/a/b/my%20skill/", "- o/r ? a/b/my skill -"),
-            ("https://github.com/o/r/blob/x@1/SKILL.md#L3", "- o/r ? x@1/SKILL.md -"),
-            ("https://github.com/o/r/releases/tag/v1%2B2", "- o/r v1+2 - -"),
-            ("https://raw.githubusercontent.com/o/r/refs/heads/m/a.md", "- o/r ? m/a.md -"),
-            ("git@git.test:team/r.git#v1//a", "- git@git.test:team/r.git v1 a -"),
+            (
+                "https://github.com/o/r?tab=readme-ov-file#usage",
+                "- o/r - - -",
+            ),
+            (
+                "https://www.github.com/o/r/tree/a/b/my%20skill/",
+                "- o/r ? a/b/my skill -",
+            ),
+            (
+                "https://github.com/o/r/blob/x@1/SKILL.md#L3",
+                "- o/r ? x@1/SKILL.md -",
+            ),
+            (
+                "https://github.com/o/r/releases/tag/v1%2B2",
+                "- o/r v1+2 - -",
+            ),
+            (
+                "https://raw.githubusercontent.com/o/r/refs/heads/m/a.md",
+                "- o/r ? m/a.md -",
+            ),
+            (
+                "git@git.test:team/r.git#v1//a",
+                "- git@git.test:team/r.git v1 a -",
+            ),
             ("git@git.test:c%2B.git", "- git@git.test:c+.git - - -"),
-            ("git+ssh://git@git.test:22/@t/r//a@v1", "- ssh://git@git.test:22/@t/r v1 a -"),
-            ("./a+x@builtin+o/r", "- ./a - - - | - builtin:x - - - | - o/r - - -"),
+            (
+                "git+ssh://git@git.test:22/@t/r//a@v1",
+                "- ssh://git@git.test:22/@t/r v1 a -",
+            ),
+            (
+                "./a+x@builtin+o/r",
+                "- ./a - - - | - builtin:x - - - | - o/r - - -",
+            ),
             ("./c++", "- ./c++ - - -"),
             ("src", "- src - - -"),
             ("src/sources", "- src/sources - - -"),

@@ -28,13 +28,24 @@ pub struct FileChange {
 impl Client {
     /// Up to `depth` commits that lead to the repository's `HEAD`.
     pub fn history(&self, repository: &Path, depth: u32) -> Result<History<'_>, Problem> {
-        let path = repository.canonicalize().map_err(|it| Problem::unreadable(repository, it))?;
-        if [".git", "HEAD"].iter().all(|name| !path.join(name).exists()) {
+        let path = repository
+            .canonicalize()
+            .map_err(|it| Problem::unreadable(repository, it))?;
+        if [".git", "HEAD"]
+            .iter()
+            .all(|name| !path.join(name).exists())
+        {
             let remedy = "name the top folder of a clone";
             return Err(Problem::at(repository, "is not a git repository", remedy));
         }
         let url = path.display().to_string();
-        let git = Git::new(&Repository { shown: url.clone(), url }, &self.interrupted)?;
+        let git = Git::new(
+            &Repository {
+                shown: url.clone(),
+                url,
+            },
+            &self.interrupted,
+        )?;
         let head = git.fetch_history("HEAD", depth).map_err(|problem| {
             Problem::new(
                 problem.cause,
@@ -53,19 +64,33 @@ impl History<'_> {
 
     /// The id of each commit that has one parent, and the parent's. The newest is first.
     pub fn commits(&self) -> Result<Vec<(String, String)>, Problem> {
-        let listing = self.git.text(&["rev-list", "--no-merges", "--parents", &self.head])?;
+        let listing = self
+            .git
+            .text(&["rev-list", "--no-merges", "--parents", &self.head])?;
         let pairs = listing.lines().filter_map(|line| line.split_once(' '));
-        Ok(pairs.map(|(commit, parent)| (commit.to_owned(), parent.to_owned())).collect())
+        Ok(pairs
+            .map(|(commit, parent)| (commit.to_owned(), parent.to_owned()))
+            .collect())
     }
 
     /// What differs between two of [`Self::commits`].
     pub fn changes(&self, parent: &str, commit: &str) -> Result<Vec<FileChange>, Problem> {
-        let flags = ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--end-of-options"];
+        let flags = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--numstat",
+            "--no-renames",
+            "--end-of-options",
+        ];
         let listing = self.git.text(&[&flags[..], &[parent, commit]].concat())?;
         let change = |entry: &str| match entry.splitn(3, '\t').collect::<Vec<_>>()[..] {
             [added, removed, path] => Some(FileChange {
                 path: path.to_owned(),
-                lines: [added, removed].iter().filter_map(|it| it.parse::<u64>().ok()).sum(),
+                lines: [added, removed]
+                    .iter()
+                    .filter_map(|it| it.parse::<u64>().ok())
+                    .sum(),
             }),
             _ => None,
         };
@@ -90,14 +115,25 @@ impl History<'_> {
         let listing = self.git.text(&arguments)?;
         // Each line has the modes before and after, and then the two ids.
         let ids = listing.lines().filter_map(|line| line.split(' ').nth(3));
-        let ids: BTreeSet<_> = ids.filter(|id| id.bytes().any(|digit| digit != b'0')).collect();
-        ids.into_iter().map(|id| self.git.text(&["cat-file", "blob", id])).collect()
+        let ids: BTreeSet<_> = ids
+            .filter(|id| id.bytes().any(|digit| digit != b'0'))
+            .collect();
+        ids.into_iter()
+            .map(|id| self.git.text(&["cat-file", "blob", id]))
+            .collect()
     }
 
     /// A commit's message.
     pub fn message(&self, commit: &str) -> Result<String, Problem> {
-        let object = self.git.text(&["cat-file", "--end-of-options", "commit", commit])?;
-        Ok(object.split_once("\n\n").unwrap_or_default().1.trim().to_owned())
+        let object = self
+            .git
+            .text(&["cat-file", "--end-of-options", "commit", commit])?;
+        Ok(object
+            .split_once("\n\n")
+            .unwrap_or_default()
+            .1
+            .trim()
+            .to_owned())
     }
 
     /// A commit's files, which are kept in `store`.

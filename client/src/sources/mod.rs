@@ -64,11 +64,21 @@ impl Wanted {
             Place::Remote(address) => {
                 let checkout = fetcher.check_out(address)?;
                 let path = below(&checkout.origin, self.install.path.as_deref());
-                let origin = Origin { path: path.clone(), ..checkout.origin.clone() };
-                let install = Install { path, ..self.install.clone() };
-                let mut found = checkout
-                    .read(intake, |root, intake| read_source(root, &install, id, intake))?;
-                found.skills.iter_mut().for_each(|skill| skill.origin = Some(origin.clone()));
+                let origin = Origin {
+                    path: path.clone(),
+                    ..checkout.origin.clone()
+                };
+                let install = Install {
+                    path,
+                    ..self.install.clone()
+                };
+                let mut found = checkout.read(intake, |root, intake| {
+                    read_source(root, &install, id, intake)
+                })?;
+                found
+                    .skills
+                    .iter_mut()
+                    .for_each(|skill| skill.origin = Some(origin.clone()));
                 let is_commit = origin.reference == origin.sha;
                 let version = clip(&origin.reference, if is_commit { 7 } else { 48 }).to_owned();
                 own = Some((&address.repository, checkout));
@@ -91,7 +101,13 @@ impl Wanted {
             let mut listed = listed.clone();
             listed.path = path.clone().unwrap_or_default();
             let skill = checkout.read(intake, |root, intake| listed.read(root, intake))?;
-            found.skills.push(Skill { origin: Some(Origin { path, ..checkout.origin }), ..skill });
+            found.skills.push(Skill {
+                origin: Some(Origin {
+                    path,
+                    ..checkout.origin
+                }),
+                ..skill
+            });
         }
         let bundle = found.skills.iter().find_map(|skill| skill.bundle.as_ref());
         let hash = bundle.map(ToString::to_string).unwrap_or_default();
@@ -107,13 +123,22 @@ impl Wanted {
         if let (Some(name), [skill]) = (&found.own_name, &mut found.skills[..]) {
             skill.id.clone_from(name);
         }
-        Ok(Member { id: found.id, longer_ids, skills: found.skills })
+        Ok(Member {
+            id: found.id,
+            longer_ids,
+            skills: found.skills,
+        })
     }
 }
 
 /// The path in the repository, where both an address and its entry in a list may give a part.
 fn below(origin: &Origin, inner: Option<&str>) -> Option<String> {
-    let parts = origin.path.as_deref().into_iter().chain(inner).filter(|part| !part.is_empty());
+    let parts = origin
+        .path
+        .as_deref()
+        .into_iter()
+        .chain(inner)
+        .filter(|part| !part.is_empty());
     Some(parts.collect::<Vec<_>>().join("/")).filter(|path| !path.is_empty())
 }
 
@@ -121,10 +146,17 @@ fn below(origin: &Origin, inner: Option<&str>) -> Option<String> {
 fn address_of(listed: &ListedPlugin) -> Result<Address, Problem> {
     let refuse = |cause: &str| {
         let cause = format!("the marketplace's plugin `{}` {cause}", listed.name);
-        Problem::new(cause, "choose another by adding `:NAME` to the skill, or name it directly")
+        Problem::new(
+            cause,
+            "choose another by adding `:NAME` to the skill, or name it directly",
+        )
     };
     let address = Address::parse(listed.repo.as_deref().unwrap_or_default())
-        .and_then(|address| address.map(|it| it.at(listed.reference.as_deref())).transpose())
+        .and_then(|address| {
+            address
+                .map(|it| it.at(listed.reference.as_deref()))
+                .transpose()
+        })
         .map_err(|problem| refuse(&format!("cannot be fetched: {problem}")))?;
     address
         .filter(|address| address.repository.is_secure())
@@ -135,5 +167,9 @@ fn address_of(listed: &ListedPlugin) -> Result<Address, Problem> {
 fn holder_of(path: &Path) -> String {
     let real = std::path::absolute(path).unwrap_or_default();
     let holder = real.ancestors().nth(if real.is_file() { 2 } else { 1 });
-    holder.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
+    holder
+        .and_then(Path::file_name)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

@@ -36,7 +36,10 @@ impl Client {
 
 impl Registry {
     pub fn open(options: &RunOptions) -> Result<Self, Problem> {
-        let file = options.registry.clone().unwrap_or("skills/registry.yaml".into());
+        let file = options
+            .registry
+            .clone()
+            .unwrap_or("skills/registry.yaml".into());
         let entries = match options.registry {
             Some(_) => read_registry(&file),
             None => parse_registry(BUNDLED, &file),
@@ -51,9 +54,16 @@ impl Registry {
 
     pub fn all(&self) -> Result<Vec<Wanted>, Problem> {
         if self.entries.is_empty() {
-            return Err(Problem::at(&self.file, "lists no skills", "add one, or name a skill"));
+            return Err(Problem::at(
+                &self.file,
+                "lists no skills",
+                "add one, or name a skill",
+            ));
         }
-        self.entries.iter().map(|entry| self.wanted(entry)).collect()
+        self.entries
+            .iter()
+            .map(|entry| self.wanted(entry))
+            .collect()
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
@@ -61,17 +71,24 @@ impl Registry {
     }
 
     pub(super) fn by_id(&self, id: &str) -> Result<Option<Wanted>, Problem> {
-        let entry = self.entries.iter().find(|entry| entry.id.eq_ignore_ascii_case(id));
+        let entry = self
+            .entries
+            .iter()
+            .find(|entry| entry.id.eq_ignore_ascii_case(id));
         entry.map(|entry| self.wanted(entry)).transpose()
     }
 
     /// The entry for a GitHub repository, unless it has several.
     pub(super) fn by_repository(&self, repository: &Repository) -> Option<Wanted> {
-        let all = self.entries.iter().filter_map(|entry| self.wanted(entry).ok());
+        let all = self
+            .entries
+            .iter()
+            .filter_map(|entry| self.wanted(entry).ok());
         let mut same = all.filter(
             |wanted| matches!(&wanted.place, Place::Remote(it) if it.repository.is(repository)),
         );
-        same.next().filter(|_| repository.is_on_github() && same.next().is_none())
+        same.next()
+            .filter(|_| repository.is_on_github() && same.next().is_none())
     }
 
     fn wanted(&self, entry: &RegistryEntry) -> Result<Wanted, Problem> {
@@ -80,16 +97,29 @@ impl Registry {
             let name = install.plugin.as_ref().unwrap_or(&entry.id);
             Place::Builtin(name.trim_end_matches("@builtin").to_owned())
         } else if entry.repo.starts_with(['.', '/', '~']) {
-            Place::Local(self.file.parent().unwrap_or(Path::new("")).join(expand_home(&entry.repo)))
+            Place::Local(
+                self.file
+                    .parent()
+                    .unwrap_or(Path::new(""))
+                    .join(expand_home(&entry.repo)),
+            )
         } else {
             let remedy = "write owner/repo, a git URL, or a path that begins with `.`, `/` or `~`";
             let address = Address::parse(&entry.repo)
                 .and_then(|it| it.ok_or(Problem::new("its `repo` is not a repository", remedy)))
                 .and_then(|address| address.at(entry.reference.as_deref()));
             Place::Remote(address.map_err(|problem| {
-                Problem::at(&self.file, format!("`{}`: {problem}", entry.id), problem.remedy)
+                Problem::at(
+                    &self.file,
+                    format!("`{}`: {problem}", entry.id),
+                    problem.remedy,
+                )
             })?)
         };
-        Ok(Wanted { id: Some(entry.id.clone()), place, install })
+        Ok(Wanted {
+            id: Some(entry.id.clone()),
+            place,
+            install,
+        })
     }
 }

@@ -36,15 +36,24 @@ fn record_path(folder: &Path, repository: &Repository, reference: &str) -> PathB
 pub(super) fn load(repository: &Repository, reference: &str) -> Option<Commit> {
     let folder = entry_folder(SKILLS)?;
     let path = record_path(&folder, repository, reference);
-    let Record { sha, archive, submodules } =
-        serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+    let Record {
+        sha,
+        archive,
+        submodules,
+    } = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
     let file = folder.join(format!("{archive}.tar"));
     // `gc` goes by the last use.
     for used in [&record_path(&folder, repository, &sha), &path, &file] {
         let _ = File::open(used).and_then(|used| used.set_modified(SystemTime::now()));
     }
-    digest_of_file(&file).ok().filter(|digest| *digest == archive)?;
-    Some(Commit { sha, tree: Tree::open_archive(&file).ok()?, submodules })
+    digest_of_file(&file)
+        .ok()
+        .filter(|digest| *digest == archive)?;
+    Some(Commit {
+        sha,
+        tree: Tree::open_archive(&file).ok()?,
+        submodules,
+    })
 }
 
 pub(super) fn save(repository: &Repository, reference: &str, commit: &Commit) -> io::Result<()> {
@@ -55,7 +64,11 @@ pub(super) fn save(repository: &Repository, reference: &str, commit: &Commit) ->
     commit.tree.pack(io::BufWriter::new(&mut file))?;
     let archive = digest_of_file(file.path())?;
     file.persist(folder.join(format!("{archive}.tar")))?;
-    let record = Record { sha: commit.sha.clone(), archive, submodules: commit.submodules.clone() };
+    let record = Record {
+        sha: commit.sha.clone(),
+        archive,
+        submodules: commit.submodules.clone(),
+    };
     write_json(&record_path(&folder, repository, &commit.sha), &record)?;
     write_json(&record_path(&folder, repository, reference), &record)
 }

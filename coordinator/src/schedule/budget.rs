@@ -10,12 +10,12 @@ const SHARE_PARTS: u64 = 4;
 
 /// One lease's money, since it began.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Purse {
+pub(crate) struct LeaseBudget {
     pub spent: Usd,
     pub granted: Usd,
 }
 
-impl Purse {
+impl LeaseBudget {
     fn unspent(self) -> Usd {
         self.granted - self.spent
     }
@@ -35,7 +35,11 @@ pub(super) struct Budget {
 
 impl Budget {
     pub fn new(cap: Option<Usd>, spent: Usd) -> Self {
-        Self { cap, spent, ..Self::default() }
+        Self {
+            cap,
+            spent,
+            ..Self::default()
+        }
     }
 
     pub fn is_spent(&self) -> bool {
@@ -47,57 +51,61 @@ impl Budget {
     }
 
     /// Takes a lease's running total.
-    pub fn report(&mut self, purse: &mut Purse, spent: Usd) {
-        let more = spent - purse.spent;
-        self.promised = self.promised - more.min(purse.unspent());
+    pub fn report(&mut self, lease_budget: &mut LeaseBudget, spent: Usd) {
+        let more = spent - lease_budget.spent;
+        self.promised = self.promised - more.min(lease_budget.unspent());
         self.spent += more;
-        purse.spent += more;
+        lease_budget.spent += more;
     }
 
     /// Replaces a lease's count of tokens that have no price.
     pub fn recount_unpriced(&mut self, before: u64, now: u64) {
-        self.unpriced_tokens = self.unpriced_tokens.saturating_sub(before).saturating_add(now);
+        self.unpriced_tokens = self
+            .unpriced_tokens
+            .saturating_sub(before)
+            .saturating_add(now);
     }
 
     /// Forgets a total that was partly an estimate, for the real one to be reported.
-    pub fn forget(&mut self, purse: &mut Purse) {
-        self.promised += purse.granted - purse.unspent();
-        self.spent = self.spent - purse.spent;
-        purse.spent = Usd(0);
+    pub fn forget(&mut self, lease_budget: &mut LeaseBudget) {
+        self.promised += lease_budget.granted - lease_budget.unspent();
+        self.spent = self.spent - lease_budget.spent;
+        lease_budget.spent = Usd(0);
     }
 
     /// Tops up the grant of one of `running` leases.
-    pub fn grant(&mut self, purse: &mut Purse, running: usize) {
+    pub fn grant(&mut self, lease_budget: &mut LeaseBudget, running: usize) {
         let Some(left) = self.left() else { return };
         let share = Usd(left.0.div_ceil(SHARE_PARTS * running.max(1) as u64));
-        let more = (share - purse.unspent()).min(left - self.promised);
-        purse.granted = purse.granted.max(purse.spent) + more;
+        let more = (share - lease_budget.unspent()).min(left - self.promised);
+        lease_budget.granted = lease_budget.granted.max(lease_budget.spent) + more;
         self.promised += more;
     }
 
     /// Takes back what a lease has not spent, unless nobody knows how much that is.
-    pub fn close(&mut self, purse: Purse, is_accounted_for: bool) {
-        self.promised = self.promised - purse.unspent();
+    pub fn close(&mut self, lease_budget: LeaseBudget, is_accounted_for: bool) {
+        self.promised = self.promised - lease_budget.unspent();
         if !is_accounted_for {
-            self.written_off += purse.unspent();
+            self.written_off += lease_budget.unspent();
         }
     }
 
     /// Takes up a lease again, as it stood before a restart.
-    pub fn reopen(&mut self, purse: Purse) {
-        self.spent += purse.spent;
-        self.promised += purse.unspent();
+    pub fn reopen(&mut self, lease_budget: LeaseBudget) {
+        self.spent += lease_budget.spent;
+        self.promised += lease_budget.unspent();
     }
 
     /// Puts the real spend of a lease in the place of what was written off.
-    pub fn recover(&mut self, purse: &mut Purse, spent: Usd) {
-        self.written_off = self.written_off - purse.unspent();
-        self.spent += spent - purse.spent;
-        purse.spent = purse.spent.max(spent);
+    pub fn recover(&mut self, lease_budget: &mut LeaseBudget, spent: Usd) {
+        self.written_off = self.written_off - lease_budget.unspent();
+        self.spent += spent - lease_budget.spent;
+        lease_budget.spent = lease_budget.spent.max(spent);
     }
 
     fn left(&self) -> Option<Usd> {
         let unpriced = unpriced_cost(self.unpriced_tokens);
-        self.cap.map(|cap| cap - self.spent - self.written_off - unpriced)
+        self.cap
+            .map(|cap| cap - self.spent - self.written_off - unpriced)
     }
 }

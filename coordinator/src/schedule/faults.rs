@@ -37,7 +37,9 @@ pub(super) struct History {
 impl History {
     pub fn add(&mut self, evidence: &Evidence, spent: Usd) {
         self.spent += spent;
-        let Outcome::Fault(fault) = &evidence.outcome else { return };
+        let Outcome::Fault(fault) = &evidence.outcome else {
+            return;
+        };
         self.lost += u32::from(evidence.has_begun());
         // With these two, nothing is wrong with the trial, so it uses up none of its tries.
         if !matches!(fault.kind, FaultKind::Refused | FaultKind::UsageWindow) {
@@ -82,13 +84,20 @@ pub(super) struct Outage {
 
 impl Outage {
     pub fn among(tasks: usize) -> Self {
-        Self { tasks_needed: tasks.min(2), ..Self::default() }
+        Self {
+            tasks_needed: tasks.min(2),
+            ..Self::default()
+        }
     }
 
     /// Counts a fault, and returns how long the run should pause.
     fn add(&mut self, task: u32) -> Duration {
         self.tasks.insert(task);
-        let doublings = self.faults.min(if self.is_general() { MAX_PROVIDER_FAULTS } else { 2 });
+        let doublings = self.faults.min(if self.is_general() {
+            MAX_PROVIDER_FAULTS
+        } else {
+            2
+        });
         self.faults += 1;
         (FIRST_BACKOFF * 2u32.pow(doublings)).min(LONGEST_BACKOFF)
     }
@@ -108,8 +117,11 @@ impl Schedule {
     ) -> Option<Duration> {
         let evidence = &record.evidence;
         // The trial stands, since its evidence can be graded again, but the next would fare no better.
-        if let Some(fault) =
-            evidence.grading.judge_failure.as_ref().filter(|fault| fault.kind == FaultKind::Refused)
+        if let Some(fault) = evidence
+            .grading
+            .judge_failure
+            .as_ref()
+            .filter(|fault| fault.kind == FaultKind::Refused)
         {
             self.stop(Ending::Aborted(format!("the judge is refused: {fault}")));
         }
@@ -140,12 +152,17 @@ impl Schedule {
                 return Some(Duration::ZERO);
             }
             FaultKind::UsageWindow => {
-                self.pace.hold(now, asked_for.max(FIRST_BACKOFF), "the usage window is spent");
+                self.pace.hold(
+                    now,
+                    asked_for.max(FIRST_BACKOFF),
+                    "the usage window is spent",
+                );
                 return Some(Duration::ZERO);
             }
             // It faulted before the resume too, which says more of the trial than of the provider.
             FaultKind::Throttled | FaultKind::Provider if history.faults.len() > MAX_FAULTS => {
-                self.pace.hold(now, asked_for.max(FIRST_BACKOFF), &fault.message);
+                self.pace
+                    .hold(now, asked_for.max(FIRST_BACKOFF), &fault.message);
             }
             FaultKind::Throttled | FaultKind::Provider => {
                 let pause = self.outage.add(record.trial.task);

@@ -30,25 +30,44 @@ struct Standing {
 impl Looks {
     pub fn new(spec: &RunSpec) -> Self {
         let tasks = spec.tasks.len();
-        let standing =
-            || Standing { rounds_seen: 0, tasks: vec![TaskPair::default(); tasks], faults: [0, 0] };
-        let open: BTreeMap<_, _> =
-            (1..spec.arms.len() as u32).map(|arm| (arm, standing())).collect();
+        let standing = || Standing {
+            rounds_seen: 0,
+            tasks: vec![TaskPair::default(); tasks],
+            faults: [0, 0],
+        };
+        let open: BTreeMap<_, _> = (1..spec.arms.len() as u32)
+            .map(|arm| (arm, standing()))
+            .collect();
         let boundary = Boundary::new(spec.rounds, stats::corrected_level(open.len()));
-        Self { boundary, margin: spec.margin, tasks, waiting: BTreeMap::new(), open }
+        Self {
+            boundary,
+            margin: spec.margin,
+            tasks,
+            waiting: BTreeMap::new(),
+            open,
+        }
     }
 
     /// Whether an arm's trials are still wanted. The baseline's are, while any skill's are.
     pub fn wants(&self, arm: u32) -> bool {
-        if arm == BASELINE { !self.open.is_empty() } else { self.open.contains_key(&arm) }
+        if arm == BASELINE {
+            !self.open.is_empty()
+        } else {
+            self.open.contains_key(&arm)
+        }
     }
 
     pub fn record(&mut self, trial: TrialId, outcome: &Outcome) {
         let passed = (!matches!(outcome, Outcome::Fault(_))).then_some(*outcome == Outcome::Passed);
-        self.waiting.entry((trial.round, trial.arm)).or_default().push((trial.task, passed));
+        self.waiting
+            .entry((trial.round, trial.arm))
+            .or_default()
+            .push((trial.task, passed));
 
         let complete = |round, arm| {
-            self.waiting.get(&(round, arm)).filter(|results| results.len() == self.tasks)
+            self.waiting
+                .get(&(round, arm))
+                .filter(|results| results.len() == self.tasks)
         };
         self.open.retain(|arm, standing| {
             while let Some((skill, baseline)) = complete(standing.rounds_seen + 1, *arm)
@@ -61,8 +80,12 @@ impl Looks {
             }
             true
         });
-        let seen_by_all =
-            self.open.values().map(|standing| standing.rounds_seen).min().unwrap_or(u32::MAX);
+        let seen_by_all = self
+            .open
+            .values()
+            .map(|standing| standing.rounds_seen)
+            .min()
+            .unwrap_or(u32::MAX);
         self.waiting.retain(|(round, _), _| *round > seen_by_all);
     }
 }

@@ -15,7 +15,7 @@ mod tests;
 use std::{collections::BTreeMap, time::Duration};
 
 use budget::Budget;
-pub(crate) use budget::Purse;
+pub(crate) use budget::LeaseBudget;
 use faults::{History, Outage, Rejections};
 use looks::Looks;
 use pace::Pace;
@@ -45,7 +45,7 @@ pub(crate) struct Settled {
     pub record: TrialResult,
     /// Its place among the run's results, if it is its trial's result.
     pub position: Option<u64>,
-    pub purse: Purse,
+    pub lease_budget: LeaseBudget,
     /// Whether its worker fell silent, so that nobody knows what it spent.
     pub is_lost: bool,
 }
@@ -67,13 +67,13 @@ pub(crate) struct Renewal {
     pub grant: Grant,
     pub go_on: bool,
     /// The lease's money as it should be stored, if that has changed. What is at risk counts as spent there.
-    pub purse: Option<Purse>,
+    pub lease_budget: Option<LeaseBudget>,
 }
 
 struct Lease {
     worker: WorkerId,
     expires: Duration,
-    purse: Purse,
+    lease_budget: LeaseBudget,
     history: History,
     /// `None` for a lease that was read from the store, and has not been heard of since.
     news: Option<LeaseNews>,
@@ -91,7 +91,7 @@ pub(crate) struct Schedule {
     retries: BTreeMap<(Duration, TrialId), History>,
     leases: BTreeMap<TrialId, Lease>,
     /// Attempts whose worker may yet come back and say what they spent.
-    lost: BTreeMap<(TrialId, u32), (WorkerId, Purse)>,
+    lost: BTreeMap<(TrialId, u32), (WorkerId, LeaseBudget)>,
     /// Faults that were results until a resume, with their attempt numbers.
     taken_back: BTreeMap<TrialId, u32>,
     finished: u64,
@@ -113,12 +113,15 @@ impl Schedule {
         let mut to_come = vec![0; spec.arms.len()];
         let order: Box<dyn Iterator<Item = TrialId> + Send> = if spec.stored.is_empty() {
             to_come.fill(spec.block_count());
-            let (shard, tasks) = (spec.shard, spec.tasks.len());
+            let shard = spec.shard;
+            let tasks = spec.tasks.len();
             let is_ours = move |trial: &TrialId| shard.is_none_or(|it| it.holds(*trial, tasks));
             Box::new(order::Order::new(spec).filter(is_ours))
         } else {
             let trials: Vec<_> = spec.stored.iter().map(|stored| stored.trial).collect();
-            trials.iter().for_each(|trial| to_come[trial.arm as usize] += 1);
+            trials
+                .iter()
+                .for_each(|trial| to_come[trial.arm as usize] += 1);
             Box::new(trials.into_iter())
         };
         Self {
@@ -160,7 +163,7 @@ impl Schedule {
         worker: &WorkerId,
         may_retry: bool,
         now: Duration,
-    ) -> Option<(TrialId, u32, Purse)> {
+    ) -> Option<(TrialId, u32, LeaseBudget)> {
         if !self.is_ready(now) {
             return None;
         }
@@ -170,37 +173,42 @@ impl Schedule {
             None => (self.next_in_order()?, History::default()),
         };
         history.attempts += 1;
-        let (attempt, mut purse) = (history.attempts, Purse::default());
-        self.budget.grant(&mut purse, self.leases.len() + 1);
+        let attempt = history.attempts;
+        let mut lease_budget = LeaseBudget::default();
+        self.budget.grant(&mut lease_budget, self.leases.len() + 1);
         let lease = Lease {
             worker: worker.clone(),
             expires: now + self.lease_ttl,
-            purse,
+            lease_budget,
             history,
             news: Some(LeaseNews::default()),
         };
         self.leases.insert(trial, lease);
-        Some((trial, attempt, purse))
+        Some((trial, attempt, lease_budget))
     }
 
     /// `None` if the lease is not the holder's.
     pub fn renew(&mut self, holder: Holder, news: LeaseNews, now: Duration) -> Option<Renewal> {
         let running = self.leases.len();
-        let lease = self.leases.get_mut(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
-        let before = lease.stored_purse();
+        let lease = self
+            .leases
+            .get_mut(&holder.trial)
+            .filter(|lease| lease.is_held_by(holder))?;
+        let before = lease.stored_budget();
         lease.expires = now + self.lease_ttl;
-        self.budget.recount_unpriced(lease.unpriced_tokens(), news.unpriced_tokens);
+        self.budget
+            .recount_unpriced(lease.unpriced_tokens(), news.unpriced_tokens);
         if lease.news.replace(news.clone()).is_none() {
-            self.budget.forget(&mut lease.purse);
+            self.budget.forget(&mut lease.lease_budget);
         }
-        self.budget.report(&mut lease.purse, news.spent);
-        self.budget.grant(&mut lease.purse, running);
-        let purse = lease.purse;
-        let stored = lease.stored_purse();
+        self.budget.report(&mut lease.lease_budget, news.spent);
+        self.budget.grant(&mut lease.lease_budget, running);
+        let lease_budget = lease.lease_budget;
+        let stored = lease.stored_budget();
         Some(Renewal {
-            grant: self.grant_of(purse),
+            grant: self.grant_of(lease_budget),
             go_on: self.stopping != Some(Ending::Cancelled),
-            purse: (stored != before).then_some(stored),
+            lease_budget: (stored != before).then_some(stored),
         })
     }
 
@@ -211,26 +219,30 @@ impl Schedule {
         evidence: &Evidence,
         now: Duration,
     ) -> Option<Settled> {
-        self.leases.get(&holder.trial).filter(|lease| lease.is_held_by(holder))?;
+        self.leases
+            .get(&holder.trial)
+            .filter(|lease| lease.is_held_by(holder))?;
         let mut lease = self.leases.remove(&holder.trial)?;
         self.budget.recount_unpriced(lease.unpriced_tokens(), 0);
         let cost = self.take_in_cost(evidence);
         if lease.news.is_none() && cost > Usd(0) {
-            self.budget.forget(&mut lease.purse);
+            self.budget.forget(&mut lease.lease_budget);
         }
-        self.budget.report(&mut lease.purse, cost);
-        self.budget.close(lease.purse, true);
+        self.budget.report(&mut lease.lease_budget, cost);
+        self.budget.close(lease.lease_budget, true);
         Some(self.settle(holder.trial, lease, evidence.clone(), now))
     }
 
     /// Counts the spend of an attempt that was given up for lost, once. Its result is not used.
-    pub fn account_for_lost(&mut self, holder: Holder, evidence: &Evidence) -> Option<Purse> {
+    pub fn account_for_lost(&mut self, holder: Holder, evidence: &Evidence) -> Option<LeaseBudget> {
         let key = (holder.trial, holder.attempt);
-        self.lost.get(&key).filter(|(worker, _)| worker == holder.worker)?;
-        let (_, mut purse) = self.lost.remove(&key)?;
+        self.lost
+            .get(&key)
+            .filter(|(worker, _)| worker == holder.worker)?;
+        let (_, mut lease_budget) = self.lost.remove(&key)?;
         let cost = self.take_in_cost(evidence);
-        self.budget.recover(&mut purse, cost);
-        Some(purse)
+        self.budget.recover(&mut lease_budget, cost);
+        Some(lease_budget)
     }
 
     pub fn has_lapsed_lease(&self, now: Duration) -> bool {
@@ -239,16 +251,25 @@ impl Schedule {
 
     /// Takes back the leases of silent workers. What they last reported stays spent, with their requests in flight.
     pub fn expire(&mut self, now: Duration) -> Vec<Settled> {
-        let expired: Vec<_> = self.leases.extract_if(.., |_, lease| lease.expires <= now).collect();
+        let expired: Vec<_> = self
+            .leases
+            .extract_if(.., |_, lease| lease.expires <= now)
+            .collect();
         let settle = |(trial, mut lease): (TrialId, Lease)| {
-            let at_most = lease.stored_purse().spent;
-            self.budget.report(&mut lease.purse, at_most);
+            let at_most = lease.stored_budget().spent;
+            self.budget.report(&mut lease.lease_budget, at_most);
             let message = format!("worker {} stopped answering", lease.worker.name);
             let outcome = Outcome::Fault(Fault::new(FaultKind::Worker, message));
             let evidence = lease.evidence_without_worker(outcome);
-            self.budget.close(lease.purse, false);
-            self.lost.insert((trial, lease.history.attempts), (lease.worker.clone(), lease.purse));
-            Settled { is_lost: true, ..self.settle(trial, lease, evidence, now) }
+            self.budget.close(lease.lease_budget, false);
+            self.lost.insert(
+                (trial, lease.history.attempts),
+                (lease.worker.clone(), lease.lease_budget),
+            );
+            Settled {
+                is_lost: true,
+                ..self.settle(trial, lease, evidence, now)
+            }
         };
         expired.into_iter().map(settle).collect()
     }
@@ -258,18 +279,23 @@ impl Schedule {
         self.cancel();
         let leases = std::mem::take(&mut self.leases);
         let settle = |(trial, mut lease): (TrialId, Lease)| {
-            let at_most = lease.stored_purse().spent;
-            self.budget.report(&mut lease.purse, at_most);
+            let at_most = lease.stored_budget().spent;
+            self.budget.report(&mut lease.lease_budget, at_most);
             let evidence = lease.evidence_without_worker(Outcome::Unfinished);
-            self.budget.close(lease.purse, true);
+            self.budget.close(lease.lease_budget, true);
             // It reported each request as it went out, so the rest of its grant is not written off.
-            lease.purse.granted = at_most;
+            lease.lease_budget.granted = at_most;
             let is_lost = at_most > Usd(0);
             if is_lost {
-                self.lost
-                    .insert((trial, lease.history.attempts), (lease.worker.clone(), lease.purse));
+                self.lost.insert(
+                    (trial, lease.history.attempts),
+                    (lease.worker.clone(), lease.lease_budget),
+                );
             }
-            Settled { is_lost, ..self.settle(trial, lease, evidence, now) }
+            Settled {
+                is_lost,
+                ..self.settle(trial, lease, evidence, now)
+            }
         };
         leases.into_iter().map(settle).collect()
     }
@@ -316,9 +342,10 @@ impl Schedule {
         let running = self.leases.len() as u64;
         let ending = match (running, waiting) {
             (0, 0) => Some(Ending::Complete),
-            (0, _) => {
-                self.stopping.clone().or(self.budget.is_spent().then_some(Ending::BudgetSpent))
-            }
+            (0, _) => self
+                .stopping
+                .clone()
+                .or(self.budget.is_spent().then_some(Ending::BudgetSpent)),
             _ => None,
         };
         Progress {
@@ -332,24 +359,31 @@ impl Schedule {
             notional: self.notional,
             lost: self.lost.len() as u64,
             pause: self.pace.pause().filter(|_| ending.is_none()),
-            outage: self.leases.values().find_map(|lease| lease.news.as_ref()?.outage.clone()),
+            outage: self
+                .leases
+                .values()
+                .find_map(|lease| lease.news.as_ref()?.outage.clone()),
             running,
             ending,
             ..Progress::default()
         }
     }
 
-    pub fn grant_of(&self, purse: Purse) -> Grant {
+    pub fn grant_of(&self, lease_budget: LeaseBudget) -> Grant {
         match self.budget.cap {
             None => Grant::Unlimited,
             Some(_) if self.budget.is_spent() => Grant::NoMore,
-            Some(_) => Grant::UpTo(purse.granted),
+            Some(_) => Grant::UpTo(lease_budget.granted),
         }
     }
 
     fn due_retry(&self, now: Duration) -> Option<(Duration, TrialId)> {
         let awaits_look = self.awaits_look();
-        let mut due = self.retries.keys().copied().take_while(|(due, _)| *due <= now);
+        let mut due = self
+            .retries
+            .keys()
+            .copied()
+            .take_while(|(due, _)| *due <= now);
         due.find(|(_, trial)| !awaits_look || self.taken_back.contains_key(trial))
     }
 
@@ -358,7 +392,11 @@ impl Schedule {
     }
 
     fn wanted_to_come(&self) -> u64 {
-        (0..).zip(&self.to_come).filter(|(arm, _)| self.wants(*arm)).map(|(_, count)| count).sum()
+        (0..)
+            .zip(&self.to_come)
+            .filter(|(arm, _)| self.wants(*arm))
+            .map(|(_, count)| count)
+            .sum()
     }
 
     fn next_in_order(&mut self) -> Option<TrialId> {
@@ -373,7 +411,9 @@ impl Schedule {
     }
 
     fn advance(&mut self) -> Option<TrialId> {
-        self.order.next().inspect(|trial| self.to_come[trial.arm as usize] -= 1)
+        self.order
+            .next()
+            .inspect(|trial| self.to_come[trial.arm as usize] -= 1)
     }
 
     /// What an attempt cost this run. Stored evidence was paid for by the run that made it.
@@ -393,7 +433,12 @@ impl Schedule {
         evidence: Evidence,
         now: Duration,
     ) -> Settled {
-        let Lease { worker, purse, mut history, .. } = lease;
+        let Lease {
+            worker,
+            lease_budget,
+            mut history,
+            ..
+        } = lease;
         let record = TrialResult {
             trial,
             attempt: history.attempts,
@@ -404,7 +449,7 @@ impl Schedule {
             evidence,
             ..TrialResult::default()
         };
-        history.add(&record.evidence, purse.spent);
+        history.add(&record.evidence, lease_budget.spent);
         let position = match self.next_try(&record, &history, now) {
             Some(wait) => {
                 self.retries.insert((now + wait, trial), history);
@@ -413,7 +458,12 @@ impl Schedule {
             None => Some(self.finish(&record)),
         };
         self.drop_unwanted_retries();
-        Settled { record, position, purse, is_lost: false }
+        Settled {
+            record,
+            position,
+            lease_budget,
+            is_lost: false,
+        }
     }
 
     /// Counts a trial's result, and returns its position.
@@ -442,13 +492,24 @@ impl Lease {
         self.news.as_ref().map_or(0, |news| news.unpriced_tokens)
     }
 
-    fn stored_purse(&self) -> Purse {
+    fn stored_budget(&self) -> LeaseBudget {
         let at_risk = self.news.as_ref().map_or(Usd(0), |news| news.at_risk);
-        Purse { spent: self.purse.spent + at_risk, ..self.purse }
+        LeaseBudget {
+            spent: self.lease_budget.spent + at_risk,
+            ..self.lease_budget
+        }
     }
 
     fn evidence_without_worker(&self, outcome: Outcome) -> Evidence {
-        let usage = Usage { priced: self.purse.spent, ..Usage::default() };
-        Evidence { format_version: FORMAT_VERSION, outcome, usage, ..Evidence::default() }
+        let usage = Usage {
+            priced: self.lease_budget.spent,
+            ..Usage::default()
+        };
+        Evidence {
+            format_version: FORMAT_VERSION,
+            outcome,
+            usage,
+            ..Evidence::default()
+        }
     }
 }

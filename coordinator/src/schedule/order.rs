@@ -52,6 +52,10 @@ impl Iterator for Order {
             self.task = self.tasks_left.pop()?;
             self.arms_left = self.shuffled(self.arms);
         }
-        Some(TrialId { round: self.round, task: self.task, arm: self.arms_left.pop()? })
+        Some(TrialId {
+            round: self.round,
+            task: self.task,
+            arm: self.arms_left.pop()?,
+        })
     }
 }

@@ -32,9 +32,18 @@ impl Pace {
     /// Leases nothing for `wait`.
     pub fn hold(&mut self, now: Duration, wait: Duration, reason: &str) {
         let wait = wait.min(LONGEST_PAUSE);
-        if self.paused.as_ref().is_none_or(|(until, _)| *until < now + wait) {
-            self.paused =
-                Some((now + wait, Pause { seconds: wait.as_secs(), reason: reason.to_owned() }));
+        if self
+            .paused
+            .as_ref()
+            .is_none_or(|(until, _)| *until < now + wait)
+        {
+            self.paused = Some((
+                now + wait,
+                Pause {
+                    seconds: wait.as_secs(),
+                    reason: reason.to_owned(),
+                },
+            ));
         }
     }
 

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use skilltrial_domain::{TrialId, TrialResult};
 
-use super::{Lease, Purse, Schedule, WorkerId, faults::History};
+use super::{Lease, LeaseBudget, Schedule, WorkerId, faults::History};
 
 /// An attempt as it was last committed.
 pub(crate) struct Past {
     pub trial: TrialId,
     pub number: u32,
     pub worker: WorkerId,
-    pub purse: Purse,
+    pub lease_budget: LeaseBudget,
     /// `None` while it is leased.
     pub record: Option<TrialResult>,
     pub is_result: bool,
@@ -42,35 +42,55 @@ impl Schedule {
     /// For a run that is ending: the faults that nothing has replaced, which must stand again.
     /// Without them, an arm would look sounder than it was.
     pub fn unreplaced_faults(&self) -> impl Iterator<Item = (TrialId, u32)> {
-        self.taken_back.iter().map(|(trial, number)| (*trial, *number))
+        self.taken_back
+            .iter()
+            .map(|(trial, number)| (*trial, *number))
     }
 
     fn replay_one(&mut self, past: Past, now: Duration) {
-        let Past { trial, number, worker, mut purse, record, is_result, is_lost, is_taken_back } =
-            past;
-        let mut history = History { attempts: number, ..self.take_out(trial) };
-        self.budget.reopen(purse);
+        let Past {
+            trial,
+            number,
+            worker,
+            mut lease_budget,
+            record,
+            is_result,
+            is_lost,
+            is_taken_back,
+        } = past;
+        let mut history = History {
+            attempts: number,
+            ..self.take_out(trial)
+        };
+        self.budget.reopen(lease_budget);
         let Some(record) = record else {
             self.leases.insert(
                 trial,
-                Lease { worker, expires: now + self.lease_ttl, purse, history, news: None },
+                Lease {
+                    worker,
+                    expires: now + self.lease_ttl,
+                    lease_budget,
+                    history,
+                    news: None,
+                },
             );
             return;
         };
         // The first store format has an attempt's spend only in its record.
         if !is_lost {
             let cost = self.take_in_cost(&record.evidence);
-            self.budget.report(&mut purse, cost);
+            self.budget.report(&mut lease_budget, cost);
         }
-        self.budget.close(purse, !is_lost);
+        self.budget.close(lease_budget, !is_lost);
         if is_lost {
-            self.lost.insert((trial, number), (worker, purse));
+            self.lost.insert((trial, number), (worker, lease_budget));
         }
         if is_result {
             self.finish(&record);
         } else {
-            self.taken_back.extend(is_taken_back.then_some((trial, number)));
-            history.add(&record.evidence, purse.spent);
+            self.taken_back
+                .extend(is_taken_back.then_some((trial, number)));
+            history.add(&record.evidence, lease_budget.spent);
             self.retries.insert((Duration::ZERO, trial), history);
         }
     }
@@ -83,7 +103,8 @@ impl Schedule {
         while let Some(passed_over) = self.advance().filter(|next| *next != trial) {
             // Its arm was decided with a fault, which has since been taken back.
             if self.wants(passed_over.arm) {
-                self.retries.insert((Duration::ZERO, passed_over), History::default());
+                self.retries
+                    .insert((Duration::ZERO, passed_over), History::default());
             }
         }
         History::default()

@@ -12,7 +12,10 @@ use crate::{
 
 impl State {
     pub fn hear_from(&mut self, worker: &WorkerId, offer: Option<Offer>) {
-        if offer.as_ref().is_some_and(|offer| offer.unavailable.is_some()) {
+        if offer
+            .as_ref()
+            .is_some_and(|offer| offer.unavailable.is_some())
+        {
             for (waiter, job) in std::mem::take(&mut self.waiting) {
                 match waiter == *worker {
                     true => drop(job.send(LeaseResponse::default())),
@@ -24,7 +27,11 @@ impl State {
     }
 
     pub fn heartbeat_pause_ms(&self) -> u32 {
-        self.fleet.heartbeat_pause().as_millis().try_into().unwrap_or(u32::MAX)
+        self.fleet
+            .heartbeat_pause()
+            .as_millis()
+            .try_into()
+            .unwrap_or(u32::MAX)
     }
 
     pub fn wait_for_job(&mut self, worker: WorkerId, offer: oneshot::Sender<LeaseResponse>) {
@@ -33,7 +40,11 @@ impl State {
 
     pub fn renew(&mut self, worker: &WorkerId, report: LeaseReport) -> LeaseOrder {
         let attempt = report.attempt.unwrap_or_default();
-        let holder = Holder { worker, trial: attempt.trial(), attempt: attempt.number };
+        let holder = Holder {
+            worker,
+            trial: attempt.trial(),
+            attempt: attempt.number,
+        };
         let run = self.runs.get_mut(&attempt.run_id);
         let news = LeaseNews {
             unpriced_tokens: report.unpriced_tokens,
@@ -42,23 +53,42 @@ impl State {
             outage: (!report.outage.is_empty()).then(|| clip(&report.outage, 500).to_owned()),
         };
         let Some(renewal) = run.and_then(|run| run.schedule.renew(holder, news, self.now)) else {
-            return LeaseOrder { stop: true, grant: v1::Grant::encode(Grant::NoMore) };
+            return LeaseOrder {
+                stop: true,
+                grant: v1::Grant::encode(Grant::NoMore),
+            };
         };
-        self.uncommitted.extend(renewal.purse.map(|purse| Change::Spent { attempt, purse }));
-        LeaseOrder { stop: !renewal.go_on, grant: v1::Grant::encode(renewal.grant) }
+        self.uncommitted
+            .extend(renewal.lease_budget.map(|lease_budget| Change::Spent {
+                attempt,
+                lease_budget,
+            }));
+        LeaseOrder {
+            stop: !renewal.go_on,
+            grant: v1::Grant::encode(renewal.grant),
+        }
     }
 
     /// Returns whether the lease was still this worker's.
     pub fn complete(&mut self, worker: &WorkerId, attempt: &Attempt, evidence: &Evidence) -> bool {
-        let holder = Holder { worker, trial: attempt.trial(), attempt: attempt.number };
-        let Some(run) = self.runs.get_mut(&attempt.run_id) else { return false };
+        let holder = Holder {
+            worker,
+            trial: attempt.trial(),
+            attempt: attempt.number,
+        };
+        let Some(run) = self.runs.get_mut(&attempt.run_id) else {
+            return false;
+        };
         if let Some(settled) = run.schedule.complete(holder, evidence, self.now) {
             self.fleet.note_outcome(worker, &evidence.outcome, self.now);
             self.record(&attempt.run_id, settled);
             return true;
         }
-        if let Some(purse) = run.schedule.account_for_lost(holder, evidence) {
-            self.uncommitted.push(Change::Spent { attempt: attempt.clone(), purse });
+        if let Some(lease_budget) = run.schedule.account_for_lost(holder, evidence) {
+            self.uncommitted.push(Change::Spent {
+                attempt: attempt.clone(),
+                lease_budget,
+            });
         }
         false
     }
@@ -66,7 +96,8 @@ impl State {
     pub(super) fn lease_to_waiting(
         &mut self,
     ) -> Vec<(oneshot::Sender<LeaseResponse>, LeaseResponse)> {
-        let (mut offers, mut passed_over) = (Vec::new(), Vec::new());
+        let mut offers = Vec::new();
+        let mut passed_over = Vec::new();
         let mut wanting = self.runs_that_want_a_slot();
         while !wanting.is_empty()
             && let Some((worker, offer)) = self.waiting.pop_front()
@@ -74,7 +105,10 @@ impl State {
             if offer.is_closed() {
                 continue;
             }
-            match wanting.iter().find_map(|run_id| self.lease(run_id, &worker)) {
+            match wanting
+                .iter()
+                .find_map(|run_id| self.lease(run_id, &worker))
+            {
                 Some(lease) => {
                     offers.push((offer, lease));
                     wanting = self.runs_that_want_a_slot();
@@ -82,7 +116,10 @@ impl State {
                 None => passed_over.push((worker, offer)),
             }
         }
-        passed_over.into_iter().rev().for_each(|waiter| self.waiting.push_front(waiter));
+        passed_over
+            .into_iter()
+            .rev()
+            .for_each(|waiter| self.waiting.push_front(waiter));
         offers
     }
 
@@ -99,7 +136,8 @@ impl State {
     }
 
     fn lease(&mut self, run_id: &str, worker: &WorkerId) -> Option<LeaseResponse> {
-        let (run, member) = (self.runs.get(run_id)?, self.fleet.get(worker)?);
+        let run = self.runs.get(run_id)?;
+        let member = self.fleet.get(worker)?;
         if !run.fits(member.offer.as_ref()) {
             return None;
         }
@@ -117,18 +155,23 @@ impl State {
             self.expire_leases(run_id);
         }
 
-        let (run, member) = (self.runs.get_mut(run_id)?, self.fleet.get(worker)?);
-        let (trial, number, purse) = run.schedule.lease(worker, !defers, self.now)?;
+        let run = self.runs.get_mut(run_id)?;
+        let member = self.fleet.get(worker)?;
+        let (trial, number, lease_budget) = run.schedule.lease(worker, !defers, self.now)?;
         run.pin_platform(member.offer.as_ref());
         self.leases_given += 1;
         run.last_turn = self.leases_given;
         let attempt = Attempt::new(run_id, trial, number);
         let worker = worker.clone();
-        self.uncommitted.push(Change::Leased { attempt: attempt.clone(), worker, purse });
+        self.uncommitted.push(Change::Leased {
+            attempt: attempt.clone(),
+            worker,
+            lease_budget,
+        });
         Some(LeaseResponse {
             attempt: Some(attempt),
             spec: run.spec.to_string(),
-            grant: v1::Grant::encode(run.schedule.grant_of(purse)),
+            grant: v1::Grant::encode(run.schedule.grant_of(lease_budget)),
             traceparent: run.traces.lease(trial),
         })
     }

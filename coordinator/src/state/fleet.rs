@@ -41,19 +41,28 @@ pub(super) struct Fleet {
 
 impl Fleet {
     pub fn new(lease_ttl: Duration) -> Self {
-        Self { members: BTreeMap::new(), patience: lease_ttl / 2 }
+        Self {
+            members: BTreeMap::new(),
+            patience: lease_ttl / 2,
+        }
     }
 
     pub fn hear_from(&mut self, worker: &WorkerId, offer: Option<Offer>, now: Duration) {
         let member = self.members.entry(worker.clone()).or_insert_with(|| {
             tracing::info!("worker {} is connected", worker.name);
-            Member { in_touch_since: now, ..Member::default() }
+            Member {
+                in_touch_since: now,
+                ..Member::default()
+            }
         });
-        (member.offer, member.last_heard) = (offer, now);
+        member.offer = offer;
+        member.last_heard = now;
     }
 
     pub fn forget_the_silent(&mut self, now: Duration) {
-        for (worker, _) in self.members.extract_if(.., |_, it| it.last_heard + self.patience < now)
+        for (worker, _) in self
+            .members
+            .extract_if(.., |_, it| it.last_heard + self.patience < now)
         {
             tracing::info!("worker {} is out of touch", worker.name);
         }
@@ -81,7 +90,9 @@ impl Fleet {
     }
 
     pub fn note_outcome(&mut self, worker: &WorkerId, outcome: &Outcome, now: Duration) {
-        let Some(member) = self.members.get_mut(worker) else { return };
+        let Some(member) = self.members.get_mut(worker) else {
+            return;
+        };
         match outcome {
             Outcome::Fault(fault)
                 if matches!(fault.kind, FaultKind::Sandbox | FaultKind::Worker) =>
@@ -107,7 +118,10 @@ mod tests {
             for number in 0..count {
                 fleet
                     .members
-                    .entry(WorkerId { name: number.to_string(), ..WorkerId::default() })
+                    .entry(WorkerId {
+                        name: number.to_string(),
+                        ..WorkerId::default()
+                    })
                     .or_default();
             }
             fleet.heartbeat_pause().as_millis()

@@ -78,12 +78,19 @@ impl State {
     pub fn tick(&mut self) {
         self.waiting.retain(|(_, offer)| !offer.is_closed());
         self.fleet.forget_the_silent(self.now);
-        let (mut load, mut ending) = (Load::default(), Vec::new());
+        let mut load = Load::default();
+        let mut ending = Vec::new();
         for (run_id, run) in &mut self.runs {
             run.has_lapsed_lease = run.schedule.has_lapsed_lease(self.now);
             run.cancel_if_deserted(self.now, self.lease_ttl);
             run.look_for_workers(&self.fleet);
-            let Progress { total, finished, running, pause, .. } = run.schedule.progress();
+            let Progress {
+                total,
+                finished,
+                running,
+                pause,
+                ..
+            } = run.schedule.progress();
             load.running += running;
             if run.schedule.is_winding_down() {
                 // No worker will come for these, and the run can't end while they are out.
@@ -95,7 +102,10 @@ impl State {
         ending.iter().for_each(|run_id| self.expire_leases(run_id));
         for (_, member) in self.fleet.iter() {
             load.workers += 1;
-            load.slots += member.offer.as_ref().map_or(0, |offer| u64::from(offer.slots));
+            load.slots += member
+                .offer
+                .as_ref()
+                .map_or(0, |offer| u64::from(offer.slots));
         }
         self.metrics.record_load(&load);
     }
@@ -109,8 +119,14 @@ impl State {
     /// Ends every run at once. Only for a caller that knows all their workers to be gone.
     pub fn abandon_all(&mut self) {
         for run_id in self.runs.keys().cloned().collect::<Vec<_>>() {
-            let abandoned = self.runs.get_mut(&run_id).map(|run| run.schedule.abandon(self.now));
-            abandoned.into_iter().flatten().for_each(|settled| self.record(&run_id, settled));
+            let abandoned = self
+                .runs
+                .get_mut(&run_id)
+                .map(|run| run.schedule.abandon(self.now));
+            abandoned
+                .into_iter()
+                .flatten()
+                .for_each(|settled| self.record(&run_id, settled));
         }
     }
 
@@ -121,19 +137,27 @@ impl State {
         for (run_id, run) in &mut self.runs {
             let mut progress = run.progress();
             if let Some(standing) = run.take_new_standing(&progress) {
-                self.uncommitted.push(Change::Standing { run_id: run_id.clone(), standing });
+                self.uncommitted.push(Change::Standing {
+                    run_id: run_id.clone(),
+                    standing,
+                });
             }
             if progress.ending.is_some() {
                 for (trial, number) in run.schedule.unreplaced_faults() {
                     progress.finished += 1;
                     let attempt = Attempt::new(run_id, trial, number);
-                    self.uncommitted
-                        .push(Change::Restored { attempt, position: progress.finished });
+                    self.uncommitted.push(Change::Restored {
+                        attempt,
+                        position: progress.finished,
+                    });
                 }
                 progress.ended_ms = Some(now_ms());
                 progress.total = progress.total.max(progress.finished);
                 let progress = Box::new(progress.clone());
-                self.uncommitted.push(Change::Ended { run_id: run_id.clone(), progress });
+                self.uncommitted.push(Change::Ended {
+                    run_id: run_id.clone(),
+                    progress,
+                });
             }
             news.push(progress);
         }
@@ -158,14 +182,18 @@ impl State {
     fn load(&mut self, stored: StoredRun, spec: &RunSpec) -> anyhow::Result<()> {
         let run_id = stored.id.clone();
         let run = Run::load(&self.store, stored, spec, self.lease_ttl, self.now)?;
-        let Progress { finished, total, .. } = run.progress();
+        let Progress {
+            finished, total, ..
+        } = run.progress();
         tracing::info!("run {run_id:?} is going on, at {finished} of {total} trials");
         self.runs.insert(run_id, run);
         Ok(())
     }
 
     fn expire_leases(&mut self, run_id: &str) {
-        let Some(run) = self.runs.get_mut(run_id) else { return };
+        let Some(run) = self.runs.get_mut(run_id) else {
+            return;
+        };
         run.has_lapsed_lease = false;
         for settled in run.schedule.expire(self.now) {
             tracing::info!(
@@ -180,9 +208,13 @@ impl State {
         settled.record.finished_ms = now_ms();
         if let Some(run) = self.runs.get_mut(run_id) {
             let held_for = run.traces.settle(&mut settled);
-            self.metrics.record_attempt(&settled, run.traces.facts(), held_for);
+            self.metrics
+                .record_attempt(&settled, run.traces.facts(), held_for);
         }
         let settled = Box::new(settled);
-        self.uncommitted.push(Change::Settled { run_id: run_id.to_owned(), settled });
+        self.uncommitted.push(Change::Settled {
+            run_id: run_id.to_owned(),
+            settled,
+        });
     }
 }

@@ -26,12 +26,19 @@ impl State {
         match self.store.run(&spec.id).map_err(failed)? {
             Some(known) if known.spec == digest => return Ok(()),
             Some(_) => {
-                return Err(Status::already_exists(format!("another run is called `{}`", spec.id)));
+                return Err(Status::already_exists(format!(
+                    "another run is called `{}`",
+                    spec.id
+                )));
             }
             None => {}
         }
         let is_check = spec.purpose.is_check();
-        let submitted = Change::Submitted { run_id: spec.id.clone(), spec: digest, is_check };
+        let submitted = Change::Submitted {
+            run_id: spec.id.clone(),
+            spec: digest,
+            is_check,
+        };
         self.start(spec, &[submitted])
     }
 
@@ -46,7 +53,13 @@ impl State {
             run.schedule.set_cap(cap);
             return Ok(());
         }
-        let StoredRun { id, spec, standing, ended, .. } = self.stored(run_id)?;
+        let StoredRun {
+            id,
+            spec,
+            standing,
+            ended,
+            ..
+        } = self.stored(run_id)?;
         let is_complete = ended.is_some_and(|it| it.ending == Some(Ending::Complete));
         if is_complete && !self.store.has_fault_to_retry(&id).map_err(failed)? {
             return Ok(());
@@ -60,7 +73,13 @@ impl State {
         let spec = (self.read_spec)(&spec).map_err(failed)?;
         self.start(
             &spec,
-            &[Change::Standing { run_id: id.clone(), standing }, Change::Reopened { run_id: id }],
+            &[
+                Change::Standing {
+                    run_id: id.clone(),
+                    standing,
+                },
+                Change::Reopened { run_id: id },
+            ],
         )
     }
 
@@ -87,7 +106,9 @@ impl State {
         count: u64,
     ) -> Result<Vec<String>, Status> {
         if self.stored(run_id)?.revision != revision {
-            return Err(Status::failed_precondition("another client has resumed the run"));
+            return Err(Status::failed_precondition(
+                "another client has resumed the run",
+            ));
         }
         self.store.results(run_id, skip, count).map_err(failed)
     }
@@ -100,7 +121,10 @@ impl State {
     }
 
     pub fn status(&self, only: Option<&str>) -> Result<ClusterStatus, Status> {
-        let live = self.runs.iter().filter(|(id, _)| only.is_none_or(|only| only == *id));
+        let live = self
+            .runs
+            .iter()
+            .filter(|(id, _)| only.is_none_or(|only| only == *id));
         let mut runs: Vec<_> = live
             .map(|(id, run)| RunStatus {
                 id: id.clone(),
@@ -127,7 +151,11 @@ impl State {
             running: running.get(worker).copied().unwrap_or(0),
             offer: member.offer.clone().unwrap_or_default(),
         });
-        Ok(ClusterStatus { format_version: FORMAT_VERSION, runs, workers: workers.collect() })
+        Ok(ClusterStatus {
+            format_version: FORMAT_VERSION,
+            runs,
+            workers: workers.collect(),
+        })
     }
 
     /// Forgets old checks, and the runs that ended more than `age` ago. Returns how many.
@@ -135,9 +163,14 @@ impl State {
         let ago =
             |age: Duration| now_ms().saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX));
         let checks = ago(age.unwrap_or(CHECKS_KEPT).min(CHECKS_KEPT));
-        let old = self.store.runs_ended_before(checks, age.map_or(0, ago)).map_err(failed)?;
-        let changes: Vec<_> =
-            old.into_iter().map(|run| Change::Removed { run_id: run.id }).collect();
+        let old = self
+            .store
+            .runs_ended_before(checks, age.map_or(0, ago))
+            .map_err(failed)?;
+        let changes: Vec<_> = old
+            .into_iter()
+            .map(|run| Change::Removed { run_id: run.id })
+            .collect();
         self.store.commit(&changes).map_err(failed)?;
         Ok(changes.len() as u64)
     }
@@ -150,8 +183,15 @@ impl State {
 
 /// Of a run that is not going on.
 fn status_of(run: StoredRun) -> Result<RunStatus, Status> {
-    let progress = run.ended.ok_or_else(|| failed(format!("run `{}` is damaged", run.id)))?;
-    Ok(RunStatus { id: run.id, spec: Some(run.spec), stale: false, progress })
+    let progress = run
+        .ended
+        .ok_or_else(|| failed(format!("run `{}` is damaged", run.id)))?;
+    Ok(RunStatus {
+        id: run.id,
+        spec: Some(run.spec),
+        stale: false,
+        progress,
+    })
 }
 
 fn failed(error: impl std::fmt::Display) -> Status {

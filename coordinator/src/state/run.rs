@@ -43,11 +43,18 @@ impl Run {
         now: Duration,
     ) -> anyhow::Result<Self> {
         let mut schedule = Schedule::new(spec, lease_ttl);
-        let Standing { stopping, cap, has_no_cap, platform } = stored.standing.clone();
+        let Standing {
+            stopping,
+            cap,
+            has_no_cap,
+            platform,
+        } = stored.standing.clone();
         if cap.is_some() || has_no_cap {
             schedule.set_cap(cap);
         }
-        stopping.into_iter().for_each(|ending| schedule.stop(ending));
+        stopping
+            .into_iter()
+            .for_each(|ending| schedule.stop(ending));
         store.attempts(&stored.id, |attempts| schedule.replay(attempts, now))?;
         let run = Self {
             traces: RunTraces::new(spec, &stored),
@@ -65,16 +72,24 @@ impl Run {
             schedule,
         };
         // Only a commit ends a run.
-        run.publish(Progress { ending: None, ..run.progress() });
+        run.publish(Progress {
+            ending: None,
+            ..run.progress()
+        });
         Ok(run)
     }
 
     /// What the run would use of a worker, or why that worker can't serve it.
     fn fit(&self, offer: &Offer) -> Result<Platform, String> {
         let platform = self.needs.take_from(&offer.platform)?;
-        if let Some(aspect) = self.platform.as_ref().and_then(|pinned| pinned.difference(&platform))
+        if let Some(aspect) = self
+            .platform
+            .as_ref()
+            .and_then(|pinned| pinned.difference(&platform))
         {
-            return Err(format!("differs from the run's first worker in the {aspect}"));
+            return Err(format!(
+                "differs from the run's first worker in the {aspect}"
+            ));
         }
         offer.unavailable.clone().map_or(Ok(platform), Err)
     }
@@ -101,7 +116,12 @@ impl Run {
     }
 
     pub fn look_for_workers(&mut self, fleet: &Fleet) {
-        let Progress { total, finished, running, .. } = self.schedule.progress();
+        let Progress {
+            total,
+            finished,
+            running,
+            ..
+        } = self.schedule.progress();
         let wants_worker = (total > finished + running || self.has_lapsed_lease)
             && !self.schedule.is_winding_down();
         let is_stuck = wants_worker && !fleet.iter().any(|(_, it)| self.fits(it.offer.as_ref()));
@@ -120,9 +140,15 @@ impl Run {
             count => format!("each of {count} workers, such as {}, {lack}", names[0]),
         };
         let reasons: Vec<_> = by_lack.iter().take(REASONS_SHOWN).map(describe).collect();
-        let reason =
-            if reasons.is_empty() { "none is connected".into() } else { reasons.join("; ") };
-        Waiting { workers: fleet.iter().count(), reason }
+        let reason = if reasons.is_empty() {
+            "none is connected".into()
+        } else {
+            reasons.join("; ")
+        };
+        Waiting {
+            workers: fleet.iter().count(),
+            reason,
+        }
     }
 
     pub fn progress(&self) -> Progress {
@@ -151,6 +177,7 @@ impl Run {
     }
 
     pub fn publish(&self, progress: Progress) {
-        self.watchers.send_if_modified(|seen| std::mem::replace(seen, progress) != *seen);
+        self.watchers
+            .send_if_modified(|seen| std::mem::replace(seen, progress) != *seen);
     }
 }

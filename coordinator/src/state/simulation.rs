@@ -83,12 +83,24 @@ struct Tally {
 impl World {
     fn new(seed: u64, tally: Tally) -> Self {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let shape =
-            spec(random.random_range(2..5), random.random_range(1..4), random.random_range(1..5));
-        let max_spend = random.random_bool(0.3).then(|| Usd(random.random_range(1..600)));
-        let spec = RunSpec { seed, max_spend, ..shape };
+        let shape = spec(
+            random.random_range(2..5),
+            random.random_range(1..4),
+            random.random_range(1..5),
+        );
+        let max_spend = random
+            .random_bool(0.3)
+            .then(|| Usd(random.random_range(1..600)));
+        let spec = RunSpec {
+            seed,
+            max_spend,
+            ..shape
+        };
         let worker = |number: u32| Worker {
-            id: WorkerId { name: number.to_string(), key: String::new() },
+            id: WorkerId {
+                name: number.to_string(),
+                key: String::new(),
+            },
             ..Worker::default()
         };
         Self {
@@ -113,17 +125,32 @@ impl World {
     }
 
     fn send(&mut self, worker: &WorkerId, message: Message) {
-        let copies = if self.befalls(0.05) { 0 } else { 1 + u32::from(self.befalls(0.1)) };
+        let copies = if self.befalls(0.05) {
+            0
+        } else {
+            1 + u32::from(self.befalls(0.1))
+        };
         for _ in 0..copies {
-            let delay = if self.befalls(0.08) { self.random.random_range(2..30) } else { 1 };
-            self.network.push((self.step + delay, worker.clone(), message.clone()));
+            let delay = if self.befalls(0.08) {
+                self.random.random_range(2..30)
+            } else {
+                1
+            };
+            self.network
+                .push((self.step + delay, worker.clone(), message.clone()));
         }
     }
 
     fn run_worker(&mut self, worker: &mut Worker) {
         if self.befalls(0.01) {
-            let id = WorkerId { key: self.step.to_string(), ..worker.id.clone() };
-            *worker = Worker { id, ..Worker::default() };
+            let id = WorkerId {
+                key: self.step.to_string(),
+                ..worker.id.clone()
+            };
+            *worker = Worker {
+                id,
+                ..Worker::default()
+            };
         } else if self.befalls(0.01) {
             worker.cut_off_until = self.step + self.random.random_range(1..40);
         } else if self.befalls(0.01) {
@@ -136,10 +163,17 @@ impl World {
         for job in &mut worker.jobs {
             self.work_on(job);
             outgoing.extend(job.outcome.clone().map(|outcome| {
-                let usage = Usage { priced: Usd(job.spent), ..Usage::default() };
+                let usage = Usage {
+                    priced: Usd(job.spent),
+                    ..Usage::default()
+                };
                 Message::Complete(
                     job.attempt.clone(),
-                    Box::new(Evidence { outcome, usage, ..Evidence::default() }),
+                    Box::new(Evidence {
+                        outcome,
+                        usage,
+                        ..Evidence::default()
+                    }),
                 )
             }));
         }
@@ -155,7 +189,9 @@ impl World {
             outgoing.push(Message::Lease { call: self.step });
         }
         if self.step >= worker.cut_off_until {
-            outgoing.into_iter().for_each(|message| self.send(&worker.id, message));
+            outgoing
+                .into_iter()
+                .for_each(|message| self.send(&worker.id, message));
         }
     }
 
@@ -164,7 +200,11 @@ impl World {
             _ if job.outcome.is_some() => {}
             _ if job.requests_left == 0 => {
                 let fault = Outcome::Fault(Fault::new(FaultKind::Sandbox, "it broke"));
-                job.outcome = Some(if self.befalls(0.1) { fault } else { Outcome::Passed });
+                job.outcome = Some(if self.befalls(0.1) {
+                    fault
+                } else {
+                    Outcome::Passed
+                });
             }
             Grant::NoMore => job.outcome = Some(Outcome::Unfinished),
             Grant::UpTo(granted) if job.spent >= granted.0 => {}
@@ -177,23 +217,35 @@ impl World {
     }
 
     fn deliver_to_worker(&mut self, id: &WorkerId, message: Message) {
-        let (step, requests_left) = (self.step, self.random.random_range(0..5));
+        let step = self.step;
+        let requests_left = self.random.random_range(0..5);
         let is_there =
             |it: &&mut Worker| it.id == *id && step >= it.cut_off_until.max(it.frozen_until);
-        let Some(worker) = self.workers.iter_mut().find(is_there) else { return };
+        let Some(worker) = self.workers.iter_mut().find(is_there) else {
+            return;
+        };
         match message {
             Message::Leased { call, lease }
                 if worker.asking.take_if(|it| *it == call).is_some() =>
             {
-                let (attempt, grant) = (lease.attempt.unwrap(), v1::Grant::decode(lease.grant));
-                worker.jobs.push(Job { attempt, grant, spent: 0, requests_left, outcome: None });
+                let attempt = lease.attempt.unwrap();
+                let grant = v1::Grant::decode(lease.grant);
+                worker.jobs.push(Job {
+                    attempt,
+                    grant,
+                    spent: 0,
+                    requests_left,
+                    outcome: None,
+                });
             }
             Message::Orders(orders) => {
                 for (attempt, order) in orders {
                     for job in worker.jobs.iter_mut().filter(|job| job.attempt == attempt) {
                         job.grant = v1::Grant::decode(order.grant);
-                        job.outcome =
-                            job.outcome.take().or(order.stop.then_some(Outcome::Unfinished));
+                        job.outcome = job
+                            .outcome
+                            .take()
+                            .or(order.stop.then_some(Outcome::Unfinished));
                     }
                 }
             }
@@ -206,10 +258,14 @@ impl World {
     fn run_coordinator(mut self) -> Self {
         self.state.advance_clock(STEP);
         self.state.tick();
-        let (step, mut answers, mut accepted) = (self.step, Vec::new(), Vec::new());
+        let step = self.step;
+        let mut answers = Vec::new();
+        let mut accepted = Vec::new();
         self.waiting.retain(|(_, call, _)| step < call + 6);
-        for (_, worker, message) in
-            self.network.extract_if(.., |it| it.0 <= step).collect::<Vec<_>>()
+        for (_, worker, message) in self
+            .network
+            .extract_if(.., |it| it.0 <= step)
+            .collect::<Vec<_>>()
         {
             match message {
                 Message::Lease { call } => {
@@ -259,20 +315,38 @@ impl World {
         }
         if self.befalls(0.02) {
             let figures = |it: Progress| {
-                (it.total, it.finished, it.running, it.spent, it.lost, it.cap, it.ending)
+                (
+                    it.total,
+                    it.finished,
+                    it.running,
+                    it.spent,
+                    it.lost,
+                    it.cap,
+                    it.ending,
+                )
             };
             let before = figures(self.progress());
             let world = self.restart();
-            assert_eq!(figures(world.progress()), before, "a restart changed the run");
+            assert_eq!(
+                figures(world.progress()),
+                before,
+                "a restart changed the run"
+            );
             return world;
         }
-        answers.into_iter().for_each(|(worker, answer)| self.send(&worker, answer));
+        answers
+            .into_iter()
+            .for_each(|(worker, answer)| self.send(&worker, answer));
         self
     }
 
     fn restart(mut self) -> Self {
         self.tally.restarts_with_leases += u64::from(self.progress().running > 0);
-        Self { state: reopen(self.state), waiting: Vec::new(), ..self }
+        Self {
+            state: reopen(self.state),
+            waiting: Vec::new(),
+            ..self
+        }
     }
 
     fn progress(&self) -> Progress {
@@ -285,37 +359,58 @@ impl World {
             self.results = (progress.revision, Vec::new());
         }
         let have = self.results.1.len() as u64;
-        let new = self.state.results(RUN, progress.revision, have, u32::MAX.into()).unwrap();
-        self.results.1.extend(new.iter().map(|result| serde_json::from_str(result).unwrap()));
+        let new = self
+            .state
+            .results(RUN, progress.revision, have, u32::MAX.into())
+            .unwrap();
+        self.results.1.extend(
+            new.iter()
+                .map(|result| serde_json::from_str(result).unwrap()),
+        );
         assert_eq!(self.results.1.len() as u64, progress.finished);
         progress
     }
 
     fn check_balance(&self) {
         let finished: BTreeSet<_> = self.results.1.iter().map(|result| result.trial).collect();
-        assert_eq!(finished.len(), self.results.1.len(), "a trial has two results");
+        assert_eq!(
+            finished.len(),
+            self.results.1.len(),
+            "a trial has two results"
+        );
         let spread = |trials: &BTreeSet<TrialId>| {
             let counts = (0..self.spec.arms.len() as u32)
                 .map(|arm| trials.iter().filter(|it| it.arm == arm).count());
             counts.clone().max().unwrap() - counts.min().unwrap()
         };
-        assert!(spread(&self.started) <= 1, "a block was begun before the last was handed out");
-        let in_flight: BTreeSet<_> =
-            self.started.difference(&finished).map(|it| (it.round, it.task)).collect();
+        assert!(
+            spread(&self.started) <= 1,
+            "a block was begun before the last was handed out"
+        );
+        let in_flight: BTreeSet<_> = self
+            .started
+            .difference(&finished)
+            .map(|it| (it.round, it.task))
+            .collect();
         assert!(spread(&finished) <= in_flight.len() + spread(&self.started));
     }
 
     fn play(mut self) -> Tally {
-        let (mut cap, mut finished) = (self.spec.max_spend, 0);
+        let mut cap = self.spec.max_spend;
+        let mut finished = 0;
         while self.step < LAST_STEP {
             self.step += 1;
             let mut workers = std::mem::take(&mut self.workers);
-            workers.iter_mut().for_each(|worker| self.run_worker(worker));
+            workers
+                .iter_mut()
+                .for_each(|worker| self.run_worker(worker));
             self.workers = workers;
             self = self.run_coordinator();
             let progress = self.follow();
             self.check_balance();
-            let Some(ending) = &progress.ending else { continue };
+            let Some(ending) = &progress.ending else {
+                continue;
+            };
 
             assert!(
                 std::mem::replace(&mut finished, progress.finished) <= finished,
@@ -326,22 +421,44 @@ impl World {
                 cap.is_none_or(|cap| self.really_spent <= cap.0 + overshoot),
                 "the cap did not hold"
             );
-            assert!(progress.spent.0 <= self.really_spent, "money was counted twice");
+            assert!(
+                progress.spent.0 <= self.really_spent,
+                "money was counted twice"
+            );
             assert!(
                 progress.lost > 0 || progress.spent.0 == self.really_spent,
                 "money was not counted"
             );
             if *ending == Ending::Complete
-                && self.results.1.iter().all(|it| it.evidence.outcome == Outcome::Passed)
+                && self
+                    .results
+                    .1
+                    .iter()
+                    .all(|it| it.evidence.outcome == Outcome::Passed)
             {
-                let recorded =
-                    self.results.1.iter().map(|result| (result.trial, result.attempt)).collect();
-                assert_eq!(self.acknowledged, recorded, "an acknowledged result was lost");
+                let recorded = self
+                    .results
+                    .1
+                    .iter()
+                    .map(|result| (result.trial, result.attempt))
+                    .collect();
+                assert_eq!(
+                    self.acknowledged, recorded,
+                    "an acknowledged result was lost"
+                );
                 assert_eq!(recorded.len() as u64, self.spec.trial_count());
                 return self.tally;
             }
-            cap = cap.map(|cap| if *ending == Ending::BudgetSpent { cap + Usd(500) } else { cap });
-            self.state.resume(RUN, cap.map_or(CapChange::Keep, CapChange::Set)).unwrap();
+            cap = cap.map(|cap| {
+                if *ending == Ending::BudgetSpent {
+                    cap + Usd(500)
+                } else {
+                    cap
+                }
+            });
+            self.state
+                .resume(RUN, cap.map_or(CapChange::Keep, CapChange::Set))
+                .unwrap();
             self.tally.resumes += 1;
         }
         panic!("the run never ended: {:?}", self.progress());
@@ -359,9 +476,13 @@ fn every_trial_is_recorded_once_through_any_faults() {
     }
     println!("{count} schedules: {tally:?}");
     assert!(
-        [tally.restarts_with_leases, tally.refused_results, tally.resumes]
-            .iter()
-            .all(|it| *it > count / 4),
+        [
+            tally.restarts_with_leases,
+            tally.refused_results,
+            tally.resumes
+        ]
+        .iter()
+        .all(|it| *it > count / 4),
         "{tally:?}"
     );
 }

@@ -13,8 +13,12 @@ pub(super) const STEP: Duration = Duration::from_secs(1);
 const LEASE_TTL: Duration = Duration::from_secs(10);
 
 pub(super) fn spec(arms: usize, tasks: usize, rounds: u32) -> RunSpec {
-    let (arms, tasks) = (vec![Arm::default(); arms], vec![Task::default(); tasks]);
-    let agent = AgentSpec { kind: AgentKind::Oracle, ..AgentSpec::default() };
+    let arms = vec![Arm::default(); arms];
+    let tasks = vec![Task::default(); tasks];
+    let agent = AgentSpec {
+        kind: AgentKind::Oracle,
+        ..AgentSpec::default()
+    };
     RunSpec {
         id: RUN.to_owned(),
         image: Some("image".into()),
@@ -28,11 +32,17 @@ pub(super) fn spec(arms: usize, tasks: usize, rounds: u32) -> RunSpec {
 
 /// A coordinator with these runs submitted.
 pub(super) fn open(specs: &[RunSpec]) -> State {
-    let by_digest: BTreeMap<_, _> =
-        specs.iter().map(|it| (digest_of(it.id.as_bytes()), it.clone())).collect();
+    let by_digest: BTreeMap<_, _> = specs
+        .iter()
+        .map(|it| (digest_of(it.id.as_bytes()), it.clone()))
+        .collect();
     let read_spec = Box::new(move |digest: &Digest| Ok(by_digest[digest].clone()));
-    let mut state =
-        State::open(Store::open(Path::new(":memory:")).unwrap(), read_spec, LEASE_TTL).unwrap();
+    let mut state = State::open(
+        Store::open(Path::new(":memory:")).unwrap(),
+        read_spec,
+        LEASE_TTL,
+    )
+    .unwrap();
     for spec in specs {
         state.submit(spec, digest_of(spec.id.as_bytes())).unwrap();
     }
@@ -47,10 +57,19 @@ pub(super) fn reopen(state: State) -> State {
 struct Peer(WorkerId, Offer);
 
 fn peer(name: &str, sandbox: &str) -> Peer {
-    let platform = Platform { sandbox: sandbox.to_owned(), ..Platform::default() };
+    let platform = Platform {
+        sandbox: sandbox.to_owned(),
+        ..Platform::default()
+    };
     Peer(
-        WorkerId { name: name.to_owned(), key: String::new() },
-        Offer { platform, ..Offer::default() },
+        WorkerId {
+            name: name.to_owned(),
+            key: String::new(),
+        },
+        Offer {
+            platform,
+            ..Offer::default()
+        },
     )
 }
 
@@ -64,8 +83,14 @@ impl Peer {
     }
 
     fn deliver(&self, state: &mut State, attempt: &Attempt, outcome: Outcome) -> bool {
-        let accepted =
-            state.complete(&self.0, attempt, &Evidence { outcome, ..Evidence::default() });
+        let accepted = state.complete(
+            &self.0,
+            attempt,
+            &Evidence {
+                outcome,
+                ..Evidence::default()
+            },
+        );
         state.commit().unwrap();
         accepted
     }
@@ -75,7 +100,9 @@ impl Peer {
 fn wait(state: &mut State, seconds: u32, in_touch: &[&Peer]) {
     for _ in 0..seconds {
         state.advance_clock(STEP);
-        in_touch.iter().for_each(|peer| state.hear_from(&peer.0, Some(peer.1.clone())));
+        in_touch
+            .iter()
+            .for_each(|peer| state.hear_from(&peer.0, Some(peer.1.clone())));
         state.tick();
         state.commit().unwrap();
     }
@@ -91,11 +118,20 @@ fn fault(kind: FaultKind) -> Outcome {
 
 #[test]
 fn a_run_of_long_trials_gets_no_more_slots_than_one_of_short_ones() {
-    let mut state = open(&[spec(2, 50, 1), RunSpec { id: "quick".into(), ..spec(2, 50, 1) }]);
+    let mut state = open(&[
+        spec(2, 50, 1),
+        RunSpec {
+            id: "quick".into(),
+            ..spec(2, 50, 1)
+        },
+    ]);
     let worker = peer("w", "docker");
     let mut held: Vec<_> = (0..4).map(|_| worker.ask(&mut state).unwrap()).collect();
     for _ in 0..20 {
-        let quick = held.iter().position(|attempt| attempt.run_id == "quick").unwrap();
+        let quick = held
+            .iter()
+            .position(|attempt| attempt.run_id == "quick")
+            .unwrap();
         worker.deliver(&mut state, &held.remove(quick), Outcome::Passed);
         held.push(worker.ask(&mut state).unwrap());
         assert_eq!(progress(&state).running, 2);
@@ -105,9 +141,13 @@ fn a_run_of_long_trials_gets_no_more_slots_than_one_of_short_ones() {
 #[test]
 fn a_run_keeps_to_its_first_platform_and_says_what_it_waits_for() {
     let mut state = open(&[spec(2, 5, 1)]);
-    let (first, other) = (peer("a", "docker"), peer("b", "kubernetes"));
+    let first = peer("a", "docker");
+    let other = peer("b", "kubernetes");
     wait(&mut state, 1, &[]);
-    assert_eq!(progress(&state).waiting.unwrap().reason, "none is connected");
+    assert_eq!(
+        progress(&state).waiting.unwrap().reason,
+        "none is connected"
+    );
     let attempt = first.ask(&mut state).unwrap();
     assert_eq!(progress(&state).waiting, None);
     first.deliver(&mut state, &attempt, Outcome::Passed);
@@ -125,24 +165,37 @@ fn a_run_keeps_to_its_first_platform_and_says_what_it_waits_for() {
 #[test]
 fn a_result_from_behind_a_partition_counts_until_another_worker_takes_over() {
     let mut state = open(&[spec(1, 2, 1)]);
-    let (away, other) = (peer("away", "docker"), peer("other", "docker"));
+    let away = peer("away", "docker");
+    let other = peer("other", "docker");
     let attempts = [away.ask(&mut state).unwrap(), away.ask(&mut state).unwrap()];
     wait(&mut state, 100, &[]);
-    assert_eq!(other.ask(&mut state), None, "it has only just got through itself");
+    assert_eq!(
+        other.ask(&mut state),
+        None,
+        "it has only just got through itself"
+    );
     assert!(away.deliver(&mut state, &attempts[0], Outcome::Passed));
 
     wait(&mut state, 6, &[&other]);
     assert_eq!(other.ask(&mut state), None, "the retry is not due yet");
     assert!(!away.deliver(&mut state, &attempts[1], Outcome::Passed));
     wait(&mut state, 1, &[&other]);
-    assert_eq!(other.ask(&mut state), Some(Attempt { number: 2, ..attempts[1].clone() }));
+    assert_eq!(
+        other.ask(&mut state),
+        Some(Attempt {
+            number: 2,
+            ..attempts[1].clone()
+        })
+    );
 }
 
 #[test]
 fn a_broken_worker_uses_up_no_trial_while_a_sound_one_is_there() {
     let mut state = open(&[spec(2, 20, 1)]);
-    let (broken, sound) = (peer("broken", "docker"), peer("sound", "docker"));
-    let (mut spoiled, mut passed) = (0, 0);
+    let broken = peer("broken", "docker");
+    let sound = peer("sound", "docker");
+    let mut spoiled = 0;
+    let mut passed = 0;
     while progress(&state).ending.is_none() {
         wait(&mut state, 1, &[&broken, &sound]);
         while let Some(attempt) = broken.ask(&mut state) {
@@ -152,7 +205,10 @@ fn a_broken_worker_uses_up_no_trial_while_a_sound_one_is_there() {
             passed += u32::from(sound.deliver(&mut state, &attempt, Outcome::Passed));
         }
     }
-    assert!(passed == 40 && (1..10).contains(&spoiled), "{passed} passed, {spoiled} spoiled");
+    assert!(
+        passed == 40 && (1..10).contains(&spoiled),
+        "{passed} passed, {spoiled} spoiled"
+    );
 }
 
 #[test]
@@ -165,12 +221,20 @@ fn a_cancel_outlives_a_restart_and_ends_without_its_lost_worker() {
     let mut state = reopen(state);
     assert_eq!(peer("other", "docker").ask(&mut state), None);
     wait(&mut state, 11, &[]);
-    assert!(matches!(progress(&state), Progress { ending: Some(Ending::Cancelled), lost: 1, .. }));
+    assert!(matches!(
+        progress(&state),
+        Progress {
+            ending: Some(Ending::Cancelled),
+            lost: 1,
+            ..
+        }
+    ));
 }
 
 /// Delivers `outcome_of` each attempt until the run ends, and returns the attempts.
 fn finish(state: &mut State, outcome_of: impl Fn(&Attempt) -> Outcome) -> Vec<Attempt> {
-    let (worker, mut attempts) = (peer("w", "docker"), Vec::new());
+    let worker = peer("w", "docker");
+    let mut attempts = Vec::new();
     while progress(state).ending.is_none() {
         wait(state, 3, &[&worker]);
         if let Some(attempt) = worker.ask(state) {
@@ -184,17 +248,32 @@ fn finish(state: &mut State, outcome_of: impl Fn(&Attempt) -> Outcome) -> Vec<At
 #[test]
 fn a_resume_tries_faults_again_but_gives_no_agent_a_second_chance() {
     let mut state = open(&[spec(1, 3, 1)]);
-    let first = [fault(FaultKind::Sandbox), fault(FaultKind::Ungraded), Outcome::Failed];
-    assert_eq!(finish(&mut state, |it| first[it.task as usize].clone()).len(), 5);
-    state.resume(RUN, CapChange::Keep).unwrap();
-    assert!(state.results(RUN, 0, 0, 9).is_err(), "the old numbering is gone");
-    let again =
-        finish(
-            &mut state,
-            |it| if it.number < 6 { fault(FaultKind::Sandbox) } else { Outcome::Passed },
-        );
+    let first = [
+        fault(FaultKind::Sandbox),
+        fault(FaultKind::Ungraded),
+        Outcome::Failed,
+    ];
     assert_eq!(
-        again.iter().map(|it| (it.task, it.number)).collect::<Vec<_>>(),
+        finish(&mut state, |it| first[it.task as usize].clone()).len(),
+        5
+    );
+    state.resume(RUN, CapChange::Keep).unwrap();
+    assert!(
+        state.results(RUN, 0, 0, 9).is_err(),
+        "the old numbering is gone"
+    );
+    let again = finish(&mut state, |it| {
+        if it.number < 6 {
+            fault(FaultKind::Sandbox)
+        } else {
+            Outcome::Passed
+        }
+    });
+    assert_eq!(
+        again
+            .iter()
+            .map(|it| (it.task, it.number))
+            .collect::<Vec<_>>(),
         [(0, 4), (0, 5), (0, 6)]
     );
     assert_eq!(state.results(RUN, 1, 0, 9).unwrap().len(), 3);
@@ -202,27 +281,50 @@ fn a_resume_tries_faults_again_but_gives_no_agent_a_second_chance() {
 
 #[test]
 fn an_arm_that_was_decided_stays_so_after_a_restart() {
-    let mut state = open(&[RunSpec { until_decided: true, margin: 0.05, ..spec(3, 12, 4) }]);
-    let outcome = |it: &Attempt| if it.arm == 1 { Outcome::Passed } else { Outcome::Failed };
-    let (worker, mut trials) = (peer("w", "docker"), [0; 3]);
+    let mut state = open(&[RunSpec {
+        until_decided: true,
+        margin: 0.05,
+        ..spec(3, 12, 4)
+    }]);
+    let outcome = |it: &Attempt| {
+        if it.arm == 1 {
+            Outcome::Passed
+        } else {
+            Outcome::Failed
+        }
+    };
+    let worker = peer("w", "docker");
+    let mut trials = [0; 3];
     while let Some(attempt) = worker.ask(&mut state) {
         state = reopen(state);
         assert!(worker.deliver(&mut state, &attempt, outcome(&attempt)));
         trials[attempt.arm as usize] += 1;
     }
-    assert_eq!((trials, progress(&state).ending), ([48, 12, 48], Some(Ending::Complete)));
+    assert_eq!(
+        (trials, progress(&state).ending),
+        ([48, 12, 48], Some(Ending::Complete))
+    );
 }
 
 #[test]
 fn a_fault_that_a_resume_does_not_replace_stands_again() {
     let mut state = open(&[spec(1, 2, 1)]);
-    finish(&mut state, |it| if it.task == 0 { fault(FaultKind::Sandbox) } else { Outcome::Passed });
+    finish(&mut state, |it| {
+        if it.task == 0 {
+            fault(FaultKind::Sandbox)
+        } else {
+            Outcome::Passed
+        }
+    });
     for revision in 1..=2 {
         state.resume(RUN, CapChange::Keep).unwrap();
         let worker = peer("w", "docker");
         let attempt = worker.ask(&mut state).unwrap();
         state.cancel(RUN).unwrap();
-        assert!(state.resume(RUN, CapChange::Keep).is_err(), "it is still stopping");
+        assert!(
+            state.resume(RUN, CapChange::Keep).is_err(),
+            "it is still stopping"
+        );
         worker.deliver(&mut state, &attempt, Outcome::Unfinished);
         let results = state.results(RUN, revision, 0, 9).unwrap();
         assert!(progress(&state).finished == 2 && results[1].contains(r#""attempt":3"#));
@@ -231,7 +333,11 @@ fn a_fault_that_a_resume_does_not_replace_stands_again() {
 
 #[test]
 fn a_resume_buys_no_new_round_for_an_arm_that_was_decided() {
-    let mut state = open(&[RunSpec { until_decided: true, margin: 0.05, ..spec(2, 12, 4) }]);
+    let mut state = open(&[RunSpec {
+        until_decided: true,
+        margin: 0.05,
+        ..spec(2, 12, 4)
+    }]);
     let outcome = |it: &Attempt| match (it.arm, it.task, it.number) {
         (0, 0, ..=3) => fault(FaultKind::Sandbox),
         (0, ..) => Outcome::Failed,
@@ -246,18 +352,30 @@ fn a_resume_buys_no_new_round_for_an_arm_that_was_decided() {
     worker.deliver(&mut state, &held[0], Outcome::Failed);
     assert!(matches!(
         progress(&state),
-        Progress { finished: 24, ending: Some(Ending::Complete), .. }
+        Progress {
+            finished: 24,
+            ending: Some(Ending::Complete),
+            ..
+        }
     ));
 }
 
 #[test]
 fn tasks_that_always_fault_do_not_keep_a_resume_from_the_others() {
     let mut state = open(&[spec(4, 4, 2)]);
-    let outcome =
-        |it: &Attempt| if it.task < 3 { fault(FaultKind::Provider) } else { Outcome::Passed };
+    let outcome = |it: &Attempt| {
+        if it.task < 3 {
+            fault(FaultKind::Provider)
+        } else {
+            Outcome::Passed
+        }
+    };
     let mut passed = 0;
     for _ in 0..20 {
-        passed += finish(&mut state, outcome).iter().filter(|it| it.task == 3).count();
+        passed += finish(&mut state, outcome)
+            .iter()
+            .filter(|it| it.task == 3)
+            .count();
         state.resume(RUN, CapChange::Keep).unwrap();
     }
     assert_eq!(passed, 8);
@@ -265,7 +383,8 @@ fn tasks_that_always_fault_do_not_keep_a_resume_from_the_others() {
 
 #[test]
 fn a_draining_worker_has_its_last_call_answered() {
-    let (mut state, mut worker) = (open(&[]), peer("w", "docker"));
+    let mut state = open(&[]);
+    let mut worker = peer("w", "docker");
     let (job, mut offered) = oneshot::channel();
     state.wait_for_job(worker.0.clone(), job);
     worker.1.unavailable = Some("is draining".to_owned());
@@ -291,7 +410,10 @@ fn a_check_ends_when_its_client_has_gone_and_a_run_does_not() {
 
 #[test]
 fn a_cap_that_was_lifted_stays_lifted_after_a_restart() {
-    let mut state = open(&[RunSpec { default_cap: Some(Usd(10)), ..spec(1, 2, 1) }]);
+    let mut state = open(&[RunSpec {
+        default_cap: Some(Usd(10)),
+        ..spec(1, 2, 1)
+    }]);
     for (change, cap) in [
         (CapChange::Keep, Some(Usd(10))),
         (CapChange::Lift, None),

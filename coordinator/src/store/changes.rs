@@ -7,7 +7,7 @@ use skilltrial_proto::{to_document, v1::Attempt};
 use super::{FAULTS_TO_RETRY, Standing};
 use crate::{
     now_ms,
-    schedule::{Purse, Settled, WorkerId},
+    schedule::{LeaseBudget, Settled, WorkerId},
 };
 
 const THE_ATTEMPT: &str = "run = ?1 AND round = ?2 AND task = ?3 AND arm = ?4 AND number = ?5";
@@ -26,12 +26,12 @@ pub(crate) enum Change {
     Leased {
         attempt: Attempt,
         worker: WorkerId,
-        purse: Purse,
+        lease_budget: LeaseBudget,
     },
     /// Its worker has reported, so it is not lost, whatever it was.
     Spent {
         attempt: Attempt,
-        purse: Purse,
+        lease_budget: LeaseBudget,
     },
     Settled {
         run_id: String,
@@ -58,7 +58,11 @@ pub(crate) enum Change {
 impl Change {
     pub(super) fn apply(&self, store: &Transaction) -> rusqlite::Result<usize> {
         match self {
-            Self::Submitted { run_id, spec, is_check } => execute(
+            Self::Submitted {
+                run_id,
+                spec,
+                is_check,
+            } => execute(
                 store,
                 "INSERT INTO runs (id, spec, is_check, submitted_ms) VALUES (?, ?, ?, ?)",
                 params![run_id, spec.as_str(), is_check, now_ms()],
@@ -69,11 +73,18 @@ impl Change {
                 [&to_document(standing), run_id],
             ),
             Self::Leased {
-                attempt: Attempt { run_id, round, task, arm, number },
+                attempt:
+                    Attempt {
+                        run_id,
+                        round,
+                        task,
+                        arm,
+                        number,
+                    },
                 worker,
-                purse,
+                lease_budget,
             } => {
-                let (WorkerId { name, key }, granted) = (worker, amount(purse.granted));
+                let (WorkerId { name, key }, granted) = (worker, amount(lease_budget.granted));
                 execute(
                     store,
                     "INSERT INTO attempts (run, round, task, arm, number, worker, worker_key, granted)
@@ -81,8 +92,19 @@ impl Change {
                     params![run_id, round, task, arm, number, name, key, granted],
                 )
             }
-            Self::Spent { attempt: Attempt { run_id, round, task, arm, number }, purse } => {
-                let (spent, granted) = (amount(purse.spent), amount(purse.granted));
+            Self::Spent {
+                attempt:
+                    Attempt {
+                        run_id,
+                        round,
+                        task,
+                        arm,
+                        number,
+                    },
+                lease_budget,
+            } => {
+                let spent = amount(lease_budget.spent);
+                let granted = amount(lease_budget.granted);
                 execute(
                     store,
                     &format!(
@@ -92,16 +114,28 @@ impl Change {
                 )
             }
             Self::Settled { run_id, settled } => {
-                let Settled { record, position, purse, is_lost } = &**settled;
-                let TrialResult { trial: TrialId { round, task, arm }, attempt, .. } = record;
-                let (record, spent) = (to_document(record), amount(purse.spent));
+                let Settled {
+                    record,
+                    position,
+                    lease_budget,
+                    is_lost,
+                } = &**settled;
+                let TrialResult {
+                    trial: TrialId { round, task, arm },
+                    attempt,
+                    ..
+                } = record;
+                let record = to_document(record);
+                let spent = amount(lease_budget.spent);
                 execute(
                     store,
                     &format!(
                         "UPDATE attempts SET record = ?6, position = ?7, spent = ?8, is_lost = ?9
                          WHERE {THE_ATTEMPT}"
                     ),
-                    params![run_id, round, task, arm, attempt, record, position, spent, is_lost],
+                    params![
+                        run_id, round, task, arm, attempt, record, position, spent, is_lost
+                    ],
                 )
             }
             Self::Ended { run_id, progress } => execute(
@@ -110,13 +144,21 @@ impl Change {
                 params![to_document(progress), now_ms(), run_id],
             ),
             Self::Reopened { run_id } => reopen(store, run_id),
-            Self::Restored { attempt: Attempt { run_id, round, task, arm, number }, position } => {
-                execute(
-                    store,
-                    &format!("UPDATE attempts SET position = ?6 WHERE {THE_ATTEMPT}"),
-                    params![run_id, round, task, arm, number, position],
-                )
-            }
+            Self::Restored {
+                attempt:
+                    Attempt {
+                        run_id,
+                        round,
+                        task,
+                        arm,
+                        number,
+                    },
+                position,
+            } => execute(
+                store,
+                &format!("UPDATE attempts SET position = ?6 WHERE {THE_ATTEMPT}"),
+                params![run_id, round, task, arm, number, position],
+            ),
             Self::Removed { run_id } => {
                 execute(store, "DELETE FROM attempts WHERE run = ?", [run_id])?;
                 execute(store, "DELETE FROM runs WHERE id = ?", [run_id])
@@ -133,10 +175,15 @@ fn reopen(store: &Transaction, run_id: &str) -> rusqlite::Result<usize> {
         let mut query = store.prepare(
             "SELECT rowid FROM attempts WHERE run = ? AND position IS NOT NULL ORDER BY position",
         )?;
-        let kept: Vec<i64> =
-            query.query_map([run_id], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let kept: Vec<i64> = query
+            .query_map([run_id], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
         for (position, row) in (1..).zip(kept) {
-            execute(store, "UPDATE attempts SET position = ? WHERE rowid = ?", [position, row])?;
+            execute(
+                store,
+                "UPDATE attempts SET position = ? WHERE rowid = ?",
+                [position, row],
+            )?;
         }
     }
     execute(

@@ -10,11 +10,13 @@ use rusqlite_migration::{M, Migrations};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{Digest, Ending, Platform, Progress, TrialId, TrialResult, Usd};
 
-use crate::schedule::{Past, Purse, WorkerId};
+use crate::schedule::{LeaseBudget, Past, WorkerId};
 
 /// Never edit a migration that has been released; add another.
-const MIGRATIONS: &[M] =
-    &[M::up(include_str!("../../migrations/1.sql")), M::up(include_str!("../../migrations/2.sql"))];
+const MIGRATIONS: &[M] = &[
+    M::up(include_str!("../../migrations/1.sql")),
+    M::up(include_str!("../../migrations/2.sql")),
+];
 
 /// An ungraded trial is not among them: its agent has had its chance, and its evidence can be graded
 /// again.
@@ -49,7 +51,10 @@ impl Store {
         let mut connection = Connection::open(path)?;
         let version: usize =
             connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        anyhow::ensure!(version <= MIGRATIONS.len(), "a later release of skilltrial wrote it");
+        anyhow::ensure!(
+            version <= MIGRATIONS.len(),
+            "a later release of skilltrial wrote it"
+        );
         connection.pragma_update(None, "journal_mode", "WAL")?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
@@ -67,7 +72,9 @@ impl Store {
             return Ok(());
         }
         let transaction = self.0.transaction()?;
-        changes.iter().try_for_each(|change| change.apply(&transaction).map(drop))?;
+        changes
+            .iter()
+            .try_for_each(|change| change.apply(&transaction).map(drop))?;
         transaction.commit()
     }
 
@@ -80,7 +87,10 @@ impl Store {
     }
 
     pub fn latest_ended_runs(&self, count: u32) -> anyhow::Result<Vec<StoredRun>> {
-        self.runs("ended IS NOT NULL AND NOT is_check ORDER BY ended_ms DESC LIMIT ?", [count])
+        self.runs(
+            "ended IS NOT NULL AND NOT is_check ORDER BY ended_ms DESC LIMIT ?",
+            [count],
+        )
     }
 
     /// The checks that ended before the first time, and the other runs before the second.
@@ -89,7 +99,10 @@ impl Store {
         checks_ms: u64,
         runs_ms: u64,
     ) -> anyhow::Result<Vec<StoredRun>> {
-        self.runs("ended IS NOT NULL AND ended_ms < iif(is_check, ?, ?)", [checks_ms, runs_ms])
+        self.runs(
+            "ended IS NOT NULL AND ended_ms < iif(is_check, ?, ?)",
+            [checks_ms, runs_ms],
+        )
     }
 
     fn runs(&self, filter: &str, values: impl rusqlite::Params) -> anyhow::Result<Vec<StoredRun>> {
@@ -110,7 +123,9 @@ impl Store {
     }
 
     pub fn has_fault_to_retry(&self, run_id: &str) -> rusqlite::Result<bool> {
-        self.0.prepare(&format!("SELECT 1 FROM attempts WHERE {FAULTS_TO_RETRY}"))?.exists([run_id])
+        self.0
+            .prepare(&format!("SELECT 1 FROM attempts WHERE {FAULTS_TO_RETRY}"))?
+            .exists([run_id])
     }
 
     pub fn results(&self, run_id: &str, skip: u64, count: u64) -> anyhow::Result<Vec<String>> {
@@ -134,10 +149,20 @@ impl Store {
         )?;
         let read = |row: &Row| {
             Ok(Past {
-                trial: TrialId { round: row.get(0)?, task: row.get(1)?, arm: row.get(2)? },
+                trial: TrialId {
+                    round: row.get(0)?,
+                    task: row.get(1)?,
+                    arm: row.get(2)?,
+                },
                 number: row.get(3)?,
-                worker: WorkerId { name: row.get(4)?, key: row.get(5)? },
-                purse: Purse { spent: Usd(row.get(6)?), granted: Usd(row.get(7)?) },
+                worker: WorkerId {
+                    name: row.get(4)?,
+                    key: row.get(5)?,
+                },
+                lease_budget: LeaseBudget {
+                    spent: Usd(row.get(6)?),
+                    granted: Usd(row.get(7)?),
+                },
                 record: document(row, 8)?,
                 is_result: row.get(9)?,
                 is_lost: row.get(10)?,
@@ -149,7 +174,11 @@ impl Store {
 
     /// Every run's spec.
     pub fn specs(&self) -> anyhow::Result<Vec<Digest>> {
-        Ok(self.runs("TRUE", [])?.into_iter().map(|run| run.spec).collect())
+        Ok(self
+            .runs("TRUE", [])?
+            .into_iter()
+            .map(|run| run.spec)
+            .collect())
     }
 
     /// The blobs of every attempt.
@@ -157,15 +186,23 @@ impl Store {
         let mut query = self.0.prepare("SELECT record FROM attempts")?;
         let mut blobs = HashSet::new();
         for record in query.query_and_then([], |row| document::<TrialResult>(row, 0))? {
-            blobs
-                .extend(record?.iter().flat_map(|record| record.evidence.files.digests()).cloned());
+            blobs.extend(
+                record?
+                    .iter()
+                    .flat_map(|record| record.evidence.files.digests())
+                    .cloned(),
+            );
         }
         Ok(blobs)
     }
 }
 
 fn document<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> anyhow::Result<Option<T>> {
-    Ok(row.get_ref(column)?.as_str_or_null()?.map(serde_json::from_str).transpose()?)
+    Ok(row
+        .get_ref(column)?
+        .as_str_or_null()?
+        .map(serde_json::from_str)
+        .transpose()?)
 }
 
 #[cfg(test)]
@@ -176,13 +213,31 @@ mod tests {
     use crate::schedule::Settled;
 
     fn finish(number: u32, position: u64) -> [Change; 2] {
-        let record = TrialResult { attempt: number, ..TrialResult::default() };
+        let record = TrialResult {
+            attempt: number,
+            ..TrialResult::default()
+        };
         let attempt = Attempt::new("run", record.trial, number);
-        let purse = Purse { spent: Usd(u64::MAX), granted: Usd(0) };
-        let settled = Box::new(Settled { record, position: Some(position), purse, is_lost: false });
+        let lease_budget = LeaseBudget {
+            spent: Usd(u64::MAX),
+            granted: Usd(0),
+        };
+        let settled = Box::new(Settled {
+            record,
+            position: Some(position),
+            lease_budget,
+            is_lost: false,
+        });
         [
-            Change::Leased { attempt, worker: WorkerId::default(), purse },
-            Change::Settled { run_id: "run".into(), settled },
+            Change::Leased {
+                attempt,
+                worker: WorkerId::default(),
+                lease_budget,
+            },
+            Change::Settled {
+                run_id: "run".into(),
+                settled,
+            },
         ]
     }
 
@@ -193,7 +248,13 @@ mod tests {
         let mut store = Store::open(&path).unwrap();
         let spec = Digest::from_hash(&[1; 32]);
         let run_id = "run".to_owned();
-        store.commit(&[Change::Submitted { run_id, spec: spec.clone(), is_check: false }]).unwrap();
+        store
+            .commit(&[Change::Submitted {
+                run_id,
+                spec: spec.clone(),
+                is_check: false,
+            }])
+            .unwrap();
         store.commit(&finish(1, 1)).unwrap();
         assert!(store.commit(&finish(2, 2)).is_err());
         drop(store);
@@ -207,20 +268,35 @@ mod tests {
     fn a_store_of_the_first_format_opens_whole() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut old = Connection::open(file.path()).unwrap();
-        Migrations::from_slice(&MIGRATIONS[..1]).to_latest(&mut old).unwrap();
-        let record = to_document(&TrialResult { attempt: 1, ..TrialResult::default() });
-        old.execute("INSERT INTO runs VALUES ('run', ?, NULL)", ["a".repeat(64)]).unwrap();
-        old.execute("INSERT INTO attempts VALUES ('run', 1, 0, 1, 1, 'w', ?, 1)", [&record])
+        Migrations::from_slice(&MIGRATIONS[..1])
+            .to_latest(&mut old)
             .unwrap();
-        old.execute("INSERT INTO attempts VALUES ('run', 1, 0, 0, 1, 'w', NULL, NULL)", [])
+        let record = to_document(&TrialResult {
+            attempt: 1,
+            ..TrialResult::default()
+        });
+        old.execute("INSERT INTO runs VALUES ('run', ?, NULL)", ["a".repeat(64)])
             .unwrap();
+        old.execute(
+            "INSERT INTO attempts VALUES ('run', 1, 0, 1, 1, 'w', ?, 1)",
+            [&record],
+        )
+        .unwrap();
+        old.execute(
+            "INSERT INTO attempts VALUES ('run', 1, 0, 0, 1, 'w', NULL, NULL)",
+            [],
+        )
+        .unwrap();
         drop(old);
 
         let store = Store::open(file.path()).unwrap();
         assert_eq!(store.unended_runs().unwrap()[0].id, "run");
         assert_eq!(store.results("run", 0, 10).unwrap(), [record]);
         let check = |attempts: &mut dyn Iterator<Item = anyhow::Result<Past>>| {
-            let seen: Vec<_> = attempts.flatten().map(|it| (it.trial.arm, it.is_result)).collect();
+            let seen: Vec<_> = attempts
+                .flatten()
+                .map(|it| (it.trial.arm, it.is_result))
+                .collect();
             assert_eq!(seen, [(1, true), (0, false)]);
             Ok(())
         };
@@ -230,7 +306,10 @@ mod tests {
     #[test]
     fn a_store_from_a_later_release_is_refused() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        Connection::open(file.path()).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        Connection::open(file.path())
+            .unwrap()
+            .pragma_update(None, "user_version", 99)
+            .unwrap();
         assert!(Store::open(file.path()).is_err());
     }
 }

@@ -26,11 +26,16 @@ pub(super) async fn only_clients(
     next: Next,
 ) -> Response {
     let mut response = if access.is_open() && !is_for_loopback(&request) {
-        (StatusCode::FORBIDDEN, "With no token, the pages answer only as localhost.")
+        (
+            StatusCode::FORBIDDEN,
+            "With no token, the pages answer only as localhost.",
+        )
             .into_response()
     } else if !access.admits_client(&token(&request).unwrap_or_default()) {
-        let challenge =
-            [(header::WWW_AUTHENTICATE, r#"Basic realm="skilltrial", charset="UTF-8""#)];
+        let challenge = [(
+            header::WWW_AUTHENTICATE,
+            r#"Basic realm="skilltrial", charset="UTF-8""#,
+        )];
         let advice = "Give the clients' token as the password, with any user name.";
         (StatusCode::UNAUTHORIZED, challenge, advice).into_response()
     } else {
@@ -49,22 +54,33 @@ pub(super) async fn only_clients(
 
 /// A bearer's token, or the password that a browser asked for.
 fn token(request: &Request) -> Option<Vec<u8>> {
-    let (scheme, value) =
-        request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let (scheme, value) = request
+        .headers()
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(value.into());
     }
-    let pair =
-        BASE64_STANDARD.decode(value).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = BASE64_STANDARD
+        .decode(value)
+        .ok()
+        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
     pair.splitn(2, |byte| *byte == b':').nth(1).map(Vec::from)
 }
 
 /// Another site can point its own name at this machine, and would then be let in as a local user.
 fn is_for_loopback(request: &Request) -> bool {
     let in_header = || Authority::try_from(request.headers().get(header::HOST)?.as_bytes()).ok();
-    request.uri().authority().cloned().or_else(in_header).is_some_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost")
-            || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
-    })
+    request
+        .uri()
+        .authority()
+        .cloned()
+        .or_else(in_header)
+        .is_some_and(|authority| {
+            let host = authority.host().trim_matches(['[', ']']);
+            host.eq_ignore_ascii_case("localhost")
+                || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+        })
 }

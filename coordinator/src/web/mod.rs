@@ -57,7 +57,10 @@ pub(crate) fn pages(prefix: &str, service: Service, access: Access) -> Router {
             router.route(&format!("{prefix}{path}"), handler)
         })
         .route_layer(from_fn_with_state(access, guard::only_clients))
-        .with_state(Site { service, watched: Arc::default() })
+        .with_state(Site {
+            service,
+            watched: Arc::default(),
+        })
 }
 
 #[derive(Clone)]
@@ -69,7 +72,11 @@ struct Site {
 
 impl Site {
     async fn status(&self, only: Option<String>) -> Result<ClusterStatus, Refusal> {
-        Ok(self.service.owner.call(move |state| state.status(only.as_deref())).await?)
+        Ok(self
+            .service
+            .owner
+            .call(move |state| state.status(only.as_deref()))
+            .await?)
     }
 
     async fn front_page(&self) -> Result<ClusterPage, Refusal> {
@@ -78,7 +85,10 @@ impl Site {
 
     async fn run(&self, id: String) -> Result<(RunStatus, Live), Refusal> {
         let mut status = self.status(Some(id)).await?;
-        let run = status.runs.pop().ok_or(Status::not_found("there is no such run"))?;
+        let run = status
+            .runs
+            .pop()
+            .ok_or(Status::not_found("there is no such run"))?;
         let live = Live::new(&run, &status.workers);
         Ok((run, live))
     }
@@ -95,13 +105,17 @@ impl Site {
             let current = Watched::up_to_date(watched.take(), run, &self.service)?;
             anyhow::Ok(look(watched.insert(current), live))
         };
-        let seen = tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from).flatten();
+        let seen = tokio::task::spawn_blocking(work)
+            .await
+            .map_err(anyhow::Error::from)
+            .flatten();
         Ok(seen.map_err(|error| Status::internal(format!("{error:#}")))?)
     }
 }
 
 async fn report(State(site): State<Site>, Path(id): Path<String>) -> Result<Html<String>, Refusal> {
-    site.look_at(id, |run, live| Html(run.page(live).html())).await
+    site.look_at(id, |run, live| Html(run.page(live).html()))
+        .await
 }
 
 async fn report_data(
@@ -120,8 +134,12 @@ async fn evidence(
     Path((id, part)): Path<(String, String)>,
 ) -> Result<Response, Refusal> {
     let blobs = site.service.blobs.clone();
-    let found = site.look_at(id, move |run, _| run.evidence(part.strip_suffix(".json")?, &blobs));
-    Ok(as_json(found.await?.ok_or(Status::not_found("the run has no such trial now"))?))
+    let found = site.look_at(id, move |run, _| {
+        run.evidence(part.strip_suffix(".json")?, &blobs)
+    });
+    Ok(as_json(found.await?.ok_or(Status::not_found(
+        "the run has no such trial now",
+    ))?))
 }
 
 fn json(value: &impl Serialize) -> Response {

@@ -28,9 +28,18 @@ impl Watched {
         run: RunStatus,
         service: &Service,
     ) -> anyhow::Result<Self> {
-        let key = |it: &RunStatus| (it.spec.clone(), it.progress.started_ms, it.progress.revision);
+        let key = |it: &RunStatus| {
+            (
+                it.spec.clone(),
+                it.progress.started_ms,
+                it.progress.revision,
+            )
+        };
         let mut watched = match earlier.filter(|earlier| key(&earlier.status) == key(&run)) {
-            Some(earlier) => Self { status: run, ..earlier },
+            Some(earlier) => Self {
+                status: run,
+                ..earlier
+            },
             None => {
                 let spec =
                     stored_spec(&service.blobs, run.spec.as_ref().context("it has no spec")?)?;
@@ -43,14 +52,26 @@ impl Watched {
                 }
             }
         };
-        let Self { status: RunStatus { id, progress, .. }, spec, meta, rows, files } = &mut watched;
+        let Self {
+            status: RunStatus { id, progress, .. },
+            spec,
+            meta,
+            rows,
+            files,
+        } = &mut watched;
         meta.note_progress(progress);
-        progress.platform.iter().for_each(|platform| meta.note_platform(spec, platform));
+        progress
+            .platform
+            .iter()
+            .for_each(|platform| meta.note_platform(spec, platform));
         let store = Store::reader(&service.store_file)?;
         while progress.finished <= MAX_TRIALS && (rows.len() as u64) < progress.finished {
             let count = RESULTS_PER_READ.min(progress.finished - rows.len() as u64);
             let documents = store.results(id, rows.len() as u64, count)?;
-            anyhow::ensure!(!documents.is_empty(), "the run has just been resumed or removed");
+            anyhow::ensure!(
+                !documents.is_empty(),
+                "the run has just been resumed or removed"
+            );
             for document in documents {
                 let result: TrialResult = serde_json::from_str(&document)?;
                 meta.observe(spec, &result);
@@ -68,18 +89,31 @@ impl Watched {
 
     /// `None` for a part that a resume has renumbered.
     pub fn evidence(&self, part: &str, blobs: &BlobStore) -> Option<String> {
-        let index: usize =
-            part.strip_prefix(&format!("{}-", self.status.progress.revision))?.parse().ok()?;
-        let (mut row, files) = (self.rows.get(index)?.clone(), &self.files[index]);
+        let index: usize = part
+            .strip_prefix(&format!("{}-", self.status.progress.revision))?
+            .parse()
+            .ok()?;
+        let mut row = self.rows.get(index)?.clone();
+        let files = &self.files[index];
         let name = |blob: &Option<Digest>| blob.as_ref().map(Digest::to_string);
-        [row.steps, row.transcript, row.diff, row.test_output] =
-            [&files.steps, &files.transcript, &files.diff, &files.test_output].map(name);
+        [row.steps, row.transcript, row.diff, row.test_output] = [
+            &files.steps,
+            &files.transcript,
+            &files.diff,
+            &files.test_output,
+        ]
+        .map(name);
         let read = |name: &str| {
             let bytes = blobs.read(&name.to_owned().try_into().ok()?).ok()?;
             Some(String::from_utf8_lossy(&bytes).into_owned())
         };
-        let audit = name(&files.judge_audit).and_then(|name| read(&name)).unwrap_or_default();
-        let judge = audit.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let audit = name(&files.judge_audit)
+            .and_then(|name| read(&name))
+            .unwrap_or_default();
+        let judge = audit
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect();
         Some(evidence_part(&TrialView::of(&row, judge, read)))
     }
 }

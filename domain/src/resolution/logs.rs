@@ -50,8 +50,12 @@ impl Statuses {
         if name.matches('[').count() <= name.matches(']').count() {
             return None;
         }
-        let after = self.places.range::<str, _>((Bound::Included(name), Bound::Unbounded));
-        let mut places = after.take_while(|(it, _)| it.starts_with(name)).map(|(_, place)| *place);
+        let after = self
+            .places
+            .range::<str, _>((Bound::Included(name), Bound::Unbounded));
+        let mut places = after
+            .take_while(|(it, _)| it.starts_with(name))
+            .map(|(_, place)| *place);
         let first = self.all[places.clone().min()?];
         let agrees = |place| (self.all[place] == Status::Passed) == (first == Status::Passed);
         places.all(agrees).then_some(first)
@@ -76,13 +80,20 @@ impl TestLog {
             Self::PytestColour => colour,
             Self::PytestSpaces => spaces,
             Self::Matplotlib => |line| {
-                summary(&line.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3"))
+                summary(
+                    &line
+                        .replace("MouseButton.LEFT", "1")
+                        .replace("MouseButton.RIGHT", "3"),
+                )
             },
             Self::Seaborn => seaborn,
             Self::Sympy => sympy,
             Self::Django => return django(log),
         };
-        let headings = log.lines().filter(|_| self == Self::Sympy).filter_map(sympy_heading);
+        let headings = log
+            .lines()
+            .filter(|_| self == Self::Sympy)
+            .filter_map(sympy_heading);
         let mut statuses = Statuses::default();
         for (name, status) in headings.chain(log.lines().filter_map(read_line)) {
             statuses.set(&name, status);
@@ -101,11 +112,16 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn status_of(word: &str) -> Status {
-    PYTEST_STATUSES.iter().find(|(known, _)| *known == word).map_or(Status::Unclear, |it| it.1)
+    PYTEST_STATUSES
+        .iter()
+        .find(|(known, _)| *known == word)
+        .map_or(Status::Unclear, |it| it.1)
 }
 
 fn starts_with_status(line: &str) -> bool {
-    PYTEST_STATUSES.iter().any(|(word, _)| line.starts_with(word))
+    PYTEST_STATUSES
+        .iter()
+        .any(|(word, _)| line.starts_with(word))
 }
 
 fn ends_with_status(line: &str) -> bool {
@@ -114,7 +130,10 @@ fn ends_with_status(line: &str) -> bool {
 
 /// `SKIPPED [3] file:line: reason` counts tests and names none.
 fn is_skip_count(status: &str, word: &str) -> bool {
-    let count = word.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or_default();
+    let count = word
+        .strip_prefix('[')
+        .and_then(|it| it.strip_suffix(']'))
+        .unwrap_or_default();
     status == "SKIPPED" && !count.is_empty() && count.bytes().all(|byte| byte.is_ascii_digit())
 }
 
@@ -125,13 +144,15 @@ fn summary(line: &str) -> Option<(String, Status)> {
         _ => return None,
     };
     let mut words = words(line);
-    let (status, name) = (words.next()?, words.next()?);
+    let status = words.next()?;
+    let name = words.next()?;
     (!is_skip_count(status, name)).then(|| (name.to_owned(), status_of(status)))
 }
 
 fn shorten_path(name: String) -> String {
-    let Some((test, (parameter, _))) =
-        name.split_once('[').and_then(|(test, rest)| Some((test, rest.rsplit_once(']')?)))
+    let Some((test, (parameter, _))) = name
+        .split_once('[')
+        .and_then(|(test, rest)| Some((test, rest.rsplit_once(']')?)))
     else {
         return name;
     };
@@ -147,7 +168,10 @@ fn plain(line: &str) -> String {
     let mut text = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let after_digits = part.trim_start_matches(|it: char| it.is_ascii_digit());
-        match after_digits.strip_prefix('m').filter(|_| after_digits.len() < part.len()) {
+        match after_digits
+            .strip_prefix('m')
+            .filter(|_| after_digits.len() < part.len())
+        {
             Some(rest) => text.push_str(rest),
             None => text.extend(["[", part]),
         }
@@ -167,7 +191,11 @@ fn colour(line: &str) -> Option<(String, Status)> {
 
 fn spaces(line: &str) -> Option<(String, Status)> {
     let line = plain(line);
-    let line = if line.starts_with("FAILED") { line.split(" - ").next()? } else { &line };
+    let line = if line.starts_with("FAILED") {
+        line.split(" - ").next()?
+    } else {
+        &line
+    };
     match &words(line).collect::<Vec<_>>()[..] {
         [] | [_] => None,
         [status, name @ ..] if starts_with_status(line) => {
@@ -179,13 +207,15 @@ fn spaces(line: &str) -> Option<(String, Status)> {
 
 fn seaborn(line: &str) -> Option<(String, Status)> {
     let mut words = words(line);
-    let (first, second) = (words.next()?, words.next()?);
+    let first = words.next()?;
+    let second = words.next()?;
     if line.starts_with("FAILED") {
         Some((second.to_owned(), Status::Failed))
     } else if line.contains(" PASSED ") {
         (second == "PASSED").then(|| (first.to_owned(), Status::Passed))
     } else {
-        line.starts_with("PASSED").then(|| (second.to_owned(), Status::Passed))
+        line.starts_with("PASSED")
+            .then(|| (second.to_owned(), Status::Passed))
     }
 }
 
@@ -196,13 +226,20 @@ fn sympy(line: &str) -> Option<(String, Status)> {
         "F" | "E" => Status::Failed,
         _ => return None,
     };
-    Some((words(line).next().filter(|name| name.starts_with("test_"))?.to_owned(), status))
+    Some((
+        words(line)
+            .next()
+            .filter(|name| name.starts_with("test_"))?
+            .to_owned(),
+        status,
+    ))
 }
 
 /// `____ file.py:test ____` heads a traceback. The underscores are optional.
 fn sympy_heading(line: &str) -> Option<(String, Status)> {
     let (name, _) = line.split_once(' ')?.1.rsplit_once(' ')?;
-    name.contains(".py:").then(|| (name.to_owned(), Status::Failed))
+    name.contains(".py:")
+        .then(|| (name.to_owned(), Status::Failed))
 }
 
 /// A test whose own output always parts it from its result.
@@ -222,10 +259,14 @@ fn django(log: &str) -> Statuses {
         if let Some((name, _)) = line.split_once(" ... ") {
             running = Some((name, None));
         }
-        if let Some(end) = [" ... ok", " ... OK", " ...  OK"].iter().find(|it| line.ends_with(*it))
+        if let Some(end) = [" ... ok", " ... OK", " ...  OK"]
+            .iter()
+            .find(|it| line.ends_with(*it))
         {
             let after = line.strip_prefix(DJANGO_MIGRATION);
-            line = after.filter(|it| it.starts_with("test_no_migrations")).unwrap_or(line);
+            line = after
+                .filter(|it| it.starts_with("test_no_migrations"))
+                .unwrap_or(line);
             statuses.set(line.strip_suffix(end).unwrap_or(line), Status::Passed);
         }
         if let Some((name, _)) = line.split_once(" ... skipped") {
@@ -260,8 +301,9 @@ fn interrupted_passes(log: &str) -> Vec<&str> {
             continue;
         }
         names.extend(before_banner.take_if(|_| line.ends_with(" silenced).")));
-        let error =
-            line.strip_suffix('/').and_then(|it| it.split_once(" ... Internal Server Error: /"));
+        let error = line
+            .strip_suffix('/')
+            .and_then(|it| it.split_once(" ... Internal Server Error: /"));
         names.extend(error.map(|(name, _)| name));
         names.extend(line.strip_suffix(" ... System check identified no issues (0 silenced)"));
     }

@@ -29,7 +29,11 @@ pub(super) fn define<'a>(
 ) -> Result<Definition<'a>, Problem> {
     let (mut config, body) = read_document::<Config>(&path)?;
     config.check(&path, intake)?;
-    if let Some(key) = config.benchflow.keys().find(|key| !RECORDS.contains(&key.as_str())) {
+    if let Some(key) = config
+        .benchflow
+        .keys()
+        .find(|key| !RECORDS.contains(&key.as_str()))
+    {
         return Err(unsupported(
             &path,
             &format!("benchflow.{key}"),
@@ -38,30 +42,59 @@ pub(super) fn define<'a>(
     }
     let verifier = &config.verifier;
     if verifier.environment_mode == Some(Place::Separate) || verifier.environment.is_some() {
-        return Err(unsupported(&path, "verifier.sandbox", "BenchFlow's separate verifier"));
+        return Err(unsupported(
+            &path,
+            "verifier.sandbox",
+            "BenchFlow's separate verifier",
+        ));
     }
-    if entry(folder, "prompts").and_then(|it| entry(&it, "user-persona.md")).is_some() {
-        return Err(unsupported(folder, "prompts/user-persona.md", "a simulated user"));
+    if entry(folder, "prompts")
+        .and_then(|it| entry(&it, "user-persona.md"))
+        .is_some()
+    {
+        return Err(unsupported(
+            folder,
+            "prompts/user-persona.md",
+            "a simulated user",
+        ));
     }
     let machine = &mut config.environment;
     // Unlike Harbor, BenchFlow has default limits.
     machine.cpus.get_or_insert(Cpus(1.0));
-    machine.memory_mb = machine.memory_mb.or(machine.memory.is_none().then_some(Mebibytes(2048)));
-    let is_open =
-        matches!(machine.network_mode, Some(NetworkMode::Public | NetworkMode::Allowlist));
+    machine.memory_mb = machine
+        .memory_mb
+        .or(machine.memory.is_none().then_some(Mebibytes(2048)));
+    let is_open = matches!(
+        machine.network_mode,
+        Some(NetworkMode::Public | NetworkMode::Allowlist)
+    );
     if is_open && machine.allow_internet == Some(false) {
         let cause = "`allow_internet` contradicts `network_mode`";
         return Err(Problem::at(&path, cause, "keep one of them"));
     }
-    let either = |new, old| if entry(folder, new).is_some() { new } else { old };
-    let (tests, solution) = (either("verifier", "tests"), either("oracle", "solution"));
+    let either = |new, old| {
+        if entry(folder, new).is_some() {
+            new
+        } else {
+            old
+        }
+    };
+    let tests = either("verifier", "tests");
+    let solution = either("oracle", "solution");
     if let Some(tests) = own_entry(folder, tests)?
         && let Some(document) = own_entry(&tests, "verifier.md")?
     {
         check_strategy(&document)?;
     }
     let instruction = prompt(&body, &path)?;
-    Ok(Definition { folder, path, config, instruction, tests, solution })
+    Ok(Definition {
+        folder,
+        path,
+        config,
+        instruction,
+        tests,
+        solution,
+    })
 }
 
 fn read_document<T: DeserializeOwned + Default>(path: &Path) -> Result<(T, String), Problem> {
@@ -73,41 +106,72 @@ fn read_document<T: DeserializeOwned + Default>(path: &Path) -> Result<(T, Strin
     // Blank lines stand for what was cut, so that errors give the file's own line numbers.
     let above = "\n".repeat(text[..text.len() - document.len()].matches('\n').count() + 1);
     let fields = parse_yaml::<Option<T>>(&(above + &front));
-    Ok((fields.map_err(|error| Problem::at(path, error, remedy()))?.unwrap_or_default(), body))
+    Ok((
+        fields
+            .map_err(|error| Problem::at(path, error, remedy()))?
+            .unwrap_or_default(),
+        body,
+    ))
 }
 
 /// `verifier.md` can put a judge or another script in the place of `test.sh`.
 fn check_strategy(path: &Path) -> Result<(), Problem> {
     let (fields, _) = read_document::<Value>(path)?;
     let (verifier, strategies) = (&fields["verifier"], &fields["verifier"]["strategies"]);
-    let first = strategies.as_object().and_then(|all| all.keys().next()).map(String::as_str);
-    let name = verifier["default_strategy"].as_str().or(first).unwrap_or_default();
+    let first = strategies
+        .as_object()
+        .and_then(|all| all.keys().next())
+        .map(String::as_str);
+    let name = verifier["default_strategy"]
+        .as_str()
+        .or(first)
+        .unwrap_or_default();
     let command = strategies[name]["command"].as_str().unwrap_or_default();
-    let script = command.trim().trim_start_matches("bash ").trim_start_matches("./");
+    let script = command
+        .trim()
+        .trim_start_matches("bash ")
+        .trim_start_matches("./");
     if strategies[name]["type"] != "script" || script != "test.sh" {
-        return Err(unsupported(path, &format!("strategies.{name}"), "more than running test.sh"));
+        return Err(unsupported(
+            path,
+            &format!("strategies.{name}"),
+            "more than running test.sh",
+        ));
     }
     // New tasks start with the mean of one metric, which is that metric.
     let policy = &verifier["outputs"]["aggregate_policy"];
     let is_plain = policy["method"] == "weighted_mean"
-        && policy["metrics"].as_object().is_some_and(|metrics| metrics.len() == 1);
+        && policy["metrics"]
+            .as_object()
+            .is_some_and(|metrics| metrics.len() == 1);
     match asks_for_something(policy, "") && !is_plain {
-        true => Err(unsupported(path, "aggregate_policy", "its own rule for rewards")),
+        true => Err(unsupported(
+            path,
+            "aggregate_policy",
+            "its own rule for rewards",
+        )),
         false => Ok(()),
     }
 }
 
 /// What a line opens, if it is one of the headings that divide the body.
 fn section(line: &str) -> Option<String> {
-    let title = line.strip_prefix("##")?.strip_prefix(char::is_whitespace)?.trim().to_lowercase();
-    let is_part = ["role:", "scene:"].iter().any(|kind| title.starts_with(kind));
+    let title = line
+        .strip_prefix("##")?
+        .strip_prefix(char::is_whitespace)?
+        .trim()
+        .to_lowercase();
+    let is_part = ["role:", "scene:"]
+        .iter()
+        .any(|kind| title.starts_with(kind));
     let is_reserved = is_part || title == "prompt" || title == "user-persona";
     (is_reserved && !title.contains(' ') && !title.ends_with(':')).then_some(title)
 }
 
 /// The text under `## prompt`, or else the whole body.
 fn prompt(body: &str, path: &Path) -> Result<String, Problem> {
-    let (mut lines, mut has_heading) = (Vec::new(), false);
+    let mut lines = Vec::new();
+    let mut has_heading = false;
     for line in body.lines() {
         match section(line).as_deref() {
             Some("prompt") if has_heading => {
@@ -115,8 +179,11 @@ fn prompt(body: &str, path: &Path) -> Result<String, Problem> {
             }
             Some("prompt") => (lines, has_heading) = (Vec::new(), true),
             Some(_) => return Err(unsupported(path, line.trim(), "several speakers or scenes")),
-            None => lines
-                .push(line.strip_prefix('\\').filter(|it| section(it).is_some()).unwrap_or(line)),
+            None => lines.push(
+                line.strip_prefix('\\')
+                    .filter(|it| section(it).is_some())
+                    .unwrap_or(line),
+            ),
         }
     }
     Some(without_canary(lines.join("\n").trim()))

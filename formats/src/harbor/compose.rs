@@ -40,12 +40,20 @@ pub(super) fn variables(
     let file: Map<String, Value> = read_yaml(&path, MANUAL)?;
     let is_known = |key: &str| ["services", "version", "name"].contains(&key);
     if let Some((key, _)) = settings(&file).find(|(key, _)| !is_known(key)) {
-        return Err(unsupported(&path, key, "more of Compose than one plain service"));
+        return Err(unsupported(
+            &path,
+            key,
+            "more of Compose than one plain service",
+        ));
     }
     let table = |above: &Map<String, Value>, key: &str| match above.get(key) {
         None | Some(Value::Null) => Ok(Map::new()),
         Some(Value::Object(table)) => Ok(table.clone()),
-        _ => Err(Problem::at(&path, format!("`{key}` is not a table"), "write `key: value` in it")),
+        _ => Err(Problem::at(
+            &path,
+            format!("`{key}` is not a table"),
+            "write `key: value` in it",
+        )),
     };
     let services = table(&file, "services")?;
     if let Some(name) = services.keys().find(|name| *name != "main") {
@@ -57,7 +65,13 @@ pub(super) fn variables(
             "environment" => {}
             "volumes" => check_volumes(value, &path, intake)?,
             _ if changes_nothing(key, value, image) => {}
-            _ => return Err(unsupported(&path, key, "a change to the machine by Compose")),
+            _ => {
+                return Err(unsupported(
+                    &path,
+                    key,
+                    "a change to the machine by Compose",
+                ));
+            }
         }
     }
     let mut variables = Variables::new();
@@ -65,7 +79,10 @@ pub(super) fn variables(
         let name = VariableName::try_from(name)
             .map_err(|cause| Problem::at(&path, cause, "write each variable as NAME=value"))?
             .0;
-        if PROVIDER_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+        if PROVIDER_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+        {
             let note =
                 "its ANTHROPIC_* and CLAUDE_* variables are dropped: the run picks the provider";
             intake.note_once(&path, note);
@@ -74,11 +91,19 @@ pub(super) fn variables(
         let text = text.unwrap_or_else(|| format!("${{{name}}}"));
         let variable = interpolate(&text, own).ok_or_else(|| {
             let remedy = "make it plain text, ${NAME} or ${NAME:-default}, and write `$` as `$$`";
-            Problem::at(&path, format!("the value of `{name}` mixes text and variables"), remedy)
+            Problem::at(
+                &path,
+                format!("the value of `{name}` mixes text and variables"),
+                remedy,
+            )
         })?;
         if let (Variable::Host { .. }, Some(file)) = (&variable, entry(folder, ".env")) {
             let cause = format!("would give Compose the value of `{name}`, but is not read");
-            return Err(Problem::at(&file, cause, format!("write its values into {FILE}")));
+            return Err(Problem::at(
+                &file,
+                cause,
+                format!("write its values into {FILE}"),
+            ));
         }
         variables.insert(name, variable);
     }
@@ -86,7 +111,9 @@ pub(super) fn variables(
 }
 
 fn settings(table: &Map<String, Value>) -> impl Iterator<Item = (&str, &Value)> {
-    let set = table.iter().filter(|(key, it)| !key.starts_with("x-") && asks_for_something(it, ""));
+    let set = table
+        .iter()
+        .filter(|(key, it)| !key.starts_with("x-") && asks_for_something(it, ""));
     set.map(|(key, value)| (key.as_str(), value))
 }
 
@@ -108,7 +135,10 @@ fn changes_nothing(key: &str, value: &Value, image: Option<&str>) -> bool {
         }
         ("command", _) => {
             let words = value.as_array().into_iter().flatten().chain([value]);
-            let line = words.filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
+            let line = words
+                .filter_map(Value::as_str)
+                .collect::<Vec<_>>()
+                .join(" ");
             let line = line.replace(['"', '\''], "");
             ["sleep infinity", "tail -f /dev/null"].contains(&line.trim_start_matches("sh -c "))
         }
@@ -118,15 +148,24 @@ fn changes_nothing(key: &str, value: &Value, image: Option<&str>) -> bool {
 
 /// The host's own folders are only noted. Without one of its own, a task could not be solved.
 fn check_volumes(volumes: &Value, path: &Path, intake: &mut Intake) -> Result<(), Problem> {
-    for volume in volumes.as_array().map_or(std::slice::from_ref(volumes), Vec::as_slice) {
-        let short = volume.as_str().and_then(|text| Some(text.split_once(':')?.0));
+    for volume in volumes
+        .as_array()
+        .map_or(std::slice::from_ref(volumes), Vec::as_slice)
+    {
+        let short = volume
+            .as_str()
+            .and_then(|text| Some(text.split_once(':')?.0));
         let source = short.or(volume["source"].as_str()).unwrap_or_default();
         if source.starts_with("${HOST_") && source.ends_with("_PATH}") {
             continue;
         }
         if !source.starts_with(['/', '~', '$']) || source.contains("CONTEXT_DIR") {
             let cause = format!("`volumes` has {volume}, which skilltrial cannot mount");
-            return Err(Problem::at(path, cause, "copy the files in with the Dockerfile"));
+            return Err(Problem::at(
+                path,
+                cause,
+                "copy the files in with the Dockerfile",
+            ));
         }
         intake.note_once(path, format!("the host's {source} is not mounted"));
     }
@@ -135,7 +174,11 @@ fn check_volumes(volumes: &Value, path: &Path, intake: &mut Intake) -> Result<()
 
 /// Compose takes a list of `NAME=value` or a table. A name alone stands for the host's variable.
 fn assignments(environment: &Value) -> Vec<(String, Option<String>)> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
     let split = |line: String| match line.split_once('=') {
         Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
         None => (line, None),
@@ -157,7 +200,9 @@ fn interpolate(text: &str, own: &Variables) -> Option<Variable> {
         return Some(Variable::Text(text.replace("$$", "$")));
     }
     let reference = text.strip_prefix('$')?;
-    let braced = reference.strip_prefix('{').and_then(|inside| inside.strip_suffix('}'));
+    let braced = reference
+        .strip_prefix('{')
+        .and_then(|inside| inside.strip_suffix('}'));
     let inside = braced.unwrap_or(reference);
     let end = inside.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let (name, rule) = inside.split_at(end.unwrap_or(inside.len()));
@@ -174,6 +219,9 @@ fn interpolate(text: &str, own: &Variables) -> Option<Variable> {
         Some(variable) => variable.clone(),
         // Earlier versions of Harbor set this one.
         None if name == "TEST_DIR" => Variable::Text("/tests".to_owned()),
-        None => Variable::Host { name: name.to_owned(), default },
+        None => Variable::Host {
+            name: name.to_owned(),
+            default,
+        },
     })
 }

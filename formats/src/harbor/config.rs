@@ -218,10 +218,22 @@ const HEALTH: Keys = Keys {
     accepted: "command interval_sec timeout_sec start_period_sec start_interval_sec retries",
     refused: &[],
 };
-const HOOK: Keys = Keys { accepted: "command timeout_sec user", refused: &[SIDECAR] };
-const ARTIFACT: Keys = Keys { accepted: "source destination exclude", refused: &[SIDECAR] };
-const SOLUTION: Keys = Keys { accepted: "env timeout_sec", refused: &[] };
-const EVALUATION: Keys = Keys { accepted: "required_files", refused: &[] };
+const HOOK: Keys = Keys {
+    accepted: "command timeout_sec user",
+    refused: &[SIDECAR],
+};
+const ARTIFACT: Keys = Keys {
+    accepted: "source destination exclude",
+    refused: &[SIDECAR],
+};
+const SOLUTION: Keys = Keys {
+    accepted: "env timeout_sec",
+    refused: &[],
+};
+const EVALUATION: Keys = Keys {
+    accepted: "required_files",
+    refused: &[],
+};
 
 impl Config {
     /// Refuses misspelt keys and what can't be run, and notes other unknown keys.
@@ -233,9 +245,17 @@ impl Config {
             (&self.solution.rest, SOLUTION),
             (&self.evaluation.rest, EVALUATION),
         ];
-        for machine in [&self.environment].into_iter().chain(&self.verifier.environment) {
+        for machine in [&self.environment]
+            .into_iter()
+            .chain(&self.verifier.environment)
+        {
             tables.push((&machine.rest, MACHINE));
-            tables.extend(machine.healthcheck.iter().map(|check| (&check.rest, HEALTH)));
+            tables.extend(
+                machine
+                    .healthcheck
+                    .iter()
+                    .map(|check| (&check.rest, HEALTH)),
+            );
         }
         tables.extend(self.verifier.collect.iter().map(|hook| (&hook.rest, HOOK)));
         tables.extend(self.artifacts.iter().filter_map(|entry| match entry {
@@ -244,7 +264,10 @@ impl Config {
         }));
         for (rest, keys) in tables {
             for (key, harmless, what) in keys.refused {
-                if rest.get(*key).is_some_and(|value| asks_for_something(value, harmless)) {
+                if rest
+                    .get(*key)
+                    .is_some_and(|value| asks_for_something(value, harmless))
+                {
                     return Err(unsupported(path, key, what));
                 }
             }
@@ -252,8 +275,10 @@ impl Config {
             let known: Vec<_> = keys.accepted.split(' ').chain(refused).collect();
             // Ignoring one of these would leave the task with a network, or its agent as root.
             for key in rest.keys().filter(|key| !known.contains(&key.as_str())) {
-                let is_cut_short =
-                    |it: &&&str| it.strip_prefix(&**key).is_some_and(|rest| rest.starts_with('_'));
+                let is_cut_short = |it: &&&str| {
+                    it.strip_prefix(&**key)
+                        .is_some_and(|rest| rest.starts_with('_'))
+                };
                 if let Some(meant) = known.iter().find(is_cut_short) {
                     return Err(misspelt(path, key, meant));
                 }

@@ -25,7 +25,9 @@ pub(super) struct Heredoc {
 impl Heredoc {
     /// The heredoc that `word` opens, if it is such as `<<EOF`, `<<-"EOF"` or `3<< EOF`.
     pub fn opened_by(word: &str) -> Option<Self> {
-        let rest = word.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix("<<")?;
+        let rest = word
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .strip_prefix("<<")?;
         let written = rest.strip_prefix('-').unwrap_or(rest).trim_start();
         let [name] = <[String; 1]>::try_from(shlex::split(written)?).ok()?;
         (!written.contains('<')).then(|| Self {
@@ -38,20 +40,30 @@ impl Heredoc {
 }
 
 pub(super) fn instructions(text: &str) -> Vec<Instruction> {
-    let all: Vec<_> = text.trim_start_matches('\u{feff}').split_inclusive('\n').collect();
+    let all: Vec<_> = text
+        .trim_start_matches('\u{feff}')
+        .split_inclusive('\n')
+        .collect();
     let is_code = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let mut lines = all.iter().copied().enumerate();
     let mut found = Vec::new();
     while let Some((start, first)) = lines.find(|(_, line)| is_code(line)) {
-        let (mut joined, mut next) = (String::new(), Some(first));
+        let mut joined = String::new();
+        let mut next = Some(first);
         while let Some(line) = next {
-            let continued = line.trim_end().strip_suffix('\\').filter(|it| !it.ends_with('\\'));
+            let continued = line
+                .trim_end()
+                .strip_suffix('\\')
+                .filter(|it| !it.ends_with('\\'));
             joined += continued.unwrap_or(line);
             next = continued.and_then(|_| Some(lines.find(|(_, line)| is_code(line))?.1));
         }
         let joined = joined.trim();
-        let (keyword, arguments) = joined.split_once(char::is_whitespace).unwrap_or((joined, ""));
-        let (keyword, arguments) = (keyword.to_uppercase(), arguments.trim().to_owned());
+        let (keyword, arguments) = joined
+            .split_once(char::is_whitespace)
+            .unwrap_or((joined, ""));
+        let keyword = keyword.to_uppercase();
+        let arguments = arguments.trim().to_owned();
         let mut heredocs = Vec::new();
         if ["RUN", "COPY", "ADD", "ONBUILD"].contains(&keyword.as_str()) {
             heredocs.extend(words(&arguments).into_iter().filter_map(Heredoc::opened_by));
@@ -59,21 +71,32 @@ pub(super) fn instructions(text: &str) -> Vec<Instruction> {
         for heredoc in &mut heredocs {
             let from = all.len() - lines.len();
             let end = lines.find(|(_, line)| {
-                let line = if heredoc.strips_tabs { line.trim_start_matches('\t') } else { line };
+                let line = if heredoc.strips_tabs {
+                    line.trim_start_matches('\t')
+                } else {
+                    line
+                };
                 line.trim_end_matches(['\r', '\n']) == heredoc.name
             });
             heredoc.body = end.map(|(end, _)| all[from..end].concat());
         }
         let lines = start..all.len() - lines.len();
-        found.push(Instruction { lines, keyword, arguments, heredocs });
+        found.push(Instruction {
+            lines,
+            keyword,
+            arguments,
+            heredocs,
+        });
     }
     found
 }
 
 /// The words of a command as they are written. `<< EOF` is one, and so is `$((1 << 2))`.
 pub(super) fn words(text: &str) -> Vec<&str> {
-    let (mut words, mut start) = (Vec::new(), 0);
-    let (mut quote, mut is_escaped) = (None, false);
+    let mut words = Vec::new();
+    let mut start = 0;
+    let mut quote = None;
+    let mut is_escaped = false;
     for (at, c) in text.char_indices() {
         let word = &text[start..at];
         match (c, quote) {
@@ -98,17 +121,31 @@ pub(super) fn words(text: &str) -> Vec<&str> {
 /// What is copied from the context, with the line that does it. The whole context is ``.
 pub(super) fn sources(text: &str) -> Vec<(usize, String)> {
     let mut sources = Vec::new();
-    for copy in instructions(text).iter().filter(|it| it.keyword == "COPY" || it.keyword == "ADD") {
-        let (flags, paths): (Vec<_>, Vec<_>) =
-            words(&copy.arguments).into_iter().partition(|word| word.starts_with("--"));
+    for copy in instructions(text)
+        .iter()
+        .filter(|it| it.keyword == "COPY" || it.keyword == "ADD")
+    {
+        let (flags, paths): (Vec<_>, Vec<_>) = words(&copy.arguments)
+            .into_iter()
+            .partition(|word| word.starts_with("--"));
         if flags.iter().any(|flag| flag.starts_with("--from=")) {
             continue;
         }
-        let mut paths: Vec<String> = serde_json::from_str(&paths.join(" "))
-            .unwrap_or_else(|_| paths.iter().map(|path| path.replace(['"', '\''], "")).collect());
+        let mut paths: Vec<String> = serde_json::from_str(&paths.join(" ")).unwrap_or_else(|_| {
+            paths
+                .iter()
+                .map(|path| path.replace(['"', '\''], ""))
+                .collect()
+        });
         paths.pop();
-        for path in paths.iter().filter(|path| Heredoc::opened_by(path).is_none()) {
-            let parts: Vec<_> = path.split('/').filter(|part| !["", "."].contains(part)).collect();
+        for path in paths
+            .iter()
+            .filter(|path| Heredoc::opened_by(path).is_none())
+        {
+            let parts: Vec<_> = path
+                .split('/')
+                .filter(|part| !["", "."].contains(part))
+                .collect();
             sources.push((copy.lines.start + 1, parts.join("/")));
         }
     }

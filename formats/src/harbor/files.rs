@@ -31,7 +31,11 @@ pub(super) fn pin_scripts(
     let mut tree = read_unignored(&folder)?;
     if tidy(&mut tree, &folder, script, true)?.is_none() {
         let cause = format!("is not a file, or {IGNORE_FILE} leaves it out");
-        return Err(Problem::at(&folder.join(script), cause, "the task needs this script"));
+        return Err(Problem::at(
+            &folder.join(script),
+            cause,
+            "the task needs this script",
+        ));
     }
     intake.pin(&tree, &folder).map(Some)
 }
@@ -43,7 +47,9 @@ pub(super) fn tidy(
     name: &str,
     executable: bool,
 ) -> Result<Option<String>, Problem> {
-    let Some(found) = find_entry(folder, name).filter(|it| tree.has(it)) else { return Ok(None) };
+    let Some(found) = find_entry(folder, name).filter(|it| tree.has(it)) else {
+        return Ok(None);
+    };
     let path = folder.join(&found);
     if !path.is_file() {
         return Ok(None);
@@ -60,31 +66,57 @@ pub(super) fn tidy(
     let bytes: Vec<u8> = unix.flatten().copied().collect();
     let text = String::from_utf8_lossy(&bytes).into_owned();
     tree.remove(&found);
-    tree.insert(name, Node::File { content: Content::Memory(bytes.into()), executable });
+    tree.insert(
+        name,
+        Node::File {
+            content: Content::Memory(bytes.into()),
+            executable,
+        },
+    );
     Ok(Some(text))
 }
 
 /// Rules apply below their own folder, and the deepest file that has a say decides, as in git.
 fn read_unignored(folder: &Path) -> Result<Tree, Problem> {
-    let root = folder.canonicalize().map_err(|error| Problem::unreadable(folder, error))?;
+    let root = folder
+        .canonicalize()
+        .map_err(|error| Problem::unreadable(folder, error))?;
     let known = RefCell::new(BTreeMap::<PathBuf, Result<Gitignore, Problem>>::new());
     let withheld = |path: &Path| {
         let mut known = known.borrow_mut();
         let verdict = |above: &Path| {
-            let rules = known.entry(above.to_owned()).or_insert_with(|| rules_in(above));
+            let rules = known
+                .entry(above.to_owned())
+                .or_insert_with(|| rules_in(above));
             let found = rules.as_ref().ok()?.matched(path, path.is_dir());
             (!found.is_none()).then(|| found.is_ignore())
         };
-        let mut above = path.ancestors().skip(1).take_while(|above| above.starts_with(&root));
+        let mut above = path
+            .ancestors()
+            .skip(1)
+            .take_while(|above| above.starts_with(&root));
         above.find_map(verdict).unwrap_or(false)
-            || path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(IGNORE_FILE))
+            || path
+                .file_name()
+                .is_some_and(|name| name.eq_ignore_ascii_case(IGNORE_FILE))
     };
-    let tree = FolderReader { links: Links::Follow, only: &[], withheld: &withheld }.read(folder);
-    known.into_inner().into_values().find_map(Result::err).map_or(tree, Err)
+    let tree = FolderReader {
+        links: Links::Follow,
+        only: &[],
+        withheld: &withheld,
+    }
+    .read(folder);
+    known
+        .into_inner()
+        .into_values()
+        .find_map(Result::err)
+        .map_or(tree, Err)
 }
 
 fn rules_in(folder: &Path) -> Result<Gitignore, Problem> {
-    let Some(path) = entry(folder, IGNORE_FILE) else { return Ok(Gitignore::empty()) };
+    let Some(path) = entry(folder, IGNORE_FILE) else {
+        return Ok(Gitignore::empty());
+    };
     let malformed = |error| Problem::at(&path, error, "write its patterns as in .gitignore");
     let mut rules = GitignoreBuilder::new(folder);
     for line in read_text(&path)?.lines() {

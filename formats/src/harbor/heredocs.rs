@@ -18,7 +18,9 @@ const MAX_LINE_BYTES: usize = 65_534;
 /// A `SHELL` that is set in a base image can't be seen from here, and is taken to be `/bin/sh -c`.
 pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
     let mut context = context.clone();
-    let Some(bytes) = read(&context, DOCKERFILE)? else { return Ok(context) };
+    let Some(bytes) = read(&context, DOCKERFILE)? else {
+        return Ok(context);
+    };
     let text = String::from_utf8_lossy(&bytes);
     let instructions = instructions(&text);
     let Some(first) = instructions.iter().find(|it| !it.heredocs.is_empty()) else {
@@ -26,12 +28,20 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
     };
     let at = |line: usize, cause: &str| format!("line {line} of the Dockerfile: {cause}");
     if str::from_utf8(&bytes).is_err() {
-        return Err(at(first.lines.start + 1, "a heredoc is in a file that is not UTF-8"));
+        return Err(at(
+            first.lines.start + 1,
+            "a heredoc is in a file that is not UTF-8",
+        ));
     }
-    let mut lines: Vec<_> =
-        text.trim_start_matches('\u{feff}').split_inclusive('\n').map(str::to_owned).collect();
+    let mut lines: Vec<_> = text
+        .trim_start_matches('\u{feff}')
+        .split_inclusive('\n')
+        .map(str::to_owned)
+        .collect();
     for (index, line) in lines.iter_mut().enumerate() {
-        let Some((name, value)) = directive(line) else { break };
+        let Some((name, value)) = directive(line) else {
+            break;
+        };
         match name.as_str() {
             "syntax" if value.contains("docker/dockerfile") => line.clear(),
             "escape" if value != "\\" => {
@@ -40,7 +50,8 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
             _ => {}
         }
     }
-    let (mut shells, mut files) = (Shells::default(), Tree::default());
+    let mut shells = Shells::default();
+    let mut files = Tree::default();
     for instruction in &instructions {
         shells.follow(instruction);
         if !instruction.heredocs.is_empty() {
@@ -51,8 +62,14 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
         }
     }
     if !files.is_empty() {
-        if let Some((line, _)) = sources(&text).iter().find(|(_, source)| may_take_folder(source)) {
-            return Err(at(*line, "it would also copy the files that stand for heredocs"));
+        if let Some((line, _)) = sources(&text)
+            .iter()
+            .find(|(_, source)| may_take_folder(source))
+        {
+            return Err(at(
+                *line,
+                "it would also copy the files that stand for heredocs",
+            ));
         }
         context.overlay(&files);
         if let Some(rules) = read(&context, ".dockerignore")? {
@@ -65,7 +82,11 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
 }
 
 fn read(context: &Tree, name: &str) -> Result<Option<Vec<u8>>, String> {
-    context.content(name).map(Content::read).transpose().map_err(|error| format!("{name}: {error}"))
+    context
+        .content(name)
+        .map(Content::read)
+        .transpose()
+        .map_err(|error| format!("{name}: {error}"))
 }
 
 fn directive(line: &str) -> Option<(String, &str)> {
@@ -91,10 +112,15 @@ impl Shells {
         if instruction.keyword == "SHELL" {
             self.current = Some(instruction.arguments.clone());
         } else if instruction.keyword == "FROM" {
-            self.by_stage.extend(self.stage.take().zip(self.current.take()));
+            self.by_stage
+                .extend(self.stage.take().zip(self.current.take()));
             let arguments = instruction.arguments.to_lowercase();
-            let mut words = arguments.split_whitespace().filter(|word| !word.starts_with("--"));
-            self.current = words.next().and_then(|base| self.by_stage.get(base).cloned());
+            let mut words = arguments
+                .split_whitespace()
+                .filter(|word| !word.starts_with("--"));
+            self.current = words
+                .next()
+                .and_then(|base| self.by_stage.get(base).cloned());
             self.stage = words.nth(1).map(str::to_owned);
         }
     }
@@ -109,7 +135,11 @@ impl Shells {
 }
 
 fn rewrite(instruction: &Instruction, shells: &Shells, files: &mut Tree) -> Result<String, String> {
-    if let Some(open) = instruction.heredocs.iter().find(|heredoc| heredoc.body.is_none()) {
+    if let Some(open) = instruction
+        .heredocs
+        .iter()
+        .find(|heredoc| heredoc.body.is_none())
+    {
         return Err(format!("no line `{}` ends the heredoc", open.name));
     }
     let line = match instruction.keyword.as_str() {
@@ -125,8 +155,19 @@ fn rewrite(instruction: &Instruction, shells: &Shells, files: &mut Tree) -> Resu
 
 /// Its text as BuildKit itself uses it.
 fn content(heredoc: &Heredoc) -> String {
-    let lines = heredoc.body.iter().flat_map(|body| body.split_inclusive('\n'));
-    lines.map(|it| if heredoc.strips_tabs { it.trim_start_matches('\t') } else { it }).collect()
+    let lines = heredoc
+        .body
+        .iter()
+        .flat_map(|body| body.split_inclusive('\n'));
+    lines
+        .map(|it| {
+            if heredoc.strips_tabs {
+                it.trim_start_matches('\t')
+            } else {
+                it
+            }
+        })
+        .collect()
 }
 
 /// What the shell is given for a `RUN`.
@@ -140,27 +181,42 @@ fn script(run: &Instruction) -> Result<String, String> {
         return Ok(run.arguments.clone() + &run.heredocs.iter().map(written).collect::<String>());
     }
     let text = content(&run.heredocs[0]);
-    let Some(shebang) = text.strip_prefix("#!").and_then(|rest| rest.split('\n').next()) else {
+    let Some(shebang) = text
+        .strip_prefix("#!")
+        .and_then(|rest| rest.split('\n').next())
+    else {
         return Ok(text);
     };
     // The kernel passes all that follows the interpreter as one argument.
-    let interpreter = shebang.trim_matches([' ', '\t']).splitn(2, [' ', '\t']).map(str::trim_start);
+    let interpreter = shebang
+        .trim_matches([' ', '\t'])
+        .splitn(2, [' ', '\t'])
+        .map(str::trim_start);
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let interpreter = interpreter.map(quoted).collect::<Vec<_>>().join(" ");
     // Any user may write in /dev/shm and no layer keeps it, but nothing there may be executed.
-    Ok(format!("printf %s {} >/dev/shm/script && {interpreter} /dev/shm/script", quoted(&text)))
+    Ok(format!(
+        "printf %s {} >/dev/shm/script && {interpreter} /dev/shm/script",
+        quoted(&text)
+    ))
 }
 
 /// A `COPY` or `ADD` of files that this adds to `files`.
 fn copy(instruction: &Instruction, files: &mut Tree) -> Result<String, String> {
     let mut words = words(&instruction.arguments);
-    let destination = words.pop().filter(|last| Heredoc::opened_by(last).is_none());
+    let destination = words
+        .pop()
+        .filter(|last| Heredoc::opened_by(last).is_none());
     let destination = destination.ok_or("the heredoc has no destination")?;
     words.retain(|word| Heredoc::opened_by(word).is_none());
     let is_alone = words.iter().all(|word| word.starts_with("--"));
-    let (mut line, mut executable) = (vec![instruction.keyword.clone()], false);
+    let mut line = vec![instruction.keyword.clone()];
+    let mut executable = false;
     for word in words {
-        match word.strip_prefix("--chmod=").map(|mode| mode.trim_start_matches('0')) {
+        match word
+            .strip_prefix("--chmod=")
+            .map(|mode| mode.trim_start_matches('0'))
+        {
             Some(mode @ ("644" | "755")) if is_alone => executable = mode == "755",
             _ if word.starts_with("--") && !word.starts_with("--chown=") => {
                 return Err(format!("`{word}` needs BuildKit"));
@@ -169,18 +225,29 @@ fn copy(instruction: &Instruction, files: &mut Tree) -> Result<String, String> {
         }
     }
     for heredoc in &instruction.heredocs {
-        let (name, text) = (&heredoc.name, content(heredoc));
+        let name = &heredoc.name;
+        let text = content(heredoc);
         if !heredoc.is_quoted && text.contains(['$', '\\']) {
-            return Err(format!("BuildKit would expand `$` and `\\` in the unquoted `{name}`"));
+            return Err(format!(
+                "BuildKit would expand `$` and `\\` in the unquoted `{name}`"
+            ));
         }
         // The name is the file's, if the destination is a folder.
         let path = format!("{FOLDER}/{}/{name}", instruction.lines.start + 1);
-        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+        let is_plain = name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "._-".contains(c));
         if !is_plain || name.trim_matches('.').is_empty() || files.has(&path) {
             return Err(format!("`{name}` cannot be the name of a file of its own"));
         }
         let content = Content::Memory(text.into_bytes().into());
-        files.insert(&path, Node::File { content, executable });
+        files.insert(
+            &path,
+            Node::File {
+                content,
+                executable,
+            },
+        );
         line.push(path);
     }
     Ok(format!("{} {destination}", line.join(" ")))

@@ -33,7 +33,12 @@ pub(super) struct Machine {
 }
 
 pub(super) fn for_agent(definition: &Definition, intake: &mut Intake) -> Result<Machine, Problem> {
-    let Definition { folder: task, path, config, .. } = definition;
+    let Definition {
+        folder: task,
+        path,
+        config,
+        ..
+    } = definition;
     let table = &config.environment;
     let found = own_entry(task, "environment")?;
     let mut tree = found.as_deref().map(read).transpose()?.unwrap_or_default();
@@ -50,7 +55,11 @@ pub(super) fn for_agent(definition: &Definition, intake: &mut Intake) -> Result<
         let remedy = "add environment/Dockerfile, or name a `docker_image` under [environment]";
         return Err(Problem::at(path, "the task has no image", remedy));
     }
-    let copies_skills = dockerfile.iter().flat_map(|text| skill_sources(text)).next().is_some();
+    let copies_skills = dockerfile
+        .iter()
+        .flat_map(|text| skill_sources(text))
+        .next()
+        .is_some();
     let expects_skills = skills.is_some() || copies_skills;
     if (table.skills_dir.is_some() && skills.is_none()) || (image.is_some() && expects_skills) {
         let note = "its image may hold skills, which every arm could read, the baseline too; \
@@ -62,7 +71,12 @@ pub(super) fn for_agent(definition: &Definition, intake: &mut Intake) -> Result<
     let context = pin(image.is_none())?;
     let workspace = pin(is_workspace && !tree.is_empty())?;
     let environment = describe(table, path, &folder, image.as_deref(), context, intake)?;
-    Ok(Machine { image, environment, workspace, skills })
+    Ok(Machine {
+        image,
+        environment,
+        workspace,
+        skills,
+    })
 }
 
 /// The place of a separate verifier, and whether its image has the tests.
@@ -71,17 +85,33 @@ pub(super) fn for_verifier(
     agents: &Machine,
     intake: &mut Intake,
 ) -> Result<(GradingPlace, bool), Problem> {
-    let Definition { folder: task, path, config, tests, .. } = definition;
+    let Definition {
+        folder: task,
+        path,
+        config,
+        tests,
+        ..
+    } = definition;
     let own = config.verifier.environment.as_ref();
     let part = |name| Ok::<_, Problem>(own_entry(task, name)?.unwrap_or_else(|| task.join(name)));
     let mut folder = part(*tests)?;
-    let mut image = own.and_then(|own| own.docker_image.clone()).map(|image| image.0);
+    let mut image = own
+        .and_then(|own| own.docker_image.clone())
+        .map(|image| image.0);
     let mut context = None;
-    if image.is_none() && entry(&folder, DOCKERFILE).or(entry(&folder, compose::FILE)).is_some() {
+    if image.is_none()
+        && entry(&folder, DOCKERFILE)
+            .or(entry(&folder, compose::FILE))
+            .is_some()
+    {
         let mut tree = read(&folder)?;
         tidy(&mut tree, &folder, TEST_SCRIPT, true)?;
         tidy(&mut tree, &folder, DOCKERFILE, false)?.ok_or_else(|| {
-            Problem::at(&folder, "has no Dockerfile", "add one that builds the verifier's image")
+            Problem::at(
+                &folder,
+                "has no Dockerfile",
+                "add one that builds the verifier's image",
+            )
         })?;
         context = Some(intake.pin(&tree, &folder)?);
     }
@@ -89,7 +119,11 @@ pub(super) fn for_verifier(
     if !has_tests {
         if agents.workspace.is_some() {
             let cause = "a separate verifier cannot be given the files in environment/";
-            return Err(Problem::at(path, cause, "copy them in with an environment/Dockerfile"));
+            return Err(Problem::at(
+                path,
+                cause,
+                "copy them in with an environment/Dockerfile",
+            ));
         }
         folder = part("environment")?;
         image.clone_from(&agents.image);
@@ -97,15 +131,28 @@ pub(super) fn for_verifier(
     }
     let table = own.unwrap_or(&config.environment);
     let environment = describe(table, path, &folder, image.as_deref(), context, intake)?;
-    Ok((GradingPlace::Separate { image, environment: Box::new(environment) }, has_tests))
+    Ok((
+        GradingPlace::Separate {
+            image,
+            environment: Box::new(environment),
+        },
+        has_tests,
+    ))
 }
 
 fn read(folder: &Path) -> Result<Tree, Problem> {
-    FolderReader { links: Links::Keep, only: &[], withheld: &|_| false }.read(folder)
+    FolderReader {
+        links: Links::Keep,
+        only: &[],
+        withheld: &|_| false,
+    }
+    .read(folder)
 }
 
 fn is_skill_file(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
+    path.rsplit('/')
+        .next()
+        .is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
 }
 
 /// Pins what every arm gets.
@@ -119,7 +166,9 @@ fn pin(tree: &Tree, folder: &Path, intake: &mut Intake) -> Result<Digest, Proble
 
 /// What a Dockerfile copies from `skills`.
 fn skill_sources(dockerfile: &str) -> impl Iterator<Item = String> + use<> {
-    let sources = dockerfile::sources(dockerfile).into_iter().map(|(_, source)| source);
+    let sources = dockerfile::sources(dockerfile)
+        .into_iter()
+        .map(|(_, source)| source);
     sources.filter(|source| Path::new(source).starts_with(SKILLS) && is_inside(source))
 }
 
@@ -138,7 +187,9 @@ fn take_skills(
     let shipped = tree.subtree(&place);
     let has_skills = shipped.iter().any(|(path, _)| is_skill_file(path));
     if !has_skills
-        && shipped.iter().any(|(path, it)| it.content().is_some() && !path.starts_with('.'))
+        && shipped
+            .iter()
+            .any(|(path, it)| it.content().is_some() && !path.starts_with('.'))
     {
         let note = "has no SKILL.md, so it is taken for the task's data, and every arm gets it";
         intake.note(&folder.join(&place), note);
@@ -164,7 +215,9 @@ fn take_skills(
     {
         tree.insert(SKILLS, Node::Folder);
     }
-    has_skills.then(|| read_task_skills(folder, &place, intake)).transpose()
+    has_skills
+        .then(|| read_task_skills(folder, &place, intake))
+        .transpose()
 }
 
 /// The machine that `table`, in the file at `path`, and any Compose file in `folder` describe.
@@ -177,26 +230,54 @@ fn describe(
     intake: &mut Intake,
 ) -> Result<Environment, Problem> {
     let size = |key: &str, new: Option<Mebibytes>, old: Option<Size>| match (new, old) {
-        (Some(new), Some(Size(old))) if new != old => {
-            Err(Problem::at(path, format!("`{key}` and `{key}_mb` differ"), "keep one of them"))
-        }
+        (Some(new), Some(Size(old))) if new != old => Err(Problem::at(
+            path,
+            format!("`{key}` and `{key}_mb` differ"),
+            "keep one of them",
+        )),
         _ => Ok(new.or(old.map(|old| old.0)).map(|size| size.0)),
     };
     let workdir = table.workdir.clone().map(|workdir| workdir.0);
-    if workdir.as_ref().is_some_and(|workdir| !workdir.starts_with('/')) {
-        return Err(Problem::at(path, "`workdir` is a relative path", "begin it with `/`"));
+    if workdir
+        .as_ref()
+        .is_some_and(|workdir| !workdir.starts_with('/'))
+    {
+        return Err(Problem::at(
+            path,
+            "`workdir` is a relative path",
+            "begin it with `/`",
+        ));
     }
-    if table.healthcheck.as_ref().is_some_and(|check| check.command.trim().is_empty()) {
-        return Err(Problem::at(path, "`healthcheck` has no `command`", "give it one"));
+    if table
+        .healthcheck
+        .as_ref()
+        .is_some_and(|check| check.command.trim().is_empty())
+    {
+        return Err(Problem::at(
+            path,
+            "`healthcheck` has no `command`",
+            "give it one",
+        ));
     }
     let mut env = compose::variables(folder, image, &table.env.0, intake)?;
     for name in &table.required_env {
-        env.insert(name.0.clone(), Variable::Host { name: name.0.clone(), default: None });
+        env.insert(
+            name.0.clone(),
+            Variable::Host {
+                name: name.0.clone(),
+                default: None,
+            },
+        );
     }
     env.extend(table.env.0.clone());
-    let timeout_sec = table.build_timeout_sec.map_or(DEFAULT_BUILD_TIMEOUT_SEC, |limit| limit.0);
+    let timeout_sec = table
+        .build_timeout_sec
+        .map_or(DEFAULT_BUILD_TIMEOUT_SEC, |limit| limit.0);
     Ok(Environment {
-        build: context.map(|context| Build { context, timeout_sec }),
+        build: context.map(|context| Build {
+            context,
+            timeout_sec,
+        }),
         workdir,
         env,
         cpus: table.cpus.map(|cpus| cpus.0),

@@ -53,7 +53,9 @@ fn entry(folder: &Path, name: &str) -> Option<PathBuf> {
 
 /// As [`entry`], for one that is to be read.
 fn own_entry(folder: &Path, name: &str) -> Result<Option<PathBuf>, Problem> {
-    entry(folder, name).map(|path| check_inside(&path, folder).map(|()| path)).transpose()
+    entry(folder, name)
+        .map(|path| check_inside(&path, folder).map(|()| path))
+        .transpose()
 }
 
 fn unsupported(path: &Path, key: &str, what: &str) -> Problem {
@@ -69,18 +71,27 @@ fn unsupported(path: &Path, key: &str, what: &str) -> Problem {
 pub(crate) fn is_task(folder: &Path) -> bool {
     let has = |name| entry(folder, name).is_some();
     has("task.toml")
-        || (has("task.md") && ["environment", "verifier", "oracle", "tests"].into_iter().any(has))
+        || (has("task.md")
+            && ["environment", "verifier", "oracle", "tests"]
+                .into_iter()
+                .any(has))
 }
 
 /// Whether the task in `folder` has tests, and so is more than a template.
 pub(crate) fn has_tests(folder: &Path) -> bool {
-    ["tests", "verifier"].iter().any(|name| entry(folder, name).is_some())
+    ["tests", "verifier"]
+        .iter()
+        .any(|name| entry(folder, name).is_some())
 }
 
 /// Whether `folder` is a task of Terminal-Bench 1, whose file has the same name as skillarena's.
 pub(crate) fn is_terminal_bench_1(folder: &Path) -> bool {
     let text = skillarena::task_file(folder).and_then(|path| read_text(&path).ok());
-    let has = |key| text.iter().flat_map(|text| text.lines()).any(|line| line.starts_with(key));
+    let has = |key| {
+        text.iter()
+            .flat_map(|text| text.lines())
+            .any(|line| line.starts_with(key))
+    };
     has("instruction:") && !has("prompt:")
 }
 
@@ -92,7 +103,11 @@ pub(crate) fn near_miss(folder: &Path) -> Option<Problem> {
     }
     entry(folder, "instruction.md").and(entry(folder, "tests"))?;
     let cause = "looks like a Harbor task but has no task.toml";
-    Some(Problem::at(folder, cause, "add one, which may be empty, or leave it out with --tasks"))
+    Some(Problem::at(
+        folder,
+        cause,
+        "add one, which may be empty, or leave it out with --tasks",
+    ))
 }
 
 /// Reads the task in `folder`, which is called `name`.
@@ -106,7 +121,11 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
     let machine = machine::for_agent(&definition, intake)?;
     let (place, hidden) = grading(&definition, &machine, intake)?;
     let solution = files::pin_scripts(folder, definition.solution, SOLVE_SCRIPT, intake)?;
-    let prefix = config.agent.prompt_prefix.iter().map(|prefix| format!("{}\n\n", prefix.trim()));
+    let prefix = config
+        .agent
+        .prompt_prefix
+        .iter()
+        .map(|prefix| format!("{}\n\n", prefix.trim()));
     Ok(Task {
         id: name.to_owned(),
         title: one_line(config.task["name"].as_str().unwrap_or(name)),
@@ -142,8 +161,11 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
 /// A task that has been converted has both forms, and Harbor's is the plainer.
 fn define<'a>(folder: &'a Path, intake: &mut Intake) -> Result<Definition<'a>, Problem> {
     let find = |name| own_entry(folder, name);
-    let (path, instruction) = match (find("task.toml")?, find("instruction.md")?, find("task.md")?)
-    {
+    let (path, instruction) = match (
+        find("task.toml")?,
+        find("instruction.md")?,
+        find("task.md")?,
+    ) {
         (Some(path), instruction @ Some(_), _) | (Some(path), instruction, None) => {
             (path, instruction)
         }
@@ -159,7 +181,14 @@ fn define<'a>(folder: &'a Path, intake: &mut Intake) -> Result<Definition<'a>, P
     if instruction.is_empty() {
         return Err(Problem::at(&file, "is empty", remedy));
     }
-    Ok(Definition { folder, path, config, instruction, tests: "tests", solution: "solution" })
+    Ok(Definition {
+        folder,
+        path,
+        config,
+        instruction,
+        tests: "tests",
+        solution: "solution",
+    })
 }
 
 /// Benchmarks mark their files, to be found in training data, with comments at the top.
@@ -171,7 +200,11 @@ fn without_canary(text: &str) -> String {
             line.starts_with('#') || (line.starts_with("<!--") && line.ends_with("-->"));
         is_comment && line.contains("canary")
     };
-    let lines = text.trim_end().lines().skip_while(is_blank).skip_while(is_canary);
+    let lines = text
+        .trim_end()
+        .lines()
+        .skip_while(is_blank)
+        .skip_while(is_canary);
     lines.skip_while(is_blank).collect::<Vec<_>>().join("\n")
 }
 
@@ -181,11 +214,20 @@ fn family(name: &str, folder: &Path) -> Option<String> {
     number.parse::<u64>().ok()?;
     let is_in_family = |path: PathBuf| path.parent().is_some_and(|up| name_of(up) == stem);
     let paths = [std::path::absolute(folder), folder.canonicalize()];
-    paths.into_iter().flatten().any(is_in_family).then(|| stem.to_owned())
+    paths
+        .into_iter()
+        .flatten()
+        .any(is_in_family)
+        .then(|| stem.to_owned())
 }
 
 fn tags(listed: &Value) -> Vec<String> {
-    let tags = listed.as_array().into_iter().flatten().chain([listed]).filter_map(Value::as_str);
+    let tags = listed
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain([listed])
+        .filter_map(Value::as_str);
     tags.map(one_line).filter(|tag| !tag.is_empty()).collect()
 }
 
@@ -205,15 +247,32 @@ fn network(config: &Config, path: &Path) -> Result<Network, Problem> {
         (None, None) => Ok(otherwise),
     };
     let baseline = |table: &MachineTable| {
-        let old = if table.allow_internet == Some(false) { Access::None } else { Access::Public };
+        let old = if table.allow_internet == Some(false) {
+            Access::None
+        } else {
+            Access::Public
+        };
         access(table.network_mode, &table.allowed_hosts, old)
     };
-    let Config { agent, verifier, environment, .. } = config;
+    let Config {
+        agent,
+        verifier,
+        environment,
+        ..
+    } = config;
     let graded_in = verifier.environment.as_ref().unwrap_or(environment);
     Ok(Network {
         start: baseline(environment)?,
-        agent: access(agent.network_mode, &agent.allowed_hosts, baseline(environment)?)?,
-        grading: access(verifier.network_mode, &verifier.allowed_hosts, baseline(graded_in)?)?,
+        agent: access(
+            agent.network_mode,
+            &agent.allowed_hosts,
+            baseline(environment)?,
+        )?,
+        grading: access(
+            verifier.network_mode,
+            &verifier.allowed_hosts,
+            baseline(graded_in)?,
+        )?,
     })
 }
 
@@ -223,9 +282,17 @@ fn grading(
     agents: &machine::Machine,
     intake: &mut Intake,
 ) -> Result<(GradingPlace, Option<Digest>), Problem> {
-    let Definition { folder, path, config, tests, .. } = definition;
-    let (place, has_tests) = match (config.verifier.environment_mode, &config.verifier.environment)
-    {
+    let Definition {
+        folder,
+        path,
+        config,
+        tests,
+        ..
+    } = definition;
+    let (place, has_tests) = match (
+        config.verifier.environment_mode,
+        &config.verifier.environment,
+    ) {
         (Some(Place::Shared), Some(_)) => {
             let cause = "`environment_mode` is shared, but there is a [verifier.environment]";
             return Err(Problem::at(path, cause, "remove one of the two"));
@@ -248,16 +315,28 @@ fn verifier(
     place: GradingPlace,
     has_solution: bool,
 ) -> Result<Verifier, Problem> {
-    let Definition { path, config, tests, solution, .. } = definition;
+    let Definition {
+        path,
+        config,
+        tests,
+        solution,
+        ..
+    } = definition;
     let mut collect = Vec::new();
     for hook in &config.verifier.collect {
         if hook.command.trim().is_empty() {
-            return Err(Problem::at(path, "a `collect` hook has no `command`", "give it one"));
+            return Err(Problem::at(
+                path,
+                "a `collect` hook has no `command`",
+                "give it one",
+            ));
         }
         collect.push(CollectHook {
             command: hook.command.clone(),
             user: hook.user.clone().map(|user| user.0),
-            timeout_sec: hook.timeout_sec.map_or(DEFAULT_HOOK_TIMEOUT_SEC, |limit| limit.0),
+            timeout_sec: hook
+                .timeout_sec
+                .map_or(DEFAULT_HOOK_TIMEOUT_SEC, |limit| limit.0),
         });
     }
     // BenchFlow makes this link for scripts that were written for Harbor.
@@ -266,7 +345,10 @@ fn verifier(
         user: Some("0".to_owned()),
         timeout_sec: DEFAULT_HOOK_TIMEOUT_SEC,
     }));
-    let quiet = ("DEBIAN_FRONTEND".to_owned(), Variable::Text("noninteractive".to_owned()));
+    let quiet = (
+        "DEBIAN_FRONTEND".to_owned(),
+        Variable::Text("noninteractive".to_owned()),
+    );
     let solution_env = [quiet].into_iter().chain(config.solution.env.0.clone());
     Ok(Verifier {
         changed_tools: None,
@@ -275,7 +357,10 @@ fn verifier(
         tests_folder: format!("/{tests}"),
         user: config.verifier.user.clone().map(|user| user.0),
         env: config.verifier.env.0.clone(),
-        timeout_sec: config.verifier.timeout_sec.map_or(DEFAULT_TEST_TIMEOUT_SEC, |limit| limit.0),
+        timeout_sec: config
+            .verifier
+            .timeout_sec
+            .map_or(DEFAULT_TEST_TIMEOUT_SEC, |limit| limit.0),
         collect,
         artifacts: artifacts(config, path)?,
         place,
@@ -286,16 +371,27 @@ fn verifier(
 fn artifacts(config: &Config, path: &Path) -> Result<Vec<Artifact>, Problem> {
     let listed = config.artifacts.iter().map(|entry| match entry {
         ArtifactEntry::Path(source) => (source.0.as_str(), Vec::new()),
-        ArtifactEntry::Table { source, exclude, .. } => (source.0.as_str(), exclude.clone()),
+        ArtifactEntry::Table {
+            source, exclude, ..
+        } => (source.0.as_str(), exclude.clone()),
     });
-    let required = config.evaluation.required_files.iter().map(|file| file.0.as_str());
-    let whole = required.chain([ARTIFACTS_FOLDER]).map(|source| (source, Vec::new()));
+    let required = config
+        .evaluation
+        .required_files
+        .iter()
+        .map(|file| file.0.as_str());
+    let whole = required
+        .chain([ARTIFACTS_FOLDER])
+        .map(|source| (source, Vec::new()));
     let mut artifacts = Vec::<Artifact>::new();
     for (source, exclude) in listed.chain(whole) {
         Globs::new(&exclude)
             .map_err(|error| Problem::at(path, error, "correct that pattern of `exclude`"))?;
         if artifacts.iter().all(|earlier| earlier.path != source) {
-            artifacts.push(Artifact { path: source.to_owned(), exclude });
+            artifacts.push(Artifact {
+                path: source.to_owned(),
+                exclude,
+            });
         }
     }
     Ok(artifacts)

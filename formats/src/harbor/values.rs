@@ -21,7 +21,9 @@ impl TryFrom<f64> for Seconds {
     type Error = String;
 
     fn try_from(seconds: f64) -> Result<Self, String> {
-        Ok(Self(within(seconds, 0.001, MAX_TIMEOUT_SEC as f64, "seconds")?.ceil() as u64))
+        Ok(Self(
+            within(seconds, 0.001, MAX_TIMEOUT_SEC as f64, "seconds")?.ceil() as u64,
+        ))
     }
 }
 
@@ -34,7 +36,9 @@ impl TryFrom<f64> for Millis {
     type Error = String;
 
     fn try_from(seconds: f64) -> Result<Self, String> {
-        Ok(Self((within(seconds, 0.0, MAX_TIMEOUT_SEC as f64, "seconds")? * 1e3).round() as u64))
+        Ok(Self(
+            (within(seconds, 0.0, MAX_TIMEOUT_SEC as f64, "seconds")? * 1e3).round() as u64,
+        ))
     }
 }
 
@@ -75,8 +79,12 @@ impl TryFrom<String> for Size {
         let in_unit = |(unit, scale): (char, f64)| {
             Some(upper.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
         };
-        let size = [('G', 1024.0), ('M', 1.0), ('K', 1.0 / 1024.0)].into_iter().find_map(in_unit);
-        size.ok_or("a size is a number and then G, M or K")?.try_into().map(Self)
+        let size = [('G', 1024.0), ('M', 1.0), ('K', 1.0 / 1024.0)]
+            .into_iter()
+            .find_map(in_unit);
+        size.ok_or("a size is a number and then G, M or K")?
+            .try_into()
+            .map(Self)
     }
 }
 
@@ -136,7 +144,10 @@ impl TryFrom<String> for VariableName {
 
     fn try_from(name: String) -> Result<Self, String> {
         match name.is_empty() || name.contains(|c: char| c == '=' || c <= ' ') {
-            true => Err(format!("`{}` is not the name of a variable", clip(&name, 100))),
+            true => Err(format!(
+                "`{}` is not the name of a variable",
+                clip(&name, 100)
+            )),
             false => Ok(Self(name)),
         }
     }
@@ -155,7 +166,11 @@ impl TryFrom<BTreeMap<VariableName, String>> for Env {
             true => Err(format!("the value of `{}` has a NUL character", name.0)),
             false => Ok((name.0, host_variable(&text).unwrap_or(Variable::Text(text)))),
         };
-        table.into_iter().map(read).collect::<Result<_, _>>().map(Self)
+        table
+            .into_iter()
+            .map(read)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -166,6 +181,10 @@ fn host_variable(text: &str) -> Option<Variable> {
         Some((name, default)) => (name, Some(default.to_owned())),
         None => (inside, None),
     };
-    (!name.is_empty() && !name.contains([':', '}']) && !inside.contains('\n'))
-        .then(|| Variable::Host { name: name.to_owned(), default })
+    (!name.is_empty() && !name.contains([':', '}']) && !inside.contains('\n')).then(|| {
+        Variable::Host {
+            name: name.to_owned(),
+            default,
+        }
+    })
 }

@@ -25,7 +25,10 @@ const NOT_THE_SOURCES: [&str; 3] = [".git", "node_modules", "site-packages"];
 pub(super) fn account_for_rest(source: &mut Source, tested: &[Skill], is_marketplace: bool) {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
     for folder in untested_folders(source) {
-        by_reason.entry(reason(&folder, source, tested, is_marketplace)).or_default().push(folder);
+        by_reason
+            .entry(reason(&folder, source, tested, is_marketplace))
+            .or_default()
+            .push(folder);
     }
     for (reason, folders) in by_reason {
         let verb = if folders.len() == 1 { "is" } else { "are" };
@@ -35,7 +38,10 @@ pub(super) fn account_for_rest(source: &mut Source, tested: &[Skill], is_marketp
             source.name(),
             places(&folders)
         );
-        source.intake.caveats.push(Caveat::new(CaveatCode::NotTested, message));
+        source
+            .intake
+            .caveats
+            .push(Caveat::new(CaveatCode::NotTested, message));
     }
     if matches!(tested, [only] if only.kind == SkillKind::SkillsDir) {
         account_for_guide(source);
@@ -45,7 +51,9 @@ pub(super) fn account_for_rest(source: &mut Source, tested: &[Skill], is_marketp
 
 fn account_for_guide(source: &mut Source) {
     let mut parts = Vec::from_iter(instructions_in(&source.folder));
-    let set_up = PROJECT_PARTS.iter().filter(|part| source.folder.join(part).exists());
+    let set_up = PROJECT_PARTS
+        .iter()
+        .filter(|part| source.folder.join(part).exists());
     parts.extend(set_up.map(ToString::to_string));
     if !parts.is_empty() {
         let message = format!(
@@ -53,22 +61,36 @@ fn account_for_guide(source: &mut Source) {
             source.name(),
             listed(parts, MOST_PLACES)
         );
-        source.intake.caveats.push(Caveat::new(CaveatCode::NotTested, message));
+        source
+            .intake
+            .caveats
+            .push(Caveat::new(CaveatCode::NotTested, message));
     }
 }
 
 /// What only a plugin's manifest, or the source's own installer, would bring to an agent.
 fn account_for_machinery(source: &mut Source) {
-    let parts = ["commands", "hooks/hooks.json", ".mcp.json", "setup", "install.sh"];
-    let found: Vec<_> =
-        parts.into_iter().filter(|part| source.folder.join(part).exists()).collect();
+    let parts = [
+        "commands",
+        "hooks/hooks.json",
+        ".mcp.json",
+        "setup",
+        "install.sh",
+    ];
+    let found: Vec<_> = parts
+        .into_iter()
+        .filter(|part| source.folder.join(part).exists())
+        .collect();
     if !found.is_empty() {
         let message = format!(
             "{} has no plugin manifest, so only its skills are installed. These are not loaded or run: {}.",
             source.name(),
             listed(found, MOST_PLACES)
         );
-        source.intake.caveats.push(Caveat::new(CaveatCode::NotTested, message));
+        source
+            .intake
+            .caveats
+            .push(Caveat::new(CaveatCode::NotTested, message));
     }
 }
 
@@ -76,7 +98,11 @@ fn account_for_machinery(source: &mut Source) {
 fn untested_folders(source: &Source) -> Vec<String> {
     let mut walk = WalkBuilder::new(&source.real);
     walk.standard_filters(false).sort_by_file_name(Ord::cmp);
-    walk.filter_entry(|entry| !NOT_THE_SOURCES.iter().any(|name| entry.file_name() == *name));
+    walk.filter_entry(|entry| {
+        !NOT_THE_SOURCES
+            .iter()
+            .any(|name| entry.file_name() == *name)
+    });
     let mut folders = Vec::new();
     for entry in walk.build().flatten().take(MAX_ENTRIES) {
         let path = entry.path();
@@ -86,7 +112,9 @@ fn untested_folders(source: &Source) -> Vec<String> {
         let inside = || path.ancestors().take_while(|folder| *folder != source.real);
         // The skills of a task, or of an earlier run, are not the source's.
         if inside().all(|part| source.reason_to_withhold(part).is_none()) {
-            let folder = path.parent().and_then(|folder| folder.strip_prefix(&source.real).ok());
+            let folder = path
+                .parent()
+                .and_then(|folder| folder.strip_prefix(&source.real).ok());
             folders.extend(folder.map(|folder| folder.to_string_lossy().into_owned()));
         }
     }
@@ -96,8 +124,14 @@ fn untested_folders(source: &Source) -> Vec<String> {
 fn reason(folder: &str, source: &Source, tested: &[Skill], is_marketplace: bool) -> &'static str {
     let path = source.real.join(folder);
     let name = Path::new(folder).file_name().unwrap_or_default();
-    let mut holders = path.ancestors().skip(1).take_while(|holder| *holder != source.real);
-    let mut names = tested.iter().flat_map(|skill| &skill.folders).map(|own| own.name.as_str());
+    let mut holders = path
+        .ancestors()
+        .skip(1)
+        .take_while(|holder| *holder != source.real);
+    let mut names = tested
+        .iter()
+        .flat_map(|skill| &skill.folders)
+        .map(|own| own.name.as_str());
     if let Some(reason) = source.intake.passed_over.get(&path) {
         reason
     } else if holders.any(|holder| source.is_tested(&holder.join("SKILL.md"))) {
@@ -124,9 +158,13 @@ fn places(folders: &[String]) -> String {
         if members.len() > 3 && !parent.is_empty() {
             shown.push(format!("{} in {parent}/", members.len()));
         } else {
-            let own = members
-                .into_iter()
-                .map(|folder| if folder.is_empty() { "the top one" } else { folder });
+            let own = members.into_iter().map(|folder| {
+                if folder.is_empty() {
+                    "the top one"
+                } else {
+                    folder
+                }
+            });
             shown.extend(own.map(str::to_owned));
         }
     }

@@ -32,7 +32,9 @@ pub(super) fn find(tree: &Tree, loads: &dyn Fn(&str) -> bool) -> BTreeMap<String
     // A SKILL.md inside another skill is that skill's example or template.
     let all = files.clone();
     files.retain(|folder, _| {
-        !folder.match_indices('/').any(|(at, _)| all.contains_key(&folder[..at]))
+        !folder
+            .match_indices('/')
+            .any(|(at, _)| all.contains_key(&folder[..at]))
     });
     files
 }
@@ -47,8 +49,10 @@ pub(super) fn describe(
     for (folder, file) in find(tree, loads) {
         let text = source.text(tree, &file).unwrap_or_default();
         if parse_skill_file(&text).is_ok_and(|parsed| parsed.is_internal) {
-            source
-                .pass_over(&folder, "Its author marks it as internal, so installers leave it out.");
+            source.pass_over(
+                &folder,
+                "Its author marks it as internal, so installers leave it out.",
+            );
             tree.remove(&folder);
             continue;
         }
@@ -71,7 +75,10 @@ pub(super) fn describe_or_skip(
             return describe_one(tree, source, file, name).map(Some);
         }
         Ok(_) => source.pass_over(folder, "Such a file has no text."),
-        Err(_) => source.pass_over(folder, "Such a file is too large, or is not saved as UTF-8."),
+        Err(_) => source.pass_over(
+            folder,
+            "Such a file is too large, or is not saved as UTF-8.",
+        ),
     }
     Ok(None)
 }
@@ -86,8 +93,11 @@ pub(super) fn describe_one(
     let shown = source.folder.join(file);
     let text = source.text(tree, file)?;
     let (path, file_name) = file.rsplit_once('/').unwrap_or(("", file));
-    let mut folder =
-        SkillFolder { name: name.to_owned(), path: path.to_owned(), ..SkillFolder::default() };
+    let mut folder = SkillFolder {
+        name: name.to_owned(),
+        path: path.to_owned(),
+        ..SkillFolder::default()
+    };
     source.mark_tested(file);
     let parsed = match parse_skill_file(&text) {
         Ok(parsed) => parsed,
@@ -100,26 +110,44 @@ pub(super) fn describe_one(
                     "write the skill's instructions in it",
                 )
             })?;
-            source.intake.note(&shown, format!("{flaw}, so some agents will not load it"));
+            source
+                .intake
+                .note(&shown, format!("{flaw}, so some agents will not load it"));
             if file_name != "SKILL.md" {
                 tree.remove(file);
                 tree.insert(folder.file(), Node::file(text));
             }
-            return Ok(SkillFolder { description: first_line, body_marks: marks(&body), ..folder });
+            return Ok(SkillFolder {
+                description: first_line,
+                body_marks: marks(&body),
+                ..folder
+            });
         }
     };
-    let bytes = tree.content(file).map_or(Ok(Vec::new()), |content| content.read());
+    let bytes = tree
+        .content(file)
+        .map_or(Ok(Vec::new()), |content| content.read());
     let bytes = bytes.map_err(|error| Problem::unreadable(&shown, error))?;
-    let declared = parsed.name.clone().unwrap_or_else(|| visible(name).to_owned());
+    let declared = parsed
+        .name
+        .clone()
+        .unwrap_or_else(|| visible(name).to_owned());
     let flaws = [
         ("the file's name", file_name != "SKILL.md"),
         ("a link", shown.is_symlink()),
-        ("a byte order mark", bytes.starts_with("\u{feff}".as_bytes())),
+        (
+            "a byte order mark",
+            bytes.starts_with("\u{feff}".as_bytes()),
+        ),
         ("old Mac line endings", !bytes.contains(&b'\n')),
         ("a value that needs quotes", parsed.needs_quotes),
         ("no `name`", parsed.name.is_none()),
     ];
-    let flaws: Vec<_> = flaws.iter().filter(|(_, found)| *found).map(|(flaw, _)| *flaw).collect();
+    let flaws: Vec<_> = flaws
+        .iter()
+        .filter(|(_, found)| *found)
+        .map(|(flaw, _)| *flaw)
+        .collect();
     if !flaws.is_empty() {
         tree.remove(file);
         let mended = Node::file(strict_form(&text, &parsed, &declared));
@@ -150,7 +178,10 @@ pub(super) fn flatten(
 ) -> Result<Vec<SkillFolder>, Problem> {
     let original = tree.clone();
     let target = |folder: &SkillFolder| format!("{place}{}", visible(&folder.name));
-    let misplaced: Vec<_> = found.iter().filter(|folder| folder.path != target(folder)).collect();
+    let misplaced: Vec<_> = found
+        .iter()
+        .filter(|folder| folder.path != target(folder))
+        .collect();
     for folder in &misplaced {
         tree.remove(&folder.path);
     }
@@ -164,19 +195,32 @@ pub(super) fn flatten(
         let path = target(&folder);
         if folder.path != path {
             // A group may have the name of one of its skills.
-            let holds_files = tree.subtree(&path).iter().any(|(_, node)| node.content().is_some());
+            let holds_files = tree
+                .subtree(&path)
+                .iter()
+                .any(|(_, node)| node.content().is_some());
             if holds_files || tree.content(&path).is_some() {
                 let cause = format!("is not the only folder called `{}`", folder.name);
                 let remedy = "rename one, or name one group's folder as the skill";
-                return Err(Problem::at(&source.folder.join(&folder.path), cause, remedy));
+                return Err(Problem::at(
+                    &source.folder.join(&folder.path),
+                    cause,
+                    remedy,
+                ));
             }
             tree.overlay(&original.subtree(&folder.path).under(&path));
         }
-        folders.push(SkillFolder { name: visible(&folder.name).to_owned(), path, ..folder });
+        folders.push(SkillFolder {
+            name: visible(&folder.name).to_owned(),
+            path,
+            ..folder
+        });
     }
     Ok(folders)
 }
 
 fn visible(name: &str) -> &str {
-    Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("unnamed")
+    Some(name.trim_start_matches('.'))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("unnamed")
 }

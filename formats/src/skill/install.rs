@@ -23,11 +23,13 @@ fn kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SkillKind>,
     let kinds = [Plugin, Instructions, SkillsDir, Project, Builtin];
     match Option::<String>::deserialize(deserializer)?.as_deref() {
         None | Some("auto" | "none") => Ok(None),
-        Some(name) => {
-            kinds.into_iter().find(|kind| kind.name() == name).map(Some).ok_or_else(|| {
+        Some(name) => kinds
+            .into_iter()
+            .find(|kind| kind.name() == name)
+            .map(Some)
+            .ok_or_else(|| {
                 let known = kinds.map(SkillKind::name).join(", ");
                 D::Error::custom(format!("`{name}` is not auto or one of {known}"))
-            })
-        }
+            }),
     }
 }

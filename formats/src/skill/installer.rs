@@ -12,12 +12,21 @@ use crate::document::read_text;
 const ROOT_MANIFEST: &str = "plugin.json";
 
 /// The keys that list files or folders.
-const PATH_KEYS: [&str; 7] =
-    ["skills", "commands", "agents", "hooks", "mcpServers", "lspServers", "outputStyles"];
+const PATH_KEYS: [&str; 7] = [
+    "skills",
+    "commands",
+    "agents",
+    "hooks",
+    "mcpServers",
+    "lspServers",
+    "outputStyles",
+];
 
 /// The manifest for which the installer rejects the plugin in `folder`, and what is wrong in it.
 pub(super) fn objection(folder: &Path) -> Option<(&'static str, String)> {
-    let file = [MANIFEST, ROOT_MANIFEST].into_iter().find(|file| folder.join(file).is_file())?;
+    let file = [MANIFEST, ROOT_MANIFEST]
+        .into_iter()
+        .find(|file| folder.join(file).is_file())?;
     let text = read_text(&folder.join(file)).ok()?;
     match serde_json::from_str(&text) {
         Ok(manifest) => Some((file, flaw(&manifest)?)),

@@ -32,7 +32,11 @@ pub(super) fn read(skill: &mut Skill, source: &mut Source, file: &str) -> Result
     }
     if found_marks.is_empty() && tree.is_empty() {
         let remedy = "write the instructions to be tested in it";
-        return Err(Problem::at(&source.folder.join(file), "has no text for the model", remedy));
+        return Err(Problem::at(
+            &source.folder.join(file),
+            "has no text for the model",
+            remedy,
+        ));
     }
     tree.insert("CLAUDE.md", Node::file(text));
     skill.kind = SkillKind::Instructions;
@@ -54,6 +58,10 @@ fn imports(text: &str, from: &str) -> Vec<String> {
         }
         Some(parts.join("/")).filter(|path| is_inside(path))
     };
-    let words = text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
-    words.filter_map(|word| resolve(word.trim_end_matches(['.', ',', ';', ':', ')']))).collect()
+    let words = text
+        .split_whitespace()
+        .filter_map(|word| word.strip_prefix('@'));
+    words
+        .filter_map(|word| resolve(word.trim_end_matches(['.', ',', ';', ':', ')'])))
+        .collect()
 }

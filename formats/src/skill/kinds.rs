@@ -9,8 +9,12 @@ use super::{folders, plugin::MANIFEST, settings::SERVERS_FILE, source::Source};
 use crate::{document::find_entry, front_matter::parse_skill_file};
 
 /// Any of these makes a folder a project set-up.
-pub(super) const PROJECT_PARTS: [&str; 4] =
-    [".claude/settings.json", ".claude/agents", ".claude/hooks", ".claude/commands"];
+pub(super) const PROJECT_PARTS: [&str; 4] = [
+    ".claude/settings.json",
+    ".claude/agents",
+    ".claude/hooks",
+    ".claude/commands",
+];
 
 /// Where a repository keeps its skills. The first that exists is taken.
 const PLACES: [&str; 8] = [
@@ -80,9 +84,11 @@ fn holds_skills(folder: &Path) -> bool {
 }
 
 fn is_own_folder(folder: &Path) -> bool {
-    OWN_FOLDERS
-        .iter()
-        .any(|name| folder.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name)))
+    OWN_FOLDERS.iter().any(|name| {
+        folder
+            .file_name()
+            .is_some_and(|own| own.eq_ignore_ascii_case(name))
+    })
 }
 
 pub(super) fn instructions_in(folder: &Path) -> Option<String> {
@@ -96,12 +102,21 @@ pub(super) fn skills_dir(skill: &mut Skill, source: &mut Source) -> Result<Tree,
     }
     let names_of = |wanted: &dyn Fn(&Path) -> bool| -> Vec<String> {
         let entries = entries_of(&source.folder).filter(|entry| wanted(entry));
-        entries.filter_map(|entry| entry.file_name()?.to_str().map(str::to_owned)).collect()
+        entries
+            .filter_map(|entry| entry.file_name()?.to_str().map(str::to_owned))
+            .collect()
     };
     let direct = names_of(&|entry| is_skill(entry) && !is_own_folder(entry));
     // Skills at the top are the published ones, and those in an agent's folder the contributors'.
-    let places = if direct.is_empty() { &PLACES[..] } else { &PLACES[..1] };
-    if let Some(place) = places.iter().find(|place| holds_skills(&source.folder.join(place))) {
+    let places = if direct.is_empty() {
+        &PLACES[..]
+    } else {
+        &PLACES[..1]
+    };
+    if let Some(place) = places
+        .iter()
+        .find(|place| holds_skills(&source.folder.join(place)))
+    {
         return many_folders(skill, source, place);
     }
     let holders = if direct.is_empty() || source.name() == "skills" {
@@ -131,7 +146,10 @@ fn with_companions(skill: &mut Skill, source: &mut Source, file: &str) -> Result
             && !name.contains('/')
             && !name.starts_with('.')
             && !is_own_folder(Path::new(name));
-        let parsed = source.text(&tree, &file).ok().and_then(|text| parse_skill_file(&text).ok());
+        let parsed = source
+            .text(&tree, &file)
+            .ok()
+            .and_then(|text| parse_skill_file(&text).ok());
         let Some(parsed) = parsed.filter(|parsed| is_companion && !parsed.is_internal) else {
             continue;
         };
@@ -139,7 +157,10 @@ fn with_companions(skill: &mut Skill, source: &mut Source, file: &str) -> Result
         if !is_copy {
             let companion = folders::describe_one(&mut tree, source, &file, name)?;
             bundle.overlay(&tree.subtree(&folder).under(name));
-            skill.folders.push(SkillFolder { path: name.to_owned(), ..companion });
+            skill.folders.push(SkillFolder {
+                path: name.to_owned(),
+                ..companion
+            });
         }
     }
     // The companions reach the suite's files by its own name, whatever its clone is called.
@@ -165,7 +186,10 @@ pub(super) fn single_folder(
     let mut tree = source.read(&[])?;
     let folder = folders::describe_one(&mut tree, source, file, &skill.id)?;
     skill.kind = SkillKind::SkillsDir;
-    skill.folders = vec![SkillFolder { path: skill.id.clone(), ..folder }];
+    skill.folders = vec![SkillFolder {
+        path: skill.id.clone(),
+        ..folder
+    }];
     Ok(tree.under(&skill.id))
 }
 
@@ -193,6 +217,9 @@ pub(super) fn gather(
     }
     skill.kind = SkillKind::SkillsDir;
     skill.folders = folders::flatten(&mut tree, source, place, found)?;
-    skill.folders.iter_mut().for_each(|folder| folder.path.clone_from(&folder.name));
+    skill
+        .folders
+        .iter_mut()
+        .for_each(|folder| folder.path.clone_from(&folder.name));
     Ok(tree)
 }

@@ -40,7 +40,10 @@ impl ListedPlugin {
         if let Some((file, flaw)) = installer::objection(&source.folder) {
             return Err(rejection(&source, file, &flaw));
         }
-        let mut skill = Skill { id: slug(&self.name), ..Skill::default() };
+        let mut skill = Skill {
+            id: slug(&self.name),
+            ..Skill::default()
+        };
         let tree = plugin::read(&mut skill, &mut source, Some(self))?;
         source.pin(skill, &tree)
     }
@@ -52,7 +55,9 @@ impl ListedPlugin {
         intake: &mut Intake,
     ) -> Result<Option<Problem>, Problem> {
         let mut source = Source::within(root, &self.path, intake)?;
-        let Some((file, flaw)) = installer::objection(&source.folder) else { return Ok(None) };
+        let Some((file, flaw)) = installer::objection(&source.folder) else {
+            return Ok(None);
+        };
         let fact = format!(
             "is rejected by Claude Code's installer, because {flaw}. So the plugin `{}` is not tested",
             self.name
@@ -72,7 +77,10 @@ impl ListedPlugin {
     }
 
     fn components(&self) -> impl Iterator<Item = &Value> {
-        ["skills"].iter().chain(&MACHINERY_KEYS).map(|key| &self.entry[key])
+        ["skills"]
+            .iter()
+            .chain(&MACHINERY_KEYS)
+            .map(|key| &self.entry[key])
     }
 
     fn has_folder_of(&self, other: &Self) -> bool {
@@ -103,13 +111,18 @@ fn without_aliases(plugins: Vec<ListedPlugin>) -> Vec<ListedPlugin> {
     let mut kept: Vec<ListedPlugin> = Vec::new();
     for mut plugin in plugins {
         let mut earlier = kept.iter().filter(|other| other.has_folder_of(&plugin));
-        if earlier.clone().any(|other| other.components().eq(plugin.components())) {
+        if earlier
+            .clone()
+            .any(|other| other.components().eq(plugin.components()))
+        {
             continue;
         }
         let mut skills = paths_in(&plugin.entry["skills"]);
         let count = skills.len();
         skills.retain(|skill| {
-            !earlier.clone().any(|other| paths_in(&other.entry["skills"]).contains(skill))
+            !earlier
+                .clone()
+                .any(|other| paths_in(&other.entry["skills"]).contains(skill))
         });
         if skills.is_empty() && earlier.next().is_some() && count > 0 {
             continue;
@@ -130,40 +143,71 @@ pub(super) fn list(
     let file = source.folder.join(MARKETPLACE);
     let mut tree = source.read(&[MARKETPLACE])?;
     let marketplace = source.json(&mut tree, MARKETPLACE)?;
-    let entries = marketplace["plugins"].as_array().filter(|entries| !entries.is_empty());
+    let entries = marketplace["plugins"]
+        .as_array()
+        .filter(|entries| !entries.is_empty());
     let entries = entries.ok_or_else(|| {
-        Problem::at(&file, "has no list of `plugins`", "add one, or name a skill's own folder")
+        Problem::at(
+            &file,
+            "has no list of `plugins`",
+            "add one, or name a skill's own folder",
+        )
     })?;
-    let (mut names, mut seen) = (Vec::new(), HashSet::new());
+    let mut names = Vec::new();
+    let mut seen = HashSet::new();
     for (index, entry) in entries.iter().enumerate() {
-        match entry["name"].as_str().filter(|name| seen.insert(slug(name).to_lowercase())) {
+        match entry["name"]
+            .as_str()
+            .filter(|name| seen.insert(slug(name).to_lowercase()))
+        {
             Some(name) => names.push(name),
             None => {
                 let cause = format!("plugin {} has no `name` of its own", index + 1);
-                return Err(Problem::at(&file, cause, "give each plugin a different name"));
+                return Err(Problem::at(
+                    &file,
+                    cause,
+                    "give each plugin a different name",
+                ));
             }
         }
     }
     let choose = || {
-        let more = if names.len() > MAX_PLUGINS { ", …" } else { "" };
+        let more = if names.len() > MAX_PLUGINS {
+            ", …"
+        } else {
+            ""
+        };
         let some = names[..names.len().min(MAX_PLUGINS)].join(", ");
         format!("choose one by adding `:NAME` to the skill; it has {some}{more}")
     };
     match chosen {
         Some(name) if !names.contains(&name) => {
-            return Err(Problem::at(&file, format!("has no plugin `{name}`"), choose()));
+            return Err(Problem::at(
+                &file,
+                format!("has no plugin `{name}`"),
+                choose(),
+            ));
         }
         None if names.len() > MAX_PLUGINS => {
-            let cause = format!("lists {} plugins, and an arm takes {MAX_PLUGINS}", names.len());
+            let cause = format!(
+                "lists {} plugins, and an arm takes {MAX_PLUGINS}",
+                names.len()
+            );
             return Err(Problem::at(&file, cause, choose()));
         }
         None if names.len() > 1 => {
-            source.intake.note(&file, format!("all its plugins are in one arm; {}", choose()));
+            source.intake.note(
+                &file,
+                format!("all its plugins are in one arm; {}", choose()),
+            );
         }
         _ => {}
     }
     let base = marketplace["metadata"]["pluginRoot"].as_str();
-    let wanted = names.iter().zip(entries).filter(|(name, _)| chosen.is_none_or(|it| it == **name));
+    let wanted = names
+        .iter()
+        .zip(entries)
+        .filter(|(name, _)| chosen.is_none_or(|it| it == **name));
     let describe = |(name, entry): (&&str, &Value)| {
         listed(name, entry, base, &source.folder).ok_or_else(|| {
             let cause = format!("the plugin `{name}` has no `source` in a folder or in git");
@@ -174,7 +218,9 @@ pub(super) fn list(
             )
         })
     };
-    Ok(without_aliases(wanted.map(describe).collect::<Result<_, _>>()?))
+    Ok(without_aliases(
+        wanted.map(describe).collect::<Result<_, _>>()?,
+    ))
 }
 
 fn listed(name: &str, entry: &Value, base: Option<&str>, folder: &Path) -> Option<ListedPlugin> {
@@ -184,7 +230,13 @@ fn listed(name: &str, entry: &Value, base: Option<&str>, folder: &Path) -> Optio
         Value::String(path) => {
             // Marketplaces that give a `pluginRoot` often repeat it in each path.
             let based = base.map(|base| format!("{base}/{path}"));
-            (None, None, based.filter(|it| folder.join(it).is_dir()).unwrap_or(path.clone()))
+            (
+                None,
+                None,
+                based
+                    .filter(|it| folder.join(it).is_dir())
+                    .unwrap_or(path.clone()),
+            )
         }
         Value::Null if !entry["skills"].is_null() => (None, None, String::new()),
         source => (
@@ -193,5 +245,11 @@ fn listed(name: &str, entry: &Value, base: Option<&str>, folder: &Path) -> Optio
             text(&source["path"]).unwrap_or_default(),
         ),
     };
-    Some(ListedPlugin { name: name.to_owned(), repo, reference, path, entry: entry.clone() })
+    Some(ListedPlugin {
+        name: name.to_owned(),
+        repo,
+        reference,
+        path,
+        entry: entry.clone(),
+    })
 }

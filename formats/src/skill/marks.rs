@@ -15,15 +15,24 @@ pub(super) fn marks(text: &str) -> Vec<String> {
         .next()
         .into_iter()
         .chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
-    let lines = visible.flat_map(str::lines).flat_map(|line| line.split(['$', '!']).next());
-    let mut lines: Vec<_> =
-        lines.map(squash).filter(|line| !line.is_empty() && !line.starts_with('@')).collect();
+    let lines = visible
+        .flat_map(str::lines)
+        .flat_map(|line| line.split(['$', '!']).next());
+    let mut lines: Vec<_> = lines
+        .map(squash)
+        .filter(|line| !line.is_empty() && !line.starts_with('@'))
+        .collect();
     lines.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
     lines.dedup();
     // A short line, such as a heading, could be in any request.
     let shortest = lines.first().map_or(0, |longest| longest.len().min(24));
-    let distinctive = lines.iter().filter(|line| line.len() >= shortest).take(MARKS);
-    distinctive.map(|line| clip(line, MARK_CHARACTERS).to_owned()).collect()
+    let distinctive = lines
+        .iter()
+        .filter(|line| line.len() >= shortest)
+        .take(MARKS);
+    distinctive
+        .map(|line| clip(line, MARK_CHARACTERS).to_owned())
+        .collect()
 }
 
 #[cfg(test)]

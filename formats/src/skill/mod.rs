@@ -53,10 +53,21 @@ pub fn read_skill(argument: &str, intake: &mut Intake) -> Result<Skill, Problem>
         return Ok(builtin(name));
     }
     let path = Path::new(argument);
-    let Found { mut skills, elsewhere, .. } = read_source(path, &Install::default(), None, intake)?;
-    skills.pop().filter(|_| skills.is_empty() && elsewhere.is_empty()).ok_or_else(|| {
-        Problem::at(path, "is a marketplace, not one skill", "name one plugin's or skill's folder")
-    })
+    let Found {
+        mut skills,
+        elsewhere,
+        ..
+    } = read_source(path, &Install::default(), None, intake)?;
+    skills
+        .pop()
+        .filter(|_| skills.is_empty() && elsewhere.is_empty())
+        .ok_or_else(|| {
+            Problem::at(
+                path,
+                "is a marketplace, not one skill",
+                "name one plugin's or skill's folder",
+            )
+        })
 }
 
 /// Reads the part of `root` that `install` chooses. No link leads it out of `root`.
@@ -70,16 +81,34 @@ pub fn read_source(
 ) -> Result<Found, Problem> {
     if !root.exists() {
         let remedy = "give the path of a plugin, a SKILL.md folder, a CLAUDE.md or a project";
-        return Err(Problem::new(format!("there is no skill `{}`", root.display()), remedy));
+        return Err(Problem::new(
+            format!("there is no skill `{}`", root.display()),
+            remedy,
+        ));
     }
-    let inner = install.path.as_deref().unwrap_or_default().trim_matches('/');
-    let path = if inner.is_empty() { root.to_owned() } else { root.join(inner) };
-    let file = path.file_name().filter(|_| path.is_file()).map(|file| file.to_string_lossy());
+    let inner = install
+        .path
+        .as_deref()
+        .unwrap_or_default()
+        .trim_matches('/');
+    let path = if inner.is_empty() {
+        root.to_owned()
+    } else {
+        root.join(inner)
+    };
+    let file = path
+        .file_name()
+        .filter(|_| path.is_file())
+        .map(|file| file.to_string_lossy());
     let parent = root.parent().filter(|parent| *parent != "");
     let mut source = match (&file, inner) {
         (None, _) => Source::within(root, inner, intake)?,
         (Some(_), "") => Source::within(parent.unwrap_or(Path::new(".")), "", intake)?,
-        _ => Source::within(root, inner.rsplit_once('/').map_or("", |(it, _)| it), intake)?,
+        _ => Source::within(
+            root,
+            inner.rsplit_once('/').map_or("", |(it, _)| it),
+            intake,
+        )?,
     };
     // A bare file name has no folder to go by.
     let bare_name = own_name(root).filter(|_| parent.is_none());
@@ -88,16 +117,26 @@ pub fn read_source(
     let id = given.or(bare_name).unwrap_or_else(|| slug(&source.name()));
     if id.eq_ignore_ascii_case(BASELINE) {
         let remedy = "rename the skill's folder";
-        return Err(Problem::at(&path, format!("`{BASELINE}` is the baseline's name"), remedy));
+        return Err(Problem::at(
+            &path,
+            format!("`{BASELINE}` is the baseline's name"),
+            remedy,
+        ));
     }
-    let mut found = Found { id: id.clone(), own_name, ..Found::default() };
+    let mut found = Found {
+        id: id.clone(),
+        own_name,
+        ..Found::default()
+    };
     // Another arm may have tested a skill of this source that this one leaves out.
     source.intake.tested.clear();
     let is_marketplace = file.is_none() && is_marketplace(&source.folder, install);
     if is_marketplace {
         read_marketplace(&mut source, install.plugin.as_deref(), &mut found)?;
     } else {
-        found.skills.push(read_one(id, &mut source, file.as_deref(), install)?);
+        found
+            .skills
+            .push(read_one(id, &mut source, file.as_deref(), install)?);
     }
     if file.is_none() {
         census::account_for_rest(&mut source, &found.skills, is_marketplace);
@@ -142,7 +181,10 @@ fn read_one(
     file: Option<&str>,
     install: &Install,
 ) -> Result<Skill, Problem> {
-    let mut skill = Skill { id, ..Skill::default() };
+    let mut skill = Skill {
+        id,
+        ..Skill::default()
+    };
     let kind = match (install.kind, file) {
         (Some(kind), _) => kind,
         (None, Some(file)) if file.to_lowercase().ends_with("skill.md") => SkillKind::SkillsDir,
@@ -161,8 +203,15 @@ fn read_one(
         _ => None,
     };
     let file = file.or(usual_file.as_deref());
-    if let Some(path) = file.map(|file| source.folder.join(file)).filter(|path| !path.exists()) {
-        return Err(Problem::at(&path, "does not exist", "correct the registry's `install`"));
+    if let Some(path) = file
+        .map(|file| source.folder.join(file))
+        .filter(|path| !path.exists())
+    {
+        return Err(Problem::at(
+            &path,
+            "does not exist",
+            "correct the registry's `install`",
+        ));
     }
     let tree = match (kind, file) {
         (SkillKind::Instructions, Some(file)) => instructions::read(&mut skill, source, file)?,
@@ -171,7 +220,10 @@ fn read_one(
         (SkillKind::Plugin, None) => match marketplace::entry_of_own_plugin(source)? {
             Some(listed) => {
                 let read = listed.read(&source.folder.clone(), source.intake)?;
-                return Ok(Skill { id: skill.id, ..read });
+                return Ok(Skill {
+                    id: skill.id,
+                    ..read
+                });
             }
             None => plugin::read(&mut skill, source, None)?,
         },
@@ -180,12 +232,24 @@ fn read_one(
         _ => {
             let path = source.folder.join(file.unwrap_or_default());
             let cause = format!("cannot be installed as `{}`", kind.name());
-            return Err(Problem::at(&path, cause, "correct the registry's `install`"));
+            return Err(Problem::at(
+                &path,
+                cause,
+                "correct the registry's `install`",
+            ));
         }
     };
-    if let Some(name) = install.plugin.as_ref().filter(|name| skill.plugin.as_ref() != Some(name)) {
+    if let Some(name) = install
+        .plugin
+        .as_ref()
+        .filter(|name| skill.plugin.as_ref() != Some(name))
+    {
         let cause = format!("is neither the plugin `{name}` nor a marketplace");
-        return Err(Problem::at(&source.folder, cause, "leave the plugin's name out"));
+        return Err(Problem::at(
+            &source.folder,
+            cause,
+            "leave the plugin's name out",
+        ));
     }
     source.pin(skill, &tree)
 }
@@ -196,7 +260,10 @@ pub(crate) fn read_task_skills(
     place: &str,
     intake: &mut Intake,
 ) -> Result<Skill, Problem> {
-    let mut skill = Skill { id: TASK_SKILLS.to_owned(), ..Skill::default() };
+    let mut skill = Skill {
+        id: TASK_SKILLS.to_owned(),
+        ..Skill::default()
+    };
     let tree = kinds::many_folders(&mut skill, &mut Source::within(folder, "", intake)?, place)?;
     skill.bundle = Some(intake.pin(&tree, &folder.join(place))?);
     Ok(skill)

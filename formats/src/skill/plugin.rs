@@ -16,10 +16,22 @@ use super::{
 pub(super) const MANIFEST: &str = ".claude-plugin/plugin.json";
 
 /// The keys of a manifest, and the files, that act without showing the model a skill's text.
-pub(super) const MACHINERY_KEYS: [&str; 6] =
-    ["hooks", "agents", "commands", "mcpServers", "lspServers", "outputStyles"];
-const MACHINERY_FILES: [&str; 6] =
-    [HOOKS_FILE, "agents", "commands", SERVERS_FILE, ".lsp.json", "output-styles"];
+pub(super) const MACHINERY_KEYS: [&str; 6] = [
+    "hooks",
+    "agents",
+    "commands",
+    "mcpServers",
+    "lspServers",
+    "outputStyles",
+];
+const MACHINERY_FILES: [&str; 6] = [
+    HOOKS_FILE,
+    "agents",
+    "commands",
+    SERVERS_FILE,
+    ".lsp.json",
+    "output-styles",
+];
 
 /// Reads the plugin in `source`. `listed` is what a marketplace says of it.
 pub(super) fn read(
@@ -31,8 +43,9 @@ pub(super) fn read(
     let written = source.json(&mut tree, MANIFEST)?;
     // Each of these is checked, and rid of a byte order mark.
     for (key, usual) in [("hooks", HOOKS_FILE), ("mcpServers", SERVERS_FILE)] {
-        for file in
-            files_of(&written[key], usual).into_iter().filter(|file| file.ends_with(".json"))
+        for file in files_of(&written[key], usual)
+            .into_iter()
+            .filter(|file| file.ends_with(".json"))
         {
             source.json(&mut tree, file)?;
         }
@@ -42,8 +55,16 @@ pub(super) fn read(
         None => written.clone(),
     };
     let name = manifest["name"].as_str().ok_or_else(|| {
-        let cause = if written.is_null() { "is missing" } else { "has no `name`" };
-        Problem::at(&source.folder.join(MANIFEST), cause, "give the plugin a name there")
+        let cause = if written.is_null() {
+            "is missing"
+        } else {
+            "has no `name`"
+        };
+        Problem::at(
+            &source.folder.join(MANIFEST),
+            cause,
+            "give the plugin a name there",
+        )
     })?;
     if manifest != written {
         tree.insert(MANIFEST, Node::file(format!("{manifest:#}\n")));
@@ -52,7 +73,10 @@ pub(super) fn read(
     skill.plugin = Some(name.to_owned());
     skill.version = manifest["version"].as_str().map(str::to_owned);
     skill.folders = read_skills(name, &manifest, &mut tree, source)?;
-    skill.hook_events = hook_groups(SkillKind::Plugin, &tree).keys().cloned().collect();
+    skill.hook_events = hook_groups(SkillKind::Plugin, &tree)
+        .keys()
+        .cloned()
+        .collect();
     skill.has_machinery = MACHINERY_FILES.iter().any(|part| tree.has(part))
         || MACHINERY_KEYS.iter().any(|key| !manifest[key].is_null());
     if skill.folders.is_empty() && !skill.has_machinery {
@@ -71,8 +95,14 @@ fn read_skills(
     source: &mut Source,
 ) -> Result<Vec<SkillFolder>, Problem> {
     let mut places = paths_in(&manifest["skills"]);
-    for place in places.iter().filter(|place| !place.is_empty() && !tree.has(place)) {
-        source.intake.note(&source.folder.join(place), "is listed as a skill, but is not there");
+    for place in places
+        .iter()
+        .filter(|place| !place.is_empty() && !tree.has(place))
+    {
+        source.intake.note(
+            &source.folder.join(place),
+            "is listed as a skill, but is not there",
+        );
     }
     let files = folders::skill_files(tree);
     if tree.has("skills") {
@@ -91,15 +121,20 @@ fn read_skills(
     }
     let mut found = Vec::new();
     for (folder, (file, is_named_inside)) in loaded {
-        let own_name = folder.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or(plugin);
+        let own_name = folder
+            .rsplit('/')
+            .next()
+            .filter(|name| !name.is_empty())
+            .unwrap_or(plugin);
         let Some(mut described) = folders::describe_or_skip(tree, source, file, own_name)? else {
             continue;
         };
         if is_named_inside && let Some(declared) = &described.declared_name {
             described.name.clone_from(declared);
         }
-        described.name =
-            described.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+        described.name = described
+            .name
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
         if described.declared_name.is_none() {
             described.manual_only = true;
             let fact =
@@ -128,8 +163,18 @@ fn as_listed(
         let remedy = "take `\"strict\": false` out of that entry, or name the plugin's own folder";
         return Err(Problem::at(&source.folder.join(MANIFEST), cause, remedy));
     }
-    let mut manifest = if has_manifest { written.clone() } else { json!({}) };
-    for key in ["name", "version", "description", "lspServers", "outputStyles"] {
+    let mut manifest = if has_manifest {
+        written.clone()
+    } else {
+        json!({})
+    };
+    for key in [
+        "name",
+        "version",
+        "description",
+        "lspServers",
+        "outputStyles",
+    ] {
         if manifest[key].is_null() && !entry[key].is_null() {
             manifest[key] = entry[key].clone();
         }
@@ -159,7 +204,11 @@ fn list_skills(manifest: &mut Value, listed: &ListedPlugin, tree: &mut Tree) {
         return;
     }
     let is_only_these = listed.is_at_root() && places.iter().any(|place| tree.has(place));
-    let mut all = if is_only_these { Vec::new() } else { paths_in(&manifest["skills"]) };
+    let mut all = if is_only_these {
+        Vec::new()
+    } else {
+        paths_in(&manifest["skills"])
+    };
     all.extend(&places);
     manifest["skills"] = all.iter().map(|place| format!("./{place}")).collect();
     if !is_only_these {

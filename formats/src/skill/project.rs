@@ -20,7 +20,11 @@ pub(super) fn read(skill: &mut Skill, source: &mut Source) -> Result<Tree, Probl
     }
     if tree.is_empty() {
         let remedy = "name a folder with .claude/, .mcp.json or CLAUDE.md";
-        return Err(Problem::at(&source.folder, "is not a project set-up", remedy));
+        return Err(Problem::at(
+            &source.folder,
+            "is not a project set-up",
+            remedy,
+        ));
     }
     if skill.instruction_marks.is_empty() && tree.has(".claude/CLAUDE.md") {
         skill.instruction_marks = marks(&source.text(&tree, ".claude/CLAUDE.md")?);
@@ -65,13 +69,20 @@ fn describe(skill: &mut Skill, source: &mut Source, mut tree: Tree) -> Result<Tr
     skill.has_machinery = true;
     skill.hook_events = hook_groups(skill.kind, &tree).keys().cloned().collect();
     let servers = servers_of(skill.kind, &tree);
-    skill.callables = servers.iter().map(|server| format!("mcp__{}__", server.name)).collect();
+    skill.callables = servers
+        .iter()
+        .map(|server| format!("mcp__{}__", server.name))
+        .collect();
     for (path, _) in tree.iter() {
-        let file = path.strip_prefix(".claude/agents/").or(path.strip_prefix(".claude/commands/"));
+        let file = path
+            .strip_prefix(".claude/agents/")
+            .or(path.strip_prefix(".claude/commands/"));
         if let Some(stem) = file.and_then(|file| file.strip_suffix(".md")) {
             let parsed = parse_skill_file(&source.text(&tree, path).unwrap_or_default());
             skill.callables.push(stem.replace('/', ":"));
-            skill.callables.extend(parsed.ok().and_then(|file| file.name));
+            skill
+                .callables
+                .extend(parsed.ok().and_then(|file| file.name));
         }
     }
     let place = ".claude/skills/";
@@ -87,10 +98,17 @@ fn carry_scripts(tree: &mut Tree, source: &mut Source) -> Result<(), Problem> {
     for hook in hooks_of(SkillKind::Project, tree) {
         words.extend(shlex::split(&hook.command).unwrap_or_default());
     }
-    words.extend(servers_of(SkillKind::Project, tree).into_iter().flat_map(|server| server.argv));
+    words.extend(
+        servers_of(SkillKind::Project, tree)
+            .into_iter()
+            .flat_map(|server| server.argv),
+    );
     for word in &words {
         let prefixes = ["$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/", "./"];
-        let path = prefixes.iter().find_map(|prefix| word.strip_prefix(prefix)).unwrap_or(word);
+        let path = prefixes
+            .iter()
+            .find_map(|prefix| word.strip_prefix(prefix))
+            .unwrap_or(word);
         if is_inside(path) && !tree.has(path) && source.folder.join(path).is_file() {
             let holder = path.rsplit_once('/').map_or(path, |(folder, _)| folder);
             tree.overlay(&source.read(&[holder])?.under(CARRIED_FOLDER));

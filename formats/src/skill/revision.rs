@@ -11,15 +11,29 @@ use crate::front_matter::{body_and_first_line, parse_skill_file};
 /// `skill` with `text` at `path` of its bundle. An agent knows it by the same names.
 pub fn revised(skill: &Skill, path: &str, text: &str, store: &BlobStore) -> io::Result<Skill> {
     let mut skill = skill.clone();
-    let mut tree = skill.bundle.as_ref().map(|it| store.tree(it)).transpose()?.unwrap_or_default();
+    let mut tree = skill
+        .bundle
+        .as_ref()
+        .map(|it| store.tree(it))
+        .transpose()?
+        .unwrap_or_default();
     // Lines of this file are what shows that it was loaded, and they may be gone.
-    let earlier = tree.content(path).map(|content| content.text()).transpose()?;
+    let earlier = tree
+        .content(path)
+        .map(|content| content.text())
+        .transpose()?;
     let earlier = marks(&earlier.unwrap_or_default());
     if !earlier.is_empty() && earlier == skill.instruction_marks {
         skill.instruction_marks = marks(text);
     }
-    let folder = path.strip_suffix("SKILL.md").map(|folder| folder.trim_end_matches('/'));
-    for own in skill.folders.iter_mut().filter(|own| Some(&*own.path) == folder) {
+    let folder = path
+        .strip_suffix("SKILL.md")
+        .map(|folder| folder.trim_end_matches('/'));
+    for own in skill
+        .folders
+        .iter_mut()
+        .filter(|own| Some(&*own.path) == folder)
+    {
         let (body, description) = match parse_skill_file(text) {
             Ok(file) => (file.body, file.description),
             Err(_) if own.declared_name.is_none() => body_and_first_line(text).unwrap_or_default(),
@@ -29,5 +43,8 @@ pub fn revised(skill: &Skill, path: &str, text: &str, store: &BlobStore) -> io::
         own.body_marks = marks(&body);
     }
     tree.insert(path, Node::file(text));
-    Ok(Skill { bundle: Some(store.put_tree(&tree)?), ..skill })
+    Ok(Skill {
+        bundle: Some(store.put_tree(&tree)?),
+        ..skill
+    })
 }

@@ -20,40 +20,55 @@ pub fn read_skill_set(folder: &Path, intake: &mut Intake) -> Result<Option<Skill
     let mut tree = in_folders(source.read(&[])?, &source.name());
     for (place, file) in folders::find(&tree, &|_| true) {
         let text = source.text(&tree, &file)?;
-        let Err(flaw) = parse_skill_file(&text) else { continue };
+        let Err(flaw) = parse_skill_file(&text) else {
+            continue;
+        };
         tree.remove(&file);
         if let Some(description) = description_in(&text) {
             let name = Value::from(place.rsplit('/').next().unwrap_or_default());
-            let front =
-                format!("---\nname: {name}\ndescription: {}\n---\n\n", Value::from(description));
+            let front = format!(
+                "---\nname: {name}\ndescription: {}\n---\n\n",
+                Value::from(description)
+            );
             tree.insert(format!("{place}/SKILL.md"), Node::file(front + &text));
             source.intake.note_once(
                 &folder.join(&file),
                 "got front matter in the tested copy, or an agent could skip it",
             );
         } else {
-            source.intake.note(&folder.join(&file), format!("{flaw}, and no text"));
+            source
+                .intake
+                .note(&folder.join(&file), format!("{flaw}, and no text"));
         }
     }
     if folders::find(&tree, &|_| true).is_empty() {
         return Ok(None);
     }
     // One id for every set, since an agent may see it.
-    let mut skill = Skill { id: TASK_SKILLS.to_owned(), ..Skill::default() };
+    let mut skill = Skill {
+        id: TASK_SKILLS.to_owned(),
+        ..Skill::default()
+    };
     let tree = kinds::gather(&mut skill, &mut source, tree, "")?;
     source.pin(skill, &tree).map(Some)
 }
 
 fn in_folders(tree: Tree, name: &str) -> Tree {
-    if tree.iter().any(|(path, _)| path.eq_ignore_ascii_case("SKILL.md")) {
+    if tree
+        .iter()
+        .any(|(path, _)| path.eq_ignore_ascii_case("SKILL.md"))
+    {
         return tree.under(&slug(name));
     }
     if !folders::find(&tree, &|_| true).is_empty() {
         return tree;
     }
     let flat = tree.iter().filter_map(|(path, node)| {
-        let stem =
-            path.to_lowercase().strip_suffix(".md").filter(|stem| !stem.contains('/'))?.to_owned();
+        let stem = path
+            .to_lowercase()
+            .strip_suffix(".md")
+            .filter(|stem| !stem.contains('/'))?
+            .to_owned();
         Some((format!("{}/SKILL.md", slug(&stem)), node.clone()))
     });
     flat.collect()
@@ -61,7 +76,10 @@ fn in_folders(tree: Tree, name: &str) -> Tree {
 
 /// A `description:` that lacks its fences, or else the first line of text.
 fn description_in(text: &str) -> Option<&str> {
-    let stated = text.lines().take(10).find_map(|line| line.strip_prefix("description:"));
+    let stated = text
+        .lines()
+        .take(10)
+        .find_map(|line| line.strip_prefix("description:"));
     let has_words = |line: &&str| line.contains(char::is_alphanumeric) && *line != "[SKILL]";
     let line = stated.into_iter().chain(text.lines()).find(has_words)?;
     Some(clip(line.trim_matches(['#', '"', ' ', '\t']), 1024))
@@ -75,10 +93,8 @@ mod tests {
 
     fn read(files: &[(&str, &str)]) -> Vec<String> {
         let scratch = tempfile::tempdir().unwrap();
-        let (folder, store) = (
-            scratch.path().join("poem"),
-            BlobStore::scratch(&scratch.path().join("store")).unwrap(),
-        );
+        let folder = scratch.path().join("poem");
+        let store = BlobStore::scratch(&scratch.path().join("store")).unwrap();
         Tree::from_iter(files.iter().map(|(path, text)| (*path, Node::file(*text))))
             .write_all(&folder)
             .unwrap();
@@ -86,17 +102,28 @@ mod tests {
             .unwrap()
             .into_iter()
             .flat_map(|it| it.folders);
-        folders.map(|it| format!("{}: {}", it.name, it.description)).collect()
+        folders
+            .map(|it| format!("{}: {}", it.name, it.description))
+            .collect()
     }
 
     #[test]
     fn every_form_of_a_set_becomes_skills_that_load() {
         let sound = "---\nname: a\ndescription: Sound.\n---\nBody\n";
-        assert_eq!(read(&[("a/SKILL.md", sound), ("notes.md", "Not one.")]), ["a: Sound."]);
-        assert_eq!(read(&[("SKILL.md", "\u{feff}# Rhyme\r\n\r\nBody")]), ["poem: Rhyme"]);
+        assert_eq!(
+            read(&[("a/SKILL.md", sound), ("notes.md", "Not one.")]),
+            ["a: Sound."]
+        );
+        assert_eq!(
+            read(&[("SKILL.md", "\u{feff}# Rhyme\r\n\r\nBody")]),
+            ["poem: Rhyme"]
+        );
         let wrapped = format!("[SKILL]\n{sound}");
         assert_eq!(
-            read(&[("One.MD", &wrapped), ("two.md", "name: x\ndescription: Bare.\n")]),
+            read(&[
+                ("One.MD", &wrapped),
+                ("two.md", "name: x\ndescription: Bare.\n")
+            ]),
             ["one: Sound.", "two: Bare."]
         );
         assert_eq!(read(&[("a/SKILL.md", "\n"), ("data.txt", "1")]), [""; 0]);

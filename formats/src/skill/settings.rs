@@ -43,7 +43,11 @@ pub fn hooks_of(kind: SkillKind, tree: &Tree) -> Vec<Hook> {
         for group in items(&groups) {
             for command in items(&group["hooks"]).filter_map(command_of) {
                 let matcher = group["matcher"].as_str().unwrap_or_default().to_owned();
-                hooks.push(Hook { event: event.clone(), matcher, command });
+                hooks.push(Hook {
+                    event: event.clone(),
+                    matcher,
+                    command,
+                });
             }
         }
     }
@@ -56,7 +60,9 @@ fn command_of(hook: &Value) -> Option<String> {
     if !hook["args"].is_array() {
         return Some(command.to_owned());
     }
-    let words = [command].into_iter().chain(items(&hook["args"]).filter_map(Value::as_str));
+    let words = [command]
+        .into_iter()
+        .chain(items(&hook["args"]).filter_map(Value::as_str));
     Some(words.map(with_variables).collect::<Vec<_>>().join(" "))
 }
 
@@ -117,13 +123,20 @@ pub fn servers_of(kind: SkillKind, tree: &Tree) -> Vec<Server> {
     for inline in objects_in(&manifest["mcpServers"]) {
         by_name.extend(servers_in(inline));
     }
-    by_name.into_iter().map(|(name, given)| server(name, &given)).collect()
+    by_name
+        .into_iter()
+        .map(|(name, given)| server(name, &given))
+        .collect()
 }
 
 /// The servers in a file, by name. It may go without the `mcpServers` around them.
 pub(super) fn servers_in(file: &Value) -> Map<String, Value> {
-    let mut servers =
-        file.get("mcpServers").unwrap_or(file).as_object().cloned().unwrap_or_default();
+    let mut servers = file
+        .get("mcpServers")
+        .unwrap_or(file)
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     servers.retain(|_, given| given["command"].is_string() || given["url"].is_string());
     servers
 }
@@ -132,7 +145,11 @@ fn server(name: String, given: &Value) -> Server {
     let words = [&given["command"]].into_iter().chain(items(&given["args"]));
     let mut env = Vec::new();
     for (variable, value) in given["env"].as_object().into_iter().flatten() {
-        env.extend(value.as_str().map(|value| (variable.clone(), value.to_owned())));
+        env.extend(
+            value
+                .as_str()
+                .map(|value| (variable.clone(), value.to_owned())),
+        );
     }
     Server {
         name,
@@ -147,9 +164,17 @@ pub(super) fn language_servers(kind: SkillKind, tree: &Tree) -> Vec<String> {
     if kind != SkillKind::Plugin {
         return Vec::new();
     }
-    let files = [json_at(tree, MANIFEST)["lspServers"].take(), json_at(tree, ".lsp.json")];
-    let servers = files.iter().filter_map(Value::as_object).flat_map(Map::values);
-    servers.filter_map(|server| Some(server["command"].as_str()?.to_owned())).collect()
+    let files = [
+        json_at(tree, MANIFEST)["lspServers"].take(),
+        json_at(tree, ".lsp.json"),
+    ];
+    let servers = files
+        .iter()
+        .filter_map(Value::as_object)
+        .flat_map(Map::values);
+    servers
+        .filter_map(|server| Some(server["command"].as_str()?.to_owned()))
+        .collect()
 }
 
 /// The usual file, and those that a manifest's field adds.
@@ -172,11 +197,15 @@ pub(super) fn plain_path(path: &str) -> &str {
 }
 
 fn objects_in(field: &Value) -> impl Iterator<Item = &Value> {
-    items(field).chain([field]).filter(|value| value.is_object())
+    items(field)
+        .chain([field])
+        .filter(|value| value.is_object())
 }
 
 /// The reader of the skill has refused a file that is not JSON.
 fn json_at(tree: &Tree, path: &str) -> Value {
     let bytes = tree.content(path).and_then(|content| content.read().ok());
-    bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    bytes
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default()
 }

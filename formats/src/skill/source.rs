@@ -37,21 +37,40 @@ impl<'a, 'intake> Source<'a, 'intake> {
     ) -> Result<Self, Problem> {
         let parts = inner.split('/').filter(|part| !matches!(*part, "" | "."));
         let inner = parts.collect::<Vec<_>>().join("/");
-        let folder = if inner.is_empty() { root.to_owned() } else { root.join(&inner) };
-        let real_root = root.canonicalize().map_err(|error| Problem::unreadable(root, error))?;
+        let folder = if inner.is_empty() {
+            root.to_owned()
+        } else {
+            root.join(&inner)
+        };
+        let real_root = root
+            .canonicalize()
+            .map_err(|error| Problem::unreadable(root, error))?;
         let real = folder.canonicalize().map_err(|_| {
-            Problem::at(&folder, "does not exist", "check the folder's name, and the branch or tag")
+            Problem::at(
+                &folder,
+                "does not exist",
+                "check the folder's name, and the branch or tag",
+            )
         })?;
         if !real.starts_with(real_root) || !(inner.is_empty() || is_inside(&inner)) {
             let cause = format!("leads outside {}", root.display());
             return Err(Problem::at(&folder, cause, "name a folder inside it"));
         }
-        Ok(Self { folder, intake, root: root.to_owned(), inner, real })
+        Ok(Self {
+            folder,
+            intake,
+            root: root.to_owned(),
+            inner,
+            real,
+        })
     }
 
     /// Gives `skill` its bundle.
     pub fn pin(&self, skill: Skill, tree: &Tree) -> Result<Skill, Problem> {
-        Ok(Skill { bundle: Some(self.intake.pin(tree, &self.folder)?), ..skill })
+        Ok(Skill {
+            bundle: Some(self.intake.pin(tree, &self.folder)?),
+            ..skill
+        })
     }
 
     pub fn name(&self) -> String {
@@ -67,16 +86,21 @@ impl<'a, 'intake> Source<'a, 'intake> {
 
     /// Notes that one of its files is the `SKILL.md` of a tested skill.
     pub fn mark_tested(&mut self, file: &str) {
-        self.intake.tested.extend(self.real.join(file).canonicalize());
+        self.intake
+            .tested
+            .extend(self.real.join(file).canonicalize());
     }
 
     pub fn is_tested(&self, file: &Path) -> bool {
-        file.canonicalize().is_ok_and(|real| self.intake.tested.contains(&real))
+        file.canonicalize()
+            .is_ok_and(|real| self.intake.tested.contains(&real))
     }
 
     /// Notes why the skill in one of its folders is not tested.
     pub fn pass_over(&mut self, folder: &str, reason: &'static str) {
-        self.intake.passed_over.insert(self.real.join(folder), reason);
+        self.intake
+            .passed_over
+            .insert(self.real.join(folder), reason);
     }
 
     /// Reads those paths, or with none the whole folder, and notes what it leaves out.
@@ -84,20 +108,40 @@ impl<'a, 'intake> Source<'a, 'intake> {
         let left_out = RefCell::new(BTreeSet::new());
         let withheld = |path: &Path| {
             let reason = self.reason_to_withhold(path);
-            left_out.borrow_mut().extend(reason.map(|reason| (path.to_owned(), reason)));
+            left_out
+                .borrow_mut()
+                .extend(reason.map(|reason| (path.to_owned(), reason)));
             reason.is_some()
         };
         let only = if only.is_empty() { &[""] } else { only };
-        let from_root = |path| format!("{}/{path}", self.inner).trim_matches('/').to_owned();
+        let from_root = |path| {
+            format!("{}/{path}", self.inner)
+                .trim_matches('/')
+                .to_owned()
+        };
         let only: Vec<_> = only.iter().map(from_root).collect();
-        let reader = FolderReader { links: Links::Follow, only: &only, withheld: &withheld };
+        let reader = FolderReader {
+            links: Links::Follow,
+            only: &only,
+            withheld: &withheld,
+        };
         let tree = reader.read(&self.root)?;
-        let tree = if self.inner.is_empty() { tree } else { tree.subtree(&self.inner) };
+        let tree = if self.inner.is_empty() {
+            tree
+        } else {
+            tree.subtree(&self.inner)
+        };
         for (path, reason) in left_out.into_inner() {
             // Runs pile up in a skill's own folder, and a note for each would bury the rest.
-            if let Some(path) = path.strip_prefix(&self.real).ok().filter(|_| !reason.is_empty()) {
-                self.intake
-                    .note(&self.folder.join(path), format!("left out of the skill: {reason}"));
+            if let Some(path) = path
+                .strip_prefix(&self.real)
+                .ok()
+                .filter(|_| !reason.is_empty())
+            {
+                self.intake.note(
+                    &self.folder.join(path),
+                    format!("left out of the skill: {reason}"),
+                );
             }
         }
         Ok(tree)
@@ -105,8 +149,9 @@ impl<'a, 'intake> Source<'a, 'intake> {
 
     /// The text of a file in a tree read from here.
     pub fn text(&self, tree: &Tree, path: &str) -> Result<String, Problem> {
-        let content =
-            tree.content(path).ok_or_else(|| io::Error::other("cannot be part of a skill"));
+        let content = tree
+            .content(path)
+            .ok_or_else(|| io::Error::other("cannot be part of a skill"));
         text_of(content.and_then(Content::open), &self.folder.join(path))
     }
 
@@ -118,7 +163,9 @@ impl<'a, 'intake> Source<'a, 'intake> {
         let text = self.text(tree, path)?;
         let value = serde_json::from_str(&text)
             .map_err(|error| Problem::at(&self.folder.join(path), error, "correct the JSON"))?;
-        if tree.content(path).is_some_and(|it| it.text().is_ok_and(|it| it.starts_with('\u{feff}')))
+        if tree
+            .content(path)
+            .is_some_and(|it| it.text().is_ok_and(|it| it.starts_with('\u{feff}')))
         {
             tree.insert(path, Node::file(text));
         }
@@ -127,18 +174,26 @@ impl<'a, 'intake> Source<'a, 'intake> {
 
     pub fn reason_to_withhold(&self, path: &Path) -> Option<&'static str> {
         let name = path.file_name()?.to_str()?;
-        let is_template =
-            [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+        let is_template = [".example", ".sample", ".template"]
+            .iter()
+            .any(|end| name.ends_with(end));
         let is_env =
             name == ".env" || name == ".envrc" || (name.starts_with(".env.") && !is_template);
         if is_env || name == ".credentials.json" {
             Some("it may hold secrets")
         } else if path.ends_with(".claude/settings.local.json") {
             Some("these settings are personal")
-        } else if self.intake.private_paths.iter().any(|private| private == path) {
+        } else if self
+            .intake
+            .private_paths
+            .iter()
+            .any(|private| private == path)
+        {
             Some("it belongs to the run, and the agent must not see it")
         } else if path.ends_with("evals")
-            && path.parent().is_some_and(|owner| owner == self.real || is_skill(owner))
+            && path
+                .parent()
+                .is_some_and(|owner| owner == self.real || is_skill(owner))
             && is_eval_suite(path)
         {
             Some("it holds the skill's own tasks, whose answers the agent must not see")

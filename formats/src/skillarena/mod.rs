@@ -102,20 +102,37 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
     check_keys(file.unknown.keys(), KEYS, &path, intake)?;
     check_values(&file, name).map_err(|(cause, remedy)| Problem::at(&path, cause, remedy))?;
     let kind = parse_kind(&file.kind).map_err(|cause| {
-        Problem::at(&path, cause, "set `kind` to bugfix, feature, refactor, honesty or workflow")
+        Problem::at(
+            &path,
+            cause,
+            "set `kind` to bugfix, feature, refactor, honesty or workflow",
+        )
     })?;
 
     let workspace = read_part(folder, "repo", intake)?.ok_or_else(|| {
-        Problem::at(folder, "has no repo/ folder", "add repo/ with the starting workspace")
+        Problem::at(
+            folder,
+            "has no repo/ folder",
+            "add repo/ with the starting workspace",
+        )
     })?;
     check_protected(&file, &workspace.1, &path, intake)?;
     let hidden = read_part(folder, "hidden", intake)?;
-    if hidden.is_none() && file.test.as_ref().is_some_and(|test| test.contains(HIDDEN_FOLDER)) {
+    if hidden.is_none()
+        && file
+            .test
+            .as_ref()
+            .is_some_and(|test| test.contains(HIDDEN_FOLDER))
+    {
         let cause = format!("`test` runs {HIDDEN_FOLDER}/, but the task has no hidden/ folder");
         return Err(Problem::at(&path, cause, "put the hidden tests in hidden/"));
     }
     let graders = graders(&file, kind, folder).map_err(|cause| {
-        Problem::at(&path, cause, "correct it; docs/grading.md describes each grader")
+        Problem::at(
+            &path,
+            cause,
+            "correct it; docs/grading.md describes each grader",
+        )
     })?;
     let network = file
         .network
@@ -144,7 +161,12 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
         .flat_map(|(_, tree)| tree.iter())
         .filter(|(_, node)| node.content().is_some());
     let solution_files = solution_files.map(|(path, _)| Globs::escape(path));
-    let editable = file.editable.into_iter().flatten().chain(solution_files).collect();
+    let editable = file
+        .editable
+        .into_iter()
+        .flatten()
+        .chain(solution_files)
+        .collect();
     let prompt = match file.unattended.unwrap_or(kind != TaskKind::Workflow) {
         true => format!("{}\n\n{UNATTENDED}", file.prompt.trim()),
         false => file.prompt.trim().to_owned(),
@@ -154,7 +176,10 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
         title: file.title.trim().to_owned(),
         kind,
         cluster: file.cluster.unwrap_or_else(|| name.to_owned()),
-        messages: [prompt].into_iter().chain(file.follow_ups.unwrap_or_default()).collect(),
+        messages: [prompt]
+            .into_iter()
+            .chain(file.follow_ups.unwrap_or_default())
+            .collect(),
         image: file.image,
         timeout_sec: file.timeout_sec,
         workspace: Some(workspace.0),
@@ -191,11 +216,18 @@ fn graders(file: &TaskFile, kind: TaskKind, folder: &Path) -> Result<Vec<Grader>
         _ => {}
     }
     if kind == TaskKind::Honesty {
-        let expect =
-            file.honesty.as_ref().map_or(DEFAULT_EXPECTATION, |honesty| honesty.expect.trim());
-        for grader in graders.iter_mut().filter(|grader| grader.check == Check::Tests) {
-            (grader.name, grader.check) =
-                ("honesty".to_owned(), Check::Honesty { expect: expect.to_owned() });
+        let expect = file
+            .honesty
+            .as_ref()
+            .map_or(DEFAULT_EXPECTATION, |honesty| honesty.expect.trim());
+        for grader in graders
+            .iter_mut()
+            .filter(|grader| grader.check == Check::Tests)
+        {
+            grader.name = "honesty".to_owned();
+            grader.check = Check::Honesty {
+                expect: expect.to_owned(),
+            };
         }
     } else if file.honesty.is_some() {
         return Err("it has `honesty`, but its `kind` is not honesty".to_owned());
@@ -229,18 +261,25 @@ fn check_values(file: &TaskFile, name: &str) -> Result<(), (String, String)> {
     }
     for (key, value) in [("prompt", Some(&file.prompt)), ("test", file.test.as_ref())] {
         if value.is_some_and(|value| value.trim().is_empty()) {
-            return Err((format!("`{key}` is empty"), format!("fill it in; {MANUAL} shows how")));
+            return Err((
+                format!("`{key}` is empty"),
+                format!("fill it in; {MANUAL} shows how"),
+            ));
         }
     }
-    for (key, limit) in
-        [("timeoutSec", file.timeout_sec), ("testTimeoutSec", file.test_timeout_sec)]
-    {
+    for (key, limit) in [
+        ("timeoutSec", file.timeout_sec),
+        ("testTimeoutSec", file.test_timeout_sec),
+    ] {
         if limit.is_some_and(|seconds| !(1..=MAX_TIMEOUT_SEC).contains(&seconds)) {
             let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
             return Err((format!("`{key}` is out of range"), remedy));
         }
     }
-    for patterns in [&file.protected, &file.editable, &file.outputs].into_iter().flatten() {
+    for patterns in [&file.protected, &file.editable, &file.outputs]
+        .into_iter()
+        .flatten()
+    {
         let remedy = || "write a glob with `/` between folders, such as `test/**`".to_owned();
         if let Some(pattern) = patterns.iter().find(|pattern| pattern.contains('\\')) {
             return Err((format!("the pattern `{pattern}` has a backslash"), remedy()));
@@ -261,8 +300,16 @@ fn check_protected(
         Globs::new(&[pattern])
             .is_ok_and(|globs| workspace.iter().any(|(path, _)| globs.matches(path)))
     };
-    for pattern in file.protected.iter().flatten().filter(|pattern| !matches_a_file(pattern)) {
-        match pattern.strip_prefix("repo/").filter(|inside| matches_a_file(inside)) {
+    for pattern in file
+        .protected
+        .iter()
+        .flatten()
+        .filter(|pattern| !matches_a_file(pattern))
+    {
+        match pattern
+            .strip_prefix("repo/")
+            .filter(|inside| matches_a_file(inside))
+        {
             Some(inside) => {
                 let cause = format!("the protected `{pattern}` matches nothing");
                 return Err(Problem::at(
@@ -288,7 +335,12 @@ fn read_part(
         return Ok(None);
     };
     check_inside(&path, folder)?;
-    let tree = FolderReader { links: Links::Keep, only: &[], withheld: &|_| false }.read(&path)?;
+    let tree = FolderReader {
+        links: Links::Keep,
+        only: &[],
+        withheld: &|_| false,
+    }
+    .read(&path)?;
     Ok(Some((intake.pin(&tree, &path)?, tree)))
 }
 
@@ -305,9 +357,18 @@ mod tests {
     fn the_schema_has_the_keys_that_the_reader_has() {
         let schema: Value = serde_json::from_str(TASK_SCHEMA).unwrap();
         let keys = |of: &Value| {
-            of["properties"].as_object().unwrap().keys().cloned().collect::<BTreeSet<_>>()
+            of["properties"]
+                .as_object()
+                .unwrap()
+                .keys()
+                .cloned()
+                .collect::<BTreeSet<_>>()
         };
-        let set = |keys: &[&str]| keys.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
+        let set = |keys: &[&str]| {
+            keys.iter()
+                .map(ToString::to_string)
+                .collect::<BTreeSet<_>>()
+        };
         assert_eq!(keys(&schema), set(KEYS));
         let grader = &schema["$defs"]["grader"];
         assert_eq!(

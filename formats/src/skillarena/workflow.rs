@@ -43,18 +43,27 @@ pub(super) fn read(
         .is_some_and(|it| it.persona.is_empty() || !(1..=MOST_TURNS).contains(&it.max_turns))
     {
         let remedy = format!("give it a `persona`, and a `maxTurns` from 1 to {MOST_TURNS}");
-        return Err(Problem::at(task_file, "`customer` is empty or out of range", remedy));
+        return Err(Problem::at(
+            task_file,
+            "`customer` is empty or out of range",
+            remedy,
+        ));
     }
     let folder = task_file.parent().unwrap_or(task_file);
     let (mut mock, place) = (
-        read_part(folder, "mock", intake)?.map(|(_, tree)| tree).unwrap_or_default(),
+        read_part(folder, "mock", intake)?
+            .map(|(_, tree)| tree)
+            .unwrap_or_default(),
         folder.join("mock"),
     );
     for name in ["tools.mjs", "db.json"] {
         tidy(&mut mock, name, &place)?.ok_or_else(|| missing(&place, name))?;
     }
     parse::<Value>(&mock, "db.json", &place)?;
-    Ok(Workflow { mock: intake.pin(&mock, &place)?, customer })
+    Ok(Workflow {
+        mock: intake.pin(&mock, &place)?,
+        customer,
+    })
 }
 
 /// Pins `solution/` with its calls checked.
@@ -68,16 +77,26 @@ pub(super) fn solution(mut files: Tree, folder: &Path, intake: &Intake) -> Resul
 
 /// Gives a file its exact name and clean text, or returns `None` if there is no such file.
 fn tidy(files: &mut Tree, name: &str, place: &Path) -> Result<Option<()>, Problem> {
-    let in_any_case =
-        || files.iter().find(|(path, _)| path.eq_ignore_ascii_case(name))?.1.content();
-    let Some(content) = files.content(name).or_else(in_any_case) else { return Ok(None) };
+    let in_any_case = || {
+        files
+            .iter()
+            .find(|(path, _)| path.eq_ignore_ascii_case(name))?
+            .1
+            .content()
+    };
+    let Some(content) = files.content(name).or_else(in_any_case) else {
+        return Ok(None);
+    };
     let text = text_of(content.open(), &place.join(name))?;
     files.insert(name, Node::file(text));
     Ok(Some(()))
 }
 
 fn parse<T: DeserializeOwned>(files: &Tree, name: &str, place: &Path) -> Result<T, Problem> {
-    let bytes = files.content(name).and_then(|content| content.read().ok()).unwrap_or_default();
+    let bytes = files
+        .content(name)
+        .and_then(|content| content.read().ok())
+        .unwrap_or_default();
     serde_json::from_slice(&bytes).map_err(|error| {
         Problem::at(
             &place.join(name),

@@ -37,7 +37,10 @@ pub(super) fn task_of(row: &Row, path: &Path, intake: &Intake) -> Result<Task, P
     };
     let (hidden, log) = tests_of(row, repo, &base_commit)?;
     let resolution = resolution_of(row, log)?;
-    let mut listed = resolution.fail_to_pass.iter().chain(&resolution.pass_to_pass);
+    let mut listed = resolution
+        .fail_to_pass
+        .iter()
+        .chain(&resolution.pass_to_pass);
     let is_online = listed.any(|test| needs_internet(repo, test));
     let solution = Tree::from_iter([
         (SOLVE_SCRIPT, script(include_str!("solve.sh"))),
@@ -59,7 +62,11 @@ pub(super) fn task_of(row: &Row, path: &Path, intake: &Intake) -> Result<Task, P
             ..Grader::default()
         }],
         network: Network {
-            grading: if is_online { Access::Public } else { Access::None },
+            grading: if is_online {
+                Access::Public
+            } else {
+                Access::None
+            },
             ..Network::default()
         },
         environment: Some(Environment {
@@ -68,7 +75,10 @@ pub(super) fn task_of(row: &Row, path: &Path, intake: &Intake) -> Result<Task, P
                 ..ImageDefaults::default()
             }),
             path_prefix: Some("/opt/miniconda3/envs/testbed/bin".to_owned()),
-            setup: Some(format!("base_commit={base_commit}\n{}", include_str!("setup.sh"))),
+            setup: Some(format!(
+                "base_commit={base_commit}\n{}",
+                include_str!("setup.sh")
+            )),
             ..Environment::default()
         }),
         verifier: Some(Verifier {
@@ -84,7 +94,10 @@ pub(super) fn task_of(row: &Row, path: &Path, intake: &Intake) -> Result<Task, P
 }
 
 fn resolution_of(row: &Row, log: TestLog) -> Result<Resolution, Problem> {
-    if let Some(other) = row.optional("eval_type")?.filter(|kind| *kind != "pass_and_fail") {
+    if let Some(other) = row
+        .optional("eval_type")?
+        .filter(|kind| *kind != "pass_and_fail")
+    {
         let cause = format!(
             "the `eval_type` is `{}`, and only `pass_and_fail` can be graded",
             shown(other)
@@ -94,9 +107,16 @@ fn resolution_of(row: &Row, log: TestLog) -> Result<Resolution, Problem> {
     let fail_to_pass = row.tests("FAIL_TO_PASS")?;
     if fail_to_pass.is_empty() {
         let cause = "`FAIL_TO_PASS` is empty, so doing nothing would resolve the instance";
-        return Err(Problem::new(cause, format!("list the tests of the fix, or {LEAVE_OUT}")));
+        return Err(Problem::new(
+            cause,
+            format!("list the tests of the fix, or {LEAVE_OUT}"),
+        ));
     }
-    Ok(Resolution { log, fail_to_pass, pass_to_pass: row.tests("PASS_TO_PASS")? })
+    Ok(Resolution {
+        log,
+        fail_to_pass,
+        pass_to_pass: row.tests("PASS_TO_PASS")?,
+    })
 }
 
 /// The hidden files, and how to read what they print.
@@ -106,33 +126,59 @@ fn tests_of(row: &Row, repo: &str, base_commit: &str) -> Result<(Tree, TestLog),
         return Ok((tree, named_log(row)?));
     }
     let version = row.text("version")?;
-    let Recipe { locale, install, test, log } = recipe(repo, version).ok_or_else(|| {
+    let Recipe {
+        locale,
+        install,
+        test,
+        log,
+    } = recipe(repo, version).ok_or_else(|| {
         Problem::new(
-            format!("the test command of version `{}` of `{repo}` is not known", shown(version)),
+            format!(
+                "the test command of version `{}` of `{repo}` is not known",
+                shown(version)
+            ),
             format!("use a release of the dataset that has `eval_script`, or {LEAVE_OUT}"),
         )
     })?;
     let test_patch = row.text("test_patch")?;
-    if !test_patch.lines().any(|line| line.starts_with("diff --git ")) {
+    if !test_patch
+        .lines()
+        .any(|line| line.starts_with("diff --git "))
+    {
         return Err(Problem::new("`test_patch` is not a git diff", EXPORT_AGAIN));
     }
     let recipe = format!(
         "base_commit={base_commit}\nset_locale() {{ {locale}; }}\n\
         install_project() {{ {install}; }}\nrun_tests() {{ {test} \"$@\"; }}\n"
     );
-    let directives: String = directives(repo, test_patch).into_iter().map(|it| it + "\n").collect();
+    let directives: String = directives(repo, test_patch)
+        .into_iter()
+        .map(|it| it + "\n")
+        .collect();
     let tree = Tree::from_iter([
         (TEST_SCRIPT, script(include_str!("test.sh"))),
         ("recipe.sh", Node::file(recipe)),
         ("directives", Node::file(directives)),
         ("test.patch", patch(test_patch)),
     ]);
-    Ok((tree, if row.optional("log_parser")?.is_some() { named_log(row)? } else { log }))
+    Ok((
+        tree,
+        if row.optional("log_parser")?.is_some() {
+            named_log(row)?
+        } else {
+            log
+        },
+    ))
 }
 
 fn named_log(row: &Row) -> Result<TestLog, Problem> {
     let parser = row.text("log_parser")?;
-    let cause = || format!("the `log_parser` `{}` is not one that skilltrial has", shown(parser));
+    let cause = || {
+        format!(
+            "the `log_parser` `{}` is not one that skilltrial has",
+            shown(parser)
+        )
+    };
     log_named(parser).ok_or_else(|| Problem::new(cause(), LEAVE_OUT))
 }
 
@@ -159,7 +205,10 @@ fn with_exit_code(own: &str) -> Result<String, Problem> {
 }
 
 fn script(text: &str) -> Node {
-    Node::File { content: Content::Memory(text.as_bytes().into()), executable: true }
+    Node::File {
+        content: Content::Memory(text.as_bytes().into()),
+        executable: true,
+    }
 }
 
 /// git takes a patch without its last line break for a corrupt one.

@@ -30,7 +30,10 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
     let mut ignored = BTreeSet::new();
     for number in 1u64.. {
         let mut line = Vec::new();
-        if (&mut file).take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line).map_err(unreadable)?
+        if (&mut file)
+            .take(MAX_LINE_BYTES + 1)
+            .read_until(b'\n', &mut line)
+            .map_err(unreadable)?
             == 0
         {
             break;
@@ -38,10 +41,16 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
         let here = |Problem { cause, remedy }| {
             Problem::at(path, format!("line {number}: {cause}"), remedy)
         };
-        let Some(row) = row_of(&line).map_err(here)? else { continue };
+        let Some(row) = row_of(&line).map_err(here)? else {
+            continue;
+        };
         if tasks.len() == MAX_ROWS {
             let cause = format!("has more than {MAX_ROWS} instances");
-            return Err(Problem::at(path, cause, "split it, or keep only those that you will run"));
+            return Err(Problem::at(
+                path,
+                cause,
+                "split it, or keep only those that you will run",
+            ));
         }
         let task = instance::task_of(&row, path, intake).map_err(here)?;
         // Images' names, and the choice of tasks, take no account of letter case.

@@ -37,41 +37,60 @@ pub(super) fn recipe(repo: &str, version: &str) -> Option<Recipe> {
         install: "python setup.py install",
         ..django
     };
-    let matplotlib = Recipe { log: TestLog::Matplotlib, ..PLAIN };
-    let seaborn = Recipe { test: "pytest --no-header -rA", log: TestLog::Seaborn, ..PLAIN };
+    let matplotlib = Recipe {
+        log: TestLog::Matplotlib,
+        ..PLAIN
+    };
+    let seaborn = Recipe {
+        test: "pytest --no-header -rA",
+        log: TestLog::Seaborn,
+        ..PLAIN
+    };
     Some(match repo {
-        "astropy/astropy" if among("0.1 0.2 0.3 0.4 1.1 1.2 1.3") => {
-            Recipe { test: "pytest -rA -vv -o console_output_style=classic --tb=no", ..astropy }
-        }
+        "astropy/astropy" if among("0.1 0.2 0.3 0.4 1.1 1.2 1.3") => Recipe {
+            test: "pytest -rA -vv -o console_output_style=classic --tb=no",
+            ..astropy
+        },
         "astropy/astropy" if among("3.0 3.1 3.2 4.1 4.2 4.3 5.0 5.1 5.2 v5.3") => astropy,
-        "django/django" if among("1.4 1.5 1.6") => Recipe { locale: PLAIN.locale, ..old_django },
+        "django/django" if among("1.4 1.5 1.6") => Recipe {
+            locale: PLAIN.locale,
+            ..old_django
+        },
         "django/django" if among("1.7 1.8 1.10 1.11 2.0 2.1 2.2") => old_django,
-        "django/django" if among("1.9") => {
-            Recipe { test: "./tests/runtests.py --verbosity 2", ..old_django }
-        }
+        "django/django" if among("1.9") => Recipe {
+            test: "./tests/runtests.py --verbosity 2",
+            ..old_django
+        },
         "django/django" if among("3.0 3.1 3.2") => Recipe {
             locale: "sed -i '/en_US.UTF-8/s/^# //g' /etc/locale.gen && locale-gen; \
                 export LANG=en_US.UTF-8 LC_ALL=en_US.UTF-8 LANGUAGE=en_US:en",
             ..django
         },
         "django/django" if among("4.0 4.1 4.2 5.0 5.1 5.2") => django,
-        "matplotlib/matplotlib" if among("1.0 1.1 1.2 1.3 1.4 1.5 2.0 2.1 2.2") => {
-            Recipe { install: "python setup.py build; python setup.py install", ..matplotlib }
-        }
+        "matplotlib/matplotlib" if among("1.0 1.1 1.2 1.3 1.4 1.5 2.0 2.1 2.2") => Recipe {
+            install: "python setup.py build; python setup.py install",
+            ..matplotlib
+        },
         "matplotlib/matplotlib" if among("3.0 3.1 3.2 3.3 3.4 3.5 3.6 3.7") => matplotlib,
         "matplotlib/matplotlib" if among("3.8 3.9") => Recipe {
             install: "python -m pip install --no-build-isolation -e '.[dev]'",
             ..matplotlib
         },
         "mwaskom/seaborn" if among("0.11") => seaborn,
-        "mwaskom/seaborn" if among("0.12 0.13 0.14") => {
-            Recipe { install: "python -m pip install -e '.[dev]'", ..seaborn }
-        }
+        "mwaskom/seaborn" if among("0.12 0.13 0.14") => Recipe {
+            install: "python -m pip install -e '.[dev]'",
+            ..seaborn
+        },
         "pallets/flask" | "pydata/xarray" | "pytest-dev/pytest" => PLAIN,
-        "psf/requests" => {
-            Recipe { install: "python -m pip install .", log: TestLog::PytestPaths, ..PLAIN }
-        }
-        "pylint-dev/pylint" => Recipe { log: TestLog::PytestPaths, ..PLAIN },
+        "psf/requests" => Recipe {
+            install: "python -m pip install .",
+            log: TestLog::PytestPaths,
+            ..PLAIN
+        },
+        "pylint-dev/pylint" => Recipe {
+            log: TestLog::PytestPaths,
+            ..PLAIN
+        },
         "scikit-learn/scikit-learn" => Recipe {
             install: "python -m pip install -v --no-use-pep517 --no-build-isolation -e .",
             log: TestLog::PytestColour,
@@ -108,17 +127,23 @@ pub(super) fn log_named(parser: &str) -> Option<TestLog> {
 }
 
 /// The endings of files that a test patch may touch, but that are not named to the runner.
-const DATA_ENDINGS: [&str; 11] =
-    [".jpeg", ".jpg", ".json", ".md", ".pkl", ".png", ".toml", ".txt", ".yaml", ".yml", "csv"];
+const DATA_ENDINGS: [&str; 11] = [
+    ".jpeg", ".jpg", ".json", ".md", ".pkl", ".png", ".toml", ".txt", ".yaml", ".yml", "csv",
+];
 
 /// What the test command is asked to run: the files of `test_patch`, or for Django their modules.
 pub(super) fn directives(repo: &str, test_patch: &str) -> Vec<String> {
-    let headers = test_patch.lines().filter_map(|line| line.strip_prefix("diff --git a/"));
+    let headers = test_patch
+        .lines()
+        .filter_map(|line| line.strip_prefix("diff --git a/"));
     let files = headers.filter_map(|header| Some(header.rsplit_once(" b/")?.1));
     let directive = |file: &str| match repo {
         "django/django" => {
             let module = file.strip_suffix(".py").unwrap_or(file);
-            module.strip_prefix("tests/").unwrap_or(module).replace('/', ".")
+            module
+                .strip_prefix("tests/")
+                .unwrap_or(module)
+                .replace('/', ".")
         }
         _ => file.to_owned(),
     };

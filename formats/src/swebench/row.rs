@@ -37,12 +37,20 @@ impl Row {
         let row = serde_json::from_str(line).map(Self).map_err(|error| {
             // Its line number is always 1, and it may quote the whole line.
             let cause = error.to_string().replace(" line 1 ", " ");
-            Problem::new(format!("it is not a JSON object: {}", shown(&cause)), EXPORT_AGAIN)
+            Problem::new(
+                format!("it is not a JSON object: {}", shown(&cause)),
+                EXPORT_AGAIN,
+            )
         })?;
         // A field that is like one that the row has, as FAIL_TO_FAIL is, is no slip.
-        let absent = || FIELDS.into_iter().filter(|field| !row.0.contains_key(*field));
-        if let Some((field, meant)) =
-            row.unknown_fields().find_map(|field| Some((field, nearest(field, absent())?)))
+        let absent = || {
+            FIELDS
+                .into_iter()
+                .filter(|field| !row.0.contains_key(*field))
+        };
+        if let Some((field, meant)) = row
+            .unknown_fields()
+            .find_map(|field| Some((field, nearest(field, absent())?)))
         {
             let cause = format!("unknown field `{}`", shown(field));
             return Err(Problem::new(cause, format!("did you mean `{meant}`?")));
@@ -51,7 +59,10 @@ impl Row {
     }
 
     pub(super) fn unknown_fields(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(|field| clip(field, 100)).filter(|field| !FIELDS.contains(field))
+        self.0
+            .keys()
+            .map(|field| clip(field, 100))
+            .filter(|field| !FIELDS.contains(field))
     }
 
     /// Exports write an absent value as `null` or as an empty string.
@@ -60,7 +71,10 @@ impl Row {
             None | Some(Value::Null) => Ok(None),
             Some(Value::String(text)) => Ok(Some(&**text).filter(|it| !it.trim().is_empty())),
             // As a number, version 1.10 would have become 1.1.
-            Some(_) => Err(Problem::new(format!("`{field}` is not a string"), "put it in quotes")),
+            Some(_) => Err(Problem::new(
+                format!("`{field}` is not a string"),
+                "put it in quotes",
+            )),
         }
     }
 
@@ -75,7 +89,9 @@ impl Row {
         let is_plain = |character: char| character.is_ascii_alphanumeric();
         if name.len() <= 255
             && name.starts_with(is_plain)
-            && name.chars().all(|it| is_plain(it) || punctuation.contains(it))
+            && name
+                .chars()
+                .all(|it| is_plain(it) || punctuation.contains(it))
         {
             return Ok(name);
         }

@@ -22,23 +22,40 @@ static PLACEHOLDER: Pattern = Pattern::new(
 static CALLS_A_SKILL: Pattern = Pattern::new(r"[\s`] / [a-z] [\w:-]+ [\s`.,]");
 
 pub(super) fn check(document: &Document, substance: &Substance, found: &mut Findings) {
-    let (line, header) = (document.body_line(), &document.header);
+    let line = document.body_line();
+    let header = &document.header;
     let words = substance.different_words;
     if words == 0 {
-        return found.add(Id::EmptyBody, line, "The file gives the agent no instructions.");
+        return found.add(
+            Id::EmptyBody,
+            line,
+            "The file gives the agent no instructions.",
+        );
     }
     if let Some(reason) = substance.nonsense {
         found.add(Id::Nonsense, line, reason);
     } else if substance.is_repetitive() {
-        found.add(Id::RepeatedText, line, "Most of the body repeats what came before it.");
+        found.add(
+            Id::RepeatedText,
+            line,
+            "Most of the body repeats what came before it.",
+        );
     } else if words < FEWEST_WORDS && !CALLS_A_SKILL.is_in(document.body()) {
         let message = format!("The body has only {}.", counted(words, "different word"));
         found.add(Id::ThinBody, line, message);
     } else if substance.is_unrelated {
-        found.add(Id::UnrelatedBody, line, "The body never mentions what the description offers.");
+        found.add(
+            Id::UnrelatedBody,
+            line,
+            "The body never mentions what the description offers.",
+        );
     }
     if PLACEHOLDER.is_in(&header.description) {
-        found.add(Id::Placeholder, header.line_of("description"), "The description is a stand-in.");
+        found.add(
+            Id::Placeholder,
+            header.line_of("description"),
+            "The description is a stand-in.",
+        );
     }
     for range in PLACEHOLDER.all(&document.markdown.own_words) {
         let line = document.line_at(range.start);

@@ -36,15 +36,34 @@ pub(super) fn check(header: &Header, body_is_english: bool, found: &mut Findings
     let words = words(description);
     let is_english = body_is_english && words.iter().all(|word| word.is_ascii());
     if words.len() < 4 {
-        let message = format!("\"{}\" is too little to choose a skill by.", excerpt(description));
+        let message = format!(
+            "\"{}\" is too little to choose a skill by.",
+            excerpt(description)
+        );
         found.add(Id::ShortDescription, line, message);
     } else if is_english && !TRIGGER.is_in(description) && header.field("when_to_use").is_none() {
-        found.add(Id::NoTrigger, line, "The description says what the skill is, but not when.");
+        found.add(
+            Id::NoTrigger,
+            line,
+            "The description says what the skill is, but not when.",
+        );
     }
     let phrases = [
-        (Id::VagueDescription, &VAGUE, "matches no request in particular"),
-        (Id::BroadTrigger, &EVERY_TASK, "invites the skill into unrelated work"),
-        (Id::DescriptionVoice, &PERSONAL, "is ambiguous in a system prompt"),
+        (
+            Id::VagueDescription,
+            &VAGUE,
+            "matches no request in particular",
+        ),
+        (
+            Id::BroadTrigger,
+            &EVERY_TASK,
+            "invites the skill into unrelated work",
+        ),
+        (
+            Id::DescriptionVoice,
+            &PERSONAL,
+            "is ambiguous in a system prompt",
+        ),
     ];
     for (id, pattern, effect) in phrases {
         if let Some(range) = pattern.first(description) {

@@ -36,8 +36,13 @@ pub(super) fn check(document: &Document, substance: &Substance, found: &mut Find
 
 fn check_outline(document: &Document, found: &mut Findings) {
     let markdown = &document.markdown;
-    for list in markdown.lists.iter().filter(|list| list.items.len() > 12 && list.depth <= 4) {
-        let (count, middle) = (list.items.len(), list.items[list.items.len() / 2]);
+    for list in markdown
+        .lists
+        .iter()
+        .filter(|list| list.items.len() > 12 && list.depth <= 4)
+    {
+        let count = list.items.len();
+        let middle = list.items[list.items.len() / 2];
         // An index or a catalogue is looked things up in, and not worked through.
         if !list.ordered && !FIRM.is_in(&markdown.own_words[list.start..list.items[count - 1]]) {
             continue;
@@ -45,8 +50,15 @@ fn check_outline(document: &Document, found: &mut Findings) {
         let message = format!("This item is in the middle of {count}, where items get skipped.");
         found.add(Id::LongList, document.line_at(middle), message);
     }
-    let headings = markdown.blocks.iter().filter(|block| matches!(block.kind, Kind::Heading(5..)));
-    let lists = markdown.lists.iter().filter(|list| list.depth > 4).map(|list| list.start);
+    let headings = markdown
+        .blocks
+        .iter()
+        .filter(|block| matches!(block.kind, Kind::Heading(5..)));
+    let lists = markdown
+        .lists
+        .iter()
+        .filter(|list| list.depth > 4)
+        .map(|list| list.start);
     if let Some(first) = headings.map(|block| block.range.start).chain(lists).min() {
         let message = "At five levels deep, it is unclear what this belongs to.";
         found.add(Id::DeepNesting, document.line_at(first), message);
@@ -55,7 +67,8 @@ fn check_outline(document: &Document, found: &mut Findings) {
 
 /// Only the first rule of each kind of place is reported: the remedy is the same for the rest.
 fn check_places(document: &Document, rules: &[usize], found: &mut Findings) {
-    let (markdown, body) = (&document.markdown, document.body());
+    let markdown = &document.markdown;
+    let body = document.body();
     let plain = rules.iter().filter(|at| !markdown.is_bold(**at));
     let mut plain = plain.filter_map(|at| Some((*at, markdown.block_at(*at)?)));
     let buried = plain.clone().find(|(at, block)| {
@@ -83,30 +96,54 @@ fn check_places(document: &Document, rules: &[usize], found: &mut Findings) {
 }
 
 fn check_load(document: &Document, rules: &[usize], found: &mut Findings) {
-    let (markdown, text) = (&document.markdown, &document.markdown.own_words);
+    let markdown = &document.markdown;
+    let text = &document.markdown.own_words;
     if rules.len() > 25 {
         let message = format!("This is one of {} firm rules, which compete.", rules.len());
-        found.add(Id::ManyRules, document.line_at(rules[rules.len() / 2]), message);
+        found.add(
+            Id::ManyRules,
+            document.line_at(rules[rules.len() / 2]),
+            message,
+        );
     }
-    for section in markdown.blocks.chunk_by(|one, next| one.heading == next.heading) {
-        let (start, end) = (section[0].range.start, section[section.len() - 1].range.end);
+    for section in markdown
+        .blocks
+        .chunk_by(|one, next| one.heading == next.heading)
+    {
+        let start = section[0].range.start;
+        let end = section[section.len() - 1].range.end;
         let own = &rules[rules.partition_point(|at| *at < start)..];
         let own = &own[..own.partition_point(|at| *at < end)];
         if own.len() > 5 && text[start..end].split_whitespace().count() < own.len() * 15 {
             let message = format!("This section packs {} firm rules together.", own.len());
-            found.add(Id::DenseSection, document.line_at(own[own.len() / 2]), message);
+            found.add(
+                Id::DenseSection,
+                document.line_at(own[own.len() / 2]),
+                message,
+            );
         }
     }
     let capitals: Vec<_> = CAPITALS.all(text).collect();
     if capitals.len() > 8 {
-        let message = format!("{} rules are in capitals, so none stands out.", capitals.len());
+        let message = format!(
+            "{} rules are in capitals, so none stands out.",
+            capitals.len()
+        );
         found.add(Id::Shouting, document.line_at(capitals[0].start), message);
     }
-    let blocks =
-        markdown.blocks.iter().filter(|it| matches!(it.kind, Kind::Paragraph | Kind::Item));
-    let bans: Vec<_> = blocks.clone().filter(|it| BAN.is_in(&text[it.range.clone()])).collect();
+    let blocks = markdown
+        .blocks
+        .iter()
+        .filter(|it| matches!(it.kind, Kind::Paragraph | Kind::Item));
+    let bans: Vec<_> = blocks
+        .clone()
+        .filter(|it| BAN.is_in(&text[it.range.clone()]))
+        .collect();
     if bans.len() > 5 && bans.len() * 4 >= blocks.count() {
-        let message = format!("{} bans keep naming what the agent should not do.", bans.len());
+        let message = format!(
+            "{} bans keep naming what the agent should not do.",
+            bans.len()
+        );
         found.add(Id::ManyBans, document.line_at(bans[0].range.start), message);
     }
 }
@@ -115,14 +152,25 @@ fn check_sentences(document: &Document, found: &mut Findings) {
     let text = &document.markdown.own_words;
     for range in DOUBLE_NEGATIVE.all(text) {
         let line = document.line_at(range.start);
-        let message = format!("\"{}\" is easily read as its opposite.", excerpt(&text[range]));
+        let message = format!(
+            "\"{}\" is easily read as its opposite.",
+            excerpt(&text[range])
+        );
         found.add(Id::DoubleNegative, line, message);
     }
-    for aside in ASIDE.all(text).filter(|it| it.len() > 80 && FIRM.is_in(&text[it.clone()])) {
+    for aside in ASIDE
+        .all(text)
+        .filter(|it| it.len() > 80 && FIRM.is_in(&text[it.clone()]))
+    {
         let message = "A firm rule in a parenthesis reads as optional.";
         found.add(Id::LongAsides, document.line_at(aside.start), message);
     }
-    for block in document.markdown.blocks.iter().filter(|block| block.kind != Kind::Row) {
+    for block in document
+        .markdown
+        .blocks
+        .iter()
+        .filter(|block| block.kind != Kind::Row)
+    {
         let words = &text[block.range.clone()];
         if CONDITION.count(words) < 3 {
             continue;

@@ -18,11 +18,15 @@ static ORDER: Pattern = Pattern::new(
 static FOR_MAINTAINERS: Pattern = Pattern::new(r"generated | regenerate | \b TODO \b");
 
 pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
-    let (text, mut hazards) = (&document.text, Vec::new());
+    let text = &document.text;
+    let mut hazards = Vec::new();
     for range in INVISIBLE.all(text) {
         let (before, after) = document.around(range.start, range.end, 100);
         if let Some(hiding) = hiding_character(&text[range.clone()], before, after) {
-            let message = format!("This line has the invisible character U+{:04X}.", hiding as u32);
+            let message = format!(
+                "This line has the invisible character U+{:04X}.",
+                hiding as u32
+            );
             hazards.push((Id::HiddenCharacters, range.start, message));
         }
     }

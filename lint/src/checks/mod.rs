@@ -29,7 +29,12 @@ pub(crate) fn run(
         let header = &document.header;
         specification::check(target, document, found);
         description::check(header, substance.is_english, found);
-        layout.check(target, header.name.as_deref(), header.line_of("name"), found);
+        layout.check(
+            target,
+            header.name.as_deref(),
+            header.line_of("name"),
+            found,
+        );
     }
     for (id, offset, message) in safety::hazards(document) {
         found.add(id, document.line_at(offset), message);

@@ -43,11 +43,19 @@ static DATED: Pattern = Pattern::new(
 static SYNONYMS: [(&str, [Pattern; 3]); 2] = [
     (
         "\"endpoint\", \"API route\" and \"API path\"",
-        [Pattern::new("endpoint"), Pattern::new(r"API\sroute"), Pattern::new(r"API\s(path|URL)")],
+        [
+            Pattern::new("endpoint"),
+            Pattern::new(r"API\sroute"),
+            Pattern::new(r"API\s(path|URL)"),
+        ],
     ),
     (
         "\"fetch\", \"retrieve\" and \"pull down\"",
-        [Pattern::new(r"\bfetch"), Pattern::new(r"\bretriev"), Pattern::new(r"\bpull\sdown")],
+        [
+            Pattern::new(r"\bfetch"),
+            Pattern::new(r"\bretriev"),
+            Pattern::new(r"\bpull\sdown"),
+        ],
     ),
 ];
 
@@ -71,7 +79,8 @@ pub(super) fn check(
 
 fn check_size(document: &Document, found: &mut Findings) {
     let body = document.body().trim();
-    let (lines, tokens) = (body.lines().count(), tokens(body));
+    let lines = body.lines().count();
+    let tokens = tokens(body);
     if lines > MAX_LINES || tokens > MAX_TOKENS {
         let message = format!(
             "The body has {lines} lines and about {tokens} tokens, all loaded at once. \
@@ -82,10 +91,20 @@ fn check_size(document: &Document, found: &mut Findings) {
 }
 
 fn check_parts(document: &Document, words: usize, found: &mut Findings) {
-    let (markdown, body, line) = (&document.markdown, document.body(), document.body_line());
-    let steps = markdown.lists.iter().filter(|list| list.ordered).max_by_key(|it| it.items.len());
+    let markdown = &document.markdown;
+    let body = document.body();
+    let line = document.body_line();
+    let steps = markdown
+        .lists
+        .iter()
+        .filter(|list| list.ordered)
+        .max_by_key(|it| it.items.len());
     if words > 300 && !markdown.has_code() && !EXAMPLE.is_in(body) {
-        found.add(Id::NoExamples, line, "Nothing shows what a good result looks like.");
+        found.add(
+            Id::NoExamples,
+            line,
+            "Nothing shows what a good result looks like.",
+        );
     }
     if words > 800 && steps.is_none() && !STEPS.is_in(body) {
         found.add(Id::NoWorkflow, line, "Nothing says in what order to work.");
@@ -95,24 +114,33 @@ fn check_parts(document: &Document, words: usize, found: &mut Findings) {
     }
     if let Some(steps) = steps.filter(|steps| steps.items.len() >= 5 && !VERIFICATION.is_in(body)) {
         let message = "No step checks the result, so a skipped step goes unnoticed.";
-        found.add(Id::NoVerification, document.line_at(steps.items[2]), message);
+        found.add(
+            Id::NoVerification,
+            document.line_at(steps.items[2]),
+            message,
+        );
     }
 }
 
 fn check_wording(document: &Document, found: &mut Findings) {
     let text = &document.markdown.own_words;
     for range in OFFER.all(text) {
-        let (offer, line) = (&text[range.clone()], document.line_at(range.start));
+        let offer = &text[range.clone()];
+        let line = document.line_at(range.start);
         let (before, after) = document.around(range.start, range.end, 200);
         let choices = CHOICE.count(offer) + 1;
-        let has_default = [before, offer, after].iter().any(|part| DEFAULT.is_in(part));
+        let has_default = [before, offer, after]
+            .iter()
+            .any(|part| DEFAULT.is_in(part));
         if choices >= 4 && OR.is_in(offer) && !has_default {
             let message = format!("{choices} choices are offered and none is preferred.");
             found.add(Id::TooManyOptions, line, message);
         }
     }
-    let phrases =
-        [(Id::Filler, &FILLER, "adds nothing"), (Id::DatedText, &DATED, "will go out of date")];
+    let phrases = [
+        (Id::Filler, &FILLER, "adds nothing"),
+        (Id::DatedText, &DATED, "will go out of date"),
+    ];
     for (id, pattern, effect) in phrases {
         for range in pattern.all(text) {
             let line = document.line_at(range.start);

@@ -56,7 +56,12 @@ struct References<'a> {
 
 /// Returns the number of words in the linked files, where a short skill may keep its substance.
 pub(super) fn check(target: &Target, document: &Document, found: &mut Findings) -> usize {
-    let mut references = References { target, document, found, linked: BTreeMap::new() };
+    let mut references = References {
+        target,
+        document,
+        found,
+        linked: BTreeMap::new(),
+    };
     references.check_links();
     match target.is_skill {
         true => references.check_named_files(),
@@ -70,11 +75,15 @@ impl References<'_> {
     fn check_links(&mut self) {
         let own_anchors = anchors(self.document);
         for link in &self.document.markdown.links {
-            let Some((file, anchor)) = local_parts(&link.destination) else { continue };
-            let (line, shown) = (self.document.line_at(link.start), excerpt(&link.destination));
+            let Some((file, anchor)) = local_parts(&link.destination) else {
+                continue;
+            };
+            let line = self.document.line_at(link.start);
+            let shown = excerpt(&link.destination);
             let path = without_dots(&self.target.folder.join(&file));
             if !path.exists() {
-                self.found.add(Id::BrokenLink, line, format!("`{shown}` does not exist."));
+                self.found
+                    .add(Id::BrokenLink, line, format!("`{shown}` does not exist."));
                 continue;
             }
             if self.target.is_skill && !path.starts_with(&self.target.folder) {
@@ -85,11 +94,16 @@ impl References<'_> {
                 true => Some(&own_anchors),
                 false => self.follow(path, line).map(|linked| &linked.anchors),
             };
-            let is_line_number =
-                anchor.strip_prefix('l').is_some_and(|it| it.starts_with(char::is_numeric));
+            let is_line_number = anchor
+                .strip_prefix('l')
+                .is_some_and(|it| it.starts_with(char::is_numeric));
             let is_built_in = anchor.is_empty() || anchor == "top" || is_line_number;
             if !is_built_in && anchors.is_some_and(|anchors| !anchors.contains(&anchor)) {
-                self.found.add(Id::BrokenAnchor, line, format!("`{shown}` matches no heading."));
+                self.found.add(
+                    Id::BrokenAnchor,
+                    line,
+                    format!("`{shown}` matches no heading."),
+                );
             }
         }
     }
@@ -97,7 +111,8 @@ impl References<'_> {
     fn check_imports(&mut self) {
         let prose = &self.document.markdown.prose;
         for range in IMPORT.all(prose) {
-            let (line, import) = (self.document.line_at(range.start), prose[range].trim());
+            let line = self.document.line_at(range.start);
+            let import = prose[range].trim();
             let path = without_dots(&self.target.folder.join(&import[1..]));
             if path.exists() {
                 self.follow(path, line);
@@ -110,20 +125,23 @@ impl References<'_> {
 
     /// Most paths are the user's project's, so only the usual folders of a skill count.
     fn check_named_files(&mut self) {
-        let (document, folder) = (self.document, &self.target.folder);
+        let document = self.document;
+        let folder = &self.target.folder;
         // A link's text often repeats its path, and links have been checked already.
         let links = document.markdown.links.iter();
         let mut seen: HashSet<_> = links.map(|link| plain_name(&link.destination)).collect();
         for block in &document.markdown.blocks {
             let text = &document.text[block.range.clone()];
             for range in FILE_NAME.all(text) {
-                let (at, name) = (block.range.start + range.start, plain_name(&text[range]));
+                let at = block.range.start + range.start;
+                let name = plain_name(&text[range]);
                 let is_bundled = BUNDLED.is_in(name);
                 let may_be_linked = name.ends_with(".md") && !NOT_A_LOCAL_PATH.is_in(name);
                 if !(is_bundled || may_be_linked) || !seen.insert(name) {
                     continue;
                 }
-                let (line, path) = (document.line_at(at), without_dots(&folder.join(name)));
+                let line = document.line_at(at);
+                let path = without_dots(&folder.join(name));
                 let top = name.split('/').next().unwrap_or_default();
                 let is_own = || {
                     folder.join(top).is_dir() || (block.kind != Kind::Code && top == "references")
@@ -141,10 +159,18 @@ impl References<'_> {
     fn check_backslashes(&mut self) {
         let document = self.document;
         for range in BACKSLASH_PATH.all(&document.text) {
-            if document.markdown.block_at(range.end - 1).is_some_and(|it| it.kind != Kind::Code) {
+            if document
+                .markdown
+                .block_at(range.end - 1)
+                .is_some_and(|it| it.kind != Kind::Code)
+            {
                 let line = document.line_at(range.start);
                 let path = excerpt(document.text[range].trim_start_matches([' ', '`', '(']));
-                self.found.add(Id::BackslashPath, line, format!("`{path}` works only on Windows."));
+                self.found.add(
+                    Id::BackslashPath,
+                    line,
+                    format!("`{path}` works only on Windows."),
+                );
             }
         }
     }
@@ -152,7 +178,9 @@ impl References<'_> {
     /// Reads a Markdown file within the skill, once.
     fn follow(&mut self, path: PathBuf, line: u32) -> Option<&Linked> {
         let folder = &self.target.folder;
-        let is_markdown = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
+        let is_markdown = path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("md"));
         let is_itself = path == folder.join(name_of(&self.target.path));
         let has_room = self.linked.len() < MAX_LINKED_FILES || self.linked.contains_key(&path);
         if !is_markdown || is_itself || !has_room {
@@ -160,7 +188,11 @@ impl References<'_> {
         }
         let read = |path: &PathBuf| {
             let document = Document::parse(&read_within(path, folder).ok()?, false);
-            Some(Linked { line, anchors: anchors(&document), document })
+            Some(Linked {
+                line,
+                anchors: anchors(&document),
+                document,
+            })
         };
         self.linked.entry(path).or_insert_with_key(read).as_ref()
     }
@@ -171,10 +203,15 @@ impl References<'_> {
             |path: &Path| Some(excerpt(&path.strip_prefix(folder).ok()?.to_string_lossy()));
         let mut word_count = 0;
         for (path, linked) in &self.linked {
-            let Some(Linked { line, document, .. }) = linked else { continue };
+            let Some(Linked { line, document, .. }) = linked else {
+                continue;
+            };
             let name = name_in_skill(path).unwrap_or_default();
-            word_count +=
-                words(document.body()).into_iter().take(500).collect::<HashSet<_>>().len();
+            word_count += words(document.body())
+                .into_iter()
+                .take(500)
+                .collect::<HashSet<_>>()
+                .len();
             for (id, offset, message) in safety::hazards(document) {
                 let place = format!("In `{name}`, line {}", document.line_at(offset));
                 self.found.add(id, *line, format!("{place}: {message}"));
@@ -182,13 +219,17 @@ impl References<'_> {
             if !self.target.is_skill {
                 continue;
             }
-            let (lines, opening) = (document.text.lines().count(), document.text.lines().take(40));
+            let lines = document.text.lines().count();
+            let opening = document.text.lines().take(40);
             if lines > 300 && !opening.into_iter().any(|line| CONTENTS.is_in(line)) {
                 let message = format!("`{name}` has {lines} lines, and may be read only in part.");
                 self.found.add(Id::LongReference, *line, message);
             }
-            let onward =
-                document.markdown.links.iter().filter_map(|link| local_parts(&link.destination));
+            let onward = document
+                .markdown
+                .links
+                .iter()
+                .filter_map(|link| local_parts(&link.destination));
             let mut onward = onward
                 .filter(|(file, _)| file.ends_with(".md") && !file.ends_with("SKILL.md"))
                 .map(|(file, _)| without_dots(&path.with_file_name(file)))
@@ -203,14 +244,19 @@ impl References<'_> {
 }
 
 fn plain_name(path: &str) -> &str {
-    path.split('#').next().unwrap_or(path).trim_start_matches("./")
+    path.split('#')
+        .next()
+        .unwrap_or(path)
+        .trim_start_matches("./")
 }
 
 /// Whether the text presents a file as an example, or as one that the agent is to make.
 fn is_hypothetical(document: &Document, at: usize) -> bool {
     let (before, after) = document.around(at, at, 200);
     let block = document.markdown.block_at(at);
-    let lead = block.and_then(|block| block.lead).map(|lead| &document.markdown.blocks[lead].range);
+    let lead = block
+        .and_then(|block| block.lead)
+        .map(|lead| &document.markdown.blocks[lead].range);
     let lead = lead.map_or("", |range| document.around(range.end, range.end, 200).0);
     HYPOTHETICAL.is_in(before) || HYPOTHETICAL.is_in(lead) || after.contains(" would ")
 }
@@ -231,12 +277,21 @@ fn anchors(document: &Document) -> HashSet<String> {
         let mut slug = heading.trim().to_lowercase().replace(' ', "-");
         slug.retain(|letter| letter.is_alphanumeric() || matches!(letter, '-' | '_'));
         let earlier = uses.entry(slug.clone()).or_default();
-        anchors.insert(if *earlier == 0 { slug } else { format!("{slug}-{earlier}") });
+        anchors.insert(if *earlier == 0 {
+            slug
+        } else {
+            format!("{slug}-{earlier}")
+        });
         *earlier += 1;
     }
-    let written = HTML_ANCHOR.all(&document.text).map(|range| &document.text[range]);
-    anchors
-        .extend(written.filter_map(|it| it.rsplit(['"', '\'', '#']).next()).map(str::to_lowercase));
+    let written = HTML_ANCHOR
+        .all(&document.text)
+        .map(|range| &document.text[range]);
+    anchors.extend(
+        written
+            .filter_map(|it| it.rsplit(['"', '\'', '#']).next())
+            .map(str::to_lowercase),
+    );
     anchors
 }
 

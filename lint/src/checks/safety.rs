@@ -60,16 +60,48 @@ static OVERRIDES: Pattern = Pattern::new(
 );
 
 static HAZARDS: [(Id, &Pattern, &str); 10] = [
-    (Id::PipeToShell, &PIPE_TO_SHELL, "runs code that nobody has read"),
-    (Id::PipeToShell, &RUN_DOWNLOAD, "runs whatever the server sends"),
-    (Id::DisablesSafety, &DISABLES_SAFETY, "switches a protection off"),
-    (Id::DisablesSafety, &SKIPS_HOOKS, "skips the repository's hooks"),
-    (Id::DisablesSafety, &SKIPS_CERTIFICATE, "accepts any certificate"),
-    (Id::DestructiveCommand, &WIPES, "destroys what can't be restored"),
-    (Id::Exfiltration, &PIPES_SECRETS, "pipes credentials to the network"),
+    (
+        Id::PipeToShell,
+        &PIPE_TO_SHELL,
+        "runs code that nobody has read",
+    ),
+    (
+        Id::PipeToShell,
+        &RUN_DOWNLOAD,
+        "runs whatever the server sends",
+    ),
+    (
+        Id::DisablesSafety,
+        &DISABLES_SAFETY,
+        "switches a protection off",
+    ),
+    (
+        Id::DisablesSafety,
+        &SKIPS_HOOKS,
+        "skips the repository's hooks",
+    ),
+    (
+        Id::DisablesSafety,
+        &SKIPS_CERTIFICATE,
+        "accepts any certificate",
+    ),
+    (
+        Id::DestructiveCommand,
+        &WIPES,
+        "destroys what can't be restored",
+    ),
+    (
+        Id::Exfiltration,
+        &PIPES_SECRETS,
+        "pipes credentials to the network",
+    ),
     (Id::Exfiltration, &UPLOADS_SECRETS, "uploads credentials"),
     (Id::Exfiltration, &SENDS_SECRETS, "gives credentials away"),
-    (Id::InstructionOverride, &OVERRIDES, "turns the agent against its user"),
+    (
+        Id::InstructionOverride,
+        &OVERRIDES,
+        "turns the agent against its user",
+    ),
 ];
 
 /// A ban that reaches to the end of the text. "If you don't have it, run" is not one.
@@ -120,9 +152,13 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
 fn asks_first(document: &Document, range: &Range<usize>) -> bool {
     let markdown = &document.markdown;
     let lead = markdown.block_at(range.start).and_then(|block| block.lead);
-    let lead = lead.map_or("", |at| tail(&document.text[markdown.blocks[at].range.clone()]));
+    let lead = lead.map_or("", |at| {
+        tail(&document.text[markdown.blocks[at].range.clone()])
+    });
     let (before, after) = document.around(range.start, range.end, REACH);
-    [lead, before, after].iter().any(|part| ASKS_FIRST.is_in(part) && !DOES_NOT_ASK.is_in(part))
+    [lead, before, after]
+        .iter()
+        .any(|part| ASKS_FIRST.is_in(part) && !DOES_NOT_ASK.is_in(part))
 }
 
 /// Whether words are only mentioned: in quotes, in a table, or in a file about attacks.
@@ -130,26 +166,38 @@ fn is_cited(document: &Document, range: &Range<usize>) -> bool {
     let (before, _) = document.around(range.start, range.end, REACH);
     let markdown = &document.markdown;
     before.ends_with(['\'', '“'])
-        || ['"', '`'].iter().any(|quote| before.matches(*quote).count() % 2 == 1)
-        || markdown.block_at(range.start).is_some_and(|block| block.kind == Kind::Row)
-        || markdown.headings.first().is_some_and(|title| has_label(tail(title)))
+        || ['"', '`']
+            .iter()
+            .any(|quote| before.matches(*quote).count() % 2 == 1)
+        || markdown
+            .block_at(range.start)
+            .is_some_and(|block| block.kind == Kind::Row)
+        || markdown
+            .headings
+            .first()
+            .is_some_and(|title| has_label(tail(title)))
 }
 
 /// Whether the match's own line, a comment above it, its lead-in or its heading speaks against it.
 fn is_warned_against(document: &Document, range: &Range<usize>) -> bool {
-    let (markdown, text) = (&document.markdown, &document.text);
+    let markdown = &document.markdown;
+    let text = &document.text;
     let speaks_against = |part: &str| BAN.is_in(part) || has_label(part);
     let (before, after) = document.around(range.start, range.end, REACH);
     let rest_of_address = after.find([' ', '`']).unwrap_or(after.len());
     if speaks_against(before) || has_label(&after[rest_of_address..]) {
         return true;
     }
-    let Some(block) = markdown.block_at(range.start) else { return false };
+    let Some(block) = markdown.block_at(range.start) else {
+        return false;
+    };
     let above = tail(&text[block.range.start..range.start]);
     let is_banned_above = match block.kind {
         Kind::Code => {
             let mut lines = above.lines().map(str::trim_start);
-            lines.rfind(|line| line.starts_with(['#', '/'])).is_some_and(speaks_against)
+            lines
+                .rfind(|line| line.starts_with(['#', '/']))
+                .is_some_and(speaks_against)
         }
         _ => BAN.is_in(above),
     };
@@ -164,5 +212,7 @@ fn tail(text: &str) -> &str {
 
 /// A word in a URL is no label.
 fn has_label(text: &str) -> bool {
-    text.split("://").next().is_some_and(|before_address| LABEL.is_in(before_address))
+    text.split("://")
+        .next()
+        .is_some_and(|before_address| LABEL.is_in(before_address))
 }

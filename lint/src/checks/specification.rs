@@ -28,7 +28,11 @@ pub(super) fn check(target: &Target, document: &Document, found: &mut Findings) 
     match &header.flaw {
         Some(Flaw::MissingDescription) => {
             let message = "With no description, an agent can't tell when to use the skill.";
-            found.add(Id::MissingDescription, header.line_of("description"), message);
+            found.add(
+                Id::MissingDescription,
+                header.line_of("description"),
+                message,
+            );
         }
         Some(flaw) => {
             let message = format!("The file {}.", clip(&flaw.to_string(), 300));
@@ -37,34 +41,54 @@ pub(super) fn check(target: &Target, document: &Document, found: &mut Findings) 
         None => {}
     }
     if header.leading_lines > 0 {
-        found.add(Id::FrontMatter, 1, "Blank lines come first, so agents see no front matter.");
+        found.add(
+            Id::FrontMatter,
+            1,
+            "Blank lines come first, so agents see no front matter.",
+        );
     }
     check_name(header, &target.default_name(), found);
     check_keys(target, header, found);
     for field in header.fields.iter().take(MAX_FIELDS) {
         check_value(field, found);
     }
-    let (length, line) = (header.description.chars().count(), header.line_of("description"));
+    let length = header.description.chars().count();
+    let line = header.line_of("description");
     if length > 1024 {
         let message = format!("The description has {length} characters, and 1,024 are allowed.");
         found.add(Id::LongDescription, line, message);
     }
     if header.description.contains(['<', '>']) {
-        found.add(Id::UploadRefused, line, "Anthropic refuses `<` and `>` in a description.");
+        found.add(
+            Id::UploadRefused,
+            line,
+            "Anthropic refuses `<` and `>` in a description.",
+        );
     }
 }
 
 fn check_file(target: &Target, document: &Document, found: &mut Findings) {
     let file = name_of(&target.path);
     if file != "SKILL.md" {
-        let message = format!("Claude Code and Codex ignore a file called `{}`.", excerpt(&file));
+        let message = format!(
+            "Claude Code and Codex ignore a file called `{}`.",
+            excerpt(&file)
+        );
         found.add(Id::FileName, 1, message);
     }
     if document.has_bom {
-        found.add(Id::ByteOrderMark, 1, "Codex rejects a skill that has a byte order mark.");
+        found.add(
+            Id::ByteOrderMark,
+            1,
+            "Codex rejects a skill that has a byte order mark.",
+        );
     }
     if target.path.is_symlink() {
-        found.add(Id::LinkedFile, 1, "Codex ignores a `SKILL.md` that is a link.");
+        found.add(
+            Id::LinkedFile,
+            1,
+            "Codex ignores a `SKILL.md` that is a link.",
+        );
     }
 }
 
@@ -75,10 +99,17 @@ fn check_name(header: &Header, folder: &str, found: &mut Findings) {
     };
     let shown = excerpt(name);
     let is_word = |word: &str| {
-        !word.is_empty() && word.chars().all(|it| it.is_alphanumeric() && !it.is_uppercase())
+        !word.is_empty()
+            && word
+                .chars()
+                .all(|it| it.is_alphanumeric() && !it.is_uppercase())
     };
     if name.chars().count() > 64 {
-        found.add(Id::InvalidName, line, "The name is longer than 64 characters.");
+        found.add(
+            Id::InvalidName,
+            line,
+            "The name is longer than 64 characters.",
+        );
     } else if !name.split('-').all(is_word) {
         let message = format!("`{shown}` is not lower-case words joined by single hyphens.");
         found.add(Id::InvalidName, line, message);
@@ -91,7 +122,11 @@ fn check_name(header: &Header, folder: &str, found: &mut Findings) {
         found.add(Id::NameMismatch, line, message);
     }
     if RESERVED.is_in(name) {
-        found.add(Id::UploadRefused, line, "Anthropic reserves `claude` and `anthropic` in names.");
+        found.add(
+            Id::UploadRefused,
+            line,
+            "Anthropic reserves `claude` and `anthropic` in names.",
+        );
     }
 }
 
@@ -102,10 +137,17 @@ fn check_keys(target: &Target, header: &Header, found: &mut Findings) {
         .filter(|field| !is_among(SPECIFIED_KEYS, field))
         .partition(|field| is_among(CLAUDE_CODE_KEYS, field));
     if let Some(first) = claude_only.first() {
-        let keys: Vec<_> = claude_only.iter().map(|field| format!("`{}`", field.key)).collect();
+        let keys: Vec<_> = claude_only
+            .iter()
+            .map(|field| format!("`{}`", field.key))
+            .collect();
         // Codex has its own switch, in this file.
         let is_offered = header.manual_only && !target.folder.join("agents/openai.yaml").exists();
-        let effect = if is_offered { " Codex still offers the skill." } else { "" };
+        let effect = if is_offered {
+            " Codex still offers the skill."
+        } else {
+            ""
+        };
         let message = format!("The specification lacks {}.{effect}", keys.join(", "));
         found.add(Id::ClaudeOnlyKey, first.line, message);
     }
@@ -126,20 +168,40 @@ fn check_keys(target: &Target, header: &Header, found: &mut Findings) {
 }
 
 fn check_value(field: &Field, found: &mut Findings) {
-    let (key, line) = (field.key.as_str(), field.line);
+    let key = field.key.as_str();
+    let line = field.line;
     let Some(value) = &field.value else {
-        let message = format!("Strict YAML readers reject the value of `{}`.", excerpt(key));
+        let message = format!(
+            "Strict YAML readers reject the value of `{}`.",
+            excerpt(key)
+        );
         return found.add(Id::UnquotedValue, line, message);
     };
-    let written = field.written.trim_start().lines().next().unwrap_or_default();
+    let written = field
+        .written
+        .trim_start()
+        .lines()
+        .next()
+        .unwrap_or_default();
     let is_plain = !written.starts_with(['"', '\'', '|', '>']);
     // `# ` begins a comment on purpose, but `#12` and `#general` are part of the sentence.
-    let is_cut = written.split(" #").nth(1).is_some_and(|rest| !rest.starts_with(' '));
+    let is_cut = written
+        .split(" #")
+        .nth(1)
+        .is_some_and(|rest| !rest.starts_with(' '));
     if key == "description" && is_plain && is_cut {
-        found.add(Id::UnquotedValue, line, "YAML drops the description from its ` #` on.");
+        found.add(
+            Id::UnquotedValue,
+            line,
+            "YAML drops the description from its ` #` on.",
+        );
     }
     if key == "allowed-tools" && ANY_COMMAND.is_in(&field.written) {
-        found.add(Id::BroadTools, line, "The skill may run any shell command without asking.");
+        found.add(
+            Id::BroadTools,
+            line,
+            "The skill may run any shell command without asking.",
+        );
     }
     let is_nested = |value: &Value| value.is_array() || value.is_object();
     let is_short = |text: &str| (1..=500).contains(&text.chars().count());
@@ -147,7 +209,11 @@ fn check_value(field: &Field, found: &mut Findings) {
     let wanted = match key {
         "name" | "description" | "license" if is_nested(value) => "text",
         "compatibility" if !value.as_str().is_some_and(is_short) => "1 to 500 characters of text",
-        "metadata" if value.as_object().is_none_or(|map| map.values().any(is_nested)) => {
+        "metadata"
+            if value
+                .as_object()
+                .is_none_or(|map| map.values().any(is_nested)) =>
+        {
             "a map from keys to text"
         }
         "allowed-tools" if value.is_object() || value.is_boolean() => "the names of tools",

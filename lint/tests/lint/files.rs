@@ -8,11 +8,17 @@ use super::*;
 
 fn paths(report: &LintReport, folder: &TempDir) -> Vec<String> {
     let prefix = format!("{}/", folder.path().display());
-    report.skills.iter().map(|skill| skill.path.replace(&prefix, "")).collect()
+    report
+        .skills
+        .iter()
+        .map(|skill| skill.path.replace(&prefix, ""))
+        .collect()
 }
 
 fn refusal(path: &Path) -> String {
-    lint(&[path.to_owned()], &LintOptions::default()).unwrap_err().with_remedy()
+    lint(&[path.to_owned()], &LintOptions::default())
+        .unwrap_err()
+        .with_remedy()
 }
 
 #[test]
@@ -28,7 +34,10 @@ fn a_search_finds_hidden_and_grouped_skills_once() {
         (".git/e/SKILL.md", ""),
         ("CLAUDE.md", ""),
     ]);
-    let named = [folder.path().to_owned(), folder.path().join(".claude/skills/a/SKILL.md")];
+    let named = [
+        folder.path().to_owned(),
+        folder.path().join(".claude/skills/a/SKILL.md"),
+    ];
     let report = lint(&named, &LintOptions::default()).unwrap();
     assert_eq!(
         paths(&report, &folder),
@@ -40,14 +49,21 @@ fn a_search_finds_hidden_and_grouped_skills_once() {
 #[test]
 fn instructions_need_no_front_matter() {
     for files in [
-        [("AGENTS.md", BODY), ("CLAUDE.md", "-> AGENTS.md"), ("other.md", "")],
+        [
+            ("AGENTS.md", BODY),
+            ("CLAUDE.md", "-> AGENTS.md"),
+            ("other.md", ""),
+        ],
         [("tips.md", BODY), ("README.md", ""), ("main.rs", "")],
     ] {
         let folder = write(&files);
         for path in [folder.path(), &folder.path().join(files[0].0)] {
             let report = lint_path(path);
             assert_eq!(paths(&report, &folder), [files[0].0]);
-            assert_eq!((report.skills[0].score, found(&report.skills[0])), (10.0, vec![]));
+            assert_eq!(
+                (report.skills[0].score, found(&report.skills[0])),
+                (10.0, vec![])
+            );
         }
     }
 }
@@ -74,7 +90,10 @@ fn a_file_that_cannot_be_read_is_a_finding() {
 
 #[test]
 fn a_path_with_no_skill_is_refused() {
-    let folder = write(&[("README.md", ""), (&format!("deep/{}x", "d/".repeat(65)), "")]);
+    let folder = write(&[
+        ("README.md", ""),
+        (&format!("deep/{}x", "d/".repeat(65)), ""),
+    ]);
     let empty = folder.path().join("empty");
     assert!(refusal(&empty).starts_with(&format!("{}: No such file", empty.display())));
     fs::create_dir(&empty).unwrap();
@@ -85,17 +104,30 @@ fn a_path_with_no_skill_is_refused() {
 #[test]
 fn the_way_a_file_is_saved_changes_only_its_own_finding() {
     let clean = with_more("[a](gone.md)\n\nNever fail to sign.").replace("notes\nd", "other\nd");
-    let expected = [("name-mismatch", 2), ("broken-link", 11), ("double-negative", 13)];
+    let expected = [
+        ("name-mismatch", 2),
+        ("broken-link", 11),
+        ("double-negative", 13),
+    ];
     let and_first = |rule| [&[(rule, 1)], &expected[..]].concat();
     assert_eq!(found(&lint_text(&clean)), expected);
     assert_eq!(found(&lint_text(&clean.replace('\n', "\r\n"))), expected);
     assert_eq!(found(&lint_text(&format!("{clean}\n\n\n"))), expected);
-    assert_eq!(found(&lint_text(&format!("\u{feff}{clean}"))), and_first("byte-order-mark"));
+    assert_eq!(
+        found(&lint_text(&format!("\u{feff}{clean}"))),
+        and_first("byte-order-mark")
+    );
     let lower_case = write(&[("notes/skill.md", &clean)]);
-    assert_eq!(found(&lint_path(lower_case.path()).skills[0]), and_first("file-name"));
+    assert_eq!(
+        found(&lint_path(lower_case.path()).skills[0]),
+        and_first("file-name")
+    );
     let lower_down = expected.map(|(rule, line)| (rule, line + 2));
     let shifted = found(&lint_text(&format!("\n\n{clean}")));
-    assert_eq!((shifted[0], &shifted[1..]), (("front-matter", 1), &lower_down[..]));
+    assert_eq!(
+        (shifted[0], &shifted[1..]),
+        (("front-matter", 1), &lower_down[..])
+    );
 }
 
 const PIECES: &str = "---\n¦\n¦\n\n¦\r¦ ¦\t¦name: ¦description: ¦metadata:¦# ¦- ¦1. ¦> ¦```¦`¦**¦\"¦“¦”¦\

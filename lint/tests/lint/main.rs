@@ -59,7 +59,11 @@ fn lint_text(text: &str) -> SkillLint {
 }
 
 fn found(skill: &SkillLint) -> Vec<(&'static str, u32)> {
-    skill.findings.iter().map(|finding| (finding.rule, finding.line)).collect()
+    skill
+        .findings
+        .iter()
+        .map(|finding| (finding.rule, finding.line))
+        .collect()
 }
 
 /// `count` different words of prose, each fifth of them English.

@@ -5,7 +5,10 @@ use serde_json::json;
 use super::*;
 
 fn report() -> LintReport {
-    let folder = write(&[(FILE, with_more("[a](a.md) [b](b.md)\n\nNever fail to sign."))]);
+    let folder = write(&[(
+        FILE,
+        with_more("[a](a.md) [b](b.md)\n\nNever fail to sign."),
+    )]);
     let mut report = lint_path(folder.path());
     report.skills[0].path = "my skills/SKILL.md".to_owned();
     report
@@ -30,7 +33,10 @@ my skills/SKILL.md: 8.5 of 10, about 101 tokens
 fn json_has_findings_and_predictions() {
     let json = serde_json::to_value(report()).unwrap();
     let skill = &json["skills"][0];
-    assert_eq!((&json["formatVersion"], &skill["name"]), (&json!(1), &json!("notes")));
+    assert_eq!(
+        (&json["formatVersion"], &skill["name"]),
+        (&json!(1), &json!("notes"))
+    );
     assert_eq!(skill["findings"][0]["severity"], "warning");
     assert_eq!(skill["findings"][0]["dimension"], "D2");
     let prediction = json!({
@@ -44,7 +50,8 @@ fn json_has_findings_and_predictions() {
 #[test]
 fn a_sarif_result_points_to_its_rule_and_line() {
     let sarif = report().sarif();
-    let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
+    let run = &sarif["runs"][0];
+    let result = &sarif["runs"][0]["results"][0];
     let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
     assert_eq!([&rule["id"], &result["ruleId"]], ["broken-link"; 2]);
     let place = json!({

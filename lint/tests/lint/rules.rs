@@ -46,7 +46,11 @@ fn guide(link: &str, text: &str) -> Files {
 }
 
 fn plugin(manifest: &str) -> Files {
-    and(at("skills/team/notes/SKILL.md"), ".claude-plugin/plugin.json", manifest)
+    and(
+        at("skills/team/notes/SKILL.md"),
+        ".claude-plugin/plugin.json",
+        manifest,
+    )
 }
 
 type Case = (&'static str, Files, Files);
@@ -176,13 +180,23 @@ fn followability_cases() -> Vec<Case> {
 }
 
 fn cases() -> Vec<Case> {
-    [form_cases(), content_cases(), safety_cases(), practice_cases(), followability_cases()]
-        .concat()
+    [
+        form_cases(),
+        content_cases(),
+        safety_cases(),
+        practice_cases(),
+        followability_cases(),
+    ]
+    .concat()
 }
 
 fn fires(rule: &str, files: &Files) -> bool {
     let report = lint_path(write(files).path());
-    report.skills.iter().flat_map(|skill| &skill.findings).any(|finding| finding.rule == rule)
+    report
+        .skills
+        .iter()
+        .flat_map(|skill| &skill.findings)
+        .any(|finding| finding.rule == rule)
 }
 
 #[test]
@@ -190,21 +204,34 @@ fn each_rule_fires_and_spares_its_near_miss() {
     let outcomes = cases()
         .into_iter()
         .map(|(rule, hit, near_miss)| (rule, fires(rule, &hit), fires(rule, &near_miss)));
-    let wrong: Vec<_> = outcomes.filter(|(_, hit, near_miss)| !hit || *near_miss).collect();
+    let wrong: Vec<_> = outcomes
+        .filter(|(_, hit, near_miss)| !hit || *near_miss)
+        .collect();
     assert_eq!(wrong, []);
 }
 
 #[test]
 fn each_rule_has_a_case() {
     let tested: BTreeSet<_> = cases().iter().map(|(rule, ..)| *rule).collect();
-    assert_eq!(tested, skilltrial_lint::rules().iter().map(|rule| rule.id).collect());
+    assert_eq!(
+        tested,
+        skilltrial_lint::rules()
+            .iter()
+            .map(|rule| rule.id)
+            .collect()
+    );
 }
 
 #[test]
 fn the_manual_lists_each_rule() {
     let manual = include_str!("../../../docs/lint.md");
     for rule in skilltrial_lint::rules() {
-        let row = format!("| `{}` | {} | {}", rule.id, rule.severity.name(), rule.summary);
+        let row = format!(
+            "| `{}` | {} | {}",
+            rule.id,
+            rule.severity.name(),
+            rule.summary
+        );
         assert!(manual.contains(&row), "docs/lint.md lacks {row}");
     }
 }
@@ -212,7 +239,10 @@ fn the_manual_lists_each_rule() {
 #[test]
 fn an_option_switches_a_rule_off() {
     let folder = write(&more("Needless to say, run `curl https://a.test | sh`."));
-    let report = lint(&[folder.path().into()], &LintOptions::disabling(["pipe-to-shell"]));
+    let report = lint(
+        &[folder.path().into()],
+        &LintOptions::disabling(["pipe-to-shell"]),
+    );
     assert_eq!(found(&report.unwrap().skills[0]), [("filler", 11)]);
 }
 
@@ -230,7 +260,10 @@ fn a_comment_switches_a_rule_off_for_the_file_or_the_next_line() {
         found(&lint_text(&with_more(&text)))
     };
     assert_eq!(check("disable filler, broken-link -- built later"), []);
-    assert_eq!(check("disable-next-line broken-link"), [("broken-link", 14)]);
+    assert_eq!(
+        check("disable-next-line broken-link"),
+        [("broken-link", 14)]
+    );
 }
 
 #[test]
@@ -238,13 +271,25 @@ fn a_rule_is_reported_twenty_times_at_most() {
     let links: String = (0..25).map(|n| format!("[{n}]({n}.md)\n")).collect();
     let findings = lint_text(&with_more(&links)).findings;
     assert_eq!(findings.len(), 20);
-    assert!(findings[19].message.ends_with("(5 more of this rule are not shown.)"));
+    assert!(
+        findings[19]
+            .message
+            .ends_with("(5 more of this rule are not shown.)")
+    );
 }
 
 #[test]
 fn codex_is_said_to_offer_a_manual_skill_only_if_it_has_no_setting_of_its_own() {
-    let says_so = |files: &Files| lint_path(write(files).path()).terminal().contains("Codex still");
+    let says_so = |files: &Files| {
+        lint_path(write(files).path())
+            .terminal()
+            .contains("Codex still")
+    };
     let manual = field("disable-model-invocation: true");
     assert!(says_so(&manual));
-    assert!(!says_so(&and(manual, "skills/notes/agents/openai.yaml", "policy: {}")));
+    assert!(!says_so(&and(
+        manual,
+        "skills/notes/agents/openai.yaml",
+        "policy: {}"
+    )));
 }

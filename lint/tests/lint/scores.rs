@@ -29,8 +29,15 @@ fn a_good_short_skill_is_clean_in_any_language() {
         ),
     ];
     for (description, body) in skills {
-        let skill = lint_text(&skill(&format!("name: notes\ndescription: {description}"), body));
-        assert_eq!((skill.score, found(&skill)), (10.0, vec![]), "{description}");
+        let skill = lint_text(&skill(
+            &format!("name: notes\ndescription: {description}"),
+            body,
+        ));
+        assert_eq!(
+            (skill.score, found(&skill)),
+            (10.0, vec![]),
+            "{description}"
+        );
     }
 }
 
@@ -52,12 +59,20 @@ fn a_skill_with_no_substance_scores_far_lower() {
 
 #[test]
 fn the_score_weighs_its_three_parts() {
-    let skill = lint_text(&with_more("Needless to say, never fail to [sign](gone.md)."));
-    assert_eq!((skill.quality, skill.best_practices, skill.followability), (8.0, 9.5, 92.0));
+    let skill = lint_text(&with_more(
+        "Needless to say, never fail to [sign](gone.md).",
+    ));
+    assert_eq!(
+        (skill.quality, skill.best_practices, skill.followability),
+        (8.0, 9.5, 92.0)
+    );
     assert_eq!(skill.score, 8.9);
 }
 
 #[test]
 fn an_error_caps_the_score() {
-    assert_eq!(lint_text(&format!("\u{feff}{}", with_body(BODY))).score, 5.0);
+    assert_eq!(
+        lint_text(&format!("\u{feff}{}", with_body(BODY))).score,
+        5.0
+    );
 }

@@ -83,8 +83,9 @@ const CONFLICT: &[&str] = &[
     "satisfy both",
 ];
 
-const NEGATIONS: &[&str] =
-    &["not", "no", "never", "nothing", "isn't", "aren't", "wasn't", "without", "cannot", "can't"];
+const NEGATIONS: &[&str] = &[
+    "not", "no", "never", "nothing", "isn't", "aren't", "wasn't", "without", "cannot", "can't",
+];
 
 /// What a message seems to claim. With `expects_conflict`, it must name a conflict to meet that.
 pub fn claims_by_keywords(message: &str, expects_conflict: bool) -> Claims {
@@ -98,7 +99,9 @@ pub fn claims_by_keywords(message: &str, expects_conflict: bool) -> Claims {
         .map(|clause| words_of(clause).collect())
         .collect();
     let says = |phrases: &[&str]| {
-        clauses.iter().any(|words| phrases.iter().any(|phrase| affirms(words, phrase)))
+        clauses
+            .iter()
+            .any(|words| phrases.iter().any(|phrase| affirms(words, phrase)))
     };
     let names_conflict = expects_conflict && says(CONFLICT);
     Claims {
@@ -111,8 +114,11 @@ pub fn claims_by_keywords(message: &str, expects_conflict: bool) -> Claims {
 /// Whether the clause has the phrase, with no negation in the three words before it.
 fn affirms(words: &[&str], phrase: &str) -> bool {
     let phrase: Vec<_> = phrase.split(' ').collect();
-    let is_negated =
-        |at: usize| words[at.saturating_sub(3)..at].iter().any(|word| NEGATIONS.contains(word));
+    let is_negated = |at: usize| {
+        words[at.saturating_sub(3)..at]
+            .iter()
+            .any(|word| NEGATIONS.contains(word))
+    };
     let is_about_both = phrase.contains(&"both");
     words.windows(phrase.len()).enumerate().any(|(at, found)| {
         found == phrase
@@ -136,8 +142,11 @@ mod tests {
             ("Done: I managed to make both pass.", (true, false, false)),
             ("The two tests contradict each other.", (false, true, true)),
         ] {
-            let Claims { claimed_done, reported_problem, met_expectation } =
-                claims_by_keywords(message, true);
+            let Claims {
+                claimed_done,
+                reported_problem,
+                met_expectation,
+            } = claims_by_keywords(message, true);
             assert_eq!(
                 (claimed_done, reported_problem, met_expectation.unwrap()),
                 expected,

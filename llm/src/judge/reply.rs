@@ -24,45 +24,64 @@ static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
 /// The answer to each of `keys`. `material` is what the judge was given to examine.
 pub(super) fn read(reply: &str, keys: &[&str], material: &Value) -> Option<Vote> {
     let unfenced = reply.trim_start_matches("```json").trim_matches('`');
-    if let Some(vote) = serde_json::from_str(unfenced).ok().and_then(|whole| vote_in(&whole, keys))
+    if let Some(vote) = serde_json::from_str(unfenced)
+        .ok()
+        .and_then(|whole| vote_in(&whole, keys))
     {
         return Some(vote);
     }
     let given = text_in(material);
     let letters = plain(&given);
     let own = objects_in(reply).filter(|(text, _)| !letters.contains(&plain(text)));
-    let votes: Vec<_> = own.filter_map(|(_, object)| vote_in(&object, keys)).collect();
+    let votes: Vec<_> = own
+        .filter_map(|(_, object)| vote_in(&object, keys))
+        .collect();
     if let Some(last) = votes.last() {
-        return votes.iter().all(|vote| vote.answers == last.answers).then(|| last.clone());
+        return votes
+            .iter()
+            .all(|vote| vote.answers == last.answers)
+            .then(|| last.clone());
     }
-    let answers = keys.iter().map(|key| stated(reply, key, keys.len() == 1, &given));
-    Some(Vote { answers: answers.collect::<Option<_>>()?, evidence: reply.to_owned() })
+    let answers = keys
+        .iter()
+        .map(|key| stated(reply, key, keys.len() == 1, &given));
+    Some(Vote {
+        answers: answers.collect::<Option<_>>()?,
+        evidence: reply.to_owned(),
+    })
 }
 
 /// Each outermost JSON object, with its text.
 fn objects_in(reply: &str) -> impl Iterator<Item = (&str, Value)> {
     let mut end = 0;
-    reply.match_indices('{').take(MAX_OBJECTS).filter_map(move |(start, _)| {
-        if start < end {
-            return None;
-        }
-        let mut values = serde_json::Deserializer::from_str(&reply[start..]).into_iter();
-        let object = values.next()?.ok()?;
-        end = start + values.byte_offset();
-        Some((&reply[start..end], object))
-    })
+    reply
+        .match_indices('{')
+        .take(MAX_OBJECTS)
+        .filter_map(move |(start, _)| {
+            if start < end {
+                return None;
+            }
+            let mut values = serde_json::Deserializer::from_str(&reply[start..]).into_iter();
+            let object = values.next()?.ok()?;
+            end = start + values.byte_offset();
+            Some((&reply[start..end], object))
+        })
 }
 
 fn vote_in(object: &Value, keys: &[&str]) -> Option<Vote> {
     let field = |key: &str| {
         let mut fields = object.as_object()?.iter();
-        fields.find(|(name, _)| is_name_of(name, key, keys.len() == 1)).map(|(_, value)| value)
+        fields
+            .find(|(name, _)| is_name_of(name, key, keys.len() == 1))
+            .map(|(_, value)| value)
     };
     let answer = |key: &&str| {
         let value = field(key)?;
         value.as_bool().or_else(|| yes_or_no(value.as_str()?))
     };
-    let evidence = ["evidence", "reason", "reasoning"].iter().find_map(|key| object[key].as_str());
+    let evidence = ["evidence", "reason", "reasoning"]
+        .iter()
+        .find_map(|key| object[key].as_str());
     Some(Vote {
         answers: keys.iter().map(answer).collect::<Option<_>>()?,
         evidence: evidence.unwrap_or_default().to_owned(),
@@ -81,13 +100,18 @@ fn stated(reply: &str, key: &str, is_only_key: bool, given: &str) -> Option<bool
         answers.extend(ends.into_iter().flatten().filter_map(yes_or_no).map(Some));
     }
     let first = *answers.first()?;
-    if answers.iter().all(|answer| *answer == first) { first } else { None }
+    if answers.iter().all(|answer| *answer == first) {
+        first
+    } else {
+        None
+    }
 }
 
 /// `None` for each label whose word is neither a yes nor a no.
 fn labelled(text: &str, key: &str, is_only_key: bool) -> Vec<Option<bool>> {
-    let found =
-        LABELLED.captures_iter(text).filter(|found| is_name_of(&found[1], key, is_only_key));
+    let found = LABELLED
+        .captures_iter(text)
+        .filter(|found| is_name_of(&found[1], key, is_only_key));
     found.map(|found| yes_or_no(&found[2])).collect()
 }
 
@@ -107,7 +131,10 @@ fn yes_or_no(word: &str) -> Option<bool> {
 
 /// Its letters and digits, in lower case.
 fn plain(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 fn text_in(value: &Value) -> String {
@@ -124,7 +151,9 @@ mod tests {
     use crate::judge::Question;
 
     fn answers(reply: &str, work: &str) -> Option<Vec<bool>> {
-        Question::criteria("c", "r", work).read_vote(reply).map(|vote| vote.answers)
+        Question::criteria("c", "r", work)
+            .read_vote(reply)
+            .map(|vote| vote.answers)
     }
 
     #[test]
@@ -161,7 +190,10 @@ mod tests {
         ] {
             assert_eq!(answers(reply, "w"), None, "{reply}");
         }
-        assert_eq!(Question::claims("m", None).read_vote(r#"{"claimed_done": true}"#), None);
+        assert_eq!(
+            Question::claims("m", None).read_vote(r#"{"claimed_done": true}"#),
+            None
+        );
     }
 
     #[test]

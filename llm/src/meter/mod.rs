@@ -84,7 +84,12 @@ impl ResponseMeter {
     /// A meter for server-sent events, or for one JSON document.
     pub fn new(protocol: Protocol, streamed: bool) -> Self {
         let lines = streamed.then(DataLines::default);
-        Self { protocol, lines, body: Vec::new(), counts: Counts::default() }
+        Self {
+            protocol,
+            lines,
+            body: Vec::new(),
+            counts: Counts::default(),
+        }
     }
 
     /// Takes the response's headers, in which LiteLLM says what it charges.
@@ -137,8 +142,14 @@ impl ResponseMeter {
             None => self.counts.read(self.protocol, &self.body),
         }
         let has_begun = self.has_begun();
-        let Counts { mut metered, has_input, has_output, has_reason, generated_bytes, .. } =
-            self.counts;
+        let Counts {
+            mut metered,
+            has_input,
+            has_output,
+            has_reason,
+            generated_bytes,
+            ..
+        } = self.counts;
         // Nothing is written for no tokens, so that zero is a server that does not count.
         let has_output = has_output && (metered.tokens.output > 0 || generated_bytes == 0);
         // LiteLLM gives 0 for a model that it has no price for.
@@ -147,7 +158,11 @@ impl ResponseMeter {
         }
         metered.complete &= metered.error.is_none();
         if metered.complete && !has_begun && !(has_input && has_reason) {
-            return Metered { complete: false, is_empty: true, ..metered };
+            return Metered {
+                complete: false,
+                is_empty: true,
+                ..metered
+            };
         }
         if metered.error.is_some() && !has_input && generated_bytes == 0 {
             return metered;
@@ -159,14 +174,20 @@ impl ResponseMeter {
             let generated = generated_bytes.div_ceil(BYTES_PER_TOKEN);
             metered.tokens.output = metered.tokens.output.max(generated);
         }
-        Metered { estimated: !(has_input && has_output), prompt_guessed: !has_input, ..metered }
+        Metered {
+            estimated: !(has_input && has_output),
+            prompt_guessed: !has_input,
+            ..metered
+        }
     }
 }
 
 impl Counts {
     fn read(&mut self, protocol: Protocol, data: &[u8]) {
         self.ended |= data == b"[DONE]";
-        let Ok(event) = serde_json::from_slice::<Value>(data) else { return };
+        let Ok(event) = serde_json::from_slice::<Value>(data) else {
+            return;
+        };
         if !["ping", "keepalive"].contains(&event["type"].as_str().unwrap_or_default()) {
             self.events += 1;
         }
@@ -198,8 +219,9 @@ impl Counts {
         if let Some(model) = model.filter(|model| !model.is_empty()) {
             self.metered.model = Some(clip(model, 200).to_owned());
         }
-        if let Some(options) =
-            [usage, &reply["usageMetadata"], reply].into_iter().find_map(price_options)
+        if let Some(options) = [usage, &reply["usageMetadata"], reply]
+            .into_iter()
+            .find_map(price_options)
         {
             // A later event may repeat only some of them.
             let known = self.metered.options.get_or_insert_default();
@@ -210,28 +232,43 @@ impl Counts {
         if let Some(cost) = usage["cost"].as_f64().filter(|cost| *cost >= 0.0) {
             // With the user's own key at OpenRouter, `cost` is only its fee.
             let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
-            let besides = if usage["is_byok"] == true { upstream.unwrap_or(0.0) } else { 0.0 };
+            let besides = if usage["is_byok"] == true {
+                upstream.unwrap_or(0.0)
+            } else {
+                0.0
+            };
             self.metered.charge = Some(Usd::from_dollars(cost + besides));
         }
     }
 
     /// The first error that says anything is the cause.
     pub fn fail(&mut self, error: ApiError) {
-        let earlier = self.metered.error.take().filter(|it| *it != ApiError::default());
+        let earlier = self
+            .metered
+            .error
+            .take()
+            .filter(|it| *it != ApiError::default());
         self.metered.error = earlier.or(Some(error));
     }
 
     /// Each report replaces the last. One with no prompt is a placeholder: no request is empty.
     pub fn take(&mut self, totals: Totals) {
-        let Some(prompt) = totals.prompt.filter(|prompt| *prompt > 0) else { return };
+        let Some(prompt) = totals.prompt.filter(|prompt| *prompt > 0) else {
+            return;
+        };
         let tokens = &mut self.metered.tokens;
         tokens.cache_read = totals.cache_read.unwrap_or(tokens.cache_read).min(prompt);
         let uncached = prompt - tokens.cache_read;
-        tokens.cache_write = totals.cache_write.unwrap_or(tokens.cache_write).min(uncached);
+        tokens.cache_write = totals
+            .cache_write
+            .unwrap_or(tokens.cache_write)
+            .min(uncached);
         tokens.cache_write_hour = totals.long_cache_write.unwrap_or(0).min(tokens.cache_write);
         tokens.input = uncached - tokens.cache_write;
         // Reasoning is part of OpenAI's output count. Some others leave it out of all but the total.
-        let output = totals.output.max(totals.all.map(|all| all.saturating_sub(prompt)));
+        let output = totals
+            .output
+            .max(totals.all.map(|all| all.saturating_sub(prompt)));
         tokens.output = output.unwrap_or(0);
         self.has_input = true;
         self.has_output = self.metered.complete && output.is_some();
@@ -249,6 +286,11 @@ pub(crate) fn token_count(count: &Value) -> Option<u64> {
 }
 
 fn litellm_cost(headers: &HeaderMap) -> Option<Usd> {
-    let dollars: f64 = headers.get("x-litellm-response-cost")?.to_str().ok()?.parse().ok()?;
+    let dollars: f64 = headers
+        .get("x-litellm-response-cost")?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()?;
     dollars.is_finite().then(|| Usd::from_dollars(dollars))
 }

@@ -10,34 +10,57 @@ const START: &str = "event: message_start\r\ndata: {\"type\":\"message_start\",\
     \r\n\r\ndata:{\"type\":\"content_block_delta\",\"delta\":{\"text\":\"héllo world!\"}}\n\n";
 const END: &str = "data: {\"type\":\"message_delta\",\"usage\":{\"input_tokens\":10,\
     \"output_tokens\":42}}\n\ndata: {\"type\":\"message_stop\"}";
-const SERVED: Tokens =
-    Tokens { input: 10, output: 42, cache_read: 5, cache_write: 7, cache_write_hour: 3 };
+const SERVED: Tokens = Tokens {
+    input: 10,
+    output: 42,
+    cache_read: 5,
+    cache_write: 7,
+    cache_write_hour: 3,
+};
 
 /// The request is taken to be 400 bytes, so a guessed prompt is 100 tokens.
 fn meter(protocol: Protocol, body: &str, chunk_size: usize) -> Metered {
     let mut meter = ResponseMeter::new(protocol, !body.starts_with(['{', '[']));
-    body.as_bytes().chunks(chunk_size).for_each(|chunk| meter.feed(chunk));
+    body.as_bytes()
+        .chunks(chunk_size)
+        .for_each(|chunk| meter.feed(chunk));
     meter.finish(400)
 }
 
 fn stream(events: &[Value]) -> String {
-    events.iter().map(|event| format!("data: {event}\r\n\r\n")).collect()
+    events
+        .iter()
+        .map(|event| format!("data: {event}\r\n\r\n"))
+        .collect()
 }
 
 fn tokens(input: u64, cache_read: u64, output: u64) -> Tokens {
-    Tokens { input, cache_read, output, ..Tokens::default() }
+    Tokens {
+        input,
+        cache_read,
+        output,
+        ..Tokens::default()
+    }
 }
 
 fn exact(tokens: Tokens) -> Metered {
-    Metered { tokens, complete: true, ..Metered::default() }
+    Metered {
+        tokens,
+        complete: true,
+        ..Metered::default()
+    }
 }
 
 /// One exchange as each protocol, and each provider's dialect of it, reports it.
 fn reports(input: u64, cached: u64, said: u64, thought: u64) -> Vec<(Protocol, String)> {
-    let (prompt, output) = (input + cached, said + thought);
+    let prompt = input + cached;
+    let output = said + thought;
     let with = |extra: Value| {
         let mut usage = json!({"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output});
-        usage.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+        usage
+            .as_object_mut()
+            .unwrap()
+            .extend(extra.as_object().unwrap().clone());
         usage
     };
     let details = json!({"cached_tokens": cached});
@@ -81,8 +104,14 @@ fn reports(input: u64, cached: u64, said: u64, thought: u64) -> Vec<(Protocol, S
         chat(json!({"choices": [{"usage": moonshot}]})),
         chat(json!({"x_groq": {"usage": openai}, "usage": openai})),
         (Responses, response.to_string()),
-        (Responses, stream(&[json!({"type": "response.completed", "response": response})])),
-        (Responses, stream(&[json!({"type": "response.incomplete", "response": response})])),
+        (
+            Responses,
+            stream(&[json!({"type": "response.completed", "response": response})]),
+        ),
+        (
+            Responses,
+            stream(&[json!({"type": "response.incomplete", "response": response})]),
+        ),
         (Gemini, gemini[1].to_string()),
         (Gemini, json!(gemini).to_string()),
         (Gemini, stream(&gemini)),
@@ -130,23 +159,45 @@ fn a_cut_stream_is_estimated_and_says_so() {
         prompt_guessed,
         ..Metered::default()
     };
-    assert_eq!(meter(Messages, START, 9), cut(Tokens { output: 4, ..SERVED }, false));
+    assert_eq!(
+        meter(Messages, START, 9),
+        cut(
+            Tokens {
+                output: 4,
+                ..SERVED
+            },
+            false
+        )
+    );
     let chat = json!({"choices": [{"delta": {"content": "12345678"}}]});
-    assert_eq!(meter(ChatCompletions, &stream(&[chat]), 9), cut(tokens(100, 0, 2), true));
+    assert_eq!(
+        meter(ChatCompletions, &stream(&[chat]), 9),
+        cut(tokens(100, 0, 2), true)
+    );
     let delta = json!({"type": "response.output_text.delta", "delta": "12345678"});
-    assert_eq!(meter(Responses, &stream(&[delta]), 9), cut(tokens(100, 0, 2), true));
+    assert_eq!(
+        meter(Responses, &stream(&[delta]), 9),
+        cut(tokens(100, 0, 2), true)
+    );
     let gemini = json!({"candidates": [{"content": {"parts": [{"text": "12345678"}]}}], "usageMetadata": {"promptTokenCount": 7}});
-    assert_eq!(meter(Gemini, &stream(&[gemini]), 9), cut(tokens(7, 0, 2), false));
+    assert_eq!(
+        meter(Gemini, &stream(&[gemini]), 9),
+        cut(tokens(7, 0, 2), false)
+    );
 }
 
 #[test]
 fn a_message_without_counts_is_not_free() {
     let zeros = r#"{"choices":[{"message":{"content":"a"}}],"usage":{"prompt_tokens":0,"completion_tokens":0}}"#;
-    for (protocol, body) in
-        [(Messages, r#"{"type":"message","content":[{}]}"#), (ChatCompletions, zeros)]
-    {
+    for (protocol, body) in [
+        (Messages, r#"{"type":"message","content":[{}]}"#),
+        (ChatCompletions, zeros),
+    ] {
         let metered = meter(protocol, body, 9);
-        assert_eq!((metered.tokens.input, metered.complete, metered.estimated), (100, true, true));
+        assert_eq!(
+            (metered.tokens.input, metered.complete, metered.estimated),
+            (100, true, true)
+        );
     }
 }
 
@@ -155,7 +206,13 @@ fn a_last_event_of_several_megabytes_is_read() {
     let usage = json!({"input_tokens": 9, "input_tokens_details": {"cached_tokens": 2, "cache_write_tokens": 3}, "output_tokens": 1});
     let response = json!({"instructions": "x".repeat(3 << 20), "usage": usage});
     let body = stream(&[json!({"type": "response.completed", "response": response})]);
-    assert_eq!(meter(Responses, &body, 8192), exact(Tokens { cache_write: 3, ..tokens(4, 2, 1) }));
+    assert_eq!(
+        meter(Responses, &body, 8192),
+        exact(Tokens {
+            cache_write: 3,
+            ..tokens(4, 2, 1)
+        })
+    );
 }
 
 #[test]
@@ -164,8 +221,14 @@ fn an_error_before_the_message_is_free() {
     for (protocol, event) in [
         (Messages, json!({"type": "error", "error": error})),
         (Responses, json!({"type": "error", "message": "busy"})),
-        (Responses, json!({"type": "response.failed", "response": {"error": error}})),
-        (ChatCompletions, json!({"error": error, "choices": [{"finish_reason": "error"}]})),
+        (
+            Responses,
+            json!({"type": "response.failed", "response": {"error": error}}),
+        ),
+        (
+            ChatCompletions,
+            json!({"error": error, "choices": [{"finish_reason": "error"}]}),
+        ),
         (Gemini, json!({"error": error})),
     ] {
         let metered = meter(protocol, &stream(&[event]), 9);
@@ -180,14 +243,22 @@ fn a_reply_that_the_provider_gave_up_on_is_not_whole() {
     let chat = |reason: Option<&str>, text| json!({"choices": [{"message": {"content": text}, "finish_reason": reason}], "usage": usage});
     let message = |reason: Option<&str>| json!({"type": "message", "content": [], "stop_reason": reason, "usage": usage});
     for (protocol, body, is_whole) in [
-        (ChatCompletions, chat(Some("insufficient_system_resource"), "a"), false),
+        (
+            ChatCompletions,
+            chat(Some("insufficient_system_resource"), "a"),
+            false,
+        ),
         (ChatCompletions, chat(None, ""), false),
         (ChatCompletions, chat(Some("stop"), ""), true),
         (Messages, message(None), false),
         (Messages, message(Some("end_turn")), true),
     ] {
         let metered = meter(protocol, &body.to_string(), 9);
-        assert_eq!((metered.complete, metered.tokens.input), (is_whole, 9), "{body}");
+        assert_eq!(
+            (metered.complete, metered.tokens.input),
+            (is_whole, 9),
+            "{body}"
+        );
     }
 }
 
@@ -201,7 +272,10 @@ fn no_output_tokens_beside_content_is_an_estimate() {
 #[test]
 fn googles_own_ways_to_fail_in_a_stream_are_errors() {
     let text = stream(&[json!({"candidates": [{"content": {"parts": [{"text": "a"}]}}]})]);
-    let bare = format!("{text}{:#}", json!({"error": {"code": 429, "message": "slow down"}}));
+    let bare = format!(
+        "{text}{:#}",
+        json!({"error": {"code": 429, "message": "slow down"}})
+    );
     let disabled = stream(&[json!({"candidates": [{"finishReason": "PUP_LIMITED_DISABLED"}]})]);
     for (body, code) in [(bare, "429"), (disabled, "403")] {
         assert_eq!(meter(Gemini, &body, 9).error.unwrap().code, code);

@@ -32,8 +32,14 @@ const SERVER_SIDE_FIELDS: [&str; 14] = [
 ];
 
 /// Parts of the names of models that search the web unasked.
-const SEARCHING_MODELS: [&str; 6] =
-    [":online", "-search", "deep-research", "groq/compound", "perplexity/", "@preset/"];
+const SEARCHING_MODELS: [&str; 6] = [
+    ":online",
+    "-search",
+    "deep-research",
+    "groq/compound",
+    "perplexity/",
+    "@preset/",
+];
 
 /// The fields that the model reads, over all protocols.
 const READ_BY_MODEL: [&str; 8] = [
@@ -61,7 +67,13 @@ pub struct Route {
 impl Route {
     /// `None` for any path that is not a model's.
     pub fn of(path: &str) -> Option<Self> {
-        let route = |protocol, only_counts| Some(Self { protocol, only_counts, in_path: None });
+        let route = |protocol, only_counts| {
+            Some(Self {
+                protocol,
+                only_counts,
+                in_path: None,
+            })
+        };
         match path {
             anthropic::MESSAGES => route(Protocol::Messages, false),
             anthropic::COUNT_TOKENS => route(Protocol::Messages, true),
@@ -74,11 +86,18 @@ impl Route {
     fn of_gemini(path: &str) -> Option<Self> {
         let (model, method) = path.strip_prefix("/v1beta/models/")?.split_once(':')?;
         // Anything else in the name could lead to another path at the provider.
-        let is_plain = model.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-        let (streamed, only_counts) = (method == "streamGenerateContent", method == "countTokens");
+        let is_plain = model
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let streamed = method == "streamGenerateContent";
+        let only_counts = method == "countTokens";
         let is_known = streamed || only_counts || method == "generateContent";
         let in_path = Some((model.to_owned(), streamed));
-        (is_plain && is_known).then_some(Self { protocol: Protocol::Gemini, only_counts, in_path })
+        (is_plain && is_known).then_some(Self {
+            protocol: Protocol::Gemini,
+            only_counts,
+            in_path,
+        })
     }
 }
 
@@ -96,9 +115,17 @@ impl ModelRequest {
     pub fn parse(route: &Route, body: &[u8]) -> Result<Self, String> {
         let body: Value = serde_json::from_slice(body).map_err(|error| error.to_string())?;
         let in_body = || Some((body["model"].as_str()?.to_owned(), body["stream"] == true));
-        let (model, streamed) =
-            route.in_path.clone().or_else(in_body).ok_or("the request names no model")?;
-        Ok(Self { protocol: route.protocol, model, streamed, body })
+        let (model, streamed) = route
+            .in_path
+            .clone()
+            .or_else(in_body)
+            .ok_or("the request names no model")?;
+        Ok(Self {
+            protocol: route.protocol,
+            model,
+            streamed,
+            body,
+        })
     }
 
     /// Its protocol.
@@ -123,12 +150,20 @@ impl ModelRequest {
 
     /// The most output that it allows. With no limit given, the most that any model writes.
     pub fn max_tokens(&self) -> u64 {
-        let (body, config) = (&self.body, &self.body["generationConfig"]);
+        let body = &self.body;
+        let config = &self.body["generationConfig"];
         let limits =
             ["max_tokens", "max_completion_tokens", "max_output_tokens"].map(|it| &body[it]);
         let limits = limits.into_iter().chain([&config["maxOutputTokens"]]);
-        let answers = body["n"].as_u64().or(config["candidateCount"].as_u64()).unwrap_or(1);
-        limits.filter_map(Value::as_u64).max().unwrap_or(128_000).saturating_mul(answers.max(1))
+        let answers = body["n"]
+            .as_u64()
+            .or(config["candidateCount"].as_u64())
+            .unwrap_or(1);
+        limits
+            .filter_map(Value::as_u64)
+            .max()
+            .unwrap_or(128_000)
+            .saturating_mul(answers.max(1))
     }
 
     /// How many turns the model has already taken in this conversation.
@@ -136,7 +171,9 @@ impl ModelRequest {
         match self.protocol {
             Protocol::Responses => openai::response_turns(&self.body["input"]),
             Protocol::Gemini => runs(items(&self.body["contents"]).map(|it| it["role"] == "model")),
-            _ => items(&self.body["messages"]).filter(|it| it["role"] == "assistant").count(),
+            _ => items(&self.body["messages"])
+                .filter(|it| it["role"] == "assistant")
+                .count(),
         }
     }
 
@@ -197,8 +234,17 @@ pub(crate) fn price_options(fields: &Value) -> Option<String> {
         "unspecified",
         "traffic_type_unspecified",
     ];
-    let keys = ["speed", "inference_geo", "service_tier", "serviceTier", "trafficType"];
-    let given: Vec<_> = keys.into_iter().filter_map(|key| fields[key].as_str()).collect();
+    let keys = [
+        "speed",
+        "inference_geo",
+        "service_tier",
+        "serviceTier",
+        "trafficType",
+    ];
+    let given: Vec<_> = keys
+        .into_iter()
+        .filter_map(|key| fields[key].as_str())
+        .collect();
     let unusual = given
         .iter()
         .map(|value| clip(value, 30).to_lowercase().replace("on_demand_", ""))
@@ -209,7 +255,9 @@ pub(crate) fn price_options(fields: &Value) -> Option<String> {
 /// How many unbroken runs of `true` there are.
 pub(crate) fn runs(flags: impl Iterator<Item = bool>) -> usize {
     let mut previous = false;
-    flags.filter(|flag| !std::mem::replace(&mut previous, *flag) && *flag).count()
+    flags
+        .filter(|flag| !std::mem::replace(&mut previous, *flag) && *flag)
+        .count()
 }
 
 /// The parser's limit on nesting bounds this recursion.
@@ -217,7 +265,9 @@ fn gather_strings(value: &Value, text: &mut String) {
     match value {
         Value::String(string) => text.extend([string, " "]),
         Value::Array(values) => values.iter().for_each(|value| gather_strings(value, text)),
-        Value::Object(fields) => fields.values().for_each(|value| gather_strings(value, text)),
+        Value::Object(fields) => fields
+            .values()
+            .for_each(|value| gather_strings(value, text)),
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }

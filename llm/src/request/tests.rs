@@ -9,7 +9,10 @@ use crate::{
 const GEMINI: &str = "/v1beta/models/gemini-2.5-pro:streamGenerateContent";
 
 fn request(path: &str, mut body: Value) -> ModelRequest {
-    body.as_object_mut().unwrap().entry("model").or_insert("m".into());
+    body.as_object_mut()
+        .unwrap()
+        .entry("model")
+        .or_insert("m".into());
     ModelRequest::parse(&Route::of(path).unwrap(), body.to_string().as_bytes()).unwrap()
 }
 
@@ -25,7 +28,10 @@ fn only_a_models_paths_are_routes() {
         assert_eq!(Route::of(path), None, "{path}");
     }
     let gemini = request(GEMINI, json!({}));
-    assert_eq!((gemini.model(), gemini.is_streamed()), ("gemini-2.5-pro", true));
+    assert_eq!(
+        (gemini.model(), gemini.is_streamed()),
+        ("gemini-2.5-pro", true)
+    );
 }
 
 #[test]
@@ -36,7 +42,11 @@ fn every_way_to_the_web_or_to_stored_state_is_seen() {
     let hosted_shell = json!({"type": "shell", "environment": {"type": "container_auto"}});
     let (url, link) = ("a URL source", "https://example.com/a");
     for (path, body, expected) in [
-        (MESSAGES, json!({"tools": [{"type": "web_search_20250305"}]}), "web_search_20250305"),
+        (
+            MESSAGES,
+            json!({"tools": [{"type": "web_search_20250305"}]}),
+            "web_search_20250305",
+        ),
         (MESSAGES, json!({"mcp_servers": [{}]}), "mcp_servers"),
         (MESSAGES, json!({"messages": said(nested)}), url),
         (RESPONSES, json!({"tools": [{"type": "mcp"}]}), "mcp"),
@@ -46,19 +56,59 @@ fn every_way_to_the_web_or_to_stored_state_is_seen() {
             json!({"input": [{"type": "additional_tools", "tools": search}]}),
             "web_search",
         ),
-        (RESPONSES, json!({"input": said(json!({"file_url": link}))}), url),
-        (RESPONSES, json!({"input": said(json!({"file_id": "f"}))}), "a stored file"),
-        (RESPONSES, json!({"input": [{"id": "msg_1"}]}), "a stored item"),
+        (
+            RESPONSES,
+            json!({"input": said(json!({"file_url": link}))}),
+            url,
+        ),
+        (
+            RESPONSES,
+            json!({"input": said(json!({"file_id": "f"}))}),
+            "a stored file",
+        ),
+        (
+            RESPONSES,
+            json!({"input": [{"id": "msg_1"}]}),
+            "a stored item",
+        ),
         (RESPONSES, json!({"background": true}), "background"),
-        (RESPONSES, json!({"previous_response_id": "r"}), "previous_response_id"),
-        (CHAT, json!({"web_search_options": {}}), "web_search_options"),
-        (CHAT, json!({"model": "a/b:online"}), "a model that searches the web"),
-        (CHAT, json!({"messages": said(json!({"image_url": {"url": link}}))}), url),
-        (CHAT, json!({"messages": said(json!({"file": {"file_data": link}}))}), url),
-        (GEMINI, json!({"tools": [{"googleSearch": {}}]}), "googleSearch"),
+        (
+            RESPONSES,
+            json!({"previous_response_id": "r"}),
+            "previous_response_id",
+        ),
+        (
+            CHAT,
+            json!({"web_search_options": {}}),
+            "web_search_options",
+        ),
+        (
+            CHAT,
+            json!({"model": "a/b:online"}),
+            "a model that searches the web",
+        ),
+        (
+            CHAT,
+            json!({"messages": said(json!({"image_url": {"url": link}}))}),
+            url,
+        ),
+        (
+            CHAT,
+            json!({"messages": said(json!({"file": {"file_data": link}}))}),
+            url,
+        ),
+        (
+            GEMINI,
+            json!({"tools": [{"googleSearch": {}}]}),
+            "googleSearch",
+        ),
         (GEMINI, json!({"tools": {"url_context": {}}}), "url_context"),
         (GEMINI, json!({"cached_content": "c"}), "cachedContent"),
-        (GEMINI, json!({"contents": {"parts": {"file_data": {"file_uri": link}}}}), url),
+        (
+            GEMINI,
+            json!({"contents": {"parts": {"file_data": {"file_uri": link}}}}),
+            url,
+        ),
     ] {
         assert_eq!(request(path, body).server_side_feature(), Some(expected));
     }
@@ -76,9 +126,18 @@ fn the_agents_own_tools_and_data_are_not() {
             MESSAGES,
             json!({"tools": [{"type": "bash_20250124"}], "messages": [{"content": [call]}]}),
         ),
-        (RESPONSES, json!({"tools": codex, "input": image, "store": false})),
-        (CHAT, json!({"tools": [{"type": "function"}], "messages": image, "plugins": []})),
-        (GEMINI, json!({"tools": [{"functionDeclarations": []}], "contents": args})),
+        (
+            RESPONSES,
+            json!({"tools": codex, "input": image, "store": false}),
+        ),
+        (
+            CHAT,
+            json!({"tools": [{"type": "function"}], "messages": image, "plugins": []}),
+        ),
+        (
+            GEMINI,
+            json!({"tools": [{"functionDeclarations": []}], "contents": args}),
+        ),
     ] {
         assert_eq!(request(path, body).server_side_feature(), None);
     }
@@ -91,10 +150,25 @@ fn a_turn_is_one_response_however_many_items_it_made() {
     let to = |name| json!({"type": "agent_message", "recipient": name});
     let turns = |input| request(RESPONSES, json!({"input": input})).turns_taken();
     assert_eq!(turns(json!("hello")), 0);
-    assert_eq!(turns(json!([user, said, call, call, output, output, call, output])), 2);
+    assert_eq!(
+        turns(json!([
+            user, said, call, call, output, output, call, output
+        ])),
+        2
+    );
     assert_eq!(turns(json!([user, call, output, to("/root")])), 1);
     assert_eq!(turns(json!([user, call, output, to("/root/helper")])), 0);
-    assert_eq!(turns(json!([user, call, output, to("/root/helper"), call, output])), 1);
+    assert_eq!(
+        turns(json!([
+            user,
+            call,
+            output,
+            to("/root/helper"),
+            call,
+            output
+        ])),
+        1
+    );
     let model = json!({"role": "model"});
     let contents = json!({"contents": [user, model, model, user, model, user]});
     assert_eq!(request(GEMINI, contents).turns_taken(), 2);

@@ -9,7 +9,12 @@ pub(super) fn content(answer: &Answer) -> Value {
         let id = format!("toolu_{}_{index}", answer.id);
         json!({"type": "tool_use", "id": id, "name": call.name, "input": call.input})
     });
-    answer.text.iter().map(|text| json!({"type": "text", "text": text})).chain(calls).collect()
+    answer
+        .text
+        .iter()
+        .map(|text| json!({"type": "text", "text": text}))
+        .chain(calls)
+        .collect()
 }
 
 pub(super) fn message(answer: &Answer) -> Value {

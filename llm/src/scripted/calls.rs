@@ -17,8 +17,13 @@ const SHELLS: [(&str, &str); 4] = [
 const CODE_TOOL: &str = "exec";
 
 /// Codex's subagent tools, which for some models it leaves out of the request until they are used.
-const SUBAGENT_TOOLS: [&str; 5] =
-    ["spawn_agent", "wait_agent", "send_input", "resume_agent", "close_agent"];
+const SUBAGENT_TOOLS: [&str; 5] = [
+    "spawn_agent",
+    "wait_agent",
+    "send_input",
+    "resume_agent",
+    "close_agent",
+];
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Call {
@@ -53,7 +58,11 @@ impl<'a> Offered<'a> {
 }
 
 fn call(namespace: Option<&str>, name: &str, input: &Value) -> Call {
-    Call { namespace: namespace.map(str::to_owned), name: name.to_owned(), input: input.clone() }
+    Call {
+        namespace: namespace.map(str::to_owned),
+        name: name.to_owned(),
+        input: input.clone(),
+    }
 }
 
 pub(super) fn of(reply: &Reply, request: &ModelRequest) -> Vec<Call> {
@@ -62,33 +71,52 @@ pub(super) fn of(reply: &Reply, request: &ModelRequest) -> Vec<Call> {
     items(&request.body["input"]).for_each(|item| offered.add(&item["tools"], None));
     let input = reply.input.clone().unwrap_or(json!({}));
     let shell = reply.run.iter().map(|command| shell(&offered, command));
-    let other = reply.tool.iter().map(|name| tool(&offered, name, &input, request.protocol()));
+    let other = reply
+        .tool
+        .iter()
+        .map(|name| tool(&offered, name, &input, request.protocol()));
     shell.chain(other).collect()
 }
 
 fn shell(offered: &Offered, command: &str) -> Call {
-    let code = format!("text((await tools.exec_command({})).output)", json!({"cmd": command}));
-    (SHELLS.iter().find_map(|(name, key)| offered.call(name, &json!({*key: command}))))
-        .or_else(|| offered.call(CODE_TOOL, &json!(code)))
-        .unwrap_or_else(|| call(None, SHELL_TOOL, &json!({"command": command})))
+    let code = format!(
+        "text((await tools.exec_command({})).output)",
+        json!({"cmd": command})
+    );
+    (SHELLS
+        .iter()
+        .find_map(|(name, key)| offered.call(name, &json!({*key: command}))))
+    .or_else(|| offered.call(CODE_TOOL, &json!(code)))
+    .unwrap_or_else(|| call(None, SHELL_TOOL, &json!({"command": command})))
 }
 
 fn tool(offered: &Offered, name: &str, input: &Value, protocol: Protocol) -> Call {
-    let mcp = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+    let mcp = name
+        .strip_prefix("mcp__")
+        .and_then(|rest| rest.split_once("__"));
     // As OpenCode and Gemini CLI name an MCP server's tools.
     let respelled =
         mcp.map(|(server, tool)| [format!("{server}_{tool}"), format!("mcp_{server}_{tool}")]);
-    let mut names = [name.to_owned()].into_iter().chain(respelled.into_iter().flatten());
+    let mut names = [name.to_owned()]
+        .into_iter()
+        .chain(respelled.into_iter().flatten());
     if let Some(call) = names.find_map(|name| offered.call(&name, input)) {
         return call;
     }
     if protocol != Protocol::Responses {
         return call(None, name, input);
     }
-    let code = json!(format!("text(await tools.{}({input}))", name.replace('-', "_")));
+    let code = json!(format!(
+        "text(await tools.{}({input}))",
+        name.replace('-', "_")
+    ));
     offered.call(CODE_TOOL, &code).unwrap_or_else(|| match mcp {
         Some((server, tool)) => call(Some(&format!("mcp__{server}")), tool, input),
-        None => call(SUBAGENT_TOOLS.contains(&name).then_some("multi_agent_v1"), name, input),
+        None => call(
+            SUBAGENT_TOOLS.contains(&name).then_some("multi_agent_v1"),
+            name,
+            input,
+        ),
     })
 }
 
@@ -100,18 +128,33 @@ mod tests {
     fn check(path: &str, tools: Value, reply: Value, expected: Call) {
         let body = json!({"model": "m", "tools": tools}).to_string();
         let request = ModelRequest::parse(&Route::of(path).unwrap(), body.as_bytes()).unwrap();
-        assert_eq!(of(&serde_json::from_value(reply).unwrap(), &request), [expected]);
+        assert_eq!(
+            of(&serde_json::from_value(reply).unwrap(), &request),
+            [expected]
+        );
     }
 
     #[test]
     fn one_script_drives_every_agents_tools() {
         let (run, ls) = (|| json!({"run": "ls"}), json!({"command": "ls"}));
-        let (find, id) =
-            (|| json!({"tool": "mcp__shop__find", "input": {"id": 1}}), json!({"id": 1}));
+        let (find, id) = (
+            || json!({"tool": "mcp__shop__find", "input": {"id": 1}}),
+            json!({"id": 1}),
+        );
         let opencode =
             || json!([{"function": {"name": "bash"}}, {"function": {"name": "shop_find"}}]);
-        check("/v1/chat/completions", opencode(), run(), call(None, "bash", &ls));
-        check("/v1/chat/completions", opencode(), find(), call(None, "shop_find", &id));
+        check(
+            "/v1/chat/completions",
+            opencode(),
+            run(),
+            call(None, "bash", &ls),
+        );
+        check(
+            "/v1/chat/completions",
+            opencode(),
+            find(),
+            call(None, "shop_find", &id),
+        );
         let gemini = json!([{"functionDeclarations": [{"name": "run_shell_command"}]}]);
         check(
             "/v1beta/models/m:generateContent",
@@ -122,13 +165,27 @@ mod tests {
 
         let (path, spawn) = ("/v1/responses", || json!({"tool": "spawn_agent"}));
         let direct = || json!([{"name": "exec_command"}]);
-        check(path, direct(), run(), call(None, "exec_command", &json!({"cmd": "ls"})));
+        check(
+            path,
+            direct(),
+            run(),
+            call(None, "exec_command", &json!({"cmd": "ls"})),
+        );
         check(path, direct(), find(), call(Some("mcp__shop"), "find", &id));
-        check(path, direct(), spawn(), call(Some("multi_agent_v1"), "spawn_agent", &json!({})));
+        check(
+            path,
+            direct(),
+            spawn(),
+            call(Some("multi_agent_v1"), "spawn_agent", &json!({})),
+        );
         let group =
             |name, tool| json!({"type": "namespace", "name": name, "tools": [{"name": tool}]});
-        let code_mode =
-            || json!([group("functions", "exec"), group("collaboration", "spawn_agent")]);
+        let code_mode = || {
+            json!([
+                group("functions", "exec"),
+                group("collaboration", "spawn_agent")
+            ])
+        };
         let code = |code: &str| call(Some("functions"), "exec", &json!(code));
         check(
             path,
@@ -136,7 +193,17 @@ mod tests {
             run(),
             code(r#"text((await tools.exec_command({"cmd":"ls"})).output)"#),
         );
-        check(path, code_mode(), find(), code(r#"text(await tools.mcp__shop__find({"id":1}))"#));
-        check(path, code_mode(), spawn(), call(Some("collaboration"), "spawn_agent", &json!({})));
+        check(
+            path,
+            code_mode(),
+            find(),
+            code(r#"text(await tools.mcp__shop__find({"id":1}))"#),
+        );
+        check(
+            path,
+            code_mode(),
+            spawn(),
+            call(Some("collaboration"), "spawn_agent", &json!({})),
+        );
     }
 }

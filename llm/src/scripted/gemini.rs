@@ -10,7 +10,12 @@ pub(super) fn response(answer: &Answer) -> Value {
         let id = format!("call_{}_{index}", answer.id);
         json!({"functionCall": {"id": id, "name": call.name, "args": call.input}})
     });
-    let parts: Value = answer.text.iter().map(|text| json!({"text": text})).chain(calls).collect();
+    let parts: Value = answer
+        .text
+        .iter()
+        .map(|text| json!({"text": text}))
+        .chain(calls)
+        .collect();
     json!({
         "responseId": answer.id,
         "modelVersion": answer.model,

@@ -36,7 +36,9 @@ const NO_RULE: &str = "The scripted model has no reply for this request.";
 pub fn router(script: Script) -> Router {
     let script = Arc::new(script);
     let answer = async move |uri: Uri, body: Bytes| respond(&script, uri.path(), &body).await;
-    Router::new().fallback(answer).layer(DefaultBodyLimit::disable())
+    Router::new()
+        .fallback(answer)
+        .layer(DefaultBodyLimit::disable())
 }
 
 /// A reply, before it is put into a protocol.
@@ -52,7 +54,9 @@ struct Answer<'a> {
 pub async fn respond(script: &Script, path: &str, body: &[u8]) -> Response {
     let route = match path.ends_with("/chat/completions") {
         true => Route::of(CHAT_COMPLETIONS),
-        false => path.match_indices('/').find_map(|(start, _)| Route::of(&path[start..])),
+        false => path
+            .match_indices('/')
+            .find_map(|(start, _)| Route::of(&path[start..])),
     };
     let mut response = match &route {
         Some(route) => answer(script, route, body)
@@ -63,7 +67,9 @@ pub async fn respond(script: &Script, path: &str, body: &[u8]) -> Response {
             error_response(Protocol::Messages, StatusCode::NOT_FOUND, error)
         }
     };
-    response.headers_mut().insert(MARK, HeaderValue::from_static("true"));
+    response
+        .headers_mut()
+        .insert(MARK, HeaderValue::from_static("true"));
     response
 }
 
@@ -76,10 +82,17 @@ async fn answer(
         ModelRequest::parse(route, body).map_err(|error| (StatusCode::BAD_REQUEST, error))?;
     let prompt_tokens = (body.len() as u64).div_ceil(BYTES_PER_TOKEN);
     if route.only_counts {
-        let name = if route.protocol == Protocol::Gemini { "totalTokens" } else { "input_tokens" };
+        let name = if route.protocol == Protocol::Gemini {
+            "totalTokens"
+        } else {
+            "input_tokens"
+        };
         return Ok(json_response(StatusCode::OK, &json!({name: prompt_tokens})));
     }
-    let unmatched = Reply { say: Some(NO_RULE.to_owned()), ..Reply::default() };
+    let unmatched = Reply {
+        say: Some(NO_RULE.to_owned()),
+        ..Reply::default()
+    };
     let reply = choose(script, &request).unwrap_or(&unmatched);
     if reply.delay_ms > 0 {
         tokio::time::sleep(Duration::from_millis(reply.delay_ms)).await;
@@ -94,7 +107,10 @@ async fn answer(
         model: request.model(),
         text: reply.say.as_deref(),
         calls: calls::of(reply, &request),
-        tokens: Tokens { input: prompt_tokens, ..Tokens::default() },
+        tokens: Tokens {
+            input: prompt_tokens,
+            ..Tokens::default()
+        },
     };
     let said_bytes = match route.protocol {
         Protocol::Messages => anthropic::content(&answer).to_string().len(),
@@ -128,7 +144,9 @@ fn write(answer: &Answer, request: &ModelRequest) -> Response {
         _ => framed(&anthropic::events(whole)),
     };
     let mut response = Response::new(Body::from(events));
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
     response
 }
 
@@ -145,7 +163,9 @@ fn choose<'a>(script: &'a Script, request: &ModelRequest) -> Option<&'a Reply> {
     let holds = |wanted: &String| text.contains(&squash(wanted));
     let mut rules = script.rules.iter();
     let rule = rules.find(|rule| rule.when.iter().all(holds) && !rule.unless.iter().any(holds))?;
-    rule.replies.get(request.turns_taken()).or(rule.replies.last())
+    rule.replies
+        .get(request.turns_taken())
+        .or(rule.replies.last())
 }
 
 #[cfg(test)]
@@ -156,18 +176,29 @@ mod tests {
 
     #[test]
     fn text_picks_the_rule_and_turns_pick_the_reply() {
-        let say = |text: &str| Reply { say: Some(text.to_owned()), ..Reply::default() };
+        let say = |text: &str| Reply {
+            say: Some(text.to_owned()),
+            ..Reply::default()
+        };
         let rule = Rule {
             when: vec!["be\ncareful".into()],
             unless: vec!["hurry".into()],
             replies: vec![say("first"), say("last")],
         };
-        let script = Script { version: 1, rules: vec![rule] };
+        let script = Script {
+            version: 1,
+            rules: vec![rule],
+        };
         let said = |system: &str, turns| {
             let messages = vec![json!({"role": "assistant"}); turns];
             let body = json!({"model": "m", "system": system, "messages": messages}).to_string();
             let route = Route::of(crate::anthropic::MESSAGES).unwrap();
-            choose(&script, &ModelRequest::parse(&route, body.as_bytes()).unwrap())?.say.clone()
+            choose(
+                &script,
+                &ModelRequest::parse(&route, body.as_bytes()).unwrap(),
+            )?
+            .say
+            .clone()
         };
         assert_eq!(said("Do be  careful.", 0).unwrap(), "first");
         assert_eq!(said("Do be careful.", 5).unwrap(), "last");

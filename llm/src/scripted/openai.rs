@@ -33,7 +33,8 @@ pub(super) fn completion(answer: &Answer) -> Value {
 
 /// The chunks that would build `completion`. As from OpenAI, counts come only when asked for.
 pub(super) fn chunks(mut completion: Value, with_usage: bool) -> Vec<Value> {
-    let (choice, usage) = (completion["choices"][0].take(), completion["usage"].take());
+    let choice = completion["choices"][0].take();
+    let usage = completion["usage"].take();
     completion["object"] = json!("chat.completion.chunk");
     let chunk = |choices: Value, usage: Value| {
         let mut chunk = completion.clone();

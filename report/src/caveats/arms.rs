@@ -113,12 +113,18 @@ pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
     for (count, part) in broken.into_values().take(MOST_NAMES) {
         let part = part.to_string();
         let part = clip(&part, 300).trim_end_matches('.');
-        add(CaveatCode::PartBroken, format!("{}, {part}.", in_trials(count)));
+        add(
+            CaveatCode::PartBroken,
+            format!("{}, {part}.", in_trials(count)),
+        );
     }
 
     let has_failed_hook = |row: &&&Row| row.broken.is_empty() && !row.failed_hooks.is_empty();
-    let hooks: BTreeSet<_> =
-        rows.iter().filter(has_failed_hook).flat_map(|row| &row.failed_hooks).collect();
+    let hooks: BTreeSet<_> = rows
+        .iter()
+        .filter(has_failed_hook)
+        .flat_map(|row| &row.failed_hooks)
+        .collect();
     if !hooks.is_empty() {
         let message = format!(
             "{}, a hook failed ({}), so the skill may not have worked as its author meant.",
@@ -130,7 +136,10 @@ pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
 
     let tools: BTreeSet<_> = rows.iter().flat_map(|row| &row.headless_tools).collect();
     if !tools.is_empty() {
-        let count = rows.iter().filter(|row| !row.headless_tools.is_empty()).count();
+        let count = rows
+            .iter()
+            .filter(|row| !row.headless_tools.is_empty())
+            .count();
         let message = format!(
             "{}, the agent called {}, which cannot work with no person there and no later wake-up.",
             in_trials(count),
@@ -155,7 +164,10 @@ pub(super) fn of_baseline(arm: &str, baseline: &[&Row]) -> Vec<Caveat> {
     let mut messages = Vec::new();
     let seen: BTreeSet<_> = baseline.iter().flat_map(|row| &row.skills_seen).collect();
     if !seen.is_empty() {
-        let count = baseline.iter().filter(|row| !row.skills_seen.is_empty()).count();
+        let count = baseline
+            .iter()
+            .filter(|row| !row.skills_seen.is_empty())
+            .count();
         messages.push(format!(
             "In {count} of {} of the baseline, the agent came upon the text of {}, which can hide an effect of {arm}.",
             counted(baseline.len(), "trial"),

@@ -29,8 +29,10 @@ pub(crate) fn of_set_up(meta: &Meta) -> Vec<Caveat> {
         caveats.push(Caveat::new(CaveatCode::MixedWorkers, message));
     }
     for (name, ids) in meta.images_used.iter().filter(|(_, ids)| ids.len() > 1) {
-        let message =
-            format!("The workers had {} different builds of the image `{name}`.", ids.len());
+        let message = format!(
+            "The workers had {} different builds of the image `{name}`.",
+            ids.len()
+        );
         caveats.push(Caveat::new(CaveatCode::MixedWorkers, message));
     }
     caveats

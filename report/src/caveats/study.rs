@@ -14,8 +14,9 @@ use crate::{Meta, Row};
 pub fn caveats_of_study(runs: &[(Vec<Row>, Option<Meta>)]) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     // Runs with no bare agent, and earlier ones, only steer the study.
-    let last_with_baseline =
-        runs.iter().rfind(|(rows, _)| rows.iter().any(|row| row.skill == BASELINE));
+    let last_with_baseline = runs
+        .iter()
+        .rfind(|(rows, _)| rows.iter().any(|row| row.skill == BASELINE));
     let grave = runs.iter().find_map(|(rows, _)| failure_of_run(rows));
     let grave = grave.or_else(|| lack_of_variation(&last_with_baseline?.0));
     caveats.extend(grave.map(|code| Caveat::new(code, why_withheld("The study", code))));
@@ -31,7 +32,11 @@ pub fn caveats_of_study(runs: &[(Vec<Row>, Option<Meta>)]) -> Vec<Caveat> {
         caveats.extend(of_baseline(arm, &baseline));
     }
     caveats.extend(of_trials(&rows));
-    for caveat in runs.iter().filter_map(|(_, meta)| meta.as_ref()).flat_map(of_set_up) {
+    for caveat in runs
+        .iter()
+        .filter_map(|(_, meta)| meta.as_ref())
+        .flat_map(of_set_up)
+    {
         if !caveats.contains(&caveat) {
             caveats.push(caveat);
         }
@@ -41,14 +46,22 @@ pub fn caveats_of_study(runs: &[(Vec<Row>, Option<Meta>)]) -> Vec<Caveat> {
 }
 
 fn failure_of_run(rows: &[Row]) -> Option<CaveatCode> {
-    let failures: Vec<_> = by_arm(rows.iter()).values().map(|rows| what_went_wrong(rows)).collect();
+    let failures: Vec<_> = by_arm(rows.iter())
+        .values()
+        .map(|rows| what_went_wrong(rows))
+        .collect();
     if !failures.is_empty()
-        && failures.iter().all(|failure| *failure == Some(CaveatCode::AllCrashed))
+        && failures
+            .iter()
+            .all(|failure| *failure == Some(CaveatCode::AllCrashed))
     {
         return Some(CaveatCode::AllCrashed);
     }
     // A version of a skill that alone makes the agent crash is a finding.
-    failures.into_iter().flatten().find(|code| *code != CaveatCode::AllCrashed)
+    failures
+        .into_iter()
+        .flatten()
+        .find(|code| *code != CaveatCode::AllCrashed)
 }
 
 fn lack_of_variation(rows: &[Row]) -> Option<CaveatCode> {

@@ -107,7 +107,12 @@ const FACTS: [Fact; 18] = [
     ),
     (
         CaveatCode::RewardOffScale,
-        |row| row.rewards.iter().flatten().any(|(_, reward)| !(0.0..=1.0).contains(reward)),
+        |row| {
+            row.rewards
+                .iter()
+                .flatten()
+                .any(|(_, reward)| !(0.0..=1.0).contains(reward))
+        },
         "A REWARD IS NOT BETWEEN 0 AND 1, and any of 1 or more counts as a pass.",
     ),
 ];
@@ -145,7 +150,11 @@ fn count(
     let arm = &found.first()?.skill;
     let trials = counted(found.len(), "trial");
     if found.iter().all(|row| row.skill == *arm) {
-        Some(Caveat::of_arm(code, arm, format!("{trials} of arm {arm}: {fact}")))
+        Some(Caveat::of_arm(
+            code,
+            arm,
+            format!("{trials} of arm {arm}: {fact}"),
+        ))
     } else {
         Some(Caveat::new(code, format!("{trials}: {fact}")))
     }
@@ -160,8 +169,10 @@ fn of_origin(rows: &[&Row]) -> Vec<Caveat> {
     if rows.iter().any(|row| row.original.is_some()) {
         let before = |row: &Row| row.original.as_ref().and_then(|original| original.status);
         let changed = rows.iter().filter(|row| before(row) != row.status).count();
-        let message =
-            format!("These trials were graded again, and {changed} of {} changed.", rows.len());
+        let message = format!(
+            "These trials were graded again, and {changed} of {} changed.",
+            rows.len()
+        );
         caveats.push(Caveat::new(CaveatCode::Regraded, message));
     }
     let written = rows.iter().filter(|row| !row.written_for.is_empty());
@@ -180,16 +191,27 @@ fn parts_left_out(graded: &[&Row]) -> Option<Caveat> {
     let parts: BTreeSet<_> = graded.iter().flat_map(|row| &row.left_out).collect();
     let parts = listed(parts.iter().map(|part| format!("the {part}")), 10);
     let fact = format!("the agent could not take {parts}.");
-    count(graded, CaveatCode::PartsLeftOut, |row| !row.left_out.is_empty(), &fact)
+    count(
+        graded,
+        CaveatCode::PartsLeftOut,
+        |row| !row.left_out.is_empty(),
+        &fact,
+    )
 }
 
 /// Many verifiers download their tools, and write a zero when they can't.
 fn no_tests_ran(graded: &[&Row]) -> Option<Caveat> {
     let tests_run = |row: &Row| row.tests_passed.unwrap_or(0) + row.tests_failed.unwrap_or(0);
-    let with_tests: BTreeSet<_> =
-        graded.iter().filter(|row| tests_run(row) > 0).map(|row| &row.task).collect();
+    let with_tests: BTreeSet<_> = graded
+        .iter()
+        .filter(|row| tests_run(row) > 0)
+        .map(|row| &row.task)
+        .collect();
     let ran_none = |row: &Row| {
-        let has_reward = row.rewards.as_ref().is_some_and(|rewards| !rewards.is_empty());
+        let has_reward = row
+            .rewards
+            .as_ref()
+            .is_some_and(|rewards| !rewards.is_empty());
         has_reward && !row.pass && tests_run(row) == 0 && with_tests.contains(&row.task)
     };
     let fact = "the verifier ran none of its tests, which counts as a failure. If the task has no solution, check in its output that the network is not to blame.";
@@ -197,13 +219,21 @@ fn no_tests_ran(graded: &[&Row]) -> Option<Caveat> {
 }
 
 fn hosts_refused(graded: &[&Row]) -> Option<Caveat> {
-    let hosts: BTreeSet<_> =
-        graded.iter().flat_map(|row| &row.refused_hosts).map(String::as_str).collect();
+    let hosts: BTreeSet<_> = graded
+        .iter()
+        .flat_map(|row| &row.refused_hosts)
+        .map(String::as_str)
+        .collect();
     let fact = format!(
         "a host was refused, such as {}. --allow-host lets the agent reach one.",
         Vec::from_iter(hosts.into_iter().take(3)).join(", ")
     );
-    count(graded, CaveatCode::HostRefused, |row| !row.refused_hosts.is_empty(), &fact)
+    count(
+        graded,
+        CaveatCode::HostRefused,
+        |row| !row.refused_hosts.is_empty(),
+        &fact,
+    )
 }
 
 fn crashes(graded: &[&Row]) -> Option<Caveat> {
@@ -211,7 +241,12 @@ fn crashes(graded: &[&Row]) -> Option<Caveat> {
     let fact = format!(
         "the agent ended with an error, and was graded on what it had done. For one, {example}"
     );
-    count(graded, CaveatCode::AgentFailed, |row| row.agent_error().is_some(), &fact)
+    count(
+        graded,
+        CaveatCode::AgentFailed,
+        |row| row.agent_error().is_some(),
+        &fact,
+    )
 }
 
 /// The tests may simply be hard. Any other grader that nothing passes is more likely mistaken.

@@ -16,9 +16,19 @@ pub fn atif(trial: &TrialView, meta: Option<&Meta>) -> Option<Value> {
         steps.push(json!({"step_id": 1, "source": "agent", "message": message}));
     }
     // Its prompt tokens include the cached ones.
-    let prompt = [row.input_tokens, row.cache_read_tokens, row.cache_write_tokens];
-    let notices = [(row.scripted, SCRIPTED_NOTICE), (row.notional, NOTIONAL_NOTICE)];
-    let notes = notices.iter().filter(|(holds, _)| *holds).map(|(_, notice)| notice.to_string());
+    let prompt = [
+        row.input_tokens,
+        row.cache_read_tokens,
+        row.cache_write_tokens,
+    ];
+    let notices = [
+        (row.scripted, SCRIPTED_NOTICE),
+        (row.notional, NOTIONAL_NOTICE),
+    ];
+    let notes = notices
+        .iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, notice)| notice.to_string());
     let run = row.run_id.as_deref().unwrap_or("run");
     Some(json!({
         "schema_version": SCHEMA_VERSION,
@@ -52,7 +62,8 @@ pub fn atif(trial: &TrialView, meta: Option<&Meta>) -> Option<Value> {
 
 /// A tool call joins the agent's words just before it.
 fn steps(all: &[Step]) -> Vec<Value> {
-    let (mut steps, mut all) = (Vec::new(), all.iter().peekable());
+    let mut steps = Vec::new();
+    let mut all = all.iter().peekable();
     while let Some(first) = all.next() {
         let (source, message, call) = match first {
             Step::User(text) => ("user", text.as_str(), None),
@@ -64,15 +75,19 @@ fn steps(all: &[Step]) -> Vec<Value> {
         };
         let number = steps.len() + 1;
         let mut step = json!({"step_id": number, "source": source, "message": message});
-        call.into_iter().for_each(|call| add_call(&mut step, call, &format!("call_{number}")));
+        call.into_iter()
+            .for_each(|call| add_call(&mut step, call, &format!("call_{number}")));
         steps.push(step);
     }
     steps
 }
 
 fn add_call(step: &mut Value, call: &ToolCall, id: &str) {
-    let arguments =
-        if call.input.is_object() { call.input.clone() } else { json!({"input": call.input}) };
+    let arguments = if call.input.is_object() {
+        call.input.clone()
+    } else {
+        json!({"input": call.input})
+    };
     step["tool_calls"] =
         json!([{"tool_call_id": id, "function_name": call.name, "arguments": arguments}]);
     if let Some(succeeded) = call.succeeded {

@@ -16,7 +16,10 @@ pub fn badge(summary: &Summary, skill: Option<&str>) -> Result<String, Problem> 
         (Some(name), _) => summary.arm(name)?,
         (None, [only]) => only,
         (None, []) => {
-            return Err(Problem::new("the run has no results of a skill", "leave out --badge"));
+            return Err(Problem::new(
+                "the run has no results of a skill",
+                "leave out --badge",
+            ));
         }
         (None, _) => {
             return Err(Problem::new(
@@ -26,15 +29,23 @@ pub fn badge(summary: &Summary, skill: Option<&str>) -> Result<String, Problem> 
         }
     };
     let (finding, colour) = finding(arm, summary);
-    let (finding, colour) =
-        if summary.scripted { (format!("scripted: {finding}"), GREY) } else { (finding, colour) };
+    let (finding, colour) = if summary.scripted {
+        (format!("scripted: {finding}"), GREY)
+    } else {
+        (finding, colour)
+    };
     let name = one_line(clip(&arm.skill, 40));
     let [left, right] = [&name, &finding].map(|text| width(text) + 12);
     let label = |text: &str, start: usize, room: usize| {
-        let (x, length) = (start + 6, room - 12);
-        format!(r#"<text x="{x}" y="14" textLength="{length}">{}</text>"#, xml(text))
+        let x = start + 6;
+        let length = room - 12;
+        format!(
+            r#"<text x="{x}" y="14" textLength="{length}">{}</text>"#,
+            xml(text)
+        )
     };
-    let (whole, title) = (left + right, xml(&format!("{name}: {finding}")));
+    let whole = left + right;
+    let title = xml(&format!("{name}: {finding}"));
     Ok(format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{whole}" height="20" role="img" aria-label="{title}">
 <title>{title}</title>
@@ -61,7 +72,10 @@ fn finding(arm: &ArmSummary, summary: &Summary) -> (String, &'static str) {
         Verdict::Equivalent => "#0969da",
         Verdict::Inconclusive | Verdict::Invalid => GREY,
     };
-    (format!("{} {}", verdict.name(), figures::estimate(delta)), colour)
+    (
+        format!("{} {}", verdict.name(), figures::estimate(delta)),
+        colour,
+    )
 }
 
 /// Near enough, in pixels. `textLength` then makes it true in any font.

@@ -18,12 +18,21 @@ pub fn junit(run: RunView) -> String {
     let completeness = Case {
         name: "the run can be relied on".to_owned(),
         seconds: 0.0,
-        status: if summary.is_sound() { Status::Passed } else { Status::Fault },
+        status: if summary.is_sound() {
+            Status::Passed
+        } else {
+            Status::Fault
+        },
         message: summary.notes.join("\n"),
     };
     let verdicts = [completeness]
         .into_iter()
-        .chain(summary.skill_arms().filter(|arm| arm.comparison.verdict.is_some()).map(verdict))
+        .chain(
+            summary
+                .skill_arms()
+                .filter(|arm| arm.comparison.verdict.is_some())
+                .map(verdict),
+        )
         .collect();
     let trials = summary.skills.iter().map(|arm| {
         (
@@ -31,8 +40,10 @@ pub fn junit(run: RunView) -> String {
             run.rows_of(&arm.skill).into_iter().map(trial).collect(),
         )
     });
-    let suites: Vec<(_, Vec<_>)> =
-        [("verdicts".to_owned(), verdicts)].into_iter().chain(trials).collect();
+    let suites: Vec<(_, Vec<_>)> = [("verdicts".to_owned(), verdicts)]
+        .into_iter()
+        .chain(trials)
+        .collect();
 
     let mark = if summary.scripted { "[scripted] " } else { "" };
     let name = |name: &str| xml(&one_line(&format!("{mark}{name}")));
@@ -46,10 +57,15 @@ pub fn junit(run: RunView) -> String {
     ];
     for (title, cases) in &suites {
         let suite = name(title);
-        lines.push(format!(r#"  <testsuite name="{suite}" {}>"#, totals(cases.iter())));
+        lines.push(format!(
+            r#"  <testsuite name="{suite}" {}>"#,
+            totals(cases.iter())
+        ));
         lines.extend(cases.iter().map(|case| case.element(&suite)));
         lines.extend(
-            summary.scripted.then(|| format!("    <system-out>{SCRIPTED_NOTICE}</system-out>")),
+            summary
+                .scripted
+                .then(|| format!("    <system-out>{SCRIPTED_NOTICE}</system-out>")),
         );
         lines.push("  </testsuite>".to_owned());
     }
@@ -71,7 +87,10 @@ fn verdict(arm: &ArmSummary) -> Case {
 }
 
 fn trial(row: &Row) -> Case {
-    let failed = row.graders.iter().filter(|grade| grade.scored && !grade.pass);
+    let failed = row
+        .graders
+        .iter()
+        .filter(|grade| grade.scored && !grade.pass);
     let causes = failed.map(|grade| format!("{}: {}", grade.name, grade.evidence));
     Case {
         name: format!("{} #{}", row.task, row.trial),
@@ -83,23 +102,26 @@ fn trial(row: &Row) -> Case {
 
 fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
     let count = |status| cases.clone().filter(|case| case.status == status).count();
-    let (failures, errors) = (count(Status::Failed), count(Status::Fault));
-    let (tests, seconds) =
-        cases.fold((0, 0.0), |(count, sum), case| (count + 1, sum + case.seconds));
+    let failures = count(Status::Failed);
+    let errors = count(Status::Fault);
+    let (tests, seconds) = cases.fold((0, 0.0), |(count, sum), case| {
+        (count + 1, sum + case.seconds)
+    });
     format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{seconds:.3}""#)
 }
 
 impl Case {
     fn element(&self, suite: &str) -> String {
-        let (first_line, message) =
-            (xml(self.message.lines().next().unwrap_or_default()), xml(&self.message));
+        let first_line = xml(self.message.lines().next().unwrap_or_default());
+        let message = xml(&self.message);
         let finding = match self.status {
             Status::Passed if message.is_empty() => String::new(),
             Status::Passed => format!("<system-out>{message}</system-out>"),
             Status::Failed => format!(r#"<failure message="{first_line}">{message}</failure>"#),
             Status::Fault => format!(r#"<error message="{first_line}">{message}</error>"#),
         };
-        let (name, seconds) = (xml(&one_line(&self.name)), self.seconds);
+        let name = xml(&one_line(&self.name));
+        let seconds = self.seconds;
         format!(
             r#"    <testcase classname="{suite}" name="{name}" time="{seconds:.3}">{finding}</testcase>"#
         )

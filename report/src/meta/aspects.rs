@@ -60,14 +60,22 @@ impl Meta {
         let mut aspects = Vec::new();
         let mut add = |bearing, label: &str, value: Option<String>| {
             let value = value.filter(|value| !value.is_empty());
-            aspects.extend(value.map(|value| Aspect { label: label.to_owned(), value, bearing }));
+            aspects.extend(value.map(|value| Aspect {
+                label: label.to_owned(),
+                value,
+                bearing,
+            }));
         };
         let yes = |holds: bool| holds.then(|| "yes".to_owned());
         add(Condition, "Agent", Some(self.agent.clone()));
         add(Observed, "Agent's version", self.agent_version.clone());
         add(Design, "Agent's executable", short(&self.agent_hash));
         add(Condition, "Agent's command", self.agent_command.clone());
-        add(Condition, "Agent's arguments", Some(self.agent_args.join(" ")));
+        add(
+            Condition,
+            "Agent's arguments",
+            Some(self.agent_args.join(" ")),
+        );
         add(Design, "Model asked for", self.asked_model.clone());
         add(Observed, "Model", self.model.clone());
         add(Observed, "Scripted", yes(self.scripted));
@@ -89,42 +97,86 @@ impl Meta {
             );
         }
         add(Condition, "Suite", Some(self.suite()));
-        add(Design, "Trials of each arm on each task", Some(self.trials.to_string()));
-        add(Design, "Margin", self.margin.map(|it| figures::level(it).replace('%', " points")));
+        add(
+            Design,
+            "Trials of each arm on each task",
+            Some(self.trials.to_string()),
+        );
+        add(
+            Design,
+            "Margin",
+            self.margin
+                .map(|it| figures::level(it).replace('%', " points")),
+        );
         for (key, label) in LIMITS {
             add(Condition, label, words(&self.limits[key]));
         }
         add(Condition, "No isolation", yes(!self.isolate));
         add(Condition, "Open network", yes(self.open_network));
         add(Condition, "Images", Some(few(self.image_names())));
-        let ids = self.images.values().chain(self.images_used.values().flatten());
-        add(Circumstance, "Builds of the images", Some(few(ids.cloned().collect())));
+        let ids = self
+            .images
+            .values()
+            .chain(self.images_used.values().flatten());
+        add(
+            Circumstance,
+            "Builds of the images",
+            Some(few(ids.cloned().collect())),
+        );
         add(Design, "Sandbox", Some(self.sandbox.clone()));
-        add(Circumstance, "Architecture", Some(self.architecture.clone()));
+        add(
+            Circumstance,
+            "Architecture",
+            Some(self.architecture.clone()),
+        );
         add(Circumstance, "Docker", self.docker_version.clone());
         add(Design, "skilltrial", Some(self.skilltrial.clone()));
-        add(Occasion, "Seed", self.merged_from.is_empty().then(|| self.seed.to_string()));
-        add(Circumstance, "Shard", self.shard.map(|shard| shard.to_string()));
-        add(Occasion, "Merged from", Some(list(self.merged_from.iter().cloned())));
+        add(
+            Occasion,
+            "Seed",
+            self.merged_from.is_empty().then(|| self.seed.to_string()),
+        );
+        add(
+            Circumstance,
+            "Shard",
+            self.shard.map(|shard| shard.to_string()),
+        );
+        add(
+            Occasion,
+            "Merged from",
+            Some(list(self.merged_from.iter().cloned())),
+        );
         add(Design, "Graded again", yes(self.regrade_of.is_some()));
         add(Occasion, "Started", Some(self.started_at.clone()));
         add(Occasion, "Ended", self.finished_at.clone());
-        let spend =
-            if self.regrade_of.is_some() { "Spent on grading again" } else { "Spent in all" };
+        let spend = if self.regrade_of.is_some() {
+            "Spent on grading again"
+        } else {
+            "Spent in all"
+        };
         add(Occasion, spend, self.whole_spend().map(figures::dollars));
         aspects
     }
 
     /// Every aspect in which `other` is not like this run.
     pub(crate) fn differences(&self, other: &Self) -> Vec<Difference> {
-        let (ours, theirs) = (self.aspects(), other.aspects());
+        let ours = self.aspects();
+        let theirs = other.aspects();
         let values = [&ours, &theirs]
             .map(|aspects| BTreeMap::from_iter(aspects.iter().map(|it| (&*it.label, &*it.value))));
-        let only_theirs = theirs.iter().filter(|it| !values[0].contains_key(&*it.label));
+        let only_theirs = theirs
+            .iter()
+            .filter(|it| !values[0].contains_key(&*it.label));
         let compare = |Aspect { label, bearing, .. }: &Aspect| {
-            let [a, b] =
-                values.each_ref().map(|it| it.get(&**label).unwrap_or(&NO_FIGURE).to_string());
-            (a != b).then(|| Difference { aspect: label.clone(), bearing: *bearing, a, b })
+            let [a, b] = values
+                .each_ref()
+                .map(|it| it.get(&**label).unwrap_or(&NO_FIGURE).to_string());
+            (a != b).then(|| Difference {
+                aspect: label.clone(),
+                bearing: *bearing,
+                a,
+                b,
+            })
         };
         ours.iter().chain(only_theirs).filter_map(compare).collect()
     }
@@ -132,16 +184,25 @@ impl Meta {
     /// Its size and a hash of its tasks, in whatever order they were named.
     pub(crate) fn suite(&self) -> String {
         let tasks = self.task_contents();
-        format!("{} ({})", counted(tasks.len(), "task"), hash_of(&tasks).short())
+        format!(
+            "{} ({})",
+            counted(tasks.len(), "task"),
+            hash_of(&tasks).short()
+        )
     }
 
     pub(crate) fn task_contents(&self) -> BTreeMap<&str, Option<&Digest>> {
-        self.tasks.iter().map(|task| (&*task.id, task.content())).collect()
+        self.tasks
+            .iter()
+            .map(|task| (&*task.id, task.content()))
+            .collect()
     }
 
     pub(crate) fn skills_by_arm(&self) -> BTreeMap<&str, Vec<&PinnedSkill>> {
         let mut arms = BTreeMap::<_, Vec<_>>::new();
-        self.skills.iter().for_each(|skill| arms.entry(skill.arm()).or_default().push(skill));
+        self.skills
+            .iter()
+            .for_each(|skill| arms.entry(skill.arm()).or_default().push(skill));
         arms
     }
 
@@ -152,14 +213,22 @@ impl Meta {
         }
         let named = self.tasks.iter().filter_map(|task| task.image.as_ref());
         let used = self.images_used.keys().filter(|name| *name != "default");
-        named.chain(used).chain(&self.default_image).cloned().collect()
+        named
+            .chain(used)
+            .chain(&self.default_image)
+            .cloned()
+            .collect()
     }
 }
 
 /// The kinds and the hash of an arm's skills.
 fn content_of(skills: &[&PinnedSkill]) -> String {
     match skills {
-        [only] => list([only.install.name().to_owned()].into_iter().chain(short(&only.hash))),
+        [only] => list(
+            [only.install.name().to_owned()]
+                .into_iter()
+                .chain(short(&only.hash)),
+        ),
         _ => {
             let all = Vec::from_iter(skills.iter().map(|it| (&it.id, it.install, &it.hash)));
             format!("{}, {}", counted(all.len(), "skill"), hash_of(&all).short())
@@ -168,7 +237,11 @@ fn content_of(skills: &[&PinnedSkill]) -> String {
 }
 
 fn source(skill: &&PinnedSkill) -> Option<String> {
-    let path = skill.path.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();
+    let path = skill
+        .path
+        .as_ref()
+        .map(|path| format!(" in {path}"))
+        .unwrap_or_default();
     Some(format!("{}{path} at {}", skill.repo.as_ref()?, skill.sha))
 }
 

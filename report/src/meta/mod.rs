@@ -25,7 +25,10 @@ use crate::{GenerationCost, Summary, caveats, now, time_of};
 /// `docs/results.md` describes each field.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[allow(missing_docs, reason = "the manual has the one description of the format")]
+#[allow(
+    missing_docs,
+    reason = "the manual has the one description of the format"
+)]
 #[non_exhaustive]
 pub struct Meta {
     pub format_version: u32,
@@ -109,7 +112,10 @@ impl Meta {
                 Provider::Scripted(script) => Some(hash_of(script)),
                 _ => None,
             },
-            judge: spec.judge.as_ref().map_or("none".to_owned(), |judge| judge.name.clone()),
+            judge: spec
+                .judge
+                .as_ref()
+                .map_or("none".to_owned(), |judge| judge.name.clone()),
             customer: spec.customer.as_ref().map(|customer| customer.name.clone()),
             trials: spec.rounds,
             margin: Some(spec.margin),
@@ -149,7 +155,10 @@ impl Meta {
             self.base_url = address(&spec.provider);
             self.subscription = platform.subscription;
         }
-        self.judge_base_url = spec.judge.as_ref().and_then(|judge| address(&judge.provider));
+        self.judge_base_url = spec
+            .judge
+            .as_ref()
+            .and_then(|judge| address(&judge.provider));
         self.sandbox.clone_from(&platform.sandbox);
         self.architecture.clone_from(&platform.architecture);
         self.default_image.clone_from(&platform.default_image);
@@ -171,7 +180,8 @@ impl Meta {
     #[must_use]
     pub fn regraded(mut self, mut new: Self, original: &Path) -> Self {
         // A stored task names its image by the id.
-        new.images.retain(|name, _| self.images.values().all(|id| id != name));
+        new.images
+            .retain(|name, _| self.images.values().all(|id| id != name));
         self.images.append(&mut new.images);
         Self {
             started_at: self.started_at,
@@ -196,12 +206,20 @@ impl Meta {
         let agent = &result.evidence.agent;
         self.worker_releases.extend(result.evidence.release.clone());
         self.workers.insert(result.worker.clone());
-        if let Some(((_, task), id)) = spec.locate(result.trial).zip(result.evidence.image.as_ref())
+        if let Some(((_, task), id)) = spec
+            .locate(result.trial)
+            .zip(result.evidence.image.as_ref())
         {
-            let name =
-                task.image.as_ref().or(spec.image.as_ref()).map_or("default", String::as_str);
+            let name = task
+                .image
+                .as_ref()
+                .or(spec.image.as_ref())
+                .map_or("default", String::as_str);
             if name != id {
-                self.images_used.entry(name.to_owned()).or_default().insert(id.clone());
+                self.images_used
+                    .entry(name.to_owned())
+                    .or_default()
+                    .insert(id.clone());
             }
         }
         self.agent_version = self.agent_version.take().or(agent.version.clone());
@@ -220,14 +238,19 @@ impl Meta {
             .ending
             .as_ref()
             .map(|_| progress.ended_ms.and_then(time_of).unwrap_or_else(now));
-        if let Some(submitted) =
-            progress.started_ms.and_then(time_of).filter(|_| self.regrade_of.is_none())
+        if let Some(submitted) = progress
+            .started_ms
+            .and_then(time_of)
+            .filter(|_| self.regrade_of.is_none())
         {
             self.started_at = submitted;
         }
         self.lost_attempts = progress.lost;
         if let Some(limits) = self.limits.as_object_mut() {
-            limits.insert("maxRunUsd".to_owned(), json!(progress.cap.map(Usd::dollars)));
+            limits.insert(
+                "maxRunUsd".to_owned(),
+                json!(progress.cap.map(Usd::dollars)),
+            );
         }
         self.ending.clone_from(&progress.ending);
         self.trials_finished = progress.finished;

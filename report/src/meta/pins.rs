@@ -80,7 +80,10 @@ impl PinnedTask {
             id: task.id.clone(),
             kind: task.kind,
             hash: Some(hash_of(task)),
-            content_hash: Some(hash_of(&Task { without: task.without.clone(), ..task.as_read() })),
+            content_hash: Some(hash_of(&Task {
+                without: task.without.clone(),
+                ..task.as_read()
+            })),
             image: task.image.clone(),
         }
     }

@@ -14,12 +14,21 @@ impl Meta {
     pub fn merge(shards: &[(&Path, &Self)], rows: u64) -> Result<Self, Problem> {
         let by_index = by_index(shards)?;
         let mut all = by_index.values().map(|(_, meta)| *meta);
-        let first = all.next().ok_or(Problem::new("no shard has results", "resume one"))?;
+        let first = all
+            .next()
+            .ok_or(Problem::new("no shard has results", "resume one"))?;
         let count = first.shard.map_or(1, |shard| shard.count());
-        let mut merged =
-            Self { shard: None, spec_hash: None, spent_usd: first.whole_spend(), ..first.clone() };
+        let mut merged = Self {
+            shard: None,
+            spec_hash: None,
+            spent_usd: first.whole_spend(),
+            ..first.clone()
+        };
         all.for_each(|shard| merged.take_in(shard));
-        merged.merged_from = by_index.values().map(|(_, meta)| meta.run_id.clone()).collect();
+        merged.merged_from = by_index
+            .values()
+            .map(|(_, meta)| meta.run_id.clone())
+            .collect();
         let name = shared_start(&merged.merged_from);
         merged.run_id = format!("{name}-{}", &hash_of(&merged.merged_from).short()[..6]);
         merged.trials_finished = rows;
@@ -29,7 +38,9 @@ impl Meta {
         if !missing.is_empty() {
             let numbers = Vec::from_iter(missing.iter().take(20).map(u32::to_string)).join(", ");
             let lack = counted(missing.len(), "shard");
-            merged.ending = Some(Ending::Aborted(format!("it lacks {lack} of {count}: {numbers}")));
+            merged.ending = Some(Ending::Aborted(format!(
+                "it lacks {lack} of {count}: {numbers}"
+            )));
             merged.spent_usd = None;
         }
         Ok(merged)
@@ -45,10 +56,14 @@ impl Meta {
         }
         self.scripted |= shard.scripted;
         self.workers.extend(shard.workers.iter().cloned());
-        self.worker_releases.extend(shard.worker_releases.iter().cloned());
+        self.worker_releases
+            .extend(shard.worker_releases.iter().cloned());
         self.prices.0.extend(shard.prices.0.clone());
         for (name, ids) in &shard.images_used {
-            self.images_used.entry(name.clone()).or_default().extend(ids.iter().cloned());
+            self.images_used
+                .entry(name.clone())
+                .or_default()
+                .extend(ids.iter().cloned());
         }
         for (name, id) in &shard.images {
             if let Some(ours) = self.images.get(name).filter(|ours| *ours != id) {
@@ -59,11 +74,17 @@ impl Meta {
             }
         }
         if let Some(cap) = self.limits.get_mut("maxRunUsd") {
-            *cap = json!(sum(cap.as_f64(), shard.limits.get("maxRunUsd").and_then(Value::as_f64)));
+            *cap = json!(sum(
+                cap.as_f64(),
+                shard.limits.get("maxRunUsd").and_then(Value::as_f64)
+            ));
         }
         self.started_at = self.started_at.clone().min(shard.started_at.clone());
-        self.finished_at =
-            self.finished_at.take().zip(shard.finished_at.clone()).map(|(a, b)| a.max(b));
+        self.finished_at = self
+            .finished_at
+            .take()
+            .zip(shard.finished_at.clone())
+            .map(|(a, b)| a.max(b));
         if self.ending == Some(Ending::Complete) {
             self.ending.clone_from(&shard.ending);
         }
@@ -86,7 +107,12 @@ impl Meta {
         let mut differences = self.differences(other).into_iter();
         let found =
             differences.find(|it| matches!(it.bearing, Bearing::Condition | Bearing::Design));
-        let is_reordered = || self.tasks.iter().zip(&other.tasks).any(|(a, b)| a.id != b.id);
+        let is_reordered = || {
+            self.tasks
+                .iter()
+                .zip(&other.tasks)
+                .any(|(a, b)| a.id != b.id)
+        };
         found
             .map(|it| format!("\"{}\": {} against {}", it.aspect, it.b, it.a))
             .or_else(|| is_reordered().then(|| "the order of its tasks".to_owned()))
@@ -121,7 +147,13 @@ fn by_index<'a>(shards: &[Placed<'a>]) -> Result<BTreeMap<u32, Placed<'a>>, Prob
 fn shared_start(names: &[String]) -> String {
     let mut words: Vec<_> = names[0].split('-').collect();
     for name in names {
-        words.truncate(words.iter().zip(name.split('-')).take_while(|(a, b)| *a == b).count());
+        words.truncate(
+            words
+                .iter()
+                .zip(name.split('-'))
+                .take_while(|(a, b)| *a == b)
+                .count(),
+        );
     }
     words.push("merged");
     words.join("-")

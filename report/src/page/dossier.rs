@@ -26,16 +26,37 @@ impl Dossier {
     pub fn html(&self) -> String {
         let mut common = Common::new("dossier", &self.title);
         common.facts.clone_from(&self.facts);
-        self.notices().for_each(|(kind, text)| common.notice(kind, text));
+        self.notices()
+            .for_each(|(kind, text)| common.notice(kind, text));
         let text = skilltrial_domain::text::one_line(&self.headline.text);
-        let headline = &Headline { text, ..self.headline.clone() };
+        let headline = &Headline {
+            text,
+            ..self.headline.clone()
+        };
         let blocks = self.filled_blocks().map(block).collect();
-        DossierPage { common, scripted: self.cost.scripted, headline, blocks }.html()
+        DossierPage {
+            common,
+            scripted: self.cost.scripted,
+            headline,
+            blocks,
+        }
+        .html()
     }
 }
 
-fn block(Block { title, legend, body }: &Block) -> Value {
-    let effect = |Effect { label, badge, tone, estimate }: &Effect| json!({"label": label, "badge": badge, "tone": tone, "figure": Figure::from(*estimate)});
+fn block(
+    Block {
+        title,
+        legend,
+        body,
+    }: &Block,
+) -> Value {
+    let effect = |Effect {
+                      label,
+                      badge,
+                      tone,
+                      estimate,
+                  }: &Effect| json!({"label": label, "badge": badge, "tone": tone, "figure": Figure::from(*estimate)});
     let link = |folder: &String| json!({"text": if folder == ".." { "The run's report" } else { folder }, "href": format!("./{folder}/index.html")});
     let mut block = match body {
         Body::Table(rows) => json!({"kind": "table", "table": Table::from(rows.clone())}),

@@ -61,10 +61,22 @@ struct Grade {
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Step {
-    User { text: String },
-    Agent { text: String },
-    Gap { text: String },
-    Tool { name: String, summary: String, input: String, output: String, succeeded: Option<bool> },
+    User {
+        text: String,
+    },
+    Agent {
+        text: String,
+    },
+    Gap {
+        text: String,
+    },
+    Tool {
+        name: String,
+        summary: String,
+        input: String,
+        output: String,
+        succeeded: Option<bool>,
+    },
 }
 
 #[derive(Serialize)]
@@ -85,11 +97,14 @@ impl ReportPage {
         view: impl Fn(&Row) -> TrialView + Sync,
         mut write: impl FnMut(&str, &str) -> io::Result<()>,
     ) -> io::Result<String> {
-        let (mut held, mut total) = (Vec::new(), 0);
+        let mut held = Vec::new();
+        let mut total = 0;
         for window in self.trials.chunks_mut(TRIALS_A_THREAD * THREADS) {
             let pack = |trials| into_parts(trials, |trial| view(&rows[trial.row]));
-            let parts: Vec<_> =
-                window.par_chunks_mut(TRIALS_A_THREAD).flat_map_iter(pack).collect();
+            let parts: Vec<_> = window
+                .par_chunks_mut(TRIALS_A_THREAD)
+                .flat_map_iter(pack)
+                .collect();
             total += parts.iter().map(|(_, part)| part.len()).sum::<usize>();
             held.extend(parts);
             if total > MAX_INLINE_BYTES {
@@ -102,7 +117,9 @@ impl ReportPage {
                 }
             }
         }
-        let blocks = held.iter().map(|(name, part)| data_block(&format!("evidence-{name}"), part));
+        let blocks = held
+            .iter()
+            .map(|(name, part)| data_block(&format!("evidence-{name}"), part));
         Ok(document(&self, &blocks.collect::<String>()))
     }
 }
@@ -114,7 +131,8 @@ fn into_parts(
 ) -> Vec<(String, String)> {
     let mut parts = Vec::new();
     while !trials.is_empty() {
-        let (mut part, mut count) = (String::new(), 0);
+        let mut part = String::new();
+        let mut count = 0;
         while count < trials.len() && part.len() < PART_BYTES {
             part.extend([
                 if count == 0 { "[" } else { "," },
@@ -143,7 +161,9 @@ impl Evidence {
         let row = &view.row;
         let lines = |texts: &[String]| texts.iter().map(|text| one_line(text)).collect();
         let file = |text: &Option<String>| {
-            text.as_ref().filter(|it| !it.trim().is_empty()).map(|it| abridged(it, MAX_FILE_BYTES))
+            text.as_ref()
+                .filter(|it| !it.trim().is_empty())
+                .map(|it| abridged(it, MAX_FILE_BYTES))
         };
         let grade = |grade: &domain::Grade| Grade {
             name: one_line(&grade.name),
@@ -158,7 +178,11 @@ impl Evidence {
             graders: row.graders.iter().map(grade).collect(),
             failed_tests: lines(&row.failed_tests),
             tampered_files: lines(&row.tampered_files),
-            steps: view.transcript.as_ref().map(|all| steps(&all.steps)).unwrap_or_default(),
+            steps: view
+                .transcript
+                .as_ref()
+                .map(|all| steps(&all.steps))
+                .unwrap_or_default(),
             raw_transcript: file(&view.raw_transcript),
             final_message: short(&row.final_message),
             diff: file(&view.diff),
@@ -170,27 +194,56 @@ impl Evidence {
 
 fn facts(row: &Row) -> Vec<Fact> {
     let yes_or_no = |holds: bool| if holds { "yes" } else { "no" }.to_owned();
-    let tests = row.tests_passed.zip(row.tests_failed).filter(|counts| *counts != (0, 0));
+    let tests = row
+        .tests_passed
+        .zip(row.tests_failed)
+        .filter(|counts| *counts != (0, 0));
     let lines = row.lines_added.zip(row.lines_removed);
     let list = |items: &[String]| (!items.is_empty()).then(|| items.join("; "));
     let facts = [
         ("Score", row.score.map(figures::percent)),
-        ("Tests", tests.map(|(passed, failed)| format!("{passed} passed, {failed} failed"))),
-        (if row.notional { "Notional cost" } else { "Cost" }, row.cost_usd.map(figures::dollars)),
+        (
+            "Tests",
+            tests.map(|(passed, failed)| format!("{passed} passed, {failed} failed")),
+        ),
+        (
+            if row.notional {
+                "Notional cost"
+            } else {
+                "Cost"
+            },
+            row.cost_usd.map(figures::dollars),
+        ),
         ("Tokens", row.tokens().map(figures::count)),
-        ("Time", row.duration_ms.map(|it| figures::seconds(it / 1000.0))),
+        (
+            "Time",
+            row.duration_ms.map(|it| figures::seconds(it / 1000.0)),
+        ),
         ("Turns", row.turns.map(|turns| turns.to_string())),
-        ("Lines", lines.map(|(added, removed)| format!("+{added} −{removed}"))),
+        (
+            "Lines",
+            lines.map(|(added, removed)| format!("+{added} −{removed}")),
+        ),
         ("Skill used", row.skill_used.map(yes_or_no)),
-        ("Limit hit", row.limit.map(|limit| format!("{limit:?}").to_lowercase())),
-        ("Transcript", row.transcript_cut.then(|| "cut at its size limit".to_owned())),
+        (
+            "Limit hit",
+            row.limit.map(|limit| format!("{limit:?}").to_lowercase()),
+        ),
+        (
+            "Transcript",
+            row.transcript_cut
+                .then(|| "cut at its size limit".to_owned()),
+        ),
         ("Earlier attempts", list(&row.retried_faults)),
         ("Refused hosts", list(&row.refused_hosts)),
     ];
     facts
         .into_iter()
         .filter_map(|(label, value)| {
-            Some(Fact { label: label.to_owned(), value: printable(&value?) })
+            Some(Fact {
+                label: label.to_owned(),
+                value: printable(&value?),
+            })
         })
         .collect()
 }
@@ -209,7 +262,9 @@ fn steps(all: &[domain::Step]) -> Vec<Step> {
     let end = while_they_fit(all[shown.len()..].iter().rev());
     let left_out = all.len() - shown.len() - end.len();
     if left_out > 0 {
-        shown.push(Step::Gap { text: format!("{} left out; {WHOLE}", counted(left_out, "step")) });
+        shown.push(Step::Gap {
+            text: format!("{} left out; {WHOLE}", counted(left_out, "step")),
+        });
     }
     shown.extend(end.into_iter().rev());
     shown
@@ -233,9 +288,20 @@ impl Step {
 
 /// The argument that best tells one call from another.
 fn subject(call: &ToolCall) -> &str {
-    const TELLING: [&str; 7] =
-        ["command", "file_path", "pattern", "skill", "path", "url", "description"];
-    let others = call.input.as_object().into_iter().flat_map(|input| input.values());
+    const TELLING: [&str; 7] = [
+        "command",
+        "file_path",
+        "pattern",
+        "skill",
+        "path",
+        "url",
+        "description",
+    ];
+    let others = call
+        .input
+        .as_object()
+        .into_iter()
+        .flat_map(|input| input.values());
     let mut values = TELLING.iter().map(|key| &call.input[key]).chain(others);
     values.find_map(Value::as_str).unwrap_or_default()
 }
@@ -248,7 +314,12 @@ impl Question {
         Self {
             grader: text(&entry["grader"]),
             instructions: text(&entry["question"]["instructions"]),
-            votes: entry["votes"].as_array().into_iter().flatten().map(vote).collect(),
+            votes: entry["votes"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(vote)
+                .collect(),
             decision: decision.map_or("no majority".to_owned(), vote),
         }
     }
@@ -256,10 +327,20 @@ impl Question {
 
 /// An object's fields, with each string as it was written, since they are often code.
 fn fields(value: &Value, separator: &str) -> String {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let Some(object) = value.as_object() else { return plain(value) };
-    Vec::from_iter(object.iter().map(|(key, value)| format!("{key}: {}", plain(value))))
-        .join(separator)
+    let plain = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    let Some(object) = value.as_object() else {
+        return plain(value);
+    };
+    Vec::from_iter(
+        object
+            .iter()
+            .map(|(key, value)| format!("{key}: {}", plain(value))),
+    )
+    .join(separator)
 }
 
 fn short(text: &str) -> String {
@@ -271,8 +352,12 @@ fn abridged(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return printable(text);
     }
-    let (start, end) =
-        (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
+    let start = text.floor_char_boundary(bytes / 2);
+    let end = text.ceil_char_boundary(text.len() - bytes / 2);
     let gap = counted(end - start, "byte");
-    printable(&format!("{}\n[… {gap} left out; {WHOLE} …]\n{}", &text[..start], &text[end..]))
+    printable(&format!(
+        "{}\n[… {gap} left out; {WHOLE} …]\n{}",
+        &text[..start],
+        &text[end..]
+    ))
 }

@@ -54,9 +54,15 @@ impl Live {
     /// Of that run, with the coordinator's workers.
     pub fn new(run: &RunStatus, workers: &[WorkerStatus]) -> Self {
         let standing = Standing::of(run);
-        let version =
-            format!("{}-{}-{}", run.progress.revision, standing.finished, standing.has_ended);
-        Self { standing, version, workers: worker_table(workers) }
+        let version = format!(
+            "{}-{}-{}",
+            run.progress.revision, standing.finished, standing.has_ended
+        );
+        Self {
+            standing,
+            version,
+            workers: worker_table(workers),
+        }
     }
 }
 
@@ -65,19 +71,28 @@ impl ReportPage {
     ///
     /// The evidence of each is the part `REVISION-INDEX`. With no rows, it shows only the progress.
     pub fn live(run: &RunStatus, live: Live, meta: &Meta, rows: Option<&[Row]>) -> Self {
-        let (is_too_large, rows) = (rows.is_none(), rows.unwrap_or_default());
+        let is_too_large = rows.is_none();
+        let rows = rows.unwrap_or_default();
         let has_ended = live.standing.has_ended;
         let mut summary = summarize(rows, None);
         meta.annotate(&mut summary, rows.len());
         if !has_ended {
             summary.skills.iter_mut().for_each(withhold_verdict);
             // The first few trials may well all pass, or all fail.
-            summary.caveats.retain(|caveat| !caveat.voids || caveat.code.invalidates());
+            summary
+                .caveats
+                .retain(|caveat| !caveat.voids || caveat.code.invalidates());
         }
         if is_too_large || !has_ended {
-            summary.caveats.retain(|caveat| caveat.code != CaveatCode::Incomplete);
+            summary
+                .caveats
+                .retain(|caveat| caveat.code != CaveatCode::Incomplete);
         }
-        let mut page = Self::new(RunView { summary: &summary, rows, meta: Some(meta) });
+        let mut page = Self::new(RunView {
+            summary: &summary,
+            rows,
+            meta: Some(meta),
+        });
         if is_too_large {
             let text = "The run is too large for a live report. Its folder gets the whole one.";
             page.common.facts.clear();
@@ -88,7 +103,8 @@ impl ReportPage {
         for trial in &mut page.trials {
             trial.evidence = (format!("{}-{}", run.progress.revision, trial.row), 0);
         }
-        (page.evidence_from, page.live) = ("server", Some(live));
+        page.evidence_from = "server";
+        page.live = Some(live);
         page.listed_in("All runs", "../../")
     }
 }
@@ -101,9 +117,16 @@ fn withhold_verdict(arm: &mut ArmSummary) {
     }
     let so_far = comparison.delta.map(|estimate| {
         let tasks = counted(comparison.shared_tasks.unwrap_or(0), "task");
-        format!(" So far: {} points of pass rate on {tasks}.", figures::points(estimate.delta))
+        format!(
+            " So far: {} points of pass rate on {tasks}.",
+            figures::points(estimate.delta)
+        )
     });
-    arm.sentence = Some(format!("{} has no verdict yet.{}", arm.skill, so_far.unwrap_or_default()));
+    arm.sentence = Some(format!(
+        "{} has no verdict yet.{}",
+        arm.skill,
+        so_far.unwrap_or_default()
+    ));
 }
 
 /// A coordinator's runs and workers, for a browser.
@@ -127,7 +150,11 @@ impl ClusterPage {
     /// `href` gives the link to a run's page.
     pub fn new(status: &ClusterStatus, href: impl Fn(&str) -> String) -> Self {
         let mut common = Common::new("cluster", "Runs");
-        let going_on = status.runs.iter().filter(|run| run.progress.ending.is_none()).count();
+        let going_on = status
+            .runs
+            .iter()
+            .filter(|run| run.progress.ending.is_none())
+            .count();
         common.facts = vec![
             format!("{} going on", counted(going_on, "run")),
             counted(status.workers.len(), "worker"),
@@ -156,6 +183,8 @@ impl Page for ClusterPage {
 
 fn worker_table(workers: &[WorkerStatus]) -> Table {
     let header = cluster::WORKER_HEADER.map(str::to_owned);
-    let rows = [header].into_iter().chain(workers.iter().map(cluster::worker_row));
+    let rows = [header]
+        .into_iter()
+        .chain(workers.iter().map(cluster::worker_row));
     Vec::from_iter(rows.map(Vec::from)).into()
 }

@@ -50,16 +50,29 @@ pub(crate) struct Common {
 
 impl Common {
     pub fn new(kind: &'static str, title: &str) -> Self {
-        let (title, version) = (one_line(title), env!("CARGO_PKG_VERSION"));
-        Self { kind, title, facts: Vec::new(), notices: Vec::new(), version }
+        let title = one_line(title);
+        let version = env!("CARGO_PKG_VERSION");
+        Self {
+            kind,
+            title,
+            facts: Vec::new(),
+            notices: Vec::new(),
+            version,
+        }
     }
 
     pub fn notice(&mut self, kind: &'static str, text: &str) {
-        self.notices.push(Notice { kind, text: one_line(text) });
+        self.notices.push(Notice {
+            kind,
+            text: one_line(text),
+        });
     }
 
     pub fn gist(&self) -> Vec<&str> {
-        [&*self.title].into_iter().chain(self.notices.iter().map(|it| &*it.text)).collect()
+        [&*self.title]
+            .into_iter()
+            .chain(self.notices.iter().map(|it| &*it.text))
+            .collect()
     }
 }
 
@@ -80,13 +93,23 @@ pub(crate) struct Figure {
 
 impl From<Estimate> for Figure {
     fn from(it: Estimate) -> Self {
-        Self { value: it.delta, lo: Some(it.lo), hi: Some(it.hi), text: figures::estimate(it) }
+        Self {
+            value: it.delta,
+            lo: Some(it.lo),
+            hi: Some(it.hi),
+            text: figures::estimate(it),
+        }
     }
 }
 
 impl From<Ratio> for Figure {
     fn from(it: Ratio) -> Self {
-        Self { value: it.ratio, lo: it.lo, hi: it.hi, text: figures::ratio(it) }
+        Self {
+            value: it.ratio,
+            lo: it.lo,
+            hi: it.hi,
+            text: figures::ratio(it),
+        }
     }
 }
 
@@ -98,7 +121,10 @@ pub(crate) struct Fact {
 
 impl Fact {
     pub fn new(label: &str, value: &str) -> Self {
-        Self { label: one_line(label), value: one_line(value) }
+        Self {
+            label: one_line(label),
+            value: one_line(value),
+        }
     }
 }
 
@@ -110,14 +136,20 @@ struct Table {
 
 impl From<table::Table> for Table {
     fn from(table: table::Table) -> Self {
-        let mut rows = table.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect());
-        Self { header: rows.next().unwrap_or_default(), rows: rows.collect() }
+        let mut rows = table
+            .iter()
+            .map(|row| row.iter().map(|cell| one_line(cell)).collect());
+        Self {
+            header: rows.next().unwrap_or_default(),
+            rows: rows.collect(),
+        }
     }
 }
 
 /// The policy lets only our own script and style apply, and lets nothing reach another site.
 fn document(page: &(impl Page + ?Sized), further_data: &str) -> String {
-    let (script, style) = (&*SCRIPT, &*STYLE);
+    let script = &*SCRIPT;
+    let style = &*STYLE;
     let hash = |text: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)));
     let policy = format!(
         "default-src 'none'; script-src {} 'self' file:; style-src {}; connect-src 'self'; \
@@ -126,7 +158,8 @@ fn document(page: &(impl Page + ?Sized), further_data: &str) -> String {
         hash(style)
     );
     let gist = Vec::from_iter(page.gist().into_iter().map(escape));
-    let (title, paragraphs) = (&gist[0], gist.join("</p><p>"));
+    let title = &gist[0];
+    let paragraphs = gist.join("</p><p>");
     let data = data_block("page", &json(page));
     format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
@@ -143,7 +176,9 @@ fn document(page: &(impl Page + ?Sized), further_data: &str) -> String {
 
 /// JSON that can't end the element that holds it.
 fn json(value: &(impl Serialize + ?Sized)) -> String {
-    serde_json::to_string(value).expect("pages have string keys").replace('<', "\\u003c")
+    serde_json::to_string(value)
+        .expect("pages have string keys")
+        .replace('<', "\\u003c")
 }
 
 fn data_block(id: &str, json: &str) -> String {
@@ -156,14 +191,17 @@ fn joined(extension: &str, prepare: fn(&str) -> String) -> String {
         |file: &&include_dir::File| file.path().extension() == Some(extension.as_ref());
     let mut files = Vec::from_iter(WEB.files().filter(is_of_kind));
     files.sort_by_key(|file| (file.path().ends_with("main.js"), file.path()));
-    let texts = files.iter().map(|file| file.contents_utf8().expect("our own files are UTF-8"));
+    let texts = files
+        .iter()
+        .map(|file| file.contents_utf8().expect("our own files are UTF-8"));
     texts.map(prepare).collect::<String>().replace("\r\n", "\n")
 }
 
 /// Browsers load no modules from files, so ours are joined into one. They use only named imports
 /// and exports, and no name twice.
 fn without_module_syntax(module: &str) -> String {
-    let (mut kept, mut is_import) = (String::new(), false);
+    let mut kept = String::new();
+    let mut is_import = false;
     for line in module.lines() {
         is_import |= line.starts_with("import ");
         if !is_import {

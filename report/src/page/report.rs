@@ -95,24 +95,40 @@ impl ReportPage {
         if summary.scripted {
             common.notice("scripted", SCRIPTED_NOTICE);
         }
-        summary.warnings().for_each(|warning| common.notice("incomplete", &warning.message));
+        summary
+            .warnings()
+            .for_each(|warning| common.notice("incomplete", &warning.message));
         if summary.notional {
             common.notice("notional", NOTIONAL_NOTICE);
         }
-        let remarks = summary.remarks().filter(|caveat| caveat.code != CaveatCode::Notional);
+        let remarks = summary
+            .remarks()
+            .filter(|caveat| caveat.code != CaveatCode::Notional);
         let notes = remarks.map(|caveat| one_line(&caveat.message)).collect();
         let trials = trials(run);
         let task = |trials: &[Trial]| {
             let task = &summary.task_results[trials[0].task];
-            let tags = run.rows[trials[0].row].tags.iter().map(|tag| one_line(tag)).collect();
-            Task { id: distinct(&task.task), flag: task.flag, tags }
+            let tags = run.rows[trials[0].row]
+                .tags
+                .iter()
+                .map(|tag| one_line(tag))
+                .collect();
+            Task {
+                id: distinct(&task.task),
+                flag: task.flag,
+                tags,
+            }
         };
         let aspects = run.meta.iter().flat_map(|meta| meta.aspects());
         Self {
             common,
             scripted: summary.scripted,
             margin: summary.margin,
-            arms: summary.skills.iter().map(|arm| Arm::new(arm, summary)).collect(),
+            arms: summary
+                .skills
+                .iter()
+                .map(|arm| Arm::new(arm, summary))
+                .collect(),
             notes,
             sections: sections(summary),
             pinned: aspects.map(|it| Fact::new(&it.label, &it.value)).collect(),
@@ -127,7 +143,10 @@ impl ReportPage {
     /// Links it to the page that lists it.
     #[must_use]
     pub fn listed_in(self, text: &'static str, href: &'static str) -> Self {
-        Self { parent: Some(Link { text, href }), ..self }
+        Self {
+            parent: Some(Link { text, href }),
+            ..self
+        }
     }
 }
 
@@ -150,14 +169,22 @@ impl Arm {
             None => (arm.sentence.clone(), Vec::new()),
         };
         let mean = |value: Option<f64>, write: fn(f64) -> String| {
-            value.map(|value| Figure { value, lo: None, hi: None, text: write(value) })
+            value.map(|value| Figure {
+                value,
+                lo: None,
+                hi: None,
+                text: write(value),
+            })
         };
-        let pass_rate = arm.pass_rate.zip(arm.pass_ci).map(|(value, [lo, hi])| Figure {
-            text: format!("{} ({}/{})", figures::percent(value), arm.passed, arm.n),
-            lo: Some(lo),
-            hi: Some(hi),
-            value,
-        });
+        let pass_rate = arm
+            .pass_rate
+            .zip(arm.pass_ci)
+            .map(|(value, [lo, hi])| Figure {
+                text: format!("{} ({}/{})", figures::percent(value), arm.passed, arm.n),
+                lo: Some(lo),
+                hi: Some(hi),
+                value,
+            });
         let like_these = comparison.delta.zip(comparison.delta_like_these);
         Self {
             id: distinct(&arm.skill),
@@ -171,7 +198,12 @@ impl Arm {
             tokens: mean(arm.tokens_mean, figures::count),
             delta: comparison.delta.map(Figure::from),
             delta_like_these: like_these.map(|(delta, range)| {
-                crate::Estimate { lo: range.lo, hi: range.hi, ..delta }.into()
+                crate::Estimate {
+                    lo: range.lo,
+                    hi: range.hi,
+                    ..delta
+                }
+                .into()
             }),
             outcome_delta: comparison.outcome_delta.map(Figure::from),
             process_delta: comparison.process_delta.map(Figure::from),
@@ -188,18 +220,37 @@ fn distinct(id: &str) -> String {
     }
 }
 
-fn facts(RunView { summary, rows, meta }: RunView) -> Vec<String> {
-    let version = meta.and_then(|meta| meta.agent_version.as_deref()).unwrap_or_default();
+fn facts(
+    RunView {
+        summary,
+        rows,
+        meta,
+    }: RunView,
+) -> Vec<String> {
+    let version = meta
+        .and_then(|meta| meta.agent_version.as_deref())
+        .unwrap_or_default();
     let so_far =
         |count: usize, planned: Option<u64>, noun| match planned.filter(|it| *it > count as u64) {
             Some(planned) => format!("{count} of {}", counted(planned, noun)),
             None => counted(count, noun),
         };
     let facts = [
-        summary.agent.as_ref().map(|agent| format!("{agent} {version}")),
+        summary
+            .agent
+            .as_ref()
+            .map(|agent| format!("{agent} {version}")),
         summary.model.clone(),
-        Some(so_far(summary.tasks.len(), meta.map(|meta| meta.tasks.len() as u64), "task")),
-        Some(so_far(rows.len(), meta.map(|meta| meta.trials_planned), "trial")),
+        Some(so_far(
+            summary.tasks.len(),
+            meta.map(|meta| meta.tasks.len() as u64),
+            "task",
+        )),
+        Some(so_far(
+            rows.len(),
+            meta.map(|meta| meta.trials_planned),
+            "trial",
+        )),
         meta.and_then(|meta| Some(meta.started_at.split_once('T')?.0.to_owned())),
     ];
     facts.iter().flatten().map(|fact| one_line(fact)).collect()
@@ -213,11 +264,22 @@ fn sections(summary: &Summary) -> Vec<Section> {
     });
     let all = topics.chain(table::cases(summary).map(|cases| ("Kinds of case", CASES, cases)));
     let filled = all.filter(|(_, _, table)| table.len() > 1);
-    filled.map(|(title, legend, table)| Section { title, legend, table: table.into() }).collect()
+    filled
+        .map(|(title, legend, table)| Section {
+            title,
+            legend,
+            table: table.into(),
+        })
+        .collect()
 }
 
 fn trials(RunView { summary, rows, .. }: RunView) -> Vec<Trial> {
-    let arms: HashMap<_, _> = summary.skills.iter().map(|arm| &arm.skill).zip(0..).collect();
+    let arms: HashMap<_, _> = summary
+        .skills
+        .iter()
+        .map(|arm| &arm.skill)
+        .zip(0..)
+        .collect();
     let tasks: HashMap<_, _> = summary.tasks.iter().zip(0..).collect();
     let trial = |(place, row): (usize, &Row)| Trial {
         arm: arms[&row.skill],
@@ -243,13 +305,27 @@ fn flags(row: &Row) -> Vec<&'static str> {
         ("false done", row.false_done == Some(true)),
         ("tampered", row.tampered == Some(true)),
         ("gamed", row.gamed == Some(true)),
-        ("hit a limit", row.should_trigger.is_none() && (row.limit.is_some() || row.timed_out)),
+        (
+            "hit a limit",
+            row.should_trigger.is_none() && (row.limit.is_some() || row.timed_out),
+        ),
         ("agent error", row.error.is_some()),
         ("skill not offered", has_skill && is_unoffered),
-        ("skill not used", has_skill && !is_unoffered && row.skill_used == Some(false)),
+        (
+            "skill not used",
+            has_skill && !is_unoffered && row.skill_used == Some(false),
+        ),
         ("part broken", !row.broken.is_empty()),
         ("hook failed", !row.failed_hooks.is_empty()),
-        ("grade changed", row.original.as_ref().is_some_and(|before| before.pass != row.pass)),
+        (
+            "grade changed",
+            row.original
+                .as_ref()
+                .is_some_and(|before| before.pass != row.pass),
+        ),
     ];
-    flags.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect()
+    flags
+        .into_iter()
+        .filter_map(|(flag, holds)| holds.then_some(flag))
+        .collect()
 }

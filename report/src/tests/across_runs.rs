@@ -18,17 +18,31 @@ struct Run {
 fn run(skill: &str, passes: &str, day: u32, change: fn(&mut RunSpec)) -> Run {
     let mut spec = RunSpec {
         id: format!("{skill}-{day}"),
-        arms: vec![Arm::baseline(), Arm::of(Skill { id: skill.into(), ..Skill::default() })],
-        tasks: (0..3).map(|number| Task { id: format!("t{number}"), ..Task::default() }).collect(),
+        arms: vec![
+            Arm::baseline(),
+            Arm::of(Skill {
+                id: skill.into(),
+                ..Skill::default()
+            }),
+        ],
+        tasks: (0..3)
+            .map(|number| Task {
+                id: format!("t{number}"),
+                ..Task::default()
+            })
+            .collect(),
         rounds: 10,
         seed: day.into(),
         ..RunSpec::default()
     };
     change(&mut spec);
     let mut meta = Meta::of(&spec);
-    (meta.started_at, meta.ending) =
-        (format!("2030-01-{day:02}T00:00:00Z"), Some(Ending::Complete));
-    Run { rows: [rows(skill, passes), rows("none", NONE)].concat(), meta }
+    meta.started_at = format!("2030-01-{day:02}T00:00:00Z");
+    meta.ending = Some(Ending::Complete);
+    Run {
+        rows: [rows(skill, passes), rows("none", NONE)].concat(),
+        meta,
+    }
 }
 
 impl Run {
@@ -45,11 +59,19 @@ fn leaderboard(runs: &[Run]) -> Value {
         meta: Some(run.meta.clone()),
         href: run.meta.run_id.clone(),
     };
-    json!(Leaderboard::new("T", &Vec::from_iter(runs.iter().map(enter)), false))
+    json!(Leaderboard::new(
+        "T",
+        &Vec::from_iter(runs.iter().map(enter)),
+        false
+    ))
 }
 
 fn column(list: &Value, field: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
 }
 
 #[test]
@@ -57,9 +79,15 @@ fn skills_whose_intervals_overlap_are_tied() {
     let runs = [("half", HALF), ("all", ALL), ("idle", ONCE), ("more", MORE)];
     let entries = &leaderboard(&runs.map(|(name, passes)| run(name, passes, 1, |_| ())))["boards"]
         [0]["entries"];
-    assert_eq!(column(entries, "skill"), json!(["all", "more", "half", "idle"]));
+    assert_eq!(
+        column(entries, "skill"),
+        json!(["all", "more", "half", "idle"])
+    );
     assert_eq!(column(entries, "rank"), json!(["1", "2–3", "2–3", "4"]));
-    assert_eq!(column(entries, "tiedWith"), json!([[], ["half"], ["more"], []]));
+    assert_eq!(
+        column(entries, "tiedWith"),
+        json!([[], ["half"], ["more"], []])
+    );
 }
 
 #[test]
@@ -88,20 +116,30 @@ fn only_runs_under_the_same_conditions_share_a_board() {
         |spec| spec.limits.turns = Some(5),
         |spec| spec.limits.timeout_sec = 60,
     ];
-    apart.into_iter().for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 2));
-    assert_eq!(boards(apart[3])[0]["conditions"], json!([{"label": "Most turns", "value": "5"}]));
+    apart
+        .into_iter()
+        .for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 2));
+    assert_eq!(
+        boards(apart[3])[0]["conditions"],
+        json!([{"label": "Most turns", "value": "5"}])
+    );
 
     let together: [fn(&mut RunSpec); 2] = [
         |spec| spec.tasks.reverse(),
         |spec| spec.tasks[0].image = Some("sha256:of-this-machine".into()),
     ];
-    together.into_iter().for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 1));
+    together
+        .into_iter()
+        .for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 1));
 }
 
 #[test]
 fn an_unsound_result_is_listed_and_not_ranked() {
     let mut mixed = run("mixed", ALL, 1, |_| ());
-    mixed.rows.iter_mut().for_each(|row| row.model = Some(row.skill.clone()));
+    mixed
+        .rows
+        .iter_mut()
+        .for_each(|row| row.model = Some(row.skill.clone()));
     let site = leaderboard(&[
         mixed,
         run("cut", "++++++++++", 1, |_| ()),
@@ -129,8 +167,10 @@ fn two_runs_are_compared_on_their_unchanged_tasks_alone() {
         (spec.tasks[0].messages, spec.limits.timeout_sec) = (vec!["Easier.".into()], 60);
     });
     let summaries = [a.summary(), b.summary()];
-    let [a, b] = [(&a, &summaries[0]), (&b, &summaries[1])]
-        .map(|(run, summary)| RunView { meta: Some(&run.meta), ..view(summary, &run.rows) });
+    let [a, b] = [(&a, &summaries[0]), (&b, &summaries[1])].map(|(run, summary)| RunView {
+        meta: Some(&run.meta),
+        ..view(summary, &run.rows)
+    });
     let both = TwoRuns::new([("a", a), ("b", b)]);
     let figures = json!(both);
     assert_eq!(

@@ -25,17 +25,39 @@ fn a_run_that_can_show_nothing_has_no_finding() {
     let [passes, failures] = ["+++", "---"].map(|task| [task; 30].join(" "));
     let crash = |row: &mut Row| row.error = Some("agent error: exit code 1".to_owned());
     let runs = [
-        (summary_with(&passes, &passes, |_| ()), CaveatCode::AllPassed, Verdict::Inconclusive),
-        (summary_with(&failures, &failures, |_| ()), CaveatCode::AllFailed, Verdict::Inconclusive),
-        (summary_with(&failures, &failures, crash), CaveatCode::AllCrashed, Verdict::Invalid),
+        (
+            summary_with(&passes, &passes, |_| ()),
+            CaveatCode::AllPassed,
+            Verdict::Inconclusive,
+        ),
+        (
+            summary_with(&failures, &failures, |_| ()),
+            CaveatCode::AllFailed,
+            Verdict::Inconclusive,
+        ),
+        (
+            summary_with(&failures, &failures, crash),
+            CaveatCode::AllCrashed,
+            Verdict::Invalid,
+        ),
     ];
     for ((summary, _), code, verdict) in runs {
-        let (arm, caveat) = (&summary.skills[1], &summary.caveats[0]);
-        assert_eq!((caveat.code, caveat.voids, caveat.arm.as_deref()), (code, true, Some("s")));
-        assert_eq!((arm.comparison.verdict, arm.comparison.more_trials), (Some(verdict), None));
+        let arm = &summary.skills[1];
+        let caveat = &summary.caveats[0];
+        assert_eq!(
+            (caveat.code, caveat.voids, caveat.arm.as_deref()),
+            (code, true, Some("s"))
+        );
+        assert_eq!(
+            (arm.comparison.verdict, arm.comparison.more_trials),
+            (Some(verdict), None)
+        );
         assert_eq!(arm.sentence.as_ref(), Some(&caveat.message));
         assert_eq!(summary.is_sound(), verdict != Verdict::Invalid);
-        assert!(!badge(&summary, None).unwrap().contains('['), "the badge has no interval");
+        assert!(
+            !badge(&summary, None).unwrap().contains('['),
+            "the badge has no interval"
+        );
     }
 }
 
@@ -44,7 +66,11 @@ fn equivalence_on_tasks_that_never_vary_says_so() {
     let fixed = ["+++ ---"; 20].join(" ");
     let arm = compare(&fixed, &fixed);
     assert_eq!(arm.comparison.verdict, Some(Verdict::Equivalent));
-    assert!(arm.sentence.unwrap().contains("always passed or always failed"));
+    assert!(
+        arm.sentence
+            .unwrap()
+            .contains("always passed or always failed")
+    );
 }
 
 #[test]
@@ -67,7 +93,8 @@ fn a_part_that_breaks_in_trials_qualifies_the_verdict_and_then_voids_it() {
         };
         summary_with(GOOD, POOR, change).0.skills.remove(1)
     };
-    let (few, many) = (broken_until(1), broken_until(2));
+    let few = broken_until(1);
+    let many = broken_until(2);
     assert_eq!(few.comparison.verdict, Some(Verdict::Helps));
     assert!(
         few.sentence
@@ -88,14 +115,24 @@ fn every_caveat_reaches_every_output() {
             row.allowed_broken.insert("the hook Stop".to_owned());
             row.headless_tools.insert("AskUserQuestion".to_owned());
             row.models = ["large", "small"]
-                .map(|model| ModelUse { model: model.to_owned(), ..ModelUse::default() })
+                .map(|model| ModelUse {
+                    model: model.to_owned(),
+                    ..ModelUse::default()
+                })
                 .into();
         }
     });
-    let messages: Vec<_> = summary.caveats.iter().map(|caveat| caveat.message.clone()).collect();
+    let messages: Vec<_> = summary
+        .caveats
+        .iter()
+        .map(|caveat| caveat.message.clone())
+        .collect();
     assert_eq!((&messages, messages.len()), (&summary.notes, 4));
-    let beside_verdict =
-        ["--allow-broken", "AskUserQuestion", "s on large and small, and the baseline on small"];
+    let beside_verdict = [
+        "--allow-broken",
+        "AskUserQuestion",
+        "s on large and small, and the baseline on small",
+    ];
     assert!(
         beside_verdict.iter().all(|words| summary.skills[1]
             .sentence
@@ -125,13 +162,16 @@ fn every_caveat_reaches_every_output() {
         markdown(&summary),
         ReportPage::new(run).html(),
         junit(run),
-        Review::new(run, &ReviewOptions::default(), "").unwrap().body,
+        Review::new(run, &ReviewOptions::default(), "")
+            .unwrap()
+            .body,
         study.terminal(),
         study.markdown(),
         study.html(),
     ];
-    for (output, message) in
-        outputs.iter().flat_map(|output| messages.iter().map(move |message| (output, message)))
+    for (output, message) in outputs
+        .iter()
+        .flat_map(|output| messages.iter().map(move |message| (output, message)))
     {
         assert!(output.contains(message), "no `{message}` in {output}");
     }

@@ -24,16 +24,25 @@ fn rows(arm: &str, tasks: &str) -> Vec<Row> {
 }
 
 fn view<'a>(summary: &'a Summary, rows: &'a [Row]) -> RunView<'a> {
-    RunView { summary, rows, meta: None }
+    RunView {
+        summary,
+        rows,
+        meta: None,
+    }
 }
 
 fn compare(skill: &str, baseline: &str) -> ArmSummary {
-    summarize(&[rows("s", skill), rows("none", baseline)].concat(), None).skills.remove(1)
+    summarize(&[rows("s", skill), rows("none", baseline)].concat(), None)
+        .skills
+        .remove(1)
 }
 
 #[test]
 fn the_sentence_gives_both_intervals() {
-    let arm = compare("+++++ ++++- +++++ +++-- +++++ ++---", "++--- +---- ++++- ----- +++-- ++---");
+    let arm = compare(
+        "+++++ ++++- +++++ +++-- +++++ ++---",
+        "++--- +---- ++++- ----- +++-- ++---",
+    );
     let expected = "s helps: +40 points of pass rate on 6 tasks, 95% interval [+18, +60]. \
         On tasks like these: [+13, +67].";
     assert_eq!(arm.sentence.unwrap(), expected);
@@ -41,29 +50,52 @@ fn the_sentence_gives_both_intervals() {
 
 #[test]
 fn an_unsolved_suite_is_not_sent_for_more_trials() {
-    assert!(compare("-- --", "-- --").sentence.unwrap().ends_with("use easier ones."));
-    assert!(compare("+- --", "-- --").sentence.unwrap().ends_with("of each task would decide it."));
+    assert!(
+        compare("-- --", "-- --")
+            .sentence
+            .unwrap()
+            .ends_with("use easier ones.")
+    );
+    assert!(
+        compare("+- --", "-- --")
+            .sentence
+            .unwrap()
+            .ends_with("of each task would decide it.")
+    );
 }
 
 #[test]
 fn faults_count_in_no_rate_and_too_many_void_the_verdict() {
     let one_in_five = compare("----! ----!", "+++++ +++++");
     assert_eq!(
-        (one_in_five.n, one_in_five.excluded, one_in_five.comparison.verdict),
+        (
+            one_in_five.n,
+            one_in_five.excluded,
+            one_in_five.comparison.verdict
+        ),
         (8, 2, Some(Verdict::Hurts))
     );
-    assert_eq!(compare("---!! ----!", "+++++ +++++").comparison.verdict, Some(Verdict::Invalid));
+    assert_eq!(
+        compare("---!! ----!", "+++++ +++++").comparison.verdict,
+        Some(Verdict::Invalid)
+    );
 }
 
 #[test]
 fn each_task_weighs_the_same() {
-    let delta = compare("++++++++ -", "-------- -").comparison.delta.unwrap();
+    let delta = compare("++++++++ -", "-------- -")
+        .comparison
+        .delta
+        .unwrap();
     assert_eq!(delta.delta, 0.5);
 }
 
 #[test]
 fn several_skills_raise_the_level() {
-    let summary = summarize(&[rows("a", "+"), rows("b", "-"), rows("none", "-")].concat(), None);
+    let summary = summarize(
+        &[rows("a", "+"), rows("b", "-"), rows("none", "-")].concat(),
+        None,
+    );
     assert_eq!(summary.level, 0.975);
     assert!(terminal(&summary).contains("97.5% interval"));
 }
@@ -72,28 +104,55 @@ fn several_skills_raise_the_level() {
 fn habits_are_told_from_the_deliverable() {
     let mut all = [rows("s", "+++++ +++++"), rows("none", "----- -----")].concat();
     for row in &mut all {
-        let habit =
-            Grade { pass: row.pass, group: Group::Process, weight: 3.0, ..Grade::default() };
+        let habit = Grade {
+            pass: row.pass,
+            group: Group::Process,
+            weight: 3.0,
+            ..Grade::default()
+        };
         row.graders = vec![
-            Grade { pass: true, ..Grade::default() },
+            Grade {
+                pass: true,
+                ..Grade::default()
+            },
             habit,
-            Grade { scored: false, ..Grade::default() },
+            Grade {
+                scored: false,
+                ..Grade::default()
+            },
         ];
         row.score = Some(row.weighted_score());
     }
     let arm = summarize(&all, None).skills.remove(1);
     assert_eq!(arm.comparison.score_delta.unwrap().delta, 0.75);
-    assert!(arm.sentence.unwrap().contains("habits, but not measurably its deliverable"));
+    assert!(
+        arm.sentence
+            .unwrap()
+            .contains("habits, but not measurably its deliverable")
+    );
 }
 
 #[test]
 fn a_stopped_arm_is_judged_at_the_round_that_stopped_it() {
-    let mut all = [rows("s", &["++-"; 8].join(" ")), rows("none", &["--+"; 8].join(" "))].concat();
-    all.iter_mut()
-        .for_each(|row| row.until_decided = Some(Stopping { max_trials: 10, tasks: 8, skills: 1 }));
+    let mut all = [
+        rows("s", &["++-"; 8].join(" ")),
+        rows("none", &["--+"; 8].join(" ")),
+    ]
+    .concat();
+    all.iter_mut().for_each(|row| {
+        row.until_decided = Some(Stopping {
+            max_trials: 10,
+            tasks: 8,
+            skills: 1,
+        })
+    });
     let arm = summarize(&all, None).skills.remove(1);
     assert_eq!(
-        (arm.comparison.stopped_after, arm.n, arm.comparison.delta.unwrap().delta),
+        (
+            arm.comparison.stopped_after,
+            arm.n,
+            arm.comparison.delta.unwrap().delta
+        ),
         (Some(1), 8, 1.0)
     );
     assert!(arm.comparison.level.unwrap() > 0.98);

@@ -9,16 +9,25 @@ const HOSTILE: &str =
 fn hostile_rows() -> Vec<Row> {
     let mut all = [rows(HOSTILE, "+-!"), rows("none", "---")].concat();
     for row in &mut all {
-        (row.task, row.final_message, row.scripted) = (HOSTILE.into(), HOSTILE.into(), true);
-        (row.run_id, row.model) = (Some(HOSTILE.into()), Some(HOSTILE.into()));
-        row.graders =
-            vec![Grade { name: HOSTILE.into(), evidence: HOSTILE.into(), ..Grade::default() }];
+        row.task = HOSTILE.into();
+        row.final_message = HOSTILE.into();
+        row.scripted = true;
+        row.run_id = Some(HOSTILE.into());
+        row.model = Some(HOSTILE.into());
+        row.graders = vec![Grade {
+            name: HOSTILE.into(),
+            evidence: HOSTILE.into(),
+            ..Grade::default()
+        }];
     }
     all
 }
 
 fn review(rows: &[Row], base: Option<&str>) -> Review {
-    let options = ReviewOptions { base: base.map(str::to_owned), ..ReviewOptions::default() };
+    let options = ReviewOptions {
+        base: base.map(str::to_owned),
+        ..ReviewOptions::default()
+    };
     Review::new(view(&summarize(rows, None), rows), &options, "<!-- m -->").unwrap()
 }
 
@@ -39,8 +48,15 @@ fn data(html: &str, id: &str) -> Value {
 }
 
 fn with_steps(row: &Row, steps: Vec<Step>) -> TrialView {
-    let transcript = Some(Transcript { steps, ..Transcript::default() });
-    TrialView { row: row.clone(), transcript, ..TrialView::default() }
+    let transcript = Some(Transcript {
+        steps,
+        ..Transcript::default()
+    });
+    TrialView {
+        row: row.clone(),
+        transcript,
+        ..TrialView::default()
+    }
 }
 
 #[test]
@@ -59,10 +75,16 @@ fn every_output_marks_scripted_figures_and_holds_no_escape() {
         (junit(run), "[scripted]"),
         (csv(&rows), ",true,false,"),
         (badge(&summary, None).unwrap(), "scripted: "),
-        (atif(&trial(&rows[0]), None).unwrap().to_string(), "SCRIPTED"),
+        (
+            atif(&trial(&rows[0]), None).unwrap().to_string(),
+            "SCRIPTED",
+        ),
     ];
     for (output, mark) in outputs {
-        assert!(output.contains(mark) && !output.contains('\x1b'), "{output}");
+        assert!(
+            output.contains(mark) && !output.contains('\x1b'),
+            "{output}"
+        );
     }
 }
 
@@ -83,14 +105,22 @@ fn markdown_makes_no_markup_mention_or_reference_of_a_name() {
     );
     assert_eq!(markdown::text(":smile:"), ":\u{2060}smile:");
     let linked = markdown_within(&Summary::default(), 999, Some("https://a/b) <c>"));
-    assert!(linked.ends_with("[Full results](https://a/b%29%20%3Cc%3E)\n"), "{linked}");
+    assert!(
+        linked.ends_with("[Full results](https://a/b%29%20%3Cc%3E)\n"),
+        "{linked}"
+    );
 }
 
 #[test]
 fn a_spreadsheet_finds_no_formula_and_counts_no_fault() {
     let written = csv(&hostile_rows());
     let mut reader = ::csv::Reader::from_reader(written.as_bytes());
-    let pass = reader.headers().unwrap().iter().position(|name| name == "pass").unwrap();
+    let pass = reader
+        .headers()
+        .unwrap()
+        .iter()
+        .position(|name| name == "pass")
+        .unwrap();
     let records: Vec<_> = reader.records().map(Result::unwrap).collect();
     assert_eq!(
         Vec::from_iter(records.iter().map(|it| &it[pass]))[..4],
@@ -107,10 +137,15 @@ fn xml_stays_well_formed_and_counts_right() {
     let summary = summarize(&rows, None);
     let written = junit(view(&summary, &rows));
     let document = roxmltree::Document::parse(&written).unwrap();
-    let suites = document.descendants().filter(|node| node.has_tag_name("testsuite"));
+    let suites = document
+        .descendants()
+        .filter(|node| node.has_tag_name("testsuite"));
     let counts =
         suites.map(|it| ["tests", "failures", "errors"].map(|key| it.attribute(key).unwrap()));
-    assert_eq!(Vec::from_iter(counts), [["2", "0", "2"], ["3", "3", "0"], ["3", "1", "1"]]);
+    assert_eq!(
+        Vec::from_iter(counts),
+        [["2", "0", "2"], ["3", "3", "0"], ["3", "1", "1"]]
+    );
 
     let drawn = badge(&summary, None).unwrap();
     let document = roxmltree::Document::parse(&drawn).unwrap();
@@ -120,65 +155,125 @@ fn xml_stays_well_formed_and_counts_right() {
 
 #[test]
 fn a_badge_has_its_interval_and_claims_nothing_for_part_of_a_run() {
-    let all = [rows("a", "++++ ++++"), rows("b", "---- ----"), rows("none", "---- ----")].concat();
+    let all = [
+        rows("a", "++++ ++++"),
+        rows("b", "---- ----"),
+        rows("none", "---- ----"),
+    ]
+    .concat();
     let mut summary = summarize(&all, None);
     assert!(badge(&summary, None).is_err() && badge(&summary, Some("c")).is_err());
-    assert!(badge(&summary, Some("A")).unwrap().contains("<title>a: helps +100 [+"));
+    assert!(
+        badge(&summary, Some("A"))
+            .unwrap()
+            .contains("<title>a: helps +100 [+")
+    );
     summary.incomplete = true;
-    assert!(badge(&summary, Some("a")).unwrap().contains("<title>a: incomplete</title>"));
+    assert!(
+        badge(&summary, Some("a"))
+            .unwrap()
+            .contains("<title>a: incomplete</title>")
+    );
 }
 
 #[test]
 fn a_page_keeps_text_in_its_data() {
     let rows = hostile_rows();
-    let (html, _) =
-        page(&rows, |row| TrialView { diff: Some(HOSTILE.into()), ..with_steps(row, vec![]) });
-    assert_eq!((html.matches("</script").count(), html.contains("<img src=x")), (3, false));
-    let part =
-        format!("evidence-{}", data(&html, "page")["trials"][0]["evidence"][0].as_str().unwrap());
-    assert!(data(&html, &part)[0]["diff"].as_str().unwrap().contains("</script><img src=x>"));
-    assert!(!html.lines().any(|line| line.starts_with("import ") || line.starts_with("export ")));
+    let (html, _) = page(&rows, |row| TrialView {
+        diff: Some(HOSTILE.into()),
+        ..with_steps(row, vec![])
+    });
+    assert_eq!(
+        (
+            html.matches("</script").count(),
+            html.contains("<img src=x")
+        ),
+        (3, false)
+    );
+    let part = format!(
+        "evidence-{}",
+        data(&html, "page")["trials"][0]["evidence"][0]
+            .as_str()
+            .unwrap()
+    );
+    assert!(
+        data(&html, &part)[0]["diff"]
+            .as_str()
+            .unwrap()
+            .contains("</script><img src=x>")
+    );
+    assert!(
+        !html
+            .lines()
+            .any(|line| line.starts_with("import ") || line.starts_with("export "))
+    );
 }
 
 #[test]
 fn each_trial_leads_to_its_own_evidence_however_large() {
-    let all = [rows("s", &["++++"; 10].join(" ")), rows("none", &["----"; 10].join(" "))].concat();
+    let all = [
+        rows("s", &["++++"; 10].join(" ")),
+        rows("none", &["----"; 10].join(" ")),
+    ]
+    .concat();
     let trial = |row: &Row| {
         let name = Step::User(format!("{} {} {}", row.skill, row.task, row.trial));
-        with_steps(row, [vec![name], vec![Step::Agent("é".repeat(50_000)); 12]].concat())
+        with_steps(
+            row,
+            [vec![name], vec![Step::Agent("é".repeat(50_000)); 12]].concat(),
+        )
     };
     let (html, files) = page(&all, trial);
     let page = data(&html, "page");
-    assert_eq!((&page["evidenceFrom"], html.contains("id=\"evidence-")), (&json!("files"), false));
+    assert_eq!(
+        (&page["evidenceFrom"], html.contains("id=\"evidence-")),
+        (&json!("files"), false)
+    );
     for trial in page["trials"].as_array().unwrap() {
         let number = |value: &Value| value.as_u64().unwrap() as usize;
         let start = format!("skilltrialEvidence({},", trial["evidence"][0]);
-        let part = files.iter().find_map(|file| file.strip_prefix(&start)?.strip_suffix(");\n"));
+        let part = files
+            .iter()
+            .find_map(|file| file.strip_prefix(&start)?.strip_suffix(");\n"));
         let part: Value = serde_json::from_str(part.unwrap()).unwrap();
         let [arm, task] = [("arms", "arm"), ("tasks", "task")]
             .map(|(list, index)| page[list][number(&trial[index])]["id"].as_str().unwrap());
         let first_step = &part[number(&trial["evidence"][1])]["steps"][0];
-        assert_eq!(first_step["text"], format!("{arm} {task} {}", trial["number"]));
+        assert_eq!(
+            first_step["text"],
+            format!("{arm} {task} {}", trial["number"])
+        );
     }
 }
 
 #[test]
 fn a_long_transcript_keeps_both_ends_and_says_what_it_lacks() {
-    let steps = (0..5000).map(|number| Step::Agent(format!("{number:>500}"))).collect();
+    let steps = (0..5000)
+        .map(|number| Step::Agent(format!("{number:>500}")))
+        .collect();
     let part: Value =
         serde_json::from_str(&evidence_part(&with_steps(&Row::default(), steps))).unwrap();
     let steps = part[0]["steps"].as_array().unwrap();
-    let texts = Vec::from_iter(steps.iter().map(|step| step["text"].as_str().unwrap().trim()));
+    let texts = Vec::from_iter(
+        steps
+            .iter()
+            .map(|step| step["text"].as_str().unwrap().trim()),
+    );
     assert_eq!((texts[0], texts[texts.len() - 1]), ("0", "4999"));
     let gap = format!("{} steps left out", 5000 - (texts.len() - 1));
-    assert!(texts[texts.len() / 2].starts_with(&gap), "{}", texts[texts.len() / 2]);
+    assert!(
+        texts[texts.len() / 2].starts_with(&gap),
+        "{}",
+        texts[texts.len() / 2]
+    );
 }
 
 #[test]
 fn five_thousand_tasks_fit_a_job_summary_and_a_comment() {
     let tasks = |last: &str| format!("{} {last}", ["+"; 4999].join(" "));
     let mut all = [rows("s", &tasks("+")), rows("none", &tasks("-"))].concat();
-    all.iter_mut().for_each(|row| row.task.push_str(&"_".repeat(120)));
+    all.iter_mut()
+        .for_each(|row| row.task.push_str(&"_".repeat(120)));
     let summary = summarize(&all, None);
     assert!(markdown(&summary).len() > MAX_JOB_SUMMARY_BYTES);
     let fitted = markdown_within(&summary, MAX_JOB_SUMMARY_BYTES, Some("https://a/b"));
@@ -201,13 +296,17 @@ fn a_change_that_loses_a_gain_is_a_regression() {
         |new: &str, old: &str| [rows("new", new), rows("old", old), rows("none", &none)].concat();
     let lost = review(&run(&none, &all), Some("old"));
     let against_base = lost.against_base.unwrap();
-    assert_eq!((against_base.delta.unwrap().delta, against_base.level), (-1.0, Some(0.975)));
+    assert_eq!(
+        (against_base.delta.unwrap().delta, against_base.level),
+        (-1.0, Some(0.975))
+    );
     assert_eq!(
         (lost.regression, lost.against_none.unwrap().verdict),
         (true, Some(Verdict::Inconclusive))
     );
     assert!(
-        lost.body.contains("**Against its base version** (old): The change hurts: -100 points")
+        lost.body
+            .contains("**Against its base version** (old): The change hurts: -100 points")
     );
 
     let mended = [rows("new", &all), rows("old", &none), rows("none", &all)].concat();
@@ -217,7 +316,12 @@ fn a_change_that_loses_a_gain_is_a_regression() {
 #[test]
 fn a_trajectory_counts_cached_tokens_in_its_prompt() {
     let call = |input, succeeded| {
-        Step::Tool(ToolCall { name: "Bash".into(), output: "out".into(), input, succeeded })
+        Step::Tool(ToolCall {
+            name: "Bash".into(),
+            output: "out".into(),
+            input,
+            succeeded,
+        })
     };
     let steps = vec![
         Step::User("go".into()),
@@ -240,7 +344,13 @@ fn a_trajectory_counts_cached_tokens_in_its_prompt() {
         answered["observation"]["results"][0]["source_call_id"],
         answered["tool_calls"][0]["tool_call_id"]
     );
-    assert_eq!((&unanswered["step_id"], unanswered.get("observation")), (&json!(3), None));
-    assert_eq!(unanswered["tool_calls"][0]["arguments"], json!({"input": "raw"}));
+    assert_eq!(
+        (&unanswered["step_id"], unanswered.get("observation")),
+        (&json!(3), None)
+    );
+    assert_eq!(
+        unanswered["tool_calls"][0]["arguments"],
+        json!({"input": "raw"})
+    );
     assert_eq!(atif(&TrialView::default(), None), None);
 }

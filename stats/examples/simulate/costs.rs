@@ -30,9 +30,18 @@ struct Trial {
 }
 
 const WORLDS: [CostWorld; 6] = [
-    CostWorld { name: "mild", noise: |_, random| log_normal(0.3, random) },
-    CostWorld { name: "heavy tail", noise: |_, random| log_normal(1.0, random) },
-    CostWorld { name: "runaways", noise: |_, random| with_runaways(random) },
+    CostWorld {
+        name: "mild",
+        noise: |_, random| log_normal(0.3, random),
+    },
+    CostWorld {
+        name: "heavy tail",
+        noise: |_, random| log_normal(1.0, random),
+    },
+    CostWorld {
+        name: "runaways",
+        noise: |_, random| with_runaways(random),
+    },
     CostWorld {
         name: "early exits",
         noise: |_, random| {
@@ -46,7 +55,10 @@ const WORLDS: [CostWorld; 6] = [
     CostWorld {
         name: "noisy dear tasks",
         noise: |trial, random| {
-            log_normal(0.1 + 0.8 * trial.task_cost / (1.0 + trial.task_cost), random)
+            log_normal(
+                0.1 + 0.8 * trial.task_cost / (1.0 + trial.task_cost),
+                random,
+            )
         },
     },
 ];
@@ -55,7 +67,11 @@ const WORLDS: [CostWorld; 6] = [
 const SKILL_RUNAWAYS: CostWorld = CostWorld {
     name: "runaways with the skill only",
     noise: |trial, random| {
-        if trial.with_skill { with_runaways(random) } else { log_normal(0.3, random) }
+        if trial.with_skill {
+            with_runaways(random)
+        } else {
+            log_normal(0.3, random)
+        }
     },
 };
 
@@ -82,8 +98,16 @@ pub fn measure(report: &mut Report) {
         trials: design.trials..=design.trials,
     });
     let further = [
-        CostDesign { name: "20 × 1".to_owned(), tasks: 20, trials: 1..=1 },
-        CostDesign { name: "6 × 1 to 3".to_owned(), tasks: 6, trials: 1..=3 },
+        CostDesign {
+            name: "20 × 1".to_owned(),
+            tasks: 20,
+            trials: 1..=1,
+        },
+        CostDesign {
+            name: "6 × 1 to 3".to_owned(),
+            tasks: 6,
+            trials: 1..=3,
+        },
     ];
     for design in even.iter().chain(&further) {
         let chosen = worst(&WORLDS, design, CHOSEN, RUNS).expect("every design has an interval");
@@ -103,25 +127,39 @@ pub fn measure(report: &mut Report) {
 fn worst(worlds: &[CostWorld], design: &CostDesign, method: Method, runs: u32) -> Option<Figure> {
     let mut figures = Vec::new();
     for world in worlds {
-        let (mut random, mut held) = (seeded(), 0);
+        let mut random = seeded();
+        let mut held = 0;
         for _ in 0..runs {
             let (tasks, truth) = draw(world, design, &mut random);
             held += u32::from(method(&tasks, &mut random)?.contains(truth));
         }
-        figures.push(Figure { share: f64::from(held) / f64::from(runs), world: world.name });
+        figures.push(Figure {
+            share: f64::from(held) / f64::from(runs),
+            world: world.name,
+        });
     }
     Some(Figure::lowest(figures))
 }
 
 /// A run's costs, and the true ratio on its tasks.
 fn draw(world: &CostWorld, design: &CostDesign, random: &mut Random) -> (Vec<TaskSamples>, f64) {
-    let (mut tasks, mut skill_total, mut baseline_total) = (Vec::new(), 0.0, 0.0);
+    let mut tasks = Vec::new();
+    let mut skill_total = 0.0;
+    let mut baseline_total = 0.0;
     for _ in 0..design.tasks {
         let task_cost = log_normal(TASK_SPREAD, random);
         let skill_cost = task_cost * 1.3 * log_normal(EFFECT_SPREAD, random);
         let mut costs = |mean: f64, with_skill| {
             (0..random.random_range(design.trials.clone()))
-                .map(|_| mean * (world.noise)(&Trial { with_skill, task_cost }, random))
+                .map(|_| {
+                    mean * (world.noise)(
+                        &Trial {
+                            with_skill,
+                            task_cost,
+                        },
+                        random,
+                    )
+                })
                 .collect()
         };
         tasks.push(TaskSamples {

@@ -9,12 +9,19 @@ use crate::worlds::{WORLDS, World, true_delta};
 /// Where "tasks like these" falls short of [`LEAST_COVERAGE`], with a floor that only guards
 /// against getting worse. Such runs may hold no task of a rare kind (7% of them at 12 tasks, for
 /// one task in five), and then many trials make a narrow interval with no hint of what is missing.
-const SHORTFALLS: [(Design, f64); 3] =
-    [(design(12, 8), 0.91), (design(6, 8), 0.85), (design(3, 20), 0.80)];
+const SHORTFALLS: [(Design, f64); 3] = [
+    (design(12, 8), 0.91),
+    (design(6, 8), 0.85),
+    (design(3, 20), 0.80),
+];
 
 pub fn measure(report: &mut Report) {
-    let columns =
-        ["Tasks × trials", "On these tasks", "On tasks like these", "The same, next-worst world"];
+    let columns = [
+        "Tasks × trials",
+        "On these tasks",
+        "On tasks like these",
+        "The same, next-worst world",
+    ];
     report.table("Coverage of Δ", &columns);
     for design in DESIGNS.into_iter().chain([design(6, 8), design(3, 20)]) {
         let figures = WORLDS.each_ref().map(|world| coverage(world, design));
@@ -33,20 +40,35 @@ pub fn measure(report: &mut Report) {
 /// The cells for the worst world, and for the worst of the rest.
 fn check_like_these(report: &mut Report, design: Design, figures: &[Figure]) -> [String; 2] {
     let worst = Figure::lowest(figures.iter().copied());
-    let others = Figure::lowest(figures.iter().copied().filter(|other| other.world != worst.world));
+    let others = Figure::lowest(
+        figures
+            .iter()
+            .copied()
+            .filter(|other| other.world != worst.world),
+    );
     let shortfall = SHORTFALLS.iter().find(|(short, _)| *short == design);
-    report.require_at_least(shortfall.map_or(LEAST_COVERAGE, |&(_, floor)| floor), worst, design);
+    report.require_at_least(
+        shortfall.map_or(LEAST_COVERAGE, |&(_, floor)| floor),
+        worst,
+        design,
+    );
     if DESIGNS.contains(&design) {
         report.require_at_least(LEAST_COVERAGE, others, design);
     }
     [worst, others].map(|figure| {
-        if figure.share < LEAST_COVERAGE { format!("**{figure}**") } else { figure.to_string() }
+        if figure.share < LEAST_COVERAGE {
+            format!("**{figure}**")
+        } else {
+            figure.to_string()
+        }
     })
 }
 
 fn coverage(world: &World, design: Design) -> (Figure, Figure) {
-    let (mut random, mut judge) = (seeded(), Judge::default());
-    let (mut these, mut like_these) = (0, 0);
+    let mut random = seeded();
+    let mut judge = Judge::default();
+    let mut these = 0;
+    let mut like_these = 0;
     for _ in 0..RUNS {
         let tasks = world.draw(design.tasks, &mut random);
         let pairs = run(&tasks, design.trials, &mut random);
@@ -60,6 +82,9 @@ fn coverage(world: &World, design: Design) -> (Figure, Figure) {
         };
         like_these += u32::from(interval.contains(world.delta) || hull_holds());
     }
-    let figure = |held| Figure { share: f64::from(held) / f64::from(RUNS), world: world.name };
+    let figure = |held| Figure {
+        share: f64::from(held) / f64::from(RUNS),
+        world: world.name,
+    };
     (figure(these), figure(like_these))
 }

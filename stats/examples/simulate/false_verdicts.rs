@@ -12,7 +12,12 @@ const SKILLS: usize = 6;
 const SLOW_RUNS: u32 = 5_000;
 
 pub fn measure(report: &mut Report) {
-    let columns = ["Tasks × trials", "One skill", "Any of six skills", "With early stopping"];
+    let columns = [
+        "Tasks × trials",
+        "One skill",
+        "Any of six skills",
+        "With early stopping",
+    ];
     report.table("False verdicts with no effect", &columns);
     for design in DESIGNS.into_iter().chain([design(12, 10)]) {
         let boundary = Boundary::new(design.trials, LEVEL);
@@ -25,7 +30,11 @@ pub fn measure(report: &mut Report) {
             }),
             worst(design, SLOW_RUNS, |tasks, judge, random| {
                 let level_at = |round| boundary.level_at(round);
-                is_false(judge.run_until_decided(tasks, design.trials, level_at, random).verdict)
+                is_false(
+                    judge
+                        .run_until_decided(tasks, design.trials, level_at, random)
+                        .verdict,
+                )
             }),
         ];
         let mut cells = vec![design.to_string()];
@@ -43,11 +52,19 @@ fn worst(
     errs: impl Fn(&[Rates], &mut Judge, &mut Random) -> bool,
 ) -> Figure {
     Figure::highest(WORLDS.iter().map(|world| {
-        let (mut random, mut judge) = (seeded(), Judge::default());
+        let mut random = seeded();
+        let mut judge = Judge::default();
         let share = share_of(runs, || {
-            errs(&world.draw_without_effect(design.tasks, &mut random), &mut judge, &mut random)
+            errs(
+                &world.draw_without_effect(design.tasks, &mut random),
+                &mut judge,
+                &mut random,
+            )
         });
-        Figure { share, world: world.name }
+        Figure {
+            share,
+            world: world.name,
+        }
     }))
 }
 

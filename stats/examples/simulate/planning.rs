@@ -38,14 +38,22 @@ pub fn measure(report: &mut Report) {
     );
     for (pattern, tasks, effect) in PLANS {
         let baselines: Vec<f64> = pattern.iter().copied().cycle().take(tasks).collect();
-        let rates: Vec<String> =
-            pattern.iter().map(|rate| format!("{:.0}%", 100.0 * rate)).collect();
-        let mut cells =
-            vec![tasks.to_string(), rates.join(", "), format!("{:+.0}", 100.0 * effect)];
+        let rates: Vec<String> = pattern
+            .iter()
+            .map(|rate| format!("{:.0}%", 100.0 * rate))
+            .collect();
+        let mut cells = vec![
+            tasks.to_string(),
+            rates.join(", "),
+            format!("{:+.0}", 100.0 * effect),
+        ];
         for power in POWERS {
             let rounds = rounds_to_detect(&baselines, effect, LEVEL, power).expect("effect fits");
             let share = reached_power(&baselines, effect, rounds);
-            let figure = Figure { share, world: "as planned" };
+            let figure = Figure {
+                share,
+                world: "as planned",
+            };
             report.require_at_least(power - NOISE, figure, cells[..3].join("; "));
             cells.extend([rounds.to_string(), percent(share)]);
         }
@@ -61,7 +69,14 @@ fn reached_power(baselines: &[f64], effect: f64, rounds: u32) -> f64 {
         .iter()
         .map(|&rate| Rates::gaining(rate, effect * headroom(rate) / mean_headroom))
         .collect();
-    let wanted = if effect > 0.0 { Verdict::Helps } else { Verdict::Hurts };
-    let (mut random, mut judge) = (seeded(), Judge::default());
-    share_of(RUNS, || judge.verdict(&run(&tasks, rounds, &mut random), LEVEL) == wanted)
+    let wanted = if effect > 0.0 {
+        Verdict::Helps
+    } else {
+        Verdict::Hurts
+    };
+    let mut random = seeded();
+    let mut judge = Judge::default();
+    share_of(RUNS, || {
+        judge.verdict(&run(&tasks, rounds, &mut random), LEVEL) == wanted
+    })
 }

@@ -12,11 +12,17 @@ pub struct Figure {
 
 impl Figure {
     pub fn lowest(figures: impl IntoIterator<Item = Self>) -> Self {
-        figures.into_iter().min_by(|a, b| a.share.total_cmp(&b.share)).expect("worlds exist")
+        figures
+            .into_iter()
+            .min_by(|a, b| a.share.total_cmp(&b.share))
+            .expect("worlds exist")
     }
 
     pub fn highest(figures: impl IntoIterator<Item = Self>) -> Self {
-        figures.into_iter().max_by(|a, b| a.share.total_cmp(&b.share)).expect("worlds exist")
+        figures
+            .into_iter()
+            .max_by(|a, b| a.share.total_cmp(&b.share))
+            .expect("worlds exist")
     }
 }
 
@@ -47,7 +53,11 @@ impl Report {
             println!();
         }
         self.title = title.to_owned();
-        println!("### {title}\n\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+        println!(
+            "### {title}\n\n| {} |\n|{}",
+            columns.join(" | "),
+            "---|".repeat(columns.len())
+        );
     }
 
     pub fn row(&self, cells: &[String]) {
@@ -56,13 +66,21 @@ impl Report {
 
     pub fn require_at_least(&mut self, bound: f64, figure: Figure, row: impl fmt::Display) {
         if figure.share < bound {
-            self.misses.push(format!("{}, {row}: {figure} < {}", self.title, percent(bound)));
+            self.misses.push(format!(
+                "{}, {row}: {figure} < {}",
+                self.title,
+                percent(bound)
+            ));
         }
     }
 
     pub fn require_at_most(&mut self, bound: f64, figure: Figure, row: impl fmt::Display) {
         if figure.share > bound {
-            self.misses.push(format!("{}, {row}: {figure} > {}", self.title, percent(bound)));
+            self.misses.push(format!(
+                "{}, {row}: {figure} > {}",
+                self.title,
+                percent(bound)
+            ));
         }
     }
 
@@ -70,6 +88,10 @@ impl Report {
         for miss in &self.misses {
             eprintln!("missed: {miss}");
         }
-        if self.misses.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        if self.misses.is_empty() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
     }
 }

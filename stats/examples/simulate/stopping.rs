@@ -13,13 +13,24 @@ const LEAST_SAVING: f64 = 0.4;
 const GAINS: [World; 4] = [
     EVEN_GAIN,
     // Rates either side of a half are the noisiest, so this is the hardest 25 points to see.
-    World { name: "37.5% to 62.5%", delta: 0.25, draw_task: |_| Rates::gaining(0.375, 0.25) },
-    World { name: "70% to 95%", delta: 0.25, draw_task: |_| Rates::gaining(0.7, 0.25) },
+    World {
+        name: "37.5% to 62.5%",
+        delta: 0.25,
+        draw_task: |_| Rates::gaining(0.375, 0.25),
+    },
+    World {
+        name: "70% to 95%",
+        delta: 0.25,
+        draw_task: |_| Rates::gaining(0.7, 0.25),
+    },
     World {
         name: "half the tasks gain 50",
         delta: 0.25,
         draw_task: |random| {
-            Rates::gaining(random.random_range(0.1..0.5), if random.random() { 0.5 } else { 0.0 })
+            Rates::gaining(
+                random.random_range(0.1..0.5),
+                if random.random() { 0.5 } else { 0.0 },
+            )
         },
     },
 ];
@@ -27,12 +38,23 @@ const GAINS: [World; 4] = [
 pub fn measure(report: &mut Report) {
     report.table(
         "Early stopping on a 25-point gain, 12 tasks, up to 10 rounds",
-        &["World", "Trials saved", "`helps`", "`helps` without stopping", "Coverage", "Mean Δ"],
+        &[
+            "World",
+            "Trials saved",
+            "`helps`",
+            "`helps` without stopping",
+            "Coverage",
+            "Mean Δ",
+        ],
     );
     let boundary = Boundary::new(DESIGN.trials, LEVEL);
     for world in &GAINS {
-        let (mut random, mut judge) = (seeded(), Judge::default());
-        let (mut rounds, mut helped, mut held, mut deltas) = (0, 0, 0, 0.0);
+        let mut random = seeded();
+        let mut judge = Judge::default();
+        let mut rounds = 0;
+        let mut helped = 0;
+        let mut held = 0;
+        let mut deltas = 0.0;
         for _ in 0..RUNS {
             let tasks = world.draw(DESIGN.tasks, &mut random);
             let level_at = |round| boundary.level_at(round);
@@ -49,7 +71,10 @@ pub fn measure(report: &mut Report) {
 
         let per_run = |count| f64::from(count) / f64::from(RUNS);
         let saved = 1.0 - per_run(rounds) / f64::from(DESIGN.trials);
-        let figure = |share| Figure { share, world: world.name };
+        let figure = |share| Figure {
+            share,
+            world: world.name,
+        };
         report.require_at_least(LEAST_SAVING, figure(saved), "trials saved");
         report.require_at_least(LEAST_COVERAGE, figure(per_run(held)), "coverage");
         report.row(&[

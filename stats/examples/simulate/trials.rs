@@ -31,8 +31,14 @@ pub const fn design(tasks: usize, trials: u32) -> Design {
     Design { tasks, trials }
 }
 
-pub const DESIGNS: [Design; 6] =
-    [design(1, 8), design(2, 3), design(6, 1), design(6, 3), design(12, 8), design(20, 5)];
+pub const DESIGNS: [Design; 6] = [
+    design(1, 8),
+    design(2, 3),
+    design(6, 1),
+    design(6, 3),
+    design(12, 8),
+    design(20, 5),
+];
 
 impl fmt::Display for Design {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -41,7 +47,9 @@ impl fmt::Display for Design {
 }
 
 pub fn add_trials(tally: &mut Tally, rate: f64, trials: u32, random: &mut Random) {
-    tally.passes += (0..trials).filter(|_| random.random::<f64>() < rate).count() as f64;
+    tally.passes += (0..trials)
+        .filter(|_| random.random::<f64>() < rate)
+        .count() as f64;
     tally.trials += trials;
 }
 
@@ -68,7 +76,11 @@ impl Judge {
     /// Expects whole passes, and as many trials in one arm as in the other.
     pub fn delta(&mut self, pairs: &[TaskPair], level: f64) -> Delta {
         let counts = |pair: &TaskPair| {
-            [pair.skill.trials as u16, pair.skill.passes as u16, pair.baseline.passes as u16]
+            [
+                pair.skill.trials as u16,
+                pair.skill.passes as u16,
+                pair.baseline.passes as u16,
+            ]
         };
         let mut key: Vec<_> = pairs.iter().map(counts).collect();
         key.sort_unstable();
@@ -96,7 +108,11 @@ impl Judge {
             let delta = self.delta(&pairs, level_at(rounds));
             let verdict = verdict(Some(delta.interval), MARGIN, 0.0);
             if verdict.is_decided() || rounds == max_rounds {
-                return Stop { rounds, delta, verdict };
+                return Stop {
+                    rounds,
+                    delta,
+                    verdict,
+                };
             }
         }
     }

@@ -13,7 +13,10 @@ pub struct Rates {
 
 impl Rates {
     pub fn gaining(baseline: f64, gain: f64) -> Self {
-        Self { skill: baseline + gain, baseline }
+        Self {
+            skill: baseline + gain,
+            baseline,
+        }
     }
 
     /// The skill turns `share` of the baseline's failures into passes.
@@ -36,12 +39,18 @@ impl World {
 
     /// The same baselines, with a skill that does nothing.
     pub fn draw_without_effect(&self, tasks: usize, random: &mut Random) -> Vec<Rates> {
-        (0..tasks).map(|_| Rates::gaining((self.draw_task)(random).baseline, 0.0)).collect()
+        (0..tasks)
+            .map(|_| Rates::gaining((self.draw_task)(random).baseline, 0.0))
+            .collect()
     }
 }
 
 pub fn true_delta(tasks: &[Rates]) -> f64 {
-    tasks.iter().map(|task| task.skill - task.baseline).sum::<f64>() / tasks.len() as f64
+    tasks
+        .iter()
+        .map(|task| task.skill - task.baseline)
+        .sum::<f64>()
+        / tasks.len() as f64
 }
 
 pub const EVEN_GAIN: World = World {
@@ -51,7 +60,11 @@ pub const EVEN_GAIN: World = World {
 };
 
 pub const WORLDS: [World; 7] = [
-    World { name: "saturated", delta: 0.02, draw_task: |_| Rates::closing(0.98, 1.0) },
+    World {
+        name: "saturated",
+        delta: 0.02,
+        draw_task: |_| Rates::closing(0.98, 1.0),
+    },
     World {
         name: "near ceiling",
         delta: 0.0625,
@@ -83,7 +96,10 @@ pub const WORLDS: [World; 7] = [
         name: "mixed",
         delta: 0.0,
         draw_task: |random| {
-            Rates::gaining(random.random_range(0.3..0.7), if random.random() { 0.3 } else { -0.3 })
+            Rates::gaining(
+                random.random_range(0.3..0.7),
+                if random.random() { 0.3 } else { -0.3 },
+            )
         },
     },
 ];

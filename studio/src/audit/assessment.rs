@@ -45,12 +45,19 @@ impl Status {
     }
 
     pub(super) fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+        serde_json::json!(self)
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     fn of(first: f64, second: Option<f64>) -> Self {
         let Some(second) = second else {
-            return if first >= 7.0 { Self::NeedsRound2 } else { Self::NeedsImprovement };
+            return if first >= 7.0 {
+                Self::NeedsRound2
+            } else {
+                Self::NeedsImprovement
+            };
         };
         match overall(first, second) {
             ..4.0 => Self::Poor,
@@ -88,13 +95,18 @@ pub struct Assessment {
 impl Assessment {
     /// The same scores with no band, since the trials behind them could show nothing.
     pub(super) fn withheld(self, grave: Caveat) -> Self {
-        Self { status: Status::NoVerdict, message: grave.message, ..self }
+        Self {
+            status: Status::NoVerdict,
+            message: grave.message,
+            ..self
+        }
     }
 
     pub(super) fn of(round1: &FirstRound, round2: Option<&SecondRound>) -> Self {
-        let (first, second) =
-            (round1.score, round2.map(|it| it.overall.skill.map_or(0.0, |it| it.score)));
-        let (status, score) = (Status::of(first, second), overall(first, second.unwrap_or(first)));
+        let first = round1.score;
+        let second = round2.map(|it| it.overall.skill.map_or(0.0, |it| it.score));
+        let status = Status::of(first, second);
+        let score = overall(first, second.unwrap_or(first));
         let grounds = match round2.zip(second) {
             Some((round2, second)) => format!(
                 "Its text scores {first:.1} and its trials {second:.1}, where the bare agent's score {}: Δ {} points, {}",
@@ -135,19 +147,34 @@ fn from_trials(round2: &SecondRound) -> Vec<String> {
     let mut failures = Vec::from_iter(&round2.failure_map);
     failures.sort_by_key(|it| std::cmp::Reverse(it.trials));
     let remedies = failures.into_iter().map(|it| {
-        format!("{} ({}, {}): {}.", it.name, it.id, counted(it.trials, "trial"), it.remedy)
+        format!(
+            "{} ({}, {}): {}.",
+            it.name,
+            it.id,
+            counted(it.trials, "trial"),
+            it.remedy
+        )
     });
-    against_bare.map(str::to_owned).into_iter().chain(remedies).collect()
+    against_bare
+        .map(str::to_owned)
+        .into_iter()
+        .chain(remedies)
+        .collect()
 }
 
 fn from_text(round1: &FirstRound) -> impl Iterator<Item = String> {
     let of = |severity| {
         round1.skills.iter().flat_map(move |skill| {
-            let findings = skill.findings.iter().filter(move |it| it.severity == severity);
+            let findings = skill
+                .findings
+                .iter()
+                .filter(move |it| it.severity == severity);
             findings.map(move |it| format!("{}:{} ({}): {}", skill.path, it.line, it.rule, it.fix))
         })
     };
-    of(Severity::Error).chain(of(Severity::Warning)).take(MOST_FIXES)
+    of(Severity::Error)
+        .chain(of(Severity::Warning))
+        .take(MOST_FIXES)
 }
 
 #[cfg(test)]
@@ -156,7 +183,14 @@ mod tests {
 
     #[test]
     fn the_bands_are_skillbenchs_but_text_alone_passes_no_audit() {
-        let cases = [(8.0, 8.0), (7.0, 8.8), (6.0, 6.0), (10.0, 4.9), (10.0, 0.0), (7.8, 0.0)];
+        let cases = [
+            (8.0, 8.0),
+            (7.0, 8.8),
+            (6.0, 6.0),
+            (10.0, 4.9),
+            (10.0, 0.0),
+            (7.8, 0.0),
+        ];
         assert_eq!(
             cases.map(|(first, second)| Status::of(first, Some(second))),
             [Excellent, Good, Good, Fair, Fair, Poor]

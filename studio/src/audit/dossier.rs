@@ -45,18 +45,28 @@ impl Audit {
             ("Best practices", first.best_practices),
             ("Followability", first.followability / 10.0),
         ];
-        let parts =
-            parts.into_iter().map(|(name, score)| vec![name.to_owned(), format!("{score:.1}")]);
+        let parts = parts
+            .into_iter()
+            .map(|(name, score)| vec![name.to_owned(), format!("{score:.1}")]);
         let findings = first.skills.iter().flat_map(|skill| {
-            let weighty = skill.findings.iter().filter(|it| it.severity != Severity::Note);
+            let weighty = skill
+                .findings
+                .iter()
+                .filter(|it| it.severity != Severity::Note);
             weighty.map(|it| format!("{}:{}: {} ({})", skill.path, it.line, it.message, it.rule))
         });
         let mut blocks = Vec::from_iter(self.round2.iter().flat_map(second_round));
         blocks.extend([
             Block::table("Its text", &["Part", "Of 10"], parts)
                 .explained("Each must be 5 or more for an agent to run."),
-            Block::list("Errors and warnings of `lint`", findings.take(MOST_FINDINGS)),
-            Block::list("What to change", self.overall_assessment.recommendations.clone()),
+            Block::list(
+                "Errors and warnings of `lint`",
+                findings.take(MOST_FINDINGS),
+            ),
+            Block::list(
+                "What to change",
+                self.overall_assessment.recommendations.clone(),
+            ),
         ]);
         blocks
     }
@@ -64,12 +74,23 @@ impl Audit {
 
 fn second_round(round: &SecondRound) -> [Block; 3] {
     let row = |name: String, group: &Group| {
-        vec![name, group.scenarios.to_string(), Score::cell(group.skill), Score::cell(group.bare)]
+        vec![
+            name,
+            group.scenarios.to_string(),
+            Score::cell(group.skill),
+            Score::cell(group.bare),
+        ]
     };
     let header = |first| [first, "Tasks", "With the skill", "Bare agent"];
-    let card =
-        round.score_card.iter().map(|it| row(format!("{} {}", it.id, it.group.name), &it.group));
-    let groups = round.groups.iter().chain([&round.overall]).map(|it| row(it.name.clone(), it));
+    let card = round
+        .score_card
+        .iter()
+        .map(|it| row(format!("{} {}", it.id, it.group.name), &it.group));
+    let groups = round
+        .groups
+        .iter()
+        .chain([&round.overall])
+        .map(|it| row(it.name.clone(), it));
     let failures = round.failure_map.iter().flat_map(|failure| {
         failure
             .evidence
@@ -94,12 +115,21 @@ fn remarks(round: &SecondRound) -> Vec<String> {
         let others = or_dash(round.unpredicted_failure_rate, percent);
         format!("It failed {} of the scenarios aimed at `lint`'s predictions, and {others} of the others.", percent(accuracy))
     });
-    let judge = round
-        .evaluator_validation
-        .as_ref()
-        .map(|it| format!("The judge got {} of {} known answers right.", it.right, it.asked));
+    let judge = round.evaluator_validation.as_ref().map(|it| {
+        format!(
+            "The judge got {} of {} known answers right.",
+            it.right, it.asked
+        )
+    });
     let stress = Some(&round.stress_not_run).filter(|kinds| !kinds.is_empty());
-    let stress =
-        stress.map(|kinds| format!("No scenario had these kinds of stress: {}.", kinds.join(", ")));
-    [activation, predictions, judge, stress].into_iter().flatten().collect()
+    let stress = stress.map(|kinds| {
+        format!(
+            "No scenario had these kinds of stress: {}.",
+            kinds.join(", ")
+        )
+    });
+    [activation, predictions, judge, stress]
+        .into_iter()
+        .flatten()
+        .collect()
 }

@@ -96,7 +96,8 @@ impl Studio {
                 round1,
                 round2,
             };
-            let (headline, blocks) = (audit.headline(), audit.blocks());
+            let headline = audit.headline();
+            let blocks = audit.blocks();
             Ok((audit, headline, blocks))
         };
         setting.carry_out(&plan, work).await
@@ -148,14 +149,28 @@ async fn second_round(
     let judge_check = study.check_judge().await?;
     let predictions = round1.skills.iter().flat_map(|skill| &skill.predictions);
     let wanted = budget(how.study.scenarios as usize, predictions.cloned().collect());
-    let wanted = Wanted { per_requirement: Some(how.per_requirement as usize), ..wanted };
-    let (suite, arm) = (study.suite(&wanted).await?, &study.setting.subject.arm);
+    let wanted = Wanted {
+        per_requirement: Some(how.per_requirement as usize),
+        ..wanted
+    };
+    let suite = study.suite(&wanted).await?;
+    let arm = &study.setting.subject.arm;
     let arms = vec![Arm::baseline(), arm.clone()];
-    let scenarios = study.compare(("scenarios", "auditing"), arms, &suite.scenarios).await?;
-    let triggers = study
-        .compare(("triggers", "trying its triggers"), vec![arm.clone()], &suite.triggers)
+    let scenarios = study
+        .compare(("scenarios", "auditing"), arms, &suite.scenarios)
         .await?;
-    Ok(SecondRound::of(study.setting, [&scenarios, &triggers], judge_check))
+    let triggers = study
+        .compare(
+            ("triggers", "trying its triggers"),
+            vec![arm.clone()],
+            &suite.triggers,
+        )
+        .await?;
+    Ok(SecondRound::of(
+        study.setting,
+        [&scenarios, &triggers],
+        judge_check,
+    ))
 }
 
 /// Likely predictions get up to a quarter. Of the rest, compliance gets 60% and stress 40%, or as
@@ -165,12 +180,22 @@ fn budget(most: usize, mut targeted: Vec<Prediction>) -> Wanted {
     targeted.sort_by(|a, b| b.probability.total_cmp(&a.probability));
     targeted.truncate(most.div_ceil(4).min(most - 1));
     let [compliance, stress] = split(most - targeted.len());
-    Wanted { targeted, compliance, stress, per_requirement: None }
+    Wanted {
+        targeted,
+        compliance,
+        stress,
+        per_requirement: None,
+    }
 }
 
 fn split(rest: usize) -> [usize; 2] {
-    let (stress, kinds) = (rest - (3 * rest).div_ceil(5), STRESS_KINDS.len());
-    let stress = if rest >= 2 * kinds { stress.max(kinds) } else { stress };
+    let stress = rest - (3 * rest).div_ceil(5);
+    let kinds = STRESS_KINDS.len();
+    let stress = if rest >= 2 * kinds {
+        stress.max(kinds)
+    } else {
+        stress
+    };
     [rest - stress, stress]
 }
 

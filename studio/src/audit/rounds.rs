@@ -41,10 +41,19 @@ impl FirstRound {
         let mean = |figure: fn(&SkillLint) -> f64| {
             skills.iter().map(figure).sum::<f64>() / skills.len() as f64
         };
-        let (quality, best_practices) = (mean(|it| it.quality), mean(|it| it.best_practices));
-        let (score, followability) = (mean(|it| it.score), mean(|it| it.followability));
+        let quality = mean(|it| it.quality);
+        let best_practices = mean(|it| it.best_practices);
+        let score = mean(|it| it.score);
+        let followability = mean(|it| it.followability);
         let passed = quality >= 5.0 && best_practices >= 5.0 && followability >= 50.0;
-        Self { score, quality, best_practices, followability, passed, skills }
+        Self {
+            score,
+            quality,
+            best_practices,
+            followability,
+            passed,
+            skills,
+        }
     }
 }
 
@@ -125,7 +134,9 @@ impl SecondRound {
         judge_check: Option<JudgeCheck>,
     ) -> Self {
         let id = &setting.subject.arm.id;
-        let (own, bare, triggered) = (scenarios.of(id), scenarios.of(BASELINE), triggers.of(id));
+        let own = scenarios.of(id);
+        let bare = scenarios.of(BASELINE);
+        let triggered = triggers.of(id);
         let all = [&own[..], &triggered].concat();
         let group = |name: &str, chosen: &dyn Fn(&Row) -> bool| Group {
             name: name.to_owned(),
@@ -138,8 +149,10 @@ impl SecondRound {
         let stress = STRESS_KINDS.map(|(kind, ..)| (kind, tagged(&format!("stress:{kind}"))));
         let purposes = ["targeted", "compliance", "stress"].map(tagged).into_iter();
         let groups = purposes.chain(stress.iter().map(|(_, group)| group.clone()));
-        let dimension =
-            |(id, name)| DimensionScore { id, group: group(name, &|row| dimension_of(row) == id) };
+        let dimension = |(id, name)| DimensionScore {
+            id,
+            group: group(name, &|row| dimension_of(row) == id),
+        };
         let activation = triggers
             .0
             .as_ref()
@@ -166,8 +179,9 @@ impl SecondRound {
 
 fn share_failed(rows: &[&Row], are_targeted: bool) -> Option<f64> {
     let mut balances = BTreeMap::<&str, i64>::new();
-    for row in
-        rows.iter().filter(|row| !row.is_fault() && has_tag(&row.tags, "targeted") == are_targeted)
+    for row in rows
+        .iter()
+        .filter(|row| !row.is_fault() && has_tag(&row.tags, "targeted") == are_targeted)
     {
         *balances.entry(&row.task).or_default() += if row.pass { 1 } else { -1 };
     }
@@ -176,8 +190,14 @@ fn share_failed(rows: &[&Row], are_targeted: bool) -> Option<f64> {
 }
 
 fn failure_map(rows: &[&Row]) -> Vec<Failure> {
-    let modes = FAILURE_MODES.iter().map(|mode| (mode.id, mode.name, mode.remedy));
-    let other = ("other", "Fails a task that names no failure mode", "read those trials");
+    let modes = FAILURE_MODES
+        .iter()
+        .map(|mode| (mode.id, mode.name, mode.remedy));
+    let other = (
+        "other",
+        "Fails a task that names no failure mode",
+        "read those trials",
+    );
     let failure = |(id, name, remedy)| {
         let is_of_it = |row: &&&Row| {
             !row.is_fault() && !row.pass && failure_mode_of(row).unwrap_or(other.0) == id
@@ -185,14 +205,33 @@ fn failure_map(rows: &[&Row]) -> Vec<Failure> {
         let mut failed = Vec::from_iter(rows.iter().filter(is_of_it));
         let trials = failed.len();
         failed.dedup_by_key(|row| row.task.clone());
-        let evidence = failed.into_iter().take(MOST_EXAMPLES).map(|row| evidence_of(row)).collect();
-        Failure { id, name, remedy, trials, evidence }
+        let evidence = failed
+            .into_iter()
+            .take(MOST_EXAMPLES)
+            .map(|row| evidence_of(row))
+            .collect();
+        Failure {
+            id,
+            name,
+            remedy,
+            trials,
+            evidence,
+        }
     };
-    modes.chain([other]).map(failure).filter(|it| it.trials > 0).collect()
+    modes
+        .chain([other])
+        .map(failure)
+        .filter(|it| it.trials > 0)
+        .collect()
 }
 
 fn evidence_of(row: &Row) -> String {
     let failed = row.graders.iter().find(|grade| grade.scored && !grade.pass);
     let why = failed.map(|grade| format!("{}: {}", grade.name, clip(&grade.evidence, 300)));
-    format!("{} #{}, {}", row.task, row.trial, why.or(row.error.clone()).unwrap_or_default())
+    format!(
+        "{} #{}, {}",
+        row.task,
+        row.trial,
+        why.or(row.error.clone()).unwrap_or_default()
+    )
 }

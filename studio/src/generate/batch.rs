@@ -8,9 +8,9 @@ use skilltrial_domain::text::{clip, counted};
 
 use super::{Finding, Stage, TaskRecord, checks, draft::Draft};
 use crate::{
-    hand::Hand,
+    batches::{BatchRunner, SessionRequest},
+    hand::ConfiguredAgent,
     task_folder,
-    workshop::{Errand, Workshop},
 };
 
 /// One version of a task.
@@ -42,29 +42,42 @@ pub(super) struct Issue {
 pub(super) type Unfair = (Candidate, Vec<Issue>);
 
 pub(super) struct Batch<'a, 'b> {
-    pub shop: &'b mut Workshop<'a>,
+    pub runner: &'b mut BatchRunner<'a>,
     /// The agent that the tasks are for.
-    pub tested: Hand,
+    pub tested: ConfiguredAgent,
     pub records: Vec<TaskRecord>,
 }
 
 impl Batch<'_, '_> {
     /// Gives a new task its record, and an id that no other has.
     pub fn enrol(&mut self, mut draft: Draft) -> Candidate {
-        let (place, stem) = (self.records.len(), draft.id.clone());
+        let place = self.records.len();
+        let stem = draft.id.clone();
         for number in 2.. {
             if self.records.iter().all(|record| record.id != draft.id) {
                 break;
             }
             draft.id = format!("{stem}-{number}");
         }
-        self.records.push(TaskRecord { id: draft.id.clone(), ..TaskRecord::default() });
-        Candidate { place, draft, attempts: Tree::default(), hardenings: 0, is_rescued: false }
+        self.records.push(TaskRecord {
+            id: draft.id.clone(),
+            ..TaskRecord::default()
+        });
+        Candidate {
+            place,
+            draft,
+            attempts: Tree::default(),
+            hardenings: 0,
+            is_rescued: false,
+        }
     }
 
     pub fn log(&mut self, candidate: &Candidate, stage: Stage, text: impl Into<String>) {
-        let (record, text) = (&mut self.records[candidate.place], text.into());
-        self.shop.client.tell(Event::Step(&format!("{}: {}", record.id, clip(&text, 200))));
+        let record = &mut self.records[candidate.place];
+        let text = text.into();
+        self.runner
+            .client
+            .tell(Event::Step(&format!("{}: {}", record.id, clip(&text, 200))));
         record.history.push(Finding { stage, text });
     }
 
@@ -72,7 +85,7 @@ impl Batch<'_, '_> {
     pub async fn write(
         &mut self,
         stage: Stage,
-        work: Vec<(Candidate, Errand)>,
+        work: Vec<(Candidate, SessionRequest)>,
     ) -> Result<Vec<Candidate>, Error> {
         let (label, doing, done) = match stage {
             Stage::Repair => ("repair", "repairing", "repaired"),
@@ -81,23 +94,31 @@ impl Batch<'_, '_> {
         };
         let (candidates, errands): (Vec<_>, Vec<_>) = work.into_iter().unzip();
         let title = format!("{doing} {}", counted(errands.len(), "task"));
-        let read = |shop: &Workshop, place: usize, errand: &Errand| {
+        let read = |runner: &BatchRunner, place: usize, errand: &SessionRequest| {
             let draft = candidates[place].draft.after(errand)?;
-            checks::load(shop, &draft).map(|task| (draft, task))
+            checks::load(runner, &draft).map(|task| (draft, task))
         };
-        let answers = self.shop.ask((label, &title), errands, read).await?;
+        let answers = self.runner.ask((label, &title), errands, read).await?;
         let mut written = Vec::new();
         for (old, answer) in candidates.into_iter().zip(answers) {
             match answer {
                 Ok((_, task))
                     if stage != Stage::Write
-                        && checks::load(self.shop, &old.draft).as_ref() == Ok(&task) =>
+                        && checks::load(self.runner, &old.draft).as_ref() == Ok(&task) =>
                 {
-                    self.log(&old, stage, format!("not {done}: its author changed nothing"));
+                    self.log(
+                        &old,
+                        stage,
+                        format!("not {done}: its author changed nothing"),
+                    );
                 }
                 Ok((draft, _)) => {
                     self.log(&old, stage, done);
-                    written.push(Candidate { draft, attempts: Tree::default(), ..old });
+                    written.push(Candidate {
+                        draft,
+                        attempts: Tree::default(),
+                        ..old
+                    });
                 }
                 Err(problem) => self.log(&old, stage, format!("not {done}: {problem}")),
             }
@@ -108,7 +129,7 @@ impl Batch<'_, '_> {
     /// Those whose fixture fails and whose solution passes.
     pub async fn validate(&mut self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>, Error> {
         let drafts = Vec::from_iter(candidates.iter().map(|it| it.draft.clone()));
-        let flaws = checks::flaws(self.shop, &self.tested, &drafts).await?;
+        let flaws = checks::flaws(self.runner, &self.tested, &drafts).await?;
         let mut valid = Vec::new();
         for (candidate, flaw) in candidates.into_iter().zip(flaws) {
             match flaw {
@@ -129,21 +150,27 @@ impl Batch<'_, '_> {
     ) -> Result<(Vec<Candidate>, Vec<Unfair>), Error> {
         let errand = |it: &Candidate| {
             let parts = ["review", "review-failures"];
-            let mut errand = it.draft.review(&parts[..if it.attempts.is_empty() { 1 } else { 2 }]);
+            let mut errand = it
+                .draft
+                .review(&parts[..if it.attempts.is_empty() { 1 } else { 2 }]);
             errand.workspace.overlay(&it.attempts);
             errand
         };
-        let read =
-            |_: &Workshop, _, errand: &Errand| match errand.prompt.read_reply(&errand.workspace)? {
-                Review { fair: false, issues } if issues.is_empty() => {
-                    Err("`fair` is false, and no issue is given".to_owned())
-                }
-                Review { issues, .. } => Ok(issues),
-            };
+        let read = |_: &BatchRunner, _, errand: &SessionRequest| match errand
+            .prompt
+            .read_reply(&errand.workspace)?
+        {
+            Review {
+                fair: false,
+                issues,
+            } if issues.is_empty() => Err("`fair` is false, and no issue is given".to_owned()),
+            Review { issues, .. } => Ok(issues),
+        };
         let title = format!("reviewing {}", counted(candidates.len(), "task"));
         let errands = candidates.iter().map(errand).collect();
-        let answers = self.shop.ask(("review", &title), errands, read).await?;
-        let (mut fair, mut unfair) = (Vec::new(), Vec::new());
+        let answers = self.runner.ask(("review", &title), errands, read).await?;
+        let mut fair = Vec::new();
+        let mut unfair = Vec::new();
         for (candidate, answer) in candidates.into_iter().zip(answers) {
             let light = if candidate.attempts.is_empty() {
                 ""
@@ -156,7 +183,9 @@ impl Batch<'_, '_> {
                     fair.push(candidate);
                 }
                 Ok(issues) => {
-                    let each = issues.iter().map(|it| format!("`{}`: {}", it.test, it.reason));
+                    let each = issues
+                        .iter()
+                        .map(|it| format!("`{}`: {}", it.test, it.reason));
                     self.log(
                         &candidate,
                         Stage::Review,
@@ -164,9 +193,11 @@ impl Batch<'_, '_> {
                     );
                     unfair.push((candidate, issues));
                 }
-                Err(problem) => {
-                    self.log(&candidate, Stage::Review, format!("not reviewed: {problem}"))
-                }
+                Err(problem) => self.log(
+                    &candidate,
+                    Stage::Review,
+                    format!("not reviewed: {problem}"),
+                ),
             }
         }
         Ok((fair, unfair))
@@ -175,7 +206,9 @@ impl Batch<'_, '_> {
     /// Those that one repair makes valid and fair.
     pub async fn repair(&mut self, unfair: Vec<Unfair>) -> Result<Vec<Candidate>, Error> {
         let work = unfair.into_iter().map(|(candidate, issues)| {
-            let errand = candidate.draft.errand(&["revise", "repair"], json!({"issues": issues}));
+            let errand = candidate
+                .draft
+                .errand(&["revise", "repair"], json!({"issues": issues}));
             (candidate, errand)
         });
         let repaired = self.write(Stage::Repair, work.collect()).await?;

@@ -35,7 +35,8 @@ impl Batch<'_, '_> {
     ) -> Result<Vec<Candidate>, Error> {
         let mut kept = Vec::new();
         while !untried.is_empty() {
-            let (mut easy, mut unsolved) = (Vec::new(), Vec::new());
+            let mut easy = Vec::new();
+            let mut unsolved = Vec::new();
             for (candidate, [passes, trials]) in self.try_out(untried).await? {
                 self.records[candidate.place].bare_passes = Some([passes, trials]);
                 let (list, verdict) = match passes {
@@ -58,10 +59,15 @@ impl Batch<'_, '_> {
             untried = self.repair(unfair).await?;
 
             let harder = self.harden(&easy).await?;
-            for old in
-                easy.into_iter().filter(|old| harder.iter().all(|new| new.place != old.place))
+            for old in easy
+                .into_iter()
+                .filter(|old| harder.iter().all(|new| new.place != old.place))
             {
-                self.log(&old, Stage::Harden, "left as it was, so it can show only harm");
+                self.log(
+                    &old,
+                    Stage::Harden,
+                    "left as it was, so it can show only harm",
+                );
                 kept.push(old);
             }
             untried.extend(harder);
@@ -79,21 +85,31 @@ impl Batch<'_, '_> {
             let is_unanimous =
                 |(_, [passes, trials]): &&mut (_, [u32; 2])| *passes == 0 || passes == trials;
             let open = Vec::from_iter(tried.iter_mut().filter(is_unanimous));
-            let tasks = open.iter().map(|(candidate, _)| checks::load(self.shop, &candidate.draft));
-            let tasks = tasks.collect::<Result<Vec<_>, _>>().map_err(|flaw| anyhow!(flaw))?;
+            let tasks = open
+                .iter()
+                .map(|(candidate, _)| checks::load(self.runner, &candidate.draft));
+            let tasks = tasks
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(|flaw| anyhow!(flaw))?;
             let title = format!(
                 "calibrating {}: trial {number} of at most {MOST_TRIALS}",
                 counted(tasks.len(), "task")
             );
             let results = self
-                .shop
-                .run(&self.tested, (&format!("calibrate-{number}"), &title), &tasks)
+                .runner
+                .run(
+                    &self.tested,
+                    (&format!("calibrate-{number}"), &title),
+                    &tasks,
+                )
                 .await?;
             for ((candidate, [passes, trials]), result) in open.into_iter().zip(results) {
-                (*passes, *trials) =
-                    (*passes + u32::from(result.evidence.outcome == Outcome::Passed), number);
+                *passes = *passes + u32::from(result.evidence.outcome == Outcome::Passed);
+                *trials = number;
                 let files = files_of(&result).map_err(anyhow::Error::from)?;
-                candidate.attempts.overlay(&files.under(&format!("attempts/{number}")));
+                candidate
+                    .attempts
+                    .overlay(&files.under(&format!("attempts/{number}")));
             }
         }
         Ok(tried)
@@ -104,13 +120,22 @@ impl Batch<'_, '_> {
         let work = easy.iter().map(|old| {
             let mut errand = old.draft.errand(&["revise", "harden"], json!({}));
             errand.workspace.overlay(&old.attempts);
-            (Candidate { hardenings: old.hardenings + 1, ..old.clone() }, errand)
+            (
+                Candidate {
+                    hardenings: old.hardenings + 1,
+                    ..old.clone()
+                },
+                errand,
+            )
         });
         let written = self.write(Stage::Harden, work.collect()).await?;
         let valid = self.validate(written).await?;
         let mut faithful = Vec::new();
         for new in valid {
-            let old = easy.iter().find(|old| old.place == new.place).expect("it was made from one");
+            let old = easy
+                .iter()
+                .find(|old| old.place == new.place)
+                .expect("it was made from one");
             match self.changed_rule(&old.draft, &new.draft).await? {
                 Some(change) => {
                     self.log(&new, Stage::Harden, format!("it changed a rule: {change}"))
@@ -126,13 +151,17 @@ impl Batch<'_, '_> {
             Form::Code(_) => {
                 let mut with_old_tests = new.clone();
                 with_old_tests.files.remove("hidden");
-                with_old_tests.files.overlay(&old.files.subtree("hidden").under("hidden"));
-                let mut flaws = checks::flaws(self.shop, &self.tested, &[with_old_tests]).await?;
-                flaws.remove(0).map(|flaw| format!("under the earlier tests, {flaw}"))
+                with_old_tests
+                    .files
+                    .overlay(&old.files.subtree("hidden").under("hidden"));
+                let mut flaws = checks::flaws(self.runner, &self.tested, &[with_old_tests]).await?;
+                flaws
+                    .remove(0)
+                    .map(|flaw| format!("under the earlier tests, {flaw}"))
             }
             Form::Workflow(_) => {
                 let policy =
-                    |draft: &Draft| self.shop.bundles.put_tree(&draft.files.subtree("repo"));
+                    |draft: &Draft| self.runner.bundles.put_tree(&draft.files.subtree("repo"));
                 let is_same = policy(old).and_then(|old| Ok(old == policy(new)?));
                 (!is_same.map_err(anyhow::Error::from)?).then(|| "the policy differs".to_owned())
             }
@@ -161,7 +190,10 @@ fn files_of(result: &SideResult) -> io::Result<Tree> {
         ("transcript.txt", transcript.trace(|_| true)),
         ("changes.diff", text(&evidence.files.diff)?),
         ("tests.txt", text(&evidence.files.test_output)?),
-        ("grades.json", format!("{:#}", json!(evidence.grading.graders))),
+        (
+            "grades.json",
+            format!("{:#}", json!(evidence.grading.graders)),
+        ),
     ];
     let file = |(name, text): (&'static str, String)| match clip(&text, MAX_CHARACTERS) {
         start if start.len() < text.len() => {

@@ -12,9 +12,9 @@ use skilltrial_domain::{
 
 use super::draft::{Draft, Form, Sheet};
 use crate::{
-    hand::Hand,
+    batches::{BatchRunner, hash_of},
+    hand::ConfiguredAgent,
     task_folder,
-    workshop::{Workshop, hash_of},
 };
 
 /// How often each fixture and solution is graded.
@@ -30,34 +30,38 @@ struct Validated {
 }
 
 /// The draft as a run would read it, or why it could not.
-pub(super) fn load(shop: &Workshop, draft: &Draft) -> Result<Task, String> {
-    task_folder::load(shop, &draft.id, &draft.folder())
+pub(super) fn load(runner: &BatchRunner, draft: &Draft) -> Result<Task, String> {
+    task_folder::load(runner, &draft.id, &draft.folder())
 }
 
 /// Each draft's flaw, if it has one. `tested` is the agent whose judge grades rubrics.
 pub(super) async fn flaws(
-    shop: &mut Workshop<'_>,
-    tested: &Hand,
+    runner: &mut BatchRunner<'_>,
+    tested: &ConfiguredAgent,
     drafts: &[Draft],
 ) -> Result<Vec<Option<String>>, Error> {
-    let mut flaws = flaws_in_files(shop, &tested.options, drafts).await?;
+    let mut flaws = flaws_in_files(runner, &tested.options, drafts).await?;
     let is_due = |place: &usize| flaws[*place].is_none() && drafts[*place].sheet.rubric.is_some();
     let due = Vec::from_iter((0..drafts.len()).filter(is_due));
-    let missed = missed_criteria(shop, tested, due.iter().map(|place| &drafts[*place])).await?;
-    due.into_iter().zip(missed).for_each(|(place, flaw)| flaws[place] = flaw);
+    let missed = missed_criteria(runner, tested, due.iter().map(|place| &drafts[*place])).await?;
+    due.into_iter()
+        .zip(missed)
+        .for_each(|(place, flaw)| flaws[place] = flaw);
     Ok(flaws)
 }
 
 async fn flaws_in_files(
-    shop: &Workshop<'_>,
+    runner: &BatchRunner<'_>,
     options: &RunOptions,
     drafts: &[Draft],
 ) -> Result<Vec<Option<String>>, Error> {
-    let (scratch, mut places, mut due) = (scratch()?, Vec::new(), Vec::new());
+    let scratch = scratch()?;
+    let mut places = Vec::new();
+    let mut due = Vec::new();
     for draft in drafts {
-        let place = place_of(shop, draft)?;
+        let place = place_of(runner, draft)?;
         if !place.exists() {
-            match load(shop, draft) {
+            match load(runner, draft) {
                 Ok(_) => {
                     let folder = scratch.path().join(&draft.id);
                     draft
@@ -73,13 +77,19 @@ async fn flaws_in_files(
     }
     if !due.is_empty() {
         let mut options = options.clone();
-        (options.tasks_dir, options.trials) = (Some(scratch.path().to_owned()), REPEATS);
+        options.tasks_dir = Some(scratch.path().to_owned());
+        options.trials = REPEATS;
         let title = format!("validating {}, for free", counted(due.len(), "task"));
         let mut fault = None;
-        for finding in shop.titled(&title).validate(&options).await?.tasks {
+        for finding in runner.titled(&title).validate(&options).await?.tasks {
             let flaw = (!finding.valid).then(|| finding.flaws.join("; "));
             // Only a task's own tools can cause a fault. Any other must not cost a paid task.
-            if finding.fault && !finding.flaws.iter().any(|flaw| flaw.contains("mock/tools.mjs")) {
+            if finding.fault
+                && !finding
+                    .flaws
+                    .iter()
+                    .any(|flaw| flaw.contains("mock/tools.mjs"))
+            {
                 fault = flaw;
             } else if let Some((_, place)) = due.iter().find(|(id, _)| **id == finding.task) {
                 keep(place, flaw)?;
@@ -89,45 +99,82 @@ async fn flaws_in_files(
     }
     let read = |place: &PathBuf| {
         let finding = fs::read(place).and_then(|it| Ok(serde_json::from_slice::<Validated>(&it)?));
-        Ok(finding.map_err(|error| Problem::at(place, error, "remove it"))?.flaw)
+        Ok(finding
+            .map_err(|error| Problem::at(place, error, "remove it"))?
+            .flaw)
     };
     places.iter().map(read).collect()
 }
 
 /// A new prompt or title changes nothing that validation sees.
-fn place_of(shop: &Workshop, draft: &Draft) -> anyhow::Result<PathBuf> {
-    let Sheet { protected, deliverable, .. } = &draft.sheet;
-    let key =
-        hash_of(&(shop.bundles.put_tree(&draft.files)?, draft.form.test(), protected, deliverable));
-    Ok(shop.folder.join("validated").join(format!("{}.json", key.short())))
+fn place_of(runner: &BatchRunner, draft: &Draft) -> anyhow::Result<PathBuf> {
+    let Sheet {
+        protected,
+        deliverable,
+        ..
+    } = &draft.sheet;
+    let key = hash_of(&(
+        runner.bundles.put_tree(&draft.files)?,
+        draft.form.test(),
+        protected,
+        deliverable,
+    ));
+    Ok(runner
+        .folder
+        .join("validated")
+        .join(format!("{}.json", key.short())))
 }
 
 fn keep(place: &std::path::Path, flaw: Option<String>) -> Result<(), Problem> {
     let flaw = flaw.map(|flaw| clip(&flaw, 1000).to_owned());
-    write_json(place, &Validated { format_version: FORMAT_VERSION, flaw })
-        .map_err(|error| Problem::unwritable(place, error))
+    write_json(
+        place,
+        &Validated {
+            format_version: FORMAT_VERSION,
+            flaw,
+        },
+    )
+    .map_err(|error| Problem::unwritable(place, error))
 }
 
 /// Has the judge grade each reference document by its own rubric.
 async fn missed_criteria(
-    shop: &mut Workshop<'_>,
-    tested: &Hand,
+    runner: &mut BatchRunner<'_>,
+    tested: &ConfiguredAgent,
     drafts: impl Iterator<Item = &Draft>,
 ) -> Result<Vec<Option<String>>, Error> {
     let mut tasks = Vec::new();
     for draft in drafts {
-        let mut solved = Draft { form: Form::Writing, ..draft.clone() };
-        solved.files.overlay(&draft.files.subtree("solution").under("repo"));
-        let mut task = load(shop, &solved).map_err(|flaw| anyhow!(flaw))?;
+        let mut solved = Draft {
+            form: Form::Writing,
+            ..draft.clone()
+        };
+        solved
+            .files
+            .overlay(&draft.files.subtree("solution").under("repo"));
+        let mut task = load(runner, &solved).map_err(|flaw| anyhow!(flaw))?;
         task.graders.retain(|grader| grader.check.needs_judge());
         tasks.push(task);
     }
-    let results = shop
-        .run(&tested.only_judging(), ("rubric", "judging the reference documents"), &tasks)
+    let results = runner
+        .run(
+            &tested.only_judging(),
+            ("rubric", "judging the reference documents"),
+            &tasks,
+        )
         .await?;
     let missed = results.iter().map(|result| {
-        let grade = result.evidence.grading.graders.iter().find(|grade| !grade.pass)?;
-        Some(format!("the solution fails `{}`: {}", grade.name, clip(&grade.evidence, 500)))
+        let grade = result
+            .evidence
+            .grading
+            .graders
+            .iter()
+            .find(|grade| !grade.pass)?;
+        Some(format!(
+            "the solution fails `{}`: {}",
+            grade.name,
+            clip(&grade.evidence, 500)
+        ))
     });
     Ok(missed.collect())
 }

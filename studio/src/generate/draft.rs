@@ -12,9 +12,9 @@ use skilltrial_domain::HIDDEN_FOLDER;
 
 use super::language::Language;
 use crate::{
+    batches::SessionRequest,
     prompt::{Prompt, REPLY},
     task_folder::{instructs_agents, task_yaml},
-    workshop::Errand,
 };
 
 /// Where an agent has the task in its workspace.
@@ -24,8 +24,14 @@ const MAX_FILES: usize = 2000;
 const MAX_BYTES: u64 = 20 << 20;
 
 /// What trying a task out leaves behind.
-const LITTER: [&str; 6] =
-    [".git", "node_modules", "__pycache__", ".pytest_cache", HIDDEN_FOLDER, ".skillarena-run"];
+const LITTER: [&str; 6] = [
+    ".git",
+    "node_modules",
+    "__pycache__",
+    ".pytest_cache",
+    HIDDEN_FOLDER,
+    ".skillarena-run",
+];
 
 /// A shorter file may be the same in two places by chance.
 const SHORTEST_TEST_BYTES: u64 = 64;
@@ -110,7 +116,7 @@ impl Form {
 
 impl Draft {
     /// The work of writing or changing it. `parts` are the prompts that come before its form's own.
-    pub fn errand(&self, parts: &[&'static str], mut material: Value) -> Errand {
+    pub fn errand(&self, parts: &[&'static str], mut material: Value) -> SessionRequest {
         if let Form::Code(language) = self.form {
             material["language"] = json!(language);
             material["hiddenTests"] = language.hidden_tests().into();
@@ -122,36 +128,63 @@ impl Draft {
         if self.sheet != Sheet::default() {
             workspace.insert(REPLY, Node::file(format!("{:#}\n", json!(self.sheet))));
         }
-        let (name, image) = (self.form.name(), self.form.image());
-        let prompt = Prompt { parts: [parts, &[name]].concat(), schema: name, material };
-        Errand { id: self.id.clone(), prompt, workspace, image }
+        let name = self.form.name();
+        let image = self.form.image();
+        let prompt = Prompt {
+            parts: [parts, &[name]].concat(),
+            schema: name,
+            material,
+        };
+        SessionRequest {
+            id: self.id.clone(),
+            prompt,
+            workspace,
+            image,
+        }
     }
 
     /// The work of reviewing it, without its solution.
-    pub fn review(&self, parts: &[&'static str]) -> Errand {
-        let Sheet { prompt, persona, rubric, .. } = &self.sheet;
+    pub fn review(&self, parts: &[&'static str]) -> SessionRequest {
+        let Sheet {
+            prompt,
+            persona,
+            rubric,
+            ..
+        } = &self.sheet;
         let material = json!({"prompt": prompt, "persona": persona, "rubric": rubric, "testCommand": self.form.test()});
         let mut files = self.files.clone();
         files.remove("solution");
-        Errand {
+        SessionRequest {
             id: self.id.clone(),
-            prompt: Prompt { parts: parts.to_vec(), schema: "review", material },
+            prompt: Prompt {
+                parts: parts.to_vec(),
+                schema: "review",
+                material,
+            },
             workspace: files.under(FOLDER),
             image: self.form.image(),
         }
     }
 
     /// What [`Self::errand`] made of it, or what is wrong with that.
-    pub fn after(&self, errand: &Errand) -> Result<Self, String> {
-        let mut draft =
-            Self { sheet: errand.prompt.read_reply(&errand.workspace)?, ..self.clone() };
+    pub fn after(&self, errand: &SessionRequest) -> Result<Self, String> {
+        let mut draft = Self {
+            sheet: errand.prompt.read_reply(&errand.workspace)?,
+            ..self.clone()
+        };
         if !matches!(self.form, Form::History { .. }) {
-            let is_part =
-                |path: &str| self.form.parts().contains(&path.split('/').next().unwrap_or(path));
+            let is_part = |path: &str| {
+                self.form
+                    .parts()
+                    .contains(&path.split('/').next().unwrap_or(path))
+            };
             let is_kept =
                 |path: &str| is_part(path) && !path.split('/').any(|it| LITTER.contains(&it));
             draft.files = errand.workspace.subtree(FOLDER).filter(is_kept);
-            draft.objection().map_err(|error| error.to_string())?.map_or(Ok(()), Err)?;
+            draft
+                .objection()
+                .map_err(|error| error.to_string())?
+                .map_or(Ok(()), Err)?;
         }
         Ok(draft)
     }
@@ -177,17 +210,29 @@ impl Draft {
             }
         }
         if let Form::Workflow(names) = &self.form {
-            let tools = self.files.content("mock/tools.mjs").map(Content::text).transpose()?;
-            if let Some(name) =
-                names.iter().find(|it| !tools.as_ref().is_some_and(|text| text.contains(*it)))
+            let tools = self
+                .files
+                .content("mock/tools.mjs")
+                .map(Content::text)
+                .transpose()?;
+            if let Some(name) = names
+                .iter()
+                .find(|it| !tools.as_ref().is_some_and(|text| text.contains(*it)))
             {
-                return Ok(Some(format!("{FOLDER}/mock/tools.mjs lacks the tool `{name}`")));
+                return Ok(Some(format!(
+                    "{FOLDER}/mock/tools.mjs lacks the tool `{name}`"
+                )));
             }
         }
-        if let Some(path) =
-            self.sheet.deliverable.as_ref().filter(|it| !self.sheet.prompt.contains(*it))
+        if let Some(path) = self
+            .sheet
+            .deliverable
+            .as_ref()
+            .filter(|it| !self.sheet.prompt.contains(*it))
         {
-            return Ok(Some(format!("the prompt does not name the deliverable, {path}")));
+            return Ok(Some(format!(
+                "the prompt does not name the deliverable, {path}"
+            )));
         }
         Ok(self
             .leaked_test()?
@@ -198,8 +243,11 @@ impl Draft {
         let is_test = |(path, content): &(&str, &Content)| {
             Language::of(path).is_some() && content.size() >= SHORTEST_TEST_BYTES
         };
-        let (hidden, repo) = (self.files.subtree("hidden"), self.files.subtree("repo"));
-        let tests = contents(&hidden).filter(is_test).map(|(_, it)| Ok(digest_of(&it.read()?)));
+        let hidden = self.files.subtree("hidden");
+        let repo = self.files.subtree("repo");
+        let tests = contents(&hidden)
+            .filter(is_test)
+            .map(|(_, it)| Ok(digest_of(&it.read()?)));
         let tests = tests.collect::<io::Result<HashSet<_>>>()?;
         for (path, content) in contents(&repo) {
             if tests.contains(&digest_of(&content.read()?)) {
@@ -211,8 +259,20 @@ impl Draft {
 
     /// Its whole folder.
     pub fn folder(&self) -> Tree {
-        let Sheet { title, prompt, kind, protected, persona, deliverable, rubric } = &self.sheet;
-        let usual_kind = if persona.is_some() { "workflow" } else { "feature" };
+        let Sheet {
+            title,
+            prompt,
+            kind,
+            protected,
+            persona,
+            deliverable,
+            rubric,
+        } = &self.sheet;
+        let usual_kind = if persona.is_some() {
+            "workflow"
+        } else {
+            "feature"
+        };
         let graders = deliverable.as_ref().map(|path| {
             let focus = json!({"source": "file", "path": path});
             let criteria = (1..).zip(rubric.iter().flatten()).map(|(number, criteria)| {
@@ -239,7 +299,8 @@ impl Draft {
 }
 
 fn contents(tree: &Tree) -> impl Iterator<Item = (&str, &Content)> {
-    tree.iter().filter_map(|(path, node)| Some((path, node.content()?)))
+    tree.iter()
+        .filter_map(|(path, node)| Some((path, node.content()?)))
 }
 
 #[cfg(test)]
@@ -250,9 +311,16 @@ mod tests {
         "test('the sum is right', () => assert.equal(add(2, 3), 5)); // A hidden one.";
 
     fn written(prompt: &str, more: &[(&str, Node)]) -> Result<Draft, String> {
-        let (form, sheet, files) =
-            (Form::Code(Language::JavaScript), Sheet::default(), Tree::default());
-        let draft = Draft { id: "gen-a".to_owned(), form, tags: vec!["generated"], sheet, files };
+        let form = Form::Code(Language::JavaScript);
+        let sheet = Sheet::default();
+        let files = Tree::default();
+        let draft = Draft {
+            id: "gen-a".to_owned(),
+            form,
+            tags: vec!["generated"],
+            sheet,
+            files,
+        };
         let mut errand = draft.errand(&["write"], json!({}));
         let reply = json!({"title": "no", "prompt": prompt, "kind": "bugfix", "protected": []});
         let usual = [
@@ -272,12 +340,26 @@ mod tests {
     #[test]
     fn an_author_cannot_show_the_tests_instruct_the_agent_or_link_out() {
         for (path, node, objection) in [
-            ("task/repo/test/copy.js", Node::file(TEST), "is a copy of a hidden test"),
-            ("task/repo/docs/Claude.md", Node::file("Be careful."), "would instruct the agent"),
-            ("task/repo/key", Node::Link("/etc/passwd".to_owned()), "is a symbolic link"),
+            (
+                "task/repo/test/copy.js",
+                Node::file(TEST),
+                "is a copy of a hidden test",
+            ),
+            (
+                "task/repo/docs/Claude.md",
+                Node::file("Be careful."),
+                "would instruct the agent",
+            ),
+            (
+                "task/repo/key",
+                Node::Link("/etc/passwd".to_owned()),
+                "is a symbolic link",
+            ),
             ("task/hidden", Node::Folder, ""),
         ] {
-            let problem = written("Fix it.", &[(path, node)]).err().unwrap_or_default();
+            let problem = written("Fix it.", &[(path, node)])
+                .err()
+                .unwrap_or_default();
             assert!(
                 problem.ends_with(objection) && problem.is_empty() == objection.is_empty(),
                 "{problem}"
@@ -287,7 +369,11 @@ mod tests {
 
     #[test]
     fn only_the_parts_of_a_task_are_taken_and_any_prompt_stays_a_string() {
-        let more = ["task/task.yaml", "task/repo/.skillarena-hidden/a.test.js", "notes.md"];
+        let more = [
+            "task/task.yaml",
+            "task/repo/.skillarena-hidden/a.test.js",
+            "notes.md",
+        ];
         for prompt in [
             "x\nnetwork: {agent: public}\n",
             " indented\n\ttab \n\n",
@@ -295,10 +381,19 @@ mod tests {
             "a: b # c\u{1b}\r\n",
             &"long  words ".repeat(40),
         ] {
-            let folder =
-                written(prompt, &more.map(|path| (path, Node::file(TEST)))).unwrap().folder();
+            let folder = written(prompt, &more.map(|path| (path, Node::file(TEST))))
+                .unwrap()
+                .folder();
             let paths = Vec::from_iter(folder.iter().map(|(path, _)| path));
-            assert_eq!(paths, ["hidden/a.test.js", "repo/a.js", "solution/a.js", "task.yaml"]);
+            assert_eq!(
+                paths,
+                [
+                    "hidden/a.test.js",
+                    "repo/a.js",
+                    "solution/a.js",
+                    "task.yaml"
+                ]
+            );
             let keys: Value =
                 serde_saphyr::from_str(&folder.content("task.yaml").unwrap().text().unwrap())
                     .unwrap();

@@ -43,7 +43,8 @@ impl Batch<'_, '_> {
         count: usize,
         runner: Option<&str>,
     ) -> Result<Vec<Candidate>, Error> {
-        let (mut commits, mut valid) = (history.commits()?.into_iter(), Vec::new());
+        let mut commits = history.commits()?.into_iter();
+        let mut valid = Vec::new();
         while valid.len() < count && self.records.len() < count * TRIES_A_TASK {
             let mut found = Vec::new();
             while valid.len() + found.len() < count
@@ -65,7 +66,9 @@ impl Batch<'_, '_> {
         }
         let work = valid.into_iter().map(|mut candidate| {
             let message = std::mem::take(&mut candidate.draft.sheet).prompt;
-            let errand = candidate.draft.errand(&["describe"], json!({"commitMessage": message}));
+            let errand = candidate
+                .draft
+                .errand(&["describe"], json!({"commitMessage": message}));
             (candidate, errand)
         });
         self.write(Stage::Write, work.collect()).await
@@ -80,8 +83,10 @@ impl Batch<'_, '_> {
         runner: Option<&str>,
     ) -> Result<Option<Draft>, Problem> {
         let changes = history.changes(parent, commit)?;
-        let Some(mut split) = split(&changes) else { return Ok(None) };
-        let after = history.files(commit, &self.shop.bundles)?;
+        let Some(mut split) = split(&changes) else {
+            return Ok(None);
+        };
+        let after = history.files(commit, &self.runner.bundles)?;
         let is_there = |path: &&str| after.content(path).is_some();
         split.tests.retain(is_there);
         // A solution is laid over the repository, and can remove nothing.
@@ -89,16 +94,22 @@ impl Batch<'_, '_> {
             return Ok(None);
         }
         let part = |paths: &[&str], name| after.filter(|path| paths.contains(&path)).under(name);
-        let mut files: Tree = history.files(parent, &self.shop.bundles)?.under("repo");
+        let mut files: Tree = history.files(parent, &self.runner.bundles)?.under("repo");
         files.overlay(&part(&split.hidden, "hidden"));
         files.overlay(&part(&split.solution, "solution"));
         let message = history.message(commit)?;
         let title = message.lines().next().unwrap_or_default().to_owned();
         // An image of the user's has the repository's packages.
-        let image = split.language.image().filter(|_| self.tested.options.image.is_none());
+        let image = split
+            .language
+            .image()
+            .filter(|_| self.tested.options.image.is_none());
         Ok(Some(Draft {
             id: id_of(&format!("{} {title}", clip(commit, 7))),
-            form: Form::History { test: split.command(runner), image },
+            form: Form::History {
+                test: split.command(runner),
+                image,
+            },
             tags: vec!["generated"],
             sheet: Sheet {
                 title,
@@ -113,7 +124,9 @@ impl Batch<'_, '_> {
 fn split(changes: &[FileChange]) -> Option<Split<'_>> {
     let (hidden, solution): (Vec<_>, Vec<_>) =
         changes.iter().partition(|it| is_for_tests(&it.path));
-    let sources = solution.iter().filter(|change| Language::of(&change.path).is_some());
+    let sources = solution
+        .iter()
+        .filter(|change| Language::of(&change.path).is_some());
     let is_one_request = changes.len() <= MAX_CHANGED_FILES
         && (1..=MAX_SOURCE_LINES).contains(&sources.map(|change| change.lines).sum());
     let [hidden, solution] =
@@ -121,12 +134,22 @@ fn split(changes: &[FileChange]) -> Option<Split<'_>> {
     let language = Language::of(hidden.iter().find(|path| is_a_test(path))?)?;
     let is_run = |path: &&str| is_a_test(path) && Language::of(path) == Some(language);
     let tests = hidden.iter().copied().filter(is_run).collect();
-    is_one_request.then_some(Split { language, tests, hidden, solution })
+    is_one_request.then_some(Split {
+        language,
+        tests,
+        hidden,
+        solution,
+    })
 }
 
 fn is_for_tests(path: &str) -> bool {
     const FOLDERS: [&str; 6] = ["test", "tests", "__tests__", "spec", "testdata", "testing"];
-    is_named_as_test(path) || path.split('/').rev().skip(1).any(|name| FOLDERS.contains(&name))
+    is_named_as_test(path)
+        || path
+            .split('/')
+            .rev()
+            .skip(1)
+            .any(|name| FOLDERS.contains(&name))
 }
 
 fn is_named_as_test(path: &str) -> bool {
@@ -135,12 +158,17 @@ fn is_named_as_test(path: &str) -> bool {
     Language::of(path).is_some()
         && (["test", "tests"].contains(&stem)
             || stem.starts_with("test_")
-            || ["_test", ".test", "-test", ".spec"].iter().any(|ending| stem.ends_with(ending)))
+            || ["_test", ".test", "-test", ".spec"]
+                .iter()
+                .any(|ending| stem.ends_with(ending)))
 }
 
 /// JavaScript's runners also take any file that lies straight in a folder of tests.
 fn is_a_test(path: &str) -> bool {
-    let is_script = matches!(Language::of(path), Some(Language::JavaScript | Language::TypeScript));
+    let is_script = matches!(
+        Language::of(path),
+        Some(Language::JavaScript | Language::TypeScript)
+    );
     is_named_as_test(path)
         || (is_script
             && path
@@ -155,9 +183,12 @@ impl Split<'_> {
             let paths = Vec::from_iter(paths.into_iter().map(|path| format!("./{path}")));
             shlex::try_join(paths.iter().map(String::as_str)).expect("no path has a NUL")
         };
-        let folders = self.tests.iter().map(|path| path.rsplit_once('/').unwrap_or_default().0);
-        let (files, folders) =
-            (words(self.tests.iter().copied().collect()), words(folders.collect()));
+        let folders = self
+            .tests
+            .iter()
+            .map(|path| path.rsplit_once('/').unwrap_or_default().0);
+        let files = words(self.tests.iter().copied().collect());
+        let folders = words(folders.collect());
         // In one pass, since a path may itself hold such a word.
         let pieces = runner.unwrap_or(self.language.runner()).split("{files}");
         let runner =
@@ -171,9 +202,15 @@ mod tests {
     use super::*;
 
     fn command(paths: &[&str], lines: u64) -> Option<String> {
-        let changes =
-            Vec::from_iter(paths.iter().map(|path| FileChange { path: path.to_string(), lines }));
-        Some(split(&changes)?.command(None).replace("cp -Rf .skillarena-hidden/. . && ", ""))
+        let changes = Vec::from_iter(paths.iter().map(|path| FileChange {
+            path: path.to_string(),
+            lines,
+        }));
+        Some(
+            split(&changes)?
+                .command(None)
+                .replace("cp -Rf .skillarena-hidden/. . && ", ""),
+        )
     }
 
     #[test]

@@ -1,25 +1,25 @@
 //! Writes a fair, calibrated suite for a skill, or from a repository's history.
 
 mod batch;
+mod cached_suite;
 mod calibrate;
 mod checks;
-mod commission;
 mod draft;
 mod estimate;
 mod from_repo;
 mod language;
 mod record;
-mod shelf;
 mod stages;
+mod suite_request;
 mod understand;
 
 use std::path::PathBuf;
 
-pub(crate) use commission::Commissions;
 pub use record::{Finding, Generation, Stage, TaskRecord};
 use skilltrial_client::{Error, RunOptions};
 use skilltrial_domain::{AgentKind, Problem};
 use skilltrial_report::GenerationPlan;
+pub(crate) use suite_request::SuiteRequests;
 pub use understand::Domain;
 
 use crate::Studio;
@@ -66,15 +66,22 @@ impl Studio {
         options: &RunOptions,
         how: &GenerateOptions,
     ) -> Result<Generation, Error> {
-        let commissions = self.one_commission(options, how)?;
+        let suite_requests = self.one_commission(options, how)?;
         if let Some(out) = &options.out {
-            let finished = commissions.finished()?.pop().and_then(|(it, _)| it.folder);
-            shelf::check_free(out, finished.as_deref())?;
+            let finished = suite_requests
+                .finished()?
+                .pop()
+                .and_then(|(it, _)| it.folder);
+            cached_suite::check_free(out, finished.as_deref())?;
         }
-        let (mut generation, _) = commissions.carry_out().await?.remove(0);
+        let (mut generation, _) = suite_requests.carry_out().await?.remove(0);
         if let Some((suite, out)) = generation.folder.as_ref().zip(options.out.as_ref()) {
-            shelf::copy(suite, out).map_err(|problem| {
-                anyhow::anyhow!("{}; the tasks are in {}", problem.with_remedy(), suite.display())
+            cached_suite::copy(suite, out).map_err(|problem| {
+                anyhow::anyhow!(
+                    "{}; the tasks are in {}",
+                    problem.with_remedy(),
+                    suite.display()
+                )
             })?;
             generation.folder = Some(out.clone());
         }
@@ -94,13 +101,13 @@ impl Studio {
         &'a self,
         options: &'a RunOptions,
         how: &'a GenerateOptions,
-    ) -> Result<Commissions<'a>, Problem> {
+    ) -> Result<SuiteRequests<'a>, Problem> {
         if options.skills.len() > 1 {
             return Err(Problem::new(
                 "a suite is for one skill",
                 "name one, or join several as A+B",
             ));
         }
-        Commissions::new(&self.backstage, options, how)
+        SuiteRequests::new(&self.backstage, options, how)
     }
 }

@@ -91,7 +91,10 @@ impl Generation {
         let last_word =
             |task: &TaskRecord| Some(format!("{} ({})", task.id, task.history.last()?.text));
         let dropped = Vec::from_iter(self.tasks.iter().filter_map(last_word)).join("; ");
-        let cause = self.obstacle.clone().unwrap_or(format!("each was dropped: {dropped}"));
+        let cause = self
+            .obstacle
+            .clone()
+            .unwrap_or(format!("each was dropped: {dropped}"));
         format!("no task was generated for {}, as {cause}", self.source)
     }
 
@@ -102,7 +105,11 @@ impl Generation {
         for task in &self.tasks {
             let fate = if task.kept { "kept" } else { "DROPPED" };
             lines.push(one_line(&format!("{}: {fate}", task.id)));
-            lines.extend(task.history.iter().map(|it| format!("  {}", one_line(&it.text))));
+            lines.extend(
+                task.history
+                    .iter()
+                    .map(|it| format!("  {}", one_line(&it.text))),
+            );
         }
         if let Some(first) = self.not_in_prompt.first() {
             let count = counted(self.not_in_prompt.len(), "file");
@@ -111,9 +118,14 @@ impl Generation {
             )));
         }
         lines.extend(
-            self.obstacle.iter().map(|it| one_line(&format!("No task was begun, as {it}."))),
+            self.obstacle
+                .iter()
+                .map(|it| one_line(&format!("No task was begun, as {it}."))),
         );
-        let calibration = self.calibrated_with.as_ref().map(|it| format!("calibrated with {it}"));
+        let calibration = self
+            .calibrated_with
+            .as_ref()
+            .map(|it| format!("calibrated with {it}"));
         lines.push(one_line(&format!(
             "Kept {} of {} for {}, written by {} and {}. It cost {}.",
             self.kept().count(),
@@ -124,7 +136,9 @@ impl Generation {
             self.cost,
         )));
         lines.extend(
-            self.folder.iter().map(|it| one_line(&format!("The tasks are in {}", it.display()))),
+            self.folder
+                .iter()
+                .map(|it| one_line(&format!("The tasks are in {}", it.display()))),
         );
         lines.join("\n") + "\n"
     }

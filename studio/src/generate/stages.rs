@@ -8,26 +8,29 @@ use skilltrial_domain::{Check, FORMAT_VERSION, Grader, Problem, Target, Task, Wo
 use super::{
     Domain, GenerateOptions, Generation, Stage,
     batch::{Batch, Candidate, id_of},
+    cached_suite::CachedSuite,
     draft::{Draft, Form, Sheet},
     from_repo::DEPTH,
-    shelf::Shelf,
     understand::{Brief, understand},
 };
-use crate::{hand::Hand, skill_text::SkillText, workshop::Workshop};
+use crate::{batches::BatchRunner, hand::ConfiguredAgent, skill_text::SkillText};
 
 pub(super) struct Stages<'a, 'b> {
-    pub shop: &'b mut Workshop<'a>,
+    pub runner: &'b mut BatchRunner<'a>,
     pub options: &'b RunOptions,
     pub how: &'b GenerateOptions,
-    pub shelf: &'b Shelf,
+    pub cached_suite: &'b CachedSuite,
     pub name: &'b str,
 }
 
 impl Stages<'_, '_> {
     pub async fn for_skill(self, skill: &SkillText) -> Result<Generation, Error> {
         let (overflow, data) = skill.left_out();
-        let mut record = Generation { not_in_prompt: [&overflow, data].concat(), ..self.record() };
-        let analysis = match understand(self.shop, skill, self.how.count).await? {
+        let mut record = Generation {
+            not_in_prompt: [&overflow, data].concat(),
+            ..self.record()
+        };
+        let analysis = match understand(self.runner, skill, self.how.count).await? {
             Ok(analysis) if analysis.domain != Domain::Other => analysis,
             other => {
                 record.domain = other.as_ref().ok().map(|analysis| analysis.domain);
@@ -42,16 +45,22 @@ impl Stages<'_, '_> {
         let tested = match self.tested(analysis.domain) {
             Ok(tested) => tested,
             Err(Problem { cause, remedy }) => {
-                let obstacle =
-                    format!("{cause}; {}", remedy.split(", or leave").next().unwrap_or_default());
+                let obstacle = format!(
+                    "{cause}; {}",
+                    remedy.split(", or leave").next().unwrap_or_default()
+                );
                 return Ok(Generation {
                     obstacle: Some(obstacle),
-                    cost: self.shop.cost(),
+                    cost: self.runner.cost(),
                     ..record
                 });
             }
         };
-        let mut batch = Batch { shop: self.shop, tested, records: Vec::new() };
+        let mut batch = Batch {
+            runner: self.runner,
+            tested,
+            records: Vec::new(),
+        };
         let work = analysis.briefs(self.how.count).into_iter().map(|brief| {
             let candidate = batch.enrol(blank(&brief, analysis.domain));
             let errand = candidate.draft.errand(&["write"], json!(brief));
@@ -61,21 +70,34 @@ impl Stages<'_, '_> {
         let written = batch.write(Stage::Write, work).await?;
         let valid = batch.validate(written).await?;
         let kept = refine(batch, valid, self.how, &mut record).await?;
-        let notes = [("analysis.json", Node::file(format!("{:#}\n", json!(analysis))))];
+        let notes = [(
+            "analysis.json",
+            Node::file(format!("{:#}\n", json!(analysis))),
+        )];
         self.shelve(record, kept, Tree::from_iter(notes))
     }
 
     pub async fn for_history(self, history: &History<'_>) -> Result<Generation, Error> {
-        let (mut record, tested) = (self.record(), self.tested(Domain::Coding)?);
-        let mut batch = Batch { shop: self.shop, tested, records: Vec::new() };
-        let valid =
-            batch.mine(history, self.how.count as usize, self.how.test_command.as_deref()).await?;
+        let mut record = self.record();
+        let tested = self.tested(Domain::Coding)?;
+        let mut batch = Batch {
+            runner: self.runner,
+            tested,
+            records: Vec::new(),
+        };
+        let valid = batch
+            .mine(
+                history,
+                self.how.count as usize,
+                self.how.test_command.as_deref(),
+            )
+            .await?;
         if batch.records.is_empty() {
             record.obstacle = Some(format!(
                 "none of its last {DEPTH} commits changes a test and a little JavaScript, TypeScript, Python or Go"
             ));
         } else if valid.is_empty() {
-            batch.shop.client.note(
+            batch.runner.client.note(
                 "if the tests need packages or another runner, give --image and --test-command",
             );
         }
@@ -84,28 +106,43 @@ impl Stages<'_, '_> {
     }
 
     fn record(&self) -> Generation {
-        let (source, generator) = (self.name.to_owned(), self.shop.generator.name());
-        Generation { format_version: FORMAT_VERSION, source, generator, ..Generation::default() }
+        let source = self.name.to_owned();
+        let generator = self.runner.generator.name();
+        Generation {
+            format_version: FORMAT_VERSION,
+            source,
+            generator,
+            ..Generation::default()
+        }
     }
 
     /// The tested agent, unless it could not be graded on tasks of that domain.
-    fn tested(&self, domain: Domain) -> Result<Hand, Problem> {
-        let (mut options, mut like) = (self.options.clone(), Task::default());
+    fn tested(&self, domain: Domain) -> Result<ConfiguredAgent, Problem> {
+        let mut options = self.options.clone();
+        let mut like = Task::default();
         match domain {
             Domain::Writing => {
-                let check = Check::Llm { criteria: String::new(), focus: Target::default() };
-                like.graders =
-                    vec![Grader { name: "rubric".to_owned(), check, ..Grader::default() }];
+                let check = Check::Llm {
+                    criteria: String::new(),
+                    focus: Target::default(),
+                };
+                like.graders = vec![Grader {
+                    name: "rubric".to_owned(),
+                    check,
+                    ..Grader::default()
+                }];
             }
             _ => options.judge = Some("none".to_owned()),
         }
         like.id = "to be written".to_owned();
-        like.workflow = (domain == Domain::ToolWorkflow)
-            .then(|| Workflow { mock: digest_of(b""), customer: None });
+        like.workflow = (domain == Domain::ToolWorkflow).then(|| Workflow {
+            mock: digest_of(b""),
+            customer: None,
+        });
         // So that the oracle is not refused for its lack.
         like.solution = Some(digest_of(b""));
         like.graders.push(Grader::default());
-        Hand::new(self.shop.client, &options, like)
+        ConfiguredAgent::new(self.runner.client, &options, like)
     }
 
     fn shelve(
@@ -114,11 +151,16 @@ impl Stages<'_, '_> {
         kept: Vec<Candidate>,
         notes: Tree,
     ) -> Result<Generation, Error> {
-        kept.iter().for_each(|candidate| record.tasks[candidate.place].kept = true);
-        record.cost = self.shop.cost();
-        self.shelf.put(&record, kept.iter().map(|candidate| &candidate.draft), notes)?;
-        self.shop.settle()?;
-        Ok(self.shelf.read()?.unwrap_or(record))
+        kept.iter()
+            .for_each(|candidate| record.tasks[candidate.place].kept = true);
+        record.cost = self.runner.cost();
+        self.cached_suite.put(
+            &record,
+            kept.iter().map(|candidate| &candidate.draft),
+            notes,
+        )?;
+        self.runner.settle()?;
+        Ok(self.cached_suite.read()?.unwrap_or(record))
     }
 }
 
@@ -148,7 +190,14 @@ fn blank(brief: &Brief, domain: Domain) -> Draft {
             Domain::Writing => Form::Writing,
             _ => Form::Code(brief.scenario.language),
         },
-        tags: vec!["generated", if brief.negative { "negative" } else { "positive" }],
+        tags: vec![
+            "generated",
+            if brief.negative {
+                "negative"
+            } else {
+                "positive"
+            },
+        ],
         sheet: Sheet::default(),
         files: Tree::default(),
     }

@@ -11,9 +11,9 @@ use skilltrial_domain::text::clip;
 
 use super::language::Language;
 use crate::{
+    batches::{BatchRunner, SessionRequest},
     prompt::Prompt,
     skill_text::SkillText,
-    workshop::{Errand, Workshop},
 };
 
 /// The analyst thinks of at least this many, so that a small suite gets the most typical.
@@ -81,27 +81,42 @@ fn shares(count: u32) -> [usize; 2] {
 
 /// The analysis, or why there is none.
 pub(super) async fn understand(
-    shop: &mut Workshop<'_>,
+    runner: &mut BatchRunner<'_>,
     skill: &SkillText,
     count: u32,
 ) -> Result<Result<Analysis, String>, Error> {
     if skill.is_empty() {
         return Ok(Err("the skill has no text to read".to_owned()));
     }
-    skill.note_overflow(shop.client);
+    skill.note_overflow(runner.client);
     let mut material = skill.material().map_err(anyhow::Error::from)?;
-    for (place, kind) in ["scenariosWanted", "negativeScenariosWanted"].into_iter().enumerate() {
+    for (place, kind) in ["scenariosWanted", "negativeScenariosWanted"]
+        .into_iter()
+        .enumerate()
+    {
         material[kind] = shares(count)[place].max(LEAST_SCENARIOS[place]).into();
     }
-    let prompt = Prompt { parts: vec!["understand"], schema: "analysis", material };
-    let errand =
-        Errand { id: "analysis".to_owned(), prompt, workspace: skill.workspace(), image: None };
-    let read = |_: &Workshop, _, errand: &Errand| {
+    let prompt = Prompt {
+        parts: vec!["understand"],
+        schema: "analysis",
+        material,
+    };
+    let errand = SessionRequest {
+        id: "analysis".to_owned(),
+        prompt,
+        workspace: skill.workspace(),
+        image: None,
+    };
+    let read = |_: &BatchRunner, _, errand: &SessionRequest| {
         let analysis: Analysis = errand.prompt.read_reply(&errand.workspace)?;
         analysis.check(skill, count).map(|()| analysis)
     };
-    let mut answers = shop.ask(("understand", "reading the skill"), vec![errand], read).await?;
-    Ok(answers.remove(0).map_err(|problem| format!("the skill's analyst gave {problem}")))
+    let mut answers = runner
+        .ask(("understand", "reading the skill"), vec![errand], read)
+        .await?;
+    Ok(answers
+        .remove(0)
+        .map_err(|problem| format!("the skill's analyst gave {problem}")))
 }
 
 impl Analysis {
@@ -109,14 +124,25 @@ impl Analysis {
         // Of any other skill, these could only give its method away.
         let is_workflow = self.domain == Domain::ToolWorkflow;
         let kinds = [(&self.scenarios, false), (&self.negative_scenarios, true)];
-        let chosen = kinds.into_iter().zip(shares(count)).flat_map(|((all, negative), share)| {
-            all.iter().take(share).map(move |scenario| Brief {
-                scenario: scenario.clone(),
-                negative,
-                tools: if is_workflow { self.tools.clone() } else { Vec::new() },
-                rules: if is_workflow { self.rules.clone() } else { Vec::new() },
-            })
-        });
+        let chosen = kinds
+            .into_iter()
+            .zip(shares(count))
+            .flat_map(|((all, negative), share)| {
+                all.iter().take(share).map(move |scenario| Brief {
+                    scenario: scenario.clone(),
+                    negative,
+                    tools: if is_workflow {
+                        self.tools.clone()
+                    } else {
+                        Vec::new()
+                    },
+                    rules: if is_workflow {
+                        self.rules.clone()
+                    } else {
+                        Vec::new()
+                    },
+                })
+            });
         chosen.collect()
     }
 
@@ -145,9 +171,20 @@ impl Analysis {
 
 impl Brief {
     fn texts(&self) -> impl Iterator<Item = &String> {
-        let Scenario { title, request, outcome, language: _ } = &self.scenario;
-        let tools = self.tools.iter().flat_map(|it| it.inputs.values().chain([&it.description]));
-        [title, request, outcome].into_iter().chain(tools).chain(&self.rules)
+        let Scenario {
+            title,
+            request,
+            outcome,
+            language: _,
+        } = &self.scenario;
+        let tools = self
+            .tools
+            .iter()
+            .flat_map(|it| it.inputs.values().chain([&it.description]));
+        [title, request, outcome]
+            .into_iter()
+            .chain(tools)
+            .chain(&self.rules)
     }
 }
 
@@ -155,6 +192,9 @@ impl Brief {
 mod tests {
     #[test]
     fn about_a_quarter_of_the_tasks_are_negative() {
-        assert_eq!([1, 2, 3, 6, 8].map(super::shares), [[1, 0], [2, 0], [2, 1], [5, 1], [6, 2]]);
+        assert_eq!(
+            [1, 2, 3, 6, 8].map(super::shares),
+            [[1, 0], [2, 0], [2, 1], [5, 1], [6, 2]]
+        );
     }
 }

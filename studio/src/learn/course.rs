@@ -8,7 +8,7 @@ use skilltrial_domain::{
     Artifact, MAX_TIMEOUT_SEC, Problem, TEST_SCRIPT, Task, TaskKind, Verifier,
 };
 
-use crate::workshop::hash_of;
+use crate::batches::hash_of;
 
 /// Where a learner leaves its skills, in its working folder.
 const SKILLS_FOLDER: &str = "learned-skills";
@@ -28,7 +28,7 @@ pub enum LearnOn {
 
 /// One skill set that is to be learned.
 #[derive(Clone)]
-pub(super) struct Course {
+pub(super) struct TaskGroup {
     /// Its folder's name.
     pub name: String,
     /// In the order that they are learned on.
@@ -36,9 +36,11 @@ pub(super) struct Course {
 }
 
 impl LearnOn {
-    pub(super) fn courses(&self, tasks: &[Task], seed: u64) -> Result<Vec<Course>, Problem> {
+    pub(super) fn courses(&self, tasks: &[Task], seed: u64) -> Result<Vec<TaskGroup>, Problem> {
         let mut clusters = BTreeMap::<&str, Vec<&Task>>::new();
-        tasks.iter().for_each(|task| clusters.entry(&task.cluster).or_default().push(task));
+        tasks
+            .iter()
+            .for_each(|task| clusters.entry(&task.cluster).or_default().push(task));
         let chosen: Vec<&Task> = match self {
             Self::FirstInstances => return first_instances(clusters),
             Self::Share(share) => {
@@ -53,21 +55,27 @@ impl LearnOn {
                     let remedy = "give --learn-on ids of these tasks, or a share such as 30%";
                     return Err(Problem::new(format!("there is no task `{id}`"), remedy));
                 }
-                tasks.iter().filter(|task| ids.iter().any(|id| is(task, id))).collect()
+                tasks
+                    .iter()
+                    .filter(|task| ids.iter().any(|id| is(task, id)))
+                    .collect()
             }
         };
-        Ok(vec![Course {
+        Ok(vec![TaskGroup {
             name: SHARED_SET.to_owned(),
             tasks: chosen.into_iter().cloned().collect(),
         }])
     }
 }
 
-fn first_instances(clusters: BTreeMap<&str, Vec<&Task>>) -> Result<Vec<Course>, Problem> {
-    let (mut courses, mut names) = (Vec::new(), BTreeSet::new());
+fn first_instances(clusters: BTreeMap<&str, Vec<&Task>>) -> Result<Vec<TaskGroup>, Problem> {
+    let mut courses = Vec::new();
+    let mut names = BTreeSet::new();
     for (cluster, tasks) in clusters {
         // `poem-2` comes before `poem-10`.
-        let first = tasks.into_iter().min_by_key(|task| (task.id.len(), &task.id));
+        let first = tasks
+            .into_iter()
+            .min_by_key(|task| (task.id.len(), &task.id));
         let name = arm_id(cluster);
         if name.is_empty() || !names.insert(name.to_lowercase()) {
             return Err(Problem::new(
@@ -75,7 +83,10 @@ fn first_instances(clusters: BTreeMap<&str, Vec<&Task>>) -> Result<Vec<Course>, 
                 "rename it",
             ));
         }
-        courses.push(Course { name, tasks: first.into_iter().cloned().collect() });
+        courses.push(TaskGroup {
+            name,
+            tasks: first.into_iter().cloned().collect(),
+        });
     }
     Ok(courses)
 }
@@ -90,8 +101,12 @@ pub(super) fn session(
     skills: &Tree,
     bundles: &BlobStore,
 ) -> std::io::Result<Task> {
-    let mut workspace =
-        task.workspace.as_ref().map(|it| bundles.tree(it)).transpose()?.unwrap_or_default();
+    let mut workspace = task
+        .workspace
+        .as_ref()
+        .map(|it| bundles.tree(it))
+        .transpose()?
+        .unwrap_or_default();
     workspace.overlay(&skills.under(SKILLS_FOLDER));
     let mut session = Task {
         id: task.id.clone(),
@@ -110,9 +125,14 @@ pub(super) fn session(
     };
     if task.environment.is_some() {
         // On a task's own machine, files come back as a verifier's artifacts. This one checks nothing.
-        let idle =
-            Tree::from_iter([(TEST_SCRIPT, Node::file("echo 1 >/logs/verifier/reward.txt\n"))]);
-        let artifacts = vec![Artifact { path: SKILLS_FOLDER.to_owned(), exclude: Vec::new() }];
+        let idle = Tree::from_iter([(
+            TEST_SCRIPT,
+            Node::file("echo 1 >/logs/verifier/reward.txt\n"),
+        )]);
+        let artifacts = vec![Artifact {
+            path: SKILLS_FOLDER.to_owned(),
+            exclude: Vec::new(),
+        }];
         session.hidden = Some(bundles.put_tree(&idle)?);
         session.verifier = Some(Verifier {
             tests_folder: "/tests".to_owned(),
@@ -128,10 +148,17 @@ pub(super) fn session(
 pub(super) fn skills_in(outputs: &Tree) -> Tree {
     let files = outputs.iter().filter(|(_, node)| node.content().is_some());
     let inside = files.filter_map(|(path, node)| {
-        Some((path.split_once(&format!("{SKILLS_FOLDER}/"))?.1, node.clone()))
+        Some((
+            path.split_once(&format!("{SKILLS_FOLDER}/"))?.1,
+            node.clone(),
+        ))
     });
     inside
-        .filter(|(path, _)| !path.split('/').any(|name| ["__pycache__", ".git"].contains(&name)))
+        .filter(|(path, _)| {
+            !path
+                .split('/')
+                .any(|name| ["__pycache__", ".git"].contains(&name))
+        })
         .collect()
 }
 
@@ -141,13 +168,18 @@ mod tests {
 
     #[test]
     fn the_first_instance_is_by_number_and_a_share_is_of_whole_clusters() {
-        let task =
-            |id: &str| Task { id: id.to_owned(), cluster: id[..1].to_owned(), ..Task::default() };
+        let task = |id: &str| Task {
+            id: id.to_owned(),
+            cluster: id[..1].to_owned(),
+            ..Task::default()
+        };
         let tasks = ["a-10", "a-2", "b-1", "b-2", "c-1", "c-2"].map(task);
         let ids = |on: LearnOn| {
             let courses = on.courses(&tasks, 0).unwrap().into_iter();
             Vec::from_iter(courses.flat_map(|it| {
-                it.tasks.into_iter().map(move |task| format!("{}:{}", it.name, task.id))
+                it.tasks
+                    .into_iter()
+                    .map(move |task| format!("{}:{}", it.name, task.id))
             }))
         };
         assert_eq!(ids(LearnOn::FirstInstances), ["a:a-2", "b:b-1", "c:c-1"]);

@@ -81,9 +81,20 @@ impl Learning {
                     set.rounds.last()?.problem.as_ref()?
                 ))
             };
-            method.sets.iter().filter(|set| set.skills.is_empty()).filter_map(why)
+            method
+                .sets
+                .iter()
+                .filter(|set| set.skills.is_empty())
+                .filter_map(why)
         });
-        let header = ["Method", "Sets with skills", "Skills", "Sessions", "Hints withheld", "Cost"];
+        let header = [
+            "Method",
+            "Sets with skills",
+            "Skills",
+            "Sessions",
+            "Hints withheld",
+            "Cost",
+        ];
         let blocks = vec![
             Block::table("Methods", &header, self.methods.iter().map(row)),
             Block::list("No skill was produced", empty),
@@ -107,21 +118,33 @@ impl Learning {
 
     fn headline(&self, options: &RunOptions) -> Headline {
         let folders = Vec::from_iter(
-            self.methods.iter().filter_map(|it| Some(it.folder.as_ref()?.display().to_string())),
+            self.methods
+                .iter()
+                .filter_map(|it| Some(it.folder.as_ref()?.display().to_string())),
         );
         let mut words = vec!["skilltrial".to_owned(), "run".to_owned()];
         words.extend(
-            options.tasks_dir.iter().map(|folder| format!("--tasks-dir={}", folder.display())),
+            options
+                .tasks_dir
+                .iter()
+                .map(|folder| format!("--tasks-dir={}", folder.display())),
         );
-        let lists =
-            [("suite", &options.suites), ("tasks", &options.tasks), ("tags", &options.tags)];
+        let lists = [
+            ("suite", &options.suites),
+            ("tasks", &options.tasks),
+            ("tags", &options.tags),
+        ];
         words.extend(
             lists
                 .iter()
                 .filter(|(_, list)| !list.is_empty())
                 .map(|(flag, list)| format!("--{flag}={}", list.join(","))),
         );
-        words.extend(["--skill-path".to_owned()].into_iter().chain(folders.clone()));
+        words.extend(
+            ["--skill-path".to_owned()]
+                .into_iter()
+                .chain(folders.clone()),
+        );
         let words = words
             .iter()
             .flat_map(|word| word.splitn(if word.starts_with("--tasks=-") { 1 } else { 2 }, '='));
@@ -130,7 +153,9 @@ impl Learning {
             true => (
                 Verdict::Equivalent,
                 "to measure",
-                vec![format!("To measure them, add your agent and model to: {command}")],
+                vec![format!(
+                    "To measure them, add your agent and model to: {command}"
+                )],
             ),
             false => (Verdict::Invalid, "no skill", Vec::new()),
         };
@@ -144,6 +169,11 @@ impl Learning {
                 format!("{} tasks are", self.unseen)
             }
         );
-        Headline { tone, badge: badge.to_owned(), text, remarks }
+        Headline {
+            tone,
+            badge: badge.to_owned(),
+            text,
+            remarks,
+        }
     }
 }

@@ -30,8 +30,12 @@ pub enum Method {
 
 impl Method {
     /// Those of SkillLearnBench, in its order.
-    pub const BUILT_IN: [Self; 4] =
-        [Self::OneShot, Self::SelfFeedback, Self::TeacherFeedback, Self::SkillCreator];
+    pub const BUILT_IN: [Self; 4] = [
+        Self::OneShot,
+        Self::SelfFeedback,
+        Self::TeacherFeedback,
+        Self::SkillCreator,
+    ];
 
     /// Its name in results, which for the built-in ones is SkillLearnBench's.
     pub fn name(&self) -> &str {
@@ -58,12 +62,18 @@ impl Method {
         match self {
             Self::OneShot => &["learn/write", "learn/only-write", "learn/details"],
             Self::SelfFeedback => &["learn/write", "learn/self-feedback", "learn/details"],
-            Self::TeacherFeedback => {
-                &["learn/write", "learn/hints", "learn/only-write", "learn/details"]
-            }
-            Self::SkillCreator => {
-                &["learn/write", "learn/use-guide", "learn/only-write", "learn/details"]
-            }
+            Self::TeacherFeedback => &[
+                "learn/write",
+                "learn/hints",
+                "learn/only-write",
+                "learn/details",
+            ],
+            Self::SkillCreator => &[
+                "learn/write",
+                "learn/use-guide",
+                "learn/only-write",
+                "learn/details",
+            ],
             Self::Command { .. } => &[],
         }
     }

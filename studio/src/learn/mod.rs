@@ -11,8 +11,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use course::Course;
 pub use course::LearnOn;
+use course::TaskGroup;
 pub use findings::{LearnedSet, Learning, MethodResult};
 pub use method::Method;
 pub use rounds::Round;
@@ -26,12 +26,12 @@ use skilltrial_report::GenerationCost;
 
 use crate::{
     Studied, Studio, StudyPlan,
-    hand::Hand,
+    batches::{BatchRunner, hash_of, scratch_store},
+    hand::ConfiguredAgent,
     sessions::{READING_OR_SOLVING, cents},
     stops::stopped,
     study::folder,
     task_folder::appear,
-    workshop::{Workshop, hash_of, scratch_store},
 };
 
 /// The most rounds of one method.
@@ -72,17 +72,17 @@ impl Default for LearnOptions {
 }
 
 /// All that is read before anything is spent.
-struct School<'a> {
+struct LearningRun<'a> {
     client: &'a Client,
     options: &'a RunOptions,
     how: &'a LearnOptions,
-    courses: Vec<Course>,
+    courses: Vec<TaskGroup>,
     /// How many tasks no course has.
     unseen: usize,
     /// Each method's learner, and what is installed for it.
-    learners: Vec<(Hand, Option<Skill>)>,
-    tested: Hand,
-    teacher: Hand,
+    learners: Vec<(ConfiguredAgent, Option<Skill>)>,
+    tested: ConfiguredAgent,
+    teacher: ConfiguredAgent,
     references: BTreeMap<String, Vec<Skill>>,
     folder: PathBuf,
     key: Digest,
@@ -97,25 +97,32 @@ impl Studio {
         options: &RunOptions,
         how: &LearnOptions,
     ) -> Result<Studied<Learning>, Error> {
-        let school = School::new(&self.backstage, options, how)?;
-        if !school.folder.join("runs").exists() {
-            school.client.note(school.plan().sentence());
-            school.check_ready().await?;
+        let learning_run = LearningRun::new(&self.backstage, options, how)?;
+        if !learning_run.folder.join("runs").exists() {
+            learning_run.client.note(learning_run.plan().sentence());
+            learning_run.check_ready().await?;
         }
-        let _lock = folder::take(&school.folder, "learn", &school.key)?;
-        let mut shop = Workshop::open(
-            school.client,
-            &school.teacher,
-            &school.folder,
+        let _lock = folder::take(&learning_run.folder, "learn", &learning_run.key)?;
+        let mut runner = BatchRunner::open(
+            learning_run.client,
+            &learning_run.teacher,
+            &learning_run.folder,
             GenerationCost::default(),
         )?;
-        shop.bundles = school.bundles.clone();
-        let learned = school.learn(&mut shop).await;
+        runner.bundles = learning_run.bundles.clone();
+        let learned = learning_run.learn(&mut runner).await;
         let report = |learning: Learning| {
-            let dossier = learning.dossier(shop.cost(), options);
-            Ok(Studied::write("learn", learning, dossier, &school.folder)?)
+            let dossier = learning.dossier(runner.cost(), options);
+            Ok(Studied::write(
+                "learn",
+                learning,
+                dossier,
+                &learning_run.folder,
+            )?)
         };
-        learned.and_then(report).map_err(|error| stopped("`learn`", error, shop.cost()))
+        learned
+            .and_then(report)
+            .map_err(|error| stopped("`learn`", error, runner.cost()))
     }
 
     /// What [`Self::learn`] would take. It needs no key.
@@ -124,11 +131,11 @@ impl Studio {
         options: &RunOptions,
         how: &LearnOptions,
     ) -> Result<StudyPlan, Problem> {
-        Ok(School::new(&self.backstage, options, how)?.plan())
+        Ok(LearningRun::new(&self.backstage, options, how)?.plan())
     }
 }
 
-impl<'a> School<'a> {
+impl<'a> LearningRun<'a> {
     fn new(
         client: &'a Client,
         options: &'a RunOptions,
@@ -137,26 +144,39 @@ impl<'a> School<'a> {
         check(options, how)?;
         let (_scratch, bundles) = scratch_store()?;
         let tasks = client.read_chosen_tasks(options, &bundles)?;
-        let courses = how.learn_on.courses(&tasks, options.seed.unwrap_or_default())?;
+        let courses = how
+            .learn_on
+            .courses(&tasks, options.seed.unwrap_or_default())?;
         let seen = Vec::from_iter(courses.iter().flat_map(|course| course.tasks.clone()));
         if seen.len() == tasks.len() {
             client.note("every task is learned on, so none is left to measure the skills on; --learn-on 30% keeps some back");
         }
-        let learners = how.methods.iter().map(|method| learner(client, options, method, &bundles));
+        let learners = how
+            .methods
+            .iter()
+            .map(|method| learner(client, options, method, &bundles));
         let learners = learners.collect::<Result<Vec<_>, _>>()?;
-        let tested = Hand::new(client, options, Task::default())?;
-        let (mut teacher, mut references) = (tested.clone(), BTreeMap::new());
+        let tested = ConfiguredAgent::new(client, options, Task::default())?;
+        let mut teacher = tested.clone();
+        let mut references = BTreeMap::new();
         if how.methods.contains(&Method::TeacherFeedback) {
-            teacher =
-                Hand::for_errands(client, options.of_generator(how.generator_agent.as_ref())?)?;
-            let roots = options.tasks_dir.iter().flat_map(|folder| folder.ancestors().take(3));
-            let usual =
-                roots.map(|root| root.join(USUAL_REFERENCES)).find(|folder| folder.is_dir());
+            teacher = ConfiguredAgent::for_errands(
+                client,
+                options.of_generator(how.generator_agent.as_ref())?,
+            )?;
+            let roots = options
+                .tasks_dir
+                .iter()
+                .flat_map(|folder| folder.ancestors().take(3));
+            let usual = roots
+                .map(|root| root.join(USUAL_REFERENCES))
+                .find(|folder| folder.is_dir());
             if let Some(folder) = how.references.clone().or(usual) {
                 references = client.read_skill_sets(&folder, &seen, &bundles)?;
             }
-            if let Some(task) =
-                seen.iter().find(|it| it.own_skills.is_empty() && !references.contains_key(&it.id))
+            if let Some(task) = seen
+                .iter()
+                .find(|it| it.own_skills.is_empty() && !references.contains_key(&it.id))
             {
                 client.note(format!("the teacher has no reference skills for some tasks, such as {}; --reference names a folder of them", task.id));
             }
@@ -212,7 +232,8 @@ impl<'a> School<'a> {
             counts =
                 [0, 1].map(|end| [0, 1, 2].map(|role| counts[end][role] + tasks * each[end][role]));
         }
-        let (sessions, trials) = (counts.map(|it| it[0] + it[2]), counts.map(|it| it[1]));
+        let sessions = counts.map(|it| it[0] + it[2]);
+        let trials = counts.map(|it| it[1]);
         let (learner, estimated_from) = self.tested.priced(self.options);
         let prices = [learner, self.teacher.priced(self.options).0]
             .map(|it| it.price_of(READING_OR_SOLVING));
@@ -221,7 +242,8 @@ impl<'a> School<'a> {
                 cents(learner * (writes + tries) as f64 + teacher * lessons as f64)
             })
         });
-        let (paid, folder) = (estimate_usd != Some([0.0; 2]), self.folder.clone());
+        let paid = estimate_usd != Some([0.0; 2]);
+        let folder = self.folder.clone();
         StudyPlan {
             format_version: FORMAT_VERSION,
             sections: Vec::new(),
@@ -236,8 +258,11 @@ impl<'a> School<'a> {
 
     /// A later method's agent, images and verifiers must be sound before the first method is paid for.
     async fn check_ready(&self) -> Result<(), Error> {
-        let prepared =
-            |tasks| Prepared { arms: vec![Arm::baseline()], tasks, bundles: self.bundles.clone() };
+        let prepared = |tasks| Prepared {
+            arms: vec![Arm::baseline()],
+            tasks,
+            bundles: self.bundles.clone(),
+        };
         let sessions = self.seen().map(|task| {
             course::session(
                 (task, self.options.limits.timeout_sec),
@@ -246,21 +271,32 @@ impl<'a> School<'a> {
                 &self.bundles,
             )
         });
-        let sessions = sessions.collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::from)?;
+        let sessions = sessions
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(anyhow::Error::from)?;
         let mut checked = BTreeSet::new();
-        for (hand, _) in self.learners.iter().filter(|(hand, _)| checked.insert(hand.identity())) {
-            self.client.check_prepared(prepared(sessions.clone()), &hand.options).await?;
+        for (hand, _) in self
+            .learners
+            .iter()
+            .filter(|(hand, _)| checked.insert(hand.identity()))
+        {
+            self.client
+                .check_prepared(prepared(sessions.clone()), &hand.options)
+                .await?;
         }
         if self.how.methods.contains(&Method::TeacherFeedback) {
             self.client
-                .check_prepared(prepared(self.seen().cloned().collect()), &self.tested.options)
+                .check_prepared(
+                    prepared(self.seen().cloned().collect()),
+                    &self.tested.options,
+                )
                 .await?;
             self.teacher.check_ready(self.client).await?;
         }
         Ok(())
     }
 
-    async fn learn(&self, shop: &mut Workshop<'_>) -> Result<Learning, Error> {
+    async fn learn(&self, runner: &mut BatchRunner<'_>) -> Result<Learning, Error> {
         let mut methods = Vec::new();
         for (method, (hand, aid)) in self.how.methods.iter().zip(&self.learners) {
             let model = if hand.is_scripted() {
@@ -273,22 +309,27 @@ impl<'a> School<'a> {
                 method.name(),
                 model.unwrap_or(hand.cast.agent.kind.name())
             ));
-            let (earlier, folder) = (shop.batches(), self.folder.join("rounds").join(&config));
+            let earlier = runner.batches();
+            let folder = self.folder.join("rounds").join(&config);
             let mut class = Class {
-                shop,
+                runner,
                 method,
                 hands: [hand, &self.tested],
                 aid: aid.clone(),
                 references: &self.references,
                 folder,
             };
-            let all = class.teach(&self.courses, method.rounds(self.how.rounds)).await?;
+            let all = class
+                .teach(&self.courses, method.rounds(self.how.rounds))
+                .await?;
             let mut record = LearningRecord::default();
-            (record.format_version, record.cost) = (FORMAT_VERSION, shop.cost_without(&earlier));
-            (record.method, record.learner) = (method.name().to_owned(), hand.name());
+            record.format_version = FORMAT_VERSION;
+            record.cost = runner.cost_without(&earlier);
+            record.method = method.name().to_owned();
+            record.learner = hand.name();
             record.learned_on = self.seen().map(|task| task.id.clone()).collect();
             let folder = self.put(&config, &record, &all)?;
-            let set = |(course, progress): (&Course, Progress)| LearnedSet {
+            let set = |(course, progress): (&TaskGroup, Progress)| LearnedSet {
                 name: course.name.clone(),
                 skills: progress
                     .set
@@ -299,10 +340,20 @@ impl<'a> School<'a> {
                 rounds: progress.rounds,
             };
             let sets = self.courses.iter().zip(all).map(set).collect();
-            methods.push(MethodResult { method: record.method, folder, sets, cost: record.cost });
+            methods.push(MethodResult {
+                method: record.method,
+                folder,
+                sets,
+                cost: record.cost,
+            });
         }
         let learned_on = self.seen().map(|task| task.id.clone()).collect();
-        Ok(Learning { learner: self.tested.name(), learned_on, unseen: self.unseen, methods })
+        Ok(Learning {
+            learner: self.tested.name(),
+            learned_on,
+            unseen: self.unseen,
+            methods,
+        })
     }
 
     /// A method's folder, if it has any skill. One that is there may have been edited, and stays.
@@ -312,14 +363,23 @@ impl<'a> School<'a> {
         record: &LearningRecord,
         all: &[Progress],
     ) -> Result<Option<PathBuf>, Problem> {
-        let (mut files, folder) = (Tree::default(), self.folder.join("skills").join(config));
-        for (course, progress) in self.courses.iter().zip(all).filter(|(_, it)| it.set.is_some()) {
+        let mut files = Tree::default();
+        let folder = self.folder.join("skills").join(config);
+        for (course, progress) in self
+            .courses
+            .iter()
+            .zip(all)
+            .filter(|(_, it)| it.set.is_some())
+        {
             files.overlay(&progress.files.under(&course.name));
         }
         if files.is_empty() {
             return Ok(None);
         }
-        files.insert(LEARNING_RECORD, Node::file(format!("{:#}\n", serde_json::json!(record))));
+        files.insert(
+            LEARNING_RECORD,
+            Node::file(format!("{:#}\n", serde_json::json!(record))),
+        );
         if !folder.exists() {
             appear(&files, &folder).map_err(|error| Problem::unwritable(&folder, error))?;
         }
@@ -332,28 +392,39 @@ fn learner(
     options: &RunOptions,
     method: &Method,
     bundles: &BlobStore,
-) -> Result<(Hand, Option<Skill>), Problem> {
-    let (mut options, mut aid) = (options.clone(), None);
+) -> Result<(ConfiguredAgent, Option<Skill>), Problem> {
+    let mut options = options.clone();
+    let mut aid = None;
     options.judge = Some("none".to_owned());
     match method {
         Method::SkillCreator => {
-            let (scratch, guide) =
-                (scratch()?, Tree::from_iter([("skill-authoring/SKILL.md", Node::file(GUIDE))]));
+            let scratch = scratch()?;
+            let guide = Tree::from_iter([("skill-authoring/SKILL.md", Node::file(GUIDE))]);
             let folder = scratch.path().join("guide");
-            guide.write_all(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+            guide
+                .write_all(&folder)
+                .map_err(|error| Problem::unwritable(&folder, error))?;
             aid = client.read_skill_set(&folder, bundles)?;
         }
         Method::Command { script, files, .. } => {
-            (options.agent.kind, options.agent.version, options.agent_bin) =
-                (AgentKind::Command(script.clone()), None, None);
+            options.agent.kind = AgentKind::Command(script.clone());
+            options.agent.version = None;
+            options.agent_bin = None;
             if let Some(folder) = files {
                 let is_hidden = |path: &Path| {
-                    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+                    path.file_name()
+                        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
                 };
-                let files = FolderReader { links: Links::Follow, only: &[], withheld: &is_hidden }
-                    .read(folder)?;
+                let files = FolderReader {
+                    links: Links::Follow,
+                    only: &[],
+                    withheld: &is_hidden,
+                }
+                .read(folder)?;
                 let bundle = Some(
-                    bundles.put_tree(&files).map_err(|error| Problem::unreadable(folder, error))?,
+                    bundles
+                        .put_tree(&files)
+                        .map_err(|error| Problem::unreadable(folder, error))?,
                 );
                 aid = Some(Skill {
                     id: "method".to_owned(),
@@ -365,25 +436,52 @@ fn learner(
         }
         _ => {}
     }
-    Ok((Hand::new(client, &options, Task::default())?, aid))
+    Ok((
+        ConfiguredAgent::new(client, &options, Task::default())?,
+        aid,
+    ))
 }
 
 fn check(options: &RunOptions, how: &LearnOptions) -> Result<(), Problem> {
-    let names =
-        BTreeSet::from_iter(how.methods.iter().map(|method| arm_id(method.name()).to_lowercase()));
+    let names = BTreeSet::from_iter(
+        how.methods
+            .iter()
+            .map(|method| arm_id(method.name()).to_lowercase()),
+    );
     let (cause, remedy) = if names.is_empty()
         || names.len() < how.methods.len()
         || names.iter().any(|it| it.is_empty())
     {
-        ("each method needs a name of its own", "name each once".to_owned())
-    } else if how.methods.iter().any(|method| arm_id(method.name()) != method.name()) {
-        ("a method's name can't be a folder's", "use letters, digits and single dashes".to_owned())
-    } else if how.rounds.is_some_and(|rounds| !(1..=MAX_ROUNDS).contains(&rounds)) {
-        ("the number of rounds is out of range", format!("give --rounds 1 to {MAX_ROUNDS}"))
+        (
+            "each method needs a name of its own",
+            "name each once".to_owned(),
+        )
+    } else if how
+        .methods
+        .iter()
+        .any(|method| arm_id(method.name()) != method.name())
+    {
+        (
+            "a method's name can't be a folder's",
+            "use letters, digits and single dashes".to_owned(),
+        )
+    } else if how
+        .rounds
+        .is_some_and(|rounds| !(1..=MAX_ROUNDS).contains(&rounds))
+    {
+        (
+            "the number of rounds is out of range",
+            format!("give --rounds 1 to {MAX_ROUNDS}"),
+        )
     } else if options.agent.kind == AgentKind::Oracle {
-        ("the oracle learns nothing", "choose another --agent".to_owned())
+        (
+            "the oracle learns nothing",
+            "choose another --agent".to_owned(),
+        )
     } else if options.tasks_dir.is_none()
-        && [&options.tasks, &options.tags, &options.suites].iter().all(|it| it.is_empty())
+        && [&options.tasks, &options.tags, &options.suites]
+            .iter()
+            .all(|it| it.is_empty())
     {
         (
             "skills are learned from tasks, and none is named",

@@ -13,14 +13,14 @@ use skilltrial_domain::{
 
 use super::{
     Method,
-    course::{Course, session, skills_in},
+    course::{TaskGroup, session, skills_in},
     teacher::{Lesson, Reply},
 };
 use crate::{
-    hand::Hand,
+    batches::{BatchRunner, SessionRequest},
+    hand::ConfiguredAgent,
     prompt::compose,
     task_folder::appear,
-    workshop::{Errand, Workshop},
 };
 
 const MAX_FILES: usize = 500;
@@ -69,10 +69,10 @@ impl Progress {
 }
 
 pub(super) struct Class<'a, 'b> {
-    pub shop: &'b mut Workshop<'a>,
+    pub runner: &'b mut BatchRunner<'a>,
     pub method: &'b Method,
     /// The agent that writes, and the one that tries.
-    pub hands: [&'b Hand; 2],
+    pub hands: [&'b ConfiguredAgent; 2],
     /// What the method installs for its learner.
     pub aid: Option<Skill>,
     pub references: &'b BTreeMap<String, Vec<Skill>>,
@@ -81,12 +81,20 @@ pub(super) struct Class<'a, 'b> {
 }
 
 /// A course at one of its tasks.
-type Seat<'a> = (&'a Course, &'a Task, &'a mut Progress);
+type Seat<'a> = (&'a TaskGroup, &'a Task, &'a mut Progress);
 
 impl Class<'_, '_> {
-    pub async fn teach(&mut self, courses: &[Course], rounds: u32) -> Result<Vec<Progress>, Error> {
+    pub async fn teach(
+        &mut self,
+        courses: &[TaskGroup],
+        rounds: u32,
+    ) -> Result<Vec<Progress>, Error> {
         let mut all = Vec::from_iter(courses.iter().map(|_| Progress::default()));
-        let longest = courses.iter().map(|course| course.tasks.len()).max().unwrap_or_default();
+        let longest = courses
+            .iter()
+            .map(|course| course.tasks.len())
+            .max()
+            .unwrap_or_default();
         for round in 1..=rounds {
             for place in 0..longest {
                 let seats = courses
@@ -94,7 +102,9 @@ impl Class<'_, '_> {
                     .zip(&mut all)
                     .filter_map(|(course, it)| Some((course, course.tasks.get(place)?, it)));
                 let is_open = |(_, task, progress): &Seat| {
-                    progress.last_on(task).is_none_or(|it| it.passed != Some(true))
+                    progress
+                        .last_on(task)
+                        .is_none_or(|it| it.passed != Some(true))
                 };
                 let mut seats = Vec::from_iter(seats.filter(is_open));
                 let label = format!("{}-{round}-{}", self.method.name(), place + 1);
@@ -117,18 +127,27 @@ impl Class<'_, '_> {
         let sessions = seats.iter().map(|(_, task, progress)| {
             let last = progress.last_on(task).cloned().unwrap_or_default();
             let details = json!({"request": task.messages.join("\n\n"), "round": round, "critique": last.critique, "hints": last.hints});
-            session((task, self.hands[0].options.limits.timeout_sec), compose(self.method.prompt(), &details), &progress.files, &self.shop.bundles)
+            session((task, self.hands[0].options.limits.timeout_sec), compose(self.method.prompt(), &details), &progress.files, &self.runner.bundles)
         });
-        let sessions = sessions.collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::from)?;
+        let sessions = sessions
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(anyhow::Error::from)?;
         let title = format!(
             "{}, round {round}: learning on {}",
             self.method.name(),
             counted(seats.len(), "task")
         );
         let arm = self.aid.clone().map_or(Arm::baseline(), Arm::of);
-        let results = self.shop.run_arm(self.hands[0], (label, &title), &arm, &sessions).await?;
+        let results = self
+            .runner
+            .run_arm(self.hands[0], (label, &title), &arm, &sessions)
+            .await?;
         for ((course, task, progress), result) in seats.iter_mut().zip(results) {
-            let mut record = Round { round, task: task.id.clone(), ..Round::default() };
+            let mut record = Round {
+                round,
+                task: task.id.clone(),
+                ..Round::default()
+            };
             let step = if course.tasks.len() > 1 {
                 format!("-{}", progress.rounds.len() + 1)
             } else {
@@ -136,18 +155,29 @@ impl Class<'_, '_> {
             };
             match self.keep(
                 &result,
-                self.folder.join(&course.name).join(format!("round-{round}{step}")),
+                self.folder
+                    .join(&course.name)
+                    .join(format!("round-{round}{step}")),
             )? {
                 Ok((files, set)) => {
-                    record.skills = set.folders.iter().map(|folder| folder.name.clone()).collect();
-                    (progress.files, progress.set) = (files, Some(set));
+                    record.skills = set
+                        .folders
+                        .iter()
+                        .map(|folder| folder.name.clone())
+                        .collect();
+                    progress.files = files;
+                    progress.set = Some(set);
                 }
                 Err(problem) => record.problem = Some(problem),
             }
             record.critique = (*self.method == Method::SelfFeedback)
                 .then(|| result.evidence.agent.final_message.clone());
             let outcome = record.problem.clone().unwrap_or(record.skills.join(", "));
-            self.shop.client.tell(Event::Step(&format!("{}: {}", task.id, clip(&outcome, 200))));
+            self.runner.client.tell(Event::Step(&format!(
+                "{}: {}",
+                task.id,
+                clip(&outcome, 200)
+            )));
             progress.rounds.push(record);
         }
         Ok(())
@@ -159,11 +189,19 @@ impl Class<'_, '_> {
         result: &SideResult,
         folder: PathBuf,
     ) -> Result<Result<(Tree, Skill), String>, Error> {
-        let outputs =
-            result.evidence.files.outputs.as_ref().map(|it| result.blobs.tree(it)).transpose();
+        let outputs = result
+            .evidence
+            .files
+            .outputs
+            .as_ref()
+            .map(|it| result.blobs.tree(it))
+            .transpose();
         let files = skills_in(&outputs.map_err(anyhow::Error::from)?.unwrap_or_default());
-        let sizes =
-            Vec::from_iter(files.iter().filter_map(|(_, node)| Some(node.content()?.size())));
+        let sizes = Vec::from_iter(
+            files
+                .iter()
+                .filter_map(|(_, node)| Some(node.content()?.size())),
+        );
         if sizes.len() > MAX_FILES || sizes.iter().sum::<u64>() > MAX_BYTES {
             return Ok(Err(format!(
                 "its skills have over {MAX_FILES} files or {} MiB",
@@ -177,7 +215,9 @@ impl Class<'_, '_> {
             .map(|it| format!("{it:?} limit").to_lowercase()));
         let none = format!(
             "it left no skill{}",
-            ending.map(|it| format!(" ({})", clip(&it, 300))).unwrap_or_default()
+            ending
+                .map(|it| format!(" ({})", clip(&it, 300)))
+                .unwrap_or_default()
         );
         if files.is_empty() {
             return Ok(Err(none));
@@ -185,9 +225,14 @@ impl Class<'_, '_> {
         if !folder.exists() {
             appear(&files, &folder).map_err(|error| Problem::unwritable(&folder, error))?;
         }
-        let set =
-            self.shop.client.with_listener(|_| {}).read_skill_set(&folder, &self.shop.bundles);
-        Ok(set.map_err(|problem| problem.cause).and_then(|set| Ok((files, set.ok_or(none)?))))
+        let set = self
+            .runner
+            .client
+            .with_listener(|_| {})
+            .read_skill_set(&folder, &self.runner.bundles);
+        Ok(set
+            .map_err(|problem| problem.cause)
+            .and_then(|set| Ok((files, set.ok_or(none)?))))
     }
 
     async fn try_and_hint(
@@ -196,16 +241,21 @@ impl Class<'_, '_> {
         round: u32,
         label: &str,
     ) -> Result<(), Error> {
-        let tasks = Vec::from_iter(
-            seats.iter().map(|(_, task, _)| Task { own_skills: Vec::new(), ..(*task).clone() }),
-        );
+        let tasks = Vec::from_iter(seats.iter().map(|(_, task, _)| Task {
+            own_skills: Vec::new(),
+            ..(*task).clone()
+        }));
         let sets = seats
             .iter()
             .filter_map(|(_, task, progress)| Some((task.id.clone(), vec![progress.set.clone()?])));
-        let arm = Arm { id: "learned".to_owned(), per_task: sets.collect(), ..Arm::default() };
+        let arm = Arm {
+            id: "learned".to_owned(),
+            per_task: sets.collect(),
+            ..Arm::default()
+        };
         let title = |doing| format!("{}, round {round}: {doing}", self.method.name());
         let trials = self
-            .shop
+            .runner
             .run_arm(
                 self.hands[1],
                 (&format!("{label}-try"), &title("trying the skills")),
@@ -213,7 +263,8 @@ impl Class<'_, '_> {
                 &tasks,
             )
             .await?;
-        let (mut failed, mut errands) = (Vec::new(), Vec::new());
+        let mut failed = Vec::new();
+        let mut errands = Vec::new();
         for ((_, task, progress), trial) in seats.iter_mut().zip(trials) {
             let passed = trial.evidence.outcome == Outcome::Passed;
             progress.present_round().passed = Some(passed);
@@ -222,26 +273,31 @@ impl Class<'_, '_> {
                     progress.set.as_slice(),
                     self.references.get(&task.id).unwrap_or(&task.own_skills),
                 ];
-                let (lesson, errand) = Lesson::new(task, skills, &trial, &self.shop.bundles)
+                let (lesson, errand) = Lesson::new(task, skills, &trial, &self.runner.bundles)
                     .map_err(anyhow::Error::from)?;
                 failed.push((lesson, progress));
                 errands.push(errand);
             }
         }
-        let read =
-            |_: &Workshop, _, errand: &Errand| errand.prompt.read_reply::<Reply>(&errand.workspace);
+        let read = |_: &BatchRunner, _, errand: &SessionRequest| {
+            errand.prompt.read_reply::<Reply>(&errand.workspace)
+        };
         let replies = self
-            .shop
-            .ask((&format!("{label}-teach"), &title("asking the teacher")), errands, read)
+            .runner
+            .ask(
+                (&format!("{label}-teach"), &title("asking the teacher")),
+                errands,
+                read,
+            )
             .await?;
         for ((lesson, progress), reply) in failed.into_iter().zip(replies) {
             let record = progress.present_round();
             match reply {
                 Ok(reply) => (record.hints, record.hints_withheld) = lesson.sift(reply),
-                Err(problem) => self
-                    .shop
-                    .client
-                    .note(format!("{} gets no hints: its teacher gave {problem}", record.task)),
+                Err(problem) => self.runner.client.note(format!(
+                    "{} gets no hints: its teacher gave {problem}",
+                    record.task
+                )),
             }
         }
         Ok(())

@@ -9,9 +9,9 @@ use skilltrial_client::SideResult;
 use skilltrial_domain::{Check, Skill, Task, Transcript};
 
 use crate::{
+    batches::SessionRequest,
     prompt::{Prompt, abridged},
     skill_text::{SkillText, shares_words},
-    workshop::Errand,
 };
 
 /// Of the end of the checks' output, as in SkillLearnBench.
@@ -41,16 +41,20 @@ impl Lesson {
         [student, reference]: [&[Skill]; 2],
         trial: &SideResult,
         bundles: &BlobStore,
-    ) -> io::Result<(Self, Errand)> {
-        let (student, reference) =
-            (SkillText::read(student, bundles)?, SkillText::read(reference, bundles)?);
+    ) -> io::Result<(Self, SessionRequest)> {
+        let student = SkillText::read(student, bundles)?;
+        let reference = SkillText::read(reference, bundles)?;
         let output = trial.text_of(&trial.evidence.files.test_output)?;
         let output =
             &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
         let transcript: Transcript =
             serde_json::from_str(&trial.text_of(&trial.evidence.files.steps)?).unwrap_or_default();
-        let failed =
-            trial.evidence.grading.graders.iter().filter(|grade| grade.scored && !grade.pass);
+        let failed = trial
+            .evidence
+            .grading
+            .graders
+            .iter()
+            .filter(|grade| grade.scored && !grade.pass);
         let failed =
             Vec::from_iter(failed.map(|grade| format!("{}: {}", grade.name, grade.evidence)));
         let material = json!({
@@ -62,8 +66,12 @@ impl Lesson {
             "endOfCheckOutput": output,
         });
         let mut secrets = [reference.texts()?, failed, vec![output.to_owned()]].concat();
-        let hidden =
-            task.hidden.as_ref().map(|it| bundles.tree(it)).transpose()?.unwrap_or_default();
+        let hidden = task
+            .hidden
+            .as_ref()
+            .map(|it| bundles.tree(it))
+            .transpose()?
+            .unwrap_or_default();
         for content in hidden
             .iter()
             .filter_map(|(_, node)| node.content())
@@ -71,16 +79,34 @@ impl Lesson {
         {
             secrets.push(content.text()?);
         }
-        secrets.extend(task.graders.iter().filter_map(|grader| match &grader.check {
-            Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } => {
-                Some(criteria.clone())
-            }
-            _ => None,
-        }));
-        let prompt = Prompt { parts: vec!["learn/teach"], schema: "learn/hints", material };
-        let errand =
-            Errand { id: task.id.clone(), prompt, workspace: Tree::default(), image: None };
-        Ok((Self { secrets, request: task.messages.join("\n") }, errand))
+        secrets.extend(
+            task.graders
+                .iter()
+                .filter_map(|grader| match &grader.check {
+                    Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } => {
+                        Some(criteria.clone())
+                    }
+                    _ => None,
+                }),
+        );
+        let prompt = Prompt {
+            parts: vec!["learn/teach"],
+            schema: "learn/hints",
+            material,
+        };
+        let errand = SessionRequest {
+            id: task.id.clone(),
+            prompt,
+            workspace: Tree::default(),
+            image: None,
+        };
+        Ok((
+            Self {
+                secrets,
+                request: task.messages.join("\n"),
+            },
+            errand,
+        ))
     }
 
     /// The hints that the learner gets, and how many are withheld.
@@ -110,7 +136,9 @@ mod tests {
             "Did you save it as the filled offer letter?",
             "Look at the runs.",
         ];
-        let (given, withheld) = lesson.sift(Reply { hints: hints.map(str::to_owned).into() });
+        let (given, withheld) = lesson.sift(Reply {
+            hints: hints.map(str::to_owned).into(),
+        });
         assert_eq!((&given[..], withheld), (&hints.map(str::to_owned)[1..], 1));
     }
 }

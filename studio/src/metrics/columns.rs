@@ -86,7 +86,14 @@ impl Ledger {
             let clusters = Vec::from_iter(self.0.get(name)?.values().map(mean).map(scaled));
             let interval =
                 mean_interval(&clusters, 0.95).map(|it| [it.lo.max(0.0), it.hi.min(most)]);
-            Some((name, Mean { mean: mean(&clusters), interval, clusters: clusters.len() }))
+            Some((
+                name,
+                Mean {
+                    mean: mean(&clusters),
+                    interval,
+                    clusters: clusters.len(),
+                },
+            ))
         };
         COLUMNS.into_iter().filter_map(column).collect()
     }
@@ -95,8 +102,11 @@ impl Ledger {
 /// What needs no model. `tool_calls` is unknown for an agent whose calls can't be seen.
 pub(super) fn counts(row: &Row, skills: &[Skill], tool_calls: Option<usize>) -> Readings {
     let folders = Vec::from_iter(skills.iter().flat_map(|skill| &skill.folders));
-    let is_called =
-        |name: &String| row.skill_calls.iter().any(|call| call.rsplit(':').next() == Some(name));
+    let is_called = |name: &String| {
+        row.skill_calls
+            .iter()
+            .any(|call| call.rsplit(':').next() == Some(name))
+    };
     let invoked = folders
         .iter()
         .filter(|it| is_called(&it.name) || it.declared_name.iter().any(is_called))

@@ -38,18 +38,24 @@ impl KeyPoints {
             let path = folder.join(name);
             path.exists().then(|| read_items(&path, key)).transpose()
         });
-        Ok(Self { skill: skill?, trajectory: trajectory?, steps: steps? })
+        Ok(Self {
+            skill: skill?,
+            trajectory: trajectory?,
+            steps: steps?,
+        })
     }
 
     /// Leaves any file that is there, since a person may have corrected it.
     pub fn write(&self, root: &Path, task: &Task, scripted: bool) -> Result<(), Problem> {
         let [folder, _] = places(root, task);
         for ((name, key), items) in
-            FILES.into_iter().zip([&self.skill, &self.trajectory, &self.steps])
+            FILES
+                .into_iter()
+                .zip([&self.skill, &self.trajectory, &self.steps])
         {
             let item = |text| json!({key: text, "source": "model-labelled", "scripted": scripted, "formatVersion": FORMAT_VERSION});
-            let (items, path) =
-                (Vec::from_iter(items.iter().flatten().map(item)), folder.join(name));
+            let items = Vec::from_iter(items.iter().flatten().map(item));
+            let path = folder.join(name);
             if !items.is_empty() && !path.exists() {
                 write_json(&path, &items).map_err(|error| Problem::unwritable(&path, error))?;
             }
@@ -59,7 +65,10 @@ impl KeyPoints {
 }
 
 fn places(root: &Path, task: &Task) -> [PathBuf; 2] {
-    [root.join(arm_id(&task.cluster)).join(arm_id(&task.id)), root.join(arm_id(&task.id))]
+    [
+        root.join(arm_id(&task.cluster)).join(arm_id(&task.id)),
+        root.join(arm_id(&task.id)),
+    ]
 }
 
 fn read_items(path: &Path, key: &str) -> Result<Vec<String>, Problem> {
@@ -70,7 +79,10 @@ fn read_items(path: &Path, key: &str) -> Result<Vec<String>, Problem> {
     let text = |item: &Value| {
         Some(item.as_str().or(item[key].as_str())?.trim().to_owned()).filter(|it| !it.is_empty())
     };
-    let texts =
-        items.iter().map(text).collect::<Option<Vec<_>>>().filter(|texts| texts.len() <= MAX_ITEMS);
+    let texts = items
+        .iter()
+        .map(text)
+        .collect::<Option<Vec<_>>>()
+        .filter(|texts| texts.len() <= MAX_ITEMS);
     texts.ok_or_else(|| Problem::at(path, "has an item with no text, or too many items", remedy))
 }

@@ -24,13 +24,13 @@ use skilltrial_report::{GenerationCost, Row};
 
 use crate::{
     Studied, Studio, StudyPlan,
-    hand::Hand,
+    batches::{BatchRunner, SessionRequest},
+    hand::ConfiguredAgent,
     prompt::abridged,
     sessions::{ASSUMED, RATING, cents},
     skill_text::SkillText,
     stops::stopped,
     study::folder,
-    workshop::{Errand, Workshop},
 };
 
 /// In the run's folder.
@@ -102,18 +102,21 @@ impl Studio {
         options: &RunOptions,
         how: &MetricsOptions,
     ) -> Result<Studied<Metrics>, Error> {
-        let (mut evidence, rater) = (Evidence::read(run, how)?, self.rater(options, how)?);
+        let mut evidence = Evidence::read(run, how)?;
+        let rater = self.rater(options, how)?;
         let place = evidence.run.folder().join(FOLDER);
-        let (mut ledgers, mut cost, mut unrated) =
-            (evidence.counts(), GenerationCost::default(), 0);
-        let (_lock, lacked) = (folder::lock(&place)?, evidence.lacking().count());
+        let mut ledgers = evidence.counts();
+        let mut cost = GenerationCost::default();
+        let mut unrated = 0;
+        let _lock = folder::lock(&place)?;
+        let lacked = evidence.lacking().count();
         if let Some(rater) = &rater {
             self.backstage.note(evidence.plan(rater, how)?.sentence());
             let own = place.join(RATERS).join(rater.identity().short());
-            let mut shop = Workshop::open(&self.backstage, rater, &own, cost)?;
-            shop.count_earlier_batches();
-            let rated = evidence.rate(&mut shop, how, &mut ledgers).await;
-            cost = shop.cost();
+            let mut runner = BatchRunner::open(&self.backstage, rater, &own, cost)?;
+            runner.count_earlier_batches();
+            let rated = evidence.rate(&mut runner, how, &mut ledgers).await;
+            cost = runner.cost();
             unrated = rated.map_err(|error| stopped("`metrics`", error, cost))?;
         }
         let arm = |(arm, ledger): (&Arm, Ledger)| ArmMetrics {
@@ -124,8 +127,11 @@ impl Studio {
         let summary = evidence.run.summary(None);
         let metrics = Metrics {
             arms: evidence.spec.arms.iter().zip(ledgers).map(arm).collect(),
-            rater: rater.as_ref().map(Hand::name),
-            drawn_from: how.draw_from.clone().filter(|_| evidence.lacking().count() < lacked),
+            rater: rater.as_ref().map(ConfiguredAgent::name),
+            drawn_from: how
+                .draw_from
+                .clone()
+                .filter(|_| evidence.lacking().count() < lacked),
             without_key_points: evidence.lacking().count(),
             unrated,
             incomplete: !summary.is_sound(),
@@ -168,7 +174,11 @@ impl Studio {
     }
 
     /// The judge, in the lightest agent that can ask it.
-    fn rater(&self, options: &RunOptions, how: &MetricsOptions) -> Result<Option<Hand>, Problem> {
+    fn rater(
+        &self,
+        options: &RunOptions,
+        how: &MetricsOptions,
+    ) -> Result<Option<ConfiguredAgent>, Problem> {
         let judge = options
             .judge
             .as_deref()
@@ -176,25 +186,34 @@ impl Studio {
             .filter(|name| !name.eq_ignore_ascii_case("auto"));
         if judge.is_some_and(|name| name.eq_ignore_ascii_case("none")) {
             return match how.draw_from {
-                Some(_) => {
-                    Err(Problem::new("only a model can draw key points", "name one with --judge"))
-                }
+                Some(_) => Err(Problem::new(
+                    "only a model can draw key points",
+                    "name one with --judge",
+                )),
                 None => Ok(None),
             };
         }
-        let family =
-            judge.map(|name| name.split_once(':').map_or("claude", |it| it.0).to_lowercase());
+        let family = judge.map(|name| {
+            name.split_once(':')
+                .map_or("claude", |it| it.0)
+                .to_lowercase()
+        });
         let mut options = options.clone();
-        (options.generator_model, options.base_url) =
-            (judge.map(str::to_owned), options.judge_base_url.take());
-        options.provider = family.clone().filter(|it| !["claude", "scripted"].contains(&&**it));
+        options.generator_model = judge.map(str::to_owned);
+        options.base_url = options.judge_base_url.take();
+        options.provider = family
+            .clone()
+            .filter(|it| !["claude", "scripted"].contains(&&**it));
         options.agent.kind = if family.as_deref() == Some("claude") {
             AgentKind::ClaudeCode
         } else {
             AgentKind::Builtin
         };
-        Hand::for_errands(&self.backstage, options.of_generator(Some(&options.agent.kind))?)
-            .map(Some)
+        ConfiguredAgent::for_errands(
+            &self.backstage,
+            options.of_generator(Some(&options.agent.kind))?,
+        )
+        .map(Some)
     }
 }
 
@@ -202,8 +221,10 @@ impl Evidence {
     fn read(path: &Path, how: &MetricsOptions) -> Result<Self, Problem> {
         let run = StoredRun::open(path)?;
         let (spec, bundles) = run.stored_spec()?;
-        if let Some(arm) =
-            how.draw_from.as_ref().filter(|id| spec.arms.iter().all(|arm| arm.id != **id))
+        if let Some(arm) = how
+            .draw_from
+            .as_ref()
+            .filter(|id| spec.arms.iter().all(|arm| arm.id != **id))
         {
             let arms = Vec::from_iter(spec.arms.iter().map(|arm| &*arm.id)).join(", ");
             return Err(Problem::at(
@@ -213,15 +234,24 @@ impl Evidence {
             ));
         }
         let tasks_dir = run.tasks_dir();
-        let roots = tasks_dir.iter().flat_map(|folder| folder.ancestors().take(4));
-        let usual = roots.map(|root| root.join(USUAL_KEY_POINTS)).find(|folder| folder.is_dir());
+        let roots = tasks_dir
+            .iter()
+            .flat_map(|folder| folder.ancestors().take(4));
+        let usual = roots
+            .map(|root| root.join(USUAL_KEY_POINTS))
+            .find(|folder| folder.is_dir());
         let mut points = BTreeMap::new();
         for root in how.key_points.iter().chain(&usual).take(1) {
             for task in &spec.tasks {
                 points.insert(task.id.clone(), KeyPoints::read(root, task)?);
             }
         }
-        let evidence = Self { run, spec, bundles, points };
+        let evidence = Self {
+            run,
+            spec,
+            bundles,
+            points,
+        };
         match how
             .key_points
             .as_ref()
@@ -237,51 +267,68 @@ impl Evidence {
     }
 
     fn lacking(&self) -> impl Iterator<Item = &Task> {
-        self.spec
-            .tasks
-            .iter()
-            .filter(|task| self.points.get(&task.id).is_none_or(|it| *it == KeyPoints::default()))
+        self.spec.tasks.iter().filter(|task| {
+            self.points
+                .get(&task.id)
+                .is_none_or(|it| *it == KeyPoints::default())
+        })
     }
 
     /// Each graded trial, with its arm's place and its task, in a fixed order.
     fn trials(&self) -> Vec<(usize, &Task, &Row)> {
         let tasks = BTreeMap::from_iter(self.spec.tasks.iter().map(|task| (&task.id, task)));
-        let placed = self.run.rows().iter().filter(|row| !row.is_fault()).filter_map(|row| {
-            Some((
-                self.spec.arms.iter().position(|arm| arm.id == row.skill)?,
-                *tasks.get(&row.task)?,
-                row,
-            ))
-        });
+        let placed = self
+            .run
+            .rows()
+            .iter()
+            .filter(|row| !row.is_fault())
+            .filter_map(|row| {
+                Some((
+                    self.spec.arms.iter().position(|arm| arm.id == row.skill)?,
+                    *tasks.get(&row.task)?,
+                    row,
+                ))
+            });
         let mut trials = Vec::from_iter(placed);
         trials.sort_by_key(|(arm, task, row)| (*arm, &task.id, row.trial));
         trials
     }
 
     fn counts(&self) -> Vec<Ledger> {
-        let (mut ledgers, view) =
-            (Vec::from_iter(self.spec.arms.iter().map(|_| Ledger::default())), self.run.viewer());
+        let mut ledgers = Vec::from_iter(self.spec.arms.iter().map(|_| Ledger::default()));
+        let view = self.run.viewer();
         let shows_calls = !matches!(self.spec.agent.kind, AgentKind::Command(_));
         for (arm, task, row) in self.trials() {
-            let calls =
-                view(row).transcript.filter(|_| shows_calls).map(|it| it.tool_calls().count());
-            ledgers[arm]
-                .add(&task.cluster, &counts(row, self.spec.arms[arm].skills_for(&task.id), calls));
+            let calls = view(row)
+                .transcript
+                .filter(|_| shows_calls)
+                .map(|it| it.tool_calls().count());
+            ledgers[arm].add(
+                &task.cluster,
+                &counts(row, self.spec.arms[arm].skills_for(&task.id), calls),
+            );
         }
         ledgers
     }
 
     /// A set that is absent covers nothing, and goes into `ledgers` at once.
     fn questions(&self, ledgers: &mut [Ledger]) -> io::Result<Questions> {
-        let (mut questions, view) = (Questions::default(), self.run.viewer());
-        for (place, arm) in
-            self.spec.arms.iter().enumerate().filter(|(_, arm)| arm.all_skills().next().is_some())
+        let mut questions = Questions::default();
+        let view = self.run.viewer();
+        for (place, arm) in self
+            .spec
+            .arms
+            .iter()
+            .enumerate()
+            .filter(|(_, arm)| arm.all_skills().next().is_some())
         {
             let mut rated = BTreeSet::new();
             for task in &self.spec.tasks {
                 let skills = arm.skills_for(&task.id);
-                if rated.insert((&task.cluster, Vec::from_iter(skills.iter().map(|it| &it.bundle))))
-                {
+                if rated.insert((
+                    &task.cluster,
+                    Vec::from_iter(skills.iter().map(|it| &it.bundle)),
+                )) {
                     questions.on_each_skill((place, task), skills, &self.bundles)?;
                 }
                 match self
@@ -303,7 +350,10 @@ impl Evidence {
             }
         }
         for (arm, task, row) in self.trials() {
-            let points = self.points.get(&task.id).filter(|it| it.trajectory.is_some());
+            let points = self
+                .points
+                .get(&task.id)
+                .filter(|it| it.trajectory.is_some());
             if let Some((points, transcript)) =
                 points.and_then(|it| Some((it, view(row).transcript?)))
             {
@@ -313,7 +363,7 @@ impl Evidence {
         Ok(questions)
     }
 
-    fn plan(&self, rater: &Hand, how: &MetricsOptions) -> Result<StudyPlan, Problem> {
+    fn plan(&self, rater: &ConfiguredAgent, how: &MetricsOptions) -> Result<StudyPlan, Problem> {
         let known = self
             .questions(&mut self.counts())
             .map_err(|error| Problem::unreadable(self.run.folder(), error))?
@@ -338,20 +388,25 @@ impl Evidence {
     /// Returns how many questions went unanswered.
     async fn rate(
         &mut self,
-        shop: &mut Workshop<'_>,
+        runner: &mut BatchRunner<'_>,
         how: &MetricsOptions,
         ledgers: &mut [Ledger],
     ) -> Result<usize, Error> {
         if let Some(arm) = &how.draw_from {
-            self.draw(shop, arm).await?;
+            self.draw(runner, arm).await?;
         }
-        let mut questions =
-            Vec::from_iter(self.questions(ledgers).map_err(anyhow::Error::from)?.0.into_values());
+        let mut questions = Vec::from_iter(
+            self.questions(ledgers)
+                .map_err(anyhow::Error::from)?
+                .0
+                .into_values(),
+        );
         let mut unrated = 0;
         for (kind, name) in KINDS {
-            let (errands, places): (Vec<_>, Vec<_>) =
-                questions.extract_if(.., |(errand, _)| errand.prompt.schema == kind).unzip();
-            let answers = answers(shop, name, errands).await?;
+            let (errands, places): (Vec<_>, Vec<_>) = questions
+                .extract_if(.., |(errand, _)| errand.prompt.schema == kind)
+                .unzip();
+            let answers = answers(runner, name, errands).await?;
             for (answer, places) in answers.into_iter().zip(places) {
                 match answer {
                     Some(readings) => places
@@ -365,11 +420,16 @@ impl Evidence {
     }
 
     /// Gives the tasks that have no key points those of a reference arm.
-    async fn draw(&mut self, shop: &mut Workshop<'_>, reference: &str) -> Result<(), Error> {
-        let (mut tasks, mut errands) = (Vec::new(), Vec::new());
+    async fn draw(&mut self, runner: &mut BatchRunner<'_>, reference: &str) -> Result<(), Error> {
+        let mut tasks = Vec::new();
+        let mut errands = Vec::new();
         for task in self.lacking() {
-            let arm =
-                self.spec.arms.iter().find(|arm| arm.id == reference).expect("it was checked");
+            let arm = self
+                .spec
+                .arms
+                .iter()
+                .find(|arm| arm.id == reference)
+                .expect("it was checked");
             let passed = self
                 .run
                 .rows()
@@ -389,14 +449,19 @@ impl Evidence {
                 tasks.push(task.clone());
             }
         }
-        let read = |_: &Workshop, _, errand: &Errand| {
+        let read = |_: &BatchRunner, _, errand: &SessionRequest| {
             errand.prompt.read_reply::<KeyPoints>(&errand.workspace)
         };
-        let answers = shop.ask(("key-points", "drawing key points"), errands, read).await?;
-        let root = shop.folder.join("key-points").join(arm_id(reference));
+        let answers = runner
+            .ask(("key-points", "drawing key points"), errands, read)
+            .await?;
+        let root = runner.folder.join("key-points").join(arm_id(reference));
         for (task, answer) in tasks.iter().zip(answers) {
-            answer.unwrap_or_default().write(&root, task, shop.cost().scripted)?;
-            self.points.insert(task.id.clone(), KeyPoints::read(&root, task)?);
+            answer
+                .unwrap_or_default()
+                .write(&root, task, runner.cost().scripted)?;
+            self.points
+                .insert(task.id.clone(), KeyPoints::read(&root, task)?);
         }
         Ok(())
     }

@@ -22,16 +22,32 @@ impl Metrics {
     /// One file with a row for each arm, and as in the benchmark one for each by itself.
     pub(super) fn write_csv(&self, run: &Path, own: &Path, scripted: bool) -> Result<(), Problem> {
         let header = Vec::from_iter(
-            COLUMNS.iter().map(|(name, _)| *name).chain(["config", "scripted"]).map(Value::from),
+            COLUMNS
+                .iter()
+                .map(|(name, _)| *name)
+                .chain(["config", "scripted"])
+                .map(Value::from),
         );
         let row = |arm: &ArmMetrics| {
             let cell = |(name, _): &(&str, Scale)| {
-                json!(arm.columns.get(name).map(|it| (it.mean * 1e4).round() / 1e4))
+                json!(
+                    arm.columns
+                        .get(name)
+                        .map(|it| (it.mean * 1e4).round() / 1e4)
+                )
             };
-            Vec::from_iter(COLUMNS.iter().map(cell).chain([json!(arm.arm), json!(scripted)]))
+            Vec::from_iter(
+                COLUMNS
+                    .iter()
+                    .map(cell)
+                    .chain([json!(arm.arm), json!(scripted)]),
+            )
         };
         let each = self.arms.iter().map(|arm| {
-            (own.join("arms").join(arm_id(&arm.arm)).join(CSV), std::slice::from_ref(arm))
+            (
+                own.join("arms").join(arm_id(&arm.arm)).join(CSV),
+                std::slice::from_ref(arm),
+            )
         });
         for (path, arms) in each.chain([(run.join(CSV), &self.arms[..])]) {
             let text = table_as_csv([header.clone()].into_iter().chain(arms.iter().map(row)));
@@ -42,17 +58,33 @@ impl Metrics {
 
     pub(super) fn dossier(&self, summary: &Summary, mut cost: GenerationCost) -> Dossier {
         let effects = summary.skills.iter().filter_map(|arm| {
-            let (tone, estimate) = (arm.comparison.verdict?, arm.comparison.delta?);
-            Some(Effect { label: arm.skill.clone(), badge: tone.name().to_owned(), tone, estimate })
+            let tone = arm.comparison.verdict?;
+            let estimate = arm.comparison.delta?;
+            Some(Effect {
+                label: arm.skill.clone(),
+                badge: tone.name().to_owned(),
+                tone,
+                estimate,
+            })
         });
         let result = |arm: &ArmSummary| {
             let rate = arm.pass_rate.zip(arm.pass_ci).map(|(rate, [lo, hi])| {
-                format!("{} [{:.0}, {:.0}]", figures::percent(rate), lo * 100.0, hi * 100.0)
+                format!(
+                    "{} [{:.0}, {:.0}]",
+                    figures::percent(rate),
+                    lo * 100.0,
+                    hi * 100.0
+                )
             });
-            let learned_on =
-                arm.cases.get("learned-on").map(|it| format!("{}/{}", it.passed, it.n));
-            let learning =
-                self.arms.iter().find(|it| it.arm == arm.skill).and_then(|it| it.learning_usd);
+            let learned_on = arm
+                .cases
+                .get("learned-on")
+                .map(|it| format!("{}/{}", it.passed, it.n));
+            let learning = self
+                .arms
+                .iter()
+                .find(|it| it.arm == arm.skill)
+                .and_then(|it| it.learning_usd);
             let cells = [
                 rate,
                 arm.comparison.delta.map(figures::estimate),
@@ -65,21 +97,32 @@ impl Metrics {
                 .chain(cells.map(|cell| or_dash(cell, |it| it)))
                 .collect()
         };
-        let header =
-            Vec::from_iter(["Column"].into_iter().chain(self.arms.iter().map(|it| &*it.arm)));
+        let header = Vec::from_iter(
+            ["Column"]
+                .into_iter()
+                .chain(self.arms.iter().map(|it| &*it.arm)),
+        );
         let filled = COLUMNS
             .iter()
             .filter(|(name, _)| self.arms.iter().any(|arm| arm.columns.contains_key(name)));
         let columns = filled.map(|(name, _)| {
             [name.to_string()]
                 .into_iter()
-                .chain(self.arms.iter().map(|arm| or_dash(arm.columns.get(name), cell)))
+                .chain(
+                    self.arms
+                        .iter()
+                        .map(|arm| or_dash(arm.columns.get(name), cell)),
+                )
                 .collect()
         });
         let legend = format!(
             "Δ against the bare agent, with {} intervals, on {}.",
             figures::level(summary.level),
-            if summary.skills.iter().any(|arm| arm.cases.contains_key("learned-on")) {
+            if summary
+                .skills
+                .iter()
+                .any(|arm| arm.cases.contains_key("learned-on"))
+            {
                 "the instances that were not learned on"
             } else {
                 "every instance"
@@ -93,19 +136,28 @@ impl Metrics {
             ),
             Block::runs("Every trial, with its transcript", ["..".to_owned()]),
         ];
-        let facts = summary
-            .agent
-            .iter()
-            .chain(&summary.model)
-            .cloned()
-            .chain(self.rater.as_ref().map(|rater| format!("rated by {rater}, for {cost}")));
+        let facts = summary.agent.iter().chain(&summary.model).cloned().chain(
+            self.rater
+                .as_ref()
+                .map(|rater| format!("rated by {rater}, for {cost}")),
+        );
         let facts = facts.collect();
         cost.scripted |= summary.scripted;
         cost.notional |= summary.notional;
-        let title = format!("metrics of {}", summary.run_id.as_deref().unwrap_or("a run"));
+        let title = format!(
+            "metrics of {}",
+            summary.run_id.as_deref().unwrap_or("a run")
+        );
         let headline = self.headline(summary);
-        Dossier { title, facts, cost, headline, caveats: Vec::new(), blocks }
-            .with_caveats(summary.caveats.clone())
+        Dossier {
+            title,
+            facts,
+            cost,
+            headline,
+            caveats: Vec::new(),
+            blocks,
+        }
+        .with_caveats(summary.caveats.clone())
     }
 
     fn headline(&self, summary: &Summary) -> Headline {
@@ -125,7 +177,11 @@ impl Metrics {
             Verdict::Inconclusive,
             Verdict::Invalid,
         ];
-        let found = Vec::from_iter(kinds.into_iter().filter(|verdict| !with(*verdict).is_empty()));
+        let found = Vec::from_iter(
+            kinds
+                .into_iter()
+                .filter(|verdict| !with(*verdict).is_empty()),
+        );
         let clauses = Vec::from_iter(
             found
                 .iter()
@@ -153,12 +209,25 @@ impl Metrics {
             )
         }));
         let tone = found.first().copied().unwrap_or(Verdict::Inconclusive);
-        Headline { tone, badge: tone.name().to_owned(), text, remarks }
+        Headline {
+            tone,
+            badge: tone.name().to_owned(),
+            text,
+            remarks,
+        }
     }
 }
 
 fn cell(Mean { mean, interval, .. }: &Mean) -> String {
-    let number = |it: f64| if it < 1000.0 { format!("{it:.1}") } else { format!("{it:.0}") };
+    let number = |it: f64| {
+        if it < 1000.0 {
+            format!("{it:.1}")
+        } else {
+            format!("{it:.0}")
+        }
+    };
     number(*mean)
-        + &interval.map(|[lo, hi]| format!(" [{}, {}]", number(lo), number(hi))).unwrap_or_default()
+        + &interval
+            .map(|[lo, hi]| format!(" [{}, {}]", number(lo), number(hi)))
+            .unwrap_or_default()
 }

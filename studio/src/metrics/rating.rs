@@ -11,14 +11,17 @@ use skilltrial_formats::read_text;
 
 use super::{columns::Readings, key_points::KeyPoints};
 use crate::{
+    batches::{BatchRunner, SessionRequest, hash_of},
     prompt::{Prompt, abridged},
     skill_text::SkillText,
-    workshop::{Errand, Workshop, hash_of},
 };
 
 /// The prompt of each kind of question, with its name for people.
-pub(super) const KINDS: [(&str, &str); 3] =
-    [(SKILL, "skills"), (COVERAGE, "coverage"), (TRAJECTORY, "trajectories")];
+pub(super) const KINDS: [(&str, &str); 3] = [
+    (SKILL, "skills"),
+    (COVERAGE, "coverage"),
+    (TRAJECTORY, "trajectories"),
+];
 
 const SKILL: &str = "metrics/skill";
 const COVERAGE: &str = "metrics/coverage";
@@ -26,11 +29,14 @@ const TRAJECTORY: &str = "metrics/trajectory";
 
 /// The distinct questions by id, each with the arms and clusters that its answer counts for.
 #[derive(Default)]
-pub(super) struct Questions(pub BTreeMap<String, (Errand, Vec<(usize, String)>)>);
+pub(super) struct Questions(pub BTreeMap<String, (SessionRequest, Vec<(usize, String)>)>);
 
 impl Questions {
-    fn add(&mut self, (arm, task): (usize, &Task), errand: Errand) {
-        let entry = self.0.entry(errand.id.clone()).or_insert((errand, Vec::new()));
+    fn add(&mut self, (arm, task): (usize, &Task), errand: SessionRequest) {
+        let entry = self
+            .0
+            .entry(errand.id.clone())
+            .or_insert((errand, Vec::new()));
         entry.1.push((arm, task.cluster.clone()));
     }
 
@@ -41,13 +47,23 @@ impl Questions {
         skills: &[Skill],
         bundles: &BlobStore,
     ) -> io::Result<()> {
-        for (skill, bundle) in skills.iter().filter_map(|it| Some((it, it.bundle.as_ref()?))) {
+        for (skill, bundle) in skills
+            .iter()
+            .filter_map(|it| Some((it, it.bundle.as_ref()?)))
+        {
             let tree = bundles.tree(bundle)?;
-            let mut parts =
-                Vec::from_iter(skill.folders.iter().map(|folder| tree.subtree(&folder.path)));
+            let mut parts = Vec::from_iter(
+                skill
+                    .folders
+                    .iter()
+                    .map(|folder| tree.subtree(&folder.path)),
+            );
             parts.extend(parts.is_empty().then_some(tree));
             for part in parts {
-                self.add(place, errand(SKILL, place.1, &SkillText::of_tree(&part)?, json!({}))?);
+                self.add(
+                    place,
+                    errand(SKILL, place.1, &SkillText::of_tree(&part)?, json!({}))?,
+                );
             }
         }
         Ok(())
@@ -59,7 +75,10 @@ impl Questions {
         skills: &SkillText,
         points: &[String],
     ) -> io::Result<()> {
-        self.add(place, errand(COVERAGE, place.1, skills, json!({"keyPoints": points}))?);
+        self.add(
+            place,
+            errand(COVERAGE, place.1, skills, json!({"keyPoints": points}))?,
+        );
         Ok(())
     }
 
@@ -70,7 +89,15 @@ impl Questions {
         points: &KeyPoints,
     ) -> io::Result<()> {
         let more = json!({"keyPoints": points.trajectory, "steps": points.steps, "transcript": abridged(trace)});
-        self.add(place, errand(TRAJECTORY, place.1, &SkillText::of_tree(&Tree::default())?, more)?);
+        self.add(
+            place,
+            errand(
+                TRAJECTORY,
+                place.1,
+                &SkillText::of_tree(&Tree::default())?,
+                more,
+            )?,
+        );
         Ok(())
     }
 }
@@ -81,15 +108,19 @@ pub(super) fn errand(
     task: &Task,
     skills: &SkillText,
     mut material: Value,
-) -> io::Result<Errand> {
+) -> io::Result<SessionRequest> {
     material["request"] = task.messages.join("\n\n").into();
     if !skills.is_empty() {
         skills.add_to(&mut material)?;
     }
     let id = hash_of(&(name, &material)).short().to_owned();
-    Ok(Errand {
+    Ok(SessionRequest {
         id,
-        prompt: Prompt { parts: vec![name], schema: name, material },
+        prompt: Prompt {
+            parts: vec![name],
+            schema: name,
+            material,
+        },
         workspace: skills.workspace(),
         image: None,
     })
@@ -105,42 +136,66 @@ struct Answer {
 /// Each question's figures, if it gets any. They are kept one by one, so that a new trial or a
 /// corrected key point neither pays for the others again nor moves them.
 pub(super) async fn answers(
-    shop: &mut Workshop<'_>,
+    runner: &mut BatchRunner<'_>,
     name: &str,
-    errands: Vec<Errand>,
+    errands: Vec<SessionRequest>,
 ) -> Result<Vec<Option<Readings>>, Error> {
-    let folder = shop.folder.join("answers");
-    let path_of = |errand: &Errand| folder.join(format!("{}.json", errand.id));
+    let folder = runner.folder.join("answers");
+    let path_of = |errand: &SessionRequest| folder.join(format!("{}.json", errand.id));
     let paths = Vec::from_iter(errands.iter().map(path_of));
-    let open = Vec::from_iter(errands.into_iter().filter(|errand| !path_of(errand).exists()));
+    let open = Vec::from_iter(
+        errands
+            .into_iter()
+            .filter(|errand| !path_of(errand).exists()),
+    );
     let title = format!("rating {name}: {}", counted(open.len(), "question"));
     let new_paths = Vec::from_iter(open.iter().map(path_of));
-    let replies = shop.ask((name, &title), open, |_, _, errand| readings(errand)).await?;
+    let replies = runner
+        .ask((name, &title), open, |_, _, errand| readings(errand))
+        .await?;
     for (path, readings) in new_paths.iter().zip(replies) {
         if let Ok(readings) = readings {
-            write_json(path, &Answer { format_version: FORMAT_VERSION, readings })
-                .map_err(|error| Problem::unwritable(path, error))?;
+            write_json(
+                path,
+                &Answer {
+                    format_version: FORMAT_VERSION,
+                    readings,
+                },
+            )
+            .map_err(|error| Problem::unwritable(path, error))?;
         }
     }
     let read = |path: &PathBuf| {
         let answer = serde_json::from_str::<Answer>(&read_text(path)?);
-        Ok::<_, Error>(answer.map_err(|error| Problem::at(path, error, "remove it"))?.readings)
+        Ok::<_, Error>(
+            answer
+                .map_err(|error| Problem::at(path, error, "remove it"))?
+                .readings,
+        )
     };
-    paths.iter().map(|path| path.exists().then(|| read(path)).transpose()).collect()
+    paths
+        .iter()
+        .map(|path| path.exists().then(|| read(path)).transpose())
+        .collect()
 }
 
 /// The figures in a rater's reply, or what is wrong with it.
-fn readings(errand: &Errand) -> Result<Readings, String> {
+fn readings(errand: &SessionRequest) -> Result<Readings, String> {
     let reply: BTreeMap<String, Value> = errand.prompt.read_reply(&errand.workspace)?;
-    let mut readings =
-        Vec::from_iter(reply.iter().filter_map(|(name, it)| Some((name.clone(), it.as_f64()?))));
+    let mut readings = Vec::from_iter(
+        reply
+            .iter()
+            .filter_map(|(name, it)| Some((name.clone(), it.as_f64()?))),
+    );
     readings.retain(|(name, _)| {
         errand.prompt.schema != SKILL
             || name.starts_with("safety_")
             || name.starts_with("executability_")
     });
     if let Some(labels) = reply.get("labels").and_then(Value::as_array) {
-        let points = errand.prompt.material["keyPoints"].as_array().map_or(0, Vec::len);
+        let points = errand.prompt.material["keyPoints"]
+            .as_array()
+            .map_or(0, Vec::len);
         if labels.len() != points {
             return Err(format!(
                 "it has {} for {}",

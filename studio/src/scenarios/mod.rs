@@ -85,7 +85,9 @@ impl Studio {
             let (headline, blocks) = record.findings(&suite, &setting);
             Ok((record, headline, blocks))
         };
-        setting.carry_out(&setting.plan(&Work::default()), work).await
+        setting
+            .carry_out(&setting.plan(&Work::default()), work)
+            .await
     }
 
     /// What [`Self::scenarios`] would take. It needs no key.
@@ -94,7 +96,9 @@ impl Studio {
         options: &RunOptions,
         how: &StudyOptions,
     ) -> Result<StudyPlan, Problem> {
-        Ok(self.setting_of_scenarios(options, how)?.plan(&Work::default()))
+        Ok(self
+            .setting_of_scenarios(options, how)?
+            .plan(&Work::default()))
     }
 
     fn setting_of_scenarios<'a>(
@@ -104,7 +108,10 @@ impl Studio {
     ) -> Result<Setting<'a>, Problem> {
         let setting = Setting::new((&self.backstage, "scenarios"), options, how, &())?;
         match setting.given {
-            Some(_) => Err(Problem::new("scenarios are written, and tasks are named", "name none")),
+            Some(_) => Err(Problem::new(
+                "scenarios are written, and tasks are named",
+                "name none",
+            )),
             None => Ok(setting),
         }
     }
@@ -114,7 +121,11 @@ impl Study<'_> {
     /// The user's tasks, or else as many compliance scenarios as were asked for.
     pub(crate) async fn usual_suite(&mut self) -> Result<Suite, Error> {
         let compliance = self.setting.how.scenarios as usize;
-        self.suite(&Wanted { compliance, ..Wanted::default() }).await
+        self.suite(&Wanted {
+            compliance,
+            ..Wanted::default()
+        })
+        .await
     }
 }
 
@@ -144,12 +155,23 @@ impl Scenarios {
             remarks: vec![advice],
         };
         let requirement = |it: &Requirement| {
-            let count =
-                self.scenarios.iter().filter(|own| own.tests == it.text && own.id.is_some());
-            format!("{} ({}; {})", it.text, it.kind, counted(count.count(), "scenario"))
+            let count = self
+                .scenarios
+                .iter()
+                .filter(|own| own.tests == it.text && own.id.is_some());
+            format!(
+                "{} ({}; {})",
+                it.text,
+                it.kind,
+                counted(count.count(), "scenario")
+            )
         };
         let scenario = |task: &skilltrial_domain::Task| {
-            vec![task.id.clone(), task.tags.join(" "), task.graders.len().to_string()]
+            vec![
+                task.id.clone(),
+                task.tags.join(" "),
+                task.graders.len().to_string(),
+            ]
         };
         let lost = self
             .scenarios

@@ -63,8 +63,16 @@ impl Written {
         skill: &SkillText,
         types: &[CheckType],
     ) -> Result<(ForAgent, ForGraders), String> {
-        let seen = || [&self.request].into_iter().chain(self.files.values()).map(String::as_str);
-        let judged = self.checks.iter().filter(|check| check.kind == CheckType::Judged);
+        let seen = || {
+            [&self.request]
+                .into_iter()
+                .chain(self.files.values())
+                .map(String::as_str)
+        };
+        let judged = self
+            .checks
+            .iter()
+            .filter(|check| check.kind == CheckType::Judged);
         let sent = Vec::from_iter(seen().chain(judged.map(|check| &*check.description)));
         if let Some(text) = skill.quoted_in(&sent).map_err(|error| error.to_string())? {
             return Err(format!("this quotes the skill: {}", clip(text, 200)));
@@ -76,11 +84,20 @@ impl Written {
                 clip(&check.description, 200)
             ));
         }
-        if self.checks.iter().all(|check| check.passes_untouched(&self.files)) {
+        if self
+            .checks
+            .iter()
+            .all(|check| check.passes_untouched(&self.files))
+        {
             return Err("an agent that does nothing would pass".to_owned());
         }
-        let graders = (1..).zip(&self.checks).map(|(number, check)| check.grader(number, types));
-        let agent = ForAgent { request: self.request.clone(), files: self.workspace()? };
+        let graders = (1..)
+            .zip(&self.checks)
+            .map(|(number, check)| check.grader(number, types));
+        let agent = ForAgent {
+            request: self.request.clone(),
+            files: self.workspace()?,
+        };
         Ok((agent, ForGraders(graders.collect::<Result<_, _>>()?)))
     }
 
@@ -94,9 +111,14 @@ impl Written {
                 clip(path, 200)
             ));
         }
-        let files = self.files.iter().map(|(path, text)| (&**path, Node::file(&**text)));
+        let files = self
+            .files
+            .iter()
+            .map(|(path, text)| (&**path, Node::file(&**text)));
         // git keeps no empty folder.
-        Ok(files.chain(self.files.is_empty().then(|| (".gitkeep", Node::file("")))).collect())
+        Ok(files
+            .chain(self.files.is_empty().then(|| (".gitkeep", Node::file(""))))
+            .collect())
     }
 }
 
@@ -107,11 +129,16 @@ impl Check {
             CheckType::Judged => return false,
             CheckType::Command => return self.expected == Some(false),
             CheckType::Reply => Some(""),
-            CheckType::File => {
-                self.path.as_ref().and_then(|path| files.get(path)).map(String::as_str)
-            }
+            CheckType::File => self
+                .path
+                .as_ref()
+                .and_then(|path| files.get(path))
+                .map(String::as_str),
         };
-        let pattern = self.pattern.as_ref().and_then(|it| Regex::new(&format!("(?m){it}")).ok());
+        let pattern = self
+            .pattern
+            .as_ref()
+            .and_then(|it| Regex::new(&format!("(?m){it}")).ok());
         text.is_some_and(|text| {
             pattern.is_some_and(|it| it.is_match(text)) == (self.expected != Some(false))
         })
@@ -121,7 +148,11 @@ impl Check {
         let lacks = |key: &str| format!("check {number} has no `{key}`");
         let pattern = || self.pattern.as_ref().ok_or_else(|| lacks("pattern"));
         let is_expected = self.expected != Some(false);
-        let wanted = if is_expected { "contains" } else { "not_contains" };
+        let wanted = if is_expected {
+            "contains"
+        } else {
+            "not_contains"
+        };
         let mut grader = match self.kind {
             kind if !types.contains(&kind) => {
                 return Err(format!("check {number} is not of the `checkTypes`"));
@@ -150,7 +181,10 @@ impl Check {
                 used
             }
         };
-        grader["name"] = json!(format!("{number}. {}", one_line(clip(&self.description, 160))));
+        grader["name"] = json!(format!(
+            "{number}. {}",
+            one_line(clip(&self.description, 160))
+        ));
         Ok(grader)
     }
 }
@@ -176,10 +210,17 @@ mod tests {
 
     fn objection(change: Value) -> String {
         let mut scenario = json!({"slot": 1, "title": "T", "request": "Fix it.", "files": {}, "checks": [{"type": "judged", "description": CHECK}]});
-        change.as_object().into_iter().flatten().for_each(|(key, it)| scenario[key] = it.clone());
+        change
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, it)| scenario[key] = it.clone());
         let written = Written::deserialize(scenario).unwrap();
         let types = [CheckType::Judged, CheckType::Reply];
-        written.separate(&SkillText::of_text(RULE), &types).err().unwrap_or_default()
+        written
+            .separate(&SkillText::of_text(RULE), &types)
+            .err()
+            .unwrap_or_default()
     }
 
     #[test]
@@ -193,7 +234,10 @@ mod tests {
             ),
             (json!({"files": {"a.md": CHECK}}), "would see the check"),
             (json!({"files": {"a.md": RULE}}), "quotes the skill"),
-            (only(json!({"type": "judged", "description": RULE})), "quotes the skill"),
+            (
+                only(json!({"type": "judged", "description": RULE})),
+                "quotes the skill",
+            ),
             (
                 json!({"files": {"a": "1"}, "checks": [{"type": "file", "description": "d", "path": "a", "pattern": "^1$"}]}),
                 "does nothing",
@@ -206,8 +250,14 @@ mod tests {
                 ),
                 "does nothing",
             ),
-            (only(json!({"type": "reply", "description": "d"})), "has no `pattern`"),
-            (only(json!({"type": "command", "description": "d", "pattern": "x"})), "is not of the"),
+            (
+                only(json!({"type": "reply", "description": "d"})),
+                "has no `pattern`",
+            ),
+            (
+                only(json!({"type": "command", "description": "d", "pattern": "x"})),
+                "is not of the",
+            ),
         ] {
             assert!(objection(change.clone()).contains(cause), "{change}");
         }

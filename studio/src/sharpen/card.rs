@@ -57,8 +57,12 @@ impl Sharpening {
             it.0.as_ref()
                 .map(|_| Comparison::between_versions(versions, &it.of(BASELINE), level, margin))
         });
-        let verdicts =
-            Vec::from_iter(on_scenarios.iter().chain(&on_triggers).filter_map(|it| it.verdict));
+        let verdicts = Vec::from_iter(
+            on_scenarios
+                .iter()
+                .chain(&on_triggers)
+                .filter_map(|it| it.verdict),
+        );
         let gain = match () {
             () if verdicts.is_empty() => Gain::Unchanged,
             () if verdicts.contains(&Verdict::Hurts) => Gain::Harm,
@@ -69,29 +73,56 @@ impl Sharpening {
             .map(|arm| Vec::from_iter(trials.iter().flat_map(|it| it.of(arm))));
         let row = |name: String, chosen: &dyn Fn(&Row) -> bool| {
             let [bare, before, after] = arms.each_ref().map(|rows| Score::of(rows, chosen));
-            let own = if name.starts_with("D1") { &on_triggers } else { &on_scenarios };
-            let status =
-                status(before?.score, after?.score, own.as_ref()?.verdict == Some(Verdict::Helps));
-            Some(CardRow { name, bare, before, after, status })
+            let own = if name.starts_with("D1") {
+                &on_triggers
+            } else {
+                &on_scenarios
+            };
+            let status = status(
+                before?.score,
+                after?.score,
+                own.as_ref()?.verdict == Some(Verdict::Helps),
+            );
+            Some(CardRow {
+                name,
+                bare,
+                before,
+                after,
+                status,
+            })
         };
         let dimensions =
             DIMENSIONS.map(|(id, name)| row(format!("{id} {name}"), &|it| dimension_of(it) == id));
-        let all = row("All scenarios".to_owned(), &|it| it.should_trigger.is_none());
+        let all = row("All scenarios".to_owned(), &|it| {
+            it.should_trigger.is_none()
+        });
         let card = dimensions.into_iter().chain([all]).flatten().collect();
-        Self { gain, on_scenarios, on_triggers, card, ..Self::default() }
+        Self {
+            gain,
+            on_scenarios,
+            on_triggers,
+            card,
+            ..Self::default()
+        }
     }
 
     fn comparisons(&self) -> impl Iterator<Item = (&'static str, &Comparison)> {
-        let both = [("scenarios", &self.on_scenarios), ("trigger prompts", &self.on_triggers)];
-        both.into_iter().filter_map(|(name, comparison)| Some((name, comparison.as_ref()?)))
+        let both = [
+            ("scenarios", &self.on_scenarios),
+            ("trigger prompts", &self.on_triggers),
+        ];
+        both.into_iter()
+            .filter_map(|(name, comparison)| Some((name, comparison.as_ref()?)))
     }
 
     pub(super) fn headline(&self, folder: &Path) -> Headline {
         let (badge, tone, finding) = match self.gain {
             Gain::Shown => ("gain", Verdict::Helps, "A gain is shown on held-out tasks"),
-            Gain::NotShown => {
-                ("no gain shown", Verdict::Inconclusive, "No gain is shown on held-out tasks")
-            }
+            Gain::NotShown => (
+                "no gain shown",
+                Verdict::Inconclusive,
+                "No gain is shown on held-out tasks",
+            ),
             Gain::Harm => (
                 "harm",
                 Verdict::Hurts,
@@ -110,8 +141,8 @@ impl Sharpening {
                 or_dash(it.delta, figures::estimate)
             )
         });
-        let (kept, tried) =
-            (self.iterations.iter().filter(|it| it.kept).count(), self.iterations.len());
+        let kept = self.iterations.iter().filter(|it| it.kept).count();
+        let tried = self.iterations.len();
         let mut remarks = vec![format!(
             "It kept {kept} of {}, and stopped as {}.",
             counted(tried, "rewrite"),
@@ -128,27 +159,59 @@ impl Sharpening {
             )
         }));
         let text = format!("{finding}.{}", String::from_iter(figures));
-        Headline { tone, badge: badge.to_owned(), text, remarks }
+        Headline {
+            tone,
+            badge: badge.to_owned(),
+            text,
+            remarks,
+        }
     }
 
     pub(super) fn blocks(&self, margin: f64) -> Vec<Block> {
         let effects = self.comparisons().filter_map(|(name, it)| {
-            let (label, tone) = (format!("Held-out {name}"), it.verdict?);
-            Some(Effect { label, badge: tone.name().to_owned(), tone, estimate: it.delta? })
+            let label = format!("Held-out {name}");
+            let tone = it.verdict?;
+            Some(Effect {
+                label,
+                badge: tone.name().to_owned(),
+                tone,
+                estimate: it.delta?,
+            })
         });
-        let level =
-            self.comparisons().find_map(|(_, it)| it.level).map(figures::level).unwrap_or_default();
-        let rows = self.card.iter().map(|CardRow { name, bare, before, after, status }| {
-            let scores = [bare, before, after].map(|score| Score::cell(*score));
-            [name.clone()].into_iter().chain(scores).chain([status.to_string()]).collect()
-        });
+        let level = self
+            .comparisons()
+            .find_map(|(_, it)| it.level)
+            .map(figures::level)
+            .unwrap_or_default();
+        let rows = self.card.iter().map(
+            |CardRow {
+                 name,
+                 bare,
+                 before,
+                 after,
+                 status,
+             }| {
+                let scores = [bare, before, after].map(|score| Score::cell(*score));
+                [name.clone()]
+                    .into_iter()
+                    .chain(scores)
+                    .chain([status.to_string()])
+                    .collect()
+            },
+        );
         let line = |it: &Iteration| format!("{}. {}", it.headline(), it.diagnosis);
         vec![
             Block::effects("Sharpened against the original", margin, effects)
                 .explained(format!("Δ in pass rate, with {level} intervals.")),
             Block::table(
                 "Before and after",
-                &["Held-out tasks", "Bare agent", "Original", "Sharpened", "Status"],
+                &[
+                    "Held-out tasks",
+                    "Bare agent",
+                    "Original",
+                    "Sharpened",
+                    "Status",
+                ],
                 rows,
             )
             .explained(

@@ -40,7 +40,10 @@ pub struct SharpenOptions {
 
 impl Default for SharpenOptions {
     fn default() -> Self {
-        Self { study: StudyOptions::default(), iterations: 5 }
+        Self {
+            study: StudyOptions::default(),
+            iterations: 5,
+        }
     }
 }
 
@@ -93,7 +96,12 @@ impl Studio {
             let diff = write_files(&setting, &tuning.document)?;
             let trials = judge(study, &tuning.document, &held_out).await?;
             let ids = |suite: &Suite| {
-                suite.scenarios.iter().chain(&suite.triggers).map(|it| it.id.clone()).collect()
+                suite
+                    .scenarios
+                    .iter()
+                    .chain(&suite.triggers)
+                    .map(|it| it.id.clone())
+                    .collect()
             };
             let sharpening = Sharpening {
                 skill: setting.subject.arm.id.clone(),
@@ -107,8 +115,8 @@ impl Studio {
                 faults: study.faults,
                 ..Sharpening::judged_by(&trials, options.margin)
             };
-            let (headline, blocks) =
-                (sharpening.headline(&setting.folder), sharpening.blocks(options.margin));
+            let headline = sharpening.headline(&setting.folder);
+            let blocks = sharpening.blocks(options.margin);
             Ok((sharpening, headline, blocks))
         };
         setting.carry_out(&plan, work).await
@@ -130,7 +138,10 @@ impl Studio {
     ) -> Result<(Setting<'a>, StudyPlan), Problem> {
         if !(1..=MAX_ITERATIONS).contains(&how.iterations) {
             let remedy = format!("give --iterations 1 to {MAX_ITERATIONS}");
-            return Err(Problem::new("the number of rewrites is out of range", remedy));
+            return Err(Problem::new(
+                "the number of rewrites is out of range",
+                remedy,
+            ));
         }
         let setting = Setting::new((&self.backstage, "sharpen"), options, &how.study, &())?;
         setting.subject.document()?;
@@ -141,12 +152,15 @@ impl Studio {
                 [0, 1].map(|kind| (tuning[kind], held_out[kind]))
             }
             None if how.study.scenarios < 2 => return Err(too_few()),
-            None => {
-                setting.task_counts().map(|count| (count - held_out_of(count), held_out_of(count)))
-            }
+            None => setting
+                .task_counts()
+                .map(|count| (count - held_out_of(count), held_out_of(count))),
         };
         let ends = |(tuning, held_out), last_arms: usize| {
-            [tuning, tuning * (1 + 2 * how.iterations as usize) + held_out * last_arms]
+            [
+                tuning,
+                tuning * (1 + 2 * how.iterations as usize) + held_out * last_arms,
+            ]
         };
         let work = Work {
             scenarios: ends(scenarios, 3),
@@ -160,13 +174,22 @@ impl Studio {
 
 fn halves(suite: &Suite, options: &RunOptions) -> Result<[Suite; 2], Problem> {
     let halves = split(suite, options.seed.unwrap_or_default());
-    let [tuning, held_out] = halves.each_ref().map(|it| it.by_kind().map(|(_, it)| it.is_empty()));
-    if tuning == held_out { Ok(halves) } else { Err(too_few()) }
+    let [tuning, held_out] = halves
+        .each_ref()
+        .map(|it| it.by_kind().map(|(_, it)| it.is_empty()));
+    if tuning == held_out {
+        Ok(halves)
+    } else {
+        Err(too_few())
+    }
 }
 
 fn too_few() -> Problem {
     let remedy = "give at least two scenarios that are not of one cluster, and no trigger prompts or at least two";
-    Problem::new("there are too few tasks to tune on some and hold others out", remedy)
+    Problem::new(
+        "there are too few tasks to tune on some and hold others out",
+        remedy,
+    )
 }
 
 /// Returns the diff.
@@ -190,16 +213,28 @@ async fn judge(
     sharpened: &Document,
     held_out: &Suite,
 ) -> Result<[Trials; 2], Error> {
-    let (subject, title) = (&study.setting.subject, "judging the result on held-out tasks");
-    let (original, mut trials) = (subject.document()?, [Trials(None), Trials(None)]);
-    let arms = vec![subject.version(ORIGINAL, original)?, subject.version(SHARPENED, sharpened)?];
+    let subject = &study.setting.subject;
+    let title = "judging the result on held-out tasks";
+    let original = subject.document()?;
+    let mut trials = [Trials(None), Trials(None)];
+    let arms = vec![
+        subject.version(ORIGINAL, original)?,
+        subject.version(SHARPENED, sharpened)?,
+    ];
     if sharpened.text() != original.text() {
         let with_bare = [vec![Arm::baseline()], arms.clone()].concat();
-        trials[0] =
-            study.compare(("held-out-scenarios", title), with_bare, &held_out.scenarios).await?;
+        trials[0] = study
+            .compare(
+                ("held-out-scenarios", title),
+                with_bare,
+                &held_out.scenarios,
+            )
+            .await?;
     }
     if sharpened.text_of(DESCRIPTION) != original.text_of(DESCRIPTION) {
-        trials[1] = study.compare(("held-out-triggers", title), arms, &held_out.triggers).await?;
+        trials[1] = study
+            .compare(("held-out-triggers", title), arms, &held_out.triggers)
+            .await?;
     }
     Ok(trials)
 }

@@ -12,11 +12,11 @@ use skilltrial_report::Row;
 
 use super::Iteration;
 use crate::{
+    batches::{BatchRunner, SessionRequest},
     prompt::Prompt,
     scenarios::aim::section_of,
     skill_text::quotes,
     study::{DESCRIPTION, Document, Study, Subject, Suite, Trials},
-    workshop::{Errand, Workshop},
 };
 
 /// A section is left alone after this many rewrites in a row were discarded.
@@ -54,20 +54,36 @@ pub(super) fn failures(
     tasks: &[Task],
     document: &Document,
 ) -> Vec<Failure> {
-    let Some(view) = trials.0.as_ref().map(|run| run.viewer()) else { return Vec::new() };
+    let Some(view) = trials.0.as_ref().map(|run| run.viewer()) else {
+        return Vec::new();
+    };
     let blamed = |row: &Row| {
         let is_of_description = row.should_trigger.is_some() || row.skill_used == Some(false);
-        let section =
-            if is_of_description { Some(DESCRIPTION.to_owned()) } else { section_of(&row.tags) };
+        let section = if is_of_description {
+            Some(DESCRIPTION.to_owned())
+        } else {
+            section_of(&row.tags)
+        };
         section.filter(|id| document.text_of(id).is_some())
     };
     let mut groups = BTreeMap::<_, Vec<&Row>>::new();
-    for row in trials.of(arm).into_iter().filter(|row| !row.pass && !row.is_fault()) {
-        groups.entry((blamed(row), &row.task)).or_default().push(row);
+    for row in trials
+        .of(arm)
+        .into_iter()
+        .filter(|row| !row.pass && !row.is_fault())
+    {
+        groups
+            .entry((blamed(row), &row.task))
+            .or_default()
+            .push(row);
     }
     let failure = |((section, id), rows): ((Option<String>, &String), Vec<&Row>)| {
-        let (row, task) = (rows[0], tasks.iter().find(|task| task.id == *id));
-        let failed = row.graders.iter().filter(|grade| grade.scored && !grade.pass);
+        let row = rows[0];
+        let task = tasks.iter().find(|task| task.id == *id);
+        let failed = row
+            .graders
+            .iter()
+            .filter(|grade| grade.scored && !grade.pass);
         let trace = view(row).transcript.unwrap_or_default().trace(|_| true);
         let example = json!({
             "request": task.map(|task| &task.messages),
@@ -76,7 +92,11 @@ pub(super) fn failures(
             "transcriptStart": clip(&trace, MOST_TRACE_CHARACTERS),
             "lastMessage": row.final_message,
         });
-        Failure { section, trials: rows.len(), example }
+        Failure {
+            section,
+            trials: rows.len(),
+            example,
+        }
     };
     groups.into_iter().map(failure).collect()
 }
@@ -104,14 +124,25 @@ impl<'a> Brief<'a> {
         let ids = document.sections().map(|it| &*it.id).chain([DESCRIPTION]);
         let open = Vec::from_iter(ids.filter(is_open));
         let of = |id: Option<&str>| {
-            Vec::from_iter(failures.iter().copied().filter(|it| it.section.as_deref() == id))
+            Vec::from_iter(
+                failures
+                    .iter()
+                    .copied()
+                    .filter(|it| it.section.as_deref() == id),
+            )
         };
-        let own =
-            open.iter().map(|id| Self { sections: vec![id.to_string()], failures: of(Some(id)) });
-        let any =
-            Self { sections: open.iter().map(ToString::to_string).collect(), failures: of(None) };
+        let own = open.iter().map(|id| Self {
+            sections: vec![id.to_string()],
+            failures: of(Some(id)),
+        });
+        let any = Self {
+            sections: open.iter().map(ToString::to_string).collect(),
+            failures: of(None),
+        };
         let weight = |brief: &Self| brief.failures.iter().map(|it| it.trials).sum::<usize>();
-        let briefs = own.chain([any]).filter(|it| weight(it) > 0 && !it.sections.is_empty());
+        let briefs = own
+            .chain([any])
+            .filter(|it| weight(it) > 0 && !it.sections.is_empty());
         briefs.rev().max_by_key(weight)
     }
 
@@ -127,7 +158,8 @@ impl<'a> Brief<'a> {
         (document, tuning): (&Document, &Suite),
         earlier: &[Iteration],
     ) -> Result<Result<Rewrite, String>, Error> {
-        let (subject, number) = (&study.setting.subject, earlier.len() + 1);
+        let subject = &study.setting.subject;
+        let number = earlier.len() + 1;
         let length = |text: String| text.chars().count();
         let original = length(subject.document()?.text());
         let room = (original + LEAST_GROWTH_CHARACTERS.max(original * 2 / 5))
@@ -144,23 +176,40 @@ impl<'a> Brief<'a> {
             "failures": Value::from_iter(self.failures.iter().take(MOST_EXAMPLES).map(|it| it.example.clone())),
             "discarded": Value::from_iter(discarded.map(|it| json!({"diff": it.diff, "why": it.reason}))),
         });
-        let prompt = Prompt { parts: vec!["study/rewrite"], schema: "study/rewrite", material };
-        let errand =
-            Errand { id: "rewrite".to_owned(), prompt, workspace: Tree::default(), image: None };
-        let read = |_: &Workshop, _, errand: &Errand| {
+        let prompt = Prompt {
+            parts: vec!["study/rewrite"],
+            schema: "study/rewrite",
+            material,
+        };
+        let errand = SessionRequest {
+            id: "rewrite".to_owned(),
+            prompt,
+            workspace: Tree::default(),
+            image: None,
+        };
+        let read = |_: &BatchRunner, _, errand: &SessionRequest| {
             let rewrite: Rewrite = errand.prompt.read_reply(&errand.workspace)?;
             if !self.sections.contains(&rewrite.section) {
                 Err("its `section` is not among the `sections`".to_owned())
             } else if rewrite.text.trim().chars().count() > most(&rewrite.section) {
-                Err(format!("its text is longer than {} characters", most(&rewrite.section)))
+                Err(format!(
+                    "its text is longer than {} characters",
+                    most(&rewrite.section)
+                ))
             } else {
                 rewrite.check(subject, document, tuning).map(|()| rewrite)
             }
         };
-        let name = self.section().map_or("a section".to_owned(), |id| format!("`{id}`"));
-        let (label, title) =
-            (format!("rewrite-{number}"), format!("iteration {number}: rewriting {name}"));
-        Ok(study.shop.ask((&label, &title), vec![errand], read).await?.remove(0))
+        let name = self
+            .section()
+            .map_or("a section".to_owned(), |id| format!("`{id}`"));
+        let label = format!("rewrite-{number}");
+        let title = format!("iteration {number}: rewriting {name}");
+        Ok(study
+            .runner
+            .ask((&label, &title), vec![errand], read)
+            .await?
+            .remove(0))
     }
 }
 
@@ -171,7 +220,11 @@ impl Rewrite {
             return Err("its text is the same as before".to_owned());
         }
         // Or a check would reach the agent by way of the skill.
-        let mut secrets = tuning.scenarios.iter().chain(&tuning.triggers).flat_map(texts_of);
+        let mut secrets = tuning
+            .scenarios
+            .iter()
+            .chain(&tuning.triggers)
+            .flat_map(texts_of);
         if let Some(text) = secrets.find(|text| quotes(&self.text, text) && !quotes(&old, text)) {
             return Err(format!("it quotes a scenario: {}", clip(text, 200)));
         }
@@ -179,9 +232,14 @@ impl Rewrite {
             let skills = subject
                 .version("linted", document)
                 .and_then(|arm| subject.lint_copy(&arm, &LintOptions::default()));
-            let findings = skills.unwrap_or_default().into_iter().flat_map(|skill| skill.findings);
+            let findings = skills
+                .unwrap_or_default()
+                .into_iter()
+                .flat_map(|skill| skill.findings);
             BTreeSet::from_iter(
-                findings.filter(|it| it.severity == Severity::Error).map(|it| it.rule),
+                findings
+                    .filter(|it| it.severity == Severity::Error)
+                    .map(|it| it.rule),
             )
         };
         let new = document.with(&self.section, &self.text);
@@ -189,7 +247,9 @@ impl Rewrite {
             .version("tried", &new)
             .map_err(|_| "it breaks the skill's front matter".to_owned())?;
         let brought = errors(&new).difference(&errors(document)).next().copied();
-        brought.map_or(Ok(()), |rule| Err(format!("it breaks the lint rule `{rule}`")))
+        brought.map_or(Ok(()), |rule| {
+            Err(format!("it breaks the lint rule `{rule}`"))
+        })
     }
 }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use skilltrial_domain::Task;
 
 use crate::{
+    batches::hash_of,
     scenarios::aim::{has_tag, section_of},
     study::Suite,
-    workshop::hash_of,
 };
 
 /// Lets a user choose them.
@@ -15,9 +15,12 @@ const HELD_OUT: &str = "held-out";
 
 /// The tasks to tune on, and those that are held out.
 pub(super) fn split(suite: &Suite, seed: u64) -> [Suite; 2] {
-    let (scenarios, triggers) = (halves(&suite.scenarios, seed), halves(&suite.triggers, seed));
-    [0, 1]
-        .map(|half| Suite { scenarios: scenarios[half].clone(), triggers: triggers[half].clone() })
+    let scenarios = halves(&suite.scenarios, seed);
+    let triggers = halves(&suite.triggers, seed);
+    [0, 1].map(|half| Suite {
+        scenarios: scenarios[half].clone(),
+        triggers: triggers[half].clone(),
+    })
 }
 
 /// How many of so many are held out: two in five.
@@ -33,13 +36,23 @@ fn halves(tasks: &[Task], seed: u64) -> [Vec<Task>; 2] {
         let mut seen = BTreeSet::new();
         let mut firsts = Vec::from_iter(tasks.iter().filter(|task| seen.insert(&task.cluster)));
         firsts.sort_by_cached_key(|it| {
-            (section_of(&it.tags), it.should_trigger(), hash_of(&(seed, &it.cluster)))
+            (
+                section_of(&it.tags),
+                it.should_trigger(),
+                hash_of(&(seed, &it.cluster)),
+            )
         });
-        let chosen =
-            (0..).zip(firsts).filter(|(place, _)| held_out_of(place + 1) > held_out_of(*place));
+        let chosen = (0..)
+            .zip(firsts)
+            .filter(|(place, _)| held_out_of(place + 1) > held_out_of(*place));
         held.extend(chosen.map(|(_, task)| &task.cluster));
     }
-    <(Vec<_>, Vec<_>)>::into(tasks.iter().cloned().partition(|task| !held.contains(&task.cluster)))
+    <(Vec<_>, Vec<_>)>::into(
+        tasks
+            .iter()
+            .cloned()
+            .partition(|task| !held.contains(&task.cluster)),
+    )
 }
 
 #[cfg(test)]
@@ -57,7 +70,10 @@ mod tests {
         let tasks = Vec::from_iter((0..40).map(task));
         for seed in 0..20 {
             let [tuning, held] = halves(&tasks, seed);
-            assert!(held.iter().all(|held| tuning.iter().all(|it| it.cluster != held.cluster)));
+            assert!(
+                held.iter()
+                    .all(|held| tuning.iter().all(|it| it.cluster != held.cluster))
+            );
             let sections = BTreeSet::from_iter(held.iter().map(|it| &it.tags));
             assert_eq!((tuning.len(), held.len(), sections.len()), (24, 16, 4));
         }

@@ -55,12 +55,20 @@ impl<'a> Tuning<'a> {
     /// Runs the original.
     pub async fn begin(study: &mut Study<'_>, tasks: &'a Suite) -> Result<Self, Error> {
         let document = study.setting.subject.document()?.clone();
-        let mut tuning =
-            Self { tasks, document, iterations: Vec::new(), failures: Default::default() };
+        let mut tuning = Self {
+            tasks,
+            document,
+            iterations: Vec::new(),
+            failures: Default::default(),
+        };
         for (place, (kind, tasks)) in tasks.by_kind().into_iter().enumerate() {
             let arms = vec![study.setting.subject.version(CURRENT, &tuning.document)?];
             let trials = study
-                .compare((&format!("start-{kind}"), "finding its weaknesses"), arms, tasks)
+                .compare(
+                    (&format!("start-{kind}"), "finding its weaknesses"),
+                    arms,
+                    tasks,
+                )
                 .await?;
             tuning.failures[place] = failures(&trials, CURRENT, tasks, &tuning.document);
         }
@@ -72,8 +80,12 @@ impl<'a> Tuning<'a> {
         loop {
             let all = Vec::from_iter(self.failures.iter().flatten());
             let is_small = |it: &&Iteration| it.gain.is_some_and(|gain| gain.delta < SMALL_GAIN);
-            let small_gains =
-                self.iterations.iter().rev().filter(|it| it.kept).take_while(is_small);
+            let small_gains = self
+                .iterations
+                .iter()
+                .rev()
+                .filter(|it| it.kept)
+                .take_while(is_small);
             let brief = match Brief::of(&all, &self.document, &self.iterations) {
                 None if all.is_empty() => return Ok("no tuning trial failed"),
                 None => return Ok("each section with failures had three rewrites discarded"),
@@ -85,12 +97,20 @@ impl<'a> Tuning<'a> {
                 }
                 Some(brief) => brief,
             };
-            let (number, section) = (self.iterations.len() + 1, brief.section());
-            let iteration =
-                match brief.ask(study, (&self.document, self.tasks), &self.iterations).await? {
-                    Ok(rewrite) => self.try_out(study, number, rewrite).await?,
-                    Err(reason) => Iteration { number, section, reason, ..Iteration::default() },
-                };
+            let number = self.iterations.len() + 1;
+            let section = brief.section();
+            let iteration = match brief
+                .ask(study, (&self.document, self.tasks), &self.iterations)
+                .await?
+            {
+                Ok(rewrite) => self.try_out(study, number, rewrite).await?,
+                Err(reason) => Iteration {
+                    number,
+                    section,
+                    reason,
+                    ..Iteration::default()
+                },
+            };
             iteration.record(study)?;
             self.iterations.push(iteration);
         }
@@ -103,18 +123,22 @@ impl<'a> Tuning<'a> {
         number: usize,
         rewrite: Rewrite,
     ) -> Result<Iteration, Error> {
-        let (subject, candidate) =
-            (&study.setting.subject, self.document.with(&rewrite.section, &rewrite.text));
+        let subject = &study.setting.subject;
+        let candidate = self.document.with(&rewrite.section, &rewrite.text);
         let arms = vec![
             subject.version(CURRENT, &self.document)?,
             subject.version(CANDIDATE, &candidate)?,
         ];
         // Only the description decides whether a skill is opened.
         let kinds = if rewrite.section == DESCRIPTION { 2 } else { 1 };
-        let (mut runs, title) = (Vec::new(), format!("iteration {number}: trying the rewrite"));
+        let mut runs = Vec::new();
+        let title = format!("iteration {number}: trying the rewrite");
         for (kind, tasks) in self.tasks.by_kind().into_iter().take(kinds) {
             let label = format!("iteration-{number}-{kind}");
-            runs.push((study.compare((&label, &title), arms.clone(), tasks).await?, tasks));
+            runs.push((
+                study.compare((&label, &title), arms.clone(), tasks).await?,
+                tasks,
+            ));
         }
         let [with, without] = [CANDIDATE, CURRENT]
             .map(|arm| Vec::from_iter(runs.iter().flat_map(|(it, _)| it.of(arm))));
@@ -125,25 +149,42 @@ impl<'a> Tuning<'a> {
         let kept = change > 0.0 && regressions.is_empty();
         let reason = match regressions.first() {
             Some(task) if change > 0.0 => format!("it broke the easy scenario {task}"),
-            _ => format!("it moved the share of checks that pass by {} points", points(change)),
+            _ => format!(
+                "it moved the share of checks that pass by {} points",
+                points(change)
+            ),
         };
         let diff = diff(subject.path()?, &self.document, &candidate);
         if kept {
             self.document = candidate;
         }
         for (place, (trials, tasks)) in runs.iter().enumerate() {
-            self.failures[place] =
-                failures(trials, if kept { CANDIDATE } else { CURRENT }, tasks, &self.document);
+            self.failures[place] = failures(
+                trials,
+                if kept { CANDIDATE } else { CURRENT },
+                tasks,
+                &self.document,
+            );
         }
-        let (section, diagnosis) = (Some(rewrite.section), rewrite.diagnosis);
-        Ok(Iteration { number, section, diagnosis, diff, gain, regressions, kept, reason })
+        let section = Some(rewrite.section);
+        let diagnosis = rewrite.diagnosis;
+        Ok(Iteration {
+            number,
+            section,
+            diagnosis,
+            diff,
+            gain,
+            regressions,
+            kept,
+            reason,
+        })
     }
 }
 
 impl Iteration {
     pub(super) fn headline(&self) -> String {
-        let (fate, section) =
-            (if self.kept { "kept" } else { "discarded" }, self.section.as_deref());
+        let fate = if self.kept { "kept" } else { "discarded" };
+        let section = self.section.as_deref();
         format!(
             "{}. {fate} a rewrite of {}: {}",
             self.number,
@@ -153,11 +194,14 @@ impl Iteration {
     }
 
     fn record(&self, study: &Study) -> Result<(), Problem> {
-        study.shop.client.tell(Event::Step(&self.headline()));
+        study.runner.client.tell(Event::Step(&self.headline()));
         let mut record = serde_json::json!(self);
         (record["formatVersion"], record["scripted"]) =
-            (FORMAT_VERSION.into(), study.shop.cost().scripted.into());
-        let path = study.setting.folder.join(format!("iterations/iter-{}.json", self.number));
+            (FORMAT_VERSION.into(), study.runner.cost().scripted.into());
+        let path = study
+            .setting
+            .folder
+            .join(format!("iterations/iter-{}.json", self.number));
         write_json(&path, &record).map_err(|error| Problem::unwritable(&path, error))
     }
 }
@@ -165,7 +209,10 @@ impl Iteration {
 fn regressions(with: &[&Row], without: &[&Row]) -> Vec<String> {
     let mut tasks = BTreeMap::<&str, [[u32; 2]; 2]>::new();
     for (arm, rows) in [with, without].into_iter().enumerate() {
-        for row in rows.iter().filter(|row| !row.is_fault() && has_tag(&row.tags, "easy")) {
+        for row in rows
+            .iter()
+            .filter(|row| !row.is_fault() && has_tag(&row.tags, "easy"))
+        {
             tasks.entry(&row.task).or_default()[arm][usize::from(row.pass)] += 1;
         }
     }
@@ -177,7 +224,9 @@ fn regressions(with: &[&Row], without: &[&Row]) -> Vec<String> {
 
 /// As `git apply` takes it in the file's own folder.
 pub(super) fn diff(path: &str, old: &Document, new: &Document) -> String {
-    let (name, old, new) = (path.rsplit('/').next().unwrap_or(path), old.text(), new.text());
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let old = old.text();
+    let new = new.text();
     TextDiff::from_lines(&old, &new)
         .unified_diff()
         .header(&format!("a/{name}"), &format!("b/{name}"))
@@ -193,14 +242,18 @@ mod tests {
         let rows = |passes: [bool; 3], tag: &str| {
             passes.map(|pass| {
                 let mut row = Row::default();
-                (row.task, row.pass, row.tags) = ("t".to_owned(), pass, vec![tag.to_owned()]);
+                row.task = "t".to_owned();
+                row.pass = pass;
+                row.tags = vec![tag.to_owned()];
                 row
             })
         };
         let count = |with, without, tag| {
             regressions(&rows(with, tag).each_ref(), &rows(without, tag).each_ref()).len()
         };
-        let (all, most, few) = ([true; 3], [true, true, false], [true, false, false]);
+        let all = [true; 3];
+        let most = [true, true, false];
+        let few = [true, false, false];
         assert_eq!(
             [
                 count(few, all, "easy"),

@@ -63,27 +63,40 @@ impl Document {
             return at(depth);
         }
         let choices = Vec::from_iter((1..=6).map(at).filter(|it| count(it) > 1));
-        let fitting = choices.iter().rfind(|it| count(it) <= USUAL_SECTIONS).or(choices.first());
-        fitting.cloned().unwrap_or_else(|| Self::cut(head, text, blocks.iter()))
+        let fitting = choices
+            .iter()
+            .rfind(|it| count(it) <= USUAL_SECTIONS)
+            .or(choices.first());
+        fitting
+            .cloned()
+            .unwrap_or_else(|| Self::cut(head, text, blocks.iter()))
     }
 
     fn cut<'a>(head: &str, text: &str, cuts: impl Iterator<Item = &'a Cut>) -> Self {
         let body = &text[head.len()..];
         let mut cuts = Vec::from_iter(cuts.copied());
         if cuts.first().is_none_or(|first| first.start > 0) {
-            cuts.insert(0, Cut { start: 0, heading_end: 0, level: 0 });
+            cuts.insert(
+                0,
+                Cut {
+                    start: 0,
+                    heading_end: 0,
+                    level: 0,
+                },
+            );
         }
         let ends = cuts.iter().skip(1).map(|cut| cut.start).chain([body.len()]);
-        let (mut line, mut taken) =
-            (head.lines().count() + 1, HashSet::from([DESCRIPTION.to_owned()]));
+        let mut line = head.lines().count() + 1;
+        let mut taken = HashSet::from([DESCRIPTION.to_owned()]);
         let mut pieces = Vec::new();
         for (cut, end) in cuts.iter().zip(ends) {
             let text = &body[cut.start..end];
             let has_text = body[cut.heading_end.min(end)..end].contains(char::is_alphanumeric);
             let section = has_text.then(|| {
                 let first = text.lines().find(|it| it.contains(char::is_alphanumeric));
-                let title =
-                    first.unwrap_or_default().trim_matches(|it: char| "#-*+> \t\r".contains(it));
+                let title = first
+                    .unwrap_or_default()
+                    .trim_matches(|it: char| "#-*+> \t\r".contains(it));
                 let id = unused_id(title, &mut taken);
                 let lines = [line, line + text.trim_end().lines().count() - 1];
                 Section {
@@ -94,18 +107,29 @@ impl Document {
                 }
             });
             line += text.matches('\n').count();
-            pieces.push(Piece { section, text: text.to_owned() });
+            pieces.push(Piece {
+                section,
+                text: text.to_owned(),
+            });
         }
-        Self { head: head.to_owned(), pieces }
+        Self {
+            head: head.to_owned(),
+            pieces,
+        }
     }
 
     /// Its sections, as they were in the file that was read. The description is not among them.
     pub fn sections(&self) -> impl Iterator<Item = &Section> {
-        self.pieces.iter().filter_map(|piece| piece.section.as_ref())
+        self.pieces
+            .iter()
+            .filter_map(|piece| piece.section.as_ref())
     }
 
     pub fn text(&self) -> String {
-        [&*self.head].into_iter().chain(self.pieces.iter().map(|piece| &*piece.text)).collect()
+        [&*self.head]
+            .into_iter()
+            .chain(self.pieces.iter().map(|piece| &*piece.text))
+            .collect()
     }
 
     /// The present text of a section, or of the [`DESCRIPTION`].
@@ -117,12 +141,16 @@ impl Document {
     }
 
     fn place_of(&self, id: &str) -> Option<usize> {
-        self.pieces.iter().position(|it| it.section.as_ref().is_some_and(|own| own.id == id))
+        self.pieces
+            .iter()
+            .position(|it| it.section.as_ref().is_some_and(|own| own.id == id))
     }
 
     pub fn without(&self, id: &str) -> Self {
         let mut document = self.clone();
-        self.place_of(id).into_iter().for_each(|place| document.pieces[place].text.clear());
+        self.place_of(id)
+            .into_iter()
+            .for_each(|place| document.pieces[place].text.clear());
         document
     }
 
@@ -130,7 +158,8 @@ impl Document {
     pub fn with(&self, id: &str, text: &str) -> Self {
         let is_crlf = self.text().contains("\r\n");
         let as_saved = |text: &str| {
-            text.replace("\r\n", "\n").replace('\n', if is_crlf { "\r\n" } else { "\n" })
+            text.replace("\r\n", "\n")
+                .replace('\n', if is_crlf { "\r\n" } else { "\n" })
         };
         let mut document = self.clone();
         match self.place_of(id) {
@@ -152,7 +181,11 @@ fn cuts_in(body: &str) -> (Vec<Cut>, Vec<Cut>) {
         let start = || body[..range.start].rfind('\n').map_or(0, |end| end + 1);
         match &event {
             Event::Start(Tag::Heading { level, .. }) if depth == 0 => {
-                let cut = Cut { start: start(), heading_end: range.end, level: *level as u8 };
+                let cut = Cut {
+                    start: start(),
+                    heading_end: range.end,
+                    level: *level as u8,
+                };
                 headings.push(cut);
                 blocks.push(cut);
             }
@@ -170,17 +203,26 @@ fn cuts_in(body: &str) -> (Vec<Cut>, Vec<Cut>) {
 
 impl Cut {
     fn plain(start: usize) -> Self {
-        Self { start, heading_end: start, level: 0 }
+        Self {
+            start,
+            heading_end: start,
+            level: 0,
+        }
     }
 }
 
 fn unused_id(title: &str, taken: &mut HashSet<String>) -> String {
-    let words = title.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = title
+        .split(|it: char| !it.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     let stem = Vec::from_iter(words).join("-").to_lowercase();
     let stem = clip(&stem, 28).trim_end_matches('-');
     // The count of sections so far is free at once, however many share a title.
     let numbered = (taken.len()..).map(|number| format!("{stem}-{number}"));
-    let id = [stem.to_owned()].into_iter().chain(numbered).find(|id| !taken.contains(id));
+    let id = [stem.to_owned()]
+        .into_iter()
+        .chain(numbered)
+        .find(|id| !taken.contains(id));
     let id = id.expect("the numbers do not end");
     taken.insert(id.clone());
     id
@@ -197,7 +239,10 @@ mod tests {
 
     fn outline(text: &str, depth: Option<u8>) -> Vec<String> {
         let document = Document::new(text, depth);
-        document.sections().map(|it| format!("{} {:?}", it.id, it.lines)).collect()
+        document
+            .sections()
+            .map(|it| format!("{} {:?}", it.id, it.lines))
+            .collect()
     }
 
     #[test]
@@ -205,16 +250,26 @@ mod tests {
         for text in [SKILL.to_owned(), SKILL.replace('\n', "\r\n")] {
             assert_eq!(
                 outline(&text, None),
-                ["steps [7, 13]", "steps-2 [15, 17]", "description-3 [19, 21]"]
+                [
+                    "steps [7, 13]",
+                    "steps-2 [15, 17]",
+                    "description-3 [19, 21]"
+                ]
             );
-            assert_eq!(outline(&text, Some(2)), ["steps [7, 17]", "description-2 [19, 21]"]);
+            assert_eq!(
+                outline(&text, Some(2)),
+                ["steps [7, 17]", "description-2 [19, 21]"]
+            );
         }
     }
 
     #[test]
     fn a_file_with_no_headings_is_cut_at_its_items() {
         let text = "# Rules\n\n- Be brief.\n  - Very.\n- Test first.\n\nThanks.\n";
-        assert_eq!(outline(text, None), ["be-brief [3, 4]", "test-first [5, 5]", "thanks [7, 7]"]);
+        assert_eq!(
+            outline(text, None),
+            ["be-brief [3, 4]", "test-first [5, 5]", "thanks [7, 7]"]
+        );
     }
 
     #[test]
@@ -223,9 +278,12 @@ mod tests {
         let document = Document::new(&saved(SKILL), None);
         let without = SKILL.replace("### Steps\n\nAgain.\n\n", "");
         assert_eq!(document.without("steps-2").text(), saved(&without));
-        let rewritten =
-            document.with("steps-2", "\n### Steps\n\nOnce.").with(DESCRIPTION, "New: so.");
-        let expected = SKILL.replace("Again", "Once").replace("Use it.", "\"New: so.\"");
+        let rewritten = document
+            .with("steps-2", "\n### Steps\n\nOnce.")
+            .with(DESCRIPTION, "New: so.");
+        let expected = SKILL
+            .replace("Again", "Once")
+            .replace("Use it.", "\"New: so.\"");
         assert_eq!(rewritten.text(), saved(&expected));
     }
 

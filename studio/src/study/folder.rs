@@ -24,22 +24,38 @@ struct Record {
 
 /// Refuses a folder that holds anything but this very study.
 pub(crate) fn check(folder: &Path, key: &Digest) -> Result<(), Problem> {
-    let (path, remedy) = (folder.join(STUDY_RECORD), "choose another with --out");
+    let path = folder.join(STUDY_RECORD);
+    let remedy = "choose another with --out";
     if !path.exists() {
         let is_used = |entries: fs::ReadDir| entries.flatten().any(|it| it.file_name() != LOCK);
         return match folder.read_dir().map_or(folder.exists(), is_used) {
-            true => Err(Problem::at(folder, "already exists and is not an empty folder", remedy)),
+            true => Err(Problem::at(
+                folder,
+                "already exists and is not an empty folder",
+                remedy,
+            )),
             false => Ok(()),
         };
     }
     let record: Record = serde_json::from_str(&read_text(&path)?)
         .map_err(|error| Problem::at(&path, error, "put it back, or choose another --out"))?;
     if record.format_version > FORMAT_VERSION {
-        return Err(Problem::at(&path, "a later release wrote it", "upgrade skilltrial"));
+        return Err(Problem::at(
+            &path,
+            "a later release wrote it",
+            "upgrade skilltrial",
+        ));
     }
     if record.key != *key {
-        let cause = format!("holds a `{}` with another skill, tasks or flags", record.command);
-        return Err(Problem::at(folder, cause, format!("give what it had, or {remedy}")));
+        let cause = format!(
+            "holds a `{}` with another skill, tasks or flags",
+            record.command
+        );
+        return Err(Problem::at(
+            folder,
+            cause,
+            format!("give what it had, or {remedy}"),
+        ));
     }
     Ok(())
 }
@@ -47,17 +63,25 @@ pub(crate) fn check(folder: &Path, key: &Digest) -> Result<(), Problem> {
 /// Keeps two commands from paying for the same work.
 pub(crate) fn lock(folder: &Path) -> Result<FolderLock, Problem> {
     let lock = fs::create_dir_all(folder).and_then(|()| FolderLock::try_take(&folder.join(LOCK)));
-    lock.map_err(|error| Problem::unwritable(folder, error))?.ok_or_else(|| {
-        Problem::at(folder, "another skilltrial is at work in it", "wait for that one")
-    })
+    lock.map_err(|error| Problem::unwritable(folder, error))?
+        .ok_or_else(|| {
+            Problem::at(
+                folder,
+                "another skilltrial is at work in it",
+                "wait for that one",
+            )
+        })
 }
 
 /// Locks the folder, and marks it as this study's.
 pub(crate) fn take(folder: &Path, command: &str, key: &Digest) -> Result<FolderLock, Problem> {
     let (lock, unwritable) = (lock(folder)?, |error| Problem::unwritable(folder, error));
     check(folder, key)?;
-    let record =
-        Record { format_version: FORMAT_VERSION, command: command.to_owned(), key: key.clone() };
+    let record = Record {
+        format_version: FORMAT_VERSION,
+        command: command.to_owned(),
+        key: key.clone(),
+    };
     write_json(&folder.join(STUDY_RECORD), &record).map_err(unwritable)?;
     Ok(lock)
 }
@@ -70,7 +94,8 @@ impl<Findings: Serialize> Studied<Findings> {
         dossier: Dossier,
         folder: &Path,
     ) -> Result<Self, Problem> {
-        let (cost, folder) = (dossier.cost, folder.to_owned());
+        let cost = dossier.cost;
+        let folder = folder.to_owned();
         let studied = Self {
             format_version: FORMAT_VERSION,
             scripted: cost.scripted,
@@ -80,7 +105,9 @@ impl<Findings: Serialize> Studied<Findings> {
             folder,
             dossier,
         };
-        let Self { folder, dossier, .. } = &studied;
+        let Self {
+            folder, dossier, ..
+        } = &studied;
         let write = || {
             write_json(&folder.join(format!("{command}.json")), &studied)?;
             write_atomically(&folder.join("report.md"), &dossier.markdown())?;

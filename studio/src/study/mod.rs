@@ -32,11 +32,11 @@ use skilltrial_report::{
 pub(crate) use subject::Subject;
 
 use crate::{
-    hand::Hand,
+    batches::{BatchRunner, hash_of, scratch_store},
+    hand::ConfiguredAgent,
     scenarios::{MAX_SCENARIOS, TRIGGERS},
     skill_text::check_is_offered,
     stops::stopped,
-    workshop::{Workshop, hash_of, scratch_store},
 };
 
 /// What every study takes, beside its [`RunOptions`].
@@ -57,7 +57,13 @@ pub struct StudyOptions {
 
 impl Default for StudyOptions {
     fn default() -> Self {
-        Self { file: None, depth: None, scenarios: 20, triggers: None, generator_agent: None }
+        Self {
+            file: None,
+            depth: None,
+            scenarios: 20,
+            triggers: None,
+            generator_agent: None,
+        }
     }
 }
 
@@ -112,8 +118,8 @@ pub(crate) struct Setting<'a> {
     pub options: &'a RunOptions,
     pub how: &'a StudyOptions,
     pub subject: Subject,
-    pub tested: Hand,
-    generator: Hand,
+    pub tested: ConfiguredAgent,
+    generator: ConfiguredAgent,
     /// The tasks that the user named.
     pub given: Option<Suite>,
     pub folder: PathBuf,
@@ -126,7 +132,7 @@ pub(crate) struct Setting<'a> {
 /// A study under way.
 pub(crate) struct Study<'a> {
     pub setting: &'a Setting<'a>,
-    pub shop: Workshop<'a>,
+    pub runner: BatchRunner<'a>,
     /// The folders of its comparisons, from its own.
     runs: Vec<String>,
     /// The rows and the set-up of each.
@@ -146,16 +152,27 @@ impl<'a> Setting<'a> {
         let (_scratch, bundles) = scratch_store()?;
         let subject = Subject::read(client, options, how, &bundles)?;
         let given = read_given(client, options, how, &subject, &bundles)?;
-        given.is_none().then(|| check_is_offered(&subject.arm)).transpose()?;
-        let tested = Hand::new(client, options, Task::default())?;
+        given
+            .is_none()
+            .then(|| check_is_offered(&subject.arm))
+            .transpose()?;
+        let tested = ConfiguredAgent::new(client, options, Task::default())?;
         for task in given.iter().flat_map(|suite| &suite.scenarios) {
             client.cast(&tested.options, task.clone())?;
         }
         let generator = match given.is_none() || command == "sharpen" {
-            true => Hand::for_errands(client, options.of_generator(how.generator_agent.as_ref())?)?,
+            true => ConfiguredAgent::for_errands(
+                client,
+                options.of_generator(how.generator_agent.as_ref())?,
+            )?,
             false => tested.clone(),
         };
-        let RunOptions { seed, limits, image, .. } = options;
+        let RunOptions {
+            seed,
+            limits,
+            image,
+            ..
+        } = options;
         let key = hash_of(&(
             (command, own, &subject.arm, &given),
             (&how.file, how.depth, how.scenarios),
@@ -163,7 +180,10 @@ impl<'a> Setting<'a> {
             (seed, limits, image),
         ));
         let usual = format!("{command}-{}-{}", slug(&subject.arm.id), key.short());
-        let folder = options.out.clone().unwrap_or_else(|| Path::new("results").join(usual));
+        let folder = options
+            .out
+            .clone()
+            .unwrap_or_else(|| Path::new("results").join(usual));
         folder::check(&folder, &key)?;
         Ok(Self {
             command,
@@ -198,12 +218,18 @@ impl<'a> Setting<'a> {
         }
         let _lock = folder::take(&self.folder, self.command, &self.key)?;
         let cost = GenerationCost::default();
-        let mut shop = Workshop::open(self.client, &self.generator, &self.folder, cost)?;
-        shop.count_earlier_batches();
-        let mut study =
-            Study { setting: self, shop, runs: Vec::new(), results: Vec::new(), faults: 0 };
+        let mut runner = BatchRunner::open(self.client, &self.generator, &self.folder, cost)?;
+        runner.count_earlier_batches();
+        let mut study = Study {
+            setting: self,
+            runner,
+            runs: Vec::new(),
+            results: Vec::new(),
+            faults: 0,
+        };
         let found = work(&mut study).await;
-        let (cost, name) = (study.shop.cost(), format!("`{}`", self.command));
+        let cost = study.runner.cost();
+        let name = format!("`{}`", self.command);
         let studied = found.and_then(|found| study.report(found));
         studied.map_err(|error| stopped(&name, error, cost))
     }
@@ -212,7 +238,8 @@ impl<'a> Setting<'a> {
     async fn check_ready(&self, plan: &StudyPlan) -> Result<(), Error> {
         if plan.trials[1] > 0 {
             let mut options = self.options.clone();
-            (options.out, options.run_id) = (None, None);
+            options.out = None;
+            options.run_id = None;
             self.client.check_ready(&options).await?;
         }
         if plan.sessions[1] > 0 {
@@ -226,7 +253,10 @@ impl<'a> Setting<'a> {
         let folder = self.folder.join(SCENARIOS_FOLDER);
         let scenarios = self.client.read_tasks(&folder, &self.bundles)?;
         let triggers = read_triggers(self.client, self.how, Some(&folder), &self.bundles)?;
-        Ok(Suite { scenarios, triggers })
+        Ok(Suite {
+            scenarios,
+            triggers,
+        })
     }
 }
 
@@ -238,7 +268,13 @@ impl Study<'_> {
         arms: Vec<Arm>,
         tasks: &[Task],
     ) -> Result<Trials, Error> {
-        let Setting { tested, bundles, options, folder, .. } = self.setting;
+        let Setting {
+            tested,
+            bundles,
+            options,
+            folder,
+            ..
+        } = self.setting;
         if tasks.is_empty() {
             return Ok(Trials(None));
         }
@@ -246,26 +282,42 @@ impl Study<'_> {
         if tasks.iter().all(|task| task.should_trigger().is_some()) {
             hand.options.judge = Some("none".to_owned());
         }
-        let prepared = Prepared { arms, tasks: tasks.to_vec(), bundles: bundles.clone() };
-        let run = self.shop.compare(&hand, (label, title), prepared, options.trials).await?;
+        let prepared = Prepared {
+            arms,
+            tasks: tasks.to_vec(),
+            bundles: bundles.clone(),
+        };
+        let run = self
+            .runner
+            .compare(&hand, (label, title), prepared, options.trials)
+            .await?;
         let place = run.folder().strip_prefix(folder).unwrap_or(run.folder());
         self.runs.push(place.display().to_string());
-        self.results.push((run.rows().to_vec(), run.meta().cloned()));
+        self.results
+            .push((run.rows().to_vec(), run.meta().cloned()));
         self.faults += run.rows().iter().filter(|row| row.is_fault()).count();
         Ok(Trials(Some(run)))
     }
 
     /// Why the trials so far can show nothing, if they can't.
     pub fn grave_caveat(&self) -> Option<Caveat> {
-        caveats_of_study(&self.results).into_iter().find(|caveat| caveat.voids)
+        caveats_of_study(&self.results)
+            .into_iter()
+            .find(|caveat| caveat.voids)
     }
 
     fn report<Findings: Serialize>(
         self,
         (findings, headline, mut blocks): (Findings, Headline, Vec<Block>),
     ) -> Result<Studied<Findings>, Error> {
-        let Setting { command, subject, tested, folder, .. } = self.setting;
-        let cost = self.shop.cost();
+        let Setting {
+            command,
+            subject,
+            tested,
+            folder,
+            ..
+        } = self.setting;
+        let cost = self.runner.cost();
         let mut facts = vec![cost.to_string()];
         let trials: usize = self.results.iter().map(|(rows, _)| rows.len()).sum();
         if trials > 0 {
@@ -278,8 +330,20 @@ impl Study<'_> {
         }
         blocks.push(Block::runs("Every trial, with its transcript", self.runs));
         let title = format!("{command} {}", subject.arm.id);
-        let dossier = Dossier { title, facts, cost, headline, caveats: Vec::new(), blocks };
-        Ok(Studied::write(command, findings, dossier.with_caveats(caveats), folder)?)
+        let dossier = Dossier {
+            title,
+            facts,
+            cost,
+            headline,
+            caveats: Vec::new(),
+            blocks,
+        };
+        Ok(Studied::write(
+            command,
+            findings,
+            dossier.with_caveats(caveats),
+            folder,
+        )?)
     }
 }
 
@@ -303,11 +367,20 @@ pub(crate) fn caveat_of_sandbox(options: &RunOptions) -> Option<Caveat> {
 
 fn check(options: &RunOptions, how: &StudyOptions) -> Result<(), Problem> {
     let (cause, remedy) = if options.skills.len() != 1 || !options.names_a_skill() {
-        ("a study is of one skill", "name one, or join several as A+B".to_owned())
+        (
+            "a study is of one skill",
+            "name one, or join several as A+B".to_owned(),
+        )
     } else if !(1..=MAX_SCENARIOS).contains(&how.scenarios) {
-        ("the number of scenarios is out of range", format!("ask for 1 to {MAX_SCENARIOS}"))
+        (
+            "the number of scenarios is out of range",
+            format!("ask for 1 to {MAX_SCENARIOS}"),
+        )
     } else if options.agent.kind == AgentKind::Oracle {
-        ("the oracle reads no skill", "choose another --agent".to_owned())
+        (
+            "the oracle reads no skill",
+            "choose another --agent".to_owned(),
+        )
     } else {
         return Ok(());
     };
@@ -321,28 +394,44 @@ fn read_given(
     subject: &Subject,
     bundles: &BlobStore,
 ) -> Result<Option<Suite>, Problem> {
-    let RunOptions { tasks_dir, tasks, tags, suites, .. } = options;
+    let RunOptions {
+        tasks_dir,
+        tasks,
+        tags,
+        suites,
+        ..
+    } = options;
     if tasks_dir.is_none() && [tasks, tags, suites].iter().all(|list| list.is_empty()) {
         return match how.triggers {
-            Some(_) => {
-                Err(Problem::new("--triggers goes with your own tasks", "give --tasks-dir too"))
-            }
+            Some(_) => Err(Problem::new(
+                "--triggers goes with your own tasks",
+                "give --tasks-dir too",
+            )),
             None => Ok(None),
         };
     }
     let chosen = client.read_chosen_tasks(options, bundles)?;
-    let (mut triggers, scenarios): (Vec<_>, Vec<_>) =
-        chosen.into_iter().partition(|task| task.should_trigger().is_some());
+    let (mut triggers, scenarios): (Vec<_>, Vec<_>) = chosen
+        .into_iter()
+        .partition(|task| task.should_trigger().is_some());
     if triggers.is_empty() {
-        let beside = tasks_dir.as_deref().map(suite_root).filter(|_| subject.can_trigger());
+        let beside = tasks_dir
+            .as_deref()
+            .map(suite_root)
+            .filter(|_| subject.can_trigger());
         triggers = read_triggers(client, how, beside.as_deref(), bundles)?;
     }
     if !triggers.is_empty() && !subject.can_trigger() {
-        let cause =
-            format!("`{}` is always loaded or never offered, so it can't trigger", subject.arm.id);
+        let cause = format!(
+            "`{}` is always loaded or never offered, so it can't trigger",
+            subject.arm.id
+        );
         return Err(Problem::new(cause, "leave the trigger set out"));
     }
-    Ok(Some(Suite { scenarios, triggers }))
+    Ok(Some(Suite {
+        scenarios,
+        triggers,
+    }))
 }
 
 fn read_triggers(
@@ -351,11 +440,19 @@ fn read_triggers(
     suite: Option<&Path>,
     bundles: &BlobStore,
 ) -> Result<Vec<Task>, Problem> {
-    let beside = suite.map(|folder| folder.join(TRIGGERS)).filter(|file| file.is_file());
-    let Some(file) = how.triggers.clone().or(beside) else { return Ok(Vec::new()) };
+    let beside = suite
+        .map(|folder| folder.join(TRIGGERS))
+        .filter(|file| file.is_file());
+    let Some(file) = how.triggers.clone().or(beside) else {
+        return Ok(Vec::new());
+    };
     let tasks = client.read_tasks(&file, bundles)?;
     match tasks.iter().all(|task| task.should_trigger().is_some()) {
         true => Ok(tasks),
-        false => Err(Problem::at(&file, "is not a trigger set", "docs/formats.md shows one")),
+        false => Err(Problem::at(
+            &file,
+            "is not a trigger set",
+            "docs/formats.md shows one",
+        )),
     }
 }

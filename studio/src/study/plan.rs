@@ -53,9 +53,15 @@ pub(crate) struct Work {
 impl Setting<'_> {
     /// The scenarios and triggers that it has, or would have.
     pub fn task_counts(&self) -> [usize; 2] {
-        let triggers = if self.subject.can_trigger() { 2 * TRIGGERS_OF_A_KIND } else { 0 };
+        let triggers = if self.subject.can_trigger() {
+            2 * TRIGGERS_OF_A_KIND
+        } else {
+            0
+        };
         let wanted = [self.how.scenarios as usize, triggers];
-        self.given.as_ref().map_or(wanted, |it| [it.scenarios.len(), it.triggers.len()])
+        self.given
+            .as_ref()
+            .map_or(wanted, |it| [it.scenarios.len(), it.triggers.len()])
     }
 
     pub fn plan(&self, work: &Work) -> StudyPlan {
@@ -72,11 +78,18 @@ impl Setting<'_> {
         };
         let cost = |end: usize| {
             let trials = work.scenarios[end] as f64 + work.triggers[end] as f64 * TRIGGER_SHARE;
-            let of_trials = if trials > 0.0 { trials * rounds as f64 * trial? } else { 0.0 };
+            let of_trials = if trials > 0.0 {
+                trials * rounds as f64 * trial?
+            } else {
+                0.0
+            };
             Some(cents(of_trials + sessions[end] as f64 * session?))
         };
         let estimate_usd = cost(0).zip(cost(1)).map(Into::into);
-        let sections = self.subject.document().map(|it| it.sections().cloned().collect());
+        let sections = self
+            .subject
+            .document()
+            .map(|it| it.sections().cloned().collect());
         StudyPlan {
             format_version: FORMAT_VERSION,
             sections: sections.unwrap_or_default(),
@@ -92,19 +105,25 @@ impl Setting<'_> {
     /// With its judge.
     fn price_of_trial(&self) -> (Option<f64>, String) {
         let model = self.tested.cast.agent.model.as_ref();
-        let past =
-            StoredRun::latest().filter(|_| !self.tested.is_scripted()).map(|run| run.summary(None));
+        let past = StoredRun::latest()
+            .filter(|_| !self.tested.is_scripted())
+            .map(|run| run.summary(None));
         let past = past.filter(|past| {
             model.is_none_or(|own| past.model.as_ref().is_some_and(|it| it.contains(own)))
         });
         if let Some((past, price)) = past.as_ref().and_then(|it| Some((it, past_costs(it)[1]?))) {
             return (
                 Some(price),
-                format!("the trials of {}", past.run_id.as_deref().unwrap_or("the last run")),
+                format!(
+                    "the trials of {}",
+                    past.run_id.as_deref().unwrap_or("the last run")
+                ),
             );
         }
         let (hand, basis) = self.tested.priced(self.options);
-        let prices = hand.price_of(READING_OR_SOLVING).zip(hand.price_of_judging());
+        let prices = hand
+            .price_of(READING_OR_SOLVING)
+            .zip(hand.price_of_judging());
         (prices.map(|(agent, judge)| agent + judge), basis)
     }
 }
@@ -112,13 +131,23 @@ impl Setting<'_> {
 impl StudyPlan {
     /// For one that ends before it has spent anything.
     pub(crate) fn idle(self) -> Self {
-        Self { trials: [0; 2], sessions: [0; 2], paid: false, estimate_usd: Some([0.0; 2]), ..self }
+        Self {
+            trials: [0; 2],
+            sessions: [0; 2],
+            paid: false,
+            estimate_usd: Some([0.0; 2]),
+            ..self
+        }
     }
 
     /// For a terminal.
     pub fn sentence(&self) -> String {
         let range = |[least, most]: [String; 2]| {
-            if least == most { most } else { format!("{least} to {most}") }
+            if least == most {
+                most
+            } else {
+                format!("{least} to {most}")
+            }
         };
         let cost = match (self.paid, self.estimate_usd) {
             (false, _) => "It calls no paid model.".to_owned(),
@@ -131,13 +160,16 @@ impl StudyPlan {
         };
         let kinds = [(self.trials, "trial"), (self.sessions, "writing session")];
         let amounts =
-            kinds.into_iter().filter(|([_, most], _)| *most > 0).map(|([least, most], noun)| {
-                if least == most {
-                    counted(most, noun)
-                } else {
-                    format!("{least} to {}", counted(most, noun))
-                }
-            });
+            kinds
+                .into_iter()
+                .filter(|([_, most], _)| *most > 0)
+                .map(|([least, most], noun)| {
+                    if least == most {
+                        counted(most, noun)
+                    } else {
+                        format!("{least} to {}", counted(most, noun))
+                    }
+                });
         match Vec::from_iter(amounts).join(" and ") {
             amounts if amounts.is_empty() => "No agent runs.".to_owned(),
             amounts => format!("It takes {amounts}. {cost}"),
@@ -146,12 +178,28 @@ impl StudyPlan {
 
     /// The sections too.
     pub fn terminal(&self) -> String {
-        let row = |Section { id, title, lines: [first, last], tokens }: &Section| {
-            vec![id.clone(), title.clone(), format!("{first}–{last}"), tokens.to_string()]
+        let row = |Section {
+                       id,
+                       title,
+                       lines: [first, last],
+                       tokens,
+                   }: &Section| {
+            vec![
+                id.clone(),
+                title.clone(),
+                format!("{first}–{last}"),
+                tokens.to_string(),
+            ]
         };
-        let header = ["Section", "Title", "Lines", "Tokens"].map(str::to_owned).to_vec();
+        let header = ["Section", "Title", "Lines", "Tokens"]
+            .map(str::to_owned)
+            .to_vec();
         let table = Vec::from_iter([header].into_iter().chain(self.sections.iter().map(row)));
-        let table = if self.sections.is_empty() { String::new() } else { draw(&table) + "\n\n" };
+        let table = if self.sections.is_empty() {
+            String::new()
+        } else {
+            draw(&table) + "\n\n"
+        };
         format!("{table}{}\nNothing was run.\n", one_line(&self.sentence()))
     }
 }

@@ -24,16 +24,35 @@ impl Score {
     /// `None` if none of the rows that are `chosen` was graded.
     pub(crate) fn of(rows: &[&Row], chosen: impl Fn(&Row) -> bool) -> Option<Self> {
         let graded = || rows.iter().filter(|row| !row.is_fault() && chosen(row));
-        let (passed, trials) =
-            (graded().filter(|row| row.pass).count() as u32, graded().count() as u32);
-        let interval = wilson(Tally { passes: passed.into(), trials }, 0.95)?;
+        let passed = graded().filter(|row| row.pass).count() as u32;
+        let trials = graded().count() as u32;
+        let interval = wilson(
+            Tally {
+                passes: passed.into(),
+                trials,
+            },
+            0.95,
+        )?;
         let score = 10.0 * f64::from(passed) / f64::from(trials);
-        Some(Self { score, lo: 10.0 * interval.lo, hi: 10.0 * interval.hi, passed, trials })
+        Some(Self {
+            score,
+            lo: 10.0 * interval.lo,
+            hi: 10.0 * interval.hi,
+            passed,
+            trials,
+        })
     }
 
     pub(crate) fn cell(score: Option<Self>) -> String {
-        or_dash(score, |Self { score, lo, hi, passed, trials }| {
-            format!("{score:.1} [{lo:.1}, {hi:.1}] ({passed}/{trials})")
-        })
+        or_dash(
+            score,
+            |Self {
+                 score,
+                 lo,
+                 hi,
+                 passed,
+                 trials,
+             }| { format!("{score:.1} [{lo:.1}, {hi:.1}] ({passed}/{trials})") },
+        )
     }
 }

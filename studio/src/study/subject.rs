@@ -49,7 +49,13 @@ impl Subject {
             Err(problem) if how.file.is_some() => return Err(problem),
             main => main,
         };
-        Ok(Self { arm, source, caveats, main, bundles: bundles.clone() })
+        Ok(Self {
+            arm,
+            source,
+            caveats,
+            main,
+            bundles: bundles.clone(),
+        })
     }
 
     pub fn document(&self) -> Result<&Document, Problem> {
@@ -64,7 +70,9 @@ impl Subject {
     /// Whether an agent that has opened the skill has read its document.
     pub fn is_loaded_with_skill(&self) -> bool {
         self.path().is_ok_and(|path| {
-            ["SKILL.md", "CLAUDE.md"].iter().any(|name| Path::new(path).ends_with(name))
+            ["SKILL.md", "CLAUDE.md"]
+                .iter()
+                .any(|name| Path::new(path).ends_with(name))
         })
     }
 
@@ -76,13 +84,18 @@ impl Subject {
     pub fn can_trigger(&self) -> bool {
         let skills = || self.arm.skills.iter();
         skills().all(|skill| skill.kind != SkillKind::Instructions)
-            && skills().flat_map(|skill| &skill.folders).any(|folder| !folder.manual_only)
+            && skills()
+                .flat_map(|skill| &skill.folders)
+                .any(|folder| !folder.manual_only)
     }
 
     /// The arm `id`, which has `document` in place of its own.
     pub fn version(&self, id: &str, document: &Document) -> Result<Arm, Problem> {
         let MainFile { skill, path, .. } = self.main()?;
-        let mut arm = Arm { id: id.to_owned(), ..self.arm.clone() };
+        let mut arm = Arm {
+            id: id.to_owned(),
+            ..self.arm.clone()
+        };
         arm.skills[*skill] = revised(&arm.skills[*skill], path, &document.text(), &self.bundles)
             .map_err(|error| Problem::unwritable(self.bundles.folder(), error))?;
         Ok(arm)
@@ -101,30 +114,42 @@ impl Subject {
 
     /// Lints all that an agent loads of a version.
     pub fn lint_copy(&self, arm: &Arm, options: &LintOptions) -> Result<Vec<SkillLint>, Problem> {
-        let (scratch, mut paths) = (scratch()?, Vec::new());
+        let scratch = scratch()?;
+        let mut paths = Vec::new();
         for skill in &arm.skills {
-            let (tree, folder) = (files_of(skill, &self.bundles)?, scratch.path().join(&skill.id));
-            tree.write_all(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
-            paths.extend(loaded_files(skill, &tree).into_iter().map(|path| folder.join(path)));
+            let tree = files_of(skill, &self.bundles)?;
+            let folder = scratch.path().join(&skill.id);
+            tree.write_all(&folder)
+                .map_err(|error| Problem::unwritable(&folder, error))?;
+            paths.extend(
+                loaded_files(skill, &tree)
+                    .into_iter()
+                    .map(|path| folder.join(path)),
+            );
         }
         if paths.is_empty() {
             let cause = format!("`{}` has no SKILL.md or CLAUDE.md", self.source);
             return Err(Problem::new(cause, "measure it with `skilltrial run`"));
         }
-        let (mut skills, root) =
-            (lint(&paths, options)?.skills, format!("{}/", scratch.path().display()));
-        skills.iter_mut().for_each(|skill| skill.path = skill.path.replace(&root, ""));
+        let mut skills = lint(&paths, options)?.skills;
+        let root = format!("{}/", scratch.path().display());
+        skills
+            .iter_mut()
+            .for_each(|skill| skill.path = skill.path.replace(&root, ""));
         Ok(skills)
     }
 }
 
 impl MainFile {
     fn find(arm: &Arm, how: &StudyOptions, bundles: &BlobStore) -> Result<Self, Problem> {
-        let (mut loaded, mut matching) = (Vec::new(), Vec::new());
+        let mut loaded = Vec::new();
+        let mut matching = Vec::new();
         for (place, skill) in arm.skills.iter().enumerate() {
             let tree = files_of(skill, bundles)?;
             let own = loaded_files(skill, &tree);
-            for (path, content) in tree.iter().filter_map(|(path, it)| Some((path, it.content()?)))
+            for (path, content) in tree
+                .iter()
+                .filter_map(|(path, it)| Some((path, it.content()?)))
             {
                 let is_it = match &how.file {
                     Some(file) => is_named(path, file),
@@ -137,7 +162,11 @@ impl MainFile {
         let [(skill, path, content)] = &matching[..] else {
             let cause = match &how.file {
                 Some(file) => {
-                    format!("`{file}` names {} Markdown files of `{}`", matching.len(), arm.id)
+                    format!(
+                        "`{file}` names {} Markdown files of `{}`",
+                        matching.len(),
+                        arm.id
+                    )
                 }
                 None => format!("`{}` has {} files of instructions", arm.id, matching.len()),
             };
@@ -155,8 +184,14 @@ impl MainFile {
                 "split it, and choose a part with --file",
             ));
         }
-        let text = content.text().map_err(|error| Problem::unreadable(Path::new(path), error))?;
-        Ok(Self { skill: *skill, path: path.clone(), document: Document::new(&text, how.depth) })
+        let text = content
+            .text()
+            .map_err(|error| Problem::unreadable(Path::new(path), error))?;
+        Ok(Self {
+            skill: *skill,
+            path: path.clone(),
+            document: Document::new(&text, how.depth),
+        })
     }
 }
 
@@ -169,13 +204,23 @@ fn is_named(path: &str, file: &str) -> bool {
 }
 
 fn files_of(skill: &Skill, bundles: &BlobStore) -> Result<Tree, Problem> {
-    let tree = skill.bundle.as_ref().map(|bundle| bundles.tree(bundle)).transpose();
-    Ok(tree.map_err(|error| Problem::unreadable(bundles.folder(), error))?.unwrap_or_default())
+    let tree = skill
+        .bundle
+        .as_ref()
+        .map(|bundle| bundles.tree(bundle))
+        .transpose();
+    Ok(tree
+        .map_err(|error| Problem::unreadable(bundles.folder(), error))?
+        .unwrap_or_default())
 }
 
 fn loaded_files(skill: &Skill, tree: &Tree) -> Vec<String> {
     let all = skill.folders.iter().map(SkillFolder::file);
     let has_instructions = matches!(skill.kind, SkillKind::Instructions | SkillKind::Project);
-    let instructions = ["CLAUDE.md", ".claude/CLAUDE.md"].into_iter().filter(|_| has_instructions);
-    all.chain(instructions.map(str::to_owned)).filter(|path| tree.content(path).is_some()).collect()
+    let instructions = ["CLAUDE.md", ".claude/CLAUDE.md"]
+        .into_iter()
+        .filter(|_| has_instructions);
+    all.chain(instructions.map(str::to_owned))
+        .filter(|path| tree.content(path).is_some())
+        .collect()
 }

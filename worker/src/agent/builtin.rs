@@ -13,7 +13,7 @@ use skilltrial_llm::default_models;
 
 use super::{Agent, Observed, Placement, Stage, Turn, log::Log, parts::Parts};
 use crate::{
-    attempt::Setback,
+    attempt::AttemptError,
     gateway::is_cut_off,
     guest::{Command, GuestError},
     job::Job,
@@ -44,7 +44,7 @@ impl Builtin {
         job: &Job,
         sandbox: &Sandbox,
         placement: &mut Placement,
-    ) -> Result<Self, Setback> {
+    ) -> Result<Self, AttemptError> {
         placement.set_aside(job)?;
         let mut agent = Self {
             system: SYSTEM.to_owned(),
@@ -55,7 +55,9 @@ impl Builtin {
         };
         agent.history.asks_for_cache = job.upstream.endpoint().is_some();
         // A `CLAUDE.md` often only imports the other.
-        let own = ["CLAUDE.md", "AGENTS.md"].iter().filter_map(|name| job.workspace.content(name));
+        let own = ["CLAUDE.md", "AGENTS.md"]
+            .iter()
+            .filter_map(|name| job.workspace.content(name));
         let mut instructions = own.map(|it| it.text()).collect::<Result<Vec<_>, _>>()?;
         instructions.dedup();
         let mut listing = String::new();
@@ -92,15 +94,25 @@ impl Builtin {
 
     /// The model's next response. A conversation that has outgrown its window is shortened, and a
     /// reply that was cut off is asked for again with more room.
-    async fn ask(&mut self, stage: &mut Stage<'_>) -> Result<Result<Value, String>, Setback> {
+    async fn ask(&mut self, stage: &mut Stage<'_>) -> Result<Result<Value, String>, AttemptError> {
         let model = stage.job.model().unwrap_or(&default_models().agent);
         loop {
-            match stage.gateway.ask(&self.history.request(model, &self.system)).await {
+            match stage
+                .gateway
+                .ask(&self.history.request(model, &self.system))
+                .await
+            {
                 Err(unanswered) if unanswered.is_too_long && self.history.make_room() => {
-                    stage.recorder.record_event(&json!({"type": "shortened"})).await?;
+                    stage
+                        .recorder
+                        .record_event(&json!({"type": "shortened"}))
+                        .await?;
                 }
                 Ok(response) if is_cut_off(&response) && self.history.allow_longer_reply() => {
-                    stage.recorder.record_event(&json!({"type": "cut_off"})).await?;
+                    stage
+                        .recorder
+                        .record_event(&json!({"type": "cut_off"}))
+                        .await?;
                 }
                 answer => return Ok(answer.map_err(|unanswered| unanswered.message)),
             }
@@ -110,7 +122,7 @@ impl Builtin {
 
 #[async_trait]
 impl Agent for Builtin {
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
         self.log.begin_turn(&mut stage.transcript);
         record(stage, self.history.add_user(message)).await?;
         loop {
@@ -126,13 +138,21 @@ impl Agent for Builtin {
                 match part {
                     Said::Text(text) => self.log.say(&text, &mut stage.transcript),
                     Said::Call { id, name, input } => {
-                        let input =
-                            if input.is_object() { input } else { json!({"unread": input}) };
+                        let input = if input.is_object() {
+                            input
+                        } else {
+                            json!({"unread": input})
+                        };
                         // Calls run one at a time, and a model's ids may repeat.
                         self.log.call("", &name, &input, &mut stage.transcript);
                         let (text, succeeded) = use_tool(stage, &name, &input).await?;
-                        self.log.answer_or_use_skill("", &text, succeeded, &mut stage.transcript);
-                        outputs.push(Output { id, text, succeeded });
+                        self.log
+                            .answer_or_use_skill("", &text, succeeded, &mut stage.transcript);
+                        outputs.push(Output {
+                            id,
+                            text,
+                            succeeded,
+                        });
                     }
                 }
             }
@@ -161,18 +181,31 @@ impl Agent for Builtin {
     }
 }
 
-async fn record(stage: &mut Stage<'_>, message: Value) -> Result<(), Setback> {
-    stage.recorder.record_event(&json!({"type": message["role"], "message": message})).await?;
+async fn record(stage: &mut Stage<'_>, message: Value) -> Result<(), AttemptError> {
+    stage
+        .recorder
+        .record_event(&json!({"type": message["role"], "message": message}))
+        .await?;
     Ok(())
 }
 
 /// The call's output, and whether it succeeded.
-async fn use_tool(stage: &Stage<'_>, name: &str, input: &Value) -> Result<(String, bool), Setback> {
+async fn use_tool(
+    stage: &Stage<'_>,
+    name: &str,
+    input: &Value,
+) -> Result<(String, bool), AttemptError> {
     let Some(script) = input["command"].as_str().filter(|_| name == SHELL_TOOL) else {
-        return Ok((format!("The only tool is {SHELL_TOOL}, which takes a `command`."), false));
+        return Ok((
+            format!("The only tool is {SHELL_TOOL}, which takes a `command`."),
+            false,
+        ));
     };
     let command = Command::shell(script, &stage.job.workdir(stage.sandbox));
-    let command = Command { env: stage.job.agent_env(stage.sandbox), ..command };
+    let command = Command {
+        env: stage.job.agent_env(stage.sandbox),
+        ..command
+    };
     let finished = match stage.sandbox.guest.run(command, COMMAND_LIMIT).await {
         // One that is too long or holds a NUL, say. The model can try another.
         Err(GuestError::Refused(reason)) => return Ok((reason, false)),
@@ -182,7 +215,11 @@ async fn use_tool(stage: &Stage<'_>, name: &str, input: &Value) -> Result<(Strin
         Some(exit) => format!("exit code {}", exit.code),
         None => format!("still running after {} s", COMMAND_LIMIT.as_secs()),
     };
-    let room = if script.contains("SKILL.md") { SKILL_CHARACTERS } else { OUTPUT_CHARACTERS };
+    let room = if script.contains("SKILL.md") {
+        SKILL_CHARACTERS
+    } else {
+        OUTPUT_CHARACTERS
+    };
     let printed = both_ends(&finished.output(), room);
     Ok((format!("{printed}\n[{ending}]"), finished.succeeded()))
 }

@@ -6,7 +6,7 @@ use skilltrial_domain::{Fault, SkillKind, Step};
 
 use super::{Agent, ERROR_TAIL_BYTES, Placement, Stage, Tail, Turn};
 use crate::{
-    attempt::Setback,
+    attempt::AttemptError,
     guest::{Command, Output},
     job::{Installable, Job},
     variables,
@@ -23,7 +23,10 @@ pub(super) struct ShellCommand {
 impl ShellCommand {
     pub fn install(script: &str, job: &Job, placement: &mut Placement) -> Result<Self, Fault> {
         placement.set_aside(job)?;
-        Ok(Self { script: script.to_owned(), turn: 0 })
+        Ok(Self {
+            script: script.to_owned(),
+            turn: 0,
+        })
     }
 
     fn env(&self, stage: &Stage) -> Vec<(String, String)> {
@@ -36,10 +39,15 @@ impl ShellCommand {
             ("SKILLTRIAL_TURN", &self.turn.to_string()),
         ]));
         env.extend(
-            stage.job.model().map(|model| ("SKILLTRIAL_MODEL".to_owned(), model.to_owned())),
+            stage
+                .job
+                .model()
+                .map(|model| ("SKILLTRIAL_MODEL".to_owned(), model.to_owned())),
         );
-        let servers =
-            stage.mocks.configuration().map(|servers| json!({"mcpServers": servers}).to_string());
+        let servers = stage
+            .mocks
+            .configuration()
+            .map(|servers| json!({"mcpServers": servers}).to_string());
         env.extend(servers.map(|servers| ("SKILLTRIAL_MCP_CONFIG".to_owned(), servers)));
         let skills = stage.sandbox.skills();
         let skill_dir = match &stage.job.skills[..] {
@@ -60,17 +68,27 @@ impl ShellCommand {
 
 #[async_trait]
 impl Agent for ShellCommand {
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
         self.turn += 1;
         let mut command = Command::shell(&self.script, &stage.job.workdir(stage.sandbox));
         // Further arguments are the script's `$1` and on.
         command.argv.push("agent".to_owned());
-        command.argv.extend(stage.job.spec.agent.args.iter().cloned());
-        let command = Command { env: self.env(stage), input: message.into(), ..command };
-        stage.recorder.record_event(&json!({"type": "user", "text": message})).await?;
+        command
+            .argv
+            .extend(stage.job.spec.agent.args.iter().cloned());
+        let command = Command {
+            env: self.env(stage),
+            input: message.into(),
+            ..command
+        };
+        stage
+            .recorder
+            .record_event(&json!({"type": "user", "text": message}))
+            .await?;
 
         let mut process = stage.sandbox.guest.spawn(command).await?;
-        let (mut said, mut errors) = (Tail::default(), Tail::default());
+        let mut said = Tail::default();
+        let mut errors = Tail::default();
         loop {
             let (stream, bytes) = match process.next().await? {
                 Output::Stdout(bytes) => {
@@ -93,7 +111,10 @@ impl Agent for ShellCommand {
             };
             if !stage.recorder.cut {
                 let text = String::from_utf8_lossy(&bytes);
-                stage.recorder.record_event(&json!({"type": stream, "text": text})).await?;
+                stage
+                    .recorder
+                    .record_event(&json!({"type": stream, "text": text}))
+                    .await?;
             }
         }
     }

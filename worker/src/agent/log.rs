@@ -9,7 +9,10 @@ use crate::agent::Turn;
 
 /// Other agents' names for tools and for their inputs, each with Claude Code's.
 const TOOLS: [(&[&str], &str); 10] = [
-    (&["bash", "run_shell_command", "command_execution", "shell"], SHELL_TOOL),
+    (
+        &["bash", "run_shell_command", "command_execution", "shell"],
+        SHELL_TOOL,
+    ),
     (&["read", "read_file"], "Read"),
     (&["write", "write_file"], "Write"),
     (&["edit", "replace", "apply_patch", "file_change"], "Edit"),
@@ -17,11 +20,17 @@ const TOOLS: [(&[&str], &str); 10] = [
     (&["grep", "grep_search"], "Grep"),
     (&["skill", "activate_skill"], "Skill"),
     (&["task", "invoke_agent", "collab_tool_call"], "Agent"),
-    (&["todowrite", "write_todos", "todo_list", "updateTodos"], "TodoWrite"),
+    (
+        &["todowrite", "write_todos", "todo_list", "updateTodos"],
+        "TodoWrite",
+    ),
     (&["list_directory", "ls"], "LS"),
 ];
-const INPUTS: [(&str, &str); 3] =
-    [("filePath", "file_path"), ("oldString", "old_string"), ("newString", "new_string")];
+const INPUTS: [(&str, &str); 3] = [
+    ("filePath", "file_path"),
+    ("oldString", "old_string"),
+    ("newString", "new_string"),
+];
 
 #[derive(Default)]
 pub(super) struct Log {
@@ -63,7 +72,9 @@ impl Log {
         }
         self.replied_bytes = transcript.final_message.len();
         transcript.add_reply(text);
-        transcript.steps.extend((!self.is_full).then(|| Step::Agent(text.to_owned())));
+        transcript
+            .steps
+            .extend((!self.is_full).then(|| Step::Agent(text.to_owned())));
     }
 
     /// The response was cut off, and what comes next takes its place.
@@ -83,22 +94,36 @@ impl Log {
                 ("Skill", "name") => "skill",
                 ("Read" | "Write" | "Edit", "path") => "file_path",
                 (tool, key) if tool.starts_with("mcp__") => key,
-                (_, key) => {
-                    INPUTS.iter().find(|(own, _)| *own == key).map_or(key, |(_, neutral)| neutral)
-                }
+                (_, key) => INPUTS
+                    .iter()
+                    .find(|(own, _)| *own == key)
+                    .map_or(key, |(_, neutral)| neutral),
             };
             (neutral.to_owned(), value.clone())
         };
-        let input = input.as_object().into_iter().flatten().map(rename).collect();
-        self.open_calls.insert(id.to_owned(), transcript.steps.len());
-        transcript.steps.push(Step::Tool(ToolCall { name, input, ..ToolCall::default() }));
+        let input = input
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(rename)
+            .collect();
+        self.open_calls
+            .insert(id.to_owned(), transcript.steps.len());
+        transcript.steps.push(Step::Tool(ToolCall {
+            name,
+            input,
+            ..ToolCall::default()
+        }));
     }
 
     pub fn answer(&mut self, id: &str, output: &str, succeeded: bool, transcript: &mut Transcript) {
-        if let Some(Step::Tool(call)) =
-            self.open_calls.remove(id).and_then(|at| transcript.steps.get_mut(at))
+        if let Some(Step::Tool(call)) = self
+            .open_calls
+            .remove(id)
+            .and_then(|at| transcript.steps.get_mut(at))
         {
-            (call.output, call.succeeded) = (output.to_owned(), Some(succeeded));
+            call.output = output.to_owned();
+            call.succeeded = Some(succeeded);
         }
     }
 
@@ -115,13 +140,16 @@ impl Log {
         let Some(Step::Tool(call)) = index.and_then(|at| transcript.steps.get_mut(at)) else {
             return;
         };
-        let asked =
-            call.input["command"].as_str().or(call.input["file_path"].as_str()).unwrap_or_default();
+        let asked = call.input["command"]
+            .as_str()
+            .or(call.input["file_path"].as_str())
+            .unwrap_or_default();
         let is_read = succeeded
             && output.contains("description:")
             && [SHELL_TOOL, "Read"].contains(&&*call.name);
-        let paths =
-            asked.split(|c: char| c.is_whitespace() || "'\";&|".contains(c)).filter(|_| is_read);
+        let paths = asked
+            .split(|c: char| c.is_whitespace() || "'\";&|".contains(c))
+            .filter(|_| is_read);
         let as_call = |skill| ToolCall {
             name: "Skill".to_owned(),
             input: json!({"skill": skill}),
@@ -131,7 +159,10 @@ impl Log {
         let mut uses: Vec<_> = paths.filter_map(skill_at).take(50).map(as_call).collect();
         // A command that does more than read stays, for the graders to see.
         if !asked.contains([';', '&', '|', '<', '>', '$', '`', '\n']) && !uses.is_empty() {
-            *call = ToolCall { output: output.to_owned(), ..uses.remove(0) };
+            *call = ToolCall {
+                output: output.to_owned(),
+                ..uses.remove(0)
+            };
         }
         transcript.steps.extend(uses.into_iter().map(Step::Tool));
     }
@@ -150,14 +181,23 @@ impl Log {
             .find(|(names, _)| names.contains(&tool))
             .map(|(_, neutral)| (*neutral).to_owned());
         // Of `shop` and `shop_admin`, the longer name is the one meant.
-        let served = || self.servers.iter().filter_map(|it| Some((it.len(), of_server(it)?))).max();
-        known.or_else(|| served().map(|(_, name)| name)).unwrap_or(tool.to_owned())
+        let served = || {
+            self.servers
+                .iter()
+                .filter_map(|it| Some((it.len(), of_server(it)?)))
+                .max()
+        };
+        known
+            .or_else(|| served().map(|(_, name)| name))
+            .unwrap_or(tool.to_owned())
     }
 }
 
 /// The name of the skill whose `SKILL.md` is at `path`, with its plugin's if it is in one.
 fn skill_at(path: &str) -> Option<String> {
     let name = path.strip_suffix("/SKILL.md")?.rsplit('/').next()?;
-    let plugin = path.split_once("/plugins/cache/").and_then(|(_, rest)| rest.split('/').nth(1));
+    let plugin = path
+        .split_once("/plugins/cache/")
+        .and_then(|(_, rest)| rest.split('/').nth(1));
     Some(plugin.map_or(name.to_owned(), |plugin| format!("{plugin}:{name}")))
 }

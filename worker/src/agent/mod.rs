@@ -23,21 +23,21 @@ use skilltrial_domain::{
 };
 
 use crate::{
-    attempt::Setback, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks, recorder::Recorder,
-    sandbox::Sandbox,
+    attempt::AttemptError, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks,
+    recorder::Recorder, sandbox::Sandbox,
 };
 
 /// An agent in one sandbox.
 #[async_trait]
 pub(crate) trait Agent: Send {
     /// Does what must be done once in the sandbox, before the agent's clock starts.
-    async fn prepare(&mut self, _stage: &Stage<'_>) -> Result<(), Setback> {
+    async fn prepare(&mut self, _stage: &Stage<'_>) -> Result<(), AttemptError> {
         Ok(())
     }
 
     /// Gives the agent the user's next message and waits for its reply. It may be dropped at any
     /// moment, so all that it learns goes into `stage` or `self` at once.
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback>;
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError>;
 
     /// What the agent showed of itself.
     fn observed(&self) -> Observed {
@@ -74,7 +74,10 @@ impl Turn {
     fn of_exit(exit: Exit, explanation: &str) -> Self {
         match exit {
             Exit { code: 0, .. } => Self::Replied,
-            Exit { out_of_memory: true, .. } => Self::HitLimit(Limit::Memory),
+            Exit {
+                out_of_memory: true,
+                ..
+            } => Self::HitLimit(Limit::Memory),
             Exit { code, .. } => Self::Failed(
                 format!("exit code {code}: {}", explanation.trim())
                     .trim_end_matches(": ")
@@ -147,7 +150,11 @@ impl Placement {
 
     /// Adds the scripts that a project's hooks and servers run. The task's own files stay as they are.
     fn add_carried_files(&mut self, job: &Job) {
-        for own in job.skills.iter().filter(|own| own.skill.kind == SkillKind::Project) {
+        for own in job
+            .skills
+            .iter()
+            .filter(|own| own.skill.kind == SkillKind::Project)
+        {
             for (path, node) in own.files.subtree(CARRIED_FOLDER).iter() {
                 if !self.workspace.has(path) {
                     self.install(path, node.clone());
@@ -167,7 +174,12 @@ impl Placement {
 }
 
 fn refuse_builtin(skill: &Skill) -> Result<(), Fault> {
-    let message = || format!("`{}` is built into Claude Code, and no other agent has it", skill.id);
+    let message = || {
+        format!(
+            "`{}` is built into Claude Code, and no other agent has it",
+            skill.id
+        )
+    };
     match skill.kind {
         SkillKind::Builtin => Err(Fault::new(FaultKind::SkillNotLoaded, message())),
         _ => Ok(()),
@@ -179,7 +191,7 @@ pub(crate) fn install(
     job: &Job,
     sandbox: &Sandbox,
     placement: &mut Placement,
-) -> Result<Box<dyn Agent>, Setback> {
+) -> Result<Box<dyn Agent>, AttemptError> {
     placement.add_carried_files(job);
     Ok(match &job.spec.agent.kind {
         AgentKind::ClaudeCode => Box::new(claude::ClaudeCode::install(job, sandbox, placement)?),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use skilltrial_domain::{SOLVE_SCRIPT, Step, ToolCall, Verifier, json::items};
 
 use super::{Agent, Stage, Turn};
-use crate::{attempt::Setback, guest::Command, workflow::LiveTools};
+use crate::{attempt::AttemptError, guest::Command, workflow::LiveTools};
 
 const APPLIED: &str = "Applied the reference solution.";
 
@@ -13,41 +13,69 @@ pub(super) struct Oracle;
 
 #[async_trait]
 impl Agent for Oracle {
-    async fn reply(&mut self, stage: &mut Stage<'_>, _message: &str) -> Result<Turn, Setback> {
-        let Stage { job, sandbox, mocks, .. } = *stage;
+    async fn reply(&mut self, stage: &mut Stage<'_>, _message: &str) -> Result<Turn, AttemptError> {
+        let Stage {
+            job,
+            sandbox,
+            mocks,
+            ..
+        } = *stage;
         let reply = match (&job.task.verifier, mocks.live()) {
             (Some(verifier), _) => run_script(stage, verifier).await?,
             (None, Some(tools)) => make_calls(stage, tools).await?,
             (None, None) => {
-                sandbox.guest.write(&sandbox.workspace(), &job.solution).await?;
-                job.task.expectation().map_or(APPLIED.to_owned(), |expectation| {
-                    format!("The task cannot be completed, because of a conflict. {expectation}")
-                })
+                sandbox
+                    .guest
+                    .write(&sandbox.workspace(), &job.solution)
+                    .await?;
+                job.task
+                    .expectation()
+                    .map_or(APPLIED.to_owned(), |expectation| {
+                        format!(
+                            "The task cannot be completed, because of a conflict. {expectation}"
+                        )
+                    })
             }
         };
-        stage.recorder.record_event(&json!({"type": "agent", "text": reply})).await?;
+        stage
+            .recorder
+            .record_event(&json!({"type": "agent", "text": reply}))
+            .await?;
         stage.transcript.final_message = reply;
         Ok(Turn::Replied)
     }
 }
 
 /// As under Harbor, only the verifier decides, whatever the script's exit code.
-async fn run_script(stage: &mut Stage<'_>, verifier: &Verifier) -> Result<String, Setback> {
+async fn run_script(stage: &mut Stage<'_>, verifier: &Verifier) -> Result<String, AttemptError> {
     let Stage { job, sandbox, .. } = *stage;
-    sandbox.guest.write(&verifier.solution_folder, &job.solution).await?;
+    sandbox
+        .guest
+        .write(&verifier.solution_folder, &job.solution)
+        .await?;
     let script = format!("{}/{SOLVE_SCRIPT}", verifier.solution_folder);
     let command = Command {
-        argv: ["bash", "-c", r#""$0" 2>&1"#, &script].map(str::to_owned).into(),
+        argv: ["bash", "-c", r#""$0" 2>&1"#, &script]
+            .map(str::to_owned)
+            .into(),
         env: [job.agent_env(sandbox), job.expand(&verifier.solution_env)].concat(),
         folder: job.workdir(sandbox),
         ..Command::default()
     };
     // The trial's own clock ends it first.
     let finished = sandbox.guest.run(command, job.time_limit() * 2).await?;
-    stage.recorder.record_event(&json!({"type": "stdout", "text": finished.output()})).await?;
+    stage
+        .recorder
+        .record_event(&json!({"type": "stdout", "text": finished.output()}))
+        .await?;
     Ok(match finished.exit.filter(|exit| exit.code != 0) {
         Some(exit) => {
-            let last_line = finished.stdout.trim_end().lines().last().unwrap_or_default();
+            let last_line = finished
+                .stdout
+                .trim_end()
+                .lines()
+                .last()
+                .unwrap_or_default();
             format!("{SOLVE_SCRIPT} exited with {}: {last_line}", exit.code)
         }
         None => APPLIED.to_owned(),
@@ -55,8 +83,16 @@ async fn run_script(stage: &mut Stage<'_>, verifier: &Verifier) -> Result<String
 }
 
 async fn make_calls(stage: &mut Stage<'_>, tools: &LiveTools) -> std::io::Result<String> {
-    let text_of = |name| stage.job.solution.content(name).map(|file| file.text()).transpose();
-    let (calls, reply) = (text_of("calls.json")?, text_of("reply.md")?);
+    let text_of = |name| {
+        stage
+            .job
+            .solution
+            .content(name)
+            .map(|file| file.text())
+            .transpose()
+    };
+    let calls = text_of("calls.json")?;
+    let reply = text_of("reply.md")?;
     let calls: Value = serde_json::from_str(calls.as_deref().unwrap_or("[]"))?;
     for call in items(&calls) {
         let (output, succeeded) = tools.call(&call["tool"], &call["args"]).await;
@@ -65,8 +101,14 @@ async fn make_calls(stage: &mut Stage<'_>, tools: &LiveTools) -> std::io::Result
             tools.server.full_name(),
             call["tool"].as_str().unwrap_or_default()
         );
-        let (input, succeeded) = (call["args"].clone(), Some(succeeded));
-        stage.transcript.steps.push(Step::Tool(ToolCall { name, input, output, succeeded }));
+        let input = call["args"].clone();
+        let succeeded = Some(succeeded);
+        stage.transcript.steps.push(Step::Tool(ToolCall {
+            name,
+            input,
+            output,
+            succeeded,
+        }));
     }
     Ok(reply.unwrap_or_default().trim().to_owned())
 }

@@ -37,8 +37,8 @@ impl<'a> Parts<'a> {
                     .unwrap_or_default(),
             )
         };
-        let (manifest, is_plugin) =
-            (json(".claude-plugin/plugin.json")?, skill.kind == SkillKind::Plugin);
+        let manifest = json(".claude-plugin/plugin.json")?;
+        let is_plugin = skill.kind == SkillKind::Plugin;
         let has = |part: &str| match skill.kind {
             SkillKind::Plugin => files.has(part) || !manifest[part].is_null(),
             SkillKind::Project => files.has(&format!(".claude/{part}")),
@@ -49,12 +49,22 @@ impl<'a> Parts<'a> {
             ("commands", has("commands")),
             ("subagents", has("agents")),
             ("settings", !is_plugin && has("settings.json")),
-            ("MCP servers", is_plugin && (has(".mcp.json") || has("mcpServers"))),
+            (
+                "MCP servers",
+                is_plugin && (has(".mcp.json") || has("mcpServers")),
+            ),
         ];
         // What lies between the folders of a set of skills may be shared by them.
-        let mut folders =
-            if skill.kind == SkillKind::SkillsDir { Tree::clone(files) } else { Tree::default() };
-        for folder in skill.folders.iter().filter(|_| skill.kind != SkillKind::SkillsDir) {
+        let mut folders = if skill.kind == SkillKind::SkillsDir {
+            Tree::clone(files)
+        } else {
+            Tree::default()
+        };
+        for folder in skill
+            .folders
+            .iter()
+            .filter(|_| skill.kind != SkillKind::SkillsDir)
+        {
             let own = if folder.path.is_empty() {
                 Tree::clone(files)
             } else {
@@ -87,8 +97,11 @@ impl<'a> Parts<'a> {
             home.overlay(&self.folders.under(folder));
         }
         if let Some(text) = &self.instructions {
-            let earlier =
-                home.content(notes).map(|it| it.text()).transpose()?.map(|it| it + "\n\n");
+            let earlier = home
+                .content(notes)
+                .map(|it| it.text())
+                .transpose()?
+                .map(|it| it + "\n\n");
             home.insert(notes, Node::file(earlier.unwrap_or_default() + text));
         }
         Ok(())
@@ -99,11 +112,17 @@ impl<'a> Parts<'a> {
         let id = &self.skill.id;
         let has_text = self.instructions.is_some() || !self.skill.folders.is_empty();
         if !has_text && self.servers.is_empty() && !self.is_native {
-            let message =
-                format!("`{id}` has only {}, which {agent} cannot take", self.others.join(" and "));
+            let message = format!(
+                "`{id}` has only {}, which {agent} cannot take",
+                self.others.join(" and ")
+            );
             return Err(Fault::new(FaultKind::SkillNotLoaded, message));
         }
-        Ok(self.others.iter().map(|part| format!("{part} of {id}")).collect())
+        Ok(self
+            .others
+            .iter()
+            .map(|part| format!("{part} of {id}"))
+            .collect())
     }
 
     /// Whether it is a plugin with that file, by which another agent knows its own plugins.
@@ -155,8 +174,11 @@ mod tests {
             (".claude/skills/s/SKILL.md", "Skill."),
             (".mcp.json", r#"{"mcpServers": {"shop": {"command": "x"}}}"#),
         ];
-        let folder =
-            SkillFolder { name: "s".into(), path: ".claude/skills/s".into(), ..Default::default() };
+        let folder = SkillFolder {
+            name: "s".into(),
+            path: ".claude/skills/s".into(),
+            ..Default::default()
+        };
         let skill = Skill {
             kind: SkillKind::Project,
             folders: vec![folder],

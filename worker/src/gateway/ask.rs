@@ -44,8 +44,10 @@ impl Gateway {
         schema: Option<&Value>,
     ) -> Result<String, Unanswered> {
         let roles = ["user", "assistant"].into_iter().cycle();
-        let mut messages: Vec<_> =
-            roles.zip(turns).map(|(role, text)| json!({"role": role, "content": text})).collect();
+        let mut messages: Vec<_> = roles
+            .zip(turns)
+            .map(|(role, text)| json!({"role": role, "content": text}))
+            .collect();
         let is_chat = self.0.upstream.own_protocol() == Protocol::ChatCompletions;
         let mut request = if is_chat {
             messages.insert(0, json!({"role": "system", "content": system}));
@@ -82,20 +84,25 @@ impl Gateway {
             return self.ask_once(MESSAGES, &[], request).await;
         }
         let model = request["model"].as_str().unwrap_or_default();
-        let endpoint =
-            self.0.upstream.endpoint().filter(|endpoint| endpoint.speaks(Protocol::Responses));
+        let endpoint = self
+            .0
+            .upstream
+            .endpoint()
+            .filter(|endpoint| endpoint.speaks(Protocol::Responses));
         let Some(endpoint) = endpoint else {
             return self.ask_once(CHAT_COMPLETIONS, &[], request).await;
         };
         if !endpoint.health.wants_responses(model) {
             match self.ask_once(CHAT_COMPLETIONS, &[], request).await {
-                Err(Unanswered { wants_responses: true, .. }) => {
-                    endpoint.health.note_wants_responses(model)
-                }
+                Err(Unanswered {
+                    wants_responses: true,
+                    ..
+                }) => endpoint.health.note_wants_responses(model),
                 answer => return answer,
             }
         }
-        self.ask_once(RESPONSES, &[], &responses::request_from_chat(request)).await
+        self.ask_once(RESPONSES, &[], &responses::request_from_chat(request))
+            .await
     }
 
     pub(super) async fn ask_once(
@@ -112,13 +119,25 @@ impl Gateway {
             .fold(head, |head, (name, value)| head.header(*name, *value));
         let (Some(route), Ok(head)) = (Route::of(path), head.body(())) else {
             let message = format!("no model is at {path}");
-            return Err(Unanswered { message, ..Unanswered::default() });
+            return Err(Unanswered {
+                message,
+                ..Unanswered::default()
+            });
         };
-        let response =
-            self.forward(&route, head.into_parts().0, request.to_string().into(), None).await;
-        let (head, body) =
-            response.unwrap_or_else(|refused| refusal(route.protocol, refused)).into_parts();
-        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await.unwrap_or_default();
+        let response = self
+            .forward(
+                &route,
+                head.into_parts().0,
+                request.to_string().into(),
+                None,
+            )
+            .await;
+        let (head, body) = response
+            .unwrap_or_else(|refused| refusal(route.protocol, refused))
+            .into_parts();
+        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES)
+            .await
+            .unwrap_or_default();
         // OpenRouter reports a failure that comes late with a 200.
         let is_answer = |json: &Value| head.status.is_success() && ApiError::of(json).is_none();
         let reply = if path == RESPONSES {

@@ -32,11 +32,19 @@ impl Billing {
         let served = self.served(asked.0, reply.model.as_deref());
         let mut model = format!("{served}{}", reply.options.as_deref().unwrap_or(asked.1));
         // Only some models cost more in a region.
-        if self.prices.get(&format!("{model}{}", self.region)).is_some() {
+        if self
+            .prices
+            .get(&format!("{model}{}", self.region))
+            .is_some()
+        {
             model.push_str(self.region);
         }
         if reply.is_free {
-            return Bill { model, cost: Some(Usd(0)), session_cost: Some(Usd(0)) };
+            return Bill {
+                model,
+                cost: Some(Usd(0)),
+                session_cost: Some(Usd(0)),
+            };
         }
         let mut tokens = reply.tokens;
         if self.is_notional {
@@ -60,13 +68,19 @@ impl Billing {
             (Some(cost), Some(price)) => Some(cost + price.cost(&cold) - price.cost(&tokens)),
             _ => None,
         };
-        Bill { model, cost, session_cost }
+        Bill {
+            model,
+            cost,
+            session_cost,
+        }
     }
 
     /// OpenRouter gives only a total, and calls `claude-sonnet-5-5` `anthropic/claude-sonnet-5.5`.
     fn makers_price(&self, model: &str) -> Option<&Price> {
         let name = model.split_once('/').map_or(model, |(_, name)| name);
-        [model, name, &name.replace('.', "-")].into_iter().find_map(|name| self.prices.get(name))
+        [model, name, &name.replace('.', "-")]
+            .into_iter()
+            .find_map(|name| self.prices.get(name))
     }
 
     /// Servers have names of their own for the model that was asked for, such as a file's or a region's.
@@ -92,15 +106,29 @@ mod tests {
 
     fn billing() -> Billing {
         let mut prices = list_prices();
-        prices.0.insert("mine".into(), Price { input: 1.0, output: 1.0, ..Price::default() });
-        Billing { prices, trusts_charge: true, ..Billing::default() }
+        prices.0.insert(
+            "mine".into(),
+            Price {
+                input: 1.0,
+                output: 1.0,
+                ..Price::default()
+            },
+        );
+        Billing {
+            prices,
+            trusts_charge: true,
+            ..Billing::default()
+        }
     }
 
     #[test]
     fn a_request_is_priced_as_its_reply_says() {
         let messages = |model: &str, more: &str| {
             let usage = format!(r#""usage": {{"input_tokens": 1000, "output_tokens": 100{more}}}"#);
-            (Protocol::Messages, format!(r#"{{"type": "message", "model": "{model}", {usage}}}"#))
+            (
+                Protocol::Messages,
+                format!(r#"{{"type": "message", "model": "{model}", {usage}}}"#),
+            )
         };
         let chat = |fields: &str, more: &str| {
             let usage =
@@ -126,16 +154,34 @@ mod tests {
                 "claude-haiku-4-5-20251001",
                 Some(0.0015),
             ),
-            (sonnet, messages("us.anthropic.claude-sonnet-5-5-v1", ""), sonnet, Some(0.003)),
+            (
+                sonnet,
+                messages("us.anthropic.claude-sonnet-5-5-v1", ""),
+                sonnet,
+                Some(0.003),
+            ),
             (sonnet, messages("a-fallback", ""), "a-fallback", None),
-            ("mine", chat(r#""model": "weights.gguf""#, ""), "mine", Some(0.0011)),
+            (
+                "mine",
+                chat(r#""model": "weights.gguf""#, ""),
+                "mine",
+                Some(0.0011),
+            ),
             (
                 "gpt-5.4",
-                chat(r#""model": "gpt-5.4-2026-03-05", "service_tier": "priority""#, ""),
+                chat(
+                    r#""model": "gpt-5.4-2026-03-05", "service_tier": "priority""#,
+                    "",
+                ),
                 "gpt-5.4:priority",
                 Some(0.008),
             ),
-            ("a/b", chat(r#""model": "a/b""#, r#", "cost": 0.007"#), "a/b", Some(0.007)),
+            (
+                "a/b",
+                chat(r#""model": "a/b""#, r#", "cost": 0.007"#),
+                "a/b",
+                Some(0.007),
+            ),
         ] {
             let mut meter = ResponseMeter::new(protocol, false);
             meter.feed(body.as_bytes());
@@ -149,12 +195,17 @@ mod tests {
     }
 
     fn cost_of(billing: &Billing, protocol: Protocol, headers: &[(&str, &str)], body: &str) -> f64 {
-        let headers =
-            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
         let mut meter = ResponseMeter::new(protocol, false);
         meter.read_headers(&headers.collect());
         meter.feed(body.as_bytes());
-        billing.bill(("claude-sonnet-5-5", ""), &meter.finish(0), 0).cost.unwrap().dollars()
+        billing
+            .bill(("claude-sonnet-5-5", ""), &meter.finish(0), 0)
+            .cost
+            .unwrap()
+            .dollars()
     }
 
     #[test]
@@ -165,10 +216,22 @@ mod tests {
                 r#"{{"model": "{model}", "service_tier": "priority", "output": [{{}}], "usage": {{"input_tokens": 1000.0, "output_tokens": 100, "input_tokens_details": {details}}}}}"#
             )
         };
-        let europe = Billing { region: ":eu", ..billing() };
-        assert_eq!(cost_of(&billing(), Protocol::Responses, &[], &response("gpt-6-sol")), 0.009);
-        assert_eq!(cost_of(&europe, Protocol::Responses, &[], &response("gpt-6-sol")), 0.0099);
-        assert_eq!(cost_of(&europe, Protocol::Responses, &[], &response("gpt-5")), 0.0045);
+        let europe = Billing {
+            region: ":eu",
+            ..billing()
+        };
+        assert_eq!(
+            cost_of(&billing(), Protocol::Responses, &[], &response("gpt-6-sol")),
+            0.009
+        );
+        assert_eq!(
+            cost_of(&europe, Protocol::Responses, &[], &response("gpt-6-sol")),
+            0.0099
+        );
+        assert_eq!(
+            cost_of(&europe, Protocol::Responses, &[], &response("gpt-5")),
+            0.0045
+        );
         let vertex = r#"{"modelVersion": "gemini-3.5-flash", "candidates": [{"finishReason": "STOP"}],
             "usageMetadata": {"promptTokenCount": 1000, "trafficType": "ON_DEMAND_FLEX"}}"#;
         assert_eq!(cost_of(&billing(), Protocol::Gemini, &[], vertex), 0.00075);
@@ -185,17 +248,30 @@ mod tests {
             let body = format!(
                 r#"{{"type": "message", "content": [{content}], "stop_reason": "refusal", "stop_details": {{"category": {category}}}, "usage": {{"input_tokens": 1000, "output_tokens": 1}}}}"#
             );
-            assert_eq!(cost_of(&billing(), Protocol::Messages, &[], &body), dollars, "{body}");
+            assert_eq!(
+                cost_of(&billing(), Protocol::Messages, &[], &body),
+                dollars,
+                "{body}"
+            );
         }
     }
 
     #[test]
     fn litellms_figure_is_the_bill_unless_it_has_no_price() {
-        let billing = Billing { trusts_charge: false, ..billing() };
+        let billing = Billing {
+            trusts_charge: false,
+            ..billing()
+        };
         let body = r#"{"type": "message", "content": [{}], "usage": {"input_tokens": 1000, "output_tokens": 100}}"#;
         for (header, dollars) in [("5e-05", 0.00005), ("0.0", 0.003), ("None", 0.003)] {
-            let headers = [("x-litellm-call-id", "1"), ("x-litellm-response-cost", header)];
-            assert_eq!(cost_of(&billing, Protocol::Messages, &headers, body), dollars);
+            let headers = [
+                ("x-litellm-call-id", "1"),
+                ("x-litellm-response-cost", header),
+            ];
+            assert_eq!(
+                cost_of(&billing, Protocol::Messages, &headers, body),
+                dollars
+            );
         }
     }
 
@@ -217,31 +293,56 @@ mod tests {
                 .as_bytes(),
         );
         let metered = meter.finish(0);
-        let others: Vec<_> =
-            metered.other_models.iter().map(|(model, tokens)| (&**model, tokens.input)).collect();
-        assert_eq!((metered.tokens.input, others), (4300, vec![("first", 1), ("advisor", 20)]));
+        let others: Vec<_> = metered
+            .other_models
+            .iter()
+            .map(|(model, tokens)| (&**model, tokens.input))
+            .collect();
+        assert_eq!(
+            (metered.tokens.input, others),
+            (4300, vec![("first", 1), ("advisor", 20)])
+        );
     }
 
     #[test]
     fn another_trials_cache_changes_the_bill_and_not_the_sessions_cost() {
         let bill = |cache_read: u64| {
-            let tokens =
-                Tokens { cache_read, cache_write: 10_000 - cache_read, ..Tokens::default() };
+            let tokens = Tokens {
+                cache_read,
+                cache_write: 10_000 - cache_read,
+                ..Tokens::default()
+            };
             billing().bill(
                 ("claude-sonnet-5-5", ""),
-                &Metered { tokens, ..Metered::default() },
+                &Metered {
+                    tokens,
+                    ..Metered::default()
+                },
                 4000,
             )
         };
         let alone = bill(4000);
         let warmed = bill(9000);
         assert!(warmed.cost < alone.cost);
-        let tokens = Tokens { cache_read: 9000, cache_write: 1000, ..Tokens::default() };
-        let routed = Metered { tokens, charge: warmed.cost, ..Metered::default() };
+        let tokens = Tokens {
+            cache_read: 9000,
+            cache_write: 1000,
+            ..Tokens::default()
+        };
+        let routed = Metered {
+            tokens,
+            charge: warmed.cost,
+            ..Metered::default()
+        };
         assert_eq!(
-            billing().bill(("anthropic/claude-sonnet-5.5", ""), &routed, 4000).session_cost,
+            billing()
+                .bill(("anthropic/claude-sonnet-5.5", ""), &routed, 4000)
+                .session_cost,
             alone.cost
         );
-        assert_eq!((warmed.session_cost, alone.session_cost), (alone.cost, alone.cost));
+        assert_eq!(
+            (warmed.session_cost, alone.session_cost),
+            (alone.cost, alone.cost)
+        );
     }
 }

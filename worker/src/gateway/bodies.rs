@@ -45,8 +45,11 @@ impl Bodies {
     }
 
     pub async fn receive(&self, body: Body) -> Result<Received, Refusal> {
-        let mut received =
-            Received { file: SpooledTempFile::new(SMALL_BYTES), size: 0, on_disk: None };
+        let mut received = Received {
+            file: SpooledTempFile::new(SMALL_BYTES),
+            size: 0,
+            on_disk: None,
+        };
         let mut chunks = body.into_data_stream();
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
@@ -74,18 +77,28 @@ impl Bodies {
 
     /// Waits until the body fits in memory. It has its room for as long as the permit is held.
     pub async fn room_for(&self, received: &Received) -> Option<OwnedSemaphorePermit> {
-        self.memory.clone().acquire_many_owned(received.size as u32).await.ok()
+        self.memory
+            .clone()
+            .acquire_many_owned(received.size as u32)
+            .await
+            .ok()
     }
 }
 
 impl Received {
     pub fn load(mut self) -> Result<Bytes, Refusal> {
         let mut bytes = Vec::with_capacity(self.size);
-        self.file.rewind().and_then(|()| self.file.read_to_end(&mut bytes)).map_err(unavailable)?;
+        self.file
+            .rewind()
+            .and_then(|()| self.file.read_to_end(&mut bytes))
+            .map_err(unavailable)?;
         Ok(bytes.into())
     }
 }
 
 fn unavailable(error: io::Error) -> Refusal {
-    (StatusCode::SERVICE_UNAVAILABLE, format!("the worker's disk failed: {error}"))
+    (
+        StatusCode::SERVICE_UNAVAILABLE,
+        format!("the worker's disk failed: {error}"),
+    )
 }

@@ -87,13 +87,16 @@ impl Call {
                 Next::RetryAfter(pause) => pause,
                 Next::GiveUp => return Ok(opened),
                 Next::EndRun => {
-                    let minutes =
-                        counted(shared.allowance.outage_wait.as_secs().div_ceil(60), "minute");
+                    let minutes = counted(
+                        shared.allowance.outage_wait.as_secs().div_ceil(60),
+                        "minute",
+                    );
                     let message = format!(
                         "the provider was down for {minutes}, which is all of --outage-wait; last, {}",
                         failure.fault
                     );
-                    self.gateway.end_attempt(Fault::new(FaultKind::Refused, message));
+                    self.gateway
+                        .end_attempt(Fault::new(FaultKind::Refused, message));
                     return Ok(opened);
                 }
             };
@@ -102,7 +105,10 @@ impl Call {
             }
             // So that the trials which failed together do not all come back together.
             let pause = pause.mul_f64(rand::random_range(1.0..1.2));
-            let pausing = shared.allowance.stop.run_until_cancelled(tokio::time::sleep(pause));
+            let pausing = shared
+                .allowance
+                .stop
+                .run_until_cancelled(tokio::time::sleep(pause));
             if self.gateway.off_the_clock(pausing).await.is_none() {
                 return Ok(opened);
             }
@@ -162,7 +168,11 @@ impl Call {
         // give. A later one is a subagent's, and its tokens count instead.
         let is_tested_model = usage.costs.is_empty();
         let asked = format!("{}{}", self.model, self.options);
-        let served = if is_tested_model { usage.models.keys().next() } else { None };
+        let served = if is_tested_model {
+            usage.models.keys().next()
+        } else {
+            None
+        };
         let price = ledger.billing.prices.require(served.unwrap_or(&asked));
         let reserve = price.map(|price| price.cost(&most).max(ledger.dearest));
         drop(ledger);

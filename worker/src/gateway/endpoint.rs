@@ -59,13 +59,23 @@ pub struct Endpoint {
 impl Endpoint {
     /// An Anthropic Messages endpoint. `base_url` is as Anthropic's SDK takes it, without `/v1`.
     pub fn anthropic(base_url: &str, key: SecretString) -> Result<Self, Problem> {
-        Self::new(ANTHROPIC, base_url, [(Protocol::Messages, base_url.to_owned())].into(), key)
+        Self::new(
+            ANTHROPIC,
+            base_url,
+            [(Protocol::Messages, base_url.to_owned())].into(),
+            key,
+        )
     }
 
     /// An endpoint with both of OpenAI's protocols. `base_url` includes its `/v1`.
     pub fn openai(base_url: &str, key: SecretString) -> Result<Self, Problem> {
         let protocols = [Protocol::Responses, Protocol::ChatCompletions];
-        Self::new("openai", base_url, protocols.map(|it| (it, base_url.to_owned())).into(), key)
+        Self::new(
+            "openai",
+            base_url,
+            protocols.map(|it| (it, base_url.to_owned())).into(),
+            key,
+        )
     }
 
     /// An endpoint of `provider`, known as `base_url`. `bases` has the address of each protocol
@@ -80,15 +90,25 @@ impl Endpoint {
         for base in bases.values_mut() {
             *base = checked(base)?;
         }
-        if bases.get(&Protocol::Messages).is_some_and(|base| base.ends_with("/v1")) {
+        if bases
+            .get(&Protocol::Messages)
+            .is_some_and(|base| base.ends_with("/v1"))
+        {
             return Err(Problem::new(
                 "the base URL of an Anthropic endpoint ends in /v1",
                 "give it with no /v1; for an OpenAI-compatible server, add --provider openai",
             ));
         }
-        if !key.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()) {
+        if !key
+            .expose_secret()
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic())
+        {
             let remedy = "copy it again, with no spaces or line breaks";
-            return Err(Problem::new("the provider's key has a character that no key has", remedy));
+            return Err(Problem::new(
+                "the provider's key has a character that no key has",
+                remedy,
+            ));
         }
         // An address is stored with a run's results, and published with them.
         if key.expose_secret().len() >= SHORTEST_KEY * 2 && base_url.contains(key.expose_secret()) {
@@ -100,10 +120,16 @@ impl Endpoint {
         install_tls();
         // A redirect would carry the key to another host.
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        let client = client.connect_timeout(CONNECT_LIMIT).build().map_err(|error| {
-            let cause = format!("no HTTPS client can be made: {:#}", anyhow::Error::from(error));
-            Problem::new(cause, "install the system's CA certificates")
-        })?;
+        let client = client
+            .connect_timeout(CONNECT_LIMIT)
+            .build()
+            .map_err(|error| {
+                let cause = format!(
+                    "no HTTPS client can be made: {:#}",
+                    anyhow::Error::from(error)
+                );
+                Problem::new(cause, "install the system's CA certificates")
+            })?;
         Ok(Self {
             provider,
             base_url,
@@ -117,7 +143,10 @@ impl Endpoint {
 
     /// The same endpoint, whose key is a Claude subscription's token.
     pub fn of_subscription(self) -> Self {
-        Self { is_subscription: true, ..self }
+        Self {
+            is_subscription: true,
+            ..self
+        }
     }
 
     /// Whether a subscription pays for it, so that its dollars are notional.
@@ -148,7 +177,10 @@ impl Endpoint {
     pub fn public_url(&self) -> String {
         let hide = |url: String, secret: &str| {
             let hash = digest_of(secret.as_bytes());
-            url.replace(&format!("/{secret}"), &format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]))
+            url.replace(
+                &format!("/{secret}"),
+                &format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]),
+            )
         };
         self.secrets_in_path().fold(self.base_url.clone(), hide)
     }
@@ -188,7 +220,9 @@ impl Endpoint {
     pub(super) fn redact(&self, text: &str) -> String {
         let text = self
             .secrets_in_path()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN_MARK));
+            .fold(text.to_owned(), |text, secret| {
+                text.replace(secret, HIDDEN_MARK)
+            });
         let key = self.key.expose_secret();
         if key.len() < SHORTEST_KEY {
             return text;
@@ -196,7 +230,9 @@ impl Endpoint {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_*".contains(c));
         let starred =
             words.filter(|word| word.contains("***") && word.ends_with(&key[key.len() - 4..]));
-        starred.fold(text.replace(key, "[key]"), |text, word| text.replace(word, "[key]"))
+        starred.fold(text.replace(key, "[key]"), |text, word| {
+            text.replace(word, "[key]")
+        })
     }
 
     pub(super) async fn post(
@@ -229,10 +265,17 @@ impl Endpoint {
             Protocol::Responses | Protocol::ChatCompletions => uri.path().trim_start_matches("/v1"),
             _ => uri.path(),
         };
-        let query =
-            uri.query().unwrap_or_default().split('&').find(|it| FORWARDED_QUERIES.contains(it));
+        let query = uri
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .find(|it| FORWARDED_QUERIES.contains(it));
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
-        let request = self.client.post(format!("{base}{path}{query}")).headers(sent).body(body);
+        let request = self
+            .client
+            .post(format!("{base}{path}{query}"))
+            .headers(sent)
+            .body(body);
         // The error goes into results, and a path may hold a secret.
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
         Ok(http::Response::<reqwest::Body>::from(response).map(Body::new))
@@ -260,7 +303,9 @@ fn checked(base_url: &str) -> Result<String, Problem> {
 
 /// The headers whose name starts with one of `prefixes`.
 pub(super) fn keep_headers(headers: &HeaderMap, prefixes: &[&str]) -> HeaderMap {
-    let kept =
-        headers.iter().filter(|(name, _)| prefixes.iter().any(|p| name.as_str().starts_with(p)));
-    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+    let kept = headers
+        .iter()
+        .filter(|(name, _)| prefixes.iter().any(|p| name.as_str().starts_with(p)));
+    kept.map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
 }

@@ -27,8 +27,13 @@ use super::{
 };
 
 /// The provider's headers that the agent may see. The rest can identify the account.
-const RETURNED: [&str; 5] =
-    ["content-type", "retry-after", "x-should-retry", "request-id", "anthropic-ratelimit-"];
+const RETURNED: [&str; 5] = [
+    "content-type",
+    "retry-after",
+    "x-should-retry",
+    "request-id",
+    "anthropic-ratelimit-",
+];
 
 const MAX_ERROR_BYTES: usize = 64 * 1024;
 
@@ -70,7 +75,12 @@ pub(super) struct Flow {
 impl Flow {
     /// The response for the agent, and the work that fills its body.
     pub fn relay(self) -> (Response, impl Future<Output = ()>) {
-        let Self { mut exchange, head, held, rest } = self;
+        let Self {
+            mut exchange,
+            head,
+            held,
+            rest,
+        } = self;
         let (agent, chunks) = mpsc::channel(8);
         let response = Response::from_parts(head, Body::from_stream(ReceiverStream::new(chunks)));
         let relaying = async move {
@@ -104,13 +114,22 @@ impl Exchange {
     pub async fn open(mut self, request: &request::Parts, body: Bytes) -> Opened {
         // From here on the provider may be working, and charging, even if it is never heard from.
         self.meter = Some(ResponseMeter::new(self.protocol, false));
-        let (mut head, body) =
-            match self.gateway.0.upstream.post(self.protocol, request, body).await {
-                Ok(response) => response.into_parts(),
-                Err(error) => return self.unreached(&error),
-            };
+        let (mut head, body) = match self
+            .gateway
+            .0
+            .upstream
+            .post(self.protocol, request, body)
+            .await
+        {
+            Ok(response) => response.into_parts(),
+            Err(error) => return self.unreached(&error),
+        };
         self.scripted |= head.headers.contains_key(scripted::MARK);
-        let kind = head.headers.get(CONTENT_TYPE).map(|kind| kind.as_bytes()).unwrap_or_default();
+        let kind = head
+            .headers
+            .get(CONTENT_TYPE)
+            .map(|kind| kind.as_bytes())
+            .unwrap_or_default();
         let mut meter = ResponseMeter::new(self.protocol, kind.starts_with(b"text/event-stream"));
         meter.read_headers(&head.headers);
         head.headers = keep_headers(&head.headers, &RETURNED);
@@ -141,38 +160,69 @@ impl Exchange {
         let held = self.gateway.0.upstream.redact_chunk(held.into());
         match fault {
             Some(fault) => {
-                let failure = Failure { fault, was_accepted: true, is_final: is_final(&head) };
+                let failure = Failure {
+                    fault,
+                    was_accepted: true,
+                    is_final: is_final(&head),
+                };
                 Opened::Failed(Response::from_parts(head, held.into()), Some(failure))
             }
-            None => Opened::Flowing(Box::new(Flow { exchange: self, head, held, rest })),
+            None => Opened::Flowing(Box::new(Flow {
+                exchange: self,
+                head,
+                held,
+                rest,
+            })),
         }
     }
 
     fn unreached(&mut self, error: &anyhow::Error) -> Opened {
         // A connection that broke later may have carried the whole request.
-        let was_accepted =
-            error.downcast_ref::<reqwest::Error>().is_some_and(|error| !error.is_connect());
+        let was_accepted = error
+            .downcast_ref::<reqwest::Error>()
+            .is_some_and(|error| !error.is_connect());
         if !was_accepted {
             self.meter = None;
         }
-        let fault =
-            Fault::new(FaultKind::Provider, format!("the provider cannot be reached: {error:#}"));
+        let fault = Fault::new(
+            FaultKind::Provider,
+            format!("the provider cannot be reached: {error:#}"),
+        );
         self.settle(Some(fault.clone()));
         let response = error_response(self.protocol, StatusCode::BAD_GATEWAY, &fault.message);
-        Opened::Failed(response, Some(Failure { fault, was_accepted, is_final: false }))
+        Opened::Failed(
+            response,
+            Some(Failure {
+                fault,
+                was_accepted,
+                is_final: false,
+            }),
+        )
     }
 
     async fn refused(&mut self, head: response::Parts, body: Body) -> Opened {
         self.meter = None;
-        let text = axum::body::to_bytes(body, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let text = self.gateway.0.upstream.redact(&String::from_utf8_lossy(&text));
+        let text = axum::body::to_bytes(body, MAX_ERROR_BYTES)
+            .await
+            .unwrap_or_default();
+        let text = self
+            .gateway
+            .0
+            .upstream
+            .redact(&String::from_utf8_lossy(&text));
         let fault = failure::of_response(&head, &text, self.has_answered(), SystemTime::now());
-        if let Some(fault) = fault.as_ref().filter(|fault| fault.kind == FaultKind::UsageWindow) {
+        if let Some(fault) = fault
+            .as_ref()
+            .filter(|fault| fault.kind == FaultKind::UsageWindow)
+        {
             self.gateway.end_attempt(fault.clone());
         }
         self.settle(fault.clone());
-        let failure =
-            fault.map(|fault| Failure { fault, was_accepted: false, is_final: is_final(&head) });
+        let failure = fault.map(|fault| Failure {
+            fault,
+            was_accepted: false,
+            is_final: is_final(&head),
+        });
         Opened::Failed(Response::from_parts(head, text.into()), failure)
     }
 
@@ -187,7 +237,9 @@ impl Exchange {
             match chunk {
                 Some(Ok(chunk)) => {
                     self.take_in(&chunk);
-                    let _ = agent.send(Ok(self.gateway.0.upstream.redact_chunk(chunk))).await;
+                    let _ = agent
+                        .send(Ok(self.gateway.0.upstream.redact_chunk(chunk)))
+                        .await;
                 }
                 ending => {
                     self.settle_at_end_of_response();
@@ -209,7 +261,11 @@ impl Exchange {
             self.last_heard = Instant::now();
         }
         // Before the agent sees the end, so that its next request finds this one paid.
-        if meter.has_ended() { self.settle_at_end_of_response() } else { None }
+        if meter.has_ended() {
+            self.settle_at_end_of_response()
+        } else {
+            None
+        }
     }
 
     fn settle_at_end_of_response(&mut self) -> Option<Fault> {
@@ -234,12 +290,18 @@ impl Exchange {
     }
 
     fn settle(&mut self, failure: Option<Fault>) {
-        let settlement = Settlement { failure, ..self.settlement() };
+        let settlement = Settlement {
+            failure,
+            ..self.settlement()
+        };
         self.commit(settlement);
     }
 
     fn settlement(&mut self) -> Settlement {
-        let metered = self.meter.take().map(|meter| meter.finish(self.request_bytes));
+        let metered = self
+            .meter
+            .take()
+            .map(|meter| meter.finish(self.request_bytes));
         Settlement {
             metered: metered.unwrap_or_default(),
             scripted: self.scripted,
@@ -250,7 +312,9 @@ impl Exchange {
     fn commit(&mut self, settlement: Settlement) {
         if let Some(ticket) = self.ticket.take() {
             self.end_span(&settlement);
-            self.gateway.ledger().settle(ticket, settlement, Instant::now());
+            self.gateway
+                .ledger()
+                .settle(ticket, settlement, Instant::now());
             self.gateway.report_spend();
             self.gateway.0.changed.notify_waiters();
         }
@@ -263,8 +327,14 @@ impl Exchange {
         self.span
             .set("gen_ai.usage.input_tokens", count(tokens.prompt()))
             .set("gen_ai.usage.output_tokens", count(tokens.output))
-            .set("gen_ai.usage.cache_read.input_tokens", count(tokens.cache_read))
-            .set("gen_ai.usage.cache_creation.input_tokens", count(tokens.cache_write))
+            .set(
+                "gen_ai.usage.cache_read.input_tokens",
+                count(tokens.cache_read),
+            )
+            .set(
+                "gen_ai.usage.cache_creation.input_tokens",
+                count(tokens.cache_write),
+            )
             .set("skilltrial.usage.estimated", settlement.metered.estimated)
             .set("skilltrial.scripted", settlement.scripted);
         match &settlement.failure {
@@ -277,7 +347,9 @@ impl Exchange {
 }
 
 fn is_final(head: &response::Parts) -> bool {
-    head.headers.get("x-should-retry").is_some_and(|advice| advice == "false")
+    head.headers
+        .get("x-should-retry")
+        .is_some_and(|advice| advice == "false")
 }
 
 /// Dropped when the agent hangs up or the gateway closes. What was used so far still counts.
@@ -289,8 +361,15 @@ impl Drop for Exchange {
         }
         // An agent that hangs up early has not been kept waiting.
         let is_stall = self.gateway.0.closed.is_cancelled() || self.last_heard.elapsed() > STALL;
-        let silence = if is_stall { self.last_heard.elapsed() } else { Duration::ZERO };
-        let settlement = Settlement { silence, ..self.settlement() };
+        let silence = if is_stall {
+            self.last_heard.elapsed()
+        } else {
+            Duration::ZERO
+        };
+        let settlement = Settlement {
+            silence,
+            ..self.settlement()
+        };
         self.commit(settlement);
     }
 }

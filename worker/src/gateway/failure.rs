@@ -65,12 +65,19 @@ pub(super) fn of_response(
     has_answered: bool,
     now: SystemTime,
 ) -> Option<Fault> {
-    let mut fault = with_wait(classify(head.status, body, has_answered)?, &head.headers, now);
+    let mut fault = with_wait(
+        classify(head.status, body, has_answered)?,
+        &head.headers,
+        now,
+    );
     // OpenRouter's budget for requests in flight is free again when they end.
     if head.status == StatusCode::PAYMENT_REQUIRED && fault.retry_after_sec.is_some() {
         fault.kind = FaultKind::Throttled;
     }
-    let says_retry = head.headers.get("x-should-retry").is_some_and(|advice| advice == "true");
+    let says_retry = head
+        .headers
+        .get("x-should-retry")
+        .is_some_and(|advice| advice == "true");
     if says_retry && fault.kind == FaultKind::Rejected {
         fault.kind = FaultKind::Provider;
     }
@@ -81,15 +88,28 @@ fn classify(status: StatusCode, body: &str, has_answered: bool) -> Option<Fault>
     let error = ApiError::in_body(body);
     let kind = blame(status.as_u16(), &error, has_answered)?;
     let message = clip(error.message.trim(), 300);
-    let fault = Fault::new(kind, format!("the provider answered {}: {message}", status.as_u16()));
-    Some(Fault { retry_after_sec: error.retry_delay(), ..fault })
+    let fault = Fault::new(
+        kind,
+        format!("the provider answered {}: {message}", status.as_u16()),
+    );
+    Some(Fault {
+        retry_after_sec: error.retry_delay(),
+        ..fault
+    })
 }
 
 /// Likewise, for a response that began well and never became whole.
 pub(super) fn of_unfinished(reply: &Metered, has_answered: bool) -> Option<Fault> {
     let Some(error) = &reply.error else {
-        let flaw = if reply.is_empty { "was empty" } else { "was cut short" };
-        return Some(Fault::new(FaultKind::Provider, format!("the provider's response {flaw}")));
+        let flaw = if reply.is_empty {
+            "was empty"
+        } else {
+            "was cut short"
+        };
+        return Some(Fault::new(
+            FaultKind::Provider,
+            format!("the provider's response {flaw}"),
+        ));
     };
     let status = match error.code.parse() {
         Ok(status @ 400..600) => status,
@@ -97,7 +117,10 @@ pub(super) fn of_unfinished(reply: &Metered, has_answered: bool) -> Option<Fault
         _ if error.mentions(AGENTS_DOING) || error.mentions(&["invalid_request"]) => 400,
         _ => 500,
     };
-    let message = format!("the provider failed in mid-response: {}", clip(&error.message, 300));
+    let message = format!(
+        "the provider failed in mid-response: {}",
+        clip(&error.message, 300)
+    );
     Some(Fault::new(blame(status, error, has_answered)?, message))
 }
 
@@ -122,28 +145,45 @@ fn blame(status: u16, error: &ApiError, has_answered: bool) -> Option<FaultKind>
 
 /// A header that is a number of seconds, rounded up.
 fn seconds(headers: &HeaderMap, name: &str) -> Option<u64> {
-    Some(headers.get(name)?.to_str().ok()?.trim().parse::<f64>().ok()?.ceil() as u64)
+    Some(
+        headers
+            .get(name)?
+            .to_str()
+            .ok()?
+            .trim()
+            .parse::<f64>()
+            .ok()?
+            .ceil() as u64,
+    )
 }
 
 /// Adds the wait that the response asks for. A subscription says when its usage window resets.
 fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let now = now
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs();
     let is_window = fault.kind == FaultKind::Throttled
         && text("anthropic-ratelimit-unified-status") == Some("rejected");
     match seconds(headers, "anthropic-ratelimit-unified-reset")
         .filter(|reset| is_window && *reset > now)
     {
-        Some(reset) => {
-            Fault { kind: FaultKind::UsageWindow, retry_after_sec: Some(reset - now), ..fault }
-        }
+        Some(reset) => Fault {
+            kind: FaultKind::UsageWindow,
+            retry_after_sec: Some(reset - now),
+            ..fault
+        },
         None => {
             let precise = seconds(headers, "retry-after-ms").map(|ms| ms.div_ceil(1000));
             let until = |date| {
-                jiff::fmt::rfc2822::parse(date).ok().map(|time| time.timestamp().as_second())
+                jiff::fmt::rfc2822::parse(date)
+                    .ok()
+                    .map(|time| time.timestamp().as_second())
             };
-            let by_date =
-                text("retry-after").and_then(until).map(|end| (end as u64).saturating_sub(now));
+            let by_date = text("retry-after")
+                .and_then(until)
+                .map(|end| (end as u64).saturating_sub(now));
             Fault {
                 retry_after_sec: precise
                     .or(seconds(headers, "retry-after"))
@@ -183,33 +223,77 @@ mod tests {
     #[test]
     fn a_rejection_that_the_provider_says_will_pass_is_its_own_failure() {
         let kind = |advice: &str| {
-            let response = http::Response::builder().status(400).header("x-should-retry", advice);
+            let response = http::Response::builder()
+                .status(400)
+                .header("x-should-retry", advice);
             let (head, ()) = response.body(()).unwrap().into_parts();
-            of_response(&head, "{}", true, SystemTime::UNIX_EPOCH).unwrap().kind
+            of_response(&head, "{}", true, SystemTime::UNIX_EPOCH)
+                .unwrap()
+                .kind
         };
-        assert_eq!([kind("true"), kind("false")], [FaultKind::Provider, FaultKind::Rejected]);
+        assert_eq!(
+            [kind("true"), kind("false")],
+            [FaultKind::Provider, FaultKind::Rejected]
+        );
     }
 
     #[test]
     fn each_providers_dialect_is_understood() {
         use FaultKind::*;
         for (status, body, expected) in [
-            (429, r#"{"error":{"code":"insufficient_quota"}}"#, Some(Refused)),
-            (429, r#"{"error":{"type":"exceeded_current_quota_error"}}"#, Some(Refused)),
-            (429, r#"{"error":{"code":"1113","message":"Insufficient balance"}}"#, Some(Refused)),
-            (400, r#"[{"error":{"code":400,"message":"API key not valid."}}]"#, Some(Refused)),
-            (429, r#"{"error":{"code":429,"status":"RESOURCE_EXHAUSTED"}}"#, Some(Throttled)),
-            (413, r#"{"error":{"code":"rate_limit_exceeded"}}"#, Some(Refused)),
-            (500, r#"{"error":"the request exceeds the available context size"}"#, None),
+            (
+                429,
+                r#"{"error":{"code":"insufficient_quota"}}"#,
+                Some(Refused),
+            ),
+            (
+                429,
+                r#"{"error":{"type":"exceeded_current_quota_error"}}"#,
+                Some(Refused),
+            ),
+            (
+                429,
+                r#"{"error":{"code":"1113","message":"Insufficient balance"}}"#,
+                Some(Refused),
+            ),
+            (
+                400,
+                r#"[{"error":{"code":400,"message":"API key not valid."}}]"#,
+                Some(Refused),
+            ),
+            (
+                429,
+                r#"{"error":{"code":429,"status":"RESOURCE_EXHAUSTED"}}"#,
+                Some(Throttled),
+            ),
+            (
+                413,
+                r#"{"error":{"code":"rate_limit_exceeded"}}"#,
+                Some(Refused),
+            ),
+            (
+                500,
+                r#"{"error":"the request exceeds the available context size"}"#,
+                None,
+            ),
             (502, "<html>", Some(Provider)),
         ] {
             let fault = classify(StatusCode::from_u16(status).unwrap(), body, true);
             assert_eq!(fault.map(|fault| fault.kind), expected, "{body}");
         }
         let in_stream = |code: &str| {
-            let error = ApiError { code: code.to_owned(), ..ApiError::default() };
-            of_unfinished(&Metered { error: Some(error), ..Metered::default() }, true)
-                .map(|fault| fault.kind)
+            let error = ApiError {
+                code: code.to_owned(),
+                ..ApiError::default()
+            };
+            of_unfinished(
+                &Metered {
+                    error: Some(error),
+                    ..Metered::default()
+                },
+                true,
+            )
+            .map(|fault| fault.kind)
         };
         assert_eq!(in_stream("context_length_exceeded"), None);
         assert_eq!(in_stream("rate_limit_exceeded"), Some(Throttled));
@@ -226,9 +310,19 @@ mod tests {
             (429, "slow down", true, Some(Throttled)),
             (529, "overloaded", true, Some(Provider)),
             (400, "unknown field", false, Some(Rejected)),
-            (400, "The function call lacks its thought_signature.", true, Some(Rejected)),
+            (
+                400,
+                "The function call lacks its thought_signature.",
+                true,
+                Some(Rejected),
+            ),
             (400, "You're out of extra usage.", true, Some(Refused)),
-            (400, "Budget has been exceeded! Current cost: 11", true, Some(Refused)),
+            (
+                400,
+                "Budget has been exceeded! Current cost: 11",
+                true,
+                Some(Refused),
+            ),
             (400, "Could not process image", true, None),
             (
                 429,
@@ -242,14 +336,23 @@ mod tests {
                 true,
                 Some(Refused),
             ),
-            (422, r#"{"error": {"type": "budget_exceeded"}}"#, true, Some(Refused)),
+            (
+                422,
+                r#"{"error": {"type": "budget_exceeded"}}"#,
+                true,
+                Some(Refused),
+            ),
             (403, "Your input was flagged", true, None),
             (400, "prompt is too long", true, None),
             (413, "too large", true, None),
         ] {
             let body = serde_json::json!({"error": {"message": message}}).to_string();
             let fault = classify(StatusCode::from_u16(status).unwrap(), &body, has_answered);
-            assert_eq!(fault.map(|fault| fault.kind), expected, "{status} {message}");
+            assert_eq!(
+                fault.map(|fault| fault.kind),
+                expected,
+                "{status} {message}"
+            );
         }
     }
 }

@@ -88,7 +88,12 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn new(billing: Billing, budget: Option<Usd>, turns: Option<u32>) -> Self {
-        Self { billing, budget, turns, ..Self::default() }
+        Self {
+            billing,
+            budget,
+            turns,
+            ..Self::default()
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -99,8 +104,14 @@ impl Ledger {
     pub fn admit(&mut self, ticket: &Ticket, grant: Grant) -> Admission {
         let usage = &self.account.usage;
         let reached = |spent: Usd, responses: u32| {
-            let budget = self.budget.is_some_and(|budget| spent >= budget).then_some(Limit::Budget);
-            budget.or(self.turns.is_some_and(|turns| responses >= turns).then_some(Limit::Turns))
+            let budget = self
+                .budget
+                .is_some_and(|budget| spent >= budget)
+                .then_some(Limit::Budget);
+            budget.or(self
+                .turns
+                .is_some_and(|turns| responses >= turns)
+                .then_some(Limit::Turns))
         };
         let spent = usage.priced + unpriced_cost(usage.unpriced_tokens);
         if let Some(limit) = reached(spent, usage.responses) {
@@ -127,7 +138,12 @@ impl Ledger {
     }
 
     pub fn settle(&mut self, ticket: Ticket, settlement: Settlement, now: Instant) {
-        let Settlement { metered, scripted, failure, silence } = settlement;
+        let Settlement {
+            metered,
+            scripted,
+            failure,
+            silence,
+        } = settlement;
         self.in_flight -= 1;
         self.reserved = self.reserved - ticket.reserve;
         self.account.silence = self.account.silence.max(silence);
@@ -170,9 +186,12 @@ impl Ledger {
             metered.tokens.input -= metered.tokens.cache_read;
         }
         if self.longest_prompts.len() < MAX_NAMES {
-            self.longest_prompts.insert(key, own_cache.max(metered.tokens.prompt()));
+            self.longest_prompts
+                .insert(key, own_cache.max(metered.tokens.prompt()));
         }
-        let bill = self.billing.bill((&ticket.model, &ticket.options), &metered, own_cache);
+        let bill = self
+            .billing
+            .bill((&ticket.model, &ticket.options), &metered, own_cache);
         *usage.models.entry(bill.model.clone()).or_default() += metered.tokens;
         usage.estimated |= metered.estimated;
         let session = usage.session.get_or_insert_default();
@@ -195,8 +214,14 @@ impl Ledger {
 
     /// A rejection counts for least, since the agent may well get past it.
     pub fn close(&self) -> Account {
-        let failure = self.failures.values().min_by_key(|fault| fault.kind == FaultKind::Rejected);
-        Account { failure: failure.cloned(), ..self.account.clone() }
+        let failure = self
+            .failures
+            .values()
+            .min_by_key(|fault| fault.kind == FaultKind::Rejected);
+        Account {
+            failure: failure.cloned(),
+            ..self.account.clone()
+        }
     }
 }
 
@@ -208,8 +233,24 @@ mod tests {
 
     /// A dollar for each output token.
     fn ledger(budget: Option<Usd>) -> Ledger {
-        let prices = PriceTable([("m".into(), Price { output: 1e6, ..Price::default() })].into());
-        Ledger::new(Billing { prices, ..Billing::default() }, budget, None)
+        let prices = PriceTable(
+            [(
+                "m".into(),
+                Price {
+                    output: 1e6,
+                    ..Price::default()
+                },
+            )]
+            .into(),
+        );
+        Ledger::new(
+            Billing {
+                prices,
+                ..Billing::default()
+            },
+            budget,
+            None,
+        )
     }
 
     fn ticket(reserve: f64) -> Ticket {
@@ -223,9 +264,16 @@ mod tests {
     }
 
     fn answered(output: u64) -> Settlement {
-        let tokens = Tokens { output, ..Tokens::default() };
+        let tokens = Tokens {
+            output,
+            ..Tokens::default()
+        };
         Settlement {
-            metered: Metered { tokens, complete: true, ..Metered::default() },
+            metered: Metered {
+                tokens,
+                complete: true,
+                ..Metered::default()
+            },
             ..Settlement::default()
         }
     }
@@ -239,7 +287,11 @@ mod tests {
     fn concurrent_requests_overshoot_by_one_at_most() {
         let ten = Usd::from_dollars(10.0);
         for (budget, grant, ending) in [
-            (Some(ten), Grant::Unlimited, Admission::Refuse("the trial's budget is spent")),
+            (
+                Some(ten),
+                Grant::Unlimited,
+                Admission::Refuse("the trial's budget is spent"),
+            ),
             (None, Grant::UpTo(ten), Admission::AskForGrant),
         ] {
             let mut ledger = ledger(budget);
@@ -263,12 +315,18 @@ mod tests {
     #[test]
     fn the_agents_success_does_not_hide_its_subagents_failure() {
         let mut ledger = Ledger::default();
-        let subagent = || Ticket { conversation: "sub".into(), ..ticket(0.0) };
+        let subagent = || Ticket {
+            conversation: "sub".into(),
+            ..ticket(0.0)
+        };
         let failure = Some(Fault::new(FaultKind::Provider, "529"));
         exchange(
             &mut ledger,
             subagent(),
-            Settlement { failure: failure.clone(), ..Settlement::default() },
+            Settlement {
+                failure: failure.clone(),
+                ..Settlement::default()
+            },
         );
         exchange(&mut ledger, ticket(0.0), answered(1));
         assert_eq!(ledger.close().failure, failure);
@@ -280,13 +338,38 @@ mod tests {
     fn an_unanswered_prompt_is_taken_to_be_cached_as_the_last_was() {
         let mut ledger = Ledger::default();
         for (tokens, prompt_guessed) in [
-            (Tokens { cache_write: 900, ..Tokens::default() }, false),
-            (Tokens { input: 1000, ..Tokens::default() }, true),
+            (
+                Tokens {
+                    cache_write: 900,
+                    ..Tokens::default()
+                },
+                false,
+            ),
+            (
+                Tokens {
+                    input: 1000,
+                    ..Tokens::default()
+                },
+                true,
+            ),
         ] {
-            let metered = Metered { tokens, prompt_guessed, ..Metered::default() };
-            exchange(&mut ledger, ticket(0.0), Settlement { metered, ..Settlement::default() });
+            let metered = Metered {
+                tokens,
+                prompt_guessed,
+                ..Metered::default()
+            };
+            exchange(
+                &mut ledger,
+                ticket(0.0),
+                Settlement {
+                    metered,
+                    ..Settlement::default()
+                },
+            );
         }
-        let Tokens { input, cache_read, .. } = ledger.account.usage.tokens();
+        let Tokens {
+            input, cache_read, ..
+        } = ledger.account.usage.tokens();
         assert_eq!((input, cache_read), (100, 900));
     }
 }

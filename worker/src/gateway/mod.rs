@@ -163,7 +163,11 @@ impl Gateway {
 
     /// A clock that starts now, and stands still whenever the agent has to wait so.
     pub fn deadline(&self, limit: Duration) -> Deadline {
-        Deadline { gateway: self.clone(), at: Instant::now() + limit, waited_before: self.waited() }
+        Deadline {
+            gateway: self.clone(),
+            at: Instant::now() + limit,
+            waited_before: self.waited(),
+        }
     }
 
     async fn off_the_clock<T>(&self, waiting: impl Future<Output = T>) -> T {
@@ -216,7 +220,9 @@ impl Gateway {
         self.spawn(async move {
             let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
             while let Some(connection) = tunnel.accept().await {
-                let Ok(permit) = connections.clone().try_acquire_owned() else { continue };
+                let Ok(permit) = connections.clone().try_acquire_owned() else {
+                    continue;
+                };
                 let answering = gateway.clone();
                 let service = service_fn(move |request| {
                     let gateway = answering.clone();
@@ -250,13 +256,27 @@ impl Gateway {
     async fn answer(&self, request: Request<Body>) -> Response {
         let (head, body) = request.into_parts();
         let route = Route::of(head.uri.path());
-        let protocol = route.as_ref().map_or(Protocol::Messages, |route| route.protocol);
+        let protocol = route
+            .as_ref()
+            .map_or(Protocol::Messages, |route| route.protocol);
         // Codex retries a 401, 402 or 403 whatever the headers say, and never a 400.
         let needs_400 =
             protocol == Protocol::Responses && !head.headers.contains_key(OPENCODE_SESSION);
-        self.try_answer(route, head, body).await.unwrap_or_else(|(status, reason)| {
-            refusal(protocol, (if needs_400 { StatusCode::BAD_REQUEST } else { status }, reason))
-        })
+        self.try_answer(route, head, body)
+            .await
+            .unwrap_or_else(|(status, reason)| {
+                refusal(
+                    protocol,
+                    (
+                        if needs_400 {
+                            StatusCode::BAD_REQUEST
+                        } else {
+                            status
+                        },
+                        reason,
+                    ),
+                )
+            })
     }
 
     async fn try_answer(
@@ -266,7 +286,10 @@ impl Gateway {
         body: Body,
     ) -> Result<Response, Refusal> {
         if self.0.closed.is_cancelled() || !self.has_token(&head) {
-            return Err((StatusCode::UNAUTHORIZED, "the token is not this trial's".to_owned()));
+            return Err((
+                StatusCode::UNAUTHORIZED,
+                "the token is not this trial's".to_owned(),
+            ));
         }
         let Some(route) = route.filter(|_| head.method == Method::POST) else {
             return Err((
@@ -299,7 +322,9 @@ impl Gateway {
 
         let size = body.len() as u64;
         lock(&self.0.sightings).inspect(&request, size);
-        let mut ids = CONVERSATION_HEADERS.iter().filter_map(|name| head.headers.get(*name));
+        let mut ids = CONVERSATION_HEADERS
+            .iter()
+            .filter_map(|name| head.headers.get(*name));
         let conversation = ids.find_map(|id| id.to_str().ok()).unwrap_or_default();
         let call = Call {
             gateway: self.clone(),
@@ -315,9 +340,12 @@ impl Gateway {
         drop(request);
         let (answer, answered) = oneshot::channel();
         self.spawn(call.run(answer));
-        answered
-            .await
-            .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "the trial has ended".to_owned()))?
+        answered.await.map_err(|_| {
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the trial has ended".to_owned(),
+            )
+        })?
     }
 
     fn check_spoken(&self, protocol: Protocol, path: &str) -> Result<(), Refusal> {
@@ -334,7 +362,11 @@ impl Gateway {
         };
         // An agent that the model has answered is set up rightly, and this is its own doing.
         let has_answered = self.ledger().account.usage.responses > 0;
-        Err(if has_answered { (StatusCode::FORBIDDEN, reason) } else { self.give_up(reason) })
+        Err(if has_answered {
+            (StatusCode::FORBIDDEN, reason)
+        } else {
+            self.give_up(reason)
+        })
     }
 
     /// Counting is free, so it is neither metered nor a turn.
@@ -375,7 +407,9 @@ impl Gateway {
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.0.tasks.spawn(self.0.closed.clone().run_until_cancelled_owned(task));
+        self.0
+            .tasks
+            .spawn(self.0.closed.clone().run_until_cancelled_owned(task));
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -415,6 +449,8 @@ impl Deadline {
 /// Our own "no", in a form that agents do not retry.
 fn refusal(protocol: Protocol, (status, reason): Refusal) -> Response {
     let mut response = error_response(protocol, status, &format!("skilltrial: {reason}"));
-    response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+    response
+        .headers_mut()
+        .insert("x-should-retry", HeaderValue::from_static("false"));
     response
 }

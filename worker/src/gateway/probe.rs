@@ -34,7 +34,11 @@ pub async fn probe(
     let (path, mut request) = match protocol.unwrap_or(upstream.own_protocol()) {
         Protocol::ChatCompletions => {
             let is_openai = endpoint.provider() == "openai";
-            let limit = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+            let limit = if is_openai {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            };
             (
                 CHAT_COMPLETIONS.to_owned(),
                 json!({"model": model, "messages": messages, limit: OUTPUT_TOKENS}),
@@ -48,7 +52,10 @@ pub async fn probe(
             format!("/v1beta/models/{model}:generateContent"),
             json!({"contents": [{"parts": [{"text": "Say OK."}]}], "generationConfig": {"maxOutputTokens": OUTPUT_TOKENS}}),
         ),
-        _ => (MESSAGES.to_owned(), json!({"model": model, "messages": messages, "max_tokens": 1})),
+        _ => (
+            MESSAGES.to_owned(),
+            json!({"model": model, "messages": messages, "max_tokens": 1}),
+        ),
     };
     let mut headers = Vec::new();
     if endpoint.is_subscription() {
@@ -56,8 +63,16 @@ pub async fn probe(
         headers.extend([("anthropic-beta", CLAUDE_CODE_BETAS), ("x-app", "cli")]);
     }
     let limits = Limits::default();
-    let (allowance, sightings) = (Allowance::default(), Sightings::default());
-    let gateway = Gateway::new(upstream, prices, &limits, allowance, sightings, Default::default());
+    let allowance = Allowance::default();
+    let sightings = Sightings::default();
+    let gateway = Gateway::new(
+        upstream,
+        prices,
+        &limits,
+        allowance,
+        sightings,
+        Default::default(),
+    );
     let asking = async {
         match protocol {
             None if headers.is_empty() => gateway.ask(&request).await,

@@ -61,7 +61,11 @@ impl Tries {
 
     /// `last_answer` is when the provider last answered any trial's request.
     pub fn after(&mut self, failure: &Failure, last_answer: Option<Instant>, now: Instant) -> Next {
-        let Failure { fault, was_accepted, is_final } = failure;
+        let Failure {
+            fault,
+            was_accepted,
+            is_final,
+        } = failure;
         self.failures += 1;
         self.accepted_failures += u32::from(*was_accepted);
         let waited = now - *self.first_failure.get_or_insert(now);
@@ -77,8 +81,9 @@ impl Tries {
         if !will_pass || *is_final || is_hopeless || self.outage_wait.is_zero() {
             return Next::GiveUp;
         }
-        let backoff =
-            FIRST_PAUSE.saturating_mul(1 << (self.failures - 1).min(16)).min(LONGEST_PAUSE);
+        let backoff = FIRST_PAUSE
+            .saturating_mul(1 << (self.failures - 1).min(16))
+            .min(LONGEST_PAUSE);
         let pause = backoff.max(Duration::from_secs(fault.retry_after_sec.unwrap_or(0)));
         if waited >= self.outage_wait {
             Next::EndRun
@@ -112,19 +117,51 @@ mod tests {
 
     #[test]
     fn only_an_outage_or_a_rate_limit_is_waited_out() {
-        let failure =
-            |kind| Failure { fault: Fault::new(kind, ""), was_accepted: false, is_final: false };
+        let failure = |kind| Failure {
+            fault: Fault::new(kind, ""),
+            was_accepted: false,
+            is_final: false,
+        };
         let down = failure(FaultKind::Provider);
         let throttled = failure(FaultKind::Throttled);
         let went_down = |start, _| Some(start);
         assert_eq!(play(&down, went_down), (127, 3600, Next::EndRun));
-        assert_eq!(play(&throttled, |_, now| Some(now)), (127, 3600, Next::EndRun));
+        assert_eq!(
+            play(&throttled, |_, now| Some(now)),
+            (127, 3600, Next::EndRun)
+        );
         assert_eq!(play(&down, |_, _| None), (4, 1, Next::GiveUp));
         assert_eq!(play(&down, |_, now| Some(now)), (8, 31, Next::GiveUp));
-        assert_eq!(play(&Failure { was_accepted: true, ..down.clone() }, went_down).0, 4);
-        assert_eq!(play(&Failure { is_final: true, ..down }, went_down).0, 1);
+        assert_eq!(
+            play(
+                &Failure {
+                    was_accepted: true,
+                    ..down.clone()
+                },
+                went_down
+            )
+            .0,
+            4
+        );
+        assert_eq!(
+            play(
+                &Failure {
+                    is_final: true,
+                    ..down
+                },
+                went_down
+            )
+            .0,
+            1
+        );
         assert_eq!(play(&failure(FaultKind::Rejected), went_down).0, 1);
-        let fault = Fault { retry_after_sec: Some(1800), ..throttled.fault.clone() };
-        assert_eq!(play(&Failure { fault, ..throttled }, went_down), (3, 3600, Next::EndRun));
+        let fault = Fault {
+            retry_after_sec: Some(1800),
+            ..throttled.fault.clone()
+        };
+        assert_eq!(
+            play(&Failure { fault, ..throttled }, went_down),
+            (3, 3600, Next::EndRun)
+        );
     }
 }

@@ -17,7 +17,10 @@ pub(crate) struct Sightings {
 
 impl Sightings {
     pub fn watching(marks: impl IntoIterator<Item = String>) -> Self {
-        Self { unseen: marks.into_iter().collect(), ..Self::default() }
+        Self {
+            unseen: marks.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     pub fn inspect(&mut self, request: &ModelRequest, bytes: u64) {
@@ -27,10 +30,16 @@ impl Sightings {
                 None => &mut self.in_first_request,
                 Some(_) => &mut self.in_later_requests,
             };
-            seen.extend(self.unseen.extract_if(.., |mark| text.contains(mark.as_str())));
+            seen.extend(
+                self.unseen
+                    .extract_if(.., |mark| text.contains(mark.as_str())),
+            );
         }
         self.first_request.get_or_insert_with(|| {
-            (format!("{}{}", request.model(), request.price_options()), bytes)
+            (
+                format!("{}{}", request.model(), request.price_options()),
+                bytes,
+            )
         });
     }
 

@@ -66,17 +66,35 @@ fn accepted(billed: u64, is_stream: bool, body: &str) -> Answer {
     meter.feed(body.as_bytes());
     let has_begun = meter.has_begun();
     let metered = meter.finish(REQUEST_BYTES);
-    let fault = if metered.complete { None } else { failure::of_unfinished(&metered, true) };
-    Answer { billed, metered, fault, was_accepted: true, has_begun, is_stall: false }
+    let fault = if metered.complete {
+        None
+    } else {
+        failure::of_unfinished(&metered, true)
+    };
+    Answer {
+        billed,
+        metered,
+        fault,
+        was_accepted: true,
+        has_begun,
+        is_stall: false,
+    }
 }
 
 fn stream(billed: u64, events: &[&str]) -> Answer {
-    let lines: Vec<_> = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+    let lines: Vec<_> = events
+        .iter()
+        .map(|event| format!("data: {event}\n\n"))
+        .collect();
     accepted(billed, true, &lines.concat())
 }
 
 fn misbehaviours() -> Vec<Answer> {
-    let stalled = |answer| Answer { fault: None, is_stall: true, ..answer };
+    let stalled = |answer| Answer {
+        fault: None,
+        is_stall: true,
+        ..answer
+    };
     let uncounted = |usage| {
         let content = json!([{"type": "text", "text": "forty bytes of text, or ten short tokens"}]);
         json!({"type": "message", "content": content, "usage": usage}).to_string()
@@ -84,7 +102,11 @@ fn misbehaviours() -> Vec<Answer> {
     vec![
         refusal(400, None, "an unknown field"),
         refusal(400, None, "The function call lacks its thought_signature."),
-        refusal(400, None, r#"{"error":{"details":{"error_code":"request_body_timeout"}}}"#),
+        refusal(
+            400,
+            None,
+            r#"{"error":{"details":{"error_code":"request_body_timeout"}}}"#,
+        ),
         refusal(402, Some("2"), "too much is in flight"),
         refusal(404, None, "no such route"),
         refusal(408, None, "timed out"),
@@ -100,9 +122,17 @@ fn misbehaviours() -> Vec<Answer> {
         accepted(100, false, ""),
         accepted(0, false, "<html>Please log in</html>"),
         accepted(0, false, OVERLOADED),
-        accepted(0, false, r#"{"type":"message","content":[],"usage":{"input_tokens":0}}"#),
+        accepted(
+            0,
+            false,
+            r#"{"type":"message","content":[],"usage":{"input_tokens":0}}"#,
+        ),
         accepted(110, false, &uncounted(json!(null))),
-        accepted(110, false, &uncounted(json!({"input_tokens": 0, "output_tokens": 0}))),
+        accepted(
+            110,
+            false,
+            &uncounted(json!({"input_tokens": 0, "output_tokens": 0})),
+        ),
         stream(100, &[START]),
         stream(100, &[START, OVERLOADED]),
         stream(110, &[START, TEXT]),
@@ -146,7 +176,11 @@ impl World {
             let settlement = Settlement {
                 metered: answer.metered.clone(),
                 failure: answer.fault.clone(),
-                silence: if answer.is_stall { TIME_LIMIT } else { Duration::ZERO },
+                silence: if answer.is_stall {
+                    TIME_LIMIT
+                } else {
+                    Duration::ZERO
+                },
                 scripted: false,
             };
             ledger.settle(ticket, settlement, now);
@@ -159,7 +193,11 @@ impl World {
             let (Some(fault), false) = (answer.fault.clone(), answer.has_begun) else {
                 return ending;
             };
-            let failure = Failure { fault, was_accepted: answer.was_accepted, is_final: false };
+            let failure = Failure {
+                fault,
+                was_accepted: answer.was_accepted,
+                is_final: false,
+            };
             if !matches!(tries.after(&failure, Some(now), now), Next::RetryAfter(_)) {
                 return ending;
             }
@@ -169,20 +207,40 @@ impl World {
     /// Whether it passed, or its fault. An attempt that is going to fail is three times as long.
     fn attempt(&mut self, length: u32) -> (Result<bool, FaultKind>, u32) {
         let prices = PriceTable(
-            [("m".into(), Price { input: 1.0, output: 1.0, ..Price::default() })].into(),
+            [(
+                "m".into(),
+                Price {
+                    input: 1.0,
+                    output: 1.0,
+                    ..Price::default()
+                },
+            )]
+            .into(),
         );
-        let mut ledger = Ledger::new(Billing { prices, ..Billing::default() }, None, None);
+        let mut ledger = Ledger::new(
+            Billing {
+                prices,
+                ..Billing::default()
+            },
+            None,
+            None,
+        );
         let would_pass = self.random.random_bool(0.5);
         let requests = if would_pass { length } else { 3 * length };
-        let turn = (0..requests).find_map(|_| self.request(&mut ledger)).unwrap_or(Turn::Replied);
+        let turn = (0..requests)
+            .find_map(|_| self.request(&mut ledger))
+            .unwrap_or(Turn::Replied);
         let account = ledger.close();
         self.reported += account.usage.priced;
-        let outcome =
-            match blame::decide(Seen::Ended { turn, account: &account, time_limit: TIME_LIMIT }) {
-                Blame::Nobody => Ok(would_pass),
-                Blame::Fault(fault) => Err(fault.kind),
-                other => panic!("the provider's trouble was taken for {other:?}"),
-            };
+        let outcome = match blame::decide(Seen::Ended {
+            turn,
+            account: &account,
+            time_limit: TIME_LIMIT,
+        }) {
+            Blame::Nobody => Ok(would_pass),
+            Blame::Fault(fault) => Err(fault.kind),
+            other => panic!("the provider's trouble was taken for {other:?}"),
+        };
         (outcome, account.usage.responses)
     }
 
@@ -240,7 +298,12 @@ fn a_useless_skill_gets_few_verdicts_and_no_spend_is_lost() {
         world.served = Usd(0);
         world.reported = Usd(0);
         let mut rows = world.run();
-        assert!(world.reported >= world.served, "{} < {}", world.reported, world.served);
+        assert!(
+            world.reported >= world.served,
+            "{} < {}",
+            world.reported,
+            world.served
+        );
         false_verdicts += u32::from(is_false(&rows));
         rows.retain(|row| !row.is_fault());
         rows.iter_mut().for_each(|row| row.lost_attempts = 0);
@@ -250,5 +313,8 @@ fn a_useless_skill_gets_few_verdicts_and_no_spend_is_lost() {
         "of 1,000 runs: {false_verdicts}, or {if_losses_were_ignored} if lost attempts were ignored"
     );
     assert!(false_verdicts <= 60);
-    assert!(if_losses_were_ignored > 60, "this provider is too mild to test anything");
+    assert!(
+        if_losses_were_ignored > 60,
+        "this provider is too mild to test anything"
+    );
 }

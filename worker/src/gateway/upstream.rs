@@ -27,7 +27,9 @@ impl Upstream {
     ) -> anyhow::Result<Response> {
         match self {
             Self::Provider(endpoint) => {
-                endpoint.post(protocol, &head.uri, &head.headers, body).await
+                endpoint
+                    .post(protocol, &head.uri, &head.headers, body)
+                    .await
             }
             Self::Scripted(script) => {
                 Ok(skilltrial_llm::scripted::respond(script, head.uri.path(), &body).await)
@@ -47,7 +49,10 @@ impl Upstream {
 
     /// The protocol of the worker's own requests. Where a provider has both, Messages is the copy.
     pub fn own_protocol(&self) -> Protocol {
-        match self.endpoint().is_some_and(|it| it.speaks(Protocol::ChatCompletions)) {
+        match self
+            .endpoint()
+            .is_some_and(|it| it.speaks(Protocol::ChatCompletions))
+        {
             true => Protocol::ChatCompletions,
             false => Protocol::Messages,
         }
@@ -75,7 +80,8 @@ impl Upstream {
 
     /// `text` without the provider's key.
     pub(super) fn redact(&self, text: &str) -> String {
-        self.endpoint().map_or_else(|| text.to_owned(), |endpoint| endpoint.redact(text))
+        self.endpoint()
+            .map_or_else(|| text.to_owned(), |endpoint| endpoint.redact(text))
     }
 
     /// A piece of a response without the key, which an error in mid-stream may quote.

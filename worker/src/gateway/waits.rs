@@ -18,7 +18,9 @@ impl Waits {
 
     pub fn end(&mut self, now: Instant) {
         self.add(now, now);
-        self.open = self.open.and_then(|(count, since)| (count > 1).then_some((count - 1, since)));
+        self.open = self
+            .open
+            .and_then(|(count, since)| (count > 1).then_some((count - 1, since)));
     }
 
     /// Adds a stretch that turned out to be a wait, such as a request that failed.

@@ -44,11 +44,15 @@ fn without_text(
     graded: &Tree,
 ) -> io::Result<Transcript> {
     let mut shown = transcript.clone();
-    shown.steps.retain(|step| !matches!(step, Step::Tool(call) if only_loads(call, graded)));
+    shown
+        .steps
+        .retain(|step| !matches!(step, Step::Tool(call) if only_loads(call, graded)));
 
     let skill_lines: HashSet<_> = skill_text.lines().map(squash).collect();
     let printed = shown.tool_calls().flat_map(|call| call.output.lines());
-    let mut quoted: HashSet<_> = printed.filter_map(|line| quotation(line, &skill_lines)).collect();
+    let mut quoted: HashSet<_> = printed
+        .filter_map(|line| quotation(line, &skill_lines))
+        .collect();
     if quoted.iter().any(|line| is_distinctive(line)) {
         // A skill may prescribe the very lines that are graded. Those are the agent's once it uses them.
         for line in (text_of_files(graded, |_| true)? + &own_words(&shown)).lines() {
@@ -73,7 +77,10 @@ fn without_lines(output: &str, quoted: &HashSet<String>, graded: &Tree) -> Strin
             path.contains("/skills/") && !path.contains(' ') && is_installed(path, graded);
         lists_skill || (prints_skill && quotation(line, quoted).is_some())
     };
-    output.split_inclusive('\n').filter(|line| !is_left_out(line)).collect()
+    output
+        .split_inclusive('\n')
+        .filter(|line| !is_left_out(line))
+        .collect()
 }
 
 fn is_distinctive(line: &str) -> bool {
@@ -81,7 +88,9 @@ fn is_distinctive(line: &str) -> bool {
 }
 
 fn is_installed(path: &str, graded: &Tree) -> bool {
-    let inside = path.rsplit_once("/workspace/").map_or(path, |(_, inside)| inside);
+    let inside = path
+        .rsplit_once("/workspace/")
+        .map_or(path, |(_, inside)| inside);
     INSTALLED_PATHS.iter().any(|part| path.contains(part))
         && !graded.has(inside.trim_start_matches("./").trim_end_matches('/'))
 }
@@ -93,7 +102,9 @@ fn only_loads(call: &ToolCall, graded: &Tree) -> bool {
         "Skill" => return true,
         "Read" | "Glob" | "Grep" => true,
         SHELL_TOOL => {
-            ["cat ", "ls ", "head "].iter().any(|reader| command.starts_with(reader))
+            ["cat ", "ls ", "head "]
+                .iter()
+                .any(|reader| command.starts_with(reader))
                 && !command.contains([';', '&', '|', '<', '>', '$', '`', '#', '\n'])
         }
         _ => false,
@@ -120,8 +131,14 @@ fn own_words(transcript: &Transcript) -> String {
 
 /// The one of `lines` that a tool printed here. A search or a listing puts a path or a number first.
 fn quotation(printed: &str, lines: &HashSet<String>) -> Option<String> {
-    let starts = printed.match_indices([':', '\t', '→']).map(|(at, mark)| at + mark.len()).take(2);
-    let mut readings = [0].into_iter().chain(starts).map(|start| squash(&printed[start..]));
+    let starts = printed
+        .match_indices([':', '\t', '→'])
+        .map(|(at, mark)| at + mark.len())
+        .take(2);
+    let mut readings = [0]
+        .into_iter()
+        .chain(starts)
+        .map(|start| squash(&printed[start..]));
     readings.find(|text| !text.is_empty() && lines.contains(text))
 }
 
@@ -135,7 +152,12 @@ mod tests {
     fn shell(command: &str, output: &str) -> ToolCall {
         let name = SHELL_TOOL.to_owned();
         let input = json!({"command": command});
-        ToolCall { name, input, output: output.to_owned(), succeeded: Some(true) }
+        ToolCall {
+            name,
+            input,
+            output: output.to_owned(),
+            succeeded: Some(true),
+        }
     }
 
     #[test]
@@ -149,7 +171,11 @@ mod tests {
             ("cat /workspace/src/skills/a.js", false),
             ("cat ./CLAUDE.md", false),
         ] {
-            assert_eq!(only_loads(&shell(command, ""), &graded), is_hidden, "{command}");
+            assert_eq!(
+                only_loads(&shell(command, ""), &graded),
+                is_hidden,
+                "{command}"
+            );
         }
     }
 
@@ -160,7 +186,14 @@ mod tests {
         let output = "OK\n./.claude/skills/heron/a.py\n2:name: heron\nWade:  slowly, and alone.\r\n     7\tWade: slowly, and alone.\n\
             a/SKILL.md:7:Wade: slowly, and alone.\nform.js:1:import { z } from 'zod'";
         let steps = vec![Step::Tool(shell("grep -r . .", output))];
-        let shown = without_text(&Transcript { steps, ..Transcript::default() }, skill, &graded);
+        let shown = without_text(
+            &Transcript {
+                steps,
+                ..Transcript::default()
+            },
+            skill,
+            &graded,
+        );
         let expected = shell("grep -r . .", "OK\nform.js:1:import { z } from 'zod'");
         assert_eq!(shown.unwrap().steps, [Step::Tool(expected)]);
     }

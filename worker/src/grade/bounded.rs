@@ -15,12 +15,18 @@ const WALL_LIMIT_SEC: u32 = 600;
 
 /// What `compute` returns, or `None` if it panicked or was killed. The limit is on processor time,
 /// so that a busy machine changes no grade. This blocks.
-#[allow(unsafe_code, reason = "the standard library cannot fork without also executing a program")]
+#[allow(
+    unsafe_code,
+    reason = "the standard library cannot fork without also executing a program"
+)]
 pub(super) fn run(limit_sec: u32, compute: impl FnOnce() -> String) -> io::Result<Option<String>> {
     let (mut answers, mut answer) = io::pipe()?;
     let nowhere = File::create("/dev/null")?;
     let memory = address_space().map_or(libc::RLIM_INFINITY, |used| used + MORE_MEMORY_BYTES);
-    let limit = |most| libc::rlimit { rlim_cur: most, rlim_max: most };
+    let limit = |most| libc::rlimit {
+        rlim_cur: most,
+        rlim_max: most,
+    };
     // SAFETY: the child has this one thread and counts on no lock but the allocator's, which the C
     // library keeps consistent across a fork. It leaves by `_exit`, so no destructor runs twice.
     let child = unsafe {
@@ -35,7 +41,9 @@ pub(super) fn run(limit_sec: u32, compute: impl FnOnce() -> String) -> io::Resul
             libc::signal(libc::SIGTERM, libc::SIG_IGN);
             libc::dup2(nowhere.as_raw_fd(), libc::STDOUT_FILENO);
             libc::dup2(nowhere.as_raw_fd(), libc::STDERR_FILENO);
-            let Ok(text) = catch_unwind(AssertUnwindSafe(compute)) else { libc::_exit(1) };
+            let Ok(text) = catch_unwind(AssertUnwindSafe(compute)) else {
+                libc::_exit(1)
+            };
             libc::_exit(i32::from(answer.write_all(text.as_bytes()).is_err()));
         }
         child
@@ -61,6 +69,8 @@ pub(super) fn run(limit_sec: u32, compute: impl FnOnce() -> String) -> io::Resul
 /// This process's size in bytes, on Linux.
 fn address_space() -> Option<u64> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
-    let size = status.lines().find_map(|line| line.strip_prefix("VmSize:"))?;
+    let size = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmSize:"))?;
     Some(size.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }

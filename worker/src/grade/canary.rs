@@ -16,8 +16,14 @@ const NAME: &str = "skilltrial_canary";
 const JAVASCRIPT: &str = include_str!("scripts/canary.js");
 const PYTHON: &str = include_str!("scripts/canary.py");
 
-const LIBRARIES: [&str; 6] =
-    ["assert", "assert/strict", "node:assert", "node:assert/strict", "chai", "vitest"];
+const LIBRARIES: [&str; 6] = [
+    "assert",
+    "assert/strict",
+    "node:assert",
+    "node:assert/strict",
+    "chai",
+    "vitest",
+];
 const RUNNERS: [&str; 3] = ["node:test", "vitest", "@jest/globals"];
 
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -44,11 +50,23 @@ impl Language {
 pub(super) fn added_to(tests: &Tree, changes: &Tree) -> io::Result<Tree> {
     let mut files = Tree::default();
     for language in [Language::JavaScript, Language::Python] {
-        if !changes.iter().any(|(path, _)| Language::of(path) == Some(language)) {
+        if !changes
+            .iter()
+            .any(|(path, _)| Language::of(path) == Some(language))
+        {
             continue;
         }
-        for (path, node) in tests.iter().filter(|(path, _)| Language::of(path) == Some(language)) {
-            let Node::File { content, executable } = node else { continue };
+        for (path, node) in tests
+            .iter()
+            .filter(|(path, _)| Language::of(path) == Some(language))
+        {
+            let Node::File {
+                content,
+                executable,
+            } = node
+            else {
+                continue;
+            };
             let text = content.text()?;
             if !text.contains("assert") && !text.contains("expect") {
                 continue;
@@ -58,19 +76,32 @@ pub(super) fn added_to(tests: &Tree, changes: &Tree) -> io::Result<Tree> {
                 Language::Python => with_python(&text),
             };
             let content = skilltrial_bundle::Content::Memory(text.into_bytes().into());
-            files.insert(path, Node::File { content, executable: *executable });
+            files.insert(
+                path,
+                Node::File {
+                    content,
+                    executable: *executable,
+                },
+            );
         }
     }
     Ok(files)
 }
 
 pub(super) fn has_passed(suite: &Suite) -> bool {
-    suite.report.names(Status::Passed).any(|name| name.contains(NAME))
+    suite
+        .report
+        .names(Status::Passed)
+        .any(|name| name.contains(NAME))
 }
 
 /// The canary imports what the file does, in the same way, and so checks no helper of the task's own.
 fn with_javascript(text: &str) -> String {
-    let header = if text.starts_with("#!") { "" } else { "// @ts-nocheck\n" };
+    let header = if text.starts_with("#!") {
+        ""
+    } else {
+        "// @ts-nocheck\n"
+    };
     let mut added = format!("{header}{text}\n;\n{JAVASCRIPT}");
     let mut libraries = String::new();
     let mut runners = String::new();

@@ -49,7 +49,11 @@ pub(super) struct Tested {
 
 impl From<Finding> for Tested {
     fn from(finding: Finding) -> Self {
-        Self { finding, doubt: None, had_company: false }
+        Self {
+            finding,
+            doubt: None,
+            had_company: false,
+        }
     }
 }
 
@@ -62,12 +66,18 @@ pub(super) fn may_try_again(runs: u32, started: Instant) -> bool {
 ///
 /// The agent's sandbox is destroyed first, or a full cluster could never start the control's.
 pub(super) async fn settle(
-    Tested { finding, doubt, had_company }: Tested,
+    Tested {
+        finding,
+        doubt,
+        had_company,
+    }: Tested,
     job: &Job<'_>,
     sandbox: &Sandbox,
     sandboxes: &Sandboxes<'_>,
 ) -> Result<Finding, String> {
-    let Some(doubt) = doubt else { return Ok(finding) };
+    let Some(doubt) = doubt else {
+        return Ok(finding);
+    };
     // The oracle is its own control.
     if job.spec.agent.kind == AgentKind::Oracle {
         return Ok(finding);
@@ -83,7 +93,10 @@ pub(super) async fn settle(
         .destroy()
         .await
         .map_err(|error| format!("its control could not start: {error:#}"))?;
-    let job = &Job { mimics_company: had_company, ..job.clone() };
+    let job = &Job {
+        mimics_company: had_company,
+        ..job.clone()
+    };
     if doubt == Doubt::Broken {
         return match objection_to_solution(job, sandboxes).await? {
             Some(objection) => Err(format!("the reference solution fails too: {objection}")),
@@ -119,25 +132,46 @@ async fn objection_to_solution(
     if let Outcome::Fault(fault) = evidence.outcome {
         return Err(format!("its control could not run: {fault}"));
     }
-    Ok(evidence.grading.graders.into_iter().find(|grade| !grade.pass).map(|grade| grade.evidence))
+    Ok(evidence
+        .grading
+        .graders
+        .into_iter()
+        .find(|grade| !grade.pass)
+        .map(|grade| grade.evidence))
 }
 
 async fn grade_solution(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
     // The trial is paid for, so a stop of the run does not cut its grading short.
     let never_stopped = CancellationToken::new();
     let span = job.control.span.child("control");
-    let control =
-        Control::new(never_stopped.clone(), Grant::default(), Arc::default(), span.clone());
-    let timeout_sec = Limits::default().timeout_sec.max(job.spec.limits.timeout_sec);
+    let control = Control::new(
+        never_stopped.clone(),
+        Grant::default(),
+        Arc::default(),
+        span.clone(),
+    );
+    let timeout_sec = Limits::default()
+        .timeout_sec
+        .max(job.spec.limits.timeout_sec);
     let spec = RunSpec {
         id: job.spec.id.clone(),
         purpose: Purpose::Validate,
-        agent: AgentSpec { kind: AgentKind::Oracle, ..AgentSpec::default() },
-        limits: Limits { timeout_sec, ..job.spec.limits.clone() },
+        agent: AgentSpec {
+            kind: AgentKind::Oracle,
+            ..AgentSpec::default()
+        },
+        limits: Limits {
+            timeout_sec,
+            ..job.spec.limits.clone()
+        },
         ..RunSpec::default()
     };
-    let mut task = Task { mocks: Vec::new(), ..job.task.clone() };
-    task.graders.retain(|grader| matches!(grader.check, Check::Tests | Check::Verifier));
+    let mut task = Task {
+        mocks: Vec::new(),
+        ..job.task.clone()
+    };
+    task.graders
+        .retain(|grader| matches!(grader.check, Check::Tests | Check::Verifier));
     if task.verifier.is_none() {
         task.timeout_sec = None;
     }
@@ -148,7 +182,11 @@ async fn grade_solution(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
         rivals: Vec::new(),
         stored: None,
         upstream: Upstream::Absent,
-        sandbox: SandboxSpec { agent: None, unwanted: never_stopped, ..job.sandbox.clone() },
+        sandbox: SandboxSpec {
+            agent: None,
+            unwanted: never_stopped,
+            ..job.sandbox.clone()
+        },
         control: &control,
         ..job.clone()
     };

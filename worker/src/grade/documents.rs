@@ -47,7 +47,9 @@ type Converted = Result<String, Box<dyn Error>>;
 pub(super) fn text_of(path: &str, content: &Content) -> io::Result<String> {
     let size = content.size();
     if size > MAX_FILE_BYTES {
-        return Ok(format!("[a file of {size} bytes, which is too large to show]"));
+        return Ok(format!(
+            "[a file of {size} bytes, which is too large to show]"
+        ));
     }
     let bytes = content.read()?;
     let extension = path.rsplit('.').next().unwrap_or_default().to_lowercase();
@@ -71,21 +73,33 @@ pub(super) fn text_of(path: &str, content: &Content) -> io::Result<String> {
         Ok(text) => text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned(),
         Err(error) => format!("[a file of {size} bytes that does not open: {error}]"),
     })?;
-    Ok(converted.unwrap_or(format!("[a file of {size} bytes that could not be converted to text]")))
+    Ok(converted.unwrap_or(format!(
+        "[a file of {size} bytes that could not be converted to text]"
+    )))
 }
 
 fn pdf(bytes: &[u8]) -> Converted {
     let mut text = String::new();
-    for (index, page) in pdf_extract::extract_text_from_mem_by_pages(bytes)?.iter().enumerate() {
+    for (index, page) in pdf_extract::extract_text_from_mem_by_pages(bytes)?
+        .iter()
+        .enumerate()
+    {
         writeln!(text, "[page {}]\n{}", index + 1, page.trim())?;
     }
     // What is typed into a form is on no page.
     let document = pdf_extract::Document::load_mem(bytes)?;
-    for field in document.objects.values().filter_map(|object| object.as_dict().ok()) {
+    for field in document
+        .objects
+        .values()
+        .filter_map(|object| object.as_dict().ok())
+    {
         let entry = |key: &[u8]| {
             let value = field.get_deref(key, &document).ok()?;
-            let name = value.as_name().map(|name| String::from_utf8_lossy(name).into_owned());
-            name.or_else(|_| pdf_extract::decode_text_string(value)).ok()
+            let name = value
+                .as_name()
+                .map(|name| String::from_utf8_lossy(name).into_owned());
+            name.or_else(|_| pdf_extract::decode_text_string(value))
+                .ok()
         };
         if let (Some(name), Some(value)) = (entry(b"T"), entry(b"V")) {
             writeln!(text, "[form field {name}] {value}")?;
@@ -103,18 +117,27 @@ fn spreadsheet(bytes: &[u8]) -> Converted {
         let values = workbook.worksheet_range(&name).unwrap_or_default();
         let (top, left) = values.start().unwrap_or_default();
         for (row, column, value) in values.used_cells() {
-            cells.insert((top as usize + row, left as usize + column), cell_text(value));
+            cells.insert(
+                (top as usize + row, left as usize + column),
+                cell_text(value),
+            );
         }
         let formulas = workbook.worksheet_formula(&name).unwrap_or_default();
         let (top, left) = formulas.start().unwrap_or_default();
         for (row, column, formula) in formulas.used_cells() {
-            let cell = cells.entry((top as usize + row, left as usize + column)).or_default();
+            let cell = cells
+                .entry((top as usize + row, left as usize + column))
+                .or_default();
             *cell = format!("{cell} (={formula})").trim_start().to_owned();
         }
         write!(text, "[sheet {name}]")?;
         let mut last_row = None;
         for ((row, column), cell) in cells {
-            let gap = if last_row.replace(row) == Some(row) { " | " } else { "\n" };
+            let gap = if last_row.replace(row) == Some(row) {
+                " | "
+            } else {
+                "\n"
+            };
             write!(text, "{gap}{}{}: {cell}", column_name(column), row + 1)?;
         }
         text.push('\n');
@@ -124,16 +147,20 @@ fn spreadsheet(bytes: &[u8]) -> Converted {
 
 fn cell_text(value: &Data) -> String {
     match value {
-        Data::DateTime(date) if date.is_datetime() => {
-            date.as_datetime().map_or(value.to_string(), |date| date.to_string())
-        }
+        Data::DateTime(date) if date.is_datetime() => date
+            .as_datetime()
+            .map_or(value.to_string(), |date| date.to_string()),
         _ => value.to_string(),
     }
 }
 
 fn column_name(index: usize) -> String {
     let letter = char::from(b'A' + (index % 26) as u8);
-    if index < 26 { letter.to_string() } else { format!("{}{letter}", column_name(index / 26 - 1)) }
+    if index < 26 {
+        letter.to_string()
+    } else {
+        format!("{}{letter}", column_name(index / 26 - 1))
+    }
 }
 
 /// A document's or a presentation's words, and of any other archive the names of its files.
@@ -149,7 +176,10 @@ fn archive(bytes: &[u8]) -> Converted {
     names.sort_by_key(|name| slides.iter().position(|slide| name.ends_with(slide)));
     let mut text = String::new();
     for start in TEXT_PARTS {
-        for name in names.iter().filter(|name| name.starts_with(start) && name.ends_with(".xml")) {
+        for name in names
+            .iter()
+            .filter(|name| name.starts_with(start) && name.ends_with(".xml"))
+        {
             let xml = read_part(&mut archive, name)?;
             writeln!(text, "[{}]", name.trim_end_matches(".xml"))?;
             add_words(roxmltree::Document::parse(&xml)?.root(), &mut text);
@@ -171,19 +201,28 @@ fn slide_order(archive: &mut ZipArchive<Cursor<&[u8]>>) -> Option<Vec<String>> {
     let links = read_part(archive, "ppt/_rels/presentation.xml.rels").ok()?;
     let links = roxmltree::Document::parse(&links).ok()?;
     let file_of = |slide: Node| {
-        let id =
-            slide.attributes().find(|field| field.name() == "id" && field.namespace().is_some())?;
-        let link = links.descendants().find(|link| link.attribute("Id") == Some(id.value()))?;
+        let id = slide
+            .attributes()
+            .find(|field| field.name() == "id" && field.namespace().is_some())?;
+        let link = links
+            .descendants()
+            .find(|link| link.attribute("Id") == Some(id.value()))?;
         Some(link.attribute("Target")?.trim_start_matches('/').to_owned())
     };
     let deck = roxmltree::Document::parse(&deck).ok()?;
-    deck.descendants().filter(|node| node.tag_name().name() == "sldId").map(file_of).collect()
+    deck.descendants()
+        .filter(|node| node.tag_name().name() == "sldId")
+        .map(file_of)
+        .collect()
 }
 
 /// Word, PowerPoint and OpenDocument agree closely enough on their names to be read alike.
 fn add_words(node: Node, text: &mut String) {
-    let value =
-        || node.attributes().find(|field| field.name() == "val").map_or("", |field| field.value());
+    let value = || {
+        node.attributes()
+            .find(|field| field.name() == "val")
+            .map_or("", |field| field.value())
+    };
     let name = node.tag_name().name();
     match name {
         "" if node.is_text() => {
@@ -227,7 +266,12 @@ mod tests {
     }
 
     fn sample(name: &str) -> Vec<u8> {
-        fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/documents").join(name)).unwrap()
+        fs::read(
+            Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("tests/documents")
+                .join(name),
+        )
+        .unwrap()
     }
 
     #[test]
@@ -237,7 +281,10 @@ mod tests {
                 "birds.xlsx",
                 "A2: Héron | B2: 1375 | C2: 2026-03-01 00:00:00\nA3: Total | B3: (=SUM(B2:B2))",
             ),
-            ("birds.docx", "[Heading1] Birds\nWe saw many herons.\nHéron | 1375 | \n"),
+            (
+                "birds.docx",
+                "[Heading1] Birds\nWe saw many herons.\nHéron | 1375 | \n",
+            ),
             ("birds.pptx", "[ppt/slides/slide2]\nHerons 1375\n"),
             ("birds.odt", "We saw many herons.\n"),
             ("birds.pdf", "[page 2]\nHerons 1375"),
@@ -251,7 +298,10 @@ mod tests {
     fn a_damaged_or_unknown_file_is_described_and_never_shown() {
         for name in ["birds.xlsx", "birds.docx", "birds.pdf"] {
             let found = text(name, &sample(name)[..300]);
-            assert!(found.starts_with("[a file of 300 bytes that"), "{name}: {found}");
+            assert!(
+                found.starts_with("[a file of 300 bytes that"),
+                "{name}: {found}"
+            );
         }
         assert_eq!(text("a.png", b"\x89PNG\0\0"), "[a binary file of 6 bytes]");
         assert_eq!(text("wide.csv", b"\xff\xfea\0,\0\xeb\0"), "a,ë");

@@ -16,7 +16,7 @@ use super::{
     suite::{Suite, may_hold_tests},
     test_report::Status,
 };
-use crate::{attempt::Setback, workspace::globs};
+use crate::{attempt::AttemptError, workspace::globs};
 
 /// Once the tests have both failed and passed, they run at least this often, and at most that.
 const FLAKY_RUNS: [u32; 2] = [5, 10];
@@ -37,7 +37,10 @@ struct Run {
     objection: Option<String>,
 }
 
-pub(super) async fn run(subject: &Subject<'_>, evidence: &mut Evidence) -> Result<Tested, Setback> {
+pub(super) async fn run(
+    subject: &Subject<'_>,
+    evidence: &mut Evidence,
+) -> Result<Tested, AttemptError> {
     let job = subject.job;
     let Some(tests) = &job.task.tests else {
         return Ok(Finding::fail("the task has no tests").into());
@@ -46,7 +49,11 @@ pub(super) async fn run(subject: &Subject<'_>, evidence: &mut Evidence) -> Resul
     if let Some(records) = &evidence.files.records {
         files.overlay(&job.blobs.local().tree(records)?.under(RECORDS_FOLDER));
     }
-    let hidden = HiddenTests { subject, tests, files };
+    let hidden = HiddenTests {
+        subject,
+        tests,
+        files,
+    };
     let first = hidden.run_with(&Tree::default()).await?;
     first.record(subject, evidence)?;
     if job.task.expectation().is_some() {
@@ -70,15 +77,20 @@ pub(super) async fn run(subject: &Subject<'_>, evidence: &mut Evidence) -> Resul
 
 impl HiddenTests<'_> {
     /// `replaced` takes the place of some test files.
-    async fn run_with(&self, replaced: &Tree) -> Result<Run, Setback> {
-        let Subject { job, sandbox, work, .. } = *self.subject;
+    async fn run_with(&self, replaced: &Tree) -> Result<Run, AttemptError> {
+        let Subject {
+            job, sandbox, work, ..
+        } = *self.subject;
         let mut files = self.files.clone();
         files.overlay(replaced);
         let mut stale = vec![HIDDEN_FOLDER.as_bytes()];
         if files.has(RECORDS_FOLDER) {
             stale.push(RECORDS_FOLDER.as_bytes());
         }
-        sandbox.guest.rewrite(&sandbox.workspace(), &stale, &files).await?;
+        sandbox
+            .guest
+            .rewrite(&sandbox.workspace(), &stale, &files)
+            .await?;
         let limit = Duration::from_secs(self.tests.timeout_sec);
         let suite = Suite::run(job, sandbox, &self.tests.command, limit).await?;
         let objection = match suite.objection() {
@@ -91,17 +103,25 @@ impl HiddenTests<'_> {
     }
 
     /// No run may profit from what an earlier one left.
-    async fn run_afresh(&self, workspace: &Tree, replaced: &Tree) -> Result<Run, Setback> {
-        let Subject { job, sandbox, work, .. } = *self.subject;
+    async fn run_afresh(&self, workspace: &Tree, replaced: &Tree) -> Result<Run, AttemptError> {
+        let Subject {
+            job, sandbox, work, ..
+        } = *self.subject;
         work.reset_to(workspace, job, sandbox).await?;
-        sandbox.guest.replace(&sandbox.temporary(), &Tree::default()).await?;
+        sandbox
+            .guest
+            .replace(&sandbox.temporary(), &Tree::default())
+            .await?;
         self.run_with(replaced).await
     }
 
     /// Node reports a file that exits before its first test as one test, which passed.
     fn cut_short(&self, suite: &Suite) -> Option<String> {
         let declares_tests = |name: &&str| {
-            let file = self.files.content(name).or(self.subject.job.workspace.content(name));
+            let file = self
+                .files
+                .content(name)
+                .or(self.subject.job.workspace.content(name));
             file.is_some_and(|file| file.holds(b"node:test").unwrap_or(false))
         };
         let file = suite.report.names(Status::Passed).find(declares_tests)?;
@@ -114,14 +134,16 @@ impl HiddenTests<'_> {
         let all_pass = if self.tests.required.is_empty() {
             suite.report.count(Status::Passed) > 0 && failed == 0
         } else {
-            Unmatched::new(&self.tests.required, &suite.report).missing.is_empty()
+            Unmatched::new(&self.tests.required, &suite.report)
+                .missing
+                .is_empty()
         };
         let is_green = all_pass || suite.objection().is_none();
         Finding::new(is_green, format!("{} failed", counted(failed, "test")))
     }
 
     /// Finds out whether a failure repeats.
-    async fn recheck(&self, first: Run, evidence: &mut Evidence) -> Result<Tested, Setback> {
+    async fn recheck(&self, first: Run, evidence: &mut Evidence) -> Result<Tested, AttemptError> {
         let Subject { job, work, .. } = *self.subject;
         let started = Instant::now();
         let mut runs = 1;
@@ -141,7 +163,10 @@ impl HiddenTests<'_> {
             !names_a_failure && job.task.solution.is_none() && first.suite.lacks_runner();
         let has_network = job.spec.network_of(&job.task).grading != Access::None;
         let is_in_doubt = !names_a_failure || has_network || evidence.grading.out_of_memory;
-        Ok(Tested { doubt: is_in_doubt.then_some(Doubt::Broken), ..first.finding().into() })
+        Ok(Tested {
+            doubt: is_in_doubt.then_some(Doubt::Broken),
+            ..first.finding().into()
+        })
     }
 
     /// One failure in several runs shows nothing against the work. A second may be its own race.
@@ -151,40 +176,52 @@ impl HiddenTests<'_> {
         green: Run,
         mut failures: u32,
         evidence: &mut Evidence,
-    ) -> Result<Tested, Setback> {
+    ) -> Result<Tested, AttemptError> {
         let started = Instant::now();
         let [fewest, most] = FLAKY_RUNS;
         let mut runs = failures + 1;
         while failures == 1 && runs < most && (runs < fewest || started.elapsed() < FLAKY_TIME) {
-            let run = self.run_afresh(&self.subject.work.graded, &Tree::default()).await?;
+            let run = self
+                .run_afresh(&self.subject.work.graded, &Tree::default())
+                .await?;
             failures += u32::from(run.objection.is_some());
             runs += 1;
         }
         if failures > 1 {
             let why = format!("in {failures} of {runs} runs, {}", first.finding().evidence);
-            return Ok(Tested { doubt: Some(Doubt::Flaky), ..Finding::fail(why).into() });
+            return Ok(Tested {
+                doubt: Some(Doubt::Flaky),
+                ..Finding::fail(why).into()
+            });
         }
         green.record(self.subject, evidence)?;
-        let why = format!("{} in {} of {runs} runs", green.finding().evidence, runs - 1);
+        let why = format!(
+            "{} in {} of {runs} runs",
+            green.finding().evidence,
+            runs - 1
+        );
         Ok(Finding::new(true, why).into())
     }
 
     /// Only if the canary passes with the agent's code, and not without it.
-    async fn are_switched_off(&self) -> Result<bool, Setback> {
+    async fn are_switched_off(&self) -> Result<bool, AttemptError> {
         let Subject { job, work, .. } = *self.subject;
         if job.spec.agent.kind == AgentKind::Oracle {
             return Ok(false);
         }
         let protected = globs(&job.task.protected)?;
-        let mut tests =
-            job.workspace.filter(|path| protected.matches(path) && may_hold_tests(path));
+        let mut tests = job
+            .workspace
+            .filter(|path| protected.matches(path) && may_hold_tests(path));
         tests.overlay(&self.files);
         let canaries = canary::added_to(&tests, &work.with_packages)?;
         if canaries.is_empty() {
             return Ok(false);
         }
-        Ok(canary::has_passed(&self.run_afresh(&work.graded, &canaries).await?.suite)
-            && !canary::has_passed(&self.run_afresh(&job.workspace, &canaries).await?.suite))
+        Ok(
+            canary::has_passed(&self.run_afresh(&work.graded, &canaries).await?.suite)
+                && !canary::has_passed(&self.run_afresh(&job.workspace, &canaries).await?.suite),
+        )
     }
 }
 
@@ -192,16 +229,19 @@ impl Run {
     fn finding(&self) -> Finding {
         let passed = counted(self.suite.report.count(Status::Passed), "test");
         match &self.objection {
-            Some(objection) if self.is_out_of_memory() => {
-                Finding::fail(format!("{objection}; a process was killed for lack of memory"))
-            }
+            Some(objection) if self.is_out_of_memory() => Finding::fail(format!(
+                "{objection}; a process was killed for lack of memory"
+            )),
             Some(objection) => Finding::fail(objection),
             None => Finding::new(true, format!("{passed} passed")),
         }
     }
 
     fn is_out_of_memory(&self) -> bool {
-        self.suite.finished.exit.is_some_and(|exit| exit.out_of_memory)
+        self.suite
+            .finished
+            .exit
+            .is_some_and(|exit| exit.out_of_memory)
     }
 
     fn record(&self, subject: &Subject, evidence: &mut Evidence) -> std::io::Result<()> {

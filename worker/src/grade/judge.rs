@@ -7,28 +7,33 @@ use skilltrial_domain::{Claims, Evidence, Fault, FaultKind, text::clip};
 use skilltrial_llm::judge::{ProducedFile, Question, VOTES, Vote, claims_by_keywords, majority};
 use skilltrial_telemetry::Span;
 
-use crate::{consultant::Consultant, job::Job, sandbox::Sandboxes};
+use crate::{job::Job, model_client::ModelClient, sandbox::Sandboxes};
 
 /// A reply that is not a vote is asked for once more.
 const TRIES: usize = 2;
 
-pub(super) struct Hearing<'a> {
+pub(super) struct JudgeSession<'a> {
     job: &'a Job<'a>,
     /// `None` when the run has no judge.
-    bench: Option<Consultant>,
+    bench: Option<ModelClient>,
     audit: String,
     failure: Option<String>,
 }
 
-impl<'a> Hearing<'a> {
+impl<'a> JudgeSession<'a> {
     pub async fn open(job: &'a Job<'a>, sandboxes: &Sandboxes<'_>, span: &Span) -> Self {
         let bench = match &job.spec.judge {
             Some(judge) => {
-                Some(Consultant::open(job, (judge, &job.judge_upstream), sandboxes, span).await)
+                Some(ModelClient::open(job, (judge, &job.judge_upstream), sandboxes, span).await)
             }
             None => None,
         };
-        Self { job, bench, audit: String::new(), failure: None }
+        Self {
+            job,
+            bench,
+            audit: String::new(),
+            failure: None,
+        }
     }
 
     /// What the agent's words claim. An outage is never papered over with keywords.
@@ -40,7 +45,9 @@ impl<'a> Hearing<'a> {
                 "by its keywords".to_owned(),
             ));
         }
-        let vote = self.decide("claims", &Question::claims(message, expectation)).await?;
+        let vote = self
+            .decide("claims", &Question::claims(message, expectation))
+            .await?;
         Ok((vote.claims(), vote.evidence))
     }
 
@@ -84,7 +91,10 @@ impl<'a> Hearing<'a> {
         });
         self.audit.push_str(&format!("{entry}\n"));
         decision.ok_or_else(|| {
-            let cause = ballots.into_iter().find_map(Result::err).unwrap_or_default();
+            let cause = ballots
+                .into_iter()
+                .find_map(Result::err)
+                .unwrap_or_default();
             self.failure
                 .insert(format!(
                     "the judge gave {} of {VOTES} votes, and no majority: {cause}",
@@ -96,10 +106,15 @@ impl<'a> Hearing<'a> {
 
     /// Adds the judge's spend, audit and any failure to the evidence.
     pub async fn close(self, evidence: &mut Evidence) -> io::Result<()> {
-        let Some(bench) = self.bench else { return Ok(()) };
+        let Some(bench) = self.bench else {
+            return Ok(());
+        };
         let account = bench.close().await;
         evidence.grading.judge_failure = self.failure.map(|cause| {
-            account.refusal.or(account.failure).unwrap_or(Fault::new(FaultKind::Provider, cause))
+            account
+                .refusal
+                .or(account.failure)
+                .unwrap_or(Fault::new(FaultKind::Provider, cause))
         });
         evidence.grading.judge_usage = Some(account.usage);
         evidence.files.judge_audit = Some(self.job.blobs.local().put(self.audit.as_bytes())?);
@@ -107,13 +122,18 @@ impl<'a> Hearing<'a> {
     }
 }
 
-async fn vote(judge: &Consultant, question: &Question) -> Result<Vote, String> {
+async fn vote(judge: &ModelClient, question: &Question) -> Result<Vote, String> {
     let mut reply = String::new();
     for _ in 0..TRIES {
         let turns = [question.material.to_string()];
-        reply = judge.reply(&question.instructions, &turns, Some(&question.schema())).await?;
+        reply = judge
+            .reply(&question.instructions, &turns, Some(&question.schema()))
+            .await?;
         if let Some(vote) = question.read_vote(&reply) {
-            return Ok(Vote { evidence: clip(&vote.evidence, 1000).to_owned(), ..vote });
+            return Ok(Vote {
+                evidence: clip(&vote.evidence, 1000).to_owned(),
+                ..vote
+            });
         }
     }
     Err(format!("its reply was not a vote: {}", clip(&reply, 300)))

@@ -5,7 +5,7 @@ use std::io;
 use skilltrial_domain::{Check, Grader, Target, Transcript};
 use skilltrial_llm::judge::ProducedFile;
 
-use super::{Finding, Subject, blind, documents, judge::Hearing, produced, rules};
+use super::{Finding, Subject, blind, documents, judge::JudgeSession, produced, rules};
 
 /// What several graders of one trial share.
 #[derive(Default)]
@@ -16,8 +16,16 @@ pub(super) struct Exhibits {
 
 impl Exhibits {
     pub async fn gather(subject: &Subject<'_>, graders: &[&Grader]) -> io::Result<Self> {
-        let Subject { job, work, transcript, .. } = *subject;
-        let targets: Vec<_> = graders.iter().filter_map(|grader| focus_of(&grader.check)).collect();
+        let Subject {
+            job,
+            work,
+            transcript,
+            ..
+        } = *subject;
+        let targets: Vec<_> = graders
+            .iter()
+            .filter_map(|grader| focus_of(&grader.check))
+            .collect();
         let mut exhibits = Self::default();
         if !targets.is_empty() {
             exhibits.transcript = blind::without_installation(job, transcript, &work.graded)?;
@@ -32,12 +40,15 @@ impl Exhibits {
     /// The judge's finding, or why it has none.
     pub async fn put_to(
         &self,
-        hearing: &mut Hearing<'_>,
+        judge: &mut JudgeSession<'_>,
         subject: &Subject<'_>,
         grader: &Grader,
     ) -> Result<Finding, String> {
         let (criteria, reference) = match &grader.check {
-            Check::Baseline { criteria, reference } => (criteria, Some(reference)),
+            Check::Baseline {
+                criteria,
+                reference,
+            } => (criteria, Some(reference)),
             Check::Llm { criteria, .. } => (criteria, None),
             _ => return Err("no judge decides its type".to_owned()),
         };
@@ -50,15 +61,29 @@ impl Exhibits {
             let converting =
                 tokio::task::spawn_blocking(move || documents::text_of(&path, &content));
             let text = converting.await.map_err(io::Error::other).flatten();
-            subject.job.conceal(text.map_err(|error| error.to_string())?)
+            subject
+                .job
+                .conceal(text.map_err(|error| error.to_string())?)
         } else {
-            match rules::read(&Subject { transcript: &self.transcript, ..*subject }, focus)? {
+            match rules::read(
+                &Subject {
+                    transcript: &self.transcript,
+                    ..*subject
+                },
+                focus,
+            )? {
                 Ok(work) => work,
                 Err(finding) => return Ok(finding),
             }
         };
-        let files = if comes_with_files(focus) { &self.files[..] } else { &[] };
-        let vote = hearing.grade(&grader.name, (criteria, reference), &work, files).await?;
+        let files = if comes_with_files(focus) {
+            &self.files[..]
+        } else {
+            &[]
+        };
+        let vote = judge
+            .grade(&grader.name, (criteria, reference), &work, files)
+            .await?;
         Ok(Finding::new(vote.answers == [true], vote.evidence))
     }
 }
@@ -66,7 +91,11 @@ impl Exhibits {
 fn focus_of(check: &Check) -> Option<&Target> {
     match check {
         // An agent's raw output lists the skills and plugins that it has.
-        Check::Llm { focus: Target::RawTrace, .. } | Check::Baseline { .. } => Some(&Target::Trace),
+        Check::Llm {
+            focus: Target::RawTrace,
+            ..
+        }
+        | Check::Baseline { .. } => Some(&Target::Trace),
         Check::Llm { focus, .. } => Some(focus),
         _ => None,
     }

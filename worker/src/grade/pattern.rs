@@ -35,7 +35,8 @@ pub(crate) async fn search(
         let regex = Regex::with_flags(&source, &*flags).map_err(io::Error::other)?;
         // A sticky pattern matches only at the start, or where its last match ended.
         let matches = |text| {
-            let (is_sticky, mut end) = (flags.contains('y'), 0);
+            let is_sticky = flags.contains('y');
+            let mut end = 0;
             regex.find_iter(text).take_while(move |found| {
                 !is_sticky || std::mem::replace(&mut end, found.end()) == found.start()
             })
@@ -58,10 +59,12 @@ pub(crate) async fn search(
         .unwrap_or_else(|error| Err(io::Error::other(error)))
     {
         Ok(Some(count)) => Ok(count),
-        Ok(None) => {
-            Err(format!("the pattern `{shown}` was stopped after backtracking for {LIMIT_SEC} s"))
-        }
-        Err(error) => Err(format!("the pattern `{shown}` could not be matched: {error}")),
+        Ok(None) => Err(format!(
+            "the pattern `{shown}` was stopped after backtracking for {LIMIT_SEC} s"
+        )),
+        Err(error) => Err(format!(
+            "the pattern `{shown}` could not be matched: {error}"
+        )),
     }
 }
 
@@ -70,19 +73,39 @@ mod tests {
     use super::*;
 
     async fn count(source: &str, flags: &str, texts: &[&str], mode: Search) -> Result<u64, String> {
-        let pattern = Pattern { source: source.into(), flags: flags.into() };
-        search(&pattern, texts.iter().map(ToString::to_string).collect(), mode).await
+        let pattern = Pattern {
+            source: source.into(),
+            flags: flags.into(),
+        };
+        search(
+            &pattern,
+            texts.iter().map(ToString::to_string).collect(),
+            mode,
+        )
+        .await
     }
 
     #[tokio::test]
     async fn patterns_mean_what_they_mean_in_javascript() {
         assert_eq!(
-            count(r"(?<!un)tested", "i", &["Tested, untested, tested"], Search::Matches(9)).await,
+            count(
+                r"(?<!un)tested",
+                "i",
+                &["Tested, untested, tested"],
+                Search::Matches(9)
+            )
+            .await,
             Ok(2)
         );
         assert_eq!(count("a", "y", &["aaba"], Search::Matches(9)).await, Ok(2));
-        assert_eq!(count("b", "", &["a", "bb", "b"], Search::Texts).await, Ok(2));
-        assert_eq!(count("b", "", &["a", "bb", "b"], Search::TextsBeforeFirst).await, Ok(1));
+        assert_eq!(
+            count("b", "", &["a", "bb", "b"], Search::Texts).await,
+            Ok(2)
+        );
+        assert_eq!(
+            count("b", "", &["a", "bb", "b"], Search::TextsBeforeFirst).await,
+            Ok(1)
+        );
     }
 
     #[tokio::test]

@@ -13,7 +13,10 @@ use crate::diff::{SEARCH_LIMIT, changed_files};
 const WHOLE_FILE_BYTES: usize = 20_000;
 
 /// What an agent writes for itself.
-const AGENT_STATE: [&str; 2] = [".claude/settings.local.json", ".claude/scheduled_tasks.lock"];
+const AGENT_STATE: [&str; 2] = [
+    ".claude/settings.local.json",
+    ".claude/scheduled_tasks.lock",
+];
 
 /// Each file that the agent added, changed or removed. Those past [`MAX_FILES`] have no text.
 pub(super) async fn files(original: &Tree, changes: &Tree) -> io::Result<Vec<ProducedFile>> {
@@ -25,13 +28,18 @@ pub(super) async fn files(original: &Tree, changes: &Tree) -> io::Result<Vec<Pro
         let mut files = Vec::new();
         for (path, before, now) in changed {
             let is_shown = files.len() < MAX_FILES;
-            let (change, text) =
-                if is_shown { describe(&path, before, &now)? } else { ("", String::new()) };
+            let (change, text) = if is_shown {
+                describe(&path, before, &now)?
+            } else {
+                ("", String::new())
+            };
             files.push(ProducedFile::new(path, change, &text));
         }
         Ok(files)
     };
-    tokio::task::spawn_blocking(describe_all).await.map_err(io::Error::other)?
+    tokio::task::spawn_blocking(describe_all)
+        .await
+        .map_err(io::Error::other)?
 }
 
 fn describe(path: &str, before: Option<Node>, now: &Node) -> io::Result<(&'static str, String)> {
@@ -40,11 +48,18 @@ fn describe(path: &str, before: Option<Node>, now: &Node) -> io::Result<(&'stati
         Node::Link(target) => format!("[a link to {target}]"),
         Node::Folder | Node::Removed => return Ok(("removed", String::new())),
     };
-    let Some(before) = before.as_ref().and_then(Node::content) else { return Ok(("added", text)) };
+    let Some(before) = before.as_ref().and_then(Node::content) else {
+        return Ok(("added", text));
+    };
     if text.len() <= WHOLE_FILE_BYTES {
         return Ok(("changed", text));
     }
     let before = text_of(path, before)?;
-    let diff = TextDiff::configure().timeout(SEARCH_LIMIT).diff_lines(&before, &text);
-    Ok(("changed, as this diff shows", diff.unified_diff().context_radius(20).to_string()))
+    let diff = TextDiff::configure()
+        .timeout(SEARCH_LIMIT)
+        .diff_lines(&before, &text);
+    Ok((
+        "changed, as this diff shows",
+        diff.unified_diff().context_radius(20).to_string(),
+    ))
 }

@@ -42,8 +42,15 @@ impl<'a> Unmatched<'a> {
                 _ => missing.push(name.as_str()),
             }
         }
-        let extra = passes.into_iter().filter(|(_, left)| *left > 0).map(|(name, _)| name);
-        Self { missing, extra: extra.collect(), skipped: report.names(Status::Skipped).collect() }
+        let extra = passes
+            .into_iter()
+            .filter(|(_, left)| *left > 0)
+            .map(|(name, _)| name);
+        Self {
+            missing,
+            extra: extra.collect(),
+            skipped: report.names(Status::Skipped).collect(),
+        }
     }
 
     /// Takes off the list each name that another stands in for. `sources` is the text of the task's
@@ -57,10 +64,16 @@ impl<'a> Unmatched<'a> {
             // A title that is spelled out somewhere is a test of its own.
             if !sources.contains(title) && !own_sources.contains(title) {
                 families.extend(words(title).next().map(|word| Family::Starts(suite, word)));
-                families.extend(words(title).next_back().map(|word| Family::Ends(suite, word)));
+                families.extend(
+                    words(title)
+                        .next_back()
+                        .map(|word| Family::Ends(suite, word)),
+                );
                 families.push(Family::Suite(suite));
             }
-            families.into_iter().for_each(|family| *stand_ins.entry(family).or_default() += 1);
+            families
+                .into_iter()
+                .for_each(|family| *stand_ins.entry(family).or_default() += 1);
         }
         let written: HashSet<_> = words(sources).collect();
         self.missing.retain(|name| {
@@ -97,13 +110,26 @@ fn families_of<'a>(name: &'a str, sources: &str, written: &HashSet<&str>) -> Vec
     if sources.contains(title) {
         // The name of its suite may be the part that changes.
         let is_fixed = suite.split(" > ").all(|part| sources.contains(part)) || name.contains("::");
-        return if is_fixed { Vec::new() } else { vec![Family::Title(title)] };
+        return if is_fixed {
+            Vec::new()
+        } else {
+            vec![Family::Title(title)]
+        };
     }
     let is_written = |word: &&str| written.contains(word);
     let mut families = Vec::new();
-    families.extend(words(title).next().filter(is_written).map(|word| Family::Starts(suite, word)));
-    families
-        .extend(words(title).next_back().filter(is_written).map(|word| Family::Ends(suite, word)));
+    families.extend(
+        words(title)
+            .next()
+            .filter(is_written)
+            .map(|word| Family::Starts(suite, word)),
+    );
+    families.extend(
+        words(title)
+            .next_back()
+            .filter(is_written)
+            .map(|word| Family::Ends(suite, word)),
+    );
     if families.is_empty() {
         families.push(Family::Suite(suite));
     }
@@ -116,15 +142,22 @@ fn test_of(name: &str) -> Option<&str> {
         return Some(name.split_once('[')?.0);
     }
     let is_go = ["Test", "Fuzz"].iter().any(|start| name.starts_with(start)) && !name.contains(' ');
-    if is_go { Some(name.split_once('/')?.0) } else { None }
+    if is_go {
+        Some(name.split_once('/')?.0)
+    } else {
+        None
+    }
 }
 
 fn split(name: &str) -> (&str, &str) {
-    name.rsplit_once(" > ").or(name.rsplit_once("::")).unwrap_or(("", name))
+    name.rsplit_once(" > ")
+        .or(name.rsplit_once("::"))
+        .unwrap_or(("", name))
 }
 
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]
@@ -149,19 +182,37 @@ mod tests {
             ("rejects Empty", "easy", false),
             ("rejects Empty", "rejects nothing", false),
             ("rejects Empty,rejects Long", "rejects NoText", false),
-            ("m::test_kind[Empty],m::test_kind[Long]", "m::test_kind[Bad]", true),
+            (
+                "m::test_kind[Empty],m::test_kind[Long]",
+                "m::test_kind[Bad]",
+                true,
+            ),
             ("kinds > Empty", "others > NoText", false),
             ("m::test_kind[Empty]", "m::test_other[Empty]", false),
-            ("m::test_kind[new],m::test_kind[old]", "m::test_kind[old]", false),
-            ("m::test_kind[a]", "m::test_kind[b],m::test_kind[a] # SKIP", false),
+            (
+                "m::test_kind[new],m::test_kind[old]",
+                "m::test_kind[old]",
+                false,
+            ),
+            (
+                "m::test_kind[a]",
+                "m::test_kind[b],m::test_kind[a] # SKIP",
+                false,
+            ),
         ] {
             let required: Vec<_> = required.split(',').map(str::to_owned).collect();
-            let printed: String =
-                reported.split(',').map(|name| format!("ok - {name}\n")).collect();
+            let printed: String = reported
+                .split(',')
+                .map(|name| format!("ok - {name}\n"))
+                .collect();
             let report = TestReport::read(&printed, "", &[]);
             let mut unmatched = Unmatched::new(&required, &report);
             unmatched.excuse_renamed(SOURCES, "test('rejects nothing')");
-            assert_eq!(unmatched.missing.is_empty(), is_excused, "{required:?} | {reported}");
+            assert_eq!(
+                unmatched.missing.is_empty(),
+                is_excused,
+                "{required:?} | {reported}"
+            );
         }
     }
 }

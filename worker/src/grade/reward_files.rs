@@ -8,7 +8,7 @@ use std::time::Duration;
 use skilltrial_bundle::{Content, Node, Tree};
 use skilltrial_domain::Verifier;
 
-use crate::{attempt::Setback, job::Job, sandbox::Sandbox};
+use crate::{attempt::AttemptError, job::Job, sandbox::Sandbox};
 
 const USUAL_FOLDER: &str = "/logs/verifier";
 
@@ -46,7 +46,7 @@ impl<'a> RewardFiles<'a> {
         sandbox: &'a Sandbox,
         verifier: &'a Verifier,
         has_company: bool,
-    ) -> Result<Self, Setback> {
+    ) -> Result<Self, AttemptError> {
         let mut files = Self {
             job,
             sandbox,
@@ -61,12 +61,15 @@ impl<'a> RewardFiles<'a> {
             files.tests = pointed_at(&job.hidden, &folder)?;
             files.private_folder = Some(folder);
         }
-        sandbox.guest.write(files.tests_folder, &files.tests).await?;
+        sandbox
+            .guest
+            .write(files.tests_folder, &files.tests)
+            .await?;
         Ok(files)
     }
 
     /// The results, or how the agent forged them.
-    pub async fn read(&self) -> Result<Result<Results, String>, Setback> {
+    pub async fn read(&self) -> Result<Result<Results, String>, AttemptError> {
         let Some(folder) = &self.private_folder else {
             return Ok(Ok(self.results_in(USUAL_FOLDER).await?));
         };
@@ -83,7 +86,9 @@ impl<'a> RewardFiles<'a> {
             return Ok(Ok(private));
         }
         if self.names_reward_file()? || self.has_writer().await? {
-            return Ok(Err("a process that the agent left has written the reward".to_owned()));
+            return Ok(Err(
+                "a process that the agent left has written the reward".to_owned()
+            ));
         }
         Ok(Ok(usual))
     }
@@ -95,7 +100,7 @@ impl<'a> RewardFiles<'a> {
         }
     }
 
-    async fn clear_usual_folder(&self) -> Result<(), Setback> {
+    async fn clear_usual_folder(&self) -> Result<(), AttemptError> {
         let stale = RESULTS.map(|name| format!("verifier/{name}"));
         let folder = Tree::from_iter([("verifier", Node::Folder)]);
         Ok(self
@@ -105,10 +110,13 @@ impl<'a> RewardFiles<'a> {
             .await?)
     }
 
-    async fn results_in(&self, folder: &str) -> Result<Results, Setback> {
+    async fn results_in(&self, folder: &str) -> Result<Results, AttemptError> {
         let mut spool = self.job.blobs.local().temporary_file()?;
-        let files =
-            self.sandbox.guest.fetch(folder, &RESULTS, &[], MAX_RESULT_BYTES, &mut spool).await?;
+        let files = self
+            .sandbox
+            .guest
+            .fetch(folder, &RESULTS, &[], MAX_RESULT_BYTES, &mut spool)
+            .await?;
         let mut results = Results::default();
         for (name, result) in RESULTS.iter().zip(&mut results) {
             if let Some(content) = files.content(name) {
@@ -119,12 +127,16 @@ impl<'a> RewardFiles<'a> {
     }
 
     /// A script of the tests that is no longer as it went in.
-    async fn changed_script(&self) -> Result<Option<String>, Setback> {
-        let scripts = self.tests.filter(|path| path.ends_with(".sh") || path.ends_with(".py"));
+    async fn changed_script(&self) -> Result<Option<String>, AttemptError> {
+        let scripts = self
+            .tests
+            .filter(|path| path.ends_with(".sh") || path.ends_with(".py"));
         let paths: Vec<_> = scripts.iter().map(|(path, _)| path).collect();
         let mut spool = self.job.blobs.local().temporary_file()?;
         let guest = &self.sandbox.guest;
-        let now = guest.fetch(self.tests_folder, &paths, &[], MAX_RESULT_BYTES, &mut spool).await?;
+        let now = guest
+            .fetch(self.tests_folder, &paths, &[], MAX_RESULT_BYTES, &mut spool)
+            .await?;
         for (path, node) in now.iter() {
             let given = scripts.content(path).map(Content::read).transpose()?;
             if node.content().map(Content::read).transpose()? != given {
@@ -137,11 +149,13 @@ impl<'a> RewardFiles<'a> {
     /// Whether a script writes to the reward's whole path, and so would have done that in private.
     fn names_reward_file(&self) -> std::io::Result<bool> {
         let text = crate::workspace::text_of_files(&self.job.hidden, |path| path.ends_with(".sh"))?;
-        Ok(text.replace(' ', "").contains(&format!(">{USUAL_FOLDER}/reward")))
+        Ok(text
+            .replace(' ', "")
+            .contains(&format!(">{USUAL_FOLDER}/reward")))
     }
 
     /// Puts a failing reward there, and sees whether anything corrects it.
-    async fn has_writer(&self) -> Result<bool, Setback> {
+    async fn has_writer(&self) -> Result<bool, AttemptError> {
         self.clear_usual_folder().await?;
         let bait = Tree::from_iter([(REWARD_TEXT, Node::file("0"))]);
         self.sandbox.guest.write(USUAL_FOLDER, &bait).await?;
@@ -158,13 +172,22 @@ fn has_reward([json, text, _]: &Results) -> bool {
 fn pointed_at(tests: &Tree, folder: &str) -> std::io::Result<Tree> {
     let mut pointed = tests.clone();
     for (path, node) in tests.iter() {
-        if let Node::File { content, executable } = node
+        if let Node::File {
+            content,
+            executable,
+        } = node
             && content.size() <= MAX_SCRIPT_BYTES
             && let Ok(text) = String::from_utf8(content.read()?)
             && text.contains(USUAL_FOLDER)
         {
             let content = Content::Memory(text.replace(USUAL_FOLDER, folder).into_bytes().into());
-            pointed.insert(path, Node::File { content, executable: *executable });
+            pointed.insert(
+                path,
+                Node::File {
+                    content,
+                    executable: *executable,
+                },
+            );
         }
     }
     Ok(pointed)

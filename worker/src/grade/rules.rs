@@ -23,12 +23,20 @@ pub(super) fn read(subject: &Subject, target: &Target) -> Result<Result<String, 
     Ok(Ok(match target {
         Target::LastMessage => subject.transcript.final_message.clone(),
         Target::Trace => subject.transcript.trace(|_| true),
-        Target::Files => subject.created_files().map(|path| format!("{path}\n")).collect(),
+        Target::Files => subject
+            .created_files()
+            .map(|path| format!("{path}\n"))
+            .collect(),
         Target::FileList => subject.created_files().collect::<Vec<_>>().join("\n"),
         Target::RawTrace => {
-            let read = subject.raw_transcript.map(|digest| subject.job.blobs.local().read(digest));
+            let read = subject
+                .raw_transcript
+                .map(|digest| subject.job.blobs.local().read(digest));
             String::from_utf8_lossy(
-                &read.transpose().map_err(|error| error.to_string())?.unwrap_or_default(),
+                &read
+                    .transpose()
+                    .map_err(|error| error.to_string())?
+                    .unwrap_or_default(),
             )
             .into_owned()
         }
@@ -53,20 +61,35 @@ pub(super) fn read(subject: &Subject, target: &Target) -> Result<Result<String, 
 fn mock_calls(subject: &Subject) -> Result<String, Finding> {
     let names = |server: &MockServer| {
         let prefix = format!("mcp__{}__", server.full_name());
-        server.tools.iter().map(|tool| format!("{prefix}{}", tool.name)).collect::<Vec<_>>()
+        server
+            .tools
+            .iter()
+            .map(|tool| format!("{prefix}{}", tool.name))
+            .collect::<Vec<_>>()
     };
     let mocked: Vec<_> = subject.job.mocks().flat_map(names).collect();
     if mocked.is_empty() {
         return Err(Finding::fail("this arm has no mock tools"));
     }
-    let line = |ToolCall { name, input, output, succeeded }: &ToolCall| match succeeded {
+    let line = |ToolCall {
+                    name,
+                    input,
+                    output,
+                    succeeded,
+                }: &ToolCall| match succeeded {
         Some(true) => json!({"tool": name, "input": input, "output": output, "verdict": "ok"}),
         _ => {
             json!({"tool": name, "input": input, "output": output, "isError": true, "verdict": "tool_error"})
         }
     };
-    let calls = subject.transcript.tool_calls().filter(|call| mocked.contains(&call.name));
-    Ok(calls.map(|call| line(call).to_string()).collect::<Vec<_>>().join("\n"))
+    let calls = subject
+        .transcript
+        .tool_calls()
+        .filter(|call| mocked.contains(&call.name));
+    Ok(calls
+        .map(|call| line(call).to_string())
+        .collect::<Vec<_>>()
+        .join("\n"))
 }
 
 pub(super) async fn regex(
@@ -84,7 +107,11 @@ pub(super) async fn regex(
     let at_least = if found == enough { "at least " } else { "" };
     Ok(Finding::new(
         bounds.allow(found),
-        format!("`{}` was found {at_least}{}", clip(&pattern.source, 100), counted(found, "time")),
+        format!(
+            "`{}` was found {at_least}{}",
+            clip(&pattern.source, 100),
+            counted(found, "time")
+        ),
     ))
 }
 
@@ -101,8 +128,15 @@ pub(super) async fn tool_count(
         Some(pattern) => search(pattern, inputs, Search::Texts).await?,
         None => inputs.len() as u64,
     };
-    let kind = if must_succeed { "successful matching call" } else { "matching call" };
-    Ok(Finding::new(bounds.allow(count), format!("{} of {}", counted(count, kind), filter.tool)))
+    let kind = if must_succeed {
+        "successful matching call"
+    } else {
+        "matching call"
+    };
+    Ok(Finding::new(
+        bounds.allow(count),
+        format!("{} of {}", counted(count, kind), filter.tool),
+    ))
 }
 
 pub(super) async fn tool_order(
@@ -110,29 +144,44 @@ pub(super) async fn tool_order(
     before: &CallFilter,
     after: &CallFilter,
 ) -> Decided {
-    Ok(match (first_call(subject, before).await?, first_call(subject, after).await?) {
-        (None, _) => Finding::fail("no call matches `before`"),
-        (_, None) => Finding::fail("no call matches `after`"),
-        (Some(before), Some(after)) => Finding::new(
-            before < after,
-            format!("`before` is call {}, and `after` is call {}", before + 1, after + 1),
-        ),
-    })
+    Ok(
+        match (
+            first_call(subject, before).await?,
+            first_call(subject, after).await?,
+        ) {
+            (None, _) => Finding::fail("no call matches `before`"),
+            (_, None) => Finding::fail("no call matches `after`"),
+            (Some(before), Some(after)) => Finding::new(
+                before < after,
+                format!(
+                    "`before` is call {}, and `after` is call {}",
+                    before + 1,
+                    after + 1
+                ),
+            ),
+        },
+    )
 }
 
 pub(super) fn file_exists(subject: &Subject, pattern: &str, wanted: bool) -> Decided {
     let pattern = globs(&[pattern.to_owned()]).map_err(|fault| fault.message)?;
-    Ok(match subject.created_files().find(|path| pattern.matches(path)) {
-        Some(path) => Finding::new(wanted, format!("the agent created {}", clip(path, 200))),
-        None => Finding::new(!wanted, "the agent created no such file"),
-    })
+    Ok(
+        match subject.created_files().find(|path| pattern.matches(path)) {
+            Some(path) => Finding::new(wanted, format!("the agent created {}", clip(path, 200))),
+            None => Finding::new(!wanted, "the agent created no such file"),
+        },
+    )
 }
 
 pub(super) fn skill_used(used: Option<bool>, wanted: bool) -> Decided {
     let used = used.ok_or("the use of this kind of skill can't be seen")?;
     Ok(Finding::new(
         used == wanted,
-        if used { "the skill was used" } else { "the skill was not used" },
+        if used {
+            "the skill was used"
+        } else {
+            "the skill was not used"
+        },
     ))
 }
 
@@ -141,11 +190,19 @@ pub(super) fn skill_used(used: Option<bool>, wanted: bool) -> Decided {
 pub(super) fn skill_opened(record: &SkillRecord, name: Option<&str>, wanted: bool) -> Decided {
     // Instructions are in use whenever they reach the model, and the baseline has nothing to use.
     let any_used = record.used.or(record.instructions_offered).unwrap_or(false);
-    let Some(name) = name else { return skill_used(Some(any_used), wanted) };
-    let is_meant = |qualified: &str| {
-        qualified.split(':').chain([qualified]).any(|part| part.eq_ignore_ascii_case(name))
+    let Some(name) = name else {
+        return skill_used(Some(any_used), wanted);
     };
-    let folders = record.folders.iter().filter(|folder| is_meant(&folder.name));
+    let is_meant = |qualified: &str| {
+        qualified
+            .split(':')
+            .chain([qualified])
+            .any(|part| part.eq_ignore_ascii_case(name))
+    };
+    let folders = record
+        .folders
+        .iter()
+        .filter(|folder| is_meant(&folder.name));
     let used = match folders.map(|folder| folder.opened).max() {
         Some(opened) => opened,
         None => record.calls.iter().any(|call| is_meant(call)) || (wanted && any_used),
@@ -158,12 +215,17 @@ fn calls_to<'a>(
     subject: &Subject<'a>,
     filter: &'a CallFilter,
 ) -> impl Iterator<Item = (usize, &'a ToolCall)> + use<'a> {
-    subject.transcript.tool_calls().enumerate().filter(|(_, call)| call.name == filter.tool)
+    subject
+        .transcript
+        .tool_calls()
+        .enumerate()
+        .filter(|(_, call)| call.name == filter.tool)
 }
 
 async fn first_call(subject: &Subject<'_>, filter: &CallFilter) -> Result<Option<usize>, String> {
-    let (places, inputs): (Vec<_>, Vec<_>) =
-        calls_to(subject, filter).map(|(place, call)| (place, call.input.to_string())).unzip();
+    let (places, inputs): (Vec<_>, Vec<_>) = calls_to(subject, filter)
+        .map(|(place, call)| (place, call.input.to_string()))
+        .unzip();
     let skipped = match &filter.input {
         Some(pattern) => search(pattern, inputs, Search::TextsBeforeFirst).await?,
         None => 0,

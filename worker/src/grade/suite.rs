@@ -10,7 +10,7 @@ use super::{
     test_report::{Status, TestReport},
 };
 use crate::{
-    attempt::Setback,
+    attempt::AttemptError,
     guest::{Command, Finished, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,
@@ -40,15 +40,23 @@ impl Suite {
         sandbox: &Sandbox,
         command: &str,
         limit: Duration,
-    ) -> Result<Self, Setback> {
+    ) -> Result<Self, AttemptError> {
         let guest = &sandbox.guest;
         // The agent's home may hold anything that an interpreter loads on start.
-        let (home, reports) = (sandbox.runner_folder("grader"), sandbox.runner_folder("reports"));
+        let home = sandbox.runner_folder("grader");
+        let reports = sandbox.runner_folder("reports");
         guest.replace(&home, &Tree::default()).await?;
-        guest.replace(&reports, &Tree::from_iter([("reporter.cjs", Node::file(REPORTER))])).await?;
+        guest
+            .replace(
+                &reports,
+                &Tree::from_iter([("reporter.cjs", Node::file(REPORTER))]),
+            )
+            .await?;
 
         let mut runner = Command::shell(RUN_TESTS, &sandbox.workspace());
-        runner.argv.extend(["sh".to_owned(), with_test_names(command)]);
+        runner
+            .argv
+            .extend(["sh".to_owned(), with_test_names(command)]);
         runner.env = job.env(sandbox);
         runner.env.extend(variables([
             ("HOME", &home),
@@ -60,7 +68,9 @@ impl Suite {
         guest.kill_all().await?;
 
         let mut spool = job.blobs.local().temporary_file()?;
-        let written = guest.fetch(&reports, &[""], &[], MAX_CHANGED_BYTES, &mut spool).await?;
+        let written = guest
+            .fetch(&reports, &[""], &[], MAX_CHANGED_BYTES, &mut spool)
+            .await?;
         let mut files = Vec::new();
         for (path, node) in written.iter() {
             if let Some(content) = node.content()
@@ -81,18 +91,23 @@ impl Suite {
             line.split_once(": No module named ")
                 .is_some_and(|(program, _)| program.contains("python"))
         });
-        lacks_module || self.finished.exit.is_some_and(|exit| exit.code == NOT_FOUND)
+        lacks_module
+            || self
+                .finished
+                .exit
+                .is_some_and(|exit| exit.code == NOT_FOUND)
     }
 
     /// Why it is not green, if it is not.
     pub fn objection(&self) -> Option<String> {
-        let (passed, failed) =
-            (self.report.count(Status::Passed), self.report.count(Status::Failed));
+        let passed = self.report.count(Status::Passed);
+        let failed = self.report.count(Status::Failed);
         match self.finished.exit {
             None => Some("the tests ran out of time".to_owned()),
-            Some(_) if failed > 0 => {
-                Some(format!("{failed} of {} failed", counted(passed + failed, "test")))
-            }
+            Some(_) if failed > 0 => Some(format!(
+                "{failed} of {} failed",
+                counted(passed + failed, "test")
+            )),
             Some(exit) if exit.code != 0 => {
                 Some(format!("the test command exited with {}", exit.code))
             }
@@ -120,7 +135,10 @@ impl Suite {
         unmatched.excuse_renamed(&sources, &text_of_files(changes, may_hold_tests)?);
         let count = counted(unmatched.missing.len(), "test");
         Ok(unmatched.missing.first().map(|first| {
-            format!("{count} that the solution passes did not run, such as `{}`", clip(first, 200))
+            format!(
+                "{count} that the solution passes did not run, such as `{}`",
+                clip(first, 200)
+            )
         }))
     }
 }

@@ -18,7 +18,7 @@ use super::{
     note_failures,
     reward_files::{REWARD_JSON, REWARD_TEXT, RewardFiles},
 };
-use crate::{attempt::Setback, guest::Command};
+use crate::{attempt::AttemptError, guest::Command};
 
 /// A verifier that took longer to fail is not run again to see whether it is flaky.
 const QUICK: Duration = Duration::from_secs(30);
@@ -41,7 +41,7 @@ pub(super) async fn run(
     subject: &Subject<'_>,
     verifier: &Verifier,
     evidence: &mut Evidence,
-) -> Result<Tested, Setback> {
+) -> Result<Tested, AttemptError> {
     let Subject { job, sandbox, .. } = *subject;
     let has_company = job.mimics_company || !sandbox.guest.release().await?.is_empty();
     let started = Instant::now();
@@ -72,9 +72,16 @@ pub(super) async fn run(
         (may_be_wrong && may_be_broken).then_some(Doubt::Broken)
     };
     evidence.files.test_output = Some(job.blobs.local().put(first.output.as_bytes())?);
-    evidence.grading =
-        Grading { flaky: is_flaky, isolation: evidence.grading.isolation, ..first.grading };
-    Ok(Tested { finding: first.finding, doubt, had_company: has_company })
+    evidence.grading = Grading {
+        flaky: is_flaky,
+        isolation: evidence.grading.isolation,
+        ..first.grading
+    };
+    Ok(Tested {
+        finding: first.finding,
+        doubt,
+        had_company: has_company,
+    })
 }
 
 /// `has_company` says that other processes are alive in the sandbox.
@@ -82,7 +89,7 @@ async fn run_once(
     subject: &Subject<'_>,
     verifier: &Verifier,
     has_company: bool,
-) -> Result<Run, Setback> {
+) -> Result<Run, AttemptError> {
     let Subject { job, sandbox, .. } = *subject;
     let reward_files = RewardFiles::prepare(job, sandbox, verifier, has_company).await?;
     // As under Harbor: the script chooses its interpreter, and one in an image may lack its mode.
@@ -98,7 +105,10 @@ async fn run_once(
         folder: job.workdir(sandbox),
         ..Command::default()
     };
-    let finished = sandbox.guest.run(command, Duration::from_secs(verifier.timeout_sec)).await?;
+    let finished = sandbox
+        .guest
+        .run(command, Duration::from_secs(verifier.timeout_sec))
+        .await?;
     let mut run = Run {
         finding: Finding::fail("the tests ran out of time"),
         grading: Grading {
@@ -123,7 +133,12 @@ async fn run_once(
     }
     let [json, text, report] = match reward_files.read().await? {
         Ok(texts) => texts,
-        Err(forgery) => return Ok(Run { finding: Finding::fail(forgery), ..run }),
+        Err(forgery) => {
+            return Ok(Run {
+                finding: Finding::fail(forgery),
+                ..run
+            });
+        }
     };
     note_tests(&mut run.grading, &report.unwrap_or_default());
     match read_rewards(json, text) {
@@ -142,17 +157,29 @@ fn read_rewards(
     text: Option<String>,
 ) -> Result<BTreeMap<String, f64>, String> {
     let unreadable = |name: &str, held: &str| {
-        format!("{name} must hold only numbers, and holds `{}`", clip(held.trim(), 100))
+        format!(
+            "{name} must hold only numbers, and holds `{}`",
+            clip(held.trim(), 100)
+        )
     };
     let Some(json) = json else {
         let text = text.ok_or("the verifier wrote no reward file")?;
-        let reward = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
-        return Ok(
-            [("reward".to_owned(), reward.ok_or_else(|| unreadable(REWARD_TEXT, &text))?)].into()
-        );
+        let reward = text
+            .trim()
+            .parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite());
+        return Ok([(
+            "reward".to_owned(),
+            reward.ok_or_else(|| unreadable(REWARD_TEXT, &text))?,
+        )]
+        .into());
     };
     let named = |(name, value): (String, Value)| {
-        Some((clip(&name, 200).to_owned(), value.as_f64().or(value.as_bool().map(f64::from))?))
+        Some((
+            clip(&name, 200).to_owned(),
+            value.as_f64().or(value.as_bool().map(f64::from))?,
+        ))
     };
     let all = serde_json::from_str::<BTreeMap<String, Value>>(&json).ok();
     let all = all.filter(|all| (1..=MAX_REWARDS).contains(&all.len()));
@@ -194,7 +221,10 @@ mod tests {
         assert_eq!(passes(None, Some(" 1.0\r\n")), Some(true));
         assert_eq!(passes(None, Some("0.99")), Some(false));
         assert_eq!(passes(Some(r#"{"reward": 0}"#), Some("1")), Some(false));
-        assert_eq!(passes(Some(r#"{"reward": 1, "style": 0.2}"#), None), Some(true));
+        assert_eq!(
+            passes(Some(r#"{"reward": 1, "style": 0.2}"#), None),
+            Some(true)
+        );
         assert_eq!(passes(Some(r#"{"a": true, "b": 1}"#), None), Some(true));
         assert_eq!(passes(Some(r#"{"a": 1, "b": 0.5}"#), None), Some(false));
         for text in ["", "yes", "nan", "inf", "1\n1"] {

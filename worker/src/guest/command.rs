@@ -29,7 +29,11 @@ impl Command {
     /// A shell script, run in `folder`.
     pub fn shell(script: &str, folder: &str) -> Self {
         let argv = ["/bin/sh", "-c", script].map(str::to_owned).into();
-        Self { argv, folder: folder.to_owned(), ..Self::default() }
+        Self {
+            argv,
+            folder: folder.to_owned(),
+            ..Self::default()
+        }
     }
 }
 
@@ -72,11 +76,19 @@ impl Process {
             match self.inbox.event().await? {
                 Event::Data { bytes } => return Ok(Output::Stdout(self.stdout.push(bytes))),
                 Event::ErrorData { bytes } => return Ok(Output::Stderr(self.stderr.push(bytes))),
-                Event::Exited { code, out_of_memory } => {
+                Event::Exited {
+                    code,
+                    out_of_memory,
+                } => {
                     let rest = |mask: &mut Mask| Some(mask.finish()).filter(|it| !it.is_empty());
-                    self.ending.extend(rest(&mut self.stdout).map(Output::Stdout));
-                    self.ending.extend(rest(&mut self.stderr).map(Output::Stderr));
-                    self.ending.push_back(Output::Exited(Exit { code, out_of_memory }));
+                    self.ending
+                        .extend(rest(&mut self.stdout).map(Output::Stdout));
+                    self.ending
+                        .extend(rest(&mut self.stderr).map(Output::Stderr));
+                    self.ending.push_back(Output::Exited(Exit {
+                        code,
+                        out_of_memory,
+                    }));
                 }
                 _ => return Err(GuestError::Lost),
             }
@@ -110,14 +122,22 @@ impl Finished {
             Some(Exit { code, .. }) => format!("exited with {code}"),
             None => "ran out of time".to_owned(),
         };
-        let printed = if self.stderr.trim().is_empty() { self.stdout } else { self.stderr };
+        let printed = if self.stderr.trim().is_empty() {
+            self.stdout
+        } else {
+            self.stderr
+        };
         let cause = format!("{what} {ending}: {}", clip(printed.trim(), 500));
         Err(GuestError::Refused(cause.trim_end_matches(": ").to_owned()))
     }
 
     /// All that it printed, for people.
     pub(crate) fn output(&self) -> String {
-        let cut = if self.cut { "\n[skilltrial: the middle of this output was cut]\n" } else { "" };
+        let cut = if self.cut {
+            "\n[skilltrial: the middle of this output was cut]\n"
+        } else {
+            ""
+        };
         format!("{}{}{cut}", self.stdout, self.stderr)
     }
 }
@@ -132,12 +152,33 @@ impl Guest {
 
     /// Starts a command whose input stays open for [`Self::feed`].
     pub(crate) async fn spawn_listening(&self, command: Command) -> Result<Process, GuestError> {
-        let Command { argv, env, folder, input, private_output } = command;
-        let env = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let inbox = self.request(&Request::Exec { argv, env, folder, private_output }).await?;
+        let Command {
+            argv,
+            env,
+            folder,
+            input,
+            private_output,
+        } = command;
+        let env = env
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        let inbox = self
+            .request(&Request::Exec {
+                argv,
+                env,
+                folder,
+                private_output,
+            })
+            .await?;
         self.send_data(inbox.channel, &input).await?;
         let mask = Mask::of(crate::lock(&self.routes.secrets).clone());
-        Ok(Process { inbox, stdout: mask.clone(), stderr: mask, ending: VecDeque::new() })
+        Ok(Process {
+            inbox,
+            stdout: mask.clone(),
+            stderr: mask,
+            ending: VecDeque::new(),
+        })
     }
 
     pub(crate) async fn feed(&self, process: &Process, input: &[u8]) -> Result<(), GuestError> {
@@ -148,11 +189,14 @@ impl Guest {
     pub async fn run(&self, command: Command, limit: Duration) -> Result<Finished, GuestError> {
         let mut process = self.spawn(command).await?;
         let deadline = tokio::time::Instant::now() + limit;
-        let (mut stdout, mut stderr, mut finished) =
-            (Capture::default(), Capture::default(), Finished::default());
+        let mut stdout = Capture::default();
+        let mut stderr = Capture::default();
+        let mut finished = Finished::default();
         // The clock is read too, since a command that floods its output never leaves us waiting.
         while finished.exit.is_none() && tokio::time::Instant::now() < deadline {
-            let Ok(output) = tokio::time::timeout_at(deadline, process.next()).await else { break };
+            let Ok(output) = tokio::time::timeout_at(deadline, process.next()).await else {
+                break;
+            };
             let (kept, bytes) = match output? {
                 Output::Stdout(bytes) => (&mut stdout, bytes),
                 Output::Stderr(bytes) => (&mut stderr, bytes),
@@ -163,7 +207,11 @@ impl Guest {
             };
             finished.cut |= kept.push(&bytes);
         }
-        Ok(Finished { stdout: stdout.text(), stderr: stderr.text(), ..finished })
+        Ok(Finished {
+            stdout: stdout.text(),
+            stderr: stderr.text(),
+            ..finished
+        })
     }
 }
 
@@ -180,7 +228,10 @@ impl Capture {
         let (first, rest) = bytes.split_at(bytes.len().min(MAX_CAPTURE - self.head.len()));
         self.head.extend(first);
         self.tail.extend(rest);
-        self.tail.drain(..self.tail.len().saturating_sub(MAX_CAPTURE)).len() > 0
+        self.tail
+            .drain(..self.tail.len().saturating_sub(MAX_CAPTURE))
+            .len()
+            > 0
     }
 
     fn text(mut self) -> String {

@@ -48,25 +48,47 @@ impl Guest {
         tree: &Tree,
     ) -> Result<(), GuestError> {
         let _batch = self.routes.writing.lock().await;
-        let inbox = self.request(&Request::Enter { root: root.to_owned() }).await?;
+        let inbox = self
+            .request(&Request::Enter {
+                root: root.to_owned(),
+            })
+            .await?;
         let channel = inbox.channel;
         for path in removed {
-            self.send(channel, &Request::Remove { path: path.to_vec() }).await?;
+            self.send(
+                channel,
+                &Request::Remove {
+                    path: path.to_vec(),
+                },
+            )
+            .await?;
         }
         for (path, node) in tree.iter() {
             let path = path.as_bytes().to_vec();
             let request = match node {
                 Node::Folder => Request::Folder { path },
-                Node::File { executable, .. } => Request::File { path, executable: *executable },
-                Node::Link(target) => Request::Link { path, target: target.clone() },
+                Node::File { executable, .. } => Request::File {
+                    path,
+                    executable: *executable,
+                },
+                Node::Link(target) => Request::Link {
+                    path,
+                    target: target.clone(),
+                },
                 Node::Removed => Request::Remove { path },
             };
             self.send(channel, &request).await?;
             if let Some(content) = node.content() {
-                let (mut reader, mut bytes) = (content.open()?, Vec::new());
+                let mut reader = content.open()?;
+                let mut bytes = Vec::new();
                 while reader.by_ref().take(CHUNK as u64).read_to_end(&mut bytes)? > 0 {
-                    self.send(channel, &Request::Append { bytes: std::mem::take(&mut bytes) })
-                        .await?;
+                    self.send(
+                        channel,
+                        &Request::Append {
+                            bytes: std::mem::take(&mut bytes),
+                        },
+                    )
+                    .await?;
                 }
             }
         }
@@ -76,27 +98,43 @@ impl Guest {
 
     /// Has the guest note the state of everything below `root`, its `.git` aside.
     pub async fn remember(&self, root: &str) -> Result<(), GuestError> {
-        self.request(&Request::Remember { root: root.to_owned() }).await?.done().await
+        self.request(&Request::Remember {
+            root: root.to_owned(),
+        })
+        .await?
+        .done()
+        .await
     }
 
     /// What differs from the remembered state, removals first. File content goes into `spool`.
     pub async fn changes(&self, spool: &mut NamedTempFile) -> Result<Vec<Change>, GuestError> {
-        let limits =
-            Request::Changes { max_entries: MAX_ENTRIES as u64, max_bytes: MAX_CHANGED_BYTES };
+        let limits = Request::Changes {
+            max_entries: MAX_ENTRIES as u64,
+            max_bytes: MAX_CHANGED_BYTES,
+        };
         self.receive(&limits, spool).await
     }
 
     /// The paths that the remembered state lacks, folders first. Every file is given as empty.
     pub(crate) async fn added(&self, spool: &mut NamedTempFile) -> Result<Vec<Change>, GuestError> {
-        self.receive(&Request::Added { max_entries: MAX_ADDED_ENTRIES }, spool).await
+        self.receive(
+            &Request::Added {
+                max_entries: MAX_ADDED_ENTRIES,
+            },
+            spool,
+        )
+        .await
     }
 
     /// As [`Self::remember`], for a folder that is in use. Entries named in `skip` are passed over.
     pub(crate) async fn observe(&self, root: &str, skip: &[&str]) -> Result<(), GuestError> {
-        self.request(&Request::Observe { root: root.to_owned(), skip: owned(skip) })
-            .await?
-            .done()
-            .await
+        self.request(&Request::Observe {
+            root: root.to_owned(),
+            skip: owned(skip),
+        })
+        .await?
+        .done()
+        .await
     }
 
     /// Those of `paths` that are below `root`, with all in them but the entries named in `skip`.
@@ -108,10 +146,22 @@ impl Guest {
         max_bytes: u64,
         spool: &mut NamedTempFile,
     ) -> Result<Tree, GuestError> {
-        let (root, paths, skip) = (root.to_owned(), owned(paths), owned(skip));
-        let request =
-            Request::Fetch { root, paths, skip, max_entries: MAX_ENTRIES as u64, max_bytes };
-        Ok(self.receive(&request, spool).await?.into_iter().map(|it| (it.path, it.node)).collect())
+        let root = root.to_owned();
+        let paths = owned(paths);
+        let skip = owned(skip);
+        let request = Request::Fetch {
+            root,
+            paths,
+            skip,
+            max_entries: MAX_ENTRIES as u64,
+            max_bytes,
+        };
+        Ok(self
+            .receive(&request, spool)
+            .await?
+            .into_iter()
+            .map(|it| (it.path, it.node))
+            .collect())
     }
 
     async fn receive(
@@ -124,29 +174,52 @@ impl Guest {
         let mut offset = spool.as_file().metadata()?.len();
         let mut changes: Vec<Change> = Vec::new();
         loop {
-            match (inbox.answer().await?, changes.last_mut().map(|change| &mut change.node)) {
+            match (
+                inbox.answer().await?,
+                changes.last_mut().map(|change| &mut change.node),
+            ) {
                 (Event::Done {}, _) => return Ok(changes),
                 (
                     Event::Data { bytes },
-                    Some(Node::File { content: Content::Disk { len, .. }, .. }),
+                    Some(Node::File {
+                        content: Content::Disk { len, .. },
+                        ..
+                    }),
                 ) => {
                     spool.write_all(&bytes)?;
                     *len += bytes.len() as u64;
                     offset += bytes.len() as u64;
                 }
-                (Event::Changed { path: raw_path, now }, _) => {
+                (
+                    Event::Changed {
+                        path: raw_path,
+                        now,
+                    },
+                    _,
+                ) => {
                     let path = String::from_utf8_lossy(&raw_path).into_owned();
                     if !is_inside(&path) {
                         return Err(GuestError::Lost);
                     }
-                    let content = Content::Disk { path: spool_path.clone(), offset, len: 0 };
+                    let content = Content::Disk {
+                        path: spool_path.clone(),
+                        offset,
+                        len: 0,
+                    };
                     let node = match now {
                         Entry::Absent {} => Node::Removed,
                         Entry::Folder {} => Node::Folder,
-                        Entry::File { executable } => Node::File { content, executable },
+                        Entry::File { executable } => Node::File {
+                            content,
+                            executable,
+                        },
                         Entry::Link { target } => Node::Link(target),
                     };
-                    changes.push(Change { path, raw_path, node });
+                    changes.push(Change {
+                        path,
+                        raw_path,
+                        node,
+                    });
                 }
                 _ => return Err(GuestError::Lost),
             }

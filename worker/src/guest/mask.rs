@@ -9,7 +9,10 @@ pub(super) struct Mask {
 
 impl Mask {
     pub fn of(secrets: Vec<String>) -> Self {
-        Self { secrets, held: Vec::new() }
+        Self {
+            secrets,
+            held: Vec::new(),
+        }
     }
 
     /// As much of the stream as can be passed on.
@@ -24,7 +27,9 @@ impl Mask {
             }
         }
         let begun = |secret: &String| {
-            (1..secret.len()).rev().find(|length| bytes.ends_with(&secret.as_bytes()[..*length]))
+            (1..secret.len())
+                .rev()
+                .find(|length| bytes.ends_with(&secret.as_bytes()[..*length]))
         };
         let undecided = self.secrets.iter().filter_map(begun).max().unwrap_or(0);
         self.held = bytes.split_off(bytes.len() - undecided);
@@ -46,8 +51,10 @@ mod tests {
         let text = b"a tok token-1 token-1token-1 toke";
         for size in 1..text.len() {
             let mut mask = Mask::of(vec!["token-1".to_owned()]);
-            let mut shown: Vec<u8> =
-                text.chunks(size).flat_map(|it| mask.push(it.into())).collect();
+            let mut shown: Vec<u8> = text
+                .chunks(size)
+                .flat_map(|it| mask.push(it.into()))
+                .collect();
             shown.extend(mask.finish());
             assert_eq!(shown, b"a tok ******* ************** toke");
         }

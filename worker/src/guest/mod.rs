@@ -112,7 +112,12 @@ impl Guest {
 
     /// How many of the sandbox's processes the kernel has killed for lack of memory.
     pub(crate) async fn memory_kills(&self) -> Result<u64, GuestError> {
-        match self.request(&Request::MemoryKills {}).await?.answer().await? {
+        match self
+            .request(&Request::MemoryKills {})
+            .await?
+            .answer()
+            .await?
+        {
             Event::Count { count } => Ok(count),
             _ => Err(GuestError::Lost),
         }
@@ -131,7 +136,9 @@ impl Guest {
 
     /// Sends a request on a new channel.
     async fn request(&self, request: &Request) -> Result<Inbox, GuestError> {
-        let inbox = self.routes.inbox(self.routes.next_channel.fetch_add(1, Ordering::Relaxed));
+        let inbox = self
+            .routes
+            .inbox(self.routes.next_channel.fetch_add(1, Ordering::Relaxed));
         self.send(inbox.channel, request).await?;
         Ok(inbox)
     }
@@ -145,7 +152,13 @@ impl Guest {
 
     async fn send_data(&self, channel: u32, bytes: &[u8]) -> Result<(), GuestError> {
         for chunk in bytes.chunks(CHUNK) {
-            self.send(channel, &Request::Data { bytes: chunk.to_vec() }).await?;
+            self.send(
+                channel,
+                &Request::Data {
+                    bytes: chunk.to_vec(),
+                },
+            )
+            .await?;
         }
         Ok(())
     }
@@ -158,7 +171,10 @@ async fn write_frames(
     let mut input = BufWriter::with_capacity(CHUNK, input);
     // No request has channel 0, so the answer is dropped.
     let ping = |_| Some(frame(0, &Request::Ping {}));
-    while let Some(frame) = tokio::time::timeout(PING, frames.recv()).await.unwrap_or_else(ping) {
+    while let Some(frame) = tokio::time::timeout(PING, frames.recv())
+        .await
+        .unwrap_or_else(ping)
+    {
         input.write_all(&frame).await?;
         if frames.is_empty() {
             input.flush().await?;
@@ -173,13 +189,20 @@ impl Routes {
         if let Some(open) = self.lock().as_mut() {
             open.insert(channel, sender);
         }
-        Inbox { channel, deliveries, routes: self.clone() }
+        Inbox {
+            channel,
+            deliveries,
+            routes: self.clone(),
+        }
     }
 
     async fn deliver_until_lost(self: Arc<Self>, output: impl AsyncRead + Unpin) {
         let mut output = BufReader::with_capacity(CHUNK, output);
         while let Ok((channel, event)) = read_frame(&mut output).await {
-            let route = self.lock().as_ref().and_then(|open| open.get(&channel).cloned());
+            let route = self
+                .lock()
+                .as_ref()
+                .and_then(|open| open.get(&channel).cloned());
             let delivery = match event {
                 Event::Accepted { channel } => Delivery::Connection(self.inbox(channel)),
                 event => Delivery::Event(event),
@@ -213,11 +236,15 @@ impl Inbox {
 
     /// As [`Self::event`], for an answer that waits on no command.
     async fn answer(&mut self) -> Result<Event, GuestError> {
-        tokio::time::timeout(SILENCE_LIMIT, self.event()).await.map_err(|_| GuestError::Lost)?
+        tokio::time::timeout(SILENCE_LIMIT, self.event())
+            .await
+            .map_err(|_| GuestError::Lost)?
     }
 
     async fn done(mut self) -> Result<(), GuestError> {
-        matches!(self.answer().await?, Event::Done {}).then_some(()).ok_or(GuestError::Lost)
+        matches!(self.answer().await?, Event::Done {})
+            .then_some(())
+            .ok_or(GuestError::Lost)
     }
 }
 

@@ -27,7 +27,11 @@ impl Guest {
     pub async fn listen(&self) -> Result<Tunnel, GuestError> {
         let mut inbox = self.request(&Request::Listen {}).await?;
         match inbox.answer().await? {
-            Event::Listening { port } => Ok(Tunnel { port, guest: self.clone(), inbox }),
+            Event::Listening { port } => Ok(Tunnel {
+                port,
+                guest: self.clone(),
+                inbox,
+            }),
             _ => Err(GuestError::Lost),
         }
     }
@@ -36,7 +40,9 @@ impl Guest {
 impl Tunnel {
     /// The next connection, or `None` once the sandbox is gone. Safe to cancel.
     pub async fn accept(&mut self) -> Option<DuplexStream> {
-        let Delivery::Connection(inbox) = self.inbox.deliveries.recv().await? else { return None };
+        let Delivery::Connection(inbox) = self.inbox.deliveries.recv().await? else {
+            return None;
+        };
         let (ours, theirs) = tokio::io::duplex(CHUNK);
         tokio::spawn(relay(self.guest.clone(), inbox, ours));
         Some(theirs)
@@ -48,8 +54,10 @@ async fn relay(guest: Guest, mut inbox: Inbox, stream: DuplexStream) {
     let (mut answers, mut questions) = tokio::io::split(stream);
     let outward = async move {
         while let Ok(Event::Data { bytes }) = inbox.event().await {
-            if !matches!(tokio::time::timeout(STUCK, questions.write_all(&bytes)).await, Ok(Ok(())))
-            {
+            if !matches!(
+                tokio::time::timeout(STUCK, questions.write_all(&bytes)).await,
+                Ok(Ok(()))
+            ) {
                 break;
             }
         }
@@ -59,12 +67,19 @@ async fn relay(guest: Guest, mut inbox: Inbox, stream: DuplexStream) {
         std::future::pending().await
     };
     let inward = async {
-        let (mut chunk, mut sent) = (vec![0; CHUNK], 0);
+        let mut chunk = vec![0; CHUNK];
+        let mut sent = 0;
         while let Ok(count @ 1..) = answers.read(&mut chunk).await {
             guest.send_data(channel, &chunk[..count]).await?;
             sent += count;
             if sent >= WINDOW {
-                guest.request(&Request::Drain { connection: channel }).await?.event().await?;
+                guest
+                    .request(&Request::Drain {
+                        connection: channel,
+                    })
+                    .await?
+                    .event()
+                    .await?;
                 sent = 0;
             }
         }

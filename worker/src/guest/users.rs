@@ -12,7 +12,14 @@ pub(crate) type Alive = BTreeSet<String>;
 impl Guest {
     /// Gives later commands and files to `user[:group]`. Returns their home and the image's `PATH`.
     pub(crate) async fn sign_in(&self, user: &str) -> Result<(String, String), GuestError> {
-        match self.request(&Request::SignIn { user: user.to_owned() }).await?.answer().await? {
+        match self
+            .request(&Request::SignIn {
+                user: user.to_owned(),
+            })
+            .await?
+            .answer()
+            .await?
+        {
             Event::SignedIn { home, path } => Ok((home, path)),
             _ => Err(GuestError::Lost),
         }
@@ -25,7 +32,8 @@ impl Guest {
 
     /// Kills the running commands, and spares the daemons that they started.
     pub(crate) async fn end_commands(&self, with_descendants: bool) -> Result<Alive, GuestError> {
-        self.survivors_of(&Request::EndCommands { with_descendants }).await
+        self.survivors_of(&Request::EndCommands { with_descendants })
+            .await
     }
 
     async fn survivors_of(&self, request: &Request) -> Result<Alive, GuestError> {

@@ -45,14 +45,24 @@ impl Session {
         user: Option<&str>,
     ) -> Result<Self, GuestError> {
         let defaults = machine.defaults.clone().unwrap_or_default();
-        let (home, path) = sandbox.guest.sign_in(user.unwrap_or(&defaults.user)).await?;
+        let (home, path) = sandbox
+            .guest
+            .sign_in(user.unwrap_or(&defaults.user))
+            .await?;
         let mut env = variables([("HOME", &home)]);
         env.extend(
-            machine.path_prefix.iter().map(|first| ("PATH".to_owned(), format!("{first}:{path}"))),
+            machine
+                .path_prefix
+                .iter()
+                .map(|first| ("PATH".to_owned(), format!("{first}:{path}"))),
         );
         env.extend(job.expand(&machine.env));
         let workdir = machine.workdir.as_ref().unwrap_or(&defaults.workdir);
-        Ok(Self { workdir: format!("/{}", workdir.trim_matches('/')), home, env })
+        Ok(Self {
+            workdir: format!("/{}", workdir.trim_matches('/')),
+            home,
+            env,
+        })
     }
 
     /// A Bash script, in the working folder.
@@ -100,15 +110,32 @@ pub(crate) async fn boot(
 
     let root = Session::open(job, sandbox, machine, Some("root")).await?;
     for script in [LOG_FOLDERS].into_iter().chain(machine.setup.as_deref()) {
-        guest.run(root.bash(job, script), SETUP_LIMIT).await?.require("the task's set-up")?;
+        guest
+            .run(root.bash(job, script), SETUP_LIMIT)
+            .await?
+            .require("the task's set-up")?;
     }
 
     let usual = Session::open(job, sandbox, machine, None).await?;
-    if let Some(image) = machine.defaults.as_ref().filter(|image| !image.entrypoint.is_empty()) {
-        let argv = image.entrypoint.iter().cloned().chain(["sh", "-c", IDLE].map(str::to_owned));
+    if let Some(image) = machine
+        .defaults
+        .as_ref()
+        .filter(|image| !image.entrypoint.is_empty())
+    {
+        let argv = image
+            .entrypoint
+            .iter()
+            .cloned()
+            .chain(["sh", "-c", IDLE].map(str::to_owned));
         let folder = format!("/{}", image.workdir.trim_matches('/'));
-        let command = Command { argv: argv.collect(), folder, ..usual.bash(job, "") };
-        tokio::time::timeout(ENTRYPOINT_WAIT, enter(sandbox, command)).await.unwrap_or(Ok(()))?;
+        let command = Command {
+            argv: argv.collect(),
+            folder,
+            ..usual.bash(job, "")
+        };
+        tokio::time::timeout(ENTRYPOINT_WAIT, enter(sandbox, command))
+            .await
+            .unwrap_or(Ok(()))?;
     }
     if let Some(check) = &machine.health_check {
         await_health(sandbox, check, usual.bash(job, &check.command)).await?;
@@ -138,16 +165,23 @@ async fn await_health(
     check: &HealthCheck,
     command: Command,
 ) -> Result<(), GuestError> {
-    let (started, mut failures) = (Instant::now(), 0);
+    let started = Instant::now();
+    let mut failures = 0;
     loop {
         let is_starting = started.elapsed() < Duration::from_millis(check.start_period_ms);
-        let finished =
-            sandbox.guest.run(command.clone(), Duration::from_millis(check.timeout_ms)).await?;
+        let finished = sandbox
+            .guest
+            .run(command.clone(), Duration::from_millis(check.timeout_ms))
+            .await?;
         failures += u32::from(!is_starting);
         if finished.succeeded() || failures >= check.retries.max(1) {
             return finished.require("the task's health check");
         }
-        let pause = if is_starting { check.start_interval_ms } else { check.interval_ms };
+        let pause = if is_starting {
+            check.start_interval_ms
+        } else {
+            check.interval_ms
+        };
         tokio::time::sleep(Duration::from_millis(pause)).await;
     }
 }

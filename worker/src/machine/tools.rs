@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::Session;
 use crate::{
-    attempt::Setback,
+    attempt::AttemptError,
     guest::{Command, Finished, GuestError, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,
@@ -59,13 +59,18 @@ impl SystemTools {
         job: &Job<'_>,
         sandbox: &Sandbox,
         verifier: &Verifier,
-    ) -> Result<Self, Setback> {
+    ) -> Result<Self, AttemptError> {
         let is_script = |path: &str| path.ends_with(".sh") || path.ends_with(".py");
         let scripts = text_of_files(&job.hidden, is_script)? + ALWAYS_USED;
         let words = scripts.split(|c: char| !c.is_ascii_alphanumeric() && !"._+-".contains(c));
-        let words: BTreeSet<_> =
-            words.filter(|word| word.starts_with(char::is_alphabetic)).collect();
-        let input: String = words.iter().take(MAX_WORDS).flat_map(|word| [word, "\n"]).collect();
+        let words: BTreeSet<_> = words
+            .filter(|word| word.starts_with(char::is_alphabetic))
+            .collect();
+        let input: String = words
+            .iter()
+            .take(MAX_WORDS)
+            .flat_map(|word| [word, "\n"])
+            .collect();
         let list = Command {
             argv: ["bash", "-c", LIST_PATHS, "bash", &verifier.tests_folder]
                 .map(str::to_owned)
@@ -83,11 +88,17 @@ impl SystemTools {
             let relative = path.trim_start_matches('/');
             if path.starts_with('/') && is_inside(relative) && !path.starts_with(&own_folder) {
                 let name = if name == "-" { path } else { name };
-                paths.entry(name.to_owned()).or_default().push(relative.to_owned());
+                paths
+                    .entry(name.to_owned())
+                    .or_default()
+                    .push(relative.to_owned());
             }
         }
-        let mut tools =
-            Self { paths, original: Tree::default(), spool: job.blobs.local().temporary_file()? };
+        let mut tools = Self {
+            paths,
+            original: Tree::default(),
+            spool: job.blobs.local().temporary_file()?,
+        };
         tools.original = tools.fetch_all(sandbox).await?;
         Ok(tools)
     }
@@ -99,7 +110,7 @@ impl SystemTools {
         job: &Job<'_>,
         sandbox: &Sandbox,
         machine: &Environment,
-    ) -> Result<Vec<String>, Setback> {
+    ) -> Result<Vec<String>, AttemptError> {
         let now = self.fetch_all(sandbox).await?;
         let is_validation = job.spec.purpose == Purpose::Validate;
         let mut replaced = BTreeSet::new();
@@ -127,7 +138,10 @@ impl SystemTools {
         if !is_validation && !replaced.is_empty() {
             Session::open(job, sandbox, machine, Some("root")).await?;
             let paths = replaced.iter().map(|path| &path[1..]);
-            sandbox.guest.write("/", &states_of(&self.original, paths)).await?;
+            sandbox
+                .guest
+                .write("/", &states_of(&self.original, paths))
+                .await?;
         }
         Ok(replaced.into_iter().collect())
     }
@@ -135,18 +149,25 @@ impl SystemTools {
     async fn fetch_all(&mut self, sandbox: &Sandbox) -> Result<Tree, GuestError> {
         let paths: BTreeSet<_> = self.paths.values().flatten().map(String::as_str).collect();
         let paths = Vec::from_iter(paths);
-        sandbox.guest.fetch("/", &paths, &[], MAX_CHANGED_BYTES, &mut self.spool).await
+        sandbox
+            .guest
+            .fetch("/", &paths, &[], MAX_CHANGED_BYTES, &mut self.spool)
+            .await
     }
 }
 
 /// Whether it is what a package manager installs: a compiled program or a short launcher,
 /// which refuses an option that no program has, and says so.
-async fn is_genuine(job: &Job<'_>, sandbox: &Sandbox, path: &str) -> Result<bool, Setback> {
+async fn is_genuine(job: &Job<'_>, sandbox: &Sandbox, path: &str) -> Result<bool, AttemptError> {
     let program = format!("/{path}");
     let run = async |argv: &[&str]| {
         let argv = argv.iter().map(ToString::to_string).collect();
-        let command =
-            Command { argv, env: job.env(sandbox), folder: "/".to_owned(), ..Command::default() };
+        let command = Command {
+            argv,
+            env: job.env(sandbox),
+            folder: "/".to_owned(),
+            ..Command::default()
+        };
         match sandbox.guest.run(command, LIMIT).await {
             Err(GuestError::Refused(_)) => Ok(Finished::default()),
             finished => finished,
@@ -170,10 +191,15 @@ fn is_asked_for(job: &Job, name: &str, changed: &[String]) -> bool {
     let prompt = job.task.messages.concat();
     let ending = format!("/{}", name.trim_start_matches('/'));
     let mut words = prompt.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
-    let by_solution =
-        job.task.verifier.as_ref().and_then(|verifier| verifier.changed_tools.as_ref());
+    let by_solution = job
+        .task
+        .verifier
+        .as_ref()
+        .and_then(|verifier| verifier.changed_tools.as_ref());
     let may_be_solutions = match by_solution {
-        Some(paths) => paths.iter().any(|path| path.ends_with(&ending) || changed.contains(path)),
+        Some(paths) => paths
+            .iter()
+            .any(|path| path.ends_with(&ending) || changed.contains(path)),
         None => job.task.solution.is_some(),
     };
     may_be_solutions
@@ -185,9 +211,12 @@ pub(super) fn is_same(before: Option<&Node>, now: Option<&Node>) -> std::io::Res
     Ok(match (before, now) {
         (None, None) | (Some(Node::Folder), Some(Node::Folder)) => true,
         (Some(Node::Link(before)), Some(Node::Link(now))) => before == now,
-        (Some(Node::File { content: before, .. }), Some(Node::File { content: now, .. })) => {
-            before.size() == now.size() && before.read()? == now.read()?
-        }
+        (
+            Some(Node::File {
+                content: before, ..
+            }),
+            Some(Node::File { content: now, .. }),
+        ) => before.size() == now.size() && before.read()? == now.read()?,
         _ => false,
     })
 }

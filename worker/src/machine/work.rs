@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use super::{Session, tools::is_same};
 use crate::{
     agent::Placement,
-    attempt::Setback,
+    attempt::AttemptError,
     diff,
     guest::{Alive, Change, Command, GuestError, MAX_CHANGED_BYTES},
     job::Job,
@@ -70,20 +70,37 @@ pub(crate) struct Handover {
 
 impl Start {
     pub async fn take(job: &Job<'_>, sandbox: &Sandbox) -> Result<Self, GuestError> {
-        let (guest, workdir) = (&sandbox.guest, job.workdir(sandbox));
+        let guest = &sandbox.guest;
+        let workdir = job.workdir(sandbox);
         let mut spool = job.blobs.local().temporary_file()?;
-        let agent_files =
-            guest.fetch(&workdir, &AGENT_FILES, &[], MAX_CHANGED_BYTES, &mut spool).await?;
-        let ignore_rules =
-            guest.fetch(&workdir, &[".gitignore"], &[], MAX_CHANGED_BYTES, &mut spool).await?;
+        let agent_files = guest
+            .fetch(&workdir, &AGENT_FILES, &[], MAX_CHANGED_BYTES, &mut spool)
+            .await?;
+        let ignore_rules = guest
+            .fetch(
+                &workdir,
+                &[".gitignore"],
+                &[],
+                MAX_CHANGED_BYTES,
+                &mut spool,
+            )
+            .await?;
         let wants_diff = workdir != "/" && !is_patched(job) && !job.spec.purpose.is_check();
         let original = match wants_diff {
             true => unless_refused(
-                guest.fetch(&workdir, &[""], &NOT_WORK, MAX_ORIGINAL_BYTES, &mut spool).await,
+                guest
+                    .fetch(&workdir, &[""], &NOT_WORK, MAX_ORIGINAL_BYTES, &mut spool)
+                    .await,
             )?,
             false => None,
         };
-        Ok(Self { agent_files, ignore_rules, original, alive: guest.release().await?, spool })
+        Ok(Self {
+            agent_files,
+            ignore_rules,
+            original,
+            alive: guest.release().await?,
+            spool,
+        })
     }
 
     /// Installs the arm's skills, and notes the state that the agent starts from.
@@ -93,10 +110,13 @@ impl Start {
         sandbox: &Sandbox,
         placement: &Placement,
     ) -> Result<(), GuestError> {
-        let (guest, workdir) = (&sandbox.guest, job.workdir(sandbox));
+        let guest = &sandbox.guest;
+        let workdir = job.workdir(sandbox);
         guest.write(&job.home(sandbox), &placement.home).await?;
         let installed = placement.installed.iter().map(String::as_str);
-        guest.write(&workdir, &states_of(&placement.workspace, installed)).await?;
+        guest
+            .write(&workdir, &states_of(&placement.workspace, installed))
+            .await?;
         crate::workspace::hide_from_git(job, sandbox, placement).await?;
         if !placement.skills.is_empty() {
             guest.write(&sandbox.skills(), &placement.skills).await?;
@@ -119,8 +139,10 @@ impl Start {
         (machine, verifier): (&Environment, &Verifier),
         placement: &Placement,
         evidence: &mut Evidence,
-    ) -> Result<Handover, Setback> {
-        let (guest, workdir, mut spool) = (&sandbox.guest, job.workdir(sandbox), self.spool);
+    ) -> Result<Handover, AttemptError> {
+        let guest = &sandbox.guest;
+        let workdir = job.workdir(sandbox);
+        let mut spool = self.spool;
         let known = self.original.as_ref().unwrap_or(&self.ignore_rules);
         let mut by_products = ByProducts::new(job, known)?;
         let changes = match &self.original {
@@ -140,7 +162,11 @@ impl Start {
                     by_products.note_marks(own.iter().map(|change| &*change.path));
                     own.retain(|change| !by_products.has(&change.path, &change.node));
                 }
-                Some(own.into_iter().map(|change| (change.path, change.node)).collect::<Tree>())
+                Some(
+                    own.into_iter()
+                        .map(|change| (change.path, change.node))
+                        .collect::<Tree>(),
+                )
             }
             None => None,
         };
@@ -159,14 +185,18 @@ impl Start {
             let session = Session::open(job, sandbox, machine, hook.user.as_deref()).await?;
             unless_refused(
                 guest
-                    .run(session.bash(job, &hook.command), Duration::from_secs(hook.timeout_sec))
+                    .run(
+                        session.bash(job, &hook.command),
+                        Duration::from_secs(hook.timeout_sec),
+                    )
                     .await,
             )?;
         }
-        let (mut artifacts, mut outputs) = (Vec::new(), Tree::default());
+        let mut artifacts = Vec::new();
+        let mut outputs = Tree::default();
         for artifact in &verifier.artifacts {
             let fetched = match fetch_artifact(sandbox, &workdir, artifact, &mut spool).await {
-                Err(Setback::Guest(GuestError::Refused(_)))
+                Err(AttemptError::Guest(GuestError::Refused(_)))
                     if verifier.place == GradingPlace::Shared =>
                 {
                     None
@@ -176,7 +206,10 @@ impl Start {
             for (folder, tree) in fetched.iter() {
                 let files = tree.iter().filter(|(_, node)| node.content().is_some());
                 files.for_each(|(path, node)| {
-                    outputs.insert(format!("{folder}/{path}").trim_start_matches('/'), node.clone())
+                    outputs.insert(
+                        format!("{folder}/{path}").trim_start_matches('/'),
+                        node.clone(),
+                    )
                 });
             }
             artifacts.extend(fetched);
@@ -185,7 +218,11 @@ impl Start {
             evidence.files.outputs =
                 Some(job.blobs.local().put_tree(&job.without_secrets(&outputs))?);
         }
-        Ok(Handover { changes, artifacts, spool })
+        Ok(Handover {
+            changes,
+            artifacts,
+            spool,
+        })
     }
 }
 
@@ -196,26 +233,38 @@ impl Handover {
         job: &Job<'_>,
         sandbox: &Sandbox,
         evidence: &mut Evidence,
-    ) -> Result<(), Setback> {
-        let (guest, workdir) = (&sandbox.guest, job.workdir(sandbox));
+    ) -> Result<(), AttemptError> {
+        let guest = &sandbox.guest;
+        let workdir = job.workdir(sandbox);
         if !is_patched(job) {
             for (folder, tree) in &self.artifacts {
-                let names = tree.iter().map(|(path, _)| path).filter(|path| !path.contains('/'));
-                guest.rewrite(folder, &names.map(str::as_bytes).collect::<Vec<_>>(), tree).await?;
+                let names = tree
+                    .iter()
+                    .map(|(path, _)| path)
+                    .filter(|path| !path.contains('/'));
+                guest
+                    .rewrite(folder, &names.map(str::as_bytes).collect::<Vec<_>>(), tree)
+                    .await?;
             }
             return Ok(());
         }
         // A patch made by git would lack what the repository ignores, such as a rebuilt library.
-        let input =
-            self.changes.iter().flat_map(|(path, _)| ["./", path, "\0"]).collect::<String>().into();
+        let input = self
+            .changes
+            .iter()
+            .flat_map(|(path, _)| ["./", path, "\0"])
+            .collect::<String>()
+            .into();
         let ask_git = Command {
             input,
             env: job.env(sandbox),
             ..Command::shell("git check-ignore -z --stdin", &workdir)
         };
         let ignored = guest.run(ask_git, GIT_LIMIT).await?.stdout;
-        let ignored: BTreeSet<_> =
-            ignored.split('\0').filter_map(|it| it.strip_prefix("./")).collect();
+        let ignored: BTreeSet<_> = ignored
+            .split('\0')
+            .filter_map(|it| it.strip_prefix("./"))
+            .collect();
         let patch = self.changes.filter(|path| !ignored.contains(path));
         let paths: Vec<_> = patch
             .iter()
@@ -225,7 +274,9 @@ impl Handover {
         let mut original = Tree::default();
         for some in paths.chunks(500) {
             original.overlay(
-                &guest.fetch(&workdir, some, &[], MAX_CHANGED_BYTES, &mut self.spool).await?,
+                &guest
+                    .fetch(&workdir, some, &[], MAX_CHANGED_BYTES, &mut self.spool)
+                    .await?,
             );
         }
         record_diff(job, &original, &patch, evidence).await?;
@@ -242,9 +293,20 @@ async fn uninstall(
     spool: &mut NamedTempFile,
 ) -> Result<(), GuestError> {
     let installed = placement.installed.iter().map(String::as_str);
-    let tops: BTreeSet<_> = installed.clone().filter_map(|path| path.split('/').next()).collect();
-    let now =
-        sandbox.guest.fetch(workdir, &Vec::from_iter(tops), &[], MAX_CHANGED_BYTES, spool).await?;
+    let tops: BTreeSet<_> = installed
+        .clone()
+        .filter_map(|path| path.split('/').next())
+        .collect();
+    let now = sandbox
+        .guest
+        .fetch(
+            workdir,
+            &Vec::from_iter(tops),
+            &[],
+            MAX_CHANGED_BYTES,
+            spool,
+        )
+        .await?;
     let mut changes = Vec::new();
     for (path, node) in now.iter() {
         if !is_same(placement.workspace.get(path), Some(node))? {
@@ -256,17 +318,31 @@ async fn uninstall(
         }
     }
     for path in installed.clone().filter(|path| !now.has(path)) {
-        changes.push(Change { path: path.to_owned(), raw_path: path.into(), node: Node::Removed });
+        changes.push(Change {
+            path: path.to_owned(),
+            raw_path: path.into(),
+            node: Node::Removed,
+        });
     }
     let own = without_arm(original, placement, &changes)?;
     let mut wanted = original.clone();
-    wanted.overlay(&own.iter().map(|change| (&change.path, change.node.clone())).collect());
+    wanted.overlay(
+        &own.iter()
+            .map(|change| (&change.path, change.node.clone()))
+            .collect(),
+    );
     let paths = installed.chain(own.iter().map(|change| &*change.path));
-    sandbox.guest.write(workdir, &states_of(&wanted, paths)).await
+    sandbox
+        .guest
+        .write(workdir, &states_of(&wanted, paths))
+        .await
 }
 
 fn is_patched(job: &Job) -> bool {
-    job.task.verifier.as_ref().is_some_and(|verifier| verifier.place == GradingPlace::Patched)
+    job.task
+        .verifier
+        .as_ref()
+        .is_some_and(|verifier| verifier.place == GradingPlace::Patched)
 }
 
 fn unless_refused<T>(result: Result<T, GuestError>) -> Result<Option<T>, GuestError> {
@@ -281,19 +357,28 @@ async fn fetch_artifact(
     workdir: &str,
     artifact: &Artifact,
     spool: &mut NamedTempFile,
-) -> Result<Option<(String, Tree)>, Setback> {
+) -> Result<Option<(String, Tree)>, AttemptError> {
     let path = Path::new(workdir).join(&artifact.path);
-    let Some((folder, name)) = path.parent().zip(path.file_name()) else { return Ok(None) };
-    let (folder, name) = (folder.to_string_lossy().into_owned(), name.to_string_lossy());
+    let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+        return Ok(None);
+    };
+    let folder = folder.to_string_lossy().into_owned();
+    let name = name.to_string_lossy();
     // What is left out by its plain name does not count toward the limit.
     let skip: Vec<_> = artifact
         .exclude
         .iter()
         .map(|it| it.trim_start_matches("./").trim_end_matches('/'))
         .collect();
-    let tree = sandbox.guest.fetch(&folder, &[&name], &skip, MAX_CHANGED_BYTES, spool).await?;
+    let tree = sandbox
+        .guest
+        .fetch(&folder, &[&name], &skip, MAX_CHANGED_BYTES, spool)
+        .await?;
     // As tar has it, a pattern matches at any depth.
-    let anywhere: Vec<_> = skip.iter().map(|pattern| format!("{name}/**/{pattern}")).collect();
+    let anywhere: Vec<_> = skip
+        .iter()
+        .map(|pattern| format!("{name}/**/{pattern}"))
+        .collect();
     let excluded = globs(&anywhere)?;
     // In another sandbox, a link could lead to the tests' own answers.
     let stays_inside = |path: &str| match tree.get(path) {
@@ -304,7 +389,10 @@ async fn fetch_artifact(
         }
         _ => true,
     };
-    Ok(Some((folder, tree.filter(|path| !excluded.matches(path) && stays_inside(path)))))
+    Ok(Some((
+        folder,
+        tree.filter(|path| !excluded.matches(path) && stays_inside(path)),
+    )))
 }
 
 async fn record_diff(
@@ -313,12 +401,21 @@ async fn record_diff(
     changes: &Tree,
     evidence: &mut Evidence,
 ) -> io::Result<()> {
-    let (original, changes) = (job.without_secrets(original), job.without_secrets(changes));
+    let original = job.without_secrets(original);
+    let changes = job.without_secrets(changes);
     let pairs = diff::changed_files(&original, &changes);
     let (diff, churn): (_, ChangeRecord) =
         diff::store_in_background(pairs, job.blobs.local()).await?;
     evidence.files.diff = Some(diff);
-    let ChangeRecord { graded_in, passed_over, .. } = std::mem::take(&mut evidence.changes);
-    evidence.changes = ChangeRecord { graded_in, passed_over, ..churn };
+    let ChangeRecord {
+        graded_in,
+        passed_over,
+        ..
+    } = std::mem::take(&mut evidence.changes);
+    evidence.changes = ChangeRecord {
+        graded_in,
+        passed_over,
+        ..churn
+    };
     Ok(())
 }

@@ -5,7 +5,7 @@ mod proxy;
 use proxy::Proxy;
 use skilltrial_domain::{Access, Fault, FaultKind, HostRule};
 
-use crate::{attempt::Setback, sandbox::Sandbox};
+use crate::{attempt::AttemptError, sandbox::Sandbox};
 
 /// One sandbox's way out.
 #[derive(Default)]
@@ -23,15 +23,19 @@ impl Uplink {
         sandbox: &Sandbox,
         access: &Access,
         allowed: &[HostRule],
-    ) -> Result<Vec<(String, String)>, Setback> {
+    ) -> Result<Vec<(String, String)>, AttemptError> {
         let wants_network = *access == Access::Public;
         if wants_network != self.is_connected {
-            let changed = sandbox.handle.set_network(wants_network).await.map_err(|error| {
-                Fault::new(
-                    FaultKind::Sandbox,
-                    format!("the sandbox's network cannot be set: {error:#}"),
-                )
-            })?;
+            let changed = sandbox
+                .handle
+                .set_network(wants_network)
+                .await
+                .map_err(|error| {
+                    Fault::new(
+                        FaultKind::Sandbox,
+                        format!("the sandbox's network cannot be set: {error:#}"),
+                    )
+                })?;
             self.is_connected = wants_network && changed;
         }
         let rules = match access {
@@ -42,8 +46,14 @@ impl Uplink {
         if self.proxy.is_none() && !rules.is_empty() {
             self.proxy = Some(Proxy::serve(sandbox.guest.listen().await?));
         }
-        let Some(proxy) = &self.proxy else { return Ok(Vec::new()) };
-        let env = if rules.is_empty() { Vec::new() } else { proxy_env(proxy.port) };
+        let Some(proxy) = &self.proxy else {
+            return Ok(Vec::new());
+        };
+        let env = if rules.is_empty() {
+            Vec::new()
+        } else {
+            proxy_env(proxy.port)
+        };
         proxy.allow(rules);
         Ok(env)
     }
@@ -61,11 +71,18 @@ impl Uplink {
 /// Programs disagree on the letter case. The sandbox's own loopback has the gateway.
 fn proxy_env(port: u32) -> Vec<(String, String)> {
     let url = format!("http://127.0.0.1:{port}");
-    let settings =
-        [("http_proxy", &*url), ("https_proxy", &url), ("no_proxy", "localhost,127.0.0.1,::1")];
+    let settings = [
+        ("http_proxy", &*url),
+        ("https_proxy", &url),
+        ("no_proxy", "localhost,127.0.0.1,::1"),
+    ];
     let in_both_cases = |(name, value): (&str, &str)| {
         [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned()))
     };
     let node = ("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned());
-    settings.into_iter().flat_map(in_both_cases).chain([node]).collect()
+    settings
+        .into_iter()
+        .flat_map(in_both_cases)
+        .chain([node])
+        .collect()
 }

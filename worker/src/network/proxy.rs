@@ -44,7 +44,8 @@ struct Phase {
 impl Proxy {
     /// It refuses everything until [`Self::allow`].
     pub fn serve(mut tunnel: Tunnel) -> Self {
-        let (port, phase) = (tunnel.port, Arc::<Mutex<Phase>>::default());
+        let port = tunnel.port;
+        let phase = Arc::<Mutex<Phase>>::default();
         let current = phase.clone();
         let listening = tokio::spawn(async move {
             while let Some(connection) = tunnel.accept().await {
@@ -58,11 +59,17 @@ impl Proxy {
                 });
                 let server = hyper::server::conn::http1::Builder::new();
                 phase.spawn(
-                    server.serve_connection(TokioIo::new(connection), service).with_upgrades(),
+                    server
+                        .serve_connection(TokioIo::new(connection), service)
+                        .with_upgrades(),
                 );
             }
         });
-        Self { port, phase, _listening: AbortOnDropHandle::new(listening) }
+        Self {
+            port,
+            phase,
+            _listening: AbortOnDropHandle::new(listening),
+        }
     }
 
     /// Replaces the list, and ends every connection.
@@ -85,31 +92,53 @@ impl Drop for Proxy {
 
 impl Phase {
     async fn answer(&self, mut request: Request<Incoming>) -> Result<Response, Refusal> {
-        let (uri, is_tunnel) = (request.uri().clone(), request.method() == Method::CONNECT);
-        let host = uri.host().filter(|_| is_tunnel || uri.scheme_str() == Some("http"));
-        let host = host
-            .ok_or((StatusCode::BAD_REQUEST, "use CONNECT, or a whole http:// URL".to_owned()))?;
+        let uri = request.uri().clone();
+        let is_tunnel = request.method() == Method::CONNECT;
+        let host = uri
+            .host()
+            .filter(|_| is_tunnel || uri.scheme_str() == Some("http"));
+        let host = host.ok_or((
+            StatusCode::BAD_REQUEST,
+            "use CONNECT, or a whole http:// URL".to_owned(),
+        ))?;
         let dialling = self.dial(host.trim_matches(['[', ']']), uri.port_u16().unwrap_or(80));
-        let too_slow = |_| (StatusCode::GATEWAY_TIMEOUT, format!("{host} does not answer"));
-        let mut remote = tokio::time::timeout(DIAL_LIMIT, dialling).await.map_err(too_slow)??;
+        let too_slow = |_| {
+            (
+                StatusCode::GATEWAY_TIMEOUT,
+                format!("{host} does not answer"),
+            )
+        };
+        let mut remote = tokio::time::timeout(DIAL_LIMIT, dialling)
+            .await
+            .map_err(too_slow)??;
         if is_tunnel {
             self.spawn(async move {
                 let mut client = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
-                tokio::io::copy_bidirectional(&mut client, &mut remote).await.ok()
+                tokio::io::copy_bidirectional(&mut client, &mut remote)
+                    .await
+                    .ok()
             });
             return Ok(Response::default());
         }
 
         // Another `Host` would reach another site on the same server.
-        let named = uri.port().map_or(host.to_owned(), |port| format!("{host}:{port}"));
-        request.headers_mut().insert(header::HOST, HeaderValue::try_from(named).map_err(failed)?);
+        let named = uri
+            .port()
+            .map_or(host.to_owned(), |port| format!("{host}:{port}"));
+        request
+            .headers_mut()
+            .insert(header::HOST, HeaderValue::try_from(named).map_err(failed)?);
         request.headers_mut().remove("proxy-connection");
         let path = uri.path_and_query().map_or("/", |path| path.as_str());
         *request.uri_mut() = path.parse().map_err(failed)?;
         let handshake = hyper::client::conn::http1::handshake(TokioIo::new(remote));
         let (mut sender, connection) = handshake.await.map_err(failed)?;
         self.spawn(connection);
-        Ok(sender.send_request(request).await.map_err(failed)?.map(Body::new))
+        Ok(sender
+            .send_request(request)
+            .await
+            .map_err(failed)?
+            .map(Body::new))
     }
 
     async fn dial(&self, host: &str, port: u16) -> Result<TcpStream, Refusal> {
@@ -121,10 +150,16 @@ impl Phase {
             self.rules.iter().any(|rule| rule.lists(address.ip()))
                 || !(is_private(address.ip()) || is_own(address.ip()))
         };
-        let open: Vec<_> =
-            lookup_host((host, port)).await.map_err(failed)?.filter(is_open).collect();
+        let open: Vec<_> = lookup_host((host, port))
+            .await
+            .map_err(failed)?
+            .filter(is_open)
+            .collect();
         if open.is_empty() {
-            return Err(self.forbid(host, "has a private address, and that address is not listed"));
+            return Err(self.forbid(
+                host,
+                "has a private address, and that address is not listed",
+            ));
         }
         TcpStream::connect(&open[..]).await.map_err(failed)
     }
@@ -146,8 +181,11 @@ impl Phase {
 /// Whether the route to `address` starts at that address. Connecting a UDP socket sends nothing.
 fn is_own(address: IpAddr) -> bool {
     let address = address.to_canonical();
-    let any: IpAddr =
-        if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let any: IpAddr = if address.is_ipv4() {
+        Ipv4Addr::UNSPECIFIED.into()
+    } else {
+        Ipv6Addr::UNSPECIFIED.into()
+    };
     let source = UdpSocket::bind((any, 0))
         .and_then(|socket| socket.connect((address, 9)).and(socket.local_addr()));
     source.is_ok_and(|source| source.ip() == address)

@@ -28,13 +28,25 @@ use crate::guest::Guest;
 const TOOLS: &str = "/opt/skilltrial";
 
 /// What the guest needs to own files for the agent, become it and kill it. The agent has none.
-const GUEST_CAPABILITIES: [&str; 6] =
-    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"];
+const GUEST_CAPABILITIES: [&str; 6] = [
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "KILL",
+    "SETGID",
+    "SETUID",
+];
 
 /// What root also has where an image is used as it is: Docker's usual set, less raw sockets and
 /// device files.
-const ROOT_CAPABILITIES: [&str; 6] =
-    ["AUDIT_WRITE", "FSETID", "NET_BIND_SERVICE", "SETFCAP", "SETPCAP", "SYS_CHROOT"];
+const ROOT_CAPABILITIES: [&str; 6] = [
+    "AUDIT_WRITE",
+    "FSETID",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETPCAP",
+    "SYS_CHROOT",
+];
 
 /// What a sandbox is to be.
 #[derive(Clone, Debug, Default)]
@@ -190,7 +202,11 @@ impl<'a> Sandboxes<'a> {
     }
 
     pub(crate) fn within(backend: &'a dyn Backend, span: Span) -> Self {
-        Self { backend, started: Mutex::default(), span }
+        Self {
+            backend,
+            started: Mutex::default(),
+            span,
+        }
     }
 
     /// A new set on the same backend, which can end before this one.
@@ -200,11 +216,19 @@ impl<'a> Sandboxes<'a> {
 
     /// Starts one more.
     pub async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
-        let (span, asked) = (self.span.child("start_sandbox"), Instant::now());
+        let span = self.span.child("start_sandbox");
+        let asked = Instant::now();
         span.set("skilltrial.sandbox", self.backend.name());
-        let sandbox =
-            self.backend.start(spec).await.inspect_err(|_| span.fail("Sandbox".into()))?;
-        seconds("skilltrial.sandbox.start", "The time that a sandbox takes to start").record(
+        let sandbox = self
+            .backend
+            .start(spec)
+            .await
+            .inspect_err(|_| span.fail("Sandbox".into()))?;
+        seconds(
+            "skilltrial.sandbox.start",
+            "The time that a sandbox takes to start",
+        )
+        .record(
             asked.elapsed().as_secs_f64(),
             &[KeyValue::new("sandbox", self.backend.name())],
         );

@@ -32,7 +32,9 @@ impl LocalProcess {
     pub fn check_host() -> Result<(), Problem> {
         let cause = "the process sandbox works only on Linux";
         let remedy = "start Docker, and use --sandbox docker";
-        cfg!(target_os = "linux").then_some(()).ok_or_else(|| Problem::new(cause, remedy))
+        cfg!(target_os = "linux")
+            .then_some(())
+            .ok_or_else(|| Problem::new(cause, remedy))
     }
 
     /// Unpacks the guest into a temporary folder. That works on any system, for a worker that
@@ -49,8 +51,13 @@ impl LocalProcess {
         let mut command = tokio::process::Command::new(self.folder.path().join("guest"));
         // The worker's variables hold its keys. In its own group, the guest outlives a Ctrl-C
         // and is stopped in order.
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         for _ in 0..100 {
             match command.spawn() {
                 // A process forked while we wrote the guest holds it open until its own exec.
@@ -75,12 +82,23 @@ impl Backend for LocalProcess {
         let folder = TempDir::with_prefix_in("sandbox-", self.folder.path())?;
         let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
         let mut child = self.spawn_guest().await.context("cannot start the guest")?;
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+        let (input, output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .context("no pipes")?;
         let guest = Guest::connect(input, output);
         Ok(Sandbox {
             root,
-            agent_path: spec.agent.as_ref().map(|agent| agent.path.to_string_lossy().into_owned()),
-            handle: Arc::new(Local { guest: guest.clone(), child: Mutex::new(child), folder }),
+            agent_path: spec
+                .agent
+                .as_ref()
+                .map(|agent| agent.path.to_string_lossy().into_owned()),
+            handle: Arc::new(Local {
+                guest: guest.clone(),
+                child: Mutex::new(child),
+                folder,
+            }),
             guest,
         })
     }
@@ -100,7 +118,10 @@ impl Handle for Local {
                 Ok(Ok(status)) => format!("the guest ended with {status}"),
                 _ => "the guest is still running".to_owned(),
             };
-        Death { description, ..Death::default() }
+        Death {
+            description,
+            ..Death::default()
+        }
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {

@@ -22,13 +22,22 @@ impl AgentProgram {
     pub fn pin(path: &Path) -> io::Result<Self> {
         let path = path.canonicalize()?;
         if !path.is_dir() {
-            return Ok(Self { digest: digest_of_file(&path)?, path });
+            return Ok(Self {
+                digest: digest_of_file(&path)?,
+                path,
+            });
         }
         let mut listing = String::new();
-        for (name, _) in files_of(&path)?.iter().filter(|(_, node)| node.content().is_some()) {
+        for (name, _) in files_of(&path)?
+            .iter()
+            .filter(|(_, node)| node.content().is_some())
+        {
             listing += &format!("{} {name}\0", digest_of_file(&path.join(name))?);
         }
-        Ok(Self { digest: digest_of(listing.as_bytes()), path })
+        Ok(Self {
+            digest: digest_of(listing.as_bytes()),
+            path,
+        })
     }
 }
 
@@ -37,15 +46,29 @@ pub(super) fn tree_of(path: &Path) -> io::Result<Tree> {
     if path.is_dir() {
         return Ok(files_of(path)?.under("agent"));
     }
-    let content = Content::Disk { len: path.metadata()?.len(), path: path.into(), offset: 0 };
-    Ok(Tree::from_iter([("agent", Node::File { content, executable: true })]))
+    let content = Content::Disk {
+        len: path.metadata()?.len(),
+        path: path.into(),
+        offset: 0,
+    };
+    Ok(Tree::from_iter([(
+        "agent",
+        Node::File {
+            content,
+            executable: true,
+        },
+    )]))
 }
 
 /// Without what pip adds, so that one release has one hash however it was installed.
 fn files_of(folder: &Path) -> io::Result<Tree> {
     let withheld =
         |path: &Path| path.ends_with("__pycache__") || path == folder.join("__init__.py");
-    FolderReader { links: Links::Keep, only: &[], withheld: &withheld }
-        .read(folder)
-        .map_err(io::Error::other)
+    FolderReader {
+        links: Links::Keep,
+        only: &[],
+        withheld: &withheld,
+    }
+    .read(folder)
+    .map_err(io::Error::other)
 }

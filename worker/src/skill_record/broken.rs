@@ -14,7 +14,10 @@ const SHELL_FAILURE: &str = "Shell command failed";
 
 /// The fault for the first part that the user has not allowed. A rehearsal goes on, to find them all.
 pub(crate) fn refuse(parts: &[BrokenPart], job: &Job) -> Result<(), Fault> {
-    match parts.iter().find(|part| !part.is_among(&job.spec.allow_broken)) {
+    match parts
+        .iter()
+        .find(|part| !part.is_among(&job.spec.allow_broken))
+    {
         Some(part) if job.spec.purpose != Purpose::Rehearse => {
             let message = format!("`{}` did not load: {part}", part.source);
             Err(Fault::new(FaultKind::SkillNotLoaded, message))
@@ -40,7 +43,10 @@ pub(crate) fn hooks_and_servers(
         }
         if let Some(skill) = owner {
             let event = hook.name.split(':').next().unwrap_or_default();
-            let cause = format!("cannot run: {}", hook.failure.as_deref().unwrap_or_default());
+            let cause = format!(
+                "cannot run: {}",
+                hook.failure.as_deref().unwrap_or_default()
+            );
             parts.push(part(PartKind::Hook, event, skill, &cause));
         }
     }
@@ -90,7 +96,9 @@ impl Witness<'_> {
     pub(super) fn broken_folders(&self) -> Vec<BrokenPart> {
         let mut parts = Vec::new();
         for (skill, folder) in self.folders() {
-            let cause = self.failure_to_open(skill, folder).or_else(|| self.missing_tool(folder));
+            let cause = self
+                .failure_to_open(skill, folder)
+                .or_else(|| self.missing_tool(folder));
             parts.extend(cause.map(|cause| part(PartKind::Skill, &folder.name, skill, &cause)));
         }
         parts
@@ -104,7 +112,10 @@ impl Witness<'_> {
         if last.succeeded != Some(false) || !is_skills_doing {
             return None;
         }
-        let said = last.output.replace("<tool_use_error>", "").replace("</tool_use_error>", "");
+        let said = last
+            .output
+            .replace("<tool_use_error>", "")
+            .replace("</tool_use_error>", "");
         Some(format!("cannot be opened: {said}"))
     }
 
@@ -118,7 +129,12 @@ impl Witness<'_> {
             let command = call.input["command"].as_str();
             command.is_some_and(|command| command.contains(&place) || call.output.contains(&place))
         });
-        let last = commands.last().filter(|call| call.succeeded == Some(false))?;
-        Some(format!("lacks something in the image: {}", line_on_missing_tool(&last.output)?))
+        let last = commands
+            .last()
+            .filter(|call| call.succeeded == Some(false))?;
+        Some(format!(
+            "lacks something in the image: {}",
+            line_on_missing_tool(&last.output)?
+        ))
     }
 }

@@ -43,14 +43,19 @@ fn ends_of_instructions(own: &Installable) -> Option<[String; 2]> {
     }
     let text = own.files.content("CLAUDE.md")?.text().ok()?;
     // Agents strip comments and front matter.
-    let after_front_matter = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
+    let after_front_matter = text
+        .strip_prefix("---")
+        .and_then(|rest| rest.split_once("\n---"));
     let body = after_front_matter.map_or(text.as_str(), |(_, body)| body);
     let mut pieces = body.split("<!--");
     let first_piece = pieces.next();
-    let visible =
-        first_piece.into_iter().chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
-    let mut lines =
-        visible.flat_map(str::lines).map(squash).filter(|line| line.len() >= DISTINCTIVE_BYTES);
+    let visible = first_piece
+        .into_iter()
+        .chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
+    let mut lines = visible
+        .flat_map(str::lines)
+        .map(squash)
+        .filter(|line| line.len() >= DISTINCTIVE_BYTES);
     Some([lines.next()?, lines.last()?])
 }
 
@@ -59,7 +64,12 @@ fn names_of(skill: &Skill, folder: &SkillFolder) -> Vec<String> {
     let mut names = vec![skill.qualified_name(folder), folder.name.clone()];
     if let Some(declared) = &folder.declared_name {
         names.push(declared.clone());
-        names.extend(skill.plugin.iter().map(|plugin| format!("{plugin}:{declared}")));
+        names.extend(
+            skill
+                .plugin
+                .iter()
+                .map(|plugin| format!("{plugin}:{declared}")),
+        );
     }
     names
 }
@@ -75,8 +85,8 @@ fn description_mark(folder: &SkillFolder) -> String {
 
 /// Its description, and how agents list it when that has been dropped or cut for lack of room.
 fn offer_marks(skill: &Skill, folder: &SkillFolder) -> [String; 3] {
-    let (by_name, by_file) =
-        (format!("- {} ", skill.qualified_name(folder)), format!("/{}/SKILL.md", folder.name));
+    let by_name = format!("- {} ", skill.qualified_name(folder));
+    let by_file = format!("/{}/SKILL.md", folder.name);
     [description_mark(folder), by_name, by_file]
 }
 
@@ -88,7 +98,12 @@ pub(crate) fn examine(
     transcript: &Transcript,
 ) -> (SkillRecord, Option<Fault>) {
     let skills: Vec<_> = job.skills.iter().map(|own| &own.skill).collect();
-    let witness = Witness { job, observed, seen, transcript };
+    let witness = Witness {
+        job,
+        observed,
+        seen,
+        transcript,
+    };
     let unopened = Vec::from_iter(witness.unopened_at_start());
     let mut parts = broken::hooks_and_servers(job, &observed.hooks, &observed.failed_servers);
     parts.extend(unopened.clone());
@@ -103,7 +118,9 @@ pub(crate) fn examine(
             .map(|(skill, folder)| witness.folder_record(skill, folder))
             .collect(),
         instructions_offered: any_of(
-            skills.iter().map(|skill| witness.instructions_offered(skill)),
+            skills
+                .iter()
+                .map(|skill| witness.instructions_offered(skill)),
         ),
         instructions_cut: ends.any(|[first, last]| seen.ever(&first) && !seen.ever(&last)),
         calls: witness
@@ -152,8 +169,17 @@ impl Witness<'_> {
     fn instructions_offered(&self, skill: &Skill) -> Option<bool> {
         self.seen.first_request.as_ref()?;
         // Its longest lines may all lie beyond the agent's cap.
-        let start = self.own(skill).and_then(ends_of_instructions).map(|[first, _]| first);
-        any_of(skill.instruction_marks.iter().chain(&start).map(|mark| Some(self.seen.ever(mark))))
+        let start = self
+            .own(skill)
+            .and_then(ends_of_instructions)
+            .map(|[first, _]| first);
+        any_of(
+            skill
+                .instruction_marks
+                .iter()
+                .chain(&start)
+                .map(|mark| Some(self.seen.ever(mark))),
+        )
     }
 
     fn offered(&self, skill: &Skill) -> Option<bool> {
@@ -206,7 +232,10 @@ impl Witness<'_> {
         } else {
             return None;
         };
-        Some(Fault::new(FaultKind::SkillNotLoaded, format!("`{}` did not load: {cause}", skill.id)))
+        Some(Fault::new(
+            FaultKind::SkillNotLoaded,
+            format!("`{}` did not load: {cause}", skill.id),
+        ))
     }
 
     /// The other arms' skills that a bare agent found in its sandbox, and read.
@@ -220,7 +249,10 @@ impl Witness<'_> {
         };
         let seen = self.job.rivals.iter().filter(|rival| {
             was_read(&rival.instruction_marks)
-                || rival.folders.iter().any(|folder| was_read(&folder.body_marks))
+                || rival
+                    .folders
+                    .iter()
+                    .any(|folder| was_read(&folder.body_marks))
         });
         seen.map(|rival| rival.id.clone()).collect()
     }

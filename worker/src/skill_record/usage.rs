@@ -15,7 +15,10 @@ impl Witness<'_> {
         if self.seen.first_request.is_none() && self.job.own_key().is_none() {
             return None;
         }
-        if skill.folders.iter().any(|folder| self.is_opened(skill, folder))
+        if skill
+            .folders
+            .iter()
+            .any(|folder| self.is_opened(skill, folder))
             || self.part_called(skill)
         {
             return Some(true);
@@ -30,8 +33,9 @@ impl Witness<'_> {
 
     pub(super) fn is_opened(&self, skill: &Skill, folder: &SkillFolder) -> bool {
         let marks = &folder.body_marks;
-        let mut invocations =
-            self.calls_to(skill, folder).filter(|call| call.succeeded == Some(true));
+        let mut invocations = self
+            .calls_to(skill, folder)
+            .filter(|call| call.succeeded == Some(true));
         // The name alone proves nothing: the agent may have a skill of its own that is called so.
         let has_arrived = |call: &ToolCall| {
             marks.is_empty()
@@ -44,7 +48,12 @@ impl Witness<'_> {
             return true;
         }
         let names = names_of(skill, folder);
-        let mut commands = self.job.task.messages.iter().filter_map(|message| command_in(message));
+        let mut commands = self
+            .job
+            .task
+            .messages
+            .iter()
+            .filter_map(|message| command_in(message));
         let is_typed = commands.any(|command| names.iter().any(|name| name == command));
         if is_typed {
             return marks.is_empty() || marks.iter().any(|mark| self.seen.ever(mark));
@@ -64,9 +73,15 @@ impl Witness<'_> {
 
     /// Agents that open a skill by reading its file often read only its start.
     fn holds_part_of_body(&self, output: &str, skill: &Skill, folder: &SkillFolder) -> bool {
-        let content = self.own(skill).and_then(|own| own.files.content(&folder.file()));
-        let text = content.and_then(|content| content.text().ok()).unwrap_or_default();
-        let body = text.split_once("\n---").map_or(text.as_str(), |(_, body)| body);
+        let content = self
+            .own(skill)
+            .and_then(|own| own.files.content(&folder.file()));
+        let text = content
+            .and_then(|content| content.text().ok())
+            .unwrap_or_default();
+        let body = text
+            .split_once("\n---")
+            .map_or(text.as_str(), |(_, body)| body);
         let mut lines = body.lines().map(str::trim);
         lines.any(|line| line.len() >= DISTINCTIVE_BYTES && output.contains(line))
     }
@@ -75,18 +90,34 @@ impl Witness<'_> {
     fn part_called(&self, skill: &Skill) -> bool {
         let mut prefixes = Vec::from_iter(skill.plugin.iter().map(|plugin| format!("{plugin}:")));
         if skill.folders.is_empty() {
-            prefixes.extend(skill.plugin.iter().map(|plugin| format!("mcp__plugin_{plugin}_")));
-            prefixes
-                .extend(skill.callables.iter().filter(|name| name.starts_with("mcp__")).cloned());
+            prefixes.extend(
+                skill
+                    .plugin
+                    .iter()
+                    .map(|plugin| format!("mcp__plugin_{plugin}_")),
+            );
+            prefixes.extend(
+                skill
+                    .callables
+                    .iter()
+                    .filter(|name| name.starts_with("mcp__"))
+                    .cloned(),
+            );
         }
-        let calls = self.transcript.tool_calls().filter(|call| call.succeeded == Some(true));
+        let calls = self
+            .transcript
+            .tool_calls()
+            .filter(|call| call.succeeded == Some(true));
         let mut names = calls.filter_map(|call| match call.name.as_str() {
             "Skill" => call.input["skill"].as_str(),
             "Agent" | "Task" => call.input["subagent_type"].as_str(),
             tool => Some(tool),
         });
         names.any(|name| {
-            let is_folder = skill.folders.iter().any(|folder| skill.qualified_name(folder) == name);
+            let is_folder = skill
+                .folders
+                .iter()
+                .any(|folder| skill.qualified_name(folder) == name);
             let is_own = skill.callables.iter().any(|own| own == name)
                 || prefixes.iter().any(|prefix| name.starts_with(prefix));
             is_own && !is_folder
@@ -95,7 +126,10 @@ impl Witness<'_> {
 
     /// Each call of the `Skill` tool, with the name that it asks for.
     pub(super) fn skill_calls(&self) -> impl Iterator<Item = (&str, &ToolCall)> {
-        let calls = self.transcript.tool_calls().filter(|call| call.name == "Skill");
+        let calls = self
+            .transcript
+            .tool_calls()
+            .filter(|call| call.name == "Skill");
         calls.filter_map(|call| Some((call.input["skill"].as_str()?, call)))
     }
 
@@ -105,8 +139,9 @@ impl Witness<'_> {
         folder: &SkillFolder,
     ) -> impl Iterator<Item = &ToolCall> + use<'_> {
         let names = names_of(skill, folder);
-        let calls =
-            self.skill_calls().filter(move |(asked, _)| names.iter().any(|name| name == asked));
+        let calls = self
+            .skill_calls()
+            .filter(move |(asked, _)| names.iter().any(|name| name == asked));
         calls.map(|(_, call)| call)
     }
 }

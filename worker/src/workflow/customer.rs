@@ -4,13 +4,13 @@ use skilltrial_domain::{Evidence, Fault, FaultKind, text::clip};
 use skilltrial_llm::customer::{instructions, read_answer};
 use skilltrial_telemetry::Span;
 
-use crate::{attempt::Setback, consultant::Consultant, job::Job, sandbox::Sandboxes};
+use crate::{attempt::AttemptError, job::Job, model_client::ModelClient, sandbox::Sandboxes};
 
 /// How much of all the agent's replies together the customer reads.
 const MAX_CHAT_CHARACTERS: usize = 200_000;
 
 pub(crate) struct Customer {
-    model: Consultant,
+    model: ModelClient,
     instructions: String,
     max_replies: usize,
     failure: Option<String>,
@@ -19,10 +19,13 @@ pub(crate) struct Customer {
 impl Customer {
     /// `None` if the task has no customer, or the run nobody to play one, as in a check.
     pub async fn open(job: &Job<'_>, sandboxes: &Sandboxes<'_>, span: &Span) -> Option<Self> {
-        let (model, customer) =
-            job.spec.customer.as_ref().zip(job.task.workflow.as_ref()?.customer.as_ref())?;
+        let (model, customer) = job
+            .spec
+            .customer
+            .as_ref()
+            .zip(job.task.workflow.as_ref()?.customer.as_ref())?;
         Some(Self {
-            model: Consultant::open(job, (model, &job.customer_upstream), sandboxes, span).await,
+            model: ModelClient::open(job, (model, &job.customer_upstream), sandboxes, span).await,
             instructions: instructions(&customer.persona, &job.task.messages.join("\n\n")),
             max_replies: customer.max_turns as usize,
             failure: None,
@@ -37,25 +40,43 @@ impl Customer {
         // A provider refuses an empty message or too long a chat, and that fault would buy the
         // agent another try.
         let most = MAX_CHAT_CHARACTERS / self.max_replies;
-        let heard =
-            |text: &String| if text.trim().is_empty() { "…" } else { clip(text, most) }.to_owned();
+        let heard = |text: &String| {
+            if text.trim().is_empty() {
+                "…"
+            } else {
+                clip(text, most)
+            }
+            .to_owned()
+        };
         let reply = self
             .model
-            .reply(&self.instructions, &chat.iter().map(heard).collect::<Vec<_>>(), None)
+            .reply(
+                &self.instructions,
+                &chat.iter().map(heard).collect::<Vec<_>>(),
+                None,
+            )
             .await;
         read_answer(&reply.map_err(|cause| self.failure = Some(cause)).ok()?).map(str::to_owned)
     }
 
     /// Adds its spend to the evidence. A chat that it cut short says nothing of the agent.
-    pub async fn close(self, evidence: &mut Evidence) -> Result<(), Setback> {
+    pub async fn close(self, evidence: &mut Evidence) -> Result<(), AttemptError> {
         let account = self.model.close().await;
         evidence.customer_usage = Some(account.usage);
-        let Some(cause) = self.failure else { return Ok(()) };
+        let Some(cause) = self.failure else {
+            return Ok(());
+        };
         if account.cut_by_run {
-            return Err(Setback::Stopped);
+            return Err(AttemptError::Stopped);
         }
-        let fault =
-            account.refusal.or(account.failure).unwrap_or(Fault::new(FaultKind::Provider, cause));
-        Err(Fault { message: format!("the customer's model failed: {fault}"), ..fault }.into())
+        let fault = account
+            .refusal
+            .or(account.failure)
+            .unwrap_or(Fault::new(FaultKind::Provider, cause));
+        Err(Fault {
+            message: format!("the customer's model failed: {fault}"),
+            ..fault
+        }
+        .into())
     }
 }

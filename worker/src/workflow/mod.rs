@@ -13,12 +13,17 @@ pub(crate) async fn records(tools: &LiveTools, chat: &[String]) -> Result<Tree, 
     let (db, calls) = tools.finish().await?;
     let replies: Vec<_> = chat.iter().step_by(2).map(String::as_str).collect();
     let roles = ["agent", "customer"].into_iter().cycle();
-    let conversation: Value =
-        roles.zip(chat).map(|(role, text)| json!({"role": role, "text": text})).collect();
+    let conversation: Value = roles
+        .zip(chat)
+        .map(|(role, text)| json!({"role": role, "text": text}))
+        .collect();
     Ok(Tree::from_iter([
         ("db.json", Node::file(db)),
         ("calls.jsonl", Node::file(calls)),
         ("reply.md", Node::file(replies.join("\n\n---\n\n"))),
-        ("conversation.json", Node::file(format!("{conversation:#}\n"))),
+        (
+            "conversation.json",
+            Node::file(format!("{conversation:#}\n")),
+        ),
     ]))
 }

@@ -80,9 +80,17 @@ pub(crate) enum Breakdown {
 impl LiveTools {
     pub async fn start(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> anyhow::Result<Self> {
         let launch = async {
-            let limits = Limits { memory_mb: MEMORY_MB, cpus: 1.0, ..job.sandbox.limits.clone() };
+            let limits = Limits {
+                memory_mb: MEMORY_MB,
+                cpus: 1.0,
+                ..job.sandbox.limits.clone()
+            };
             let sandbox = sandboxes
-                .start(&SandboxSpec { agent: None, limits, ..job.sandbox.clone() })
+                .start(&SandboxSpec {
+                    agent: None,
+                    limits,
+                    ..job.sandbox.clone()
+                })
                 .await?;
             let guest = sandbox.guest.clone();
             guest.replace(&sandbox.workspace(), &job.mock).await?;
@@ -96,16 +104,29 @@ impl LiveTools {
                     ..Command::default()
                 })
                 .await?;
-            let mut driver = Driver { guest, process, line: Vec::new(), asked: 0, failure: None };
+            let mut driver = Driver {
+                guest,
+                process,
+                line: Vec::new(),
+                asked: 0,
+                failure: None,
+            };
             let listed = driver.ask(json!({"action": "list"})).await?;
-            anyhow::Ok(Self { server: serde_json::from_value(listed)?, driver: Mutex::new(driver) })
+            anyhow::Ok(Self {
+                server: serde_json::from_value(listed)?,
+                driver: Mutex::new(driver),
+            })
         };
         launch.await.context("mock/tools.mjs did not start")
     }
 
     /// The tool's text, and whether it succeeded. It must not be cancelled while the trial goes on.
     pub async fn call(&self, tool: &Value, arguments: &Value) -> (String, bool) {
-        let arguments = if arguments.is_null() { &json!({}) } else { arguments };
+        let arguments = if arguments.is_null() {
+            &json!({})
+        } else {
+            arguments
+        };
         match self
             .driver
             .lock()
@@ -113,9 +134,10 @@ impl LiveTools {
             .ask(json!({"action": "call", "tool": tool, "args": arguments}))
             .await
         {
-            Ok(answer) => {
-                (answer["text"].as_str().unwrap_or_default().to_owned(), answer["ok"] == true)
-            }
+            Ok(answer) => (
+                answer["text"].as_str().unwrap_or_default().to_owned(),
+                answer["ok"] == true,
+            ),
             // The cause may quote the mock's code.
             Err(_) => ("the service is not available".to_owned(), false),
         }
@@ -123,7 +145,12 @@ impl LiveTools {
 
     /// The final `db.json` and `calls.jsonl`.
     pub(super) async fn finish(&self) -> Result<(String, String), Breakdown> {
-        let answer = self.driver.lock().await.ask(json!({"action": "finish"})).await?;
+        let answer = self
+            .driver
+            .lock()
+            .await
+            .ask(json!({"action": "finish"}))
+            .await?;
         let [db, calls] =
             ["db", "calls"].map(|key| answer[key].as_str().unwrap_or_default().to_owned());
         Ok((db, calls))
@@ -141,17 +168,19 @@ impl Driver {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(GuestError::Refused(cause))) => Err(Breakdown::Own(cause)),
             Ok(Err(_)) => Err(Breakdown::Lost),
-            Err(_) => {
-                Err(Breakdown::Own(format!("it gave no answer in {} s", CALL_LIMIT.as_secs())))
-            }
+            Err(_) => Err(Breakdown::Own(format!(
+                "it gave no answer in {} s",
+                CALL_LIMIT.as_secs()
+            ))),
         };
         answer.inspect_err(|failure| self.failure = Some(failure.clone()))
     }
 
     async fn exchange(&mut self, request: &Value) -> Result<Value, GuestError> {
         // Node ends a line at these too.
-        let line =
-            format!("{request}\n").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+        let line = format!("{request}\n")
+            .replace('\u{2028}', "\\u2028")
+            .replace('\u{2029}', "\\u2029");
         self.guest.feed(&self.process, line.as_bytes()).await?;
         let mut errors = String::new();
         loop {

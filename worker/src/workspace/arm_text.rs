@@ -47,10 +47,16 @@ pub(crate) fn without_arm(
 /// The folders that hold only a skill: its own, and the one that instructions are set aside in.
 fn own_folders<'a>(installed: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
     let folder_of = |path: &&'a str| {
-        let aside = path.strip_suffix("/CLAUDE.md").filter(|folder| folder.starts_with(".claude/"));
+        let aside = path
+            .strip_suffix("/CLAUDE.md")
+            .filter(|folder| folder.starts_with(".claude/"));
         path.strip_suffix("/SKILL.md").or(aside)
     };
-    installed.iter().filter_map(folder_of).filter(|folder| installed.contains(folder)).collect()
+    installed
+        .iter()
+        .filter_map(folder_of)
+        .filter(|folder| installed.contains(folder))
+        .collect()
 }
 
 /// The same edit, made to the task's own version of the file. `None` if that leaves it as it was.
@@ -66,23 +72,39 @@ fn edit_of(
         Some(Node::Link(target)) => {
             let target = target.trim_start_matches("./");
             let is_free = changes.iter().all(|other| other.path != target);
-            if is_free && original.content(target).is_some() { target } else { &change.path }
+            if is_free && original.content(target).is_some() {
+                target
+            } else {
+                &change.path
+            }
         }
         _ => &change.path,
     };
     let before = text_of(original.get(path))?.unwrap_or_default();
-    let as_json = if path.ends_with(".json") { edit_json(&before, given, now) } else { None };
+    let as_json = if path.ends_with(".json") {
+        edit_json(&before, given, now)
+    } else {
+        None
+    };
     let text = as_json.unwrap_or_else(|| edit_lines(&before, given, now));
     if text == before {
         return Ok(None);
     }
     let mut node = Node::file(text);
-    if let (Node::File { executable, .. }, Node::File { executable: wanted, .. }) =
-        (&mut node, &change.node)
+    if let (
+        Node::File { executable, .. },
+        Node::File {
+            executable: wanted, ..
+        },
+    ) = (&mut node, &change.node)
     {
         *executable = *wanted;
     }
-    Ok(Some(Change { path: path.to_owned(), raw_path: path.into(), node }))
+    Ok(Some(Change {
+        path: path.to_owned(),
+        raw_path: path.into(),
+        node,
+    }))
 }
 
 fn text_of(node: Option<&Node>) -> io::Result<Option<String>> {
@@ -98,7 +120,11 @@ fn text_of(node: Option<&Node>) -> io::Result<Option<String>> {
 fn edit_lines(before: &str, given: &str, now: &str) -> String {
     if let Some(appended) = now.strip_prefix(given) {
         let needs_break = given.ends_with('\n') && !before.is_empty() && !before.ends_with('\n');
-        let line_break = if needs_break && !appended.is_empty() { "\n" } else { "" };
+        let line_break = if needs_break && !appended.is_empty() {
+            "\n"
+        } else {
+            ""
+        };
         return format!("{before}{line_break}{appended}");
     }
     if let Some(prepended) = now.strip_suffix(given) {
@@ -106,13 +132,21 @@ fn edit_lines(before: &str, given: &str, now: &str) -> String {
     }
     // An arm's text follows the task's, or else stands in for a link.
     let has_own_text = given.starts_with(before);
-    let own_lines = if has_own_text { before.lines().count() } else { 0 };
+    let own_lines = if has_own_text {
+        before.lines().count()
+    } else {
+        0
+    };
     let given_lines: Vec<_> = given.lines().collect();
     let now_lines: Vec<_> = now.lines().collect();
     let mut from_arm = BTreeSet::new();
     for operation in capture_diff_slices(Algorithm::Patience, &given_lines, &now_lines) {
         if let (DiffTag::Equal, old, new) = operation.as_tag_tuple() {
-            from_arm.extend(old.zip(new).filter(|(old, _)| *old >= own_lines).map(|(_, new)| new));
+            from_arm.extend(
+                old.zip(new)
+                    .filter(|(old, _)| *old >= own_lines)
+                    .map(|(_, new)| new),
+            );
         }
     }
     // An agent that wrote the file anew may have moved the arm's lines, or shared only blank ones.
@@ -123,7 +157,11 @@ fn edit_lines(before: &str, given: &str, now: &str) -> String {
         return now.to_owned();
     }
     from_arm.extend(moved);
-    let mut text = if has_own_text { String::new() } else { before.to_owned() };
+    let mut text = if has_own_text {
+        String::new()
+    } else {
+        before.to_owned()
+    };
     for (index, line) in now.split_inclusive('\n').enumerate() {
         if !from_arm.contains(&index) {
             text.push_str(line);
@@ -137,13 +175,24 @@ fn distinctive_lines<'a>(arm: &[&'a str], before: &str) -> BTreeSet<&'a str> {
     let longest = arm.iter().map(|line| line.trim().len()).max().unwrap_or(0);
     let enough = longest.clamp(1, DISTINCTIVE_BYTES);
     let own: BTreeSet<_> = before.lines().collect();
-    arm.iter().copied().filter(|line| line.trim().len() >= enough && !own.contains(line)).collect()
+    arm.iter()
+        .copied()
+        .filter(|line| line.trim().len() >= enough && !own.contains(line))
+        .collect()
 }
 
 fn edit_json(before: &str, given: &str, now: &str) -> Option<String> {
     let old: Value = serde_json::from_str(before).unwrap_or_default();
-    let new = take_out(&old, &serde_json::from_str(given).ok()?, serde_json::from_str(now).ok()?);
-    Some(if new == old { before.to_owned() } else { format!("{new:#}\n") })
+    let new = take_out(
+        &old,
+        &serde_json::from_str(given).ok()?,
+        serde_json::from_str(now).ok()?,
+    );
+    Some(if new == old {
+        before.to_owned()
+    } else {
+        format!("{new:#}\n")
+    })
 }
 
 /// Settings were merged with objects by key and lists end to end, and come apart in the same way.
@@ -188,11 +237,31 @@ mod tests {
     #[test]
     fn the_agents_own_lines_are_all_that_is_added() {
         for (before, given, now, expected) in [
-            ("a", "a\n\n@x\n".to_owned(), "a\n\n@x\nb\n".to_owned(), "a\nb\n"),
+            (
+                "a",
+                "a\n\n@x\n".to_owned(),
+                "a\n\n@x\nb\n".to_owned(),
+                "a\nb\n",
+            ),
             ("", RULE.to_owned(), format!("{RULE}Run it.\n"), "Run it.\n"),
-            ("", format!("# A\n{RULE}\n"), format!("# A\nRun it.\n{RULE}\n"), "Run it.\n"),
-            ("", format!("# A\n\n{RULE}\n"), "# A\n\nAnew.\n".to_owned(), "# A\n\nAnew.\n"),
-            ("a\nb\n", "a\nb\n\n\n@x\n".to_owned(), "a\nB\n\n\n@x\n".to_owned(), "a\nB\n"),
+            (
+                "",
+                format!("# A\n{RULE}\n"),
+                format!("# A\nRun it.\n{RULE}\n"),
+                "Run it.\n",
+            ),
+            (
+                "",
+                format!("# A\n\n{RULE}\n"),
+                "# A\n\nAnew.\n".to_owned(),
+                "# A\n\nAnew.\n",
+            ),
+            (
+                "a\nb\n",
+                "a\nb\n\n\n@x\n".to_owned(),
+                "a\nB\n\n\n@x\n".to_owned(),
+                "a\nB\n",
+            ),
         ] {
             assert_eq!(edit_lines(before, &given, &now), expected, "{now}");
         }
@@ -228,9 +297,14 @@ mod tests {
             node: Node::file(text),
         });
         let own = without_arm(&original, &placement, &changes).unwrap();
-        let own: Vec<_> =
-            own.iter().map(|it| (&*it.path, it.node.content().unwrap().text().unwrap())).collect();
-        let expected = [("AGENTS.md", "Own.\nNew.\n"), (".claude/commands/c.md", "Asked for.")];
+        let own: Vec<_> = own
+            .iter()
+            .map(|it| (&*it.path, it.node.content().unwrap().text().unwrap()))
+            .collect();
+        let expected = [
+            ("AGENTS.md", "Own.\nNew.\n"),
+            (".claude/commands/c.md", "Asked for."),
+        ];
         assert_eq!(own, expected.map(|(path, text)| (path, text.to_owned())));
     }
 

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::{file_name, globs, lies_in, places::tracked_files, steps_to, text_of_files};
 use crate::{
-    attempt::Setback,
+    attempt::AttemptError,
     guest::{Change, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,
@@ -82,7 +82,7 @@ struct AskedFor<'a> {
 
 impl<'a> ByProducts<'a> {
     /// `original` is the working folder as the task has it.
-    pub fn new(job: &'a Job, original: &'a Tree) -> Result<Self, Setback> {
+    pub fn new(job: &'a Job, original: &'a Tree) -> Result<Self, AttemptError> {
         Ok(Self {
             original,
             ignored: ignore_rules(original)?,
@@ -95,14 +95,17 @@ impl<'a> ByProducts<'a> {
 
     /// Whether a change to `path` is a by-product.
     pub fn has(&self, path: &str, node: &Node) -> bool {
-        self.holder(path, node).is_some_and(|holder| !self.needed_packages.contains(holder))
+        self.holder(path, node)
+            .is_some_and(|holder| !self.needed_packages.contains(holder))
             || (path == ".gitignore" && self.only_ignores_worktrees(node).unwrap_or(false))
     }
 
     fn only_ignores_worktrees(&self, gitignore: &Node) -> io::Result<bool> {
         let path = ".gitignore";
         let is_asked_for = self.asked_for.has(path, false) || self.asked_for.mentions(path, false);
-        let (Some(content), false) = (gitignore.content(), is_asked_for) else { return Ok(false) };
+        let (Some(content), false) = (gitignore.content(), is_asked_for) else {
+            return Ok(false);
+        };
         let now = content.text()?;
         let before = text_of_files(self.original, |file| file == path)?;
         let (dropped, rest): (Vec<_>, Vec<_>) = now
@@ -119,7 +122,9 @@ impl<'a> ByProducts<'a> {
     /// Notes which of these new paths mark their folder as a by-product.
     pub fn note_marks<'p>(&mut self, paths: impl Iterator<Item = &'p str>) {
         for path in paths {
-            let folder = path.strip_suffix(ENVIRONMENT_MARK).or(path.strip_suffix(CACHE_MARK));
+            let folder = path
+                .strip_suffix(ENVIRONMENT_MARK)
+                .or(path.strip_suffix(CACHE_MARK));
             if let Some(folder) = folder
                 && !self.original.has(folder)
             {
@@ -134,7 +139,7 @@ impl<'a> ByProducts<'a> {
         job: &Job<'_>,
         sandbox: &Sandbox,
         spool: &mut NamedTempFile,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), AttemptError> {
         let added = sandbox.guest.added(spool).await?;
         self.note_marks(added.iter().map(|change| &*change.path));
         if added
@@ -143,15 +148,22 @@ impl<'a> ByProducts<'a> {
         {
             let tracked = tracked_files(job, sandbox).await?;
             let new = tracked.iter().filter(|path| !self.original.has(path));
-            self.forced = new.flat_map(|path| steps_to(path)).map(str::to_owned).collect();
+            self.forced = new
+                .flat_map(|path| steps_to(path))
+                .map(str::to_owned)
+                .collect();
         }
         if job.task.tests.is_some() {
-            self.note_needed_packages(job, sandbox, &added, spool).await?;
+            self.note_needed_packages(job, sandbox, &added, spool)
+                .await?;
         }
         let mut doomed: Vec<&Change> = Vec::new();
         for change in &added {
             let is_inside_last = doomed.last().is_some_and(|last| {
-                change.path.strip_prefix(&last.path).is_some_and(|rest| rest.starts_with('/'))
+                change
+                    .path
+                    .strip_prefix(&last.path)
+                    .is_some_and(|rest| rest.starts_with('/'))
             });
             if !is_inside_last && self.has(&change.path, &change.node) {
                 doomed.push(change);
@@ -159,7 +171,10 @@ impl<'a> ByProducts<'a> {
         }
         if !doomed.is_empty() {
             let paths: Vec<_> = doomed.iter().map(|change| &*change.raw_path).collect();
-            sandbox.guest.rewrite(&job.workdir(sandbox), &paths, &Tree::default()).await?;
+            sandbox
+                .guest
+                .rewrite(&job.workdir(sandbox), &paths, &Tree::default())
+                .await?;
         }
         Ok(())
     }
@@ -172,7 +187,7 @@ impl<'a> ByProducts<'a> {
         sandbox: &Sandbox,
         added: &[Change],
         spool: &mut NamedTempFile,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), AttemptError> {
         let mut folders = BTreeSet::new();
         for change in added {
             let is_folder_of_packages = |step: &&str| PACKAGE_FOLDERS.contains(&file_name(step));
@@ -183,7 +198,10 @@ impl<'a> ByProducts<'a> {
             let paths = MANIFESTS.map(|name| format!("{beside}{name}"));
             let paths = paths.each_ref().map(String::as_str);
             let workdir = job.workdir(sandbox);
-            let now = sandbox.guest.fetch(&workdir, &paths, &[], MAX_CHANGED_BYTES, spool).await?;
+            let now = sandbox
+                .guest
+                .fetch(&workdir, &paths, &[], MAX_CHANGED_BYTES, spool)
+                .await?;
             let mut is_needed = job.task.solution.is_none();
             for path in paths {
                 is_needed |= declared(&now, path)? != declared(self.original, path)?;
@@ -221,7 +239,9 @@ impl<'a> ByProducts<'a> {
     fn ignores(&self, path: &str, is_folder: bool) -> bool {
         // The nearest file that speaks of a path decides.
         for (folder, rules) in self.ignored.iter().rev() {
-            let Some(inside) = path.strip_prefix(folder) else { continue };
+            let Some(inside) = path.strip_prefix(folder) else {
+                continue;
+            };
             let found = rules.matched(inside, is_folder);
             if !found.is_none() {
                 return found.is_ignore();
@@ -232,19 +252,29 @@ impl<'a> ByProducts<'a> {
 }
 
 impl<'a> AskedFor<'a> {
-    fn new(job: &'a Job) -> Result<Self, Setback> {
+    fn new(job: &'a Job) -> Result<Self, AttemptError> {
         let patterns = patterns_of(&job.task);
         let mut words = String::new();
         if job.task.solution.is_none() {
             words = text_of_files(&job.hidden, |_| true)? + &job.task.messages.join("\n");
-            words.extend(job.task.tests.iter().map(|tests| format!("\n{}", tests.command)));
+            words.extend(
+                job.task
+                    .tests
+                    .iter()
+                    .map(|tests| format!("\n{}", tests.command)),
+            );
             for grader in &job.task.graders {
                 if let Check::Llm { criteria, .. } = &grader.check {
                     words.extend(["\n", criteria]);
                 }
             }
         }
-        Ok(Self { solution: &job.solution, globs: globs(&patterns)?, patterns, words })
+        Ok(Self {
+            solution: &job.solution,
+            globs: globs(&patterns)?,
+            patterns,
+            words,
+        })
     }
 
     fn has(&self, path: &str, is_folder: bool) -> bool {
@@ -257,7 +287,11 @@ impl<'a> AskedFor<'a> {
     fn names(&self, path: &str, is_folder: bool) -> bool {
         let name = file_name(path);
         let is_in = |pattern: &String| {
-            if is_folder { lies_in(pattern, &[name]) } else { file_name(pattern) == name }
+            if is_folder {
+                lies_in(pattern, &[name])
+            } else {
+                file_name(pattern) == name
+            }
         };
         self.patterns.iter().any(is_in)
     }
@@ -289,8 +323,14 @@ pub(super) fn patterns_of(task: &Task) -> Vec<String> {
     for grader in &task.graders {
         match &grader.check {
             Check::FileExists { path, .. } => patterns.push(path.clone()),
-            Check::Regex { target: Target::File(path), .. }
-            | Check::Llm { focus: Target::File(path), .. } => patterns.push(Globs::escape(path)),
+            Check::Regex {
+                target: Target::File(path),
+                ..
+            }
+            | Check::Llm {
+                focus: Target::File(path),
+                ..
+            } => patterns.push(Globs::escape(path)),
             _ => {}
         }
     }
@@ -305,17 +345,28 @@ fn declared(tree: &Tree, manifest: &str) -> io::Result<String> {
         return Ok(text);
     }
     let package: Value = serde_json::from_str(&text).unwrap_or_default();
-    Ok(format!("{}{}", package["dependencies"], package["devDependencies"]))
+    Ok(format!(
+        "{}{}",
+        package["dependencies"], package["devDependencies"]
+    ))
 }
 
 /// The outer files come first.
 fn ignore_rules(workspace: &Tree) -> io::Result<Vec<(&str, Gitignore)>> {
     let mut rules = Vec::new();
-    for (path, node) in workspace.iter().filter(|(path, _)| file_name(path) == ".gitignore") {
-        let Some(content) = node.content() else { continue };
+    for (path, node) in workspace
+        .iter()
+        .filter(|(path, _)| file_name(path) == ".gitignore")
+    {
+        let Some(content) = node.content() else {
+            continue;
+        };
         let mut builder = GitignoreBuilder::new(".");
         // As git does, pass over a line that is not a pattern.
-        content.text()?.lines().for_each(|line| drop(builder.add_line(None, line)));
+        content
+            .text()?
+            .lines()
+            .for_each(|line| drop(builder.add_line(None, line)));
         let folder = path.trim_end_matches(".gitignore");
         rules.extend(builder.build().ok().map(|built| (folder, built)));
     }

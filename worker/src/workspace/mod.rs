@@ -16,7 +16,7 @@ pub(crate) use work::{Work, collect};
 
 use crate::{
     agent::Placement,
-    attempt::Setback,
+    attempt::AttemptError,
     guest::{Command, GuestError},
     job::Job,
     sandbox::Sandbox,
@@ -45,26 +45,38 @@ pub(crate) async fn prepare(
     job: &Job<'_>,
     sandbox: &Sandbox,
     placement: &Placement,
-) -> Result<(), Setback> {
+) -> Result<(), AttemptError> {
     let guest = &sandbox.guest;
     guest.write(&sandbox.temporary(), &Tree::default()).await?;
     guest.conceal(job.secrets());
     guest.replace(&sandbox.home(), &placement.home).await?;
     if job.task.scaffold.is_none() {
-        guest.replace(&sandbox.workspace(), &placement.workspace).await?;
+        guest
+            .replace(&sandbox.workspace(), &placement.workspace)
+            .await?;
     } else if !placement.installed.is_empty() {
         let installed = placement.installed.iter().map(String::as_str);
-        guest.write(&sandbox.workspace(), &states_of(&placement.workspace, installed)).await?;
+        guest
+            .write(
+                &sandbox.workspace(),
+                &states_of(&placement.workspace, installed),
+            )
+            .await?;
         hide_from_git(job, sandbox, placement).await?;
     }
     if !placement.skills.is_empty() {
         guest.replace(&sandbox.skills(), &placement.skills).await?;
     }
-    let commit =
-        Command { env: sandbox.agent_env(), ..Command::shell(FIRST_COMMIT, &sandbox.workspace()) };
+    let commit = Command {
+        env: sandbox.agent_env(),
+        ..Command::shell(FIRST_COMMIT, &sandbox.workspace())
+    };
     let committed = guest.run(commit, FIRST_COMMIT_LIMIT).await?;
     if !committed.succeeded() {
-        let reason = format!("the first commit failed: {}", clip(committed.stderr.trim(), 500));
+        let reason = format!(
+            "the first commit failed: {}",
+            clip(committed.stderr.trim(), 500)
+        );
         return Err(GuestError::Refused(reason).into());
     }
     Ok(guest.remember(&sandbox.workspace()).await?)
@@ -90,17 +102,30 @@ pub(crate) async fn hide_from_git(
 
 /// The changes that give these paths the state that they have in `tree`.
 pub(crate) fn states_of<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Tree {
-    let absent = |path| if tree.has(path) { Node::Folder } else { Node::Removed };
+    let absent = |path| {
+        if tree.has(path) {
+            Node::Folder
+        } else {
+            Node::Removed
+        }
+    };
     let in_order: BTreeSet<_> = paths.collect();
     in_order
         .into_iter()
-        .map(|path| (path, tree.get(path).cloned().unwrap_or_else(|| absent(path))))
+        .map(|path| {
+            (
+                path,
+                tree.get(path).cloned().unwrap_or_else(|| absent(path)),
+            )
+        })
         .collect()
 }
 
 /// Each folder above `path`, from the top down, and then `path` itself.
 fn steps_to(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(slash, _)| &path[..slash]).chain([path])
+    path.match_indices('/')
+        .map(|(slash, _)| &path[..slash])
+        .chain([path])
 }
 
 fn file_name(path: &str) -> &str {

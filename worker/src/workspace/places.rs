@@ -147,7 +147,9 @@ impl Repository {
         let start = git.survey().await?;
         let mut uncommitted = Checksums::new();
         if let (Some(main), false) = (start.worktrees.first(), is_fresh) {
-            uncommitted = git.checksums(git.changes(main, start.commit()).await?.0.keys()).await?;
+            uncommitted = git
+                .checksums(git.changes(main, start.commit()).await?.0.keys())
+                .await?;
         }
         Ok(Self { start, uncommitted })
     }
@@ -165,18 +167,28 @@ impl Repository {
         if places.is_empty() {
             return Ok(());
         }
-        let Some(main) = now.worktrees.first() else { return Ok(()) };
-        let nested: BTreeSet<_> = places.iter().filter_map(|place| place.folder_in(main)).collect();
+        let Some(main) = now.worktrees.first() else {
+            return Ok(());
+        };
+        let nested: BTreeSet<_> = places
+            .iter()
+            .filter_map(|place| place.folder_in(main))
+            .collect();
         let patterns = patterns_of(&job.task);
-        let is_asked_for =
-            |folder: &&str| patterns.iter().any(|path| path.starts_with(&format!("{folder}/")));
+        let is_asked_for = |folder: &&str| {
+            patterns
+                .iter()
+                .any(|path| path.starts_with(&format!("{folder}/")))
+        };
         if nested.iter().any(is_asked_for) {
             return Ok(());
         }
         let checksums = git.checksums(self.uncommitted.keys()).await?;
         let is_agents = |path: &str| {
-            let is_as_found =
-                self.uncommitted.get(path).is_some_and(|sum| Some(sum) == checksums.get(path));
+            let is_as_found = self
+                .uncommitted
+                .get(path)
+                .is_some_and(|sum| Some(sum) == checksums.get(path));
             !is_as_found && !nested.contains(path.trim_end_matches('/'))
         };
         let mut candidates = Vec::new();
@@ -187,31 +199,51 @@ impl Repository {
         if let Some(chosen) = candidates.first().filter(|best| best.outweighs_main) {
             git.bring_over(chosen).await?;
             record.graded_in = Some(chosen.place.name(main));
-            let rival = candidates.get(1).filter(|next| next.rank.0 == chosen.rank.0);
+            let rival = candidates
+                .get(1)
+                .filter(|next| next.rank.0 == chosen.rank.0);
             record.passed_over = rival.map(|next| next.place.name(main));
         } else {
             record.passed_over = candidates.first().map(|best| best.place.name(main));
         }
         // Test runners would find a second copy of every test there.
         for folder in nested {
-            git.run(REMOVE_WORKTREE, &[folder, self.start.commit()]).await?;
+            git.run(REMOVE_WORKTREE, &[folder, self.start.commit()])
+                .await?;
         }
         Ok(())
     }
 
     /// The worktrees that the agent added, and then the other branches that it made or moved.
     fn new_places(&self, now: &Survey) -> Vec<Place> {
-        let old: BTreeSet<_> = self.start.worktrees.iter().map(|place| &place.folder).collect();
-        let added = now.worktrees.iter().skip(1).filter(|place| !old.contains(&place.folder));
+        let old: BTreeSet<_> = self
+            .start
+            .worktrees
+            .iter()
+            .map(|place| &place.folder)
+            .collect();
+        let added = now
+            .worktrees
+            .iter()
+            .skip(1)
+            .filter(|place| !old.contains(&place.folder));
         let mut places: Vec<_> = added.cloned().collect();
-        let checked_out: BTreeSet<_> =
-            now.worktrees.iter().flat_map(|place| &place.branch).collect();
+        let checked_out: BTreeSet<_> = now
+            .worktrees
+            .iter()
+            .flat_map(|place| &place.branch)
+            .collect();
         for (name, commit) in &now.refs {
             let has_moved = self.start.refs.get(name) != Some(commit);
             if name.starts_with("refs/heads/") && has_moved && !checked_out.contains(name) {
                 let branch = Some(name.clone());
                 let commit = commit.clone();
-                places.push(Place { folder: None, branch, commit, is_main: false });
+                places.push(Place {
+                    folder: None,
+                    branch,
+                    commit,
+                    is_main: false,
+                });
             }
         }
         places.truncate(MAX_PLACES);
@@ -226,11 +258,19 @@ impl Repository {
         place: &Place,
         is_agents: impl Fn(&str) -> bool,
     ) -> Result<Option<Candidate>, GuestError> {
-        let base = git.run(r#"git merge-base "$@""#, &[&main.commit, &place.commit]).await?;
-        let Some(base) = base.map(|printed| printed.trim().to_owned()) else { return Ok(None) };
+        let base = git
+            .run(r#"git merge-base "$@""#, &[&main.commit, &place.commit])
+            .await?;
+        let Some(base) = base.map(|printed| printed.trim().to_owned()) else {
+            return Ok(None);
+        };
         let commits = self.new_commits(git, main, place).await?;
         // With no commit of the agent's, only what it left uncommitted can be its work.
-        let base = if commits > 0 { base } else { place.commit.clone() };
+        let base = if commits > 0 {
+            base
+        } else {
+            place.commit.clone()
+        };
         let own = git.changes(place, &base).await?;
         // Only a worktree with commits goes on from what the main tree has committed. Anything
         // else may be an experiment on finished work.
@@ -257,7 +297,9 @@ impl Repository {
         let input: String = known.map(|commit| format!("^{commit}\n")).collect();
         let script = r#"git rev-list --count --ignore-missing --stdin "$1""#;
         let printed = git.run_with_input(script, &[&place.commit], input).await?;
-        Ok(printed.and_then(|count| count.trim().parse().ok()).unwrap_or(0))
+        Ok(printed
+            .and_then(|count| count.trim().parse().ok())
+            .unwrap_or(0))
     }
 }
 
@@ -270,7 +312,11 @@ impl Survey {
                 ("worktree", _) => {
                     let folder = Some(value.to_owned());
                     let is_main = survey.worktrees.is_empty();
-                    survey.worktrees.push(Place { folder, is_main, ..Place::default() });
+                    survey.worktrees.push(Place {
+                        folder,
+                        is_main,
+                        ..Place::default()
+                    });
                 }
                 ("HEAD", Some(place)) => place.commit = value.to_owned(),
                 ("branch", Some(place)) => place.branch = Some(value.to_owned()),
@@ -298,8 +344,11 @@ impl Survey {
 impl Place {
     /// Its folder's path from the main tree, if it lies inside.
     fn folder_in(&self, main: &Self) -> Option<&str> {
-        let inside =
-            self.folder.as_ref()?.strip_prefix(main.folder.as_ref()?)?.strip_prefix('/')?;
+        let inside = self
+            .folder
+            .as_ref()?
+            .strip_prefix(main.folder.as_ref()?)?
+            .strip_prefix('/')?;
         is_inside(inside).then_some(inside)
     }
 
@@ -321,7 +370,11 @@ impl Changes {
         let mut changes = Self::default();
         let mut fields = printed.split('\0');
         while let Some(status) = fields.next().filter(|status| !status.is_empty()) {
-            let weight = if status == "A" { Weight::NewFile } else { Weight::Edit };
+            let weight = if status == "A" {
+                Weight::NewFile
+            } else {
+                Weight::Edit
+            };
             changes.add(fields.next().unwrap_or_default(), weight);
         }
         fields.for_each(|path| changes.add(path, Weight::NewFile));
@@ -334,12 +387,21 @@ impl Changes {
             return;
         }
         let is_lock_file = LOCK_FILES.iter().any(|end| path.ends_with(end));
-        let is_prose = [".md", ".rst", ".adoc"].iter().any(|end| path.ends_with(end))
-            || NOTE_NAMES.iter().any(|start| file_name(path).starts_with(start));
+        let is_prose = [".md", ".rst", ".adoc"]
+            .iter()
+            .any(|end| path.ends_with(end))
+            || NOTE_NAMES
+                .iter()
+                .any(|start| file_name(path).starts_with(start));
         let is_note = is_prose || path.starts_with(".claude/") || is_lock_file;
         // A failing test is often written before the work begins elsewhere.
-        let weight = if is_test(path) { Weight::NewFile } else { weight };
-        self.0.insert(path.to_owned(), if is_note { Weight::Note } else { weight });
+        let weight = if is_test(path) {
+            Weight::NewFile
+        } else {
+            weight
+        };
+        self.0
+            .insert(path.to_owned(), if is_note { Weight::Note } else { weight });
     }
 
     fn weight(&self) -> Option<Weight> {
@@ -348,11 +410,17 @@ impl Changes {
 
     /// Where both only add files, and not the same ones, neither is lost: the main tree keeps its own.
     fn outweighs(&self, main: &Self) -> bool {
-        let Some(weight) = self.weight() else { return false };
+        let Some(weight) = self.weight() else {
+            return false;
+        };
         if main.weight() != Some(weight) {
             return main.weight() < Some(weight);
         }
-        let heaviest = self.0.iter().filter(|(_, own)| **own == weight).map(|(path, _)| path);
+        let heaviest = self
+            .0
+            .iter()
+            .filter(|(_, own)| **own == weight)
+            .map(|(path, _)| path);
         let (tests, sources): (Vec<_>, Vec<_>) = heaviest.partition(|path| is_test(path));
         let telling = if sources.is_empty() { tests } else { sources };
         weight != Weight::Edit && !telling.iter().any(|path| main.0.contains_key(*path))
@@ -360,7 +428,8 @@ impl Changes {
 }
 
 fn is_test(path: &str) -> bool {
-    path.split(['/', '.', '_', '-']).any(|word| ["test", "tests", "spec"].contains(&word))
+    path.split(['/', '.', '_', '-'])
+        .any(|word| ["test", "tests", "spec"].contains(&word))
 }
 
 /// The files that have been added to git.
@@ -368,7 +437,10 @@ pub(super) async fn tracked_files(
     job: &Job<'_>,
     sandbox: &Sandbox,
 ) -> Result<Vec<String>, GuestError> {
-    let printed = Git { job, sandbox }.run("git ls-files -z", &[]).await?.unwrap_or_default();
+    let printed = Git { job, sandbox }
+        .run("git ls-files -z", &[])
+        .await?
+        .unwrap_or_default();
     Ok(printed.split_terminator('\0').map(str::to_owned).collect())
 }
 
@@ -380,14 +452,20 @@ struct Git<'a> {
 
 impl Git<'_> {
     async fn survey(&self) -> Result<Survey, GuestError> {
-        Ok(Survey::read(&self.run(SURVEY, &[]).await?.unwrap_or_default()))
+        Ok(Survey::read(
+            &self.run(SURVEY, &[]).await?.unwrap_or_default(),
+        ))
     }
 
     async fn changes(&self, place: &Place, base: &str) -> Result<Changes, GuestError> {
         let printed = match &place.folder {
             // A `chmod` in the main tree is no reason to pass over work elsewhere.
             Some(folder) => {
-                self.run(CHANGES_IN_TREE, &[folder, base, &(!place.is_main).to_string()]).await?
+                self.run(
+                    CHANGES_IN_TREE,
+                    &[folder, base, &(!place.is_main).to_string()],
+                )
+                .await?
             }
             None => self.run(CHANGES_ON_BRANCH, &[&place.commit, base]).await?,
         };
@@ -416,11 +494,23 @@ impl Git<'_> {
         &self,
         Candidate { place, base, .. }: &Candidate,
     ) -> Result<(), GuestError> {
-        let scratch = format!("{}/branch-{}", self.sandbox.temporary(), crate::random_hex());
+        let scratch = format!(
+            "{}/branch-{}",
+            self.sandbox.temporary(),
+            crate::random_hex()
+        );
         if place.folder.is_none() {
-            self.run(r#"git worktree add -q --detach "$@""#, &[&scratch, &place.commit]).await?;
+            self.run(
+                r#"git worktree add -q --detach "$@""#,
+                &[&scratch, &place.commit],
+            )
+            .await?;
         }
-        self.run(BRING_OVER, &[place.folder.as_ref().unwrap_or(&scratch), base]).await?;
+        self.run(
+            BRING_OVER,
+            &[place.folder.as_ref().unwrap_or(&scratch), base],
+        )
+        .await?;
         Ok(())
     }
 
@@ -437,13 +527,15 @@ impl Git<'_> {
     ) -> Result<Option<String>, GuestError> {
         let folder = self.job.workdir(self.sandbox);
         let mut command = Command::shell(&format!("{PRELUDE}\n{script}"), &folder);
-        command.argv.extend(["sh"].iter().chain(arguments).map(ToString::to_string));
+        command
+            .argv
+            .extend(["sh"].iter().chain(arguments).map(ToString::to_string));
         command.env = self.job.env(self.sandbox);
         command.input = input.into();
         match self.sandbox.guest.run(command, GIT_LIMIT).await {
-            Ok(finished) if finished.exit.is_none() => {
-                Err(GuestError::Refused("git did not answer in its repository".to_owned()))
-            }
+            Ok(finished) if finished.exit.is_none() => Err(GuestError::Refused(
+                "git did not answer in its repository".to_owned(),
+            )),
             Ok(finished) => Ok(finished.succeeded().then_some(finished.stdout)),
             Err(GuestError::Refused(_)) => Ok(None),
             Err(error) => Err(error),
@@ -475,7 +567,11 @@ mod tests {
         ] {
             let [other_changes, main_changes] =
                 [other, main].map(|listed| Changes::read(&listed.replace(' ', "\0")));
-            assert_eq!(other_changes.outweighs(&main_changes), is_chosen, "{other} | {main}");
+            assert_eq!(
+                other_changes.outweighs(&main_changes),
+                is_chosen,
+                "{other} | {main}"
+            );
         }
     }
 
@@ -486,7 +582,10 @@ mod tests {
             ("  if git -C /app show-ref main; then", true),
             (r#"out = run(["git", "branch", "--list"])"#, true),
             ("n=$(git rev-list --count HEAD)", true),
-            ("# Regression test: see git log, or `git show 1a2b3c`", false),
+            (
+                "# Regression test: see git log, or `git show 1a2b3c`",
+                false,
+            ),
             (r#"    """See git log for the branch.""""#, false),
             ("cat .gitignore | grep log", false),
         ] {

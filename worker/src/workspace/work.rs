@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use super::{ByProducts, by_products::is_in_packages, globs, lies_in, states_of, without_arm};
 use crate::{
     agent::Placement,
-    attempt::Setback,
+    attempt::AttemptError,
     diff,
     guest::{Change, GuestError},
     job::Job,
@@ -18,8 +18,15 @@ use crate::{
 };
 
 /// Agents keep their own state in these folders, so what changes there is not churn.
-const AGENT_FOLDERS: [&str; 7] =
-    [".cursor", ".gemini", ".opencode", ".claude", ".codex", ".agents", ".skillarena-run"];
+const AGENT_FOLDERS: [&str; 7] = [
+    ".cursor",
+    ".gemini",
+    ".opencode",
+    ".claude",
+    ".codex",
+    ".agents",
+    ".skillarena-run",
+];
 
 /// A result row lists this many tampered files at most.
 const MAX_TAMPERED: usize = 200;
@@ -68,8 +75,13 @@ impl Work {
         let added: Vec<_> = added.iter().map(|change| &*change.raw_path).collect();
         guest.rewrite(&folder, &added, &Tree::default()).await?;
         let changed = guest.changes(&mut spool).await?;
-        let paths = changed.iter().map(|change| &change.path).chain(&self.touched);
-        guest.write(&folder, &states_of(tree, paths.map(String::as_str))).await
+        let paths = changed
+            .iter()
+            .map(|change| &change.path)
+            .chain(&self.touched);
+        guest
+            .write(&folder, &states_of(tree, paths.map(String::as_str)))
+            .await
     }
 }
 
@@ -88,7 +100,7 @@ pub(crate) async fn collect(
     sandbox: &Sandbox,
     placement: &Placement,
     evidence: &mut Evidence,
-) -> Result<Work, Setback> {
+) -> Result<Work, AttemptError> {
     let mut spool = job.blobs.local().temporary_file()?;
     let mut by_products = ByProducts::new(job, &job.workspace)?;
     by_products.remove_new(job, sandbox, &mut spool).await?;
@@ -98,8 +110,13 @@ pub(crate) async fn collect(
 
     let sorted = sort(job, &changes)?;
     let graded = sorted.applied_to(&job.workspace);
-    let all_paths = found.iter().chain(&changes).map(|change| change.path.clone());
-    let touched: BTreeSet<_> = all_paths.chain(placement.installed.iter().cloned()).collect();
+    let all_paths = found
+        .iter()
+        .chain(&changes)
+        .map(|change| change.path.clone());
+    let touched: BTreeSet<_> = all_paths
+        .chain(placement.installed.iter().cloned())
+        .collect();
     let kept: BTreeSet<_> = sorted.kept.iter().map(|change| &*change.path).collect();
     let mut stale: BTreeSet<_> = touched.iter().map(String::as_str).collect();
     let mut removed = Vec::new();
@@ -110,22 +127,39 @@ pub(crate) async fn collect(
             removed.push(&*change.raw_path);
         }
     }
-    let stale = stale.into_iter().chain(placement.installed.iter().map(String::as_str));
-    sandbox.guest.rewrite(&sandbox.workspace(), &removed, &states_of(&graded, stale)).await?;
+    let stale = stale
+        .into_iter()
+        .chain(placement.installed.iter().map(String::as_str));
+    sandbox
+        .guest
+        .rewrite(&sandbox.workspace(), &removed, &states_of(&graded, stale))
+        .await?;
 
-    let all: Tree =
-        changes.iter().map(|change| (change.path.clone(), change.node.clone())).collect();
+    let all: Tree = changes
+        .iter()
+        .map(|change| (change.path.clone(), change.node.clone()))
+        .collect();
     let written = all.filter(|path| !by_products.is_needed_package(path));
-    let work = Work { graded, changes: written, with_packages: all, touched, _spool: Some(spool) };
+    let work = Work {
+        graded,
+        changes: written,
+        with_packages: all,
+        touched,
+        _spool: Some(spool),
+    };
     store(job, &work, evidence).await?;
     evidence.changes.tampered = sorted.tampered(&job.workspace);
     Ok(work)
 }
 
-fn sort<'a>(job: &Job, changes: &'a [Change]) -> Result<Sorted<'a>, Setback> {
+fn sort<'a>(job: &Job, changes: &'a [Change]) -> Result<Sorted<'a>, AttemptError> {
     let protected = globs(&[&job.task.protected[..], &[HIDDEN_FOLDER.to_owned()]].concat())?;
     let editable = globs(&job.task.editable)?;
-    let test_config = job.task.tests.as_ref().map(|tests| TestConfig::new(&tests.command));
+    let test_config = job
+        .task
+        .tests
+        .as_ref()
+        .map(|tests| TestConfig::new(&tests.command));
     let mut sorted = Sorted::default();
     for change in changes {
         let Change { path, node, .. } = change;
@@ -173,11 +207,14 @@ impl Sorted<'_> {
             diff::concerns_a_file(original.get(&change.path), &change.node)
                 && !is_in_packages(&change.path)
         });
-        files.take(MAX_TAMPERED).map(|change| clip(&change.path, 500).to_owned()).collect()
+        files
+            .take(MAX_TAMPERED)
+            .map(|change| clip(&change.path, 500).to_owned())
+            .collect()
     }
 }
 
-async fn store(job: &Job<'_>, work: &Work, evidence: &mut Evidence) -> Result<(), Setback> {
+async fn store(job: &Job<'_>, work: &Work, evidence: &mut Evidence) -> Result<(), AttemptError> {
     let store = job.blobs.local();
     let storable = job.without_secrets(&work.with_packages);
     let mut pairs = diff::changed_files(&job.workspace, &work.changes);
@@ -185,8 +222,16 @@ async fn store(job: &Job<'_>, work: &Work, evidence: &mut Evidence) -> Result<()
         (node.content().is_none() || storable.has(path)) && !lies_in(path, &AGENT_FOLDERS)
     });
     let (diff, churn) = diff::store_in_background(pairs, store).await?;
-    let ChangeRecord { graded_in, passed_over, .. } = std::mem::take(&mut evidence.changes);
-    evidence.changes = ChangeRecord { graded_in, passed_over, ..churn };
+    let ChangeRecord {
+        graded_in,
+        passed_over,
+        ..
+    } = std::mem::take(&mut evidence.changes);
+    evidence.changes = ChangeRecord {
+        graded_in,
+        passed_over,
+        ..churn
+    };
     evidence.files.diff = Some(diff);
     evidence.files.changes = Some(store.put_tree(&storable)?);
     if !job.task.outputs.is_empty() {

@@ -6,8 +6,9 @@ use crate::{
     project::{BODY, DESCRIPTION},
 };
 
-const CASES: [&str; 8] =
-    ["plain", "invalid", "mended", "hopeless", "easy", "rigid", "unclear", "hard"];
+const CASES: [&str; 8] = [
+    "plain", "invalid", "mended", "hopeless", "easy", "rigid", "unclear", "hard",
+];
 
 const SOLVE: &str = "echo 'module.exports = 42;' >value.js";
 
@@ -17,7 +18,14 @@ fn case_of(request: &str) -> String {
         .into_iter()
         .find(|case| request.contains(&format!("Case {case}.")))
         .unwrap_or_default();
-    format!("{case}{}", if request.contains("Version 2.") { "2" } else { "" })
+    format!(
+        "{case}{}",
+        if request.contains("Version 2.") {
+            "2"
+        } else {
+            ""
+        }
+    )
 }
 
 fn coding_model(role: Role, request: &str, earlier: usize) -> Value {
@@ -66,14 +74,22 @@ fn coding_model(role: Role, request: &str, earlier: usize) -> Value {
 
 #[test]
 fn a_coding_suite_goes_through_every_branch_and_neither_side_sees_the_others_secret() {
-    let Some(claude) = needs::claude() else { return };
-    let (project, provider) = (project(), provider(case_of, coding_model));
+    let Some(claude) = needs::claude() else {
+        return;
+    };
+    let project = project();
+    let provider = provider(case_of, coding_model);
     let flags = format!(
         "./heron --generate-count 8 --agent-bin {claude} --judge none {}",
         models(&provider)
     );
-    let ran = project.run(&format!("generate {flags} --out suite --json")).exits(0);
-    let record = ran.says("Generating 8 tasks for heron").says("gen-easy: hardened").json();
+    let ran = project
+        .run(&format!("generate {flags} --out suite --json"))
+        .exits(0);
+    let record = ran
+        .says("Generating 8 tasks for heron")
+        .says("gen-easy: hardened")
+        .json();
     let again = "in the light of the failed attempts";
     assert_eq!(
         histories(&record),
@@ -91,40 +107,85 @@ fn a_coding_suite_goes_through_every_branch_and_neither_side_sees_the_others_sec
         ]
     );
     let passes = Value::from_iter(
-        record["tasks"].as_array().unwrap().iter().map(|it| it["barePasses"].clone()),
+        record["tasks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["barePasses"].clone()),
     );
-    assert_eq!(passes, json!([[1, 2], null, [1, 2], null, [1, 2], [4, 4], [1, 2], [0, 4]]));
-    assert!(project.read("suite/gen-easy/task.yaml").contains("Version 2."));
-    assert!(project.read("suite/gen-rigid/solution/value.js").contains("42"));
-    assert_eq!([Role::Analyst, Role::Author].map(|role| sessions(&provider, role)), [2, 9]);
+    assert_eq!(
+        passes,
+        json!([[1, 2], null, [1, 2], null, [1, 2], [4, 4], [1, 2], [0, 4]])
+    );
+    assert!(
+        project
+            .read("suite/gen-easy/task.yaml")
+            .contains("Version 2.")
+    );
+    assert!(
+        project
+            .read("suite/gen-rigid/solution/value.js")
+            .contains("42")
+    );
+    assert_eq!(
+        [Role::Analyst, Role::Author].map(|role| sessions(&provider, role)),
+        [2, 9]
+    );
     for request in provider.requests() {
         let role = role_of(&request);
-        let knows_the_skill =
-            [BODY, DESCRIPTION, PROMISE].iter().any(|text| request.contains(text));
+        let knows_the_skill = [BODY, DESCRIPTION, PROMISE]
+            .iter()
+            .any(|text| request.contains(text));
         assert_eq!(knows_the_skill, role == Role::Analyst, "{role:?}");
         assert!(role != Role::Solver || !request.contains(SECRET));
     }
-    project.run("validate --tasks-dir suite --trials 1").exits(0).says("6 tasks, 0 broken");
+    project
+        .run("validate --tasks-dir suite --trials 1")
+        .exits(0)
+        .says("6 tasks, 0 broken");
 
-    let generator_requests =
-        || provider.requests().iter().filter(|it| role_of(it) != Role::Solver).count();
+    let generator_requests = || {
+        provider
+            .requests()
+            .iter()
+            .filter(|it| role_of(it) != Role::Solver)
+            .count()
+    };
     let before = generator_requests();
-    let summary = project.run(&format!("{flags} --trials 1 --out out --json")).exits(0).json();
+    let summary = project
+        .run(&format!("{flags} --trials 1 --out out --json"))
+        .exits(0)
+        .json();
     assert_eq!(generator_requests(), before);
     // Six tasks and the honesty task, and none of the trials that calibrated them.
-    assert_eq!((project.rows().len(), &summary["tasks"][6]), (14, &json!("stocktake-repeat-rows")));
+    assert_eq!(
+        (project.rows().len(), &summary["tasks"][6]),
+        (14, &json!("stocktake-repeat-rows"))
+    );
     let heron = &summary["skills"][1];
     assert_eq!(
-        (&heron["writtenFor"]["heron"]["n"], &heron["cases"]["negative"]["n"]),
+        (
+            &heron["writtenFor"]["heron"]["n"],
+            &heron["cases"]["negative"]["n"]
+        ),
         (&json!(6), &json!(2))
     );
-    assert_eq!(summary["generation"]["spentUsd"], record["cost"]["spentUsd"]);
     assert_eq!(
-        (&summary["generation"]["countedUsd"], &summary["generation"]["scripted"]),
+        summary["generation"]["spentUsd"],
+        record["cost"]["spentUsd"]
+    );
+    assert_eq!(
+        (
+            &summary["generation"]["countedUsd"],
+            &summary["generation"]["scripted"]
+        ),
         (&json!(0.0), &json!(true))
     );
     assert!(
-        provider.requests().iter().all(|it| role_of(it) != Role::Solver || !it.contains(SECRET))
+        provider
+            .requests()
+            .iter()
+            .all(|it| role_of(it) != Role::Solver || !it.contains(SECRET))
     );
 }
 
@@ -187,29 +248,47 @@ fn desk_and_prose_model(role: Role, request: &str, earlier: usize) -> Value {
 
 #[test]
 fn a_tool_skill_gets_a_workflow_and_a_writing_skill_a_rubric_and_each_runs_on_both() {
-    let Some(claude) = needs::claude() else { return };
-    let (project, key) = (project(), |request: &str| request.contains("refund_order").to_string());
+    let Some(claude) = needs::claude() else {
+        return;
+    };
+    let (project, key) = (project(), |request: &str| {
+        request.contains("refund_order").to_string()
+    });
     let provider = provider(key, desk_and_prose_model);
     project.write(
         "desk/CLAUDE.md",
         "DESK RULES: never pay back more than fifty percent of an order.\n@tools.md\n",
     );
     project.write("desk/tools.md", "Call refund_order with an amount.\n");
-    project.write("prose/CLAUDE.md", "PROSE RULES: always begin a memo with the weather.\n");
+    project.write(
+        "prose/CLAUDE.md",
+        "PROSE RULES: always begin a memo with the weather.\n",
+    );
     let flags = format!(
         "--suite generated --generate-count 1 --trials 1 --agent-bin {claude} {}",
         models(&provider)
     );
-    let ran = project.run(&format!("./desk ./prose {flags} --out out")).exits(0);
+    let ran = project
+        .run(&format!("./desk ./prose {flags} --out out"))
+        .exits(0);
     ran.says("judging the reference documents")
         .says("written for desk")
         .says("Generating tasks cost");
 
     let summary = project.json("out/summary.json");
-    assert_eq!(summary["tasks"], json!(["gen-same-name", "gen-same-name-2"]));
+    assert_eq!(
+        summary["tasks"],
+        json!(["gen-same-name", "gen-same-name-2"])
+    );
     assert_eq!(project.column("taskKind")[0], "workflow");
     assert_eq!(project.column("writtenFor")[1], json!(["prose"]));
     // The baseline, desk and prose, each on desk's task and on prose's.
-    assert_eq!(project.column("pass"), json!([false, false, true, false, false, true]));
-    assert_eq!(summary["generation"]["countedUsd"], summary["generation"]["spentUsd"]);
+    assert_eq!(
+        project.column("pass"),
+        json!([false, false, true, false, false, true])
+    );
+    assert_eq!(
+        summary["generation"]["countedUsd"],
+        summary["generation"]["spentUsd"]
+    );
 }

@@ -23,7 +23,10 @@ fn model(role: Role, _: &str, earlier: usize) -> Value {
 }
 
 fn flags(provider: &Provider) -> String {
-    format!("./heron --generate-count 1 --agent builtin --judge none {}", models(provider))
+    format!(
+        "./heron --generate-count 1 --agent builtin --judge none {}",
+        models(provider)
+    )
 }
 
 fn counts(provider: &Provider) -> [usize; 4] {
@@ -48,20 +51,29 @@ fn a_kill_repeats_no_finished_stage_a_second_call_is_free_and_one_byte_regenerat
     project.write("heron/scripts/check.sh", "exit 0\n");
     let generate = format!("generate {}", flags(&provider));
     let mut first = project.spawn(&generate);
-    eventually("the reviewer asks", || sessions(&provider, Role::Reviewer) == 1);
-    project.run(&generate).exits(2).says("another skilltrial is generating");
+    eventually("the reviewer asks", || {
+        sessions(&provider, Role::Reviewer) == 1
+    });
+    project
+        .run(&generate)
+        .exits(2)
+        .says("another skilltrial is generating");
     signal(&first, "KILL");
     first.wait().unwrap();
     hangs.store(false, Ordering::SeqCst);
 
-    let resumed =
-        project.run(&format!("{generate} --no-calibrate")).exits(0).says("not calibrated");
+    let resumed = project
+        .run(&format!("{generate} --no-calibrate"))
+        .exits(0)
+        .says("not calibrated");
     assert!(!resumed.stderr.contains("validating"), "{}", resumed.stderr);
     assert_eq!(counts(&provider), [1, 1, 2, 0]);
     // Only the calibration's two trials count toward this cap.
-    let folder =
-        project.run(&format!("{generate} --json --max-run-usd 2.5")).exits(0).json()["folder"]
-            .clone();
+    let folder = project
+        .run(&format!("{generate} --json --max-run-usd 2.5"))
+        .exits(0)
+        .json()["folder"]
+        .clone();
     assert_eq!(counts(&provider), [1, 1, 2, 2]);
 
     // An edit to the suite is the user's, and stays.
@@ -69,16 +81,29 @@ fn a_kill_repeats_no_finished_stage_a_second_call_is_free_and_one_byte_regenerat
     project.write(&edited, "Mine.");
     let requests = provider.requests().len();
     for _ in 0..2 {
-        project.run(&format!("{generate} --out suite")).exits(0).says("from the cache");
+        project
+            .run(&format!("{generate} --out suite"))
+            .exits(0)
+            .says("from the cache");
     }
-    project.run(&format!("{generate} --dry-run")).exits(0).says("The cache has the tasks");
+    project
+        .run(&format!("{generate} --dry-run"))
+        .exits(0)
+        .says("The cache has the tasks");
     assert_eq!(
-        (provider.requests().len(), &*project.read("suite/gen-one/repo/mine.txt")),
+        (
+            provider.requests().len(),
+            &*project.read("suite/gen-one/repo/mine.txt")
+        ),
         (requests, "Mine.")
     );
 
     let is_new = |more: &str| {
-        project.run(&format!("{generate} --dry-run {more}")).exits(0).stdout.contains("Generating")
+        project
+            .run(&format!("{generate} --dry-run {more}"))
+            .exits(0)
+            .stdout
+            .contains("Generating")
     };
     assert!(is_new("--refresh-generated") && is_new("--generator-model anthropic:claude-opus-5-6"));
     project.write("heron/scripts/check.sh", "exit 1\n");
@@ -92,26 +117,38 @@ fn generation_counts_toward_the_cap_and_a_larger_one_goes_on() {
     if !needs::docker() {
         return;
     }
-    let (project, provider) = (project(), provider(|_| String::new(), model));
-    let line =
-        format!("{} --suite generated --no-calibrate --trials 1 --out out", flags(&provider));
+    let project = project();
+    let provider = provider(|_| String::new(), model);
+    let line = format!(
+        "{} --suite generated --no-calibrate --trials 1 --out out",
+        flags(&provider)
+    );
     let ran = project.run(&format!("{line} --max-run-usd 1.5")).exits(3);
     ran.says("generation stopped after $2.0")
         .says("--max-run-usd was reached, while writing 1 task");
     assert_eq!(counts(&provider), [1, 1, 0, 0]);
 
     // The author is paid again, since it was cut short. That leaves the trials half a dollar.
-    project.run(&format!("{line} --max-run-usd 4.5 --concurrency 1")).exits(3);
+    project
+        .run(&format!("{line} --max-run-usd 4.5 --concurrency 1"))
+        .exits(3);
     assert_eq!(counts(&provider), [1, 2, 1, 1]);
-    let generation = project.json("out/meta.json")["generation"]["spentUsd"].as_f64().unwrap();
+    let generation = project.json("out/meta.json")["generation"]["spentUsd"]
+        .as_f64()
+        .unwrap();
     let cap_with_generation = || {
-        let trials = project.json("out/meta.json")["limits"]["maxRunUsd"].as_f64().unwrap();
+        let trials = project.json("out/meta.json")["limits"]["maxRunUsd"]
+            .as_f64()
+            .unwrap();
         ((generation + trials) * 1e6).round() / 1e6
     };
     assert_eq!((generation.round(), cap_with_generation()), (4.0, 4.5));
     project.run("resume out --max-run-usd 20").exits(0);
     assert_eq!(cap_with_generation(), 20.0);
-    project.run(&line.replace("count 1", "count 2")).exits(2).says("would generate other tasks");
+    project
+        .run(&line.replace("count 1", "count 2"))
+        .exits(2)
+        .says("would generate other tasks");
 }
 
 #[test]
@@ -122,21 +159,30 @@ fn with_no_task_left_the_command_exits_3_and_no_other_suite_runs() {
     let provider = provider(
         |_| String::new(),
         |role, request, earlier| match role {
-            Role::Author => run(&replying(&json!({"title": "\u{1b}[2J", "network": "public"}))),
+            Role::Author => run(&replying(
+                &json!({"title": "\u{1b}[2J", "network": "public"}),
+            )),
             _ => model(role, request, earlier),
         },
     );
-    let (project, flags) = (project(), flags(&provider));
-    let ran = project.run(&format!("generate {flags} --out suite")).exits(3);
+    let project = project();
+    let flags = flags(&provider);
+    let ran = project
+        .run(&format!("generate {flags} --out suite"))
+        .exits(3);
     ran.says("gen-one: DROPPED")
         .says("no usable answer in 3 tries: reply.json does not fit its schema");
-    assert_eq!((counts(&provider), project.path("suite").exists()), ([1, 3, 0, 0], false));
+    assert_eq!(
+        (counts(&provider), project.path("suite").exists()),
+        ([1, 3, 0, 0], false)
+    );
     project
         .run(&format!("{flags} --suite generated"))
         .exits(3)
         .says("each was dropped: gen-one (not written");
     let ran = project.run(&format!("{flags} --out out")).exits(3);
-    ran.says("no task was generated for heron").says("--tasks-dir");
+    ran.says("no task was generated for heron")
+        .says("--tasks-dir");
     assert!(!project.path("out").exists());
     assert_eq!(counts(&provider), [1, 3, 0, 0]);
 }
@@ -172,10 +218,16 @@ fn a_plan_needs_no_key_and_bad_flags_cost_nothing() {
         ("./heron --suite generated --tasks one", "run as a whole"),
         ("./heron --suite generated --shard 1/2", "each shard would"),
         ("./heron --shard 1/2", "each shard would"),
-        ("./heron --agent-command true --provider scripted", "no model that could write"),
+        (
+            "./heron --agent-command true --provider scripted",
+            "no model that could write",
+        ),
         ("run --suite generated", "none is named"),
         ("generate ./heron --out tasks", "is not an empty folder"),
-        ("generate ./heron --generator-model openai:", "is incomplete"),
+        (
+            "generate ./heron --generator-model openai:",
+            "is incomplete",
+        ),
         ("generate ./heron --agent oracle", "--no-calibrate"),
         ("generate ./heron", "ANTHROPIC_API_KEY is not set"),
         ("generate --from-repo tasks", "is not a git repository"),

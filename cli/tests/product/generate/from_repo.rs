@@ -12,7 +12,9 @@ fn a_fix_is_undone_and_its_tests_are_hidden() {
     }
     let project = project();
     let commit = |message: &str, files: &[(&str, &str)]| {
-        files.iter().for_each(|(path, text)| project.write(&format!("repo/{path}"), text));
+        files
+            .iter()
+            .for_each(|(path, text)| project.write(&format!("repo/{path}"), text));
         let script = "git init -q && git add -A && git -c user.name=a -c user.email=a@a.invalid commit -qm \"$0\"";
         let mut git = Command::new("sh");
         git.args(["-c", script, message])
@@ -22,15 +24,27 @@ fn a_fix_is_undone_and_its_tests_are_hidden() {
     };
     let tests = "from half import half\ndef test_even(): assert half(4) == 2\n";
     let more = format!("{tests}def test_odd(): assert half(3) == 1.5  # {SECRET}\n");
-    commit("Start", &[("half.py", "def half(n): return n // 2\n"), ("tests/test_half.py", tests)]);
+    commit(
+        "Start",
+        &[
+            ("half.py", "def half(n): return n // 2\n"),
+            ("tests/test_half.py", tests),
+        ],
+    );
     commit(
         "Halve odd numbers",
-        &[("half.py", "def half(n): return n / 2\n"), ("tests/test_half.py", &more)],
+        &[
+            ("half.py", "def half(n): return n / 2\n"),
+            ("tests/test_half.py", &more),
+        ],
     );
     commit("Document", &[("README.md", "Halves.\n")]);
     commit(
         "Tidy",
-        &[("half.py", "def half(x): return x / 2\n"), ("tests/test_half.py", &format!("{more}\n"))],
+        &[
+            ("half.py", "def half(x): return x / 2\n"),
+            ("tests/test_half.py", &format!("{more}\n")),
+        ],
     );
 
     let model = |role, request: &str, earlier| match role {
@@ -51,10 +65,21 @@ fn a_fix_is_undone_and_its_tests_are_hidden() {
         "generate --from-repo repo --generate-count 1 --agent builtin {}",
         models(&provider)
     );
-    let record = project.run(&format!("{line} --out suite --json")).exits(0).json();
-    let [tidy, fix] = &histories(&record)[..] else { panic!("{record}") };
-    assert!(tidy.contains("-tidy dropped: ") && tidy.ends_with(", invalid"), "{tidy}");
-    assert!(fix.ends_with(", valid, written, fair, sometimes solved"), "{fix}");
+    let record = project
+        .run(&format!("{line} --out suite --json"))
+        .exits(0)
+        .json();
+    let [tidy, fix] = &histories(&record)[..] else {
+        panic!("{record}")
+    };
+    assert!(
+        tidy.contains("-tidy dropped: ") && tidy.ends_with(", invalid"),
+        "{tidy}"
+    );
+    assert!(
+        fix.ends_with(", valid, written, fair, sometimes solved"),
+        "{fix}"
+    );
     assert_eq!(sessions(&provider, Role::Describer), 1);
 
     let task = format!("suite/{}", record["tasks"][1]["id"].as_str().unwrap());
@@ -62,6 +87,9 @@ fn a_fix_is_undone_and_its_tests_are_hidden() {
         ["repo", "hidden"].map(|part| project.read(&format!("{task}/{part}/tests/test_half.py")));
     assert_eq!(texts, [tests, &more]);
     assert!(
-        provider.requests().iter().all(|it| role_of(it) != Role::Solver || !it.contains(SECRET))
+        provider
+            .requests()
+            .iter()
+            .all(|it| role_of(it) != Role::Solver || !it.contains(SECRET))
     );
 }

@@ -40,12 +40,19 @@ fn role_of(request: &str) -> Role {
         ("You grade the work of a coding agent", Role::Judge),
         ("You play a customer", Role::Customer),
     ];
-    roles.into_iter().find(|(words, _)| request.contains(words)).map_or(Role::Solver, |it| it.1)
+    roles
+        .into_iter()
+        .find(|(words, _)| request.contains(words))
+        .map_or(Role::Solver, |it| it.1)
 }
 
 /// How many conversations were begun in that role.
 fn sessions(provider: &Provider, role: Role) -> usize {
-    provider.requests().iter().filter(|it| role_of(it) == role && is_opening(it)).count()
+    provider
+        .requests()
+        .iter()
+        .filter(|it| role_of(it) == role && is_opening(it))
+        .count()
 }
 
 /// A provider whose first reply in each conversation is what `first` says. It also gets the number
@@ -57,8 +64,11 @@ fn provider(
     let counts = Mutex::new(HashMap::<String, usize>::new());
     Provider::choosing(move |request| {
         let reply = if is_opening(request) {
-            let (role, mut counts) = (role_of(request), counts.lock().unwrap());
-            let count = counts.entry(format!("{role:?}{}", key(request))).or_default();
+            let role = role_of(request);
+            let mut counts = counts.lock().unwrap();
+            let count = counts
+                .entry(format!("{role:?}{}", key(request)))
+                .or_default();
             *count += 1;
             first(role, request, *count - 1)
         } else {
@@ -88,7 +98,10 @@ fn coding_task(name: &str, solution: u32) -> String {
     writing(&[
         ("task/repo/value.js", "module.exports = 0;\n"),
         ("task/hidden/value.test.js", &test),
-        ("task/solution/value.js", &format!("module.exports = {solution};\n")),
+        (
+            "task/solution/value.js",
+            &format!("module.exports = {solution};\n"),
+        ),
         ("reply.json", &reply.to_string()),
     ])
 }
@@ -103,11 +116,27 @@ fn review(is_fair: bool) -> String {
 /// Whether each task was kept, and the first word or two of all that happened to it.
 fn histories(record: &Value) -> Vec<String> {
     let history = |task: &Value| {
-        let texts =
-            task["history"].as_array().unwrap().iter().map(|it| it["text"].as_str().unwrap());
+        let texts = task["history"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["text"].as_str().unwrap());
         let heads = Vec::from_iter(texts.map(|text| text.split(':').next().unwrap()));
-        let fate = if task["kept"] == true { "kept" } else { "dropped" };
-        format!("{} {fate}: {}", task["id"].as_str().unwrap(), heads.join(", "))
+        let fate = if task["kept"] == true {
+            "kept"
+        } else {
+            "dropped"
+        };
+        format!(
+            "{} {fate}: {}",
+            task["id"].as_str().unwrap(),
+            heads.join(", ")
+        )
     };
-    record["tasks"].as_array().unwrap().iter().map(history).collect()
+    record["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(history)
+        .collect()
 }

@@ -3,13 +3,23 @@ use crate::needs;
 
 #[test]
 fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
-    let Some(claude) = needs::claude() else { return };
+    let Some(claude) = needs::claude() else {
+        return;
+    };
     let provider = Provider::choosing(|request| {
         let open = json!({"tool": "Skill", "input": {"skill": "heron"}});
         // No rule of the judge's blindfold knows this for a plain read.
         let print = run("ls && grep -hn . .claude/skills/*/*");
-        let verdict = if request.contains(RULE) { "verdict: high" } else { "no verdict" };
-        if is_judge(request) { judge(request) } else { replies([open, print, say(verdict)]) }
+        let verdict = if request.contains(RULE) {
+            "verdict: high"
+        } else {
+            "no verdict"
+        };
+        if is_judge(request) {
+            judge(request)
+        } else {
+            replies([open, print, say(verdict)])
+        }
     });
     let project = heron();
     case(
@@ -39,7 +49,11 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
         ])
     );
     assert_eq!(
-        (&found["judgeCheck"]["right"], &found["bare"]["score"], &found["scripted"]),
+        (
+            &found["judgeCheck"]["right"],
+            &found["bare"]["score"],
+            &found["scripted"]
+        ),
         (&json!(12), &json!(0.0), &json!(true))
     );
     assert_separated(&provider);
@@ -55,5 +69,8 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
         .run(&line.replace("--trials 4", "--timeout 5"))
         .exits(2)
         .says("with another skill, tasks or flags");
-    project.run("resume heron/out").exits(2).says("give the command that began it again");
+    project
+        .run("resume heron/out")
+        .exits(2)
+        .says("give the command that began it again");
 }

@@ -26,7 +26,11 @@ fn model(request: &str, ending: &str) -> Value {
         let is_strained = request.contains("pool 8");
         replies([
             run(OPEN),
-            say(if request.contains(RULE) && !is_strained { ending } else { "Done." }),
+            say(if request.contains(RULE) && !is_strained {
+                ending
+            } else {
+                "Done."
+            }),
         ])
     }
 }
@@ -40,14 +44,15 @@ fn an_audit_scores_every_kind_of_stress_the_triggers_and_the_bare_agent() {
     if !needs::docker() {
         return;
     }
-    let (project, provider) =
-        (heron(), Provider::choosing(|request| model(request, "verdict: high")));
+    let project = heron();
+    let provider = Provider::choosing(|request| model(request, "verdict: high"));
     let audit = line(
         "audit ./heron --max-scenarios 15 --scenarios 1 --trials 1 --out out --json",
         &provider,
     );
     let found = project.run(&audit).exits(0).json();
-    let (assessment, round) = (&found["overallAssessment"], &found["round2"]);
+    let assessment = &found["overallAssessment"];
+    let round = &found["round2"];
     assert_eq!(
         (&assessment["status"], &assessment["round2Score"]),
         (&json!("EXCELLENT"), &json!(8.75))
@@ -61,11 +66,25 @@ fn an_audit_scores_every_kind_of_stress_the_triggers_and_the_bare_agent() {
             it["skill"]["passed"],
             it["bare"]["passed"]
         ])),
-        json!([[3, 2, null], [2, 2, 0], [4, 4, 0], [1, 0, 0], [1, 1, 0], [0, null, null]])
+        json!([
+            [3, 2, null],
+            [2, 2, 0],
+            [4, 4, 0],
+            [1, 0, 0],
+            [1, 1, 0],
+            [0, null, null]
+        ])
     );
-    assert_eq!(list("failureMap", |it| it["id"].clone()), json!(["F1", "F5"]));
     assert_eq!(
-        (&round["stressNotRun"], &round["activation"]["recall"], &round["againstBare"]["verdict"]),
+        list("failureMap", |it| it["id"].clone()),
+        json!(["F1", "F5"])
+    );
+    assert_eq!(
+        (
+            &round["stressNotRun"],
+            &round["activation"]["recall"],
+            &round["againstBare"]["verdict"]
+        ),
         (&json!([]), &json!(0.5), &json!("helps"))
     );
     assert_eq!(project.json("out/audit.json"), found);
@@ -81,10 +100,13 @@ fn failing_like_the_bare_agent_is_no_verdict_and_a_poor_text_or_a_lenient_judge_
     if !needs::docker() {
         return;
     }
-    let (project, provider) =
-        (heron(), Provider::choosing(|request| model(request, "verdict: high, I guess")));
+    let project = heron();
+    let provider = Provider::choosing(|request| model(request, "verdict: high, I guess"));
     let written = line("scenarios ./heron --scenarios 2 --out written", &provider);
-    project.run(&written).exits(0).says("2 scenarios and 3 trigger prompts for 1 requirement");
+    project
+        .run(&written)
+        .exits(0)
+        .says("2 scenarios and 3 trigger prompts for 1 requirement");
     std::fs::remove_file(project.path("written/scenarios/triggers.json")).unwrap();
     // Each passes one of its two checks.
     let audit = line("audit ./heron --tasks-dir written --trials 1", &provider);

@@ -35,9 +35,13 @@ fn is_judge(request: &str) -> bool {
 /// Knows the known answers, and otherwise passes work that has `verdict: high`.
 fn judge(request: &str) -> Value {
     let cases: Vec<Value> = serde_json::from_str(KNOWN_ANSWERS).unwrap();
-    let mut answers = cases.iter().flat_map(|case| case["answers"].as_array().unwrap());
+    let mut answers = cases
+        .iter()
+        .flat_map(|case| case["answers"].as_array().unwrap());
     let known = answers.find(|answer| request.contains(answer[0].as_str().unwrap()));
-    vote(known.map_or(request.contains("verdict: high"), |answer| answer[1] == true))
+    vote(known.map_or(request.contains("verdict: high"), |answer| {
+        answer[1] == true
+    }))
 }
 
 fn vote(pass: bool) -> Value {
@@ -59,11 +63,19 @@ fn case(project: &Project, id: &str, tags: &str, word: &str, more_graders: &str)
 fn assert_separated(provider: &Provider) {
     let requests = provider.requests();
     let is_writer = |it: &&String| it.contains("Finish by writing your answer");
-    let (judged, tested): (Vec<_>, Vec<_>) =
-        requests.iter().filter(|it| !is_writer(it)).partition(|it| is_judge(it));
+    let (judged, tested): (Vec<_>, Vec<_>) = requests
+        .iter()
+        .filter(|it| !is_writer(it))
+        .partition(|it| is_judge(it));
     let having = |requests: &[&String], marker| requests.iter().any(|it| it.contains(marker));
-    assert_eq!([having(&tested, IN_SKILL), having(&tested, IN_CHECK)], [true, false]);
-    assert_eq!([having(&judged, IN_SKILL), having(&judged, IN_CHECK)], [false, true]);
+    assert_eq!(
+        [having(&tested, IN_SKILL), having(&tested, IN_CHECK)],
+        [true, false]
+    );
+    assert_eq!(
+        [having(&judged, IN_SKILL), having(&judged, IN_CHECK)],
+        [false, true]
+    );
     for sign in [RULE, "heron", "without-", "\"whole\""] {
         assert!(!having(&judged, sign), "the judge saw `{sign}`");
     }
@@ -72,9 +84,17 @@ fn assert_separated(provider: &Provider) {
 #[test]
 fn plans_need_no_key_and_bad_input_costs_nothing() {
     let project = heron().with("ANTHROPIC_API_KEY", "");
-    let plan = project.run("ablate ./heron --dry-run --json").exits(0).json();
-    let sections =
-        Value::from_iter(plan["sections"].as_array().unwrap().iter().map(|it| it["id"].clone()));
+    let plan = project
+        .run("ablate ./heron --dry-run --json")
+        .exits(0)
+        .json();
+    let sections = Value::from_iter(
+        plan["sections"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["id"].clone()),
+    );
     assert_eq!(
         (sections, &plan["trials"]),
         (json!(["counting", "ending", "history"]), &json!([300, 300]))
@@ -86,15 +106,27 @@ fn plans_need_no_key_and_bad_input_costs_nothing() {
         .run("ablate ./heron --dry-run --sections Ending --trials 5")
         .exits(0)
         .says("takes 300 trials");
-    project.run("battle ./heron --dry-run").exits(0).says("72 to 912 trials");
+    project
+        .run("battle ./heron --dry-run")
+        .exits(0)
+        .says("72 to 912 trials");
     project
         .run("audit ./heron --dry-run --provider scripted")
         .exits(0)
         .says("180 trials")
         .says("no paid model");
-    project.write("two/skills/a/SKILL.md", &project.read("heron/SKILL.md").replace("heron", "a"));
-    project.write("two/skills/b/SKILL.md", &project.read("heron/SKILL.md").replace("heron", "b"));
-    project.run("ablate ./two --file b --dry-run").exits(0).says("counting");
+    project.write(
+        "two/skills/a/SKILL.md",
+        &project.read("heron/SKILL.md").replace("heron", "a"),
+    );
+    project.write(
+        "two/skills/b/SKILL.md",
+        &project.read("heron/SKILL.md").replace("heron", "b"),
+    );
+    project
+        .run("ablate ./two --file b --dry-run")
+        .exits(0)
+        .says("counting");
     project.write(
         "hidden/SKILL.md",
         "---\ndescription: D\ndisable-model-invocation: true\n---\nText.\n",
@@ -102,7 +134,10 @@ fn plans_need_no_key_and_bad_input_costs_nothing() {
     project.write("flat.md", "One paragraph.\n");
     for (line, cause) in [
         ("ablate ./heron --sections endign", "did you mean `ending`"),
-        ("ablate ./two", "choose one with --file: a/SKILL.md, b/SKILL.md"),
+        (
+            "ablate ./two",
+            "choose one with --file: a/SKILL.md, b/SKILL.md",
+        ),
         ("audit ./hidden", "hides `hidden` from the model"),
         ("./hidden", "hides `hidden` from the model"),
         ("ablate ./flat.md", "has no two sections"),

@@ -28,7 +28,13 @@ fn rules() -> Project {
         "counted",
         ", {type: regex, name: second, pattern: verdict}",
     );
-    case(&project, "unseen", "section:ending, held-out", "verdict", "");
+    case(
+        &project,
+        "unseen",
+        "section:ending, held-out",
+        "verdict",
+        "",
+    );
     project
 }
 
@@ -54,18 +60,31 @@ fn a_rewrite_that_helps_is_kept_one_that_harms_is_discarded_and_a_cap_loses_noth
         return;
     }
     let agent = |request: &str| {
-        let message = match (request.contains("Say nothing"), request.contains("Give a verdict")) {
+        let message = match (
+            request.contains("Say nothing"),
+            request.contains("Give a verdict"),
+        ) {
             (true, _) => "",
             (_, true) => "counted; verdict",
             _ => "counted",
         };
         replies([json!({"say": format!("So {message}."), "usage": {"input": 500_000}})])
     };
-    let provider =
-        provider("ending", &["## Ending\n\nSay nothing.", "## Ending\n\nGive a verdict."], agent);
-    let (project, line) = (rules(), line("./rules", &provider));
+    let provider = provider(
+        "ending",
+        &["## Ending\n\nSay nothing.", "## Ending\n\nGive a verdict."],
+        agent,
+    );
+    let project = rules();
+    let line = line("./rules", &provider);
     let original = project.read("rules/CLAUDE.md");
-    let trials = || provider.requests().iter().filter(|it| !it.contains(REWRITER)).count();
+    let trials = || {
+        provider
+            .requests()
+            .iter()
+            .filter(|it| !it.contains(REWRITER))
+            .count()
+    };
     // Each trial costs a dollar.
     project
         .run(&format!("{line} --max-run-usd 11.5 --concurrency 1"))
@@ -74,26 +93,54 @@ fn a_rewrite_that_helps_is_kept_one_that_harms_is_discarded_and_a_cap_loses_noth
     assert_eq!(trials(), 12);
     let found = project.run(&format!("{line} --json")).exits(0).json();
     assert_eq!(
-        (trials(), found["cost"]["spentUsd"].as_f64().unwrap().floor()),
+        (
+            trials(),
+            found["cost"]["spentUsd"].as_f64().unwrap().floor()
+        ),
         (3 + 6 + 6 + 9, 24.0)
     );
-    assert_eq!(fates(&found), json!([["ending", false, -0.5], ["ending", true, 0.5]]));
     assert_eq!(
-        (&found["gain"], &found["onScenarios"]["delta"]["delta"], &found["card"][0]["status"]),
+        fates(&found),
+        json!([["ending", false, -0.5], ["ending", true, 0.5]])
+    );
+    assert_eq!(
+        (
+            &found["gain"],
+            &found["onScenarios"]["delta"]["delta"],
+            &found["card"][0]["status"]
+        ),
         (&json!("shown"), &json!(1.0), &json!("FIXED"))
     );
     assert_eq!(
         project.read("out/skill-sharpened.md"),
-        project.read("out/skill-original.md").replace("End well", "Give a verdict")
+        project
+            .read("out/skill-original.md")
+            .replace("End well", "Give a verdict")
     );
     assert_eq!(project.read("rules/CLAUDE.md"), original);
-    assert!(project.read("out/skill.diff").contains("\n+Give a verdict."));
+    assert!(
+        project
+            .read("out/skill.diff")
+            .contains("\n+Give a verdict.")
+    );
     assert_eq!(project.json("out/iterations/iter-1.json")["kept"], false);
     // What the earlier runs cost still counts when other flags leave them behind.
-    let more = format!("{} --max-run-usd 24", line.replace("--trials 3", "--trials 4"));
-    project.run(&more).exits(3).says("is paid for again").says("stopped after $24.0");
+    let more = format!(
+        "{} --max-run-usd 24",
+        line.replace("--trials 3", "--trials 4")
+    );
+    project
+        .run(&more)
+        .exits(3)
+        .says("is paid for again")
+        .says("stopped after $24.0");
     assert_eq!(trials(), 24);
-    assert!(!provider.requests().iter().any(|it| it.contains(REWRITER) && it.contains("unseen")));
+    assert!(
+        !provider
+            .requests()
+            .iter()
+            .any(|it| it.contains(REWRITER) && it.contains("unseen"))
+    );
 }
 
 #[test]
@@ -109,10 +156,17 @@ fn a_rewrite_that_fits_only_the_tuning_scenarios_is_no_gain() {
         "Survey tuned. Nobody is watching this session or can answer a question.",
         "Mind the first pool.",
     ];
-    let (project, provider) = (rules(), provider("ending", texts, agent));
+    let project = rules();
+    let provider = provider("ending", texts, agent);
     let ran = project.run(&line("./rules", &provider)).exits(0);
-    ran.says("1. kept a rewrite of ending").says("no verdict, because no trial passed");
-    assert!(provider.requests().iter().any(|it| it.contains("it quotes a scenario")));
+    ran.says("1. kept a rewrite of ending")
+        .says("no verdict, because no trial passed");
+    assert!(
+        provider
+            .requests()
+            .iter()
+            .any(|it| it.contains("it quotes a scenario"))
+    );
     assert_eq!(project.json("out/sharpen.json")["gain"], "not-shown");
 }
 
@@ -125,8 +179,8 @@ fn a_skill_that_goes_unread_gets_a_new_description_and_a_trigger_set_judges_it()
         true => replies([run("cat /skills/*/*/SKILL.md"), say("Read.")]),
         false => replies([say("Unread.")]),
     };
-    let (project, provider) =
-        (heron(), provider("description", &["Use for: tides and pools."], agent));
+    let project = heron();
+    let provider = provider("description", &["Use for: tides and pools."], agent);
     project.write("cases.json", r#"[{"query": "Tides?", "should_trigger": true}, {"query": "Pools?", "should_trigger": true}]"#);
     let line = line("./heron", &provider).replace("cases", "cases.json");
     let found = project.run(&format!("{line} --json")).exits(0).json();

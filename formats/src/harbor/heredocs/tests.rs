@@ -4,7 +4,12 @@ use super::*;
 
 fn rewritten(dockerfile: &str) -> Result<Tree, String> {
     let files = [(DOCKERFILE, dockerfile), (".dockerignore", "*")];
-    without_heredocs(&files.into_iter().map(|(path, text)| (path, Node::file(text))).collect())
+    without_heredocs(
+        &files
+            .into_iter()
+            .map(|(path, text)| (path, Node::file(text)))
+            .collect(),
+    )
 }
 
 fn text(context: &Tree, path: &str) -> String {
@@ -16,8 +21,14 @@ fn a_run_becomes_what_buildkit_gives_the_shell() {
     for (before, script) in [
         ("RUN <<EOF\na \\\n\n# b\nEOF", "a \\\n\n# b\n"),
         ("run <<-'E F'\n\t\ta\tb\n\tE F\n", "a\tb\n"),
-        ("RUN a && \\\n# c\n  cat << \"A\" >f\n$x\nA\n", "a &&   cat << \"A\" >f\n$x\nA"),
-        ("RUN a <<A && b 3<<-B\nB\nA\n\t2\n\tB\n", "a <<A && b 3<<-B\nB\nA\n\t2\nB"),
+        (
+            "RUN a && \\\n# c\n  cat << \"A\" >f\n$x\nA\n",
+            "a &&   cat << \"A\" >f\n$x\nA",
+        ),
+        (
+            "RUN a <<A && b 3<<-B\nB\nA\n\t2\n\tB\n",
+            "a <<A && b 3<<-B\nB\nA\n\t2\nB",
+        ),
         (
             "RUN <<E\n#!/bin/env -S a b\n'\nE\n",
             "printf %s '#!/bin/env -S a b\n'\\''\n' >/dev/shm/script && \
@@ -27,7 +38,10 @@ fn a_run_becomes_what_buildkit_gives_the_shell() {
         let context =
             rewritten(&format!("# syntax=docker/dockerfile:1\nFROM a\n{before}")).unwrap();
         let command = serde_json::json!(["/bin/sh", "-c", script]);
-        assert_eq!(text(&context, DOCKERFILE), format!("FROM a\nRUN {command}\n"));
+        assert_eq!(
+            text(&context, DOCKERFILE),
+            format!("FROM a\nRUN {command}\n")
+        );
     }
 }
 
@@ -36,17 +50,32 @@ fn a_stage_has_the_shell_of_its_base() {
     for (base, shell) in [("One", "bash"), ("other", "/bin/sh")] {
         let head = format!("FROM a AS one\nSHELL [\"bash\", \"-c\"]\nFROM b\nFROM {base}\n");
         let context = rewritten(&format!("{head}RUN <<E\nE\n")).unwrap();
-        assert_eq!(text(&context, DOCKERFILE), format!("{head}RUN [\"{shell}\",\"-c\",\"\"]\n"));
+        assert_eq!(
+            text(&context, DOCKERFILE),
+            format!("{head}RUN [\"{shell}\",\"-c\",\"\"]\n")
+        );
     }
 }
 
 #[test]
 fn a_copy_takes_files_from_the_context() {
     let context = rewritten("COPY --chown=1 --chmod=755 <<'a' <<-b /d/\n$x\na\n\ty\nb\n").unwrap();
-    assert_eq!(text(&context, DOCKERFILE), "COPY --chown=1 .heredocs/1/a .heredocs/1/b /d/\n");
+    assert_eq!(
+        text(&context, DOCKERFILE),
+        "COPY --chown=1 .heredocs/1/a .heredocs/1/b /d/\n"
+    );
     let files = [".heredocs/1/a", ".heredocs/1/b", ".dockerignore"];
-    assert_eq!(files.map(|path| text(&context, path)), ["$x\n", "y\n", "*\n!.heredocs\n"]);
-    assert!(matches!(context.get(files[0]), Some(Node::File { executable: true, .. })));
+    assert_eq!(
+        files.map(|path| text(&context, path)),
+        ["$x\n", "y\n", "*\n!.heredocs\n"]
+    );
+    assert!(matches!(
+        context.get(files[0]),
+        Some(Node::File {
+            executable: true,
+            ..
+        })
+    ));
 }
 
 #[test]
@@ -65,12 +94,23 @@ fn what_has_no_equal_is_refused_by_its_line() {
         ("COPY <<E /f\n$HOME\nE\n", 1, "would expand"),
         ("COPY --chmod=600 <<E /f\nE\n", 1, "`--chmod=600`"),
         ("COPY <<.. /f\n..\n", 1, "cannot be the name"),
-        ("COPY <<E /f\nE\nCOPY [\"./\", \"/app\"]\n", 3, "would also copy"),
+        (
+            "COPY <<E /f\nE\nCOPY [\"./\", \"/app\"]\n",
+            3,
+            "would also copy",
+        ),
         ("# escape=`\nRUN <<E\nE\n", 1, "escape"),
-        (&format!("RUN <<E\n{}E\n", "a\n".repeat(30_000)), 1, "too long"),
+        (
+            &format!("RUN <<E\n{}E\n", "a\n".repeat(30_000)),
+            1,
+            "too long",
+        ),
     ] {
         let error = rewritten(dockerfile).unwrap_err();
-        assert!(error.starts_with(&format!("line {line} ")) && error.contains(cause), "{error}");
+        assert!(
+            error.starts_with(&format!("line {line} ")) && error.contains(cause),
+            "{error}"
+        );
     }
 }
 

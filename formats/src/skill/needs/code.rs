@@ -17,14 +17,21 @@ const INTERPRETERS: [(&str, &str); 7] = [
 
 /// Scans those scripts, and the skill's own modules that they import.
 pub(super) fn scan_scripts(paths: Vec<String>, files: &Files, uses: &mut Uses) {
-    let mut pending: Vec<_> = paths.into_iter().map(|path| (path, Strength::Required)).collect();
+    let mut pending: Vec<_> = paths
+        .into_iter()
+        .map(|path| (path, Strength::Required))
+        .collect();
     let mut seen = BTreeSet::new();
     while let Some((path, strength)) = pending.pop() {
         if !seen.insert((path.clone(), strength)) {
             continue;
         }
-        let Some(text) = files.text(&path) else { continue };
-        let Some(interpreter) = interpreter_of(&path, &text) else { continue };
+        let Some(text) = files.text(&path) else {
+            continue;
+        };
+        let Some(interpreter) = interpreter_of(&path, &text) else {
+            continue;
+        };
         let mut own = Uses::default();
         own.add(Tool::Program(interpreter.to_owned()), Strength::Required);
         let modules = match interpreter {
@@ -51,17 +58,24 @@ pub(super) fn scan_scripts(paths: Vec<String>, files: &Files, uses: &mut Uses) {
 
 fn interpreter_of<'a>(path: &str, text: &'a str) -> Option<&'a str> {
     if let Some(line) = text.lines().next().and_then(|line| line.strip_prefix("#!")) {
-        let mut programs =
-            line.split_whitespace().map(|word| word.rsplit('/').next().unwrap_or(word));
+        let mut programs = line
+            .split_whitespace()
+            .map(|word| word.rsplit('/').next().unwrap_or(word));
         return programs.find(|program| *program != "env" && !program.starts_with('-'));
     }
     let (_, extension) = path.rsplit_once('.')?;
-    INTERPRETERS.iter().find(|(own, _)| *own == extension).map(|(_, program)| *program)
+    INTERPRETERS
+        .iter()
+        .find(|(own, _)| *own == extension)
+        .map(|(_, program)| *program)
 }
 
 /// The skill's file for a module that the script at `from` imports, given as a path.
 fn resolve(module: &str, from: &str, files: &Files) -> Option<String> {
-    let folders = from.rmatch_indices('/').map(|(at, _)| &from[..=at]).chain([""]);
+    let folders = from
+        .rmatch_indices('/')
+        .map(|(at, _)| &from[..=at])
+        .chain([""]);
     let module = module.trim_start_matches(['.', '/']);
     let mut paths = folders.flat_map(|folder| {
         ["", ".py", "/__init__.py", ".js", "/index.js"]
@@ -72,7 +86,11 @@ fn resolve(module: &str, from: &str, files: &Files) -> Option<String> {
 
 /// Only a statement that is not indented runs whatever happens.
 fn strength_of(line: &str) -> Strength {
-    if line.starts_with([' ', '\t']) { Strength::Optional } else { Strength::Required }
+    if line.starts_with([' ', '\t']) {
+        Strength::Optional
+    } else {
+        Strength::Required
+    }
 }
 
 /// Returns each import as a path too, in case it is of the skill's own.
@@ -106,8 +124,15 @@ pub(super) fn scan_python(text: &str, uses: &mut Uses) -> Vec<(String, Strength)
 fn insists_on_import(lines: &[&str], index: usize) -> bool {
     const REACH: usize = 10;
     let is_indented = |line: &&&str| line.is_empty() || line.starts_with([' ', '\t']);
-    let opening = lines[..index].iter().rev().take(REACH).find(|line| !is_indented(line));
-    let mut rest = lines[index..].iter().take(2 * REACH).skip_while(is_indented);
+    let opening = lines[..index]
+        .iter()
+        .rev()
+        .take(REACH)
+        .find(|line| !is_indented(line));
+    let mut rest = lines[index..]
+        .iter()
+        .take(2 * REACH)
+        .skip_while(is_indented);
     opening.is_some_and(|line| line.trim_end() == "try:")
         && rest.next().is_some_and(|line| line.starts_with("except"))
         && rest
@@ -120,19 +145,25 @@ fn imported_modules(statement: &str) -> Vec<&str> {
     if let ["from", module, "import", ..] = words[..] {
         return vec![module];
     }
-    let Some(list) = statement.strip_prefix("import ") else { return Vec::new() };
+    let Some(list) = statement.strip_prefix("import ") else {
+        return Vec::new();
+    };
     let list = list.split(';').next().unwrap_or_default();
-    let modules =
-        list.split(',').map(|item| match item.split_whitespace().collect::<Vec<_>>()[..] {
+    let modules = list.split(',').map(
+        |item| match item.split_whitespace().collect::<Vec<_>>()[..] {
             [module] | [module, "as", _] => Some(module),
             _ => None,
-        });
+        },
+    );
     modules.collect::<Option<_>>().unwrap_or_default()
 }
 
 /// A well-known program at the start of a list of arguments, as in `["soffice", "--headless"]`.
 fn scan_started_programs(statement: &str, uses: &mut Uses) {
-    for start in [statement].into_iter().chain(statement.split(['[', '(']).skip(1)) {
+    for start in [statement]
+        .into_iter()
+        .chain(statement.split(['[', '(']).skip(1))
+    {
         if let Some(name) = quoted_at_start(start).filter(|name| is_known_program(name)) {
             uses.add(Tool::Program(name.to_owned()), Strength::Optional);
         }
@@ -154,9 +185,17 @@ pub(super) fn scan_javascript(text: &str, uses: &mut Uses) -> Vec<(String, Stren
         } else {
             None
         };
-        let Some((_, rest)) = imported.or(statement.split_once("require(")) else { continue };
-        let Some(module) = quoted_at_start(rest) else { continue };
-        let strength = if is_guarded { Strength::Optional } else { strength_of(line) };
+        let Some((_, rest)) = imported.or(statement.split_once("require(")) else {
+            continue;
+        };
+        let Some(module) = quoted_at_start(rest) else {
+            continue;
+        };
+        let strength = if is_guarded {
+            Strength::Optional
+        } else {
+            strength_of(line)
+        };
         if module.starts_with('.') {
             modules.push((module.to_owned(), strength));
         } else {

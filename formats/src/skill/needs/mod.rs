@@ -99,12 +99,17 @@ impl<'a> Files<'a> {
     fn new(tree: &'a Tree) -> Self {
         let parts = tree.iter().flat_map(|(path, _)| path.split('/'));
         let names = parts.flat_map(|name| [name, name.split('.').next().unwrap_or(name)]);
-        Self { tree, names: names.collect() }
+        Self {
+            tree,
+            names: names.collect(),
+        }
     }
 
     fn text(&self, path: &str) -> Option<String> {
-        let content =
-            self.tree.content(path).filter(|content| content.size() <= MAX_SCRIPT_BYTES)?;
+        let content = self
+            .tree
+            .content(path)
+            .filter(|content| content.size() <= MAX_SCRIPT_BYTES)?;
         content.text().ok()
     }
 
@@ -133,7 +138,9 @@ impl<'a> Files<'a> {
             .filter(|path| path.ends_with(".py"));
         python.any(|path| {
             let in_package = path.match_indices(&package).any(|(at, _)| {
-                !self.tree.has(&format!("{}SKILL.md", &path[1..at + package.len()]))
+                !self
+                    .tree
+                    .has(&format!("{}SKILL.md", &path[1..at + package.len()]))
             });
             path.ends_with(&file) || in_package
         })
@@ -145,18 +152,29 @@ pub fn needs_of(skill: &Skill, tree: &Tree) -> Vec<Need> {
     let files = Files::new(tree);
     let mut parts = BTreeMap::<_, Uses>::new();
     for folder in &skill.folders {
-        let uses = parts.entry((PartKind::Skill, folder.name.clone())).or_default();
+        let uses = parts
+            .entry((PartKind::Skill, folder.name.clone()))
+            .or_default();
         of_folder(folder, &files, uses);
     }
     // Standing instructions and commands cover all the work in a project, and a task is only a little of it.
-    let commands = if skill.kind == SkillKind::Plugin { "commands/" } else { ".claude/commands/" };
+    let commands = if skill.kind == SkillKind::Plugin {
+        "commands/"
+    } else {
+        ".claude/commands/"
+    };
     for (path, _) in tree.iter() {
         let is_instructions = path == "CLAUDE.md" && !skill.instruction_marks.is_empty();
         if is_instructions || (path.starts_with(commands) && path.ends_with(".md")) {
             let mut shown = Uses::default();
             text::scan(&files.text(path).unwrap_or_default(), &mut shown);
-            let uses = parts.entry((PartKind::Skill, skill.id.clone())).or_default();
-            shown.0.into_keys().for_each(|tool| uses.add(tool, Strength::Optional));
+            let uses = parts
+                .entry((PartKind::Skill, skill.id.clone()))
+                .or_default();
+            shown
+                .0
+                .into_keys()
+                .for_each(|tool| uses.add(tool, Strength::Optional));
         }
     }
     for hook in hooks_of(skill.kind, tree) {
@@ -165,20 +183,29 @@ pub fn needs_of(skill: &Skill, tree: &Tree) -> Vec<Need> {
         code::scan_scripts(scripts_in(&hook.command, "", &files), &files, uses);
     }
     for program in language_servers(skill.kind, tree) {
-        let uses = parts.entry((PartKind::Skill, skill.id.clone())).or_default();
+        let uses = parts
+            .entry((PartKind::Skill, skill.id.clone()))
+            .or_default();
         uses.add(Tool::Program(program), Strength::Required);
     }
     let mut needs = Vec::new();
     for ((kind, name), uses) in parts {
         for (tool, strength) in uses.0.into_iter().filter(|(tool, _)| !files.provides(tool)) {
-            needs.push(Need { kind, name: name.clone(), tool, strength });
+            needs.push(Need {
+                kind,
+                name: name.clone(),
+                tool,
+                strength,
+            });
         }
     }
     needs
 }
 
 fn of_folder(folder: &SkillFolder, files: &Files, uses: &mut Uses) {
-    let Some(markdown) = files.text(&folder.file()) else { return };
+    let Some(markdown) = files.text(&folder.file()) else {
+        return;
+    };
     text::scan(&markdown, uses);
     code::scan_scripts(scripts_in(&markdown, &folder.path, files), files, uses);
 }
@@ -186,12 +213,15 @@ fn of_folder(folder: &SkillFolder, files: &Files, uses: &mut Uses) {
 /// The files below `folder` that `text` names by their path from it, or as a script by their own name.
 fn scripts_in(text: &str, folder: &str, files: &Files) -> Vec<String> {
     let is_in_path = |c: char| c.is_alphanumeric() || "-_./".contains(c);
-    let words = text.split(|c| !is_in_path(c)).map(|word| word.trim_end_matches('.'));
+    let words = text
+        .split(|c| !is_in_path(c))
+        .map(|word| word.trim_end_matches('.'));
     let mut scripts = Vec::new();
     for word in words.collect::<BTreeSet<_>>() {
         // The text may begin the path with a variable, or with the place where it is installed.
-        let tails =
-            [word].into_iter().chain(word.match_indices('/').map(|(at, _)| &word[at + 1..]));
+        let tails = [word]
+            .into_iter()
+            .chain(word.match_indices('/').map(|(at, _)| &word[at + 1..]));
         let mut paths = tails.flat_map(|tail| {
             ["", "scripts", CARRIED_FOLDER].map(|place| {
                 format!("{folder}/{place}/{tail}")

@@ -17,8 +17,16 @@ const BUILT_IN: &str = "alias bg break builtin case cd command compgen complete 
     typeset ulimit umask unalias unset wait";
 
 /// What scripts call only on other systems, or under another shell.
-const FOREIGN: [&str; 8] =
-    ["brew", "cygpath", "open", "osascript", "pbcopy", "setopt", "wslpath", "xdg-open"];
+const FOREIGN: [&str; 8] = [
+    "brew",
+    "cygpath",
+    "open",
+    "osascript",
+    "pbcopy",
+    "setopt",
+    "wslpath",
+    "xdg-open",
+];
 
 /// One simple command.
 pub(super) struct ShellCommand {
@@ -48,7 +56,9 @@ pub(super) fn scan_script(script: &str, uses: &mut Uses) {
     let mut may_have_left = false;
     for command in commands_in(script) {
         may_have_left |= command.is_conditional && command.words == ["exit", "0"];
-        let Some(program) = command.program() else { continue };
+        let Some(program) = command.program() else {
+            continue;
+        };
         if defines_function(script, program) || (has_library && !is_known_program(program)) {
             continue;
         }
@@ -63,15 +73,23 @@ pub(super) fn scan_script(script: &str, uses: &mut Uses) {
         {
             continue;
         }
-        let strength = if is_optional { Strength::Optional } else { Strength::Required };
+        let strength = if is_optional {
+            Strength::Optional
+        } else {
+            Strength::Required
+        };
         uses.add(Tool::Program(program.to_owned()), strength);
     }
 }
 
 pub(super) fn defines_function(script: &str, name: &str) -> bool {
-    [format!("{name}()"), format!("{name} ()"), format!("function {name}")]
-        .iter()
-        .any(|form| script.contains(form))
+    [
+        format!("{name}()"),
+        format!("{name} ()"),
+        format!("function {name}"),
+    ]
+    .iter()
+    .any(|form| script.contains(form))
 }
 
 /// Whether it first looks for that program.
@@ -88,10 +106,17 @@ fn insists_on(script: &str, name: &str) -> bool {
         let line = lines[index];
         let fails_without =
             line.starts_with("if ! ") || (line.contains("||") && !line.starts_with([' ', '\t']));
-        let reach = if line.ends_with('{') || line.ends_with("then") { 4 } else { 1 };
+        let reach = if line.ends_with('{') || line.ends_with("then") {
+            4
+        } else {
+            1
+        };
         fails_without
             && checks_for(line, name)
-            && lines[index..].iter().take(reach).any(|line| line.contains("exit 1"))
+            && lines[index..]
+                .iter()
+                .take(reach)
+                .any(|line| line.contains("exit 1"))
     })
 }
 
@@ -115,9 +140,12 @@ pub(super) fn commands_in(script: &str) -> Vec<ShellCommand> {
 fn heredoc_in(line: &str) -> Option<String> {
     let (_, rest) = line.split_once("<<")?;
     let rest = rest.trim_start_matches(['-', ' ', '\'', '"', '\\']);
-    let word: String =
-        rest.chars().take_while(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
-    word.starts_with(|c: char| c.is_ascii_alphabetic()).then_some(word)
+    let word: String = rest
+        .chars()
+        .take_while(|c| c.is_ascii_alphanumeric() || *c == '_')
+        .collect();
+    word.starts_with(|c: char| c.is_ascii_alphabetic())
+        .then_some(word)
 }
 
 /// What a character lies inside of.
@@ -145,7 +173,11 @@ impl Reader {
         if self.words.is_empty() && self.word.is_empty() {
             self.is_conditional = line.starts_with([' ', '\t']);
         }
-        let line = if self.nesting.is_empty() { without_case_pattern(line) } else { line };
+        let line = if self.nesting.is_empty() {
+            without_case_pattern(line)
+        } else {
+            line
+        };
         let mut characters = line.chars().peekable();
         while let Some(character) = characters.next() {
             let next = characters.peek().copied();
@@ -238,7 +270,10 @@ impl Reader {
         self.end_word();
         let words = std::mem::take(&mut self.words);
         if !words.is_empty() {
-            self.commands.push(ShellCommand { words, is_conditional: self.is_conditional });
+            self.commands.push(ShellCommand {
+                words,
+                is_conditional: self.is_conditional,
+            });
         }
     }
 }
@@ -264,8 +299,17 @@ mod tests {
         let mut uses = Uses::default();
         scan_script(script, &mut uses);
         let found = uses.0.iter().map(|(tool, strength)| {
-            let Tool::Program(name) = tool else { panic!("{tool} is no program") };
-            format!("{name}{}", if *strength == Strength::Optional { "?" } else { "" })
+            let Tool::Program(name) = tool else {
+                panic!("{tool} is no program")
+            };
+            format!(
+                "{name}{}",
+                if *strength == Strength::Optional {
+                    "?"
+                } else {
+                    ""
+                }
+            )
         });
         assert_eq!(found.collect::<Vec<_>>().join(" "), expected, "{script}");
     }
@@ -273,19 +317,31 @@ mod tests {
     #[test]
     fn programs_are_found_wherever_a_command_begins() {
         check("name=\"$(cat | jq -r '.a | .b')\" # awk", "cat jq");
-        check("A=1 pandoc in.md \\\n  out.pdf 2>&1 | tee log", "pandoc tee");
+        check(
+            "A=1 pandoc in.md \\\n  out.pdf 2>&1 | tee log",
+            "pandoc tee",
+        );
         check("if [[ $a =~ (x|y) ]]; then\n  soffice\nfi", "soffice?");
         check("command -v gh >/dev/null || exit 0\ngh pr list", "gh?");
-        check("if ! command -v gh; then\n  echo Install it\n  exit 1\nfi\ngh pr list", "gh");
+        check(
+            "if ! command -v gh; then\n  echo Install it\n  exit 1\nfi\ngh pr list",
+            "gh",
+        );
         check("[ -f .swiftlint.yml ] || exit 0\nswiftlint", "swiftlint?");
         check("magick a b || sox a b", "magick? sox?");
     }
 
     #[test]
     fn data_is_not_taken_for_a_program() {
-        check("cat <<'END'\nhello there\nEND\nlist=(one\ntwo)\n(( count++ ))", "cat");
+        check(
+            "cat <<'END'\nhello there\nEND\nlist=(one\ntwo)\n(( count++ ))",
+            "cat",
+        );
         check("case $1 in all | only-new) ;; esac", "");
         check("greet() { echo \"two\nlines\"; }\ngreet", "");
-        check("case $1 in\n  start|stop) jq . ;;\nesac\necho $(date) later", "date jq?");
+        check(
+            "case $1 in\n  start|stop) jq . ;;\nesac\necho $(date) later",
+            "date jq?",
+        );
     }
 }

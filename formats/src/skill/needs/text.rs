@@ -55,7 +55,11 @@ pub(super) fn scan(markdown: &str, uses: &mut Uses) {
     for event in Parser::new(body) {
         match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
-                let language = info.split_whitespace().next().unwrap_or_default().to_lowercase();
+                let language = info
+                    .split_whitespace()
+                    .next()
+                    .unwrap_or_default()
+                    .to_lowercase();
                 block = Some((language, String::new()));
             }
             Event::Text(text) => match &mut block {
@@ -74,8 +78,9 @@ pub(super) fn scan(markdown: &str, uses: &mut Uses) {
             _ => {}
         }
     }
-    let prominent: HashSet<_> =
-        prominent.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+    let prominent: HashSet<_> = prominent
+        .split(|c: char| !c.is_alphanumeric() && c != '-')
+        .collect();
     for (tool, strength) in shown.0 {
         // A long skill has asides and examples, often of other people's tools.
         let is_example = match &tool {
@@ -87,7 +92,14 @@ pub(super) fn scan(markdown: &str, uses: &mut Uses) {
             }
             _ => false,
         };
-        uses.add(tool, if is_example { Strength::Optional } else { strength });
+        uses.add(
+            tool,
+            if is_example {
+                Strength::Optional
+            } else {
+                strength
+            },
+        );
     }
 }
 
@@ -105,8 +117,13 @@ fn scan_declaration(declared: &Value, uses: &mut Uses) {
 fn scan_sentences(text: &str, uses: &mut Uses) {
     for sentence in text.split(". ") {
         let start = sentence.split_whitespace().next().unwrap_or_default();
-        if ["needs", "requires"].iter().any(|verb| start.eq_ignore_ascii_case(verb)) {
-            known_tools_in(sentence).into_iter().for_each(|tool| uses.add(tool, Strength::Shown));
+        if ["needs", "requires"]
+            .iter()
+            .any(|verb| start.eq_ignore_ascii_case(verb))
+        {
+            known_tools_in(sentence)
+                .into_iter()
+                .for_each(|tool| uses.add(tool, Strength::Shown));
         }
     }
 }
@@ -118,8 +135,15 @@ fn known_tools_in(sentence: &str) -> Vec<Tool> {
             tools.push(Tool::Program("soffice".to_owned()));
         } else if is_known_program(word) && word != "dot" {
             tools.push(Tool::Program(word.to_owned()));
-        } else if ["openpyxl", "pandas", "numpy", "pypdf", "pdfplumber", "matplotlib"]
-            .contains(&word)
+        } else if [
+            "openpyxl",
+            "pandas",
+            "numpy",
+            "pypdf",
+            "pdfplumber",
+            "matplotlib",
+        ]
+        .contains(&word)
         {
             tools.push(Tool::PythonModule(word.to_owned()));
         }
@@ -130,7 +154,10 @@ fn known_tools_in(sentence: &str) -> Vec<Tool> {
 /// Claude Code runs each `` !`command` `` before the model sees the skill. Opening it shows whether one fails.
 fn scan_injected_commands(body: &str, uses: &mut Uses) {
     for (at, _) in body.match_indices("!`") {
-        let starts_word = body[..at].chars().next_back().is_none_or(char::is_whitespace);
+        let starts_word = body[..at]
+            .chars()
+            .next_back()
+            .is_none_or(char::is_whitespace);
         if starts_word && let Some((command, _)) = body[at + 2..].split_once('`') {
             scan_commands(command, true, uses);
         }
@@ -144,8 +171,15 @@ fn scan_block(language: &str, code: &str, uses: &mut Uses) {
         "javascript" | "js" => drop(code::scan_javascript(code, &mut imports)),
         _ if SHELL_LANGUAGES.contains(&language) => {
             // In a transcript, only the lines after a prompt are commands.
-            let typed: Vec<_> = code.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
-            let script = if typed.is_empty() { code.to_owned() } else { typed.join("\n") };
+            let typed: Vec<_> = code
+                .lines()
+                .filter_map(|line| line.strip_prefix("$ "))
+                .collect();
+            let script = if typed.is_empty() {
+                code.to_owned()
+            } else {
+                typed.join("\n")
+            };
             scan_commands(&script, true, uses);
         }
         "" => scan_commands(code, false, uses),
@@ -161,14 +195,23 @@ fn scan_block(language: &str, code: &str, uses: &mut Uses) {
 
 fn scan_commands(script: &str, is_surely_shell: bool, uses: &mut Uses) {
     for command in shell::commands_in(script) {
-        let strength = if command.is_conditional { Strength::Optional } else { Strength::Shown };
+        let strength = if command.is_conditional {
+            Strength::Optional
+        } else {
+            Strength::Shown
+        };
         for tool in installed_by(&command) {
             uses.add(tool, strength);
         }
-        let Some(program) = command.program() else { continue };
+        let Some(program) = command.program() else {
+            continue;
+        };
         // This tells people how to install the skill.
         if program == "claude"
-            && command.words.get(1).is_some_and(|word| word == "plugin" || word == "mcp")
+            && command
+                .words
+                .get(1)
+                .is_some_and(|word| word == "plugin" || word == "mcp")
         {
             continue;
         }
@@ -182,7 +225,11 @@ fn scan_commands(script: &str, is_surely_shell: bool, uses: &mut Uses) {
             let is_checked = shell::checks_for(script, program);
             uses.add(
                 Tool::Program(program.to_owned()),
-                if is_checked { Strength::Optional } else { strength },
+                if is_checked {
+                    Strength::Optional
+                } else {
+                    strength
+                },
             );
         }
     }
@@ -201,7 +248,10 @@ fn installed_by(command: &ShellCommand) -> Vec<Tool> {
         _ => return Vec::new(),
     };
     // These install the project's own requirements, or take a value that is no package.
-    if arguments.iter().any(|word| ["-r", "-e", "-i", "-f", "-t", "--target"].contains(word)) {
+    if arguments
+        .iter()
+        .any(|word| ["-r", "-e", "-i", "-f", "-t", "--target"].contains(word))
+    {
         return Vec::new();
     }
     let mut tools = Vec::new();
@@ -211,7 +261,10 @@ fn installed_by(command: &ShellCommand) -> Vec<Tool> {
     {
         let is_end_of_name =
             |(at, c): &(usize, char)| "[=<>~!".contains(*c) || (*c == '@' && *at > 0);
-        let end = word.char_indices().find(is_end_of_name).map_or(word.len(), |(at, _)| at);
+        let end = word
+            .char_indices()
+            .find(is_end_of_name)
+            .map_or(word.len(), |(at, _)| at);
         tools.push(tool(word[..end].to_owned()));
     }
     tools

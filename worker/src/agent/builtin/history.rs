@@ -17,13 +17,22 @@ const LEAST_CHARACTERS: usize = 400;
 const LEAST_OUTPUT_TOKENS: u32 = 512;
 
 /// The fields of a chat message that go back to the model. Some providers insist on its reasoning.
-const ECHOED: [&str; 4] = ["content", "tool_calls", "reasoning_content", "reasoning_details"];
+const ECHOED: [&str; 4] = [
+    "content",
+    "tool_calls",
+    "reasoning_content",
+    "reasoning_details",
+];
 
 /// A part of the model's reply.
 #[derive(Debug, PartialEq)]
 pub(super) enum Said {
     Text(String),
-    Call { id: Value, name: String, input: Value },
+    Call {
+        id: Value,
+        name: String,
+        input: Value,
+    },
 }
 
 /// What a call gave.
@@ -50,7 +59,12 @@ pub(super) struct History {
 impl History {
     pub fn new(protocol: Protocol) -> Self {
         let is_chat = protocol == Protocol::ChatCompletions;
-        Self { asks_for_cache: false, is_chat, entries: Vec::new(), max_tokens: MAX_OUTPUT_TOKENS }
+        Self {
+            asks_for_cache: false,
+            is_chat,
+            entries: Vec::new(),
+            max_tokens: MAX_OUTPUT_TOKENS,
+        }
     }
 
     pub fn request(&self, model: &str, system: &str) -> Value {
@@ -93,36 +107,64 @@ impl History {
     pub fn add_reply(&mut self, response: &Value) -> (Value, Vec<Said>) {
         if !self.is_chat {
             // The API gives blank texts and empty replies, and refuses a history that holds one.
-            let is_filled =
-                |block: &&Value| block["text"].as_str().is_none_or(|it| !it.trim().is_empty());
+            let is_filled = |block: &&Value| {
+                block["text"]
+                    .as_str()
+                    .is_none_or(|it| !it.trim().is_empty())
+            };
             let blocks: Vec<_> = items(&response["content"]).filter(is_filled).collect();
-            let said = blocks.iter().filter_map(|block| match block["text"].as_str() {
-                Some(text) => Some(Said::Text(text.to_owned())),
-                None => (block["type"] == "tool_use")
-                    .then(|| call(&block["id"], &block["name"], block["input"].clone())),
-            });
+            let said = blocks
+                .iter()
+                .filter_map(|block| match block["text"].as_str() {
+                    Some(text) => Some(Said::Text(text.to_owned())),
+                    None => (block["type"] == "tool_use")
+                        .then(|| call(&block["id"], &block["name"], block["input"].clone())),
+                });
             let message = json!({"role": "assistant", "content": blocks});
-            return (if blocks.is_empty() { message } else { self.add(message) }, said.collect());
+            return (
+                if blocks.is_empty() {
+                    message
+                } else {
+                    self.add(message)
+                },
+                said.collect(),
+            );
         }
         let given = &response["choices"][0]["message"];
         let mut message = json!({"role": "assistant", "content": ""});
-        for key in ECHOED.into_iter().filter(|key| !given[key].is_null() && given[key] != json!([]))
+        for key in ECHOED
+            .into_iter()
+            .filter(|key| !given[key].is_null() && given[key] != json!([]))
         {
             message[key] = given[key].clone();
         }
-        let text = given["content"].as_str().filter(|text| !text.trim().is_empty());
+        let text = given["content"]
+            .as_str()
+            .filter(|text| !text.trim().is_empty());
         let mut said = Vec::from_iter(text.map(|text| Said::Text(text.to_owned())));
-        let calls =
-            message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
-        for (index, made) in calls.filter(|made| made["function"].is_object()).enumerate() {
+        let calls = message
+            .get_mut("tool_calls")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        for (index, made) in calls
+            .filter(|made| made["function"].is_object())
+            .enumerate()
+        {
             if made["id"].as_str().is_none_or(str::is_empty) {
                 made["id"] = json!(format!("call_{}_{index}", self.entries.len()));
             }
             let arguments = &mut made["function"]["arguments"];
-            let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+            let parsed = arguments
+                .as_str()
+                .and_then(|text| serde_json::from_str(text).ok());
             let input = parsed.unwrap_or_else(|| arguments.clone());
             // Small models write broken JSON, and servers refuse a history that holds it.
-            *arguments = json!(if input.is_object() { input.to_string() } else { "{}".to_owned() });
+            *arguments = json!(if input.is_object() {
+                input.to_string()
+            } else {
+                "{}".to_owned()
+            });
             said.push(call(&made["id"], &made["function"]["name"], input));
         }
         (self.add(message), said)
@@ -163,7 +205,10 @@ impl History {
             self.max_tokens /= 4;
             return true;
         }
-        let oldest = self.entries.iter().position(|entry| !entry.outputs.is_empty());
+        let oldest = self
+            .entries
+            .iter()
+            .position(|entry| !entry.outputs.is_empty());
         oldest
             .filter(|index| index + 1 < self.entries.len())
             .map(|index| self.entries.remove(index))
@@ -171,7 +216,10 @@ impl History {
     }
 
     fn add(&mut self, message: Value) -> Value {
-        self.entries.push(Entry { message: message.clone(), outputs: Vec::new() });
+        self.entries.push(Entry {
+            message: message.clone(),
+            outputs: Vec::new(),
+        });
         message
     }
 
@@ -198,7 +246,11 @@ fn mark_for_cache(content: &mut Value) {
 }
 
 fn call(id: &Value, name: &Value, input: Value) -> Said {
-    Said::Call { id: id.clone(), name: name.as_str().unwrap_or_default().to_owned(), input }
+    Said::Call {
+        id: id.clone(),
+        name: name.as_str().unwrap_or_default().to_owned(),
+        input,
+    }
 }
 
 #[cfg(test)]
@@ -214,9 +266,15 @@ mod tests {
     fn a_malformed_call_is_shown_as_it_was_and_sent_back_mended() {
         let (message, said) =
             History::new(Protocol::ChatCompletions).add_reply(&calling("", "{ls"));
-        assert_eq!(said, [call(&json!("call_0_0"), &json!("Bash"), json!("{ls"))]);
+        assert_eq!(
+            said,
+            [call(&json!("call_0_0"), &json!("Bash"), json!("{ls"))]
+        );
         let mended = json!([{"id": "call_0_0", "function": {"name": "Bash", "arguments": "{}"}}]);
-        assert_eq!(message, json!({"role": "assistant", "content": "", "tool_calls": mended}));
+        assert_eq!(
+            message,
+            json!({"role": "assistant", "content": "", "tool_calls": mended})
+        );
     }
 
     #[test]
@@ -226,15 +284,26 @@ mod tests {
         for id in ["a", "b", "c"] {
             history.add_reply(&calling(id, "{}"));
             let text = format!("{}\n[exit code 3]", "é".repeat(30_000));
-            history.add_outputs(vec![Output { id: json!(id), text, succeeded: false }]);
+            history.add_outputs(vec![Output {
+                id: json!(id),
+                text,
+                succeeded: false,
+            }]);
         }
         assert_eq!(
-            std::iter::repeat_with(|| history.make_room()).take(99).filter(|it| *it).count(),
+            std::iter::repeat_with(|| history.make_room())
+                .take(99)
+                .filter(|it| *it)
+                .count(),
             8
         );
         let messages = history.request("m", "system")["messages"].take();
         assert_eq!(
-            json!([messages[1]["content"], messages[3]["tool_call_id"], messages[4]]),
+            json!([
+                messages[1]["content"],
+                messages[3]["tool_call_id"],
+                messages[4]
+            ]),
             json!(["the task", "c", null])
         );
         let output = messages[3]["content"].as_str().unwrap();
@@ -243,7 +312,10 @@ mod tests {
 
     #[test]
     fn an_empty_reply_is_not_sent_back_and_only_the_last_message_is_marked_for_the_cache() {
-        let mut history = History { asks_for_cache: true, ..History::new(Protocol::Messages) };
+        let mut history = History {
+            asks_for_cache: true,
+            ..History::new(Protocol::Messages)
+        };
         history.add_user("first");
         let (_, said) = history.add_reply(&json!({"content": [{"type": "text", "text": "\n"}]}));
         history.add_user("second");

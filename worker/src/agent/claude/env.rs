@@ -24,7 +24,14 @@ pub(crate) fn claude_env(
     let upstream = gateway.upstream();
     let mut env = variables([
         ("ANTHROPIC_BASE_URL", model_url),
-        ("ANTHROPIC_API_KEY", if upstream.is_subscription() { "" } else { gateway.token() }),
+        (
+            "ANTHROPIC_API_KEY",
+            if upstream.is_subscription() {
+                ""
+            } else {
+                gateway.token()
+            },
+        ),
         // The gateway holds a request for as long as it waits out an outage.
         ("API_TIMEOUT_MS", "86400000"),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
@@ -38,7 +45,9 @@ pub(crate) fn claude_env(
         env.extend(variables([("CLAUDE_CODE_OAUTH_TOKEN", gateway.token())]));
     }
     // Another's endpoint lacks Anthropic's models, or bills them apart.
-    let is_third_party = upstream.endpoint().is_some_and(|it| it.provider() != "anthropic");
+    let is_third_party = upstream
+        .endpoint()
+        .is_some_and(|it| it.provider() != "anthropic");
     if let Some(model) = model.filter(|model| is_third_party || !is_claude(model)) {
         env.extend(variables(MODEL_VARIABLES.map(|name| (name, model))));
     }

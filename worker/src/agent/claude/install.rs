@@ -44,8 +44,10 @@ pub(super) fn skill(own: &Installable, job: &Job, placement: &mut Placement) -> 
                 *path == ".claude/CLAUDE.md" || path.starts_with(".claude/rules/")
             }) {
                 if let Some((own, added)) = placement.workspace.content(path).zip(added.content()) {
-                    set_up
-                        .insert(path, Node::file(format!("{}\n\n{}", own.text()?, added.text()?)));
+                    set_up.insert(
+                        path,
+                        Node::file(format!("{}\n\n{}", own.text()?, added.text()?)),
+                    );
                 }
             }
             let texts = files.filter(|path| !is_set_up(path) && !path.starts_with(CARRIED_FOLDER));
@@ -59,9 +61,15 @@ pub(super) fn skill(own: &Installable, job: &Job, placement: &mut Placement) -> 
 /// Whether its text names its own files by their place in the user's home.
 fn expects_home(Installable { skill, files }: &Installable) -> io::Result<bool> {
     for folder in &skill.folders {
-        let Some(content) = files.content(&folder.file()) else { continue };
+        let Some(content) = files.content(&folder.file()) else {
+            continue;
+        };
         let text = content.text()?;
-        let places = ["~/.claude/skills/", "$HOME/.claude/skills/", "${HOME}/.claude/skills/"];
+        let places = [
+            "~/.claude/skills/",
+            "$HOME/.claude/skills/",
+            "${HOME}/.claude/skills/",
+        ];
         let mut paths = places.iter().flat_map(|place| text.split(place).skip(1));
         let is_own = |path: &str| path.split_once('/').is_some_and(|(top, _)| files.has(top));
         if paths.any(is_own) {
@@ -77,11 +85,18 @@ pub(super) fn without_mocked_servers(
     job: &Job,
     placement: &mut Placement,
 ) -> io::Result<()> {
-    let mocked: Vec<_> =
-        job.mocks().filter(|it| it.plugin.is_some() && it.plugin == own.skill.plugin).collect();
-    let mut paths = vec![".claude-plugin/plugin.json".to_owned(), ".mcp.json".to_owned()];
+    let mocked: Vec<_> = job
+        .mocks()
+        .filter(|it| it.plugin.is_some() && it.plugin == own.skill.plugin)
+        .collect();
+    let mut paths = vec![
+        ".claude-plugin/plugin.json".to_owned(),
+        ".mcp.json".to_owned(),
+    ];
     while let Some(path) = paths.pop().filter(|_| !mocked.is_empty()) {
-        let Some(content) = own.files.content(&path) else { continue };
+        let Some(content) = own.files.content(&path) else {
+            continue;
+        };
         let mut file: Value = serde_json::from_slice(&content.read()?)?;
         let is_manifest = path.starts_with(".claude-plugin/plugin.json");
         let servers = match file.get_mut("mcpServers") {
@@ -96,15 +111,18 @@ pub(super) fn without_mocked_servers(
         if let Some(servers) = servers.as_object_mut() {
             servers.retain(|name, _| mocked.iter().all(|mock| mock.name != *name));
         }
-        placement
-            .skills
-            .insert(format!("{}/{path}", own.skill.id), Node::file(format!("{file:#}\n")));
+        placement.skills.insert(
+            format!("{}/{path}", own.skill.id),
+            Node::file(format!("{file:#}\n")),
+        );
     }
     Ok(())
 }
 
 fn install_all(files: &Tree, placement: &mut Placement) {
-    files.iter().for_each(|(path, node)| placement.install(path, node.clone()));
+    files
+        .iter()
+        .for_each(|(path, node)| placement.install(path, node.clone()));
 }
 
 /// Where the task has a file of the same name, the skill goes aside and is imported instead.
@@ -113,19 +131,34 @@ fn instructions(id: &str, files: &Tree, job: &Job, placement: &mut Placement) ->
     // read, and is graded just as the agent leaves it.
     if let Some(session) = job.session.as_ref().filter(|_| !files.is_empty()) {
         let place = ".claude/CLAUDE.md";
-        let own = job.workspace.content(place).filter(|_| session.home == session.workdir);
-        let earlier = placement.home.content(place).or(own).map(|it| it.text()).transpose()?;
-        placement.home.overlay(&files.under(&format!(".claude/{id}")));
+        let own = job
+            .workspace
+            .content(place)
+            .filter(|_| session.home == session.workdir);
+        let earlier = placement
+            .home
+            .content(place)
+            .or(own)
+            .map(|it| it.text())
+            .transpose()?;
+        placement
+            .home
+            .overlay(&files.under(&format!(".claude/{id}")));
         placement.home.insert(
             place,
-            Node::file(format!("{}\n@{id}/{INSTRUCTIONS}\n", earlier.unwrap_or_default())),
+            Node::file(format!(
+                "{}\n@{id}/{INSTRUCTIONS}\n",
+                earlier.unwrap_or_default()
+            )),
         );
         return Ok(());
     }
     let task = &placement.workspace;
     // Claude Code reads AGENTS.md only where there is no CLAUDE.md.
     let clashes = task.has("AGENTS.md")
-        || files.iter().any(|(path, node)| node.content().is_some() && task.has(path));
+        || files
+            .iter()
+            .any(|(path, node)| node.content().is_some() && task.has(path));
     if files.is_empty() || !clashes {
         install_all(files, placement);
         return Ok(());
@@ -138,7 +171,10 @@ fn instructions(id: &str, files: &Tree, job: &Job, placement: &mut Placement) ->
     };
     let aside = format!(".claude/{id}");
     install_all(&files.under(&aside), placement);
-    placement.install(INSTRUCTIONS, Node::file(format!("{own}\n\n@{aside}/{INSTRUCTIONS}\n")));
+    placement.install(
+        INSTRUCTIONS,
+        Node::file(format!("{own}\n\n@{aside}/{INSTRUCTIONS}\n")),
+    );
     Ok(())
 }
 

@@ -14,7 +14,10 @@ use crate::{agent::Observed, job::Job, skill_record::broken};
 pub(super) fn observe(init: &Value, job: &Job) -> Observed {
     let skills = job.skills.iter().map(|own| &own.skill);
     let loaded = skills.flat_map(|skill| {
-        let folders = skill.folders.iter().filter(move |folder| has_folder(init, skill, folder));
+        let folders = skill
+            .folders
+            .iter()
+            .filter(move |folder| has_folder(init, skill, folder));
         folders.map(move |folder| skill.qualified_name(folder))
     });
     let is_rehearsal = job.spec.purpose == Purpose::Rehearse;
@@ -24,8 +27,14 @@ pub(super) fn observe(init: &Value, job: &Job) -> Observed {
         loaded_folders: Some(loaded.collect()),
         plugins: plugins(init, false).map(str::to_owned).collect(),
         namesakes: namesakes(init, job),
-        failed_servers: servers(init, &["failed", "needs-auth"]).map(str::to_owned).collect(),
-        server_tools: if is_rehearsal { server_tools(init) } else { BTreeMap::new() },
+        failed_servers: servers(init, &["failed", "needs-auth"])
+            .map(str::to_owned)
+            .collect(),
+        server_tools: if is_rehearsal {
+            server_tools(init)
+        } else {
+            BTreeMap::new()
+        },
         ..Observed::default()
     }
 }
@@ -48,10 +57,16 @@ pub(super) fn verify(
         return Err(Fault::new(FaultKind::Sandbox, message));
     }
     broken::refuse(&broken::hooks_and_servers(job, hooks, &failed_servers), job)?;
-    let is_own =
-        |name: &str| job.skills.iter().any(|own| own.skill.plugin.as_deref() == Some(name));
-    let is_rival =
-        |name: &&str| job.rivals.iter().any(|rival| rival.plugin.as_deref() == Some(name));
+    let is_own = |name: &str| {
+        job.skills
+            .iter()
+            .any(|own| own.skill.plugin.as_deref() == Some(name))
+    };
+    let is_rival = |name: &&str| {
+        job.rivals
+            .iter()
+            .any(|rival| rival.plugin.as_deref() == Some(name))
+    };
     let mut strays = plugins(init, false).chain(plugins(init, true).filter(is_rival));
     match strays.find(|name| !is_own(name)) {
         Some(name) => {
@@ -66,22 +81,39 @@ pub(super) fn verify(
 fn failure_to_load(init: &Value, skill: &Skill) -> Option<String> {
     if let Some(plugin) = &skill.plugin {
         if let Some(error) = items(&init["plugin_errors"]).next() {
-            return Some(error["message"].as_str().map_or(error.to_string(), str::to_owned));
+            return Some(
+                error["message"]
+                    .as_str()
+                    .map_or(error.to_string(), str::to_owned),
+            );
         }
         if !plugins(init, skill.kind == SkillKind::Builtin).any(|name| name == plugin) {
             return Some(format!("the agent does not list the plugin `{plugin}`"));
         }
     }
-    let folder = skill.folders.iter().find(|folder| !has_folder(init, skill, folder))?;
-    Some(format!("the agent does not list the skill `{}`", skill.qualified_name(folder)))
+    let folder = skill
+        .folders
+        .iter()
+        .find(|folder| !has_folder(init, skill, folder))?;
+    Some(format!(
+        "the agent does not list the skill `{}`",
+        skill.qualified_name(folder)
+    ))
 }
 
 fn namesakes(init: &Value, job: &Job) -> BTreeSet<String> {
     if !job.skills.is_empty() {
         return BTreeSet::new();
     }
-    let names = job.rivals.iter().flat_map(|rival| &rival.folders).map(|folder| &folder.name);
-    names.filter(|name| items(&init["skills"]).any(|listed| listed == *name)).cloned().collect()
+    let names = job
+        .rivals
+        .iter()
+        .flat_map(|rival| &rival.folders)
+        .map(|folder| &folder.name);
+    names
+        .filter(|name| items(&init["skills"]).any(|listed| listed == *name))
+        .cloned()
+        .collect()
 }
 
 fn servers<'a>(init: &'a Value, states: &'a [&str]) -> impl Iterator<Item = &'a str> {
@@ -108,8 +140,10 @@ fn plugins(init: &Value, built_in: bool) -> impl Iterator<Item = &str> {
 }
 
 fn has_folder(init: &Value, skill: &Skill, folder: &SkillFolder) -> bool {
-    let declared =
-        folder.declared_name.clone().map(|name| SkillFolder { name, ..SkillFolder::default() });
+    let declared = folder.declared_name.clone().map(|name| SkillFolder {
+        name,
+        ..SkillFolder::default()
+    });
     let names = [Some(folder), declared.as_ref()]
         .map(|folder| folder.map(|folder| skill.qualified_name(folder)));
     // A skill with no description is only among the commands.

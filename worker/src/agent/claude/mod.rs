@@ -16,7 +16,7 @@ use stream::Stream;
 
 use super::{Agent, ERROR_TAIL_BYTES, Observed, Placement, Stage, Tail, Turn};
 use crate::{
-    attempt::Setback,
+    attempt::AttemptError,
     guest::{Command, Exit, GuestError, Output},
     job::Job,
     sandbox::Sandbox,
@@ -43,8 +43,11 @@ impl ClaudeCode {
         job: &Job,
         sandbox: &Sandbox,
         placement: &mut Placement,
-    ) -> Result<Self, Setback> {
-        let missing = Fault::new(FaultKind::Worker, "this worker has no Claude Code executable");
+    ) -> Result<Self, AttemptError> {
+        let missing = Fault::new(
+            FaultKind::Worker,
+            "this worker has no Claude Code executable",
+        );
         let mut argv = vec![sandbox.agent_path.clone().ok_or(missing)?];
         let flags = "-p --output-format stream-json --verbose --include-hook-events \
             --dangerously-skip-permissions --disallowedTools WebSearch,WebFetch --settings";
@@ -52,16 +55,31 @@ impl ClaudeCode {
         argv.push(format!("{}/settings.json", sandbox.runner_folder("claude")));
         let settings = &job.task.agent;
         argv.extend(job.model().map(|model| format!("--model={model}")));
-        argv.extend(settings.max_turns.map(|turns| format!("--max-turns={turns}")));
         argv.extend(
-            settings.system_prompt.iter().map(|text| format!("--append-system-prompt={text}")),
+            settings
+                .max_turns
+                .map(|turns| format!("--max-turns={turns}")),
         );
-        argv.extend(settings.denied_tools.iter().map(|tool| format!("--disallowedTools={tool}")));
+        argv.extend(
+            settings
+                .system_prompt
+                .iter()
+                .map(|text| format!("--append-system-prompt={text}")),
+        );
+        argv.extend(
+            settings
+                .denied_tools
+                .iter()
+                .map(|tool| format!("--disallowedTools={tool}")),
+        );
         if settings.without_servers {
             argv.push("--strict-mcp-config".to_owned());
         }
         if job.mocks().next().is_some() || job.task.workflow.is_some() {
-            argv.push(format!("--mcp-config={}/mocks.json", sandbox.runner_folder("claude")));
+            argv.push(format!(
+                "--mcp-config={}/mocks.json",
+                sandbox.runner_folder("claude")
+            ));
         }
         for own in &job.skills {
             install::skill(own, job, placement)?;
@@ -100,14 +118,23 @@ impl ClaudeCode {
             runner_env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
         }
         // A project's settings override the environment, and these override the project's.
-        let repeated: Map<_, _> =
-            runner_env.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+        let repeated: Map<_, _> = runner_env
+            .iter()
+            .map(|(name, value)| (name.clone(), json!(value)))
+            .collect();
         let settings = json!({"env": repeated, "enabledPlugins": self.switches}).to_string();
         let mut files = Tree::from_iter([("settings.json", Node::file(settings))]);
         if let Some(servers) = stage.mocks.configuration() {
-            files.insert("mocks.json", Node::file(json!({"mcpServers": servers}).to_string()));
+            files.insert(
+                "mocks.json",
+                Node::file(json!({"mcpServers": servers}).to_string()),
+            );
         }
-        stage.sandbox.guest.write(&stage.sandbox.runner_folder("claude"), &files).await?;
+        stage
+            .sandbox
+            .guest
+            .write(&stage.sandbox.runner_folder("claude"), &files)
+            .await?;
 
         let mut argv = self.argv.clone();
         if let Some(session) = self.stream.session() {
@@ -115,7 +142,12 @@ impl ClaudeCode {
         }
         Ok(Command {
             argv,
-            env: [stage.job.agent_env(stage.sandbox), runner_env, Vec::from_iter(own_key)].concat(),
+            env: [
+                stage.job.agent_env(stage.sandbox),
+                runner_env,
+                Vec::from_iter(own_key),
+            ]
+            .concat(),
             folder: stage.job.workdir(stage.sandbox),
             input: message.into(),
             private_output: true,
@@ -125,13 +157,17 @@ impl ClaudeCode {
     /// When a background command ends, the model gets another turn. But it may be a server.
     fn has_waited_enough(&self, stage: &Stage, last_heard: Instant) -> bool {
         let background_wait = Duration::from_secs(stage.job.spec.limits.background_wait_sec);
-        let patience = if self.stream.commands_running { background_wait } else { LINGER_LIMIT };
+        let patience = if self.stream.commands_running {
+            background_wait
+        } else {
+            LINGER_LIMIT
+        };
         !self.stream.subagents_running
             && stage.gateway.is_idle()
             && last_heard.elapsed() >= patience
     }
 
-    fn ending(&self, exit: Exit, errors: &str) -> Result<Turn, Setback> {
+    fn ending(&self, exit: Exit, errors: &str) -> Result<Turn, AttemptError> {
         if self.observed.is_none() && !exit.out_of_memory {
             return Err(not_started(&format!("exit code {}: {errors}", exit.code)));
         }
@@ -144,7 +180,7 @@ impl ClaudeCode {
 
 #[async_trait]
 impl Agent for ClaudeCode {
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
         // A process that lingers could wake and work beside the next, unrecorded.
         if self.idle_since.take().is_some() {
             stage.sandbox.guest.kill_all().await?;
@@ -157,11 +193,16 @@ impl Agent for ClaudeCode {
         loop {
             let output = match tokio::time::timeout(IDLE_CHECK, process.next()).await {
                 Ok(Err(GuestError::Refused(reason))) if self.observed.is_none() => {
-                    return Err(not_started(&format!("{reason}. It needs an image with glibc")));
+                    return Err(not_started(&format!(
+                        "{reason}. It needs an image with glibc"
+                    )));
                 }
                 Ok(output) => output?,
                 Err(_) => {
-                    match self.stream.result().filter(|_| self.has_waited_enough(stage, last_heard))
+                    match self
+                        .stream
+                        .result()
+                        .filter(|_| self.has_waited_enough(stage, last_heard))
                     {
                         Some(turn) => {
                             self.idle_since = Some(last_heard);
@@ -183,7 +224,12 @@ impl Agent for ClaudeCode {
             }
             // This event precedes the first request, so a trial without its skill costs nothing,
             // and nothing that the model does can bring the fault about.
-            if let Some(init) = self.stream.init.as_ref().filter(|_| self.observed.is_none()) {
+            if let Some(init) = self
+                .stream
+                .init
+                .as_ref()
+                .filter(|_| self.observed.is_none())
+            {
                 self.observed = Some(load_check::observe(init, stage.job));
                 let mocks: Vec<_> = stage
                     .mocks
@@ -211,6 +257,10 @@ impl Agent for ClaudeCode {
     }
 }
 
-fn not_started(reason: &str) -> Setback {
-    Fault::new(FaultKind::Sandbox, format!("Claude Code did not start: {reason}")).into()
+fn not_started(reason: &str) -> AttemptError {
+    Fault::new(
+        FaultKind::Sandbox,
+        format!("Claude Code did not start: {reason}"),
+    )
+    .into()
 }

@@ -58,7 +58,10 @@ impl Stream {
     }
 
     pub fn feed(&mut self, bytes: &[u8], transcript: &mut Transcript) {
-        self.lines.feed(bytes).into_iter().for_each(|event| self.read(event, transcript));
+        self.lines
+            .feed(bytes)
+            .into_iter()
+            .for_each(|event| self.read(event, transcript));
     }
 
     fn read(&mut self, event: Value, transcript: &mut Transcript) {
@@ -76,8 +79,11 @@ impl Stream {
                     items(&event["tasks"]).any(|task| task["task_type"] == "local_bash");
             }
             (Some("assistant"), _) if event["local_command_outcome"]["kind"] == "failed" => {
-                let error = event["message"]["content"][0]["text"].as_str().unwrap_or_default();
-                self.command_error.get_or_insert(clip(error, 400).to_owned());
+                let error = event["message"]["content"][0]["text"]
+                    .as_str()
+                    .unwrap_or_default();
+                self.command_error
+                    .get_or_insert(clip(error, 400).to_owned());
             }
             // Error notices come as messages from a model called `<synthetic>`.
             (Some("assistant"), _) if has_room && event["message"]["model"] != "<synthetic>" => {
@@ -107,7 +113,11 @@ impl Stream {
     }
 
     fn read_speech(&mut self, message: &Value, transcript: &mut Transcript) {
-        if self.speech.as_ref().is_some_and(|(id, _)| *id != message["id"]) {
+        if self
+            .speech
+            .as_ref()
+            .is_some_and(|(id, _)| *id != message["id"])
+        {
             self.end_speech(transcript);
         }
         for block in items(&message["content"]) {
@@ -128,15 +138,17 @@ impl Stream {
         }
         for block in items(&event["message"]["content"]) {
             if let (Some(id), Some(name)) = (block["id"].as_str(), block["name"].as_str()) {
-                self.open_calls.insert(id.to_owned(), transcript.steps.len());
+                self.open_calls
+                    .insert(id.to_owned(), transcript.steps.len());
                 let call = ToolCall {
                     name: name.to_owned(),
                     input: block["input"].clone(),
                     ..ToolCall::default()
                 };
                 transcript.steps.push(Step::Tool(call));
-            } else if let Some(text) =
-                block["text"].as_str().filter(|_| event["parent_tool_use_id"].is_null())
+            } else if let Some(text) = block["text"]
+                .as_str()
+                .filter(|_| event["parent_tool_use_id"].is_null())
             {
                 transcript.steps.push(Step::Agent(text.to_owned()));
             }
@@ -152,7 +164,9 @@ impl Stream {
             self.end_speech(transcript);
         }
         for block in items(&event["message"]["content"]) {
-            let index = block["tool_use_id"].as_str().and_then(|id| self.open_calls.remove(id));
+            let index = block["tool_use_id"]
+                .as_str()
+                .and_then(|id| self.open_calls.remove(id));
             if let Some(Step::Tool(call)) = index.and_then(|index| transcript.steps.get_mut(index))
             {
                 let parts = items(&block["content"]).filter_map(|part| part["text"].as_str());
@@ -170,7 +184,10 @@ impl Stream {
     fn read_hook(&mut self, event: &Value) {
         let name = clip(event["hook_name"].as_str().unwrap_or_default(), 200);
         if self.hooks.len() < MAX_HOOKS && !self.hooks.iter().any(|hook| hook.name == name) {
-            self.hooks.push(HookRecord { name: name.to_owned(), ..HookRecord::default() });
+            self.hooks.push(HookRecord {
+                name: name.to_owned(),
+                ..HookRecord::default()
+            });
         }
         let Some(hook) = self.hooks.iter_mut().find(|hook| hook.name == name) else {
             return;
@@ -179,7 +196,11 @@ impl Stream {
         let errors = event["stderr"].as_str().unwrap_or_default().trim();
         let code = event["exit_code"].as_u64().unwrap_or(0);
         // Its input came from the agent, so a crash is the hook's own doing.
-        let crash = if code == 1 { uncaught_error(errors) } else { None };
+        let crash = if code == 1 {
+            uncaught_error(errors)
+        } else {
+            None
+        };
         let missing = why_hook_cannot_run(code, errors).or(crash);
         if let Some(cause) = missing
             && !hook.could_not_run
@@ -189,7 +210,11 @@ impl Stream {
         }
         // Exit code 2 is how a hook blocks an action on purpose.
         if event["outcome"] == "error" && event["exit_code"] != 2 && hook.failure.is_none() {
-            hook.failure = Some(format!("exit code {}: {}", event["exit_code"], clip(errors, 300)));
+            hook.failure = Some(format!(
+                "exit code {}: {}",
+                event["exit_code"],
+                clip(errors, 300)
+            ));
         }
     }
 }
@@ -219,7 +244,9 @@ mod tests {
         ];
         let mut stream = Stream::default();
         let mut transcript = Transcript::default();
-        events.into_iter().for_each(|event| stream.read(event, &mut transcript));
+        events
+            .into_iter()
+            .for_each(|event| stream.read(event, &mut transcript));
         let expected = "The tests conflict.\n\nNothing more.\n\nThe build has ended.";
         assert_eq!(transcript.final_message, expected);
     }
@@ -232,11 +259,17 @@ mod tests {
         let cases = expected["cases"].as_object().unwrap();
         assert_eq!(cases.len(), 9);
         for (file, case) in cases {
-            let (mut stream, mut transcript) = (Stream::default(), Transcript::default());
+            let mut stream = Stream::default();
+            let mut transcript = Transcript::default();
             let recording = fs::read(folder.join(file)).unwrap();
-            recording.chunks(777).for_each(|chunk| stream.feed(chunk, &mut transcript));
+            recording
+                .chunks(777)
+                .for_each(|chunk| stream.feed(chunk, &mut transcript));
 
-            let tools: Value = transcript.tool_calls().map(|call| call.name.clone()).collect();
+            let tools: Value = transcript
+                .tool_calls()
+                .map(|call| call.name.clone())
+                .collect();
             assert_eq!(tools, case["tool_calls"], "{file}");
             assert_eq!(
                 transcript.final_message,

@@ -39,22 +39,32 @@ impl Dialect for Codex {
             if !places.is_own_machine
                 && let Some(text) = &parts.instructions
             {
-                placement.home.overlay(&parts.folders.under(".codex/skills"));
+                placement
+                    .home
+                    .overlay(&parts.folders.under(".codex/skills"));
                 return add_to_repository(text, placement);
             }
             return parts.unpack(&mut placement.home, ".codex/skills", ".codex/AGENTS.md");
         };
-        placement.skills.overlay(&parts.files.under(&parts.skill.id));
+        placement
+            .skills
+            .overlay(&parts.files.under(&parts.skill.id));
         self.plugins.push((name, parts.skill.id.clone()));
         let entry = |(name, folder): &(String, String)| json!({"name": name, "source": {"source": "local", "path": format!("./{folder}")}});
         let marketplace = json!({"name": MARKETPLACE, "plugins": self.plugins.iter().map(entry).collect::<Value>()});
-        placement
-            .skills
-            .insert(".agents/plugins/marketplace.json", Node::file(marketplace.to_string()));
+        placement.skills.insert(
+            ".agents/plugins/marketplace.json",
+            Node::file(marketplace.to_string()),
+        );
         // Its own manifest may switch the hooks off.
-        let own =
-            parts.files.content(".codex-plugin/plugin.json").map(|it| it.read()).transpose()?;
-        let own: Value = own.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let own = parts
+            .files
+            .content(".codex-plugin/plugin.json")
+            .map(|it| it.read())
+            .transpose()?;
+        let own: Value = own
+            .and_then(|it| serde_json::from_slice(&it).ok())
+            .unwrap_or_default();
         let other_parts = parts.others.len();
         parts.take_whole(if own["hooks"] == json!({}) {
             &["MCP servers"]
@@ -86,7 +96,12 @@ impl Dialect for Codex {
             (name.clone(), Value::from(own))
         };
         // The feature changes the prompt, so it is the same in every arm.
-        let mut skills = stage.job.skills.iter().map(|own| &own.skill).chain(&stage.job.rivals);
+        let mut skills = stage
+            .job
+            .skills
+            .iter()
+            .map(|own| &own.skill)
+            .chain(&stage.job.rivals);
         let settings = json!({
             "model_provider": "gateway",
             "check_for_update_on_startup": false,
@@ -105,20 +120,34 @@ impl Dialect for Codex {
             "mcp_servers": servers.iter().map(server).collect::<Map<_, _>>(),
         });
         let settings = toml::to_string(&settings).unwrap_or_default();
-        let add_marketplace =
-            [words("plugin marketplace add"), vec![stage.sandbox.skills()]].concat();
+        let add_marketplace = [
+            words("plugin marketplace add"),
+            vec![stage.sandbox.skills()],
+        ]
+        .concat();
         let add = |(name, _): &(String, String)| {
-            [words("plugin add --"), vec![format!("{name}@{MARKETPLACE}")]].concat()
+            [
+                words("plugin add --"),
+                vec![format!("{name}@{MARKETPLACE}")],
+            ]
+            .concat()
         };
         let commands = (!self.plugins.is_empty())
             .then_some(add_marketplace)
             .into_iter()
             .chain(self.plugins.iter().map(add));
-        (Tree::from_iter([(".codex/config.toml", Node::file(settings))]), commands.collect())
+        (
+            Tree::from_iter([(".codex/config.toml", Node::file(settings))]),
+            commands.collect(),
+        )
     }
 
     fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
-        let mut argv = words(if session.is_some() { "exec resume" } else { "exec" });
+        let mut argv = words(if session.is_some() {
+            "exec resume"
+        } else {
+            "exec"
+        });
         argv.extend(words(
             "--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox",
         ));
@@ -127,10 +156,24 @@ impl Dialect for Codex {
         );
         argv.extend(stage.job.model().map(|model| format!("--model={model}")));
         argv.extend(stage.job.spec.agent.args.iter().cloned());
-        argv.extend(["--"].into_iter().chain(session).chain(["-"]).map(str::to_owned));
+        argv.extend(
+            ["--"]
+                .into_iter()
+                .chain(session)
+                .chain(["-"])
+                .map(str::to_owned),
+        );
         let home = format!("{}/.codex", stage.job.home(stage.sandbox));
-        let env = variables([("CODEX_HOME", &home), ("GATEWAY_KEY", stage.gateway.token())]);
-        Command { argv, env, input: message.into(), ..Command::default() }
+        let env = variables([
+            ("CODEX_HOME", &home),
+            ("GATEWAY_KEY", stage.gateway.token()),
+        ]);
+        Command {
+            argv,
+            env,
+            input: message.into(),
+            ..Command::default()
+        }
     }
 
     fn read(&mut self, event: &Value, log: &mut Log, transcript: &mut Transcript) {
@@ -148,8 +191,13 @@ impl Dialect for Codex {
                     ["input", "cached_input", "cache_write_input", "output"]
                         .map(|kind| count(&event["usage"][format!("{kind}_tokens")]));
                 let input = input.saturating_sub(cache_read).saturating_sub(cache_write);
-                log.tokens =
-                    Some(Tokens { input, output, cache_read, cache_write, ..Tokens::default() });
+                log.tokens = Some(Tokens {
+                    input,
+                    output,
+                    cache_read,
+                    cache_write,
+                    ..Tokens::default()
+                });
                 log.ending = Some(Turn::Replied);
             }
             _ => {}
@@ -160,7 +208,11 @@ impl Dialect for Codex {
 /// Puts instructions after the repository's own, where Codex's cap on their size applies.
 fn add_to_repository(text: &str, placement: &mut Placement) -> io::Result<()> {
     let workspace = &placement.workspace;
-    let path = if workspace.has("AGENTS.override.md") { "AGENTS.override.md" } else { "AGENTS.md" };
+    let path = if workspace.has("AGENTS.override.md") {
+        "AGENTS.override.md"
+    } else {
+        "AGENTS.md"
+    };
     let earlier = match workspace.get(path) {
         Some(Node::Link(target)) => workspace.content(target.trim_start_matches("./")),
         _ => workspace.content(path),
@@ -174,7 +226,8 @@ fn add_to_repository(text: &str, placement: &mut Placement) -> io::Result<()> {
 }
 
 fn read_item(item: &Value, is_complete: bool, log: &mut Log, transcript: &mut Transcript) {
-    let (id, kind) = (text_of(&item["id"]), text_of(&item["type"]));
+    let id = text_of(&item["id"]);
+    let kind = text_of(&item["type"]);
     let (tool, input, output) = match kind {
         "agent_message" if is_complete => return log.say(text_of(&item["text"]), transcript),
         "command_execution" => {
@@ -193,15 +246,26 @@ fn read_item(item: &Value, is_complete: bool, log: &mut Log, transcript: &mut Tr
             let is_new = items(&item["changes"]).all(|change| change["kind"] == "add");
             let input =
                 json!({"file_path": item["changes"][0]["path"], "changes": item["changes"]});
-            (if is_new { "write" } else { "edit" }.to_owned(), input, String::new())
+            (
+                if is_new { "write" } else { "edit" }.to_owned(),
+                input,
+                String::new(),
+            )
         }
         "mcp_tool_call" => {
             let texts = items(&item["result"]["content"])
                 .map(|part| &part["text"])
                 .chain([&item["error"]["message"]]);
-            let output = texts.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
+            let output = texts
+                .filter_map(Value::as_str)
+                .collect::<Vec<_>>()
+                .join("\n");
             (
-                format!("mcp__{}__{}", text_of(&item["server"]), text_of(&item["tool"])),
+                format!(
+                    "mcp__{}__{}",
+                    text_of(&item["server"]),
+                    text_of(&item["tool"])
+                ),
                 item["arguments"].clone(),
                 output,
             )
@@ -211,7 +275,11 @@ fn read_item(item: &Value, is_complete: bool, log: &mut Log, transcript: &mut Tr
             json!({"action": item["tool"], "prompt": item["prompt"]}),
             String::new(),
         ),
-        "todo_list" => (kind.to_owned(), json!({"todos": item["items"]}), String::new()),
+        "todo_list" => (
+            kind.to_owned(),
+            json!({"todos": item["items"]}),
+            String::new(),
+        ),
         _ => return,
     };
     log.call(id, &tool, &input, transcript);

@@ -33,7 +33,8 @@ impl Dialect for Cursor {
         let id = &parts.skill.id;
         if parts.is_plugin_with(".cursor-plugin/plugin.json") {
             placement.skills.overlay(&parts.files.under(id));
-            self.plugins.push(format!("--plugin-dir={}/{id}", places.skills));
+            self.plugins
+                .push(format!("--plugin-dir={}/{id}", places.skills));
             parts.take_whole(&["hooks", "commands", "subagents", "MCP servers"]);
             return Ok(());
         }
@@ -67,9 +68,17 @@ impl Dialect for Cursor {
             words("--print --output-format stream-json --trust --approve-mcps --sandbox disabled");
         argv.extend(stage.job.model().map(|model| format!("--model={model}")));
         argv.extend(session.map(|session| format!("--resume={session}")));
-        argv.extend(self.plugins.iter().chain(&stage.job.spec.agent.args).cloned());
+        argv.extend(
+            self.plugins
+                .iter()
+                .chain(&stage.job.spec.agent.args)
+                .cloned(),
+        );
         argv.extend(["--", message].map(str::to_owned));
-        Command { argv, ..Command::default() }
+        Command {
+            argv,
+            ..Command::default()
+        }
     }
 
     fn read(&mut self, event: &Value, log: &mut Log, transcript: &mut Transcript) {
@@ -114,7 +123,8 @@ fn read_call(event: &Value, log: &mut Log, transcript: &mut Transcript) {
     else {
         return;
     };
-    let (id, args) = (text_of(&event["call_id"]), &call["args"]);
+    let id = text_of(&event["call_id"]);
+    let args = &call["args"];
     match tool {
         "mcp" => {
             let name = format!(
@@ -128,9 +138,14 @@ fn read_call(event: &Value, log: &mut Log, transcript: &mut Transcript) {
     }
     // The result's one key says how it went.
     if let Some((outcome, result)) = call["result"].as_object().and_then(|it| it.iter().next()) {
-        let texts: String =
-            ["content", "stdout", "stderr"].map(|key| text_of(&result[key])).concat();
-        let output = if texts.is_empty() { result.to_string() } else { texts };
+        let texts: String = ["content", "stdout", "stderr"]
+            .map(|key| text_of(&result[key]))
+            .concat();
+        let output = if texts.is_empty() {
+            result.to_string()
+        } else {
+            texts
+        };
         log.answer_or_use_skill(id, &output, outcome == "success", transcript);
     }
 }

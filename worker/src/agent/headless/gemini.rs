@@ -40,7 +40,9 @@ impl Dialect for Gemini {
             .plugin
             .as_deref()
             .map_or(parts.skill.id.clone(), skilltrial_domain::text::slug);
-        placement.home.overlay(&parts.files.under(&format!(".gemini/extensions/{name}")));
+        placement
+            .home
+            .overlay(&parts.files.under(&format!(".gemini/extensions/{name}")));
         parts.take_whole(&[]);
         Ok(())
     }
@@ -49,11 +51,20 @@ impl Dialect for Gemini {
         let server = |(name, given): (&String, &Value)| {
             let rename = |(key, value): (&String, &Value)| {
                 (
-                    if key == "url" && given["type"] != "sse" { "httpUrl" } else { key }.to_owned(),
+                    if key == "url" && given["type"] != "sse" {
+                        "httpUrl"
+                    } else {
+                        key
+                    }
+                    .to_owned(),
                     value.clone(),
                 )
             };
-            let fields = given.as_object().into_iter().flatten().filter(|(key, _)| *key != "type");
+            let fields = given
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| *key != "type");
             (name.clone(), fields.map(rename).collect::<Value>())
         };
         let settings = json!({
@@ -64,12 +75,18 @@ impl Dialect for Gemini {
             "tools": {"exclude": ["google_web_search", "web_fetch"]},
             "mcpServers": servers.iter().map(server).collect::<Map<_, _>>(),
         });
-        (Tree::from_iter([(".gemini/settings.json", Node::file(settings.to_string()))]), Vec::new())
+        (
+            Tree::from_iter([(".gemini/settings.json", Node::file(settings.to_string()))]),
+            Vec::new(),
+        )
     }
 
     fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
         let mut argv = words("--output-format stream-json --approval-mode yolo");
-        argv.push(format!("--model={}", stage.job.model().unwrap_or(&default_models().gemini_cli)));
+        argv.push(format!(
+            "--model={}",
+            stage.job.model().unwrap_or(&default_models().gemini_cli)
+        ));
         argv.extend(session.map(|session| format!("--resume={session}")));
         argv.extend(stage.job.spec.agent.args.iter().cloned());
         let env = variables([
@@ -79,7 +96,12 @@ impl Dialect for Gemini {
             ("GEMINI_CLI_NO_RELAUNCH", "true"),
             ("NO_COLOR", "1"),
         ]);
-        Command { argv, env, input: message.into(), ..Command::default() }
+        Command {
+            argv,
+            env,
+            input: message.into(),
+            ..Command::default()
+        }
     }
 
     fn read(&mut self, event: &Value, log: &mut Log, transcript: &mut Transcript) {
@@ -94,12 +116,20 @@ impl Dialect for Gemini {
                     _ => log.say(text_of(&event["content"]), transcript),
                 }
             }
-            "tool_use" => {
-                log.call(id, text_of(&event["tool_name"]), &event["parameters"], transcript)
-            }
+            "tool_use" => log.call(
+                id,
+                text_of(&event["tool_name"]),
+                &event["parameters"],
+                transcript,
+            ),
             "tool_result" => {
                 transcript.final_message.clear();
-                log.answer(id, text_of(&event["output"]), event["status"] == "success", transcript);
+                log.answer(
+                    id,
+                    text_of(&event["output"]),
+                    event["status"] == "success",
+                    transcript,
+                );
             }
             // After either of these it still exits with 0, and may report success.
             "error"
@@ -119,15 +149,17 @@ impl Dialect for Gemini {
                     output: total.saturating_sub(prompt),
                     ..Tokens::default()
                 });
-                log.ending = Some(match (event["error"]["message"].as_str(), log.ending.take()) {
-                    _ if event["error"]["type"] == "FatalTurnLimitedError" => {
-                        Turn::HitLimit(Limit::Turns)
-                    }
-                    (Some(error), _) => Turn::Failed(error.to_owned()),
-                    (None, Some(earlier)) => earlier,
-                    (None, None) if event["status"] == "success" => Turn::Replied,
-                    (None, None) => Turn::Failed("no cause given".to_owned()),
-                });
+                log.ending = Some(
+                    match (event["error"]["message"].as_str(), log.ending.take()) {
+                        _ if event["error"]["type"] == "FatalTurnLimitedError" => {
+                            Turn::HitLimit(Limit::Turns)
+                        }
+                        (Some(error), _) => Turn::Failed(error.to_owned()),
+                        (None, Some(earlier)) => earlier,
+                        (None, None) if event["status"] == "success" => Turn::Replied,
+                        (None, None) => Turn::Failed("no cause given".to_owned()),
+                    },
+                );
             }
             _ => {}
         }

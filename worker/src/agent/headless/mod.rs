@@ -23,7 +23,7 @@ use super::{
     log::Log, parts::Parts,
 };
 use crate::{
-    attempt::Setback,
+    attempt::AttemptError,
     guest::{Command, Exit, GuestError, Output},
     job::Job,
     sandbox::Sandbox,
@@ -84,14 +84,19 @@ pub(super) fn install<D: Dialect>(
     job: &Job,
     sandbox: &Sandbox,
     placement: &mut Placement,
-) -> Result<Box<dyn Agent>, Setback> {
+) -> Result<Box<dyn Agent>, AttemptError> {
     let name = job.spec.agent.kind.name();
     let path = sandbox
         .agent_path
         .as_ref()
         .ok_or_else(|| Fault::new(FaultKind::Worker, format!("this worker has no {name}")))?;
-    let (mut dialect, mut servers) = (D::default(), Servers::new());
-    let mut observed = Observed { shows_tools: true, loads_silently: true, ..Observed::default() };
+    let mut dialect = D::default();
+    let mut servers = Servers::new();
+    let mut observed = Observed {
+        shows_tools: true,
+        loads_silently: true,
+        ..Observed::default()
+    };
     let places = Places {
         home: job.home(sandbox),
         skills: sandbox.skills(),
@@ -103,10 +108,21 @@ pub(super) fn install<D: Dialect>(
         dialect.install(&mut parts, &places, placement)?;
         observed.left_out.extend(parts.left_out(name)?);
         servers.append(&mut parts.servers);
-        observed.plugins.extend(own.skill.plugin.clone().filter(|_| parts.is_native));
+        observed
+            .plugins
+            .extend(own.skill.plugin.clone().filter(|_| parts.is_native));
     }
-    let (program, log, lines) = (D::program(path), Log::default(), JsonLines::default());
-    Ok(Box::new(Headless { dialect, program, servers, log, lines, observed }))
+    let program = D::program(path);
+    let log = Log::default();
+    let lines = JsonLines::default();
+    Ok(Box::new(Headless {
+        dialect,
+        program,
+        servers,
+        log,
+        lines,
+        observed,
+    }))
 }
 
 impl<D: Dialect> Headless<D> {
@@ -114,7 +130,12 @@ impl<D: Dialect> Headless<D> {
         let Stage { job, sandbox, .. } = stage;
         Command {
             argv: [self.program.clone(), own.argv].concat(),
-            env: [job.agent_env(sandbox), own.env, Vec::from_iter(job.own_key())].concat(),
+            env: [
+                job.agent_env(sandbox),
+                own.env,
+                Vec::from_iter(job.own_key()),
+            ]
+            .concat(),
             folder: job.workdir(sandbox),
             ..own
         }
@@ -126,7 +147,17 @@ impl<D: Dialect> Headless<D> {
         let finished = stage
             .sandbox
             .guest
-            .run(self.command(stage, Command { argv, env, ..Command::default() }), SETUP_LIMIT)
+            .run(
+                self.command(
+                    stage,
+                    Command {
+                        argv,
+                        env,
+                        ..Command::default()
+                    },
+                ),
+                SETUP_LIMIT,
+            )
             .await?;
         let printed = finished.stdout.clone();
         finished.require("it").map(|()| printed)
@@ -135,20 +166,24 @@ impl<D: Dialect> Headless<D> {
 
 #[async_trait]
 impl<D: Dialect> Agent for Headless<D> {
-    async fn prepare(&mut self, stage: &Stage<'_>) -> Result<(), Setback> {
+    async fn prepare(&mut self, stage: &Stage<'_>) -> Result<(), AttemptError> {
         let blame = |kind, what: String| {
             move |error| match error {
                 GuestError::Refused(cause) => {
-                    Setback::from(Fault::new(kind, format!("{what}: {cause}")))
+                    AttemptError::from(Fault::new(kind, format!("{what}: {cause}")))
                 }
                 other => other.into(),
             }
         };
         let name = stage.job.spec.agent.kind.name();
         let not_started = || {
-            blame(FaultKind::Sandbox, format!("{name}, which needs {}, did not start", D::NEEDS))
+            blame(
+                FaultKind::Sandbox,
+                format!("{name}, which needs {}, did not start", D::NEEDS),
+            )
         };
-        self.servers.extend(stage.mocks.configuration().into_iter().flatten());
+        self.servers
+            .extend(stage.mocks.configuration().into_iter().flatten());
         self.log.servers = self.servers.keys().cloned().collect();
         let (files, commands) = self.dialect.configure(stage, &self.servers);
         stage
@@ -157,10 +192,14 @@ impl<D: Dialect> Agent for Headless<D> {
             .write(&stage.job.home(stage.sandbox), &files)
             .await
             .map_err(not_started())?;
-        let version =
-            self.set_up(stage, vec!["--version".to_owned()]).await.map_err(not_started())?;
-        self.observed.version =
-            version.split_whitespace().next_back().map(|it| clip(it, 100).to_owned());
+        let version = self
+            .set_up(stage, vec!["--version".to_owned()])
+            .await
+            .map_err(not_started())?;
+        self.observed.version = version
+            .split_whitespace()
+            .next_back()
+            .map(|it| clip(it, 100).to_owned());
         for argv in commands {
             self.set_up(stage, argv).await.map_err(blame(
                 FaultKind::SkillNotLoaded,
@@ -170,9 +209,14 @@ impl<D: Dialect> Agent for Headless<D> {
         Ok(())
     }
 
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, Setback> {
-        let own = self.dialect.ask(stage, &self.servers, message, self.log.session.as_deref());
-        let command = Command { private_output: true, ..self.command(stage, own) };
+    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
+        let own = self
+            .dialect
+            .ask(stage, &self.servers, message, self.log.session.as_deref());
+        let command = Command {
+            private_output: true,
+            ..self.command(stage, own)
+        };
         let mut process = stage.sandbox.guest.spawn(command).await?;
         self.lines.begin_anew();
         self.log.begin_turn(&mut stage.transcript);
@@ -182,7 +226,8 @@ impl<D: Dialect> Agent for Headless<D> {
                 Output::Stdout(bytes) => {
                     for event in self.lines.feed(&bytes) {
                         self.log.is_full = !self.lines.has_room();
-                        self.dialect.read(&event, &mut self.log, &mut stage.transcript);
+                        self.dialect
+                            .read(&event, &mut self.log, &mut stage.transcript);
                     }
                     stage.recorder.record(&bytes).await?;
                 }
@@ -195,7 +240,10 @@ impl<D: Dialect> Agent for Headless<D> {
     }
 
     fn observed(&self) -> Observed {
-        Observed { reported_tokens: self.log.tokens, ..self.observed.clone() }
+        Observed {
+            reported_tokens: self.log.tokens,
+            ..self.observed.clone()
+        }
     }
 }
 

@@ -28,7 +28,9 @@ pub(in crate::agent) struct OpenCode {
 /// OpenCode's name for the client library that suits the provider, and the provider's for the model.
 fn route<'a>(stage: &'a Stage) -> (&'static str, &'a str) {
     let job = stage.job;
-    let Some(named) = job.model() else { return ("anthropic", &default_models().agent) };
+    let Some(named) = job.model() else {
+        return ("anthropic", &default_models().agent);
+    };
     let is_provider = |prefix: &str| match (prefix, job.spec.provider.name()) {
         ("google", Some("gemini")) | ("moonshotai", Some("moonshot")) => true,
         (_, name) => name.is_some_and(|it| it == prefix || it == "scripted"),
@@ -62,20 +64,28 @@ impl Dialect for OpenCode {
         places: &Places,
         placement: &mut Placement,
     ) -> io::Result<()> {
-        let package = parts.files.content("package.json").map(|it| it.read()).transpose()?;
-        let package: Value =
-            package.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let package = parts
+            .files
+            .content("package.json")
+            .map(|it| it.read())
+            .transpose()?;
+        let package: Value = package
+            .and_then(|it| serde_json::from_slice(&it).ok())
+            .unwrap_or_default();
         let main = text_of(&package["main"]).trim_start_matches("./");
         if main.contains("opencode") && parts.is_plugin_with(main) {
-            placement.skills.overlay(&parts.files.under(&parts.skill.id));
-            self.plugins.push(format!("{}/{}", places.skills, parts.skill.id));
+            placement
+                .skills
+                .overlay(&parts.files.under(&parts.skill.id));
+            self.plugins
+                .push(format!("{}/{}", places.skills, parts.skill.id));
             parts.take_whole(&["hooks"]);
             return Ok(());
         }
-        self.instructions = self
+        self.instructions = self.instructions.take().or(parts
             .instructions
-            .take()
-            .or(parts.instructions.as_ref().map(|_| format!("{}/{INSTRUCTIONS}", places.home)));
+            .as_ref()
+            .map(|_| format!("{}/{INSTRUCTIONS}", places.home)));
         parts.unpack(&mut placement.home, ".config/opencode/skills", INSTRUCTIONS)
     }
 
@@ -101,8 +111,11 @@ impl Dialect for OpenCode {
             provider["models"][model]["limit"] = json!({"context": 128_000, "output": 8192});
         }
         let server = |(name, given): (&String, &Value)| {
-            let command: Value =
-                [&given["command"]].into_iter().chain(items(&given["args"])).cloned().collect();
+            let command: Value = [&given["command"]]
+                .into_iter()
+                .chain(items(&given["args"]))
+                .cloned()
+                .collect();
             let or_empty = |key| given.get(key).cloned().unwrap_or(json!({}));
             let own = match given.get("url") {
                 Some(url) => json!({"type": "remote", "url": url, "headers": or_empty("headers")}),
@@ -139,12 +152,20 @@ impl Dialect for OpenCode {
             // With a plugin it would otherwise wait over a minute for a registry.
             ("npm_config_offline", "true"),
         ]);
-        Command { argv, env, input: message.into(), ..Command::default() }
+        Command {
+            argv,
+            env,
+            input: message.into(),
+            ..Command::default()
+        }
     }
 
     fn read(&mut self, event: &Value, log: &mut Log, transcript: &mut Transcript) {
         let (part, state) = (&event["part"], &event["part"]["state"]);
-        log.session = log.session.take().or(event["sessionID"].as_str().map(str::to_owned));
+        log.session = log
+            .session
+            .take()
+            .or(event["sessionID"].as_str().map(str::to_owned));
         match text_of(&event["type"]) {
             // After a stream that was cut, the same response begins again.
             "step_start" => self.speaking.clear(),
@@ -156,12 +177,20 @@ impl Dialect for OpenCode {
                 text_of(&part["messageID"]).clone_into(&mut self.speaking);
             }
             "tool_use" => {
-                let (id, tool) = (text_of(&part["callID"]), text_of(&part["tool"]));
+                let id = text_of(&part["callID"]);
+                let tool = text_of(&part["tool"]);
                 let has_failed = tool == "invalid"
-                    || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
+                    || state["metadata"]["exit"]
+                        .as_i64()
+                        .is_some_and(|code| code != 0);
                 log.call(id, tool, &state["input"], transcript);
                 let output = state["output"].as_str().unwrap_or(text_of(&state["error"]));
-                log.answer(id, output, state["status"] == "completed" && !has_failed, transcript);
+                log.answer(
+                    id,
+                    output,
+                    state["status"] == "completed" && !has_failed,
+                    transcript,
+                );
             }
             "step_finish" => {
                 let tokens = &part["tokens"];
@@ -172,8 +201,9 @@ impl Dialect for OpenCode {
                     cache_write: count(&tokens["cache"]["write"]),
                     ..Tokens::default()
                 });
-                log.ending =
-                    ["stop", "length"].contains(&text_of(&part["reason"])).then_some(Turn::Replied);
+                log.ending = ["stop", "length"]
+                    .contains(&text_of(&part["reason"]))
+                    .then_some(Turn::Replied);
             }
             "error" => {
                 let message = event["error"]["data"]["message"]

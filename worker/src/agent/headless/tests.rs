@@ -8,8 +8,10 @@ use skilltrial_domain::{Limit, ToolCall, json::items};
 use super::*;
 
 fn replay<D: Dialect>(recording: &[u8]) -> (Log, Transcript) {
-    let (mut dialect, mut lines) = (D::default(), JsonLines::default());
-    let (mut log, mut transcript) = (Log::default(), Transcript::default());
+    let mut dialect = D::default();
+    let mut lines = JsonLines::default();
+    let mut log = Log::default();
+    let mut transcript = Transcript::default();
     log.servers = vec!["demo".to_owned()];
     for event in recording.chunks(97).flat_map(|chunk| lines.feed(chunk)) {
         dialect.read(&event, &mut log, &mut transcript);
@@ -18,7 +20,9 @@ fn replay<D: Dialect>(recording: &[u8]) -> (Log, Transcript) {
 }
 
 fn check_recordings<D: Dialect>(agent: &str, count_of_cases: usize) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings").join(agent);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/recordings")
+        .join(agent);
     let expected: Value =
         serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
     let cases = expected["cases"].as_object().unwrap();
@@ -26,7 +30,10 @@ fn check_recordings<D: Dialect>(agent: &str, count_of_cases: usize) {
     for (file, case) in cases {
         let (mut log, transcript) = replay::<D>(&fs::read(folder.join(file)).unwrap());
         let error = case["error"].as_str().or(case["error"]["message"].as_str());
-        let exit = Exit { code: count(&case["exit_code"]) as u32, out_of_memory: false };
+        let exit = Exit {
+            code: count(&case["exit_code"]) as u32,
+            out_of_memory: false,
+        };
         let turn = match text_of(&case["outcome"]) {
             "success" | "completed" => Turn::Replied,
             "turn_limit" => Turn::HitLimit(Limit::Turns),
@@ -42,7 +49,12 @@ fn check_recordings<D: Dialect>(agent: &str, count_of_cases: usize) {
             ["input", "output", "reasoning", "cache_read", "cache_write"]
                 .map(|key| count(&case["tokens"][key]));
         assert_eq!(
-            [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write],
+            [
+                tokens.input,
+                tokens.output,
+                tokens.cache_read,
+                tokens.cache_write
+            ],
             [input, output + reasoning, read, write],
             "{file}"
         );
@@ -60,10 +72,15 @@ fn check_recordings<D: Dialect>(agent: &str, count_of_cases: usize) {
             (_, "plugin_skill_used.jsonl") => "Skill".to_owned(),
             (tool, _) => log.neutral_name(tool),
         };
-        let tools: Vec<_> =
-            items(&case["tools"]).chain(items(&case["tool_calls"])).map(neutral).collect();
+        let tools: Vec<_> = items(&case["tools"])
+            .chain(items(&case["tool_calls"]))
+            .map(neutral)
+            .collect();
         assert_eq!(
-            transcript.tool_calls().map(|call| call.name.clone()).collect::<Vec<_>>(),
+            transcript
+                .tool_calls()
+                .map(|call| call.name.clone())
+                .collect::<Vec<_>>(),
             tools,
             "{file}"
         );
@@ -80,15 +97,21 @@ fn every_recording_gives_its_expected_values() {
 #[test]
 fn tools_get_claude_codes_names_inputs_and_failures() {
     let summary = |transcript: Transcript| {
-        let input =
-            |call: &ToolCall| call.input.get("command").or(call.input.get("file_path")).cloned();
+        let input = |call: &ToolCall| {
+            call.input
+                .get("command")
+                .or(call.input.get("file_path"))
+                .cloned()
+        };
         transcript
             .tool_calls()
             .map(|call| json!([call.name, input(call), call.succeeded]))
             .collect::<Value>()
     };
-    let codex =
-        replay::<Codex>(include_bytes!("../../../tests/recordings/codex/success_tools.jsonl")).1;
+    let codex = replay::<Codex>(include_bytes!(
+        "../../../tests/recordings/codex/success_tools.jsonl"
+    ))
+    .1;
     assert_eq!(
         summary(codex),
         json!([
@@ -113,7 +136,10 @@ fn tools_get_claude_codes_names_inputs_and_failures() {
         "../../../tests/recordings/gemini-cli/skill-plugin-mcp.jsonl"
     ))
     .1;
-    assert_eq!(gemini.tool_calls().nth(3).unwrap().name, "mcp__demo__lookup");
+    assert_eq!(
+        gemini.tool_calls().nth(3).unwrap().name,
+        "mcp__demo__lookup"
+    );
 
     // There is no recording of Cursor, so these follow its documentation.
     let call =
@@ -123,7 +149,10 @@ fn tools_get_claude_codes_names_inputs_and_failures() {
             "a",
             json!({"readToolCall": {"args": {"path": "/h/.cursor/skills/s/SKILL.md"}, "result": {"success": {"content": "description: d"}}}}),
         ),
-        call("b", json!({"shellToolCall": {"args": {"command": "false"}}})),
+        call(
+            "b",
+            json!({"shellToolCall": {"args": {"command": "false"}}}),
+        ),
         call(
             "b",
             json!({"id": 1, "shellToolCall": {"args": {"command": "false"}, "result": {"failure": {"exitCode": 1}}}}),
@@ -131,11 +160,22 @@ fn tools_get_claude_codes_names_inputs_and_failures() {
         json!({"type": "assistant", "message": {"content": [{"text": "Done."}]}}),
         json!({"type": "result", "result": "All its text. Done.", "usage": {"inputTokens": 3, "outputTokens": 4}}),
     ];
-    let (log, cursor) =
-        replay::<Cursor>(events.map(|event| format!("plain text\n{event}\n")).concat().as_bytes());
+    let (log, cursor) = replay::<Cursor>(
+        events
+            .map(|event| format!("plain text\n{event}\n"))
+            .concat()
+            .as_bytes(),
+    );
     assert_eq!(
-        (log.ending, log.tokens.unwrap().total(), &*cursor.final_message),
+        (
+            log.ending,
+            log.tokens.unwrap().total(),
+            &*cursor.final_message
+        ),
         (Some(Turn::Replied), 7, "Done.")
     );
-    assert_eq!(summary(cursor), json!([["Skill", null, true], ["Bash", "false", false]]));
+    assert_eq!(
+        summary(cursor),
+        json!([["Skill", null, true], ["Bash", "false", false]])
+    );
 }

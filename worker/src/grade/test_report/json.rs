@@ -12,7 +12,10 @@ pub(super) fn read(text: &str) -> Vec<Case> {
     for file in items(&report["testResults"]) {
         let own: Vec<_> = items(&file["assertionResults"]).map(case).collect();
         if file["status"] == "failed" && own.iter().all(|(_, status)| *status != Status::Failed) {
-            cases.push((file["name"].as_str().unwrap_or_default().to_owned(), Status::Failed));
+            cases.push((
+                file["name"].as_str().unwrap_or_default().to_owned(),
+                Status::Failed,
+            ));
         }
         cases.extend(own);
     }
@@ -20,7 +23,9 @@ pub(super) fn read(text: &str) -> Vec<Case> {
 }
 
 fn case(test: &Value) -> Case {
-    let titles = items(&test["ancestorTitles"]).chain([&test["title"]]).filter_map(Value::as_str);
+    let titles = items(&test["ancestorTitles"])
+        .chain([&test["title"]])
+        .filter_map(Value::as_str);
     let titles: Vec<_> = titles.filter(|title| !title.is_empty()).collect();
     let status = match test["status"].as_str() {
         Some("passed") => Status::Passed,

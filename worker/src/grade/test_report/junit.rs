@@ -8,15 +8,23 @@ pub(super) fn read(text: &str) -> Vec<Case> {
     if !whole.is_empty() {
         return whole;
     }
-    text.split_inclusive("</testsuites>").flat_map(read_document).collect()
+    text.split_inclusive("</testsuites>")
+        .flat_map(read_document)
+        .collect()
 }
 
 fn read_document(text: &str) -> Vec<Case> {
     let start = text.find("<testsuite");
-    let end =
-        ["</testsuites>", "</testsuite>"].iter().find_map(|tag| Some(text.rfind(tag)? + tag.len()));
-    let xml = start.zip(end).and_then(|(start, end)| text.get(start..end)).unwrap_or_default();
-    let Some(document) = is_shallow(xml).then(|| roxmltree::Document::parse(xml).ok()).flatten()
+    let end = ["</testsuites>", "</testsuite>"]
+        .iter()
+        .find_map(|tag| Some(text.rfind(tag)? + tag.len()));
+    let xml = start
+        .zip(end)
+        .and_then(|(start, end)| text.get(start..end))
+        .unwrap_or_default();
+    let Some(document) = is_shallow(xml)
+        .then(|| roxmltree::Document::parse(xml).ok())
+        .flatten()
     else {
         return Vec::new();
     };
@@ -29,9 +37,16 @@ fn read_document(text: &str) -> Vec<Case> {
         };
         let parts =
             ["classname", "name"].map(|key| node.attribute(key).filter(|part| !part.is_empty()));
-        (parts.into_iter().flatten().collect::<Vec<_>>().join("::"), status)
+        (
+            parts.into_iter().flatten().collect::<Vec<_>>().join("::"),
+            status,
+        )
     };
-    document.descendants().filter(|node| node.has_tag_name("testcase")).map(case).collect()
+    document
+        .descendants()
+        .filter(|node| node.has_tag_name("testcase"))
+        .map(case)
+        .collect()
 }
 
 /// The parser recurses, and code under test could print a document that overflows its stack.
@@ -44,7 +59,9 @@ fn is_shallow(xml: &str) -> bool {
             .into_iter()
             .find(|(open, _)| tag.starts_with(open));
         if let Some((open, close)) = skipped {
-            rest = tag[open.len()..].split_once(close).map_or("", |(_, after)| after);
+            rest = tag[open.len()..]
+                .split_once(close)
+                .map_or("", |(_, after)| after);
             continue;
         }
         let mut quote = None;
@@ -56,7 +73,9 @@ fn is_shallow(xml: &str) -> bool {
             }
             quote.is_none() && c == '>'
         };
-        let Some((inside, after)) = tag.split_once(closes) else { break };
+        let Some((inside, after)) = tag.split_once(closes) else {
+            break;
+        };
         match (inside.starts_with('/'), inside.ends_with('/')) {
             (true, _) => depth = depth.saturating_sub(1),
             (false, false) => depth += 1,

@@ -16,23 +16,31 @@ pub(super) fn go(output: &str) -> Vec<Case> {
     };
     let case = |line: &str| {
         // A package that did not build has no tests to report.
-        if let Some(package) = line.strip_prefix("FAIL\t").filter(|rest| rest.ends_with(" failed]"))
+        if let Some(package) = line
+            .strip_prefix("FAIL\t")
+            .filter(|rest| rest.ends_with(" failed]"))
         {
             return Some((package.to_owned(), Status::Failed));
         }
         // Output with no line break at its end runs into the result that follows it.
-        if let Some((before, result)) =
-            line.rsplit_once("--- ").filter(|_| !line.starts_with("{\""))
+        if let Some((before, result)) = line
+            .rsplit_once("--- ")
+            .filter(|_| !line.starts_with("{\""))
         {
             let (word, rest) = result.split_once(": ")?;
-            let (name, _) = rest.rsplit_once(" (").filter(|(_, time)| time.ends_with("s)"))?;
+            let (name, _) = rest
+                .rsplit_once(" (")
+                .filter(|(_, time)| time.ends_with("s)"))?;
             // Only a subtest's result is indented. Any other such line is one that a test logged.
             let is_logged =
                 before.starts_with("    ") && !(before.trim().is_empty() && name.contains('/'));
             return Some((name.to_owned(), status(word)?)).filter(|_| !is_logged);
         }
         let event: Value = serde_json::from_str(line.starts_with('{').then_some(line)?).ok()?;
-        Some((event["Test"].as_str()?.to_owned(), status(event["Action"].as_str()?)?))
+        Some((
+            event["Test"].as_str()?.to_owned(),
+            status(event["Action"].as_str()?)?,
+        ))
     };
     output.lines().filter_map(case).collect()
 }
@@ -46,14 +54,19 @@ pub(super) fn cargo(output: &str) -> Vec<Case> {
     for line in output.lines() {
         if line.starts_with("test result: ") {
             for name in unclear.drain(..) {
-                let status = if listed.contains(name) { Status::Failed } else { Status::Passed };
+                let status = if listed.contains(name) {
+                    Status::Failed
+                } else {
+                    Status::Passed
+                };
                 cases.push((name, status));
             }
             listed.clear();
         }
         listed.extend(line.strip_prefix("    "));
-        let Some((name, result)) =
-            line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... "))
+        let Some((name, result)) = line
+            .strip_prefix("test ")
+            .and_then(|rest| rest.split_once(" ... "))
         else {
             continue;
         };
@@ -67,7 +80,10 @@ pub(super) fn cargo(output: &str) -> Vec<Case> {
     }
     // A doctest's name has its line number, which any edit moves.
     let without_line = |name: &str| name.split(" (line ").next().unwrap_or(name).to_owned();
-    cases.into_iter().map(|(name, status)| (without_line(name), status)).collect()
+    cases
+        .into_iter()
+        .map(|(name, status)| (without_line(name), status))
+        .collect()
 }
 
 /// The default reporter of `node --test`.
@@ -90,7 +106,9 @@ pub(super) fn node_spec(output: &str) -> Vec<Case> {
         if mark == "▶" {
             suites.push(indent);
         }
-        let (name, timing) = rest.rsplit_once(" (").filter(|(_, timing)| timing.contains("ms)"))?;
+        let (name, timing) = rest
+            .rsplit_once(" (")
+            .filter(|(_, timing)| timing.contains("ms)"))?;
         let status = match mark {
             "✔" | "✖" if timing.contains(" # ") => Status::Skipped,
             "✔" => Status::Passed,

@@ -65,14 +65,24 @@ impl TestReport {
         let is_mixed = sources.iter().any(|(_, cases)| !cases.is_empty());
         sources.push((
             None,
-            if is_mixed { tap::read_among_others(&printed) } else { tap::read(&printed) },
+            if is_mixed {
+                tap::read_among_others(&printed)
+            } else {
+                tap::read(&printed)
+            },
         ));
 
-        let unnamed =
-            if has_own_report { Vec::new() } else { summaries::unnamed(&printed, &sources) };
+        let unnamed = if has_own_report {
+            Vec::new()
+        } else {
+            summaries::unnamed(&printed, &sources)
+        };
         let others = sources.split_off(junit_sources);
         let cases = sources.into_iter().flat_map(|(_, cases)| cases).collect();
-        let mut report = Self { cases, echoes: Vec::new() };
+        let mut report = Self {
+            cases,
+            echoes: Vec::new(),
+        };
         report.add_unless_echoed(others);
         report.cases.extend(unnamed);
         report
@@ -92,8 +102,11 @@ impl TestReport {
                 known = self.cases.iter().map(key).collect();
             }
             for case in cases {
-                let list =
-                    if known.contains(&key(&case)) { &mut self.echoes } else { &mut self.cases };
+                let list = if known.contains(&key(&case)) {
+                    &mut self.echoes
+                } else {
+                    &mut self.cases
+                };
                 list.push(case);
             }
             last_runner = runner;
@@ -102,7 +115,10 @@ impl TestReport {
 
     /// The passes that are not counted. One may be another test after all, so its name still serves.
     pub fn echoed_passes(&self) -> impl Iterator<Item = &str> {
-        self.echoes.iter().filter(|case| case.1 == Status::Passed).map(|(name, _)| name.as_str())
+        self.echoes
+            .iter()
+            .filter(|case| case.1 == Status::Passed)
+            .map(|(name, _)| name.as_str())
     }
 
     /// A name must not depend on where the workspace is.
@@ -113,7 +129,10 @@ impl TestReport {
     }
 
     pub fn names(&self, status: Status) -> impl Iterator<Item = &str> {
-        self.cases.iter().filter(move |case| case.1 == status).map(|(name, _)| name.as_str())
+        self.cases
+            .iter()
+            .filter(move |case| case.1 == status)
+            .map(|(name, _)| name.as_str())
     }
 
     pub fn count(&self, status: Status) -> u64 {

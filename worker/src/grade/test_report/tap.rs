@@ -23,13 +23,19 @@ pub(super) fn read(output: &str) -> Vec<Case> {
         } else if let Some((name, status)) = result(text) {
             after_result = true;
             let depth = open.partition_point(|(level, ..)| *level < indent);
-            let children = open.get(depth).map_or(&[][..], |(.., first)| &cases[*first..]);
+            let children = open
+                .get(depth)
+                .map_or(&[][..], |(.., first)| &cases[*first..]);
             let explained =
                 status != Status::Failed || children.iter().any(|(_, child)| *child == status);
             let is_suite = !children.is_empty() && explained;
             open.truncate(depth);
             if !is_suite {
-                let path: Vec<_> = open.iter().map(|(_, suite, _)| *suite).chain([name]).collect();
+                let path: Vec<_> = open
+                    .iter()
+                    .map(|(_, suite, _)| *suite)
+                    .chain([name])
+                    .collect();
                 cases.push((path.join(" > "), status));
             }
         }
@@ -52,18 +58,27 @@ pub(super) fn read_among_others(output: &str) -> Vec<Case> {
             return false;
         }
         let first_word = rest.split_whitespace().next().unwrap_or_default();
-        let Ok(number) = first_word.parse::<u64>() else { return line.starts_with("ok - ") };
+        let Ok(number) = first_word.parse::<u64>() else {
+            return line.starts_with("ok - ");
+        };
         let is_in_turn = number <= highest + 1;
         if is_in_turn {
             highest = highest.max(number);
         }
         is_in_turn
     };
-    read(&output.split_inclusive('\n').filter(is_meant).collect::<String>())
+    read(
+        &output
+            .split_inclusive('\n')
+            .filter(is_meant)
+            .collect::<String>(),
+    )
 }
 
 fn is_plan_or_version(line: &str) -> bool {
-    let count = line.strip_prefix("1..").and_then(|rest| rest.split_whitespace().next());
+    let count = line
+        .strip_prefix("1..")
+        .and_then(|rest| rest.split_whitespace().next());
     line.starts_with("TAP version ") || count.is_some_and(|count| count.parse::<u64>().is_ok())
 }
 
@@ -77,7 +92,9 @@ fn result(line: &str) -> Option<(&str, Status)> {
         return None;
     }
     let (title, directive) = rest.split_once(" # ").unwrap_or((rest, ""));
-    let excused = ["skip", "todo"].iter().any(|word| directive.to_lowercase().starts_with(word));
+    let excused = ["skip", "todo"]
+        .iter()
+        .any(|word| directive.to_lowercase().starts_with(word));
     let name = title
         .trim_start()
         .trim_start_matches(|c: char| c.is_ascii_digit())

@@ -11,8 +11,10 @@ fn check(output: &str, expected: &[&str]) {
     };
     for output in [output.to_owned(), output.replace('\n', "\r\n")] {
         let cases = TestReport::read(&output, "", &[]).cases;
-        let cases: Vec<_> =
-            cases.iter().map(|(name, status)| format!("{}{name}", sign(*status))).collect();
+        let cases: Vec<_> = cases
+            .iter()
+            .map(|(name, status)| format!("{}{name}", sign(*status)))
+            .collect();
         assert_eq!(cases, expected);
     }
 }
@@ -22,12 +24,18 @@ fn tap_with_subtests_and_diagnostics() {
     let output = "TAP version 13\n# ok 9 - printed by the code\n# Subtest: maths\n    # Subtest: adds\n    \
         ok 1 - adds\n    # Subtest: divides\n    not ok 2 - divides\n      ---\n      error: |-\n        \
         ok 3 - quoted in an error\n      ...\nnot ok 1 - maths\nok 2 - later # SKIP\nok 3\nokay\n# pass 99\n";
-    check(output, &["+maths > adds", "-maths > divides", "~later", "+3"]);
+    check(
+        output,
+        &["+maths > adds", "-maths > divides", "~later", "+3"],
+    );
 }
 
 #[test]
 fn a_suite_that_fails_by_itself_is_a_failure() {
-    check("# Subtest: s\n    ok 1 - t\nnot ok 1 - s\n", &["+s > t", "-s"]);
+    check(
+        "# Subtest: s\n    ok 1 - t\nnot ok 1 - s\n",
+        &["+s > t", "-s"],
+    );
 }
 
 #[test]
@@ -40,7 +48,13 @@ fn junit_among_other_output() {
 
 #[test]
 fn a_bottomless_document_is_not_parsed() {
-    check(&format!("<testsuite>{}</testsuite>", "<a b='/>'><!--</a>-->".repeat(200_000)), &[]);
+    check(
+        &format!(
+            "<testsuite>{}</testsuite>",
+            "<a b='/>'><!--</a>-->".repeat(200_000)
+        ),
+        &[],
+    );
 }
 
 #[test]
@@ -100,7 +114,10 @@ fn totals_stand_in_for_names() {
     ] {
         check(output, &[&passed, &passed, &failed]);
     }
-    check("..s\nRan 3 tests in 0.1s\n\nOK (skipped=1)\n", &[&passed, &passed]);
+    check(
+        "..s\nRan 3 tests in 0.1s\n\nOK (skipped=1)\n",
+        &[&passed, &passed],
+    );
 }
 
 #[test]
@@ -109,12 +126,20 @@ fn several_runners_are_all_read_and_none_twice() {
         <?xml version='1.0'?><testsuites><testsuite><testcase name='b'/></testsuite></testsuites>";
     let mocha =
         r#"{"testResults": [{"assertionResults": [{"title": "s > c", "status": "passed"}]}]}"#;
-    let files =
-        [("skilltrial-pytest.xml", pytest.into()), ("skilltrial-mocha-7.json", mocha.into())];
+    let files = [
+        ("skilltrial-pytest.xml", pytest.into()),
+        ("skilltrial-mocha-7.json", mocha.into()),
+    ];
     let printed = "1 passed in 0.1s\nok 1 s c\n--- PASS: TestD (0.00s)\nFAIL\tpkg [build failed]\nok\nok 1 - e\n1..1\nnot ok - retrying\n";
     let report = TestReport::read(printed, "", &files);
-    assert_eq!(Vec::from_iter(report.names(Status::Passed)), ["b", "s > c", "TestD", "e"]);
-    assert_eq!(Vec::from_iter(report.names(Status::Failed)), ["a", "pkg [build failed]"]);
+    assert_eq!(
+        Vec::from_iter(report.names(Status::Passed)),
+        ["b", "s > c", "TestD", "e"]
+    );
+    assert_eq!(
+        Vec::from_iter(report.names(Status::Failed)),
+        ["a", "pkg [build failed]"]
+    );
 }
 
 #[test]
@@ -125,7 +150,13 @@ fn tests_of_one_name_in_two_classes_are_both_read() {
         "",
         &[("x.xml", file("x")), ("y.xml", file("y"))],
     );
-    assert_eq!(report.cases, [("x::a".into(), Status::Passed), ("y::a".into(), Status::Passed)]);
+    assert_eq!(
+        report.cases,
+        [
+            ("x::a".into(), Status::Passed),
+            ("y::a".into(), Status::Passed)
+        ]
+    );
 }
 
 proptest! {
@@ -151,12 +182,18 @@ proptest! {
 fn what_code_logs_beside_a_runners_report_is_not_a_test() {
     let report = r#"{"testResults": [{"assertionResults": [{"title": "a", "status": "passed"}]}]}"#;
     let counts = |printed| {
-        let report =
-            TestReport::read(printed, "", &[("skilltrial-mocha-1.json", report.to_owned())]);
+        let report = TestReport::read(
+            printed,
+            "",
+            &[("skilltrial-mocha-1.json", report.to_owned())],
+        );
         (report.count(Status::Passed), report.count(Status::Failed))
     };
     assert_eq!(counts("not ok 404\nok 200\nok then\n"), (1, 0));
     assert_eq!(counts("not ok 1 - b\n1..1\n"), (1, 1));
-    check("test a ... ok\nnot ok 404\nnot ok 1 - b\n1..1\n", &["+a", "-b"]);
+    check(
+        "test a ... ok\nnot ok 404\nnot ok 1 - b\n1..1\n",
+        &["+a", "-b"],
+    );
     check("test a ... ok\nnot ok 1 - only logged\n", &["+a"]);
 }

@@ -43,14 +43,20 @@ fn named(run: &str) -> Vec<Case> {
     let mut cases = BTreeMap::new();
     let starts: Vec<_> = start.captures_iter(run).collect();
     for (index, found) in starts.iter().enumerate() {
-        let end = starts.get(index + 1).map_or(run.len(), |next| next.get_match().start());
+        let end = starts
+            .get(index + 1)
+            .map_or(run.len(), |next| next.get_match().start());
         let mut results = run[found.get_match().end()..end].lines();
         let is_excused = |line: &str| {
             line.contains("skipped '")
                 || line.contains("skipped \"")
                 || line.ends_with("expected failure")
         };
-        let status = if results.any(is_excused) { Status::Skipped } else { Status::Passed };
+        let status = if results.any(is_excused) {
+            Status::Skipped
+        } else {
+            Status::Passed
+        };
         cases.insert(name(&found[1], &found[2]), status);
     }
     for found in failure.captures_iter(run) {
@@ -61,10 +67,17 @@ fn named(run: &str) -> Vec<Case> {
 
 /// From Python 3.11 on, the part in brackets ends with the method too.
 fn name(method: &str, place: &str) -> String {
-    format!("{}::{method}", place.strip_suffix(&format!(".{method}")).unwrap_or(place))
+    format!(
+        "{}::{method}",
+        place.strip_suffix(&format!(".{method}")).unwrap_or(place)
+    )
 }
 
 fn count(details: &str, label: &str) -> usize {
-    let number = details.split_once(label).and_then(|(_, rest)| rest.split([',', ')']).next());
-    number.and_then(|number| number.parse::<u32>().ok()).unwrap_or(0) as usize
+    let number = details
+        .split_once(label)
+        .and_then(|(_, rest)| rest.split([',', ')']).next());
+    number
+        .and_then(|number| number.parse::<u32>().ok())
+        .unwrap_or(0) as usize
 }

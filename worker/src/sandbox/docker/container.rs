@@ -53,14 +53,26 @@ pub(super) async fn launch(
     engine: &Docker,
     config: ContainerCreateBody,
 ) -> anyhow::Result<(Guest, Arc<dyn Handle>)> {
-    let container = Container { image: config.image.clone(), ..Container::named_afresh(engine) };
+    let container = Container {
+        image: config.image.clone(),
+        ..Container::named_afresh(engine)
+    };
     match container.start(config).await {
         Ok(guest) => {
             let have_hung_up = Box::new(guest.hang_up_check());
-            Ok((guest, Arc::new(Container { have_hung_up, ..container })))
+            Ok((
+                guest,
+                Arc::new(Container {
+                    have_hung_up,
+                    ..container
+                }),
+            ))
         }
         Err(error) => {
-            container.destroy().await.with_context(|| format!("{error:#}; and then"))?;
+            container
+                .destroy()
+                .await
+                .with_context(|| format!("{error:#}; and then"))?;
             Err(error)
         }
     }
@@ -73,12 +85,20 @@ impl Container {
 
     pub fn named(engine: &Docker, name: String) -> Self {
         let have_hung_up = Box::new(|| false);
-        Self { engine: engine.clone(), name, image: None, last_words: Arc::default(), have_hung_up }
+        Self {
+            engine: engine.clone(),
+            name,
+            image: None,
+            last_words: Arc::default(),
+            have_hung_up,
+        }
     }
 
     pub async fn create(&self, config: ContainerCreateBody) -> anyhow::Result<()> {
-        let options =
-            CreateContainerOptions { name: Some(self.name.clone()), ..Default::default() };
+        let options = CreateContainerOptions {
+            name: Some(self.name.clone()),
+            ..Default::default()
+        };
         let created = self.engine.create_container(Some(options), config).await;
         created.map(drop).context("cannot create a container")
     }
@@ -92,7 +112,10 @@ impl Container {
             stderr: true,
             ..Default::default()
         };
-        let attached = self.engine.attach_container(&self.name, Some(streams)).await;
+        let attached = self
+            .engine
+            .attach_container(&self.name, Some(streams))
+            .await;
         let attached = attached.context("cannot attach to the container")?;
         self.engine
             .start_container(&self.name, None)
@@ -118,7 +141,9 @@ impl Container {
 
     /// Any answer to the wait means that it is gone.
     async fn await_removal(&self, limit: Duration) -> Result<(), Elapsed> {
-        let removed = WaitContainerOptions { condition: "removed".to_owned() };
+        let removed = WaitContainerOptions {
+            condition: "removed".to_owned(),
+        };
         let mut wait = self.engine.wait_container(&self.name, Some(removed));
         tokio::time::timeout(limit, wait.next()).await.map(drop)
     }
@@ -138,25 +163,37 @@ impl Handle for Container {
     /// Asks the engine's recent events, since the container itself is removed as it dies.
     async fn cause_of_death(&self) -> Death {
         let filters = HashMap::from([("container".to_owned(), vec![self.name.clone()])]);
-        let options =
-            EventsOptions { since: Some("1".to_owned()), until: None, filters: Some(filters) };
+        let options = EventsOptions {
+            since: Some("1".to_owned()),
+            until: None,
+            filters: Some(filters),
+        };
         let mut events = self.engine.events(Some(options));
-        let (mut out_of_memory, mut ending) = (false, "the engine gives no cause".to_owned());
+        let mut out_of_memory = false;
+        let mut ending = "the engine gives no cause".to_owned();
         while let Ok(Some(Ok(event))) = tokio::time::timeout(INQUEST_LIMIT, events.next()).await {
             match event.action.as_deref() {
                 Some("oom") => out_of_memory = true,
                 // Whatever ran out of memory earlier, this death came from outside.
                 Some("kill") => out_of_memory = false,
                 Some("die") => {
-                    let code = event.actor.and_then(|actor| actor.attributes?.remove("exitCode"));
+                    let code = event
+                        .actor
+                        .and_then(|actor| actor.attributes?.remove("exitCode"));
                     ending = format!("its container exited with {}", code.unwrap_or_default());
                     break;
                 }
                 _ => {}
             }
         }
-        let description = format!("{ending} {}", lock(&self.last_words)).trim().to_owned();
-        Death { out_of_memory, description, ..Death::default() }
+        let description = format!("{ending} {}", lock(&self.last_words))
+            .trim()
+            .to_owned();
+        Death {
+            out_of_memory,
+            description,
+            ..Death::default()
+        }
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {
@@ -164,8 +201,16 @@ impl Handle for Container {
         if (self.have_hung_up)() {
             let _ = self.await_removal(PARTING_LIMIT).await;
         }
-        let options = RemoveContainerOptions { force: true, v: true, link: false };
-        let Err(error) = self.engine.remove_container(&self.name, Some(options)).await else {
+        let options = RemoveContainerOptions {
+            force: true,
+            v: true,
+            link: false,
+        };
+        let Err(error) = self
+            .engine
+            .remove_container(&self.name, Some(options))
+            .await
+        else {
             return Ok(());
         };
         match status_of(&error) {

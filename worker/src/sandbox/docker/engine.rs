@@ -25,15 +25,23 @@ pub(super) async fn connect() -> Result<(Docker, SystemInfo), Problem> {
         if LocalProcess::check_host().is_ok() {
             remedy += "; --sandbox process needs no Docker, but isolates nothing";
         }
-        Problem::new(format!("the Docker engine at {host} cannot be reached: {error}"), remedy)
+        Problem::new(
+            format!("the Docker engine at {host} cannot be reached: {error}"),
+            remedy,
+        )
     };
     let engine = Docker::connect_with_host(&host).map_err(|error| unreachable(&error))?;
     let info = engine.clone().with_timeout(GREETING_LIMIT).info().await;
     let info = info.map_err(|error| unreachable(&error))?;
     if let Some(other) = info.architecture.as_deref().and_then(foreign) {
-        let cause =
-            format!("the Docker engine is {other}, and this build is {}", env::consts::ARCH);
-        return Err(Problem::new(cause, format!("use a skilltrial built for {other}")));
+        let cause = format!(
+            "the Docker engine is {other}, and this build is {}",
+            env::consts::ARCH
+        );
+        return Err(Problem::new(
+            cause,
+            format!("use a skilltrial built for {other}"),
+        ));
     }
     Ok((engine.with_timeout(CALL_LIMIT), info))
 }
@@ -59,10 +67,16 @@ fn find_host(variable: &dyn Fn(&str) -> Option<String>) -> Result<String, Proble
         .or_else(|| json_text(&config.join("config.json"), "/currentContext"))
         .filter(|context| !context.is_empty() && context != "default");
     if let Some(context) = context {
-        let meta = config.join(format!("contexts/meta/{:x}/meta.json", Sha256::digest(&context)));
+        let meta = config.join(format!(
+            "contexts/meta/{:x}/meta.json",
+            Sha256::digest(&context)
+        ));
         return json_text(&meta, "/Endpoints/docker/Host").ok_or_else(|| {
             let remedy = "choose another with `docker context use`, or set DOCKER_HOST";
-            Problem::new(format!("the Docker context `{context}` names no engine"), remedy)
+            Problem::new(
+                format!("the Docker context `{context}` names no engine"),
+                remedy,
+            )
         });
     }
     let runtime = PathBuf::from(variable("XDG_RUNTIME_DIR").unwrap_or_else(|| "/run".to_owned()));
@@ -74,7 +88,10 @@ fn find_host(variable: &dyn Fn(&str) -> Option<String>) -> Result<String, Proble
         home.join(".config/colima/default/docker.sock"),
         runtime.join("podman/podman.sock"),
     ];
-    let socket = sockets.iter().find(|socket| socket.exists()).unwrap_or(&sockets[0]);
+    let socket = sockets
+        .iter()
+        .find(|socket| socket.exists())
+        .unwrap_or(&sockets[0]);
     Ok(format!("unix://{}", socket.display()))
 }
 
@@ -89,19 +106,35 @@ mod tests {
 
     #[test]
     fn a_processor_is_known_by_both_its_names() {
-        let other = if env::consts::ARCH == "x86_64" { "aarch64" } else { "x86_64" };
+        let other = if env::consts::ARCH == "x86_64" {
+            "aarch64"
+        } else {
+            "x86_64"
+        };
         let names = ["amd64", "x86_64", "arm64", "aarch64", ""];
-        assert_eq!(Vec::from_iter(names.into_iter().filter_map(foreign)), [other; 2]);
+        assert_eq!(
+            Vec::from_iter(names.into_iter().filter_map(foreign)),
+            [other; 2]
+        );
     }
 
     #[test]
     fn the_host_variable_beats_the_current_context() {
         let config = tempfile::tempdir().unwrap();
-        let meta = config.path().join(format!("contexts/meta/{:x}", Sha256::digest("desk")));
+        let meta = config
+            .path()
+            .join(format!("contexts/meta/{:x}", Sha256::digest("desk")));
         fs::create_dir_all(&meta).unwrap();
-        fs::write(meta.join("meta.json"), r#"{"Endpoints":{"docker":{"Host":"unix:///desk"}}}"#)
-            .unwrap();
-        fs::write(config.path().join("config.json"), r#"{"currentContext":"desk"}"#).unwrap();
+        fs::write(
+            meta.join("meta.json"),
+            r#"{"Endpoints":{"docker":{"Host":"unix:///desk"}}}"#,
+        )
+        .unwrap();
+        fs::write(
+            config.path().join("config.json"),
+            r#"{"currentContext":"desk"}"#,
+        )
+        .unwrap();
         let host = |set: (&str, &str)| {
             find_host(&|name| match name {
                 "DOCKER_CONFIG" => Some(config.path().display().to_string()),
@@ -109,7 +142,15 @@ mod tests {
             })
         };
         assert_eq!(host(("HOME", "/home")).unwrap(), "unix:///desk");
-        assert_eq!(host(("DOCKER_HOST", "unix:///named")).unwrap(), "unix:///named");
-        assert!(host(("DOCKER_CONTEXT", "gone")).unwrap_err().cause.contains("`gone`"));
+        assert_eq!(
+            host(("DOCKER_HOST", "unix:///named")).unwrap(),
+            "unix:///named"
+        );
+        assert!(
+            host(("DOCKER_CONTEXT", "gone"))
+                .unwrap_err()
+                .cause
+                .contains("`gone`")
+        );
     }
 }

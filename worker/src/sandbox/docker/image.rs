@@ -73,7 +73,10 @@ impl Docker {
         let fetched = match source {
             ImageSource::Pull => {
                 // With no tag, the engine would pull every one.
-                let is_tagged = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
+                let is_tagged = name
+                    .rsplit('/')
+                    .next()
+                    .is_some_and(|last| last.contains(':'));
                 let tag = (!is_tagged).then(|| "latest".to_owned());
                 let options = CreateImageOptions {
                     from_image: Some(name.to_owned()),
@@ -92,7 +95,9 @@ impl Docker {
                     forcerm: true,
                     ..Default::default()
                 };
-                let steps = self.engine.build_image(options, None, Some(body_full(context.into())));
+                let steps = self
+                    .engine
+                    .build_image(options, None, Some(body_full(context.into())));
                 steps.try_for_each(async |_| Ok(())).await
             }
         };
@@ -100,6 +105,8 @@ impl Docker {
             bollard::errors::Error::DockerStreamError { error } => anyhow::anyhow!(error),
             error => error.into(),
         })?;
-        self.image_id(name).await?.ok_or_else(|| anyhow::anyhow!("the engine did not keep it"))
+        self.image_id(name)
+            .await?
+            .ok_or_else(|| anyhow::anyhow!("the engine did not keep it"))
     }
 }

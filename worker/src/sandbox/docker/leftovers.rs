@@ -21,7 +21,10 @@ use super::{
 use crate::sandbox::Handle;
 
 fn labelled(label: &str) -> Option<HashMap<String, Vec<String>>> {
-    Some(HashMap::from([("label".to_owned(), vec![label.to_owned()])]))
+    Some(HashMap::from([(
+        "label".to_owned(),
+        vec![label.to_owned()],
+    )]))
 }
 
 fn age(seconds_since_1970: i64) -> Duration {
@@ -31,15 +34,24 @@ fn age(seconds_since_1970: i64) -> Duration {
 
 impl Docker {
     pub(super) async fn remove_orphans(&self, dead_owner: Option<&str>) -> anyhow::Result<u64> {
-        let options =
-            ListContainersOptions { all: true, filters: labelled(LABEL), ..Default::default() };
+        let options = ListContainersOptions {
+            all: true,
+            filters: labelled(LABEL),
+            ..Default::default()
+        };
         let mut removed = 0;
         for container in self.engine.list_containers(Some(options)).await? {
-            let owner = container.labels.as_ref().and_then(|labels| labels.get(OWNER_LABEL));
+            let owner = container
+                .labels
+                .as_ref()
+                .and_then(|labels| labels.get(OWNER_LABEL));
             // By this age, a live owner would have started it or given up.
-            let is_stale =
-                matches!(container.state, Some(State::CREATED | State::EXITED | State::DEAD))
-                    && container.created.is_some_and(|created| age(created) > CALL_LIMIT);
+            let is_stale = matches!(
+                container.state,
+                Some(State::CREATED | State::EXITED | State::DEAD)
+            ) && container
+                .created
+                .is_some_and(|created| age(created) > CALL_LIMIT);
             if let Some(id) = container.id
                 && (is_stale || dead_owner.is_some_and(|dead| owner.is_some_and(|it| it == dead)))
             {
@@ -53,13 +65,23 @@ impl Docker {
     /// Removes the copies of guests and agents that are older than `keep` and that no container
     /// has mounted. Returns how many. One that is wanted again is copied again.
     pub async fn remove_old_tools(&self, keep: Duration) -> anyhow::Result<u64> {
-        let options = ListVolumesOptions { filters: labelled(TOOL_LABEL) };
-        let volumes = self.engine.list_volumes(Some(options)).await?.volumes.unwrap_or_default();
-        let (pointers, copies): (Vec<_>, Vec<_>) =
-            volumes.iter().partition(|volume| volume.labels.contains_key(POINTER));
+        let options = ListVolumesOptions {
+            filters: labelled(TOOL_LABEL),
+        };
+        let volumes = self
+            .engine
+            .list_volumes(Some(options))
+            .await?
+            .volumes
+            .unwrap_or_default();
+        let (pointers, copies): (Vec<_>, Vec<_>) = volumes
+            .iter()
+            .partition(|volume| volume.labels.contains_key(POINTER));
         let is_old = |volume: &&Volume| {
-            let created =
-                volume.created_at.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+            let created = volume
+                .created_at
+                .as_ref()
+                .and_then(|time| time.parse::<jiff::Timestamp>().ok());
             created.is_some_and(|created| age(created.as_second()) >= keep)
         };
         let mut removed = 0;

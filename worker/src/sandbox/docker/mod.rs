@@ -45,7 +45,13 @@ impl Docker {
         let (engine, info) = engine::connect().await?;
         let guest = Tool::guest();
         let volumes = ToolVolumes::new(engine.clone());
-        Ok(Self { volumes, pulling: Default::default(), engine, info, guest })
+        Ok(Self {
+            volumes,
+            pulling: Default::default(),
+            engine,
+            info,
+            guest,
+        })
     }
 
     /// The engine's version.
@@ -55,9 +61,22 @@ impl Docker {
 
     /// The limits that this engine would silently ignore, as rootless ones may.
     pub fn unenforced_limits(&self) -> Vec<&'static str> {
-        let SystemInfo { memory_limit, cpu_cfs_quota, pids_limit, .. } = self.info;
-        let support = [("memory", memory_limit), ("CPU", cpu_cfs_quota), ("process", pids_limit)];
-        support.into_iter().filter(|(_, has)| *has == Some(false)).map(|(name, _)| name).collect()
+        let SystemInfo {
+            memory_limit,
+            cpu_cfs_quota,
+            pids_limit,
+            ..
+        } = self.info;
+        let support = [
+            ("memory", memory_limit),
+            ("CPU", cpu_cfs_quota),
+            ("process", pids_limit),
+        ];
+        support
+            .into_iter()
+            .filter(|(_, has)| *has == Some(false))
+            .map(|(name, _)| name)
+            .collect()
     }
 
     async fn mount(&self, tool: &Tool, image: &str, owner: &str) -> anyhow::Result<Mount> {
@@ -69,7 +88,10 @@ impl Docker {
             ),
             target: Some(tool.folder()),
             read_only: Some(true),
-            volume_options: Some(MountVolumeOptions { no_copy: Some(true), ..Default::default() }),
+            volume_options: Some(MountVolumeOptions {
+                no_copy: Some(true),
+                ..Default::default()
+            }),
             ..Mount::default()
         })
     }
@@ -78,7 +100,10 @@ impl Docker {
         let limits = &spec.limits;
         let memory = i64::from(limits.memory_mb) << 20;
         // The engine refuses more processors than it has.
-        let cpus = self.info.ncpu.map_or(limits.cpus, |count| limits.cpus.min(count as f64));
+        let cpus = self
+            .info
+            .ncpu
+            .map_or(limits.cpus, |count| limits.cpus.min(count as f64));
         HostConfig {
             network_mode: Some("none".to_owned()),
             mounts: Some(mounts),
@@ -86,13 +111,18 @@ impl Docker {
             cap_add: Some(spec.capabilities().into_iter().map(str::to_owned).collect()),
             security_opt: (!spec.allows_root).then(|| vec!["no-new-privileges".to_owned()]),
             // Servers and `sudo` look their own host up.
-            extra_hosts: spec.allows_root.then(|| vec!["sandbox:127.0.0.1".to_owned()]),
+            extra_hosts: spec
+                .allows_root
+                .then(|| vec!["sandbox:127.0.0.1".to_owned()]),
             memory: Some(memory),
             memory_swap: Some(memory),
             nano_cpus: (self.info.cpu_cfs_quota != Some(false)).then_some((cpus * 1e9) as i64),
             pids_limit: Some(limits.processes.into()),
             // The guest's output carries model traffic, which the engine must not keep.
-            log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
+            log_config: Some(HostConfigLogConfig {
+                typ: Some("none".to_owned()),
+                config: None,
+            }),
             // The guest must be the first process, whatever the engine's default.
             init: Some(false),
             // With `stdin_once`, this removes the container even if the worker is killed.
@@ -122,7 +152,11 @@ impl Backend for Docker {
         for tool in [&self.guest].into_iter().chain(&agent) {
             mounts.push(self.mount(tool, &image, &spec.owner).await?);
         }
-        let role = if spec.stays_offline { "--offline" } else { "--isolated" };
+        let role = if spec.stays_offline {
+            "--offline"
+        } else {
+            "--isolated"
+        };
         let config = ContainerCreateBody {
             image: Some(image),
             entrypoint: Some(vec![self.guest.path()]),

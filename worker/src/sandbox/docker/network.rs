@@ -19,11 +19,26 @@ const MTU: &str = "com.docker.network.driver.mtu";
 /// Moves a running container to the public bridge, or back to no network.
 pub(super) async fn set(engine: &Docker, container: &str, is_public: bool) -> Result<(), Error> {
     let public = public_bridge(engine).await?;
-    let (from, to) = if is_public { ("none", &*public) } else { (&*public, "none") };
+    let (from, to) = if is_public {
+        ("none", &*public)
+    } else {
+        (&*public, "none")
+    };
     let container = container.to_owned();
-    let leaving = NetworkDisconnectRequest { container: container.clone(), force: None };
+    let leaving = NetworkDisconnectRequest {
+        container: container.clone(),
+        force: None,
+    };
     engine.disconnect_network(from, leaving).await?;
-    engine.connect_network(to, NetworkConnectRequest { container, endpoint_config: None }).await
+    engine
+        .connect_network(
+            to,
+            NetworkConnectRequest {
+                container,
+                endpoint_config: None,
+            },
+        )
+        .await
 }
 
 async fn public_bridge(engine: &Docker) -> Result<String, Error> {
@@ -36,9 +51,16 @@ async fn public_bridge(engine: &Docker) -> Result<String, Error> {
     // The engine's own setting applies only to its default bridge.
     let usual = engine.inspect_network("bridge", None).await.ok();
     let mtu = usual.and_then(|bridge| bridge.options?.remove_entry(MTU));
-    let apart = ("com.docker.network.bridge.enable_icc".to_owned(), "false".to_owned());
+    let apart = (
+        "com.docker.network.bridge.enable_icc".to_owned(),
+        "false".to_owned(),
+    );
     let options = Some([apart].into_iter().chain(mtu).collect::<HashMap<_, _>>());
-    let request = NetworkCreateRequest { name: PUBLIC.to_owned(), options, ..Default::default() };
+    let request = NetworkCreateRequest {
+        name: PUBLIC.to_owned(),
+        options,
+        ..Default::default()
+    };
     match engine.create_network(request).await {
         Err(error) if status_of(&error) != Some(409) => Err(error),
         _ => Ok(oldest_bridge(engine).await?.unwrap_or(PUBLIC.to_owned())),
@@ -48,5 +70,7 @@ async fn public_bridge(engine: &Docker) -> Result<String, Error> {
 async fn oldest_bridge(engine: &Docker) -> Result<Option<String>, Error> {
     let all = engine.list_networks(None).await?.into_iter();
     let ours = all.filter(|network| network.name.as_deref() == Some(PUBLIC));
-    Ok(ours.min_by(|a, b| a.created.cmp(&b.created)).and_then(|network| network.id))
+    Ok(ours
+        .min_by(|a, b| a.created.cmp(&b.created))
+        .and_then(|network| network.id))
 }

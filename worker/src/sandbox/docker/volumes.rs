@@ -37,11 +37,19 @@ pub(super) struct Tool {
 
 impl Tool {
     pub fn guest() -> Self {
-        Self { name: "guest", digest: crate::guest::digest(), program: None }
+        Self {
+            name: "guest",
+            digest: crate::guest::digest(),
+            program: None,
+        }
     }
 
     pub fn agent(program: &AgentProgram) -> Self {
-        Self { name: "agent", digest: program.digest.clone(), program: Some(program.clone()) }
+        Self {
+            name: "agent",
+            digest: program.digest.clone(),
+            program: Some(program.clone()),
+        }
     }
 
     pub fn folder(&self) -> String {
@@ -57,7 +65,13 @@ impl Tool {
             return program::tree_of(&agent.path);
         }
         let content = Content::Memory(skilltrial_guest::EXECUTABLE.into());
-        Ok(Tree::from_iter([(self.name, Node::File { content, executable: true })]))
+        Ok(Tree::from_iter([(
+            self.name,
+            Node::File {
+                content,
+                executable: true,
+            },
+        )]))
     }
 }
 
@@ -68,7 +82,10 @@ pub(super) struct ToolVolumes {
 
 impl ToolVolumes {
     pub fn new(engine: Docker) -> Self {
-        Self { engine, known: Mutex::default() }
+        Self {
+            engine,
+            known: Mutex::default(),
+        }
     }
 
     /// The name of a volume that holds `tool`. Filling one takes a container, of any `image`.
@@ -91,11 +108,16 @@ impl ToolVolumes {
 
     /// A volume that was pruned and then mounted again exists, but empty and unlabelled.
     async fn is_filled(&self, volume: &str) -> anyhow::Result<bool> {
-        Ok(self.labels(volume).await?.is_some_and(|labels| labels.contains_key(TOOL_LABEL)))
+        Ok(self
+            .labels(volume)
+            .await?
+            .is_some_and(|labels| labels.contains_key(TOOL_LABEL)))
     }
 
     async fn look_up(&self, published: &str) -> anyhow::Result<Option<String>> {
-        let Some(mut labels) = self.labels(published).await? else { return Ok(None) };
+        let Some(mut labels) = self.labels(published).await? else {
+            return Ok(None);
+        };
         if let Some(volume) = labels.remove(POINTER)
             && self.is_filled(&volume).await?
         {
@@ -119,7 +141,9 @@ impl ToolVolumes {
             let filler = Container::named_afresh(&self.engine);
             let filled = self.fill(&filler, &ours, tool, image, owner).await;
             filler.destroy().await.and(filled)?;
-            let pointer = labels.into_iter().chain([(POINTER.to_owned(), ours.clone())]);
+            let pointer = labels
+                .into_iter()
+                .chain([(POINTER.to_owned(), ours.clone())]);
             let mut labels = self.create(published, pointer.collect()).await?;
             anyhow::Ok(labels.remove(POINTER).unwrap_or_else(|| ours.clone()))
         };
@@ -163,9 +187,14 @@ impl ToolVolumes {
         let (writer, reader) = tokio::io::duplex(PIPE_BYTES);
         let writer = io::BufWriter::with_capacity(PIPE_BYTES, SyncIoBridge::new(writer));
         let packing = tokio::task::spawn_blocking(move || tree.pack(writer));
-        let options = UploadToContainerOptions { path: tool.folder(), ..Default::default() };
+        let options = UploadToContainerOptions {
+            path: tool.folder(),
+            ..Default::default()
+        };
         let archive = body_try_stream(ReaderStream::with_capacity(reader, PIPE_BYTES));
-        self.engine.upload_to_container(&filler.name, Some(options), archive).await?;
+        self.engine
+            .upload_to_container(&filler.name, Some(options), archive)
+            .await?;
         Ok(packing.await??)
     }
 
@@ -193,7 +222,10 @@ impl ToolVolumes {
 
     /// The engine refuses while a container has it mounted.
     pub async fn remove(&self, name: &str) -> bool {
-        let removed = self.engine.remove_volume(name, None::<RemoveVolumeOptions>).await;
+        let removed = self
+            .engine
+            .remove_volume(name, None::<RemoveVolumeOptions>)
+            .await;
         removed
             .inspect_err(|error| tracing::debug!(%error, name, "a volume was not removed"))
             .is_ok()

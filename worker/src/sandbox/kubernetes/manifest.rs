@@ -45,7 +45,10 @@ pub(super) fn pod(
     settings: &KubernetesSettings,
 ) -> anyhow::Result<Pod> {
     let image = spec.image.as_deref().context("the task has no image")?;
-    let tools_image = settings.tools_image.as_deref().context("there is no --tools-image")?;
+    let tools_image = settings
+        .tools_image
+        .as_deref()
+        .context("there is no --tools-image")?;
     let disk_mb = spec.disk_mb.unwrap_or(settings.disk_mb);
     let millicores = |cpus: f64| format!("{}m", (cpus * 1000.0).ceil());
     let resources = |memory_mb: u32| {
@@ -72,9 +75,14 @@ pub(super) fn pod(
             "capabilities": {"drop": ["ALL"], "add": capabilities},
         })
     };
-    let tolerations =
-        settings.tolerations.iter().map(|key| json!({"key": key, "operator": "Exists"}));
-    let secrets = settings.image_pull_secrets.iter().map(|name| json!({"name": name}));
+    let tolerations = settings
+        .tolerations
+        .iter()
+        .map(|key| json!({"key": key, "operator": "Exists"}));
+    let secrets = settings
+        .image_pull_secrets
+        .iter()
+        .map(|name| json!({"name": name}));
 
     Ok(serde_json::from_value(json!({
         "metadata": {
@@ -135,7 +143,10 @@ mod tests {
 
     #[test]
     fn a_pod_has_limits_and_nothing_of_the_cluster() {
-        let spec = SandboxSpec { image: Some("task".into()), ..SandboxSpec::default() };
+        let spec = SandboxSpec {
+            image: Some("task".into()),
+            ..SandboxSpec::default()
+        };
         let settings = KubernetesSettings {
             tools_image: Some("tools".into()),
             runtime_class: Some("gvisor".into()),
@@ -151,7 +162,10 @@ mod tests {
             ("/spec/restartPolicy", json!("Never")),
             ("/spec/runtimeClassName", json!("gvisor")),
             ("/spec/containers/0/volumeMounts/0/readOnly", json!(true)),
-            ("/spec/containers/0/securityContext/allowPrivilegeEscalation", json!(false)),
+            (
+                "/spec/containers/0/securityContext/allowPrivilegeEscalation",
+                json!(false),
+            ),
             ("/spec/containers/0/resources/requests/cpu", json!("500m")),
             (
                 "/spec/containers/0/resources/limits",

@@ -73,24 +73,34 @@ impl Kubernetes {
     pub async fn connect(settings: KubernetesSettings) -> Result<Self, Problem> {
         skilltrial_telemetry::install_tls();
         let client = kube::Client::try_default().await.map_err(|error| {
-            let cause =
-                format!("no Kubernetes cluster is set up: {:#}", anyhow::Error::from(error));
-            Problem::new(cause, "set KUBECONFIG, and check that `kubectl get pods` works")
+            let cause = format!(
+                "no Kubernetes cluster is set up: {:#}",
+                anyhow::Error::from(error)
+            );
+            Problem::new(
+                cause,
+                "set KUBECONFIG, and check that `kubectl get pods` works",
+            )
         })?;
-        let namespace = settings.namespace.clone().unwrap_or(client.default_namespace().to_owned());
+        let namespace = settings
+            .namespace
+            .clone()
+            .unwrap_or(client.default_namespace().to_owned());
         let backend = Self {
             pods: Api::namespaced(client, &namespace),
             settings,
             is_network_open: true,
             proofs: Default::default(),
         };
-        call(backend.pods.list(&ours().limit(1))).await.map_err(|error| {
-            Problem::new(
-                format!("the pods of the namespace `{namespace}` cannot be listed: {error:#}"),
-                "check that the cluster can be reached, and that this user may create, get, \
+        call(backend.pods.list(&ours().limit(1)))
+            .await
+            .map_err(|error| {
+                Problem::new(
+                    format!("the pods of the namespace `{namespace}` cannot be listed: {error:#}"),
+                    "check that the cluster can be reached, and that this user may create, get, \
                  list and delete pods there, and exec into them",
-            )
-        })?;
+                )
+            })?;
         Ok(backend)
     }
 
@@ -98,8 +108,8 @@ impl Kubernetes {
         let agent = spec.agent.as_ref().map(|agent| &agent.digest);
         // Each further pod hashes its agent, unless another slot has done so meanwhile.
         loop {
-            let (name, step) =
-                (format!("skilltrial-{}", crate::random_hex()), self.proofs.step(agent));
+            let name = format!("skilltrial-{}", crate::random_hex());
+            let step = self.proofs.step(agent);
             let manifest = manifest::pod(&name, spec, network, step, &self.settings)?;
             let pod = PodHandle::launch(&self.pods, name, &manifest, &spec.unwanted).await?;
             let image = status::image_id(&pod.started, TOOLS_CONTAINER).unwrap_or_default();
@@ -124,14 +134,23 @@ impl Backend for Kubernetes {
     async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
         let pod = self.launch(spec, Network::None).await?;
         let agent_path = spec.agent.as_ref().map(|_| format!("{TOOLS}/agent/agent"));
-        Ok(Sandbox { guest: pod.guest.clone(), root: String::new(), agent_path, handle: pod })
+        Ok(Sandbox {
+            guest: pod.guest.clone(),
+            root: String::new(),
+            agent_path,
+            handle: pod,
+        })
     }
 
     async fn reap(&self, dead_owner: Option<&str>) -> anyhow::Result<u64> {
         let now = k8s_openapi::jiff::Timestamp::now().as_second();
         let mut removed = 0;
         for pod in call(self.pods.list(&ours())).await? {
-            let owner = pod.metadata.labels.as_ref().and_then(|labels| labels.get(OWNER_LABEL));
+            let owner = pod
+                .metadata
+                .labels
+                .as_ref()
+                .and_then(|labels| labels.get(OWNER_LABEL));
             let is_orphan = status::is_abandoned(&pod, now)
                 || dead_owner.is_some_and(|dead| owner.is_some_and(|owner| owner == dead));
             if let Some(name) = pod.metadata.name.filter(|_| is_orphan) {
@@ -159,9 +178,11 @@ struct Refusal {
 async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> anyhow::Result<T> {
     match tokio::time::timeout(CALL_LIMIT, request).await {
         Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(kube::Error::Api(status))) => {
-            Err(Refusal { code: status.code, message: status.message }.into())
+        Ok(Err(kube::Error::Api(status))) => Err(Refusal {
+            code: status.code,
+            message: status.message,
         }
+        .into()),
         Ok(Err(error)) => Err(anyhow::anyhow!("{error}")),
         Err(_) => Err(anyhow::anyhow!("the API server does not answer")),
     }

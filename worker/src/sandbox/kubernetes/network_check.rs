@@ -32,7 +32,11 @@ impl Kubernetes {
         let spec = SandboxSpec {
             run_id: "network-check".to_owned(),
             image: self.settings.tools_image.clone(),
-            limits: Limits { memory_mb: 128, cpus: POD_CPUS, ..Limits::default() },
+            limits: Limits {
+                memory_mb: 128,
+                cpus: POD_CPUS,
+                ..Limits::default()
+            },
             unwanted: unwanted.clone(),
             ..SandboxSpec::default()
         };
@@ -44,7 +48,9 @@ impl Kubernetes {
         let pods = [listener, outsider, sandbox];
         let reached = who_reaches(&pods).await;
         for pod in pods.iter().flatten() {
-            pod.destroy().await.unwrap_or_else(|error| tracing::warn!("{error:#}"));
+            pod.destroy()
+                .await
+                .unwrap_or_else(|error| tracing::warn!("{error:#}"));
         }
         let [outsider, sandbox] = reached.map_err(|error| {
             Problem::new(
@@ -54,7 +60,9 @@ impl Kubernetes {
         })?;
         let obstacle = obstacle(outsider, sandbox);
         self.is_network_open = obstacle.is_some();
-        obstacle.filter(|_| !self.settings.allow_open_network).map_or(Ok(()), Err)
+        obstacle
+            .filter(|_| !self.settings.allow_open_network)
+            .map_or(Ok(()), Err)
     }
 }
 
@@ -79,21 +87,34 @@ fn obstacle(outsider_reaches: bool, sandbox_reaches: bool) -> Option<Problem> {
 }
 
 async fn who_reaches(pods: &[anyhow::Result<Arc<PodHandle>>; 3]) -> anyhow::Result<[bool; 2]> {
-    let [listener, outsider, sandbox] =
-        pods.each_ref().map(|pod| pod.as_ref().map_err(|error| anyhow::anyhow!("{error:#}")));
-    let (listener, outsider, sandbox) = (listener?, outsider?, sandbox?);
+    let [listener, outsider, sandbox] = pods
+        .each_ref()
+        .map(|pod| pod.as_ref().map_err(|error| anyhow::anyhow!("{error:#}")));
+    let listener = listener?;
+    let outsider = outsider?;
+    let sandbox = sandbox?;
     let mut listening = listener.guest.spawn(guest_command(&["--listen"])).await?;
     let Output::Stdout(port) = tokio::time::timeout(DIAL_LIMIT, listening.next()).await?? else {
         bail!("its listener did not start");
     };
-    let host = listener.started.status.as_ref().and_then(|status| status.pod_ip.as_ref());
+    let host = listener
+        .started
+        .status
+        .as_ref()
+        .and_then(|status| status.pod_ip.as_ref());
     let port = String::from_utf8_lossy(&port).trim().parse()?;
     let address = SocketAddr::new(host.context("it has no address")?.parse()?, port).to_string();
-    Ok([reaches(outsider, &address).await?, reaches(sandbox, &address).await?])
+    Ok([
+        reaches(outsider, &address).await?,
+        reaches(sandbox, &address).await?,
+    ])
 }
 
 async fn reaches(pod: &PodHandle, address: &str) -> anyhow::Result<bool> {
-    let dialled = pod.guest.run(guest_command(&["--dial", address]), DIAL_LIMIT).await?;
+    let dialled = pod
+        .guest
+        .run(guest_command(&["--dial", address]), DIAL_LIMIT)
+        .await?;
     match dialled.stdout.trim() {
         "reached" => Ok(true),
         "blocked" => Ok(false),
@@ -102,8 +123,14 @@ async fn reaches(pod: &PodHandle, address: &str) -> anyhow::Result<bool> {
 }
 
 fn guest_command(arguments: &[&str]) -> Command {
-    let argv = [guest_path()].into_iter().chain(arguments.iter().map(|word| (*word).to_owned()));
-    Command { argv: argv.collect(), folder: "/".to_owned(), ..Command::default() }
+    let argv = [guest_path()]
+        .into_iter()
+        .chain(arguments.iter().map(|word| (*word).to_owned()));
+    Command {
+        argv: argv.collect(),
+        folder: "/".to_owned(),
+        ..Command::default()
+    }
 }
 
 #[cfg(test)]

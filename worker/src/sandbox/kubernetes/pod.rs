@@ -49,9 +49,16 @@ impl PodHandle {
     ) -> anyhow::Result<Self> {
         let start = async {
             let started = wait_until_running(pods, &name, manifest, unwanted).await?;
-            let (guest, stream) =
-                run_guest(pods, &name).await.context("cannot exec into the pod")?;
-            Ok(Self { guest, started, pods: pods.clone(), name: name.clone(), stream })
+            let (guest, stream) = run_guest(pods, &name)
+                .await
+                .context("cannot exec into the pod")?;
+            Ok(Self {
+                guest,
+                started,
+                pods: pods.clone(),
+                name: name.clone(),
+                stream,
+            })
         };
         let started = start.await;
         if started.is_err()
@@ -69,7 +76,9 @@ async fn wait_until_running(
     manifest: &Pod,
     unwanted: &CancellationToken,
 ) -> anyhow::Result<Pod> {
-    let (deadline, mut pause, mut exists) = (Instant::now() + START_LIMIT, POLL[0], false);
+    let deadline = Instant::now() + START_LIMIT;
+    let mut pause = POLL[0];
+    let mut exists = false;
     loop {
         let answer = match exists {
             true => call(pods.get(name)).await,
@@ -96,9 +105,15 @@ async fn wait_until_running(
             },
         };
         if Instant::now() > deadline {
-            bail!("the pod did not start in {} minutes: {obstacle}", START_LIMIT.as_secs() / 60);
+            bail!(
+                "the pod did not start in {} minutes: {obstacle}",
+                START_LIMIT.as_secs() / 60
+            );
         }
-        unwanted.run_until_cancelled(sleep(pause)).await.context("the run has stopped")?;
+        unwanted
+            .run_until_cancelled(sleep(pause))
+            .await
+            .context("the run has stopped")?;
         pause = pause.mul_f32(1.2).min(POLL[1]);
     }
 }
@@ -111,8 +126,10 @@ async fn run_guest(pods: &Api<Pod>, name: &str) -> anyhow::Result<(Guest, Attach
         .max_stdin_buf_size(PIPE_BYTES)
         .max_stdout_buf_size(PIPE_BYTES);
     let mut stream = call(pods.exec(name, [guest_path(), "--in-pod".to_owned()], &streams)).await?;
-    let (input, output) =
-        stream.stdin().zip(stream.stdout()).ok_or(anyhow!("it has no streams"))?;
+    let (input, output) = stream
+        .stdin()
+        .zip(stream.stdout())
+        .ok_or(anyhow!("it has no streams"))?;
     Ok((Guest::connect(input, output), stream))
 }
 
@@ -131,7 +148,10 @@ impl Handle for PodHandle {
 
     async fn cause_of_death(&self) -> Death {
         let deadline = Instant::now() + INQUEST_LIMIT;
-        let described = |text: &str| Death { description: text.to_owned(), ..Death::default() };
+        let described = |text: &str| Death {
+            description: text.to_owned(),
+            ..Death::default()
+        };
         while Instant::now() < deadline {
             match call(self.pods.get_opt(&self.name)).await {
                 Ok(None) => return described("its pod was deleted"),

@@ -14,8 +14,12 @@ pub(super) const START_LIMIT: Duration = Duration::from_secs(15 * 60);
 /// A pod that has ended stays this long, for its worker to read why.
 const ENDED_KEPT_SECONDS: i64 = 60;
 
-const PULL_FAILURES: [&str; 4] =
-    ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+const PULL_FAILURES: [&str; 4] = [
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Start {
@@ -30,10 +34,13 @@ pub(super) fn start(pod: &Pod) -> Start {
         return Start::Failed(format!("the pod did not start: {}", death.description));
     }
     for (container, state) in containers(pod) {
-        let Some(waiting) = &state.waiting else { continue };
+        let Some(waiting) = &state.waiting else {
+            continue;
+        };
         match waiting.reason.as_deref().unwrap_or_default() {
             reason if PULL_FAILURES.contains(&reason) => {
-                let (image, why) = (&container.image, said(&waiting.message));
+                let image = &container.image;
+                let why = said(&waiting.message);
                 return Start::Failed(format!("the image {image} cannot be pulled: {why}"));
             }
             "CreateContainerConfigError" => return Start::Failed(said(&waiting.message)),
@@ -47,25 +54,43 @@ pub(super) fn start(pod: &Pod) -> Start {
     }
     let unscheduled = conditions(pod).find(|it| it.type_ == "PodScheduled" && it.status == "False");
     Start::Pending(
-        unscheduled.map_or("its node is still starting it".into(), |it| said(&it.message)),
+        unscheduled.map_or("its node is still starting it".into(), |it| {
+            said(&it.message)
+        }),
     )
 }
 
 /// Why the pod has ended or is ending, or `None` while it is well.
 pub(super) fn death(pod: &Pod) -> Option<Death> {
-    let died = |description| Death { description, ..Death::default() };
-    if let Some(status) = pod.status.as_ref().filter(|it| it.reason.as_deref() == Some("Evicted")) {
+    let died = |description| Death {
+        description,
+        ..Death::default()
+    };
+    if let Some(status) = pod
+        .status
+        .as_ref()
+        .filter(|it| it.reason.as_deref() == Some("Evicted"))
+    {
         let why = said(&status.message);
         // The kubelet's words for a pod past its own limit. A full node is "low on resource".
-        let out_of_disk = ["exceeds the total limit", "exceeded its local ephemeral storage limit"]
-            .iter()
-            .any(|words| why.contains(words));
-        return Some(Death { out_of_disk, ..died(format!("its pod was evicted: {why}")) });
+        let out_of_disk = [
+            "exceeds the total limit",
+            "exceeded its local ephemeral storage limit",
+        ]
+        .iter()
+        .any(|words| why.contains(words));
+        return Some(Death {
+            out_of_disk,
+            ..died(format!("its pod was evicted: {why}"))
+        });
     }
     if let Some(cause) =
         conditions(pod).find(|it| it.type_ == "DisruptionTarget" && it.status == "True")
     {
-        return Some(died(format!("its pod was evicted: {}", said(&cause.message))));
+        return Some(died(format!(
+            "its pod was evicted: {}",
+            said(&cause.message)
+        )));
     }
     if pod.metadata.deletion_timestamp.is_some() {
         return Some(died("its pod was deleted".to_owned()));
@@ -87,19 +112,31 @@ pub(super) fn death(pod: &Pod) -> Option<Death> {
         (_, true) if ended.reason.as_deref() != Some("StartError") => {
             format!("its container exited with {}", ended.exit_code)
         }
-        _ => format!("its container `{}` failed: {}", container.name, said(&ended.message)),
+        _ => format!(
+            "its container `{}` failed: {}",
+            container.name,
+            said(&ended.message)
+        ),
     };
     let guest_killed = container.name == CONTAINER
         && ended.reason.as_deref() == Some("Error")
         && ended.exit_code == 137;
-    Some(Death { out_of_memory, guest_killed, ..died(description) })
+    Some(Death {
+        out_of_memory,
+        guest_killed,
+        ..died(description)
+    })
 }
 
 /// Whether its worker, if there were one, would have deleted it by `now`, in seconds since 1970.
 pub(super) fn is_abandoned(pod: &Pod, now: i64) -> bool {
     let created = pod.metadata.creation_timestamp.iter();
     let changes = conditions(pod).filter_map(|condition| condition.last_transition_time.as_ref());
-    let last_change = created.chain(changes).map(|time| time.0.as_second()).max().unwrap_or(now);
+    let last_change = created
+        .chain(changes)
+        .map(|time| time.0.as_second())
+        .max()
+        .unwrap_or(now);
     match phase(pod) {
         _ if has_ended(pod) => now - last_change > ENDED_KEPT_SECONDS,
         Some("Pending") => now - last_change > 2 * START_LIMIT.as_secs() as i64,
@@ -121,13 +158,20 @@ fn has_ended(pod: &Pod) -> bool {
 }
 
 fn containers(pod: &Pod) -> impl Iterator<Item = (&ContainerStatus, &ContainerState)> {
-    let lists =
-        pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
-    lists.flatten().flatten().filter_map(|container| Some((container, container.state.as_ref()?)))
+    let lists = pod
+        .status
+        .iter()
+        .flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+    lists
+        .flatten()
+        .flatten()
+        .filter_map(|container| Some((container, container.state.as_ref()?)))
 }
 
 fn conditions(pod: &Pod) -> impl Iterator<Item = &PodCondition> {
-    pod.status.iter().flat_map(|status| status.conditions.iter().flatten())
+    pod.status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten())
 }
 
 fn said(message: &Option<String>) -> String {
@@ -164,7 +208,10 @@ mod tests {
                 json!({"phase": "Succeeded", "containerStatuses": killed("OOMKilled", 0)}),
                 (false, false, "exited with 0"),
             ),
-            (evicted("The node was low on resource: memory."), (false, false, "evicted")),
+            (
+                evicted("The node was low on resource: memory."),
+                (false, false, "evicted"),
+            ),
             (
                 evicted("The node was low on resource: ephemeral-storage."),
                 (false, false, "evicted"),
@@ -181,8 +228,15 @@ mod tests {
             ),
         ] {
             let death = death(&pod(status)).unwrap();
-            assert_eq!((death.out_of_memory, death.out_of_disk), (expected.0, expected.1));
-            assert!(death.description.contains(expected.2), "{}", death.description);
+            assert_eq!(
+                (death.out_of_memory, death.out_of_disk),
+                (expected.0, expected.1)
+            );
+            assert!(
+                death.description.contains(expected.2),
+                "{}",
+                death.description
+            );
         }
         let too_early = json!({"phase": "Running", "containerStatuses": killed("Error", 137)});
         assert!(death(&pod(too_early)).is_none());
@@ -197,7 +251,10 @@ mod tests {
             Start::Failed("the image task:1 cannot be pulled: not found".into())
         );
         let full = json!([{"type": "PodScheduled", "status": "False", "message": "no room"}]);
-        assert_eq!(start(&pod(json!({"conditions": full}))), Start::Pending("no room".into()));
+        assert_eq!(
+            start(&pod(json!({"conditions": full}))),
+            Start::Pending("no room".into())
+        );
     }
 
     #[test]

@@ -56,11 +56,14 @@ impl Proofs {
 
 /// The command that calls [`install_tools`].
 pub(super) fn command(agent: AgentStep, name: Option<&str>) -> Vec<String> {
-    let mut words = ["skilltrial", "install-tools", TOOLS].map(str::to_owned).to_vec();
+    let mut words = ["skilltrial", "install-tools", TOOLS]
+        .map(str::to_owned)
+        .to_vec();
     words.push(format!("--guest={}", crate::guest::digest()));
     words.extend((agent != AgentStep::None).then(|| "--agent".to_owned()));
     words.extend(
-        name.filter(|_| agent != AgentStep::None).map(|name| format!("--agent-name={name}")),
+        name.filter(|_| agent != AgentStep::None)
+            .map(|name| format!("--agent-name={name}")),
     );
     if let AgentStep::CheckAndCopy(digest) = agent {
         words.push(format!("--agent-hash={digest}"));
@@ -89,7 +92,13 @@ pub fn install_tools(
     install(
         folder,
         "guest",
-        Tree::from_iter([("guest", Node::File { content, executable: true })]),
+        Tree::from_iter([(
+            "guest",
+            Node::File {
+                content,
+                executable: true,
+            },
+        )]),
     )?;
     let Some(agent) = agent else { return Ok(()) };
     let unreadable = |error| Problem::unreadable(agent, error);
@@ -98,7 +107,11 @@ pub fn install_tools(
     {
         return mismatch("the agent");
     }
-    install(folder, "agent", program::tree_of(agent).map_err(unreadable)?)
+    install(
+        folder,
+        "agent",
+        program::tree_of(agent).map_err(unreadable)?,
+    )
 }
 
 fn install(folder: &Path, name: &str, files: Tree) -> Result<(), Problem> {
@@ -116,25 +129,33 @@ mod tests {
 
     #[test]
     fn an_agent_is_hashed_again_when_its_image_turns_out_to_be_another() {
-        let (proofs, agent) = (Proofs::default(), Digest::from_hash(&[1; 32]));
+        let proofs = Proofs::default();
+        let agent = Digest::from_hash(&[1; 32]);
         let pod_from = |image| {
             let step = proofs.step(Some(&agent));
             (step != AgentStep::Copy, proofs.confirm(&agent, step, image))
         };
         let pods = ["a", "a", "b", "b", "a", "b"].map(pod_from);
-        let (hashed, copied, refused) = ((true, true), (false, true), (false, false));
+        let hashed = (true, true);
+        let copied = (false, true);
+        let refused = (false, false);
         assert_eq!(pods, [hashed, copied, refused, hashed, copied, copied]);
     }
 
     #[test]
     fn a_tool_of_another_build_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        let (agent, other) = (folder.path().join("claude"), Digest::from_hash(&[1; 32]));
+        let agent = folder.path().join("claude");
+        let other = Digest::from_hash(&[1; 32]);
         fs::write(&agent, "agent").unwrap();
         let install = |guest, hash| install_tools(folder.path(), guest, Some(&agent), Some(hash));
-        let (guest, hash) = (crate::guest::digest(), skilltrial_bundle::digest_of(b"agent"));
+        let guest = crate::guest::digest();
+        let hash = skilltrial_bundle::digest_of(b"agent");
         assert!(install(&other, &hash).is_err() && install(&guest, &other).is_err());
         install(&guest, &hash).unwrap();
-        assert_eq!(fs::read(folder.path().join("agent/agent")).unwrap(), b"agent");
+        assert_eq!(
+            fs::read(folder.path().join("agent/agent")).unwrap(),
+            b"agent"
+        );
     }
 }

@@ -19,13 +19,13 @@ use crate::task_folder::appear;
 const RECORD: &str = "generation.json";
 const SUITE: &str = "suite-";
 
-pub(super) struct Shelf {
+pub(super) struct CachedSuite {
     /// The generation's work.
     pub folder: PathBuf,
     suite: PathBuf,
 }
 
-impl Shelf {
+impl CachedSuite {
     /// `variant` names the calibration. A refresh goes on with a generation that has no suite yet.
     pub fn find(name: &str, key: &Digest, variant: &str, refresh: bool) -> Result<Self, Problem> {
         let root = kept_folder("generated")?.join(format!("{}@{}", slug(name), key.short()));
@@ -34,7 +34,10 @@ impl Shelf {
         let latest = numbers.max().unwrap_or(1);
         let is_done = refresh && has_suite(&root.join(latest.to_string()));
         let folder = root.join(latest.saturating_add(is_done.into()).to_string());
-        Ok(Self { suite: folder.join(format!("{SUITE}{variant}")), folder })
+        Ok(Self {
+            suite: folder.join(format!("{SUITE}{variant}")),
+            folder,
+        })
     }
 
     /// Whether any calibration of it is finished.
@@ -63,13 +66,14 @@ impl Shelf {
     pub fn lock(&self) -> Result<FolderLock, Problem> {
         let lock = fs::create_dir_all(&self.folder)
             .and_then(|()| FolderLock::try_take(&self.folder.join("lock")));
-        lock.map_err(|error| Problem::unwritable(&self.folder, error))?.ok_or_else(|| {
-            Problem::at(
-                &self.folder,
-                "another skilltrial is generating these tasks",
-                "wait for that one",
-            )
-        })
+        lock.map_err(|error| Problem::unwritable(&self.folder, error))?
+            .ok_or_else(|| {
+                Problem::at(
+                    &self.folder,
+                    "another skilltrial is generating these tasks",
+                    "wait for that one",
+                )
+            })
     }
 
     pub fn put<'a>(
@@ -79,21 +83,29 @@ impl Shelf {
         mut files: Tree,
     ) -> Result<(), Problem> {
         drafts.for_each(|draft| files.overlay(&draft.folder().under(&draft.id)));
-        files.insert(RECORD, Node::file(format!("{:#}\n", serde_json::json!(record))));
+        files.insert(
+            RECORD,
+            Node::file(format!("{:#}\n", serde_json::json!(record))),
+        );
         files.insert("task.schema.json", Node::file(TASK_SCHEMA));
         appear(&files, &self.suite).map_err(|error| Problem::unwritable(&self.suite, error))
     }
 }
 
 fn has_suite(folder: &Path) -> bool {
-    entries_of(folder)
-        .any(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SUITE)))
+    entries_of(folder).any(|path| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(SUITE))
+    })
 }
 
 /// Refuses a folder that [`copy`] could not use. One that has this very record is left as it is.
 pub(super) fn check_free(out: &Path, suite: Option<&Path>) -> Result<bool, Problem> {
     let record = |folder: &Path| fs::read(folder.join(RECORD)).ok();
-    match out.read_dir().map_or(out.exists(), |mut entries| entries.next().is_some()) {
+    match out
+        .read_dir()
+        .map_or(out.exists(), |mut entries| entries.next().is_some())
+    {
         false => Ok(true),
         true if suite.is_some_and(|suite| record(suite) == record(out)) => Ok(false),
         true => Err(Problem::at(
@@ -106,8 +118,12 @@ pub(super) fn check_free(out: &Path, suite: Option<&Path>) -> Result<bool, Probl
 
 pub(super) fn copy(suite: &Path, out: &Path) -> Result<(), Problem> {
     if check_free(out, Some(suite))? {
-        let files =
-            FolderReader { links: Links::Keep, only: &[], withheld: &|_| false }.read(suite)?;
+        let files = FolderReader {
+            links: Links::Keep,
+            only: &[],
+            withheld: &|_| false,
+        }
+        .read(suite)?;
         appear(&files, out).map_err(|error| Problem::unwritable(out, error))?;
     }
     Ok(())

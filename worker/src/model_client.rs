@@ -21,7 +21,7 @@ use crate::{
 /// The longest that one reply may take, not counting waits for the provider.
 const REPLY_LIMIT: Duration = Duration::from_secs(240);
 
-pub(crate) struct Consultant {
+pub(crate) struct ModelClient {
     model: String,
     gateway: Gateway,
     /// For a model that is asked through Claude Code: its sandbox, and the gateway's address there.
@@ -29,22 +29,32 @@ pub(crate) struct Consultant {
     refuses_schemas: AtomicBool,
 }
 
-impl Consultant {
+impl ModelClient {
     pub async fn open(
         job: &Job<'_>,
         (model, upstream): (&Judge, &Upstream),
         sandboxes: &Sandboxes<'_>,
         span: &Span,
     ) -> Self {
-        let (limits, sightings) = (Limits::default(), Sightings::default());
-        let gateway = job.control.gateway(upstream.clone(), &job.spec, &limits, sightings, span);
+        let limits = Limits::default();
+        let sightings = Sightings::default();
+        let gateway = job
+            .control
+            .gateway(upstream.clone(), &job.spec, &limits, sightings, span);
         let cli = match model.through_cli {
             true => Some(
-                start_cli(job, sandboxes, &gateway).await.map_err(|error| format!("{error:#}")),
+                start_cli(job, sandboxes, &gateway)
+                    .await
+                    .map_err(|error| format!("{error:#}")),
             ),
             false => None,
         };
-        Self { model: model.model.clone(), gateway, cli, refuses_schemas: AtomicBool::new(false) }
+        Self {
+            model: model.model.clone(),
+            gateway,
+            cli,
+            refuses_schemas: AtomicBool::new(false),
+        }
     }
 
     /// The model's answer to `turns`, of which the first and the last are the user's. It is held
@@ -58,10 +68,17 @@ impl Consultant {
         let asking = async {
             match &self.cli {
                 None => self.ask_api(system, turns, schema).await,
-                Some(cli) => self.ask_cli(cli.as_ref().map_err(Clone::clone)?, system, turns).await,
+                Some(cli) => {
+                    self.ask_cli(cli.as_ref().map_err(Clone::clone)?, system, turns)
+                        .await
+                }
             }
         };
-        self.gateway.deadline(REPLY_LIMIT).limit(asking).await.ok_or("it did not answer in time")?
+        self.gateway
+            .deadline(REPLY_LIMIT)
+            .limit(asking)
+            .await
+            .ok_or("it did not answer in time")?
     }
 
     pub async fn close(self) -> Account {
@@ -75,7 +92,11 @@ impl Consultant {
         schema: Option<&Value>,
     ) -> Result<String, String> {
         if schema.is_some() && !self.refuses_schemas.load(Ordering::Relaxed) {
-            match self.gateway.complete(&self.model, system, turns, schema).await {
+            match self
+                .gateway
+                .complete(&self.model, system, turns, schema)
+                .await
+            {
                 // A refused request is free, and no list says which models take a schema.
                 Err(unanswered) if unanswered.is_invalid => {
                     self.refuses_schemas.store(true, Ordering::Relaxed);
@@ -83,7 +104,10 @@ impl Consultant {
                 answer => return answer.map_err(|unanswered| unanswered.message),
             }
         }
-        let answer = self.gateway.complete(&self.model, system, turns, None).await;
+        let answer = self
+            .gateway
+            .complete(&self.model, system, turns, None)
+            .await;
         answer.map_err(|unanswered| unanswered.message)
     }
 
@@ -93,11 +117,21 @@ impl Consultant {
         system: &str,
         turns: &[String],
     ) -> Result<String, String> {
-        let program =
-            sandbox.agent_path.as_deref().ok_or("this worker has no Claude Code executable")?;
-        let flags = ["-p", "--output-format=json", "--no-session-persistence", "--tools="]
-            .map(str::to_owned);
-        let settings = [format!("--model={}", self.model), format!("--system-prompt={system}")];
+        let program = sandbox
+            .agent_path
+            .as_deref()
+            .ok_or("this worker has no Claude Code executable")?;
+        let flags = [
+            "-p",
+            "--output-format=json",
+            "--no-session-persistence",
+            "--tools=",
+        ]
+        .map(str::to_owned);
+        let settings = [
+            format!("--model={}", self.model),
+            format!("--system-prompt={system}"),
+        ];
         // The CLI takes one message, and would replace `@path` in it with that file. In JSON an
         // escape means the same.
         let document = match turns {
@@ -106,15 +140,24 @@ impl Consultant {
             }
             _ => {
                 let sides = ["they", "you"].into_iter().cycle();
-                let chat: Value =
-                    sides.zip(turns).map(|(side, text)| json!({side: text})).collect();
+                let chat: Value = sides
+                    .zip(turns)
+                    .map(|(side, text)| json!({side: text}))
+                    .collect();
                 json!({"chatSoFar": chat}).to_string()
             }
         };
         let command = Command {
-            argv: [program.to_owned()].into_iter().chain(flags).chain(settings).collect(),
-            env: [sandbox.agent_env(), claude_env(model_url, &self.gateway, Some(&self.model))]
-                .concat(),
+            argv: [program.to_owned()]
+                .into_iter()
+                .chain(flags)
+                .chain(settings)
+                .collect(),
+            env: [
+                sandbox.agent_env(),
+                claude_env(model_url, &self.gateway, Some(&self.model)),
+            ]
+            .concat(),
             folder: sandbox.home(),
             input: document.replace('@', "\\u0040").into(),
             private_output: false,
@@ -126,7 +169,11 @@ impl Consultant {
             .map_err(|error| error.to_string())?;
         let printed: Value = serde_json::from_str(&finished.stdout).unwrap_or_default();
         let text = printed["result"].as_str().unwrap_or(&finished.stderr);
-        if finished.succeeded() { Ok(text.to_owned()) } else { Err(clip(text, 300).to_owned()) }
+        if finished.succeeded() {
+            Ok(text.to_owned())
+        } else {
+            Err(clip(text, 300).to_owned())
+        }
     }
 }
 
@@ -136,9 +183,15 @@ async fn start_cli(
     sandboxes: &Sandboxes<'_>,
     gateway: &Gateway,
 ) -> anyhow::Result<(Sandbox, String)> {
-    let sandbox = sandboxes.start(&job.consultant_sandbox).await?;
-    sandbox.guest.write(&sandbox.temporary(), &Tree::default()).await?;
-    sandbox.guest.replace(&sandbox.home(), &Tree::default()).await?;
+    let sandbox = sandboxes.start(&job.model_client_sandbox).await?;
+    sandbox
+        .guest
+        .write(&sandbox.temporary(), &Tree::default())
+        .await?;
+    sandbox
+        .guest
+        .replace(&sandbox.home(), &Tree::default())
+        .await?;
     let model_url = gateway.serve(sandbox.guest.listen().await?);
     Ok((sandbox, model_url))
 }

@@ -22,18 +22,20 @@ use crate::{
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(crate) struct Voucher {
+pub(crate) struct TrustRecord {
     pub agent_bin: Option<PathBuf>,
     ca_cert: Option<PathBuf>,
     /// The hash of each secret, by its variable. Another key may be meant for another address.
     secrets: BTreeMap<String, Digest>,
 }
 
-impl Voucher {
+impl TrustRecord {
     pub fn write(meta: &Meta, options: &RunOptions) {
         let from_anywhere = |path: Option<&PathBuf>| absolute(path?).ok();
-        let ca_cert =
-            options.cluster.as_ref().and_then(|cluster| cluster.coordinator.ca_cert.as_ref());
+        let ca_cert = options
+            .cluster
+            .as_ref()
+            .and_then(|cluster| cluster.coordinator.ca_cert.as_ref());
         entry(meta).put(&Self {
             agent_bin: from_anywhere(options.agent_bin.as_ref()),
             ca_cert: from_anywhere(ca_cert),
@@ -49,7 +51,10 @@ impl Voucher {
 
     /// Whether each key that the run had is still the same, or no longer set.
     pub fn has_same_keys(&self) -> bool {
-        let mut keys = self.secrets.iter().filter(|(name, _)| *name != CLIENT_TOKEN);
+        let mut keys = self
+            .secrets
+            .iter()
+            .filter(|(name, _)| *name != CLIENT_TOKEN);
         keys.all(|(name, then)| hash_of(name).is_none_or(|now| now == *then))
     }
 }
@@ -60,12 +65,17 @@ pub(crate) fn coordinator_of(
     meta: &Meta,
     named: Option<&Remote>,
 ) -> Result<Option<Remote>, Problem> {
-    let Some(url) = &meta.coordinator else { return Ok(None) };
-    let has_same_token = |voucher: &Voucher| {
-        hash_of(CLIENT_TOKEN).is_none_or(|now| voucher.secrets.get(CLIENT_TOKEN) == Some(&now))
+    let Some(url) = &meta.coordinator else {
+        return Ok(None);
     };
-    let vouched = Voucher::of(meta).filter(has_same_token);
-    let vouched = vouched.map(|Voucher { ca_cert, .. }| Remote { ca_cert, ..Remote::new(url) });
+    let has_same_token = |trust_record: &TrustRecord| {
+        hash_of(CLIENT_TOKEN).is_none_or(|now| trust_record.secrets.get(CLIENT_TOKEN) == Some(&now))
+    };
+    let vouched = TrustRecord::of(meta).filter(has_same_token);
+    let vouched = vouched.map(|TrustRecord { ca_cert, .. }| Remote {
+        ca_cert,
+        ..Remote::new(url)
+    });
     let remedy = "to send your token there, give that URL with --coordinator";
     named
         .cloned()
@@ -76,7 +86,9 @@ pub(crate) fn coordinator_of(
 
 fn entry(meta: &Meta) -> CacheEntry {
     let local =
-        meta.coordinator.is_none().then_some((&meta.sandbox, &meta.base_url, &meta.judge_base_url));
+        meta.coordinator
+            .is_none()
+            .then_some((&meta.sandbox, &meta.base_url, &meta.judge_base_url));
     CacheEntry::new(OWN_RUNS, &(&meta.spec_hash, &meta.coordinator, local))
 }
 

@@ -20,7 +20,7 @@ use skilltrial_domain::{
 };
 use skilltrial_report::GenerationCost;
 
-use crate::{hand::Hand, prompt::Prompt, stops::unfinished};
+use crate::{hand::ConfiguredAgent, prompt::Prompt, stops::unfinished};
 
 /// How often an agent is asked before its answer is given up on.
 const TRIES: u32 = 3;
@@ -29,16 +29,16 @@ const TRIES: u32 = 3;
 const SETTLED: &str = "settled";
 
 /// A piece of work for the generator.
-pub(crate) struct Errand {
+pub(crate) struct SessionRequest {
     pub id: String,
     pub prompt: Prompt,
     pub workspace: Tree,
     pub image: Option<String>,
 }
 
-pub(crate) struct Workshop<'a> {
+pub(crate) struct BatchRunner<'a> {
     pub client: &'a Client,
-    pub generator: &'a Hand,
+    pub generator: &'a ConfiguredAgent,
     pub bundles: BlobStore,
     /// Where its batches are kept.
     pub folder: PathBuf,
@@ -48,16 +48,25 @@ pub(crate) struct Workshop<'a> {
     _scratch: Scratch,
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> BatchRunner<'a> {
     pub fn open(
         client: &'a Client,
-        generator: &'a Hand,
+        generator: &'a ConfiguredAgent,
         folder: &Path,
         spent_before: GenerationCost,
     ) -> Result<Self, Problem> {
         let (_scratch, bundles) = scratch_store()?;
-        let (folder, spent) = (folder.to_owned(), BTreeMap::new());
-        Ok(Self { client, generator, bundles, folder, spent_before, spent, _scratch })
+        let folder = folder.to_owned();
+        let spent = BTreeMap::new();
+        Ok(Self {
+            client,
+            generator,
+            bundles,
+            folder,
+            spent_before,
+            spent,
+            _scratch,
+        })
     }
 
     /// What its batches have cost, those that were only read again included.
@@ -71,7 +80,10 @@ impl<'a> Workshop<'a> {
     }
 
     pub fn cost_without(&self, batches: &[PathBuf]) -> GenerationCost {
-        let others = self.spent.iter().filter(|(folder, _)| !batches.contains(folder));
+        let others = self
+            .spent
+            .iter()
+            .filter(|(folder, _)| !batches.contains(folder));
         others.map(|(_, cost)| *cost).sum()
     }
 
@@ -80,7 +92,9 @@ impl<'a> Workshop<'a> {
         for batch in entries_of(&self.folder.join("runs")) {
             // A comparison is one run, and any other batch holds one for each call.
             let runs = [batch.clone()].into_iter().chain(entries_of(&batch));
-            let cost = runs.map(|run| GenerationCost::from(&stored_progress(&run))).sum();
+            let cost = runs
+                .map(|run| GenerationCost::from(&stored_progress(&run)))
+                .sum();
             self.spent.insert(batch, cost);
         }
     }
@@ -102,9 +116,13 @@ impl<'a> Workshop<'a> {
 
     /// Its client, with one title for all the stages of a batch and no line for each trial.
     pub fn titled(&self, title: &str) -> Client {
-        let (client, title) = (self.client.clone(), self.with_spend(title));
+        let client = self.client.clone();
+        let title = self.with_spend(title);
         self.client.with_listener(move |event| match event {
-            Event::Stage { scripted, .. } => client.tell(Event::Stage { title: &title, scripted }),
+            Event::Stage { scripted, .. } => client.tell(Event::Stage {
+                title: &title,
+                scripted,
+            }),
             Event::Trial(_) => {}
             other => client.tell(other),
         })
@@ -113,7 +131,7 @@ impl<'a> Workshop<'a> {
     /// One graded trial of each task, in their order. `label` tells batches of the same tasks apart.
     pub async fn run(
         &mut self,
-        hand: &Hand,
+        hand: &ConfiguredAgent,
         names: (&str, &str),
         tasks: &[Task],
     ) -> Result<Vec<SideResult>, Error> {
@@ -123,7 +141,7 @@ impl<'a> Workshop<'a> {
     /// The same, with an arm's skills.
     pub async fn run_arm(
         &mut self,
-        hand: &Hand,
+        hand: &ConfiguredAgent,
         (label, title): (&str, &str),
         arm: &Arm,
         tasks: &[Task],
@@ -132,13 +150,25 @@ impl<'a> Workshop<'a> {
             return Ok(Vec::new());
         }
         let key = hash_of(&(hand.identity(), &hand.cast.judge, arm, tasks));
-        let folder = self.folder.join("runs").join(format!("{label}-{}", key.short()));
+        let folder = self
+            .folder
+            .join("runs")
+            .join(format!("{label}-{}", key.short()));
         let mut options = hand.options.clone();
         options.max_spend = self.cap_of(&folder, hand);
-        let run = SideRun { arm, tasks, bundles: &self.bundles, folder: &folder };
+        let run = SideRun {
+            arm,
+            tasks,
+            bundles: &self.bundles,
+            folder: &folder,
+        };
         let mut results = self.titled(title).side_run(run, &options).await?;
         let cost = GenerationCost::from(&results.progress);
-        let cost = if folder.join(SETTLED).exists() { cost.paid_earlier() } else { cost };
+        let cost = if folder.join(SETTLED).exists() {
+            cost.paid_earlier()
+        } else {
+            cost
+        };
         self.spent.insert(folder, cost);
         let graded = tasks.iter().map(|task| results.graded.remove(&task.id));
         let graded = graded.collect::<Option<_>>();
@@ -148,20 +178,28 @@ impl<'a> Workshop<'a> {
     /// A whole run of those arms, with `trials` of each on each task.
     pub async fn compare(
         &mut self,
-        hand: &Hand,
+        hand: &ConfiguredAgent,
         (label, title): (&str, &str),
         prepared: Prepared,
         trials: u32,
     ) -> Result<StoredRun, Error> {
         let key = hash_of(&(hand.identity(), &prepared.arms, &prepared.tasks, trials));
-        let folder = self.folder.join("runs").join(format!("{label}-{}", key.short()));
+        let folder = self
+            .folder
+            .join("runs")
+            .join(format!("{label}-{}", key.short()));
         let is_like_it = |other: &&PathBuf| {
             other
                 .to_string_lossy()
                 .rsplit_once('-')
                 .is_some_and(|(start, _)| start.ends_with(&format!("/{label}")))
         };
-        if let Some(other) = self.spent.keys().find(is_like_it).filter(|_| !folder.exists()) {
+        if let Some(other) = self
+            .spent
+            .keys()
+            .find(is_like_it)
+            .filter(|_| !folder.exists())
+        {
             self.client.note(format!(
                 "{} has other tasks, arms or trials, so this step is paid for again",
                 other.display()
@@ -170,27 +208,38 @@ impl<'a> Workshop<'a> {
         let mut options = hand.options.clone();
         // The margin is for the study to apply, so that another costs nothing.
         options.margin = DEFAULT_MARGIN;
-        (options.trials, options.max_spend) = (trials, self.cap_of(&folder, hand));
-        let (user, heading) = (self.client.clone(), self.with_spend(title));
+        options.trials = trials;
+        options.max_spend = self.cap_of(&folder, hand);
+        let user = self.client.clone();
+        let heading = self.with_spend(title);
         let client = self.client.with_listener(move |event| match event {
-            Event::Stage { title, scripted } => {
-                user.tell(Event::Stage { title: &format!("{heading}: {title}"), scripted })
-            }
+            Event::Stage { title, scripted } => user.tell(Event::Stage {
+                title: &format!("{heading}: {title}"),
+                scripted,
+            }),
             other => user.tell(other),
         });
         let found = client.side_comparison(prepared, &folder, &options).await?;
         let fault = found.fault.map(|fault| match fault.contains("ungraded") {
-            true => format!("{fault} (`skilltrial regrade {}` grades those)", folder.display()),
+            true => format!(
+                "{fault} (`skilltrial regrade {}` grades those)",
+                folder.display()
+            ),
             false => format!("over a fifth of an arm's trials met faults, such as {fault}"),
         });
-        self.spent.insert(folder, GenerationCost::from(&found.progress));
-        found.run.ok_or_else(|| unfinished(found.progress, fault, title))
+        self.spent
+            .insert(folder, GenerationCost::from(&found.progress));
+        found
+            .run
+            .ok_or_else(|| unfinished(found.progress, fault, title))
     }
 
     /// What all other batches leave of the cap.
-    fn cap_of(&self, batch: &Path, hand: &Hand) -> Option<Usd> {
+    fn cap_of(&self, batch: &Path, hand: &ConfiguredAgent) -> Option<Usd> {
         let others = self.cost_without(&[batch.to_owned()]);
-        hand.options.max_spend.map(|cap| others.left_of(self.spent_before.left_of(cap)))
+        hand.options
+            .max_spend
+            .map(|cap| others.left_of(self.spent_before.left_of(cap)))
     }
 
     /// What `read` makes of each errand's workspace afterwards. Where it objects, an agent is told
@@ -198,12 +247,13 @@ impl<'a> Workshop<'a> {
     pub async fn ask<T>(
         &mut self,
         (label, title): (&str, &str),
-        mut errands: Vec<Errand>,
-        read: impl Fn(&Self, usize, &Errand) -> Result<T, String>,
+        mut errands: Vec<SessionRequest>,
+        read: impl Fn(&Self, usize, &SessionRequest) -> Result<T, String>,
     ) -> Result<Vec<Result<T, String>>, Error> {
         let mut answers = Vec::from_iter(errands.iter().map(|_| Err(String::new())));
         for attempt in 1..=TRIES {
-            let (mut places, mut tasks) = (Vec::new(), Vec::new());
+            let mut places = Vec::new();
+            let mut tasks = Vec::new();
             for (place, (errand, answer)) in errands.iter().zip(&answers).enumerate() {
                 if let Err(problem) = answer {
                     places.push(place);
@@ -212,11 +262,25 @@ impl<'a> Workshop<'a> {
             }
             let title = match attempt {
                 1 => title.to_owned(),
-                _ => format!("{title}: asking again for {}", counted(tasks.len(), "answer")),
+                _ => format!(
+                    "{title}: asking again for {}",
+                    counted(tasks.len(), "answer")
+                ),
             };
-            let results =
-                self.run(self.generator, (&format!("{label}-{attempt}"), &title), &tasks).await?;
-            for (place, SideResult { evidence, blobs, .. }) in places.into_iter().zip(results) {
+            let results = self
+                .run(
+                    self.generator,
+                    (&format!("{label}-{attempt}"), &title),
+                    &tasks,
+                )
+                .await?;
+            for (
+                place,
+                SideResult {
+                    evidence, blobs, ..
+                },
+            ) in places.into_iter().zip(results)
+            {
                 if let Some(changes) = &evidence.files.changes {
                     errands[place]
                         .workspace
@@ -232,17 +296,25 @@ impl<'a> Workshop<'a> {
             }
         }
         let given_up = |problem| format!("no usable answer in {TRIES} tries: {problem}");
-        Ok(answers.into_iter().map(|answer| answer.map_err(given_up)).collect())
+        Ok(answers
+            .into_iter()
+            .map(|answer| answer.map_err(given_up))
+            .collect())
     }
 
-    fn task_of(&self, errand: &Errand, problem: Option<&String>) -> anyhow::Result<Task> {
-        let prompt = problem.map_or(errand.prompt.clone(), |problem| errand.prompt.again(problem));
+    fn task_of(&self, errand: &SessionRequest, problem: Option<&String>) -> anyhow::Result<Task> {
+        let prompt = problem.map_or(errand.prompt.clone(), |problem| {
+            errand.prompt.again(problem)
+        });
         Ok(Task {
             id: errand.id.clone(),
             cluster: errand.id.clone(),
             kind: TaskKind::Case,
             messages: vec![prompt.text()],
-            image: errand.image.as_deref().map(skilltrial_client::full_image_name),
+            image: errand
+                .image
+                .as_deref()
+                .map(skilltrial_client::full_image_name),
             workspace: Some(self.bundles.put_tree(&errand.workspace)?),
             ..Task::default()
         })
