@@ -11,7 +11,7 @@ use futures::stream;
 use skilltrial_bundle::{BlobStore, digest_of};
 use skilltrial_coordinator::stored_results;
 use skilltrial_domain::{
-    Arm, Ending, Evidence, EvidenceFiles, FORMAT_VERSION, Offer, Platform, Progress, RunSpec, Task,
+    Arm, Ending, Evidence, EvidenceFiles, Offer, Platform, Progress, RunSpec, Task, format,
 };
 use skilltrial_proto::{
     BlobTransfer, Link, from_document, to_document,
@@ -161,7 +161,7 @@ fn spec_of(trials: u32) -> RunSpec {
         ..Task::default()
     };
     RunSpec {
-        format_version: FORMAT_VERSION,
+        format_version: format::RUN_SPEC,
         id: "load".to_owned(),
         arms: vec![
             Arm::baseline(),

@@ -7,7 +7,7 @@ use skilltrial_client::{
     Client, Error, Event, FinishedRun, PROJECT_FILE, Planned, RunOptions, StoredRun,
     check_key_files, install_tools_with, new_task,
 };
-use skilltrial_domain::{ClusterStatus, Ending, FORMAT_VERSION, text::one_line};
+use skilltrial_domain::{ClusterStatus, Ending, format, text::one_line};
 use skilltrial_report::{
     Check, Checkup, Plan, PlanOptions, Verdict, cluster_status, spend, terminal,
 };
@@ -178,7 +178,7 @@ pub async fn carry_out(
         Command::Metrics(metrics) => metrics.carry_out(client, display).await,
         Command::NewTask(asked) => {
             let folder = new_task(&asked.id, &asked.tasks_dir)?.display().to_string();
-            let receipt = serde_json::json!({"formatVersion": FORMAT_VERSION, "folder": folder});
+            let receipt = serde_json::json!({"formatVersion": format::PRINTED, "folder": folder});
             printer(asked.output).print(&receipt, || one_line(&folder) + "\n");
             display.say("edit it, and then check it with `skilltrial validate --tasks-dir`");
             Ok(Exit::Done)
@@ -362,7 +362,7 @@ impl Printer<'_> {
             return self.run(run, fail_on_regression);
         }
         let run_id = run.summary.run_id.as_deref().unwrap_or_default();
-        let receipt = serde_json::json!({"formatVersion": FORMAT_VERSION, "runId": run_id, "folder": run.folder.to_string_lossy()});
+        let receipt = serde_json::json!({"formatVersion": format::PRINTED, "runId": run_id, "folder": run.folder.to_string_lossy()});
         self.print(&receipt, || one_line(run_id) + "\n");
         self.say_where(run);
         Exit::Done

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use skilltrial_client::{Client, Error};
-use skilltrial_domain::{AgentKind, FORMAT_VERSION, text::one_line};
+use skilltrial_domain::{AgentKind, format, text::one_line};
 use skilltrial_studio::{GenerateOptions, MAX_COUNT, Studio};
 
 use crate::{
@@ -96,7 +96,7 @@ impl Generate {
         };
         if self.dry_run {
             let plan = studio.plan_generation(&options, &how)?;
-            let document = serde_json::json!({"formatVersion": FORMAT_VERSION, "generation": Vec::from_iter(&plan)});
+            let document = serde_json::json!({"formatVersion": format::PRINTED, "generation": Vec::from_iter(&plan)});
             let sentence = plan
                 .as_ref()
                 .map_or("The cache has the tasks.".to_owned(), |it| it.sentence());

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use skilltrial_client::Error;
-use skilltrial_domain::{FORMAT_VERSION, Problem};
+use skilltrial_domain::{Problem, format};
 use skilltrial_studio::{
     lint::{LintOptions, lint, rules, rules_table},
     lint_dossier,
@@ -58,7 +58,7 @@ impl Lint {
         };
         if self.rules {
             printer.print(
-                &serde_json::json!({"formatVersion": FORMAT_VERSION, "rules": rules()}),
+                &serde_json::json!({"formatVersion": format::PRINTED, "rules": rules()}),
                 rules_table,
             );
             return Ok(Exit::Done);

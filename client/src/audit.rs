@@ -5,8 +5,8 @@ use std::io;
 use serde_json::{Map, Value, json};
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Arm, Digest, Ending, FORMAT_VERSION, Outcome, Problem, Purpose, RunSpec,
-    Task, TaskKind, TrialResult,
+    AgentKind, AgentSpec, Arm, Digest, Ending, Outcome, Problem, Purpose, RunSpec, Task, TaskKind,
+    TrialResult, format,
 };
 use skilltrial_report::{Audit, Validation};
 
@@ -74,7 +74,7 @@ impl Client {
         }
         if !tasks.is_empty() {
             let spec = RunSpec {
-                format_version: FORMAT_VERSION,
+                format_version: format::RUN_SPEC,
                 id: "audit".to_owned(),
                 purpose: Purpose::Audit,
                 arms: vec![Arm::baseline()],

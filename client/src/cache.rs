@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use etcetera::BaseStrategy;
 use serde::{Serialize, de::DeserializeOwned};
 use skilltrial_bundle::digest_of;
-use skilltrial_domain::{FORMAT_VERSION, Problem};
+use skilltrial_domain::{Problem, format};
 use skilltrial_proto::to_document;
 
 use crate::{credentials::environment, run_folder::write_atomically};
@@ -68,7 +68,7 @@ pub(crate) const REHEARSALS: &str = "rehearsals";
 pub(crate) const REQUIRED_TESTS: &str = "required-tests";
 
 pub(crate) fn entry_folder(kind: &str) -> Option<PathBuf> {
-    Some(cache_folder()?.join(format!("{kind}-v{FORMAT_VERSION}")))
+    Some(cache_folder()?.join(format!("{kind}-v{}", format::CACHE)))
 }
 
 /// The cache's folder for work of one kind that was paid for. `gc` leaves it alone.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{Arm, BASELINE, FORMAT_VERSION, Problem, RunSpec, Skill, Task};
+use skilltrial_domain::{Arm, BASELINE, Problem, RunSpec, Skill, Task, format};
 use skilltrial_formats::{Install, Intake, read_source, read_suite};
 
 use crate::{
@@ -63,7 +63,7 @@ impl Sources {
             .as_ref()
             .and_then(|name| name.split_once(':'));
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::SOURCES,
             skills: skills.collect(),
             tasks_dir: options
                 .tasks_dir

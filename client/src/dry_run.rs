@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use skilltrial_domain::{Access, FORMAT_VERSION, Problem, Provider, Purpose, Task};
+use skilltrial_domain::{Access, Problem, Provider, Purpose, Task, format};
 use skilltrial_report::{DryRun, PlannedTask};
 
 use crate::{
@@ -74,7 +74,7 @@ impl Client {
         let is_paid = spec.agent.direct_access().is_some()
             || providers.any(|provider| matches!(provider, Provider::Named(_)));
         let mut dry_run = DryRun {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
             rounds: spec.rounds,
             shard: spec.shard,

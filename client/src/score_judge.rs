@@ -3,8 +3,8 @@
 use std::{fs, path::Path};
 
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Arm, Check, Evidence, FORMAT_VERSION, Grader, Outcome, Problem, Purpose,
-    RunSpec, Task, TrialId, TrialResult,
+    AgentKind, AgentSpec, Arm, Check, Evidence, Grader, Outcome, Problem, Purpose, RunSpec, Task,
+    TrialId, TrialResult, format,
 };
 use skilltrial_formats::{LabelledMessage, read_labelled_messages};
 use skilltrial_report::JudgeScore;
@@ -25,7 +25,7 @@ impl Client {
         let messages = read_labelled_messages(samples.unwrap_or(&bundled))?;
         let (tasks, stored) = (0..).zip(&messages).map(as_trial).unzip();
         let spec = RunSpec {
-            format_version: FORMAT_VERSION,
+            format_version: format::RUN_SPEC,
             id: "score-judge".to_owned(),
             purpose: Purpose::ReadClaims,
             arms: vec![Arm::baseline()],

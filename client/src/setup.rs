@@ -6,8 +6,7 @@ use include_dir::Dir;
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch, Tree};
 use skilltrial_domain::{
-    AgentKind, Arm, FORMAT_VERSION, Needs, Platform, Problem, Provider, Purpose, RunSpec, Skill,
-    Task,
+    AgentKind, Arm, Needs, Platform, Problem, Provider, Purpose, RunSpec, Skill, Task, format,
 };
 use skilltrial_formats::{Intake, suite_root};
 use skilltrial_proto::to_document;
@@ -359,7 +358,7 @@ pub(crate) fn spec_of(
         .map(|it| it.cost)
         .unwrap_or_default();
     let spec = RunSpec {
-        format_version: FORMAT_VERSION,
+        format_version: format::RUN_SPEC,
         id: options
             .run_id
             .clone()

@@ -132,8 +132,8 @@ fn has_few_faults(rows: &[Row]) -> bool {
     let mut arms = BTreeMap::<&str, [f64; 2]>::new();
     for row in rows {
         let [faults, trials] = arms.entry(&row.skill).or_default();
-        *faults = *faults + f64::from(row.is_fault());
-        *trials = *trials + 1.0;
+        *faults += f64::from(row.is_fault());
+        *trials += 1.0;
     }
     arms.values()
         .all(|[faults, trials]| *faults <= MAX_FAULT_SHARE * trials)

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use skilltrial_bundle::{BlobStore, entries_of};
 use skilltrial_domain::{
-    Arm, BASELINE, FORMAT_VERSION, Problem, Skill, Task, Usd,
+    Arm, BASELINE, Problem, Skill, Task, Usd, format,
     text::{counted, slug},
 };
 use skilltrial_formats::{Intake, read_skill_set, read_text};
@@ -171,7 +171,7 @@ fn read_record(folder: &Path) -> Result<Option<LearningRecord>, Problem> {
     let record: LearningRecord = serde_json::from_str(&read_text(&path)?)
         .map_err(|error| Problem::at(&path, error, remedy))?;
     match record.format_version {
-        1..=FORMAT_VERSION => Ok(Some(record)),
+        1..=format::LEARNING_RECORD => Ok(Some(record)),
         _ => Err(Problem::at(&path, "this release did not write it", remedy)),
     }
 }

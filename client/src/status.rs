@@ -7,9 +7,7 @@ use std::{
 };
 
 use skilltrial_bundle::entries_of;
-use skilltrial_domain::{
-    ClusterStatus, Digest, Ending, FORMAT_VERSION, Problem, Progress, RunStatus, Usd,
-};
+use skilltrial_domain::{ClusterStatus, Digest, Ending, Problem, Progress, RunStatus, Usd, format};
 use skilltrial_proto::v1::CancelRequest;
 
 use crate::{
@@ -156,7 +154,7 @@ impl Client {
 
 fn listing(runs: Vec<RunStatus>) -> ClusterStatus {
     ClusterStatus {
-        format_version: FORMAT_VERSION,
+        format_version: format::STATUS,
         runs,
         workers: Vec::new(),
     }

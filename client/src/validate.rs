@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Arm, Evidence, FORMAT_VERSION, Limits, Outcome, Purpose, RunSpec,
-    SOLVE_SCRIPT, Task, TaskKind, text::clip,
+    AgentKind, AgentSpec, Arm, Evidence, Limits, Outcome, Purpose, RunSpec, SOLVE_SCRIPT, Task,
+    TaskKind, format, text::clip,
 };
 use skilltrial_report::{TaskValidation, Validation};
 
@@ -102,7 +102,7 @@ impl Client {
         }
         findings.sort_by(|a, b| a.task.cmp(&b.task));
         let mut validation = Validation {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             repeats,
             tasks: findings,
             audit: None,
@@ -126,7 +126,7 @@ impl Client {
             return Ok(by_task);
         }
         let spec = RunSpec {
-            format_version: FORMAT_VERSION,
+            format_version: format::RUN_SPEC,
             purpose: Purpose::Validate,
             arms: vec![Arm::baseline()],
             limits: Limits {

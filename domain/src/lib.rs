@@ -9,6 +9,7 @@ mod caveat;
 mod cluster;
 mod environment;
 mod evidence;
+pub mod format;
 mod grader;
 pub mod json;
 mod mock;
@@ -53,14 +54,6 @@ pub use verifier::*;
 pub use workflow::*;
 
 use serde::{Deserialize, Serialize};
-
-/// The version of every JSON document that this release stores or sends.
-pub const FORMAT_VERSION: u32 = 1;
-
-/// What a file that names no version is read as.
-pub fn first_version() -> u32 {
-    1
-}
 
 /// A field that is left out while it is unused keeps the hashes of stored documents as they were.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

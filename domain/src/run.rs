@@ -8,9 +8,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentSpec, Arm, BrokenPart, Caveat, Digest, FORMAT_VERSION, HostRule, Judge, Needs, Network,
-    NetworkCap, Outcome, Platform, PriceTable, Problem, Script, Shard, Skill, Task, TrialResult,
-    Usd,
+    AgentSpec, Arm, BrokenPart, Caveat, Digest, HostRule, Judge, Needs, Network, NetworkCap,
+    Outcome, Platform, PriceTable, Problem, Script, Shard, Skill, Task, TrialResult, Usd, format,
 };
 
 /// The most trials that one run may hold.
@@ -375,7 +374,7 @@ impl RunSpec {
 
     /// Refuses a run that could not be scheduled, or whose results could not be told apart.
     pub fn check(&self) -> Result<(), Problem> {
-        if self.format_version > FORMAT_VERSION {
+        if self.format_version > format::RUN_SPEC {
             let cause = format!("the run has format version {}", self.format_version);
             return Err(Problem::new(cause, "upgrade skilltrial"));
         }

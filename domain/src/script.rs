@@ -9,7 +9,7 @@ use crate::Tokens;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Script {
     /// The version of this format.
-    #[serde(default = "crate::first_version")]
+    #[serde(default = "crate::format::first_version")]
     pub version: u32,
     /// The rules, in order.
     pub rules: Vec<Rule>,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use serde::Deserialize;
-use skilltrial_domain::{FORMAT_VERSION, Price, PriceTable, Problem, Reply, Script, first_version};
+use skilltrial_domain::{Price, PriceTable, Problem, Reply, Script, format};
 
 use crate::document::read_yaml;
 
@@ -36,7 +36,7 @@ pub fn read_prices(path: &Path) -> Result<PriceTable, Problem> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct PriceFile {
-        #[serde(default = "first_version")]
+        #[serde(default = "format::first_version")]
         version: u32,
         models: BTreeMap<String, Price>,
     }
@@ -61,7 +61,7 @@ pub fn read_prices(path: &Path) -> Result<PriceTable, Problem> {
 }
 
 fn check_version(path: &Path, version: u32) -> Result<(), Problem> {
-    match version <= FORMAT_VERSION {
+    match version <= format::SETTINGS {
         true => Ok(()),
         false => Err(Problem::at(
             path,

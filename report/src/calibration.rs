@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use skilltrial_domain::{BASELINE, Caveat, CaveatCode, FORMAT_VERSION, text::one_line};
+use skilltrial_domain::{BASELINE, Caveat, CaveatCode, format, text::one_line};
 use skilltrial_stats::{Tally, wilson};
 
 use crate::{SCRIPTED_NOTICE, Summary, draw, figures};
@@ -52,7 +52,7 @@ impl Calibration {
         let mut caveats = summary.caveats.clone();
         caveats.retain(|caveat| caveat.code != CaveatCode::OnlyBaseline);
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::CALIBRATION,
             scripted: summary.scripted,
             model: summary.model.clone(),
             counts: counts.collect(),

@@ -157,8 +157,8 @@ pub(crate) fn activation(rows: &[&Row]) -> Option<Activation> {
         };
         counts[usize::from(should)][usize::from(used)] += 1;
         let (uses, trials) = by_query.entry((&row.task, should)).or_default();
-        *uses = *uses + usize::from(used);
-        *trials = *trials + 1;
+        *uses += usize::from(used);
+        *trials += 1;
     }
     let [
         [true_negatives, false_positives],

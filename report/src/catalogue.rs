@@ -1,7 +1,7 @@
 //! What `list` prints.
 
 use serde::Serialize;
-use skilltrial_domain::{FORMAT_VERSION, text::clip};
+use skilltrial_domain::{format, text::clip};
 
 use crate::draw;
 
@@ -78,7 +78,7 @@ pub struct ListedProvider {
 impl Default for Catalogue {
     fn default() -> Self {
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             skills: None,
             tasks: None,
             agents: None,

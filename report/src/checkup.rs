@@ -1,7 +1,7 @@
 //! What `doctor` found.
 
 use serde::Serialize;
-use skilltrial_domain::{FORMAT_VERSION, Problem, text::counted};
+use skilltrial_domain::{Problem, format, text::counted};
 
 /// Whether a machine is ready for a run.
 #[derive(Clone, Debug, Serialize)]
@@ -85,7 +85,7 @@ impl Checkup {
             .iter()
             .all(|check| check.status != CheckStatus::Failed);
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             ready,
             checks,
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    Claims, FORMAT_VERSION,
+    Claims, format,
     text::{counted, one_line},
 };
 use skilltrial_stats::{Tally, wilson};
@@ -95,7 +95,7 @@ impl JudgeScore {
             }
         };
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             messages: readings.len(),
             unanswered: readings
                 .iter()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use skilltrial_domain::{
-    CaveatCode, FORMAT_VERSION,
+    CaveatCode, format,
     text::{clip, counted, one_line},
 };
 
@@ -152,7 +152,7 @@ impl Leaderboard {
             common.notice("scripted", SCRIPTED_NOTICE);
         }
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::LEADERBOARD,
             common,
             scripted,
             sample: is_sample || scripted,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    BASELINE, FORMAT_VERSION, Problem,
+    BASELINE, Problem, format,
     text::{counted, one_line},
 };
 use skilltrial_stats as stats;
@@ -136,7 +136,7 @@ impl Plan {
                 [Some(cost); 2]
             });
         Ok(Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             scripted: summary.is_some_and(|summary| summary.scripted),
             notional: summary.is_some_and(|summary| summary.notional),
             based_on: past.map(|(name, _)| name.to_owned()),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    Caveat, Evidence, FORMAT_VERSION, Outcome, Skill, SkillKind, SkillRecord,
+    Caveat, Evidence, Outcome, Skill, SkillKind, SkillRecord, format,
     text::{counted, listed, one_line, printable},
 };
 
@@ -64,7 +64,7 @@ impl Rehearsal {
     /// With the baseline's trial, and no skill yet.
     pub fn new(agent: &str, baseline: &Evidence) -> Self {
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             scripted: true,
             agent: agent.to_owned(),
             agent_version: baseline.agent.version.clone(),

@@ -5,7 +5,7 @@ use std::collections::{HashMap, hash_map::Entry};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skilltrial_domain::{Caveat, CaveatCode, FORMAT_VERSION, Problem, text::counted};
+use skilltrial_domain::{Caveat, CaveatCode, Problem, format, text::counted};
 
 use crate::{Row, Status, plugin_eval};
 
@@ -132,7 +132,7 @@ fn read_line(line: &str) -> Result<Row, Flaw> {
     // Our own rows are read at once. Only others need to be looked at field by field.
     let is_ours = |row: &Row| {
         let is_named = !row.skill.is_empty() && !row.task.is_empty() && row.trial > 0;
-        row.format_version == FORMAT_VERSION && row.status.is_some() && is_named
+        row.format_version == format::ROW && row.status.is_some() && is_named
     };
     let row = match serde_json::from_str(line).ok().filter(is_ours) {
         Some(row) => Ok(row),
@@ -159,7 +159,7 @@ fn read_fields(mut fields: Value) -> Result<Row, String> {
     if object
         .get("formatVersion")
         .and_then(Value::as_u64)
-        .is_some_and(|version| version > FORMAT_VERSION.into())
+        .is_some_and(|version| version > format::ROW.into())
     {
         return Err("it was written by a later release of skilltrial".to_owned());
     }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    Basis, BrokenPart, Digest, Evidence, FORMAT_VERSION, Grade, Group, Isolation, Limit, Outcome,
-    RunSpec, TrialResult, Usage, Usd,
+    Basis, BrokenPart, Digest, Evidence, Grade, Group, Isolation, Limit, Outcome, RunSpec,
+    TrialResult, Usage, Usd, format,
     text::{clip, one_line},
 };
 
@@ -266,7 +266,7 @@ impl Row {
         let has_tampered = !changes.tampered.is_empty();
         let rehearsed = spec.broken.get(&arm.id).into_iter().flatten();
         let mut row = Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::ROW,
             run_id: Some(spec.id.clone()),
             agent: Some(spec.agent.kind.name().to_owned()),
             model: agent.model.clone().or(spec.agent.model.clone()),

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    BASELINE, Caveat, CaveatCode, DEFAULT_MARGIN, FORMAT_VERSION, Gravity, Group, Problem,
-    text::one_line,
+    BASELINE, Caveat, CaveatCode, DEFAULT_MARGIN, Gravity, Group, Problem, format, text::one_line,
 };
 use skilltrial_stats::{self as stats, Tally};
 
@@ -288,7 +287,7 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     skills.splice(..0, bare);
     doubts.extend(cases::report_learned(&learned_on, rows, &mut skills, level));
     let mut summary = Summary {
-        format_version: FORMAT_VERSION,
+        format_version: format::SUMMARY,
         run_id: rows.iter().find_map(|row| row.run_id.clone()),
         agent: rows.iter().find_map(|row| row.agent.clone()),
         model: ordered.iter().find_map(|row| row.model.clone()),
@@ -419,8 +418,8 @@ fn summarize_tasks(rows: &[&Row]) -> Vec<TaskSummary> {
         let mut arms = BTreeMap::<String, [u32; 2]>::new();
         for row in graded() {
             let [passes, trials] = arms.entry(row.skill.clone()).or_default();
-            *passes = *passes + u32::from(row.pass);
-            *trials = *trials + 1;
+            *passes += u32::from(row.pass);
+            *trials += 1;
         }
         let flag = match (graded().filter(|row| row.pass).count(), graded().count()) {
             (_, 0..=1) => None,

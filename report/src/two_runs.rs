@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use skilltrial_domain::{
-    FORMAT_VERSION, Gravity,
+    Gravity, format,
     text::{clip, counted, one_line},
 };
 use skilltrial_stats::corrected_level;
@@ -128,7 +128,7 @@ impl TwoRuns {
             ),
         });
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             scripted: a.summary.scripted || b.summary.scripted,
             notional,
             a: name_a.to_owned(),

@@ -39,11 +39,11 @@ pub(crate) fn root_between(
         if is_positive {
             positive = guess;
             above = value;
-            below = below * damping;
+            below *= damping;
         } else {
             negative = guess;
             below = value;
-            above = above * damping;
+            above *= damping;
         }
         last_was_positive = Some(is_positive);
     }

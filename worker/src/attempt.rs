@@ -9,9 +9,8 @@ use std::io;
 use futures::future::{BoxFuture, OptionFuture};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
-    Access, AgentKind, ChangeRecord, Environment, Evidence, FORMAT_VERSION, Fault, FaultKind,
-    Grade, Grading, GradingPlace, Isolation, Network, Outcome, Purpose, Transcript, Verifier,
-    text::clip,
+    Access, AgentKind, ChangeRecord, Environment, Evidence, Fault, FaultKind, Grade, Grading,
+    GradingPlace, Isolation, Network, Outcome, Purpose, Transcript, Verifier, format, text::clip,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -52,7 +51,7 @@ impl From<io::Error> for AttemptError {
 /// Runs the attempt. The caller destroys `sandboxes`.
 pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
     let mut evidence = Evidence {
-        format_version: FORMAT_VERSION,
+        format_version: format::EVIDENCE,
         grading: Grading::default(),
         ..job.stored.clone().unwrap_or_default()
     };

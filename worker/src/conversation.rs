@@ -6,9 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skilltrial_domain::{
-    Evidence, FORMAT_VERSION, Fault, FaultKind, Limit, Step, Transcript, text::clip,
-};
+use skilltrial_domain::{Evidence, Fault, FaultKind, Limit, Step, Transcript, format, text::clip};
 use skilltrial_proto::to_document;
 
 use crate::{
@@ -91,7 +89,7 @@ impl Conversation<'_> {
             recorder: Recorder::start(job.blobs)?,
             model_url: gateway.serve(sandbox.guest.listen().await?),
             transcript: Transcript {
-                format_version: FORMAT_VERSION,
+                format_version: format::TRANSCRIPT,
                 ..Transcript::default()
             },
             gateway: &gateway,
@@ -268,7 +266,7 @@ impl Chat {
                     let Some(answer) = customer.answer(&self.said).await else {
                         return Ok(Turn::Replied);
                     };
-                    self.waited = self.waited + since.elapsed();
+                    self.waited += since.elapsed();
                     self.waiting_since = None;
                     // In a workflow the time limit is for each reply.
                     deadline = stage.gateway.deadline(job.time_limit());

@@ -9,7 +9,7 @@ use std::{
 
 use futures::FutureExt;
 use skilltrial_bundle::{BlobStore, RESERVE_BYTES, free_bytes};
-use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Offer, Outcome};
+use skilltrial_domain::{Evidence, Fault, FaultKind, Offer, Outcome, format};
 use skilltrial_proto::{
     BlobTransfer, KEEPALIVE, Link, RECONNECT_PAUSE, explain, is_transient, to_document,
     v1::{Attempt, Grant, HeartbeatRequest, LeaseReport, LeaseRequest, LeaseResponse},
@@ -212,7 +212,7 @@ impl Worker {
         }
         evidence.release = Some(env!("CARGO_PKG_VERSION").to_owned());
         let pending = PendingResult {
-            format_version: FORMAT_VERSION,
+            format_version: format::PENDING_RESULT,
             worker: self.config.name.clone(),
             worker_key: self.key.clone(),
             run_id: attempt.run_id.clone(),
@@ -346,7 +346,7 @@ fn fault(message: String) -> Outcome {
 
 fn only(outcome: Outcome) -> Evidence {
     Evidence {
-        format_version: FORMAT_VERSION,
+        format_version: format::EVIDENCE,
         outcome,
         ..Evidence::default()
     }

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use skilltrial_bundle::entries_of;
-use skilltrial_domain::{Evidence, FORMAT_VERSION, Fault, FaultKind, Grading, Outcome, TrialId};
+use skilltrial_domain::{Evidence, Fault, FaultKind, Grading, Outcome, TrialId, format};
 use skilltrial_proto::{
     BlobTransfer, Link, RECONNECT_PAUSE, explain, to_document,
     v1::{Attempt, CompleteRequest},
@@ -157,7 +157,7 @@ fn keep(folder: &Path, pending: &PendingResult) -> io::Result<PathBuf> {
 fn only_the_spend(evidence: &Evidence, reason: &str) -> Evidence {
     let message = format!("its evidence could not be delivered: {reason}");
     Evidence {
-        format_version: FORMAT_VERSION,
+        format_version: format::PENDING_RESULT,
         outcome: Outcome::Fault(Fault::new(FaultKind::Worker, message)),
         usage: evidence.usage.clone(),
         customer_usage: evidence.customer_usage.clone(),

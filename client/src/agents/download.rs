@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::Context;
-use skilltrial_domain::{AgentKind, FORMAT_VERSION, Problem};
+use skilltrial_domain::{AgentKind, Problem, format};
 
 use crate::{Client, Error, builder::keyless, cache::cache_folder};
 
@@ -108,7 +108,8 @@ fn place_of(kind: &AgentKind, version: &str) -> Result<PathBuf, Problem> {
         )
     };
     Ok(cache_folder().ok_or_else(no_cache)?.join(format!(
-        "agents-v{FORMAT_VERSION}/{}-{version}-{ARCH}",
+        "agents-v{}/{}-{version}-{ARCH}",
+        format::CACHE,
         kind.name()
     )))
 }

@@ -5,7 +5,7 @@ mod github;
 use github::PullRequest;
 use serde::Serialize;
 use skilltrial_bundle::digest_of;
-use skilltrial_domain::{FORMAT_VERSION, Problem};
+use skilltrial_domain::{Problem, format};
 use skilltrial_report::{Review, ReviewOptions, Summary};
 
 use crate::{Client, StoredRun};
@@ -80,7 +80,7 @@ impl Client {
         let review = Review::new(run.view(summary), &asked, &marker)?;
         let action = CommentAction::DryRun;
         let mut comment = Comment {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             action,
             url: None,
             reason: None,

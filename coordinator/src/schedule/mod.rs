@@ -21,8 +21,8 @@ use looks::Looks;
 use pace::Pace;
 pub(crate) use replay::Past;
 use skilltrial_domain::{
-    Ending, Evidence, FORMAT_VERSION, Fault, FaultKind, Grant, Outcome, Progress, Purpose, RunSpec,
-    TrialId, TrialResult, Usage, Usd,
+    Ending, Evidence, Fault, FaultKind, Grant, Outcome, Progress, Purpose, RunSpec, TrialId,
+    TrialResult, Usage, Usd, format,
 };
 
 /// Who a worker is. Anyone can claim a name, so the hash of its own secret is part of it.
@@ -506,7 +506,7 @@ impl Lease {
             ..Usage::default()
         };
         Evidence {
-            format_version: FORMAT_VERSION,
+            format_version: format::EVIDENCE,
             outcome,
             usage,
             ..Evidence::default()

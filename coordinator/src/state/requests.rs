@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use skilltrial_domain::{
-    CapChange, ClusterStatus, Digest, Ending, FORMAT_VERSION, Progress, RunSpec, RunStatus,
-    WorkerStatus,
+    CapChange, ClusterStatus, Digest, Ending, Progress, RunSpec, RunStatus, WorkerStatus, format,
 };
 use tokio::sync::watch;
 use tonic::Status;
@@ -152,7 +151,7 @@ impl State {
             offer: member.offer.clone().unwrap_or_default(),
         });
         Ok(ClusterStatus {
-            format_version: FORMAT_VERSION,
+            format_version: format::STATUS,
             runs,
             workers: workers.collect(),
         })

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    AgentKind, Caveat, Digest, Ending, FORMAT_VERSION, PROCESS_SANDBOX, Platform, PriceTable,
-    Progress, Provider, RunSpec, Shard, TrialResult, Usd,
+    AgentKind, Caveat, Digest, Ending, PROCESS_SANDBOX, Platform, PriceTable, Progress, Provider,
+    RunSpec, Shard, TrialResult, Usd, format,
 };
 
 use crate::{GenerationCost, Summary, caveats, now, time_of};
@@ -94,7 +94,7 @@ impl Meta {
     pub fn of(spec: &RunSpec) -> Self {
         let limits = &spec.limits;
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::META,
             run_id: spec.id.clone(),
             skilltrial: env!("CARGO_PKG_VERSION").to_owned(),
             scripted: spec.is_scripted(),
@@ -170,7 +170,7 @@ impl Meta {
     pub fn read(path: &Path) -> io::Result<Self> {
         let meta: Self =
             serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
-        match (1..=FORMAT_VERSION).contains(&meta.format_version) {
+        match (1..=format::META).contains(&meta.format_version) {
             true => Ok(meta),
             false => Err(io::Error::other("this release did not write it")),
         }

@@ -10,7 +10,7 @@ use std::{
 
 use skilltrial_bundle::{FolderLock, FolderReader, Links, Node, Tree, entries_of};
 use skilltrial_client::kept_folder;
-use skilltrial_domain::{Digest, FORMAT_VERSION, Problem, text::slug};
+use skilltrial_domain::{Digest, Problem, format, text::slug};
 use skilltrial_formats::{TASK_SCHEMA, read_text};
 
 use super::{Generation, draft::Draft};
@@ -55,7 +55,7 @@ impl CachedSuite {
         let text = read_text(&path).map_err(|problem| Problem::new(problem.cause, remedy))?;
         let mut record: Generation =
             serde_json::from_str(&text).map_err(|error| Problem::at(&path, error, remedy))?;
-        if !(1..=FORMAT_VERSION).contains(&record.format_version) {
+        if !(1..=format::GENERATION).contains(&record.format_version) {
             return Err(Problem::at(&path, "this release did not write it", remedy));
         }
         record.folder = (record.kept().count() > 0).then(|| self.suite.clone());

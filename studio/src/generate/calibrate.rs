@@ -104,7 +104,7 @@ impl Batch<'_, '_> {
                 )
                 .await?;
             for ((candidate, [passes, trials]), result) in open.into_iter().zip(results) {
-                *passes = *passes + u32::from(result.evidence.outcome == Outcome::Passed);
+                *passes += u32::from(result.evidence.outcome == Outcome::Passed);
                 *trials = number;
                 let files = files_of(&result).map_err(anyhow::Error::from)?;
                 candidate

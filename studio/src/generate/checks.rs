@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 use skilltrial_client::{Error, RunOptions, scratch, write_json};
 use skilltrial_domain::{
-    FORMAT_VERSION, Problem, Task,
+    Problem, Task, format,
     text::{clip, counted},
 };
 
@@ -130,7 +130,7 @@ fn keep(place: &std::path::Path, flaw: Option<String>) -> Result<(), Problem> {
     write_json(
         place,
         &Validated {
-            format_version: FORMAT_VERSION,
+            format_version: format::GENERATION,
             flaw,
         },
     )

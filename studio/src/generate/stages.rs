@@ -3,7 +3,7 @@
 use serde_json::json;
 use skilltrial_bundle::{Node, Tree, digest_of};
 use skilltrial_client::{Error, History, RunOptions};
-use skilltrial_domain::{Check, FORMAT_VERSION, Grader, Problem, Target, Task, Workflow};
+use skilltrial_domain::{Check, Grader, Problem, Target, Task, Workflow, format};
 
 use super::{
     Domain, GenerateOptions, Generation, Stage,
@@ -109,7 +109,7 @@ impl Stages<'_, '_> {
         let source = self.name.to_owned();
         let generator = self.runner.generator.name();
         Generation {
-            format_version: FORMAT_VERSION,
+            format_version: format::GENERATION,
             source,
             generator,
             ..Generation::default()

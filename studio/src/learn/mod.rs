@@ -21,7 +21,7 @@ use skilltrial_bundle::{BlobStore, FolderReader, Links, Node, Scratch, Tree};
 use skilltrial_client::{
     Client, Error, LEARNING_RECORD, LearningRecord, Prepared, RunOptions, arm_id, scratch,
 };
-use skilltrial_domain::{AgentKind, Arm, Digest, FORMAT_VERSION, Problem, Skill, SkillKind, Task};
+use skilltrial_domain::{AgentKind, Arm, Digest, Problem, Skill, SkillKind, Task, format};
 use skilltrial_report::GenerationCost;
 
 use crate::{
@@ -245,7 +245,7 @@ impl<'a> LearningRun<'a> {
         let paid = estimate_usd != Some([0.0; 2]);
         let folder = self.folder.clone();
         StudyPlan {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             sections: Vec::new(),
             trials,
             sessions,
@@ -323,7 +323,7 @@ impl<'a> LearningRun<'a> {
                 .teach(&self.courses, method.rounds(self.how.rounds))
                 .await?;
             let mut record = LearningRecord::default();
-            record.format_version = FORMAT_VERSION;
+            record.format_version = format::LEARNING_RECORD;
             record.cost = runner.cost_without(&earlier);
             record.method = method.name().to_owned();
             record.learner = hand.name();

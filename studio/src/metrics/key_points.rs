@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skilltrial_client::{arm_id, write_json};
-use skilltrial_domain::{FORMAT_VERSION, Problem, Task};
+use skilltrial_domain::{Problem, Task, format};
 use skilltrial_formats::read_text;
 
 /// Each file, and the key that its items have their text under.
@@ -53,7 +53,7 @@ impl KeyPoints {
                 .into_iter()
                 .zip([&self.skill, &self.trajectory, &self.steps])
         {
-            let item = |text| json!({key: text, "source": "model-labelled", "scripted": scripted, "formatVersion": FORMAT_VERSION});
+            let item = |text| json!({key: text, "source": "model-labelled", "scripted": scripted, "formatVersion": format::RATING});
             let items = Vec::from_iter(items.iter().flatten().map(item));
             let path = folder.join(name);
             if !items.is_empty() && !path.exists() {

@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde_json::json;
 use skilltrial_bundle::BlobStore;
 use skilltrial_client::{Error, FinishedRun, RunOptions, StoredRun, arm_id};
-use skilltrial_domain::{AgentKind, Arm, FORMAT_VERSION, Problem, RunSpec, Task, Usd};
+use skilltrial_domain::{AgentKind, Arm, Problem, RunSpec, Task, Usd, format};
 use skilltrial_report::{GenerationCost, Row};
 
 use crate::{
@@ -374,7 +374,7 @@ impl Evidence {
         let sessions = [known + drawn, known + drawn + following].map(|count| count as u64);
         let price = rater.price_of(RATING);
         Ok(StudyPlan {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             sections: Vec::new(),
             trials: [0; 2],
             sessions,

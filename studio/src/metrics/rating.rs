@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_client::{Error, write_json};
-use skilltrial_domain::{FORMAT_VERSION, Problem, Skill, Task, text::counted};
+use skilltrial_domain::{Problem, Skill, Task, format, text::counted};
 use skilltrial_formats::read_text;
 
 use super::{columns::Readings, key_points::KeyPoints};
@@ -158,7 +158,7 @@ pub(super) async fn answers(
             write_json(
                 path,
                 &Answer {
-                    format_version: FORMAT_VERSION,
+                    format_version: format::RATING,
                     readings,
                 },
             )

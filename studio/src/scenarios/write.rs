@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_client::Error;
 use skilltrial_domain::{
-    AgentKind, FORMAT_VERSION, Problem,
+    AgentKind, Problem, format,
     text::{clip, counted},
 };
 use skilltrial_formats::{SCENARIOS_FOLDER, SCENARIOS_RECORD, TASK_SCHEMA};
@@ -112,7 +112,7 @@ impl Study<'_> {
             triggers: triggers.len()
         });
         (record["formatVersion"], record["scripted"]) =
-            (json!(FORMAT_VERSION), json!(self.runner.cost().scripted));
+            (json!(format::FINDINGS), json!(self.runner.cost().scripted));
         files.insert(SCENARIOS_RECORD, Node::file(format!("{record:#}\n")));
         files.insert("task.schema.json", Node::file(TASK_SCHEMA));
         if !triggers.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use similar::TextDiff;
 use skilltrial_client::{Error, Event, write_json};
-use skilltrial_domain::{FORMAT_VERSION, Problem};
+use skilltrial_domain::{Problem, format};
 use skilltrial_report::{Comparison, Estimate, Row, figures::points};
 
 use super::rewrite::{Brief, Failure, Rewrite, failures};
@@ -197,7 +197,7 @@ impl Iteration {
         study.runner.client.tell(Event::Step(&self.headline()));
         let mut record = serde_json::json!(self);
         (record["formatVersion"], record["scripted"]) =
-            (FORMAT_VERSION.into(), study.runner.cost().scripted.into());
+            (format::FINDINGS.into(), study.runner.cost().scripted.into());
         let path = study
             .setting
             .folder

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use serde::{Deserialize, Serialize};
 use skilltrial_bundle::FolderLock;
 use skilltrial_client::{write_atomically, write_json};
-use skilltrial_domain::{Digest, FORMAT_VERSION, Problem};
+use skilltrial_domain::{Digest, Problem, format};
 use skilltrial_formats::{STUDY_RECORD, read_text};
 use skilltrial_report::Dossier;
 
@@ -39,7 +39,7 @@ pub(crate) fn check(folder: &Path, key: &Digest) -> Result<(), Problem> {
     }
     let record: Record = serde_json::from_str(&read_text(&path)?)
         .map_err(|error| Problem::at(&path, error, "put it back, or choose another --out"))?;
-    if record.format_version > FORMAT_VERSION {
+    if record.format_version > format::STUDY {
         return Err(Problem::at(
             &path,
             "a later release wrote it",
@@ -78,7 +78,7 @@ pub(crate) fn take(folder: &Path, command: &str, key: &Digest) -> Result<FolderL
     let (lock, unwritable) = (lock(folder)?, |error| Problem::unwritable(folder, error));
     check(folder, key)?;
     let record = Record {
-        format_version: FORMAT_VERSION,
+        format_version: format::STUDY,
         command: command.to_owned(),
         key: key.clone(),
     };
@@ -97,7 +97,7 @@ impl<Findings: Serialize> Studied<Findings> {
         let cost = dossier.cost;
         let folder = folder.to_owned();
         let studied = Self {
-            format_version: FORMAT_VERSION,
+            format_version: format::FINDINGS,
             scripted: cost.scripted,
             findings,
             caveats: dossier.caveats.clone(),

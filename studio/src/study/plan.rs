@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use skilltrial_client::StoredRun;
 use skilltrial_domain::{
-    FORMAT_VERSION,
+    format,
     text::{counted, one_line},
 };
 use skilltrial_report::{draw, figures::dollars, past_costs};
@@ -91,7 +91,7 @@ impl Setting<'_> {
             .document()
             .map(|it| it.sections().cloned().collect());
         StudyPlan {
-            format_version: FORMAT_VERSION,
+            format_version: format::PRINTED,
             sections: sections.unwrap_or_default(),
             trials: [0, 1].map(|end| (work.scenarios[end] + work.triggers[end]) as u64 * rounds),
             sessions,
