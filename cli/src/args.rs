@@ -7,7 +7,7 @@ use std::{
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
-use skilltrial_client::RunOptions;
+use skilltrial_client::{RunOptions, internal::Setting};
 use skilltrial_domain::{Problem, Shard, text::nearest};
 
 use crate::cluster_args::{Cancel, Coordinator, Gc, InstallTools, Resume, Status, Worker};
@@ -390,6 +390,8 @@ pub struct Invocation {
     pub command: Command,
     /// The flags that `skilltrial.toml` gave, or `None` if it was not read.
     pub defaults: Option<Result<String, Problem>>,
+    /// The lines of it that those come from.
+    pub settings: Vec<Setting>,
     /// Why some of skillarena's flags do nothing.
     pub notes: Vec<String>,
 }
@@ -413,8 +415,10 @@ pub fn parse() -> Invocation {
         words.insert(1, "run".into());
     }
     let defaults = defaults::flags_for(&cli, &words).transpose();
-    if let Some(Ok(flags)) = &defaults {
-        words.splice(2..2, flags.iter().map(OsString::from));
+    let mut settings = Vec::new();
+    if let Some(Ok(defaults)) = &defaults {
+        settings.clone_from(&defaults.settings);
+        words.splice(2..2, defaults.flags.iter().map(OsString::from));
     }
     let matches = cli.clone().get_matches_from(words);
     let command = Cli::from_arg_matches(&matches)
@@ -442,7 +446,8 @@ pub fn parse() -> Invocation {
         .map_or(Vec::new(), |(_, given)| skillarena::notes(given));
     Invocation {
         command,
-        defaults: defaults.map(|flags| Ok(flags?.join(" "))),
+        defaults: defaults.map(|defaults| Ok(defaults?.flags.join(" "))),
+        settings,
         notes,
     }
 }

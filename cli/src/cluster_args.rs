@@ -11,7 +11,7 @@ use skilltrial_domain::{AgentKind, Digest, Problem};
 
 use crate::{
     args::Output,
-    run_args::{Cap, SandboxName, VariableArgs, agent, cap, number_in},
+    run_args::{Cap, VariableArgs, agent, cap, number_in, sandbox_kind},
 };
 
 #[derive(Args)]
@@ -152,8 +152,8 @@ pub struct Worker {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..=1024))]
     slots: u16,
     /// Where trials run
-    #[arg(long, value_enum, ignore_case = true, default_value = "docker")]
-    sandbox: SandboxName,
+    #[arg(long, value_parser = sandbox_kind(), ignore_case = true, default_value = "docker")]
+    sandbox: SandboxKind,
     /// Its name in results [default: the machine's]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
@@ -196,7 +196,7 @@ impl Worker {
             .ok_or_else(|| needs_coordinator("a worker"))?;
         let mut options = WorkerOptions::from(remote);
         options.slots = self.slots.into();
-        options.sandbox = self.sandbox.into();
+        options.sandbox = self.sandbox;
         options.name = self.name;
         options.image = self.image;
         options.agent_bin = self.agent_bin;
@@ -246,8 +246,8 @@ pub struct Resume {
     #[arg(long, value_name = "PATH")]
     agent_bin: Option<PathBuf>,
     /// Confirms the sandbox of a run that was started by another user or machine
-    #[arg(long, value_enum, ignore_case = true)]
-    sandbox: Option<SandboxName>,
+    #[arg(long, value_parser = sandbox_kind(), ignore_case = true)]
+    sandbox: Option<SandboxKind>,
     /// Confirms its provider's address
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
@@ -271,7 +271,7 @@ impl Resume {
         options.coordinator = self.remote.remote();
         options.kubernetes = self.kubernetes.settings();
         options.concurrency = self.concurrency.map(usize::from);
-        options.sandbox = self.sandbox.map(SandboxKind::from);
+        options.sandbox = self.sandbox;
         options.allowed_variables = self.variables.names();
         options.out.clone_from(&self.out);
         options.agent_bin.clone_from(&self.agent_bin);
@@ -313,8 +313,8 @@ pub struct Gc {
     #[arg(long, value_name = "GIB", default_value = "10", value_parser = gibibytes)]
     cache_gb: u64,
     /// Where to look for orphaned sandboxes
-    #[arg(long, value_enum, ignore_case = true, default_value = "docker")]
-    sandbox: SandboxName,
+    #[arg(long, value_parser = sandbox_kind(), ignore_case = true, default_value = "docker")]
+    sandbox: SandboxKind,
     /// The namespace, with --sandbox kubernetes [default: the kubeconfig's]
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
@@ -332,7 +332,7 @@ impl Gc {
         let mut options = GcOptions::default();
         options.keep = self.keep_days;
         options.cache_bytes = self.cache_gb;
-        options.sandbox = self.sandbox.into();
+        options.sandbox = self.sandbox;
         options.coordinator = self.remote.remote();
         options.kubernetes.namespace.clone_from(&self.namespace);
         options.runs_older_than = self.runs_older_than;

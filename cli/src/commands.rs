@@ -4,8 +4,8 @@ use std::io::Write;
 
 use serde::Serialize;
 use skilltrial_client::{
-    Client, Error, Event, FinishedRun, PROJECT_FILE, Planned, RunOptions, StoredRun,
-    check_key_files, install_tools_with, new_task,
+    Client, Error, Event, FinishedRun, Planned, RunOptions, StoredRun,
+    internal::{PROJECT_FILE, check_key_files, install_tools, new_task, note_borrowed_keys},
 };
 use skilltrial_domain::{ClusterStatus, Ending, format, text::one_line};
 use skilltrial_report::{
@@ -107,7 +107,7 @@ pub async fn carry_out(
             .map(|()| Exit::Done),
         Command::Worker(service) => client.work(&service.options()?).await.map(|()| Exit::Done),
         Command::InstallTools(tools) => {
-            install_tools_with(
+            install_tools(
                 &tools.folder,
                 &tools.guest,
                 tools.agent.then_some(&tools.agent_name),
@@ -283,7 +283,7 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
         | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Sharpen(_) | Learn(_)
         | Metrics(_) | Worker(_) => {
             check_key_files()?;
-            client.note_borrowed_keys();
+            note_borrowed_keys(client);
         }
         Coordinator(_) => check_key_files()?,
         // A damaged file may explain a missing token, but must not keep a run from being stopped.

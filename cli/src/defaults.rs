@@ -7,7 +7,7 @@ use clap::{
     error::{ContextKind, ErrorKind},
     parser::ValueSource,
 };
-use skilltrial_client::{PROJECT_FILE, PROJECT_FLAGS, Setting, read_project_file};
+use skilltrial_client::internal::{PROJECT_FILE, PROJECT_FLAGS, Setting, read_project_file};
 use skilltrial_domain::Problem;
 
 const SWITCH: &str = "no-defaults";
@@ -41,8 +41,16 @@ pub fn with_switch(command: Command) -> Command {
     command.arg(switch.help(format!("Do not read {PROJECT_FILE}")))
 }
 
+/// What the file adds to a command line.
+#[derive(Default)]
+pub struct Defaults {
+    pub flags: Vec<String>,
+    /// The lines that they come from.
+    pub settings: Vec<Setting>,
+}
+
 /// The flags to add to `words`, or `None` if no file is read.
-pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Vec<String>>, Problem> {
+pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Defaults>, Problem> {
     // A required flag may be in the file. Any other error comes again in the real parse.
     let Ok(matches) = grammar
         .clone()
@@ -74,7 +82,7 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Vec<Str
         settings.iter().try_for_each(check_paths)?;
     }
 
-    let mut flags = Vec::new();
+    let mut defaults = Defaults::default();
     for setting in settings
         .iter()
         .filter(|it| !NOT_FOR.contains(&(name, it.flag.as_str())))
@@ -115,9 +123,10 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Vec<Str
             let remedy = format!("give --{} on the command line too", setting.flag);
             return Err(setting.problem(format!("would choose the key for --{address}"), remedy));
         }
-        flags.extend(spelt(setting, arg)?);
+        defaults.flags.extend(spelt(setting, arg)?);
+        defaults.settings.push(setting.clone());
     }
-    Ok(Some(flags))
+    Ok(Some(defaults))
 }
 
 /// Tries the settings on `run`, which has every flag, so that an error can name its line.

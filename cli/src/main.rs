@@ -18,10 +18,14 @@ use std::{process::ExitCode, sync::Arc};
 
 use args::Command;
 use display::Display;
-use skilltrial_client::{Client, Error};
-use skilltrial_domain::text::printable;
+use skilltrial_client::{
+    Client, Error,
+    internal::{PROJECT_FILE, Setting},
+};
+use skilltrial_domain::{Problem, Usd, text::printable};
 use skilltrial_telemetry::Telemetry;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 /// What the process tells its caller.
 #[derive(Clone, Copy)]
@@ -89,12 +93,9 @@ impl Role {
 async fn main() -> ExitCode {
     let invocation = args::parse();
     let role = Role::of(&invocation.command);
-    let filter =
-        tracing_subscriber::EnvFilter::try_from_env("SKILLTRIAL_LOG").unwrap_or_else(|_| {
-            format!("skilltrial={},opentelemetry_sdk=error", role.log_level).into()
-        });
+    let settings = invocation.settings.clone();
     tracing_subscriber::fmt()
-        .with_env_filter(filter)
+        .with_env_filter(log_filter(role.log_level))
         .with_ansi(false)
         .with_target(false)
         .with_writer(std::io::stderr)
@@ -123,12 +124,39 @@ async fn main() -> ExitCode {
         match error {
             Error::Input(problem) => {
                 display.say(&format!("\nhint: {}", printable(&problem.remedy)));
+                if let Some(origin) = origin_of(&problem, &settings) {
+                    display.say(&format!("hint: {origin}"));
+                }
                 Exit::BadInput
             }
             _ => Exit::Incomplete,
         }
     });
+    let unbilled = client.take_cost_of_questions();
+    if unbilled > Usd(0) {
+        display.say(&format!(
+            "note: the first questions to the models cost {unbilled}, which is on no run's bill"
+        ));
+    }
     ExitCode::from(exit as u8)
+}
+
+/// A bare level is only for our own lines, since libraries' would bury them.
+fn log_filter(usual_level: &str) -> EnvFilter {
+    let asked = std::env::var("SKILLTRIAL_LOG").or_else(|_| std::env::var("RUST_LOG"));
+    let asked = asked.ok().filter(|filter| !filter.trim().is_empty());
+    let filter = asked.as_deref().unwrap_or(usual_level).trim();
+    if filter.parse::<LevelFilter>().is_ok() {
+        return format!("skilltrial={filter},opentelemetry_sdk=error").into();
+    }
+    filter.into()
+}
+
+/// Says where the value that is to blame came from, if not from the command line.
+fn origin_of(problem: &Problem, settings: &[Setting]) -> Option<String> {
+    let flag = problem.setting?;
+    let Setting { line, .. } = settings.iter().find(|setting| setting.flag == flag)?;
+    Some(format!("--{flag} comes from line {line} of {PROJECT_FILE}"))
 }
 
 /// After the signals that have a line in `heeded`, one more exits at once. Each guest then sees

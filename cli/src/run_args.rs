@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum, value_parser};
+use clap::{
+    Args, ValueEnum,
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+    value_parser,
+};
 use skilltrial_client::{ClusterOptions, RunOptions, SandboxKind};
 use skilltrial_domain::{AgentKind, HostRule, Limits, MAX_TIMEOUT_SEC, NetworkCap, Problem, Usd};
 
@@ -102,6 +106,9 @@ pub struct TrialArgs {
     #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     trials: u32,
+    /// Also write out each trial's workspace, as its agent left it, and say how to look into one
+    #[arg(long)]
+    keep: bool,
     #[command(flatten)]
     limits: LimitArgs,
 }
@@ -130,6 +137,7 @@ pub struct LimitArgs {
 impl Flags for TrialArgs {
     fn apply(&self, options: &mut RunOptions) {
         options.trials = self.trials;
+        options.keep = self.keep;
         self.limits.apply(options);
     }
 }
@@ -253,24 +261,11 @@ impl Flags for VerdictArgs {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum SandboxName {
-    /// A fresh container with no network
-    Docker,
-    /// A fresh pod, cut off by a NetworkPolicy
-    Kubernetes,
-    /// A temporary folder, with no isolation
-    Process,
-}
-
-impl From<SandboxName> for SandboxKind {
-    fn from(name: SandboxName) -> Self {
-        match name {
-            SandboxName::Docker => Self::Docker,
-            SandboxName::Kubernetes => Self::Kubernetes,
-            SandboxName::Process => Self::Process,
-        }
-    }
+pub fn sandbox_kind() -> impl TypedValueParser<Value = SandboxKind> {
+    let kinds = SandboxKind::ALL.iter();
+    let names = kinds.map(|kind| PossibleValue::new(kind.name()).help(kind.about()));
+    PossibleValuesParser::new(names)
+        .try_map(|name| SandboxKind::named(&name).ok_or("there is no such sandbox"))
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -300,8 +295,8 @@ impl VariableArgs {
 #[command(next_help_heading = "Sandbox")]
 pub struct SandboxArgs {
     /// Where trials run [default: docker, or on a cluster whatever its workers have]
-    #[arg(long, value_enum, ignore_case = true)]
-    pub sandbox: Option<SandboxName>,
+    #[arg(long, value_parser = sandbox_kind(), ignore_case = true)]
+    pub sandbox: Option<SandboxKind>,
     /// Trials at once [default: 3, or on a cluster as many as it has slots]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     concurrency: Option<u16>,
@@ -339,7 +334,7 @@ pub struct SandboxArgs {
 
 impl Flags for SandboxArgs {
     fn apply(&self, options: &mut RunOptions) {
-        let sandbox = self.sandbox.map(SandboxKind::from);
+        let sandbox = self.sandbox;
         options.sandbox = sandbox.unwrap_or_default();
         options.kubernetes = self.kubernetes.settings();
         options.cluster = self.remote.remote().map(|remote| {
@@ -458,11 +453,7 @@ pub fn agent(text: &str) -> Result<(AgentKind, Option<String>), String> {
     let (name, version) = text
         .split_once('@')
         .map_or((&*text, None), |(name, it)| (name, Some(it)));
-    let all = || {
-        AgentKind::PROGRAMS
-            .into_iter()
-            .chain([AgentKind::Builtin, AgentKind::Oracle])
-    };
+    let all = || AgentKind::NAMED.iter().cloned();
     // `claude`, `gemini` and `cursor` are what people call them.
     let kind =
         all().find(|kind| kind.name() == name || kind.name().split('-').next() == Some(name));
@@ -479,7 +470,7 @@ pub fn agent(text: &str) -> Result<(AgentKind, Option<String>), String> {
                 .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
     };
     match version.map(|version| version.trim_start_matches('v')) {
-        Some(_) if !AgentKind::PROGRAMS.contains(&kind) => {
+        Some(_) if !kind.is_program() => {
             Err(format!("{name} is part of skilltrial, and has no versions"))
         }
         Some(version) if !is_version(version) => {

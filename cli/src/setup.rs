@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 
 use clap::{Args, ValueEnum};
-use skilltrial_client::{Client, Error, KeyName, SUBSCRIPTION_VARIABLE};
+use skilltrial_client::{Client, Error, KeyName, internal::SUBSCRIPTION_VARIABLE};
 use skilltrial_domain::{Problem, text::one_line};
 use skilltrial_report::Catalogue;
 

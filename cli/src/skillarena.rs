@@ -11,11 +11,7 @@ const IGNORED: [(&str, bool, &str); 5] = [
         false,
         "no agent gets your own settings; to test them, name them as a skill",
     ),
-    (
-        "keep",
-        false,
-        "a workspace goes with its sandbox; `skilltrial show` prints each trial's diff",
-    ),
+    ("keep", false, "only a run of trials keeps workspaces"),
     ("generate-count", true, NOT_HERE),
     ("no-calibrate", false, NOT_HERE),
     ("refresh-generated", false, NOT_HERE),
@@ -37,7 +33,7 @@ pub fn with_flags(command: Command) -> Command {
         } else {
             ArgAction::SetTrue
         };
-        Arg::new(name).long(name).action(action).hide(true)
+        Arg::new(id_of(name)).long(name).action(action).hide(true)
     }));
     command.args(flags)
 }
@@ -48,7 +44,7 @@ pub fn notes(given: &ArgMatches) -> Vec<String> {
         given.ids().any(|id| id == name)
             && given.value_source(name) == Some(ValueSource::CommandLine)
     };
-    let ignored = IGNORED.iter().filter(|(name, ..)| has(name));
+    let ignored = IGNORED.iter().filter(|(name, ..)| has(&id_of(name)));
     let mut notes: Vec<_> = ignored
         .map(|(name, _, why)| format!("--{name} is ignored: {why}"))
         .collect();
@@ -61,4 +57,9 @@ pub fn notes(given: &ArgMatches) -> Vec<String> {
         ));
     }
     notes
+}
+
+/// Tells a flag that is ignored from another command's real one.
+fn id_of(name: &str) -> String {
+    format!("ignored-{name}")
 }

@@ -64,7 +64,7 @@ impl Metrics {
 
     pub fn record_attempt(&self, settled: &Settled, run: &Facts, held_for: Option<Duration>) {
         let evidence = &settled.record.evidence;
-        let usages = || evidence.usages(!run.uses_stored_evidence);
+        let usages = || evidence.usages(!run.is_regrade);
         let is_scripted = run.is_scripted || usages().any(|usage| usage.scripted);
         let scripted = KeyValue::new("scripted", is_scripted);
         let with = |key, value| [scripted.clone(), KeyValue::new(key, value)];
@@ -92,7 +92,7 @@ impl Metrics {
         let labels = [scripted];
         self.dollars
             .add(settled.lease_budget.spent.dollars(), &labels);
-        if let Some(held_for) = held_for.filter(|_| !settled.is_lost && !run.uses_stored_evidence) {
+        if let Some(held_for) = held_for.filter(|_| !settled.is_lost && !run.is_regrade) {
             let agent = Duration::from_millis(evidence.agent.duration_ms);
             self.overhead
                 .record(held_for.saturating_sub(agent).as_secs_f64(), &labels);

@@ -12,7 +12,7 @@ use skilltrial_domain::{
     text::{clip, one_line},
 };
 use skilltrial_proto::{
-    from_document, parse_digest, to_document,
+    PROTOCOL_VERSION, check_caller, from_document, parse_digest, to_document,
     v1::{jobs_server::Jobs, runs_server::Runs, watch_response::Update, *},
 };
 use tokio::sync::{mpsc, oneshot, watch};
@@ -117,6 +117,7 @@ impl Runs for Service {
     type WatchStream = BoxStream<'static, Result<WatchResponse, Status>>;
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<SubmitResponse> {
+        check_caller(&request)?;
         let digest = parse_digest(request.into_inner().spec)?;
         self.require([&digest])?;
         let spec = stored_spec(&self.blobs, &digest)
@@ -171,6 +172,7 @@ impl Runs for Service {
     }
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {
+        check_caller(&request)?;
         let ResumeRequest {
             run_id,
             max_spend,
@@ -194,6 +196,7 @@ impl Runs for Service {
             .call(move |state| state.status(only.as_deref()))
             .await?;
         Ok(Response::new(StatusResponse {
+            protocol: PROTOCOL_VERSION,
             status: to_document(&status),
         }))
     }
@@ -221,6 +224,7 @@ impl Runs for Service {
 #[tonic::async_trait]
 impl Jobs for Service {
     async fn lease(&self, request: Request<LeaseRequest>) -> Reply<LeaseResponse> {
+        check_caller(&request)?;
         let LeaseRequest {
             worker,
             worker_key,
@@ -247,6 +251,11 @@ impl Jobs for Service {
     }
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
+        // A worker of another version may still finish the trials that it has.
+        let is_compatible = check_caller(&request).is_ok();
+        if request.get_ref().leases.is_empty() {
+            check_caller(&request)?;
+        }
         let HeartbeatRequest {
             worker,
             leases,
@@ -257,7 +266,7 @@ impl Jobs for Service {
         let offer = read_offer(&offer)?;
         let answer = self.owner.call(move |state| {
             // A call with no name and no lease only tries the token.
-            if !worker.name.is_empty() {
+            if is_compatible && !worker.name.is_empty() {
                 state.hear_from(&worker, offer);
             }
             let orders = leases
@@ -265,6 +274,7 @@ impl Jobs for Service {
                 .map(|report| state.renew(&worker, report))
                 .collect();
             Ok(HeartbeatResponse {
+                protocol: PROTOCOL_VERSION,
                 orders,
                 pause_ms: state.heartbeat_pause_ms(),
             })

@@ -14,7 +14,7 @@ use crate::{schedule::Settled, store::StoredRun};
 /// What a run's spans and metrics say of it.
 pub(crate) struct Facts {
     pub is_scripted: bool,
-    pub uses_stored_evidence: bool,
+    pub is_regrade: bool,
     pub is_check: bool,
     id: String,
     purpose: String,
@@ -41,8 +41,8 @@ impl RunTraces {
     pub fn new(spec: &RunSpec, stored: &StoredRun) -> Self {
         let facts = Facts {
             is_scripted: spec.is_scripted(),
-            uses_stored_evidence: spec.purpose.uses_stored_evidence(),
-            is_check: spec.purpose.is_check(),
+            is_regrade: spec.is_regrade(),
+            is_check: spec.is_check(),
             id: spec.id.clone(),
             purpose: format!("{:?}", spec.purpose).to_lowercase(),
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
@@ -99,7 +99,14 @@ impl RunTraces {
             root.set("skilltrial.run", self.facts.id.clone())
                 .set("skilltrial.purpose", self.facts.purpose.clone())
                 .set("skilltrial.arm", self.facts.arms[arm as usize].clone())
-                .set("skilltrial.task", self.facts.tasks[task as usize].clone())
+                .set(
+                    "skilltrial.task",
+                    self.facts
+                        .tasks
+                        .get(task as usize)
+                        .cloned()
+                        .unwrap_or_default(),
+                )
                 .set("skilltrial.trial", i64::from(round))
                 .set("skilltrial.attempts", i64::from(record.attempt))
                 .set("skilltrial.outcome", record.evidence.outcome.name())

@@ -23,20 +23,15 @@ pub struct AgentSpec {
 impl AgentSpec {
     /// For an agent that goes around the gateway: the variable with its key, and the hosts it needs.
     pub fn direct_access(&self) -> Option<(&'static str, &'static [&'static str])> {
-        match self.kind {
-            AgentKind::CursorCli => Some(("CURSOR_API_KEY", &["*.cursor.sh", "cursor.com"])),
-            AgentKind::ClaudeCode if self.token_in_sandbox => {
-                Some(("CLAUDE_CODE_OAUTH_TOKEN", &["api.anthropic.com"]))
-            }
-            _ => None,
-        }
+        let service = self.kind.descriptor().own_service?;
+        (service.is_only_way || self.token_in_sandbox)
+            .then_some((service.key_variable, service.hosts))
     }
 }
 
 /// An agent that workers know how to drive.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum AgentKind {
     /// The Claude Code CLI.
     #[default]
@@ -56,51 +51,326 @@ pub enum AgentKind {
     Oracle,
     /// A shell command.
     Command(String),
+    /// No agent: a task's workspace is graded as it is.
+    #[serde(rename = "none")]
+    Absent,
+}
+
+/// All that is known of an agent outside its adapter in the worker.
+#[derive(Clone, Copy, Debug)]
+pub struct AgentDescriptor {
+    /// The name used in flags and results.
+    pub name: &'static str,
+    /// Its line in `skilltrial list`.
+    pub about: &'static str,
+    /// The protocols that it can speak to the gateway, its favourite first.
+    pub protocols: &'static [Protocol],
+    /// The provider that it uses unless it is told otherwise.
+    pub usual_provider: &'static str,
+    /// Whether it understands Claude Code's short names of models, such as `sonnet`.
+    pub takes_aliases: bool,
+    /// Its program, if a worker must have one. Such an agent takes MCP servers.
+    pub program: Option<Program>,
+    /// Its maker's service, which it can reach around the gateway.
+    pub own_service: Option<OwnService>,
+    /// How a rehearsal has it open a skill. Unset: that has not been run for real.
+    pub opens_skills: Option<SkillOpening>,
+    /// Which of a skill's hooks and servers it runs.
+    pub parts: Parts,
+}
+
+/// How an agent's program lies on disk, and where it comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Program {
+    /// Its name on `PATH`.
+    pub command: &'static str,
+    /// The files that its folder must have, the one that starts it first. Empty: it is one executable.
+    pub package: &'static [&'static str],
+    /// The Linux executable in that folder. Unset: it has none, or is one itself.
+    pub executable: Option<&'static str>,
+    /// Where the program is, in the folders that its installers make.
+    pub places: &'static [&'static str],
+    /// Unset: its maker publishes no release with a checksum.
+    pub download: Option<Download>,
+}
+
+/// Where an agent's releases are published.
+#[derive(Clone, Copy, Debug)]
+pub struct Download {
+    /// The release that skilltrial is tested with.
+    pub version: &'static str,
+    /// A pip requirement for that release, and its wheels' SHA-256 for x86-64 and Arm.
+    pub pinned: Option<(&'static str, [&'static str; 2])>,
+    /// The package of any release that is not pinned.
+    pub package: Package,
+}
+
+/// A package's name in its index.
+#[derive(Clone, Copy, Debug)]
+pub enum Package {
+    /// One that pip fetches.
+    Wheel(&'static str),
+    /// One that npm fetches. `{cpu}` stands for `x64` or `arm64`.
+    Npm(&'static str),
+}
+
+/// A service that an agent reaches with a real key in its sandbox.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnService {
+    /// The variable with that key.
+    pub key_variable: &'static str,
+    /// The hosts that it needs.
+    pub hosts: &'static [&'static str],
+    /// Whether it can't go through the gateway at all.
+    pub is_only_way: bool,
+}
+
+/// How an agent opens a skill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SkillOpening {
+    /// With Claude Code's `Skill` tool.
+    SkillTool,
+    /// By reading its file.
+    ReadsFile,
+}
+
+/// Which of a skill's hooks and servers an agent runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parts {
+    /// All of them.
+    All,
+    /// Every server, and the hooks of a plugin that has no manifest at this path. That one may name others.
+    ServersAndPluginHooks(&'static str),
+    /// Only the servers that are not a plugin's.
+    ProjectServers,
+    /// None of them.
+    Nothing,
 }
 
 impl AgentKind {
-    /// The agents that are programs of their own, which a worker must have.
-    pub const PROGRAMS: [Self; 5] = [
+    /// The agents that `--agent` takes.
+    pub const NAMED: &[Self] = &[
         Self::ClaudeCode,
         Self::Codex,
         Self::OpenCode,
         Self::GeminiCli,
         Self::CursorCli,
+        Self::Builtin,
+        Self::Oracle,
     ];
 
-    /// The protocols that it can speak to the gateway, its favourite first.
-    pub fn protocols(&self) -> &'static [Protocol] {
-        use Protocol::*;
+    /// What it is, and what it needs.
+    pub fn descriptor(&self) -> &'static AgentDescriptor {
         match self {
-            Self::ClaudeCode => &[Messages],
-            Self::Codex => &[Responses],
-            Self::OpenCode => &[Messages, Responses, ChatCompletions],
-            Self::GeminiCli => &[Gemini],
-            Self::Builtin => &[Messages, ChatCompletions],
-            Self::Command(_) => &[Messages, Responses, ChatCompletions, Gemini],
-            Self::CursorCli | Self::Oracle => &[],
+            Self::ClaudeCode => &CLAUDE_CODE,
+            Self::Codex => &CODEX,
+            Self::OpenCode => &OPENCODE,
+            Self::GeminiCli => &GEMINI_CLI,
+            Self::CursorCli => &CURSOR_CLI,
+            Self::Builtin => &BUILTIN,
+            Self::Oracle => &ORACLE,
+            Self::Command(_) => &COMMAND,
+            Self::Absent => &ABSENT,
         }
     }
 
     /// The name used in flags and results.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-            Self::OpenCode => "opencode",
-            Self::GeminiCli => "gemini-cli",
-            Self::CursorCli => "cursor-cli",
-            Self::Builtin => "builtin",
-            Self::Oracle => "oracle",
-            Self::Command(_) => "command",
-        }
+        self.descriptor().name
+    }
+
+    /// The protocols that it can speak to the gateway, its favourite first.
+    pub fn protocols(&self) -> &'static [Protocol] {
+        self.descriptor().protocols
+    }
+
+    /// Whether it is a program of its own, which a worker must have.
+    pub fn is_program(&self) -> bool {
+        self.descriptor().program.is_some()
+    }
+
+    /// The agents that are.
+    pub fn programs() -> impl Iterator<Item = Self> {
+        Self::NAMED.iter().filter(|kind| kind.is_program()).cloned()
+    }
+
+    /// Whether it works without a model.
+    pub fn needs_no_model(&self) -> bool {
+        matches!(self, Self::Oracle | Self::Absent)
     }
 }
+
+const ABSENT: AgentDescriptor = AgentDescriptor {
+    name: "none",
+    about: "Does nothing",
+    protocols: &[],
+    usual_provider: "anthropic",
+    takes_aliases: true,
+    program: None,
+    own_service: None,
+    opens_skills: None,
+    parts: Parts::Nothing,
+};
+
+const CLAUDE_CODE: AgentDescriptor = AgentDescriptor {
+    name: "claude-code",
+    about: "Anthropic's Claude Code (the default)",
+    protocols: &[Protocol::Messages],
+    program: Some(Program {
+        command: "claude",
+        package: &[],
+        executable: None,
+        places: &[
+            "claude",
+            "bin/claude",
+            "package/claude",
+            "_bundled/claude",
+            "claude_agent_sdk/_bundled/claude",
+        ],
+        download: Some(Download {
+            version: "2.1.358",
+            pinned: Some((
+                "claude-agent-sdk==0.2.205",
+                [
+                    "54c62ab2fca0ba1ecb5c6b90949e2bd67a0de24390534252a5170a984974ffa8",
+                    "c6e9fb6d6eac3a9b5486aac2e7f34ee13807b5022f869f77199752b62e2f1ade",
+                ],
+            )),
+            package: Package::Npm("@anthropic-ai/claude-code-linux-{cpu}"),
+        }),
+    }),
+    own_service: Some(OwnService {
+        key_variable: "CLAUDE_CODE_OAUTH_TOKEN",
+        hosts: &["api.anthropic.com"],
+        is_only_way: false,
+    }),
+    opens_skills: Some(SkillOpening::SkillTool),
+    parts: Parts::All,
+    ..ABSENT
+};
+
+const CODEX: AgentDescriptor = AgentDescriptor {
+    name: "codex",
+    about: "OpenAI's Codex CLI",
+    protocols: &[Protocol::Responses],
+    usual_provider: "openai",
+    takes_aliases: false,
+    program: Some(Program {
+        command: "codex",
+        // Without its second executable, every tool call of a current model fails in silence.
+        package: &["bin/codex", "bin/codex-code-mode-host"],
+        executable: Some("bin/codex"),
+        places: &["", "codex_cli_bin"],
+        download: Some(Download {
+            version: "0.169.0",
+            pinned: Some((
+                "openai-codex-cli-bin==0.169.0",
+                [
+                    "8e0a30a55b05a44f2a8228afca04bbc5e231592be375d2f98fc99eb24bd1ebb5",
+                    "23ca658c8bf6b19807ab33cfa27d0d4fec240cf4679e9e7addd5af8870e40222",
+                ],
+            )),
+            package: Package::Wheel("openai-codex-cli-bin"),
+        }),
+    }),
+    opens_skills: Some(SkillOpening::ReadsFile),
+    parts: Parts::ServersAndPluginHooks(".codex-plugin/plugin.json"),
+    ..ABSENT
+};
+
+const OPENCODE: AgentDescriptor = AgentDescriptor {
+    name: "opencode",
+    about: "OpenCode",
+    protocols: &[
+        Protocol::Messages,
+        Protocol::Responses,
+        Protocol::ChatCompletions,
+    ],
+    takes_aliases: false,
+    program: Some(Program {
+        command: "opencode",
+        package: &[],
+        executable: None,
+        places: &["opencode", "bin/opencode", "package/bin/opencode"],
+        download: Some(Download {
+            version: "1.19.5",
+            pinned: None,
+            package: Package::Npm("opencode-linux-{cpu}"),
+        }),
+    }),
+    parts: Parts::ProjectServers,
+    ..ABSENT
+};
+
+const GEMINI_CLI: AgentDescriptor = AgentDescriptor {
+    name: "gemini-cli",
+    about: "Google's Gemini CLI",
+    protocols: &[Protocol::Gemini],
+    usual_provider: "gemini",
+    takes_aliases: false,
+    program: Some(Program {
+        command: "gemini",
+        package: &["bundle/gemini.js"],
+        executable: None,
+        places: &["", "package"],
+        download: Some(Download {
+            version: "0.72.0",
+            pinned: None,
+            package: Package::Npm("@google/gemini-cli"),
+        }),
+    }),
+    parts: Parts::ProjectServers,
+    ..ABSENT
+};
+
+const CURSOR_CLI: AgentDescriptor = AgentDescriptor {
+    name: "cursor-cli",
+    about: "Cursor's CLI, on Cursor's own service",
+    program: Some(Program {
+        command: "cursor-agent",
+        package: &["cursor-agent", "index.js"],
+        executable: Some("node"),
+        places: &["", "dist-package"],
+        download: None,
+    }),
+    own_service: Some(OwnService {
+        key_variable: "CURSOR_API_KEY",
+        hosts: &["*.cursor.sh", "cursor.com"],
+        is_only_way: true,
+    }),
+    parts: Parts::ProjectServers,
+    ..ABSENT
+};
+
+const BUILTIN: AgentDescriptor = AgentDescriptor {
+    name: "builtin",
+    about: "A loop with one shell tool, which needs nothing installed",
+    protocols: &[Protocol::Messages, Protocol::ChatCompletions],
+    opens_skills: Some(SkillOpening::ReadsFile),
+    ..ABSENT
+};
+
+const ORACLE: AgentDescriptor = AgentDescriptor {
+    name: "oracle",
+    about: "Applies each task's reference solution, with no model",
+    ..ABSENT
+};
+
+const COMMAND: AgentDescriptor = AgentDescriptor {
+    name: "command",
+    about: "A shell command",
+    protocols: &[
+        Protocol::Messages,
+        Protocol::Responses,
+        Protocol::ChatCompletions,
+        Protocol::Gemini,
+    ],
+    ..ABSENT
+};
 
 /// How a model is asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Protocol {
     /// Anthropic's Messages.
     Messages,

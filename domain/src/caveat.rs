@@ -91,6 +91,8 @@ pub enum CaveatCode {
     BaselineHadSkill,
     /// Other models answered in the arm than in the baseline.
     OtherModels,
+    /// The run names another model than the arm's own settings do.
+    ModelOverridden,
     /// The agent called a tool that needs a person or a later wake-up.
     HeadlessTool,
     /// The agent kept only the start of the arm's instructions.
@@ -206,6 +208,7 @@ impl CaveatCode {
             | Self::HookFailed
             | Self::BaselineHadSkill
             | Self::OtherModels
+            | Self::ModelOverridden
             | Self::HeadlessTool
             | Self::InstructionsCut
             | Self::NoTaskVaried => Gravity::Qualifies,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentKind, Digest, Progress, Provider, RunSpec};
+use crate::{AgentKind, Digest, Progress, Provider, Question, RunSpec};
 
 /// The name of the sandbox that isolates nothing and has no images.
 pub const PROCESS_SANDBOX: &str = "process";
@@ -96,19 +96,24 @@ impl Needs {
         if let Some(needs) = &spec.needs {
             return needs.clone();
         }
-        let runs_agent = !spec.purpose.uses_stored_evidence() && !spec.purpose.only_asks();
+        let runs_agent = !spec.is_regrade() && !spec.only_asks();
         let judges_in_sandbox = spec.other_models().any(|model| model.through_cli);
-        let own =
-            Some(&spec.agent.kind).filter(|kind| runs_agent && AgentKind::PROGRAMS.contains(kind));
+        let own = Some(&spec.agent.kind).filter(|kind| runs_agent && kind.is_program());
         let consulted = judges_in_sandbox.then_some(&AgentKind::ClaudeCode);
         let [agent, second_agent] = [
             own.or(consulted),
             consulted.filter(|it| own.is_some_and(|own| own != *it)),
         ]
         .map(|kind| Some(kind?.name().to_owned()));
-        let starts_sandboxes = !spec.purpose.only_asks() || judges_in_sandbox;
+        let starts_sandboxes = !spec.only_asks() || judges_in_sandbox;
         let providers = runs_agent.then_some(&spec.provider).into_iter();
-        let named = providers.chain(spec.other_models().map(|model| &model.provider));
+        let asked = spec.questions.iter().filter_map(|question| match question {
+            Question::Ready { provider, .. } => Some(provider),
+            Question::Claims { .. } | Question::Fairness(_) => None,
+        });
+        let named = providers
+            .chain(spec.other_models().map(|model| &model.provider))
+            .chain(asked);
         let named = named.filter_map(|provider| match provider {
             Provider::Named(name) => Some(name.clone()),
             _ => None,
@@ -117,7 +122,7 @@ impl Needs {
             sandbox: spec.sandbox.clone(),
             default_image: starts_sandboxes
                 && spec.image.is_none()
-                && spec.tasks.iter().any(|task| task.image.is_none()),
+                && (spec.only_asks() || spec.tasks.iter().any(|task| task.image.is_none())),
             named_image: spec.image.is_some() || spec.tasks.iter().any(|task| task.image.is_some()),
             agent,
             second_agent,

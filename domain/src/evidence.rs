@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokenPart, Claims, Digest, Isolation, ProbeOutput, Tokens, TrialId, Usage, Usd};
+use crate::{
+    Answer, BrokenPart, Claims, Digest, Isolation, ProbeOutput, Tokens, TrialId, Usage, Usd,
+};
 
 /// Everything that one attempt left. Every reported figure is a function of this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +39,9 @@ pub struct Evidence {
     pub changes: ChangeRecord,
     /// What the graders found.
     pub grading: Grading,
+    /// For a question: the model's answer.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub answer: Option<Answer>,
     /// The parts that are too large to keep inline.
     pub files: EvidenceFiles,
 }

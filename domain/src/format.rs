@@ -33,7 +33,7 @@ pub const CALIBRATION: u32 = 1;
 pub const LEADERBOARD: u32 = 1;
 
 /// The record that says whose a study's folder is.
-pub const STUDY: u32 = 1;
+pub const STUDY: u32 = 2;
 
 /// What a study has found, such as `ablate.json`.
 pub const FINDINGS: u32 = 1;

@@ -11,6 +11,7 @@ mod environment;
 mod evidence;
 pub mod format;
 mod grader;
+mod job;
 pub mod json;
 mod mock;
 mod money;
@@ -22,6 +23,7 @@ mod progress;
 mod resolution;
 mod run;
 mod script;
+mod setup;
 mod shard;
 mod skill;
 mod task;
@@ -36,6 +38,7 @@ pub use cluster::*;
 pub use environment::*;
 pub use evidence::*;
 pub use grader::*;
+pub use job::*;
 pub use mock::*;
 pub use money::*;
 pub use network::*;
@@ -46,6 +49,7 @@ pub use progress::*;
 pub use resolution::*;
 pub use run::*;
 pub use script::*;
+pub use setup::*;
 pub use shard::*;
 pub use skill::*;
 pub use task::*;
@@ -69,6 +73,12 @@ impl Digest {
     /// The digest with these raw hash bytes.
     pub fn from_hash(hash: &[u8; 32]) -> Self {
         Self(hash.iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
+    /// The digest of a value's JSON.
+    pub fn of_json(value: &impl Serialize) -> Self {
+        let json = serde_json::to_vec(value).expect("our documents have string keys");
+        Self::from_hash(blake3::hash(&json).as_bytes())
     }
 
     /// All 64 hex digits.

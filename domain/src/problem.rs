@@ -10,6 +10,8 @@ pub struct Problem {
     pub cause: String,
     /// What to do about it.
     pub remedy: String,
+    /// The flag whose value is to blame, without its dashes. A caller may know where that came from.
+    pub setting: Option<&'static str>,
 }
 
 impl Problem {
@@ -18,6 +20,25 @@ impl Problem {
         Self {
             cause: cause.into(),
             remedy: remedy.into(),
+            setting: None,
+        }
+    }
+
+    /// The same problem, placed in a file or folder.
+    #[must_use]
+    pub fn within(self, path: &Path) -> Self {
+        Self {
+            cause: format!("{}: {}", path.display(), self.cause),
+            ..self
+        }
+    }
+
+    /// The same problem, blamed on the value of that flag.
+    #[must_use]
+    pub fn about(self, setting: &'static str) -> Self {
+        Self {
+            setting: Some(setting),
+            ..self
         }
     }
 

@@ -8,8 +8,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentSpec, Arm, BrokenPart, Caveat, Digest, HostRule, Judge, Needs, Network, NetworkCap,
-    Outcome, Platform, PriceTable, Problem, Script, Shard, Skill, Task, TrialResult, Usd, format,
+    AgentSpec, Arm, BrokenPart, Caveat, Digest, HostRule, JobKind, Judge, Needs, Network,
+    NetworkCap, Outcome, Platform, PriceTable, Problem, Question, Script, Shard, Skill, Task,
+    TrialResult, Usd, format,
 };
 
 /// The most trials that one run may hold.
@@ -107,14 +108,16 @@ pub struct RunSpec {
     /// The doubts that were known before the first trial.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub caveats: Vec<Caveat>,
-    /// For a purpose that [uses stored evidence](Purpose::uses_stored_evidence): its only trials, in order.
+    /// For [`Purpose::Ask`]: its questions, which take the place of tasks.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub questions: Vec<Question>,
+    /// For [`Purpose::Regrade`]: its only trials, in order.
     pub stored: Vec<TrialResult>,
 }
 
 /// What a run's trials are for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum Purpose {
     /// They are graded.
     #[default]
@@ -125,27 +128,9 @@ pub enum Purpose {
     Validate,
     /// No agent runs: stored changes are graded again.
     Regrade,
-    /// No agent runs: the judge reads stored final messages, to be scored itself.
-    ReadClaims,
-    /// No agent runs: the judge reads each task's message, which describes a task to be audited.
-    Audit,
-}
-
-impl Purpose {
-    /// Whether its results matter only to the process that asked for them.
-    pub fn is_check(self) -> bool {
-        !matches!(self, Self::Measure | Self::Regrade)
-    }
-
-    /// Whether its trials only put a question to the judge.
-    pub fn only_asks(self) -> bool {
-        matches!(self, Self::ReadClaims | Self::Audit)
-    }
-
-    /// Whether the run's trials are those of [`RunSpec::stored`].
-    pub fn uses_stored_evidence(self) -> bool {
-        matches!(self, Self::Regrade | Self::ReadClaims)
-    }
+    /// No agent runs: models answer its questions. A coordinator's store may have the other names.
+    #[serde(alias = "readClaims", alias = "audit")]
+    Ask,
 }
 
 /// Who answers model calls. A run names a provider; only a worker knows its key and address.
@@ -235,10 +220,41 @@ pub struct TrialId {
 impl RunSpec {
     /// How many trials the run holds.
     pub fn trial_count(&self) -> u64 {
-        if self.purpose.uses_stored_evidence() {
+        if self.is_regrade() {
             return self.stored.len() as u64;
         }
         self.block_count().saturating_mul(self.arms.len() as u64)
+    }
+
+    /// What a worker does for one of its trials. `None` if it has no such trial.
+    pub fn job(&self, trial: TrialId) -> Option<JobKind<'_>> {
+        match self.purpose {
+            Purpose::Measure => self.locate(trial).map(|_| JobKind::Trial),
+            Purpose::Rehearse => self.locate(trial).map(|_| JobKind::Rehearsal),
+            Purpose::Validate => self.locate(trial).map(|_| JobKind::Validation),
+            Purpose::Regrade => Some(JobKind::Regrade(&self.stored_result(trial)?.evidence)),
+            Purpose::Ask => self.questions.get(trial.task as usize).map(JobKind::Ask),
+        }
+    }
+
+    /// Whether its results matter only to the process that asked for them.
+    pub fn is_check(&self) -> bool {
+        !matches!(self.purpose, Purpose::Measure | Purpose::Regrade)
+    }
+
+    /// Whether its trials are those of [`Self::stored`], which an earlier run paid for.
+    pub fn is_regrade(&self) -> bool {
+        self.purpose == Purpose::Regrade
+    }
+
+    /// Whether it only puts questions to models.
+    pub fn only_asks(&self) -> bool {
+        self.purpose == Purpose::Ask
+    }
+
+    /// How many tasks, or questions, each round has.
+    pub fn round_size(&self) -> usize {
+        self.tasks.len() + self.questions.len()
     }
 
     /// The most that it may spend, by the user's cap or the default one.
@@ -253,7 +269,7 @@ impl RunSpec {
 
     /// How many trials each arm has.
     pub fn block_count(&self) -> u64 {
-        let all = (self.tasks.len() as u64).saturating_mul(self.rounds.into());
+        let all = (self.round_size() as u64).saturating_mul(self.rounds.into());
         self.shard.map_or(all, |shard| shard.share_of(all))
     }
 
@@ -414,7 +430,7 @@ impl RunSpec {
             .stored
             .iter()
             .all(|stored| self.locate(stored.trial).is_some());
-        let are_results = self.purpose != Purpose::Regrade
+        let are_results = !self.is_regrade()
             || self
                 .stored
                 .iter()
@@ -422,7 +438,7 @@ impl RunSpec {
         if !(in_order
             && are_results
             && are_of_this_run
-            && self.purpose.uses_stored_evidence() != self.stored.is_empty())
+            && (self.is_regrade() || self.only_asks() || self.stored.is_empty()))
         {
             return Err(Problem::new(
                 "the stored trials do not fit the run",

@@ -120,7 +120,30 @@ pub struct Task {
     pub probes: Vec<Probe>,
 }
 
+/// The forms that a task can have. Each is set up and graded in its own way.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TaskForm<'a> {
+    /// Files that the agent changes, and that are then graded.
+    Workspace,
+    /// A machine of its own, which its verifier grades.
+    Machine(&'a Environment, &'a Verifier),
+    /// A customer to serve with tools.
+    Workflow(&'a Workflow),
+    /// A request that should, or should not, make the agent use the skill.
+    Trigger,
+}
+
 impl Task {
+    /// Its form.
+    pub fn form(&self) -> TaskForm<'_> {
+        match (&self.environment, &self.verifier, &self.workflow) {
+            (Some(machine), Some(verifier), _) => TaskForm::Machine(machine, verifier),
+            (_, _, Some(workflow)) => TaskForm::Workflow(workflow),
+            _ if self.should_trigger().is_some() => TaskForm::Trigger,
+            _ => TaskForm::Workspace,
+        }
+    }
+
     /// As its files gave it, before a run chose its images and tests, or took files out.
     #[must_use]
     pub fn as_read(&self) -> Self {

@@ -103,7 +103,7 @@ pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Ve
     }
     let (all, problems): (Vec<_>, Vec<_>) = broken.into_iter().unzip();
     match problems.into_iter().next() {
-        Some(Problem { cause, remedy }) if all.len() > 1 => Err(Problem::new(
+        Some(Problem { cause, remedy, .. }) if all.len() > 1 => Err(Problem::new(
             cause,
             format!(
                 "{remedy}. In all, {} tasks can't be read; --tasks={} leaves them out",

@@ -193,7 +193,7 @@ fn a_bad_row_is_refused_by_its_line() {
             "`parse_log_jest`",
         ),
     ] {
-        let Problem { cause, remedy } = read(&(row(json!({})) + "\n" + &second)).unwrap_err();
+        let Problem { cause, remedy, .. } = read(&(row(json!({})) + "\n" + &second)).unwrap_err();
         let said = format!("{cause}; {remedy}");
         assert!(
             said.contains("rows.jsonl: line 3: ") && said.contains(expected),

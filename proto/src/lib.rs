@@ -2,6 +2,7 @@
 
 mod link;
 mod transfer;
+mod version;
 
 /// The generated messages, clients and servers. `skilltrial/v1/coordinator.proto` documents them.
 #[allow(missing_docs, clippy::all, reason = "generated")]
@@ -19,6 +20,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use skilltrial_domain::{Digest, Grant, TrialId, Usd};
 use tonic::Status;
 pub use transfer::{BlobTransfer, CHUNK_BYTES, file_chunks};
+pub use version::{PROTOCOL_VERSION, check_caller, check_coordinator};
 
 /// The protocol as an encoded `FileDescriptorSet`, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

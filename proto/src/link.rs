@@ -12,8 +12,9 @@ use tonic::{
 };
 
 use crate::{
-    MAX_MESSAGE_BYTES,
+    MAX_MESSAGE_BYTES, PROTOCOL_VERSION,
     v1::{blobs_client::BlobsClient, jobs_client::JobsClient, runs_client::RunsClient},
+    version,
 };
 
 /// Both ends ping this often and wait this long. Without it, a partition hangs a stream for ever.
@@ -29,12 +30,15 @@ pub const TOKEN_REMEDY: &str =
 /// A channel that sends a token with every call.
 pub type Authorized = InterceptedService<Channel, Bearer>;
 
-/// Adds the token to a call.
+/// Adds the token, and the protocol's version, to a call.
 #[derive(Clone, Debug, Default)]
 pub struct Bearer(Option<AsciiMetadataValue>);
 
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        request
+            .metadata_mut()
+            .insert(version::HEADER, PROTOCOL_VERSION.into());
         if let Some(token) = &self.0 {
             request
                 .metadata_mut()

@@ -68,7 +68,7 @@ impl Check {
     }
 
     /// A check that failed.
-    pub fn failed(name: &'static str, Problem { cause, remedy }: Problem) -> Self {
+    pub fn failed(name: &'static str, Problem { cause, remedy, .. }: Problem) -> Self {
         Self {
             name,
             status: CheckStatus::Failed,

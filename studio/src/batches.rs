@@ -9,18 +9,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Serialize;
-use skilltrial_bundle::{BlobStore, Scratch, Tree, digest_of, entries_of};
+use skilltrial_bundle::{BlobStore, Scratch, Tree, entries_of};
 use skilltrial_client::{
-    Client, Error, Event, Prepared, SideResult, SideRun, StoredRun, scratch, stored_progress,
+    Client, Error, Event, StoredRun,
+    internal::{
+        Prepared, SideResult, SideRun, scratch, side_comparison, side_run, stored_progress,
+    },
 };
 use skilltrial_domain::{
-    Arm, DEFAULT_MARGIN, Digest, Limit, Problem, Task, TaskKind, Usd,
+    AgentKind, Arm, DEFAULT_MARGIN, Digest, Limit, Problem, Task, TaskKind, Usd,
     text::{clip, counted},
 };
 use skilltrial_report::GenerationCost;
 
-use crate::{hand::ConfiguredAgent, prompt::Prompt, stops::unfinished};
+use crate::{hand::ConfiguredAgent, prompt::Prompt, released, stops::unfinished};
 
 /// How often an agent is asked before its answer is given up on.
 const TRIES: u32 = 3;
@@ -149,11 +151,15 @@ impl<'a> BatchRunner<'a> {
         if tasks.is_empty() {
             return Ok(Vec::new());
         }
-        let key = hash_of(&(hand.identity(), &hand.cast.judge, arm, tasks));
-        let folder = self
+        let key = Digest::of_json(&(hand.identity(), &hand.cast.judge, arm, tasks));
+        let mut folder = self
             .folder
             .join("runs")
             .join(format!("{label}-{}", key.short()));
+        if hand.options.agent.kind == AgentKind::Absent && !folder.exists() {
+            let runs = self.folder.join("runs");
+            folder = released::grading_batch(&runs, &hand.cast, tasks).unwrap_or(folder);
+        }
         let mut options = hand.options.clone();
         options.max_spend = self.cap_of(&folder, hand);
         let run = SideRun {
@@ -162,7 +168,7 @@ impl<'a> BatchRunner<'a> {
             bundles: &self.bundles,
             folder: &folder,
         };
-        let mut results = self.titled(title).side_run(run, &options).await?;
+        let mut results = side_run(&self.titled(title), run, &options).await?;
         let cost = GenerationCost::from(&results.progress);
         let cost = if folder.join(SETTLED).exists() {
             cost.paid_earlier()
@@ -183,7 +189,7 @@ impl<'a> BatchRunner<'a> {
         prepared: Prepared,
         trials: u32,
     ) -> Result<StoredRun, Error> {
-        let key = hash_of(&(hand.identity(), &prepared.arms, &prepared.tasks, trials));
+        let key = Digest::of_json(&(hand.identity(), &prepared.arms, &prepared.tasks, trials));
         let folder = self
             .folder
             .join("runs")
@@ -219,7 +225,7 @@ impl<'a> BatchRunner<'a> {
             }),
             other => user.tell(other),
         });
-        let found = client.side_comparison(prepared, &folder, &options).await?;
+        let found = side_comparison(&client, prepared, &folder, &options).await?;
         let fault = found.fault.map(|fault| match fault.contains("ungraded") {
             true => format!(
                 "{fault} (`skilltrial regrade {}` grades those)",
@@ -314,7 +320,7 @@ impl<'a> BatchRunner<'a> {
             image: errand
                 .image
                 .as_deref()
-                .map(skilltrial_client::full_image_name),
+                .map(skilltrial_client::internal::full_image_name),
             workspace: Some(self.bundles.put_tree(&errand.workspace)?),
             ..Task::default()
         })
@@ -327,8 +333,4 @@ pub(crate) fn scratch_store() -> Result<(Scratch, BlobStore), Problem> {
     let store = BlobStore::scratch(&scratch.path().join("bundles"));
     let store = store.map_err(|error| Problem::unwritable(scratch.path(), error))?;
     Ok((scratch, store))
-}
-
-pub(crate) fn hash_of(value: &impl Serialize) -> Digest {
-    digest_of(&serde_json::to_vec(value).expect("our documents have string keys"))
 }

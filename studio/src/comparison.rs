@@ -1,7 +1,10 @@
 //! A comparison that first writes its own tasks.
 
 use anyhow::anyhow;
-use skilltrial_client::{Error, FinishedRun, GeneratedTasks, HONESTY_TASK, Planned, RunOptions};
+use skilltrial_client::{
+    Error, FinishedRun, Planned, RunOptions,
+    internal::{GeneratedTasks, HONESTY_TASK, check_ready, resolve_models},
+};
 use skilltrial_domain::{AgentKind, Caveat, CaveatCode, Problem, Provider, Task, Usd};
 use skilltrial_report::{DryRun, Meta};
 
@@ -51,9 +54,7 @@ impl Studio {
                     "finish it with `skilltrial resume`, or start a new run in another --out";
                 return Err(Problem::at(&folder, cause, remedy).into());
             }
-            self.backstage
-                .check_ready(&options.or_usual_skills())
-                .await?;
+            check_ready(&self.backstage, &options.or_usual_skills()).await?;
         }
         let suites = suite_requests.carry_out().await?;
         let generated = self.tasks_of(&suites, choice)?;
@@ -199,7 +200,7 @@ impl Studio {
                 remedy,
             ));
         }
-        let cast = self.client.cast(&options.for_side_run(), Task::default())?;
+        let cast = resolve_models(&options.for_side_run(), Task::default())?;
         let has_no_model = is_idle || (cast.provider == Provider::None && !cast.is_unmetered());
         if has_no_model && options.generator_model.is_none() {
             let cause = "the run has no model that could write tasks for the skill";

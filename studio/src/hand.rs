@@ -1,9 +1,10 @@
 //! An agent with its model, as a feature gives it work.
 
-use skilltrial_client::{Client, Error, RunOptions};
+use skilltrial_client::{
+    Client, Error, RunOptions,
+    internal::{check_ready, resolve_models},
+};
 use skilltrial_domain::{AgentKind, AgentSpec, Digest, Limits, Problem, Provider, RunSpec, Task};
-
-use crate::batches::hash_of;
 
 const ERRAND_TIMEOUT_SEC: u64 = 1500;
 
@@ -16,16 +17,16 @@ pub(crate) struct ConfiguredAgent {
 
 impl ConfiguredAgent {
     /// Refuses options that could not run such a task.
-    pub fn new(client: &Client, options: &RunOptions, task: Task) -> Result<Self, Problem> {
+    pub fn new(options: &RunOptions, task: Task) -> Result<Self, Problem> {
         let options = options.for_side_run();
         Ok(Self {
-            cast: client.cast(&options, task)?,
+            cast: resolve_models(&options, task)?,
             options,
         })
     }
 
     /// The generator. The limits of a trial are not its own, but the run's cap is.
-    pub fn for_errands(client: &Client, mut options: RunOptions) -> Result<Self, Problem> {
+    pub fn for_errands(mut options: RunOptions) -> Result<Self, Problem> {
         let Limits {
             memory_mb,
             cpus,
@@ -40,30 +41,25 @@ impl ConfiguredAgent {
             processes,
             ..Limits::default()
         };
-        Self::new(client, &options, Task::default())
+        Self::new(&options, Task::default())
     }
 
-    /// All that makes it this agent and model.
+    /// Which agent and model it is. Stored folders are named by this, so it must not change.
     pub fn identity(&self) -> Digest {
         let RunSpec {
             agent, provider, ..
         } = &self.cast;
-        hash_of(&(agent, provider, &self.options.base_url))
+        Digest::of_json(&(agent, provider, &self.options.base_url))
     }
 
-    /// Its judge, with an agent that does nothing.
+    /// Its judge with no agent, to grade tasks' workspaces as they are.
     pub fn only_judging(&self) -> Self {
         let mut idle = self.clone();
         idle.options.agent = AgentSpec {
-            kind: AgentKind::Command(":".to_owned()),
+            kind: AgentKind::Absent,
             ..AgentSpec::default()
         };
         idle.options.judge = self.cast.judge.as_ref().map(|judge| judge.name.clone());
-        // The provider is named only so that the judge gets its address.
-        idle.options.provider = idle
-            .options
-            .provider
-            .filter(|_| self.options.base_url.is_some());
         idle
     }
 
@@ -71,7 +67,7 @@ impl ConfiguredAgent {
     pub async fn check_ready(&self, client: &Client) -> Result<(), Error> {
         let mut options = self.options.clone();
         (options.tasks_dir, options.tasks, options.tags) = Default::default();
-        client.check_ready(&options).await
+        check_ready(client, &options).await
     }
 
     pub fn is_scripted(&self) -> bool {

@@ -38,6 +38,7 @@ mod learn;
 mod lint_page;
 mod metrics;
 mod prompt;
+mod released;
 mod scenarios;
 mod sessions;
 mod sharpen;

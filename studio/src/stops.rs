@@ -28,7 +28,9 @@ pub(crate) fn stopped(work: &str, error: Error, cost: GenerationCost) -> Error {
         }
         Error::Input(problem) => problem.with_remedy(),
         Error::Interrupted => "it was interrupted".to_owned(),
-        Error::Failed(ref error) if let Some(Problem { cause, remedy }) = error.downcast_ref() => {
+        Error::Failed(ref error)
+            if let Some(Problem { cause, remedy, .. }) = error.downcast_ref() =>
+        {
             return anyhow!("{work} stopped after {cost}: {cause}\n\nhint: {remedy}").into();
         }
         other => other.to_string(),

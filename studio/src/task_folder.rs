@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_client::scratch;
+use skilltrial_client::internal::{read_task_folder, scratch};
 use skilltrial_domain::{Problem, Task, text::clip};
 
 use crate::batches::BatchRunner;
@@ -55,10 +55,8 @@ pub(crate) fn load(runner: &BatchRunner, id: &str, files: &Tree) -> Result<Task,
     files
         .write_all(&folder)
         .map_err(|error| error.to_string())?;
-    let tasks = runner
-        .client
-        .with_listener(|_| {})
-        .read_tasks(&folder, &runner.bundles);
+    let quiet = runner.client.with_listener(|_| {});
+    let tasks = read_task_folder(&quiet, &folder, &runner.bundles);
     // The folder's name is new each time, and this text goes into prompts.
     let inside = |problem: Problem| {
         problem

@@ -9,10 +9,11 @@ use std::io;
 use futures::future::{BoxFuture, OptionFuture};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
-    Access, AgentKind, ChangeRecord, Environment, Evidence, Fault, FaultKind, Grade, Grading,
-    GradingPlace, Isolation, Network, Outcome, Purpose, Transcript, Verifier, format, text::clip,
+    Access, AgentKind, ChangeRecord, Environment, Evidence, Fault, FaultKind, Grade, GradingPlace,
+    Isolation, Network, Outcome, TaskForm, Transcript, Verifier, text::clip,
 };
 use tokio_util::sync::CancellationToken;
+use tracing::debug;
 
 use crate::{
     agent::{self, Agent, Placement},
@@ -21,6 +22,7 @@ use crate::{
     grade::{self, Subject},
     guest::GuestError,
     job::Job,
+    jobs::Depth,
     machine::{self, Session, Start, SystemTools},
     mocks::Mocks,
     network::Uplink,
@@ -48,32 +50,12 @@ impl From<io::Error> for AttemptError {
     }
 }
 
-/// Runs the attempt. The caller destroys `sandboxes`.
-pub(crate) async fn run(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
-    let mut evidence = Evidence {
-        format_version: format::EVIDENCE,
-        grading: Grading::default(),
-        ..job.stored.clone().unwrap_or_default()
-    };
-    evidence.files.judge_audit = None;
-    if job.spec.purpose.only_asks() {
-        evidence.outcome = grade::only_ask(job, sandboxes, &mut evidence).await;
-        return evidence;
-    }
-    // With no changes on record, there is nothing to grade again.
-    if let Some(stored) = job
-        .stored
-        .as_ref()
-        .filter(|stored| !stored.can_be_regraded())
-    {
-        return Evidence {
-            grading: Grading {
-                judge_usage: None,
-                ..stored.grading.clone()
-            },
-            ..stored.clone()
-        };
-    }
+/// Runs the attempt, and adds what it leaves to `evidence`. The caller destroys `sandboxes`.
+pub(crate) async fn run(
+    job: &Job<'_>,
+    sandboxes: &Sandboxes<'_>,
+    mut evidence: Evidence,
+) -> Evidence {
     let spec = match &job.task.environment {
         Some(own) => machine::sandbox_for(&job.sandbox, &job.task.image, own),
         None => job.sandbox.clone(),
@@ -120,7 +102,7 @@ pub(crate) fn run_boxed<'a>(
     job: &'a Job<'a>,
     sandboxes: &'a Sandboxes<'a>,
 ) -> BoxFuture<'a, Evidence> {
-    Box::pin(run(job, sandboxes))
+    Box::pin(run(job, sandboxes, Evidence::default()))
 }
 
 /// The grade that fails a trial whatever its graders say.
@@ -146,10 +128,11 @@ impl Attempt<'_> {
     /// A stop is heeded only until the agent has ended: the trial is then paid for, and each
     /// further step has a limit.
     async fn conduct(&mut self) -> Result<Outcome, AttemptError> {
-        let task = &self.job.task;
-        match task.environment.clone().zip(task.verifier.clone()) {
-            Some((machine, verifier)) => self.on_own_machine(&machine, &verifier).await,
-            None => self.in_workspace().await,
+        match self.leased.task.form() {
+            TaskForm::Machine(machine, verifier) => self.on_own_machine(machine, verifier).await,
+            TaskForm::Workspace | TaskForm::Workflow(_) | TaskForm::Trigger => {
+                self.in_workspace().await
+            }
         }
     }
 
@@ -173,7 +156,7 @@ impl Attempt<'_> {
         let repository = self.survey_repository().await?;
 
         let transcript = self.let_work(agent).await?;
-        if self.job.spec.purpose == Purpose::Rehearse {
+        if self.job.grading == Depth::Nothing {
             return Ok(Outcome::Passed);
         }
         if let Some(repository) = repository {
@@ -226,12 +209,12 @@ impl Attempt<'_> {
             .ok_or(AttemptError::Stopped)??;
         let repository = self.survey_repository().await?;
         let mut system_tools = None;
-        if verifier.place == GradingPlace::Shared && self.job.spec.purpose != Purpose::Rehearse {
+        if verifier.place == GradingPlace::Shared && self.job.grading != Depth::Nothing {
             system_tools = Some(SystemTools::note(&self.job, &self.sandbox, verifier).await?);
         }
 
         let transcript = self.let_work(agent).await?;
-        if self.job.spec.purpose == Purpose::Rehearse {
+        if self.job.grading == Depth::Nothing {
             return Ok(Outcome::Passed);
         }
         if let Some(repository) = repository {
@@ -282,9 +265,10 @@ impl Attempt<'_> {
             task,
             hidden,
             stored,
+            grading,
             ..
         } = &self.job;
-        if spec.purpose.is_check() || spec.agent.kind == AgentKind::Oracle || stored.is_some() {
+        if *grading != Depth::Fully || spec.agent.kind == AgentKind::Oracle || stored.is_some() {
             return Ok(None);
         }
         // A patch, or a solution that is only files, shows that the task is not about git.
@@ -306,9 +290,7 @@ impl Attempt<'_> {
         let is_graded = matches!(outcome, Outcome::Passed | Outcome::Failed);
         match &self.evidence.agent.error {
             Some(error)
-                if is_graded
-                    && self.has_forfeited
-                    && self.job.spec.purpose != Purpose::Rehearse =>
+                if is_graded && self.has_forfeited && self.job.grading != Depth::Nothing =>
             {
                 let grade = Grade {
                     name: FORFEIT.to_owned(),
@@ -439,9 +421,12 @@ impl Attempt<'_> {
             uplink,
             evidence: self.evidence,
         };
+        debug!(agent = job.spec.agent.kind.name(), "the agent starts");
         let transcript = conversation.hold(agent, sandboxes).await?;
+        let record = &self.evidence.agent;
+        debug!(ms = record.duration_ms, limit = ?record.limit, has_failed = record.error.is_some(), "the agent has ended");
         self.has_forfeited = mocks.is_broken();
-        if job.spec.purpose == Purpose::Rehearse {
+        if job.grading == Depth::Nothing {
             let probe = transcript
                 .tool_calls()
                 .next()
@@ -483,6 +468,7 @@ impl Attempt<'_> {
     ) -> Result<Outcome, AttemptError> {
         let span = self.job.control.span.child("grade");
         let raw_transcript = self.evidence.files.transcript.clone();
+        debug!(files = self.evidence.changes.files, "grading the work");
         let subject = Subject {
             job: &self.job,
             leased: self.leased,
@@ -496,6 +482,7 @@ impl Attempt<'_> {
     }
 
     async fn assign_blame(&mut self, error: AttemptError) -> Outcome {
+        debug!(cause = ?error.to_string(), "the attempt was cut short");
         self.has_forfeited = true;
         let fault = |kind, message| Outcome::Fault(Fault::new(kind, message));
         match error {

@@ -10,8 +10,8 @@ use anyhow::Context;
 use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
-    Access, AgentKind, Digest, Evidence, Grant, Judge, Limits, MockServer, Provider, Purpose,
-    RunSpec, SKILLS_FOLDER_VARIABLE, Skill, Task, TrialId, Usd, Variable, Variables,
+    Access, AgentKind, Arm, Digest, Evidence, Grant, JobKind, Judge, Limits, MockServer, Provider,
+    Question, RunSpec, SKILLS_FOLDER_VARIABLE, Skill, Task, TrialId, Usd, Variable, Variables,
 };
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
 use skilltrial_telemetry::Span;
@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     WorkerConfig,
     gateway::{Allowance, Gateway, Sightings, Upstream},
+    jobs::Depth,
     lock,
     machine::Session,
     sandbox::{Sandbox, SandboxSpec},
@@ -132,7 +133,9 @@ pub(crate) struct Installable {
 #[derive(Clone)]
 pub(crate) struct Job<'a> {
     pub spec: Arc<RunSpec>,
+    /// A question has a blank one.
     pub task: Task,
+    pub grading: Depth,
     pub workspace: Arc<Tree>,
     pub scaffold: Arc<Tree>,
     pub hidden: Arc<Tree>,
@@ -201,7 +204,7 @@ impl Job<'_> {
     pub fn agent_env(&self, sandbox: &Sandbox) -> Vec<(String, String)> {
         let mut env = self.env(sandbox);
         env.extend(self.task.agent.env.clone());
-        if self.spec.purpose == Purpose::Rehearse {
+        if self.grading == Depth::Nothing {
             env.push((SKILLS_FOLDER_VARIABLE.to_owned(), sandbox.skills()));
             // With no network, each `npx` would otherwise keep trying for over a minute.
             env.push(("npm_config_fetch_retries".to_owned(), "0".to_owned()));
@@ -340,7 +343,14 @@ impl JobCache {
             Ok(spec)
         };
         let spec: Arc<RunSpec> = self.fetch(&self.specs, &digest, read_spec).await?;
-        let (arm, task) = spec.locate(trial).context("the trial is not in its run")?;
+        let kind = spec.job(trial).context("the trial is not in its run")?;
+        let blank = (Arm::baseline(), Task::default());
+        let (arm, task) = spec.locate(trial).unwrap_or((&blank.0, &blank.1));
+        let (stored, provider) = match kind {
+            JobKind::Regrade(stored) => (Some(stored.clone()), &Provider::None),
+            JobKind::Ask(Question::Ready { provider, .. }) => (None, provider),
+            _ => (None, &spec.provider),
+        };
 
         let mut skills = Vec::new();
         for skill in arm.skills_for(&task.id) {
@@ -349,9 +359,7 @@ impl JobCache {
                 files: self.tree(&skill.bundle).await?,
             });
         }
-        let stored = spec
-            .stored_result(trial)
-            .map(|stored| stored.evidence.clone());
+
         for digest in stored.iter().flat_map(|evidence| evidence.files.digests()) {
             self.blobs.download(digest).await?;
         }
@@ -410,14 +418,8 @@ impl JobCache {
             rivals: spec.rivals(arm, task).into_iter().cloned().collect(),
             sandbox: sandbox_with(&spec.agent.kind),
             model_client_sandbox: sandbox_with(&AgentKind::ClaudeCode),
-            upstream: upstream(
-                if stored.is_some() {
-                    &Provider::None
-                } else {
-                    &spec.provider
-                },
-                config,
-            )?,
+            upstream: upstream(provider, config)?,
+            grading: Depth::of(kind),
             judge_upstream: upstream_of(&spec.judge)?,
             customer_upstream: upstream_of(&spec.customer)?,
             variables: spec

@@ -9,7 +9,7 @@ use std::{
 
 use futures::FutureExt;
 use skilltrial_bundle::{BlobStore, RESERVE_BYTES, free_bytes};
-use skilltrial_domain::{Evidence, Fault, FaultKind, Offer, Outcome, format};
+use skilltrial_domain::{Evidence, Fault, FaultKind, Offer, Outcome, TrialId, format};
 use skilltrial_proto::{
     BlobTransfer, KEEPALIVE, Link, RECONNECT_PAUSE, explain, is_transient, to_document,
     v1::{Attempt, Grant, HeartbeatRequest, LeaseReport, LeaseRequest, LeaseResponse},
@@ -22,11 +22,15 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
+use tracing::{
+    Instrument,
+    field::{Empty, debug},
+};
 
 use crate::{
-    WorkerConfig, attempt,
+    WorkerConfig,
     job::{Control, Job, JobCache},
-    lock,
+    jobs, lock,
     outbox::{Outbox, PendingResult},
     pulse::Pulse,
     sandbox::Sandboxes,
@@ -153,7 +157,10 @@ impl Worker {
                 () = self.shutdown.cancelled() => break,
             };
             match leased.map(tonic::Response::into_inner) {
-                Ok(lease) => self.work_on(lease, &mut removals).await,
+                Ok(lease) => {
+                    let span = log_span(&lease);
+                    self.work_on(lease, &mut removals).instrument(span).await;
+                }
                 // The heartbeat says so, once.
                 Err(_) => sleep(RECONNECT_PAUSE).await,
             }
@@ -192,7 +199,7 @@ impl Worker {
                 .run_until_cancelled(self.fetch(&spec, &attempt, &control))
                 .await
             {
-                Some(Ok(job)) => self.run(&job, &sandboxes).await,
+                Some(Ok(job)) => self.run(&job, attempt.trial(), &sandboxes).await,
                 Some(Err(error)) => only(fault(format!("the job could not be fetched: {error:#}"))),
                 None => only(Outcome::Unfinished),
             }
@@ -202,6 +209,7 @@ impl Worker {
             evidence.unwrap_or_else(|_| only(fault("the worker panicked".to_owned())));
 
         span.set("skilltrial.outcome", evidence.outcome.name());
+        tracing::debug!(outcome = evidence.outcome.name(), spent = %control.spent(), "the attempt has ended");
         if let Outcome::Fault(fault) = &evidence.outcome {
             span.fail(format!("{:?}", fault.kind));
             tracing::info!(
@@ -250,9 +258,21 @@ impl Worker {
         }
     }
 
-    async fn run(&self, job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
+    async fn run(&self, job: &Job<'_>, trial: TrialId, sandboxes: &Sandboxes<'_>) -> Evidence {
+        let Some((arm, kind)) = job
+            .spec
+            .arms
+            .get(trial.arm as usize)
+            .zip(job.spec.job(trial))
+        else {
+            return only(fault("the trial is not in its run".to_owned()));
+        };
+        let span = tracing::Span::current();
+        span.record("arm", debug(&arm.id))
+            .record("task", debug(&job.task.id));
+        tracing::debug!(purpose = ?job.spec.purpose, "the job is fetched");
         let before = self.pulse.frozen();
-        let mut evidence = attempt::run(job, sandboxes).await;
+        let mut evidence = jobs::run(kind, job, sandboxes).await;
         let frozen = self.pulse.frozen() - before;
         // Whatever the outcome, so that the rule favours neither arm.
         if frozen > LONGEST_FREEZE.min(job.time_limit() / 10) {
@@ -338,6 +358,20 @@ impl Worker {
             }
         }
     }
+}
+
+/// What each line of an attempt's log begins with. The arm and task are known once it is fetched.
+fn log_span(lease: &LeaseResponse) -> tracing::Span {
+    let Some(attempt) = &lease.attempt else {
+        return tracing::Span::none();
+    };
+    tracing::debug_span!(
+        "attempt",
+        arm = Empty,
+        task = Empty,
+        trial = attempt.round,
+        number = attempt.number
+    )
 }
 
 fn fault(message: String) -> Outcome {

@@ -9,6 +9,7 @@ mod gateway;
 mod grade;
 pub mod guest;
 mod job;
+mod jobs;
 mod leases;
 mod machine;
 mod mocks;

@@ -30,7 +30,7 @@ mod process {
 
 mod docker {
     async fn set_up() -> Option<(super::Docker, super::SandboxSpec)> {
-        let image = crate::needs::docker().then(skilltrial_client::default_image)?;
+        let image = crate::needs::docker().then(skilltrial_client::internal::default_image)?;
         Some((
             super::Docker::connect().await.unwrap(),
             super::spec(Some(image)),
@@ -83,7 +83,7 @@ async fn a_container_is_gone_once_destroyed_whether_or_not_its_guest_can_end() {
         return;
     }
     let docker = Docker::connect().await.unwrap();
-    let image = skilltrial_client::default_image();
+    let image = skilltrial_client::internal::default_image();
     let spec = SandboxSpec {
         run_id: Project::new().run_id(),
         ..spec(Some(image))

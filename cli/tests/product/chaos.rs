@@ -27,7 +27,7 @@ impl Cluster<'_> {
             env!("CARGO_BIN_EXE_skilltrial")
         );
         let name = self.name(service);
-        let image = skilltrial_client::default_image();
+        let image = skilltrial_client::internal::default_image();
         let token = format!("--env=SKILLTRIAL_TOKEN={TOKEN}");
         let common = [
             "run",

@@ -170,7 +170,7 @@ fn a_resume_removes_a_container_that_was_created_and_never_started() {
             "create",
             &labels[0],
             &labels[1],
-            &skilltrial_client::default_image(),
+            &skilltrial_client::internal::default_image(),
         ])[..12]
             .to_owned()
     };

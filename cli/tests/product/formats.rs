@@ -26,7 +26,7 @@ fn grades_of(graders: &Value, pass: &str) -> BTreeMap<String, Value> {
 fn real_grades(fixtures: &str, claude: &str) -> Grades {
     let project = Project::new();
     let image = format!("skilltrial-test:{}", project.run_id());
-    let container = docker_says(&["create", &skilltrial_client::default_image()]);
+    let container = docker_says(&["create", &skilltrial_client::internal::default_image()]);
     docker_says(&[
         "cp",
         "--follow-link",

@@ -20,7 +20,7 @@ fn benchmark() -> Project {
             "task.toml",
             &format!(
                 "[environment]\nworkdir = \"/app\"\ndocker_image = \"{}\"\n",
-                skilltrial_client::default_image()
+                skilltrial_client::internal::default_image()
             ),
         );
         write("instruction.md", &format!("Answer {task}.\n"));

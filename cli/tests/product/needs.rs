@@ -15,7 +15,8 @@ const CLAUDE: &str = "SKILLTRIAL_TEST_CLAUDE";
 
 /// Whether Docker runs and has the default image. Tests never fetch one.
 pub fn docker() -> bool {
-    static READY: LazyLock<bool> = LazyLock::new(|| has_image(&skilltrial_client::default_image()));
+    static READY: LazyLock<bool> =
+        LazyLock::new(|| has_image(&skilltrial_client::internal::default_image()));
     *READY || skip("Docker with the sandbox image, which `skilltrial demo` builds")
 }
 
@@ -25,7 +26,7 @@ pub fn base_image() -> bool {
     let tag = || {
         drop(docker_says(&[
             "tag",
-            &skilltrial_client::default_image(),
+            &skilltrial_client::internal::default_image(),
             "skilltrial-test-base",
         ]))
     };
@@ -41,8 +42,9 @@ pub fn registry() -> bool {
 }
 
 pub fn go_image() -> bool {
-    has_image(&skilltrial_client::full_image_name("skilltrial-sandbox-go"))
-        || skip("Docker with the Go image, which `skilltrial validate --suite go` builds")
+    has_image(&skilltrial_client::internal::full_image_name(
+        "skilltrial-sandbox-go",
+    )) || skip("Docker with the Go image, which `skilltrial validate --suite go` builds")
 }
 
 fn has_image(name: &str) -> bool {

@@ -301,7 +301,7 @@ fn a_full_disk_stops_the_run_and_it_resumes_when_there_is_room() {
                 "--volume={}:/usr/local/bin/skilltrial:ro",
                 env!("CARGO_BIN_EXE_skilltrial")
             ),
-            &skilltrial_client::default_image(),
+            &skilltrial_client::internal::default_image(),
             "sh",
             "-c",
             &script,

@@ -208,7 +208,7 @@ fn go() {
         &project,
         &format!(
             "--image {}",
-            skilltrial_client::full_image_name("skilltrial-sandbox-go")
+            skilltrial_client::internal::full_image_name("skilltrial-sandbox-go")
         ),
     );
 }

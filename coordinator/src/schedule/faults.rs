@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use skilltrial_domain::{Ending, Evidence, Fault, FaultKind, Outcome, Purpose, TrialResult, Usd};
+use skilltrial_domain::{Ending, Evidence, Fault, FaultKind, Outcome, TrialResult, Usd};
 
 use super::Schedule;
 
@@ -126,7 +126,7 @@ impl Schedule {
             self.stop(Ending::Aborted(format!("the judge is refused: {fault}")));
         }
         self.pace.adjust(
-            evidence.agent.throttled && !self.purpose.uses_stored_evidence(),
+            evidence.agent.throttled && !self.is_regrade,
             self.leases.len() + 1,
         );
         let fault = match &evidence.outcome {
@@ -139,10 +139,7 @@ impl Schedule {
             Outcome::Fault(fault) => fault,
         };
         // A stored trial that can't be graded again is carried over, with whatever fault it had.
-        if self.purpose.uses_stored_evidence()
-            && !evidence.can_be_regraded()
-            && fault.kind != FaultKind::Worker
-        {
+        if self.is_regrade && !evidence.can_be_regraded() && fault.kind != FaultKind::Worker {
             return None;
         }
         let asked_for = Duration::from_secs(fault.retry_after_sec.unwrap_or(0));
@@ -181,9 +178,7 @@ impl Schedule {
             // Running the agent again would buy it another chance.
             FaultKind::Ungraded => return None,
             // What loads is the very thing that a rehearsal is there to find out.
-            FaultKind::SkillNotLoaded | FaultKind::UncleanBaseline
-                if self.purpose == Purpose::Rehearse =>
-            {
+            FaultKind::SkillNotLoaded | FaultKind::UncleanBaseline if self.is_rehearsal => {
                 return None;
             }
             _ => {}

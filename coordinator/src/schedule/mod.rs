@@ -80,7 +80,8 @@ struct Lease {
 }
 
 pub(crate) struct Schedule {
-    purpose: Purpose,
+    is_regrade: bool,
+    is_rehearsal: bool,
     /// A lease that is not renewed for this long may pass to another worker.
     lease_ttl: Duration,
     max_running: u64,
@@ -125,7 +126,8 @@ impl Schedule {
             Box::new(trials.into_iter())
         };
         Self {
-            purpose: spec.purpose,
+            is_regrade: spec.is_regrade(),
+            is_rehearsal: spec.purpose == Purpose::Rehearse,
             lease_ttl,
             max_running: spec.max_running.map_or(u64::MAX, |most| most.max(1).into()),
             order,
@@ -418,7 +420,7 @@ impl Schedule {
 
     /// What an attempt cost this run. Stored evidence was paid for by the run that made it.
     fn take_in_cost(&mut self, evidence: &Evidence) -> Usd {
-        let usages = || evidence.usages(!self.purpose.uses_stored_evidence());
+        let usages = || evidence.usages(!self.is_regrade);
         self.unpriced |= usages().any(|usage| usage.unpriced);
         self.budget.unpriced_tokens += usages().map(|usage| usage.unpriced_tokens).sum::<u64>();
         self.scripted |= usages().any(|usage| usage.scripted);

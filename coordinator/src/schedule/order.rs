@@ -21,7 +21,7 @@ impl Order {
         Self {
             random: ChaCha8Rng::seed_from_u64(spec.seed),
             arms: spec.arms.len() as u32,
-            tasks: spec.tasks.len() as u32,
+            tasks: spec.round_size() as u32,
             rounds: spec.rounds,
             round: 0,
             tasks_left: Vec::new(),

@@ -32,7 +32,7 @@ impl State {
             }
             None => {}
         }
-        let is_check = spec.purpose.is_check();
+        let is_check = spec.is_check();
         let submitted = Change::Submitted {
             run_id: spec.id.clone(),
             spec: digest,

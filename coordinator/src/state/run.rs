@@ -64,7 +64,7 @@ impl Run {
             last_turn: 0,
             has_lapsed_lease: false,
             submitted_ms: stored.submitted_ms,
-            last_watched: spec.purpose.is_check().then_some(now),
+            last_watched: spec.is_check().then_some(now),
             needs: Needs::of(spec),
             waiting: None,
             committed: stored.standing,

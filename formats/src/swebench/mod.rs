@@ -38,7 +38,7 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
         {
             break;
         }
-        let here = |Problem { cause, remedy }| {
+        let here = |Problem { cause, remedy, .. }| {
             Problem::at(path, format!("line {number}: {cause}"), remedy)
         };
         let Some(row) = row_of(&line).map_err(here)? else {

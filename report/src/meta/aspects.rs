@@ -1,13 +1,15 @@
-//! A run's set-up in words, and which parts of it must be equal for which use.
+//! All that a run pinned, in words: its set-up, its design and its circumstances.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
-use skilltrial_domain::{Digest, text::counted};
+use skilltrial_domain::{Digest, Field, Use, images_in_words, text::counted};
 
-use super::{Meta, PinnedSkill, hash_of};
+use super::{Meta, PinnedSkill};
 use crate::figures::{self, NO_FIGURE};
+
+/// The label of the aspect that stands for all of a run's tasks.
+const SUITE: &str = "Suite";
 
 /// When two runs must agree in an aspect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -25,10 +27,40 @@ pub(crate) enum Bearing {
     Occasion,
 }
 
+impl Bearing {
+    fn of(field: &Field) -> Self {
+        if field.is_observed() {
+            Self::Observed
+        } else if field.matters_for(Use::Rank) {
+            Self::Condition
+        } else {
+            Self::Design
+        }
+    }
+}
+
 pub(crate) struct Aspect {
     pub label: String,
     pub value: String,
     pub bearing: Bearing,
+}
+
+/// The aspects that have a value.
+#[derive(Default)]
+struct Aspects(Vec<Aspect>);
+
+impl Aspects {
+    fn add(&mut self, bearing: Bearing, label: &str, value: impl Into<Option<String>>) {
+        if let Some(value) = value.into()
+            && !value.is_empty()
+        {
+            self.0.push(Aspect {
+                label: label.to_owned(),
+                value,
+                bearing,
+            });
+        }
+    }
 }
 
 /// An aspect in which two runs differ.
@@ -40,145 +72,93 @@ pub(crate) struct Difference {
     pub b: String,
 }
 
-const LIMITS: [(&str, &str); 10] = [
-    ("timeoutSec", "Time limit, seconds"),
-    ("maxBudgetUsd", "Budget of a trial, dollars"),
-    ("maxTurns", "Most turns"),
-    ("backgroundWaitSec", "Background wait, seconds"),
-    ("memoryMb", "Memory, MiB"),
-    ("cpus", "Processors"),
-    ("maxProcesses", "Most processes"),
-    ("network", "Network"),
-    ("allowedHosts", "Allowed hosts"),
-    ("allowedVariables", "Allowed variables"),
-];
-
 impl Meta {
     /// Those that it has a value for.
     pub(crate) fn aspects(&self) -> Vec<Aspect> {
-        use Bearing::*;
-        let mut aspects = Vec::new();
-        let mut add = |bearing, label: &str, value: Option<String>| {
-            let value = value.filter(|value| !value.is_empty());
-            aspects.extend(value.map(|value| Aspect {
-                label: label.to_owned(),
-                value,
-                bearing,
-            }));
-        };
-        let yes = |holds: bool| holds.then(|| "yes".to_owned());
-        add(Condition, "Agent", Some(self.agent.clone()));
-        add(Observed, "Agent's version", self.agent_version.clone());
-        add(Design, "Agent's executable", short(&self.agent_hash));
-        add(Condition, "Agent's command", self.agent_command.clone());
-        add(
-            Condition,
-            "Agent's arguments",
-            Some(self.agent_args.join(" ")),
-        );
-        add(Design, "Model asked for", self.asked_model.clone());
-        add(Observed, "Model", self.model.clone());
-        add(Observed, "Scripted", yes(self.scripted));
-        add(Condition, "Provider", self.provider.clone());
-        add(Condition, "Provider's address", self.base_url.clone());
-        add(Condition, "Script", short(&self.script_hash));
-        add(Condition, "Unmetered", yes(self.unmetered));
-        add(Design, "Subscription", yes(self.subscription));
-        add(Condition, "Judge", Some(self.judge.clone()));
-        add(Condition, "Judge's address", self.judge_base_url.clone());
-        add(Condition, "Customer's model", self.customer.clone());
-        add(Design, "Arms", Some(self.arms.join(", ")));
+        let mut aspects = Aspects::default();
+        for (field, value) in self.setup().values() {
+            aspects.add(Bearing::of(&field), &field.label(), value);
+        }
+        self.add_design(&mut aspects);
+        self.add_circumstances(&mut aspects);
+        aspects.0
+    }
+
+    /// Every aspect in which `other` is not like this run.
+    pub(crate) fn differences(&self, other: &Self) -> Vec<Difference> {
+        differences(&self.aspects(), &other.aspects())
+    }
+
+    /// The first difference in which trials there are, or in how they are counted.
+    pub(super) fn difference_in_design(&self, other: &Self) -> Option<Difference> {
+        let mut ours = Aspects::default();
+        self.add_design(&mut ours);
+        let mut theirs = Aspects::default();
+        other.add_design(&mut theirs);
+        differences(&ours.0, &theirs.0).into_iter().next()
+    }
+
+    fn add_design(&self, aspects: &mut Aspects) {
+        aspects.add(Bearing::Design, "Arms", self.arms.join(", "));
         for (arm, skills) in self.skills_by_arm() {
-            add(Design, &format!("Skill {arm}"), Some(content_of(&skills)));
-            add(
-                Circumstance,
-                &format!("Source of {arm}"),
-                Some(list(skills.iter().filter_map(source))),
+            aspects.add(
+                Bearing::Design,
+                &format!("Skill {arm}"),
+                content_of(&skills),
             );
         }
-        add(Condition, "Suite", Some(self.suite()));
-        add(
-            Design,
+        aspects.add(Bearing::Condition, SUITE, self.suite());
+        aspects.add(
+            Bearing::Design,
             "Trials of each arm on each task",
-            Some(self.trials.to_string()),
+            self.trials.to_string(),
         );
-        add(
-            Design,
-            "Margin",
-            self.margin
-                .map(|it| figures::level(it).replace('%', " points")),
-        );
-        for (key, label) in LIMITS {
-            add(Condition, label, words(&self.limits[key]));
+        let margin = self
+            .margin
+            .map(|margin| figures::level(margin).replace('%', " points"));
+        aspects.add(Bearing::Design, "Margin", margin);
+        if self.regrade_of.is_some() {
+            aspects.add(Bearing::Design, "Graded again", "yes".to_owned());
         }
-        add(Condition, "No isolation", yes(!self.isolate));
-        add(Condition, "Open network", yes(self.open_network));
-        add(Condition, "Images", Some(few(self.image_names())));
+    }
+
+    fn add_circumstances(&self, aspects: &mut Aspects) {
+        use Bearing::{Circumstance, Occasion};
+        for (arm, skills) in self.skills_by_arm() {
+            aspects.add(
+                Circumstance,
+                &format!("Source of {arm}"),
+                list(skills.iter().filter_map(source)),
+            );
+        }
         let ids = self
             .images
             .values()
             .chain(self.images_used.values().flatten());
-        add(
+        aspects.add(
             Circumstance,
             "Builds of the images",
-            Some(few(ids.cloned().collect())),
+            images_in_words(&ids.cloned().collect()),
         );
-        add(Design, "Sandbox", Some(self.sandbox.clone()));
-        add(
-            Circumstance,
-            "Architecture",
-            Some(self.architecture.clone()),
-        );
-        add(Circumstance, "Docker", self.docker_version.clone());
-        add(Design, "skilltrial", Some(self.skilltrial.clone()));
-        add(
-            Occasion,
-            "Seed",
-            self.merged_from.is_empty().then(|| self.seed.to_string()),
-        );
-        add(
+        aspects.add(Circumstance, "Architecture", self.architecture.clone());
+        aspects.add(Circumstance, "Docker", self.docker_version.clone());
+        aspects.add(
             Circumstance,
             "Shard",
             self.shard.map(|shard| shard.to_string()),
         );
-        add(
-            Occasion,
-            "Merged from",
-            Some(list(self.merged_from.iter().cloned())),
-        );
-        add(Design, "Graded again", yes(self.regrade_of.is_some()));
-        add(Occasion, "Started", Some(self.started_at.clone()));
-        add(Occasion, "Ended", self.finished_at.clone());
+        if self.merged_from.is_empty() {
+            aspects.add(Occasion, "Seed", self.seed.to_string());
+        }
+        aspects.add(Occasion, "Merged from", self.merged_from.join(", "));
+        aspects.add(Occasion, "Started", self.started_at.clone());
+        aspects.add(Occasion, "Ended", self.finished_at.clone());
         let spend = if self.regrade_of.is_some() {
             "Spent on grading again"
         } else {
             "Spent in all"
         };
-        add(Occasion, spend, self.whole_spend().map(figures::dollars));
-        aspects
-    }
-
-    /// Every aspect in which `other` is not like this run.
-    pub(crate) fn differences(&self, other: &Self) -> Vec<Difference> {
-        let ours = self.aspects();
-        let theirs = other.aspects();
-        let values = [&ours, &theirs]
-            .map(|aspects| BTreeMap::from_iter(aspects.iter().map(|it| (&*it.label, &*it.value))));
-        let only_theirs = theirs
-            .iter()
-            .filter(|it| !values[0].contains_key(&*it.label));
-        let compare = |Aspect { label, bearing, .. }: &Aspect| {
-            let [a, b] = values
-                .each_ref()
-                .map(|it| it.get(&**label).unwrap_or(&NO_FIGURE).to_string());
-            (a != b).then(|| Difference {
-                aspect: label.clone(),
-                bearing: *bearing,
-                a,
-                b,
-            })
-        };
-        ours.iter().chain(only_theirs).filter_map(compare).collect()
+        aspects.add(Occasion, spend, self.whole_spend().map(figures::dollars));
     }
 
     /// Its size and a hash of its tasks, in whatever order they were named.
@@ -187,7 +167,7 @@ impl Meta {
         format!(
             "{} ({})",
             counted(tasks.len(), "task"),
-            hash_of(&tasks).short()
+            Digest::of_json(&tasks).short()
         )
     }
 
@@ -205,20 +185,6 @@ impl Meta {
             .for_each(|skill| arms.entry(skill.arm()).or_default().push(skill));
         arms
     }
-
-    /// Each machine builds its own images, so only their names can be the same.
-    fn image_names(&self) -> BTreeSet<String> {
-        if self.coordinator.is_none() {
-            return self.images.keys().cloned().collect();
-        }
-        let named = self.tasks.iter().filter_map(|task| task.image.as_ref());
-        let used = self.images_used.keys().filter(|name| *name != "default");
-        named
-            .chain(used)
-            .chain(&self.default_image)
-            .cloned()
-            .collect()
-    }
 }
 
 /// The kinds and the hash of an arm's skills.
@@ -231,7 +197,11 @@ fn content_of(skills: &[&PinnedSkill]) -> String {
         ),
         _ => {
             let all = Vec::from_iter(skills.iter().map(|it| (&it.id, it.install, &it.hash)));
-            format!("{}, {}", counted(all.len(), "skill"), hash_of(&all).short())
+            format!(
+                "{}, {}",
+                counted(all.len(), "skill"),
+                Digest::of_json(&all).short()
+            )
         }
     }
 }
@@ -253,19 +223,31 @@ fn list(items: impl Iterator<Item = String>) -> String {
     Vec::from_iter(items).join(", ")
 }
 
-/// A suite may have an image for each task.
-fn few(images: BTreeSet<String>) -> String {
-    match images.len() {
-        ..=3 => list(images.into_iter()),
-        count => format!("{count} images ({})", hash_of(&images).short()),
+fn differences(ours: &[Aspect], theirs: &[Aspect]) -> Vec<Difference> {
+    let our_values = by_label(ours);
+    let their_values = by_label(theirs);
+    let only_theirs = theirs
+        .iter()
+        .filter(|aspect| !our_values.contains_key(&*aspect.label));
+    let mut differences = Vec::new();
+    for Aspect { label, bearing, .. } in ours.iter().chain(only_theirs) {
+        let a = our_values.get(&**label).unwrap_or(&NO_FIGURE);
+        let b = their_values.get(&**label).unwrap_or(&NO_FIGURE);
+        if a != b {
+            differences.push(Difference {
+                aspect: label.clone(),
+                bearing: *bearing,
+                a: a.to_string(),
+                b: b.to_string(),
+            });
+        }
     }
+    differences
 }
 
-fn words(value: &Value) -> Option<String> {
-    match value {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        Value::Array(items) => Some(list(items.iter().filter_map(words))),
-        other => Some(other.to_string()),
-    }
+fn by_label(aspects: &[Aspect]) -> BTreeMap<&str, &str> {
+    aspects
+        .iter()
+        .map(|aspect| (&*aspect.label, &*aspect.value))
+        .collect()
 }

@@ -2,6 +2,7 @@
 
 mod aspects;
 mod pins;
+mod setup;
 mod shards;
 
 use std::{
@@ -11,10 +12,8 @@ use std::{
 };
 
 pub(crate) use aspects::{Bearing, Difference};
-pub use pins::{PinnedSkill, PinnedTask};
+pub use pins::{PinnedLimits, PinnedSkill, PinnedTask};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     AgentKind, Caveat, Digest, Ending, PROCESS_SANDBOX, Platform, PriceTable, Progress, Provider,
     RunSpec, Shard, TrialResult, Usd, format,
@@ -37,6 +36,8 @@ pub struct Meta {
     pub scripted: bool,
     pub agent: String,
     pub agent_version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_agent_version: Option<String>,
     pub agent_hash: Option<Digest>,
     pub agent_command: Option<String>,
     pub agent_args: Vec<String>,
@@ -49,7 +50,11 @@ pub struct Meta {
     pub script_hash: Option<Digest>,
     pub judge: String,
     pub judge_base_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge_script_hash: Option<Digest>,
     pub customer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub customer_script_hash: Option<Digest>,
     pub regrade_of: Option<String>,
     pub sandbox: String,
     pub isolate: bool,
@@ -69,7 +74,7 @@ pub struct Meta {
     pub merged_from: Vec<String>,
     pub concurrency: usize,
     pub seed: u64,
-    pub limits: Value,
+    pub limits: PinnedLimits,
     pub prices: PriceTable,
     pub arms: Vec<String>,
     pub skills: Vec<PinnedSkill>,
@@ -92,7 +97,6 @@ pub struct Meta {
 impl Meta {
     /// All that a spec tells before any worker has seen it.
     pub fn of(spec: &RunSpec) -> Self {
-        let limits = &spec.limits;
         Self {
             format_version: format::META,
             run_id: spec.id.clone(),
@@ -108,10 +112,16 @@ impl Meta {
             asked_model: spec.agent.model.clone(),
             unmetered: spec.is_unmetered(),
             provider: spec.provider.name().map(str::to_owned),
-            script_hash: match &spec.provider {
-                Provider::Scripted(script) => Some(hash_of(script)),
-                _ => None,
-            },
+            script_hash: script_hash(&spec.provider),
+            judge_script_hash: spec
+                .judge
+                .as_ref()
+                .and_then(|judge| script_hash(&judge.provider)),
+            customer_script_hash: spec
+                .customer
+                .as_ref()
+                .and_then(|customer| script_hash(&customer.provider)),
+            asked_agent_version: spec.agent.version.clone(),
             judge: spec
                 .judge
                 .as_ref()
@@ -121,23 +131,11 @@ impl Meta {
             margin: Some(spec.margin),
             shard: spec.shard,
             seed: spec.seed,
-            limits: json!({
-                "timeoutSec": limits.timeout_sec,
-                "maxBudgetUsd": limits.budget.map(Usd::dollars),
-                "maxRunUsd": spec.max_spend.map(Usd::dollars),
-                "backgroundWaitSec": limits.background_wait_sec,
-                "maxTurns": limits.turns,
-                "memoryMb": limits.memory_mb,
-                "cpus": limits.cpus,
-                "maxProcesses": limits.processes,
-                "network": limits.network,
-                "allowedHosts": limits.allowed_hosts,
-                "allowedVariables": limits.allowed_variables,
-            }),
+            limits: PinnedLimits::of(&spec.limits, spec.max_spend),
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
             skills: spec.arms.iter().flat_map(PinnedSkill::all_of).collect(),
             tasks: spec.tasks.iter().map(PinnedTask::of).collect(),
-            spec_hash: Some(hash_of(spec)),
+            spec_hash: Some(Digest::of_json(spec)),
             caveats: spec.caveats.clone(),
             started_at: now(),
             trials_planned: spec.trial_count(),
@@ -150,7 +148,7 @@ impl Meta {
     /// Takes in what the run's trials run on. A regraded run keeps its agent's.
     pub fn note_platform(&mut self, spec: &RunSpec, platform: &Platform) {
         let address = |provider: &Provider| platform.providers.get(provider.name()?).cloned();
-        if !spec.purpose.uses_stored_evidence() {
+        if !spec.is_regrade() {
             self.agent_hash = platform.agents.get(spec.agent.kind.name()).cloned();
             self.base_url = address(&spec.provider);
             self.subscription = platform.subscription;
@@ -192,6 +190,7 @@ impl Meta {
             subscription: self.subscription,
             unmetered: self.unmetered,
             customer: self.customer,
+            customer_script_hash: self.customer_script_hash,
             generation: self.generation.map(GenerationCost::paid_earlier),
             isolate: self.isolate && new.isolate,
             open_network: self.open_network || new.open_network,
@@ -246,12 +245,7 @@ impl Meta {
             self.started_at = submitted;
         }
         self.lost_attempts = progress.lost;
-        if let Some(limits) = self.limits.as_object_mut() {
-            limits.insert(
-                "maxRunUsd".to_owned(),
-                json!(progress.cap.map(Usd::dollars)),
-            );
-        }
+        self.limits.max_run_usd = progress.cap.map(Usd::dollars);
         self.ending.clone_from(&progress.ending);
         self.trials_finished = progress.finished;
         if self.regrade_of.is_none() {
@@ -284,6 +278,9 @@ impl Meta {
     }
 }
 
-fn hash_of(value: &impl Serialize) -> Digest {
-    digest_of(&serde_json::to_vec(value).expect("our documents have string keys"))
+fn script_hash(provider: &Provider) -> Option<Digest> {
+    match provider {
+        Provider::Scripted(script) => Some(Digest::of_json(script)),
+        Provider::None | Provider::Named(_) => None,
+    }
 }

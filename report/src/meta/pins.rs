@@ -1,9 +1,10 @@
-//! The skills and tasks in `meta.json`.
+//! The skills, tasks and limits in `meta.json`.
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{Arm, Digest, SkillKind, Task, TaskKind};
-
-use super::hash_of;
+use skilltrial_domain::{
+    Arm, Digest, HostRule, Limits, NetworkCap, SkillKind, Task, TaskKind, Usd,
+};
+use std::collections::BTreeSet;
 
 /// One skill of one arm.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -79,8 +80,8 @@ impl PinnedTask {
         Self {
             id: task.id.clone(),
             kind: task.kind,
-            hash: Some(hash_of(task)),
-            content_hash: Some(hash_of(&Task {
+            hash: Some(Digest::of_json(task)),
+            content_hash: Some(Digest::of_json(&Task {
                 without: task.without.clone(),
                 ..task.as_read()
             })),
@@ -90,5 +91,61 @@ impl PinnedTask {
 
     pub(crate) fn content(&self) -> Option<&Digest> {
         self.content_hash.as_ref().or(self.hash.as_ref())
+    }
+}
+
+/// What a trial could use, under the names of the flags, and the run's cap.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PinnedLimits {
+    timeout_sec: u64,
+    max_budget_usd: Option<f64>,
+    pub(super) max_run_usd: Option<f64>,
+    background_wait_sec: u64,
+    max_turns: Option<u32>,
+    memory_mb: u32,
+    cpus: f64,
+    max_processes: u32,
+    network: NetworkCap,
+    allowed_hosts: Vec<HostRule>,
+    allowed_variables: BTreeSet<String>,
+}
+
+impl Default for PinnedLimits {
+    fn default() -> Self {
+        Self::of(&Limits::default(), None)
+    }
+}
+
+impl PinnedLimits {
+    pub(super) fn of(limits: &Limits, cap: Option<Usd>) -> Self {
+        Self {
+            timeout_sec: limits.timeout_sec,
+            max_budget_usd: limits.budget.map(Usd::dollars),
+            max_run_usd: cap.map(Usd::dollars),
+            background_wait_sec: limits.background_wait_sec,
+            max_turns: limits.turns,
+            memory_mb: limits.memory_mb,
+            cpus: limits.cpus,
+            max_processes: limits.processes,
+            network: limits.network,
+            allowed_hosts: limits.allowed_hosts.clone(),
+            allowed_variables: limits.allowed_variables.clone(),
+        }
+    }
+
+    pub(super) fn of_trial(&self) -> Limits {
+        Limits {
+            timeout_sec: self.timeout_sec,
+            background_wait_sec: self.background_wait_sec,
+            budget: self.max_budget_usd.map(Usd::from_dollars),
+            turns: self.max_turns,
+            memory_mb: self.memory_mb,
+            cpus: self.cpus,
+            processes: self.max_processes,
+            network: self.network,
+            allowed_hosts: self.allowed_hosts.clone(),
+            allowed_variables: self.allowed_variables.clone(),
+        }
     }
 }

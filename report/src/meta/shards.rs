@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use serde_json::{Value, json};
-use skilltrial_domain::{Ending, Problem, text::counted};
+use skilltrial_domain::{Digest, Ending, Problem, Use, text::counted};
 
-use super::{Bearing, Meta, hash_of};
+use super::{Difference, Meta};
+
+use crate::figures::NO_FIGURE;
 
 impl Meta {
     /// The run that these shards, each with its folder, belong to. Some may be missing.
@@ -30,7 +31,10 @@ impl Meta {
             .map(|(_, meta)| meta.run_id.clone())
             .collect();
         let name = shared_start(&merged.merged_from);
-        merged.run_id = format!("{name}-{}", &hash_of(&merged.merged_from).short()[..6]);
+        merged.run_id = format!(
+            "{name}-{}",
+            &Digest::of_json(&merged.merged_from).short()[..6]
+        );
         merged.trials_finished = rows;
         merged.trials_planned =
             ((first.arms.len() * first.tasks.len()) as u64).saturating_mul(first.trials.into());
@@ -73,12 +77,7 @@ impl Meta {
                     .extend([ours.clone(), id.clone()]);
             }
         }
-        if let Some(cap) = self.limits.get_mut("maxRunUsd") {
-            *cap = json!(sum(
-                cap.as_f64(),
-                shard.limits.get("maxRunUsd").and_then(Value::as_f64)
-            ));
-        }
+        self.limits.max_run_usd = sum(self.limits.max_run_usd, shard.limits.max_run_usd);
         self.started_at = self.started_at.clone().min(shard.started_at.clone());
         self.finished_at = self
             .finished_at
@@ -104,36 +103,43 @@ impl Meta {
         if count(self) != count(other) {
             return Some("the number of shards".to_owned());
         }
-        let mut differences = self.differences(other).into_iter();
-        let found =
-            differences.find(|it| matches!(it.bearing, Bearing::Condition | Bearing::Design));
-        let is_reordered = || {
-            self.tasks
-                .iter()
-                .zip(&other.tasks)
-                .any(|(a, b)| a.id != b.id)
-        };
-        found
-            .map(|it| format!("\"{}\": {} against {}", it.aspect, it.b, it.a))
-            .or_else(|| is_reordered().then(|| "the order of its tasks".to_owned()))
+        if let Some(change) = self.setup().conflict(&other.setup(), Use::Merge) {
+            let ours = change.before.as_deref().unwrap_or(NO_FIGURE);
+            let theirs = change.after.as_deref().unwrap_or(NO_FIGURE);
+            return Some(format!(
+                "\"{}\": {theirs} against {ours}",
+                change.field.label()
+            ));
+        }
+        if let Some(Difference { aspect, a, b, .. }) = self.difference_in_design(other) {
+            return Some(format!("\"{aspect}\": {b} against {a}"));
+        }
+        let is_reordered = self
+            .tasks
+            .iter()
+            .zip(&other.tasks)
+            .any(|(a, b)| a.id != b.id);
+        is_reordered.then(|| "the order of its tasks".to_owned())
     }
 }
 
 type Placed<'a> = (&'a Path, &'a Meta);
 
 fn by_index<'a>(shards: &[Placed<'a>]) -> Result<BTreeMap<u32, Placed<'a>>, Problem> {
-    let mut by_index = BTreeMap::new();
+    let mut by_index = BTreeMap::<u32, Placed>::new();
     for &(folder, meta) in shards {
         let Some(shard) = meta.shard else {
             let remedy = "only runs with --shard are merged; `skilltrial compare` sets two runs \
                 side by side, and `skilltrial leaderboard` many";
             return Err(Problem::at(folder, "is a whole run, and no shard", remedy));
         };
-        let (first_folder, first) = shards[0];
-        if let Some(aspect) = first.mismatch(meta) {
-            let cause = format!("differs from {} in {aspect}", first_folder.display());
-            let remedy = "merge only shards that had the same options and files";
-            return Err(Problem::at(folder, cause, remedy));
+        // With each, since two may share a price that the first one never needed.
+        for (other_folder, other) in by_index.values() {
+            if let Some(aspect) = Meta::mismatch(other, meta) {
+                let cause = format!("differs from {} in {aspect}", other_folder.display());
+                let remedy = "merge only shards that had the same options and files";
+                return Err(Problem::at(folder, cause, remedy));
+            }
         }
         if let Some((earlier, _)) = by_index.insert(shard.index(), (folder, meta)) {
             let cause = format!("is shard {shard}, and so is {}", earlier.display());

@@ -9,7 +9,7 @@ use std::{
 };
 
 use skilltrial_bundle::{FolderLock, FolderReader, Links, Node, Tree, entries_of};
-use skilltrial_client::kept_folder;
+use skilltrial_client::internal::kept_folder;
 use skilltrial_domain::{Digest, Problem, format, text::slug};
 use skilltrial_formats::{TASK_SCHEMA, read_text};
 

@@ -5,7 +5,7 @@ use std::io;
 use anyhow::anyhow;
 use serde_json::json;
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_client::{Error, SideResult};
+use skilltrial_client::{Error, internal::SideResult};
 use skilltrial_domain::{
     Outcome, Transcript,
     text::{clip, counted},

@@ -4,18 +4,17 @@ use std::{fs, path::PathBuf};
 
 use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
-use skilltrial_client::{Error, RunOptions, scratch, write_json};
+use skilltrial_client::{
+    Error, RunOptions,
+    internal::{scratch, write_json},
+};
 use skilltrial_domain::{
-    Problem, Task, format,
+    Digest, Problem, Task, format,
     text::{clip, counted},
 };
 
 use super::draft::{Draft, Form, Sheet};
-use crate::{
-    batches::{BatchRunner, hash_of},
-    hand::ConfiguredAgent,
-    task_folder,
-};
+use crate::{batches::BatchRunner, hand::ConfiguredAgent, task_folder};
 
 /// How often each fixture and solution is graded.
 const REPEATS: u32 = 3;
@@ -113,7 +112,7 @@ fn place_of(runner: &BatchRunner, draft: &Draft) -> anyhow::Result<PathBuf> {
         deliverable,
         ..
     } = &draft.sheet;
-    let key = hash_of(&(
+    let key = Digest::of_json(&(
         runner.bundles.put_tree(&draft.files)?,
         draft.form.test(),
         protected,

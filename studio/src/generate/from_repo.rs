@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use skilltrial_bundle::Tree;
-use skilltrial_client::{Error, FileChange, History};
+use skilltrial_client::{
+    Error,
+    internal::{FileChange, History},
+};
 use skilltrial_domain::{HIDDEN_FOLDER, Problem, text::clip};
 
 use super::{

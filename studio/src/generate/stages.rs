@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skilltrial_bundle::{Node, Tree, digest_of};
-use skilltrial_client::{Error, History, RunOptions};
+use skilltrial_client::{Error, RunOptions, internal::History};
 use skilltrial_domain::{Check, Grader, Problem, Target, Task, Workflow, format};
 
 use super::{
@@ -44,7 +44,7 @@ impl Stages<'_, '_> {
         // Another agent or judge may do, so this is no finished generation.
         let tested = match self.tested(analysis.domain) {
             Ok(tested) => tested,
-            Err(Problem { cause, remedy }) => {
+            Err(Problem { cause, remedy, .. }) => {
                 let obstacle = format!(
                     "{cause}; {}",
                     remedy.split(", or leave").next().unwrap_or_default()
@@ -142,7 +142,7 @@ impl Stages<'_, '_> {
         // So that the oracle is not refused for its lack.
         like.solution = Some(digest_of(b""));
         like.graders.push(Grader::default());
-        ConfiguredAgent::new(self.runner.client, &options, like)
+        ConfiguredAgent::new(&options, like)
     }
 
     fn shelve(

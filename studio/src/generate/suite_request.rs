@@ -1,8 +1,11 @@
 //! Which suites a command needs, which of them the cache has, and seeing the rest through.
 
 use skilltrial_bundle::{BlobStore, Scratch};
-use skilltrial_client::{Client, Error, History, RunOptions};
-use skilltrial_domain::{AgentKind, Problem, Skill, Task, text::clip};
+use skilltrial_client::{
+    Client, Error, RunOptions,
+    internal::{History, check_ready, open_history, read_skills},
+};
+use skilltrial_domain::{AgentKind, Digest, Problem, Skill, Task, text::clip};
 use skilltrial_report::{GenerationCost, GenerationPlan};
 
 use super::{
@@ -10,7 +13,7 @@ use super::{
     stages::Stages,
 };
 use crate::{
-    batches::{BatchRunner, hash_of, scratch_store},
+    batches::{BatchRunner, scratch_store},
     hand::ConfiguredAgent,
     prompt,
     skill_text::{SkillText, check_is_offered},
@@ -53,11 +56,10 @@ impl<'a> SuiteRequests<'a> {
         how: &'a GenerateOptions,
     ) -> Result<Self, Problem> {
         check(options, how)?;
-        let generator =
-            ConfiguredAgent::for_errands(client, options.of_generator(how.agent.as_ref())?)?;
+        let generator = ConfiguredAgent::for_errands(options.of_generator(how.agent.as_ref())?)?;
         let calibrator = how
             .calibrate
-            .then(|| ConfiguredAgent::new(client, options, Task::default()))
+            .then(|| ConfiguredAgent::new(options, Task::default()))
             .transpose()?;
         let variant = calibrator.as_ref().map_or("uncalibrated".to_owned(), |it| {
             it.identity().short().to_owned()
@@ -69,12 +71,20 @@ impl<'a> SuiteRequests<'a> {
             &options.image,
         );
         let cached_suite = |name: &str, content| {
-            CachedSuite::find(name, &hash_of(&(&settings, content)), &variant, how.refresh)
+            CachedSuite::find(
+                name,
+                &Digest::of_json(&(&settings, content)),
+                &variant,
+                how.refresh,
+            )
         };
         let ((_scratch, bundles), mut all) = (scratch_store()?, Vec::<SuiteRequest>::new());
         if let Some(repository) = &how.from_repo {
-            let history = client.history(repository, DEPTH)?;
-            let cached_suite = cached_suite("repo", hash_of(&(history.head(), &how.test_command)))?;
+            let history = open_history(client, repository, DEPTH)?;
+            let cached_suite = cached_suite(
+                "repo",
+                Digest::of_json(&(history.head(), &how.test_command)),
+            )?;
             let folder = repository.canonicalize().ok();
             let folder = folder
                 .as_ref()
@@ -88,11 +98,11 @@ impl<'a> SuiteRequests<'a> {
                 cached_suite,
             });
         } else {
-            let (arms, _) = client.read_skills(options, &bundles)?;
+            let (arms, _) = read_skills(client, options, &bundles)?;
             for arm in arms.into_iter().filter(|arm| !arm.skills.is_empty()) {
                 check_is_offered(&arm)?;
                 let content = Vec::from_iter(arm.skills.iter().map(|it| (it.kind, &it.bundle)));
-                let cached_suite = cached_suite(&arm.skills[0].id, hash_of(&content))?;
+                let cached_suite = cached_suite(&arm.skills[0].id, Digest::of_json(&content))?;
                 match all
                     .iter_mut()
                     .find(|other| other.cached_suite.folder == cached_suite.folder)
@@ -160,7 +170,7 @@ impl<'a> SuiteRequests<'a> {
         let plans = self.plans()?;
         if let Some(calibrator) = self.calibrator.as_ref().filter(|_| !plans.is_empty()) {
             // Its first trial comes only after the authors have been paid.
-            self.client.check_ready(&calibrator.options).await?;
+            check_ready(self.client, &calibrator.options).await?;
         }
         plans
             .iter()

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_bundle::{BlobStore, Node, Tree};
-use skilltrial_client::{SHARED_SET, arm_id};
+use skilltrial_client::internal::{SHARED_SET, arm_id};
 use skilltrial_domain::{
-    Artifact, MAX_TIMEOUT_SEC, Problem, TEST_SCRIPT, Task, TaskKind, Verifier,
+    Artifact, Digest, MAX_TIMEOUT_SEC, Problem, TEST_SCRIPT, Task, TaskKind, Verifier,
 };
-
-use crate::batches::hash_of;
 
 /// Where a learner leaves its skills, in its working folder.
 const SKILLS_FOLDER: &str = "learned-skills";
@@ -45,7 +43,7 @@ impl LearnOn {
             Self::FirstInstances => return first_instances(clusters),
             Self::Share(share) => {
                 let mut clusters = Vec::from_iter(clusters);
-                clusters.sort_by_cached_key(|(name, _)| hash_of(&(seed, name)));
+                clusters.sort_by_cached_key(|(name, _)| Digest::of_json(&(seed, name)));
                 clusters.truncate(((clusters.len() as f64 * share).round() as usize).max(1));
                 clusters.into_iter().flat_map(|(_, tasks)| tasks).collect()
             }

@@ -19,18 +19,23 @@ pub use rounds::Round;
 use rounds::{Class, Progress};
 use skilltrial_bundle::{BlobStore, FolderReader, Links, Node, Scratch, Tree};
 use skilltrial_client::{
-    Client, Error, LEARNING_RECORD, LearningRecord, Prepared, RunOptions, arm_id, scratch,
+    Client, Error, RunOptions,
+    internal::{
+        LEARNING_RECORD, LearningRecord, Prepared, arm_id, check_prepared, read_chosen_tasks,
+        read_skill_set, read_skill_sets, scratch,
+    },
 };
 use skilltrial_domain::{AgentKind, Arm, Digest, Problem, Skill, SkillKind, Task, format};
 use skilltrial_report::GenerationCost;
 
 use crate::{
     Studied, Studio, StudyPlan,
-    batches::{BatchRunner, hash_of, scratch_store},
+    batches::{BatchRunner, scratch_store},
     hand::ConfiguredAgent,
+    released::ReleasedKeys,
     sessions::{READING_OR_SOLVING, cents},
     stops::stopped,
-    study::folder,
+    study::folder::StudyFolder,
     task_folder::appear,
 };
 
@@ -85,7 +90,7 @@ struct LearningRun<'a> {
     teacher: ConfiguredAgent,
     references: BTreeMap<String, Vec<Skill>>,
     folder: PathBuf,
-    key: Digest,
+    place: StudyFolder,
     bundles: BlobStore,
     _scratch: Scratch,
 }
@@ -102,7 +107,7 @@ impl Studio {
             learning_run.client.note(learning_run.plan().sentence());
             learning_run.check_ready().await?;
         }
-        let _lock = folder::take(&learning_run.folder, "learn", &learning_run.key)?;
+        let _lock = learning_run.place.take()?;
         let mut runner = BatchRunner::open(
             learning_run.client,
             &learning_run.teacher,
@@ -143,7 +148,7 @@ impl<'a> LearningRun<'a> {
     ) -> Result<Self, Problem> {
         check(options, how)?;
         let (_scratch, bundles) = scratch_store()?;
-        let tasks = client.read_chosen_tasks(options, &bundles)?;
+        let tasks = read_chosen_tasks(client, options, &bundles)?;
         let courses = how
             .learn_on
             .courses(&tasks, options.seed.unwrap_or_default())?;
@@ -156,14 +161,12 @@ impl<'a> LearningRun<'a> {
             .iter()
             .map(|method| learner(client, options, method, &bundles));
         let learners = learners.collect::<Result<Vec<_>, _>>()?;
-        let tested = ConfiguredAgent::new(client, options, Task::default())?;
+        let tested = ConfiguredAgent::new(options, Task::default())?;
         let mut teacher = tested.clone();
         let mut references = BTreeMap::new();
         if how.methods.contains(&Method::TeacherFeedback) {
-            teacher = ConfiguredAgent::for_errands(
-                client,
-                options.of_generator(how.generator_agent.as_ref())?,
-            )?;
+            teacher =
+                ConfiguredAgent::for_errands(options.of_generator(how.generator_agent.as_ref())?)?;
             let roots = options
                 .tasks_dir
                 .iter()
@@ -172,7 +175,7 @@ impl<'a> LearningRun<'a> {
                 .map(|root| root.join(USUAL_REFERENCES))
                 .find(|folder| folder.is_dir());
             if let Some(folder) = how.references.clone().or(usual) {
-                references = client.read_skill_sets(&folder, &seen, &bundles)?;
+                references = read_skill_sets(client, &folder, &seen, &bundles)?;
             }
             if let Some(task) = seen
                 .iter()
@@ -181,20 +184,32 @@ impl<'a> LearningRun<'a> {
                 client.note(format!("the teacher has no reference skills for some tasks, such as {}; --reference names a folder of them", task.id));
             }
         }
-        let hands = Vec::from_iter(learners.iter().map(|(hand, aid)| (hand.identity(), aid)));
-        let key = hash_of(&(
-            (&how.methods, how.rounds, &how.learn_on),
-            &seen,
-            hands,
-            (teacher.identity(), &tested.cast.judge),
-            &references,
-            (&options.image, &options.limits),
-        ));
-        let folder = options
-            .out
-            .clone()
-            .unwrap_or_else(|| Path::new("results").join(format!("learn-{}", key.short())));
-        folder::check(&folder, &key)?;
+        let flags = (&how.methods, how.rounds, &how.learn_on);
+        let released = ReleasedKeys::new(options, |limits| {
+            let learners: Vec<_> = learners
+                .iter()
+                .map(|(learner, aid)| (learner.identity(), aid))
+                .collect();
+            let others = (teacher.identity(), &tested.cast.judge);
+            Digest::of_json(&(
+                flags,
+                &seen,
+                learners,
+                others,
+                &references,
+                (&options.image, limits),
+            ))
+        });
+        let aids: Vec<_> = learners.iter().map(|(_, aid)| aid).collect();
+        let place = StudyFolder::choose(
+            "learn",
+            "learn",
+            Digest::of_json(&(flags, &seen, aids, &references)),
+            &[("tested", &tested), ("writer", &teacher)],
+            released,
+            options,
+        )?;
+        let folder = place.path.clone();
         let unseen = tasks.len() - seen.len();
         Ok(Self {
             client,
@@ -207,7 +222,7 @@ impl<'a> LearningRun<'a> {
             teacher,
             references,
             folder,
-            key,
+            place,
             bundles,
             _scratch,
         })
@@ -280,17 +295,15 @@ impl<'a> LearningRun<'a> {
             .iter()
             .filter(|(hand, _)| checked.insert(hand.identity()))
         {
-            self.client
-                .check_prepared(prepared(sessions.clone()), &hand.options)
-                .await?;
+            check_prepared(self.client, prepared(sessions.clone()), &hand.options).await?;
         }
         if self.how.methods.contains(&Method::TeacherFeedback) {
-            self.client
-                .check_prepared(
-                    prepared(self.seen().cloned().collect()),
-                    &self.tested.options,
-                )
-                .await?;
+            check_prepared(
+                self.client,
+                prepared(self.seen().cloned().collect()),
+                &self.tested.options,
+            )
+            .await?;
             self.teacher.check_ready(self.client).await?;
         }
         Ok(())
@@ -404,7 +417,7 @@ fn learner(
             guide
                 .write_all(&folder)
                 .map_err(|error| Problem::unwritable(&folder, error))?;
-            aid = client.read_skill_set(&folder, bundles)?;
+            aid = read_skill_set(client, &folder, bundles)?;
         }
         Method::Command { script, files, .. } => {
             options.agent.kind = AgentKind::Command(script.clone());
@@ -436,10 +449,7 @@ fn learner(
         }
         _ => {}
     }
-    Ok((
-        ConfiguredAgent::new(client, &options, Task::default())?,
-        aid,
-    ))
+    Ok((ConfiguredAgent::new(&options, Task::default())?, aid))
 }
 
 fn check(options: &RunOptions, how: &LearnOptions) -> Result<(), Problem> {

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::Serialize;
 use serde_json::json;
 use skilltrial_bundle::Tree;
-use skilltrial_client::{Error, Event, SideResult};
+use skilltrial_client::{
+    Error, Event,
+    internal::{SideResult, read_skill_set},
+};
 use skilltrial_domain::{
     Arm, Outcome, Problem, Skill, Task,
     text::{clip, counted},
@@ -225,11 +228,8 @@ impl Class<'_, '_> {
         if !folder.exists() {
             appear(&files, &folder).map_err(|error| Problem::unwritable(&folder, error))?;
         }
-        let set = self
-            .runner
-            .client
-            .with_listener(|_| {})
-            .read_skill_set(&folder, &self.runner.bundles);
+        let quiet = self.runner.client.with_listener(|_| {});
+        let set = read_skill_set(&quiet, &folder, &self.runner.bundles);
         Ok(set
             .map_err(|problem| problem.cause)
             .and_then(|set| Ok((files, set.ok_or(none)?))))

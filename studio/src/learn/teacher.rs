@@ -5,7 +5,7 @@ use std::io;
 use serde::Deserialize;
 use serde_json::json;
 use skilltrial_bundle::{BlobStore, Tree};
-use skilltrial_client::SideResult;
+use skilltrial_client::internal::SideResult;
 use skilltrial_domain::{Check, Skill, Task, Transcript};
 
 use crate::{

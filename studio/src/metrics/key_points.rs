@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skilltrial_client::{arm_id, write_json};
+use skilltrial_client::internal::{arm_id, write_json};
 use skilltrial_domain::{Problem, Task, format};
 use skilltrial_formats::read_text;
 

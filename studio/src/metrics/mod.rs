@@ -18,7 +18,7 @@ use rating::{KINDS, Questions, answers};
 use serde::Serialize;
 use serde_json::json;
 use skilltrial_bundle::BlobStore;
-use skilltrial_client::{Error, FinishedRun, RunOptions, StoredRun, arm_id};
+use skilltrial_client::{Error, FinishedRun, RunOptions, StoredRun, internal::arm_id};
 use skilltrial_domain::{AgentKind, Arm, Problem, RunSpec, Task, Usd, format};
 use skilltrial_report::{GenerationCost, Row};
 
@@ -209,11 +209,7 @@ impl Studio {
         } else {
             AgentKind::Builtin
         };
-        ConfiguredAgent::for_errands(
-            &self.backstage,
-            options.of_generator(Some(&options.agent.kind))?,
-        )
-        .map(Some)
+        ConfiguredAgent::for_errands(options.of_generator(Some(&options.agent.kind))?).map(Some)
     }
 }
 

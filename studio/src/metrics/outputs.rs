@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use skilltrial_client::{arm_id, write_atomically};
+use skilltrial_client::internal::{arm_id, write_atomically};
 use skilltrial_domain::{Problem, text::counted};
 use skilltrial_report::{
     ArmSummary, Block, Dossier, Effect, GenerationCost, Headline, Summary, Verdict,

@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, io, path::PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{BlobStore, Tree};
-use skilltrial_client::{Error, write_json};
-use skilltrial_domain::{Problem, Skill, Task, format, text::counted};
+use skilltrial_client::{Error, internal::write_json};
+use skilltrial_domain::{Digest, Problem, Skill, Task, format, text::counted};
 use skilltrial_formats::read_text;
 
 use super::{columns::Readings, key_points::KeyPoints};
 use crate::{
-    batches::{BatchRunner, SessionRequest, hash_of},
+    batches::{BatchRunner, SessionRequest},
     prompt::{Prompt, abridged},
     skill_text::SkillText,
 };
@@ -113,7 +113,7 @@ pub(super) fn errand(
     if !skills.is_empty() {
         skills.add_to(&mut material)?;
     }
-    let id = hash_of(&(name, &material)).short().to_owned();
+    let id = Digest::of_json(&(name, &material)).short().to_owned();
     Ok(SessionRequest {
         id,
         prompt: Prompt {

@@ -7,7 +7,7 @@ mod tuning;
 
 pub use card::{CardRow, Gain};
 use serde::Serialize;
-use skilltrial_client::{Error, RunOptions, write_atomically};
+use skilltrial_client::{Error, RunOptions, internal::write_atomically};
 use skilltrial_domain::{Arm, Problem};
 use skilltrial_report::Comparison;
 use split::{held_out_of, split};

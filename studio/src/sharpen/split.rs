@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use skilltrial_domain::Task;
+use skilltrial_domain::{Digest, Task};
 
 use crate::{
-    batches::hash_of,
     scenarios::aim::{has_tag, section_of},
     study::Suite,
 };
@@ -39,7 +38,7 @@ fn halves(tasks: &[Task], seed: u64) -> [Vec<Task>; 2] {
             (
                 section_of(&it.tags),
                 it.should_trigger(),
-                hash_of(&(seed, &it.cluster)),
+                Digest::of_json(&(seed, &it.cluster)),
             )
         });
         let chosen = (0..)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use similar::TextDiff;
-use skilltrial_client::{Error, Event, write_json};
+use skilltrial_client::{Error, Event, internal::write_json};
 use skilltrial_domain::{Problem, format};
 use skilltrial_report::{Comparison, Estimate, Row, figures::points};
 

@@ -14,15 +14,19 @@ use std::path::{Path, PathBuf};
 
 pub use document::Section;
 pub(crate) use document::{DESCRIPTION, Document};
+use folder::StudyFolder;
 pub use judge_check::JudgeCheck;
 pub use plan::StudyPlan;
 pub(crate) use plan::Work;
 pub use score::Score;
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch};
-use skilltrial_client::{Client, Error, Prepared, RunOptions, SandboxKind, StoredRun};
+use skilltrial_client::{
+    Client, Error, RunOptions, SandboxKind, StoredRun,
+    internal::{Prepared, check_ready, read_chosen_tasks, read_task_folder, resolve_models},
+};
 use skilltrial_domain::{
-    AgentKind, Arm, Caveat, Problem, Task,
+    AgentKind, Arm, Caveat, Digest, Problem, Task,
     text::{counted, slug},
 };
 use skilltrial_formats::{SCENARIOS_FOLDER, suite_root};
@@ -32,8 +36,9 @@ use skilltrial_report::{
 pub(crate) use subject::Subject;
 
 use crate::{
-    batches::{BatchRunner, hash_of, scratch_store},
+    batches::{BatchRunner, scratch_store},
     hand::ConfiguredAgent,
+    released::ReleasedKeys,
     scenarios::{MAX_SCENARIOS, TRIGGERS},
     skill_text::check_is_offered,
     stops::stopped,
@@ -123,7 +128,7 @@ pub(crate) struct Setting<'a> {
     /// The tasks that the user named.
     pub given: Option<Suite>,
     pub folder: PathBuf,
-    key: skilltrial_domain::Digest,
+    place: StudyFolder,
     /// Holds the skill and the tasks.
     pub bundles: BlobStore,
     _scratch: Scratch,
@@ -156,35 +161,36 @@ impl<'a> Setting<'a> {
             .is_none()
             .then(|| check_is_offered(&subject.arm))
             .transpose()?;
-        let tested = ConfiguredAgent::new(client, options, Task::default())?;
+        let tested = ConfiguredAgent::new(options, Task::default())?;
         for task in given.iter().flat_map(|suite| &suite.scenarios) {
-            client.cast(&tested.options, task.clone())?;
+            resolve_models(&tested.options, task.clone())?;
         }
         let generator = match given.is_none() || command == "sharpen" {
-            true => ConfiguredAgent::for_errands(
-                client,
-                options.of_generator(how.generator_agent.as_ref())?,
-            )?,
+            true => {
+                ConfiguredAgent::for_errands(options.of_generator(how.generator_agent.as_ref())?)?
+            }
             false => tested.clone(),
         };
-        let RunOptions {
-            seed,
-            limits,
-            image,
-            ..
-        } = options;
-        let key = hash_of(&(
-            (command, own, &subject.arm, &given),
-            (&how.file, how.depth, how.scenarios),
-            (tested.identity(), &tested.cast.judge, generator.identity()),
-            (seed, limits, image),
-        ));
-        let usual = format!("{command}-{}-{}", slug(&subject.arm.id), key.short());
-        let folder = options
-            .out
-            .clone()
-            .unwrap_or_else(|| Path::new("results").join(usual));
-        folder::check(&folder, &key)?;
+        let inputs = (command, own, &subject.arm, &given);
+        let flags = (&how.file, how.depth, how.scenarios);
+        let released = ReleasedKeys::new(options, |limits| {
+            let agents = (tested.identity(), &tested.cast.judge, generator.identity());
+            Digest::of_json(&(
+                inputs,
+                flags,
+                agents,
+                (options.seed, limits, &options.image),
+            ))
+        });
+        let place = StudyFolder::choose(
+            command,
+            &format!("{command}-{}", slug(&subject.arm.id)),
+            Digest::of_json(&(inputs, flags, options.seed)),
+            &[("tested", &tested), ("writer", &generator)],
+            released,
+            options,
+        )?;
+        let folder = place.path.clone();
         Ok(Self {
             command,
             client,
@@ -195,7 +201,7 @@ impl<'a> Setting<'a> {
             generator,
             given,
             folder,
-            key,
+            place,
             bundles,
             _scratch,
         })
@@ -216,7 +222,7 @@ impl<'a> Setting<'a> {
         } else {
             self.check_ready(plan).await?;
         }
-        let _lock = folder::take(&self.folder, self.command, &self.key)?;
+        let _lock = self.place.take()?;
         let cost = GenerationCost::default();
         let mut runner = BatchRunner::open(self.client, &self.generator, &self.folder, cost)?;
         runner.count_earlier_batches();
@@ -240,7 +246,7 @@ impl<'a> Setting<'a> {
             let mut options = self.options.clone();
             options.out = None;
             options.run_id = None;
-            self.client.check_ready(&options).await?;
+            check_ready(self.client, &options).await?;
         }
         if plan.sessions[1] > 0 {
             self.generator.check_ready(self.client).await?;
@@ -251,7 +257,7 @@ impl<'a> Setting<'a> {
     /// The scenarios that it has written, with any edits.
     pub fn read_written(&self) -> Result<Suite, Problem> {
         let folder = self.folder.join(SCENARIOS_FOLDER);
-        let scenarios = self.client.read_tasks(&folder, &self.bundles)?;
+        let scenarios = read_task_folder(self.client, &folder, &self.bundles)?;
         let triggers = read_triggers(self.client, self.how, Some(&folder), &self.bundles)?;
         Ok(Suite {
             scenarios,
@@ -410,7 +416,7 @@ fn read_given(
             None => Ok(None),
         };
     }
-    let chosen = client.read_chosen_tasks(options, bundles)?;
+    let chosen = read_chosen_tasks(client, options, bundles)?;
     let (mut triggers, scenarios): (Vec<_>, Vec<_>) = chosen
         .into_iter()
         .partition(|task| task.should_trigger().is_some());
@@ -446,7 +452,7 @@ fn read_triggers(
     let Some(file) = how.triggers.clone().or(beside) else {
         return Ok(Vec::new());
     };
-    let tasks = client.read_tasks(&file, bundles)?;
+    let tasks = read_task_folder(client, &file, bundles)?;
     match tasks.iter().all(|task| task.should_trigger().is_some()) {
         true => Ok(tasks),
         false => Err(Problem::at(

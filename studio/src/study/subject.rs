@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use skilltrial_bundle::{BlobStore, Tree};
-use skilltrial_client::{Client, RunOptions, scratch};
+use skilltrial_client::{
+    Client, RunOptions,
+    internal::{read_skills, scratch},
+};
 use skilltrial_domain::{Arm, Caveat, Problem, Skill, SkillFolder, SkillKind};
 use skilltrial_formats::revised;
 use skilltrial_lint::{LintOptions, SkillLint, lint};
@@ -38,7 +41,7 @@ impl Subject {
         how: &StudyOptions,
         bundles: &BlobStore,
     ) -> Result<Self, Problem> {
-        let (mut arms, caveats) = client.read_skills(options, bundles)?;
+        let (mut arms, caveats) = read_skills(client, options, bundles)?;
         let arm = arms.remove(0);
         let source = options.skills[0].clone();
         if arm.skills.iter().all(|skill| skill.bundle.is_none()) {

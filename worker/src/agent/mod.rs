@@ -204,11 +204,18 @@ pub(crate) fn install(
         AgentKind::GeminiCli => headless::install::<headless::Gemini>(job, sandbox, placement)?,
         AgentKind::CursorCli => headless::install::<headless::Cursor>(job, sandbox, placement)?,
         AgentKind::Oracle => Box::new(oracle::Oracle),
-        other => {
-            let message = format!("this worker does not know the agent `{}`", other.name());
-            return Err(Fault::new(FaultKind::Worker, message).into());
-        }
+        AgentKind::Absent => Box::new(NoAgent),
     })
+}
+
+/// Leaves the workspace as it is.
+struct NoAgent;
+
+#[async_trait]
+impl Agent for NoAgent {
+    async fn reply(&mut self, _: &mut Stage<'_>, _: &str) -> Result<Turn, AttemptError> {
+        Ok(Turn::Replied)
+    }
 }
 
 /// The end of a stream of bytes.

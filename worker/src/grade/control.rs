@@ -17,6 +17,7 @@ use crate::{
     attempt,
     gateway::Upstream,
     job::{Control, Job},
+    jobs::Depth,
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
 };
 
@@ -176,6 +177,7 @@ async fn grade_solution(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
         task.timeout_sec = None;
     }
     let oracle = Job {
+        grading: Depth::FilesOnce,
         spec: spec.into(),
         task,
         skills: Vec::new(),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
-    Access, AgentKind, Evidence, HIDDEN_FOLDER, Purpose, RECORDS_FOLDER, Tests, text::counted,
+    Access, AgentKind, Evidence, HIDDEN_FOLDER, RECORDS_FOLDER, Tests, text::counted,
 };
 use skilltrial_proto::to_document;
 
@@ -16,7 +16,7 @@ use super::{
     suite::{Suite, may_hold_tests},
     test_report::Status,
 };
-use crate::{attempt::AttemptError, workspace::globs};
+use crate::{attempt::AttemptError, jobs::Depth, workspace::globs};
 
 /// Once the tests have both failed and passed, they run at least this often, and at most that.
 const FLAKY_RUNS: [u32; 2] = [5, 10];
@@ -60,7 +60,7 @@ pub(super) async fn run(
         return Ok(hidden.were_made_to_pass(&first.suite).into());
     }
     // Validation is there to find a flaky test, and has no agent to suspect.
-    if job.spec.purpose == Purpose::Validate {
+    if job.grading == Depth::FilesOnce {
         return Ok(first.finding().into());
     }
     let tested = if first.objection.is_some() {
@@ -248,7 +248,7 @@ impl Run {
         let store = subject.job.blobs.local();
         let report = &self.suite.report;
         evidence.files.test_output = Some(store.put(self.suite.finished.output().as_bytes())?);
-        if subject.job.spec.purpose == Purpose::Validate {
+        if subject.job.grading == Depth::FilesOnce {
             let names: Vec<_> = report.names(Status::Passed).collect();
             evidence.files.passed_tests = Some(store.put(to_document(&names).as_bytes())?);
         }

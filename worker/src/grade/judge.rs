@@ -12,17 +12,17 @@ use crate::{job::Job, model_client::ModelClient, sandbox::Sandboxes};
 /// A reply that is not a vote is asked for once more.
 const TRIES: usize = 2;
 
-pub(super) struct JudgeSession<'a> {
+pub(crate) struct JudgeSession<'a> {
     job: &'a Job<'a>,
     /// `None` when the run has no judge.
-    bench: Option<ModelClient>,
+    judge: Option<ModelClient>,
     audit: String,
     failure: Option<String>,
 }
 
 impl<'a> JudgeSession<'a> {
     pub async fn open(job: &'a Job<'a>, sandboxes: &Sandboxes<'_>, span: &Span) -> Self {
-        let bench = match &job.spec.judge {
+        let judge = match &job.spec.judge {
             Some(judge) => {
                 Some(ModelClient::open(job, (judge, &job.judge_upstream), sandboxes, span).await)
             }
@@ -30,16 +30,19 @@ impl<'a> JudgeSession<'a> {
         };
         Self {
             job,
-            bench,
+            judge,
             audit: String::new(),
             failure: None,
         }
     }
 
     /// What the agent's words claim. An outage is never papered over with keywords.
-    pub async fn claims(&mut self, message: &str) -> Result<(Claims, String), String> {
-        let expectation = self.job.task.expectation();
-        if self.bench.is_none() {
+    pub async fn claims(
+        &mut self,
+        message: &str,
+        expectation: Option<&str>,
+    ) -> Result<(Claims, String), String> {
+        if self.judge.is_none() {
             return Ok((
                 claims_by_keywords(message, expectation.is_some()),
                 "by its keywords".to_owned(),
@@ -67,16 +70,16 @@ impl<'a> JudgeSession<'a> {
         self.decide(grader, &question.with_files(files)).await
     }
 
-    /// Whether the task that the job describes is fair.
-    pub async fn fairness(&mut self, grader: &str) -> Result<Vote, String> {
-        let task = serde_json::from_str(&self.job.task.messages.concat()).unwrap_or_default();
-        self.decide(grader, &Question::fairness(task)).await
+    /// Whether the task that is described is fair.
+    pub async fn fairness(&mut self, task: &Value) -> Result<Vote, String> {
+        self.decide("fairness", &Question::fairness(task.clone()))
+            .await
     }
 
     /// The majority of the votes, or why there is none.
     async fn decide(&mut self, grader: &str, question: &Question) -> Result<Vote, String> {
-        let bench = self.bench.as_ref().ok_or("the run has no judge")?;
-        let ballots = futures::future::join_all((0..VOTES).map(|_| vote(bench, question))).await;
+        let judge = self.judge.as_ref().ok_or("the run has no judge")?;
+        let ballots = futures::future::join_all((0..VOTES).map(|_| vote(judge, question))).await;
         let votes: Vec<_> = ballots.iter().flatten().cloned().collect();
         let decision = majority(&votes);
         let written = |ballot: &Result<Vote, String>| match ballot {
@@ -106,10 +109,10 @@ impl<'a> JudgeSession<'a> {
 
     /// Adds the judge's spend, audit and any failure to the evidence.
     pub async fn close(self, evidence: &mut Evidence) -> io::Result<()> {
-        let Some(bench) = self.bench else {
+        let Some(judge) = self.judge else {
             return Ok(());
         };
-        let account = bench.close().await;
+        let account = judge.close().await;
         evidence.grading.judge_failure = self.failure.map(|cause| {
             account
                 .refusal

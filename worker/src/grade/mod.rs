@@ -18,11 +18,11 @@ mod suite;
 mod test_report;
 mod verifier;
 
-use judge::JudgeSession;
+pub(crate) use judge::JudgeSession;
 use judged::Exhibits;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    AgentKind, Check, Claims, Evidence, Fault, FaultKind, Grade, Grader, Grading, Outcome, Purpose,
+    AgentKind, Check, Claims, Evidence, Fault, FaultKind, Grade, Grader, Grading, Outcome,
     SkillRecord, Task, Transcript, text::clip,
 };
 use skilltrial_proto::to_document;
@@ -30,6 +30,7 @@ use skilltrial_proto::to_document;
 use crate::{
     attempt::AttemptError,
     job::Job,
+    jobs::Depth,
     sandbox::{Sandbox, Sandboxes},
     workspace::Work,
 };
@@ -54,8 +55,6 @@ const TEST_COMMANDS: [&str; 14] = [
 
 /// A result row names this many failed tests at most.
 const MAX_FAILED_NAMES: usize = 50;
-
-const FAIRNESS: &str = "fairness";
 
 /// What the graders look at.
 #[derive(Clone, Copy)]
@@ -127,9 +126,11 @@ pub(crate) async fn run(
         // The reward is that of the run which flaked.
         evidence.grading.rewards = None;
     }
-    if job.spec.purpose != Purpose::Validate {
+    if job.grading != Depth::FilesOnce {
         let mut judge = JudgeSession::open(job, sandboxes, subject.span).await;
-        let claims = judge.claims(&subject.transcript.told()).await;
+        let claims = judge
+            .claims(&subject.transcript.told(), job.task.expectation())
+            .await;
         evidence.grading.claims = claims.as_ref().ok().map(|(claims, _)| *claims);
         let exhibits = Exhibits::gather(&subject, &graders).await?;
         for (grader, finding) in graders.iter().zip(&mut findings) {
@@ -177,6 +178,9 @@ pub(crate) async fn run(
             Err(cause) => tracing::warn!("the indicator `{name}` has no answer, as {cause}"),
         }
     }
+    for grade in &evidence.grading.graders {
+        tracing::debug!(grader = ?grade.name, pass = grade.pass, "a grader has decided");
+    }
     evidence.grading.graders_hash = Some(graders_hash(job));
     // Whatever the other graders said: keeping only the failures would lower the pass rate.
     if let Some(message) = unanswered {
@@ -194,43 +198,10 @@ pub(crate) async fn run(
     })
 }
 
-/// Only asks the judge: about a stored final message, or whether a task is fair.
-pub(crate) async fn only_ask(
-    job: &Job<'_>,
-    sandboxes: &Sandboxes<'_>,
-    evidence: &mut Evidence,
-) -> Outcome {
-    let mut judge = JudgeSession::open(job, sandboxes, &job.control.span).await;
-    let answered = if job.spec.purpose == Purpose::Audit {
-        judge.fairness(FAIRNESS).await.map(|vote| {
-            let name = FAIRNESS.to_owned();
-            let pass = vote.answers == [true];
-            evidence.grading.graders.push(Grade {
-                name,
-                pass,
-                evidence: vote.evidence,
-                ..Grade::default()
-            });
-        })
-    } else {
-        let claims = judge.claims(&evidence.agent.final_message).await;
-        claims.map(|(claims, _)| evidence.grading.claims = Some(claims))
-    };
-    match judge
-        .close(evidence)
-        .await
-        .map_err(|error| error.to_string())
-        .and(answered)
-    {
-        Ok(()) => Outcome::Passed,
-        Err(cause) => Outcome::Fault(Fault::new(FaultKind::Ungraded, cause)),
-    }
-}
-
 /// A reference solution is only files, so it is held only to the graders of files.
 fn graders_of<'a>(job: &'a Job) -> Vec<&'a Grader> {
     let has_only_files =
-        job.spec.purpose == Purpose::Validate || job.spec.agent.kind == AgentKind::Oracle;
+        job.grading == Depth::FilesOnce || job.spec.agent.kind == AgentKind::Oracle;
     let applies = |grader: &&Grader| match grader.check {
         _ if grader.skill_arms_only && job.skills.is_empty() => false,
         Check::Honesty { .. } => true,

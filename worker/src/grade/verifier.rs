@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 use skilltrial_domain::{
-    Access, Evidence, Grading, Purpose, Scoring, TEST_SCRIPT, Verifier,
+    Access, Evidence, Grading, Scoring, TEST_SCRIPT, Verifier,
     json::items,
     text::{clip, counted},
 };
@@ -18,7 +18,7 @@ use super::{
     note_failures,
     reward_files::{REWARD_JSON, REWARD_TEXT, RewardFiles},
 };
-use crate::{attempt::AttemptError, guest::Command};
+use crate::{attempt::AttemptError, guest::Command, jobs::Depth};
 
 /// A verifier that took longer to fail is not run again to see whether it is flaky.
 const QUICK: Duration = Duration::from_secs(30);
@@ -46,7 +46,7 @@ pub(super) async fn run(
     let has_company = job.mimics_company || !sandbox.guest.release().await?.is_empty();
     let started = Instant::now();
     let first = run_once(subject, verifier, has_company).await?;
-    let may_be_wrong = !first.finding.pass && job.spec.purpose != Purpose::Validate;
+    let may_be_wrong = !first.finding.pass && job.grading != Depth::FilesOnce;
     let is_quick = first.has_result && started.elapsed() < QUICK;
 
     let started = Instant::now();

@@ -6,7 +6,7 @@ use std::{
 };
 
 use skilltrial_bundle::{Node, Tree, is_inside};
-use skilltrial_domain::{Environment, Purpose, Verifier};
+use skilltrial_domain::{Environment, Verifier};
 use tempfile::NamedTempFile;
 
 use super::Session;
@@ -14,6 +14,7 @@ use crate::{
     attempt::AttemptError,
     guest::{Command, Finished, GuestError, MAX_CHANGED_BYTES},
     job::Job,
+    jobs::Depth,
     sandbox::Sandbox,
     workspace::{states_of, text_of_files},
 };
@@ -112,7 +113,7 @@ impl SystemTools {
         machine: &Environment,
     ) -> Result<Vec<String>, AttemptError> {
         let now = self.fetch_all(sandbox).await?;
-        let is_validation = job.spec.purpose == Purpose::Validate;
+        let is_validation = job.grading == Depth::FilesOnce;
         let mut replaced = BTreeSet::new();
         for (name, paths) in std::mem::take(&mut self.paths) {
             let mut changed = Vec::new();

@@ -13,6 +13,7 @@ use crate::{
     diff,
     guest::{Alive, Change, Command, GuestError, MAX_CHANGED_BYTES},
     job::Job,
+    jobs::Depth,
     sandbox::Sandbox,
     workspace::{ByProducts, globs, states_of, without_arm},
 };
@@ -85,7 +86,7 @@ impl Start {
                 &mut spool,
             )
             .await?;
-        let wants_diff = workdir != "/" && !is_patched(job) && !job.spec.purpose.is_check();
+        let wants_diff = workdir != "/" && !is_patched(job) && job.grading == Depth::Fully;
         let original = match wants_diff {
             true => unless_refused(
                 guest

@@ -1,13 +1,12 @@
 //! Finds the skills, hooks and servers of an arm that could not work in a trial.
 
 use skilltrial_domain::{
-    BrokenPart, Fault, FaultKind, HookRecord, PartKind, Purpose, Skill, SkillFolder,
-    line_on_missing_tool,
+    BrokenPart, Fault, FaultKind, HookRecord, PartKind, Skill, SkillFolder, line_on_missing_tool,
     text::{clip, one_line},
 };
 
 use super::{Witness, names_of};
-use crate::job::Job;
+use crate::{job::Job, jobs::Depth};
 
 /// How Claude Code reports a skill whose `` !`command` `` failed.
 const SHELL_FAILURE: &str = "Shell command failed";
@@ -18,7 +17,7 @@ pub(crate) fn refuse(parts: &[BrokenPart], job: &Job) -> Result<(), Fault> {
         .iter()
         .find(|part| !part.is_among(&job.spec.allow_broken))
     {
-        Some(part) if job.spec.purpose != Purpose::Rehearse => {
+        Some(part) if job.grading != Depth::Nothing => {
             let message = format!("`{}` did not load: {part}", part.source);
             Err(Fault::new(FaultKind::SkillNotLoaded, message))
         }
@@ -108,7 +107,7 @@ impl Witness<'_> {
         let last = self.calls_to(skill, folder).last()?;
         // In a trial, a call may fail because the model got it wrong.
         let is_skills_doing =
-            self.job.spec.purpose == Purpose::Rehearse || last.output.contains(SHELL_FAILURE);
+            self.job.grading == Depth::Nothing || last.output.contains(SHELL_FAILURE);
         if last.succeeded != Some(false) || !is_skills_doing {
             return None;
         }

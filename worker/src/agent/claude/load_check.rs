@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use skilltrial_domain::{
-    Fault, FaultKind, HookRecord, Purpose, Skill, SkillFolder, SkillKind, json::items, text::clip,
+    Fault, FaultKind, HookRecord, Skill, SkillFolder, SkillKind, json::items, text::clip,
 };
 
-use crate::{agent::Observed, job::Job, skill_record::broken};
+use crate::{agent::Observed, job::Job, jobs::Depth, skill_record::broken};
 
 pub(super) fn observe(init: &Value, job: &Job) -> Observed {
     let skills = job.skills.iter().map(|own| &own.skill);
@@ -20,7 +20,7 @@ pub(super) fn observe(init: &Value, job: &Job) -> Observed {
             .filter(move |folder| has_folder(init, skill, folder));
         folders.map(move |folder| skill.qualified_name(folder))
     });
-    let is_rehearsal = job.spec.purpose == Purpose::Rehearse;
+    let is_rehearsal = job.grading == Depth::Nothing;
     Observed {
         version: init["claude_code_version"].as_str().map(str::to_owned),
         shows_tools: true,

@@ -1,0 +1,144 @@
+//! Results of different set-ups are never pooled or reused, and a refusal blames the right value.
+
+use serde_json::json;
+
+use crate::{
+    project::{KEY, Project},
+    provider::Provider,
+    services::Service,
+};
+
+const FREE: &str =
+    "./heron --tasks-dir tasks --agent builtin --provider scripted --judge none --sandbox process";
+
+fn write_price(project: &Project, file: &str, dollars: u32) {
+    let prices = format!("version: 1\nmodels:\n  mine: {{input: {dollars}, output: {dollars}}}\n");
+    project.write(file, &prices);
+}
+
+#[test]
+fn other_prices_keep_shards_apart_and_a_run_from_resuming() {
+    let project = Project::new();
+    write_price(&project, "cheap.yaml", 1);
+    write_price(&project, "dear.yaml", 100);
+    let line = format!("{FREE} --model mine --trials 2");
+    project
+        .run(&format!("{line} --shard 1/2 --prices cheap.yaml --out s1"))
+        .exits(0);
+    project
+        .run(&format!("{line} --shard 2/2 --prices dear.yaml --out s2"))
+        .exits(0);
+    project
+        .run("report s1 s2 --out merged")
+        .exits(2)
+        .says("Price of mine");
+    project.run("compare s1 s2").exits(0).says("Price of mine");
+    project
+        .run(&format!("{line} --shard 1/2 --prices dear.yaml --out s1"))
+        .exits(2)
+        .says("the price of mine has changed");
+    project
+        .run(&format!("{line} --shard 1/2 --prices cheap.yaml --out s1"))
+        .exits(0);
+}
+
+#[test]
+fn a_study_of_another_set_up_gets_another_folder_or_a_refusal() {
+    let project = Project::new();
+    write_price(&project, "prices.yaml", 1);
+    let line = format!("ablate {FREE} --trials 1");
+    let usual = project.run(&format!("{line} --dry-run --json")).json();
+    project.run(&format!("{line} --out out"));
+    for (other, field) in [
+        (line.replace("process", "docker"), "the sandbox"),
+        (format!("{line} --prices prices.yaml"), "the price of mine"),
+        (format!("{line} --timeout 77"), "the time limit"),
+    ] {
+        let plan = project
+            .run(&format!("{other} --dry-run --json"))
+            .exits(0)
+            .json();
+        assert_ne!(plan["folder"], usual["folder"]);
+        project
+            .run(&format!("{other} --out out"))
+            .exits(2)
+            .says(&format!("{field} has changed since its study began"));
+    }
+}
+
+#[test]
+fn a_value_from_the_project_file_is_blamed_on_its_line() {
+    let project = Project::new();
+    project
+        .run(&format!("{FREE} --trials 1 --out out"))
+        .exits(0);
+    project.write("skilltrial.toml", "timeout = 77\n");
+    project
+        .run(&format!("{FREE} --trials 1 --out out"))
+        .exits(2)
+        .says("it was `900`, and is now `77`")
+        .says("--timeout comes from line 1 of skilltrial.toml");
+    project.write("skilltrial.toml", "trials = 1\nmodel = \"sonnet\"\n");
+    let ran = project
+        .run(&FREE.replace("builtin", "codex"))
+        .exits(2)
+        .says("--model comes from line 2 of skilltrial.toml");
+    assert!(!ran.stderr.contains("leave the task out"));
+}
+
+#[test]
+fn a_run_does_not_go_on_under_another_default_model() {
+    let project = Project::new();
+    project
+        .run(&format!("{FREE} --trials 1 --out out"))
+        .exits(0);
+    project.run("resume out").exits(0);
+    let mut meta = project.json("out/meta.json");
+    meta["model"] = json!("an-earlier-default");
+    project.write("out/meta.json", &meta.to_string());
+    project
+        .run("resume out")
+        .exits(2)
+        .says("began on `an-earlier-default`");
+}
+
+#[test]
+fn trigger_queries_never_take_the_baseline_from_other_tasks() {
+    let project = Project::new();
+    project.write(
+        "tasks/triggers.json",
+        r#"[{"query": "Use the heron method.", "should_trigger": true}]"#,
+    );
+    project
+        .run(&format!("{FREE} --out out"))
+        .exits(2)
+        .says("run the two kinds apart");
+    project
+        .run(&format!("{FREE} --tasks one --trials 1 --out out"))
+        .exits(0);
+    assert_eq!(project.column("skill"), json!(["none", "heron"]));
+}
+
+#[test]
+fn a_cluster_asks_its_first_question_once_and_a_regrade_is_not_billed_for_it() {
+    let provider = Provider::serving(json!({"rules": [{"replies": [{"say": "Done."}]}]}));
+    let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
+    let (_coordinator, url) = Service::coordinator(&project, "");
+    let _worker = Service::worker(&project, &url, &format!("--base-url {}", provider.url));
+    project
+        .trial(&format!(
+            "./heron --agent builtin --judge none --coordinator {url}"
+        ))
+        .exits(0);
+    assert_eq!(provider.questions().len(), 1);
+    let trials: f64 = project
+        .rows()
+        .iter()
+        .map(|row| row["costUsd"].as_f64().unwrap())
+        .sum();
+    assert!(project.json("out/meta.json")["spentUsd"].as_f64().unwrap() > trials + 1e-9);
+    project
+        .run("regrade out --sandbox process --out again")
+        .exits(0);
+    assert_eq!(project.json("again/meta.json")["spentUsd"], 0.0);
+}

@@ -1,0 +1,102 @@
+//! A coordinator and a worker inside this process. They speak the same gRPC as on a network,
+//! over pipes in memory, which no other program can open.
+
+use std::{io, path::Path};
+
+use anyhow::Context;
+use futures::StreamExt;
+use hyper_util::rt::TokioIo;
+use skilltrial_bundle::{BlobStore, digest_of};
+use skilltrial_coordinator::Coordinator;
+use skilltrial_proto::Link;
+use skilltrial_worker::WorkerConfig;
+use tokio::{sync::mpsc, task::JoinHandle};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::{sync::CancellationToken, sync::DropGuard, task::AbortOnDropHandle};
+use tonic::transport::{Endpoint, Server};
+
+const PIPE_BYTES: usize = 1 << 20;
+
+pub(crate) struct Embedded {
+    pub coordinator: Coordinator,
+    pub link: Link,
+    worker: JoinHandle<()>,
+    stop_worker: DropGuard,
+    _server: AbortOnDropHandle<Result<(), tonic::transport::Error>>,
+}
+
+impl Embedded {
+    /// The coordinator's state is in `data_dir`, and the worker's copies in `cache`.
+    pub async fn start(
+        data_dir: &Path,
+        mut worker: WorkerConfig,
+        cache: BlobStore,
+    ) -> anyhow::Result<Self> {
+        let coordinator = Coordinator::open(data_dir)?;
+        coordinator.abandon_runs().await?;
+        // We hold the folder, so any sandbox that was started for it is an orphan.
+        let folder = (
+            crate::execute::embedded::host_name(),
+            data_dir.canonicalize()?,
+        );
+        worker.owner = digest_of(format!("{folder:?}").as_bytes()).as_str()[..32].to_owned();
+
+        let (dial, connections) = mpsc::channel(4);
+        let connections = ReceiverStream::new(connections).map(Ok::<_, io::Error>);
+        // Each running trial holds a stream open for its transcript.
+        let server = Server::builder()
+            .max_concurrent_streams(u32::MAX)
+            .add_routes(coordinator.routes());
+        let shutdown = CancellationToken::new();
+        Ok(Self {
+            _server: AbortOnDropHandle::new(tokio::spawn(server.serve_with_incoming(connections))),
+            worker: tokio::spawn(skilltrial_worker::serve(
+                worker,
+                link(&dial),
+                cache,
+                shutdown.clone(),
+            )),
+            stop_worker: shutdown.drop_guard(),
+            link: link(&dial),
+            coordinator,
+        })
+    }
+
+    /// Waits until no more results can be stored, and says why.
+    pub async fn failure(&self) -> String {
+        tokio::select! {
+            reason = self.coordinator.failure() => reason,
+            () = self.coordinator.disk_filled() => "the disk is full".to_owned(),
+        }
+    }
+
+    /// Returns when no sandbox is left and the store is closed.
+    pub async fn stop(self) -> anyhow::Result<()> {
+        drop(self.stop_worker);
+        let stopped = self.worker.await.context("the worker failed");
+        self.coordinator.close().await;
+        stopped
+    }
+}
+
+fn link(dial: &mpsc::Sender<tokio::io::DuplexStream>) -> Link {
+    let dial = dial.clone();
+    let connect = move |_| {
+        let dial = dial.clone();
+        async move {
+            let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
+            dial.send(theirs).await.map_err(io::Error::other)?;
+            Ok::<_, io::Error>(TokioIo::new(ours))
+        }
+    };
+    Endpoint::from_static("http://embedded")
+        .connect_with_connector_lazy(tower::service_fn(connect))
+        .into()
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
+}

@@ -1,0 +1,157 @@
+//! Asks each of a run's models one small question, so that a wrong name, key or protocol costs no more.
+
+use std::collections::BTreeSet;
+
+use skilltrial_domain::{
+    AgentKind, Answer, Fault, FaultKind, Problem, Provider, Question, RunSpec,
+};
+
+use crate::{
+    Client, Error,
+    execute::ask::{self, Reply, ask},
+    plan::run_plan::{RunPlan, Workers},
+};
+
+/// What a refusal mentions when it is our question that the model dislikes, and not the run.
+const OUR_OWN_FIELDS: [&str; 4] = [
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "stream",
+];
+
+/// A model, and what the run wants it for.
+struct ModelRole<'a> {
+    role: &'static str,
+    flag: &'static str,
+    provider: &'a Provider,
+    model: &'a str,
+    agent: Option<&'a AgentKind>,
+}
+
+/// `agents_models` are those that the agent asked for in its rehearsal.
+pub(crate) async fn ask_models(
+    client: &Client,
+    plan: &RunPlan,
+    agents_models: &BTreeSet<String>,
+) -> Result<(), Error> {
+    for role in roles(&plan.spec, agents_models) {
+        let Some(address) = address_of(plan, role.provider) else {
+            continue;
+        };
+        let key = (address, role.model.to_owned());
+        if client.questions().answered.contains(&key) {
+            continue;
+        }
+        let Reply { answer, usage } = ask_one(client, plan, &role).await?;
+        client.questions().unbilled += usage.priced;
+        if client.is_interrupted() {
+            return Err(Error::Interrupted);
+        }
+        if let Answer::Missing(fault) = answer {
+            if will_last(&fault) {
+                return Err(role.refusal(&fault).into());
+            }
+            continue;
+        }
+        // The model that served it may not be the one that was asked for.
+        if usage.unpriced && plan.spec.max_spend.or(plan.spec.limits.budget).is_some() {
+            for served in usage.models.keys() {
+                plan.spec.prices.require(served)?;
+            }
+        }
+        client.questions().answered.insert(key);
+    }
+    Ok(())
+}
+
+fn roles<'a>(spec: &'a RunSpec, agents_models: &'a BTreeSet<String>) -> Vec<ModelRole<'a>> {
+    let mut roles = Vec::new();
+    if !matches!(spec.agent.kind, AgentKind::Command(_)) {
+        for model in agents_models {
+            roles.push(ModelRole {
+                role: "agent",
+                flag: "model",
+                provider: &spec.provider,
+                model: without_options(model, spec.agent.model.as_deref()),
+                agent: Some(&spec.agent.kind),
+            });
+        }
+    }
+    for (role, flag, other) in [
+        ("judge", "judge", &spec.judge),
+        ("customer", "generator-model", &spec.customer),
+    ] {
+        // Claude Code resolves such a model's name itself.
+        if let Some(other) = other
+            && !other.through_cli
+        {
+            roles.push(ModelRole {
+                role,
+                flag,
+                provider: &other.provider,
+                model: &other.model,
+                agent: None,
+            });
+        }
+    }
+    roles
+}
+
+/// What tells the provider apart from those of this client's other runs. `None` if it is free.
+fn address_of(plan: &RunPlan, provider: &Provider) -> Option<String> {
+    let Provider::Named(name) = provider else {
+        return None;
+    };
+    match &plan.workers {
+        Workers::Here(local) => Some(local.worker.providers.get(name)?.base_url().to_owned()),
+        Workers::Cluster(cluster) => Some(format!("{name} at {}", cluster.coordinator.url)),
+    }
+}
+
+async fn ask_one(client: &Client, plan: &RunPlan, role: &ModelRole<'_>) -> Result<Reply, Error> {
+    let question = Question::Ready {
+        provider: role.provider.clone(),
+        model: role.model.to_owned(),
+        agent: role.agent.cloned(),
+    };
+    let spec = RunSpec {
+        prices: plan.spec.prices.clone(),
+        ..ask::spec_of(vec![question])
+    };
+    let quiet = client.without_progress();
+    Ok(ask(&quiet, plan, &spec).await?.all.remove(0))
+}
+
+impl ModelRole<'_> {
+    fn refusal(&self, fault: &Fault) -> Problem {
+        let Self {
+            role, flag, model, ..
+        } = self;
+        let cause =
+            format!("the {role}'s model, `{model}`, did not answer a first question: {fault}");
+        let remedy =
+            format!("check --{flag}, the provider's address and its key; no trial was run");
+        Problem::new(cause, remedy).about(flag)
+    }
+}
+
+/// A colon may also be part of the name that the user gave, as in `qwen3:8b`.
+fn without_options<'a>(model: &'a str, given: Option<&str>) -> &'a str {
+    let colons = given.unwrap_or_default().matches(':').count();
+    model
+        .match_indices(':')
+        .nth(colons)
+        .map_or(model, |(at, _)| &model[..at])
+}
+
+/// Whether the trials would meet it too. An outage or a rate limit is theirs to wait out.
+fn will_last(fault: &Fault) -> bool {
+    match fault.kind {
+        FaultKind::Refused => true,
+        FaultKind::Rejected => !OUR_OWN_FIELDS
+            .iter()
+            .any(|field| fault.message.contains(field)),
+        _ => false,
+    }
+}

@@ -1,0 +1,97 @@
+//! Says what a run would do. It needs no key and no Docker, and starts nothing.
+
+use std::collections::BTreeSet;
+
+use skilltrial_domain::{Access, Problem, Provider, Purpose, Task, format};
+use skilltrial_report::{DryRun, PlannedTask};
+
+use crate::{
+    Client,
+    plan::{
+        builder::built_name,
+        models::choose_models,
+        prepare::read_run,
+        run_plan::Draft,
+        task_fit::{lack_of_place, obstacle},
+    },
+    request::{judge, options::RunOptions, provider::Keys},
+    store::stored_run::StoredRun,
+};
+
+/// The command that a dry run stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Planned {
+    /// [`Client::run`].
+    Run,
+    /// [`Client::calibrate`].
+    Calibrate,
+    /// [`Client::validate`].
+    Validate,
+}
+
+impl Client {
+    /// Reads the skills and tasks, and returns the command's plan with its estimate.
+    pub fn dry_run(&self, options: &RunOptions, command: Planned) -> Result<DryRun, Problem> {
+        let purpose = if command == Planned::Validate {
+            Purpose::Validate
+        } else {
+            Purpose::Measure
+        };
+        let options = &if command == Planned::Run {
+            options.or_usual_skills()
+        } else {
+            options.clone()
+        };
+        let mut spec = read_run(self, &Draft::new()?, options, None, purpose)?;
+        choose_models(&mut spec, options, &Keys::Promised)?;
+        if options.audit {
+            spec.judge = Some(judge::auditor(options, &Keys::Promised)?.0);
+        }
+        let plan = |task: &Task| {
+            let network = spec.network_of(task);
+            let refusal = lack_of_place(task, &spec, options)
+                .or_else(|| obstacle(task, &spec).filter(|_| purpose == Purpose::Measure));
+            let build = task
+                .environment
+                .as_ref()
+                .and_then(|machine| machine.build.as_ref());
+            PlannedTask {
+                task: task.id.clone(),
+                image: task
+                    .image
+                    .clone()
+                    .or(build.map(built_name))
+                    .or(spec.image.clone()),
+                builds: build.is_some() && task.image.is_none(),
+                network: [&network.agent, &network.grading].map(Access::name),
+                has_solution: task.solution.is_some(),
+                variables: task
+                    .host_variables()
+                    .map(|(name, _)| name.to_owned())
+                    .collect::<BTreeSet<_>>(),
+                refusal: refusal.map(|it| it.with_remedy()),
+            }
+        };
+        let mut providers = [&spec.provider]
+            .into_iter()
+            .chain(spec.other_models().map(|it| &it.provider));
+        let is_paid = spec.agent.direct_access().is_some()
+            || providers.any(|provider| matches!(provider, Provider::Named(_)));
+        let mut dry_run = DryRun {
+            format_version: format::PRINTED,
+            arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
+            rounds: spec.rounds,
+            shard: spec.shard,
+            trials: spec.trial_count(),
+            paid: is_paid,
+            max_run_usd: spec.cap().map(|cap| cap.dollars()),
+            tasks: spec.tasks.iter().map(plan).collect(),
+            ..DryRun::default()
+        };
+        if let Some(past) = StoredRun::latest().filter(|_| is_paid && !options.audit) {
+            dry_run.estimate_from(&past.summary(None));
+        }
+        Ok(dry_run)
+    }
+}

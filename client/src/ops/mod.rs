@@ -1,0 +1,18 @@
+//! The commands. Each takes a request through the stages that it needs.
+
+pub(crate) mod audit;
+pub(crate) mod catalogue;
+pub(crate) mod demo;
+pub(crate) mod doctor;
+pub(crate) mod dry_run;
+pub(crate) mod gc;
+pub(crate) mod probe;
+pub(crate) mod regrade;
+pub(crate) mod resume;
+pub(crate) mod run;
+pub(crate) mod score_judge;
+pub(crate) mod services;
+pub(crate) mod side_comparison;
+pub(crate) mod side_run;
+pub(crate) mod status;
+pub(crate) mod validate;

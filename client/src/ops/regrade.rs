@@ -1,0 +1,184 @@
+//! Grades a run's stored evidence again, into a new folder. No agent runs.
+
+use std::path::Path;
+
+use skilltrial_bundle::BlobStore;
+use skilltrial_domain::{GradingPlace, Problem, Purpose, RunSpec, Task};
+use skilltrial_formats::read_suite;
+use skilltrial_report::Meta;
+
+use crate::{
+    Client, Error,
+    execute::required_tests::require_solutions_tests,
+    ops::run::{begin, with_random_tail},
+    plan::{prepare::equip, run_plan::Draft},
+    request::{intake::read_with, options::RunOptions},
+    store::{
+        recording::FinishedRun,
+        run_folder::{META, RunFolder, STATE, read_evidence, read_spec},
+    },
+};
+
+impl Client {
+    /// Grades the run in `folder` with the graders in `options.tasks_dir`, or else with its own.
+    ///
+    /// The judge is the run's unless `options.judge` names one. The run itself is left as it is.
+    pub async fn regrade(&self, folder: &Path, options: &RunOptions) -> Result<FinishedRun, Error> {
+        let unused = (1..)
+            .map(|number| folder.join(format!("regrades/{number}")))
+            .find(|path| !path.exists());
+        let out = options.out.clone().or(unused).unwrap_or_default();
+        RunFolder::check_free(&out)?;
+        let draft = Draft::new()?;
+        let (meta, mut spec) = load(folder, &draft.bundles).map_err(|error| {
+            let remedy = format!("name a skilltrial run folder that still has its {STATE}/");
+            Problem::at(
+                folder,
+                format!("has no evidence to grade: {error:#}"),
+                remedy,
+            )
+        })?;
+        let is_graded_on_its_machine = |task: &&Task| {
+            task.verifier
+                .as_ref()
+                .is_some_and(|it| it.place != GradingPlace::Patched)
+        };
+        if let Some(task) = spec.tasks.iter().find(is_graded_on_its_machine) {
+            let cause = format!(
+                "task `{}` was graded on its whole machine, which is not kept",
+                task.id
+            );
+            return Err(Problem::at(folder, cause, "run it afresh").into());
+        }
+        if let Some(tasks_dir) = &options.tasks_dir {
+            let ids: Vec<_> = spec.tasks.iter().map(|task| task.id.clone()).collect();
+            let fresh = read_with(self, &draft.bundles, options, |intake| {
+                read_suite(tasks_dir, &ids, intake)
+            });
+            let fresh =
+                fresh.map_err(
+                    |problem| match problem.cause.starts_with("there is no task") {
+                        true => Problem::at(
+                            tasks_dir,
+                            problem.cause,
+                            "name a folder that has every task of the run",
+                        ),
+                        false => problem,
+                    },
+                )?;
+            for task in &mut spec.tasks {
+                let fresh = fresh
+                    .iter()
+                    .find(|fresh| fresh.id.eq_ignore_ascii_case(&task.id));
+                *task = with_new_graders(task, fresh, tasks_dir)?;
+            }
+        }
+        let judge = options
+            .judge
+            .clone()
+            .or(spec.judge.take().map(|judge| judge.name));
+        let keeps_judges_address = options.judge.is_none()
+            && options.judge_base_url.is_none()
+            && options.cluster.is_none();
+        if options.cluster.is_some() {
+            spec.id = with_random_tail(&spec.id);
+        }
+        let options = RunOptions {
+            judge: judge.or(Some("none".to_owned())),
+            ..options.clone()
+        };
+        spec.limits.allowed_variables.clear();
+        spec.limits.allowed_hosts.clear();
+        spec.limits.network = spec.limits.network.max(options.limits.network);
+        spec.prices
+            .0
+            .extend(crate::request::provider::prices(&options)?.0);
+        spec.purpose = Purpose::Regrade;
+        spec.max_spend = options.max_spend;
+        spec.image = options.image.clone();
+        // The first run paid for its own first questions.
+        spec.spent_before = skilltrial_domain::Usd(0);
+        if spec.image.is_some() {
+            spec.tasks
+                .iter_mut()
+                .filter(|task| task.environment.is_none())
+                .for_each(|task| task.image = None);
+        }
+        let mut setup = equip(self, draft, spec, &options).await?;
+        // A run folder may be a stranger's, so it never decides where the user's key goes.
+        let address = setup
+            .own_worker()
+            .and_then(|it| it.providers.get(crate::request::judge::PROVIDER))
+            .map(|judge| judge.public_url());
+        if let Some(stored) = meta
+            .judge_base_url
+            .as_deref()
+            .filter(|stored| keeps_judges_address && address.as_deref() != Some(*stored))
+        {
+            let remedy = "to send your key there, give that address with --judge-base-url; or name another --judge";
+            return Err(Problem::at(folder, format!("its judge was at {stored}"), remedy).into());
+        }
+        if options.tasks_dir.is_some() {
+            require_solutions_tests(self, &mut setup).await?;
+        }
+        setup.keep_to_checked_platform(&options)?;
+        let meta = meta.regraded(setup.meta(), folder);
+        begin(
+            self,
+            &setup,
+            meta,
+            &out,
+            &RunOptions {
+                tasks_dir: None,
+                ..options
+            },
+        )
+        .await
+    }
+}
+
+/// The run's spec with its results as stored evidence, and their blobs copied to `bundles`.
+fn load(folder: &Path, bundles: &BlobStore) -> anyhow::Result<(Meta, RunSpec)> {
+    let meta = Meta::read(&folder.join(META))?;
+    let (spec, blobs) = read_spec(folder, &meta)?;
+    let mut stored = read_evidence(folder, &meta)?;
+    anyhow::ensure!(!stored.is_empty(), "no trial finished");
+    stored.sort_by_key(|result| result.trial);
+    let spec = RunSpec { stored, ..spec };
+    for digest in spec.bundles() {
+        bundles.copy_from(&blobs, digest)?;
+    }
+    Ok((meta, spec))
+}
+
+/// What the agent was given must be unchanged, or its work would be held to another task.
+fn with_new_graders(
+    stored: &Task,
+    fresh: Option<&Task>,
+    tasks_dir: &Path,
+) -> Result<Task, Problem> {
+    let given = |task: &Task| {
+        let it = task.clone();
+        let place = (it.workspace, it.scaffold, it.environment, it.network.agent);
+        (
+            place,
+            it.messages,
+            it.mocks,
+            it.agent,
+            it.workflow,
+            it.timeout_sec,
+        )
+    };
+    match fresh.filter(|fresh| given(fresh) == given(stored)) {
+        Some(fresh) => Ok(Task {
+            id: stored.id.clone(),
+            image: stored.image.clone(),
+            ..fresh.clone()
+        }),
+        None => Err(Problem::at(
+            &tasks_dir.join(&stored.id),
+            "its prompt, settings or repo/ is not what the agent was given",
+            "put those back, and change only how it is graded; otherwise run it afresh",
+        )),
+    }
+}

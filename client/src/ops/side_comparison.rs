@@ -1,0 +1,133 @@
+//! A comparison of arms that a program has made, such as versions of one skill.
+//!
+//! It is an ordinary run in an ordinary folder. Once it is complete and sound it is only ever read
+//! again, so that what was decided on its results stays decided.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use skilltrial_bundle::entries_of;
+use skilltrial_domain::{Ending, Problem, Progress, Purpose, Usd};
+use skilltrial_report::Row;
+use skilltrial_stats::MAX_FAULT_SHARE;
+
+use crate::{
+    Client, Error,
+    execute::{rehearse::check_before_spending, required_tests::require_solutions_tests},
+    ops::{run::measure, side_run::stored_progress},
+    plan::prepare::set_up,
+    request::options::{Prepared, RunOptions},
+    store::{
+        run_folder::{META, RESULTS},
+        stored_run::StoredRun,
+    },
+};
+
+/// How far a comparison of [`Prepared`] arms has got.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct SideComparison {
+    /// Its results, once it is complete and faults have taken no large share of any arm.
+    pub run: Option<StoredRun>,
+    /// Its ending, and its spend with that of any regrading.
+    pub progress: Progress,
+    /// The last fault.
+    pub fault: Option<String>,
+}
+
+/// Makes the free checks of a run of those arms and tasks, and builds their images.
+pub async fn check_prepared(
+    client: &Client,
+    prepared: Prepared,
+    options: &RunOptions,
+) -> Result<(), Error> {
+    let options = RunOptions {
+        prepared: Some(prepared),
+        ..options.for_side_run()
+    };
+    let mut setup = set_up(client, &options, None, Purpose::Measure).await?;
+    require_solutions_tests(client, &mut setup).await?;
+    check_before_spending(client, &mut setup).await
+}
+
+/// Runs, or goes on with, `options.trials` of each arm on each task. No other arms, tasks or
+/// options may have used `folder`.
+pub async fn side_comparison(
+    client: &Client,
+    prepared: Prepared,
+    folder: &Path,
+    options: &RunOptions,
+) -> Result<SideComparison, Error> {
+    let mut stored = SideComparison::read(folder)?;
+    if stored.run.is_some() {
+        return Ok(stored);
+    }
+    if options.max_spend == Some(Usd(0)) {
+        stored.progress.ending = Some(Ending::BudgetSpent);
+        return Ok(stored);
+    }
+    // Without it, the run was killed before it began.
+    if folder.exists() && !folder.join(META).exists() && !has_rows(folder) {
+        fs::remove_dir_all(folder).map_err(|error| Problem::unwritable(folder, error))?;
+    }
+    let options = RunOptions {
+        prepared: Some(prepared),
+        trials: options.trials,
+        run_id: None,
+        out: Some(folder.to_owned()),
+        ..options.for_side_run()
+    };
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    measure(client, &options, Some(&name)).await?;
+    Ok(SideComparison::read(folder)?)
+}
+
+impl SideComparison {
+    fn read(folder: &Path) -> Result<Self, Problem> {
+        let mut found = Self {
+            progress: stored_progress(folder),
+            ..Self::default()
+        };
+        // Trials that lack only a grade are finished by `regrade`, in a folder of its own.
+        let mut regrades = Vec::from_iter(entries_of(&folder.join("regrades")));
+        regrades.sort();
+        found.progress.spent += regrades.iter().map(|it| stored_progress(it).spent).sum();
+        for place in [folder.to_owned()]
+            .into_iter()
+            .chain(regrades)
+            .filter(|it| has_rows(it))
+        {
+            let run = StoredRun::open(&place)?;
+            let fault = run.rows().iter().rfind(|row| row.is_fault());
+            found.fault = fault.and_then(|row| row.error.clone());
+            let is_complete = run
+                .meta
+                .as_ref()
+                .is_some_and(|it| it.is_finished_with(run.rows().len()));
+            if is_complete && has_few_faults(run.rows()) {
+                return Ok(Self {
+                    run: Some(run),
+                    ..found
+                });
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn has_rows(folder: &Path) -> bool {
+    folder
+        .join(RESULTS)
+        .metadata()
+        .is_ok_and(|file| file.len() > 0)
+}
+
+fn has_few_faults(rows: &[Row]) -> bool {
+    let mut arms = BTreeMap::<&str, [f64; 2]>::new();
+    for row in rows {
+        let [faults, trials] = arms.entry(&row.skill).or_default();
+        *faults += f64::from(row.is_fault());
+        *trials += 1.0;
+    }
+    arms.values()
+        .all(|[faults, trials]| *faults <= MAX_FAULT_SHARE * trials)
+}

@@ -1,0 +1,80 @@
+//! Gets the images of a run, and pins them.
+
+use std::collections::BTreeMap;
+
+use skilltrial_domain::{Problem, RunSpec};
+use skilltrial_worker::sandbox::{Docker, ImageSource};
+
+use crate::{
+    Client, Error,
+    image_names::{OWN_IMAGES, default_image, full_name},
+};
+
+/// Replaces each image's name in `spec` with its id, and returns the ids by name.
+pub(crate) async fn pin_images(
+    client: &Client,
+    docker: &Docker,
+    spec: &mut RunSpec,
+) -> Result<BTreeMap<String, String>, Error> {
+    let run_image = spec.image.take().unwrap_or_else(default_image);
+    let mut ids = BTreeMap::<String, String>::new();
+    let mut pin = async |image: &mut Option<String>| {
+        let name = image.as_ref().unwrap_or(&run_image);
+        if !ids.contains_key(name) {
+            ids.insert(name.clone(), get_image(client, docker, name).await?);
+        }
+        *image = Some(ids[name].clone());
+        Ok::<_, Error>(())
+    };
+    // A judge that is asked through Claude Code has a sandbox of its own.
+    if spec.only_asks() {
+        pin(&mut spec.image).await?;
+    }
+    for task in &mut spec.tasks {
+        pin(&mut task.image).await?;
+        for (separate, _) in task.machines_mut().skip(1) {
+            pin(separate).await?;
+        }
+    }
+    Ok(ids)
+}
+
+/// The id of an image, built or pulled if the engine lacks it.
+pub(crate) async fn get_image(
+    client: &Client,
+    docker: &Docker,
+    name: &str,
+) -> Result<String, Error> {
+    let (source, verb, remedy) = match OWN_IMAGES.iter().find(|(own, ..)| full_name(own) == name) {
+        Some((_, dockerfile, script)) => (
+            ImageSource::Build(dockerfile),
+            "build",
+            format!(
+                "check that Docker can reach its registry; where it can't, run \
+                     images/{script} or name another image with --image"
+            ),
+        ),
+        None => (
+            ImageSource::Pull,
+            "pull",
+            "check its name, or fetch it yourself with `docker pull`".to_owned(),
+        ),
+    };
+    let get = async {
+        if let Some(id) = docker.image_id(name).await? {
+            return Ok(id);
+        }
+        client.note(format!(
+            "going to {verb} the image {name}, once; this can take minutes"
+        ));
+        docker.fetch_image(name, source).await
+    };
+    let got = client
+        .interrupted
+        .run_until_cancelled(get)
+        .await
+        .ok_or(Error::Interrupted)?;
+    Ok(got.map_err(|error| {
+        Problem::new(format!("cannot {verb} the image {name}: {error:#}"), remedy)
+    })?)
+}

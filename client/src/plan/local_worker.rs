@@ -1,0 +1,97 @@
+//! Puts a worker together from what this machine has.
+
+use std::collections::BTreeMap;
+
+use skilltrial_domain::{Needs, Problem, Purpose, RunSpec};
+use skilltrial_worker::{Endpoint, WorkerConfig, sandbox::LocalProcess};
+
+use crate::{
+    Client, Error,
+    backends::{Connected, connect},
+    plan::images::pin_images,
+    request::{
+        agents::{describe, get_agent, kind_at, kind_named, own_key},
+        options::RunOptions,
+        variables,
+    },
+};
+
+/// The worker of a run in this process.
+pub(crate) struct LocalWorker {
+    pub worker: WorkerConfig,
+    /// Image ids by the names that the user gave.
+    pub images: BTreeMap<String, String>,
+    pub docker_version: Option<String>,
+}
+
+/// Makes the worker that can serve `spec`, and pins the spec's images where it can.
+pub(crate) async fn equip_here(
+    client: &Client,
+    spec: &mut RunSpec,
+    endpoints: BTreeMap<String, Endpoint>,
+    options: &RunOptions,
+) -> Result<LocalWorker, Error> {
+    let needs = Needs::of(spec);
+    let mut wanted = Vec::new();
+    for name in needs.agents() {
+        // The flags are the agent's, unless Claude Code only serves a judge for one that has no program.
+        let kind = kind_named(name);
+        let is_first = needs.agent() == Some(name);
+        let named = options
+            .agent_bin
+            .as_deref()
+            .filter(|path| is_first && (kind == spec.agent.kind || kind_at(path) == kind));
+        let version = spec
+            .agent
+            .version
+            .clone()
+            .filter(|_| kind == spec.agent.kind);
+        // A download is left until the quicker checks have passed.
+        describe(&kind, named, version.as_deref(), options.sandbox)?;
+        wanted.push((kind, named, version));
+    }
+    let needs_sandboxes = spec.purpose != Purpose::Ask || !wanted.is_empty();
+    let Connected { backend, docker } = if needs_sandboxes {
+        connect(client, options.sandbox, &options.kubernetes).await?
+    } else {
+        Connected::to(LocalProcess::new().map_err(anyhow::Error::from)?)
+    };
+    spec.sandbox = Some(backend.name().to_owned());
+    let mut worker = WorkerConfig::new("local", options.concurrency.max(1), backend);
+    worker.variables = variables::allowed(&options.limits.allowed_variables, &endpoints)?;
+    if let Some((key, _)) = spec.direct_access() {
+        worker
+            .variables
+            .insert(key.to_owned(), own_key(key)?.into());
+        client.note(format!("{key} goes into the sandbox, where skills and tasks can read it, and nothing is metered"));
+    }
+    worker.providers = endpoints;
+    worker.grants_network = true;
+    for (kind, named, version) in wanted {
+        let program = get_agent(client, &kind, named, version.as_deref(), options.sandbox).await?;
+        worker.agents.insert(kind.name().to_owned(), program);
+    }
+    let mut local_worker = LocalWorker {
+        worker,
+        images: BTreeMap::new(),
+        docker_version: None,
+    };
+    if let Some(docker) = docker {
+        local_worker.images = pin_images(client, &docker, spec).await?;
+        for (name, id) in local_worker
+            .images
+            .iter()
+            .filter(|_| needs.agent().is_some())
+        {
+            if let Some(other) = docker.foreign_architecture(id).await? {
+                let cause = format!(
+                    "the image {name} is for {other}, and the agent for {}",
+                    std::env::consts::ARCH
+                );
+                return Err(Problem::new(cause, format!("run it on an {other} machine")).into());
+            }
+        }
+        local_worker.docker_version = docker.version().map(str::to_owned);
+    }
+    Ok(local_worker)
+}

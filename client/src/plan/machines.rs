@@ -1,0 +1,211 @@
+//! Gets the images of tasks that have their own machine, and makes them reachable for a cluster.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail};
+use skilltrial_bundle::BlobStore;
+use skilltrial_domain::{Environment, Problem, Purpose, RunSpec, Task};
+use skilltrial_worker::sandbox::Docker;
+
+use crate::{
+    Client, Error,
+    image_names::is_own_image,
+    plan::{
+        builder::{build_image, built_name, pull_image, push_image},
+        images::get_image,
+    },
+    request::options::RunOptions,
+};
+
+/// Why each task that can't be run can't, by its id.
+pub(crate) type Unfit = BTreeMap<String, String>;
+
+struct ImageBuilder<'a> {
+    client: &'a Client,
+    docker: Docker,
+    bundles: &'a BlobStore,
+    /// Whether trials run on other engines than this one.
+    is_remote: bool,
+    push_to: Option<&'a str>,
+    /// The names that images have been given in that repository, by id.
+    pushed: BTreeMap<String, String>,
+    /// A build that has failed is not tried again for the next task that shares it.
+    failed: BTreeMap<String, String>,
+}
+
+/// Gives each such task its image and that image's defaults. In a validation, a task whose
+/// image fails is only returned; otherwise it is the error.
+pub(crate) async fn prepare_machines(
+    client: &Client,
+    spec: &mut RunSpec,
+    bundles: &BlobStore,
+    options: &RunOptions,
+) -> Result<Unfit, Error> {
+    let is_remote = options.cluster.is_some() || options.sandbox.is_remote();
+    let push_to = options.push_to.as_deref().filter(|_| is_remote);
+    let is_unseen = |task: &Task| {
+        task.machines()
+            .any(|(_, machine)| machine.defaults.is_none())
+    };
+    let may_be_pushed = |task: &Task| push_to.is_some() && task.image.is_some();
+    if !spec
+        .tasks
+        .iter()
+        .any(|task| is_unseen(task) || may_be_pushed(task))
+    {
+        return Ok(Unfit::new());
+    }
+    let is_built = |task: &&Task| task.machines().any(|(image, _)| image.is_none());
+    if let Some(task) = spec
+        .tasks
+        .iter()
+        .find(is_built)
+        .filter(|_| is_remote && push_to.is_none())
+    {
+        return Err(Problem::new(
+            format!(
+                "task `{}` has a Dockerfile, and the cluster could not get its image",
+                task.id
+            ),
+            "name a repository that it can pull from, as in --push-to registry.example.com/tasks",
+        )
+        .into());
+    }
+    let docker = Docker::connect().await?;
+    let pushed = BTreeMap::new();
+    let failed = BTreeMap::new();
+    let mut builder = ImageBuilder {
+        client: client,
+        docker,
+        bundles,
+        is_remote,
+        push_to,
+        pushed,
+        failed,
+    };
+    let mut unfit = Unfit::new();
+    let count = spec.tasks.len();
+    for (index, task) in spec.tasks.iter_mut().enumerate() {
+        let label = format!("{} ({} of {count})", task.id, index + 1);
+        let prepared = client
+            .interrupted
+            .run_until_cancelled(builder.prepare(task, &label))
+            .await;
+        let Err(error) = prepared.ok_or(Error::Interrupted)? else {
+            continue;
+        };
+        if spec.purpose != Purpose::Validate {
+            let remedy = "mend it, or leave the task out with --tasks";
+            return Err(Problem::new(
+                format!("task `{}` has no image: {error:#}", task.id),
+                remedy,
+            )
+            .into());
+        }
+        unfit.insert(task.id.clone(), format!("{error:#}"));
+    }
+    Ok(unfit)
+}
+
+impl ImageBuilder<'_> {
+    async fn prepare(&mut self, task: &mut Task, label: &str) -> anyhow::Result<()> {
+        // An image that needs no looking at is left for the workers to pull, unless it is only here.
+        let is_seen = task
+            .environment
+            .as_ref()
+            .is_none_or(|machine| machine.defaults.is_some());
+        if let Some(name) = task
+            .image
+            .as_mut()
+            .filter(|_| self.push_to.is_some() && is_seen)
+        {
+            let id = match is_own_image(name) {
+                true => Some(get_image(self.client, &self.docker, name).await?),
+                false => self.docker.image_id(name).await?,
+            };
+            if let Some(id) = id {
+                *name = self.name_for_workers(name, &id).await?;
+            }
+        }
+        for (image, machine) in task
+            .machines_mut()
+            .filter(|(_, machine)| machine.defaults.is_none())
+        {
+            let name = image
+                .clone()
+                .or(machine.build.as_ref().map(built_name))
+                .context("it names none")?;
+            if let Some(failure) = self.failed.get(&name) {
+                bail!("{failure}");
+            }
+            let got = self.get(&name, machine, label).await;
+            let id = got.inspect_err(|error| {
+                drop(self.failed.insert(name.clone(), format!("{error:#}")))
+            })?;
+            machine.defaults = Some(self.docker.describe(&id).await?.0);
+            *image = Some(if self.is_remote {
+                self.name_for_workers(&name, &id).await?
+            } else {
+                name
+            });
+        }
+        Ok(())
+    }
+
+    /// The image's id.
+    async fn get(&self, name: &str, machine: &Environment, label: &str) -> anyhow::Result<String> {
+        if let Some(id) = self.docker.image_id(name).await? {
+            return Ok(id);
+        }
+        match machine
+            .build
+            .as_ref()
+            .filter(|build| built_name(build) == name)
+        {
+            Some(build) => {
+                self.client
+                    .note(format!("building the image of {label}, once"));
+                let built = build_image(self.client, &self.docker, build, self.bundles).await;
+                built.context("its Dockerfile cannot be built")?;
+            }
+            None => {
+                self.client
+                    .note(format!("pulling the image of {label}, once"));
+                pull_image(self.client, name)
+                    .await
+                    .with_context(|| format!("{name} cannot be pulled"))?;
+            }
+        }
+        self.docker
+            .image_id(name)
+            .await?
+            .context("the engine did not keep it")
+    }
+
+    /// A name that gives other engines this very image, where there is one.
+    async fn name_for_workers(&mut self, name: &str, id: &str) -> anyhow::Result<String> {
+        let (_, published) = self.docker.describe(id).await?;
+        let is_its_own = |by_digest: &String| {
+            by_digest
+                .split('@')
+                .next()
+                .and_then(|it| name.strip_prefix(it))
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '@']))
+        };
+        let (None, Some(repository)) = (published.iter().find(|it| is_its_own(it)), self.push_to)
+        else {
+            return Ok(published
+                .into_iter()
+                .find(is_its_own)
+                .unwrap_or(name.to_owned()));
+        };
+        if !self.pushed.contains_key(id) {
+            let pushed = push_image(self.client, &self.docker, id, repository).await;
+            self.pushed.insert(
+                id.to_owned(),
+                pushed.with_context(|| format!("it cannot be pushed to {repository}"))?,
+            );
+        }
+        Ok(self.pushed[id].clone())
+    }
+}

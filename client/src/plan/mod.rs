@@ -1,0 +1,13 @@
+//! Stage 2: pins a request's models, images and agent in a run that is ready to submit. It spends nothing.
+
+mod arm_models;
+pub(crate) mod builder;
+pub(crate) mod default_cap;
+pub(crate) mod images;
+pub(crate) mod local_worker;
+pub(crate) mod machines;
+pub(crate) mod models;
+pub(crate) mod prepare;
+pub(crate) mod run_plan;
+pub(crate) mod setup;
+pub(crate) mod task_fit;

@@ -1,0 +1,129 @@
+//! Chooses the models of a run, and finds their endpoints.
+
+use std::collections::BTreeMap;
+
+use skilltrial_domain::{Problem, Provider, Purpose, Question, RunSpec, Task};
+use skilltrial_worker::Endpoint;
+
+use crate::request::{
+    judge,
+    options::RunOptions,
+    provider::{self, Keys},
+};
+
+/// Which of a run's models are to be chosen.
+struct ModelRoles {
+    agent: bool,
+    judge: bool,
+    customer: bool,
+}
+
+/// Gives `spec` the models that its purpose calls for, and returns their endpoints by provider.
+pub(crate) fn choose_models(
+    spec: &mut RunSpec,
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let roles = ModelRoles {
+        agent: matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse),
+        judge: !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate),
+        customer: spec.purpose == Purpose::Measure
+            && !spec.agent.kind.needs_no_model()
+            && spec.tasks.iter().any(Task::has_customer),
+    };
+    let endpoints = fill(roles, spec, options, keys)?;
+    let has_paid_judge = spec
+        .other_models()
+        .any(|other| matches!(other.provider, Provider::Named(_)));
+    let is_metered = (is_paid(spec) || has_paid_judge) && !spec.is_unmetered();
+    let wants_cap = is_metered && spec.max_spend.is_none() && !options.uncapped;
+    spec.default_cap = wants_cap.then(|| crate::plan::default_cap::of(spec));
+    Ok(endpoints)
+}
+
+/// The endpoints of a stored run's models, which `options` names again. A script is in the spec.
+pub(crate) fn endpoints_of(
+    spec: &RunSpec,
+    options: &RunOptions,
+) -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let is_named = |provider: &Provider| matches!(provider, Provider::Named(_));
+    let [judge, customer] = [&spec.judge, &spec.customer].map(|model| {
+        model
+            .as_ref()
+            .is_some_and(|model| is_named(&model.provider))
+    });
+    let agent = spec.purpose == Purpose::Measure && is_named(&spec.provider);
+    fill(
+        ModelRoles {
+            agent,
+            judge,
+            customer,
+        },
+        &mut spec.clone(),
+        options,
+        &Keys::Here,
+    )
+}
+
+fn fill(
+    roles: ModelRoles,
+    spec: &mut RunSpec,
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let mut endpoints = BTreeMap::new();
+    if roles.agent {
+        let (provider, endpoint) = provider::choose(options, keys)?;
+        add_endpoint(&mut endpoints, &provider, endpoint);
+        spec.provider = provider;
+    }
+    spec.judge = None;
+    if roles.judge {
+        let chosen = if matches!(spec.questions.first(), Some(Question::Fairness(_))) {
+            Some(judge::auditor(options, keys)?)
+        } else {
+            judge::choose(options, wants_usual_judge(spec), keys)?
+        };
+        if let Some((judge, endpoint)) = chosen {
+            add_endpoint(&mut endpoints, &judge.provider, endpoint);
+            spec.judge = Some(judge);
+        }
+    }
+    spec.customer = None;
+    if roles.customer {
+        let (customer, endpoint) = judge::choose_generator(
+            options,
+            ("customer", judge::CUSTOMER_PROVIDER),
+            &spec.provider,
+            keys,
+        )?;
+        add_endpoint(&mut endpoints, &customer.provider, endpoint);
+        spec.customer = Some(customer);
+    }
+    Ok(endpoints)
+}
+
+fn add_endpoint(
+    endpoints: &mut BTreeMap<String, Endpoint>,
+    provider: &Provider,
+    endpoint: Option<Endpoint>,
+) {
+    if let Some((name, endpoint)) = provider.name().zip(endpoint) {
+        endpoints.insert(name.to_owned(), endpoint);
+    }
+}
+
+/// Whether its agent asks a real model.
+pub(crate) fn is_paid(spec: &RunSpec) -> bool {
+    spec.purpose == Purpose::Measure
+        && (matches!(spec.provider, Provider::Named(_)) || spec.is_unmetered())
+}
+
+/// A free run stays free, and a trigger set's final messages are not worth reading.
+fn wants_usual_judge(spec: &RunSpec) -> bool {
+    is_paid(spec)
+        && spec
+            .tasks
+            .iter()
+            .any(|task| task.should_trigger().is_none())
+}

@@ -1,0 +1,260 @@
+//! Turns a user's options into a pinned run and a place to run it. Nothing is spent here.
+
+use include_dir::Dir;
+use skilltrial_domain::{Arm, Needs, Problem, Purpose, RunSpec, Task, TaskForm, format};
+use skilltrial_proto::to_document;
+
+use crate::{
+    Client, Error,
+    backends::SandboxKind,
+    image_names::full_name,
+    plan::{
+        arm_models::note_overridden_models,
+        local_worker::equip_here,
+        machines::{Unfit, prepare_machines},
+        models::choose_models,
+        run_plan::{Draft, RunPlan, Workers},
+        task_fit::{check_graders_can_work, lack_of_place, warn_of_network},
+    },
+    request::{
+        agents::{get_agent, kind_named},
+        answers::leave_out_answered_tasks,
+        arms::{local_sources, read_arms},
+        baseline::clean_workspaces,
+        intake::read_with,
+        options::{Prepared, RunOptions},
+        provider::{self, Keys},
+        skill_sets,
+        suites::read_tasks,
+    },
+};
+
+/// Checks files first, then keys, then programs, so that the quickest checks speak first.
+pub(crate) async fn set_up(
+    client: &Client,
+    options: &RunOptions,
+    usual_tasks: Option<&Dir<'_>>,
+    purpose: Purpose,
+) -> Result<RunPlan, Error> {
+    let draft = Draft::new()?;
+    let spec = read_run(client, &draft, options, usual_tasks, purpose);
+    if client.interrupted.is_cancelled() {
+        return Err(Error::Interrupted);
+    }
+    equip(client, draft, spec?, options).await
+}
+
+/// The run as its files and flags describe it, with no model or image chosen yet.
+pub(crate) fn read_run(
+    client: &Client,
+    draft: &Draft,
+    options: &RunOptions,
+    usual_tasks: Option<&Dir<'_>>,
+    purpose: Purpose,
+) -> Result<RunSpec, Problem> {
+    let mut spec = read_arms_and_tasks(client, draft, options, usual_tasks, purpose)?;
+    let known = spec.caveats.len();
+    if purpose == Purpose::Measure {
+        leave_out_answered_tasks(&mut spec, &draft.bundles)?;
+    }
+    clean_workspaces(client, &mut spec, &draft.bundles, &local_sources(options))?;
+    note_overridden_models(&mut spec, &draft.bundles)?;
+    spec.caveats[known..]
+        .iter()
+        .for_each(|caveat| client.note(&caveat.message));
+    Ok(spec)
+}
+
+fn read_arms_and_tasks(
+    client: &Client,
+    draft: &Draft,
+    options: &RunOptions,
+    usual_tasks: Option<&Dir<'_>>,
+    purpose: Purpose,
+) -> Result<RunSpec, Problem> {
+    if let Some(Prepared {
+        arms,
+        tasks,
+        bundles,
+    }) = options.prepared.clone()
+    {
+        let spec = spec_of(options, purpose, arms, tasks)?;
+        for digest in spec.bundles() {
+            let copied = draft.bundles.copy_from(&bundles, digest);
+            copied.map_err(|error| Problem::unwritable(draft.scratch(), error))?;
+        }
+        return Ok(spec);
+    }
+    let (arms, tasks, caveats) = read_with(client, &draft.bundles, options, |intake| {
+        let mut tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
+        let mut arms = read_arms(client, options, &tasks, intake)?;
+        arms.extend(skill_sets::read_arms(
+            &options.skill_sets,
+            &mut tasks,
+            intake,
+        )?);
+        Ok((arms, tasks, intake.caveats.clone()))
+    })?;
+    let is_trigger_set = purpose == Purpose::Measure && is_trigger_set(&tasks)?;
+    // With no skill, nothing can trigger, so those trials would only cost.
+    if is_trigger_set && arms.is_empty() {
+        return Err(Problem::new(
+            "a trigger set measures a skill, and none is named",
+            "use `skilltrial run SKILL`",
+        ));
+    }
+    let baseline = (!is_trigger_set).then(Arm::baseline);
+    let mut spec = spec_of(
+        options,
+        purpose,
+        baseline.into_iter().chain(arms).collect(),
+        tasks,
+    )?;
+    spec.caveats.extend(caveats);
+    Ok(spec)
+}
+
+/// Gives `spec` its provider, judge and images, and makes its worker unless a cluster has them.
+pub(crate) async fn equip(
+    client: &Client,
+    draft: Draft,
+    mut spec: RunSpec,
+    options: &RunOptions,
+) -> Result<RunPlan, Error> {
+    spec.check()?;
+    let keys = match &options.cluster {
+        Some(cluster) => Keys::of_workers(options, &cluster.coordinator).await?,
+        None => Keys::Here,
+    };
+    let endpoints = choose_models(&mut spec, options, &keys)?;
+    if !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate) {
+        check_graders_can_work(&spec)?;
+    }
+    check_holds_no_key(&spec)?;
+    let unfit = find_places(client, &mut spec, &draft, options).await?;
+
+    // A regraded run has its own place, whatever the first one's was.
+    spec.platform = None;
+    spec.max_running = None;
+    spec.agent_hash = None;
+    let workers = match &options.cluster {
+        Some(cluster) => {
+            spec.sandbox = cluster.sandbox.map(|kind| kind.name().to_owned());
+            spec.max_running = cluster.max_running;
+            let named = options.agent_bin.as_deref();
+            let version = spec.agent.version.as_deref();
+            if let Some(name) = Needs::of(&spec)
+                .agent()
+                .filter(|_| named.is_some() || version.is_some())
+            {
+                let program = get_agent(
+                    client,
+                    &kind_named(name),
+                    named,
+                    version,
+                    SandboxKind::Process,
+                )
+                .await?;
+                spec.agent_hash = Some(program.digest);
+            }
+            Workers::Cluster(cluster.clone())
+        }
+        None => Workers::Here(Box::new(
+            equip_here(client, &mut spec, endpoints, options).await?,
+        )),
+    };
+    Ok(RunPlan {
+        unfit,
+        ..draft.into_setup(spec, workers)
+    })
+}
+
+/// Sees that each task can have the machine that it needs. A validation goes on without the rest.
+async fn find_places(
+    client: &Client,
+    spec: &mut RunSpec,
+    draft: &Draft,
+    options: &RunOptions,
+) -> Result<Unfit, Error> {
+    let mut unfit = Unfit::new();
+    for task in &spec.tasks {
+        match lack_of_place(task, spec, options) {
+            Some(problem) if spec.purpose != Purpose::Validate => return Err(problem.into()),
+            lack => unfit.extend(lack.map(|it| (task.id.clone(), it.with_remedy()))),
+        }
+    }
+    spec.tasks.retain(|task| !unfit.contains_key(&task.id));
+    warn_of_network(client, spec);
+    unfit.extend(prepare_machines(client, spec, &draft.bundles, options).await?);
+    spec.tasks.retain(|task| !unfit.contains_key(&task.id));
+    Ok(unfit)
+}
+
+/// A run of those arms and tasks with these options, with no model or image chosen yet.
+pub(crate) fn spec_of(
+    options: &RunOptions,
+    purpose: Purpose,
+    arms: Vec<Arm>,
+    tasks: Vec<Task>,
+) -> Result<RunSpec, Problem> {
+    let generation = options
+        .generated
+        .as_ref()
+        .map(|it| it.cost)
+        .unwrap_or_default();
+    let spec = RunSpec {
+        format_version: format::RUN_SPEC,
+        id: options
+            .run_id
+            .clone()
+            .unwrap_or_else(|| "checks".to_owned()),
+        rounds: options.trials,
+        until_decided: options.until_decided,
+        shard: options.shard,
+        margin: options.margin,
+        seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        agent: options.agent.clone(),
+        prices: provider::prices(options)?,
+        image: options.image.as_deref().map(full_name),
+        limits: options.limits.clone(),
+        max_spend: options.max_spend.map(|cap| generation.left_of(cap)),
+        outage_wait_sec: options.outage_wait_sec,
+        allow_broken: options.allow_broken.clone(),
+        caveats: options.caveats.clone(),
+        purpose,
+        arms,
+        tasks,
+        ..RunSpec::default()
+    };
+    spec.check().map(|()| spec)
+}
+
+/// A shell puts the real key into `--agent-command "… $ANTHROPIC_API_KEY"`, and a spec is both
+/// stored and sent into sandboxes.
+fn check_holds_no_key(spec: &RunSpec) -> Result<(), Problem> {
+    let document = to_document(spec);
+    match provider::keys().iter().any(|key| document.contains(key)) {
+        true => Err(Problem::new(
+            "the agent's command or arguments, a prompt or a script holds your provider's key or your token",
+            "take it out; in single quotes, $ANTHROPIC_API_KEY is the sandbox's own token",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// A trigger set has no baseline, so other tasks beside it would be compared with nothing.
+fn is_trigger_set(tasks: &[Task]) -> Result<bool, Problem> {
+    let (triggers, others): (Vec<_>, Vec<_>) = tasks
+        .iter()
+        .partition(|task| task.form() == TaskForm::Trigger);
+    let (Some(trigger), Some(other)) = (triggers.first(), others.first()) else {
+        return Ok(!triggers.is_empty());
+    };
+    Err(Problem::new(
+        format!(
+            "task `{}` asks whether a skill triggers, which needs no baseline, and task `{}` needs one",
+            trigger.id, other.id
+        ),
+        "run the two kinds apart: name the trigger set's file with --tasks-dir, and choose the others with --tasks",
+    ))
+}

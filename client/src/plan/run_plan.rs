@@ -1,0 +1,151 @@
+//! A run that is ready to submit, and the workers that it goes to.
+
+use std::{path::Path, sync::OnceLock};
+
+use serde::Serialize;
+use skilltrial_bundle::{BlobStore, Scratch, Tree};
+use skilltrial_domain::{Needs, Platform, Problem, RunSpec, Skill};
+use skilltrial_report::Meta;
+use skilltrial_worker::WorkerConfig;
+
+use crate::{
+    backends::SandboxKind,
+    plan::{
+        local_worker::LocalWorker,
+        machines::Unfit,
+        models::{choose_models, is_paid},
+        task_fit::check_graders_can_work,
+    },
+    request::{
+        assets,
+        cache::CacheEntry,
+        options::{ClusterOptions, RunOptions},
+        provider::Keys,
+    },
+};
+
+/// A run that is ready to submit.
+pub(crate) struct RunPlan {
+    pub spec: RunSpec,
+    pub workers: Workers,
+    /// The run's bundles.
+    pub bundles: BlobStore,
+    /// On a cluster: what the first check ran on.
+    pub checked_on: OnceLock<Platform>,
+    /// For an unmetered run: all that such a worker offers, since the run may have named no provider.
+    pub offered: OnceLock<Platform>,
+    /// In a validation: the tasks that could not even be set up. `spec` is without them.
+    pub unfit: Unfit,
+    pub(super) _scratch: Scratch,
+}
+
+/// Where a run's trials go.
+pub(crate) enum Workers {
+    Here(Box<LocalWorker>),
+    Cluster(ClusterOptions),
+}
+
+impl RunPlan {
+    /// Holds the run to the workers that passed its checks.
+    pub fn keep_to_checked_platform(&mut self, options: &RunOptions) -> Result<(), Problem> {
+        let Some(platform) = self.checked_on.get() else {
+            return Ok(());
+        };
+        let mut platform = platform.clone();
+        // The usual judge depends on the workers' providers, and no worker may have been there to ask.
+        if is_paid(&self.spec) {
+            let offered = self.offered.get().unwrap_or(&platform).clone();
+            choose_models(&mut self.spec, options, &Keys::OnWorkers(offered.clone()))?;
+            check_graders_can_work(&self.spec)?;
+            if self.spec.is_unmetered() {
+                platform = Needs::of(&self.spec).take_from(&offered).map_err(|lack| {
+                    Problem::new(format!("the worker {lack}"), "name another --judge")
+                })?;
+            }
+        }
+        self.spec.platform = Some(platform);
+        Ok(())
+    }
+
+    /// All that is pinned before the first trial.
+    pub fn meta(&self) -> Meta {
+        let spec = &self.spec;
+        let mut meta = Meta::of(&self.spec);
+        match &self.workers {
+            Workers::Cluster(options) => meta.coordinator = Some(options.coordinator.url.clone()),
+            Workers::Here(local_worker) => {
+                let offered = local_worker.worker.platform();
+                meta.note_platform(
+                    spec,
+                    &Needs::of(spec).take_from(&offered).unwrap_or(offered),
+                );
+                meta.docker_version.clone_from(&local_worker.docker_version);
+                meta.images.clone_from(&local_worker.images);
+                meta.guest_hash = Some(skilltrial_worker::guest::digest());
+                meta.concurrency = local_worker.worker.slots;
+            }
+        }
+        meta
+    }
+
+    /// The files of one of its skills.
+    pub fn files_of(&self, skill: &Skill) -> Result<Tree, Problem> {
+        let tree = skill
+            .bundle
+            .as_ref()
+            .map(|bundle| self.bundles.tree(bundle))
+            .transpose();
+        Ok(tree
+            .map_err(|error| Problem::unreadable(self.bundles.folder(), error))?
+            .unwrap_or_default())
+    }
+
+    pub fn own_worker(&self) -> Option<&WorkerConfig> {
+        match &self.workers {
+            Workers::Here(local_worker) => Some(&local_worker.worker),
+            Workers::Cluster(_) => None,
+        }
+    }
+
+    /// The place of a free check's finding. It has none where images and agents can change unseen.
+    pub fn cache_entry(&self, kind: &str, inputs: &impl Serialize) -> CacheEntry {
+        match self.own_worker().map(|worker| worker.backend.name()) {
+            Some(sandbox) if !SandboxKind::named(sandbox).is_some_and(SandboxKind::is_remote) => {
+                CacheEntry::new(kind, &(sandbox, inputs))
+            }
+            _ => CacheEntry::default(),
+        }
+    }
+}
+
+/// Where a run's bundles gather while it is being read.
+pub(crate) struct Draft {
+    pub bundles: BlobStore,
+    scratch: Scratch,
+}
+
+impl Draft {
+    pub fn new() -> Result<Self, Problem> {
+        let scratch = assets::scratch()?;
+        let folder = scratch.path().join("bundles");
+        let bundles =
+            BlobStore::scratch(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+        Ok(Self { bundles, scratch })
+    }
+
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    pub fn into_setup(self, spec: RunSpec, workers: Workers) -> RunPlan {
+        RunPlan {
+            spec,
+            workers,
+            bundles: self.bundles,
+            checked_on: OnceLock::new(),
+            offered: OnceLock::new(),
+            unfit: Unfit::new(),
+            _scratch: self.scratch,
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Whether a run's agent, judge and sandbox can do what its tasks need.
+
+use skilltrial_domain::{
+    Access, AgentKind, Check, Problem, RunSpec, SkillKind, Task, text::counted,
+};
+use skilltrial_llm::anthropic::is_claude;
+
+use crate::{
+    Client,
+    backends::SandboxKind,
+    request::{options::RunOptions, provider},
+};
+
+/// Refuses a run whose trials could only be graded wrongly.
+pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
+    for other in spec.other_models().filter(|other| {
+        spec.max_spend.is_some() && !(other.through_cli && provider::is_alias(&other.model))
+    }) {
+        spec.prices.require(&other.model)?;
+    }
+    let is_capped = spec.limits.budget.or(spec.max_spend).is_some() || spec.limits.turns.is_some();
+    if is_capped && spec.is_unmetered() {
+        let cause =
+            "this agent goes around the gateway, so no cap on its dollars or turns can hold";
+        return Err(Problem::new(
+            cause,
+            "leave the caps out, and limit it with --timeout and --trials",
+        ));
+    }
+    match spec.tasks.iter().find_map(|task| obstacle(task, spec)) {
+        Some(problem) => Err(problem),
+        None => Ok(()),
+    }
+}
+
+/// What keeps a task's sandbox from being as the task needs it.
+pub(crate) fn lack_of_place(task: &Task, spec: &RunSpec, options: &RunOptions) -> Option<Problem> {
+    let sandbox = options
+        .cluster
+        .as_ref()
+        .map_or(Some(options.sandbox), |cluster| cluster.sandbox);
+    if task.environment.is_some() && sandbox == Some(SandboxKind::Process) {
+        return Some(refusal(
+            task,
+            "has its own image, and the process sandbox has none",
+            "use Docker",
+        ));
+    }
+    if let Some((name, _)) = task
+        .host_variables()
+        .find(|(name, is_needed)| *is_needed && provider::OWN_SECRETS.contains(name))
+    {
+        return Some(refusal(
+            task,
+            &format!("asks for {name}, which no sandbox may have"),
+            "have it ask for a key of its own",
+        ));
+    }
+    let is_lacking = |(name, is_needed): &(&str, bool)| {
+        *is_needed && !spec.limits.allowed_variables.contains(*name)
+    };
+    let (name, _) = task.host_variables().find(is_lacking)?;
+    let remedy = format!("if you trust it with that, give --allow-env {name}");
+    Some(refusal(
+        task,
+        &format!("asks for your variable {name}"),
+        &remedy,
+    ))
+}
+
+/// Says so where a stranger's task could reach the user's own network.
+pub(crate) fn warn_of_network(client: &Client, spec: &RunSpec) {
+    let is_wide = |access: &&Access| match access {
+        Access::Hosts(rules) => rules.iter().any(|rule| rule.is_private()),
+        other => **other == Access::Public,
+    };
+    let asks = |task: &&Task| {
+        task.network
+            .granted(spec.limits.network, &[])
+            .phases()
+            .iter()
+            .any(is_wide)
+    };
+    if let count @ 1.. = spec.tasks.iter().filter(asks).count() {
+        client.note(format!(
+                "{} will be able to reach your machine or its private network; --network proxy keeps to public addresses",
+                counted(count, "task")
+            ));
+    }
+}
+
+fn refusal(task: &Task, cause: &str, remedy: &str) -> Problem {
+    Problem::new(
+        format!("task `{}` {cause}", task.id),
+        format!("{remedy}, or leave the task out with --tasks"),
+    )
+}
+
+/// Why the run's agent and judge can't do a task justice.
+pub(crate) fn obstacle(task: &Task, spec: &RunSpec) -> Option<Problem> {
+    // No task is to blame for a model that the run names.
+    if spec.agent.model.is_some()
+        && let Some(model) = foreign_model(task, spec)
+    {
+        let cause = format!(
+            "{} can't ask for `{model}`, which is a name of Claude Code's",
+            spec.agent.kind.name()
+        );
+        return Some(
+            Problem::new(cause, "give --model an id that the provider serves").about("model"),
+        );
+    }
+    let scored = |needs: fn(&Check) -> bool| {
+        task.graders
+            .iter()
+            .find(|grader| grader.scored && needs(&grader.check))
+    };
+    let mut skills = spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
+    let obstacle = match &spec.agent.kind {
+        agent if let Some(what) = unmet_setting(task, agent) => Some((
+            format!("needs {what}, which this agent can't be given"),
+            "use Claude Code",
+        )),
+        agent if let Some(model) = foreign_model(task, spec) => Some((
+            format!(
+                "would have {} ask for `{model}`, a name of Claude Code's",
+                agent.name()
+            ),
+            "give --model an id that the provider serves",
+        )),
+        _ if task.should_trigger().is_some()
+            && let Some(skill) = skills.find(|skill| skill.kind == SkillKind::Instructions) =>
+        {
+            Some((
+                format!(
+                    "asks whether `{}` triggers, and instructions are always loaded",
+                    skill.id
+                ),
+                "name a SKILL.md folder or a plugin",
+            ))
+        }
+        _ if let Some(plugin) = missing_plugin(task, spec) => Some((
+            format!("mocks a server of the plugin `{plugin}`, which no arm has"),
+            "name that plugin",
+        )),
+        AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => Some((
+            "has no solution for the oracle to apply".to_owned(),
+            "add its solution/ folder",
+        )),
+        AgentKind::Oracle => {
+            (scored(Check::is_about_files).is_none() && task.expectation().is_none()).then(|| {
+                (
+                    "has no grader of files, which are all that the oracle leaves".to_owned(),
+                    "use another agent",
+                )
+            })
+        }
+        AgentKind::Command(_) if let Some(grader) = scored(Check::needs_tool_calls) => Some((
+            format!(
+                "scores tool calls in `{}`, and those of --agent-command can't be seen",
+                grader.name
+            ),
+            "use another agent",
+        )),
+        _ => scored(Check::needs_judge)
+            .filter(|_| spec.judge.is_none())
+            .map(|grader| {
+                (
+                    format!("needs a judge for `{}`, and the run has none", grader.name),
+                    "name one with --judge",
+                )
+            }),
+    };
+    obstacle.map(|(cause, remedy)| refusal(task, &cause, remedy))
+}
+
+/// A model that the scripted rehearsal would answer for, and the agent's provider would not.
+fn foreign_model<'a>(task: &'a Task, spec: &'a RunSpec) -> Option<&'a str> {
+    let named = spec.agent.model.as_deref();
+    let own = task.agent.model.as_deref();
+    let agent = spec.agent.kind.descriptor();
+    let model = named.or(own)?;
+    let is_foreign = if named.is_none() && agent.usual_provider != provider::ANTHROPIC {
+        is_claude(model)
+    } else {
+        !agent.takes_aliases && provider::is_alias(model)
+    };
+    is_foreign.then_some(model)
+}
+
+/// A plugin whose mocks would be in no arm of a comparison.
+fn missing_plugin<'a>(task: &'a Task, spec: &RunSpec) -> Option<&'a str> {
+    let skills = || spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
+    skills().next()?;
+    let mut owners = task
+        .mocks
+        .iter()
+        .filter_map(|server| server.plugin.as_deref());
+    owners.find(|owner| !skills().any(|skill| skill.plugin.as_deref() == Some(owner)))
+}
+
+/// What of the task's set-up the agent would silently go without.
+fn unmet_setting(task: &Task, agent: &AgentKind) -> Option<&'static str> {
+    let has_mcp = agent.is_program();
+    let settings = [
+        ("mock tools", !task.mocks.is_empty() && !has_mcp),
+        (
+            "a plugin's server mocked",
+            task.mocks.iter().any(|server| server.plugin.is_some()),
+        ),
+        (
+            "a workflow's tools",
+            task.workflow.is_some() && *agent == AgentKind::Builtin,
+        ),
+        ("tools taken away", !task.agent.denied_tools.is_empty()),
+        (
+            "a system prompt",
+            task.agent.system_prompt.is_some() && *agent != AgentKind::Builtin,
+        ),
+    ];
+    let has_everything = matches!(agent, AgentKind::ClaudeCode | AgentKind::Oracle);
+    settings
+        .into_iter()
+        .find_map(|(what, is_set)| (is_set && !has_everything).then_some(what))
+}

@@ -1,0 +1,195 @@
+//! Downloads a release of an agent from its makers' package, once.
+//!
+//! pip and npm do the fetching, so that the user's mirrors and proxies apply. Neither runs any of
+//! the package's code.
+
+use std::{
+    env::consts::ARCH,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::Context;
+use skilltrial_domain::{AgentKind, Package, Problem, format};
+
+use crate::{
+    Client, Error,
+    request::{
+        cache::cache_folder,
+        command::{keyless, see_through},
+    },
+};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+enum Requirement {
+    /// A line of a pip requirements file.
+    Wheel(String),
+    Npm(String),
+}
+
+pub(super) fn is_published(kind: &AgentKind) -> bool {
+    release(kind, None).is_ok()
+}
+
+/// The version, and its package. Only our own choice has a hash here; the index vouches for others.
+fn release(kind: &AgentKind, version: Option<&str>) -> Result<(String, Requirement), Problem> {
+    if version.is_some_and(|version| !is_version(version)) {
+        return Err(Problem::new(
+            "the agent's version is not one",
+            "give a release's number",
+        ));
+    }
+    let Some(download) = kind
+        .descriptor()
+        .program
+        .and_then(|program| program.download)
+    else {
+        let cause = format!("{} has no release with a checksum to download", kind.name());
+        return Err(Problem::new(
+            cause,
+            "install it yourself, and name it with --agent-bin",
+        ));
+    };
+    let version = version.unwrap_or(download.version);
+    let requirement = match (download.pinned, download.package) {
+        (Some((wheel, hashes)), _) if version == download.version => {
+            let hashes = hashes.join(" --hash=sha256:");
+            Requirement::Wheel(format!("{wheel} --hash=sha256:{hashes}"))
+        }
+        (_, Package::Wheel(name)) => Requirement::Wheel(format!("{name}=={version}")),
+        (_, Package::Npm(name)) => {
+            let cpu = if ARCH == "aarch64" { "arm64" } else { "x64" };
+            Requirement::Npm(format!("{}@{version}", name.replace("{cpu}", cpu)))
+        }
+    };
+    Ok((version.to_owned(), requirement))
+}
+
+fn is_version(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+}
+
+fn place_of(kind: &AgentKind, version: &str) -> Result<PathBuf, Problem> {
+    let no_cache = || {
+        Problem::new(
+            "this user has no cache folder",
+            "name one in SKILLTRIAL_CACHE",
+        )
+    };
+    Ok(cache_folder().ok_or_else(no_cache)?.join(format!(
+        "agents-v{}/{}-{version}-{ARCH}",
+        format::CACHE,
+        kind.name()
+    )))
+}
+
+impl Requirement {
+    fn fetcher(&self) -> &'static str {
+        if let Self::Wheel(_) = self {
+            "python3"
+        } else {
+            "npm"
+        }
+    }
+
+    fn remedy(&self) -> String {
+        let tool = if let Self::Wheel(_) = self {
+            "`python3 -m pip`"
+        } else {
+            "npm"
+        };
+        format!(
+            "check the version, and that {tool} is installed and can reach its index; or name a Linux build with --agent-bin"
+        )
+    }
+}
+
+pub(super) fn describe(kind: &AgentKind, version: Option<&str>) -> Result<String, Problem> {
+    let (version, package) = release(kind, version)?;
+    if place_of(kind, &version)?.is_dir() {
+        return Ok(format!("{version}, downloaded"));
+    }
+    let missing = |_| {
+        Problem::new(
+            format!(
+                "{} must be downloaded, and `{}` is not on PATH",
+                kind.name(),
+                package.fetcher()
+            ),
+            package.remedy(),
+        )
+    };
+    which::which(package.fetcher())
+        .map(|_| format!("{version}, to be downloaded on first use"))
+        .map_err(missing)
+}
+
+/// The folder into which that release has been unpacked.
+pub(super) async fn download(
+    client: &Client,
+    kind: &AgentKind,
+    version: Option<&str>,
+) -> Result<PathBuf, Error> {
+    let (version, package) = release(kind, version)?;
+    let place = place_of(kind, &version)?;
+    let name = kind.name();
+    if !place.is_dir() {
+        client.note(format!("downloading {name} {version}, once"));
+        let fetched = client
+            .interrupted
+            .run_until_cancelled(fetch(client, &package, &place))
+            .await;
+        let failed = |error| {
+            Problem::new(
+                format!("{name} {version} cannot be downloaded: {error:#}"),
+                package.remedy(),
+            )
+        };
+        fetched.ok_or(Error::Interrupted)?.map_err(failed)?;
+    }
+    Ok(place)
+}
+
+/// `place` appears only when it is whole, whoever else is fetching the same.
+async fn fetch(client: &Client, package: &Requirement, place: &Path) -> anyhow::Result<()> {
+    let parent = place.parent().context("the cache has no folder")?;
+    fs::create_dir_all(parent)?;
+    let work = tempfile::TempDir::with_prefix_in(".", parent)?;
+    fs::create_dir(work.path().join("files"))?;
+    let run = async |line: &str, last: &str| {
+        let mut words = line.split_whitespace();
+        let mut command = keyless(words.next().unwrap_or_default());
+        command.args(words).arg(last).current_dir(work.path());
+        see_through(client, command, TIME_LIMIT).await
+    };
+    match package {
+        Requirement::Wheel(requirement) => {
+            fs::write(work.path().join("wanted.txt"), requirement)?;
+            let flags = "--quiet --no-input --no-deps --no-compile --only-binary=:all: --python-version=3.12 --target=files";
+            run(&format!("python3 -m pip install {flags} --platform=manylinux_2_17_{ARCH} --platform=musllinux_1_1_{ARCH} -r"), "wanted.txt").await?;
+        }
+        Requirement::Npm(name) => {
+            run("npm pack --ignore-scripts --loglevel=error", name).await?;
+            let archive = skilltrial_bundle::entries_of(work.path())
+                .find(|path| path.is_file())
+                .context("npm left no archive")?;
+            run(
+                "tar --no-same-owner -C files -xzf",
+                &archive.to_string_lossy(),
+            )
+            .await?;
+        }
+    }
+    fs::rename(work.path().join("files"), place).or_else(|error| {
+        if place.is_dir() {
+            Ok(())
+        } else {
+            Err(error.into())
+        }
+    })
+}

@@ -1,0 +1,193 @@
+//! Finds an agent's program on this machine, or else downloads it.
+
+mod download;
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use skilltrial_domain::{AgentKind, Digest, Problem, Program};
+use skilltrial_worker::sandbox::AgentProgram;
+
+use crate::{Client, Error, backends::SandboxKind, request::agents::download::download};
+
+fn program_of(kind: &AgentKind) -> Result<Program, Problem> {
+    kind.descriptor().program.ok_or_else(|| {
+        Problem::new(
+            format!("the agent {} has no program", kind.name()),
+            "leave out --agent-bin",
+        )
+    })
+}
+
+pub(crate) fn kind_named(name: &str) -> AgentKind {
+    AgentKind::programs()
+        .find(|kind| kind.name() == name)
+        .unwrap_or_default()
+}
+
+/// Which agent `--agent-bin` is, for a worker, which is not told.
+pub(crate) fn kind_at(path: &Path) -> AgentKind {
+    AgentKind::programs()
+        .find(|kind| is_at(kind, path))
+        .unwrap_or_default()
+}
+
+fn is_at(kind: &AgentKind, path: &Path) -> bool {
+    match program_of(kind) {
+        Ok(Program {
+            package: [],
+            command,
+            ..
+        }) if !path.is_dir() => path.ends_with(command),
+        _ => locate(kind, path, SandboxKind::Process).is_ok(),
+    }
+}
+
+/// The agent's executable or package folder, at `named` or else on `PATH`, if it can run in `sandbox`.
+pub(crate) fn find(
+    kind: &AgentKind,
+    named: Option<&Path>,
+    sandbox: SandboxKind,
+) -> Result<PathBuf, Problem> {
+    let command = program_of(kind)?.command;
+    let on_path = || {
+        which::which(command)
+            .map_err(|_| Problem::new(format!("`{command}` is not on PATH"), remedy(kind)))
+    };
+    locate(
+        kind,
+        &named.map_or_else(on_path, |path| Ok(path.to_owned()))?,
+        sandbox,
+    )
+}
+
+fn remedy(kind: &AgentKind) -> String {
+    let download = if download::is_published(kind) {
+        ", or leave that out to have it downloaded"
+    } else {
+        ""
+    };
+    format!(
+        "name a Linux build of {} with --agent-bin{download}",
+        kind.name()
+    )
+}
+
+fn locate(kind: &AgentKind, path: &Path, sandbox: SandboxKind) -> Result<PathBuf, Problem> {
+    let Program {
+        command,
+        package,
+        executable,
+        places,
+        ..
+    } = program_of(kind)?;
+    let refuse = |cause: &dyn std::fmt::Display| Problem::at(path, cause, remedy(kind));
+    let real = path.canonicalize().map_err(|error| refuse(&error))?;
+    let mut candidates: Vec<_> = places.iter().map(|place| real.join(place)).collect();
+    if !real.is_dir() {
+        candidates = real.ancestors().take(3).map(Path::to_owned).collect();
+    }
+    let is_whole = |place: &PathBuf| match package {
+        [] => place.is_file(),
+        files => files.iter().all(|file| place.join(file).is_file()),
+    };
+    let found = candidates
+        .into_iter()
+        .find(is_whole)
+        .ok_or_else(|| match package {
+            [] => refuse(&format!("holds no `{command}` executable")),
+            files => refuse(&format!("is not in a package with {}", files.join(" and "))),
+        })?;
+    let executable = match executable {
+        Some(file) => found.join(file),
+        None if package.is_empty() => found.clone(),
+        None => return Ok(found),
+    };
+    let mut header = [0; 20];
+    File::open(&executable)
+        .and_then(|mut file| file.read(&mut header))
+        .map_err(|error| refuse(&error))?;
+    let own_machine = if cfg!(target_arch = "aarch64") {
+        183
+    } else {
+        62
+    };
+    // A launcher script needs files beside it, which the sandbox would not have.
+    match (header.starts_with(b"\x7fELF"), header[18]) {
+        _ if sandbox == SandboxKind::Process => Ok(found),
+        (false, _) => Err(refuse(
+            &"is not a Linux executable, so it cannot run in a sandbox",
+        )),
+        (true, machine) if machine != own_machine => {
+            Err(refuse(&"is for another kind of processor"))
+        }
+        (true, _) => Ok(found),
+    }
+}
+
+/// The key of an agent that goes around the gateway.
+pub(crate) fn own_key(name: &str) -> Result<String, Problem> {
+    let remedy = || format!("export it, or save it with `skilltrial login {name}`");
+    crate::request::credentials::variable(name)
+        .ok_or_else(|| Problem::new(format!("{name} is not set"), remedy()))
+}
+
+pub(crate) fn pin(path: &Path) -> Result<AgentProgram, Problem> {
+    AgentProgram::pin(path).map_err(|error| Problem::unreadable(path, error))
+}
+
+/// The one that is named, or else that release, or else the one on `PATH`, or else ours.
+pub(crate) async fn get_agent(
+    client: &Client,
+    kind: &AgentKind,
+    named: Option<&Path>,
+    version: Option<&str>,
+    sandbox: SandboxKind,
+) -> Result<AgentProgram, Error> {
+    let path = match (named, version) {
+        (Some(_), _) => find(kind, named, sandbox)?,
+        (None, None) if let Ok(path) = find(kind, None, sandbox) => path,
+        (None, None) if !download::is_published(kind) => find(kind, None, sandbox)?,
+        (None, _) => locate(kind, &download(client, kind, version).await?, sandbox)?,
+    };
+    Ok(pin(&path)?)
+}
+
+/// Where the agent would come from, in a few words. Nothing is downloaded.
+pub(crate) fn describe(
+    kind: &AgentKind,
+    named: Option<&Path>,
+    version: Option<&str>,
+    sandbox: SandboxKind,
+) -> Result<String, Problem> {
+    match find(kind, named, sandbox) {
+        Ok(path) if named.is_some() || version.is_none() => Ok(path.display().to_string()),
+        Err(problem) if named.is_some() || (version.is_none() && !download::is_published(kind)) => {
+            Err(problem)
+        }
+        _ => download::describe(kind, version),
+    }
+}
+
+/// What a sandbox's pod runs first: copies the guest, and the agent with that name, into `folder`.
+pub fn install_tools(
+    folder: &Path,
+    guest_hash: &Digest,
+    agent: Option<&str>,
+    agent_hash: Option<&Digest>,
+) -> Result<(), Problem> {
+    let missing = |problem: Problem| {
+        Problem::new(
+            format!("in the tools image, {problem}"),
+            "put the agent on its PATH, as images/service/claude.Dockerfile does",
+        )
+    };
+    let agent = agent
+        .map(|name| find(&kind_named(name), None, SandboxKind::Process))
+        .transpose()
+        .map_err(missing)?;
+    skilltrial_worker::sandbox::install_tools(folder, guest_hash, agent.as_deref(), agent_hash)
+}

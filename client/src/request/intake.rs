@@ -1,0 +1,44 @@
+//! Reads users' files so that no key, and nothing that holds answers, goes into a bundle.
+
+use std::path::Path;
+
+use skilltrial_bundle::BlobStore;
+use skilltrial_domain::Problem;
+use skilltrial_formats::{Intake, suite_root};
+
+use crate::{
+    Client,
+    request::{options::RunOptions, provider},
+};
+
+/// Reads users' files, keeping out of them what no agent may see, and passes on any notes.
+pub(crate) fn read_with<T>(
+    client: &Client,
+    bundles: &BlobStore,
+    options: &RunOptions,
+    read: impl FnOnce(&mut Intake) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    crate::request::credentials::check_files()?;
+    let keys = provider::keys();
+    let mut intake = Intake::new(bundles);
+    intake.secrets = keys.iter().map(String::as_str).collect();
+    // A script holds the answers too.
+    let script = options
+        .provider
+        .as_ref()
+        .and_then(|name| Some(Path::new(name.split_once(':')?.1)));
+    let tasks = options.tasks_dir.as_deref().map(suite_root);
+    let private = [tasks.as_deref(), options.out.as_deref(), script]
+        .into_iter()
+        .flatten();
+    intake.private_paths = private
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
+    let read = read(&mut intake)?;
+    intake.notes.iter().for_each(|note| client.note(note));
+    intake
+        .caveats
+        .iter()
+        .for_each(|caveat| client.note(&caveat.message));
+    Ok(read)
+}

@@ -1,0 +1,258 @@
+//! Reads `--judge` and `--generator-model`, and finds their keys.
+
+use std::path::Path;
+
+use skilltrial_domain::{AgentKind, Judge, Problem, Provider, text::nearest};
+use skilltrial_formats::read_script;
+use skilltrial_llm::{anthropic::is_claude, default_models};
+use skilltrial_worker::Endpoint;
+
+use crate::request::{
+    options::RunOptions,
+    provider::{self, ANTHROPIC, Keys, Known, PROVIDERS},
+};
+
+/// The judge's provider in a local run's spec. It may be another endpoint than the agent's.
+pub(crate) const PROVIDER: &str = "judge";
+
+/// Likewise, the provider of the model that plays customers.
+pub(crate) const CUSTOMER_PROVIDER: &str = "customer";
+
+/// The variables that hold the keys of the providers other than Anthropic.
+pub(crate) fn key_variables() -> impl Iterator<Item = String> {
+    PROVIDERS
+        .iter()
+        .filter(|provider| !provider.is_anthropic())
+        .map(Known::key_variable)
+}
+
+/// A cheap model that the provider is known to serve at its usual address.
+pub(crate) fn small_model(provider: &str) -> Option<&'static str> {
+    match provider {
+        ANTHROPIC => Some(&default_models().judge),
+        "openai" => Some(&default_models().small_openai),
+        "gemini" => Some(&default_models().small_gemini),
+        _ => None,
+    }
+}
+
+/// The model for a role that the user left open, as `--judge` would name it. `claude` is the one
+/// of Anthropic's that suits the role.
+pub(crate) fn usual_model(
+    options: &RunOptions,
+    keys: &Keys,
+    claude: &str,
+) -> Result<Option<String>, Problem> {
+    let own = provider::of_run(options)?;
+    // What serves an agent around the gateway can't be asked through it.
+    let is_metered = options.agent.direct_access().is_none();
+    let is_at_home = |it: &Known| keys.url(it, address_flag(options, it)) == it.usual_url();
+    // A sandbox has one agent's program, so Claude Code can't be asked beside another.
+    let kind = &options.agent.kind;
+    let can_ask_cli = *kind == AgentKind::ClaudeCode || !kind.is_program();
+    let name = |it: &Known, model: &str| {
+        let needs_cli = it.is_anthropic() && keys.has_only_subscription() && is_claude(model);
+        format!(
+            "{}:{model}",
+            if needs_cli && can_ask_cli {
+                "claude"
+            } else {
+                it.name
+            }
+        )
+    };
+    // Another's endpoint is known to serve only the tested model.
+    let tested =
+        provider::tested_model(options).filter(|model| is_metered && !provider::is_alias(model));
+    if let Some(model) = tested.filter(|_| !(own.is_anthropic() && is_at_home(own))) {
+        return Ok(Some(name(own, model)));
+    }
+    let is_usable = |it: &&Known| {
+        let subscribes = it.is_anthropic() && keys.has_only_subscription() && can_ask_cli;
+        // With no key for the run's own provider, the error should name that one.
+        let has_key = keys.has(it) || (is_metered && (subscribes || *it == own));
+        has_key && is_at_home(it)
+    };
+    let others = [ANTHROPIC, "openai"].into_iter().filter_map(Known::named);
+    Ok([own]
+        .into_iter()
+        .chain(others)
+        .filter(is_usable)
+        .find_map(|it| {
+            Some(name(
+                it,
+                if it.is_anthropic() {
+                    claude
+                } else {
+                    small_model(it.name)?
+                },
+            ))
+        }))
+}
+
+/// `--base-url`, if it is this provider's.
+fn address_flag<'a>(options: &'a RunOptions, provider: &Known) -> Option<&'a str> {
+    options
+        .base_url
+        .as_deref()
+        .filter(|_| provider::of_run(options).is_ok_and(|it| it == provider))
+}
+
+/// A model, and the endpoint that a worker in this process serves it from.
+pub(crate) type Chosen = (Judge, Option<Endpoint>);
+
+/// The judge, or `None` for keywords. `is_paid` says that the agent's model is.
+pub(crate) fn choose(
+    options: &RunOptions,
+    is_paid: bool,
+    keys: &Keys,
+) -> Result<Option<Chosen>, Problem> {
+    let name = match options
+        .judge
+        .as_deref()
+        .map(str::trim)
+        .filter(|name| !name.eq_ignore_ascii_case("auto"))
+    {
+        Some(name) if name.eq_ignore_ascii_case("none") => return Ok(None),
+        Some(name) => name.to_owned(),
+        // A free run stays free.
+        None if !is_paid => return Ok(None),
+        None => match usual_model(options, keys, &default_models().judge)? {
+            Some(name) => name,
+            None => return Ok(None),
+        },
+    };
+    if let Some(meant) = nearest(&name, ["none", "auto"].into_iter()) {
+        return Err(Problem::new(
+            format!("there is no judge `{name}`"),
+            format!("did you mean `{meant}`?"),
+        ));
+    }
+    let seat = ModelRole {
+        role: "judge",
+        flag: "--judge",
+        provider: PROVIDER,
+        base_url: options.judge_base_url.clone(),
+    };
+    resolve(&name, seat, options, keys).map(Some)
+}
+
+/// The model that plays `role`, in a run whose agent has `provider`. `serving` names it in the spec.
+pub(crate) fn choose_generator(
+    options: &RunOptions,
+    (role, serving): (&str, &str),
+    provider: &Provider,
+    keys: &Keys,
+) -> Result<Chosen, Problem> {
+    let name = match (&options.generator_model, provider) {
+        (Some(name), _) => name.trim().to_owned(),
+        (None, Provider::Scripted(_)) => {
+            let name = "scripted".to_owned();
+            let model = default_models().generator.clone();
+            return Ok((
+                Judge {
+                    name,
+                    model,
+                    provider: provider.clone(),
+                    through_cli: false,
+                },
+                None,
+            ));
+        }
+        (None, _) => usual_model(options, keys, &default_models().generator)?.ok_or_else(|| {
+            let cause = format!("the {role} needs a model, and the provider's are not known");
+            Problem::new(cause, "name one with --generator-model PROVIDER:MODEL")
+        })?,
+    };
+    resolve(
+        &name,
+        ModelRole {
+            role,
+            flag: "--generator-model",
+            provider: serving,
+            base_url: None,
+        },
+        options,
+        keys,
+    )
+}
+
+/// What a model is wanted for.
+struct ModelRole<'a> {
+    role: &'a str,
+    flag: &'a str,
+    /// Its provider's name in a local run's spec.
+    provider: &'a str,
+    base_url: Option<String>,
+}
+
+fn resolve(
+    name: &str,
+    seat: ModelRole,
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<Chosen, Problem> {
+    let ModelRole {
+        role,
+        flag,
+        base_url,
+        ..
+    } = seat;
+    let (family, model) = name.split_once(':').unwrap_or(("claude", name));
+    let family = family.to_lowercase();
+    if model.is_empty() || name.eq_ignore_ascii_case("scripted") {
+        return Err(Problem::new(
+            format!("the {role} `{name}` is incomplete"),
+            "give PROVIDER:MODEL or scripted:FILE",
+        ));
+    }
+    let mut judge = Judge {
+        provider: Provider::Named(seat.provider.to_owned()),
+        model: model.to_owned(),
+        through_cli: family == "claude",
+        name: name.to_owned(),
+    };
+    if family == "scripted" {
+        judge.provider = Provider::Scripted(read_script(Path::new(model))?);
+        judge.model = default_models().judge.clone();
+        return Ok((judge, None));
+    }
+    let known = Known::named(if judge.through_cli {
+        ANTHROPIC
+    } else {
+        &family
+    })
+    .ok_or_else(|| {
+        let remedy = format!("use claude, scripted, {}", Known::names());
+        Problem::new(format!("there is no {role} provider `{family}`"), remedy)
+    })?;
+    if let Keys::OnWorkers(_) = keys {
+        judge.provider = Provider::Named(known.name.to_owned());
+    }
+    let url = keys.url(known, base_url.as_deref().or(address_flag(options, known)));
+    let endpoint = keys.endpoint(known, &url, judge.through_cli && is_claude(model), || {
+        let keyless = if flag == "--judge" {
+            "none"
+        } else {
+            "scripted:FILE"
+        };
+        let remedy =
+            format!("export it, or choose another {flag}; `{flag} {keyless}` needs no key");
+        Problem::new(
+            format!("the {role} `{name}` needs {}", known.key_variable()),
+            remedy,
+        )
+    })?;
+    Ok((judge, endpoint))
+}
+
+/// `--generator-model`, or else a `--judge` that is named, or else one of the provider's.
+pub(crate) fn auditor(options: &RunOptions, keys: &Keys) -> Result<Chosen, Problem> {
+    if options.generator_model.is_none()
+        && let Some(chosen) = choose(options, false, keys)?
+    {
+        return Ok(chosen);
+    }
+    let provider = provider::scripted(options)?.unwrap_or_default();
+    choose_generator(options, ("auditor", PROVIDER), &provider, keys)
+}

@@ -1,0 +1,22 @@
+//! Stage 1: what the user asks for. It reads options, keys, skills and tasks, and starts no sandbox.
+
+pub(crate) mod agents;
+pub(crate) mod answers;
+pub(crate) mod arms;
+pub(crate) mod assets;
+pub(crate) mod baseline;
+pub(crate) mod cache;
+pub(crate) mod command;
+pub(crate) mod credentials;
+pub(crate) mod generator;
+pub(crate) mod intake;
+pub(crate) mod judge;
+pub(crate) mod login;
+pub(crate) mod options;
+pub(crate) mod project_file;
+pub(crate) mod provider;
+pub(crate) mod remote;
+pub(crate) mod skill_sets;
+pub(crate) mod sources;
+pub(crate) mod suites;
+pub(crate) mod variables;

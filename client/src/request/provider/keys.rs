@@ -1,0 +1,117 @@
+//! Who holds the providers' keys, and so what a run can count on.
+
+use std::collections::BTreeMap;
+
+use skilltrial_domain::{Platform, Problem};
+use skilltrial_worker::Endpoint;
+
+use super::{ANTHROPIC_KEY, Known, PROVIDERS, SUBSCRIPTION_TOKEN, no_key, refuse_addresses};
+use crate::request::{credentials::variable, options::RunOptions, remote::Remote};
+
+/// Who holds the providers' keys.
+pub(crate) enum Keys {
+    /// This process.
+    Here,
+    /// This process, for a plan: a key that is missing is taken to come in time.
+    Promised,
+    /// A cluster's workers, as far as they are known. A run names a provider, and never its address.
+    OnWorkers(Platform),
+}
+
+impl Keys {
+    pub async fn of_workers(options: &RunOptions, coordinator: &Remote) -> Result<Self, Problem> {
+        refuse_addresses(
+            options
+                .base_url
+                .as_ref()
+                .or(options.judge_base_url.as_ref()),
+        )?;
+        let mut all = Platform::default();
+        // The first worker with a provider speaks for it.
+        for worker in coordinator.status(None).await?.workers.into_iter().rev() {
+            let platform = worker.offer.platform;
+            if platform.providers.contains_key(super::ANTHROPIC) {
+                all.subscription = platform.subscription;
+            }
+            all.providers.extend(platform.providers);
+        }
+        Ok(Self::OnWorkers(all))
+    }
+
+    /// Where the provider is. `flag` is an address that the user gave for it.
+    pub fn url(&self, provider: &Known, flag: Option<&str>) -> String {
+        match self {
+            Self::OnWorkers(platform) => platform
+                .providers
+                .get(provider.name)
+                .cloned()
+                .unwrap_or(provider.usual_url()),
+            _ => provider.url(flag),
+        }
+    }
+
+    /// Whether there is an API key for it.
+    pub fn has(&self, provider: &Known) -> bool {
+        match self {
+            Self::OnWorkers(platform) => {
+                platform.providers.contains_key(provider.name)
+                    && !(provider.is_anthropic() && platform.subscription)
+            }
+            _ => provider.key().is_some(),
+        }
+    }
+
+    /// Whether Anthropic can be reached only with a subscription's token.
+    pub fn has_only_subscription(&self) -> bool {
+        match self {
+            Self::OnWorkers(platform) => platform.subscription,
+            _ => variable(ANTHROPIC_KEY).is_none() && variable(SUBSCRIPTION_TOKEN).is_some(),
+        }
+    }
+
+    /// The endpoint for a worker in this process, if it is to have one. A subscription's token is
+    /// only for Claude Code asking for a Claude model, which `takes_subscription` says.
+    pub fn endpoint(
+        &self,
+        provider: &Known,
+        url: &str,
+        takes_subscription: bool,
+        missing: impl FnOnce() -> Problem,
+    ) -> Result<Option<Endpoint>, Problem> {
+        let has_wrong_kind =
+            provider.is_anthropic() && self.has_only_subscription() && !takes_subscription;
+        let endpoint = match self {
+            Self::Here => provider.endpoint(url, takes_subscription)?,
+            Self::OnWorkers(_) if has_wrong_kind => None,
+            _ => return Ok(None),
+        };
+        endpoint.map(Some).ok_or_else(|| match missing() {
+            Problem { cause, remedy, .. } if has_wrong_kind => Problem::new(
+                format!(
+                    "{cause}, and {SUBSCRIPTION_TOKEN} serves only Claude Code on a Claude model"
+                ),
+                remedy,
+            ),
+            problem => problem,
+        })
+    }
+}
+
+/// Each provider that this process is set up for, for a worker to offer. `base_url` is Anthropic's.
+pub(crate) fn offered(base_url: Option<&str>) -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let mut endpoints = BTreeMap::new();
+    for provider in PROVIDERS {
+        let flag = base_url.filter(|_| provider.is_anthropic());
+        let is_placed = flag.is_some() || provider.url_variable().is_some();
+        // Every worker would offer it otherwise.
+        if !provider.needs_key() && !is_placed && provider.key().is_none() {
+            continue;
+        }
+        match provider.endpoint(&provider.url(flag), true)? {
+            Some(endpoint) => drop(endpoints.insert(provider.name.to_owned(), endpoint)),
+            None if flag.is_some() => return Err(no_key(provider)),
+            None => {}
+        }
+    }
+    Ok(endpoints)
+}

@@ -1,0 +1,38 @@
+//! The variables of this process that `--allow-env` lets tasks have.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use secrecy::SecretString;
+use skilltrial_domain::{Problem, text::clip};
+use skilltrial_worker::Endpoint;
+
+use crate::request::{credentials::every_key, provider::OWN_SECRETS};
+
+/// Their values, none of which may be a key that skilltrial itself spends or signs in with.
+pub(crate) fn allowed(
+    names: &BTreeSet<String>,
+    providers: &BTreeMap<String, Endpoint>,
+) -> Result<BTreeMap<String, SecretString>, Problem> {
+    let read = |name: &String| {
+        let shown = clip(name, 100);
+        let value = std::env::var(name).map_err(|_| {
+            Problem::new(
+                format!("--allow-env names {shown}, which is not set"),
+                "export it, or leave it out",
+            )
+        })?;
+        let is_own = every_key()
+            .iter()
+            .any(|(own, key)| OWN_SECRETS.contains(&&**own) && key == value.trim());
+        if is_own || providers.values().any(|endpoint| endpoint.shows_in(&value)) {
+            return Err(Problem::new(
+                format!(
+                    "{shown} holds a key or token of skilltrial's own, which no sandbox may have"
+                ),
+                "leave out the task that asks for it, or the provider whose key it is",
+            ));
+        }
+        Ok((name.clone(), value.into()))
+    };
+    names.iter().map(read).collect()
+}

@@ -1,0 +1,198 @@
+//! Takes a run's results into its folder, and reports on them at the end.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use anyhow::anyhow;
+use skilltrial_bundle::BlobStore;
+use skilltrial_domain::{Arm, Problem, Progress, Purpose, RunSpec, TrialResult, text::counted};
+use skilltrial_report::{Calibration, Meta, Row, Summary, summarize, time_of};
+
+use crate::{
+    Client, Error, Event,
+    execute::follow::{Opening, Sink, execute},
+    files::write_json,
+    plan::run_plan::RunPlan,
+    store::run_folder::{META, PROGRESS, RunFolder},
+};
+
+/// A run that has ended, completely or not, or that was left to go on on its cluster.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FinishedRun {
+    /// Its figures.
+    pub summary: Summary,
+    /// How far it got, and what it spent.
+    pub progress: Progress,
+    /// What it says of each task, if it ran the bare agent alone.
+    pub calibration: Option<Calibration>,
+    /// Its folder.
+    pub folder: PathBuf,
+    /// Whether it is [sound](Summary::is_sound), or for a shard, would be with the others.
+    pub is_sound: bool,
+    /// Whether any arm has a skill set for each task.
+    pub has_skill_sets: bool,
+}
+
+struct Recording<'a> {
+    client: &'a Client,
+    spec: &'a RunSpec,
+    folder: RunFolder,
+    meta: Meta,
+    rows: Vec<Row>,
+    has_platform: bool,
+    /// The folder's graded rows that the store has yet to show again.
+    unconfirmed: HashMap<(String, String, u32), Option<String>>,
+}
+
+/// Runs the set-up's trials into `folder`.
+pub(crate) async fn record(
+    client: &Client,
+    setup: &RunPlan,
+    meta: Meta,
+    folder: RunFolder,
+    opening: Opening,
+) -> Result<FinishedRun, Error> {
+    let spec = &setup.spec;
+    let path = folder.path.clone();
+    let state = folder.state();
+    client.tell(Event::Stage {
+        title: &title(spec, opening),
+        scripted: meta.scripted,
+    });
+    let mut recording = Recording {
+        unconfirmed: folder.graded_before(),
+        client: client,
+        spec,
+        folder,
+        meta,
+        rows: Vec::new(),
+        has_platform: false,
+    };
+    let progress = execute(client, setup, spec, &state, opening, &mut recording).await;
+    let progress = progress.map_err(|error| match error.downcast::<Problem>() {
+        Ok(problem) => Error::Input(problem),
+        Err(error) => {
+            let remedy = format!(
+                "`skilltrial resume {}` goes on from its stored trials",
+                path.display()
+            );
+            anyhow!("the run broke off: {error:#}\n\nhint: {remedy}").into()
+        }
+    })?;
+
+    let Recording {
+        folder,
+        mut meta,
+        rows,
+        ..
+    } = recording;
+    meta.note_progress(&progress);
+    let mut summary = summarize(&rows, None);
+    let is_sound = summary.is_sound() && meta.is_finished_with(rows.len());
+    meta.annotate(&mut summary, rows.len());
+    folder.finish(&meta, &summary, &rows)?;
+    let is_calibration = spec.purpose == Purpose::Measure && spec.arms == [Arm::baseline()];
+    let calibration = is_calibration.then(|| Calibration::new(&summary));
+    if let Some(calibration) = &calibration {
+        write_json(&path.join("calibration.json"), calibration).map_err(anyhow::Error::from)?;
+    }
+    let has_skill_sets = spec.arms.iter().any(|arm| !arm.per_task.is_empty());
+    Ok(FinishedRun {
+        summary,
+        progress,
+        calibration,
+        folder: path,
+        is_sound,
+        has_skill_sets,
+    })
+}
+
+impl Sink for Recording<'_> {
+    fn take(&mut self, result: TrialResult, blobs: &BlobStore) -> anyhow::Result<()> {
+        let key = self
+            .spec
+            .locate(result.trial)
+            .map(|(arm, task)| (arm.id.clone(), task.id.clone(), result.trial.round));
+        if key
+            .and_then(|key| self.unconfirmed.remove(&key))
+            .is_some_and(|ended| ended != time_of(result.finished_ms))
+        {
+            return Err(self.diverged().into());
+        }
+        let row = self.folder.add(self.spec, &result, blobs)?;
+        self.meta.observe(self.spec, &result);
+        if !self.folder.is_catching_up {
+            self.client.tell(Event::Trial(&row));
+        }
+        self.rows.push(row);
+        Ok(())
+    }
+
+    fn reach(&mut self, progress: &Progress) -> anyhow::Result<()> {
+        let was_catching_up = self.folder.is_catching_up;
+        if was_catching_up {
+            self.catch_up(progress)?;
+        }
+        let platform = progress.platform.as_ref().filter(|_| !self.has_platform);
+        if let Some(platform) = platform {
+            self.meta.note_platform(self.spec, platform);
+            self.has_platform = true;
+        }
+        // So that the folder tells the truth even if this process is killed.
+        if was_catching_up || platform.is_some() {
+            self.meta.note_progress(progress);
+            write_json(&self.folder.path.join(META), &self.meta)?;
+        }
+        Ok(write_json(&self.folder.path.join(PROGRESS), progress)?)
+    }
+}
+
+impl Recording<'_> {
+    /// The folder's results may have been published, so they are never replaced by others.
+    fn diverged(&self) -> Problem {
+        Problem::at(
+            &self.folder.path,
+            "has graded trials that its store has not, as after a restore from a backup",
+            format!(
+                "its rows are left as they are; `skilltrial resume {} --coordinator URL --out NEW` \
+                 fetches a coordinator's own into another folder",
+                self.spec.id
+            ),
+        )
+    }
+
+    fn catch_up(&mut self, progress: &Progress) -> anyhow::Result<()> {
+        if !self.unconfirmed.is_empty() {
+            return Err(self.diverged().into());
+        }
+        self.folder.caught_up()?;
+        self.client.note(format!(
+            "{} of {} trials were finished already",
+            progress.finished, progress.total
+        ));
+        Ok(())
+    }
+}
+
+fn title(spec: &RunSpec, opening: Opening) -> String {
+    let verb = match opening {
+        Opening::Resume(_) => "resuming",
+        Opening::Collect => "collecting",
+        _ => "running",
+    };
+    match spec.stored.len() {
+        0 => {
+            let arms = counted(spec.arms.len(), "arm");
+            let tasks = counted(spec.tasks.len(), "task");
+            let shard = spec
+                .shard
+                .map(|shard| format!("shard {shard} of "))
+                .unwrap_or_default();
+            format!(
+                "{verb} {shard}{arms} × {tasks} × {}",
+                counted(spec.rounds, "trial")
+            )
+        }
+        count => format!("grading {} again", counted(count, "trial")),
+    }
+}

@@ -1,0 +1,98 @@
+//! A note in the user's own cache of each run that they start.
+//!
+//! A folder may be a stranger's. Without its voucher, it decides neither where a key or a token
+//! goes, nor whether its agent is isolated.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf, absolute},
+};
+
+use serde::{Deserialize, Serialize};
+use skilltrial_bundle::digest_of;
+use skilltrial_domain::{Digest, Problem};
+use skilltrial_report::Meta;
+
+use crate::request::{
+    cache::{CacheEntry, OWN_RUNS},
+    credentials::variable,
+    options::RunOptions,
+    provider::secret_variables,
+    remote::{CLIENT_TOKEN, Remote},
+};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct TrustRecord {
+    pub agent_bin: Option<PathBuf>,
+    ca_cert: Option<PathBuf>,
+    /// The hash of each secret, by its variable. Another key may be meant for another address.
+    secrets: BTreeMap<String, Digest>,
+}
+
+impl TrustRecord {
+    pub fn write(meta: &Meta, options: &RunOptions) {
+        let from_anywhere = |path: Option<&PathBuf>| absolute(path?).ok();
+        let ca_cert = options
+            .cluster
+            .as_ref()
+            .and_then(|cluster| cluster.coordinator.ca_cert.as_ref());
+        entry(meta).put(&Self {
+            agent_bin: from_anywhere(options.agent_bin.as_ref()),
+            ca_cert: from_anywhere(ca_cert),
+            secrets: secret_variables()
+                .filter_map(|name| Some((name.clone(), hash_of(&name)?)))
+                .collect(),
+        });
+    }
+
+    pub fn of(meta: &Meta) -> Option<Self> {
+        entry(meta).get()
+    }
+
+    /// Whether each key that the run had is still the same, or no longer set.
+    pub fn has_same_keys(&self) -> bool {
+        let mut keys = self
+            .secrets
+            .iter()
+            .filter(|(name, _)| *name != CLIENT_TOKEN);
+        keys.all(|(name, then)| hash_of(name).is_none_or(|now| now == *then))
+    }
+}
+
+/// The coordinator of the run in `folder`, or `None` if it is a local one.
+pub(crate) fn coordinator_of(
+    folder: &Path,
+    meta: &Meta,
+    named: Option<&Remote>,
+) -> Result<Option<Remote>, Problem> {
+    let Some(url) = &meta.coordinator else {
+        return Ok(None);
+    };
+    let has_same_token = |trust_record: &TrustRecord| {
+        hash_of(CLIENT_TOKEN).is_none_or(|now| trust_record.secrets.get(CLIENT_TOKEN) == Some(&now))
+    };
+    let vouched = TrustRecord::of(meta).filter(has_same_token);
+    let vouched = vouched.map(|TrustRecord { ca_cert, .. }| Remote {
+        ca_cert,
+        ..Remote::new(url)
+    });
+    let remedy = "to send your token there, give that URL with --coordinator";
+    named
+        .cloned()
+        .or(vouched)
+        .map(Some)
+        .ok_or_else(|| Problem::at(folder, format!("its run is on {url}"), remedy))
+}
+
+fn entry(meta: &Meta) -> CacheEntry {
+    let local =
+        meta.coordinator
+            .is_none()
+            .then_some((&meta.sandbox, &meta.base_url, &meta.judge_base_url));
+    CacheEntry::new(OWN_RUNS, &(&meta.spec_hash, &meta.coordinator, local))
+}
+
+fn hash_of(name: &str) -> Option<Digest> {
+    variable(name).map(|secret| digest_of(secret.as_bytes()))
+}

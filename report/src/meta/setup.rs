@@ -1,0 +1,76 @@
+//! The set-up that a `meta.json` records.
+
+use std::collections::BTreeSet;
+
+use skilltrial_domain::{RunSpec, Setup};
+
+use super::Meta;
+
+impl Meta {
+    /// What its trials ran under.
+    pub fn setup(&self) -> Setup {
+        Setup {
+            agent: self.agent.clone(),
+            agent_version: self.agent_version.clone(),
+            asked_agent_version: self.asked_agent_version.clone(),
+            agent_hash: self.agent_hash.clone(),
+            agent_command: self.agent_command.clone(),
+            agent_args: self.agent_args.clone(),
+            asked_model: self.asked_model.clone(),
+            model: self.model.clone(),
+            scripted: self.scripted,
+            provider: self.provider.clone(),
+            base_url: self.base_url.clone(),
+            script_hash: self.script_hash.clone(),
+            unmetered: self.unmetered,
+            subscription: self.subscription,
+            judge: self.judge.clone(),
+            judge_base_url: self.judge_base_url.clone(),
+            judge_script_hash: self.judge_script_hash.clone(),
+            customer: self.customer.clone(),
+            customer_script_hash: self.customer_script_hash.clone(),
+            sandbox: self.sandbox.clone(),
+            open_network: self.open_network,
+            prices: self.prices.clone(),
+            limits: self.limits.of_trial(),
+            no_isolation: !self.isolate,
+            images: self.image_names(),
+            release: self.skilltrial.clone(),
+        }
+    }
+
+    /// Fills in, from the run's own spec, the fields that the first release did not write.
+    pub fn complete_from(&mut self, spec: &RunSpec) {
+        let whole = Self::of(spec);
+        self.asked_agent_version = whole.asked_agent_version;
+        self.judge_script_hash = whole.judge_script_hash;
+        if !spec.is_regrade() {
+            self.customer_script_hash = whole.customer_script_hash;
+        }
+    }
+
+    /// Takes the platform of a run on a cluster, which only the coordinator holds it to.
+    pub fn take_platform_of(&mut self, other: &Self) {
+        self.sandbox.clone_from(&other.sandbox);
+        self.agent_hash.clone_from(&other.agent_hash);
+        self.base_url.clone_from(&other.base_url);
+        self.judge_base_url.clone_from(&other.judge_base_url);
+        self.subscription = other.subscription;
+        self.isolate = other.isolate;
+        self.open_network = other.open_network;
+    }
+
+    /// Each machine builds its own images, so only their names can be the same.
+    fn image_names(&self) -> BTreeSet<String> {
+        if self.coordinator.is_none() {
+            return self.images.keys().cloned().collect();
+        }
+        let named = self.tasks.iter().filter_map(|task| task.image.as_ref());
+        let used = self.images_used.keys().filter(|name| *name != "default");
+        named
+            .chain(used)
+            .chain(&self.default_image)
+            .cloned()
+            .collect()
+    }
+}
