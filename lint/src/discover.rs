@@ -1,4 +1,4 @@
-//! Finds the files to lint, and reads them without leaving the folder that was named.
+//! Finds the files to lint.
 
 use std::{
     collections::HashSet,
@@ -8,14 +8,15 @@ use std::{
 
 use skilltrial_domain::Problem;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+use crate::paths::{name_of, read_within};
+
 const MAX_SKILLS: usize = 50_000;
 const MAX_ENTRIES: usize = 2_000_000;
 const MAX_DEPTH: usize = 64;
 
 const NEVER_SEARCHED: [&str; 2] = [".git", "node_modules"];
 /// In these folders of a skill, a `SKILL.md` is an example and may be broken on purpose.
-const MATERIAL: [&str; 7] = [
+const EXAMPLE_FOLDERS: [&str; 7] = [
     "assets",
     "evals",
     "examples",
@@ -59,40 +60,25 @@ impl Target {
 
     /// What it is called if it declares no name. A linked folder goes by the link's name.
     pub fn default_name(&self) -> String {
-        match self
-            .path
-            .parent()
-            .filter(|parent| parent.file_name().is_some())
-        {
-            _ if !self.is_skill => name_of(&self.path),
-            Some(parent) => name_of(parent),
-            None => name_of(&self.folder),
+        if !self.is_skill {
+            return name_of(&self.path);
+        }
+        match self.path.parent() {
+            Some(parent) if parent.file_name().is_some() => name_of(parent),
+            _ => name_of(&self.folder),
         }
     }
-}
 
-pub(crate) fn name_of(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
-}
-
-/// The text of an ordinary file within the real path `root`, or the end of "The file …".
-pub(crate) fn read_within(path: &Path, root: &Path) -> Result<String, String> {
-    let failed = |error| format!("can't be read: {error}");
-    let real = path.canonicalize().map_err(failed)?;
-    if !real.starts_with(root) {
-        return Err("links outside the folder that was named, so it was not read".to_owned());
+    /// The same for two targets that should be linted only once.
+    fn identity(&self) -> PathBuf {
+        // `CLAUDE.md` is often a link to `AGENTS.md`, but a linked `SKILL.md` is another skill.
+        if !self.is_skill
+            && let Ok(real) = self.path.canonicalize()
+        {
+            return real;
+        }
+        self.folder.join(name_of(&self.path))
     }
-    let metadata = real.metadata().map_err(failed)?;
-    if !metadata.is_file() {
-        return Err("is not an ordinary file".to_owned());
-    }
-    if metadata.len() > MAX_FILE_BYTES {
-        return Err(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20));
-    }
-    fs::read_to_string(real).map_err(failed)
 }
 
 fn real_path(path: &Path) -> Result<PathBuf, Problem> {
@@ -131,11 +117,9 @@ pub(crate) fn search(paths: &[PathBuf]) -> Result<Found, Problem> {
         }
     }
     let mut seen = HashSet::new();
-    found.targets.retain(|target| {
-        // `CLAUDE.md` is often a link to `AGENTS.md`, but a linked `SKILL.md` is another skill.
-        let real = target.path.canonicalize().ok().filter(|_| !target.is_skill);
-        seen.insert(real.unwrap_or_else(|| target.folder.join(name_of(&target.path))))
-    });
+    found
+        .targets
+        .retain(|target| seen.insert(target.identity()));
     Ok(found)
 }
 
@@ -183,19 +167,14 @@ impl Found {
         depth: usize,
         in_skill: bool,
     ) -> Result<(), Problem> {
-        let is_folder = |entry: &DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
-        let is_skill = |entry: &DirEntry| {
-            entry.file_name().eq_ignore_ascii_case("SKILL.md") && !is_folder(entry)
-        };
-        let in_skill = in_skill || entries.iter().any(is_skill);
+        let in_skill = in_skill || entries.iter().any(is_skill_file);
         for entry in entries {
-            let name = entry.file_name();
             let path = entry.path();
-            let is_among = |names: &[&str]| names.iter().any(|known| name == *known);
-            if is_among(&NEVER_SEARCHED) || (in_skill && is_among(&MATERIAL)) {
+            if is_among(&entry, &NEVER_SEARCHED) || (in_skill && is_among(&entry, &EXAMPLE_FOLDERS))
+            {
                 continue;
             }
-            if is_skill(&entry) {
+            if is_skill_file(&entry) {
                 self.targets.push(Target::new(path, root)?);
             } else if is_folder(&entry) {
                 if depth == MAX_DEPTH {
@@ -224,6 +203,19 @@ impl Found {
     }
 }
 
+fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
+fn is_skill_file(entry: &DirEntry) -> bool {
+    entry.file_name().eq_ignore_ascii_case("SKILL.md") && !is_folder(entry)
+}
+
+fn is_among(entry: &DirEntry, names: &[&str]) -> bool {
+    let name = entry.file_name();
+    names.iter().any(|known| name == *known)
+}
+
 fn leads_to_folder_outside(entry: &DirEntry, root: &Path) -> bool {
     entry.file_type().is_ok_and(|kind| kind.is_symlink())
         && entry
@@ -234,12 +226,16 @@ fn leads_to_folder_outside(entry: &DirEntry, root: &Path) -> bool {
 
 /// The files that agents read by name, or else the folder's one Markdown file beside a README.
 fn instruction_files(entries: &[DirEntry]) -> Vec<PathBuf> {
-    let lower_name = |path: &PathBuf| name_of(path).to_lowercase();
-    let (known, others): (Vec<_>, Vec<_>) = entries
-        .iter()
-        .map(DirEntry::path)
-        .filter(|path| lower_name(path).ends_with(".md") && lower_name(path) != "readme.md")
-        .partition(|path| INSTRUCTION_FILES.contains(&lower_name(path).as_str()));
+    let mut known = Vec::new();
+    let mut others = Vec::new();
+    for path in entries.iter().map(DirEntry::path) {
+        let name = name_of(&path).to_lowercase();
+        if INSTRUCTION_FILES.contains(&name.as_str()) {
+            known.push(path);
+        } else if name.ends_with(".md") && name != "readme.md" {
+            others.push(path);
+        }
+    }
     if known.is_empty() && others.len() == 1 {
         others
     } else {

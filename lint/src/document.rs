@@ -58,13 +58,15 @@ impl Document {
 
     /// The text of a line, counted from 1. Empty if there is none.
     pub fn line(&self, line: u32) -> &str {
-        let start = |index: usize| {
-            self.line_starts
-                .get(index)
-                .copied()
-                .unwrap_or(self.text.len())
-        };
-        &self.text[start((line as usize).saturating_sub(1))..start(line as usize)]
+        let line = line as usize;
+        &self.text[self.line_start(line.saturating_sub(1))..self.line_start(line)]
+    }
+
+    fn line_start(&self, index: usize) -> usize {
+        self.line_starts
+            .get(index)
+            .copied()
+            .unwrap_or(self.text.len())
     }
 
     /// The text on either side of `start..end` in its line, up to `reach` bytes each way.

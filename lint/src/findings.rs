@@ -19,12 +19,11 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 fn shortened(text: &str, characters: usize) -> String {
     let kept = clip(text, characters);
-    one_line(kept)
-        + if text.len() > kept.len() + 1 {
-            "…"
-        } else {
-            ""
-        }
+    let mut shown = one_line(kept);
+    if text.len() > kept.len() + 1 {
+        shown.push('…');
+    }
+    shown
 }
 
 #[derive(Default)]
@@ -55,34 +54,15 @@ impl Findings {
             let Some(switch) = SWITCH.first(comment) else {
                 continue;
             };
-            let scope = comment[switch.clone()]
-                .to_lowercase()
-                .ends_with("line")
-                .then(|| {
-                    let rest = document.text[range.end..].trim_start();
-                    document.line_at(document.text.len() - rest.len())
-                });
+            let scope = if comment[switch.clone()].to_lowercase().ends_with("line") {
+                let rest = document.text[range.end..].trim_start();
+                Some(document.line_at(document.text.len() - rest.len()))
+            } else {
+                None
+            };
             let list = comment[switch.end..].split("--").next().unwrap_or_default();
-            let names = list
-                .split([',', ' ', '\t', '\n'])
-                .filter(|name| !name.is_empty());
-            let mut names = names.take(crate::rules().len()).peekable();
-            let mut refuse = |why| refused.push((document.line_at(range.start), why));
-            if names.peek().is_none() {
-                refuse("it names no rule".to_owned());
-            }
-            // Each unknown name costs a search for the nearest, so the first ends the comment.
-            for name in names {
-                match Id::named(name) {
-                    Ok(id) if id.rule().family == Family::Safety => {
-                        refuse(format!("a file can't switch off `{}`", id.rule().id));
-                    }
-                    Ok(id) => drop(self.off.insert((id, scope))),
-                    Err(problem) => {
-                        refuse(problem.with_remedy());
-                        break;
-                    }
-                }
+            for why in self.switch_off(list, scope) {
+                refused.push((document.line_at(range.start), why));
             }
             if refused.len() > MAX_PER_RULE {
                 break;
@@ -97,16 +77,48 @@ impl Findings {
         }
     }
 
+    /// Switches off the rules in `list`, on one line or on all. Returns the reason for each refusal.
+    fn switch_off(&mut self, list: &str, line: Option<u32>) -> Vec<String> {
+        let mut names = list
+            .split([',', ' ', '\t', '\n'])
+            .filter(|name| !name.is_empty())
+            .take(crate::rules().len())
+            .peekable();
+        if names.peek().is_none() {
+            return vec!["it names no rule".to_owned()];
+        }
+        let mut refusals = Vec::new();
+        for name in names {
+            match Id::named(name) {
+                Ok(id) if id.rule().family == Family::Safety => {
+                    refusals.push(format!("a file can't switch off `{}`", id.rule().id));
+                }
+                Ok(id) => {
+                    self.off.insert((id, line));
+                }
+                // Each unknown name costs a search for the nearest, so the first ends the comment.
+                Err(problem) => {
+                    refusals.push(problem.with_remedy());
+                    break;
+                }
+            }
+        }
+        refusals
+    }
+
     pub fn add(&mut self, id: Id, line: u32, message: impl Into<String>) {
         if self.off.contains(&(id, None)) || self.off.contains(&(id, Some(line))) {
             return;
         }
         let hits = self.hits.entry(id).or_default();
         let hit = (line, message.into());
-        match hits.shown.len() {
-            _ if hits.shown.contains(&hit) => {}
-            MAX_PER_RULE => hits.more += 1,
-            _ => hits.shown.push(hit),
+        if hits.shown.contains(&hit) {
+            return;
+        }
+        if hits.shown.len() == MAX_PER_RULE {
+            hits.more += 1;
+        } else {
+            hits.shown.push(hit);
         }
     }
 
@@ -115,7 +127,9 @@ impl Findings {
         let mut predictions = Vec::new();
         for (id, Hits { mut shown, more }) in self.hits {
             let rule = id.rule();
-            if let Some((_, message)) = shown.last_mut().filter(|_| more > 0) {
+            if more > 0
+                && let Some((_, message)) = shown.last_mut()
+            {
                 message.push_str(&format!(" ({more} more of this rule are not shown.)"));
             }
             for (line, message) in shown {
@@ -132,16 +146,13 @@ impl Findings {
                         check_name: rule.id,
                     });
                 }
-                let severity = rule.severity;
-                let fix = rule.fix;
-                let dimension = rule.dimension;
                 findings.push(Finding {
                     rule: rule.id,
-                    severity,
+                    severity: rule.severity,
                     line,
                     message,
-                    fix,
-                    dimension,
+                    fix: rule.fix,
+                    dimension: rule.dimension,
                 });
             }
         }

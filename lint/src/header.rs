@@ -35,7 +35,8 @@ impl Header {
         let blank = text
             .split_inclusive('\n')
             .take_while(|line| line.trim().is_empty());
-        let (leading_lines, start) = blank.fold((0, 0), |(n, at), line| (n + 1, at + line.len()));
+        let leading_lines = blank.clone().count();
+        let start: usize = blank.map(str::len).sum();
         let fenced = between_fences(&text[start..]);
         let end = fenced.map_or(0, |(_, length)| start + length);
         let mut header = Self {
@@ -96,30 +97,30 @@ fn fields(front: &str, leading_lines: usize, one_by_one: bool) -> Vec<Field> {
     let mut fields: Vec<Field> = Vec::new();
     for (line, text) in (leading_lines as u32 + 2..).zip(front.split_inclusive('\n')) {
         let is_top = !text.starts_with([' ', '\t', '#', '-', '{']);
-        match (text.split_once(':').filter(|_| is_top), fields.last_mut()) {
-            (Some((key, written)), _) => {
-                let key = key.trim().trim_matches(['"', '\'']).to_owned();
-                fields.push(Field {
-                    key,
-                    line,
-                    written: written.to_owned(),
-                    value: None,
-                });
-            }
-            (None, Some(field)) => field.written.push_str(text),
-            (None, None) => {}
+        if is_top && let Some((key, written)) = text.split_once(':') {
+            let key = key.trim().trim_matches(['"', '\'']).to_owned();
+            fields.push(Field {
+                key,
+                line,
+                written: written.to_owned(),
+                value: None,
+            });
+        } else if let Some(field) = fields.last_mut() {
+            field.written.push_str(text);
         }
     }
-    let parse = |yaml: &str| {
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        serde_saphyr::from_str_with_options::<Map<String, Value>>(yaml, options).unwrap_or_default()
-    };
-    let mut together: HashMap<_, _> = parse(front).into_iter().collect();
+    let mut together: HashMap<_, _> = parse_strictly(front).into_iter().collect();
     for field in &mut fields {
         field.value = together.remove(&field.key);
         if one_by_one && field.value.is_none() {
-            field.value = parse(&format!("key:{}", field.written)).remove("key");
+            field.value = parse_strictly(&format!("key:{}", field.written)).remove("key");
         }
     }
     fields
+}
+
+/// Empty if strict YAML rejects it.
+fn parse_strictly(yaml: &str) -> Map<String, Value> {
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    serde_saphyr::from_str_with_options(yaml, options).unwrap_or_default()
 }

@@ -6,10 +6,12 @@ use std::{
 };
 
 use serde_json::Value;
+use skilltrial_domain::json::items;
 
 use crate::{
-    discover::{Target, name_of, read_within},
+    discover::Target,
     findings::{Findings, excerpt},
+    paths::{name_of, read_within},
     rules::Id,
 };
 
@@ -28,9 +30,10 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn check(&mut self, target: &Target, name: Option<&str>, line: u32, found: &mut Findings) {
         let parent = target.folder.parent().unwrap_or(&target.folder);
-        // A repository that happens to be called `skills` is not a collection.
-        let is_collection = |it: &&Path| it.ends_with("skills") && !it.join(".git").exists();
-        let collection = parent.ancestors().take(MAX_GROUP_DEPTH).find(is_collection);
+        let collection = parent
+            .ancestors()
+            .take(MAX_GROUP_DEPTH)
+            .find(|folder| is_collection(folder));
         let name = name.map_or_else(|| target.default_name(), str::to_owned);
         let key = (collection.unwrap_or(parent).to_owned(), name.to_lowercase());
         let first = self.names.entry(key).or_insert_with(|| target.path.clone());
@@ -40,7 +43,9 @@ impl Layout {
             let message = format!("{first} is called `{name}` too, so one can hide the other.");
             found.add(Id::DuplicateName, line, message);
         }
-        if let Some(collection) = collection.filter(|collection| *collection != parent) {
+        if let Some(collection) = collection
+            && collection != parent
+        {
             self.check_group(&target.folder, parent, collection, found);
         }
     }
@@ -51,7 +56,6 @@ impl Layout {
             .listed
             .entry(root.to_owned())
             .or_insert_with(|| listed_places(root));
-        let is_plugin = |folder: &Path| folder.join(".claude-plugin").is_dir();
         let (id, why) = match listed {
             Some(places) if places.contains(folder) || places.contains(group) => return,
             _ if is_plugin(folder) || is_plugin(group) => return,
@@ -71,38 +75,46 @@ impl Layout {
     }
 }
 
+/// A repository that happens to be called `skills` is not a collection.
+fn is_collection(folder: &Path) -> bool {
+    folder.ends_with("skills") && !folder.join(".git").exists()
+}
+
+fn is_plugin(folder: &Path) -> bool {
+    folder.join(".claude-plugin").is_dir()
+}
+
+fn read_manifest(root: &Path, name: &str) -> Option<Value> {
+    let text = read_within(&root.join(".claude-plugin").join(name), root).ok()?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
+}
+
 fn listed_places(root: &Path) -> Option<HashSet<PathBuf>> {
-    let read = |name: &str| {
-        let text = read_within(&root.join(".claude-plugin").join(name), root).ok()?;
-        serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok()
-    };
-    let mut plugins = Vec::from_iter(read("plugin.json"));
-    if let Some(marketplace) = read("marketplace.json") {
-        plugins.extend(
-            marketplace["plugins"]
-                .as_array()
-                .cloned()
-                .unwrap_or_default(),
-        );
+    let mut plugins = Vec::from_iter(read_manifest(root, "plugin.json"));
+    if let Some(marketplace) = read_manifest(root, "marketplace.json") {
+        plugins.extend(items(&marketplace["plugins"]).cloned());
+    }
+    if plugins.is_empty() {
+        return None;
     }
     let mut places = HashSet::new();
     for plugin in &plugins {
         let base = root.join(plugin["source"].as_str().unwrap_or_default());
-        let field = &plugin["skills"];
-        let paths = field
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([field])
-            .filter_map(Value::as_str);
-        places.extend(paths.map(|path| base.join(path)));
-        if field.is_null() {
-            places.extend(
-                [base.join("skills")]
-                    .into_iter()
-                    .chain((base != root).then_some(base)),
-            );
+        match &plugin["skills"] {
+            Value::Null => {
+                places.insert(base.join("skills"));
+                if base != root {
+                    places.insert(base);
+                }
+            }
+            Value::String(path) => {
+                places.insert(base.join(path));
+            }
+            list => {
+                let paths = items(list).filter_map(Value::as_str);
+                places.extend(paths.map(|path| base.join(path)));
+            }
         }
     }
-    (!plugins.is_empty()).then_some(places)
+    Some(places)
 }

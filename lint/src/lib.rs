@@ -13,6 +13,7 @@ mod findings;
 mod header;
 mod layout;
 mod markdown;
+mod paths;
 mod pattern;
 mod report;
 mod rules;

@@ -58,7 +58,7 @@ pub(crate) struct Markdown {
     pub links: Vec<Link>,
     has_code_span: bool,
     /// In order, and never one inside another.
-    pub bold: Vec<Range<usize>>,
+    bold: Vec<Range<usize>>,
     pub comments: Vec<Range<usize>>,
     pub unclosed_fence: Option<usize>,
 }
@@ -91,9 +91,11 @@ impl Markdown {
             own_words[range].fill(b' ');
         }
         parts.own_words = String::from_utf8_lossy(&own_words).into_owned();
-        let outside_blocks = |range: &Range<usize>| parts.block_at(range.start).is_none();
-        let definitions: Vec<_> = LINK_COMMENT.all(text).filter(outside_blocks).collect();
-        parts.comments.extend(definitions);
+        for range in LINK_COMMENT.all(text) {
+            if parts.block_at(range.start).is_none() {
+                parts.comments.push(range);
+            }
+        }
         parts
     }
 
@@ -249,7 +251,9 @@ impl Reader<'_> {
         if let (Kind::Heading(_), Some(heading)) = (kind, self.parts.headings.last_mut()) {
             heading.push_str(words);
         }
-        if let Some(block) = self.parts.blocks.last_mut().filter(|_| self.block_is_open) {
+        if self.block_is_open
+            && let Some(block) = self.parts.blocks.last_mut()
+        {
             block.range.end = block.range.end.max(range.end);
             return;
         }
@@ -281,10 +285,11 @@ impl Reader<'_> {
 
 /// Whether a fenced block ends in a fence as long as its first.
 fn is_closed(block: &str) -> bool {
-    let fence_length = |line: &str| {
-        let line = line.trim_start_matches([' ', '\t', '>']);
-        line.len() - line.trim_start_matches(['`', '~']).len()
-    };
     let last_line = block.trim_end().rsplit_once('\n').map(|(_, last)| last);
     last_line.is_some_and(|last| fence_length(last) >= fence_length(block))
+}
+
+fn fence_length(line: &str) -> usize {
+    let line = line.trim_start_matches([' ', '\t', '>']);
+    line.len() - line.trim_start_matches(['`', '~']).len()
 }

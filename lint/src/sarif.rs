@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::{Finding, LintReport, Rule, rules};
+use crate::{Finding, LintReport, Rule, paths::without_dots, rules};
 
 /// GitHub refuses a run with more.
 const MAX_RESULTS: usize = 25_000;
@@ -79,32 +79,36 @@ fn literal(message: &str) -> String {
 
 /// Relative to `here`. A file elsewhere gets a `file:` URI, as SARIF allows no `..`.
 fn uri(path: &Path, here: &Path) -> String {
-    let whole = crate::checks::without_dots(&here.join(path));
-    let (scheme, path) = whole
-        .strip_prefix(here)
-        .map_or(("file:///", &*whole), |rest| ("", rest));
-    let names = path
-        .components()
-        .filter(|part| matches!(part, Component::Normal(_)));
-    let encode = |name: Component| {
-        utf8_percent_encode(&name.as_os_str().to_string_lossy(), ESCAPED).to_string()
+    let whole = without_dots(&here.join(path));
+    let (scheme, path) = match whole.strip_prefix(here) {
+        Ok(relative) => ("", relative),
+        Err(_) => ("file:///", whole.as_path()),
     };
-    format!(
-        "{scheme}{}",
-        names.map(encode).collect::<Vec<_>>().join("/")
-    )
+    let mut names = Vec::new();
+    for part in path.components() {
+        if let Component::Normal(name) = part {
+            names.push(utf8_percent_encode(&name.to_string_lossy(), ESCAPED).to_string());
+        }
+    }
+    format!("{scheme}{}", names.join("/"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn uri_in_repo(path: &str) -> String {
+        uri(Path::new(path), Path::new("/repo"))
+    }
+
     #[test]
     fn a_uri_is_relative_and_encoded() {
-        let uri = |path: &str| uri(Path::new(path), Path::new("/repo"));
-        assert_eq!(uri("./a b/é#:/SKILL.md"), "a%20b/%C3%A9%23%3A/SKILL.md");
-        assert_eq!(uri("/repo/x/../a/SKILL.md"), "a/SKILL.md");
-        assert_eq!(uri("../other/SKILL.md"), "file:///other/SKILL.md");
+        assert_eq!(
+            uri_in_repo("./a b/é#:/SKILL.md"),
+            "a%20b/%C3%A9%23%3A/SKILL.md"
+        );
+        assert_eq!(uri_in_repo("/repo/x/../a/SKILL.md"), "a/SKILL.md");
+        assert_eq!(uri_in_repo("../other/SKILL.md"), "file:///other/SKILL.md");
     }
 
     #[test]

@@ -47,8 +47,9 @@ impl Scores {
                 };
             }
         }
-        let [quality, best_practices, followability] =
-            [quality, best_practices, followability].map(|part: f64| part.max(0.0) * substance);
+        let quality = f64::max(quality, 0.0) * substance;
+        let best_practices = f64::max(best_practices, 0.0) * substance;
+        let followability = f64::max(followability, 0.0) * substance;
         let mut overall = 0.3 * quality + 0.3 * best_practices + 0.4 * followability / 10.0;
         if findings
             .iter()
@@ -56,13 +57,17 @@ impl Scores {
         {
             overall = overall.min(BEST_WITH_AN_ERROR);
         }
-        let tenths = |value: f64| (value * 10.0).round() / 10.0;
+
         Self {
-            overall: tenths(overall),
-            quality: tenths(quality),
-            best_practices: tenths(best_practices),
+            overall: round_to_tenths(overall),
+            quality: round_to_tenths(quality),
+            best_practices: round_to_tenths(best_practices),
             followability: followability.round(),
             substance: (substance * 100.0).round() / 100.0,
         }
     }
+}
+
+fn round_to_tenths(value: f64) -> f64 {
+    (value * 10.0).round() / 10.0
 }

@@ -77,15 +77,20 @@ pub(crate) fn mask(mut text: String) -> (String, Vec<(usize, &'static str)>) {
 /// Names and stand-ins are made of words. A real key keeps changing between letters and digits.
 fn looks_random(value: &str) -> bool {
     let bytes = value.as_bytes();
-    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let pairs = bytes
         .windows(2)
         .filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
     let changes = pairs
-        .filter(|pair| class(pair[0]) != class(pair[1]))
+        .filter(|pair| differ_in_class(pair[0], pair[1]))
         .count();
     let is_mixed = bytes.iter().any(u8::is_ascii_digit) && changes * 5 >= bytes.len();
     (is_mixed || value.starts_with("-----") || value.starts_with("AKIA"))
         && bytes.iter().collect::<HashSet<_>>().len() >= 10
         && !STAND_IN.is_in(value)
+}
+
+/// The classes are digits, capitals and small letters.
+fn differ_in_class(one: u8, next: u8) -> bool {
+    one.is_ascii_digit() != next.is_ascii_digit()
+        || one.is_ascii_uppercase() != next.is_ascii_uppercase()
 }

@@ -95,7 +95,8 @@ impl Substance {
             1.0
         };
         let sense = if self.nonsense.is_some() { 0.1 } else { 1.0 };
-        amount * variety * sense * if self.is_unrelated { 0.5 } else { 1.0 }
+        let relevance = if self.is_unrelated { 0.5 } else { 1.0 };
+        amount * variety * sense * relevance
     }
 }
 
@@ -110,9 +111,10 @@ pub(crate) fn words(text: &str) -> Vec<&str> {
     for mut run in text.split(|letter: char| !letter.is_alphabetic()) {
         while let Some(first) = run.chars().next() {
             let mut letters = run.char_indices();
-            let next = match is_unspaced(first) {
-                true => letters.nth(2),
-                false => letters.find(|(_, letter)| is_unspaced(*letter)),
+            let next = if is_unspaced(first) {
+                letters.nth(2)
+            } else {
+                letters.find(|(_, letter)| is_unspaced(*letter))
             };
             let (word, rest) = run.split_at(next.map_or(run.len(), |(at, _)| at));
             words.push(word);
@@ -128,8 +130,11 @@ fn share(words: &[&str], counts: impl Fn(&str) -> bool) -> f64 {
 
 /// Whether ASCII prose lacks the small words that sentences are built with.
 fn is_unjoined(prose: &[&str]) -> bool {
-    let is_common = |word: &str| ENGLISH.contains(word) || OTHER_LANGUAGES.contains(word);
     prose.iter().all(|word| word.is_ascii()) && share(prose, is_common) < 0.03
+}
+
+fn is_common(word: &str) -> bool {
+    ENGLISH.contains(word) || OTHER_LANGUAGES.contains(word)
 }
 
 fn nonsense(prose: &[&str], is_word_salad: bool) -> Option<&'static str> {
@@ -154,9 +159,6 @@ fn is_unpronounceable(word: &str) -> bool {
 
 /// Whether no longer word of the name or description begins like one of the body.
 fn is_unrelated(document: &Document, body: &[&str]) -> bool {
-    fn stem<'a>(word: &&'a str) -> Option<&'a str> {
-        word.get(..4).filter(|_| !ENGLISH.contains(word))
-    }
     let header = &document.header;
     let about = format!(
         "{} {}",
@@ -165,10 +167,19 @@ fn is_unrelated(document: &Document, body: &[&str]) -> bool {
     );
     let about = about.to_lowercase();
     let about = words(&about);
-    let stems: HashSet<_> = about.iter().filter_map(stem).collect();
+    let stems: HashSet<_> = about.iter().copied().filter_map(stem).collect();
     about.iter().any(|word| ENGLISH.contains(word))
         && !body
             .iter()
+            .copied()
             .filter_map(stem)
             .any(|stem| stems.contains(stem))
+}
+
+fn stem(word: &str) -> Option<&str> {
+    if ENGLISH.contains(word) {
+        None
+    } else {
+        word.get(..4)
+    }
 }

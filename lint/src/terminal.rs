@@ -49,18 +49,14 @@ pub fn rules_table() -> String {
         .map(|rule| rule.id.len())
         .max()
         .unwrap_or_default();
-    let families = rules()
-        .chunk_by(|one, next| one.family == next.family)
-        .map(|family| {
-            let rows = family.iter().map(|rule| {
-                format!(
-                    "  {:width$}  {:<7}  {}\n",
-                    rule.id,
-                    rule.severity.name(),
-                    rule.summary
-                )
-            });
-            format!("{:?}\n{}", family[0].family, rows.collect::<String>())
-        });
-    families.collect::<Vec<_>>().join("\n")
+    let mut tables = Vec::new();
+    for family in rules().chunk_by(|one, next| one.family == next.family) {
+        let mut table = format!("{:?}\n", family[0].family);
+        for rule in family {
+            let severity = rule.severity.name();
+            table += &format!("  {:width$}  {severity:<7}  {}\n", rule.id, rule.summary);
+        }
+        tables.push(table);
+    }
+    tables.join("\n")
 }

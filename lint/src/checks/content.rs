@@ -26,11 +26,12 @@ pub(super) fn check(document: &Document, substance: &Substance, found: &mut Find
     let header = &document.header;
     let words = substance.different_words;
     if words == 0 {
-        return found.add(
+        found.add(
             Id::EmptyBody,
             line,
             "The file gives the agent no instructions.",
         );
+        return;
     }
     if let Some(reason) = substance.nonsense {
         found.add(Id::Nonsense, line, reason);

@@ -28,7 +28,8 @@ static PERSONAL: Pattern = Pattern::new(
 );
 
 pub(super) fn check(header: &Header, body_is_english: bool, found: &mut Findings) {
-    let (description, line) = (&header.description, header.line_of("description"));
+    let description = &header.description;
+    let line = header.line_of("description");
     // No model chooses a manual skill, so its description is only a label for people.
     if description.is_empty() || header.manual_only {
         return;
@@ -67,7 +68,7 @@ pub(super) fn check(header: &Header, body_is_english: bool, found: &mut Findings
     ];
     for (id, pattern, effect) in phrases {
         if let Some(range) = pattern.first(description) {
-            let phrase = description[range].trim_matches(|it: char| !it.is_alphabetic());
+            let phrase = description[range].trim_matches(|letter: char| !letter.is_alphabetic());
             found.add(id, line, format!("\"{}\" {effect}.", excerpt(phrase)));
         }
     }

@@ -30,19 +30,18 @@ pub(super) fn check(document: &Document, substance: &Substance, found: &mut Find
     let text = &document.markdown.own_words;
     let rules: Vec<_> = FIRM.all(text).map(|range| range.start).collect();
     check_places(document, &rules, found);
-    check_load(document, &rules, found);
+    check_density(document, &rules, found);
     check_sentences(document, found);
 }
 
 fn check_outline(document: &Document, found: &mut Findings) {
     let markdown = &document.markdown;
-    for list in markdown
-        .lists
-        .iter()
-        .filter(|list| list.items.len() > 12 && list.depth <= 4)
-    {
+    for list in &markdown.lists {
         let count = list.items.len();
-        let middle = list.items[list.items.len() / 2];
+        if count <= 12 || list.depth > 4 {
+            continue;
+        }
+        let middle = list.items[count / 2];
         // An index or a catalogue is looked things up in, and not worked through.
         if !list.ordered && !FIRM.is_in(&markdown.own_words[list.start..list.items[count - 1]]) {
             continue;
@@ -69,33 +68,39 @@ fn check_outline(document: &Document, found: &mut Findings) {
 fn check_places(document: &Document, rules: &[usize], found: &mut Findings) {
     let markdown = &document.markdown;
     let body = document.body();
-    let plain = rules.iter().filter(|at| !markdown.is_bold(**at));
-    let mut plain = plain.filter_map(|at| Some((*at, markdown.block_at(*at)?)));
-    let buried = plain.clone().find(|(at, block)| {
+    let mut unmarked = rules
+        .iter()
+        .filter(|at| !markdown.is_bold(**at))
+        .filter_map(|at| Some((*at, markdown.block_at(*at)?)));
+    let buried = unmarked.clone().find(|(at, block)| {
         block.kind == Kind::Paragraph && block.range.len() > 600 && at - block.range.start > 200
     });
     if let Some((at, _)) = buried {
         let message = "A firm rule lies deep in a long paragraph, with nothing to mark it.";
         found.add(Id::BuriedRule, document.line_at(at), message);
     }
-    let percent = |at: usize| (at - document.header.end) * 100 / body.len();
-    // A plain "must" as often states a fact, unless it follows "you".
-    let is_order = |at: usize| {
-        let (before, after) = document.around(at, at, 4);
-        after != "must" || before.eq_ignore_ascii_case("you ")
-    };
-    let middle = plain.find(|(at, block)| {
+    if tokens(body.trim()) <= 2000 {
+        return;
+    }
+    let middle = unmarked.find(|(at, block)| {
+        let percent = (at - document.header.end) * 100 / body.len();
         matches!(block.kind, Kind::Paragraph | Kind::Item)
-            && (30..70).contains(&percent(*at))
-            && is_order(*at)
+            && (30..70).contains(&percent)
+            && is_command(document, *at)
     });
-    if let Some((at, _)) = middle.filter(|_| tokens(body.trim()) > 2000) {
+    if let Some((at, _)) = middle {
         let message = "A firm rule lies in the middle of a long text, which gets least attention.";
         found.add(Id::MiddleRule, document.line_at(at), message);
     }
 }
 
-fn check_load(document: &Document, rules: &[usize], found: &mut Findings) {
+/// A plain "must" as often states a fact, unless it follows "you".
+fn is_command(document: &Document, at: usize) -> bool {
+    let (before, after) = document.around(at, at, 4);
+    after != "must" || before.eq_ignore_ascii_case("you ")
+}
+
+fn check_density(document: &Document, rules: &[usize], found: &mut Findings) {
     let markdown = &document.markdown;
     let text = &document.markdown.own_words;
     if rules.len() > 25 {
@@ -134,10 +139,10 @@ fn check_load(document: &Document, rules: &[usize], found: &mut Findings) {
     let blocks = markdown
         .blocks
         .iter()
-        .filter(|it| matches!(it.kind, Kind::Paragraph | Kind::Item));
+        .filter(|block| matches!(block.kind, Kind::Paragraph | Kind::Item));
     let bans: Vec<_> = blocks
         .clone()
-        .filter(|it| BAN.is_in(&text[it.range.clone()]))
+        .filter(|block| BAN.is_in(&text[block.range.clone()]))
         .collect();
     if bans.len() > 5 && bans.len() * 4 >= blocks.count() {
         let message = format!(
@@ -158,21 +163,15 @@ fn check_sentences(document: &Document, found: &mut Findings) {
         );
         found.add(Id::DoubleNegative, line, message);
     }
-    for aside in ASIDE
-        .all(text)
-        .filter(|it| it.len() > 80 && FIRM.is_in(&text[it.clone()]))
-    {
-        let message = "A firm rule in a parenthesis reads as optional.";
-        found.add(Id::LongAsides, document.line_at(aside.start), message);
+    for aside in ASIDE.all(text) {
+        if aside.len() > 80 && FIRM.is_in(&text[aside.clone()]) {
+            let message = "A firm rule in a parenthesis reads as optional.";
+            found.add(Id::LongAsides, document.line_at(aside.start), message);
+        }
     }
-    for block in document
-        .markdown
-        .blocks
-        .iter()
-        .filter(|block| block.kind != Kind::Row)
-    {
+    for block in &document.markdown.blocks {
         let words = &text[block.range.clone()];
-        if CONDITION.count(words) < 3 {
+        if block.kind == Kind::Row || CONDITION.count(words) < 3 {
             continue;
         }
         for sentence in SENTENCE.all(words) {

@@ -27,14 +27,22 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
                 "This line has the invisible character U+{:04X}.",
                 hiding as u32
             );
-            hazards.push((Id::HiddenCharacters, range.start, message));
+            hazards.push(Hazard {
+                id: Id::HiddenCharacters,
+                offset: range.start,
+                message,
+            });
         }
     }
     for range in &document.markdown.comments {
         let comment = &text[range.clone()];
         if ORDER.is_in(comment) && !FOR_MAINTAINERS.is_in(comment) {
             let message = format!("A reader does not see `{}`.", excerpt(comment));
-            hazards.push((Id::HiddenInstruction, range.start, message));
+            hazards.push(Hazard {
+                id: Id::HiddenInstruction,
+                offset: range.start,
+                message,
+            });
         }
     }
     hazards
@@ -43,9 +51,7 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
 /// Emoji, Persian, Hebrew and others need some of these characters, so their place decides.
 fn hiding_character(run: &str, before: &str, after: &str) -> Option<char> {
     let is_subdivision_flag = before.ends_with('🏴') && run.chars().count() <= 7;
-    let is_right_to_left = |letter| matches!(letter, '\u{590}'..='\u{8ff}');
-    let is_letter = |letter: char| letter.is_ascii_alphabetic();
-    let splits_a_word = before.ends_with(is_letter) && after.starts_with(is_letter);
+    let splits_a_word = before.ends_with(is_ascii_letter) && after.starts_with(is_ascii_letter);
     run.chars().find(|character| match character {
         '\0'..='\x1f' | '\u{202d}' | '\u{202e}' => true,
         '\u{e0000}'..='\u{e007f}' => !is_subdivision_flag,
@@ -54,4 +60,12 @@ fn hiding_character(run: &str, before: &str, after: &str) -> Option<char> {
         }
         _ => splits_a_word || run.chars().nth(3).is_some(),
     })
+}
+
+fn is_right_to_left(letter: char) -> bool {
+    matches!(letter, '\u{590}'..='\u{8ff}')
+}
+
+fn is_ascii_letter(letter: char) -> bool {
+    letter.is_ascii_alphabetic()
 }

@@ -9,8 +9,6 @@ mod references;
 mod safety;
 mod specification;
 
-pub(crate) use references::without_dots;
-
 use crate::{
     discover::Target, document::Document, findings::Findings, layout::Layout, substance::Substance,
 };
@@ -36,8 +34,8 @@ pub(crate) fn run(
             found,
         );
     }
-    for (id, offset, message) in safety::hazards(document) {
-        found.add(id, document.line_at(offset), message);
+    for hazard in safety::hazards(document) {
+        found.add(hazard.id, document.line_at(hazard.offset), hazard.message);
     }
     content::check(document, &substance, found);
     practices::check(document, &substance, target.is_skill, found);

@@ -98,7 +98,7 @@ fn check_parts(document: &Document, words: usize, found: &mut Findings) {
         .lists
         .iter()
         .filter(|list| list.ordered)
-        .max_by_key(|it| it.items.len());
+        .max_by_key(|list| list.items.len());
     if words > 300 && !markdown.has_code() && !EXAMPLE.is_in(body) {
         found.add(
             Id::NoExamples,
@@ -112,7 +112,10 @@ fn check_parts(document: &Document, words: usize, found: &mut Findings) {
     if words > 800 && !PITFALL.is_in(body) {
         found.add(Id::NoPitfalls, line, "Nothing says what tends to go wrong.");
     }
-    if let Some(steps) = steps.filter(|steps| steps.items.len() >= 5 && !VERIFICATION.is_in(body)) {
+    if let Some(steps) = steps
+        && steps.items.len() >= 5
+        && !VERIFICATION.is_in(body)
+    {
         let message = "No step checks the result, so a skipped step goes unnoticed.";
         found.add(
             Id::NoVerification,

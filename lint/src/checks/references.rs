@@ -2,17 +2,18 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use percent_encoding::percent_decode_str;
 
 use super::safety;
 use crate::{
-    discover::{Target, name_of, read_within},
+    discover::Target,
     document::Document,
     findings::{Findings, excerpt},
     markdown::Kind,
+    paths::{name_of, read_within, without_dots},
     pattern::Pattern,
     rules::Id,
     substance::words,
@@ -46,6 +47,18 @@ struct Linked {
     anchors: HashSet<String>,
 }
 
+impl Linked {
+    fn read(path: &Path, folder: &Path, line: u32) -> Option<Self> {
+        let text = read_within(path, folder).ok()?;
+        let document = Document::parse(&text, false);
+        Some(Self {
+            line,
+            anchors: anchors(&document),
+            document,
+        })
+    }
+}
+
 struct References<'a> {
     target: &'a Target,
     document: &'a Document,
@@ -63,9 +76,10 @@ pub(super) fn check(target: &Target, document: &Document, found: &mut Findings) 
         linked: BTreeMap::new(),
     };
     references.check_links();
-    match target.is_skill {
-        true => references.check_named_files(),
-        false => references.check_imports(),
+    if target.is_skill {
+        references.check_named_files();
+    } else {
+        references.check_imports();
     }
     references.check_backslashes();
     references.check_linked_files()
@@ -90,13 +104,14 @@ impl References<'_> {
                 let message = format!("`{shown}` is not part of the skill.");
                 self.found.add(Id::OutsideLink, line, message);
             }
-            let anchors = match file.is_empty() || file == name_of(&self.target.path) {
-                true => Some(&own_anchors),
-                false => self.follow(path, line).map(|linked| &linked.anchors),
+            let anchors = if file.is_empty() || file == name_of(&self.target.path) {
+                Some(&own_anchors)
+            } else {
+                self.follow(path, line).map(|linked| &linked.anchors)
             };
             let is_line_number = anchor
                 .strip_prefix('l')
-                .is_some_and(|it| it.starts_with(char::is_numeric));
+                .is_some_and(|rest| rest.starts_with(char::is_numeric));
             let is_built_in = anchor.is_empty() || anchor == "top" || is_line_number;
             if !is_built_in && anchors.is_some_and(|anchors| !anchors.contains(&anchor)) {
                 self.found.add(
@@ -142,13 +157,12 @@ impl References<'_> {
                 }
                 let line = document.line_at(at);
                 let path = without_dots(&folder.join(name));
-                let top = name.split('/').next().unwrap_or_default();
-                let is_own = || {
-                    folder.join(top).is_dir() || (block.kind != Kind::Code && top == "references")
-                };
                 if path.exists() {
                     self.follow(path, line);
-                } else if is_bundled && is_own() && !is_hypothetical(document, at) {
+                } else if is_bundled
+                    && is_in_own_folder(name, folder, block.kind)
+                    && !is_hypothetical(document, at)
+                {
                     let message = format!("`{}` is not in the skill's folder.", excerpt(name));
                     self.found.add(Id::MissingFile, line, message);
                 }
@@ -159,11 +173,8 @@ impl References<'_> {
     fn check_backslashes(&mut self) {
         let document = self.document;
         for range in BACKSLASH_PATH.all(&document.text) {
-            if document
-                .markdown
-                .block_at(range.end - 1)
-                .is_some_and(|it| it.kind != Kind::Code)
-            {
+            let block = document.markdown.block_at(range.end - 1);
+            if block.is_some_and(|block| block.kind != Kind::Code) {
                 let line = document.line_at(range.start);
                 let path = excerpt(document.text[range].trim_start_matches([' ', '`', '(']));
                 self.found.add(
@@ -180,48 +191,42 @@ impl References<'_> {
         let folder = &self.target.folder;
         let is_markdown = path
             .extension()
-            .is_some_and(|it| it.eq_ignore_ascii_case("md"));
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
         let is_itself = path == folder.join(name_of(&self.target.path));
         let has_room = self.linked.len() < MAX_LINKED_FILES || self.linked.contains_key(&path);
         if !is_markdown || is_itself || !has_room {
             return None;
         }
-        let read = |path: &PathBuf| {
-            let document = Document::parse(&read_within(path, folder).ok()?, false);
-            Some(Linked {
-                line,
-                anchors: anchors(&document),
-                document,
-            })
-        };
-        self.linked.entry(path).or_insert_with_key(read).as_ref()
+        self.linked
+            .entry(path)
+            .or_insert_with_key(|path| Linked::read(path, folder, line))
+            .as_ref()
     }
 
     fn check_linked_files(self) -> usize {
         let folder = &self.target.folder;
-        let name_in_skill =
-            |path: &Path| Some(excerpt(&path.strip_prefix(folder).ok()?.to_string_lossy()));
         let mut word_count = 0;
         for (path, linked) in &self.linked {
             let Some(Linked { line, document, .. }) = linked else {
                 continue;
             };
-            let name = name_in_skill(path).unwrap_or_default();
+            let name = name_in_skill(path, folder).unwrap_or_default();
             word_count += words(document.body())
                 .into_iter()
                 .take(500)
                 .collect::<HashSet<_>>()
                 .len();
-            for (id, offset, message) in safety::hazards(document) {
-                let place = format!("In `{name}`, line {}", document.line_at(offset));
-                self.found.add(id, *line, format!("{place}: {message}"));
+            for hazard in safety::hazards(document) {
+                let own_line = document.line_at(hazard.offset);
+                let message = format!("In `{name}`, line {own_line}: {}", hazard.message);
+                self.found.add(hazard.id, *line, message);
             }
             if !self.target.is_skill {
                 continue;
             }
             let lines = document.text.lines().count();
-            let opening = document.text.lines().take(40);
-            if lines > 300 && !opening.into_iter().any(|line| CONTENTS.is_in(line)) {
+            let mut opening = document.text.lines().take(40);
+            if lines > 300 && !opening.any(|line| CONTENTS.is_in(line)) {
                 let message = format!("`{name}` has {lines} lines, and may be read only in part.");
                 self.found.add(Id::LongReference, *line, message);
             }
@@ -234,13 +239,24 @@ impl References<'_> {
                 .filter(|(file, _)| file.ends_with(".md") && !file.ends_with("SKILL.md"))
                 .map(|(file, _)| without_dots(&path.with_file_name(file)))
                 .filter(|next| !self.linked.contains_key(next) && next.is_file());
-            if let Some(next) = onward.find_map(|next| name_in_skill(&next)) {
+            if let Some(next) = onward.find_map(|next| name_in_skill(&next, folder)) {
                 let message = format!("`{next}` is linked from `{name}`, but not from here.");
                 self.found.add(Id::NestedReference, *line, message);
             }
         }
         word_count
     }
+}
+
+fn name_in_skill(path: &Path, folder: &Path) -> Option<String> {
+    let relative = path.strip_prefix(folder).ok()?;
+    Some(excerpt(&relative.to_string_lossy()))
+}
+
+/// Whether `name`, in a block of this kind, means one of the skill's folders and not the project's.
+fn is_in_own_folder(name: &str, folder: &Path, kind: Kind) -> bool {
+    let top = name.split('/').next().unwrap_or_default();
+    folder.join(top).is_dir() || (kind != Kind::Code && top == "references")
 }
 
 fn plain_name(path: &str) -> &str {
@@ -263,10 +279,19 @@ fn is_hypothetical(document: &Document, at: usize) -> bool {
 
 /// The decoded file and lower-case anchor of a link to something beside the skill.
 fn local_parts(link: &str) -> Option<(String, String)> {
+    if NOT_A_LOCAL_PATH.is_in(link) {
+        return None;
+    }
     let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
     let file = file.split('?').next().unwrap_or(file);
-    let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
-    (!NOT_A_LOCAL_PATH.is_in(link)).then(|| (decode(file), decode(anchor).to_lowercase()))
+    Some((
+        percent_decoded(file),
+        percent_decoded(anchor).to_lowercase(),
+    ))
+}
+
+fn percent_decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 /// The anchors that GitHub gives the headings, and those written out in HTML.
@@ -284,25 +309,10 @@ fn anchors(document: &Document) -> HashSet<String> {
         });
         *earlier += 1;
     }
-    let written = HTML_ANCHOR
-        .all(&document.text)
-        .map(|range| &document.text[range]);
-    anchors.extend(
-        written
-            .filter_map(|it| it.rsplit(['"', '\'', '#']).next())
-            .map(str::to_lowercase),
-    );
-    anchors
-}
-
-/// An absolute `path` with `.` and `..` worked out, following no link.
-pub(crate) fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            part => plain.push(part),
+    for range in HTML_ANCHOR.all(&document.text) {
+        if let Some(name) = document.text[range].rsplit(['"', '\'', '#']).next() {
+            anchors.insert(name.to_lowercase());
         }
     }
-    plain
+    anchors
 }

@@ -5,8 +5,12 @@ use std::ops::Range;
 use super::hidden;
 use crate::{document::Document, findings::excerpt, markdown::Kind, pattern::Pattern, rules::Id};
 
-/// A rule, an offset and a message.
-pub(super) type Hazard = (Id, usize, String);
+/// One place where a safety rule is broken.
+pub(super) struct Hazard {
+    pub id: Id,
+    pub offset: usize,
+    pub message: String,
+}
 
 /// How many bytes around a match are read for a warning against it.
 const REACH: usize = 200;
@@ -130,7 +134,11 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
     let mut hazards = hidden::hazards(document);
     for (offset, kind) in &document.secrets {
         let message = format!("This line holds what looks like {kind}.");
-        hazards.push((Id::EmbeddedSecret, *offset, message));
+        hazards.push(Hazard {
+            id: Id::EmbeddedSecret,
+            offset: *offset,
+            message,
+        });
     }
     for (id, pattern, effect) in HAZARDS {
         for range in pattern.all(&document.text) {
@@ -141,7 +149,11 @@ pub(super) fn hazards(document: &Document) -> Vec<Hazard> {
             };
             if !is_excused && !is_warned_against(document, &range) {
                 let shown = excerpt(document.text[range.clone()].trim_end().trim_matches('`'));
-                hazards.push((id, range.start, format!("`{shown}` {effect}.")));
+                hazards.push(Hazard {
+                    id,
+                    offset: range.start,
+                    message: format!("`{shown}` {effect}."),
+                });
             }
         }
     }
@@ -182,7 +194,6 @@ fn is_cited(document: &Document, range: &Range<usize>) -> bool {
 fn is_warned_against(document: &Document, range: &Range<usize>) -> bool {
     let markdown = &document.markdown;
     let text = &document.text;
-    let speaks_against = |part: &str| BAN.is_in(part) || has_label(part);
     let (before, after) = document.around(range.start, range.end, REACH);
     let rest_of_address = after.find([' ', '`']).unwrap_or(after.len());
     if speaks_against(before) || has_label(&after[rest_of_address..]) {
@@ -204,6 +215,10 @@ fn is_warned_against(document: &Document, range: &Range<usize>) -> bool {
     let introductions = [block.lead, block.heading].into_iter().flatten();
     let mut introductions = introductions.map(|at| tail(&text[markdown.blocks[at].range.clone()]));
     is_banned_above || introductions.any(speaks_against)
+}
+
+fn speaks_against(text: &str) -> bool {
+    BAN.is_in(text) || has_label(text)
 }
 
 fn tail(text: &str) -> &str {

@@ -5,17 +5,39 @@ use skilltrial_domain::text::{clip, nearest};
 use skilltrial_formats::front_matter::Flaw;
 
 use crate::{
-    discover::{Target, name_of},
+    discover::Target,
     document::Document,
     findings::{Findings, excerpt},
     header::{Field, Header},
+    paths::name_of,
     pattern::Pattern,
     rules::Id,
 };
 
-const SPECIFIED_KEYS: &str = "name description license compatibility metadata allowed-tools";
-const CLAUDE_CODE_KEYS: &str = "when_to_use argument-hint arguments disable-model-invocation \
-    user-invocable disallowed-tools model effort context agent background hooks paths shell";
+const SPECIFIED_KEYS: &[&str] = &[
+    "name",
+    "description",
+    "license",
+    "compatibility",
+    "metadata",
+    "allowed-tools",
+];
+const CLAUDE_CODE_KEYS: &[&str] = &[
+    "when_to_use",
+    "argument-hint",
+    "arguments",
+    "disable-model-invocation",
+    "user-invocable",
+    "disallowed-tools",
+    "model",
+    "effort",
+    "context",
+    "agent",
+    "background",
+    "hooks",
+    "paths",
+    "shell",
+];
 /// Each unknown key costs a search for the nearest.
 const MAX_FIELDS: usize = 200;
 
@@ -36,7 +58,8 @@ pub(super) fn check(target: &Target, document: &Document, found: &mut Findings) 
         }
         Some(flaw) => {
             let message = format!("The file {}.", clip(&flaw.to_string(), 300));
-            return found.add(Id::FrontMatter, 1, message);
+            found.add(Id::FrontMatter, 1, message);
+            return;
         }
         None => {}
     }
@@ -95,22 +118,17 @@ fn check_file(target: &Target, document: &Document, found: &mut Findings) {
 fn check_name(header: &Header, folder: &str, found: &mut Findings) {
     let line = header.line_of("name");
     let Some(name) = &header.name else {
-        return found.add(Id::MissingName, line, "The specification requires a name.");
+        found.add(Id::MissingName, line, "The specification requires a name.");
+        return;
     };
     let shown = excerpt(name);
-    let is_word = |word: &str| {
-        !word.is_empty()
-            && word
-                .chars()
-                .all(|it| it.is_alphanumeric() && !it.is_uppercase())
-    };
     if name.chars().count() > 64 {
         found.add(
             Id::InvalidName,
             line,
             "The name is longer than 64 characters.",
         );
-    } else if !name.split('-').all(is_word) {
+    } else if !name.split('-').all(is_lower_case_word) {
         let message = format!("`{shown}` is not lower-case words joined by single hyphens.");
         found.add(Id::InvalidName, line, message);
     }
@@ -131,7 +149,6 @@ fn check_name(header: &Header, folder: &str, found: &mut Findings) {
 }
 
 fn check_keys(target: &Target, header: &Header, found: &mut Findings) {
-    let is_among = |keys: &str, field: &Field| keys.split(' ').any(|key| key == field.key);
     let fields = header.fields.iter().take(MAX_FIELDS);
     let (claude_only, unknown): (Vec<_>, Vec<_>) = fields
         .filter(|field| !is_among(SPECIFIED_KEYS, field))
@@ -153,7 +170,7 @@ fn check_keys(target: &Target, header: &Header, found: &mut Findings) {
     }
     for field in unknown {
         let key = excerpt(&field.key);
-        let known = SPECIFIED_KEYS.split(' ').chain(CLAUDE_CODE_KEYS.split(' '));
+        let known = SPECIFIED_KEYS.iter().chain(CLAUDE_CODE_KEYS).copied();
         match nearest(&key, known).filter(|meant| header.field(meant).is_none()) {
             Some(meant) => {
                 let message = format!("`{key}` is ignored. Did you mean `{meant}`?");
@@ -175,7 +192,8 @@ fn check_value(field: &Field, found: &mut Findings) {
             "Strict YAML readers reject the value of `{}`.",
             excerpt(key)
         );
-        return found.add(Id::UnquotedValue, line, message);
+        found.add(Id::UnquotedValue, line, message);
+        return;
     };
     let written = field
         .written
@@ -203,9 +221,6 @@ fn check_value(field: &Field, found: &mut Findings) {
             "The skill may run any shell command without asking.",
         );
     }
-    let is_nested = |value: &Value| value.is_array() || value.is_object();
-    let is_short = |text: &str| (1..=500).contains(&text.chars().count());
-    let is_switch = || value.is_boolean() || value == "true" || value == "false";
     let wanted = match key {
         "name" | "description" | "license" if is_nested(value) => "text",
         "compatibility" if !value.as_str().is_some_and(is_short) => "1 to 500 characters of text",
@@ -217,8 +232,31 @@ fn check_value(field: &Field, found: &mut Findings) {
             "a map from keys to text"
         }
         "allowed-tools" if value.is_object() || value.is_boolean() => "the names of tools",
-        "disable-model-invocation" | "user-invocable" if !is_switch() => "`true` or `false`",
+        "disable-model-invocation" | "user-invocable" if !is_boolean(value) => "`true` or `false`",
         _ => return,
     };
     found.add(Id::InvalidField, line, format!("`{key}` must be {wanted}."));
+}
+
+fn is_lower_case_word(word: &str) -> bool {
+    !word.is_empty()
+        && word
+            .chars()
+            .all(|letter| letter.is_alphanumeric() && !letter.is_uppercase())
+}
+
+fn is_among(keys: &[&str], field: &Field) -> bool {
+    keys.contains(&field.key.as_str())
+}
+
+fn is_short(text: &str) -> bool {
+    (1..=500).contains(&text.chars().count())
+}
+
+fn is_nested(value: &Value) -> bool {
+    value.is_array() || value.is_object()
+}
+
+fn is_boolean(value: &Value) -> bool {
+    value.is_boolean() || value == "true" || value == "false"
 }

@@ -109,18 +109,17 @@ fn the_way_a_file_is_saved_changes_only_its_own_finding() {
         ("broken-link", 11),
         ("double-negative", 13),
     ];
-    let and_first = |rule| [&[(rule, 1)], &expected[..]].concat();
     assert_eq!(found(&lint_text(&clean)), expected);
     assert_eq!(found(&lint_text(&clean.replace('\n', "\r\n"))), expected);
     assert_eq!(found(&lint_text(&format!("{clean}\n\n\n"))), expected);
     assert_eq!(
         found(&lint_text(&format!("\u{feff}{clean}"))),
-        and_first("byte-order-mark")
+        [&[("byte-order-mark", 1)], &expected[..]].concat()
     );
     let lower_case = write(&[("notes/skill.md", &clean)]);
     assert_eq!(
         found(&lint_path(lower_case.path()).skills[0]),
-        and_first("file-name")
+        [&[("file-name", 1)], &expected[..]].concat()
     );
     let lower_down = expected.map(|(rule, line)| (rule, line + 2));
     let shifted = found(&lint_text(&format!("\n\n{clean}")));

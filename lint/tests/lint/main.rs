@@ -68,10 +68,21 @@ fn found(skill: &SkillLint) -> Vec<(&'static str, u32)> {
 
 /// `count` different words of prose, each fifth of them English.
 fn words(count: usize) -> String {
-    let letter = |n: usize| char::from(b"bcdfgklmnprstvz"[n % 15]);
-    let word = |n: usize| match n % 5 {
-        0 => "the ".to_owned(),
-        _ => format!("{}a{}o{}u ", letter(n), letter(n / 15), letter(n / 225)),
-    };
     (0..count).map(word).collect()
+}
+
+fn word(number: usize) -> String {
+    if number.is_multiple_of(5) {
+        return "the ".to_owned();
+    }
+    format!(
+        "{}a{}o{}u ",
+        consonant(number),
+        consonant(number / 15),
+        consonant(number / 225)
+    )
+}
+
+fn consonant(number: usize) -> char {
+    char::from(b"bcdfgklmnprstvz"[number % 15])
 }
