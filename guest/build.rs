@@ -23,9 +23,9 @@ const SOURCES: [&str; 4] = [
 const PREBUILT: &str = "SKILLTRIAL_GUEST";
 
 fn main() {
-    SOURCES
-        .iter()
-        .for_each(|source| println!("cargo::rerun-if-changed={source}"));
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={source}");
+    }
     let output = Path::new(&variable("OUT_DIR")).join("guest");
     let made = match &*variable("CARGO_CFG_TARGET_OS") {
         "linux" => compile(&output),
@@ -45,13 +45,15 @@ fn compile(output: &Path) -> Result<(), String> {
     rustc
         .args(["@rustc.args", "--target", &variable("TARGET"), "-o"])
         .arg(output);
-    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
+    let status = rustc
+        .status()
+        .map_err(|error| format!("rustc cannot be run: {error}"))?;
     // A panic, so that Cargo shows what rustc said.
     assert!(
-        rustc
-            .status()
-            .map_err(|error| format!("rustc cannot be run: {error}"))?
-            .success(),
+        status.success(),
         "the guest did not compile. It needs a static C library \
          (libc6-dev on Debian and Ubuntu, glibc-static on Fedora)"
     );
@@ -66,30 +68,37 @@ fn obtain(output: &Path) -> Result<(), String> {
         "run `guest/build-linux.sh FILE` of this commit on {architecture} Linux, and name that \
          file in {PREBUILT}"
     );
-    let (guest, origin, remedy) = match env::var_os(PREBUILT).filter(|path| !path.is_empty()) {
+    let guest = match env::var_os(PREBUILT).filter(|path| !path.is_empty()) {
         Some(path) => {
             // Cargo runs this script in `guest/`, and its users are in the folder above.
             let path = Path::new(&variable("CARGO_MANIFEST_DIR"))
                 .with_file_name("")
                 .join(path);
             println!("cargo::rerun-if-changed={}", path.display());
-            let read = fs::read(&path).map_err(|error| format!("cannot be read: {error}"));
-            (
-                read,
-                format!("{PREBUILT} names {}, which", path.display()),
-                by_hand,
-            )
+            read_prebuilt(&path, &architecture).map_err(|cause| {
+                format!(
+                    "{PREBUILT} names {}, which {cause}; {by_hand}",
+                    path.display()
+                )
+            })?
         }
-        None => (
-            compile_in_container(&architecture)
-                .map_err(|cause| format!("could not be built in Docker: {cause}")),
-            "the Linux guest".to_owned(),
-            format!("start Docker, or {by_hand}"),
-        ),
+        None => build_in_docker(&architecture)
+            .map_err(|cause| format!("the Linux guest {cause}; start Docker, or {by_hand}"))?,
     };
-    let guest = guest.and_then(|guest| elf::check(&guest, &architecture).map(|()| guest));
-    let guest = guest.map_err(|cause| format!("{origin} {cause}; {remedy}"))?;
     fs::write(output, guest).map_err(|error| format!("{}: {error}", output.display()))
+}
+
+fn read_prebuilt(path: &Path, architecture: &str) -> Result<Vec<u8>, String> {
+    let guest = fs::read(path).map_err(|error| format!("cannot be read: {error}"))?;
+    elf::check(&guest, architecture)?;
+    Ok(guest)
+}
+
+fn build_in_docker(architecture: &str) -> Result<Vec<u8>, String> {
+    let guest = compile_in_container(architecture)
+        .map_err(|cause| format!("could not be built in Docker: {cause}"))?;
+    elf::check(&guest, architecture)?;
+    Ok(guest)
 }
 
 /// Files go in and out by pipes, since an engine's virtual machine shares only some folders.
@@ -122,7 +131,9 @@ fn compile_in_container(architecture: &str) -> Result<Vec<u8>, String> {
         .output();
     let _ = tar.wait();
     let built = built.map_err(|error| format!("`docker` cannot be run: {error}"))?;
-    let said = String::from_utf8_lossy(&built.stderr);
-    let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
-    built.status.success().then_some(built.stdout).ok_or(said)
+    if !built.status.success() {
+        let errors = String::from_utf8_lossy(&built.stderr);
+        return Err(errors.split_whitespace().collect::<Vec<_>>().join(" "));
+    }
+    Ok(built.stdout)
 }

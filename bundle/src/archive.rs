@@ -9,7 +9,7 @@ use std::{
 
 use tar::{EntryType, Header};
 
-use crate::{Content, Node, Tree, is_inside};
+use crate::{Content, Node, Tree, is_inside, tree::folders_above};
 
 /// Marks a removal, as a character device does in an overlay file system.
 const WHITEOUT: EntryType = EntryType::Char;
@@ -52,13 +52,11 @@ impl Tree {
             let name = String::from_utf8_lossy(&entry.path_bytes())
                 .trim_end_matches('/')
                 .to_owned();
-            let refuse = |why| io::Error::other(format!("archive entry `{name}` {why}"));
             if !is_inside(&name) {
-                return Err(refuse("escapes its folder"));
+                return Err(bad_entry(&name, "escapes its folder"));
             }
-            let is_link = |(slash, _)| matches!(tree.get(&name[..slash]), Some(Node::Link(_)));
-            if name.match_indices('/').any(is_link) {
-                return Err(refuse("escapes its folder through a link"));
+            if folders_above(&name).any(|folder| matches!(tree.get(folder), Some(Node::Link(_)))) {
+                return Err(bad_entry(&name, "escapes its folder through a link"));
             }
             let node = match entry.header().entry_type() {
                 EntryType::Directory => Node::Folder,
@@ -75,12 +73,21 @@ impl Tree {
                     },
                     executable: entry.header().mode()? & 0o100 != 0,
                 },
-                _ => return Err(refuse("is not a file, a folder or a symbolic link")),
+                _ => {
+                    return Err(bad_entry(
+                        &name,
+                        "is not a file, a folder or a symbolic link",
+                    ));
+                }
             };
             tree.insert(name, node);
         }
         Ok(tree)
     }
+}
+
+fn bad_entry(name: &str, why: &str) -> io::Error {
+    io::Error::other(format!("archive entry `{name}` {why}"))
 }
 
 fn header(kind: EntryType, executable: bool) -> Header {

@@ -31,7 +31,9 @@ pub fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Creates a folder that other users can't enter. One that exists is left as it is.
 pub fn private_folder(folder: &Path) -> io::Result<()> {
-    folder.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(parent) = folder.parent() {
+        fs::create_dir_all(parent)?;
+    }
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
@@ -65,31 +67,46 @@ pub fn trim(
     max_bytes: u64,
     spare_since: SystemTime,
 ) -> Removed {
-    let described = |path: PathBuf| {
-        let metadata = path.symlink_metadata().ok()?;
-        Some((metadata.modified().ok()?, metadata.len(), path))
-    };
-    let mut files: Vec<_> = files.into_iter().filter_map(described).collect();
+    let mut files: Vec<_> = files.into_iter().filter_map(FileUse::of).collect();
     files.sort();
-    let total: u64 = files.iter().map(|(_, size, _)| size).sum();
+    let total: u64 = files.iter().map(|file| file.size).sum();
     let mut removed = Removed::default();
-    for (.., path) in files {
+    for file in files {
         if max_bytes > 0 && total - removed.bytes <= max_bytes {
             break;
         }
         // Asked again, since it may have been used while the others were removed.
-        if let Some((used, size, path)) = described(path)
-            && used < spare_since
-            && fs::remove_file(path).is_ok()
+        if let Some(file) = FileUse::of(file.path)
+            && file.last_used < spare_since
+            && fs::remove_file(&file.path).is_ok()
         {
             removed += Removed {
                 files: 1,
-                bytes: size,
+                bytes: file.size,
                 ..Removed::default()
             };
         }
     }
     removed
+}
+
+/// Sorts with the least recently used first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FileUse {
+    last_used: SystemTime,
+    size: u64,
+    path: PathBuf,
+}
+
+impl FileUse {
+    fn of(path: PathBuf) -> Option<Self> {
+        let metadata = path.symlink_metadata().ok()?;
+        Some(Self {
+            last_used: metadata.modified().ok()?,
+            size: metadata.len(),
+            path,
+        })
+    }
 }
 
 #[cfg(test)]
@@ -98,30 +115,36 @@ mod tests {
 
     use super::*;
 
+    fn at(seconds: u64) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
+    }
+
+    fn which_exist(files: &[PathBuf]) -> Vec<bool> {
+        files.iter().map(|path| path.exists()).collect()
+    }
+
     #[test]
     fn the_oldest_files_go_first_and_those_in_use_never() {
         let folder = tempfile::tempdir().unwrap();
-        let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
         let files = [3, 1, 2, 4].map(|age| {
             let path = folder.path().join(age.to_string());
             fs::write(&path, [0; 10]).unwrap();
             File::open(&path).unwrap().set_modified(at(age)).unwrap();
             path
         });
-        let left = || files.iter().map(|path| path.exists()).collect::<Vec<_>>();
         assert_eq!(trim(files.clone(), 25, at(9)).bytes, 20);
-        assert_eq!(left(), [true, false, false, true]);
+        assert_eq!(which_exist(&files), [true, false, false, true]);
         trim(files.clone(), 0, at(4));
-        assert_eq!(left(), [false, false, false, true]);
+        assert_eq!(which_exist(&files), [false, false, false, true]);
     }
 
     #[test]
     fn a_folder_has_one_holder_at_a_time() {
         let folder = tempfile::tempdir().unwrap();
-        let take = || FolderLock::try_take(&folder.path().join("lock")).unwrap();
-        let first = take();
-        assert!(first.is_some() && take().is_none());
+        let path = folder.path().join("lock");
+        let first = FolderLock::try_take(&path).unwrap();
+        assert!(first.is_some() && FolderLock::try_take(&path).unwrap().is_none());
         drop(first);
-        assert!(take().is_some());
+        assert!(FolderLock::try_take(&path).unwrap().is_some());
     }
 }

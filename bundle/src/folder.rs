@@ -8,7 +8,10 @@ use std::{
 
 use skilltrial_domain::Problem;
 
-use crate::{Content, MAX_BYTES, MAX_DEPTH, MAX_ENTRIES, Node, Tree};
+use crate::{Content, MAX_BYTES, MAX_ENTRIES, Node, Tree};
+
+/// The deepest nesting of folders.
+const MAX_DEPTH: usize = 64;
 
 /// What becomes of a symbolic link that stays inside the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,9 +51,12 @@ impl FolderReader<'_> {
     }
 
     fn selects(&self, path: &str) -> bool {
-        let related =
-            |only: &String| Path::new(path).starts_with(only) || Path::new(only).starts_with(path);
-        self.only.is_empty() || self.only.iter().any(related)
+        let path = Path::new(path);
+        self.only.is_empty()
+            || self
+                .only
+                .iter()
+                .any(|only| path.starts_with(only) || Path::new(only).starts_with(path))
     }
 
     fn withholds(&self, real: &Path) -> bool {
@@ -214,19 +220,26 @@ mod tests {
         ] {
             fs::write(scratch.path().join(file), "text").unwrap();
         }
-        made.iter()
-            .for_each(|(link, target)| symlink(target, source.join(link)).unwrap());
+        for (link, target) in made {
+            symlink(target, source.join(link)).unwrap();
+        }
         let tree = FolderReader {
             links,
             only: &[],
             withheld: &|path| path.ends_with(".env"),
         }
         .read(&source)?;
-        let describe = |(path, node): (&str, &Node)| match node {
+        Ok(tree
+            .iter()
+            .map(|(path, node)| describe(path, node))
+            .collect())
+    }
+
+    fn describe(path: &str, node: &Node) -> String {
+        match node {
             Node::Link(target) => format!("{path} -> {target}"),
             _ => path.to_owned(),
-        };
-        Ok(tree.iter().map(describe).collect())
+        }
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+use crate::tree::folders_above;
+
 /// Patterns over paths in a tree. `*` stays within a folder and `**` does not; both match
 /// dotfiles. A pattern that matches a folder matches all that it holds.
 #[derive(Clone, Debug)]
@@ -34,8 +36,7 @@ impl Globs {
 
     /// Whether a pattern matches `path` or a folder above it.
     pub fn matches(&self, path: &str) -> bool {
-        let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
-        folders
+        folders_above(path)
             .chain([path])
             .any(|candidate| self.0.is_match(candidate))
     }

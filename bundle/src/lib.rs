@@ -23,6 +23,3 @@ pub const MAX_ENTRIES: usize = 200_000;
 
 /// The most bytes in a skill, or in one part of a task.
 pub const MAX_BYTES: u64 = 2 << 30;
-
-/// The deepest nesting of folders.
-pub const MAX_DEPTH: usize = 64;

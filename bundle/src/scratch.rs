@@ -10,7 +10,7 @@ use std::{
 use skilltrial_domain::Removed;
 use tempfile::TempDir;
 
-use crate::FolderLock;
+use crate::{FolderLock, entries_of};
 
 const PREFIX: &str = "skilltrial-";
 const LOCK: &str = ".skilltrial-scratch";
@@ -48,25 +48,26 @@ impl Scratch {
     /// Removes this user's folders whose process is gone.
     pub fn remove_abandoned() -> Removed {
         let mut removed = Removed::default();
-        for entry in fs::read_dir(std::env::temp_dir())
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
-                && entry
-                    .metadata()
-                    .is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw());
-            let lock = entry.path().join(LOCK);
-            if is_ours
+        for path in entries_of(&std::env::temp_dir()) {
+            let lock = path.join(LOCK);
+            if is_own_scratch(&path)
                 && lock.is_file()
                 && let Ok(Some(_held)) = FolderLock::try_take(&lock)
             {
-                removed += remove_all(&entry.path()).unwrap_or_default();
+                removed += remove_all(&path).unwrap_or_default();
             }
         }
         removed
     }
+}
+
+fn is_own_scratch(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let user = rustix::process::geteuid().as_raw();
+    name.to_string_lossy().starts_with(PREFIX)
+        && path
+            .symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user)
 }
 
 /// Removes a folder with all that is in it. Tools such as Go leave read-only folders, which

@@ -63,10 +63,12 @@ impl BlobStore {
 
     /// As [`Self::has`], and marks the blob as in use, so that a clean-up spares it.
     pub fn claim(&self, digest: &Digest) -> bool {
-        let file = File::open(self.path(digest));
+        let Ok(file) = File::open(self.path(digest)) else {
+            return false;
+        };
         // A store that can't be written to can't be cleaned either.
-        file.map(|file| file.set_modified(SystemTime::now()))
-            .is_ok()
+        let _ = file.set_modified(SystemTime::now());
+        true
     }
 
     /// Where the blobs are.
@@ -76,15 +78,14 @@ impl BlobStore {
 
     /// The file of each blob that is not in `except`, and of each unfinished one.
     pub fn files(&self, except: &HashSet<Digest>) -> io::Result<Vec<PathBuf>> {
-        let is_excepted = |entry: &fs::DirEntry| {
-            Digest::try_from(entry.file_name().to_string_lossy().into_owned())
-                .is_ok_and(|digest| except.contains(&digest))
-        };
-        let entries = fs::read_dir(&self.folder)?.flatten();
-        Ok(entries
-            .filter(|entry| !is_excepted(entry))
-            .map(|entry| entry.path())
-            .collect())
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.folder)?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if !Digest::try_from(name).is_ok_and(|digest| except.contains(&digest)) {
+                files.push(entry.path());
+            }
+        }
+        Ok(files)
     }
 
     /// Copies a blob from another store, checking it on the way.
@@ -94,10 +95,10 @@ impl BlobStore {
         }
         let mut copy = self.writer()?;
         io::copy(&mut File::open(other.path(digest))?, &mut copy)?;
-        match copy.finish()? == *digest {
-            true => Ok(()),
-            false => Err(io::Error::other(format!("blob {digest} is damaged"))),
+        if copy.finish()? != *digest {
+            return Err(io::Error::other(format!("blob {digest} is damaged")));
         }
+        Ok(())
     }
 
     /// A nameless file beside the blobs, gone when dropped.

@@ -119,6 +119,11 @@ pub fn is_inside(path: &str) -> bool {
     !path.contains('\0') && path.split('/').all(|part| !matches!(part, "" | "." | ".."))
 }
 
+/// The folders that `path` lies in, outermost first.
+pub(crate) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| &path[..slash])
+}
+
 /// Files by relative path, in order, so that a folder comes before what it holds.
 #[derive(Clone, Debug, Default)]
 pub struct Tree(BTreeMap<String, Node>);
@@ -126,9 +131,9 @@ pub struct Tree(BTreeMap<String, Node>);
 impl<P: Into<String>> FromIterator<(P, Node)> for Tree {
     fn from_iter<I: IntoIterator<Item = (P, Node)>>(entries: I) -> Self {
         let mut tree = Self::default();
-        entries
-            .into_iter()
-            .for_each(|(path, node)| tree.insert(path, node));
+        for (path, node) in entries {
+            tree.insert(path, node);
+        }
         tree
     }
 }
@@ -141,8 +146,8 @@ impl Tree {
     pub fn insert(&mut self, path: impl Into<String>, node: Node) {
         let path = path.into();
         assert!(is_inside(&path), "`{path}` leaves its tree");
-        for (slash, _) in path.match_indices('/') {
-            match self.0.get_mut(&path[..slash]) {
+        for folder in folders_above(&path) {
+            match self.0.get_mut(folder) {
                 None | Some(Node::Folder) => {}
                 // Nothing is below a file, a link or a removal, so there is nothing to remove.
                 Some(_) if matches!(node, Node::Removed) => return,
@@ -191,9 +196,10 @@ impl Tree {
 
     /// What is below `folder`, as a tree of its own.
     pub fn subtree(&self, folder: &str) -> Self {
-        let rebase =
-            |(path, node): (&String, &Node)| (path[folder.len() + 1..].into(), node.clone());
-        Self(self.below(folder).map(rebase).collect())
+        let entries = self
+            .below(folder)
+            .map(|(path, node)| (path[folder.len() + 1..].to_owned(), node.clone()));
+        Self(entries.collect())
     }
 
     /// This tree, moved into `folder`.
@@ -215,9 +221,10 @@ impl Tree {
     /// Lays `other` over this tree, carrying out its removals.
     pub fn overlay(&mut self, other: &Self) {
         for (path, node) in other.iter() {
-            match node {
-                Node::Removed => drop(self.remove(path)),
-                node => self.insert(path, node.clone()),
+            if matches!(node, Node::Removed) {
+                self.remove(path);
+            } else {
+                self.insert(path, node.clone());
             }
         }
     }
@@ -253,24 +260,15 @@ impl Tree {
 
     fn write_into(&self, folder: &Path) -> io::Result<()> {
         let mut made = BTreeSet::new();
-        for (path, node) in self
-            .iter()
-            .filter(|(_, node)| !matches!(node, Node::Removed))
-        {
-            let above = path
-                .match_indices('/')
-                .map(|(slash, _)| (&path[..slash], &Node::Folder));
-            for (path, node) in above
-                .chain([(path, node)])
-                .filter(|(path, _)| made.insert(*path))
-            {
-                create(&folder.join(path), node).map_err(|error| match error.kind() {
-                    kind @ io::ErrorKind::AlreadyExists => io::Error::new(
-                        kind,
-                        format!("this file system takes `{path}` and another path for one name"),
-                    ),
-                    _ => error,
-                })?;
+        for (path, node) in self.iter() {
+            if matches!(node, Node::Removed) {
+                continue;
+            }
+            let parents = folders_above(path).map(|parent| (parent, &Node::Folder));
+            for (path, node) in parents.chain([(path, node)]) {
+                if made.insert(path) {
+                    create(&folder.join(path), node).map_err(|error| explain_clash(path, error))?;
+                }
             }
         }
         Ok(())
@@ -282,11 +280,22 @@ impl Tree {
     }
 }
 
+fn explain_clash(path: &str, error: io::Error) -> io::Error {
+    if error.kind() != io::ErrorKind::AlreadyExists {
+        return error;
+    }
+    let message = format!("this file system takes `{path}` and another path for one name");
+    io::Error::new(error.kind(), message)
+}
+
 fn create(path: &Path, node: &Node) -> io::Result<()> {
     let mode = match node {
         Node::Removed => return Ok(()),
         Node::Link(target) => return std::os::unix::fs::symlink(target, path),
-        Node::Folder => fs::create_dir(path).map(|()| 0o755)?,
+        Node::Folder => {
+            fs::create_dir(path)?;
+            0o755
+        }
         Node::File {
             content,
             executable,
@@ -336,7 +345,8 @@ mod tests {
     /// What is there already stands for the same name in another letter case.
     #[test]
     fn a_name_that_is_taken_is_neither_replaced_nor_followed() {
-        let [folder, outside] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        let outside = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("file"), "first").unwrap();
         std::os::unix::fs::symlink(outside.path(), folder.path().join("link")).unwrap();
         for (path, node) in [

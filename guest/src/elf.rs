@@ -4,20 +4,10 @@ const PT_INTERP: u64 = 3;
 
 /// Refuses all but a static Linux executable for `architecture`, as Rust names it.
 pub fn check(file: &[u8], architecture: &str) -> Result<(), String> {
-    let number = |at: u64, width: usize| {
-        let bytes = file.get(at as usize..).and_then(|rest| rest.get(..width));
-        let bytes = bytes.ok_or("is cut short")?;
-        Ok::<_, &str>(
-            bytes
-                .iter()
-                .rev()
-                .fold(0, |sum, byte| sum << 8 | u64::from(*byte)),
-        )
-    };
     if !file.starts_with(b"\x7fELF\x02\x01") {
         return Err("is not a 64-bit Linux executable".to_owned());
     }
-    let own = match number(18, 2)? {
+    let own = match number_at(file, 18, 2)? {
         62 => "x86_64",
         183 => "aarch64",
         _ => "another processor",
@@ -27,18 +17,29 @@ pub fn check(file: &[u8], architecture: &str) -> Result<(), String> {
             "is for {own}, and this build is for {architecture}"
         ));
     }
-    let table = number(32, 8)?;
-    let entry_size = number(54, 2)?;
-    for index in 0..number(56, 2)? {
+    let table = number_at(file, 32, 8)?;
+    let entry_size = number_at(file, 54, 2)?;
+    for index in 0..number_at(file, 56, 2)? {
         let entry = table.saturating_add(index * entry_size);
-        if number(entry, 4)? == PT_INTERP {
+        if number_at(file, entry, 4)? == PT_INTERP {
             return Err("is not linked statically".to_owned());
         }
         // The last byte of its segment.
-        let end = number(entry + 8, 8)?.saturating_add(number(entry + 32, 8)?);
-        number(end.saturating_sub(1), 1)?;
+        let end = number_at(file, entry + 8, 8)?.saturating_add(number_at(file, entry + 32, 8)?);
+        number_at(file, end.saturating_sub(1), 1)?;
     }
     Ok(())
+}
+
+/// The little-endian number of `width` bytes at `offset`.
+fn number_at(file: &[u8], offset: u64, width: usize) -> Result<u64, &'static str> {
+    let bytes = file
+        .get(offset as usize..)
+        .and_then(|rest| rest.get(..width))
+        .ok_or("is cut short")?;
+    let mut padded = [0; 8];
+    padded[..width].copy_from_slice(bytes);
+    Ok(u64::from_le_bytes(padded))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use std::{io, time::Duration};
 pub const CHUNK: usize = 64 * 1024;
 
 /// The longest frame that either end accepts.
-pub const MAX_FRAME: usize = 4 * 1024 * 1024;
+const MAX_FRAME: usize = 4 * 1024 * 1024;
 
 /// A guest that hears nothing for this long ends, and its sandbox with it.
 pub const ORPHAN_LIMIT: Duration = Duration::from_secs(300);
@@ -170,12 +170,13 @@ pub fn frame(channel: u32, message: &impl Wire) -> Vec<u8> {
 
 /// The length of the body that follows a frame's first four bytes.
 pub fn body_len(header: [u8; 4]) -> io::Result<usize> {
-    match u32::from_be_bytes(header) as usize {
-        len if len <= MAX_FRAME => Ok(len),
-        len => Err(io::Error::other(format!(
+    let len = u32::from_be_bytes(header) as usize;
+    if len > MAX_FRAME {
+        return Err(io::Error::other(format!(
             "a frame of {len} bytes is too long"
-        ))),
+        )));
     }
+    Ok(len)
 }
 
 /// The channel and message in a frame's body.
@@ -216,9 +217,11 @@ impl Wire for bool {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        [false, true]
-            .get(usize::from(*input.split_off_first()?))
-            .copied()
+        match input.split_off_first()? {
+            0 => Some(false),
+            1 => Some(true),
+            _ => None,
+        }
     }
 }
 
@@ -247,7 +250,9 @@ impl Wire for String {
 impl Wire for Vec<String> {
     fn put(&self, out: &mut Vec<u8>) {
         (self.len() as u32).put(out);
-        self.iter().for_each(|item| item.put(out));
+        for item in self {
+            item.put(out);
+        }
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {

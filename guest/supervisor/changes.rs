@@ -10,7 +10,7 @@ use std::{
 };
 
 use crate::{
-    files::{naming, open_without_waiting, relative},
+    files::{open_without_waiting, relative, with_path},
     protocol::{CHUNK, Entry, Event},
 };
 
@@ -73,13 +73,17 @@ impl Snapshot {
         max_bytes: u64,
         send: &mut dyn FnMut(Event) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut unseen: BTreeMap<_, _> =
-            self.states.iter().map(|(k, v)| (k.as_path(), v)).collect();
+        let mut unseen: BTreeMap<_, _> = self
+            .states
+            .iter()
+            .map(|(path, state)| (path.as_path(), state))
+            .collect();
         let mut changed = Vec::new();
         let mut bytes = 0u64;
-        let mut visit = |path: &Path, entry, size| {
+        self.walk_paths(paths, &mut |path, entry, size| {
             if let Some(before) = unseen.remove(path)
-                && (&before.entry, before.size) == (&entry, size)
+                && before.entry == entry
+                && before.size == size
                 && before.hash == self.hash(path, size)?
             {
                 return Ok(());
@@ -93,15 +97,7 @@ impl Snapshot {
                 )));
             }
             Ok(())
-        };
-        for path in paths {
-            let path = relative(path.as_bytes())?;
-            match fs::symlink_metadata(self.root.join(path)) {
-                _ if path == Path::new("") => self.walk(path, &mut visit)?,
-                Ok(metadata) => self.enter(path, &metadata, &mut visit)?,
-                Err(_) => {}
-            }
-        }
+        })?;
         let removed = unseen
             .into_keys()
             .map(|path| (path.to_owned(), Entry::Absent {}, 0));
@@ -143,6 +139,19 @@ impl Snapshot {
         })
     }
 
+    /// Visits those of `paths` that exist, and all below them. The empty path is the root.
+    fn walk_paths(&self, paths: &[String], visit: &mut Visit<'_>) -> io::Result<()> {
+        for path in paths {
+            let path = relative(path.as_bytes())?;
+            if path == Path::new("") {
+                self.walk(path, visit)?;
+            } else if let Ok(metadata) = fs::symlink_metadata(self.root.join(path)) {
+                self.enter(path, &metadata, visit)?;
+            }
+        }
+        Ok(())
+    }
+
     fn walk(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
         if folder.components().count() > MAX_DEPTH {
             return Err(io::Error::other(format!(
@@ -150,7 +159,7 @@ impl Snapshot {
             )));
         }
         let full = self.root.join(folder);
-        for found in fs::read_dir(&full).map_err(|error| naming(&full, error))? {
+        for found in fs::read_dir(&full).map_err(|error| with_path(&full, error))? {
             let found = found?;
             let path = folder.join(found.file_name());
             let is_skipped = self
@@ -205,7 +214,7 @@ impl Snapshot {
         }
         let full = self.root.join(path);
         let mut file = open_without_waiting(&full)
-            .map_err(|error| naming(&full, error))?
+            .map_err(|error| with_path(&full, error))?
             .take(size);
         let mut chunk = Vec::with_capacity(CHUNK);
         while file.by_ref().take(CHUNK as u64).read_to_end(&mut chunk)? > 0 {

@@ -1,6 +1,6 @@
 //! Writes the worker's files into the sandbox.
 //!
-//! We may be root in a folder that the agent has had its way with, so no link is ever followed.
+//! We may be root in a folder that the agent has changed, so no link is ever followed.
 
 use std::{
     ffi::OsStr,
@@ -19,8 +19,9 @@ use crate::{protocol::Request, sys, users::User};
 #[derive(Default)]
 pub struct Batch {
     root: PathBuf,
-    /// A user and a group.
-    owner: (Option<u32>, Option<u32>),
+    /// Who is given what is written. `None` leaves it ours.
+    user: Option<u32>,
+    group: Option<u32>,
     /// The last folder found to be a real one, with all above it.
     checked: PathBuf,
     file: Option<File>,
@@ -30,15 +31,18 @@ pub struct Batch {
 impl Batch {
     /// With `keeps_owner`, a root that exists is not given to `owner`.
     pub fn enter(root: PathBuf, owner: Option<&User>, keeps_owner: bool) -> Self {
-        let owner = owner.map(|user| (user.id, user.group)).unzip();
-        let made = match keeps_owner && root.is_dir() {
-            true => Ok(()),
-            false => fs::create_dir_all(&root).and_then(|()| lchown(&root, owner.0, owner.1)),
+        let user = owner.map(|owner| owner.id);
+        let group = owner.map(|owner| owner.group);
+        let made = if keeps_owner && root.is_dir() {
+            Ok(())
+        } else {
+            fs::create_dir_all(&root).and_then(|()| lchown(&root, user, group))
         };
         Self {
-            error: made.err().map(|error| naming(&root, error)),
+            error: made.err().map(|error| with_path(&root, error)),
             root,
-            owner,
+            user,
+            group,
             ..Self::default()
         }
     }
@@ -50,11 +54,13 @@ impl Batch {
     }
 
     pub fn commit(self) -> io::Result<()> {
-        self.error.map_or(Ok(()), Err)
+        match self.error {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 
     fn try_write(&mut self, request: Request) -> io::Result<()> {
-        let (user, group) = self.owner;
         match request {
             Request::Folder { path } => self.make_folders(relative(&path)?),
             Request::File { path, executable } => {
@@ -64,18 +70,23 @@ impl Batch {
                     .create_new(true)
                     .mode(if executable { 0o755 } else { 0o644 });
                 let path = self.clear(relative(&path)?)?;
-                let file = options.open(&path).map_err(|error| naming(&path, error))?;
-                fchown(self.file.insert(file), user, group)
+                let file = options
+                    .open(&path)
+                    .map_err(|error| with_path(&path, error))?;
+                fchown(self.file.insert(file), self.user, self.group)
             }
             Request::Append { bytes } => self.file.as_mut().ok_or(NotFound)?.write_all(&bytes),
             Request::Link { path, target } => {
                 let path = self.clear(relative(&path)?)?;
-                symlink(target, &path).map_err(|error| naming(&path, error))?;
-                lchown(&path, user, group)
+                symlink(target, &path).map_err(|error| with_path(&path, error))?;
+                lchown(&path, self.user, self.group)
             }
             Request::Remove { path } if path.is_empty() => {
                 self.checked.clear();
-                fs::read_dir(&self.root)?.try_for_each(|entry| remove(&entry?.path()))
+                for entry in fs::read_dir(&self.root)? {
+                    remove(&entry?.path())?;
+                }
+                Ok(())
             }
             Request::Remove { path } => self.remove_below_root(relative(&path)?),
             _ => Err(io::ErrorKind::InvalidInput.into()),
@@ -86,7 +97,8 @@ impl Batch {
     fn clear(&mut self, path: &Path) -> io::Result<PathBuf> {
         self.make_folders(path.parent().unwrap_or(Path::new("")))?;
         let full = self.root.join(path);
-        remove(&full).map(|()| full)
+        remove(&full)?;
+        Ok(full)
     }
 
     fn make_folders(&mut self, path: &Path) -> io::Result<()> {
@@ -96,8 +108,8 @@ impl Batch {
                 full.push(part);
                 if !is_folder(&full) {
                     remove(&full)?;
-                    fs::create_dir(&full).map_err(|error| naming(&full, error))?;
-                    lchown(&full, self.owner.0, self.owner.1)?;
+                    fs::create_dir(&full).map_err(|error| with_path(&full, error))?;
+                    lchown(&full, self.user, self.group)?;
                 }
             }
             path.clone_into(&mut self.checked);
@@ -120,7 +132,7 @@ impl Batch {
 }
 
 /// Adds the path, which the standard library's errors leave out.
-pub fn naming(path: &Path, error: io::Error) -> io::Error {
+pub fn with_path(path: &Path, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
@@ -134,16 +146,16 @@ pub fn open_without_waiting(path: &Path) -> io::Result<File> {
 
 pub fn relative(path: &[u8]) -> io::Result<&Path> {
     let path = Path::new(OsStr::from_bytes(path));
-    match path
+    let stays_inside = path
         .components()
-        .all(|part| matches!(part, Component::Normal(_)))
-    {
-        true => Ok(path),
-        false => Err(io::Error::other(format!(
+        .all(|part| matches!(part, Component::Normal(_)));
+    if !stays_inside {
+        return Err(io::Error::other(format!(
             "{} escapes its folder",
             path.display()
-        ))),
+        )));
     }
+    Ok(path)
 }
 
 fn is_folder(path: &Path) -> bool {
@@ -157,5 +169,5 @@ fn remove(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == NotFound => Ok(()),
         Err(error) => Err(error),
     };
-    removed.map_err(|error| naming(path, error))
+    removed.map_err(|error| with_path(path, error))
 }

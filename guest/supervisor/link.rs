@@ -80,8 +80,12 @@ impl Link {
         self.unsent.extend(frame(channel, event));
     }
 
-    /// For long answers, which must not pile up in the sandbox's memory.
-    pub fn send_and_wait(&mut self, channel: u32, event: &Event) -> io::Result<()> {
+    /// Sends the events of a long answer, which must not pile up in the sandbox's memory.
+    pub fn sender(&mut self, channel: u32) -> impl FnMut(Event) -> io::Result<()> {
+        move |event| self.send_and_wait(channel, &event)
+    }
+
+    fn send_and_wait(&mut self, channel: u32, event: &Event) -> io::Result<()> {
         self.send(channel, event);
         let started = Instant::now();
         while !self.has_room() {
@@ -103,7 +107,9 @@ impl Link {
 pub fn write_some(queue: &mut VecDeque<u8>, sink: &mut impl Write) -> io::Result<()> {
     while !queue.is_empty() {
         match sink.write(queue.as_slices().0) {
-            Ok(count) => drop(queue.drain(..count)),
+            Ok(count) => {
+                queue.drain(..count);
+            }
             Err(error) if error.kind() == WouldBlock => break,
             Err(error) => return Err(error),
         }

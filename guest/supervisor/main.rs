@@ -46,7 +46,7 @@ struct Supervisor {
     snapshot: Snapshot,
 }
 
-/// Takes the part that its arguments name.
+/// Runs in the mode that its arguments name.
 pub fn main() -> io::Result<()> {
     sys::forbid_inspection();
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -188,14 +188,17 @@ impl Supervisor {
                 max_entries,
                 max_bytes,
             } => {
-                let mut send = |event| self.link.send_and_wait(channel, &event);
-                self.snapshot
-                    .compare(&[String::new()], max_entries, max_bytes, &mut send)?;
+                self.snapshot.compare(
+                    &[String::new()],
+                    max_entries,
+                    max_bytes,
+                    &mut self.link.sender(channel),
+                )?;
                 Ok(Event::Done {})
             }
             Request::Added { max_entries } => {
-                let mut send = |event| self.link.send_and_wait(channel, &event);
-                self.snapshot.added(max_entries, &mut send)?;
+                self.snapshot
+                    .added(max_entries, &mut self.link.sender(channel))?;
                 Ok(Event::Done {})
             }
             Request::MemoryKills {} => Ok(Event::Count {
@@ -208,9 +211,13 @@ impl Supervisor {
                 max_entries,
                 max_bytes,
             } => {
-                let mut send = |event| self.link.send_and_wait(channel, &event);
                 let nothing = Snapshot::empty(root.into(), Some(skip));
-                nothing.compare(&paths, max_entries, max_bytes, &mut send)?;
+                nothing.compare(
+                    &paths,
+                    max_entries,
+                    max_bytes,
+                    &mut self.link.sender(channel),
+                )?;
                 Ok(Event::Done {})
             }
         };

@@ -21,21 +21,21 @@ const KILLED: i32 = 137;
 
 const DIAL_LIMIT: Duration = Duration::from_secs(5);
 
-fn meeting_point() -> io::Result<net::SocketAddr> {
+fn holder_address() -> io::Result<net::SocketAddr> {
     net::SocketAddr::from_abstract_name("skilltrial-guest")
 }
 
 /// Returns when the supervisor has ended, or has not come. It comes before any untrusted code.
 pub fn hold() -> io::Result<()> {
-    let door = UnixListener::bind_addr(&meeting_point()?)?;
+    let listener = UnixListener::bind_addr(&holder_address()?)?;
     let opened = Instant::now();
-    while sys::wait(&mut [sys::readable(&door)])?.is_empty() {
+    while sys::wait(&mut [sys::readable(&listener)])?.is_empty() {
         if opened.elapsed() > ORPHAN_LIMIT {
             return Ok(());
         }
     }
-    let (mut supervisor, _) = door.accept()?;
-    drop(door);
+    let (mut supervisor, _) = listener.accept()?;
+    drop(listener);
     match supervisor.read(&mut [0])? {
         0 => process::exit(KILLED),
         _ => Ok(()),
@@ -46,7 +46,7 @@ pub fn hold() -> io::Result<()> {
 pub fn while_held(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     let started = Instant::now();
     let mut holder = loop {
-        match UnixStream::connect_addr(&meeting_point()?) {
+        match UnixStream::connect_addr(&holder_address()?) {
             Err(_) if started.elapsed() < ORPHAN_LIMIT => thread::sleep(Duration::from_millis(20)),
             connected => break connected?,
         }
@@ -63,8 +63,10 @@ pub fn listen() -> io::Result<()> {
     ];
     let listener = TcpListener::bind(&any[..])?;
     println!("{}", listener.local_addr()?.port());
-    listener.incoming().for_each(drop);
-    Ok(())
+    loop {
+        // Each connection is closed at once: being reached is all that matters.
+        let _ = listener.accept();
+    }
 }
 
 /// Prints whether a connection to `address` can be made.

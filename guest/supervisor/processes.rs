@@ -57,11 +57,7 @@ impl Processes {
     ) -> io::Result<Pipes> {
         let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let (stdin, input) = io::pipe()?;
-        // Nobody can open a socket again, as `/dev/stdout` or through `/proc`. A pipe's owner can.
-        let (output, stdout): (OwnedFd, OwnedFd) = match private_output {
-            true => UnixStream::pair().map(|(ours, theirs)| (ours.into(), theirs.into()))?,
-            false => io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()))?,
-        };
+        let (output, stdout) = output_channel(private_output)?;
         let (errors, stderr) = io::pipe()?;
         let mut command = Command::new(program);
         if let Some(agent) = &self.agent {
@@ -81,8 +77,10 @@ impl Processes {
             .stderr(stderr);
 
         let memory_kills_before = self.memory_kills();
-        let cannot_run = |error| io::Error::other(format!("cannot run {program}: {error}"));
-        let pid = command.spawn().map_err(cannot_run)?.id();
+        let pid = command
+            .spawn()
+            .map_err(|error| io::Error::other(format!("cannot run {program}: {error}")))?
+            .id();
         // When memory runs out the kernel should pick the command. Its size alone usually does.
         let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
         self.running.insert(
@@ -112,10 +110,11 @@ impl Processes {
                 sys::kill_now(-1);
             } else {
                 // A child's own children become ours when it dies, for the next round.
-                let children = parents()
-                    .into_iter()
-                    .filter(|(_, parent)| *parent == process::id());
-                children.for_each(|(child, _)| sys::kill_now(child as i32));
+                for (child, parent) in parents() {
+                    if parent == process::id() {
+                        sys::kill_now(child as i32);
+                    }
+                }
             }
             if !self.collect(true) {
                 return;
@@ -131,26 +130,28 @@ impl Processes {
 
     /// Kills the running commands. What has left its parent, as a daemon does, is spared.
     pub fn end_commands(&mut self, with_descendants: bool) {
-        let mut doomed: Vec<u32> = self.running.keys().copied().collect();
+        let mut targets: Vec<u32> = self.running.keys().copied().collect();
         let mut others = if with_descendants {
             parents()
         } else {
             BTreeMap::new()
         };
         let mut next = 0;
-        while let Some(&parent) = doomed.get(next) {
-            doomed.extend(
+        while let Some(&parent) = targets.get(next) {
+            targets.extend(
                 others
-                    .extract_if(.., |_, its| *its == parent)
+                    .extract_if(.., |_, own_parent| *own_parent == parent)
                     .map(|(child, _)| child),
             );
             next += 1;
         }
-        doomed.iter().for_each(|pid| sys::kill_now(*pid as i32));
+        for pid in &targets {
+            sys::kill_now(*pid as i32);
+        }
         // A large process takes a moment to die, and must not be taken for a survivor.
         for _ in 0..1000 {
             let alive = parents();
-            if !doomed.iter().any(|pid| alive.contains_key(pid)) {
+            if !targets.iter().any(|pid| alive.contains_key(pid)) {
                 break;
             }
             thread::sleep(Duration::from_millis(5));
@@ -184,19 +185,30 @@ impl Processes {
 
     /// How many processes the kernel has killed for this sandbox's memory limit.
     pub fn memory_kills(&self) -> u64 {
-        let counters = [
-            "/sys/fs/cgroup/memory.events",
-            "/sys/fs/cgroup/memory/memory.oom_control",
-        ];
-        let read = |path| {
-            let text = fs::read_to_string(path).ok()?;
-            text.lines()
-                .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
-        };
-        self.agent
-            .as_ref()
-            .and_then(|_| counters.into_iter().find_map(read))
+        if self.agent.is_none() {
+            return 0;
+        }
+        read_memory_kills("/sys/fs/cgroup/memory.events")
+            .or_else(|| read_memory_kills("/sys/fs/cgroup/memory/memory.oom_control"))
             .unwrap_or(0)
+    }
+}
+
+fn read_memory_kills(path: &str) -> Option<u64> {
+    let text = fs::read_to_string(path).ok()?;
+    text.lines()
+        .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+}
+
+/// Our end of a command's output, and then the command's.
+fn output_channel(is_private: bool) -> io::Result<(OwnedFd, OwnedFd)> {
+    // Nobody can open a socket again, as `/dev/stdout` or through `/proc`. A pipe's owner can.
+    if is_private {
+        let (ours, theirs) = UnixStream::pair()?;
+        Ok((ours.into(), theirs.into()))
+    } else {
+        let (ours, theirs) = io::pipe()?;
+        Ok((ours.into(), theirs.into()))
     }
 }
 
@@ -210,19 +222,22 @@ pub fn alive() -> Event {
 
 /// The parent of each live process.
 fn parents() -> BTreeMap<u32, u32> {
-    let parent = |entry: fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let status = fs::read(entry.path().join("status")).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
-        // A process whose first thread has ended looks dead while its others go on.
-        let is_dead = field("State:\t")?.starts_with('Z') && field("Threads:\t")? == "1";
-        (!is_dead).then_some((pid, field("PPid:\t")?.parse().ok()?))
-    };
-    fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(parent)
-        .collect()
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(pid_and_parent).collect()
+}
+
+/// `None` for an entry of `/proc` that is not a live process.
+fn pid_and_parent(entry: fs::DirEntry) -> Option<(u32, u32)> {
+    let pid = entry.file_name().to_str()?.parse().ok()?;
+    let status = fs::read(entry.path().join("status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    // A process whose first thread has ended looks dead while its others go on.
+    if field(&status, "State:\t")?.starts_with('Z') && field(&status, "Threads:\t")? == "1" {
+        return None;
+    }
+    Some((pid, field(&status, "PPid:\t")?.parse().ok()?))
+}
+
+fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
+    status.lines().find_map(|line| line.strip_prefix(name))
 }

@@ -30,8 +30,13 @@ pub struct Streams {
     sources: Vec<Source>,
     sinks: BTreeMap<u32, Sink>,
     connections_opened: u32,
-    /// Channels that wait for a connection to drain, each with that connection's.
-    draining: Vec<(u32, u32)>,
+    draining: Vec<Drain>,
+}
+
+/// A request that waits for a connection's client to catch up.
+struct Drain {
+    channel: u32,
+    connection: u32,
 }
 
 struct Source {
@@ -71,7 +76,9 @@ impl Streams {
             .filter(|source| source.channel == channel)
         {
             let mut drained = 0;
-            while let Some(count @ 1..) = source.forward(link).filter(|_| drained < MAX_PIPE) {
+            while let Some(count @ 1..) = source.forward(link)
+                && drained < MAX_PIPE
+            {
                 drained += count;
             }
             source.kind = Kind::Leftover;
@@ -94,7 +101,10 @@ impl Streams {
     }
 
     pub fn await_drain(&mut self, channel: u32, connection: u32) {
-        self.draining.push((channel, connection));
+        self.draining.push(Drain {
+            channel,
+            connection,
+        });
     }
 
     pub fn close(&mut self, channel: u32) {
@@ -132,14 +142,16 @@ impl Streams {
             let written = write_some(&mut sink.unread, &mut sink.file);
             written.is_ok() && !(sink.closing && sink.unread.is_empty())
         });
-        let is_drained = |(_, connection): &mut (u32, u32)| {
-            self.sinks
-                .get(connection)
-                .is_none_or(|sink| sink.unread.len() < MAX_PIPE)
-        };
-        for (channel, _) in self.draining.extract_if(.., is_drained) {
-            link.send(channel, &Event::Done {});
-        }
+        self.draining.retain(|drain| {
+            let is_backed_up = self
+                .sinks
+                .get(&drain.connection)
+                .is_some_and(|sink| sink.unread.len() >= MAX_PIPE);
+            if !is_backed_up {
+                link.send(drain.channel, &Event::Done {});
+            }
+            is_backed_up
+        });
         for index in 0..self.listeners.len() {
             if ready.contains(&self.listeners[index].1.as_raw_fd()) {
                 // A client that can't be taken on sees its connection fail, and may try again.
@@ -150,7 +162,8 @@ impl Streams {
 
     fn accept(&mut self, listener: usize, link: &mut Link) -> io::Result<()> {
         let (tunnel, listener) = &self.listeners[listener];
-        let (tunnel, (connection, _)) = (*tunnel, listener.accept()?);
+        let tunnel = *tunnel;
+        let (connection, _) = listener.accept()?;
         connection.set_nodelay(true)?;
         let channel = FIRST_GUEST_CHANNEL | self.connections_opened;
         self.connections_opened += 1;

@@ -132,14 +132,16 @@ pub fn forbid_inspection() {
 
 /// Has `command` run as `user`, with their groups.
 pub fn run_as(command: &mut Command, user: User) {
-    let change = move || {
-        // SAFETY: the pointer and the count describe one live slice.
-        let joined = unsafe { setgroups(user.other_groups.len(), user.other_groups.as_ptr()) };
-        match joined == 0 && setgid(user.group) == 0 && setuid(user.id) == 0 {
-            true => Ok(()),
-            false => Err(io::Error::last_os_error()),
-        }
-    };
-    // SAFETY: the closure only makes system calls, and this process has one thread.
-    unsafe { command.pre_exec(change) };
+    // SAFETY: `switch_to` only makes system calls, and this process has one thread.
+    unsafe { command.pre_exec(move || switch_to(&user)) };
+}
+
+fn switch_to(user: &User) -> io::Result<()> {
+    // SAFETY: the pointer and the count describe one live slice.
+    let joined = unsafe { setgroups(user.other_groups.len(), user.other_groups.as_ptr()) };
+    if joined == 0 && setgid(user.group) == 0 && setuid(user.id) == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }

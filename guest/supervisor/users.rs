@@ -9,6 +9,13 @@ use crate::files::open_without_waiting;
 
 const MAX_TABLE_BYTES: u64 = 16 << 20;
 
+// The columns of `/etc/passwd` and `/etc/group`.
+const NAME: usize = 0;
+const ID: usize = 2;
+const USER_GROUP: usize = 3;
+const USER_HOME: usize = 5;
+const GROUP_MEMBERS: usize = 3;
+
 #[derive(Clone)]
 pub struct User {
     pub id: u32,
@@ -37,33 +44,39 @@ pub fn find(named: &str) -> io::Result<(User, String)> {
         user
     };
     let entry = look_up(&users, user);
-    let number = |text: &str| {
-        text.parse()
-            .map_err(|_| io::Error::other(format!("the image has no user `{named}`")))
-    };
     let mut found = User {
-        id: number(entry.map_or(user, |entry| &entry[2]))?,
-        group: number(entry.map_or("0", |entry| &entry[3]))?,
+        id: parse_id(entry.map_or(user, |entry| &entry[ID]), named)?,
+        group: parse_id(entry.map_or("0", |entry| &entry[USER_GROUP]), named)?,
         other_groups: Vec::new(),
     };
     if !group.is_empty() {
-        found.group = number(look_up(&groups, group).map_or(group, |entry| &entry[2]))?;
+        found.group = parse_id(
+            look_up(&groups, group).map_or(group, |entry| &entry[ID]),
+            named,
+        )?;
     } else if let Some(entry) = entry {
-        let joined = groups
-            .iter()
-            .filter(|group| group[3].split(',').any(|it| it == entry[0]));
-        found.other_groups = joined.filter_map(|group| group[2].parse().ok()).collect();
+        let joined = groups.iter().filter(|group| {
+            group[GROUP_MEMBERS]
+                .split(',')
+                .any(|member| member == entry[NAME])
+        });
+        found.other_groups = joined.filter_map(|group| group[ID].parse().ok()).collect();
     }
     // We were started with root's home, unless the image sets one for everybody.
-    let roots_home = look_up(&users, "0").map_or("/", |root| &root[5]);
+    let roots_home = look_up(&users, "0").map_or("/", |root| &root[USER_HOME]);
     let images_home = env::var("HOME").ok().filter(|home| home != roots_home);
     let own_home = entry
-        .map(|entry| entry[5].clone())
+        .map(|entry| entry[USER_HOME].clone())
         .filter(|home| home.starts_with('/'));
     let home = images_home
         .or(own_home)
         .unwrap_or(format!("/home/user-{}", found.id));
     Ok((found, home))
+}
+
+fn parse_id(text: &str, named: &str) -> io::Result<u32> {
+    text.parse()
+        .map_err(|_| io::Error::other(format!("the image has no user `{named}`")))
 }
 
 fn table(path: &str, columns: usize) -> Vec<Vec<String>> {
@@ -81,5 +94,5 @@ fn table(path: &str, columns: usize) -> Vec<Vec<String>> {
 fn look_up<'a>(table: &'a [Vec<String>], name_or_id: &str) -> Option<&'a Vec<String>> {
     table
         .iter()
-        .find(|row| row[0] == name_or_id || row[2] == name_or_id)
+        .find(|row| row[NAME] == name_or_id || row[ID] == name_or_id)
 }

@@ -52,7 +52,9 @@ impl Telemetry {
                 .with_resource(resource.clone())
                 .with_id_generator(span::Ids)
                 .with_batch_exporter(SpanExporter::builder().build().map_err(misconfigured)?);
-            global::set_tracer_provider(traces.insert(provider.build()).clone());
+            let provider = provider.build();
+            global::set_tracer_provider(provider.clone());
+            traces = Some(provider);
             span::start_sampling();
         }
         let mut metrics = SdkMeterProvider::builder().with_resource(resource);
@@ -72,7 +74,9 @@ impl Telemetry {
     pub fn finish(self) {
         let (done, finished) = mpsc::sync_channel(1);
         std::thread::spawn(move || {
-            let _ = self.traces.map(|traces| traces.shutdown());
+            if let Some(traces) = self.traces {
+                let _ = traces.shutdown();
+            }
             let _ = self.metrics.shutdown();
             let _ = done.send(());
         });
@@ -111,17 +115,16 @@ fn variable(name: &str) -> Option<String> {
 
 /// The standard's default is to export to localhost. A command-line tool must be asked first.
 fn is_exported(signal: &str, variable: &dyn Fn(&str) -> Option<String>) -> bool {
-    let has_endpoint = [
-        "OTEL_EXPORTER_OTLP_ENDPOINT",
-        &format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT"),
-    ]
-    .iter()
-    .any(|name| variable(name).is_some());
-    let exporters = variable(&format!("OTEL_{signal}_EXPORTER"));
-    variable("OTEL_SDK_DISABLED").as_deref() != Some("true")
-        && exporters.map_or(has_endpoint, |names| {
-            names.split(',').any(|name| name.trim() == "otlp")
-        })
+    if variable("OTEL_SDK_DISABLED").as_deref() == Some("true") {
+        return false;
+    }
+    match variable(&format!("OTEL_{signal}_EXPORTER")) {
+        Some(names) => names.split(',').any(|name| name.trim() == "otlp"),
+        None => {
+            variable("OTEL_EXPORTER_OTLP_ENDPOINT").is_some()
+                || variable(&format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")).is_some()
+        }
+    }
 }
 
 fn misconfigured(error: ExporterBuildError) -> Problem {
@@ -133,35 +136,38 @@ fn misconfigured(error: ExporterBuildError) -> Problem {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use super::is_exported;
+
+    const ENDPOINT: (&str, &str) = ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector");
+
+    /// The signals that are exported with these variables set.
+    fn exported(variables: &[(&str, &str)]) -> Vec<&'static str> {
+        let variables: HashMap<_, _> = variables.iter().copied().collect();
+        let mut signals = vec!["TRACES", "METRICS"];
+        signals.retain(|signal| {
+            is_exported(signal, &|name| variables.get(name).map(ToString::to_string))
+        });
+        signals
+    }
 
     #[test]
     fn nothing_is_exported_unasked() {
-        const ENDPOINT: (&str, &str) = ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector");
-        let cases: [(&[_], _); 6] = [
-            (&[], [false, false]),
-            (&[ENDPOINT], [true, true]),
-            (
-                &[ENDPOINT, ("OTEL_METRICS_EXPORTER", "none")],
-                [true, false],
-            ),
-            (&[ENDPOINT, ("OTEL_SDK_DISABLED", "true")], [false, false]),
-            (
-                &[("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "http://collector")],
-                [false, true],
-            ),
-            (&[("OTEL_TRACES_EXPORTER", "console, otlp")], [true, false]),
-        ];
-        for (set, expected) in cases {
-            let variable = |name: &str| {
-                set.iter()
-                    .find(|pair| pair.0 == name)
-                    .map(|pair| pair.1.to_owned())
-            };
-            assert_eq!(
-                ["TRACES", "METRICS"].map(|it| is_exported(it, &variable)),
-                expected
-            );
-        }
+        assert!(exported(&[]).is_empty());
+        assert_eq!(exported(&[ENDPOINT]), ["TRACES", "METRICS"]);
+        assert_eq!(
+            exported(&[ENDPOINT, ("OTEL_METRICS_EXPORTER", "none")]),
+            ["TRACES"]
+        );
+        assert!(exported(&[ENDPOINT, ("OTEL_SDK_DISABLED", "true")]).is_empty());
+        assert_eq!(
+            exported(&[("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "http://collector")]),
+            ["METRICS"]
+        );
+        assert_eq!(
+            exported(&[("OTEL_TRACES_EXPORTER", "console, otlp")]),
+            ["TRACES"]
+        );
     }
 }

@@ -33,15 +33,17 @@ pub(crate) struct Ids;
 
 impl IdGenerator for Ids {
     fn new_trace_id(&self) -> TraceId {
-        CHOSEN
-            .get()
-            .map_or_else(|| RandomIdGenerator::default().new_trace_id(), |ids| ids.0)
+        match CHOSEN.get() {
+            Some((trace, _)) => trace,
+            None => RandomIdGenerator::default().new_trace_id(),
+        }
     }
 
     fn new_span_id(&self) -> SpanId {
-        CHOSEN
-            .get()
-            .map_or_else(|| RandomIdGenerator::default().new_span_id(), |ids| ids.1)
+        match CHOSEN.get() {
+            Some((_, span)) => span,
+            None => RandomIdGenerator::default().new_span_id(),
+        }
     }
 }
 
@@ -131,10 +133,8 @@ impl Span {
 
     /// Marks it as failed, with the class of the error.
     pub fn fail(&self, class: String) {
-        self.set("error.type", class.clone())
-            .0
-            .span()
-            .set_status(Status::error(class));
+        self.set("error.type", class.clone());
+        self.0.span().set_status(Status::error(class));
     }
 
     /// Ends it now.
