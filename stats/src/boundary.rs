@@ -92,13 +92,16 @@ impl Survivors {
         index as f64 * self.spacing - self.limit
     }
 
+    /// The index of the first point at or past `position`.
+    fn first_index_from(&self, position: f64) -> usize {
+        (((position + self.limit) / self.spacing).ceil() as usize).min(self.masses.len())
+    }
+
     /// The points from which one step can reach `target`, and the index of the first.
     fn within_a_step_of(&self, target: f64) -> (usize, &[f64]) {
-        let index = |position: f64| {
-            (((position + self.limit) / self.spacing).ceil() as usize).min(self.masses.len())
-        };
-        let first = index(target - LONGEST_STEP);
-        (first, &self.masses[first..index(target + LONGEST_STEP)])
+        let first = self.first_index_from(target - LONGEST_STEP);
+        let end = self.first_index_from(target + LONGEST_STEP);
+        (first, &self.masses[first..end])
     }
 
     fn chance_of_leaving(&self, limit: f64) -> f64 {

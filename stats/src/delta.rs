@@ -98,12 +98,16 @@ impl ScoreTest {
     /// no variance at zero, and with unequal trial counts they add plenty just beyond it.
     fn outermost_accepted(&self, limit: f64) -> f64 {
         let stride = (self.observed - limit) / f64::from(SCAN_STEPS);
-        let candidate = |step| limit + stride * f64::from(step);
-        let first_accepted = (1..SCAN_STEPS).find(|&step| self.slack(candidate(step)) > 0.0);
-        let (rejected, accepted) = match first_accepted {
-            Some(step) => (candidate(step - 1), candidate(step)),
-            None => (candidate(SCAN_STEPS - 1), self.observed),
-        };
+        let mut rejected = limit;
+        let mut accepted = self.observed;
+        for step in 1..SCAN_STEPS {
+            let candidate = limit + stride * f64::from(step);
+            if self.slack(candidate) > 0.0 {
+                accepted = candidate;
+                break;
+            }
+            rejected = candidate;
+        }
         root_between(rejected, accepted, 1e-10, |difference| {
             self.slack(difference)
         })

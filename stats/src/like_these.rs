@@ -50,10 +50,13 @@ struct Residual {
 
 impl Residual {
     fn of(cluster: &[TaskPair], delta: f64) -> Self {
-        let differences = || cluster.iter().filter_map(TaskPair::difference);
+        let differences = cluster.iter().filter_map(TaskPair::difference);
         Self {
-            total: differences().map(|difference| difference - delta).sum(),
-            tasks: differences().count() as f64,
+            total: differences
+                .clone()
+                .map(|difference| difference - delta)
+                .sum(),
+            tasks: differences.count() as f64,
         }
     }
 }

@@ -30,9 +30,8 @@ mod tests {
         // The standard error is 1/√3, and t is 4.3027.
         let Interval { lo, hi } = mean_interval(&[1.0, 2.0, 3.0], 0.95).unwrap();
         assert!((lo + 0.4841).abs() < 1e-4 && (hi - 4.4841).abs() < 1e-4);
-        assert_eq!(
-            [&[][..], &[1.0], &[0.1; 3]].map(|it| mean_interval(it, 0.95)),
-            [None; 3]
-        );
+        for values in [&[][..], &[1.0], &[0.1; 3]] {
+            assert_eq!(mean_interval(values, 0.95), None);
+        }
     }
 }

@@ -13,26 +13,24 @@ const HEADROOM_SLACK: f64 = 1e-9;
 ///
 /// This is a projection, not a power calculation: observed rates rarely hold exactly.
 pub fn more_rounds_to_decide(tasks: &[TaskPair], level: f64, margin: f64) -> Option<u32> {
-    let decided_after = |rounds| {
-        let projected: Vec<TaskPair> = tasks
-            .iter()
-            .map(|task| TaskPair {
-                skill: extended(task.skill, rounds),
-                baseline: extended(task.baseline, rounds),
-            })
-            .collect();
-        verdict(
-            delta(&projected, level).map(|found| found.interval),
-            margin,
-            0.0,
-        )
-        .is_decided()
-    };
-    if decided_after(0) {
-        Some(0)
-    } else {
-        fewest_rounds(MOST_FURTHER_ROUNDS, decided_after)
+    if is_decided_after(tasks, 0, level, margin) {
+        return Some(0);
     }
+    fewest_rounds(MOST_FURTHER_ROUNDS, |rounds| {
+        is_decided_after(tasks, rounds, level, margin)
+    })
+}
+
+fn is_decided_after(tasks: &[TaskPair], rounds: u32, level: f64, margin: f64) -> bool {
+    let projected: Vec<TaskPair> = tasks
+        .iter()
+        .map(|task| TaskPair {
+            skill: extended(task.skill, rounds),
+            baseline: extended(task.baseline, rounds),
+        })
+        .collect();
+    let interval = delta(&projected, level).map(|found| found.interval);
+    verdict(interval, margin, 0.0).is_decided()
 }
 
 /// An arm without a rate has nothing to project, and stays as it is.

@@ -32,14 +32,15 @@ pub struct Ratio {
 /// There is no interval for a single task with a single trial in an arm, for data without any
 /// spread, or when an arm's whole amount comes from one trial of several, or from none.
 pub fn ratio(tasks: &[TaskSamples], level: f64) -> Option<Ratio> {
-    let paired = || {
-        tasks
-            .iter()
-            .filter(|task| !task.skill.is_empty() && !task.baseline.is_empty())
-    };
-    let skill = Arm::new(paired().map(|task| task.skill.as_slice()))?;
-    let baseline = Arm::new(paired().map(|task| task.baseline.as_slice()))?;
-    let ratio = Some(skill.total() / baseline.total()).filter(|ratio| ratio.is_finite())?;
+    let paired = tasks
+        .iter()
+        .filter(|task| !task.skill.is_empty() && !task.baseline.is_empty());
+    let skill = Arm::new(paired.clone().map(|task| task.skill.as_slice()))?;
+    let baseline = Arm::new(paired.map(|task| task.baseline.as_slice()))?;
+    let ratio = skill.total() / baseline.total();
+    if !ratio.is_finite() {
+        return None;
+    }
 
     let interval = log_reach(&skill, &baseline, level)
         .filter(|&reach| reach > LEAST_REACH)

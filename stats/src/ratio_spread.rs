@@ -1,8 +1,8 @@
 //! How far the log of a ratio of means may lie from the truth.
 //!
-//! Costs are skewed and a few dear tasks dominate each sum, so every single estimate of the spread
-//! is too small somewhere. One from each task's own trials fails when the dear task's few trials
-//! happen to agree; one pooled over tasks fails when dear tasks are also the noisy ones. The reach
+//! Costs are skewed and a few costly tasks dominate each sum, so every single estimate of the spread
+//! is too small somewhere. One from each task's own trials fails when the costly task's few trials
+//! happen to agree; one pooled over tasks fails when costly tasks are also the noisy ones. The reach
 //! is therefore always the larger of two. `examples/simulate` measures the result.
 
 use crate::level::student_critical;
@@ -54,17 +54,23 @@ fn reach_within_tasks(skill: &Arm, baseline: &Arm, level: f64) -> Option<f64> {
 /// With too few repeats, noise shows only in how the tasks' ratios disagree. Real differences
 /// between tasks then count as noise too, which errs on the wide side.
 fn reach_between_tasks(skill: &Arm, baseline: &Arm, level: f64) -> Option<f64> {
-    let pairs = || skill.cells.iter().zip(&baseline.cells);
+    let pairs = skill.cells.iter().zip(&baseline.cells);
     let tasks = skill.cells.len() as f64;
-    let own = tasks * sample_variance(pairs().map(|(with, without)| with.share - without.share));
+    let own = tasks
+        * sample_variance(
+            pairs
+                .clone()
+                .map(|(with, without)| with.share - without.share),
+        );
 
-    let log_ratios = pairs()
+    let log_ratios = pairs
+        .clone()
         .filter(|(with, without)| with.share + without.share > 0.0)
         .map(|(with, without)| {
             let middle = f64::midpoint(with.share, without.share);
             floored_log(with.share / middle) - floored_log(without.share / middle)
         });
-    let concentration: f64 = pairs()
+    let concentration: f64 = pairs
         .map(|(with, without)| (with.share.powi(2) + without.share.powi(2)) / 2.0)
         .sum();
     let pooled = sample_variance(log_ratios) * concentration;

@@ -31,7 +31,7 @@ pub struct TaskPair {
 
 impl TaskPair {
     /// Whether both arms have graded trials; no other task enters a comparison.
-    pub fn is_paired(&self) -> bool {
+    pub(crate) fn is_paired(&self) -> bool {
         self.skill.trials > 0 && self.baseline.trials > 0
     }
 

@@ -23,6 +23,27 @@ fn ratio_of(skill: &[f64], baseline: &[f64]) -> Option<Ratio> {
     )
 }
 
+fn without_interval(ratio: f64) -> Option<Ratio> {
+    Some(Ratio {
+        ratio,
+        interval: None,
+    })
+}
+
+/// A task with these passes, of three trials in each arm.
+fn of_three(skill: f64, baseline: f64) -> TaskPair {
+    TaskPair {
+        skill: Tally {
+            passes: skill,
+            trials: 3,
+        },
+        baseline: Tally {
+            passes: baseline,
+            trials: 3,
+        },
+    }
+}
+
 #[test]
 fn nothing_gives_nothing() {
     assert_eq!(wilson(Tally::default(), 0.95), None);
@@ -89,17 +110,7 @@ fn an_impossible_level_gives_no_interval() {
 
 #[test]
 fn thirds_that_cancel_give_a_plain_zero() {
-    let task = |skill, baseline| TaskPair {
-        skill: Tally {
-            passes: skill,
-            trials: 3,
-        },
-        baseline: Tally {
-            passes: baseline,
-            trials: 3,
-        },
-    };
-    let found = delta(&[task(1.0, 0.0), task(2.0, 3.0)], 0.95).unwrap();
+    let found = delta(&[of_three(1.0, 0.0), of_three(2.0, 3.0)], 0.95).unwrap();
     assert_eq!(found.delta.to_string(), "0");
 }
 
@@ -171,17 +182,14 @@ fn a_ratio_needs_possible_amounts_and_a_baseline() {
 
 #[test]
 fn a_ratio_without_visible_spread_has_no_interval() {
-    let bare = |ratio| {
-        Some(Ratio {
-            ratio,
-            interval: None,
-        })
-    };
-    assert_eq!(ratio_of(&[2.0], &[1.0]), bare(2.0));
-    assert_eq!(ratio_of(&[1.0, 3.0], &[1.0]), bare(2.0));
-    assert_eq!(ratio_of(&[0.1; 3], &[0.1; 3]), bare(1.0));
-    assert_eq!(ratio_of(&[0.0; 3], &[1.0, 2.0]), bare(0.0));
-    assert_eq!(ratio_of(&[0.0, 0.0, 3.0], &[1.0, 3.0]), bare(0.5));
+    assert_eq!(ratio_of(&[2.0], &[1.0]), without_interval(2.0));
+    assert_eq!(ratio_of(&[1.0, 3.0], &[1.0]), without_interval(2.0));
+    assert_eq!(ratio_of(&[0.1; 3], &[0.1; 3]), without_interval(1.0));
+    assert_eq!(ratio_of(&[0.0; 3], &[1.0, 2.0]), without_interval(0.0));
+    assert_eq!(
+        ratio_of(&[0.0, 0.0, 3.0], &[1.0, 3.0]),
+        without_interval(0.5)
+    );
 }
 
 #[test]

@@ -16,10 +16,13 @@ fn tally(trials: u32) -> impl Strategy<Value = Tally> {
     .prop_map(move |passes| Tally { passes, trials })
 }
 
+fn any_tally() -> impl Strategy<Value = Tally> {
+    (1..12_u32).prop_flat_map(tally)
+}
+
 fn tasks() -> impl Strategy<Value = Vec<TaskPair>> {
-    let arm = || (1..12_u32).prop_flat_map(tally);
     vec(
-        (arm(), arm()).prop_map(|(skill, baseline)| TaskPair { skill, baseline }),
+        (any_tally(), any_tally()).prop_map(|(skill, baseline)| TaskPair { skill, baseline }),
         1..8,
     )
 }
@@ -34,10 +37,13 @@ fn balanced_tasks() -> impl Strategy<Value = Vec<TaskPair>> {
     })
 }
 
+fn arm_costs() -> impl Strategy<Value = Vec<f64>> {
+    vec(prop_oneof![1 => Just(0.0), 9 => 0.01..100.0], 0..5)
+}
+
 fn costs() -> impl Strategy<Value = Vec<TaskSamples>> {
-    let arm = || vec(prop_oneof![1 => Just(0.0), 9 => 0.01..100.0], 0..5);
     vec(
-        (arm(), arm()).prop_map(|(skill, baseline)| TaskSamples { skill, baseline }),
+        (arm_costs(), arm_costs()).prop_map(|(skill, baseline)| TaskSamples { skill, baseline }),
         0..6,
     )
 }
@@ -49,30 +55,62 @@ fn is_close(a: f64, b: f64) -> bool {
 /// The score test at 95%, with the restricted rates found by search instead of from the cubic.
 /// Positive where `candidate` is accepted.
 fn slack_by_search(tasks: &[TaskPair], candidate: f64) -> f64 {
-    let variance = |task: &TaskPair| {
-        let slope = |arm: Tally, rate: f64| {
-            arm.passes / rate.max(1e-300)
-                - (f64::from(arm.trials) - arm.passes) / (1.0 - rate).max(1e-300)
-        };
-        let mut lo = candidate.max(0.0);
-        let mut hi = (1.0 + candidate).min(1.0);
-        for _ in 0..45 {
-            let rate = f64::midpoint(lo, hi);
-            let rising = slope(task.skill, rate) + slope(task.baseline, rate - candidate) > 0.0;
-            (lo, hi) = if rising { (rate, hi) } else { (lo, rate) };
-        }
-        let with = f64::from(task.skill.trials);
-        let without = f64::from(task.baseline.trials);
-        let skill = lo;
-        let baseline = lo - candidate;
-        (skill * (1.0 - skill) / with + baseline * (1.0 - baseline) / without) * (with + without)
-            / (with + without - 1.0)
-    };
+    let variance: f64 = tasks
+        .iter()
+        .map(|task| variance_by_search(task, candidate))
+        .sum();
     let distance: f64 = tasks
         .iter()
         .map(|task| task.difference().unwrap() - candidate)
         .sum();
-    1.959_963_985 * tasks.iter().map(variance).sum::<f64>().max(0.0).sqrt() - distance.abs()
+    1.959_963_985 * variance.max(0.0).sqrt() - distance.abs()
+}
+
+fn variance_by_search(task: &TaskPair, candidate: f64) -> f64 {
+    let mut lo = candidate.max(0.0);
+    let mut hi = (1.0 + candidate).min(1.0);
+    for _ in 0..45 {
+        let rate = f64::midpoint(lo, hi);
+        if likelihood_slope(task.skill, rate) + likelihood_slope(task.baseline, rate - candidate)
+            > 0.0
+        {
+            lo = rate;
+        } else {
+            hi = rate;
+        }
+    }
+    let with = f64::from(task.skill.trials);
+    let without = f64::from(task.baseline.trials);
+    let skill = lo;
+    let baseline = lo - candidate;
+    (skill * (1.0 - skill) / with + baseline * (1.0 - baseline) / without) * (with + without)
+        / (with + without - 1.0)
+}
+
+fn likelihood_slope(arm: Tally, rate: f64) -> f64 {
+    arm.passes / rate.max(1e-300) - (f64::from(arm.trials) - arm.passes) / (1.0 - rate).max(1e-300)
+}
+
+fn grown(arm: Tally, rounds: u32) -> Tally {
+    Tally {
+        passes: arm.rate().unwrap() * f64::from(arm.trials + rounds),
+        trials: arm.trials + rounds,
+    }
+}
+
+fn is_decided_after(tasks: &[TaskPair], rounds: u32) -> bool {
+    let tasks: Vec<_> = tasks
+        .iter()
+        .map(|task| TaskPair {
+            skill: grown(task.skill, rounds),
+            baseline: grown(task.baseline, rounds),
+        })
+        .collect();
+    verdict(Some(delta(&tasks, 0.95).unwrap().interval), 0.05, 0.0).is_decided()
+}
+
+fn in_cents(values: &[f64]) -> Vec<f64> {
+    values.iter().map(|value| 100.0 * value).collect()
 }
 
 proptest! {
@@ -101,8 +139,10 @@ proptest! {
 
     #[test]
     fn swapping_the_arms_mirrors_the_interval(tasks in tasks()) {
-        let swap = |task: &TaskPair| TaskPair { skill: task.baseline, baseline: task.skill };
-        let swapped: Vec<_> = tasks.iter().map(swap).collect();
+        let swapped: Vec<_> = tasks
+            .iter()
+            .map(|task| TaskPair { skill: task.baseline, baseline: task.skill })
+            .collect();
         let interval = delta(&tasks, 0.95).unwrap().interval;
         let mirrored = delta(&swapped, 0.95).unwrap().interval;
         prop_assert!(is_close(interval.lo, -mirrored.hi) && is_close(interval.hi, -mirrored.lo));
@@ -116,7 +156,8 @@ proptest! {
 
     #[test]
     fn a_higher_level_widens_the_interval(tasks in tasks()) {
-        let [narrow, wide] = [0.95, 0.99].map(|level| delta(&tasks, level).unwrap().interval);
+        let narrow = delta(&tasks, 0.95).unwrap().interval;
+        let wide = delta(&tasks, 0.99).unwrap().interval;
         prop_assert!(wide.contains(narrow.lo) && wide.contains(narrow.hi));
     }
 
@@ -151,20 +192,11 @@ proptest! {
 
     #[test]
     fn the_further_rounds_are_the_fewest_that_decide(tasks in balanced_tasks()) {
-        let is_decided_after = |rounds: u32| {
-            let grow = |arm: Tally| Tally {
-                passes: arm.rate().unwrap() * f64::from(arm.trials + rounds),
-                trials: arm.trials + rounds,
-            };
-            let grown: Vec<_> = tasks
-                .iter()
-                .map(|task| TaskPair { skill: grow(task.skill), baseline: grow(task.baseline) })
-                .collect();
-            verdict(Some(delta(&grown, 0.95).unwrap().interval), 0.05, 0.0).is_decided()
-        };
         let rounds = more_rounds_to_decide(&tasks, 0.95, 0.05);
-        prop_assert!(rounds.is_none_or(is_decided_after));
-        prop_assert!(!(0..rounds.unwrap_or(1_001)).rev().take(20).any(is_decided_after));
+        prop_assert!(rounds.is_none_or(|rounds| is_decided_after(&tasks, rounds)));
+        for fewer in (0..rounds.unwrap_or(1_001)).rev().take(20) {
+            prop_assert!(!is_decided_after(&tasks, fewer));
+        }
     }
 
     #[test]
@@ -197,7 +229,6 @@ proptest! {
 
     #[test]
     fn a_ratio_inverts_with_the_arms_and_ignores_units(tasks in costs()) {
-        let in_cents = |values: &[f64]| values.iter().map(|value| 100.0 * value).collect();
         let swapped: Vec<_> = tasks
             .iter()
             .map(|task| TaskSamples { skill: in_cents(&task.baseline), baseline: in_cents(&task.skill) })

@@ -1,6 +1,7 @@
 //! Published and independently computed values.
 
 use skilltrial_stats::*;
+use statrs::distribution::{ContinuousCDF, Normal};
 
 fn tally(passes: u32, trials: u32) -> Tally {
     Tally {
@@ -10,11 +11,14 @@ fn tally(passes: u32, trials: u32) -> Tally {
 }
 
 fn suite(skill: &[u32], baseline: &[u32], trials: u32) -> Vec<TaskPair> {
-    let pair = |(&skill, &baseline)| TaskPair {
-        skill: tally(skill, trials),
-        baseline: tally(baseline, trials),
-    };
-    skill.iter().zip(baseline).map(pair).collect()
+    skill
+        .iter()
+        .zip(baseline)
+        .map(|(&skill, &baseline)| TaskPair {
+            skill: tally(skill, trials),
+            baseline: tally(baseline, trials),
+        })
+        .collect()
 }
 
 fn ends(interval: Option<Interval>) -> String {
@@ -105,31 +109,33 @@ fn pass_k_counts_subsets() {
     assert_eq!(pass_at_k(6, 8, 3), Some(1.0));
 }
 
+fn verdict_on(lo: f64, hi: f64, fault_share: f64) -> Verdict {
+    verdict(Some(Interval { lo, hi }), 0.05, fault_share)
+}
+
 #[test]
 fn verdicts_follow_the_interval() {
-    let read = |lo, hi, faults| verdict(Some(Interval { lo, hi }), 0.05, faults);
-    assert_eq!(read(0.01, 0.04, 0.0), Verdict::Helps);
-    assert_eq!(read(-0.3, -0.01, 0.0), Verdict::Hurts);
-    assert_eq!(read(-0.05, 0.05, 0.0), Verdict::Equivalent);
-    assert_eq!(read(0.0, 0.3, 0.0), Verdict::Inconclusive);
-    assert_eq!(read(0.1, 0.3, 3.0 / 15.0), Verdict::Helps);
-    assert_eq!(read(0.1, 0.3, 0.21), Verdict::Invalid);
+    assert_eq!(verdict_on(0.01, 0.04, 0.0), Verdict::Helps);
+    assert_eq!(verdict_on(-0.3, -0.01, 0.0), Verdict::Hurts);
+    assert_eq!(verdict_on(-0.05, 0.05, 0.0), Verdict::Equivalent);
+    assert_eq!(verdict_on(0.0, 0.3, 0.0), Verdict::Inconclusive);
+    assert_eq!(verdict_on(0.1, 0.3, 3.0 / 15.0), Verdict::Helps);
+    assert_eq!(verdict_on(0.1, 0.3, 0.21), Verdict::Invalid);
     assert_eq!(verdict(None, 0.05, 0.0), Verdict::Inconclusive);
     assert_eq!(verdict(None, 0.05, 1.0), Verdict::Invalid);
 }
 
+/// The critical values for 1, 2, 5, 10 and 20 looks.
+fn constants(level: f64) -> [String; 5] {
+    [1, 2, 5, 10, 20].map(|looks| {
+        let per_look = Boundary::new(looks, level).level_at(1);
+        let critical = Normal::standard().inverse_cdf(0.5 + per_look / 2.0);
+        format!("{critical:.3}")
+    })
+}
+
 #[test]
 fn the_boundary_matches_pocock_s_constants() {
-    use statrs::distribution::{ContinuousCDF, Normal};
-    let constants = |level| {
-        [1, 2, 5, 10, 20].map(|looks| {
-            let per_look = Boundary::new(looks, level).level_at(1);
-            format!(
-                "{:.3}",
-                Normal::standard().inverse_cdf(0.5 + per_look / 2.0)
-            )
-        })
-    };
     assert_eq!(
         constants(0.90),
         ["1.645", "1.875", "2.122", "2.270", "2.392"]
@@ -208,9 +214,18 @@ fn a_ratio_for_one_task() {
 /// The manual quotes this as a limit: so few outcomes are possible that 5% cannot be hit.
 #[test]
 fn one_task_of_four_coin_flips_errs_seven_times_in_a_hundred() {
-    let outcomes = || (0..16_u32).map(u32::count_ones);
-    let false_verdicts = outcomes()
-        .flat_map(|skill| outcomes().map(move |baseline| suite(&[skill], &[baseline], 4)))
-        .filter(|tasks| !delta(tasks, 0.95).unwrap().interval.contains(0.0));
-    assert_eq!(false_verdicts.count(), 18); // Of 256.
+    let mut false_verdicts = 0;
+    for skill_flips in 0..16_u32 {
+        for baseline_flips in 0..16_u32 {
+            let tasks = suite(
+                &[skill_flips.count_ones()],
+                &[baseline_flips.count_ones()],
+                4,
+            );
+            if !delta(&tasks, 0.95).unwrap().interval.contains(0.0) {
+                false_verdicts += 1;
+            }
+        }
+    }
+    assert_eq!(false_verdicts, 18); // Of 256.
 }

@@ -11,7 +11,7 @@ use crate::trials::{LEVEL, Random};
 pub type Method = fn(&[TaskSamples], &mut Random) -> Option<Interval>;
 
 pub const CHOSEN: Method = |tasks, _| ratio(tasks, LEVEL)?.interval;
-pub const RIVALS: [Method; 3] = [paired_t, welch_t, two_level_bootstrap];
+pub const ALTERNATIVES: [Method; 3] = [paired_t, welch_t, two_level_bootstrap];
 
 /// The delta method on the log ratio, with tasks as the units.
 fn paired_t(tasks: &[TaskSamples], _: &mut Random) -> Option<Interval> {
@@ -41,12 +41,6 @@ fn welch_t(tasks: &[TaskSamples], _: &mut Random) -> Option<Interval> {
 
 /// Percentiles over resampled tasks, and resampled trials within each.
 fn two_level_bootstrap(tasks: &[TaskSamples], random: &mut Random) -> Option<Interval> {
-    let resampled_mean = |values: &[f64], random: &mut Random| {
-        let draws = values
-            .iter()
-            .map(|_| values[random.random_range(0..values.len())]);
-        draws.sum::<f64>() / values.len() as f64
-    };
     let mut ratios = [0.0; 199].map(|_| {
         let mut skill = 0.0;
         let mut baseline = 0.0;
@@ -64,6 +58,13 @@ fn two_level_bootstrap(tasks: &[TaskSamples], random: &mut Random) -> Option<Int
     })
 }
 
+fn resampled_mean(values: &[f64], random: &mut Random) -> f64 {
+    let draws = values
+        .iter()
+        .map(|_| values[random.random_range(0..values.len())]);
+    draws.sum::<f64>() / values.len() as f64
+}
+
 fn t_interval(ratio: f64, log_variance: f64, freedom: f64) -> Option<Interval> {
     let critical = StudentsT::new(0.0, 1.0, freedom)
         .ok()?
@@ -77,7 +78,8 @@ fn t_interval(ratio: f64, log_variance: f64, freedom: f64) -> Option<Interval> {
 
 fn totals(tasks: &[TaskSamples]) -> (f64, f64) {
     let skill = tasks.iter().map(|task| mean(&task.skill)).sum();
-    (skill, tasks.iter().map(|task| mean(&task.baseline)).sum())
+    let baseline = tasks.iter().map(|task| mean(&task.baseline)).sum();
+    (skill, baseline)
 }
 
 fn mean(values: &[f64]) -> f64 {

@@ -6,12 +6,12 @@ use std::ops::RangeInclusive;
 use rand::RngExt;
 use skilltrial_stats::TaskSamples;
 
-use crate::cost_methods::{CHOSEN, Method, RIVALS};
+use crate::cost_methods::{ALTERNATIVES, CHOSEN, Method};
 use crate::report::{Figure, Report, percent};
 use crate::trials::{DESIGNS, LEAST_COVERAGE, RUNS, Random, seeded};
 
-/// Rivals have no bound to meet, and the bootstrap is slow.
-const RIVAL_RUNS: u32 = 1_000;
+/// The alternatives have no bound to meet, and the bootstrap is slow.
+const ALTERNATIVE_RUNS: u32 = 1_000;
 
 /// Log-normal spreads of the tasks' mean costs, and of the skill's effect on them.
 const TASK_SPREAD: f64 = 1.2;
@@ -112,11 +112,11 @@ pub fn measure(report: &mut Report) {
     for design in even.iter().chain(&further) {
         let chosen = worst(&WORLDS, design, CHOSEN, RUNS).expect("every design has an interval");
         report.require_at_least(LEAST_COVERAGE, chosen, &design.name);
-
-        let rivals = RIVALS.map(|method| worst(&WORLDS, design, method, RIVAL_RUNS));
+        let alternatives =
+            ALTERNATIVES.map(|method| worst(&WORLDS, design, method, ALTERNATIVE_RUNS));
         let unbounded = worst(&[SKILL_RUNAWAYS], design, CHOSEN, RUNS);
         let mut cells = vec![design.name.clone(), chosen.to_string()];
-        for figure in rivals.into_iter().chain([unbounded]) {
+        for figure in alternatives.into_iter().chain([unbounded]) {
             cells.push(figure.map_or("none".to_owned(), |figure| percent(figure.share)));
         }
         report.row(&cells);
@@ -149,27 +149,36 @@ fn draw(world: &CostWorld, design: &CostDesign, random: &mut Random) -> (Vec<Tas
     for _ in 0..design.tasks {
         let task_cost = log_normal(TASK_SPREAD, random);
         let skill_cost = task_cost * 1.3 * log_normal(EFFECT_SPREAD, random);
-        let mut costs = |mean: f64, with_skill| {
-            (0..random.random_range(design.trials.clone()))
-                .map(|_| {
-                    mean * (world.noise)(
-                        &Trial {
-                            with_skill,
-                            task_cost,
-                        },
-                        random,
-                    )
-                })
-                .collect()
+        let skill_trial = Trial {
+            with_skill: true,
+            task_cost,
+        };
+        let baseline_trial = Trial {
+            with_skill: false,
+            task_cost,
         };
         tasks.push(TaskSamples {
-            skill: costs(skill_cost, true),
-            baseline: costs(task_cost, false),
+            skill: draw_costs(world, design, &skill_trial, skill_cost, random),
+            baseline: draw_costs(world, design, &baseline_trial, task_cost, random),
         });
         skill_total += skill_cost;
         baseline_total += task_cost;
     }
     (tasks, skill_total / baseline_total)
+}
+
+/// The costs of one arm of one task.
+fn draw_costs(
+    world: &CostWorld,
+    design: &CostDesign,
+    trial: &Trial,
+    mean: f64,
+    random: &mut Random,
+) -> Vec<f64> {
+    let count = random.random_range(design.trials.clone());
+    (0..count)
+        .map(|_| mean * (world.noise)(trial, random))
+        .collect()
 }
 
 /// One trial in ten costs five times the usual.

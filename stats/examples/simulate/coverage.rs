@@ -1,9 +1,11 @@
 //! How often each interval for Δ holds the truth.
 
-use skilltrial_stats::delta_like_these;
+use skilltrial_stats::{TaskPair, delta_like_these};
 
 use crate::report::{Figure, Report};
-use crate::trials::{DESIGNS, Design, Judge, LEAST_COVERAGE, LEVEL, RUNS, design, run, seeded};
+use crate::trials::{
+    DESIGNS, Design, Judge, LEAST_COVERAGE, LEVEL, RUNS, design, per_run, run, seeded,
+};
 use crate::worlds::{WORLDS, World, true_delta};
 
 /// Where "tasks like these" falls short of [`LEAST_COVERAGE`], with a floor that only guards
@@ -25,15 +27,16 @@ pub fn measure(report: &mut Report) {
     report.table("Coverage of Δ", &columns);
     for design in DESIGNS.into_iter().chain([design(6, 8), design(3, 20)]) {
         let figures = WORLDS.each_ref().map(|world| coverage(world, design));
-        let these = Figure::lowest(figures.map(|(these, _)| these));
+        let these = Figure::lowest(figures.map(|coverage| coverage.these));
         report.require_at_least(LEAST_COVERAGE, these, design);
-
-        let [worst, others] = if design.tasks < 2 {
-            ["none", "none"].map(str::to_owned)
+        let mut cells = vec![design.to_string(), these.to_string()];
+        if design.tasks < 2 {
+            cells.extend(["none".to_owned(), "none".to_owned()]);
         } else {
-            check_like_these(report, design, &figures.map(|(_, like_these)| like_these))
-        };
-        report.row(&[design.to_string(), these.to_string(), worst, others]);
+            let like_these = figures.map(|coverage| coverage.like_these);
+            cells.extend(check_like_these(report, design, &like_these));
+        }
+        report.row(&cells);
     }
 }
 
@@ -64,7 +67,14 @@ fn check_like_these(report: &mut Report, design: Design, figures: &[Figure]) -> 
     })
 }
 
-fn coverage(world: &World, design: Design) -> (Figure, Figure) {
+/// How often each interval holds its truth, in one world.
+#[derive(Clone, Copy)]
+struct Coverage {
+    these: Figure,
+    like_these: Figure,
+}
+
+fn coverage(world: &World, design: Design) -> Coverage {
     let mut random = seeded();
     let mut judge = Judge::default();
     let mut these = 0;
@@ -76,15 +86,15 @@ fn coverage(world: &World, design: Design) -> (Figure, Figure) {
         these += u32::from(interval.contains(true_delta(&tasks)));
 
         // The hull holds whatever the narrower interval does, so it is seldom worth computing.
-        let hull_holds = || {
-            let clusters: Vec<_> = pairs.iter().map(|&pair| vec![pair]).collect();
-            delta_like_these(&clusters, LEVEL).is_some_and(|hull| hull.contains(world.delta))
-        };
-        like_these += u32::from(interval.contains(world.delta) || hull_holds());
+        like_these += u32::from(interval.contains(world.delta) || hull_holds(&pairs, world.delta));
     }
-    let figure = |held| Figure {
-        share: f64::from(held) / f64::from(RUNS),
-        world: world.name,
-    };
-    (figure(these), figure(like_these))
+    Coverage {
+        these: Figure::new(per_run(these), world.name),
+        like_these: Figure::new(per_run(like_these), world.name),
+    }
+}
+
+fn hull_holds(pairs: &[TaskPair], truth: f64) -> bool {
+    let clusters: Vec<_> = pairs.iter().map(|&pair| vec![pair]).collect();
+    delta_like_these(&clusters, LEVEL).is_some_and(|hull| hull.contains(truth))
 }

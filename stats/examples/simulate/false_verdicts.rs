@@ -29,12 +29,8 @@ pub fn measure(report: &mut Report) {
                 any_skill_errs(tasks, design, judge, random)
             }),
             worst(design, SLOW_RUNS, |tasks, judge, random| {
-                let level_at = |round| boundary.level_at(round);
-                is_false(
-                    judge
-                        .run_until_decided(tasks, design.trials, level_at, random)
-                        .verdict,
-                )
+                let stop = judge.run_until_decided(tasks, design.trials, boundary, random);
+                is_false(stop.verdict)
             }),
         ];
         let mut cells = vec![design.to_string()];
@@ -61,10 +57,7 @@ fn worst(
                 &mut random,
             )
         });
-        Figure {
-            share,
-            world: world.name,
-        }
+        Figure::new(share, world.name)
     }))
 }
 

@@ -50,10 +50,7 @@ pub fn measure(report: &mut Report) {
         for power in POWERS {
             let rounds = rounds_to_detect(&baselines, effect, LEVEL, power).expect("effect fits");
             let share = reached_power(&baselines, effect, rounds);
-            let figure = Figure {
-                share,
-                world: "as planned",
-            };
+            let figure = Figure::new(share, "as planned");
             report.require_at_least(power - NOISE, figure, cells[..3].join("; "));
             cells.extend([rounds.to_string(), percent(share)]);
         }
@@ -62,12 +59,11 @@ pub fn measure(report: &mut Report) {
 }
 
 fn reached_power(baselines: &[f64], effect: f64, rounds: u32) -> f64 {
-    let headroom = |rate: f64| if effect > 0.0 { 1.0 - rate } else { rate };
-    let mean_headroom =
-        baselines.iter().copied().map(headroom).sum::<f64>() / baselines.len() as f64;
+    let total_headroom: f64 = baselines.iter().map(|&rate| headroom(rate, effect)).sum();
+    let mean_headroom = total_headroom / baselines.len() as f64;
     let tasks: Vec<Rates> = baselines
         .iter()
-        .map(|&rate| Rates::gaining(rate, effect * headroom(rate) / mean_headroom))
+        .map(|&rate| Rates::gaining(rate, effect * headroom(rate, effect) / mean_headroom))
         .collect();
     let wanted = if effect > 0.0 {
         Verdict::Helps
@@ -79,4 +75,9 @@ fn reached_power(baselines: &[f64], effect: f64, rounds: u32) -> f64 {
     share_of(RUNS, || {
         judge.verdict(&run(&tasks, rounds, &mut random), LEVEL) == wanted
     })
+}
+
+/// How far a pass rate can move in the direction of `effect`.
+fn headroom(rate: f64, effect: f64) -> f64 {
+    if effect > 0.0 { 1.0 - rate } else { rate }
 }

@@ -11,6 +11,10 @@ pub struct Figure {
 }
 
 impl Figure {
+    pub fn new(share: f64, world: &'static str) -> Self {
+        Self { share, world }
+    }
+
     pub fn lowest(figures: impl IntoIterator<Item = Self>) -> Self {
         figures
             .into_iter()
@@ -38,7 +42,11 @@ pub fn percent(share: f64) -> String {
 
 /// The share of `runs` in which `happens` returns true.
 pub fn share_of(runs: u32, mut happens: impl FnMut() -> bool) -> f64 {
-    (0..runs).filter(|_| happens()).count() as f64 / f64::from(runs)
+    let mut count = 0;
+    for _ in 0..runs {
+        count += u32::from(happens());
+    }
+    f64::from(count) / f64::from(runs)
 }
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use rand::RngExt;
 use skilltrial_stats::{Boundary, Verdict};
 
 use crate::report::{Figure, Report, percent, share_of};
-use crate::trials::{Design, Judge, LEAST_COVERAGE, LEVEL, RUNS, design, run, seeded};
+use crate::trials::{Design, Judge, LEAST_COVERAGE, LEVEL, RUNS, design, per_run, run, seeded};
 use crate::worlds::{EVEN_GAIN, Rates, World, true_delta};
 
 const DESIGN: Design = design(12, 10);
@@ -57,8 +57,7 @@ pub fn measure(report: &mut Report) {
         let mut deltas = 0.0;
         for _ in 0..RUNS {
             let tasks = world.draw(DESIGN.tasks, &mut random);
-            let level_at = |round| boundary.level_at(round);
-            let stop = judge.run_until_decided(&tasks, DESIGN.trials, level_at, &mut random);
+            let stop = judge.run_until_decided(&tasks, DESIGN.trials, boundary, &mut random);
             rounds += stop.rounds;
             helped += u32::from(stop.verdict == Verdict::Helps);
             held += u32::from(stop.delta.interval.contains(true_delta(&tasks)));
@@ -68,15 +67,14 @@ pub fn measure(report: &mut Report) {
             let tasks = world.draw(DESIGN.tasks, &mut random);
             judge.verdict(&run(&tasks, DESIGN.trials, &mut random), LEVEL) == Verdict::Helps
         });
-
-        let per_run = |count| f64::from(count) / f64::from(RUNS);
         let saved = 1.0 - per_run(rounds) / f64::from(DESIGN.trials);
-        let figure = |share| Figure {
-            share,
-            world: world.name,
-        };
-        report.require_at_least(LEAST_SAVING, figure(saved), "trials saved");
-        report.require_at_least(LEAST_COVERAGE, figure(per_run(held)), "coverage");
+
+        report.require_at_least(LEAST_SAVING, Figure::new(saved, world.name), "trials saved");
+        report.require_at_least(
+            LEAST_COVERAGE,
+            Figure::new(per_run(held), world.name),
+            "coverage",
+        );
         report.row(&[
             world.name.to_owned(),
             percent(saved),

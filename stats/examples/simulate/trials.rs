@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use rand::{RngExt, SeedableRng};
-use skilltrial_stats::{Delta, Tally, TaskPair, Verdict, delta, verdict};
+use skilltrial_stats::{Boundary, Delta, Tally, TaskPair, Verdict, delta, verdict};
 
 use crate::worlds::Rates;
 
@@ -15,6 +15,11 @@ pub const MARGIN: f64 = 0.05;
 pub const LEAST_COVERAGE: f64 = 0.93;
 /// Enough to put the standard error of a figure near 95% at 0.2 points.
 pub const RUNS: u32 = 10_000;
+
+/// `count` as a share of [`RUNS`].
+pub fn per_run(count: u32) -> f64 {
+    f64::from(count) / f64::from(RUNS)
+}
 
 /// Every figure starts from the same seed, so adding a row or a world changes no other.
 pub fn seeded() -> Random {
@@ -47,9 +52,11 @@ impl fmt::Display for Design {
 }
 
 pub fn add_trials(tally: &mut Tally, rate: f64, trials: u32, random: &mut Random) {
-    tally.passes += (0..trials)
-        .filter(|_| random.random::<f64>() < rate)
-        .count() as f64;
+    let mut passes = 0;
+    for _ in 0..trials {
+        passes += u32::from(random.random::<f64>() < rate);
+    }
+    tally.passes += f64::from(passes);
     tally.trials += trials;
 }
 
@@ -69,20 +76,31 @@ pub fn run(tasks: &[Rates], rounds: u32, random: &mut Random) -> Vec<TaskPair> {
 /// Calls `delta`, remembering its answers: small and saturated runs repeat all the time.
 #[derive(Default)]
 pub struct Judge {
-    answers: HashMap<(u64, Vec<[u16; 3]>), Delta>,
+    answers: HashMap<(u64, Vec<Counts>), Delta>,
+}
+
+/// One task's tallies, in a form that can be hashed.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Counts {
+    trials: u16,
+    skill_passes: u16,
+    baseline_passes: u16,
+}
+
+impl Counts {
+    fn of(pair: &TaskPair) -> Self {
+        Self {
+            trials: pair.skill.trials as u16,
+            skill_passes: pair.skill.passes as u16,
+            baseline_passes: pair.baseline.passes as u16,
+        }
+    }
 }
 
 impl Judge {
     /// Expects whole passes, and as many trials in one arm as in the other.
     pub fn delta(&mut self, pairs: &[TaskPair], level: f64) -> Delta {
-        let counts = |pair: &TaskPair| {
-            [
-                pair.skill.trials as u16,
-                pair.skill.passes as u16,
-                pair.baseline.passes as u16,
-            ]
-        };
-        let mut key: Vec<_> = pairs.iter().map(counts).collect();
+        let mut key: Vec<_> = pairs.iter().map(Counts::of).collect();
         key.sort_unstable();
         let answer = self.answers.entry((level.to_bits(), key));
         *answer.or_insert_with(|| delta(pairs, level).expect("every task has trials"))
@@ -92,12 +110,12 @@ impl Judge {
         verdict(Some(self.delta(pairs, level).interval), MARGIN, 0.0)
     }
 
-    /// Runs round by round until the verdict at `level_at(round)` is decided.
+    /// Runs round by round until the verdict at the boundary's level is decided.
     pub fn run_until_decided(
         &mut self,
         tasks: &[Rates],
         max_rounds: u32,
-        level_at: impl Fn(u32) -> f64,
+        boundary: Boundary,
         random: &mut Random,
     ) -> Stop {
         let mut pairs = vec![TaskPair::default(); tasks.len()];
@@ -105,7 +123,7 @@ impl Judge {
         loop {
             rounds += 1;
             add_rounds(&mut pairs, tasks, 1, random);
-            let delta = self.delta(&pairs, level_at(rounds));
+            let delta = self.delta(&pairs, boundary.level_at(rounds));
             let verdict = verdict(Some(delta.interval), MARGIN, 0.0);
             if verdict.is_decided() || rounds == max_rounds {
                 return Stop {
