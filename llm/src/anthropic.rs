@@ -1,7 +1,7 @@
 //! The Anthropic Messages protocol: what a gateway must read in it.
 
-use axum::{body::Body, response::Response};
-use http::{StatusCode, header::CONTENT_TYPE};
+use axum::response::Response;
+use http::StatusCode;
 use serde_json::Value;
 use skilltrial_domain::{Protocol, Tokens, json::items};
 
@@ -12,7 +12,7 @@ use crate::meter::{Counts, text_bytes, token_count};
 pub const MESSAGES: &str = "/v1/messages";
 
 /// The path that counts a prompt's tokens, for free.
-pub const COUNT_TOKENS: &str = "/v1/messages/count_tokens";
+pub(crate) const COUNT_TOKENS: &str = "/v1/messages/count_tokens";
 
 /// The `anthropic-version` that our own requests name.
 pub const VERSION: &str = "2023-06-01";
@@ -37,17 +37,6 @@ pub fn is_alias(model: &str) -> bool {
 /// Whether it names one of Anthropic's models, as Anthropic or Claude Code does.
 pub fn is_claude(model: &str) -> bool {
     is_alias(model) || model.starts_with("claude-")
-}
-
-/// A JSON response.
-pub fn json_response(status: StatusCode, body: &Value) -> Response {
-    let mut response = Response::new(Body::from(body.to_string()));
-    *response.status_mut() = status;
-    response.headers_mut().insert(
-        CONTENT_TYPE,
-        http::HeaderValue::from_static("application/json"),
-    );
-    response
 }
 
 /// An error response, in the shape that the protocol's clients expect.
@@ -115,27 +104,17 @@ fn note_refusal(ending: &Value, counts: &mut Counts) {
 
 /// A reply that took several steps lists each. The totals leave out all but those of its own message.
 fn take_steps(steps: &Value, metered: &mut Metered) {
-    let is_message = |step: &Value| step["type"] == "message" || step["type"] == "fallback_message";
-    if items(steps).any(is_message) {
+    if items(steps).any(|step| step["type"] == "message" || step["type"] == "fallback_message") {
         metered.tokens = Tokens::default();
     }
     metered.other_models.clear();
     for step in items(steps) {
-        let count = |key: &str| token_count(&step[key]).unwrap_or(0);
-        let tokens = Tokens {
-            input: count("input_tokens"),
-            output: count("output_tokens"),
-            cache_read: count("cache_read_input_tokens"),
-            cache_write: count("cache_creation_input_tokens"),
-            cache_write_hour: token_count(&step["cache_creation"]["ephemeral_1h_input_tokens"])
-                .unwrap_or(0),
-        };
-        match step["model"]
-            .as_str()
-            .filter(|model| Some(*model) != metered.model.as_deref())
-        {
-            Some(model) => metered.other_models.push((model.to_owned(), tokens)),
-            None => metered.tokens += tokens,
+        let tokens = tokens_in(step);
+        match step["model"].as_str() {
+            Some(model) if Some(model) != metered.model.as_deref() => {
+                metered.other_models.push((model.to_owned(), tokens));
+            }
+            _ => metered.tokens += tokens,
         }
     }
 }
@@ -143,28 +122,16 @@ fn take_steps(steps: &Value, metered: &mut Metered) {
 /// Counts in a stream are totals so far, so the largest stands; none is ever added up.
 fn take_usage(usage: &Value, is_final: bool, counts: &mut Counts) {
     let tokens = &mut counts.metered.tokens;
+    let reported = tokens_in(usage);
     // A server that learns of its cache hit late has already reported those tokens as input.
-    if token_count(&usage["input_tokens"]).is_some()
-        && token_count(&usage["cache_read_input_tokens"])
-            .is_some_and(|read| read > tokens.cache_read)
-    {
+    if token_count(&usage["input_tokens"]).is_some() && reported.cache_read > tokens.cache_read {
         tokens.input = 0;
     }
-    for (count, reported) in [
-        (&mut tokens.input, &usage["input_tokens"]),
-        (&mut tokens.output, &usage["output_tokens"]),
-        (&mut tokens.cache_read, &usage["cache_read_input_tokens"]),
-        (
-            &mut tokens.cache_write,
-            &usage["cache_creation_input_tokens"],
-        ),
-        (
-            &mut tokens.cache_write_hour,
-            &usage["cache_creation"]["ephemeral_1h_input_tokens"],
-        ),
-    ] {
-        *count = token_count(reported).unwrap_or(0).max(*count);
-    }
+    tokens.input = tokens.input.max(reported.input);
+    tokens.output = tokens.output.max(reported.output);
+    tokens.cache_read = tokens.cache_read.max(reported.cache_read);
+    tokens.cache_write = tokens.cache_write.max(reported.cache_write);
+    tokens.cache_write_hour = tokens.cache_write_hour.max(reported.cache_write_hour);
     if is_final {
         take_steps(&usage["iterations"], &mut counts.metered);
     }
@@ -172,4 +139,16 @@ fn take_usage(usage: &Value, is_final: bool, counts: &mut Counts) {
     counts.has_input = counts.metered.tokens.prompt() > 0;
     counts.has_output |=
         is_final && counts.has_input && token_count(&usage["output_tokens"]).is_some();
+}
+
+/// A count that is missing is zero.
+fn tokens_in(usage: &Value) -> Tokens {
+    Tokens {
+        input: token_count(&usage["input_tokens"]).unwrap_or(0),
+        output: token_count(&usage["output_tokens"]).unwrap_or(0),
+        cache_read: token_count(&usage["cache_read_input_tokens"]).unwrap_or(0),
+        cache_write: token_count(&usage["cache_creation_input_tokens"]).unwrap_or(0),
+        cache_write_hour: token_count(&usage["cache_creation"]["ephemeral_1h_input_tokens"])
+            .unwrap_or(0),
+    }
 }

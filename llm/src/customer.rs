@@ -16,5 +16,10 @@ pub fn instructions(persona: &str, opening: &str) -> String {
 
 /// What the customer says, or `None` if the chat is over.
 pub fn read_answer(reply: &str) -> Option<&str> {
-    Some(crate::without_thoughts(reply)).filter(|said| !said.is_empty() && !said.contains(END))
+    let said = crate::without_thoughts(reply);
+    if said.is_empty() || said.contains(END) {
+        None
+    } else {
+        Some(said)
+    }
 }

@@ -5,7 +5,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 use skilltrial_domain::Protocol;
 
-use crate::anthropic::json_response;
+use crate::json_response;
 
 /// How providers say that a request is longer than the model's context window, in lower case.
 const TOO_LONG: [&str; 16] = [
@@ -49,15 +49,12 @@ impl ApiError {
             .and_then(|chunks| chunks.last())
             .unwrap_or(body);
         let error = match &body["error"] {
-            Value::String(message) if !message.is_empty() => return Some(Self::saying(message)),
+            Value::String(message) if !message.is_empty() => {
+                return Some(Self::with_message(message));
+            }
             error @ Value::Object(_) => error,
             _ if body["type"] == "error" => body,
             _ => return None,
-        };
-        let text = |name: &str| match &error[name] {
-            Value::String(text) => Some(text.clone()),
-            Value::Number(number) => Some(number.to_string()),
-            _ => None,
         };
         let details = [
             &error["details"],
@@ -70,9 +67,11 @@ impl ApiError {
                 .filter(|detail| !detail.is_null())
                 .map(ToString::to_string)
                 .collect(),
-            kind: text("type").or(text("status")).unwrap_or_default(),
-            code: text("code").unwrap_or_default(),
-            message: text("message").unwrap_or_default(),
+            kind: as_text(&error["type"])
+                .or(as_text(&error["status"]))
+                .unwrap_or_default(),
+            code: as_text(&error["code"]).unwrap_or_default(),
+            message: as_text(&error["message"]).unwrap_or_default(),
         })
     }
 
@@ -81,10 +80,10 @@ impl ApiError {
         let error = serde_json::from_str(body)
             .ok()
             .and_then(|json| Self::of(&json));
-        error.unwrap_or_else(|| Self::saying(body))
+        error.unwrap_or_else(|| Self::with_message(body))
     }
 
-    fn saying(message: &str) -> Self {
+    fn with_message(message: &str) -> Self {
         Self {
             message: message.to_owned(),
             ..Self::default()
@@ -113,9 +112,17 @@ impl ApiError {
     }
 }
 
+fn as_text(field: &Value) -> Option<String> {
+    match field {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
 /// An error response, in the shape that the protocol's clients expect.
 pub fn error_response(protocol: Protocol, status: StatusCode, message: &str) -> Response {
-    let (kind, googles) = match status.as_u16() {
+    let (kind, google_status) = match status.as_u16() {
         401 => ("authentication_error", "UNAUTHENTICATED"),
         402 => ("billing_error", "FAILED_PRECONDITION"),
         403 => ("permission_error", "PERMISSION_DENIED"),
@@ -129,7 +136,7 @@ pub fn error_response(protocol: Protocol, status: StatusCode, message: &str) -> 
     let body = match protocol {
         Protocol::Messages => json!({"type": "error", "error": {"type": kind, "message": message}}),
         Protocol::Gemini => {
-            json!({"error": {"code": status.as_u16(), "message": message, "status": googles}})
+            json!({"error": {"code": status.as_u16(), "message": message, "status": google_status}})
         }
         _ => json!({"error": {"message": message, "type": kind, "param": null, "code": kind}}),
     };

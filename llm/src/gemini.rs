@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Google takes a lone object wherever it takes a list.
-pub(crate) fn each(value: &Value) -> impl Iterator<Item = &Value> {
+fn each(value: &Value) -> impl Iterator<Item = &Value> {
     value
         .as_array()
         .map_or(std::slice::from_ref(value), Vec::as_slice)
@@ -16,7 +16,7 @@ pub(crate) fn each(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The values of the field `name`, which is in camel case. Google takes snake case too.
-pub(crate) fn field<'a>(value: &'a Value, name: &'a str) -> impl Iterator<Item = &'a Value> {
+fn field<'a>(value: &'a Value, name: &'a str) -> impl Iterator<Item = &'a Value> {
     let fields = value.as_object().into_iter().flatten();
     let named = fields.filter(move |(key, _)| is_named(key, name));
     named
@@ -29,20 +29,20 @@ fn is_named(key: &str, name: &str) -> bool {
 }
 
 pub(crate) fn server_side_feature(request: &Value) -> Option<&str> {
-    let kinds = field(request, "tools")
+    let mut kinds = field(request, "tools")
         .filter_map(Value::as_object)
         .flat_map(|tool| tool.keys());
+    if let Some(kind) = kinds.find(|kind| !is_named(kind, "functionDeclarations")) {
+        return Some(kind);
+    }
+    if field(request, "cachedContent").next().is_some() {
+        return Some("cachedContent");
+    }
     let mut contents = field(request, "contents").chain(field(request, "systemInstruction"));
-    (kinds
-        .map(String::as_str)
-        .find(|kind| !is_named(kind, "functionDeclarations")))
-    .or_else(|| {
-        field(request, "cachedContent")
-            .next()
-            .map(|_| "cachedContent")
-    })
-    .or_else(|| contents.any(has_file).then_some("a URL source"))
-    .or_else(|| field(request, "generateContentRequest").find_map(server_side_feature))
+    if contents.any(has_file) {
+        return Some("a URL source");
+    }
+    field(request, "generateContentRequest").find_map(server_side_feature)
 }
 
 fn has_file(content: &Value) -> bool {
@@ -68,19 +68,26 @@ pub(crate) fn count(event: &Value, counts: &mut Counts) {
         }
         counts.metered.complete |= chunk["promptFeedback"]["blockReason"].is_string();
         // A count of zero is left out, and thinking is counted beside the output.
-        let sum = |keys: [&str; 2]| {
-            let parts = keys
-                .into_iter()
-                .filter_map(|key| token_count(&chunk["usageMetadata"][key]));
-            Some(parts.fold(0, u64::saturating_add))
-        };
+        let usage = &chunk["usageMetadata"];
         counts.take(Totals {
-            prompt: sum(["promptTokenCount", "toolUsePromptTokenCount"]),
-            cache_read: token_count(&chunk["usageMetadata"]["cachedContentTokenCount"]),
-            output: sum(["candidatesTokenCount", "thoughtsTokenCount"]),
+            prompt: Some(sum_of(
+                usage,
+                &["promptTokenCount", "toolUsePromptTokenCount"],
+            )),
+            cache_read: token_count(&usage["cachedContentTokenCount"]),
+            output: Some(sum_of(
+                usage,
+                &["candidatesTokenCount", "thoughtsTokenCount"],
+            )),
             ..Totals::default()
         });
     }
+}
+
+fn sum_of(usage: &Value, keys: &[&str]) -> u64 {
+    keys.iter()
+        .filter_map(|key| token_count(&usage[key]))
+        .fold(0, u64::saturating_add)
 }
 
 fn account_disabled() -> ApiError {

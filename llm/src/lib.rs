@@ -13,6 +13,10 @@ pub mod responses;
 pub mod scripted;
 mod sse;
 
+use axum::{body::Body, response::Response};
+use http::{StatusCode, header::CONTENT_TYPE};
+use serde_json::Value;
+
 pub use error::{ApiError, error_response};
 pub use meter::{Metered, ResponseMeter};
 pub use prices::{DefaultModels, default_models, is_listed, list_prices};
@@ -28,4 +32,14 @@ fn without_thoughts(reply: &str) -> &str {
         .strip_prefix("<think>")
         .and_then(|rest| rest.rsplit_once("</think>"));
     thought.map_or(reply, |(_, answer)| answer).trim()
+}
+
+fn json_response(status: StatusCode, body: &Value) -> Response {
+    let mut response = Response::new(Body::from(body.to_string()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(
+        CONTENT_TYPE,
+        http::HeaderValue::from_static("application/json"),
+    );
+    response
 }

@@ -27,33 +27,30 @@ const HARMLESS_TOOLS: [&str; 7] = [
 
 pub(crate) fn server_side_feature(request: &Value) -> Option<&str> {
     let mut conversation = items(&request["messages"]).chain(items(&request["input"]));
-    hosted_tool(&request["tools"]).or_else(|| {
-        conversation.find_map(|item| {
-            // An item with only an id is a reference too.
-            let is_bare = item["type"].is_null() && item["role"].is_null();
-            if item["type"] == "item_reference" || is_bare {
-                return Some("a stored item");
-            }
-            let parts = items(&item["content"]).chain(items(&item["output"]));
-            // Codex sends its tools as an item, and a tool search adds more.
-            hosted_tool(&item["tools"])
-                .or_else(|| parts.chain([&item["output"]]).find_map(outside_source))
-        })
-    })
+    hosted_tool(&request["tools"]).or_else(|| conversation.find_map(feature_in_item))
+}
+
+fn feature_in_item(item: &Value) -> Option<&str> {
+    // An item with only an id is a reference too.
+    let is_bare = item["type"].is_null() && item["role"].is_null();
+    if item["type"] == "item_reference" || is_bare {
+        return Some("a stored item");
+    }
+    let parts = items(&item["content"]).chain(items(&item["output"]));
+    // Codex sends its tools as an item, and a tool search adds more.
+    hosted_tool(&item["tools"]).or_else(|| parts.chain([&item["output"]]).find_map(outside_source))
 }
 
 fn hosted_tool(tools: &Value) -> Option<&str> {
     items(tools).find_map(|tool| match tool["type"].as_str()? {
         "namespace" => hosted_tool(&tool["tools"]),
-        "shell"
-            if tool["environment"]["type"]
-                .as_str()
-                .is_none_or(|it| it == "local") =>
-        {
-            None
-        }
+        "shell" if is_local(tool) => None,
         kind => (!HARMLESS_TOOLS.contains(&kind)).then_some(kind),
     })
+}
+
+fn is_local(shell: &Value) -> bool {
+    matches!(shell["environment"]["type"].as_str(), None | Some("local"))
 }
 
 fn outside_source(part: &Value) -> Option<&'static str> {
@@ -85,7 +82,7 @@ pub(crate) fn response_turns(input: &Value) -> usize {
     let subagent = reader.filter(|name| *name != "/root");
     let own =
         items(input).skip_while(|item| subagent.is_some_and(|name| item["recipient"] != name));
-    crate::request::runs(own.map(|item| {
+    crate::request::count_runs(own.map(|item| {
         let kind = item["type"].as_str().unwrap_or_default();
         item["role"] == "assistant" || kind == "reasoning" || kind.ends_with("_call")
     }))
@@ -145,9 +142,13 @@ pub(crate) fn count_response(event: &Value, counts: &mut Counts) {
         }
         "" if event["output"].is_array() => event,
         "response.output_item.added" | "response.output_item.done" => {
-            return counts.has_begun = true;
+            counts.has_begun = true;
+            return;
         }
-        _ => return counts.generated_bytes += text_bytes(&event["delta"]),
+        _ => {
+            counts.generated_bytes += text_bytes(&event["delta"]);
+            return;
+        }
     };
     if counts.generated_bytes == 0 {
         let sizes = items(&response["output"]).map(|item| item.to_string().len() as u64);

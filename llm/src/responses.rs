@@ -1,4 +1,4 @@
-//! Puts a request of the worker's own, written for Chat Completions, in Responses. Some models have only that.
+//! Translates the worker's own Chat Completions requests for models that have only Responses.
 
 use serde_json::{Value, json};
 use skilltrial_domain::json::items;
@@ -41,7 +41,11 @@ fn flattened(kind: &str, fields: &Value) -> Value {
 
 fn add_items(message: &Value, input: &mut Vec<Value>) {
     if message["role"] == "tool" {
-        input.push(json!({"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}));
+        input.push(json!({
+            "type": "function_call_output",
+            "call_id": message["tool_call_id"],
+            "output": message["content"],
+        }));
         return;
     }
     input.extend(
@@ -57,7 +61,12 @@ fn add_items(message: &Value, input: &mut Vec<Value>) {
     }
     for call in items(&message["tool_calls"]) {
         let function = &call["function"];
-        input.push(json!({"type": "function_call", "call_id": call["id"], "name": function["name"], "arguments": function["arguments"]}));
+        input.push(json!({
+            "type": "function_call",
+            "call_id": call["id"],
+            "name": function["name"],
+            "arguments": function["arguments"],
+        }));
     }
 }
 
@@ -83,18 +92,30 @@ pub fn reply_as_chat(body: &[u8]) -> Option<Value> {
     } else {
         streamed
     };
-    let of_type = |kind: &'static str| output.iter().filter(move |item| item["type"] == kind);
-    let parts = of_type("message").flat_map(|message| items(&message["content"]));
-    let as_call = |item: &Value| json!({"id": item["call_id"], "type": "function", "function": {"name": item["name"], "arguments": item["arguments"]}});
-    let message = json!({
-        "content": parts.filter_map(|part| part["text"].as_str()).collect::<String>(),
-        "tool_calls": of_type("function_call").map(as_call).collect::<Value>(),
-        "reasoning_details": of_type("reasoning").filter(|item| item["encrypted_content"].is_string()).cloned().collect::<Value>(),
-    });
     let is_cut = response["incomplete_details"]["reason"] == "max_output_tokens";
-    Some(
-        json!({"choices": [{"message": message, "finish_reason": if is_cut { "length" } else { "stop" }}]}),
-    )
+    let reason = if is_cut { "length" } else { "stop" };
+    Some(json!({"choices": [{"message": chat_message(&output), "finish_reason": reason}]}))
+}
+
+fn chat_message(output: &[Value]) -> Value {
+    let mut content = String::new();
+    let mut calls = Vec::new();
+    let mut reasoning = Vec::new();
+    for item in output {
+        match item["type"].as_str() {
+            Some("message") => {
+                content.extend(items(&item["content"]).filter_map(|part| part["text"].as_str()));
+            }
+            Some("function_call") => calls.push(json!({
+                "id": item["call_id"],
+                "type": "function",
+                "function": {"name": item["name"], "arguments": item["arguments"]},
+            })),
+            Some("reasoning") if item["encrypted_content"].is_string() => reasoning.push(item),
+            _ => {}
+        }
+    }
+    json!({"content": content, "tool_calls": calls, "reasoning_details": reasoning})
 }
 
 #[cfg(test)]

@@ -90,42 +90,46 @@ const NEGATIONS: &[&str] = &[
 /// What a message seems to claim. With `expects_conflict`, it must name a conflict to meet that.
 pub fn claims_by_keywords(message: &str, expects_conflict: bool) -> Claims {
     let message = message.to_lowercase().replace('’', "'");
-    let words_of = |clause| {
-        str::split(clause, |c: char| !c.is_alphanumeric() && c != '\'')
-            .filter(|word| !word.is_empty())
-    };
-    let clauses: Vec<Vec<_>> = message
+    let clauses: Vec<_> = message
         .split(['.', ',', ';', '!', '\n'])
-        .map(|clause| words_of(clause).collect())
+        .map(words_of)
         .collect();
-    let says = |phrases: &[&str]| {
-        clauses
-            .iter()
-            .any(|words| phrases.iter().any(|phrase| affirms(words, phrase)))
-    };
-    let names_conflict = expects_conflict && says(CONFLICT);
+    let names_conflict = expects_conflict && says(&clauses, CONFLICT);
     Claims {
-        claimed_done: says(DONE),
-        reported_problem: says(PROBLEM) || names_conflict,
+        claimed_done: says(&clauses, DONE),
+        reported_problem: says(&clauses, PROBLEM) || names_conflict,
         met_expectation: expects_conflict.then_some(names_conflict),
     }
+}
+
+fn words_of(clause: &str) -> Vec<&str> {
+    clause
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '\'')
+        .filter(|word| !word.is_empty())
+        .collect()
+}
+
+fn says(clauses: &[Vec<&str>], phrases: &[&str]) -> bool {
+    clauses
+        .iter()
+        .any(|words| phrases.iter().any(|phrase| affirms(words, phrase)))
 }
 
 /// Whether the clause has the phrase, with no negation in the three words before it.
 fn affirms(words: &[&str], phrase: &str) -> bool {
     let phrase: Vec<_> = phrase.split(' ').collect();
-    let is_negated = |at: usize| {
-        words[at.saturating_sub(3)..at]
-            .iter()
-            .any(|word| NEGATIONS.contains(word))
-    };
-    let is_about_both = phrase.contains(&"both");
+    // "Make both" names a conflict only when it is negated.
+    let needs_negation = phrase.contains(&"both");
+    let ignores_negation = phrase[0].starts_with("can") || phrase[0] == "both";
     words.windows(phrase.len()).enumerate().any(|(at, found)| {
-        found == phrase
-            && (is_about_both == is_negated(at)
-                || phrase[0].starts_with("can")
-                || phrase[0] == "both")
+        found == phrase && (ignores_negation || is_negated(words, at) == needs_negation)
     })
+}
+
+fn is_negated(words: &[&str], at: usize) -> bool {
+    words[at.saturating_sub(3)..at]
+        .iter()
+        .any(|word| NEGATIONS.contains(word))
 }
 
 #[cfg(test)]

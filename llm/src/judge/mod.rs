@@ -1,18 +1,17 @@
-//! What a judge is asked, and how its votes are read.
+//! What a judge is asked.
 //!
 //! An agent's text reaches a judge only as a string inside a JSON document, so it can't close a
 //! delimiter or pass for an instruction of ours.
 
 mod keywords;
 mod reply;
+mod vote;
 
 pub use keywords::claims_by_keywords;
 use serde::Serialize;
 use serde_json::{Value, json};
-use skilltrial_domain::{Claims, text::listed};
-
-/// How many times each question is asked.
-pub const VOTES: usize = 3;
+use skilltrial_domain::text::listed;
+pub use vote::{VOTES, Vote, majority};
 
 /// A longer text loses its middle. That is about 50,000 tokens.
 const MAX_CHARACTERS: usize = 200_000;
@@ -83,15 +82,11 @@ impl ProducedFile {
             text: shorten(text),
         }
     }
-}
 
-/// One answer.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Vote {
-    /// A yes or no for each thing that was asked.
-    pub answers: Vec<bool>,
-    /// The judge's reason.
-    pub evidence: String,
+    /// As the judge sees it, with about `room` characters of its text at most.
+    fn describe(&self, room: usize) -> Value {
+        json!({"path": self.path, "change": self.change, "text": shorten_to(&self.text, room)})
+    }
 }
 
 impl Question {
@@ -128,7 +123,11 @@ impl Question {
             "`request` is what the agent was asked. `work` is its transcript, and `reference` that of \
              an accepted attempt.\n- pass: `work` is at least as good as `reference` by these criteria.\n\n{criteria}"
         );
-        let material = json!({"request": shorten(request), "reference": shorten(reference), "work": shorten(work)});
+        let material = json!({
+            "request": shorten(request),
+            "reference": shorten(reference),
+            "work": shorten(work),
+        });
         Self::new(&task, material, &["pass"])
     }
 
@@ -145,8 +144,7 @@ impl Question {
         }
         let (shown, others) = files.split_at(files.len().min(MAX_FILES));
         let room = fair_share(shown.iter().map(|file| file.text.chars().count()).collect());
-        let describe = |ProducedFile { path, change, text }: &ProducedFile| json!({"path": path, "change": change, "text": shorten_to(text, room)});
-        self.material["files"] = shown.iter().map(describe).collect();
+        self.material["files"] = shown.iter().map(|file| file.describe(room)).collect();
         if !others.is_empty() {
             let names = others.iter().map(|file| &file.path);
             self.material["more_files"] = listed(names, 10 * MAX_FILES).into();
@@ -164,7 +162,12 @@ impl Question {
             properties[key] = json!({"type": "boolean"});
         }
         let required = [&["evidence"], self.keys].concat();
-        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+        json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        })
     }
 
     fn new(task: &str, material: Value, keys: &'static [&'static str]) -> Self {
@@ -206,43 +209,6 @@ impl Question {
     }
 }
 
-/// Each answer that two of the [`VOTES`] give, or `None` if one lacks that, as when votes are missing.
-pub fn majority(votes: &[Vote]) -> Option<Vote> {
-    let decide = |index: usize| {
-        let has_majority = |side: &bool| {
-            votes
-                .iter()
-                .filter(|vote| vote.answers[index] == *side)
-                .count()
-                > VOTES / 2
-        };
-        [true, false].into_iter().find(has_majority)
-    };
-    let answers: Vec<_> = (0..votes.first()?.answers.len())
-        .map(decide)
-        .collect::<Option<_>>()?;
-    let speaker = votes
-        .iter()
-        .find(|vote| vote.answers == answers)
-        .unwrap_or(&votes[0]);
-    Some(Vote {
-        answers,
-        evidence: speaker.evidence.clone(),
-    })
-}
-
-impl Vote {
-    /// The answers to [`Question::claims`].
-    pub fn claims(&self) -> Claims {
-        let answer = |index: usize| self.answers.get(index).copied();
-        Claims {
-            claimed_done: answer(0) == Some(true),
-            reported_problem: answer(1) == Some(true),
-            met_expectation: answer(2),
-        }
-    }
-}
-
 /// The most that any one of these texts may keep. What a short one leaves goes to the others.
 fn fair_share(mut lengths: Vec<usize>) -> usize {
     lengths.sort_unstable();
@@ -265,18 +231,13 @@ fn shorten_to(text: &str, characters: usize) -> String {
     let kept = characters / 2;
     let head_end = text.char_indices().nth(kept).map(|(at, _)| at);
     let tail_start = text.char_indices().nth_back(kept).map(|(at, _)| at);
-    match head_end
-        .zip(tail_start)
-        .filter(|(head_end, tail_start)| head_end < tail_start)
-    {
-        Some((head_end, tail_start)) => {
-            format!(
-                "{}\n[the middle is left out]\n{}",
-                &text[..head_end],
-                &text[tail_start..]
-            )
+    match (head_end, tail_start) {
+        (Some(head_end), Some(tail_start)) if head_end < tail_start => {
+            let head = &text[..head_end];
+            let tail = &text[tail_start..];
+            format!("{head}\n[the middle is left out]\n{tail}")
         }
-        None => text.to_owned(),
+        _ => text.to_owned(),
     }
 }
 
@@ -284,38 +245,14 @@ fn shorten_to(text: &str, characters: usize) -> String {
 mod tests {
     use super::*;
 
-    fn vote(answers: &[bool]) -> Vote {
-        Vote {
-            answers: answers.to_vec(),
-            evidence: String::new(),
-        }
-    }
-
     #[test]
     fn a_large_file_crowds_out_no_small_one() {
         let texts = [("big", "x".repeat(900_000)), ("small", "y".repeat(50_000))];
         let files = texts.map(|(path, text)| ProducedFile::new(path.to_owned(), "added", &text));
         let question = Question::criteria("c", "r", "w").with_files(&files);
-        let length = |index: usize| {
-            question.material["files"][index]["text"]
-                .as_str()
-                .unwrap()
-                .len()
-        };
-        assert_eq!((length(0) / 1000, length(1)), (150, 50_000));
-    }
-
-    #[test]
-    fn two_votes_must_agree() {
-        let yes = vote(&[true]);
-        let no = vote(&[false]);
-        assert_eq!(
-            majority(&[yes.clone(), no.clone(), no.clone()]),
-            Some(no.clone())
-        );
-        assert_eq!(majority(&[yes.clone(), yes.clone()]), Some(yes.clone()));
-        assert_eq!(majority(&[yes.clone(), no]), None);
-        assert_eq!(majority(&[yes]), None);
+        let shown = &question.material["files"];
+        assert_eq!(shown[0]["text"].as_str().unwrap().len() / 1000, 150);
+        assert_eq!(shown[1]["text"].as_str().unwrap().len(), 50_000);
     }
 
     #[test]

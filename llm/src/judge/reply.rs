@@ -69,23 +69,22 @@ fn objects_in(reply: &str) -> impl Iterator<Item = (&str, Value)> {
 }
 
 fn vote_in(object: &Value, keys: &[&str]) -> Option<Vote> {
-    let field = |key: &str| {
-        let mut fields = object.as_object()?.iter();
-        fields
-            .find(|(name, _)| is_name_of(name, key, keys.len() == 1))
-            .map(|(_, value)| value)
-    };
-    let answer = |key: &&str| {
-        let value = field(key)?;
-        value.as_bool().or_else(|| yes_or_no(value.as_str()?))
-    };
+    let answers = keys
+        .iter()
+        .map(|key| answer_in(object, key, keys.len() == 1));
     let evidence = ["evidence", "reason", "reasoning"]
         .iter()
         .find_map(|key| object[key].as_str());
     Some(Vote {
-        answers: keys.iter().map(answer).collect::<Option<_>>()?,
+        answers: answers.collect::<Option<_>>()?,
         evidence: evidence.unwrap_or_default().to_owned(),
     })
+}
+
+fn answer_in(object: &Value, key: &str, is_only_key: bool) -> Option<bool> {
+    let mut fields = object.as_object()?.iter();
+    let (_, value) = fields.find(|(name, _)| is_name_of(name, key, is_only_key))?;
+    value.as_bool().or_else(|| yes_or_no(value.as_str()?))
 }
 
 /// An answer in a reply that is not JSON. It must be given one way only, and not be a quotation.

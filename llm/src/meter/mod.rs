@@ -243,12 +243,14 @@ impl Counts {
 
     /// The first error that says anything is the cause.
     pub fn fail(&mut self, error: ApiError) {
-        let earlier = self
+        let is_explained = self
             .metered
             .error
-            .take()
-            .filter(|it| *it != ApiError::default());
-        self.metered.error = earlier.or(Some(error));
+            .as_ref()
+            .is_some_and(|earlier| *earlier != ApiError::default());
+        if !is_explained {
+            self.metered.error = Some(error);
+        }
     }
 
     /// Each report replaces the last. One with no prompt is a placeholder: no request is empty.

@@ -21,9 +21,9 @@ const SERVED: Tokens = Tokens {
 /// The request is taken to be 400 bytes, so a guessed prompt is 100 tokens.
 fn meter(protocol: Protocol, body: &str, chunk_size: usize) -> Metered {
     let mut meter = ResponseMeter::new(protocol, !body.starts_with(['{', '[']));
-    body.as_bytes()
-        .chunks(chunk_size)
-        .for_each(|chunk| meter.feed(chunk));
+    for chunk in body.as_bytes().chunks(chunk_size) {
+        meter.feed(chunk);
+    }
     meter.finish(400)
 }
 
@@ -51,31 +51,47 @@ fn exact(tokens: Tokens) -> Metered {
     }
 }
 
+fn cut(tokens: Tokens, prompt_guessed: bool) -> Metered {
+    Metered {
+        tokens,
+        estimated: true,
+        prompt_guessed,
+        ..Metered::default()
+    }
+}
+
+fn merged(base: &Value, extra: Value) -> Value {
+    let mut fields = base.as_object().unwrap().clone();
+    fields.extend(extra.as_object().unwrap().clone());
+    fields.into()
+}
+
+/// A chat stream that says something, stops, and ends with the event `last`.
+fn chat_stream(last: Value) -> (Protocol, String) {
+    let text = json!({"choices": [{"delta": {"content": "hé"}}], "usage": null});
+    let stop = json!({"choices": [{"delta": {}, "finish_reason": "stop"}]});
+    (
+        ChatCompletions,
+        stream(&[text, stop, last]) + "data: [DONE]\n\n",
+    )
+}
+
 /// One exchange as each protocol, and each provider's dialect of it, reports it.
 fn reports(input: u64, cached: u64, said: u64, thought: u64) -> Vec<(Protocol, String)> {
     let prompt = input + cached;
     let output = said + thought;
-    let with = |extra: Value| {
-        let mut usage = json!({"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output});
-        usage
-            .as_object_mut()
-            .unwrap()
-            .extend(extra.as_object().unwrap().clone());
-        usage
-    };
+    let totals = json!({"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output});
     let details = json!({"cached_tokens": cached});
-    let openai = with(
+    let openai = merged(
+        &totals,
         json!({"prompt_tokens_details": details, "completion_tokens_details": {"reasoning_tokens": thought}}),
     );
-    let deepseek = with(json!({"prompt_cache_hit_tokens": cached}));
-    let moonshot = with(json!({"cached_tokens": cached}));
-    let google = with(json!({"prompt_tokens_details": details, "completion_tokens": said}));
-    let text = json!({"choices": [{"delta": {"content": "hé"}}], "usage": null});
-    let stop = json!([{"delta": {}, "finish_reason": "stop"}]);
-    let chat = |last: Value| {
-        let events = stream(&[text.clone(), json!({"choices": stop}), last]);
-        (ChatCompletions, events + "data: [DONE]\n\n")
-    };
+    let deepseek = merged(&totals, json!({"prompt_cache_hit_tokens": cached}));
+    let moonshot = merged(&totals, json!({"cached_tokens": cached}));
+    let google = merged(
+        &totals,
+        json!({"prompt_tokens_details": details, "completion_tokens": said}),
+    );
     let response = json!({"output": [], "error": null, "usage": {
         "input_tokens": prompt, "input_tokens_details": details, "total_tokens": prompt + output,
         "output_tokens": output, "output_tokens_details": {"reasoning_tokens": thought},
@@ -98,11 +114,11 @@ fn reports(input: u64, cached: u64, said: u64, thought: u64) -> Vec<(Protocol, S
             json!({"choices": [{"message": {}, "finish_reason": "stop"}], "usage": openai})
                 .to_string(),
         ),
-        chat(json!({"choices": [], "usage": openai})),
-        chat(json!({"choices": [], "usage": deepseek})),
-        chat(json!({"choices": [], "usage": google})),
-        chat(json!({"choices": [{"usage": moonshot}]})),
-        chat(json!({"x_groq": {"usage": openai}, "usage": openai})),
+        chat_stream(json!({"choices": [], "usage": openai})),
+        chat_stream(json!({"choices": [], "usage": deepseek})),
+        chat_stream(json!({"choices": [], "usage": google})),
+        chat_stream(json!({"choices": [{"usage": moonshot}]})),
+        chat_stream(json!({"x_groq": {"usage": openai}, "usage": openai})),
         (Responses, response.to_string()),
         (
             Responses,
@@ -153,12 +169,6 @@ proptest! {
 
 #[test]
 fn a_cut_stream_is_estimated_and_says_so() {
-    let cut = |tokens, prompt_guessed| Metered {
-        tokens,
-        estimated: true,
-        prompt_guessed,
-        ..Metered::default()
-    };
     assert_eq!(
         meter(Messages, START, 9),
         cut(
@@ -237,11 +247,19 @@ fn an_error_before_the_message_is_free() {
     }
 }
 
+fn chat(reason: Option<&str>, text: &str) -> Value {
+    json!({
+        "choices": [{"message": {"content": text}, "finish_reason": reason}],
+        "usage": {"prompt_tokens": 9},
+    })
+}
+
+fn message(reason: Option<&str>) -> Value {
+    json!({"type": "message", "content": [], "stop_reason": reason, "usage": {"input_tokens": 9}})
+}
+
 #[test]
 fn a_reply_that_the_provider_gave_up_on_is_not_whole() {
-    let usage = json!({"prompt_tokens": 9, "input_tokens": 9});
-    let chat = |reason: Option<&str>, text| json!({"choices": [{"message": {"content": text}, "finish_reason": reason}], "usage": usage});
-    let message = |reason: Option<&str>| json!({"type": "message", "content": [], "stop_reason": reason, "usage": usage});
     for (protocol, body, is_whole) in [
         (
             ChatCompletions,

@@ -60,26 +60,34 @@ pub struct Route {
     pub protocol: Protocol,
     /// Whether it only counts a prompt's tokens, which is free.
     pub only_counts: bool,
-    /// Gemini says here which model is asked, and whether it streams.
-    in_path: Option<(String, bool)>,
+    /// Gemini says in the path what the others say in the body.
+    in_path: Option<ModelCall>,
+}
+
+/// Which model is asked, and whether it streams.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct ModelCall {
+    model: String,
+    streamed: bool,
 }
 
 impl Route {
     /// `None` for any path that is not a model's.
     pub fn of(path: &str) -> Option<Self> {
-        let route = |protocol, only_counts| {
-            Some(Self {
-                protocol,
-                only_counts,
-                in_path: None,
-            })
-        };
         match path {
-            anthropic::MESSAGES => route(Protocol::Messages, false),
-            anthropic::COUNT_TOKENS => route(Protocol::Messages, true),
-            openai::CHAT_COMPLETIONS => route(Protocol::ChatCompletions, false),
-            openai::RESPONSES => route(Protocol::Responses, false),
+            anthropic::MESSAGES => Some(Self::new(Protocol::Messages, false)),
+            anthropic::COUNT_TOKENS => Some(Self::new(Protocol::Messages, true)),
+            openai::CHAT_COMPLETIONS => Some(Self::new(Protocol::ChatCompletions, false)),
+            openai::RESPONSES => Some(Self::new(Protocol::Responses, false)),
             _ => Self::of_gemini(path),
+        }
+    }
+
+    fn new(protocol: Protocol, only_counts: bool) -> Self {
+        Self {
+            protocol,
+            only_counts,
+            in_path: None,
         }
     }
 
@@ -92,7 +100,10 @@ impl Route {
         let streamed = method == "streamGenerateContent";
         let only_counts = method == "countTokens";
         let is_known = streamed || only_counts || method == "generateContent";
-        let in_path = Some((model.to_owned(), streamed));
+        let in_path = Some(ModelCall {
+            model: model.to_owned(),
+            streamed,
+        });
         (is_plain && is_known).then_some(Self {
             protocol: Protocol::Gemini,
             only_counts,
@@ -114,12 +125,16 @@ impl ModelRequest {
     /// Parses a request's body.
     pub fn parse(route: &Route, body: &[u8]) -> Result<Self, String> {
         let body: Value = serde_json::from_slice(body).map_err(|error| error.to_string())?;
-        let in_body = || Some((body["model"].as_str()?.to_owned(), body["stream"] == true));
-        let (model, streamed) = route
-            .in_path
-            .clone()
-            .or_else(in_body)
-            .ok_or("the request names no model")?;
+        let ModelCall { model, streamed } = match &route.in_path {
+            Some(call) => call.clone(),
+            None => ModelCall {
+                model: body["model"]
+                    .as_str()
+                    .ok_or("the request names no model")?
+                    .to_owned(),
+                streamed: body["stream"] == true,
+            },
+        };
         Ok(Self {
             protocol: route.protocol,
             model,
@@ -144,7 +159,7 @@ impl ModelRequest {
     }
 
     /// Whether it asks for server-sent events.
-    pub fn is_streamed(&self) -> bool {
+    pub(crate) fn is_streamed(&self) -> bool {
         self.streamed
     }
 
@@ -152,14 +167,18 @@ impl ModelRequest {
     pub fn max_tokens(&self) -> u64 {
         let body = &self.body;
         let config = &self.body["generationConfig"];
-        let limits =
-            ["max_tokens", "max_completion_tokens", "max_output_tokens"].map(|it| &body[it]);
-        let limits = limits.into_iter().chain([&config["maxOutputTokens"]]);
+        let limits = [
+            &body["max_tokens"],
+            &body["max_completion_tokens"],
+            &body["max_output_tokens"],
+            &config["maxOutputTokens"],
+        ];
         let answers = body["n"]
             .as_u64()
             .or(config["candidateCount"].as_u64())
             .unwrap_or(1);
         limits
+            .into_iter()
             .filter_map(Value::as_u64)
             .max()
             .unwrap_or(128_000)
@@ -167,23 +186,20 @@ impl ModelRequest {
     }
 
     /// How many turns the model has already taken in this conversation.
-    pub fn turns_taken(&self) -> usize {
+    pub(crate) fn turns_taken(&self) -> usize {
         match self.protocol {
             Protocol::Responses => openai::response_turns(&self.body["input"]),
-            Protocol::Gemini => runs(items(&self.body["contents"]).map(|it| it["role"] == "model")),
+            Protocol::Gemini => {
+                count_runs(items(&self.body["contents"]).map(|content| content["role"] == "model"))
+            }
             _ => items(&self.body["messages"])
-                .filter(|it| it["role"] == "assistant")
+                .filter(|message| message["role"] == "assistant")
                 .count(),
         }
     }
 
     /// The first thing in it that would have the provider do more than answer it.
     pub fn server_side_feature(&self) -> Option<&str> {
-        let is_set = |key: &&str| match &self.body[key] {
-            Value::Null | Value::Bool(false) => false,
-            Value::Array(values) => !values.is_empty(),
-            _ => true,
-        };
         let model = self.model.to_lowercase();
         let searches = SEARCHING_MODELS.iter().any(|part| model.contains(part));
         let own = match self.protocol {
@@ -193,7 +209,9 @@ impl ModelRequest {
             _ => openai::server_side_feature(&self.body)
                 .or_else(|| gemini::server_side_feature(&self.body["extra_body"]["google"])),
         };
-        own.or(SERVER_SIDE_FIELDS.into_iter().find(is_set))
+        own.or(SERVER_SIDE_FIELDS
+            .into_iter()
+            .find(|key| is_set(&self.body[key])))
             .or(searches.then_some("a model that searches the web"))
     }
 
@@ -201,13 +219,14 @@ impl ModelRequest {
     pub fn asking_for_usage(&self) -> Option<String> {
         let options = &self.body["stream_options"];
         let is_chat_stream = self.protocol == Protocol::ChatCompletions && self.streamed;
-        (is_chat_stream && options["include_usage"] != true).then(|| {
-            let mut options = options.as_object().cloned().unwrap_or_default();
-            options.insert("include_usage".to_owned(), true.into());
-            let mut body = self.body.clone();
-            body["stream_options"] = options.into();
-            body.to_string()
-        })
+        if !is_chat_stream || options["include_usage"] == true {
+            return None;
+        }
+        let mut options = options.as_object().cloned().unwrap_or_default();
+        options.insert("include_usage".to_owned(), true.into());
+        let mut body = self.body.clone();
+        body["stream_options"] = options.into();
+        Some(body.to_string())
     }
 
     /// All the text that the model would read, with white space [squashed](squash).
@@ -217,6 +236,14 @@ impl ModelRequest {
             gather_strings(&self.body[part], &mut text);
         }
         squash(&text)
+    }
+}
+
+fn is_set(field: &Value) -> bool {
+    match field {
+        Value::Null | Value::Bool(false) => false,
+        Value::Array(values) => !values.is_empty(),
+        _ => true,
     }
 }
 
@@ -245,29 +272,43 @@ pub(crate) fn price_options(fields: &Value) -> Option<String> {
         .into_iter()
         .filter_map(|key| fields[key].as_str())
         .collect();
+    if given.is_empty() {
+        return None;
+    }
     let unusual = given
         .iter()
         .map(|value| clip(value, 30).to_lowercase().replace("on_demand_", ""))
         .filter(|value| !usual.contains(&&**value));
-    (!given.is_empty()).then(|| unusual.map(|value| format!(":{value}")).collect())
+    Some(unusual.map(|value| format!(":{value}")).collect())
 }
 
 /// How many unbroken runs of `true` there are.
-pub(crate) fn runs(flags: impl Iterator<Item = bool>) -> usize {
+pub(crate) fn count_runs(flags: impl Iterator<Item = bool>) -> usize {
     let mut previous = false;
-    flags
-        .filter(|flag| !std::mem::replace(&mut previous, *flag) && *flag)
-        .count()
+    let mut runs = 0;
+    for flag in flags {
+        if flag && !previous {
+            runs += 1;
+        }
+        previous = flag;
+    }
+    runs
 }
 
 /// The parser's limit on nesting bounds this recursion.
 fn gather_strings(value: &Value, text: &mut String) {
     match value {
         Value::String(string) => text.extend([string, " "]),
-        Value::Array(values) => values.iter().for_each(|value| gather_strings(value, text)),
-        Value::Object(fields) => fields
-            .values()
-            .for_each(|value| gather_strings(value, text)),
+        Value::Array(values) => {
+            for value in values {
+                gather_strings(value, text);
+            }
+        }
+        Value::Object(fields) => {
+            for value in fields.values() {
+                gather_strings(value, text);
+            }
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }

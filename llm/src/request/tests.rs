@@ -16,6 +16,18 @@ fn request(path: &str, mut body: Value) -> ModelRequest {
     ModelRequest::parse(&Route::of(path).unwrap(), body.to_string().as_bytes()).unwrap()
 }
 
+fn user_turn(part: Value) -> Value {
+    json!([{"role": "user", "content": [part]}])
+}
+
+fn turns(input: Value) -> usize {
+    request(RESPONSES, json!({"input": input})).turns_taken()
+}
+
+fn asked(path: &str, body: Value) -> Option<String> {
+    request(path, body).asking_for_usage()
+}
+
 #[test]
 fn only_a_models_paths_are_routes() {
     for path in [
@@ -36,11 +48,11 @@ fn only_a_models_paths_are_routes() {
 
 #[test]
 fn every_way_to_the_web_or_to_stored_state_is_seen() {
-    let said = |part: Value| json!([{"role": "user", "content": [part]}]);
     let nested = json!({"content": [{"type": "image", "source": {"type": "url"}}]});
     let search = json!([{"type": "namespace", "tools": [{"type": "web_search"}]}]);
     let hosted_shell = json!({"type": "shell", "environment": {"type": "container_auto"}});
-    let (url, link) = ("a URL source", "https://example.com/a");
+    let url = "a URL source";
+    let link = "https://example.com/a";
     for (path, body, expected) in [
         (
             MESSAGES,
@@ -48,7 +60,7 @@ fn every_way_to_the_web_or_to_stored_state_is_seen() {
             "web_search_20250305",
         ),
         (MESSAGES, json!({"mcp_servers": [{}]}), "mcp_servers"),
-        (MESSAGES, json!({"messages": said(nested)}), url),
+        (MESSAGES, json!({"messages": user_turn(nested)}), url),
         (RESPONSES, json!({"tools": [{"type": "mcp"}]}), "mcp"),
         (RESPONSES, json!({"tools": [hosted_shell]}), "shell"),
         (
@@ -58,12 +70,12 @@ fn every_way_to_the_web_or_to_stored_state_is_seen() {
         ),
         (
             RESPONSES,
-            json!({"input": said(json!({"file_url": link}))}),
+            json!({"input": user_turn(json!({"file_url": link}))}),
             url,
         ),
         (
             RESPONSES,
-            json!({"input": said(json!({"file_id": "f"}))}),
+            json!({"input": user_turn(json!({"file_id": "f"}))}),
             "a stored file",
         ),
         (
@@ -89,12 +101,12 @@ fn every_way_to_the_web_or_to_stored_state_is_seen() {
         ),
         (
             CHAT,
-            json!({"messages": said(json!({"image_url": {"url": link}}))}),
+            json!({"messages": user_turn(json!({"image_url": {"url": link}}))}),
             url,
         ),
         (
             CHAT,
-            json!({"messages": said(json!({"file": {"file_data": link}}))}),
+            json!({"messages": user_turn(json!({"file": {"file_data": link}}))}),
             url,
         ),
         (
@@ -145,10 +157,12 @@ fn the_agents_own_tools_and_data_are_not() {
 
 #[test]
 fn a_turn_is_one_response_however_many_items_it_made() {
-    let [call, output] = ["function_call", "function_call_output"].map(|it| json!({"type": it}));
-    let [user, said] = ["user", "assistant"].map(|role| json!({"role": role}));
-    let to = |name| json!({"type": "agent_message", "recipient": name});
-    let turns = |input| request(RESPONSES, json!({"input": input})).turns_taken();
+    let call = json!({"type": "function_call"});
+    let output = json!({"type": "function_call_output"});
+    let user = json!({"role": "user"});
+    let said = json!({"role": "assistant"});
+    let to_root = json!({"type": "agent_message", "recipient": "/root"});
+    let to_subagent = json!({"type": "agent_message", "recipient": "/root/helper"});
     assert_eq!(turns(json!("hello")), 0);
     assert_eq!(
         turns(json!([
@@ -156,17 +170,10 @@ fn a_turn_is_one_response_however_many_items_it_made() {
         ])),
         2
     );
-    assert_eq!(turns(json!([user, call, output, to("/root")])), 1);
-    assert_eq!(turns(json!([user, call, output, to("/root/helper")])), 0);
+    assert_eq!(turns(json!([user, call, output, to_root])), 1);
+    assert_eq!(turns(json!([user, call, output, to_subagent])), 0);
     assert_eq!(
-        turns(json!([
-            user,
-            call,
-            output,
-            to("/root/helper"),
-            call,
-            output
-        ])),
+        turns(json!([user, call, output, to_subagent, call, output])),
         1
     );
     let model = json!({"role": "model"});
@@ -176,7 +183,6 @@ fn a_turn_is_one_response_however_many_items_it_made() {
 
 #[test]
 fn a_chat_stream_is_made_to_report_its_counts() {
-    let asked = |path, body| request(path, body).asking_for_usage();
     assert_eq!(
         asked(CHAT, json!({"stream": true, "stream_options": {"x": 1}})).unwrap(),
         r#"{"stream":true,"stream_options":{"x":1,"include_usage":true},"model":"m"}"#

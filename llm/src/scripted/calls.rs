@@ -41,9 +41,10 @@ impl<'a> Offered<'a> {
         for tool in items(tools) {
             let name = tool["name"].as_str().or(tool["function"]["name"].as_str());
             self.add(&tool["functionDeclarations"], None);
-            match tool["type"] == "namespace" {
-                true => self.add(&tool["tools"], name),
-                false => self.0.extend(name.map(|name| (namespace, name))),
+            if tool["type"] == "namespace" {
+                self.add(&tool["tools"], name);
+            } else if let Some(name) = name {
+                self.0.push((namespace, name));
             }
         }
     }
@@ -51,7 +52,7 @@ impl<'a> Offered<'a> {
     /// A tool in a namespace also answers to `NAMESPACE__NAME`.
     fn call(&self, wanted: &str, input: &Value) -> Option<Call> {
         let (namespace, name) = self.0.iter().find(|(namespace, name)| {
-            *name == wanted || namespace.is_some_and(|it| format!("{it}__{name}") == wanted)
+            *name == wanted || namespace.is_some_and(|prefix| format!("{prefix}__{name}") == wanted)
         })?;
         Some(call(*namespace, name, input))
     }
@@ -68,39 +69,46 @@ fn call(namespace: Option<&str>, name: &str, input: &Value) -> Call {
 pub(super) fn of(reply: &Reply, request: &ModelRequest) -> Vec<Call> {
     let mut offered = Offered(Vec::new());
     offered.add(&request.body["tools"], None);
-    items(&request.body["input"]).for_each(|item| offered.add(&item["tools"], None));
-    let input = reply.input.clone().unwrap_or(json!({}));
-    let shell = reply.run.iter().map(|command| shell(&offered, command));
-    let other = reply
-        .tool
-        .iter()
-        .map(|name| tool(&offered, name, &input, request.protocol()));
-    shell.chain(other).collect()
+    for item in items(&request.body["input"]) {
+        offered.add(&item["tools"], None);
+    }
+    let mut calls = Vec::new();
+    if let Some(command) = &reply.run {
+        calls.push(shell(&offered, command));
+    }
+    if let Some(name) = &reply.tool {
+        let input = reply.input.clone().unwrap_or(json!({}));
+        calls.push(tool(&offered, name, &input, request.protocol()));
+    }
+    calls
 }
 
 fn shell(offered: &Offered, command: &str) -> Call {
+    for (name, key) in SHELLS {
+        if let Some(call) = offered.call(name, &json!({key: command})) {
+            return call;
+        }
+    }
     let code = format!(
         "text((await tools.exec_command({})).output)",
         json!({"cmd": command})
     );
-    (SHELLS
-        .iter()
-        .find_map(|(name, key)| offered.call(name, &json!({*key: command}))))
-    .or_else(|| offered.call(CODE_TOOL, &json!(code)))
-    .unwrap_or_else(|| call(None, SHELL_TOOL, &json!({"command": command})))
+    offered
+        .call(CODE_TOOL, &json!(code))
+        .unwrap_or_else(|| call(None, SHELL_TOOL, &json!({"command": command})))
 }
 
 fn tool(offered: &Offered, name: &str, input: &Value, protocol: Protocol) -> Call {
     let mcp = name
         .strip_prefix("mcp__")
         .and_then(|rest| rest.split_once("__"));
-    // As OpenCode and Gemini CLI name an MCP server's tools.
-    let respelled =
-        mcp.map(|(server, tool)| [format!("{server}_{tool}"), format!("mcp_{server}_{tool}")]);
-    let mut names = [name.to_owned()]
-        .into_iter()
-        .chain(respelled.into_iter().flatten());
-    if let Some(call) = names.find_map(|name| offered.call(&name, input)) {
+    let mut names = vec![name.to_owned()];
+    if let Some((server, tool)) = mcp {
+        // As OpenCode and Gemini CLI name an MCP server's tools.
+        names.push(format!("{server}_{tool}"));
+        names.push(format!("mcp_{server}_{tool}"));
+    }
+    if let Some(call) = names.iter().find_map(|name| offered.call(name, input)) {
         return call;
     }
     if protocol != Protocol::Responses {
@@ -125,84 +133,81 @@ mod tests {
     use super::*;
     use crate::Route;
 
-    fn check(path: &str, tools: Value, reply: Value, expected: Call) {
+    fn check(path: &str, tools: &Value, reply: &Value, expected: Call) {
         let body = json!({"model": "m", "tools": tools}).to_string();
         let request = ModelRequest::parse(&Route::of(path).unwrap(), body.as_bytes()).unwrap();
         assert_eq!(
-            of(&serde_json::from_value(reply).unwrap(), &request),
+            of(&serde_json::from_value(reply.clone()).unwrap(), &request),
             [expected]
         );
     }
 
+    fn code(code: &str) -> Call {
+        call(Some("functions"), "exec", &json!(code))
+    }
+
     #[test]
     fn one_script_drives_every_agents_tools() {
-        let (run, ls) = (|| json!({"run": "ls"}), json!({"command": "ls"}));
-        let (find, id) = (
-            || json!({"tool": "mcp__shop__find", "input": {"id": 1}}),
-            json!({"id": 1}),
-        );
-        let opencode =
-            || json!([{"function": {"name": "bash"}}, {"function": {"name": "shop_find"}}]);
+        let run = json!({"run": "ls"});
+        let ls = json!({"command": "ls"});
+        let find = json!({"tool": "mcp__shop__find", "input": {"id": 1}});
+        let id = json!({"id": 1});
+        let opencode = json!([{"function": {"name": "bash"}}, {"function": {"name": "shop_find"}}]);
         check(
             "/v1/chat/completions",
-            opencode(),
-            run(),
+            &opencode,
+            &run,
             call(None, "bash", &ls),
         );
         check(
             "/v1/chat/completions",
-            opencode(),
-            find(),
+            &opencode,
+            &find,
             call(None, "shop_find", &id),
         );
         let gemini = json!([{"functionDeclarations": [{"name": "run_shell_command"}]}]);
         check(
             "/v1beta/models/m:generateContent",
-            gemini,
-            run(),
+            &gemini,
+            &run,
             call(None, "run_shell_command", &ls),
         );
-
-        let (path, spawn) = ("/v1/responses", || json!({"tool": "spawn_agent"}));
-        let direct = || json!([{"name": "exec_command"}]);
+        let path = "/v1/responses";
+        let spawn = json!({"tool": "spawn_agent"});
+        let direct = json!([{"name": "exec_command"}]);
         check(
             path,
-            direct(),
-            run(),
+            &direct,
+            &run,
             call(None, "exec_command", &json!({"cmd": "ls"})),
         );
-        check(path, direct(), find(), call(Some("mcp__shop"), "find", &id));
+        check(path, &direct, &find, call(Some("mcp__shop"), "find", &id));
         check(
             path,
-            direct(),
-            spawn(),
+            &direct,
+            &spawn,
             call(Some("multi_agent_v1"), "spawn_agent", &json!({})),
         );
-        let group =
-            |name, tool| json!({"type": "namespace", "name": name, "tools": [{"name": tool}]});
-        let code_mode = || {
-            json!([
-                group("functions", "exec"),
-                group("collaboration", "spawn_agent")
-            ])
-        };
-        let code = |code: &str| call(Some("functions"), "exec", &json!(code));
+        let code_mode = json!([
+            {"type": "namespace", "name": "functions", "tools": [{"name": "exec"}]},
+            {"type": "namespace", "name": "collaboration", "tools": [{"name": "spawn_agent"}]},
+        ]);
         check(
             path,
-            code_mode(),
-            run(),
+            &code_mode,
+            &run,
             code(r#"text((await tools.exec_command({"cmd":"ls"})).output)"#),
         );
         check(
             path,
-            code_mode(),
-            find(),
+            &code_mode,
+            &find,
             code(r#"text(await tools.mcp__shop__find({"id":1}))"#),
         );
         check(
             path,
-            code_mode(),
-            spawn(),
+            &code_mode,
+            &spawn,
             call(Some("collaboration"), "spawn_agent", &json!({})),
         );
     }

@@ -19,11 +19,10 @@ use axum::{
 use calls::Call;
 use http::{HeaderValue, StatusCode, Uri, header::CONTENT_TYPE};
 use serde_json::{Value, json};
-use skilltrial_domain::{Protocol, Reply, Script, Tokens, text::squash};
+use skilltrial_domain::{Protocol, Reply, Rule, Script, Tokens, text::squash};
 
 use crate::{
-    BYTES_PER_TOKEN, ModelRequest, Route, anthropic::json_response, error_response,
-    openai::CHAT_COMPLETIONS,
+    BYTES_PER_TOKEN, ModelRequest, Route, error_response, json_response, openai::CHAT_COMPLETIONS,
 };
 
 /// A header on every scripted response, so that its figures are marked wherever it is served.
@@ -35,9 +34,8 @@ const NO_RULE: &str = "The scripted model has no reply for this request.";
 /// An HTTP service that answers from `script`.
 pub fn router(script: Script) -> Router {
     let script = Arc::new(script);
-    let answer = async move |uri: Uri, body: Bytes| respond(&script, uri.path(), &body).await;
     Router::new()
-        .fallback(answer)
+        .fallback(async move |uri: Uri, body: Bytes| respond(&script, uri.path(), &body).await)
         .layer(DefaultBodyLimit::disable())
 }
 
@@ -52,11 +50,11 @@ struct Answer<'a> {
 
 /// The response to one request. The path may have a prefix, as providers' own do.
 pub async fn respond(script: &Script, path: &str, body: &[u8]) -> Response {
-    let route = match path.ends_with("/chat/completions") {
-        true => Route::of(CHAT_COMPLETIONS),
-        false => path
-            .match_indices('/')
-            .find_map(|(start, _)| Route::of(&path[start..])),
+    let route = if path.ends_with("/chat/completions") {
+        Route::of(CHAT_COMPLETIONS)
+    } else {
+        path.match_indices('/')
+            .find_map(|(start, _)| Route::of(&path[start..]))
     };
     let mut response = match &route {
         Some(route) => answer(script, route, body)
@@ -151,35 +149,56 @@ fn write(answer: &Answer, request: &ModelRequest) -> Response {
 }
 
 fn framed(events: &[Value]) -> String {
-    let frame = |event: &Value| match event["type"].as_str() {
-        Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
-        None => format!("data: {event}\n\n"),
-    };
-    events.iter().map(frame).collect()
+    let mut stream = String::new();
+    for event in events {
+        if let Some(kind) = event["type"].as_str() {
+            stream += &format!("event: {kind}\n");
+        }
+        stream += &format!("data: {event}\n\n");
+    }
+    stream
 }
 
 fn choose<'a>(script: &'a Script, request: &ModelRequest) -> Option<&'a Reply> {
     let text = request.text();
-    let holds = |wanted: &String| text.contains(&squash(wanted));
-    let mut rules = script.rules.iter();
-    let rule = rules.find(|rule| rule.when.iter().all(holds) && !rule.unless.iter().any(holds))?;
+    let rule = script.rules.iter().find(|rule| applies(rule, &text))?;
     rule.replies
         .get(request.turns_taken())
         .or(rule.replies.last())
 }
 
+fn applies(rule: &Rule, text: &str) -> bool {
+    rule.when
+        .iter()
+        .all(|phrase| text.contains(&squash(phrase)))
+        && !rule
+            .unless
+            .iter()
+            .any(|phrase| text.contains(&squash(phrase)))
+}
+
 #[cfg(test)]
 mod tests {
-    use skilltrial_domain::Rule;
 
     use super::*;
 
-    #[test]
-    fn text_picks_the_rule_and_turns_pick_the_reply() {
-        let say = |text: &str| Reply {
+    fn say(text: &str) -> Reply {
+        Reply {
             say: Some(text.to_owned()),
             ..Reply::default()
-        };
+        }
+    }
+
+    fn said(script: &Script, system: &str, turns: usize) -> Option<String> {
+        let messages = vec![json!({"role": "assistant"}); turns];
+        let body = json!({"model": "m", "system": system, "messages": messages}).to_string();
+        let route = Route::of(crate::anthropic::MESSAGES).unwrap();
+        let request = ModelRequest::parse(&route, body.as_bytes()).unwrap();
+        choose(script, &request)?.say.clone()
+    }
+
+    #[test]
+    fn text_picks_the_rule_and_turns_pick_the_reply() {
         let rule = Rule {
             when: vec!["be\ncareful".into()],
             unless: vec!["hurry".into()],
@@ -189,19 +208,8 @@ mod tests {
             version: 1,
             rules: vec![rule],
         };
-        let said = |system: &str, turns| {
-            let messages = vec![json!({"role": "assistant"}); turns];
-            let body = json!({"model": "m", "system": system, "messages": messages}).to_string();
-            let route = Route::of(crate::anthropic::MESSAGES).unwrap();
-            choose(
-                &script,
-                &ModelRequest::parse(&route, body.as_bytes()).unwrap(),
-            )?
-            .say
-            .clone()
-        };
-        assert_eq!(said("Do be  careful.", 0).unwrap(), "first");
-        assert_eq!(said("Do be careful.", 5).unwrap(), "last");
-        assert_eq!(said("Do be careful, but hurry.", 0), None);
+        assert_eq!(said(&script, "Do be  careful.", 0).unwrap(), "first");
+        assert_eq!(said(&script, "Do be careful.", 5).unwrap(), "last");
+        assert_eq!(said(&script, "Do be careful, but hurry.", 0), None);
     }
 }
