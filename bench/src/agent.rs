@@ -1,12 +1,14 @@
 //! Real Claude Code under skilltrial, beside the same turns in a container that is running already.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::{
-    containers::{floor, run_of},
-    figures::{aside, row},
-    workshop::{Workshop, output},
+    containers::{time_container, time_run},
+    figures::{Series, note, row},
+    harness::{Harness, output},
 };
 
 /// The word that makes this program the scripted model.
@@ -43,22 +45,19 @@ fn script() -> Value {
 #[tokio::main]
 pub async fn serve_script() -> Result<()> {
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", PORT)).await?;
-    Ok(axum::serve(
-        listener,
-        skilltrial_llm::scripted::router(serde_json::from_value(script())?),
-    )
-    .await?)
+    let router = skilltrial_llm::scripted::router(serde_json::from_value(script())?);
+    Ok(axum::serve(listener, router).await?)
 }
 
-pub fn claude(shop: &Workshop) -> Result<()> {
+pub fn claude(harness: &Harness) -> Result<()> {
     const WORK: &str = "Claude Code, three turns of the scripted model";
-    let Some(claude) = &shop.claude else {
-        aside(WORK, "SKIPPED: it needs --claude");
+    let Some(claude) = &harness.claude else {
+        note(WORK, "SKIPPED: it needs --claude");
         return Ok(());
     };
-    shop.write("script.json", script().to_string())?;
-    shop.task("answer", "Do nothing.")?;
-    shop.write(
+    harness.write("script.json", script().to_string())?;
+    harness.task("answer", "Do nothing.")?;
+    harness.write(
         "answer/hidden/test.sh",
         "test -f answer && echo 'ok - answered'\n",
     )?;
@@ -67,33 +66,24 @@ pub fn claude(shop: &Workshop) -> Result<()> {
         "--tasks-dir answer --provider scripted:script.json --model {MODEL} --agent-bin {}",
         shlex::try_quote(path)?
     );
-    let count = shop.size(12, 1);
-    let bare = || {
-        let mut docker = shop.command("docker", "run --rm --init --network none --user 1000");
-        for (from, to) in [(claude, "claude"), (&std::env::current_exe()?, "bench")] {
-            docker.arg(format!("--volume={}:/{to}:ro", from.display()));
-        }
-        let steps = format!("PORT={PORT} COUNT={count} MODEL={MODEL}; /bench {SERVE} & {BARE}");
-        let total: f64 = output(docker.args([&shop.image, "bash", "-c", &steps]))?
-            .trim()
-            .parse()?;
-        ensure!(total > 0.0, "the bare runs took no time");
-        Ok(total / f64::from(count))
-    };
+    let count = harness.size(12, 1);
     // The first copies the agent into its volume.
-    run_of(shop, &flags, 1, 1)?;
-    let [ours, start, bare] = shop.repeat(|| {
-        Ok([
-            run_of(shop, &flags, count, 1)? / f64::from(count),
-            floor(shop, count, 1)?,
-            bare()?,
-        ])
-    })?;
+    time_run(harness, &flags, 1, 1)?;
+    let mut ours = Series::default();
+    let mut start = Series::default();
+    let mut bare = Series::default();
+    for _ in 0..harness.repeats {
+        ours.push(time_run(harness, &flags, count, 1)? / f64::from(count));
+        start.push(time_container(harness, count, 1)?);
+        bare.push(time_bare(harness, claude, count)?);
+    }
     let ratio = ours.over(&start.with(&bare, |start, bare| start + bare));
-    let [ours, start, bare] = [ours, start, bare].map(|it| it.show(" ms"));
     let measured = format!(
-        "{}: {ours} a trial against {start} + {bare}",
-        ratio.show("×")
+        "{}: {} a trial against {} + {}",
+        ratio.show("×"),
+        ours.show(" ms"),
+        start.show(" ms"),
+        bare.show(" ms")
     );
     row(
         WORK,
@@ -102,4 +92,18 @@ pub fn claude(shop: &Workshop) -> Result<()> {
         ratio.median() <= 1.15,
     );
     Ok(())
+}
+
+/// Milliseconds for each of `count` runs of the CLI in one container.
+fn time_bare(harness: &Harness, claude: &Path, count: u32) -> Result<f64> {
+    let mut docker = harness.command("docker", "run --rm --init --network none --user 1000");
+    let bench = std::env::current_exe()?;
+    docker.arg(format!("--volume={}:/claude:ro", claude.display()));
+    docker.arg(format!("--volume={}:/bench:ro", bench.display()));
+    let steps = format!("PORT={PORT} COUNT={count} MODEL={MODEL}; /bench {SERVE} & {BARE}");
+    let total: f64 = output(docker.args([&harness.image, "bash", "-c", &steps]))?
+        .trim()
+        .parse()?;
+    ensure!(total > 0.0, "the bare runs took no time");
+    Ok(total / f64::from(count))
 }

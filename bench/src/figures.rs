@@ -6,9 +6,21 @@ use anyhow::Result;
 
 /// The values of one figure, in the order that they were measured.
 #[derive(Clone, Default)]
-pub struct Series(pub Vec<f64>);
+pub struct Series(Vec<f64>);
 
 impl Series {
+    pub fn push(&mut self, value: f64) {
+        self.0.push(value);
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn quantile(&self, share: f64) -> f64 {
         let mut sorted = self.0.clone();
         sorted.sort_by(f64::total_cmp);
@@ -41,22 +53,25 @@ impl Series {
 
     /// The median and its unit, and then the least and the most.
     pub fn show(&self, unit: &str) -> String {
-        let [least, median, most] = [0.0, 0.5, 1.0].map(|share| digits(self.quantile(share)));
-        let range = if self.0.len() > 1 {
-            format!(" ({least}–{most})")
-        } else {
-            String::new()
-        };
-        format!("{median}{unit}{range}")
+        let median = digits(self.median());
+        if self.len() == 1 {
+            return format!("{median}{unit}");
+        }
+        let least = digits(self.quantile(0.0));
+        let most = digits(self.quantile(1.0));
+        format!("{median}{unit} ({least}–{most})")
     }
 }
 
-/// Three that matter.
+/// `value` with about three significant digits.
 pub fn digits(value: f64) -> String {
-    let decimals = [10.0, 100.0]
-        .iter()
-        .filter(|bound| value.abs() < **bound)
-        .count();
+    let decimals = if value.abs() < 10.0 {
+        2
+    } else if value.abs() < 100.0 {
+        1
+    } else {
+        0
+    };
     format!("{value:.decimals$}")
 }
 
@@ -75,6 +90,6 @@ pub fn row(work: &str, measured: &str, target: &str, is_met: bool) {
 }
 
 /// A figure that has no target, and explains one that has.
-pub fn aside(work: &str, measured: &str) {
+pub fn note(work: &str, measured: &str) {
     println!("| {work} | {measured} | | |");
 }

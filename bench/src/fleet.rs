@@ -11,7 +11,7 @@ use futures::stream;
 use skilltrial_bundle::{BlobStore, digest_of};
 use skilltrial_coordinator::stored_results;
 use skilltrial_domain::{
-    Arm, Ending, Evidence, EvidenceFiles, Offer, Platform, Progress, RunSpec, Task, format,
+    Arm, Digest, Ending, Evidence, EvidenceFiles, Offer, Platform, Progress, RunSpec, Task, format,
 };
 use skilltrial_proto::{
     BlobTransfer, Link, from_document, to_document,
@@ -20,13 +20,16 @@ use skilltrial_proto::{
 use tokio::task::JoinSet;
 
 use crate::{
-    figures::{digits, row},
+    figures::{Series, digits, row},
+    harness::Harness,
     service::Service,
-    workshop::Workshop,
 };
 
-/// The sizes of a short trial's transcript, steps, diff and test output.
-const FILE_BYTES: [usize; 4] = [40_000, 20_000, 2000, 1000];
+// The sizes of a short trial's files.
+const TRANSCRIPT_BYTES: usize = 40_000;
+const STEPS_BYTES: usize = 20_000;
+const DIFF_BYTES: usize = 2000;
+const TEST_OUTPUT_BYTES: usize = 1000;
 
 #[derive(Clone, Copy)]
 struct Load {
@@ -43,52 +46,67 @@ struct Outcome {
     peak_mb: f64,
 }
 
-pub fn throughput(shop: &Workshop) -> Result<()> {
-    let workers = shop.size(1000, 10);
-    let measure = |work: &str, trials, has_files| {
-        let [rate, cpu, peak] = shop.repeat(|| {
-            let outcome = run(
-                shop,
-                Load {
-                    workers,
-                    trials,
-                    has_files,
-                },
-            )?;
-            Ok([outcome.per_second, outcome.cpu_us, outcome.peak_mb])
-        })?;
-        let measured = format!(
-            "{} a second, with {} of its CPU each, in {}",
-            rate.show(""),
-            cpu.show(" µs"),
-            peak.show(" MB")
-        );
-        row(
-            work,
-            &measured,
-            "2,000 durable results a second",
-            rate.median() >= 2000.0,
-        );
-        Ok(())
+pub fn throughput(harness: &Harness) -> Result<()> {
+    let workers = harness.size(1000, 10);
+    let load = Load {
+        workers,
+        trials: harness.size(40_000, 200),
+        has_files: false,
     };
     let work = format!("A coordinator with {workers} simulated workers");
-    measure(&work, shop.size(40_000, 200), false)?;
+    measure_throughput(harness, &work, load)?;
+    let load = Load {
+        workers,
+        trials: harness.size(6000, 200),
+        has_files: true,
+    };
     let work = "The same, with four new files of 63 kB in all for each result";
-    measure(work, shop.size(6000, 200), true)
+    measure_throughput(harness, work, load)
+}
+
+fn measure_throughput(harness: &Harness, work: &str, load: Load) -> Result<()> {
+    let mut rate = Series::default();
+    let mut cpu = Series::default();
+    let mut peak = Series::default();
+    for _ in 0..harness.repeats {
+        let outcome = run(harness, load)?;
+        rate.push(outcome.per_second);
+        cpu.push(outcome.cpu_us);
+        peak.push(outcome.peak_mb);
+    }
+    let measured = format!(
+        "{} a second, with {} of its CPU each, in {}",
+        rate.show(""),
+        cpu.show(" µs"),
+        peak.show(" MB")
+    );
+    row(
+        work,
+        &measured,
+        "2,000 durable results a second",
+        rate.median() >= 2000.0,
+    );
+    Ok(())
 }
 
 /// The large run takes minutes, and is made once.
-pub fn large_run(shop: &Workshop) -> Result<()> {
-    let load = |trials| Load {
-        workers: shop.size(1000, 10),
-        trials,
+pub fn large_run(harness: &Harness) -> Result<()> {
+    let small = harness.size(100_000, 200);
+    let large = harness.size(1_000_000, 400);
+    let mut load = Load {
+        workers: harness.size(1000, 10),
+        trials: small,
         has_files: false,
     };
-    let small = shop.size(100_000, 200);
-    let large = shop.size(1_000_000, 400);
-    let [rate, cpu] =
-        shop.repeat(|| run(shop, load(small)).map(|it| [it.per_second, it.cpu_us]))?;
-    let outcome = run(shop, load(large))?;
+    let mut rate = Series::default();
+    let mut cpu = Series::default();
+    for _ in 0..harness.repeats {
+        let outcome = run(harness, load)?;
+        rate.push(outcome.per_second);
+        cpu.push(outcome.cpu_us);
+    }
+    load.trials = large;
+    let outcome = run(harness, load)?;
     let time = rate.map(|rate| rate / outcome.per_second);
     let cpu = cpu.map(|cpu| outcome.cpu_us / cpu);
     row(
@@ -106,10 +124,10 @@ pub fn large_run(shop: &Workshop) -> Result<()> {
 }
 
 #[tokio::main]
-async fn run(shop: &Workshop, load: Load) -> Result<Outcome> {
-    let run_id = shop.json("demo/meta.json")?["runId"].take();
+async fn run(harness: &Harness, load: Load) -> Result<Outcome> {
+    let run_id = harness.json("demo/meta.json")?["runId"].take();
     let sample = stored_results(
-        &shop.path("demo/state"),
+        &harness.path("demo/state"),
         run_id.as_str().unwrap_or_default(),
     )?
     .remove(0);
@@ -117,18 +135,18 @@ async fn run(shop: &Workshop, load: Load) -> Result<Outcome> {
         files: EvidenceFiles::default(),
         ..sample.evidence
     });
-    let (coordinator, address) = Service::coordinator(shop)?;
-    let dial = || Link::to(&format!("http://{address}"), None, None);
-    let store = BlobStore::scratch(&shop.path("blobs"))?;
+    let (coordinator, address) = Service::coordinator(harness)?;
+    let url = format!("http://{address}");
+    let store = BlobStore::scratch(&harness.path("blobs"))?;
 
     let mut workers = JoinSet::new();
     for number in 0..load.workers {
-        let worker = Worker::new(number, dial()?, &store);
+        let worker = Worker::new(number, Link::to(&url, None, None)?, &store);
         // Each is connected before the clock starts.
-        worker.beat().await?;
+        worker.heartbeat().await?;
         workers.spawn(worker.work(evidence.clone(), load.has_files));
     }
-    let client = dial()?;
+    let client = Link::to(&url, None, None)?;
     let spec = store.put(to_document(&spec_of(load.trials)).as_bytes())?;
     BlobTransfer::new(store, client.clone())
         .upload(&[&spec])
@@ -156,10 +174,10 @@ async fn run(shop: &Workshop, load: Load) -> Result<Outcome> {
 
 fn spec_of(trials: u32) -> RunSpec {
     const TASKS: u32 = 100;
-    let task = |number| Task {
+    let tasks = (0..TASKS).map(|number| Task {
         id: format!("task-{number}"),
         ..Task::default()
-    };
+    });
     RunSpec {
         format_version: format::RUN_SPEC,
         id: "load".to_owned(),
@@ -170,7 +188,7 @@ fn spec_of(trials: u32) -> RunSpec {
                 ..Arm::default()
             },
         ],
-        tasks: (0..TASKS).map(task).collect(),
+        tasks: tasks.collect(),
         rounds: trials / TASKS / 2,
         agent: skilltrial_domain::AgentSpec {
             kind: skilltrial_domain::AgentKind::Builtin,
@@ -192,12 +210,8 @@ async fn follow(client: &Link, run_id: String, trials: u32) -> Result<()> {
         .into_inner();
     let mut results = 0;
     loop {
-        match updates
-            .message()
-            .await?
-            .and_then(|message| message.update)
-            .context("the run broke off")?
-        {
+        let update = updates.message().await?.and_then(|message| message.update);
+        match update.context("the run broke off")? {
             Update::Result(_) => results += 1,
             Update::Progress(progress) => {
                 let Progress {
@@ -209,7 +223,7 @@ async fn follow(client: &Link, run_id: String, trials: u32) -> Result<()> {
                     continue;
                 };
                 ensure!(
-                    (ending, results, lost) == (Ending::Complete, trials, 0),
+                    ending == Ending::Complete && results == trials && lost == 0,
                     "it has {results} results"
                 );
                 return Ok(());
@@ -251,57 +265,49 @@ impl Worker {
 
     /// Returns only with an error.
     async fn work(self, evidence: Arc<Evidence>, has_files: bool) -> Result<()> {
-        let beats = async {
+        let heartbeats = async {
             loop {
-                tokio::time::sleep(self.beat().await?).await;
+                tokio::time::sleep(self.heartbeat().await?).await;
             }
         };
         let trials = async {
             loop {
-                self.try_one(&evidence, has_files).await?;
+                self.run_trial(&evidence, has_files).await?;
             }
         };
-        tokio::select! { failed = beats => failed, failed = trials => failed }
+        tokio::select! { failed = heartbeats => failed, failed = trials => failed }
     }
 
-    fn hold(&self) -> std::sync::MutexGuard<'_, Option<Attempt>> {
+    fn held(&self) -> std::sync::MutexGuard<'_, Option<Attempt>> {
         self.held.lock().expect("nothing panics with it")
     }
 
     /// Returns the time until the next one.
-    async fn beat(&self) -> Result<Duration> {
-        let leases = Vec::from_iter(self.hold().clone().map(|attempt| LeaseReport {
+    async fn heartbeat(&self) -> Result<Duration> {
+        let leases = Vec::from_iter(self.held().clone().map(|attempt| LeaseReport {
             attempt: Some(attempt),
             ..LeaseReport::default()
         }));
-        let worker = self.name.clone();
-        let worker_key = self.name.clone();
-        let offer = self.offer.clone();
-        let answer = self
-            .link
-            .jobs()
-            .heartbeat(HeartbeatRequest {
-                worker,
-                worker_key,
-                offer,
-                leases,
-            })
-            .await?;
+        let request = HeartbeatRequest {
+            worker: self.name.clone(),
+            worker_key: self.name.clone(),
+            offer: self.offer.clone(),
+            leases,
+        };
+        let answer = self.link.jobs().heartbeat(request).await?;
         Ok(answer.get_ref().pause())
     }
 
-    async fn try_one(&self, evidence: &Evidence, has_files: bool) -> Result<()> {
-        let worker = self.name.clone();
-        let worker_key = self.name.clone();
+    async fn run_trial(&self, evidence: &Evidence, has_files: bool) -> Result<()> {
         let asked = LeaseRequest {
-            worker: worker.clone(),
-            worker_key: worker_key.clone(),
+            worker: self.name.clone(),
+            worker_key: self.name.clone(),
             offer: self.offer.clone(),
         };
         let Some(attempt) = self.link.jobs().lease(asked).await?.into_inner().attempt else {
             return Ok(());
         };
-        *self.hold() = Some(attempt.clone());
+        *self.held() = Some(attempt.clone());
         let files = if has_files {
             self.send_files(&attempt).await?
         } else {
@@ -312,8 +318,8 @@ impl Worker {
             ..evidence.clone()
         });
         let done = CompleteRequest {
-            worker,
-            worker_key,
+            worker: self.name.clone(),
+            worker_key: self.name.clone(),
             attempt: Some(attempt),
             evidence,
         };
@@ -321,29 +327,46 @@ impl Worker {
             self.link.jobs().complete(done).await?.into_inner().accepted,
             "a result was refused"
         );
-        *self.hold() = None;
+        *self.held() = None;
         Ok(())
     }
 
     async fn send_files(&self, attempt: &Attempt) -> Result<EvidenceFiles> {
         let name = format!("{attempt:?}");
-        let contents = FILE_BYTES.map(|size| Bytes::from(format!("{name:size$}")));
-        let digests = contents.each_ref().map(|content| digest_of(content));
-        self.link
-            .blobs()
-            .find_missing(Digests {
-                digests: digests.iter().map(ToString::to_string).collect(),
-            })
-            .await?;
-        let uploads = contents.map(|content| self.blobs.upload_stream(stream::iter([content])));
+        let transcript = File::padded(&name, TRANSCRIPT_BYTES);
+        let steps = File::padded(&name, STEPS_BYTES);
+        let diff = File::padded(&name, DIFF_BYTES);
+        let test_output = File::padded(&name, TEST_OUTPUT_BYTES);
+        let files = [&transcript, &steps, &diff, &test_output];
+        let digests = files.iter().map(|file| file.digest.to_string()).collect();
+        self.link.blobs().find_missing(Digests { digests }).await?;
+        let uploads = files.map(|file| {
+            self.blobs
+                .upload_stream(stream::iter([file.content.clone()]))
+        });
         futures::future::try_join_all(uploads).await?;
-        let [transcript, steps, diff, test_output] = digests.map(Some);
         Ok(EvidenceFiles {
-            transcript,
-            steps,
-            diff,
-            test_output,
+            transcript: Some(transcript.digest),
+            steps: Some(steps.digest),
+            diff: Some(diff.digest),
+            test_output: Some(test_output.digest),
             ..EvidenceFiles::default()
         })
+    }
+}
+
+struct File {
+    content: Bytes,
+    digest: Digest,
+}
+
+impl File {
+    /// `text`, and then spaces up to `size`.
+    fn padded(text: &str, size: usize) -> Self {
+        let content = Bytes::from(format!("{text:size$}"));
+        Self {
+            digest: digest_of(&content),
+            content,
+        }
     }
 }

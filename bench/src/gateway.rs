@@ -14,11 +14,11 @@ use axum::{
     serve::ListenerExt,
 };
 use futures::{StreamExt, stream};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     figures::{Series, row},
-    workshop::{Workshop, now_ms},
+    harness::{Harness, now_ms, output},
 };
 
 /// The word that makes this program an agent that only listens.
@@ -39,46 +39,79 @@ const PROMPT_BYTES: usize = 60_000;
 
 const STAMP: &str = "sent at ";
 
-/// In milliseconds: an event's median and 99th percentile, the median from a request to its first
-/// byte, and the latest first byte.
-type Delays = [f64; 4];
+/// In milliseconds.
+struct Delays {
+    /// The median for an event.
+    event: f64,
+    /// The 99th percentile for an event.
+    slow_event: f64,
+    /// The median from a request to its first byte.
+    request: f64,
+    latest_first_byte: f64,
+}
 
-pub fn delay(shop: &Workshop) -> Result<()> {
+impl Delays {
+    fn to_json(&self) -> Value {
+        json!([
+            self.event,
+            self.slow_event,
+            self.request,
+            self.latest_first_byte
+        ])
+    }
+
+    fn from_json(text: &str) -> Result<Self> {
+        let (event, slow_event, request, latest_first_byte) = serde_json::from_str(text)?;
+        Ok(Self {
+            event,
+            slow_event,
+            request,
+            latest_first_byte,
+        })
+    }
+}
+
+pub fn delay(harness: &Harness) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
     let address = listener.local_addr()?.to_string();
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+    let listener = listener.tap_io(|socket| {
+        let _ = socket.set_nodelay(true);
+    });
     runtime.spawn(axum::serve(listener, Router::new().fallback(provide)).into_future());
-
-    shop.task("streams", "Listen.")?;
-    shop.write("streams/repo/.gitignore", "listener\n")?;
-    std::fs::copy(std::env::current_exe()?, shop.path("streams/repo/listener"))?;
-    measure(shop, &address, "process", "The gateway and the guest")?;
-    measure(shop, &address, "docker", "The same through Docker's relay")
+    harness.task("streams", "Listen.")?;
+    harness.write("streams/repo/.gitignore", "listener\n")?;
+    std::fs::copy(
+        std::env::current_exe()?,
+        harness.path("streams/repo/listener"),
+    )?;
+    measure(harness, &address, "process", "The gateway and the guest")?;
+    measure(
+        harness,
+        &address,
+        "docker",
+        "The same through Docker's relay",
+    )
 }
 
-fn measure(shop: &Workshop, address: &str, sandbox: &str, work: &str) -> Result<()> {
-    let [event, slow_event, request, first_byte] = shop.repeat(|| {
+fn measure(harness: &Harness, address: &str, sandbox: &str, work: &str) -> Result<()> {
+    let mut event = Series::default();
+    let mut slow_event = Series::default();
+    let mut request = Series::default();
+    let mut first_byte = Series::default();
+    for _ in 0..harness.repeats {
         let direct = listen(address, "none")?;
-        let mut run = shop.skilltrial(&format!(
-            "calibrate --tasks-dir streams --trials 1 --sandbox {sandbox} --judge none --base-url http://{address} \
-             --agent-command './listener {LISTEN}' --out out"
-        ));
-        crate::workshop::output(
-            run.env("ANTHROPIC_API_KEY", format!("dummy-{:x}", rand::random::<u128>())),
-        )?;
-        let trial = shop.passes(1)?.remove(0);
-        ensure!(
-            trial["outputTokens"] == STREAMS * REQUESTS * EVENTS,
-            "they were not all metered: {trial}"
-        );
-        let through: Delays =
-            serde_json::from_str(trial["finalMessage"].as_str().context("no delays")?)?;
-        Ok([through[0] - direct[0], through[1] - direct[1], through[2] - direct[2], through[3]])
-    })?;
+        let through = listen_in_trial(harness, address, sandbox)?;
+        event.push(through.event - direct.event);
+        slow_event.push(through.slow_event - direct.slow_event);
+        request.push(through.request - direct.request);
+        first_byte.push(through.latest_first_byte);
+    }
     let thinking = THINKING.as_secs_f64() * 1000.0;
-    let [added, rarely, asking, latest] =
-        [&event, &slow_event, &request, &first_byte].map(|it| it.show(" ms"));
+    let added = event.show(" ms");
+    let rarely = slow_event.show(" ms");
+    let asking = request.show(" ms");
+    let latest = first_byte.show(" ms");
     row(
         &format!("{work}, {STREAMS} streams"),
         &format!(
@@ -91,89 +124,107 @@ fn measure(shop: &Workshop, address: &str, sandbox: &str, work: &str) -> Result<
     Ok(())
 }
 
-/// Each event says when it was sent.
+fn listen_in_trial(harness: &Harness, address: &str, sandbox: &str) -> Result<Delays> {
+    let mut run = harness.skilltrial(&format!(
+        "calibrate --tasks-dir streams --trials 1 --sandbox {sandbox} --judge none \
+         --base-url http://{address} --agent-command './listener {LISTEN}' --out out"
+    ));
+    let key = format!("dummy-{:x}", rand::random::<u128>());
+    output(run.env("ANTHROPIC_API_KEY", key))?;
+    let trial = harness.passes(1)?.remove(0);
+    ensure!(
+        trial["outputTokens"] == STREAMS * REQUESTS * EVENTS,
+        "they were not all metered: {trial}"
+    );
+    Delays::from_json(trial["finalMessage"].as_str().context("no delays")?)
+}
+
 async fn provide(_request: Bytes) -> ([(&'static str, &'static str); 1], Body) {
-    let event = async |number| {
-        let pause = [Duration::ZERO, THINKING]
-            .get(number as usize)
-            .copied()
-            .unwrap_or(GAP);
-        if !pause.is_zero() {
-            tokio::time::sleep(pause).await;
-        }
-        let stamp = format!("{STAMP}{}", now_ms());
-        let events = match number {
-            0 => vec![
-                json!({"type": "message_start", "message": {"id": stamp, "usage": {"input_tokens": 1}}}),
-            ],
-            1..=EVENTS => vec![
-                json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": stamp}}),
-            ],
-            _ => vec![
-                json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": EVENTS}}),
-                json!({"type": "message_stop"}),
-            ],
-        };
-        let write = |it: &serde_json::Value| {
-            format!(
-                "event: {}\ndata: {it}\n\n",
-                it["type"].as_str().unwrap_or_default()
-            )
-        };
-        Ok::<String, Infallible>(events.iter().map(write).collect())
-    };
+    let chunks = stream::iter(0..=EVENTS + 1).then(chunk);
     (
         [("content-type", "text/event-stream")],
-        Body::from_stream(stream::iter(0..=EVENTS + 1).then(event)),
+        Body::from_stream(chunks),
     )
+}
+
+/// One chunk of a response, once it is due. Each event says when it was sent.
+async fn chunk(number: u32) -> Result<String, Infallible> {
+    match number {
+        0 => {}
+        1 => tokio::time::sleep(THINKING).await,
+        _ => tokio::time::sleep(GAP).await,
+    }
+    let stamp = format!("{STAMP}{}", now_ms());
+    let events = match number {
+        0 => vec![json!({
+            "type": "message_start",
+            "message": {"id": stamp, "usage": {"input_tokens": 1}},
+        })],
+        1..=EVENTS => vec![json!({
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": {"type": "text_delta", "text": stamp},
+        })],
+        _ => vec![
+            json!({
+                "type": "message_delta",
+                "delta": {"stop_reason": "end_turn"},
+                "usage": {"output_tokens": EVENTS},
+            }),
+            json!({"type": "message_stop"}),
+        ],
+    };
+    Ok(events.iter().map(framed).collect())
+}
+
+fn framed(event: &Value) -> String {
+    let kind = event["type"].as_str().unwrap_or_default();
+    format!("event: {kind}\ndata: {event}\n\n")
 }
 
 pub fn listen_as_agent() -> Result<()> {
     let url = std::env::var("ANTHROPIC_BASE_URL")?;
-    println!(
-        "{}",
-        json!(listen(
-            url.trim_start_matches("http://"),
-            &std::env::var("ANTHROPIC_API_KEY")?
-        )?)
-    );
+    let key = std::env::var("ANTHROPIC_API_KEY")?;
+    let delays = listen(url.trim_start_matches("http://"), &key)?;
+    println!("{}", delays.to_json());
     Ok(())
 }
 
 #[derive(Default)]
-struct Heard {
+struct Samples {
     events: Series,
     requests: Series,
     first_bytes: Series,
 }
 
 fn listen(address: &str, key: &str) -> Result<Delays> {
-    let mut all = Heard::default();
+    let mut all = Samples::default();
     std::thread::scope(|scope| {
-        let start = |_| {
+        let mut streams = Vec::new();
+        for _ in 0..STREAMS {
             // Real streams are not in step.
             std::thread::sleep(Duration::from_millis(17));
-            scope.spawn(|| hear(address, key))
-        };
-        for stream in Vec::from_iter((0..STREAMS).map(start)) {
-            let heard = stream.join().expect("it does not panic")?;
-            all.events.0.extend(heard.events.0);
-            all.requests.0.extend(heard.requests.0);
-            all.first_bytes.0.extend(heard.first_bytes.0);
+            streams.push(scope.spawn(|| sample_stream(address, key)));
+        }
+        for stream in streams {
+            let samples = stream.join().expect("it does not panic")?;
+            all.events.extend(samples.events);
+            all.requests.extend(samples.requests);
+            all.first_bytes.extend(samples.first_bytes);
         }
         anyhow::Ok(())
     })?;
-    Ok([
-        all.events.median(),
-        all.events.quantile(0.99),
-        all.requests.median(),
-        all.first_bytes.quantile(1.0),
-    ])
+    Ok(Delays {
+        event: all.events.median(),
+        slow_event: all.events.quantile(0.99),
+        request: all.requests.median(),
+        latest_first_byte: all.first_bytes.quantile(1.0),
+    })
 }
 
-fn hear(address: &str, key: &str) -> Result<Heard> {
+fn sample_stream(address: &str, key: &str) -> Result<Samples> {
     let mut socket = TcpStream::connect(address)?;
-    let mut heard = Heard::default();
+    let mut samples = Samples::default();
     socket.set_nodelay(true)?;
     let mut lines = BufReader::new(socket.try_clone()?).lines();
     let messages = [json!({"role": "user", "content": "word ".repeat(PROMPT_BYTES / 5)})];
@@ -195,16 +246,16 @@ fn hear(address: &str, key: &str) -> Result<Heard> {
                 continue;
             };
             let delay = now_ms() - rest.split('"').next().unwrap_or_default().parse::<f64>()?;
-            heard.events.0.push(delay);
+            samples.events.push(delay);
             if line.contains("message_start") {
-                heard.first_bytes.0.push(delay);
-                heard.requests.0.push(now_ms() - asked);
+                samples.first_bytes.push(delay);
+                samples.requests.push(now_ms() - asked);
             }
         }
     }
     ensure!(
-        heard.events.0.len() as u32 == REQUESTS * (EVENTS + 1),
+        samples.events.len() as u32 == REQUESTS * (EVENTS + 1),
         "events are missing"
     );
-    Ok(heard)
+    Ok(samples)
 }

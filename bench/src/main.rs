@@ -5,18 +5,18 @@ mod containers;
 mod figures;
 mod fleet;
 mod gateway;
+mod harness;
 mod peers;
 mod report;
 mod service;
 mod worker;
-mod workshop;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
+use harness::Harness;
 use rustix::process::{Resource, getrlimit, setrlimit};
-use workshop::Workshop;
 
 /// Prints a Markdown table of what it measures. It calls no model and no other machine.
 #[derive(Parser)]
@@ -76,10 +76,10 @@ fn main() -> Result<()> {
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum;
     setrlimit(Resource::Nofile, files)?;
-    let shop = Workshop::open(&options)?;
+    let harness = Harness::open(&options)?;
     println!(
         "{}\n\n| Work | Measured | Target | Met |\n|---|---|---|---|",
-        shop.hardware()?
+        harness.hardware()?
     );
     for part in Part::value_variants() {
         if options.parts.is_empty() || options.parts.contains(part) {
@@ -95,7 +95,7 @@ fn main() -> Result<()> {
                 Part::Fleet => fleet::throughput,
                 Part::LargeRun => fleet::large_run,
             };
-            measure(&shop)?;
+            measure(&harness)?;
         }
     }
     Ok(())

@@ -6,66 +6,81 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::{
-    containers::run_of,
-    figures::{aside, digits, row, timed},
-    workshop::{Workshop, output},
+    containers::time_run,
+    figures::{Series, digits, note, row, timed},
+    harness::{Harness, output},
 };
 
 /// An idle process that heeds no signal costs both peers Docker's whole grace period. And like
 /// skilltrial's, their containers skip the engine's network set-up, which `none` would not.
 const QUICK: &str = "init: true, stop_grace_period: 0s, network_mode: disabled";
 
-pub fn compare(shop: &Workshop) -> Result<()> {
-    let Some(peers) = &shop.peers else {
-        aside("Harbor and Inspect", "SKIPPED: it needs --peers");
+#[derive(Clone, Copy)]
+enum Runner {
+    Skilltrial,
+    TunedHarbor,
+    ShippedHarbor,
+    Inspect,
+}
+
+impl Runner {
+    /// Milliseconds for a whole run of `count` trials.
+    fn time(self, harness: &Harness, peers: &Path, count: u32, at_once: u32) -> Result<f64> {
+        match self {
+            Self::Skilltrial => {
+                let flags = "--tasks-dir harbor --network none --agent-command true";
+                time_run(harness, flags, count, at_once)
+            }
+            Self::TunedHarbor => {
+                let flags = "--extra-docker-compose quick.yaml";
+                harbor(harness, peers, flags, count, at_once)
+            }
+            Self::ShippedHarbor => harbor(harness, peers, "", count, at_once),
+            Self::Inspect => inspect(harness, peers, count, at_once),
+        }
+    }
+
+    /// Trials a second without the start-up: a run that is `batches` longer, less a short one.
+    fn rate(self, harness: &Harness, peers: &Path, batches: u32, at_once: u32) -> Result<f64> {
+        let further = at_once * harness.size(batches, 1);
+        let short = self.time(harness, peers, at_once, at_once)?;
+        let long = self.time(harness, peers, at_once + further, at_once)?;
+        Ok(f64::from(further) * 1000.0 / (long - short))
+    }
+}
+
+pub fn compare(harness: &Harness) -> Result<()> {
+    let Some(peers) = &harness.peers else {
+        note("Harbor and Inspect", "SKIPPED: it needs --peers");
         return Ok(());
     };
-    write_task(shop)?;
-    let ours = |count, at_once| {
-        run_of(
-            shop,
-            "--tasks-dir harbor --network none --agent-command true",
-            count,
-            at_once,
-        )
-    };
+    write_task(harness)?;
     // The first checks the task.
-    ours(1, 1)?;
-    let tuned = |count, at_once| {
-        harbor(
-            shop,
-            peers,
-            "--extra-docker-compose quick.yaml",
-            count,
-            at_once,
-        )
-    };
-    let inspect = |count, at_once| inspect(shop, peers, count, at_once);
-    let inspects_refusal = inspect(1, 1).err();
+    Runner::Skilltrial.time(harness, peers, 1, 1)?;
+    let inspects_refusal = Runner::Inspect.time(harness, peers, 1, 1).err();
     for (at_once, batches) in [(1, 4), (8, 2)] {
-        // Trials a second without the start-up: a long run less a short one.
-        let rate = |batches: u32, run: &dyn Fn(u32, u32) -> Result<f64>| {
-            let further = at_once * shop.size(batches, 1);
-            let short = run(at_once, at_once)?;
-            anyhow::Ok(f64::from(further) * 1000.0 / (run(at_once + further, at_once)? - short))
-        };
-        let [ours, tuned, inspect] = shop.repeat(|| {
-            let inspect = if inspects_refusal.is_none() {
-                rate(batches, &inspect)?
+        let mut ours = Series::default();
+        let mut tuned = Series::default();
+        let mut inspect = Series::default();
+        for _ in 0..harness.repeats {
+            if inspects_refusal.is_none() {
+                inspect.push(Runner::Inspect.rate(harness, peers, batches, at_once)?);
             } else {
-                0.0
-            };
-            Ok([rate(3 * batches, &ours)?, rate(batches, &tuned)?, inspect])
-        })?;
+                inspect.push(0.0);
+            }
+            ours.push(Runner::Skilltrial.rate(harness, peers, 3 * batches, at_once)?);
+            tuned.push(Runner::TunedHarbor.rate(harness, peers, batches, at_once)?);
+        }
         // Once, since most of it is a fixed wait.
-        let shipped = rate(1, &|count, at_once| harbor(shop, peers, "", count, at_once))?;
+        let shipped = Runner::ShippedHarbor.rate(harness, peers, 1, at_once)?;
         let ratio = ours.over(&tuned.with(&inspect, f64::max).map(|best| best.max(shipped)));
         let inspect = if inspects_refusal.is_none() {
             inspect.show("")
         } else {
             "DID NOT RUN".to_owned()
         };
-        let [ours, tuned] = [ours, tuned].map(|rate| rate.show(""));
+        let ours = ours.show("");
+        let tuned = tuned.show("");
         row(
             &format!("A Harbor task beside its peers, {at_once} at a time"),
             &format!(
@@ -78,7 +93,7 @@ pub fn compare(shop: &Workshop) -> Result<()> {
         );
     }
     if let Some(refusal) = inspects_refusal {
-        aside(
+        note(
             "Why Inspect did not run",
             refusal.to_string().lines().next().unwrap_or_default(),
         );
@@ -86,42 +101,31 @@ pub fn compare(shop: &Workshop) -> Result<()> {
     Ok(())
 }
 
-fn write_task(shop: &Workshop) -> Result<()> {
-    let image = &shop.image;
+fn write_task(harness: &Harness) -> Result<()> {
+    let image = &harness.image;
     let service = format!("image: '{image}', x-local: true, command: tail -f /dev/null, {QUICK}");
-    let files = [
-        ("harbor/idle/instruction.md", "Do nothing.\n".to_owned()),
-        (
-            "harbor/idle/task.toml",
-            format!("[environment]\ndocker_image = \"{image}\"\n"),
-        ),
-        ("harbor/idle/environment/.keep", String::new()),
-        (
-            "harbor/idle/solution/solve.sh",
-            "#!/bin/bash\ntrue\n".to_owned(),
-        ),
-        (
-            "harbor/idle/tests/test.sh",
-            "#!/bin/bash\necho 1 >/logs/verifier/reward.txt\n".to_owned(),
-        ),
-        ("quick.yaml", format!("services: {{main: {{{QUICK}}}}}\n")),
-        (
-            "compose.yaml",
-            format!("services: {{default: {{{service}}}}}\n"),
-        ),
-        (
-            "inspect_task.py",
-            include_str!("../peers/inspect_task.py").to_owned(),
-        ),
-    ];
-    files
-        .iter()
-        .try_for_each(|(path, text)| shop.write(path, text))
+    harness.write("harbor/idle/instruction.md", "Do nothing.\n")?;
+    harness.write(
+        "harbor/idle/task.toml",
+        format!("[environment]\ndocker_image = \"{image}\"\n"),
+    )?;
+    harness.write("harbor/idle/environment/.keep", "")?;
+    harness.write("harbor/idle/solution/solve.sh", "#!/bin/bash\ntrue\n")?;
+    harness.write(
+        "harbor/idle/tests/test.sh",
+        "#!/bin/bash\necho 1 >/logs/verifier/reward.txt\n",
+    )?;
+    harness.write("quick.yaml", format!("services: {{main: {{{QUICK}}}}}\n"))?;
+    harness.write(
+        "compose.yaml",
+        format!("services: {{default: {{{service}}}}}\n"),
+    )?;
+    harness.write("inspect_task.py", include_str!("../peers/inspect_task.py"))
 }
 
 /// With Compose 2, and with nothing sent to or fetched from another machine.
-fn peer(shop: &Workshop, peers: &Path, program: &str, line: &str) -> Command {
-    let mut command = shop.command(peers.join(program), line);
+fn peer(harness: &Harness, peers: &Path, program: &str, line: &str) -> Command {
+    let mut command = harness.command(peers.join(program), line);
     command.env("DOCKER_CONFIG", peers.join("docker"));
     command
         .env("HARBOR_TELEMETRY", "0")
@@ -129,19 +133,19 @@ fn peer(shop: &Workshop, peers: &Path, program: &str, line: &str) -> Command {
     command
 }
 
-fn harbor(shop: &Workshop, peers: &Path, flags: &str, count: u32, at_once: u32) -> Result<f64> {
-    shop.clear("jobs");
+fn harbor(harness: &Harness, peers: &Path, flags: &str, count: u32, at_once: u32) -> Result<f64> {
+    harness.clear("jobs");
     let line = format!(
         "run -p harbor/idle -a nop -e docker -k {count} -n {at_once} -o jobs --job-name job -q -y {flags}"
     );
-    let time = timed(|| output(&mut peer(shop, peers, "harbor/bin/harbor", &line)))?;
-    let rewards = shop
+    let time = timed(|| output(&mut peer(harness, peers, "harbor/bin/harbor", &line)))?;
+    let rewards = harness
         .path("jobs/job")
         .read_dir()?
         .flatten()
         .map(|trial| trial.path().join("verifier/reward.txt"));
     let passed = rewards
-        .filter(|path| fs::read_to_string(path).is_ok_and(|it| it.trim() == "1"))
+        .filter(|path| fs::read_to_string(path).is_ok_and(|reward| reward.trim() == "1"))
         .count();
     ensure!(
         passed == count as usize,
@@ -150,15 +154,15 @@ fn harbor(shop: &Workshop, peers: &Path, flags: &str, count: u32, at_once: u32) 
     Ok(time)
 }
 
-fn inspect(shop: &Workshop, peers: &Path, count: u32, at_once: u32) -> Result<f64> {
-    shop.clear("logs");
+fn inspect(harness: &Harness, peers: &Path, count: u32, at_once: u32) -> Result<f64> {
+    harness.clear("logs");
     let line = format!(
         "eval inspect_task.py --model none --epochs {count} --max-samples {at_once} --max-sandboxes {at_once} \
          --max-subprocesses {} --display none --log-dir logs --log-format json --no-log-realtime",
         4 * at_once
     );
-    let time = timed(|| output(&mut peer(shop, peers, "inspect-ai/bin/inspect", &line)))?;
-    let log = shop
+    let time = timed(|| output(&mut peer(harness, peers, "inspect-ai/bin/inspect", &line)))?;
+    let log = harness
         .path("logs")
         .read_dir()?
         .flatten()

@@ -6,13 +6,13 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::{
-    figures::{row, timed},
-    workshop::Workshop,
+    figures::{Series, row, timed},
+    harness::Harness,
 };
 
-pub fn time(shop: &Workshop) -> Result<()> {
-    let count = shop.size(100_000, 160);
-    let demo = fs::read_to_string(shop.path("demo/results.jsonl"))?;
+pub fn time(harness: &Harness) -> Result<()> {
+    let count = harness.size(100_000, 160);
+    let demo = fs::read_to_string(harness.path("demo/results.jsonl"))?;
     let demo = demo
         .lines()
         .map(serde_json::from_str)
@@ -26,35 +26,45 @@ pub fn time(shop: &Workshop) -> Result<()> {
             row["task"].as_str().unwrap_or_default(),
             copy / 10
         ));
-        (row["task"], row["cluster"], row["trial"]) = (task.clone(), task, json!(copy % 10 + 1));
+        row["task"] = task.clone();
+        row["cluster"] = task;
+        row["trial"] = json!(copy % 10 + 1);
         row["durationMs"] = json!(rand::random_range(1000..90_000));
         row["costUsd"] = json!(rand::random_range(0.01..0.9));
         rows.extend([&row.to_string(), "\n"]);
     }
-    shop.write("large/results.jsonl", rows)?;
-    let measure = |work: &str| {
-        let [seconds] = shop.repeat(|| Ok([timed(|| shop.run("report large"))? / 1000.0]))?;
-        ensure!(
-            shop.json("large/summary.json")?["skills"][0]["n"] == count / 2,
-            "trials are missing"
-        );
-        row(
-            &format!("`report` on {count} trials, {work}"),
-            &seconds.show(" s"),
-            "Under 2 s",
-            seconds.median() < 2.0,
-        );
-        Ok(())
-    };
-    measure("from their rows")?;
-    fs::create_dir(shop.path("large/transcripts"))?;
-    for file in shop.path("demo/transcripts").read_dir()?.flatten() {
+    harness.write("large/results.jsonl", rows)?;
+    measure(harness, count, "from their rows")?;
+    fs::create_dir(harness.path("large/transcripts"))?;
+    for file in harness.path("demo/transcripts").read_dir()?.flatten() {
         fs::copy(
             file.path(),
-            shop.path("large/transcripts").join(file.file_name()),
+            harness.path("large/transcripts").join(file.file_name()),
         )?;
     }
-    measure("each with its transcript, diff and test output")?;
-    shop.clear("large");
+    measure(
+        harness,
+        count,
+        "each with its transcript, diff and test output",
+    )?;
+    harness.clear("large");
+    Ok(())
+}
+
+fn measure(harness: &Harness, count: u32, work: &str) -> Result<()> {
+    let mut seconds = Series::default();
+    for _ in 0..harness.repeats {
+        seconds.push(timed(|| harness.run("report large"))? / 1000.0);
+    }
+    ensure!(
+        harness.json("large/summary.json")?["skills"][0]["n"] == count / 2,
+        "trials are missing"
+    );
+    row(
+        &format!("`report` on {count} trials, {work}"),
+        &seconds.show(" s"),
+        "Under 2 s",
+        seconds.median() < 2.0,
+    );
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use crate::workshop::Workshop;
+use crate::harness::Harness;
 
 /// Linux counts a process's time in hundredths of a second.
 const MS_PER_TICK: f64 = 10.0;
@@ -19,11 +19,11 @@ pub struct Service(Child);
 
 impl Service {
     /// A new coordinator, and its address.
-    pub fn coordinator(shop: &Workshop) -> Result<(Self, String)> {
-        shop.clear("coordinator");
-        let service = Self::start(shop, "coordinator", "--listen 127.0.0.1:0")?;
+    pub fn coordinator(harness: &Harness) -> Result<(Self, String)> {
+        harness.clear("coordinator");
+        let service = Self::start(harness, "coordinator", "--listen 127.0.0.1:0")?;
         for _ in 0..600 {
-            let log = fs::read_to_string(shop.path("coordinator.log"))?;
+            let log = fs::read_to_string(harness.path("coordinator.log"))?;
             if let Some((address, _)) = log
                 .split_once("http://")
                 .and_then(|(_, rest)| rest.split_once(','))
@@ -34,24 +34,25 @@ impl Service {
         }
         bail!(
             "the coordinator did not start: {}",
-            fs::read_to_string(shop.path("coordinator.log"))?
+            fs::read_to_string(harness.path("coordinator.log"))?
         )
     }
 
     /// A worker with an empty cache.
-    pub fn worker(shop: &Workshop, address: &str, slots: u32) -> Result<Self> {
-        shop.clear("worker");
+    pub fn worker(harness: &Harness, address: &str, slots: u32) -> Result<Self> {
+        harness.clear("worker");
         Self::start(
-            shop,
+            harness,
             "worker",
             &format!("--coordinator http://{address} --slots {slots}"),
         )
     }
 
-    fn start(shop: &Workshop, role: &str, flags: &str) -> Result<Self> {
-        let log = File::create(shop.path(&format!("{role}.log")))?;
+    fn start(harness: &Harness, role: &str, flags: &str) -> Result<Self> {
+        let log = File::create(harness.path(&format!("{role}.log")))?;
         Ok(Self(
-            shop.skilltrial(&format!("{role} --data-dir {role} {flags}"))
+            harness
+                .skilltrial(&format!("{role} --data-dir {role} {flags}"))
                 .stderr(log)
                 .spawn()?,
         ))

@@ -11,24 +11,28 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Options, figures::Series};
+use crate::Options;
 
-pub struct Workshop {
+/// The variables that programs get from our environment.
+const INHERITED: [&str; 3] = ["PATH", "XDG_RUNTIME_DIR", "DOCKER_HOST"];
+
+pub struct Harness {
     folder: TempDir,
     skilltrial: PathBuf,
     pub claude: Option<PathBuf>,
     pub peers: Option<PathBuf>,
     /// The default sandbox's image, which every container of the benchmark runs.
     pub image: String,
-    repeats: u32,
+    /// How often each figure is measured.
+    pub repeats: u32,
     is_smoke: bool,
 }
 
-impl Workshop {
+impl Harness {
     /// It then has the demo's run in `demo`, and in `idle` a task that passes with nothing done.
     pub fn open(options: &Options) -> Result<Self> {
         let beside_us = std::env::current_exe()?.with_file_name("skilltrial");
-        let mut shop = Self {
+        let mut harness = Self {
             folder: TempDir::with_prefix("skilltrial-bench")?,
             skilltrial: absolute(options.skilltrial.as_ref().unwrap_or(&beside_us))?,
             claude: options.claude.as_ref().map(absolute).transpose()?,
@@ -37,26 +41,19 @@ impl Workshop {
             repeats: if options.smoke { 1 } else { options.repeats },
             is_smoke: options.smoke,
         };
-        shop.run("demo --sandbox docker --trials 1 --out demo")?;
-        let images = shop.json("demo/meta.json")?["images"].take();
-        shop.image = images
+        harness.run("demo --sandbox docker --trials 1 --out demo")?;
+        let images = harness.json("demo/meta.json")?["images"].take();
+        harness.image = images
             .as_object()
             .and_then(|all| all.keys().next())
             .context("no image")?
             .clone();
-        shop.task("idle", "Do nothing.")?;
-        Ok(shop)
+        harness.task("idle", "Do nothing.")?;
+        Ok(harness)
     }
 
     pub fn hardware(&self) -> Result<String> {
-        let field = |file: &str, name: &str| {
-            let text = fs::read_to_string(file).unwrap_or_default();
-            let value = text
-                .lines()
-                .find_map(|line| line.strip_prefix(name)?.split_once(':'));
-            value.map_or("unknown".to_owned(), |(_, value)| value.trim().to_owned())
-        };
-        let memory: f64 = field("/proc/meminfo", "MemTotal")
+        let memory: f64 = proc_field("/proc/meminfo", "MemTotal")
             .trim_end_matches(" kB")
             .parse()?;
         let format = "Linux {{.KernelVersion}}, Docker {{.ServerVersion}} with {{.Driver}} and cgroup v{{.CgroupVersion}}";
@@ -64,7 +61,7 @@ impl Workshop {
         Ok(format!(
             "{} cores of {}, {:.0} GiB, {}. Medians of {}, with their range. {}",
             std::thread::available_parallelism()?,
-            field("/proc/cpuinfo", "model name"),
+            proc_field("/proc/cpuinfo", "model name"),
             memory / f64::from(1 << 20),
             engine.trim(),
             self.repeats,
@@ -79,19 +76,6 @@ impl Workshop {
     /// `real`, except in a smoke test.
     pub fn size(&self, real: u32, smoke: u32) -> u32 {
         if self.is_smoke { smoke } else { real }
-    }
-
-    /// Each repeat measures all of its figures, one straight after the other.
-    pub fn repeat<const N: usize>(
-        &self,
-        mut measure: impl FnMut() -> Result<[f64; N]>,
-    ) -> Result<[Series; N]> {
-        let all = (0..self.repeats)
-            .map(|_| measure())
-            .collect::<Result<Vec<_>>>()?;
-        Ok(std::array::from_fn(|figure| {
-            Series(all.iter().map(|values| values[figure]).collect())
-        }))
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -131,8 +115,11 @@ impl Workshop {
             .current_dir(self.folder.path())
             .env_clear()
             .env("HOME", self.path("home"));
-        let is_needed = |name: &str| ["PATH", "XDG_RUNTIME_DIR", "DOCKER_HOST"].contains(&name);
-        command.envs(std::env::vars().filter(|(name, _)| is_needed(name)));
+        for (name, value) in std::env::vars() {
+            if INHERITED.contains(&name.as_str()) {
+                command.env(name, value);
+            }
+        }
         command
     }
 
@@ -161,6 +148,17 @@ impl Workshop {
     }
 }
 
+/// The value of a `name: value` line in `file`.
+fn proc_field(file: &str, name: &str) -> String {
+    let text = fs::read_to_string(file).unwrap_or_default();
+    let field = text
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.split_once(':'));
+    field
+        .map_or("unknown", |(_, value)| value.trim())
+        .to_owned()
+}
+
 /// What it prints, if it succeeds.
 pub fn output(command: &mut Command) -> Result<String> {
     let name = format!(
@@ -171,8 +169,8 @@ pub fn output(command: &mut Command) -> Result<String> {
     let ran = command
         .output()
         .with_context(|| format!("cannot start {name}"))?;
-    let [stdout, stderr] =
-        [ran.stdout, ran.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
+    let stdout = String::from_utf8_lossy(&ran.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&ran.stderr);
     ensure!(ran.status.success(), "{name} failed:\n{stdout}{stderr}");
     Ok(stdout)
 }
