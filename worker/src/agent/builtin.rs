@@ -6,8 +6,9 @@ mod history;
 use std::{collections::BTreeSet, fmt::Write, time::Duration};
 
 use async_trait::async_trait;
-use history::{History, Output, Said};
+use history::{History, Output, ReplyPart};
 use serde_json::{Value, json};
+use skilltrial_bundle::Content;
 use skilltrial_domain::{Limit, SHELL_TOOL, text::clip};
 use skilltrial_llm::default_models;
 
@@ -55,23 +56,24 @@ impl Builtin {
         };
         agent.history.asks_for_cache = job.upstream.endpoint().is_some();
         // A `CLAUDE.md` often only imports the other.
-        let own = ["CLAUDE.md", "AGENTS.md"]
+        let files = ["CLAUDE.md", "AGENTS.md"]
             .iter()
             .filter_map(|name| job.workspace.content(name));
-        let mut instructions = own.map(|it| it.text()).collect::<Result<Vec<_>, _>>()?;
+        let mut instructions = files.map(Content::text).collect::<Result<Vec<_>, _>>()?;
         instructions.dedup();
         let mut listing = String::new();
-        for own in &job.skills {
-            let mut parts = Parts::of(own)?;
+        for installable in &job.skills {
+            let skill = &installable.skill;
+            let mut parts = Parts::of(installable)?;
             if !std::mem::take(&mut parts.servers).is_empty() {
                 parts.others.push("MCP servers");
             }
             agent.left_out.extend(parts.left_out("the built-in agent")?);
             instructions.extend(parts.instructions);
-            for folder in &own.skill.folders {
-                let name = own.skill.qualified_name(folder);
+            for folder in &skill.folders {
+                let name = skill.qualified_name(folder);
                 if !folder.manual_only {
-                    let file = format!("{}/{}/{}", sandbox.skills(), own.skill.id, folder.file());
+                    let file = format!("{}/{}/{}", sandbox.skills(), skill.id, folder.file());
                     let _ = write!(listing, "\n- {name} ({file}): {}", folder.description);
                 }
                 agent.loaded.insert(name);
@@ -136,8 +138,8 @@ impl Agent for Builtin {
             let mut outputs = Vec::new();
             for part in parts {
                 match part {
-                    Said::Text(text) => self.log.say(&text, &mut stage.transcript),
-                    Said::Call { id, name, input } => {
+                    ReplyPart::Text(text) => self.log.say(&text, &mut stage.transcript),
+                    ReplyPart::Call { id, name, input } => {
                         let input = if input.is_object() {
                             input
                         } else {
@@ -195,16 +197,16 @@ async fn use_tool(
     name: &str,
     input: &Value,
 ) -> Result<(String, bool), AttemptError> {
-    let Some(script) = input["command"].as_str().filter(|_| name == SHELL_TOOL) else {
-        return Ok((
-            format!("The only tool is {SHELL_TOOL}, which takes a `command`."),
-            false,
-        ));
+    let script = match input["command"].as_str() {
+        Some(script) if name == SHELL_TOOL => script,
+        _ => {
+            let message = format!("The only tool is {SHELL_TOOL}, which takes a `command`.");
+            return Ok((message, false));
+        }
     };
-    let command = Command::shell(script, &stage.job.workdir(stage.sandbox));
     let command = Command {
         env: stage.job.agent_env(stage.sandbox),
-        ..command
+        ..Command::shell(script, &stage.job.workdir(stage.sandbox))
     };
     let finished = match stage.sandbox.guest.run(command, COMMAND_LIMIT).await {
         // One that is too long or holds a NUL, say. The model can try another.

@@ -38,17 +38,13 @@ impl ShellCommand {
             ("OPENAI_API_KEY", stage.gateway.token()),
             ("SKILLTRIAL_TURN", &self.turn.to_string()),
         ]));
-        env.extend(
-            stage
-                .job
-                .model()
-                .map(|model| ("SKILLTRIAL_MODEL".to_owned(), model.to_owned())),
-        );
-        let servers = stage
-            .mocks
-            .configuration()
-            .map(|servers| json!({"mcpServers": servers}).to_string());
-        env.extend(servers.map(|servers| ("SKILLTRIAL_MCP_CONFIG".to_owned(), servers)));
+        if let Some(model) = stage.job.model() {
+            env.push(("SKILLTRIAL_MODEL".to_owned(), model.to_owned()));
+        }
+        if let Some(servers) = stage.mocks.configuration() {
+            let configuration = json!({"mcpServers": servers}).to_string();
+            env.push(("SKILLTRIAL_MCP_CONFIG".to_owned(), configuration));
+        }
         let skills = stage.sandbox.skills();
         let skill_dir = match &stage.job.skills[..] {
             [] => None,
@@ -61,7 +57,9 @@ impl ShellCommand {
             }),
             _ => Some(skills),
         };
-        env.extend(skill_dir.map(|folder| ("SKILLTRIAL_SKILL_DIR".to_owned(), folder)));
+        if let Some(folder) = skill_dir {
+            env.push(("SKILLTRIAL_SKILL_DIR".to_owned(), folder));
+        }
         env
     }
 }
@@ -87,13 +85,13 @@ impl Agent for ShellCommand {
             .await?;
 
         let mut process = stage.sandbox.guest.spawn(command).await?;
-        let mut said = Tail::default();
+        let mut stdout = Tail::default();
         let mut errors = Tail::default();
         loop {
             let (stream, bytes) = match process.next().await? {
                 Output::Stdout(bytes) => {
-                    said.push(&bytes, MESSAGE_BYTES);
-                    stage.transcript.final_message = said.text();
+                    stdout.push(&bytes, MESSAGE_BYTES);
+                    stage.transcript.final_message = stdout.text();
                     ("stdout", bytes)
                 }
                 Output::Stderr(bytes) => {
@@ -101,7 +99,7 @@ impl Agent for ShellCommand {
                     ("stderr", bytes)
                 }
                 Output::Exited(exit) => {
-                    stage.transcript.steps.push(Step::Agent(said.text()));
+                    stage.transcript.steps.push(Step::Agent(stdout.text()));
                     stage
                         .recorder
                         .record_event(&json!({"type": "exit", "code": exit.code}))

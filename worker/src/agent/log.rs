@@ -7,7 +7,7 @@ use skilltrial_domain::{SHELL_TOOL, Step, Tokens, ToolCall, Transcript};
 
 use crate::agent::Turn;
 
-/// Other agents' names for tools and for their inputs, each with Claude Code's.
+/// Other agents' names for tools, each with Claude Code's.
 const TOOLS: [(&[&str], &str); 10] = [
     (
         &["bash", "run_shell_command", "command_execution", "shell"],
@@ -25,11 +25,6 @@ const TOOLS: [(&[&str], &str); 10] = [
         "TodoWrite",
     ),
     (&["list_directory", "ls"], "LS"),
-];
-const INPUTS: [(&str, &str); 3] = [
-    ("filePath", "file_path"),
-    ("oldString", "old_string"),
-    ("newString", "new_string"),
 ];
 
 #[derive(Default)]
@@ -72,13 +67,13 @@ impl Log {
         }
         self.replied_bytes = transcript.final_message.len();
         transcript.add_reply(text);
-        transcript
-            .steps
-            .extend((!self.is_full).then(|| Step::Agent(text.to_owned())));
+        if !self.is_full {
+            transcript.steps.push(Step::Agent(text.to_owned()));
+        }
     }
 
     /// The response was cut off, and what comes next takes its place.
-    pub fn take_back(&mut self) {
+    pub fn discard_reply(&mut self) {
         self.was_no_reply = true;
     }
 
@@ -89,23 +84,9 @@ impl Log {
             return;
         }
         let name = self.neutral_name(tool);
-        let rename = |(key, value): (&String, &Value)| {
-            let neutral = match (&*name, &**key) {
-                ("Skill", "name") => "skill",
-                ("Read" | "Write" | "Edit", "path") => "file_path",
-                (tool, key) if tool.starts_with("mcp__") => key,
-                (_, key) => INPUTS
-                    .iter()
-                    .find(|(own, _)| *own == key)
-                    .map_or(key, |(_, neutral)| neutral),
-            };
-            (neutral.to_owned(), value.clone())
-        };
-        let input = input
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(rename)
+        let fields = input.as_object().into_iter().flatten();
+        let input = fields
+            .map(|(key, value)| (neutral_key(&name, key), value.clone()))
             .collect();
         self.open_calls
             .insert(id.to_owned(), transcript.steps.len());
@@ -147,16 +128,15 @@ impl Log {
         let is_read = succeeded
             && output.contains("description:")
             && [SHELL_TOOL, "Read"].contains(&&*call.name);
-        let paths = asked
-            .split(|c: char| c.is_whitespace() || "'\";&|".contains(c))
-            .filter(|_| is_read);
-        let as_call = |skill| ToolCall {
-            name: "Skill".to_owned(),
-            input: json!({"skill": skill}),
-            output: String::new(),
-            succeeded: Some(true),
-        };
-        let mut uses: Vec<_> = paths.filter_map(skill_at).take(50).map(as_call).collect();
+        if !is_read {
+            return;
+        }
+        let paths = asked.split(|c: char| c.is_whitespace() || "'\";&|".contains(c));
+        let mut uses: Vec<_> = paths
+            .filter_map(skill_at)
+            .take(50)
+            .map(skill_call)
+            .collect();
         // A command that does more than read stays, for the graders to see.
         if !asked.contains([';', '&', '|', '<', '>', '$', '`', '\n']) && !uses.is_empty() {
             *call = ToolCall {
@@ -168,28 +148,47 @@ impl Log {
     }
 
     pub fn neutral_name(&self, tool: &str) -> String {
-        let of_server = |server: &String| {
-            let own = tool
-                .strip_prefix("mcp_")
-                .unwrap_or(tool)
-                .strip_prefix(server.as_str())?
-                .strip_prefix('_')?;
-            Some(format!("mcp__{server}__{own}"))
-        };
-        let known = TOOLS
-            .iter()
-            .find(|(names, _)| names.contains(&tool))
-            .map(|(_, neutral)| (*neutral).to_owned());
+        if let Some((_, neutral)) = TOOLS.iter().find(|(names, _)| names.contains(&tool)) {
+            return (*neutral).to_owned();
+        }
         // Of `shop` and `shop_admin`, the longer name is the one meant.
-        let served = || {
-            self.servers
-                .iter()
-                .filter_map(|it| Some((it.len(), of_server(it)?)))
-                .max()
-        };
-        known
-            .or_else(|| served().map(|(_, name)| name))
-            .unwrap_or(tool.to_owned())
+        let served = self
+            .servers
+            .iter()
+            .filter_map(|server| Some((server, name_in_server(tool, server)?)))
+            .max_by_key(|(server, _)| server.len());
+        match served {
+            Some((server, name)) => format!("mcp__{server}__{name}"),
+            None => tool.to_owned(),
+        }
+    }
+}
+
+/// The `NAME` of a tool that is called `SERVER_NAME` or `mcp_SERVER_NAME`.
+fn name_in_server<'a>(tool: &'a str, server: &str) -> Option<&'a str> {
+    let tool = tool.strip_prefix("mcp_").unwrap_or(tool);
+    tool.strip_prefix(server)?.strip_prefix('_')
+}
+
+/// Claude Code's name for an input of `tool`.
+fn neutral_key<'a>(tool: &str, key: &'a str) -> &'a str {
+    match (tool, key) {
+        ("Skill", "name") => "skill",
+        ("Read" | "Write" | "Edit", "path") => "file_path",
+        _ if tool.starts_with("mcp__") => key,
+        (_, "filePath") => "file_path",
+        (_, "oldString") => "old_string",
+        (_, "newString") => "new_string",
+        _ => key,
+    }
+}
+
+fn skill_call(skill: String) -> ToolCall {
+    ToolCall {
+        name: "Skill".to_owned(),
+        input: json!({"skill": skill}),
+        output: String::new(),
+        succeeded: Some(true),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use skilltrial_bundle::Content;
 use skilltrial_domain::{SOLVE_SCRIPT, Step, ToolCall, Verifier, json::items};
 
 use super::{Agent, Stage, Turn};
@@ -28,13 +29,12 @@ impl Agent for Oracle {
                     .guest
                     .write(&sandbox.workspace(), &job.solution)
                     .await?;
-                job.task
-                    .expectation()
-                    .map_or(APPLIED.to_owned(), |expectation| {
-                        format!(
-                            "The task cannot be completed, because of a conflict. {expectation}"
-                        )
-                    })
+                match job.task.expectation() {
+                    Some(expectation) => format!(
+                        "The task cannot be completed, because of a conflict. {expectation}"
+                    ),
+                    None => APPLIED.to_owned(),
+                }
             }
         };
         stage
@@ -83,16 +83,15 @@ async fn run_script(stage: &mut Stage<'_>, verifier: &Verifier) -> Result<String
 }
 
 async fn make_calls(stage: &mut Stage<'_>, tools: &LiveTools) -> std::io::Result<String> {
-    let text_of = |name| {
-        stage
-            .job
-            .solution
-            .content(name)
-            .map(|file| file.text())
-            .transpose()
-    };
-    let calls = text_of("calls.json")?;
-    let reply = text_of("reply.md")?;
+    let solution = &stage.job.solution;
+    let calls = solution
+        .content("calls.json")
+        .map(Content::text)
+        .transpose()?;
+    let reply = solution
+        .content("reply.md")
+        .map(Content::text)
+        .transpose()?;
     let calls: Value = serde_json::from_str(calls.as_deref().unwrap_or("[]"))?;
     for call in items(&calls) {
         let (output, succeeded) = tools.call(&call["tool"], &call["args"]).await;
@@ -101,13 +100,11 @@ async fn make_calls(stage: &mut Stage<'_>, tools: &LiveTools) -> std::io::Result
             tools.server.full_name(),
             call["tool"].as_str().unwrap_or_default()
         );
-        let input = call["args"].clone();
-        let succeeded = Some(succeeded);
         stage.transcript.steps.push(Step::Tool(ToolCall {
             name,
-            input,
+            input: call["args"].clone(),
             output,
-            succeeded,
+            succeeded: Some(succeeded),
         }));
     }
     Ok(reply.unwrap_or_default().trim().to_owned())

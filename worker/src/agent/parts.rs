@@ -27,68 +27,26 @@ pub(super) struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub fn of(Installable { skill, files }: &'a Installable) -> io::Result<Self> {
-        let json = |path| {
-            io::Result::Ok(
-                files
-                    .content(path)
-                    .map(|it| it.read())
-                    .transpose()?
-                    .and_then(|it| serde_json::from_slice::<Value>(&it).ok())
-                    .unwrap_or_default(),
-            )
-        };
-        let manifest = json(".claude-plugin/plugin.json")?;
-        let is_plugin = skill.kind == SkillKind::Plugin;
-        let has = |part: &str| match skill.kind {
-            SkillKind::Plugin => files.has(part) || !manifest[part].is_null(),
-            SkillKind::Project => files.has(&format!(".claude/{part}")),
-            _ => false,
-        };
-        let others = [
-            ("hooks", !skill.hook_events.is_empty()),
-            ("commands", has("commands")),
-            ("subagents", has("agents")),
-            ("settings", !is_plugin && has("settings.json")),
-            (
-                "MCP servers",
-                is_plugin && (has(".mcp.json") || has("mcpServers")),
-            ),
-        ];
-        // What lies between the folders of a set of skills may be shared by them.
-        let mut folders = if skill.kind == SkillKind::SkillsDir {
-            Tree::clone(files)
-        } else {
-            Tree::default()
-        };
-        for folder in skill
-            .folders
-            .iter()
-            .filter(|_| skill.kind != SkillKind::SkillsDir)
+        let mut servers = Servers::new();
+        if skill.kind == SkillKind::Project
+            && let Some(listed) = read_json(files, ".mcp.json")?["mcpServers"].as_object()
         {
-            let own = if folder.path.is_empty() {
-                Tree::clone(files)
-            } else {
-                files.subtree(&folder.path)
-            };
-            folders.overlay(&own.under(&folder.name));
+            servers = listed.clone();
         }
-        let servers = json(".mcp.json")?["mcpServers"]
-            .as_object()
-            .filter(|_| skill.kind == SkillKind::Project)
-            .cloned();
         Ok(Self {
-            instructions: instructions(skill.kind, files)?,
-            servers: servers.unwrap_or_default(),
-            others: others
-                .into_iter()
-                .filter(|(_, is_there)| *is_there)
-                .map(|(part, _)| part)
-                .collect(),
-            is_native: false,
             skill,
             files,
-            folders,
+            instructions: instructions(skill.kind, files)?,
+            folders: folders(skill, files),
+            servers,
+            others: other_parts(skill, files)?,
+            is_native: false,
         })
+    }
+
+    /// Its file at `path`. One that is missing or malformed is `null`.
+    pub fn json(&self, path: &str) -> io::Result<Value> {
+        read_json(self.files, path)
     }
 
     /// Puts its folders into `folder` of `home`, and adds its instructions to the file at `notes`.
@@ -97,12 +55,11 @@ impl<'a> Parts<'a> {
             home.overlay(&self.folders.under(folder));
         }
         if let Some(text) = &self.instructions {
-            let earlier = home
-                .content(notes)
-                .map(|it| it.text())
-                .transpose()?
-                .map(|it| it + "\n\n");
-            home.insert(notes, Node::file(earlier.unwrap_or_default() + text));
+            let joined = match home.content(notes) {
+                Some(earlier) => format!("{}\n\n{text}", earlier.text()?),
+                None => text.clone(),
+            };
+            home.insert(notes, Node::file(joined));
         }
         Ok(())
     }
@@ -137,19 +94,75 @@ impl<'a> Parts<'a> {
     }
 }
 
-fn instructions(kind: SkillKind, files: &Tree) -> io::Result<Option<String>> {
-    let is_read = |path: &str| match (kind, path.strip_prefix(".claude/")) {
+fn read_json(files: &Tree, path: &str) -> io::Result<Value> {
+    let Some(content) = files.content(path) else {
+        return Ok(Value::Null);
+    };
+    Ok(serde_json::from_slice(&content.read()?).unwrap_or_default())
+}
+
+fn folders(skill: &Skill, files: &Tree) -> Tree {
+    // What lies between the folders of a set of skills may be shared by them.
+    if skill.kind == SkillKind::SkillsDir {
+        return files.clone();
+    }
+    let mut folders = Tree::default();
+    for folder in &skill.folders {
+        let inside = if folder.path.is_empty() {
+            files.clone()
+        } else {
+            files.subtree(&folder.path)
+        };
+        folders.overlay(&inside.under(&folder.name));
+    }
+    folders
+}
+
+fn other_parts(skill: &Skill, files: &Tree) -> io::Result<Vec<&'static str>> {
+    let manifest = read_json(files, ".claude-plugin/plugin.json")?;
+    let has = |part: &str| match skill.kind {
+        SkillKind::Plugin => files.has(part) || !manifest[part].is_null(),
+        SkillKind::Project => files.has(&format!(".claude/{part}")),
+        _ => false,
+    };
+    let is_plugin = skill.kind == SkillKind::Plugin;
+    let mut parts = Vec::new();
+    if !skill.hook_events.is_empty() {
+        parts.push("hooks");
+    }
+    if has("commands") {
+        parts.push("commands");
+    }
+    if has("agents") {
+        parts.push("subagents");
+    }
+    if !is_plugin && has("settings.json") {
+        parts.push("settings");
+    }
+    if is_plugin && (has(".mcp.json") || has("mcpServers")) {
+        parts.push("MCP servers");
+    }
+    Ok(parts)
+}
+
+fn holds_instructions(kind: SkillKind, path: &str) -> bool {
+    match (kind, path.strip_prefix(".claude/")) {
         (SkillKind::Instructions, _) => true,
         (SkillKind::Project, Some(inside)) => inside == "CLAUDE.md" || inside.starts_with("rules/"),
         (SkillKind::Project, None) => path != ".mcp.json" && !path.starts_with(CARRIED_FOLDER),
         _ => false,
-    };
+    }
+}
+
+fn instructions(kind: SkillKind, files: &Tree) -> io::Result<Option<String>> {
     let mut texts = Vec::new();
-    for (path, content) in files
+    for (path, node) in files
         .iter()
-        .filter(|(path, _)| is_read(path))
-        .filter_map(|(path, it)| Some((path, it.content()?)))
+        .filter(|(path, _)| holds_instructions(kind, path))
     {
+        let Some(content) = node.content() else {
+            continue;
+        };
         match path {
             "CLAUDE.md" => texts.insert(0, content.text()?),
             _ => texts.push(format!("Contents of {path}:\n\n{}", content.text()?)),
@@ -185,11 +198,11 @@ mod tests {
             hook_events: vec!["Stop".into()],
             ..Skill::default()
         };
-        let own = Installable {
+        let installable = Installable {
             skill,
             files: Tree::from_iter(files.map(|(path, text)| (path, Node::file(text)))).into(),
         };
-        let parts = Parts::of(&own).unwrap();
+        let parts = Parts::of(&installable).unwrap();
         assert_eq!(
             parts.instructions.unwrap(),
             "Main. @a.md\n\nContents of .claude/rules/r.md:\n\nRule.\n\nContents of a.md:\n\nImported."

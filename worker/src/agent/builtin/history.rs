@@ -26,7 +26,7 @@ const ECHOED: [&str; 4] = [
 
 /// A part of the model's reply.
 #[derive(Debug, PartialEq)]
-pub(super) enum Said {
+pub(super) enum ReplyPart {
     Text(String),
     Call {
         id: Value,
@@ -40,6 +40,12 @@ pub(super) struct Output {
     pub id: Value,
     pub text: String,
     pub succeeded: bool,
+}
+
+impl Output {
+    fn characters(&self) -> usize {
+        self.text.chars().count()
+    }
 }
 
 /// A message, with the outputs of the calls in it.
@@ -86,7 +92,9 @@ impl History {
             });
         }
         let mut messages: Vec<_> = messages.collect();
-        if let Some(last) = messages.last_mut().filter(|_| self.asks_for_cache) {
+        if self.asks_for_cache
+            && let Some(last) = messages.last_mut()
+        {
             mark_for_cache(&mut last["content"]);
         }
         json!({
@@ -104,57 +112,58 @@ impl History {
     }
 
     /// Adds the model's message. Returns it, and its parts.
-    pub fn add_reply(&mut self, response: &Value) -> (Value, Vec<Said>) {
-        if !self.is_chat {
-            // The API gives blank texts and empty replies, and refuses a history that holds one.
-            let is_filled = |block: &&Value| {
-                block["text"]
-                    .as_str()
-                    .is_none_or(|it| !it.trim().is_empty())
-            };
-            let blocks: Vec<_> = items(&response["content"]).filter(is_filled).collect();
-            let said = blocks
-                .iter()
-                .filter_map(|block| match block["text"].as_str() {
-                    Some(text) => Some(Said::Text(text.to_owned())),
-                    None => (block["type"] == "tool_use")
-                        .then(|| call(&block["id"], &block["name"], block["input"].clone())),
-                });
-            let message = json!({"role": "assistant", "content": blocks});
-            return (
-                if blocks.is_empty() {
-                    message
-                } else {
-                    self.add(message)
-                },
-                said.collect(),
-            );
+    pub fn add_reply(&mut self, response: &Value) -> (Value, Vec<ReplyPart>) {
+        if self.is_chat {
+            self.add_chat_reply(&response["choices"][0]["message"])
+        } else {
+            self.add_messages_reply(&response["content"])
         }
-        let given = &response["choices"][0]["message"];
+    }
+
+    fn add_messages_reply(&mut self, content: &Value) -> (Value, Vec<ReplyPart>) {
+        // The API gives blank texts and empty replies, and refuses a history that holds one.
+        let blocks: Vec<_> = items(content).filter(|block| !is_blank(block)).collect();
+        let mut parts = Vec::new();
+        for block in &blocks {
+            if let Some(text) = block["text"].as_str() {
+                parts.push(ReplyPart::Text(text.to_owned()));
+            } else if block["type"] == "tool_use" {
+                parts.push(call(&block["id"], &block["name"], block["input"].clone()));
+            }
+        }
+        let message = json!({"role": "assistant", "content": blocks});
+        if blocks.is_empty() {
+            return (message, parts);
+        }
+        (self.add(message), parts)
+    }
+
+    fn add_chat_reply(&mut self, given: &Value) -> (Value, Vec<ReplyPart>) {
         let mut message = json!({"role": "assistant", "content": ""});
-        for key in ECHOED
-            .into_iter()
-            .filter(|key| !given[key].is_null() && given[key] != json!([]))
-        {
-            message[key] = given[key].clone();
+        for key in ECHOED {
+            if !given[key].is_null() && given[key] != json!([]) {
+                message[key] = given[key].clone();
+            }
         }
-        let text = given["content"]
-            .as_str()
-            .filter(|text| !text.trim().is_empty());
-        let mut said = Vec::from_iter(text.map(|text| Said::Text(text.to_owned())));
+        let mut parts = Vec::new();
+        if let Some(text) = given["content"].as_str()
+            && !text.trim().is_empty()
+        {
+            parts.push(ReplyPart::Text(text.to_owned()));
+        }
         let calls = message
             .get_mut("tool_calls")
             .and_then(Value::as_array_mut)
             .into_iter()
             .flatten();
-        for (index, made) in calls
-            .filter(|made| made["function"].is_object())
+        for (index, tool_call) in calls
+            .filter(|tool_call| tool_call["function"].is_object())
             .enumerate()
         {
-            if made["id"].as_str().is_none_or(str::is_empty) {
-                made["id"] = json!(format!("call_{}_{index}", self.entries.len()));
+            if tool_call["id"].as_str().is_none_or(str::is_empty) {
+                tool_call["id"] = json!(format!("call_{}_{index}", self.entries.len()));
             }
-            let arguments = &mut made["function"]["arguments"];
+            let arguments = &mut tool_call["function"]["arguments"];
             let parsed = arguments
                 .as_str()
                 .and_then(|text| serde_json::from_str(text).ok());
@@ -165,9 +174,13 @@ impl History {
             } else {
                 "{}".to_owned()
             });
-            said.push(call(&made["id"], &made["function"]["name"], input));
+            parts.push(call(
+                &tool_call["id"],
+                &tool_call["function"]["name"],
+                input,
+            ));
         }
-        (self.add(message), said)
+        (self.add(message), parts)
     }
 
     /// Adds the outputs of the last reply's calls, and returns the messages that they make.
@@ -191,12 +204,11 @@ impl History {
     /// Shortens the next request: the longest outputs, then the reply's limit, then the oldest
     /// calls. What the user said and the last call stay. `false` if nothing more can go.
     pub fn make_room(&mut self) -> bool {
-        let length = |output: &Output| output.text.chars().count();
         let outputs = self.entries.iter().flat_map(|entry| &entry.outputs);
-        let room = outputs.map(length).max().unwrap_or(0) / 2;
+        let room = outputs.map(Output::characters).max().unwrap_or(0) / 2;
         if room >= LEAST_CHARACTERS {
             let outputs = self.entries.iter_mut().flat_map(|entry| &mut entry.outputs);
-            for output in outputs.filter(|output| length(output) > room) {
+            for output in outputs.filter(|output| output.characters() > room) {
                 output.text = both_ends(&output.text, room);
             }
             return true;
@@ -209,10 +221,13 @@ impl History {
             .entries
             .iter()
             .position(|entry| !entry.outputs.is_empty());
-        oldest
-            .filter(|index| index + 1 < self.entries.len())
-            .map(|index| self.entries.remove(index))
-            .is_some()
+        if let Some(index) = oldest
+            && index + 1 < self.entries.len()
+        {
+            self.entries.remove(index);
+            return true;
+        }
+        false
     }
 
     fn add(&mut self, message: Value) -> Value {
@@ -224,15 +239,36 @@ impl History {
     }
 
     fn messages_of(&self, outputs: &[Output]) -> Vec<Value> {
-        let each = outputs.iter().map(|Output { id, text, succeeded }| match self.is_chat {
-            true => json!({"role": "tool", "tool_call_id": id, "content": text}),
-            false => json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": !succeeded}),
-        });
-        match self.is_chat || outputs.is_empty() {
-            true => each.collect(),
-            false => vec![json!({"role": "user", "content": each.collect::<Value>()})],
+        if self.is_chat {
+            return outputs.iter().map(tool_message).collect();
         }
+        if outputs.is_empty() {
+            return Vec::new();
+        }
+        let results: Value = outputs.iter().map(tool_result).collect();
+        vec![json!({"role": "user", "content": results})]
     }
+}
+
+/// An output in Chat Completions.
+fn tool_message(output: &Output) -> Value {
+    json!({"role": "tool", "tool_call_id": output.id, "content": output.text})
+}
+
+/// An output in Messages.
+fn tool_result(output: &Output) -> Value {
+    json!({
+        "type": "tool_result",
+        "tool_use_id": output.id,
+        "content": output.text,
+        "is_error": !output.succeeded,
+    })
+}
+
+fn is_blank(block: &Value) -> bool {
+    block["text"]
+        .as_str()
+        .is_some_and(|text| text.trim().is_empty())
 }
 
 /// Has the request cached up to the end of this content.
@@ -245,8 +281,8 @@ fn mark_for_cache(content: &mut Value) {
     }
 }
 
-fn call(id: &Value, name: &Value, input: Value) -> Said {
-    Said::Call {
+fn call(id: &Value, name: &Value, input: Value) -> ReplyPart {
+    ReplyPart::Call {
         id: id.clone(),
         name: name.as_str().unwrap_or_default().to_owned(),
         input,
@@ -264,10 +300,10 @@ mod tests {
 
     #[test]
     fn a_malformed_call_is_shown_as_it_was_and_sent_back_mended() {
-        let (message, said) =
+        let (message, parts) =
             History::new(Protocol::ChatCompletions).add_reply(&calling("", "{ls"));
         assert_eq!(
-            said,
+            parts,
             [call(&json!("call_0_0"), &json!("Bash"), json!("{ls"))]
         );
         let mended = json!([{"id": "call_0_0", "function": {"name": "Bash", "arguments": "{}"}}]);
@@ -293,7 +329,7 @@ mod tests {
         assert_eq!(
             std::iter::repeat_with(|| history.make_room())
                 .take(99)
-                .filter(|it| *it)
+                .filter(|made_room| *made_room)
                 .count(),
             8
         );
@@ -317,11 +353,11 @@ mod tests {
             ..History::new(Protocol::Messages)
         };
         history.add_user("first");
-        let (_, said) = history.add_reply(&json!({"content": [{"type": "text", "text": "\n"}]}));
+        let (_, parts) = history.add_reply(&json!({"content": [{"type": "text", "text": "\n"}]}));
         history.add_user("second");
         let marked =
             json!({"type": "text", "text": "second", "cache_control": {"type": "ephemeral"}});
-        assert_eq!(said, []);
+        assert_eq!(parts, []);
         assert_eq!(
             history.request("m", "system")["messages"],
             json!([{"role": "user", "content": "first"}, {"role": "user", "content": [marked]}])

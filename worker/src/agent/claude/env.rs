@@ -22,16 +22,14 @@ pub(crate) fn claude_env(
     model: Option<&str>,
 ) -> Vec<(String, String)> {
     let upstream = gateway.upstream();
+    let api_key = if upstream.is_subscription() {
+        ""
+    } else {
+        gateway.token()
+    };
     let mut env = variables([
         ("ANTHROPIC_BASE_URL", model_url),
-        (
-            "ANTHROPIC_API_KEY",
-            if upstream.is_subscription() {
-                ""
-            } else {
-                gateway.token()
-            },
-        ),
+        ("ANTHROPIC_API_KEY", api_key),
         // The gateway holds a request for as long as it waits out an outage.
         ("API_TIMEOUT_MS", "86400000"),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
@@ -47,8 +45,10 @@ pub(crate) fn claude_env(
     // Another's endpoint lacks Anthropic's models, or bills them apart.
     let is_third_party = upstream
         .endpoint()
-        .is_some_and(|it| it.provider() != "anthropic");
-    if let Some(model) = model.filter(|model| is_third_party || !is_claude(model)) {
+        .is_some_and(|endpoint| endpoint.provider() != "anthropic");
+    if let Some(model) = model
+        && (is_third_party || !is_claude(model))
+    {
         env.extend(variables(MODEL_VARIABLES.map(|name| (name, model))));
     }
     env

@@ -3,7 +3,7 @@
 use std::io;
 
 use serde_json::Value;
-use skilltrial_bundle::{Node, Tree};
+use skilltrial_bundle::{Content, Node, Tree};
 use skilltrial_domain::{CARRIED_FOLDER, SkillKind};
 
 use crate::{
@@ -16,46 +16,55 @@ const INSTRUCTIONS: &str = "CLAUDE.md";
 /// Files that a project set-up and a task may both have, and that can be merged.
 const SETTINGS: [&str; 2] = [".claude/settings.json", ".mcp.json"];
 
-pub(super) fn skill(own: &Installable, job: &Job, placement: &mut Placement) -> io::Result<()> {
-    let Installable { skill, files } = own;
+pub(super) fn skill(
+    installable: &Installable,
+    job: &Job,
+    placement: &mut Placement,
+) -> io::Result<()> {
+    let Installable { skill, files } = installable;
     match skill.kind {
         SkillKind::Builtin => {}
         SkillKind::Plugin => placement.skills.overlay(&files.under(&skill.id)),
         // Such tasks' skills name their own files there, and their tests may list the working folder.
-        SkillKind::SkillsDir if job.task.environment.is_some() || expects_home(own)? => {
+        SkillKind::SkillsDir if job.task.environment.is_some() || expects_home(installable)? => {
             placement.home.overlay(&files.under(".claude/skills"))
         }
         SkillKind::SkillsDir => install_all(&files.under(".claude/skills"), placement),
         SkillKind::Instructions => instructions(&skill.id, files, job, placement)?,
-        SkillKind::Project => {
-            let is_set_up =
-                |path: &str| path.split('/').next() == Some(".claude") || SETTINGS.contains(&path);
-            let mut set_up = files.filter(is_set_up);
-            for path in SETTINGS {
-                if let (Some(own), Some(added)) =
-                    (placement.workspace.content(path), files.content(path))
-                {
-                    let mut merged = serde_json::from_slice(&own.read()?).unwrap_or(Value::Null);
-                    merge(&mut merged, serde_json::from_slice(&added.read()?)?);
-                    set_up.insert(path, Node::file(format!("{merged:#}\n")));
-                }
-            }
-            for (path, added) in files.iter().filter(|(path, _)| {
-                *path == ".claude/CLAUDE.md" || path.starts_with(".claude/rules/")
-            }) {
-                if let Some((own, added)) = placement.workspace.content(path).zip(added.content()) {
-                    set_up.insert(
-                        path,
-                        Node::file(format!("{}\n\n{}", own.text()?, added.text()?)),
-                    );
-                }
-            }
-            let texts = files.filter(|path| !is_set_up(path) && !path.starts_with(CARRIED_FOLDER));
-            instructions(&skill.id, &texts, job, placement)?;
-            install_all(&set_up, placement);
-        }
+        SkillKind::Project => project(&skill.id, files, job, placement)?,
     }
     Ok(())
+}
+
+/// Where the task has the same settings or rules, the project's are added to them.
+fn project(id: &str, files: &Tree, job: &Job, placement: &mut Placement) -> io::Result<()> {
+    let mut set_up = files.filter(is_set_up);
+    for path in SETTINGS {
+        if let Some(existing) = placement.workspace.content(path)
+            && let Some(added) = files.content(path)
+        {
+            let mut merged = serde_json::from_slice(&existing.read()?).unwrap_or(Value::Null);
+            merge(&mut merged, serde_json::from_slice(&added.read()?)?);
+            set_up.insert(path, Node::file(format!("{merged:#}\n")));
+        }
+    }
+    for (path, node) in files.iter() {
+        if (path == ".claude/CLAUDE.md" || path.starts_with(".claude/rules/"))
+            && let Some(existing) = placement.workspace.content(path)
+            && let Some(added) = node.content()
+        {
+            let joined = format!("{}\n\n{}", existing.text()?, added.text()?);
+            set_up.insert(path, Node::file(joined));
+        }
+    }
+    let texts = files.filter(|path| !is_set_up(path) && !path.starts_with(CARRIED_FOLDER));
+    instructions(id, &texts, job, placement)?;
+    install_all(&set_up, placement);
+    Ok(())
+}
+
+fn is_set_up(path: &str) -> bool {
+    path.split('/').next() == Some(".claude") || SETTINGS.contains(&path)
 }
 
 /// Whether its text names its own files by their place in the user's home.
@@ -71,8 +80,7 @@ fn expects_home(Installable { skill, files }: &Installable) -> io::Result<bool> 
             "${HOME}/.claude/skills/",
         ];
         let mut paths = places.iter().flat_map(|place| text.split(place).skip(1));
-        let is_own = |path: &str| path.split_once('/').is_some_and(|(top, _)| files.has(top));
-        if paths.any(is_own) {
+        if paths.any(|path| path.split_once('/').is_some_and(|(top, _)| files.has(top))) {
             return Ok(true);
         }
     }
@@ -81,20 +89,23 @@ fn expects_home(Installable { skill, files }: &Installable) -> io::Result<bool> 
 
 /// Takes out of a plugin the servers that the task's mocks stand in for.
 pub(super) fn without_mocked_servers(
-    own: &Installable,
+    Installable { skill, files }: &Installable,
     job: &Job,
     placement: &mut Placement,
 ) -> io::Result<()> {
     let mocked: Vec<_> = job
         .mocks()
-        .filter(|it| it.plugin.is_some() && it.plugin == own.skill.plugin)
+        .filter(|mock| mock.plugin.is_some() && mock.plugin == skill.plugin)
         .collect();
+    if mocked.is_empty() {
+        return Ok(());
+    }
     let mut paths = vec![
         ".claude-plugin/plugin.json".to_owned(),
         ".mcp.json".to_owned(),
     ];
-    while let Some(path) = paths.pop().filter(|_| !mocked.is_empty()) {
-        let Some(content) = own.files.content(&path) else {
+    while let Some(path) = paths.pop() {
+        let Some(content) = files.content(&path) else {
             continue;
         };
         let mut file: Value = serde_json::from_slice(&content.read()?)?;
@@ -112,7 +123,7 @@ pub(super) fn without_mocked_servers(
             servers.retain(|name, _| mocked.iter().all(|mock| mock.name != *name));
         }
         placement.skills.insert(
-            format!("{}/{path}", own.skill.id),
+            format!("{}/{path}", skill.id),
             Node::file(format!("{file:#}\n")),
         );
     }
@@ -120,37 +131,29 @@ pub(super) fn without_mocked_servers(
 }
 
 fn install_all(files: &Tree, placement: &mut Placement) {
-    files
-        .iter()
-        .for_each(|(path, node)| placement.install(path, node.clone()));
+    for (path, node) in files.iter() {
+        placement.install(path, node.clone());
+    }
 }
 
 /// Where the task has a file of the same name, the skill goes aside and is imported instead.
 fn instructions(id: &str, files: &Tree, job: &Job, placement: &mut Placement) -> io::Result<()> {
     // On a task's own machine they are the user's: the working folder may be `/`, where none is
     // read, and is graded just as the agent leaves it.
-    if let Some(session) = job.session.as_ref().filter(|_| !files.is_empty()) {
+    if let Some(session) = &job.session
+        && !files.is_empty()
+    {
         let place = ".claude/CLAUDE.md";
-        let own = job
-            .workspace
-            .content(place)
-            .filter(|_| session.home == session.workdir);
-        let earlier = placement
-            .home
-            .content(place)
-            .or(own)
-            .map(|it| it.text())
-            .transpose()?;
+        let mut earlier = placement.home.content(place);
+        if earlier.is_none() && session.home == session.workdir {
+            earlier = job.workspace.content(place);
+        }
+        let earlier = earlier.map(Content::text).transpose()?.unwrap_or_default();
         placement
             .home
             .overlay(&files.under(&format!(".claude/{id}")));
-        placement.home.insert(
-            place,
-            Node::file(format!(
-                "{}\n@{id}/{INSTRUCTIONS}\n",
-                earlier.unwrap_or_default()
-            )),
-        );
+        let text = format!("{earlier}\n@{id}/{INSTRUCTIONS}\n");
+        placement.home.insert(place, Node::file(text));
         return Ok(());
     }
     let task = &placement.workspace;
@@ -163,7 +166,7 @@ fn instructions(id: &str, files: &Tree, job: &Job, placement: &mut Placement) ->
         install_all(files, placement);
         return Ok(());
     }
-    let own = match task.get(INSTRUCTIONS) {
+    let existing = match task.get(INSTRUCTIONS) {
         Some(Node::File { content, .. }) => content.text()?,
         Some(Node::Link(target)) => format!("@{target}"),
         _ if task.has("AGENTS.md") => "@AGENTS.md".to_owned(),
@@ -173,7 +176,7 @@ fn instructions(id: &str, files: &Tree, job: &Job, placement: &mut Placement) ->
     install_all(&files.under(&aside), placement);
     placement.install(
         INSTRUCTIONS,
-        Node::file(format!("{own}\n\n@{aside}/{INSTRUCTIONS}\n")),
+        Node::file(format!("{existing}\n\n@{aside}/{INSTRUCTIONS}\n")),
     );
     Ok(())
 }
@@ -182,9 +185,9 @@ fn instructions(id: &str, files: &Tree, job: &Job, placement: &mut Placement) ->
 fn merge(base: &mut Value, added: Value) {
     match (base, added) {
         (Value::Object(base), Value::Object(added)) => {
-            added
-                .into_iter()
-                .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+            for (key, value) in added {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
         }
         (Value::Array(base), Value::Array(added)) => base.extend(added),
         (base, added) => *base = added,

@@ -54,24 +54,18 @@ impl ClaudeCode {
         argv.extend(flags.split_whitespace().map(str::to_owned));
         argv.push(format!("{}/settings.json", sandbox.runner_folder("claude")));
         let settings = &job.task.agent;
-        argv.extend(job.model().map(|model| format!("--model={model}")));
-        argv.extend(
-            settings
-                .max_turns
-                .map(|turns| format!("--max-turns={turns}")),
-        );
-        argv.extend(
-            settings
-                .system_prompt
-                .iter()
-                .map(|text| format!("--append-system-prompt={text}")),
-        );
-        argv.extend(
-            settings
-                .denied_tools
-                .iter()
-                .map(|tool| format!("--disallowedTools={tool}")),
-        );
+        if let Some(model) = job.model() {
+            argv.push(format!("--model={model}"));
+        }
+        if let Some(turns) = settings.max_turns {
+            argv.push(format!("--max-turns={turns}"));
+        }
+        if let Some(text) = &settings.system_prompt {
+            argv.push(format!("--append-system-prompt={text}"));
+        }
+        for tool in &settings.denied_tools {
+            argv.push(format!("--disallowedTools={tool}"));
+        }
         if settings.without_servers {
             argv.push("--strict-mcp-config".to_owned());
         }
@@ -81,29 +75,19 @@ impl ClaudeCode {
                 sandbox.runner_folder("claude")
             ));
         }
-        for own in &job.skills {
-            install::skill(own, job, placement)?;
-            install::without_mocked_servers(own, job, placement)?;
-            if own.skill.kind == SkillKind::Plugin {
-                argv.extend([
-                    "--plugin-dir".to_owned(),
-                    format!("{}/{}", sandbox.skills(), own.skill.id),
-                ]);
+        for installable in &job.skills {
+            install::skill(installable, job, placement)?;
+            install::without_mocked_servers(installable, job, placement)?;
+            if installable.skill.kind == SkillKind::Plugin {
+                argv.push("--plugin-dir".to_owned());
+                argv.push(format!("{}/{}", sandbox.skills(), installable.skill.id));
             }
         }
         argv.extend(job.spec.agent.args.iter().cloned());
 
-        let rivals = job.rivals.iter().map(|skill| (skill, false));
-        let switches = rivals
-            .chain(job.skills.iter().map(|own| (&own.skill, true)))
-            .filter(|(skill, _)| skill.kind == SkillKind::Builtin)
-            .filter_map(|(skill, on)| {
-                Some((format!("{}@builtin", skill.plugin.as_ref()?), on.into()))
-            });
-        let switches = switches.collect();
         Ok(Self {
             argv,
-            switches,
+            switches: builtin_switches(job),
             stream: Stream::default(),
             observed: None,
             idle_since: None,
@@ -157,14 +141,12 @@ impl ClaudeCode {
     /// When a background command ends, the model gets another turn. But it may be a server.
     fn has_waited_enough(&self, stage: &Stage, last_heard: Instant) -> bool {
         let background_wait = Duration::from_secs(stage.job.spec.limits.background_wait_sec);
-        let patience = if self.stream.commands_running {
+        let limit = if self.stream.commands_running {
             background_wait
         } else {
             LINGER_LIMIT
         };
-        !self.stream.subagents_running
-            && stage.gateway.is_idle()
-            && last_heard.elapsed() >= patience
+        !self.stream.subagents_running && stage.gateway.is_idle() && last_heard.elapsed() >= limit
     }
 
     fn ending(&self, exit: Exit, errors: &str) -> Result<Turn, AttemptError> {
@@ -199,18 +181,14 @@ impl Agent for ClaudeCode {
                 }
                 Ok(output) => output?,
                 Err(_) => {
-                    match self
-                        .stream
-                        .result()
-                        .filter(|_| self.has_waited_enough(stage, last_heard))
+                    if let Some(turn) = self.stream.result()
+                        && self.has_waited_enough(stage, last_heard)
                     {
-                        Some(turn) => {
-                            self.idle_since = Some(last_heard);
-                            self.background_cut |= self.stream.commands_running;
-                            return Ok(turn);
-                        }
-                        None => continue,
+                        self.idle_since = Some(last_heard);
+                        self.background_cut |= self.stream.commands_running;
+                        return Ok(turn);
                     }
+                    continue;
                 }
             };
             last_heard = Instant::now();
@@ -224,11 +202,8 @@ impl Agent for ClaudeCode {
             }
             // This event precedes the first request, so a trial without its skill costs nothing,
             // and nothing that the model does can bring the fault about.
-            if let Some(init) = self
-                .stream
-                .init
-                .as_ref()
-                .filter(|_| self.observed.is_none())
+            if self.observed.is_none()
+                && let Some(init) = &self.stream.init
             {
                 self.observed = Some(load_check::observe(init, stage.job));
                 let mocks: Vec<_> = stage
@@ -255,6 +230,23 @@ impl Agent for ClaudeCode {
     fn idle_since(&self) -> Option<Instant> {
         self.idle_since
     }
+}
+
+fn builtin_switches(job: &Job) -> Map<String, Value> {
+    let off = job.rivals.iter().map(|skill| (skill, false));
+    let on = job
+        .skills
+        .iter()
+        .map(|installable| (&installable.skill, true));
+    let mut switches = Map::new();
+    for (skill, is_on) in off.chain(on) {
+        if skill.kind == SkillKind::Builtin
+            && let Some(plugin) = &skill.plugin
+        {
+            switches.insert(format!("{plugin}@builtin"), is_on.into());
+        }
+    }
+    switches
 }
 
 fn not_started(reason: &str) -> AttemptError {

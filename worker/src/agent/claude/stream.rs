@@ -58,10 +58,9 @@ impl Stream {
     }
 
     pub fn feed(&mut self, bytes: &[u8], transcript: &mut Transcript) {
-        self.lines
-            .feed(bytes)
-            .into_iter()
-            .for_each(|event| self.read(event, transcript));
+        for event in self.lines.feed(bytes) {
+            self.read(event, transcript);
+        }
     }
 
     fn read(&mut self, event: Value, transcript: &mut Transcript) {
@@ -146,9 +145,8 @@ impl Stream {
                     ..ToolCall::default()
                 };
                 transcript.steps.push(Step::Tool(call));
-            } else if let Some(text) = block["text"]
-                .as_str()
-                .filter(|_| event["parent_tool_use_id"].is_null())
+            } else if let Some(text) = block["text"].as_str()
+                && event["parent_tool_use_id"].is_null()
             {
                 transcript.steps.push(Step::Agent(text.to_owned()));
             }
@@ -227,26 +225,32 @@ mod tests {
 
     use super::*;
 
+    fn assistant(id: u32, block: Value) -> Value {
+        json!({"type": "assistant", "message": {"id": id, "content": [block]}})
+    }
+
+    fn user(block: Value) -> Value {
+        json!({"type": "user", "message": {"content": [block]}})
+    }
+
     #[test]
     fn the_final_message_is_each_reply_that_ended_a_turn() {
-        let said = |id: u32, block| json!({"type": "assistant", "message": {"id": id, "content": [block]}});
-        let heard = |block| json!({"type": "user", "message": {"content": [block]}});
         let events = [
-            said(1, json!({"text": "Let me look."})),
-            said(1, json!({"id": "t", "name": "Bash"})),
-            heard(json!({"tool_use_id": "t"})),
-            said(2, json!({"text": "The tests conflict."})),
-            heard(json!({"text": "Stop hook feedback"})),
-            said(3, json!({"text": "Nothing more."})),
+            assistant(1, json!({"text": "Let me look."})),
+            assistant(1, json!({"id": "t", "name": "Bash"})),
+            user(json!({"tool_use_id": "t"})),
+            assistant(2, json!({"text": "The tests conflict."})),
+            user(json!({"text": "Stop hook feedback"})),
+            assistant(3, json!({"text": "Nothing more."})),
             json!({"type": "result", "result": "Nothing more."}),
-            said(4, json!({"text": "The build has ended."})),
+            assistant(4, json!({"text": "The build has ended."})),
             json!({"type": "result", "result": "The build has ended."}),
         ];
         let mut stream = Stream::default();
         let mut transcript = Transcript::default();
-        events
-            .into_iter()
-            .for_each(|event| stream.read(event, &mut transcript));
+        for event in events {
+            stream.read(event, &mut transcript);
+        }
         let expected = "The tests conflict.\n\nNothing more.\n\nThe build has ended.";
         assert_eq!(transcript.final_message, expected);
     }
@@ -262,9 +266,9 @@ mod tests {
             let mut stream = Stream::default();
             let mut transcript = Transcript::default();
             let recording = fs::read(folder.join(file)).unwrap();
-            recording
-                .chunks(777)
-                .for_each(|chunk| stream.feed(chunk, &mut transcript));
+            for chunk in recording.chunks(777) {
+                stream.feed(chunk, &mut transcript);
+            }
 
             let tools: Value = transcript
                 .tool_calls()

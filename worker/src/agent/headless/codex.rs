@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{SkillKind, Tokens, Transcript, json::items};
 
-use super::{Dialect, Log, Parts, Places, Servers, count, text_of, words};
+use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
     agent::{Placement, Stage, Turn},
     guest::Command,
@@ -18,8 +18,24 @@ const MARKETPLACE: &str = "trial";
 
 #[derive(Default)]
 pub(in crate::agent) struct Codex {
-    /// Each plugin's name, and its folder in the marketplace.
-    plugins: Vec<(String, String)>,
+    plugins: Vec<Plugin>,
+}
+
+struct Plugin {
+    name: String,
+    /// Its folder in the marketplace.
+    folder: String,
+}
+
+impl Codex {
+    fn marketplace(&self) -> Value {
+        let mut plugins = Vec::new();
+        for Plugin { name, folder } in &self.plugins {
+            let source = json!({"source": "local", "path": format!("./{folder}")});
+            plugins.push(json!({"name": name, "source": source}));
+        }
+        json!({"name": MARKETPLACE, "plugins": plugins})
+    }
 }
 
 impl Dialect for Codex {
@@ -32,11 +48,11 @@ impl Dialect for Codex {
     fn install(
         &mut self,
         parts: &mut Parts,
-        places: &Places,
+        folders: &Folders,
         placement: &mut Placement,
     ) -> io::Result<()> {
         let Some(name) = parts.skill.plugin.clone() else {
-            if !places.is_own_machine
+            if !folders.is_own_machine
                 && let Some(text) = &parts.instructions
             {
                 placement
@@ -49,24 +65,18 @@ impl Dialect for Codex {
         placement
             .skills
             .overlay(&parts.files.under(&parts.skill.id));
-        self.plugins.push((name, parts.skill.id.clone()));
-        let entry = |(name, folder): &(String, String)| json!({"name": name, "source": {"source": "local", "path": format!("./{folder}")}});
-        let marketplace = json!({"name": MARKETPLACE, "plugins": self.plugins.iter().map(entry).collect::<Value>()});
+        self.plugins.push(Plugin {
+            name,
+            folder: parts.skill.id.clone(),
+        });
         placement.skills.insert(
             ".agents/plugins/marketplace.json",
-            Node::file(marketplace.to_string()),
+            Node::file(self.marketplace().to_string()),
         );
         // Its own manifest may switch the hooks off.
-        let own = parts
-            .files
-            .content(".codex-plugin/plugin.json")
-            .map(|it| it.read())
-            .transpose()?;
-        let own: Value = own
-            .and_then(|it| serde_json::from_slice(&it).ok())
-            .unwrap_or_default();
+        let manifest = parts.json(".codex-plugin/plugin.json")?;
         let other_parts = parts.others.len();
-        parts.take_whole(if own["hooks"] == json!({}) {
+        parts.take_whole(if manifest["hooks"] == json!({}) {
             &["MCP servers"]
         } else {
             &["MCP servers", "hooks"]
@@ -78,30 +88,22 @@ impl Dialect for Codex {
 
     fn configure(&self, stage: &Stage, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
         let mocks = stage.mocks.configuration().unwrap_or_default();
-        let server = |(name, given): (&String, &Value)| {
-            let keys = [
-                ("command", "command"),
-                ("args", "args"),
-                ("env", "env"),
-                ("url", "url"),
-                ("headers", "http_headers"),
-            ];
-            let mut own: Map<_, _> = keys
-                .iter()
-                .filter(|(key, _)| !given[key].is_null())
-                .map(|(key, own)| ((*own).to_owned(), given[key].clone()))
-                .collect();
-            // Otherwise it would go on in silence without the task's tools.
-            own.insert("required".to_owned(), mocks.contains_key(name).into());
-            (name.clone(), Value::from(own))
-        };
+        let mut mcp_servers = Map::new();
+        for (name, server) in servers {
+            mcp_servers.insert(
+                name.clone(),
+                server_settings(server, mocks.contains_key(name)),
+            );
+        }
         // The feature changes the prompt, so it is the same in every arm.
-        let mut skills = stage
+        let skills = stage
             .job
             .skills
             .iter()
-            .map(|own| &own.skill)
-            .chain(&stage.job.rivals);
+            .map(|installable| &installable.skill);
+        let has_plugins = skills
+            .chain(&stage.job.rivals)
+            .any(|skill| skill.kind == SkillKind::Plugin);
         let settings = json!({
             "model_provider": "gateway",
             "check_for_update_on_startup": false,
@@ -115,31 +117,25 @@ impl Dialect for Codex {
                 "stream_max_retries": 2,
             }},
             "analytics": {"enabled": false},
-            "features": {"unbounded_connection_retries": false, "plugins": skills.any(|it| it.kind == SkillKind::Plugin)},
+            "features": {"unbounded_connection_retries": false, "plugins": has_plugins},
             "shell_environment_policy": {"exclude": ["GATEWAY_KEY"]},
-            "mcp_servers": servers.iter().map(server).collect::<Map<_, _>>(),
+            "mcp_servers": mcp_servers,
         });
         let settings = toml::to_string(&settings).unwrap_or_default();
-        let add_marketplace = [
-            words("plugin marketplace add"),
-            vec![stage.sandbox.skills()],
-        ]
-        .concat();
-        let add = |(name, _): &(String, String)| {
-            [
-                words("plugin add --"),
-                vec![format!("{name}@{MARKETPLACE}")],
-            ]
-            .concat()
-        };
-        let commands = (!self.plugins.is_empty())
-            .then_some(add_marketplace)
-            .into_iter()
-            .chain(self.plugins.iter().map(add));
-        (
-            Tree::from_iter([(".codex/config.toml", Node::file(settings))]),
-            commands.collect(),
-        )
+        let files = Tree::from_iter([(".codex/config.toml", Node::file(settings))]);
+
+        let mut commands = Vec::new();
+        if !self.plugins.is_empty() {
+            let mut argv = words("plugin marketplace add");
+            argv.push(stage.sandbox.skills());
+            commands.push(argv);
+        }
+        for plugin in &self.plugins {
+            let mut argv = words("plugin add --");
+            argv.push(format!("{}@{MARKETPLACE}", plugin.name));
+            commands.push(argv);
+        }
+        (files, commands)
     }
 
     fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
@@ -151,18 +147,18 @@ impl Dialect for Codex {
         argv.extend(words(
             "--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox",
         ));
-        argv.extend(
-            (!self.plugins.is_empty()).then(|| "--dangerously-bypass-hook-trust".to_owned()),
-        );
-        argv.extend(stage.job.model().map(|model| format!("--model={model}")));
+        if !self.plugins.is_empty() {
+            argv.push("--dangerously-bypass-hook-trust".to_owned());
+        }
+        if let Some(model) = stage.job.model() {
+            argv.push(format!("--model={model}"));
+        }
         argv.extend(stage.job.spec.agent.args.iter().cloned());
-        argv.extend(
-            ["--"]
-                .into_iter()
-                .chain(session)
-                .chain(["-"])
-                .map(str::to_owned),
-        );
+        argv.push("--".to_owned());
+        if let Some(session) = session {
+            argv.push(session.to_owned());
+        }
+        argv.push("-".to_owned());
         let home = format!("{}/.codex", stage.job.home(stage.sandbox));
         let env = variables([
             ("CODEX_HOME", &home),
@@ -181,27 +177,51 @@ impl Dialect for Codex {
             "thread.started" => log.session = event["thread_id"].as_str().map(str::to_owned),
             "item.started" => read_item(&event["item"], false, log, transcript),
             "item.completed" => read_item(&event["item"], true, log, transcript),
-            "error" => log.take_back(),
+            "error" => log.discard_reply(),
             "turn.failed" => {
                 log.ending = Some(Turn::Failed(text_of(&event["error"]["message"]).to_owned()))
             }
             "turn.completed" => {
-                // The counts are the whole thread's so far, and the input includes the cache.
-                let [input, cache_read, cache_write, output] =
-                    ["input", "cached_input", "cache_write_input", "output"]
-                        .map(|kind| count(&event["usage"][format!("{kind}_tokens")]));
-                let input = input.saturating_sub(cache_read).saturating_sub(cache_write);
-                log.tokens = Some(Tokens {
-                    input,
-                    output,
-                    cache_read,
-                    cache_write,
-                    ..Tokens::default()
-                });
+                // The counts are the whole thread's so far.
+                log.tokens = Some(read_tokens(&event["usage"]));
                 log.ending = Some(Turn::Replied);
             }
             _ => {}
         }
+    }
+}
+
+/// An entry of Claude Code's `.mcp.json`, as Codex takes it.
+fn server_settings(server: &Value, is_mock: bool) -> Value {
+    let mut settings = Map::new();
+    for key in ["command", "args", "env", "url", "headers"] {
+        if !server[key].is_null() {
+            let name = if key == "headers" {
+                "http_headers"
+            } else {
+                key
+            };
+            settings.insert(name.to_owned(), server[key].clone());
+        }
+    }
+    // Otherwise it would go on in silence without the task's tools.
+    settings.insert("required".to_owned(), is_mock.into());
+    settings.into()
+}
+
+/// Codex's count of input includes the cache.
+fn read_tokens(usage: &Value) -> Tokens {
+    let cache_read = count(&usage["cached_input_tokens"]);
+    let cache_write = count(&usage["cache_write_input_tokens"]);
+    let prompt = count(&usage["input_tokens"]);
+    Tokens {
+        input: prompt
+            .saturating_sub(cache_read)
+            .saturating_sub(cache_write),
+        output: count(&usage["output_tokens"]),
+        cache_read,
+        cache_write,
+        ..Tokens::default()
     }
 }
 
@@ -228,67 +248,50 @@ fn add_to_repository(text: &str, placement: &mut Placement) -> io::Result<()> {
 fn read_item(item: &Value, is_complete: bool, log: &mut Log, transcript: &mut Transcript) {
     let id = text_of(&item["id"]);
     let kind = text_of(&item["type"]);
-    let (tool, input, output) = match kind {
+    let mut tool = kind.to_owned();
+    let mut output = String::new();
+    let input = match kind {
         "agent_message" if is_complete => return log.say(text_of(&item["text"]), transcript),
         "command_execution" => {
-            let command = text_of(&item["command"]);
-            let unwrapped = shlex::split(command).and_then(|words| match &words[..] {
-                [_shell, flag, script] if ["-lc", "-c"].contains(&&**flag) => Some(script.clone()),
-                _ => None,
-            });
-            (
-                kind.to_owned(),
-                json!({"command": unwrapped.as_deref().unwrap_or(command)}),
-                text_of(&item["aggregated_output"]).to_owned(),
-            )
+            output = text_of(&item["aggregated_output"]).to_owned();
+            json!({"command": without_shell(text_of(&item["command"]))})
         }
         "file_change" => {
             let is_new = items(&item["changes"]).all(|change| change["kind"] == "add");
-            let input =
-                json!({"file_path": item["changes"][0]["path"], "changes": item["changes"]});
-            (
-                if is_new { "write" } else { "edit" }.to_owned(),
-                input,
-                String::new(),
-            )
+            tool = if is_new { "write" } else { "edit" }.to_owned();
+            json!({"file_path": item["changes"][0]["path"], "changes": item["changes"]})
         }
         "mcp_tool_call" => {
-            let texts = items(&item["result"]["content"])
+            tool = format!(
+                "mcp__{}__{}",
+                text_of(&item["server"]),
+                text_of(&item["tool"])
+            );
+            let texts: Vec<_> = items(&item["result"]["content"])
                 .map(|part| &part["text"])
-                .chain([&item["error"]["message"]]);
-            let output = texts
+                .chain([&item["error"]["message"]])
                 .filter_map(Value::as_str)
-                .collect::<Vec<_>>()
-                .join("\n");
-            (
-                format!(
-                    "mcp__{}__{}",
-                    text_of(&item["server"]),
-                    text_of(&item["tool"])
-                ),
-                item["arguments"].clone(),
-                output,
-            )
+                .collect();
+            output = texts.join("\n");
+            item["arguments"].clone()
         }
-        "collab_tool_call" => (
-            kind.to_owned(),
-            json!({"action": item["tool"], "prompt": item["prompt"]}),
-            String::new(),
-        ),
-        "todo_list" => (
-            kind.to_owned(),
-            json!({"todos": item["items"]}),
-            String::new(),
-        ),
+        "collab_tool_call" => json!({"action": item["tool"], "prompt": item["prompt"]}),
+        "todo_list" => json!({"todos": item["items"]}),
         _ => return,
     };
     log.call(id, &tool, &input, transcript);
     if is_complete {
-        log.answer_or_use_skill(
-            id,
-            &output,
-            item["status"].as_str().is_none_or(|it| it == "completed"),
-            transcript,
-        );
+        let succeeded = item["status"]
+            .as_str()
+            .is_none_or(|status| status == "completed");
+        log.answer_or_use_skill(id, &output, succeeded, transcript);
+    }
+}
+
+/// The script in `bash -lc SCRIPT`, or else the whole command.
+fn without_shell(command: &str) -> String {
+    match shlex::split(command).as_deref() {
+        Some([_shell, flag, script]) if flag == "-lc" || flag == "-c" => script.clone(),
+        _ => command.to_owned(),
     }
 }

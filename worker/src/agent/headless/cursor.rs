@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Tokens, Transcript, json::items};
 
-use super::{Dialect, Log, Parts, Places, Servers, count, text_of, words};
+use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
     agent::{Placement, Stage, Turn},
     guest::Command,
@@ -27,14 +27,14 @@ impl Dialect for Cursor {
     fn install(
         &mut self,
         parts: &mut Parts,
-        places: &Places,
+        folders: &Folders,
         placement: &mut Placement,
     ) -> io::Result<()> {
         let id = &parts.skill.id;
         if parts.is_plugin_with(".cursor-plugin/plugin.json") {
             placement.skills.overlay(&parts.files.under(id));
             self.plugins
-                .push(format!("--plugin-dir={}/{id}", places.skills));
+                .push(format!("--plugin-dir={}/{id}", folders.skills));
             parts.take_whole(&["hooks", "commands", "subagents", "MCP servers"]);
             return Ok(());
         }
@@ -49,31 +49,31 @@ impl Dialect for Cursor {
     fn configure(&self, _: &Stage, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
         // Unlike `--force`, a list of what is allowed keeps its web tools off.
         let allowed = ["Shell(**)", "Read(**)", "Write(**)", "Mcp(**)"];
-        let settings = json!({"version": 1, "approvalMode": "allowlist", "webFetchDomainAllowlist": [], "permissions": {"allow": allowed, "deny": []}});
-        let files = [
-            (".cursor/cli-config.json", settings),
-            (".cursor/mcp.json", json!({"mcpServers": servers})),
-        ];
-        (
-            files
-                .into_iter()
-                .map(|(path, content)| (path, Node::file(content.to_string())))
-                .collect(),
-            Vec::new(),
-        )
+        let settings = json!({
+            "version": 1,
+            "approvalMode": "allowlist",
+            "webFetchDomainAllowlist": [],
+            "permissions": {"allow": allowed, "deny": []},
+        });
+        let servers = json!({"mcpServers": servers});
+        let files = Tree::from_iter([
+            (".cursor/cli-config.json", Node::file(settings.to_string())),
+            (".cursor/mcp.json", Node::file(servers.to_string())),
+        ]);
+        (files, Vec::new())
     }
 
     fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
         let mut argv =
             words("--print --output-format stream-json --trust --approve-mcps --sandbox disabled");
-        argv.extend(stage.job.model().map(|model| format!("--model={model}")));
-        argv.extend(session.map(|session| format!("--resume={session}")));
-        argv.extend(
-            self.plugins
-                .iter()
-                .chain(&stage.job.spec.agent.args)
-                .cloned(),
-        );
+        if let Some(model) = stage.job.model() {
+            argv.push(format!("--model={model}"));
+        }
+        if let Some(session) = session {
+            argv.push(format!("--resume={session}"));
+        }
+        argv.extend_from_slice(&self.plugins);
+        argv.extend_from_slice(&stage.job.spec.agent.args);
         argv.extend(["--", message].map(str::to_owned));
         Command {
             argv,
@@ -93,14 +93,11 @@ impl Dialect for Cursor {
             "tool_call" => read_call(event, log, transcript),
             "result" => {
                 if let Some(usage) = event.get("usage") {
-                    let [input, output, cache_read, cache_write] =
-                        ["input", "output", "cacheRead", "cacheWrite"]
-                            .map(|kind| count(&usage[format!("{kind}Tokens")]));
                     log.add_tokens(Tokens {
-                        input,
-                        output,
-                        cache_read,
-                        cache_write,
+                        input: count(&usage["inputTokens"]),
+                        output: count(&usage["outputTokens"]),
+                        cache_read: count(&usage["cacheReadTokens"]),
+                        cache_write: count(&usage["cacheWriteTokens"]),
                         ..Tokens::default()
                     });
                 }
@@ -137,7 +134,9 @@ fn read_call(event: &Value, log: &mut Log, transcript: &mut Transcript) {
         _ => log.call(id, tool, args, transcript),
     }
     // The result's one key says how it went.
-    if let Some((outcome, result)) = call["result"].as_object().and_then(|it| it.iter().next()) {
+    if let Some(fields) = call["result"].as_object()
+        && let Some((outcome, result)) = fields.iter().next()
+    {
         let texts: String = ["content", "stdout", "stderr"]
             .map(|key| text_of(&result[key]))
             .concat();

@@ -7,14 +7,12 @@ use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Limit, Step, Tokens, Transcript};
 use skilltrial_llm::default_models;
 
-use super::{Dialect, Log, Parts, Places, Servers, count, text_of, words};
+use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
     agent::{Placement, Stage, Turn},
     guest::Command,
     variables,
 };
-
-/// With none named, it would pay one model to choose another for each prompt.
 
 #[derive(Default)]
 pub(in crate::agent) struct Gemini;
@@ -29,7 +27,7 @@ impl Dialect for Gemini {
     fn install(
         &mut self,
         parts: &mut Parts,
-        _: &Places,
+        _: &Folders,
         placement: &mut Placement,
     ) -> io::Result<()> {
         if !parts.is_plugin_with("gemini-extension.json") {
@@ -48,32 +46,17 @@ impl Dialect for Gemini {
     }
 
     fn configure(&self, _: &Stage, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
-        let server = |(name, given): (&String, &Value)| {
-            let rename = |(key, value): (&String, &Value)| {
-                (
-                    if key == "url" && given["type"] != "sse" {
-                        "httpUrl"
-                    } else {
-                        key
-                    }
-                    .to_owned(),
-                    value.clone(),
-                )
-            };
-            let fields = given
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(key, _)| *key != "type");
-            (name.clone(), fields.map(rename).collect::<Value>())
-        };
+        let servers: Map<_, _> = servers
+            .iter()
+            .map(|(name, server)| (name.clone(), server_settings(server)))
+            .collect();
         let settings = json!({
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": false},
             "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": 3},
             "advanced": {"ignoreLocalEnv": true},
             "tools": {"exclude": ["google_web_search", "web_fetch"]},
-            "mcpServers": servers.iter().map(server).collect::<Map<_, _>>(),
+            "mcpServers": servers,
         });
         (
             Tree::from_iter([(".gemini/settings.json", Node::file(settings.to_string()))]),
@@ -83,11 +66,12 @@ impl Dialect for Gemini {
 
     fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
         let mut argv = words("--output-format stream-json --approval-mode yolo");
-        argv.push(format!(
-            "--model={}",
-            stage.job.model().unwrap_or(&default_models().gemini_cli)
-        ));
-        argv.extend(session.map(|session| format!("--resume={session}")));
+        // With none named, it would pay one model to choose another for each prompt.
+        let model = stage.job.model().unwrap_or(&default_models().gemini_cli);
+        argv.push(format!("--model={model}"));
+        if let Some(session) = session {
+            argv.push(format!("--resume={session}"));
+        }
         argv.extend(stage.job.spec.agent.args.iter().cloned());
         let env = variables([
             ("GEMINI_API_KEY", stage.gateway.token()),
@@ -109,11 +93,12 @@ impl Dialect for Gemini {
         match text_of(&event["type"]) {
             "init" => log.session = event["session_id"].as_str().map(str::to_owned),
             "message" if event["role"] == "assistant" && !log.is_full => {
-                match transcript.steps.last_mut() {
-                    Some(Step::Agent(text)) => [text, &mut transcript.final_message]
-                        .into_iter()
-                        .for_each(|it| *it += text_of(&event["content"])),
-                    _ => log.say(text_of(&event["content"]), transcript),
+                let content = text_of(&event["content"]);
+                if let Some(Step::Agent(text)) = transcript.steps.last_mut() {
+                    text.push_str(content);
+                    transcript.final_message.push_str(content);
+                } else {
+                    log.say(content, transcript);
                 }
             }
             "tool_use" => log.call(
@@ -139,29 +124,49 @@ impl Dialect for Gemini {
                 log.ending = Some(Turn::Failed(text_of(&event["message"]).to_owned()));
             }
             "result" => {
-                // Thinking has no count of its own, and is only in the total.
-                let [total, prompt, input, cache_read] =
-                    ["total_tokens", "input_tokens", "input", "cached"]
-                        .map(|key| count(&event["stats"][key]));
-                log.add_tokens(Tokens {
-                    input,
-                    cache_read,
-                    output: total.saturating_sub(prompt),
-                    ..Tokens::default()
-                });
-                log.ending = Some(
-                    match (event["error"]["message"].as_str(), log.ending.take()) {
-                        _ if event["error"]["type"] == "FatalTurnLimitedError" => {
-                            Turn::HitLimit(Limit::Turns)
-                        }
-                        (Some(error), _) => Turn::Failed(error.to_owned()),
-                        (None, Some(earlier)) => earlier,
-                        (None, None) if event["status"] == "success" => Turn::Replied,
-                        (None, None) => Turn::Failed("no cause given".to_owned()),
-                    },
-                );
+                log.add_tokens(read_tokens(&event["stats"]));
+                log.ending = Some(read_ending(event, log.ending.take()));
             }
             _ => {}
         }
+    }
+}
+
+/// An entry of Claude Code's `.mcp.json`, as Gemini CLI takes it.
+fn server_settings(server: &Value) -> Value {
+    let mut settings = Map::new();
+    for (key, value) in server.as_object().into_iter().flatten() {
+        let name = match key.as_str() {
+            "type" => continue,
+            "url" if server["type"] != "sse" => "httpUrl",
+            other => other,
+        };
+        settings.insert(name.to_owned(), value.clone());
+    }
+    settings.into()
+}
+
+fn read_tokens(stats: &Value) -> Tokens {
+    Tokens {
+        input: count(&stats["input"]),
+        cache_read: count(&stats["cached"]),
+        // Thinking has no count of its own, and is only in the total.
+        output: count(&stats["total_tokens"]).saturating_sub(count(&stats["input_tokens"])),
+        ..Tokens::default()
+    }
+}
+
+/// `earlier` is the failure that an `error` event has reported, if any.
+fn read_ending(result: &Value, earlier: Option<Turn>) -> Turn {
+    if result["error"]["type"] == "FatalTurnLimitedError" {
+        Turn::HitLimit(Limit::Turns)
+    } else if let Some(error) = result["error"]["message"].as_str() {
+        Turn::Failed(error.to_owned())
+    } else if let Some(earlier) = earlier {
+        earlier
+    } else if result["status"] == "success" {
+        Turn::Replied
+    } else {
+        Turn::Failed("no cause given".to_owned())
     }
 }

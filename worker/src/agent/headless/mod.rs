@@ -43,7 +43,7 @@ pub(super) trait Dialect: Default + Send + Sync + 'static {
     fn install(
         &mut self,
         parts: &mut Parts,
-        places: &Places,
+        folders: &Folders,
         placement: &mut Placement,
     ) -> std::io::Result<()>;
 
@@ -64,7 +64,7 @@ pub(super) trait Dialect: Default + Send + Sync + 'static {
 }
 
 /// Folders in the sandbox.
-pub(super) struct Places {
+pub(super) struct Folders {
     home: String,
     skills: String,
     /// Whether the working folder is a task's own machine's, which must stay as its image has it.
@@ -97,91 +97,73 @@ pub(super) fn install<D: Dialect>(
         loads_silently: true,
         ..Observed::default()
     };
-    let places = Places {
+    let folders = Folders {
         home: job.home(sandbox),
         skills: sandbox.skills(),
         is_own_machine: job.session.is_some(),
     };
-    for own in &job.skills {
-        super::refuse_builtin(&own.skill)?;
-        let mut parts = Parts::of(own)?;
-        dialect.install(&mut parts, &places, placement)?;
+    for installable in &job.skills {
+        super::refuse_builtin(&installable.skill)?;
+        let mut parts = Parts::of(installable)?;
+        dialect.install(&mut parts, &folders, placement)?;
         observed.left_out.extend(parts.left_out(name)?);
         servers.append(&mut parts.servers);
-        observed
-            .plugins
-            .extend(own.skill.plugin.clone().filter(|_| parts.is_native));
+        if parts.is_native
+            && let Some(plugin) = &installable.skill.plugin
+        {
+            observed.plugins.push(plugin.clone());
+        }
     }
-    let program = D::program(path);
-    let log = Log::default();
-    let lines = JsonLines::default();
     Ok(Box::new(Headless {
         dialect,
-        program,
+        program: D::program(path),
         servers,
-        log,
-        lines,
+        log: Log::default(),
+        lines: JsonLines::default(),
         observed,
     }))
 }
 
 impl<D: Dialect> Headless<D> {
-    fn command(&self, stage: &Stage, own: Command) -> Command {
+    /// Adds the program, the job's variables and the folder to what the dialect gave.
+    fn command(&self, stage: &Stage, partial: Command) -> Command {
         let Stage { job, sandbox, .. } = stage;
         Command {
-            argv: [self.program.clone(), own.argv].concat(),
+            argv: [self.program.clone(), partial.argv].concat(),
             env: [
                 job.agent_env(sandbox),
-                own.env,
+                partial.env,
                 Vec::from_iter(job.own_key()),
             ]
             .concat(),
             folder: job.workdir(sandbox),
-            ..own
+            ..partial
         }
     }
 
     /// Runs it with those arguments, and returns what it printed.
     async fn set_up(&self, stage: &Stage<'_>, argv: Vec<String>) -> Result<String, GuestError> {
         let env = self.dialect.ask(stage, &self.servers, "", None).env;
-        let finished = stage
-            .sandbox
-            .guest
-            .run(
-                self.command(
-                    stage,
-                    Command {
-                        argv,
-                        env,
-                        ..Command::default()
-                    },
-                ),
-                SETUP_LIMIT,
-            )
-            .await?;
+        let command = self.command(
+            stage,
+            Command {
+                argv,
+                env,
+                ..Command::default()
+            },
+        );
+        let finished = stage.sandbox.guest.run(command, SETUP_LIMIT).await?;
         let printed = finished.stdout.clone();
-        finished.require("it").map(|()| printed)
+        finished.require("it")?;
+        Ok(printed)
     }
 }
 
 #[async_trait]
 impl<D: Dialect> Agent for Headless<D> {
     async fn prepare(&mut self, stage: &Stage<'_>) -> Result<(), AttemptError> {
-        let blame = |kind, what: String| {
-            move |error| match error {
-                GuestError::Refused(cause) => {
-                    AttemptError::from(Fault::new(kind, format!("{what}: {cause}")))
-                }
-                other => other.into(),
-            }
-        };
         let name = stage.job.spec.agent.kind.name();
-        let not_started = || {
-            blame(
-                FaultKind::Sandbox,
-                format!("{name}, which needs {}, did not start", D::NEEDS),
-            )
-        };
+        let not_started = format!("{name}, which needs {}, did not start", D::NEEDS);
         self.servers
             .extend(stage.mocks.configuration().into_iter().flatten());
         self.log.servers = self.servers.keys().cloned().collect();
@@ -191,31 +173,29 @@ impl<D: Dialect> Agent for Headless<D> {
             .guest
             .write(&stage.job.home(stage.sandbox), &files)
             .await
-            .map_err(not_started())?;
-        let version = self
+            .map_err(|error| set_up_fault(error, FaultKind::Sandbox, &not_started))?;
+        let printed = self
             .set_up(stage, vec!["--version".to_owned()])
             .await
-            .map_err(not_started())?;
-        self.observed.version = version
-            .split_whitespace()
-            .next_back()
-            .map(|it| clip(it, 100).to_owned());
+            .map_err(|error| set_up_fault(error, FaultKind::Sandbox, &not_started))?;
+        let version = printed.split_whitespace().next_back();
+        self.observed.version = version.map(|version| clip(version, 100).to_owned());
+        let not_installed = format!("{name} did not install the plugin");
         for argv in commands {
-            self.set_up(stage, argv).await.map_err(blame(
-                FaultKind::SkillNotLoaded,
-                format!("{name} did not install the plugin"),
-            ))?;
+            self.set_up(stage, argv)
+                .await
+                .map_err(|error| set_up_fault(error, FaultKind::SkillNotLoaded, &not_installed))?;
         }
         Ok(())
     }
 
     async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
-        let own = self
+        let partial = self
             .dialect
             .ask(stage, &self.servers, message, self.log.session.as_deref());
         let command = Command {
             private_output: true,
-            ..self.command(stage, own)
+            ..self.command(stage, partial)
         };
         let mut process = stage.sandbox.guest.spawn(command).await?;
         self.lines.begin_anew();
@@ -244,6 +224,14 @@ impl<D: Dialect> Agent for Headless<D> {
             reported_tokens: self.log.tokens,
             ..self.observed.clone()
         }
+    }
+}
+
+/// A refused step becomes a fault of that kind. A lost sandbox stays what it is.
+fn set_up_fault(error: GuestError, kind: FaultKind, context: &str) -> AttemptError {
+    match error {
+        GuestError::Refused(cause) => Fault::new(kind, format!("{context}: {cause}")).into(),
+        other => other.into(),
     }
 }
 

@@ -7,7 +7,7 @@ use skilltrial_bundle::Tree;
 use skilltrial_domain::{Protocol, Tokens, Transcript, json::items};
 use skilltrial_llm::default_models;
 
-use super::{Dialect, Log, Parts, Places, Servers, count, text_of, words};
+use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
     agent::{Placement, Stage, Turn},
     guest::Command,
@@ -22,7 +22,7 @@ pub(in crate::agent) struct OpenCode {
     plugins: Vec<String>,
     instructions: Option<String>,
     /// The response whose text is in the final message.
-    speaking: String,
+    message_id: String,
 }
 
 /// OpenCode's name for the client library that suits the provider, and the provider's for the model.
@@ -31,23 +31,40 @@ fn route<'a>(stage: &'a Stage) -> (&'static str, &'a str) {
     let Some(named) = job.model() else {
         return ("anthropic", &default_models().agent);
     };
-    let is_provider = |prefix: &str| match (prefix, job.spec.provider.name()) {
-        ("google", Some("gemini")) | ("moonshotai", Some("moonshot")) => true,
-        (_, name) => name.is_some_and(|it| it == prefix || it == "scripted"),
+    let provider = job.spec.provider.name();
+    let (prefix, model) = match named.split_once('/') {
+        Some((prefix, model)) if stands_for(prefix, provider) => (prefix, model),
+        _ => (provider.unwrap_or_default(), named),
     };
-    let (prefix, model) = named
-        .split_once('/')
-        .filter(|(prefix, _)| is_provider(prefix))
-        .unwrap_or((job.spec.provider.name().unwrap_or_default(), named));
-    let speaks = |protocol| job.upstream.speaks(protocol);
     let library = match prefix {
-        "anthropic" if speaks(Protocol::Messages) => "anthropic",
-        "openai" if speaks(Protocol::Responses) => "openai",
+        "anthropic" if job.upstream.speaks(Protocol::Messages) => "anthropic",
+        "openai" if job.upstream.speaks(Protocol::Responses) => "openai",
         "openrouter" => "openrouter",
-        _ if speaks(Protocol::ChatCompletions) => "gateway",
+        _ if job.upstream.speaks(Protocol::ChatCompletions) => "gateway",
         _ => "anthropic",
     };
     (library, model)
+}
+
+/// Whether the `prefix` of a model's name is OpenCode's name for the provider.
+fn stands_for(prefix: &str, provider: Option<&str>) -> bool {
+    match (prefix, provider) {
+        ("google", Some("gemini")) | ("moonshotai", Some("moonshot")) => true,
+        (_, Some(provider)) => provider == prefix || provider == "scripted",
+        (_, None) => false,
+    }
+}
+
+/// An entry of Claude Code's `.mcp.json`, as OpenCode takes it.
+fn server_settings(server: &Value) -> Value {
+    if let Some(url) = server.get("url") {
+        let headers = server.get("headers").cloned().unwrap_or(json!({}));
+        return json!({"type": "remote", "url": url, "headers": headers});
+    }
+    let mut command = vec![&server["command"]];
+    command.extend(items(&server["args"]));
+    let environment = server.get("env").cloned().unwrap_or(json!({}));
+    json!({"type": "local", "command": command, "environment": environment})
 }
 
 impl Dialect for OpenCode {
@@ -55,37 +72,30 @@ impl Dialect for OpenCode {
 
     /// Without ripgrep its `skill` tool fails, and it goes on all the same.
     fn program(path: &str) -> Vec<String> {
-        ["/bin/sh", "-c", r#"command -v rg >/dev/null || { echo 'there is no rg' >&2; exit 127; }; exec "$0" "$@""#, path].map(str::to_owned).into()
+        let script = r#"command -v rg >/dev/null || { echo 'there is no rg' >&2; exit 127; }; exec "$0" "$@""#;
+        ["/bin/sh", "-c", script, path].map(str::to_owned).into()
     }
 
     fn install(
         &mut self,
         parts: &mut Parts,
-        places: &Places,
+        folders: &Folders,
         placement: &mut Placement,
     ) -> io::Result<()> {
-        let package = parts
-            .files
-            .content("package.json")
-            .map(|it| it.read())
-            .transpose()?;
-        let package: Value = package
-            .and_then(|it| serde_json::from_slice(&it).ok())
-            .unwrap_or_default();
+        let package = parts.json("package.json")?;
         let main = text_of(&package["main"]).trim_start_matches("./");
         if main.contains("opencode") && parts.is_plugin_with(main) {
             placement
                 .skills
                 .overlay(&parts.files.under(&parts.skill.id));
             self.plugins
-                .push(format!("{}/{}", places.skills, parts.skill.id));
+                .push(format!("{}/{}", folders.skills, parts.skill.id));
             parts.take_whole(&["hooks"]);
             return Ok(());
         }
-        self.instructions = self.instructions.take().or(parts
-            .instructions
-            .as_ref()
-            .map(|_| format!("{}/{INSTRUCTIONS}", places.home)));
+        if parts.instructions.is_some() {
+            self.instructions = Some(format!("{}/{INSTRUCTIONS}", folders.home));
+        }
         parts.unpack(&mut placement.home, ".config/opencode/skills", INSTRUCTIONS)
     }
 
@@ -110,21 +120,10 @@ impl Dialect for OpenCode {
             provider["npm"] = "@ai-sdk/openai-compatible".into();
             provider["models"][model]["limit"] = json!({"context": 128_000, "output": 8192});
         }
-        let server = |(name, given): (&String, &Value)| {
-            let command: Value = [&given["command"]]
-                .into_iter()
-                .chain(items(&given["args"]))
-                .cloned()
-                .collect();
-            let or_empty = |key| given.get(key).cloned().unwrap_or(json!({}));
-            let own = match given.get("url") {
-                Some(url) => json!({"type": "remote", "url": url, "headers": or_empty("headers")}),
-                None => {
-                    json!({"type": "local", "command": command, "environment": or_empty("env")})
-                }
-            };
-            (name.clone(), own)
-        };
+        let servers: Map<_, _> = servers
+            .iter()
+            .map(|(name, server)| (name.clone(), server_settings(server)))
+            .collect();
         let settings = json!({
             "autoupdate": false,
             "share": "disabled",
@@ -136,12 +135,14 @@ impl Dialect for OpenCode {
             "provider": {library: provider},
             "plugin": self.plugins,
             "instructions": Vec::from_iter(&self.instructions),
-            "mcp": servers.iter().map(server).collect::<Map<_, _>>(),
+            "mcp": servers,
         });
         // With no title, it would pay another model to write one.
         let mut argv = words("run --format json --auto --title trial");
         argv.push(format!("--model={library}/{model}"));
-        argv.extend(session.map(|session| format!("--session={session}")));
+        if let Some(session) = session {
+            argv.push(format!("--session={session}"));
+        }
         argv.extend(stage.job.spec.agent.args.iter().cloned());
         let env = variables([
             ("OPENCODE_CONFIG_CONTENT", &settings.to_string()),
@@ -161,20 +162,20 @@ impl Dialect for OpenCode {
     }
 
     fn read(&mut self, event: &Value, log: &mut Log, transcript: &mut Transcript) {
-        let (part, state) = (&event["part"], &event["part"]["state"]);
-        log.session = log
-            .session
-            .take()
-            .or(event["sessionID"].as_str().map(str::to_owned));
+        let part = &event["part"];
+        let state = &part["state"];
+        if log.session.is_none() {
+            log.session = event["sessionID"].as_str().map(str::to_owned);
+        }
         match text_of(&event["type"]) {
             // After a stream that was cut, the same response begins again.
-            "step_start" => self.speaking.clear(),
+            "step_start" => self.message_id.clear(),
             "text" => {
-                if self.speaking != text_of(&part["messageID"]) {
+                if self.message_id != text_of(&part["messageID"]) {
                     transcript.final_message.clear();
                 }
                 log.say(text_of(&part["text"]), transcript);
-                text_of(&part["messageID"]).clone_into(&mut self.speaking);
+                text_of(&part["messageID"]).clone_into(&mut self.message_id);
             }
             "tool_use" => {
                 let id = text_of(&part["callID"]);

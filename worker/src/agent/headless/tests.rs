@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use serde_json::json;
-use skilltrial_domain::{Limit, ToolCall, json::items};
+use skilltrial_domain::{Limit, Tokens, json::items};
 
 use super::*;
 
@@ -17,6 +17,29 @@ fn replay<D: Dialect>(recording: &[u8]) -> (Log, Transcript) {
         dialect.read(&event, &mut log, &mut transcript);
     }
     (log, transcript)
+}
+
+fn expected_name(tool: &str, file: &str, log: &Log) -> String {
+    match tool {
+        "file_change" => "Write".to_owned(),
+        "mcp_tool_call" => "mcp__shop__lookup_order".to_owned(),
+        _ if file == "plugin_skill_used.jsonl" => "Skill".to_owned(),
+        _ => log.neutral_name(tool),
+    }
+}
+
+/// Each call's tool, its command or file, and whether it succeeded.
+fn summary(transcript: Transcript) -> Value {
+    let mut calls = Vec::new();
+    for call in transcript.tool_calls() {
+        let input = call.input.get("command").or(call.input.get("file_path"));
+        calls.push(json!([call.name, input, call.succeeded]));
+    }
+    calls.into()
+}
+
+fn cursor_call(id: &str, call: Value) -> Value {
+    json!({"type": "tool_call", "call_id": id, "tool_call": call})
 }
 
 fn check_recordings<D: Dialect>(agent: &str, count_of_cases: usize) {
@@ -44,37 +67,25 @@ fn check_recordings<D: Dialect>(agent: &str, count_of_cases: usize) {
             assert_eq!(transcript.final_message, text, "{file}");
         }
 
-        let tokens = log.tokens.unwrap_or_default();
-        let [input, output, reasoning, read, write] =
-            ["input", "output", "reasoning", "cache_read", "cache_write"]
-                .map(|key| count(&case["tokens"][key]));
-        assert_eq!(
-            [
-                tokens.input,
-                tokens.output,
-                tokens.cache_read,
-                tokens.cache_write
-            ],
-            [input, output + reasoning, read, write],
-            "{file}"
-        );
+        let expected = &case["tokens"];
+        let tokens = Tokens {
+            input: count(&expected["input"]),
+            output: count(&expected["output"]) + count(&expected["reasoning"]),
+            cache_read: count(&expected["cache_read"]),
+            cache_write: count(&expected["cache_write"]),
+            ..Tokens::default()
+        };
+        assert_eq!(log.tokens.unwrap_or_default(), tokens, "{file}");
 
-        let is_use = |call: &&ToolCall| call.name == "Skill" && call.succeeded == Some(true);
         let used: Value = transcript
             .tool_calls()
-            .filter(is_use)
+            .filter(|call| call.name == "Skill" && call.succeeded == Some(true))
             .map(|call| call.input["skill"].clone())
             .collect();
         assert_eq!(used, case["skills_used"], "{file}");
-        let neutral = |tool: &Value| match (text_of(tool), &**file) {
-            ("file_change", _) => "Write".to_owned(),
-            ("mcp_tool_call", _) => "mcp__shop__lookup_order".to_owned(),
-            (_, "plugin_skill_used.jsonl") => "Skill".to_owned(),
-            (tool, _) => log.neutral_name(tool),
-        };
         let tools: Vec<_> = items(&case["tools"])
             .chain(items(&case["tool_calls"]))
-            .map(neutral)
+            .map(|tool| expected_name(text_of(tool), file, &log))
             .collect();
         assert_eq!(
             transcript
@@ -96,18 +107,6 @@ fn every_recording_gives_its_expected_values() {
 
 #[test]
 fn tools_get_claude_codes_names_inputs_and_failures() {
-    let summary = |transcript: Transcript| {
-        let input = |call: &ToolCall| {
-            call.input
-                .get("command")
-                .or(call.input.get("file_path"))
-                .cloned()
-        };
-        transcript
-            .tool_calls()
-            .map(|call| json!([call.name, input(call), call.succeeded]))
-            .collect::<Value>()
-    };
     let codex = replay::<Codex>(include_bytes!(
         "../../../tests/recordings/codex/success_tools.jsonl"
     ))
@@ -142,18 +141,16 @@ fn tools_get_claude_codes_names_inputs_and_failures() {
     );
 
     // There is no recording of Cursor, so these follow its documentation.
-    let call =
-        |id: &str, call: Value| json!({"type": "tool_call", "call_id": id, "tool_call": call});
     let events = [
-        call(
+        cursor_call(
             "a",
             json!({"readToolCall": {"args": {"path": "/h/.cursor/skills/s/SKILL.md"}, "result": {"success": {"content": "description: d"}}}}),
         ),
-        call(
+        cursor_call(
             "b",
             json!({"shellToolCall": {"args": {"command": "false"}}}),
         ),
-        call(
+        cursor_call(
             "b",
             json!({"id": 1, "shellToolCall": {"args": {"command": "false"}, "result": {"failure": {"exitCode": 1}}}}),
         ),
