@@ -10,11 +10,13 @@ use skilltrial_llm::{
     responses,
 };
 
-use super::{Gateway, MAX_REQUEST_BYTES, refusal};
+use super::{Gateway, MAX_REQUEST_BYTES};
 
-/// Room for a short answer and for the thinking of models that do so unasked; and then for one
-/// that did not fit in that.
-const ANSWER_TOKENS: [u32; 2] = [4096, 16_384];
+/// Room for a short answer, and for the thinking of models that do so unasked.
+const ANSWER_TOKENS: u32 = 4096;
+
+/// For an answer that did not fit.
+const LONG_ANSWER_TOKENS: u32 = 16_384;
 
 /// Why a request got no answer.
 #[derive(Debug, Default)]
@@ -54,7 +56,7 @@ impl Gateway {
             // Providers disagree on the name of the output limit, so none is sent.
             json!({"model": model, "messages": messages})
         } else {
-            json!({"model": model, "max_tokens": ANSWER_TOKENS[0], "system": system, "messages": messages})
+            json!({"model": model, "max_tokens": ANSWER_TOKENS, "system": system, "messages": messages})
         };
         match schema {
             Some(schema) if is_chat => {
@@ -69,7 +71,7 @@ impl Gateway {
         }
         let mut response = self.ask(&request).await?;
         if !is_chat && is_cut_off(&response) {
-            request["max_tokens"] = ANSWER_TOKENS[1].into();
+            request["max_tokens"] = LONG_ANSWER_TOKENS.into();
             response = self.ask(&request).await?;
         }
         let texts = items(&response["content"]).map(|block| &block["text"]);
@@ -111,12 +113,13 @@ impl Gateway {
         headers: &[(&str, &str)],
         request: &Value,
     ) -> Result<Value, Unanswered> {
-        let version = (path == MESSAGES).then_some(("anthropic-version", VERSION));
-        let head = Request::post(path).header("content-type", "application/json");
-        let head = headers
-            .iter()
-            .chain(&version)
-            .fold(head, |head, (name, value)| head.header(*name, *value));
+        let mut head = Request::post(path).header("content-type", "application/json");
+        for (name, value) in headers {
+            head = head.header(*name, *value);
+        }
+        if path == MESSAGES {
+            head = head.header("anthropic-version", VERSION);
+        }
         let (Some(route), Ok(head)) = (Route::of(path), head.body(())) else {
             let message = format!("no model is at {path}");
             return Err(Unanswered {
@@ -133,20 +136,22 @@ impl Gateway {
             )
             .await;
         let (head, body) = response
-            .unwrap_or_else(|refused| refusal(route.protocol, refused))
+            .unwrap_or_else(|refusal| refusal.into_response(route.protocol))
             .into_parts();
         let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES)
             .await
             .unwrap_or_default();
-        // OpenRouter reports a failure that comes late with a 200.
-        let is_answer = |json: &Value| head.status.is_success() && ApiError::of(json).is_none();
         let reply = if path == RESPONSES {
             responses::reply_as_chat(&body)
         } else {
             serde_json::from_slice(&body).ok()
         };
-        if let Some(response) = reply.filter(is_answer) {
-            return Ok(response);
+        // OpenRouter reports a failure that comes late with a 200.
+        if let Some(reply) = reply
+            && head.status.is_success()
+            && ApiError::of(&reply).is_none()
+        {
+            return Ok(reply);
         }
         let body = String::from_utf8_lossy(&body);
         let error = ApiError::in_body(&body);

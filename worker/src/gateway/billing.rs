@@ -1,6 +1,6 @@
 //! Prices one request by what its reply says of it.
 
-use skilltrial_domain::{Price, PriceTable, Tokens, Usd, without_date};
+use skilltrial_domain::{Price, PriceTable, Usd, without_date};
 use skilltrial_llm::Metered;
 
 /// The rates of one gateway.
@@ -26,11 +26,11 @@ pub(super) struct Bill {
 }
 
 impl Billing {
-    /// `asked` is the request's model and its options. `own_cache` is how much of the prompt
-    /// this trial can have put in the cache.
-    pub fn bill(&self, asked: (&str, &str), reply: &Metered, own_cache: u64) -> Bill {
-        let served = self.served(asked.0, reply.model.as_deref());
-        let mut model = format!("{served}{}", reply.options.as_deref().unwrap_or(asked.1));
+    /// `asked` and `options` are the request's. `own_cache` is how much of the prompt this trial
+    /// can have put in the cache.
+    pub fn bill(&self, asked: &str, options: &str, reply: &Metered, own_cache: u64) -> Bill {
+        let served = self.served(asked, reply.model.as_deref());
+        let mut model = format!("{served}{}", reply.options.as_deref().unwrap_or(options));
         // Only some models cost more in a region.
         if self
             .prices
@@ -50,10 +50,10 @@ impl Billing {
         if self.is_notional {
             tokens.cache_write_hour = 0;
         }
-        let by_list = |tokens: &Tokens| self.prices.get(&model).map(|price| price.cost(tokens));
+        let by_list = self.prices.get(&model).map(|price| price.cost(&tokens));
         let is_dollars = self.trusts_charge || reply.charge_is_dollars;
         let charge = if is_dollars { reply.charge } else { None };
-        let cost = charge.or(by_list(&tokens));
+        let cost = charge.or(by_list);
 
         // A new session would have written what this one was able to read.
         let borrowed = tokens.cache_read.saturating_sub(own_cache);
@@ -86,7 +86,8 @@ impl Billing {
     /// Servers have names of their own for the model that was asked for, such as a file's or a region's.
     fn served<'a>(&self, asked: &'a str, named: Option<&'a str>) -> &'a str {
         let Some(named) = named else { return asked };
-        let [short_asked, short_named] = [asked, named].map(|id| without_date(&id.to_lowercase()));
+        let short_asked = without_date(&asked.to_lowercase());
+        let short_named = without_date(&named.to_lowercase());
         let is_same = if self.prices.get(named).is_some() {
             short_named == short_asked
         } else {
@@ -99,7 +100,7 @@ impl Billing {
 
 #[cfg(test)]
 mod tests {
-    use skilltrial_domain::Protocol;
+    use skilltrial_domain::{Protocol, Tokens};
     use skilltrial_llm::{ResponseMeter, list_prices};
 
     use super::*;
@@ -121,23 +122,21 @@ mod tests {
         }
     }
 
+    fn messages(model: &str, more: &str) -> (Protocol, String) {
+        let usage = format!(r#""usage": {{"input_tokens": 1000, "output_tokens": 100{more}}}"#);
+        let body = format!(r#"{{"type": "message", "model": "{model}", {usage}}}"#);
+        (Protocol::Messages, body)
+    }
+
+    fn chat(fields: &str, more: &str) -> (Protocol, String) {
+        let usage =
+            format!(r#""usage": {{"prompt_tokens": 1000, "completion_tokens": 100{more}}}"#);
+        let body = format!(r#"{{{fields}, "choices": [{{"message": {{}}}}], {usage}}}"#);
+        (Protocol::ChatCompletions, body)
+    }
+
     #[test]
     fn a_request_is_priced_as_its_reply_says() {
-        let messages = |model: &str, more: &str| {
-            let usage = format!(r#""usage": {{"input_tokens": 1000, "output_tokens": 100{more}}}"#);
-            (
-                Protocol::Messages,
-                format!(r#"{{"type": "message", "model": "{model}", {usage}}}"#),
-            )
-        };
-        let chat = |fields: &str, more: &str| {
-            let usage =
-                format!(r#""usage": {{"prompt_tokens": 1000, "completion_tokens": 100{more}}}"#);
-            (
-                Protocol::ChatCompletions,
-                format!(r#"{{{fields}, "choices": [{{"message": {{}}}}], {usage}}}"#),
-            )
-        };
         let compaction = r#", "iterations": [{"type": "compaction", "input_tokens": 4000, "output_tokens": 1000}]"#;
         let sonnet = "claude-sonnet-5-5";
         for (asked, (protocol, body), model, dollars) in [
@@ -185,7 +184,7 @@ mod tests {
         ] {
             let mut meter = ResponseMeter::new(protocol, false);
             meter.feed(body.as_bytes());
-            let bill = billing().bill((asked, ""), &meter.finish(0), 0);
+            let bill = billing().bill(asked, "", &meter.finish(0), 0);
             assert_eq!(
                 (&*bill.model, bill.cost),
                 (model, dollars.map(Usd::from_dollars)),
@@ -202,20 +201,21 @@ mod tests {
         meter.read_headers(&headers.collect());
         meter.feed(body.as_bytes());
         billing
-            .bill(("claude-sonnet-5-5", ""), &meter.finish(0), 0)
+            .bill("claude-sonnet-5-5", "", &meter.finish(0), 0)
             .cost
             .unwrap()
             .dollars()
     }
 
+    fn response(model: &str) -> String {
+        let details = r#"{"cache_write_tokens": 1000, "cache_write_tokens_details": {"ttl_12h_tokens": 400}}"#;
+        format!(
+            r#"{{"model": "{model}", "service_tier": "priority", "output": [{{}}], "usage": {{"input_tokens": 1000.0, "output_tokens": 100, "input_tokens_details": {details}}}}}"#
+        )
+    }
+
     #[test]
     fn a_region_a_tier_and_a_longer_cache_each_have_their_price() {
-        let response = |model: &str| {
-            let details = r#"{"cache_write_tokens": 1000, "cache_write_tokens_details": {"ttl_12h_tokens": 400}}"#;
-            format!(
-                r#"{{"model": "{model}", "service_tier": "priority", "output": [{{}}], "usage": {{"input_tokens": 1000.0, "output_tokens": 100, "input_tokens_details": {details}}}}}"#
-            )
-        };
         let europe = Billing {
             region: ":eu",
             ..billing()
@@ -275,9 +275,12 @@ mod tests {
         }
     }
 
+    fn step(kind: &str, model: Option<&str>, input: u64) -> serde_json::Value {
+        serde_json::json!({"type": kind, "model": model, "input_tokens": input})
+    }
+
     #[test]
     fn each_step_of_a_reply_is_counted_once_under_its_own_model() {
-        let step = |kind, model: Option<&str>, input| serde_json::json!({"type": kind, "model": model, "input_tokens": input});
         let steps = [
             step("message", Some("first"), 1),
             step("advisor_message", Some("advisor"), 20),
@@ -304,25 +307,23 @@ mod tests {
         );
     }
 
+    fn bill_with_cache(cache_read: u64) -> Bill {
+        let tokens = Tokens {
+            cache_read,
+            cache_write: 10_000 - cache_read,
+            ..Tokens::default()
+        };
+        let reply = Metered {
+            tokens,
+            ..Metered::default()
+        };
+        billing().bill("claude-sonnet-5-5", "", &reply, 4000)
+    }
+
     #[test]
     fn another_trials_cache_changes_the_bill_and_not_the_sessions_cost() {
-        let bill = |cache_read: u64| {
-            let tokens = Tokens {
-                cache_read,
-                cache_write: 10_000 - cache_read,
-                ..Tokens::default()
-            };
-            billing().bill(
-                ("claude-sonnet-5-5", ""),
-                &Metered {
-                    tokens,
-                    ..Metered::default()
-                },
-                4000,
-            )
-        };
-        let alone = bill(4000);
-        let warmed = bill(9000);
+        let alone = bill_with_cache(4000);
+        let warmed = bill_with_cache(9000);
         assert!(warmed.cost < alone.cost);
         let tokens = Tokens {
             cache_read: 9000,
@@ -336,7 +337,7 @@ mod tests {
         };
         assert_eq!(
             billing()
-                .bill(("anthropic/claude-sonnet-5.5", ""), &routed, 4000)
+                .bill("anthropic/claude-sonnet-5.5", "", &routed, 4000)
                 .session_cost,
             alone.cost
         );

@@ -52,18 +52,21 @@ impl Bodies {
         };
         let mut chunks = body.into_data_stream();
         while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+            let chunk = chunk.map_err(|error| {
+                Refusal::new(StatusCode::BAD_REQUEST, "the body did not arrive")
+                    .with_message(error.to_string())
+            })?;
             received.size += chunk.len();
             if received.size > MAX_REQUEST_BYTES {
-                return Err((
+                return Err(Refusal::new(
                     StatusCode::PAYLOAD_TOO_LARGE,
-                    "a request may hold 32 MiB".to_owned(),
+                    "a request may hold 32 MiB",
                 ));
             }
             let Ok(permit) = self.disk.clone().try_acquire_many_owned(chunk.len() as u32) else {
-                return Err((
+                return Err(Refusal::new(
                     StatusCode::TOO_MANY_REQUESTS,
-                    "the waiting requests may hold 1 GiB".to_owned(),
+                    "the waiting requests may hold 1 GiB",
                 ));
             };
             match &mut received.on_disk {
@@ -97,8 +100,6 @@ impl Received {
 }
 
 fn unavailable(error: io::Error) -> Refusal {
-    (
-        StatusCode::SERVICE_UNAVAILABLE,
-        format!("the worker's disk failed: {error}"),
-    )
+    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the worker's disk failed")
+        .with_message(format!("the worker's disk failed: {error}"))
 }

@@ -11,6 +11,7 @@ use http::{StatusCode, request::Parts};
 use skilltrial_domain::{Fault, FaultKind, Protocol, Tokens, Usd, text::counted};
 use skilltrial_llm::BYTES_PER_TOKEN;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tracing::debug;
 
 use super::{
     Gateway, Refusal,
@@ -41,11 +42,17 @@ pub(super) struct Call {
 impl Call {
     /// Runs until the response has been passed on, or the agent has hung up.
     pub async fn run(self, mut answer: oneshot::Sender<Result<Response, Refusal>>) {
+        debug!(
+            model = ?self.model,
+            protocol = ?self.protocol,
+            bytes = self.body.len(),
+            "received a model request"
+        );
         let is_sent = AtomicBool::new(false);
         let given_up = async {
             answer.closed().await;
             if is_sent.load(Ordering::Relaxed) {
-                self.gateway.hear_out_if_stopped().await;
+                self.gateway.wait_for_usage_if_stopped().await;
             }
         };
         let opened = tokio::select! {
@@ -59,8 +66,12 @@ impl Call {
                 let _ = answer.send(Ok(response));
                 relaying.await;
             }
-            Ok(Opened::Failed(response, _)) => drop(answer.send(Ok(response))),
-            Err(refusal) => drop(answer.send(Err(refusal))),
+            Ok(Opened::Failed(response, _)) => {
+                let _ = answer.send(Ok(response));
+            }
+            Err(refusal) => {
+                let _ = answer.send(Err(refusal));
+            }
         }
     }
 
@@ -78,14 +89,18 @@ impl Call {
             is_sent.store(true, Ordering::Relaxed);
             let opened = exchange.open(&self.head, self.body.clone()).await;
             is_sent.store(false, Ordering::Relaxed);
-            let (Opened::Failed(_, Some(failure)), Some(endpoint)) =
-                (&opened, shared.upstream.endpoint())
-            else {
+            let Opened::Failed(_, Some(failure)) = &opened else {
+                return Ok(opened);
+            };
+            let Some(endpoint) = shared.upstream.endpoint() else {
                 return Ok(opened);
             };
             let pause = match tries.after(failure, endpoint.health.last_answer(), Instant::now()) {
                 Next::RetryAfter(pause) => pause,
-                Next::GiveUp => return Ok(opened),
+                Next::GiveUp => {
+                    debug!("the request is not retried, and the agent gets the error");
+                    return Ok(opened);
+                }
                 Next::EndRun => {
                     let minutes = counted(
                         shared.allowance.outage_wait.as_secs().div_ceil(60),
@@ -105,11 +120,12 @@ impl Call {
             }
             // So that the trials which failed together do not all come back together.
             let pause = pause.mul_f64(rand::random_range(1.0..1.2));
+            debug!(?pause, "retrying the request after a pause");
             let pausing = shared
                 .allowance
                 .stop
                 .run_until_cancelled(tokio::time::sleep(pause));
-            if self.gateway.off_the_clock(pausing).await.is_none() {
+            if self.gateway.untimed(pausing).await.is_none() {
                 return Ok(opened);
             }
         }
@@ -142,14 +158,14 @@ impl Call {
                     gateway.report_spend();
                     return Ok(ticket);
                 }
-                Admission::Wait => gateway.off_the_clock(changed).await,
+                Admission::Wait => gateway.untimed(changed).await,
                 Admission::AskForGrant => {
                     gateway.0.allowance.has_news.notify_one();
-                    gateway.off_the_clock(changed).await;
+                    gateway.untimed(changed).await;
                 }
                 Admission::Refuse(reason) => {
                     gateway.0.exhausted.cancel();
-                    return Err((StatusCode::PAYMENT_REQUIRED, reason.to_owned()));
+                    return Err(Refusal::new(StatusCode::PAYMENT_REQUIRED, reason));
                 }
             }
         }
@@ -174,11 +190,14 @@ impl Call {
             None
         };
         let price = ledger.billing.prices.require(served.unwrap_or(&asked));
-        let reserve = price.map(|price| price.cost(&most).max(ledger.dearest));
+        let reserve = price.map(|price| price.cost(&most).max(ledger.highest_cost));
         drop(ledger);
         match reserve {
             Err(problem) if self.gateway.0.needs_price && is_tested_model => {
-                Err(self.gateway.give_up(problem.with_remedy()))
+                let refusal = Refusal::new(StatusCode::FORBIDDEN, "the model has no price")
+                    .with_message(problem.with_remedy());
+                self.gateway.end_attempt_for(&refusal);
+                Err(refusal)
             }
             reserve => Ok(reserve.unwrap_or_default()),
         }

@@ -58,22 +58,12 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// An Anthropic Messages endpoint. `base_url` is as Anthropic's SDK takes it, without `/v1`.
-    pub fn anthropic(base_url: &str, key: SecretString) -> Result<Self, Problem> {
+    #[cfg(test)]
+    pub(crate) fn anthropic(base_url: &str, key: SecretString) -> Result<Self, Problem> {
         Self::new(
             ANTHROPIC,
             base_url,
             [(Protocol::Messages, base_url.to_owned())].into(),
-            key,
-        )
-    }
-
-    /// An endpoint with both of OpenAI's protocols. `base_url` includes its `/v1`.
-    pub fn openai(base_url: &str, key: SecretString) -> Result<Self, Problem> {
-        let protocols = [Protocol::Responses, Protocol::ChatCompletions];
-        Self::new(
-            "openai",
-            base_url,
-            protocols.map(|it| (it, base_url.to_owned())).into(),
             key,
         )
     }
@@ -175,23 +165,18 @@ impl Endpoint {
 
     /// Its address as results show it. A part of the path that may be a token is given by its hash.
     pub fn public_url(&self) -> String {
-        let hide = |url: String, secret: &str| {
+        let mut url = self.base_url.clone();
+        for secret in self.secrets_in_path() {
             let hash = digest_of(secret.as_bytes());
-            url.replace(
-                &format!("/{secret}"),
-                &format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]),
-            )
-        };
-        self.secrets_in_path().fold(self.base_url.clone(), hide)
+            let hidden = format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]);
+            url = url.replace(&format!("/{secret}"), &hidden);
+        }
+        url
     }
 
     fn secrets_in_path(&self) -> impl Iterator<Item = &str> {
-        let is_random = |word: &str| {
-            let is_mixed = !word.chars().all(|c| c.is_ascii_lowercase());
-            word.len() >= 20 || (word.len() >= 8 && is_mixed)
-        };
         let path = self.base_url.split('/').skip(3);
-        path.filter(move |part| part.split(['-', '.', '_']).any(is_random))
+        path.filter(|part| part.split(['-', '.', '_']).any(looks_random))
     }
 
     /// Whether `url` is a [public one](Self::public_url) from which a part is missing.
@@ -218,21 +203,21 @@ impl Endpoint {
 
     /// Providers quote a key that they reject, whole or with its middle starred out.
     pub(super) fn redact(&self, text: &str) -> String {
-        let text = self
-            .secrets_in_path()
-            .fold(text.to_owned(), |text, secret| {
-                text.replace(secret, HIDDEN_MARK)
-            });
+        let mut text = text.to_owned();
+        for secret in self.secrets_in_path() {
+            text = text.replace(secret, HIDDEN_MARK);
+        }
         let key = self.key.expose_secret();
         if key.len() < SHORTEST_KEY {
             return text;
         }
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_*".contains(c));
-        let starred =
-            words.filter(|word| word.contains("***") && word.ends_with(&key[key.len() - 4..]));
-        starred.fold(text.replace(key, "[key]"), |text, word| {
-            text.replace(word, "[key]")
-        })
+        let mut redacted = text.replace(key, "[key]");
+        for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_*".contains(c)) {
+            if word.contains("***") && word.ends_with(&key[key.len() - 4..]) {
+                redacted = redacted.replace(word, "[key]");
+            }
+        }
+        redacted
     }
 
     pub(super) async fn post(
@@ -269,7 +254,7 @@ impl Endpoint {
             .query()
             .unwrap_or_default()
             .split('&')
-            .find(|it| FORWARDED_QUERIES.contains(it));
+            .find(|parameter| FORWARDED_QUERIES.contains(parameter));
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         let request = self
             .client
@@ -284,28 +269,41 @@ impl Endpoint {
 
 fn checked(base_url: &str) -> Result<String, Problem> {
     let base_url = base_url.trim().trim_end_matches('/');
-    let is_plain = |url: reqwest::Url| {
-        matches!(url.scheme(), "http" | "https")
-            && url.query().is_none()
-            && url.fragment().is_none()
-            && url.username().is_empty()
-            && url.password().is_none()
-    };
-    match reqwest::Url::parse(base_url).is_ok_and(is_plain) {
-        true => Ok(base_url.to_owned()),
+    if !reqwest::Url::parse(base_url).is_ok_and(|url| is_plain(&url)) {
         // The URL is not repeated, since it may hold a password.
-        false => Err(Problem::new(
+        return Err(Problem::new(
             "the base URL is not usable",
             "give http:// or https:// and a host, with no user and no query",
-        )),
+        ));
     }
+    Ok(base_url.to_owned())
+}
+
+fn is_plain(url: &reqwest::Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+        && url.query().is_none()
+        && url.fragment().is_none()
+        && url.username().is_empty()
+        && url.password().is_none()
+}
+
+fn looks_random(word: &str) -> bool {
+    let is_mixed = !word.chars().all(|c| c.is_ascii_lowercase());
+    word.len() >= 20 || (word.len() >= 8 && is_mixed)
+}
+
+/// A header's value, if it is there and is text.
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }
 
 /// The headers whose name starts with one of `prefixes`.
 pub(super) fn keep_headers(headers: &HeaderMap, prefixes: &[&str]) -> HeaderMap {
-    let kept = headers
-        .iter()
-        .filter(|(name, _)| prefixes.iter().any(|p| name.as_str().starts_with(p)));
+    let kept = headers.iter().filter(|(name, _)| {
+        prefixes
+            .iter()
+            .any(|prefix| name.as_str().starts_with(prefix))
+    });
     kept.map(|(name, value)| (name.clone(), value.clone()))
         .collect()
 }

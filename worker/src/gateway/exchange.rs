@@ -12,11 +12,12 @@ use axum::{
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use http::{StatusCode, header::CONTENT_TYPE, request, response};
-use skilltrial_domain::{Fault, FaultKind, Protocol};
+use skilltrial_domain::{Fault, FaultKind, Protocol, Usd};
 use skilltrial_llm::{ResponseMeter, error_response, scripted};
 use skilltrial_telemetry::Span;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tracing::{debug, field};
 
 use super::{
     Gateway, MAX_REQUEST_BYTES,
@@ -50,6 +51,8 @@ pub(super) struct Exchange {
     protocol: Protocol,
     ticket: Option<Ticket>,
     request_bytes: u64,
+    /// `None` until the provider has answered.
+    status: Option<StatusCode>,
     /// `None` while nothing can have been billed.
     meter: Option<ResponseMeter>,
     scripted: bool,
@@ -104,6 +107,7 @@ impl Exchange {
             protocol,
             ticket: Some(ticket),
             request_bytes,
+            status: None,
             meter: None,
             scripted,
             last_heard: Instant::now(),
@@ -124,6 +128,7 @@ impl Exchange {
             Ok(response) => response.into_parts(),
             Err(error) => return self.unreached(&error),
         };
+        self.status = Some(head.status);
         self.scripted |= head.headers.contains_key(scripted::MARK);
         let kind = head
             .headers
@@ -148,7 +153,7 @@ impl Exchange {
             match tokio::time::timeout_at(deadline, rest.next()).await {
                 Ok(Some(Ok(chunk))) => {
                     held.extend_from_slice(&chunk);
-                    fault = self.take_in(&chunk);
+                    fault = self.meter_chunk(&chunk);
                 }
                 Ok(_) => {
                     fault = self.settle_at_end_of_response();
@@ -211,9 +216,8 @@ impl Exchange {
             .upstream
             .redact(&String::from_utf8_lossy(&text));
         let fault = failure::of_response(&head, &text, self.has_answered(), SystemTime::now());
-        if let Some(fault) = fault
-            .as_ref()
-            .filter(|fault| fault.kind == FaultKind::UsageWindow)
+        if let Some(fault) = &fault
+            && fault.kind == FaultKind::UsageWindow
         {
             self.gateway.end_attempt(fault.clone());
         }
@@ -232,11 +236,11 @@ impl Exchange {
                 // What has already arrived is counted even if the agent has gone.
                 biased;
                 chunk = chunks.next() => chunk,
-                () = agent.closed().then(|()| self.gateway.hear_out_if_stopped()) => return,
+                () = agent.closed().then(|()| self.gateway.wait_for_usage_if_stopped()) => return,
             };
             match chunk {
                 Some(Ok(chunk)) => {
-                    self.take_in(&chunk);
+                    self.meter_chunk(&chunk);
                     let _ = agent
                         .send(Ok(self.gateway.0.upstream.redact_chunk(chunk)))
                         .await;
@@ -253,7 +257,7 @@ impl Exchange {
     }
 
     /// Meters a piece of the response. Returns the provider's fault, if the response ends with one.
-    fn take_in(&mut self, chunk: &[u8]) -> Option<Fault> {
+    fn meter_chunk(&mut self, chunk: &[u8]) -> Option<Fault> {
         let meter = self.meter.as_mut()?;
         let before = meter.progress();
         meter.feed(chunk);
@@ -310,19 +314,35 @@ impl Exchange {
     }
 
     fn commit(&mut self, settlement: Settlement) {
-        if let Some(ticket) = self.ticket.take() {
-            self.end_span(&settlement);
-            self.gateway
-                .ledger()
-                .settle(ticket, settlement, Instant::now());
-            self.gateway.report_spend();
-            self.gateway.0.changed.notify_waiters();
-        }
+        let Some(ticket) = self.ticket.take() else {
+            return;
+        };
+        self.end_span(&settlement);
+        let tokens = settlement.metered.tokens;
+        let complete = settlement.metered.complete;
+        // Only the kind is logged, since the message quotes the provider's body.
+        let fault = settlement.failure.as_ref().map(|fault| fault.kind);
+        let cost = self
+            .gateway
+            .ledger()
+            .settle(ticket, settlement, Instant::now());
+        debug!(
+            status = self.status.map(|status| status.as_u16()),
+            complete,
+            fault = fault.map(field::debug),
+            input_tokens = tokens.input,
+            output_tokens = tokens.output,
+            cache_read_tokens = tokens.cache_read,
+            cache_write_tokens = tokens.cache_write,
+            dollars = cost.map(Usd::dollars),
+            "the model's answer ended"
+        );
+        self.gateway.report_spend();
+        self.gateway.0.changed.notify_waiters();
     }
 
     /// By the GenAI conventions, in which the input count includes cached tokens.
     fn end_span(&self, settlement: &Settlement) {
-        let count = |tokens: u64| i64::try_from(tokens).unwrap_or(i64::MAX);
         let tokens = &settlement.metered.tokens;
         self.span
             .set("gen_ai.usage.input_tokens", count(tokens.prompt()))
@@ -344,6 +364,11 @@ impl Exchange {
         }
         self.span.end();
     }
+}
+
+/// A span's numbers are signed.
+fn count(tokens: u64) -> i64 {
+    i64::try_from(tokens).unwrap_or(i64::MAX)
 }
 
 fn is_final(head: &response::Parts) -> bool {

@@ -6,6 +6,8 @@ use http::{HeaderMap, StatusCode, response::Parts};
 use skilltrial_domain::{Fault, FaultKind, text::clip};
 use skilltrial_llm::{ApiError, Metered};
 
+use super::endpoint::header;
+
 /// An empty or capped account, or a bad key, which providers also report as a 400 or a 429.
 const ACCOUNT_TROUBLE: &[&str] = &[
     "billing_error",
@@ -74,10 +76,7 @@ pub(super) fn of_response(
     if head.status == StatusCode::PAYMENT_REQUIRED && fault.retry_after_sec.is_some() {
         fault.kind = FaultKind::Throttled;
     }
-    let says_retry = head
-        .headers
-        .get("x-should-retry")
-        .is_some_and(|advice| advice == "true");
+    let says_retry = header(&head.headers, "x-should-retry") == Some("true");
     if says_retry && fault.kind == FaultKind::Rejected {
         fault.kind = FaultKind::Provider;
     }
@@ -143,98 +142,95 @@ fn blame(status: u16, error: &ApiError, has_answered: bool) -> Option<FaultKind>
     })
 }
 
-/// A header that is a number of seconds, rounded up.
-fn seconds(headers: &HeaderMap, name: &str) -> Option<u64> {
-    Some(
-        headers
-            .get(name)?
-            .to_str()
-            .ok()?
-            .trim()
-            .parse::<f64>()
-            .ok()?
-            .ceil() as u64,
-    )
+/// A header that is a number, rounded up.
+fn number(headers: &HeaderMap, name: &str) -> Option<u64> {
+    let number: f64 = header(headers, name)?.trim().parse().ok()?;
+    Some(number.ceil() as u64)
 }
 
 /// Adds the wait that the response asks for. A subscription says when its usage window resets.
-fn with_wait(fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
-    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+fn with_wait(mut fault: Fault, headers: &HeaderMap, now: SystemTime) -> Fault {
     let now = now
         .duration_since(SystemTime::UNIX_EPOCH)
         .unwrap_or_default()
         .as_secs();
-    let is_window = fault.kind == FaultKind::Throttled
-        && text("anthropic-ratelimit-unified-status") == Some("rejected");
-    match seconds(headers, "anthropic-ratelimit-unified-reset")
-        .filter(|reset| is_window && *reset > now)
+    if fault.kind == FaultKind::Throttled
+        && header(headers, "anthropic-ratelimit-unified-status") == Some("rejected")
+        && let Some(reset) = number(headers, "anthropic-ratelimit-unified-reset")
+        && reset > now
     {
-        Some(reset) => Fault {
-            kind: FaultKind::UsageWindow,
-            retry_after_sec: Some(reset - now),
-            ..fault
-        },
-        None => {
-            let precise = seconds(headers, "retry-after-ms").map(|ms| ms.div_ceil(1000));
-            let until = |date| {
-                jiff::fmt::rfc2822::parse(date)
-                    .ok()
-                    .map(|time| time.timestamp().as_second())
-            };
-            let by_date = text("retry-after")
-                .and_then(until)
-                .map(|end| (end as u64).saturating_sub(now));
-            Fault {
-                retry_after_sec: precise
-                    .or(seconds(headers, "retry-after"))
-                    .or(by_date)
-                    .or(fault.retry_after_sec),
-                ..fault
-            }
-        }
+        fault.kind = FaultKind::UsageWindow;
+        fault.retry_after_sec = Some(reset - now);
+    } else if let Some(seconds) = retry_after(headers, now) {
+        fault.retry_after_sec = Some(seconds);
     }
+    fault
+}
+
+/// The seconds to wait from `now`, which is in seconds since 1970.
+fn retry_after(headers: &HeaderMap, now: u64) -> Option<u64> {
+    if let Some(milliseconds) = number(headers, "retry-after-ms") {
+        return Some(milliseconds.div_ceil(1000));
+    }
+    if let Some(seconds) = number(headers, "retry-after") {
+        return Some(seconds);
+    }
+    let date = jiff::fmt::rfc2822::parse(header(headers, "retry-after")?).ok()?;
+    Some((date.timestamp().as_second() as u64).saturating_sub(now))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn wait(status: &str, reset: &str) -> (FaultKind, u64) {
+        let pairs = [
+            ("anthropic-ratelimit-unified-status", status),
+            ("anthropic-ratelimit-unified-reset", reset),
+            ("retry-after", "7"),
+        ];
+        let headers = pairs
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .into_iter()
+            .collect();
+        let now = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(1000);
+        let fault = with_wait(Fault::new(FaultKind::Throttled, "429"), &headers, now);
+        (fault.kind, fault.retry_after_sec.unwrap())
+    }
+
     #[test]
     fn a_spent_window_is_told_from_a_plain_rate_limit() {
-        let wait = |status: &str, reset: &str| {
-            let pairs = [
-                ("anthropic-ratelimit-unified-status", status),
-                ("anthropic-ratelimit-unified-reset", reset),
-                ("retry-after", "7"),
-            ];
-            let headers = pairs
-                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
-                .into_iter()
-                .collect();
-            let now = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(1000);
-            let fault = with_wait(Fault::new(FaultKind::Throttled, "429"), &headers, now);
-            (fault.kind, fault.retry_after_sec.unwrap())
-        };
         assert_eq!(wait("rejected", "4600"), (FaultKind::UsageWindow, 3600));
         assert_eq!(wait("allowed", "4600"), (FaultKind::Throttled, 7));
         assert_eq!(wait("rejected", "999"), (FaultKind::Throttled, 7));
     }
 
+    fn kind_when_advised(advice: &str) -> FaultKind {
+        let response = http::Response::builder()
+            .status(400)
+            .header("x-should-retry", advice);
+        let (head, ()) = response.body(()).unwrap().into_parts();
+        of_response(&head, "{}", true, SystemTime::UNIX_EPOCH)
+            .unwrap()
+            .kind
+    }
+
     #[test]
     fn a_rejection_that_the_provider_says_will_pass_is_its_own_failure() {
-        let kind = |advice: &str| {
-            let response = http::Response::builder()
-                .status(400)
-                .header("x-should-retry", advice);
-            let (head, ()) = response.body(()).unwrap().into_parts();
-            of_response(&head, "{}", true, SystemTime::UNIX_EPOCH)
-                .unwrap()
-                .kind
+        assert_eq!(kind_when_advised("true"), FaultKind::Provider);
+        assert_eq!(kind_when_advised("false"), FaultKind::Rejected);
+    }
+
+    fn in_stream(code: &str) -> Option<FaultKind> {
+        let error = ApiError {
+            code: code.to_owned(),
+            ..ApiError::default()
         };
-        assert_eq!(
-            [kind("true"), kind("false")],
-            [FaultKind::Provider, FaultKind::Rejected]
-        );
+        let reply = Metered {
+            error: Some(error),
+            ..Metered::default()
+        };
+        of_unfinished(&reply, true).map(|fault| fault.kind)
     }
 
     #[test]
@@ -281,20 +277,7 @@ mod tests {
             let fault = classify(StatusCode::from_u16(status).unwrap(), body, true);
             assert_eq!(fault.map(|fault| fault.kind), expected, "{body}");
         }
-        let in_stream = |code: &str| {
-            let error = ApiError {
-                code: code.to_owned(),
-                ..ApiError::default()
-            };
-            of_unfinished(
-                &Metered {
-                    error: Some(error),
-                    ..Metered::default()
-                },
-                true,
-            )
-            .map(|fault| fault.kind)
-        };
+
         assert_eq!(in_stream("context_length_exceeded"), None);
         assert_eq!(in_stream("rate_limit_exceeded"), Some(Throttled));
         assert_eq!(in_stream("server_error"), Some(Provider));

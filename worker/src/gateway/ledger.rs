@@ -78,8 +78,8 @@ pub(super) struct Ledger {
     in_flight: u32,
     /// What the requests in flight may cost.
     pub reserved: Usd,
-    /// The cost of the dearest request so far.
-    pub dearest: Usd,
+    /// The most that one request has cost so far.
+    pub highest_cost: Usd,
     /// By conversation: the failure of its last request.
     failures: BTreeMap<String, Fault>,
     /// By conversation and model: the longest prompt so far, which the provider may have cached.
@@ -103,18 +103,8 @@ impl Ledger {
     /// A request goes out only if the limits would hold were all in flight to cost their reserve.
     pub fn admit(&mut self, ticket: &Ticket, grant: Grant) -> Admission {
         let usage = &self.account.usage;
-        let reached = |spent: Usd, responses: u32| {
-            let budget = self
-                .budget
-                .is_some_and(|budget| spent >= budget)
-                .then_some(Limit::Budget);
-            budget.or(self
-                .turns
-                .is_some_and(|turns| responses >= turns)
-                .then_some(Limit::Turns))
-        };
         let spent = usage.priced + unpriced_cost(usage.unpriced_tokens);
-        if let Some(limit) = reached(spent, usage.responses) {
+        if let Some(limit) = self.limit_reached(spent, usage.responses) {
             return Admission::Refuse(match self.account.limit.get_or_insert(limit) {
                 Limit::Turns => "the trial's turns are used up",
                 _ => "the trial's budget is spent",
@@ -128,7 +118,12 @@ impl Ledger {
             }
             Grant::UpTo(granted) if usage.priced >= granted => Admission::AskForGrant,
             Grant::UpTo(granted) if usage.priced + self.reserved >= granted => Admission::Wait,
-            _ if reached(at_most, usage.responses + self.in_flight).is_some() => Admission::Wait,
+            _ if self
+                .limit_reached(at_most, usage.responses + self.in_flight)
+                .is_some() =>
+            {
+                Admission::Wait
+            }
             _ => {
                 self.in_flight += 1;
                 self.reserved += ticket.reserve;
@@ -137,7 +132,18 @@ impl Ledger {
         }
     }
 
-    pub fn settle(&mut self, ticket: Ticket, settlement: Settlement, now: Instant) {
+    fn limit_reached(&self, spent: Usd, responses: u32) -> Option<Limit> {
+        if self.budget.is_some_and(|budget| spent >= budget) {
+            Some(Limit::Budget)
+        } else if self.turns.is_some_and(|turns| responses >= turns) {
+            Some(Limit::Turns)
+        } else {
+            None
+        }
+    }
+
+    /// Returns what the request cost, or `None` if any of it has no price.
+    pub fn settle(&mut self, ticket: Ticket, settlement: Settlement, now: Instant) -> Option<Usd> {
         let Settlement {
             metered,
             scripted,
@@ -149,6 +155,7 @@ impl Ledger {
         self.account.silence = self.account.silence.max(silence);
         self.account.usage.scripted |= scripted;
         let is_answered = metered.complete;
+        let mut costs = Vec::new();
         for (model, tokens) in metered.other_models.iter().cloned() {
             let step = Metered {
                 model: Some(model),
@@ -156,10 +163,10 @@ impl Ledger {
                 options: metered.options.clone(),
                 ..Metered::default()
             };
-            self.charge(&ticket, step, failure.is_none());
+            costs.push(self.charge(&ticket, step, failure.is_none()));
         }
         if metered.tokens.total() > 0 {
-            self.charge(&ticket, metered, failure.is_none());
+            costs.push(self.charge(&ticket, metered, failure.is_none()));
         }
         if let Some(failure) = failure {
             self.account.failures += 1;
@@ -172,10 +179,11 @@ impl Ledger {
             self.account.usage.responses += 1;
             self.failures.remove(&ticket.conversation);
         }
+        costs.into_iter().sum()
     }
 
     /// A request that the provider failed is on the bill, and is no part of what the skill costs.
-    fn charge(&mut self, ticket: &Ticket, mut metered: Metered, is_agents: bool) {
+    fn charge(&mut self, ticket: &Ticket, mut metered: Metered, is_agents: bool) -> Option<Usd> {
         let key = (ticket.conversation.clone(), ticket.model.clone());
         let own_cache = self.longest_prompts.get(&key).copied().unwrap_or(0);
         let usage = &mut self.account.usage;
@@ -191,7 +199,7 @@ impl Ledger {
         }
         let bill = self
             .billing
-            .bill((&ticket.model, &ticket.options), &metered, own_cache);
+            .bill(&ticket.model, &ticket.options, &metered, own_cache);
         *usage.models.entry(bill.model.clone()).or_default() += metered.tokens;
         usage.estimated |= metered.estimated;
         let session = usage.session.get_or_insert_default();
@@ -202,7 +210,7 @@ impl Ledger {
             Some(cost) => {
                 usage.priced += cost;
                 *usage.costs.entry(bill.model).or_default() += cost;
-                self.dearest = self.dearest.max(cost);
+                self.highest_cost = self.highest_cost.max(cost);
             }
             None => {
                 usage.unpriced = true;
@@ -210,6 +218,7 @@ impl Ledger {
                     usage.unpriced_tokens.saturating_add(metered.tokens.total());
             }
         }
+        bill.cost
     }
 
     /// A rejection counts for least, since the agent may well get past it.
@@ -263,6 +272,13 @@ mod tests {
         }
     }
 
+    fn subagent() -> Ticket {
+        Ticket {
+            conversation: "sub".into(),
+            ..ticket(0.0)
+        }
+    }
+
     fn answered(output: u64) -> Settlement {
         let tokens = Tokens {
             output,
@@ -295,8 +311,9 @@ mod tests {
             (None, Grant::UpTo(ten), Admission::AskForGrant),
         ] {
             let mut ledger = ledger(budget);
-            let admitted = [(); 3].map(|()| ledger.admit(&ticket(6.0), grant));
-            assert_eq!(admitted, [Admission::Go, Admission::Go, Admission::Wait]);
+            for expected in [Admission::Go, Admission::Go, Admission::Wait] {
+                assert_eq!(ledger.admit(&ticket(6.0), grant), expected);
+            }
             ledger.settle(ticket(6.0), answered(6), Instant::now());
             assert_eq!(ledger.admit(&ticket(6.0), grant), Admission::Wait);
             ledger.settle(ticket(6.0), answered(5), Instant::now());
@@ -315,10 +332,7 @@ mod tests {
     #[test]
     fn the_agents_success_does_not_hide_its_subagents_failure() {
         let mut ledger = Ledger::default();
-        let subagent = || Ticket {
-            conversation: "sub".into(),
-            ..ticket(0.0)
-        };
+
         let failure = Some(Fault::new(FaultKind::Provider, "529"));
         exchange(
             &mut ledger,

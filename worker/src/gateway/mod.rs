@@ -12,7 +12,9 @@ mod failure;
 mod health;
 mod ledger;
 mod probe;
+mod refusal;
 mod retry;
+mod server;
 mod sightings;
 #[cfg(test)]
 mod simulation;
@@ -22,51 +24,34 @@ mod upstream;
 mod waits;
 
 use std::{
-    convert::Infallible,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, atomic::AtomicU64},
     time::{Duration, Instant},
 };
 
 pub(crate) use allowance::Allowance;
 pub(crate) use ask::is_cut_off;
-use axum::{body::Body, response::Response};
 use billing::Billing;
 use bodies::Bodies;
-use bytes::Bytes;
-use call::Call;
 pub use endpoint::Endpoint;
-use http::{HeaderValue, Method, Request, StatusCode, request::Parts};
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
 pub(crate) use ledger::Account;
 use ledger::Ledger;
 pub use probe::probe;
+use refusal::Refusal;
 pub(crate) use sightings::Sightings;
-use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Protocol, Usd, text::clip};
-use skilltrial_llm::{ModelRequest, Route, error_response};
+use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Usd};
 use skilltrial_telemetry::Span;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::{Instrument, debug};
 pub(crate) use upstream::Upstream;
 
-use crate::{guest::Tunnel, lock};
+use crate::lock;
 
 /// Anthropic's own limit on a request.
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 
-/// A sandbox may have this many connections open. A further one is closed at once.
-const MAX_CONNECTIONS: usize = 256;
-
 /// How long a run that is stopped waits for the counts of requests that it has already sent.
-const LAST_WAIT: Duration = Duration::from_secs(5);
-
-const OPENCODE_SESSION: &str = "x-opencode-session-id";
-
-/// The headers that tell a subagent's requests from its parent's: Claude Code's, Codex's, OpenCode's.
-const CONVERSATION_HEADERS: [&str; 3] = ["x-claude-code-agent-id", "thread-id", OPENCODE_SESSION];
-
-/// Why the gateway itself turns a request down.
-type Refusal = (StatusCode, String);
+const USAGE_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Gateway(Arc<Shared>);
@@ -78,6 +63,8 @@ struct Shared {
     /// Whether the user has set a cap in dollars.
     needs_price: bool,
     bodies: Bodies,
+    /// Numbers the requests in the log.
+    next_request: AtomicU64,
     /// The provider's error, for each request that is waiting out an outage.
     outages: Mutex<Vec<String>>,
     allowance: Allowance,
@@ -113,6 +100,7 @@ impl Gateway {
             upstream,
             needs_price: limits.budget.is_some() || allowance.needs_price,
             bodies: Bodies::new(),
+            next_request: AtomicU64::new(1),
             outages: Mutex::default(),
             allowance,
             ledger: Mutex::new(Ledger::new(billing, limits.budget, limits.turns)),
@@ -170,7 +158,8 @@ impl Gateway {
         }
     }
 
-    async fn off_the_clock<T>(&self, waiting: impl Future<Output = T>) -> T {
+    /// Waits for something that is not the agent's doing, and adds the time to [`Self::waited`].
+    async fn untimed<T>(&self, waiting: impl Future<Output = T>) -> T {
         /// The wait also ends when the agent hangs up.
         struct Wait<'a>(&'a Gateway);
         impl Drop for Wait<'_> {
@@ -185,7 +174,7 @@ impl Gateway {
 
     /// For a request whose agent has hung up. If that is because the run was stopped, this never
     /// returns: the provider may bill the request anyway, so [`Self::close`] waits for its counts.
-    async fn hear_out_if_stopped(&self) {
+    async fn wait_for_usage_if_stopped(&self) {
         if self.0.allowance.stop.is_cancelled() {
             std::future::pending::<()>().await;
         }
@@ -213,37 +202,10 @@ impl Gateway {
         self.0.exhausted.cancelled().await;
     }
 
-    /// Answers the HTTP connections of a tunnel until the gateway closes. Returns its address there.
-    pub fn serve(&self, mut tunnel: Tunnel) -> String {
-        let url = format!("http://127.0.0.1:{}", tunnel.port);
-        let gateway = self.clone();
-        self.spawn(async move {
-            let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-            while let Some(connection) = tunnel.accept().await {
-                let Ok(permit) = connections.clone().try_acquire_owned() else {
-                    continue;
-                };
-                let answering = gateway.clone();
-                let service = service_fn(move |request| {
-                    let gateway = answering.clone();
-                    async move { Ok::<_, Infallible>(gateway.answer(request.map(Body::new)).await) }
-                });
-                gateway.spawn(async move {
-                    // A connection that the agent breaks is the agent's affair.
-                    let _ = http1::Builder::new()
-                        .serve_connection(TokioIo::new(connection), service)
-                        .await;
-                    drop(permit);
-                });
-            }
-        });
-        url
-    }
-
     /// Ends every request and connection, and returns the final account.
     pub async fn close(&self) -> (Account, Sightings) {
         if self.0.allowance.stop.is_cancelled() && self.0.upstream.endpoint().is_some() {
-            let _ = tokio::time::timeout(LAST_WAIT, self.all_settled()).await;
+            let _ = tokio::time::timeout(USAGE_WAIT, self.all_settled()).await;
         }
         self.0.closed.cancel();
         self.0.tasks.close();
@@ -253,163 +215,20 @@ impl Gateway {
         (account, lock(&self.0.sightings).clone())
     }
 
-    async fn answer(&self, request: Request<Body>) -> Response {
-        let (head, body) = request.into_parts();
-        let route = Route::of(head.uri.path());
-        let protocol = route
-            .as_ref()
-            .map_or(Protocol::Messages, |route| route.protocol);
-        // Codex retries a 401, 402 or 403 whatever the headers say, and never a 400.
-        let needs_400 =
-            protocol == Protocol::Responses && !head.headers.contains_key(OPENCODE_SESSION);
-        self.try_answer(route, head, body)
-            .await
-            .unwrap_or_else(|(status, reason)| {
-                refusal(
-                    protocol,
-                    (
-                        if needs_400 {
-                            StatusCode::BAD_REQUEST
-                        } else {
-                            status
-                        },
-                        reason,
-                    ),
-                )
-            })
-    }
-
-    async fn try_answer(
-        &self,
-        route: Option<Route>,
-        head: Parts,
-        body: Body,
-    ) -> Result<Response, Refusal> {
-        if self.0.closed.is_cancelled() || !self.has_token(&head) {
-            return Err((
-                StatusCode::UNAUTHORIZED,
-                "the token is not this trial's".to_owned(),
-            ));
-        }
-        let Some(route) = route.filter(|_| head.method == Method::POST) else {
-            return Err((
-                StatusCode::NOT_FOUND,
-                "only requests to a model are forwarded".to_owned(),
-            ));
-        };
-        let received = self.0.bodies.receive(body).await?;
-        let room = self.off_the_clock(self.0.bodies.room_for(&received)).await;
-        self.forward(&route, head, received.load()?, room).await
-    }
-
-    async fn forward(
-        &self,
-        route: &Route,
-        head: Parts,
-        body: Bytes,
-        room: Option<OwnedSemaphorePermit>,
-    ) -> Result<Response, Refusal> {
-        let request =
-            ModelRequest::parse(route, &body).map_err(|error| (StatusCode::BAD_REQUEST, error))?;
-        if let Some(feature) = request.server_side_feature() {
-            let reason = format!("{feature} would reach beyond the sandbox, and is not allowed");
-            return Err((StatusCode::FORBIDDEN, reason));
-        }
-        self.check_spoken(route.protocol, head.uri.path())?;
-        if route.only_counts {
-            return self.count_tokens(route.protocol, &head, body).await;
-        }
-
-        let size = body.len() as u64;
-        lock(&self.0.sightings).inspect(&request, size);
-        let mut ids = CONVERSATION_HEADERS
-            .iter()
-            .filter_map(|name| head.headers.get(*name));
-        let conversation = ids.find_map(|id| id.to_str().ok()).unwrap_or_default();
-        let call = Call {
-            gateway: self.clone(),
-            protocol: route.protocol,
-            body: request.asking_for_usage().map_or(body, Bytes::from),
-            model: clip(request.model(), 200).to_owned(),
-            options: request.price_options(),
-            max_tokens: request.max_tokens(),
-            conversation: clip(conversation, 100).to_owned(),
-            head,
-            _room: room,
-        };
-        drop(request);
-        let (answer, answered) = oneshot::channel();
-        self.spawn(call.run(answer));
-        answered.await.map_err(|_| {
-            (
-                StatusCode::SERVICE_UNAVAILABLE,
-                "the trial has ended".to_owned(),
-            )
-        })?
-    }
-
-    fn check_spoken(&self, protocol: Protocol, path: &str) -> Result<(), Refusal> {
-        let reason = match &self.0.upstream {
-            upstream if upstream.speaks(protocol) => return Ok(()),
-            Upstream::Absent => "the agent called a model, and the run has no provider; set \
-                ANTHROPIC_API_KEY, or give --provider"
-                .to_owned(),
-            upstream => format!(
-                "the agent called {}, which {} does not serve; choose another --provider",
-                clip(path, 100),
-                upstream.provider_name()
-            ),
-        };
-        // An agent that the model has answered is set up rightly, and this is its own doing.
-        let has_answered = self.ledger().account.usage.responses > 0;
-        Err(if has_answered {
-            (StatusCode::FORBIDDEN, reason)
-        } else {
-            self.give_up(reason)
-        })
-    }
-
-    /// Counting is free, so it is neither metered nor a turn.
-    async fn count_tokens(
-        &self,
-        protocol: Protocol,
-        head: &Parts,
-        body: Bytes,
-    ) -> Result<Response, Refusal> {
-        match self.0.upstream.post(protocol, head, body).await {
-            Ok(mut response) if response.status().is_success() => {
-                *response.headers_mut() =
-                    endpoint::keep_headers(response.headers(), &["content-type"]);
-                Ok(response)
-            }
-            failed => {
-                let status = failed.map_or(StatusCode::BAD_GATEWAY, |response| response.status());
-                Err((status, "the provider did not count the tokens".to_owned()))
-            }
-        }
-    }
-
-    /// Refuses a request for a flaw in the run's own set-up.
-    fn give_up(&self, reason: String) -> Refusal {
-        self.end_attempt(Fault::new(FaultKind::Refused, &reason));
-        (StatusCode::FORBIDDEN, reason)
+    /// For a request that was refused for a flaw in the run's own set-up.
+    fn end_attempt_for(&self, refusal: &Refusal) {
+        self.end_attempt(Fault::new(FaultKind::Refused, &refusal.message));
     }
 
     fn end_attempt(&self, fault: Fault) {
+        debug!(fault = ?fault.kind, "the gateway ends the attempt");
         self.ledger().account.refusal = Some(fault);
         self.0.exhausted.cancel();
     }
 
-    fn has_token(&self, head: &Parts) -> bool {
-        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-        let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
-        [header("x-api-key"), header("x-goog-api-key"), bearer].contains(&Some(self.token()))
-    }
-
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.0
-            .tasks
-            .spawn(self.0.closed.clone().run_until_cancelled_owned(task));
+        let task = self.0.closed.clone().run_until_cancelled_owned(task);
+        self.0.tasks.spawn(task.in_current_span());
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -444,13 +263,4 @@ impl Deadline {
             tokio::time::sleep((end - now).max(Duration::from_millis(50))).await;
         }
     }
-}
-
-/// Our own "no", in a form that agents do not retry.
-fn refusal(protocol: Protocol, (status, reason): Refusal) -> Response {
-    let mut response = error_response(protocol, status, &format!("skilltrial: {reason}"));
-    response
-        .headers_mut()
-        .insert("x-should-retry", HeaderValue::from_static("false"));
-    response
 }

@@ -115,16 +115,24 @@ mod tests {
         }
     }
 
-    #[test]
-    fn only_an_outage_or_a_rate_limit_is_waited_out() {
-        let failure = |kind| Failure {
+    fn failure(kind: FaultKind) -> Failure {
+        Failure {
             fault: Fault::new(kind, ""),
             was_accepted: false,
             is_final: false,
-        };
+        }
+    }
+
+    /// The provider's last answer came just before the first try.
+    fn went_down(start: Instant, _now: Instant) -> Option<Instant> {
+        Some(start)
+    }
+
+    #[test]
+    fn only_an_outage_or_a_rate_limit_is_waited_out() {
         let down = failure(FaultKind::Provider);
         let throttled = failure(FaultKind::Throttled);
-        let went_down = |start, _| Some(start);
+
         assert_eq!(play(&down, went_down), (127, 3600, Next::EndRun));
         assert_eq!(
             play(&throttled, |_, now| Some(now)),

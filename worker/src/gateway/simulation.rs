@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
-use serde_json::json;
+use serde_json::{Value, json};
 use skilltrial_domain::{BASELINE, Fault, FaultKind, Price, PriceTable, Protocol, Usd};
 use skilltrial_llm::{Metered, ResponseMeter};
 use skilltrial_report::{Row, Status, Verdict, summarize};
@@ -89,16 +89,20 @@ fn stream(billed: u64, events: &[&str]) -> Answer {
     accepted(billed, true, &lines.concat())
 }
 
-fn misbehaviours() -> Vec<Answer> {
-    let stalled = |answer| Answer {
+fn stalled(answer: Answer) -> Answer {
+    Answer {
         fault: None,
         is_stall: true,
         ..answer
-    };
-    let uncounted = |usage| {
-        let content = json!([{"type": "text", "text": "forty bytes of text, or ten short tokens"}]);
-        json!({"type": "message", "content": content, "usage": usage}).to_string()
-    };
+    }
+}
+
+fn uncounted(usage: &Value) -> String {
+    let content = json!([{"type": "text", "text": "forty bytes of text, or ten short tokens"}]);
+    json!({"type": "message", "content": content, "usage": usage}).to_string()
+}
+
+fn misbehaviours() -> Vec<Answer> {
     vec![
         refusal(400, None, "an unknown field"),
         refusal(400, None, "The function call lacks its thought_signature."),
@@ -127,11 +131,11 @@ fn misbehaviours() -> Vec<Answer> {
             false,
             r#"{"type":"message","content":[],"usage":{"input_tokens":0}}"#,
         ),
-        accepted(110, false, &uncounted(json!(null))),
+        accepted(110, false, &uncounted(&json!(null))),
         accepted(
             110,
             false,
-            &uncounted(json!({"input_tokens": 0, "output_tokens": 0})),
+            &uncounted(&json!({"input_tokens": 0, "output_tokens": 0})),
         ),
         stream(100, &[START]),
         stream(100, &[START, OVERLOADED]),
@@ -190,8 +194,9 @@ impl World {
             }
             // This agent never tries again by itself, which is the worst case.
             let ending = Some(Turn::Failed("API error".to_owned()));
-            let (Some(fault), false) = (answer.fault.clone(), answer.has_begun) else {
-                return ending;
+            let fault = match &answer.fault {
+                Some(fault) if !answer.has_begun => fault.clone(),
+                _ => return ending,
             };
             let failure = Failure {
                 fault,
@@ -277,6 +282,11 @@ impl World {
     }
 }
 
+fn has_verdict(rows: &[Row]) -> bool {
+    let summary = summarize(rows, None);
+    summary.has_verdict(Verdict::Helps) || summary.has_verdict(Verdict::Hurts)
+}
+
 #[test]
 fn a_useless_skill_gets_few_verdicts_and_no_spend_is_lost() {
     let mut world = World {
@@ -287,10 +297,7 @@ fn a_useless_skill_gets_few_verdicts_and_no_spend_is_lost() {
         served: Usd(0),
         reported: Usd(0),
     };
-    let is_false = |rows: &[Row]| {
-        let summary = summarize(rows, None);
-        summary.has_verdict(Verdict::Helps) || summary.has_verdict(Verdict::Hurts)
-    };
+
     let mut false_verdicts = 0;
     let mut if_losses_were_ignored = 0;
     for trouble in [0.0, 0.02, 0.05, 0.1, 0.2].repeat(200) {
@@ -304,10 +311,12 @@ fn a_useless_skill_gets_few_verdicts_and_no_spend_is_lost() {
             world.reported,
             world.served
         );
-        false_verdicts += u32::from(is_false(&rows));
+        false_verdicts += u32::from(has_verdict(&rows));
         rows.retain(|row| !row.is_fault());
-        rows.iter_mut().for_each(|row| row.lost_attempts = 0);
-        if_losses_were_ignored += u32::from(is_false(&rows));
+        for row in &mut rows {
+            row.lost_attempts = 0;
+        }
+        if_losses_were_ignored += u32::from(has_verdict(&rows));
     }
     println!(
         "of 1,000 runs: {false_verdicts}, or {if_losses_were_ignored} if lost attempts were ignored"

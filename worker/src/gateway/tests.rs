@@ -1,16 +1,26 @@
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::{
+    convert::Infallible,
+    sync::atomic::{AtomicU32, Ordering},
+};
 
-use axum::{Router, response::IntoResponse};
+use axum::{
+    Router,
+    body::Body,
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
 use futures::StreamExt;
+use http::{HeaderValue, Request, StatusCode};
 use serde_json::{Value, json};
-use skilltrial_domain::{Limit, Price, Reply, Rule, Script, Tokens};
+use skilltrial_domain::{Limit, Price, Protocol, Reply, Rule, Script, Tokens};
 use skilltrial_llm::{
+    Route,
     anthropic::{MESSAGES, error_response},
     openai::{CHAT_COMPLETIONS, RESPONSES},
     scripted,
 };
 
-use super::*;
+use super::{server::OPENCODE_SESSION, *};
 
 const KEY: &str = "the-real-key-0123456789";
 const SERVED: Tokens = Tokens {
@@ -47,7 +57,7 @@ async fn gateway_to(provider: Router, limits: Limits) -> Gateway {
     .await
 }
 
-fn polyglot(url: &str) -> Endpoint {
+fn with_every_protocol(url: &str) -> Endpoint {
     let bases = [
         (Protocol::Messages, "/anthropic"),
         (Protocol::ChatCompletions, "/v4"),
@@ -56,6 +66,29 @@ fn polyglot(url: &str) -> Endpoint {
     ];
     let bases = bases.map(|(protocol, path)| (protocol, format!("{url}{path}")));
     Endpoint::new("other", url, bases.into(), KEY.into()).unwrap()
+}
+
+fn subscription(url: &str) -> Endpoint {
+    Endpoint::anthropic(url, KEY.into())
+        .unwrap()
+        .of_subscription()
+}
+
+fn public_url(url: &str) -> String {
+    Endpoint::anthropic(url, KEY.into()).unwrap().public_url()
+}
+
+fn holds_key(value: &HeaderValue) -> bool {
+    value.to_str().unwrap().contains(KEY)
+}
+
+fn event_stream(events: &str) -> Response {
+    ([("content-type", "text/event-stream")], events.to_owned()).into_response()
+}
+
+async fn probed_tokens(endpoint: &Endpoint, protocol: Option<Protocol>) -> Result<Tokens, Fault> {
+    let usage = probe(endpoint, protocol, "m", &PriceTable::default()).await?;
+    Ok(usage.tokens())
 }
 
 async fn serve(provider: Router) -> String {
@@ -252,7 +285,7 @@ async fn every_protocol_is_metered_as_it_was_served_and_read_for_a_skills_text()
         ([GEMINI, GEMINI_STREAM], gemini),
     ] {
         let provider = scripted::router(script.clone());
-        let gateway = gateway_with(provider, Limits::default(), polyglot).await;
+        let gateway = gateway_with(provider, Limits::default(), with_every_protocol).await;
         assert!(
             ask_at(&gateway, paths[0], body.clone())
                 .await
@@ -281,12 +314,16 @@ async fn every_protocol_is_metered_as_it_was_served_and_read_for_a_skills_text()
 #[tokio::test]
 async fn each_protocol_goes_to_its_own_address_with_the_key_and_without_the_token() {
     let echo = async |uri: http::Uri, headers: http::HeaderMap| {
-        let holds = |value: &HeaderValue| value.to_str().unwrap().contains(KEY);
-        let (name, _) = headers.iter().find(|(_, value)| holds(value)).unwrap();
+        let (name, _) = headers.iter().find(|(_, value)| holds_key(value)).unwrap();
         assert!(!format!("{headers:?}").contains("skilltrial-"));
         format!("{uri} {name} {KEY}")
     };
-    let gateway = gateway_with(Router::new().fallback(echo), Limits::default(), polyglot).await;
+    let gateway = gateway_with(
+        Router::new().fallback(echo),
+        Limits::default(),
+        with_every_protocol,
+    )
+    .await;
     for (path, expected) in [
         (
             "/v1/messages?beta=true",
@@ -303,7 +340,7 @@ async fn each_protocol_goes_to_its_own_address_with_the_key_and_without_the_toke
         assert_eq!(text, format!("{expected} [key]"));
     }
     assert_eq!(
-        polyglot("http://localhost").redact("bad: the-r*****6789."),
+        with_every_protocol("http://localhost").redact("bad: the-r*****6789."),
         "bad: [key]."
     );
 }
@@ -314,7 +351,7 @@ async fn a_refusal_has_the_shape_that_stops_each_agent() {
         turns: Some(0),
         ..Limits::default()
     };
-    let gateway = gateway_with(Router::new(), limits, polyglot).await;
+    let gateway = gateway_with(Router::new(), limits, with_every_protocol).await;
     for (path, header, status, pointer, kind) in [
         (
             RESPONSES,
@@ -385,23 +422,14 @@ async fn a_probe_is_one_request_and_a_subscriptions_is_sent_as_claude_code_would
     let record = seen.clone();
     let provider = async move |uri: http::Uri, headers: http::HeaderMap, body: Bytes| {
         lock(&record).push(headers);
-        match uri.path().starts_with("/down") {
-            true => error_response(StatusCode::INTERNAL_SERVER_ERROR, "down"),
-            false => scripted::respond(&script(), uri.path(), &body).await,
+        if uri.path().starts_with("/down") {
+            error_response(StatusCode::INTERNAL_SERVER_ERROR, "down")
+        } else {
+            scripted::respond(&script(), uri.path(), &body).await
         }
     };
     let url = serve(Router::new().fallback(provider)).await;
-    let subscription = |url: &str| {
-        Endpoint::anthropic(url, KEY.into())
-            .unwrap()
-            .of_subscription()
-    };
-    let probe = async |endpoint: &Endpoint, protocol, model| {
-        probe(endpoint, protocol, model, &PriceTable::default())
-            .await
-            .map(|usage| usage.tokens())
-    };
-    assert_eq!(probe(&subscription(&url), None, "m").await, Ok(SERVED));
+    assert_eq!(probed_tokens(&subscription(&url), None).await, Ok(SERVED));
     let headers = lock(&seen).remove(0);
     assert_eq!(headers["authorization"], format!("Bearer {KEY}"));
     assert!(
@@ -412,7 +440,7 @@ async fn a_probe_is_one_request_and_a_subscriptions_is_sent_as_claude_code_would
     );
     assert!(!headers.contains_key("x-api-key"));
 
-    let fault = probe(&subscription(&format!("{url}/down")), None, "m")
+    let fault = probed_tokens(&subscription(&format!("{url}/down")), None)
         .await
         .unwrap_err();
     assert_eq!(
@@ -425,7 +453,7 @@ async fn a_probe_is_one_request_and_a_subscriptions_is_sent_as_claude_code_would
         Protocol::Gemini,
     ] {
         assert_eq!(
-            probe(&polyglot(&url), Some(protocol), "m").await,
+            probed_tokens(&with_every_protocol(&url), Some(protocol)).await,
             Ok(SERVED)
         );
     }
@@ -433,8 +461,6 @@ async fn a_probe_is_one_request_and_a_subscriptions_is_sent_as_claude_code_would
 
 #[tokio::test]
 async fn what_passes_is_retried_unseen_and_what_may_have_been_billed_is_counted() {
-    let stream =
-        |events: &str| ([("content-type", "text/event-stream")], events.to_owned()).into_response();
     let start =
         "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":1000}}}\n\n";
     let overloaded = "data: {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\"}}\n\n";
@@ -459,8 +485,8 @@ async fn what_passes_is_retried_unseen_and_what_may_have_been_billed_is_counted(
         ),
         ((StatusCode::BAD_GATEWAY, "<html>").into_response(), 0),
         (empty.into_response(), 0),
-        (stream(start), 1000),
-        (stream(&format!("{start}{overloaded}")), 1000),
+        (event_stream(start), 1000),
+        (event_stream(&format!("{start}{overloaded}")), 1000),
     ] {
         let once = Arc::new(Mutex::new(Some(trouble)));
         let provider = async move |body: Bytes| {
@@ -524,9 +550,9 @@ async fn what_passes_is_retried_unseen_and_what_may_have_been_billed_is_counted(
 #[test]
 fn no_secret_in_an_address_is_kept() {
     assert!(Endpoint::anthropic(&format!("https://a.example/{KEY}"), KEY.into()).is_err());
-    let public = |url: &str| Endpoint::anthropic(url, KEY.into()).unwrap().public_url();
+
     let plain = "https://gateway1234567890.example/deployments/claude-sonnet-5-5";
-    assert_eq!(public(plain), plain);
+    assert_eq!(public_url(plain), plain);
     for token in [
         "hunter2pass",
         "abcdefghijklmnopqrstuvwxyz",
@@ -541,7 +567,7 @@ fn no_secret_in_an_address_is_kept() {
                 .contains(token)
         );
     }
-    let hidden = public("https://a.example/t/tok_9f8a7b6c5d4e3f2a/anthropic");
+    let hidden = public_url("https://a.example/t/tok_9f8a7b6c5d4e3f2a/anthropic");
     assert!(
         !hidden.contains("9f8a")
             && hidden.ends_with("/anthropic")

@@ -49,12 +49,11 @@ impl Upstream {
 
     /// The protocol of the worker's own requests. Where a provider has both, Messages is the copy.
     pub fn own_protocol(&self) -> Protocol {
-        match self
-            .endpoint()
-            .is_some_and(|it| it.speaks(Protocol::ChatCompletions))
-        {
-            true => Protocol::ChatCompletions,
-            false => Protocol::Messages,
+        match self {
+            Self::Provider(endpoint) if endpoint.speaks(Protocol::ChatCompletions) => {
+                Protocol::ChatCompletions
+            }
+            _ => Protocol::Messages,
         }
     }
 
