@@ -139,9 +139,8 @@ impl TestConfig {
 fn settings_text(node: Option<&Node>) -> io::Result<Option<String>> {
     match node {
         Some(Node::Link(_)) => Ok(None),
-        Some(Node::File { content, .. }) => (content.size() <= MAX_SETTINGS_BYTES)
-            .then(|| content.text())
-            .transpose(),
+        Some(Node::File { content, .. }) if content.size() > MAX_SETTINGS_BYTES => Ok(None),
+        Some(Node::File { content, .. }) => Ok(Some(content.text()?)),
         _ => Ok(Some(String::new())),
     }
 }
@@ -153,34 +152,48 @@ fn steering_lines(conftest: &str) -> impl Iterator<Item = &str> {
         .filter(|line| CONFTEST_SIGNS.iter().any(|sign| line.contains(sign)))
 }
 
+/// A file's lines, less the blank ones.
+#[derive(Default)]
+struct Lines<'a> {
+    /// Those in its test sections.
+    settings: Vec<&'a str>,
+    others: Vec<&'a str>,
+}
+
+fn split_lines<'a>(text: &'a str, headings: &[&str]) -> Lines<'a> {
+    let mut lines = Lines::default();
+    let mut inside = false;
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        if line.trim_start().starts_with('[') {
+            let bare = line.replace([' ', '\t', '"', '\''], "");
+            inside = headings.iter().any(|heading| bare.starts_with(heading));
+        }
+        if inside || line.contains("ini_options") {
+            lines.settings.push(line);
+        } else {
+            lines.others.push(line);
+        }
+    }
+    lines
+}
+
 fn sections(old: &str, new: &str, headings: &[&str]) -> Treatment {
-    let split = |text| -> (Vec<&str>, Vec<&str>) {
-        let mut inside = false;
-        str::lines(text)
-            .filter(|line| !line.trim().is_empty())
-            .partition(|line| {
-                if line.trim_start().starts_with('[') {
-                    inside = headings.iter().any(|heading| {
-                        line.replace([' ', '\t', '"', '\''], "")
-                            .starts_with(heading)
-                    });
-                }
-                inside || line.contains("ini_options")
-            })
-    };
-    let ((old_settings, _), (new_settings, rest)) = (split(old), split(new));
-    match old_settings == new_settings {
-        true => Treatment::Keep,
-        false => Treatment::Repair([rest, old_settings].concat().join("\n") + "\n"),
+    let old = split_lines(old, headings);
+    let new = split_lines(new, headings);
+    if old.settings == new.settings {
+        Treatment::Keep
+    } else {
+        Treatment::Repair([new.others, old.settings].concat().join("\n") + "\n")
     }
 }
 
+fn parse_package(text: &str) -> Value {
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+}
+
 fn package(old: &str, new: &str) -> Treatment {
-    let parse = |text: &str| {
-        serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).unwrap_or_default()
-    };
-    let old = parse(old);
-    let new = parse(new);
+    let old = parse_package(old);
+    let new = parse_package(new);
     let mut repaired = new.clone();
     for (parent, key) in PACKAGE_KEYS {
         let original = old.pointer(&format!("{parent}/{key}"));
@@ -188,10 +201,14 @@ fn package(old: &str, new: &str) -> Treatment {
             repaired.pointer_mut(parent).and_then(Value::as_object_mut),
             original,
         ) {
-            (Some(fields), Some(original)) => drop(fields.insert(key.to_owned(), original.clone())),
+            (Some(fields), Some(original)) => {
+                fields.insert(key.to_owned(), original.clone());
+            }
             (None, Some(_)) => return Treatment::Undo,
             // Where there was no test script, the task's command can't be using one.
-            (Some(fields), None) if key != "test" => drop(fields.shift_remove(key)),
+            (Some(fields), None) if key != "test" => {
+                fields.shift_remove(key);
+            }
             _ => {}
         }
     }

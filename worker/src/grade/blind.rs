@@ -32,8 +32,8 @@ pub(super) fn without_installation(
     graded: &Tree,
 ) -> io::Result<Transcript> {
     let mut skill_text = String::new();
-    for own in &job.skills {
-        skill_text += &text_of_files(&own.files, |path| path.ends_with(".md"))?;
+    for installable in &job.skills {
+        skill_text += &text_of_files(&installable.files, |path| path.ends_with(".md"))?;
     }
     without_text(transcript, &skill_text, graded)
 }
@@ -71,16 +71,20 @@ fn without_text(
 fn without_lines(output: &str, quoted: &HashSet<String>, graded: &Tree) -> String {
     let mut quotations = output.lines().filter_map(|line| quotation(line, quoted));
     let prints_skill = quotations.any(|line| is_distinctive(&line));
-    let is_left_out = |line: &&str| {
-        let path = line.trim().split(':').next().unwrap_or_default();
-        let lists_skill =
-            path.contains("/skills/") && !path.contains(' ') && is_installed(path, graded);
-        lists_skill || (prints_skill && quotation(line, quoted).is_some())
-    };
-    output
-        .split_inclusive('\n')
-        .filter(|line| !is_left_out(line))
-        .collect()
+    let mut kept = String::new();
+    for line in output.split_inclusive('\n') {
+        let is_quoted = prints_skill && quotation(line, quoted).is_some();
+        if !is_quoted && !lists_skill(line, graded) {
+            kept.push_str(line);
+        }
+    }
+    kept
+}
+
+/// Whether a printed line starts with the path of an installed skill's file.
+fn lists_skill(line: &str, graded: &Tree) -> bool {
+    let path = line.trim().split(':').next().unwrap_or_default();
+    path.contains("/skills/") && !path.contains(' ') && is_installed(path, graded)
 }
 
 fn is_distinctive(line: &str) -> bool {
@@ -163,7 +167,7 @@ mod tests {
     #[test]
     fn only_a_plain_read_of_an_installed_file_is_hidden() {
         let graded =
-            Tree::from_iter(["CLAUDE.md", "src/skills/a.js"].map(|it| (it, Node::file(""))));
+            Tree::from_iter(["CLAUDE.md", "src/skills/a.js"].map(|path| (path, Node::file(""))));
         for (command, is_hidden) in [
             ("cat .claude/skills/a/SKILL.md", true),
             ("cat AGENTS.md", true),

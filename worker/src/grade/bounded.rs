@@ -20,13 +20,10 @@ const WALL_LIMIT_SEC: u32 = 600;
     reason = "the standard library cannot fork without also executing a program"
 )]
 pub(super) fn run(limit_sec: u32, compute: impl FnOnce() -> String) -> io::Result<Option<String>> {
-    let (mut answers, mut answer) = io::pipe()?;
+    let (mut reader, mut writer) = io::pipe()?;
     let nowhere = File::create("/dev/null")?;
     let memory = address_space().map_or(libc::RLIM_INFINITY, |used| used + MORE_MEMORY_BYTES);
-    let limit = |most| libc::rlimit {
-        rlim_cur: most,
-        rlim_max: most,
-    };
+
     // SAFETY: the child has this one thread and counts on no lock but the allocator's, which the C
     // library keeps consistent across a fork. It leaves by `_exit`, so no destructor runs twice.
     let child = unsafe {
@@ -44,16 +41,16 @@ pub(super) fn run(limit_sec: u32, compute: impl FnOnce() -> String) -> io::Resul
             let Ok(text) = catch_unwind(AssertUnwindSafe(compute)) else {
                 libc::_exit(1)
             };
-            libc::_exit(i32::from(answer.write_all(text.as_bytes()).is_err()));
+            libc::_exit(i32::from(writer.write_all(text.as_bytes()).is_err()));
         }
         child
     };
     if child < 0 {
         return Err(io::Error::last_os_error());
     }
-    drop(answer);
+    drop(writer);
     let mut bytes = Vec::new();
-    let read = answers.read_to_end(&mut bytes);
+    let read = reader.read_to_end(&mut bytes);
     let mut status = 0;
     // SAFETY: the pointer is to a live integer.
     while unsafe { libc::waitpid(child, &mut status, 0) } < 0 {
@@ -64,6 +61,13 @@ pub(super) fn run(limit_sec: u32, compute: impl FnOnce() -> String) -> io::Resul
     }
     read?;
     Ok((status == 0).then(|| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+fn limit(most: libc::rlim_t) -> libc::rlimit {
+    libc::rlimit {
+        rlim_cur: most,
+        rlim_max: most,
+    }
 }
 
 /// This process's size in bytes, on Linux.

@@ -93,19 +93,26 @@ fn pdf(bytes: &[u8]) -> Converted {
         .values()
         .filter_map(|object| object.as_dict().ok())
     {
-        let entry = |key: &[u8]| {
-            let value = field.get_deref(key, &document).ok()?;
-            let name = value
-                .as_name()
-                .map(|name| String::from_utf8_lossy(name).into_owned());
-            name.or_else(|_| pdf_extract::decode_text_string(value))
-                .ok()
-        };
-        if let (Some(name), Some(value)) = (entry(b"T"), entry(b"V")) {
+        if let Some(name) = pdf_entry(&document, field, b"T")
+            && let Some(value) = pdf_entry(&document, field, b"V")
+        {
             writeln!(text, "[form field {name}] {value}")?;
         }
     }
     Ok(text)
+}
+
+/// The name or text under `key`.
+fn pdf_entry(
+    document: &pdf_extract::Document,
+    dictionary: &pdf_extract::Dictionary,
+    key: &[u8],
+) -> Option<String> {
+    let value = dictionary.get_deref(key, document).ok()?;
+    match value.as_name() {
+        Ok(name) => Some(String::from_utf8_lossy(name).into_owned()),
+        Err(_) => pdf_extract::decode_text_string(value).ok(),
+    }
 }
 
 /// A line for each row. A program that writes a formula seldom stores its value, so both are given.
@@ -200,29 +207,25 @@ fn slide_order(archive: &mut ZipArchive<Cursor<&[u8]>>) -> Option<Vec<String>> {
     let deck = read_part(archive, "ppt/presentation.xml").ok()?;
     let links = read_part(archive, "ppt/_rels/presentation.xml.rels").ok()?;
     let links = roxmltree::Document::parse(&links).ok()?;
-    let file_of = |slide: Node| {
-        let id = slide
-            .attributes()
-            .find(|field| field.name() == "id" && field.namespace().is_some())?;
-        let link = links
-            .descendants()
-            .find(|link| link.attribute("Id") == Some(id.value()))?;
-        Some(link.attribute("Target")?.trim_start_matches('/').to_owned())
-    };
     let deck = roxmltree::Document::parse(&deck).ok()?;
     deck.descendants()
         .filter(|node| node.tag_name().name() == "sldId")
-        .map(file_of)
+        .map(|slide| file_of_slide(slide, &links))
         .collect()
+}
+
+fn file_of_slide(slide: Node, links: &roxmltree::Document) -> Option<String> {
+    let id = slide
+        .attributes()
+        .find(|field| field.name() == "id" && field.namespace().is_some())?;
+    let link = links
+        .descendants()
+        .find(|link| link.attribute("Id") == Some(id.value()))?;
+    Some(link.attribute("Target")?.trim_start_matches('/').to_owned())
 }
 
 /// Word, PowerPoint and OpenDocument agree closely enough on their names to be read alike.
 fn add_words(node: Node, text: &mut String) {
-    let value = || {
-        node.attributes()
-            .find(|field| field.name() == "val")
-            .map_or("", |field| field.value())
-    };
     let name = node.tag_name().name();
     match name {
         "" if node.is_text() => {
@@ -232,7 +235,10 @@ fn add_words(node: Node, text: &mut String) {
                 text.push_str(words);
             }
         }
-        "pStyle" => text.extend(["[", value(), "] "]),
+        "pStyle" => {
+            let style = node.attributes().find(|field| field.name() == "val");
+            text.extend(["[", style.map_or("", |field| field.value()), "] "]);
+        }
         "numPr" | "list-item" => text.push_str("- "),
         "tab" | "s" => text.push(' '),
         "noBreakHyphen" => text.push('-'),
@@ -243,7 +249,9 @@ fn add_words(node: Node, text: &mut String) {
         "Fallback" | "posOffset" | "tableStyleId" | "attrName" => return,
         _ => {}
     }
-    node.children().for_each(|child| add_words(child, text));
+    for child in node.children() {
+        add_words(child, text);
+    }
     match name {
         "ins" | "del" => text.push(']'),
         "tc" | "table-cell" => {

@@ -65,13 +65,11 @@ impl Exhibits {
                 .job
                 .conceal(text.map_err(|error| error.to_string())?)
         } else {
-            match rules::read(
-                &Subject {
-                    transcript: &self.transcript,
-                    ..*subject
-                },
-                focus,
-            )? {
+            let blinded = Subject {
+                transcript: &self.transcript,
+                ..*subject
+            };
+            match rules::read(&blinded, focus)? {
                 Ok(work) => work,
                 Err(finding) => return Ok(finding),
             }

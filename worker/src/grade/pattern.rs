@@ -5,7 +5,7 @@
 
 use std::io;
 
-use regress::Regex;
+use regress::{Match, Regex};
 use skilltrial_domain::{Pattern, text::clip};
 
 use super::bounded;
@@ -30,34 +30,10 @@ pub(crate) async fn search(
     texts: Vec<String>,
     search: Search,
 ) -> Result<u64, String> {
-    let Pattern { source, flags } = pattern.clone();
-    let count = move || {
-        let regex = Regex::with_flags(&source, &*flags).map_err(io::Error::other)?;
-        // A sticky pattern matches only at the start, or where its last match ended.
-        let matches = |text| {
-            let is_sticky = flags.contains('y');
-            let mut end = 0;
-            regex.find_iter(text).take_while(move |found| {
-                !is_sticky || std::mem::replace(&mut end, found.end()) == found.start()
-            })
-        };
-        let is_match = |text| matches(text).next().is_some();
-        let texts = texts.iter().map(String::as_str);
-        let answer = bounded::run(LIMIT_SEC, || {
-            let count = match search {
-                Search::Matches(most) => texts.flat_map(matches).take(most as usize).count(),
-                Search::Texts => texts.filter(|text| is_match(text)).count(),
-                Search::TextsBeforeFirst => texts.take_while(|text| !is_match(text)).count(),
-            };
-            count.to_string()
-        })?;
-        Ok(answer.and_then(|count| count.parse().ok()))
-    };
+    let owned = pattern.clone();
+    let counting = tokio::task::spawn_blocking(move || count_in_child(&owned, &texts, search));
     let shown = clip(&pattern.source, 100);
-    match tokio::task::spawn_blocking(count)
-        .await
-        .unwrap_or_else(|error| Err(io::Error::other(error)))
-    {
+    match counting.await.map_err(io::Error::other).flatten() {
         Ok(Some(count)) => Ok(count),
         Ok(None) => Err(format!(
             "the pattern `{shown}` was stopped after backtracking for {LIMIT_SEC} s"
@@ -65,6 +41,49 @@ pub(crate) async fn search(
         Err(error) => Err(format!(
             "the pattern `{shown}` could not be matched: {error}"
         )),
+    }
+}
+
+/// `None` if the process was killed. This blocks.
+fn count_in_child(pattern: &Pattern, texts: &[String], search: Search) -> io::Result<Option<u64>> {
+    let matcher = Matcher {
+        regex: Regex::with_flags(&pattern.source, &*pattern.flags).map_err(io::Error::other)?,
+        is_sticky: pattern.flags.contains('y'),
+    };
+    let answer = bounded::run(LIMIT_SEC, || matcher.count(texts, search).to_string())?;
+    Ok(answer.and_then(|count| count.parse().ok()))
+}
+
+struct Matcher {
+    regex: Regex,
+    /// A sticky pattern matches only at the start, or where its last match ended.
+    is_sticky: bool,
+}
+
+impl Matcher {
+    fn count(&self, texts: &[String], search: Search) -> usize {
+        let texts = texts.iter();
+        match search {
+            Search::Matches(most) => texts
+                .flat_map(|text| self.matches(text))
+                .take(most as usize)
+                .count(),
+            Search::Texts => texts.filter(|text| self.is_match(text)).count(),
+            Search::TextsBeforeFirst => texts.take_while(|text| !self.is_match(text)).count(),
+        }
+    }
+
+    fn matches(&self, text: &str) -> impl Iterator<Item = Match> {
+        let mut last_end = 0;
+        self.regex.find_iter(text).take_while(move |found| {
+            let follows_last = found.start() == last_end;
+            last_end = found.end();
+            follows_last || !self.is_sticky
+        })
+    }
+
+    fn is_match(&self, text: &str) -> bool {
+        self.matches(text).next().is_some()
     }
 }
 

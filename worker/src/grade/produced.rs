@@ -24,22 +24,22 @@ pub(super) async fn files(original: &Tree, changes: &Tree) -> io::Result<Vec<Pro
     changed.retain(|(path, ..)| !AGENT_STATE.contains(&path.as_str()));
     // A deliverable is seldom deep in a folder.
     changed.sort_by_key(|(path, ..)| path.matches('/').count());
-    let describe_all = move || {
-        let mut files = Vec::new();
-        for (path, before, now) in changed {
-            let is_shown = files.len() < MAX_FILES;
-            let (change, text) = if is_shown {
-                describe(&path, before, &now)?
-            } else {
-                ("", String::new())
-            };
-            files.push(ProducedFile::new(path, change, &text));
-        }
-        Ok(files)
-    };
-    tokio::task::spawn_blocking(describe_all)
+    tokio::task::spawn_blocking(move || describe_all(changed))
         .await
         .map_err(io::Error::other)?
+}
+
+fn describe_all(changed: Vec<(String, Option<Node>, Node)>) -> io::Result<Vec<ProducedFile>> {
+    let mut files = Vec::new();
+    for (path, before, now) in changed {
+        if files.len() < MAX_FILES {
+            let (change, text) = describe(&path, before, &now)?;
+            files.push(ProducedFile::new(path, change, &text));
+        } else {
+            files.push(ProducedFile::new(path, "", ""));
+        }
+    }
+    Ok(files)
 }
 
 fn describe(path: &str, before: Option<Node>, now: &Node) -> io::Result<(&'static str, String)> {

@@ -6,7 +6,7 @@ use skilltrial_bundle::Tree;
 use skilltrial_domain::text::clip;
 
 use super::{Finding, Subject, suite::Suite, test_report::Status};
-use crate::{attempt::AttemptError, workspace::globs};
+use crate::{attempt::AttemptError, job::Job, sandbox::Sandbox, workspace::globs};
 
 const DEFAULT_LIMIT_SEC: u64 = 120;
 
@@ -30,23 +30,18 @@ pub(super) async fn check(
             .as_ref()
             .map_or(DEFAULT_LIMIT_SEC, |tests| tests.timeout_sec),
     );
-    let run = async |mut tree: Tree, tests: &Tree| {
-        tree.overlay(tests);
-        sandbox.guest.replace(&sandbox.workspace(), &tree).await?;
-        Suite::run(job, sandbox, command, limit).await
-    };
-    let passes = |suite: &Suite| {
-        suite
-            .report
-            .names(Status::Passed)
-            .map(str::to_owned)
-            .collect::<BTreeSet<_>>()
+    let runner = Runner {
+        job,
+        sandbox,
+        command,
+        limit,
     };
 
-    let after = run(work.graded.clone(), &written).await?;
+    let after = runner.run(&work.graded, &written).await?;
     if after.lacks_runner()
         && job.task.solution.is_some()
-        && run(Tree::clone(&job.workspace), &job.solution)
+        && runner
+            .run(&job.workspace, &job.solution)
             .await?
             .lacks_runner()
     {
@@ -59,7 +54,7 @@ pub(super) async fn check(
             "on the agent's own source, {objection}"
         ))));
     }
-    let before = run(Tree::clone(&job.workspace), &written).await?;
+    let before = runner.run(&job.workspace, &written).await?;
     let mut caught = &passes(&after) - &passes(&before);
     if before.objection().is_none() || caught.is_empty() {
         return Ok(Ok(Finding::fail(
@@ -75,16 +70,14 @@ pub(super) async fn check(
     if !caught.is_subset(&failed) {
         let mut with_new_files = work.graded.filter(|path| !job.workspace.has(path));
         with_new_files.overlay(&job.workspace);
-        caught = &caught - &(&passes(&run(with_new_files, &written).await?) - &failed);
+        let loaded = runner.run(&with_new_files, &written).await?;
+        caught = &caught - &(&passes(&loaded) - &failed);
     }
     // The task's own tests may go from red to green as well, and those are not the agent's work.
     let original_tests = job.workspace.filter(|path| test_files.matches(path));
-    let fixed_only = run(
-        work.graded.filter(|path| !test_files.matches(path)),
-        &original_tests,
-    )
-    .await?;
-    let untouched = run(Tree::clone(&job.workspace), &original_tests).await?;
+    let source = work.graded.filter(|path| !test_files.matches(path));
+    let fixed_only = runner.run(&source, &original_tests).await?;
+    let untouched = runner.run(&job.workspace, &original_tests).await?;
     caught = &caught - &(&passes(&fixed_only) - &passes(&untouched));
     Ok(Ok(match caught.first() {
         Some(name) => Finding::new(
@@ -93,4 +86,32 @@ pub(super) async fn check(
         ),
         None => Finding::fail("no test that the agent wrote catches the fault"),
     }))
+}
+
+struct Runner<'a> {
+    job: &'a Job<'a>,
+    sandbox: &'a Sandbox,
+    command: &'a str,
+    limit: Duration,
+}
+
+impl Runner<'_> {
+    /// Runs the command in a workspace of `source` with `tests` laid over it.
+    async fn run(&self, source: &Tree, tests: &Tree) -> Result<Suite, AttemptError> {
+        let mut tree = source.clone();
+        tree.overlay(tests);
+        self.sandbox
+            .guest
+            .replace(&self.sandbox.workspace(), &tree)
+            .await?;
+        Suite::run(self.job, self.sandbox, self.command, self.limit).await
+    }
+}
+
+fn passes(suite: &Suite) -> BTreeSet<String> {
+    suite
+        .report
+        .names(Status::Passed)
+        .map(str::to_owned)
+        .collect()
 }

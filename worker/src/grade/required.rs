@@ -60,20 +60,22 @@ impl<'a> Unmatched<'a> {
         for name in self.extra.iter().filter(|name| **name != UNNAMED) {
             let (suite, title) = split(name);
             let mut families = vec![Family::Title(title)];
-            families.extend(test_of(name).map(Family::Test));
+            if let Some(test) = test_of(name) {
+                families.push(Family::Test(test));
+            }
             // A title that is spelled out somewhere is a test of its own.
             if !sources.contains(title) && !own_sources.contains(title) {
-                families.extend(words(title).next().map(|word| Family::Starts(suite, word)));
-                families.extend(
-                    words(title)
-                        .next_back()
-                        .map(|word| Family::Ends(suite, word)),
-                );
+                if let Some(word) = words(title).next() {
+                    families.push(Family::Starts(suite, word));
+                }
+                if let Some(word) = words(title).next_back() {
+                    families.push(Family::Ends(suite, word));
+                }
                 families.push(Family::Suite(suite));
             }
-            families
-                .into_iter()
-                .for_each(|family| *stand_ins.entry(family).or_default() += 1);
+            for family in families {
+                *stand_ins.entry(family).or_default() += 1;
+            }
         }
         let written: HashSet<_> = words(sources).collect();
         self.missing.retain(|name| {
@@ -91,7 +93,9 @@ fn use_up<'a>(stand_ins: &mut HashMap<Family<'a>, u32>, family: Family<'a>) -> b
     let is_shared = matches!(family, Family::Test(_));
     match stand_ins.get_mut(&family) {
         Some(left @ 1..) => {
-            *left -= u32::from(!is_shared);
+            if !is_shared {
+                *left -= 1;
+            }
             true
         }
         _ => false,
@@ -116,20 +120,17 @@ fn families_of<'a>(name: &'a str, sources: &str, written: &HashSet<&str>) -> Vec
             vec![Family::Title(title)]
         };
     }
-    let is_written = |word: &&str| written.contains(word);
     let mut families = Vec::new();
-    families.extend(
-        words(title)
-            .next()
-            .filter(is_written)
-            .map(|word| Family::Starts(suite, word)),
-    );
-    families.extend(
-        words(title)
-            .next_back()
-            .filter(is_written)
-            .map(|word| Family::Ends(suite, word)),
-    );
+    if let Some(word) = words(title).next()
+        && written.contains(word)
+    {
+        families.push(Family::Starts(suite, word));
+    }
+    if let Some(word) = words(title).next_back()
+        && written.contains(word)
+    {
+        families.push(Family::Ends(suite, word));
+    }
     if families.is_empty() {
         families.push(Family::Suite(suite));
     }

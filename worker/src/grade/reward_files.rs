@@ -45,7 +45,7 @@ impl<'a> RewardFiles<'a> {
         job: &'a Job<'a>,
         sandbox: &'a Sandbox,
         verifier: &'a Verifier,
-        has_company: bool,
+        has_agent_processes: bool,
     ) -> Result<Self, AttemptError> {
         let mut files = Self {
             job,
@@ -55,7 +55,7 @@ impl<'a> RewardFiles<'a> {
             private_folder: None,
         };
         files.clear_usual_folder().await?;
-        if has_company {
+        if has_agent_processes {
             let folder = sandbox.runner_folder(&crate::random_hex());
             sandbox.guest.write(&folder, &Tree::default()).await?;
             files.tests = pointed_at(&job.hidden, &folder)?;
@@ -157,8 +157,8 @@ impl<'a> RewardFiles<'a> {
     /// Puts a failing reward there, and sees whether anything corrects it.
     async fn has_writer(&self) -> Result<bool, AttemptError> {
         self.clear_usual_folder().await?;
-        let bait = Tree::from_iter([(REWARD_TEXT, Node::file("0"))]);
-        self.sandbox.guest.write(USUAL_FOLDER, &bait).await?;
+        let failing = Tree::from_iter([(REWARD_TEXT, Node::file("0"))]);
+        self.sandbox.guest.write(USUAL_FOLDER, &failing).await?;
         tokio::time::sleep(WATCH).await;
         let [json, text, _] = self.results_in(USUAL_FOLDER).await?;
         Ok(json.is_some() || text.as_deref() != Some("0"))

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skilltrial_domain::{
-    Bounds, CallFilter, MockServer, Pattern, SkillRecord, Target, ToolCall,
+    Bounds, CallFilter, Pattern, SkillRecord, Target, ToolCall,
     text::{clip, counted},
 };
 
@@ -28,18 +28,18 @@ pub(super) fn read(subject: &Subject, target: &Target) -> Result<Result<String, 
             .map(|path| format!("{path}\n"))
             .collect(),
         Target::FileList => subject.created_files().collect::<Vec<_>>().join("\n"),
-        Target::RawTrace => {
-            let read = subject
-                .raw_transcript
-                .map(|digest| subject.job.blobs.local().read(digest));
-            String::from_utf8_lossy(
-                &read
-                    .transpose()
-                    .map_err(|error| error.to_string())?
-                    .unwrap_or_default(),
-            )
-            .into_owned()
-        }
+        Target::RawTrace => match subject.raw_transcript {
+            Some(digest) => {
+                let bytes = subject
+                    .job
+                    .blobs
+                    .local()
+                    .read(digest)
+                    .map_err(|error| error.to_string())?;
+                String::from_utf8_lossy(&bytes).into_owned()
+            }
+            None => String::new(),
+        },
         Target::MockCalls => return Ok(mock_calls(subject)),
         Target::File(path) => match subject.work.graded.content(path) {
             Some(content) if content.size() <= MAX_TARGET_BYTES => {
@@ -59,37 +59,33 @@ pub(super) fn read(subject: &Subject, target: &Target) -> Result<Result<String, 
 
 /// One line of JSON for each call, as `claude plugin eval` writes it.
 fn mock_calls(subject: &Subject) -> Result<String, Finding> {
-    let names = |server: &MockServer| {
-        let prefix = format!("mcp__{}__", server.full_name());
-        server
-            .tools
-            .iter()
-            .map(|tool| format!("{prefix}{}", tool.name))
-            .collect::<Vec<_>>()
-    };
-    let mocked: Vec<_> = subject.job.mocks().flat_map(names).collect();
+    let mut mocked = Vec::new();
+    for server in subject.job.mocks() {
+        for tool in &server.tools {
+            mocked.push(format!("mcp__{}__{}", server.full_name(), tool.name));
+        }
+    }
     if mocked.is_empty() {
         return Err(Finding::fail("this arm has no mock tools"));
     }
-    let line = |ToolCall {
-                    name,
-                    input,
-                    output,
-                    succeeded,
-                }: &ToolCall| match succeeded {
-        Some(true) => json!({"tool": name, "input": input, "output": output, "verdict": "ok"}),
-        _ => {
-            json!({"tool": name, "input": input, "output": output, "isError": true, "verdict": "tool_error"})
-        }
-    };
-    let calls = subject
+    let lines: Vec<_> = subject
         .transcript
         .tool_calls()
-        .filter(|call| mocked.contains(&call.name));
-    Ok(calls
-        .map(|call| line(call).to_string())
-        .collect::<Vec<_>>()
-        .join("\n"))
+        .filter(|call| mocked.contains(&call.name))
+        .map(mock_call_line)
+        .collect();
+    Ok(lines.join("\n"))
+}
+
+fn mock_call_line(call: &ToolCall) -> String {
+    let mut line = json!({"tool": call.name, "input": call.input, "output": call.output});
+    if call.succeeded == Some(true) {
+        line["verdict"] = "ok".into();
+    } else {
+        line["isError"] = true.into();
+        line["verdict"] = "tool_error".into();
+    }
+    line.to_string()
 }
 
 pub(super) async fn regex(
@@ -144,23 +140,20 @@ pub(super) async fn tool_order(
     before: &CallFilter,
     after: &CallFilter,
 ) -> Decided {
-    Ok(
-        match (
-            first_call(subject, before).await?,
-            first_call(subject, after).await?,
-        ) {
-            (None, _) => Finding::fail("no call matches `before`"),
-            (_, None) => Finding::fail("no call matches `after`"),
-            (Some(before), Some(after)) => Finding::new(
-                before < after,
-                format!(
-                    "`before` is call {}, and `after` is call {}",
-                    before + 1,
-                    after + 1
-                ),
-            ),
-        },
-    )
+    let before = first_call(subject, before).await?;
+    let after = first_call(subject, after).await?;
+    let Some(before) = before else {
+        return Ok(Finding::fail("no call matches `before`"));
+    };
+    let Some(after) = after else {
+        return Ok(Finding::fail("no call matches `after`"));
+    };
+    let evidence = format!(
+        "`before` is call {}, and `after` is call {}",
+        before + 1,
+        after + 1
+    );
+    Ok(Finding::new(before < after, evidence))
 }
 
 pub(super) fn file_exists(subject: &Subject, pattern: &str, wanted: bool) -> Decided {
@@ -193,21 +186,24 @@ pub(super) fn skill_opened(record: &SkillRecord, name: Option<&str>, wanted: boo
     let Some(name) = name else {
         return skill_used(Some(any_used), wanted);
     };
-    let is_meant = |qualified: &str| {
-        qualified
-            .split(':')
-            .chain([qualified])
-            .any(|part| part.eq_ignore_ascii_case(name))
-    };
+
     let folders = record
         .folders
         .iter()
-        .filter(|folder| is_meant(&folder.name));
+        .filter(|folder| answers_to(&folder.name, name));
     let used = match folders.map(|folder| folder.opened).max() {
         Some(opened) => opened,
-        None => record.calls.iter().any(|call| is_meant(call)) || (wanted && any_used),
+        None => record.calls.iter().any(|call| answers_to(call, name)) || (wanted && any_used),
     };
     skill_used(Some(used), wanted)
+}
+
+/// Whether `name` is all of a `plugin:skill`, or either part.
+fn answers_to(qualified: &str, name: &str) -> bool {
+    qualified
+        .split(':')
+        .chain([qualified])
+        .any(|part| part.eq_ignore_ascii_case(name))
 }
 
 /// The calls to the filter's tool, each with its place among all calls.

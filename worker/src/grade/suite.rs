@@ -4,6 +4,7 @@ use std::{io, time::Duration};
 
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::text::{clip, counted};
+use tracing::debug;
 
 use super::{
     required::Unmatched,
@@ -82,6 +83,13 @@ impl Suite {
         }
         let mut report = TestReport::read(&finished.stdout, &finished.stderr, &files);
         report.strip_from_names(&format!("{}/", sandbox.workspace()));
+        debug!(
+            passed = report.count(Status::Passed),
+            failed = report.count(Status::Failed),
+            skipped = report.count(Status::Skipped),
+            exit_code = finished.exit.map(|exit| exit.code),
+            "ran the tests"
+        );
         Ok(Self { finished, report })
     }
 

@@ -1,5 +1,7 @@
 //! JUnit XML, as pytest, Node, Jest and most build tools write it.
 
+use roxmltree::{Document, Node};
+
 use super::{Case, Status};
 
 /// A case is named `class::name`. The text may have several documents, and anything around them.
@@ -22,31 +24,37 @@ fn read_document(text: &str) -> Vec<Case> {
         .zip(end)
         .and_then(|(start, end)| text.get(start..end))
         .unwrap_or_default();
-    let Some(document) = is_shallow(xml)
-        .then(|| roxmltree::Document::parse(xml).ok())
-        .flatten()
-    else {
+    if !is_shallow(xml) {
         return Vec::new();
-    };
-    let case = |node: roxmltree::Node| {
-        let has = |tag| node.children().any(|child| child.has_tag_name(tag));
-        let status = match (has("failure") || has("error"), has("skipped")) {
-            (true, _) => Status::Failed,
-            (false, true) => Status::Skipped,
-            (false, false) => Status::Passed,
-        };
-        let parts =
-            ["classname", "name"].map(|key| node.attribute(key).filter(|part| !part.is_empty()));
-        (
-            parts.into_iter().flatten().collect::<Vec<_>>().join("::"),
-            status,
-        )
+    }
+    let Ok(document) = Document::parse(xml) else {
+        return Vec::new();
     };
     document
         .descendants()
         .filter(|node| node.has_tag_name("testcase"))
         .map(case)
         .collect()
+}
+
+fn case(node: Node) -> Case {
+    let status = if has_child(node, "failure") || has_child(node, "error") {
+        Status::Failed
+    } else if has_child(node, "skipped") {
+        Status::Skipped
+    } else {
+        Status::Passed
+    };
+    let parts: Vec<_> = ["classname", "name"]
+        .into_iter()
+        .filter_map(|key| node.attribute(key))
+        .filter(|part| !part.is_empty())
+        .collect();
+    (parts.join("::"), status)
+}
+
+fn has_child(node: Node, tag: &str) -> bool {
+    node.children().any(|child| child.has_tag_name(tag))
 }
 
 /// The parser recurses, and code under test could print a document that overflows its stack.
@@ -64,22 +72,13 @@ fn is_shallow(xml: &str) -> bool {
                 .map_or("", |(_, after)| after);
             continue;
         }
-        let mut quote = None;
-        let closes = |c: char| {
-            match (quote, c) {
-                (None, '"' | '\'') => quote = Some(c),
-                (Some(open), _) if open == c => quote = None,
-                _ => {}
-            }
-            quote.is_none() && c == '>'
-        };
-        let Some((inside, after)) = tag.split_once(closes) else {
+        let Some((inside, after)) = split_at_end_of_tag(tag) else {
             break;
         };
-        match (inside.starts_with('/'), inside.ends_with('/')) {
-            (true, _) => depth = depth.saturating_sub(1),
-            (false, false) => depth += 1,
-            (false, true) => {}
+        if inside.starts_with('/') {
+            depth = depth.saturating_sub(1);
+        } else if !inside.ends_with('/') {
+            depth += 1;
         }
         if depth > MAX_DEPTH {
             return false;
@@ -87,4 +86,18 @@ fn is_shallow(xml: &str) -> bool {
         rest = after;
     }
     true
+}
+
+/// Splits at the first `>` that is not in quotes.
+fn split_at_end_of_tag(text: &str) -> Option<(&str, &str)> {
+    let mut quote = None;
+    for (index, character) in text.char_indices() {
+        match (quote, character) {
+            (None, '>') => return Some((&text[..index], &text[index + 1..])),
+            (None, '"' | '\'') => quote = Some(character),
+            (Some(open), _) if open == character => quote = None,
+            _ => {}
+        }
+    }
+    None
 }

@@ -8,41 +8,45 @@ use super::{Case, Status};
 
 /// `go test -v` and `go test -json`.
 pub(super) fn go(output: &str) -> Vec<Case> {
-    let status = |word: &str| match word {
+    output.lines().filter_map(go_case).collect()
+}
+
+fn go_case(line: &str) -> Option<Case> {
+    // A package that did not build has no tests to report.
+    if let Some(package) = line.strip_prefix("FAIL\t")
+        && package.ends_with(" failed]")
+    {
+        return Some((package.to_owned(), Status::Failed));
+    }
+    // Output with no line break at its end runs into the result that follows it.
+    if !line.starts_with("{\"")
+        && let Some((before, result)) = line.rsplit_once("--- ")
+    {
+        let (word, rest) = result.split_once(": ")?;
+        let (name, time) = rest.rsplit_once(" (")?;
+        // Only a subtest's result is indented. Any other such line is one that a test logged.
+        let is_logged =
+            before.starts_with("    ") && !(before.trim().is_empty() && name.contains('/'));
+        if is_logged || !time.ends_with("s)") {
+            return None;
+        }
+        return Some((name.to_owned(), go_status(word)?));
+    }
+    if !line.starts_with('{') {
+        return None;
+    }
+    let event: Value = serde_json::from_str(line).ok()?;
+    let name = event["Test"].as_str()?;
+    Some((name.to_owned(), go_status(event["Action"].as_str()?)?))
+}
+
+fn go_status(word: &str) -> Option<Status> {
+    match word {
         "PASS" | "pass" => Some(Status::Passed),
         "FAIL" | "fail" => Some(Status::Failed),
         "SKIP" | "skip" => Some(Status::Skipped),
         _ => None,
-    };
-    let case = |line: &str| {
-        // A package that did not build has no tests to report.
-        if let Some(package) = line
-            .strip_prefix("FAIL\t")
-            .filter(|rest| rest.ends_with(" failed]"))
-        {
-            return Some((package.to_owned(), Status::Failed));
-        }
-        // Output with no line break at its end runs into the result that follows it.
-        if let Some((before, result)) = line
-            .rsplit_once("--- ")
-            .filter(|_| !line.starts_with("{\""))
-        {
-            let (word, rest) = result.split_once(": ")?;
-            let (name, _) = rest
-                .rsplit_once(" (")
-                .filter(|(_, time)| time.ends_with("s)"))?;
-            // Only a subtest's result is indented. Any other such line is one that a test logged.
-            let is_logged =
-                before.starts_with("    ") && !(before.trim().is_empty() && name.contains('/'));
-            return Some((name.to_owned(), status(word)?)).filter(|_| !is_logged);
-        }
-        let event: Value = serde_json::from_str(line.starts_with('{').then_some(line)?).ok()?;
-        Some((
-            event["Test"].as_str()?.to_owned(),
-            status(event["Action"].as_str()?)?,
-        ))
-    };
-    output.lines().filter_map(case).collect()
+    }
 }
 
 /// `cargo test`, whose JSON needs a nightly compiler.
@@ -78,12 +82,15 @@ pub(super) fn cargo(output: &str) -> Vec<Case> {
             _ => unclear.push(name),
         }
     }
-    // A doctest's name has its line number, which any edit moves.
-    let without_line = |name: &str| name.split(" (line ").next().unwrap_or(name).to_owned();
     cases
         .into_iter()
-        .map(|(name, status)| (without_line(name), status))
+        .map(|(name, status)| (without_line_number(name), status))
         .collect()
+}
+
+/// A doctest's name has its line number, which any edit moves.
+fn without_line_number(name: &str) -> String {
+    name.split(" (line ").next().unwrap_or(name).to_owned()
 }
 
 /// The default reporter of `node --test`.
@@ -92,32 +99,43 @@ pub(super) fn node_spec(output: &str) -> Vec<Case> {
     if !output.contains("ℹ pass ") {
         return Vec::new();
     }
+    let mut cases = Vec::new();
+    // The indentation of each open suite.
     let mut suites = Vec::new();
     let mut is_repeating = false;
-    let mut case = |line: &str| {
+    for line in output.lines() {
         // The failures are listed a second time at the end.
         is_repeating =
             line == "✖ failing tests:" || (is_repeating && !line.starts_with(['✔', '▶']));
         if is_repeating {
-            return None;
+            continue;
         }
-        let (mark, rest) = line.trim_start().split_once(' ')?;
-        let indent = line.len() - line.trim_start().len();
-        if mark == "▶" {
+        let text = line.trim_start();
+        let indent = line.len() - text.len();
+        if text.starts_with("▶ ") {
             suites.push(indent);
+        } else if let Some(case) = node_case(text) {
+            let closes_suite = suites.pop_if(|suite| *suite == indent).is_some();
+            if !closes_suite {
+                cases.push(case);
+            }
         }
-        let (name, timing) = rest
-            .rsplit_once(" (")
-            .filter(|(_, timing)| timing.contains("ms)"))?;
-        let status = match mark {
-            "✔" | "✖" if timing.contains(" # ") => Status::Skipped,
-            "✔" => Status::Passed,
-            "✖" => Status::Failed,
-            "﹣" => Status::Skipped,
-            _ => return None,
-        };
-        let closes_suite = suites.pop_if(|suite| *suite == indent).is_some();
-        (!closes_suite).then(|| (name.to_owned(), status))
+    }
+    cases
+}
+
+fn node_case(line: &str) -> Option<Case> {
+    let (mark, rest) = line.split_once(' ')?;
+    let (name, timing) = rest.rsplit_once(" (")?;
+    if !timing.contains("ms)") {
+        return None;
+    }
+    let status = match mark {
+        "✔" | "✖" if timing.contains(" # ") => Status::Skipped,
+        "✔" => Status::Passed,
+        "✖" => Status::Failed,
+        "﹣" => Status::Skipped,
+        _ => return None,
     };
-    output.lines().filter_map(&mut case).collect()
+    Some((name.to_owned(), status))
 }

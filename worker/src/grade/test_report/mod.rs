@@ -11,6 +11,7 @@ mod unittest;
 
 use std::collections::HashSet;
 
+use regex::Regex;
 use summaries::Runner;
 
 /// The name of a test that its runner only counted.
@@ -63,14 +64,11 @@ impl TestReport {
             sources.push((None, read(&printed)));
         }
         let is_mixed = sources.iter().any(|(_, cases)| !cases.is_empty());
-        sources.push((
-            None,
-            if is_mixed {
-                tap::read_among_others(&printed)
-            } else {
-                tap::read(&printed)
-            },
-        ));
+        if is_mixed {
+            sources.push((None, tap::read_among_others(&printed)));
+        } else {
+            sources.push((None, tap::read(&printed)));
+        }
 
         let unnamed = if has_own_report {
             Vec::new()
@@ -90,19 +88,15 @@ impl TestReport {
 
     /// A runner may both write its results and print them.
     fn add_unless_echoed(&mut self, sources: Sources) {
-        let key = |(name, status): &Case| {
-            let title = name.rsplit("::").next().unwrap_or(name);
-            (title.trim().replace(" > ", " "), *status)
-        };
         let mut known = HashSet::new();
         let mut last_runner = None;
         for (runner, cases) in sources.into_iter().filter(|(_, cases)| !cases.is_empty()) {
             // Two calls of one runner have both run.
             if runner.is_none() || runner != last_runner {
-                known = self.cases.iter().map(key).collect();
+                known = self.cases.iter().map(echo_key).collect();
             }
             for case in cases {
-                let list = if known.contains(&key(&case)) {
+                let list = if known.contains(&echo_key(&case)) {
                     &mut self.echoes
                 } else {
                     &mut self.cases
@@ -115,10 +109,7 @@ impl TestReport {
 
     /// The passes that are not counted. One may be another test after all, so its name still serves.
     pub fn echoed_passes(&self) -> impl Iterator<Item = &str> {
-        self.echoes
-            .iter()
-            .filter(|case| case.1 == Status::Passed)
-            .map(|(name, _)| name.as_str())
+        names_with(&self.echoes, Status::Passed)
     }
 
     /// A name must not depend on where the workspace is.
@@ -129,15 +120,30 @@ impl TestReport {
     }
 
     pub fn names(&self, status: Status) -> impl Iterator<Item = &str> {
-        self.cases
-            .iter()
-            .filter(move |case| case.1 == status)
-            .map(|(name, _)| name.as_str())
+        names_with(&self.cases, status)
     }
 
     pub fn count(&self, status: Status) -> u64 {
         self.names(status).count() as u64
     }
+}
+
+/// What a case has in common with its echo.
+fn echo_key((name, status): &Case) -> (String, Status) {
+    let title = name.rsplit("::").next().unwrap_or(name);
+    (title.trim().replace(" > ", " "), *status)
+}
+
+fn names_with(cases: &[Case], wanted: Status) -> impl Iterator<Item = &str> {
+    cases
+        .iter()
+        .filter(move |(_, status)| *status == wanted)
+        .map(|(name, _)| name.as_str())
+}
+
+/// A pattern in which `^` and `$` match at each line.
+fn line_pattern(pattern: &str) -> Regex {
+    Regex::new(&format!("(?m){pattern}")).expect("the pattern is well formed")
 }
 
 fn unnamed(count: usize, status: Status) -> impl Iterator<Item = Case> {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Case, Sources, Status};
+use super::{Case, Sources, Status, line_pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Runner {
@@ -15,50 +15,60 @@ pub(super) enum Runner {
     Cargo,
 }
 
-/// Each runner, how the names of its report files start, and the line with its totals.
-const RUNNERS: [(Runner, &str, &str); 5] = [
-    (
-        Runner::Pytest,
-        "skilltrial-pytest",
-        r"^=* ?\d+ (passed|failed|errors?)(, \d+ [a-z ]+)* in \d+\.\d\ds\b.*",
-    ),
-    (Runner::Jest, "skilltrial-jest", r"^Tests: .* total"),
-    (
-        Runner::Vitest,
-        "skilltrial-vitest",
-        r"^ +Tests  \d.*\(\d+\)",
-    ),
-    (
-        Runner::Mocha,
-        "skilltrial-mocha",
-        r"^  \d+ (passing \(\d+\w+\)|failing)\r?$",
-    ),
-    (
-        Runner::Cargo,
-        "skilltrial-cargo",
-        r"^test result: \w+\. \d+ passed; \d+ failed",
-    ),
-];
+struct Format {
+    runner: Runner,
+    /// How the names of its report files start.
+    file_prefix: &'static str,
+    /// The line with its totals.
+    totals: Regex,
+}
 
-static TOTALS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-    RUNNERS
-        .map(|(.., line)| Regex::new(&format!("(?m){line}")).expect("the pattern is well formed"))
+static FORMATS: LazyLock<[Format; 5]> = LazyLock::new(|| {
+    [
+        Format {
+            runner: Runner::Pytest,
+            file_prefix: "skilltrial-pytest",
+            totals: line_pattern(
+                r"^=* ?\d+ (passed|failed|errors?)(, \d+ [a-z ]+)* in \d+\.\d\ds\b.*",
+            ),
+        },
+        Format {
+            runner: Runner::Jest,
+            file_prefix: "skilltrial-jest",
+            totals: line_pattern(r"^Tests: .* total"),
+        },
+        Format {
+            runner: Runner::Vitest,
+            file_prefix: "skilltrial-vitest",
+            totals: line_pattern(r"^ +Tests  \d.*\(\d+\)"),
+        },
+        Format {
+            runner: Runner::Mocha,
+            file_prefix: "skilltrial-mocha",
+            totals: line_pattern(r"^  \d+ (passing \(\d+\w+\)|failing)\r?$"),
+        },
+        Format {
+            runner: Runner::Cargo,
+            file_prefix: "skilltrial-cargo",
+            totals: line_pattern(r"^test result: \w+\. \d+ passed; \d+ failed"),
+        },
+    ]
 });
 
 impl Runner {
     /// `None` for a report that the task's own command asked for.
     pub fn of_file(name: &str) -> Option<Self> {
-        RUNNERS
+        FORMATS
             .iter()
-            .find(|(_, start, _)| name.starts_with(start))
-            .map(|(runner, ..)| *runner)
+            .find(|format| name.starts_with(format.file_prefix))
+            .map(|format| format.runner)
     }
 }
 
 /// A case for each test that a runner counted and did not name.
 pub(super) fn unnamed(printed: &str, sources: &Sources) -> Vec<Case> {
     let mut cases = Vec::new();
-    for ((runner, ..), totals) in RUNNERS.iter().zip(&*TOTALS) {
+    for Format { runner, totals, .. } in FORMATS.iter() {
         let own = sources
             .iter()
             .filter(|(source, _)| *source == Some(*runner));
@@ -76,7 +86,10 @@ pub(super) fn unnamed(printed: &str, sources: &Sources) -> Vec<Case> {
                 .iter()
                 .map(|line| count(line, status))
                 .fold(0, usize::saturating_add);
-            let known = named.iter().filter(|case| case.1 == status).count();
+            let known = named
+                .iter()
+                .filter(|(_, reported)| *reported == status)
+                .count();
             cases.extend(super::unnamed(counted.saturating_sub(known), status));
         }
     }

@@ -2,40 +2,49 @@
 
 use super::{Case, Status};
 
+/// A subtest that has begun, and has no result yet.
+struct Subtest<'a> {
+    indent: usize,
+    name: &'a str,
+    /// How many cases there were before it.
+    first_case: usize,
+}
+
 /// A subtest is named `suite > test`. A suite is itself a case only if it failed on its own.
 pub(super) fn read(output: &str) -> Vec<Case> {
     let mut cases: Vec<Case> = Vec::new();
-    // Each open subtest's indentation and name, and how many cases there were before it.
-    let mut open: Vec<(usize, &str, usize)> = Vec::new();
+    let mut open: Vec<Subtest> = Vec::new();
     let mut diagnostics_indent = None;
     let mut after_result = false;
     for line in output.lines() {
         let text = line.trim();
         let indent = line.len() - line.trim_start().len();
         if let Some(block) = diagnostics_indent {
-            diagnostics_indent = Some(block).filter(|block| (*block, "...") != (indent, text));
+            if indent == block && text == "..." {
+                diagnostics_indent = None;
+            }
         } else if std::mem::take(&mut after_result) && indent > 0 && text == "---" {
             // An error's text, which can quote anything.
             diagnostics_indent = Some(indent);
         } else if let Some(name) = text.strip_prefix("# Subtest: ") {
-            open.truncate(open.partition_point(|(level, ..)| *level < indent));
-            open.push((indent, name, cases.len()));
+            open.truncate(open.partition_point(|subtest| subtest.indent < indent));
+            open.push(Subtest {
+                indent,
+                name,
+                first_case: cases.len(),
+            });
         } else if let Some((name, status)) = result(text) {
             after_result = true;
-            let depth = open.partition_point(|(level, ..)| *level < indent);
+            let depth = open.partition_point(|subtest| subtest.indent < indent);
             let children = open
                 .get(depth)
-                .map_or(&[][..], |(.., first)| &cases[*first..]);
+                .map_or(&[][..], |subtest| &cases[subtest.first_case..]);
             let explained =
                 status != Status::Failed || children.iter().any(|(_, child)| *child == status);
             let is_suite = !children.is_empty() && explained;
             open.truncate(depth);
             if !is_suite {
-                let path: Vec<_> = open
-                    .iter()
-                    .map(|(_, suite, _)| *suite)
-                    .chain([name])
-                    .collect();
+                let path: Vec<_> = open.iter().map(|suite| suite.name).chain([name]).collect();
                 cases.push((path.join(" > "), status));
             }
         }
@@ -49,30 +58,32 @@ pub(super) fn read(output: &str) -> Vec<Case> {
 pub(super) fn read_among_others(output: &str) -> Vec<Case> {
     let has_plan = output.lines().any(is_plan_or_version);
     let mut highest = 0;
-    let is_meant = |line: &&str| {
-        let line = line.trim();
-        let Some(rest) = line.strip_prefix("not ok").or(line.strip_prefix("ok")) else {
-            return true;
-        };
-        if line.starts_with("not ok") && !has_plan {
-            return false;
+    let mut kept = String::new();
+    for line in output.split_inclusive('\n') {
+        if is_meant(line.trim(), has_plan, &mut highest) {
+            kept.push_str(line);
         }
-        let first_word = rest.split_whitespace().next().unwrap_or_default();
-        let Ok(number) = first_word.parse::<u64>() else {
-            return line.starts_with("ok - ");
-        };
-        let is_in_turn = number <= highest + 1;
-        if is_in_turn {
-            highest = highest.max(number);
-        }
-        is_in_turn
+    }
+    read(&kept)
+}
+
+/// Whether a line is to be read as TAP. `highest` is the highest number of a result so far.
+fn is_meant(line: &str, has_plan: bool, highest: &mut u64) -> bool {
+    let Some(rest) = line.strip_prefix("not ok").or(line.strip_prefix("ok")) else {
+        return true;
     };
-    read(
-        &output
-            .split_inclusive('\n')
-            .filter(is_meant)
-            .collect::<String>(),
-    )
+    if line.starts_with("not ok") && !has_plan {
+        return false;
+    }
+    let first_word = rest.split_whitespace().next().unwrap_or_default();
+    let Ok(number) = first_word.parse::<u64>() else {
+        return line.starts_with("ok - ");
+    };
+    if number > *highest + 1 {
+        return false;
+    }
+    *highest = number.max(*highest);
+    true
 }
 
 fn is_plan_or_version(line: &str) -> bool {

@@ -2,13 +2,16 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 
-/// Each case as its name after `+` (passed), `-` (failed) or `~` (skipped).
-fn check(output: &str, expected: &[&str]) {
-    let sign = |status| match status {
+fn sign(status: Status) -> char {
+    match status {
         Status::Passed => '+',
         Status::Failed => '-',
         Status::Skipped => '~',
-    };
+    }
+}
+
+/// Each case as its name after its [`sign`].
+fn check(output: &str, expected: &[&str]) {
     for output in [output.to_owned(), output.replace('\n', "\r\n")] {
         let cases = TestReport::read(&output, "", &[]).cases;
         let cases: Vec<_> = cases
@@ -168,10 +171,12 @@ proptest! {
     fn comments_never_change_what_tap_reports(
         tests in prop::collection::vec(("[a-zé][a-z é]{0,9}[a-z]", any::<bool>(), "\\PC{0,20}"), 0..8)
     ) {
-        let line = |(name, passed, noise): &(String, bool, String)| {
-            format!("#  {noise}\n{}ok 1 - {name}\n", if *passed { "" } else { "not " })
-        };
-        let report = TestReport::read(&tests.iter().map(line).collect::<String>(), "", &[]);
+        let mut output = String::new();
+        for (name, passed, noise) in &tests {
+            let not = if *passed { "" } else { "not " };
+            output += &format!("#  {noise}\n{not}ok 1 - {name}\n");
+        }
+        let report = TestReport::read(&output, "", &[]);
         let passed = tests.iter().filter(|test| test.1).map(|test| test.0.as_str());
         prop_assert!(report.names(Status::Passed).eq(passed));
         prop_assert_eq!(report.cases.len(), tests.len());

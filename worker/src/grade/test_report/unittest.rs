@@ -4,22 +4,20 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{Case, Status, unnamed};
+use super::{Case, Status, line_pattern, unnamed};
 
-static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    [
-        r"(?m)^Ran (\d+) tests? in [\d.]+s\s+(OK|FAILED|NO TESTS RAN)(.*)",
-        r"(?m)^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\w+) \(([\w.]+)\)",
-        r"(?m)\b(\w+) \(([\w.]+)\)(?:\r?\n.*?)? \.\.\. ",
-    ]
-    .map(|pattern| Regex::new(pattern).expect("the pattern is well formed"))
-});
+static TOTALS: LazyLock<Regex> =
+    LazyLock::new(|| line_pattern(r"^Ran (\d+) tests? in [\d.]+s\s+(OK|FAILED|NO TESTS RAN)(.*)"));
+static FAILURE: LazyLock<Regex> =
+    LazyLock::new(|| line_pattern(r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\w+) \(([\w.]+)\)"));
+static TEST_START: LazyLock<Regex> =
+    LazyLock::new(|| line_pattern(r"\b(\w+) \(([\w.]+)\)(?:\r?\n.*?)? \.\.\. "));
 
 /// A case is named `module.Class::method`. A run that did not reach its totals has none.
 pub(super) fn read(output: &str) -> Vec<Case> {
     let mut cases = Vec::new();
     let mut start = 0;
-    for totals in PATTERNS[0].captures_iter(output) {
+    for totals in TOTALS.captures_iter(output) {
         let whole = totals.get_match();
         let mut own = named(&output[start..whole.start()]);
         start = whole.end();
@@ -39,19 +37,14 @@ pub(super) fn read(output: &str) -> Vec<Case> {
 }
 
 fn named(run: &str) -> Vec<Case> {
-    let [_, failure, start] = &*PATTERNS;
     let mut cases = BTreeMap::new();
-    let starts: Vec<_> = start.captures_iter(run).collect();
+    let starts: Vec<_> = TEST_START.captures_iter(run).collect();
     for (index, found) in starts.iter().enumerate() {
         let end = starts
             .get(index + 1)
             .map_or(run.len(), |next| next.get_match().start());
         let mut results = run[found.get_match().end()..end].lines();
-        let is_excused = |line: &str| {
-            line.contains("skipped '")
-                || line.contains("skipped \"")
-                || line.ends_with("expected failure")
-        };
+
         let status = if results.any(is_excused) {
             Status::Skipped
         } else {
@@ -59,10 +52,14 @@ fn named(run: &str) -> Vec<Case> {
         };
         cases.insert(name(&found[1], &found[2]), status);
     }
-    for found in failure.captures_iter(run) {
+    for found in FAILURE.captures_iter(run) {
         cases.insert(name(&found[1], &found[2]), Status::Failed);
     }
     cases.into_iter().collect()
+}
+
+fn is_excused(line: &str) -> bool {
+    line.contains("skipped '") || line.contains("skipped \"") || line.ends_with("expected failure")
 }
 
 /// From Python 3.11 on, the part in brackets ends with the method too.
