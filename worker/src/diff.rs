@@ -81,10 +81,8 @@ fn store(
             }
             _ => {}
         }
-        let name =
-            |node, side| mode(node).map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"));
-        let old_name = name(old, "a");
-        let new_name = name(new, "b");
+        let old_name = header_name(old, "a", &path);
+        let new_name = header_name(new, "b", &path);
         let (Some(old), Some(new)) = (text(old)?, text(new)?) else {
             writeln!(out, "Binary files {old_name} and {new_name} differ")?;
             continue;
@@ -99,6 +97,13 @@ fn store(
         write!(out, "{}", diff.unified_diff().header(&old_name, &new_name))?;
     }
     Ok((out.finish()?, churn))
+}
+
+fn header_name(node: &Node, side: &str, path: &str) -> String {
+    match mode(node) {
+        Some(_) => format!("{side}/{path}"),
+        None => "/dev/null".to_owned(),
+    }
 }
 
 fn mode(node: &Node) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, io};
 
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
-use skilltrial_bundle::{Node, Tree};
+use skilltrial_bundle::{Content, Node, Tree};
 
 use super::steps_to;
 use crate::{agent::Placement, guest::Change};
@@ -46,17 +46,20 @@ pub(crate) fn without_arm(
 
 /// The folders that hold only a skill: its own, and the one that instructions are set aside in.
 fn own_folders<'a>(installed: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
-    let folder_of = |path: &&'a str| {
-        let aside = path
-            .strip_suffix("/CLAUDE.md")
-            .filter(|folder| folder.starts_with(".claude/"));
-        path.strip_suffix("/SKILL.md").or(aside)
-    };
     installed
         .iter()
-        .filter_map(folder_of)
+        .copied()
+        .filter_map(folder_marked_by)
         .filter(|folder| installed.contains(folder))
         .collect()
+}
+
+/// The folder of a `SKILL.md`, or of a `CLAUDE.md` that was set aside.
+fn folder_marked_by(path: &str) -> Option<&str> {
+    let aside = path
+        .strip_suffix("/CLAUDE.md")
+        .filter(|folder| folder.starts_with(".claude/"));
+    path.strip_suffix("/SKILL.md").or(aside)
 }
 
 /// The same edit, made to the task's own version of the file. `None` if that leaves it as it was.
@@ -90,16 +93,16 @@ fn edit_of(
     if text == before {
         return Ok(None);
     }
-    let mut node = Node::file(text);
-    if let (
-        Node::File { executable, .. },
-        Node::File {
-            executable: wanted, ..
-        },
-    ) = (&mut node, &change.node)
-    {
-        *executable = *wanted;
-    }
+    let node = Node::File {
+        content: Content::Memory(text.into_bytes().into()),
+        executable: matches!(
+            change.node,
+            Node::File {
+                executable: true,
+                ..
+            }
+        ),
+    };
     Ok(Some(Change {
         path: path.to_owned(),
         raw_path: path.into(),
@@ -299,7 +302,12 @@ mod tests {
         let own = without_arm(&original, &placement, &changes).unwrap();
         let own: Vec<_> = own
             .iter()
-            .map(|it| (&*it.path, it.node.content().unwrap().text().unwrap()))
+            .map(|change| {
+                (
+                    &*change.path,
+                    change.node.content().unwrap().text().unwrap(),
+                )
+            })
             .collect();
         let expected = [
             ("AGENTS.md", "Own.\nNew.\n"),

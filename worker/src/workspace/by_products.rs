@@ -9,7 +9,7 @@ use skilltrial_bundle::{Globs, Node, Tree};
 use skilltrial_domain::{Check, Target, Task};
 use tempfile::NamedTempFile;
 
-use super::{file_name, globs, lies_in, places::tracked_files, steps_to, text_of_files};
+use super::{file_name, git::tracked_files, globs, lies_in, steps_to, text_of_files};
 use crate::{
     attempt::AttemptError,
     guest::{Change, MAX_CHANGED_BYTES},
@@ -103,8 +103,9 @@ impl<'a> ByProducts<'a> {
     fn only_ignores_worktrees(&self, gitignore: &Node) -> io::Result<bool> {
         let path = ".gitignore";
         let is_asked_for = self.asked_for.has(path, false) || self.asked_for.mentions(path, false);
-        let (Some(content), false) = (gitignore.content(), is_asked_for) else {
-            return Ok(false);
+        let content = match gitignore.content() {
+            Some(content) if !is_asked_for => content,
+            _ => return Ok(false),
         };
         let now = content.text()?;
         let before = text_of_files(self.original, |file| file == path)?;
@@ -157,20 +158,20 @@ impl<'a> ByProducts<'a> {
             self.note_needed_packages(job, sandbox, &added, spool)
                 .await?;
         }
-        let mut doomed: Vec<&Change> = Vec::new();
+        let mut removed: Vec<&Change> = Vec::new();
         for change in &added {
-            let is_inside_last = doomed.last().is_some_and(|last| {
+            let is_inside_last = removed.last().is_some_and(|last| {
                 change
                     .path
                     .strip_prefix(&last.path)
                     .is_some_and(|rest| rest.starts_with('/'))
             });
             if !is_inside_last && self.has(&change.path, &change.node) {
-                doomed.push(change);
+                removed.push(change);
             }
         }
-        if !doomed.is_empty() {
-            let paths: Vec<_> = doomed.iter().map(|change| &*change.raw_path).collect();
+        if !removed.is_empty() {
+            let paths: Vec<_> = removed.iter().map(|change| &*change.raw_path).collect();
             sandbox
                 .guest
                 .rewrite(&job.workdir(sandbox), &paths, &Tree::default())
@@ -190,8 +191,10 @@ impl<'a> ByProducts<'a> {
     ) -> Result<(), AttemptError> {
         let mut folders = BTreeSet::new();
         for change in added {
-            let is_folder_of_packages = |step: &&str| PACKAGE_FOLDERS.contains(&file_name(step));
-            folders.extend(steps_to(&change.path).find(is_folder_of_packages));
+            let mut steps = steps_to(&change.path);
+            if let Some(folder) = steps.find(|step| PACKAGE_FOLDERS.contains(&file_name(step))) {
+                folders.insert(folder);
+            }
         }
         for folder in folders {
             let beside = &folder[..folder.len() - file_name(folder).len()];
@@ -257,12 +260,9 @@ impl<'a> AskedFor<'a> {
         let mut words = String::new();
         if job.task.solution.is_none() {
             words = text_of_files(&job.hidden, |_| true)? + &job.task.messages.join("\n");
-            words.extend(
-                job.task
-                    .tests
-                    .iter()
-                    .map(|tests| format!("\n{}", tests.command)),
-            );
+            if let Some(tests) = &job.task.tests {
+                words.extend(["\n", &tests.command]);
+            }
             for grader in &job.task.graders {
                 if let Check::Llm { criteria, .. } = &grader.check {
                     words.extend(["\n", criteria]);
@@ -286,14 +286,13 @@ impl<'a> AskedFor<'a> {
     /// A wildcard that happens to reach into a folder does not ask for it.
     fn names(&self, path: &str, is_folder: bool) -> bool {
         let name = file_name(path);
-        let is_in = |pattern: &String| {
+        self.patterns.iter().any(|pattern| {
             if is_folder {
                 lies_in(pattern, &[name])
             } else {
                 file_name(pattern) == name
             }
-        };
-        self.patterns.iter().any(is_in)
+        })
     }
 
     fn mentions(&self, name: &str, is_folder: bool) -> bool {
@@ -362,13 +361,13 @@ fn ignore_rules(workspace: &Tree) -> io::Result<Vec<(&str, Gitignore)>> {
             continue;
         };
         let mut builder = GitignoreBuilder::new(".");
-        // As git does, pass over a line that is not a pattern.
-        content
-            .text()?
-            .lines()
-            .for_each(|line| drop(builder.add_line(None, line)));
-        let folder = path.trim_end_matches(".gitignore");
-        rules.extend(builder.build().ok().map(|built| (folder, built)));
+        for line in content.text()?.lines() {
+            // As git does, pass over a line that is not a pattern.
+            let _ = builder.add_line(None, line);
+        }
+        if let Ok(built) = builder.build() {
+            rules.push((path.trim_end_matches(".gitignore"), built));
+        }
     }
     rules.sort_by_key(|(folder, _)| folder.len());
     Ok(rules)

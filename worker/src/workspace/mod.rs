@@ -2,14 +2,17 @@
 
 mod arm_text;
 mod by_products;
+mod git;
 mod places;
+mod weight;
 mod work;
 
 use std::{collections::BTreeSet, time::Duration};
 
 pub(crate) use arm_text::without_arm;
 pub(crate) use by_products::ByProducts;
-pub(crate) use places::{Repository, asks_git};
+pub(crate) use git::asks_git;
+pub(crate) use places::Repository;
 use skilltrial_bundle::{Globs, Node, Tree};
 use skilltrial_domain::{Fault, FaultKind, text::clip};
 pub(crate) use work::{Work, collect};
@@ -97,28 +100,25 @@ pub(crate) async fn hide_from_git(
         input,
         ..Command::shell(HIDE_SKILL, &job.workdir(sandbox))
     };
-    sandbox.guest.run(hide, FIRST_COMMIT_LIMIT).await.map(drop)
+    sandbox.guest.run(hide, FIRST_COMMIT_LIMIT).await?;
+    Ok(())
 }
 
 /// The changes that give these paths the state that they have in `tree`.
 pub(crate) fn states_of<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Tree {
-    let absent = |path| {
-        if tree.has(path) {
-            Node::Folder
-        } else {
-            Node::Removed
-        }
-    };
     let in_order: BTreeSet<_> = paths.collect();
     in_order
         .into_iter()
-        .map(|path| {
-            (
-                path,
-                tree.get(path).cloned().unwrap_or_else(|| absent(path)),
-            )
-        })
+        .map(|path| (path, state_of(tree, path)))
         .collect()
+}
+
+fn state_of(tree: &Tree, path: &str) -> Node {
+    match tree.get(path) {
+        Some(node) => node.clone(),
+        None if tree.has(path) => Node::Folder,
+        None => Node::Removed,
+    }
 }
 
 /// Each folder above `path`, from the top down, and then `path` itself.

@@ -187,7 +187,9 @@ impl Sorted<'_> {
         let mut graded = original.clone();
         for change in &self.kept {
             match &change.node {
-                Node::Removed => drop(graded.remove(&change.path)),
+                Node::Removed => {
+                    graded.remove(&change.path);
+                }
                 node => graded.insert(&change.path, node.clone()),
             }
         }
