@@ -4,6 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use skilltrial_domain::text::clip;
 use skilltrial_guest::protocol::{Event, Request};
+use tracing::debug;
 
 use super::{Guest, GuestError, Inbox, mask::Mask};
 
@@ -73,18 +74,34 @@ impl Process {
             if let Some(output) = self.ending.pop_front() {
                 return Ok(output);
             }
-            match self.inbox.event().await? {
+            let event = self.inbox.event().await;
+            if let Err(error) = &event {
+                // A refusal's reason may quote the command, so it is not logged.
+                let is_refused = matches!(error, GuestError::Refused(_));
+                debug!(
+                    command = self.inbox.channel,
+                    is_refused, "the command ended without an exit"
+                );
+            }
+            match event? {
                 Event::Data { bytes } => return Ok(Output::Stdout(self.stdout.push(bytes))),
                 Event::ErrorData { bytes } => return Ok(Output::Stderr(self.stderr.push(bytes))),
                 Event::Exited {
                     code,
                     out_of_memory,
                 } => {
-                    let rest = |mask: &mut Mask| Some(mask.finish()).filter(|it| !it.is_empty());
-                    self.ending
-                        .extend(rest(&mut self.stdout).map(Output::Stdout));
-                    self.ending
-                        .extend(rest(&mut self.stderr).map(Output::Stderr));
+                    debug!(
+                        command = self.inbox.channel,
+                        code, out_of_memory, "the command exited"
+                    );
+                    let stdout = self.stdout.finish();
+                    if !stdout.is_empty() {
+                        self.ending.push_back(Output::Stdout(stdout));
+                    }
+                    let stderr = self.stderr.finish();
+                    if !stderr.is_empty() {
+                        self.ending.push_back(Output::Stderr(stderr));
+                    }
                     self.ending.push_back(Output::Exited(Exit {
                         code,
                         out_of_memory,
@@ -106,7 +123,7 @@ pub struct Finished {
     /// Its standard error.
     pub stderr: String,
     /// Whether it wrote more than is kept.
-    pub cut: bool,
+    pub(crate) cut: bool,
 }
 
 impl Finished {
@@ -163,6 +180,8 @@ impl Guest {
             .iter()
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
+        // Only the program is logged, since the arguments may hold a prompt or a key.
+        let program = argv.first().cloned().unwrap_or_default();
         let inbox = self
             .request(&Request::Exec {
                 argv,
@@ -171,6 +190,7 @@ impl Guest {
                 private_output,
             })
             .await?;
+        debug!(command = inbox.channel, ?program, "running a command");
         self.send_data(inbox.channel, &input).await?;
         let mask = Mask::of(crate::lock(&self.routes.secrets).clone());
         Ok(Process {
@@ -197,15 +217,18 @@ impl Guest {
             let Ok(output) = tokio::time::timeout_at(deadline, process.next()).await else {
                 break;
             };
-            let (kept, bytes) = match output? {
-                Output::Stdout(bytes) => (&mut stdout, bytes),
-                Output::Stderr(bytes) => (&mut stderr, bytes),
-                Output::Exited(exit) => {
-                    finished.exit = Some(exit);
-                    continue;
-                }
-            };
-            finished.cut |= kept.push(&bytes);
+            match output? {
+                Output::Stdout(bytes) => finished.cut |= stdout.push(&bytes),
+                Output::Stderr(bytes) => finished.cut |= stderr.push(&bytes),
+                Output::Exited(exit) => finished.exit = Some(exit),
+            }
+        }
+        if finished.exit.is_none() {
+            debug!(
+                command = process.inbox.channel,
+                ?limit,
+                "the command ran out of time"
+            );
         }
         Ok(Finished {
             stdout: stdout.text(),
@@ -228,10 +251,9 @@ impl Capture {
         let (first, rest) = bytes.split_at(bytes.len().min(MAX_CAPTURE - self.head.len()));
         self.head.extend(first);
         self.tail.extend(rest);
-        self.tail
-            .drain(..self.tail.len().saturating_sub(MAX_CAPTURE))
-            .len()
-            > 0
+        let excess = self.tail.len().saturating_sub(MAX_CAPTURE);
+        self.tail.drain(..excess);
+        excess > 0
     }
 
     fn text(mut self) -> String {
@@ -247,10 +269,10 @@ mod tests {
     #[test]
     fn a_flood_loses_only_its_middle() {
         let mut capture = Capture::default();
-        let cuts =
-            [&b"start"[..], &vec![b'.'; 2 * MAX_CAPTURE - 5], b"end"].map(|it| capture.push(it));
+        assert!(!capture.push(b"start"));
+        assert!(!capture.push(&vec![b'.'; 2 * MAX_CAPTURE - 5]));
+        assert!(capture.push(b"end"));
         let text = capture.text();
-        assert_eq!(cuts, [false, false, true]);
         assert!(
             text.starts_with("start.") && text.ends_with(".end") && text.len() == 2 * MAX_CAPTURE
         );

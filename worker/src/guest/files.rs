@@ -55,13 +55,8 @@ impl Guest {
             .await?;
         let channel = inbox.channel;
         for path in removed {
-            self.send(
-                channel,
-                &Request::Remove {
-                    path: path.to_vec(),
-                },
-            )
-            .await?;
+            let path = path.to_vec();
+            self.send(channel, &Request::Remove { path }).await?;
         }
         for (path, node) in tree.iter() {
             let path = path.as_bytes().to_vec();
@@ -82,13 +77,8 @@ impl Guest {
                 let mut reader = content.open()?;
                 let mut bytes = Vec::new();
                 while reader.by_ref().take(CHUNK as u64).read_to_end(&mut bytes)? > 0 {
-                    self.send(
-                        channel,
-                        &Request::Append {
-                            bytes: std::mem::take(&mut bytes),
-                        },
-                    )
-                    .await?;
+                    let bytes = std::mem::take(&mut bytes);
+                    self.send(channel, &Request::Append { bytes }).await?;
                 }
             }
         }
@@ -146,21 +136,17 @@ impl Guest {
         max_bytes: u64,
         spool: &mut NamedTempFile,
     ) -> Result<Tree, GuestError> {
-        let root = root.to_owned();
-        let paths = owned(paths);
-        let skip = owned(skip);
         let request = Request::Fetch {
-            root,
-            paths,
-            skip,
+            root: root.to_owned(),
+            paths: owned(paths),
+            skip: owned(skip),
             max_entries: MAX_ENTRIES as u64,
             max_bytes,
         };
-        Ok(self
-            .receive(&request, spool)
-            .await?
+        let changes = self.receive(&request, spool).await?;
+        Ok(changes
             .into_iter()
-            .map(|it| (it.path, it.node))
+            .map(|change| (change.path, change.node))
             .collect())
     }
 
@@ -174,29 +160,25 @@ impl Guest {
         let mut offset = spool.as_file().metadata()?.len();
         let mut changes: Vec<Change> = Vec::new();
         loop {
-            match (
-                inbox.answer().await?,
-                changes.last_mut().map(|change| &mut change.node),
-            ) {
-                (Event::Done {}, _) => return Ok(changes),
-                (
-                    Event::Data { bytes },
-                    Some(Node::File {
+            match inbox.answer().await? {
+                Event::Done {} => return Ok(changes),
+                Event::Data { bytes } => {
+                    let last = changes.last_mut().map(|change| &mut change.node);
+                    let Some(Node::File {
                         content: Content::Disk { len, .. },
                         ..
-                    }),
-                ) => {
+                    }) = last
+                    else {
+                        return Err(GuestError::Lost);
+                    };
                     spool.write_all(&bytes)?;
                     *len += bytes.len() as u64;
                     offset += bytes.len() as u64;
                 }
-                (
-                    Event::Changed {
-                        path: raw_path,
-                        now,
-                    },
-                    _,
-                ) => {
+                Event::Changed {
+                    path: raw_path,
+                    now,
+                } => {
                     let path = String::from_utf8_lossy(&raw_path).into_owned();
                     if !is_inside(&path) {
                         return Err(GuestError::Lost);

@@ -26,12 +26,12 @@ impl Mask {
                 bytes[start..start + secret.len()].fill(b'*');
             }
         }
-        let begun = |secret: &String| {
-            (1..secret.len())
-                .rev()
-                .find(|length| bytes.ends_with(&secret.as_bytes()[..*length]))
-        };
-        let undecided = self.secrets.iter().filter_map(begun).max().unwrap_or(0);
+        let undecided = self
+            .secrets
+            .iter()
+            .filter_map(|secret| unfinished_length(&bytes, secret))
+            .max()
+            .unwrap_or(0);
         self.held = bytes.split_off(bytes.len() - undecided);
         bytes
     }
@@ -40,6 +40,13 @@ impl Mask {
     pub fn finish(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.held)
     }
+}
+
+/// The length of the longest start of `secret` with which `bytes` end.
+fn unfinished_length(bytes: &[u8], secret: &str) -> Option<usize> {
+    (1..secret.len())
+        .rev()
+        .find(|length| bytes.ends_with(&secret.as_bytes()[..*length]))
 }
 
 #[cfg(test)]
@@ -53,7 +60,7 @@ mod tests {
             let mut mask = Mask::of(vec!["token-1".to_owned()]);
             let mut shown: Vec<u8> = text
                 .chunks(size)
-                .flat_map(|it| mask.push(it.into()))
+                .flat_map(|chunk| mask.push(chunk.into()))
                 .collect();
             shown.extend(mask.finish());
             assert_eq!(shown, b"a tok ******* ************** toke");

@@ -24,6 +24,7 @@ use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter},
     sync::mpsc,
 };
+use tracing::Instrument;
 pub use tunnel::Tunnel;
 pub(crate) use users::Alive;
 
@@ -100,8 +101,8 @@ impl Guest {
             writing: tokio::sync::Mutex::new(()),
             secrets: Mutex::default(),
         });
-        tokio::spawn(write_frames(frames, input));
-        tokio::spawn(routes.clone().deliver_until_lost(output));
+        tokio::spawn(write_frames(frames, input).in_current_span());
+        tokio::spawn(routes.clone().deliver_until_lost(output).in_current_span());
         Self { outbox, routes }
     }
 
@@ -152,13 +153,8 @@ impl Guest {
 
     async fn send_data(&self, channel: u32, bytes: &[u8]) -> Result<(), GuestError> {
         for chunk in bytes.chunks(CHUNK) {
-            self.send(
-                channel,
-                &Request::Data {
-                    bytes: chunk.to_vec(),
-                },
-            )
-            .await?;
+            let bytes = chunk.to_vec();
+            self.send(channel, &Request::Data { bytes }).await?;
         }
         Ok(())
     }
@@ -169,13 +165,14 @@ async fn write_frames(
     input: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
     let mut input = BufWriter::with_capacity(CHUNK, input);
-    // No request has channel 0, so the answer is dropped.
-    let ping = |_| Some(frame(0, &Request::Ping {}));
-    while let Some(frame) = tokio::time::timeout(PING, frames.recv())
-        .await
-        .unwrap_or_else(ping)
-    {
-        input.write_all(&frame).await?;
+    loop {
+        let bytes = match tokio::time::timeout(PING, frames.recv()).await {
+            Ok(Some(bytes)) => bytes,
+            Ok(None) => break,
+            // No request has channel 0, so the answer is dropped.
+            Err(_) => frame(0, &Request::Ping {}),
+        };
+        input.write_all(&bytes).await?;
         if frames.is_empty() {
             input.flush().await?;
         }
@@ -242,9 +239,10 @@ impl Inbox {
     }
 
     async fn done(mut self) -> Result<(), GuestError> {
-        matches!(self.answer().await?, Event::Done {})
-            .then_some(())
-            .ok_or(GuestError::Lost)
+        match self.answer().await? {
+            Event::Done {} => Ok(()),
+            _ => Err(GuestError::Lost),
+        }
     }
 }
 

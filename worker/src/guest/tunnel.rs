@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use skilltrial_guest::protocol::{CHUNK, Event, Request};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tracing::Instrument;
 
 use super::{Delivery, Guest, GuestError, Inbox};
 
@@ -44,32 +45,32 @@ impl Tunnel {
             return None;
         };
         let (ours, theirs) = tokio::io::duplex(CHUNK);
-        tokio::spawn(relay(self.guest.clone(), inbox, ours));
+        tokio::spawn(relay(self.guest.clone(), inbox, ours).in_current_span());
         Some(theirs)
     }
 }
 
 async fn relay(guest: Guest, mut inbox: Inbox, stream: DuplexStream) {
     let channel = inbox.channel;
-    let (mut answers, mut questions) = tokio::io::split(stream);
+    let (mut reader, mut writer) = tokio::io::split(stream);
     let outward = async move {
         while let Ok(Event::Data { bytes }) = inbox.event().await {
             if !matches!(
-                tokio::time::timeout(STUCK, questions.write_all(&bytes)).await,
+                tokio::time::timeout(STUCK, writer.write_all(&bytes)).await,
                 Ok(Ok(()))
             ) {
                 break;
             }
         }
         drop(inbox);
-        let _ = questions.shutdown().await;
+        let _ = writer.shutdown().await;
         // The answer may still be on its way.
         std::future::pending().await
     };
     let inward = async {
         let mut chunk = vec![0; CHUNK];
         let mut sent = 0;
-        while let Ok(count @ 1..) = answers.read(&mut chunk).await {
+        while let Ok(count @ 1..) = reader.read(&mut chunk).await {
             guest.send_data(channel, &chunk[..count]).await?;
             sent += count;
             if sent >= WINDOW {

@@ -5,7 +5,7 @@ mod proxy;
 use proxy::Proxy;
 use skilltrial_domain::{Access, Fault, FaultKind, HostRule};
 
-use crate::{attempt::AttemptError, sandbox::Sandbox};
+use crate::{attempt::AttemptError, sandbox::Sandbox, variables};
 
 /// One sandbox's way out.
 #[derive(Default)]
@@ -60,7 +60,9 @@ impl Uplink {
 
     /// Ends the proxy's connections. One that is stuck would hold up all else that the guest says.
     pub fn hang_up(&self) {
-        self.proxy.iter().for_each(|proxy| proxy.allow(Vec::new()));
+        if let Some(proxy) = &self.proxy {
+            proxy.allow(Vec::new());
+        }
     }
 
     pub fn refused_hosts(&self) -> impl Iterator<Item = String> {
@@ -71,18 +73,14 @@ impl Uplink {
 /// Programs disagree on the letter case. The sandbox's own loopback has the gateway.
 fn proxy_env(port: u32) -> Vec<(String, String)> {
     let url = format!("http://127.0.0.1:{port}");
-    let settings = [
-        ("http_proxy", &*url),
+    let local = "localhost,127.0.0.1,::1";
+    variables([
+        ("http_proxy", &url),
+        ("HTTP_PROXY", &url),
         ("https_proxy", &url),
-        ("no_proxy", "localhost,127.0.0.1,::1"),
-    ];
-    let in_both_cases = |(name, value): (&str, &str)| {
-        [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned()))
-    };
-    let node = ("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned());
-    settings
-        .into_iter()
-        .flat_map(in_both_cases)
-        .chain([node])
-        .collect()
+        ("HTTPS_PROXY", &url),
+        ("no_proxy", local),
+        ("NO_PROXY", local),
+        ("NODE_USE_ENV_PROXY", "1"),
+    ])
 }

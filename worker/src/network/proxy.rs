@@ -5,7 +5,7 @@
 use std::{
     collections::BTreeSet,
     convert::Infallible,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -17,6 +17,7 @@ use hyper_util::rt::TokioIo;
 use skilltrial_domain::{HostRule, is_private, text::clip};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tracing::{Instrument, debug};
 
 use crate::{guest::Tunnel, lock};
 
@@ -25,7 +26,11 @@ const DIAL_LIMIT: Duration = Duration::from_secs(30);
 /// A result row names this many refused hosts at most.
 const MAX_REFUSED: usize = 20;
 
-type Refusal = (StatusCode, String);
+/// The proxy's own answer to a request that it does not pass on.
+struct Refusal {
+    status: StatusCode,
+    reason: String,
+}
 
 pub(super) struct Proxy {
     pub port: u32,
@@ -43,28 +48,10 @@ struct Phase {
 
 impl Proxy {
     /// It refuses everything until [`Self::allow`].
-    pub fn serve(mut tunnel: Tunnel) -> Self {
+    pub fn serve(tunnel: Tunnel) -> Self {
         let port = tunnel.port;
         let phase = Arc::<Mutex<Phase>>::default();
-        let current = phase.clone();
-        let listening = tokio::spawn(async move {
-            while let Some(connection) = tunnel.accept().await {
-                let phase = lock(&current).clone();
-                let answering = phase.clone();
-                let service = service_fn(move |request| {
-                    let phase = answering.clone();
-                    async move {
-                        Ok::<_, Infallible>(phase.answer(request).await.unwrap_or_else(refuse))
-                    }
-                });
-                let server = hyper::server::conn::http1::Builder::new();
-                phase.spawn(
-                    server
-                        .serve_connection(TokioIo::new(connection), service)
-                        .with_upgrades(),
-                );
-            }
-        });
+        let listening = tokio::spawn(accept_connections(tunnel, phase.clone()).in_current_span());
         Self {
             port,
             phase,
@@ -90,27 +77,44 @@ impl Drop for Proxy {
     }
 }
 
+async fn accept_connections(mut tunnel: Tunnel, current: Arc<Mutex<Phase>>) {
+    while let Some(connection) = tunnel.accept().await {
+        let phase = lock(&current).clone();
+        let answering = phase.clone();
+        let service = service_fn(move |request| {
+            let phase = answering.clone();
+            async move { Ok::<_, Infallible>(phase.answer(request).await.unwrap_or_else(refuse)) }
+        });
+        let server = hyper::server::conn::http1::Builder::new();
+        phase.spawn(
+            server
+                .serve_connection(TokioIo::new(connection), service)
+                .with_upgrades(),
+        );
+    }
+}
+
 impl Phase {
     async fn answer(&self, mut request: Request<Incoming>) -> Result<Response, Refusal> {
         let uri = request.uri().clone();
         let is_tunnel = request.method() == Method::CONNECT;
-        let host = uri
-            .host()
-            .filter(|_| is_tunnel || uri.scheme_str() == Some("http"));
-        let host = host.ok_or((
-            StatusCode::BAD_REQUEST,
-            "use CONNECT, or a whole http:// URL".to_owned(),
-        ))?;
-        let dialling = self.dial(host.trim_matches(['[', ']']), uri.port_u16().unwrap_or(80));
-        let too_slow = |_| {
-            (
-                StatusCode::GATEWAY_TIMEOUT,
-                format!("{host} does not answer"),
-            )
+        let host = match uri.host() {
+            Some(host) if is_tunnel || uri.scheme_str() == Some("http") => host,
+            _ => {
+                return Err(Refusal {
+                    status: StatusCode::BAD_REQUEST,
+                    reason: "use CONNECT, or a whole http:// URL".to_owned(),
+                });
+            }
         };
-        let mut remote = tokio::time::timeout(DIAL_LIMIT, dialling)
-            .await
-            .map_err(too_slow)??;
+        let dialling = self.dial(host.trim_matches(['[', ']']), uri.port_u16().unwrap_or(80));
+        let Ok(dialled) = tokio::time::timeout(DIAL_LIMIT, dialling).await else {
+            return Err(Refusal {
+                status: StatusCode::GATEWAY_TIMEOUT,
+                reason: format!("{host} does not answer"),
+            });
+        };
+        let mut remote = dialled?;
         if is_tunnel {
             self.spawn(async move {
                 let mut client = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
@@ -146,14 +150,10 @@ impl Phase {
         if !self.rules.iter().any(|rule| rule.names(host)) {
             return Err(self.forbid(host, "is not on this trial's list of hosts"));
         }
-        let is_open = |address: &SocketAddr| {
-            self.rules.iter().any(|rule| rule.lists(address.ip()))
-                || !(is_private(address.ip()) || is_own(address.ip()))
-        };
         let open: Vec<_> = lookup_host((host, port))
             .await
             .map_err(failed)?
-            .filter(is_open)
+            .filter(|address| self.may_reach(address.ip()))
             .collect();
         if open.is_empty() {
             return Err(self.forbid(
@@ -164,17 +164,27 @@ impl Phase {
         TcpStream::connect(&open[..]).await.map_err(failed)
     }
 
-    fn forbid(&self, host: &str, reason: &str) -> Refusal {
+    fn may_reach(&self, address: IpAddr) -> bool {
+        self.rules.iter().any(|rule| rule.lists(address))
+            || !(is_private(address) || is_own(address))
+    }
+
+    fn forbid(&self, host: &str, reason: &'static str) -> Refusal {
+        debug!(host = ?clip(host, 253), reason, "refused a host");
         let mut refused = lock(&self.refused);
         if refused.len() < MAX_REFUSED {
             refused.insert(clip(host, 253).to_owned());
         }
-        (StatusCode::FORBIDDEN, format!("{host} {reason}"))
+        Refusal {
+            status: StatusCode::FORBIDDEN,
+            reason: format!("{host} {reason}"),
+        }
     }
 
     /// A connection that either end breaks is their affair, so the task's result is dropped.
     fn spawn<T: Send + 'static>(&self, task: impl Future<Output = T> + Send + 'static) {
-        tokio::spawn(self.over.clone().run_until_cancelled_owned(task));
+        let task = self.over.clone().run_until_cancelled_owned(task);
+        tokio::spawn(task.in_current_span());
     }
 }
 
@@ -192,10 +202,13 @@ fn is_own(address: IpAddr) -> bool {
 }
 
 fn failed(error: impl std::fmt::Display) -> Refusal {
-    (StatusCode::BAD_GATEWAY, error.to_string())
+    Refusal {
+        status: StatusCode::BAD_GATEWAY,
+        reason: error.to_string(),
+    }
 }
 
-fn refuse((status, reason): Refusal) -> Response {
+fn refuse(Refusal { status, reason }: Refusal) -> Response {
     let mut response = Response::new(Body::from(format!("skilltrial: {reason}\n")));
     *response.status_mut() = status;
     response

@@ -51,23 +51,33 @@ pub(super) fn tree_of(path: &Path) -> io::Result<Tree> {
         path: path.into(),
         offset: 0,
     };
-    Ok(Tree::from_iter([(
-        "agent",
+    Ok(executable("agent", content))
+}
+
+/// The embedded guest, under the name `guest`.
+pub(super) fn guest_tree() -> Tree {
+    executable(
+        "guest",
+        Content::Memory(skilltrial_guest::EXECUTABLE.into()),
+    )
+}
+
+fn executable(name: &str, content: Content) -> Tree {
+    Tree::from_iter([(
+        name,
         Node::File {
             content,
             executable: true,
         },
-    )]))
+    )])
 }
 
 /// Without what pip adds, so that one release has one hash however it was installed.
 fn files_of(folder: &Path) -> io::Result<Tree> {
-    let withheld =
-        |path: &Path| path.ends_with("__pycache__") || path == folder.join("__init__.py");
     FolderReader {
         links: Links::Keep,
         only: &[],
-        withheld: &withheld,
+        withheld: &|path| path.ends_with("__pycache__") || path == folder.join("__init__.py"),
     }
     .read(folder)
     .map_err(io::Error::other)

@@ -22,6 +22,7 @@ use bollard::{
 use futures::StreamExt;
 use tokio::time::error::Elapsed;
 use tokio_util::io::StreamReader;
+use tracing::debug;
 
 use super::{CALL_LIMIT, network, status_of};
 use crate::{
@@ -31,21 +32,22 @@ use crate::{
 };
 
 /// How much of the guest's own error output is kept, to explain its death.
-const LAST_WORDS_BYTES: usize = 2000;
+const ERROR_OUTPUT_BYTES: usize = 2000;
 
 /// How long the engine has to say why a container died.
-const INQUEST_LIMIT: Duration = Duration::from_secs(5);
+const CAUSE_LIMIT: Duration = Duration::from_secs(5);
 
 /// How long a container whose guest was told to end has to go by itself.
-const PARTING_LIMIT: Duration = Duration::from_secs(2);
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Container {
     engine: Docker,
     /// Chosen by us, so that it can be removed even when the answer to its creation is lost.
     pub name: String,
     image: Option<String>,
-    last_words: Arc<Mutex<String>>,
-    have_hung_up: Box<dyn Fn() -> bool + Send + Sync>,
+    error_output: Arc<Mutex<String>>,
+    /// Whether every handle on its guest has been dropped, which ends the guest.
+    is_disconnected: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 /// Creates and starts a container, attached to its first process.
@@ -53,20 +55,13 @@ pub(super) async fn launch(
     engine: &Docker,
     config: ContainerCreateBody,
 ) -> anyhow::Result<(Guest, Arc<dyn Handle>)> {
-    let container = Container {
-        image: config.image.clone(),
-        ..Container::named_afresh(engine)
-    };
+    let mut container = Container::with_random_name(engine);
+    container.image = config.image.clone();
     match container.start(config).await {
         Ok(guest) => {
-            let have_hung_up = Box::new(guest.hang_up_check());
-            Ok((
-                guest,
-                Arc::new(Container {
-                    have_hung_up,
-                    ..container
-                }),
-            ))
+            debug!(container = ?container.name, image = ?container.image, "started a container");
+            container.is_disconnected = Box::new(guest.hang_up_check());
+            Ok((guest, Arc::new(container)))
         }
         Err(error) => {
             container
@@ -79,18 +74,17 @@ pub(super) async fn launch(
 }
 
 impl Container {
-    pub fn named_afresh(engine: &Docker) -> Self {
+    pub fn with_random_name(engine: &Docker) -> Self {
         Self::named(engine, format!("skilltrial-{}", crate::random_hex()))
     }
 
     pub fn named(engine: &Docker, name: String) -> Self {
-        let have_hung_up = Box::new(|| false);
         Self {
             engine: engine.clone(),
             name,
             image: None,
-            last_words: Arc::default(),
-            have_hung_up,
+            error_output: Arc::default(),
+            is_disconnected: Box::new(|| false),
         }
     }
 
@@ -99,8 +93,11 @@ impl Container {
             name: Some(self.name.clone()),
             ..Default::default()
         };
-        let created = self.engine.create_container(Some(options), config).await;
-        created.map(drop).context("cannot create a container")
+        self.engine
+            .create_container(Some(options), config)
+            .await
+            .context("cannot create a container")?;
+        Ok(())
     }
 
     async fn start(&self, config: ContainerCreateBody) -> anyhow::Result<Guest> {
@@ -122,14 +119,14 @@ impl Container {
             .await
             .context("cannot start the container")?;
 
-        let last_words = self.last_words.clone();
+        let error_output = self.error_output.clone();
         let output = attached.output.filter_map(move |piece| {
             ready(match piece {
                 Ok(LogOutput::StdOut { message }) => Some(Ok(message)),
                 Ok(other) => {
-                    let mut words = lock(&last_words);
-                    if words.len() < LAST_WORDS_BYTES {
-                        words.push_str(&other.to_string());
+                    let mut text = lock(&error_output);
+                    if text.len() < ERROR_OUTPUT_BYTES {
+                        text.push_str(&other.to_string());
                     }
                     None
                 }
@@ -145,7 +142,8 @@ impl Container {
             condition: "removed".to_owned(),
         };
         let mut wait = self.engine.wait_container(&self.name, Some(removed));
-        tokio::time::timeout(limit, wait.next()).await.map(drop)
+        tokio::time::timeout(limit, wait.next()).await?;
+        Ok(())
     }
 }
 
@@ -171,7 +169,7 @@ impl Handle for Container {
         let mut events = self.engine.events(Some(options));
         let mut out_of_memory = false;
         let mut ending = "the engine gives no cause".to_owned();
-        while let Ok(Some(Ok(event))) = tokio::time::timeout(INQUEST_LIMIT, events.next()).await {
+        while let Ok(Some(Ok(event))) = tokio::time::timeout(CAUSE_LIMIT, events.next()).await {
             match event.action.as_deref() {
                 Some("oom") => out_of_memory = true,
                 // Whatever ran out of memory earlier, this death came from outside.
@@ -186,7 +184,7 @@ impl Handle for Container {
                 _ => {}
             }
         }
-        let description = format!("{ending} {}", lock(&self.last_words))
+        let description = format!("{ending} {}", lock(&self.error_output))
             .trim()
             .to_owned();
         Death {
@@ -197,9 +195,10 @@ impl Handle for Container {
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {
+        debug!(container = ?self.name, "removing a container");
         // To kill one that is ending anyway costs the engine another run of its runtime.
-        if (self.have_hung_up)() {
-            let _ = self.await_removal(PARTING_LIMIT).await;
+        if (self.is_disconnected)() {
+            let _ = self.await_removal(EXIT_LIMIT).await;
         }
         let options = RemoveContainerOptions {
             force: true,

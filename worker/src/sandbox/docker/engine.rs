@@ -15,24 +15,13 @@ use super::CALL_LIMIT;
 use crate::sandbox::LocalProcess;
 
 const SYSTEM_SOCKET: &str = "/var/run/docker.sock";
-const GREETING_LIMIT: Duration = Duration::from_secs(20);
+const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 
 pub(super) async fn connect() -> Result<(Docker, SystemInfo), Problem> {
     let host = find_host(&|name| env::var(name).ok().filter(|value| !value.is_empty()))?;
-    let unreachable = |error: &dyn std::fmt::Display| {
-        let mut remedy =
-            "start Docker and check that `docker info` works, or set DOCKER_HOST".to_owned();
-        if LocalProcess::check_host().is_ok() {
-            remedy += "; --sandbox process needs no Docker, but isolates nothing";
-        }
-        Problem::new(
-            format!("the Docker engine at {host} cannot be reached: {error}"),
-            remedy,
-        )
-    };
-    let engine = Docker::connect_with_host(&host).map_err(|error| unreachable(&error))?;
-    let info = engine.clone().with_timeout(GREETING_LIMIT).info().await;
-    let info = info.map_err(|error| unreachable(&error))?;
+    let engine = Docker::connect_with_host(&host).map_err(|error| unreachable(&host, &error))?;
+    let info = engine.clone().with_timeout(CONNECT_LIMIT).info().await;
+    let info = info.map_err(|error| unreachable(&host, &error))?;
     if let Some(other) = info.architecture.as_deref().and_then(foreign) {
         let cause = format!(
             "the Docker engine is {other}, and this build is {}",
@@ -44,6 +33,18 @@ pub(super) async fn connect() -> Result<(Docker, SystemInfo), Problem> {
         ));
     }
     Ok((engine.with_timeout(CALL_LIMIT), info))
+}
+
+fn unreachable(host: &str, error: &bollard::errors::Error) -> Problem {
+    let mut remedy =
+        "start Docker and check that `docker info` works, or set DOCKER_HOST".to_owned();
+    if LocalProcess::check_host().is_ok() {
+        remedy += "; --sandbox process needs no Docker, but isolates nothing";
+    }
+    Problem::new(
+        format!("the Docker engine at {host} cannot be reached: {error}"),
+        remedy,
+    )
 }
 
 /// Rust's name for a processor that is not ours. Images, and Podman's engine, go by Go's names.
@@ -118,6 +119,14 @@ mod tests {
         );
     }
 
+    fn host_with(config: &Path, variable: &str, value: &str) -> Result<String, Problem> {
+        find_host(&|name| match name {
+            "DOCKER_CONFIG" => Some(config.display().to_string()),
+            _ if name == variable => Some(value.to_owned()),
+            _ => None,
+        })
+    }
+
     #[test]
     fn the_host_variable_beats_the_current_context() {
         let config = tempfile::tempdir().unwrap();
@@ -135,22 +144,13 @@ mod tests {
             r#"{"currentContext":"desk"}"#,
         )
         .unwrap();
-        let host = |set: (&str, &str)| {
-            find_host(&|name| match name {
-                "DOCKER_CONFIG" => Some(config.path().display().to_string()),
-                name => (name == set.0).then(|| set.1.to_owned()),
-            })
-        };
-        assert_eq!(host(("HOME", "/home")).unwrap(), "unix:///desk");
+        let host = |variable, value| host_with(config.path(), variable, value);
+        assert_eq!(host("HOME", "/home").unwrap(), "unix:///desk");
         assert_eq!(
-            host(("DOCKER_HOST", "unix:///named")).unwrap(),
+            host("DOCKER_HOST", "unix:///named").unwrap(),
             "unix:///named"
         );
-        assert!(
-            host(("DOCKER_CONTEXT", "gone"))
-                .unwrap_err()
-                .cause
-                .contains("`gone`")
-        );
+        let problem = host("DOCKER_CONTEXT", "gone").unwrap_err();
+        assert!(problem.cause.contains("`gone`"));
     }
 }

@@ -23,9 +23,11 @@ impl Docker {
     /// The id of the image called `name`, if the engine has it. A name may move; an id never does.
     pub async fn image_id(&self, name: &str) -> anyhow::Result<Option<String>> {
         // The name becomes part of a URL.
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+        let is_plain = name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
         anyhow::ensure!(
-            name.chars().all(is_plain) && !name.contains(".."),
+            is_plain && !name.contains(".."),
             "it is not an image's name"
         );
         match self.engine.inspect_image(name).await {
@@ -49,8 +51,8 @@ impl Docker {
 
     /// The processor that the image with this id is for, if that is not this engine's.
     pub async fn foreign_architecture(&self, id: &str) -> anyhow::Result<Option<String>> {
-        let own = self.engine.inspect_image(id).await?.architecture;
-        Ok(own.filter(|name| foreign(name).is_some()))
+        let architecture = self.engine.inspect_image(id).await?.architecture;
+        Ok(architecture.filter(|name| foreign(name).is_some()))
     }
 
     /// The id of an image, pulled if the engine lacks it.

@@ -32,6 +32,14 @@ fn age(seconds_since_1970: i64) -> Duration {
     then.elapsed().unwrap_or_default()
 }
 
+fn is_older_than(volume: &Volume, limit: Duration) -> bool {
+    let created = volume
+        .created_at
+        .as_ref()
+        .and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    created.is_some_and(|created| age(created.as_second()) >= limit)
+}
+
 impl Docker {
     pub(super) async fn remove_orphans(&self, dead_owner: Option<&str>) -> anyhow::Result<u64> {
         let options = ListContainersOptions {
@@ -52,8 +60,9 @@ impl Docker {
             ) && container
                 .created
                 .is_some_and(|created| age(created) > CALL_LIMIT);
+            let is_orphan = dead_owner.is_some() && owner.map(String::as_str) == dead_owner;
             if let Some(id) = container.id
-                && (is_stale || dead_owner.is_some_and(|dead| owner.is_some_and(|it| it == dead)))
+                && (is_stale || is_orphan)
             {
                 Container::named(&self.engine, id).destroy().await?;
                 removed += 1;
@@ -77,18 +86,14 @@ impl Docker {
         let (pointers, copies): (Vec<_>, Vec<_>) = volumes
             .iter()
             .partition(|volume| volume.labels.contains_key(POINTER));
-        let is_old = |volume: &&Volume| {
-            let created = volume
-                .created_at
-                .as_ref()
-                .and_then(|time| time.parse::<jiff::Timestamp>().ok());
-            created.is_some_and(|created| age(created.as_second()) >= keep)
-        };
         let mut removed = 0;
-        for copy in copies.into_iter().filter(is_old) {
-            if self.volumes.remove(&copy.name).await {
+        for copy in copies {
+            if is_older_than(copy, keep) && self.volumes.remove(&copy.name).await {
                 removed += 1;
-                for pointer in pointers.iter().filter(|it| it.labels[POINTER] == copy.name) {
+                for pointer in pointers
+                    .iter()
+                    .filter(|pointer| pointer.labels[POINTER] == copy.name)
+                {
                     self.volumes.remove(&pointer.name).await;
                 }
             }

@@ -43,14 +43,12 @@ impl Docker {
     /// Connects to the engine that the `docker` command would use.
     pub async fn connect() -> Result<Self, Problem> {
         let (engine, info) = engine::connect().await?;
-        let guest = Tool::guest();
-        let volumes = ToolVolumes::new(engine.clone());
         Ok(Self {
-            volumes,
+            volumes: ToolVolumes::new(engine.clone()),
             pulling: Default::default(),
             engine,
             info,
-            guest,
+            guest: Tool::guest(),
         })
     }
 

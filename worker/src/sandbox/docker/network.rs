@@ -19,26 +19,19 @@ const MTU: &str = "com.docker.network.driver.mtu";
 /// Moves a running container to the public bridge, or back to no network.
 pub(super) async fn set(engine: &Docker, container: &str, is_public: bool) -> Result<(), Error> {
     let public = public_bridge(engine).await?;
-    let (from, to) = if is_public {
-        ("none", &*public)
-    } else {
-        (&*public, "none")
-    };
+    let from = if is_public { "none" } else { &public };
+    let to = if is_public { &public } else { "none" };
     let container = container.to_owned();
     let leaving = NetworkDisconnectRequest {
         container: container.clone(),
         force: None,
     };
     engine.disconnect_network(from, leaving).await?;
-    engine
-        .connect_network(
-            to,
-            NetworkConnectRequest {
-                container,
-                endpoint_config: None,
-            },
-        )
-        .await
+    let joining = NetworkConnectRequest {
+        container,
+        endpoint_config: None,
+    };
+    engine.connect_network(to, joining).await
 }
 
 async fn public_bridge(engine: &Docker) -> Result<String, Error> {
@@ -51,11 +44,16 @@ async fn public_bridge(engine: &Docker) -> Result<String, Error> {
     // The engine's own setting applies only to its default bridge.
     let usual = engine.inspect_network("bridge", None).await.ok();
     let mtu = usual.and_then(|bridge| bridge.options?.remove_entry(MTU));
-    let apart = (
+    let isolation = (
         "com.docker.network.bridge.enable_icc".to_owned(),
         "false".to_owned(),
     );
-    let options = Some([apart].into_iter().chain(mtu).collect::<HashMap<_, _>>());
+    let options = Some(
+        [isolation]
+            .into_iter()
+            .chain(mtu)
+            .collect::<HashMap<_, _>>(),
+    );
     let request = NetworkCreateRequest {
         name: PUBLIC.to_owned(),
         options,

@@ -11,7 +11,7 @@ use bollard::{
     models::{ContainerCreateBody, HostConfig, Mount, MountType, VolumeCreateRequest},
     query_parameters::{RemoveVolumeOptions, UploadToContainerOptions},
 };
-use skilltrial_bundle::{Content, Node, Tree};
+use skilltrial_bundle::Tree;
 use skilltrial_domain::Digest;
 use tokio::sync::Mutex;
 use tokio_util::io::{ReaderStream, SyncIoBridge};
@@ -61,17 +61,10 @@ impl Tool {
     }
 
     fn tree(&self) -> io::Result<Tree> {
-        if let Some(agent) = &self.program {
-            return program::tree_of(&agent.path);
+        match &self.program {
+            Some(agent) => program::tree_of(&agent.path),
+            None => Ok(program::guest_tree()),
         }
-        let content = Content::Memory(skilltrial_guest::EXECUTABLE.into());
-        Ok(Tree::from_iter([(
-            self.name,
-            Node::File {
-                content,
-                executable: true,
-            },
-        )]))
     }
 }
 
@@ -138,7 +131,7 @@ impl ToolVolumes {
         let labels = HashMap::from([(TOOL_LABEL.to_owned(), tool.name.to_owned())]);
         let winner = async {
             self.create(&ours, labels.clone()).await?;
-            let filler = Container::named_afresh(&self.engine);
+            let filler = Container::with_random_name(&self.engine);
             let filled = self.fill(&filler, &ours, tool, image, owner).await;
             filler.destroy().await.and(filled)?;
             let pointer = labels

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::Pod;
-use serde_json::json;
+use serde_json::{Value, json};
 use skilltrial_guest::protocol::AGENT_USER;
 
 use super::{
@@ -11,7 +11,8 @@ use super::{
 };
 use crate::sandbox::{SandboxSpec, TOOLS};
 
-pub(super) const NAME_LABEL: (&str, &str) = ("app.kubernetes.io/name", "skilltrial-sandbox");
+pub(super) const NAME_LABEL: &str = "app.kubernetes.io/name";
+pub(super) const APP_NAME: &str = "skilltrial-sandbox";
 pub(super) const OWNER_LABEL: &str = "skilltrial.dev/owner";
 
 /// What the deny-all NetworkPolicy selects on.
@@ -49,32 +50,9 @@ pub(super) fn pod(
         .tools_image
         .as_deref()
         .context("there is no --tools-image")?;
+    let cpus = spec.limits.cpus;
+    let memory_mb = spec.limits.memory_mb;
     let disk_mb = spec.disk_mb.unwrap_or(settings.disk_mb);
-    let millicores = |cpus: f64| format!("{}m", (cpus * 1000.0).ceil());
-    let resources = |memory_mb: u32| {
-        let memory = format!("{memory_mb}Mi");
-        json!({
-            // With all its memory reserved, a pod is the last that a full node evicts.
-            "requests": {
-                "cpu": millicores(spec.limits.cpus / CPU_PARTS),
-                "memory": memory,
-                "ephemeral-storage": format!("{}Mi", disk_mb.min(1024)),
-            },
-            "limits": {
-                "cpu": millicores(spec.limits.cpus),
-                "memory": memory,
-                "ephemeral-storage": format!("{}Mi", disk_mb),
-            },
-        })
-    };
-    let security = |user: u32, capabilities: &[&str]| {
-        json!({
-            "runAsUser": user,
-            "runAsGroup": user,
-            "allowPrivilegeEscalation": spec.allows_root && user == 0,
-            "capabilities": {"drop": ["ALL"], "add": capabilities},
-        })
-    };
     let tolerations = settings
         .tolerations
         .iter()
@@ -88,7 +66,7 @@ pub(super) fn pod(
         "metadata": {
             "name": name,
             "labels": {
-                NAME_LABEL.0: NAME_LABEL.1,
+                NAME_LABEL: APP_NAME,
                 OWNER_LABEL: spec.owner,
                 NETWORK_LABEL: match network { Network::None => "none", Network::Probe => "probe" },
             },
@@ -119,8 +97,8 @@ pub(super) fn pod(
                 "imagePullPolicy": "IfNotPresent",
                 "command": tools::command(agent, spec.agent_name),
                 "terminationMessagePolicy": "FallbackToLogsOnError",
-                "resources": resources(spec.limits.memory_mb.max(INSTALL_MEMORY_MB)),
-                "securityContext": security(AGENT_USER, &[]),
+                "resources": resources(cpus, memory_mb.max(INSTALL_MEMORY_MB), disk_mb),
+                "securityContext": security_context(spec, AGENT_USER, &[]),
                 "volumeMounts": [{"name": "tools", "mountPath": TOOLS}],
             }],
             "containers": [{
@@ -129,12 +107,42 @@ pub(super) fn pod(
                 "imagePullPolicy": "IfNotPresent",
                 "command": [guest_path(), "--hold-pod"],
                 "workingDir": "/",
-                "resources": resources(spec.limits.memory_mb),
-                "securityContext": security(0, &spec.capabilities()),
+                "resources": resources(cpus, memory_mb, disk_mb),
+                "securityContext": security_context(spec, 0, &spec.capabilities()),
                 "volumeMounts": [{"name": "tools", "mountPath": TOOLS, "readOnly": true}],
             }],
         },
     }))?)
+}
+
+fn resources(cpus: f64, memory_mb: u32, disk_mb: u32) -> Value {
+    let memory = format!("{memory_mb}Mi");
+    json!({
+        // With all its memory reserved, a pod is the last that a full node evicts.
+        "requests": {
+            "cpu": millicores(cpus / CPU_PARTS),
+            "memory": memory,
+            "ephemeral-storage": format!("{}Mi", disk_mb.min(1024)),
+        },
+        "limits": {
+            "cpu": millicores(cpus),
+            "memory": memory,
+            "ephemeral-storage": format!("{disk_mb}Mi"),
+        },
+    })
+}
+
+fn millicores(cpus: f64) -> String {
+    format!("{}m", (cpus * 1000.0).ceil())
+}
+
+fn security_context(spec: &SandboxSpec, user: u32, capabilities: &[&str]) -> Value {
+    json!({
+        "runAsUser": user,
+        "runAsGroup": user,
+        "allowPrivilegeEscalation": spec.allows_root && user == 0,
+        "capabilities": {"drop": ["ALL"], "add": capabilities},
+    })
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::ListParams};
-use manifest::{NAME_LABEL, Network, OWNER_LABEL, TOOLS_CONTAINER};
+use manifest::{APP_NAME, NAME_LABEL, Network, OWNER_LABEL, TOOLS_CONTAINER};
 use pod::PodHandle;
 use skilltrial_domain::Problem;
 pub use tools::install_tools;
@@ -63,7 +63,7 @@ pub struct Kubernetes {
     pods: Api<Pod>,
     settings: KubernetesSettings,
     is_network_open: bool,
-    proofs: tools::Proofs,
+    checked_images: tools::CheckedImages,
 }
 
 impl Kubernetes {
@@ -90,7 +90,7 @@ impl Kubernetes {
             pods: Api::namespaced(client, &namespace),
             settings,
             is_network_open: true,
-            proofs: Default::default(),
+            checked_images: Default::default(),
         };
         call(backend.pods.list(&ours().limit(1)))
             .await
@@ -109,11 +109,11 @@ impl Kubernetes {
         // Each further pod hashes its agent, unless another slot has done so meanwhile.
         loop {
             let name = format!("skilltrial-{}", crate::random_hex());
-            let step = self.proofs.step(agent);
+            let step = self.checked_images.step(agent);
             let manifest = manifest::pod(&name, spec, network, step, &self.settings)?;
             let pod = PodHandle::launch(&self.pods, name, &manifest, &spec.unwanted).await?;
             let image = status::image_id(&pod.started, TOOLS_CONTAINER).unwrap_or_default();
-            if agent.is_none_or(|agent| self.proofs.confirm(agent, step, &image)) {
+            if agent.is_none_or(|agent| self.checked_images.confirm(agent, step, &image)) {
                 return Ok(Arc::new(pod));
             }
             pod.destroy().await?;
@@ -153,7 +153,7 @@ impl Backend for Kubernetes {
                 .and_then(|labels| labels.get(OWNER_LABEL));
             let is_orphan = status::is_abandoned(&pod, now)
                 || dead_owner.is_some_and(|dead| owner.is_some_and(|owner| owner == dead));
-            if let Some(name) = pod.metadata.name.filter(|_| is_orphan) {
+            if is_orphan && let Some(name) = pod.metadata.name {
                 pod::delete(&self.pods, &name).await?;
                 removed += 1;
             }
@@ -163,7 +163,7 @@ impl Backend for Kubernetes {
 }
 
 fn ours() -> ListParams {
-    ListParams::default().labels(&format!("{}={}", NAME_LABEL.0, NAME_LABEL.1))
+    ListParams::default().labels(&format!("{NAME_LABEL}={APP_NAME}"))
 }
 
 /// An answer from the API server that is no success.

@@ -26,6 +26,14 @@ const DIAL_LIMIT: Duration = Duration::from_secs(120);
 /// start at once could fill a cluster that has room for their slots, and none would get its third.
 const POD_CPUS: f64 = 0.2;
 
+type Launched = anyhow::Result<Arc<PodHandle>>;
+
+/// Which pods reached the listener.
+struct Reached {
+    by_outsider: bool,
+    by_sandbox: bool,
+}
+
 impl Kubernetes {
     /// Refuses a cluster whose sandboxes have a network, unless the settings allow it.
     pub async fn check_network(&mut self, unwanted: &CancellationToken) -> Result<(), Problem> {
@@ -45,24 +53,24 @@ impl Kubernetes {
             self.launch(&spec, Network::Probe),
             self.launch(&spec, Network::None),
         );
-        let pods = [listener, outsider, sandbox];
-        let reached = who_reaches(&pods).await;
-        for pod in pods.iter().flatten() {
-            pod.destroy()
-                .await
-                .unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        let reached = who_reaches(&listener, &outsider, &sandbox).await;
+        for pod in [listener, outsider, sandbox].into_iter().flatten() {
+            if let Err(error) = pod.destroy().await {
+                tracing::warn!("{error:#}");
+            }
         }
-        let [outsider, sandbox] = reached.map_err(|error| {
+        let reached = reached.map_err(|error| {
             Problem::new(
                 format!("a trial pod failed: {error:#}"),
                 "check --tools-image, and that the namespace allows Pod Security `baseline`",
             )
         })?;
-        let obstacle = obstacle(outsider, sandbox);
+        let obstacle = obstacle(reached.by_outsider, reached.by_sandbox);
         self.is_network_open = obstacle.is_some();
-        obstacle
-            .filter(|_| !self.settings.allow_open_network)
-            .map_or(Ok(()), Err)
+        match obstacle {
+            Some(problem) if !self.settings.allow_open_network => Err(problem),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -86,13 +94,18 @@ fn obstacle(outsider_reaches: bool, sandbox_reaches: bool) -> Option<Problem> {
     ))
 }
 
-async fn who_reaches(pods: &[anyhow::Result<Arc<PodHandle>>; 3]) -> anyhow::Result<[bool; 2]> {
-    let [listener, outsider, sandbox] = pods
-        .each_ref()
-        .map(|pod| pod.as_ref().map_err(|error| anyhow::anyhow!("{error:#}")));
-    let listener = listener?;
-    let outsider = outsider?;
-    let sandbox = sandbox?;
+fn running(pod: &Launched) -> anyhow::Result<&PodHandle> {
+    pod.as_deref().map_err(|error| anyhow::anyhow!("{error:#}"))
+}
+
+async fn who_reaches(
+    listener: &Launched,
+    outsider: &Launched,
+    sandbox: &Launched,
+) -> anyhow::Result<Reached> {
+    let listener = running(listener)?;
+    let outsider = running(outsider)?;
+    let sandbox = running(sandbox)?;
     let mut listening = listener.guest.spawn(guest_command(&["--listen"])).await?;
     let Output::Stdout(port) = tokio::time::timeout(DIAL_LIMIT, listening.next()).await?? else {
         bail!("its listener did not start");
@@ -104,10 +117,10 @@ async fn who_reaches(pods: &[anyhow::Result<Arc<PodHandle>>; 3]) -> anyhow::Resu
         .and_then(|status| status.pod_ip.as_ref());
     let port = String::from_utf8_lossy(&port).trim().parse()?;
     let address = SocketAddr::new(host.context("it has no address")?.parse()?, port).to_string();
-    Ok([
-        reaches(outsider, &address).await?,
-        reaches(sandbox, &address).await?,
-    ])
+    Ok(Reached {
+        by_outsider: reaches(outsider, &address).await?,
+        by_sandbox: reaches(sandbox, &address).await?,
+    })
 }
 
 async fn reaches(pod: &PodHandle, address: &str) -> anyhow::Result<bool> {
@@ -135,9 +148,12 @@ fn guest_command(arguments: &[&str]) -> Command {
 
 #[cfg(test)]
 mod tests {
+    fn is_proved(outsider_reaches: bool, sandbox_reaches: bool) -> bool {
+        super::obstacle(outsider_reaches, sandbox_reaches).is_none()
+    }
+
     #[test]
     fn a_blocked_sandbox_proves_nothing_unless_another_pod_gets_through() {
-        let is_proved = |outsider, sandbox| super::obstacle(outsider, sandbox).is_none();
         assert!(is_proved(true, false));
         assert!(!is_proved(true, true) && !is_proved(false, true) && !is_proved(false, false));
     }

@@ -11,22 +11,24 @@ use kube::{
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tracing::debug;
 
 use super::{
     call, code_of,
     manifest::{CONTAINER, guest_path},
-    status::{self, START_LIMIT, Start},
+    status::{self, START_LIMIT, Start, died},
 };
 use crate::{
     guest::Guest,
     sandbox::{Death, Handle},
 };
 
-/// A pod's state is asked for this often at first, and then ever less often, up to the second.
-const POLL: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
+/// The pause between two questions about a pod's state grows from the first to the longest.
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// How long the kubelet has to say why a pod died. After an eviction, a busy one takes a minute.
-const INQUEST_LIMIT: Duration = Duration::from_secs(180);
+const CAUSE_LIMIT: Duration = Duration::from_secs(180);
 
 const PIPE_BYTES: usize = 1 << 20;
 
@@ -52,6 +54,7 @@ impl PodHandle {
             let (guest, stream) = run_guest(pods, &name)
                 .await
                 .context("cannot exec into the pod")?;
+            debug!(pod = ?name, "started a pod");
             Ok(Self {
                 guest,
                 started,
@@ -77,12 +80,13 @@ async fn wait_until_running(
     unwanted: &CancellationToken,
 ) -> anyhow::Result<Pod> {
     let deadline = Instant::now() + START_LIMIT;
-    let mut pause = POLL[0];
+    let mut pause = FIRST_PAUSE;
     let mut exists = false;
     loop {
-        let answer = match exists {
-            true => call(pods.get(name)).await,
-            false => call(pods.create(&PostParams::default(), manifest)).await,
+        let answer = if exists {
+            call(pods.get(name)).await
+        } else {
+            call(pods.create(&PostParams::default(), manifest)).await
         };
         exists |= answer.is_ok();
         let obstacle = match answer {
@@ -114,7 +118,7 @@ async fn wait_until_running(
             .run_until_cancelled(sleep(pause))
             .await
             .context("the run has stopped")?;
-        pause = pause.mul_f32(1.2).min(POLL[1]);
+        pause = pause.mul_f32(1.2).min(LONGEST_PAUSE);
     }
 }
 
@@ -134,6 +138,7 @@ async fn run_guest(pods: &Api<Pod>, name: &str) -> anyhow::Result<(Guest, Attach
 }
 
 pub(super) async fn delete(pods: &Api<Pod>, name: &str) -> anyhow::Result<()> {
+    debug!(pod = ?name, "removing a pod");
     match call(pods.delete(name, &DeleteParams::default().grace_period(0))).await {
         Err(error) if code_of(&error) != Some(404) => Err(error),
         _ => Ok(()),
@@ -147,19 +152,16 @@ impl Handle for PodHandle {
     }
 
     async fn cause_of_death(&self) -> Death {
-        let deadline = Instant::now() + INQUEST_LIMIT;
-        let described = |text: &str| Death {
-            description: text.to_owned(),
-            ..Death::default()
-        };
+        let deadline = Instant::now() + CAUSE_LIMIT;
+
         while Instant::now() < deadline {
             match call(self.pods.get_opt(&self.name)).await {
-                Ok(None) => return described("its pod was deleted"),
+                Ok(None) => return died("its pod was deleted"),
                 Ok(Some(pod)) if let Some(death) = status::death(&pod) => return death,
-                _ => sleep(POLL[1] / 2).await,
+                _ => sleep(LONGEST_PAUSE / 2).await,
             }
         }
-        described("the stream to its pod was cut")
+        died("the stream to its pod was cut")
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {

@@ -40,10 +40,10 @@ pub(super) fn start(pod: &Pod) -> Start {
         match waiting.reason.as_deref().unwrap_or_default() {
             reason if PULL_FAILURES.contains(&reason) => {
                 let image = &container.image;
-                let why = said(&waiting.message);
+                let why = message_line(&waiting.message);
                 return Start::Failed(format!("the image {image} cannot be pulled: {why}"));
             }
-            "CreateContainerConfigError" => return Start::Failed(said(&waiting.message)),
+            "CreateContainerConfigError" => return Start::Failed(message_line(&waiting.message)),
             _ => {}
         }
     }
@@ -52,26 +52,18 @@ pub(super) fn start(pod: &Pod) -> Start {
     {
         return Start::Running;
     }
-    let unscheduled = conditions(pod).find(|it| it.type_ == "PodScheduled" && it.status == "False");
-    Start::Pending(
-        unscheduled.map_or("its node is still starting it".into(), |it| {
-            said(&it.message)
-        }),
-    )
+    Start::Pending(match condition(pod, "PodScheduled", "False") {
+        Some(unscheduled) => message_line(&unscheduled.message),
+        None => "its node is still starting it".to_owned(),
+    })
 }
 
 /// Why the pod has ended or is ending, or `None` while it is well.
 pub(super) fn death(pod: &Pod) -> Option<Death> {
-    let died = |description| Death {
-        description,
-        ..Death::default()
-    };
-    if let Some(status) = pod
-        .status
-        .as_ref()
-        .filter(|it| it.reason.as_deref() == Some("Evicted"))
+    if let Some(status) = &pod.status
+        && status.reason.as_deref() == Some("Evicted")
     {
-        let why = said(&status.message);
+        let why = message_line(&status.message);
         // The kubelet's words for a pod past its own limit. A full node is "low on resource".
         let out_of_disk = [
             "exceeds the total limit",
@@ -84,39 +76,43 @@ pub(super) fn death(pod: &Pod) -> Option<Death> {
             ..died(format!("its pod was evicted: {why}"))
         });
     }
-    if let Some(cause) =
-        conditions(pod).find(|it| it.type_ == "DisruptionTarget" && it.status == "True")
-    {
+    if let Some(cause) = condition(pod, "DisruptionTarget", "True") {
         return Some(died(format!(
             "its pod was evicted: {}",
-            said(&cause.message)
+            message_line(&cause.message)
         )));
     }
     if pod.metadata.deletion_timestamp.is_some() {
-        return Some(died("its pod was deleted".to_owned()));
+        return Some(died("its pod was deleted"));
     }
     // A container's end can show before the eviction that caused it.
-    let status = pod.status.as_ref().filter(|_| has_ended(pod))?;
+    if !has_ended(pod) {
+        return None;
+    }
+    let status = pod.status.as_ref()?;
     let ended = containers(pod).find_map(|(container, state)| {
         let ended = state.terminated.as_ref()?;
         (container.name == CONTAINER || ended.exit_code != 0).then_some((container, ended))
     });
     let Some((container, ended)) = ended else {
-        return Some(died(format!("its pod failed: {}", said(&status.message))));
+        return Some(died(format!(
+            "its pod failed: {}",
+            message_line(&status.message)
+        )));
     };
     // The reason also shows after an earlier kill that the sandbox survived.
     let out_of_memory = ended.reason.as_deref() == Some("OOMKilled") && ended.exit_code == 137;
-    let description = match (out_of_memory, container.name == CONTAINER) {
-        (true, _) => "its pod ran out of memory".to_owned(),
+    let description = if out_of_memory {
+        "its pod ran out of memory".to_owned()
+    } else if container.name == CONTAINER && ended.reason.as_deref() != Some("StartError") {
         // Its last message is in a file that the agent can write.
-        (_, true) if ended.reason.as_deref() != Some("StartError") => {
-            format!("its container exited with {}", ended.exit_code)
-        }
-        _ => format!(
+        format!("its container exited with {}", ended.exit_code)
+    } else {
+        format!(
             "its container `{}` failed: {}",
             container.name,
-            said(&ended.message)
-        ),
+            message_line(&ended.message)
+        )
     };
     let guest_killed = container.name == CONTAINER
         && ended.reason.as_deref() == Some("Error")
@@ -126,6 +122,14 @@ pub(super) fn death(pod: &Pod) -> Option<Death> {
         guest_killed,
         ..died(description)
     })
+}
+
+/// A death that no limit and no kill explains.
+pub(super) fn died(description: impl Into<String>) -> Death {
+    Death {
+        description: description.into(),
+        ..Death::default()
+    }
 }
 
 /// Whether its worker, if there were one, would have deleted it by `now`, in seconds since 1970.
@@ -161,7 +165,7 @@ fn containers(pod: &Pod) -> impl Iterator<Item = (&ContainerStatus, &ContainerSt
     let lists = pod
         .status
         .iter()
-        .flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
     lists
         .flatten()
         .flatten()
@@ -174,7 +178,11 @@ fn conditions(pod: &Pod) -> impl Iterator<Item = &PodCondition> {
         .flat_map(|status| status.conditions.iter().flatten())
 }
 
-fn said(message: &Option<String>) -> String {
+fn condition<'a>(pod: &'a Pod, kind: &str, status: &str) -> Option<&'a PodCondition> {
+    conditions(pod).find(|condition| condition.type_ == kind && condition.status == status)
+}
+
+fn message_line(message: &Option<String>) -> String {
     one_line(clip(message.as_deref().unwrap_or("no cause is given"), 600))
 }
 
@@ -193,13 +201,18 @@ mod tests {
         json!([{"name": CONTAINER, "image": "task:1", "state": state}])
     }
 
+    fn killed(reason: &str, code: i32) -> Value {
+        sandbox(json!({"terminated": {"reason": reason, "exitCode": code}}))
+    }
+
+    fn evicted(why: &str) -> Value {
+        json!({"reason": "Evicted", "message": why, "containerStatuses": killed("Error", 137)})
+    }
+
     #[test]
     fn eviction_and_memory_and_disk_are_told_apart() {
-        let killed =
-            |reason, code| sandbox(json!({"terminated": {"reason": reason, "exitCode": code}}));
-        let evicted = |why| json!({"reason": "Evicted", "message": why, "containerStatuses": killed("Error", 137)});
         let drained = json!([{"type": "DisruptionTarget", "status": "True", "message": "drained"}]);
-        for (status, expected) in [
+        for (status, (out_of_memory, out_of_disk, words)) in [
             (
                 json!({"phase": "Failed", "containerStatuses": killed("OOMKilled", 137)}),
                 (true, false, "out of memory"),
@@ -230,13 +243,9 @@ mod tests {
             let death = death(&pod(status)).unwrap();
             assert_eq!(
                 (death.out_of_memory, death.out_of_disk),
-                (expected.0, expected.1)
+                (out_of_memory, out_of_disk)
             );
-            assert!(
-                death.description.contains(expected.2),
-                "{}",
-                death.description
-            );
+            assert!(death.description.contains(words), "{}", death.description);
         }
         let too_early = json!({"phase": "Running", "containerStatuses": killed("Error", 137)});
         assert!(death(&pod(too_early)).is_none());

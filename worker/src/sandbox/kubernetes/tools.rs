@@ -6,7 +6,7 @@
 
 use std::{collections::HashMap, fs, path::Path, sync::Mutex};
 
-use skilltrial_bundle::{Content, Node, Tree};
+use skilltrial_bundle::Tree;
 use skilltrial_domain::{Digest, Problem};
 
 use crate::{
@@ -16,10 +16,10 @@ use crate::{
 
 /// By each agent's hash, the ids of the images that were found to hold it.
 #[derive(Default)]
-pub(super) struct Proofs(Mutex<HashMap<Digest, Proof>>);
+pub(super) struct CheckedImages(Mutex<HashMap<Digest, AgentImages>>);
 
 #[derive(Default)]
-struct Proof {
+struct AgentImages {
     images: Vec<String>,
     /// A pod came up with another id, so the next one hashes its agent again.
     is_in_doubt: bool,
@@ -33,23 +33,26 @@ pub(super) enum AgentStep<'a> {
     CheckAndCopy(&'a Digest),
 }
 
-impl Proofs {
+impl CheckedImages {
     pub fn step<'a>(&self, agent: Option<&'a Digest>) -> AgentStep<'a> {
-        agent.map_or(AgentStep::None, |agent| match lock(&self.0).get(agent) {
-            Some(proof) if !proof.is_in_doubt => AgentStep::Copy,
+        let Some(agent) = agent else {
+            return AgentStep::None;
+        };
+        match lock(&self.0).get(agent) {
+            Some(found) if !found.is_in_doubt => AgentStep::Copy,
             _ => AgentStep::CheckAndCopy(agent),
-        })
+        }
     }
 
     /// Whether a pod that took `step`, in the image with that id, is known to have `agent`.
     pub fn confirm(&self, agent: &Digest, step: AgentStep, image: &str) -> bool {
-        let mut proofs = lock(&self.0);
-        let proof = proofs.entry(agent.clone()).or_default();
-        let is_known = proof.images.iter().any(|known| known == image);
+        let mut checked = lock(&self.0);
+        let found = checked.entry(agent.clone()).or_default();
+        let is_known = found.images.iter().any(|known| known == image);
         if step != AgentStep::Copy && !is_known && !image.is_empty() {
-            proof.images.push(image.to_owned());
+            found.images.push(image.to_owned());
         }
-        proof.is_in_doubt = image.is_empty() || (step == AgentStep::Copy && !is_known);
+        found.is_in_doubt = image.is_empty() || (step == AgentStep::Copy && !is_known);
         is_known || step != AgentStep::Copy
     }
 }
@@ -60,11 +63,12 @@ pub(super) fn command(agent: AgentStep, name: Option<&str>) -> Vec<String> {
         .map(str::to_owned)
         .to_vec();
     words.push(format!("--guest={}", crate::guest::digest()));
-    words.extend((agent != AgentStep::None).then(|| "--agent".to_owned()));
-    words.extend(
-        name.filter(|_| agent != AgentStep::None)
-            .map(|name| format!("--agent-name={name}")),
-    );
+    if agent != AgentStep::None {
+        words.push("--agent".to_owned());
+        if let Some(name) = name {
+            words.push(format!("--agent-name={name}"));
+        }
+    }
     if let AgentStep::CheckAndCopy(digest) = agent {
         words.push(format!("--agent-hash={digest}"));
     }
@@ -78,39 +82,28 @@ pub fn install_tools(
     agent: Option<&Path>,
     agent_hash: Option<&Digest>,
 ) -> Result<(), Problem> {
-    let mismatch = |tool| {
-        let cause = format!("the tools image has another build of {tool} than the worker");
-        Err(Problem::new(
-            cause,
-            "give --tools-image the worker's own image, by a tag that never moves",
-        ))
-    };
     if *guest_hash != crate::guest::digest() {
-        return mismatch("skilltrial");
+        return Err(mismatch("skilltrial"));
     }
-    let content = Content::Memory(skilltrial_guest::EXECUTABLE.into());
-    install(
-        folder,
-        "guest",
-        Tree::from_iter([(
-            "guest",
-            Node::File {
-                content,
-                executable: true,
-            },
-        )]),
-    )?;
+    install(folder, "guest", program::guest_tree())?;
     let Some(agent) = agent else { return Ok(()) };
     let unreadable = |error| Problem::unreadable(agent, error);
     if let Some(wanted) = agent_hash
         && AgentProgram::pin(agent).map_err(unreadable)?.digest != *wanted
     {
-        return mismatch("the agent");
+        return Err(mismatch("the agent"));
     }
     install(
         folder,
         "agent",
         program::tree_of(agent).map_err(unreadable)?,
+    )
+}
+
+fn mismatch(tool: &str) -> Problem {
+    Problem::new(
+        format!("the tools image has another build of {tool} than the worker"),
+        "give --tools-image the worker's own image, by a tag that never moves",
     )
 }
 
@@ -129,17 +122,20 @@ mod tests {
 
     #[test]
     fn an_agent_is_hashed_again_when_its_image_turns_out_to_be_another() {
-        let proofs = Proofs::default();
+        let checked = CheckedImages::default();
         let agent = Digest::from_hash(&[1; 32]);
-        let pod_from = |image| {
-            let step = proofs.step(Some(&agent));
-            (step != AgentStep::Copy, proofs.confirm(&agent, step, image))
-        };
-        let pods = ["a", "a", "b", "b", "a", "b"].map(pod_from);
-        let hashed = (true, true);
-        let copied = (false, true);
-        let refused = (false, false);
-        assert_eq!(pods, [hashed, copied, refused, hashed, copied, copied]);
+        for (image, is_hashed, is_confirmed) in [
+            ("a", true, true),
+            ("a", false, true),
+            ("b", false, false),
+            ("b", true, true),
+            ("a", false, true),
+            ("b", false, true),
+        ] {
+            let step = checked.step(Some(&agent));
+            assert_eq!(step != AgentStep::Copy, is_hashed);
+            assert_eq!(checked.confirm(&agent, step, image), is_confirmed);
+        }
     }
 
     #[test]
