@@ -2,7 +2,10 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use axum::{body::Body, response::Response};
+use axum::{
+    body::Body,
+    response::{IntoResponse, Response},
+};
 use http::{Method, Request, StatusCode, header::CONTENT_TYPE};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
@@ -10,10 +13,11 @@ use serde_json::{Map, Value, json};
 use skilltrial_domain::{Expected, MockServer, MockTool, as_text, field_of, text::clip};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use crate::{
     grade::pattern::{Search, search},
-    guest::GuestError,
+    guest::{GuestError, Tunnel},
     job::Job,
     sandbox::Sandbox,
     workflow::LiveTools,
@@ -55,23 +59,9 @@ impl Mocks {
                 listening: None,
             });
         }
-        let mut tunnel = sandbox.guest.listen().await?;
-        let serving = shared.clone();
+        let tunnel = sandbox.guest.listen().await?;
         let port = tunnel.port;
-        let accept = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Some(connection) = tunnel.accept().await {
-                let shared = serving.clone();
-                let service = service_fn(move |request| {
-                    let shared = shared.clone();
-                    async move { Ok::<_, Infallible>(shared.answer(request.map(Body::new)).await) }
-                });
-                connections.spawn(
-                    http1::Builder::new().serve_connection(TokioIo::new(connection), service),
-                );
-                while connections.try_join_next().is_some() {}
-            }
-        });
+        let accept = tokio::spawn(shared.clone().accept_connections(tunnel).in_current_span());
         Ok(Self {
             shared,
             listening: Some((port, AbortOnDropHandle::new(accept))),
@@ -85,13 +75,12 @@ impl Mocks {
     /// The `mcpServers` of an agent's configuration, or `None` if the arm has no mocks.
     pub fn configuration(&self) -> Option<Map<String, Value>> {
         let (port, _) = self.listening.as_ref()?;
-        let entry = |(index, server): (usize, &MockServer)| {
-            (
-                server.full_name(),
-                json!({"type": "http", "url": format!("http://127.0.0.1:{port}/{index}")}),
-            )
-        };
-        Some(self.shared.servers.iter().enumerate().map(entry).collect())
+        let mut servers = Map::new();
+        for (index, server) in self.shared.servers.iter().enumerate() {
+            let url = format!("http://127.0.0.1:{port}/{index}");
+            servers.insert(server.full_name(), json!({"type": "http", "url": url}));
+        }
+        Some(servers)
     }
 
     /// Waits until a call breaks its mock's `expect`, and says how.
@@ -111,13 +100,21 @@ impl Mocks {
 }
 
 impl Shared {
+    async fn accept_connections(self: Arc<Self>, mut tunnel: Tunnel) {
+        let mut connections = JoinSet::new();
+        while let Some(connection) = tunnel.accept().await {
+            let shared = self.clone();
+            let service = service_fn(move |request| {
+                let shared = shared.clone();
+                async move { Ok::<_, Infallible>(shared.answer(request.map(Body::new)).await) }
+            });
+            let serving = http1::Builder::new().serve_connection(TokioIo::new(connection), service);
+            connections.spawn(serving.in_current_span());
+            while connections.try_join_next().is_some() {}
+        }
+    }
+
     async fn answer(&self, request: Request<Body>) -> Response {
-        let respond = |status, body: String| {
-            let response = Response::builder()
-                .status(status)
-                .header(CONTENT_TYPE, "application/json");
-            response.body(Body::from(body)).unwrap_or_default()
-        };
         let (head, body) = request.into_parts();
         let server = head
             .uri
@@ -138,14 +135,8 @@ impl Shared {
         let Some(id) = call.get("id") else {
             return respond(StatusCode::ACCEPTED, String::new());
         };
-        let reply = match self
-            .result(
-                server,
-                call["method"].as_str().unwrap_or_default(),
-                &call["params"],
-            )
-            .await
-        {
+        let method = call["method"].as_str().unwrap_or_default();
+        let reply = match self.result(server, method, &call["params"]).await {
             Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
             None => {
                 json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "no such method or tool"}})
@@ -155,7 +146,6 @@ impl Shared {
     }
 
     async fn result(&self, server: &MockServer, method: &str, parameters: &Value) -> Option<Value> {
-        let describe = |tool: &MockTool| json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema});
         Some(match method {
             "initialize" => json!({
                 "protocolVersion": parameters["protocolVersion"],
@@ -168,7 +158,7 @@ impl Shared {
                 // A call that has begun is finished, even if the agent hangs up.
                 let call = parameters.clone();
                 let calling = async move { live.call(&call["name"], &call["arguments"]).await };
-                let (text, succeeded) = tokio::spawn(calling).await.ok()?;
+                let (text, succeeded) = tokio::spawn(calling.in_current_span()).await.ok()?;
                 tool_result(&text, !succeeded)
             }
             "tools/call" => {
@@ -194,6 +184,14 @@ impl Shared {
             _ => return None,
         })
     }
+}
+
+fn respond(status: StatusCode, body: String) -> Response {
+    (status, [(CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+fn describe(tool: &MockTool) -> Value {
+    json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema})
 }
 
 fn tool_result(text: &str, is_error: bool) -> Value {

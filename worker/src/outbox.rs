@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
 /// A stopped worker gives each result this long, and leaves the rest for its next start.
-const LAST_CHANCE: Duration = Duration::from_secs(5);
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(5);
 
 /// Evidence that is unreadable or refused this often is given up. Once may be a passing shortage.
 const MAX_REFUSALS: u32 = 20;
@@ -45,27 +45,34 @@ pub(crate) struct Outbox {
     pub shutdown: CancellationToken,
 }
 
-/// The parcels in `folder` that were never acknowledged.
+/// The results in `folder` that were never acknowledged.
 pub(crate) fn undelivered(folder: &Path) -> Vec<(PathBuf, PendingResult)> {
-    let read = |path: PathBuf| {
-        let pending = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        let pending = pending.inspect_err(|error| tracing::warn!("{}: {error}", path.display()));
-        Some((path, pending.ok()?))
-    };
-    entries_of(folder)
-        .filter(|path| path.extension().is_some_and(|it| it == EXTENSION))
-        .filter_map(read)
-        .collect()
+    let mut results = Vec::new();
+    for path in entries_of(folder) {
+        if path
+            .extension()
+            .is_none_or(|extension| extension != EXTENSION)
+        {
+            continue;
+        }
+        match read(&path) {
+            Ok(pending) => results.push((path, pending)),
+            Err(error) => tracing::warn!("{}: {error}", path.display()),
+        }
+    }
+    results
 }
 
 impl Outbox {
-    /// Returns once the coordinator has the parcel, or the worker is shut down.
+    /// Returns once the coordinator has the result, or the worker is shut down.
     pub async fn send(&self, pending: PendingResult) {
-        let kept = self.folder.as_deref().and_then(|folder| {
-            let kept = keep(folder, &pending);
-            kept.inspect_err(|error| tracing::warn!("a result is only in memory: {error}"))
-                .ok()
-        });
+        let mut kept = None;
+        if let Some(folder) = &self.folder {
+            match keep(folder, &pending) {
+                Ok(file) => kept = Some(file),
+                Err(error) => tracing::warn!("a result is only in memory: {error}"),
+            }
+        }
         self.deliver(kept, pending).await;
     }
 
@@ -83,31 +90,37 @@ impl Outbox {
     async fn deliver(&self, file: Option<PathBuf>, pending: PendingResult) {
         let given_up = async {
             self.shutdown.cancelled().await;
-            tokio::time::sleep(LAST_CHANCE).await;
+            tokio::time::sleep(SHUTDOWN_LIMIT).await;
         };
         tokio::select! {
-            () = self.offer_until_taken(pending) => drop(file.map(fs::remove_file)),
+            () = self.offer_until_taken(pending) => {
+                if let Some(file) = file {
+                    let _ = fs::remove_file(file);
+                }
+            }
             () = given_up => tracing::warn!("a result was not delivered before the worker stopped"),
         }
     }
 
     async fn offer_until_taken(&self, mut pending: PendingResult) {
-        let mut last_complaint = String::new();
+        let mut last_cause = String::new();
         let mut refusals = 0;
         while let Err(status) = self.offer(&pending).await {
-            let complaint = explain(&status);
+            let cause = explain(&status);
             // An operator can mend a full disk or a changed token, and a missing blob is sent again.
-            refusals += u32::from(matches!(
+            if matches!(
                 status.code(),
                 Code::InvalidArgument | Code::OutOfRange | Code::DataLoss
-            ));
+            ) {
+                refusals += 1;
+            }
             if refusals >= MAX_REFUSALS {
-                pending.evidence = only_the_spend(&pending.evidence, &complaint);
+                pending.evidence = only_the_spend(&pending.evidence, &cause);
             }
-            if complaint != last_complaint {
-                tracing::warn!("a result cannot be delivered yet: {complaint}");
+            if cause != last_cause {
+                tracing::warn!("a result cannot be delivered yet: {cause}");
             }
-            last_complaint = complaint;
+            last_cause = cause;
             tokio::time::sleep(RECONNECT_PAUSE).await;
         }
     }
@@ -126,14 +139,8 @@ impl Outbox {
             )),
             evidence: to_document(&pending.evidence),
         };
-        if !self
-            .link
-            .jobs()
-            .complete(request)
-            .await?
-            .into_inner()
-            .accepted
-        {
+        let response = self.link.jobs().complete(request).await?;
+        if !response.into_inner().accepted {
             tracing::info!(
                 "a result of run {:?} was a repeat, or came too late",
                 pending.run_id
@@ -141,6 +148,10 @@ impl Outbox {
         }
         Ok(())
     }
+}
+
+fn read(path: &Path) -> io::Result<PendingResult> {
+    Ok(serde_json::from_slice(&fs::read(path)?)?)
 }
 
 fn keep(folder: &Path, pending: &PendingResult) -> io::Result<PathBuf> {

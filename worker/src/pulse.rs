@@ -31,7 +31,9 @@ impl Pulse {
         })));
         let alive = Arc::downgrade(&pulse);
         thread::spawn(move || {
-            while alive.upgrade().map(|pulse| pulse.frozen()).is_some() {
+            while let Some(pulse) = alive.upgrade() {
+                // Each reading is also a beat.
+                pulse.frozen();
                 thread::sleep(BEAT);
             }
         });

@@ -12,12 +12,13 @@ use skilltrial_proto::{BlobTransfer, CHUNK_BYTES};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 /// Output past this is dropped, and the trial is marked.
 pub(crate) const MAX_TRANSCRIPT_BYTES: usize = 64 << 20;
 
 /// How long a slow coordinator may hold the agent up. The rest then goes with the evidence.
-const PATIENCE: Duration = Duration::from_secs(2);
+const UPLOAD_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Recorder {
     copy: BlobWriter,
@@ -31,11 +32,12 @@ impl Recorder {
         let copy = blobs.local().writer()?;
         let (chunks, queued) = mpsc::channel(8);
         let blobs = blobs.clone();
-        let upload = tokio::spawn(async move {
+        let uploading = async move {
             if let Err(status) = blobs.upload_stream(ReceiverStream::new(queued)).await {
                 tracing::debug!(%status, "the transcript will be sent with the evidence");
             }
-        });
+        };
+        let upload = tokio::spawn(uploading.in_current_span());
         Ok(Self {
             copy,
             live: Some((chunks, AbortOnDropHandle::new(upload))),
@@ -54,7 +56,7 @@ impl Recorder {
         for chunk in bytes.chunks(CHUNK_BYTES) {
             if let Some((chunks, _)) = &self.live
                 && chunks
-                    .send_timeout(Bytes::copy_from_slice(chunk), PATIENCE)
+                    .send_timeout(Bytes::copy_from_slice(chunk), UPLOAD_WAIT)
                     .await
                     .is_err()
             {
@@ -72,7 +74,7 @@ impl Recorder {
     pub async fn finish(self) -> io::Result<Digest> {
         if let Some((chunks, upload)) = self.live {
             drop(chunks);
-            let _ = tokio::time::timeout(PATIENCE, upload).await;
+            let _ = tokio::time::timeout(UPLOAD_WAIT, upload).await;
         }
         self.copy.finish()
     }

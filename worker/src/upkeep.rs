@@ -15,8 +15,8 @@ pub fn trim_cache(
     max_bytes: u64,
     spare_since: SystemTime,
 ) -> io::Result<Removed> {
-    let parcels = outbox.map(undelivered).unwrap_or_default();
-    let unsent = parcels
+    let results = outbox.map(undelivered).unwrap_or_default();
+    let unsent = results
         .iter()
         .flat_map(|(_, pending)| pending.evidence.files.digests())
         .cloned();

@@ -25,23 +25,35 @@ const DISTINCTIVE_BYTES: usize = 24;
 /// Every text that the gateway should watch for.
 pub(crate) fn marks(job: &Job) -> Vec<String> {
     let mut marks = Vec::new();
-    for skill in job.skills.iter().map(|own| &own.skill).chain(&job.rivals) {
+    for skill in skills_of(job).chain(&job.rivals) {
         marks.extend(skill.instruction_marks.iter().cloned());
         for folder in &skill.folders {
             marks.extend(offer_marks(skill, folder));
             marks.extend(folder.body_marks.iter().cloned());
         }
     }
-    marks.extend(job.skills.iter().filter_map(ends_of_instructions).flatten());
+    for ends in job.skills.iter().filter_map(ends_of_instructions) {
+        marks.push(ends.first);
+        marks.push(ends.last);
+    }
     marks
 }
 
+fn skills_of<'a>(job: &'a Job) -> impl Iterator<Item = &'a Skill> {
+    job.skills.iter().map(|installable| &installable.skill)
+}
+
 /// The first and the last line by which an arm's instructions can be recognised.
-fn ends_of_instructions(own: &Installable) -> Option<[String; 2]> {
-    if !matches!(own.skill.kind, SkillKind::Instructions | SkillKind::Project) {
+struct Ends {
+    first: String,
+    last: String,
+}
+
+fn ends_of_instructions(Installable { skill, files }: &Installable) -> Option<Ends> {
+    if !matches!(skill.kind, SkillKind::Instructions | SkillKind::Project) {
         return None;
     }
-    let text = own.files.content("CLAUDE.md")?.text().ok()?;
+    let text = files.content("CLAUDE.md")?.text().ok()?;
     // Agents strip comments and front matter.
     let after_front_matter = text
         .strip_prefix("---")
@@ -56,7 +68,10 @@ fn ends_of_instructions(own: &Installable) -> Option<[String; 2]> {
         .flat_map(str::lines)
         .map(squash)
         .filter(|line| line.len() >= DISTINCTIVE_BYTES);
-    Some([lines.next()?, lines.last()?])
+    Some(Ends {
+        first: lines.next()?,
+        last: lines.last()?,
+    })
 }
 
 /// Every name by which a prompt or the model may ask for a folder.
@@ -64,12 +79,9 @@ fn names_of(skill: &Skill, folder: &SkillFolder) -> Vec<String> {
     let mut names = vec![skill.qualified_name(folder), folder.name.clone()];
     if let Some(declared) = &folder.declared_name {
         names.push(declared.clone());
-        names.extend(
-            skill
-                .plugin
-                .iter()
-                .map(|plugin| format!("{plugin}:{declared}")),
-        );
+        if let Some(plugin) = &skill.plugin {
+            names.push(format!("{plugin}:{declared}"));
+        }
     }
     names
 }
@@ -97,7 +109,7 @@ pub(crate) fn examine(
     seen: &Sightings,
     transcript: &Transcript,
 ) -> (SkillRecord, Option<Fault>) {
-    let skills: Vec<_> = job.skills.iter().map(|own| &own.skill).collect();
+    let skills: Vec<_> = skills_of(job).collect();
     let witness = Witness {
         job,
         observed,
@@ -111,7 +123,11 @@ pub(crate) fn examine(
     let mut ends = job.skills.iter().filter_map(ends_of_instructions);
     let record = SkillRecord {
         offered: any_of(skills.iter().map(|skill| witness.offered(skill))),
-        used: any_of(job.skills.iter().map(|own| witness.used(own))),
+        used: any_of(
+            job.skills
+                .iter()
+                .map(|installable| witness.used(installable)),
+        ),
         plugins: observed.plugins.clone(),
         folders: witness
             .folders()
@@ -122,7 +138,7 @@ pub(crate) fn examine(
                 .iter()
                 .map(|skill| witness.instructions_offered(skill)),
         ),
-        instructions_cut: ends.any(|[first, last]| seen.ever(&first) && !seen.ever(&last)),
+        instructions_cut: ends.any(|ends| seen.ever(&ends.first) && !seen.ever(&ends.last)),
         calls: witness
             .skill_calls()
             .map(|(name, _)| clip(name, 200).to_owned())
@@ -137,9 +153,14 @@ pub(crate) fn examine(
         broken: parts,
         first_request_bytes: seen.first_request.as_ref().map(|(_, bytes)| *bytes),
     };
-    let fault = match skills.is_empty() {
-        true => job.rivals.iter().find_map(|rival| witness.intrusion(rival)),
-        false => skills.iter().find_map(|skill| witness.absence(skill)),
+    let fault = if skills.is_empty() {
+        job.rivals
+            .iter()
+            .find_map(|rival| witness.unclean_baseline_fault(rival))
+    } else {
+        skills
+            .iter()
+            .find_map(|skill| witness.not_loaded_fault(skill))
     };
     (record, broken::refuse(&unopened, job).err().or(fault))
 }
@@ -158,21 +179,24 @@ struct Witness<'a> {
 
 impl Witness<'_> {
     fn folders(&self) -> impl Iterator<Item = (&Skill, &SkillFolder)> {
-        let skills = self.job.skills.iter().map(|own| &own.skill);
-        skills.flat_map(|skill| skill.folders.iter().map(move |folder| (skill, folder)))
+        skills_of(self.job)
+            .flat_map(|skill| skill.folders.iter().map(move |folder| (skill, folder)))
     }
 
-    fn own(&self, skill: &Skill) -> Option<&Installable> {
-        self.job.skills.iter().find(|own| own.skill.id == skill.id)
+    fn installable(&self, skill: &Skill) -> Option<&Installable> {
+        self.job
+            .skills
+            .iter()
+            .find(|installable| installable.skill.id == skill.id)
     }
 
     fn instructions_offered(&self, skill: &Skill) -> Option<bool> {
         self.seen.first_request.as_ref()?;
         // Its longest lines may all lie beyond the agent's cap.
         let start = self
-            .own(skill)
+            .installable(skill)
             .and_then(ends_of_instructions)
-            .map(|[first, _]| first);
+            .map(|ends| ends.first);
         any_of(
             skill
                 .instruction_marks
@@ -210,7 +234,7 @@ impl Witness<'_> {
     }
 
     /// Only an agent that loads skills by a rule of its own can be held to it.
-    fn absence(&self, skill: &Skill) -> Option<Fault> {
+    fn not_loaded_fault(&self, skill: &Skill) -> Option<Fault> {
         if self.observed.loaded_folders.is_none() && !self.observed.loads_silently {
             return None;
         }
@@ -220,14 +244,10 @@ impl Witness<'_> {
             && (!skill.has_machinery || (self.observed.loads_silently && !skill.folders.is_empty()))
             && !skill.folders.iter().any(|folder| folder.conditional)
         {
-            match skill.folders.iter().all(|folder| folder.manual_only) {
-                true => {
-                    "`disable-model-invocation` hides it from the model, and the prompt does \
-                     not invoke it"
-                }
-                false => {
-                    "none of its text reached the model, as when the agent has a skill of the same name"
-                }
+            if skill.folders.iter().all(|folder| folder.manual_only) {
+                "`disable-model-invocation` hides it from the model, and the prompt does not invoke it"
+            } else {
+                "none of its text reached the model, as when the agent has a skill of the same name"
             }
         } else {
             return None;
@@ -243,35 +263,41 @@ impl Witness<'_> {
         if !self.job.skills.is_empty() {
             return BTreeSet::new();
         }
-        let was_read = |marks: &[String]| {
-            marks.iter().map(String::len).sum::<usize>() >= DISTINCTIVE_BYTES
-                && marks.iter().all(|mark| self.seen.only_later(mark))
-        };
         let seen = self.job.rivals.iter().filter(|rival| {
-            was_read(&rival.instruction_marks)
+            self.was_read_later(&rival.instruction_marks)
                 || rival
                     .folders
                     .iter()
-                    .any(|folder| was_read(&folder.body_marks))
+                    .any(|folder| self.was_read_later(&folder.body_marks))
         });
         seen.map(|rival| rival.id.clone()).collect()
     }
 
     /// Only the first request counts, so that nothing the agent writes can cause a retry.
-    fn intrusion(&self, rival: &Skill) -> Option<Fault> {
-        let present = |marks: &[String]| {
-            marks.iter().map(String::len).sum::<usize>() >= DISTINCTIVE_BYTES
-                && marks.iter().all(|mark| self.seen.at_first(mark))
-        };
-        let folder_present = |folder: &SkillFolder| {
-            present(&[description_mark(folder)]) || present(&folder.body_marks)
-        };
-        (present(&rival.instruction_marks) || rival.folders.iter().any(folder_present)).then(|| {
-            let message = format!(
-                "the baseline is not clean: its first request held the text of `{}`",
-                rival.id
-            );
-            Fault::new(FaultKind::UncleanBaseline, message)
-        })
+    fn unclean_baseline_fault(&self, rival: &Skill) -> Option<Fault> {
+        let has_folder = rival.folders.iter().any(|folder| {
+            self.was_in_first_request(&[description_mark(folder)])
+                || self.was_in_first_request(&folder.body_marks)
+        });
+        if !has_folder && !self.was_in_first_request(&rival.instruction_marks) {
+            return None;
+        }
+        let message = format!(
+            "the baseline is not clean: its first request held the text of `{}`",
+            rival.id
+        );
+        Some(Fault::new(FaultKind::UncleanBaseline, message))
     }
+
+    fn was_in_first_request(&self, marks: &[String]) -> bool {
+        are_distinctive(marks) && marks.iter().all(|mark| self.seen.at_first(mark))
+    }
+
+    fn was_read_later(&self, marks: &[String]) -> bool {
+        are_distinctive(marks) && marks.iter().all(|mark| self.seen.only_later(mark))
+    }
+}
+
+fn are_distinctive(marks: &[String]) -> bool {
+    marks.iter().map(String::len).sum::<usize>() >= DISTINCTIVE_BYTES
 }

@@ -10,8 +10,7 @@ const CALLABLE_PARTS: [&str; 3] = ["commands", "agents", ".mcp.json"];
 
 impl Witness<'_> {
     /// Instructions and hooks are in force whatever the agent does, so they have no use to record.
-    pub(super) fn used(&self, own: &Installable) -> Option<bool> {
-        let skill = &own.skill;
+    pub(super) fn used(&self, Installable { skill, files }: &Installable) -> Option<bool> {
         if self.seen.first_request.is_none() && self.job.own_key().is_none() {
             return None;
         }
@@ -27,7 +26,7 @@ impl Witness<'_> {
             || !skill.callables.is_empty()
             || skill.kind == SkillKind::Builtin
             || (skill.kind == SkillKind::Plugin
-                && CALLABLE_PARTS.iter().any(|part| own.files.has(part)));
+                && CALLABLE_PARTS.iter().any(|part| files.has(part)));
         can_be_asked_for.then_some(false)
     }
 
@@ -36,15 +35,7 @@ impl Witness<'_> {
         let mut invocations = self
             .calls_to(skill, folder)
             .filter(|call| call.succeeded == Some(true));
-        // The name alone proves nothing: the agent may have a skill of its own that is called so.
-        let has_arrived = |call: &ToolCall| {
-            marks.is_empty()
-                || self.job.own_key().is_some()
-                || marks.iter().any(|mark| self.seen.ever(mark))
-                || self.ends_transcript(call)
-                || self.holds_part_of_body(&call.output, skill, folder)
-        };
-        if invocations.any(has_arrived) {
+        if invocations.any(|call| self.delivered_body(call, skill, folder)) {
             return true;
         }
         let names = names_of(skill, folder);
@@ -58,12 +49,23 @@ impl Witness<'_> {
         if is_typed {
             return marks.is_empty() || marks.iter().any(|mark| self.seen.ever(mark));
         }
-        // A body in the first request was put there by a hook, unless the agent builds its own prompt.
-        let has_read = |mark: &String| {
-            self.seen.only_later(mark) || (!self.observed.shows_tools && self.seen.ever(mark))
-        };
         // Every mark, since a search of the workspace can turn up one line.
-        !marks.is_empty() && marks.iter().all(has_read)
+        !marks.is_empty() && marks.iter().all(|mark| self.was_read_by_agent(mark))
+    }
+
+    /// The name alone proves nothing: the agent may have a skill of its own that is called so.
+    fn delivered_body(&self, call: &ToolCall, skill: &Skill, folder: &SkillFolder) -> bool {
+        let marks = &folder.body_marks;
+        marks.is_empty()
+            || self.job.own_key().is_some()
+            || marks.iter().any(|mark| self.seen.ever(mark))
+            || self.ends_transcript(call)
+            || self.holds_part_of_body(&call.output, skill, folder)
+    }
+
+    /// A body in the first request was put there by a hook, unless the agent builds its own prompt.
+    fn was_read_by_agent(&self, mark: &str) -> bool {
+        self.seen.only_later(mark) || (!self.observed.shows_tools && self.seen.ever(mark))
     }
 
     /// Whether the trial was cut off after that call, so that no request could carry the body.
@@ -74,8 +76,8 @@ impl Witness<'_> {
     /// Agents that open a skill by reading its file often read only its start.
     fn holds_part_of_body(&self, output: &str, skill: &Skill, folder: &SkillFolder) -> bool {
         let content = self
-            .own(skill)
-            .and_then(|own| own.files.content(&folder.file()));
+            .installable(skill)
+            .and_then(|installable| installable.files.content(&folder.file()));
         let text = content
             .and_then(|content| content.text().ok())
             .unwrap_or_default();
@@ -88,21 +90,19 @@ impl Witness<'_> {
 
     /// A call to one of its commands or subagents, or to an MCP tool where it has no skill to open.
     fn part_called(&self, skill: &Skill) -> bool {
-        let mut prefixes = Vec::from_iter(skill.plugin.iter().map(|plugin| format!("{plugin}:")));
+        let mut prefixes = Vec::new();
+        if let Some(plugin) = &skill.plugin {
+            prefixes.push(format!("{plugin}:"));
+        }
         if skill.folders.is_empty() {
-            prefixes.extend(
-                skill
-                    .plugin
-                    .iter()
-                    .map(|plugin| format!("mcp__plugin_{plugin}_")),
-            );
-            prefixes.extend(
-                skill
-                    .callables
-                    .iter()
-                    .filter(|name| name.starts_with("mcp__"))
-                    .cloned(),
-            );
+            if let Some(plugin) = &skill.plugin {
+                prefixes.push(format!("mcp__plugin_{plugin}_"));
+            }
+            let servers = skill
+                .callables
+                .iter()
+                .filter(|name| name.starts_with("mcp__"));
+            prefixes.extend(servers.cloned());
         }
         let calls = self
             .transcript
@@ -118,7 +118,7 @@ impl Witness<'_> {
                 .folders
                 .iter()
                 .any(|folder| skill.qualified_name(folder) == name);
-            let is_own = skill.callables.iter().any(|own| own == name)
+            let is_own = skill.callables.iter().any(|callable| callable == name)
                 || prefixes.iter().any(|prefix| name.starts_with(prefix));
             is_own && !is_folder
         })

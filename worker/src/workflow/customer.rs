@@ -19,11 +19,8 @@ pub(crate) struct Customer {
 impl Customer {
     /// `None` if the task has no customer, or the run nobody to play one, as in a check.
     pub async fn open(job: &Job<'_>, sandboxes: &Sandboxes<'_>, span: &Span) -> Option<Self> {
-        let (model, customer) = job
-            .spec
-            .customer
-            .as_ref()
-            .zip(job.task.workflow.as_ref()?.customer.as_ref())?;
+        let model = job.spec.customer.as_ref()?;
+        let customer = job.task.workflow.as_ref()?.customer.as_ref()?;
         Some(Self {
             model: ModelClient::open(job, (model, &job.customer_upstream), sandboxes, span).await,
             instructions: instructions(&customer.persona, &job.task.messages.join("\n\n")),
@@ -40,23 +37,21 @@ impl Customer {
         // A provider refuses an empty message or too long a chat, and that fault would buy the
         // agent another try.
         let most = MAX_CHAT_CHARACTERS / self.max_replies;
-        let heard = |text: &String| {
+        let mut turns = Vec::new();
+        for text in chat {
             if text.trim().is_empty() {
-                "…"
+                turns.push("…".to_owned());
             } else {
-                clip(text, most)
+                turns.push(clip(text, most).to_owned());
             }
-            .to_owned()
-        };
-        let reply = self
-            .model
-            .reply(
-                &self.instructions,
-                &chat.iter().map(heard).collect::<Vec<_>>(),
-                None,
-            )
-            .await;
-        read_answer(&reply.map_err(|cause| self.failure = Some(cause)).ok()?).map(str::to_owned)
+        }
+        match self.model.reply(&self.instructions, &turns, None).await {
+            Ok(reply) => read_answer(&reply).map(str::to_owned),
+            Err(cause) => {
+                self.failure = Some(cause);
+                None
+            }
+        }
     }
 
     /// Adds its spend to the evidence. A chat that it cut short says nothing of the agent.

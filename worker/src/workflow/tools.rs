@@ -33,7 +33,8 @@ const actions = {
       if (!found) throw new Error(`there is no tool ${tool}`);
       result = (await found.run(structuredClone(args), db)) ?? null;
     } catch (error) {
-      [ok, result] = [false, String(error?.message ?? error)];
+      ok = false;
+      result = String(error?.message ?? error);
     }
     calls += JSON.stringify({ tool, args, ok, result }) + "\n";
     return { ok, text: typeof result === "string" ? result : JSON.stringify(result) };
@@ -79,45 +80,48 @@ pub(crate) enum Breakdown {
 
 impl LiveTools {
     pub async fn start(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> anyhow::Result<Self> {
-        let launch = async {
-            let limits = Limits {
-                memory_mb: MEMORY_MB,
-                cpus: 1.0,
-                ..job.sandbox.limits.clone()
-            };
-            let sandbox = sandboxes
-                .start(&SandboxSpec {
-                    agent: None,
-                    limits,
-                    ..job.sandbox.clone()
-                })
-                .await?;
-            let guest = sandbox.guest.clone();
-            guest.replace(&sandbox.workspace(), &job.mock).await?;
-            let process = guest
-                .spawn_listening(Command {
-                    argv: ["node", "--input-type=module", "--eval", DRIVER]
-                        .map(str::to_owned)
-                        .into(),
-                    env: sandbox.agent_env(),
-                    folder: sandbox.workspace(),
-                    ..Command::default()
-                })
-                .await?;
-            let mut driver = Driver {
-                guest,
-                process,
-                line: Vec::new(),
-                asked: 0,
-                failure: None,
-            };
-            let listed = driver.ask(json!({"action": "list"})).await?;
-            anyhow::Ok(Self {
-                server: serde_json::from_value(listed)?,
-                driver: Mutex::new(driver),
-            })
+        Self::launch(job, sandboxes)
+            .await
+            .context("mock/tools.mjs did not start")
+    }
+
+    async fn launch(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> anyhow::Result<Self> {
+        let limits = Limits {
+            memory_mb: MEMORY_MB,
+            cpus: 1.0,
+            ..job.sandbox.limits.clone()
         };
-        launch.await.context("mock/tools.mjs did not start")
+        let sandbox = sandboxes
+            .start(&SandboxSpec {
+                agent: None,
+                limits,
+                ..job.sandbox.clone()
+            })
+            .await?;
+        let guest = sandbox.guest.clone();
+        guest.replace(&sandbox.workspace(), &job.mock).await?;
+        let process = guest
+            .spawn_listening(Command {
+                argv: ["node", "--input-type=module", "--eval", DRIVER]
+                    .map(str::to_owned)
+                    .into(),
+                env: sandbox.agent_env(),
+                folder: sandbox.workspace(),
+                ..Command::default()
+            })
+            .await?;
+        let mut driver = Driver {
+            guest,
+            process,
+            line: Vec::new(),
+            asked: 0,
+            failure: None,
+        };
+        let listed = driver.ask(json!({"action": "list"})).await?;
+        Ok(Self {
+            server: serde_json::from_value(listed)?,
+            driver: Mutex::new(driver),
+        })
     }
 
     /// The tool's text, and whether it succeeded. It must not be cancelled while the trial goes on.
@@ -127,17 +131,9 @@ impl LiveTools {
         } else {
             arguments
         };
-        match self
-            .driver
-            .lock()
-            .await
-            .ask(json!({"action": "call", "tool": tool, "args": arguments}))
-            .await
-        {
-            Ok(answer) => (
-                answer["text"].as_str().unwrap_or_default().to_owned(),
-                answer["ok"] == true,
-            ),
+        let request = json!({"action": "call", "tool": tool, "args": arguments});
+        match self.driver.lock().await.ask(request).await {
+            Ok(answer) => (text_of(&answer["text"]), answer["ok"] == true),
             // The cause may quote the mock's code.
             Err(_) => ("the service is not available".to_owned(), false),
         }
@@ -151,10 +147,12 @@ impl LiveTools {
             .await
             .ask(json!({"action": "finish"}))
             .await?;
-        let [db, calls] =
-            ["db", "calls"].map(|key| answer[key].as_str().unwrap_or_default().to_owned());
-        Ok((db, calls))
+        Ok((text_of(&answer["db"]), text_of(&answer["calls"])))
     }
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }
 
 impl Driver {
@@ -173,7 +171,10 @@ impl Driver {
                 CALL_LIMIT.as_secs()
             ))),
         };
-        answer.inspect_err(|failure| self.failure = Some(failure.clone()))
+        if let Err(failure) = &answer {
+            self.failure = Some(failure.clone());
+        }
+        answer
     }
 
     async fn exchange(&mut self, request: &Value) -> Result<Value, GuestError> {
@@ -196,11 +197,11 @@ impl Driver {
                         }
                         // Any other line is the mock's own logging.
                         if piece.ends_with(b"\n")
-                            && let Ok(mut said) =
+                            && let Ok(mut reply) =
                                 serde_json::from_slice::<Value>(&std::mem::take(&mut self.line))
-                            && said["skilltrial"] == request["id"]
+                            && reply["skilltrial"] == request["id"]
                         {
-                            return Ok(said["answer"].take());
+                            return Ok(reply["answer"].take());
                         }
                     }
                 }
