@@ -4,7 +4,7 @@ use skilltrial_bundle::BlobStore;
 use skilltrial_coordinator::{Coordinator, stored_blobs, stored_results};
 use skilltrial_domain::{Arm, Digest, Ending, Evidence, Outcome, Progress, RunSpec, Task};
 use skilltrial_proto::{
-    BlobTransfer, from_document, to_document,
+    BlobTransfer, Link, from_document, to_document,
     v1::{jobs_client::JobsClient, runs_client::RunsClient, watch_response::Update, *},
 };
 use tempfile::TempDir;
@@ -48,7 +48,8 @@ impl Cluster {
         let client = self.peer("client");
         let digest = client.local().put(to_document(spec).as_bytes()).unwrap();
         client.upload(&[&digest]).await.unwrap();
-        let submitted = RunsClient::new(self.channel.clone())
+        let submitted = Link::from(self.channel.clone())
+            .runs()
             .submit(SubmitRequest {
                 spec: digest.to_string(),
             })
@@ -63,7 +64,8 @@ impl Cluster {
             skip_results,
             ..Default::default()
         };
-        let mut updates = RunsClient::new(self.channel.clone())
+        let mut updates = Link::from(self.channel.clone())
+            .runs()
             .watch(request)
             .await
             .unwrap()
@@ -146,7 +148,7 @@ async fn a_run_that_could_not_be_served_is_refused() {
 async fn a_result_is_stored_once_before_it_is_acknowledged() {
     let cluster = Cluster::start().await;
     cluster.submit(&spec()).await.unwrap();
-    let mut jobs = JobsClient::new(cluster.channel.clone());
+    let mut jobs = Link::from(cluster.channel.clone()).jobs();
     let request = LeaseRequest {
         worker: "w".into(),
         worker_key: "key".into(),
@@ -181,7 +183,8 @@ async fn a_result_is_stored_once_before_it_is_acknowledged() {
         1
     );
 
-    RunsClient::new(cluster.channel.clone())
+    Link::from(cluster.channel.clone())
+        .runs()
         .cancel(CancelRequest {
             run_id: "run".to_owned(),
         })
@@ -212,9 +215,9 @@ async fn pruning_takes_only_what_was_asked_for_and_what_no_run_needs() {
     }
     client.upload(&[&fresh]).await.unwrap();
 
-    let mut runs = RunsClient::new(cluster.channel.clone());
+    let mut runs = Link::from(cluster.channel.clone()).runs();
     let prune = async |runs_older_than_seconds| {
-        let mut runs = RunsClient::new(cluster.channel.clone());
+        let mut runs = Link::from(cluster.channel.clone()).runs();
         runs.prune(PruneRequest {
             runs_older_than_seconds,
         })
@@ -241,4 +244,41 @@ async fn pruning_takes_only_what_was_asked_for_and_what_no_run_needs() {
         })
         .await;
     assert_eq!(gone.unwrap_err().code(), Code::NotFound);
+}
+
+#[tokio::test]
+async fn a_peer_of_the_first_release_is_told_to_upgrade_and_may_still_look_and_finish() {
+    let cluster = Cluster::start().await;
+    let mut runs = RunsClient::new(cluster.channel.clone());
+    let mut jobs = JobsClient::new(cluster.channel.clone());
+    let refusals = [
+        runs.submit(SubmitRequest::default()).await.unwrap_err(),
+        runs.resume(ResumeRequest::default()).await.unwrap_err(),
+        jobs.lease(LeaseRequest::default()).await.unwrap_err(),
+        jobs.heartbeat(HeartbeatRequest::default())
+            .await
+            .unwrap_err(),
+    ];
+    for refusal in refusals {
+        assert!(
+            refusal
+                .message()
+                .ends_with("upgrade skilltrial on this machine")
+        );
+    }
+    let leases = vec![LeaseReport::default()];
+    let heartbeat = HeartbeatRequest {
+        leases,
+        ..HeartbeatRequest::default()
+    };
+    assert_eq!(
+        jobs.heartbeat(heartbeat)
+            .await
+            .unwrap()
+            .get_ref()
+            .orders
+            .len(),
+        1
+    );
+    assert!(runs.status(StatusRequest::default()).await.is_ok());
 }

@@ -168,7 +168,7 @@ fn keep(folder: &Path, pending: &PendingResult) -> io::Result<PathBuf> {
 fn only_the_spend(evidence: &Evidence, reason: &str) -> Evidence {
     let message = format!("its evidence could not be delivered: {reason}");
     Evidence {
-        format_version: format::PENDING_RESULT,
+        format_version: format::EVIDENCE,
         outcome: Outcome::Fault(Fault::new(FaultKind::Worker, message)),
         usage: evidence.usage.clone(),
         customer_usage: evidence.customer_usage.clone(),

@@ -91,7 +91,7 @@ fn a_coordinator_serves_the_run_in_its_folder() {
     let project = unpacked();
     let command = project.command("coordinator --listen 127.0.0.1:0 --data-dir coordinator");
     let coordinator = Service::start(&project, command);
-    let url = Service::url_of(&coordinator);
+    let url = coordinator.word_after("listening on ");
     let status = project
         .run(&format!("status --coordinator {url} --json"))
         .exits(0)

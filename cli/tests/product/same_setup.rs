@@ -106,7 +106,7 @@ fn a_run_does_not_go_on_under_another_default_model() {
 fn trigger_queries_never_take_the_baseline_from_other_tasks() {
     let project = Project::new();
     project.write(
-        "tasks/triggers.json",
+        "tasks/evals.json",
         r#"[{"query": "Use the heron method.", "should_trigger": true}]"#,
     );
     project
