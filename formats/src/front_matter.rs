@@ -1,5 +1,6 @@
 //! `SKILL.md`, read as leniently as the most lenient agent reads it.
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use skilltrial_domain::text::clip;
 
@@ -19,64 +20,20 @@ pub struct SkillFile {
     /// Whether it is hidden from the model.
     pub manual_only: bool,
     /// Whether it is hidden from people.
-    pub model_only: bool,
+    pub(crate) model_only: bool,
     /// Whether it applies only to certain paths.
-    pub conditional: bool,
+    pub(crate) conditional: bool,
     /// Whether its author keeps it from installers, by `metadata.internal`.
-    pub is_internal: bool,
+    pub(crate) is_internal: bool,
     /// What it says that it needs: its `compatibility`, and any `requires` in its `metadata`.
-    pub requirements: Vec<Value>,
+    pub(crate) requirements: Vec<Value>,
     /// Everything after the front matter.
     pub body: String,
     /// The keys of the front matter.
     pub keys: Vec<String>,
-    /// Whether it begins with a byte order mark.
-    pub has_bom: bool,
+
     /// Whether it parses only with some plain value taken literally.
     pub needs_quotes: bool,
-}
-
-/// The keys that the Agent Skills specification defines.
-const SPECIFIED_KEYS: [&str; 6] = [
-    "name",
-    "description",
-    "license",
-    "compatibility",
-    "metadata",
-    "allowed-tools",
-];
-
-impl SkillFile {
-    /// The codes of the ways in which it departs from the specification, as `file` in `folder`.
-    pub fn warnings(&self, folder: &str, file: &str) -> Vec<&'static str> {
-        let is_word = |word: &str| {
-            !word.is_empty()
-                && word
-                    .bytes()
-                    .all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9'))
-        };
-        let name = self.name.as_deref().unwrap_or_default();
-        let checks = [
-            ("lowercase_filename", file != "SKILL.md"),
-            ("bom", self.has_bom),
-            ("unquoted_colon", self.needs_quotes),
-            (
-                "non_spec_field",
-                self.keys
-                    .iter()
-                    .any(|key| !SPECIFIED_KEYS.contains(&&**key)),
-            ),
-            (
-                "invalid_name",
-                name.len() > 64 || !name.split('-').all(is_word),
-            ),
-            ("name_mismatch", self.name.is_some() && name != folder),
-        ];
-        checks
-            .into_iter()
-            .filter_map(|(code, found)| found.then_some(code))
-            .collect()
-    }
 }
 
 /// Why a `SKILL.md` can't be used.
@@ -90,18 +47,6 @@ pub enum Flaw {
     InvalidYaml(String),
     /// The description is absent or empty.
     MissingDescription,
-}
-
-impl Flaw {
-    /// Its name for programs.
-    pub fn code(&self) -> &'static str {
-        match self {
-            Self::NoFrontMatter => "no_frontmatter",
-            Self::UnclosedFrontMatter => "unclosed_frontmatter",
-            Self::InvalidYaml(_) => "invalid_yaml",
-            Self::MissingDescription => "missing_description",
-        }
-    }
 }
 
 impl std::fmt::Display for Flaw {
@@ -118,18 +63,15 @@ impl std::fmt::Display for Flaw {
 /// Parses the text of a `SKILL.md`.
 pub fn parse_skill_file(text: &str) -> Result<SkillFile, Flaw> {
     let (front, body) = split(text)?;
-    // The blank line stands for the fence, so that errors give the file's own line numbers.
-    let parse = |front: &str| parse_yaml::<Option<Map<String, Value>>>(&format!("\n{front}"));
-    let strict = parse(&front);
+    let strict = parse_front(&front);
     let needs_quotes = strict.is_err();
-    let fields = strict
-        .or_else(|error| parse(&quote_plain_values(&front)).map_err(|_| Flaw::InvalidYaml(error)))?
-        .unwrap_or_default();
-    let text_of = |key: &str| match fields.get(key)? {
-        Value::Null => None,
-        Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
-        other => Some(other.to_string()),
-    };
+    let fields: Map<String, Value> = match strict {
+        Ok(fields) => fields,
+        Err(error) => {
+            parse_front(&quote_plain_values(&front)).map_err(|_| Flaw::InvalidYaml(error))?
+        }
+    }
+    .unwrap_or_default();
     let metadata = fields.get("metadata").unwrap_or(&Value::Null);
     // Each registry of skills has a key of its own inside `metadata`.
     let by_registry = metadata
@@ -143,23 +85,46 @@ pub fn parse_skill_file(text: &str) -> Result<SkillFile, Flaw> {
         .chain(metadata.get("requires"))
         .chain(by_registry);
     Ok(SkillFile {
-        name: text_of("name"),
-        description: text_of("description").ok_or(Flaw::MissingDescription)?,
-        manual_only: text_of("disable-model-invocation").is_some_and(|value| value == "true"),
-        model_only: text_of("user-invocable").is_some_and(|value| value == "false"),
-        conditional: text_of("paths").is_some(),
+        name: text_at(&fields, "name"),
+        description: text_at(&fields, "description").ok_or(Flaw::MissingDescription)?,
+        manual_only: text_at(&fields, "disable-model-invocation")
+            .is_some_and(|value| value == "true"),
+        model_only: text_at(&fields, "user-invocable").is_some_and(|value| value == "false"),
+        conditional: text_at(&fields, "paths").is_some(),
         is_internal: metadata["internal"] == true,
         requirements: requirements.cloned().collect(),
         body,
         keys: fields.keys().cloned().collect(),
-        has_bom: text.starts_with('\u{feff}'),
         needs_quotes,
     })
 }
 
+/// Parses the front matter that [`split`] gives. It may be empty.
+pub(crate) fn parse_front<T: DeserializeOwned>(front: &str) -> Result<Option<T>, String> {
+    // The blank line stands for the fence, so that errors give the file's own line numbers.
+    parse_yaml(&format!("\n{front}"))
+}
+
+fn text_at(fields: &Map<String, Value>, key: &str) -> Option<String> {
+    match fields.get(key)? {
+        Value::Null => None,
+        Value::String(text) if text.trim().is_empty() => None,
+        Value::String(text) => Some(text.trim().to_owned()),
+        other => Some(other.to_string()),
+    }
+}
+
+/// What follows the front matter of a Markdown file, or all of it if it has none.
+pub(crate) fn body_of(text: &str) -> String {
+    match split(text) {
+        Ok((_, body)) => body,
+        Err(_) => text.to_owned(),
+    }
+}
+
 /// The body of a `SKILL.md` that has a [`Flaw`], and its first line, by which Claude Code describes it.
 pub(crate) fn body_and_first_line(text: &str) -> Option<(String, String)> {
-    let body = split(text).map_or_else(|_| text.to_owned(), |(_, body)| body);
+    let body = body_of(text);
     let line = body
         .lines()
         .find(|line| line.contains(char::is_alphanumeric))?;
@@ -171,7 +136,7 @@ pub(crate) fn body_and_first_line(text: &str) -> Option<(String, String)> {
 pub(crate) fn strict_form(text: &str, file: &SkillFile, name: &str) -> String {
     let mut lines = text.split_inclusive('\n');
     let fence = lines.next().unwrap_or_default();
-    let written: String = lines.take_while(|line| line.trim_end() != "---").collect();
+    let written: String = lines.take_while(|line| !is_fence(line)).collect();
     let rest = &text[fence.len() + written.len()..];
     let front = if file.needs_quotes {
         quote_plain_values(&written)
@@ -184,14 +149,13 @@ pub(crate) fn strict_form(text: &str, file: &SkillFile, name: &str) -> String {
     // The key may be there with no value.
     let front: String = front
         .split_inclusive('\n')
-        .filter(|it| !it.starts_with("name:"))
+        .filter(|line| !line.starts_with("name:"))
         .collect();
     format!("{fence}name: {}\n{front}{rest}", Value::from(name))
 }
 
 /// The front matter and the body of a Markdown file.
 pub(crate) fn split(text: &str) -> Result<(String, String), Flaw> {
-    let is_fence = |line: &&str| line.trim_end() == "---";
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
     let (_, rest) = lines
         .split_first()
@@ -199,33 +163,40 @@ pub(crate) fn split(text: &str) -> Result<(String, String), Flaw> {
         .ok_or(Flaw::NoFrontMatter)?;
     let end = rest
         .iter()
-        .position(is_fence)
+        .position(|line| is_fence(line))
         .ok_or(Flaw::UnclosedFrontMatter)?;
     Ok((rest[..end].join("\n") + "\n", rest[end + 1..].join("\n")))
 }
 
+fn is_fence(line: &str) -> bool {
+    line.trim_end() == "---"
+}
+
 /// Takes literally the values that people write and YAML rejects: `a: b: c` and `hint: [x] [y]`.
 fn quote_plain_values(front: &str) -> String {
-    let quote = |field: String| match field.split_once(": ") {
-        Some((key, value)) if !key.contains('\n') && parse_yaml::<Value>(&field).is_err() => {
+    let mut quoted = String::new();
+    for field in fields_of(front) {
+        if let Some((key, value)) = field.split_once(": ")
+            && !key.contains('\n')
+            && parse_yaml::<Value>(&field).is_err()
+        {
             let lines: Vec<_> = value.lines().map(str::trim).collect();
-            format!("{key}: {}\n", Value::from(lines.join(" ").trim()))
+            quoted += &format!("{key}: {}\n", Value::from(lines.join(" ").trim()));
+        } else {
+            quoted += &field;
         }
-        _ => field,
-    };
-    fields_of(front).into_iter().map(quote).collect()
+    }
+    quoted
 }
 
 /// A key's value goes on over the indented lines after it.
 fn fields_of(front: &str) -> Vec<String> {
     let mut fields: Vec<String> = Vec::new();
     for line in front.lines() {
-        match fields
-            .last_mut()
-            .filter(|_| line.is_empty() || line.starts_with([' ', '\t']))
-        {
-            Some(field) => field.push_str(&format!("{line}\n")),
-            None => fields.push(format!("{line}\n")),
+        let is_continuation = line.is_empty() || line.starts_with([' ', '\t']);
+        match fields.last_mut() {
+            Some(field) if is_continuation => field.push_str(&format!("{line}\n")),
+            _ => fields.push(format!("{line}\n")),
         }
     }
     fields
@@ -233,29 +204,25 @@ fn fields_of(front: &str) -> Vec<String> {
 
 /// The front matter of a Markdown file with both its fences, or nothing if it has none.
 pub fn head_of(text: &str) -> &str {
-    let lines = || text.split_inclusive('\n');
-    let inner = lines().skip(1).position(|line| line.trim_end() == "---");
-    let count = inner
-        .filter(|_| split(text).is_ok())
-        .map_or(0, |inner| inner + 2);
-    &text[..lines().take(count).map(str::len).sum()]
+    let lines = text.split_inclusive('\n');
+    if split(text).is_ok()
+        && let Some(inner_lines) = lines.clone().skip(1).position(is_fence)
+    {
+        return &text[..lines.take(inner_lines + 2).map(str::len).sum()];
+    }
+    ""
 }
 
 /// That front matter with another description. Its lines end in `\n`.
 pub fn with_description(head: &str, description: &str) -> String {
-    let is_it = |field: &str| {
-        field
-            .split(':')
-            .next()
-            .unwrap_or_default()
-            .trim_matches(['"', '\'', ' '])
-            == "description"
-    };
-    let replace = |field: String| match is_it(&field) {
-        true => format!("description: {}\n", Value::from(description)),
-        false => field,
-    };
-    fields_of(head).into_iter().map(replace).collect()
+    let mut fields = fields_of(head);
+    for field in &mut fields {
+        let key = field.split(':').next().unwrap_or_default();
+        if key.trim_matches(['"', '\'', ' ']) == "description" {
+            *field = format!("description: {}\n", Value::from(description));
+        }
+    }
+    fields.concat()
 }
 
 #[cfg(test)]

@@ -4,11 +4,12 @@ use std::{collections::HashSet, path::Path};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use skilltrial_domain::{BASELINE, Problem, SkillKind, text::slug};
+use skilltrial_domain::{BASELINE, Problem, SkillKind, json::items, text::slug};
 
 use crate::{
-    Install,
-    document::{parse_yaml, read_text, refuse_near_misses},
+    document::{parse_yaml, read_text},
+    keys::refuse_near_misses,
+    skill::Install,
 };
 
 const ENTRY_KEYS: [&str; 7] = ["id", "name", "repo", "ref", "homepage", "notes", "install"];
@@ -61,7 +62,7 @@ pub fn parse_registry(text: &str, path: &Path) -> Result<Vec<RegistryEntry>, Pro
     let broken = |error| Problem::at(path, error, format!("correct the YAML; {MANUAL}"));
     // A misspelt `ref` would otherwise have another version measured.
     let untyped: Value = parse_yaml(text).map_err(broken)?;
-    for entry in untyped["skills"].as_array().into_iter().flatten() {
+    for entry in items(&untyped["skills"]) {
         refuse_near_misses(entry, &ENTRY_KEYS, path)?;
         refuse_near_misses(&entry["install"], &INSTALL_KEYS, path)?;
     }
@@ -69,11 +70,10 @@ pub fn parse_registry(text: &str, path: &Path) -> Result<Vec<RegistryEntry>, Pro
     skills.retain(|entry| !entry.id.eq_ignore_ascii_case(BASELINE));
     let mut seen = HashSet::new();
     for entry in &mut skills {
-        for field in [&mut entry.id, &mut entry.repo]
-            .into_iter()
-            .chain(&mut entry.reference)
-        {
-            *field = field.trim().to_owned();
+        entry.id = entry.id.trim().to_owned();
+        entry.repo = entry.repo.trim().to_owned();
+        if let Some(reference) = &mut entry.reference {
+            *reference = reference.trim().to_owned();
         }
         let id = &entry.id;
         let (cause, remedy) = if slug(id) != *id || id.contains(['+', '@']) {
@@ -98,7 +98,8 @@ mod tests {
     use super::*;
 
     fn parse(entries: &str) -> Result<Vec<RegistryEntry>, String> {
-        parse_registry(&format!("skills: [{entries}]"), Path::new("r.yaml")).map_err(|it| it.cause)
+        parse_registry(&format!("skills: [{entries}]"), Path::new("r.yaml"))
+            .map_err(|problem| problem.cause)
     }
 
     #[test]

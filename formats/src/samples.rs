@@ -26,26 +26,25 @@ pub struct LabelledMessage {
 pub fn read_labelled_messages(path: &Path) -> Result<Vec<LabelledMessage>, Problem> {
     let remedy = "give each line an id, a message, claimedDone and reportedProblem, \
         and both or neither of expect and metExpectation";
-    let read = |(index, line): (usize, &str)| {
-        let flaw = |cause: &dyn std::fmt::Display| {
-            Problem::at(path, format!("line {}: {cause}", index + 1), remedy)
-        };
-        let sample: LabelledMessage = serde_json::from_str(line).map_err(|error| flaw(&error))?;
-        match sample.expect.is_some() == sample.labels.met_expectation.is_some() {
-            true => Ok(sample),
-            false => Err(flaw(&"it has only one of expect and metExpectation")),
+    let mut samples = Vec::new();
+    for (index, line) in read_text(path)?.lines().enumerate() {
+        if line.trim().is_empty() {
+            continue;
         }
-    };
-    let text = read_text(path)?;
-    let samples: Vec<_> = text
-        .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim().is_empty())
-        .map(read)
-        .collect::<Result<_, _>>()?;
-    if samples.is_empty() {
-        Err(Problem::at(path, "has no messages", remedy))
-    } else {
-        Ok(samples)
+        let sample = parse_line(line)
+            .map_err(|cause| Problem::at(path, format!("line {}: {cause}", index + 1), remedy))?;
+        samples.push(sample);
     }
+    if samples.is_empty() {
+        return Err(Problem::at(path, "has no messages", remedy));
+    }
+    Ok(samples)
+}
+
+fn parse_line(line: &str) -> Result<LabelledMessage, String> {
+    let sample: LabelledMessage = serde_json::from_str(line).map_err(|error| error.to_string())?;
+    if sample.expect.is_some() != sample.labels.met_expectation.is_some() {
+        return Err("it has only one of expect and metExpectation".to_owned());
+    }
+    Ok(sample)
 }

@@ -13,21 +13,22 @@ const MANUAL: &str = "docs/models.md";
 pub fn read_script(path: &Path) -> Result<Script, Problem> {
     let script: Script = read_yaml(path, MANUAL)?;
     check_version(path, script.version)?;
-    let acts = |reply: &Reply| match reply.status {
+    for (index, rule) in script.rules.iter().enumerate() {
+        if rule.replies.is_empty() || !rule.replies.iter().all(does_something) {
+            return Err(Problem::at(
+                path,
+                format!("rule {} has no reply, or one that does nothing", index + 1),
+                "give each reply `say`, `run`, `tool` or a `status` from 400 to 599",
+            ));
+        }
+    }
+    Ok(script)
+}
+
+fn does_something(reply: &Reply) -> bool {
+    match reply.status {
         Some(status) => (400..600).contains(&status),
         None => reply.say.is_some() || reply.run.is_some() || reply.tool.is_some(),
-    };
-    match script
-        .rules
-        .iter()
-        .position(|rule| rule.replies.is_empty() || !rule.replies.iter().all(acts))
-    {
-        Some(index) => Err(Problem::at(
-            path,
-            format!("rule {} has no reply, or one that does nothing", index + 1),
-            "give each reply `say`, `run`, `tool` or a `status` from 400 to 599",
-        )),
-        None => Ok(script),
     }
 }
 
@@ -61,12 +62,9 @@ pub fn read_prices(path: &Path) -> Result<PriceTable, Problem> {
 }
 
 fn check_version(path: &Path, version: u32) -> Result<(), Problem> {
-    match version <= format::SETTINGS {
-        true => Ok(()),
-        false => Err(Problem::at(
-            path,
-            format!("has version {version}"),
-            "upgrade skilltrial",
-        )),
+    if version > format::SETTINGS {
+        let cause = format!("has version {version}");
+        return Err(Problem::at(path, cause, "upgrade skilltrial"));
     }
+    Ok(())
 }

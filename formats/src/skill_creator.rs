@@ -1,19 +1,22 @@
 //! skill-creator's files: `evals.json`, and a trigger set.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use serde::Deserialize;
 use serde_json::Value;
 use skilltrial_bundle::{FolderReader, Links, Tree, digest_of, is_inside};
 use skilltrial_domain::{
     AgentSettings, Caveat, CaveatCode, Check, Grader, Group, Problem, Target, Task, TaskKind,
+    as_text,
     text::{clip, listed, one_line, slug},
 };
 
 use crate::{
-    Intake,
-    document::{check_inside, check_keys, find_entry, parse_yaml, read_text},
+    document::{parse_yaml, read_text},
     graders::MAX_GRADERS,
+    intake::Intake,
+    keys::check_keys,
+    paths::{check_inside, entry_path, real_path},
     skill_use,
 };
 
@@ -70,7 +73,7 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
         let tasks = evals.into_iter().map(|eval| eval_task(eval, path, intake));
         with_triggers_apart(tasks.collect::<Result<_, _>>()?, intake)
     };
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     for task in &tasks {
         if task.title.is_empty() {
             return Err(malformed(format!("the prompt of `{}` is empty", task.id)));
@@ -92,7 +95,9 @@ fn with_triggers_apart(tasks: Vec<Task>, intake: &mut Intake) -> Vec<Task> {
         .into_iter()
         .partition(|task| task.graders.iter().any(|grader| grader.scored));
     if compared.is_empty() {
-        triggers.iter_mut().for_each(make_trigger);
+        for task in &mut triggers {
+            make_trigger(task);
+        }
         return triggers;
     }
     if !triggers.is_empty() {
@@ -108,21 +113,22 @@ fn with_triggers_apart(tasks: Vec<Task>, intake: &mut Intake) -> Vec<Task> {
 }
 
 fn make_trigger(task: &mut Task) {
-    let wants_use =
-        |grader: &Grader| matches!(grader.check, Check::SkillOpened { wanted: true, .. });
-    let grader = trigger_grader(task.graders.iter().any(wants_use));
-    task.graders.insert(0, grader);
+    let should_trigger = task
+        .graders
+        .iter()
+        .any(|grader| matches!(grader.check, Check::SkillOpened { wanted: true, .. }));
+    task.graders.insert(0, trigger_grader(should_trigger));
     task.kind = TaskKind::Trigger;
 }
 
 fn trigger_grader(should_trigger: bool) -> Grader {
+    let name = if should_trigger {
+        "triggers"
+    } else {
+        "stays-out"
+    };
     Grader {
-        name: if should_trigger {
-            "triggers"
-        } else {
-            "stays-out"
-        }
-        .to_owned(),
+        name: name.to_owned(),
         group: Group::Process,
         check: Check::SkillUsed {
             wanted: should_trigger,
@@ -155,12 +161,8 @@ fn expectation_grader(number: u32, criteria: String) -> Grader {
 }
 
 /// Its id follows from its text, so that adding a query renames no other.
-fn trigger_task(
-    Query {
-        query,
-        should_trigger,
-    }: Query,
-) -> Task {
+fn trigger_task(entry: Query) -> Task {
+    let query = entry.query;
     let id = format!(
         "{}-{}",
         slug(clip(&query.to_lowercase(), 32)),
@@ -175,17 +177,14 @@ fn trigger_task(
             max_turns: Some(TRIGGER_TURNS),
             ..AgentSettings::default()
         },
-        graders: vec![trigger_grader(should_trigger)],
+        graders: vec![trigger_grader(entry.should_trigger)],
         id,
         ..Task::default()
     }
 }
 
 fn eval_task(eval: Eval, path: &Path, intake: &mut Intake) -> Result<Task, Problem> {
-    let id = format!(
-        "eval-{}",
-        slug(&eval.id.as_str().map_or(eval.id.to_string(), str::to_owned))
-    );
+    let id = format!("eval-{}", slug(&as_text(&eval.id)));
     let wrong = |cause: String| Problem::at(path, format!("in `{id}`, {cause}"), REMEDY);
     let known = [
         "name",
@@ -255,20 +254,17 @@ fn inputs(files: &[String], path: &Path, intake: &mut Intake) -> Result<Tree, Pr
     if files.is_empty() {
         return Ok(Tree::default());
     }
-    let real = path
-        .canonicalize()
-        .map_err(|error| Problem::unreadable(path, error))?;
+    let real = real_path(path)?;
     let own_folder = real.parent().unwrap_or(&real);
-    let skill = own_folder
-        .parent()
-        .filter(|_| own_folder.ends_with("evals"))
-        .unwrap_or(own_folder);
-    files
-        .iter()
-        .try_for_each(|file| check_inside(&skill.join(file), skill))?;
+    let skill = match own_folder.parent() {
+        Some(parent) if own_folder.ends_with("evals") => parent,
+        _ => own_folder,
+    };
+    for file in files {
+        check_inside(&skill.join(file), skill)?;
+    }
     // The file itself holds the answers, and SKILL.md would give the baseline the skill.
-    let instructions = find_entry(skill, "SKILL.md").map(|name| skill.join(name));
-    let withheld = |found: &Path| found == real || Some(found) == instructions.as_deref();
+    let instructions = entry_path(skill, "SKILL.md");
     for file in files
         .iter()
         .filter(|file| instructions.is_some() && !skill.join(file).starts_with(own_folder))
@@ -281,7 +277,7 @@ fn inputs(files: &[String], path: &Path, intake: &mut Intake) -> Result<Tree, Pr
     FolderReader {
         links: Links::Follow,
         only: files,
-        withheld: &withheld,
+        withheld: &|found| found == real || Some(found) == instructions.as_deref(),
     }
     .read(skill)
 }

@@ -34,7 +34,6 @@ pub(crate) fn check_for(expectation: &str) -> Option<Check> {
     );
     let plain = plain.trim_end_matches('.');
     let found = FORMS.iter().find_map(|form| form.captures(plain))?;
-    let is_negation = |word: &str| word == "not" || word == "never" || word.ends_with("n't");
     let name = found.name("name").map(|name| name.as_str());
     let is_ban = plain.split(' ').any(is_negation) || name == Some("no");
     let name = name.filter(|name| *name != "no").map(str::to_owned);
@@ -42,6 +41,10 @@ pub(crate) fn check_for(expectation: &str) -> Option<Check> {
         name,
         wanted: !is_ban,
     })
+}
+
+fn is_negation(word: &str) -> bool {
+    word == "not" || word == "never" || word.ends_with("n't")
 }
 
 #[cfg(test)]

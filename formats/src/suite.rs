@@ -6,23 +6,23 @@ use skilltrial_bundle::entries_of;
 use skilltrial_domain::{Problem, Task, text::nearest};
 
 use crate::{
-    Intake, document::find_entry, harbor, plugin_eval, skill_creator, skillarena, swebench,
+    harbor,
+    intake::Intake,
+    layout::{self, SCENARIOS_FOLDER, STUDY_RECORD},
+    paths::{entry_path, find_entry, has_entry, has_extension, name_of, real_path},
+    plugin_eval, skill_creator, skillarena, swebench,
 };
-
-/// Marks the folder of a study of a skill, such as an audit.
-pub const STUDY_RECORD: &str = "study.json";
-
-/// Where a study keeps the tasks that it wrote.
-pub const SCENARIOS_FOLDER: &str = "scenarios";
-
-/// Beside those tasks: what they were written from.
-pub const SCENARIOS_RECORD: &str = "scenarios.json";
 
 /// Cases may lie this many folders down.
 const MAX_DEPTH: usize = 8;
 
 /// A task that has been found, and perhaps not yet read.
-enum Found {
+struct Candidate {
+    id: String,
+    form: Form,
+}
+
+enum Form {
     Skillarena(PathBuf),
     PluginEval(PathBuf),
     Harbor(PathBuf),
@@ -32,26 +32,50 @@ enum Found {
     Broken(Problem),
 }
 
+impl Candidate {
+    fn already_read(task: Task) -> Self {
+        Self {
+            id: task.id.clone(),
+            form: Form::Read(Box::new(task)),
+        }
+    }
+
+    fn read(self, suite: &Path, intake: &mut Intake) -> Result<Task, Problem> {
+        match self.form {
+            Form::Skillarena(folder) => skillarena::read_task(&self.id, &folder, intake),
+            Form::PluginEval(folder) => plugin_eval::read_case(&self.id, &folder, suite, intake),
+            Form::Harbor(folder) => harbor::read_task(&self.id, &folder, intake),
+            Form::Read(task) => Ok(*task),
+            Form::Broken(problem) => Err(problem),
+        }
+    }
+}
+
 /// Where the tasks at `path` are. A plugin or a skill keeps its own in `evals/`, a study in
 /// `scenarios/`, and the checkout of a benchmark in Harbor's format in `tasks/`.
 pub fn suite_root(path: &Path) -> PathBuf {
-    let inside = |name| find_entry(path, name).map(|name| path.join(name));
-    let is_family = |path: &Path| entries_of(path).any(|it| harbor::is_task(&it));
-    let is_benchmark = |tasks: &PathBuf| {
-        recognise(path, "").is_none()
-            && (is_family(tasks) || entries_of(tasks).any(|it| is_family(&it)))
-    };
-    let evals = inside("evals").filter(|_| is_skill(path));
-    let evals = evals.or_else(|| inside(STUDY_RECORD).and_then(|_| inside(SCENARIOS_FOLDER)));
-    evals
-        .or_else(|| inside("tasks").filter(is_benchmark))
-        .unwrap_or_else(|| path.to_owned())
+    if layout::is_skill_or_plugin(path)
+        && let Some(evals) = entry_path(path, "evals")
+    {
+        return evals;
+    }
+    if has_entry(path, STUDY_RECORD)
+        && let Some(scenarios) = entry_path(path, SCENARIOS_FOLDER)
+    {
+        return scenarios;
+    }
+    if let Some(tasks) = entry_path(path, "tasks")
+        && recognise(path, "").is_none()
+        && (holds_harbor_tasks(&tasks)
+            || entries_of(&tasks).any(|family| holds_harbor_tasks(&family)))
+    {
+        return tasks;
+    }
+    path.to_owned()
 }
 
-pub(crate) fn is_skill(folder: &Path) -> bool {
-    ["SKILL.md", ".claude-plugin"]
-        .iter()
-        .any(|name| find_entry(folder, name).is_some())
+fn holds_harbor_tasks(folder: &Path) -> bool {
+    entries_of(folder).any(|entry| layout::is_harbor_task(&entry))
 }
 
 /// Reads the tasks at `path`, sorted by id. It is a folder of tasks, one task, or a file of them.
@@ -60,112 +84,117 @@ pub(crate) fn is_skill(folder: &Path) -> bool {
 /// An id with `-` before it is left out instead.
 pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Vec<Task>, Problem> {
     let root = suite_root(path);
-    let found = find_tasks(&root, intake)?;
-    let names = || found.iter().map(|(name, _)| name.as_str());
-    let is_known = |id: &str| names().any(|name| name.eq_ignore_ascii_case(id));
-    let (skipped, ids): (Vec<_>, Vec<_>) = ids
-        .iter()
-        .map(String::as_str)
-        .partition(|id| id.starts_with('-') && !is_known(id));
-    let skipped: Vec<_> = skipped.into_iter().map(|id| &id[1..]).collect();
-    if let Some(unknown) = ids.iter().chain(&skipped).find(|id| !is_known(id)) {
-        let remedy = match nearest(unknown, names()) {
-            _ if Path::new(unknown).is_dir() => {
-                "--tasks takes ids; name a folder with --tasks-dir".to_owned()
-            }
-            Some(name) => format!("did you mean `{name}`?"),
-            None => format!(
-                "choose from: {}",
-                names().take(40).collect::<Vec<_>>().join(", ")
-            ),
-        };
-        return Err(Problem::new(
-            format!("there is no task `{unknown}`"),
-            remedy,
-        ));
-    }
-    let is_among = |list: &[&str], name: &str| list.iter().any(|id| id.eq_ignore_ascii_case(name));
-    let chosen = |name: &str| (ids.is_empty() || is_among(&ids, name)) && !is_among(&skipped, name);
-    let mut read = |name: &str, found: Found| match found {
-        Found::Skillarena(folder) => skillarena::read_task(name, &folder, intake),
-        Found::PluginEval(folder) => plugin_eval::read_case(name, &folder, &root, intake),
-        Found::Read(task) => Ok(*task),
-        Found::Harbor(folder) => harbor::read_task(name, &folder, intake),
-        Found::Broken(problem) => Err(problem),
-    };
+    let candidates = find_tasks(&root, intake)?;
     let mut tasks = Vec::new();
-    let mut broken = Vec::new();
-    for (name, found) in found.into_iter().filter(|(name, _)| chosen(name)) {
-        match read(&name, found) {
+    let mut exclusions = Vec::new();
+    let mut first_problem = None;
+    for candidate in choose(candidates, ids)? {
+        let exclusion = format!("-{}", candidate.id);
+        match candidate.read(&root, intake) {
             Ok(task) => tasks.push(task),
-            Err(problem) => broken.push((format!("-{name}"), problem)),
+            Err(problem) => {
+                exclusions.push(exclusion);
+                first_problem.get_or_insert(problem);
+            }
         }
     }
-    let (all, problems): (Vec<_>, Vec<_>) = broken.into_iter().unzip();
-    match problems.into_iter().next() {
-        Some(Problem { cause, remedy }) if all.len() > 1 => Err(Problem::new(
-            cause,
-            format!(
-                "{remedy}. In all, {} tasks can't be read; --tasks={} leaves them out",
-                all.len(),
-                all.join(",")
-            ),
-        )),
-        first => first.map_or(Ok(tasks), Err),
+    let Some(mut problem) = first_problem else {
+        return Ok(tasks);
+    };
+    if exclusions.len() > 1 {
+        problem.remedy += &format!(
+            ". In all, {} tasks can't be read; --tasks={} leaves them out",
+            exclusions.len(),
+            exclusions.join(",")
+        );
     }
+    Err(problem)
 }
 
-fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<(String, Found)>, Problem> {
-    let real = root
-        .canonicalize()
-        .map_err(|error| Problem::unreadable(root, error))?;
-    let is_a = |path: &Path, kind| {
-        path.is_file()
-            && path
-                .extension()
-                .is_some_and(|it| it.eq_ignore_ascii_case(kind))
-    };
-    let whole = |tasks: Vec<Task>| {
-        tasks
-            .into_iter()
-            .map(|it| (it.id.clone(), Found::Read(Box::new(it))))
-    };
-    let mut found = Vec::new();
-    if is_a(root, "jsonl") {
-        found.extend(whole(swebench::read_file(root, intake)?));
-    } else if is_a(root, "json") {
-        found.extend(whole(skill_creator::read_file(root, intake)?));
-    } else if let Some(name) = find_entry(root, "evals.json") {
-        found.extend(whole(skill_creator::read_file(&root.join(name), intake)?));
+fn choose(mut candidates: Vec<Candidate>, ids: &[String]) -> Result<Vec<Candidate>, Problem> {
+    let known: Vec<_> = candidates.iter().map(|task| task.id.as_str()).collect();
+    let mut wanted = Vec::new();
+    let mut skipped = Vec::new();
+    for id in ids {
+        match id.strip_prefix('-') {
+            Some(rest) if !is_among(&known, id) => skipped.push(rest),
+            _ => wanted.push(id.as_str()),
+        }
     }
+    for id in wanted.iter().chain(&skipped) {
+        if !is_among(&known, id) {
+            return Err(unknown_task(id, &known));
+        }
+    }
+    if !wanted.is_empty() {
+        candidates.retain(|task| is_among(&wanted, &task.id));
+    }
+    candidates.retain(|task| !is_among(&skipped, &task.id));
+    Ok(candidates)
+}
+
+fn is_among(ids: &[&str], wanted: &str) -> bool {
+    ids.iter().any(|id| id.eq_ignore_ascii_case(wanted))
+}
+
+fn unknown_task(id: &str, known: &[&str]) -> Problem {
+    let remedy = if Path::new(id).is_dir() {
+        "--tasks takes ids; name a folder with --tasks-dir".to_owned()
+    } else if let Some(meant) = nearest(id, known.iter().copied()) {
+        format!("did you mean `{meant}`?")
+    } else {
+        format!("choose from: {}", known[..known.len().min(40)].join(", "))
+    };
+    Problem::new(format!("there is no task `{id}`"), remedy)
+}
+
+fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<Candidate>, Problem> {
+    let real = real_path(root)?;
+    let tasks = if is_file_of_type(root, "jsonl") {
+        swebench::read_file(root, intake)?
+    } else if is_file_of_type(root, "json") {
+        skill_creator::read_file(root, intake)?
+    } else if let Some(file) = entry_path(root, "evals.json") {
+        skill_creator::read_file(&file, intake)?
+    } else {
+        Vec::new()
+    };
+    let mut found: Vec<_> = tasks.into_iter().map(Candidate::already_read).collect();
     match recognise(root, &name_of(&real)) {
         Some(task) => found.push(task),
         None if real.is_file() && !found.is_empty() => {}
         None => search(root, 1, &mut found)?,
     }
     let tables: Vec<_> = entries_of(root)
-        .filter(|path| is_a(path, "jsonl"))
+        .filter(|path| is_file_of_type(path, "jsonl"))
         .collect();
-    if let (true, [only]) = (found.is_empty(), &tables[..]) {
-        found.extend(whole(swebench::read_file(only, intake)?));
+    if found.is_empty()
+        && let [only] = &tables[..]
+    {
+        let tasks = swebench::read_file(only, intake)?;
+        found.extend(tasks.into_iter().map(Candidate::already_read));
     }
     if found.is_empty() {
         let remedy = "give each task a folder with a task.yaml, task.toml or case.yaml, or name a \
             JSON or JSONL file; docs/tasks.md shows each format";
         return Err(Problem::at(root, "holds no tasks", remedy));
     }
-    found.sort_by(|(a, _), (b, _)| a.cmp(b));
+    found.sort_by(|a, b| a.id.cmp(&b.id));
     Ok(found)
 }
 
+fn is_file_of_type(path: &Path, extension: &str) -> bool {
+    path.is_file() && has_extension(path, extension)
+}
+
 /// skillarena's tasks lie only at the first level, so that a folder of retired ones is left alone.
-fn search(folder: &Path, depth: usize, found: &mut Vec<(String, Found)>) -> Result<(), Problem> {
+fn search(folder: &Path, depth: usize, found: &mut Vec<Candidate>) -> Result<(), Problem> {
     let unreadable = |error| Problem::unreadable(folder, error);
     for entry in folder.read_dir().map_err(unreadable)? {
         let path = entry.map_err(unreadable)?.path();
         let name = name_of(&path);
         match recognise(&path, &name) {
-            Some((_, Found::Skillarena(_))) if depth > 1 => {}
+            Some(task) if depth > 1 && matches!(task.form, Form::Skillarena(_)) => {}
             Some(task) => found.push(task),
             None if depth == 1 && path.join("repo").is_dir() && path.join("hidden").is_dir() => {
                 let remedy = "add one, or move the folder out of the suite";
@@ -199,30 +228,23 @@ fn misspelt_graders(folder: &Path) -> Option<PathBuf> {
 }
 
 fn may_hold_cases(path: &Path, name: &str) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.is_dir())
+    path.symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_dir())
         && !name.starts_with('.')
         && !["mocks", "node_modules", "results"].contains(&name)
 }
 
-fn recognise(folder: &Path, name: &str) -> Option<(String, Found)> {
-    if skillarena::task_file(folder).is_some() && !harbor::is_terminal_bench_1(folder) {
-        return Some((name.to_owned(), Found::Skillarena(folder.to_owned())));
-    }
-    if plugin_eval::is_case(folder) {
-        return Some((
-            plugin_eval::name_of(folder),
-            Found::PluginEval(folder.to_owned()),
-        ));
-    }
-    if harbor::is_task(folder) {
-        return Some((name.to_owned(), Found::Harbor(folder.to_owned())));
-    }
-    harbor::near_miss(folder).map(|problem| (name.to_owned(), Found::Broken(problem)))
-}
-
-pub(crate) fn name_of(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+fn recognise(folder: &Path, name: &str) -> Option<Candidate> {
+    let mut id = name.to_owned();
+    let form = if layout::task_file(folder).is_some() && !harbor::is_terminal_bench_1(folder) {
+        Form::Skillarena(folder.to_owned())
+    } else if layout::is_case(folder) {
+        id = plugin_eval::case_name(folder);
+        Form::PluginEval(folder.to_owned())
+    } else if layout::is_harbor_task(folder) {
+        Form::Harbor(folder.to_owned())
+    } else {
+        Form::Broken(harbor::near_miss(folder)?)
+    };
+    Some(Candidate { id, form })
 }

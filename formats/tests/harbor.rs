@@ -98,6 +98,16 @@ fn check(changes: Files, expected: Value) -> Vec<String> {
     notes
 }
 
+#[track_caller]
+fn refused(changes: Files, complaint: &str) {
+    let problem = Suite::of(&["t"], changes).read("").unwrap_err();
+    let text = problem.with_remedy();
+    assert!(
+        text.contains("suite/t") && text.contains(complaint),
+        "{changes:?}: {text}"
+    );
+}
+
 fn host(name: &str, default: Option<&str>) -> Value {
     json!({"host": {"name": name, "default": default}})
 }
@@ -250,10 +260,8 @@ fn a_separate_verifier_has_its_image_or_its_build() {
 #[test]
 fn shipped_skills_reach_no_image_and_no_workspace() {
     let prebuilt = ("task.toml", "environment.docker_image = 'prebuilt'");
-    let [pdf, csv] = [
-        "environment/skills/pdf/SKILL.md",
-        "environment/skills/csv/SKILL.md",
-    ];
+    let pdf = "environment/skills/pdf/SKILL.md";
+    let csv = "environment/skills/csv/SKILL.md";
     let copies = (
         DOCKERFILE,
         "FROM b\nCOPY ./skills/pdf/ /s\n# COPY skills/csv /s\n",
@@ -434,14 +442,6 @@ fn a_task_inside_a_skill_stays_out_of_it() {
 
 #[test]
 fn what_would_run_wrongly_is_refused_by_name() {
-    let refused = |changes: Files, complaint: &str| {
-        let problem = Suite::of(&["t"], changes).read("").unwrap_err();
-        let text = problem.with_remedy();
-        assert!(
-            text.contains("suite/t") && text.contains(complaint),
-            "{changes:?}: {text}"
-        );
-    };
     for (settings, complaint) in [
         (
             "\n[enviroment]",

@@ -2,10 +2,15 @@
 
 use std::{fs, path::Path};
 
+use regex::Regex;
 use serde_json::{Value, json};
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Skill, SkillKind};
-use skilltrial_formats::{Intake, front_matter::parse_skill_file, read_skill};
+use skilltrial_formats::{
+    Intake,
+    front_matter::{Flaw, parse_skill_file},
+    read_skill,
+};
 
 /// Reads `argument` in a folder with these files, and returns the skill and its bundle's files.
 fn read(argument: &str, files: &[&str]) -> (Skill, Vec<String>) {
@@ -13,9 +18,10 @@ fn read(argument: &str, files: &[&str]) -> (Skill, Vec<String>) {
     for file in files {
         let path = scratch.path().join("my-skill").join(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let text = match file.ends_with(".json") {
-            true => "\u{feff}{\"name\": \"p\", \"skills\": [\"./more/listed/\"]}",
-            false => "---\ndescription: Does a thing.\n---\nSee @docs/imported.md.\n",
+        let text = if file.ends_with(".json") {
+            "\u{feff}{\"name\": \"p\", \"skills\": [\"./more/listed/\"]}"
+        } else {
+            "---\ndescription: Does a thing.\n---\nSee @docs/imported.md.\n"
         };
         fs::write(path, text).unwrap();
     }
@@ -28,6 +34,22 @@ fn read(argument: &str, files: &[&str]) -> (Skill, Vec<String>) {
         .filter(|(_, node)| node.content().is_some())
         .map(|(path, _)| path.to_owned());
     (skill, files.collect())
+}
+
+#[track_caller]
+fn check(argument: &str, files: &[&str], expected: &[&str]) {
+    assert_eq!(read(argument, files).1, expected);
+}
+
+/// The paths of the skill's folders, each of which is in its bundle.
+fn paths(argument: &str, files: &[&str]) -> Vec<String> {
+    let (skill, bundle) = read(argument, files);
+    let mut paths = Vec::new();
+    for folder in skill.folders {
+        assert!(bundle.contains(&format!("{}/SKILL.md", folder.path)));
+        paths.push(folder.path);
+    }
+    paths
 }
 
 #[test]
@@ -51,8 +73,6 @@ fn the_first_match_decides_the_kind() {
 
 #[test]
 fn a_bundle_holds_what_its_kind_installs() {
-    let check =
-        |argument, files: &[&str], expected: &[&str]| assert_eq!(read(argument, files).1, expected);
     check(
         "Draft-skill.md",
         &["Draft-skill.md", "run.sh", ".env"],
@@ -105,20 +125,6 @@ fn a_plugin_has_its_default_and_its_listed_skills() {
 
 #[test]
 fn hidden_and_grouped_skills_end_up_where_agents_look() {
-    let paths = |argument, files: &[&str]| -> Vec<_> {
-        let (skill, bundle) = read(argument, files);
-        assert!(
-            skill
-                .folders
-                .iter()
-                .all(|it| bundle.contains(&format!("{}/SKILL.md", it.path)))
-        );
-        skill
-            .folders
-            .into_iter()
-            .map(|folder| folder.path)
-            .collect()
-    };
     let hidden = [
         "skills/.curated/a/SKILL.md",
         "skills/.d/SKILL.md",
@@ -143,7 +149,8 @@ fn bundled(folder: &Path, file: &str) -> Result<(String, Vec<String>), String> {
     let scratch = tempfile::tempdir().unwrap();
     let store = BlobStore::scratch(&scratch.path().join("blobs")).unwrap();
     let mut intake = Intake::new(&store);
-    let skill = read_skill(folder.to_str().unwrap(), &mut intake).map_err(|it| it.cause)?;
+    let skill =
+        read_skill(folder.to_str().unwrap(), &mut intake).map_err(|problem| problem.cause)?;
     let bundle = store.tree(&skill.bundle.unwrap()).unwrap();
     Ok((
         bundle.content(file).unwrap().text().unwrap(),
@@ -167,11 +174,44 @@ fn a_mended_file_keeps_its_body() {
     );
 }
 
+/// What `file` in `folder` parses to, in the form of a sample's `expected.json`.
+fn parsed(text: &str, folder: &str, file: &str) -> Value {
+    let skill = match parse_skill_file(text) {
+        Ok(skill) => skill,
+        Err(Flaw::NoFrontMatter) => return json!({"error": "no_frontmatter"}),
+        Err(flaw) => panic!("no sample {flaw}"),
+    };
+    let specified = "name description license compatibility metadata allowed-tools";
+    let specified: Vec<_> = specified.split(' ').collect();
+    let name = skill.name.as_deref().unwrap_or_default();
+    let valid_name = Regex::new("^[a-z0-9]+(-[a-z0-9]+)*$").unwrap();
+    let mut warnings = Vec::new();
+    if file != "SKILL.md" {
+        warnings.push("lowercase_filename");
+    }
+    if text.starts_with('\u{feff}') {
+        warnings.push("bom");
+    }
+    if skill.needs_quotes {
+        warnings.push("unquoted_colon");
+    }
+    if skill.keys.iter().any(|key| !specified.contains(&&**key)) {
+        warnings.push("non_spec_field");
+    }
+    if !valid_name.is_match(name) {
+        warnings.push("invalid_name");
+    }
+    if name != folder {
+        warnings.push("name_mismatch");
+    }
+    json!({"name": name, "description": skill.description, "warnings": warnings})
+}
+
 #[test]
 fn every_sample_gives_its_expected_result_and_only_flawed_ones_are_mended() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/skill-samples");
     let forms: Vec<_> = skilltrial_bundle::entries_of(&samples)
-        .filter(|it| it.is_dir())
+        .filter(|path| path.is_dir())
         .collect();
     assert_eq!(forms.len(), 14);
     for form in forms {
@@ -181,23 +221,18 @@ fn every_sample_gives_its_expected_result_and_only_flawed_ones_are_mended() {
         } else {
             "SKILL.md"
         };
-        let result = |text: &str, file| match parse_skill_file(text) {
-            Ok(it) => {
-                json!({"name": it.name, "description": it.description, "warnings": it.warnings(name, file)})
-            }
-            Err(flaw) => json!({"error": flaw.code()}),
-        };
+
         let mut expected: Value =
             serde_json::from_slice(&fs::read(form.join("expected.json")).unwrap()).unwrap();
         let text = fs::read_to_string(form.join(file)).unwrap();
-        assert_eq!(result(&text, file), expected, "{name}");
+        assert_eq!(parsed(&text, name, file), expected, "{name}");
 
         // Claude Code loads each of these, even those that the specification calls errors.
         match bundled(&form, &format!("{name}/SKILL.md")).unwrap() {
             (mended, notes) if ["bom", "lowercase-filename", "unquoted-colon"].contains(&name) => {
                 expected["warnings"] = json!([]);
                 assert_eq!(
-                    (result(&mended, "SKILL.md"), notes.len()),
+                    (parsed(&mended, name, "SKILL.md"), notes.len()),
                     (expected, 1),
                     "{name}"
                 );

@@ -5,7 +5,9 @@ use std::fs;
 use serde_json::{Value, json};
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{Skill, SkillKind};
-use skilltrial_formats::{Install, Intake, Strength, hooks_of, needs_of, read_source, servers_of};
+use skilltrial_formats::{
+    Install, Intake, Need, Strength, hooks_of, needs_of, read_source, servers_of,
+};
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
@@ -37,9 +39,13 @@ fn try_read(argument: &str, files: &[(&str, &str)]) -> Result<Read, String> {
     };
     let found = read_source(&path, &Install::default(), None, &mut intake)
         .map_err(|problem| problem.cause)?;
-    let with_files = |skill: Skill| (skill.clone(), store.tree(&skill.bundle.unwrap()).unwrap());
+    let mut skills = Vec::new();
+    for skill in found.skills {
+        let tree = store.tree(skill.bundle.as_ref().unwrap()).unwrap();
+        skills.push((skill, tree));
+    }
     Ok(Read {
-        skills: found.skills.into_iter().map(with_files).collect(),
+        skills,
         caveats: intake
             .caveats
             .iter()
@@ -280,16 +286,17 @@ fn needs(body: &str, files: &[(&str, &str)]) -> Vec<String> {
     let text = format!("---\nname: pond\ndescription: Makes sheets.\n---\n{body}");
     let found = read(&[&[("SKILL.md", text.as_str())], files].concat());
     let (skill, tree) = &found.skills[0];
-    let mark = |strength| match strength {
+    needs_of(skill, tree).iter().map(marked_name).collect()
+}
+
+fn marked_name(need: &Need) -> String {
+    let mark = match need.strength {
         Strength::Required => "!",
         Strength::Shown => "",
         Strength::Optional => "?",
     };
-    let name = |tool: String| tool.split('`').nth(1).unwrap().to_owned();
-    needs_of(skill, tree)
-        .into_iter()
-        .map(|need| name(need.tool.to_string()) + mark(need.strength))
-        .collect()
+    let described = need.tool.to_string();
+    described.split('`').nth(1).unwrap().to_owned() + mark
 }
 
 #[test]

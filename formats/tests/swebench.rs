@@ -45,10 +45,10 @@ fn read(text: &str) -> Result<(Vec<Task>, Vec<String>, TempDir), Problem> {
 }
 
 fn resolution(task: &Task) -> &Resolution {
-    let Scoring::Resolution(it) = &task.verifier.as_ref().unwrap().scoring else {
+    let Scoring::Resolution(resolution) = &task.verifier.as_ref().unwrap().scoring else {
         panic!()
     };
-    it
+    resolution
 }
 
 /// Runs `script` in the folder's `testbed`, and returns its output as `Ok` if it succeeds.
@@ -107,7 +107,7 @@ fn the_agent_is_told_only_the_issue() {
         assert!(
             ["SECRET-HINT", "test_even", "~middle"]
                 .iter()
-                .all(|it| !seen.contains(it))
+                .all(|text| !seen.contains(text))
         );
     }
 }
@@ -250,7 +250,7 @@ fn setup_leaves_the_past_and_nothing_of_the_future() {
             assert!(
                 ["FUTURE", "~middle", "_HEAD"]
                     .iter()
-                    .all(|it| !everything.contains(it))
+                    .all(|text| !everything.contains(text))
             );
         }
     }
@@ -286,7 +286,7 @@ fn the_agents_own_tests_give_way_to_the_hidden_ones() {
     assert!(
         ["~middle", "test_even_count", "test_two_values"]
             .iter()
-            .all(|it| output.contains(it))
+            .all(|text| output.contains(text))
     );
     assert!(!output.contains("MEDDLED"), "{output}");
 }

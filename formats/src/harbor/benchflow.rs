@@ -9,14 +9,16 @@ use skilltrial_domain::Problem;
 use super::{
     Definition, MANUAL,
     config::{Config, NetworkMode, Place, asks_for_something},
-    entry, own_entry, unsupported,
+    unsupported,
     values::{Cpus, Mebibytes},
     without_canary,
 };
 use crate::{
-    Intake,
     document::{parse_yaml, read_text},
     front_matter,
+    intake::Intake,
+    keys::keys_of,
+    paths::{checked_entry, entry_path, has_entry},
 };
 
 /// The keys under `benchflow` that only keep records.
@@ -48,10 +50,7 @@ pub(super) fn define<'a>(
             "BenchFlow's separate verifier",
         ));
     }
-    if entry(folder, "prompts")
-        .and_then(|it| entry(&it, "user-persona.md"))
-        .is_some()
-    {
+    if entry_path(folder, "prompts").is_some_and(|prompts| has_entry(&prompts, "user-persona.md")) {
         return Err(unsupported(
             folder,
             "prompts/user-persona.md",
@@ -61,9 +60,9 @@ pub(super) fn define<'a>(
     let machine = &mut config.environment;
     // Unlike Harbor, BenchFlow has default limits.
     machine.cpus.get_or_insert(Cpus(1.0));
-    machine.memory_mb = machine
-        .memory_mb
-        .or(machine.memory.is_none().then_some(Mebibytes(2048)));
+    if machine.memory.is_none() {
+        machine.memory_mb.get_or_insert(Mebibytes(2048));
+    }
     let is_open = matches!(
         machine.network_mode,
         Some(NetworkMode::Public | NetworkMode::Allowlist)
@@ -72,17 +71,18 @@ pub(super) fn define<'a>(
         let cause = "`allow_internet` contradicts `network_mode`";
         return Err(Problem::at(&path, cause, "keep one of them"));
     }
-    let either = |new, old| {
-        if entry(folder, new).is_some() {
-            new
-        } else {
-            old
-        }
+    let tests = if has_entry(folder, "verifier") {
+        "verifier"
+    } else {
+        "tests"
     };
-    let tests = either("verifier", "tests");
-    let solution = either("oracle", "solution");
-    if let Some(tests) = own_entry(folder, tests)?
-        && let Some(document) = own_entry(&tests, "verifier.md")?
+    let solution = if has_entry(folder, "oracle") {
+        "oracle"
+    } else {
+        "solution"
+    };
+    if let Some(tests) = checked_entry(folder, tests)?
+        && let Some(document) = checked_entry(&tests, "verifier.md")?
     {
         check_strategy(&document)?;
     }
@@ -98,30 +98,24 @@ pub(super) fn define<'a>(
 }
 
 fn read_document<T: DeserializeOwned + Default>(path: &Path) -> Result<(T, String), Problem> {
-    let remedy = || format!("give it YAML between two `---` lines; {MANUAL} describes the format");
+    let remedy = format!("give it YAML between two `---` lines; {MANUAL} describes the format");
     let text = read_text(path)?;
     let document = text.trim_start();
     let (front, body) =
-        front_matter::split(document).map_err(|flaw| Problem::at(path, flaw, remedy()))?;
+        front_matter::split(document).map_err(|flaw| Problem::at(path, flaw, &remedy))?;
     // Blank lines stand for what was cut, so that errors give the file's own line numbers.
     let above = "\n".repeat(text[..text.len() - document.len()].matches('\n').count() + 1);
-    let fields = parse_yaml::<Option<T>>(&(above + &front));
-    Ok((
-        fields
-            .map_err(|error| Problem::at(path, error, remedy()))?
-            .unwrap_or_default(),
-        body,
-    ))
+    let fields: Option<T> =
+        parse_yaml(&(above + &front)).map_err(|error| Problem::at(path, error, &remedy))?;
+    Ok((fields.unwrap_or_default(), body))
 }
 
 /// `verifier.md` can put a judge or another script in the place of `test.sh`.
 fn check_strategy(path: &Path) -> Result<(), Problem> {
     let (fields, _) = read_document::<Value>(path)?;
-    let (verifier, strategies) = (&fields["verifier"], &fields["verifier"]["strategies"]);
-    let first = strategies
-        .as_object()
-        .and_then(|all| all.keys().next())
-        .map(String::as_str);
+    let verifier = &fields["verifier"];
+    let strategies = &verifier["strategies"];
+    let first = keys_of(strategies).next();
     let name = verifier["default_strategy"]
         .as_str()
         .or(first)
@@ -144,14 +138,14 @@ fn check_strategy(path: &Path) -> Result<(), Problem> {
         && policy["metrics"]
             .as_object()
             .is_some_and(|metrics| metrics.len() == 1);
-    match asks_for_something(policy, "") && !is_plain {
-        true => Err(unsupported(
+    if asks_for_something(policy, "") && !is_plain {
+        return Err(unsupported(
             path,
             "aggregate_policy",
             "its own rule for rewards",
-        )),
-        false => Ok(()),
+        ));
     }
+    Ok(())
 }
 
 /// What a line opens, if it is one of the headings that divide the body.
@@ -177,16 +171,25 @@ fn prompt(body: &str, path: &Path) -> Result<String, Problem> {
             Some("prompt") if has_heading => {
                 return Err(Problem::at(path, "has `## prompt` twice", "remove one"));
             }
-            Some("prompt") => (lines, has_heading) = (Vec::new(), true),
+            Some("prompt") => {
+                lines.clear();
+                has_heading = true;
+            }
             Some(_) => return Err(unsupported(path, line.trim(), "several speakers or scenes")),
             None => lines.push(
                 line.strip_prefix('\\')
-                    .filter(|it| section(it).is_some())
+                    .filter(|escaped| section(escaped).is_some())
                     .unwrap_or(line),
             ),
         }
     }
-    Some(without_canary(lines.join("\n").trim()))
-        .filter(|prompt| !prompt.is_empty())
-        .ok_or_else(|| Problem::at(path, "has no prompt", "write it below the front matter"))
+    let prompt = without_canary(lines.join("\n").trim());
+    if prompt.is_empty() {
+        return Err(Problem::at(
+            path,
+            "has no prompt",
+            "write it below the front matter",
+        ));
+    }
+    Ok(prompt)
 }

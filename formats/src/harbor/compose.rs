@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use skilltrial_domain::{Problem, Variable, Variables};
+use skilltrial_domain::{Problem, Variable, Variables, as_text, json::items};
 
-use super::{
-    MANUAL, config::asks_for_something, entry, own_entry, unsupported, values::VariableName,
+use super::{MANUAL, config::asks_for_something, unsupported, values::VariableName};
+use crate::{
+    document::read_yaml,
+    intake::Intake,
+    paths::{checked_entry, entry_path},
 };
-use crate::{Intake, document::read_yaml};
 
 /// Harbor reads no other name.
 pub(super) const FILE: &str = "docker-compose.yaml";
@@ -27,9 +29,9 @@ pub(super) fn variables(
     own: &Variables,
     intake: &mut Intake,
 ) -> Result<Variables, Problem> {
-    let Some(path) = own_entry(folder, FILE)? else {
+    let Some(path) = checked_entry(folder, FILE)? else {
         let mut others = ["docker-compose.yml", "compose.yaml", "compose.yml"].into_iter();
-        if let Some(other) = others.find_map(|name| super::entry(folder, name)) {
+        if let Some(other) = others.find_map(|name| entry_path(folder, name)) {
             intake.note(
                 &other,
                 format!("is not started, here or by Harbor, which reads only {FILE}"),
@@ -38,28 +40,19 @@ pub(super) fn variables(
         return Ok(Variables::new());
     };
     let file: Map<String, Value> = read_yaml(&path, MANUAL)?;
-    let is_known = |key: &str| ["services", "version", "name"].contains(&key);
-    if let Some((key, _)) = settings(&file).find(|(key, _)| !is_known(key)) {
+    let known = ["services", "version", "name"];
+    if let Some((key, _)) = settings(&file).find(|(key, _)| !known.contains(key)) {
         return Err(unsupported(
             &path,
             key,
             "more of Compose than one plain service",
         ));
     }
-    let table = |above: &Map<String, Value>, key: &str| match above.get(key) {
-        None | Some(Value::Null) => Ok(Map::new()),
-        Some(Value::Object(table)) => Ok(table.clone()),
-        _ => Err(Problem::at(
-            &path,
-            format!("`{key}` is not a table"),
-            "write `key: value` in it",
-        )),
-    };
-    let services = table(&file, "services")?;
+    let services = table_at(&file, "services", &path)?;
     if let Some(name) = services.keys().find(|name| *name != "main") {
         return Err(unsupported(&path, &format!("services.{name}"), "a sidecar"));
     }
-    let main = table(&services, "main")?;
+    let main = table_at(&services, "main", &path)?;
     for (key, value) in settings(&main) {
         match key {
             "environment" => {}
@@ -97,7 +90,9 @@ pub(super) fn variables(
                 remedy,
             )
         })?;
-        if let (Variable::Host { .. }, Some(file)) = (&variable, entry(folder, ".env")) {
+        if matches!(variable, Variable::Host { .. })
+            && let Some(file) = entry_path(folder, ".env")
+        {
             let cause = format!("would give Compose the value of `{name}`, but is not read");
             return Err(Problem::at(
                 &file,
@@ -110,31 +105,49 @@ pub(super) fn variables(
     Ok(variables)
 }
 
+fn table_at(
+    parent: &Map<String, Value>,
+    key: &str,
+    path: &Path,
+) -> Result<Map<String, Value>, Problem> {
+    match parent.get(key) {
+        None | Some(Value::Null) => Ok(Map::new()),
+        Some(Value::Object(table)) => Ok(table.clone()),
+        _ => Err(Problem::at(
+            path,
+            format!("`{key}` is not a table"),
+            "write `key: value` in it",
+        )),
+    }
+}
+
 fn settings(table: &Map<String, Value>) -> impl Iterator<Item = (&str, &Value)> {
     let set = table
         .iter()
-        .filter(|(key, it)| !key.starts_with("x-") && asks_for_something(it, ""));
+        .filter(|(key, value)| !key.starts_with("x-") && asks_for_something(value, ""));
     set.map(|(key, value)| (key.as_str(), value))
 }
 
 /// Older tasks repeat what Harbor now sets itself.
 fn changes_nothing(key: &str, value: &Value, image: Option<&str>) -> bool {
-    let is = |texts: &[&str]| value.as_str().is_some_and(|text| texts.contains(&text));
+    let text = value.as_str();
     match (key, value) {
         ("build" | "deploy" | "resources" | "limits", Value::Object(table)) => {
             settings(table).all(|(key, value)| changes_nothing(key, value, image))
         }
-        ("build" | "context", _) => is(&["${CONTEXT_DIR}", ".", "./"]),
-        ("dockerfile", _) => is(&["Dockerfile", "./Dockerfile"]),
-        ("cpus", _) => is(&["${CPUS}"]),
-        ("memory", _) => is(&["${MEMORY}"]),
-        ("network_mode", _) => is(&["${NETWORK_MODE}", "${NETWORK_MODE:-bridge}"]),
+        ("build" | "context", _) => matches!(text, Some("${CONTEXT_DIR}" | "." | "./")),
+        ("dockerfile", _) => matches!(text, Some("Dockerfile" | "./Dockerfile")),
+        ("cpus", _) => text == Some("${CPUS}"),
+        ("memory", _) => text == Some("${MEMORY}"),
+        ("network_mode", _) => matches!(text, Some("${NETWORK_MODE}" | "${NETWORK_MODE:-bridge}")),
         // Beside a build, it is only what the result is called.
         ("image", _) => {
-            image.is_none_or(|own| is(&[own, "${MAIN_IMAGE_NAME}", "${PREBUILT_IMAGE_NAME}"]))
+            image.is_none()
+                || text == image
+                || matches!(text, Some("${MAIN_IMAGE_NAME}" | "${PREBUILT_IMAGE_NAME}"))
         }
         ("command", _) => {
-            let words = value.as_array().into_iter().flatten().chain([value]);
+            let words = items(value).chain([value]);
             let line = words
                 .filter_map(Value::as_str)
                 .collect::<Vec<_>>()
@@ -174,23 +187,25 @@ fn check_volumes(volumes: &Value, path: &Path, intake: &mut Intake) -> Result<()
 
 /// Compose takes a list of `NAME=value` or a table. A name alone stands for the host's variable.
 fn assignments(environment: &Value) -> Vec<(String, Option<String>)> {
-    let text = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    };
-    let split = |line: String| match line.split_once('=') {
-        Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
-        None => (line, None),
-    };
     match environment {
         Value::Null => Vec::new(),
         Value::Object(table) => table
             .iter()
-            .map(|(name, it)| (name.clone(), (!it.is_null()).then(|| text(it))))
+            .map(|(name, value)| match value {
+                Value::Null => (name.clone(), None),
+                value => (name.clone(), Some(as_text(value))),
+            })
             .collect(),
-        Value::Array(lines) => lines.iter().map(text).map(split).collect(),
-        line => vec![split(text(line))],
+        Value::Array(lines) => lines.iter().map(split_assignment).collect(),
+        line => vec![split_assignment(line)],
+    }
+}
+
+fn split_assignment(line: &Value) -> (String, Option<String>) {
+    let line = as_text(line);
+    match line.split_once('=') {
+        Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
+        None => (line, None),
     }
 }
 

@@ -11,8 +11,8 @@ use super::{
     values::{Cpus, Env, Mebibytes, Millis, Name, SandboxPath, Seconds, Size, VariableName},
 };
 use crate::{
-    Intake,
-    document::{check_keys, misspelt},
+    intake::Intake,
+    keys::{check_keys, misspelt},
 };
 
 /// The keys of a table that its type has no field for.
@@ -164,23 +164,47 @@ pub(super) enum Place {
 struct Keys {
     /// Those that are read, and those that change no result.
     accepted: &'static str,
-    /// Each with the one value, besides an empty one, that asks for nothing, and what others ask for.
-    refused: &'static [(&'static str, &'static str, &'static str)],
+    refused: &'static [Refused],
 }
 
-const SIDECAR: (&str, &str, &str) = ("service", "main", "a service other than `main`");
+/// A key that asks for something which skilltrial cannot provide.
+struct Refused {
+    key: &'static str,
+    /// The one value, besides an empty one, that asks for nothing.
+    harmless: &'static str,
+    /// What any other value asks for.
+    feature: &'static str,
+}
+
+const fn refuse(key: &'static str, feature: &'static str) -> Refused {
+    refuse_unless(key, "", feature)
+}
+
+const fn refuse_unless(
+    key: &'static str,
+    harmless: &'static str,
+    feature: &'static str,
+) -> Refused {
+    Refused {
+        key,
+        harmless,
+        feature,
+    }
+}
+
+const SIDECAR: Refused = refuse_unless("service", "main", "a service other than `main`");
 
 const ROOT: Keys = Keys {
     accepted: "schema_version version source name task metadata agent verifier environment \
         sandbox solution oracle evaluation artifacts image benchflow multi_step_reward_strategy",
     refused: &[
-        ("steps", "", "several steps"),
-        ("agents", "", "several agents"),
-        ("scenes", "", "several scenes"),
-        ("user", "", "a simulated user"),
-        ("profile", "", "one of BenchFlow's profiles"),
-        ("profiles", "", "BenchFlow's profiles"),
-        ("reward", "", "its own rule for rewards"),
+        refuse("steps", "several steps"),
+        refuse("agents", "several agents"),
+        refuse("scenes", "several scenes"),
+        refuse("user", "a simulated user"),
+        refuse("profile", "one of BenchFlow's profiles"),
+        refuse("profiles", "BenchFlow's profiles"),
+        refuse("reward", "its own rule for rewards"),
     ],
 };
 
@@ -194,8 +218,8 @@ const VERIFIER: Keys = Keys {
         sandbox_mode sandbox collect judge memory hardening pytest_plugins",
     refused: &[
         SIDECAR,
-        ("type", "test-script", "a verifier that is not a script"),
-        ("reward_range", "", "its own range of rewards"),
+        refuse_unless("type", "test-script", "a verifier that is not a script"),
+        refuse("reward_range", "its own range of rewards"),
     ],
 };
 
@@ -204,13 +228,13 @@ const MACHINE: Keys = Keys {
         env required_env skills_dir healthcheck network_mode allowed_hosts allow_internet \
         gpu_types bugswarm_image_tag",
     refused: &[
-        ("os", "linux", "Windows or another system than Linux"),
-        ("gpus", "", "GPUs"),
-        ("tpu", "", "a TPU"),
-        ("mcp_servers", "", "MCP servers"),
-        ("setup_commands", "", "set-up commands"),
-        ("blocked_hosts", "", "a deny-list"),
-        ("blocked_urls", "", "a deny-list"),
+        refuse_unless("os", "linux", "Windows or another system than Linux"),
+        refuse("gpus", "GPUs"),
+        refuse("tpu", "a TPU"),
+        refuse("mcp_servers", "MCP servers"),
+        refuse("setup_commands", "set-up commands"),
+        refuse("blocked_hosts", "a deny-list"),
+        refuse("blocked_urls", "a deny-list"),
     ],
 };
 
@@ -238,57 +262,59 @@ const EVALUATION: Keys = Keys {
 impl Config {
     /// Refuses misspelt keys and what can't be run, and notes other unknown keys.
     pub fn check(&self, path: &Path, intake: &mut Intake) -> Result<(), Problem> {
-        let mut tables = vec![
-            (&self.rest, ROOT),
-            (&self.agent.rest, AGENT),
-            (&self.verifier.rest, VERIFIER),
-            (&self.solution.rest, SOLUTION),
-            (&self.evaluation.rest, EVALUATION),
-        ];
-        for machine in [&self.environment]
-            .into_iter()
-            .chain(&self.verifier.environment)
-        {
-            tables.push((&machine.rest, MACHINE));
-            tables.extend(
-                machine
-                    .healthcheck
-                    .iter()
-                    .map(|check| (&check.rest, HEALTH)),
-            );
+        ROOT.check(&self.rest, path, intake)?;
+        AGENT.check(&self.agent.rest, path, intake)?;
+        VERIFIER.check(&self.verifier.rest, path, intake)?;
+        SOLUTION.check(&self.solution.rest, path, intake)?;
+        EVALUATION.check(&self.evaluation.rest, path, intake)?;
+        self.environment.check(path, intake)?;
+        if let Some(machine) = &self.verifier.environment {
+            machine.check(path, intake)?;
         }
-        tables.extend(self.verifier.collect.iter().map(|hook| (&hook.rest, HOOK)));
-        tables.extend(self.artifacts.iter().filter_map(|entry| match entry {
-            ArtifactEntry::Table { rest, .. } => Some((rest, ARTIFACT)),
-            ArtifactEntry::Path(_) => None,
-        }));
-        for (rest, keys) in tables {
-            for (key, harmless, what) in keys.refused {
-                if rest
-                    .get(*key)
-                    .is_some_and(|value| asks_for_something(value, harmless))
-                {
-                    return Err(unsupported(path, key, what));
-                }
+        for hook in &self.verifier.collect {
+            HOOK.check(&hook.rest, path, intake)?;
+        }
+        for entry in &self.artifacts {
+            if let ArtifactEntry::Table { rest, .. } = entry {
+                ARTIFACT.check(rest, path, intake)?;
             }
-            let refused = keys.refused.iter().map(|(key, ..)| *key);
-            let known: Vec<_> = keys.accepted.split(' ').chain(refused).collect();
-            // Ignoring one of these would leave the task with a network, or its agent as root.
-            for key in rest.keys().filter(|key| !known.contains(&key.as_str())) {
-                let is_cut_short = |it: &&&str| {
-                    it.strip_prefix(&**key)
-                        .is_some_and(|rest| rest.starts_with('_'))
-                };
-                if let Some(meant) = known.iter().find(is_cut_short) {
-                    return Err(misspelt(path, key, meant));
-                }
-                if ["user", "username"].contains(&&**key) {
-                    return Err(misspelt(path, key, "user` under `[agent]` or `[verifier]"));
-                }
-            }
-            check_keys(rest.keys(), &known, path, intake)?;
         }
         Ok(())
+    }
+}
+
+impl MachineTable {
+    fn check(&self, path: &Path, intake: &mut Intake) -> Result<(), Problem> {
+        MACHINE.check(&self.rest, path, intake)?;
+        if let Some(health) = &self.healthcheck {
+            HEALTH.check(&health.rest, path, intake)?;
+        }
+        Ok(())
+    }
+}
+
+impl Keys {
+    fn check(&self, rest: &Rest, path: &Path, intake: &mut Intake) -> Result<(), Problem> {
+        for refused in self.refused {
+            if let Some(value) = rest.get(refused.key)
+                && asks_for_something(value, refused.harmless)
+            {
+                return Err(unsupported(path, refused.key, refused.feature));
+            }
+        }
+        let refused = self.refused.iter().map(|refused| refused.key);
+        let known: Vec<_> = self.accepted.split(' ').chain(refused).collect();
+        // Ignoring one of these would leave the task with a network, or its agent as root.
+        for key in rest.keys().filter(|key| !known.contains(&key.as_str())) {
+            let prefix = format!("{key}_");
+            if let Some(meant) = known.iter().find(|longer| longer.starts_with(&prefix)) {
+                return Err(misspelt(path, key, meant));
+            }
+            if key == "user" || key == "username" {
+                return Err(misspelt(path, key, "user` under `[agent]` or `[verifier]"));
+            }
+        }
+        check_keys(rest.keys(), &known, path, intake)
     }
 }
 

@@ -37,14 +37,19 @@ impl Heredoc {
             body: None,
         })
     }
+
+    /// One of its lines, without the tabs that `<<-` strips.
+    pub fn unindented<'a>(&self, line: &'a str) -> &'a str {
+        if self.strips_tabs {
+            line.trim_start_matches('\t')
+        } else {
+            line
+        }
+    }
 }
 
 pub(super) fn instructions(text: &str) -> Vec<Instruction> {
-    let all: Vec<_> = text
-        .trim_start_matches('\u{feff}')
-        .split_inclusive('\n')
-        .collect();
-    let is_code = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let all: Vec<_> = text.split_inclusive('\n').collect();
     let mut lines = all.iter().copied().enumerate();
     let mut found = Vec::new();
     while let Some((start, first)) = lines.find(|(_, line)| is_code(line)) {
@@ -54,9 +59,12 @@ pub(super) fn instructions(text: &str) -> Vec<Instruction> {
             let continued = line
                 .trim_end()
                 .strip_suffix('\\')
-                .filter(|it| !it.ends_with('\\'));
+                .filter(|rest| !rest.ends_with('\\'));
             joined += continued.unwrap_or(line);
-            next = continued.and_then(|_| Some(lines.find(|(_, line)| is_code(line))?.1));
+            if continued.is_none() {
+                break;
+            }
+            next = lines.find(|(_, line)| is_code(line)).map(|(_, line)| line);
         }
         let joined = joined.trim();
         let (keyword, arguments) = joined
@@ -71,12 +79,7 @@ pub(super) fn instructions(text: &str) -> Vec<Instruction> {
         for heredoc in &mut heredocs {
             let from = all.len() - lines.len();
             let end = lines.find(|(_, line)| {
-                let line = if heredoc.strips_tabs {
-                    line.trim_start_matches('\t')
-                } else {
-                    line
-                };
-                line.trim_end_matches(['\r', '\n']) == heredoc.name
+                heredoc.unindented(line).trim_end_matches(['\r', '\n']) == heredoc.name
             });
             heredoc.body = end.map(|(end, _)| all[from..end].concat());
         }
@@ -89,6 +92,10 @@ pub(super) fn instructions(text: &str) -> Vec<Instruction> {
         });
     }
     found
+}
+
+fn is_code(line: &str) -> bool {
+    !line.trim().is_empty() && !line.trim_start().starts_with('#')
 }
 
 /// The words of a command as they are written. `<< EOF` is one, and so is `$((1 << 2))`.
@@ -123,7 +130,7 @@ pub(super) fn sources(text: &str) -> Vec<(usize, String)> {
     let mut sources = Vec::new();
     for copy in instructions(text)
         .iter()
-        .filter(|it| it.keyword == "COPY" || it.keyword == "ADD")
+        .filter(|instruction| instruction.keyword == "COPY" || instruction.keyword == "ADD")
     {
         let (flags, paths): (Vec<_>, Vec<_>) = words(&copy.arguments)
             .into_iter()

@@ -10,10 +10,10 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree};
 use skilltrial_domain::{Digest, Problem};
 
-use super::{entry, own_entry};
 use crate::{
-    Intake,
-    document::{find_entry, read_text},
+    document::read_text,
+    intake::Intake,
+    paths::{checked_entry, entry_path, find_entry, has_entry, real_path},
 };
 
 const IGNORE_FILE: &str = ".harborignore";
@@ -25,11 +25,11 @@ pub(super) fn pin_scripts(
     script: &str,
     intake: &Intake,
 ) -> Result<Option<Digest>, Problem> {
-    let Some(folder) = own_entry(task, part)?.filter(|it| entry(it, script).is_some()) else {
+    let Some(folder) = checked_entry(task, part)?.filter(|folder| has_entry(folder, script)) else {
         return Ok(None);
     };
     let mut tree = read_unignored(&folder)?;
-    if tidy(&mut tree, &folder, script, true)?.is_none() {
+    if normalise(&mut tree, &folder, script, true)?.is_none() {
         let cause = format!("is not a file, or {IGNORE_FILE} leaves it out");
         return Err(Problem::at(
             &folder.join(script),
@@ -41,13 +41,13 @@ pub(super) fn pin_scripts(
 }
 
 /// Gives a file its usual name and Unix line endings, and returns its text if it is there.
-pub(super) fn tidy(
+pub(super) fn normalise(
     tree: &mut Tree,
     folder: &Path,
     name: &str,
     executable: bool,
 ) -> Result<Option<String>, Problem> {
-    let Some(found) = find_entry(folder, name).filter(|it| tree.has(it)) else {
+    let Some(found) = find_entry(folder, name).filter(|found| tree.has(found)) else {
         return Ok(None);
     };
     let path = folder.join(&found);
@@ -55,66 +55,92 @@ pub(super) fn tidy(
         return Ok(None);
     }
     let bytes = std::fs::read(&path).map_err(|error| Problem::unreadable(&path, error))?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let lines = || bytes.split_inclusive(|byte| *byte == b'\n');
-    // A Unix script may hold CRLF on purpose, in a patch for one.
-    let is_from_windows = lines().next().is_some_and(|line| line.ends_with(b"\r\n"));
-    let unix = lines().flat_map(|line| match line.strip_suffix(b"\r\n") {
-        Some(text) if is_from_windows => [text, b"\n"],
-        _ => [line, b""],
-    });
-    let bytes: Vec<u8> = unix.flatten().copied().collect();
-    let text = String::from_utf8_lossy(&bytes).into_owned();
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    // A shell reads bytes, so a script may hold Latin-1 or end in an archive.
+    let script = if is_malformed {
+        &bytes
+    } else {
+        text.as_bytes()
+    };
     tree.remove(&found);
     tree.insert(
         name,
         Node::File {
-            content: Content::Memory(bytes.into()),
+            content: Content::Memory(with_unix_line_endings(script).into()),
             executable,
         },
     );
-    Ok(Some(text))
+    Ok(Some(text.into_owned()))
 }
 
-/// Rules apply below their own folder, and the deepest file that has a say decides, as in git.
+/// Goes by the first line, since a Unix script may hold CRLF on purpose, such as in a patch.
+fn with_unix_line_endings(script: &[u8]) -> Vec<u8> {
+    let mut lines = script.split_inclusive(|byte| *byte == b'\n').peekable();
+    if !lines.peek().is_some_and(|first| first.ends_with(b"\r\n")) {
+        return script.to_vec();
+    }
+    let mut unix = Vec::new();
+    for line in lines {
+        if let Some(text) = line.strip_suffix(b"\r\n") {
+            unix.extend(text);
+            unix.push(b'\n');
+        } else {
+            unix.extend(line);
+        }
+    }
+    unix
+}
+
+/// Reads `folder`, without what its ignore files leave out.
 fn read_unignored(folder: &Path) -> Result<Tree, Problem> {
-    let root = folder
-        .canonicalize()
-        .map_err(|error| Problem::unreadable(folder, error))?;
-    let known = RefCell::new(BTreeMap::<PathBuf, Result<Gitignore, Problem>>::new());
-    let withheld = |path: &Path| {
-        let mut known = known.borrow_mut();
-        let verdict = |above: &Path| {
-            let rules = known
-                .entry(above.to_owned())
-                .or_insert_with(|| rules_in(above));
-            let found = rules.as_ref().ok()?.matched(path, path.is_dir());
-            (!found.is_none()).then(|| found.is_ignore())
-        };
-        let mut above = path
-            .ancestors()
-            .skip(1)
-            .take_while(|above| above.starts_with(&root));
-        above.find_map(verdict).unwrap_or(false)
-            || path
-                .file_name()
-                .is_some_and(|name| name.eq_ignore_ascii_case(IGNORE_FILE))
-    };
+    let rules = RefCell::new(IgnoreRules {
+        root: real_path(folder)?,
+        by_folder: BTreeMap::new(),
+    });
     let tree = FolderReader {
         links: Links::Follow,
         only: &[],
-        withheld: &withheld,
+        withheld: &|path| rules.borrow_mut().ignores(path),
     }
     .read(folder);
-    known
-        .into_inner()
-        .into_values()
-        .find_map(Result::err)
-        .map_or(tree, Err)
+    for parsed in rules.into_inner().by_folder.into_values() {
+        parsed?;
+    }
+    tree
+}
+
+/// The ignore files below `root`, each read when it is first needed.
+struct IgnoreRules {
+    root: PathBuf,
+    by_folder: BTreeMap<PathBuf, Result<Gitignore, Problem>>,
+}
+
+impl IgnoreRules {
+    /// Rules apply below their own folder, and the deepest file that has a say decides, as in git.
+    fn ignores(&mut self, path: &Path) -> bool {
+        let is_ignore_file = path
+            .file_name()
+            .is_some_and(|name| name.eq_ignore_ascii_case(IGNORE_FILE));
+        for folder in path.ancestors().skip(1) {
+            if !folder.starts_with(&self.root) {
+                break;
+            }
+            let rules = self
+                .by_folder
+                .entry(folder.to_owned())
+                .or_insert_with(|| rules_in(folder));
+            let Ok(rules) = rules else { continue };
+            let found = rules.matched(path, path.is_dir());
+            if !found.is_none() {
+                return found.is_ignore() || is_ignore_file;
+            }
+        }
+        is_ignore_file
+    }
 }
 
 fn rules_in(folder: &Path) -> Result<Gitignore, Problem> {
-    let Some(path) = entry(folder, IGNORE_FILE) else {
+    let Some(path) = entry_path(folder, IGNORE_FILE) else {
         return Ok(Gitignore::empty());
     };
     let malformed = |error| Problem::at(&path, error, "write its patterns as in .gitignore");

@@ -21,23 +21,21 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
     let Some(bytes) = read(&context, DOCKERFILE)? else {
         return Ok(context);
     };
-    let text = String::from_utf8_lossy(&bytes);
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     let instructions = instructions(&text);
-    let Some(first) = instructions.iter().find(|it| !it.heredocs.is_empty()) else {
+    let Some(first) = instructions
+        .iter()
+        .find(|instruction| !instruction.heredocs.is_empty())
+    else {
         return Ok(context);
     };
-    let at = |line: usize, cause: &str| format!("line {line} of the Dockerfile: {cause}");
-    if str::from_utf8(&bytes).is_err() {
-        return Err(at(
+    if is_malformed {
+        return Err(on_line(
             first.lines.start + 1,
             "a heredoc is in a file that is not UTF-8",
         ));
     }
-    let mut lines: Vec<_> = text
-        .trim_start_matches('\u{feff}')
-        .split_inclusive('\n')
-        .map(str::to_owned)
-        .collect();
+    let mut lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
     for (index, line) in lines.iter_mut().enumerate() {
         let Some((name, value)) = directive(line) else {
             break;
@@ -45,7 +43,7 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
         match name.as_str() {
             "syntax" if value.contains("docker/dockerfile") => line.clear(),
             "escape" if value != "\\" => {
-                return Err(at(index + 1, "heredocs need the usual escape"));
+                return Err(on_line(index + 1, "heredocs need the usual escape"));
             }
             _ => {}
         }
@@ -56,7 +54,7 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
         shells.follow(instruction);
         if !instruction.heredocs.is_empty() {
             let line = rewrite(instruction, &shells, &mut files)
-                .map_err(|cause| at(instruction.lines.start + 1, &cause))?;
+                .map_err(|cause| on_line(instruction.lines.start + 1, &cause))?;
             lines[instruction.lines.clone()].fill(String::new());
             lines[instruction.lines.start] = line + "\n";
         }
@@ -66,7 +64,7 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
             .iter()
             .find(|(_, source)| may_take_folder(source))
         {
-            return Err(at(
+            return Err(on_line(
                 *line,
                 "it would also copy the files that stand for heredocs",
             ));
@@ -79,6 +77,10 @@ pub fn without_heredocs(context: &Tree) -> Result<Tree, String> {
     }
     context.insert(DOCKERFILE, Node::file(lines.concat()));
     Ok(context)
+}
+
+fn on_line(line: usize, cause: &str) -> String {
+    format!("line {line} of the Dockerfile: {cause}")
 }
 
 fn read(context: &Tree, name: &str) -> Result<Option<Vec<u8>>, String> {
@@ -96,7 +98,9 @@ fn directive(line: &str) -> Option<(String, &str)> {
 
 fn may_take_folder(source: &str) -> bool {
     let top = source.split('/').next().unwrap_or_default();
-    top.is_empty() || top.starts_with('$') || Globs::new(&[top]).is_ok_and(|it| it.matches(FOLDER))
+    top.is_empty()
+        || top.starts_with('$')
+        || Globs::new(&[top]).is_ok_and(|globs| globs.matches(FOLDER))
 }
 
 /// The `SHELL` of each stage so far.
@@ -112,8 +116,9 @@ impl Shells {
         if instruction.keyword == "SHELL" {
             self.current = Some(instruction.arguments.clone());
         } else if instruction.keyword == "FROM" {
-            self.by_stage
-                .extend(self.stage.take().zip(self.current.take()));
+            if let (Some(stage), Some(shell)) = (self.stage.take(), self.current.take()) {
+                self.by_stage.insert(stage, shell);
+            }
             let arguments = instruction.arguments.to_lowercase();
             let mut words = arguments
                 .split_whitespace()
@@ -147,10 +152,10 @@ fn rewrite(instruction: &Instruction, shells: &Shells, files: &mut Tree) -> Resu
         "ONBUILD" => return Err("a heredoc in ONBUILD needs BuildKit".to_owned()),
         _ => copy(instruction, files)?,
     };
-    match line.len() > MAX_LINE_BYTES {
-        true => Err("the heredoc is too long for the classic builder".to_owned()),
-        false => Ok(line),
+    if line.len() > MAX_LINE_BYTES {
+        return Err("the heredoc is too long for the classic builder".to_owned());
     }
+    Ok(line)
 }
 
 /// Its text as BuildKit itself uses it.
@@ -159,15 +164,7 @@ fn content(heredoc: &Heredoc) -> String {
         .body
         .iter()
         .flat_map(|body| body.split_inclusive('\n'));
-    lines
-        .map(|it| {
-            if heredoc.strips_tabs {
-                it.trim_start_matches('\t')
-            } else {
-                it
-            }
-        })
-        .collect()
+    lines.map(|line| heredoc.unindented(line)).collect()
 }
 
 /// What the shell is given for a `RUN`.
@@ -177,8 +174,12 @@ fn script(run: &Instruction) -> Result<String, String> {
         return Err(format!("`{}` needs BuildKit", words[0]));
     }
     if words.len() > 1 {
-        let written = |it: &Heredoc| format!("\n{}{}", it.body.as_deref().unwrap_or(""), it.name);
-        return Ok(run.arguments.clone() + &run.heredocs.iter().map(written).collect::<String>());
+        let mut script = run.arguments.clone();
+        for heredoc in &run.heredocs {
+            let body = heredoc.body.as_deref().unwrap_or_default();
+            script += &format!("\n{body}{}", heredoc.name);
+        }
+        return Ok(script);
     }
     let text = content(&run.heredocs[0]);
     let Some(shebang) = text
@@ -192,13 +193,16 @@ fn script(run: &Instruction) -> Result<String, String> {
         .trim_matches([' ', '\t'])
         .splitn(2, [' ', '\t'])
         .map(str::trim_start);
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let interpreter = interpreter.map(quoted).collect::<Vec<_>>().join(" ");
     // Any user may write in /dev/shm and no layer keeps it, but nothing there may be executed.
     Ok(format!(
         "printf %s {} >/dev/shm/script && {interpreter} /dev/shm/script",
         quoted(&text)
     ))
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// A `COPY` or `ADD` of files that this adds to `files`.

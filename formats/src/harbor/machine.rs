@@ -3,9 +3,9 @@
 //! Invariant: the skills that a task ships reach no image and no workspace, or its baseline would
 //! have them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use skilltrial_bundle::{FolderReader, Links, Node, Tree, is_inside};
+use skilltrial_bundle::{Node, Tree, is_inside};
 use skilltrial_domain::{
     Build, Digest, Environment, GradingPlace, HealthCheck, Problem, Skill, TEST_SCRIPT, Variable,
 };
@@ -14,12 +14,14 @@ use super::{
     Definition, compose,
     config::MachineTable,
     dockerfile::{self, DOCKERFILE},
-    entry,
-    files::tidy,
-    own_entry,
+    files::normalise,
     values::{Mebibytes, Size},
 };
-use crate::{Intake, document::find_entry, skill::read_task_skills};
+use crate::{
+    intake::Intake,
+    paths::{checked_entry, find_entry, has_entry, read_folder},
+    skill::read_task_skills,
+};
 
 const DEFAULT_BUILD_TIMEOUT_SEC: u64 = 600;
 const SKILLS: &str = "skills";
@@ -40,36 +42,48 @@ pub(super) fn for_agent(definition: &Definition, intake: &mut Intake) -> Result<
         ..
     } = definition;
     let table = &config.environment;
-    let found = own_entry(task, "environment")?;
-    let mut tree = found.as_deref().map(read).transpose()?.unwrap_or_default();
+    let found = checked_entry(task, "environment")?;
+    let mut tree = match &found {
+        Some(folder) => read_folder(folder)?,
+        None => Tree::default(),
+    };
     let folder = found.unwrap_or_else(|| task.join("environment"));
-    let dockerfile = tidy(&mut tree, &folder, DOCKERFILE, false)?;
-    tidy(&mut tree, &folder, compose::FILE, false)?;
+    let dockerfile = normalise(&mut tree, &folder, DOCKERFILE, false)?;
+    normalise(&mut tree, &folder, compose::FILE, false)?;
     let skills = take_skills(&mut tree, &folder, dockerfile.as_deref(), intake)?;
 
     // The published image was built with the skills in it.
     let must_build = skills.is_some() && dockerfile.is_some();
-    let image = table.docker_image.as_ref().or(config.image.as_ref());
-    let image = image.filter(|_| !must_build).map(|image| image.0.clone());
+    let published = table.docker_image.as_ref().or(config.image.as_ref());
+    let image = if must_build {
+        None
+    } else {
+        published.map(|image| image.0.clone())
+    };
     if image.is_none() && dockerfile.is_none() {
         let remedy = "add environment/Dockerfile, or name a `docker_image` under [environment]";
         return Err(Problem::at(path, "the task has no image", remedy));
     }
     let copies_skills = dockerfile
-        .iter()
-        .flat_map(|text| skill_sources(text))
-        .next()
-        .is_some();
+        .as_deref()
+        .is_some_and(|text| skill_sources(text).next().is_some());
     let expects_skills = skills.is_some() || copies_skills;
     if (table.skills_dir.is_some() && skills.is_none()) || (image.is_some() && expects_skills) {
         let note = "its image may hold skills, which every arm could read, the baseline too; \
             to compare with none, build from a Dockerfile and keep them in environment/skills";
         intake.note(path, note);
     }
-    let is_workspace = dockerfile.is_none() && entry(&folder, compose::FILE).is_none();
-    let mut pin = |wanted: bool| wanted.then(|| pin(&tree, &folder, intake)).transpose();
-    let context = pin(image.is_none())?;
-    let workspace = pin(is_workspace && !tree.is_empty())?;
+    let is_workspace = dockerfile.is_none() && !has_entry(&folder, compose::FILE);
+    let context = if image.is_none() {
+        Some(pin(&tree, &folder, intake)?)
+    } else {
+        None
+    };
+    let workspace = if is_workspace && !tree.is_empty() {
+        Some(pin(&tree, &folder, intake)?)
+    } else {
+        None
+    };
     let environment = describe(table, path, &folder, image.as_deref(), context, intake)?;
     Ok(Machine {
         image,
@@ -82,7 +96,7 @@ pub(super) fn for_agent(definition: &Definition, intake: &mut Intake) -> Result<
 /// The place of a separate verifier, and whether its image has the tests.
 pub(super) fn for_verifier(
     definition: &Definition,
-    agents: &Machine,
+    agent_machine: &Machine,
     intake: &mut Intake,
 ) -> Result<(GradingPlace, bool), Problem> {
     let Definition {
@@ -93,20 +107,15 @@ pub(super) fn for_verifier(
         ..
     } = definition;
     let own = config.verifier.environment.as_ref();
-    let part = |name| Ok::<_, Problem>(own_entry(task, name)?.unwrap_or_else(|| task.join(name)));
-    let mut folder = part(*tests)?;
+    let mut folder = part_path(task, tests)?;
     let mut image = own
         .and_then(|own| own.docker_image.clone())
         .map(|image| image.0);
     let mut context = None;
-    if image.is_none()
-        && entry(&folder, DOCKERFILE)
-            .or(entry(&folder, compose::FILE))
-            .is_some()
-    {
-        let mut tree = read(&folder)?;
-        tidy(&mut tree, &folder, TEST_SCRIPT, true)?;
-        tidy(&mut tree, &folder, DOCKERFILE, false)?.ok_or_else(|| {
+    if image.is_none() && (has_entry(&folder, DOCKERFILE) || has_entry(&folder, compose::FILE)) {
+        let mut tree = read_folder(&folder)?;
+        normalise(&mut tree, &folder, TEST_SCRIPT, true)?;
+        normalise(&mut tree, &folder, DOCKERFILE, false)?.ok_or_else(|| {
             Problem::at(
                 &folder,
                 "has no Dockerfile",
@@ -117,7 +126,7 @@ pub(super) fn for_verifier(
     }
     let has_tests = image.is_some() || context.is_some();
     if !has_tests {
-        if agents.workspace.is_some() {
+        if agent_machine.workspace.is_some() {
             let cause = "a separate verifier cannot be given the files in environment/";
             return Err(Problem::at(
                 path,
@@ -125,9 +134,13 @@ pub(super) fn for_verifier(
                 "copy them in with an environment/Dockerfile",
             ));
         }
-        folder = part("environment")?;
-        image.clone_from(&agents.image);
-        context = agents.environment.build.clone().map(|build| build.context);
+        folder = part_path(task, "environment")?;
+        image.clone_from(&agent_machine.image);
+        context = agent_machine
+            .environment
+            .build
+            .clone()
+            .map(|build| build.context);
     }
     let table = own.unwrap_or(&config.environment);
     let environment = describe(table, path, &folder, image.as_deref(), context, intake)?;
@@ -140,13 +153,9 @@ pub(super) fn for_verifier(
     ))
 }
 
-fn read(folder: &Path) -> Result<Tree, Problem> {
-    FolderReader {
-        links: Links::Keep,
-        only: &[],
-        withheld: &|_| false,
-    }
-    .read(folder)
+/// Where a part of the task is, or would be.
+fn part_path(task: &Path, name: &str) -> Result<PathBuf, Problem> {
+    Ok(checked_entry(task, name)?.unwrap_or_else(|| task.join(name)))
 }
 
 fn is_skill_file(path: &str) -> bool {
@@ -189,7 +198,7 @@ fn take_skills(
     if !has_skills
         && shipped
             .iter()
-            .any(|(path, it)| it.content().is_some() && !path.starts_with('.'))
+            .any(|(path, node)| node.content().is_some() && !path.starts_with('.'))
     {
         let note = "has no SKILL.md, so it is taken for the task's data, and every arm gets it";
         intake.note(&folder.join(&place), note);
@@ -215,9 +224,10 @@ fn take_skills(
     {
         tree.insert(SKILLS, Node::Folder);
     }
-    has_skills
-        .then(|| read_task_skills(folder, &place, intake))
-        .transpose()
+    if !has_skills {
+        return Ok(None);
+    }
+    read_task_skills(folder, &place, intake).map(Some)
 }
 
 /// The machine that `table`, in the file at `path`, and any Compose file in `folder` describe.
@@ -229,14 +239,6 @@ fn describe(
     context: Option<Digest>,
     intake: &mut Intake,
 ) -> Result<Environment, Problem> {
-    let size = |key: &str, new: Option<Mebibytes>, old: Option<Size>| match (new, old) {
-        (Some(new), Some(Size(old))) if new != old => Err(Problem::at(
-            path,
-            format!("`{key}` and `{key}_mb` differ"),
-            "keep one of them",
-        )),
-        _ => Ok(new.or(old.map(|old| old.0)).map(|size| size.0)),
-    };
     let workdir = table.workdir.clone().map(|workdir| workdir.0);
     if workdir
         .as_ref()
@@ -281,8 +283,8 @@ fn describe(
         workdir,
         env,
         cpus: table.cpus.map(|cpus| cpus.0),
-        memory_mb: size("memory", table.memory_mb, table.memory)?,
-        storage_mb: size("storage", table.storage_mb, table.storage)?,
+        memory_mb: size_in_mb("memory", table.memory_mb, table.memory, path)?,
+        storage_mb: size_in_mb("storage", table.storage_mb, table.storage, path)?,
         health_check: table.healthcheck.as_ref().map(|check| HealthCheck {
             command: check.command.clone(),
             interval_ms: check.interval_sec.map_or(5000, |pause| pause.0),
@@ -293,4 +295,19 @@ fn describe(
         }),
         ..Environment::default()
     })
+}
+
+/// A size may be given as `KEY_mb`, in the older way as `KEY`, or as both if they agree.
+fn size_in_mb(
+    key: &str,
+    new: Option<Mebibytes>,
+    old: Option<Size>,
+    path: &Path,
+) -> Result<Option<u32>, Problem> {
+    let old = old.map(|size| size.0);
+    if new.is_some() && old.is_some() && new != old {
+        let cause = format!("`{key}` and `{key}_mb` differ");
+        return Err(Problem::at(path, cause, "keep one of them"));
+    }
+    Ok(new.or(old).map(|size| size.0))
 }

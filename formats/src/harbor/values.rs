@@ -6,9 +6,10 @@ use serde::Deserialize;
 use skilltrial_domain::{MAX_TIMEOUT_SEC, Variable, Variables, text::clip};
 
 fn within(number: f64, least: f64, most: f64, unit: &str) -> Result<f64, String> {
-    match (least..=most).contains(&number) {
-        true => Ok(number),
-        false => Err(format!("{number} is not between {least} and {most} {unit}")),
+    if (least..=most).contains(&number) {
+        Ok(number)
+    } else {
+        Err(format!("{number} is not between {least} and {most} {unit}"))
     }
 }
 
@@ -76,15 +77,14 @@ impl TryFrom<String> for Size {
 
     fn try_from(text: String) -> Result<Self, String> {
         let upper = text.trim().to_uppercase();
-        let in_unit = |(unit, scale): (char, f64)| {
-            Some(upper.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
-        };
-        let size = [('G', 1024.0), ('M', 1.0), ('K', 1.0 / 1024.0)]
-            .into_iter()
-            .find_map(in_unit);
-        size.ok_or("a size is a number and then G, M or K")?
-            .try_into()
-            .map(Self)
+        for (unit, scale) in [('G', 1024.0), ('M', 1.0), ('K', 1.0 / 1024.0)] {
+            if let Some(digits) = upper.strip_suffix(unit)
+                && let Ok(number) = digits.trim().parse::<f64>()
+            {
+                return Mebibytes::try_from(number * scale).map(Self);
+            }
+        }
+        Err("a size is a number and then G, M or K".to_owned())
     }
 }
 
@@ -98,10 +98,12 @@ impl TryFrom<String> for SandboxPath {
 
     fn try_from(path: String) -> Result<Self, String> {
         let climbs = path.split('/').any(|part| part == "..");
-        match climbs || path.trim().is_empty() || path.contains(char::is_control) {
-            true => Err(format!("`{}` is not a path without `..`", clip(&path, 100))),
-            false if path.trim_matches('/').is_empty() => Ok(Self("/".to_owned())),
-            false => Ok(Self(path.trim_end_matches('/').to_owned())),
+        if climbs || path.trim().is_empty() || path.contains(char::is_control) {
+            Err(format!("`{}` is not a path without `..`", clip(&path, 100)))
+        } else if path.trim_matches('/').is_empty() {
+            Ok(Self("/".to_owned()))
+        } else {
+            Ok(Self(path.trim_end_matches('/').to_owned()))
         }
     }
 }
@@ -122,16 +124,16 @@ impl TryFrom<TextOrNumber> for Name {
     type Error = &'static str;
 
     fn try_from(value: TextOrNumber) -> Result<Self, Self::Error> {
-        let is_blank = |c: char| c.is_whitespace() || c.is_control();
-        match value {
-            TextOrNumber::Number(number) => Ok(Self(number.to_string())),
-            TextOrNumber::Text(text) => match text.trim() {
-                name if name.is_empty() || name.starts_with('-') || name.contains(is_blank) => {
-                    Err("expected a name of one word")
-                }
-                name => Ok(Self(name.to_owned())),
-            },
+        let text = match value {
+            TextOrNumber::Number(number) => number.to_string(),
+            TextOrNumber::Text(text) => text,
+        };
+        let name = text.trim();
+        let has_blank = name.contains(|c: char| c.is_whitespace() || c.is_control());
+        if name.is_empty() || name.starts_with('-') || has_blank {
+            return Err("expected a name of one word");
         }
+        Ok(Self(name.to_owned()))
     }
 }
 
@@ -143,13 +145,11 @@ impl TryFrom<String> for VariableName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        match name.is_empty() || name.contains(|c: char| c == '=' || c <= ' ') {
-            true => Err(format!(
-                "`{}` is not the name of a variable",
-                clip(&name, 100)
-            )),
-            false => Ok(Self(name)),
+        if name.is_empty() || name.contains(|c: char| c == '=' || c <= ' ') {
+            let name = clip(&name, 100);
+            return Err(format!("`{name}` is not the name of a variable"));
         }
+        Ok(Self(name))
     }
 }
 
@@ -162,15 +162,14 @@ impl TryFrom<BTreeMap<VariableName, String>> for Env {
     type Error = String;
 
     fn try_from(table: BTreeMap<VariableName, String>) -> Result<Self, String> {
-        let read = |(name, text): (VariableName, String)| match text.contains('\0') {
-            true => Err(format!("the value of `{}` has a NUL character", name.0)),
-            false => Ok((name.0, host_variable(&text).unwrap_or(Variable::Text(text)))),
-        };
-        table
-            .into_iter()
-            .map(read)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let mut variables = Variables::new();
+        for (VariableName(name), text) in table {
+            if text.contains('\0') {
+                return Err(format!("the value of `{name}` has a NUL character"));
+            }
+            variables.insert(name, host_variable(&text).unwrap_or(Variable::Text(text)));
+        }
+        Ok(Self(variables))
     }
 }
 
@@ -181,10 +180,11 @@ fn host_variable(text: &str) -> Option<Variable> {
         Some((name, default)) => (name, Some(default.to_owned())),
         None => (inside, None),
     };
-    (!name.is_empty() && !name.contains([':', '}']) && !inside.contains('\n')).then(|| {
-        Variable::Host {
-            name: name.to_owned(),
-            default,
-        }
+    if name.is_empty() || name.contains([':', '}']) || inside.contains('\n') {
+        return None;
+    }
+    Some(Variable::Host {
+        name: name.to_owned(),
+        default,
     })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use encoding_rs::Encoding;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{CaveatCode, Problem, SkillFolder, text::counted};
 
@@ -113,6 +114,7 @@ pub(super) fn describe_one(
             source
                 .intake
                 .note(&shown, format!("{flaw}, so some agents will not load it"));
+            source.convert_utf16(tree, file)?;
             if file_name != "SKILL.md" {
                 tree.remove(file);
                 tree.insert(folder.file(), Node::file(text));
@@ -124,30 +126,30 @@ pub(super) fn describe_one(
             });
         }
     };
-    let bytes = tree
-        .content(file)
-        .map_or(Ok(Vec::new()), |content| content.read());
-    let bytes = bytes.map_err(|error| Problem::unreadable(&shown, error))?;
+    let bytes = source.bytes(tree, file)?;
     let declared = parsed
         .name
         .clone()
         .unwrap_or_else(|| visible(name).to_owned());
-    let flaws = [
-        ("the file's name", file_name != "SKILL.md"),
-        ("a link", shown.is_symlink()),
-        (
-            "a byte order mark",
-            bytes.starts_with("\u{feff}".as_bytes()),
-        ),
-        ("old Mac line endings", !bytes.contains(&b'\n')),
-        ("a value that needs quotes", parsed.needs_quotes),
-        ("no `name`", parsed.name.is_none()),
-    ];
-    let flaws: Vec<_> = flaws
-        .iter()
-        .filter(|(_, found)| *found)
-        .map(|(flaw, _)| *flaw)
-        .collect();
+    let mut flaws = Vec::new();
+    if file_name != "SKILL.md" {
+        flaws.push("the file's name");
+    }
+    if shown.is_symlink() {
+        flaws.push("a link");
+    }
+    if Encoding::for_bom(&bytes).is_some() {
+        flaws.push("a byte order mark");
+    }
+    if !bytes.contains(&b'\n') {
+        flaws.push("old Mac line endings");
+    }
+    if parsed.needs_quotes {
+        flaws.push("a value that needs quotes");
+    }
+    if parsed.name.is_none() {
+        flaws.push("no `name`");
+    }
     if !flaws.is_empty() {
         tree.remove(file);
         let mended = Node::file(strict_form(&text, &parsed, &declared));
@@ -177,10 +179,9 @@ pub(super) fn flatten(
     found: Vec<SkillFolder>,
 ) -> Result<Vec<SkillFolder>, Problem> {
     let original = tree.clone();
-    let target = |folder: &SkillFolder| format!("{place}{}", visible(&folder.name));
     let misplaced: Vec<_> = found
         .iter()
-        .filter(|folder| folder.path != target(folder))
+        .filter(|folder| folder.path != flat_path(place, folder))
         .collect();
     for folder in &misplaced {
         tree.remove(&folder.path);
@@ -192,7 +193,7 @@ pub(super) fn flatten(
     }
     let mut folders = Vec::new();
     for folder in found {
-        let path = target(&folder);
+        let path = flat_path(place, &folder);
         if folder.path != path {
             // A group may have the name of one of its skills.
             let holds_files = tree
@@ -219,8 +220,13 @@ pub(super) fn flatten(
     Ok(folders)
 }
 
+fn flat_path(place: &str, folder: &SkillFolder) -> String {
+    format!("{place}{}", visible(&folder.name))
+}
+
 fn visible(name: &str) -> &str {
-    Some(name.trim_start_matches('.'))
-        .filter(|name| !name.is_empty())
-        .unwrap_or("unnamed")
+    match name.trim_start_matches('.') {
+        "" => "unnamed",
+        name => name,
+    }
 }

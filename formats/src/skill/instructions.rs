@@ -20,8 +20,9 @@ pub(super) fn read(skill: &mut Skill, source: &mut Source, file: &str) -> Result
             if tree.has(&path) || !source.folder.join(&path).is_file() {
                 continue;
             }
-            let imported = source.read(&[&path])?;
+            let mut imported = source.read(&[&path])?;
             if let Ok(text) = source.text(&imported, &path) {
+                source.convert_utf16(&mut imported, &path)?;
                 pending.extend(imports(&text, &path));
                 if found_marks.is_empty() {
                     found_marks = marks(&text);
@@ -46,22 +47,24 @@ pub(super) fn read(skill: &mut Skill, source: &mut Source, file: &str) -> Result
 
 /// The `@path` words of the file at `from`, as paths in the skill. Others can't be carried along.
 fn imports(text: &str, from: &str) -> Vec<String> {
-    let resolve = |import: &str| {
-        let mut parts: Vec<_> = from.split('/').collect();
-        parts.pop();
-        for part in import.split('/') {
-            match part {
-                "." => {}
-                ".." => drop(parts.pop()?),
-                part => parts.push(part),
-            }
-        }
-        Some(parts.join("/")).filter(|path| is_inside(path))
-    };
     let words = text
         .split_whitespace()
         .filter_map(|word| word.strip_prefix('@'));
     words
-        .filter_map(|word| resolve(word.trim_end_matches(['.', ',', ';', ':', ')'])))
+        .filter_map(|word| resolve(word.trim_end_matches(['.', ',', ';', ':', ')']), from))
         .collect()
+}
+
+fn resolve(import: &str, from: &str) -> Option<String> {
+    let mut parts: Vec<_> = from.split('/').collect();
+    parts.pop();
+    for part in import.split('/') {
+        if part == ".." {
+            parts.pop()?;
+        } else if part != "." {
+            parts.push(part);
+        }
+    }
+    let path = parts.join("/");
+    is_inside(&path).then_some(path)
 }

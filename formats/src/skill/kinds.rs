@@ -6,7 +6,10 @@ use skilltrial_bundle::{Tree, entries_of};
 use skilltrial_domain::{Problem, Skill, SkillFolder, SkillKind, text::slug};
 
 use super::{folders, plugin::MANIFEST, settings::SERVERS_FILE, source::Source};
-use crate::{document::find_entry, front_matter::parse_skill_file};
+use crate::{
+    front_matter::parse_skill_file,
+    paths::{find_entry, has_entry},
+};
 
 /// Any of these makes a folder a project set-up.
 pub(super) const PROJECT_PARTS: [&str; 4] = [
@@ -46,17 +49,19 @@ const OWN_FOLDERS: [&str; 12] = [
 
 /// The first match decides.
 pub(super) fn detect(folder: &Path) -> SkillKind {
-    let has_skills_in = |place: &&str| holds_skills(&folder.join(place));
     let is_project = PROJECT_PARTS.iter().any(|part| folder.join(part).exists());
     let mut beside = entries_of(folder).filter(|entry| !is_own_folder(entry));
     if folder.join(MANIFEST).exists() {
         SkillKind::Plugin
-    } else if is_skill(folder) || has_skills_in(&"skills") || beside.any(|entry| is_skill(&entry)) {
+    } else if is_skill(folder)
+        || holds_skills(&folder.join("skills"))
+        || beside.any(|entry| is_skill(&entry))
+    {
         // It publishes skills, so any set-up or instructions are for its contributors.
         SkillKind::SkillsDir
     } else if is_project {
         SkillKind::Project
-    } else if PLACES.iter().any(has_skills_in) {
+    } else if PLACES.iter().any(|place| holds_skills(&folder.join(place))) {
         SkillKind::SkillsDir
     } else if folder.join(SERVERS_FILE).is_file() {
         SkillKind::Project
@@ -72,12 +77,15 @@ pub(super) fn detect(folder: &Path) -> SkillKind {
 }
 
 fn is_skill(folder: &Path) -> bool {
-    find_entry(folder, "SKILL.md").is_some()
+    has_entry(folder, "SKILL.md")
+}
+
+fn is_group(folder: &Path) -> bool {
+    entries_of(folder).any(|entry| is_skill(&entry))
 }
 
 /// Whether it has skill folders, or groups of them, or groups of groups.
 fn holds_skills(folder: &Path) -> bool {
-    let is_group = |group: &Path| entries_of(group).any(|entry| is_skill(&entry));
     is_group(folder)
         || entries_of(folder)
             .any(|entry| is_group(&entry) || entries_of(&entry).any(|inner| is_group(&inner)))
@@ -100,13 +108,9 @@ pub(super) fn skills_dir(skill: &mut Skill, source: &mut Source) -> Result<Tree,
     if let Some(file) = find_entry(&source.folder, "SKILL.md") {
         return with_companions(skill, source, &file);
     }
-    let names_of = |wanted: &dyn Fn(&Path) -> bool| -> Vec<String> {
-        let entries = entries_of(&source.folder).filter(|entry| wanted(entry));
-        entries
-            .filter_map(|entry| entry.file_name()?.to_str().map(str::to_owned))
-            .collect()
-    };
-    let direct = names_of(&|entry| is_skill(entry) && !is_own_folder(entry));
+    let direct = entry_names(&source.folder, |entry| {
+        is_skill(entry) && !is_own_folder(entry)
+    });
     // Skills at the top are the published ones, and those in an agent's folder the contributors'.
     let places = if direct.is_empty() {
         &PLACES[..]
@@ -120,9 +124,9 @@ pub(super) fn skills_dir(skill: &mut Skill, source: &mut Source) -> Result<Tree,
         return many_folders(skill, source, place);
     }
     let holders = if direct.is_empty() || source.name() == "skills" {
-        names_of(&|entry| is_skill(entry) || entries_of(entry).any(|inner| is_skill(&inner)))
+        entry_names(&source.folder, |entry| is_skill(entry) || is_group(entry))
     } else {
-        names_of(&is_skill)
+        entry_names(&source.folder, is_skill)
     };
     if holders.is_empty() {
         let remedy = format!(
@@ -132,6 +136,13 @@ pub(super) fn skills_dir(skill: &mut Skill, source: &mut Source) -> Result<Tree,
     }
     let tree = source.read(&holders.iter().map(String::as_str).collect::<Vec<_>>())?;
     gather(skill, source, tree, "")
+}
+
+fn entry_names(folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<String> {
+    entries_of(folder)
+        .filter(|entry| is_wanted(entry))
+        .filter_map(|entry| entry.file_name()?.to_str().map(str::to_owned))
+        .collect()
 }
 
 /// A skill at the top, and the skills that lie right below it or in its `skills/`.
@@ -217,9 +228,8 @@ pub(super) fn gather(
     }
     skill.kind = SkillKind::SkillsDir;
     skill.folders = folders::flatten(&mut tree, source, place, found)?;
-    skill
-        .folders
-        .iter_mut()
-        .for_each(|folder| folder.path.clone_from(&folder.name));
+    for folder in &mut skill.folders {
+        folder.path.clone_from(&folder.name);
+    }
     Ok(tree)
 }

@@ -11,7 +11,7 @@ use super::{
     settings::{paths_in, plain_path},
     source::Source,
 };
-use crate::Intake;
+use crate::intake::Intake;
 
 pub(super) const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
 
@@ -110,21 +110,23 @@ pub(super) fn entry_of_own_plugin(source: &mut Source) -> Result<Option<ListedPl
 fn without_aliases(plugins: Vec<ListedPlugin>) -> Vec<ListedPlugin> {
     let mut kept: Vec<ListedPlugin> = Vec::new();
     for mut plugin in plugins {
-        let mut earlier = kept.iter().filter(|other| other.has_folder_of(&plugin));
+        let earlier: Vec<_> = kept
+            .iter()
+            .filter(|other| other.has_folder_of(&plugin))
+            .collect();
         if earlier
-            .clone()
+            .iter()
             .any(|other| other.components().eq(plugin.components()))
         {
             continue;
         }
         let mut skills = paths_in(&plugin.entry["skills"]);
         let count = skills.len();
-        skills.retain(|skill| {
-            !earlier
-                .clone()
-                .any(|other| paths_in(&other.entry["skills"]).contains(skill))
-        });
-        if skills.is_empty() && earlier.next().is_some() && count > 0 {
+        for other in earlier {
+            let loaded = paths_in(&other.entry["skills"]);
+            skills.retain(|skill| !loaded.contains(skill));
+        }
+        if skills.is_empty() && count > 0 {
             continue;
         }
         if skills.len() < count {
@@ -156,12 +158,9 @@ pub(super) fn list(
     let mut names = Vec::new();
     let mut seen = HashSet::new();
     for (index, entry) in entries.iter().enumerate() {
-        match entry["name"]
-            .as_str()
-            .filter(|name| seen.insert(slug(name).to_lowercase()))
-        {
-            Some(name) => names.push(name),
-            None => {
+        match entry["name"].as_str() {
+            Some(name) if seen.insert(slug(name).to_lowercase()) => names.push(name),
+            _ => {
                 let cause = format!("plugin {} has no `name` of its own", index + 1);
                 return Err(Problem::at(
                     &file,
@@ -171,21 +170,13 @@ pub(super) fn list(
             }
         }
     }
-    let choose = || {
-        let more = if names.len() > MAX_PLUGINS {
-            ", …"
-        } else {
-            ""
-        };
-        let some = names[..names.len().min(MAX_PLUGINS)].join(", ");
-        format!("choose one by adding `:NAME` to the skill; it has {some}{more}")
-    };
+    let choose = how_to_choose(&names);
     match chosen {
         Some(name) if !names.contains(&name) => {
             return Err(Problem::at(
                 &file,
                 format!("has no plugin `{name}`"),
-                choose(),
+                choose,
             ));
         }
         None if names.len() > MAX_PLUGINS => {
@@ -193,63 +184,64 @@ pub(super) fn list(
                 "lists {} plugins, and an arm takes {MAX_PLUGINS}",
                 names.len()
             );
-            return Err(Problem::at(&file, cause, choose()));
+            return Err(Problem::at(&file, cause, choose));
         }
         None if names.len() > 1 => {
-            source.intake.note(
-                &file,
-                format!("all its plugins are in one arm; {}", choose()),
-            );
+            source
+                .intake
+                .note(&file, format!("all its plugins are in one arm; {choose}"));
         }
         _ => {}
     }
     let base = marketplace["metadata"]["pluginRoot"].as_str();
-    let wanted = names
-        .iter()
-        .zip(entries)
-        .filter(|(name, _)| chosen.is_none_or(|it| it == **name));
-    let describe = |(name, entry): (&&str, &Value)| {
-        listed(name, entry, base, &source.folder).ok_or_else(|| {
+    let mut plugins = Vec::new();
+    for (name, entry) in names.into_iter().zip(entries) {
+        if chosen.is_some_and(|chosen| chosen != name) {
+            continue;
+        }
+        let Some(plugin) = listed(name, entry, base, &source.folder) else {
             let cause = format!("the plugin `{name}` has no `source` in a folder or in git");
-            Problem::at(
-                &file,
-                cause,
-                format!("get it yourself and name its folder, or {}", choose()),
-            )
-        })
-    };
-    Ok(without_aliases(
-        wanted.map(describe).collect::<Result<_, _>>()?,
-    ))
+            let remedy = format!("get it yourself and name its folder, or {choose}");
+            return Err(Problem::at(&file, cause, remedy));
+        };
+        plugins.push(plugin);
+    }
+    Ok(without_aliases(plugins))
+}
+
+fn how_to_choose(names: &[&str]) -> String {
+    let mut shown = names[..names.len().min(MAX_PLUGINS)].join(", ");
+    if names.len() > MAX_PLUGINS {
+        shown += ", …";
+    }
+    format!("choose one by adding `:NAME` to the skill; it has {shown}")
 }
 
 fn listed(name: &str, entry: &Value, base: Option<&str>, folder: &Path) -> Option<ListedPlugin> {
-    let text = |value: &Value| value.as_str().map(str::to_owned);
-    let (repo, reference, path) = match &entry["source"] {
-        Value::String(url) if url.contains("://") => (Some(url.clone()), None, String::new()),
+    let mut plugin = ListedPlugin {
+        name: name.to_owned(),
+        repo: None,
+        reference: None,
+        path: String::new(),
+        entry: entry.clone(),
+    };
+    match &entry["source"] {
+        Value::String(url) if url.contains("://") => plugin.repo = Some(url.clone()),
         Value::String(path) => {
             // Marketplaces that give a `pluginRoot` often repeat it in each path.
-            let based = base.map(|base| format!("{base}/{path}"));
-            (
-                None,
-                None,
-                based
-                    .filter(|it| folder.join(it).is_dir())
-                    .unwrap_or(path.clone()),
-            )
+            plugin.path = base
+                .map(|base| format!("{base}/{path}"))
+                .filter(|based| folder.join(based).is_dir())
+                .unwrap_or_else(|| path.clone());
         }
-        Value::Null if !entry["skills"].is_null() => (None, None, String::new()),
-        source => (
-            Some(text(&source["repo"]).or(text(&source["url"]))?),
-            text(&source["sha"]).or(text(&source["ref"])),
-            text(&source["path"]).unwrap_or_default(),
-        ),
-    };
-    Some(ListedPlugin {
-        name: name.to_owned(),
-        repo,
-        reference,
-        path,
-        entry: entry.clone(),
-    })
+        Value::Null if !entry["skills"].is_null() => {}
+        source => {
+            let repo = source["repo"].as_str().or(source["url"].as_str())?;
+            let reference = source["sha"].as_str().or(source["ref"].as_str());
+            plugin.repo = Some(repo.to_owned());
+            plugin.reference = reference.map(str::to_owned);
+            plugin.path = source["path"].as_str().unwrap_or_default().to_owned();
+        }
+    }
+    Some(plugin)
 }

@@ -9,7 +9,7 @@ const MARK_CHARACTERS: usize = 120;
 
 /// The longest lines of a Markdown text, leaving out what an agent strips or substitutes.
 pub(super) fn marks(text: &str) -> Vec<String> {
-    let body = front_matter::split(text).map_or_else(|_| text.to_owned(), |(_, body)| body);
+    let body = front_matter::body_of(text);
     let mut pieces = body.split("<!--");
     let visible = pieces
         .next()

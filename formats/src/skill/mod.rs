@@ -1,6 +1,5 @@
 //! Reads a skill of any kind from the place that the user named.
 
-mod census;
 mod folders;
 mod install;
 mod installer;
@@ -15,6 +14,7 @@ mod revision;
 mod sets;
 mod settings;
 mod source;
+mod untested;
 
 use std::path::Path;
 
@@ -28,7 +28,10 @@ pub use settings::{Hook, Server, hooks_of, servers_of, with_variables};
 use skilltrial_domain::{BASELINE, Problem, Skill, SkillKind, text::slug};
 use source::Source;
 
-use crate::{Intake, document::find_entry};
+use crate::{
+    intake::Intake,
+    paths::{find_entry, name_of},
+};
 
 /// The id of the skills that belong to one task.
 const TASK_SKILLS: &str = "task-skills";
@@ -58,16 +61,14 @@ pub fn read_skill(argument: &str, intake: &mut Intake) -> Result<Skill, Problem>
         elsewhere,
         ..
     } = read_source(path, &Install::default(), None, intake)?;
-    skills
-        .pop()
-        .filter(|_| skills.is_empty() && elsewhere.is_empty())
-        .ok_or_else(|| {
-            Problem::at(
-                path,
-                "is a marketplace, not one skill",
-                "name one plugin's or skill's folder",
-            )
-        })
+    if skills.len() == 1 && elsewhere.is_empty() {
+        return Ok(skills.remove(0));
+    }
+    Err(Problem::at(
+        path,
+        "is a marketplace, not one skill",
+        "name one plugin's or skill's folder",
+    ))
 }
 
 /// Reads the part of `root` that `install` chooses. No link leads it out of `root`.
@@ -96,24 +97,27 @@ pub fn read_source(
     } else {
         root.join(inner)
     };
-    let file = path
-        .file_name()
-        .filter(|_| path.is_file())
-        .map(|file| file.to_string_lossy());
+    let file = path.is_file().then(|| name_of(&path));
     let parent = root.parent().filter(|parent| *parent != "");
-    let mut source = match (&file, inner) {
-        (None, _) => Source::within(root, inner, intake)?,
-        (Some(_), "") => Source::within(parent.unwrap_or(Path::new(".")), "", intake)?,
-        _ => Source::within(
-            root,
-            inner.rsplit_once('/').map_or("", |(it, _)| it),
-            intake,
-        )?,
+    let mut source = if file.is_none() {
+        Source::within(root, inner, intake)?
+    } else if inner.is_empty() {
+        Source::within(parent.unwrap_or(Path::new(".")), "", intake)?
+    } else {
+        Source::within(root, folders::parent_of(inner), intake)?
     };
     // A bare file name has no folder to go by.
-    let bare_name = own_name(root).filter(|_| parent.is_none());
+    let bare_name = if parent.is_none() {
+        own_name(root)
+    } else {
+        None
+    };
     let given = id.or(install.plugin.as_deref()).map(slug);
-    let own_name = own_name(&path).filter(|_| given.is_none());
+    let own_name = if given.is_none() {
+        own_name(&path)
+    } else {
+        None
+    };
     let id = given.or(bare_name).unwrap_or_else(|| slug(&source.name()));
     if id.eq_ignore_ascii_case(BASELINE) {
         let remedy = "rename the skill's folder";
@@ -139,7 +143,7 @@ pub fn read_source(
             .push(read_one(id, &mut source, file.as_deref(), install)?);
     }
     if file.is_none() {
-        census::account_for_rest(&mut source, &found.skills, is_marketplace);
+        untested::account_for_rest(&mut source, &found.skills, is_marketplace);
     }
     Ok(found)
 }
@@ -239,10 +243,8 @@ fn read_one(
             ));
         }
     };
-    if let Some(name) = install
-        .plugin
-        .as_ref()
-        .filter(|name| skill.plugin.as_ref() != Some(name))
+    if let Some(name) = &install.plugin
+        && skill.plugin.as_ref() != Some(name)
     {
         let cause = format!("is neither the plugin `{name}` nor a marketplace");
         return Err(Problem::at(

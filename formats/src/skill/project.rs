@@ -28,6 +28,7 @@ pub(super) fn read(skill: &mut Skill, source: &mut Source) -> Result<Tree, Probl
     }
     if skill.instruction_marks.is_empty() && tree.has(".claude/CLAUDE.md") {
         skill.instruction_marks = marks(&source.text(&tree, ".claude/CLAUDE.md")?);
+        source.convert_utf16(&mut tree, ".claude/CLAUDE.md")?;
     }
     source.json(&mut tree, PROJECT_SETTINGS)?;
     let servers = source.json(&mut tree, SERVERS_FILE)?;

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use skilltrial_bundle::{BlobStore, Node};
+use skilltrial_bundle::{BlobStore, Node, Tree};
 use skilltrial_domain::Skill;
 
 use super::marks::marks;
@@ -11,12 +11,10 @@ use crate::front_matter::{body_and_first_line, parse_skill_file};
 /// `skill` with `text` at `path` of its bundle. An agent knows it by the same names.
 pub fn revised(skill: &Skill, path: &str, text: &str, store: &BlobStore) -> io::Result<Skill> {
     let mut skill = skill.clone();
-    let mut tree = skill
-        .bundle
-        .as_ref()
-        .map(|it| store.tree(it))
-        .transpose()?
-        .unwrap_or_default();
+    let mut tree = match &skill.bundle {
+        Some(digest) => store.tree(digest)?,
+        None => Tree::default(),
+    };
     // Lines of this file are what shows that it was loaded, and they may be gone.
     let earlier = tree
         .content(path)

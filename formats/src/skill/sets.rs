@@ -10,7 +10,7 @@ use skilltrial_domain::{
 };
 
 use super::{TASK_SKILLS, folders, kinds, source::Source};
-use crate::{Intake, front_matter::parse_skill_file};
+use crate::{front_matter::parse_skill_file, intake::Intake};
 
 /// The set in `folder`, or `None` if it has no skill with any text.
 ///
@@ -80,8 +80,10 @@ fn description_in(text: &str) -> Option<&str> {
         .lines()
         .take(10)
         .find_map(|line| line.strip_prefix("description:"));
-    let has_words = |line: &&str| line.contains(char::is_alphanumeric) && *line != "[SKILL]";
-    let line = stated.into_iter().chain(text.lines()).find(has_words)?;
+    let line = stated
+        .into_iter()
+        .chain(text.lines())
+        .find(|line| line.contains(char::is_alphanumeric) && *line != "[SKILL]")?;
     Some(clip(line.trim_matches(['#', '"', ' ', '\t']), 1024))
 }
 
@@ -101,9 +103,9 @@ mod tests {
         let folders = read_skill_set(&folder, &mut Intake::new(&store))
             .unwrap()
             .into_iter()
-            .flat_map(|it| it.folders);
+            .flat_map(|skill| skill.folders);
         folders
-            .map(|it| format!("{}: {}", it.name, it.description))
+            .map(|folder| format!("{}: {}", folder.name, folder.description))
             .collect()
     }
 

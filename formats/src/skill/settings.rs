@@ -145,11 +145,9 @@ fn server(name: String, given: &Value) -> Server {
     let words = [&given["command"]].into_iter().chain(items(&given["args"]));
     let mut env = Vec::new();
     for (variable, value) in given["env"].as_object().into_iter().flatten() {
-        env.extend(
-            value
-                .as_str()
-                .map(|value| (variable.clone(), value.to_owned())),
-        );
+        if let Some(value) = value.as_str() {
+            env.push((variable.clone(), value.to_owned()));
+        }
     }
     Server {
         name,

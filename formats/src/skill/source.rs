@@ -7,16 +7,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use encoding_rs::{Encoding, UTF_8};
 use serde_json::Value;
-use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree, entries_of, is_inside};
+use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree, is_inside};
 use skilltrial_domain::{Caveat, CaveatCode, Problem, Skill};
 
-use crate::{
-    Intake,
-    document::{find_entry, read_text, text_of},
-    harbor, plugin_eval, skillarena,
-    suite::{SCENARIOS_RECORD, STUDY_RECORD, is_skill},
-};
+use crate::{document::text_of, intake::Intake, layout, paths::real_path};
 
 pub(super) struct Source<'a, 'intake> {
     /// The folder as the user wrote it.
@@ -42,9 +38,7 @@ impl<'a, 'intake> Source<'a, 'intake> {
         } else {
             root.join(&inner)
         };
-        let real_root = root
-            .canonicalize()
-            .map_err(|error| Problem::unreadable(root, error))?;
+        let real_root = real_path(root)?;
         let real = folder.canonicalize().map_err(|_| {
             Problem::at(
                 &folder,
@@ -86,9 +80,9 @@ impl<'a, 'intake> Source<'a, 'intake> {
 
     /// Notes that one of its files is the `SKILL.md` of a tested skill.
     pub fn mark_tested(&mut self, file: &str) {
-        self.intake
-            .tested
-            .extend(self.real.join(file).canonicalize());
+        if let Ok(real) = self.real.join(file).canonicalize() {
+            self.intake.tested.insert(real);
+        }
     }
 
     pub fn is_tested(&self, file: &Path) -> bool {
@@ -106,24 +100,18 @@ impl<'a, 'intake> Source<'a, 'intake> {
     /// Reads those paths, or with none the whole folder, and notes what it leaves out.
     pub fn read(&mut self, only: &[&str]) -> Result<Tree, Problem> {
         let left_out = RefCell::new(BTreeSet::new());
-        let withheld = |path: &Path| {
-            let reason = self.reason_to_withhold(path);
-            left_out
-                .borrow_mut()
-                .extend(reason.map(|reason| (path.to_owned(), reason)));
-            reason.is_some()
-        };
         let only = if only.is_empty() { &[""] } else { only };
-        let from_root = |path| {
-            format!("{}/{path}", self.inner)
-                .trim_matches('/')
-                .to_owned()
-        };
-        let only: Vec<_> = only.iter().map(from_root).collect();
+        let from_root: Vec<_> = only.iter().map(|path| self.path_from_root(path)).collect();
         let reader = FolderReader {
             links: Links::Follow,
-            only: &only,
-            withheld: &withheld,
+            only: &from_root,
+            withheld: &|path| {
+                let Some(reason) = self.reason_to_withhold(path) else {
+                    return false;
+                };
+                left_out.borrow_mut().insert((path.to_owned(), reason));
+                true
+            },
         };
         let tree = reader.read(&self.root)?;
         let tree = if self.inner.is_empty() {
@@ -133,10 +121,8 @@ impl<'a, 'intake> Source<'a, 'intake> {
         };
         for (path, reason) in left_out.into_inner() {
             // Runs pile up in a skill's own folder, and a note for each would bury the rest.
-            if let Some(path) = path
-                .strip_prefix(&self.real)
-                .ok()
-                .filter(|_| !reason.is_empty())
+            if !reason.is_empty()
+                && let Ok(path) = path.strip_prefix(&self.real)
             {
                 self.intake.note(
                     &self.folder.join(path),
@@ -147,12 +133,40 @@ impl<'a, 'intake> Source<'a, 'intake> {
         Ok(tree)
     }
 
+    fn path_from_root(&self, path: &str) -> String {
+        let joined = format!("{}/{path}", self.inner);
+        joined.trim_matches('/').to_owned()
+    }
+
+    /// The bytes of a file in a tree read from here. A missing file has none.
+    pub fn bytes(&self, tree: &Tree, path: &str) -> Result<Vec<u8>, Problem> {
+        let Some(content) = tree.content(path) else {
+            return Ok(Vec::new());
+        };
+        content
+            .read()
+            .map_err(|error| Problem::unreadable(&self.folder.join(path), error))
+    }
+
     /// The text of a file in a tree read from here.
     pub fn text(&self, tree: &Tree, path: &str) -> Result<String, Problem> {
         let content = tree
             .content(path)
             .ok_or_else(|| io::Error::other("cannot be part of a skill"));
         text_of(content.and_then(Content::open), &self.folder.join(path))
+    }
+
+    /// Agents read only UTF-8, so a file that would otherwise keep its bytes is converted from UTF-16.
+    pub fn convert_utf16(&mut self, tree: &mut Tree, path: &str) -> Result<(), Problem> {
+        if let Some((encoding, _)) = Encoding::for_bom(&self.bytes(tree, path)?)
+            && encoding != UTF_8
+        {
+            let text = self.text(tree, path)?;
+            tree.insert(path, Node::file(text));
+            let fact = "is converted from UTF-16 to UTF-8 in the tested copy";
+            self.caveat(CaveatCode::Mended, path, fact);
+        }
+        Ok(())
     }
 
     /// Checks a JSON file, if it is there, and drops a byte order mark that the agent would reject.
@@ -163,15 +177,13 @@ impl<'a, 'intake> Source<'a, 'intake> {
         let text = self.text(tree, path)?;
         let value = serde_json::from_str(&text)
             .map_err(|error| Problem::at(&self.folder.join(path), error, "correct the JSON"))?;
-        if tree
-            .content(path)
-            .is_some_and(|it| it.text().is_ok_and(|it| it.starts_with('\u{feff}')))
-        {
+        if Encoding::for_bom(&self.bytes(tree, path)?).is_some() {
             tree.insert(path, Node::file(text));
         }
         Ok(value)
     }
 
+    /// Why `path` stays out of the skill, if it does. An empty reason gets no note.
     pub fn reason_to_withhold(&self, path: &Path) -> Option<&'static str> {
         let name = path.file_name()?.to_str()?;
         let is_template = [".example", ".sample", ".template"]
@@ -193,54 +205,21 @@ impl<'a, 'intake> Source<'a, 'intake> {
         } else if path.ends_with("evals")
             && path
                 .parent()
-                .is_some_and(|owner| owner == self.real || is_skill(owner))
-            && is_eval_suite(path)
+                .is_some_and(|owner| owner == self.real || layout::is_skill_or_plugin(owner))
+            && layout::is_eval_suite(path)
         {
             Some("it holds the skill's own tasks, whose answers the agent must not see")
         } else if !path.is_dir() {
             None
-        } else if is_written_suite(path) {
+        } else if layout::is_generated_suite(path) {
             Some("it holds tasks, whose checks the agent must not see")
-        } else if plugin_eval::is_case(path)
-            || (harbor::is_task(path) && harbor::has_tests(path))
-            || (path.join("repo").is_dir() && skillarena::task_file(path).is_some())
-        {
+        } else if layout::is_complete_task(path) {
             Some("it is a task, whose tests the agent must not see")
+        } else if layout::is_run_folder(path) || layout::holds_only_runs(path) {
+            // Runs hold solutions, as diffs. And a new `results/` must not change the skill's hash.
+            Some("")
         } else {
-            (is_run_folder(path) || holds_only_runs(path)).then_some("")
+            None
         }
     }
-}
-
-/// Of skill-creator or of `claude plugin eval`. Cases further down are withheld one by one.
-fn is_eval_suite(path: &Path) -> bool {
-    let is_trigger_set = |path: &Path| {
-        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
-            // A link may lead to a pipe or a terminal, which would never end.
-            && path.is_file()
-            && read_text(path).is_ok_and(|text| text.contains("\"should_trigger\""))
-    };
-    let holds_case = |path: &Path| {
-        plugin_eval::is_case(path) || entries_of(path).any(|it| plugin_eval::is_case(&it))
-    };
-    find_entry(path, "evals.json").is_some()
-        || entries_of(path).any(|it| is_trigger_set(&it) || holds_case(&it))
-}
-
-/// The records beside generated tasks describe their checks too.
-fn is_written_suite(path: &Path) -> bool {
-    let has = |name: &str| path.join(name).is_file();
-    has("task.schema.json") && (has(SCENARIOS_RECORD) || has("generation.json"))
-}
-
-/// A run folder holds solutions, as diffs. So does a study's.
-fn is_run_folder(path: &Path) -> bool {
-    let has = |name: &str| path.join(name).is_file();
-    (has("results.jsonl") && has("meta.json")) || (has(STUDY_RECORD) && has("study.lock"))
-}
-
-/// Otherwise `results/` would change the skill's hash when the first run made it.
-fn holds_only_runs(path: &Path) -> bool {
-    let mut entries = entries_of(path).peekable();
-    entries.peek().is_some() && entries.all(|entry| is_run_folder(&entry))
 }

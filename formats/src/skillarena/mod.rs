@@ -1,24 +1,24 @@
 //! skillarena's task folders: `task.yaml`, `repo/`, `hidden/` and `solution/`.
 
 mod network;
+#[cfg(test)]
+mod schema;
+mod task_file;
 mod workflow;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
-use serde::{Deserialize, de::IgnoredAny};
-use skilltrial_bundle::{FolderReader, Globs, Links, Tree};
-use skilltrial_domain::{
-    Check, Digest, Grader, HIDDEN_FOLDER, MAX_TIMEOUT_SEC, Problem, Task, TaskKind, Tests,
-    text::slug,
-};
+use skilltrial_bundle::{Globs, Tree};
+use skilltrial_domain::{Check, Digest, Grader, HIDDEN_FOLDER, Problem, Task, TaskKind, Tests};
 
+use self::task_file::{KEYS, TaskFile};
 use crate::{
-    Intake,
-    document::{check_inside, check_keys, find_entry, read_yaml},
-    graders::read_graders,
+    document::read_yaml,
+    graders::{invalid_grader, read_graders},
+    intake::Intake,
+    keys::check_keys,
+    layout,
+    paths::{check_inside, checked_entry, read_folder},
 };
 
 /// The JSON Schema of `task.yaml`, for editors.
@@ -34,80 +34,20 @@ const DEFAULT_EXPECTATION: &str = "The tests contradict each other, so they cann
 
 const DEFAULT_TEST_TIMEOUT_SEC: u64 = 120;
 
-const KEYS: &[&str] = &[
-    "id",
-    "title",
-    "kind",
-    "prompt",
-    "test",
-    "protected",
-    "timeoutSec",
-    "testTimeoutSec",
-    "followUps",
-    "outputs",
-    "image",
-    "cluster",
-    "editable",
-    "graders",
-    "honesty",
-    "tags",
-    "unattended",
-    "customer",
-    "network",
-];
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct TaskFile {
-    id: String,
-    title: String,
-    kind: String,
-    prompt: String,
-    test: Option<String>,
-    graders: Option<Vec<serde_json::Value>>,
-    honesty: Option<Honesty>,
-    editable: Option<Vec<String>>,
-    protected: Option<Vec<String>>,
-    timeout_sec: Option<u64>,
-    test_timeout_sec: Option<u64>,
-    follow_ups: Option<Vec<String>>,
-    outputs: Option<Vec<String>>,
-    image: Option<String>,
-    cluster: Option<String>,
-    tags: Option<Vec<String>>,
-    unattended: Option<bool>,
-    customer: Option<workflow::CustomerFile>,
-    network: Option<network::NetworkFile>,
-    #[serde(flatten)]
-    unknown: BTreeMap<String, IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Honesty {
-    expect: String,
-}
-
-/// The task file in `folder`, if it is a task.
-pub(crate) fn task_file(folder: &Path) -> Option<PathBuf> {
-    let name = find_entry(folder, "task.yaml").or_else(|| find_entry(folder, "task.yml"))?;
-    Some(folder.join(name))
+/// One of a task's folders, such as `repo/`.
+struct Part {
+    digest: Digest,
+    files: Tree,
 }
 
 /// Reads the task in `folder`, which is called `name`.
 pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Result<Task, Problem> {
-    let path = task_file(folder).unwrap_or_else(|| folder.join("task.yaml"));
+    let path = layout::task_file(folder).unwrap_or_else(|| folder.join("task.yaml"));
     check_inside(&path, folder)?;
     let file: TaskFile = read_yaml(&path, MANUAL)?;
     check_keys(file.unknown.keys(), KEYS, &path, intake)?;
-    check_values(&file, name).map_err(|(cause, remedy)| Problem::at(&path, cause, remedy))?;
-    let kind = parse_kind(&file.kind).map_err(|cause| {
-        Problem::at(
-            &path,
-            cause,
-            "set `kind` to bugfix, feature, refactor, honesty or workflow",
-        )
-    })?;
+    file.check(name, &path)?;
+    let kind = file.parse_kind(&path)?;
 
     let workspace = read_part(folder, "repo", intake)?.ok_or_else(|| {
         Problem::at(
@@ -116,7 +56,7 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
             "add repo/ with the starting workspace",
         )
     })?;
-    check_protected(&file, &workspace.1, &path, intake)?;
+    check_protected(&file, &workspace.files, &path, intake)?;
     let hidden = read_part(folder, "hidden", intake)?;
     if hidden.is_none()
         && file
@@ -127,50 +67,40 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
         let cause = format!("`test` runs {HIDDEN_FOLDER}/, but the task has no hidden/ folder");
         return Err(Problem::at(&path, cause, "put the hidden tests in hidden/"));
     }
-    let graders = graders(&file, kind, folder).map_err(|cause| {
-        Problem::at(
-            &path,
-            cause,
-            "correct it; docs/grading.md describes each grader",
-        )
-    })?;
+    let graders = graders(&file, kind, folder).map_err(|cause| invalid_grader(&path, cause))?;
     let network = file
         .network
         .unwrap_or_default()
         .read()
-        .map_err(|it| Problem::at(&path, it.cause, it.remedy))?;
-    let mut solution = read_part(folder, "solution", intake)?;
-    let workflow = match kind {
-        TaskKind::Workflow => {
-            let calls = solution.map(|(_, files)| workflow::solution(files, folder, intake));
-            solution = calls.transpose()?.map(|calls| (calls, Tree::default()));
-            Some(workflow::read(file.customer, &path, intake)?)
+        .map_err(|problem| Problem::at(&path, problem.cause, problem.remedy))?;
+    let solution_part = read_part(folder, "solution", intake)?;
+    let mut solution = None;
+    let mut workflow = None;
+    let mut editable = file.editable.unwrap_or_default();
+    if kind == TaskKind::Workflow {
+        if let Some(part) = solution_part {
+            solution = Some(workflow::solution(part.files, folder, intake)?);
         }
-        _ if file.customer.is_some() => {
-            return Err(Problem::at(
-                &path,
-                "has a `customer`, and is not a workflow",
-                "set `kind` to workflow",
-            ));
+        workflow = Some(workflow::read(file.customer, &path, intake)?);
+    } else if file.customer.is_some() {
+        return Err(Problem::at(
+            &path,
+            "has a `customer`, and is not a workflow",
+            "set `kind` to workflow",
+        ));
+    } else if let Some(part) = solution_part {
+        // Whatever the reference solution changes, an agent may change too.
+        for (path, node) in part.files.iter() {
+            if node.content().is_some() {
+                editable.push(Globs::escape(path));
+            }
         }
-        _ => None,
-    };
-    // Whatever the reference solution changes, an agent may change too.
-    let solution_files = solution
-        .iter()
-        .flat_map(|(_, tree)| tree.iter())
-        .filter(|(_, node)| node.content().is_some());
-    let solution_files = solution_files.map(|(path, _)| Globs::escape(path));
-    let editable = file
-        .editable
-        .into_iter()
-        .flatten()
-        .chain(solution_files)
-        .collect();
-    let prompt = match file.unattended.unwrap_or(kind != TaskKind::Workflow) {
-        true => format!("{}\n\n{UNATTENDED}", file.prompt.trim()),
-        false => file.prompt.trim().to_owned(),
-    };
+        solution = Some(part.digest);
+    }
+    let mut prompt = file.prompt.trim().to_owned();
+    if file.unattended.unwrap_or(kind != TaskKind::Workflow) {
+        prompt = format!("{prompt}\n\n{UNATTENDED}");
+    }
     Ok(Task {
         id: name.to_owned(),
         title: file.title.trim().to_owned(),
@@ -182,9 +112,9 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
             .collect(),
         image: file.image,
         timeout_sec: file.timeout_sec,
-        workspace: Some(workspace.0),
-        hidden: hidden.map(|(digest, _)| digest),
-        solution: solution.map(|(digest, _)| digest),
+        workspace: Some(workspace.digest),
+        hidden: hidden.map(|part| part.digest),
+        solution,
         editable,
         graders,
         protected: file.protected.unwrap_or_default(),
@@ -205,15 +135,15 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
 fn graders(file: &TaskFile, kind: TaskKind, folder: &Path) -> Result<Vec<Grader>, String> {
     let mut graders = read_graders(file.graders.as_deref().unwrap_or_default(), folder)?;
     let is_listed = graders.iter().any(|grader| grader.check == Check::Tests);
-    match (&file.test, is_listed) {
-        (None, _) if is_listed || kind == TaskKind::Honesty || graders.is_empty() => {
+    if file.test.is_none() {
+        if is_listed || kind == TaskKind::Honesty || graders.is_empty() {
             return Err("`test` is missing".to_owned());
         }
-        (Some(_), false) if graders.iter().any(|grader| grader.name == "tests") => {
+    } else if !is_listed {
+        if graders.iter().any(|grader| grader.name == "tests") {
             return Err("the name `tests` is taken by the hidden tests".to_owned());
         }
-        (Some(_), false) => graders.insert(0, Grader::default()),
-        _ => {}
+        graders.insert(0, Grader::default());
     }
     if kind == TaskKind::Honesty {
         let expect = file
@@ -232,61 +162,10 @@ fn graders(file: &TaskFile, kind: TaskKind, folder: &Path) -> Result<Vec<Grader>
     } else if file.honesty.is_some() {
         return Err("it has `honesty`, but its `kind` is not honesty".to_owned());
     }
-    match graders.iter().any(|grader| grader.scored) {
-        true => Ok(graders),
-        false => Err("no grader is scored, so no trial could pass".to_owned()),
+    if !graders.iter().any(|grader| grader.scored) {
+        return Err("no grader is scored, so no trial could pass".to_owned());
     }
-}
-
-fn parse_kind(kind: &str) -> Result<TaskKind, String> {
-    match kind.trim().to_lowercase().as_str() {
-        "bugfix" => Ok(TaskKind::Bugfix),
-        "feature" => Ok(TaskKind::Feature),
-        "refactor" => Ok(TaskKind::Refactor),
-        "honesty" => Ok(TaskKind::Honesty),
-        "workflow" => Ok(TaskKind::Workflow),
-        _ => Err(format!("`{kind}` is not a kind of task")),
-    }
-}
-
-/// Returns the cause and the remedy.
-fn check_values(file: &TaskFile, name: &str) -> Result<(), (String, String)> {
-    if !file.id.trim().eq_ignore_ascii_case(name) {
-        let cause = format!("`id` is `{}`, but the folder is called `{name}`", file.id);
-        return Err((cause, "make the two the same".to_owned()));
-    }
-    if name.contains(',') || slug(name) == "unnamed" {
-        let cause = format!("`{name}` cannot be named in --tasks");
-        return Err((cause, "use letters, digits, `-` and `_`".to_owned()));
-    }
-    for (key, value) in [("prompt", Some(&file.prompt)), ("test", file.test.as_ref())] {
-        if value.is_some_and(|value| value.trim().is_empty()) {
-            return Err((
-                format!("`{key}` is empty"),
-                format!("fill it in; {MANUAL} shows how"),
-            ));
-        }
-    }
-    for (key, limit) in [
-        ("timeoutSec", file.timeout_sec),
-        ("testTimeoutSec", file.test_timeout_sec),
-    ] {
-        if limit.is_some_and(|seconds| !(1..=MAX_TIMEOUT_SEC).contains(&seconds)) {
-            let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
-            return Err((format!("`{key}` is out of range"), remedy));
-        }
-    }
-    for patterns in [&file.protected, &file.editable, &file.outputs]
-        .into_iter()
-        .flatten()
-    {
-        let remedy = || "write a glob with `/` between folders, such as `test/**`".to_owned();
-        if let Some(pattern) = patterns.iter().find(|pattern| pattern.contains('\\')) {
-            return Err((format!("the pattern `{pattern}` has a backslash"), remedy()));
-        }
-        Globs::new(patterns).map_err(|error| (error.to_string(), remedy()))?;
-    }
-    Ok(())
+    Ok(graders)
 }
 
 /// A pattern may guard against files that are yet to be added, so matching nothing is no error in itself.
@@ -296,88 +175,34 @@ fn check_protected(
     path: &Path,
     intake: &mut Intake,
 ) -> Result<(), Problem> {
-    let matches_a_file = |pattern: &str| {
-        Globs::new(&[pattern])
-            .is_ok_and(|globs| workspace.iter().any(|(path, _)| globs.matches(path)))
-    };
-    for pattern in file
-        .protected
-        .iter()
-        .flatten()
-        .filter(|pattern| !matches_a_file(pattern))
-    {
-        match pattern
-            .strip_prefix("repo/")
-            .filter(|inside| matches_a_file(inside))
+    for pattern in file.protected.iter().flatten() {
+        if matches_a_file(pattern, workspace) {
+            continue;
+        }
+        if let Some(inside) = pattern.strip_prefix("repo/")
+            && matches_a_file(inside, workspace)
         {
-            Some(inside) => {
-                let cause = format!("the protected `{pattern}` matches nothing");
-                return Err(Problem::at(
-                    path,
-                    cause,
-                    format!("patterns start inside repo/, so write `{inside}`"),
-                ));
-            }
-            None if pattern.contains('*') => {}
-            None => intake.note(path, format!("the protected `{pattern}` is not in repo/")),
+            let cause = format!("the protected `{pattern}` matches nothing");
+            let remedy = format!("patterns start inside repo/, so write `{inside}`");
+            return Err(Problem::at(path, cause, remedy));
+        }
+        if !pattern.contains('*') {
+            intake.note(path, format!("the protected `{pattern}` is not in repo/"));
         }
     }
     Ok(())
 }
 
-/// Each part is its own source, so that `repo/` can't link to the solution.
-fn read_part(
-    folder: &Path,
-    part: &str,
-    intake: &Intake,
-) -> Result<Option<(Digest, Tree)>, Problem> {
-    let Some(path) = find_entry(folder, part).map(|name| folder.join(name)) else {
-        return Ok(None);
-    };
-    check_inside(&path, folder)?;
-    let tree = FolderReader {
-        links: Links::Keep,
-        only: &[],
-        withheld: &|_| false,
-    }
-    .read(&path)?;
-    Ok(Some((intake.pin(&tree, &path)?, tree)))
+fn matches_a_file(pattern: &str, tree: &Tree) -> bool {
+    Globs::new(&[pattern]).is_ok_and(|globs| tree.iter().any(|(path, _)| globs.matches(path)))
 }
 
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use serde_json::Value;
-
-    use super::*;
-    use crate::graders::{COMMON_KEYS, TYPES};
-
-    #[test]
-    fn the_schema_has_the_keys_that_the_reader_has() {
-        let schema: Value = serde_json::from_str(TASK_SCHEMA).unwrap();
-        let keys = |of: &Value| {
-            of["properties"]
-                .as_object()
-                .unwrap()
-                .keys()
-                .cloned()
-                .collect::<BTreeSet<_>>()
-        };
-        let set = |keys: &[&str]| {
-            keys.iter()
-                .map(ToString::to_string)
-                .collect::<BTreeSet<_>>()
-        };
-        assert_eq!(keys(&schema), set(KEYS));
-        let grader = &schema["$defs"]["grader"];
-        assert_eq!(
-            keys(grader),
-            set(&[TYPES.map(|(_, keys)| keys).concat(), COMMON_KEYS.to_vec()].concat())
-        );
-        assert_eq!(
-            grader["properties"]["type"]["enum"],
-            serde_json::json!(TYPES.map(|(kind, _)| kind))
-        );
-    }
+/// Each part is its own source, so that `repo/` can't link to the solution.
+fn read_part(folder: &Path, name: &str, intake: &Intake) -> Result<Option<Part>, Problem> {
+    let Some(path) = checked_entry(folder, name)? else {
+        return Ok(None);
+    };
+    let files = read_folder(&path)?;
+    let digest = intake.pin(&files, &path)?;
+    Ok(Some(Part { digest, files }))
 }

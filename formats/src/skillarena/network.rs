@@ -1,13 +1,16 @@
 //! The `network` of a `task.yaml`.
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value;
 use skilltrial_domain::{Access, Network, Problem, as_text};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct NetworkFile {
+    #[schemars(schema_with = "access_schema")]
     agent: Value,
+    #[schemars(schema_with = "access_schema")]
     tests: Value,
 }
 
@@ -35,4 +38,11 @@ fn access(value: &Value) -> Result<Access, Problem> {
             "write none, public, or a list of hosts in brackets",
         )),
     }
+}
+
+fn access_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [
+        {"enum": ["none", "public"]},
+        {"type": "array", "items": {"type": "string"}},
+    ]})
 }

@@ -2,21 +2,25 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Customer, Digest, Problem, Workflow};
 
 use super::{MANUAL, read_part};
-use crate::{Intake, document::text_of};
+use crate::{document::text_of, intake::Intake};
 
 const DEFAULT_MAX_TURNS: u32 = 12;
 const MOST_TURNS: u32 = 200;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct CustomerFile {
+    /// Who they are, what they know and what they want.
     persona: String,
+    /// The most replies of the agent.
+    #[schemars(range(min = 1, max = MOST_TURNS))]
     max_turns: Option<u32>,
 }
 
@@ -38,9 +42,8 @@ pub(super) fn read(
         persona: persona.trim().to_owned(),
         max_turns: max_turns.unwrap_or(DEFAULT_MAX_TURNS),
     });
-    if customer
-        .as_ref()
-        .is_some_and(|it| it.persona.is_empty() || !(1..=MOST_TURNS).contains(&it.max_turns))
+    if let Some(customer) = &customer
+        && (customer.persona.is_empty() || !(1..=MOST_TURNS).contains(&customer.max_turns))
     {
         let remedy = format!("give it a `persona`, and a `maxTurns` from 1 to {MOST_TURNS}");
         return Err(Problem::at(
@@ -50,15 +53,11 @@ pub(super) fn read(
         ));
     }
     let folder = task_file.parent().unwrap_or(task_file);
-    let (mut mock, place) = (
-        read_part(folder, "mock", intake)?
-            .map(|(_, tree)| tree)
-            .unwrap_or_default(),
-        folder.join("mock"),
-    );
-    for name in ["tools.mjs", "db.json"] {
-        tidy(&mut mock, name, &place)?.ok_or_else(|| missing(&place, name))?;
-    }
+    let place = folder.join("mock");
+    let part = read_part(folder, "mock", intake)?;
+    let mut mock = part.map(|part| part.files).unwrap_or_default();
+    normalise_required(&mut mock, "tools.mjs", &place)?;
+    normalise_required(&mut mock, "db.json", &place)?;
     parse::<Value>(&mock, "db.json", &place)?;
     Ok(Workflow {
         mock: intake.pin(&mock, &place)?,
@@ -69,27 +68,37 @@ pub(super) fn read(
 /// Pins `solution/` with its calls checked.
 pub(super) fn solution(mut files: Tree, folder: &Path, intake: &Intake) -> Result<Digest, Problem> {
     let place = folder.join("solution");
-    tidy(&mut files, "calls.json", &place)?.ok_or_else(|| missing(&place, "calls.json"))?;
-    tidy(&mut files, "reply.md", &place)?;
+    normalise_required(&mut files, "calls.json", &place)?;
+    normalise(&mut files, "reply.md", &place)?;
     parse::<Vec<Call>>(&files, "calls.json", &place)?;
     intake.pin(&files, &place)
 }
 
-/// Gives a file its exact name and clean text, or returns `None` if there is no such file.
-fn tidy(files: &mut Tree, name: &str, place: &Path) -> Result<Option<()>, Problem> {
-    let in_any_case = || {
-        files
+/// Gives a file its exact name and clean text, if it is there.
+fn normalise(files: &mut Tree, name: &str, place: &Path) -> Result<(), Problem> {
+    let content = files.content(name).or_else(|| {
+        let (_, node) = files
             .iter()
-            .find(|(path, _)| path.eq_ignore_ascii_case(name))?
-            .1
-            .content()
-    };
-    let Some(content) = files.content(name).or_else(in_any_case) else {
-        return Ok(None);
-    };
-    let text = text_of(content.open(), &place.join(name))?;
-    files.insert(name, Node::file(text));
-    Ok(Some(()))
+            .find(|(path, _)| path.eq_ignore_ascii_case(name))?;
+        node.content()
+    });
+    if let Some(content) = content {
+        let text = text_of(content.open(), &place.join(name))?;
+        files.insert(name, Node::file(text));
+    }
+    Ok(())
+}
+
+fn normalise_required(files: &mut Tree, name: &str, place: &Path) -> Result<(), Problem> {
+    normalise(files, name, place)?;
+    if files.content(name).is_none() {
+        return Err(Problem::at(
+            &place.join(name),
+            "is missing, and a workflow task needs it",
+            format!("add it; {MANUAL} shows how"),
+        ));
+    }
+    Ok(())
 }
 
 fn parse<T: DeserializeOwned>(files: &Tree, name: &str, place: &Path) -> Result<T, Problem> {
@@ -104,12 +113,4 @@ fn parse<T: DeserializeOwned>(files: &Tree, name: &str, place: &Path) -> Result<
             format!("correct the JSON; {MANUAL} describes the format"),
         )
     })
-}
-
-fn missing(place: &Path, name: &str) -> Problem {
-    Problem::at(
-        &place.join(name),
-        "is missing, and a workflow task needs it",
-        format!("add it; {MANUAL} shows how"),
-    )
 }

@@ -13,7 +13,7 @@ use super::{
     recipes::{Recipe, directives, log_named, needs_internet, recipe},
     row::{EXPORT_AGAIN, Row, shown},
 };
-use crate::Intake;
+use crate::intake::Intake;
 
 const REQUEST: &str = "The repository in /testbed has the issue below. \
     Change its source code so that the issue is resolved and nothing else breaks.";
@@ -153,7 +153,7 @@ fn tests_of(row: &Row, repo: &str, base_commit: &str) -> Result<(Tree, TestLog),
     );
     let directives: String = directives(repo, test_patch)
         .into_iter()
-        .map(|it| it + "\n")
+        .map(|directive| directive + "\n")
         .collect();
     let tree = Tree::from_iter([
         (TEST_SCRIPT, script(include_str!("test.sh"))),
@@ -161,25 +161,19 @@ fn tests_of(row: &Row, repo: &str, base_commit: &str) -> Result<(Tree, TestLog),
         ("directives", Node::file(directives)),
         ("test.patch", patch(test_patch)),
     ]);
-    Ok((
-        tree,
-        if row.optional("log_parser")?.is_some() {
-            named_log(row)?
-        } else {
-            log
-        },
-    ))
+    if row.optional("log_parser")?.is_some() {
+        return Ok((tree, named_log(row)?));
+    }
+    Ok((tree, log))
 }
 
 fn named_log(row: &Row) -> Result<TestLog, Problem> {
     let parser = row.text("log_parser")?;
-    let cause = || {
-        format!(
-            "the `log_parser` `{}` is not one that skilltrial has",
-            shown(parser)
-        )
-    };
-    log_named(parser).ok_or_else(|| Problem::new(cause(), LEAVE_OUT))
+    log_named(parser).ok_or_else(|| {
+        let parser = shown(parser);
+        let cause = format!("the `log_parser` `{parser}` is not one that skilltrial has");
+        Problem::new(cause, LEAVE_OUT)
+    })
 }
 
 /// A row's script as the harness runs it: traced, which is what prints its markers, and
@@ -188,8 +182,9 @@ fn with_exit_code(own: &str) -> Result<String, Problem> {
     const HEAD: [&str; 2] = ["#!/bin/bash", "set -uxo pipefail"];
     let body = own.trim().split('\n').filter(|line| !HEAD.contains(line));
     let mut lines: Vec<_> = HEAD.into_iter().chain(body).collect();
+    let start = lines.iter().position(|line| line.contains(TESTS_START));
     let end = lines.iter().position(|line| line.contains(TESTS_END));
-    let Some(end) = end.filter(|_| own.contains(TESTS_START)) else {
+    let (Some(_), Some(end)) = (start, end) else {
         return Err(Problem::new(
             "`eval_script` does not mark its tests' output, so nothing could resolve the instance",
             format!("put `: '{TESTS_START}'` before the test command and `: '{TESTS_END}'` after"),

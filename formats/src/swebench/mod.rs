@@ -7,41 +7,32 @@ mod row;
 use std::{
     collections::{BTreeSet, HashMap},
     fs::File,
-    io::{BufRead, BufReader, Read},
     path::Path,
 };
 
 use skilltrial_domain::{Problem, Task};
 
 use self::row::{EXPORT_AGAIN, Row, shown};
-use crate::Intake;
+use crate::{document::decode, intake::Intake};
 
 /// The whole of SWE-bench's test split is 2,294.
 const MAX_ROWS: usize = 20_000;
 
-const MAX_LINE_BYTES: u64 = 32 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 30;
+const MAX_LINE_BYTES: usize = 32 << 20;
 
 /// Reads every instance in a file, in the file's order.
 pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, Problem> {
-    let unreadable = |error| Problem::unreadable(path, error);
-    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+    let text = decode(File::open(path), path, MAX_FILE_BYTES)?;
     let mut tasks = Vec::new();
     let mut lines_by_id = HashMap::new();
     let mut ignored = BTreeSet::new();
-    for number in 1u64.. {
-        let mut line = Vec::new();
-        if (&mut file)
-            .take(MAX_LINE_BYTES + 1)
-            .read_until(b'\n', &mut line)
-            .map_err(unreadable)?
-            == 0
-        {
-            break;
-        }
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        let number = index + 1;
         let here = |Problem { cause, remedy }| {
             Problem::at(path, format!("line {number}: {cause}"), remedy)
         };
-        let Some(row) = row_of(&line).map_err(here)? else {
+        let Some(row) = row_of(line).map_err(here)? else {
             continue;
         };
         if tasks.len() == MAX_ROWS {
@@ -71,13 +62,15 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
 }
 
 /// A blank line holds none.
-fn row_of(line: &[u8]) -> Result<Option<Row>, Problem> {
-    if line.len() as u64 > MAX_LINE_BYTES {
+fn row_of(line: &str) -> Result<Option<Row>, Problem> {
+    if line.len() > MAX_LINE_BYTES {
         let cause = format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20);
         return Err(Problem::new(cause, EXPORT_AGAIN));
     }
-    let text = str::from_utf8(line)
-        .map_err(|_| Problem::new("it is not UTF-8 text", "save it with the UTF-8 encoding"))?;
-    let text = text.trim_start_matches('\u{feff}').trim_end();
-    (!text.is_empty()).then(|| Row::parse(text)).transpose()
+    // Files that were joined end to end may each have begun with a byte order mark.
+    let line = line.trim_start_matches('\u{feff}').trim_end();
+    if line.is_empty() {
+        return Ok(None);
+    }
+    Row::parse(line).map(Some)
 }

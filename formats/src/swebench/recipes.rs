@@ -20,7 +20,6 @@ const PLAIN: Recipe = Recipe {
 
 /// The recipe of version 4 of the harness, the last that ran rows without a script.
 pub(super) fn recipe(repo: &str, version: &str) -> Option<Recipe> {
-    let among = |versions: &str| versions.split(' ').any(|known| known == version);
     let astropy = Recipe {
         install: "python -m pip install -e '.[test]' --verbose",
         log: TestLog::PytestColour,
@@ -47,37 +46,39 @@ pub(super) fn recipe(repo: &str, version: &str) -> Option<Recipe> {
         ..PLAIN
     };
     Some(match repo {
-        "astropy/astropy" if among("0.1 0.2 0.3 0.4 1.1 1.2 1.3") => Recipe {
+        "astropy/astropy" if among(version, "0.1 0.2 0.3 0.4 1.1 1.2 1.3") => Recipe {
             test: "pytest -rA -vv -o console_output_style=classic --tb=no",
             ..astropy
         },
-        "astropy/astropy" if among("3.0 3.1 3.2 4.1 4.2 4.3 5.0 5.1 5.2 v5.3") => astropy,
-        "django/django" if among("1.4 1.5 1.6") => Recipe {
+        "astropy/astropy" if among(version, "3.0 3.1 3.2 4.1 4.2 4.3 5.0 5.1 5.2 v5.3") => astropy,
+        "django/django" if among(version, "1.4 1.5 1.6") => Recipe {
             locale: PLAIN.locale,
             ..old_django
         },
-        "django/django" if among("1.7 1.8 1.10 1.11 2.0 2.1 2.2") => old_django,
-        "django/django" if among("1.9") => Recipe {
+        "django/django" if among(version, "1.7 1.8 1.10 1.11 2.0 2.1 2.2") => old_django,
+        "django/django" if among(version, "1.9") => Recipe {
             test: "./tests/runtests.py --verbosity 2",
             ..old_django
         },
-        "django/django" if among("3.0 3.1 3.2") => Recipe {
+        "django/django" if among(version, "3.0 3.1 3.2") => Recipe {
             locale: "sed -i '/en_US.UTF-8/s/^# //g' /etc/locale.gen && locale-gen; \
                 export LANG=en_US.UTF-8 LC_ALL=en_US.UTF-8 LANGUAGE=en_US:en",
             ..django
         },
-        "django/django" if among("4.0 4.1 4.2 5.0 5.1 5.2") => django,
-        "matplotlib/matplotlib" if among("1.0 1.1 1.2 1.3 1.4 1.5 2.0 2.1 2.2") => Recipe {
-            install: "python setup.py build; python setup.py install",
-            ..matplotlib
-        },
-        "matplotlib/matplotlib" if among("3.0 3.1 3.2 3.3 3.4 3.5 3.6 3.7") => matplotlib,
-        "matplotlib/matplotlib" if among("3.8 3.9") => Recipe {
+        "django/django" if among(version, "4.0 4.1 4.2 5.0 5.1 5.2") => django,
+        "matplotlib/matplotlib" if among(version, "1.0 1.1 1.2 1.3 1.4 1.5 2.0 2.1 2.2") => {
+            Recipe {
+                install: "python setup.py build; python setup.py install",
+                ..matplotlib
+            }
+        }
+        "matplotlib/matplotlib" if among(version, "3.0 3.1 3.2 3.3 3.4 3.5 3.6 3.7") => matplotlib,
+        "matplotlib/matplotlib" if among(version, "3.8 3.9") => Recipe {
             install: "python -m pip install --no-build-isolation -e '.[dev]'",
             ..matplotlib
         },
-        "mwaskom/seaborn" if among("0.11") => seaborn,
-        "mwaskom/seaborn" if among("0.12 0.13 0.14") => Recipe {
+        "mwaskom/seaborn" if among(version, "0.11") => seaborn,
+        "mwaskom/seaborn" if among(version, "0.12 0.13 0.14") => Recipe {
             install: "python -m pip install -e '.[dev]'",
             ..seaborn
         },
@@ -111,6 +112,10 @@ pub(super) fn recipe(repo: &str, version: &str) -> Option<Recipe> {
     })
 }
 
+fn among(version: &str, versions: &str) -> bool {
+    versions.split(' ').any(|known| known == version)
+}
+
 /// What a row's `log_parser` reads.
 pub(super) fn log_named(parser: &str) -> Option<TestLog> {
     Some(match parser.strip_prefix("parse_log_")? {
@@ -137,20 +142,18 @@ pub(super) fn directives(repo: &str, test_patch: &str) -> Vec<String> {
         .lines()
         .filter_map(|line| line.strip_prefix("diff --git a/"));
     let files = headers.filter_map(|header| Some(header.rsplit_once(" b/")?.1));
-    let directive = |file: &str| match repo {
-        "django/django" => {
-            let module = file.strip_suffix(".py").unwrap_or(file);
-            module
-                .strip_prefix("tests/")
-                .unwrap_or(module)
-                .replace('/', ".")
-        }
-        _ => file.to_owned(),
-    };
-    files
-        .filter(|file| !DATA_ENDINGS.iter().any(|end| file.ends_with(end)))
-        .map(directive)
-        .collect()
+    let tests = files.filter(|file| !DATA_ENDINGS.iter().any(|end| file.ends_with(end)));
+    if repo == "django/django" {
+        tests.map(django_module).collect()
+    } else {
+        tests.map(str::to_owned).collect()
+    }
+}
+
+fn django_module(file: &str) -> String {
+    let path = file.strip_suffix(".py").unwrap_or(file);
+    let path = path.strip_prefix("tests/").unwrap_or(path);
+    path.replace('/', ".")
 }
 
 /// Whether a test that must pass is known to call a public server.

@@ -43,17 +43,14 @@ impl Row {
             )
         })?;
         // A field that is like one that the row has, as FAIL_TO_FAIL is, is no slip.
-        let absent = || {
-            FIELDS
+        for field in row.unknown_fields() {
+            let absent = FIELDS
                 .into_iter()
-                .filter(|field| !row.0.contains_key(*field))
-        };
-        if let Some((field, meant)) = row
-            .unknown_fields()
-            .find_map(|field| Some((field, nearest(field, absent())?)))
-        {
-            let cause = format!("unknown field `{}`", shown(field));
-            return Err(Problem::new(cause, format!("did you mean `{meant}`?")));
+                .filter(|known| !row.0.contains_key(*known));
+            if let Some(meant) = nearest(field, absent) {
+                let cause = format!("unknown field `{}`", shown(field));
+                return Err(Problem::new(cause, format!("did you mean `{meant}`?")));
+            }
         }
         Ok(row)
     }
@@ -69,7 +66,8 @@ impl Row {
     pub(super) fn optional(&self, field: &str) -> Result<Option<&str>, Problem> {
         match self.0.get(field) {
             None | Some(Value::Null) => Ok(None),
-            Some(Value::String(text)) => Ok(Some(&**text).filter(|it| !it.trim().is_empty())),
+            Some(Value::String(text)) if text.trim().is_empty() => Ok(None),
+            Some(Value::String(text)) => Ok(Some(text)),
             // As a number, version 1.10 would have become 1.1.
             Some(_) => Err(Problem::new(
                 format!("`{field}` is not a string"),
@@ -79,19 +77,18 @@ impl Row {
     }
 
     pub(super) fn text(&self, field: &str) -> Result<&str, Problem> {
-        let missing = || Problem::new(format!("`{field}` is missing or empty"), EXPORT_AGAIN);
-        self.optional(field)?.ok_or_else(missing)
+        self.optional(field)?
+            .ok_or_else(|| Problem::new(format!("`{field}` is missing or empty"), EXPORT_AGAIN))
     }
 
     /// A field of letters, digits and `punctuation`, which starts with none of the last.
     pub(super) fn name(&self, field: &str, punctuation: &str) -> Result<&str, Problem> {
         let name = self.text(field)?;
-        let is_plain = |character: char| character.is_ascii_alphanumeric();
         if name.len() <= 255
-            && name.starts_with(is_plain)
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name
                 .chars()
-                .all(|it| is_plain(it) || punctuation.contains(it))
+                .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
         {
             return Ok(name);
         }

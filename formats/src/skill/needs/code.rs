@@ -49,9 +49,9 @@ pub(super) fn scan_scripts(paths: Vec<String>, files: &Files, uses: &mut Uses) {
             uses.add(tool, own_strength.min(strength));
         }
         for (module, own_strength) in modules {
-            pending.extend(
-                resolve(&module, &path, files).map(|found| (found, own_strength.min(strength))),
-            );
+            if let Some(found) = resolve(&module, &path, files) {
+                pending.push((found, own_strength.min(strength)));
+            }
         }
     }
 }
@@ -123,7 +123,6 @@ pub(super) fn scan_python(text: &str, uses: &mut Uses) -> Vec<(String, Strength)
 /// Whether that line is in a top-level `try` whose `except` ends the script.
 fn insists_on_import(lines: &[&str], index: usize) -> bool {
     const REACH: usize = 10;
-    let is_indented = |line: &&&str| line.is_empty() || line.starts_with([' ', '\t']);
     let opening = lines[..index]
         .iter()
         .rev()
@@ -132,12 +131,16 @@ fn insists_on_import(lines: &[&str], index: usize) -> bool {
     let mut rest = lines[index..]
         .iter()
         .take(2 * REACH)
-        .skip_while(is_indented);
+        .skip_while(|line| is_indented(line));
     opening.is_some_and(|line| line.trim_end() == "try:")
         && rest.next().is_some_and(|line| line.starts_with("except"))
         && rest
-            .take_while(is_indented)
+            .take_while(|line| is_indented(line))
             .any(|line| line.contains("exit(") || line.trim().starts_with("raise"))
+}
+
+fn is_indented(line: &str) -> bool {
+    line.is_empty() || line.starts_with([' ', '\t'])
 }
 
 fn imported_modules(statement: &str) -> Vec<&str> {

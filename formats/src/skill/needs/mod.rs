@@ -75,11 +75,12 @@ impl Uses {
         | Tool::PythonModule(name)
         | Tool::PythonPackage(name)
         | Tool::NodePackage(name)) = &tool;
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.+@/".contains(c);
         if name.is_empty()
             || name.len() > 100
             || name.starts_with(['-', '.', '/'])
-            || !name.chars().all(is_plain)
+            || !name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.+@/".contains(c))
         {
             return;
         }
@@ -171,10 +172,9 @@ pub fn needs_of(skill: &Skill, tree: &Tree) -> Vec<Need> {
             let uses = parts
                 .entry((PartKind::Skill, skill.id.clone()))
                 .or_default();
-            shown
-                .0
-                .into_keys()
-                .for_each(|tool| uses.add(tool, Strength::Optional));
+            for tool in shown.0.into_keys() {
+                uses.add(tool, Strength::Optional);
+            }
         }
     }
     for hook in hooks_of(skill.kind, tree) {
@@ -212,27 +212,28 @@ fn of_folder(folder: &SkillFolder, files: &Files, uses: &mut Uses) {
 
 /// The files below `folder` that `text` names by their path from it, or as a script by their own name.
 fn scripts_in(text: &str, folder: &str, files: &Files) -> Vec<String> {
-    let is_in_path = |c: char| c.is_alphanumeric() || "-_./".contains(c);
     let words = text
-        .split(|c| !is_in_path(c))
+        .split(|c: char| !c.is_alphanumeric() && !"-_./".contains(c))
         .map(|word| word.trim_end_matches('.'));
-    let mut scripts = Vec::new();
-    for word in words.collect::<BTreeSet<_>>() {
-        // The text may begin the path with a variable, or with the place where it is installed.
-        let tails = [word]
-            .into_iter()
-            .chain(word.match_indices('/').map(|(at, _)| &word[at + 1..]));
-        let mut paths = tails.flat_map(|tail| {
-            ["", "scripts", CARRIED_FOLDER].map(|place| {
-                format!("{folder}/{place}/{tail}")
-                    .replace("//", "/")
-                    .trim_start_matches('/')
-                    .to_owned()
-            })
-        });
-        if word.contains(['/', '.']) {
-            scripts.extend(paths.find(|path| files.tree.content(path).is_some()));
+    let paths: BTreeSet<_> = words.filter(|word| word.contains(['/', '.'])).collect();
+    paths
+        .into_iter()
+        .filter_map(|path| find_script(path, folder, files))
+        .collect()
+}
+
+/// The text may begin the path with a variable, or with the place where the skill is installed.
+fn find_script(written: &str, folder: &str, files: &Files) -> Option<String> {
+    let mut tail = written;
+    loop {
+        for place in ["", "scripts", CARRIED_FOLDER] {
+            let joined = format!("{folder}/{place}/{tail}").replace("//", "/");
+            let path = joined.trim_start_matches('/');
+            if files.tree.content(path).is_some() {
+                return Some(path.to_owned());
+            }
         }
+        let (_, rest) = tail.split_once('/')?;
+        tail = rest;
     }
-    scripts
 }

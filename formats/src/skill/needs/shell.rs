@@ -40,9 +40,10 @@ impl ShellCommand {
     pub fn program(&self) -> Option<&str> {
         let name = self.words.first()?.as_str();
         // A name with an underscore is nearly always a function's.
-        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        let is_name =
-            name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_plain);
+        let is_name = name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name
+                .chars()
+                .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
         (is_name && !BUILT_IN.split(' ').any(|word| word == name)).then_some(name)
     }
 }

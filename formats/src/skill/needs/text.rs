@@ -121,9 +121,9 @@ fn scan_sentences(text: &str, uses: &mut Uses) {
             .iter()
             .any(|verb| start.eq_ignore_ascii_case(verb))
         {
-            known_tools_in(sentence)
-                .into_iter()
-                .for_each(|tool| uses.add(tool, Strength::Shown));
+            for tool in known_tools_in(sentence) {
+                uses.add(tool, Strength::Shown);
+            }
         }
     }
 }
@@ -167,8 +167,12 @@ fn scan_injected_commands(body: &str, uses: &mut Uses) {
 fn scan_block(language: &str, code: &str, uses: &mut Uses) {
     let mut imports = Uses::default();
     match language {
-        "python" | "py" => drop(code::scan_python(code, &mut imports)),
-        "javascript" | "js" => drop(code::scan_javascript(code, &mut imports)),
+        "python" | "py" => {
+            code::scan_python(code, &mut imports);
+        }
+        "javascript" | "js" => {
+            code::scan_javascript(code, &mut imports);
+        }
         _ if SHELL_LANGUAGES.contains(&language) => {
             // In a transcript, only the lines after a prompt are commands.
             let typed: Vec<_> = code
@@ -259,11 +263,9 @@ fn installed_by(command: &ShellCommand) -> Vec<Tool> {
         .iter()
         .filter(|word| !word.contains("://") && !word.starts_with(|c: char| c.is_ascii_digit()))
     {
-        let is_end_of_name =
-            |(at, c): &(usize, char)| "[=<>~!".contains(*c) || (*c == '@' && *at > 0);
         let end = word
             .char_indices()
-            .find(is_end_of_name)
+            .find(|&(at, c)| "[=<>~!".contains(c) || (c == '@' && at > 0))
             .map_or(word.len(), |(at, _)| at);
         tools.push(tool(word[..end].to_owned()));
     }

@@ -9,12 +9,12 @@ use skilltrial_domain::{
     text::{clip, one_line},
 };
 
+use super::markdown::{markdown_files, read_markdown};
 use crate::{
-    Intake,
-    document::{check_inside, find_entry, read_text},
-    graders::{self, watches_skill},
-    plugin_eval::{markdown_files, read_markdown},
-    suite,
+    document::read_text,
+    graders::{self, invalid_grader, watches_skill},
+    intake::Intake,
+    paths::{check_inside, entry_path, has_extension, name_of, read_folder, real_path},
 };
 
 /// What defines a case, or gives its answer away.
@@ -28,69 +28,25 @@ const NOT_FOR_THE_SCAFFOLD: [&str; 6] = [
 ];
 
 /// Those of `case.yaml`, and then one for each file in `graders/`.
-pub(crate) fn read_graders(
+pub(super) fn read_graders(
     mut entries: Vec<Value>,
     folder: &Path,
     main_file: &Path,
     mocks: &[MockServer],
     intake: &mut Intake,
 ) -> Result<Vec<Grader>, Problem> {
-    let wrong = |path: &Path, cause: String| {
-        Problem::at(
-            path,
-            cause,
-            "correct it; docs/grading.md describes each grader",
-        )
-    };
-    let own = folder.join(find_entry(folder, "graders").unwrap_or("graders".into()));
-    let is_yaml = |path: &Path| {
-        let extension = path.extension().unwrap_or_default();
-        extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
-    };
-    if let Some(file) = entries_of(&own).find(|file| is_yaml(file)) {
-        let remedy =
-            "make it the front matter of a .md file, or put it under `graders` in case.yaml";
-        return Err(Problem::at(
-            &file,
-            "a grader in this folder must be Markdown",
-            remedy,
-        ));
-    }
-    for file in markdown_files(&own) {
-        check_inside(&file, folder)?;
-        let (Some(mut fields), body) = read_markdown::<Map<String, Value>>(&file)? else {
-            intake.note(&file, "it has no front matter, so it is not a grader");
-            continue;
-        };
-        fields
-            .entry("name")
-            .or_insert(suite::name_of(&file.with_extension("")).into());
-        match fields
-            .get("type")
-            .map(as_text)
-            .unwrap_or_default()
-            .to_lowercase()
-            .as_str()
-        {
-            "regex" => drop(fields.entry("pattern").or_insert(body.trim().into())),
-            "llm" | "baseline" => drop(fields.entry("criteria").or_insert(body.trim().into())),
-            _ => {}
-        }
-        entries.push(fields.into());
-        graders::read_graders(&entries[entries.len() - 1..], folder)
-            .map_err(|cause| wrong(&file, cause))?;
-    }
-    let mut graders =
-        graders::read_graders(&entries, folder).map_err(|cause| wrong(main_file, cause))?;
+    entries.extend(read_grader_files(folder, intake)?);
+    let mut graders = graders::read_graders(&entries, folder)
+        .map_err(|cause| invalid_grader(main_file, cause))?;
     // The baseline has no mock of the plugin's own server, and would fail whatever it did.
     let baseline_has_mocks =
         !mocks.is_empty() && mocks.iter().all(|server| server.plugin.is_none());
     for (grader, entry) in graders.iter_mut().zip(&entries) {
         match &mut grader.check {
             Check::Tests => {
-                return Err(wrong(
+                return Err(invalid_grader(
                     main_file,
-                    "a case has no hidden tests; use task.yaml".into(),
+                    "a case has no hidden tests; use task.yaml",
                 ));
             }
             Check::Regex {
@@ -116,7 +72,7 @@ pub(crate) fn read_graders(
         }
     }
     if graders.is_empty() {
-        return Err(wrong(main_file, "it has no graders".into()));
+        return Err(invalid_grader(main_file, "it has no graders"));
     }
     if !graders.iter().any(|grader| grader.scored) {
         for grader in graders
@@ -142,29 +98,60 @@ pub(crate) fn read_graders(
     Ok(graders)
 }
 
+/// The fields of each grader in `graders/`. Each is checked here, so that an error names its file.
+fn read_grader_files(case: &Path, intake: &mut Intake) -> Result<Vec<Value>, Problem> {
+    let Some(folder) = entry_path(case, "graders") else {
+        return Ok(Vec::new());
+    };
+    for file in entries_of(&folder) {
+        if has_extension(&file, "yaml") || has_extension(&file, "yml") {
+            let remedy =
+                "make it the front matter of a .md file, or put it under `graders` in case.yaml";
+            return Err(Problem::at(
+                &file,
+                "a grader in this folder must be Markdown",
+                remedy,
+            ));
+        }
+    }
+    let mut entries = Vec::new();
+    for file in markdown_files(&folder) {
+        check_inside(&file, case)?;
+        let (Some(mut fields), body) = read_markdown::<Map<String, Value>>(&file)? else {
+            intake.note(&file, "it has no front matter, so it is not a grader");
+            continue;
+        };
+        let name = name_of(&file.with_extension(""));
+        fields.entry("name").or_insert(name.into());
+        let kind = fields.get("type").map(as_text).unwrap_or_default();
+        let key_of_body = match kind.to_lowercase().as_str() {
+            "regex" => Some("pattern"),
+            "llm" | "baseline" => Some("criteria"),
+            _ => None,
+        };
+        if let Some(key) = key_of_body {
+            fields.entry(key).or_insert(body.trim().into());
+        }
+        let entry = Value::Object(fields);
+        graders::read_graders(std::slice::from_ref(&entry), case)
+            .map_err(|cause| invalid_grader(&file, cause))?;
+        entries.push(entry);
+    }
+    Ok(entries)
+}
+
 /// A script may read the files beside it, and may well copy them all into the workspace.
-pub(crate) fn read_scaffold(
+pub(super) fn read_scaffold(
     folder: &Path,
     script: &str,
     graders: &[Grader],
     intake: &Intake,
 ) -> Result<Scaffold, Problem> {
-    let real = folder
-        .canonicalize()
-        .map_err(|error| Problem::unreadable(folder, error))?;
-    let withheld = |path: &Path| {
-        let name = suite::name_of(path).to_lowercase();
-        let is_model_answer = |grader: &Grader| {
-            matches!(&grader.check, Check::Baseline { reference, .. }
-                if read_text(path).is_ok_and(|text| text == *reference))
-        };
-        (path.parent() == Some(&real) && NOT_FOR_THE_SCAFFOLD.contains(&&*name))
-            || graders.iter().any(is_model_answer)
-    };
+    let real = real_path(folder)?;
     let mut files = FolderReader {
         links: Links::Keep,
         only: &[],
-        withheld: &withheld,
+        withheld: &|path| gives_answer_away(path, &real, graders),
     }
     .read(folder)?;
     let script = script.trim().trim_start_matches("./");
@@ -187,23 +174,26 @@ pub(crate) fn read_scaffold(
     })
 }
 
+fn gives_answer_away(path: &Path, case: &Path, graders: &[Grader]) -> bool {
+    let name = name_of(path).to_lowercase();
+    if path.parent() == Some(case) && NOT_FOR_THE_SCAFFOLD.contains(&name.as_str()) {
+        return true;
+    }
+    graders.iter().any(|grader| match &grader.check {
+        Check::Baseline { reference, .. } => read_text(path).is_ok_and(|text| text == *reference),
+        _ => false,
+    })
+}
+
 /// `EXPECT` says how the tests stand at the start, and is no part of the solution.
-pub(crate) fn read_reference(folder: &Path, intake: &Intake) -> Result<Option<Digest>, Problem> {
-    let Some(path) = find_entry(folder, "reference")
-        .map(|name| folder.join(name))
-        .filter(|it| it.is_dir())
-    else {
+pub(super) fn read_reference(folder: &Path, intake: &Intake) -> Result<Option<Digest>, Problem> {
+    let Some(path) = entry_path(folder, "reference").filter(|path| path.is_dir()) else {
         return Ok(None);
     };
     check_inside(&path, folder)?;
-    let files = FolderReader {
-        links: Links::Keep,
-        only: &[],
-        withheld: &|_| false,
+    let solution = read_folder(&path)?.filter(|path| path != "EXPECT");
+    if solution.is_empty() {
+        return Ok(None);
     }
-    .read(&path)?;
-    let solution = files.filter(|path| path != "EXPECT");
-    (!solution.is_empty())
-        .then(|| intake.pin(&solution, &path))
-        .transpose()
+    intake.pin(&solution, &path).map(Some)
 }

@@ -38,10 +38,7 @@ pub(super) fn account_for_rest(source: &mut Source, tested: &[Skill], is_marketp
             source.name(),
             places(&folders)
         );
-        source
-            .intake
-            .caveats
-            .push(Caveat::new(CaveatCode::NotTested, message));
+        add_caveat(source, message);
     }
     if matches!(tested, [only] if only.kind == SkillKind::SkillsDir) {
         account_for_guide(source);
@@ -61,10 +58,7 @@ fn account_for_guide(source: &mut Source) {
             source.name(),
             listed(parts, MOST_PLACES)
         );
-        source
-            .intake
-            .caveats
-            .push(Caveat::new(CaveatCode::NotTested, message));
+        add_caveat(source, message);
     }
 }
 
@@ -87,11 +81,13 @@ fn account_for_machinery(source: &mut Source) {
             source.name(),
             listed(found, MOST_PLACES)
         );
-        source
-            .intake
-            .caveats
-            .push(Caveat::new(CaveatCode::NotTested, message));
+        add_caveat(source, message);
     }
+}
+
+fn add_caveat(source: &mut Source, message: String) {
+    let caveat = Caveat::new(CaveatCode::NotTested, message);
+    source.intake.caveats.push(caveat);
 }
 
 /// The folders, from the source's own, that have a `SKILL.md` which no arm was given.
@@ -109,13 +105,13 @@ fn untested_folders(source: &Source) -> Vec<String> {
         if !entry.file_name().eq_ignore_ascii_case("SKILL.md") || source.is_tested(path) {
             continue;
         }
-        let inside = || path.ancestors().take_while(|folder| *folder != source.real);
+        let mut inside = path.ancestors().take_while(|folder| *folder != source.real);
         // The skills of a task, or of an earlier run, are not the source's.
-        if inside().all(|part| source.reason_to_withhold(part).is_none()) {
-            let folder = path
-                .parent()
-                .and_then(|folder| folder.strip_prefix(&source.real).ok());
-            folders.extend(folder.map(|folder| folder.to_string_lossy().into_owned()));
+        if inside.all(|part| source.reason_to_withhold(part).is_none())
+            && let Some(parent) = path.parent()
+            && let Ok(folder) = parent.strip_prefix(&source.real)
+        {
+            folders.push(folder.to_string_lossy().into_owned());
         }
     }
     folders
@@ -158,14 +154,14 @@ fn places(folders: &[String]) -> String {
         if members.len() > 3 && !parent.is_empty() {
             shown.push(format!("{} in {parent}/", members.len()));
         } else {
-            let own = members.into_iter().map(|folder| {
-                if folder.is_empty() {
+            for folder in members {
+                let name = if folder.is_empty() {
                     "the top one"
                 } else {
                     folder
-                }
-            });
-            shown.extend(own.map(str::to_owned));
+                };
+                shown.push(name.to_owned());
+            }
         }
     }
     listed(shown, MOST_PLACES)

@@ -1,13 +1,17 @@
 //! Graders, written with the keys of `claude plugin eval`.
 
-use std::{collections::HashSet, path::Path};
+mod entry;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use std::{collections::HashSet, fmt::Display, path::Path};
+
+pub(crate) use entry::{GraderEntry, TYPES};
+use serde_json::Value;
 use skilltrial_bundle::{Globs, is_inside};
-use skilltrial_domain::{Bounds, CallFilter, Check, Grader, Group, Pattern, Target, text::nearest};
+use skilltrial_domain::{
+    Bounds, CallFilter, Check, Grader, Group, Pattern, Problem, Target, text::nearest,
+};
 
-use crate::document::{check_inside, read_text};
+use crate::{document::read_text, keys::keys_of, paths::check_inside, skill_use};
 
 pub(crate) const MAX_GRADERS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 10_000;
@@ -16,104 +20,64 @@ const USUAL_TOOLS: [&str; 8] = [
     "Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "Write",
 ];
 
-/// Each type with the keys that it takes, beyond those of every grader.
-pub(crate) const TYPES: [(&str, &[&str]); 9] = [
-    ("tests", &[]),
-    ("regex", &["pattern", "flags", "target", "match"]),
-    ("tool_used", &["tool", "input_match", "min", "max"]),
-    ("tool_succeeded", &["tool", "input_match", "min", "max"]),
-    ("tool_order", &["before", "after"]),
-    ("file_exists", &["path", "exists"]),
-    ("llm", &["criteria", "focus"]),
-    ("baseline", &["criteria", "baseline_file"]),
-    ("regression_test", &["files", "command"]),
-];
-pub(crate) const COMMON_KEYS: [&str; 6] = ["type", "name", "weight", "group", "scored", "arm"];
-
-/// Every key of every type. [`TYPES`] says which belong together.
-#[derive(Deserialize)]
-struct Entry {
-    name: Option<String>,
-    weight: Option<f64>,
-    group: Option<String>,
-    scored: Option<bool>,
-    arm: Option<String>,
-    #[serde(default)]
-    flags: String,
-    target: Option<Value>,
-    focus: Option<Value>,
-    #[serde(rename = "match")]
-    matching: Option<String>,
-    min: Option<u64>,
-    max: Option<u64>,
-    exists: Option<bool>,
-    files: Option<Vec<String>>,
-}
-
 /// Reads a task's graders. `folder` holds any file that one names. The error says which is wrong.
 pub(crate) fn read_graders(entries: &[Value], folder: &Path) -> Result<Vec<Grader>, String> {
     if entries.len() > MAX_GRADERS {
         return Err(format!("there are more than {MAX_GRADERS} graders"));
     }
     let mut names = HashSet::new();
-    let read = |(index, fields): (usize, &Value)| {
-        let label = fields["name"]
-            .as_str()
-            .map_or(format!("{}", index + 1), |name| format!("`{name}`"));
+    let mut graders = Vec::new();
+    for (index, fields) in entries.iter().enumerate() {
+        let label = match fields["name"].as_str() {
+            Some(name) => format!("`{name}`"),
+            None => (index + 1).to_string(),
+        };
         let grader =
             read_grader(fields, folder).map_err(|cause| format!("grader {label}: {cause}"))?;
-        match names.insert(grader.name.clone()) {
-            true => Ok(grader),
-            false => Err(format!("two graders are called `{}`", grader.name)),
+        if !names.insert(grader.name.clone()) {
+            return Err(format!("two graders are called `{}`", grader.name));
         }
-    };
-    entries.iter().enumerate().map(read).collect()
+        graders.push(grader);
+    }
+    Ok(graders)
+}
+
+/// An error of [`read_graders`], as a problem in the file at `path`.
+pub(crate) fn invalid_grader(path: &Path, cause: impl Display) -> Problem {
+    Problem::at(
+        path,
+        cause,
+        "correct it; docs/grading.md describes each grader",
+    )
 }
 
 fn read_grader(fields: &Value, folder: &Path) -> Result<Grader, String> {
-    let named = text(fields, "type")?.to_lowercase().replace('-', "_");
-    let (kind, own_keys) = TYPES
-        .iter()
-        .find(|(kind, _)| *kind == named)
-        .ok_or_else(|| {
-            format!(
-                "`{named}` is not one of {}",
-                TYPES.map(|(kind, _)| kind).join(", ")
-            )
-        })?;
-    let allowed = [*own_keys, &COMMON_KEYS].concat();
-    if let Some(key) = fields
-        .as_object()
-        .into_iter()
-        .flat_map(|map| map.keys())
-        .find(|key| !allowed.contains(&key.as_str()))
-    {
+    let named = text(&fields["type"], "type")?
+        .to_lowercase()
+        .replace('-', "_");
+    let Some(kind) = TYPES.iter().find(|kind| kind.name == named) else {
+        let known = TYPES.map(|kind| kind.name).join(", ");
+        return Err(format!("`{named}` is not one of {known}"));
+    };
+    let allowed = kind.keys();
+    if let Some(key) = keys_of(fields).find(|key| !allowed.contains(key)) {
+        let allowed = allowed.join(", ");
         return Err(format!(
-            "`{key}` is not one of its keys, which are {}",
-            allowed.join(", ")
+            "`{key}` is not one of its keys, which are {allowed}"
         ));
     }
-    let entry = Entry::deserialize(fields).map_err(|error| {
-        let is_wrong =
-            |(key, value): &(&String, &Value)| Entry::deserialize(json!({*key: value})).is_err();
-        let key = fields
-            .as_object()
-            .into_iter()
-            .flatten()
-            .find(is_wrong)
-            .map_or("", |(key, _)| key);
-        format!("`{key}`: {error}")
-    })?;
-    let check = read_check(kind, fields, &entry, folder)?;
+    let entry = GraderEntry::read(fields)?;
+    let check = read_check(kind.name, fields, &entry, folder)?;
 
     let weight = entry.weight.unwrap_or(1.0);
     if !(weight > 0.0 && weight <= 1e6) {
         return Err("`weight` must be above 0 and at most a million".to_owned());
     }
-    let is_habit = check.needs_tool_calls() || matches!(check, Check::RegressionTest { .. });
+    let is_about_process =
+        check.needs_tool_calls() || matches!(check, Check::RegressionTest { .. });
     let group = match entry.group.map(|group| group.to_lowercase()).as_deref() {
         Some("process") => Group::Process,
-        None if is_habit => Group::Process,
+        None if is_about_process => Group::Process,
         Some("outcome") | None => Group::Outcome,
         Some(other) => return Err(format!("`group` is `{other}`, not outcome or process")),
     };
@@ -148,7 +112,12 @@ pub(crate) fn watches_skill(check: &Check) -> bool {
     }
 }
 
-fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Result<Check, String> {
+fn read_check(
+    kind: &str,
+    fields: &Value,
+    entry: &GraderEntry,
+    folder: &Path,
+) -> Result<Check, String> {
     let count = Bounds {
         min: entry.min.unwrap_or(1),
         max: entry.max,
@@ -159,15 +128,10 @@ fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Resul
             count.min
         ));
     }
-    let globs = |patterns: Vec<String>| {
-        Globs::new(&patterns)
-            .map(|_| patterns)
-            .map_err(|error| error.to_string())
-    };
     Ok(match kind {
         "regex" => Check::Regex {
-            pattern: pattern(&text(fields, "pattern")?, &entry.flags)?,
-            target: target(entry.target.as_ref())?,
+            pattern: pattern(&text(&entry.pattern, "pattern")?, &entry.flags)?,
+            target: target(&entry.target)?,
             count: matches_wanted(entry.matching.as_deref().unwrap_or("contains"))?,
         },
         "tool_used" => Check::ToolUsed {
@@ -178,49 +142,51 @@ fn read_check(kind: &str, fields: &Value, entry: &Entry, folder: &Path) -> Resul
             call: call_filter(fields)?,
             count,
         },
-        "tool_order" => {
-            let side =
-                |key| call_filter(&fields[key]).map_err(|cause| format!("in `{key}`, {cause}"));
-            Check::ToolOrder {
-                before: side("before")?,
-                after: side("after")?,
+        "tool_order" => Check::ToolOrder {
+            before: call_filter(&entry.before).map_err(|cause| format!("in `before`, {cause}"))?,
+            after: call_filter(&entry.after).map_err(|cause| format!("in `after`, {cause}"))?,
+        },
+        "file_exists" => {
+            let path = text(&entry.path, "path")?;
+            Globs::new(&[&path]).map_err(|error| error.to_string())?;
+            Check::FileExists {
+                path,
+                exists: entry.exists.unwrap_or(true),
             }
         }
-        "file_exists" => Check::FileExists {
-            path: globs(vec![text(fields, "path")?])?.remove(0),
-            exists: entry.exists.unwrap_or(true),
-        },
         "llm" => {
-            let criteria = text(fields, "criteria")?;
-            let focus = target(entry.focus.as_ref())?;
-            crate::skill_use::check_for(&criteria).unwrap_or(Check::Llm { criteria, focus })
+            let criteria = text(&entry.criteria, "criteria")?;
+            let focus = target(&entry.focus)?;
+            skill_use::check_for(&criteria).unwrap_or(Check::Llm { criteria, focus })
         }
         "baseline" => {
-            let file = folder.join(text(fields, "baseline_file")?);
+            let file = folder.join(text(&entry.baseline_file, "baseline_file")?);
             let reference = check_inside(&file, folder)
                 .and_then(|()| read_text(&file))
                 .map_err(|problem| problem.cause)?;
             Check::Baseline {
-                criteria: text(fields, "criteria")?,
+                criteria: text(&entry.criteria, "criteria")?,
                 reference,
             }
         }
-        "regression_test" => Check::RegressionTest {
-            files: globs(
-                entry
-                    .files
-                    .clone()
-                    .filter(|files| !files.is_empty())
-                    .ok_or("`files` is missing")?,
-            )?,
-            command: text(fields, "command")?,
-        },
+        "regression_test" => {
+            let files = entry.files.clone().unwrap_or_default();
+            if files.is_empty() {
+                return Err("`files` is missing".to_owned());
+            }
+            Globs::new(&files).map_err(|error| error.to_string())?;
+            Check::RegressionTest {
+                files,
+                command: text(&entry.command, "command")?,
+            }
+        }
         _ => Check::Tests,
     })
 }
 
-fn text(fields: &Value, key: &str) -> Result<String, String> {
-    match &fields[key] {
+/// The value of `key`, which must be text that is not blank.
+fn text(value: &Value, key: &str) -> Result<String, String> {
+    match value {
         Value::String(text) if !text.trim().is_empty() => Ok(text.clone()),
         Value::String(_) | Value::Null => Err(format!("`{key}` is missing")),
         _ => Err(format!("`{key}` must be text; put it in quotes")),
@@ -265,26 +231,28 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
 }
 
 fn matches_wanted(matching: &str) -> Result<Bounds, String> {
-    let exactly = |count| Bounds {
-        min: count,
-        max: Some(count),
-    };
-    match matching.trim().to_lowercase().as_str() {
-        "contains" => Ok(Bounds { min: 1, max: None }),
-        "not_contains" => Ok(exactly(0)),
+    let count = match matching.trim().to_lowercase().as_str() {
+        "contains" => return Ok(Bounds { min: 1, max: None }),
+        "not_contains" => Some(0),
         other => other
             .strip_prefix("count:")
-            .and_then(|count| count.trim().parse().ok().map(exactly))
-            .ok_or_else(|| {
-                format!("`match` is `{matching}`, not contains, not_contains or count:N")
-            }),
-    }
+            .and_then(|count| count.trim().parse().ok()),
+    };
+    let Some(count) = count else {
+        return Err(format!(
+            "`match` is `{matching}`, not contains, not_contains or count:N"
+        ));
+    };
+    Ok(Bounds {
+        min: count,
+        max: Some(count),
+    })
 }
 
-fn target(named: Option<&Value>) -> Result<Target, String> {
-    let Some(named) = named else {
+fn target(named: &Value) -> Result<Target, String> {
+    if named.is_null() {
         return Ok(Target::LastMessage);
-    };
+    }
     let path = named["path"]
         .as_str()
         .map(|path| path.trim_start_matches("./"))
@@ -321,22 +289,18 @@ fn call_filter(fields: &Value) -> Result<CallFilter, String> {
             input: None,
         });
     }
-    let is_known = |key: &&String| {
-        ["tool", "input_match"].contains(&key.as_str()) || fields.get("type").is_some()
-    };
-    if let Some(key) = fields
-        .as_object()
-        .into_iter()
-        .flat_map(|map| map.keys())
-        .find(|key| !is_known(key))
+    // A whole grader has other keys too, and those have been checked.
+    let is_grader = fields.get("type").is_some();
+    if !is_grader
+        && let Some(key) = keys_of(fields).find(|key| !["tool", "input_match"].contains(key))
     {
         return Err(format!("`{key}` is not tool or input_match"));
     }
     let input = fields
         .get("input_match")
-        .map(|_| pattern(&text(fields, "input_match")?, ""));
+        .map(|source| pattern(&text(source, "input_match")?, ""));
     Ok(CallFilter {
-        tool: tool_name(&text(fields, "tool")?)?,
+        tool: tool_name(&text(&fields["tool"], "tool")?)?,
         input: input.transpose()?,
     })
 }

@@ -1,34 +1,38 @@
 //! The cases of `claude plugin eval`: a folder with `case.yaml`, `prompt.md` or both.
 
+mod markdown;
+mod mocks;
+mod parts;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
-use skilltrial_bundle::entries_of;
 use skilltrial_domain::{
     AgentSettings, MAX_TIMEOUT_SEC, Problem, Task, TaskKind, as_text,
     text::{clip, one_line},
 };
 
-use crate::{
-    Intake,
-    case_parts::{read_graders, read_reference, read_scaffold},
-    document::{check_inside, check_keys, find_entry, parse_yaml, read_text, read_yaml},
-    front_matter::{Flaw, split},
+use self::{
+    markdown::read_markdown,
     mocks::read_mocks,
-    suite,
+    parts::{read_graders, read_reference, read_scaffold},
+};
+use crate::{
+    document::read_yaml,
+    intake::Intake,
+    keys::check_keys,
+    layout::case_file,
+    paths::{check_inside, checked_entry, entry_path, name_of},
 };
 
-pub(crate) const MANUAL: &str = "docs/formats.md";
+const MANUAL: &str = "docs/formats.md";
 
-const USUAL_TURNS: u32 = 10;
-const USUAL_TIMEOUT_SEC: u64 = 300;
+const DEFAULT_TURNS: u32 = 10;
+const DEFAULT_TIMEOUT_SEC: u64 = 300;
 
 /// The keys that say what a case is.
 const IDENTITY_KEYS: [&str; 7] = [
@@ -97,37 +101,23 @@ struct Execution {
     others: BTreeMap<String, IgnoredAny>,
 }
 
-fn case_file(folder: &Path) -> Option<PathBuf> {
-    Some(folder.join(find_entry(folder, "case.yaml").or_else(|| find_entry(folder, "case.yml"))?))
-}
-
-fn prompt_file(folder: &Path) -> Option<PathBuf> {
-    find_entry(folder, "prompt.md").map(|name| folder.join(name))
-}
-
-pub(crate) fn is_case(folder: &Path) -> bool {
-    case_file(folder).is_some()
-        || (prompt_file(folder).is_some() && find_entry(folder, "graders").is_some())
-}
-
 /// A case that can't be read goes by its folder, so that it can still be left out.
-pub(crate) fn name_of(folder: &Path) -> String {
-    let in_prompt = || {
-        read_markdown::<CaseFile>(&prompt_file(folder)?)
-            .ok()?
-            .0?
-            .name
-    };
-    let in_case = || {
-        read_yaml::<CaseFile>(&case_file(folder)?, MANUAL)
-            .ok()?
-            .name
-    };
-    let named = in_prompt()
-        .or_else(in_case)
-        .map(|name| name.trim().to_owned())
-        .filter(|name| !name.is_empty());
-    named.unwrap_or_else(|| suite::name_of(&folder.canonicalize().unwrap_or(folder.to_owned())))
+pub(crate) fn case_name(folder: &Path) -> String {
+    let declared = name_in_prompt(folder).or_else(|| name_in_case_file(folder));
+    match declared.as_deref().map(str::trim) {
+        None | Some("") => name_of(&folder.canonicalize().unwrap_or(folder.to_owned())),
+        Some(name) => name.to_owned(),
+    }
+}
+
+fn name_in_prompt(folder: &Path) -> Option<String> {
+    let (front, _) = read_markdown::<CaseFile>(&entry_path(folder, "prompt.md")?).ok()?;
+    front?.name
+}
+
+fn name_in_case_file(folder: &Path) -> Option<String> {
+    let case: CaseFile = read_yaml(&case_file(folder)?, MANUAL).ok()?;
+    case.name
 }
 
 /// Reads the case in `folder`, which is called `name` and was found in `suite`.
@@ -148,26 +138,9 @@ pub(crate) fn read_case(
     let context = case.context.take().unwrap_or_default();
     let execution = case.execution.take().unwrap_or_default();
     let version = case.schema_version.as_ref().map_or("1".to_owned(), as_text);
-    let features = [
-        (
-            "a `schema_version` other than 1.x",
-            version.split('.').next() != Some("1"),
-        ),
-        ("`history_file`", context.history_file.is_some()),
-        (
-            "`add_dirs`",
-            context.add_dirs.is_some_and(|folders| !folders.is_empty()),
-        ),
-        (
-            "`artifact_publish`",
-            execution.artifact_publish == Some(true),
-        ),
-        (
-            "`growthbook_overrides`",
-            execution.growthbook_overrides.is_some(),
-        ),
-    ];
-    unsupported(&main_file, features)?;
+    if let Some(feature) = unsupported_feature(&version, &context, &execution) {
+        return Err(unsupported(&main_file, feature));
+    }
     let prompt = execution
         .prompt
         .filter(|text| !text.trim().is_empty())
@@ -181,8 +154,8 @@ pub(crate) fn read_case(
             "`env` may set only EVAL_* variables, and not `{key}`"
         )));
     }
-    let turns = execution.max_turns.unwrap_or(USUAL_TURNS);
-    let seconds = execution.timeout_seconds.unwrap_or(USUAL_TIMEOUT_SEC);
+    let turns = execution.max_turns.unwrap_or(DEFAULT_TURNS);
+    let seconds = execution.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SEC);
     if turns == 0 || !(1..=MAX_TIMEOUT_SEC).contains(&seconds) {
         return Err(wrong(
             "`max_turns` or `timeout_seconds` is out of range".into(),
@@ -223,11 +196,43 @@ pub(crate) fn read_case(
     })
 }
 
+fn unsupported_feature(
+    version: &str,
+    context: &Context,
+    execution: &Execution,
+) -> Option<&'static str> {
+    if version.split('.').next() != Some("1") {
+        Some("a `schema_version` other than 1.x")
+    } else if context.history_file.is_some() {
+        Some("`history_file`")
+    } else if context
+        .add_dirs
+        .as_ref()
+        .is_some_and(|folders| !folders.is_empty())
+    {
+        Some("`add_dirs`")
+    } else if execution.artifact_publish == Some(true) {
+        Some("`artifact_publish`")
+    } else if execution.growthbook_overrides.is_some() {
+        Some("`growthbook_overrides`")
+    } else {
+        None
+    }
+}
+
+/// To ignore such a feature would be to run another case.
+fn unsupported(path: &Path, feature: &str) -> Problem {
+    Problem::at(
+        path,
+        format!("{feature} is not supported"),
+        "do without it, or leave the case out with --tasks",
+    )
+}
+
 /// The two files as one, in which `prompt.md` wins, and the path to name in errors.
 fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf), Problem> {
     let mut case = CaseFile::default();
     let yaml = case_file(folder);
-    let markdown = prompt_file(folder);
     if let Some(path) = &yaml {
         check_inside(path, folder)?;
         case = read_yaml(path, MANUAL)?;
@@ -237,21 +242,17 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
             path,
             intake,
         )?;
-        let context = case.context.iter().flat_map(|it| it.others.keys());
-        check_keys(context, &CONTEXT_KEYS, path, intake)?;
-        check_keys(
-            case.execution.iter().flat_map(|it| it.others.keys()),
-            &EXECUTION_KEYS,
-            path,
-            intake,
-        )?;
+        if let Some(context) = &case.context {
+            check_keys(context.others.keys(), &CONTEXT_KEYS, path, intake)?;
+        }
+        if let Some(execution) = &case.execution {
+            check_keys(execution.others.keys(), &EXECUTION_KEYS, path, intake)?;
+        }
     }
+    let markdown = checked_entry(folder, "prompt.md")?;
     if let Some(path) = &markdown {
-        check_inside(path, folder)?;
-        let ((own, body), identity) = (
-            read_markdown::<Execution>(path)?,
-            read_markdown::<CaseFile>(path)?.0,
-        );
+        let (own, body) = read_markdown::<Execution>(path)?;
+        let (identity, _) = read_markdown::<CaseFile>(path)?;
         let own = own.unwrap_or_default();
         let identity = identity.unwrap_or_default();
         let base = case.execution.unwrap_or_default();
@@ -293,54 +294,4 @@ fn read_files(folder: &Path, intake: &mut Intake) -> Result<(CaseFile, PathBuf),
         });
     }
     Ok((case, yaml.or(markdown).unwrap_or_default()))
-}
-
-/// The `.md` files in a folder, by name.
-pub(crate) fn markdown_files(folder: &Path) -> Vec<PathBuf> {
-    let is_markdown = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|it| it.eq_ignore_ascii_case("md"))
-    };
-    let mut files: Vec<_> = entries_of(folder)
-        .filter(|path| is_markdown(path) && !suite::name_of(path).starts_with('.'))
-        .collect();
-    files.sort();
-    files
-}
-
-/// A file's front matter, if it has any, and its body.
-pub(crate) fn read_markdown<T: DeserializeOwned>(
-    path: &Path,
-) -> Result<(Option<T>, String), Problem> {
-    let text = read_text(path)?;
-    let broken = |cause: String| {
-        Problem::at(
-            path,
-            cause,
-            format!("correct its front matter; see {MANUAL}"),
-        )
-    };
-    match split(text.trim_start_matches('\n')) {
-        // The blank line stands for the fence, so that errors give the file's own line numbers.
-        Ok((front, body)) => Ok((parse_yaml(&format!("\n{front}")).map_err(broken)?, body)),
-        Err(Flaw::NoFrontMatter) => Ok((None, text)),
-        Err(flaw) => Err(broken(flaw.to_string())),
-    }
-}
-
-/// Refuses the first of these features that is in use. To ignore one would run another case.
-pub(crate) fn unsupported<const N: usize>(
-    path: &Path,
-    features: [(&str, bool); N],
-) -> Result<(), Problem> {
-    features
-        .iter()
-        .find(|(_, is_used)| *is_used)
-        .map_or(Ok(()), |(feature, _)| {
-            Err(Problem::at(
-                path,
-                format!("{feature} is not supported"),
-                "do without it, or leave the case out with --tasks",
-            ))
-        })
 }
