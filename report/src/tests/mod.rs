@@ -1,6 +1,7 @@
 mod across_runs;
 mod caveats;
 mod outputs;
+mod snapshots;
 
 use skilltrial_domain::{Grade, Group};
 
