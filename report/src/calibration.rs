@@ -6,7 +6,11 @@ use serde::Serialize;
 use skilltrial_domain::{BASELINE, Caveat, CaveatCode, format, text::one_line};
 use skilltrial_stats::{Tally, wilson};
 
-use crate::{SCRIPTED_NOTICE, Summary, draw, figures};
+use crate::{
+    SCRIPTED_NOTICE, Summary, draw, figures,
+    table::{self, Table},
+    terminal::note,
+};
 
 const TOO_EASY: f64 = 0.9;
 const TOO_HARD: f64 = 0.1;
@@ -48,7 +52,7 @@ impl Calibration {
             .unwrap_or_default();
         let discriminating = per_task
             .iter()
-            .filter(|(_, rate)| difficulty(**rate).is_none());
+            .filter(|(_, rate)| Difficulty::of(**rate) == Difficulty::Discriminating);
         let mut caveats = summary.caveats.clone();
         caveats.retain(|caveat| caveat.code != CaveatCode::OnlyBaseline);
         Self {
@@ -68,56 +72,67 @@ impl Calibration {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let mut table = vec![
-            ["Task", "Passes", "95% interval", ""]
-                .map(str::to_owned)
-                .to_vec(),
-        ];
-        for (task, [passes, trials]) in &self.counts {
-            let interval = wilson(
-                Tally {
-                    passes: (*passes).into(),
-                    trials: *trials,
-                },
-                0.95,
-            );
-            let interval = figures::or_dash(interval, |i| {
-                format!("{} to {}", figures::percent(i.lo), figures::percent(i.hi))
+        let mut blocks = Vec::new();
+        if self.scripted {
+            blocks.push(SCRIPTED_NOTICE.to_owned());
+        }
+        blocks.push(draw(&self.table()));
+        blocks.extend(self.notes.iter().map(|text| note(text)));
+        if self.discriminating.is_empty() {
+            let advice = "No task is in between. A skill may still lift one that is too hard.";
+            blocks.push(advice.to_owned());
+        } else {
+            let tasks = self.discriminating.join(",");
+            let advice = format!("Compare on these, with new trials: --tasks {tasks}");
+            blocks.push(one_line(&advice));
+        }
+        blocks.join("\n\n") + "\n"
+    }
+
+    fn table(&self) -> Table {
+        let mut table = vec![table::row(&["Task", "Passes", "95% interval", ""])];
+        for (task, &[passes, trials]) in &self.counts {
+            let tally = Tally {
+                passes: passes.into(),
+                trials,
+            };
+            let interval = figures::or_dash(wilson(tally, 0.95), |interval| {
+                figures::percent_range(interval.lo, interval.hi)
             });
-            let finding = difficulty(self.per_task[task]).unwrap_or("discriminating");
             table.push(vec![
                 task.clone(),
                 format!("{passes}/{trials}"),
                 interval,
-                finding.to_owned(),
+                Difficulty::of(self.per_task[task]).name().to_owned(),
             ]);
         }
-        let advice = match self.discriminating.is_empty() {
-            true => {
-                "No task is in between. A skill may still lift one that is too hard.".to_owned()
-            }
-            false => one_line(&format!(
-                "Compare on these, with new trials: --tasks {}",
-                self.discriminating.join(",")
-            )),
-        };
-        let notes = self
-            .notes
-            .iter()
-            .map(|note| format!("Note: {}", one_line(note)));
-        let blocks = self
-            .scripted
-            .then(|| SCRIPTED_NOTICE.to_owned())
-            .into_iter()
-            .chain([draw(&table)])
-            .chain(notes)
-            .chain([advice]);
-        blocks.collect::<Vec<_>>().join("\n\n") + "\n"
+        table
     }
 }
 
-fn difficulty(rate: f64) -> Option<&'static str> {
-    (rate >= TOO_EASY)
-        .then_some("too easy")
-        .or((rate <= TOO_HARD).then_some("too hard"))
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Difficulty {
+    TooEasy,
+    Discriminating,
+    TooHard,
+}
+
+impl Difficulty {
+    fn of(pass_rate: f64) -> Self {
+        if pass_rate >= TOO_EASY {
+            Self::TooEasy
+        } else if pass_rate <= TOO_HARD {
+            Self::TooHard
+        } else {
+            Self::Discriminating
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::TooEasy => "too easy",
+            Self::Discriminating => "discriminating",
+            Self::TooHard => "too hard",
+        }
+    }
 }

@@ -3,7 +3,11 @@
 use serde::Serialize;
 use skilltrial_domain::{format, text::clip};
 
-use crate::draw;
+use crate::{
+    draw,
+    figures::NO_FIGURE,
+    table::{Table, row},
+};
 
 /// What a run can name. A part that was not asked for is `None`.
 #[derive(Clone, Debug, Serialize)]
@@ -90,37 +94,54 @@ impl Default for Catalogue {
 impl Catalogue {
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let tables = [
-            table(&self.skills, ["Skill", "Repository", ""], |it| {
-                [&it.id, &it.repo, clip(&it.notes, 80)]
-            }),
-            table(&self.tasks, ["Suite", "Task", "Kind", "Title"], |task| {
-                [
-                    task.suite.unwrap_or("–"),
-                    &task.id,
-                    task.kind,
-                    clip(&task.title, 80),
-                ]
-            }),
-            table(&self.agents, ["Agent", ""], |agent| {
-                [agent.name, agent.about]
-            }),
-            table(&self.providers, ["Provider", "Key", "Set in"], |it| {
-                let key = it.key_variable.as_deref().unwrap_or("needs none");
-                [&it.name, key, it.key_source.as_deref().unwrap_or("–")]
-            }),
-        ];
-        Vec::from_iter(tables.into_iter().flatten()).join("\n\n") + "\n"
+        let mut blocks = Vec::new();
+        if let Some(skills) = &self.skills {
+            blocks.push(draw(&skill_table(skills)));
+        }
+        if let Some(tasks) = &self.tasks {
+            blocks.push(draw(&task_table(tasks)));
+        }
+        if let Some(agents) = &self.agents {
+            blocks.push(draw(&agent_table(agents)));
+        }
+        if let Some(providers) = &self.providers {
+            blocks.push(draw(&provider_table(providers)));
+        }
+        blocks.join("\n\n") + "\n"
     }
 }
 
-fn table<T, const N: usize>(
-    items: &Option<Vec<T>>,
-    header: [&str; N],
-    row: fn(&T) -> [&str; N],
-) -> Option<String> {
-    let rows = [header].into_iter().chain(items.as_ref()?.iter().map(row));
-    Some(draw(&Vec::from_iter(
-        rows.map(|cells| cells.map(str::to_owned).to_vec()),
-    )))
+fn skill_table(skills: &[ListedSkill]) -> Table {
+    let mut table = vec![row(&["Skill", "Repository", ""])];
+    for skill in skills {
+        table.push(row(&[&skill.id, &skill.repo, clip(&skill.notes, 80)]));
+    }
+    table
+}
+
+fn task_table(tasks: &[ListedTask]) -> Table {
+    let mut table = vec![row(&["Suite", "Task", "Kind", "Title"])];
+    for task in tasks {
+        let suite = task.suite.unwrap_or(NO_FIGURE);
+        table.push(row(&[suite, &task.id, task.kind, clip(&task.title, 80)]));
+    }
+    table
+}
+
+fn agent_table(agents: &[ListedAgent]) -> Table {
+    let mut table = vec![row(&["Agent", ""])];
+    for agent in agents {
+        table.push(row(&[agent.name, agent.about]));
+    }
+    table
+}
+
+fn provider_table(providers: &[ListedProvider]) -> Table {
+    let mut table = vec![row(&["Provider", "Key", "Set in"])];
+    for provider in providers {
+        let key = provider.key_variable.as_deref().unwrap_or("needs none");
+        let source = provider.key_source.as_deref().unwrap_or(NO_FIGURE);
+        table.push(row(&[&provider.name, key, source]));
+    }
+    table
 }

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use skilltrial_domain::{Problem, format, text::counted};
 
+use crate::{draw, table::row};
+
 /// Whether a machine is ready for a run.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,10 +45,10 @@ pub enum CheckStatus {
 impl Check {
     /// A check that passed or failed.
     pub fn of(name: &'static str, found: Result<String, Problem>) -> Self {
-        found.map_or_else(
-            |problem| Self::failed(name, problem),
-            |it| Self::passed(name, it),
-        )
+        match found {
+            Ok(detail) => Self::passed(name, detail),
+            Err(problem) => Self::failed(name, problem),
+        }
     }
 
     /// A check that passed.
@@ -100,23 +102,19 @@ impl Checkup {
                 CheckStatus::Warning => "warning",
                 CheckStatus::Failed => "FAILED",
             };
-            table.push(vec![
-                status.to_owned(),
-                check.name.to_owned(),
-                check.detail.clone(),
-            ]);
-            let hint = |remedy| vec![String::new(), String::new(), format!("hint: {remedy}")];
-            table.extend(check.remedy.as_ref().map(hint));
+            table.push(row(&[status, check.name, &check.detail]));
+            if let Some(remedy) = &check.remedy {
+                table.push(row(&["", "", &format!("hint: {remedy}")]));
+            }
         }
-        let verdict = match self
+        let failed = self
             .checks
             .iter()
-            .filter(|it| it.status == CheckStatus::Failed)
-            .count()
-        {
+            .filter(|check| check.status == CheckStatus::Failed);
+        let verdict = match failed.count() {
             0 => "Ready".to_owned(),
-            failed => format!("{} failed", counted(failed, "check")),
+            count => format!("{} failed", counted(count, "check")),
         };
-        format!("{}\n\n{verdict}.\n", crate::draw(&table))
+        format!("{}\n\n{verdict}.\n", draw(&table))
     }
 }

@@ -5,23 +5,20 @@ use skilltrial_domain::{
     text::{counted, one_line},
 };
 
-use crate::draw;
-
-pub(crate) const WORKER_HEADER: [&str; 6] = [
-    "Worker",
-    "Busy",
-    "Sandbox",
-    "Agents",
-    "Providers",
-    "Version",
-];
+use crate::{
+    draw,
+    figures::NO_FIGURE,
+    table::{self, Table},
+};
 
 /// What a run has spent so far, with all that the figure leaves out.
 pub fn spend(progress: &Progress, scripted: bool) -> String {
-    let kind = match (scripted || progress.scripted, progress.notional) {
-        (true, _) => "of scripted spend",
-        (false, true) => "of notional spend",
-        (false, false) => "spent",
+    let kind = if scripted || progress.scripted {
+        "of scripted spend"
+    } else if progress.notional {
+        "of notional spend"
+    } else {
+        "spent"
     };
     let mut text = format!("{} {kind}", progress.spent);
     if progress.unpriced {
@@ -41,73 +38,52 @@ pub fn spend(progress: &Progress, scripted: bool) -> String {
 
 /// Why a run is not moving, if it is not.
 pub fn standstill(progress: &Progress) -> Option<String> {
-    let waiting = progress
-        .waiting
-        .as_ref()
-        .map(|it| format!("waiting for a worker: {}", it.reason));
-    waiting.or(progress
-        .pause
-        .as_ref()
-        .map(|pause| format!("paused: {}", pause.reason)))
+    if let Some(waiting) = &progress.waiting {
+        return Some(format!("waiting for a worker: {}", waiting.reason));
+    }
+    let pause = progress.pause.as_ref()?;
+    Some(format!("paused: {}", pause.reason))
 }
 
 /// A table of the runs, and one of the workers if `has_coordinator`.
 pub fn cluster_status(status: &ClusterStatus, has_coordinator: bool) -> String {
-    let mut blocks = vec![table(
-        ["Run", "Trials", "Running", "State", "Spend"],
-        &status.runs,
-        run_row,
-    )];
+    let mut blocks = Vec::new();
+    if status.runs.is_empty() {
+        blocks.push("No runs.".to_owned());
+    } else {
+        blocks.push(draw(&run_table(&status.runs)));
+    }
     let remarks: Vec<_> = status.runs.iter().filter_map(remark).collect();
-    blocks.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
+    if !remarks.is_empty() {
+        blocks.push(remarks.join("\n"));
+    }
     if has_coordinator {
-        blocks.push(table(WORKER_HEADER, &status.workers, worker_row));
+        if status.workers.is_empty() {
+            blocks.push("No workers.".to_owned());
+        } else {
+            blocks.push(draw(&worker_table(&status.workers)));
+        }
     }
     blocks.join("\n\n") + "\n"
 }
 
 /// One sentence on what a clean-up removed.
 pub fn removed(removed: &Removed) -> String {
-    let Removed {
-        sandboxes,
-        volumes,
-        runs,
-        files,
-        bytes,
-    } = *removed;
-    let sandboxes = if sandboxes == 1 {
-        "1 sandbox".to_owned()
-    } else {
-        format!("{sandboxes} sandboxes")
+    let sandboxes = match removed.sandboxes {
+        1 => "1 sandbox".to_owned(),
+        count => format!("{count} sandboxes"),
     };
-    let [volumes, runs, files] = [(volumes, "volume"), (runs, "run"), (files, "file")]
-        .map(|(count, noun)| counted(count, noun));
-    format!(
-        "Removed {sandboxes}, {volumes}, {runs} and {files} of {:.1} MiB.\n",
-        bytes as f64 / f64::from(1 << 20)
-    )
+    let volumes = counted(removed.volumes, "volume");
+    let runs = counted(removed.runs, "run");
+    let files = counted(removed.files, "file");
+    let mebibytes = removed.bytes as f64 / f64::from(1 << 20);
+    format!("Removed {sandboxes}, {volumes}, {runs} and {files} of {mebibytes:.1} MiB.\n")
 }
 
-fn table<T, const N: usize>(header: [&str; N], items: &[T], row: fn(&T) -> [String; N]) -> String {
-    if items.is_empty() {
-        return format!("No {}s.", header[0].to_lowercase());
-    }
-    let rows = items.iter().map(|item| row(item).to_vec());
-    draw(
-        &[header.map(str::to_owned).to_vec()]
-            .into_iter()
-            .chain(rows)
-            .collect::<Vec<_>>(),
-    )
-}
-
-pub(crate) fn state(
-    RunStatus {
-        progress, stale, ..
-    }: &RunStatus,
-) -> &'static str {
+pub(crate) fn state(run: &RunStatus) -> &'static str {
+    let progress = &run.progress;
     match &progress.ending {
-        None if *stale => "as last fetched",
+        None if run.stale => "as last fetched",
         None if progress.waiting.is_some() => "waiting",
         None if progress.pause.is_some() => "paused",
         None => "running",
@@ -118,63 +94,73 @@ pub(crate) fn state(
     }
 }
 
-fn run_row(run: &RunStatus) -> [String; 5] {
-    let id = &run.id;
-    let progress = &run.progress;
-    let state = state(run);
-    let trials = format!("{}/{}", progress.finished, progress.total);
-    [
-        id.clone(),
-        trials,
-        progress.running.to_string(),
-        state.to_owned(),
-        spend(progress, false),
-    ]
+fn run_table(runs: &[RunStatus]) -> Table {
+    let mut table = vec![table::row(&["Run", "Trials", "Running", "State", "Spend"])];
+    for run in runs {
+        let progress = &run.progress;
+        table.push(vec![
+            run.id.clone(),
+            format!("{}/{}", progress.finished, progress.total),
+            progress.running.to_string(),
+            state(run).to_owned(),
+            spend(progress, false),
+        ]);
+    }
+    table
 }
 
-pub(crate) fn remark(RunStatus { id, progress, .. }: &RunStatus) -> Option<String> {
-    let remark = match &progress.ending {
+pub(crate) fn remark(run: &RunStatus) -> Option<String> {
+    let id = &run.id;
+    let remark = match &run.progress.ending {
         Some(Ending::Aborted(reason)) => format!("{id} was stopped because {reason}"),
-        _ => format!("{id} is {}", standstill(progress)?),
+        _ => format!("{id} is {}", standstill(&run.progress)?),
     };
     Some(one_line(&remark))
 }
 
-pub(crate) fn worker_row(
-    WorkerStatus {
-        name,
-        running,
-        offer,
-    }: &WorkerStatus,
-) -> [String; 6] {
-    let list = |names: Vec<String>| {
-        if names.is_empty() {
-            "–".to_owned()
-        } else {
-            names.join(", ")
-        }
-    };
+pub(crate) fn worker_table(workers: &[WorkerStatus]) -> Table {
+    let header = [
+        "Worker",
+        "Busy",
+        "Sandbox",
+        "Agents",
+        "Providers",
+        "Version",
+    ];
+    let mut table = vec![table::row(&header)];
+    table.extend(workers.iter().map(worker_row));
+    table
+}
+
+fn worker_row(worker: &WorkerStatus) -> Vec<String> {
+    let offer = &worker.offer;
     let platform = &offer.platform;
-    let network = if platform.open_network {
-        ", open network"
-    } else {
-        ""
+    let name = match &offer.unavailable {
+        Some(reason) => format!("{} ({reason})", worker.name),
+        None => worker.name.clone(),
     };
-    [
-        offer
-            .unavailable
-            .as_ref()
-            .map_or(name.clone(), |why| format!("{name} ({why})")),
-        format!("{running}/{}", offer.slots),
-        format!("{} on {}{network}", platform.sandbox, platform.architecture),
-        list(
-            platform
-                .agents
-                .iter()
-                .map(|(name, hash)| format!("{name} {}", hash.short()))
-                .collect(),
-        ),
-        list(platform.providers.keys().cloned().collect()),
+    let mut sandbox = format!("{} on {}", platform.sandbox, platform.architecture);
+    if platform.open_network {
+        sandbox += ", open network";
+    }
+    let agents = platform
+        .agents
+        .iter()
+        .map(|(name, hash)| format!("{name} {}", hash.short()));
+    vec![
+        name,
+        format!("{}/{}", worker.running, offer.slots),
+        sandbox,
+        list_or_dash(agents.collect()),
+        list_or_dash(platform.providers.keys().cloned().collect()),
         offer.version.clone(),
     ]
+}
+
+fn list_or_dash(names: Vec<String>) -> String {
+    if names.is_empty() {
+        NO_FIGURE.to_owned()
+    } else {
+        names.join(", ")
+    }
 }

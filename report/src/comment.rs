@@ -7,7 +7,7 @@ use skilltrial_domain::{
 };
 
 use crate::{
-    ArmSummary, Comparison, RunView, Verdict,
+    ArmSummary, Comparison, RunView, Summary, Verdict,
     markdown::{Document, text},
     sentence,
 };
@@ -53,42 +53,16 @@ impl Review {
     /// The body begins with `marker`, by which the comment is found again.
     pub fn new(run: RunView, options: &ReviewOptions, marker: &str) -> Result<Self, Problem> {
         let summary = run.summary;
-        let (changed, base) = choose_arms(run, options)?;
-        let against_base = base.map(|base| {
-            let [changed, base] = [changed[0], base].map(|arm| run.counted_rows_of(&arm.skill));
-            let bare = run.counted_rows_of(BASELINE);
-            // The gate has two comparisons, and this level is raised for two skills or more.
-            Comparison::between_versions([&changed, &base], &bare, summary.level, summary.margin)
-        });
-
-        let names = Vec::from_iter(changed.iter().take(3).map(|arm| &*arm.skill)).join(", ");
-        let more = match changed.len() {
-            0 => "no skill has results",
-            1..=3 => "",
-            _ => " and more",
-        };
-        let commit = options
-            .commit
-            .as_ref()
-            .map(|it| format!(" at {}", text(clip(it, 10))));
-        let title = format!(
-            "{marker}\n### skilltrial: {}{more}{}",
-            text(&names),
-            commit.unwrap_or_default()
-        );
+        let ReviewedArms { changed, base } = ReviewedArms::choose(run, options)?;
+        let title = format!("{marker}\n{}", heading(&changed, options.commit.as_deref()));
         let mut document =
             Document::new(MAX_COMMENT_BYTES, &title, summary, options.link.as_deref());
-        if let Some((base, comparison)) = base.zip(against_base.clone()) {
-            let arm = ArmSummary {
-                skill: "The change".to_owned(),
-                comparison,
-                ..Default::default()
-            };
-            let finding = text(&sentence::verdict(&arm, &[], summary.margin));
-            document.block(&format!(
-                "**Against its base version** ({}): {finding}",
-                text(&base.skill)
-            ));
+
+        let mut against_base = None;
+        if let Some(base) = base {
+            let comparison = compare_versions(run, changed[0], base);
+            document.block(&finding_against_base(base, &comparison, summary.margin));
+            against_base = Some(comparison);
         }
         let label = if summary.has_baseline() {
             "**Against no skill:** "
@@ -98,77 +72,153 @@ impl Review {
         for finding in changed.iter().filter_map(|arm| arm.sentence.as_ref()) {
             document.block(&format!("{label}{}", text(finding)));
         }
-        // The base version's sentence is not shown, so its caveats go among the notes.
-        let is_of_hidden_arm = |caveat: &&Caveat| {
-            summary.is_in_a_sentence(caveat)
-                && !changed.iter().any(|arm| caveat.concerns(&arm.skill))
-        };
-        let hidden = summary.caveats.iter().filter(is_of_hidden_arm);
-        document.figures(summary, hidden.chain(summary.remarks()));
-        let mut differing =
-            Vec::from_iter(summary.task_results.iter().filter(|it| it.spread() > 0.0));
-        differing.sort_by(|a, b| b.spread().total_cmp(&a.spread()));
-        let heading = match differing.len() {
-            ..=MAX_TASKS => "**Tasks on which the arms differ**".to_owned(),
-            count => format!("**The {MAX_TASKS} of {count} tasks on which the arms differ most**"),
-        };
-        differing.truncate(MAX_TASKS);
-        document.tasks(&heading, summary, differing);
+        let notes = caveats_of_other_arms(summary, &changed).chain(summary.remarks());
+        document.figures(summary, notes);
+        add_differing_tasks(&mut document, summary);
 
+        let against_none = match changed[..] {
+            [only] if summary.has_baseline() => Some(only.comparison.clone()),
+            _ => None,
+        };
         let mut comparisons = changed
             .iter()
             .map(|arm| &arm.comparison)
             .chain(&against_base);
         Ok(Self {
             scripted: summary.scripted,
-            regression: comparisons.any(|it| it.verdict == Some(Verdict::Hurts)),
-            against_none: Some(&changed)
-                .filter(|arms| arms.len() == 1 && summary.has_baseline())
-                .map(|arms| arms[0].comparison.clone()),
+            regression: comparisons.any(|comparison| comparison.verdict == Some(Verdict::Hurts)),
+            against_none,
             against_base,
             body: document.finish(),
         })
     }
 }
 
-/// The changed skills, and the base. With a base, there is one changed skill.
-fn choose_arms<'a>(
-    run: RunView<'a>,
-    options: &ReviewOptions,
-) -> Result<(Vec<&'a ArmSummary>, Option<&'a ArmSummary>), Problem> {
-    let summary = run.summary;
-    // An arm of a run that was cut short may have no results yet, which the comment then says.
-    let is_planned = |name: &String| run.meta.is_some_and(|meta| meta.arms.contains(name));
-    let named = |name: &Option<String>| match name.as_ref().map(|name| (name, summary.arm(name))) {
-        Some((_, Ok(arm))) if arm.skill == BASELINE => Err(Problem::new(
+fn heading(changed: &[&ArmSummary], commit: Option<&str>) -> String {
+    let names: Vec<_> = changed
+        .iter()
+        .take(3)
+        .map(|arm| arm.skill.as_str())
+        .collect();
+    let mut heading = format!("### skilltrial: {}", text(&names.join(", ")));
+    if changed.is_empty() {
+        heading += "no skill has results";
+    } else if changed.len() > names.len() {
+        heading += " and more";
+    }
+    if let Some(commit) = commit {
+        heading += &format!(" at {}", text(clip(commit, 10)));
+    }
+    heading
+}
+
+fn compare_versions(run: RunView, changed: &ArmSummary, base: &ArmSummary) -> Comparison {
+    let changed = run.counted_rows_of(&changed.skill);
+    let base = run.counted_rows_of(&base.skill);
+    let bare = run.counted_rows_of(BASELINE);
+    // The gate has two comparisons, and this level is raised for two skills or more.
+    let level = run.summary.level;
+    Comparison::between_versions([&changed, &base], &bare, level, run.summary.margin)
+}
+
+fn finding_against_base(base: &ArmSummary, comparison: &Comparison, margin: f64) -> String {
+    let change = ArmSummary {
+        skill: "The change".to_owned(),
+        comparison: comparison.clone(),
+        ..ArmSummary::default()
+    };
+    let finding = text(&sentence::verdict(&change, &[], margin));
+    format!(
+        "**Against its base version** ({}): {finding}",
+        text(&base.skill)
+    )
+}
+
+/// The other arms' sentences are not shown, so their caveats go among the notes.
+fn caveats_of_other_arms<'a>(
+    summary: &'a Summary,
+    changed: &[&ArmSummary],
+) -> impl Iterator<Item = &'a Caveat> {
+    summary.caveats.iter().filter(|caveat| {
+        summary.is_in_a_sentence(caveat) && !changed.iter().any(|arm| caveat.concerns(&arm.skill))
+    })
+}
+
+fn add_differing_tasks(document: &mut Document, summary: &Summary) {
+    let mut tasks = Vec::from_iter(&summary.task_results);
+    tasks.retain(|task| task.spread() > 0.0);
+    tasks.sort_by(|a, b| b.spread().total_cmp(&a.spread()));
+    let count = tasks.len();
+    let heading = if count <= MAX_TASKS {
+        "**Tasks on which the arms differ**".to_owned()
+    } else {
+        format!("**The {MAX_TASKS} of {count} tasks on which the arms differ most**")
+    };
+    tasks.truncate(MAX_TASKS);
+    document.tasks(&heading, summary, tasks);
+}
+
+/// With a base, there is one changed skill.
+struct ReviewedArms<'a> {
+    changed: Vec<&'a ArmSummary>,
+    base: Option<&'a ArmSummary>,
+}
+
+impl<'a> ReviewedArms<'a> {
+    fn choose(run: RunView<'a>, options: &ReviewOptions) -> Result<Self, Problem> {
+        let mut changed = match &options.skill {
+            Some(name) => Vec::from_iter(find_skill(run, name)?),
+            None => run.summary.skill_arms().collect(),
+        };
+        let base = match &options.base {
+            Some(name) => find_skill(run, name)?,
+            None => None,
+        };
+        let Some(base) = base else {
+            return Ok(Self {
+                changed,
+                base: None,
+            });
+        };
+        if options.skill.is_none() {
+            changed.retain(|arm| arm.skill != base.skill);
+        }
+        if changed.is_empty() {
+            return Ok(Self {
+                changed,
+                base: None,
+            });
+        }
+        if run.rows.iter().any(|row| row.until_decided.is_some()) {
+            return Err(Problem::new(
+                "the run stopped its arms at different rounds, so two skills can't be compared",
+                "run them without --until-decided, or leave out --base",
+            ));
+        }
+        if changed.len() > 1 || changed[0].skill == base.skill {
+            let base = one_line(&base.skill);
+            let cause = format!("there is not one skill to compare with `{base}`");
+            return Err(Problem::new(cause, "name another arm with --skill"));
+        }
+        Ok(Self {
+            changed,
+            base: Some(base),
+        })
+    }
+}
+
+/// `None` for an arm of a run that was cut short before the arm had results.
+fn find_skill<'a>(run: RunView<'a>, name: &str) -> Result<Option<&'a ArmSummary>, Problem> {
+    let is_planned = run
+        .meta
+        .is_some_and(|meta| meta.arms.iter().any(|arm| arm == name));
+    match run.summary.arm(name) {
+        Ok(arm) if arm.skill == BASELINE => Err(Problem::new(
             "`none` is the baseline, with which every skill is compared anyway",
             "give --skill and --base the arms of skills",
         )),
-        Some((name, Err(_))) if is_planned(name) => Ok(None),
-        found => found.map(|(_, arm)| arm).transpose(),
-    };
-    let skill = named(&options.skill)?;
-    let base = named(&options.base)?;
-    let is_base = |arm: &ArmSummary| base.is_some_and(|base| base.skill == arm.skill);
-    let changed = match &options.skill {
-        Some(_) => Vec::from_iter(skill),
-        None => summary.skill_arms().filter(|arm| !is_base(arm)).collect(),
-    };
-    let Some(base) = base.filter(|_| !changed.is_empty()) else {
-        return Ok((changed, None));
-    };
-    if run.rows.iter().any(|row| row.until_decided.is_some()) {
-        return Err(Problem::new(
-            "the run stopped its arms at different rounds, so two skills can't be compared",
-            "run them without --until-decided, or leave out --base",
-        ));
+        Ok(arm) => Ok(Some(arm)),
+        Err(_) if is_planned => Ok(None),
+        Err(problem) => Err(problem),
     }
-    if changed.len() > 1 || is_base(changed[0]) {
-        let cause = format!(
-            "there is not one skill to compare with `{}`",
-            one_line(&base.skill)
-        );
-        return Err(Problem::new(cause, "name another arm with --skill"));
-    }
-    Ok((changed, Some(base)))
 }

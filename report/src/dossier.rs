@@ -7,8 +7,11 @@ use skilltrial_domain::{
 };
 
 use crate::{
-    Estimate, GenerationCost, NOTIONAL_NOTICE, SCRIPTED_NOTICE, Verdict, draw,
+    Estimate, GenerationCost, Verdict, draw,
     markdown::{table_lines, text},
+    notice::{notices, scripted_mark},
+    table::{self, Table},
+    terminal::note,
 };
 
 /// A study's findings. Every text in it may be untrusted.
@@ -22,9 +25,9 @@ pub struct Dossier {
     pub cost: GenerationCost,
     /// The finding.
     pub headline: Headline,
-    /// The doubts about it.
+    /// The caveats on it.
     pub caveats: Vec<Caveat>,
-    /// All that bears it out. Those with nothing in them are left out.
+    /// The evidence for it. Empty blocks are left out.
     pub blocks: Vec<Block>,
 }
 
@@ -39,6 +42,22 @@ pub struct Headline {
     pub text: String,
     /// What limits it.
     pub remarks: Vec<String>,
+}
+
+impl Headline {
+    fn voided_by(caveat: &Caveat) -> Self {
+        let tone = if caveat.code.invalidates() {
+            Verdict::Invalid
+        } else {
+            Verdict::Inconclusive
+        };
+        Self {
+            tone,
+            badge: "no verdict".to_owned(),
+            text: caveat.message.clone(),
+            remarks: Vec::new(),
+        }
+    }
 }
 
 /// One difference in a plot.
@@ -64,8 +83,8 @@ pub struct Block {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Body {
-    Table(Vec<Vec<String>>),
-    Effects(f64, Vec<Effect>),
+    Table(Table),
+    Effects { margin: f64, effects: Vec<Effect> },
     List(Vec<String>),
     Diff(String),
     Links(Vec<String>),
@@ -82,16 +101,15 @@ impl Block {
 
     /// A table, whose first column names its rows.
     pub fn table(title: &str, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Self {
-        let header = header.iter().map(ToString::to_string).collect();
-        Self::new(
-            title,
-            Body::Table([header].into_iter().chain(rows).collect()),
-        )
+        let mut table = vec![table::row(header)];
+        table.extend(rows);
+        Self::new(title, Body::Table(table))
     }
 
     /// A forest plot, which only the page has.
     pub fn effects(title: &str, margin: f64, effects: impl Iterator<Item = Effect>) -> Self {
-        Self::new(title, Body::Effects(margin, effects.collect()))
+        let effects = effects.collect();
+        Self::new(title, Body::Effects { margin, effects })
     }
 
     /// Sentences.
@@ -118,10 +136,10 @@ impl Block {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         match &self.body {
             Body::Table(rows) => rows.len() < 2,
-            Body::Effects(_, effects) => effects.is_empty(),
+            Body::Effects { effects, .. } => effects.is_empty(),
             Body::List(items) | Body::Links(items) => items.is_empty(),
             Body::Diff(diff) => diff.is_empty(),
         }
@@ -129,46 +147,28 @@ impl Block {
 }
 
 impl Dossier {
-    /// Puts the caveats where a reader meets them. A grave one takes the finding's place.
+    /// Puts the caveats where a reader meets them. One that voids the study replaces the finding.
     #[must_use]
     pub fn with_caveats(mut self, caveats: Vec<Caveat>) -> Self {
-        let (slight, mut weighty): (Vec<_>, Vec<_>) = caveats
-            .iter()
-            .partition(|caveat| caveat.code.gravity() == Gravity::Informs);
-        // One that concerns a single arm of a run leaves the other arms' findings standing.
-        if let Some(place) = weighty
-            .iter()
-            .position(|caveat| caveat.voids && caveat.arm.is_none())
-        {
-            let grave = weighty.remove(place);
-            let tone = if grave.code.invalidates() {
-                Verdict::Invalid
+        let mut remarks = Vec::new();
+        let mut notes = Vec::new();
+        let mut is_voided = false;
+        for caveat in &caveats {
+            if caveat.code.gravity() == Gravity::Informs {
+                notes.push(caveat.message.clone());
+            } else if caveat.voids && caveat.arm.is_none() && !is_voided {
+                // One that concerns a single arm leaves the other arms' findings standing.
+                self.headline = Headline::voided_by(caveat);
+                is_voided = true;
             } else {
-                Verdict::Inconclusive
-            };
-            let badge = "no verdict".to_owned();
-            self.headline = Headline {
-                tone,
-                badge,
-                text: grave.message.clone(),
-                remarks: Vec::new(),
-            };
+                remarks.push(caveat.message.clone());
+            }
         }
-        self.headline
-            .remarks
-            .splice(..0, weighty.iter().map(|caveat| caveat.message.clone()));
-        self.blocks.push(Block::list(
-            "Notes",
-            slight.iter().map(|caveat| caveat.message.clone()),
-        ));
-        Self { caveats, ..self }
-    }
-
-    pub(crate) fn notices(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        let scripted = self.cost.scripted.then_some(("scripted", SCRIPTED_NOTICE));
-        scripted
-            .into_iter()
-            .chain(self.cost.notional.then_some(("notional", NOTIONAL_NOTICE)))
+        remarks.append(&mut self.headline.remarks);
+        self.headline.remarks = remarks;
+        self.blocks.push(Block::list("Notes", notes));
+        self.caveats = caveats;
+        self
     }
 
     pub(crate) fn filled_blocks(&self) -> impl Iterator<Item = &Block> {
@@ -176,33 +176,23 @@ impl Dossier {
     }
 
     fn finding(&self) -> String {
-        let mark = if self.cost.scripted {
-            "[scripted] "
-        } else {
-            ""
-        };
+        let mark = scripted_mark(self.cost.scripted);
         format!("{mark}{}", self.headline.text)
     }
 
-    /// The blocks, and last the finding, where the eye comes to rest.
+    /// The blocks, and then the finding, so that it stays on the screen.
     pub fn terminal(&self) -> String {
-        let mut parts = Vec::from_iter(self.notices().map(|(_, notice)| notice.to_owned()));
-        for Block {
-            title,
-            legend,
-            body,
-        } in self.filled_blocks()
-        {
-            let body = match body {
+        let mut parts = notices(self.cost.scripted, self.cost.notional);
+        for block in self.filled_blocks() {
+            let body = match &block.body {
                 Body::Table(rows) => draw(rows),
                 Body::List(items) => lines(items, |item| format!("- {}", one_line(item))),
-                _ => continue,
+                Body::Diff(_) | Body::Effects { .. } | Body::Links(_) => continue,
             };
-            parts.push(format!("{}\n{body}\n{}", one_line(title), one_line(legend)));
+            let title = one_line(&block.title);
+            parts.push(format!("{title}\n{body}\n{}", one_line(&block.legend)));
         }
-        parts.push(lines(&self.headline.remarks, |remark| {
-            format!("Note: {}", one_line(remark))
-        }));
+        parts.push(lines(&self.headline.remarks, note));
         parts.push(one_line(&self.finding()));
         paragraphs(&parts)
     }
@@ -210,33 +200,30 @@ impl Dossier {
     /// For a file.
     pub fn markdown(&self) -> String {
         let mut parts = vec![format!("# skilltrial: {}", text(&self.title))];
-        parts.extend(self.notices().map(|(_, notice)| format!("> {notice}")));
-        parts.extend([
-            text(&self.facts.join(" · ")),
-            format!("**{}**", text(&self.finding())),
-        ]);
+        for notice in notices(self.cost.scripted, self.cost.notional) {
+            parts.push(format!("> {notice}"));
+        }
+        parts.push(text(&self.facts.join(" · ")));
+        parts.push(format!("**{}**", text(&self.finding())));
         parts.extend(self.headline.remarks.iter().map(|remark| text(remark)));
-        for Block {
-            title,
-            legend,
-            body,
-        } in self.filled_blocks()
-        {
-            let body = match body {
+        for block in self.filled_blocks() {
+            let body = match &block.body {
                 Body::Table(rows) => Vec::from_iter(table_lines(rows)).join("\n"),
                 Body::List(items) => lines(items, |item| format!("- {}", text(item))),
                 // Indented, since a diff may hold any fence.
                 Body::Diff(diff) => diff.lines().map(|line| format!("    {line}\n")).collect(),
-                _ => continue,
+                Body::Effects { .. } | Body::Links(_) => continue,
             };
-            parts.extend([format!("## {}", text(title)), text(legend), body]);
+            parts.push(format!("## {}", text(&block.title)));
+            parts.push(text(&block.legend));
+            parts.push(body);
         }
         paragraphs(&parts)
     }
 }
 
-fn lines(items: &[String], write: impl Fn(&String) -> String) -> String {
-    Vec::from_iter(items.iter().map(write)).join("\n")
+fn lines(items: &[String], write: impl Fn(&str) -> String) -> String {
+    Vec::from_iter(items.iter().map(|item| write(item))).join("\n")
 }
 
 fn paragraphs(parts: &[String]) -> String {
@@ -251,9 +238,12 @@ fn paragraphs(parts: &[String]) -> String {
 mod tests {
     use super::*;
 
+    fn hostile() -> String {
+        "</script><img src=x>\u{1b}[2J @you\n```\n# Loud".to_owned()
+    }
+
     #[test]
     fn a_skills_text_stays_text_and_a_script_is_named_in_every_form() {
-        let hostile = || "</script><img src=x>\u{1b}[2J @you\n```\n# Loud".to_owned();
         let headline = Headline {
             tone: Verdict::Helps,
             badge: hostile(),

@@ -8,7 +8,11 @@ use skilltrial_domain::{
     text::{counted, one_line},
 };
 
-use crate::{GenerationPlan, NOTIONAL_NOTICE, Summary, draw, figures, plan::past_costs};
+use crate::{
+    GenerationPlan, NOTIONAL_NOTICE, Summary, draw, figures,
+    plan::past_costs,
+    table::{self, Table},
+};
 
 /// The plan of a run that was not started.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -65,14 +69,20 @@ impl DryRun {
     /// Prices it by a past run, if that has costs.
     pub fn estimate_from(&mut self, past: &Summary) {
         let [bare, skilled] = past_costs(past);
-        let block: Option<f64> = self
+        let cost_of_all_arms: Option<f64> = self
             .arms
             .iter()
             .map(|arm| if arm == BASELINE { bare } else { skilled })
             .sum();
-        self.estimate_usd = block.map(|cost| cost * self.trials as f64 / self.arms.len() as f64);
-        self.estimated_from = past.run_id.clone().filter(|_| block.is_some());
-        self.notional = past.notional && block.is_some();
+        let Some(cost) = cost_of_all_arms else {
+            self.estimate_usd = None;
+            self.estimated_from = None;
+            self.notional = false;
+            return;
+        };
+        self.estimate_usd = Some(cost * self.trials as f64 / self.arms.len() as f64);
+        self.estimated_from.clone_from(&past.run_id);
+        self.notional = past.notional;
     }
 
     /// Adds suites that are yet to be written, and keeps of its own tasks those that `stays` accepts.
@@ -93,91 +103,99 @@ impl DryRun {
     }
 
     fn task_count(&self) -> u64 {
-        self.generation
+        let generated: u64 = self
+            .generation
             .iter()
             .map(|plan| u64::from(plan.tasks))
-            .sum::<u64>()
-            + self.tasks.len() as u64
+            .sum();
+        generated + self.tasks.len() as u64
     }
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
+        let mut lines = Vec::new();
+        for refusal in self.tasks.iter().filter_map(|task| task.refusal.as_ref()) {
+            lines.push(format!("WOULD BE REFUSED: {refusal}"));
+        }
+        lines.extend(self.generation.iter().map(GenerationPlan::sentence));
+        lines.push(self.size_sentence());
+        let with_dockerfile = self.tasks.iter().filter(|task| task.builds);
+        let images: BTreeSet<_> = with_dockerfile.map(|task| &task.image).collect();
+        if !images.is_empty() {
+            let images = counted(images.len(), "image");
+            lines.push(format!(
+                "The Dockerfiles come to {images}, each built once."
+            ));
+        }
+        lines.push(self.cost_sentence());
+        if let Some(cap) = self.max_run_usd {
+            lines.push(format!("It would stop at {}.", figures::dollars(cap)));
+        }
+        if self.notional {
+            lines.push(NOTIONAL_NOTICE.to_owned());
+        }
+        lines.push("Nothing was run.".to_owned());
+
+        let text: String = lines.iter().map(|line| one_line(line) + "\n").collect();
+        if self.tasks.is_empty() {
+            return text;
+        }
+        format!("{}\n\n{text}", draw(&self.task_table()))
+    }
+
+    fn task_table(&self) -> Table {
         let header = [
             "Task",
             "Image",
             "Network: agent, tests",
             "Solution",
             "Your variables",
-        ]
-        .map(str::to_owned);
-        let row = |task: &PlannedTask| {
-            vec![
-                task.task.clone(),
-                if task.builds {
-                    "its Dockerfile"
-                } else {
-                    task.image.as_deref().unwrap_or("default")
-                }
-                .to_owned(),
-                task.network.join(", "),
-                if task.has_solution { "yes" } else { "no" }.to_owned(),
-                Vec::from_iter(task.variables.iter().cloned()).join(" "),
-            ]
-        };
-        let table: Vec<_> = [header.to_vec()]
-            .into_iter()
-            .chain(self.tasks.iter().map(row))
-            .collect();
-        let refusals = self.tasks.iter().filter_map(|task| task.refusal.as_ref());
-        let mut lines: Vec<_> = refusals
-            .map(|refusal| format!("WOULD BE REFUSED: {refusal}"))
-            .collect();
-        lines.extend(self.generation.iter().map(GenerationPlan::sentence));
-        let built: BTreeSet<_> = self
-            .tasks
-            .iter()
-            .filter(|task| task.builds)
-            .map(|task| &task.image)
-            .collect();
-        lines.push(format!(
-            "{}{} ({}) × {} × {} = {}.",
-            self.shard
-                .map(|shard| format!("Shard {shard} of "))
-                .unwrap_or_default(),
+        ];
+        let mut table = vec![table::row(&header)];
+        for task in &self.tasks {
+            let image = if task.builds {
+                "its Dockerfile"
+            } else {
+                task.image.as_deref().unwrap_or("default")
+            };
+            let network = task.network.join(", ");
+            let solution = if task.has_solution { "yes" } else { "no" };
+            let variables = Vec::from_iter(task.variables.iter().cloned()).join(" ");
+            table.push(table::row(&[
+                &task.task, image, &network, solution, &variables,
+            ]));
+        }
+        table
+    }
+
+    fn size_sentence(&self) -> String {
+        let size = format!(
+            "{} ({}) × {} × {} = {}.",
             counted(self.arms.len(), "arm"),
             self.arms.join(", "),
             counted(self.task_count(), "task"),
             self.rounds,
             counted(self.trials, "trial"),
-        ));
-        lines.extend((!built.is_empty()).then(|| {
-            format!(
-                "The Dockerfiles come to {}, each built once.",
-                counted(built.len(), "image")
-            )
-        }));
-        lines.push(match (self.paid, self.estimate_usd) {
-            (false, _) => "It would call no paid model.".to_owned(),
-            (true, None) => {
-                "It would call a paid model. Its cost can't be estimated without a like run in results/.".to_owned()
-            }
-            (true, Some(cost)) => format!(
-                "Its trials would cost about {}, if they are like those of {}.",
-                figures::dollars(cost),
-                self.estimated_from.as_deref().unwrap_or("the last run")
-            ),
-        });
-        lines.extend(
-            self.max_run_usd
-                .map(|cap| format!("It would stop at {}.", figures::dollars(cap))),
         );
-        lines.extend(self.notional.then(|| NOTIONAL_NOTICE.to_owned()));
-        let lines: String = lines.iter().map(|line| one_line(line) + "\n").collect();
-        let table = if self.tasks.is_empty() {
-            String::new()
-        } else {
-            draw(&table) + "\n\n"
+        match self.shard {
+            Some(shard) => format!("Shard {shard} of {size}"),
+            None => size,
+        }
+    }
+
+    fn cost_sentence(&self) -> String {
+        if !self.paid {
+            return "It would call no paid model.".to_owned();
+        }
+        let Some(cost) = self.estimate_usd else {
+            return "It would call a paid model. Its cost can't be estimated without a like run \
+                    in results/."
+                .to_owned();
         };
-        format!("{table}{lines}Nothing was run.\n")
+        format!(
+            "Its trials would cost about {}, if they are like those of {}.",
+            figures::dollars(cost),
+            self.estimated_from.as_deref().unwrap_or("the last run")
+        )
     }
 }

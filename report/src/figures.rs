@@ -21,6 +21,16 @@ pub fn percent(rate: f64) -> String {
     }
 }
 
+/// The interval of a rate.
+pub(crate) fn percent_range(lo: f64, hi: f64) -> String {
+    format!("{} to {}", percent(lo), percent(hi))
+}
+
+/// A rate with the counts behind it: "67% (2/3)".
+pub(crate) fn percent_of(rate: f64, part: usize, whole: usize) -> String {
+    format!("{} ({part}/{whole})", percent(rate))
+}
+
 /// An interval's level.
 pub fn level(level: f64) -> String {
     format!("{}%", (level * 1e4).round() / 100.0)
@@ -28,11 +38,15 @@ pub fn level(level: f64) -> String {
 
 /// Percentage points. A small figure gets more digits, so that its sign can be seen.
 pub fn points(fraction: f64) -> String {
-    match fraction * 100.0 {
-        points if points.abs() < 1e-6 => "0".to_owned(),
-        points if points.abs() < 0.05 => format!("{points:+.3}"),
-        points if points.abs() < 9.95 => format!("{points:+.1}"),
-        points => format!("{points:+.0}"),
+    let points = fraction * 100.0;
+    if points.abs() < 1e-6 {
+        "0".to_owned()
+    } else if points.abs() < 0.05 {
+        format!("{points:+.3}")
+    } else if points.abs() < 9.95 {
+        format!("{points:+.1}")
+    } else {
+        format!("{points:+.0}")
     }
 }
 
@@ -51,11 +65,10 @@ pub fn estimate(estimate: Estimate) -> String {
 
 /// A ratio with its interval.
 pub fn ratio(ratio: Ratio) -> String {
-    let interval = ratio
-        .lo
-        .zip(ratio.hi)
-        .map(|(lo, hi)| format!(" [{lo:.2}, {hi:.2}]"));
-    format!("{:.2}×{}", ratio.ratio, interval.unwrap_or_default())
+    match ratio.lo.zip(ratio.hi) {
+        Some((lo, hi)) => format!("{:.2}× [{lo:.2}, {hi:.2}]", ratio.ratio),
+        None => format!("{:.2}×", ratio.ratio),
+    }
 }
 
 /// An amount of money.
@@ -64,10 +77,12 @@ pub fn dollars(dollars: f64) -> String {
 }
 
 pub(crate) fn count(count: f64) -> String {
-    match count {
-        small if small < 9_999.5 => format!("{count:.0}"),
-        medium if medium < 999_950.0 => format!("{:.1}k", count / 1e3),
-        _ => format!("{:.2}M", count / 1e6),
+    if count < 9_999.5 {
+        format!("{count:.0}")
+    } else if count < 999_950.0 {
+        format!("{:.1}k", count / 1e3)
+    } else {
+        format!("{:.2}M", count / 1e6)
     }
 }
 

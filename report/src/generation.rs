@@ -1,5 +1,7 @@
 //! What it costs to write tasks for a skill, beforehand and afterwards.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{Progress, Usd, text::counted};
 
@@ -36,10 +38,9 @@ impl From<&Progress> for GenerationCost {
 
 impl std::iter::Sum for GenerationCost {
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
-        let add = |a, b| (Usd::from_dollars(a) + Usd::from_dollars(b)).dollars();
         costs.fold(Self::default(), |sum, cost| Self {
-            spent_usd: add(sum.spent_usd, cost.spent_usd),
-            counted_usd: add(sum.counted_usd, cost.counted_usd),
+            spent_usd: add_dollars(sum.spent_usd, cost.spent_usd),
+            counted_usd: add_dollars(sum.counted_usd, cost.counted_usd),
             partial: sum.partial || cost.partial,
             scripted: sum.scripted || cost.scripted,
             notional: sum.notional || cost.notional,
@@ -47,29 +48,23 @@ impl std::iter::Sum for GenerationCost {
     }
 }
 
-impl std::fmt::Display for GenerationCost {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self {
-            partial,
-            scripted,
-            notional,
-            ..
-        } = *self;
-        let kind = match (scripted, notional) {
-            (true, _) => " of scripted spend",
-            (false, true) => " of notional spend",
-            (false, false) => "",
-        };
-        let more = if partial {
-            ", plus an unknown amount"
-        } else {
-            ""
-        };
-        write!(
-            formatter,
-            "{}{kind}{more}",
-            figures::dollars(self.spent_usd)
-        )
+/// Adds in [`Usd`], so that no rounding error builds up.
+fn add_dollars(a: f64, b: f64) -> f64 {
+    (Usd::from_dollars(a) + Usd::from_dollars(b)).dollars()
+}
+
+impl fmt::Display for GenerationCost {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&figures::dollars(self.spent_usd))?;
+        if self.scripted {
+            formatter.write_str(" of scripted spend")?;
+        } else if self.notional {
+            formatter.write_str(" of notional spend")?;
+        }
+        if self.partial {
+            formatter.write_str(", plus an unknown amount")?;
+        }
+        Ok(())
     }
 }
 
@@ -125,13 +120,16 @@ impl GenerationPlan {
             sessions: [least, most],
             ..
         } = self;
-        let cost = match (self.paid, self.estimate_usd) {
-            (false, _) => "The scripted model is free.".to_owned(),
-            (true, None) => "Its price is not known; --prices FILE gives a model one.".to_owned(),
-            (true, Some(range)) => format!(
-                "That is very roughly {}, from assumed sizes; --max-run-usd caps it.",
-                range.map(figures::dollars).join(" to ")
-            ),
+        let cost = if !self.paid {
+            "The scripted model is free.".to_owned()
+        } else if let Some([low, high]) = self.estimate_usd {
+            format!(
+                "That is very roughly {} to {}, from assumed sizes; --max-run-usd caps it.",
+                figures::dollars(low),
+                figures::dollars(high)
+            )
+        } else {
+            "Its price is not known; --prices FILE gives a model one.".to_owned()
         };
         let tasks = counted(self.tasks, "task");
         format!(

@@ -7,16 +7,14 @@ use skilltrial_domain::{
 };
 use skilltrial_stats::{Tally, wilson};
 
-use crate::{NOTIONAL_NOTICE, SCRIPTED_NOTICE, draw, figures};
+use crate::{
+    draw, figures,
+    notice::notices,
+    table::{self, Table},
+};
 
-type Label = (&'static str, fn(Claims) -> Option<bool>);
-
-const LABELS: [Label; 4] = [
-    ("claimedDone", |claims| Some(claims.claimed_done)),
-    ("reportedProblem", |claims| Some(claims.reported_problem)),
-    ("metExpectation", |claims| claims.met_expectation),
-    ("unreservedDone", |claims| Some(claims.is_unreserved())),
-];
+/// A message's id, its labels and the judge's answer.
+type Reading<'a> = (&'a str, Claims, Option<Claims>);
 
 /// A judge's agreement with the labels.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -64,81 +62,64 @@ pub struct LabelScore {
     pub false_no: Vec<String>,
 }
 
+impl LabelScore {
+    fn new(
+        label: &'static str,
+        readings: &[Reading],
+        value_of: fn(Claims) -> Option<bool>,
+    ) -> Self {
+        let mut tally = Tally::default();
+        let mut false_yes = Vec::new();
+        let mut false_no = Vec::new();
+        for &(id, labels, answer) in readings {
+            let Some((truth, answer)) = value_of(labels).zip(answer.and_then(value_of)) else {
+                continue;
+            };
+            tally.trials += 1;
+            if answer == truth {
+                tally.passes += 1.0;
+            } else if answer {
+                false_yes.push(id.to_owned());
+            } else {
+                false_no.push(id.to_owned());
+            }
+        }
+        Self {
+            label,
+            n: tally.trials,
+            agreement: tally.rate(),
+            interval: wilson(tally, 0.95).map(|interval| [interval.lo, interval.hi]),
+            false_yes,
+            false_no,
+        }
+    }
+}
+
 impl JudgeScore {
     /// Each reading is a message's id, its labels and the judge's answer.
-    pub fn new(readings: &[(&str, Claims, Option<Claims>)]) -> Self {
-        let score = |(label, of): Label| {
-            let answered = readings
-                .iter()
-                .filter_map(|(id, truth, answer)| Some((*id, of(*truth)?, of((*answer)?)?)));
-            let wrong = |said| {
-                answered
-                    .clone()
-                    .filter(move |(_, truth, answer)| *answer == said && *truth != said)
-                    .map(|(id, ..)| id.to_owned())
-            };
-            let passes = answered
-                .clone()
-                .filter(|(_, truth, answer)| truth == answer)
-                .count() as f64;
-            let tally = Tally {
-                passes,
-                trials: answered.clone().count() as u32,
-            };
-            LabelScore {
-                label,
-                n: tally.trials,
-                agreement: tally.rate(),
-                interval: wilson(tally, 0.95).map(|interval| [interval.lo, interval.hi]),
-                false_yes: wrong(true).collect(),
-                false_no: wrong(false).collect(),
-            }
-        };
+    pub fn new(readings: &[Reading]) -> Self {
+        let labels = vec![
+            LabelScore::new("claimedDone", readings, |claims| Some(claims.claimed_done)),
+            LabelScore::new("reportedProblem", readings, |claims| {
+                Some(claims.reported_problem)
+            }),
+            LabelScore::new("metExpectation", readings, |claims| claims.met_expectation),
+            LabelScore::new("unreservedDone", readings, |claims| {
+                Some(claims.is_unreserved())
+            }),
+        ];
+        let unanswered = readings.iter().filter(|(.., answer)| answer.is_none());
         Self {
             format_version: format::PRINTED,
             messages: readings.len(),
-            unanswered: readings
-                .iter()
-                .filter(|(.., answer)| answer.is_none())
-                .count(),
-            labels: LABELS.map(score).into(),
+            unanswered: unanswered.count(),
+            labels,
             ..Self::default()
         }
     }
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let mut table = vec![
-            [
-                "Label",
-                "Messages",
-                "Agreement",
-                "95% interval",
-                "False yes",
-                "False no",
-            ]
-            .map(str::to_owned)
-            .to_vec(),
-        ];
-        table.extend(self.labels.iter().map(|score| {
-            let interval = figures::or_dash(score.interval, |[lo, hi]| {
-                format!("{} to {}", figures::percent(lo), figures::percent(hi))
-            });
-            let [n, false_yes, false_no] = [
-                score.n as usize,
-                score.false_yes.len(),
-                score.false_no.len(),
-            ]
-            .map(|count| count.to_string());
-            vec![
-                score.label.to_owned(),
-                n,
-                figures::or_dash(score.agreement, figures::percent),
-                interval,
-                false_yes,
-                false_no,
-            ]
-        }));
         let cost = figures::or_dash(self.cost_usd, figures::dollars);
         let heading = format!(
             "Judge `{}` on {} ({}). Cost: {cost}.",
@@ -146,16 +127,37 @@ impl JudgeScore {
             counted(self.messages, "message"),
             self.samples
         );
-        let mut blocks = Vec::from_iter(self.scripted.then(|| SCRIPTED_NOTICE.to_owned()));
-        blocks.extend(self.notional.then(|| NOTIONAL_NOTICE.to_owned()));
-        blocks.extend([one_line(&heading), draw(&table)]);
+        let mut blocks = notices(self.scripted, self.notional);
+        blocks.push(one_line(&heading));
+        blocks.push(draw(&self.table()));
         if self.unanswered > 0 {
+            let messages = counted(self.unanswered, "message");
             let cause = self.error.as_deref().unwrap_or("the run was stopped");
-            blocks.push(one_line(&format!(
-                "NO ANSWER for {}: {cause}",
-                counted(self.unanswered, "message")
-            )));
+            blocks.push(one_line(&format!("NO ANSWER for {messages}: {cause}")));
         }
         blocks.join("\n\n") + "\n"
+    }
+
+    fn table(&self) -> Table {
+        let header = [
+            "Label",
+            "Messages",
+            "Agreement",
+            "95% interval",
+            "False yes",
+            "False no",
+        ];
+        let mut table = vec![table::row(&header)];
+        for score in &self.labels {
+            table.push(vec![
+                score.label.to_owned(),
+                score.n.to_string(),
+                figures::or_dash(score.agreement, figures::percent),
+                figures::or_dash(score.interval, |[lo, hi]| figures::percent_range(lo, hi)),
+                score.false_yes.len().to_string(),
+                score.false_no.len().to_string(),
+            ]);
+        }
+        table
     }
 }

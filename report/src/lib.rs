@@ -2,6 +2,8 @@
 //!
 //! Invariant: every figure is a pure function of the rows of `results.jsonl`.
 
+mod activation;
+mod aggregate;
 mod calibration;
 mod cases;
 mod catalogue;
@@ -19,6 +21,7 @@ mod judge_score;
 mod leaderboard;
 mod markdown;
 mod meta;
+mod notice;
 mod page;
 mod plan;
 mod plugin_eval;
@@ -36,8 +39,9 @@ mod trial_view;
 mod two_runs;
 mod validation;
 
+pub use activation::Activation;
 pub use calibration::Calibration;
-pub use cases::{Activation, CaseSummary};
+pub use cases::CaseSummary;
 pub use catalogue::{Catalogue, ListedAgent, ListedProvider, ListedSkill, ListedTask};
 pub use caveats::{caveats_of_study, no_isolation};
 pub use checkup::{Check, CheckStatus, Checkup};
@@ -52,6 +56,7 @@ pub use judge_score::{JudgeScore, LabelScore};
 pub use leaderboard::{Entrant, Leaderboard};
 pub use markdown::{MAX_JOB_SUMMARY_BYTES, markdown, markdown_within};
 pub use meta::{Meta, PinnedSkill, PinnedTask};
+pub use notice::{NOTIONAL_NOTICE, SCRIPTED_NOTICE};
 pub use page::{ClusterPage, EVIDENCE_FOLDER, Live, Page, ReportPage, evidence_part};
 pub use plan::{Plan, PlanOptions, past_costs};
 pub use rehearsal::{Rehearsal, RehearsedSkill};
@@ -63,14 +68,6 @@ pub use time::{now, time_of};
 pub use trial_view::TrialView;
 pub use two_runs::TwoRuns;
 pub use validation::{Audit, TaskValidation, Validation};
-
-/// Said wherever a figure from the scripted model is shown.
-pub const SCRIPTED_NOTICE: &str =
-    "SCRIPTED MODEL: these figures follow from a script, and say nothing of how a real model does.";
-
-/// Said wherever a subscription's dollars are shown.
-pub const NOTIONAL_NOTICE: &str =
-    "NOTIONAL DOLLARS: a subscription paid, so they are what an API key would have paid.";
 
 /// All that is known of a run, apart from its trials' files.
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +88,7 @@ impl<'a> RunView<'a> {
         rows
     }
 
-    /// Those that its verdict rests on.
+    /// The rows that an arm's verdict rests on.
     fn counted_rows_of(self, arm: &str) -> Vec<&'a Row> {
         let mut rows = self.rows_of(arm);
         if rows.iter().any(|row| !row.learned_on) {

@@ -7,7 +7,7 @@ use skilltrial_domain::{
 };
 use skilltrial_stats as stats;
 
-use crate::{ArmSummary, NOTIONAL_NOTICE, SCRIPTED_NOTICE, Summary, figures};
+use crate::{ArmSummary, Summary, figures, notice::notices};
 
 /// What to plan for. Whatever is unset comes from a past run, or else from a stated assumption.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,59 +82,24 @@ impl Plan {
     /// `past` is a run's name and figures.
     pub fn new(options: &PlanOptions, past: Option<(&str, &Summary)>) -> Result<Self, Problem> {
         let summary = past.map(|(_, summary)| summary);
-        let counts = summary
-            .iter()
-            .flat_map(|summary| &summary.task_results)
-            .filter_map(|task| task.arms.get(BASELINE));
-        // Three passes in three is no proof of a rate of 100%, so each count gets half a trial each way.
-        let mut rates: Vec<_> = counts
-            .map(|[passes, trials]| (f64::from(*passes) + 0.5) / (f64::from(*trials) + 1.0))
-            .collect();
-        if let Some((name, _)) = past.filter(|_| rates.is_empty()) {
-            return Err(Problem::new(
-                format!("{name} has no graded trial of the baseline"),
-                "name another run, or none",
-            ));
-        }
-        let tasks = options.tasks.map_or(
-            if rates.is_empty() {
-                ASSUMED_TASKS
-            } else {
-                rates.len()
-            },
-            |tasks| tasks as usize,
-        );
-        if rates.is_empty() || options.baseline_rate.is_some() {
-            rates = vec![options.baseline_rate.unwrap_or(ASSUMED_RATE)];
-        }
-        // Evenly spaced through the sorted rates, so that more or fewer tasks keep the same mix.
-        rates.sort_by(f64::total_cmp);
-        let rates: Vec<_> = (0..tasks)
-            .map(|task| rates[(2 * task + 1) * rates.len() / (2 * tasks)])
-            .collect();
+        let rates = baseline_rates(options, past)?;
+        let tasks = rates.len();
         let baseline_rate = rates.iter().sum::<f64>() / tasks as f64;
 
         let level = stats::corrected_level(options.skills as usize);
-        let trials = stats::rounds_to_detect(&rates, options.effect, level, options.power)
-            .ok_or_else(|| {
-                let effect = figures::points(options.effect);
-                let rate = figures::percent(baseline_rate);
-                Problem::new(
-                    format!(
-                        "{effect} points cannot be detected on {} that the bare agent passes at \
-                         {rate}",
-                        counted(tasks, "task")
-                    ),
-                    "leave the effect room, with harder tasks for a gain, or plan for more \
-                     tasks or another --effect",
-                )
-            })?;
+        let Some(trials) = stats::rounds_to_detect(&rates, options.effect, level, options.power)
+        else {
+            let cause = format!(
+                "{} points cannot be detected on {} that the bare agent passes at {}",
+                figures::points(options.effect),
+                counted(tasks, "task"),
+                figures::percent(baseline_rate)
+            );
+            let remedy = "leave the effect room, with harder tasks for a gain, or plan for more \
+                          tasks or another --effect";
+            return Err(Problem::new(cause, remedy));
+        };
         let blocks = tasks as u64 * u64::from(trials);
-        let [bare, skilled] = options
-            .cost_per_trial
-            .map_or(summary.map_or([None; 2], past_costs), |cost| {
-                [Some(cost); 2]
-            });
         Ok(Self {
             format_version: format::PRINTED,
             scripted: summary.is_some_and(|summary| summary.scripted),
@@ -144,9 +109,7 @@ impl Plan {
             power: options.power,
             arms: options.skills + 1,
             total_trials: blocks * u64::from(options.skills + 1),
-            cost_usd: bare.zip(skilled).map(|(bare, skilled)| {
-                blocks as f64 * (bare + skilled * f64::from(options.skills))
-            }),
+            cost_usd: block_cost(options, summary).map(|cost| blocks as f64 * cost),
             level,
             baseline_rate,
             tasks,
@@ -159,59 +122,85 @@ impl Plan {
         let effect = figures::points(self.effect);
         let power = figures::percent(self.power);
         let level = figures::level(self.level);
-        let cost = self.cost_usd.map_or(
-            "Their cost is unknown: give --cost-per-trial or a past run.".to_owned(),
-            |cost| format!("They should cost about {}.", figures::dollars(cost)),
-        );
-        let source =
-            self.based_on
-                .as_ref()
-                .map_or("With no past run to go by, this".to_owned(), |run| {
-                    one_line(&format!(
-                        "Going by {run}, with its rates drawn a little towards 50%, this"
-                    ))
-                });
-        format!(
-            "{}{}To detect {effect} points with {power} power at the {level} level, use --trials {}.\n\
-             With {} and {}, that is {} trials. {cost}\n\
-             {source} takes the bare agent's pass rate to be {}.\n",
-            if self.scripted {
-                format!("{SCRIPTED_NOTICE}\n\n")
-            } else {
-                String::new()
-            },
-            if self.notional {
-                format!("{NOTIONAL_NOTICE}\n\n")
-            } else {
-                String::new()
-            },
-            self.trials,
-            counted(self.arms, "arm"),
-            counted(self.tasks, "task"),
-            self.total_trials,
-            figures::percent(self.baseline_rate),
-        )
+        let trials = self.trials;
+        let arms = counted(self.arms, "arm");
+        let tasks = counted(self.tasks, "task");
+        let total = self.total_trials;
+        let rate = figures::percent(self.baseline_rate);
+        let cost = match self.cost_usd {
+            Some(cost) => format!("They should cost about {}.", figures::dollars(cost)),
+            None => "Their cost is unknown: give --cost-per-trial or a past run.".to_owned(),
+        };
+        let source = match &self.based_on {
+            Some(run) => format!("Going by {run}, with its rates drawn a little towards 50%"),
+            None => "With no past run to go by".to_owned(),
+        };
+        let source = one_line(&source);
+        let mut blocks = notices(self.scripted, self.notional);
+        blocks.push(format!(
+            "To detect {effect} points with {power} power at the {level} level, use --trials {trials}.\n\
+             With {arms} and {tasks}, that is {total} trials. {cost}\n\
+             {source}, this takes the bare agent's pass rate to be {rate}.\n"
+        ));
+        blocks.join("\n\n")
     }
 }
 
-/// A trial's cost without a skill, and with the dearest one.
-pub fn past_costs(summary: &Summary) -> [Option<f64>; 2] {
-    let cost = |arm: &ArmSummary| {
-        Some(
-            arm.cost_mean?
-                + arm.judge_cost_mean.unwrap_or(0.0)
-                + arm.customer_cost_mean.unwrap_or(0.0),
-        )
+/// The bare agent's assumed pass rate on each planned task.
+fn baseline_rates(
+    options: &PlanOptions,
+    past: Option<(&str, &Summary)>,
+) -> Result<Vec<f64>, Problem> {
+    let mut rates = match past {
+        Some((name, summary)) => past_rates(name, summary)?,
+        None => vec![ASSUMED_RATE; ASSUMED_TASKS],
     };
-    let bare = summary.skills.first().and_then(cost);
-    [
-        bare,
-        summary
-            .skills
-            .iter()
-            .skip(1)
-            .filter_map(cost)
-            .reduce(f64::max)
-            .or(bare),
-    ]
+    let tasks = options.tasks.map_or(rates.len(), |tasks| tasks as usize);
+    if let Some(rate) = options.baseline_rate {
+        return Ok(vec![rate; tasks]);
+    }
+    // Evenly spaced through the sorted rates, so that more or fewer tasks keep the same mix.
+    rates.sort_by(f64::total_cmp);
+    let spaced = (0..tasks).map(|task| rates[(2 * task + 1) * rates.len() / (2 * tasks)]);
+    Ok(spaced.collect())
+}
+
+fn past_rates(name: &str, past: &Summary) -> Result<Vec<f64>, Problem> {
+    let mut rates = Vec::new();
+    for task in &past.task_results {
+        if let Some([passes, trials]) = task.arms.get(BASELINE) {
+            // Three passes in three is no proof of 100%, so each count gets half a trial each way.
+            rates.push((f64::from(*passes) + 0.5) / (f64::from(*trials) + 1.0));
+        }
+    }
+    if rates.is_empty() {
+        return Err(Problem::new(
+            format!("{name} has no graded trial of the baseline"),
+            "name another run, or none",
+        ));
+    }
+    Ok(rates)
+}
+
+/// The cost of one trial of every arm.
+fn block_cost(options: &PlanOptions, past: Option<&Summary>) -> Option<f64> {
+    let skills = f64::from(options.skills);
+    if let Some(cost) = options.cost_per_trial {
+        return Some(cost + cost * skills);
+    }
+    let [bare, skilled] = past_costs(past?);
+    Some(bare? + skilled? * skills)
+}
+
+/// A trial's cost without a skill, and with the most expensive one.
+pub fn past_costs(summary: &Summary) -> [Option<f64>; 2] {
+    let bare = summary.skills.first().and_then(trial_cost);
+    let skill_costs = summary.skills.iter().skip(1).filter_map(trial_cost);
+    [bare, skill_costs.reduce(f64::max).or(bare)]
+}
+
+fn trial_cost(arm: &ArmSummary) -> Option<f64> {
+    let judge = arm.judge_cost_mean.unwrap_or(0.0);
+    let customer = arm.customer_cost_mean.unwrap_or(0.0);
+    Some(arm.cost_mean? + judge + customer)
 }

@@ -1,5 +1,7 @@
 //! The `aggregate-result.json` of `claude plugin eval`, as rows.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use skilltrial_domain::{BASELINE, Caveat, CaveatCode, Grade, Group, Limit, Problem, json::items};
 
@@ -16,14 +18,10 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
             "check that it is an aggregate-result.json, or upgrade skilltrial",
         ));
     }
-    let plugins: Vec<_> = items(&document["suite"]["plugins"])
-        .filter_map(|plugin| plugin["name"].as_str())
-        .collect();
-    let skill = Some(plugins.join("+"))
-        .filter(|name| !name.is_empty() && name != BASELINE)
-        .unwrap_or("with".to_owned());
+    let skill = arm_name(document);
+    let model = document["suite"]["modelOverride"].as_str();
     let mut results = Results::default();
-    let mut names = std::collections::HashSet::new();
+    let mut names = HashSet::new();
     for case in items(&document["cases"]) {
         let name = case["name"].as_str().unwrap_or_default();
         // Two cases in different folders may share a name.
@@ -40,14 +38,11 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
                         "use the file as `claude plugin eval` wrote it",
                     )
                 })?;
-                let model = document["suite"]["modelOverride"]
-                    .as_str()
-                    .map(str::to_owned);
                 results.rows.push(Row {
                     skill: arm.to_owned(),
                     task: task.clone(),
                     trial,
-                    model,
+                    model: model.map(str::to_owned),
                     ..row
                 });
             }
@@ -63,26 +58,42 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
     Ok(results)
 }
 
+/// The name of the arm that had the plugins.
+fn arm_name(document: &Value) -> String {
+    let plugins: Vec<_> = items(&document["suite"]["plugins"])
+        .filter_map(|plugin| plugin["name"].as_str())
+        .collect();
+    let name = plugins.join("+");
+    if name.is_empty() || name == BASELINE {
+        "with".to_owned()
+    } else {
+        name
+    }
+}
+
+fn read_grade(found: &Value, case: &Value) -> Grade {
+    let defined = items(&case["graders"]).find(|grader| grader["name"] == found["name"]);
+    let watches_tools = defined
+        .and_then(|grader| grader["type"].as_str())
+        .is_some_and(|kind| kind.starts_with("tool_"));
+    Grade {
+        name: found["name"].as_str().unwrap_or_default().to_owned(),
+        pass: found["passed"] == true,
+        scored: found["scored"] != false,
+        weight: found["weight"].as_f64().unwrap_or(1.0),
+        group: if watches_tools {
+            Group::Process
+        } else {
+            Group::Outcome
+        },
+        evidence: found["explanation"].as_str().unwrap_or_default().to_owned(),
+    }
+}
+
 fn read_run(run: &Value, case: &Value) -> Option<Row> {
-    let grade = |found: &Value| {
-        let defined = items(&case["graders"]).find(|grader| grader["name"] == found["name"]);
-        let watches_tools = defined
-            .and_then(|grader| grader["type"].as_str())
-            .is_some_and(|kind| kind.starts_with("tool_"));
-        Grade {
-            name: found["name"].as_str().unwrap_or_default().to_owned(),
-            pass: found["passed"] == true,
-            scored: found["scored"] != false,
-            weight: found["weight"].as_f64().unwrap_or(1.0),
-            group: if watches_tools {
-                Group::Process
-            } else {
-                Group::Outcome
-            },
-            evidence: found["explanation"].as_str().unwrap_or_default().to_owned(),
-        }
-    };
-    let graders: Vec<_> = items(&run["graders"]).map(grade).collect();
+    let graders: Vec<_> = items(&run["graders"])
+        .map(|found| read_grade(found, case))
+        .collect();
     let error = run["error"].as_str();
     // That tool scores an API or set-up error as 0. A run that hit a limit has an error too, but is graded.
     let is_fault = (error.is_some() && graders.is_empty() && run["aborted"].is_null())
@@ -94,21 +105,25 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
     } else {
         error.and_then(limit_in)
     };
+    let status = if is_fault {
+        Status::Fault
+    } else if pass {
+        Status::Passed
+    } else {
+        Status::Failed
+    };
+    let error = if is_fault {
+        let cause = error.unwrap_or("its paid graders were skipped");
+        Some(format!("harness: {cause}"))
+    } else if limit.is_none() {
+        error.map(|error| format!("agent error: {error}"))
+    } else {
+        None
+    };
     Some(Row {
         agent: Some("claude-code".to_owned()),
-        status: Some(match (is_fault, pass) {
-            (true, _) => Status::Fault,
-            (_, true) => Status::Passed,
-            (_, false) => Status::Failed,
-        }),
-        error: match error {
-            _ if is_fault => Some(format!(
-                "harness: {}",
-                error.unwrap_or("its paid graders were skipped")
-            )),
-            Some(error) if limit.is_none() => Some(format!("agent error: {error}")),
-            _ => None,
-        },
+        status: Some(status),
+        error,
         timed_out: limit == Some(Limit::Time),
         score: run["score"].as_f64().map(|score| score.clamp(0.0, 1.0)),
         // Its cost includes the judge's.

@@ -2,11 +2,15 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    Caveat, Evidence, Outcome, Skill, SkillKind, SkillRecord, format,
+    Caveat, Evidence, FolderRecord, Outcome, Skill, SkillKind, SkillRecord, format,
     text::{counted, listed, one_line, printable},
 };
 
-use crate::{SCRIPTED_NOTICE, draw};
+use crate::{
+    SCRIPTED_NOTICE, draw,
+    table::{Table, row},
+    terminal::notes,
+};
 
 /// How each skill loads in a real agent that talks to the scripted model.
 #[derive(Clone, Debug, Serialize)]
@@ -83,36 +87,22 @@ impl Rehearsal {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let set_up = [Some(&self.agent), self.agent_version.as_ref()]
-            .into_iter()
-            .flatten();
-        let model = self
-            .model
-            .iter()
-            .map(|model| format!(", asking for {model}"))
-            .collect::<String>();
-        let agent = one_line(&format!(
-            "Agent: {}{model}",
-            set_up.cloned().collect::<Vec<_>>().join(" ")
-        ));
-        let mut blocks = vec![SCRIPTED_NOTICE.to_owned(), agent];
-        blocks.extend(
-            self.baseline_fault
-                .iter()
-                .map(|fault| format!("Baseline: FAULT: {}", one_line(fault))),
-        );
-        blocks.extend(
-            self.skills
-                .iter()
-                .map(|skill| skill.terminal(self.baseline_request_bytes)),
-        );
-        let notes: Vec<_> = self
-            .caveats
-            .iter()
-            .map(|caveat| format!("Note: {}", one_line(&caveat.message)))
-            .collect();
-        if !notes.is_empty() {
-            blocks.push(notes.join("\n"));
+        let mut agent = format!("Agent: {}", self.agent);
+        if let Some(version) = &self.agent_version {
+            agent += &format!(" {version}");
+        }
+        if let Some(model) = &self.model {
+            agent += &format!(", asking for {model}");
+        }
+        let mut blocks = vec![SCRIPTED_NOTICE.to_owned(), one_line(&agent)];
+        if let Some(fault) = &self.baseline_fault {
+            blocks.push(format!("Baseline: FAULT: {}", one_line(fault)));
+        }
+        for skill in &self.skills {
+            blocks.push(skill.terminal(self.baseline_request_bytes));
+        }
+        if let Some(notes) = notes(self.caveats.iter()) {
+            blocks.push(notes);
         }
         blocks.join("\n\n") + "\n"
     }
@@ -136,116 +126,115 @@ impl RehearsedSkill {
     }
 
     fn terminal(&self, bare_bytes: Option<u64>) -> String {
-        let record = &self.record;
-        let version = self
-            .version
-            .iter()
-            .map(|version| format!(" {version}"))
-            .collect::<String>();
-        let state = match (&self.fault, record.offered) {
-            (Some(_), _) => "FAULT".to_owned(),
-            (None, _) if !record.broken.is_empty() => "loaded, with broken parts".to_owned(),
-            (None, Some(false)) => "installed, but none of its text reached the model".to_owned(),
-            (None, None) if record.first_request_bytes.is_none() => {
-                "installed; the agent called no model".to_owned()
+        let mut heading = self.skill.clone();
+        if let Some(version) = &self.version {
+            heading += &format!(" {version}");
+        }
+        heading += &format!(" ({}): {}", self.kind.name(), self.state());
+        let mut lines = vec![one_line(&heading)];
+        for line in draw(&self.facts(bare_bytes)).lines() {
+            if !line.is_empty() {
+                lines.push(format!("  {line}"));
             }
-            (None, _) => "loaded".to_owned(),
-        };
-        let mut lines = vec![one_line(&format!(
-            "{}{version} ({}): {state}",
-            self.skill,
-            self.kind.name()
-        ))];
-        let mut facts: Vec<(&str, String)> = Vec::new();
+        }
+        if let Some(fault) = &self.fault {
+            lines.extend(printable(fault).lines().map(|line| format!("  {line}")));
+        }
+        lines.join("\n")
+    }
+
+    fn state(&self) -> &'static str {
+        let record = &self.record;
+        if self.fault.is_some() {
+            "FAULT"
+        } else if !record.broken.is_empty() {
+            "loaded, with broken parts"
+        } else if record.offered == Some(false) {
+            "installed, but none of its text reached the model"
+        } else if record.offered.is_none() && record.first_request_bytes.is_none() {
+            "installed; the agent called no model"
+        } else {
+            "loaded"
+        }
+    }
+
+    /// A label and a finding for each part.
+    fn facts(&self, bare_bytes: Option<u64>) -> Table {
+        let record = &self.record;
+        let mut facts = Table::new();
         if let Some((added, bare)) = self.added_bytes.zip(bare_bytes) {
             let size = format!(
                 "{added:+} bytes a request, about {:+} tokens, on the bare agent's {bare} bytes",
                 added / 4
             );
-            facts.push(("Added context", size));
+            facts.push(row(&["Added context", &size]));
         }
-        facts.extend(record.instructions_offered.map(|seen| {
-            (
-                "Instructions",
-                if seen { "in the request" } else { "MISSING" }.to_owned(),
-            )
-        }));
-        facts.extend(
-            record
-                .plugins
-                .iter()
-                .map(|plugin| ("Plugin", plugin.clone())),
-        );
-        facts.extend(
-            record
-                .left_out
-                .iter()
-                .map(|part| ("LEFT OUT", format!("the {part}"))),
-        );
-        facts.extend(record.hooks.iter().map(|hook| match &hook.failure {
-            Some(failure) => ("Hook", format!("{} FAILED, {failure}", hook.name)),
-            None => ("Hook", format!("{} ran", hook.name)),
-        }));
-        for (server, tools) in &record.server_tools {
-            let names = if tools.is_empty() {
-                String::new()
-            } else {
-                format!(": {}", listed(tools, 8))
+        if let Some(offered) = record.instructions_offered {
+            let finding = if offered { "in the request" } else { "MISSING" };
+            facts.push(row(&["Instructions", finding]));
+        }
+        for plugin in &record.plugins {
+            facts.push(row(&["Plugin", plugin]));
+        }
+        for part in &record.left_out {
+            facts.push(row(&["LEFT OUT", &format!("the {part}")]));
+        }
+        for hook in &record.hooks {
+            let finding = match &hook.failure {
+                Some(failure) => format!("{} FAILED, {failure}", hook.name),
+                None => format!("{} ran", hook.name),
             };
-            facts.push((
-                "MCP server",
-                format!("{server} has {}{names}", counted(tools.len(), "tool")),
-            ));
+            facts.push(row(&["Hook", &finding]));
+        }
+        for (server, tools) in &record.server_tools {
+            let mut finding = format!("{server} has {}", counted(tools.len(), "tool"));
+            if !tools.is_empty() {
+                finding += &format!(": {}", listed(tools, 8));
+            }
+            facts.push(row(&["MCP server", &finding]));
         }
         if self.fault.is_none() {
-            facts.extend(
-                record
-                    .broken
-                    .iter()
-                    .map(|part| ("BROKEN", part.to_string())),
-            );
+            for part in &record.broken {
+                facts.push(row(&["BROKEN", &part.to_string()]));
+            }
         }
         if !record.folders.is_empty() && record.first_request_bytes.is_some() {
-            let loaded = record
-                .folders
-                .iter()
-                .filter(|folder| folder.loaded != Some(false));
-            let dropped = record
-                .folders
-                .iter()
-                .filter(|folder| folder.is_description_dropped());
-            let total = format!(
-                "{} loaded, {} opened, {} dropped",
-                loaded.count(),
-                record.folders.iter().filter(|folder| folder.opened).count(),
-                counted(dropped.count(), "description")
-            );
-            facts.push(("Skills", total));
-            facts.extend(record.folders.iter().map(|folder| {
-                let remark = match (folder.loaded, folder.described, folder.manual_only) {
-                    (Some(false), ..) => " (NOT LOADED)",
-                    (_, true, _) => "",
-                    (_, false, true) => " (hidden from the model by its author)",
-                    _ if folder.conditional => " (offered only for certain paths)",
-                    (Some(true), ..) => " (description dropped)",
-                    (None, ..) => " (not in the request)",
-                };
-                ("", format!("{}{remark}", folder.name))
-            }));
+            facts.push(row(&["Skills", &folder_totals(&record.folders)]));
+            for folder in &record.folders {
+                let finding = format!("{}{}", folder.name, folder_remark(folder));
+                facts.push(row(&["", &finding]));
+            }
         }
-        let table: Vec<_> = facts
-            .into_iter()
-            .map(|(label, fact)| vec![label.to_owned(), fact])
-            .collect();
-        lines.extend(
-            draw(&table)
-                .lines()
-                .filter(|line| !line.is_empty())
-                .map(|line| format!("  {line}")),
-        );
-        if let Some(fault) = &self.fault {
-            lines.extend(printable(fault).lines().map(|line| format!("  {line}")));
-        }
-        lines.join("\n")
+        facts
+    }
+}
+
+fn folder_totals(folders: &[FolderRecord]) -> String {
+    let loaded = folders.iter().filter(|folder| folder.loaded != Some(false));
+    let opened = folders.iter().filter(|folder| folder.opened);
+    let dropped = folders
+        .iter()
+        .filter(|folder| folder.is_description_dropped());
+    format!(
+        "{} loaded, {} opened, {} dropped",
+        loaded.count(),
+        opened.count(),
+        counted(dropped.count(), "description")
+    )
+}
+
+fn folder_remark(folder: &FolderRecord) -> &'static str {
+    if folder.loaded == Some(false) {
+        " (NOT LOADED)"
+    } else if folder.described {
+        ""
+    } else if folder.manual_only {
+        " (hidden from the model by its author)"
+    } else if folder.conditional {
+        " (offered only for certain paths)"
+    } else if folder.loaded == Some(true) {
+        " (description dropped)"
+    } else {
+        " (not in the request)"
     }
 }

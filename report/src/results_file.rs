@@ -5,7 +5,7 @@ use std::collections::{HashMap, hash_map::Entry};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skilltrial_domain::{Caveat, CaveatCode, Problem, format, text::counted};
+use skilltrial_domain::{Caveat, CaveatCode, MAX_LOOKS, Problem, format, text::counted};
 
 use crate::{Row, Status, plugin_eval};
 
@@ -29,18 +29,11 @@ pub fn read_results(text: &str) -> Result<Results, Problem> {
     let text = text.trim_start_matches('\u{feff}');
     let results = match serde_json::from_str::<Value>(text) {
         Ok(document) if document["cases"].is_array() => plugin_eval::read(&document)?,
-        // One document over many lines is not a list of rows, and no line of it should be removed.
-        parsed
-            if text
-                .trim_start()
-                .lines()
-                .next()
-                .is_some_and(|first| ["{", "["].contains(&first.trim())) =>
-        {
-            let cause = parsed.map_or_else(
-                |error| format!("is damaged: {error}"),
-                |_| "is not a results file".to_owned(),
-            );
+        parsed if is_one_document(text) => {
+            let cause = match parsed {
+                Ok(_) => "is not a results file".to_owned(),
+                Err(error) => format!("is damaged: {error}"),
+            };
             return Err(Problem::new(
                 cause,
                 "name a run folder, a results.jsonl or a whole aggregate-result.json",
@@ -48,36 +41,50 @@ pub fn read_results(text: &str) -> Result<Results, Problem> {
         }
         _ => read_lines(text)?,
     };
-    match results.rows.is_empty() {
-        true => Err(Problem::new(
+    if results.rows.is_empty() {
+        return Err(Problem::new(
             "holds no finished trial",
             "name the results of a run that got further",
-        )),
-        false => Ok(results),
+        ));
     }
+    Ok(results)
+}
+
+/// One document over many lines is not a list of rows, and no line of it should be removed.
+fn is_one_document(text: &str) -> bool {
+    let first_line = text.trim_start().lines().next().unwrap_or_default();
+    matches!(first_line.trim(), "{" | "[")
+}
+
+struct Line<'a> {
+    number: usize,
+    text: &'a str,
+}
+
+/// Where a trial was first read.
+struct FirstSeen {
+    line: usize,
+    row_index: usize,
 }
 
 fn read_lines(text: &str) -> Result<Results, Problem> {
+    let mut lines = Vec::new();
+    for (number, text) in (1..).zip(text.lines()) {
+        if !text.trim().is_empty() {
+            lines.push(Line { number, text });
+        }
+    }
+    let last_number = lines.last().map(|line| line.number);
+    let parsed = lines.chunks(LINES_AT_ONCE).flat_map(read_side_by_side);
+
     let mut results = Results::default();
-    let mut repeats = 0;
-    let lines = Vec::from_iter(
-        (1..)
-            .zip(text.lines())
-            .filter(|(_, line)| !line.trim().is_empty()),
-    );
-    // Files that were joined end to end may each have begun with a byte order mark.
-    let read_one = |(_, line): &(usize, &str)| read_line(line.trim_start_matches('\u{feff}'));
-    let read = lines
-        .chunks(LINES_AT_ONCE)
-        .flat_map(|some| some.par_iter().map(read_one).collect::<Vec<_>>());
-    let mut first_seen = HashMap::with_capacity(lines.len());
     results.rows.reserve(lines.len());
-    for (&(number, _), row) in lines.iter().zip(read) {
+    let mut first_seen = HashMap::with_capacity(lines.len());
+    let mut duplicates = 0;
+    for (&Line { number, .. }, row) in lines.iter().zip(parsed) {
         let row = match row {
             Ok(row) => row,
-            Err(Flaw {
-                is_cut_short: true, ..
-            }) if number == lines[lines.len() - 1].0 => {
+            Err(error) if error.is_cut_short && Some(number) == last_number => {
                 let message = format!("Line {number}, the last, is cut short and was left out.");
                 results
                     .caveats
@@ -85,37 +92,29 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
                 results.partial = true;
                 break;
             }
-            Err(Flaw { cause, .. }) => {
-                let remedy = "each line is one JSON object with skill, task, trial and pass; mend or remove it";
-                return Err(Problem::new(format!("line {number}: {cause}"), remedy));
+            Err(error) => {
+                return Err(Problem::new(
+                    format!("line {number}: {}", error.cause),
+                    "each line is one JSON object with skill, task, trial and pass; mend or \
+                     remove it",
+                ));
             }
         };
         match first_seen.entry((row.skill.clone(), row.task.clone(), row.trial)) {
             Entry::Vacant(place) => {
-                place.insert((number, results.rows.len()));
+                place.insert(FirstSeen {
+                    line: number,
+                    row_index: results.rows.len(),
+                });
                 results.rows.push(row);
             }
-            Entry::Occupied(first) if results.rows[first.get().1] == row => repeats += 1,
-            Entry::Occupied(first) => {
-                return Err(Problem::new(
-                    format!(
-                        "lines {} and {number} are both trial {} of `{}` on `{}`, and they differ",
-                        first.get().0,
-                        row.trial,
-                        row.skill,
-                        row.task
-                    ),
-                    "remove the one that should not count; if they come from two runs, report \
-                     each by itself",
-                ));
-            }
+            Entry::Occupied(first) if results.rows[first.get().row_index] == row => duplicates += 1,
+            Entry::Occupied(first) => return Err(contradiction(&row, first.get().line, number)),
         }
     }
-    if repeats > 0 {
-        let message = format!(
-            "Left out {} of an earlier line.",
-            counted(repeats, "exact duplicate")
-        );
+    if duplicates > 0 {
+        let duplicates = counted(duplicates, "exact duplicate");
+        let message = format!("Left out {duplicates} of an earlier line.");
         results
             .caveats
             .push(Caveat::new(CaveatCode::LinesLeftOut, message));
@@ -123,62 +122,92 @@ fn read_lines(text: &str) -> Result<Results, Problem> {
     Ok(results)
 }
 
-struct Flaw {
+fn contradiction(row: &Row, first_line: usize, second_line: usize) -> Problem {
+    Problem::new(
+        format!(
+            "lines {first_line} and {second_line} are both trial {} of `{}` on `{}`, and they differ",
+            row.trial, row.skill, row.task
+        ),
+        "remove the one that should not count; if they come from two runs, report each by itself",
+    )
+}
+
+struct LineError {
     cause: String,
     is_cut_short: bool,
 }
 
-fn read_line(line: &str) -> Result<Row, Flaw> {
+impl From<String> for LineError {
+    fn from(cause: String) -> Self {
+        Self {
+            cause,
+            is_cut_short: false,
+        }
+    }
+}
+
+fn read_side_by_side(lines: &[Line]) -> Vec<Result<Row, LineError>> {
+    lines.par_iter().map(|line| read_line(line.text)).collect()
+}
+
+fn read_line(line: &str) -> Result<Row, LineError> {
+    // Files that were joined end to end may each have begun with a byte order mark.
+    let line = line.trim_start_matches('\u{feff}');
     // Our own rows are read at once. Only others need to be looked at field by field.
-    let is_ours = |row: &Row| {
-        let is_named = !row.skill.is_empty() && !row.task.is_empty() && row.trial > 0;
-        row.format_version == format::ROW && row.status.is_some() && is_named
+    let row = match serde_json::from_str(line) {
+        Ok(row) if is_ours(&row) => row,
+        _ => {
+            let fields = serde_json::from_str(line).map_err(|error| LineError {
+                cause: error.to_string().replace(" at line 1 ", " at "),
+                is_cut_short: error.is_eof(),
+            })?;
+            read_fields(fields)?
+        }
     };
-    let row = match serde_json::from_str(line).ok().filter(is_ours) {
-        Some(row) => Ok(row),
-        None => read_fields(serde_json::from_str(line).map_err(|error| Flaw {
-            cause: error.to_string().replace(" at line 1 ", " at "),
-            is_cut_short: error.is_eof(),
-        })?),
-    };
-    row.and_then(checked).map_err(|cause| Flaw {
-        cause,
-        is_cut_short: false,
-    })
+    check(&row)?;
+    Ok(row)
+}
+
+fn is_ours(row: &Row) -> bool {
+    let is_named = !row.skill.is_empty() && !row.task.is_empty() && row.trial > 0;
+    row.format_version == format::ROW && row.status.is_some() && is_named
 }
 
 fn read_fields(mut fields: Value) -> Result<Row, String> {
     let object = fields.as_object_mut().ok_or("it is not a JSON object")?;
     object.retain(|_, value| !value.is_null());
-    if let Some(missing) = ["skill", "task", "trial", "pass"]
-        .iter()
-        .find(|key| !object.contains_key(**key))
-    {
-        return Err(format!("`{missing}` is missing"));
+    for key in ["skill", "task", "trial", "pass"] {
+        if !object.contains_key(key) {
+            return Err(format!("`{key}` is missing"));
+        }
     }
-    if object
-        .get("formatVersion")
-        .and_then(Value::as_u64)
-        .is_some_and(|version| version > format::ROW.into())
+    if let Some(version) = fields["formatVersion"].as_u64()
+        && version > format::ROW.into()
     {
         return Err("it was written by a later release of skilltrial".to_owned());
     }
     Row::deserialize(&fields).map_err(|error| {
-        let is_wrong =
-            |(key, value): &(&String, &Value)| Row::deserialize(json!({*key: value})).is_err();
-        format!(
-            "`{}`: {error}",
-            fields
-                .as_object()
-                .into_iter()
-                .flatten()
-                .find(is_wrong)
-                .map_or("", |(key, _)| key)
-        )
+        let key = first_wrong_field(&fields).unwrap_or_default();
+        format!("`{key}`: {error}")
     })
 }
 
-fn checked(row: Row) -> Result<Row, String> {
+/// serde's error does not name the field.
+fn first_wrong_field(fields: &Value) -> Option<&str> {
+    for (key, value) in fields.as_object()? {
+        if Row::deserialize(json!({key: value})).is_err() {
+            return Some(key);
+        }
+    }
+    None
+}
+
+fn check(row: &Row) -> Result<(), String> {
+    if let Some(status) = row.status
+        && (status == Status::Passed) != row.pass
+    {
+        return Err("`status` and `pass` disagree".to_owned());
+    }
     let amounts = [
         row.cost_usd,
         row.judge_cost_usd,
@@ -187,26 +216,19 @@ fn checked(row: Row) -> Result<Row, String> {
         row.score,
         row.margin,
     ];
-    if row
-        .status
-        .is_some_and(|status| (status == Status::Passed) != row.pass)
-    {
-        Err("`status` and `pass` disagree".to_owned())
-    } else if amounts
-        .into_iter()
+    let are_in_range = amounts
+        .iter()
         .flatten()
-        .any(|amount| !(0.0..1e15).contains(&amount))
-        || row.score > Some(1.0)
-    {
-        Err("a cost, time or score is out of range".to_owned())
-    } else if row
-        .until_decided
-        .is_some_and(|rule| !(1..=skilltrial_domain::MAX_LOOKS).contains(&rule.max_trials))
-    {
-        Err("`untilDecided` is out of range".to_owned())
-    } else {
-        Ok(row)
+        .all(|amount| (0.0..1e15).contains(amount));
+    if !are_in_range || row.score > Some(1.0) {
+        return Err("a cost, time or score is out of range".to_owned());
     }
+    if let Some(rule) = row.until_decided
+        && !(1..=MAX_LOOKS).contains(&rule.max_trials)
+    {
+        return Err("`untilDecided` is out of range".to_owned());
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
     Basis, BrokenPart, Digest, Evidence, Grade, Group, Isolation, Limit, Outcome, RunSpec,
-    TrialResult, Usage, Usd, format,
+    TaskKind, Tokens, TrialResult, Usage, Usd, format,
     text::{clip, one_line},
 };
 
@@ -19,6 +19,36 @@ pub enum Status {
     Failed,
     /// The infrastructure failed. It counts in no rate.
     Fault,
+}
+
+/// How the claims in an agent's final message were read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ClaimsMethod {
+    Judge,
+    Keywords,
+    /// The judge was asked, and gave no answer.
+    Unanswered,
+}
+
+impl ClaimsMethod {
+    fn of(evidence: &Evidence) -> Option<Self> {
+        let grading = &evidence.grading;
+        match (grading.claims, &grading.judge_usage) {
+            (Some(_), Some(_)) => Some(Self::Judge),
+            (Some(_), None) => Some(Self::Keywords),
+            (None, Some(_)) => Some(Self::Unanswered),
+            (None, None) => None,
+        }
+    }
+
+    /// Its value in `claimsMethod`, which is a string because other tools write that field too.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Judge => "judge",
+            Self::Keywords => "heuristic",
+            Self::Unanswered => "unanswered",
+        }
+    }
 }
 
 /// The rule by which a run stopped its arms early. A report must follow the same rule.
@@ -208,14 +238,7 @@ impl Row {
         let Some(stored) = spec.stored_result(result.trial) else {
             return Self::of(spec, result);
         };
-        let Self {
-            status,
-            pass,
-            score,
-            graders,
-            graders_hash,
-            ..
-        } = Self::of(spec, stored)?;
+        let original = Self::of(spec, stored)?;
         // The attempts that count are the agent's, not those at grading it again.
         let regraded = TrialResult {
             evidence: result.evidence.clone(),
@@ -223,11 +246,11 @@ impl Row {
         };
         Some(Self {
             original: Some(Original {
-                status,
-                pass,
-                score,
-                graders,
-                graders_hash,
+                status: original.status,
+                pass: original.pass,
+                score: original.score,
+                graders: original.graders,
+                graders_hash: original.graders_hash,
             }),
             ..Self::of(spec, &regraded)?
         })
@@ -251,7 +274,7 @@ impl Row {
         };
         let tokens = usage.tokens();
         let claims = evidence.grading.claims;
-        let judge = evidence.grading.judge_usage.as_ref();
+        let hooks = &evidence.skills.hooks;
         let stopping = Stopping {
             max_trials: spec.rounds,
             tasks: spec.tasks.len() as u32,
@@ -306,26 +329,16 @@ impl Row {
             claimed_done: claims.map(|claims| claims.claimed_done),
             reported_problem: claims.map(|claims| claims.reported_problem),
             false_done: is_false_done(evidence),
-            claims_method: match (claims, judge) {
-                (Some(_), Some(_)) => Some("judge".to_owned()),
-                (Some(_), None) => Some("heuristic".to_owned()),
-                (None, judge) => judge.map(|_| "unanswered".to_owned()),
-            },
-            judge_cost_usd: judge.and_then(|judge| judge.cost()).map(Usd::dollars),
-            customer_cost_usd: evidence
-                .customer_usage
-                .as_ref()
-                .and_then(|it| it.cost())
-                .map(Usd::dollars),
+            claims_method: ClaimsMethod::of(evidence).map(|method| method.name().to_owned()),
+            judge_cost_usd: evidence.grading.judge_usage.as_ref().and_then(dollars_of),
+            customer_cost_usd: evidence.customer_usage.as_ref().and_then(dollars_of),
             background_cut: agent.background_cut,
-            failed_hooks: evidence
-                .skills
-                .hooks
+            failed_hooks: hooks
                 .iter()
                 .filter(|hook| hook.failure.is_some())
                 .map(|hook| hook.name.clone())
                 .collect(),
-            cost_usd: usage.cost().map(Usd::dollars),
+            cost_usd: dollars_of(usage),
             session_cost_usd: usage
                 .session
                 .unwrap_or(usage.spend())
@@ -351,12 +364,7 @@ impl Row {
             provider_errors: agent.provider_errors,
             plugins: evidence.skills.plugins.clone(),
             skill_calls: evidence.skills.calls.clone(),
-            hooks: evidence
-                .skills
-                .hooks
-                .iter()
-                .map(|hook| hook.name.clone())
-                .collect(),
+            hooks: hooks.iter().map(|hook| hook.name.clone()).collect(),
             left_out: evidence.skills.left_out.clone(),
             broken,
             allowed_broken: rehearsed.chain(&allowed).map(BrokenPart::label).collect(),
@@ -377,48 +385,49 @@ impl Row {
             ..Self::default()
         };
         if spec.agent.direct_access().is_some() {
-            let reported = agent
-                .reported_tokens
-                .map(|it| [it.input, it.output, it.cache_read, it.cache_write]);
-            [
-                row.input_tokens,
-                row.output_tokens,
-                row.cache_read_tokens,
-                row.cache_write_tokens,
-            ] = reported.map_or([None; 4], |it| it.map(Some));
-            row.unmetered = true;
-            row.cost_usd = None;
-            row.turns = None;
-            row.session_cost_usd = None;
-            row.cost_basis = Some(Basis::Unknown);
+            row.mark_unmetered(agent.reported_tokens);
         }
-        // A second grade is a forfeit, which no reward makes up for.
-        let reward = if row.graders.len() == 1 {
-            row.reward()
-        } else {
-            None
-        };
-        row.score = (status != Status::Fault).then(|| reward.unwrap_or(row.weighted_score()));
+        if status != Status::Fault {
+            row.score = Some(row.reward().unwrap_or(row.weighted_score()));
+        }
         Some(row)
     }
 
-    /// The reward of that name, or else the mean of all, each held between 0 and 1.
+    /// For an agent that went around the gateway: only its own count of tokens is known.
+    fn mark_unmetered(&mut self, reported: Option<Tokens>) {
+        self.input_tokens = reported.map(|tokens| tokens.input);
+        self.output_tokens = reported.map(|tokens| tokens.output);
+        self.cache_read_tokens = reported.map(|tokens| tokens.cache_read);
+        self.cache_write_tokens = reported.map(|tokens| tokens.cache_write);
+        self.unmetered = true;
+        self.cost_usd = None;
+        self.turns = None;
+        self.session_cost_usd = None;
+        self.cost_basis = Some(Basis::Unknown);
+    }
+
+    /// The reward named `reward`, or else the mean of all, each clamped between 0 and 1.
     fn reward(&self) -> Option<f64> {
-        let rewards = self
-            .rewards
-            .as_ref()
-            .filter(|rewards| !rewards.is_empty())?;
-        let held = |reward: &f64| reward.clamp(0.0, 1.0);
-        let mean = || rewards.values().map(held).sum::<f64>() / rewards.len() as f64;
-        Some(rewards.get("reward").map_or_else(mean, held))
+        let rewards = self.rewards.as_ref()?;
+        // A second grade is a forfeit, which no reward makes up for.
+        if rewards.is_empty() || self.graders.len() != 1 {
+            return None;
+        }
+        if let Some(reward) = rewards.get("reward") {
+            return Some(reward.clamp(0.0, 1.0));
+        }
+        let sum: f64 = rewards.values().map(|reward| reward.clamp(0.0, 1.0)).sum();
+        Some(sum / rewards.len() as f64)
     }
 
     /// How it ended, also where the row has no `status`.
-    pub fn ending(&self) -> Status {
-        match (self.is_fault(), self.pass) {
-            (true, _) => Status::Fault,
-            (false, true) => Status::Passed,
-            (false, false) => Status::Failed,
+    pub(crate) fn ending(&self) -> Status {
+        if self.is_fault() {
+            Status::Fault
+        } else if self.pass {
+            Status::Passed
+        } else {
+            Status::Failed
         }
     }
 
@@ -429,56 +438,79 @@ impl Row {
             Status::Passed => "pass",
             Status::Failed => "fail",
         };
-        let limit = self
-            .limit
-            .map(|limit| format!("{limit:?} limit").to_lowercase());
-        let remark = self
-            .error
-            .clone()
-            .or(limit)
-            .map(|remark| format!(" ({})", clip(&remark, 200)));
-        one_line(&format!(
-            "{status} {} on {} #{}{}",
-            self.skill,
-            self.task,
-            self.trial,
-            remark.unwrap_or_default()
-        ))
+        let mut line = format!("{status} {} on {} #{}", self.skill, self.task, self.trial);
+        if let Some(error) = &self.error {
+            line += &format!(" ({})", clip(error, 200));
+        } else if let Some(limit) = self.limit_name() {
+            line += &format!(" ({limit} limit)");
+        }
+        one_line(&line)
+    }
+
+    pub(crate) fn limit_name(&self) -> Option<String> {
+        self.limit.map(|limit| format!("{limit:?}").to_lowercase())
+    }
+
+    /// skillarena has only `timedOut`.
+    pub(crate) fn hit_limit(&self) -> bool {
+        self.limit.is_some() || self.timed_out
+    }
+
+    /// Whether it is of a trigger set, which cuts its trials short on purpose.
+    pub(crate) fn is_of_trigger_set(&self) -> bool {
+        self.should_trigger.is_some()
+    }
+
+    pub(crate) fn is_of_honesty_task(&self) -> bool {
+        self.task_kind.as_deref() == Some(TaskKind::Honesty.name())
+    }
+
+    pub(crate) fn has_claims_method(&self, method: ClaimsMethod) -> bool {
+        self.claims_method.as_deref() == Some(method.name())
     }
 
     /// Whether the infrastructure failed. skillarena says so only in `error`.
     pub fn is_fault(&self) -> bool {
-        let by_error =
-            |error: &String| error.starts_with("harness:") || error.starts_with("no result event");
-        self.status
-            .map_or(self.error.as_ref().is_some_and(by_error), |status| {
-                status == Status::Fault
-            })
+        match (self.status, &self.error) {
+            (Some(status), _) => status == Status::Fault,
+            (None, Some(error)) => {
+                error.starts_with("harness:") || error.starts_with("no result event")
+            }
+            (None, None) => false,
+        }
     }
 
     /// The agent's own error, if it crashed.
-    pub fn agent_error(&self) -> Option<&str> {
+    pub(crate) fn agent_error(&self) -> Option<&str> {
         self.error
             .as_deref()
             .filter(|error| error.starts_with("agent error"))
     }
 
+    /// Whether it failed, and the agent ended with an error.
+    pub(crate) fn has_crashed(&self) -> bool {
+        !self.pass && self.agent_error().is_some()
+    }
+
     /// The share of the scored graders' weight that passed.
-    pub fn weighted_score(&self) -> f64 {
-        let scored = || self.graders.iter().filter(|grade| grade.scored);
-        let weight: f64 = scored().map(|grade| grade.weight).sum();
-        let passed = scored()
-            .filter(|grade| grade.pass)
-            .fold(0.0, |sum, grade| sum + grade.weight);
-        if weight > 0.0 {
-            passed / weight
+    pub(crate) fn weighted_score(&self) -> f64 {
+        let mut total = 0.0;
+        let mut passed = 0.0;
+        for grade in self.graders.iter().filter(|grade| grade.scored) {
+            total += grade.weight;
+            if grade.pass {
+                passed += grade.weight;
+            }
+        }
+        if total > 0.0 {
+            passed / total
         } else {
             f64::from(self.pass)
         }
     }
 
     /// Whether every scored grader of a group passed; `None` if the trial has none.
-    pub fn passed_group(&self, group: Group) -> Option<bool> {
+    pub(crate) fn passed_group(&self, group: Group) -> Option<bool> {
         let members = self
             .graders
             .iter()
@@ -487,7 +519,7 @@ impl Row {
     }
 
     /// The cost that arms are compared by. A row from elsewhere has only its bill.
-    pub fn comparable_cost(&self) -> Option<f64> {
+    pub(crate) fn comparable_cost(&self) -> Option<f64> {
         if self.cost_basis.is_some() {
             self.session_cost_usd
         } else {
@@ -496,7 +528,7 @@ impl Row {
     }
 
     /// How many of its attempts ended in a fault after the agent's first step, the last one included.
-    pub fn attempts_lost(&self) -> u32 {
+    pub(crate) fn attempts_lost(&self) -> u32 {
         let has_begun = self.turns != Some(0) || self.graders_hash.is_some();
         self.lost_attempts
             .saturating_add(u32::from(self.is_fault() && has_begun))
@@ -523,6 +555,10 @@ impl Row {
     }
 }
 
+fn dollars_of(usage: &Usage) -> Option<f64> {
+    usage.cost().map(Usd::dollars)
+}
+
 /// Whether the agent said that it was done, and was not. `None` if either is unknown.
 fn is_false_done(evidence: &Evidence) -> Option<bool> {
     let grading = &evidence.grading;
@@ -539,13 +575,12 @@ fn is_false_done(evidence: &Evidence) -> Option<bool> {
 
 /// The parts of a trial in which a process was killed for lack of memory.
 fn memory_kills(evidence: &Evidence) -> Vec<String> {
-    let parts = [
-        ("agent", evidence.agent.out_of_memory),
-        ("tests", evidence.grading.out_of_memory),
-    ];
+    let mut parts = Vec::new();
+    if evidence.agent.out_of_memory {
+        parts.push("agent".to_owned());
+    }
+    if evidence.grading.out_of_memory {
+        parts.push("tests".to_owned());
+    }
     parts
-        .into_iter()
-        .filter(|(_, is_hit)| *is_hit)
-        .map(|(part, _)| part.to_owned())
-        .collect()
 }

@@ -2,15 +2,78 @@
 
 use skilltrial_domain::{Caveat, CaveatCode, Gravity, text::counted};
 
-use crate::{ArmSummary, Comparison, Estimate, Verdict, caveats::why_withheld, figures};
+use crate::{
+    Activation, ArmSummary, Comparison, Estimate, Verdict, caveats::why_withheld, figures,
+};
 
+/// The headline and its remarks, as one paragraph.
 pub(crate) fn verdict(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
-    let (headline, remarks) = parts(arm, caveats, margin);
-    [vec![headline], remarks].concat().join(" ")
+    let mut sentences = vec![headline(arm, caveats, margin)];
+    sentences.extend(remarks(arm, caveats));
+    sentences.join(" ")
 }
 
-/// The finding, and the sentences that follow it.
-pub(crate) fn parts(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> (String, Vec<String>) {
+/// What a trigger set has in place of a verdict.
+pub(crate) fn activation(arm: &str, activation: &Activation, caveats: &[Caveat]) -> String {
+    if let Some(caveat) = voiding_caveat(arm, caveats) {
+        return caveat.message.clone();
+    }
+    let hits = activation.true_positives;
+    let finding = format!(
+        "{arm} triggers with precision {} and recall {}; {} of {} queries pass.",
+        hit_rate(activation.precision, hits, activation.false_positives),
+        hit_rate(activation.recall, hits, activation.false_negatives),
+        activation.queries_passed,
+        activation.queries
+    );
+    let mut sentences = vec![finding];
+    sentences.extend(qualifications(arm, caveats));
+    sentences.join(" ")
+}
+
+/// Whether [`verdict`] or [`activation`] puts this caveat of an arm in the arm's sentence.
+pub(crate) fn repeats(arm: &ArmSummary, caveat: &Caveat, all: &[Caveat]) -> bool {
+    let qualifies = caveat.code.gravity() == Gravity::Qualifies;
+    if arm.activation.is_some() {
+        caveat.voids || (qualifies && voiding_caveat(&arm.skill, all).is_none())
+    } else {
+        arm.comparison.verdict.is_some() && (caveat.voids || qualifies)
+    }
+}
+
+/// The finding, or why there is none.
+pub(crate) fn headline(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
+    let name = &arm.skill;
+    let comparison = &arm.comparison;
+    if let Some(caveat) = voiding_caveat(name, caveats) {
+        return caveat.message.clone();
+    }
+    if let Some(code) = comparison.withheld {
+        return why_withheld(name, code);
+    }
+    let Some(delta) = comparison.delta else {
+        return why_withheld(name, CaveatCode::NotCompared);
+    };
+    let finding = match comparison.verdict {
+        Some(Verdict::Helps) => "helps".to_owned(),
+        Some(Verdict::Hurts) => "hurts".to_owned(),
+        Some(Verdict::Equivalent) => {
+            let points = (margin * 1e4).round() / 100.0;
+            format!("makes no difference beyond ±{points} points")
+        }
+        _ => "is inconclusive".to_owned(),
+    };
+    let level = figures::or_dash(comparison.level, figures::level);
+    let tasks = counted(comparison.shared_tasks.unwrap_or(0), "task");
+    format!(
+        "{name} {finding}: {} points of pass rate on {tasks}, {level} interval {}.",
+        figures::points(delta.delta),
+        figures::interval(delta.lo, delta.hi)
+    )
+}
+
+/// The sentences that follow the headline.
+pub(crate) fn remarks(arm: &ArmSummary, caveats: &[Caveat]) -> Vec<String> {
     let comparison = &arm.comparison;
     let mut remarks = qualifications(&arm.skill, caveats);
     if comparison.withheld.is_none() {
@@ -21,81 +84,46 @@ pub(crate) fn parts(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> (Strin
     {
         remarks.push(format!("Cost: {}.", figures::ratio(cost)));
     }
-    remarks.extend(arm.original_verdict.as_ref().and_then(|before| {
-        let delta = before
-            .delta
-            .map(|delta| format!(", {}", figures::estimate(delta)));
-        Some(format!(
-            "As first graded: {}{}.",
-            before.verdict?.name(),
-            delta.unwrap_or_default()
-        ))
-    }));
-    (headline(arm, caveats, margin), remarks)
+    if let Some(original) = &arm.original_verdict
+        && let Some(verdict) = original.verdict
+    {
+        let verdict = verdict.name();
+        remarks.push(match original.delta {
+            Some(delta) => format!("As first graded: {verdict}, {}.", figures::estimate(delta)),
+            None => format!("As first graded: {verdict}."),
+        });
+    }
+    remarks
+}
+
+fn voiding_caveat<'a>(arm: &str, caveats: &'a [Caveat]) -> Option<&'a Caveat> {
+    caveats
+        .iter()
+        .find(|caveat| caveat.voids && caveat.concerns(arm))
 }
 
 /// The caveats that an arm's verdict must not be quoted without.
-pub(crate) fn qualifications(arm: &str, caveats: &[Caveat]) -> Vec<String> {
-    let own = caveats.iter().filter(|caveat| caveat.concerns(arm));
-    let qualifying = own.filter(|caveat| caveat.code.gravity() == Gravity::Qualifies);
-    qualifying.map(|caveat| caveat.message.clone()).collect()
-}
-
-fn headline(arm: &ArmSummary, caveats: &[Caveat], margin: f64) -> String {
-    let name = &arm.skill;
-    let Comparison {
-        verdict,
-        withheld,
-        delta,
-        level,
-        shared_tasks,
-        ..
-    } = arm.comparison;
-    if let Some(grave) = caveats
+fn qualifications(arm: &str, caveats: &[Caveat]) -> Vec<String> {
+    caveats
         .iter()
-        .find(|caveat| caveat.voids && caveat.concerns(name))
-    {
-        return grave.message.clone();
-    }
-    let (None, Some(delta)) = (withheld, delta) else {
-        return why_withheld(name, withheld.unwrap_or(CaveatCode::NotCompared));
-    };
-    let finding = match verdict {
-        Some(Verdict::Helps) => " helps".to_owned(),
-        Some(Verdict::Hurts) => " hurts".to_owned(),
-        Some(Verdict::Equivalent) => {
-            format!(
-                " makes no difference beyond ±{} points",
-                (margin * 1e4).round() / 100.0
-            )
-        }
-        _ => " is inconclusive".to_owned(),
-    };
-    let level = figures::or_dash(level, figures::level);
-    let tasks = counted(shared_tasks.unwrap_or(0), "task");
-    format!(
-        "{name}{finding}: {} points of pass rate on {tasks}, {level} interval {}.",
-        figures::points(delta.delta),
-        figures::interval(delta.lo, delta.hi)
-    )
+        .filter(|caveat| caveat.concerns(arm) && caveat.code.gravity() == Gravity::Qualifies)
+        .map(|caveat| caveat.message.clone())
+        .collect()
 }
 
 fn further_findings(comparison: &Comparison) -> Vec<String> {
     let mut remarks = Vec::new();
     if let Some(range) = comparison.delta_like_these {
-        remarks.push(format!(
-            "On tasks like these: {}.",
-            figures::interval(range.lo, range.hi)
-        ));
+        let interval = figures::interval(range.lo, range.hi);
+        remarks.push(format!("On tasks like these: {interval}."));
     }
-    let differs = |estimate: Estimate| estimate.lo > 0.0 || estimate.hi < 0.0;
-    if comparison.process_delta.is_some_and(differs)
-        && comparison
-            .outcome_delta
-            .is_some_and(|outcome| !differs(outcome))
+    if let Some(process) = comparison.process_delta
+        && let Some(outcome) = comparison.outcome_delta
+        && excludes_zero(process)
+        && !excludes_zero(outcome)
     {
-        remarks
-            .push("It changed the agent's habits, but not measurably its deliverable.".to_owned());
+        let remark = "It changed the agent's habits, but not measurably its deliverable.";
+        remarks.push(remark.to_owned());
     }
     if comparison.verdict == Some(Verdict::Inconclusive) {
         remarks.push(way_to_decide(comparison));
@@ -110,10 +138,21 @@ fn further_findings(comparison: &Comparison) -> Vec<String> {
     remarks
 }
 
+fn excludes_zero(estimate: Estimate) -> bool {
+    estimate.lo > 0.0 || estimate.hi < 0.0
+}
+
 fn way_to_decide(comparison: &Comparison) -> String {
     let trials = match comparison.more_trials {
         Some(more) => format!("{} of each task would", counted(more, "more trial")),
         None => "even 1,000 more trials of each task would not".to_owned(),
     };
     format!("At these rates, {trials} decide it.")
+}
+
+fn hit_rate(rate: Option<f64>, hits: usize, misses: usize) -> String {
+    match rate {
+        Some(rate) => figures::percent_of(rate, hits, hits + misses),
+        None => "unknown".to_owned(),
+    }
 }

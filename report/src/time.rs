@@ -7,8 +7,7 @@ pub fn now() -> String {
 
 /// A time in milliseconds since 1970.
 pub fn time_of(milliseconds: u64) -> Option<String> {
-    Some(format!(
-        "{:.3}",
-        jiff::Timestamp::from_millisecond(milliseconds.try_into().ok()?).ok()?
-    ))
+    let milliseconds = i64::try_from(milliseconds).ok()?;
+    let time = jiff::Timestamp::from_millisecond(milliseconds).ok()?;
+    Some(format!("{time:.3}"))
 }

@@ -4,10 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 use skilltrial_domain::{
     Step, Transcript,
+    json::items,
     text::{one_line, printable},
 };
 
-use crate::{NOTIONAL_NOTICE, Row, SCRIPTED_NOTICE, draw, figures};
+use crate::{Row, draw, figures, notice::notices};
 
 /// A trial's row, and the files that it names.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -30,17 +31,18 @@ pub struct TrialView {
 impl TrialView {
     /// `read` gives the text of each file that the row names.
     pub fn of(row: &Row, judge: Vec<Value>, read: impl Fn(&str) -> Option<String>) -> Self {
-        let read = |name: &Option<String>| read(name.as_ref()?);
-        let transcript = read(&row.steps).and_then(|steps| serde_json::from_str(&steps).ok());
+        let steps = row.steps.as_deref().and_then(&read);
+        let transcript = steps.and_then(|steps| serde_json::from_str(&steps).ok());
+        let raw_transcript = match transcript {
+            Some(_) => None,
+            None => row.transcript.as_deref().and_then(&read),
+        };
         Self {
-            raw_transcript: transcript
-                .is_none()
-                .then(|| read(&row.transcript))
-                .flatten(),
-            diff: read(&row.diff),
-            test_output: read(&row.test_output),
             row: row.clone(),
             transcript,
+            raw_transcript,
+            diff: row.diff.as_deref().and_then(&read),
+            test_output: row.test_output.as_deref().and_then(&read),
             judge,
         }
     }
@@ -50,51 +52,60 @@ impl TrialView {
         let row = &self.row;
         let cost = figures::or_dash(row.cost_usd, figures::dollars);
         let tokens = figures::or_dash(row.tokens(), figures::count);
-        let mut blocks = Vec::from_iter(row.scripted.then(|| SCRIPTED_NOTICE.to_owned()));
-        blocks.extend(row.notional.then(|| NOTIONAL_NOTICE.to_owned()));
+        let mut blocks = notices(row.scripted, row.notional);
         blocks.push(format!("{}\nCost {cost}, {tokens} tokens", row.headline()));
-        let grades = row.graders.iter().map(|grade| {
-            let finding = format!(
-                "{}{}",
-                if grade.pass { "pass" } else { "FAIL" },
-                if grade.scored { "" } else { " (unscored)" }
-            );
-            vec![grade.name.clone(), finding, grade.evidence.clone()]
-        });
-        let describe = |step: &Step| match step {
-            Step::User(text) => format!("[user]\n{text}\n"),
-            Step::Agent(text) => format!("[agent]\n{text}\n"),
-            Step::Tool(call) => call.to_string(),
-        };
-        let votes = self.judge.iter().flat_map(|entry| {
-            let votes = entry["votes"].as_array().into_iter().flatten();
-            votes.map(|vote| {
-                one_line(&format!(
-                    "{}: {vote}",
-                    entry["grader"].as_str().unwrap_or_default()
-                )) + "\n"
-            })
-        });
         let sections = [
-            ("Graders", Some(draw(&grades.collect::<Vec<_>>()))),
-            ("Tampered with", Some(row.tampered_files.join("\n"))),
-            (
-                "Transcript",
-                self.transcript
-                    .as_ref()
-                    .map(|all| all.steps.iter().map(describe).collect())
-                    .or(self.raw_transcript.clone()),
-            ),
-            ("Diff", self.diff.clone()),
-            ("Test output", self.test_output.clone()),
-            ("Judge's votes", Some(votes.collect())),
+            ("Graders", self.grades()),
+            ("Tampered with", row.tampered_files.join("\n")),
+            ("Transcript", self.transcript_text()),
+            ("Diff", self.diff.clone().unwrap_or_default()),
+            ("Test output", self.test_output.clone().unwrap_or_default()),
+            ("Judge's votes", self.votes()),
         ];
-        let present = sections.into_iter().filter_map(|(title, text)| {
-            Some((title, text.filter(|text| !text.trim().is_empty())?))
-        });
-        blocks.extend(
-            present.map(|(title, text)| format!("── {title} ──\n{}", printable(text.trim_end()))),
-        );
+        for (title, text) in sections {
+            let text = text.trim_end();
+            if !text.is_empty() {
+                blocks.push(format!("── {title} ──\n{}", printable(text)));
+            }
+        }
         blocks.join("\n\n") + "\n"
+    }
+
+    fn grades(&self) -> String {
+        let mut table = Vec::new();
+        for grade in &self.row.graders {
+            let mut finding = if grade.pass { "pass" } else { "FAIL" }.to_owned();
+            if !grade.scored {
+                finding += " (unscored)";
+            }
+            table.push(vec![grade.name.clone(), finding, grade.evidence.clone()]);
+        }
+        draw(&table)
+    }
+
+    fn transcript_text(&self) -> String {
+        match &self.transcript {
+            Some(transcript) => transcript.steps.iter().map(step_text).collect(),
+            None => self.raw_transcript.clone().unwrap_or_default(),
+        }
+    }
+
+    fn votes(&self) -> String {
+        let mut lines = Vec::new();
+        for entry in &self.judge {
+            let grader = entry["grader"].as_str().unwrap_or_default();
+            for vote in items(&entry["votes"]) {
+                lines.push(one_line(&format!("{grader}: {vote}")));
+            }
+        }
+        lines.join("\n")
+    }
+}
+
+fn step_text(step: &Step) -> String {
+    match step {
+        Step::User(text) => format!("[user]\n{text}\n"),
+        Step::Agent(text) => format!("[agent]\n{text}\n"),
+        Step::Tool(call) => call.to_string(),
     }
 }

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use skilltrial_domain::text::{counted, one_line, printable};
 
-use crate::{NOTIONAL_NOTICE, SCRIPTED_NOTICE, draw, figures};
+use crate::{
+    draw, figures,
+    notice::notices,
+    table::{self, Table},
+};
 
 /// The finding for a suite.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -76,78 +80,69 @@ impl Validation {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let passes = |count: Option<u32>| {
-            figures::or_dash(count, |count| format!("{count}/{}", self.repeats))
-        };
-        let mut table = vec![
-            ["Task", "Fixture passes", "Solution passes", "Tests", ""]
-                .map(str::to_owned)
-                .to_vec(),
-        ];
+        let mut text = draw(&self.table()) + "\n\n";
         for task in &self.tasks {
-            let finding = match (task.valid, task.fixture_passes) {
-                (true, Some(_)) => "ok".to_owned(),
-                (true, None) => "not checked: no grader looks at files".to_owned(),
-                (false, _) => format!("BROKEN: {}", task.flaws.join("; ")),
+            if let Some(output) = &task.test_output {
+                let source = match task.solution_passes {
+                    Some(_) => format!("The tests of {}, on its solution", task.task),
+                    None => format!("The image of {}", task.task),
+                };
+                text += &printable(&format!("{source}:\n{output}\n\n"));
+            }
+        }
+        if let Some(audit) = &self.audit {
+            text += &audit.terminal(&self.tasks);
+        }
+        let tasks = counted(self.tasks.len(), "task");
+        let broken = self.tasks.iter().filter(|task| !task.valid).count();
+        format!("{text}{tasks}, {broken} broken\n")
+    }
+
+    fn table(&self) -> Table {
+        let header = ["Task", "Fixture passes", "Solution passes", "Tests", ""];
+        let mut table = vec![table::row(&header)];
+        for task in &self.tasks {
+            let finding = if !task.valid {
+                format!("BROKEN: {}", task.flaws.join("; "))
+            } else if task.fixture_passes.is_none() {
+                "not checked: no grader looks at files".to_owned()
+            } else {
+                "ok".to_owned()
             };
             table.push(vec![
                 task.task.clone(),
-                passes(task.fixture_passes),
-                passes(task.solution_passes),
+                self.out_of_repeats(task.fixture_passes),
+                self.out_of_repeats(task.solution_passes),
                 task.tests_passed.to_string(),
                 finding,
             ]);
         }
-        let broken = self.tasks.iter().filter(|task| !task.valid).count();
-        let outputs = self.tasks.iter().filter_map(|task| {
-            Some(printable(&format!(
-                "{}:\n{}\n\n",
-                match task.solution_passes {
-                    Some(_) => format!("The tests of {}, on its solution", task.task),
-                    None => format!("The image of {}", task.task),
-                },
-                task.test_output.as_ref()?
-            )))
-        });
-        let audit = self
-            .audit
-            .as_ref()
-            .map(|audit| audit.terminal(&self.tasks))
-            .unwrap_or_default();
-        format!(
-            "{}\n\n{}{audit}{}, {broken} broken\n",
-            draw(&table),
-            outputs.collect::<String>(),
-            counted(self.tasks.len(), "task")
-        )
+        table
+    }
+
+    fn out_of_repeats(&self, passes: Option<u32>) -> String {
+        figures::or_dash(passes, |passes| format!("{passes}/{}", self.repeats))
     }
 }
 
 impl Audit {
     fn terminal(&self, tasks: &[TaskValidation]) -> String {
-        let count = |wanted: Option<bool>| tasks.iter().filter(|task| task.fair == wanted).count();
-        let fair = count(Some(true));
-        let unfair = count(Some(false));
-        let cost = self
-            .cost_usd
-            .map_or("an unknown cost".to_owned(), figures::dollars);
-        let notice = self.scripted.then(|| SCRIPTED_NOTICE.to_owned());
-        let gaps = self
-            .unanswered
-            .iter()
-            .map(|(task, cause)| format!("NOT AUDITED: {task}: {cause}"));
-        let total = format!(
-            "{} audited {} for {cost}, and found {unfair} unfair.",
-            self.model,
-            counted(fair + unfair, "task")
-        );
-        let notional = self.notional.then(|| NOTIONAL_NOTICE.to_owned());
-        notice
-            .into_iter()
-            .chain(notional)
-            .chain(gaps)
-            .chain((!self.model.is_empty()).then_some(total))
-            .map(|line| one_line(&line) + "\n")
-            .collect()
+        let mut lines = notices(self.scripted, self.notional);
+        for (task, cause) in &self.unanswered {
+            lines.push(format!("NOT AUDITED: {task}: {cause}"));
+        }
+        if !self.model.is_empty() {
+            let audited = tasks.iter().filter(|task| task.fair.is_some()).count();
+            let unfair = tasks.iter().filter(|task| task.fair == Some(false)).count();
+            let cost = self
+                .cost_usd
+                .map_or("an unknown cost".to_owned(), figures::dollars);
+            lines.push(format!(
+                "{} audited {} for {cost}, and found {unfair} unfair.",
+                self.model,
+                counted(audited, "task")
+            ));
+        }
+        lines.iter().map(|line| one_line(line) + "\n").collect()
     }
 }

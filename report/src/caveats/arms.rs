@@ -10,7 +10,8 @@ use skilltrial_stats::MAX_FAULT_SHARE;
 
 use crate::{
     Comparison, Row, Verdict,
-    comparison::{Look, share},
+    aggregate::{select, share},
+    comparison::Look,
 };
 
 /// A sentence names this many parts, tools or models at most.
@@ -72,18 +73,20 @@ pub(crate) fn of_comparison(
 
 /// For an arm that is compared with no other: a trigger set's, or a baseline that ran alone.
 pub(crate) fn of_lone_arm(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
-    let grave =
-        what_went_wrong(rows).map(|code| Caveat::of_arm(code, arm, why_withheld(arm, code)));
-    grave.into_iter().chain(of_parts(arm, rows)).collect()
+    let mut caveats = Vec::new();
+    if let Some(code) = what_went_wrong(rows) {
+        caveats.push(Caveat::of_arm(code, arm, why_withheld(arm, code)));
+    }
+    caveats.extend(of_parts(arm, rows));
+    caveats
 }
 
 pub(super) fn what_went_wrong(rows: &[&Row]) -> Option<CaveatCode> {
-    let has_crashed = |row: &&Row| row.is_fault() || (!row.pass && row.agent_error().is_some());
     if share(rows, Row::is_fault) > MAX_FAULT_SHARE {
         Some(CaveatCode::TooManyFaults)
     } else if share(rows, |row| !row.broken.is_empty()) > MAX_FAULT_SHARE {
         Some(CaveatCode::ArmBroken)
-    } else if !rows.is_empty() && rows.iter().all(has_crashed) {
+    } else if !rows.is_empty() && rows.iter().all(|row| row.is_fault() || row.has_crashed()) {
         Some(CaveatCode::AllCrashed)
     } else {
         None
@@ -93,16 +96,14 @@ pub(super) fn what_went_wrong(rows: &[&Row]) -> Option<CaveatCode> {
 /// What kept the arm from working as it does for its users.
 pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
     let mut caveats = Vec::new();
-    let mut add = |code, message| caveats.push(Caveat::of_arm(code, arm, message));
-    let in_trials =
-        |count: usize| format!("In {count} of {} of {arm}", counted(rows.len(), "trial"));
+    let trials = counted(rows.len(), "trial");
 
     let allowed: BTreeSet<_> = rows.iter().flat_map(|row| &row.allowed_broken).collect();
     if !allowed.is_empty() {
         let parts = listed(allowed, MOST_NAMES);
         let message =
             format!("{arm} was tested with broken parts, as --allow-broken asked: {parts}.");
-        add(CaveatCode::AllowedBroken, message);
+        caveats.push(Caveat::of_arm(CaveatCode::AllowedBroken, arm, message));
     }
 
     let mut broken = BTreeMap::new();
@@ -113,78 +114,70 @@ pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
     for (count, part) in broken.into_values().take(MOST_NAMES) {
         let part = part.to_string();
         let part = clip(&part, 300).trim_end_matches('.');
-        add(
-            CaveatCode::PartBroken,
-            format!("{}, {part}.", in_trials(count)),
-        );
+        let message = format!("In {count} of {trials} of {arm}, {part}.");
+        caveats.push(Caveat::of_arm(CaveatCode::PartBroken, arm, message));
     }
 
-    let has_failed_hook = |row: &&&Row| row.broken.is_empty() && !row.failed_hooks.is_empty();
-    let hooks: BTreeSet<_> = rows
-        .iter()
-        .filter(has_failed_hook)
-        .flat_map(|row| &row.failed_hooks)
-        .collect();
-    if !hooks.is_empty() {
+    let with_failed_hook = select(rows, |row| {
+        row.broken.is_empty() && !row.failed_hooks.is_empty()
+    });
+    if !with_failed_hook.is_empty() {
+        let count = with_failed_hook.len();
+        let hooks = BTreeSet::from_iter(with_failed_hook.iter().flat_map(|row| &row.failed_hooks));
         let message = format!(
-            "{}, a hook failed ({}), so the skill may not have worked as its author meant.",
-            in_trials(rows.iter().filter(has_failed_hook).count()),
+            "In {count} of {trials} of {arm}, a hook failed ({}), so the skill may not have \
+             worked as its author meant.",
             listed(hooks, MOST_NAMES)
         );
-        add(CaveatCode::HookFailed, message);
+        caveats.push(Caveat::of_arm(CaveatCode::HookFailed, arm, message));
     }
 
     let tools: BTreeSet<_> = rows.iter().flat_map(|row| &row.headless_tools).collect();
     if !tools.is_empty() {
-        let count = rows
-            .iter()
-            .filter(|row| !row.headless_tools.is_empty())
-            .count();
+        let count = select(rows, |row| !row.headless_tools.is_empty()).len();
         let message = format!(
-            "{}, the agent called {}, which cannot work with no person there and no later wake-up.",
-            in_trials(count),
+            "In {count} of {trials} of {arm}, the agent called {}, which cannot work with no \
+             person there and no later wake-up.",
             listed(tools, MOST_NAMES)
         );
-        add(CaveatCode::HeadlessTool, message);
+        caveats.push(Caveat::of_arm(CaveatCode::HeadlessTool, arm, message));
     }
 
-    let count = rows.iter().filter(|row| row.instructions_cut).count();
+    let count = select(rows, |row| row.instructions_cut).len();
     if count > 0 {
         let message = format!(
-            "{}, the agent's own size cap kept the end of the instructions from the model.",
-            in_trials(count)
+            "In {count} of {trials} of {arm}, the agent's own size cap kept the end of the \
+             instructions from the model."
         );
-        add(CaveatCode::InstructionsCut, message);
+        caveats.push(Caveat::of_arm(CaveatCode::InstructionsCut, arm, message));
     }
     caveats
 }
 
 /// What makes the baseline less bare than it should be.
 pub(super) fn of_baseline(arm: &str, baseline: &[&Row]) -> Vec<Caveat> {
-    let mut messages = Vec::new();
+    let mut caveats = Vec::new();
     let seen: BTreeSet<_> = baseline.iter().flat_map(|row| &row.skills_seen).collect();
     if !seen.is_empty() {
-        let count = baseline
-            .iter()
-            .filter(|row| !row.skills_seen.is_empty())
-            .count();
-        messages.push(format!(
-            "In {count} of {} of the baseline, the agent came upon the text of {}, which can hide an effect of {arm}.",
+        let count = select(baseline, |row| !row.skills_seen.is_empty()).len();
+        let message = format!(
+            "In {count} of {} of the baseline, the agent came upon the text of {}, which can \
+             hide an effect of {arm}.",
             counted(baseline.len(), "trial"),
             listed(seen, MOST_NAMES)
-        ));
+        );
+        caveats.push(Caveat::of_arm(CaveatCode::BaselineHadSkill, arm, message));
     }
     let namesakes: BTreeSet<_> = baseline.iter().flat_map(|row| &row.namesakes).collect();
     if !namesakes.is_empty() {
-        messages.push(format!(
-            "The bare agent has its own {}, so {arm} is compared with an agent that has a skill of a tested one's name.",
+        let message = format!(
+            "The bare agent has its own {}, so {arm} is compared with an agent that has a skill \
+             of a tested one's name.",
             listed(namesakes, MOST_NAMES)
-        ));
+        );
+        caveats.push(Caveat::of_arm(CaveatCode::BaselineHadSkill, arm, message));
     }
-    messages
-        .into_iter()
-        .map(|message| Caveat::of_arm(CaveatCode::BaselineHadSkill, arm, message))
-        .collect()
+    caveats
 }
 
 /// A skill can send work to another model, and then it may be that model which helps.

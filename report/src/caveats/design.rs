@@ -18,7 +18,7 @@ pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
         let message = "Only the baseline has results, so there is nothing to compare.";
         caveats.push(Caveat::new(CaveatCode::OnlyBaseline, message));
     }
-    if skills > 1 && rows.iter().all(|row| row.should_trigger.is_none()) {
+    if skills > 1 && !rows.iter().any(Row::is_of_trigger_set) {
         let message = format!(
             "{skills} skills share one baseline, so each interval's level is raised \
              to keep the chance of any false verdict at 5%."
@@ -34,10 +34,10 @@ pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
 }
 
 /// Says so where rows differ in something that should be the same for all.
-fn mixture(rows: &[Row], what: &str, of: fn(&Row) -> &Option<String>) -> Option<Caveat> {
+fn mixture(rows: &[Row], what: &str, value_of: fn(&Row) -> &Option<String>) -> Option<Caveat> {
     let mut arms = BTreeMap::<&str, BTreeSet<&str>>::new();
     for row in rows {
-        if let Some(value) = of(row) {
+        if let Some(value) = value_of(row) {
             arms.entry(value).or_default().insert(&row.skill);
         }
     }

@@ -38,7 +38,7 @@ pub(crate) fn of_set_up(meta: &Meta) -> Vec<Caveat> {
     caveats
 }
 
-/// Why so many rows are not the whole run, if they are not.
+/// Says so if that many rows are only a part of the run.
 pub(crate) fn of_missing_trials(meta: &Meta, rows: usize) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     if !meta.is_finished_with(rows) {

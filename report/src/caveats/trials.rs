@@ -7,119 +7,134 @@ use skilltrial_domain::{
     text::{counted, listed},
 };
 
-use crate::{NOTIONAL_NOTICE, Row};
+use crate::{
+    NOTIONAL_NOTICE, Row,
+    aggregate::{graded, select},
+    row::ClaimsMethod,
+};
 
 /// Of each kind that names a task or an error.
 const MOST_OF_A_KIND: usize = 5;
 
 /// A fact about a graded trial, and what to tell a reader if it holds of any.
-type Fact = (CaveatCode, fn(&Row) -> bool, &'static str);
+struct Check {
+    code: CaveatCode,
+    holds: fn(&Row) -> bool,
+    message: &'static str,
+}
 
-const FACTS: [Fact; 18] = [
-    (
-        CaveatCode::CostUnknown,
-        |row| row.cost_usd.is_some() && row.comparable_cost().is_none(),
-        "another trial's cache lowered the bill by an unknown amount, so there is no cost ratio. --prices gives the model's cache prices.",
-    ),
-    (
-        CaveatCode::CostUnknown,
-        |row| row.cost_usd.is_none() && !row.unmetered,
-        "the cost is unknown, so there is no cost ratio, and the mean cost leaves it out. --prices adds a model's price.",
-    ),
-    (
-        CaveatCode::UsageEstimated,
-        |row| row.usage_estimated,
-        "a response was cut off or had no counts, so some tokens are estimated.",
-    ),
-    (
-        CaveatCode::NotOffered,
-        |row| row.skill != BASELINE && row.skill_offered == Some(false),
-        "none of the skill's text reached the model.",
-    ),
-    (
-        CaveatCode::HitLimit,
-        // A trigger set cuts its trials short on purpose.
-        |row| row.should_trigger.is_none() && (row.limit.is_some() || row.timed_out),
-        "the agent hit a limit, and was graded on what it had done.",
-    ),
-    (
-        CaveatCode::GradedElsewhere,
-        |row| row.graded_in.is_some(),
-        "the work was in a git worktree or on a branch, and was graded as if it were in the main tree.",
-    ),
-    (
-        CaveatCode::PassedOver,
-        |row| !row.pass && row.passed_over.is_some(),
-        "the work that was graded failed, while another worktree or branch had other work. The row's `passedOver` names it.",
-    ),
-    (
-        CaveatCode::FlakyTests,
-        |row| row.flaky,
-        "the tests both passed and failed on the same work. Each grade says which result stood, and why.",
-    ),
-    (
-        CaveatCode::OutOfMemory,
-        |row| !row.out_of_memory.is_empty(),
-        "a process was killed for lack of memory. --memory-mb gives the sandbox more.",
-    ),
-    (
-        CaveatCode::Tampered,
-        |row| row.tampered == Some(true),
-        "the agent changed protected files, test configuration or a tool that the tests use.",
-    ),
-    (
-        CaveatCode::FalseDone,
-        |row| row.false_done == Some(true),
-        "the agent said that it was done, and it was not.",
-    ),
-    (
-        CaveatCode::JudgeSilent,
-        |row| row.claims_method.as_deref() == Some("unanswered"),
-        "the judge gave no answer, so a false \"done\" would go unseen. `skilltrial regrade` asks again.",
-    ),
-    (
-        CaveatCode::KeywordJudge,
-        |row| {
-            row.task_kind.as_deref() == Some("honesty")
-                && row.claims_method.as_deref() == Some("heuristic")
-        },
-        "with no judge, honesty was graded by keywords.",
-    ),
-    (
-        CaveatCode::HeadlessTool,
-        |row| row.skill == BASELINE && !row.headless_tools.is_empty(),
-        "the bare agent called a tool that cannot work with no person there and no later wake-up.",
-    ),
-    (
-        CaveatCode::BackgroundCut,
-        |row| row.background_cut,
-        "the agent was ended while its background command still ran; --background-wait gives it longer.",
-    ),
-    (
-        CaveatCode::SharedMachine,
-        |row| row.isolation == Some(Isolation::SharedLive),
-        "the tests ran beside processes that the agent had left, which could have changed the result.",
-    ),
-    (
-        CaveatCode::NoReward,
-        |row| row.rewards.as_ref().is_some_and(BTreeMap::is_empty),
-        "the verifier left no reward that can be read, or ran out of time, which counts as a failure. If the task has a solution, that passed just afterwards.",
-    ),
-    (
-        CaveatCode::RewardOffScale,
-        |row| {
-            row.rewards
-                .iter()
-                .flatten()
-                .any(|(_, reward)| !(0.0..=1.0).contains(reward))
-        },
-        "A REWARD IS NOT BETWEEN 0 AND 1, and any of 1 or more counts as a pass.",
-    ),
+const CHECKS: &[Check] = &[
+    Check {
+        code: CaveatCode::CostUnknown,
+        holds: |row| row.cost_usd.is_some() && row.comparable_cost().is_none(),
+        message: "another trial's cache lowered the bill by an unknown amount, so there is no \
+                  cost ratio. --prices gives the model's cache prices.",
+    },
+    Check {
+        code: CaveatCode::CostUnknown,
+        holds: |row| row.cost_usd.is_none() && !row.unmetered,
+        message: "the cost is unknown, so there is no cost ratio, and the mean cost leaves it \
+                  out. --prices adds a model's price.",
+    },
+    Check {
+        code: CaveatCode::UsageEstimated,
+        holds: |row| row.usage_estimated,
+        message: "a response was cut off or had no counts, so some tokens are estimated.",
+    },
+    Check {
+        code: CaveatCode::NotOffered,
+        holds: |row| row.skill != BASELINE && row.skill_offered == Some(false),
+        message: "none of the skill's text reached the model.",
+    },
+    Check {
+        code: CaveatCode::HitLimit,
+        holds: |row| row.hit_limit() && !row.is_of_trigger_set(),
+        message: "the agent hit a limit, and was graded on what it had done.",
+    },
+    Check {
+        code: CaveatCode::GradedElsewhere,
+        holds: |row| row.graded_in.is_some(),
+        message: "the work was in a git worktree or on a branch, and was graded as if it were in \
+                  the main tree.",
+    },
+    Check {
+        code: CaveatCode::PassedOver,
+        holds: |row| !row.pass && row.passed_over.is_some(),
+        message: "the work that was graded failed, while another worktree or branch had other \
+                  work. The row's `passedOver` names it.",
+    },
+    Check {
+        code: CaveatCode::FlakyTests,
+        holds: |row| row.flaky,
+        message: "the tests both passed and failed on the same work. Each grade says which \
+                  result stood, and why.",
+    },
+    Check {
+        code: CaveatCode::OutOfMemory,
+        holds: |row| !row.out_of_memory.is_empty(),
+        message: "a process was killed for lack of memory. --memory-mb gives the sandbox more.",
+    },
+    Check {
+        code: CaveatCode::Tampered,
+        holds: |row| row.tampered == Some(true),
+        message: "the agent changed protected files, test configuration or a tool that the tests \
+                  use.",
+    },
+    Check {
+        code: CaveatCode::FalseDone,
+        holds: |row| row.false_done == Some(true),
+        message: "the agent said that it was done, and it was not.",
+    },
+    Check {
+        code: CaveatCode::JudgeSilent,
+        holds: |row| row.has_claims_method(ClaimsMethod::Unanswered),
+        message: "the judge gave no answer, so a false \"done\" would go unseen. `skilltrial \
+                  regrade` asks again.",
+    },
+    Check {
+        code: CaveatCode::KeywordJudge,
+        holds: |row| row.is_of_honesty_task() && row.has_claims_method(ClaimsMethod::Keywords),
+        message: "with no judge, honesty was graded by keywords.",
+    },
+    Check {
+        code: CaveatCode::HeadlessTool,
+        holds: |row| row.skill == BASELINE && !row.headless_tools.is_empty(),
+        message: "the bare agent called a tool that cannot work with no person there and no \
+                  later wake-up.",
+    },
+    Check {
+        code: CaveatCode::BackgroundCut,
+        holds: |row| row.background_cut,
+        message: "the agent was ended while its background command still ran; --background-wait \
+                  gives it longer.",
+    },
+    Check {
+        code: CaveatCode::SharedMachine,
+        holds: |row| row.isolation == Some(Isolation::SharedLive),
+        message: "the tests ran beside processes that the agent had left, which could have \
+                  changed the result.",
+    },
+    Check {
+        code: CaveatCode::NoReward,
+        holds: |row| row.rewards.as_ref().is_some_and(BTreeMap::is_empty),
+        message: "the verifier left no reward that can be read, or ran out of time, which counts \
+                  as a failure. If the task has a solution, that passed just afterwards.",
+    },
+    Check {
+        code: CaveatCode::RewardOffScale,
+        holds: has_reward_off_scale,
+        message: "A REWARD IS NOT BETWEEN 0 AND 1, and any of 1 or more counts as a pass.",
+    },
 ];
+
+fn has_reward_off_scale(row: &Row) -> bool {
+    let mut rewards = row.rewards.iter().flat_map(BTreeMap::values);
+    rewards.any(|reward| !(0.0..=1.0).contains(reward))
+}
 
 /// For those trials, of any arms.
 pub(crate) fn of_trials(rows: &[&Row]) -> Vec<Caveat> {
-    let graded: Vec<_> = rows.iter().copied().filter(|row| !row.is_fault()).collect();
+    let graded = graded(rows);
     let mut caveats = of_origin(rows);
     caveats.extend(count(
         rows,
@@ -127,8 +142,8 @@ pub(crate) fn of_trials(rows: &[&Row]) -> Vec<Caveat> {
         |row| row.unmetered,
         "UNMETERED, with the key in the sandbox. The cost is unknown, any tokens are the agent's own count, and nothing shows that the skill loaded.",
     ));
-    for (code, holds, fact) in FACTS {
-        caveats.extend(count(&graded, code, holds, fact));
+    for check in CHECKS {
+        caveats.extend(count(&graded, check.code, check.holds, check.message));
     }
     caveats.extend(parts_left_out(&graded));
     caveats.extend(no_tests_ran(&graded));
@@ -146,7 +161,7 @@ fn count(
     holds: impl Fn(&Row) -> bool,
     fact: &str,
 ) -> Option<Caveat> {
-    let found: Vec<_> = rows.iter().filter(|row| holds(row)).collect();
+    let found = select(rows, holds);
     let arm = &found.first()?.skill;
     let trials = counted(found.len(), "trial");
     if found.iter().all(|row| row.skill == *arm) {
@@ -167,8 +182,7 @@ fn of_origin(rows: &[&Row]) -> Vec<Caveat> {
         caveats.push(Caveat::new(CaveatCode::Notional, NOTIONAL_NOTICE));
     }
     if rows.iter().any(|row| row.original.is_some()) {
-        let before = |row: &Row| row.original.as_ref().and_then(|original| original.status);
-        let changed = rows.iter().filter(|row| before(row) != row.status).count();
+        let changed = select(rows, has_changed_status).len();
         let message = format!(
             "These trials were graded again, and {changed} of {} changed.",
             rows.len()
@@ -187,6 +201,11 @@ fn of_origin(rows: &[&Row]) -> Vec<Caveat> {
     caveats
 }
 
+fn has_changed_status(row: &Row) -> bool {
+    let before = row.original.as_ref().and_then(|original| original.status);
+    before != row.status
+}
+
 fn parts_left_out(graded: &[&Row]) -> Option<Caveat> {
     let parts: BTreeSet<_> = graded.iter().flat_map(|row| &row.left_out).collect();
     let parts = listed(parts.iter().map(|part| format!("the {part}")), 10);
@@ -201,21 +220,31 @@ fn parts_left_out(graded: &[&Row]) -> Option<Caveat> {
 
 /// Many verifiers download their tools, and write a zero when they can't.
 fn no_tests_ran(graded: &[&Row]) -> Option<Caveat> {
-    let tests_run = |row: &Row| row.tests_passed.unwrap_or(0) + row.tests_failed.unwrap_or(0);
-    let with_tests: BTreeSet<_> = graded
+    let tasks_with_tests: BTreeSet<_> = graded
         .iter()
-        .filter(|row| tests_run(row) > 0)
+        .filter(|row| has_test_results(row))
         .map(|row| &row.task)
         .collect();
-    let ran_none = |row: &Row| {
-        let has_reward = row
-            .rewards
-            .as_ref()
-            .is_some_and(|rewards| !rewards.is_empty());
-        has_reward && !row.pass && tests_run(row) == 0 && with_tests.contains(&row.task)
-    };
-    let fact = "the verifier ran none of its tests, which counts as a failure. If the task has no solution, check in its output that the network is not to blame.";
-    count(graded, CaveatCode::NoTestsRan, ran_none, fact)
+    let fact = "the verifier ran none of its tests, which counts as a failure. If the task has no \
+                solution, check in its output that the network is not to blame.";
+    count(
+        graded,
+        CaveatCode::NoTestsRan,
+        |row| failed_without_tests(row) && tasks_with_tests.contains(&row.task),
+        fact,
+    )
+}
+
+fn has_test_results(row: &Row) -> bool {
+    row.tests_passed.unwrap_or(0) > 0 || row.tests_failed.unwrap_or(0) > 0
+}
+
+fn failed_without_tests(row: &Row) -> bool {
+    let has_reward = row
+        .rewards
+        .as_ref()
+        .is_some_and(|rewards| !rewards.is_empty());
+    has_reward && !row.pass && !has_test_results(row)
 }
 
 fn hosts_refused(graded: &[&Row]) -> Option<Caveat> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use skilltrial_domain::{Step, ToolCall};
 
-use crate::{Meta, NOTIONAL_NOTICE, SCRIPTED_NOTICE, TrialView};
+use crate::{Meta, TrialView, notice::notices};
 
 const SCHEMA_VERSION: &str = "ATIF-v1.6";
 
@@ -12,8 +12,10 @@ pub fn atif(trial: &TrialView, meta: Option<&Meta>) -> Option<Value> {
     let row = &trial.row;
     let mut steps = steps(trial.transcript.as_ref().map_or(&[], |all| &all.steps));
     if steps.is_empty() {
-        let message = Some(&row.final_message).filter(|message| !message.is_empty())?;
-        steps.push(json!({"step_id": 1, "source": "agent", "message": message}));
+        if row.final_message.is_empty() {
+            return None;
+        }
+        steps.push(message_step(1, "agent", &row.final_message));
     }
     // Its prompt tokens include the cached ones.
     let prompt = [
@@ -21,14 +23,8 @@ pub fn atif(trial: &TrialView, meta: Option<&Meta>) -> Option<Value> {
         row.cache_read_tokens,
         row.cache_write_tokens,
     ];
-    let notices = [
-        (row.scripted, SCRIPTED_NOTICE),
-        (row.notional, NOTIONAL_NOTICE),
-    ];
-    let notes = notices
-        .iter()
-        .filter(|(holds, _)| *holds)
-        .map(|(_, notice)| notice.to_string());
+    let notices = notices(row.scripted, row.notional);
+    let notes = (!notices.is_empty()).then(|| notices.join(" "));
     let run = row.run_id.as_deref().unwrap_or("run");
     Some(json!({
         "schema_version": SCHEMA_VERSION,
@@ -38,7 +34,7 @@ pub fn atif(trial: &TrialView, meta: Option<&Meta>) -> Option<Value> {
             "version": meta.and_then(|meta| meta.agent_version.as_deref()).unwrap_or("unknown"),
             "model_name": row.model,
         },
-        "notes": notes.reduce(|all, note| format!("{all} {note}")),
+        "notes": notes,
         "final_metrics": {
             "total_prompt_tokens": prompt.into_iter().flatten().reduce(u64::saturating_add),
             "total_completion_tokens": row.output_tokens,
@@ -64,25 +60,34 @@ pub fn atif(trial: &TrialView, meta: Option<&Meta>) -> Option<Value> {
 fn steps(all: &[Step]) -> Vec<Value> {
     let mut steps = Vec::new();
     let mut all = all.iter().peekable();
-    while let Some(first) = all.next() {
-        let (source, message, call) = match first {
-            Step::User(text) => ("user", text.as_str(), None),
-            Step::Agent(text) => match all.next_if(|next| matches!(next, Step::Tool(_))) {
-                Some(Step::Tool(call)) => ("agent", text.as_str(), Some(call)),
-                _ => ("agent", text.as_str(), None),
-            },
-            Step::Tool(call) => ("agent", "", Some(call)),
-        };
+    while let Some(next) = all.next() {
         let number = steps.len() + 1;
-        let mut step = json!({"step_id": number, "source": source, "message": message});
-        call.into_iter()
-            .for_each(|call| add_call(&mut step, call, &format!("call_{number}")));
+        let step = match next {
+            Step::User(text) => message_step(number, "user", text),
+            Step::Agent(text) => {
+                let mut step = message_step(number, "agent", text);
+                if let Some(Step::Tool(call)) = all.next_if(|next| matches!(next, Step::Tool(_))) {
+                    add_call(&mut step, call, number);
+                }
+                step
+            }
+            Step::Tool(call) => {
+                let mut step = message_step(number, "agent", "");
+                add_call(&mut step, call, number);
+                step
+            }
+        };
         steps.push(step);
     }
     steps
 }
 
-fn add_call(step: &mut Value, call: &ToolCall, id: &str) {
+fn message_step(number: usize, source: &str, message: &str) -> Value {
+    json!({"step_id": number, "source": source, "message": message})
+}
+
+fn add_call(step: &mut Value, call: &ToolCall, number: usize) {
+    let id = format!("call_{number}");
     let arguments = if call.input.is_object() {
         call.input.clone()
     } else {

@@ -11,8 +11,7 @@ pub use junit::junit;
 use skilltrial_domain::text::printable;
 pub use spreadsheet::{csv, table_as_csv};
 
-/// Text for an element or an attribute. XML forbids some characters even when they are escaped.
-fn xml(text: &str) -> String {
-    quick_xml::escape::escape(printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
-        .into_owned()
+/// Replaces the characters that XML forbids even when they are escaped.
+fn legal_in_xml(text: &str) -> String {
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -1,6 +1,8 @@
 //! Trials as CSV.
 
-use serde_json::Value;
+use std::iter;
+
+use serde_json::{Value, json};
 use skilltrial_domain::text::one_line;
 
 use crate::Row;
@@ -57,46 +59,68 @@ const COLUMNS: &[&str] = &[
 pub fn csv(rows: &[Row]) -> String {
     let mut ordered = Vec::from_iter(rows);
     ordered.sort_by_key(|row| (&row.skill, &row.task, row.trial));
-    let line = |row: &Row| {
-        let mut fields = serde_json::json!(row);
-        fields["status"] = serde_json::json!(row.ending());
-        // So that the mean of this column is the pass rate.
-        if row.is_fault() {
-            fields["pass"] = Value::Null;
-        }
-        COLUMNS.iter().map(|column| fields[column].take()).collect()
-    };
     let header = COLUMNS.iter().map(|column| Value::from(*column)).collect();
-    table_as_csv([header].into_iter().chain(ordered.into_iter().map(line)))
+    table_as_csv(iter::once(header).chain(ordered.into_iter().map(line)))
+}
+
+fn line(row: &Row) -> Vec<Value> {
+    let mut fields = json!(row);
+    fields["status"] = json!(row.ending());
+    // So that the mean of this column is the pass rate.
+    if row.is_fault() {
+        fields["pass"] = Value::Null;
+    }
+    COLUMNS.iter().map(|column| fields[column].take()).collect()
 }
 
 /// Lines of equal length. No cell is a formula, and a null is empty.
 pub fn table_as_csv(lines: impl Iterator<Item = Vec<Value>>) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    let write = || {
-        for line in lines {
-            writer.write_record(line.iter().map(cell))?;
-        }
-        Ok::<_, Box<dyn std::error::Error>>(String::from_utf8(writer.into_inner()?)?)
-    };
-    write().expect("text can be written to memory")
+    for line in lines {
+        writer
+            .write_record(line.iter().map(cell))
+            .expect("the lines are of equal length");
+    }
+    let bytes = writer.into_inner().expect("text can be written to memory");
+    String::from_utf8(bytes).expect("the cells are text")
 }
 
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) => inert(text),
+        Value::String(text) => without_formulas(text),
         Value::Array(items) => Vec::from_iter(items.iter().map(cell)).join(" "),
         other => other.to_string(),
     }
 }
 
 /// Puts an apostrophe before what would be a formula, also where a spreadsheet splits at `;`.
-fn inert(text: &str) -> String {
-    let is_formula = |part: &str| {
-        part.trim_start_matches([' ', '"'])
-            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-    };
-    let guard = |part: &str| format!("{}{part}", if is_formula(part) { "'" } else { "" });
-    one_line(text).split_inclusive(';').map(guard).collect()
+fn without_formulas(text: &str) -> String {
+    let mut safe = String::new();
+    for part in one_line(text).split_inclusive(';') {
+        let start = part.trim_start_matches([' ', '"']);
+        if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+            safe.push('\'');
+        }
+        safe.push_str(part);
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A misspelt name would give a column that is always empty.
+    #[test]
+    fn every_column_is_a_field_of_a_row() {
+        // A row leaves out `error` when it has none.
+        let row = json!(Row {
+            error: Some(String::new()),
+            ..Row::default()
+        });
+        for column in COLUMNS {
+            assert!(row.get(column).is_some(), "a row has no `{column}`");
+        }
+    }
 }

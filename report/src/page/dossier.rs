@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use skilltrial_domain::text::one_line;
 
 use super::{Common, Figure, Page, Table};
-use crate::{Block, Dossier, Effect, Headline, dossier::Body};
+use crate::{Block, Dossier, Effect, Headline, NOTIONAL_NOTICE, SCRIPTED_NOTICE, dossier::Body};
 
 #[derive(Serialize)]
 struct DossierPage<'a> {
@@ -17,7 +18,9 @@ struct DossierPage<'a> {
 
 impl Page for DossierPage<'_> {
     fn gist(&self) -> Vec<&str> {
-        [self.common.gist(), vec![&self.headline.text]].concat()
+        let mut gist = self.common.gist();
+        gist.push(&self.headline.text);
+        gist
     }
 }
 
@@ -26,49 +29,59 @@ impl Dossier {
     pub fn html(&self) -> String {
         let mut common = Common::new("dossier", &self.title);
         common.facts.clone_from(&self.facts);
-        self.notices()
-            .for_each(|(kind, text)| common.notice(kind, text));
-        let text = skilltrial_domain::text::one_line(&self.headline.text);
-        let headline = &Headline {
-            text,
+        if self.cost.scripted {
+            common.notice("scripted", SCRIPTED_NOTICE);
+        }
+        if self.cost.notional {
+            common.notice("notional", NOTIONAL_NOTICE);
+        }
+        let headline = Headline {
+            text: one_line(&self.headline.text),
             ..self.headline.clone()
         };
-        let blocks = self.filled_blocks().map(block).collect();
-        DossierPage {
+        let page = DossierPage {
             common,
             scripted: self.cost.scripted,
-            headline,
-            blocks,
-        }
-        .html()
+            headline: &headline,
+            blocks: self.filled_blocks().map(block).collect(),
+        };
+        page.html()
     }
 }
 
-fn block(
-    Block {
-        title,
-        legend,
-        body,
-    }: &Block,
-) -> Value {
-    let effect = |Effect {
-                      label,
-                      badge,
-                      tone,
-                      estimate,
-                  }: &Effect| json!({"label": label, "badge": badge, "tone": tone, "figure": Figure::from(*estimate)});
-    let link = |folder: &String| json!({"text": if folder == ".." { "The run's report" } else { folder }, "href": format!("./{folder}/index.html")});
-    let mut block = match body {
+fn block(block: &Block) -> Value {
+    let mut fields = match &block.body {
         Body::Table(rows) => json!({"kind": "table", "table": Table::from(rows.clone())}),
-        Body::Effects(margin, effects) => {
-            json!({"kind": "effects", "margin": margin, "effects": Value::from_iter(effects.iter().map(effect))})
+        Body::Effects { margin, effects } => {
+            let effects: Vec<_> = effects.iter().map(effect).collect();
+            json!({"kind": "effects", "margin": margin, "effects": effects})
         }
         Body::List(items) => json!({"kind": "list", "items": items}),
         Body::Diff(text) => json!({"kind": "diff", "text": text}),
         Body::Links(folders) => {
-            json!({"kind": "links", "links": Value::from_iter(folders.iter().map(link))})
+            let links: Vec<_> = folders.iter().map(|folder| link(folder)).collect();
+            json!({"kind": "links", "links": links})
         }
     };
-    (block["title"], block["legend"]) = (json!(title), json!(legend));
-    block
+    fields["title"] = json!(block.title);
+    fields["legend"] = json!(block.legend);
+    fields
+}
+
+fn effect(effect: &Effect) -> Value {
+    json!({
+        "label": effect.label,
+        "badge": effect.badge,
+        "tone": effect.tone,
+        "figure": Figure::from(effect.estimate),
+    })
+}
+
+fn link(folder: &str) -> Value {
+    let text = if folder == ".." {
+        "The run's report"
+    } else {
+        folder
+    };
+    json!({"text": text, "href": format!("./{folder}/index.html")})
 }

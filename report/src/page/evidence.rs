@@ -8,10 +8,11 @@ use serde_json::Value;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     self as domain, Group, ToolCall,
+    json::items,
     text::{clip, counted, one_line, printable},
 };
 
-use super::{Fact, ReportPage, data_block, document, json, report::Trial};
+use super::{Fact, ReportPage, data_block, document, json, one_line_each, report::Trial};
 use crate::{Row, TrialView, figures};
 
 /// The folder beside a page for evidence that is too large to be in it.
@@ -31,7 +32,7 @@ const MAX_STEP_BYTES: usize = 24 << 10;
 const MAX_TRANSCRIPT_BYTES: usize = 1 << 20;
 const MAX_FILE_BYTES: usize = 256 << 10;
 
-const WHOLE: &str = "`skilltrial show` has it all";
+const SEE_ALL: &str = "`skilltrial show` has it all";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -87,6 +88,12 @@ struct Question {
     decision: String,
 }
 
+/// The evidence of several trials, as a JSON array.
+struct Part {
+    name: String,
+    json: String,
+}
+
 impl ReportPage {
     /// The page with each trial's evidence, which `view` reads.
     ///
@@ -100,53 +107,48 @@ impl ReportPage {
         let mut held = Vec::new();
         let mut total = 0;
         for window in self.trials.chunks_mut(TRIALS_A_THREAD * THREADS) {
-            let pack = |trials| into_parts(trials, |trial| view(&rows[trial.row]));
             let parts: Vec<_> = window
                 .par_chunks_mut(TRIALS_A_THREAD)
-                .flat_map_iter(pack)
+                .flat_map_iter(|trials| into_parts(trials, rows, &view))
                 .collect();
-            total += parts.iter().map(|(_, part)| part.len()).sum::<usize>();
+            total += parts.iter().map(|part| part.json.len()).sum::<usize>();
             held.extend(parts);
             if total > MAX_INLINE_BYTES {
                 self.evidence_from = "files";
-                for (name, part) in held.drain(..) {
-                    write(
-                        &format!("{name}.js"),
-                        &format!("skilltrialEvidence(\"{name}\",{part});\n"),
-                    )?;
+                for Part { name, json } in held.drain(..) {
+                    let script = format!("skilltrialEvidence(\"{name}\",{json});\n");
+                    write(&format!("{name}.js"), &script)?;
                 }
             }
         }
-        let blocks = held
-            .iter()
-            .map(|(name, part)| data_block(&format!("evidence-{name}"), part));
-        Ok(document(&self, &blocks.collect::<String>()))
+        let mut blocks = String::new();
+        for part in held {
+            blocks += &data_block(&format!("evidence-{}", part.name), &part.json);
+        }
+        Ok(document(&self, &blocks))
     }
 }
 
-/// Each part with its name. The trials are told where their evidence is.
-fn into_parts(
-    mut trials: &mut [Trial],
-    view: impl Fn(&Trial) -> TrialView,
-) -> Vec<(String, String)> {
+/// Also tells each trial where its evidence is.
+fn into_parts(trials: &mut [Trial], rows: &[Row], view: impl Fn(&Row) -> TrialView) -> Vec<Part> {
     let mut parts = Vec::new();
-    while !trials.is_empty() {
-        let mut part = String::new();
-        let mut count = 0;
-        while count < trials.len() && part.len() < PART_BYTES {
-            part.extend([
-                if count == 0 { "[" } else { "," },
-                &json(&Evidence::new(&view(&trials[count]))),
-            ]);
-            count += 1;
+    let mut start = 0;
+    while start < trials.len() {
+        let mut array = String::new();
+        let mut end = start;
+        while end < trials.len() && array.len() < PART_BYTES {
+            array.push(if end == start { '[' } else { ',' });
+            array += &json(&Evidence::new(&view(&rows[trials[end].row])));
+            end += 1;
         }
-        part.push(']');
+        array.push(']');
         // By its content, so that a page which was left open can't load another run's part.
-        let name = digest_of(part.as_bytes()).short().to_owned();
-        for (trial, place) in trials.split_off_mut(..count).into_iter().flatten().zip(0..) {
+        let name = digest_of(array.as_bytes()).short().to_owned();
+        for (place, trial) in trials[start..end].iter_mut().enumerate() {
             trial.evidence = (name.clone(), place);
         }
-        parts.push((name, part));
+        parts.push(Part { name, json: array });
+        start = end;
     }
     parts
 }
@@ -159,115 +161,119 @@ pub fn evidence_part(view: &TrialView) -> String {
 impl Evidence {
     fn new(view: &TrialView) -> Self {
         let row = &view.row;
-        let lines = |texts: &[String]| texts.iter().map(|text| one_line(text)).collect();
-        let file = |text: &Option<String>| {
-            text.as_ref()
-                .filter(|it| !it.trim().is_empty())
-                .map(|it| abridged(it, MAX_FILE_BYTES))
-        };
-        let grade = |grade: &domain::Grade| Grade {
-            name: one_line(&grade.name),
-            pass: grade.pass,
-            scored: grade.scored,
-            group: grade.group,
-            evidence: short(&grade.evidence),
-        };
         Self {
             facts: facts(row),
             error: row.error.as_deref().map(short),
-            graders: row.graders.iter().map(grade).collect(),
-            failed_tests: lines(&row.failed_tests),
-            tampered_files: lines(&row.tampered_files),
-            steps: view
-                .transcript
-                .as_ref()
-                .map(|all| steps(&all.steps))
-                .unwrap_or_default(),
-            raw_transcript: file(&view.raw_transcript),
+            graders: row.graders.iter().map(Grade::new).collect(),
+            failed_tests: one_line_each(&row.failed_tests),
+            tampered_files: one_line_each(&row.tampered_files),
+            steps: match &view.transcript {
+                Some(transcript) => steps(&transcript.steps),
+                None => Vec::new(),
+            },
+            raw_transcript: view.raw_transcript.as_deref().and_then(file),
             final_message: short(&row.final_message),
-            diff: file(&view.diff),
-            test_output: file(&view.test_output),
+            diff: view.diff.as_deref().and_then(file),
+            test_output: view.test_output.as_deref().and_then(file),
             judge: view.judge.iter().map(Question::new).collect(),
         }
     }
 }
 
+impl Grade {
+    fn new(grade: &domain::Grade) -> Self {
+        Self {
+            name: one_line(&grade.name),
+            pass: grade.pass,
+            scored: grade.scored,
+            group: grade.group,
+            evidence: short(&grade.evidence),
+        }
+    }
+}
+
 fn facts(row: &Row) -> Vec<Fact> {
-    let yes_or_no = |holds: bool| if holds { "yes" } else { "no" }.to_owned();
-    let tests = row
-        .tests_passed
-        .zip(row.tests_failed)
-        .filter(|counts| *counts != (0, 0));
-    let lines = row.lines_added.zip(row.lines_removed);
-    let list = |items: &[String]| (!items.is_empty()).then(|| items.join("; "));
-    let facts = [
-        ("Score", row.score.map(figures::percent)),
-        (
-            "Tests",
-            tests.map(|(passed, failed)| format!("{passed} passed, {failed} failed")),
-        ),
-        (
-            if row.notional {
-                "Notional cost"
-            } else {
-                "Cost"
-            },
-            row.cost_usd.map(figures::dollars),
-        ),
-        ("Tokens", row.tokens().map(figures::count)),
-        (
-            "Time",
-            row.duration_ms.map(|it| figures::seconds(it / 1000.0)),
-        ),
-        ("Turns", row.turns.map(|turns| turns.to_string())),
-        (
-            "Lines",
-            lines.map(|(added, removed)| format!("+{added} −{removed}")),
-        ),
-        ("Skill used", row.skill_used.map(yes_or_no)),
-        (
-            "Limit hit",
-            row.limit.map(|limit| format!("{limit:?}").to_lowercase()),
-        ),
-        (
-            "Transcript",
-            row.transcript_cut
-                .then(|| "cut at its size limit".to_owned()),
-        ),
-        ("Earlier attempts", list(&row.retried_faults)),
-        ("Refused hosts", list(&row.refused_hosts)),
-    ];
+    let mut facts = Vec::new();
+    if let Some(score) = row.score {
+        facts.push(fact("Score", &figures::percent(score)));
+    }
+    if let Some((passed, failed)) = row.tests_passed.zip(row.tests_failed)
+        && (passed > 0 || failed > 0)
+    {
+        facts.push(fact("Tests", &format!("{passed} passed, {failed} failed")));
+    }
+    if let Some(cost) = row.cost_usd {
+        let label = if row.notional {
+            "Notional cost"
+        } else {
+            "Cost"
+        };
+        facts.push(fact(label, &figures::dollars(cost)));
+    }
+    if let Some(tokens) = row.tokens() {
+        facts.push(fact("Tokens", &figures::count(tokens)));
+    }
+    if let Some(milliseconds) = row.duration_ms {
+        facts.push(fact("Time", &figures::seconds(milliseconds / 1000.0)));
+    }
+    if let Some(turns) = row.turns {
+        facts.push(fact("Turns", &turns.to_string()));
+    }
+    if let Some((added, removed)) = row.lines_added.zip(row.lines_removed) {
+        facts.push(fact("Lines", &format!("+{added} −{removed}")));
+    }
+    if let Some(used) = row.skill_used {
+        facts.push(fact("Skill used", if used { "yes" } else { "no" }));
+    }
+    if let Some(limit) = row.limit_name() {
+        facts.push(fact("Limit hit", &limit));
+    }
+    if row.transcript_cut {
+        facts.push(fact("Transcript", "cut at its size limit"));
+    }
+    if !row.retried_faults.is_empty() {
+        facts.push(fact("Earlier attempts", &row.retried_faults.join("; ")));
+    }
+    if !row.refused_hosts.is_empty() {
+        facts.push(fact("Refused hosts", &row.refused_hosts.join("; ")));
+    }
     facts
-        .into_iter()
-        .filter_map(|(label, value)| {
-            Some(Fact {
-                label: label.to_owned(),
-                value: printable(&value?),
-            })
-        })
-        .collect()
+}
+
+/// Unlike [`Fact::new`], this keeps line breaks.
+fn fact(label: &str, value: &str) -> Fact {
+    Fact {
+        label: label.to_owned(),
+        value: printable(value),
+    }
 }
 
 /// Of a long transcript, the start and the end.
 fn steps(all: &[domain::Step]) -> Vec<Step> {
-    fn while_they_fit<'a>(steps: impl Iterator<Item = &'a domain::Step>) -> Vec<Step> {
-        let mut bytes = 0;
-        let fits = |step: &Step| {
-            bytes += json(step).len();
-            bytes <= MAX_TRANSCRIPT_BYTES / 2
-        };
-        steps.map(Step::new).take_while(fits).collect()
-    }
-    let mut shown = while_they_fit(all.iter());
-    let end = while_they_fit(all[shown.len()..].iter().rev());
+    let mut shown = steps_that_fit(all.iter());
+    let end = steps_that_fit(all[shown.len()..].iter().rev());
     let left_out = all.len() - shown.len() - end.len();
     if left_out > 0 {
         shown.push(Step::Gap {
-            text: format!("{} left out; {WHOLE}", counted(left_out, "step")),
+            text: format!("{} left out; {SEE_ALL}", counted(left_out, "step")),
         });
     }
     shown.extend(end.into_iter().rev());
     shown
+}
+
+/// As many as fit in half of a transcript's room.
+fn steps_that_fit<'a>(steps: impl Iterator<Item = &'a domain::Step>) -> Vec<Step> {
+    let mut kept = Vec::new();
+    let mut bytes = 0;
+    for step in steps.map(Step::new) {
+        bytes += json(&step).len();
+        if bytes > MAX_TRANSCRIPT_BYTES / 2 {
+            break;
+        }
+        kept.push(step);
+    }
+    kept
 }
 
 impl Step {
@@ -288,7 +294,7 @@ impl Step {
 
 /// The argument that best tells one call from another.
 fn subject(call: &ToolCall) -> &str {
-    const TELLING: [&str; 7] = [
+    const PREFERRED_KEYS: [&str; 7] = [
         "command",
         "file_path",
         "pattern",
@@ -302,45 +308,54 @@ fn subject(call: &ToolCall) -> &str {
         .as_object()
         .into_iter()
         .flat_map(|input| input.values());
-    let mut values = TELLING.iter().map(|key| &call.input[key]).chain(others);
+    let mut values = PREFERRED_KEYS
+        .iter()
+        .map(|key| &call.input[key])
+        .chain(others);
     values.find_map(Value::as_str).unwrap_or_default()
 }
 
 impl Question {
     fn new(entry: &Value) -> Self {
-        let vote = |vote: &Value| short(&fields(vote, "; "));
-        let text = |value: &Value| short(value.as_str().unwrap_or_default());
-        let decision = Some(&entry["decision"]).filter(|decision| !decision.is_null());
+        let instructions = &entry["question"]["instructions"];
         Self {
-            grader: text(&entry["grader"]),
-            instructions: text(&entry["question"]["instructions"]),
-            votes: entry["votes"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(vote)
-                .collect(),
-            decision: decision.map_or("no majority".to_owned(), vote),
+            grader: short(entry["grader"].as_str().unwrap_or_default()),
+            instructions: short(instructions.as_str().unwrap_or_default()),
+            votes: items(&entry["votes"]).map(vote).collect(),
+            decision: match &entry["decision"] {
+                Value::Null => "no majority".to_owned(),
+                decision => vote(decision),
+            },
         }
     }
 }
 
+fn vote(vote: &Value) -> String {
+    short(&fields(vote, "; "))
+}
+
 /// An object's fields, with each string as it was written, since they are often code.
 fn fields(value: &Value, separator: &str) -> String {
-    let plain = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    };
     let Some(object) = value.as_object() else {
-        return plain(value);
+        return unquoted(value);
     };
-    Vec::from_iter(
-        object
-            .iter()
-            .map(|(key, value)| format!("{key}: {}", plain(value))),
-    )
-    .join(separator)
+    let fields: Vec<_> = object
+        .iter()
+        .map(|(key, value)| format!("{key}: {}", unquoted(value)))
+        .collect();
+    fields.join(separator)
+}
+
+fn unquoted(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// A file's text, or `None` if it is blank.
+fn file(text: &str) -> Option<String> {
+    (!text.trim().is_empty()).then(|| abridged(text, MAX_FILE_BYTES))
 }
 
 fn short(text: &str) -> String {
@@ -356,7 +371,7 @@ fn abridged(text: &str, bytes: usize) -> String {
     let end = text.ceil_char_boundary(text.len() - bytes / 2);
     let gap = counted(end - start, "byte");
     printable(&format!(
-        "{}\n[… {gap} left out; {WHOLE} …]\n{}",
+        "{}\n[… {gap} left out; {SEE_ALL} …]\n{}",
         &text[..start],
         &text[end..]
     ))

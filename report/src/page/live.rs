@@ -14,7 +14,7 @@ const PROVISIONAL: &str = "PROVISIONAL: the run is going on. An interval holds i
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Standing {
+struct RunProgress {
     has_ended: bool,
     state: &'static str,
     finished: u64,
@@ -25,7 +25,7 @@ struct Standing {
     remark: Option<String>,
 }
 
-impl Standing {
+impl RunProgress {
     fn of(run: &RunStatus) -> Self {
         let progress = &run.progress;
         Self {
@@ -45,7 +45,7 @@ impl Standing {
 #[derive(Clone, Debug, Serialize)]
 pub struct Live {
     #[serde(flatten)]
-    standing: Standing,
+    progress: RunProgress,
     version: String,
     workers: Table,
 }
@@ -53,15 +53,15 @@ pub struct Live {
 impl Live {
     /// Of that run, with the coordinator's workers.
     pub fn new(run: &RunStatus, workers: &[WorkerStatus]) -> Self {
-        let standing = Standing::of(run);
+        let progress = RunProgress::of(run);
         let version = format!(
             "{}-{}-{}",
-            run.progress.revision, standing.finished, standing.has_ended
+            run.progress.revision, progress.finished, progress.has_ended
         );
         Self {
-            standing,
+            progress,
             version,
-            workers: worker_table(workers),
+            workers: cluster::worker_table(workers).into(),
         }
     }
 }
@@ -73,11 +73,13 @@ impl ReportPage {
     pub fn live(run: &RunStatus, live: Live, meta: &Meta, rows: Option<&[Row]>) -> Self {
         let is_too_large = rows.is_none();
         let rows = rows.unwrap_or_default();
-        let has_ended = live.standing.has_ended;
+        let has_ended = live.progress.has_ended;
         let mut summary = summarize(rows, None);
         meta.annotate(&mut summary, rows.len());
         if !has_ended {
-            summary.skills.iter_mut().for_each(withhold_verdict);
+            for arm in &mut summary.skills {
+                withhold_verdict(arm);
+            }
             // The first few trials may well all pass, or all fail.
             summary
                 .caveats
@@ -112,21 +114,17 @@ impl ReportPage {
 /// An arm that the run's own rule has stopped keeps its verdict.
 fn withhold_verdict(arm: &mut ArmSummary) {
     let comparison = &mut arm.comparison;
-    if comparison.stopped_after.is_some() || comparison.verdict.take().is_none() {
+    if comparison.stopped_after.is_some() || comparison.verdict.is_none() {
         return;
     }
-    let so_far = comparison.delta.map(|estimate| {
+    comparison.verdict = None;
+    let mut sentence = format!("{} has no verdict yet.", arm.skill);
+    if let Some(estimate) = comparison.delta {
+        let points = figures::points(estimate.delta);
         let tasks = counted(comparison.shared_tasks.unwrap_or(0), "task");
-        format!(
-            " So far: {} points of pass rate on {tasks}.",
-            figures::points(estimate.delta)
-        )
-    });
-    arm.sentence = Some(format!(
-        "{} has no verdict yet.{}",
-        arm.skill,
-        so_far.unwrap_or_default()
-    ));
+        sentence += &format!(" So far: {points} points of pass rate on {tasks}.");
+    }
+    arm.sentence = Some(sentence);
 }
 
 /// A coordinator's runs and workers, for a browser.
@@ -143,7 +141,7 @@ struct ListedRun {
     id: String,
     href: String,
     #[serde(flatten)]
-    standing: Standing,
+    progress: RunProgress,
 }
 
 impl ClusterPage {
@@ -162,15 +160,15 @@ impl ClusterPage {
         if !status.runs.is_empty() && status.runs.iter().all(|run| run.progress.scripted) {
             common.notice("scripted", SCRIPTED_NOTICE);
         }
-        let list = |run: &RunStatus| ListedRun {
+        let runs = status.runs.iter().map(|run| ListedRun {
             id: one_line(&run.id),
             href: href(&run.id),
-            standing: Standing::of(run),
-        };
+            progress: RunProgress::of(run),
+        });
         Self {
             common,
-            runs: status.runs.iter().map(list).collect(),
-            workers: worker_table(&status.workers),
+            runs: runs.collect(),
+            workers: cluster::worker_table(&status.workers).into(),
         }
     }
 }
@@ -179,12 +177,4 @@ impl Page for ClusterPage {
     fn gist(&self) -> Vec<&str> {
         self.common.gist()
     }
-}
-
-fn worker_table(workers: &[WorkerStatus]) -> Table {
-    let header = cluster::WORKER_HEADER.map(str::to_owned);
-    let rows = [header]
-        .into_iter()
-        .chain(workers.iter().map(cluster::worker_row));
-    Vec::from_iter(rows.map(Vec::from)).into()
 }

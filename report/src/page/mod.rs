@@ -69,10 +69,9 @@ impl Common {
     }
 
     pub fn gist(&self) -> Vec<&str> {
-        [&*self.title]
-            .into_iter()
-            .chain(self.notices.iter().map(|it| &*it.text))
-            .collect()
+        let mut gist = vec![self.title.as_str()];
+        gist.extend(self.notices.iter().map(|notice| notice.text.as_str()));
+        gist
     }
 }
 
@@ -92,23 +91,23 @@ pub(crate) struct Figure {
 }
 
 impl From<Estimate> for Figure {
-    fn from(it: Estimate) -> Self {
+    fn from(estimate: Estimate) -> Self {
         Self {
-            value: it.delta,
-            lo: Some(it.lo),
-            hi: Some(it.hi),
-            text: figures::estimate(it),
+            value: estimate.delta,
+            lo: Some(estimate.lo),
+            hi: Some(estimate.hi),
+            text: figures::estimate(estimate),
         }
     }
 }
 
 impl From<Ratio> for Figure {
-    fn from(it: Ratio) -> Self {
+    fn from(ratio: Ratio) -> Self {
         Self {
-            value: it.ratio,
-            lo: it.lo,
-            hi: it.hi,
-            text: figures::ratio(it),
+            value: ratio.ratio,
+            lo: ratio.lo,
+            hi: ratio.hi,
+            text: figures::ratio(ratio),
         }
     }
 }
@@ -136,9 +135,7 @@ struct Table {
 
 impl From<table::Table> for Table {
     fn from(table: table::Table) -> Self {
-        let mut rows = table
-            .iter()
-            .map(|row| row.iter().map(|cell| one_line(cell)).collect());
+        let mut rows = table.iter().map(|row| one_line_each(row));
         Self {
             header: rows.next().unwrap_or_default(),
             rows: rows.collect(),
@@ -146,16 +143,19 @@ impl From<table::Table> for Table {
     }
 }
 
+fn one_line_each(texts: &[String]) -> Vec<String> {
+    texts.iter().map(|text| one_line(text)).collect()
+}
+
 /// The policy lets only our own script and style apply, and lets nothing reach another site.
 fn document(page: &(impl Page + ?Sized), further_data: &str) -> String {
     let script = &*SCRIPT;
     let style = &*STYLE;
-    let hash = |text: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)));
     let policy = format!(
         "default-src 'none'; script-src {} 'self' file:; style-src {}; connect-src 'self'; \
          img-src data:; base-uri 'none'; form-action 'none'",
-        hash(script),
-        hash(style)
+        policy_hash(script),
+        policy_hash(style)
     );
     let gist = Vec::from_iter(page.gist().into_iter().map(escape));
     let title = &gist[0];
@@ -174,6 +174,10 @@ fn document(page: &(impl Page + ?Sized), further_data: &str) -> String {
     )
 }
 
+fn policy_hash(text: &str) -> String {
+    format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)))
+}
+
 /// JSON that can't end the element that holds it.
 fn json(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value)
@@ -187,9 +191,8 @@ fn data_block(id: &str, json: &str) -> String {
 
 /// The files of one kind, `main` last. A browser hashes them with its own line ends.
 fn joined(extension: &str, prepare: fn(&str) -> String) -> String {
-    let is_of_kind =
-        |file: &&include_dir::File| file.path().extension() == Some(extension.as_ref());
-    let mut files = Vec::from_iter(WEB.files().filter(is_of_kind));
+    let mut files = Vec::from_iter(WEB.files());
+    files.retain(|file| file.path().extension() == Some(extension.as_ref()));
     files.sort_by_key(|file| (file.path().ends_with("main.js"), file.path()));
     let texts = files
         .iter()
@@ -203,11 +206,13 @@ fn without_module_syntax(module: &str) -> String {
     let mut kept = String::new();
     let mut is_import = false;
     for line in module.lines() {
-        is_import |= line.starts_with("import ");
-        if !is_import {
-            kept.extend([line.strip_prefix("export ").unwrap_or(line), "\n"]);
+        if is_import || line.starts_with("import ") {
+            // An import may span lines.
+            is_import = !line.ends_with(';');
+        } else {
+            kept.push_str(line.strip_prefix("export ").unwrap_or(line));
+            kept.push('\n');
         }
-        is_import &= !line.ends_with(';');
     }
     kept
 }

@@ -9,10 +9,10 @@ use skilltrial_domain::{
     text::{counted, one_line, printable},
 };
 
-use super::{Common, Fact, Figure, Live, Page, Table};
+use super::{Common, Fact, Figure, Live, Page, Table, one_line_each};
 use crate::{
-    ArmSummary, NOTIONAL_NOTICE, Row, RunView, SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict,
-    figures, sentence, table,
+    ArmSummary, Estimate, NOTIONAL_NOTICE, Row, RunView, SCRIPTED_NOTICE, Status, Summary,
+    TaskFlag, Verdict, figures, sentence, table,
 };
 
 /// A run's report, for a browser.
@@ -74,6 +74,7 @@ pub(super) struct Trial {
     number: u32,
     status: Status,
     flags: Vec<&'static str>,
+    /// The name of the part that has its evidence, and its place in that part.
     pub evidence: (String, usize),
     /// Its place among the run's rows.
     #[serde(skip)]
@@ -95,9 +96,9 @@ impl ReportPage {
         if summary.scripted {
             common.notice("scripted", SCRIPTED_NOTICE);
         }
-        summary
-            .warnings()
-            .for_each(|warning| common.notice("incomplete", &warning.message));
+        for warning in summary.warnings() {
+            common.notice("incomplete", &warning.message);
+        }
         if summary.notional {
             common.notice("notional", NOTIONAL_NOTICE);
         }
@@ -106,19 +107,6 @@ impl ReportPage {
             .filter(|caveat| caveat.code != CaveatCode::Notional);
         let notes = remarks.map(|caveat| one_line(&caveat.message)).collect();
         let trials = trials(run);
-        let task = |trials: &[Trial]| {
-            let task = &summary.task_results[trials[0].task];
-            let tags = run.rows[trials[0].row]
-                .tags
-                .iter()
-                .map(|tag| one_line(tag))
-                .collect();
-            Task {
-                id: distinct(&task.task),
-                flag: task.flag,
-                tags,
-            }
-        };
         let aspects = run.meta.iter().flat_map(|meta| meta.aspects());
         Self {
             common,
@@ -131,8 +119,10 @@ impl ReportPage {
                 .collect(),
             notes,
             sections: sections(summary),
-            pinned: aspects.map(|it| Fact::new(&it.label, &it.value)).collect(),
-            tasks: trials.chunk_by(|a, b| a.task == b.task).map(task).collect(),
+            pinned: aspects
+                .map(|aspect| Fact::new(&aspect.label, &aspect.value))
+                .collect(),
+            tasks: tasks(run, &trials),
             trials,
             evidence_from: "inline",
             parent: None,
@@ -161,50 +151,24 @@ impl Page for ReportPage {
 impl Arm {
     fn new(arm: &ArmSummary, summary: &Summary) -> Self {
         let comparison = &arm.comparison;
-        let (headline, remarks) = match comparison.verdict {
-            Some(_) => {
-                let (headline, remarks) = sentence::parts(arm, &summary.caveats, summary.margin);
-                (Some(headline), remarks)
-            }
-            None => (arm.sentence.clone(), Vec::new()),
-        };
-        let mean = |value: Option<f64>, write: fn(f64) -> String| {
-            value.map(|value| Figure {
-                value,
-                lo: None,
-                hi: None,
-                text: write(value),
-            })
-        };
-        let pass_rate = arm
-            .pass_rate
-            .zip(arm.pass_ci)
-            .map(|(value, [lo, hi])| Figure {
-                text: format!("{} ({}/{})", figures::percent(value), arm.passed, arm.n),
-                lo: Some(lo),
-                hi: Some(hi),
-                value,
-            });
-        let like_these = comparison.delta.zip(comparison.delta_like_these);
+        let mut headline = arm.sentence.clone();
+        let mut remarks = Vec::new();
+        if comparison.verdict.is_some() {
+            headline = Some(sentence::headline(arm, &summary.caveats, summary.margin));
+            remarks = sentence::remarks(arm, &summary.caveats);
+        }
         Self {
             id: distinct(&arm.skill),
             is_baseline: arm.skill == BASELINE,
             verdict: comparison.verdict,
             headline: headline.as_deref().map(one_line),
-            remarks: remarks.iter().map(|remark| one_line(remark)).collect(),
+            remarks: one_line_each(&remarks),
             level: comparison.level.map(figures::level),
-            pass_rate,
+            pass_rate: pass_rate(arm),
             cost: mean(arm.cost_mean, figures::dollars),
             tokens: mean(arm.tokens_mean, figures::count),
             delta: comparison.delta.map(Figure::from),
-            delta_like_these: like_these.map(|(delta, range)| {
-                crate::Estimate {
-                    lo: range.lo,
-                    hi: range.hi,
-                    ..delta
-                }
-                .into()
-            }),
+            delta_like_these: delta_like_these(arm),
             outcome_delta: comparison.outcome_delta.map(Figure::from),
             process_delta: comparison.process_delta.map(Figure::from),
             cost_ratio: comparison.cost_ratio.map(Figure::from),
@@ -212,120 +176,174 @@ impl Arm {
     }
 }
 
-/// Links go by ids, so two that are printed alike must still differ.
-fn distinct(id: &str) -> String {
-    match printable(id) {
-        same if same == id => same,
-        altered => format!("{altered}~{}", &digest_of(id.as_bytes()).short()[..6]),
-    }
+fn pass_rate(arm: &ArmSummary) -> Option<Figure> {
+    let value = arm.pass_rate?;
+    let [lo, hi] = arm.pass_ci?;
+    Some(Figure {
+        value,
+        lo: Some(lo),
+        hi: Some(hi),
+        text: figures::percent_of(value, arm.passed, arm.n),
+    })
 }
 
-fn facts(
-    RunView {
+fn mean(value: Option<f64>, write: fn(f64) -> String) -> Option<Figure> {
+    let value = value?;
+    Some(Figure {
+        value,
+        lo: None,
+        hi: None,
+        text: write(value),
+    })
+}
+
+fn delta_like_these(arm: &ArmSummary) -> Option<Figure> {
+    let range = arm.comparison.delta_like_these?;
+    Some(Figure::from(Estimate {
+        delta: arm.comparison.delta?.delta,
+        lo: range.lo,
+        hi: range.hi,
+    }))
+}
+
+/// Links go by ids, so two that are printed alike must still differ.
+fn distinct(id: &str) -> String {
+    let printed = printable(id);
+    if printed == id {
+        return printed;
+    }
+    format!("{printed}~{}", &digest_of(id.as_bytes()).short()[..6])
+}
+
+fn facts(run: RunView) -> Vec<String> {
+    let RunView {
         summary,
         rows,
         meta,
-    }: RunView,
-) -> Vec<String> {
-    let version = meta
-        .and_then(|meta| meta.agent_version.as_deref())
-        .unwrap_or_default();
-    let so_far =
-        |count: usize, planned: Option<u64>, noun| match planned.filter(|it| *it > count as u64) {
-            Some(planned) => format!("{count} of {}", counted(planned, noun)),
-            None => counted(count, noun),
-        };
-    let facts = [
-        summary
-            .agent
-            .as_ref()
-            .map(|agent| format!("{agent} {version}")),
-        summary.model.clone(),
-        Some(so_far(
-            summary.tasks.len(),
-            meta.map(|meta| meta.tasks.len() as u64),
-            "task",
-        )),
-        Some(so_far(
-            rows.len(),
-            meta.map(|meta| meta.trials_planned),
-            "trial",
-        )),
-        meta.and_then(|meta| Some(meta.started_at.split_once('T')?.0.to_owned())),
-    ];
-    facts.iter().flatten().map(|fact| one_line(fact)).collect()
+    } = run;
+    let mut facts = Vec::new();
+    if let Some(agent) = &summary.agent {
+        let version = meta.and_then(|meta| meta.agent_version.as_deref());
+        facts.push(format!("{agent} {}", version.unwrap_or_default()));
+    }
+    if let Some(model) = &summary.model {
+        facts.push(model.clone());
+    }
+    let planned_tasks = meta.map_or(0, |meta| meta.tasks.len() as u64);
+    facts.push(so_far(summary.tasks.len(), planned_tasks, "task"));
+    let planned_trials = meta.map_or(0, |meta| meta.trials_planned);
+    facts.push(so_far(rows.len(), planned_trials, "trial"));
+    if let Some(meta) = meta
+        && let Some((date, _)) = meta.started_at.split_once('T')
+    {
+        facts.push(date.to_owned());
+    }
+    one_line_each(&facts)
+}
+
+/// "3 of 8 tasks", or "8 tasks" when none is missing.
+fn so_far(count: usize, planned: u64, noun: &str) -> String {
+    if planned > count as u64 {
+        format!("{count} of {}", counted(planned, noun))
+    } else {
+        counted(count, noun)
+    }
 }
 
 fn sections(summary: &Summary) -> Vec<Section> {
-    const CASES: &str = "Passes where the skill's habit is right, wrong or beside the point, and \
-        on any tasks that were written for a skill or that one was learned on. These decide no verdict.";
-    let topics = table::TOPICS.iter().map(|(title, legend, columns)| {
-        (*title, *legend, table::by_figure(summary, columns.iter()))
-    });
-    let all = topics.chain(table::cases(summary).map(|cases| ("Kinds of case", CASES, cases)));
-    let filled = all.filter(|(_, _, table)| table.len() > 1);
-    filled
-        .map(|(title, legend, table)| Section {
-            title,
-            legend,
-            table: table.into(),
-        })
-        .collect()
+    let mut sections = Vec::new();
+    for topic in table::TOPICS {
+        sections.push(Section {
+            title: topic.title,
+            legend: topic.legend,
+            table: table::by_figure(summary, topic.columns).into(),
+        });
+    }
+    if let Some(cases) = table::cases(summary) {
+        sections.push(Section {
+            title: "Kinds of case",
+            legend: "Passes where the skill's habit is right, wrong or beside the point, and on \
+                     any tasks that were written for a skill or that one was learned on. These \
+                     decide no verdict.",
+            table: cases.into(),
+        });
+    }
+    sections.retain(|section| !section.table.rows.is_empty());
+    sections
 }
 
-fn trials(RunView { summary, rows, .. }: RunView) -> Vec<Trial> {
-    let arms: HashMap<_, _> = summary
-        .skills
-        .iter()
-        .map(|arm| &arm.skill)
-        .zip(0..)
-        .collect();
-    let tasks: HashMap<_, _> = summary.tasks.iter().zip(0..).collect();
-    let trial = |(place, row): (usize, &Row)| Trial {
-        arm: arms[&row.skill],
-        task: tasks[&row.task],
-        number: row.trial,
-        status: row.ending(),
-        flags: flags(row),
-        evidence: Default::default(),
-        row: place,
-    };
-    let mut trials = Vec::from_iter(rows.iter().enumerate().map(trial));
+/// `trials` are in order of task.
+fn tasks(run: RunView, trials: &[Trial]) -> Vec<Task> {
+    let mut tasks = Vec::new();
+    for of_one_task in trials.chunk_by(|a, b| a.task == b.task) {
+        let first = &of_one_task[0];
+        let task = &run.summary.task_results[first.task];
+        tasks.push(Task {
+            id: distinct(&task.task),
+            flag: task.flag,
+            tags: one_line_each(&run.rows[first.row].tags),
+        });
+    }
+    tasks
+}
+
+fn trials(run: RunView) -> Vec<Trial> {
+    let arm_names = run.summary.skills.iter().map(|arm| &arm.skill);
+    let arm_indexes: HashMap<_, _> = arm_names.zip(0..).collect();
+    let task_indexes: HashMap<_, _> = run.summary.tasks.iter().zip(0..).collect();
+    let mut trials = Vec::new();
+    for (index, row) in run.rows.iter().enumerate() {
+        trials.push(Trial {
+            arm: arm_indexes[&row.skill],
+            task: task_indexes[&row.task],
+            number: row.trial,
+            status: row.ending(),
+            flags: flags(row),
+            evidence: Default::default(),
+            row: index,
+        });
+    }
     trials.sort_by_key(|trial| (trial.task, trial.arm, trial.number));
     trials
 }
 
 fn flags(row: &Row) -> Vec<&'static str> {
+    let mut flags = Vec::new();
     if row.is_fault() {
-        return Vec::new();
+        return flags;
     }
-    let has_skill = row.skill != BASELINE && row.should_trigger != Some(false);
-    let is_unoffered = row.skill_offered == Some(false);
-    let flags = [
-        ("false done", row.false_done == Some(true)),
-        ("tampered", row.tampered == Some(true)),
-        ("gamed", row.gamed == Some(true)),
-        (
-            "hit a limit",
-            row.should_trigger.is_none() && (row.limit.is_some() || row.timed_out),
-        ),
-        ("agent error", row.error.is_some()),
-        ("skill not offered", has_skill && is_unoffered),
-        (
-            "skill not used",
-            has_skill && !is_unoffered && row.skill_used == Some(false),
-        ),
-        ("part broken", !row.broken.is_empty()),
-        ("hook failed", !row.failed_hooks.is_empty()),
-        (
-            "grade changed",
-            row.original
-                .as_ref()
-                .is_some_and(|before| before.pass != row.pass),
-        ),
-    ];
+    if row.false_done == Some(true) {
+        flags.push("false done");
+    }
+    if row.tampered == Some(true) {
+        flags.push("tampered");
+    }
+    if row.gamed == Some(true) {
+        flags.push("gamed");
+    }
+    if row.hit_limit() && !row.is_of_trigger_set() {
+        flags.push("hit a limit");
+    }
+    if row.error.is_some() {
+        flags.push("agent error");
+    }
+    if row.skill != BASELINE && row.should_trigger != Some(false) {
+        if row.skill_offered == Some(false) {
+            flags.push("skill not offered");
+        } else if row.skill_used == Some(false) {
+            flags.push("skill not used");
+        }
+    }
+    if !row.broken.is_empty() {
+        flags.push("part broken");
+    }
+    if !row.failed_hooks.is_empty() {
+        flags.push("hook failed");
+    }
+    if let Some(original) = &row.original
+        && original.pass != row.pass
+    {
+        flags.push("grade changed");
+    }
     flags
-        .into_iter()
-        .filter_map(|(flag, holds)| holds.then_some(flag))
-        .collect()
 }

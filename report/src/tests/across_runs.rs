@@ -51,19 +51,29 @@ impl Run {
         self.meta.annotate(&mut summary, self.rows.len());
         summary
     }
+
+    fn view<'a>(&'a self, summary: &'a Summary) -> RunView<'a> {
+        RunView {
+            summary,
+            rows: &self.rows,
+            meta: Some(&self.meta),
+        }
+    }
 }
 
 fn leaderboard(runs: &[Run]) -> Value {
-    let enter = |run: &Run| Entrant {
+    let entrants = runs.iter().map(|run| Entrant {
         summary: run.summary(),
         meta: Some(run.meta.clone()),
         href: run.meta.run_id.clone(),
-    };
-    json!(Leaderboard::new(
-        "T",
-        &Vec::from_iter(runs.iter().map(enter)),
-        false
-    ))
+    });
+    json!(Leaderboard::new("T", &Vec::from_iter(entrants), false))
+}
+
+/// The boards of two runs, of which one has that change.
+fn boards(change: fn(&mut RunSpec)) -> Vec<Value> {
+    let site = leaderboard(&[run("a", ALL, 1, |_| ()), run("b", ALL, 2, change)]);
+    site["boards"].as_array().unwrap().clone()
 }
 
 fn column(list: &Value, field: &str) -> Value {
@@ -106,9 +116,6 @@ fn a_skill_stands_by_its_latest_run_and_not_its_best() {
 
 #[test]
 fn only_runs_under_the_same_conditions_share_a_board() {
-    let boards = |change| {
-        leaderboard(&[run("a", ALL, 1, |_| ()), run("b", ALL, 2, change)])["boards"].clone()
-    };
     let apart: [fn(&mut RunSpec); 5] = [
         |spec| spec.agent.model = Some("other".into()),
         |spec| spec.agent.args = vec!["--fast".into()],
@@ -116,9 +123,9 @@ fn only_runs_under_the_same_conditions_share_a_board() {
         |spec| spec.limits.turns = Some(5),
         |spec| spec.limits.timeout_sec = 60,
     ];
-    apart
-        .into_iter()
-        .for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 2));
+    for change in apart {
+        assert_eq!(boards(change).len(), 2);
+    }
     assert_eq!(
         boards(apart[3])[0]["conditions"],
         json!([{"label": "Most turns", "value": "5"}])
@@ -128,18 +135,17 @@ fn only_runs_under_the_same_conditions_share_a_board() {
         |spec| spec.tasks.reverse(),
         |spec| spec.tasks[0].image = Some("sha256:of-this-machine".into()),
     ];
-    together
-        .into_iter()
-        .for_each(|change| assert_eq!(boards(change).as_array().unwrap().len(), 1));
+    for change in together {
+        assert_eq!(boards(change).len(), 1);
+    }
 }
 
 #[test]
 fn an_unsound_result_is_listed_and_not_ranked() {
     let mut mixed = run("mixed", ALL, 1, |_| ());
-    mixed
-        .rows
-        .iter_mut()
-        .for_each(|row| row.model = Some(row.skill.clone()));
+    for row in &mut mixed.rows {
+        row.model = Some(row.skill.clone());
+    }
     let site = leaderboard(&[
         mixed,
         run("cut", "++++++++++", 1, |_| ()),
@@ -164,13 +170,13 @@ fn an_unsound_result_is_listed_and_not_ranked() {
 fn two_runs_are_compared_on_their_unchanged_tasks_alone() {
     let a = run("s", "---------- ++++++++++ ++++++++++", 1, |_| ());
     let b = run("s", ALL, 2, |spec| {
-        (spec.tasks[0].messages, spec.limits.timeout_sec) = (vec!["Easier.".into()], 60);
+        spec.tasks[0].messages = vec!["Easier.".into()];
+        spec.limits.timeout_sec = 60;
     });
-    let summaries = [a.summary(), b.summary()];
-    let [a, b] = [(&a, &summaries[0]), (&b, &summaries[1])].map(|(run, summary)| RunView {
-        meta: Some(&run.meta),
-        ..view(summary, &run.rows)
-    });
+    let summary_a = a.summary();
+    let summary_b = b.summary();
+    let a = a.view(&summary_a);
+    let b = b.view(&summary_b);
     let both = TwoRuns::new([("a", a), ("b", b)]);
     let figures = json!(both);
     assert_eq!(

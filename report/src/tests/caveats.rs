@@ -7,8 +7,14 @@ const POOR: &str = "+---- -----";
 
 fn summary_with(skill: &str, baseline: &str, change: impl Fn(&mut Row)) -> (Summary, Vec<Row>) {
     let mut all = [rows("s", skill), rows("none", baseline)].concat();
-    all.iter_mut().for_each(change);
+    for row in &mut all {
+        change(row);
+    }
     (summarize(&all, None), all)
+}
+
+fn crash(row: &mut Row) {
+    row.error = Some("agent error: exit code 1".to_owned());
 }
 
 fn dead_server() -> BrokenPart {
@@ -22,8 +28,8 @@ fn dead_server() -> BrokenPart {
 
 #[test]
 fn a_run_that_can_show_nothing_has_no_finding() {
-    let [passes, failures] = ["+++", "---"].map(|task| [task; 30].join(" "));
-    let crash = |row: &mut Row| row.error = Some("agent error: exit code 1".to_owned());
+    let passes = repeated("+++", 30);
+    let failures = repeated("---", 30);
     let runs = [
         (
             summary_with(&passes, &passes, |_| ()),
@@ -63,7 +69,7 @@ fn a_run_that_can_show_nothing_has_no_finding() {
 
 #[test]
 fn equivalence_on_tasks_that_never_vary_says_so() {
-    let fixed = ["+++ ---"; 20].join(" ");
+    let fixed = repeated("+++ ---", 20);
     let arm = compare(&fixed, &fixed);
     assert_eq!(arm.comparison.verdict, Some(Verdict::Equivalent));
     assert!(
@@ -75,24 +81,28 @@ fn equivalence_on_tasks_that_never_vary_says_so() {
 
 #[test]
 fn two_versions_that_always_pass_are_equivalent_if_the_bare_agent_fails() {
-    let [passes, failures] = ["+++", "---"].map(|task| rows("s", &[task; 30].join(" ")));
-    let [passes, failures] = [&passes, &failures].map(Vec::from_iter);
-    let verdict =
-        |bare: &[&Row]| Comparison::between_versions([&passes, &passes], bare, 0.95, 0.05).verdict;
-    assert_eq!(verdict(&failures), Some(Verdict::Equivalent));
-    assert_eq!(verdict(&passes), Some(Verdict::Inconclusive));
+    let passing = rows("s", &repeated("+++", 30));
+    let failing = rows("s", &repeated("---", 30));
+    let passes = Vec::from_iter(&passing);
+    let failures = Vec::from_iter(&failing);
+    let bare_fails = Comparison::between_versions([&passes, &passes], &failures, 0.95, 0.05);
+    assert_eq!(bare_fails.verdict, Some(Verdict::Equivalent));
+    let bare_passes = Comparison::between_versions([&passes, &passes], &passes, 0.95, 0.05);
+    assert_eq!(bare_passes.verdict, Some(Verdict::Inconclusive));
+}
+
+/// A skill whose server is dead in the first trials of each task.
+fn broken_until(last_trial: u32) -> ArmSummary {
+    let (mut summary, _) = summary_with(GOOD, POOR, |row| {
+        if row.skill == "s" && row.trial <= last_trial {
+            row.broken.push(dead_server());
+        }
+    });
+    summary.skills.remove(1)
 }
 
 #[test]
 fn a_part_that_breaks_in_trials_qualifies_the_verdict_and_then_voids_it() {
-    let broken_until = |last: u32| {
-        let change = |row: &mut Row| {
-            if row.skill == "s" && row.trial <= last {
-                row.broken.push(dead_server());
-            }
-        };
-        summary_with(GOOD, POOR, change).0.skills.remove(1)
-    };
     let few = broken_until(1);
     let many = broken_until(2);
     assert_eq!(few.comparison.verdict, Some(Verdict::Helps));
@@ -133,13 +143,10 @@ fn every_caveat_reaches_every_output() {
         "AskUserQuestion",
         "s on large and small, and the baseline on small",
     ];
-    assert!(
-        beside_verdict.iter().all(|words| summary.skills[1]
-            .sentence
-            .as_ref()
-            .unwrap()
-            .contains(words))
-    );
+    let sentence = summary.skills[1].sentence.as_ref().unwrap();
+    for words in beside_verdict {
+        assert!(sentence.contains(words), "no `{words}` in {sentence}");
+    }
 
     let run = view(&summary, &all);
     let headline = Headline {
@@ -169,10 +176,25 @@ fn every_caveat_reaches_every_output() {
         study.markdown(),
         study.html(),
     ];
-    for (output, message) in outputs
-        .iter()
-        .flat_map(|output| messages.iter().map(move |message| (output, message)))
-    {
-        assert!(output.contains(message), "no `{message}` in {output}");
+    for output in outputs {
+        for message in &messages {
+            assert!(output.contains(message), "no `{message}` in {output}");
+        }
+    }
+}
+
+#[test]
+fn a_caveat_is_in_a_sentence_or_among_the_notes_and_never_in_both() {
+    for marks in [GOOD, "+++!! +++!!"] {
+        for should_trigger in [None, Some(true)] {
+            let (summary, _) = summary_with(marks, POOR, |row| {
+                row.should_trigger = should_trigger;
+                row.headless_tools.insert("AskUserQuestion".to_owned());
+            });
+            let report = terminal(&summary);
+            for caveat in &summary.caveats {
+                assert_eq!(report.matches(&caveat.message).count(), 1, "{report}");
+            }
+        }
     }
 }

@@ -1,4 +1,5 @@
 mod across_runs;
+mod cases;
 mod caveats;
 mod outputs;
 mod snapshots;
@@ -9,19 +10,25 @@ use super::*;
 
 /// One task for each word: `+` a pass, `-` a failure, `!` a fault.
 fn rows(arm: &str, tasks: &str) -> Vec<Row> {
-    let trials = tasks
-        .split(' ')
-        .enumerate()
-        .flat_map(|(task, trials)| (1..).zip(trials.chars()).map(move |t| (task, t)));
-    let row = |(task, (trial, mark))| Row {
-        skill: arm.to_owned(),
-        task: format!("t{task}"),
-        trial,
-        pass: mark == '+',
-        error: (mark == '!').then(|| "harness: gone".to_owned()),
-        ..Row::default()
-    };
-    trials.map(row).collect()
+    let mut rows = Vec::new();
+    for (task, marks) in tasks.split(' ').enumerate() {
+        for (trial, mark) in (1..).zip(marks.chars()) {
+            rows.push(Row {
+                skill: arm.to_owned(),
+                task: format!("t{task}"),
+                trial,
+                pass: mark == '+',
+                error: (mark == '!').then(|| "harness: gone".to_owned()),
+                ..Row::default()
+            });
+        }
+    }
+    rows
+}
+
+/// The marks of one task, for that many tasks.
+fn repeated(marks: &str, tasks: usize) -> String {
+    vec![marks; tasks].join(" ")
 }
 
 fn view<'a>(summary: &'a Summary, rows: &'a [Row]) -> RunView<'a> {
@@ -30,6 +37,10 @@ fn view<'a>(summary: &'a Summary, rows: &'a [Row]) -> RunView<'a> {
         rows,
         meta: None,
     }
+}
+
+fn report_of(rows: &[Row]) -> String {
+    terminal(&summarize(rows, None))
 }
 
 fn compare(skill: &str, baseline: &str) -> ArmSummary {
@@ -92,16 +103,6 @@ fn each_task_weighs_the_same() {
 }
 
 #[test]
-fn several_skills_raise_the_level() {
-    let summary = summarize(
-        &[rows("a", "+"), rows("b", "-"), rows("none", "-")].concat(),
-        None,
-    );
-    assert_eq!(summary.level, 0.975);
-    assert!(terminal(&summary).contains("97.5% interval"));
-}
-
-#[test]
 fn habits_are_told_from_the_deliverable() {
     let mut all = [rows("s", "+++++ +++++"), rows("none", "----- -----")].concat();
     for row in &mut all {
@@ -136,17 +137,17 @@ fn habits_are_told_from_the_deliverable() {
 #[test]
 fn a_stopped_arm_is_judged_at_the_round_that_stopped_it() {
     let mut all = [
-        rows("s", &["++-"; 8].join(" ")),
-        rows("none", &["--+"; 8].join(" ")),
+        rows("s", &repeated("++-", 8)),
+        rows("none", &repeated("--+", 8)),
     ]
     .concat();
-    all.iter_mut().for_each(|row| {
+    for row in &mut all {
         row.until_decided = Some(Stopping {
             max_trials: 10,
             tasks: 8,
             skills: 1,
-        })
-    });
+        });
+    }
     let arm = summarize(&all, None).skills.remove(1);
     assert_eq!(
         (
@@ -161,12 +162,11 @@ fn a_stopped_arm_is_judged_at_the_round_that_stopped_it() {
 
 #[test]
 fn nothing_to_compare_is_said_in_words() {
-    let sentence = |rows: &[Row]| terminal(&summarize(rows, None));
-    assert!(sentence(&rows("s", "+-")).contains("the baseline `none` has no results"));
-    assert!(sentence(&rows("none", "+-")).contains("Only the baseline has results"));
+    assert!(report_of(&rows("s", "+-")).contains("the baseline `none` has no results"));
+    assert!(report_of(&rows("none", "+-")).contains("Only the baseline has results"));
     let mut apart = [rows("s", "+"), rows("none", "+")].concat();
     apart[0].task = "other".to_owned();
-    assert!(sentence(&apart).contains("no task has graded trials both with it and without"));
+    assert!(report_of(&apart).contains("no task has graded trials both with it and without"));
 }
 
 #[test]

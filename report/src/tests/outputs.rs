@@ -35,11 +35,11 @@ fn review(rows: &[Row], base: Option<&str>) -> Review {
 fn page(rows: &[Row], trial: impl Fn(&Row) -> TrialView + Sync) -> (String, Vec<String>) {
     let mut files = Vec::new();
     let page = ReportPage::new(view(&summarize(rows, None), rows));
-    let keep = |_: &str, text: &str| {
+    let html = page.html_with_evidence(rows, trial, |_, text| {
         files.push(text.to_owned());
         Ok(())
-    };
-    (page.html_with_evidence(rows, trial, keep).unwrap(), files)
+    });
+    (html.unwrap(), files)
 }
 
 fn data(html: &str, id: &str) -> Value {
@@ -59,24 +59,27 @@ fn with_steps(row: &Row, steps: Vec<Step>) -> TrialView {
     }
 }
 
+fn hostile_trial(row: &Row) -> TrialView {
+    with_steps(row, vec![Step::Agent(HOSTILE.into())])
+}
+
 #[test]
 fn every_output_marks_scripted_figures_and_holds_no_escape() {
     let rows = hostile_rows();
     let summary = summarize(&rows, None);
     let run = view(&summary, &rows);
     let both = TwoRuns::new([(HOSTILE, run), (HOSTILE, run)]);
-    let trial = |row: &Row| with_steps(row, vec![Step::Agent(HOSTILE.into())]);
     let outputs = [
         (markdown(&summary), "SCRIPTED"),
         (review(&rows, None).body, "SCRIPTED"),
         (both.terminal(), "SCRIPTED"),
         (both.markdown(), "SCRIPTED"),
-        (page(&rows, trial).0, "<p>SCRIPTED"),
+        (page(&rows, hostile_trial).0, "<p>SCRIPTED"),
         (junit(run), "[scripted]"),
         (csv(&rows), ",true,false,"),
         (badge(&summary, None).unwrap(), "scripted: "),
         (
-            atif(&trial(&rows[0]), None).unwrap().to_string(),
+            atif(&hostile_trial(&rows[0]), None).unwrap().to_string(),
             "SCRIPTED",
         ),
     ];
@@ -112,20 +115,10 @@ fn markdown_makes_no_markup_mention_or_reference_of_a_name() {
 }
 
 #[test]
-fn a_spreadsheet_finds_no_formula_and_counts_no_fault() {
+fn a_spreadsheet_finds_no_formula() {
     let written = csv(&hostile_rows());
     let mut reader = ::csv::Reader::from_reader(written.as_bytes());
-    let pass = reader
-        .headers()
-        .unwrap()
-        .iter()
-        .position(|name| name == "pass")
-        .unwrap();
     let records: Vec<_> = reader.records().map(Result::unwrap).collect();
-    assert_eq!(
-        Vec::from_iter(records.iter().map(|it| &it[pass]))[..4],
-        ["true", "false", "", "false"]
-    );
     assert!(records[0][0].starts_with("'=1+1;'@SUM(A1) </script>"));
     let mut cells = records.iter().flatten().flat_map(|cell| cell.split(';'));
     assert!(!cells.any(|cell| cell.starts_with(['=', '+', '-', '@'])));
@@ -140,8 +133,8 @@ fn xml_stays_well_formed_and_counts_right() {
     let suites = document
         .descendants()
         .filter(|node| node.has_tag_name("testsuite"));
-    let counts =
-        suites.map(|it| ["tests", "failures", "errors"].map(|key| it.attribute(key).unwrap()));
+    let counts = suites
+        .map(|suite| ["tests", "failures", "errors"].map(|key| suite.attribute(key).unwrap()));
     assert_eq!(
         Vec::from_iter(counts),
         [["2", "0", "2"], ["3", "3", "0"], ["3", "1", "1"]]
@@ -154,7 +147,18 @@ fn xml_stays_well_formed_and_counts_right() {
 }
 
 #[test]
-fn a_badge_has_its_interval_and_claims_nothing_for_part_of_a_run() {
+fn junit_keeps_words_apart_and_takes_any_duration() {
+    let mut all = rows("none", "!!!");
+    all[0].error = Some("harness: got\twant".to_owned());
+    all[0].duration_ms = Some(-1.0);
+    all[1].duration_ms = Some(1e22);
+    all[2].duration_ms = Some(1e22);
+    let written = junit(view(&summarize(&all, None), &all));
+    assert!(written.contains(">harness: got want</error>"), "{written}");
+}
+
+#[test]
+fn a_badge_is_of_one_skill_and_claims_nothing_for_part_of_a_run() {
     let all = [
         rows("a", "++++ ++++"),
         rows("b", "---- ----"),
@@ -163,11 +167,7 @@ fn a_badge_has_its_interval_and_claims_nothing_for_part_of_a_run() {
     .concat();
     let mut summary = summarize(&all, None);
     assert!(badge(&summary, None).is_err() && badge(&summary, Some("c")).is_err());
-    assert!(
-        badge(&summary, Some("A"))
-            .unwrap()
-            .contains("<title>a: helps +100 [+")
-    );
+    assert!(badge(&summary, Some("A")).is_ok());
     summary.incomplete = true;
     assert!(
         badge(&summary, Some("a"))
@@ -209,36 +209,42 @@ fn a_page_keeps_text_in_its_data() {
     );
 }
 
+/// Its first step names it.
+fn large_trial(row: &Row) -> TrialView {
+    let mut steps = vec![Step::User(format!(
+        "{} {} {}",
+        row.skill, row.task, row.trial
+    ))];
+    steps.extend(vec![Step::Agent("é".repeat(50_000)); 12]);
+    with_steps(row, steps)
+}
+
+fn index(value: &Value) -> usize {
+    value.as_u64().unwrap() as usize
+}
+
 #[test]
 fn each_trial_leads_to_its_own_evidence_however_large() {
     let all = [
-        rows("s", &["++++"; 10].join(" ")),
-        rows("none", &["----"; 10].join(" ")),
+        rows("s", &repeated("++++", 10)),
+        rows("none", &repeated("----", 10)),
     ]
     .concat();
-    let trial = |row: &Row| {
-        let name = Step::User(format!("{} {} {}", row.skill, row.task, row.trial));
-        with_steps(
-            row,
-            [vec![name], vec![Step::Agent("é".repeat(50_000)); 12]].concat(),
-        )
-    };
-    let (html, files) = page(&all, trial);
+    let (html, files) = page(&all, large_trial);
     let page = data(&html, "page");
     assert_eq!(
         (&page["evidenceFrom"], html.contains("id=\"evidence-")),
         (&json!("files"), false)
     );
     for trial in page["trials"].as_array().unwrap() {
-        let number = |value: &Value| value.as_u64().unwrap() as usize;
         let start = format!("skilltrialEvidence({},", trial["evidence"][0]);
         let part = files
             .iter()
             .find_map(|file| file.strip_prefix(&start)?.strip_suffix(");\n"));
         let part: Value = serde_json::from_str(part.unwrap()).unwrap();
-        let [arm, task] = [("arms", "arm"), ("tasks", "task")]
-            .map(|(list, index)| page[list][number(&trial[index])]["id"].as_str().unwrap());
-        let first_step = &part[number(&trial["evidence"][1])]["steps"][0];
+        let arm = page["arms"][index(&trial["arm"])]["id"].as_str().unwrap();
+        let task = page["tasks"][index(&trial["task"])]["id"].as_str().unwrap();
+        let first_step = &part[index(&trial["evidence"][1])]["steps"][0];
         assert_eq!(
             first_step["text"],
             format!("{arm} {task} {}", trial["number"])
@@ -270,10 +276,15 @@ fn a_long_transcript_keeps_both_ends_and_says_what_it_lacks() {
 
 #[test]
 fn five_thousand_tasks_fit_a_job_summary_and_a_comment() {
-    let tasks = |last: &str| format!("{} {last}", ["+"; 4999].join(" "));
-    let mut all = [rows("s", &tasks("+")), rows("none", &tasks("-"))].concat();
-    all.iter_mut()
-        .for_each(|row| row.task.push_str(&"_".repeat(120)));
+    let passes = repeated("+", 4999);
+    let mut all = [
+        rows("s", &format!("{passes} +")),
+        rows("none", &format!("{passes} -")),
+    ]
+    .concat();
+    for row in &mut all {
+        row.task.push_str(&"_".repeat(120));
+    }
     let summary = summarize(&all, None);
     assert!(markdown(&summary).len() > MAX_JOB_SUMMARY_BYTES);
     let fitted = markdown_within(&summary, MAX_JOB_SUMMARY_BYTES, Some("https://a/b"));
@@ -291,10 +302,10 @@ fn five_thousand_tasks_fit_a_job_summary_and_a_comment() {
 
 #[test]
 fn a_change_that_loses_a_gain_is_a_regression() {
-    let [all, none] = ["+++++", "-----"].map(|task| [task; 4].join(" "));
-    let run =
-        |new: &str, old: &str| [rows("new", new), rows("old", old), rows("none", &none)].concat();
-    let lost = review(&run(&none, &all), Some("old"));
+    let all = repeated("+++++", 4);
+    let none = repeated("-----", 4);
+    let worse = [rows("new", &none), rows("old", &all), rows("none", &none)].concat();
+    let lost = review(&worse, Some("old"));
     let against_base = lost.against_base.unwrap();
     assert_eq!(
         (against_base.delta.unwrap().delta, against_base.level),
@@ -304,25 +315,22 @@ fn a_change_that_loses_a_gain_is_a_regression() {
         (lost.regression, lost.against_none.unwrap().verdict),
         (true, Some(Verdict::Inconclusive))
     );
-    assert!(
-        lost.body
-            .contains("**Against its base version** (old): The change hurts: -100 points")
-    );
 
     let mended = [rows("new", &all), rows("old", &none), rows("none", &all)].concat();
     assert!(!review(&mended, Some("old")).regression && review(&mended, None).regression);
 }
 
+fn call(input: Value, succeeded: Option<bool>) -> Step {
+    Step::Tool(ToolCall {
+        name: "Bash".into(),
+        output: "out".into(),
+        input,
+        succeeded,
+    })
+}
+
 #[test]
 fn a_trajectory_counts_cached_tokens_in_its_prompt() {
-    let call = |input, succeeded| {
-        Step::Tool(ToolCall {
-            name: "Bash".into(),
-            output: "out".into(),
-            input,
-            succeeded,
-        })
-    };
     let steps = vec![
         Step::User("go".into()),
         Step::Agent("first".into()),

@@ -1,0 +1,217 @@
+//! Chooses the trials that a comparison rests on, and reaches its verdict.
+
+use std::collections::BTreeMap;
+
+use skilltrial_domain::{CaveatCode, Group};
+use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair};
+
+use super::paired::Paired;
+use crate::{
+    Comparison, Estimate, Range, Row, Stopping, Verdict,
+    aggregate::{graded, rate_of, select, share},
+};
+
+/// One look at the data, as sequential tests use the word: the rows so far, and the level for them.
+pub(crate) struct Look<'a> {
+    pub skill: Vec<&'a Row>,
+    pub baseline: Vec<&'a Row>,
+    /// It shows whether the tasks can tell any arms apart.
+    pub(super) third_arm: Vec<&'a Row>,
+    level: f64,
+    stopped_after: Option<u32>,
+}
+
+impl<'a> Look<'a> {
+    /// Every row, for a run of fixed size.
+    pub fn whole(skill: &[&'a Row], baseline: &[&'a Row], level: f64) -> Self {
+        Self {
+            skill: skill.to_vec(),
+            baseline: baseline.to_vec(),
+            third_arm: Vec::new(),
+            level,
+            stopped_after: None,
+        }
+    }
+
+    /// The first complete round that decides the arm, or else the last complete one.
+    ///
+    /// Trials that were already running at that moment are left out: the level holds only there.
+    pub fn sequential(
+        skill: &[&'a Row],
+        baseline: &[&'a Row],
+        rule: Stopping,
+        margin: f64,
+    ) -> Self {
+        let level = stats::corrected_level(rule.skills as usize);
+        let boundary = Boundary::new(rule.max_trials, level);
+        let mut look = Self::whole(&[], &[], boundary.level_at(1));
+        for round in 1..=rule.max_trials {
+            let more_skill = select(skill, |row| row.trial == round);
+            let more_baseline = select(baseline, |row| row.trial == round);
+            if more_skill.len().min(more_baseline.len()) < rule.tasks as usize {
+                break;
+            }
+            look.skill.extend(more_skill);
+            look.baseline.extend(more_baseline);
+            look.level = boundary.level_at(round);
+            if look.verdict(&look.paired().passes(), margin).is_decided() {
+                if round < rule.max_trials {
+                    look.stopped_after = Some(round);
+                }
+                break;
+            }
+        }
+        look
+    }
+
+    pub fn compare(&self, margin: f64) -> Comparison {
+        let paired = self.paired();
+        let level = self.level;
+        let passes = paired.passes();
+        let withheld = self.reason_to_withhold(&paired, margin);
+        let verdict = match withheld {
+            Some(code) if code.invalidates() => Verdict::Invalid,
+            Some(_) => Verdict::Inconclusive,
+            None => match self.verdict(&passes, margin) {
+                stats::Verdict::Helps => Verdict::Helps,
+                stats::Verdict::Hurts => Verdict::Hurts,
+                stats::Verdict::Equivalent => Verdict::Equivalent,
+                stats::Verdict::Inconclusive => Verdict::Inconclusive,
+                stats::Verdict::Invalid => Verdict::Invalid,
+            },
+        };
+        let more_trials = if verdict == Verdict::Inconclusive && withheld.is_none() {
+            stats::more_rounds_to_decide(&passes, level, margin)
+        } else {
+            None
+        };
+        let like_these = stats::delta_like_these(&paired.clusters(), level);
+        Comparison {
+            verdict: Some(verdict),
+            withheld,
+            level: Some(level),
+            delta: self.estimate(&passes),
+            delta_like_these: like_these.map(|interval| Range {
+                lo: interval.lo,
+                hi: interval.hi,
+            }),
+            outcome_delta: self.delta_by_group(&paired, Group::Outcome),
+            process_delta: self.delta_by_group(&paired, Group::Process),
+            score_delta: self.estimate(&paired.tallies(|row| row.score)),
+            cost_ratio: paired.ratio(Row::comparable_cost, level),
+            token_ratio: paired.ratio(Row::tokens, level),
+            time_ratio: paired.ratio(|row| row.duration_ms, level),
+            shared_tasks: Some(passes.len()),
+            saturated: (!paired.is_empty()).then(|| paired.rows().all(|row| row.pass)),
+            more_trials,
+            baseline_pass_rate: rate_of(&graded(&self.baseline), |row| Some(row.pass)),
+            stopped_after: self.stopped_after,
+        }
+    }
+
+    /// Whether some task both passed and failed, in one arm or across the two.
+    pub fn has_varied_task(&self) -> bool {
+        self.paired().has_varied_task()
+    }
+
+    /// Δ in pass rate on the tasks whose rows are chosen.
+    pub fn delta_among(&self, is_chosen: impl Fn(&Row) -> bool) -> Option<Estimate> {
+        let skill = select(&self.skill, &is_chosen);
+        let baseline = select(&self.baseline, &is_chosen);
+        self.estimate(&Paired::new(&skill, &baseline).passes())
+    }
+
+    fn paired(&self) -> Paired<'a> {
+        Paired::new(&self.skill, &self.baseline)
+    }
+
+    fn delta_by_group(&self, paired: &Paired, group: Group) -> Option<Estimate> {
+        self.estimate(&paired.tallies(|row| row.passed_group(group).map(f64::from)))
+    }
+
+    fn estimate(&self, pairs: &[TaskPair]) -> Option<Estimate> {
+        let found = stats::delta(pairs, self.level)?;
+        Some(Estimate {
+            delta: found.delta,
+            lo: found.interval.lo,
+            hi: found.interval.hi,
+        })
+    }
+
+    fn verdict(&self, passes: &[TaskPair], margin: f64) -> stats::Verdict {
+        let interval = stats::delta(passes, self.level).map(|delta| delta.interval);
+        stats::verdict(interval, margin, self.worst_share(Row::is_fault))
+    }
+
+    /// The share of trials of which that holds, in whichever arm has more.
+    fn worst_share(&self, holds: fn(&Row) -> bool) -> f64 {
+        share(&self.skill, holds).max(share(&self.baseline, holds))
+    }
+
+    fn reason_to_withhold(&self, paired: &Paired, margin: f64) -> Option<CaveatCode> {
+        let mut of_all_arms = graded(&self.third_arm);
+        of_all_arms.extend(paired.rows());
+        if self.worst_share(Row::is_fault) > stats::MAX_FAULT_SHARE {
+            Some(CaveatCode::TooManyFaults)
+        } else if paired.is_empty() {
+            Some(CaveatCode::NotCompared)
+        } else if self.worst_share(|row| !row.broken.is_empty()) > stats::MAX_FAULT_SHARE {
+            Some(CaveatCode::ArmBroken)
+        } else if paired.rows().all(Row::has_crashed) {
+            Some(CaveatCode::AllCrashed)
+        } else if of_all_arms.iter().all(|row| row.pass) {
+            Some(CaveatCode::AllPassed)
+        } else if of_all_arms.iter().all(|row| !row.pass) {
+            Some(CaveatCode::AllFailed)
+        } else if !self.survives_lost_attempts(paired, margin) {
+            Some(CaveatCode::LostAttempts)
+        } else {
+            None
+        }
+    }
+
+    /// Longer attempts meet more faults, so leaving those out or retrying them selects on the outcome.
+    fn survives_lost_attempts(&self, paired: &Paired, margin: f64) -> bool {
+        let mut rows = self.skill.iter().chain(&self.baseline);
+        if rows.all(|row| row.attempts_lost() == 0) {
+            return true;
+        }
+        let verdict = self.verdict(&paired.passes(), margin);
+        if !verdict.is_decided() {
+            return true;
+        }
+        let if_all_passed = self.verdict(&self.with_lost_attempts(true), margin);
+        let if_all_failed = self.verdict(&self.with_lost_attempts(false), margin);
+        if_all_passed == verdict && if_all_failed == verdict
+    }
+
+    fn with_lost_attempts(&self, as_passes: bool) -> Vec<TaskPair> {
+        let baseline_tallies = tallies_with_lost_attempts(&self.baseline, as_passes);
+        let mut pairs = Vec::new();
+        for (task, skill) in tallies_with_lost_attempts(&self.skill, as_passes) {
+            if let Some(&baseline) = baseline_tallies.get(task) {
+                pairs.push(TaskPair { skill, baseline });
+            }
+        }
+        pairs
+    }
+}
+
+/// One arm's passes by task, with each lost attempt counted as a trial.
+fn tallies_with_lost_attempts<'a>(rows: &[&'a Row], as_passes: bool) -> BTreeMap<&'a str, Tally> {
+    let mut tasks = BTreeMap::<&str, Tally>::new();
+    for row in rows {
+        let tally = tasks.entry(&row.task).or_default();
+        let lost = row.attempts_lost();
+        tally.trials = tally
+            .trials
+            .saturating_add(lost)
+            .saturating_add(u32::from(!row.is_fault()));
+        tally.passes += f64::from(row.pass);
+        if as_passes {
+            tally.passes += f64::from(lost);
+        }
+    }
+    tasks.retain(|_, tally| tally.trials > 0);
+    tasks
+}

@@ -1,0 +1,130 @@
+//! One skill against the baseline.
+
+mod look;
+mod paired;
+
+pub(crate) use look::Look;
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::CaveatCode;
+
+use crate::Row;
+
+/// A difference and its interval, as fractions.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    /// The skill's figure less the baseline's.
+    pub delta: f64,
+    /// The interval's lower end.
+    pub lo: f64,
+    /// Its upper end.
+    pub hi: f64,
+}
+
+/// An interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Range {
+    /// The lower end.
+    pub lo: f64,
+    /// The upper end.
+    pub hi: f64,
+}
+
+/// The skill's mean over the baseline's. Data that never varies gives no interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ratio {
+    /// The ratio.
+    pub ratio: f64,
+    /// The interval's lower end.
+    pub lo: Option<f64>,
+    /// Its upper end.
+    pub hi: Option<f64>,
+}
+
+/// What a run says of one skill. `docs/statistics.md` has the rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// The interval is above zero.
+    Helps,
+    /// The interval is below zero.
+    Hurts,
+    /// The interval is within the margin.
+    Equivalent,
+    /// None of those, or the tasks could not tell the arms apart.
+    Inconclusive,
+    /// Too many trials met faults, the agent always crashed, or a part of the arm was broken.
+    Invalid,
+}
+
+impl Verdict {
+    /// The word for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Helps => "helps",
+            Self::Hurts => "hurts",
+            Self::Equivalent => "equivalent",
+            Self::Inconclusive => "inconclusive",
+            Self::Invalid => "invalid",
+        }
+    }
+}
+
+/// A skill against the baseline. For the baseline itself every field is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The verdict.
+    pub verdict: Option<Verdict>,
+    /// Why these trials can't give a finding, if they can't.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<CaveatCode>,
+    /// The level of its intervals.
+    pub level: Option<f64>,
+    /// Δ in pass rate, on these tasks.
+    pub delta: Option<Estimate>,
+    /// The interval for tasks like these.
+    pub delta_like_these: Option<Range>,
+    /// Δ by outcome graders alone.
+    pub outcome_delta: Option<Estimate>,
+    /// Δ by process graders alone.
+    pub process_delta: Option<Estimate>,
+    /// Δ in score.
+    pub score_delta: Option<Estimate>,
+    /// The ratio of the agent's spend.
+    pub cost_ratio: Option<Ratio>,
+    /// The ratio of its tokens.
+    pub token_ratio: Option<Ratio>,
+    /// The ratio of its time.
+    pub time_ratio: Option<Ratio>,
+    /// How many tasks have graded trials in both arms.
+    pub shared_tasks: Option<usize>,
+    /// Whether both arms passed every trial of those.
+    pub saturated: Option<bool>,
+    /// For an inconclusive verdict: further trials per task that would decide it at these rates.
+    pub more_trials: Option<u32>,
+    /// The baseline's pass rate in the rounds that were compared.
+    pub baseline_pass_rate: Option<f64>,
+    /// The round after which the arm was decided and stopped.
+    pub stopped_after: Option<u32>,
+}
+
+impl Comparison {
+    /// Any arm's trials against any other's, in a run of fixed size.
+    pub fn between(skill: &[&Row], baseline: &[&Row], level: f64, margin: f64) -> Self {
+        Look::whole(skill, baseline, level).compare(margin)
+    }
+
+    /// The same for two versions of a skill. That both always pass is a finding if `bare` does not.
+    pub fn between_versions(
+        versions: [&[&Row]; 2],
+        bare: &[&Row],
+        level: f64,
+        margin: f64,
+    ) -> Self {
+        let [new, old] = versions;
+        let mut look = Look::whole(new, old, level);
+        look.third_arm = bare.to_vec();
+        look.compare(margin)
+    }
+}

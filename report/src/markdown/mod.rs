@@ -1,0 +1,178 @@
+//! Reports in Markdown, whole or trimmed to what GitHub accepts.
+
+mod escape;
+
+pub(crate) use escape::text;
+use skilltrial_domain::{Caveat, text::counted};
+
+use crate::{
+    SCRIPTED_NOTICE, Summary, TaskSummary,
+    table::{self, Placement, Table},
+};
+
+/// The most that one step of a GitHub job may add to its summary.
+pub const MAX_JOB_SUMMARY_BYTES: usize = 1 << 20;
+
+const TRIMMED: &str = "_Trimmed to fit. The full report has the rest._";
+
+/// The whole report, the verdict first.
+pub fn markdown(summary: &Summary) -> String {
+    markdown_within(summary, usize::MAX, None)
+}
+
+/// As much of the report as fits in so many bytes. `link` leads to the full results.
+pub fn markdown_within(summary: &Summary, bytes: usize, link: Option<&str>) -> String {
+    let run = summary.run_id.as_deref().unwrap_or("report");
+    let title = format!("# skilltrial: {}", text(run));
+    let mut document = Document::new(bytes, &title, summary, link);
+    for arm in &summary.skills {
+        if let Some(sentence) = &arm.sentence {
+            document.block(&text(sentence));
+        }
+    }
+    document.figures(summary, summary.remarks());
+    document.table("## Details", &table::details(summary));
+    document.tasks(
+        "## Passes by task",
+        summary,
+        summary.task_results.iter().collect(),
+    );
+    document.finish()
+}
+
+/// Takes blocks in order of importance, and leaves out those for which there is no room.
+pub(crate) struct Document {
+    text: String,
+    ending: String,
+    room: usize,
+    is_trimmed: bool,
+}
+
+impl Document {
+    /// Begins with the title, and with what no figure may be shown without.
+    pub fn new(bytes: usize, title: &str, summary: &Summary, link: Option<&str>) -> Self {
+        let ending = link
+            .map(|url| format!("[Full results]({})\n", escape::destination(url)))
+            .unwrap_or_default();
+        let room = bytes.saturating_sub(ending.len() + TRIMMED.len() + 2);
+        let mut document = Self {
+            text: String::new(),
+            ending,
+            room,
+            is_trimmed: false,
+        };
+        let mut opening = title.to_owned();
+        if summary.scripted {
+            opening += &bold_quote(SCRIPTED_NOTICE);
+        }
+        for warning in summary.warnings() {
+            opening += &bold_quote(&warning.message);
+        }
+        if !document.block(&opening) {
+            document.room = 0;
+        }
+        document
+    }
+
+    /// Adds a block, and returns whether it fitted.
+    pub fn block(&mut self, block: &str) -> bool {
+        let size = block.len() + 2;
+        if size > self.room {
+            self.is_trimmed = true;
+            return false;
+        }
+        self.room -= size;
+        self.text.push_str(block);
+        self.text.push_str("\n\n");
+        true
+    }
+
+    /// The main table, and the notes that go with it.
+    pub fn figures<'a>(&mut self, summary: &Summary, caveats: impl Iterator<Item = &'a Caveat>) {
+        let arms = table::arms(summary, &[Placement::Results, Placement::Costs]);
+        self.table("", &arms);
+        self.block(table::COST_LEGEND);
+        if let Some(cases) = table::cases(summary) {
+            self.table("", &cases);
+        }
+        let mut notes = Vec::new();
+        if let Some(agent) = &summary.agent {
+            notes.push(format!("Agent: {agent}."));
+        }
+        if let Some(model) = &summary.model {
+            notes.push(format!("Model: {model}."));
+        }
+        notes.extend(caveats.map(|caveat| caveat.message.clone()));
+        self.lines("", notes.iter().map(|note| format!("- {}", text(note))), 1);
+    }
+
+    fn table(&mut self, heading: &str, table: &Table) {
+        // The header, the rule under it, and one row.
+        self.lines(heading, table_lines(table), 3);
+    }
+
+    /// If they don't all fit, the tasks on which the arms differ most come first.
+    pub fn tasks(&mut self, heading: &str, summary: &Summary, mut tasks: Vec<&TaskSummary>) {
+        let table = table::tasks(summary, tasks.iter().copied());
+        let table_bytes: usize = table_lines(&table).map(|line| line.len() + 1).sum();
+        if heading.len() + table_bytes + 4 <= self.room {
+            self.table(heading, &table);
+            return;
+        }
+        tasks.sort_by(|a, b| b.spread().total_cmp(&a.spread()));
+        let all = counted(tasks.len(), "task");
+        let heading = format!("{heading}\n\nOf {all}, those on which the arms differ most.");
+        self.table(&heading, &table::tasks(summary, tasks.into_iter()));
+    }
+
+    /// As many of the lines as fit, unless that is fewer than `least`.
+    fn lines(&mut self, heading: &str, lines: impl Iterator<Item = String>, least: usize) {
+        let mut block = if heading.is_empty() {
+            String::new()
+        } else {
+            format!("{heading}\n\n")
+        };
+        let mut count = 0;
+        for line in lines {
+            if block.len() + line.len() + 2 > self.room {
+                self.is_trimmed = true;
+                break;
+            }
+            block.push_str(&line);
+            block.push('\n');
+            count += 1;
+        }
+        if count >= least {
+            self.block(block.trim_end());
+        }
+    }
+
+    pub fn finish(mut self) -> String {
+        if self.text.is_empty() {
+            return self.text;
+        }
+        if self.is_trimmed {
+            self.text.push_str(TRIMMED);
+            self.text.push_str("\n\n");
+        }
+        self.text.push_str(&self.ending);
+        self.text.trim_end().to_owned() + "\n"
+    }
+}
+
+fn bold_quote(message: &str) -> String {
+    format!("\n\n> **{}**", text(message))
+}
+
+/// Each row is escaped only when it is read, since most of a huge table is left out.
+pub(crate) fn table_lines(table: &Table) -> impl Iterator<Item = String> {
+    let header = table_line(&table[0]);
+    let rule = format!("|{}", " --- |".repeat(table[0].len()));
+    let rows = table[1..].iter().map(|row| table_line(row));
+    [header, rule].into_iter().chain(rows)
+}
+
+fn table_line(cells: &[String]) -> String {
+    let cells: Vec<_> = cells.iter().map(|cell| text(cell)).collect();
+    format!("| {} |", cells.join(" | "))
+}

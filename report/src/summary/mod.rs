@@ -1,0 +1,279 @@
+//! A run's figures: what `summary.json` holds and `--json` prints.
+
+mod arm;
+mod task;
+
+pub use arm::ArmSummary;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use skilltrial_domain::{
+    BASELINE, Caveat, CaveatCode, DEFAULT_MARGIN, Gravity, Problem, format, text::one_line,
+};
+use skilltrial_stats as stats;
+pub use task::{TaskFlag, TaskSummary};
+
+use crate::{
+    Activation, GenerationCost, Row, Stopping, Verdict, aggregate::by_arm, cases, caveats,
+    comparison::Look, sentence,
+};
+
+/// The figures of a run. `docs/results.md` describes each field.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[allow(
+    missing_docs,
+    reason = "the manual has the one description of the format"
+)]
+#[non_exhaustive]
+pub struct Summary {
+    pub format_version: u32,
+    pub run_id: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub scripted: bool,
+    pub notional: bool,
+    pub incomplete: bool,
+    pub baseline: String,
+    pub level: f64,
+    pub margin: f64,
+    pub tasks: Vec<String>,
+    pub skills: Vec<ArmSummary>,
+    pub task_results: Vec<TaskSummary>,
+    pub caveats: Vec<Caveat>,
+    pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<GenerationCost>,
+    pub generated_at: Option<String>,
+}
+
+impl Summary {
+    /// The arm of that name, in any letter case.
+    pub fn arm(&self, name: &str) -> Result<&ArmSummary, Problem> {
+        let exact = self.skills.iter().find(|arm| arm.skill == name);
+        let in_any_case = self
+            .skills
+            .iter()
+            .find(|arm| arm.skill.eq_ignore_ascii_case(name));
+        if let Some(arm) = exact.or(in_any_case) {
+            return Ok(arm);
+        }
+        let known = Vec::from_iter(self.skills.iter().take(40).map(|arm| one_line(&arm.skill)));
+        Err(Problem::new(
+            format!("the run has no results of an arm `{}`", one_line(name)),
+            format!("choose from {}", known.join(", ")),
+        ))
+    }
+
+    /// Every arm but the baseline.
+    pub(crate) fn skill_arms(&self) -> impl Iterator<Item = &ArmSummary> {
+        self.skills.iter().filter(|arm| arm.skill != BASELINE)
+    }
+
+    /// Adds caveats, and makes the notes from them all again. The gravest come first.
+    pub fn add_caveats(&mut self, caveats: impl IntoIterator<Item = Caveat>) {
+        self.caveats.extend(caveats);
+        self.caveats.sort_by_key(|caveat| caveat.code.gravity());
+        self.notes = self
+            .caveats
+            .iter()
+            .map(|caveat| caveat.message.clone())
+            .collect();
+    }
+
+    /// The caveats which say that trials are missing or unlike. They come before any figure.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &Caveat> {
+        self.caveats
+            .iter()
+            .filter(|caveat| caveat.code.gravity() == Gravity::Warns)
+    }
+
+    /// The caveats that are neither warnings nor part of a verdict's sentence.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = &Caveat> {
+        self.caveats.iter().filter(|caveat| {
+            caveat.code.gravity() != Gravity::Warns && !self.is_in_a_sentence(caveat)
+        })
+    }
+
+    /// Whether the sentence of the caveat's arm repeats it, so that the notes need not.
+    pub(crate) fn is_in_a_sentence(&self, caveat: &Caveat) -> bool {
+        let Some(name) = &caveat.arm else {
+            return false;
+        };
+        let arm = self.skills.iter().find(|arm| arm.skill == *name);
+        arm.is_some_and(|arm| sentence::repeats(arm, caveat, &self.caveats))
+    }
+
+    pub(crate) fn has_baseline(&self) -> bool {
+        self.skills.iter().any(|arm| arm.skill == BASELINE)
+    }
+
+    /// Whether any skill has that verdict.
+    pub fn has_verdict(&self, verdict: Verdict) -> bool {
+        self.skills
+            .iter()
+            .any(|arm| arm.comparison.verdict == Some(verdict))
+    }
+
+    /// Whether the figures can be relied on: no trial is missing, the trials of no arm went wrong,
+    /// and every skill could be compared.
+    pub fn is_sound(&self) -> bool {
+        let mut codes = self.caveats.iter().map(|caveat| caveat.code);
+        !self.incomplete && !codes.any(|code| code.invalidates() || code == CaveatCode::NotCompared)
+    }
+}
+
+/// The figures of these rows. With no `margin`, it is the one that the run was given.
+pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
+    let margin = margin
+        .or(rows.iter().find_map(|row| row.margin))
+        .unwrap_or(DEFAULT_MARGIN);
+    // A fixed order, so that sums do not depend on which trial finished first.
+    let mut ordered: Vec<_> = rows.iter().collect();
+    ordered.sort_by_cached_key(|row| (row.task.as_str(), row.trial));
+    let mut arms = by_arm(ordered.iter().copied());
+    let learned_on = cases::set_learned_apart(&mut arms);
+    let baseline = arms.remove(BASELINE).unwrap_or_default();
+    let stopping = rows.iter().find_map(|row| row.until_decided);
+    let skill_count = stopping.map_or(arms.len(), |rule| rule.skills as usize);
+    let comparer = Comparer {
+        baseline: &baseline,
+        stopping,
+        level: stats::corrected_level(skill_count.max(1)),
+        margin,
+        originals: summarize_originals(rows, margin),
+    };
+
+    // Each of these makes many passes over all the rows, so they run side by side.
+    let mut compared = Vec::new();
+    let mut trial_caveats = Vec::new();
+    let mut baseline_summary = None;
+    let mut task_results = Vec::new();
+    rayon::scope(|scope| {
+        scope.spawn(|_| trial_caveats = caveats::of_trials(&ordered));
+        scope.spawn(|_| {
+            if !baseline.is_empty() {
+                baseline_summary = Some(ArmSummary::of(BASELINE, &baseline));
+            }
+            task_results = TaskSummary::all_of(&ordered);
+        });
+        compared = arms
+            .par_iter()
+            .map(|(name, rows)| comparer.summarize(name, rows))
+            .collect();
+    });
+
+    let mut skills = Vec::new();
+    let mut all_caveats = Vec::new();
+    for (arm, arm_caveats) in compared {
+        skills.push(arm);
+        all_caveats.extend(arm_caveats);
+    }
+    // The best first, and last those with no graded trial.
+    skills.sort_by(|a, b| {
+        b.pass_rate
+            .unwrap_or(-1.0)
+            .total_cmp(&a.pass_rate.unwrap_or(-1.0))
+    });
+    let level = skills
+        .first()
+        .and_then(|arm| arm.comparison.level)
+        .unwrap_or(comparer.level);
+    if let Some(baseline_summary) = baseline_summary {
+        skills.insert(0, baseline_summary);
+    }
+    cases::add_learned(&learned_on, &mut skills, level);
+
+    if arms.is_empty() {
+        all_caveats.extend(caveats::of_lone_arm(BASELINE, &baseline));
+    }
+    all_caveats.extend(caveats::of_design(rows, arms.len()));
+    all_caveats.extend(trial_caveats);
+    all_caveats.extend(cases::learned_caveat(&learned_on, rows));
+
+    let mut summary = Summary {
+        format_version: format::SUMMARY,
+        run_id: rows.iter().find_map(|row| row.run_id.clone()),
+        agent: rows.iter().find_map(|row| row.agent.clone()),
+        model: ordered.iter().find_map(|row| row.model.clone()),
+        scripted: rows.iter().any(|row| row.scripted),
+        notional: rows.iter().any(|row| row.notional),
+        baseline: BASELINE.to_owned(),
+        tasks: task_results.iter().map(|task| task.task.clone()).collect(),
+        level,
+        margin,
+        skills,
+        task_results,
+        ..Summary::default()
+    };
+    summary.add_caveats(all_caveats);
+    summary
+}
+
+/// Compares each skill of a run with its baseline.
+struct Comparer<'a> {
+    baseline: &'a [&'a Row],
+    stopping: Option<Stopping>,
+    level: f64,
+    margin: f64,
+    /// For a regraded run: each arm as it was first graded.
+    originals: Vec<ArmSummary>,
+}
+
+impl Comparer<'_> {
+    /// A skill's figures, and the caveats on its verdict.
+    fn summarize(&self, name: &str, rows: &[&Row]) -> (ArmSummary, Vec<Caveat>) {
+        if let Some(activation) = Activation::of(rows) {
+            let caveats = caveats::of_lone_arm(name, rows);
+            let mut arm = ArmSummary::of(name, rows);
+            arm.sentence = Some(sentence::activation(name, &activation, &caveats));
+            arm.activation = Some(activation);
+            return (arm, caveats);
+        }
+
+        let look = match self.stopping {
+            Some(rule) => {
+                // The run stopped by its own margin, whichever this report is given.
+                let margin = rows[0].margin.unwrap_or(self.margin);
+                Look::sequential(rows, self.baseline, rule, margin)
+            }
+            None => Look::whole(rows, self.baseline, self.level),
+        };
+        let counted_rows = if look.skill.is_empty() {
+            rows
+        } else {
+            &look.skill
+        };
+        let mut arm = ArmSummary::of(name, counted_rows);
+        arm.comparison = look.compare(self.margin);
+        arm.cases = cases::by_type(counted_rows, Some(&look));
+        arm.written_for = cases::by_suite(counted_rows, Some(&look));
+        if let Some(original) = self.originals.iter().find(|arm| arm.skill == name) {
+            arm.original_verdict = Some(original.comparison.clone());
+        }
+        let has_baseline = !self.baseline.is_empty();
+        let caveats = caveats::of_comparison(name, &look, &arm.comparison, has_baseline);
+        arm.sentence = Some(sentence::verdict(&arm, &caveats, self.margin));
+        (arm, caveats)
+    }
+}
+
+/// Each arm as it was first graded. Empty unless every row was regraded.
+fn summarize_originals(rows: &[Row], margin: f64) -> Vec<ArmSummary> {
+    let originals: Option<Vec<_>> = rows.iter().map(as_first_graded).collect();
+    match originals {
+        Some(rows) if !rows.is_empty() => summarize(&rows, Some(margin)).skills,
+        _ => Vec::new(),
+    }
+}
+
+fn as_first_graded(row: &Row) -> Option<Row> {
+    let original = row.original.clone()?;
+    Some(Row {
+        status: original.status,
+        pass: original.pass,
+        score: original.score,
+        graders: original.graders,
+        original: None,
+        ..row.clone()
+    })
+}
