@@ -33,7 +33,7 @@ fn a_run_is_exported_in_every_format() {
     assert!(
         project
             .read("x/r.xml")
-            .contains(r#"tests="10" failures="3" errors="0""#)
+            .contains(r#"tests="10" skipped="0" failures="3" errors="0""#)
     );
     assert!(
         project

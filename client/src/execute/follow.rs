@@ -87,7 +87,7 @@ pub(crate) async fn execute(
         stored_blobs(data_dir)?
     };
     let follower = |link: Link, is_embedded| Follower {
-        client: client,
+        client,
         blobs: BlobTransfer::new(store, link.clone()),
         run_id: &spec.id,
         taken: HashSet::new(),

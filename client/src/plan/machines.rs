@@ -75,7 +75,7 @@ pub(crate) async fn prepare_machines(
     let pushed = BTreeMap::new();
     let failed = BTreeMap::new();
     let mut builder = ImageBuilder {
-        client: client,
+        client,
         docker,
         bundles,
         is_remote,

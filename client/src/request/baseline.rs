@@ -58,7 +58,7 @@ pub(crate) fn clean_workspaces(
 ) -> Result<(), Problem> {
     let unreadable = |error| Problem::unreadable(bundles.folder(), error);
     let mut history = EarlierVersions {
-        client: client,
+        client,
         sources,
         texts: None,
     };

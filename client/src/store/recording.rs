@@ -61,7 +61,7 @@ pub(crate) async fn record(
     });
     let mut recording = Recording {
         unconfirmed: folder.graded_before(),
-        client: client,
+        client,
         spec,
         folder,
         meta,

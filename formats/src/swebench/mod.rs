@@ -29,7 +29,7 @@ pub(crate) fn read_file(path: &Path, intake: &mut Intake) -> Result<Vec<Task>, P
     let mut ignored = BTreeSet::new();
     for (index, line) in text.split_inclusive('\n').enumerate() {
         let number = index + 1;
-        let here = |Problem { cause, remedy }| {
+        let here = |Problem { cause, remedy, .. }| {
             Problem::at(path, format!("line {number}: {cause}"), remedy)
         };
         let Some(row) = row_of(line).map_err(here)? else {
