@@ -242,7 +242,7 @@ fn a_model_that_only_claude_code_knows_is_refused_for_the_others() {
             "./heron --agent {agent} --model sonnet --provider scripted"
         ));
         ran.exits(2)
-            .says("ask for `sonnet`, a name of Claude Code's");
+            .says("can't ask for `sonnet`, which is a name of Claude Code's");
     }
 }
 

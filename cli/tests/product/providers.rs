@@ -258,7 +258,7 @@ fn a_probe_says_who_answered_or_what_to_check() {
     doctor(&open, "").exits(0);
     assert!(open.questions().is_empty());
     let answer = format!(
-        "tiny answered at {} through the gateway, for 1 token",
+        "tiny answered at {} through the gateway, for 2 tokens",
         open.url
     );
     doctor(&open, "--probe").exits(0).says(&answer);

@@ -57,7 +57,7 @@ fn a_stopped_run_keeps_its_trials_and_is_finished_by_either_command() {
     ] {
         let project = unpacked();
         let before = results(&project, "stopped");
-        project.run(&line).exits(0);
+        project.run(&format!("{line} --max-run-usd none")).exits(0);
         let after = results(&project, "stopped");
         assert_eq!((before.len(), after.len()), (5, 12));
         assert_eq!(after[..5], before[..]);

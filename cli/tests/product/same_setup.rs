@@ -46,8 +46,16 @@ fn other_prices_keep_shards_apart_and_a_run_from_resuming() {
 fn a_study_of_another_set_up_gets_another_folder_or_a_refusal() {
     let project = Project::new();
     write_price(&project, "prices.yaml", 1);
+    let sections = "# Stand\nStand still.\n\n# Write\nWrite the answer.\n";
+    project.write(
+        "heron/SKILL.md",
+        &format!("---\nname: heron\ndescription: Use for any task.\n---\n{sections}"),
+    );
     let line = format!("ablate {FREE} --trials 1");
-    let usual = project.run(&format!("{line} --dry-run --json")).json();
+    let usual = project
+        .run(&format!("{line} --dry-run --json"))
+        .exits(0)
+        .json();
     project.run(&format!("{line} --out out"));
     for (other, field) in [
         (line.replace("process", "docker"), "the sandbox"),

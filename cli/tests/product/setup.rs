@@ -422,8 +422,8 @@ fn skillarenas_other_flags_say_why_they_do_nothing() {
     let ran = project
         .trial("./heron --dry-run --keep --no-isolate")
         .exits(0);
-    ran.says("--keep is ignored")
-        .says("--no-isolate is ignored")
+    assert!(!ran.stderr.contains("--keep is ignored"));
+    ran.says("--no-isolate is ignored")
         .says("PLUGINS is ignored");
     let ran = project
         .run("calibrate --dry-run --generate-count 4 --no-calibrate")

@@ -10,6 +10,7 @@ use skilltrial_domain::{Protocol, Tokens, Usd, text::clip};
 use crate::{
     ApiError, BYTES_PER_TOKEN, anthropic, gemini, openai,
     request::price_options,
+    scripted,
     sse::{DataLines, MAX_EVENT},
 };
 
@@ -49,6 +50,8 @@ pub struct ResponseMeter {
     lines: Option<DataLines>,
     body: Vec<u8>,
     counts: Counts,
+    /// A script's counts are what its author wants, zeros too.
+    is_scripted: bool,
 }
 
 /// What a response has shown so far.
@@ -89,11 +92,13 @@ impl ResponseMeter {
             lines,
             body: Vec::new(),
             counts: Counts::default(),
+            is_scripted: false,
         }
     }
 
     /// Takes the response's headers, in which LiteLLM says what it charges.
     pub fn read_headers(&mut self, headers: &HeaderMap) {
+        self.is_scripted = headers.contains_key(scripted::MARK);
         let metered = &mut self.counts.metered;
         metered.charge_is_dollars = headers.contains_key("x-litellm-call-id");
         // A stream's headers go out before its cost is known.
@@ -151,7 +156,8 @@ impl ResponseMeter {
             ..
         } = self.counts;
         // Nothing is written for no tokens, so that zero is a server that does not count.
-        let has_output = has_output && (metered.tokens.output > 0 || generated_bytes == 0);
+        let is_false_zero = metered.tokens.output == 0 && generated_bytes > 0 && !self.is_scripted;
+        let has_output = has_output && !is_false_zero;
         // LiteLLM gives 0 for a model that it has no price for.
         if metered.charge_is_dollars && metered.charge == Some(Usd(0)) {
             metered.charge = None;

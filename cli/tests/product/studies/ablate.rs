@@ -68,7 +68,7 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
     project
         .run(&line.replace("--trials 4", "--timeout 5"))
         .exits(2)
-        .says("with another skill, tasks or flags");
+        .says("the time limit has changed since its study began");
     project
         .run("resume heron/out")
         .exits(2)
