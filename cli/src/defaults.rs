@@ -3,7 +3,7 @@
 use std::{error::Error, ffi::OsString, path::Path};
 
 use clap::{
-    Arg, ArgAction, Command,
+    Arg, ArgAction, ArgMatches, Command,
     error::{ContextKind, ErrorKind},
     parser::ValueSource,
 };
@@ -65,9 +65,8 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Default
     let Some(command) = grammar.find_subcommand(name) else {
         return Ok(None);
     };
-    let is_given =
-        |arg: &Arg| given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
-    if flag(command, SWITCH).is_none_or(is_given) {
+    let line = CommandLine { command, given };
+    if flag(command, SWITCH).is_none() || line.has_flag(SWITCH) {
         return Ok(None);
     }
     let run = grammar
@@ -79,54 +78,84 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Default
     };
     check(run, &settings)?;
     if name == "doctor" {
-        settings.iter().try_for_each(check_paths)?;
+        for setting in &settings {
+            check_paths(setting)?;
+        }
     }
 
     let mut defaults = Defaults::default();
-    for setting in settings
-        .iter()
-        .filter(|it| !NOT_FOR.contains(&(name, it.flag.as_str())))
-    {
-        // `rehearse` has its skills only as arguments.
-        let argument = || {
-            command
-                .get_positionals()
-                .find(|arg| *arg.get_id() == *setting.flag)
-        };
-        let Some(arg) = flag(command, &setting.flag).or_else(argument) else {
-            continue;
-        };
-        let overrides = |other: &Arg| {
-            other == arg
-                || (other.get_id() == "skills" && setting.flag == "skills")
-                || command.get_arg_conflicts_with(arg).contains(&other)
-                || command.get_arg_conflicts_with(other).contains(&arg)
-        };
-        if command
-            .get_arguments()
-            .any(|other| is_given(other) && overrides(other))
-        {
+    for setting in settings {
+        if NOT_FOR.contains(&(name, setting.flag.as_str())) {
             continue;
         }
+        let Some(arg) = arg_for(command, &setting) else {
+            continue;
+        };
+        if line.overrides(&setting, arg) {
+            continue;
+        }
+        line.check_choice_of_key(&setting)?;
+        defaults.flags.extend(as_words(&setting, arg)?);
+        defaults.settings.push(setting);
+    }
+    Ok(Some(defaults))
+}
+
+/// A command, and what the user typed for it.
+struct CommandLine<'a> {
+    command: &'a Command,
+    given: &'a ArgMatches,
+}
+
+impl CommandLine<'_> {
+    fn has(&self, arg: &Arg) -> bool {
+        self.given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+    }
+
+    fn has_flag(&self, name: &str) -> bool {
+        flag(self.command, name).is_some_and(|arg| self.has(arg))
+    }
+
+    /// Whether it has the setting's own `arg`, or one that conflicts with that.
+    fn overrides(&self, setting: &Setting, arg: &Arg) -> bool {
+        let mut typed = self.command.get_arguments().filter(|other| self.has(other));
+        typed.any(|other| {
+            other == arg
+                || (other.get_id() == "skills" && setting.flag == "skills")
+                || self.command.get_arg_conflicts_with(arg).contains(&other)
+                || self.command.get_arg_conflicts_with(other).contains(&arg)
+        })
+    }
+
+    /// The file must not decide which key is sent to an address that the user typed.
+    fn check_choice_of_key(&self, setting: &Setting) -> Result<(), Problem> {
         // OpenCode takes its provider from a model's prefix.
         let names_provider = setting.flag == "model"
             && setting.values.iter().any(|model| model.contains('/'))
-            && !flag(command, "provider").is_some_and(is_given);
+            && !self.has_flag("provider");
         let chooser = if names_provider {
             "provider"
         } else {
             &setting.flag
         };
-        if let Some((address, _)) = CHOOSE_KEY.iter().find(|(address, choosers)| {
-            choosers.contains(&chooser) && flag(command, address).is_some_and(is_given)
-        }) {
-            let remedy = format!("give --{} on the command line too", setting.flag);
-            return Err(setting.problem(format!("would choose the key for --{address}"), remedy));
+        for (address, choosers) in CHOOSE_KEY {
+            if choosers.contains(&chooser) && self.has_flag(address) {
+                let cause = format!("would choose the key for --{address}");
+                let remedy = format!("give --{} on the command line too", setting.flag);
+                return Err(setting.problem(cause, remedy));
+            }
         }
-        defaults.flags.extend(spelt(setting, arg)?);
-        defaults.settings.push(setting.clone());
+        Ok(())
     }
-    Ok(Some(defaults))
+}
+
+/// A flag, or else a positional argument, since `rehearse` has its skills only as those.
+fn arg_for<'a>(command: &'a Command, setting: &Setting) -> Option<&'a Arg> {
+    flag(command, &setting.flag).or_else(|| {
+        command
+            .get_positionals()
+            .find(|arg| *arg.get_id() == *setting.flag)
+    })
 }
 
 /// Tries the settings on `run`, which has every flag, so that an error can name its line.
@@ -134,18 +163,12 @@ fn check(run: &Command, settings: &[Setting]) -> Result<(), Problem> {
     let mut words = vec!["run".to_owned()];
     for setting in settings {
         let arg = flag(run, &setting.flag).expect("`run` has every flag that a project can set");
-        words.extend(spelt(setting, arg)?);
+        words.extend(as_words(setting, arg)?);
         let Err(error) = run.clone().try_get_matches_from(&words) else {
             continue;
         };
-        let context = |kind| {
-            error
-                .get(kind)
-                .map(ToString::to_string)
-                .filter(|it| !it.is_empty())
-        };
         if error.kind() == ErrorKind::ArgumentConflict {
-            let other = context(ContextKind::InvalidArg).unwrap_or_default();
+            let other = context(&error, ContextKind::InvalidArg).unwrap_or_default();
             let other = other
                 .trim_start_matches('-')
                 .split(' ')
@@ -153,7 +176,8 @@ fn check(run: &Command, settings: &[Setting]) -> Result<(), Problem> {
                 .unwrap_or_default();
             return Err(setting.problem(format!("conflicts with `{other}`"), "keep one of them"));
         }
-        let choices = context(ContextKind::ValidValue).map(|it| format!("choose from {it}"));
+        let choices =
+            context(&error, ContextKind::ValidValue).map(|values| format!("choose from {values}"));
         let why = error.source().map(ToString::to_string).or(choices);
         let cause = format!(
             "has a wrong value: {}",
@@ -164,30 +188,35 @@ fn check(run: &Command, settings: &[Setting]) -> Result<(), Problem> {
     Ok(())
 }
 
-/// The plain paths that a run would not find. Other commands may yet make them.
-fn check_paths(setting: &Setting) -> Result<(), Problem> {
-    let is_path = |value: &&String| match &*setting.flag {
-        "skills" => value.starts_with("./") && !value.contains(['+', ',', ':']),
-        flag => flag == "tasks-dir",
-    };
-    let missing = setting
-        .values
-        .iter()
-        .filter(is_path)
-        .find(|path| !Path::new(path).exists());
-    missing.map_or(Ok(()), |path| {
-        let cause = format!("names `{path}`, which does not exist");
-        Err(setting.problem(cause, "correct it, or take the line out"))
-    })
+fn context(error: &clap::Error, kind: ContextKind) -> Option<String> {
+    error
+        .get(kind)
+        .map(ToString::to_string)
+        .filter(|text| !text.is_empty())
 }
 
-fn spelt(setting: &Setting, arg: &Arg) -> Result<Vec<String>, Problem> {
+/// Refuses the plain paths that a run would not find. Other commands may yet make them.
+fn check_paths(setting: &Setting) -> Result<(), Problem> {
+    for value in &setting.values {
+        let is_path = match setting.flag.as_str() {
+            "skills" => value.starts_with("./") && !value.contains(['+', ',', ':']),
+            flag => flag == "tasks-dir",
+        };
+        if is_path && !Path::new(value).exists() {
+            let cause = format!("names `{value}`, which does not exist");
+            return Err(setting.problem(cause, "correct it, or take the line out"));
+        }
+    }
+    Ok(())
+}
+
+fn as_words(setting: &Setting, arg: &Arg) -> Result<Vec<String>, Problem> {
     let name = &setting.flag;
     match (arg.get_action(), &setting.values[..]) {
         (_, values) if arg.is_positional() => Ok(values
             .iter()
             .flat_map(|value| value.split(','))
-            .map(|it| it.trim().to_owned())
+            .map(|value| value.trim().to_owned())
             .collect()),
         (ArgAction::SetTrue, [value]) if value == "true" => Ok(vec![format!("--{name}")]),
         (ArgAction::SetTrue, [value]) if value == "false" => Ok(Vec::new()),
@@ -200,28 +229,9 @@ fn spelt(setting: &Setting, arg: &Arg) -> Result<Vec<String>, Problem> {
     }
 }
 
-fn flag<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
+/// The command's flag with that long name.
+pub fn flag<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
     command
         .get_arguments()
         .find(|arg| arg.get_long() == Some(name))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn run_has_every_flag_that_a_project_can_set_and_the_manual_lists_it() {
-        let grammar = crate::args::grammar();
-        for name in PROJECT_FLAGS {
-            assert!(
-                flag(grammar.find_subcommand("run").unwrap(), name).is_some(),
-                "{name}"
-            );
-            assert!(
-                include_str!("../../docs/setup.md").contains(&format!("`{name}`")),
-                "{name}"
-            );
-        }
-    }
 }

@@ -31,24 +31,7 @@ impl Display {
         match event {
             Event::Note(note) => self.say(&format!("note: {}", one_line(note))),
             Event::Building(step) | Event::Step(step) => self.say(&format!("  {}", one_line(step))),
-            Event::Stage { title, scripted } => {
-                self.finish();
-                // Several small runs may make one stage.
-                if self.state().title != title {
-                    self.say(&one_line(title));
-                }
-                let template =
-                    ProgressStyle::with_template("{bar:24} {pos}/{len}  {elapsed}  {wide_msg}");
-                let bar =
-                    ProgressBar::new(0).with_style(template.expect("the template is well formed"));
-                bar.enable_steady_tick(Duration::from_secs(1));
-                *self.state() = State {
-                    bar: Some(bar),
-                    title: title.to_owned(),
-                    scripted,
-                    ..State::default()
-                };
-            }
+            Event::Stage { title, scripted } => self.start_stage(title, scripted),
             Event::Trial(row) => {
                 let mut state = self.state();
                 state.scripted |= row.scripted;
@@ -61,10 +44,9 @@ impl Display {
 
     /// Writes a line above the bar.
     pub fn say(&self, line: &str) {
-        let write = || _ = writeln!(std::io::stderr(), "{line}");
         match &self.state().bar {
-            Some(bar) => bar.suspend(write),
-            None => write(),
+            Some(bar) => bar.suspend(|| write_line(line)),
+            None => write_line(line),
         }
     }
 
@@ -75,34 +57,32 @@ impl Display {
         }
     }
 
+    fn start_stage(&self, title: &str, scripted: bool) {
+        self.finish();
+        // Several small runs may make one stage.
+        if self.state().title != title {
+            self.say(&one_line(title));
+        }
+        let template = ProgressStyle::with_template("{bar:24} {pos}/{len}  {elapsed}  {wide_msg}");
+        let bar = ProgressBar::new(0).with_style(template.expect("the template is well formed"));
+        bar.enable_steady_tick(Duration::from_secs(1));
+        *self.state() = State {
+            bar: Some(bar),
+            title: title.to_owned(),
+            scripted,
+            ..State::default()
+        };
+    }
+
     fn advance(&self, progress: &Progress) {
         let mut state = self.state();
         let spend = spend(progress, state.scripted);
         let Some(bar) = state.bar.clone() else { return };
         let trials = std::mem::take(&mut state.trials);
-        let is_new = std::mem::replace(&mut state.pause, progress.pause.clone()) != progress.pause;
-        let waits_anew =
-            std::mem::replace(&mut state.waiting, progress.waiting.clone()) != progress.waiting;
-        let was_in_outage = std::mem::replace(&mut state.is_in_outage, progress.outage.is_some());
+        let delays = state.new_delays(progress);
         drop(state);
-        if let (Some(why), false) = (&progress.outage, was_in_outage) {
-            self.say(&one_line(&format!(
-                "waiting for the provider, for up to --outage-wait: {why}"
-            )));
-        }
-        if let Some(why) = standstill(progress).filter(|_| waits_anew && progress.waiting.is_some())
-        {
-            self.say(&one_line(&why));
-        }
-        if let Some(Pause {
-            seconds: seconds @ 2..,
-            reason,
-        }) = progress.pause.as_ref().filter(|_| is_new)
-        {
-            self.say(&one_line(&format!(
-                "pausing every arm for {}: {reason}",
-                HumanDuration(Duration::from_secs(*seconds))
-            )));
+        for delay in delays {
+            self.say(&one_line(&delay));
         }
         bar.set_length(progress.total);
         bar.set_position(progress.finished);
@@ -112,10 +92,8 @@ impl Display {
             ""
         };
         bar.set_message(format!("{} running, {spend}{waiting}", progress.running));
-        for (line, number) in trials
-            .iter()
-            .zip(progress.finished + 1 - trials.len() as u64..)
-        {
+        let first_number = progress.finished + 1 - trials.len() as u64;
+        for (line, number) in trials.iter().zip(first_number..) {
             let so_far = if bar.is_hidden() {
                 format!("; {spend}")
             } else {
@@ -128,4 +106,40 @@ impl Display {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+impl State {
+    /// A line for each delay that has begun since the last progress.
+    fn new_delays(&mut self, progress: &Progress) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.is_in_outage
+            && let Some(why) = &progress.outage
+        {
+            lines.push(format!(
+                "waiting for the provider, for up to --outage-wait: {why}"
+            ));
+        }
+        if progress.waiting.is_some()
+            && progress.waiting != self.waiting
+            && let Some(why) = standstill(progress)
+        {
+            lines.push(why);
+        }
+        if progress.pause != self.pause
+            && let Some(pause) = &progress.pause
+            && pause.seconds >= 2
+        {
+            let length = HumanDuration(Duration::from_secs(pause.seconds));
+            lines.push(format!("pausing every arm for {length}: {}", pause.reason));
+        }
+        self.is_in_outage = progress.outage.is_some();
+        self.waiting.clone_from(&progress.waiting);
+        self.pause.clone_from(&progress.pause);
+        lines
+    }
+}
+
+/// Unlike `eprintln!`, it does not panic when standard error is closed.
+fn write_line(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
 }

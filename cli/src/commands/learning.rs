@@ -8,16 +8,17 @@ use skilltrial_domain::AgentKind;
 use skilltrial_studio::{LearnOn, LearnOptions, MAX_ROUNDS, Method, MetricsOptions, Studio};
 
 use crate::{
-    Exit,
-    args::{Judging, Output},
-    commands::Printer,
     display::Display,
-    generate::unpinned_agent,
-    run_args::{TaskArgs, WorkArgs, options, percentage},
+    exit::Exit,
+    flags::{
+        run::{Judging, TaskArgs, WorkArgs, options},
+        values::{percentage, unpinned_agent},
+    },
+    printer::{Output, Printer},
 };
 
 #[derive(Args)]
-#[command(mut_arg("suite", |it| it.help("Built-in suites to learn from")))]
+#[command(mut_arg("suite", |arg| arg.help("Built-in suites to learn from")))]
 pub struct Learn {
     /// one-shot, self-feedback, teacher-feedback or skill-creator, separated by commas [default: one-shot]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -56,7 +57,7 @@ pub struct Learn {
 }
 
 #[derive(Args)]
-#[command(mut_arg("judge", |it| it.help("The model that rates: `PROVIDER:MODEL`, `MODEL` (through Claude Code), `scripted:FILE`, or `none` for the free counts alone [default: anthropic:claude-sonnet-5-5]")))]
+#[command(mut_arg("judge", |arg| arg.help("The model that rates: `PROVIDER:MODEL`, `MODEL` (through Claude Code), `scripted:FILE`, or `none` for the free counts alone [default: anthropic:claude-sonnet-5-5]")))]
 pub struct Metrics {
     /// The run's folder
     run: PathBuf,
@@ -81,9 +82,10 @@ fn named_command(text: &str) -> Result<(String, String), String> {
 }
 
 fn learn_on(text: &str) -> Result<LearnOn, String> {
-    match text.trim().ends_with('%') {
-        true => percentage(text.trim(), 1.0, 100.0).map(LearnOn::Share),
-        false => Ok(LearnOn::Tasks(text.split(',').map(str::to_owned).collect())),
+    if text.trim().ends_with('%') {
+        percentage(text.trim(), 1.0, 100.0).map(LearnOn::Share)
+    } else {
+        Ok(LearnOn::Tasks(text.split(',').map(str::to_owned).collect()))
     }
 }
 
@@ -91,15 +93,14 @@ impl Learn {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let mut options = options(&[&self.tasks, &self.work]);
         options.out = self.out;
-        let own = self
-            .method_command
-            .into_iter()
-            .map(|(name, script)| Method::Command {
+        let mut methods = self.methods;
+        for (name, script) in self.method_command {
+            methods.push(Method::Command {
                 name,
                 script,
                 files: self.method_files.clone(),
             });
-        let methods = Vec::from_iter(self.methods.into_iter().chain(own));
+        }
         let mut how = LearnOptions::default();
         if !methods.is_empty() {
             how.methods = methods;
@@ -109,20 +110,13 @@ impl Learn {
         how.references = self.reference;
         how.generator_agent = self.generator_agent;
         let studio = Studio::new(client);
-        let printer = Printer {
-            output: self.output,
-            display,
-        };
+        let printer = Printer::new(self.output, display);
         if self.dry_run {
             return Ok(printer.plan(&studio.plan_learning(&options, &how)?));
         }
         let learned = studio.learn(&options, &how).await?;
         printer.study(&learned);
-        Ok(if learned.findings.has_skills() {
-            Exit::Done
-        } else {
-            Exit::Incomplete
-        })
+        Ok(Exit::of_work(learned.findings.has_skills()))
     }
 }
 
@@ -133,20 +127,13 @@ impl Metrics {
         how.key_points = self.key_points;
         how.draw_from = self.draw_from;
         let studio = Studio::new(client);
-        let printer = Printer {
-            output: self.output,
-            display,
-        };
+        let printer = Printer::new(self.output, display);
         if self.dry_run {
             return Ok(printer.plan(&studio.plan_metrics(&self.run, &options, &how)?));
         }
         let metrics = studio.metrics(&self.run, &options, &how).await?;
         printer.study(&metrics);
-        let is_whole = !metrics.findings.incomplete && metrics.findings.unrated == 0;
-        Ok(if is_whole {
-            Exit::Done
-        } else {
-            Exit::Incomplete
-        })
+        let is_complete = !metrics.findings.incomplete && metrics.findings.unrated == 0;
+        Ok(Exit::of_work(is_complete))
     }
 }

@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use clap::{
-    Args, ValueEnum,
-    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
-    value_parser,
-};
+use clap::{Args, ValueEnum, value_parser};
 use skilltrial_client::{ClusterOptions, RunOptions, SandboxKind};
 use skilltrial_domain::{AgentKind, HostRule, Limits, MAX_TIMEOUT_SEC, NetworkCap, Problem, Usd};
 
-use crate::cluster_args::{KubernetesArgs, RemoteArgs};
+use crate::{
+    flags::{
+        cluster::{KubernetesArgs, RemoteArgs},
+        values::{Cap, agent, cap, dollars, margin, number_in, sandbox_kind},
+    },
+    printer::Output,
+};
 
 /// A group of flags.
 pub trait Flags {
@@ -20,7 +22,9 @@ pub trait Flags {
 /// The default options, changed by each group.
 pub fn options(groups: &[&dyn Flags]) -> RunOptions {
     let mut options = RunOptions::default();
-    groups.iter().for_each(|group| group.apply(&mut options));
+    for group in groups {
+        group.apply(&mut options);
+    }
     options
 }
 
@@ -53,15 +57,9 @@ pub struct TaskArgs {
 
 impl Flags for TaskArgs {
     fn apply(&self, options: &mut RunOptions) {
-        let tidy = |words: &Vec<String>| {
-            words
-                .iter()
-                .map(|word| word.trim().to_owned())
-                .filter(|word| !word.is_empty())
-                .collect()
-        };
-        [options.tasks, options.tags, options.suites] =
-            [&self.tasks, &self.tags, &self.suite].map(tidy);
+        options.tasks = trimmed(&self.tasks);
+        options.tags = trimmed(&self.tags);
+        options.suites = trimmed(&self.suite);
         if matches!(&options.tasks[..], [only] if only.eq_ignore_ascii_case("all")) {
             options.tasks.clear();
         }
@@ -115,7 +113,7 @@ pub struct TrialArgs {
 
 #[derive(Args)]
 #[command(next_help_heading = "Trials")]
-pub struct LimitArgs {
+struct LimitArgs {
     /// The seed of the trials' order [default: random, and recorded]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -180,10 +178,12 @@ pub struct AgentArgs {
 
 impl Flags for AgentArgs {
     fn apply(&self, options: &mut RunOptions) {
-        (options.agent.kind, options.agent.version) = match &self.agent_command {
+        let (kind, version) = match &self.agent_command {
             Some(command) => (AgentKind::Command(command.clone()), None),
             None => self.agent.clone(),
         };
+        options.agent.kind = kind;
+        options.agent.version = version;
         options.agent.token_in_sandbox = self.token_in_sandbox;
         options.agent.args = self.agent_args.clone().unwrap_or_default();
         options.agent.model.clone_from(&self.model);
@@ -261,13 +261,6 @@ impl Flags for VerdictArgs {
     }
 }
 
-pub fn sandbox_kind() -> impl TypedValueParser<Value = SandboxKind> {
-    let kinds = SandboxKind::ALL.iter();
-    let names = kinds.map(|kind| PossibleValue::new(kind.name()).help(kind.about()));
-    PossibleValuesParser::new(names)
-        .try_map(|name| SandboxKind::named(&name).ok_or("there is no such sandbox"))
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 enum NetworkName {
     /// All of it, which on Docker includes this machine and its private network
@@ -337,7 +330,7 @@ impl Flags for SandboxArgs {
         let sandbox = self.sandbox;
         options.sandbox = sandbox.unwrap_or_default();
         options.kubernetes = self.kubernetes.settings();
-        options.cluster = self.remote.remote().map(|remote| {
+        options.cluster = self.remote.for_client().map(|remote| {
             let mut cluster = ClusterOptions::from(remote);
             cluster.sandbox = sandbox;
             cluster.max_running = self.concurrency.map(u32::from);
@@ -376,14 +369,11 @@ pub struct WorkArgs {
 
 impl Flags for WorkArgs {
     fn apply(&self, options: &mut RunOptions) {
-        let groups: [&dyn Flags; 5] = [
-            &self.limits,
-            &self.agent,
-            &self.model,
-            &self.judge,
-            &self.sandbox,
-        ];
-        groups.iter().for_each(|group| group.apply(options));
+        self.limits.apply(options);
+        self.agent.apply(options);
+        self.model.apply(options);
+        self.judge.apply(options);
+        self.sandbox.apply(options);
     }
 }
 
@@ -405,79 +395,84 @@ impl Flags for FolderArgs {
     }
 }
 
-pub fn dollars(text: &str) -> Result<Usd, String> {
-    number_in(text.trim_start_matches('$'), 1e-6, 1e9).map(Usd::from_dollars)
+/// What every command that pays for trials takes.
+#[derive(Args)]
+pub struct Trials {
+    /// Print the plan and its estimate, and run nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    tasks: TaskArgs,
+    #[command(flatten)]
+    trials: TrialArgs,
+    #[command(flatten)]
+    agent: AgentArgs,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    judge: JudgeArgs,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+    #[command(flatten)]
+    folder: FolderArgs,
 }
 
-/// A cap that the user gave, which may be `none`.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Cap(pub Option<Usd>);
-
-pub fn cap(text: &str) -> Result<Cap, String> {
-    if text.eq_ignore_ascii_case("none") {
-        Ok(Cap(None))
-    } else {
-        dollars(text).map(|cap| Cap(Some(cap)))
+impl Flags for Trials {
+    fn apply(&self, options: &mut RunOptions) {
+        self.tasks.apply(options);
+        self.trials.apply(options);
+        self.agent.apply(options);
+        self.model.apply(options);
+        self.judge.apply(options);
+        self.sandbox.apply(options);
+        self.folder.apply(options);
     }
 }
 
-/// Below half a point, the user has more likely written a fraction.
-pub fn margin(text: &str) -> Result<f64, String> {
-    percentage(text, 0.5, 50.0)
+/// What a command takes that asks a judge and runs no agent.
+#[derive(Args)]
+pub struct Judging {
+    /// Claude Code's executable or package folder, for a judge that is asked through it
+    #[arg(long, value_name = "PATH")]
+    agent_bin: Option<PathBuf>,
+    #[command(flatten)]
+    judge: JudgeArgs,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
 }
 
-/// A percentage in that range, as a fraction.
-pub fn percentage(text: &str, least: f64, most: f64) -> Result<f64, String> {
-    number_in(text.trim_end_matches('%'), least, most).map(|percent| percent / 100.0)
+impl Flags for Judging {
+    fn apply(&self, options: &mut RunOptions) {
+        options.agent_bin.clone_from(&self.agent_bin);
+        self.judge.apply(options);
+        self.sandbox.apply(options);
+    }
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct LiveArgs {
+    /// Say where a browser can watch the run; a local one is then served on a loopback port
+    #[arg(long = "live")]
+    pub is_wanted: bool,
+}
+
+/// The words that are not blank, without the space around them.
+fn trimmed(words: &[String]) -> Vec<String> {
+    words
+        .iter()
+        .map(|word| word.trim().to_owned())
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 fn processors(text: &str) -> Result<f64, String> {
     number_in(text, 0.01, 4096.0)
 }
 
-pub fn number_in(text: &str, least: f64, most: f64) -> Result<f64, String> {
-    let number = text
-        .trim()
-        .parse()
-        .ok()
-        .filter(|number| (least..=most).contains(number));
-    number.ok_or_else(|| format!("give a number from {least} to {most}, with a point for decimals"))
-}
-
 fn words(text: &str) -> Result<Words, String> {
     shlex::split(text).ok_or_else(|| "a quote is not closed".to_owned())
-}
-
-pub fn agent(text: &str) -> Result<(AgentKind, Option<String>), String> {
-    let text = text.trim().to_lowercase();
-    let (name, version) = text
-        .split_once('@')
-        .map_or((&*text, None), |(name, it)| (name, Some(it)));
-    let all = || AgentKind::NAMED.iter().cloned();
-    // `claude`, `gemini` and `cursor` are what people call them.
-    let kind =
-        all().find(|kind| kind.name() == name || kind.name().split('-').next() == Some(name));
-    let kind = kind.ok_or_else(|| {
-        format!(
-            "choose from {}",
-            all().map(|it| it.name()).collect::<Vec<_>>().join(", ")
-        )
-    })?;
-    let is_version = |it: &str| {
-        it.starts_with(|c: char| c.is_ascii_digit())
-            && it
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
-    };
-    match version.map(|version| version.trim_start_matches('v')) {
-        Some(_) if !kind.is_program() => {
-            Err(format!("{name} is part of skilltrial, and has no versions"))
-        }
-        Some(version) if !is_version(version) => {
-            Err("give a release's number after the @".to_owned())
-        }
-        version => Ok((kind, version.map(str::to_owned))),
-    }
 }
 
 fn host(text: &str) -> Result<HostRule, String> {
@@ -486,20 +481,24 @@ fn host(text: &str) -> Result<HostRule, String> {
 
 fn variable_name(text: &str) -> Result<String, String> {
     let name = text.trim();
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name
-        .then(|| name.to_owned())
-        .ok_or("give only its name, and export its value".to_owned())
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Err("give only its name, and export its value".to_owned());
+    }
+    Ok(name.to_owned())
 }
 
 fn repository(text: &str) -> Result<String, String> {
     let name = text.trim().trim_end_matches('/');
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-/:".contains(c);
+    let is_plain = name
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-/:".contains(c));
     let has_path = name
         .rsplit_once('/')
         .is_some_and(|(_, last)| !last.contains(':'));
-    let is_name = has_path && name.chars().all(is_plain) && !name.contains("//");
+    if has_path && is_plain && !name.contains("//") {
+        return Ok(name.to_owned());
+    }
     let remedy =
         "give a registry and a path in lower case, with no tag, as in registry.example.com/tasks";
-    is_name.then(|| name.to_owned()).ok_or(remedy.to_owned())
+    Err(remedy.to_owned())
 }

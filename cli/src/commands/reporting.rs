@@ -1,4 +1,5 @@
-//! The commands that turn finished runs into something to share.
+//! The commands that read finished runs: `report`, `show`, `compare`, `leaderboard`, `comment`
+//! and `plan`.
 
 use std::path::PathBuf;
 
@@ -7,14 +8,16 @@ use skilltrial_client::{
     Client, CommentAction, CommentOptions, Error, Event, Exports, LeaderboardOptions, StoredRun,
 };
 use skilltrial_domain::{Problem, text::one_line};
-use skilltrial_report::{Verdict, terminal};
+use skilltrial_report::{PlanOptions, Verdict, terminal};
 
 use crate::{
-    Exit,
-    args::Output,
-    commands::{Printer, exit_for},
     display::Display,
-    run_args::VerdictArgs,
+    exit::Exit,
+    flags::{
+        run::VerdictArgs,
+        values::{number_in, percentage},
+    },
+    printer::{Output, Printer},
 };
 
 #[derive(Args)]
@@ -63,6 +66,21 @@ struct ExportArgs {
     atif: Option<PathBuf>,
 }
 
+impl ExportArgs {
+    fn exports(self) -> Exports {
+        let mut exports = Exports::default();
+        exports.markdown = self.markdown;
+        exports.job_summary = self.job_summary;
+        exports.link = self.link;
+        exports.csv = self.csv;
+        exports.junit = self.junit;
+        exports.atif = self.atif;
+        exports.badge = self.badge;
+        exports.skill = self.skill;
+        exports
+    }
+}
+
 impl Report {
     pub fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let run = match (&self.runs[..], &self.out) {
@@ -75,11 +93,8 @@ impl Report {
             }
         };
         let summary = run.summary(self.verdict.margin);
-        if let Some(folder) = self
-            .out
-            .as_ref()
-            .or(self.runs.first().filter(|run| run.is_dir()))
-        {
+        let run_folder = self.runs.first().filter(|run| run.is_dir());
+        if let Some(folder) = self.out.as_ref().or(run_folder) {
             match run.write_reports(&summary) {
                 Ok(()) => display.say(&one_line(&format!(
                     "the report is {}",
@@ -94,26 +109,38 @@ impl Report {
                 }
             }
         }
-        let asked = self.exports;
-        let mut exports = Exports::default();
-        exports.markdown = asked.markdown;
-        exports.job_summary = asked.job_summary;
-        exports.link = asked.link;
-        exports.csv = asked.csv;
-        exports.junit = asked.junit;
-        exports.atif = asked.atif;
-        exports.badge = asked.badge;
-        exports.skill = asked.skill;
-        client.export(&run, &summary, &exports)?;
-        Printer {
-            output: self.output,
-            display,
-        }
-        .print(&summary, || terminal(&summary));
-        Ok(exit_for(
+        client.export(&run, &summary, &self.exports.exports())?;
+        Printer::new(self.output, display).print(&summary, || terminal(&summary));
+        Ok(Exit::of_verdict(
             summary.is_sound(),
             self.verdict.fail_on_regression && summary.has_verdict(Verdict::Hurts),
         ))
+    }
+}
+
+#[derive(Args)]
+pub struct Show {
+    /// A run folder
+    run: PathBuf,
+    /// The trial's arm: `none`, or a skill's id
+    #[arg(long, value_name = "ID")]
+    skill: Option<String>,
+    /// Its task
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Its number, from 1
+    #[arg(long, value_name = "N")]
+    trial: Option<u32>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Show {
+    pub fn carry_out(self, display: &Display) -> Result<Exit, Error> {
+        let run = StoredRun::open(&self.run)?;
+        let trial = run.trial(self.skill.as_deref(), self.task.as_deref(), self.trial)?;
+        Printer::new(self.output, display).print(&trial, || trial.terminal());
+        Ok(Exit::Done)
     }
 }
 
@@ -138,11 +165,7 @@ impl Compare {
         if let Some(path) = &self.markdown {
             StoredRun::write_about(&[&a, &b], path, &both.markdown())?;
         }
-        Printer {
-            output: self.output,
-            display,
-        }
-        .print(&both, || both.terminal());
+        Printer::new(self.output, display).print(&both, || both.terminal());
         Ok(Exit::Done)
     }
 }
@@ -173,11 +196,7 @@ impl Leaderboard {
         options.title = self.title;
         options.sample = self.sample;
         let board = client.leaderboard(&options)?;
-        Printer {
-            output: self.output,
-            display,
-        }
-        .print(&board, || board.terminal());
+        Printer::new(self.output, display).print(&board, || board.terminal());
         display.say(&one_line(&format!(
             "the site is {}",
             options.out.join("index.html").display()
@@ -233,19 +252,85 @@ impl Comment {
         options.key = self.key.unwrap_or_default();
         options.dry_run = self.dry_run;
         let comment = client.comment(&run, &summary, &options).await?;
-        Printer {
-            output: self.output,
-            display,
-        }
-        .print(&comment, || match comment.action {
+        Printer::new(self.output, display).print(&comment, || match comment.action {
             CommentAction::DryRun | CommentAction::NotPosted => comment.review.body.clone(),
             _ => one_line(comment.url.as_deref().unwrap_or("posted")) + "\n",
         });
-        Ok(exit_for(
+        Ok(Exit::of_verdict(
             summary.is_sound(),
             self.verdict.fail_on_regression && comment.review.regression,
         ))
     }
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// A past run to take pass rates and costs from [default: the newest real one in results/]
+    run: Option<PathBuf>,
+    /// The change in pass rate to detect; negative for a loss
+    #[arg(
+        long,
+        value_name = "POINTS",
+        default_value = "20",
+        allow_negative_numbers = true
+    )]
+    #[arg(value_parser = effect)]
+    effect: f64,
+    /// The wanted chance of detecting it
+    #[arg(long, value_name = "PERCENT", default_value = "80")]
+    #[arg(value_parser = |text: &str| percentage(text, 50.0, 99.9))]
+    power: f64,
+    /// How many skills will be compared with the baseline
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1000))]
+    skill_count: u32,
+    /// How many tasks there will be [default: the past run's, or 6]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
+    task_count: Option<u32>,
+    /// The bare agent's pass rate [default: the past run's, or 50]
+    #[arg(long, value_name = "PERCENT", value_parser = |text: &str| whole_percentage(text, 0.0))]
+    baseline_rate: Option<f64>,
+    /// What one trial costs [default: the past run's]
+    #[arg(long, value_name = "DOLLARS")]
+    #[arg(value_parser = |text: &str| number_in(text.trim_start_matches('$'), 0.0, 1e6))]
+    cost_per_trial: Option<f64>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Plan {
+    pub fn carry_out(self, display: &Display) -> Result<Exit, Error> {
+        let mut options = PlanOptions::default();
+        options.effect = self.effect;
+        options.power = self.power;
+        options.skills = self.skill_count;
+        options.tasks = self.task_count;
+        options.baseline_rate = self.baseline_rate;
+        options.cost_per_trial = self.cost_per_trial;
+        let past_run = match &self.run {
+            Some(run) => Some(StoredRun::open(run)?),
+            None => StoredRun::latest(),
+        };
+        let plan = match past_run {
+            Some(run) => run.plan(&options)?,
+            None => skilltrial_report::Plan::new(&options, None)?,
+        };
+        Printer::new(self.output, display).print(&plan, || plan.terminal());
+        Ok(Exit::Done)
+    }
+}
+
+fn effect(text: &str) -> Result<f64, String> {
+    whole_percentage(text, -100.0)
+}
+
+/// `0.2` could mean a fifth or a fifth of a point, so it is refused.
+fn whole_percentage(text: &str, least: f64) -> Result<f64, String> {
+    let fraction = percentage(text, least, 100.0)?;
+    if fraction != 0.0 && fraction.abs() < 0.01 {
+        return Err("give it out of 100, such as 20, and not as a fraction".to_owned());
+    }
+    Ok(fraction)
 }
 
 fn link(text: &str) -> Result<String, String> {
@@ -254,7 +339,8 @@ fn link(text: &str) -> Result<String, String> {
         .iter()
         .any(|scheme| url.starts_with(scheme))
         && url.len() <= 2000;
-    is_link
-        .then(|| url.to_owned())
-        .ok_or("give an https:// address of at most 2,000 characters".to_owned())
+    if !is_link {
+        return Err("give an https:// address of at most 2,000 characters".to_owned());
+    }
+    Ok(url.to_owned())
 }

@@ -11,13 +11,14 @@ use skilltrial_studio::{
 };
 
 use crate::{
-    Exit,
-    args::Output,
-    commands::{Printer, exit_for},
     display::Display,
-    generate::unpinned_agent,
-    lint::RuleArgs,
-    run_args::{Flags, SourceArgs, TaskArgs, WorkArgs, margin, options},
+    exit::Exit,
+    flags::{
+        run::{Flags, SourceArgs, TaskArgs, WorkArgs, options},
+        studio::RuleArgs,
+        values::{margin, unpinned_agent},
+    },
+    printer::{Output, Printer},
 };
 
 /// What every study takes.
@@ -50,7 +51,7 @@ struct StudyArgs {
 
 /// What a study takes that runs the skill.
 #[derive(Args)]
-#[command(mut_arg("suite", |it| it.help("Built-in suites, in place of scenarios that are written for the skill")))]
+#[command(mut_arg("suite", |arg| arg.help("Built-in suites, in place of scenarios that are written for the skill")))]
 struct TestingArgs {
     #[command(flatten)]
     study: StudyArgs,
@@ -142,7 +143,7 @@ impl StudyArgs {
         options
     }
 
-    fn how(&self, scenarios: u32, triggers: Option<PathBuf>) -> StudyOptions {
+    fn study_options(&self, scenarios: u32, triggers: Option<PathBuf>) -> StudyOptions {
         let mut how = StudyOptions::default();
         how.file = self.file.clone();
         how.depth = self.depth;
@@ -150,13 +151,6 @@ impl StudyArgs {
         how.scenarios = scenarios;
         how.triggers = triggers;
         how
-    }
-
-    fn printer<'a>(&self, display: &'a Display) -> Printer<'a> {
-        Printer {
-            output: self.output,
-            display,
-        }
     }
 }
 
@@ -175,15 +169,12 @@ impl Scenarios {
         let studio = Studio::new(client);
         let args = &self.study;
         let options = args.options();
-        let how = args.how(self.count.scenarios, None);
-        Ok(match args.dry_run {
-            true => args
-                .printer(display)
-                .plan(&studio.plan_scenarios(&options, &how)?),
-            false => args
-                .printer(display)
-                .study(&studio.scenarios(&options, &how).await?),
-        })
+        let how = args.study_options(self.count.scenarios, None);
+        let printer = Printer::new(args.output, display);
+        if args.dry_run {
+            return Ok(printer.plan(&studio.plan_scenarios(&options, &how)?));
+        }
+        Ok(printer.study(&studio.scenarios(&options, &how).await?))
     }
 }
 
@@ -193,19 +184,18 @@ impl Audit {
         let args = &self.testing.study;
         let options = self.testing.options();
         let mut how = AuditOptions::default();
-        how.study = args.how(self.max_scenarios, self.triggers.triggers);
+        how.study = args.study_options(self.max_scenarios, self.triggers.triggers);
         how.per_requirement = self.scenarios;
         how.lint = self.rules.options();
         how.force = self.force;
+        let printer = Printer::new(args.output, display);
         if args.dry_run {
-            return Ok(args
-                .printer(display)
-                .plan(&studio.plan_audit(&options, &how)?));
+            return Ok(printer.plan(&studio.plan_audit(&options, &how)?));
         }
         let audit = studio.audit(&options, &how).await?;
-        args.printer(display).study(&audit);
+        printer.study(&audit);
         let has_verdict = audit.caveats.iter().all(|caveat| !caveat.voids);
-        Ok(exit_for(
+        Ok(Exit::of_verdict(
             has_verdict,
             !audit.findings.overall_assessment.status.passes(),
         ))
@@ -218,16 +208,13 @@ impl Ablate {
         let args = &self.testing.study;
         let options = self.testing.options();
         let mut how = AblateOptions::default();
-        how.study = args.how(self.count.scenarios, None);
+        how.study = args.study_options(self.count.scenarios, None);
         how.sections = self.sections;
-        Ok(match args.dry_run {
-            true => args
-                .printer(display)
-                .plan(&studio.plan_ablation(&options, &how)?),
-            false => args
-                .printer(display)
-                .study(&studio.ablate(&options, &how).await?),
-        })
+        let printer = Printer::new(args.output, display);
+        if args.dry_run {
+            return Ok(printer.plan(&studio.plan_ablation(&options, &how)?));
+        }
+        Ok(printer.study(&studio.ablate(&options, &how).await?))
     }
 }
 
@@ -237,15 +224,12 @@ impl Sharpen {
         let args = &self.testing.study;
         let options = self.testing.options();
         let mut how = SharpenOptions::default();
-        how.study = args.how(self.count.scenarios, self.triggers.triggers);
+        how.study = args.study_options(self.count.scenarios, self.triggers.triggers);
         how.iterations = self.iterations;
-        Ok(match args.dry_run {
-            true => args
-                .printer(display)
-                .plan(&studio.plan_sharpening(&options, &how)?),
-            false => args
-                .printer(display)
-                .study(&studio.sharpen(&options, &how).await?),
-        })
+        let printer = Printer::new(args.output, display);
+        if args.dry_run {
+            return Ok(printer.plan(&studio.plan_sharpening(&options, &how)?));
+        }
+        Ok(printer.study(&studio.sharpen(&options, &how).await?))
     }
 }

@@ -6,29 +6,16 @@ use clap::Args;
 use skilltrial_client::Error;
 use skilltrial_domain::{Problem, format};
 use skilltrial_studio::{
-    lint::{LintOptions, lint, rules, rules_table},
+    lint::{lint, rules, rules_table},
     lint_dossier,
 };
 
 use crate::{
-    Exit,
-    args::Output,
-    commands::{Printer, gate},
     display::Display,
+    exit::Exit,
+    flags::studio::RuleArgs,
+    printer::{Output, Printer},
 };
-
-#[derive(Args)]
-pub struct RuleArgs {
-    /// Rules to switch off, separated by commas; `skilltrial lint --rules` lists them
-    #[arg(long, value_name = "RULES", value_delimiter = ',')]
-    disable: Vec<String>,
-}
-
-impl RuleArgs {
-    pub fn options(&self) -> LintOptions {
-        LintOptions::disabling(&self.disable)
-    }
-}
 
 #[derive(Args)]
 pub struct Lint {
@@ -52,10 +39,7 @@ pub struct Lint {
 
 impl Lint {
     pub fn carry_out(self, display: &Display) -> Result<Exit, Error> {
-        let printer = Printer {
-            output: self.output,
-            display,
-        };
+        let printer = Printer::new(self.output, display);
         if self.rules {
             printer.print(
                 &serde_json::json!({"formatVersion": format::PRINTED, "rules": rules()}),
@@ -75,6 +59,6 @@ impl Lint {
                 report.terminal()
             }
         });
-        Ok(gate(!report.has_errors()))
+        Ok(Exit::of_gate(!report.has_errors()))
     }
 }

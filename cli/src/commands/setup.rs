@@ -1,16 +1,17 @@
-//! The flags of the set-up commands, and the reading of a key.
+//! The set-up commands: `login`, `doctor`, `list` and `completions`.
 
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use clap::{Args, ValueEnum};
 use skilltrial_client::{Client, Error, KeyName, internal::SUBSCRIPTION_VARIABLE};
 use skilltrial_domain::{Problem, text::one_line};
-use skilltrial_report::Catalogue;
+use skilltrial_report::{Catalogue, Check, Checkup};
 
 use crate::{
-    args::Output,
     display::Display,
-    run_args::{AgentArgs, ModelArgs, SandboxArgs, SourceArgs, TaskArgs, options},
+    exit::Exit,
+    flags::run::{AgentArgs, ModelArgs, SandboxArgs, SourceArgs, TaskArgs, options},
+    printer::{Output, Printer},
 };
 
 const LONGEST_KEY: u64 = 16 << 10;
@@ -30,25 +31,24 @@ pub struct Login {
 }
 
 impl Login {
-    pub fn carry_out(&self, client: &Client, display: &Display) -> Result<(), Error> {
+    pub fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let key_name = KeyName::new(&self.variable)?;
         let name = key_name.as_str();
         if !self.stray.is_empty() {
             let remedy = format!("run `skilltrial login {name}`, and paste the key when asked");
             return Err(Problem::new("a key on the command line stays in history", remedy).into());
         }
-        let receipt = match self.remove {
-            true => match client.remove_key(&key_name)? {
+        let receipt = if self.remove {
+            match client.remove_key(&key_name)? {
                 Some(path) => format!("removed {name} from {}", path.display()),
                 None => format!("no {name} was saved"),
-            },
-            false => {
-                let path = client.save_key(&key_name, &ask_for(name, display)?)?;
-                format!("saved {name} in {}", path.display())
             }
+        } else {
+            let path = client.save_key(&key_name, &ask_for(name, display)?)?;
+            format!("saved {name} in {}", path.display())
         };
         display.say(&one_line(&receipt));
-        Ok(())
+        Ok(Exit::Done)
     }
 }
 
@@ -87,15 +87,34 @@ fn ask_for(name: &str, display: &Display) -> Result<String, Error> {
 pub struct Doctor {
     /// Also send the provider one small request through a gateway, which it charges for
     #[arg(long)]
-    pub probe: bool,
+    probe: bool,
     #[command(flatten)]
-    pub output: Output,
+    output: Output,
     #[command(flatten)]
-    pub agent: AgentArgs,
+    agent: AgentArgs,
     #[command(flatten)]
-    pub model: ModelArgs,
+    model: ModelArgs,
     #[command(flatten)]
-    pub sandbox: SandboxArgs,
+    sandbox: SandboxArgs,
+}
+
+impl Doctor {
+    pub async fn carry_out(
+        self,
+        client: &Client,
+        display: &Display,
+        project_flags: Option<Result<String, Problem>>,
+    ) -> Result<Exit, Error> {
+        let options = options(&[&self.agent, &self.model, &self.sandbox]);
+        let mut checkup = client.doctor(&options, project_flags).await;
+        if self.probe {
+            let probe = Check::of("probe", client.probe_provider(&options).await);
+            checkup.checks.push(probe);
+            checkup = Checkup::new(checkup.checks);
+        }
+        Printer::new(self.output, display).print(&checkup, || checkup.terminal());
+        Ok(Exit::of_gate(checkup.ready))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -112,7 +131,7 @@ pub struct List {
     #[arg(value_enum, ignore_case = true)]
     topic: Option<Topic>,
     #[command(flatten)]
-    pub output: Output,
+    output: Output,
     #[command(flatten)]
     tasks: TaskArgs,
     #[command(flatten)]
@@ -120,21 +139,27 @@ pub struct List {
 }
 
 impl List {
-    pub fn catalogue(&self, client: &Client) -> Result<Catalogue, Problem> {
+    pub fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let options = options(&[&self.tasks, &self.sources]);
-        let wants = |topic| self.topic.is_none_or(|asked| asked == topic);
-        let mut all = Catalogue::default();
-        all.skills = wants(Topic::Skills)
-            .then(|| client.list_skills(&options))
-            .transpose()?;
-        all.tasks = wants(Topic::Tasks)
-            .then(|| client.list_tasks(&options))
-            .transpose()?;
-        all.agents = wants(Topic::Agents).then(|| client.list_agents());
-        all.providers = wants(Topic::Providers)
-            .then(|| client.list_providers())
-            .transpose()?;
-        Ok(all)
+        let mut catalogue = Catalogue::default();
+        if self.wants(Topic::Skills) {
+            catalogue.skills = Some(client.list_skills(&options)?);
+        }
+        if self.wants(Topic::Tasks) {
+            catalogue.tasks = Some(client.list_tasks(&options)?);
+        }
+        if self.wants(Topic::Agents) {
+            catalogue.agents = Some(client.list_agents());
+        }
+        if self.wants(Topic::Providers) {
+            catalogue.providers = Some(client.list_providers()?);
+        }
+        Printer::new(self.output, display).print(&catalogue, || catalogue.terminal());
+        Ok(Exit::Done)
+    }
+
+    fn wants(&self, topic: Topic) -> bool {
+        self.topic.is_none_or(|asked| asked == topic)
     }
 }
 
@@ -146,14 +171,11 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn script(&self) -> Vec<u8> {
+    pub fn carry_out(self, mut grammar: clap::Command) -> Result<Exit, Error> {
+        // `generate` would panic on a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(
-            self.shell,
-            &mut crate::args::grammar(),
-            "skilltrial",
-            &mut script,
-        );
-        script
+        clap_complete::generate(self.shell, &mut grammar, "skilltrial", &mut script);
+        let _ = io::stdout().write_all(&script);
+        Ok(Exit::Done)
     }
 }

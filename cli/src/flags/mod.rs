@@ -1,0 +1,6 @@
+//! The flags that several commands share.
+
+pub mod cluster;
+pub mod run;
+pub mod studio;
+pub mod values;

@@ -1,0 +1,125 @@
+//! Results on standard output, for people or as JSON.
+
+use std::io::Write;
+
+use clap::Args;
+use serde::Serialize;
+use skilltrial_client::FinishedRun;
+use skilltrial_domain::{ClusterStatus, Ending, format, text::one_line};
+use skilltrial_report::{Verdict, cluster_status, spend, terminal};
+use skilltrial_studio::{Studied, StudyPlan};
+
+use crate::{display::Display, exit::Exit};
+
+#[derive(Args, Clone, Copy)]
+pub struct Output {
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub struct Printer<'a> {
+    output: Output,
+    display: &'a Display,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(output: Output, display: &'a Display) -> Self {
+        Self { output, display }
+    }
+
+    pub fn print(&self, result: &impl Serialize, for_people: impl FnOnce() -> String) {
+        self.display.finish();
+        let text = if self.output.json {
+            serde_json::to_string_pretty(result).expect("our documents have string keys") + "\n"
+        } else {
+            for_people()
+        };
+        // A reader that has seen enough, such as `head`, is no failure of ours.
+        let _ = std::io::stdout().write_all(text.as_bytes());
+    }
+
+    pub fn plan(&self, plan: &StudyPlan) -> Exit {
+        self.print(plan, || plan.terminal());
+        Exit::Done
+    }
+
+    pub fn study(&self, studied: &Studied<impl Serialize>) -> Exit {
+        self.print(studied, || studied.dossier.terminal());
+        let cost = studied.cost;
+        let page = studied.folder.join("index.html");
+        self.display.say(&one_line(&format!(
+            "{cost} in all; open {} for the report",
+            page.display()
+        )));
+        Exit::of_work(studied.is_sound())
+    }
+
+    pub fn run(&self, run: &FinishedRun, fail_on_regression: bool) -> Exit {
+        match &run.calibration {
+            Some(calibration) => self.print(calibration, || calibration.terminal()),
+            None => self.print(&run.summary, || terminal(&run.summary)),
+        }
+        self.say_where(run);
+        Exit::of_verdict(
+            run.is_sound,
+            fail_on_regression && run.summary.has_verdict(Verdict::Hurts),
+        )
+    }
+
+    /// A run that was left on purpose has no figures yet, and has not failed.
+    pub fn run_or_receipt(
+        &self,
+        run: &FinishedRun,
+        detached: bool,
+        fail_on_regression: bool,
+    ) -> Exit {
+        if !detached || run.progress.ending.is_some() {
+            return self.run(run, fail_on_regression);
+        }
+        let run_id = run.summary.run_id.as_deref().unwrap_or_default();
+        let receipt = serde_json::json!({
+            "formatVersion": format::PRINTED,
+            "runId": run_id,
+            "folder": run.folder.to_string_lossy(),
+        });
+        self.print(&receipt, || one_line(run_id) + "\n");
+        self.say_where(run);
+        Exit::Done
+    }
+
+    pub fn status(&self, status: &ClusterStatus, has_coordinator: bool) {
+        self.print(status, || {
+            cluster_status(status, has_coordinator || !status.workers.is_empty())
+        });
+    }
+
+    fn say_where(&self, run: &FinishedRun) {
+        let spend = spend(&run.progress, run.summary.scripted);
+        let folder = run.folder.to_string_lossy();
+        self.display
+            .say(&one_line(&format!("{spend}; results are in {folder}")));
+        self.display.say(&one_line(&format!(
+            "open {} to read the trials",
+            run.folder.join("index.html").display()
+        )));
+        let folder = shlex::try_quote(&folder).unwrap_or(folder.clone());
+        let has_faults = run.summary.skills.iter().any(|arm| arm.excluded > 0);
+        let advice = match run.progress.ending {
+            None => format!(
+                "THE RUN GOES ON, and spends: `skilltrial resume {folder}` follows it, and `skilltrial cancel {folder}` stops it"
+            ),
+            Some(Ending::Complete) if has_faults => {
+                format!(
+                    "`skilltrial resume {folder}` tries its faults again; one that only lacks a grade needs `regrade`"
+                )
+            }
+            Some(Ending::Complete) => return,
+            Some(Ending::BudgetSpent) => {
+                format!("`skilltrial resume {folder} --max-run-usd MORE` finishes it")
+            }
+            Some(_) => format!("`skilltrial resume {folder}` finishes it"),
+        };
+        self.display.say(&one_line(&advice));
+    }
+}
