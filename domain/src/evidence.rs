@@ -49,10 +49,13 @@ pub struct Evidence {
 impl Evidence {
     /// The judge's model calls, and the agent's and its customer's if asked for.
     pub fn usages(&self, with_agent: bool) -> impl Iterator<Item = &Usage> {
-        let conversation = [&self.usage].into_iter().chain(&self.customer_usage);
-        conversation
-            .filter(move |_| with_agent)
-            .chain(&self.grading.judge_usage)
+        let mut usages = Vec::new();
+        if with_agent {
+            usages.push(&self.usage);
+            usages.extend(&self.customer_usage);
+        }
+        usages.extend(&self.grading.judge_usage);
+        usages.into_iter()
     }
 
     /// Whether the agent had taken a step. Until then, nothing that it did can have caused a fault.

@@ -20,9 +20,10 @@ pub struct MockServer {
 impl MockServer {
     /// The name that Claude Code would give the real server.
     pub fn full_name(&self) -> String {
-        let name = self.plugin.as_ref().map_or(self.name.clone(), |plugin| {
-            format!("plugin_{plugin}_{}", self.name)
-        });
+        let name = match &self.plugin {
+            Some(plugin) => format!("plugin_{plugin}_{}", self.name),
+            None => self.name.clone(),
+        };
         name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
     }
 }
@@ -65,13 +66,15 @@ impl MockTool {
         let mut rest = self.reply.as_str();
         while let Some((before, after)) = rest.split_once("{{") {
             answer += before;
-            let field = after
-                .split_once("}}")
-                .and_then(|(name, after)| Some((name.trim().strip_prefix("input.")?, after)));
-            rest = field.map_or(after, |(_, after)| after);
-            answer += &field.map_or("{{".to_owned(), |(path, _)| {
-                field_of(input, path).map(as_text).unwrap_or_default()
-            });
+            if let Some((name, after_field)) = after.split_once("}}")
+                && let Some(path) = name.trim().strip_prefix("input.")
+            {
+                answer += &field_of(input, path).map(as_text).unwrap_or_default();
+                rest = after_field;
+            } else {
+                answer += "{{";
+                rest = after;
+            }
         }
         answer + rest
     }

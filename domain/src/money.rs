@@ -197,7 +197,9 @@ impl Usage {
     /// Tokens over all models.
     pub fn tokens(&self) -> Tokens {
         let mut sum = Tokens::default();
-        self.models.values().for_each(|tokens| sum += *tokens);
+        for tokens in self.models.values() {
+            sum += *tokens;
+        }
         sum
     }
 

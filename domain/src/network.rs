@@ -30,6 +30,18 @@ impl Access {
             Self::Public => "public",
         }
     }
+
+    fn capped(&self, cap: NetworkCap) -> Self {
+        match (cap, self) {
+            (NetworkCap::None, _) => Self::None,
+            (NetworkCap::Proxy, Self::Public) => Self::Hosts(vec![HostRule::Any]),
+            (NetworkCap::Proxy, Self::Hosts(rules)) => {
+                let public = rules.iter().filter(|rule| !rule.is_private());
+                Self::Hosts(public.cloned().collect())
+            }
+            _ => self.clone(),
+        }
+    }
 }
 
 /// A task's network, phase by phase.
@@ -57,27 +69,15 @@ impl Network {
 
     /// What is left of it under a run's settings. `allowed` is added to the agent's phase.
     pub fn granted(&self, cap: NetworkCap, allowed: &[HostRule]) -> Self {
-        let [start, agent, grading] = self.phases().map(|access| match (cap, access) {
-            (NetworkCap::None, _) => Access::None,
-            (NetworkCap::Proxy, Access::Public) => Access::Hosts(vec![HostRule::Any]),
-            (NetworkCap::Proxy, Access::Hosts(rules)) => Access::Hosts(
-                rules
-                    .iter()
-                    .filter(|rule| !rule.is_private())
-                    .cloned()
-                    .collect(),
-            ),
-            _ => access.clone(),
-        });
-        let agent = match agent {
+        let agent = match self.agent.capped(cap) {
             Access::None if !allowed.is_empty() => Access::Hosts(allowed.to_vec()),
             Access::Hosts(own) => Access::Hosts([&own, allowed].concat()),
             unchanged => unchanged,
         };
         Self {
-            start,
+            start: self.start.capped(cap),
             agent,
-            grading,
+            grading: self.grading.capped(cap),
         }
     }
 }
@@ -131,12 +131,10 @@ const PRIVATE_RANGES: [&str; 17] = [
 ];
 
 fn overlaps_private(range: &IpNet) -> bool {
-    let private = PRIVATE_RANGES
+    PRIVATE_RANGES
         .iter()
-        .filter_map(|it| it.parse::<IpNet>().ok());
-    private
-        .into_iter()
-        .any(|it| it.contains(range) || range.contains(&it))
+        .filter_map(|private| private.parse::<IpNet>().ok())
+        .any(|private| private.contains(range) || range.contains(&private))
 }
 
 /// Whether `address` is not on the public internet, however it is written.
@@ -159,7 +157,7 @@ impl HostRule {
             Self::Name(name) => host == *name,
             Self::Below(parent) => host
                 .strip_suffix(parent)
-                .is_some_and(|it| it.ends_with('.')),
+                .is_some_and(|child| child.ends_with('.')),
             Self::Addresses(_) => host.parse().is_ok_and(|address| self.lists(address)),
         }
     }
@@ -180,34 +178,41 @@ impl FromStr for HostRule {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         let entry = text.trim().trim_end_matches('.').to_ascii_lowercase();
-        let address = entry
-            .parse()
-            .map(|address: IpAddr| address.to_canonical().into());
-        let is_label = |label: &str| {
-            (1..=63).contains(&label.len())
-                && label
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        };
-        // A name that ends in a number is a mistyped address.
-        let is_name = |name: &str| {
-            name.split('.').all(is_label)
-                && name
-                    .rsplit('.')
-                    .next()
-                    .is_some_and(|last| last.parse::<u64>().is_err())
-        };
-        match (address.or(entry.parse()), entry.strip_prefix("*.")) {
-            (Ok(range), _) => Ok(Self::Addresses(range)),
-            _ if text.trim() == "*" => Ok(Self::Any),
-            (_, Some(parent)) if is_name(parent) => Ok(Self::Below(parent.to_owned())),
-            _ if is_name(&entry) => Ok(Self::Name(entry)),
-            _ => Err(Problem::new(
-                format!("`{}` is not a host", clip(text, 100)),
-                "give a name, *.suffix, an address or a CIDR range, with no port, scheme or path",
-            )),
+        if let Ok(address) = entry.parse::<IpAddr>() {
+            return Ok(Self::Addresses(address.to_canonical().into()));
         }
+        if let Ok(range) = entry.parse() {
+            return Ok(Self::Addresses(range));
+        }
+        if text.trim() == "*" {
+            return Ok(Self::Any);
+        }
+        if let Some(parent) = entry.strip_prefix("*.")
+            && is_host_name(parent)
+        {
+            return Ok(Self::Below(parent.to_owned()));
+        }
+        if is_host_name(&entry) {
+            return Ok(Self::Name(entry));
+        }
+        Err(Problem::new(
+            format!("`{}` is not a host", clip(text, 100)),
+            "give a name, *.suffix, an address or a CIDR range, with no port, scheme or path",
+        ))
     }
+}
+
+/// A name that ends in a number is a mistyped address.
+fn is_host_name(name: &str) -> bool {
+    let last = name.rsplit('.').next().unwrap_or_default();
+    name.split('.').all(is_label) && last.parse::<u64>().is_err()
+}
+
+fn is_label(label: &str) -> bool {
+    (1..=63).contains(&label.len())
+        && label
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 
 impl fmt::Display for HostRule {
@@ -238,6 +243,10 @@ impl From<HostRule> for String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn hosts(entries: &[&str]) -> Access {
+        Access::Hosts(entries.iter().copied().map(rule).collect())
+    }
 
     fn rule(text: &str) -> HostRule {
         text.parse().unwrap()
@@ -283,19 +292,18 @@ mod tests {
         assert!(
             private
                 .split_whitespace()
-                .all(|it| is_private(it.parse().unwrap()))
+                .all(|address| is_private(address.parse().unwrap()))
         );
         let public = "172.32.0.1 203.0.113.7 ::ffff:203.0.113.7 64:ff9b::cb00:7107 2001:db8::1";
         assert!(
             !public
                 .split_whitespace()
-                .any(|it| is_private(it.parse().unwrap()))
+                .any(|address| is_private(address.parse().unwrap()))
         );
     }
 
     #[test]
     fn a_cap_narrows_the_task_and_never_the_users_hosts() {
-        let hosts = |list: &[&str]| Access::Hosts(list.iter().map(|it| rule(it)).collect());
         let asked = Network {
             start: Access::None,
             agent: hosts(&["a.com", "0.0.0.0/0"]),

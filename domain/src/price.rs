@@ -41,10 +41,8 @@ pub struct LongPrompt {
 impl Price {
     /// The cost of one request.
     pub fn cost(&self, tokens: &Tokens) -> Usd {
-        if let Some(tier) = self
-            .long_prompt
-            .as_ref()
-            .filter(|tier| tokens.prompt() > tier.above)
+        if let Some(tier) = &self.long_prompt
+            && tokens.prompt() > tier.above
         {
             return tier.price.cost(tokens);
         }
@@ -61,19 +59,19 @@ impl Price {
     /// Every rate multiplied by `factor`, as for another service tier.
     #[must_use]
     pub fn times(&self, factor: f64) -> Self {
-        let higher = |tier: &LongPrompt| {
+        let long_prompt = self.long_prompt.as_ref().map(|tier| {
             Box::new(LongPrompt {
                 above: tier.above,
                 price: tier.price.times(factor),
             })
-        };
+        });
         Self {
             input: self.input * factor,
             output: self.output * factor,
             cache_read: self.cache_read.map(|rate| rate * factor),
             cache_write: self.cache_write.map(|rate| rate * factor),
             cache_write_hour: self.cache_write_hour.map(|rate| rate * factor),
-            long_prompt: self.long_prompt.as_deref().map(higher),
+            long_prompt,
         }
     }
 
@@ -120,13 +118,6 @@ impl PriceTable {
 
 /// `model` without its snapshot's date, which is written as `-20260101` or `-2026-01-01`.
 pub fn without_date(model: &str) -> String {
-    let is_date = |text: &str| {
-        let shape: String = text
-            .chars()
-            .map(|c| if c.is_ascii_digit() { '9' } else { c })
-            .collect();
-        shape == "-99999999" || shape == "-9999-99-99"
-    };
     // Options such as `:priority` follow the date.
     let (id, options) = model.split_at(model.find(':').unwrap_or(model.len()));
     match id
@@ -136,6 +127,11 @@ pub fn without_date(model: &str) -> String {
         Some((dash, _)) => format!("{}{options}", &id[..dash]),
         None => model.to_owned(),
     }
+}
+
+fn is_date(text: &str) -> bool {
+    let shape = text.replace(|c: char| c.is_ascii_digit(), "9");
+    shape == "-99999999" || shape == "-9999-99-99"
 }
 
 #[cfg(test)]
@@ -181,15 +177,13 @@ mod tests {
             long_prompt: Some(Box::new(tier)),
             ..price()
         };
-        let cost = |input| {
-            price
-                .cost(&Tokens {
-                    input,
-                    ..Tokens::default()
-                })
-                .dollars()
-        };
-        assert_eq!((cost(1000), cost(1001)), (0.003, 0.006006));
+        for (input, dollars) in [(1000, 0.003), (1001, 0.006006)] {
+            let tokens = Tokens {
+                input,
+                ..Tokens::default()
+            };
+            assert_eq!(price.cost(&tokens).dollars(), dollars);
+        }
     }
 
     #[test]

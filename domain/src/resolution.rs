@@ -78,12 +78,13 @@ impl Resolution {
             Ok(statuses) => (statuses, None),
             Err(doubt) => (Statuses::default(), Some(doubt)),
         };
-        let unmet = |names: &[String], allowed: &[Status]| -> Vec<String> {
-            let is_met = |name: &str| statuses.of(name).is_some_and(|it| allowed.contains(&it));
-            names.iter().filter(|name| !is_met(name)).cloned().collect()
-        };
-        let unfixed = unmet(&self.fail_to_pass, &[Status::Passed]);
-        let broken = unmet(&self.pass_to_pass, &[Status::Passed, Status::Skipped]);
+
+        let unfixed = unmet(&statuses, &self.fail_to_pass, &[Status::Passed]);
+        let broken = unmet(
+            &statuses,
+            &self.pass_to_pass,
+            &[Status::Passed, Status::Skipped],
+        );
         let objection = doubt
             .or_else(|| objection(&unfixed, "FAIL_TO_PASS test"))
             .or_else(|| objection(&broken, "PASS_TO_PASS test"));
@@ -117,14 +118,33 @@ impl Resolution {
             // The markers and the results may have come on different streams.
             statuses = self.log.parse(&output);
         }
-        match exit_code(&output) {
-            _ if statuses.is_empty() => Err("the output shows no test results".to_owned()),
-            Some(code) if code != 0 && !statuses.has_failure() => Err(format!(
+        if statuses.is_empty() {
+            return Err("the output shows no test results".to_owned());
+        }
+        if let Some(code) = exit_code(&output)
+            && code != 0
+            && !statuses.has_failure()
+        {
+            return Err(format!(
                 "the tests exited with code {code} but reported no failure"
-            )),
-            _ => Ok(statuses),
+            ));
+        }
+        Ok(statuses)
+    }
+}
+
+/// The tests that have none of the `allowed` statuses.
+fn unmet(statuses: &Statuses, names: &[String], allowed: &[Status]) -> Vec<String> {
+    let mut unmet = Vec::new();
+    for name in names {
+        let is_met = statuses
+            .of(name)
+            .is_some_and(|status| allowed.contains(&status));
+        if !is_met {
+            unmet.push(name.clone());
         }
     }
+    unmet
 }
 
 fn objection(unmet: &[String], noun: &str) -> Option<String> {
@@ -138,13 +158,8 @@ fn objection(unmet: &[String], noun: &str) -> Option<String> {
 
 /// The harness takes the first one, which the code under test could have printed.
 fn exit_code(output: &str) -> Option<i64> {
-    output
-        .rsplit_once(TESTS_EXIT_CODE)?
-        .1
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()
+    let (_, rest) = output.rsplit_once(TESTS_EXIT_CODE)?;
+    rest.split_whitespace().next()?.parse().ok()
 }
 
 #[cfg(test)]

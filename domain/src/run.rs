@@ -26,7 +26,7 @@ pub const MAX_TIMEOUT_SEC: u64 = 7 * 24 * 3600;
 pub const MAX_LOOKS: u32 = 1000;
 
 /// The usual [`RunSpec::outage_wait_sec`]: an hour.
-pub const DEFAULT_OUTAGE_WAIT_SEC: u64 = 3600;
+const DEFAULT_OUTAGE_WAIT_SEC: u64 = 3600;
 
 /// The usual [`RunSpec::margin`]: five points.
 pub const DEFAULT_MARGIN: f64 = 0.05;
@@ -91,7 +91,7 @@ pub struct RunSpec {
         skip_serializing_if = "crate::is_default"
     )]
     pub spent_before: Usd,
-    /// How long a request waits for a provider that is down, in seconds. Unset: [`DEFAULT_OUTAGE_WAIT_SEC`].
+    /// How long a request waits for a provider that is down, in seconds. Unset: an hour.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub outage_wait_sec: Option<u64>,
     /// The judge. Unset: final messages are read by keywords.
@@ -291,9 +291,11 @@ impl RunSpec {
 
     /// As [`AgentSpec::direct_access`], if this run starts its agent with a real model.
     pub fn direct_access(&self) -> Option<(&'static str, &'static [&'static str])> {
-        self.agent
-            .direct_access()
-            .filter(|_| self.purpose == Purpose::Measure)
+        if self.purpose == Purpose::Measure {
+            self.agent.direct_access()
+        } else {
+            None
+        }
     }
 
     /// Whether its agent goes around the gateway, with a real key in the sandbox.
@@ -303,21 +305,11 @@ impl RunSpec {
 
     /// What a task's trials may reach.
     pub fn network_of(&self, task: &Task) -> Network {
-        let own = self
-            .direct_access()
-            .into_iter()
-            .flat_map(|(_, hosts)| hosts)
-            .filter_map(|it| it.parse().ok());
-        task.network.granted(
-            self.limits.network,
-            &self
-                .limits
-                .allowed_hosts
-                .iter()
-                .cloned()
-                .chain(own)
-                .collect::<Vec<_>>(),
-        )
+        let mut allowed = self.limits.allowed_hosts.clone();
+        if let Some((_, hosts)) = self.direct_access() {
+            allowed.extend(hosts.iter().filter_map(|host| host.parse().ok()));
+        }
+        task.network.granted(self.limits.network, &allowed)
     }
 
     /// Whether any of its models is the scripted one.
@@ -337,11 +329,11 @@ impl RunSpec {
 
     /// The stored result of a trial.
     pub fn stored_result(&self, trial: TrialId) -> Option<&TrialResult> {
-        self.stored.get(
-            self.stored
-                .binary_search_by_key(&trial, |stored| stored.trial)
-                .ok()?,
-        )
+        let index = self
+            .stored
+            .binary_search_by_key(&trial, |stored| stored.trial)
+            .ok()?;
+        self.stored.get(index)
     }
 
     /// The skills that other arms install for a task and `arm` does not.
@@ -356,36 +348,25 @@ impl RunSpec {
 
     /// Every bundle that the run needs.
     pub fn bundles(&self) -> BTreeSet<&Digest> {
-        let skills = self
-            .arms
-            .iter()
-            .flat_map(Arm::all_skills)
-            .map(|skill| &skill.bundle);
-        let tasks = self
-            .tasks
-            .iter()
-            .flat_map(|t| [&t.workspace, &t.hidden, &t.solution]);
-        let stored = self
-            .stored
-            .iter()
-            .flat_map(|stored| stored.evidence.files.digests());
-        let scaffolds = self
-            .tasks
-            .iter()
-            .flat_map(|task| &task.scaffold)
-            .map(|it| &it.files);
-        let mocks = self
-            .tasks
-            .iter()
-            .flat_map(|task| &task.workflow)
-            .map(|it| &it.mock);
-        skills
-            .chain(tasks)
-            .flatten()
-            .chain(scaffolds)
-            .chain(mocks)
-            .chain(stored)
-            .collect()
+        let mut bundles = BTreeSet::new();
+        for skill in self.arms.iter().flat_map(Arm::all_skills) {
+            bundles.extend(&skill.bundle);
+        }
+        for task in &self.tasks {
+            bundles.extend(&task.workspace);
+            bundles.extend(&task.hidden);
+            bundles.extend(&task.solution);
+            if let Some(scaffold) = &task.scaffold {
+                bundles.insert(&scaffold.files);
+            }
+            if let Some(workflow) = &task.workflow {
+                bundles.insert(&workflow.mock);
+            }
+        }
+        for stored in &self.stored {
+            bundles.extend(stored.evidence.files.digests());
+        }
+        bundles
     }
 
     /// Refuses a run that could not be scheduled, or whose results could not be told apart.
@@ -420,26 +401,12 @@ impl RunSpec {
         let timeouts = self.tasks.iter().filter_map(|task| task.timeout_sec);
         if timeouts
             .chain([self.limits.timeout_sec])
-            .any(|t| !(1..=MAX_TIMEOUT_SEC).contains(&t))
+            .any(|seconds| !(1..=MAX_TIMEOUT_SEC).contains(&seconds))
         {
             let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
             return Err(Problem::new("a time limit is out of range", remedy));
         }
-        let in_order = self.stored.is_sorted_by(|a, b| a.trial < b.trial);
-        let are_of_this_run = self
-            .stored
-            .iter()
-            .all(|stored| self.locate(stored.trial).is_some());
-        let are_results = !self.is_regrade()
-            || self
-                .stored
-                .iter()
-                .all(|stored| stored.evidence.outcome != Outcome::Unfinished);
-        if !(in_order
-            && are_results
-            && are_of_this_run
-            && (self.is_regrade() || self.only_asks() || self.stored.is_empty()))
-        {
+        if !self.stored_trials_fit() {
             return Err(Problem::new(
                 "the stored trials do not fit the run",
                 "list each of its own once, in order",
@@ -463,6 +430,22 @@ impl RunSpec {
         }
         distinct("arms", self.arms.iter().map(|arm| &arm.id))?;
         distinct("tasks", self.tasks.iter().map(|task| &task.id))
+    }
+
+    fn stored_trials_fit(&self) -> bool {
+        if !self.is_regrade() && !self.only_asks() {
+            return self.stored.is_empty();
+        }
+        let are_in_order = self.stored.is_sorted_by(|a, b| a.trial < b.trial);
+        let are_of_this_run = self
+            .stored
+            .iter()
+            .all(|stored| self.locate(stored.trial).is_some());
+        let has_unfinished = self
+            .stored
+            .iter()
+            .any(|stored| stored.evidence.outcome == Outcome::Unfinished);
+        are_in_order && are_of_this_run && !(self.is_regrade() && has_unfinished)
     }
 }
 

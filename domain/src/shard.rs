@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Problem, TrialId};
 
 /// The most shards of one run.
-pub const MAX_SHARDS: u32 = 10_000;
+const MAX_SHARDS: u32 = 10_000;
 
 /// A share of whole blocks, so that the arms of a task always meet the same machine and moment.
 ///
@@ -48,19 +48,18 @@ impl FromStr for Shard {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let number = |text: &str| text.trim().parse().ok();
-        let numbers = text
-            .split_once('/')
-            .and_then(|(it, of)| number(it).zip(number(of)));
-        match numbers {
-            Some((index, count)) if (1..=count).contains(&index) && count <= MAX_SHARDS => {
-                Ok(Self { index, count })
-            }
-            _ => Err(Problem::new(
-                "that is no shard",
-                format!("give I/N, as in 1/4, with I from 1 to N and N at most {MAX_SHARDS}"),
-            )),
+        if let Some((index, count)) = text.split_once('/')
+            && let Ok(index) = index.trim().parse()
+            && let Ok(count) = count.trim().parse()
+            && (1..=count).contains(&index)
+            && count <= MAX_SHARDS
+        {
+            return Ok(Self { index, count });
         }
+        Err(Problem::new(
+            "that is no shard",
+            format!("give I/N, as in 1/4, with I from 1 to N and N at most {MAX_SHARDS}"),
+        ))
     }
 }
 
@@ -88,21 +87,37 @@ impl fmt::Display for Shard {
 mod tests {
     use super::*;
 
+    fn holders(shards: &[Shard], trial: TrialId, tasks: u32) -> Vec<&Shard> {
+        shards
+            .iter()
+            .filter(|shard| shard.holds(trial, tasks as usize))
+            .collect()
+    }
+
     #[test]
     fn each_block_is_in_one_shard_and_the_shares_are_even() {
         for (tasks, rounds, count) in [(1, 7, 3), (4, 3, 4), (5, 2, 10), (13, 3, 4), (3, 1, 1)] {
             let shards: Vec<_> = (1..=count).map(|index| Shard { index, count }).collect();
             let mut held = vec![0; shards.len()];
-            for (round, task) in (1..=rounds).flat_map(|it| (0..tasks).map(move |task| (it, task)))
-            {
-                let holders = |arm| {
-                    let trial = TrialId { round, task, arm };
-                    Vec::from_iter(shards.iter().filter(|it| it.holds(trial, tasks as usize)))
-                };
-                assert_eq!((holders(0).len(), holders(0)), (1, holders(1)));
-                held[holders(0)[0].index as usize - 1] += 1;
+            for round in 1..=rounds {
+                for task in 0..tasks {
+                    let trial = TrialId {
+                        round,
+                        task,
+                        arm: 0,
+                    };
+                    let of_trial = holders(&shards, trial, tasks);
+                    assert_eq!(of_trial.len(), 1);
+                    assert_eq!(
+                        of_trial,
+                        holders(&shards, TrialId { arm: 1, ..trial }, tasks)
+                    );
+                    held[of_trial[0].index as usize - 1] += 1;
+                }
             }
-            let shares = shards.iter().map(|it| it.share_of((tasks * rounds).into()));
+            let shares = shards
+                .iter()
+                .map(|shard| shard.share_of((tasks * rounds).into()));
             assert_eq!(held, Vec::from_iter(shares));
             assert!(held[0] - held[held.len() - 1] <= 1);
         }

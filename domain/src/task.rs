@@ -153,14 +153,16 @@ impl Task {
             without: Vec::new(),
             ..self.clone()
         };
-        task.machines_mut()
-            .for_each(|(image, machine)| (*image, machine.defaults) = (None, None));
-        task.tests
-            .iter_mut()
-            .for_each(|tests| tests.required.clear());
-        task.verifier
-            .iter_mut()
-            .for_each(|verifier| verifier.changed_tools = None);
+        for (image, machine) in task.machines_mut() {
+            *image = None;
+            machine.defaults = None;
+        }
+        if let Some(tests) = &mut task.tests {
+            tests.required.clear();
+        }
+        if let Some(verifier) = &mut task.verifier {
+            verifier.changed_tools = None;
+        }
         task
     }
 
@@ -202,7 +204,7 @@ impl Task {
         let scripts = self
             .verifier
             .iter()
-            .flat_map(|it| [&it.env, &it.solution_env]);
+            .flat_map(|verifier| [&verifier.env, &verifier.solution_env]);
         let all = self
             .machines()
             .map(|(_, machine)| &machine.env)

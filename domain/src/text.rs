@@ -20,9 +20,13 @@ pub fn printable(text: &str) -> String {
     {
         return text.to_owned();
     }
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let obeyed = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
-    text.replace("\r\n", "\n").replace(obeyed, "\u{fffd}")
+    text.replace("\r\n", "\n")
+        .replace(controls_terminal, "\u{fffd}")
+}
+
+fn controls_terminal(c: char) -> bool {
+    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    (c.is_control() && c != '\n' && c != '\t') || reorders_text
 }
 
 /// `text` as a single printable line.
@@ -58,20 +62,26 @@ pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> 
 
 /// `name` reduced to what is safe in a file name on every system.
 pub fn slug(name: &str) -> String {
-    let kept = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+' | '@');
-    let slug = clip(name, 48).replace(|c| !kept(c), "-");
+    let slug = clip(name, 48).replace(|c| !is_safe_in_file_name(c), "-");
     match slug.trim_matches(['-', '.']) {
         "" => "unnamed".to_owned(),
         trimmed => trimmed.to_owned(),
     }
 }
 
+fn is_safe_in_file_name(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+' | '@')
+}
+
 /// "Did you mean" for a name that is not among `known`.
 pub fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let distance = |known: &str| strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase());
     known
-        .filter(|known| distance(known) <= known.len() / 3)
-        .min_by_key(|known| distance(known))
+        .filter(|known| distance(name, known) <= known.len() / 3)
+        .min_by_key(|known| distance(name, known))
+}
+
+fn distance(a: &str, b: &str) -> usize {
+    strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase())
 }
 
 #[cfg(test)]

@@ -88,12 +88,15 @@ impl Transcript {
     /// What the agent said and did, as text. `shown` picks the tool calls. The user's words are
     /// left out, so that a pattern can't match the prompt.
     pub fn trace(&self, shown: impl Fn(&ToolCall) -> bool) -> String {
-        let describe = |step: &Step| match step {
-            Step::Agent(text) => Some(format!("[agent]\n{text}\n")),
-            Step::Tool(call) if shown(call) => Some(call.to_string()),
-            Step::Tool(_) | Step::User(_) => None,
-        };
-        self.steps.iter().filter_map(describe).collect()
+        let mut trace = String::new();
+        for step in &self.steps {
+            match step {
+                Step::Agent(text) => trace += &format!("[agent]\n{text}\n"),
+                Step::Tool(call) if shown(call) => trace += &call.to_string(),
+                Step::Tool(_) | Step::User(_) => {}
+            }
+        }
+        trace
     }
 
     /// Every command given to the shell tool.

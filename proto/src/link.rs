@@ -65,15 +65,8 @@ impl Link {
         token: Option<&SecretString>,
         ca_cert: Option<&Path>,
     ) -> Result<Self, Problem> {
-        let is_plain = |uri: &Uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri
-                    .authority()
-                    .is_some_and(|host| !host.as_str().contains('@'))
-                && uri.path_and_query().is_none_or(|rest| rest == "/")
-        };
         // The URL is not repeated, since it may hold a password.
-        let uri = url.parse().ok().filter(is_plain).ok_or_else(|| {
+        let uri = url.parse().ok().filter(is_only_a_host).ok_or_else(|| {
             let remedy = "give http:// or https://, a host and a port, as in http://127.0.0.1:7420";
             Problem::new("the coordinator's URL is not usable", remedy)
         })?;
@@ -114,6 +107,15 @@ impl Link {
     }
 }
 
+/// Whether it is an HTTP or HTTPS address with no credentials, path or query.
+fn is_only_a_host(uri: &Uri) -> bool {
+    matches!(uri.scheme_str(), Some("http" | "https"))
+        && uri
+            .authority()
+            .is_some_and(|host| !host.as_str().contains('@'))
+        && uri.path_and_query().is_none_or(|rest| rest == "/")
+}
+
 fn trust(ca_cert: Option<&Path>) -> Result<ClientTlsConfig, Problem> {
     let tls = ClientTlsConfig::new().timeout(KEEPALIVE);
     let Some(path) = ca_cert else {
@@ -128,14 +130,14 @@ pub fn read_pem(path: &Path, label: &str) -> Result<String, Problem> {
     let text = String::from_utf8_lossy(&bytes)
         .trim_start_matches('\u{feff}')
         .to_owned();
-    match text.contains(&format!("{label}-----")) {
-        true => Ok(text),
-        false => Err(Problem::at(
+    if !text.contains(&format!("{label}-----")) {
+        return Err(Problem::at(
             path,
             format!("holds no {}", label.to_lowercase()),
             format!("give a PEM file in UTF-8, with a line that ends in {label}-----"),
-        )),
+        ));
     }
+    Ok(text)
 }
 
 fn header(token: &SecretString) -> Result<AsciiMetadataValue, Problem> {

@@ -115,12 +115,12 @@ impl BlobTransfer {
 }
 
 fn expect_digest(expected: &Digest, actual: &Digest) -> Result<(), Status> {
-    match expected == actual {
-        true => Ok(()),
-        false => Err(Status::data_loss(format!(
+    if expected != actual {
+        return Err(Status::data_loss(format!(
             "blob {expected} arrived as {actual}"
-        ))),
+        )));
     }
+    Ok(())
 }
 
 /// Not to be taken for a broken connection, and tried again for ever.

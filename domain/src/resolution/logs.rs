@@ -54,11 +54,12 @@ impl Statuses {
             .places
             .range::<str, _>((Bound::Included(name), Bound::Unbounded));
         let mut places = after
-            .take_while(|(it, _)| it.starts_with(name))
+            .take_while(|(known, _)| known.starts_with(name))
             .map(|(_, place)| *place);
         let first = self.all[places.clone().min()?];
-        let agrees = |place| (self.all[place] == Status::Passed) == (first == Status::Passed);
-        places.all(agrees).then_some(first)
+        let has_passed = first == Status::Passed;
+        let all_agree = places.all(|place| (self.all[place] == Status::Passed) == has_passed);
+        all_agree.then_some(first)
     }
 
     /// Returns the test's place in `all`.
@@ -76,26 +77,21 @@ impl TestLog {
     pub(super) fn parse(self, log: &str) -> Statuses {
         let read_line: fn(&str) -> Option<(String, Status)> = match self {
             Self::Pytest => summary,
-            Self::PytestPaths => |line| summary(line).map(|(name, it)| (shorten_path(name), it)),
+            Self::PytestPaths => paths,
             Self::PytestColour => colour,
             Self::PytestSpaces => spaces,
-            Self::Matplotlib => |line| {
-                summary(
-                    &line
-                        .replace("MouseButton.LEFT", "1")
-                        .replace("MouseButton.RIGHT", "3"),
-                )
-            },
+            Self::Matplotlib => matplotlib,
             Self::Seaborn => seaborn,
             Self::Sympy => sympy,
             Self::Django => return django(log),
         };
-        let headings = log
-            .lines()
-            .filter(|_| self == Self::Sympy)
-            .filter_map(sympy_heading);
         let mut statuses = Statuses::default();
-        for (name, status) in headings.chain(log.lines().filter_map(read_line)) {
+        if self == Self::Sympy {
+            for (name, status) in log.lines().filter_map(sympy_heading) {
+                statuses.set(&name, status);
+            }
+        }
+        for (name, status) in log.lines().filter_map(read_line) {
             statuses.set(&name, status);
         }
         statuses
@@ -115,7 +111,7 @@ fn status_of(word: &str) -> Status {
     PYTEST_STATUSES
         .iter()
         .find(|(known, _)| *known == word)
-        .map_or(Status::Unclear, |it| it.1)
+        .map_or(Status::Unclear, |(_, status)| *status)
 }
 
 fn starts_with_status(line: &str) -> bool {
@@ -132,16 +128,19 @@ fn ends_with_status(line: &str) -> bool {
 fn is_skip_count(status: &str, word: &str) -> bool {
     let count = word
         .strip_prefix('[')
-        .and_then(|it| it.strip_suffix(']'))
+        .and_then(|rest| rest.strip_suffix(']'))
         .unwrap_or_default();
     status == "SKIPPED" && !count.is_empty() && count.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn summary(line: &str) -> Option<(String, Status)> {
-    let line = match line {
-        _ if line.starts_with("FAILED") => &line.replace(" - ", " "),
-        _ if starts_with_status(line) => line,
-        _ => return None,
+    if !starts_with_status(line) {
+        return None;
+    }
+    let line = if line.starts_with("FAILED") {
+        &line.replace(" - ", " ")
+    } else {
+        line
     };
     let mut words = words(line);
     let status = words.next()?;
@@ -149,16 +148,32 @@ fn summary(line: &str) -> Option<(String, Status)> {
     (!is_skip_count(status, name)).then(|| (name.to_owned(), status_of(status)))
 }
 
+fn matplotlib(line: &str) -> Option<(String, Status)> {
+    let line = line
+        .replace("MouseButton.LEFT", "1")
+        .replace("MouseButton.RIGHT", "3");
+    summary(&line)
+}
+
+fn paths(line: &str) -> Option<(String, Status)> {
+    let (name, status) = summary(line)?;
+    Some((shorten_path(name), status))
+}
+
 fn shorten_path(name: String) -> String {
-    let Some((test, (parameter, _))) = name
-        .split_once('[')
-        .and_then(|(test, rest)| Some((test, rest.rsplit_once(']')?)))
-    else {
+    let Some((test, rest)) = name.split_once('[') else {
+        return name;
+    };
+    let Some((parameter, _)) = rest.rsplit_once(']') else {
         return name;
     };
     let is_path =
         parameter.starts_with('/') && !parameter.starts_with("//") && !parameter.contains('*');
-    let start = parameter.rfind('/').filter(|_| is_path).unwrap_or(0);
+    let start = if is_path {
+        parameter.rfind('/').unwrap_or(0)
+    } else {
+        0
+    };
     format!("{test}[{}]", &parameter[start..])
 }
 
@@ -167,13 +182,10 @@ fn plain(line: &str) -> String {
     let mut parts = line.split('[');
     let mut text = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let after_digits = part.trim_start_matches(|it: char| it.is_ascii_digit());
-        match after_digits
-            .strip_prefix('m')
-            .filter(|_| after_digits.len() < part.len())
-        {
-            Some(rest) => text.push_str(rest),
-            None => text.extend(["[", part]),
+        let after_digits = part.trim_start_matches(|c: char| c.is_ascii_digit());
+        match after_digits.strip_prefix('m') {
+            Some(rest) if after_digits.len() < part.len() => text.push_str(rest),
+            _ => text.extend(["[", part]),
         }
     }
     text.retain(|character| !('\x01'..='\x1f').contains(&character));
@@ -185,7 +197,10 @@ fn colour(line: &str) -> Option<(String, Status)> {
     if starts_with_status(&line) {
         return summary(&line);
     }
-    let mut words = words(&line).filter(|_| ends_with_status(&line));
+    if !ends_with_status(&line) {
+        return None;
+    }
+    let mut words = words(&line);
     Some((words.next()?.to_owned(), status_of(words.next()?)))
 }
 
@@ -226,13 +241,10 @@ fn sympy(line: &str) -> Option<(String, Status)> {
         "F" | "E" => Status::Failed,
         _ => return None,
     };
-    Some((
-        words(line)
-            .next()
-            .filter(|name| name.starts_with("test_"))?
-            .to_owned(),
-        status,
-    ))
+    let name = words(line)
+        .next()
+        .filter(|name| name.starts_with("test_"))?;
+    Some((name.to_owned(), status))
 }
 
 /// `____ file.py:test ____` heads a traceback. The underscores are optional.
@@ -259,27 +271,33 @@ fn django(log: &str) -> Statuses {
         if let Some((name, _)) = line.split_once(" ... ") {
             running = Some((name, None));
         }
-        if let Some(end) = [" ... ok", " ... OK", " ...  OK"]
-            .iter()
-            .find(|it| line.ends_with(*it))
-        {
-            let after = line.strip_prefix(DJANGO_MIGRATION);
-            line = after
-                .filter(|it| it.starts_with("test_no_migrations"))
-                .unwrap_or(line);
+        let passes = [" ... ok", " ... OK", " ...  OK"];
+        if let Some(end) = passes.into_iter().find(|end| line.ends_with(end)) {
+            if let Some(rest) = line.strip_prefix(DJANGO_MIGRATION)
+                && rest.starts_with("test_no_migrations")
+            {
+                line = rest;
+            }
             statuses.set(line.strip_suffix(end).unwrap_or(line), Status::Passed);
         }
         if let Some((name, _)) = line.split_once(" ... skipped") {
             statuses.set(name, Status::Skipped);
         }
         for (end, heading) in [(" ... FAIL", "FAIL:"), (" ... ERROR", "ERROR:")] {
-            let ended = line.split(end).next().filter(|_| line.ends_with(end));
-            let headed = words(line).nth(1).filter(|_| line.starts_with(heading));
-            for name in ended.into_iter().chain(headed) {
+            if line.ends_with(end)
+                && let Some((name, _)) = line.split_once(end)
+            {
+                statuses.set(name, Status::Failed);
+            }
+            if line.starts_with(heading)
+                && let Some(name) = words(line).nth(1)
+            {
                 statuses.set(name, Status::Failed);
             }
         }
-        if let Some((name, place)) = running.as_mut().filter(|_| line.starts_with("ok")) {
+        if line.starts_with("ok")
+            && let Some((name, place)) = &mut running
+        {
             let place = *place.get_or_insert_with(|| statuses.set(name, Status::Passed));
             statuses.all[place] = Status::Passed;
         }
@@ -295,17 +313,28 @@ fn interrupted_passes(log: &str) -> Vec<&str> {
     let mut names = Vec::new();
     let mut before_banner = None;
     for (line, next) in log.lines().zip(log.lines().skip(1)) {
-        let before = |message| line.split_once(message).map(|(name, _)| name);
-        before_banner = before_banner.or(before(" ... Testing against Django installed in "));
+        if before_banner.is_none()
+            && let Some((name, _)) = line.split_once(" ... Testing against Django installed in ")
+        {
+            before_banner = Some(name);
+        }
         if next != "ok" {
             continue;
         }
-        names.extend(before_banner.take_if(|_| line.ends_with(" silenced).")));
-        let error = line
-            .strip_suffix('/')
-            .and_then(|it| it.split_once(" ... Internal Server Error: /"));
-        names.extend(error.map(|(name, _)| name));
-        names.extend(line.strip_suffix(" ... System check identified no issues (0 silenced)"));
+        if line.ends_with(" silenced).")
+            && let Some(name) = before_banner.take()
+        {
+            names.push(name);
+        }
+        if let Some(start) = line.strip_suffix('/')
+            && let Some((name, _)) = start.split_once(" ... Internal Server Error: /")
+        {
+            names.push(name);
+        }
+        if let Some(name) = line.strip_suffix(" ... System check identified no issues (0 silenced)")
+        {
+            names.push(name);
+        }
     }
     names
 }
