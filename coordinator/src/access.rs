@@ -29,7 +29,6 @@ pub(crate) enum Role {
 impl Access {
     /// With no `worker` token, workers use the clients'.
     pub fn by_tokens(client: &SecretString, worker: Option<&SecretString>) -> Self {
-        let hash = |token: &SecretString| digest_of(token.expose_secret().as_bytes());
         Self(Some(Arc::new(Tokens {
             client: hash(client),
             worker: hash(worker.unwrap_or(client)),
@@ -64,17 +63,25 @@ impl Access {
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
             .map(|(_, token)| digest_of(token))
             .ok_or_else(|| Status::unauthenticated("the coordinator wants a token"))?;
-        match (role, token == tokens.client, token == tokens.worker) {
-            (_, false, false) => Err(Status::unauthenticated(
+        let is_client = token == tokens.client;
+        let is_worker = token == tokens.worker;
+        if !is_client && !is_worker {
+            return Err(Status::unauthenticated(
                 "the token is not the coordinator's",
-            )),
-            (Role::Client, false, _) => {
+            ));
+        }
+        match role {
+            Role::Client if !is_client => {
                 Err(Status::permission_denied("that is the workers' token"))
             }
-            (Role::Worker, _, false) => {
+            Role::Worker if !is_worker => {
                 Err(Status::permission_denied("that is the clients' token"))
             }
             _ => Ok(()),
         }
     }
+}
+
+fn hash(token: &SecretString) -> Digest {
+    digest_of(token.expose_secret().as_bytes())
 }

@@ -36,10 +36,10 @@ impl BlobService {
     }
 
     fn write(&self, writer: &mut impl Write, data: &[u8]) -> io::Result<()> {
-        match free_bytes(self.store.folder())? {
-            ..FLOOR_BYTES => Err(ErrorKind::StorageFull.into()),
-            _ => writer.write_all(data),
+        if free_bytes(self.store.folder())? < FLOOR_BYTES {
+            return Err(ErrorKind::StorageFull.into());
         }
+        writer.write_all(data)
     }
 }
 

@@ -19,7 +19,7 @@ mod traces;
 mod web;
 
 use std::{
-    path::{Path, PathBuf},
+    path::Path,
     time::{Duration, SystemTime},
 };
 
@@ -112,28 +112,8 @@ impl Coordinator {
     /// Opens or creates the store in `data_dir`, and takes up the runs that had not ended.
     /// Call it inside a Tokio runtime.
     pub fn open_with(data_dir: &Path, settings: Settings) -> anyhow::Result<Self> {
-        let open = || {
-            private_folder(data_dir)?;
-            let lock = FolderLock::try_take(&data_dir.join("store.lock"))?;
-            let lock = lock.context("another coordinator has it open")?;
-            let blobs = stored_blobs(data_dir)?;
-            let store_file: PathBuf = data_dir.join(STORE_FILE);
-            let specs = blobs.clone();
-            let read_spec = Box::new(move |digest: &Digest| stored_spec(&specs, digest));
-            let state = state::State::open(
-                store::Store::open(&store_file)?,
-                read_spec,
-                settings.lease_ttl,
-            )?;
-            let owner = owner::Owner::spawn(state, data_dir.to_owned(), lock)?;
-            anyhow::Ok(service::Service {
-                owner,
-                blobs,
-                store_file,
-            })
-        };
-        let service =
-            open().with_context(|| format!("cannot open the store in {}", data_dir.display()))?;
+        let service = open_service(data_dir, settings.lease_ttl)
+            .with_context(|| format!("cannot open the store in {}", data_dir.display()))?;
         Ok(Self {
             service,
             access: settings.access,
@@ -171,6 +151,24 @@ impl Coordinator {
     pub async fn close(&self) {
         self.service.owner.close().await;
     }
+}
+
+fn open_service(data_dir: &Path, lease_ttl: Duration) -> anyhow::Result<service::Service> {
+    private_folder(data_dir)?;
+    let lock = FolderLock::try_take(&data_dir.join("store.lock"))?;
+    let lock = lock.context("another coordinator has it open")?;
+    let blobs = stored_blobs(data_dir)?;
+    let store_file = data_dir.join(STORE_FILE);
+    let store = store::Store::open(&store_file)?;
+    let specs = blobs.clone();
+    let read_spec = Box::new(move |digest: &Digest| stored_spec(&specs, digest));
+    let state = state::State::open(store, read_spec, lease_ttl)?;
+    let owner = owner::Owner::spawn(state, data_dir.to_owned(), lock)?;
+    Ok(service::Service {
+        owner,
+        blobs,
+        store_file,
+    })
 }
 
 fn now_ms() -> u64 {

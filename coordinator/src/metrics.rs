@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use skilltrial_telemetry::{Counter, Gauge, Histogram, KeyValue, meter, seconds};
 
-use crate::{schedule::Settled, traces::Facts};
+use crate::{schedule::Settled, traces::RunLabels};
 
 /// The work and the workers, at one moment.
 #[derive(Default)]
@@ -31,9 +31,6 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub fn new() -> Self {
-        let meter = meter();
-        let gauge = |name, about| meter.u64_gauge(name).with_description(about).build();
-        let counter = |name, about| meter.u64_counter(name).with_description(about).build();
         Self {
             queued: gauge("skilltrial.trials.queued", "Trials that wait for a slot"),
             running: gauge("skilltrial.trials.running", "Trials that a worker holds"),
@@ -43,7 +40,7 @@ impl Metrics {
             attempts: counter("skilltrial.attempts", "Attempts that have ended"),
             trials: counter("skilltrial.results", "Trials that have their result"),
             tokens: counter("skilltrial.tokens", "Tokens of agents and judges"),
-            dollars: meter
+            dollars: meter()
                 .f64_counter("skilltrial.dollars")
                 .with_description("Spend on models that have a price")
                 .build(),
@@ -62,40 +59,52 @@ impl Metrics {
         self.slots.record(load.slots, &[]);
     }
 
-    pub fn record_attempt(&self, settled: &Settled, run: &Facts, held_for: Option<Duration>) {
+    pub fn record_attempt(&self, settled: &Settled, run: &RunLabels, held_for: Option<Duration>) {
         let evidence = &settled.record.evidence;
-        let usages = || evidence.usages(!run.is_regrade);
-        let is_scripted = run.is_scripted || usages().any(|usage| usage.scripted);
+        let usages: Vec<_> = evidence.usages(!run.is_regrade).collect();
+        let is_scripted = run.is_scripted || usages.iter().any(|usage| usage.scripted);
         let scripted = KeyValue::new("scripted", is_scripted);
-        let with = |key, value| [scripted.clone(), KeyValue::new(key, value)];
         // A task's solution that passes its check is no agent's pass.
-        let outcome = with(
-            "outcome",
-            if run.is_check {
-                "check"
-            } else {
-                evidence.outcome.name()
-            },
-        );
-        self.attempts.add(1, &outcome);
+        let outcome = if run.is_check {
+            "check"
+        } else {
+            evidence.outcome.name()
+        };
+        let labels = [scripted.clone(), KeyValue::new("outcome", outcome)];
+        self.attempts.add(1, &labels);
         if settled.position.is_some() {
-            self.trials.add(1, &outcome);
+            self.trials.add(1, &labels);
         }
-        for tokens in usages().map(|usage| usage.tokens()) {
-            self.tokens.add(tokens.input, &with("kind", "input"));
-            self.tokens.add(tokens.output, &with("kind", "output"));
-            self.tokens
-                .add(tokens.cache_read, &with("kind", "cache_read"));
-            self.tokens
-                .add(tokens.cache_write, &with("kind", "cache_write"));
+        for usage in usages {
+            let tokens = usage.tokens();
+            for (kind, count) in [
+                ("input", tokens.input),
+                ("output", tokens.output),
+                ("cache_read", tokens.cache_read),
+                ("cache_write", tokens.cache_write),
+            ] {
+                self.tokens
+                    .add(count, &[scripted.clone(), KeyValue::new("kind", kind)]);
+            }
         }
         let labels = [scripted];
         self.dollars
             .add(settled.lease_budget.spent.dollars(), &labels);
-        if let Some(held_for) = held_for.filter(|_| !settled.is_lost && !run.is_regrade) {
+        if let Some(held_for) = held_for
+            && !settled.is_lost
+            && !run.is_regrade
+        {
             let agent = Duration::from_millis(evidence.agent.duration_ms);
             self.overhead
                 .record(held_for.saturating_sub(agent).as_secs_f64(), &labels);
         }
     }
+}
+
+fn gauge(name: &'static str, about: &'static str) -> Gauge<u64> {
+    meter().u64_gauge(name).with_description(about).build()
+}
+
+fn counter(name: &'static str, about: &'static str) -> Counter<u64> {
+    meter().u64_counter(name).with_description(about).build()
 }

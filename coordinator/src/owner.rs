@@ -4,7 +4,7 @@
 
 use std::{
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -41,8 +41,7 @@ impl Owner {
         std::thread::Builder::new()
             .name("coordinator".to_owned())
             .spawn(move || {
-                let has_room = || free_bytes(&data_dir).map_or(true, |free| free >= RESERVE_BYTES);
-                let reason = match serve(state, &mut inbox, has_room) {
+                let reason = match serve(state, &mut inbox, &data_dir) {
                     Ok(()) => "the coordinator has stopped".to_owned(),
                     Err(error) => {
                         format!(
@@ -76,10 +75,12 @@ impl Owner {
         let (answer, answered) = oneshot::channel();
         let call: Call = Box::new(|state| {
             let result = call(state);
-            Box::new(|| drop(answer.send(result)))
+            Box::new(|| {
+                let _ = answer.send(result);
+            })
         });
         // If it is not taken, it is dropped, and so is its answer.
-        drop(self.calls.send(Some(call)).await);
+        let _ = self.calls.send(Some(call)).await;
         match answered.await {
             Ok(result) => result,
             Err(_) => Err(self.stopped().await),
@@ -94,12 +95,12 @@ impl Owner {
             .wait_for(Option::is_some)
             .await
             .ok()
-            .and_then(|it| it.clone());
+            .and_then(|reason| reason.clone());
         Status::unavailable(reason.unwrap_or_else(|| "the coordinator has crashed".to_owned()))
     }
 
     pub async fn close(&self) {
-        drop(self.calls.send(None).await);
+        let _ = self.calls.send(None).await;
         self.stopped().await;
     }
 }
@@ -109,32 +110,38 @@ impl Owner {
 fn serve(
     mut state: State,
     inbox: &mut mpsc::Receiver<Option<Call>>,
-    has_room: impl Fn() -> bool,
+    data_dir: &Path,
 ) -> anyhow::Result<()> {
     let mut batch = Vec::new();
     let mut last_batch = Instant::now();
     while inbox.blocking_recv_many(&mut batch, MAX_BATCH) > 0 {
         let is_last = batch.iter().any(Option::is_none);
         let started = Instant::now();
-        state.advance_clock(
-            (started - std::mem::replace(&mut last_batch, started)).min(LONGEST_STEP),
-        );
+        state.advance_clock((started - last_batch).min(LONGEST_STEP));
+        last_batch = started;
         let answers: Vec<_> = batch
             .drain(..)
             .flatten()
             .map(|call| call(&mut state))
             .collect();
-        if !has_room() {
+        if !has_room(data_dir) {
             let megabytes = RESERVE_BYTES >> 20;
             state.stop_all(&format!(
                 "the disk that holds its results has under {megabytes} MiB free"
             ));
         }
         state.commit()?;
-        answers.into_iter().for_each(|answer| answer());
+        for answer in answers {
+            answer();
+        }
         if is_last {
             break;
         }
     }
     Ok(())
+}
+
+/// A disk that cannot be asked is taken to have room.
+fn has_room(data_dir: &Path) -> bool {
+    free_bytes(data_dir).map_or(true, |free| free >= RESERVE_BYTES)
 }

@@ -50,7 +50,7 @@ impl Listener {
         if access.is_open()
             && !candidates
                 .iter()
-                .all(|it| it.ip().to_canonical().is_loopback())
+                .all(|candidate| candidate.ip().to_canonical().is_loopback())
         {
             return Err(Problem::new(
                 format!(
@@ -145,19 +145,17 @@ impl Coordinator {
                 .set_service_status(name, ServingStatus::Serving)
                 .await;
         }
-        let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(DESCRIPTORS)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-        };
-        let guard = || self.access.guard(Role::Either);
+        let guard = self.access.guard(Role::Either);
         let routes = self
             .routes()
             .add_service(health_service)
-            .add_service(InterceptedService::new(reflection().build_v1()?, guard()))
+            .add_service(InterceptedService::new(
+                reflection().build_v1()?,
+                guard.clone(),
+            ))
             .add_service(InterceptedService::new(
                 reflection().build_v1alpha()?,
-                guard(),
+                guard,
             ));
         let routes = Routes::from(web::beside(
             routes,
@@ -173,4 +171,10 @@ impl Coordinator {
             reason = self.failure() => Err(anyhow::anyhow!(reason)),
         }
     }
+}
+
+fn reflection() -> tonic_reflection::server::Builder<'static> {
+    tonic_reflection::server::Builder::configure()
+        .register_encoded_file_descriptor_set(DESCRIPTORS)
+        .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
 }

@@ -32,6 +32,8 @@ const LEASE_WAIT: Duration = Duration::from_secs(20);
 /// How many results a watcher reads from the store at once.
 const RESULTS_PER_PAGE: u64 = 256;
 
+type Watcher = mpsc::Sender<Result<WatchResponse, Status>>;
+
 type Reply<T> = Result<Response<T>, Status>;
 
 #[derive(Clone)]
@@ -73,17 +75,8 @@ impl Service {
         run_id: String,
         mut sent: u64,
         mut progress: watch::Receiver<Progress>,
-        watcher: &mpsc::Sender<Result<WatchResponse, Status>>,
+        watcher: &Watcher,
     ) -> Result<(), Status> {
-        let send = async |update| {
-            let response = Ok(WatchResponse {
-                update: Some(update),
-            });
-            watcher
-                .send(response)
-                .await
-                .map_err(|_| Status::cancelled("the watcher left"))
-        };
         loop {
             let now = progress.borrow_and_update().clone();
             while sent < now.finished {
@@ -94,11 +87,11 @@ impl Service {
                     .owner
                     .call(move |state| state.results(&run_id, revision, sent, count));
                 for result in page.await? {
-                    send(Update::Result(result)).await?;
+                    send(watcher, Update::Result(result)).await?;
                 }
                 sent += count;
             }
-            send(Update::Progress(to_document(&now))).await?;
+            send(watcher, Update::Progress(to_document(&now))).await?;
             if now.ending.is_some() {
                 return Ok(());
             }
@@ -138,16 +131,13 @@ impl Runs for Service {
         } = request.into_inner();
         let watched = run_id.clone();
         let progress = self.owner.call(move |state| state.watch(&watched)).await?;
-        let (current, finished) = {
-            let now = progress.borrow();
-            (now.revision, now.finished)
-        };
-        if revision.is_some_and(|revision| revision != current) {
+        let current = progress.borrow().clone();
+        if revision.is_some_and(|revision| revision != current.revision) {
             return Err(Status::failed_precondition(
                 "another client has resumed the run",
             ));
         }
-        if skip_results > finished {
+        if skip_results > current.finished {
             return Err(Status::out_of_range(
                 "the coordinator has fewer results than the client",
             ));
@@ -178,10 +168,12 @@ impl Runs for Service {
             max_spend,
             no_cap,
         } = request.into_inner();
-        let change = match max_spend {
-            _ if no_cap => CapChange::Lift,
-            Some(cap) => CapChange::Set(Usd(cap)),
-            None => CapChange::Keep,
+        let change = if no_cap {
+            CapChange::Lift
+        } else if let Some(cap) = max_spend {
+            CapChange::Set(Usd(cap))
+        } else {
+            CapChange::Keep
         };
         self.owner
             .call(move |state| state.resume(&run_id, change))
@@ -300,6 +292,16 @@ impl Jobs for Service {
             accepted: accepted.await?,
         }))
     }
+}
+
+async fn send(watcher: &Watcher, update: Update) -> Result<(), Status> {
+    let response = WatchResponse {
+        update: Some(update),
+    };
+    watcher
+        .send(Ok(response))
+        .await
+        .map_err(|_| Status::cancelled("the watcher left"))
 }
 
 /// The name goes into logs, so it is made one harmless line here.

@@ -12,7 +12,7 @@ use skilltrial_telemetry::Trace;
 use crate::{schedule::Settled, store::StoredRun};
 
 /// What a run's spans and metrics say of it.
-pub(crate) struct Facts {
+pub(crate) struct RunLabels {
     pub is_scripted: bool,
     pub is_regrade: bool,
     pub is_check: bool,
@@ -23,7 +23,7 @@ pub(crate) struct Facts {
 }
 
 pub(crate) struct RunTraces {
-    facts: Facts,
+    labels: RunLabels,
     /// Sets this run's traces apart from those of the same spec on another coordinator or day.
     seed: String,
     /// A trial's wait is counted from when it is next in line. The rest is the run's length.
@@ -39,7 +39,7 @@ struct Times {
 
 impl RunTraces {
     pub fn new(spec: &RunSpec, stored: &StoredRun) -> Self {
-        let facts = Facts {
+        let labels = RunLabels {
             is_scripted: spec.is_scripted(),
             is_regrade: spec.is_regrade(),
             is_check: spec.is_check(),
@@ -50,15 +50,15 @@ impl RunTraces {
         };
         let seed = format!("{} {}", stored.spec, stored.submitted_ms);
         Self {
-            facts,
+            labels,
             seed,
             last_lease: SystemTime::now(),
             open: HashMap::new(),
         }
     }
 
-    pub fn facts(&self) -> &Facts {
-        &self.facts
+    pub fn labels(&self) -> &RunLabels {
+        &self.labels
     }
 
     /// Ends the trial's wait, and returns the `traceparent` for its worker.
@@ -96,12 +96,12 @@ impl RunTraces {
         } else if let Some(trace) = trace {
             let TrialId { round, task, arm } = record.trial;
             let root = trace.root("trial", first_queued);
-            root.set("skilltrial.run", self.facts.id.clone())
-                .set("skilltrial.purpose", self.facts.purpose.clone())
-                .set("skilltrial.arm", self.facts.arms[arm as usize].clone())
+            root.set("skilltrial.run", self.labels.id.clone())
+                .set("skilltrial.purpose", self.labels.purpose.clone())
+                .set("skilltrial.arm", self.labels.arms[arm as usize].clone())
                 .set(
                     "skilltrial.task",
-                    self.facts
+                    self.labels
                         .tasks
                         .get(task as usize)
                         .cloned()
@@ -112,7 +112,7 @@ impl RunTraces {
                 .set("skilltrial.outcome", record.evidence.outcome.name())
                 .set(
                     "skilltrial.scripted",
-                    self.facts.is_scripted || record.evidence.usage.scripted,
+                    self.labels.is_scripted || record.evidence.usage.scripted,
                 );
             if let Outcome::Fault(fault) = &record.evidence.outcome {
                 root.fail(format!("{:?}", fault.kind));
@@ -121,7 +121,8 @@ impl RunTraces {
         now.duration_since(times?.moved).ok()
     }
 
-    fn trace(&self, TrialId { round, task, arm }: TrialId) -> Option<Trace> {
+    fn trace(&self, trial: TrialId) -> Option<Trace> {
+        let TrialId { round, task, arm } = trial;
         Trace::of(|| digest_of(format!("{} {round} {task} {arm}", self.seed).as_bytes()))
     }
 }

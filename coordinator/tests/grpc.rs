@@ -198,8 +198,10 @@ async fn a_result_is_stored_once_before_it_is_acknowledged() {
 async fn pruning_takes_only_what_was_asked_for_and_what_no_run_needs() {
     let cluster = Cluster::start().await;
     let client = cluster.peer("client");
-    let [used, unused, fresh] =
-        ["used", "unused", "fresh"].map(|it| client.local().put(it.as_bytes()).unwrap());
+    let used = client.local().put(b"used").unwrap();
+    let unused = client.local().put(b"unused").unwrap();
+    let fresh = client.local().put(b"fresh").unwrap();
+
     client.upload(&[&used, &unused]).await.unwrap();
     let tasks = vec![Task {
         workspace: Some(used.clone()),

@@ -48,9 +48,17 @@ impl History {
     }
 }
 
-/// By arm: the rejection that its latest attempts all met, with their number and their tasks.
+/// By arm.
 #[derive(Default)]
-pub(super) struct Rejections(BTreeMap<u32, (String, u32, BTreeSet<u32>)>);
+pub(super) struct Rejections(BTreeMap<u32, Streak>);
+
+/// The rejection that an arm's latest attempts all met.
+#[derive(Default)]
+struct Streak {
+    wording: String,
+    count: u32,
+    tasks: BTreeSet<u32>,
+}
 
 impl Rejections {
     /// Returns whether the rest of the arm's trials would meet it too.
@@ -61,15 +69,16 @@ impl Rejections {
             .split_whitespace()
             .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
             .collect();
-        let (last, count, tasks) = self.0.entry(record.trial.arm).or_default();
-        if *last != wording {
-            *last = wording;
-            *count = 0;
-            tasks.clear();
+        let streak = self.0.entry(record.trial.arm).or_default();
+        if streak.wording != wording {
+            *streak = Streak {
+                wording,
+                ..Streak::default()
+            };
         }
-        *count += 1;
-        tasks.insert(record.trial.task);
-        *count >= MAX_REJECTIONS && tasks.len() >= tasks_needed
+        streak.count += 1;
+        streak.tasks.insert(record.trial.task);
+        streak.count >= MAX_REJECTIONS && streak.tasks.len() >= tasks_needed
     }
 }
 
@@ -93,11 +102,12 @@ impl Outage {
     /// Counts a fault, and returns how long the run should pause.
     fn add(&mut self, task: u32) -> Duration {
         self.tasks.insert(task);
-        let doublings = self.faults.min(if self.is_general() {
+        let most_doublings = if self.is_general() {
             MAX_PROVIDER_FAULTS
         } else {
             2
-        });
+        };
+        let doublings = self.faults.min(most_doublings);
         self.faults += 1;
         (FIRST_BACKOFF * 2u32.pow(doublings)).min(LONGEST_BACKOFF)
     }
@@ -117,11 +127,8 @@ impl Schedule {
     ) -> Option<Duration> {
         let evidence = &record.evidence;
         // The trial stands, since its evidence can be graded again, but the next would fare no better.
-        if let Some(fault) = evidence
-            .grading
-            .judge_failure
-            .as_ref()
-            .filter(|fault| fault.kind == FaultKind::Refused)
+        if let Some(fault) = &evidence.grading.judge_failure
+            && fault.kind == FaultKind::Refused
         {
             self.stop(Ending::Aborted(format!("the judge is refused: {fault}")));
         }

@@ -7,8 +7,11 @@ use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair};
 
 const BASELINE: u32 = 0;
 
-/// A task, and whether its trial passed; `None` for a fault.
-type TaskResult = (u32, Option<bool>);
+struct TaskResult {
+    task: u32,
+    /// `None` for a fault.
+    passed: Option<bool>,
+}
 
 pub(super) struct Looks {
     boundary: Boundary,
@@ -17,26 +20,21 @@ pub(super) struct Looks {
     /// Results that no look has taken in yet, by round and arm.
     waiting: BTreeMap<(u32, u32), Vec<TaskResult>>,
     /// The arms that are not decided.
-    open: BTreeMap<u32, Standing>,
+    open: BTreeMap<u32, ArmTally>,
 }
 
-struct Standing {
+struct ArmTally {
     rounds_seen: u32,
     tasks: Vec<TaskPair>,
-    /// The skill's and the baseline's.
-    faults: [u32; 2],
+    skill_faults: u32,
+    baseline_faults: u32,
 }
 
 impl Looks {
     pub fn new(spec: &RunSpec) -> Self {
         let tasks = spec.tasks.len();
-        let standing = || Standing {
-            rounds_seen: 0,
-            tasks: vec![TaskPair::default(); tasks],
-            faults: [0, 0],
-        };
         let open: BTreeMap<_, _> = (1..spec.arms.len() as u32)
-            .map(|arm| (arm, standing()))
+            .map(|arm| (arm, ArmTally::new(tasks)))
             .collect();
         let boundary = Boundary::new(spec.rounds, stats::corrected_level(open.len()));
         Self {
@@ -58,23 +56,26 @@ impl Looks {
     }
 
     pub fn record(&mut self, trial: TrialId, outcome: &Outcome) {
-        let passed = (!matches!(outcome, Outcome::Fault(_))).then_some(*outcome == Outcome::Passed);
+        let passed = match outcome {
+            Outcome::Fault(_) => None,
+            graded => Some(*graded == Outcome::Passed),
+        };
         self.waiting
             .entry((trial.round, trial.arm))
             .or_default()
-            .push((trial.task, passed));
+            .push(TaskResult {
+                task: trial.task,
+                passed,
+            });
 
-        let complete = |round, arm| {
-            self.waiting
-                .get(&(round, arm))
-                .filter(|results| results.len() == self.tasks)
-        };
-        self.open.retain(|arm, standing| {
-            while let Some((skill, baseline)) = complete(standing.rounds_seen + 1, *arm)
-                .zip(complete(standing.rounds_seen + 1, BASELINE))
+        self.open.retain(|arm, tally| {
+            while let Some(skill) = self.waiting.get(&(tally.rounds_seen + 1, *arm))
+                && let Some(baseline) = self.waiting.get(&(tally.rounds_seen + 1, BASELINE))
+                && skill.len() == self.tasks
+                && baseline.len() == self.tasks
             {
-                standing.take_in([skill, baseline]);
-                if standing.is_decided(self.boundary.level_at(standing.rounds_seen), self.margin) {
+                tally.add_round(skill, baseline);
+                if tally.is_decided(self.boundary.level_at(tally.rounds_seen), self.margin) {
                     return false;
                 }
             }
@@ -83,37 +84,51 @@ impl Looks {
         let seen_by_all = self
             .open
             .values()
-            .map(|standing| standing.rounds_seen)
+            .map(|tally| tally.rounds_seen)
             .min()
             .unwrap_or(u32::MAX);
         self.waiting.retain(|(round, _), _| *round > seen_by_all);
     }
 }
 
-impl Standing {
-    fn take_in(&mut self, round: [&Vec<TaskResult>; 2]) {
+impl ArmTally {
+    fn new(tasks: usize) -> Self {
+        Self {
+            rounds_seen: 0,
+            tasks: vec![TaskPair::default(); tasks],
+            skill_faults: 0,
+            baseline_faults: 0,
+        }
+    }
+
+    fn add_round(&mut self, skill: &[TaskResult], baseline: &[TaskResult]) {
         self.rounds_seen += 1;
-        for (side, results) in round.into_iter().enumerate() {
-            for (task, passed) in results {
-                let TaskPair { skill, baseline } = &mut self.tasks[*task as usize];
-                let tally = if side == 0 { skill } else { baseline };
-                match passed {
-                    Some(passed) => {
-                        *tally = Tally {
-                            passes: tally.passes + f64::from(*passed),
-                            trials: tally.trials + 1,
-                        }
-                    }
-                    None => self.faults[side] += 1,
-                }
-            }
+        for result in skill {
+            let pair = &mut self.tasks[result.task as usize];
+            result.count_in(&mut pair.skill, &mut self.skill_faults);
+        }
+        for result in baseline {
+            let pair = &mut self.tasks[result.task as usize];
+            result.count_in(&mut pair.baseline, &mut self.baseline_faults);
         }
     }
 
     fn is_decided(&self, level: f64, margin: f64) -> bool {
         let trials = f64::from(self.rounds_seen) * self.tasks.len() as f64;
-        let fault_share = f64::from(self.faults[0].max(self.faults[1])) / trials;
+        let fault_share = f64::from(self.skill_faults.max(self.baseline_faults)) / trials;
         let interval = stats::delta(&self.tasks, level).map(|delta| delta.interval);
         stats::verdict(interval, margin, fault_share).is_decided()
+    }
+}
+
+impl TaskResult {
+    fn count_in(&self, tally: &mut Tally, faults: &mut u32) {
+        match self.passed {
+            Some(passed) => {
+                tally.passes += f64::from(passed);
+                tally.trials += 1;
+            }
+            None => *faults += 1,
+        }
     }
 }

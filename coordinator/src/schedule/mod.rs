@@ -19,7 +19,7 @@ pub(crate) use budget::LeaseBudget;
 use faults::{History, Outage, Rejections};
 use looks::Looks;
 use pace::Pace;
-pub(crate) use replay::Past;
+pub(crate) use replay::StoredAttempt;
 use skilltrial_domain::{
     Ending, Evidence, Fault, FaultKind, Grant, Outcome, Progress, Purpose, RunSpec, TrialId,
     TrialResult, Usage, Usd, format,
@@ -45,6 +45,8 @@ pub(crate) struct Settled {
     pub record: TrialResult,
     /// Its place among the run's results, if it is its trial's result.
     pub position: Option<u64>,
+    /// The wait before its trial is tried again, if this attempt is not its result.
+    pub retry_after: Option<Duration>,
     pub lease_budget: LeaseBudget,
     /// Whether its worker fell silent, so that nobody knows what it spent.
     pub is_lost: bool,
@@ -52,7 +54,7 @@ pub(crate) struct Settled {
 
 /// What a heartbeat says of one lease.
 #[derive(Clone, Default)]
-pub(crate) struct LeaseNews {
+pub(crate) struct Heartbeat {
     pub spent: Usd,
     /// What its requests in flight may cost besides.
     pub at_risk: Usd,
@@ -76,7 +78,15 @@ struct Lease {
     lease_budget: LeaseBudget,
     history: History,
     /// `None` for a lease that was read from the store, and has not been heard of since.
-    news: Option<LeaseNews>,
+    last_heartbeat: Option<Heartbeat>,
+}
+
+/// An attempt whose worker may yet come back and say what it spent.
+struct LostAttempt {
+    worker: WorkerId,
+    lease_budget: LeaseBudget,
+    /// What its heartbeats have added to the run's count, until its evidence replaces that.
+    unpriced_tokens: u64,
 }
 
 pub(crate) struct Schedule {
@@ -91,8 +101,8 @@ pub(crate) struct Schedule {
     /// By the time that each is due.
     retries: BTreeMap<(Duration, TrialId), History>,
     leases: BTreeMap<TrialId, Lease>,
-    /// Attempts whose worker may yet come back and say what they spent.
-    lost: BTreeMap<(TrialId, u32), (WorkerId, LeaseBudget)>,
+    /// By trial and attempt number.
+    lost: BTreeMap<(TrialId, u32), LostAttempt>,
     /// Faults that were results until a resume, with their attempt numbers.
     taken_back: BTreeMap<TrialId, u32>,
     finished: u64,
@@ -116,13 +126,13 @@ impl Schedule {
             to_come.fill(spec.block_count());
             let shard = spec.shard;
             let tasks = spec.tasks.len();
-            let is_ours = move |trial: &TrialId| shard.is_none_or(|it| it.holds(*trial, tasks));
-            Box::new(order::Order::new(spec).filter(is_ours))
+            let all = order::Order::new(spec);
+            Box::new(all.filter(move |trial| shard.is_none_or(|shard| shard.holds(*trial, tasks))))
         } else {
             let trials: Vec<_> = spec.stored.iter().map(|stored| stored.trial).collect();
-            trials
-                .iter()
-                .for_each(|trial| to_come[trial.arm as usize] += 1);
+            for trial in &trials {
+                to_come[trial.arm as usize] += 1;
+            }
             Box::new(trials.into_iter())
         };
         Self {
@@ -169,10 +179,10 @@ impl Schedule {
         if !self.is_ready(now) {
             return None;
         }
-        let (trial, mut history) = match self.due_retry(now).filter(|_| may_retry) {
-            Some(due) => (due.1, self.retries.remove(&due)?),
-            None if self.awaits_look() => return None,
-            None => (self.next_in_order()?, History::default()),
+        let (trial, mut history) = match self.due_retry(now) {
+            Some((due, trial)) if may_retry => (trial, self.retries.remove(&(due, trial))?),
+            _ if self.awaits_look() => return None,
+            _ => (self.next_in_order()?, History::default()),
         };
         history.attempts += 1;
         let attempt = history.attempts;
@@ -183,14 +193,19 @@ impl Schedule {
             expires: now + self.lease_ttl,
             lease_budget,
             history,
-            news: Some(LeaseNews::default()),
+            last_heartbeat: Some(Heartbeat::default()),
         };
         self.leases.insert(trial, lease);
         Some((trial, attempt, lease_budget))
     }
 
     /// `None` if the lease is not the holder's.
-    pub fn renew(&mut self, holder: Holder, news: LeaseNews, now: Duration) -> Option<Renewal> {
+    pub fn renew(
+        &mut self,
+        holder: Holder,
+        heartbeat: Heartbeat,
+        now: Duration,
+    ) -> Option<Renewal> {
         let running = self.leases.len();
         let lease = self
             .leases
@@ -199,11 +214,11 @@ impl Schedule {
         let before = lease.stored_budget();
         lease.expires = now + self.lease_ttl;
         self.budget
-            .recount_unpriced(lease.unpriced_tokens(), news.unpriced_tokens);
-        if lease.news.replace(news.clone()).is_none() {
+            .recount_unpriced(lease.unpriced_tokens(), heartbeat.unpriced_tokens);
+        if lease.last_heartbeat.replace(heartbeat.clone()).is_none() {
             self.budget.forget(&mut lease.lease_budget);
         }
-        self.budget.report(&mut lease.lease_budget, news.spent);
+        self.budget.report(&mut lease.lease_budget, heartbeat.spent);
         self.budget.grant(&mut lease.lease_budget, running);
         let lease_budget = lease.lease_budget;
         let stored = lease.stored_budget();
@@ -221,13 +236,13 @@ impl Schedule {
         evidence: &Evidence,
         now: Duration,
     ) -> Option<Settled> {
-        self.leases
-            .get(&holder.trial)
-            .filter(|lease| lease.is_held_by(holder))?;
+        if !self.leases.get(&holder.trial)?.is_held_by(holder) {
+            return None;
+        }
         let mut lease = self.leases.remove(&holder.trial)?;
         self.budget.recount_unpriced(lease.unpriced_tokens(), 0);
-        let cost = self.take_in_cost(evidence);
-        if lease.news.is_none() && cost > Usd(0) {
+        let cost = self.count_cost(evidence);
+        if lease.last_heartbeat.is_none() && cost > Usd(0) {
             self.budget.forget(&mut lease.lease_budget);
         }
         self.budget.report(&mut lease.lease_budget, cost);
@@ -238,13 +253,14 @@ impl Schedule {
     /// Counts the spend of an attempt that was given up for lost, once. Its result is not used.
     pub fn account_for_lost(&mut self, holder: Holder, evidence: &Evidence) -> Option<LeaseBudget> {
         let key = (holder.trial, holder.attempt);
-        self.lost
-            .get(&key)
-            .filter(|(worker, _)| worker == holder.worker)?;
-        let (_, mut lease_budget) = self.lost.remove(&key)?;
-        let cost = self.take_in_cost(evidence);
-        self.budget.recover(&mut lease_budget, cost);
-        Some(lease_budget)
+        if self.lost.get(&key)?.worker != *holder.worker {
+            return None;
+        }
+        let mut lost = self.lost.remove(&key)?;
+        self.budget.recount_unpriced(lost.unpriced_tokens, 0);
+        let cost = self.count_cost(evidence);
+        self.budget.recover(&mut lost.lease_budget, cost);
+        Some(lost.lease_budget)
     }
 
     pub fn has_lapsed_lease(&self, now: Duration) -> bool {
@@ -257,30 +273,29 @@ impl Schedule {
             .leases
             .extract_if(.., |_, lease| lease.expires <= now)
             .collect();
-        let settle = |(trial, mut lease): (TrialId, Lease)| {
+        let mut settled = Vec::new();
+        for (trial, mut lease) in expired {
             let at_most = lease.stored_budget().spent;
             self.budget.report(&mut lease.lease_budget, at_most);
             let message = format!("worker {} stopped answering", lease.worker.name);
             let outcome = Outcome::Fault(Fault::new(FaultKind::Worker, message));
             let evidence = lease.evidence_without_worker(outcome);
             self.budget.close(lease.lease_budget, false);
-            self.lost.insert(
-                (trial, lease.history.attempts),
-                (lease.worker.clone(), lease.lease_budget),
-            );
-            Settled {
+            self.remember_lost(trial, &lease);
+            settled.push(Settled {
                 is_lost: true,
                 ..self.settle(trial, lease, evidence, now)
-            }
-        };
-        expired.into_iter().map(settle).collect()
+            });
+        }
+        settled
     }
 
     /// Cancels a run whose workers are known to be gone. That is no fault of any trial's.
     pub fn abandon(&mut self, now: Duration) -> Vec<Settled> {
         self.cancel();
-        let leases = std::mem::take(&mut self.leases);
-        let settle = |(trial, mut lease): (TrialId, Lease)| {
+
+        let mut settled = Vec::new();
+        for (trial, mut lease) in std::mem::take(&mut self.leases) {
             let at_most = lease.stored_budget().spent;
             self.budget.report(&mut lease.lease_budget, at_most);
             let evidence = lease.evidence_without_worker(Outcome::Unfinished);
@@ -289,17 +304,14 @@ impl Schedule {
             lease.lease_budget.granted = at_most;
             let is_lost = at_most > Usd(0);
             if is_lost {
-                self.lost.insert(
-                    (trial, lease.history.attempts),
-                    (lease.worker.clone(), lease.lease_budget),
-                );
+                self.remember_lost(trial, &lease);
             }
-            Settled {
+            settled.push(Settled {
                 is_lost,
                 ..self.settle(trial, lease, evidence, now)
-            }
-        };
-        leases.into_iter().map(settle).collect()
+            });
+        }
+        settled
     }
 
     /// Leases nothing more, and ends the agents. The run ends when its leases have come back.
@@ -350,6 +362,11 @@ impl Schedule {
                 .or(self.budget.is_spent().then_some(Ending::BudgetSpent)),
             _ => None,
         };
+        let pause = if ending.is_none() {
+            self.pace.pause()
+        } else {
+            None
+        };
         Progress {
             total: self.finished + running + waiting,
             finished: self.finished,
@@ -360,11 +377,11 @@ impl Schedule {
             scripted: self.scripted,
             notional: self.notional,
             lost: self.lost.len() as u64,
-            pause: self.pace.pause().filter(|_| ending.is_none()),
+            pause,
             outage: self
                 .leases
                 .values()
-                .find_map(|lease| lease.news.as_ref()?.outage.clone()),
+                .find_map(|lease| lease.last_heartbeat.as_ref()?.outage.clone()),
             running,
             ending,
             ..Progress::default()
@@ -377,6 +394,15 @@ impl Schedule {
             Some(_) if self.budget.is_spent() => Grant::NoMore,
             Some(_) => Grant::UpTo(lease_budget.granted),
         }
+    }
+
+    fn remember_lost(&mut self, trial: TrialId, lease: &Lease) {
+        let lost = LostAttempt {
+            worker: lease.worker.clone(),
+            lease_budget: lease.lease_budget,
+            unpriced_tokens: lease.unpriced_tokens(),
+        };
+        self.lost.insert((trial, lease.history.attempts), lost);
     }
 
     fn due_retry(&self, now: Duration) -> Option<(Duration, TrialId)> {
@@ -413,19 +439,22 @@ impl Schedule {
     }
 
     fn advance(&mut self) -> Option<TrialId> {
-        self.order
-            .next()
-            .inspect(|trial| self.to_come[trial.arm as usize] -= 1)
+        let trial = self.order.next()?;
+        self.to_come[trial.arm as usize] -= 1;
+        Some(trial)
     }
 
     /// What an attempt cost this run. Stored evidence was paid for by the run that made it.
-    fn take_in_cost(&mut self, evidence: &Evidence) -> Usd {
-        let usages = || evidence.usages(!self.is_regrade);
-        self.unpriced |= usages().any(|usage| usage.unpriced);
-        self.budget.unpriced_tokens += usages().map(|usage| usage.unpriced_tokens).sum::<u64>();
-        self.scripted |= usages().any(|usage| usage.scripted);
-        self.notional |= usages().any(|usage| usage.notional);
-        usages().map(|usage| usage.priced).sum()
+    fn count_cost(&mut self, evidence: &Evidence) -> Usd {
+        let mut cost = Usd(0);
+        for usage in evidence.usages(!self.is_regrade) {
+            self.unpriced |= usage.unpriced;
+            self.budget.unpriced_tokens += usage.unpriced_tokens;
+            self.scripted |= usage.scripted;
+            self.notional |= usage.notional;
+            cost += usage.priced;
+        }
+        cost
     }
 
     fn settle(
@@ -452,7 +481,8 @@ impl Schedule {
             ..TrialResult::default()
         };
         history.add(&record.evidence, lease_budget.spent);
-        let position = match self.next_try(&record, &history, now) {
+        let retry_after = self.next_try(&record, &history, now);
+        let position = match retry_after {
             Some(wait) => {
                 self.retries.insert((now + wait, trial), history);
                 None
@@ -463,6 +493,7 @@ impl Schedule {
         Settled {
             record,
             position,
+            retry_after,
             lease_budget,
             is_lost: false,
         }
@@ -491,11 +522,16 @@ impl Lease {
     }
 
     fn unpriced_tokens(&self) -> u64 {
-        self.news.as_ref().map_or(0, |news| news.unpriced_tokens)
+        self.last_heartbeat
+            .as_ref()
+            .map_or(0, |heartbeat| heartbeat.unpriced_tokens)
     }
 
     fn stored_budget(&self) -> LeaseBudget {
-        let at_risk = self.news.as_ref().map_or(Usd(0), |news| news.at_risk);
+        let at_risk = self
+            .last_heartbeat
+            .as_ref()
+            .map_or(Usd(0), |heartbeat| heartbeat.at_risk);
         LeaseBudget {
             spent: self.lease_budget.spent + at_risk,
             ..self.lease_budget

@@ -50,12 +50,14 @@ impl Pace {
     /// Halves the window after a throttled attempt, and widens it by one after a windowful of others.
     pub fn adjust(&mut self, was_throttled: bool, running: usize) {
         self.untroubled += 1;
-        match self.window {
-            _ if was_throttled => (self.window, self.untroubled) = (Some((running / 2).max(1)), 0),
-            Some(window) if self.untroubled >= window => {
-                (self.window, self.untroubled) = (Some(window + 1), 0)
-            }
-            _ => {}
+        if was_throttled {
+            self.window = Some((running / 2).max(1));
+            self.untroubled = 0;
+        } else if let Some(window) = self.window
+            && self.untroubled >= window
+        {
+            self.window = Some(window + 1);
+            self.untroubled = 0;
         }
     }
 }

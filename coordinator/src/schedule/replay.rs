@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use skilltrial_domain::{TrialId, TrialResult};
 
-use super::{Lease, LeaseBudget, Schedule, WorkerId, faults::History};
+use super::{Lease, LeaseBudget, LostAttempt, Schedule, WorkerId, faults::History};
 
 /// An attempt as it was last committed.
-pub(crate) struct Past {
+pub(crate) struct StoredAttempt {
     pub trial: TrialId,
     pub number: u32,
     pub worker: WorkerId,
@@ -24,7 +24,7 @@ impl Schedule {
     /// new term, since its worker had nobody to renew it with.
     pub fn replay<E>(
         &mut self,
-        attempts: impl Iterator<Item = Result<Past, E>>,
+        attempts: impl Iterator<Item = Result<StoredAttempt, E>>,
         now: Duration,
     ) -> Result<(), E> {
         for attempt in attempts {
@@ -47,8 +47,8 @@ impl Schedule {
             .map(|(trial, number)| (*trial, *number))
     }
 
-    fn replay_one(&mut self, past: Past, now: Duration) {
-        let Past {
+    fn replay_one(&mut self, attempt: StoredAttempt, now: Duration) {
+        let StoredAttempt {
             trial,
             number,
             worker,
@@ -57,7 +57,7 @@ impl Schedule {
             is_result,
             is_lost,
             is_taken_back,
-        } = past;
+        } = attempt;
         let mut history = History {
             attempts: number,
             ..self.take_out(trial)
@@ -71,25 +71,32 @@ impl Schedule {
                     expires: now + self.lease_ttl,
                     lease_budget,
                     history,
-                    news: None,
+                    last_heartbeat: None,
                 },
             );
             return;
         };
         // The first store format has an attempt's spend only in its record.
         if !is_lost {
-            let cost = self.take_in_cost(&record.evidence);
+            let cost = self.count_cost(&record.evidence);
             self.budget.report(&mut lease_budget, cost);
         }
         self.budget.close(lease_budget, !is_lost);
         if is_lost {
-            self.lost.insert((trial, number), (worker, lease_budget));
+            let lost = LostAttempt {
+                worker,
+                lease_budget,
+                // The store does not keep this part of a heartbeat.
+                unpriced_tokens: 0,
+            };
+            self.lost.insert((trial, number), lost);
         }
         if is_result {
             self.finish(&record);
         } else {
-            self.taken_back
-                .extend(is_taken_back.then_some((trial, number)));
+            if is_taken_back {
+                self.taken_back.insert(trial, number);
+            }
             history.add(&record.evidence, lease_budget.spent);
             self.retries.insert((Duration::ZERO, trial), history);
         }

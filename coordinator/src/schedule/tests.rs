@@ -56,8 +56,10 @@ fn fault(kind: FaultKind) -> Outcome {
 
 #[test]
 fn a_seed_gives_the_same_order_in_every_release() {
-    let name = |trial: TrialId| format!("{}{}", ["a", "b", "c"][trial.task as usize], trial.arm);
-    let order: Vec<_> = Order::new(&spec(2, 3, 2, 7)).map(name).collect();
+    let tasks = ["a", "b", "c"];
+    let order: Vec<_> = Order::new(&spec(2, 3, 2, 7))
+        .map(|trial| format!("{}{}", tasks[trial.task as usize], trial.arm))
+        .collect();
     assert_eq!(order.join(" "), "a1 a0 c1 c0 b0 b1 c0 c1 b1 b0 a1 a0");
 }
 
@@ -203,7 +205,9 @@ proptest! {
             match (action, holder) {
                 (0, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(Outcome::Passed, 7), now)),
                 (1, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(fault(FaultKind::Provider), 7), now)),
-                (2, Some(holder)) => drop(schedule.renew(holder, spending(Usd(pick as u64 % 8)), now)),
+                (2, Some(holder)) => {
+                    schedule.renew(holder, spending(Usd(pick as u64 % 8)), now);
+                }
                 (3, _) => {
                     now += Duration::from_secs(pick as u64);
                     settled.extend(schedule.expire(now));
@@ -438,10 +442,10 @@ proptest! {
     }
 }
 
-fn spending(spent: Usd) -> LeaseNews {
-    LeaseNews {
+fn spending(spent: Usd) -> Heartbeat {
+    Heartbeat {
         spent,
-        ..LeaseNews::default()
+        ..Heartbeat::default()
     }
 }
 
@@ -455,7 +459,7 @@ fn a_request_in_flight_is_stored_as_spent_and_stays_so_only_if_its_worker_is_kil
             trial,
             attempt,
         };
-        let news = LeaseNews {
+        let heartbeat = Heartbeat {
             spent: Usd(5),
             at_risk: Usd(20),
             outage: Some("529".to_owned()),
@@ -463,7 +467,7 @@ fn a_request_in_flight_is_stored_as_spent_and_stays_so_only_if_its_worker_is_kil
         };
         assert_eq!(
             schedule
-                .renew(holder, news, START)
+                .renew(holder, heartbeat, START)
                 .unwrap()
                 .lease_budget
                 .unwrap()
@@ -535,15 +539,35 @@ fn tokens_with_no_price_count_against_the_cap_as_they_are_reported_and_only_once
             trial,
             attempt,
         };
-        let news = LeaseNews {
+        let heartbeat = Heartbeat {
             unpriced_tokens: tokens,
-            ..LeaseNews::default()
+            ..Heartbeat::default()
         };
-        schedule.renew(holder, news.clone(), START);
-        let grant = schedule.renew(holder, news, START).unwrap().grant;
+        schedule.renew(holder, heartbeat.clone(), START);
+        let grant = schedule.renew(holder, heartbeat, START).unwrap().grant;
         assert_eq!(grant == Grant::NoMore, is_spent);
         let mut unpriced = evidence(Outcome::Passed, 0);
         unpriced.usage.unpriced_tokens = tokens;
         schedule.complete(holder, &unpriced, START);
+    }
+}
+
+#[test]
+fn a_lost_attempt_that_turns_up_has_its_tokens_with_no_price_counted_once() {
+    for give_up in [Schedule::expire, Schedule::abandon] {
+        let mut schedule = scheduled(&spec(1, 1, 1, 0));
+        let late = take(&mut schedule, START).unwrap();
+        let heartbeat = Heartbeat {
+            unpriced_tokens: 300,
+            ..spending(Usd(1))
+        };
+        schedule.renew(late, heartbeat, START);
+        give_up(&mut schedule, HOUR);
+        assert_eq!(schedule.budget.unpriced_tokens, 300);
+
+        let mut unpriced = evidence(Outcome::Passed, 1);
+        unpriced.usage.unpriced_tokens = 500;
+        schedule.account_for_lost(late, &unpriced).unwrap();
+        assert_eq!(schedule.budget.unpriced_tokens, 500);
     }
 }

@@ -3,10 +3,11 @@
 use skilltrial_domain::{Evidence, Grant, Offer, Usd, text::clip};
 use skilltrial_proto::v1::{self, Attempt, LeaseOrder, LeaseReport, LeaseResponse};
 use tokio::sync::oneshot;
+use tracing::debug;
 
 use super::State;
 use crate::{
-    schedule::{Holder, LeaseNews, WorkerId},
+    schedule::{Heartbeat, Holder, WorkerId},
     store::Change,
 };
 
@@ -17,9 +18,10 @@ impl State {
             .is_some_and(|offer| offer.unavailable.is_some())
         {
             for (waiter, job) in std::mem::take(&mut self.waiting) {
-                match waiter == *worker {
-                    true => drop(job.send(LeaseResponse::default())),
-                    false => self.waiting.push_back((waiter, job)),
+                if waiter == *worker {
+                    let _ = job.send(LeaseResponse::default());
+                } else {
+                    self.waiting.push_back((waiter, job));
                 }
             }
         }
@@ -46,23 +48,25 @@ impl State {
             attempt: attempt.number,
         };
         let run = self.runs.get_mut(&attempt.run_id);
-        let news = LeaseNews {
+        let heartbeat = Heartbeat {
             unpriced_tokens: report.unpriced_tokens,
             spent: Usd(report.spent),
             at_risk: Usd(report.at_risk),
             outage: (!report.outage.is_empty()).then(|| clip(&report.outage, 500).to_owned()),
         };
-        let Some(renewal) = run.and_then(|run| run.schedule.renew(holder, news, self.now)) else {
+        let Some(renewal) = run.and_then(|run| run.schedule.renew(holder, heartbeat, self.now))
+        else {
             return LeaseOrder {
                 stop: true,
                 grant: v1::Grant::encode(Grant::NoMore),
             };
         };
-        self.uncommitted
-            .extend(renewal.lease_budget.map(|lease_budget| Change::Spent {
+        if let Some(lease_budget) = renewal.lease_budget {
+            self.uncommitted.push(Change::Spent {
                 attempt,
                 lease_budget,
-            }));
+            });
+        }
         LeaseOrder {
             stop: !renewal.go_on,
             grant: v1::Grant::encode(renewal.grant),
@@ -116,10 +120,9 @@ impl State {
                 None => passed_over.push((worker, offer)),
             }
         }
-        passed_over
-            .into_iter()
-            .rev()
-            .for_each(|waiter| self.waiting.push_front(waiter));
+        for waiter in passed_over.into_iter().rev() {
+            self.waiting.push_front(waiter);
+        }
         offers
     }
 
@@ -161,6 +164,7 @@ impl State {
         run.pin_platform(member.offer.as_ref());
         self.leases_given += 1;
         run.last_turn = self.leases_given;
+        debug!(run = ?run_id, ?trial, attempt = number, worker = ?worker.name, "a trial is leased");
         let attempt = Attempt::new(run_id, trial, number);
         let worker = worker.clone();
         self.uncommitted.push(Change::Leased {

@@ -36,14 +36,14 @@ impl Member {
 pub(super) struct Fleet {
     members: BTreeMap<WorkerId, Member>,
     /// A worker that is silent this long is out of touch.
-    patience: Duration,
+    longest_silence: Duration,
 }
 
 impl Fleet {
     pub fn new(lease_ttl: Duration) -> Self {
         Self {
             members: BTreeMap::new(),
-            patience: lease_ttl / 2,
+            longest_silence: lease_ttl / 2,
         }
     }
 
@@ -59,11 +59,11 @@ impl Fleet {
         member.last_heard = now;
     }
 
-    pub fn forget_the_silent(&mut self, now: Duration) {
-        for (worker, _) in self
-            .members
-            .extract_if(.., |_, it| it.last_heard + self.patience < now)
-        {
+    pub fn remove_silent_workers(&mut self, now: Duration) {
+        let silent = self.members.extract_if(.., |_, member| {
+            member.last_heard + self.longest_silence < now
+        });
+        for (worker, _) in silent {
             tracing::info!("worker {} is out of touch", worker.name);
         }
     }
@@ -72,7 +72,7 @@ impl Fleet {
     /// time after which a worker is out of touch.
     pub fn heartbeat_pause(&self) -> Duration {
         (Duration::from_secs(self.members.len() as u64) / HEARTBEATS_A_SECOND)
-            .min(self.patience / 4)
+            .min(self.longest_silence / 4)
     }
 
     pub fn get(&self, worker: &WorkerId) -> Option<&Member> {
@@ -86,7 +86,7 @@ impl Fleet {
     /// When a network heals, the first worker to get through must not take the leases of those
     /// that are a second behind it.
     pub fn may_take_over(&self, member: &Member, now: Duration) -> bool {
-        member.in_touch_since + self.patience <= now
+        member.in_touch_since + self.longest_silence <= now
     }
 
     pub fn note_outcome(&mut self, worker: &WorkerId, outcome: &Outcome, now: Duration) {
@@ -114,18 +114,15 @@ mod tests {
     #[test]
     fn a_larger_fleet_beats_more_slowly_but_never_loses_touch() {
         let mut fleet = Fleet::new(Duration::from_secs(60));
-        let mut pause_with = |count: u32| {
+        for (count, pause_ms) in [(1, 2), (1000, 2000), (10_000, 7500)] {
             for number in 0..count {
-                fleet
-                    .members
-                    .entry(WorkerId {
-                        name: number.to_string(),
-                        ..WorkerId::default()
-                    })
-                    .or_default();
+                let worker = WorkerId {
+                    name: number.to_string(),
+                    ..WorkerId::default()
+                };
+                fleet.members.entry(worker).or_default();
             }
-            fleet.heartbeat_pause().as_millis()
-        };
-        assert_eq!([1, 1000, 10_000].map(&mut pause_with), [2, 2000, 7500]);
+            assert_eq!(fleet.heartbeat_pause().as_millis(), pause_ms);
+        }
     }
 }

@@ -19,9 +19,10 @@ use std::{
 use anyhow::Context;
 use fleet::Fleet;
 use run::Run;
-use skilltrial_domain::{Digest, Ending, Progress, RunSpec};
+use skilltrial_domain::{Digest, Ending, Outcome, Progress, RunSpec};
 use skilltrial_proto::v1::{Attempt, LeaseResponse};
 use tokio::sync::oneshot;
+use tracing::{debug, info};
 
 use crate::{
     metrics::{Load, Metrics},
@@ -77,12 +78,12 @@ impl State {
     /// Looks at all that changes with time alone.
     pub fn tick(&mut self) {
         self.waiting.retain(|(_, offer)| !offer.is_closed());
-        self.fleet.forget_the_silent(self.now);
+        self.fleet.remove_silent_workers(self.now);
         let mut load = Load::default();
-        let mut ending = Vec::new();
+        let mut to_expire = Vec::new();
         for (run_id, run) in &mut self.runs {
             run.has_lapsed_lease = run.schedule.has_lapsed_lease(self.now);
-            run.cancel_if_deserted(self.now, self.lease_ttl);
+            run.cancel_if_unwatched(self.now, self.lease_ttl);
             run.look_for_workers(&self.fleet);
             let Progress {
                 total,
@@ -94,46 +95,48 @@ impl State {
             load.running += running;
             if run.schedule.is_winding_down() {
                 // No worker will come for these, and the run can't end while they are out.
-                ending.extend(run.has_lapsed_lease.then(|| run_id.clone()));
+                if run.has_lapsed_lease {
+                    to_expire.push(run_id.clone());
+                }
             } else if pause.is_none() {
                 load.queued += (total - finished - running).min(run.schedule.room());
             }
         }
-        ending.iter().for_each(|run_id| self.expire_leases(run_id));
+        for run_id in to_expire {
+            self.expire_leases(&run_id);
+        }
         for (_, member) in self.fleet.iter() {
             load.workers += 1;
-            load.slots += member
-                .offer
-                .as_ref()
-                .map_or(0, |offer| u64::from(offer.slots));
+            if let Some(offer) = &member.offer {
+                load.slots += u64::from(offer.slots);
+            }
         }
         self.metrics.record_load(&load);
     }
 
     /// Starts no more trials of any run, and lets those that are running finish.
     pub fn stop_all(&mut self, reason: &str) {
-        let stop = |run: &mut Run| run.schedule.stop(Ending::Aborted(reason.to_owned()));
-        self.runs.values_mut().for_each(stop);
+        for run in self.runs.values_mut() {
+            run.schedule.stop(Ending::Aborted(reason.to_owned()));
+        }
     }
 
     /// Ends every run at once. Only for a caller that knows all their workers to be gone.
     pub fn abandon_all(&mut self) {
         for run_id in self.runs.keys().cloned().collect::<Vec<_>>() {
-            let abandoned = self
-                .runs
-                .get_mut(&run_id)
-                .map(|run| run.schedule.abandon(self.now));
-            abandoned
-                .into_iter()
-                .flatten()
-                .for_each(|settled| self.record(&run_id, settled));
+            let Some(run) = self.runs.get_mut(&run_id) else {
+                continue;
+            };
+            for settled in run.schedule.abandon(self.now) {
+                self.record(&run_id, settled);
+            }
         }
     }
 
     /// Hands out jobs, stores all that has changed, and only then tells workers and watchers.
     pub fn commit(&mut self) -> anyhow::Result<()> {
         let offers = self.lease_to_waiting();
-        let mut news = Vec::new();
+        let mut to_publish = Vec::new();
         for (run_id, run) in &mut self.runs {
             let mut progress = run.progress();
             if let Some(standing) = run.take_new_standing(&progress) {
@@ -159,7 +162,7 @@ impl State {
                     progress,
                 });
             }
-            news.push(progress);
+            to_publish.push(progress);
         }
         self.store.commit(&std::mem::take(&mut self.uncommitted))?;
 
@@ -167,15 +170,25 @@ impl State {
             // If the worker has just left, its lease lapses like any other.
             let _ = offer.send(lease);
         }
-        let mut news = news.into_iter();
-        self.runs.retain(|run_id, run| {
-            let progress = news.next().unwrap_or_default();
-            let ending = progress.ending.clone();
+        let mut ended = Vec::new();
+        for ((run_id, run), progress) in self.runs.iter().zip(to_publish) {
+            if let Some(ending) = &progress.ending {
+                info!("run {run_id:?} has ended: {ending:?}");
+                debug!(
+                    run = ?run_id,
+                    finished = progress.finished,
+                    total = progress.total,
+                    spent = %progress.spent,
+                    lost_attempts = progress.lost,
+                    "the run has ended"
+                );
+                ended.push(run_id.clone());
+            }
             run.publish(progress);
-            ending
-                .inspect(|ending| tracing::info!("run {run_id:?} has ended: {ending:?}"))
-                .is_none()
-        });
+        }
+        for run_id in ended {
+            self.runs.remove(&run_id);
+        }
         Ok(())
     }
 
@@ -185,7 +198,7 @@ impl State {
         let Progress {
             finished, total, ..
         } = run.progress();
-        tracing::info!("run {run_id:?} is going on, at {finished} of {total} trials");
+        info!("run {run_id:?} is going on, at {finished} of {total} trials");
         self.runs.insert(run_id, run);
         Ok(())
     }
@@ -196,25 +209,60 @@ impl State {
         };
         run.has_lapsed_lease = false;
         for settled in run.schedule.expire(self.now) {
-            tracing::info!(
+            info!(
                 "a lease of run {run_id:?} is taken from worker {}",
                 settled.record.worker
+            );
+            debug!(
+                run = ?run_id,
+                trial = ?settled.record.trial,
+                attempt = settled.record.attempt,
+                "a lease has lapsed"
             );
             self.record(run_id, settled);
         }
     }
 
     fn record(&mut self, run_id: &str, mut settled: Settled) {
+        log_settled(run_id, &settled);
         settled.record.finished_ms = now_ms();
         if let Some(run) = self.runs.get_mut(run_id) {
             let held_for = run.traces.settle(&mut settled);
             self.metrics
-                .record_attempt(&settled, run.traces.facts(), held_for);
+                .record_attempt(&settled, run.traces.labels(), held_for);
         }
         let settled = Box::new(settled);
         self.uncommitted.push(Change::Settled {
             run_id: run_id.to_owned(),
             settled,
         });
+    }
+}
+
+fn log_settled(run_id: &str, settled: &Settled) {
+    let record = &settled.record;
+    let outcome = &record.evidence.outcome;
+    let fault = match outcome {
+        Outcome::Fault(fault) => Some(tracing::field::debug(fault.kind)),
+        _ => None,
+    };
+    match settled.retry_after {
+        Some(wait) => debug!(
+            run = ?run_id,
+            trial = ?record.trial,
+            attempt = record.attempt,
+            outcome = outcome.name(),
+            fault,
+            ?wait,
+            "a trial is queued for a retry"
+        ),
+        None => debug!(
+            run = ?run_id,
+            trial = ?record.trial,
+            attempt = record.attempt,
+            outcome = outcome.name(),
+            fault,
+            "a trial has its result"
+        ),
     }
 }

@@ -59,7 +59,7 @@ impl State {
             ended,
             ..
         } = self.stored(run_id)?;
-        let is_complete = ended.is_some_and(|it| it.ending == Some(Ending::Complete));
+        let is_complete = ended.is_some_and(|progress| progress.ending == Some(Ending::Complete));
         if is_complete && !self.store.has_fault_to_retry(&id).map_err(failed)? {
             return Ok(());
         }
@@ -116,7 +116,9 @@ impl State {
         if let Some(run) = self.runs.get_mut(run_id) {
             run.schedule.cancel();
         }
-        self.watch(run_id).map(drop)
+        // This refuses a run that does not exist.
+        self.watch(run_id)?;
+        Ok(())
     }
 
     pub fn status(&self, only: Option<&str>) -> Result<ClusterStatus, Status> {
@@ -159,12 +161,10 @@ impl State {
 
     /// Forgets old checks, and the runs that ended more than `age` ago. Returns how many.
     pub fn remove_old_runs(&mut self, age: Option<Duration>) -> Result<u64, Status> {
-        let ago =
-            |age: Duration| now_ms().saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX));
-        let checks = ago(age.unwrap_or(CHECKS_KEPT).min(CHECKS_KEPT));
+        let checks = ms_ago(age.unwrap_or(CHECKS_KEPT).min(CHECKS_KEPT));
         let old = self
             .store
-            .runs_ended_before(checks, age.map_or(0, ago))
+            .runs_ended_before(checks, age.map_or(0, ms_ago))
             .map_err(failed)?;
         let changes: Vec<_> = old
             .into_iter()
@@ -178,6 +178,11 @@ impl State {
         let run = self.store.run(run_id).map_err(failed)?;
         run.ok_or_else(|| Status::not_found(format!("there is no run `{run_id}`")))
     }
+}
+
+/// The time `age` before now, in milliseconds since 1970.
+fn ms_ago(age: Duration) -> u64 {
+    now_ms().saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX))
 }
 
 /// Of a run that is not going on.

@@ -52,9 +52,9 @@ impl Run {
         if cap.is_some() || has_no_cap {
             schedule.set_cap(cap);
         }
-        stopping
-            .into_iter()
-            .for_each(|ending| schedule.stop(ending));
+        if let Some(ending) = stopping {
+            schedule.stop(ending);
+        }
         store.attempts(&stored.id, |attempts| schedule.replay(attempts, now))?;
         let run = Self {
             traces: RunTraces::new(spec, &stored),
@@ -91,7 +91,10 @@ impl Run {
                 "differs from the run's first worker in the {aspect}"
             ));
         }
-        offer.unavailable.clone().map_or(Ok(platform), Err)
+        match &offer.unavailable {
+            Some(reason) => Err(reason.clone()),
+            None => Ok(platform),
+        }
     }
 
     pub fn fits(&self, offer: Option<&Offer>) -> bool {
@@ -107,10 +110,10 @@ impl Run {
     }
 
     /// A check is of no use without its client, and would keep asking for workers.
-    pub fn cancel_if_deserted(&mut self, now: Duration, patience: Duration) {
+    pub fn cancel_if_unwatched(&mut self, now: Duration, timeout: Duration) {
         match &mut self.last_watched {
             Some(watched) if self.watchers.receiver_count() > 0 => *watched = now,
-            Some(watched) if *watched + patience < now => self.schedule.cancel(),
+            Some(watched) if *watched + timeout < now => self.schedule.cancel(),
             _ => {}
         }
     }
@@ -124,7 +127,10 @@ impl Run {
         } = self.schedule.progress();
         let wants_worker = (total > finished + running || self.has_lapsed_lease)
             && !self.schedule.is_winding_down();
-        let is_stuck = wants_worker && !fleet.iter().any(|(_, it)| self.fits(it.offer.as_ref()));
+        let is_stuck = wants_worker
+            && !fleet
+                .iter()
+                .any(|(_, member)| self.fits(member.offer.as_ref()));
         self.waiting = is_stuck.then(|| self.why_nobody_fits(fleet));
     }
 
@@ -135,11 +141,13 @@ impl Run {
                 by_lack.entry(lack).or_default().push(&worker.name);
             }
         }
-        let describe = |(lack, names): (&String, &Vec<_>)| match names.len() {
-            1 => format!("worker {} {lack}", names[0]),
-            count => format!("each of {count} workers, such as {}, {lack}", names[0]),
-        };
-        let reasons: Vec<_> = by_lack.iter().take(REASONS_SHOWN).map(describe).collect();
+        let mut reasons = Vec::new();
+        for (lack, names) in by_lack.iter().take(REASONS_SHOWN) {
+            reasons.push(match names.len() {
+                1 => format!("worker {} {lack}", names[0]),
+                count => format!("each of {count} workers, such as {}, {lack}", names[0]),
+            });
+        }
         let reason = if reasons.is_empty() {
             "none is connected".into()
         } else {
@@ -153,11 +161,16 @@ impl Run {
 
     pub fn progress(&self) -> Progress {
         let progress = self.schedule.progress();
+        let waiting = if progress.ending.is_none() {
+            self.waiting.clone()
+        } else {
+            None
+        };
         Progress {
             platform: self.platform.clone(),
             revision: self.revision,
             started_ms: Some(self.submitted_ms).filter(|time| *time > 0),
-            waiting: self.waiting.clone().filter(|_| progress.ending.is_none()),
+            waiting,
             ..progress
         }
     }
@@ -170,10 +183,11 @@ impl Run {
             has_no_cap: progress.cap.is_none(),
             platform: self.platform.clone(),
         };
-        (standing != self.committed).then(|| {
-            self.committed = standing.clone();
-            standing
-        })
+        if standing == self.committed {
+            return None;
+        }
+        self.committed = standing.clone();
+        Some(standing)
     }
 
     pub fn publish(&self, progress: Progress) {

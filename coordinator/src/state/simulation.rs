@@ -44,6 +44,16 @@ struct Job {
     outcome: Option<Outcome>,
 }
 
+impl Job {
+    fn report(&self) -> LeaseReport {
+        LeaseReport {
+            attempt: Some(self.attempt.clone()),
+            spent: self.spent,
+            ..LeaseReport::default()
+        }
+    }
+}
+
 #[derive(Default)]
 struct Worker {
     id: WorkerId,
@@ -52,6 +62,18 @@ struct Worker {
     asking: Option<u32>,
     cut_off_until: u32,
     frozen_until: u32,
+}
+
+impl Worker {
+    fn numbered(number: u32) -> Self {
+        Self {
+            id: WorkerId {
+                name: number.to_string(),
+                key: String::new(),
+            },
+            ..Self::default()
+        }
+    }
 }
 
 struct World {
@@ -67,8 +89,10 @@ struct World {
     really_spent: u64,
     acknowledged: BTreeMap<TrialId, u32>,
     started: BTreeSet<TrialId>,
-    /// What a client that follows the run has, and of which revision.
-    results: (u32, Vec<TrialResult>),
+    /// What a client that follows the run has.
+    results: Vec<TrialResult>,
+    /// The revision that those are of.
+    revision: u32,
     tally: Tally,
 }
 
@@ -96,16 +120,11 @@ impl World {
             max_spend,
             ..shape
         };
-        let worker = |number: u32| Worker {
-            id: WorkerId {
-                name: number.to_string(),
-                key: String::new(),
-            },
-            ..Worker::default()
-        };
         Self {
             state: open(std::slice::from_ref(&spec)),
-            workers: (0..random.random_range(1..5)).map(worker).collect(),
+            workers: (0..random.random_range(1..5))
+                .map(Worker::numbered)
+                .collect(),
             slots: random.random_range(1..4),
             step: 0,
             network: Vec::new(),
@@ -113,25 +132,26 @@ impl World {
             really_spent: 0,
             acknowledged: BTreeMap::new(),
             started: BTreeSet::new(),
-            results: (0, Vec::new()),
+            results: Vec::new(),
+            revision: 0,
             random,
             spec,
             tally,
         }
     }
 
-    fn befalls(&mut self, chance: f64) -> bool {
+    fn happens(&mut self, chance: f64) -> bool {
         self.step < CALM && self.random.random_bool(chance)
     }
 
     fn send(&mut self, worker: &WorkerId, message: Message) {
-        let copies = if self.befalls(0.05) {
+        let copies = if self.happens(0.05) {
             0
         } else {
-            1 + u32::from(self.befalls(0.1))
+            1 + u32::from(self.happens(0.1))
         };
         for _ in 0..copies {
-            let delay = if self.befalls(0.08) {
+            let delay = if self.happens(0.08) {
                 self.random.random_range(2..30)
             } else {
                 1
@@ -142,7 +162,7 @@ impl World {
     }
 
     fn run_worker(&mut self, worker: &mut Worker) {
-        if self.befalls(0.01) {
+        if self.happens(0.01) {
             let id = WorkerId {
                 key: self.step.to_string(),
                 ..worker.id.clone()
@@ -151,9 +171,9 @@ impl World {
                 id,
                 ..Worker::default()
             };
-        } else if self.befalls(0.01) {
+        } else if self.happens(0.01) {
             worker.cut_off_until = self.step + self.random.random_range(1..40);
-        } else if self.befalls(0.01) {
+        } else if self.happens(0.01) {
             worker.frozen_until = self.step + self.random.random_range(1..40);
         }
         if self.step < worker.frozen_until {
@@ -162,36 +182,32 @@ impl World {
         let mut outgoing = Vec::new();
         for job in &mut worker.jobs {
             self.work_on(job);
-            outgoing.extend(job.outcome.clone().map(|outcome| {
+            if let Some(outcome) = job.outcome.clone() {
                 let usage = Usage {
                     priced: Usd(job.spent),
                     ..Usage::default()
                 };
-                Message::Complete(
-                    job.attempt.clone(),
-                    Box::new(Evidence {
-                        outcome,
-                        usage,
-                        ..Evidence::default()
-                    }),
-                )
-            }));
+                let evidence = Evidence {
+                    outcome,
+                    usage,
+                    ..Evidence::default()
+                };
+                outgoing.push(Message::Complete(job.attempt.clone(), Box::new(evidence)));
+            }
         }
-        let report = |job: &Job| LeaseReport {
-            attempt: Some(job.attempt.clone()),
-            spent: job.spent,
-            ..LeaseReport::default()
-        };
-        outgoing.push(Message::Heartbeat(worker.jobs.iter().map(report).collect()));
+
+        outgoing.push(Message::Heartbeat(
+            worker.jobs.iter().map(Job::report).collect(),
+        ));
         if worker.jobs.len() < self.slots && worker.asking.is_none_or(|since| since + 6 < self.step)
         {
             worker.asking = Some(self.step);
             outgoing.push(Message::Lease { call: self.step });
         }
         if self.step >= worker.cut_off_until {
-            outgoing
-                .into_iter()
-                .for_each(|message| self.send(&worker.id, message));
+            for message in outgoing {
+                self.send(&worker.id, message);
+            }
         }
     }
 
@@ -200,7 +216,7 @@ impl World {
             _ if job.outcome.is_some() => {}
             _ if job.requests_left == 0 => {
                 let fault = Outcome::Fault(Fault::new(FaultKind::Sandbox, "it broke"));
-                job.outcome = Some(if self.befalls(0.1) {
+                job.outcome = Some(if self.happens(0.1) {
                     fault
                 } else {
                     Outcome::Passed
@@ -219,14 +235,15 @@ impl World {
     fn deliver_to_worker(&mut self, id: &WorkerId, message: Message) {
         let step = self.step;
         let requests_left = self.random.random_range(0..5);
-        let is_there =
-            |it: &&mut Worker| it.id == *id && step >= it.cut_off_until.max(it.frozen_until);
-        let Some(worker) = self.workers.iter_mut().find(is_there) else {
+        let Some(worker) = self.workers.iter_mut().find(|worker| worker.id == *id) else {
             return;
         };
+        if step < worker.cut_off_until.max(worker.frozen_until) {
+            return;
+        }
         match message {
             Message::Leased { call, lease }
-                if worker.asking.take_if(|it| *it == call).is_some() =>
+                if worker.asking.take_if(|asked| *asked == call).is_some() =>
             {
                 let attempt = lease.attempt.unwrap();
                 let grant = v1::Grant::decode(lease.grant);
@@ -264,7 +281,7 @@ impl World {
         self.waiting.retain(|(_, call, _)| step < call + 6);
         for (_, worker, message) in self
             .network
-            .extract_if(.., |it| it.0 <= step)
+            .extract_if(.., |(arrival, ..)| *arrival <= step)
             .collect::<Vec<_>>()
         {
             match message {
@@ -276,29 +293,28 @@ impl World {
                 }
                 Message::Heartbeat(reports) => {
                     self.state.hear_from(&worker, None);
-                    let renew = |it: LeaseReport| {
-                        (it.attempt.clone().unwrap(), self.state.renew(&worker, it))
-                    };
-                    answers.push((
-                        worker.clone(),
-                        Message::Orders(reports.into_iter().map(renew).collect()),
-                    ));
+                    let mut orders = Vec::new();
+                    for report in reports {
+                        let attempt = report.attempt.clone().unwrap();
+                        orders.push((attempt, self.state.renew(&worker, report)));
+                    }
+                    answers.push((worker, Message::Orders(orders)));
                 }
                 Message::Complete(attempt, evidence) => {
-                    match self.state.complete(&worker, &attempt, &evidence) {
-                        true => accepted
-                            .extend((evidence.outcome == Outcome::Passed).then(|| attempt.clone())),
-                        false => self.tally.refused_results += 1,
+                    if !self.state.complete(&worker, &attempt, &evidence) {
+                        self.tally.refused_results += 1;
+                    } else if evidence.outcome == Outcome::Passed {
+                        accepted.push(attempt.clone());
                     }
                     answers.push((worker, Message::Taken(attempt)));
                 }
                 answer => self.deliver_to_worker(&worker, answer),
             }
         }
-        if self.befalls(0.005) {
+        if self.happens(0.005) {
             self.state.cancel(RUN).unwrap();
         }
-        if self.befalls(0.02) {
+        if self.happens(0.02) {
             return self.restart();
         }
 
@@ -313,30 +329,15 @@ impl World {
                 answers.push((worker.clone(), Message::Leased { call: *call, lease }));
             }
         }
-        if self.befalls(0.02) {
-            let figures = |it: Progress| {
-                (
-                    it.total,
-                    it.finished,
-                    it.running,
-                    it.spent,
-                    it.lost,
-                    it.cap,
-                    it.ending,
-                )
-            };
-            let before = figures(self.progress());
+        if self.happens(0.02) {
+            let before = self.figures();
             let world = self.restart();
-            assert_eq!(
-                figures(world.progress()),
-                before,
-                "a restart changed the run"
-            );
+            assert_eq!(world.figures(), before, "a restart changed the run");
             return world;
         }
-        answers
-            .into_iter()
-            .for_each(|(worker, answer)| self.send(&worker, answer));
+        for (worker, answer) in answers {
+            self.send(&worker, answer);
+        }
         self
     }
 
@@ -353,46 +354,75 @@ impl World {
         self.state.watch(RUN).unwrap().borrow().clone()
     }
 
+    /// The part of its progress that a restart must not change.
+    fn figures(&self) -> Progress {
+        let Progress {
+            total,
+            finished,
+            running,
+            spent,
+            lost,
+            cap,
+            ending,
+            ..
+        } = self.progress();
+        Progress {
+            total,
+            finished,
+            running,
+            spent,
+            lost,
+            cap,
+            ending,
+            ..Progress::default()
+        }
+    }
+
     fn follow(&mut self) -> Progress {
         let progress = self.progress();
-        if self.results.0 != progress.revision {
-            self.results = (progress.revision, Vec::new());
+        if self.revision != progress.revision {
+            self.revision = progress.revision;
+            self.results.clear();
         }
-        let have = self.results.1.len() as u64;
+        let have = self.results.len() as u64;
         let new = self
             .state
             .results(RUN, progress.revision, have, u32::MAX.into())
             .unwrap();
-        self.results.1.extend(
+        self.results.extend(
             new.iter()
                 .map(|result| serde_json::from_str(result).unwrap()),
         );
-        assert_eq!(self.results.1.len() as u64, progress.finished);
+        assert_eq!(self.results.len() as u64, progress.finished);
         progress
     }
 
+    /// How many more of these trials one arm has than another, at most.
+    fn spread(&self, trials: &BTreeSet<TrialId>) -> usize {
+        let mut counts = vec![0; self.spec.arms.len()];
+        for trial in trials {
+            counts[trial.arm as usize] += 1;
+        }
+        counts.iter().max().unwrap() - counts.iter().min().unwrap()
+    }
+
     fn check_balance(&self) {
-        let finished: BTreeSet<_> = self.results.1.iter().map(|result| result.trial).collect();
+        let finished: BTreeSet<_> = self.results.iter().map(|result| result.trial).collect();
         assert_eq!(
             finished.len(),
-            self.results.1.len(),
+            self.results.len(),
             "a trial has two results"
         );
-        let spread = |trials: &BTreeSet<TrialId>| {
-            let counts = (0..self.spec.arms.len() as u32)
-                .map(|arm| trials.iter().filter(|it| it.arm == arm).count());
-            counts.clone().max().unwrap() - counts.min().unwrap()
-        };
         assert!(
-            spread(&self.started) <= 1,
+            self.spread(&self.started) <= 1,
             "a block was begun before the last was handed out"
         );
         let in_flight: BTreeSet<_> = self
             .started
             .difference(&finished)
-            .map(|it| (it.round, it.task))
+            .map(|trial| (trial.round, trial.task))
             .collect();
-        assert!(spread(&finished) <= in_flight.len() + spread(&self.started));
+        assert!(self.spread(&finished) <= in_flight.len() + self.spread(&self.started));
     }
 
     fn play(mut self) -> Tally {
@@ -401,9 +431,9 @@ impl World {
         while self.step < LAST_STEP {
             self.step += 1;
             let mut workers = std::mem::take(&mut self.workers);
-            workers
-                .iter_mut()
-                .for_each(|worker| self.run_worker(worker));
+            for worker in &mut workers {
+                self.run_worker(worker);
+            }
             self.workers = workers;
             self = self.run_coordinator();
             let progress = self.follow();
@@ -432,13 +462,11 @@ impl World {
             if *ending == Ending::Complete
                 && self
                     .results
-                    .1
                     .iter()
-                    .all(|it| it.evidence.outcome == Outcome::Passed)
+                    .all(|result| result.evidence.outcome == Outcome::Passed)
             {
                 let recorded = self
                     .results
-                    .1
                     .iter()
                     .map(|result| (result.trial, result.attempt))
                     .collect();
@@ -468,7 +496,7 @@ impl World {
 #[test]
 fn every_trial_is_recorded_once_through_any_faults() {
     let count = std::env::var("SKILLTRIAL_TEST_SCHEDULES")
-        .map_or(USUAL_SCHEDULES, |it| it.parse().unwrap());
+        .map_or(USUAL_SCHEDULES, |count| count.parse().unwrap());
     let mut tally = Tally::default();
     for seed in 0..count {
         let played = std::panic::catch_unwind(|| World::new(seed, tally).play());
@@ -482,7 +510,7 @@ fn every_trial_is_recorded_once_through_any_faults() {
             tally.resumes
         ]
         .iter()
-        .all(|it| *it > count / 4),
+        .all(|reached| *reached > count / 4),
         "{tally:?}"
     );
 }

@@ -34,7 +34,7 @@ pub(super) fn spec(arms: usize, tasks: usize, rounds: u32) -> RunSpec {
 pub(super) fn open(specs: &[RunSpec]) -> State {
     let by_digest: BTreeMap<_, _> = specs
         .iter()
-        .map(|it| (digest_of(it.id.as_bytes()), it.clone()))
+        .map(|spec| (digest_of(spec.id.as_bytes()), spec.clone()))
         .collect();
     let read_spec = Box::new(move |digest: &Digest| Ok(by_digest[digest].clone()));
     let mut state = State::open(
@@ -54,37 +54,40 @@ pub(super) fn reopen(state: State) -> State {
     State::open(state.store, state.read_spec, LEASE_TTL).unwrap()
 }
 
-struct Peer(WorkerId, Offer);
+struct Peer {
+    id: WorkerId,
+    offer: Offer,
+}
 
 fn peer(name: &str, sandbox: &str) -> Peer {
     let platform = Platform {
         sandbox: sandbox.to_owned(),
         ..Platform::default()
     };
-    Peer(
-        WorkerId {
+    Peer {
+        id: WorkerId {
             name: name.to_owned(),
             key: String::new(),
         },
-        Offer {
+        offer: Offer {
             platform,
             ..Offer::default()
         },
-    )
+    }
 }
 
 impl Peer {
     fn ask(&self, state: &mut State) -> Option<Attempt> {
         let (offer, mut offered) = oneshot::channel();
-        state.hear_from(&self.0, Some(self.1.clone()));
-        state.wait_for_job(self.0.clone(), offer);
+        state.hear_from(&self.id, Some(self.offer.clone()));
+        state.wait_for_job(self.id.clone(), offer);
         state.commit().unwrap();
         offered.try_recv().ok()?.attempt
     }
 
     fn deliver(&self, state: &mut State, attempt: &Attempt, outcome: Outcome) -> bool {
         let accepted = state.complete(
-            &self.0,
+            &self.id,
             attempt,
             &Evidence {
                 outcome,
@@ -100,9 +103,9 @@ impl Peer {
 fn wait(state: &mut State, seconds: u32, in_touch: &[&Peer]) {
     for _ in 0..seconds {
         state.advance_clock(STEP);
-        in_touch
-            .iter()
-            .for_each(|peer| state.hear_from(&peer.0, Some(peer.1.clone())));
+        for peer in in_touch {
+            state.hear_from(&peer.id, Some(peer.offer.clone()));
+        }
         state.tick();
         state.commit().unwrap();
     }
@@ -254,7 +257,7 @@ fn a_resume_tries_faults_again_but_gives_no_agent_a_second_chance() {
         Outcome::Failed,
     ];
     assert_eq!(
-        finish(&mut state, |it| first[it.task as usize].clone()).len(),
+        finish(&mut state, |attempt| first[attempt.task as usize].clone()).len(),
         5
     );
     state.resume(RUN, CapChange::Keep).unwrap();
@@ -262,8 +265,8 @@ fn a_resume_tries_faults_again_but_gives_no_agent_a_second_chance() {
         state.results(RUN, 0, 0, 9).is_err(),
         "the old numbering is gone"
     );
-    let again = finish(&mut state, |it| {
-        if it.number < 6 {
+    let again = finish(&mut state, |attempt| {
+        if attempt.number < 6 {
             fault(FaultKind::Sandbox)
         } else {
             Outcome::Passed
@@ -272,7 +275,7 @@ fn a_resume_tries_faults_again_but_gives_no_agent_a_second_chance() {
     assert_eq!(
         again
             .iter()
-            .map(|it| (it.task, it.number))
+            .map(|attempt| (attempt.task, attempt.number))
             .collect::<Vec<_>>(),
         [(0, 4), (0, 5), (0, 6)]
     );
@@ -286,18 +289,16 @@ fn an_arm_that_was_decided_stays_so_after_a_restart() {
         margin: 0.05,
         ..spec(3, 12, 4)
     }]);
-    let outcome = |it: &Attempt| {
-        if it.arm == 1 {
-            Outcome::Passed
-        } else {
-            Outcome::Failed
-        }
-    };
     let worker = peer("w", "docker");
     let mut trials = [0; 3];
     while let Some(attempt) = worker.ask(&mut state) {
         state = reopen(state);
-        assert!(worker.deliver(&mut state, &attempt, outcome(&attempt)));
+        let outcome = if attempt.arm == 1 {
+            Outcome::Passed
+        } else {
+            Outcome::Failed
+        };
+        assert!(worker.deliver(&mut state, &attempt, outcome));
         trials[attempt.arm as usize] += 1;
     }
     assert_eq!(
@@ -309,8 +310,8 @@ fn an_arm_that_was_decided_stays_so_after_a_restart() {
 #[test]
 fn a_fault_that_a_resume_does_not_replace_stands_again() {
     let mut state = open(&[spec(1, 2, 1)]);
-    finish(&mut state, |it| {
-        if it.task == 0 {
+    finish(&mut state, |attempt| {
+        if attempt.task == 0 {
             fault(FaultKind::Sandbox)
         } else {
             Outcome::Passed
@@ -338,12 +339,13 @@ fn a_resume_buys_no_new_round_for_an_arm_that_was_decided() {
         margin: 0.05,
         ..spec(2, 12, 4)
     }]);
-    let outcome = |it: &Attempt| match (it.arm, it.task, it.number) {
-        (0, 0, ..=3) => fault(FaultKind::Sandbox),
-        (0, ..) => Outcome::Failed,
-        _ => Outcome::Passed,
-    };
-    finish(&mut state, outcome);
+    finish(&mut state, |attempt| {
+        match (attempt.arm, attempt.task, attempt.number) {
+            (0, 0, ..=3) => fault(FaultKind::Sandbox),
+            (0, ..) => Outcome::Failed,
+            _ => Outcome::Passed,
+        }
+    });
     assert_eq!(progress(&state).finished, 24);
     state.resume(RUN, CapChange::Keep).unwrap();
     let worker = peer("w", "docker");
@@ -363,19 +365,16 @@ fn a_resume_buys_no_new_round_for_an_arm_that_was_decided() {
 #[test]
 fn tasks_that_always_fault_do_not_keep_a_resume_from_the_others() {
     let mut state = open(&[spec(4, 4, 2)]);
-    let outcome = |it: &Attempt| {
-        if it.task < 3 {
-            fault(FaultKind::Provider)
-        } else {
-            Outcome::Passed
-        }
-    };
     let mut passed = 0;
     for _ in 0..20 {
-        passed += finish(&mut state, outcome)
-            .iter()
-            .filter(|it| it.task == 3)
-            .count();
+        let attempts = finish(&mut state, |attempt| {
+            if attempt.task < 3 {
+                fault(FaultKind::Provider)
+            } else {
+                Outcome::Passed
+            }
+        });
+        passed += attempts.iter().filter(|attempt| attempt.task == 3).count();
         state.resume(RUN, CapChange::Keep).unwrap();
     }
     assert_eq!(passed, 8);
@@ -386,8 +385,8 @@ fn a_draining_worker_has_its_last_call_answered() {
     let mut state = open(&[]);
     let mut worker = peer("w", "docker");
     let (job, mut offered) = oneshot::channel();
-    state.wait_for_job(worker.0.clone(), job);
-    worker.1.unavailable = Some("is draining".to_owned());
+    state.wait_for_job(worker.id.clone(), job);
+    worker.offer.unavailable = Some("is draining".to_owned());
     wait(&mut state, 1, &[&worker]);
     assert_eq!(offered.try_recv().unwrap().attempt, None);
 }

@@ -73,18 +73,19 @@ impl Change {
                 [&to_document(standing), run_id],
             ),
             Self::Leased {
-                attempt:
-                    Attempt {
-                        run_id,
-                        round,
-                        task,
-                        arm,
-                        number,
-                    },
+                attempt,
                 worker,
                 lease_budget,
             } => {
-                let (WorkerId { name, key }, granted) = (worker, amount(lease_budget.granted));
+                let Attempt {
+                    run_id,
+                    round,
+                    task,
+                    arm,
+                    number,
+                } = attempt;
+                let WorkerId { name, key } = worker;
+                let granted = amount(lease_budget.granted);
                 execute(
                     store,
                     "INSERT INTO attempts (run, round, task, arm, number, worker, worker_key, granted)
@@ -93,16 +94,17 @@ impl Change {
                 )
             }
             Self::Spent {
-                attempt:
-                    Attempt {
-                        run_id,
-                        round,
-                        task,
-                        arm,
-                        number,
-                    },
+                attempt,
                 lease_budget,
             } => {
+                let Attempt {
+                    run_id,
+                    round,
+                    task,
+                    arm,
+                    number,
+                } = attempt;
+
                 let spent = amount(lease_budget.spent);
                 let granted = amount(lease_budget.granted);
                 execute(
@@ -119,6 +121,7 @@ impl Change {
                     position,
                     lease_budget,
                     is_lost,
+                    ..
                 } = &**settled;
                 let TrialResult {
                     trial: TrialId { round, task, arm },
@@ -144,21 +147,20 @@ impl Change {
                 params![to_document(progress), now_ms(), run_id],
             ),
             Self::Reopened { run_id } => reopen(store, run_id),
-            Self::Restored {
-                attempt:
-                    Attempt {
-                        run_id,
-                        round,
-                        task,
-                        arm,
-                        number,
-                    },
-                position,
-            } => execute(
-                store,
-                &format!("UPDATE attempts SET position = ?6 WHERE {THE_ATTEMPT}"),
-                params![run_id, round, task, arm, number, position],
-            ),
+            Self::Restored { attempt, position } => {
+                let Attempt {
+                    run_id,
+                    round,
+                    task,
+                    arm,
+                    number,
+                } = attempt;
+                execute(
+                    store,
+                    &format!("UPDATE attempts SET position = ?6 WHERE {THE_ATTEMPT}"),
+                    params![run_id, round, task, arm, number, position],
+                )
+            }
             Self::Removed { run_id } => {
                 execute(store, "DELETE FROM attempts WHERE run = ?", [run_id])?;
                 execute(store, "DELETE FROM runs WHERE id = ?", [run_id])

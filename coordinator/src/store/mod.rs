@@ -10,7 +10,7 @@ use rusqlite_migration::{M, Migrations};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{Digest, Ending, Platform, Progress, TrialId, TrialResult, Usd};
 
-use crate::schedule::{LeaseBudget, Past, WorkerId};
+use crate::schedule::{LeaseBudget, StoredAttempt, WorkerId};
 
 /// Never edit a migration that has been released; add another.
 const MIGRATIONS: &[M] = &[
@@ -72,9 +72,9 @@ impl Store {
             return Ok(());
         }
         let transaction = self.0.transaction()?;
-        changes
-            .iter()
-            .try_for_each(|change| change.apply(&transaction).map(drop))?;
+        for change in changes {
+            change.apply(&transaction)?;
+        }
         transaction.commit()
     }
 
@@ -109,17 +109,7 @@ impl Store {
         let mut query = self.0.prepare_cached(&format!(
             "SELECT id, spec, ended, standing, revision, submitted_ms FROM runs WHERE {filter}"
         ))?;
-        let read = |row: &Row| {
-            Ok(StoredRun {
-                id: row.get(0)?,
-                spec: row.get::<_, String>(1)?.try_into()?,
-                ended: document(row, 2)?,
-                standing: document(row, 3)?.unwrap_or_default(),
-                revision: row.get(4)?,
-                submitted_ms: row.get(5)?,
-            })
-        };
-        query.query_and_then(values, read)?.collect()
+        query.query_and_then(values, read_run)?.collect()
     }
 
     pub fn has_fault_to_retry(&self, run_id: &str) -> rusqlite::Result<bool> {
@@ -140,36 +130,14 @@ impl Store {
     pub fn attempts(
         &self,
         run_id: &str,
-        take: impl FnOnce(&mut dyn Iterator<Item = anyhow::Result<Past>>) -> anyhow::Result<()>,
+        take: impl FnOnce(&mut dyn Iterator<Item = anyhow::Result<StoredAttempt>>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let mut query = self.0.prepare_cached(
             "SELECT round, task, arm, number, worker, worker_key, spent, granted, record,
                     position IS NOT NULL, is_lost, is_taken_back
              FROM attempts WHERE run = ? ORDER BY rowid",
         )?;
-        let read = |row: &Row| {
-            Ok(Past {
-                trial: TrialId {
-                    round: row.get(0)?,
-                    task: row.get(1)?,
-                    arm: row.get(2)?,
-                },
-                number: row.get(3)?,
-                worker: WorkerId {
-                    name: row.get(4)?,
-                    key: row.get(5)?,
-                },
-                lease_budget: LeaseBudget {
-                    spent: Usd(row.get(6)?),
-                    granted: Usd(row.get(7)?),
-                },
-                record: document(row, 8)?,
-                is_result: row.get(9)?,
-                is_lost: row.get(10)?,
-                is_taken_back: row.get(11)?,
-            })
-        };
-        take(&mut query.query_and_then([run_id], read)?)
+        take(&mut query.query_and_then([run_id], read_attempt)?)
     }
 
     /// Every run's spec.
@@ -186,15 +154,46 @@ impl Store {
         let mut query = self.0.prepare("SELECT record FROM attempts")?;
         let mut blobs = HashSet::new();
         for record in query.query_and_then([], |row| document::<TrialResult>(row, 0))? {
-            blobs.extend(
-                record?
-                    .iter()
-                    .flat_map(|record| record.evidence.files.digests())
-                    .cloned(),
-            );
+            if let Some(record) = record? {
+                blobs.extend(record.evidence.files.digests().cloned());
+            }
         }
         Ok(blobs)
     }
+}
+
+fn read_run(row: &Row) -> anyhow::Result<StoredRun> {
+    Ok(StoredRun {
+        id: row.get(0)?,
+        spec: row.get::<_, String>(1)?.try_into()?,
+        ended: document(row, 2)?,
+        standing: document(row, 3)?.unwrap_or_default(),
+        revision: row.get(4)?,
+        submitted_ms: row.get(5)?,
+    })
+}
+
+fn read_attempt(row: &Row) -> anyhow::Result<StoredAttempt> {
+    Ok(StoredAttempt {
+        trial: TrialId {
+            round: row.get(0)?,
+            task: row.get(1)?,
+            arm: row.get(2)?,
+        },
+        number: row.get(3)?,
+        worker: WorkerId {
+            name: row.get(4)?,
+            key: row.get(5)?,
+        },
+        lease_budget: LeaseBudget {
+            spent: Usd(row.get(6)?),
+            granted: Usd(row.get(7)?),
+        },
+        record: document(row, 8)?,
+        is_result: row.get(9)?,
+        is_lost: row.get(10)?,
+        is_taken_back: row.get(11)?,
+    })
 }
 
 fn document<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> anyhow::Result<Option<T>> {
@@ -225,6 +224,7 @@ mod tests {
         let settled = Box::new(Settled {
             record,
             position: Some(position),
+            retry_after: None,
             lease_budget,
             is_lost: false,
         });
@@ -292,15 +292,18 @@ mod tests {
         let store = Store::open(file.path()).unwrap();
         assert_eq!(store.unended_runs().unwrap()[0].id, "run");
         assert_eq!(store.results("run", 0, 10).unwrap(), [record]);
-        let check = |attempts: &mut dyn Iterator<Item = anyhow::Result<Past>>| {
-            let seen: Vec<_> = attempts
-                .flatten()
-                .map(|it| (it.trial.arm, it.is_result))
-                .collect();
-            assert_eq!(seen, [(1, true), (0, false)]);
-            Ok(())
-        };
-        store.attempts("run", check).unwrap();
+        let mut seen = Vec::new();
+        store
+            .attempts("run", |attempts| {
+                seen.extend(
+                    attempts
+                        .flatten()
+                        .map(|attempt| (attempt.trial.arm, attempt.is_result)),
+                );
+                Ok(())
+            })
+            .unwrap();
+        assert_eq!(seen, [(1, true), (0, false)]);
     }
 
     #[test]

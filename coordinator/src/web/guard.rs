@@ -63,24 +63,28 @@ fn token(request: &Request) -> Option<Vec<u8>> {
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(value.into());
     }
-    let pair = BASE64_STANDARD
-        .decode(value)
-        .ok()
-        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
+    let pair = BASE64_STANDARD.decode(value).ok()?;
     pair.splitn(2, |byte| *byte == b':').nth(1).map(Vec::from)
 }
 
 /// Another site can point its own name at this machine, and would then be let in as a local user.
 fn is_for_loopback(request: &Request) -> bool {
-    let in_header = || Authority::try_from(request.headers().get(header::HOST)?.as_bytes()).ok();
-    request
-        .uri()
-        .authority()
-        .cloned()
-        .or_else(in_header)
-        .is_some_and(|authority| {
-            let host = authority.host().trim_matches(['[', ']']);
-            host.eq_ignore_ascii_case("localhost")
-                || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
-        })
+    let Some(authority) = authority_of(request) else {
+        return false;
+    };
+    let host = authority.host().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost")
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn authority_of(request: &Request) -> Option<Authority> {
+    if let Some(authority) = request.uri().authority() {
+        return Some(authority.clone());
+    }
+    Authority::try_from(request.headers().get(header::HOST)?.as_bytes()).ok()
 }

@@ -37,25 +37,20 @@ pub(crate) fn beside(grpc: Routes, service: Service, access: Access) -> Router {
 }
 
 pub(crate) fn pages(prefix: &str, service: Service, access: Access) -> Router {
-    let front = async |site: Site| Ok::<_, Refusal>(Html(site.front_page().await?.html()));
-    let front_data = async |site: Site| Ok::<_, Refusal>(json(&site.front_page().await?));
     let routes = [
-        ("/", get(move |State(site)| front(site))),
-        ("/data.json", get(move |State(site)| front_data(site))),
-        (
-            "/runs/{id}",
-            get(async |Path(id): Path<String>| Redirect::to(&format!("../{}", run_page(&id)))),
-        ),
+        ("/", get(front)),
+        ("/data.json", get(front_data)),
+        ("/runs/{id}", get(add_slash)),
         ("/runs/{id}/", get(report)),
         ("/runs/{id}/data.json", get(report_data)),
         ("/runs/{id}/progress.json", get(progress)),
         ("/runs/{id}/evidence/{part}", get(evidence)),
     ];
-    routes
-        .into_iter()
-        .fold(Router::new(), |router, (path, handler)| {
-            router.route(&format!("{prefix}{path}"), handler)
-        })
+    let mut router = Router::new();
+    for (path, handler) in routes {
+        router = router.route(&format!("{prefix}{path}"), handler);
+    }
+    router
         .route_layer(from_fn_with_state(access, guard::only_clients))
         .with_state(Site {
             service,
@@ -71,7 +66,7 @@ struct Site {
 }
 
 impl Site {
-    async fn status(&self, only: Option<String>) -> Result<ClusterStatus, Refusal> {
+    async fn status(&self, only: Option<String>) -> Result<ClusterStatus, PageError> {
         Ok(self
             .service
             .owner
@@ -79,11 +74,11 @@ impl Site {
             .await?)
     }
 
-    async fn front_page(&self) -> Result<ClusterPage, Refusal> {
+    async fn front_page(&self) -> Result<ClusterPage, PageError> {
         Ok(ClusterPage::new(&self.status(None).await?, run_page))
     }
 
-    async fn run(&self, id: String) -> Result<(RunStatus, Live), Refusal> {
+    async fn run(&self, id: String) -> Result<(RunStatus, Live), PageError> {
         let mut status = self.status(Some(id)).await?;
         let run = status
             .runs
@@ -98,22 +93,34 @@ impl Site {
         self,
         id: String,
         look: impl FnOnce(&Watched, Live) -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, PageError> {
         let mut watched = self.watched.clone().lock_owned().await;
         let (run, live) = self.run(id).await?;
-        let work = move || {
+        let work = tokio::task::spawn_blocking(move || {
             let current = Watched::up_to_date(watched.take(), run, &self.service)?;
             anyhow::Ok(look(watched.insert(current), live))
-        };
-        let seen = tokio::task::spawn_blocking(work)
-            .await
-            .map_err(anyhow::Error::from)
-            .flatten();
+        });
+        let seen = work.await.map_err(anyhow::Error::from).flatten();
         Ok(seen.map_err(|error| Status::internal(format!("{error:#}")))?)
     }
 }
 
-async fn report(State(site): State<Site>, Path(id): Path<String>) -> Result<Html<String>, Refusal> {
+async fn front(State(site): State<Site>) -> Result<Html<String>, PageError> {
+    Ok(Html(site.front_page().await?.html()))
+}
+
+async fn front_data(State(site): State<Site>) -> Result<Response, PageError> {
+    Ok(json(&site.front_page().await?))
+}
+
+async fn add_slash(Path(id): Path<String>) -> Redirect {
+    Redirect::to(&format!("../{}", run_page(&id)))
+}
+
+async fn report(
+    State(site): State<Site>,
+    Path(id): Path<String>,
+) -> Result<Html<String>, PageError> {
     site.look_at(id, |run, live| Html(run.page(live).html()))
         .await
 }
@@ -121,18 +128,19 @@ async fn report(State(site): State<Site>, Path(id): Path<String>) -> Result<Html
 async fn report_data(
     State(site): State<Site>,
     Path(id): Path<String>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, PageError> {
     site.look_at(id, |run, live| json(&run.page(live))).await
 }
 
-async fn progress(State(site): State<Site>, Path(id): Path<String>) -> Result<Response, Refusal> {
-    Ok(json(&site.run(id).await?.1))
+async fn progress(State(site): State<Site>, Path(id): Path<String>) -> Result<Response, PageError> {
+    let (_, live) = site.run(id).await?;
+    Ok(json(&live))
 }
 
 async fn evidence(
     State(site): State<Site>,
     Path((id, part)): Path<(String, String)>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, PageError> {
     let blobs = site.service.blobs.clone();
     let found = site.look_at(id, move |run, _| {
         run.evidence(part.strip_suffix(".json")?, &blobs)
@@ -151,15 +159,15 @@ fn as_json(document: String) -> Response {
 }
 
 /// A failure, as plain text.
-struct Refusal(Status);
+struct PageError(Status);
 
-impl From<Status> for Refusal {
+impl From<Status> for PageError {
     fn from(status: Status) -> Self {
         Self(status)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         let code = match self.0.code() {
             Code::NotFound => StatusCode::NOT_FOUND,

@@ -28,14 +28,7 @@ impl Watched {
         run: RunStatus,
         service: &Service,
     ) -> anyhow::Result<Self> {
-        let key = |it: &RunStatus| {
-            (
-                it.spec.clone(),
-                it.progress.started_ms,
-                it.progress.revision,
-            )
-        };
-        let mut watched = match earlier.filter(|earlier| key(&earlier.status) == key(&run)) {
+        let mut watched = match earlier.filter(|earlier| is_same_revision(&earlier.status, &run)) {
             Some(earlier) => Self {
                 status: run,
                 ..earlier
@@ -60,10 +53,9 @@ impl Watched {
             files,
         } = &mut watched;
         meta.note_progress(progress);
-        progress
-            .platform
-            .iter()
-            .for_each(|platform| meta.note_platform(spec, platform));
+        if let Some(platform) = &progress.platform {
+            meta.note_platform(spec, platform);
+        }
         let store = Store::reader(&service.store_file)?;
         while progress.finished <= MAX_TRIALS && (rows.len() as u64) < progress.finished {
             let count = RESULTS_PER_READ.min(progress.finished - rows.len() as u64);
@@ -95,25 +87,34 @@ impl Watched {
             .ok()?;
         let mut row = self.rows.get(index)?.clone();
         let files = &self.files[index];
-        let name = |blob: &Option<Digest>| blob.as_ref().map(Digest::to_string);
-        [row.steps, row.transcript, row.diff, row.test_output] = [
-            &files.steps,
-            &files.transcript,
-            &files.diff,
-            &files.test_output,
-        ]
-        .map(name);
-        let read = |name: &str| {
-            let bytes = blobs.read(&name.to_owned().try_into().ok()?).ok()?;
-            Some(String::from_utf8_lossy(&bytes).into_owned())
-        };
-        let audit = name(&files.judge_audit)
-            .and_then(|name| read(&name))
+        row.steps = name_of(&files.steps);
+        row.transcript = name_of(&files.transcript);
+        row.diff = name_of(&files.diff);
+        row.test_output = name_of(&files.test_output);
+        let audit = name_of(&files.judge_audit)
+            .and_then(|name| read_text(blobs, &name))
             .unwrap_or_default();
         let judge = audit
             .lines()
             .filter_map(|line| serde_json::from_str(line).ok())
             .collect();
-        Some(evidence_part(&TrialView::of(&row, judge, read)))
+        let view = TrialView::of(&row, judge, |name| read_text(blobs, name));
+        Some(evidence_part(&view))
     }
+}
+
+fn is_same_revision(a: &RunStatus, b: &RunStatus) -> bool {
+    a.spec == b.spec
+        && a.progress.started_ms == b.progress.started_ms
+        && a.progress.revision == b.progress.revision
+}
+
+fn name_of(blob: &Option<Digest>) -> Option<String> {
+    blob.as_ref().map(Digest::to_string)
+}
+
+fn read_text(blobs: &BlobStore, name: &str) -> Option<String> {
+    let digest = Digest::try_from(name.to_owned()).ok()?;
+    let bytes = blobs.read(&digest).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
