@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 use skilltrial_domain::{BASELINE, Caveat, CaveatCode, Grade, Group, Limit, Problem, json::items};
 
-use crate::{Results, Row, Status};
+use crate::{Results, Row, Status, results_file};
+
+const USE_THE_ORIGINAL: &str = "use the file as `claude plugin eval` wrote it";
 
 pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
     if document["schemaVersion"] != 1 {
@@ -35,7 +37,13 @@ pub(crate) fn read(document: &Value) -> Result<Results, Problem> {
                 let row = read_run(run, case).ok_or_else(|| {
                     Problem::new(
                         format!("run {trial} of `{task}` has no `passed`"),
-                        "use the file as `claude plugin eval` wrote it",
+                        USE_THE_ORIGINAL,
+                    )
+                })?;
+                results_file::check(&row).map_err(|cause| {
+                    Problem::new(
+                        format!("run {trial} of `{task}`: {cause}"),
+                        USE_THE_ORIGINAL,
                     )
                 })?;
                 results.rows.push(Row {
@@ -126,10 +134,9 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
         error,
         timed_out: limit == Some(Limit::Time),
         score: run["score"].as_f64().map(|score| score.clamp(0.0, 1.0)),
-        // Its cost includes the judge's.
         cost_usd: run["costUsd"]
             .as_f64()
-            .map(|cost| (cost - judge_cost.unwrap_or(0.0)).max(0.0)),
+            .map(|total| agent_cost(total, judge_cost)),
         judge_cost_usd: judge_cost,
         turns: run["turns"].as_u64().map(|turns| turns as u32),
         duration_ms: run["durationSeconds"]
@@ -140,6 +147,15 @@ fn read_run(run: &Value, case: &Value) -> Option<Row> {
         graders,
         ..Row::default()
     })
+}
+
+/// That tool's cost includes the judge's. A negative one is kept, for the range check to refuse.
+fn agent_cost(total: f64, judge_cost: Option<f64>) -> f64 {
+    if total < 0.0 {
+        return total;
+    }
+    // Rounding can put the judge's part just above the total.
+    (total - judge_cost.unwrap_or(0.0)).max(0.0)
 }
 
 /// That tool tells of a limit only in its own words for it. The rest of an error may be anyone's.
@@ -158,6 +174,29 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn read_one(run: Value) -> Result<Results, Problem> {
+        read(&json!({"schemaVersion": 1, "cases": [{"name": "c", "arms": {"with": [run]}}]}))
+    }
+
+    #[test]
+    fn a_cost_or_time_out_of_range_is_refused() {
+        for key in ["costUsd", "judgeCostUsd", "durationSeconds"] {
+            for amount in [-1.0, 1e15] {
+                let problem = read_one(json!({"passed": true, key: amount})).unwrap_err();
+                assert_eq!(
+                    problem.cause, "run 1 of `c`: a cost, time or score is out of range",
+                    "{key}: {amount}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn rounding_never_makes_a_cost_negative() {
+        let run = json!({"passed": true, "costUsd": 0.3, "judgeCostUsd": 0.1 + 0.2});
+        assert_eq!(read_one(run).unwrap().rows[0].cost_usd, Some(0.0));
+    }
 
     #[test]
     fn only_a_limit_is_read_as_one() {

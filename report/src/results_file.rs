@@ -202,7 +202,7 @@ fn first_wrong_field(fields: &Value) -> Option<&str> {
     None
 }
 
-fn check(row: &Row) -> Result<(), String> {
+pub(crate) fn check(row: &Row) -> Result<(), String> {
     if let Some(status) = row.status
         && (status == Status::Passed) != row.pass
     {
