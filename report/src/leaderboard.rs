@@ -1,25 +1,25 @@
 //! Ranks skills across runs, wherever their conditions were the same.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use serde::Serialize;
 use skilltrial_domain::{
-    CaveatCode, format,
+    CaveatCode, Field, Use, format,
     text::{clip, counted, one_line},
 };
 
 use crate::{
     ArmSummary, Meta, Page, SCRIPTED_NOTICE, Summary, Verdict, draw,
-    figures::{self, or_dash},
-    meta::Bearing,
+    figures::{self, NO_FIGURE, or_dash},
+    meta::SUITE,
     page::{Common, Fact, Figure},
 };
 
 const SAMPLE: &str =
     "SAMPLE: this site shows what a leaderboard looks like. Draw no conclusion from it.";
-
-/// The conditions that head a board.
-const HEADINGS: [&str; 3] = ["Agent", "Model", "Suite"];
 
 /// A run, as a leaderboard takes it.
 #[derive(Clone, Debug)]
@@ -92,52 +92,52 @@ struct Unranked {
     href: String,
 }
 
-/// An arm's name and its repositories, since strangers' skills may share a name.
-type SkillKey = (String, BTreeSet<String>);
+/// Strangers' skills may share a name, so a skill is known by its repositories too.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SkillKey {
+    name: String,
+    repos: BTreeSet<String>,
+}
+
+/// What the runs on one board have in common.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Conditions {
+    setup: BTreeMap<Field, String>,
+    suite: String,
+}
 
 impl Leaderboard {
     /// With `is_sample`, or any scripted run, the whole site says that it is a sample.
     pub fn new(title: &str, entrants: &[Entrant], is_sample: bool) -> Self {
-        let mut groups = BTreeMap::<Vec<Fact>, BTreeMap<SkillKey, Vec<Measurement>>>::new();
+        let mut groups = BTreeMap::<Conditions, BTreeMap<SkillKey, Vec<Measurement>>>::new();
         let mut unranked = Vec::new();
         for entrant in entrants {
-            let mut leave_out = |skill: Option<&str>, reason: &str| {
-                unranked.push(Unranked {
-                    run: one_line(entrant.summary.run_id.as_deref().unwrap_or("unnamed")),
-                    skill: skill.map(one_line),
-                    reason: one_line(reason),
-                    href: entrant.href.clone(),
-                });
-            };
             let meta = match entrant.fit_to_rank() {
                 Ok(meta) => meta,
                 Err(reason) => {
-                    leave_out(None, reason);
+                    unranked.push(Unranked::new(entrant, None, reason));
                     continue;
                 }
             };
             for arm in entrant.summary.skill_arms() {
                 match Measurement::of(entrant, meta, arm) {
                     Ok((skill, measurement)) => {
-                        let group = groups.entry(conditions(meta)).or_default();
+                        let group = groups.entry(Conditions::of(meta)).or_default();
                         group.entry(skill).or_default().push(measurement);
                     }
-                    Err(reason) => leave_out(Some(&arm.skill), &reason),
+                    Err(reason) => unranked.push(Unranked::new(entrant, Some(&arm.skill), &reason)),
                 }
             }
         }
         let all_conditions = Vec::from_iter(groups.keys().cloned());
-        let board =
-            |(conditions, skills): (Vec<Fact>, _)| Board::new(&conditions, skills, &all_conditions);
-        let mut boards = Vec::from_iter(groups.into_iter().map(board));
-        boards.sort_by_key(|it| {
-            std::cmp::Reverse(
-                it.entries
-                    .iter()
-                    .map(|it| it.latest.started_at.clone())
-                    .max(),
-            )
-        });
+        let mut groups = Vec::from_iter(groups);
+        // This is the order of boards whose latest runs began at the same time.
+        groups.sort_by_cached_key(|(conditions, _)| conditions.facts());
+        let mut boards = Vec::new();
+        for (conditions, skills) in groups {
+            boards.push(Board::new(&conditions, skills, &all_conditions));
+        }
+        boards.sort_by_key(|board| Reverse(board.latest_start().cloned()));
 
         let scripted = entrants.iter().any(|entrant| entrant.summary.scripted);
         let mut common = Common::new("leaderboard", title);
@@ -163,65 +163,10 @@ impl Leaderboard {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let mut blocks = Vec::from_iter(self.common.notices.iter().map(|it| it.text.clone()));
-        for board in &self.boards {
-            let header = [
-                "Rank",
-                "Skill",
-                "Δ points",
-                "Level",
-                "Verdict",
-                "Cost",
-                "Runs",
-            ]
-            .map(str::to_owned);
-            let row = |Entry {
-                           rank,
-                           skill,
-                           latest,
-                           history,
-                           ..
-                       }: &Entry| {
-                let verdict = latest.verdict.name().to_owned();
-                let runs = (history.len() + 1).to_string();
-                [
-                    rank.clone(),
-                    skill.clone(),
-                    latest.delta.text.clone(),
-                    latest.level.clone(),
-                    verdict,
-                    latest.cost.clone(),
-                    runs,
-                ]
-            };
-            let table = [header]
-                .into_iter()
-                .chain(board.entries.iter().map(row))
-                .map(Vec::from);
-            let conditions: String = board
-                .conditions
-                .iter()
-                .map(|it| format!("; {}: {}", it.label, it.value))
-                .collect();
-            let Board {
-                agent,
-                model,
-                suite,
-                ..
-            } = board;
-            blocks.push(format!(
-                "{agent}, {model}, {suite}{conditions}\n{}",
-                draw(&table.collect::<Vec<_>>())
-            ));
-        }
-        blocks.extend(self.unranked.iter().map(|it| {
-            let skill = it
-                .skill
-                .as_ref()
-                .map(|skill| format!("{skill} in "))
-                .unwrap_or_default();
-            format!("Not ranked: {skill}{}. {}", it.run, it.reason)
-        }));
+        let mut blocks =
+            Vec::from_iter(self.common.notices.iter().map(|notice| notice.text.clone()));
+        blocks.extend(self.boards.iter().map(Board::terminal));
+        blocks.extend(self.unranked.iter().map(Unranked::sentence));
         blocks.join("\n\n") + "\n"
     }
 }
@@ -259,15 +204,70 @@ impl Entrant {
     }
 }
 
-fn conditions(meta: &Meta) -> Vec<Fact> {
-    let bears = |bearing| matches!(bearing, Bearing::Condition | Bearing::Observed);
-    let aspects = meta
-        .aspects()
-        .into_iter()
-        .filter(|aspect| bears(aspect.bearing));
-    aspects
-        .map(|aspect| Fact::new(&aspect.label, &aspect.value))
-        .collect()
+impl Unranked {
+    fn new(entrant: &Entrant, skill: Option<&str>, reason: &str) -> Self {
+        Self {
+            run: one_line(entrant.summary.run_id.as_deref().unwrap_or("unnamed")),
+            skill: skill.map(one_line),
+            reason: one_line(reason),
+            href: entrant.href.clone(),
+        }
+    }
+
+    fn sentence(&self) -> String {
+        let Self { run, reason, .. } = self;
+        match &self.skill {
+            Some(skill) => format!("Not ranked: {skill} in {run}. {reason}"),
+            None => format!("Not ranked: {run}. {reason}"),
+        }
+    }
+}
+
+impl Conditions {
+    fn of(meta: &Meta) -> Self {
+        let mut setup = BTreeMap::new();
+        for (field, value) in meta.setup().values() {
+            if field.matters_for(Use::Rank) {
+                setup.insert(field, one_line(&value));
+            }
+        }
+        Self {
+            setup,
+            suite: meta.suite(),
+        }
+    }
+
+    fn value(&self, field: &Field) -> &str {
+        self.setup.get(field).map_or(NO_FIGURE, String::as_str)
+    }
+
+    fn has_heading_of(&self, other: &Self) -> bool {
+        self.value(&Field::Agent) == other.value(&Field::Agent)
+            && self.value(&Field::Model) == other.value(&Field::Model)
+            && self.suite == other.suite
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        let mut facts = Vec::new();
+        for (field, value) in &self.setup {
+            facts.push(Fact::new(&field.label(), value));
+        }
+        facts.push(Fact::new(SUITE, &self.suite));
+        facts
+    }
+
+    /// What sets its board apart from the others with the same heading, in alphabetical order.
+    fn distinguishing_facts(&self, all: &[Self]) -> Vec<Fact> {
+        let mut facts = BTreeSet::new();
+        for other in all.iter().filter(|other| other.has_heading_of(self)) {
+            for field in self.setup.keys().chain(other.setup.keys()) {
+                if self.value(field) != other.value(field) {
+                    facts.insert(Fact::new(&field.label(), self.value(field)));
+                }
+            }
+        }
+        Vec::from_iter(facts)
+    }
 }
 
 impl Measurement {
@@ -284,10 +284,9 @@ impl Measurement {
         {
             return Err(grave.message.clone());
         }
-        let (verdict, delta) = comparison
-            .verdict
-            .zip(comparison.delta)
-            .ok_or("It was not compared with a baseline.")?;
+        let (Some(verdict), Some(delta)) = (comparison.verdict, comparison.delta) else {
+            return Err("It was not compared with a baseline.".to_owned());
+        };
         let lacking = meta
             .tasks
             .len()
@@ -335,7 +334,8 @@ impl Measurement {
             .iter()
             .filter_map(|skill| skill.repo.clone())
             .collect();
-        Ok(((arm.skill.clone(), repos), measurement))
+        let name = arm.skill.clone();
+        Ok((SkillKey { name, repos }, measurement))
     }
 
     /// Only intervals that don't overlap put one skill above another.
@@ -346,77 +346,102 @@ impl Measurement {
 
 impl Board {
     fn new(
-        conditions: &[Fact],
+        conditions: &Conditions,
         skills: BTreeMap<SkillKey, Vec<Measurement>>,
-        all: &[Vec<Fact>],
+        all: &[Conditions],
     ) -> Self {
-        let value = |facts: &[Fact], label: &str| {
-            or_dash(facts.iter().find(|fact| fact.label == label), |fact| {
-                fact.value.clone()
-            })
-        };
-        let headings = |facts: &[Fact]| HEADINGS.map(|label| value(facts, label));
-        let siblings = Vec::from_iter(
-            all.iter()
-                .filter(|other| headings(other) == headings(conditions)),
-        );
-        let labels =
-            BTreeSet::from_iter(siblings.iter().copied().flatten().map(|fact| &*fact.label));
-        let telling = labels
-            .into_iter()
-            .map(|label| Fact::new(label, &value(conditions, label)));
-        let sets_apart = |fact: &Fact| {
-            siblings
-                .iter()
-                .any(|other| value(other, &fact.label) != fact.value)
-        };
-        let [agent, model, suite] = headings(conditions);
         Self {
-            agent,
-            model,
-            suite,
-            conditions: telling.filter(sets_apart).collect(),
-            scripted: conditions.iter().any(|fact| fact.label == "Scripted"),
+            agent: conditions.value(&Field::Agent).to_owned(),
+            model: conditions.value(&Field::Model).to_owned(),
+            suite: conditions.suite.clone(),
+            conditions: conditions.distinguishing_facts(all),
+            scripted: conditions.setup.contains_key(&Field::Scripted),
             entries: ranked(skills),
         }
     }
+
+    fn latest_start(&self) -> Option<&String> {
+        self.entries
+            .iter()
+            .map(|entry| &entry.latest.started_at)
+            .max()
+    }
+
+    fn terminal(&self) -> String {
+        let mut heading = format!("{}, {}, {}", self.agent, self.model, self.suite);
+        for Fact { label, value } in &self.conditions {
+            heading += &format!("; {label}: {value}");
+        }
+        let header = [
+            "Rank",
+            "Skill",
+            "Δ points",
+            "Level",
+            "Verdict",
+            "Cost",
+            "Runs",
+        ];
+        let mut table = vec![header.map(str::to_owned).to_vec()];
+        table.extend(self.entries.iter().map(Entry::cells));
+        format!("{heading}\n{}", draw(&table))
+    }
 }
 
-/// Each skill by its latest measurement, and never by its best.
-fn ranked(skills: BTreeMap<SkillKey, Vec<Measurement>>) -> Vec<Entry> {
-    let names = Vec::from_iter(skills.keys().map(|(name, _)| name.clone()));
-    let entry = |((name, repos), mut history): (SkillKey, Vec<Measurement>)| {
+impl Entry {
+    /// With no rank yet.
+    fn new(skill: &str, mut history: Vec<Measurement>) -> Self {
         history.sort_by(|a, b| (&b.started_at, &b.graded_at).cmp(&(&a.started_at, &a.graded_at)));
         // Trials that were graded again count once, by their last grades.
         history.dedup_by(|a, b| a.started_at == b.started_at);
-        let is_shared = names.iter().filter(|other| **other == name).count() > 1;
-        let source = repos.first().map_or("local", String::as_str);
-        let skill = one_line(&if is_shared {
-            format!("{name} ({source})")
-        } else {
-            name
-        });
-        Entry {
-            skill,
+        Self {
+            skill: one_line(skill),
             rank: String::new(),
             tied_with: Vec::new(),
             latest: history.remove(0),
             history,
         }
-    };
-    let mut entries = Vec::from_iter(skills.into_iter().map(entry));
+    }
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.rank.clone(),
+            self.skill.clone(),
+            self.latest.delta.text.clone(),
+            self.latest.level.clone(),
+            self.latest.verdict.name().to_owned(),
+            self.latest.cost.clone(),
+            (self.history.len() + 1).to_string(),
+        ]
+    }
+}
+
+/// Each skill by its latest measurement, and never by its best.
+fn ranked(skills: BTreeMap<SkillKey, Vec<Measurement>>) -> Vec<Entry> {
+    let names = Vec::from_iter(skills.keys().map(|skill| skill.name.clone()));
+    let mut entries = Vec::new();
+    for (SkillKey { mut name, repos }, history) in skills {
+        let is_shared = names.iter().filter(|other| **other == name).count() > 1;
+        if is_shared {
+            let source = repos.first().map_or("local", String::as_str);
+            name += &format!(" ({source})");
+        }
+        entries.push(Entry::new(&name, history));
+    }
     entries.sort_by(|a, b| b.latest.delta.value.total_cmp(&a.latest.delta.value));
     for index in 0..entries.len() {
         let own = &entries[index].latest;
-        let others = || {
-            entries
-                .iter()
-                .filter(|other| !std::ptr::eq(&other.latest, own))
-        };
-        let best = 1 + others().filter(|other| other.latest.is_above(own)).count();
-        let tied =
-            others().filter(|other| !other.latest.is_above(own) && !own.is_above(&other.latest));
-        let tied_with = Vec::from_iter(tied.map(|other| other.skill.clone()));
+        let mut best = 1;
+        let mut tied_with = Vec::new();
+        for (other_index, other) in entries.iter().enumerate() {
+            if other_index == index {
+                continue;
+            }
+            if other.latest.is_above(own) {
+                best += 1;
+            } else if !own.is_above(&other.latest) {
+                tied_with.push(other.skill.clone());
+            }
+        }
         entries[index].rank = match tied_with.len() {
             0 => best.to_string(),
             count => format!("{best}–{}", best + count),

@@ -10,7 +10,7 @@ use skilltrial_domain::{
 use skilltrial_stats::corrected_level;
 
 use crate::{
-    ArmSummary, Estimate, NOTIONAL_NOTICE, Row, RunView, SCRIPTED_NOTICE, Verdict,
+    ArmSummary, Estimate, NOTIONAL_NOTICE, Row, RunView, SCRIPTED_NOTICE, Summary, Verdict,
     comparison::Look,
     draw,
     figures::{self, or_dash},
@@ -57,69 +57,41 @@ struct ArmPair {
 
 impl TwoRuns {
     /// Each run comes with the name that the user knows it by.
-    pub fn new([(name_a, a), (name_b, b)]: [(&str, RunView); 2]) -> Self {
+    pub fn new(runs: [(&str, RunView); 2]) -> Self {
+        let [(name_a, a), (name_b, b)] = runs;
         let tasks = Tasks::of(a, b);
-        let metas = a.meta.zip(b.meta);
-        let find = |run: RunView, name: &str| {
-            run.summary
-                .skills
-                .iter()
-                .find(|it| it.skill == name)
-                .cloned()
-        };
-        let only_in_b = b
+        let (shared, only_in_b): (Vec<_>, Vec<_>) = b
             .summary
             .skills
             .iter()
-            .filter(|arm| find(a, &arm.skill).is_none());
-        let level = corrected_level(b.summary.skills.len() - only_in_b.clone().count());
-        let was_stopped = [a, b]
-            .iter()
-            .any(|run| run.rows.iter().any(|it| it.until_decided.is_some()));
-        let are_same_trials = metas.is_some_and(|(a, b)| a.started_at == b.started_at);
-        let pair = |arm: &ArmSummary| {
-            let [before, after] =
-                [a, b]
-                    .map(|run| run.counted_rows_of(&arm.skill))
-                    .map(|mut rows: Vec<&Row>| {
-                        rows.retain(|row| tasks.same.contains(&row.task));
-                        rows
-                    });
-            let change = Look::whole(&after, &before, level).compare(a.summary.margin);
-            ArmPair {
+            .partition(|arm| arm_of(a, &arm.skill).is_some());
+        let level = corrected_level(shared.len());
+        let no_interval = why_no_interval(a, b);
+        let mut arms = Vec::new();
+        for arm in a.summary.skills.iter().chain(only_in_b) {
+            let before = tasks.same_rows(a, &arm.skill);
+            let after = tasks.same_rows(b, &arm.skill);
+            let comparison = Look::whole(&after, &before, level).compare(a.summary.margin);
+            let has_interval =
+                no_interval.is_none() && comparison.verdict != Some(Verdict::Invalid);
+            arms.push(ArmPair {
                 skill: arm.skill.clone(),
-                tasks: change.shared_tasks.unwrap_or(0),
-                a: find(a, &arm.skill),
-                b: find(b, &arm.skill),
-                change: change.delta.filter(|_| {
-                    !was_stopped && !are_same_trials && change.verdict != Some(Verdict::Invalid)
-                }),
-            }
-        };
-        let arms: Vec<_> = a.summary.skills.iter().chain(only_in_b).map(pair).collect();
-
-        let mut notes = Vec::new();
-        for (letter, run) in [("A", a), ("B", b)] {
-            let weighty = run
-                .summary
-                .caveats
-                .iter()
-                .filter(|caveat| caveat.code.gravity() != Gravity::Informs);
-            notes.extend(weighty.map(|caveat| format!("{letter}: {}", caveat.message)));
-            notes.extend(run.meta.is_none().then(|| {
-                format!(
-                    "{letter} has no meta.json, so other differences may exist, in the tasks too."
-                )
-            }));
+                a: arm_of(a, &arm.skill).cloned(),
+                b: arm_of(b, &arm.skill).cloned(),
+                change: if has_interval { comparison.delta } else { None },
+                tasks: comparison.shared_tasks.unwrap_or(0),
+            });
         }
+
+        let mut notes = notes_on("A", a);
+        notes.extend(notes_on("B", b));
         let notional = a.summary.notional || b.summary.notional;
-        notes.extend(notional.then(|| NOTIONAL_NOTICE.to_owned()));
-        notes.push(match was_stopped {
-            _ if are_same_trials => {
-                "Both hold the same trials, so B − A has no interval.".to_owned()
-            }
-            true => "A run stopped its arms early, so no interval for B − A would hold.".to_owned(),
-            false => format!(
+        if notional {
+            notes.push(NOTIONAL_NOTICE.to_owned());
+        }
+        notes.push(match no_interval {
+            Some(reason) => reason.to_owned(),
+            None => format!(
                 "B − A is in points of pass rate on the {} that both runs had unchanged, with a {} \
                  interval. The runs were not interleaved, so it includes any drift of the model or \
                  its provider. To compare two versions of a skill, make them two arms of one run.",
@@ -127,13 +99,17 @@ impl TwoRuns {
                 figures::level(level)
             ),
         });
+        let differences = match (a.meta, b.meta) {
+            (Some(a), Some(b)) => a.differences(b),
+            _ => differences_in_rows(a.summary, b.summary),
+        };
         Self {
             format_version: format::PRINTED,
             scripted: a.summary.scripted || b.summary.scripted,
             notional,
             a: name_a.to_owned(),
             b: name_b.to_owned(),
-            differences: metas.map_or_else(|| differences_in_rows(a, b), |(a, b)| a.differences(b)),
+            differences,
             tasks,
             level,
             arms,
@@ -154,12 +130,17 @@ impl TwoRuns {
     }
 
     fn write(&self, text: fn(&str) -> String, draw: fn(&Table) -> String) -> String {
-        let mut blocks = Vec::from_iter(self.scripted.then(|| SCRIPTED_NOTICE.to_owned()));
+        let mut blocks = Vec::new();
+        if self.scripted {
+            blocks.push(SCRIPTED_NOTICE.to_owned());
+        }
         blocks.push(text(&format!("A is {}, and B is {}.", self.a, self.b)));
-        blocks.push(match self.set_up_table() {
-            table if table.len() > 1 => draw(&table),
-            _ => "Nothing in their set-ups is known to differ.".to_owned(),
-        });
+        let set_up = self.set_up_table();
+        if set_up.len() > 1 {
+            blocks.push(draw(&set_up));
+        } else {
+            blocks.push("Nothing in their set-ups is known to differ.".to_owned());
+        }
         blocks.extend(self.tasks.sentences().iter().map(|sentence| text(sentence)));
         blocks.push(draw(&self.arm_table()));
         blocks.extend(self.notes.iter().map(|note| text(&format!("Note: {note}"))));
@@ -168,18 +149,19 @@ impl TwoRuns {
 
     /// When and with which seed always differ, and so are only in the JSON.
     fn set_up_table(&self) -> Table {
-        let is_telling = |it: &&Difference| it.bearing != Bearing::Occasion;
-        let rows = self
-            .differences
-            .iter()
-            .filter(is_telling)
-            .map(|it| [&*it.aspect, &it.a, &it.b]);
-        let cells = |row: [&str; 3]| row.map(|cell| clip(cell, 100).to_owned()).to_vec();
-        [["What differs", "A", "B"]]
-            .into_iter()
-            .chain(rows)
-            .map(cells)
-            .collect()
+        let mut table = vec![clipped(&["What differs", "A", "B"])];
+        for Difference {
+            aspect,
+            bearing,
+            a,
+            b,
+        } in &self.differences
+        {
+            if *bearing != Bearing::Occasion {
+                table.push(clipped(&[aspect, a, b]));
+            }
+        }
+        table
     }
 
     fn arm_table(&self) -> Table {
@@ -189,23 +171,18 @@ impl TwoRuns {
             .chain(columns.map(|(title, _)| title));
         let mut table = vec![header.chain(["B − A"]).map(str::to_owned).collect()];
         for pair in &self.arms {
-            let basis = (pair.tasks < self.tasks.same.len())
-                .then(|| format!(" on {}", counted(pair.tasks, "task")));
-            let change = or_dash(pair.change, |it| {
-                figures::estimate(it) + basis.as_deref().unwrap_or_default()
-            });
+            let mut change = or_dash(pair.change, figures::estimate);
+            if pair.change.is_some() && pair.tasks < self.tasks.same.len() {
+                change += &format!(" on {}", counted(pair.tasks, "task"));
+            }
             for (letter, arm, change) in [("A", &pair.a, String::new()), ("B", &pair.b, change)] {
                 let Some(arm) = arm else { continue };
-                let cells = columns
-                    .iter()
-                    .map(|(_, cell)| or_dash(cell(arm), |text| text));
-                table.push(
-                    [pair.skill.clone(), letter.to_owned()]
-                        .into_iter()
-                        .chain(cells)
-                        .chain([change])
-                        .collect(),
-                );
+                let mut row = vec![pair.skill.clone(), letter.to_owned()];
+                for (_, cell) in &columns {
+                    row.push(or_dash(cell(arm), |text| text));
+                }
+                row.push(change);
+                table.push(row);
             }
         }
         table
@@ -214,23 +191,32 @@ impl TwoRuns {
 
 impl Tasks {
     fn of(a: RunView, b: RunView) -> Self {
-        let [in_a, in_b] = [a, b].map(|run| BTreeSet::from_iter(run.summary.tasks.iter().cloned()));
-        let contents = a
-            .meta
-            .zip(b.meta)
-            .map(|(a, b)| (a.task_contents(), b.task_contents()));
-        let is_same = |id: &String| {
-            contents
-                .as_ref()
-                .is_none_or(|(a, b)| a.get(&**id) == b.get(&**id))
-        };
-        let (same, changed) = in_a.intersection(&in_b).cloned().partition(is_same);
+        let in_a: BTreeSet<_> = a.summary.tasks.iter().cloned().collect();
+        let in_b: BTreeSet<_> = b.summary.tasks.iter().cloned().collect();
+        let shared = &in_a & &in_b;
+        let mut changed = BTreeSet::new();
+        if let (Some(a), Some(b)) = (a.meta, b.meta) {
+            let before = a.task_contents();
+            let after = b.task_contents();
+            for id in &shared {
+                if before.get(id.as_str()) != after.get(id.as_str()) {
+                    changed.insert(id.clone());
+                }
+            }
+        }
         Self {
-            same,
+            same: &shared - &changed,
             changed,
             only_in_a: &in_a - &in_b,
             only_in_b: &in_b - &in_a,
         }
+    }
+
+    /// An arm's counted rows on the tasks that are the same in both runs.
+    fn same_rows<'a>(&self, run: RunView<'a>, arm: &str) -> Vec<&'a Row> {
+        let mut rows = run.counted_rows_of(arm);
+        rows.retain(|row| self.same.contains(&row.task));
+        rows
     }
 
     fn sentences(&self) -> Vec<String> {
@@ -239,36 +225,76 @@ impl Tasks {
             ("only in A", &self.only_in_a),
             ("only in B", &self.only_in_b),
         ];
-        let describe = |(kind, ids): (&str, &BTreeSet<String>)| {
+        let mut sentences = Vec::new();
+        for (kind, ids) in kinds {
+            if ids.is_empty() {
+                continue;
+            }
             let names = Vec::from_iter(ids.iter().take(10).map(String::as_str)).join(", ");
             let more = if ids.len() > 10 { " and more" } else { "" };
-            format!("{} {kind}: {names}{more}.", counted(ids.len(), "task"))
-        };
-        kinds
-            .into_iter()
-            .filter(|(_, ids)| !ids.is_empty())
-            .map(describe)
-            .collect()
+            sentences.push(format!(
+                "{} {kind}: {names}{more}.",
+                counted(ids.len(), "task")
+            ));
+        }
+        sentences
     }
 }
 
 /// All that other tools' results say of their set-up.
-fn differences_in_rows(a: RunView, b: RunView) -> Vec<Difference> {
-    let a = a.summary;
-    let b = b.summary;
-    let aspects = [("Agent", &a.agent, &b.agent), ("Model", &a.model, &b.model)];
-    let describe = |(aspect, a, b): (&str, &Option<String>, &Option<String>)| {
-        let [a, b] = [a, b].map(|value| or_dash(value.clone(), |text| text));
-        Difference {
-            aspect: aspect.to_owned(),
-            bearing: Bearing::Condition,
-            a,
-            b,
+fn differences_in_rows(a: &Summary, b: &Summary) -> Vec<Difference> {
+    let mut differences = Vec::new();
+    for (aspect, a, b) in [("Agent", &a.agent, &b.agent), ("Model", &a.model, &b.model)] {
+        if a != b {
+            differences.push(Difference {
+                aspect: aspect.to_owned(),
+                bearing: Bearing::Condition,
+                a: or_dash(a.as_deref(), str::to_owned),
+                b: or_dash(b.as_deref(), str::to_owned),
+            });
         }
-    };
-    aspects
-        .into_iter()
-        .filter(|(_, a, b)| a != b)
-        .map(describe)
+    }
+    differences
+}
+
+fn arm_of<'a>(run: RunView<'a>, name: &str) -> Option<&'a ArmSummary> {
+    run.summary.skills.iter().find(|arm| arm.skill == name)
+}
+
+fn why_no_interval(a: RunView, b: RunView) -> Option<&'static str> {
+    if let (Some(a), Some(b)) = (a.meta, b.meta)
+        && a.started_at == b.started_at
+    {
+        return Some("Both hold the same trials, so B − A has no interval.");
+    }
+    if a.rows
+        .iter()
+        .chain(b.rows)
+        .any(|row| row.until_decided.is_some())
+    {
+        return Some("A run stopped its arms early, so no interval for B − A would hold.");
+    }
+    None
+}
+
+fn notes_on(letter: &str, run: RunView) -> Vec<String> {
+    let mut notes = Vec::new();
+    for caveat in &run.summary.caveats {
+        if caveat.code.gravity() != Gravity::Informs {
+            notes.push(format!("{letter}: {}", caveat.message));
+        }
+    }
+    if run.meta.is_none() {
+        notes.push(format!(
+            "{letter} has no meta.json, so other differences may exist, in the tasks too."
+        ));
+    }
+    notes
+}
+
+fn clipped(cells: &[&str]) -> Vec<String> {
+    cells
+        .iter()
+        .map(|cell| clip(cell, 100).to_owned())
         .collect()
 }

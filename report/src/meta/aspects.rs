@@ -9,7 +9,7 @@ use super::{Meta, PinnedSkill};
 use crate::figures::{self, NO_FIGURE};
 
 /// The label of the aspect that stands for all of a run's tasks.
-const SUITE: &str = "Suite";
+pub(crate) const SUITE: &str = "Suite";
 
 /// When two runs must agree in an aspect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -125,10 +125,11 @@ impl Meta {
     fn add_circumstances(&self, aspects: &mut Aspects) {
         use Bearing::{Circumstance, Occasion};
         for (arm, skills) in self.skills_by_arm() {
+            let sources: Vec<_> = skills.into_iter().filter_map(source).collect();
             aspects.add(
                 Circumstance,
                 &format!("Source of {arm}"),
-                list(skills.iter().filter_map(source)),
+                sources.join(", "),
             );
         }
         let ids = self
@@ -180,47 +181,40 @@ impl Meta {
 
     pub(crate) fn skills_by_arm(&self) -> BTreeMap<&str, Vec<&PinnedSkill>> {
         let mut arms = BTreeMap::<_, Vec<_>>::new();
-        self.skills
-            .iter()
-            .for_each(|skill| arms.entry(skill.arm()).or_default().push(skill));
+        for skill in &self.skills {
+            arms.entry(skill.arm()).or_default().push(skill);
+        }
         arms
     }
 }
 
 /// The kinds and the hash of an arm's skills.
 fn content_of(skills: &[&PinnedSkill]) -> String {
-    match skills {
-        [only] => list(
-            [only.install.name().to_owned()]
-                .into_iter()
-                .chain(short(&only.hash)),
-        ),
-        _ => {
-            let all = Vec::from_iter(skills.iter().map(|it| (&it.id, it.install, &it.hash)));
-            format!(
-                "{}, {}",
-                counted(all.len(), "skill"),
-                Digest::of_json(&all).short()
-            )
-        }
+    if let [only] = skills {
+        let kind = only.install.name();
+        return match &only.hash {
+            Some(hash) => format!("{kind}, {}", hash.short()),
+            None => kind.to_owned(),
+        };
     }
+    let all: Vec<_> = skills
+        .iter()
+        .map(|skill| (&skill.id, skill.install, &skill.hash))
+        .collect();
+    format!(
+        "{}, {}",
+        counted(all.len(), "skill"),
+        Digest::of_json(&all).short()
+    )
 }
 
-fn source(skill: &&PinnedSkill) -> Option<String> {
+fn source(skill: &PinnedSkill) -> Option<String> {
     let path = skill
         .path
         .as_ref()
         .map(|path| format!(" in {path}"))
         .unwrap_or_default();
     Some(format!("{}{path} at {}", skill.repo.as_ref()?, skill.sha))
-}
-
-fn short(digest: &Option<Digest>) -> Option<String> {
-    Some(digest.as_ref()?.short().to_owned())
-}
-
-fn list(items: impl Iterator<Item = String>) -> String {
-    Vec::from_iter(items).join(", ")
 }
 
 fn differences(ours: &[Aspect], theirs: &[Aspect]) -> Vec<Difference> {

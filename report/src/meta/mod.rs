@@ -11,7 +11,7 @@ use std::{
     path::Path,
 };
 
-pub(crate) use aspects::{Bearing, Difference};
+pub(crate) use aspects::{Bearing, Difference, SUITE};
 pub use pins::{PinnedLimits, PinnedSkill, PinnedTask};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
@@ -147,16 +147,15 @@ impl Meta {
 
     /// Takes in what the run's trials run on. A regraded run keeps its agent's.
     pub fn note_platform(&mut self, spec: &RunSpec, platform: &Platform) {
-        let address = |provider: &Provider| platform.providers.get(provider.name()?).cloned();
         if !spec.is_regrade() {
             self.agent_hash = platform.agents.get(spec.agent.kind.name()).cloned();
-            self.base_url = address(&spec.provider);
+            self.base_url = address_of(platform, &spec.provider);
             self.subscription = platform.subscription;
         }
         self.judge_base_url = spec
             .judge
             .as_ref()
-            .and_then(|judge| address(&judge.provider));
+            .and_then(|judge| address_of(platform, &judge.provider));
         self.sandbox.clone_from(&platform.sandbox);
         self.architecture.clone_from(&platform.architecture);
         self.default_image.clone_from(&platform.default_image);
@@ -168,10 +167,10 @@ impl Meta {
     pub fn read(path: &Path) -> io::Result<Self> {
         let meta: Self =
             serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
-        match (1..=format::META).contains(&meta.format_version) {
-            true => Ok(meta),
-            false => Err(io::Error::other("this release did not write it")),
+        if !(1..=format::META).contains(&meta.format_version) {
+            return Err(io::Error::other("this release did not write it"));
         }
+        Ok(meta)
     }
 
     /// The same run, graded again as `new` says. All that concerns its agent stays, and its date.
@@ -205,9 +204,8 @@ impl Meta {
         let agent = &result.evidence.agent;
         self.worker_releases.extend(result.evidence.release.clone());
         self.workers.insert(result.worker.clone());
-        if let Some(((_, task), id)) = spec
-            .locate(result.trial)
-            .zip(result.evidence.image.as_ref())
+        if let Some((_, task)) = spec.locate(result.trial)
+            && let Some(id) = &result.evidence.image
         {
             let name = task
                 .image
@@ -223,12 +221,14 @@ impl Meta {
         }
         self.agent_version = self.agent_version.take().or(agent.version.clone());
         self.model = agent.model.clone().or(self.model.take());
-        let usages = || result.evidence.usages(true);
-        self.scripted |= usages().any(|usage| usage.scripted);
-        let priced = usages()
-            .flat_map(|usage| usage.models.keys())
-            .filter_map(|model| Some((model.clone(), spec.prices.get(model)?.clone())));
-        self.prices.0.extend(priced);
+        for usage in result.evidence.usages(true) {
+            self.scripted |= usage.scripted;
+            for model in usage.models.keys() {
+                if let Some(price) = spec.prices.get(model) {
+                    self.prices.0.insert(model.clone(), price.clone());
+                }
+            }
+        }
     }
 
     /// Takes in how the run stands.
@@ -237,10 +237,8 @@ impl Meta {
             .ending
             .as_ref()
             .map(|_| progress.ended_ms.and_then(time_of).unwrap_or_else(now));
-        if let Some(submitted) = progress
-            .started_ms
-            .and_then(time_of)
-            .filter(|_| self.regrade_of.is_none())
+        if self.regrade_of.is_none()
+            && let Some(submitted) = progress.started_ms.and_then(time_of)
         {
             self.started_at = submitted;
         }
@@ -257,7 +255,11 @@ impl Meta {
 
     /// What it spent. A run that was killed, or is going on, has recorded only a part.
     fn whole_spend(&self) -> Option<f64> {
-        self.spent_usd.filter(|_| self.ending.is_some())
+        if self.ending.is_some() {
+            self.spent_usd
+        } else {
+            None
+        }
     }
 
     /// Whether so many rows are all that the run, or its shard, was to give.
@@ -283,4 +285,8 @@ fn script_hash(provider: &Provider) -> Option<Digest> {
         Provider::Scripted(script) => Some(Digest::of_json(script)),
         Provider::None | Provider::Named(_) => None,
     }
+}
+
+fn address_of(platform: &Platform, provider: &Provider) -> Option<String> {
+    platform.providers.get(provider.name()?).cloned()
 }

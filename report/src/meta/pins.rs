@@ -1,10 +1,11 @@
 //! The skills, tasks and limits in `meta.json`.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
     Arm, Digest, HostRule, Limits, NetworkCap, SkillKind, Task, TaskKind, Usd,
 };
-use std::collections::BTreeSet;
 
 /// One skill of one arm.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,13 +42,13 @@ impl PinnedSkill {
             let origin = skill.origin.as_ref();
             Self {
                 id: if is_alone { &arm.id } else { &skill.id }.clone(),
-                repo: origin.map(|it| it.repo.clone()),
-                reference: origin.map(|it| it.reference.clone()),
+                repo: origin.map(|origin| origin.repo.clone()),
+                reference: origin.map(|origin| origin.reference.clone()),
                 sha: skill.sha().to_owned(),
                 install: skill.kind,
                 version: skill.version.clone(),
                 hash: skill.bundle.clone(),
-                path: origin.and_then(|it| it.path.clone()),
+                path: origin.and_then(|origin| origin.path.clone()),
                 arm: (!is_alone).then(|| arm.id.clone()),
             }
         })

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use skilltrial_domain::{Digest, Ending, Problem, Use, text::counted};
+use skilltrial_domain::{Digest, Ending, Problem, Shard, Use, text::counted};
 
 use super::{Difference, Meta};
 
@@ -18,14 +18,16 @@ impl Meta {
         let first = all
             .next()
             .ok_or(Problem::new("no shard has results", "resume one"))?;
-        let count = first.shard.map_or(1, |shard| shard.count());
+        let count = first.shard.map_or(1, Shard::count);
         let mut merged = Self {
             shard: None,
             spec_hash: None,
             spent_usd: first.whole_spend(),
             ..first.clone()
         };
-        all.for_each(|shard| merged.take_in(shard));
+        for shard in all {
+            merged.add_shard(shard);
+        }
         merged.merged_from = by_index
             .values()
             .map(|(_, meta)| meta.run_id.clone())
@@ -50,8 +52,7 @@ impl Meta {
         Ok(merged)
     }
 
-    fn take_in(&mut self, shard: &Self) {
-        let sum = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
+    fn add_shard(&mut self, shard: &Self) {
         if self.agent_version.is_none() {
             self.agent_version.clone_from(&shard.agent_version);
         }
@@ -99,8 +100,7 @@ impl Meta {
 
     /// The first reason why `other` can't be a shard of the same run.
     fn mismatch(&self, other: &Self) -> Option<String> {
-        let count = |meta: &Self| meta.shard.map(|shard| shard.count());
-        if count(self) != count(other) {
+        if self.shard.map(Shard::count) != other.shard.map(Shard::count) {
             return Some("the number of shards".to_owned());
         }
         if let Some(change) = self.setup().conflict(&other.setup(), Use::Merge) {
@@ -123,10 +123,15 @@ impl Meta {
     }
 }
 
-type Placed<'a> = (&'a Path, &'a Meta);
+/// Unknown if either is.
+fn sum(a: Option<f64>, b: Option<f64>) -> Option<f64> {
+    Some(a? + b?)
+}
 
-fn by_index<'a>(shards: &[Placed<'a>]) -> Result<BTreeMap<u32, Placed<'a>>, Problem> {
-    let mut by_index = BTreeMap::<u32, Placed>::new();
+type ShardFolder<'a> = (&'a Path, &'a Meta);
+
+fn by_index<'a>(shards: &[ShardFolder<'a>]) -> Result<BTreeMap<u32, ShardFolder<'a>>, Problem> {
+    let mut by_index = BTreeMap::<u32, ShardFolder>::new();
     for &(folder, meta) in shards {
         let Some(shard) = meta.shard else {
             let remedy = "only runs with --shard are merged; `skilltrial compare` sets two runs \
