@@ -181,7 +181,7 @@ fn two_runs_are_compared_on_their_unchanged_tasks_alone() {
     let figures = json!(both);
     assert_eq!(
         column(&figures["differences"], "aspect"),
-        json!(["Suite", "Time limit, seconds", "Seed", "Started"])
+        json!(["Time limit, seconds", "Suite", "Seed", "Started"])
     );
     assert_eq!(figures["arms"][1]["change"]["delta"], 0.0);
     assert!(both.terminal().contains("1 task changed: t0.") && !both.terminal().contains("Seed"));
