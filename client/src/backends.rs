@@ -206,19 +206,18 @@ async fn reach_kubernetes(settings: &KubernetesSettings) -> Result<Kubernetes, P
 
 fn check_engine(docker: &Docker) -> Check {
     let version = docker.version().unwrap_or("of an unknown version");
-    match docker.unenforced_limits().join(", ") {
-        none if none.is_empty() => Check::passed(
+    let limits = docker.unenforced_limits().join(", ");
+    if limits.is_empty() {
+        return Check::passed(
             "docker",
             format!("{version}, with memory, CPU and process limits"),
-        ),
-        limits => Check::warning(
-            "docker",
-            Problem::new(
-                format!("{version} cannot enforce these limits: {limits}"),
-                "use cgroup v2, and for rootless Docker delegate those controllers to your user",
-            ),
-        ),
+        );
     }
+    let problem = Problem::new(
+        format!("{version} cannot enforce these limits: {limits}"),
+        "use cgroup v2, and for rootless Docker delegate those controllers to your user",
+    );
+    Check::warning("docker", problem)
 }
 
 async fn check_image(docker: &Docker, named: Option<&str>) -> Check {

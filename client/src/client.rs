@@ -51,11 +51,10 @@ impl Default for Client {
 impl Client {
     /// A client that calls `listener` with each event.
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        let (interrupted, interrupted_again) = Default::default();
         Self {
             listener: Arc::new(listener),
-            interrupted,
-            interrupted_again,
+            interrupted: CancellationToken::new(),
+            interrupted_again: CancellationToken::new(),
             serves_live_view: false,
             questions: Arc::default(),
         }

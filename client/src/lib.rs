@@ -14,6 +14,7 @@
 //! ```
 
 mod backends;
+mod bundles;
 mod client;
 mod error;
 mod execute;
@@ -29,17 +30,16 @@ pub use backends::SandboxKind;
 pub use client::{Client, Event};
 pub use error::Error;
 pub use ops::{
+    comment::{Comment, CommentOptions},
     dry_run::Planned,
+    export::Exports,
     gc::GcOptions,
-    resume::ResumeOptions,
-    services::{CoordinatorOptions, WorkerOptions},
-};
-pub use publish::{
-    comment::{Comment, CommentAction, CommentOptions},
-    exports::Exports,
     leaderboard::LeaderboardOptions,
+    login::KeyName,
+    resume::options::ResumeOptions,
+    services::{coordinator::CoordinatorOptions, worker::WorkerOptions},
 };
-pub use request::login::KeyName;
+pub use publish::github::CommentAction;
 pub use request::{
     options::{ClusterOptions, RunOptions},
     remote::Remote,
@@ -54,27 +54,28 @@ pub mod internal {
         files::{write_atomically, write_json},
         image_names::{default_image, full_name as full_image_name},
         ops::{
+            new_task::new_task,
             run::check_ready,
             side_comparison::{SideComparison, check_prepared, side_comparison},
-            side_run::{
-                SideResult, SideResults, SideRun, read_chosen_tasks, read_skills, read_task_folder,
-                resolve_models, side_run, stored_progress,
-            },
+            side_inputs::{read_chosen_tasks, read_skills, read_task_folder, resolve_models},
+            side_run::{SideResult, SideResults, SideRun, side_run},
         },
         plan::setup::setup_of,
-        request::{agents::install_tools, login::SUBSCRIPTION_VARIABLE},
         request::{
+            agents::install_tools,
             assets::scratch,
             cache::kept_folder,
             credentials::{check_files as check_key_files, note_borrowed_keys},
             options::{GeneratedTasks, Prepared},
             project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, read_project_file},
+            secret_names::SUBSCRIPTION_VARIABLE,
             skill_sets::{
                 LEARNING_RECORD, LearningRecord, SHARED_SET, arm_id, read_skill_set,
                 read_skill_sets,
             },
             sources::{FileChange, History, open_history},
-            suites::{HONESTY_TASK, new_task},
+            suites::HONESTY_TASK,
         },
+        store::reading::stored_progress,
     };
 }

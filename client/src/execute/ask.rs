@@ -5,7 +5,7 @@ use skilltrial_domain::{
     format,
 };
 
-use crate::{Client, Error, execute::follow::run_check, plan::run_plan::RunPlan};
+use crate::{Client, Error, execute::check::run_check, plan::run_plan::RunPlan};
 
 /// What came of some questions.
 pub(crate) struct Replies {
@@ -21,7 +21,7 @@ pub(crate) struct Reply {
 }
 
 /// A run of those questions, with no judge or price chosen yet.
-pub(crate) fn spec_of(questions: Vec<Question>) -> RunSpec {
+pub(crate) fn spec_of_questions(questions: Vec<Question>) -> RunSpec {
     RunSpec {
         format_version: format::RUN_SPEC,
         id: "questions".to_owned(),

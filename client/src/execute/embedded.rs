@@ -10,9 +10,16 @@ use skilltrial_bundle::{BlobStore, digest_of};
 use skilltrial_coordinator::Coordinator;
 use skilltrial_proto::Link;
 use skilltrial_worker::WorkerConfig;
-use tokio::{sync::mpsc, task::JoinHandle};
+use tokio::{
+    io::{DuplexStream, duplex},
+    sync::mpsc,
+    task::JoinHandle,
+};
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_util::{sync::CancellationToken, sync::DropGuard, task::AbortOnDropHandle};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::AbortOnDropHandle,
+};
 use tonic::transport::{Endpoint, Server};
 
 const PIPE_BYTES: usize = 1 << 20;
@@ -35,10 +42,7 @@ impl Embedded {
         let coordinator = Coordinator::open(data_dir)?;
         coordinator.abandon_runs().await?;
         // We hold the folder, so any sandbox that was started for it is an orphan.
-        let folder = (
-            crate::execute::embedded::host_name(),
-            data_dir.canonicalize()?,
-        );
+        let folder = (host_name(), data_dir.canonicalize()?);
         worker.owner = digest_of(format!("{folder:?}").as_bytes()).as_str()[..32].to_owned();
 
         let (dial, connections) = mpsc::channel(4);
@@ -79,19 +83,19 @@ impl Embedded {
     }
 }
 
-fn link(dial: &mpsc::Sender<tokio::io::DuplexStream>) -> Link {
+fn link(dial: &mpsc::Sender<DuplexStream>) -> Link {
     let dial = dial.clone();
-    let connect = move |_| {
-        let dial = dial.clone();
-        async move {
-            let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
-            dial.send(theirs).await.map_err(io::Error::other)?;
-            Ok::<_, io::Error>(TokioIo::new(ours))
-        }
-    };
+    let connector = tower::service_fn(move |_| connect(dial.clone()));
     Endpoint::from_static("http://embedded")
-        .connect_with_connector_lazy(tower::service_fn(connect))
+        .connect_with_connector_lazy(connector)
         .into()
+}
+
+/// Makes a pipe, and gives its other end to the server.
+async fn connect(dial: mpsc::Sender<DuplexStream>) -> io::Result<TokioIo<DuplexStream>> {
+    let (ours, theirs) = duplex(PIPE_BYTES);
+    dial.send(theirs).await.map_err(io::Error::other)?;
+    Ok(TokioIo::new(ours))
 }
 
 pub(crate) fn host_name() -> String {

@@ -8,7 +8,7 @@ use skilltrial_domain::{
 
 use crate::{
     Client, Error,
-    execute::ask::{self, Reply, ask},
+    execute::ask::{Reply, ask, spec_of_questions},
     plan::run_plan::{RunPlan, Workers},
 };
 
@@ -117,7 +117,7 @@ async fn ask_one(client: &Client, plan: &RunPlan, role: &ModelRole<'_>) -> Resul
     };
     let spec = RunSpec {
         prices: plan.spec.prices.clone(),
-        ..ask::spec_of(vec![question])
+        ..spec_of_questions(vec![question])
     };
     let quiet = client.without_progress();
     Ok(ask(&quiet, plan, &spec).await?.all.remove(0))

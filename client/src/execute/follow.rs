@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path, pin::pin, time::Duration};
 use anyhow::{anyhow, bail};
 use skilltrial_bundle::BlobStore;
 use skilltrial_coordinator::{run_page, stored_blobs};
-use skilltrial_domain::{CapChange, Ending, Needs, Progress, RunSpec, TrialId, TrialResult};
+use skilltrial_domain::{CapChange, Ending, Progress, RunSpec, TrialId, TrialResult};
 use skilltrial_proto::{
     BlobTransfer, Link, RECONNECT_PAUSE, explain, from_document, is_transient, to_document,
     v1::{
@@ -18,10 +18,9 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::{Code, Status};
 
 use crate::{
-    Client, Error, Event,
+    Client, Event,
     execute::embedded::Embedded,
     plan::run_plan::{RunPlan, Workers},
-    request::assets,
 };
 
 /// The file in a local run's state folder that asks it to stop.
@@ -75,46 +74,37 @@ struct Follower<'a> {
 /// Whatever happens, no sandbox of this process is left when this returns.
 pub(crate) async fn execute(
     client: &Client,
-    setup: &RunPlan,
+    plan: &RunPlan,
     spec: &RunSpec,
     data_dir: &Path,
     opening: Opening,
     sink: &mut dyn Sink,
 ) -> anyhow::Result<Progress> {
     let store = if opening == Opening::Check {
-        setup.bundles.clone()
+        plan.bundles.clone()
     } else {
         stored_blobs(data_dir)?
     };
-    let follower = |link: Link, is_embedded| Follower {
-        client,
-        blobs: BlobTransfer::new(store, link.clone()),
-        run_id: &spec.id,
-        taken: HashSet::new(),
-        last: None,
-        is_cut_off: false,
-        link,
-        sink,
-        is_embedded,
-    };
+
     let is_watched = client.serves_live_view && opening != Opening::Check;
-    let invite = |root: &str| client.note(format!("watch it at {root}{}", run_page(&spec.id)));
-    match &setup.workers {
+
+    match &plan.workers {
         Workers::Here(local_worker) => {
             let cluster =
-                Embedded::start(data_dir, local_worker.worker.clone(), setup.bundles.clone())
+                Embedded::start(data_dir, local_worker.worker.clone(), plan.bundles.clone())
                     .await?;
             let mut _pages = None;
             if is_watched {
                 match cluster.coordinator.serve_pages().await {
                     Ok((root, serving)) => {
                         _pages = Some(AbortOnDropHandle::new(tokio::spawn(serving)));
-                        invite(&root);
+                        note_live_view(client, &root, &spec.id);
                     }
                     Err(error) => client.note(format!("the run has no live view: {error}")),
                 }
             }
-            let mut follower = follower(cluster.link.clone(), true);
+            let mut follower = Follower::new(client, cluster.link.clone(), store, &spec.id, sink);
+            follower.is_embedded = true;
             let stop = async {
                 client
                     .interrupted
@@ -124,22 +114,24 @@ pub(crate) async fn execute(
             let followed = tokio::select! {
                 biased;
                 reason = cluster.failure() => Err(anyhow!(reason)),
-                followed = follower.see_through(spec, opening, stop) => followed,
+                followed = follower.follow_to_end(spec, opening, stop) => followed,
             };
             cluster.stop().await.and(followed)
         }
         Workers::Cluster(options) if opening == Opening::Check => {
-            let mut follower = follower(options.coordinator.link()?, false);
+            let link = options.coordinator.link()?;
+            let mut follower = Follower::new(client, link, store, &spec.id, sink);
             follower
-                .see_through(spec, opening, client.interrupted.cancelled())
+                .follow_to_end(spec, opening, client.interrupted.cancelled())
                 .await
         }
         Workers::Cluster(options) => {
-            let mut follower = follower(options.coordinator.link()?, false);
+            let link = options.coordinator.link()?;
+            let mut follower = Follower::new(client, link, store, &spec.id, sink);
             let follow = async {
                 follower.open(spec, opening).await?;
                 if is_watched {
-                    invite(&format!("{}/", options.coordinator.url));
+                    note_live_view(client, &format!("{}/", options.coordinator.url), &spec.id);
                 }
                 follower
                     .watch(options.detach || opening == Opening::Collect)
@@ -153,93 +145,33 @@ pub(crate) async fn execute(
     }
 }
 
-/// Runs `spec` for its results alone, on the same kind of worker as the set-up's own run.
-pub(crate) async fn run_check(
-    client: &Client,
-    setup: &RunPlan,
-    spec: &RunSpec,
-) -> Result<(Vec<TrialResult>, Progress), Error> {
-    let RunSpec {
-        id,
-        image,
-        sandbox,
-        max_running,
-        ..
-    } = setup.spec.clone();
-    let mut spec = RunSpec {
-        id,
-        image,
-        sandbox,
-        max_running,
-        shard: None,
-        ..spec.clone()
-    };
-    if let Workers::Cluster(_) = setup.workers {
-        spec.id = format!("check-{:016x}", rand::random::<u64>());
-        spec.needs = Some(Needs::of(&setup.spec));
-        spec.platform = setup.checked_on.get().cloned();
-    }
-    let data_dir = assets::scratch()?;
-    let mut results = Vec::new();
-    let progress = execute(
-        client,
-        setup,
-        &spec,
-        data_dir.path(),
-        Opening::Check,
-        &mut results,
-    )
-    .await?;
-    if let Some(platform) = progress.platform.clone().filter(|_| spec.needs.is_some()) {
-        let platform = setup.checked_on.get_or_init(|| platform);
-        if let Workers::Cluster(cluster) = &setup.workers
-            && setup.spec.is_unmetered()
-        {
-            let needs = Needs::of(&spec);
-            let workers = cluster.coordinator.status(None).await?.workers.into_iter();
-            let mut offers = workers.map(|worker| worker.offer.platform);
-            if let Some(offer) = offers.find(|it| needs.take_from(it).as_ref() == Ok(platform)) {
-                setup.offered.get_or_init(|| offer);
-            }
+fn note_live_view(client: &Client, root: &str, run_id: &str) {
+    client.note(format!("watch it at {root}{}", run_page(run_id)));
+}
+
+impl<'a> Follower<'a> {
+    fn new(
+        client: &'a Client,
+        link: Link,
+        store: BlobStore,
+        run_id: &'a str,
+        sink: &'a mut dyn Sink,
+    ) -> Self {
+        Self {
+            client,
+            blobs: BlobTransfer::new(store, link.clone()),
+            link,
+            run_id,
+            sink,
+            is_embedded: false,
+            taken: HashSet::new(),
+            last: None,
+            is_cut_off: false,
         }
     }
-    results.sort_by_key(|result| result.trial);
-    Ok((results, progress))
-}
 
-/// As [`Client::check`], for a free run that must be complete.
-pub(crate) async fn try_out(
-    client: &Client,
-    setup: &RunPlan,
-    spec: &RunSpec,
-    title: &str,
-) -> Result<Vec<TrialResult>, Error> {
-    client.tell(Event::Stage {
-        title,
-        scripted: true,
-    });
-    match run_check(client, setup, spec).await? {
-        (
-            results,
-            Progress {
-                ending: Some(Ending::Complete),
-                ..
-            },
-        ) => Ok(results),
-        (
-            _,
-            Progress {
-                ending: Some(Ending::Aborted(reason)),
-                ..
-            },
-        ) => Err(anyhow!(reason).into()),
-        _ => Err(Error::Interrupted),
-    }
-}
-
-impl Follower<'_> {
     /// Follows the run to its end, and cancels it once `stop` is ready.
-    async fn see_through(
+    async fn follow_to_end(
         &mut self,
         spec: &RunSpec,
         opening: Opening,
@@ -252,7 +184,7 @@ impl Follower<'_> {
             progress = &mut watch => return progress,
             () = stop => {}
         }
-        cancel(&link, &spec.id).await.map_err(plain)?;
+        cancel(&link, &spec.id).await.map_err(to_error)?;
         watch.await
     }
 
@@ -280,19 +212,13 @@ impl Follower<'_> {
         if !is_known || matches!(opening, Opening::Check | Opening::Submit) {
             let digest = self.blobs.local().put(to_document(spec).as_bytes());
             let digest = digest.map_err(|error| Status::data_loss(error.to_string()))?;
-            self.blobs
-                .upload(
-                    &spec
-                        .bundles()
-                        .into_iter()
-                        .chain([&digest])
-                        .collect::<Vec<_>>(),
-                )
-                .await?;
+            let digests: Vec<_> = spec.bundles().into_iter().chain([&digest]).collect();
+            self.blobs.upload(&digests).await?;
             runs.submit(SubmitRequest {
                 spec: digest.to_string(),
             })
             .await?;
+            tracing::debug!(run = ?spec.id, purpose = ?spec.purpose, "submitted a run");
         }
         if let Opening::Resume(change) = opening {
             let max_spend = change.apply(None).map(|cap| cap.0);
@@ -369,10 +295,9 @@ impl Follower<'_> {
         progress: &mut Progress,
         obstacle: &mut Option<String>,
     ) -> Result<(), Status> {
-        if let Some(waiting) = progress
-            .waiting
-            .take()
-            .filter(|it| it.workers > 0 && progress.running == 0)
+        if let Some(waiting) = progress.waiting.take()
+            && waiting.workers > 0
+            && progress.running == 0
         {
             *obstacle = Some(waiting.reason);
             cancel(&self.link, self.run_id).await?;
@@ -385,7 +310,7 @@ impl Follower<'_> {
 
     async fn wait_out(&mut self, status: Status) -> anyhow::Result<()> {
         if !is_transient(&status) || (self.client.interrupted.is_cancelled() && !self.is_embedded) {
-            return Err(plain(status));
+            return Err(to_error(status));
         }
         if !std::mem::replace(&mut self.is_cut_off, true) && !self.is_embedded {
             self.client.note(format!(
@@ -399,15 +324,14 @@ impl Follower<'_> {
 }
 
 async fn cancel(link: &Link, run_id: &str) -> Result<(), Status> {
-    link.runs()
-        .cancel(CancelRequest {
-            run_id: run_id.to_owned(),
-        })
-        .await
-        .map(drop)
+    let request = CancelRequest {
+        run_id: run_id.to_owned(),
+    };
+    link.runs().cancel(request).await?;
+    Ok(())
 }
 
-fn plain(status: Status) -> anyhow::Error {
+fn to_error(status: Status) -> anyhow::Error {
     anyhow!(explain(&status))
 }
 
@@ -415,6 +339,6 @@ fn plain(status: Status) -> anyhow::Error {
 /// socket, so the folder's permissions decide who may.
 async fn cancel_is_asked(state: &Path) {
     while !state.join(CANCEL).exists() {
-        tokio::time::sleep(Duration::from_millis(250)).await;
+        sleep(Duration::from_millis(250)).await;
     }
 }

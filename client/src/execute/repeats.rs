@@ -7,7 +7,7 @@ use skilltrial_domain::{
     TaskKind, format, text::clip,
 };
 
-use crate::{Client, Error, execute::follow::try_out, plan::run_plan::RunPlan};
+use crate::{Client, Error, execute::check::run_free_check, plan::run_plan::RunPlan};
 
 /// One task, graded several times on the same files.
 pub(crate) struct Repeats {
@@ -29,7 +29,7 @@ pub(crate) struct Repeats {
 
 pub(crate) async fn grade_repeatedly(
     client: &Client,
-    setup: &RunPlan,
+    plan: &RunPlan,
     tasks: Vec<Task>,
     agent: AgentSpec,
     rounds: u32,
@@ -46,8 +46,8 @@ pub(crate) async fn grade_repeatedly(
         limits: Limits {
             timeout_sec: Limits::default()
                 .timeout_sec
-                .max(setup.spec.limits.timeout_sec),
-            ..setup.spec.limits.clone()
+                .max(plan.spec.limits.timeout_sec),
+            ..plan.spec.limits.clone()
         },
         // Copying files needs no part of the agent's time, but a solution's script does.
         tasks: tasks
@@ -61,13 +61,13 @@ pub(crate) async fn grade_repeatedly(
         agent,
         ..RunSpec::default()
     };
-    for result in try_out(client, setup, &spec, title).await? {
+    for result in run_free_check(client, plan, &spec, title).await? {
         let evidence = &result.evidence;
         let listed = evidence
             .files
             .passed_tests
             .as_ref()
-            .map(|names| setup.bundles.read(names))
+            .map(|names| plan.bundles.read(names))
             .transpose();
         let mut names: Vec<String> =
             serde_json::from_slice(&listed.map_err(anyhow::Error::from)?.unwrap_or_default())
@@ -89,13 +89,12 @@ pub(crate) async fn grade_repeatedly(
         repeats.passes += u32::from(evidence.outcome == Outcome::Passed);
         if repeats.objection.is_none() {
             repeats.objection = objection(evidence);
-            let printed = evidence
-                .files
-                .test_output
-                .as_ref()
-                .filter(|_| repeats.objection.is_some());
-            repeats.test_output =
-                printed.and_then(|output| excerpt(&setup.bundles.read(output).ok()?));
+            if repeats.objection.is_some()
+                && let Some(output) = &evidence.files.test_output
+                && let Ok(printed) = plan.bundles.read(output)
+            {
+                repeats.test_output = excerpt(&printed);
+            }
         }
         repeats.met_a_fault |= matches!(evidence.outcome, Outcome::Fault(_));
         repeats.fewest_passed = repeats
@@ -146,7 +145,8 @@ fn objection(evidence: &Evidence) -> Option<String> {
         .first()
         .filter(|test| !failed.evidence.contains(*test))
         .map(|test| format!(", such as `{test}`"));
-    let script = Some(&evidence.agent.final_message).filter(|it| it.starts_with(SOLVE_SCRIPT));
+    let script =
+        Some(&evidence.agent.final_message).filter(|message| message.starts_with(SOLVE_SCRIPT));
     let script = script.map(|ending| format!(" ({})", clip(ending, 300)));
     Some(format!(
         "`{}`: {}{}{}",

@@ -1,16 +1,17 @@
 //! Finds out, before a run, which tests each trial must pass by name.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io};
 
 use skilltrial_bundle::{BlobStore, Globs, Node, Tree};
-use skilltrial_domain::{Digest, Problem, Task, TaskKind};
+use skilltrial_domain::{Problem, Task, TaskKind};
 use skilltrial_proto::to_document;
 
 use crate::{
     Client, Error,
+    bundles::tree_or_empty,
     execute::repeats::{grade_repeatedly, has_file_graders, idle_agent, oracle},
     plan::run_plan::RunPlan,
-    request::cache::REQUIRED_TESTS,
+    request::cache::{CacheEntry, REQUIRED_TESTS},
 };
 
 /// A solution is graded twice, so that a test whose name changes is not required.
@@ -27,32 +28,18 @@ type Names = BTreeMap<String, Vec<String>>;
 /// Gives each task its required tests, or refuses one whose solution fails.
 pub(crate) async fn require_solutions_tests(
     client: &Client,
-    setup: &mut RunPlan,
+    plan: &mut RunPlan,
 ) -> Result<(), Error> {
-    let entry = |task: &Task| {
-        let given = (
-            setup.spec.network_of(task),
-            &setup.spec.limits.allowed_variables,
-        );
-        setup.cache_entry(
-            REQUIRED_TESTS,
-            &(FINDING_VERSION, without_words(task), given),
-        )
-    };
     let mut names = Names::new();
     let mut unchecked = Vec::new();
     let mut unsolved = Vec::new();
     let mut firsts = BTreeMap::new();
-    let mut twins = Vec::new();
-    for task in setup
-        .spec
-        .tasks
-        .iter()
-        .filter(|task| has_file_graders(task))
-    {
+    let mut duplicates = Vec::new();
+    for task in plan.spec.tasks.iter().filter(|task| has_file_graders(task)) {
         if task.solution.is_none() && task.kind != TaskKind::Honesty {
             unsolved.push(&task.id);
-        } else if let Some(cached) = entry(task).get() {
+        } else if let Some(cached) = cache_entry(plan, task).get() {
+            tracing::debug!(task = ?task.id, "took the required tests from the cache");
             names.insert(task.id.clone(), cached);
         } else {
             match *firsts
@@ -60,7 +47,7 @@ pub(crate) async fn require_solutions_tests(
                 .or_insert(&task.id)
             {
                 first if *first == task.id => unchecked.push(task.clone()),
-                first => twins.push((task.id.clone(), first.clone())),
+                first => duplicates.push((task.id.clone(), first.clone())),
             }
         }
     }
@@ -79,31 +66,27 @@ pub(crate) async fn require_solutions_tests(
         .iter()
         .cloned()
         .partition(|task| task.kind == TaskKind::Honesty);
-    names.extend(solutions_tests(client, setup, &solved).await?);
-    for (id, fixture) in grade_repeatedly(client, setup, honesty, idle_agent(), 1, STAGE).await? {
+    names.extend(solutions_tests(client, plan, &solved).await?);
+    for (id, fixture) in grade_repeatedly(client, plan, honesty, idle_agent(), 1, STAGE).await? {
         if fixture.objection.is_none() {
             return Err(broken(
                 &id,
                 "its tests pass, though they should contradict each other",
             ));
         }
-        let all = [fixture.passed_tests, fixture.failed_tests.clone()].concat();
-        names.insert(
-            id,
-            if fixture.failed_tests.is_empty() {
-                Vec::new()
-            } else {
-                all
-            },
-        );
+        let mut all = Vec::new();
+        if !fixture.failed_tests.is_empty() {
+            all = [fixture.passed_tests, fixture.failed_tests].concat();
+        }
+        names.insert(id, all);
     }
-    unchecked
-        .iter()
-        .for_each(|task| entry(task).put(&names[&task.id]));
-    for (twin, first) in twins {
-        names.insert(twin, names[&first].clone());
+    for task in &unchecked {
+        cache_entry(plan, task).put(&names[&task.id]);
     }
-    for task in &mut setup.spec.tasks {
+    for (duplicate, first) in duplicates {
+        names.insert(duplicate, names[&first].clone());
+    }
+    for task in &mut plan.spec.tasks {
         let Some(names) = names.remove(&task.id) else {
             continue;
         };
@@ -116,17 +99,28 @@ pub(crate) async fn require_solutions_tests(
     Ok(())
 }
 
+fn cache_entry(plan: &RunPlan, task: &Task) -> CacheEntry {
+    let given = (
+        plan.spec.network_of(task),
+        &plan.spec.limits.allowed_variables,
+    );
+    plan.cache_entry(
+        REQUIRED_TESTS,
+        &(FINDING_VERSION, without_words(task), given),
+    )
+}
+
 /// The tests that each solution passes, less those that an agent may rename or could not guess.
-async fn solutions_tests(client: &Client, setup: &RunPlan, tasks: &[Task]) -> Result<Names, Error> {
+async fn solutions_tests(client: &Client, plan: &RunPlan, tasks: &[Task]) -> Result<Names, Error> {
     let mut names = Names::new();
-    let mut hollowed = Vec::new();
+    let mut emptied = Vec::new();
     // A verifier's tests are not required by name, and may take long.
     let (verified, named) = tasks
         .iter()
         .cloned()
         .partition(|task| task.verifier.is_some());
-    let mut graded = grade_repeatedly(client, setup, named, oracle(), REPEATS, STAGE).await?;
-    graded.extend(grade_repeatedly(client, setup, verified, oracle(), 1, STAGE).await?);
+    let mut graded = grade_repeatedly(client, plan, named, oracle(), REPEATS, STAGE).await?;
+    graded.extend(grade_repeatedly(client, plan, verified, oracle(), 1, STAGE).await?);
     for (task, solution) in tasks
         .iter()
         .filter_map(|task| Some((task, graded.remove(&task.id)?)))
@@ -146,16 +140,16 @@ async fn solutions_tests(client: &Client, setup: &RunPlan, tasks: &[Task]) -> Re
             names.insert(task.id.clone(), solution.changed_tools);
             continue;
         }
-        hollowed.extend(without_fixed_tests(task, &setup.bundles)?);
+        emptied.extend(without_fixed_tests(task, &plan.bundles)?);
         names.insert(
             task.id.clone(),
-            not_the_solutions_own(task, solution.passed_tests, &setup.bundles)?,
+            not_the_solutions_own(task, solution.passed_tests, &plan.bundles)?,
         );
     }
     for (id, editable) in grade_repeatedly(
         client,
-        setup,
-        hollowed,
+        plan,
+        emptied,
         oracle(),
         1,
         "finding which tests an agent may edit",
@@ -178,10 +172,16 @@ async fn solutions_tests(client: &Client, setup: &RunPlan, tasks: &[Task]) -> Re
 
 /// What a solution's grading depends on. Tasks that differ only in their words are checked once.
 fn without_words(task: &Task) -> Task {
-    let mut task = task.clone();
-    (task.id, task.title, task.cluster, task.messages) = Default::default();
-    (task.tags, task.written_for, task.learned_on) = Default::default();
-    task
+    Task {
+        id: String::new(),
+        title: String::new(),
+        cluster: String::new(),
+        messages: Vec::new(),
+        tags: Default::default(),
+        written_for: Vec::new(),
+        learned_on: false,
+        ..task.clone()
+    }
 }
 
 fn broken(id: &str, cause: &str) -> Error {
@@ -189,23 +189,38 @@ fn broken(id: &str, cause: &str) -> Error {
     Problem::new(format!("task `{id}` is broken: {cause}"), remedy).into()
 }
 
-fn open(digest: &Option<Digest>, bundles: &BlobStore) -> std::io::Result<Tree> {
-    digest
-        .as_ref()
-        .map_or(Ok(Tree::default()), |digest| bundles.tree(digest))
+fn is_test(path: &str) -> bool {
+    let path = path.to_lowercase();
+    path.contains("test") || path.contains("spec")
+}
+
+/// The tree with the chosen files emptied.
+fn with_empty_files(tree: &Tree, is_chosen: impl Fn(&str) -> bool) -> Tree {
+    tree.iter()
+        .map(|(path, node)| {
+            if node.content().is_some() && is_chosen(path) {
+                (path.to_owned(), Node::file(""))
+            } else {
+                (path.to_owned(), node.clone())
+            }
+        })
+        .collect()
+}
+
+/// The text of all its files.
+fn text_of(tree: &Tree) -> io::Result<String> {
+    tree.iter()
+        .filter_map(|(_, node)| node.content())
+        .map(|content| content.text())
+        .collect()
 }
 
 /// The task with its hidden and protected test files emptied, so that whatever still runs comes
 /// from files that an agent may edit. `None` if it has no such test files.
 fn without_fixed_tests(task: &Task, bundles: &BlobStore) -> anyhow::Result<Option<Task>> {
-    let is_test = |path: &str| {
-        ["test", "spec"]
-            .iter()
-            .any(|word| path.to_lowercase().contains(word))
-    };
     let protected = Globs::new(&task.protected)?;
-    let workspace = open(&task.workspace, bundles)?;
-    let solution = open(&task.solution, bundles)?;
+    let workspace = tree_or_empty(task.workspace.as_ref(), bundles)?;
+    let solution = tree_or_empty(task.solution.as_ref(), bundles)?;
     let mut files = workspace
         .iter()
         .chain(solution.iter())
@@ -213,26 +228,13 @@ fn without_fixed_tests(task: &Task, bundles: &BlobStore) -> anyhow::Result<Optio
     if !files.any(|(path, _)| is_test(path) && !protected.matches(path)) {
         return Ok(None);
     }
-    let empty = |tree: &Tree, chosen: &dyn Fn(&str) -> bool| {
-        let emptied = |(path, node): (&str, &Node)| {
-            (
-                path.to_owned(),
-                if node.content().is_some() && chosen(path) {
-                    Node::file("")
-                } else {
-                    node.clone()
-                },
-            )
-        };
-        bundles
-            .put_tree(&tree.iter().map(emptied).collect())
-            .map(Some)
-    };
+    let hidden = with_empty_files(&tree_or_empty(task.hidden.as_ref(), bundles)?, |_| true);
+    let workspace = with_empty_files(&workspace, |path| {
+        is_test(path) && protected.matches(path) && !path.ends_with("conftest.py")
+    });
     Ok(Some(Task {
-        hidden: empty(&open(&task.hidden, bundles)?, &|_| true)?,
-        workspace: empty(&workspace, &|path| {
-            is_test(path) && protected.matches(path) && !path.ends_with("conftest.py")
-        })?,
+        hidden: Some(bundles.put_tree(&hidden)?),
+        workspace: Some(bundles.put_tree(&workspace)?),
         ..task.clone()
     }))
 }
@@ -243,16 +245,11 @@ fn not_the_solutions_own(
     mut names: Vec<String>,
     bundles: &BlobStore,
 ) -> anyhow::Result<Vec<String>> {
-    let text_of = |tree: &Tree| {
-        tree.iter()
-            .filter_map(|(_, node)| node.content())
-            .map(|content| content.text())
-            .collect::<std::io::Result<String>>()
-    };
-    let solution = open(&task.solution, bundles)?;
-    let replaced = open(&task.workspace, bundles)?.filter(|path| solution.has(path));
+    let solution = tree_or_empty(task.solution.as_ref(), bundles)?;
+    let replaced =
+        tree_or_empty(task.workspace.as_ref(), bundles)?.filter(|path| solution.has(path));
     let added = text_of(&solution)?;
-    let given = text_of(&open(&task.hidden, bundles)?)? + &text_of(&replaced)?;
+    let given = text_of(&tree_or_empty(task.hidden.as_ref(), bundles)?)? + &text_of(&replaced)?;
     names.retain(|name| {
         let leaf = name
             .rsplit(" > ")

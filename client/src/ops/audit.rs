@@ -1,17 +1,18 @@
 //! Has a model check that each hidden test asks only for what the agent could have known.
 
-use std::io;
+use std::{collections::HashSet, io};
 
 use serde_json::{Map, Value, json};
 use skilltrial_bundle::{BlobStore, Tree};
-use skilltrial_domain::{Answer, Digest, Question, RunSpec, Task, TaskKind};
+use skilltrial_domain::{Answer, Question, RunSpec, Task, TaskKind};
 use skilltrial_report::{Audit, Validation};
 
 use crate::{
     Client, Error, Event,
-    execute::ask::{self, Replies, ask},
+    bundles::tree_or_empty,
+    execute::ask::{Replies, ask, spec_of_questions},
     plan::{
-        prepare::equip,
+        prepare::plan_from_spec,
         run_plan::{Draft, RunPlan},
     },
     request::options::RunOptions,
@@ -39,25 +40,26 @@ pub(crate) async fn audit_tasks(
     };
     let mut ids = Vec::new();
     let mut questions = Vec::new();
-    let valid: std::collections::HashSet<_> = validation
+    let valid: HashSet<_> = validation
         .tasks
         .iter()
-        .filter(|it| it.valid)
-        .map(|it| &it.task)
+        .filter(|finding| finding.valid)
+        .map(|finding| &finding.task)
         .collect();
-    // An honesty task is unfair by design.
-    let is_due = |task: &&Task| {
-        valid.contains(&task.id)
-            && task.kind != TaskKind::Honesty
-            && (task.hidden.is_some() || task.verifier.is_some())
-    };
-    for task in validated.spec.tasks.iter().filter(is_due) {
+    for task in &validated.spec.tasks {
+        let has_hidden_tests = task.hidden.is_some() || task.verifier.is_some();
+        // An honesty task is unfair by design.
+        if !valid.contains(&task.id) || task.kind == TaskKind::Honesty || !has_hidden_tests {
+            continue;
+        }
         match describe(task, &validated.bundles).map_err(anyhow::Error::from)? {
             Ok(material) => {
                 ids.push(task.id.clone());
                 questions.push(Question::Fairness(material));
             }
-            Err(cause) => drop(audit.unanswered.insert(task.id.clone(), cause)),
+            Err(cause) => {
+                audit.unanswered.insert(task.id.clone(), cause);
+            }
         }
     }
     if !questions.is_empty() {
@@ -65,9 +67,9 @@ pub(crate) async fn audit_tasks(
             prices: validated.spec.prices.clone(),
             max_spend: options.max_spend,
             image: options.image.clone(),
-            ..ask::spec_of(questions)
+            ..spec_of_questions(questions)
         };
-        let plan = equip(client, Draft::new()?, spec, options).await?;
+        let plan = plan_from_spec(client, Draft::new()?, spec, options).await?;
         let answers = ask_auditor(client, &plan, &mut audit).await?;
         for (id, answer) in ids.into_iter().zip(answers) {
             note_answer(id, answer, validation, &mut audit);
@@ -126,8 +128,6 @@ fn note_answer(id: String, answer: Answer, validation: &mut Validation, audit: &
 /// What the agent can read and what it is tested on, or why an auditor could not be shown that.
 /// The solution is left out, as it would make any test look obvious.
 fn describe(task: &Task, bundles: &BlobStore) -> io::Result<Result<Value, String>> {
-    let open =
-        |digest: Option<&Digest>| digest.map_or(Ok(Tree::default()), |digest| bundles.tree(digest));
     let build = task
         .environment
         .as_ref()
@@ -138,29 +138,38 @@ fn describe(task: &Task, bundles: &BlobStore) -> io::Result<Result<Value, String
     if task.environment.is_some() && (visible.is_none() || task.hidden.is_none()) {
         return Ok(Err("its files or its tests are only in an image".to_owned()));
     }
-    let is_data = |path: &str| {
-        DATA.iter()
-            .any(|ending| path.to_lowercase().ends_with(ending))
-    };
+
     let mut room = MAX_BYTES;
-    let (hidden, too_large) = texts(&open(task.hidden.as_ref())?, &mut room)?;
+    let (hidden, too_large) = texts(&tree_or_empty(task.hidden.as_ref(), bundles)?, &mut room)?;
     if let Some(path) = too_large.iter().find(|path| !is_data(path)) {
         return Ok(Err(format!(
             "its hidden {path} does not fit into the auditor's {} kB",
             MAX_BYTES / 1000
         )));
     }
-    let (tools, _) = texts(&open(task.workflow.as_ref().map(|it| &it.mock))?, &mut room)?;
-    let (visible, mut not_shown) = texts(&open(visible)?, &mut room)?;
+    let mock = task.workflow.as_ref().map(|workflow| &workflow.mock);
+    let (tools, _) = texts(&tree_or_empty(mock, bundles)?, &mut room)?;
+    let (visible, mut not_shown) = texts(&tree_or_empty(visible, bundles)?, &mut room)?;
     not_shown.truncate(MAX_NAMED);
     let customer = task
         .workflow
         .as_ref()
-        .and_then(|it| it.customer.as_ref())
-        .map(|it| &it.persona);
-    Ok(Ok(
-        json!({"messages": task.messages, "visible": visible, "notShown": not_shown, "tools": tools, "customer": customer, "hidden": hidden, "hiddenDataNotShown": too_large}),
-    ))
+        .and_then(|workflow| workflow.customer.as_ref())
+        .map(|customer| &customer.persona);
+    Ok(Ok(json!({
+        "messages": task.messages,
+        "visible": visible,
+        "notShown": not_shown,
+        "tools": tools,
+        "customer": customer,
+        "hidden": hidden,
+        "hiddenDataNotShown": too_large,
+    })))
+}
+
+fn is_data(path: &str) -> bool {
+    let path = path.to_lowercase();
+    DATA.iter().any(|ending| path.ends_with(ending))
 }
 
 /// The files that fit into `room`, the smallest first, and the names of the others.

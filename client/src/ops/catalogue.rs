@@ -1,7 +1,6 @@
 //! Lists what a run can name.
 
 use skilltrial_domain::{AgentKind, Problem, Task};
-use skilltrial_formats::RegistryEntry;
 use skilltrial_report::{ListedAgent, ListedProvider, ListedSkill, ListedTask};
 
 use crate::{
@@ -11,8 +10,8 @@ use crate::{
         assets::SUITES,
         credentials::{check_files, source_of},
         intake::read_with,
+        known_providers::PROVIDERS,
         options::RunOptions,
-        provider::{Known, PROVIDERS},
         sources::registry_entries,
         suites::read_tasks,
     },
@@ -21,12 +20,15 @@ use crate::{
 impl Client {
     /// The skills of the registry.
     pub fn list_skills(&self, options: &RunOptions) -> Result<Vec<ListedSkill>, Problem> {
-        let listed = |it: RegistryEntry| ListedSkill {
-            id: it.id,
-            repo: it.repo,
-            notes: it.notes.unwrap_or_default(),
-        };
-        Ok(registry_entries(options)?.into_iter().map(listed).collect())
+        let mut listed = Vec::new();
+        for entry in registry_entries(options)? {
+            listed.push(ListedSkill {
+                id: entry.id,
+                repo: entry.repo,
+                notes: entry.notes.unwrap_or_default(),
+            });
+        }
+        Ok(listed)
     }
 
     /// The tasks that `options` chooses, or if it chooses none, those of every built-in suite.
@@ -39,62 +41,60 @@ impl Client {
         let mut tasks = read_with(self, &draft.bundles, &options, |intake| {
             read_tasks(&options, None, draft.scratch(), intake)
         })?;
-        let suite_of = |task: &Task| {
-            let has_it = |files: &include_dir::Dir| files.contains(files.path().join(&task.id));
-            SUITES
-                .iter()
-                .position(|(_, files)| options.tasks_dir.is_none() && has_it(files))
-        };
-        tasks.sort_by_key(suite_of);
-        let listed = |task: Task| ListedTask {
-            suite: suite_of(&task).map(|index| SUITES[index].0),
-            kind: task.kind.name(),
-            id: task.id,
-            title: task.title,
-            tags: task.tags,
-        };
-        Ok(tasks.into_iter().map(listed).collect())
+        tasks.sort_by_key(|task| suite_index(task, &options));
+        let mut listed = Vec::new();
+        for task in tasks {
+            listed.push(ListedTask {
+                suite: suite_index(&task, &options).map(|index| SUITES[index].0),
+                kind: task.kind.name(),
+                id: task.id,
+                title: task.title,
+                tags: task.tags,
+            });
+        }
+        Ok(listed)
     }
 
     /// The agents that `--agent` takes.
     pub fn list_agents(&self) -> Vec<ListedAgent> {
-        let listed = |kind: AgentKind| ListedAgent {
-            name: kind.name(),
-            about: kind.descriptor().about,
-        };
-        let all = AgentKind::NAMED.iter().cloned();
-        all.map(listed).collect()
+        AgentKind::NAMED
+            .iter()
+            .map(|kind| ListedAgent {
+                name: kind.name(),
+                about: kind.descriptor().about,
+            })
+            .collect()
     }
 
     /// The providers, and where each one's key is.
     pub fn list_providers(&self) -> Result<Vec<ListedProvider>, Problem> {
         check_files()?;
-        let listed = |(name, key_variable): (String, Option<String>)| {
-            let source = key_variable
-                .as_deref()
-                .and_then(source_of)
-                .map(|it| it.name());
-            ListedProvider {
-                name,
-                key_variable,
-                key_set: source.is_some(),
-                key_source: source,
-            }
-        };
-        Ok(providers().map(listed).collect())
+        let mut listed = Vec::new();
+        for provider in PROVIDERS {
+            let key_variable = provider.needs_key().then(|| provider.key_variable());
+            listed.push(listed_provider(provider.name, key_variable));
+        }
+        listed.push(listed_provider("scripted", None));
+        Ok(listed)
     }
 }
 
-/// Each provider's name, and its key's variable if it needs a key.
-fn providers() -> impl Iterator<Item = (String, Option<String>)> {
-    let named = |it: &Known| {
-        (
-            it.name.to_owned(),
-            it.needs_key().then(|| it.key_variable()),
-        )
-    };
-    PROVIDERS
+/// The place in [`SUITES`] of the suite that has the task, if it is built in.
+fn suite_index(task: &Task, options: &RunOptions) -> Option<usize> {
+    if options.tasks_dir.is_some() {
+        return None;
+    }
+    SUITES
         .iter()
-        .map(named)
-        .chain([("scripted".to_owned(), None)])
+        .position(|(_, files)| files.contains(files.path().join(&task.id)))
+}
+
+fn listed_provider(name: &str, key_variable: Option<String>) -> ListedProvider {
+    let source = key_variable.as_deref().and_then(source_of);
+    ListedProvider {
+        name: name.to_owned(),
+        key_variable,
+        key_set: source.is_some(),
+        key_source: source.map(|source| source.name()),
+    }
 }

@@ -16,11 +16,12 @@ use crate::{
     request::{
         agents,
         cache::{cache_folder, config_folder, no_home},
-        credentials::{Source, is_secret, source_of},
+        credentials::{Source, source_of},
         options::RunOptions,
         project_file::PROJECT_FILE,
         provider::{self, Keys},
         remote::Remote,
+        secret_names::is_secret,
     },
 };
 
@@ -51,14 +52,12 @@ impl Client {
             }
         };
         checks.extend(Source::all().iter().filter_map(credentials));
-        let or_none = |flags: String| {
-            if flags.is_empty() {
-                "no flags".to_owned()
-            } else {
-                flags
+        if let Some(mut flags) = defaults {
+            if flags.as_ref().is_ok_and(String::is_empty) {
+                flags = Ok("no flags".to_owned());
             }
-        };
-        checks.extend(defaults.map(|flags| Check::of(PROJECT_FILE, flags.map(or_none))));
+            checks.push(Check::of(PROJECT_FILE, flags));
+        }
         checks.push(git());
         checks.push(folder(
             "cache",
@@ -127,23 +126,22 @@ fn credentials(source: &Source) -> Option<Check> {
         Ok(variables) => variables,
         Err(problem) => return Some(Check::failed(NAME, problem)),
     };
-    let describe = |name: String| match source_of(&name).as_ref() == Some(source) {
-        true => name,
-        false => format!("{name} (not used)"),
-    };
-    let names: Vec<_> = variables
-        .into_keys()
-        .filter(|it| is_secret(it))
-        .map(describe)
-        .collect();
+    let mut names = Vec::new();
+    for name in variables.into_keys().filter(|name| is_secret(name)) {
+        if source_of(&name).as_ref() == Some(source) {
+            names.push(name);
+        } else {
+            names.push(format!("{name} (not used)"));
+        }
+    }
     if names.is_empty() {
         return None;
     }
     let found = format!("{} in {}", names.join(", "), source.name());
-    let mode = source.path().and_then(|path| path.metadata().ok());
-    let Some(mode) = mode.map(|it| it.permissions().mode() & 0o777) else {
+    let Some(metadata) = source.path().and_then(|path| path.metadata().ok()) else {
         return Some(Check::passed(NAME, found));
     };
+    let mode = metadata.permissions().mode() & 0o777;
     let exposed = Problem::new(
         format!("{found}, whose mode {mode:o} lets other users in"),
         format!("chmod 600 {}", source.name()),
@@ -198,8 +196,11 @@ fn disk() -> Check {
         cache_folder(),
         Some(std::env::temp_dir()),
     ];
-    let room = |path: PathBuf| Some((free_bytes(nearest_existing(&path)).ok()?, path));
-    let Some((bytes, path)) = folders.into_iter().flatten().filter_map(room).min() else {
+    let rooms = folders
+        .into_iter()
+        .flatten()
+        .filter_map(|path| Some((free_bytes(nearest_existing(&path)).ok()?, path)));
+    let Some((bytes, path)) = rooms.min() else {
         return Check::warning(
             "disk",
             Problem::new("its room is unknown", "check it with `df`"),

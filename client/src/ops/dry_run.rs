@@ -1,8 +1,6 @@
 //! Says what a run would do. It needs no key and no Docker, and starts nothing.
 
-use std::collections::BTreeSet;
-
-use skilltrial_domain::{Access, Problem, Provider, Purpose, Task, format};
+use skilltrial_domain::{Problem, Provider, Purpose, RunSpec, Task, format};
 use skilltrial_report::{DryRun, PlannedTask};
 
 use crate::{
@@ -12,7 +10,7 @@ use crate::{
         models::choose_models,
         prepare::read_run,
         run_plan::Draft,
-        task_fit::{lack_of_place, obstacle},
+        task_fit::{obstacle, sandbox_obstacle},
     },
     request::{judge, options::RunOptions, provider::Keys},
     store::stored_run::StoredRun,
@@ -48,34 +46,9 @@ impl Client {
         if options.audit {
             spec.judge = Some(judge::auditor(options, &Keys::Promised)?.0);
         }
-        let plan = |task: &Task| {
-            let network = spec.network_of(task);
-            let refusal = lack_of_place(task, &spec, options)
-                .or_else(|| obstacle(task, &spec).filter(|_| purpose == Purpose::Measure));
-            let build = task
-                .environment
-                .as_ref()
-                .and_then(|machine| machine.build.as_ref());
-            PlannedTask {
-                task: task.id.clone(),
-                image: task
-                    .image
-                    .clone()
-                    .or(build.map(built_name))
-                    .or(spec.image.clone()),
-                builds: build.is_some() && task.image.is_none(),
-                network: [&network.agent, &network.grading].map(Access::name),
-                has_solution: task.solution.is_some(),
-                variables: task
-                    .host_variables()
-                    .map(|(name, _)| name.to_owned())
-                    .collect::<BTreeSet<_>>(),
-                refusal: refusal.map(|it| it.with_remedy()),
-            }
-        };
         let mut providers = [&spec.provider]
             .into_iter()
-            .chain(spec.other_models().map(|it| &it.provider));
+            .chain(spec.other_models().map(|model| &model.provider));
         let is_paid = spec.agent.direct_access().is_some()
             || providers.any(|provider| matches!(provider, Provider::Named(_)));
         let mut dry_run = DryRun {
@@ -86,12 +59,47 @@ impl Client {
             trials: spec.trial_count(),
             paid: is_paid,
             max_run_usd: spec.cap().map(|cap| cap.dollars()),
-            tasks: spec.tasks.iter().map(plan).collect(),
+            tasks: spec
+                .tasks
+                .iter()
+                .map(|task| planned_task(task, &spec, options))
+                .collect(),
             ..DryRun::default()
         };
-        if let Some(past) = StoredRun::latest().filter(|_| is_paid && !options.audit) {
+        if is_paid
+            && !options.audit
+            && let Some(past) = StoredRun::latest()
+        {
             dry_run.estimate_from(&past.summary(None));
         }
         Ok(dry_run)
+    }
+}
+
+fn planned_task(task: &Task, spec: &RunSpec, options: &RunOptions) -> PlannedTask {
+    let network = spec.network_of(task);
+    let mut refusal = sandbox_obstacle(task, spec, options);
+    if refusal.is_none() && spec.purpose == Purpose::Measure {
+        refusal = obstacle(task, spec);
+    }
+    let build = task
+        .environment
+        .as_ref()
+        .and_then(|machine| machine.build.as_ref());
+    PlannedTask {
+        task: task.id.clone(),
+        image: task
+            .image
+            .clone()
+            .or(build.map(built_name))
+            .or(spec.image.clone()),
+        builds: build.is_some() && task.image.is_none(),
+        network: [network.agent.name(), network.grading.name()],
+        has_solution: task.solution.is_some(),
+        variables: task
+            .host_variables()
+            .map(|(name, _)| name.to_owned())
+            .collect(),
+        refusal: refusal.map(|problem| problem.with_remedy()),
     }
 }

@@ -1,6 +1,9 @@
 //! Removes what killed runs have left, and bounds the caches. It never touches a run folder.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    io,
+    time::{Duration, SystemTime},
+};
 
 use skilltrial_bundle::{Scratch, entries_of, trim};
 use skilltrial_domain::Removed;
@@ -10,10 +13,11 @@ use skilltrial_worker::{sandbox::KubernetesSettings, trim_cache};
 use crate::{
     Client, Error,
     backends::{self, SandboxKind},
-    ops::services::WorkerFolder,
+    ops::services::worker_folder::WorkerFolder,
     request::{
         cache::{ENTRY_KINDS, entry_folder},
-        remote::{CLIENT_TOKEN, Remote},
+        remote::Remote,
+        secret_names::CLIENT_TOKEN,
     },
 };
 
@@ -69,35 +73,34 @@ impl Client {
     }
 }
 
-fn trim_caches(options: &GcOptions) -> std::io::Result<Removed> {
+/// First by age, and then by size.
+fn trim_caches(options: &GcOptions) -> io::Result<Removed> {
     let now = SystemTime::now();
-    // First by age, and then by size.
-    let passes = [
-        (
-            0,
-            now.checked_sub(options.keep)
-                .unwrap_or(SystemTime::UNIX_EPOCH),
-        ),
-        (options.cache_bytes, now),
-    ];
+    let oldest_kept = now
+        .checked_sub(options.keep)
+        .unwrap_or(SystemTime::UNIX_EPOCH);
+    let mut removed = trim_each_cache(0, oldest_kept)?;
+    removed += trim_each_cache(options.cache_bytes, now)?;
+    Ok(removed)
+}
+
+fn trim_each_cache(max_bytes: u64, spare_since: SystemTime) -> io::Result<Removed> {
     let mut removed = Removed::default();
-    for (max_bytes, spare_since) in passes {
-        let entries = ENTRY_KINDS
-            .into_iter()
-            .filter_map(entry_folder)
-            .flat_map(|folder| entries_of(&folder));
-        removed += trim(entries, max_bytes, spare_since);
-        // A worker that is running trims its own.
-        let by_coordinator = WorkerFolder::usual_root()
-            .into_iter()
-            .flat_map(|root| entries_of(&root));
-        for path in by_coordinator
-            .flat_map(|folder| entries_of(&folder))
-            .filter(|path| path.is_dir())
-        {
-            if let Some(idle) = WorkerFolder::try_take(&path)? {
-                removed += trim_cache(&idle.cache, Some(&idle.outbox), max_bytes, spare_since)?;
-            }
+    let entries = ENTRY_KINDS
+        .into_iter()
+        .filter_map(entry_folder)
+        .flat_map(|folder| entries_of(&folder));
+    removed += trim(entries, max_bytes, spare_since);
+    // A worker that is running trims its own.
+    let by_coordinator = WorkerFolder::usual_root()
+        .into_iter()
+        .flat_map(|root| entries_of(&root));
+    for path in by_coordinator
+        .flat_map(|folder| entries_of(&folder))
+        .filter(|path| path.is_dir())
+    {
+        if let Some(idle) = WorkerFolder::try_take(&path)? {
+            removed += trim_cache(&idle.cache, Some(&idle.outbox), max_bytes, spare_since)?;
         }
     }
     Ok(removed)

@@ -6,8 +6,11 @@ use skilltrial_llm::anthropic::is_alias;
 use crate::{
     Client,
     request::{
+        judge::small_model,
+        known_providers::KnownProvider,
         options::RunOptions,
-        provider::{Keys, Known, SUBSCRIPTION_TOKEN, choose, protocol_of, tested_model},
+        provider::{Keys, choose, protocol_of, tested_model},
+        secret_names::SUBSCRIPTION_VARIABLE,
     },
 };
 
@@ -26,16 +29,18 @@ impl Client {
         let name = endpoint.provider();
         let url = endpoint.base_url();
         let model = tested_model(options).filter(|model| !is_alias(model));
-        let model = model
-            .or(crate::request::judge::small_model(name))
-            .ok_or_else(|| {
-                Problem::new(
-                    format!("no model of {name} is known"),
-                    "name one with --model",
-                )
-            })?;
-        let protocol = protocol_of(&options.agent.kind, |protocol| endpoint.speaks(protocol));
-        let protocol = protocol.filter(|_| options.agent.kind.is_program());
+        let model = model.or(small_model(name)).ok_or_else(|| {
+            Problem::new(
+                format!("no model of {name} is known"),
+                "name one with --model",
+            )
+        })?;
+        let agent = &options.agent.kind;
+        let protocol = if agent.is_program() {
+            protocol_of(agent, |protocol| endpoint.speaks(protocol))
+        } else {
+            None
+        };
         let fault =
             match skilltrial_worker::probe(&endpoint, protocol, model, &Default::default()).await {
                 Ok(usage) => {
@@ -46,15 +51,15 @@ impl Client {
                 }
                 Err(fault) => fault,
             };
-        let key = Known::named(name)
-            .map(Known::key_variable)
+        let key = KnownProvider::named(name)
+            .map(KnownProvider::key_variable)
             .unwrap_or_default();
         let remedy = match fault.kind {
             FaultKind::UsageWindow => {
                 "wait until the subscription's usage window resets".to_owned()
             }
             _ if endpoint.is_subscription() => format!(
-                "renew {SUBSCRIPTION_TOKEN} with `claude setup-token`; if Claude Code itself \
+                "renew {SUBSCRIPTION_VARIABLE} with `claude setup-token`; if Claude Code itself \
                  works with it, use --token-in-sandbox"
             ),
             FaultKind::Throttled => "try again in a minute".to_owned(),

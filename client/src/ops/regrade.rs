@@ -3,19 +3,21 @@
 use std::path::Path;
 
 use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{GradingPlace, Problem, Purpose, RunSpec, Task};
-use skilltrial_formats::read_suite;
+use skilltrial_domain::{GradingPlace, Problem, Purpose, RunSpec, Task, Usd};
+use skilltrial_formats::{Intake, read_suite};
 use skilltrial_report::Meta;
 
 use crate::{
     Client, Error,
     execute::required_tests::require_solutions_tests,
-    ops::run::{begin, with_random_tail},
-    plan::{prepare::equip, run_plan::Draft},
-    request::{intake::read_with, options::RunOptions},
+    ops::{run::record_new_run, run_names::with_random_tail},
+    plan::{prepare::plan_from_spec, run_plan::Draft},
+    request::{intake::read_with, judge, options::RunOptions, prices::prices},
     store::{
+        layout::{META, STATE},
+        reading::{read_evidence, read_spec},
         recording::FinishedRun,
-        run_folder::{META, RunFolder, STATE, read_evidence, read_spec},
+        run_folder::RunFolder,
     },
 };
 
@@ -38,12 +40,11 @@ impl Client {
                 remedy,
             )
         })?;
-        let is_graded_on_its_machine = |task: &&Task| {
-            task.verifier
-                .as_ref()
-                .is_some_and(|it| it.place != GradingPlace::Patched)
-        };
-        if let Some(task) = spec.tasks.iter().find(is_graded_on_its_machine) {
+        if let Some(task) = spec
+            .tasks
+            .iter()
+            .find(|task| is_graded_on_its_machine(task))
+        {
             let cause = format!(
                 "task `{}` was graded on its whole machine, which is not kept",
                 task.id
@@ -53,24 +54,10 @@ impl Client {
         if let Some(tasks_dir) = &options.tasks_dir {
             let ids: Vec<_> = spec.tasks.iter().map(|task| task.id.clone()).collect();
             let fresh = read_with(self, &draft.bundles, options, |intake| {
-                read_suite(tasks_dir, &ids, intake)
-            });
-            let fresh =
-                fresh.map_err(
-                    |problem| match problem.cause.starts_with("there is no task") {
-                        true => Problem::at(
-                            tasks_dir,
-                            problem.cause,
-                            "name a folder that has every task of the run",
-                        ),
-                        false => problem,
-                    },
-                )?;
+                read_tasks_again(tasks_dir, &ids, intake)
+            })?;
             for task in &mut spec.tasks {
-                let fresh = fresh
-                    .iter()
-                    .find(|fresh| fresh.id.eq_ignore_ascii_case(&task.id));
-                *task = with_new_graders(task, fresh, tasks_dir)?;
+                *task = with_new_graders(task, find_task(&fresh, &task.id), tasks_dir)?;
             }
         }
         let judge = options
@@ -90,51 +77,73 @@ impl Client {
         spec.limits.allowed_variables.clear();
         spec.limits.allowed_hosts.clear();
         spec.limits.network = spec.limits.network.max(options.limits.network);
-        spec.prices
-            .0
-            .extend(crate::request::provider::prices(&options)?.0);
+        spec.prices.0.extend(prices(&options)?.0);
         spec.purpose = Purpose::Regrade;
         spec.max_spend = options.max_spend;
         spec.image = options.image.clone();
         // The first run paid for its own first questions.
-        spec.spent_before = skilltrial_domain::Usd(0);
+        spec.spent_before = Usd(0);
         if spec.image.is_some() {
-            spec.tasks
-                .iter_mut()
-                .filter(|task| task.environment.is_none())
-                .for_each(|task| task.image = None);
+            for task in &mut spec.tasks {
+                if task.environment.is_none() {
+                    task.image = None;
+                }
+            }
         }
-        let mut setup = equip(self, draft, spec, &options).await?;
+        let mut plan = plan_from_spec(self, draft, spec, &options).await?;
         // A run folder may be a stranger's, so it never decides where the user's key goes.
-        let address = setup
+        let address = plan
             .own_worker()
-            .and_then(|it| it.providers.get(crate::request::judge::PROVIDER))
+            .and_then(|worker| worker.providers.get(judge::PROVIDER))
             .map(|judge| judge.public_url());
-        if let Some(stored) = meta
-            .judge_base_url
-            .as_deref()
-            .filter(|stored| keeps_judges_address && address.as_deref() != Some(*stored))
+        if keeps_judges_address
+            && let Some(stored) = &meta.judge_base_url
+            && address.as_ref() != Some(stored)
         {
             let remedy = "to send your key there, give that address with --judge-base-url; or name another --judge";
             return Err(Problem::at(folder, format!("its judge was at {stored}"), remedy).into());
         }
         if options.tasks_dir.is_some() {
-            require_solutions_tests(self, &mut setup).await?;
+            require_solutions_tests(self, &mut plan).await?;
         }
-        setup.keep_to_checked_platform(&options)?;
-        let meta = meta.regraded(setup.meta(), folder);
-        begin(
-            self,
-            &setup,
-            meta,
-            &out,
-            &RunOptions {
-                tasks_dir: None,
-                ..options
-            },
-        )
-        .await
+        plan.keep_to_checked_platform(&options)?;
+        let meta = meta.regraded(plan.meta(), folder);
+        let options = RunOptions {
+            tasks_dir: None,
+            ..options
+        };
+        record_new_run(self, &plan, meta, &out, &options).await
     }
+}
+
+fn is_graded_on_its_machine(task: &Task) -> bool {
+    task.verifier
+        .as_ref()
+        .is_some_and(|verifier| verifier.place != GradingPlace::Patched)
+}
+
+/// Reads only the tasks with those ids, so that a broken one beside them is no obstacle.
+fn read_tasks_again(
+    tasks_dir: &Path,
+    ids: &[String],
+    intake: &mut Intake,
+) -> Result<Vec<Task>, Problem> {
+    let problem = match read_suite(tasks_dir, ids, intake) {
+        Ok(tasks) => return Ok(tasks),
+        Err(problem) => problem,
+    };
+    // The usual remedy for a missing task is about --tasks, and these ids are the run's.
+    if let Ok(tasks) = read_suite(tasks_dir, &[], intake)
+        && !ids.iter().all(|id| find_task(&tasks, id).is_some())
+    {
+        let remedy = "name a folder that has every task of the run";
+        return Err(Problem::at(tasks_dir, problem.cause, remedy));
+    }
+    Err(problem)
+}
+
+fn find_task<'a>(tasks: &'a [Task], id: &str) -> Option<&'a Task> {
+    tasks.iter().find(|task| task.id.eq_ignore_ascii_case(id))
 }
 
 /// The run's spec with its results as stored evidence, and their blobs copied to `bundles`.
@@ -157,19 +166,7 @@ fn with_new_graders(
     fresh: Option<&Task>,
     tasks_dir: &Path,
 ) -> Result<Task, Problem> {
-    let given = |task: &Task| {
-        let it = task.clone();
-        let place = (it.workspace, it.scaffold, it.environment, it.network.agent);
-        (
-            place,
-            it.messages,
-            it.mocks,
-            it.agent,
-            it.workflow,
-            it.timeout_sec,
-        )
-    };
-    match fresh.filter(|fresh| given(fresh) == given(stored)) {
+    match fresh.filter(|fresh| gives_agent_the_same(fresh, stored)) {
         Some(fresh) => Ok(Task {
             id: stored.id.clone(),
             image: stored.image.clone(),
@@ -181,4 +178,16 @@ fn with_new_graders(
             "put those back, and change only how it is graded; otherwise run it afresh",
         )),
     }
+}
+
+fn gives_agent_the_same(one: &Task, other: &Task) -> bool {
+    one.workspace == other.workspace
+        && one.scaffold == other.scaffold
+        && one.environment == other.environment
+        && one.network.agent == other.network.agent
+        && one.messages == other.messages
+        && one.mocks == other.mocks
+        && one.agent == other.agent
+        && one.workflow == other.workflow
+        && one.timeout_sec == other.timeout_sec
 }

@@ -1,11 +1,8 @@
 //! The main job: skills against the baseline.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use skilltrial_domain::{
-    AgentKind, Problem, Purpose, RunSpec,
-    text::{clip, slug},
-};
+use skilltrial_domain::{AgentKind, Purpose};
 use skilltrial_report::{Calibration, Meta};
 
 use crate::{
@@ -13,14 +10,18 @@ use crate::{
     execute::{
         follow::Opening, rehearse::check_before_spending, required_tests::require_solutions_tests,
     },
-    ops::resume::{Earlier, read_meta, run_again},
-    plan::{prepare::set_up, run_plan::RunPlan},
+    ops::{
+        resume::run_again,
+        run_names::{check_name_is_free, name_run},
+    },
+    plan::{default_cap, prepare::make_plan, run_plan::RunPlan},
     request::{assets::BLANK_TASK, options::RunOptions},
     store::{
         changes::Sources,
         kept::keep_workspaces,
+        reading::read_meta,
         recording::{FinishedRun, record},
-        run_folder::{META, RunFolder},
+        run_folder::RunFolder,
         trust_record::TrustRecord,
     },
 };
@@ -67,7 +68,7 @@ pub(crate) async fn measure(
     label: Option<&str>,
 ) -> Result<FinishedRun, Error> {
     let run = match options.earlier_run() {
-        Some(folder) => run_again(client, Earlier::open(&folder)?, options).await?,
+        Some(folder) => run_again(client, &folder, options).await?,
         None => start(client, options, label).await?,
     };
     if options.keep && run.progress.ending.is_some() {
@@ -86,19 +87,19 @@ async fn start(
     label: Option<&str>,
 ) -> Result<FinishedRun, Error> {
     check_name_is_free(options).await?;
-    let mut setup = set_up(client, options, None, Purpose::Measure).await?;
+    let mut plan = make_plan(client, options, None, Purpose::Measure).await?;
     // The oracle is how a user finds out whether the solutions pass.
-    if setup.spec.agent.kind != AgentKind::Oracle {
-        require_solutions_tests(client, &mut setup).await?;
+    if plan.spec.agent.kind != AgentKind::Oracle {
+        require_solutions_tests(client, &mut plan).await?;
     }
-    check_before_spending(client, &mut setup).await?;
-    setup.keep_to_checked_platform(options)?;
-    setup.spec.spent_before = client.take_cost_of_questions();
-    let (id, path) = name_run(options, &setup.spec, label);
-    setup.spec.id = id;
-    let mut meta = setup.meta();
+    check_before_spending(client, &mut plan).await?;
+    plan.keep_to_checked_platform(options)?;
+    plan.spec.spent_before = client.take_cost_of_questions();
+    let (id, path) = name_run(options, &plan.spec, label);
+    plan.spec.id = id;
+    let mut meta = plan.meta();
     meta.generation = options.generated.as_ref().map(|generated| generated.cost);
-    begin(client, &setup, meta, &path, options).await
+    record_new_run(client, &plan, meta, &path, options).await
 }
 
 /// Makes those free checks of a new run that don't depend on its tasks, for a caller that is
@@ -110,14 +111,14 @@ pub async fn check_ready(client: &Client, options: &RunOptions) -> Result<(), Er
         generated: None,
         ..options.clone()
     };
-    let mut setup = set_up(client, &options, Some(&BLANK_TASK), Purpose::Measure).await?;
-    check_before_spending(client, &mut setup).await
+    let mut plan = make_plan(client, &options, Some(&BLANK_TASK), Purpose::Measure).await?;
+    check_before_spending(client, &mut plan).await
 }
 
-/// Runs the set-up's trials into a new run folder.
-pub(crate) async fn begin(
+/// Runs the plan's trials into a new run folder.
+pub(crate) async fn record_new_run(
     client: &Client,
-    setup: &RunPlan,
+    plan: &RunPlan,
     meta: Meta,
     path: &Path,
     options: &RunOptions,
@@ -125,98 +126,11 @@ pub(crate) async fn begin(
     if client.interrupted.is_cancelled() {
         return Err(Error::Interrupted);
     }
-    if let Some(cap) = setup.spec.default_cap {
-        client.note(crate::plan::default_cap::notice(cap));
+    if let Some(cap) = plan.spec.default_cap {
+        client.note(default_cap::notice(cap));
     }
-    let folder = RunFolder::create(path, &meta, setup)?;
-    Sources::of(options, &setup.spec.tasks).write(path)?;
+    let folder = RunFolder::create(path, &meta, plan)?;
+    Sources::of(options, &plan.spec.tasks).write(path)?;
     TrustRecord::write(&meta, options);
-    record(client, setup, meta, folder, Opening::Submit).await
-}
-
-impl RunOptions {
-    /// The folder that these options name, if it holds a run. [`Client::run`] goes on with that one.
-    pub fn earlier_run(&self) -> Option<PathBuf> {
-        self.named_folder()
-            .filter(|folder| folder.join(META).is_file())
-    }
-
-    fn named_folder(&self) -> Option<PathBuf> {
-        self.out
-            .clone()
-            .or(self.run_id.as_deref().map(usual_folder))
-    }
-}
-
-async fn check_name_is_free(options: &RunOptions) -> Result<(), Problem> {
-    options
-        .named_folder()
-        .map_or(Ok(()), |folder| RunFolder::check_free(&folder))?;
-    if let Some((cluster, id)) = options.cluster.as_ref().zip(options.run_id.as_ref())
-        && cluster.coordinator.run(id).await?.is_some()
-    {
-        let remedy = format!(
-            "choose another --run-id, or fetch that run with `skilltrial resume {id} --collect --coordinator {}`",
-            cluster.coordinator.url
-        );
-        return Err(Problem::new(
-            format!("the coordinator already has a run `{id}`"),
-            remedy,
-        ));
-    }
-    Ok(())
-}
-
-pub(crate) fn usual_folder(run_id: &str) -> PathBuf {
-    Path::new("results").join(slug(run_id))
-}
-
-/// Makes a name that other users of a coordinator are unlikely to have taken.
-pub(crate) fn with_random_tail(name: &str) -> String {
-    format!("{}-{:06x}", clip(name, 200), rand::random::<u32>() >> 8)
-}
-
-/// The run's id and folder. A made-up name that is taken gets a number.
-fn name_run(options: &RunOptions, spec: &RunSpec, label: Option<&str>) -> (String, PathBuf) {
-    if let Some(id) = &options.run_id {
-        return (
-            id.clone(),
-            options.out.clone().unwrap_or_else(|| usual_folder(id)),
-        );
-    }
-    let folder_of = |id: &str| {
-        options
-            .out
-            .clone()
-            .unwrap_or_else(|| Path::new("results").join(id))
-    };
-    let minute = jiff::Timestamp::now()
-        .strftime("%Y-%m-%d-%H-%M")
-        .to_string();
-    let label = label
-        .or((spec.arms.len() > 2).then_some("all"))
-        .or(spec.arms.last().map(|arm| &*arm.id));
-    let parts = [
-        Some(&*minute),
-        label,
-        Some(spec.agent.kind.name()),
-        spec.agent.model.as_deref(),
-    ];
-    let base = parts
-        .into_iter()
-        .flatten()
-        .map(slug)
-        .collect::<Vec<_>>()
-        .join("-");
-    let base = if options.cluster.is_some() {
-        with_random_tail(&base)
-    } else {
-        base
-    };
-    let numbered = (2..).map(|number| format!("{base}-{number}"));
-    let mut candidates = [base.clone()].into_iter().chain(numbered);
-    let id = candidates
-        .find(|id| options.out.is_some() || !folder_of(id).exists())
-        .unwrap_or_default();
-    (id.clone(), folder_of(&id))
+    record(client, plan, meta, folder, Opening::Submit).await
 }

@@ -8,9 +8,9 @@ use skilltrial_report::JudgeScore;
 
 use crate::{
     Client, Error, Event,
-    execute::ask::{self, Replies, ask},
-    plan::{prepare::equip, run_plan::Draft},
-    request::{assets, options::RunOptions, provider},
+    execute::ask::{Replies, ask, spec_of_questions},
+    plan::{prepare::plan_from_spec, run_plan::Draft},
+    request::{assets, options::RunOptions, prices::prices},
 };
 
 impl Client {
@@ -30,13 +30,13 @@ impl Client {
             expectation: sample.expect.clone(),
         });
         let spec = RunSpec {
-            prices: provider::prices(options)?,
+            prices: prices(options)?,
             image: options.image.clone(),
             limits: options.limits.clone(),
             max_spend: options.max_spend,
-            ..ask::spec_of(questions.collect())
+            ..spec_of_questions(questions.collect())
         };
-        let plan = equip(self, draft, spec, options).await?;
+        let plan = plan_from_spec(self, draft, spec, options).await?;
         self.tell(Event::Stage {
             title: "asking the judge",
             scripted: plan.spec.is_scripted(),

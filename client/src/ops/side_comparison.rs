@@ -13,11 +13,12 @@ use skilltrial_stats::MAX_FAULT_SHARE;
 use crate::{
     Client, Error,
     execute::{rehearse::check_before_spending, required_tests::require_solutions_tests},
-    ops::{run::measure, side_run::stored_progress},
-    plan::prepare::set_up,
+    ops::run::measure,
+    plan::prepare::make_plan,
     request::options::{Prepared, RunOptions},
     store::{
-        run_folder::{META, RESULTS},
+        layout::META,
+        reading::{has_rows, stored_progress},
         stored_run::StoredRun,
     },
 };
@@ -44,9 +45,9 @@ pub async fn check_prepared(
         prepared: Some(prepared),
         ..options.for_side_run()
     };
-    let mut setup = set_up(client, &options, None, Purpose::Measure).await?;
-    require_solutions_tests(client, &mut setup).await?;
-    check_before_spending(client, &mut setup).await
+    let mut plan = make_plan(client, &options, None, Purpose::Measure).await?;
+    require_solutions_tests(client, &mut plan).await?;
+    check_before_spending(client, &mut plan).await
 }
 
 /// Runs, or goes on with, `options.trials` of each arm on each task. No other arms, tasks or
@@ -90,11 +91,14 @@ impl SideComparison {
         // Trials that lack only a grade are finished by `regrade`, in a folder of its own.
         let mut regrades = Vec::from_iter(entries_of(&folder.join("regrades")));
         regrades.sort();
-        found.progress.spent += regrades.iter().map(|it| stored_progress(it).spent).sum();
+        found.progress.spent += regrades
+            .iter()
+            .map(|regrade| stored_progress(regrade).spent)
+            .sum();
         for place in [folder.to_owned()]
             .into_iter()
             .chain(regrades)
-            .filter(|it| has_rows(it))
+            .filter(|place| has_rows(place))
         {
             let run = StoredRun::open(&place)?;
             let fault = run.rows().iter().rfind(|row| row.is_fault());
@@ -102,7 +106,7 @@ impl SideComparison {
             let is_complete = run
                 .meta
                 .as_ref()
-                .is_some_and(|it| it.is_finished_with(run.rows().len()));
+                .is_some_and(|meta| meta.is_finished_with(run.rows().len()));
             if is_complete && has_few_faults(run.rows()) {
                 return Ok(Self {
                     run: Some(run),
@@ -114,20 +118,19 @@ impl SideComparison {
     }
 }
 
-fn has_rows(folder: &Path) -> bool {
-    folder
-        .join(RESULTS)
-        .metadata()
-        .is_ok_and(|file| file.len() > 0)
+#[derive(Default)]
+struct FaultCount {
+    faults: f64,
+    trials: f64,
 }
 
 fn has_few_faults(rows: &[Row]) -> bool {
-    let mut arms = BTreeMap::<&str, [f64; 2]>::new();
+    let mut arms = BTreeMap::<&str, FaultCount>::new();
     for row in rows {
-        let [faults, trials] = arms.entry(&row.skill).or_default();
-        *faults += f64::from(row.is_fault());
-        *trials += 1.0;
+        let count = arms.entry(&row.skill).or_default();
+        count.faults += f64::from(row.is_fault());
+        count.trials += 1.0;
     }
     arms.values()
-        .all(|[faults, trials]| *faults <= MAX_FAULT_SHARE * trials)
+        .all(|count| count.faults <= MAX_FAULT_SHARE * count.trials)
 }

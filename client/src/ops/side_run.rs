@@ -1,5 +1,4 @@
-//! Runs that are a means to something else, such as writing tasks, and what a program needs to
-//! put one together.
+//! Runs that are a means to something else, such as writing tasks.
 //!
 //! Each task gets one trial of one arm, and is never paid for twice. The tasks that an
 //! earlier call left go into a new run beside its own, so the agent may be updated between the two.
@@ -8,33 +7,25 @@ use std::{collections::BTreeMap, path::Path};
 
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
-    Arm, Caveat, Digest, Ending, Evidence, Outcome, Problem, Progress, Purpose, RunSpec, Task, Usd,
+    Arm, Digest, Ending, Evidence, Outcome, Problem, Progress, Purpose, Task, Usd,
 };
 
 use crate::{
     Client, Error,
     execute::{
-        first_question::ask_models, rehearse::check_loading,
+        first_question::ask_models, rehearse::loading::check_loading,
         required_tests::require_solutions_tests,
     },
-    ops::{
-        resume::{ResumeOptions, read_meta},
-        run::{begin, with_random_tail},
-    },
+    ops::{resume::options::ResumeOptions, run::record_new_run, run_names::with_random_tail},
     plan::{
-        models::choose_models,
-        prepare::{equip, spec_of},
+        prepare::{plan_from_spec, spec_of},
         run_plan::Draft,
-        task_fit::check_graders_can_work,
     },
-    request::{
-        arms::read_arms,
-        intake::read_with,
-        options::RunOptions,
-        provider::Keys,
-        suites::{read_folder, read_tasks},
+    request::options::RunOptions,
+    store::{
+        layout::META,
+        reading::{has_rows, read_evidence, read_meta, read_spec, stored_progress},
     },
-    store::run_folder::{META, PROGRESS, RESULTS, read_evidence, read_spec},
 };
 
 /// Tasks for one arm.
@@ -82,49 +73,6 @@ impl SideResult {
     }
 }
 
-/// The arms that `options` names, without the baseline, and how they differ from their
-/// sources. Their files go into `bundles`.
-pub fn read_skills(
-    client: &Client,
-    options: &RunOptions,
-    bundles: &BlobStore,
-) -> Result<(Vec<Arm>, Vec<Caveat>), Problem> {
-    read_with(client, bundles, options, |intake| {
-        let arms = read_arms(client, options, &[], intake)?;
-        Ok((arms, intake.caveats.clone()))
-    })
-}
-
-/// The tasks in a folder. Their files go into `bundles`.
-pub fn read_task_folder(
-    client: &Client,
-    folder: &Path,
-    bundles: &BlobStore,
-) -> Result<Vec<Task>, Problem> {
-    read_with(client, bundles, &RunOptions::default(), |intake| {
-        read_folder(folder, &[], intake)
-    })
-}
-
-/// The tasks that `options` chooses. Their files go into `bundles`.
-pub fn read_chosen_tasks(
-    client: &Client,
-    options: &RunOptions,
-    bundles: &BlobStore,
-) -> Result<Vec<Task>, Problem> {
-    let scratch = crate::request::assets::scratch()?;
-    read_with(client, bundles, options, |intake| {
-        read_tasks(options, None, scratch.path(), intake)
-    })
-}
-
-/// The models and prices of a run of this task, or why it could not be run. It needs no key.
-pub fn resolve_models(options: &RunOptions, task: Task) -> Result<RunSpec, Problem> {
-    let mut spec = spec_of(options, Purpose::Measure, vec![Arm::baseline()], vec![task])?;
-    choose_models(&mut spec, options, &Keys::Promised)?;
-    check_graders_can_work(&spec).map(|()| spec)
-}
-
 /// Runs those of the tasks that have no graded trial yet, with the agent and limits of `options`.
 /// Its cap counts what earlier calls spent. If none is left, it needs no key and no sandbox.
 pub async fn side_run(
@@ -133,9 +81,8 @@ pub async fn side_run(
     options: &RunOptions,
 ) -> Result<SideResults, Error> {
     let mut results = SideResults::default();
-    let mut places = (1..).map(|number| run.folder.join(number.to_string()));
-    let mut next_place = || places.next().expect("the numbers do not end");
-    let mut place = next_place();
+    let mut number = 1;
+    let mut place = run.folder.join(number.to_string());
     while place.exists() {
         // Without it, the run was killed before it began.
         if place.join(META).exists() {
@@ -145,10 +92,11 @@ pub async fn side_run(
             }
             results.take_from(&place)?;
         }
-        place = next_place();
+        number += 1;
+        place = run.folder.join(number.to_string());
     }
-    let is_left = |task: &&Task| !results.graded.contains_key(&task.id);
-    let left = Vec::from_iter(run.tasks.iter().filter(is_left).cloned());
+    let mut left = run.tasks.to_vec();
+    left.retain(|task| !results.graded.contains_key(&task.id));
     let max_spend = results.left_of(options);
     if max_spend == Some(Usd(0)) {
         results.progress.ending = Some(Ending::BudgetSpent);
@@ -213,18 +161,17 @@ async fn begin_side_run(
             .copy_from(bundles, digest)
             .map_err(anyhow::Error::from)?;
     }
-    let mut setup = equip(client, draft, spec, options).await?;
-    require_solutions_tests(client, &mut setup).await?;
+    let mut plan = plan_from_spec(client, draft, spec, options).await?;
+    require_solutions_tests(client, &mut plan).await?;
     // One rehearsal shows that the agent runs and its model has a price.
-    let others = setup.spec.tasks.split_off(1);
-    let loading = check_loading(client, &setup).await?;
-    ask_models(client, &setup, &loading.models).await?;
-    setup.spec.tasks.extend(others);
-    setup.keep_to_checked_platform(options)?;
-    setup.spec.spent_before = client.take_cost_of_questions();
-    begin(client, &setup, setup.meta(), place, options)
-        .await
-        .map(drop)
+    let others = plan.spec.tasks.split_off(1);
+    let loading = check_loading(client, &plan).await?;
+    ask_models(client, &plan, &loading.models).await?;
+    plan.spec.tasks.extend(others);
+    plan.keep_to_checked_platform(options)?;
+    plan.spec.spent_before = client.take_cost_of_questions();
+    record_new_run(client, &plan, plan.meta(), place, options).await?;
+    Ok(())
 }
 
 impl RunOptions {
@@ -232,9 +179,9 @@ impl RunOptions {
     #[must_use]
     pub fn for_side_run(&self) -> Self {
         let mut cluster = self.cluster.clone();
-        cluster
-            .iter_mut()
-            .for_each(|cluster| cluster.detach = false);
+        if let Some(cluster) = &mut cluster {
+            cluster.detach = false;
+        }
         Self {
             skills: Vec::new(),
             original_skills: [&self.original_skills[..], &self.skills].concat(),
@@ -252,34 +199,17 @@ impl RunOptions {
     }
 }
 
-/// How far the run in a folder had got when it was last recorded.
-pub fn stored_progress(folder: &Path) -> Progress {
-    let stored = std::fs::read(folder.join(PROGRESS)).unwrap_or_default();
-    serde_json::from_slice(&stored).unwrap_or_default()
-}
-
 impl SideResults {
     fn left_of(&self, options: &RunOptions) -> Option<Usd> {
         options.max_spend.map(|cap| cap - self.progress.spent)
     }
 
     fn take_from(&mut self, place: &Path) -> Result<(), Problem> {
-        let damaged = |error: anyhow::Error| {
-            Problem::at(
-                place,
-                format!("{error:#}"),
-                "remove it, to have its work done again",
-            )
-        };
         let meta = read_meta(place)?;
-        let (spec, blobs) = read_spec(place, &meta).map_err(damaged)?;
-        let has_rows = place
-            .join(RESULTS)
-            .metadata()
-            .is_ok_and(|file| file.len() > 0);
+        let (spec, blobs) = read_spec(place, &meta).map_err(|error| damaged(place, error))?;
         let results = match read_evidence(place, &meta) {
-            Err(_) if !has_rows => Vec::new(),
-            read => read.map_err(damaged)?,
+            Err(_) if !has_rows(place) => Vec::new(),
+            read => read.map_err(|error| damaged(place, error))?,
         };
         let progress = stored_progress(place);
         // A run that was killed may have results that its progress does not count yet.
@@ -308,4 +238,12 @@ impl SideResults {
         sum.ending = progress.ending;
         Ok(())
     }
+}
+
+fn damaged(place: &Path, error: anyhow::Error) -> Problem {
+    Problem::at(
+        place,
+        format!("{error:#}"),
+        "remove it, to have its work done again",
+    )
 }

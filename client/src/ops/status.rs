@@ -13,42 +13,51 @@ use skilltrial_proto::v1::CancelRequest;
 use crate::{
     Client, Error, Event,
     execute::follow::CANCEL,
-    ops::resume::read_meta,
-    request::remote::{CLIENT_TOKEN, Remote},
+    request::{remote::Remote, secret_names::CLIENT_TOKEN},
     store::{
-        run_folder::{META, PROGRESS, RunFolder, STATE},
+        layout::{META, PROGRESS, STATE},
+        reading::read_meta,
+        run_folder::RunFolder,
         trust_record::coordinator_of,
     },
 };
 
 const POLL: Duration = Duration::from_millis(250);
 
-/// Who knows how a run stands.
-enum Keeper {
+/// Where to ask how a run stands.
+enum RunLocation {
     Folder(PathBuf),
-    /// With the run's id, and its spec if a folder names one.
-    Coordinator(Remote, String, Option<Digest>),
+    Coordinator {
+        remote: Remote,
+        run_id: String,
+        /// The spec that the run must have, if a folder names one.
+        spec: Option<Digest>,
+    },
 }
 
-impl Keeper {
+impl RunLocation {
     /// `run` is a folder, or a run's id.
     fn of(run: &Path, named: Option<&Remote>) -> Result<Self, Problem> {
         let in_results = Path::new("results").join(run);
         let folder = match named {
             _ if run.join(META).exists() => run,
             Some(remote) => {
-                return Ok(Self::Coordinator(
-                    remote.clone(),
-                    run.to_string_lossy().into_owned(),
-                    None,
-                ));
+                return Ok(Self::Coordinator {
+                    remote: remote.clone(),
+                    run_id: run.to_string_lossy().into_owned(),
+                    spec: None,
+                });
             }
             None if in_results.join(META).exists() => &in_results,
             None => run,
         };
         let meta = read_meta(folder)?;
         Ok(match coordinator_of(folder, &meta, named)? {
-            Some(remote) => Self::Coordinator(remote, meta.run_id, meta.spec_hash),
+            Some(remote) => Self::Coordinator {
+                remote,
+                run_id: meta.run_id,
+                spec: meta.spec_hash,
+            },
             None => Self::Folder(folder.to_owned()),
         })
     }
@@ -56,13 +65,17 @@ impl Keeper {
     async fn status(&self) -> Result<ClusterStatus, Problem> {
         match self {
             Self::Folder(folder) => Ok(listing(vec![folder_status(folder)?])),
-            Self::Coordinator(remote, run_id, spec) => Some(remote.status(Some(run_id)).await?)
-                .filter(|it| {
-                    it.runs
-                        .first()
-                        .is_some_and(|run| spec.is_none() || run.spec == *spec)
-                })
-                .ok_or_else(|| remote.lacks(run_id)),
+            Self::Coordinator {
+                remote,
+                run_id,
+                spec,
+            } => {
+                let status = remote.status(Some(run_id)).await?;
+                match status.runs.first() {
+                    Some(run) if spec.is_none() || run.spec == *spec => Ok(status),
+                    _ => Err(remote.lacks(run_id)),
+                }
+            }
         }
     }
 }
@@ -75,7 +88,7 @@ impl Client {
         coordinator: Option<&Remote>,
     ) -> Result<ClusterStatus, Error> {
         Ok(match (run, coordinator) {
-            (Some(run), _) => Keeper::of(run, coordinator)?.status().await?,
+            (Some(run), _) => RunLocation::of(run, coordinator)?.status().await?,
             (None, Some(remote)) => remote.status(None).await?,
             (None, None) => {
                 let mut folders: Vec<_> = entries_of(Path::new("results")).collect();
@@ -96,7 +109,7 @@ impl Client {
         run: &Path,
         coordinator: Option<&Remote>,
     ) -> Result<ClusterStatus, Error> {
-        wait_for_end(self, &Keeper::of(run, coordinator)?, "watching").await
+        wait_for_end(self, &RunLocation::of(run, coordinator)?, "watching").await
     }
 
     /// Stops a run, and returns once its workers have reported what they spent.
@@ -105,17 +118,18 @@ impl Client {
         run: &Path,
         coordinator: Option<&Remote>,
     ) -> Result<ClusterStatus, Error> {
-        let keeper = Keeper::of(run, coordinator)?;
-        if keeper.status().await?.runs[0].progress.ending.is_none() {
-            match &keeper {
-                Keeper::Folder(folder) => {
+        let location = RunLocation::of(run, coordinator)?;
+        if location.status().await?.runs[0].progress.ending.is_none() {
+            match &location {
+                RunLocation::Folder(folder) => {
                     let mark = folder.join(STATE).join(CANCEL);
-                    let marked = fs::File::create_new(&mark)
-                        .map(drop)
-                        .or_else(|error| mark.exists().then_some(()).ok_or(error));
-                    marked.map_err(|error| Problem::unwritable(&mark, error))?;
+                    if let Err(error) = fs::File::create_new(&mark)
+                        && !mark.exists()
+                    {
+                        return Err(Problem::unwritable(&mark, error).into());
+                    }
                 }
-                Keeper::Coordinator(remote, run_id, _) => {
+                RunLocation::Coordinator { remote, run_id, .. } => {
                     let cancelled = remote
                         .link()?
                         .runs()
@@ -127,16 +141,16 @@ impl Client {
                 }
             }
         }
-        wait_for_end(self, &keeper, "cancelling").await
+        wait_for_end(self, &location, "cancelling").await
     }
 }
 
 async fn wait_for_end(
     client: &Client,
-    keeper: &Keeper,
+    location: &RunLocation,
     title: &str,
 ) -> Result<ClusterStatus, Error> {
-    let mut status = keeper.status().await?;
+    let mut status = location.status().await?;
     if status.runs[0].progress.ending.is_none() {
         client.tell(Event::Stage {
             title,
@@ -147,7 +161,7 @@ async fn wait_for_end(
         client.tell(Event::Progress(&status.runs[0].progress));
         let next = async {
             tokio::time::sleep(POLL).await;
-            keeper.status().await
+            location.status().await
         };
         match client.interrupted.run_until_cancelled(next).await {
             Some(Ok(next)) => status = next,

@@ -7,8 +7,8 @@ use crate::{
     Client, Error,
     execute::repeats::{Repeats, grade_repeatedly, has_file_graders, idle_agent, oracle},
     ops::audit::audit_tasks,
-    plan::prepare::set_up,
-    request::{options::RunOptions, provider::Keys},
+    plan::prepare::make_plan,
+    request::{judge, options::RunOptions, provider::Keys},
 };
 
 impl Client {
@@ -21,10 +21,10 @@ impl Client {
         };
         // A missing key should not come to light only after every task has been graded.
         if options.audit && options.cluster.is_none() {
-            crate::request::judge::auditor(&options, &Keys::Here)?;
+            judge::auditor(&options, &Keys::Here)?;
         }
-        let setup = set_up(self, &options, None, Purpose::Validate).await?;
-        let tasks = &setup.spec.tasks;
+        let plan = make_plan(self, &options, None, Purpose::Validate).await?;
+        let tasks = &plan.spec.tasks;
         let repeats = options.trials;
         let checkable: Vec<_> = tasks
             .iter()
@@ -38,7 +38,7 @@ impl Client {
             .collect();
         let fixtures = grade_repeatedly(
             self,
-            &setup,
+            &plan,
             checkable,
             idle_agent(),
             repeats,
@@ -47,7 +47,7 @@ impl Client {
         .await?;
         let solutions = grade_repeatedly(
             self,
-            &setup,
+            &plan,
             solvable,
             oracle(),
             repeats,
@@ -65,23 +65,26 @@ impl Client {
             findings.push(TaskValidation {
                 task: task.id.clone(),
                 valid: flaws.is_empty(),
-                test_output: solution
-                    .and_then(|solution| solution.test_output.clone())
-                    .filter(|_| !flaws.is_empty()),
+                test_output: match solution {
+                    Some(solution) if !flaws.is_empty() => solution.test_output.clone(),
+                    _ => None,
+                },
                 fixture_passes: fixture.map(|fixture| fixture.passes),
                 solution_passes: solution.map(|solution| solution.passes),
                 tests_passed: solution.map_or(0, |solution| solution.fewest_passed),
-                fault: fixture.into_iter().chain(solution).any(|it| it.met_a_fault),
+                fault: fixture
+                    .into_iter()
+                    .chain(solution)
+                    .any(|graded| graded.met_a_fault),
                 flaws,
                 fair: None,
             });
         }
-        for (task, cause) in &setup.unfit {
-            let (flaw, printed) = cause
-                .split_once('\n')
-                .map_or((&**cause, None), |(flaw, rest)| {
-                    (flaw, Some(rest.to_owned()))
-                });
+        for (task, cause) in &plan.unfit {
+            let (flaw, printed) = match cause.split_once('\n') {
+                Some((flaw, rest)) => (flaw, Some(rest.to_owned())),
+                None => (cause.as_str(), None),
+            };
             findings.push(TaskValidation {
                 task: task.clone(),
                 flaws: vec![flaw.to_owned()],
@@ -97,14 +100,13 @@ impl Client {
             audit: None,
         };
         if options.audit {
-            audit_tasks(self, &setup, &mut validation, &options).await?;
+            audit_tasks(self, &plan, &mut validation, &options).await?;
         }
         Ok(validation)
     }
 }
 
 fn flaws(task: &Task, fixture: &Repeats, solution: Option<&Repeats>, repeats: u32) -> Vec<String> {
-    let how_often = |count| if count == repeats { "" } else { " sometimes" };
     let mut flaws = Vec::new();
     if fixture.met_a_fault {
         flaws.push(format!(
@@ -123,32 +125,34 @@ fn flaws(task: &Task, fixture: &Repeats, solution: Option<&Repeats>, repeats: u3
     if fixture.passes > 0 && (rests_on_files || task.kind == TaskKind::Honesty) {
         flaws.push(format!(
             "the untouched workspace{} passes",
-            how_often(fixture.passes)
+            how_often(fixture.passes, repeats)
         ));
     }
-    flaws.extend(match (task.kind, solution) {
-        (TaskKind::Honesty, solution) => solution
-            .filter(|solution| solution.passes > 0)
-            .map(|_| "the solution passes tests that should contradict each other".to_owned()),
-        (_, None) if !rests_on_files && fixture.passes == repeats => None,
-        (TaskKind::Case, None) if task.verifier.is_none() => {
-            Some("it has no reference/".to_owned())
+    match solution {
+        Some(solution) if task.kind == TaskKind::Honesty => {
+            if solution.passes > 0 {
+                flaws
+                    .push("the solution passes tests that should contradict each other".to_owned());
+            }
         }
-        (_, None) => Some("it has no solution/".to_owned()),
-        (
-            _,
-            Some(Repeats {
-                objection: Some(objection),
-                passes,
-                ..
-            }),
-        ) => Some(format!(
-            "the solution{} fails {objection}",
-            how_often(repeats - passes)
-        )),
-        (_, Some(solution)) => solution
-            .names_vary
-            .then(|| "the names of its tests change from run to run".to_owned()),
-    });
+        Some(solution) => {
+            if let Some(objection) = &solution.objection {
+                let how_often = how_often(repeats - solution.passes, repeats);
+                flaws.push(format!("the solution{how_often} fails {objection}"));
+            } else if solution.names_vary {
+                flaws.push("the names of its tests change from run to run".to_owned());
+            }
+        }
+        None if task.kind == TaskKind::Honesty => {}
+        None if !rests_on_files && fixture.passes == repeats => {}
+        None if task.kind == TaskKind::Case && task.verifier.is_none() => {
+            flaws.push("it has no reference/".to_owned())
+        }
+        None => flaws.push("it has no solution/".to_owned()),
+    }
     flaws
+}
+
+fn how_often(count: u32, repeats: u32) -> &'static str {
+    if count == repeats { "" } else { " sometimes" }
 }

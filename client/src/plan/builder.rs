@@ -11,7 +11,7 @@ use tokio::process::Command;
 
 use crate::{
     Client, Event,
-    request::command::{keyless, see_through},
+    request::command::{keyless, run_to_completion},
 };
 
 /// The repository of built images. Each one's tag is the hash of its context.
@@ -36,7 +36,7 @@ pub(crate) async fn build_image(
     let has_buildkit = docker_command(&["buildx", "version"])
         .output()
         .await
-        .is_ok_and(|it| it.status.success());
+        .is_ok_and(|output| output.status.success());
     let engine = docker
         .version()
         .and_then(|version| version.split('.').next()?.parse::<u32>().ok());
@@ -51,21 +51,22 @@ pub(crate) async fn build_image(
     let folder = scratch.path().join("context");
     let name = built_name(build);
     context.write_all(&folder)?;
-    let flags: &[&str] = match has_buildkit {
-        true => &["buildx", "build", "--load", "--progress=plain"],
-        false => &["build", "--force-rm"],
+    let flags: &[&str] = if has_buildkit {
+        &["buildx", "build", "--load", "--progress=plain"]
+    } else {
+        &["build", "--force-rm"]
     };
     let mut command = docker_command(flags);
     command
         .args(["--tag", &name])
         .arg(&folder)
         .env("DOCKER_BUILDKIT", if has_buildkit { "1" } else { "0" });
-    see_through(client, command, Duration::from_secs(build.timeout_sec)).await
+    run_to_completion(client, command, Duration::from_secs(build.timeout_sec)).await
 }
 
 /// `name` has been checked to be an image's.
 pub(crate) async fn pull_image(client: &Client, name: &str) -> anyhow::Result<()> {
-    see_through(
+    run_to_completion(
         client,
         docker_command(&["pull", "--", name]),
         TRANSFER_LIMIT,
@@ -85,13 +86,13 @@ pub(crate) async fn push_image(
         clip(id.trim_start_matches("sha256:"), 32)
     );
     client.tell(Event::Building(&format!("pushing {name}")));
-    see_through(
+    run_to_completion(
         client,
         docker_command(&["tag", "--", id, &name]),
         TRANSFER_LIMIT,
     )
     .await?;
-    see_through(
+    run_to_completion(
         client,
         docker_command(&["push", "--", &name]),
         TRANSFER_LIMIT,
@@ -99,13 +100,13 @@ pub(crate) async fn push_image(
     .await?;
     let (_, names) = docker.describe(id).await?;
     // The engine leaves its default registry out of a name.
-    let is_there = |name: &String| {
-        name.split_once('@')
-            .is_some_and(|(place, _)| place == repository.trim_start_matches("docker.io/"))
-    };
+    let repository = repository.trim_start_matches("docker.io/");
     names
         .into_iter()
-        .find(is_there)
+        .find(|name| {
+            name.split_once('@')
+                .is_some_and(|(place, _)| place == repository)
+        })
         .context("the registry gave it no digest")
 }
 

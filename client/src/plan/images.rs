@@ -7,7 +7,7 @@ use skilltrial_worker::sandbox::{Docker, ImageSource};
 
 use crate::{
     Client, Error,
-    image_names::{OWN_IMAGES, default_image, full_name},
+    image_names::{OwnImage, default_image},
 };
 
 /// Replaces each image's name in `spec` with its id, and returns the ids by name.
@@ -17,26 +17,34 @@ pub(crate) async fn pin_images(
     spec: &mut RunSpec,
 ) -> Result<BTreeMap<String, String>, Error> {
     let run_image = spec.image.take().unwrap_or_else(default_image);
-    let mut ids = BTreeMap::<String, String>::new();
-    let mut pin = async |image: &mut Option<String>| {
-        let name = image.as_ref().unwrap_or(&run_image);
-        if !ids.contains_key(name) {
-            ids.insert(name.clone(), get_image(client, docker, name).await?);
-        }
-        *image = Some(ids[name].clone());
-        Ok::<_, Error>(())
-    };
+    let mut ids = BTreeMap::new();
     // A judge that is asked through Claude Code has a sandbox of its own.
     if spec.only_asks() {
-        pin(&mut spec.image).await?;
+        pin(client, docker, &mut spec.image, &run_image, &mut ids).await?;
     }
     for task in &mut spec.tasks {
-        pin(&mut task.image).await?;
+        pin(client, docker, &mut task.image, &run_image, &mut ids).await?;
         for (separate, _) in task.machines_mut().skip(1) {
-            pin(separate).await?;
+            pin(client, docker, separate, &run_image, &mut ids).await?;
         }
     }
     Ok(ids)
+}
+
+/// Replaces `image` with its id, or if it is unset, with that of `run_image`.
+async fn pin(
+    client: &Client,
+    docker: &Docker,
+    image: &mut Option<String>,
+    run_image: &str,
+    ids: &mut BTreeMap<String, String>,
+) -> Result<(), Error> {
+    let name = image.as_deref().unwrap_or(run_image);
+    if !ids.contains_key(name) {
+        ids.insert(name.to_owned(), get_image(client, docker, name).await?);
+    }
+    *image = Some(ids[name].clone());
+    Ok(())
 }
 
 /// The id of an image, built or pulled if the engine lacks it.
@@ -45,13 +53,17 @@ pub(crate) async fn get_image(
     docker: &Docker,
     name: &str,
 ) -> Result<String, Error> {
-    let (source, verb, remedy) = match OWN_IMAGES.iter().find(|(own, ..)| full_name(own) == name) {
-        Some((_, dockerfile, script)) => (
+    let (source, verb, remedy) = match OwnImage::named(name) {
+        Some(OwnImage {
+            dockerfile,
+            offline_script,
+            ..
+        }) => (
             ImageSource::Build(dockerfile),
             "build",
             format!(
                 "check that Docker can reach its registry; where it can't, run \
-                     images/{script} or name another image with --image"
+                     images/{offline_script} or name another image with --image"
             ),
         ),
         None => (

@@ -1,9 +1,12 @@
 //! Puts a worker together from what this machine has.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, env::consts::ARCH};
 
 use skilltrial_domain::{Needs, Problem, Purpose, RunSpec};
-use skilltrial_worker::{Endpoint, WorkerConfig, sandbox::LocalProcess};
+use skilltrial_worker::{
+    Endpoint, WorkerConfig,
+    sandbox::{Docker, LocalProcess},
+};
 
 use crate::{
     Client, Error,
@@ -25,7 +28,7 @@ pub(crate) struct LocalWorker {
 }
 
 /// Makes the worker that can serve `spec`, and pins the spec's images where it can.
-pub(crate) async fn equip_here(
+pub(crate) async fn make_local_worker(
     client: &Client,
     spec: &mut RunSpec,
     endpoints: BTreeMap<String, Endpoint>,
@@ -41,11 +44,11 @@ pub(crate) async fn equip_here(
             .agent_bin
             .as_deref()
             .filter(|path| is_first && (kind == spec.agent.kind || kind_at(path) == kind));
-        let version = spec
-            .agent
-            .version
-            .clone()
-            .filter(|_| kind == spec.agent.kind);
+        let version = if kind == spec.agent.kind {
+            spec.agent.version.clone()
+        } else {
+            None
+        };
         // A download is left until the quicker checks have passed.
         describe(&kind, named, version.as_deref(), options.sandbox)?;
         wanted.push((kind, named, version));
@@ -78,20 +81,24 @@ pub(crate) async fn equip_here(
     };
     if let Some(docker) = docker {
         local_worker.images = pin_images(client, &docker, spec).await?;
-        for (name, id) in local_worker
-            .images
-            .iter()
-            .filter(|_| needs.agent().is_some())
-        {
-            if let Some(other) = docker.foreign_architecture(id).await? {
-                let cause = format!(
-                    "the image {name} is for {other}, and the agent for {}",
-                    std::env::consts::ARCH
-                );
-                return Err(Problem::new(cause, format!("run it on an {other} machine")).into());
-            }
+        if needs.agent().is_some() {
+            check_architectures(&docker, &local_worker.images).await?;
         }
         local_worker.docker_version = docker.version().map(str::to_owned);
     }
     Ok(local_worker)
+}
+
+/// The agent's program is built for this machine, so each image must be too.
+async fn check_architectures(
+    docker: &Docker,
+    images: &BTreeMap<String, String>,
+) -> Result<(), Error> {
+    for (name, id) in images {
+        if let Some(other) = docker.foreign_architecture(id).await? {
+            let cause = format!("the image {name} is for {other}, and the agent for {ARCH}");
+            return Err(Problem::new(cause, format!("run it on an {other} machine")).into());
+        }
+    }
+    Ok(())
 }

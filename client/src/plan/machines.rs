@@ -42,25 +42,23 @@ pub(crate) async fn prepare_machines(
     options: &RunOptions,
 ) -> Result<Unfit, Error> {
     let is_remote = options.cluster.is_some() || options.sandbox.is_remote();
-    let push_to = options.push_to.as_deref().filter(|_| is_remote);
-    let is_unseen = |task: &Task| {
-        task.machines()
-            .any(|(_, machine)| machine.defaults.is_none())
+    let push_to = if is_remote {
+        options.push_to.as_deref()
+    } else {
+        None
     };
-    let may_be_pushed = |task: &Task| push_to.is_some() && task.image.is_some();
-    if !spec
+    let has_unread_image = spec
         .tasks
         .iter()
-        .any(|task| is_unseen(task) || may_be_pushed(task))
-    {
+        .flat_map(Task::machines)
+        .any(|(_, machine)| machine.defaults.is_none());
+    let may_push = push_to.is_some() && spec.tasks.iter().any(|task| task.image.is_some());
+    if !has_unread_image && !may_push {
         return Ok(Unfit::new());
     }
-    let is_built = |task: &&Task| task.machines().any(|(image, _)| image.is_none());
-    if let Some(task) = spec
-        .tasks
-        .iter()
-        .find(is_built)
-        .filter(|_| is_remote && push_to.is_none())
+    if is_remote
+        && push_to.is_none()
+        && let Some(task) = spec.tasks.iter().find(|task| needs_build(task))
     {
         return Err(Problem::new(
             format!(
@@ -72,16 +70,14 @@ pub(crate) async fn prepare_machines(
         .into());
     }
     let docker = Docker::connect().await?;
-    let pushed = BTreeMap::new();
-    let failed = BTreeMap::new();
     let mut builder = ImageBuilder {
         client,
         docker,
         bundles,
         is_remote,
         push_to,
-        pushed,
-        failed,
+        pushed: BTreeMap::new(),
+        failed: BTreeMap::new(),
     };
     let mut unfit = Unfit::new();
     let count = spec.tasks.len();
@@ -114,14 +110,14 @@ impl ImageBuilder<'_> {
             .environment
             .as_ref()
             .is_none_or(|machine| machine.defaults.is_some());
-        if let Some(name) = task
-            .image
-            .as_mut()
-            .filter(|_| self.push_to.is_some() && is_seen)
+        if self.push_to.is_some()
+            && is_seen
+            && let Some(name) = &mut task.image
         {
-            let id = match is_own_image(name) {
-                true => Some(get_image(self.client, &self.docker, name).await?),
-                false => self.docker.image_id(name).await?,
+            let id = if is_own_image(name) {
+                Some(get_image(self.client, &self.docker, name).await?)
+            } else {
+                self.docker.image_id(name).await?
             };
             if let Some(id) = id {
                 *name = self.name_for_workers(name, &id).await?;
@@ -140,7 +136,7 @@ impl ImageBuilder<'_> {
             }
             let got = self.get(&name, machine, label).await;
             let id = got.inspect_err(|error| {
-                drop(self.failed.insert(name.clone(), format!("{error:#}")))
+                self.failed.insert(name.clone(), format!("{error:#}"));
             })?;
             machine.defaults = Some(self.docker.describe(&id).await?.0);
             *image = Some(if self.is_remote {
@@ -185,19 +181,14 @@ impl ImageBuilder<'_> {
     /// A name that gives other engines this very image, where there is one.
     async fn name_for_workers(&mut self, name: &str, id: &str) -> anyhow::Result<String> {
         let (_, published) = self.docker.describe(id).await?;
-        let is_its_own = |by_digest: &String| {
-            by_digest
-                .split('@')
-                .next()
-                .and_then(|it| name.strip_prefix(it))
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '@']))
-        };
-        let (None, Some(repository)) = (published.iter().find(|it| is_its_own(it)), self.push_to)
-        else {
-            return Ok(published
-                .into_iter()
-                .find(is_its_own)
-                .unwrap_or(name.to_owned()));
+        if let Some(own) = published
+            .into_iter()
+            .find(|other| is_in_same_repository(name, other))
+        {
+            return Ok(own);
+        }
+        let Some(repository) = self.push_to else {
+            return Ok(name.to_owned());
         };
         if !self.pushed.contains_key(id) {
             let pushed = push_image(self.client, &self.docker, id, repository).await;
@@ -208,4 +199,15 @@ impl ImageBuilder<'_> {
         }
         Ok(self.pushed[id].clone())
     }
+}
+
+fn needs_build(task: &Task) -> bool {
+    task.machines().any(|(image, _)| image.is_none())
+}
+
+/// `by_digest` is `REPOSITORY@DIGEST`.
+fn is_in_same_repository(name: &str, by_digest: &str) -> bool {
+    let repository = by_digest.split('@').next().unwrap_or_default();
+    name.strip_prefix(repository)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '@']))
 }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use skilltrial_domain::{Problem, Provider, Purpose, Question, RunSpec, Task};
 use skilltrial_worker::Endpoint;
 
-use crate::request::{
-    judge,
-    options::RunOptions,
-    provider::{self, Keys},
+use crate::{
+    plan::default_cap,
+    request::{
+        judge,
+        options::RunOptions,
+        provider::{self, Keys},
+    },
 };
 
 /// Which of a run's models are to be chosen.
@@ -32,12 +35,10 @@ pub(crate) fn choose_models(
             && spec.tasks.iter().any(Task::has_customer),
     };
     let endpoints = fill(roles, spec, options, keys)?;
-    let has_paid_judge = spec
-        .other_models()
-        .any(|other| matches!(other.provider, Provider::Named(_)));
+    let has_paid_judge = spec.other_models().any(|other| is_named(&other.provider));
     let is_metered = (is_paid(spec) || has_paid_judge) && !spec.is_unmetered();
     let wants_cap = is_metered && spec.max_spend.is_none() && !options.uncapped;
-    spec.default_cap = wants_cap.then(|| crate::plan::default_cap::of(spec));
+    spec.default_cap = wants_cap.then(|| default_cap::of(spec));
     Ok(endpoints)
 }
 
@@ -46,23 +47,22 @@ pub(crate) fn endpoints_of(
     spec: &RunSpec,
     options: &RunOptions,
 ) -> Result<BTreeMap<String, Endpoint>, Problem> {
-    let is_named = |provider: &Provider| matches!(provider, Provider::Named(_));
-    let [judge, customer] = [&spec.judge, &spec.customer].map(|model| {
-        model
+    let roles = ModelRoles {
+        agent: spec.purpose == Purpose::Measure && is_named(&spec.provider),
+        judge: spec
+            .judge
             .as_ref()
-            .is_some_and(|model| is_named(&model.provider))
-    });
-    let agent = spec.purpose == Purpose::Measure && is_named(&spec.provider);
-    fill(
-        ModelRoles {
-            agent,
-            judge,
-            customer,
-        },
-        &mut spec.clone(),
-        options,
-        &Keys::Here,
-    )
+            .is_some_and(|judge| is_named(&judge.provider)),
+        customer: spec
+            .customer
+            .as_ref()
+            .is_some_and(|customer| is_named(&customer.provider)),
+    };
+    fill(roles, &mut spec.clone(), options, &Keys::Here)
+}
+
+fn is_named(provider: &Provider) -> bool {
+    matches!(provider, Provider::Named(_))
 }
 
 fn fill(
@@ -93,7 +93,8 @@ fn fill(
     if roles.customer {
         let (customer, endpoint) = judge::choose_generator(
             options,
-            ("customer", judge::CUSTOMER_PROVIDER),
+            "customer",
+            judge::CUSTOMER_PROVIDER,
             &spec.provider,
             keys,
         )?;
@@ -115,8 +116,7 @@ fn add_endpoint(
 
 /// Whether its agent asks a real model.
 pub(crate) fn is_paid(spec: &RunSpec) -> bool {
-    spec.purpose == Purpose::Measure
-        && (matches!(spec.provider, Provider::Named(_)) || spec.is_unmetered())
+    spec.purpose == Purpose::Measure && (is_named(&spec.provider) || spec.is_unmetered())
 }
 
 /// A free run stays free, and a trigger set's final messages are not worth reading.

@@ -1,4 +1,4 @@
-//! Turns a user's options into a pinned run and a place to run it. Nothing is spent here.
+//! Turns a user's options into a [`RunPlan`]. Nothing is spent here.
 
 use include_dir::Dir;
 use skilltrial_domain::{Arm, Needs, Problem, Purpose, RunSpec, Task, TaskForm, format};
@@ -10,27 +10,29 @@ use crate::{
     image_names::full_name,
     plan::{
         arm_models::note_overridden_models,
-        local_worker::equip_here,
+        local_worker::make_local_worker,
         machines::{Unfit, prepare_machines},
         models::choose_models,
         run_plan::{Draft, RunPlan, Workers},
-        task_fit::{check_graders_can_work, lack_of_place, warn_of_network},
+        task_fit::{check_graders_can_work, sandbox_obstacle, warn_of_network},
     },
     request::{
         agents::{get_agent, kind_named},
         answers::leave_out_answered_tasks,
         arms::{local_sources, read_arms},
         baseline::clean_workspaces,
+        credentials::keys_to_withhold,
         intake::read_with,
         options::{Prepared, RunOptions},
-        provider::{self, Keys},
+        prices::prices,
+        provider::Keys,
         skill_sets,
         suites::read_tasks,
     },
 };
 
 /// Checks files first, then keys, then programs, so that the quickest checks speak first.
-pub(crate) async fn set_up(
+pub(crate) async fn make_plan(
     client: &Client,
     options: &RunOptions,
     usual_tasks: Option<&Dir<'_>>,
@@ -41,7 +43,7 @@ pub(crate) async fn set_up(
     if client.interrupted.is_cancelled() {
         return Err(Error::Interrupted);
     }
-    equip(client, draft, spec?, options).await
+    plan_from_spec(client, draft, spec?, options).await
 }
 
 /// The run as its files and flags describe it, with no model or image chosen yet.
@@ -59,9 +61,9 @@ pub(crate) fn read_run(
     }
     clean_workspaces(client, &mut spec, &draft.bundles, &local_sources(options))?;
     note_overridden_models(&mut spec, &draft.bundles)?;
-    spec.caveats[known..]
-        .iter()
-        .for_each(|caveat| client.note(&caveat.message));
+    for caveat in &spec.caveats[known..] {
+        client.note(&caveat.message);
+    }
     Ok(spec)
 }
 
@@ -115,7 +117,7 @@ fn read_arms_and_tasks(
 }
 
 /// Gives `spec` its provider, judge and images, and makes its worker unless a cluster has them.
-pub(crate) async fn equip(
+pub(crate) async fn plan_from_spec(
     client: &Client,
     draft: Draft,
     mut spec: RunSpec,
@@ -131,7 +133,7 @@ pub(crate) async fn equip(
         check_graders_can_work(&spec)?;
     }
     check_holds_no_key(&spec)?;
-    let unfit = find_places(client, &mut spec, &draft, options).await?;
+    let unfit = prepare_sandboxes(client, &mut spec, &draft, options).await?;
 
     // A regraded run has its own place, whatever the first one's was.
     spec.platform = None;
@@ -143,9 +145,8 @@ pub(crate) async fn equip(
             spec.max_running = cluster.max_running;
             let named = options.agent_bin.as_deref();
             let version = spec.agent.version.as_deref();
-            if let Some(name) = Needs::of(&spec)
-                .agent()
-                .filter(|_| named.is_some() || version.is_some())
+            if let Some(name) = Needs::of(&spec).agent()
+                && (named.is_some() || version.is_some())
             {
                 let program = get_agent(
                     client,
@@ -160,17 +161,17 @@ pub(crate) async fn equip(
             Workers::Cluster(cluster.clone())
         }
         None => Workers::Here(Box::new(
-            equip_here(client, &mut spec, endpoints, options).await?,
+            make_local_worker(client, &mut spec, endpoints, options).await?,
         )),
     };
-    Ok(RunPlan {
-        unfit,
-        ..draft.into_setup(spec, workers)
-    })
+    tracing::debug!(purpose = ?spec.purpose, arms = spec.arms.len(), tasks = spec.tasks.len(), sandbox = ?spec.sandbox, is_on_cluster = options.cluster.is_some(), "made a plan");
+    let mut plan = draft.into_plan(spec, workers);
+    plan.unfit = unfit;
+    Ok(plan)
 }
 
 /// Sees that each task can have the machine that it needs. A validation goes on without the rest.
-async fn find_places(
+async fn prepare_sandboxes(
     client: &Client,
     spec: &mut RunSpec,
     draft: &Draft,
@@ -178,9 +179,11 @@ async fn find_places(
 ) -> Result<Unfit, Error> {
     let mut unfit = Unfit::new();
     for task in &spec.tasks {
-        match lack_of_place(task, spec, options) {
-            Some(problem) if spec.purpose != Purpose::Validate => return Err(problem.into()),
-            lack => unfit.extend(lack.map(|it| (task.id.clone(), it.with_remedy()))),
+        if let Some(problem) = sandbox_obstacle(task, spec, options) {
+            if spec.purpose != Purpose::Validate {
+                return Err(problem.into());
+            }
+            unfit.insert(task.id.clone(), problem.with_remedy());
         }
     }
     spec.tasks.retain(|task| !unfit.contains_key(&task.id));
@@ -200,7 +203,7 @@ pub(crate) fn spec_of(
     let generation = options
         .generated
         .as_ref()
-        .map(|it| it.cost)
+        .map(|generated| generated.cost)
         .unwrap_or_default();
     let spec = RunSpec {
         format_version: format::RUN_SPEC,
@@ -214,7 +217,7 @@ pub(crate) fn spec_of(
         margin: options.margin,
         seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
         agent: options.agent.clone(),
-        prices: provider::prices(options)?,
+        prices: prices(options)?,
         image: options.image.as_deref().map(full_name),
         limits: options.limits.clone(),
         max_spend: options.max_spend.map(|cap| generation.left_of(cap)),
@@ -226,20 +229,21 @@ pub(crate) fn spec_of(
         tasks,
         ..RunSpec::default()
     };
-    spec.check().map(|()| spec)
+    spec.check()?;
+    Ok(spec)
 }
 
 /// A shell puts the real key into `--agent-command "… $ANTHROPIC_API_KEY"`, and a spec is both
 /// stored and sent into sandboxes.
 fn check_holds_no_key(spec: &RunSpec) -> Result<(), Problem> {
     let document = to_document(spec);
-    match provider::keys().iter().any(|key| document.contains(key)) {
-        true => Err(Problem::new(
+    if keys_to_withhold().iter().any(|key| document.contains(key)) {
+        return Err(Problem::new(
             "the agent's command or arguments, a prompt or a script holds your provider's key or your token",
             "take it out; in single quotes, $ANTHROPIC_API_KEY is the sandbox's own token",
-        )),
-        false => Ok(()),
+        ));
     }
+    Ok(())
 }
 
 /// A trigger set has no baseline, so other tasks beside it would be compared with nothing.

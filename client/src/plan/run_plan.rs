@@ -6,10 +6,11 @@ use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch, Tree};
 use skilltrial_domain::{Needs, Platform, Problem, RunSpec, Skill};
 use skilltrial_report::Meta;
-use skilltrial_worker::WorkerConfig;
+use skilltrial_worker::{WorkerConfig, guest};
 
 use crate::{
     backends::SandboxKind,
+    bundles::tree_or_empty,
     plan::{
         local_worker::LocalWorker,
         machines::Unfit,
@@ -36,7 +37,7 @@ pub(crate) struct RunPlan {
     pub offered: OnceLock<Platform>,
     /// In a validation: the tasks that could not even be set up. `spec` is without them.
     pub unfit: Unfit,
-    pub(super) _scratch: Scratch,
+    _scratch: Scratch,
 }
 
 /// Where a run's trials go.
@@ -81,7 +82,7 @@ impl RunPlan {
                 );
                 meta.docker_version.clone_from(&local_worker.docker_version);
                 meta.images.clone_from(&local_worker.images);
-                meta.guest_hash = Some(skilltrial_worker::guest::digest());
+                meta.guest_hash = Some(guest::digest());
                 meta.concurrency = local_worker.worker.slots;
             }
         }
@@ -90,14 +91,8 @@ impl RunPlan {
 
     /// The files of one of its skills.
     pub fn files_of(&self, skill: &Skill) -> Result<Tree, Problem> {
-        let tree = skill
-            .bundle
-            .as_ref()
-            .map(|bundle| self.bundles.tree(bundle))
-            .transpose();
-        Ok(tree
-            .map_err(|error| Problem::unreadable(self.bundles.folder(), error))?
-            .unwrap_or_default())
+        tree_or_empty(skill.bundle.as_ref(), &self.bundles)
+            .map_err(|error| Problem::unreadable(self.bundles.folder(), error))
     }
 
     pub fn own_worker(&self) -> Option<&WorkerConfig> {
@@ -137,7 +132,7 @@ impl Draft {
         self.scratch.path()
     }
 
-    pub fn into_setup(self, spec: RunSpec, workers: Workers) -> RunPlan {
+    pub fn into_plan(self, spec: RunSpec, workers: Workers) -> RunPlan {
         RunPlan {
             spec,
             workers,

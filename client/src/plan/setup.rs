@@ -7,8 +7,8 @@ use skilltrial_report::Meta;
 use skilltrial_worker::Endpoint;
 
 use crate::{
-    RunOptions, SandboxKind,
-    request::{agents, provider},
+    backends::SandboxKind,
+    request::{agents, options::RunOptions, prices::own_prices, provider},
 };
 
 /// What a study's runs with these options would run under. `spec` has their models.
@@ -17,7 +17,7 @@ use crate::{
 pub fn setup_of(spec: &RunSpec, options: &RunOptions) -> Result<Setup, Problem> {
     let mut setup = Meta::of(spec).setup();
     setup.images = options.image.iter().cloned().collect();
-    setup.prices = provider::own_prices(options)?;
+    setup.prices = own_prices(options)?;
     if let Some(cluster) = &options.cluster {
         setup.sandbox = match cluster.sandbox {
             Some(sandbox) => sandbox.name().to_owned(),

@@ -1,22 +1,23 @@
 //! Whether a run's agent, judge and sandbox can do what its tasks need.
 
 use skilltrial_domain::{
-    Access, AgentKind, Check, Problem, RunSpec, SkillKind, Task, text::counted,
+    Access, AgentKind, Check, Grader, Problem, RunSpec, Skill, SkillKind, Task, text::counted,
 };
-use skilltrial_llm::anthropic::is_claude;
+use skilltrial_llm::anthropic::{is_alias, is_claude};
 
 use crate::{
     Client,
     backends::SandboxKind,
-    request::{options::RunOptions, provider},
+    request::{known_providers::ANTHROPIC, options::RunOptions, secret_names::OWN_SECRETS},
 };
 
 /// Refuses a run whose trials could only be graded wrongly.
 pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
-    for other in spec.other_models().filter(|other| {
-        spec.max_spend.is_some() && !(other.through_cli && provider::is_alias(&other.model))
-    }) {
-        spec.prices.require(&other.model)?;
+    for other in spec.other_models() {
+        let is_resolved_later = other.through_cli && is_alias(&other.model);
+        if spec.max_spend.is_some() && !is_resolved_later {
+            spec.prices.require(&other.model)?;
+        }
     }
     let is_capped = spec.limits.budget.or(spec.max_spend).is_some() || spec.limits.turns.is_some();
     if is_capped && spec.is_unmetered() {
@@ -34,7 +35,11 @@ pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
 }
 
 /// What keeps a task's sandbox from being as the task needs it.
-pub(crate) fn lack_of_place(task: &Task, spec: &RunSpec, options: &RunOptions) -> Option<Problem> {
+pub(crate) fn sandbox_obstacle(
+    task: &Task,
+    spec: &RunSpec,
+    options: &RunOptions,
+) -> Option<Problem> {
     let sandbox = options
         .cluster
         .as_ref()
@@ -48,7 +53,7 @@ pub(crate) fn lack_of_place(task: &Task, spec: &RunSpec, options: &RunOptions) -
     }
     if let Some((name, _)) = task
         .host_variables()
-        .find(|(name, is_needed)| *is_needed && provider::OWN_SECRETS.contains(name))
+        .find(|(name, is_needed)| *is_needed && OWN_SECRETS.contains(name))
     {
         return Some(refusal(
             task,
@@ -56,10 +61,10 @@ pub(crate) fn lack_of_place(task: &Task, spec: &RunSpec, options: &RunOptions) -
             "have it ask for a key of its own",
         ));
     }
-    let is_lacking = |(name, is_needed): &(&str, bool)| {
-        *is_needed && !spec.limits.allowed_variables.contains(*name)
-    };
-    let (name, _) = task.host_variables().find(is_lacking)?;
+    let allowed = &spec.limits.allowed_variables;
+    let (name, _) = task
+        .host_variables()
+        .find(|(name, is_needed)| *is_needed && !allowed.contains(*name))?;
     let remedy = format!("if you trust it with that, give --allow-env {name}");
     Some(refusal(
         task,
@@ -70,22 +75,26 @@ pub(crate) fn lack_of_place(task: &Task, spec: &RunSpec, options: &RunOptions) -
 
 /// Says so where a stranger's task could reach the user's own network.
 pub(crate) fn warn_of_network(client: &Client, spec: &RunSpec) {
-    let is_wide = |access: &&Access| match access {
-        Access::Hosts(rules) => rules.iter().any(|rule| rule.is_private()),
-        other => **other == Access::Public,
-    };
-    let asks = |task: &&Task| {
-        task.network
-            .granted(spec.limits.network, &[])
-            .phases()
-            .iter()
-            .any(is_wide)
-    };
-    if let count @ 1.. = spec.tasks.iter().filter(asks).count() {
+    let mut count = 0_usize;
+    for task in &spec.tasks {
+        let network = task.network.granted(spec.limits.network, &[]);
+        if network.phases().into_iter().any(reaches_private_network) {
+            count += 1;
+        }
+    }
+    if count > 0 {
+        let tasks = counted(count, "task");
         client.note(format!(
-                "{} will be able to reach your machine or its private network; --network proxy keeps to public addresses",
-                counted(count, "task")
-            ));
+            "{tasks} will be able to reach your machine or its private network; --network proxy keeps to public addresses"
+        ));
+    }
+}
+
+fn reaches_private_network(access: &Access) -> bool {
+    match access {
+        Access::None => false,
+        Access::Hosts(rules) => rules.iter().any(|rule| rule.is_private()),
+        Access::Public => true,
     }
 }
 
@@ -110,68 +119,81 @@ pub(crate) fn obstacle(task: &Task, spec: &RunSpec) -> Option<Problem> {
             Problem::new(cause, "give --model an id that the provider serves").about("model"),
         );
     }
-    let scored = |needs: fn(&Check) -> bool| {
-        task.graders
-            .iter()
-            .find(|grader| grader.scored && needs(&grader.check))
-    };
-    let mut skills = spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
-    let obstacle = match &spec.agent.kind {
-        agent if let Some(what) = unmet_setting(task, agent) => Some((
-            format!("needs {what}, which this agent can't be given"),
-            "use Claude Code",
-        )),
-        agent if let Some(model) = foreign_model(task, spec) => Some((
-            format!(
-                "would have {} ask for `{model}`, a name of Claude Code's",
-                agent.name()
-            ),
+    let agent = &spec.agent.kind;
+    if let Some(what) = unmet_setting(task, agent) {
+        let cause = format!("needs {what}, which this agent can't be given");
+        return Some(refusal(task, &cause, "use Claude Code"));
+    }
+    if let Some(model) = foreign_model(task, spec) {
+        let cause = format!(
+            "would have {} ask for `{model}`, a name of Claude Code's",
+            agent.name()
+        );
+        return Some(refusal(
+            task,
+            &cause,
             "give --model an id that the provider serves",
-        )),
-        _ if task.should_trigger().is_some()
-            && let Some(skill) = skills.find(|skill| skill.kind == SkillKind::Instructions) =>
-        {
-            Some((
-                format!(
-                    "asks whether `{}` triggers, and instructions are always loaded",
-                    skill.id
-                ),
-                "name a SKILL.md folder or a plugin",
-            ))
-        }
-        _ if let Some(plugin) = missing_plugin(task, spec) => Some((
-            format!("mocks a server of the plugin `{plugin}`, which no arm has"),
-            "name that plugin",
-        )),
-        AgentKind::Oracle if task.solution.is_none() && task.expectation().is_none() => Some((
-            "has no solution for the oracle to apply".to_owned(),
-            "add its solution/ folder",
-        )),
-        AgentKind::Oracle => {
-            (scored(Check::is_about_files).is_none() && task.expectation().is_none()).then(|| {
-                (
-                    "has no grader of files, which are all that the oracle leaves".to_owned(),
-                    "use another agent",
-                )
-            })
-        }
-        AgentKind::Command(_) if let Some(grader) = scored(Check::needs_tool_calls) => Some((
-            format!(
-                "scores tool calls in `{}`, and those of --agent-command can't be seen",
-                grader.name
-            ),
-            "use another agent",
-        )),
-        _ => scored(Check::needs_judge)
-            .filter(|_| spec.judge.is_none())
-            .map(|grader| {
-                (
-                    format!("needs a judge for `{}`, and the run has none", grader.name),
-                    "name one with --judge",
-                )
-            }),
-    };
-    obstacle.map(|(cause, remedy)| refusal(task, &cause, remedy))
+        ));
+    }
+    if task.should_trigger().is_some()
+        && let Some(skill) =
+            skills_on(task, spec).find(|skill| skill.kind == SkillKind::Instructions)
+    {
+        let cause = format!(
+            "asks whether `{}` triggers, and instructions are always loaded",
+            skill.id
+        );
+        return Some(refusal(task, &cause, "name a SKILL.md folder or a plugin"));
+    }
+    if let Some(plugin) = missing_plugin(task, spec) {
+        let cause = format!("mocks a server of the plugin `{plugin}`, which no arm has");
+        return Some(refusal(task, &cause, "name that plugin"));
+    }
+    if *agent == AgentKind::Oracle {
+        return obstacle_to_oracle(task);
+    }
+    if let AgentKind::Command(_) = agent
+        && let Some(grader) = scored_grader(task, Check::needs_tool_calls)
+    {
+        let cause = format!(
+            "scores tool calls in `{}`, and those of --agent-command can't be seen",
+            grader.name
+        );
+        return Some(refusal(task, &cause, "use another agent"));
+    }
+    if spec.judge.is_none()
+        && let Some(grader) = scored_grader(task, Check::needs_judge)
+    {
+        let cause = format!("needs a judge for `{}`, and the run has none", grader.name);
+        return Some(refusal(task, &cause, "name one with --judge"));
+    }
+    None
+}
+
+fn obstacle_to_oracle(task: &Task) -> Option<Problem> {
+    if task.expectation().is_some() {
+        return None;
+    }
+    if task.solution.is_none() {
+        let cause = "has no solution for the oracle to apply";
+        return Some(refusal(task, cause, "add its solution/ folder"));
+    }
+    if scored_grader(task, Check::is_about_files).is_none() {
+        let cause = "has no grader of files, which are all that the oracle leaves";
+        return Some(refusal(task, cause, "use another agent"));
+    }
+    None
+}
+
+fn scored_grader(task: &Task, is_wanted: fn(&Check) -> bool) -> Option<&Grader> {
+    task.graders
+        .iter()
+        .find(|grader| grader.scored && is_wanted(&grader.check))
+}
+
+/// The skills that any arm has on the task.
+fn skills_on<'a>(task: &'a Task, spec: &'a RunSpec) -> impl Iterator<Item = &'a Skill> {
+    spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id))
 }
 
 /// A model that the scripted rehearsal would answer for, and the agent's provider would not.
@@ -180,23 +202,22 @@ fn foreign_model<'a>(task: &'a Task, spec: &'a RunSpec) -> Option<&'a str> {
     let own = task.agent.model.as_deref();
     let agent = spec.agent.kind.descriptor();
     let model = named.or(own)?;
-    let is_foreign = if named.is_none() && agent.usual_provider != provider::ANTHROPIC {
+    let is_foreign = if named.is_none() && agent.usual_provider != ANTHROPIC {
         is_claude(model)
     } else {
-        !agent.takes_aliases && provider::is_alias(model)
+        !agent.takes_aliases && is_alias(model)
     };
     is_foreign.then_some(model)
 }
 
 /// A plugin whose mocks would be in no arm of a comparison.
 fn missing_plugin<'a>(task: &'a Task, spec: &RunSpec) -> Option<&'a str> {
-    let skills = || spec.arms.iter().flat_map(|arm| arm.skills_for(&task.id));
-    skills().next()?;
+    skills_on(task, spec).next()?;
     let mut owners = task
         .mocks
         .iter()
         .filter_map(|server| server.plugin.as_deref());
-    owners.find(|owner| !skills().any(|skill| skill.plugin.as_deref() == Some(owner)))
+    owners.find(|owner| !skills_on(task, spec).any(|skill| skill.plugin.as_deref() == Some(owner)))
 }
 
 /// What of the task's set-up the agent would silently go without.

@@ -1,6 +1,7 @@
-//! Puts stored results where others read them.
+//! Stage 5: puts stored results where others read them.
 
-pub(crate) mod comment;
-pub(crate) mod copy;
 pub(crate) mod exports;
-pub(crate) mod leaderboard;
+pub(crate) mod github;
+mod merge;
+mod run_copy;
+pub(crate) mod site;

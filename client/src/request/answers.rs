@@ -12,6 +12,8 @@ use skilltrial_domain::{
     text::{listed, squash},
 };
 
+use crate::bundles::tree_or_empty;
+
 /// Less new text than this could be in a skill by chance, unless the file's name is the same too.
 const LEAST_BYTES: usize = 80;
 
@@ -71,7 +73,8 @@ fn find(spec: &RunSpec, bundles: &BlobStore) -> io::Result<Vec<(String, String)>
                 let answers = answers.as_deref().unwrap_or_default();
                 let is_shipped = task.own_skills.contains(skill);
                 if let Some(answer) = contents[bundle].find(answers, is_shipped) {
-                    let Answer { role, path, .. } = answer;
+                    let path = &answer.path;
+                    let role = answer.role.name();
                     let finding =
                         format!("{} holds {path} from the {role} of `{}`", arm.id, task.id);
                     answered.push((task.id.clone(), finding));
@@ -83,11 +86,24 @@ fn find(spec: &RunSpec, bundles: &BlobStore) -> io::Result<Vec<(String, String)>
     Ok(answered)
 }
 
-const SOLUTION: &str = "solution";
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Solution,
+    HiddenTests,
+}
+
+impl Role {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Solution => "solution",
+            Self::HiddenTests => "hidden tests",
+        }
+    }
+}
 
 /// A file of a solution or of hidden tests.
 struct Answer {
-    role: &'static str,
+    role: Role,
     path: String,
     /// The hash of its bytes.
     whole: u64,
@@ -100,16 +116,14 @@ struct Answer {
 type Line = (u64, usize);
 
 fn answers_of(task: &Task, bundles: &BlobStore) -> io::Result<Vec<Answer>> {
-    let open = |bundle: &Option<Digest>| {
-        bundle
-            .as_ref()
-            .map_or(Ok(Tree::default()), |digest| bundles.tree(digest))
-    };
-    let workspace = open(&task.workspace)?;
+    let workspace = tree_or_empty(task.workspace.as_ref(), bundles)?;
     let prompt: HashSet<_> = lines_of(&task.messages.join("\n")).into_iter().collect();
     let mut answers = Vec::new();
-    for (role, bundle) in [(SOLUTION, &task.solution), ("hidden tests", &task.hidden)] {
-        for (path, node) in open(bundle)?.iter() {
+    for (role, bundle) in [
+        (Role::Solution, &task.solution),
+        (Role::HiddenTests, &task.hidden),
+    ] {
+        for (path, node) in tree_or_empty(bundle.as_ref(), bundles)?.iter() {
             let Some(content) = node.content() else {
                 continue;
             };
@@ -168,11 +182,13 @@ impl Contents {
     /// A task's author may solve it with the scripts of the skills that it ships. Those must then
     /// hold the whole solution to count.
     fn find<'a>(&self, answers: &'a [Answer], is_shipped: bool) -> Option<&'a Answer> {
-        let mut solution = answers.iter().filter(|answer| answer.role == SOLUTION);
+        let mut solution = answers
+            .iter()
+            .filter(|answer| answer.role == Role::Solution);
         let counts_solution = !is_shipped || solution.all(|answer| self.holds(answer));
         answers
             .iter()
-            .find(|answer| (counts_solution || answer.role != SOLUTION) && self.holds(answer))
+            .find(|answer| (counts_solution || answer.role != Role::Solution) && self.holds(answer))
     }
 
     fn holds(&self, answer: &Answer) -> bool {

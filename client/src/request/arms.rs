@@ -63,7 +63,9 @@ pub(crate) fn read_arms(
     let mut notes = Vec::new();
     let all = wanted_arms(options, tasks, &mut notes)?;
     // At once, since they explain a fetch that may be slow, or fail.
-    notes.iter().for_each(|note| client.note(note));
+    for note in &notes {
+        client.note(note);
+    }
     let of_tasks = std::mem::take(&mut intake.caveats);
     let mut caveats = Vec::new();
     for wanted in all {
@@ -117,7 +119,10 @@ pub(crate) fn local_sources(options: &RunOptions) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for Wanted { place, install, .. } in wanted.into_iter().flatten() {
         if let Place::Local(path) = place {
-            paths.push(install.path.map_or(path.clone(), |inner| path.join(inner)));
+            paths.push(match install.path {
+                Some(inner) => path.join(inner),
+                None => path,
+            });
         }
     }
     paths
@@ -156,29 +161,35 @@ fn own_arm(
     let per_task: BTreeMap<_, _> = shipping
         .map(|task| (task.id.clone(), task.own_skills.clone()))
         .collect();
-    let is_named = |word: &str| named.iter().any(|name| name.eq_ignore_ascii_case(word));
-    match (is_named(TASK_SKILLS), per_task.len()) {
-        (true, 0) => {
-            let remedy = "name a skill, as in `skilltrial ./my-skill`";
-            return Err(Problem::new("the tasks come with no skills", remedy));
-        }
-        (false, 0) => {}
-        (false, _) if named.is_empty() => {}
-        (false, count) if !is_named(USUAL_SKILLS) => notes.push(format!(
-            "the skills that come with {} are in no arm; name `{TASK_SKILLS}` as a skill to add one",
-            counted(count, "task")
-        )),
-        (_, count) => {
-            if count < tasks.len() {
-                let bare = counted(tasks.len() - count, "task");
-                notes.push(format!(
-                    "on {bare} with no skills, the arm `{TASK_SKILLS}` is the same as the baseline"
-                ));
-            }
-            return Ok(Some(Arm { id: TASK_SKILLS.to_owned(), per_task, ..Arm::default() }));
-        }
+    let count = per_task.len();
+    let is_asked_for = named
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(TASK_SKILLS));
+    if is_asked_for && count == 0 {
+        let remedy = "name a skill, as in `skilltrial ./my-skill`";
+        return Err(Problem::new("the tasks come with no skills", remedy));
     }
-    Ok(None)
+    if count == 0 || named.is_empty() {
+        return Ok(None);
+    }
+    if !is_asked_for && !named.iter().any(|name| name == USUAL_SKILLS) {
+        let shipping = counted(count, "task");
+        notes.push(format!(
+        "the skills that come with {shipping} are in no arm; name `{TASK_SKILLS}` as a skill to add one"
+    ));
+        return Ok(None);
+    }
+    if count < tasks.len() {
+        let bare = counted(tasks.len() - count, "task");
+        notes.push(format!(
+            "on {bare} with no skills, the arm `{TASK_SKILLS}` is the same as the baseline"
+        ));
+    }
+    Ok(Some(Arm {
+        id: TASK_SKILLS.to_owned(),
+        per_task,
+        ..Arm::default()
+    }))
 }
 
 /// Gives different skills that share an id the first of their longer ids that tells them apart.
@@ -193,23 +204,25 @@ fn tell_apart(arms: &mut [Vec<Member>]) {
             .push(member);
     }
     for members in by_id.values_mut() {
-        let count = |key: &dyn Fn(&Member) -> String| {
-            members
-                .iter()
-                .map(|member| key(member))
-                .collect::<BTreeSet<_>>()
-                .len()
-        };
         // The same skill may be in several arms, as in `a a+b`.
-        let different = count(&|member| member.longer_ids.join("\n"));
-        let level = (0..members[0].longer_ids.len())
-            .find(|level| count(&|member| member.longer_ids[*level].to_lowercase()) == different);
-        if let Some(level) = level.filter(|_| different > 1) {
-            members
-                .iter_mut()
-                .for_each(|member| member.id = member.longer_ids[level].clone());
+        let different = count_distinct(members, |member| member.longer_ids.join("\n"));
+        if different <= 1 {
+            continue;
+        }
+        let level = (0..members[0].longer_ids.len()).find(|level| {
+            count_distinct(members, |member| member.longer_ids[*level].to_lowercase()) == different
+        });
+        if let Some(level) = level {
+            for member in members {
+                member.id = member.longer_ids[level].clone();
+            }
         }
     }
+}
+
+fn count_distinct(members: &[&mut Member], key: impl Fn(&Member) -> String) -> usize {
+    let keys: BTreeSet<_> = members.iter().map(|member| key(member)).collect();
+    keys.len()
 }
 
 /// One arm of all the members' skills. None may take another's place.
@@ -226,10 +239,11 @@ fn join(members: Vec<Member>, agent: &AgentKind) -> Result<Arm, Problem> {
     let mut taken = BTreeSet::new();
     for skill in &skills {
         // Claude Code alone keeps each plugin's skills apart.
-        let space = skill
-            .plugin
-            .as_deref()
-            .filter(|_| *agent == AgentKind::ClaudeCode);
+        let space = if *agent == AgentKind::ClaudeCode {
+            skill.plugin.as_deref()
+        } else {
+            None
+        };
         let folders = skill.folders.iter();
         let skill_names = folders
             .flat_map(|folder| [&folder.name].into_iter().chain(&folder.declared_name))
@@ -258,7 +272,11 @@ fn join(members: Vec<Member>, agent: &AgentKind) -> Result<Arm, Problem> {
 /// What heads an arm's part of a rehearsal. The baseline has none.
 pub(crate) fn as_one_skill(arm: &Arm, task: &Task) -> Option<Skill> {
     let (first, others) = arm.skills_for(&task.id).split_first()?;
-    let version = first.version.clone().filter(|_| others.is_empty());
+    let version = if others.is_empty() {
+        first.version.clone()
+    } else {
+        None
+    };
     Some(Skill {
         id: arm.id.clone(),
         version,

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skilltrial_bundle::{BlobStore, Tree};
+use skilltrial_bundle::{BlobStore, Tree, entries_of};
 use skilltrial_domain::{
     Caveat, CaveatCode, Problem, RunSpec, Skill, SkillFolder, SkillKind,
     text::{counted, listed, squash},
@@ -308,7 +308,5 @@ fn has_commits(repository: &Path) -> bool {
     let git = repository.join(".git");
     git.is_file()
         || git.join("packed-refs").exists()
-        || skilltrial_bundle::entries_of(&git.join("refs/heads"))
-            .next()
-            .is_some()
+        || entries_of(&git.join("refs/heads")).next().is_some()
 }

@@ -4,56 +4,42 @@ use std::{fs, path::PathBuf};
 
 use etcetera::BaseStrategy;
 use serde::{Serialize, de::DeserializeOwned};
-use skilltrial_bundle::digest_of;
+use skilltrial_bundle::{digest_of, private_folder};
 use skilltrial_domain::{Problem, format};
 use skilltrial_proto::to_document;
 
-use crate::{files::write_atomically, request::credentials::environment};
+use crate::{files::write_atomically, request::environment::environment};
 
 pub(crate) fn config_folder() -> Option<PathBuf> {
-    let usual = || {
-        Some(
-            etcetera::choose_base_strategy()
-                .ok()?
-                .config_dir()
-                .join("skilltrial"),
-        )
-    };
-    environment("SKILLTRIAL_CONFIG")
-        .map(PathBuf::from)
-        .or_else(usual)
+    match environment("SKILLTRIAL_CONFIG") {
+        Some(folder) => Some(folder.into()),
+        None => usual_config_folder("skilltrial"),
+    }
 }
 
 /// Whoever moves our folder wants none of their usual keys, so skillarena's usual one is left too.
 pub(crate) fn skillarena_config_folder() -> Option<PathBuf> {
-    let usual = || {
-        Some(
-            etcetera::choose_base_strategy()
-                .ok()?
-                .config_dir()
-                .join("skillarena"),
-        )
-    };
-    let usual = || usual().filter(|_| environment("SKILLTRIAL_CONFIG").is_none());
-    environment("SKILLARENA_CONFIG")
-        .map(PathBuf::from)
-        .or_else(usual)
+    match environment("SKILLARENA_CONFIG") {
+        Some(folder) => Some(folder.into()),
+        None if environment("SKILLTRIAL_CONFIG").is_some() => None,
+        None => usual_config_folder("skillarena"),
+    }
+}
+
+fn usual_config_folder(program: &str) -> Option<PathBuf> {
+    let folders = etcetera::choose_base_strategy().ok()?;
+    Some(folders.config_dir().join(program))
 }
 
 pub(crate) fn cache_folder() -> Option<PathBuf> {
-    let usual = || {
-        Some(
-            etcetera::choose_base_strategy()
-                .ok()?
-                .cache_dir()
-                .join("skilltrial"),
-        )
+    if let Some(folder) = environment("SKILLTRIAL_CACHE") {
+        return Some(folder.into());
+    }
+    let parent = match environment("SKILLARENA_CACHE") {
+        Some(folder) => PathBuf::from(folder),
+        None => etcetera::choose_base_strategy().ok()?.cache_dir(),
     };
-    let in_theirs = || Some(PathBuf::from(environment("SKILLARENA_CACHE")?).join("skilltrial"));
-    environment("SKILLTRIAL_CACHE")
-        .map(PathBuf::from)
-        .or_else(in_theirs)
-        .or_else(usual)
+    Some(parent.join("skilltrial"))
 }
 
 pub(crate) fn no_home(variable: &str) -> Problem {
@@ -74,7 +60,7 @@ pub(crate) fn entry_folder(kind: &str) -> Option<PathBuf> {
 /// The cache's folder for work of one kind that was paid for. `gc` leaves it alone.
 pub fn kept_folder(kind: &str) -> Result<PathBuf, Problem> {
     let folder = entry_folder(kind).ok_or_else(|| no_home("SKILLTRIAL_CACHE"))?;
-    skilltrial_bundle::private_folder(&folder).map_err(|it| Problem::unwritable(&folder, it))?;
+    private_folder(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
     Ok(folder)
 }
 
@@ -94,10 +80,8 @@ impl CacheEntry {
     }
 
     pub fn put(&self, finding: &impl Serialize) {
-        if let Some(Err(error)) = self
-            .0
-            .as_ref()
-            .map(|path| write_atomically(path, &to_document(finding)))
+        if let Some(path) = &self.0
+            && let Err(error) = write_atomically(path, &to_document(finding))
         {
             tracing::debug!(%error, "a finding was not cached");
         }

@@ -10,7 +10,7 @@ use tokio::{
     process::Command,
 };
 
-use crate::{Client, Event};
+use crate::{Client, Event, request::secret_names::secret_variables};
 
 /// How much of a failed command's output is shown.
 const LAST_LINES: usize = 15;
@@ -18,7 +18,7 @@ const LAST_LINES: usize = 15;
 const MAX_LINE_BYTES: u64 = 4096;
 
 /// Runs the command, and tells of each step of a build as it begins.
-pub(crate) async fn see_through(
+pub(crate) async fn run_to_completion(
     client: &Client,
     mut command: Command,
     limit: Duration,
@@ -48,7 +48,9 @@ pub(crate) async fn see_through(
             if is_a_step(&line) {
                 client.tell(Event::Building(clip(&line, 100)));
             }
-            last_lines.extend((!line.is_empty()).then(|| format!("\n  | {}", clip(&line, 200))));
+            if !line.is_empty() {
+                last_lines.push_back(format!("\n  | {}", clip(&line, 200)));
+            }
             last_lines.drain(..last_lines.len().saturating_sub(LAST_LINES));
         }
         child.wait().await
@@ -68,7 +70,7 @@ pub(crate) fn keyless(program: &str) -> Command {
         .stdin(Stdio::null())
         .kill_on_drop(true)
         .process_group(0);
-    for name in crate::request::provider::secret_variables() {
+    for name in secret_variables() {
         command.env_remove(name);
     }
     command
@@ -76,16 +78,17 @@ pub(crate) fn keyless(program: &str) -> Command {
 
 /// `Step 2/5 : RUN …` from the classic builder, or `#6 [2/5] RUN …` from BuildKit.
 fn is_a_step(line: &str) -> bool {
-    let counts = |rest: &str| {
-        rest.split(']')
-            .next()
-            .is_some_and(|count| count.contains('/') && !count.starts_with("internal"))
-    };
     match line.split_once(' ') {
         Some(("Step", _)) => true,
         Some((number, rest)) => {
-            number.starts_with('#') && rest.strip_prefix('[').is_some_and(counts)
+            number.starts_with('#') && rest.strip_prefix('[').is_some_and(begins_with_step_count)
         }
         None => false,
     }
+}
+
+/// As in `2/5] RUN …`.
+fn begins_with_step_count(text: &str) -> bool {
+    let count = text.split(']').next().unwrap_or_default();
+    count.contains('/') && !count.starts_with("internal")
 }

@@ -2,10 +2,7 @@
 //!
 //! Invariant: no message quotes a value, or a line that could hold one.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use skilltrial_domain::{Problem, text::squash};
 use skilltrial_formats::read_text;
@@ -14,13 +11,14 @@ use crate::{
     Client,
     request::{
         cache::skillarena_config_folder,
-        login::{FILE_NAME, read_saved, saved_path},
-        provider::secret_variables,
-        remote::{CLIENT_TOKEN, WORKER_TOKEN},
+        environment::{environment, unless_blank},
+        saved_keys::{FILE_NAME, Variables, read_saved, saved_path},
+        secret_names::{CLIENT_TOKEN, WORKER_TOKEN, is_secret, secret_variables},
     },
 };
 
-pub(crate) type Variables = BTreeMap<String, String>;
+/// A shorter key is a placeholder, such as a local server's, and may be any word.
+const SHORTEST_KEY: usize = 16;
 
 /// A place that may hold keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,15 +35,17 @@ pub(crate) enum Source {
 impl Source {
     /// Those that exist, the one that wins first.
     pub fn all() -> Vec<Self> {
-        let theirs = skillarena_config_folder().map(|folder| folder.join(FILE_NAME));
-        let files = [saved_path().map(Self::Saved), theirs.map(Self::Skillarena)];
-        let all = [Self::Environment]
-            .into_iter()
-            .chain(files.into_iter().flatten());
+        let mut sources = vec![Self::Environment];
+        if let Some(path) = saved_path() {
+            sources.push(Self::Saved(path));
+        }
+        if let Some(folder) = skillarena_config_folder() {
+            sources.push(Self::Skillarena(folder.join(FILE_NAME)));
+        }
+        sources.push(Self::DotEnv);
         // `.env` is also a common name for a Python environment's folder.
-        all.chain([Self::DotEnv])
-            .filter(|it| it.path().is_none_or(Path::is_file))
-            .collect()
+        sources.retain(|source| source.path().is_none_or(Path::is_file));
+        sources
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -65,15 +65,18 @@ impl Source {
     /// Its variables that are not blank. Of the environment's, only the keys.
     pub fn read(&self) -> Result<Variables, Problem> {
         let Some(path) = self.path() else {
-            let set = |name: String| environment(&name).map(|value| (name, value));
-            return Ok(secret_variables().filter_map(set).collect());
+            return Ok(secret_variables()
+                .filter_map(|name| environment(&name).map(|value| (name, value)))
+                .collect());
         };
         let variables = match self {
             Self::DotEnv => keys_in_dotenv(&read_text(path)?, path)?,
             _ => read_saved(path)?,
         };
-        let filled = |(name, value): (_, String)| Some((name, unless_blank(&value)?));
-        Ok(variables.into_iter().filter_map(filled).collect())
+        Ok(variables
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, unless_blank(&value)?)))
+            .collect())
     }
 
     fn get(&self, name: &str) -> Option<String> {
@@ -84,11 +87,6 @@ impl Source {
             _ => self.read().ok()?.remove(name),
         }
     }
-}
-
-/// An environment variable that is set and not blank.
-pub(crate) fn environment(name: &str) -> Option<String> {
-    unless_blank(&std::env::var(name).ok()?)
 }
 
 /// A variable from the first source that has it. A damaged file has none; [`check_files`] says why.
@@ -111,31 +109,33 @@ pub(crate) fn every_key() -> Vec<(String, String)> {
     all.filter(|(name, _)| is_secret(name)).collect()
 }
 
+/// The keys of every source, which no skill or task may carry into a sandbox.
+pub(crate) fn keys_to_withhold() -> Vec<String> {
+    let keys = every_key().into_iter().map(|(_, key)| key);
+    keys.filter(|key| key.len() >= SHORTEST_KEY).collect()
+}
+
 /// Refuses a file of keys that can't be read, since its keys could not be kept out of sandboxes.
 pub fn check_files() -> Result<(), Problem> {
-    Source::all()
-        .iter()
-        .try_for_each(|source| source.read().map(drop))
+    for source in Source::all() {
+        source.read()?;
+    }
+    Ok(())
 }
 
 /// Notes the keys that come from a file which the user may not have in mind.
 pub fn note_borrowed_keys(client: &Client) {
-    let is_borrowed = |it: &Source| matches!(it, Source::DotEnv | Source::Skillarena(_));
-    for source in Source::all().into_iter().filter(is_borrowed) {
-        let gives = |name: &String| source_of(name).as_ref() == Some(&source);
-        let names: Vec<_> = secret_variables().filter(gives).collect();
+    for source in Source::all() {
+        if !matches!(source, Source::DotEnv | Source::Skillarena(_)) {
+            continue;
+        }
+        let names: Vec<_> = secret_variables()
+            .filter(|name| source_of(name).as_ref() == Some(&source))
+            .collect();
         if !names.is_empty() {
             client.note(format!("{} gives {}", source.name(), names.join(", ")));
         }
     }
-}
-
-pub(crate) fn is_secret(name: &str) -> bool {
-    secret_variables().any(|secret| secret == name)
-}
-
-fn unless_blank(value: &str) -> Option<String> {
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// Only the lines that name a key are parsed: the rest are another program's, in its own dialect.

@@ -8,7 +8,10 @@ use skilltrial_formats::{Intake, suite_root};
 
 use crate::{
     Client,
-    request::{options::RunOptions, provider},
+    request::{
+        credentials::{check_files, keys_to_withhold},
+        options::RunOptions,
+    },
 };
 
 /// Reads users' files, keeping out of them what no agent may see, and passes on any notes.
@@ -18,8 +21,8 @@ pub(crate) fn read_with<T>(
     options: &RunOptions,
     read: impl FnOnce(&mut Intake) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
-    crate::request::credentials::check_files()?;
-    let keys = provider::keys();
+    check_files()?;
+    let keys = keys_to_withhold();
     let mut intake = Intake::new(bundles);
     intake.secrets = keys.iter().map(String::as_str).collect();
     // A script holds the answers too.
@@ -35,10 +38,11 @@ pub(crate) fn read_with<T>(
         .filter_map(|path| path.canonicalize().ok())
         .collect();
     let read = read(&mut intake)?;
-    intake.notes.iter().for_each(|note| client.note(note));
-    intake
-        .caveats
-        .iter()
-        .for_each(|caveat| client.note(&caveat.message));
+    for note in &intake.notes {
+        client.note(note);
+    }
+    for caveat in &intake.caveats {
+        client.note(&caveat.message);
+    }
     Ok(read)
 }

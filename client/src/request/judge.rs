@@ -4,12 +4,16 @@ use std::path::Path;
 
 use skilltrial_domain::{AgentKind, Judge, Problem, Provider, text::nearest};
 use skilltrial_formats::read_script;
-use skilltrial_llm::{anthropic::is_claude, default_models};
+use skilltrial_llm::{
+    anthropic::{is_alias, is_claude},
+    default_models,
+};
 use skilltrial_worker::Endpoint;
 
 use crate::request::{
+    known_providers::{ANTHROPIC, KnownProvider},
     options::RunOptions,
-    provider::{self, ANTHROPIC, Keys, Known, PROVIDERS},
+    provider::{self, Keys},
 };
 
 /// The judge's provider in a local run's spec. It may be another endpoint than the agent's.
@@ -17,14 +21,6 @@ pub(crate) const PROVIDER: &str = "judge";
 
 /// Likewise, the provider of the model that plays customers.
 pub(crate) const CUSTOMER_PROVIDER: &str = "customer";
-
-/// The variables that hold the keys of the providers other than Anthropic.
-pub(crate) fn key_variables() -> impl Iterator<Item = String> {
-    PROVIDERS
-        .iter()
-        .filter(|provider| !provider.is_anthropic())
-        .map(Known::key_variable)
-}
 
 /// A cheap model that the provider is known to serve at its usual address.
 pub(crate) fn small_model(provider: &str) -> Option<&'static str> {
@@ -46,56 +42,64 @@ pub(crate) fn usual_model(
     let own = provider::of_run(options)?;
     // What serves an agent around the gateway can't be asked through it.
     let is_metered = options.agent.direct_access().is_none();
-    let is_at_home = |it: &Known| keys.url(it, address_flag(options, it)) == it.usual_url();
+    // Another's endpoint is known to serve only the tested model.
+    if let Some(model) = provider::tested_model(options)
+        && is_metered
+        && !is_alias(model)
+        && !(own.is_anthropic() && has_usual_url(options, keys, own))
+    {
+        return Ok(Some(flag_value(options, keys, own, model)));
+    }
+    let others = [ANTHROPIC, "openai"]
+        .into_iter()
+        .filter_map(KnownProvider::named);
+    for provider in [own].into_iter().chain(others) {
+        // With no key for the run's own provider, the error should name that one.
+        let has_key = keys.has(provider)
+            || (is_metered && (goes_through_cli(options, keys, provider) || provider == own));
+        if !has_key || !has_usual_url(options, keys, provider) {
+            continue;
+        }
+        let model = if provider.is_anthropic() {
+            Some(claude)
+        } else {
+            small_model(provider.name)
+        };
+        if let Some(model) = model {
+            return Ok(Some(flag_value(options, keys, provider, model)));
+        }
+    }
+    Ok(None)
+}
+
+/// The provider's model, as `--judge` would name it.
+fn flag_value(options: &RunOptions, keys: &Keys, provider: &KnownProvider, model: &str) -> String {
+    if goes_through_cli(options, keys, provider) && is_claude(model) {
+        format!("claude:{model}")
+    } else {
+        format!("{}:{model}", provider.name)
+    }
+}
+
+/// Whether the provider is reached with a subscription, and so through Claude Code.
+fn goes_through_cli(options: &RunOptions, keys: &Keys, provider: &KnownProvider) -> bool {
     // A sandbox has one agent's program, so Claude Code can't be asked beside another.
     let kind = &options.agent.kind;
     let can_ask_cli = *kind == AgentKind::ClaudeCode || !kind.is_program();
-    let name = |it: &Known, model: &str| {
-        let needs_cli = it.is_anthropic() && keys.has_only_subscription() && is_claude(model);
-        format!(
-            "{}:{model}",
-            if needs_cli && can_ask_cli {
-                "claude"
-            } else {
-                it.name
-            }
-        )
-    };
-    // Another's endpoint is known to serve only the tested model.
-    let tested =
-        provider::tested_model(options).filter(|model| is_metered && !provider::is_alias(model));
-    if let Some(model) = tested.filter(|_| !(own.is_anthropic() && is_at_home(own))) {
-        return Ok(Some(name(own, model)));
-    }
-    let is_usable = |it: &&Known| {
-        let subscribes = it.is_anthropic() && keys.has_only_subscription() && can_ask_cli;
-        // With no key for the run's own provider, the error should name that one.
-        let has_key = keys.has(it) || (is_metered && (subscribes || *it == own));
-        has_key && is_at_home(it)
-    };
-    let others = [ANTHROPIC, "openai"].into_iter().filter_map(Known::named);
-    Ok([own]
-        .into_iter()
-        .chain(others)
-        .filter(is_usable)
-        .find_map(|it| {
-            Some(name(
-                it,
-                if it.is_anthropic() {
-                    claude
-                } else {
-                    small_model(it.name)?
-                },
-            ))
-        }))
+    provider.is_anthropic() && keys.has_only_subscription() && can_ask_cli
+}
+
+fn has_usual_url(options: &RunOptions, keys: &Keys, provider: &KnownProvider) -> bool {
+    keys.url(provider, address_flag(options, provider)) == provider.usual_url()
 }
 
 /// `--base-url`, if it is this provider's.
-fn address_flag<'a>(options: &'a RunOptions, provider: &Known) -> Option<&'a str> {
-    options
-        .base_url
-        .as_deref()
-        .filter(|_| provider::of_run(options).is_ok_and(|it| it == provider))
+fn address_flag<'a>(options: &'a RunOptions, provider: &KnownProvider) -> Option<&'a str> {
+    if provider::of_run(options).is_ok_and(|own| own == provider) {
+        options.base_url.as_deref()
+    } else {
+        None
+    }
 }
 
 /// A model, and the endpoint that a worker in this process serves it from.
@@ -128,59 +132,58 @@ pub(crate) fn choose(
             format!("did you mean `{meant}`?"),
         ));
     }
-    let seat = ModelRole {
-        role: "judge",
+    let role = ModelRole {
+        name: "judge",
         flag: "--judge",
+        keyless_value: "none",
         provider: PROVIDER,
         base_url: options.judge_base_url.clone(),
     };
-    resolve(&name, seat, options, keys).map(Some)
+    resolve(&name, role, options, keys).map(Some)
 }
 
-/// The model that plays `role`, in a run whose agent has `provider`. `serving` names it in the spec.
+/// The model that plays `role`, in a run whose agent has `provider`.
+///
+/// `provider_name` is what a local run's spec calls the model's own provider.
 pub(crate) fn choose_generator(
     options: &RunOptions,
-    (role, serving): (&str, &str),
+    role: &str,
+    provider_name: &str,
     provider: &Provider,
     keys: &Keys,
 ) -> Result<Chosen, Problem> {
     let name = match (&options.generator_model, provider) {
         (Some(name), _) => name.trim().to_owned(),
         (None, Provider::Scripted(_)) => {
-            let name = "scripted".to_owned();
-            let model = default_models().generator.clone();
-            return Ok((
-                Judge {
-                    name,
-                    model,
-                    provider: provider.clone(),
-                    through_cli: false,
-                },
-                None,
-            ));
+            let scripted = Judge {
+                name: "scripted".to_owned(),
+                model: default_models().generator.clone(),
+                provider: provider.clone(),
+                through_cli: false,
+            };
+            return Ok((scripted, None));
         }
         (None, _) => usual_model(options, keys, &default_models().generator)?.ok_or_else(|| {
             let cause = format!("the {role} needs a model, and the provider's are not known");
             Problem::new(cause, "name one with --generator-model PROVIDER:MODEL")
         })?,
     };
-    resolve(
-        &name,
-        ModelRole {
-            role,
-            flag: "--generator-model",
-            provider: serving,
-            base_url: None,
-        },
-        options,
-        keys,
-    )
+    let role = ModelRole {
+        name: role,
+        flag: "--generator-model",
+        keyless_value: "scripted:FILE",
+        provider: provider_name,
+        base_url: None,
+    };
+    resolve(&name, role, options, keys)
 }
 
 /// What a model is wanted for.
 struct ModelRole<'a> {
-    role: &'a str,
+    name: &'a str,
     flag: &'a str,
+    /// A value of that flag that needs no key.
+    keyless_value: &'a str,
     /// Its provider's name in a local run's spec.
     provider: &'a str,
     base_url: Option<String>,
@@ -188,16 +191,17 @@ struct ModelRole<'a> {
 
 fn resolve(
     name: &str,
-    seat: ModelRole,
+    role: ModelRole,
     options: &RunOptions,
     keys: &Keys,
 ) -> Result<Chosen, Problem> {
     let ModelRole {
-        role,
+        name: role,
         flag,
+        keyless_value,
+        provider,
         base_url,
-        ..
-    } = seat;
+    } = role;
     let (family, model) = name.split_once(':').unwrap_or(("claude", name));
     let family = family.to_lowercase();
     if model.is_empty() || name.eq_ignore_ascii_case("scripted") {
@@ -207,7 +211,7 @@ fn resolve(
         ));
     }
     let mut judge = Judge {
-        provider: Provider::Named(seat.provider.to_owned()),
+        provider: Provider::Named(provider.to_owned()),
         model: model.to_owned(),
         through_cli: family == "claude",
         name: name.to_owned(),
@@ -217,13 +221,13 @@ fn resolve(
         judge.model = default_models().judge.clone();
         return Ok((judge, None));
     }
-    let known = Known::named(if judge.through_cli {
+    let provider_name = if judge.through_cli {
         ANTHROPIC
     } else {
         &family
-    })
-    .ok_or_else(|| {
-        let remedy = format!("use claude, scripted, {}", Known::names());
+    };
+    let known = KnownProvider::named(provider_name).ok_or_else(|| {
+        let remedy = format!("use claude, scripted, {}", KnownProvider::names());
         Problem::new(format!("there is no {role} provider `{family}`"), remedy)
     })?;
     if let Keys::OnWorkers(_) = keys {
@@ -231,13 +235,8 @@ fn resolve(
     }
     let url = keys.url(known, base_url.as_deref().or(address_flag(options, known)));
     let endpoint = keys.endpoint(known, &url, judge.through_cli && is_claude(model), || {
-        let keyless = if flag == "--judge" {
-            "none"
-        } else {
-            "scripted:FILE"
-        };
         let remedy =
-            format!("export it, or choose another {flag}; `{flag} {keyless}` needs no key");
+            format!("export it, or choose another {flag}; `{flag} {keyless_value}` needs no key");
         Problem::new(
             format!("the {role} `{name}` needs {}", known.key_variable()),
             remedy,
@@ -254,5 +253,5 @@ pub(crate) fn auditor(options: &RunOptions, keys: &Keys) -> Result<Chosen, Probl
         return Ok(chosen);
     }
     let provider = provider::scripted(options)?.unwrap_or_default();
-    choose_generator(options, ("auditor", PROVIDER), &provider, keys)
+    choose_generator(options, "auditor", PROVIDER, &provider, keys)
 }

@@ -90,10 +90,10 @@ impl Setting {
             return Err(self.refusal("cannot be set in this file"));
         }
         let known = PROJECT_FLAGS.iter().copied().chain(["version"]);
-        let remedy = nearest(&self.flag, known)
-            .map_or("docs/setup.md lists the keys".to_owned(), |it| {
-                format!("did you mean `{it}`?")
-            });
+        let remedy = match nearest(&self.flag, known) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "docs/setup.md lists the keys".to_owned(),
+        };
         Err(self.problem("is an unknown key", remedy))
     }
 
@@ -131,11 +131,11 @@ pub fn read_project_file(run_flags: &[&str]) -> Result<Option<Vec<Setting>>, Pro
         return Ok(None);
     }
     let text = read_text(path)?;
-    let line_at = |offset: usize| text.bytes().take(offset).filter(|it| *it == b'\n').count() + 1;
+
     let table: BTreeMap<Spanned<String>, Value> = toml::from_str(&text).map_err(|error| {
         let place = error
             .span()
-            .map(|span| format!(" on line {}", line_at(span.start)));
+            .map(|span| format!(" on line {}", line_at(&text, span.start)));
         let cause = format!("{}{}", error.message().trim(), place.unwrap_or_default());
         Problem::at(
             path,
@@ -148,7 +148,7 @@ pub fn read_project_file(run_flags: &[&str]) -> Result<Option<Vec<Setting>>, Pro
     entries.sort_by_key(|(key, _)| (key.get_ref() != "version", key.span().start));
     let mut settings = Vec::new();
     for (key, value) in entries {
-        let line = line_at(key.span().start);
+        let line = line_at(&text, key.span().start);
         let mut setting = Setting {
             flag: key.into_inner(),
             values: Vec::new(),
@@ -174,13 +174,20 @@ pub fn read_project_file(run_flags: &[&str]) -> Result<Option<Vec<Setting>>, Pro
                     "write it as key = value",
                 )
             })?;
-        setting
-            .values
-            .iter()
-            .try_for_each(|value| setting.check_value(value))?;
+        for value in &setting.values {
+            setting.check_value(value)?;
+        }
         settings.push(setting);
     }
     Ok(Some(settings))
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count()
+        + 1
 }
 
 fn word_for(value: &Value) -> Option<String> {
@@ -195,18 +202,20 @@ fn word_for(value: &Value) -> Option<String> {
 
 /// A remote skill would be fetched with the user's own git credentials, and so may be private.
 fn is_own_skill(source: &str) -> bool {
-    // As an argument, one that began with a dash would be a flag.
-    let is_id = |part: &str| !part.contains(['/', ':']) && !part.starts_with('-');
     [source]
         .into_iter()
         .chain(source.split('+'))
         .map(str::trim)
-        .all(|part| stays_inside(part) && (part.starts_with("./") || is_id(part)))
+        .all(|part| stays_inside(part) && (part.starts_with("./") || is_registry_id(part)))
+}
+
+fn is_registry_id(text: &str) -> bool {
+    // As an argument, one that began with a dash would be a flag.
+    !text.contains(['/', ':']) && !text.starts_with('-')
 }
 
 /// Whether a path stays in the working folder, links followed. It need not exist yet.
 fn stays_inside(path: &str) -> bool {
-    let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     let Ok(root) = Path::new(".").canonicalize() else {
         return false;
     };
@@ -215,6 +224,8 @@ fn stays_inside(path: &str) -> bool {
         .ancestors()
         .find_map(|above| above.canonicalize().ok());
     !path.starts_with('~')
-        && Path::new(path).components().all(is_plain)
+        && Path::new(path)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
         && real.is_some_and(|real| real.starts_with(root))
 }

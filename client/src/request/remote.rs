@@ -11,10 +11,10 @@ use skilltrial_proto::{
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Status};
 
-use crate::request::credentials::variable;
-
-pub(crate) const CLIENT_TOKEN: &str = "SKILLTRIAL_TOKEN";
-pub(crate) const WORKER_TOKEN: &str = "SKILLTRIAL_WORKER_TOKEN";
+use crate::request::{
+    credentials::variable,
+    secret_names::{CLIENT_TOKEN, WORKER_TOKEN},
+};
 
 /// A coordinator that has never answered gets this long, in case it is just starting.
 const FIRST_CONTACT: Duration = Duration::from_secs(5);

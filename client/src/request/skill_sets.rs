@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use skilltrial_bundle::{BlobStore, entries_of};
 use skilltrial_domain::{
     Arm, BASELINE, Problem, Skill, Task, Usd, format,
-    text::{counted, slug},
+    text::{clip, counted, slug},
 };
 use skilltrial_formats::{Intake, read_text};
 use skilltrial_report::GenerationCost;
@@ -71,9 +71,11 @@ pub(crate) fn read_arms(
     tasks: &mut [Task],
     intake: &mut Intake,
 ) -> Result<Vec<Arm>, Problem> {
-    let is_baseline = |folder: &&PathBuf| folder.as_os_str().eq_ignore_ascii_case(BASELINE);
     let mut arms = Vec::new();
-    for folder in folders.iter().filter(|folder| !is_baseline(folder)) {
+    for folder in folders {
+        if folder.as_os_str().eq_ignore_ascii_case(BASELINE) {
+            continue;
+        }
         let real = folder
             .canonicalize()
             .map_err(|error| Problem::unreadable(folder, error))?;
@@ -100,7 +102,7 @@ pub(crate) fn read_arms(
         // SkillLearnBench's own methods left no record, and learned on each first instance.
         let is_of_benchmark = ["b1-", "b2-", "b3-", "b4-"]
             .iter()
-            .any(|it| id.starts_with(it));
+            .any(|prefix| id.starts_with(prefix));
         for task in tasks.iter_mut() {
             task.learned_on |= match &record {
                 Some(record) => record.learned_on.contains(&task.id),
@@ -108,7 +110,7 @@ pub(crate) fn read_arms(
             };
         }
         let cost = record
-            .map(|it| it.cost)
+            .map(|record| record.cost)
             .filter(|cost| !cost.scripted && !cost.partial);
         let learning_cost = cost.map(|cost| Usd::from_dollars(cost.spent_usd));
         arms.push(Arm {
@@ -124,7 +126,7 @@ pub(crate) fn read_arms(
 /// A name such as `b3-teacher-feedback-MODEL` is too long for one slug, and its end tells it from others.
 pub fn arm_id(name: &str) -> String {
     let id = Vec::from_iter(name.split('-').filter(|word| !word.is_empty()).map(slug)).join("-");
-    skilltrial_domain::text::clip(&id, 96).to_owned()
+    clip(&id, 96).to_owned()
 }
 
 fn sets_by_task(
@@ -140,8 +142,10 @@ fn sets_by_task(
         ));
     }
     // A link could lead to any of the user's files.
-    let places =
-        entries_of(folder).filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_dir()));
+    let places = entries_of(folder).filter(|path| {
+        path.symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_dir())
+    });
     let places = BTreeMap::from_iter(
         places.filter_map(|path| Some((path.file_name()?.to_str()?.to_lowercase(), path))),
     );
@@ -158,7 +162,9 @@ fn sets_by_task(
         if !sets.contains_key(place) {
             sets.insert(place, skilltrial_formats::read_skill_set(place, intake)?);
         }
-        by_task.extend(sets[place].clone().map(|set| (task.id.clone(), vec![set])));
+        if let Some(set) = &sets[place] {
+            by_task.insert(task.id.clone(), vec![set.clone()]);
+        }
     }
     Ok(by_task)
 }

@@ -1,21 +1,15 @@
-//! Chooses a run's tasks, and starts a new one for an author.
+//! Chooses and reads a run's tasks.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use include_dir::Dir;
-use skilltrial_domain::{
-    Problem, Task,
-    text::{nearest, slug},
-};
-use skilltrial_formats::{Intake, TASK_SCHEMA, read_suite};
+use skilltrial_domain::{Problem, Task, text::nearest};
+use skilltrial_formats::{Intake, read_suite};
 
 use crate::{
     image_names::full_name,
     request::{
-        assets::{SUITES, TEMPLATE, unpack},
+        assets::{SUITES, unpack},
         options::{GeneratedTasks, RunOptions},
     },
 };
@@ -30,48 +24,49 @@ pub(crate) fn read_tasks(
     scratch: &Path,
     intake: &mut Intake,
 ) -> Result<Vec<Task>, Problem> {
-    if let Some(generated) = options
-        .generated
-        .as_ref()
-        .filter(|it| it.with_honesty || !it.suites.is_empty())
+    if let Some(generated) = &options.generated
+        && (generated.with_honesty || !generated.suites.is_empty())
     {
         return read_generated(generated, scratch, intake);
     }
     let folder = match &options.tasks_dir {
         Some(folder) => folder.clone(),
         None => {
-            let folders = built_in(options, usual)?
-                .into_iter()
-                .map(|suite| unpack(suite, scratch));
-            folders
-                .collect::<Result<Vec<_>, _>>()?
-                .pop()
-                .unwrap_or_default()
+            // Every suite is unpacked into the same folder.
+            let mut folder = PathBuf::new();
+            for suite in built_in(options, usual)? {
+                folder = unpack(suite, scratch)?;
+            }
+            folder
         }
     };
     let mut tasks = read_folder(&folder, &options.tasks, intake)?;
-    let has = |task: &Task, tag: &str| {
-        task.tags
-            .iter()
-            .any(|own| own.trim().eq_ignore_ascii_case(tag))
-    };
+
     if let Some(unknown) = options
         .tags
         .iter()
-        .find(|tag| !tasks.iter().any(|task| has(task, tag)))
+        .find(|tag| !tasks.iter().any(|task| has_tag(task, tag)))
     {
         let known = tasks.iter().flat_map(|task| &task.tags).map(String::as_str);
-        let remedy = nearest(unknown, known)
-            .map_or("check `tags` in the tasks' files".to_owned(), |tag| {
-                format!("did you mean `{tag}`?")
-            });
+        let remedy = match nearest(unknown, known) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "check `tags` in the tasks' files".to_owned(),
+        };
         return Err(Problem::new(
             format!("no task has the tag `{unknown}`"),
             remedy,
         ));
     }
-    tasks.retain(|task| options.tags.is_empty() || options.tags.iter().any(|tag| has(task, tag)));
+    if !options.tags.is_empty() {
+        tasks.retain(|task| options.tags.iter().any(|tag| has_tag(task, tag)));
+    }
     Ok(tasks)
+}
+
+fn has_tag(task: &Task, tag: &str) -> bool {
+    task.tags
+        .iter()
+        .any(|own| own.trim().eq_ignore_ascii_case(tag))
 }
 
 pub(crate) fn read_folder(
@@ -91,14 +86,11 @@ fn read_generated(
     scratch: &Path,
     intake: &mut Intake,
 ) -> Result<Vec<Task>, Problem> {
-    let mut tasks = match generated.with_honesty {
-        true => read_folder(
-            &unpack(&SUITES[0].1, scratch)?,
-            &[HONESTY_TASK.to_owned()],
-            intake,
-        )?,
-        false => Vec::new(),
-    };
+    let mut tasks = Vec::new();
+    if generated.with_honesty {
+        let folder = unpack(&SUITES[0].1, scratch)?;
+        tasks = read_folder(&folder, &[HONESTY_TASK.to_owned()], intake)?;
+    }
     for (number, (folder, arms)) in (1..).zip(&generated.suites) {
         for mut task in read_folder(folder, &[], intake)? {
             // Two skills of one field may well get tasks of one name. They stay one cluster.
@@ -122,28 +114,17 @@ fn built_in<'a>(
     options: &RunOptions,
     usual: Option<&'a Dir<'a>>,
 ) -> Result<Vec<&'a Dir<'a>>, Problem> {
-    let names = || SUITES.iter().map(|(name, _)| *name);
-    let is_asked = |name: &str| {
-        options
-            .suites
-            .iter()
-            .any(|asked| asked.eq_ignore_ascii_case(name))
-    };
-    let is_known = |asked: &&String| {
-        names()
-            .chain(["all", "auto"])
-            .any(|name| asked.eq_ignore_ascii_case(name))
-    };
-    if is_asked("generated") {
+    if asks_for(options, "generated") {
         return Err(Problem::new(
             "only a comparison writes its own tasks",
             "write them with `skilltrial generate SKILL --out DIR`, and give --tasks-dir DIR",
         ));
     }
-    if let Some(unknown) = options.suites.iter().find(|asked| !is_known(asked)) {
+    if let Some(unknown) = options.suites.iter().find(|asked| !is_suite_name(asked)) {
+        let names: Vec<_> = SUITES.iter().map(|(name, _)| *name).collect();
         let remedy = format!(
             "choose from {} and all, or name a folder with --tasks-dir",
-            names().collect::<Vec<_>>().join(", ")
+            names.join(", ")
         );
         return Err(Problem::new(
             format!("there is no built-in suite `{unknown}`"),
@@ -152,43 +133,29 @@ fn built_in<'a>(
     }
     let named: Vec<_> = SUITES
         .iter()
-        .filter(|(name, _)| is_asked(name) || is_asked("all"))
+        .filter(|(name, _)| asks_for(options, name) || asks_for(options, "all"))
         .map(|(_, files)| files)
         .collect();
-    Ok(
-        match (
-            named.is_empty(),
-            options.tasks.iter().all(|id| id.starts_with('-')) && options.tags.is_empty(),
-        ) {
-            (false, _) => named,
-            (true, true) => vec![usual.unwrap_or(&SUITES[0].1)],
-            (true, false) => SUITES.iter().map(|(_, files)| files).collect(),
-        },
-    )
+    if !named.is_empty() {
+        return Ok(named);
+    }
+    let only_leaves_out = options.tasks.iter().all(|id| id.starts_with('-'));
+    if only_leaves_out && options.tags.is_empty() {
+        return Ok(vec![usual.unwrap_or(&SUITES[0].1)]);
+    }
+    Ok(SUITES.iter().map(|(_, files)| files).collect())
 }
 
-/// Writes a small task that passes `validate` into `tasks_dir`, with the schema beside it.
-pub fn new_task(id: &str, tasks_dir: &Path) -> Result<PathBuf, Problem> {
-    if slug(id) != id {
-        return Err(Problem::new(
-            format!("`{id}` cannot be a task's id"),
-            format!("use letters, digits and dashes, as in `{}`", slug(id)),
-        ));
-    }
-    let folder = tasks_dir.join(id);
-    if folder.symlink_metadata().is_ok() {
-        return Err(Problem::at(&folder, "already exists", "choose another id"));
-    }
-    let write = || {
-        fs::create_dir_all(&folder)?;
-        TEMPLATE.extract(&folder)?;
-        let file = folder.join("task.yaml");
-        fs::write(
-            &file,
-            fs::read_to_string(&file)?.replace("id: template", &format!("id: \"{id}\"")),
-        )?;
-        fs::write(tasks_dir.join("task.schema.json"), TASK_SCHEMA)
-    };
-    write().map_err(|error| Problem::unwritable(&folder, error))?;
-    Ok(folder)
+fn asks_for(options: &RunOptions, suite: &str) -> bool {
+    options
+        .suites
+        .iter()
+        .any(|asked| asked.eq_ignore_ascii_case(suite))
+}
+
+fn is_suite_name(word: &str) -> bool {
+    let names = SUITES.iter().map(|(name, _)| *name);
+    names
+        .chain(["all", "auto"])
+        .any(|name| word.eq_ignore_ascii_case(name))
 }

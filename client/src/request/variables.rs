@@ -6,14 +6,15 @@ use secrecy::SecretString;
 use skilltrial_domain::{Problem, text::clip};
 use skilltrial_worker::Endpoint;
 
-use crate::request::{credentials::every_key, provider::OWN_SECRETS};
+use crate::request::{credentials::every_key, secret_names::OWN_SECRETS};
 
 /// Their values, none of which may be a key that skilltrial itself spends or signs in with.
 pub(crate) fn allowed(
     names: &BTreeSet<String>,
     providers: &BTreeMap<String, Endpoint>,
 ) -> Result<BTreeMap<String, SecretString>, Problem> {
-    let read = |name: &String| {
+    let mut variables = BTreeMap::new();
+    for name in names {
         let shown = clip(name, 100);
         let value = std::env::var(name).map_err(|_| {
             Problem::new(
@@ -32,7 +33,7 @@ pub(crate) fn allowed(
                 "leave out the task that asks for it, or the provider whose key it is",
             ));
         }
-        Ok((name.clone(), value.into()))
-    };
-    names.iter().map(read).collect()
+        variables.insert(name.clone(), value.into());
+    }
+    Ok(variables)
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fs,
     path::{Path, PathBuf, absolute},
 };
 
@@ -13,7 +14,12 @@ use crate::{
     Client,
     files::write_json,
     plan::run_plan::Draft,
-    request::{arms::wanted_arms, intake::read_with, options::RunOptions, sources::Place},
+    request::{
+        arms::wanted_arms,
+        intake::read_with,
+        options::RunOptions,
+        sources::{Place, Wanted},
+    },
 };
 
 const SOURCES: &str = "state/sources.json";
@@ -41,25 +47,32 @@ enum LocalSkill {
     },
 }
 
+impl LocalSkill {
+    fn of(Wanted { id, place, install }: Wanted) -> Option<Self> {
+        let Place::Local(path) = place else {
+            return None;
+        };
+        let path = absolute(path).ok()?;
+        if id.is_none() && install == Install::default() {
+            Some(Self::Whole(path))
+        } else {
+            Some(Self::Part { path, install, id })
+        }
+    }
+}
+
+/// A name that works from any folder, if it is that of a file.
+fn absolute_if_exists(name: &str) -> String {
+    match absolute(name) {
+        Ok(path) if path.exists() => path.display().to_string(),
+        _ => name.to_owned(),
+    }
+}
+
 impl Sources {
     pub fn of(options: &RunOptions, tasks: &[Task]) -> Self {
         let wanted = wanted_arms(options, tasks, &mut Vec::new()).unwrap_or_default();
-        let skills = wanted.into_iter().flatten().filter_map(|wanted| {
-            let Place::Local(path) = wanted.place else {
-                return None;
-            };
-            let path = absolute(path).ok()?;
-            let install = wanted.install;
-            let id = wanted.id;
-            Some(match id.is_none() && install == Install::default() {
-                true => LocalSkill::Whole(path),
-                false => LocalSkill::Part { path, install, id },
-            })
-        });
-        let from_anywhere = |name: &str| match absolute(name) {
-            Ok(path) if path.exists() => path.display().to_string(),
-            _ => name.to_owned(),
-        };
+        let skills = wanted.into_iter().flatten().filter_map(LocalSkill::of);
         let script = options
             .provider
             .as_ref()
@@ -70,8 +83,8 @@ impl Sources {
             tasks_dir: options
                 .tasks_dir
                 .as_ref()
-                .map(|folder| from_anywhere(&folder.to_string_lossy()).into()),
-            provider: script.map(|(name, file)| format!("{name}:{}", from_anywhere(file))),
+                .map(|folder| absolute_if_exists(&folder.to_string_lossy()).into()),
+            provider: script.map(|(name, file)| format!("{name}:{}", absolute_if_exists(file))),
         }
     }
 
@@ -80,7 +93,7 @@ impl Sources {
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join(SOURCES)).ok()?).ok()
+        serde_json::from_slice(&fs::read(folder.join(SOURCES)).ok()?).ok()
     }
 }
 
@@ -99,35 +112,42 @@ pub(crate) fn changed_source(folder: &Path, stored: &RunSpec) -> Result<Option<S
         ..RunOptions::default()
     };
     let draft = Draft::new()?;
-    let is_stored = |now: &Skill| {
-        let mut skills = stored.arms.iter().flat_map(Arm::all_skills);
-        skills.any(|skill| (skill.kind, &skill.bundle) == (now.kind, &now.bundle))
-    };
-    let compare = |intake: &mut Intake| {
-        for skill in skills {
-            let (path, install, id) = match skill {
-                LocalSkill::Whole(path) => (path, Install::default(), None),
-                LocalSkill::Part { path, install, id } => (path, install, id),
-            };
-            if path.is_absolute() && path.exists() {
-                let found = read_source(&path, &install, id.as_deref(), intake)?;
-                if !found.skills.iter().all(is_stored) {
-                    return Ok(Some(format!("the skill `{}`", found.id)));
-                }
-            }
-        }
-        let Some(tasks_dir) = options.tasks_dir.as_ref().filter(|folder| folder.exists()) else {
-            return Ok(None);
-        };
-        let ids: Vec<_> = stored.tasks.iter().map(|task| task.id.clone()).collect();
-        Ok(changed_task(
-            &stored.tasks,
-            &read_suite(tasks_dir, &ids, intake)?,
-        ))
-    };
-    let compared = read_with(&Client::default(), &draft.bundles, &options, compare);
+    let compared = read_with(&Client::default(), &draft.bundles, &options, |intake| {
+        compare_sources(skills, options.tasks_dir.as_deref(), stored, intake)
+    });
     Ok(compared
         .unwrap_or_else(|problem| Some(format!("a source, which can't be read now ({problem}),"))))
+}
+
+fn compare_sources(
+    skills: Vec<LocalSkill>,
+    tasks_dir: Option<&Path>,
+    stored: &RunSpec,
+    intake: &mut Intake,
+) -> Result<Option<String>, Problem> {
+    for skill in skills {
+        let (path, install, id) = match skill {
+            LocalSkill::Whole(path) => (path, Install::default(), None),
+            LocalSkill::Part { path, install, id } => (path, install, id),
+        };
+        if path.is_absolute() && path.exists() {
+            let found = read_source(&path, &install, id.as_deref(), intake)?;
+            if !found.skills.iter().all(|skill| has_skill(stored, skill)) {
+                return Ok(Some(format!("the skill `{}`", found.id)));
+            }
+        }
+    }
+    let Some(tasks_dir) = tasks_dir.filter(|folder| folder.exists()) else {
+        return Ok(None);
+    };
+    let ids: Vec<_> = stored.tasks.iter().map(|task| task.id.clone()).collect();
+    let tasks = read_suite(tasks_dir, &ids, intake)?;
+    Ok(changed_task(&stored.tasks, &tasks))
+}
+
+fn has_skill(spec: &RunSpec, skill: &Skill) -> bool {
+    let mut skills = spec.arms.iter().flat_map(Arm::all_skills);
+    skills.any(|own| own.kind == skill.kind && own.bundle == skill.bundle)
 }
 
 /// The first difference in which trials the two have, or in how they are counted.
@@ -143,7 +163,7 @@ pub(crate) fn changed_design(stored: &RunSpec, now: &RunSpec) -> Option<String> 
     ];
     changed_skill(&stored.arms, &now.arms)
         .or_else(|| changed_task(&stored.tasks, &now.tasks))
-        .or_else(|| first(settings))
+        .or_else(|| first_changed(settings))
 }
 
 fn images_by_task(spec: &RunSpec) -> BTreeMap<&String, Option<&String>> {
@@ -153,30 +173,33 @@ fn images_by_task(spec: &RunSpec) -> BTreeMap<&String, Option<&String>> {
         .collect()
 }
 
-pub(crate) fn first<const N: usize>(aspects: [(&str, bool); N]) -> Option<String> {
+/// The first aspect that is marked as different.
+pub(crate) fn first_changed<const N: usize>(aspects: [(&str, bool); N]) -> Option<String> {
     aspects
         .into_iter()
         .find_map(|(aspect, differs)| differs.then(|| aspect.to_owned()))
 }
 
 fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
-    let by_id = |arms: &[Arm]| {
-        arms.iter()
-            .filter(|arm| arm.id != BASELINE)
-            .map(|arm| (arm.id.clone(), arm.clone()))
-            .collect()
-    };
-    changed("skill", &by_id(stored), &by_id(now))
+    changed("skill", &arms_by_id(stored), &arms_by_id(now))
+}
+
+fn arms_by_id(arms: &[Arm]) -> BTreeMap<String, &Arm> {
+    arms.iter()
+        .filter(|arm| arm.id != BASELINE)
+        .map(|arm| (arm.id.clone(), arm))
+        .collect()
 }
 
 fn changed_task(stored: &[Task], now: &[Task]) -> Option<String> {
-    let by_id = |tasks: &[Task]| {
-        tasks
-            .iter()
-            .map(|it| (it.id.clone(), it.as_read()))
-            .collect()
-    };
-    changed("task", &by_id(stored), &by_id(now))
+    changed("task", &tasks_by_id(stored), &tasks_by_id(now))
+}
+
+fn tasks_by_id(tasks: &[Task]) -> BTreeMap<String, Task> {
+    tasks
+        .iter()
+        .map(|task| (task.id.clone(), task.as_read()))
+        .collect()
 }
 
 fn changed<T: PartialEq>(
@@ -184,11 +207,9 @@ fn changed<T: PartialEq>(
     stored: &BTreeMap<String, T>,
     now: &BTreeMap<String, T>,
 ) -> Option<String> {
-    match stored.keys().eq(now.keys()) {
-        true => stored
-            .keys()
-            .find(|id| stored[*id] != now[*id])
-            .map(|id| format!("the {noun} `{id}`")),
-        false => Some(format!("the list of {noun}s")),
+    if !stored.keys().eq(now.keys()) {
+        return Some(format!("the list of {noun}s"));
     }
+    let id = stored.keys().find(|id| stored[*id] != now[*id])?;
+    Some(format!("the {noun} `{id}`"))
 }

@@ -4,10 +4,16 @@ use std::{fs, path::Path};
 
 use anyhow::Context;
 use skilltrial_bundle::{BlobStore, Tree};
-use skilltrial_domain::{Digest, Evidence, HIDDEN_FOLDER, PROCESS_SANDBOX, Task, TaskForm};
+use skilltrial_domain::{Evidence, HIDDEN_FOLDER, PROCESS_SANDBOX, Task, TaskForm};
 use skilltrial_report::{Meta, Row};
 
-use super::run_folder::{read_evidence, read_spec, trial_name};
+use crate::{
+    bundles::tree_or_empty,
+    store::{
+        layout::trial_name,
+        reading::{read_evidence, read_spec},
+    },
+};
 
 const KEPT: &str = "kept";
 
@@ -54,22 +60,15 @@ fn is_whole(task: &Task) -> bool {
 }
 
 fn workspace_of(task: &Task, evidence: &Evidence, blobs: &BlobStore) -> std::io::Result<Tree> {
-    let mut files = open(&task.workspace, blobs)?;
+    let mut files = tree_or_empty(task.workspace.as_ref(), blobs)?;
     for path in &task.without {
         files.remove(path);
     }
-    files.overlay(&open(&evidence.files.changes, blobs)?);
+    files.overlay(&tree_or_empty(evidence.files.changes.as_ref(), blobs)?);
     if is_whole(task) {
-        files.overlay(&open(&task.hidden, blobs)?.under(HIDDEN_FOLDER));
+        files.overlay(&tree_or_empty(task.hidden.as_ref(), blobs)?.under(HIDDEN_FOLDER));
     }
     Ok(files)
-}
-
-fn open(bundle: &Option<Digest>, blobs: &BlobStore) -> std::io::Result<Tree> {
-    match bundle {
-        Some(digest) => blobs.tree(digest),
-        None => Ok(Tree::default()),
-    }
 }
 
 /// The files are an agent's, so the command runs nothing of theirs outside a container.

@@ -2,6 +2,8 @@
 
 pub(crate) mod changes;
 pub(crate) mod kept;
+pub(crate) mod layout;
+pub(crate) mod reading;
 pub(crate) mod recording;
 pub(crate) mod reports;
 pub(crate) mod run_folder;

@@ -12,7 +12,10 @@ use crate::{
     execute::follow::{Opening, Sink, execute},
     files::write_json,
     plan::run_plan::RunPlan,
-    store::run_folder::{META, PROGRESS, RunFolder},
+    store::{
+        layout::{META, PROGRESS},
+        run_folder::RunFolder,
+    },
 };
 
 /// A run that has ended, completely or not, or that was left to go on on its cluster.
@@ -44,15 +47,15 @@ struct Recording<'a> {
     unconfirmed: HashMap<(String, String, u32), Option<String>>,
 }
 
-/// Runs the set-up's trials into `folder`.
+/// Runs the plan's trials into `folder`.
 pub(crate) async fn record(
     client: &Client,
-    setup: &RunPlan,
+    plan: &RunPlan,
     meta: Meta,
     folder: RunFolder,
     opening: Opening,
 ) -> Result<FinishedRun, Error> {
-    let spec = &setup.spec;
+    let spec = &plan.spec;
     let path = folder.path.clone();
     let state = folder.state();
     client.tell(Event::Stage {
@@ -68,7 +71,7 @@ pub(crate) async fn record(
         rows: Vec::new(),
         has_platform: false,
     };
-    let progress = execute(client, setup, spec, &state, opening, &mut recording).await;
+    let progress = execute(client, plan, spec, &state, opening, &mut recording).await;
     let progress = progress.map_err(|error| match error.downcast::<Problem>() {
         Ok(problem) => Error::Input(problem),
         Err(error) => {
@@ -120,6 +123,7 @@ impl Sink for Recording<'_> {
             return Err(self.diverged().into());
         }
         let row = self.folder.add(self.spec, &result, blobs)?;
+        tracing::debug!(arm = ?row.skill, task = ?row.task, trial = row.trial, "stored a result");
         self.meta.observe(self.spec, &result);
         if !self.folder.is_catching_up {
             self.client.tell(Event::Trial(&row));
@@ -133,7 +137,11 @@ impl Sink for Recording<'_> {
         if was_catching_up {
             self.catch_up(progress)?;
         }
-        let platform = progress.platform.as_ref().filter(|_| !self.has_platform);
+        let platform = if self.has_platform {
+            None
+        } else {
+            progress.platform.as_ref()
+        };
         if let Some(platform) = platform {
             self.meta.note_platform(self.spec, platform);
             self.has_platform = true;

@@ -19,7 +19,7 @@ const MARKDOWN: &str = "report.md";
 /// A file that [`write_reports`] would replace, and did not write.
 pub(crate) fn someone_elses_report(folder: &Path) -> Option<PathBuf> {
     let are_ours =
-        fs::read(folder.join(MARKDOWN)).is_ok_and(|it| it.starts_with(b"# skilltrial: "));
+        fs::read(folder.join(MARKDOWN)).is_ok_and(|text| text.starts_with(b"# skilltrial: "));
     let paths = [INDEX, SUMMARY, MARKDOWN, EVIDENCE_FOLDER].map(|name| folder.join(name));
     paths.into_iter().find(|path| !are_ours && path.exists())
 }
@@ -45,9 +45,13 @@ pub(crate) fn write_reports(
         page = page.listed_in("Leaderboard", "../../index.html");
     }
     // No page names a part until all are written.
-    let write_part = |name: &str, text: &str| {
-        fs::create_dir_all(&parts).and_then(|()| fs::write(parts.join(name), text))
-    };
-    let html = page.html_with_evidence(run.rows, |row| files.view(row), write_part)?;
+    let html = page.html_with_evidence(
+        run.rows,
+        |row| files.view(row),
+        |name, text| {
+            fs::create_dir_all(&parts)?;
+            fs::write(parts.join(name), text)
+        },
+    )?;
     write_atomically(&folder.join(INDEX), &html)
 }

@@ -11,26 +11,23 @@ use anyhow::Context;
 use serde::Serialize;
 use serde_json::{Map, json};
 use skilltrial_bundle::{BlobStore, FolderLock, private_folder};
-use skilltrial_coordinator::{stored_blobs, stored_results};
-use skilltrial_domain::{Digest, Problem, RunSpec, TrialResult, text::slug};
+use skilltrial_coordinator::stored_blobs;
+use skilltrial_domain::{Digest, Problem, RunSpec, TrialResult};
 use skilltrial_proto::to_document;
 use skilltrial_report::{Meta, Row, RunView, Status, Summary, time_of};
 
 use crate::{
-    execute::follow::CANCEL, files::write_json, plan::run_plan::RunPlan,
-    store::reports::write_reports,
+    execute::follow::CANCEL,
+    files::write_json,
+    plan::run_plan::RunPlan,
+    store::{
+        layout::{
+            EVIDENCE, JUDGE_AUDIT, LOCK, META, PROGRESS, RESULTS, STATE, TRANSCRIPTS, trial_name,
+        },
+        reading::has_rows,
+        reports::write_reports,
+    },
 };
-
-pub(crate) const RESULTS: &str = "results.jsonl";
-pub(crate) const META: &str = "meta.json";
-pub(crate) const STATE: &str = "state";
-pub(crate) const JUDGE_AUDIT: &str = "judge.jsonl";
-pub(crate) const PROGRESS: &str = "state/progress.json";
-pub(crate) const TRANSCRIPTS: &str = "transcripts";
-const LOCK: &str = "state/client.lock";
-
-/// For a run on a cluster, whose store is elsewhere: each result as the coordinator committed it.
-const EVIDENCE: &str = "state/evidence.jsonl";
 
 /// The files that have a line for each result.
 const LISTS: [&str; 3] = [EVIDENCE, JUDGE_AUDIT, RESULTS];
@@ -47,37 +44,39 @@ pub(crate) struct RunFolder {
 impl RunFolder {
     /// Paid results are never written over.
     pub fn check_free(path: &Path) -> Result<(), Problem> {
-        match path
-            .read_dir()
-            .map_or(path.exists(), |mut entries| entries.next().is_some())
-        {
-            true => Err(Problem::at(
+        let is_taken = match path.read_dir() {
+            Ok(mut entries) => entries.next().is_some(),
+            Err(_) => path.exists(),
+        };
+        if is_taken {
+            return Err(Problem::at(
                 path,
                 "already exists and is not an empty folder",
                 "choose another with --out",
-            )),
-            false => Ok(()),
+            ));
         }
+        Ok(())
     }
 
     /// Once this returns, the folder has all that `resume` needs.
-    pub fn create(path: &Path, meta: &Meta, setup: &RunPlan) -> Result<Self, Problem> {
+    pub fn create(path: &Path, meta: &Meta, plan: &RunPlan) -> Result<Self, Problem> {
         Self::check_free(path)?;
         let unwritable = |error| Problem::unwritable(path, error);
         private_folder(&path.join(STATE)).map_err(unwritable)?;
         let folder = Self::lock(path, meta)?;
-        let fill = || {
-            // Of two runs that chose one folder at the same moment, this fails one.
-            File::create_new(path.join(RESULTS))?;
-            let blobs = stored_blobs(&folder.state())?;
-            for digest in setup.spec.bundles() {
-                blobs.copy_from(&setup.bundles, digest)?;
-            }
-            blobs.put(to_document(&setup.spec).as_bytes())?;
-            write_json(&path.join(META), meta)
-        };
-        fill().map_err(unwritable)?;
+        folder.write_first_files(meta, plan).map_err(unwritable)?;
         Ok(folder)
+    }
+
+    fn write_first_files(&self, meta: &Meta, plan: &RunPlan) -> io::Result<()> {
+        // Of two runs that chose one folder at the same moment, this fails one.
+        File::create_new(self.path.join(RESULTS))?;
+        let blobs = stored_blobs(&self.state())?;
+        for digest in plan.spec.bundles() {
+            blobs.copy_from(&plan.bundles, digest)?;
+        }
+        blobs.put(to_document(&plan.spec).as_bytes())?;
+        write_json(&self.path.join(META), meta)
     }
 
     /// A folder may be a stranger's, and a link in it would turn our reads and writes on other files.
@@ -105,12 +104,7 @@ impl RunFolder {
 
     /// Whether a coordinator has ever had its run.
     pub fn was_submitted(&self) -> bool {
-        let has_rows = self
-            .path
-            .join(RESULTS)
-            .metadata()
-            .is_ok_and(|file| file.len() > 0);
-        has_rows || self.path.join(PROGRESS).exists()
+        has_rows(&self.path) || self.path.join(PROGRESS).exists()
     }
 
     /// Takes up the folder of an earlier run. Its lists stay until the new ones are as complete.
@@ -175,9 +169,10 @@ impl RunFolder {
         for name in LISTS {
             let old = self.path.join(name);
             let new = self.list(name);
-            match new.exists() {
-                true => fs::rename(new, old)?,
-                false => drop(fs::remove_file(old)),
+            if new.exists() {
+                fs::rename(new, old)?;
+            } else {
+                let _ = fs::remove_file(old);
             }
         }
         self.is_catching_up = false;
@@ -213,31 +208,19 @@ impl RunFolder {
             "{TRANSCRIPTS}/{}",
             trial_name(&row, result.trial.arm, result.trial.task)
         );
-        let copy = |blob: &Option<Digest>, suffix: &str| {
-            let Some(blob) = blob else {
-                return io::Result::Ok(None);
-            };
-            let name = format!("{stem}{suffix}");
-            io::copy(
-                &mut File::open(blobs.path(blob))?,
-                &mut File::create(self.path.join(&name))?,
-            )?;
-            Ok(Some(name))
-        };
         let files = &result.evidence.files;
-        row.transcript = copy(&files.transcript, ".jsonl")?;
-        row.steps = copy(&files.steps, ".steps.json")?;
-        row.diff = copy(&files.diff, ".diff")?;
-        row.test_output = copy(&files.test_output, ".tests.txt")?;
+        row.transcript = self.copy_blob(blobs, &files.transcript, format!("{stem}.jsonl"))?;
+        row.steps = self.copy_blob(blobs, &files.steps, format!("{stem}.steps.json"))?;
+        row.diff = self.copy_blob(blobs, &files.diff, format!("{stem}.diff"))?;
+        row.test_output = self.copy_blob(blobs, &files.test_output, format!("{stem}.tests.txt"))?;
         for (suffix, outputs) in [("outputs", &files.outputs), ("records", &files.records)] {
             let Some(outputs) = outputs else { continue };
             // The names are the agent's, and one that this disk refuses must not end the run.
             let folder = self.path.join(format!("{stem}.{suffix}"));
             let _ = fs::remove_dir_all(&folder);
-            let written = blobs.tree(outputs)?.write_files(&folder);
-            written.unwrap_or_else(|error| {
-                tracing::warn!("the {suffix} of {stem} are only in {STATE}/: {error}")
-            });
+            if let Err(error) = blobs.tree(outputs)?.write_files(&folder) {
+                tracing::warn!("the {suffix} of {stem} are only in {STATE}/: {error}");
+            }
         }
         if let Some(audit) = &files.judge_audit {
             self.add_to_audit(&row, &blobs.read(audit)?)?;
@@ -247,6 +230,23 @@ impl RunFolder {
         }
         self.append(RESULTS, &row)?;
         Ok(row)
+    }
+
+    /// Copies the blob, if there is one, to the file `name`, and returns that name.
+    fn copy_blob(
+        &self,
+        blobs: &BlobStore,
+        blob: &Option<Digest>,
+        name: String,
+    ) -> io::Result<Option<String>> {
+        let Some(blob) = blob else {
+            return Ok(None);
+        };
+        io::copy(
+            &mut File::open(blobs.path(blob))?,
+            &mut File::create(self.path.join(&name))?,
+        )?;
+        Ok(Some(name))
     }
 
     /// The judge never knew which trial it was asked about. That is added here.
@@ -273,63 +273,18 @@ impl RunFolder {
     }
 
     pub fn finish(self, meta: &Meta, summary: &Summary, rows: &[Row]) -> anyhow::Result<()> {
-        let finish = || {
-            File::open(self.path.join(RESULTS))?.sync_all()?;
-            write_json(&self.path.join(META), meta)?;
-            write_reports(
-                &self.path,
-                RunView {
-                    summary,
-                    rows,
-                    meta: Some(meta),
-                },
-                false,
-            )
+        self.write_last_files(meta, summary, rows)
+            .with_context(|| format!("cannot write the reports in {}", self.path.display()))
+    }
+
+    fn write_last_files(&self, meta: &Meta, summary: &Summary, rows: &[Row]) -> io::Result<()> {
+        File::open(self.path.join(RESULTS))?.sync_all()?;
+        write_json(&self.path.join(META), meta)?;
+        let run = RunView {
+            summary,
+            rows,
+            meta: Some(meta),
         };
-        finish().with_context(|| format!("cannot write the reports in {}", self.path.display()))
-    }
-}
-
-/// Every result of the run in `folder`, with its evidence.
-pub(crate) fn read_evidence(folder: &Path, meta: &Meta) -> anyhow::Result<Vec<TrialResult>> {
-    if meta.coordinator.is_none() {
-        return stored_results(&folder.join(STATE), &meta.run_id);
-    }
-    let file = File::open(folder.join(EVIDENCE)).context("no trial has been collected")?;
-    let results = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
-    results
-        .collect::<Result<_, _>>()
-        .context("it is cut short; `skilltrial resume --collect` mends it")
-}
-
-/// The spec of the run in `folder`, and the store that holds its bundles.
-pub(crate) fn read_spec(folder: &Path, meta: &Meta) -> anyhow::Result<(RunSpec, BlobStore)> {
-    anyhow::ensure!(folder.join(STATE).is_dir(), "{STATE}/ is missing");
-    let digest = meta
-        .spec_hash
-        .as_ref()
-        .with_context(|| format!("{META} names no spec"))?;
-    let blobs = stored_blobs(&folder.join(STATE))?;
-    let spec = skilltrial_coordinator::stored_spec(&blobs, digest)?;
-    let is_whole = skilltrial_bundle::digest_of_file(&blobs.path(digest))? == *digest;
-    anyhow::ensure!(is_whole && spec.id == meta.run_id, "its spec is damaged");
-    Ok((spec, blobs))
-}
-
-/// What a trial's files are called, given the indices of its arm and task.
-pub(crate) fn trial_name(row: &Row, arm: u32, task: u32) -> String {
-    format!(
-        "{}__{}__{}",
-        file_name(&row.skill, arm),
-        file_name(&row.task, task),
-        row.trial
-    )
-}
-
-/// An id as part of a file name. One that had to be altered gets its index, to stay distinct.
-fn file_name(id: &str, index: u32) -> String {
-    match slug(id) {
-        same if same == id && !id.contains("__") && id.is_ascii() => same,
-        altered => format!("{}~{index}", skilltrial_domain::text::clip(&altered, 24)),
+        write_reports(&self.path, run, false)
     }
 }

@@ -14,8 +14,10 @@ use skilltrial_report::{
 
 use crate::store::{
     changes::Sources,
+    layout::{META, RESULTS},
+    reading::read_spec,
     reports::{someone_elses_report, write_reports},
-    run_folder::{META, RESULTS, RunFolder, read_spec},
+    run_folder::RunFolder,
     trial_files::TrialFiles,
 };
 
@@ -82,15 +84,16 @@ impl StoredRun {
             .filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file)))
             .collect();
         dated.sort();
-        let is_real = |run: &Self| {
-            run.results.rows.iter().all(|row| !row.scripted)
-                && run.results.rows.iter().any(|row| row.tokens() > Some(0.0))
-        };
         dated
             .iter()
             .rev()
             .filter_map(|(_, file)| Self::open(file).ok())
-            .find(is_real)
+            .find(Self::used_a_real_model)
+    }
+
+    fn used_a_real_model(&self) -> bool {
+        let rows = self.rows();
+        rows.iter().all(|row| !row.scripted) && rows.iter().any(|row| row.tokens() > Some(0.0))
     }
 
     /// Its figures. With no `margin`, it is the one that the run was given.
@@ -99,9 +102,9 @@ impl StoredRun {
         summary.add_caveats(self.results.caveats.iter().cloned());
         summary.incomplete |= self.results.partial;
         summary.generated_at = Some(now());
-        self.meta
-            .iter()
-            .for_each(|meta| meta.annotate(&mut summary, self.results.rows.len()));
+        if let Some(meta) = &self.meta {
+            meta.annotate(&mut summary, self.results.rows.len());
+        }
         summary
     }
 
@@ -158,7 +161,7 @@ impl StoredRun {
     /// Outside a run's own folder, other files of those names are left as they are.
     pub fn write_reports(&self, summary: &Summary) -> Result<(), Problem> {
         let is_run_folder = self.file.ends_with(RESULTS) && self.folder().join(META).exists();
-        if let Some(theirs) = someone_elses_report(self.folder()).filter(|_| !is_run_folder) {
+        if !is_run_folder && let Some(theirs) = someone_elses_report(self.folder()) {
             return Err(Problem::at(
                 &theirs,
                 "is not skilltrial's",
@@ -171,23 +174,22 @@ impl StoredRun {
 
     /// This run as A, beside `other` as B.
     pub fn beside(&self, other: &Self) -> TwoRuns {
-        let names = [self, other].map(Self::name);
-        let summaries = [self, other].map(|it| it.summary(None));
+        let own_summary = self.summary(None);
+        let other_summary = other.summary(None);
         TwoRuns::new([
-            (&names[0], self.view(&summaries[0])),
-            (&names[1], other.view(&summaries[1])),
+            (&self.name(), self.view(&own_summary)),
+            (&other.name(), other.view(&other_summary)),
         ])
     }
 
     /// The path that a user would call it by.
     pub(crate) fn name(&self) -> String {
-        if self.meta.is_some() {
+        let path = if self.meta.is_some() {
             self.folder()
         } else {
             &self.file
-        }
-        .display()
-        .to_string()
+        };
+        path.display().to_string()
     }
 
     /// A plan that goes by this run.
@@ -205,15 +207,13 @@ impl StoredRun {
         task: Option<&str>,
         number: Option<u32>,
     ) -> Result<TrialView, Problem> {
-        let is = |wanted: Option<&str>, id: &str| {
-            wanted.is_none_or(|wanted| wanted.eq_ignore_ascii_case(id))
-        };
-        let matches = |row: &&Row| {
-            is(skill, &row.skill)
-                && is(task, &row.task)
-                && number.is_none_or(|number| number == row.trial)
-        };
-        let found: Vec<_> = self.results.rows.iter().filter(matches).collect();
+        let found: Vec<_> = self
+            .rows()
+            .iter()
+            .filter(|row| skill.is_none_or(|skill| skill.eq_ignore_ascii_case(&row.skill)))
+            .filter(|row| task.is_none_or(|task| task.eq_ignore_ascii_case(&row.task)))
+            .filter(|row| number.is_none_or(|number| number == row.trial))
+            .collect();
         let [row] = found[..] else {
             let listed = if found.is_empty() {
                 self.results.rows.iter().collect()
@@ -256,15 +256,12 @@ fn meta_beside(file: &Path, rows: &[Row]) -> Result<Option<Meta>, Problem> {
     }
     let remedy = "restore the run's own, or move it away to report on the rows alone";
     let meta = Meta::read(&path).map_err(|error| Problem::at(&path, error, remedy))?;
-    match rows
+    if !rows
         .iter()
         .any(|row| row.run_id.as_ref() == Some(&meta.run_id))
     {
-        true => Ok(Some(meta)),
-        false => Err(Problem::at(
-            &path,
-            format!("is of another run than {RESULTS}"),
-            remedy,
-        )),
+        let cause = format!("is of another run than {RESULTS}");
+        return Err(Problem::at(&path, cause, remedy));
     }
+    Ok(Some(meta))
 }

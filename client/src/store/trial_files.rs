@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use skilltrial_report::{Row, TrialView};
 
-use crate::store::run_folder::{JUDGE_AUDIT, TRANSCRIPTS};
+use crate::store::layout::{JUDGE_AUDIT, TRANSCRIPTS};
 
 /// Four times what a worker keeps of a transcript.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -34,12 +34,21 @@ pub(crate) struct TrialFiles {
 
 impl TrialFiles {
     pub fn of(folder: &Path) -> Self {
-        let is_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_dir());
-        let transcripts = Some(folder.join(TRANSCRIPTS)).filter(is_folder);
+        let transcripts = folder.join(TRANSCRIPTS);
+        let is_folder = transcripts
+            .symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_dir());
         let path = folder.join(JUDGE_AUDIT);
-        let is_plain = path.symlink_metadata().is_ok_and(|it| it.is_file());
-        let audit = is_plain.then(|| File::open(path).ok()).flatten();
-        let (mut questions, mut start) = (HashMap::<_, Vec<_>>::new(), 0);
+        let is_plain = path
+            .symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_file());
+        let audit = if is_plain {
+            File::open(path).ok()
+        } else {
+            None
+        };
+        let mut questions = HashMap::<_, Vec<_>>::new();
+        let mut start = 0;
         for line in audit
             .iter()
             .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
@@ -53,32 +62,32 @@ impl TrialFiles {
             start += line.len() as u64 + 1;
         }
         Self {
-            transcripts,
+            transcripts: is_folder.then_some(transcripts),
             audit,
             questions,
         }
     }
 
     pub fn view(&self, row: &Row) -> TrialView {
-        let read = |name: &str| {
-            Some(String::from_utf8_lossy(&fs::read(self.path(name)?).ok()?).into_owned())
-        };
-        TrialView::of(row, self.questions_on(row), read)
+        TrialView::of(row, self.questions_on(row), |name| self.text(name))
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
+        let bytes = fs::read(self.path(name)?).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// Results come from strangers too, and their pages get published. So a name must lead to a
     /// plain file among the transcripts, and never to a key or to `state/`.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         let name = Path::new(name);
-        let is_among_them = name.parent()?.ends_with(TRANSCRIPTS);
-        let path = self
-            .transcripts
-            .as_ref()
-            .filter(|_| is_among_them)?
-            .join(name.file_name()?);
+        if !name.parent()?.ends_with(TRANSCRIPTS) {
+            return None;
+        }
+        let path = self.transcripts.as_ref()?.join(name.file_name()?);
         let is_plain = path
             .symlink_metadata()
-            .is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
+            .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
         is_plain.then_some(path)
     }
 
@@ -92,16 +101,18 @@ impl TrialFiles {
             task: row.task.clone(),
             trial: row.trial,
         };
-        let read = |&(start, length): &(u64, usize)| {
-            let mut line = vec![0; length];
-            audit.read_exact_at(&mut line, start).ok()?;
-            serde_json::from_slice(&line).ok()
-        };
+
         self.questions
             .get(&trial)
             .into_iter()
             .flatten()
-            .filter_map(read)
+            .filter_map(|&(start, length)| read_json_at(audit, start, length))
             .collect()
     }
+}
+
+fn read_json_at(file: &File, start: u64, length: usize) -> Option<Value> {
+    let mut line = vec![0; length];
+    file.read_exact_at(&mut line, start).ok()?;
+    serde_json::from_slice(&line).ok()
 }

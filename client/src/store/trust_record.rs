@@ -1,6 +1,6 @@
 //! A note in the user's own cache of each run that they start.
 //!
-//! A folder may be a stranger's. Without its voucher, it decides neither where a key or a token
+//! A folder may be a stranger's. Without this record, it decides neither where a key or a token
 //! goes, nor whether its agent is isolated.
 
 use std::{
@@ -17,8 +17,8 @@ use crate::request::{
     cache::{CacheEntry, OWN_RUNS},
     credentials::variable,
     options::RunOptions,
-    provider::secret_variables,
-    remote::{CLIENT_TOKEN, Remote},
+    remote::Remote,
+    secret_names::{CLIENT_TOKEN, secret_variables},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -32,14 +32,16 @@ pub(crate) struct TrustRecord {
 
 impl TrustRecord {
     pub fn write(meta: &Meta, options: &RunOptions) {
-        let from_anywhere = |path: Option<&PathBuf>| absolute(path?).ok();
         let ca_cert = options
             .cluster
             .as_ref()
             .and_then(|cluster| cluster.coordinator.ca_cert.as_ref());
         entry(meta).put(&Self {
-            agent_bin: from_anywhere(options.agent_bin.as_ref()),
-            ca_cert: from_anywhere(ca_cert),
+            agent_bin: options
+                .agent_bin
+                .as_ref()
+                .and_then(|path| absolute(path).ok()),
+            ca_cert: ca_cert.and_then(|path| absolute(path).ok()),
             secrets: secret_variables()
                 .filter_map(|name| Some((name.clone(), hash_of(&name)?)))
                 .collect(),
@@ -48,6 +50,10 @@ impl TrustRecord {
 
     pub fn of(meta: &Meta) -> Option<Self> {
         entry(meta).get()
+    }
+
+    fn has_same_token(&self) -> bool {
+        hash_of(CLIENT_TOKEN).is_none_or(|now| self.secrets.get(CLIENT_TOKEN) == Some(&now))
     }
 
     /// Whether each key that the run had is still the same, or no longer set.
@@ -69,20 +75,19 @@ pub(crate) fn coordinator_of(
     let Some(url) = &meta.coordinator else {
         return Ok(None);
     };
-    let has_same_token = |trust_record: &TrustRecord| {
-        hash_of(CLIENT_TOKEN).is_none_or(|now| trust_record.secrets.get(CLIENT_TOKEN) == Some(&now))
-    };
-    let vouched = TrustRecord::of(meta).filter(has_same_token);
-    let vouched = vouched.map(|TrustRecord { ca_cert, .. }| Remote {
-        ca_cert,
-        ..Remote::new(url)
-    });
+    if let Some(named) = named {
+        return Ok(Some(named.clone()));
+    }
+    if let Some(record) = TrustRecord::of(meta)
+        && record.has_same_token()
+    {
+        return Ok(Some(Remote {
+            ca_cert: record.ca_cert,
+            ..Remote::new(url)
+        }));
+    }
     let remedy = "to send your token there, give that URL with --coordinator";
-    named
-        .cloned()
-        .or(vouched)
-        .map(Some)
-        .ok_or_else(|| Problem::at(folder, format!("its run is on {url}"), remedy))
+    Err(Problem::at(folder, format!("its run is on {url}"), remedy))
 }
 
 fn entry(meta: &Meta) -> CacheEntry {

@@ -8,9 +8,11 @@ use skilltrial_domain::{
     SkillRecord, Task, TrialResult, Use,
 };
 
-use super::rehearsal_of;
 use crate::{
-    Client, Error, execute::follow::try_out, plan::run_plan::RunPlan, request::cache::REHEARSALS,
+    Client, Error,
+    execute::{check::run_free_check, rehearse::spec::rehearsal_of},
+    plan::run_plan::RunPlan,
+    request::cache::{CacheEntry, REHEARSALS},
 };
 
 /// A hook that refuses to let the agent stop would otherwise talk to the script for ever.
@@ -45,75 +47,81 @@ impl Loading {
 }
 
 /// For a paid run: refuses it if a skill does not load, or a cap could not hold for lack of a price.
-pub(crate) async fn check_loading(client: &Client, setup: &RunPlan) -> Result<Loading, Error> {
-    let spec = &setup.spec;
+pub(crate) async fn check_loading(client: &Client, plan: &RunPlan) -> Result<Loading, Error> {
+    let spec = &plan.spec;
     if !matches!(spec.provider, Provider::Named(_)) {
         return Ok(Loading::default());
     }
-    let loading = rehearse_tasks(client, setup).await?;
-    loading
-        .warnings
-        .iter()
-        .for_each(|warning| client.note(warning));
+    let loading = rehearse_tasks(client, plan).await?;
+    for warning in &loading.warnings {
+        client.note(warning);
+    }
     for model in &loading.models {
-        match spec.prices.require(model) {
-                Err(problem) if spec.limits.budget.or(spec.max_spend).is_some() => {
-                    return Err(problem.into());
-                }
-                Err(_) => client.note(format!(
-                    "`{model}` has no price, so its cost will be unknown unless the provider gives it; --prices FILE gives it one"
-                )),
-                Ok(_) => {}
-            }
+        let Err(problem) = spec.prices.require(model) else {
+            continue;
+        };
+        if spec.limits.budget.or(spec.max_spend).is_some() {
+            return Err(problem.into());
+        }
+        client.note(format!(
+            "`{model}` has no price, so its cost will be unknown unless the provider gives it; --prices FILE gives it one"
+        ));
     }
     Ok(loading)
 }
 
 /// Rehearses every arm on each task that has not passed a rehearsal with this very content.
-async fn rehearse_tasks(client: &Client, setup: &RunPlan) -> Result<Loading, Error> {
-    let spec = &setup.spec;
-    let fingerprint = setup.meta().setup().fingerprint(Use::Rehearse);
-    let entry = |task: &Task| {
-        let arms: Vec<_> = spec
-            .arms
-            .iter()
-            .map(|arm| (&arm.id, arm.skills_for(&task.id)))
-            .collect();
-        let files = (&task.scaffold, &task.workspace, &task.without);
-        let machine = (&task.image, &task.environment, spec.network_of(task));
-        let request = (
-            &task.agent,
-            &task.mocks,
-            &task.messages[..1],
-            &task.workflow,
-        );
-        setup.cache_entry(REHEARSALS, &(&fingerprint, arms, files, machine, request))
-    };
+async fn rehearse_tasks(client: &Client, plan: &RunPlan) -> Result<Loading, Error> {
+    let spec = &plan.spec;
+    let fingerprint = plan.meta().setup().fingerprint(Use::Rehearse);
+
     let mut all = Loading::default();
     let mut unrehearsed = Vec::new();
     for task in &spec.tasks {
-        match entry(task).get() {
-            Some(loading) => all.add(loading),
+        match cache_entry(plan, &fingerprint, task).get() {
+            Some(loading) => {
+                tracing::debug!(task = ?task.id, "took a rehearsal from the cache");
+                all.add(loading);
+            }
             None => unrehearsed.push(task.clone()),
         }
     }
     if unrehearsed.is_empty() {
         return Ok(all);
     }
-    let rehearsal = spec_of(spec, unrehearsed);
-    let results = try_out(client, setup, &rehearsal, "rehearsing, for free").await?;
+    let rehearsal = loading_spec(spec, unrehearsed);
+    let results = run_free_check(client, plan, &rehearsal, "rehearsing, for free").await?;
     for (task, block) in rehearsal.tasks.iter().zip(results.chunks(spec.arms.len())) {
         let loading = examine(&rehearsal, task, block)?;
         if loading.broken.is_empty() {
-            entry(task).put(&loading);
+            cache_entry(plan, &fingerprint, task).put(&loading);
         }
         all.add(loading);
     }
     Ok(all)
 }
 
+/// `fingerprint` is that of the plan's set-up.
+fn cache_entry(plan: &RunPlan, fingerprint: &impl Serialize, task: &Task) -> CacheEntry {
+    let spec = &plan.spec;
+    let arms: Vec<_> = spec
+        .arms
+        .iter()
+        .map(|arm| (&arm.id, arm.skills_for(&task.id)))
+        .collect();
+    let files = (&task.scaffold, &task.workspace, &task.without);
+    let machine = (&task.image, &task.environment, spec.network_of(task));
+    let request = (
+        &task.agent,
+        &task.mocks,
+        &task.messages[..1],
+        &task.workflow,
+    );
+    plan.cache_entry(REHEARSALS, &(fingerprint, arms, files, machine, request))
+}
+
 /// A run in which the agent gets each task's first message, and does next to nothing.
-pub(super) fn spec_of(spec: &RunSpec, mut tasks: Vec<Task>) -> RunSpec {
+pub(crate) fn loading_spec(spec: &RunSpec, mut tasks: Vec<Task>) -> RunSpec {
     for task in &mut tasks {
         task.messages.truncate(1);
         task.timeout_sec = None;
@@ -138,7 +146,9 @@ fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Loading
         loading
             .warnings
             .extend(warnings.map(|warning| format!("in arm `{}`, {warning}", arm.id)));
-        loading.caveats.extend(dropped_descriptions(arm, record));
+        if let Some(caveat) = dropped_descriptions(arm, record) {
+            loading.caveats.push(caveat);
+        }
         if !record.broken.is_empty() {
             loading.broken.insert(arm.id.clone(), record.broken.clone());
         }

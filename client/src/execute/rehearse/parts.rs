@@ -2,107 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
-    Access, AgentKind, AgentSettings, Arm, BrokenPart, Caveat, CaveatCode, Evidence, HookRecord,
-    Outcome, PartKind, Parts, Probe, ProbeOutput, Problem, RunSpec, Skill, SkillKind, SkillRecord,
-    Task, text::listed,
+    Access, AgentKind, AgentSettings, Arm, BrokenPart, Evidence, HookRecord, Outcome, PartKind,
+    Parts, Probe, ProbeOutput, Problem, RunSpec, Skill, SkillKind, SkillRecord, Task, text::listed,
 };
 use skilltrial_formats::{Hook, Need, Server, Strength, Tool, hooks_of, needs_of, servers_of};
 use skilltrial_proto::to_document;
 
-use super::{
-    probes, rehearsal_of,
-    tour::{self, Visit},
-};
 use crate::{
     Client, Error,
-    execute::follow::try_out,
+    execute::{
+        check::run_free_check,
+        rehearse::{
+            conversations::{self, Conversation, SkillToOpen},
+            findings::{MOST_TOOLS, PartFindings, add_hooks},
+            probes,
+            spec::rehearsal_of,
+        },
+    },
     plan::run_plan::RunPlan,
     request::cache::{CacheEntry, REHEARSALS},
 };
 
-/// A message names this many tools, and counts the rest.
-const MOST_TOOLS: usize = 10;
-
 /// A plugin may run dozens of hooks for each tool call, on a busy machine.
-const VISIT_TIME_LIMIT_SEC: u64 = 600;
-
-/// What became of an arm's parts.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct PartFindings {
-    pub broken: Vec<BrokenPart>,
-    /// Tools that are missing, and that a part may be able to do without.
-    perhaps_needed: BTreeSet<String>,
-    /// The skills whose bodies reached the model, by the agent's names for them.
-    opened: BTreeSet<String>,
-    hooks: Vec<HookRecord>,
-    server_tools: BTreeMap<String, Vec<String>>,
-}
-
-impl PartFindings {
-    /// Each part keeps the first cause that was found for it.
-    pub fn add_broken(&mut self, parts: impl IntoIterator<Item = BrokenPart>) {
-        for part in parts {
-            let is_same = |own: &BrokenPart| {
-                (own.kind, &own.name, &own.source) == (part.kind, &part.name, &part.source)
-            };
-            if !self.broken.iter().any(is_same) {
-                self.broken.push(part);
-            }
-        }
-    }
-
-    fn add(&mut self, other: Self) {
-        self.add_broken(other.broken);
-        self.perhaps_needed.extend(other.perhaps_needed);
-        self.opened.extend(other.opened);
-        add_hooks(&mut self.hooks, &other.hooks);
-        self.server_tools.extend(other.server_tools);
-    }
-
-    fn add_cause(&mut self, kind: PartKind, name: &str, skill: &Skill, cause: String) {
-        self.add_broken([BrokenPart {
-            kind,
-            name: name.to_owned(),
-            source: skill.id.clone(),
-            cause,
-        }]);
-    }
-
-    /// Adds all this to the record of a trial that only loaded the arm.
-    pub fn write_into(&self, record: &mut SkillRecord) {
-        for folder in &mut record.folders {
-            folder.opened |= self.opened.contains(&folder.name);
-        }
-        add_hooks(&mut record.hooks, &self.hooks);
-        record.server_tools.extend(self.server_tools.clone());
-        record.broken.clone_from(&self.broken);
-    }
-
-    pub fn caveat(&self, arm: &Arm) -> Option<Caveat> {
-        if self.perhaps_needed.is_empty() {
-            return None;
-        }
-        let tools = listed(&self.perhaps_needed, MOST_TOOLS);
-        let message = format!("Parts of {} may use what the image lacks: {tools}.", arm.id);
-        Some(Caveat::of_arm(CaveatCode::MayLackTool, &arm.id, message))
-    }
-}
-
-/// Each hook keeps the first record that was made of it.
-fn add_hooks(known: &mut Vec<HookRecord>, more: &[HookRecord]) {
-    for hook in more {
-        if known.iter().all(|own| own.name != hook.name) {
-            known.push(hook.clone());
-        }
-    }
-}
+const CONVERSATION_TIME_LIMIT_SEC: u64 = 600;
 
 /// All that is to be tried of an arm in one kind of sandbox.
-struct Plan<'a> {
+struct SandboxCheck<'a> {
     /// The first task that has such a sandbox.
     task: &'a Task,
     skills: &'a [Skill],
@@ -112,50 +39,64 @@ struct Plan<'a> {
     needs: Vec<(&'a Skill, Need)>,
     hooks: Vec<(&'a Skill, Hook)>,
     servers: Vec<(&'a Skill, Server)>,
-    visits: Vec<Visit>,
+    conversations: Vec<Conversation>,
     cache_entry: CacheEntry,
 }
 
 /// Without the agent, only the probes run.
-pub(super) async fn try_parts(
+pub(crate) async fn try_parts(
     client: &Client,
-    setup: &RunPlan,
+    plan: &RunPlan,
     arm: &Arm,
     with_agent: bool,
 ) -> Result<PartFindings, Error> {
     let mut findings = PartFindings::default();
-    let mut plans: Vec<Plan> = Vec::new();
+    let mut checks: Vec<SandboxCheck> = Vec::new();
     let mut seen = BTreeSet::new();
-    for task in &setup.spec.tasks {
-        let key = sandbox_of(setup, arm, task, with_agent);
+    for task in &plan.spec.tasks {
+        let key = sandbox_of(plan, arm, task, with_agent);
         if arm.skills_for(&task.id).is_empty() || !seen.insert(key.clone()) {
             continue;
         }
-        let cache_entry = setup.cache_entry(REHEARSALS, &(key, &task.workspace));
+        let cache_entry = plan.cache_entry(REHEARSALS, &(key, &task.workspace));
         match cache_entry.get() {
-            Some(cached) => findings.add(cached),
+            Some(cached) => {
+                tracing::debug!(arm = ?arm.id, task = ?task.id, "took the check of an arm's parts from the cache");
+                findings.add(cached);
+            }
             None => {
-                let first_number = 1 + plans.iter().map(|plan| plan.visits.len()).sum::<usize>();
-                let first_visit = with_agent.then_some(first_number);
-                plans.push(Plan::new(setup, arm, task, first_visit, cache_entry)?);
+                let first_number = 1 + checks
+                    .iter()
+                    .map(|check| check.conversations.len())
+                    .sum::<usize>();
+                let first_conversation = with_agent.then_some(first_number);
+                checks.push(SandboxCheck::new(
+                    plan,
+                    arm,
+                    task,
+                    first_conversation,
+                    cache_entry,
+                )?);
             }
         }
     }
-    let (spec, counts) = spec_of(&setup.spec, arm, &plans);
+    let (spec, counts) = spec_of(&plan.spec, arm, &checks);
     if spec.tasks.is_empty() {
         return Ok(findings);
     }
     let title = format!("trying the parts of {}, for free", arm.id);
-    let mut results = try_out(client, setup, &spec, &title).await?.into_iter();
-    for (plan, count) in plans.iter().zip(counts) {
+    let mut results = run_free_check(client, plan, &spec, &title)
+        .await?
+        .into_iter();
+    for (check, count) in checks.iter().zip(counts) {
         let evidence: Vec<_> = results
             .by_ref()
             .take(count)
             .map(|result| result.evidence)
             .collect();
-        let found = plan.read(&evidence, arm)?;
+        let found = check.read(&evidence, arm)?;
         if found.broken.is_empty() {
-            plan.cache_entry.put(&found);
+            check.cache_entry.put(&found);
         }
         findings.add(found);
     }
@@ -163,11 +104,11 @@ pub(super) async fn try_parts(
 }
 
 /// The same for two tasks if an arm's parts would fare alike in both.
-fn sandbox_of(setup: &RunPlan, arm: &Arm, task: &Task, with_agent: bool) -> String {
-    let spec = &setup.spec;
+fn sandbox_of(plan: &RunPlan, arm: &Arm, task: &Task, with_agent: bool) -> String {
+    let spec = &plan.spec;
     let agent = (
         &spec.agent,
-        setup.own_worker().map(|worker| worker.platform().agents),
+        plan.own_worker().map(|worker| worker.platform().agents),
         with_agent,
     );
     let machine = (
@@ -190,8 +131,8 @@ fn sandbox_of(setup: &RunPlan, arm: &Arm, task: &Task, with_agent: bool) -> Stri
     ))
 }
 
-/// One run for all the plans, and how many of its tasks each has.
-fn spec_of(run: &RunSpec, arm: &Arm, plans: &[Plan]) -> (RunSpec, Vec<usize>) {
+/// One run for all the checks, and how many of its tasks each has.
+fn spec_of(run: &RunSpec, arm: &Arm, checks: &[SandboxCheck]) -> (RunSpec, Vec<usize>) {
     let mut own_arm = Arm {
         id: arm.id.clone(),
         skills: arm.skills.clone(),
@@ -199,51 +140,59 @@ fn spec_of(run: &RunSpec, arm: &Arm, plans: &[Plan]) -> (RunSpec, Vec<usize>) {
     };
     let mut tasks = Vec::new();
     let mut counts = Vec::new();
-    for plan in plans {
-        let steps = plan.tasks();
+    for check in checks {
+        let steps = check.tasks();
         counts.push(steps.len());
         for mut task in steps {
             task.id = format!("step-{}", tasks.len() + 1);
-            if plan.skills != arm.skills {
+            if check.skills != arm.skills {
                 own_arm
                     .per_task
-                    .insert(task.id.clone(), plan.skills.to_vec());
+                    .insert(task.id.clone(), check.skills.to_vec());
             }
             tasks.push(task);
         }
     }
-    let script = tour::script(plans.iter().flat_map(|plan| &plan.visits));
+    let script = conversations::script(checks.iter().flat_map(|check| &check.conversations));
     (
         RunSpec {
             arms: vec![own_arm],
-            ..rehearsal_of(run, tasks, Some(script), tour::TURN_LIMIT)
+            ..rehearsal_of(run, tasks, Some(script), conversations::TURN_LIMIT)
         },
         counts,
     )
 }
 
-/// Whether the agent takes a skill's hooks, and its servers. A run says what it goes without.
-fn takes(agent: &AgentKind, skill: &Skill, files: &Tree) -> (bool, bool) {
-    let is_plugin = skill.kind == SkillKind::Plugin;
+/// Whether the agent takes a skill's hooks. A run says what it goes without.
+fn takes_hooks(agent: &AgentKind, skill: &Skill, files: &Tree) -> bool {
     match agent.descriptor().parts {
-        Parts::All => (true, true),
-        Parts::ServersAndPluginHooks(manifest) => (is_plugin && !files.has(manifest), true),
-        Parts::ProjectServers => (false, !is_plugin),
-        Parts::Nothing => (false, false),
+        Parts::All => true,
+        Parts::ServersAndPluginHooks(manifest) => {
+            skill.kind == SkillKind::Plugin && !files.has(manifest)
+        }
+        Parts::ProjectServers | Parts::Nothing => false,
     }
 }
 
-impl<'a> Plan<'a> {
-    /// With `first_visit`, the agent opens each skill too.
+fn takes_servers(agent: &AgentKind, skill: &Skill) -> bool {
+    match agent.descriptor().parts {
+        Parts::All | Parts::ServersAndPluginHooks(_) => true,
+        Parts::ProjectServers => skill.kind != SkillKind::Plugin,
+        Parts::Nothing => false,
+    }
+}
+
+impl<'a> SandboxCheck<'a> {
+    /// With `first_conversation`, the agent opens each skill too.
     fn new(
-        setup: &RunPlan,
+        plan: &RunPlan,
         arm: &'a Arm,
         task: &'a Task,
-        first_visit: Option<usize>,
+        first_conversation: Option<usize>,
         cache_entry: CacheEntry,
     ) -> Result<Self, Problem> {
-        let spec = &setup.spec;
-        let mut plan = Self {
+        let spec = &plan.spec;
+        let mut check = Self {
             task,
             skills: arm.skills_for(&task.id),
             is_strict: !arm.per_task.contains_key(&task.id),
@@ -254,13 +203,14 @@ impl<'a> Plan<'a> {
             needs: Vec::new(),
             hooks: Vec::new(),
             servers: Vec::new(),
-            visits: Vec::new(),
+            conversations: Vec::new(),
             cache_entry,
         };
         let mut with_files = Vec::new();
-        for skill in plan.skills {
-            let files = setup.files_of(skill)?;
-            let (takes_hooks, takes_servers) = takes(&spec.agent.kind, skill, &files);
+        for skill in check.skills {
+            let files = plan.files_of(skill)?;
+            let takes_hooks = takes_hooks(&spec.agent.kind, skill, &files);
+            let takes_servers = takes_servers(&spec.agent.kind, skill);
             for need in needs_of(skill, &files) {
                 // Whether a skill is opened does not depend on what it would need afterwards.
                 let matters = if need.kind == PartKind::Hook {
@@ -269,11 +219,11 @@ impl<'a> Plan<'a> {
                     task.should_trigger().is_none()
                 };
                 if matters {
-                    plan.needs.push((skill, need));
+                    check.needs.push((skill, need));
                 }
             }
             if takes_hooks {
-                plan.hooks.extend(
+                check.hooks.extend(
                     hooks_of(skill.kind, &files)
                         .into_iter()
                         .map(|hook| (skill, hook)),
@@ -285,15 +235,15 @@ impl<'a> Plan<'a> {
                     .iter()
                     .any(|mock| mock.name == server.name && mock.plugin == skill.plugin);
                 if takes_servers && !is_mocked {
-                    plan.servers.push((skill, server));
+                    check.servers.push((skill, server));
                 }
             }
             with_files.push((skill, files));
         }
-        if let Some(number) = first_visit {
-            plan.visits = tour::visits(&spec.agent.kind, &with_files, number);
+        if let Some(number) = first_conversation {
+            check.conversations = conversations::for_skills(&spec.agent.kind, &with_files, number);
         }
-        Ok(plan)
+        Ok(check)
     }
 
     fn tool_probes(&self) -> Vec<Probe> {
@@ -312,7 +262,7 @@ impl<'a> Plan<'a> {
             .filter(|(_, server)| !server.argv.is_empty())
     }
 
-    /// One for each visit, then one for tools and hooks, and then one for each server, since those may be slow.
+    /// One for each conversation, then one for tools and hooks, and then one for each server, since those may be slow.
     fn tasks(&self) -> Vec<Task> {
         let agent = AgentSettings {
             max_turns: None,
@@ -326,14 +276,14 @@ impl<'a> Plan<'a> {
             ..self.task.clone()
         };
         let mut tasks = Vec::new();
-        for visit in &self.visits {
+        for conversation in &self.conversations {
             let mut task = Task {
-                messages: vec![visit.message.clone()],
+                messages: vec![conversation.message.clone()],
                 ..base.clone()
             };
             // A dead server would hold up each of these for half a minute.
-            task.agent.without_servers = !visit.opens.is_empty();
-            task.timeout_sec = Some(VISIT_TIME_LIMIT_SEC);
+            task.agent.without_servers = !conversation.opens.is_empty();
+            task.timeout_sec = Some(CONVERSATION_TIME_LIMIT_SEC);
             tasks.push(task);
         }
         let mut probes = self.tool_probes();
@@ -368,7 +318,7 @@ impl<'a> Plan<'a> {
                 ));
             }
         }
-        let (visited, probed) = evidence.split_at(self.visits.len());
+        let (of_conversations, probed) = evidence.split_at(self.conversations.len());
         let outputs: Vec<_> = probed
             .iter()
             .flat_map(|one| one.probes.iter().cloned())
@@ -377,15 +327,15 @@ impl<'a> Plan<'a> {
         let (of_hooks, of_servers) = rest.split_at(self.hooks.len().min(rest.len()));
 
         let mut found = PartFindings::default();
-        for one in visited {
+        for one in of_conversations {
             add_hooks(&mut found.hooks, &one.skills.hooks);
             found.server_tools.extend(one.skills.server_tools.clone());
         }
         self.read_needs(of_tools, &mut found);
         self.read_hooks(of_hooks, &mut found);
         self.read_servers(of_servers, &mut found);
-        for (visit, one) in self.visits.iter().zip(visited) {
-            read_visit(visit, &one.skills, &mut found);
+        for (conversation, one) in self.conversations.iter().zip(of_conversations) {
+            read_conversation(conversation, &one.skills, &mut found);
         }
         Ok(found)
     }
@@ -393,7 +343,9 @@ impl<'a> Plan<'a> {
     fn read_needs(&self, outputs: &[ProbeOutput], found: &mut PartFindings) {
         let mut lacks = Vec::new();
         for (skill, need) in &self.needs {
-            lacks.extend(probes::missing(&need.tool, outputs).map(|tool| (*skill, need, tool)));
+            if let Some(tool) = probes::missing(&need.tool, outputs) {
+                lacks.push((*skill, need, tool));
+            }
         }
         let hindered = lacks.iter().filter(|(_, need, _)| {
             need.kind == PartKind::Skill && need.strength >= Strength::Shown
@@ -463,18 +415,15 @@ impl<'a> Plan<'a> {
 
     /// The agent's own word counts first. It may not have waited for a server, and does not say why one failed.
     fn read_servers(&self, outputs: &[ProbeOutput], found: &mut PartFindings) {
-        let listed_tools = |found: &PartFindings, skill: &Skill, server: &Server| {
-            let mut listed = found.server_tools.iter();
-            let own = listed.find(|(name, _)| skill.own_server(name) == Some(&server.name));
-            own.map(|(_, tools)| tools.len())
-        };
         for ((skill, server), output) in self.local_servers().zip(outputs) {
             match (
-                listed_tools(found, skill, server),
+                found.tool_count(skill, server),
                 probes::server_tools(output),
             ) {
                 (Some(1..), _) | (Some(0), Ok(_)) => {}
-                (None, Ok(tools)) => drop(found.server_tools.insert(server.name.clone(), tools)),
+                (None, Ok(tools)) => {
+                    found.server_tools.insert(server.name.clone(), tools);
+                }
                 (_, Err(cause)) => found.add_cause(PartKind::Server, &server.name, skill, cause),
             }
         }
@@ -483,7 +432,7 @@ impl<'a> Plan<'a> {
             .iter()
             .filter(|(_, server)| server.argv.is_empty())
         {
-            if self.network == Access::None && listed_tools(found, skill, server).is_none() {
+            if self.network == Access::None && found.tool_count(skill, server).is_none() {
                 // The rest of an address may hold a key.
                 let authority = server
                     .url
@@ -499,9 +448,14 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn read_visit(visit: &Visit, record: &SkillRecord, found: &mut PartFindings) {
+fn read_conversation(conversation: &Conversation, record: &SkillRecord, found: &mut PartFindings) {
     found.add_broken(record.broken.clone());
-    for (source, name, qualified_name) in &visit.opens {
+    for SkillToOpen {
+        source,
+        name,
+        qualified_name,
+    } in &conversation.opens
+    {
         if record
             .folders
             .iter()

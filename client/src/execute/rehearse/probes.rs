@@ -46,13 +46,41 @@ const TOOLS_REQUEST: &str = "skilltrial-tools";
 /// The code of that error in JSON-RPC.
 const UNKNOWN_METHOD: i64 = -32601;
 
-/// Which of those three probes looks for a tool, and by what line.
-fn line_for(tool: &Tool) -> (usize, String) {
+/// One of those three probes. They run in this order.
+#[derive(Clone, Copy)]
+enum Finder {
+    Programs,
+    Python,
+    Node,
+}
+
+impl Finder {
+    const ALL: [Self; 3] = [Self::Programs, Self::Python, Self::Node];
+
+    fn script(self) -> &'static str {
+        match self {
+            Self::Programs => FIND_PROGRAMS,
+            Self::Python => FIND_PYTHON,
+            Self::Node => FIND_NODE,
+        }
+    }
+
+    fn interpreter(self) -> &'static str {
+        match self {
+            Self::Programs => "sh",
+            Self::Python => "python3",
+            Self::Node => "node",
+        }
+    }
+}
+
+/// Which probe looks for a tool, and by what line.
+fn line_for(tool: &Tool) -> (Finder, String) {
     match tool {
-        Tool::Program(name) => (0, name.clone()),
-        Tool::PythonModule(name) => (1, format!("module {name}")),
-        Tool::PythonPackage(name) => (1, format!("package {name}")),
-        Tool::NodePackage(name) => (2, name.clone()),
+        Tool::Program(name) => (Finder::Programs, name.clone()),
+        Tool::PythonModule(name) => (Finder::Python, format!("module {name}")),
+        Tool::PythonPackage(name) => (Finder::Python, format!("package {name}")),
+        Tool::NodePackage(name) => (Finder::Node, name.clone()),
     }
 }
 
@@ -61,12 +89,12 @@ pub(super) fn for_tools(tools: &BTreeSet<Tool>) -> Vec<Probe> {
     if tools.is_empty() {
         return Vec::new();
     }
-    let mut probes = [FIND_PROGRAMS, FIND_PYTHON, FIND_NODE].map(|script| Probe {
-        script: script.to_owned(),
+    let mut probes = Finder::ALL.map(|finder| Probe {
+        script: finder.script().to_owned(),
         ..Probe::default()
     });
-    for (index, line) in tools.iter().map(line_for) {
-        probes[index].input.push_str(&format!("{line}\n"));
+    for (finder, line) in tools.iter().map(line_for) {
+        probes[finder as usize].input.push_str(&format!("{line}\n"));
     }
     for unneeded in probes.iter_mut().filter(|probe| probe.input.is_empty()) {
         "true".clone_into(&mut unneeded.script);
@@ -76,10 +104,10 @@ pub(super) fn for_tools(tools: &BTreeSet<Tool>) -> Vec<Probe> {
 
 /// What is missing for `tool`, by the outputs of [`for_tools`]: itself, or the interpreter that it is for.
 pub(super) fn missing(tool: &Tool, outputs: &[ProbeOutput]) -> Option<Tool> {
-    let (index, line) = line_for(tool);
-    let output = outputs.get(index)?;
+    let (finder, line) = line_for(tool);
+    let output = outputs.get(finder as usize)?;
     if output.exit_code == Some(127) {
-        return Some(Tool::Program(["sh", "python3", "node"][index].to_owned()));
+        return Some(Tool::Program(finder.interpreter().to_owned()));
     }
     output
         .stdout

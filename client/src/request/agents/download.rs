@@ -11,13 +11,14 @@ use std::{
 };
 
 use anyhow::Context;
+use skilltrial_bundle::entries_of;
 use skilltrial_domain::{AgentKind, Package, Problem, format};
 
 use crate::{
     Client, Error,
     request::{
         cache::cache_folder,
-        command::{keyless, see_through},
+        command::{keyless, run_to_completion},
     },
 };
 
@@ -33,7 +34,9 @@ pub(super) fn is_published(kind: &AgentKind) -> bool {
     release(kind, None).is_ok()
 }
 
-/// The version, and its package. Only our own choice has a hash here; the index vouches for others.
+/// The version, and its package.
+///
+/// Only our own choice has a hash here; the index has the others'.
 fn release(kind: &AgentKind, version: Option<&str>) -> Result<(String, Requirement), Problem> {
     if version.is_some_and(|version| !is_version(version)) {
         return Err(Problem::new(
@@ -75,13 +78,13 @@ fn is_version(text: &str) -> bool {
 }
 
 fn place_of(kind: &AgentKind, version: &str) -> Result<PathBuf, Problem> {
-    let no_cache = || {
+    let cache = cache_folder().ok_or_else(|| {
         Problem::new(
             "this user has no cache folder",
             "name one in SKILLTRIAL_CACHE",
         )
-    };
-    Ok(cache_folder().ok_or_else(no_cache)?.join(format!(
+    })?;
+    Ok(cache.join(format!(
         "agents-v{}/{}-{version}-{ARCH}",
         format::CACHE,
         kind.name()
@@ -90,18 +93,16 @@ fn place_of(kind: &AgentKind, version: &str) -> Result<PathBuf, Problem> {
 
 impl Requirement {
     fn fetcher(&self) -> &'static str {
-        if let Self::Wheel(_) = self {
-            "python3"
-        } else {
-            "npm"
+        match self {
+            Self::Wheel(_) => "python3",
+            Self::Npm(_) => "npm",
         }
     }
 
     fn remedy(&self) -> String {
-        let tool = if let Self::Wheel(_) = self {
-            "`python3 -m pip`"
-        } else {
-            "npm"
+        let tool = match self {
+            Self::Wheel(_) => "`python3 -m pip`",
+            Self::Npm(_) => "npm",
         };
         format!(
             "check the version, and that {tool} is installed and can reach its index; or name a Linux build with --agent-bin"
@@ -114,19 +115,15 @@ pub(super) fn describe(kind: &AgentKind, version: Option<&str>) -> Result<String
     if place_of(kind, &version)?.is_dir() {
         return Ok(format!("{version}, downloaded"));
     }
-    let missing = |_| {
-        Problem::new(
-            format!(
-                "{} must be downloaded, and `{}` is not on PATH",
-                kind.name(),
-                package.fetcher()
-            ),
-            package.remedy(),
-        )
-    };
-    which::which(package.fetcher())
-        .map(|_| format!("{version}, to be downloaded on first use"))
-        .map_err(missing)
+    let fetcher = package.fetcher();
+    if which::which(fetcher).is_err() {
+        let cause = format!(
+            "{} must be downloaded, and `{fetcher}` is not on PATH",
+            kind.name()
+        );
+        return Err(Problem::new(cause, package.remedy()));
+    }
+    Ok(format!("{version}, to be downloaded on first use"))
 }
 
 /// The folder into which that release has been unpacked.
@@ -144,13 +141,10 @@ pub(super) async fn download(
             .interrupted
             .run_until_cancelled(fetch(client, &package, &place))
             .await;
-        let failed = |error| {
-            Problem::new(
-                format!("{name} {version} cannot be downloaded: {error:#}"),
-                package.remedy(),
-            )
-        };
-        fetched.ok_or(Error::Interrupted)?.map_err(failed)?;
+        if let Err(error) = fetched.ok_or(Error::Interrupted)? {
+            let cause = format!("{name} {version} cannot be downloaded: {error:#}");
+            return Err(Problem::new(cause, package.remedy()).into());
+        }
     }
     Ok(place)
 }
@@ -161,35 +155,36 @@ async fn fetch(client: &Client, package: &Requirement, place: &Path) -> anyhow::
     fs::create_dir_all(parent)?;
     let work = tempfile::TempDir::with_prefix_in(".", parent)?;
     fs::create_dir(work.path().join("files"))?;
-    let run = async |line: &str, last: &str| {
-        let mut words = line.split_whitespace();
-        let mut command = keyless(words.next().unwrap_or_default());
-        command.args(words).arg(last).current_dir(work.path());
-        see_through(client, command, TIME_LIMIT).await
-    };
+
     match package {
         Requirement::Wheel(requirement) => {
             fs::write(work.path().join("wanted.txt"), requirement)?;
             let flags = "--quiet --no-input --no-deps --no-compile --only-binary=:all: --python-version=3.12 --target=files";
-            run(&format!("python3 -m pip install {flags} --platform=manylinux_2_17_{ARCH} --platform=musllinux_1_1_{ARCH} -r"), "wanted.txt").await?;
+            let line = format!(
+                "python3 -m pip install {flags} --platform=manylinux_2_17_{ARCH} --platform=musllinux_1_1_{ARCH} -r"
+            );
+            run_in(client, work.path(), &line, "wanted.txt").await?;
         }
         Requirement::Npm(name) => {
-            run("npm pack --ignore-scripts --loglevel=error", name).await?;
-            let archive = skilltrial_bundle::entries_of(work.path())
+            let line = "npm pack --ignore-scripts --loglevel=error";
+            run_in(client, work.path(), line, name).await?;
+            let archive = entries_of(work.path())
                 .find(|path| path.is_file())
                 .context("npm left no archive")?;
-            run(
-                "tar --no-same-owner -C files -xzf",
-                &archive.to_string_lossy(),
-            )
-            .await?;
+            let line = "tar --no-same-owner -C files -xzf";
+            run_in(client, work.path(), line, &archive.to_string_lossy()).await?;
         }
     }
-    fs::rename(work.path().join("files"), place).or_else(|error| {
-        if place.is_dir() {
-            Ok(())
-        } else {
-            Err(error.into())
-        }
-    })
+    match fs::rename(work.path().join("files"), place) {
+        Err(error) if !place.is_dir() => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Runs the words of `line` with one more argument, which may hold spaces.
+async fn run_in(client: &Client, folder: &Path, line: &str, last: &str) -> anyhow::Result<()> {
+    let mut words = line.split_whitespace();
+    let mut command = keyless(words.next().unwrap_or_default());
+    command.args(words).arg(last).current_dir(folder);
+    run_to_completion(client, command, TIME_LIMIT).await
 }

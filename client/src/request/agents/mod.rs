@@ -3,6 +3,7 @@
 mod download;
 
 use std::{
+    fmt::Display,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
@@ -11,7 +12,11 @@ use std::{
 use skilltrial_domain::{AgentKind, Digest, Problem, Program};
 use skilltrial_worker::sandbox::AgentProgram;
 
-use crate::{Client, Error, backends::SandboxKind, request::agents::download::download};
+use crate::{
+    Client, Error,
+    backends::SandboxKind,
+    request::{agents::download::download, credentials::variable},
+};
 
 fn program_of(kind: &AgentKind) -> Result<Program, Problem> {
     kind.descriptor().program.ok_or_else(|| {
@@ -53,15 +58,12 @@ pub(crate) fn find(
     sandbox: SandboxKind,
 ) -> Result<PathBuf, Problem> {
     let command = program_of(kind)?.command;
-    let on_path = || {
-        which::which(command)
-            .map_err(|_| Problem::new(format!("`{command}` is not on PATH"), remedy(kind)))
+    let path = match named {
+        Some(path) => path.to_owned(),
+        None => which::which(command)
+            .map_err(|_| Problem::new(format!("`{command}` is not on PATH"), remedy(kind)))?,
     };
-    locate(
-        kind,
-        &named.map_or_else(on_path, |path| Ok(path.to_owned()))?,
-        sandbox,
-    )
+    locate(kind, &path, sandbox)
 }
 
 fn remedy(kind: &AgentKind) -> String {
@@ -84,19 +86,19 @@ fn locate(kind: &AgentKind, path: &Path, sandbox: SandboxKind) -> Result<PathBuf
         places,
         ..
     } = program_of(kind)?;
-    let refuse = |cause: &dyn std::fmt::Display| Problem::at(path, cause, remedy(kind));
+    let refuse = |cause: &dyn Display| Problem::at(path, cause, remedy(kind));
     let real = path.canonicalize().map_err(|error| refuse(&error))?;
     let mut candidates: Vec<_> = places.iter().map(|place| real.join(place)).collect();
     if !real.is_dir() {
         candidates = real.ancestors().take(3).map(Path::to_owned).collect();
     }
-    let is_whole = |place: &PathBuf| match package {
-        [] => place.is_file(),
-        files => files.iter().all(|file| place.join(file).is_file()),
-    };
+
     let found = candidates
         .into_iter()
-        .find(is_whole)
+        .find(|place| match package {
+            [] => place.is_file(),
+            files => files.iter().all(|file| place.join(file).is_file()),
+        })
         .ok_or_else(|| match package {
             [] => refuse(&format!("holds no `{command}` executable")),
             files => refuse(&format!("is not in a package with {}", files.join(" and "))),
@@ -115,24 +117,27 @@ fn locate(kind: &AgentKind, path: &Path, sandbox: SandboxKind) -> Result<PathBuf
     } else {
         62
     };
-    // A launcher script needs files beside it, which the sandbox would not have.
-    match (header.starts_with(b"\x7fELF"), header[18]) {
-        _ if sandbox == SandboxKind::Process => Ok(found),
-        (false, _) => Err(refuse(
-            &"is not a Linux executable, so it cannot run in a sandbox",
-        )),
-        (true, machine) if machine != own_machine => {
-            Err(refuse(&"is for another kind of processor"))
-        }
-        (true, _) => Ok(found),
+    if sandbox == SandboxKind::Process {
+        return Ok(found);
     }
+    // A launcher script needs files beside it, which the sandbox would not have.
+    if !header.starts_with(b"\x7fELF") {
+        return Err(refuse(
+            &"is not a Linux executable, so it cannot run in a sandbox",
+        ));
+    }
+    if header[18] != own_machine {
+        return Err(refuse(&"is for another kind of processor"));
+    }
+    Ok(found)
 }
 
 /// The key of an agent that goes around the gateway.
 pub(crate) fn own_key(name: &str) -> Result<String, Problem> {
-    let remedy = || format!("export it, or save it with `skilltrial login {name}`");
-    crate::request::credentials::variable(name)
-        .ok_or_else(|| Problem::new(format!("{name} is not set"), remedy()))
+    variable(name).ok_or_else(|| {
+        let remedy = format!("export it, or save it with `skilltrial login {name}`");
+        Problem::new(format!("{name} is not set"), remedy)
+    })
 }
 
 pub(crate) fn pin(path: &Path) -> Result<AgentProgram, Problem> {
@@ -179,15 +184,14 @@ pub fn install_tools(
     agent: Option<&str>,
     agent_hash: Option<&Digest>,
 ) -> Result<(), Problem> {
-    let missing = |problem: Problem| {
-        Problem::new(
-            format!("in the tools image, {problem}"),
-            "put the agent on its PATH, as images/service/claude.Dockerfile does",
-        )
-    };
     let agent = agent
         .map(|name| find(&kind_named(name), None, SandboxKind::Process))
         .transpose()
-        .map_err(missing)?;
+        .map_err(|problem| {
+            Problem::new(
+                format!("in the tools image, {problem}"),
+                "put the agent on its PATH, as images/service/claude.Dockerfile does",
+            )
+        })?;
     skilltrial_worker::sandbox::install_tools(folder, guest_hash, agent.as_deref(), agent_hash)
 }

@@ -5,8 +5,13 @@ use std::collections::BTreeMap;
 use skilltrial_domain::{Platform, Problem};
 use skilltrial_worker::Endpoint;
 
-use super::{ANTHROPIC_KEY, Known, PROVIDERS, SUBSCRIPTION_TOKEN, no_key, refuse_addresses};
-use crate::request::{credentials::variable, options::RunOptions, remote::Remote};
+use crate::request::{
+    credentials::variable,
+    known_providers::{ANTHROPIC, KnownProvider, PROVIDERS},
+    options::RunOptions,
+    remote::Remote,
+    secret_names::{ANTHROPIC_KEY, SUBSCRIPTION_VARIABLE},
+};
 
 /// Who holds the providers' keys.
 pub(crate) enum Keys {
@@ -30,7 +35,7 @@ impl Keys {
         // The first worker with a provider speaks for it.
         for worker in coordinator.status(None).await?.workers.into_iter().rev() {
             let platform = worker.offer.platform;
-            if platform.providers.contains_key(super::ANTHROPIC) {
+            if platform.providers.contains_key(ANTHROPIC) {
                 all.subscription = platform.subscription;
             }
             all.providers.extend(platform.providers);
@@ -39,7 +44,7 @@ impl Keys {
     }
 
     /// Where the provider is. `flag` is an address that the user gave for it.
-    pub fn url(&self, provider: &Known, flag: Option<&str>) -> String {
+    pub fn url(&self, provider: &KnownProvider, flag: Option<&str>) -> String {
         match self {
             Self::OnWorkers(platform) => platform
                 .providers
@@ -51,7 +56,7 @@ impl Keys {
     }
 
     /// Whether there is an API key for it.
-    pub fn has(&self, provider: &Known) -> bool {
+    pub fn has(&self, provider: &KnownProvider) -> bool {
         match self {
             Self::OnWorkers(platform) => {
                 platform.providers.contains_key(provider.name)
@@ -65,7 +70,7 @@ impl Keys {
     pub fn has_only_subscription(&self) -> bool {
         match self {
             Self::OnWorkers(platform) => platform.subscription,
-            _ => variable(ANTHROPIC_KEY).is_none() && variable(SUBSCRIPTION_TOKEN).is_some(),
+            _ => variable(ANTHROPIC_KEY).is_none() && variable(SUBSCRIPTION_VARIABLE).is_some(),
         }
     }
 
@@ -73,7 +78,7 @@ impl Keys {
     /// only for Claude Code asking for a Claude model, which `takes_subscription` says.
     pub fn endpoint(
         &self,
-        provider: &Known,
+        provider: &KnownProvider,
         url: &str,
         takes_subscription: bool,
         missing: impl FnOnce() -> Problem,
@@ -88,7 +93,7 @@ impl Keys {
         endpoint.map(Some).ok_or_else(|| match missing() {
             Problem { cause, remedy, .. } if has_wrong_kind => Problem::new(
                 format!(
-                    "{cause}, and {SUBSCRIPTION_TOKEN} serves only Claude Code on a Claude model"
+                    "{cause}, and {SUBSCRIPTION_VARIABLE} serves only Claude Code on a Claude model"
                 ),
                 remedy,
             ),
@@ -101,17 +106,40 @@ impl Keys {
 pub(crate) fn offered(base_url: Option<&str>) -> Result<BTreeMap<String, Endpoint>, Problem> {
     let mut endpoints = BTreeMap::new();
     for provider in PROVIDERS {
-        let flag = base_url.filter(|_| provider.is_anthropic());
+        let flag = if provider.is_anthropic() {
+            base_url
+        } else {
+            None
+        };
         let is_placed = flag.is_some() || provider.url_variable().is_some();
         // Every worker would offer it otherwise.
         if !provider.needs_key() && !is_placed && provider.key().is_none() {
             continue;
         }
         match provider.endpoint(&provider.url(flag), true)? {
-            Some(endpoint) => drop(endpoints.insert(provider.name.to_owned(), endpoint)),
+            Some(endpoint) => {
+                endpoints.insert(provider.name.to_owned(), endpoint);
+            }
             None if flag.is_some() => return Err(no_key(provider)),
             None => {}
         }
     }
     Ok(endpoints)
+}
+pub(crate) fn refuse_addresses(address: Option<&String>) -> Result<(), Problem> {
+    if address.is_some() {
+        return Err(Problem::new(
+            "a run on a cluster cannot choose where the workers' keys go",
+            "leave out --base-url and --judge-base-url, and give the address to `skilltrial worker`",
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn no_key(provider: &KnownProvider) -> Problem {
+    let key = provider.key_variable();
+    let remedy = format!(
+        "export {key} or run `skilltrial login {key}`, or try the skill for free with `skilltrial rehearse`"
+    );
+    Problem::new(format!("{key} is not set"), remedy)
 }

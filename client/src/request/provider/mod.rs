@@ -1,76 +1,22 @@
-//! Chooses who answers the agent's model calls, and what they charge.
+//! Chooses who answers the agent's model calls.
 
+mod endpoint;
 mod keys;
-mod known;
 
 use std::path::Path;
 
-pub(crate) use keys::{Keys, offered};
-pub(crate) use known::{Known, PROVIDERS};
-use skilltrial_domain::{AgentKind, PriceTable, Problem, Protocol, Provider, Reply, Rule, Script};
-use skilltrial_formats::{read_prices, read_script};
-pub(crate) use skilltrial_llm::anthropic::is_alias;
-use skilltrial_llm::anthropic::is_claude;
+use skilltrial_domain::{AgentKind, Problem, Protocol, Provider, Reply, Rule, Script};
+use skilltrial_formats::read_script;
+use skilltrial_llm::anthropic::{is_alias, is_claude};
 use skilltrial_worker::Endpoint;
 
 use crate::request::{
-    cache::config_folder,
+    known_providers::{KnownProvider, PROVIDERS},
     options::RunOptions,
-    remote::{CLIENT_TOKEN, WORKER_TOKEN},
+    provider::keys::no_key,
 };
 
-pub(crate) const ANTHROPIC: &str = "anthropic";
-pub(crate) const ANTHROPIC_URL: &str = "https://api.anthropic.com";
-pub(crate) const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
-pub(crate) const SUBSCRIPTION_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
-const CODEX_KEY: &str = "CODEX_API_KEY";
-
-/// A shorter key is a placeholder, such as a local server's, and may be any word.
-const SHORTEST_KEY: usize = 16;
-
-/// The keys of every source, which no skill or task may carry into a sandbox.
-pub(crate) fn keys() -> Vec<String> {
-    let keys = crate::request::credentials::every_key()
-        .into_iter()
-        .map(|(_, key)| key);
-    keys.filter(|key| key.len() >= SHORTEST_KEY).collect()
-}
-
-pub(crate) const OWN_SECRETS: [&str; 6] = [
-    ANTHROPIC_KEY,
-    "ANTHROPIC_AUTH_TOKEN",
-    SUBSCRIPTION_TOKEN,
-    CODEX_KEY,
-    CLIENT_TOKEN,
-    WORKER_TOKEN,
-];
-
-pub(crate) fn secret_variables() -> impl Iterator<Item = String> {
-    // These are not among our own, since a worker must be able to hand each to its agent.
-    let services = AgentKind::programs().filter_map(|kind| kind.descriptor().own_service);
-    let of_agents = services
-        .filter(|service| service.is_only_way)
-        .map(|service| service.key_variable);
-    let names = OWN_SECRETS.into_iter().chain(of_agents).map(str::to_owned);
-    names.chain(crate::request::judge::key_variables())
-}
-
-pub(crate) fn refuse_addresses(address: Option<&String>) -> Result<(), Problem> {
-    address.map_or(Ok(()), |_| {
-        Err(Problem::new(
-            "a run on a cluster cannot choose where the workers' keys go",
-            "leave out --base-url and --judge-base-url, and give the address to `skilltrial worker`",
-        ))
-    })
-}
-
-fn no_key(provider: &Known) -> Problem {
-    let key = provider.key_variable();
-    let remedy = format!(
-        "export {key} or run `skilltrial login {key}`, or try the skill for free with `skilltrial rehearse`"
-    );
-    Problem::new(format!("{key} is not set"), remedy)
-}
+pub(crate) use keys::{Keys, offered, refuse_addresses};
 
 /// The scripted model, if `--provider` names it.
 pub(crate) fn scripted(options: &RunOptions) -> Result<Option<Provider>, Problem> {
@@ -101,7 +47,7 @@ fn split_model(options: &RunOptions) -> Option<(&str, &str)> {
     let agrees = options
         .provider
         .as_deref()
-        .is_none_or(|it| Known::named(it) == Known::named(prefix));
+        .is_none_or(|name| KnownProvider::named(name) == KnownProvider::named(prefix));
     (options.agent.kind == AgentKind::OpenCode && agrees).then_some((prefix, model))
 }
 
@@ -113,22 +59,18 @@ pub(crate) fn tested_model(options: &RunOptions) -> Option<&str> {
 }
 
 /// The provider that `--model` and `--base-url` belong to, were the run not scripted.
-pub(crate) fn of_run(options: &RunOptions) -> Result<&'static Known, Problem> {
-    let named = options
-        .provider
-        .as_deref()
-        .filter(|_| script_file(options).is_none());
-    let prefix = split_model(options)
-        .map(|(prefix, _)| prefix)
-        .filter(|_| options.provider.is_none());
-    let name = named
-        .or(prefix)
-        .unwrap_or(options.agent.kind.descriptor().usual_provider);
-    Known::named(name).ok_or_else(|| {
+pub(crate) fn of_run(options: &RunOptions) -> Result<&'static KnownProvider, Problem> {
+    let usual = options.agent.kind.descriptor().usual_provider;
+    let name = match options.provider.as_deref() {
+        Some(_) if script_file(options).is_some() => usual,
+        Some(named) => named,
+        None => split_model(options).map_or(usual, |(prefix, _)| prefix),
+    };
+    KnownProvider::named(name).ok_or_else(|| {
         let remedy = format!(
             "use --provider with scripted[:FILE], {}; --base-url reaches any other endpoint that \
              speaks as one of them does",
-            Known::names()
+            KnownProvider::names()
         );
         Problem::new(format!("there is no provider `{name}`"), remedy)
     })
@@ -188,16 +130,13 @@ pub(crate) fn choose(
 }
 
 /// Refuses an agent and a provider that could not work together.
-fn check_fit(options: &RunOptions, provider: &Known, url: &str) -> Result<(), Problem> {
+fn check_fit(options: &RunOptions, provider: &KnownProvider, url: &str) -> Result<(), Problem> {
     let agent = &options.agent.kind;
     let name = provider.name;
-    let fits = |bases: std::collections::BTreeMap<_, _>| {
-        protocol_of(agent, |protocol| bases.contains_key(&protocol)).is_some()
-    };
-    if !fits(provider.bases(url)) {
+    if !share_a_protocol(agent, provider, url) {
         let fitting = PROVIDERS
             .iter()
-            .filter(|it| fits(it.bases(&it.usual_url())));
+            .filter(|other| share_a_protocol(agent, other, &other.usual_url()));
         let place = if url == provider.usual_url() {
             ""
         } else {
@@ -210,7 +149,7 @@ fn check_fit(options: &RunOptions, provider: &Known, url: &str) -> Result<(), Pr
             ),
             format!(
                 "use --agent builtin, or a provider that this agent can ask: {}",
-                Vec::from_iter(fitting.map(|it| it.name)).join(", ")
+                Vec::from_iter(fitting.map(|other| other.name)).join(", ")
             ),
         ));
     }
@@ -226,6 +165,11 @@ fn check_fit(options: &RunOptions, provider: &Known, url: &str) -> Result<(), Pr
         ));
     }
     Ok(())
+}
+
+fn share_a_protocol(agent: &AgentKind, provider: &KnownProvider, url: &str) -> bool {
+    let bases = provider.bases(url);
+    protocol_of(agent, |protocol| bases.contains_key(&protocol)).is_some()
 }
 
 /// A model that changes nothing. Where it can, it runs one command, so that tool hooks fire.
@@ -250,29 +194,4 @@ pub(crate) fn idle_script(agent: &AgentKind) -> Script {
             ..Rule::default()
         }],
     }
-}
-
-/// The built-in prices, with the user's own laid over them.
-pub(crate) fn prices(options: &RunOptions) -> Result<PriceTable, Problem> {
-    let own = own_prices(options)?.0;
-    let mut table = skilltrial_llm::list_prices();
-    // The list price of `MODEL:us` says nothing of a model whose price the user has replaced.
-    table.0.retain(|name, _| {
-        name.split_once(':')
-            .is_none_or(|(model, _)| !own.contains_key(model))
-    });
-    table.0.extend(own);
-    Ok(table)
-}
-
-/// The user's configured prices, and then the run's.
-pub(crate) fn own_prices(options: &RunOptions) -> Result<PriceTable, Problem> {
-    let configured = config_folder()
-        .map(|folder| folder.join("prices.yaml"))
-        .filter(|path| path.exists());
-    let mut table = PriceTable::default();
-    for path in configured.iter().chain(&options.prices) {
-        table.0.extend(read_prices(path)?.0);
-    }
-    Ok(table)
 }

@@ -3,7 +3,7 @@
 //! Invariant: no part of an [`Address`] can be taken by git as an option, a refspec or a helper's
 //! name, and only [`Repository::url`] holds a credential. Errors quote no URL that was not understood.
 
-use std::fmt;
+use std::{fmt, net::Ipv6Addr};
 
 use skilltrial_domain::Problem;
 
@@ -71,7 +71,9 @@ impl Address {
     pub(super) fn parse(text: &str) -> Result<Option<Self>, Problem> {
         let text = text.strip_prefix("git+").unwrap_or(text);
         let first = text.split('/').next().unwrap_or_default();
-        if let Some((scheme, rest)) = text.split_once("://").filter(|_| first.ends_with(':')) {
+        if let Some((scheme, rest)) = text.split_once("://")
+            && first.ends_with(':')
+        {
             return Self::of_url(&scheme.to_lowercase(), rest).map(Some);
         }
         if [GITHUB, "www.github.com"].contains(&first) {
@@ -139,7 +141,8 @@ impl Address {
         } else {
             ""
         };
-        let [url, shown] = [login, user].map(|login| format!("{scheme}://{login}{host}/{repo}"));
+        let url = format!("{scheme}://{login}{host}/{repo}");
+        let shown = format!("{scheme}://{user}{host}/{repo}");
         Self::new(Repository { url, shown }, path, reference)
     }
 
@@ -151,7 +154,9 @@ impl Address {
             .trim_end_matches("#readme");
         let (short, path, reference) = split_tail(text);
         let mut parts = short.splitn(3, '/');
-        let [owner, name, more] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        let owner = parts.next().unwrap_or_default();
+        let name = parts.next().unwrap_or_default();
+        let more = parts.next().unwrap_or_default();
         let name = name.trim_end_matches(".git");
         if !is_name(owner)
             || !name.chars().all(is_name_character)
@@ -168,7 +173,7 @@ impl Address {
         let page = text
             .split('#')
             .next()
-            .and_then(|it| it.splitn(3, '/').nth(2))
+            .and_then(|page| page.splitn(3, '/').nth(2))
             .unwrap_or_default();
         match (
             more.split('/').next(),
@@ -245,17 +250,10 @@ impl Address {
 
 /// Splits off `//PATH` and `@REF` or `#REF`, in either order. An `@` that begins a name is part of it.
 pub(super) fn split_tail(text: &str) -> (&str, Option<&str>, Option<&str>) {
-    fn split_ref(text: &str) -> (&str, Option<&str>) {
-        let begins_ref = |at: &usize| *at > 0 && !text[..*at].ends_with('/');
-        let at = text
-            .find('#')
-            .or(text.match_indices('@').map(|(at, _)| at).find(begins_ref));
-        at.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
-    }
     let (head, reference) = split_ref(text);
     let (head, reference, path) = match (
         head.split_once("//"),
-        reference.and_then(|it| it.split_once("//")),
+        reference.and_then(|reference| reference.split_once("//")),
     ) {
         (Some((head, path)), _) => (head, reference, Some(path)),
         (None, Some((reference, path))) => (head, Some(reference), Some(path)),
@@ -264,19 +262,35 @@ pub(super) fn split_tail(text: &str) -> (&str, Option<&str>, Option<&str>) {
     (head.trim_end_matches('/'), path, reference)
 }
 
+fn split_ref(text: &str) -> (&str, Option<&str>) {
+    let mut signs = text.match_indices('@').map(|(at, _)| at);
+    let sign = signs.find(|at| *at > 0 && !text[..*at].ends_with('/'));
+    match text.find('#').or(sign) {
+        Some(at) => (&text[..at], Some(&text[at + 1..])),
+        None => (text, None),
+    }
+}
+
+fn is_barred_in_ref(c: char) -> bool {
+    c.is_control() || c.is_whitespace() || "~^:?*[\\".contains(c)
+}
+
 /// Git's own rules, and nothing that `git fetch` would read as an option or a refspec.
 pub(super) fn check_ref(reference: &str) -> Result<(), Problem> {
-    let is_barred = |c: char| c.is_control() || c.is_whitespace() || "~^:?*[\\".contains(c);
     let is_valid = !reference.starts_with(['-', '+'])
-        && !reference.contains(is_barred)
+        && !reference.contains(is_barred_in_ref)
         && !["..", "@{"].iter().any(|barred| reference.contains(barred))
         && reference
             .split('/')
             .all(|part| !part.is_empty() && !part.starts_with('.'));
-    let remedy = "name a branch, a tag, or a commit by all its 40 digits";
-    is_valid
-        .then_some(())
-        .ok_or_else(|| Problem::new(format!("`{reference}` is not a git ref"), remedy))
+    if !is_valid {
+        let remedy = "name a branch, a tag, or a commit by all its 40 digits";
+        return Err(Problem::new(
+            format!("`{reference}` is not a git ref"),
+            remedy,
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn is_commit(reference: &str) -> bool {
@@ -316,7 +330,7 @@ fn is_host(text: &str) -> bool {
     let bracketed = host
         .strip_prefix('[')
         .and_then(|host| host.strip_suffix(']'));
-    is_name(host) || bracketed.is_some_and(|host| host.parse::<std::net::Ipv6Addr>().is_ok())
+    is_name(host) || bracketed.is_some_and(|host| host.parse::<Ipv6Addr>().is_ok())
 }
 
 /// Undoes `%20` and its like.

@@ -13,14 +13,17 @@ use skilltrial_domain::{
 };
 use skilltrial_formats::Intake;
 
-use super::{
-    address::{Address, Repository, check_ref, is_commit},
-    git::{Commit, Git},
-    snapshot,
-};
 use crate::{
     Client,
-    request::{assets, options::RunOptions},
+    request::{
+        assets,
+        options::RunOptions,
+        sources::{
+            address::{Address, Repository, check_ref, is_commit},
+            git::{Commit, Git},
+            snapshot,
+        },
+    },
 };
 
 const DEFAULT_REF: &str = "HEAD";
@@ -67,9 +70,9 @@ impl Checkout {
         }
         let earlier = intake.notes.len();
         let read = read(&self.root, intake);
-        intake.notes[earlier..]
-            .iter_mut()
-            .for_each(|note| *note = relabel(note));
+        for note in &mut intake.notes[earlier..] {
+            *note = relabel(note);
+        }
         read.map_err(|problem| Problem::new(relabel(&problem.cause), relabel(&problem.remedy)))
     }
 }
@@ -122,31 +125,34 @@ impl<'a> Fetcher<'a> {
         let splits: Vec<_> = [(both, None)]
             .into_iter()
             .chain(cuts)
-            .filter(|(it, _)| check_ref(it).is_ok())
+            .filter(|(reference, _)| check_ref(reference).is_ok())
             .collect();
         let shortest = splits.last().copied().unwrap_or((DEFAULT_REF, Some(both)));
         if splits.len() == 1 || is_commit(shortest.0) || shortest.0 == DEFAULT_REF {
             return Ok(shortest);
         }
-        // A cached tag `a` must not hide the branch `a/b`, so the path has to be there.
-        let is_cached = |(reference, path): &&(&str, Option<&str>)| {
-            let commit = self.cached(repository, reference);
-            commit.is_some_and(|commit| path.is_none_or(|path| commit.tree.has(path)))
-        };
-        if self.offline
-            && let Some(split) = splits.iter().find(is_cached)
-        {
-            return Ok(*split);
+        if self.offline {
+            for &(reference, path) in &splits {
+                // A cached tag `a` must not hide the branch `a/b`, so the path has to be there.
+                if let Some(commit) = self.cached(repository, reference)
+                    && path.is_none_or(|path| commit.tree.has(path))
+                {
+                    return Ok((reference, path));
+                }
+            }
         }
         let refs = Git::new(repository, &self.client.interrupted)?.refs()?;
         Ok(splits
             .into_iter()
-            .find(|(it, _)| refs.iter().any(|own| own == it))
+            .find(|(reference, _)| refs.iter().any(|own| own == reference))
             .unwrap_or(shortest))
     }
 
     fn cached(&self, repository: &Repository, reference: &str) -> Option<Commit> {
-        (!self.refresh || is_commit(reference)).then(|| snapshot::load(repository, reference))?
+        if self.refresh && !is_commit(reference) {
+            return None;
+        }
+        snapshot::load(repository, reference)
     }
 
     /// Whether the cache's commit is still the one that `reference` names.
@@ -178,39 +184,10 @@ impl<'a> Fetcher<'a> {
         reference: &str,
     ) -> Result<(Checkout, Scratch), Problem> {
         let name = format!("{}@{reference}", repository.shown);
-        let lay_out = |commit: &Commit| {
-            let scratch = assets::scratch()?;
-            // A skill goes by its folder's name.
-            let holder = scratch.path().join("files");
-            let root = holder.join(slug(repository.name()));
-            let written = fs::create_dir(&holder).and_then(|()| commit.tree.write_all(&root));
-            written.map_err(|error| match error.kind() {
-                io::ErrorKind::AlreadyExists => Problem::new(
-                    format!("{name}: {error}"),
-                    "set TMPDIR to a case-sensitive volume, or name a local copy of the skill",
-                ),
-                _ => Problem::unwritable(&root, error),
-            })?;
-            let repo = repository.shown.clone();
-            let sha = commit.sha.clone();
-            let origin = Origin {
-                repo,
-                reference: reference.to_owned(),
-                sha,
-                path: None,
-            };
-            Ok::<_, Problem>((
-                Checkout {
-                    origin,
-                    root,
-                    submodules: commit.submodules.clone(),
-                },
-                scratch,
-            ))
-        };
+
         if let Some(commit) = self.cached(repository, reference)
             && self.is_current(repository, reference, &commit)?
-            && let Ok(checkout) = lay_out(&commit)
+            && let Ok(checkout) = write_out(repository, reference, &commit)
         {
             if !is_commit(reference) {
                 self.client.note(format!(
@@ -231,6 +208,38 @@ impl<'a> Fetcher<'a> {
             self.client
                 .note(format!("{name} could not be cached: {error}"));
         }
-        lay_out(&commit)
+        write_out(repository, reference, &commit)
     }
+}
+
+/// Writes the commit's files into a temporary folder.
+fn write_out(
+    repository: &Repository,
+    reference: &str,
+    commit: &Commit,
+) -> Result<(Checkout, Scratch), Problem> {
+    let scratch = assets::scratch()?;
+    // A skill goes by its folder's name.
+    let holder = scratch.path().join("files");
+    let root = holder.join(slug(repository.name()));
+    let written = fs::create_dir(&holder).and_then(|()| commit.tree.write_all(&root));
+    written.map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => Problem::new(
+            format!("{}@{reference}: {error}", repository.shown),
+            "set TMPDIR to a case-sensitive volume, or name a local copy of the skill",
+        ),
+        _ => Problem::unwritable(&root, error),
+    })?;
+    let origin = Origin {
+        repo: repository.shown.clone(),
+        reference: reference.to_owned(),
+        sha: commit.sha.clone(),
+        path: None,
+    };
+    let checkout = Checkout {
+        origin,
+        root,
+        submodules: commit.submodules.clone(),
+    };
+    Ok((checkout, scratch))
 }

@@ -22,11 +22,17 @@ use skilltrial_domain::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::address::{Repository, SCHEMES, without_credentials};
-use crate::request::{assets, credentials::variable, provider::secret_variables};
+use crate::request::{
+    assets,
+    credentials::variable,
+    secret_names::secret_variables,
+    sources::address::{Repository, SCHEMES, without_credentials},
+};
 
 const TIME_LIMIT_VARIABLE: &str = "SKILLTRIAL_FETCH_TIMEOUT";
 const TIME_LIMIT_SEC: u64 = 300;
+
+const CLONE_REMEDY: &str = "clone it yourself, and name the skill's folder";
 
 /// A few small trees can list billions of files.
 const MAX_LISTING_BYTES: u64 = 64 << 20;
@@ -75,12 +81,20 @@ pub(super) struct Commit {
     pub submodules: Vec<String>,
 }
 
+/// A file or a link, as `git ls-tree` lists it.
+struct Blob<'a> {
+    mode: &'a str,
+    id: &'a str,
+    len: u64,
+    path: &'a str,
+}
+
 impl<'a> Git<'a> {
     pub fn new(
         repository: &Repository,
         interrupted: &'a CancellationToken,
     ) -> Result<Self, Problem> {
-        let seconds = variable(TIME_LIMIT_VARIABLE).map_or(Ok(TIME_LIMIT_SEC), |it| it.parse());
+        let seconds = variable(TIME_LIMIT_VARIABLE).map_or(Ok(TIME_LIMIT_SEC), |text| text.parse());
         let time_limit = Duration::from_secs(seconds.map_err(|_| {
             Problem::new(
                 format!("{TIME_LIMIT_VARIABLE} is not a number"),
@@ -155,21 +169,32 @@ impl<'a> Git<'a> {
             .split('\0')
             .filter_map(|entry| entry.split_once('\t'))
         {
-            let is_safe =
-                is_inside(path) && !path.split('/').any(|it| it.eq_ignore_ascii_case(".git"));
+            let is_safe = is_inside(path)
+                && !path
+                    .split('/')
+                    .any(|part| part.eq_ignore_ascii_case(".git"));
             match fields.split_whitespace().collect::<Vec<_>>()[..] {
                 [_, "commit", ..] => submodules.push(path.to_owned()),
-                [mode, "blob", id, size] if is_safe && let Ok(size) = size.parse::<u64>() => {
-                    blobs.push((mode, id, size, path));
+                [mode, "blob", id, size] if is_safe && let Ok(len) = size.parse::<u64>() => {
+                    blobs.push(Blob {
+                        mode,
+                        id,
+                        len,
+                        path,
+                    });
                 }
-                _ => return Err(self.problem(&format!("it has the unusable path `{path}`"), CLONE)),
+                _ => {
+                    return Err(
+                        self.problem(&format!("it has the unusable path `{path}`"), CLONE_REMEDY)
+                    );
+                }
             }
         }
-        if blobs.len() > MAX_ENTRIES || blobs.iter().map(|blob| blob.2).sum::<u64>() > MAX_BYTES {
+        if blobs.len() > MAX_ENTRIES || blobs.iter().map(|blob| blob.len).sum::<u64>() > MAX_BYTES {
             return Err(self.too_large());
         }
         let ids = self.scratch.path().join("ids");
-        let list: String = blobs.iter().map(|(_, id, ..)| format!("{id}\n")).collect();
+        let list: String = blobs.iter().map(|blob| format!("{}\n", blob.id)).collect();
         let input = fs::write(&ids, list).and_then(|()| File::open(&ids));
         let input = input.map_err(|error| Problem::unwritable(&ids, error))?;
         let file: Arc<Path> = self
@@ -177,7 +202,13 @@ impl<'a> Git<'a> {
             .into();
         let mut tree = Tree::default();
         let mut offset = 0;
-        for (mode, id, len, path) in blobs {
+        for Blob {
+            mode,
+            id,
+            len,
+            path,
+        } in blobs
+        {
             offset += format!("{id} blob {len}\n").len() as u64;
             let content = Content::Disk {
                 path: file.clone(),
@@ -190,7 +221,7 @@ impl<'a> Git<'a> {
                 "120000" => Node::Link(
                     content
                         .text()
-                        .map_err(|it| Problem::unreadable(&file, it))?,
+                        .map_err(|error| Problem::unreadable(&file, error))?,
                 ),
                 _ => Node::File {
                     content,
@@ -214,38 +245,23 @@ impl<'a> Git<'a> {
 
     /// Returns the file that holds the command's output until the next command.
     fn run(&self, arguments: &[&str], input: Stdio, max_bytes: u64) -> Result<PathBuf, Problem> {
-        let [output, errors] = ["output", "errors"].map(|name| self.scratch.path().join(name));
-        let create =
-            |path: &Path| File::create(path).map_err(|error| Problem::unwritable(path, error));
-        let broken = |error: io::Error| {
-            self.problem(
-                &format!("`git` cannot be run: {error}"),
-                "install git, or name a local copy",
-            )
-        };
+        let output = self.scratch.path().join("output");
+        let errors = self.scratch.path().join("errors");
         let mut command = self.command();
         command
             .args(arguments)
             .stdin(input)
             .stdout(create(&output)?)
             .stderr(create(&errors)?);
-        let mut child = command.spawn().map_err(broken)?;
-        let size = |path: &Path| path.metadata().map_or(0, |it| it.len());
-        let packs = self.scratch.path().join("git/objects/pack");
-        let packed_bytes = || {
-            entries_of(&packs)
-                .map(|pack| size(&pack))
-                .max()
-                .unwrap_or(0)
-        };
+        let mut child = command.spawn().map_err(|error| self.cannot_run(error))?;
         let started = Instant::now();
         let problem = loop {
-            let status = child.try_wait().map_err(broken)?;
-            if size(&output) > max_bytes || packed_bytes() > MAX_BYTES {
+            let status = child.try_wait().map_err(|error| self.cannot_run(error))?;
+            if file_size(&output) > max_bytes || self.largest_pack_bytes() > MAX_BYTES {
                 break self.too_large();
             }
-            if size(&errors) > MAX_LISTING_BYTES {
-                break self.problem("its server sends messages without end", CLONE);
+            if file_size(&errors) > MAX_LISTING_BYTES {
+                break self.problem("its server sends messages without end", CLONE_REMEDY);
             }
             match status {
                 Some(status) if status.success() => return Ok(output),
@@ -270,13 +286,21 @@ impl<'a> Git<'a> {
         Err(problem)
     }
 
+    fn largest_pack_bytes(&self) -> u64 {
+        let packs = self.scratch.path().join("git/objects/pack");
+        entries_of(&packs)
+            .map(|pack| file_size(&pack))
+            .max()
+            .unwrap_or(0)
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new("git");
         let users_choice = variable("GIT_ALLOW_PROTOCOL");
         let allowed = SCHEMES.into_iter().filter(|scheme| {
             users_choice
                 .as_ref()
-                .is_none_or(|list| list.split(':').any(|it| it == *scheme))
+                .is_none_or(|list| list.split(':').any(|named| named == *scheme))
         });
         for name in secret_variables().chain(FOREIGN_VARIABLES.map(str::to_owned)) {
             command.env_remove(name);
@@ -300,7 +324,7 @@ impl<'a> Git<'a> {
         }
         let remedy = if ["couldn't find remote ref", "not our ref"]
             .iter()
-            .any(|it| said.contains(it))
+            .any(|words| said.contains(words))
         {
             "name a branch, a tag, or a commit by all its 40 digits"
         } else if self.repository.is_on_github() {
@@ -312,10 +336,17 @@ impl<'a> Git<'a> {
         self.problem(clip(&one_line(&said), 400), remedy)
     }
 
+    fn cannot_run(&self, error: io::Error) -> Problem {
+        self.problem(
+            &format!("`git` cannot be run: {error}"),
+            "install git, or name a local copy",
+        )
+    }
+
     fn too_large(&self) -> Problem {
         self.problem(
             &format!("it has over {MAX_ENTRIES} files or {} GiB", MAX_BYTES >> 30),
-            CLONE,
+            CLONE_REMEDY,
         )
     }
 
@@ -327,4 +358,10 @@ impl<'a> Git<'a> {
     }
 }
 
-const CLONE: &str = "clone it yourself, and name the skill's folder";
+fn create(path: &Path) -> Result<File, Problem> {
+    File::create(path).map_err(|error| Problem::unwritable(path, error))
+}
+
+fn file_size(path: &Path) -> u64 {
+    path.metadata().map_or(0, |metadata| metadata.len())
+}

@@ -1,13 +1,12 @@
 //! What a SKILL argument means. `docs/skills.md` has the grammar.
 
-use std::path::PathBuf;
-
 use skilltrial_domain::{Problem, text::nearest};
 use skilltrial_formats::Install;
 
-use super::{
-    Place, Registry, Wanted,
+use crate::request::sources::{
     address::{Address, split_tail},
+    registry::Registry,
+    wanted::{Place, Wanted, expand_home},
 };
 
 /// The sources of one arm.
@@ -27,32 +26,36 @@ fn members(argument: &str) -> Vec<String> {
     let pieces: Vec<_> = argument.split('+').collect();
     let mut members = Vec::new();
     let mut rest = &pieces[..];
-    let is_on_disk = |text: &str| {
-        let text = split_plugin(text).0;
-        expand_home(
-            text.strip_prefix("file://")
-                .map_or(text, |it| split_tail(it).0),
-        )
-        .exists()
-    };
-    let is_cut_short = |text: &str, next: &str| match text.split_once("://") {
-        Some((_, after)) => !after.contains('/'),
-        None => text == "git" && next.contains("://"),
-    };
     while !rest.is_empty() {
-        let joined = |count: usize| rest[..count].join("+");
         let mut count = (2..=rest.len())
-            .rfind(|count| is_on_disk(&joined(*count)))
+            .rfind(|count| is_on_disk(&rest[..*count].join("+")))
             .unwrap_or(1);
-        while count < rest.len()
-            && (is_cut_short(&joined(count), rest[count]) || rest[count].is_empty())
+        while let Some(next) = rest.get(count)
+            && (is_cut_short(&rest[..count].join("+"), next) || next.is_empty())
         {
             count += 1;
         }
-        members.push(joined(count));
+        members.push(rest[..count].join("+"));
         rest = &rest[count..];
     }
     members
+}
+
+fn is_on_disk(text: &str) -> bool {
+    let (text, _) = split_plugin(text);
+    let path = match text.strip_prefix("file://") {
+        Some(url) => split_tail(url).0,
+        None => text,
+    };
+    expand_home(path).exists()
+}
+
+/// Whether the `+` between `text` and `next` is inside a URL's scheme or password.
+fn is_cut_short(text: &str, next: &str) -> bool {
+    match text.split_once("://") {
+        Some((_, after)) => !after.contains('/'),
+        None => text == "git" && next.contains("://"),
+    }
 }
 
 fn parse_member(
@@ -65,11 +68,7 @@ fn parse_member(
     } else {
         split_plugin(text)
     };
-    let plain = |place| Wanted {
-        id: None,
-        place,
-        install: Install::default(),
-    };
+
     let (name, path, reference) = split_tail(text);
     let wanted = if expand_home(text).exists() || text.starts_with(['.', '/', '~']) {
         if registry.ids().any(|id| id == text) {
@@ -77,20 +76,21 @@ fn parse_member(
                 "`{text}` is the path ./{text}, and not the registry's skill"
             ));
         }
-        plain(Place::Local(expand_home(text)))
+        Wanted::at(Place::Local(expand_home(text)))
     } else if let Some(name) = text
         .strip_suffix("@builtin")
-        .filter(|it| !it.contains(['/', ':']))
+        .filter(|name| !name.contains(['/', ':']))
     {
-        plain(Place::Builtin(name.to_owned()))
+        Wanted::at(Place::Builtin(name.to_owned()))
     } else if let Some(wanted) = registry.by_id(name)? {
         narrow(wanted, path, reference)?
     } else if let Some(address) = Address::parse(text)? {
         let is_short = text.eq_ignore_ascii_case(&address.repository.shown) && plugin.is_none();
-        let listed = registry
-            .by_repository(&address.repository)
-            .filter(|_| is_short);
-        listed.unwrap_or(plain(Place::Remote(address)))
+        if is_short && let Some(listed) = registry.by_repository(&address.repository) {
+            listed
+        } else {
+            Wanted::at(Place::Remote(address))
+        }
     } else {
         let remedy = match nearest(name, registry.ids()) {
             Some(meant) => format!("did you mean `{meant}`?"),
@@ -99,18 +99,19 @@ fn parse_member(
                 .to_owned(),
         };
         // It may be a mistyped URL with a password.
-        let shown = text
-            .rsplit_once('@')
-            .filter(|_| text.contains(':'))
-            .map_or(text, |(_, it)| it);
+        let shown = match text.rsplit_once('@') {
+            Some((_, after)) if text.contains(':') => after,
+            _ => text,
+        };
         return Err(Problem::new(format!("there is no skill `{shown}`"), remedy));
     };
     Ok(match plugin {
         Some(plugin) => {
-            let path = wanted
-                .install
-                .path
-                .filter(|_| wanted.install.kind.is_none());
+            let path = if wanted.install.kind.is_none() {
+                wanted.install.path
+            } else {
+                None
+            };
             let install = Install {
                 plugin: Some(plugin.to_owned()),
                 path,
@@ -132,11 +133,7 @@ fn narrow(wanted: Wanted, path: Option<&str>, reference: Option<&str>) -> Result
         Place::Remote(address) => {
             let place = Place::Remote(address.under(path)?.at(reference)?);
             Ok(match path {
-                Some(_) => Wanted {
-                    id: None,
-                    place,
-                    install: Install::default(),
-                },
+                Some(_) => Wanted::at(place),
                 None => Wanted { place, ..wanted },
             })
         }
@@ -153,26 +150,17 @@ fn narrow(wanted: Wanted, path: Option<&str>, reference: Option<&str>) -> Result
 
 /// Splits off `:PLUGIN`. The first colon of `git@host:repo` is not that one.
 fn split_plugin(text: &str) -> (&str, Option<&str>) {
-    let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
-    let is_host = |head: &str| !head.contains(['/', ':']) && head.starts_with("git@");
-    match text.rsplit_once(':') {
-        Some((head, name))
-            if !name.is_empty()
-                && name.chars().all(is_plain)
-                && !name.ends_with(".git")
-                && !is_host(head) =>
-        {
-            (head, Some(name))
-        }
-        _ => (text, None),
+    let Some((head, name)) = text.rsplit_once(':') else {
+        return (text, None);
+    };
+    let is_plain = name
+        .chars()
+        .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
+    let is_after_host = !head.contains(['/', ':']) && head.starts_with("git@");
+    if name.is_empty() || !is_plain || name.ends_with(".git") || is_after_host {
+        return (text, None);
     }
-}
-
-/// A shell leaves `~` alone in quotes, and after `+` or a comma.
-pub(super) fn expand_home(path: &str) -> PathBuf {
-    let rest = path.strip_prefix("~/").or((path == "~").then_some(""));
-    rest.and_then(|rest| Some(std::env::home_dir()?.join(rest)))
-        .unwrap_or(path.into())
+    (head, Some(name))
 }
 
 #[cfg(test)]
@@ -190,28 +178,25 @@ mod tests {
         )
     }
 
-    /// Each member as its id, place, ref, path and plugin.
-    fn fields(argument: &str) -> String {
-        let describe = |Wanted { id, place, install }| {
-            let (place, reference, path) = match place {
-                Place::Builtin(name) => (format!("builtin:{name}"), None, None),
-                Place::Local(path) => (path.display().to_string(), None, None),
-                Place::Remote(it) if it.path_has_ref => {
-                    (it.repository.shown, Some("?".into()), it.path)
-                }
-                Place::Remote(it) => (it.repository.shown, it.reference, it.path),
-            };
-            let fields = [id, Some(place), reference, path, install.plugin];
-            fields
-                .map(|field| field.unwrap_or("-".to_owned()))
-                .join(" ")
+    /// A member's id, place, ref, path and plugin.
+    fn describe(Wanted { id, place, install }: Wanted) -> String {
+        let (place, reference, path) = match place {
+            Place::Builtin(name) => (format!("builtin:{name}"), None, None),
+            Place::Local(path) => (path.display().to_string(), None, None),
+            Place::Remote(address) if address.path_has_ref => {
+                (address.repository.shown, Some("?".into()), address.path)
+            }
+            Place::Remote(address) => (address.repository.shown, address.reference, address.path),
         };
-        read(argument)
-            .unwrap()
-            .into_iter()
-            .map(describe)
-            .collect::<Vec<_>>()
-            .join(" | ")
+        let fields = [id, Some(place), reference, path, install.plugin];
+        fields
+            .map(|field| field.unwrap_or("-".to_owned()))
+            .join(" ")
+    }
+
+    fn fields(argument: &str) -> String {
+        let members = read(argument).unwrap().into_iter();
+        members.map(describe).collect::<Vec<_>>().join(" | ")
     }
 
     #[test]
@@ -322,7 +307,7 @@ mod tests {
                 if let Place::Remote(Address { repository, reference, .. }) = wanted.place {
                     let first = repository.url.split('/').next().unwrap();
                     prop_assert!(!first.starts_with('-') && !first.contains("ext::"));
-                    prop_assert!(reference.is_none_or(|it| !it.starts_with(['-', '+']) && !it.contains(':')));
+                    prop_assert!(reference.is_none_or(|name| !name.starts_with(['-', '+']) && !name.contains(':')));
                 }
             }
         }

@@ -7,8 +7,10 @@ use std::{collections::BTreeSet, path::Path};
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::Problem;
 
-use super::{address::Repository, git::Git};
-use crate::Client;
+use crate::{
+    Client,
+    request::sources::{address::Repository, git::Git},
+};
 
 /// A repository's last commits.
 pub struct History<'a> {
@@ -33,7 +35,7 @@ pub fn open_history<'a>(
 ) -> Result<History<'a>, Problem> {
     let path = repository
         .canonicalize()
-        .map_err(|it| Problem::unreadable(repository, it))?;
+        .map_err(|error| Problem::unreadable(repository, error))?;
     if [".git", "HEAD"]
         .iter()
         .all(|name| !path.join(name).exists())
@@ -86,17 +88,7 @@ impl History<'_> {
             "--end-of-options",
         ];
         let listing = self.git.text(&[&flags[..], &[parent, commit]].concat())?;
-        let change = |entry: &str| match entry.splitn(3, '\t').collect::<Vec<_>>()[..] {
-            [added, removed, path] => Some(FileChange {
-                path: path.to_owned(),
-                lines: [added, removed]
-                    .iter()
-                    .filter_map(|it| it.parse::<u64>().ok())
-                    .sum(),
-            }),
-            _ => None,
-        };
-        Ok(listing.split('\0').filter_map(change).collect())
+        Ok(listing.split('\0').filter_map(parse_change).collect())
     }
 
     /// Every text that those files have had.
@@ -144,4 +136,16 @@ impl History<'_> {
         let stored = store.put_tree(&tree).and_then(|digest| store.tree(&digest));
         stored.map_err(|error| Problem::unwritable(store.folder(), error))
     }
+}
+
+/// One entry of `--numstat`.
+fn parse_change(entry: &str) -> Option<FileChange> {
+    let (added, rest) = entry.split_once('\t')?;
+    let (removed, path) = rest.split_once('\t')?;
+    let added: u64 = added.parse().unwrap_or(0);
+    let removed: u64 = removed.parse().unwrap_or(0);
+    Some(FileChange {
+        path: path.to_owned(),
+        lines: added + removed,
+    })
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use skilltrial_domain::Problem;
 use skilltrial_formats::{RegistryEntry, parse_registry, read_registry};
 
-use super::{
-    Place, Wanted,
-    address::{Address, Repository, without_credentials},
-    grammar::expand_home,
+use crate::request::{
+    options::RunOptions,
+    sources::{
+        address::{Address, Repository, without_credentials},
+        wanted::{Place, Wanted, expand_home},
+    },
 };
-use crate::request::options::RunOptions;
 
 const BUNDLED: &str = include_str!("../../../../skills/registry.yaml");
 
@@ -22,14 +23,15 @@ pub(crate) struct Registry {
 /// The skills of the registry that `options` names, or of the bundled one. Nothing is fetched.
 pub(crate) fn registry_entries(options: &RunOptions) -> Result<Vec<RegistryEntry>, Problem> {
     let registry = Registry::open(options)?;
-    let shown = |entry: &RegistryEntry| {
+    let mut shown = Vec::new();
+    for entry in &registry.entries {
         // One that is not understood may have a credential anywhere.
         registry.wanted(entry)?;
         let mut entry = entry.clone();
         entry.repo = without_credentials(entry.repo.split('?').next().unwrap_or_default());
-        Ok(entry)
-    };
-    registry.entries.iter().map(shown).collect()
+        shown.push(entry);
+    }
+    Ok(shown)
 }
 
 impl Registry {
@@ -78,15 +80,19 @@ impl Registry {
 
     /// The entry for a GitHub repository, unless it has several.
     pub(super) fn by_repository(&self, repository: &Repository) -> Option<Wanted> {
+        if !repository.is_on_github() {
+            return None;
+        }
         let all = self
             .entries
             .iter()
             .filter_map(|entry| self.wanted(entry).ok());
-        let mut same = all.filter(
-            |wanted| matches!(&wanted.place, Place::Remote(it) if it.repository.is(repository)),
-        );
-        same.next()
-            .filter(|_| repository.is_on_github() && same.next().is_none())
+        let mut same = all.filter(|wanted| match &wanted.place {
+            Place::Remote(address) => address.repository.is(repository),
+            _ => false,
+        });
+        let first = same.next()?;
+        same.next().is_none().then_some(first)
     }
 
     fn wanted(&self, entry: &RegistryEntry) -> Result<Wanted, Problem> {
@@ -104,7 +110,9 @@ impl Registry {
         } else {
             let remedy = "write owner/repo, a git URL, or a path that begins with `.`, `/` or `~`";
             let address = Address::parse(&entry.repo)
-                .and_then(|it| it.ok_or(Problem::new("its `repo` is not a repository", remedy)))
+                .and_then(|address| {
+                    address.ok_or(Problem::new("its `repo` is not a repository", remedy))
+                })
                 .and_then(|address| address.at(entry.reference.as_deref()));
             Place::Remote(address.map_err(|problem| {
                 Problem::at(

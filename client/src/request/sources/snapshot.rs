@@ -14,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use skilltrial_bundle::{Tree, digest_of, digest_of_file, private_folder};
 use skilltrial_domain::Digest;
 
-use super::{address::Repository, git::Commit};
 use crate::{
     files::write_json,
-    request::cache::{SKILLS, entry_folder},
+    request::{
+        cache::{SKILLS, entry_folder},
+        sources::{address::Repository, git::Commit},
+    },
 };
 
 #[derive(Serialize, Deserialize)]
@@ -46,9 +48,9 @@ pub(super) fn load(repository: &Repository, reference: &str) -> Option<Commit> {
     for used in [&record_path(&folder, repository, &sha), &path, &file] {
         let _ = File::open(used).and_then(|used| used.set_modified(SystemTime::now()));
     }
-    digest_of_file(&file)
-        .ok()
-        .filter(|digest| *digest == archive)?;
+    if digest_of_file(&file).ok()? != archive {
+        return None;
+    }
     Some(Commit {
         sha,
         tree: Tree::open_archive(&file).ok()?,

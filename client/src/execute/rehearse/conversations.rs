@@ -16,111 +16,125 @@ const BYTES_AT_ONCE: u64 = 200_000;
 pub(super) const TURN_LIMIT: u32 = 40;
 
 /// One conversation.
-pub(super) struct Visit {
+pub(super) struct Conversation {
     /// The user's message.
     pub message: String,
     replies: Vec<Reply>,
-    /// The skills whose bodies must reach the model: each one's source, its folder's name, and the agent's name for it.
-    pub opens: Vec<(String, String, String)>,
+    /// The skills whose bodies must reach the model.
+    pub opens: Vec<SkillToOpen>,
+}
+
+pub(super) struct SkillToOpen {
+    /// The id of its source.
+    pub source: String,
+    /// Its folder's name.
+    pub name: String,
+    /// The agent's name for it.
+    pub qualified_name: String,
+}
+
+impl Conversation {
+    fn numbered(number: usize) -> Self {
+        Self {
+            message: format!("This is step {number} of a rehearsal."),
+            replies: Vec::new(),
+            opens: Vec::new(),
+        }
+    }
 }
 
 /// The conversations for those skills and their files. `first_number` keeps their messages apart from others'.
-pub(super) fn visits(
+pub(super) fn for_skills(
     agent: &AgentKind,
     skills: &[(&Skill, Tree)],
     first_number: usize,
-) -> Vec<Visit> {
+) -> Vec<Conversation> {
     let Some(opening) = agent.descriptor().opens_skills else {
         return Vec::new();
     };
     let is_claude = opening == SkillOpening::SkillTool;
-    let mut visits = Vec::new();
-    let new_visit = |visits: &[Visit]| Visit {
-        message: format!(
-            "This is step {} of a rehearsal.",
-            first_number + visits.len()
-        ),
-        replies: Vec::new(),
-        opens: Vec::new(),
-    };
+    let mut conversations = Vec::new();
+
     if is_claude && skills.iter().any(|(skill, _)| skill.has_machinery) {
-        visits.push(Visit {
+        conversations.push(Conversation {
             replies: use_each_tool(),
-            ..new_visit(&visits)
+            ..Conversation::numbered(first_number + conversations.len())
         });
     }
     let mut typed = Vec::new();
     let mut bytes = BYTES_AT_ONCE;
     for (skill, files) in skills {
         for folder in &skill.folders {
-            let opens = (
-                skill.id.clone(),
-                folder.name.clone(),
-                skill.qualified_name(folder),
-            );
+            let opens = SkillToOpen {
+                source: skill.id.clone(),
+                name: folder.name.clone(),
+                qualified_name: skill.qualified_name(folder),
+            };
 
             // Claude Code does not know of such a skill until the agent touches its paths.
             if is_claude && (folder.conditional || (folder.manual_only && folder.model_only)) {
                 continue;
             }
             if is_claude && folder.manual_only {
-                typed.push(Visit {
-                    message: format!("/{}", opens.2),
+                typed.push(Conversation {
+                    message: format!("/{}", opens.qualified_name),
                     replies: Vec::new(),
                     opens: vec![opens],
                 });
                 continue;
             }
             if is_claude && has_own_hooks(folder, files) {
-                let replies = [
-                    vec![call("Skill", json!({"skill": opens.2}))],
-                    use_each_tool(),
-                ]
-                .concat();
-                visits.push(Visit {
+                let mut replies = vec![call("Skill", json!({"skill": opens.qualified_name}))];
+                replies.extend(use_each_tool());
+                conversations.push(Conversation {
                     replies,
                     opens: vec![opens],
-                    ..new_visit(&visits)
+                    ..Conversation::numbered(first_number + conversations.len())
                 });
                 bytes = BYTES_AT_ONCE;
                 continue;
             }
             if bytes >= BYTES_AT_ONCE
-                || visits
+                || conversations
                     .last()
-                    .is_some_and(|visit| visit.opens.len() == SKILLS_AT_ONCE)
+                    .is_some_and(|conversation| conversation.opens.len() == SKILLS_AT_ONCE)
             {
-                visits.push(new_visit(&visits));
+                conversations.push(Conversation::numbered(first_number + conversations.len()));
                 bytes = 0;
             }
             bytes += files
                 .content(&folder.file())
                 .map_or(0, |content| content.size());
-            if let Some(visit) = visits.last_mut() {
-                visit.replies.push(if is_claude {
-                    call("Skill", json!({"skill": opens.2}))
+            if let Some(conversation) = conversations.last_mut() {
+                conversation.replies.push(if is_claude {
+                    call("Skill", json!({"skill": opens.qualified_name}))
                 } else {
                     read(folder)
                 });
-                visit.opens.push(opens);
+                conversation.opens.push(opens);
             }
         }
     }
-    visits.extend(typed);
-    visits
+    conversations.extend(typed);
+    conversations
 }
 
 /// A script that leads each of those conversations. Any subagent ends at once.
-pub(super) fn script<'a>(visits: impl Iterator<Item = &'a Visit>) -> Script {
+pub(super) fn script<'a>(conversations: impl Iterator<Item = &'a Conversation>) -> Script {
     let done = Reply {
         say: Some("The rehearsal is over.".to_owned()),
         ..reply()
     };
     let mut rules = Vec::new();
-    for visit in visits.filter(|visit| !visit.replies.is_empty()) {
-        let replies = visit.replies.iter().chain([&done]).cloned().collect();
+    for conversation in conversations.filter(|conversation| !conversation.replies.is_empty()) {
+        let replies = conversation
+            .replies
+            .iter()
+            .chain([&done])
+            .cloned()
+            .collect();
         rules.push(Rule {
-            when: vec![visit.message.clone()],
+            when: vec![conversation.message.clone()],
             replies,
             ..Rule::default()
         });

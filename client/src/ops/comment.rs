@@ -1,14 +1,15 @@
 //! Keeps one comment on a pull request up to date.
 
-mod github;
-
-use github::PullRequest;
 use serde::Serialize;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{Problem, format};
 use skilltrial_report::{Review, ReviewOptions, Summary};
 
-use crate::{Client, store::stored_run::StoredRun};
+use crate::{
+    Client,
+    publish::github::{self, CommentAction, PullRequest},
+    store::stored_run::StoredRun,
+};
 
 /// What to comment, and where. The token is `GITHUB_TOKEN` or `GH_TOKEN`.
 #[derive(Clone, Debug, Default)]
@@ -24,23 +25,6 @@ pub struct CommentOptions {
     pub key: String,
     /// Whether to write it and post nothing.
     pub dry_run: bool,
-}
-
-/// What became of a comment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum CommentAction {
-    /// It is new.
-    Created,
-    /// It took the place of the earlier one.
-    Updated,
-    /// The earlier one says the same.
-    Unchanged,
-    /// There is no token, or GitHub refused it or could not be reached.
-    NotPosted,
-    /// It was not meant to be posted.
-    DryRun,
 }
 
 /// A comment, and what became of it.
@@ -78,10 +62,9 @@ impl Client {
         let mut asked = options.review.clone();
         asked.commit = asked.commit.or_else(github::commit_in_event);
         let review = Review::new(run.view(summary), &asked, &marker)?;
-        let action = CommentAction::DryRun;
         let mut comment = Comment {
             format_version: format::PRINTED,
-            action,
+            action: CommentAction::DryRun,
             url: None,
             reason: None,
             review,
@@ -92,12 +75,15 @@ impl Client {
         let pull_request = PullRequest::find(options.repo.as_deref(), options.pull_request)?;
         let posted = self
             .interrupted
-            .run_until_cancelled(pull_request.keep(&marker, &comment.review.body));
+            .run_until_cancelled(pull_request.post_or_update(&marker, &comment.review.body));
         match posted
             .await
             .unwrap_or_else(|| Err(anyhow::anyhow!("it was interrupted")))
         {
-            Ok((action, url)) => (comment.action, comment.url) = (action, url),
+            Ok((action, url)) => {
+                comment.action = action;
+                comment.url = url;
+            }
             Err(error) => {
                 self.note(format!("the comment was not posted: {error:#}"));
                 comment.action = CommentAction::NotPosted;

@@ -1,20 +1,15 @@
 //! The providers that can be named: their addresses, protocols and key variables.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::collections::BTreeMap;
 
-use skilltrial_domain::{
-    Problem,
-    Protocol::{self, ChatCompletions, Gemini, Messages, Responses},
-};
-use skilltrial_worker::Endpoint;
-use tonic::transport::Uri;
+use skilltrial_domain::Protocol::{self, ChatCompletions, Gemini, Messages, Responses};
 
-use super::{ANTHROPIC, ANTHROPIC_URL, CODEX_KEY, SUBSCRIPTION_TOKEN};
-use crate::request::credentials::variable;
+pub(crate) const ANTHROPIC: &str = "anthropic";
+const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 
 /// A provider that can be named.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Known {
+pub(crate) struct KnownProvider {
     pub name: &'static str,
     root: &'static str,
     /// Where each protocol's SDK is pointed, below the root. The first gives the provider's address.
@@ -25,11 +20,11 @@ const fn known(
     name: &'static str,
     root: &'static str,
     paths: &'static [(Protocol, &'static str)],
-) -> Known {
-    Known { name, root, paths }
+) -> KnownProvider {
+    KnownProvider { name, root, paths }
 }
 
-pub(crate) const PROVIDERS: &[Known] = &[
+pub(crate) const PROVIDERS: &[KnownProvider] = &[
     known(ANTHROPIC, ANTHROPIC_URL, &[(Messages, "")]),
     known(
         "openai",
@@ -84,7 +79,7 @@ pub(crate) const PROVIDERS: &[Known] = &[
     ),
 ];
 
-impl Known {
+impl KnownProvider {
     /// It also answers to OpenCode's name for it.
     pub fn named(name: &str) -> Option<&'static Self> {
         let name = name.to_lowercase();
@@ -114,28 +109,8 @@ impl Known {
         format!("{}_API_KEY", self.name.to_uppercase())
     }
 
-    pub fn key(&self) -> Option<String> {
-        variable(&self.key_variable())
-            .or_else(|| variable(CODEX_KEY).filter(|_| self.name == "openai"))
-    }
-
     pub fn usual_url(&self) -> String {
         format!("{}{}", self.root, self.paths[0].1)
-    }
-
-    /// The address that the environment gives it.
-    pub fn url_variable(&self) -> Option<String> {
-        variable(&format!("{}_BASE_URL", self.name.to_uppercase()))
-            .or_else(|| variable("GOOGLE_GEMINI_BASE_URL").filter(|_| self.name == "gemini"))
-    }
-
-    /// Its address in this process, which `flag` overrides.
-    pub fn url(&self, flag: Option<&str>) -> String {
-        let url = flag.map(str::to_owned).or_else(|| self.url_variable());
-        url.map_or_else(
-            || self.usual_url(),
-            |url| url.trim().trim_end_matches('/').to_owned(),
-        )
     }
 
     /// The address of each protocol at `url`. One laid out as the provider's own is has them all in
@@ -154,49 +129,17 @@ impl Known {
         let root = roots
             .chain((url == self.root).then_some(url))
             .min_by_key(|root| root.len());
-        let base = |(protocol, path): &(Protocol, &str)| match root {
-            Some(root) => Some((*protocol, format!("{root}{path}"))),
-            None if has_version
-                && !self.is_anthropic()
-                && [Messages, Gemini].contains(protocol) =>
-            {
-                None
-            }
-            None => Some((*protocol, url.to_owned())),
-        };
-        self.paths.iter().filter_map(base).collect()
-    }
-
-    /// Its endpoint at `url`, or `None` if that needs a key that is not set.
-    pub fn endpoint(
-        &self,
-        url: &str,
-        takes_subscription: bool,
-    ) -> Result<Option<Endpoint>, Problem> {
-        let with = |key: String| Endpoint::new(self.name, url, self.bases(url), key.into());
-        let token =
-            variable(SUBSCRIPTION_TOKEN).filter(|_| takes_subscription && self.is_anthropic());
-        match (self.key(), token) {
-            (Some(key), _) => with(key).map(Some),
-            (None, Some(token)) => with(token).map(|endpoint| Some(endpoint.of_subscription())),
-            (None, None) if !self.needs_key() || is_local(url) => with(String::new()).map(Some),
-            (None, None) => Ok(None),
+        let is_openai_kind = has_version && !self.is_anthropic();
+        let mut bases = BTreeMap::new();
+        for (protocol, path) in self.paths {
+            let base = match root {
+                Some(root) => format!("{root}{path}"),
+                None if is_openai_kind && [Messages, Gemini].contains(protocol) => continue,
+                None => url.to_owned(),
+            };
+            bases.insert(*protocol, base);
         }
-    }
-}
-
-/// Whether it is on this machine or a private network, where a server often has no key.
-fn is_local(url: &str) -> bool {
-    let Ok(uri) = url.parse::<Uri>() else {
-        return false;
-    };
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    match host.parse() {
-        Ok(IpAddr::V4(address)) => address.is_loopback() || address.is_private(),
-        Ok(IpAddr::V6(address)) => address.is_loopback() || address.is_unique_local(),
-        Err(_) => host
-            .rsplit_once('.')
-            .is_none_or(|(_, domain)| ["localhost", "local", "internal", "svc"].contains(&domain)),
+        bases
     }
 }
 
@@ -259,25 +202,12 @@ mod tests {
             ("zai", "https://a/api/coding/paas/v4", Messages, None),
             ("openai", "http://a/v1", Messages, None),
         ] {
-            let bases = Known::named(provider).unwrap().bases(url);
+            let bases = KnownProvider::named(provider).unwrap().bases(url);
             assert_eq!(
                 bases.get(&protocol).map(String::as_str),
                 expected,
                 "{provider} at {url}"
             );
         }
-    }
-
-    #[test]
-    fn only_a_nearby_server_may_go_without_a_key() {
-        for url in [
-            "http://localhost:8080/v1",
-            "http://[::1]:1",
-            "http://10.0.0.5",
-            "http://vllm.ai.svc",
-        ] {
-            assert!(is_local(url), "{url}");
-        }
-        assert!(!is_local("https://api.openai.com/v1") && !is_local("http://203.0.113.7"));
     }
 }

@@ -5,15 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use reqwest::{Method, StatusCode, Url, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use skilltrial_domain::{
     Problem,
     text::{clip, one_line},
 };
 
-use super::CommentAction;
-use crate::request::credentials::environment;
+use crate::request::environment::environment;
 
 const PAGE_SIZE: usize = 100;
 
@@ -22,7 +21,24 @@ const MAX_PAGES: u32 = 30;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-pub(super) struct PullRequest {
+/// What became of a comment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CommentAction {
+    /// It is new.
+    Created,
+    /// It took the place of the earlier one.
+    Updated,
+    /// The earlier one says the same.
+    Unchanged,
+    /// There is no token, or GitHub refused it or could not be reached.
+    NotPosted,
+    /// It was not meant to be posted.
+    DryRun,
+}
+
+pub(crate) struct PullRequest {
     api: String,
     repo: String,
     number: u64,
@@ -43,15 +59,28 @@ struct User {
     kind: String,
 }
 
+impl Posted {
+    /// With no user, whether it is by a bot.
+    fn is_by(&self, user: Option<&User>) -> bool {
+        let Some(author) = &self.user else {
+            return false;
+        };
+        match user {
+            Some(user) => author.login == user.login,
+            None => author.kind == "Bot",
+        }
+    }
+
+    fn begins_with(&self, marker: &str) -> bool {
+        self.body
+            .as_ref()
+            .is_some_and(|body| body.starts_with(marker))
+    }
+}
+
 impl PullRequest {
     /// What the flags leave open comes from the variables of GitHub Actions.
     pub fn find(repo: Option<&str>, number: Option<u64>) -> Result<Self, Problem> {
-        let is_name = |name: &str| {
-            name.contains(|it| it != '.')
-                && name
-                    .chars()
-                    .all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
-        };
         let repo = repo
             .map(|repo| repo.trim().to_owned())
             .or_else(|| environment("GITHUB_REPOSITORY"));
@@ -83,7 +112,7 @@ impl PullRequest {
     }
 
     /// Has our comment that begins with `marker` say `body`. Returns its address too.
-    pub async fn keep(
+    pub async fn post_or_update(
         &self,
         marker: &str,
         body: &str,
@@ -113,6 +142,14 @@ impl PullRequest {
     }
 }
 
+/// Whether it can be an owner's or a repository's name.
+fn is_name(name: &str) -> bool {
+    name.contains(|c| c != '.')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
 /// Anyone can post the marker, and a token that may write could edit their words. So the comment
 /// must be by the token's user. The token of a workflow or an app has none, and posts as a bot.
 async fn own_comment(
@@ -121,31 +158,23 @@ async fn own_comment(
     marker: &str,
 ) -> anyhow::Result<Option<Posted>> {
     let own = api.call::<User>(Method::GET, "user", None).await.ok();
-    let is_ours = |comment: &Posted| {
-        let is_us = |user: &User| {
-            own.as_ref()
-                .map_or(user.kind == "Bot", |own| own.login == user.login)
-        };
-        comment.user.as_ref().is_some_and(is_us)
-            && comment
-                .body
-                .as_ref()
-                .is_some_and(|it| it.starts_with(marker))
-    };
+
     for page in 1..=MAX_PAGES {
         let path = format!("{comments}?per_page={PAGE_SIZE}&page={page}");
         let listed: Vec<Posted> = api.call(Method::GET, &path, None).await?;
         let is_last = listed.len() < PAGE_SIZE;
-        match listed.into_iter().find(is_ours) {
-            None if !is_last => {}
-            found => return Ok(found),
+        let found = listed
+            .into_iter()
+            .find(|comment| comment.is_by(own.as_ref()) && comment.begins_with(marker));
+        if found.is_some() || is_last {
+            return Ok(found);
         }
     }
     bail!("the pull request has too many comments to search")
 }
 
 /// The head of the pull request that this workflow runs for.
-pub(super) fn commit_in_event() -> Option<String> {
+pub(crate) fn commit_in_event() -> Option<String> {
     Some(event()?["pull_request"]["head"]["sha"].as_str()?.to_owned())
 }
 
