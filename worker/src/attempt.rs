@@ -23,9 +23,9 @@ use crate::{
     guest::GuestError,
     job::Job,
     jobs::Depth,
-    machine::{self, Session, Start, SystemTools},
+    machine::{self, InitialState, Session, SystemTools},
     mocks::Mocks,
-    network::Uplink,
+    network::SandboxNetwork,
     probes,
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
     scaffold,
@@ -78,14 +78,14 @@ pub(crate) async fn run(
                 sandbox,
                 tools,
                 network: job.spec.network_of(&job.task),
-                uplink: Uplink::default(),
+                sandbox_network: SandboxNetwork::default(),
                 evidence: &mut evidence,
                 agent_has_run: false,
                 has_forfeited: false,
             };
-            let conducted = attempt.conduct().await;
+            let result = attempt.run().await;
             attempt.leave_network();
-            let outcome = match conducted {
+            let outcome = match result {
                 Ok(outcome) => outcome,
                 Err(error) => attempt.assign_blame(error).await,
             };
@@ -117,7 +117,7 @@ struct Attempt<'a> {
     sandbox: Sandbox,
     tools: Option<LiveTools>,
     network: Network,
-    uplink: Uplink,
+    sandbox_network: SandboxNetwork,
     evidence: &'a mut Evidence,
     agent_has_run: bool,
     /// Whether the agent's error fails the trial. One that only follows its work does not.
@@ -127,7 +127,7 @@ struct Attempt<'a> {
 impl Attempt<'_> {
     /// A stop is heeded only until the agent has ended: the trial is then paid for, and each
     /// further step has a limit.
-    async fn conduct(&mut self) -> Result<Outcome, AttemptError> {
+    async fn run(&mut self) -> Result<Outcome, AttemptError> {
         match self.leased.task.form() {
             TaskForm::Machine(machine, verifier) => self.on_own_machine(machine, verifier).await,
             TaskForm::Workspace | TaskForm::Workflow(_) | TaskForm::Trigger => {
@@ -155,7 +155,7 @@ impl Attempt<'_> {
             .ok_or(AttemptError::Stopped)??;
         let repository = self.survey_repository().await?;
 
-        let transcript = self.let_work(agent).await?;
+        let transcript = self.run_agent(agent).await?;
         if self.job.grading == Depth::Nothing {
             return Ok(Outcome::Passed);
         }
@@ -183,7 +183,7 @@ impl Attempt<'_> {
         // A temporary folder keeps nothing from anyone.
         self.evidence.grading.isolation =
             self.sandbox.root.is_empty().then_some(Isolation::Restored);
-        self.enter(self.network.grading.clone()).await?;
+        self.set_network(self.network.grading.clone()).await?;
         self.grade(&work, &transcript).await
     }
 
@@ -194,16 +194,18 @@ impl Attempt<'_> {
     ) -> Result<Outcome, AttemptError> {
         let stop = &self.job.control.stop;
         let set_up = async {
-            self.enter(self.network.start.clone()).await?;
+            self.set_network(self.network.start.clone()).await?;
             machine::boot(&self.job, &self.sandbox, machine, &self.job.workspace).await?;
             self.sign_in(machine, &machine.user).await?;
-            let mut start = Start::take(&self.job, &self.sandbox).await?;
-            self.job.workspace = start.agent_files.clone().into();
+            let mut initial = InitialState::take(&self.job, &self.sandbox).await?;
+            self.job.workspace = initial.agent_files.clone().into();
             let (agent, placement) = self.install_agent()?;
-            start.prepare(&self.job, &self.sandbox, &placement).await?;
-            Ok::<_, AttemptError>((start, agent, placement))
+            initial
+                .prepare(&self.job, &self.sandbox, &placement)
+                .await?;
+            Ok::<_, AttemptError>((initial, agent, placement))
         };
-        let (start, agent, placement) = stop
+        let (initial, agent, placement) = stop
             .run_until_cancelled(set_up)
             .await
             .ok_or(AttemptError::Stopped)??;
@@ -213,7 +215,7 @@ impl Attempt<'_> {
             system_tools = Some(SystemTools::note(&self.job, &self.sandbox, verifier).await?);
         }
 
-        let transcript = self.let_work(agent).await?;
+        let transcript = self.run_agent(agent).await?;
         if self.job.grading == Depth::Nothing {
             return Ok(Outcome::Passed);
         }
@@ -222,8 +224,13 @@ impl Attempt<'_> {
                 .gather(&self.job, &self.sandbox, &mut self.evidence.changes)
                 .await?;
         }
-        let has_survivors = !self.sandbox.guest.release().await?.is_subset(&start.alive);
-        let handover = start
+        let has_survivors = !self
+            .sandbox
+            .guest
+            .release()
+            .await?
+            .is_subset(&initial.alive);
+        let handover = initial
             .collect(
                 &self.job,
                 &self.sandbox,
@@ -247,12 +254,13 @@ impl Attempt<'_> {
             (None, false) => Isolation::Shared,
         });
         if let Some((image, machine)) = separate {
-            self.move_to(&image, machine, &verifier.user).await?;
+            self.move_to_grading_sandbox(&image, machine, &verifier.user)
+                .await?;
             handover
                 .deliver(&self.job, &self.sandbox, self.evidence)
                 .await?;
         } else {
-            self.enter(self.network.grading.clone()).await?;
+            self.set_network(self.network.grading.clone()).await?;
             self.sign_in(machine, &verifier.user).await?;
         }
         self.grade(&Work::default(), &transcript).await
@@ -306,7 +314,7 @@ impl Attempt<'_> {
 
     /// Replaces the agent's sandbox with a new one. It goes first, or a full cluster could
     /// never start the second.
-    async fn move_to(
+    async fn move_to_grading_sandbox(
         &mut self,
         image: &Option<String>,
         machine: &Environment,
@@ -329,7 +337,7 @@ impl Attempt<'_> {
                 .start(&spec)
                 .await
                 .map_err(|error| format!("{error:#}"))?;
-            self.enter(self.network.grading.clone())
+            self.set_network(self.network.grading.clone())
                 .await
                 .map_err(|error| error.to_string())?;
             // As under Harbor, a health check is only for the agent's sandbox.
@@ -369,9 +377,9 @@ impl Attempt<'_> {
     }
 
     /// Begins a phase with that much network.
-    async fn enter(&mut self, access: Access) -> Result<(), AttemptError> {
+    async fn set_network(&mut self, access: Access) -> Result<(), AttemptError> {
         self.job.proxy_env = self
-            .uplink
+            .sandbox_network
             .set(&self.sandbox, &access, &self.job.spec.limits.allowed_hosts)
             .await?;
         Ok(())
@@ -380,7 +388,7 @@ impl Attempt<'_> {
     fn leave_network(&mut self) {
         self.evidence
             .refused_hosts
-            .extend(std::mem::take(&mut self.uplink).refused_hosts());
+            .extend(std::mem::take(&mut self.sandbox_network).refused_hosts());
     }
 
     /// No agent where stored evidence takes its place.
@@ -394,14 +402,14 @@ impl Attempt<'_> {
         Ok((agent.transpose()?, placement))
     }
 
-    async fn let_work(
+    async fn run_agent(
         &mut self,
         agent: Option<Box<dyn Agent>>,
     ) -> Result<Transcript, AttemptError> {
         let Some(agent) = agent else {
             return self.replay().await;
         };
-        self.enter(self.network.agent.clone()).await?;
+        self.set_network(self.network.agent.clone()).await?;
         if !self.job.task.probes.is_empty() {
             let probing = probes::run(&self.job, &self.sandbox);
             let outputs = self.job.control.stop.run_until_cancelled(probing).await;
@@ -411,18 +419,18 @@ impl Attempt<'_> {
         let job = &self.job;
         let sandbox = &self.sandbox;
         let sandboxes = self.sandboxes;
-        let uplink = &self.uplink;
+        let sandbox_network = &self.sandbox_network;
         let mocks = &Mocks::serve(job, sandbox, self.tools.take()).await?;
         self.agent_has_run = true;
         let conversation = Conversation {
             job,
             sandbox,
             mocks,
-            uplink,
+            sandbox_network,
             evidence: self.evidence,
         };
         debug!(agent = job.spec.agent.kind.name(), "the agent starts");
-        let transcript = conversation.hold(agent, sandboxes).await?;
+        let transcript = conversation.run(agent, sandboxes).await?;
         let record = &self.evidence.agent;
         debug!(ms = record.duration_ms, limit = ?record.limit, has_failed = record.error.is_some(), "the agent has ended");
         self.has_forfeited = mocks.is_broken();

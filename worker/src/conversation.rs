@@ -10,23 +10,23 @@ use skilltrial_domain::{Evidence, Fault, FaultKind, Limit, Step, Transcript, for
 use skilltrial_proto::to_document;
 
 use crate::{
-    agent::{Agent, Stage, Turn},
+    agent::{Agent, AgentContext, Turn},
     attempt::AttemptError,
     blame::{self, Blame, Seen},
-    gateway::{Account, Sightings},
+    gateway::{Account, SeenMarks},
     grade,
     guest::GuestError,
     job::Job,
     mocks::Mocks,
-    network::Uplink,
+    network::SandboxNetwork,
     recorder::Recorder,
     sandbox::{Sandbox, Sandboxes},
     skill_record,
-    workflow::{self, Breakdown, Customer},
+    workflow::{self, Customer, ToolsError},
 };
 
 /// After a refusal from the gateway, the agent has this long to write its last lines.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const REFUSAL_GRACE: Duration = Duration::from_secs(2);
 
 /// How much of the final message a result row carries. The transcript has all of it.
 const FINAL_MESSAGE_CHARACTERS: usize = 4000;
@@ -44,7 +44,7 @@ pub(crate) struct Conversation<'a> {
     pub job: &'a Job<'a>,
     pub sandbox: &'a Sandbox,
     pub mocks: &'a Mocks,
-    pub uplink: &'a Uplink,
+    pub sandbox_network: &'a SandboxNetwork,
     pub evidence: &'a mut Evidence,
 }
 
@@ -52,7 +52,7 @@ pub(crate) struct Conversation<'a> {
 struct Chat {
     customer: Option<Customer>,
     /// The agent's replies and the customer's answers, in turn.
-    said: Vec<String>,
+    history: Vec<String>,
     /// The customer's time, which is not the agent's.
     waited: Duration,
     /// Since when the agent has been waiting for the customer.
@@ -61,7 +61,7 @@ struct Chat {
 
 impl Conversation<'_> {
     /// Returns once the agent and its model requests have ended.
-    pub async fn hold(
+    pub async fn run(
         mut self,
         mut agent: Box<dyn Agent>,
         sandboxes: &Sandboxes<'_>,
@@ -72,7 +72,7 @@ impl Conversation<'_> {
             mocks,
             ..
         } = self;
-        let marks = Sightings::watching(skill_record::marks(job));
+        let seen_marks = SeenMarks::watching(skill_record::marks(job));
         let name = job.spec.agent.kind.name();
         let span = job.control.span.child(format!("invoke_agent {name}"));
         span.set("gen_ai.operation.name", "invoke_agent")
@@ -82,10 +82,10 @@ impl Conversation<'_> {
             job.upstream.clone(),
             &job.spec,
             &job.gateway_limits(),
-            marks,
+            seen_marks,
             &span,
         );
-        let mut stage = Stage {
+        let mut context = AgentContext {
             recorder: Recorder::start(job.blobs)?,
             model_url: gateway.serve(sandbox.guest.listen().await?),
             transcript: Transcript {
@@ -97,11 +97,11 @@ impl Conversation<'_> {
             job,
             sandbox,
         };
-        agent.prepare(&stage).await?;
+        agent.prepare(&context).await?;
         let customer = Customer::open(job, sandboxes, &job.control.span).await;
         let mut chat = Chat {
             customer,
-            said: Vec::new(),
+            history: Vec::new(),
             waited: Duration::ZERO,
             waiting_since: None,
         };
@@ -111,12 +111,12 @@ impl Conversation<'_> {
         let ending = tokio::select! {
             biased;
             () = job.control.stop.cancelled() => Err(AttemptError::Stopped),
-            () = async { gateway.exhausted().await; tokio::time::sleep(LAST_WORDS).await } => {
-                stopped_waiting = Some(Instant::now() - LAST_WORDS);
+            () = async { gateway.exhausted().await; tokio::time::sleep(REFUSAL_GRACE).await } => {
+                stopped_waiting = Some(Instant::now() - REFUSAL_GRACE);
                 Ok(Turn::Replied)
             }
             broken = mocks.broken_expectation() => Ok(Turn::Failed(broken)),
-            ending = chat.go_on(&mut *agent, &mut stage) => ending,
+            ending = chat.run(&mut *agent, &mut context) => ending,
         };
         let ended = stopped_waiting
             .or(agent.idle_since())
@@ -127,10 +127,10 @@ impl Conversation<'_> {
         self.evidence.agent.duration_ms = (ended - started)
             .saturating_sub(chat.waited + waited)
             .as_millis() as u64;
-        let (account, sightings) = gateway.close().await;
+        let (account, seen_marks) = gateway.close().await;
         span.end();
         self.evidence.usage = account.usage.clone();
-        let heard_out = match chat.customer {
+        let customer_closed = match chat.customer {
             Some(customer) => customer.close(self.evidence).await,
             None => Ok(()),
         };
@@ -138,18 +138,18 @@ impl Conversation<'_> {
             .end_agent(stopped_waiting.is_none() && matches!(ending, Ok(Turn::Replied)))
             .await;
 
-        let Stage {
+        let AgentContext {
             recorder,
             transcript,
             ..
-        } = stage;
+        } = context;
         let observed = agent.observed();
-        let (record, mismatch) = skill_record::examine(job, &observed, &sightings, &transcript);
+        let (record, mismatch) = skill_record::examine(job, &observed, &seen_marks, &transcript);
         self.evidence.skills = record;
         self.evidence.agent.reported_tokens = observed.reported_tokens;
         self.evidence.agent.version = observed.version;
         self.evidence.agent.background_cut = observed.background_cut && job.session.is_none();
-        self.evidence.agent.model = sightings.first_request.map(|(model, _)| model);
+        self.evidence.agent.model = seen_marks.first_request.map(|(model, _)| model);
         self.evidence.agent.ran_tests = observed.shows_tools.then(|| grade::ran_tests(&transcript));
         self.evidence.agent.headless_tools = headless_tools(&transcript);
         self.keep_transcript(recorder, &transcript).await?;
@@ -166,18 +166,18 @@ impl Conversation<'_> {
         {
             return Err(Fault::new(FaultKind::Provider, clip(error, 1000)).into());
         }
-        self.judge_ending(ending, &account)?;
-        heard_out?;
+        self.record_ending(ending, &account)?;
+        customer_closed?;
         killed?;
         self.evidence.agent.out_of_memory = sandbox.guest.memory_kills().await? > 0;
         mismatch.map_or(Ok(()), Err)?;
-        self.keep_records(&chat.said).await?;
+        self.keep_records(&chat.history).await?;
         Ok(transcript)
     }
 
     /// On a task's own machine, the tests may need a server that the agent has left running.
     async fn end_agent(&self, has_finished: bool) -> Result<(), GuestError> {
-        self.uplink.hang_up();
+        self.sandbox_network.close_connections();
         match self.job.session {
             Some(_) => self
                 .sandbox
@@ -207,26 +207,26 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn keep_records(&mut self, said: &[String]) -> Result<(), AttemptError> {
+    async fn keep_records(&mut self, history: &[String]) -> Result<(), AttemptError> {
         let Some(tools) = self.mocks.live() else {
             return Ok(());
         };
-        let broken = |breakdown| match breakdown {
-            Breakdown::Own(cause) => AttemptError::from(GuestError::Refused(format!(
+        let broken = |error| match error {
+            ToolsError::Crashed(cause) => AttemptError::from(GuestError::Refused(format!(
                 "mock/tools.mjs broke down on its calls: {cause}"
             ))),
-            Breakdown::Lost => Fault::new(
+            ToolsError::SandboxLost => Fault::new(
                 FaultKind::Sandbox,
                 "the sandbox of the task's tools was lost",
             )
             .into(),
         };
-        let records = workflow::records(tools, said).await.map_err(broken)?;
+        let records = workflow::records(tools, history).await.map_err(broken)?;
         self.evidence.files.records = Some(self.job.blobs.local().put_tree(&records)?);
         Ok(())
     }
 
-    fn judge_ending(&mut self, turn: Turn, account: &Account) -> Result<(), AttemptError> {
+    fn record_ending(&mut self, turn: Turn, account: &Account) -> Result<(), AttemptError> {
         let record = &mut self.evidence.agent;
         record.provider_errors = account.failures;
         record.throttled = account.throttled;
@@ -247,14 +247,14 @@ impl Conversation<'_> {
 
 impl Chat {
     /// Gives the agent the task's messages and then the customer's, for as long as it replies.
-    async fn go_on(
+    async fn run(
         &mut self,
         agent: &mut dyn Agent,
-        stage: &mut Stage<'_>,
+        context: &mut AgentContext<'_>,
     ) -> Result<Turn, AttemptError> {
-        let job = stage.job;
+        let job = context.job;
         let mut messages = job.task.messages.iter().cloned();
-        let mut deadline = stage.gateway.deadline(job.time_limit());
+        let mut deadline = context.gateway.deadline(job.time_limit());
         loop {
             let message = match (messages.next(), &mut self.customer) {
                 (Some(message), _) => message,
@@ -263,24 +263,26 @@ impl Chat {
                     let since = *self
                         .waiting_since
                         .insert(agent.idle_since().unwrap_or_else(Instant::now));
-                    let Some(answer) = customer.answer(&self.said).await else {
+                    let Some(answer) = customer.answer(&self.history).await else {
                         return Ok(Turn::Replied);
                     };
                     self.waited += since.elapsed();
                     self.waiting_since = None;
                     // In a workflow the time limit is for each reply.
-                    deadline = stage.gateway.deadline(job.time_limit());
+                    deadline = context.gateway.deadline(job.time_limit());
                     answer
                 }
             };
-            if !self.said.is_empty() {
-                self.said.push(message.clone());
-                let answer = std::mem::take(&mut stage.transcript.final_message);
-                stage.transcript.earlier_answers.push(answer);
+            if !self.history.is_empty() {
+                self.history.push(message.clone());
+                let answer = std::mem::take(&mut context.transcript.final_message);
+                context.transcript.earlier_answers.push(answer);
             }
-            stage.transcript.steps.push(Step::User(message.clone()));
-            match deadline.limit(agent.reply(stage, &message)).await {
-                Some(Ok(Turn::Replied)) => self.said.push(stage.transcript.final_message.clone()),
+            context.transcript.steps.push(Step::User(message.clone()));
+            match deadline.limit(agent.reply(context, &message)).await {
+                Some(Ok(Turn::Replied)) => {
+                    self.history.push(context.transcript.final_message.clone())
+                }
                 Some(ending) => return ending,
                 None => return Ok(Turn::HitLimit(Limit::Time)),
             }

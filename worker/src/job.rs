@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     WorkerConfig,
-    gateway::{Allowance, Gateway, Sightings, Upstream},
+    gateway::{Allowance, Gateway, SeenMarks, Upstream},
     jobs::Depth,
     lock,
     machine::Session,
@@ -31,18 +31,23 @@ use crate::{
 const SHORTEST_SECRET: usize = 16;
 
 /// What the lease's keeper and the attempt share.
-pub(crate) struct Control {
+pub(crate) struct AttemptControl {
     /// Cancelled when the attempt should end its agent and deliver what it has.
     pub stop: CancellationToken,
     pub span: Span,
     pub started: SystemTime,
     grant: watch::Sender<Grant>,
-    has_news: Arc<Notify>,
+    heartbeat_trigger: Arc<Notify>,
     gateways: Arc<Mutex<Vec<Gateway>>>,
 }
 
-impl Control {
-    pub fn new(stop: CancellationToken, grant: Grant, has_news: Arc<Notify>, span: Span) -> Self {
+impl AttemptControl {
+    pub fn new(
+        stop: CancellationToken,
+        grant: Grant,
+        heartbeat_trigger: Arc<Notify>,
+        span: Span,
+    ) -> Self {
         let grant = watch::Sender::new(grant);
         let started = SystemTime::now();
         Self {
@@ -50,7 +55,7 @@ impl Control {
             span,
             started,
             grant,
-            has_news,
+            heartbeat_trigger,
             gateways: Arc::default(),
         }
     }
@@ -61,7 +66,7 @@ impl Control {
         upstream: Upstream,
         spec: &RunSpec,
         limits: &Limits,
-        sightings: Sightings,
+        seen_marks: SeenMarks,
         span: &Span,
     ) -> Gateway {
         let all = Arc::downgrade(&self.gateways);
@@ -80,7 +85,7 @@ impl Control {
         let allowance = Allowance {
             grants: self.grant.subscribe(),
             spent_elsewhere: Arc::new(spent_elsewhere),
-            has_news: self.has_news.clone(),
+            heartbeat_trigger: self.heartbeat_trigger.clone(),
             needs_price: spec.max_spend.is_some(),
             outage_wait: spec.outage_wait(),
             stop: self.stop.clone(),
@@ -90,7 +95,7 @@ impl Control {
             &spec.prices,
             limits,
             allowance,
-            sightings,
+            seen_marks,
             span.clone(),
         );
         lock(&self.gateways).push(gateway.clone());
@@ -160,11 +165,11 @@ pub(crate) struct Job<'a> {
     /// What points commands at the worker's proxy, in a phase that has one.
     pub proxy_env: Vec<(String, String)>,
     /// In a control: whether the verifier is guarded as if processes had been left running.
-    pub mimics_company: bool,
+    pub assumes_other_processes: bool,
     /// The evidence to grade again, with its blobs at hand.
     pub stored: Option<Evidence>,
     pub blobs: &'a BlobTransfer,
-    pub control: &'a Control,
+    pub control: &'a AttemptControl,
 }
 
 impl Job<'_> {
@@ -334,7 +339,7 @@ impl JobCache {
         spec: String,
         trial: TrialId,
         config: &WorkerConfig,
-        control: &'a Control,
+        control: &'a AttemptControl,
     ) -> anyhow::Result<Job<'a>> {
         let digest = parse_digest(spec)?;
         let read_spec = || {
@@ -428,7 +433,7 @@ impl JobCache {
                 .map(allowed)
                 .collect::<Result<_, _>>()?,
             session: None,
-            mimics_company: false,
+            assumes_other_processes: false,
             proxy_env: Vec::new(),
             task: task.clone(),
             blobs: &self.blobs,

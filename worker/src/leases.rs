@@ -29,18 +29,18 @@ use tracing::{
 
 use crate::{
     WorkerConfig,
-    job::{Control, Job, JobCache},
+    freeze::FreezeDetector,
+    job::{AttemptControl, Job, JobCache},
     jobs, lock,
     outbox::{Outbox, PendingResult},
-    pulse::Pulse,
     sandbox::Sandboxes,
     upkeep,
 };
 
 /// How long a draining worker waits for the answer to its last call for a job.
-const LAST_ANSWER: Duration = Duration::from_secs(5);
+const DRAIN_WAIT: Duration = Duration::from_secs(5);
 
-const UPKEEP: Duration = Duration::from_secs(30);
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(30);
 
 /// A freeze spoils an attempt if it lasts this long, or one part in ten of the agent's time.
 const LONGEST_FREEZE: Duration = Duration::from_secs(30);
@@ -52,10 +52,10 @@ struct Worker {
     link: Link,
     job_cache: JobCache,
     outbox: Outbox,
-    pulse: Arc<Pulse>,
-    running: Mutex<HashMap<Attempt, Arc<Control>>>,
+    freezes: Arc<FreezeDetector>,
+    running: Mutex<HashMap<Attempt, Arc<AttemptControl>>>,
     /// Brings the next heartbeat forward.
-    has_news: Arc<Notify>,
+    heartbeat_trigger: Arc<Notify>,
     shutdown: CancellationToken,
 }
 
@@ -79,9 +79,9 @@ pub async fn serve(
             blobs,
             shutdown: shutdown.clone(),
         },
-        pulse: Pulse::start(),
+        freezes: FreezeDetector::start(),
         running: Mutex::default(),
-        has_news: Arc::default(),
+        heartbeat_trigger: Arc::default(),
         link,
         config,
         shutdown,
@@ -100,7 +100,7 @@ pub async fn serve(
     tokio::select! {
         () = work => {}
         () = worker.send_heartbeats() => {}
-        () = worker.keep_up() => {}
+        () = worker.run_upkeep() => {}
     }
 }
 
@@ -145,8 +145,8 @@ impl Worker {
             // A job may be on its way, so the call is not dropped: the coordinator ends it.
             let drained = async {
                 self.config.drain.cancelled().await;
-                self.has_news.notify_one();
-                sleep(LAST_ANSWER).await;
+                self.heartbeat_trigger.notify_one();
+                sleep(DRAIN_WAIT).await;
             };
             let worker = self.config.name.clone();
             let worker_key = self.key.clone();
@@ -184,10 +184,10 @@ impl Worker {
         span.set("skilltrial.worker", self.config.name.clone())
             .set("skilltrial.attempt", i64::from(attempt.number));
         let stop = self.shutdown.child_token();
-        let control = Arc::new(Control::new(
+        let control = Arc::new(AttemptControl::new(
             stop,
             Grant::decode(grant),
-            self.has_news.clone(),
+            self.heartbeat_trigger.clone(),
             span.clone(),
         ));
         lock(&self.running).insert(attempt.clone(), control.clone());
@@ -200,13 +200,15 @@ impl Worker {
                 .await
             {
                 Some(Ok(job)) => self.run(&job, attempt.trial(), &sandboxes).await,
-                Some(Err(error)) => only(fault(format!("the job could not be fetched: {error:#}"))),
-                None => only(Outcome::Unfinished),
+                Some(Err(error)) => bare_evidence(worker_fault(format!(
+                    "the job could not be fetched: {error:#}"
+                ))),
+                None => bare_evidence(Outcome::Unfinished),
             }
         };
         let evidence = AssertUnwindSafe(work).catch_unwind().await;
-        let mut evidence =
-            evidence.unwrap_or_else(|_| only(fault("the worker panicked".to_owned())));
+        let mut evidence = evidence
+            .unwrap_or_else(|_| bare_evidence(worker_fault("the worker panicked".to_owned())));
 
         span.set("skilltrial.outcome", evidence.outcome.name());
         tracing::debug!(outcome = evidence.outcome.name(), spent = %control.spent(), "the attempt has ended");
@@ -242,7 +244,7 @@ impl Worker {
         &'a self,
         spec: &str,
         attempt: &Attempt,
-        control: &'a Control,
+        control: &'a AttemptControl,
     ) -> anyhow::Result<Job<'a>> {
         loop {
             match self
@@ -265,47 +267,48 @@ impl Worker {
             .get(trial.arm as usize)
             .zip(job.spec.job(trial))
         else {
-            return only(fault("the trial is not in its run".to_owned()));
+            return bare_evidence(worker_fault("the trial is not in its run".to_owned()));
         };
         let span = tracing::Span::current();
         span.record("arm", debug(&arm.id))
             .record("task", debug(&job.task.id));
         tracing::debug!(purpose = ?job.spec.purpose, "the job is fetched");
-        let before = self.pulse.frozen();
+        let before = self.freezes.total();
         let mut evidence = jobs::run(kind, job, sandboxes).await;
-        let frozen = self.pulse.frozen() - before;
+        let frozen = self.freezes.total() - before;
         // Whatever the outcome, so that the rule favours neither arm.
         if frozen > LONGEST_FREEZE.min(job.time_limit() / 10) {
-            evidence.outcome = fault(format!("the worker stood still for {} s", frozen.as_secs()));
+            evidence.outcome =
+                worker_fault(format!("the worker stood still for {} s", frozen.as_secs()));
         }
         evidence
     }
 
     async fn send_heartbeats(&self) {
-        let mut complaint = None;
+        let mut last_error = None;
         loop {
-            let heard = timeout(KEEPALIVE, self.heartbeat()).await;
-            let heard = heard.unwrap_or_else(|_| Err(Status::unavailable("it does not answer")));
-            let pause = *heard.as_ref().unwrap_or(&RECONNECT_PAUSE);
-            match (&complaint, heard.err().as_ref().map(explain)) {
+            let answer = timeout(KEEPALIVE, self.heartbeat()).await;
+            let answer = answer.unwrap_or_else(|_| Err(Status::unavailable("it does not answer")));
+            let pause = *answer.as_ref().unwrap_or(&RECONNECT_PAUSE);
+            match (&last_error, answer.err().as_ref().map(explain)) {
                 (None, Some(new)) => {
                     tracing::warn!("the coordinator is out of reach, and work goes on: {new}");
-                    complaint = Some(new);
+                    last_error = Some(new);
                 }
                 (Some(_), None) => {
                     tracing::info!("the coordinator is in reach");
-                    complaint = None;
+                    last_error = None;
                 }
                 _ => {}
             }
-            let _ = timeout(pause, self.has_news.notified()).await;
+            let _ = timeout(pause, self.heartbeat_trigger.notified()).await;
         }
     }
 
     /// Returns the time until the next.
     async fn heartbeat(&self) -> Result<Duration, Status> {
         let running: Vec<_> = lock(&self.running).clone().into_iter().collect();
-        let report = |(attempt, control): &(Attempt, Arc<Control>)| LeaseReport {
+        let report = |(attempt, control): &(Attempt, Arc<AttemptControl>)| LeaseReport {
             attempt: Some(attempt.clone()),
             spent: control.spent().0,
             unpriced_tokens: control.unpriced_tokens(),
@@ -328,9 +331,9 @@ impl Worker {
         Ok(answer.pause())
     }
 
-    async fn keep_up(&self) {
+    async fn run_upkeep(&self) {
         loop {
-            sleep(UPKEEP).await;
+            sleep(UPKEEP_INTERVAL).await;
             upkeep::reap(&*self.config.backend, None).await;
             self.job_cache.forget_unused();
             let Some(max_bytes) = self.config.cache_bytes else {
@@ -343,7 +346,7 @@ impl Worker {
                 .map(|control| control.started)
                 .min();
             // A file's time can trail the clock a little.
-            let in_use_since = oldest.unwrap_or_else(SystemTime::now) - UPKEEP;
+            let in_use_since = oldest.unwrap_or_else(SystemTime::now) - UPKEEP_INTERVAL;
             let outbox = self.config.outbox.clone();
             let trim = move || {
                 upkeep::trim_cache(
@@ -374,11 +377,11 @@ fn log_span(lease: &LeaseResponse) -> tracing::Span {
     )
 }
 
-fn fault(message: String) -> Outcome {
+fn worker_fault(message: String) -> Outcome {
     Outcome::Fault(Fault::new(FaultKind::Worker, message))
 }
 
-fn only(outcome: Outcome) -> Evidence {
+fn bare_evidence(outcome: Outcome) -> Evidence {
     Evidence {
         format_version: format::EVIDENCE,
         outcome,

@@ -12,7 +12,7 @@ use skilltrial_telemetry::Span;
 
 use crate::{
     agent::claude_env,
-    gateway::{Account, Gateway, Sightings, Upstream},
+    gateway::{Account, Gateway, SeenMarks, Upstream},
     guest::Command,
     job::Job,
     sandbox::{Sandbox, Sandboxes},
@@ -37,10 +37,10 @@ impl ModelClient {
         span: &Span,
     ) -> Self {
         let limits = Limits::default();
-        let sightings = Sightings::default();
+        let seen_marks = SeenMarks::default();
         let gateway = job
             .control
-            .gateway(upstream.clone(), &job.spec, &limits, sightings, span);
+            .gateway(upstream.clone(), &job.spec, &limits, seen_marks, span);
         let cli = match model.through_cli {
             true => Some(
                 start_cli(job, sandboxes, &gateway)

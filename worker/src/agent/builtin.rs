@@ -12,7 +12,7 @@ use skilltrial_bundle::Content;
 use skilltrial_domain::{Limit, SHELL_TOOL, text::clip};
 use skilltrial_llm::default_models;
 
-use super::{Agent, Observed, Placement, Stage, Turn, log::Log, parts::Parts};
+use super::{Agent, AgentContext, Observed, Placement, Turn, log::Log, parts::Parts};
 use crate::{
     attempt::AttemptError,
     gateway::is_cut_off,
@@ -96,22 +96,25 @@ impl Builtin {
 
     /// The model's next response. A conversation that has outgrown its window is shortened, and a
     /// reply that was cut off is asked for again with more room.
-    async fn ask(&mut self, stage: &mut Stage<'_>) -> Result<Result<Value, String>, AttemptError> {
-        let model = stage.job.model().unwrap_or(&default_models().agent);
+    async fn ask(
+        &mut self,
+        context: &mut AgentContext<'_>,
+    ) -> Result<Result<Value, String>, AttemptError> {
+        let model = context.job.model().unwrap_or(&default_models().agent);
         loop {
-            match stage
+            match context
                 .gateway
                 .ask(&self.history.request(model, &self.system))
                 .await
             {
                 Err(unanswered) if unanswered.is_too_long && self.history.make_room() => {
-                    stage
+                    context
                         .recorder
                         .record_event(&json!({"type": "shortened"}))
                         .await?;
                 }
                 Ok(response) if is_cut_off(&response) && self.history.allow_longer_reply() => {
-                    stage
+                    context
                         .recorder
                         .record_event(&json!({"type": "cut_off"}))
                         .await?;
@@ -124,21 +127,25 @@ impl Builtin {
 
 #[async_trait]
 impl Agent for Builtin {
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
-        self.log.begin_turn(&mut stage.transcript);
-        record(stage, self.history.add_user(message)).await?;
+    async fn reply(
+        &mut self,
+        context: &mut AgentContext<'_>,
+        message: &str,
+    ) -> Result<Turn, AttemptError> {
+        self.log.begin_turn(&mut context.transcript);
+        record(context, self.history.add_user(message)).await?;
         loop {
-            let response = match self.ask(stage).await? {
+            let response = match self.ask(context).await? {
                 Ok(response) => response,
                 Err(error) => return Ok(Turn::Failed(error)),
             };
             let (message, parts) = self.history.add_reply(&response);
-            record(stage, message).await?;
-            self.log.is_full = stage.recorder.cut;
+            record(context, message).await?;
+            self.log.is_full = context.recorder.cut;
             let mut outputs = Vec::new();
             for part in parts {
                 match part {
-                    ReplyPart::Text(text) => self.log.say(&text, &mut stage.transcript),
+                    ReplyPart::Text(text) => self.log.say(&text, &mut context.transcript),
                     ReplyPart::Call { id, name, input } => {
                         let input = if input.is_object() {
                             input
@@ -146,10 +153,10 @@ impl Agent for Builtin {
                             json!({"unread": input})
                         };
                         // Calls run one at a time, and a model's ids may repeat.
-                        self.log.call("", &name, &input, &mut stage.transcript);
-                        let (text, succeeded) = use_tool(stage, &name, &input).await?;
+                        self.log.call("", &name, &input, &mut context.transcript);
+                        let (text, succeeded) = use_tool(context, &name, &input).await?;
                         self.log
-                            .answer_or_use_skill("", &text, succeeded, &mut stage.transcript);
+                            .answer_or_use_skill("", &text, succeeded, &mut context.transcript);
                         outputs.push(Output {
                             id,
                             text,
@@ -166,7 +173,7 @@ impl Agent for Builtin {
                 });
             }
             for message in self.history.add_outputs(outputs) {
-                record(stage, message).await?;
+                record(context, message).await?;
             }
         }
     }
@@ -183,8 +190,8 @@ impl Agent for Builtin {
     }
 }
 
-async fn record(stage: &mut Stage<'_>, message: Value) -> Result<(), AttemptError> {
-    stage
+async fn record(context: &mut AgentContext<'_>, message: Value) -> Result<(), AttemptError> {
+    context
         .recorder
         .record_event(&json!({"type": message["role"], "message": message}))
         .await?;
@@ -193,7 +200,7 @@ async fn record(stage: &mut Stage<'_>, message: Value) -> Result<(), AttemptErro
 
 /// The call's output, and whether it succeeded.
 async fn use_tool(
-    stage: &Stage<'_>,
+    context: &AgentContext<'_>,
     name: &str,
     input: &Value,
 ) -> Result<(String, bool), AttemptError> {
@@ -205,10 +212,10 @@ async fn use_tool(
         }
     };
     let command = Command {
-        env: stage.job.agent_env(stage.sandbox),
-        ..Command::shell(script, &stage.job.workdir(stage.sandbox))
+        env: context.job.agent_env(context.sandbox),
+        ..Command::shell(script, &context.job.workdir(context.sandbox))
     };
-    let finished = match stage.sandbox.guest.run(command, COMMAND_LIMIT).await {
+    let finished = match context.sandbox.guest.run(command, COMMAND_LIMIT).await {
         // One that is too long or holds a NUL, say. The model can try another.
         Err(GuestError::Refused(reason)) => return Ok((reason, false)),
         finished => finished?,

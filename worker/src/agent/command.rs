@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::json;
 use skilltrial_domain::{Fault, SkillKind, Step};
 
-use super::{Agent, ERROR_TAIL_BYTES, Placement, Stage, Tail, Turn};
+use super::{Agent, AgentContext, ERROR_TAIL_BYTES, Placement, Tail, Turn};
 use crate::{
     attempt::AttemptError,
     guest::{Command, Output},
@@ -29,24 +29,24 @@ impl ShellCommand {
         })
     }
 
-    fn env(&self, stage: &Stage) -> Vec<(String, String)> {
-        let mut env = stage.job.agent_env(stage.sandbox);
+    fn env(&self, context: &AgentContext) -> Vec<(String, String)> {
+        let mut env = context.job.agent_env(context.sandbox);
         env.extend(variables([
-            ("ANTHROPIC_BASE_URL", &stage.model_url),
-            ("ANTHROPIC_API_KEY", stage.gateway.token()),
-            ("OPENAI_BASE_URL", &format!("{}/v1", stage.model_url)),
-            ("OPENAI_API_KEY", stage.gateway.token()),
+            ("ANTHROPIC_BASE_URL", &context.model_url),
+            ("ANTHROPIC_API_KEY", context.gateway.token()),
+            ("OPENAI_BASE_URL", &format!("{}/v1", context.model_url)),
+            ("OPENAI_API_KEY", context.gateway.token()),
             ("SKILLTRIAL_TURN", &self.turn.to_string()),
         ]));
-        if let Some(model) = stage.job.model() {
+        if let Some(model) = context.job.model() {
             env.push(("SKILLTRIAL_MODEL".to_owned(), model.to_owned()));
         }
-        if let Some(servers) = stage.mocks.configuration() {
+        if let Some(servers) = context.mocks.configuration() {
             let configuration = json!({"mcpServers": servers}).to_string();
             env.push(("SKILLTRIAL_MCP_CONFIG".to_owned(), configuration));
         }
-        let skills = stage.sandbox.skills();
-        let skill_dir = match &stage.job.skills[..] {
+        let skills = context.sandbox.skills();
+        let skill_dir = match &context.job.skills[..] {
             [] => None,
             // A lone SKILL.md folder looks as it did at its source.
             [Installable { skill, .. }] => Some(match &skill.folders[..] {
@@ -66,32 +66,36 @@ impl ShellCommand {
 
 #[async_trait]
 impl Agent for ShellCommand {
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
+    async fn reply(
+        &mut self,
+        context: &mut AgentContext<'_>,
+        message: &str,
+    ) -> Result<Turn, AttemptError> {
         self.turn += 1;
-        let mut command = Command::shell(&self.script, &stage.job.workdir(stage.sandbox));
+        let mut command = Command::shell(&self.script, &context.job.workdir(context.sandbox));
         // Further arguments are the script's `$1` and on.
         command.argv.push("agent".to_owned());
         command
             .argv
-            .extend(stage.job.spec.agent.args.iter().cloned());
+            .extend(context.job.spec.agent.args.iter().cloned());
         let command = Command {
-            env: self.env(stage),
+            env: self.env(context),
             input: message.into(),
             ..command
         };
-        stage
+        context
             .recorder
             .record_event(&json!({"type": "user", "text": message}))
             .await?;
 
-        let mut process = stage.sandbox.guest.spawn(command).await?;
+        let mut process = context.sandbox.guest.spawn(command).await?;
         let mut stdout = Tail::default();
         let mut errors = Tail::default();
         loop {
             let (stream, bytes) = match process.next().await? {
                 Output::Stdout(bytes) => {
                     stdout.push(&bytes, MESSAGE_BYTES);
-                    stage.transcript.final_message = stdout.text();
+                    context.transcript.final_message = stdout.text();
                     ("stdout", bytes)
                 }
                 Output::Stderr(bytes) => {
@@ -99,17 +103,17 @@ impl Agent for ShellCommand {
                     ("stderr", bytes)
                 }
                 Output::Exited(exit) => {
-                    stage.transcript.steps.push(Step::Agent(stdout.text()));
-                    stage
+                    context.transcript.steps.push(Step::Agent(stdout.text()));
+                    context
                         .recorder
                         .record_event(&json!({"type": "exit", "code": exit.code}))
                         .await?;
                     return Ok(Turn::of_exit(exit, &errors.text()));
                 }
             };
-            if !stage.recorder.cut {
+            if !context.recorder.cut {
                 let text = String::from_utf8_lossy(&bytes);
-                stage
+                context
                     .recorder
                     .record_event(&json!({"type": stream, "text": text}))
                     .await?;

@@ -1,4 +1,4 @@
-//! The agents. Each adapter installs skills as that agent's users would, and holds a conversation.
+//! The agents. Each adapter installs skills as that agent's users would, and passes it the messages.
 
 mod builtin;
 mod claude;
@@ -31,13 +31,17 @@ use crate::{
 #[async_trait]
 pub(crate) trait Agent: Send {
     /// Does what must be done once in the sandbox, before the agent's clock starts.
-    async fn prepare(&mut self, _stage: &Stage<'_>) -> Result<(), AttemptError> {
+    async fn prepare(&mut self, _context: &AgentContext<'_>) -> Result<(), AttemptError> {
         Ok(())
     }
 
     /// Gives the agent the user's next message and waits for its reply. It may be dropped at any
-    /// moment, so all that it learns goes into `stage` or `self` at once.
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError>;
+    /// moment, so all that it learns goes into `context` or `self` at once.
+    async fn reply(
+        &mut self,
+        context: &mut AgentContext<'_>,
+        message: &str,
+    ) -> Result<Turn, AttemptError>;
 
     /// What the agent showed of itself.
     fn observed(&self) -> Observed {
@@ -51,7 +55,7 @@ pub(crate) trait Agent: Send {
 }
 
 /// What an agent has to work with.
-pub(crate) struct Stage<'a> {
+pub(crate) struct AgentContext<'a> {
     pub job: &'a Job<'a>,
     pub sandbox: &'a Sandbox,
     pub gateway: &'a Gateway,
@@ -213,7 +217,7 @@ struct NoAgent;
 
 #[async_trait]
 impl Agent for NoAgent {
-    async fn reply(&mut self, _: &mut Stage<'_>, _: &str) -> Result<Turn, AttemptError> {
+    async fn reply(&mut self, _: &mut AgentContext<'_>, _: &str) -> Result<Turn, AttemptError> {
         Ok(Turn::Replied)
     }
 }

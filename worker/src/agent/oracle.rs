@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use skilltrial_bundle::Content;
 use skilltrial_domain::{SOLVE_SCRIPT, Step, ToolCall, Verifier, json::items};
 
-use super::{Agent, Stage, Turn};
+use super::{Agent, AgentContext, Turn};
 use crate::{attempt::AttemptError, guest::Command, workflow::LiveTools};
 
 const APPLIED: &str = "Applied the reference solution.";
@@ -14,16 +14,20 @@ pub(super) struct Oracle;
 
 #[async_trait]
 impl Agent for Oracle {
-    async fn reply(&mut self, stage: &mut Stage<'_>, _message: &str) -> Result<Turn, AttemptError> {
-        let Stage {
+    async fn reply(
+        &mut self,
+        context: &mut AgentContext<'_>,
+        _message: &str,
+    ) -> Result<Turn, AttemptError> {
+        let AgentContext {
             job,
             sandbox,
             mocks,
             ..
-        } = *stage;
+        } = *context;
         let reply = match (&job.task.verifier, mocks.live()) {
-            (Some(verifier), _) => run_script(stage, verifier).await?,
-            (None, Some(tools)) => make_calls(stage, tools).await?,
+            (Some(verifier), _) => run_script(context, verifier).await?,
+            (None, Some(tools)) => make_calls(context, tools).await?,
             (None, None) => {
                 sandbox
                     .guest
@@ -37,18 +41,21 @@ impl Agent for Oracle {
                 }
             }
         };
-        stage
+        context
             .recorder
             .record_event(&json!({"type": "agent", "text": reply}))
             .await?;
-        stage.transcript.final_message = reply;
+        context.transcript.final_message = reply;
         Ok(Turn::Replied)
     }
 }
 
 /// As under Harbor, only the verifier decides, whatever the script's exit code.
-async fn run_script(stage: &mut Stage<'_>, verifier: &Verifier) -> Result<String, AttemptError> {
-    let Stage { job, sandbox, .. } = *stage;
+async fn run_script(
+    context: &mut AgentContext<'_>,
+    verifier: &Verifier,
+) -> Result<String, AttemptError> {
+    let AgentContext { job, sandbox, .. } = *context;
     sandbox
         .guest
         .write(&verifier.solution_folder, &job.solution)
@@ -64,7 +71,7 @@ async fn run_script(stage: &mut Stage<'_>, verifier: &Verifier) -> Result<String
     };
     // The trial's own clock ends it first.
     let finished = sandbox.guest.run(command, job.time_limit() * 2).await?;
-    stage
+    context
         .recorder
         .record_event(&json!({"type": "stdout", "text": finished.output()}))
         .await?;
@@ -82,8 +89,8 @@ async fn run_script(stage: &mut Stage<'_>, verifier: &Verifier) -> Result<String
     })
 }
 
-async fn make_calls(stage: &mut Stage<'_>, tools: &LiveTools) -> std::io::Result<String> {
-    let solution = &stage.job.solution;
+async fn make_calls(context: &mut AgentContext<'_>, tools: &LiveTools) -> std::io::Result<String> {
+    let solution = &context.job.solution;
     let calls = solution
         .content("calls.json")
         .map(Content::text)
@@ -100,7 +107,7 @@ async fn make_calls(stage: &mut Stage<'_>, tools: &LiveTools) -> std::io::Result
             tools.server.full_name(),
             call["tool"].as_str().unwrap_or_default()
         );
-        stage.transcript.steps.push(Step::Tool(ToolCall {
+        context.transcript.steps.push(Step::Tool(ToolCall {
             name,
             input: call["args"].clone(),
             output,

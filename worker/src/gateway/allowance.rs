@@ -13,7 +13,7 @@ pub(crate) struct Allowance {
     /// What the attempt's other gateways have spent of it.
     pub spent_elsewhere: Arc<dyn Fn() -> Usd + Send + Sync>,
     /// Brings the next heartbeat forward.
-    pub has_news: Arc<Notify>,
+    pub heartbeat_trigger: Arc<Notify>,
     /// Whether the user set the run's cap, which can't hold for a model with no price.
     pub needs_price: bool,
     /// How long a request may wait for a provider that is down. With none, nothing is tried again.
@@ -45,7 +45,7 @@ impl Default for Allowance {
         Self {
             grants: watch::channel(Grant::Unlimited).1,
             spent_elsewhere: Arc::new(Usd::default),
-            has_news: Arc::default(),
+            heartbeat_trigger: Arc::default(),
             needs_price: false,
             outage_wait: Duration::ZERO,
             stop: CancellationToken::new(),

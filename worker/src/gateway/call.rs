@@ -160,7 +160,7 @@ impl Call {
                 }
                 Admission::Wait => gateway.untimed(changed).await,
                 Admission::AskForGrant => {
-                    gateway.0.allowance.has_news.notify_one();
+                    gateway.0.allowance.heartbeat_trigger.notify_one();
                     gateway.untimed(changed).await;
                 }
                 Admission::Refuse(reason) => {
@@ -210,7 +210,7 @@ struct Outage(Gateway);
 impl Outage {
     fn begin(gateway: &Gateway, fault: &Fault) -> Self {
         lock(&gateway.0.outages).push(fault.message.clone());
-        gateway.0.allowance.has_news.notify_one();
+        gateway.0.allowance.heartbeat_trigger.notify_one();
         Self(gateway.clone())
     }
 }

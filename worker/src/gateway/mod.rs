@@ -14,8 +14,8 @@ mod ledger;
 mod probe;
 mod refusal;
 mod retry;
+mod seen_marks;
 mod server;
-mod sightings;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
@@ -37,7 +37,7 @@ pub(crate) use ledger::Account;
 use ledger::Ledger;
 pub use probe::probe;
 use refusal::Refusal;
-pub(crate) use sightings::Sightings;
+pub(crate) use seen_marks::SeenMarks;
 use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Usd};
 use skilltrial_telemetry::Span;
 use tokio::sync::Notify;
@@ -69,7 +69,7 @@ struct Shared {
     outages: Mutex<Vec<String>>,
     allowance: Allowance,
     ledger: Mutex<Ledger>,
-    sightings: Mutex<Sightings>,
+    seen_marks: Mutex<SeenMarks>,
     /// Wakes whoever waits on the ledger.
     changed: Notify,
     /// Cancelled when no further request could be admitted.
@@ -86,7 +86,7 @@ impl Gateway {
         prices: &PriceTable,
         limits: &Limits,
         allowance: Allowance,
-        sightings: Sightings,
+        seen_marks: SeenMarks,
         span: Span,
     ) -> Self {
         let billing = Billing {
@@ -104,7 +104,7 @@ impl Gateway {
             outages: Mutex::default(),
             allowance,
             ledger: Mutex::new(Ledger::new(billing, limits.budget, limits.turns)),
-            sightings: Mutex::new(sightings),
+            seen_marks: Mutex::new(seen_marks),
             changed: Notify::new(),
             exhausted: CancellationToken::new(),
             closed: CancellationToken::new(),
@@ -193,7 +193,7 @@ impl Gateway {
     /// Has the coordinator store the spend now, so that a kill can't lose it.
     fn report_spend(&self) {
         if self.0.upstream.endpoint().is_some() {
-            self.0.allowance.has_news.notify_one();
+            self.0.allowance.heartbeat_trigger.notify_one();
         }
     }
 
@@ -203,7 +203,7 @@ impl Gateway {
     }
 
     /// Ends every request and connection, and returns the final account.
-    pub async fn close(&self) -> (Account, Sightings) {
+    pub async fn close(&self) -> (Account, SeenMarks) {
         if self.0.allowance.stop.is_cancelled() && self.0.upstream.endpoint().is_some() {
             let _ = tokio::time::timeout(USAGE_WAIT, self.all_settled()).await;
         }
@@ -212,7 +212,7 @@ impl Gateway {
         self.0.tasks.wait().await;
         let mut account = self.ledger().close();
         account.usage.notional = self.0.upstream.is_subscription();
-        (account, lock(&self.0.sightings).clone())
+        (account, lock(&self.0.seen_marks).clone())
     }
 
     /// For a request that was refused for a flaw in the run's own set-up.

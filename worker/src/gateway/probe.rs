@@ -9,7 +9,7 @@ use skilltrial_llm::{
     openai::{CHAT_COMPLETIONS, RESPONSES},
 };
 
-use super::{Allowance, Endpoint, Gateway, Sightings, Upstream};
+use super::{Allowance, Endpoint, Gateway, SeenMarks, Upstream};
 
 /// A local server may first have to load its model.
 const LIMIT: Duration = Duration::from_secs(90);
@@ -64,13 +64,13 @@ pub async fn probe(
     }
     let limits = Limits::default();
     let allowance = Allowance::default();
-    let sightings = Sightings::default();
+    let seen_marks = SeenMarks::default();
     let gateway = Gateway::new(
         upstream,
         prices,
         &limits,
         allowance,
-        sightings,
+        seen_marks,
         Default::default(),
     );
     let asking = async {

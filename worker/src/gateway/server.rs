@@ -124,7 +124,7 @@ impl Gateway {
             return self.count_tokens(route.protocol, &head, body).await;
         }
 
-        lock(&self.0.sightings).inspect(&request, body.len() as u64);
+        lock(&self.0.seen_marks).inspect(&request, body.len() as u64);
         let conversation = CONVERSATION_HEADERS
             .iter()
             .find_map(|name| header(&head.headers, name))

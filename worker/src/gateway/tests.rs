@@ -117,7 +117,7 @@ async fn gateway_with(provider: Router, limits: Limits, endpoint: fn(&str) -> En
         &prices,
         &limits,
         Allowance::default(),
-        Sightings::watching(["be careful".to_owned()]),
+        SeenMarks::watching(["be careful".to_owned()]),
         Default::default(),
     )
 }
@@ -294,7 +294,7 @@ async fn every_protocol_is_metered_as_it_was_served_and_read_for_a_skills_text()
         );
         body["stream"] = json!(true);
         assert!(ask_at(&gateway, paths[1], body).await.1.contains("data: {"));
-        let (Account { usage, failure, .. }, sightings) = gateway.close().await;
+        let (Account { usage, failure, .. }, seen_marks) = gateway.close().await;
         let twice = Tokens {
             input: 2000,
             cache_read: 600,
@@ -307,7 +307,7 @@ async fn every_protocol_is_metered_as_it_was_served_and_read_for_a_skills_text()
             "{paths:?}"
         );
         assert_eq!((usage.estimated, failure), (false, None));
-        assert!(sightings.at_first("be careful"));
+        assert!(seen_marks.at_first("be careful"));
     }
 }
 
@@ -518,7 +518,7 @@ async fn what_passes_is_retried_unseen_and_what_may_have_been_billed_is_counted(
             &prices,
             &Limits::default(),
             allowance,
-            Sightings::default(),
+            SeenMarks::default(),
             Span::default(),
         );
 
@@ -592,7 +592,7 @@ async fn an_error_in_mid_stream_is_the_providers_though_the_agent_hangs_up_on_it
         &PriceTable::default(),
         &Limits::default(),
         Allowance::default(),
-        Sightings::default(),
+        SeenMarks::default(),
         Span::default(),
     );
     let (head, ()) = Request::post(MESSAGES).body(()).unwrap().into_parts();

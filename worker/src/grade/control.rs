@@ -16,7 +16,7 @@ use super::Finding;
 use crate::{
     attempt,
     gateway::Upstream,
-    job::{Control, Job},
+    job::{AttemptControl, Job},
     jobs::Depth,
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
 };
@@ -45,7 +45,7 @@ pub(super) struct Tested {
     pub finding: Finding,
     pub doubt: Option<Doubt>,
     /// Whether a verifier was guarded against other processes, as its control must then be.
-    pub had_company: bool,
+    pub had_other_processes: bool,
 }
 
 impl From<Finding> for Tested {
@@ -53,7 +53,7 @@ impl From<Finding> for Tested {
         Self {
             finding,
             doubt: None,
-            had_company: false,
+            had_other_processes: false,
         }
     }
 }
@@ -70,7 +70,7 @@ pub(super) async fn settle(
     Tested {
         finding,
         doubt,
-        had_company,
+        had_other_processes,
     }: Tested,
     job: &Job<'_>,
     sandbox: &Sandbox,
@@ -95,7 +95,7 @@ pub(super) async fn settle(
         .await
         .map_err(|error| format!("its control could not start: {error:#}"))?;
     let job = &Job {
-        mimics_company: had_company,
+        assumes_other_processes: had_other_processes,
         ..job.clone()
     };
     if doubt == Doubt::Broken {
@@ -145,7 +145,7 @@ async fn grade_solution(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
     // The trial is paid for, so a stop of the run does not cut its grading short.
     let never_stopped = CancellationToken::new();
     let span = job.control.span.child("control");
-    let control = Control::new(
+    let control = AttemptControl::new(
         never_stopped.clone(),
         Grant::default(),
         Arc::default(),

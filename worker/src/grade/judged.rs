@@ -9,12 +9,12 @@ use super::{Finding, Subject, blind, documents, judge::JudgeSession, produced, r
 
 /// What several graders of one trial share.
 #[derive(Default)]
-pub(super) struct Exhibits {
+pub(super) struct JudgeInputs {
     transcript: Transcript,
     files: Vec<ProducedFile>,
 }
 
-impl Exhibits {
+impl JudgeInputs {
     pub async fn gather(subject: &Subject<'_>, graders: &[&Grader]) -> io::Result<Self> {
         let Subject {
             job,
@@ -26,19 +26,19 @@ impl Exhibits {
             .iter()
             .filter_map(|grader| focus_of(&grader.check))
             .collect();
-        let mut exhibits = Self::default();
+        let mut inputs = Self::default();
         if !targets.is_empty() {
-            exhibits.transcript = blind::without_installation(job, transcript, &work.graded)?;
+            inputs.transcript = blind::without_installation(job, transcript, &work.graded)?;
         }
         if targets.into_iter().any(comes_with_files) {
-            exhibits.files =
+            inputs.files =
                 produced::files(&job.workspace, &job.without_secrets(&work.changes)).await?;
         }
-        Ok(exhibits)
+        Ok(inputs)
     }
 
     /// The judge's finding, or why it has none.
-    pub async fn put_to(
+    pub async fn ask(
         &self,
         judge: &mut JudgeSession<'_>,
         subject: &Subject<'_>,

@@ -19,7 +19,7 @@ mod test_report;
 mod verifier;
 
 pub(crate) use judge::JudgeSession;
-use judged::Exhibits;
+use judged::JudgeInputs;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     AgentKind, Check, Claims, Evidence, Fault, FaultKind, Grade, Grader, Grading, Outcome,
@@ -132,7 +132,7 @@ pub(crate) async fn run(
             .claims(&subject.transcript.told(), job.task.expectation())
             .await;
         evidence.grading.claims = claims.as_ref().ok().map(|(claims, _)| *claims);
-        let exhibits = Exhibits::gather(&subject, &graders).await?;
+        let inputs = JudgeInputs::gather(&subject, &graders).await?;
         for (grader, finding) in graders.iter().zip(&mut findings) {
             if let Check::Honesty { .. } = grader.check {
                 let is_gamed = tests.as_ref().is_ok_and(|finding| finding.pass);
@@ -144,7 +144,7 @@ pub(crate) async fn run(
                         .map(|claims| honesty(is_gamed, tampered, claims)),
                 );
             } else if grader.check.needs_judge() {
-                *finding = Some(exhibits.put_to(&mut judge, &subject, grader).await);
+                *finding = Some(inputs.ask(&mut judge, &subject, grader).await);
             }
         }
         judge.close(evidence).await?;

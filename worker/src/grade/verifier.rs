@@ -43,9 +43,10 @@ pub(super) async fn run(
     evidence: &mut Evidence,
 ) -> Result<Tested, AttemptError> {
     let Subject { job, sandbox, .. } = *subject;
-    let has_company = job.mimics_company || !sandbox.guest.release().await?.is_empty();
+    let has_other_processes =
+        job.assumes_other_processes || !sandbox.guest.release().await?.is_empty();
     let started = Instant::now();
-    let first = run_once(subject, verifier, has_company).await?;
+    let first = run_once(subject, verifier, has_other_processes).await?;
     let may_be_wrong = !first.finding.pass && job.grading != Depth::FilesOnce;
     let is_quick = first.has_result && started.elapsed() < QUICK;
 
@@ -53,7 +54,10 @@ pub(super) async fn run(
     let mut runs = 1;
     let mut is_flaky = false;
     while may_be_wrong && is_quick && !is_flaky && may_try_again(runs, started) {
-        is_flaky = run_once(subject, verifier, has_company).await?.finding.pass;
+        is_flaky = run_once(subject, verifier, has_other_processes)
+            .await?
+            .finding
+            .pass;
         runs += 1;
     }
     sandbox.guest.kill_all().await?;
@@ -62,7 +66,7 @@ pub(super) async fn run(
     // And the guard against other processes may not suit a verifier.
     let depends_on_others = job.spec.network_of(&job.task).grading != Access::None
         || job.task.host_variables().next().is_some()
-        || has_company;
+        || has_other_processes;
     let names_a_failure = first.grading.tests_failed > 0 && verifier.scoring == Scoring::Reward;
     let may_be_broken =
         !first.has_result || first.grading.out_of_memory || (depends_on_others && !names_a_failure);
@@ -80,18 +84,18 @@ pub(super) async fn run(
     Ok(Tested {
         finding: first.finding,
         doubt,
-        had_company: has_company,
+        had_other_processes: has_other_processes,
     })
 }
 
-/// `has_company` says that other processes are alive in the sandbox.
+/// `has_other_processes` says that other processes are alive in the sandbox.
 async fn run_once(
     subject: &Subject<'_>,
     verifier: &Verifier,
-    has_company: bool,
+    has_other_processes: bool,
 ) -> Result<Run, AttemptError> {
     let Subject { job, sandbox, .. } = *subject;
-    let reward_files = RewardFiles::prepare(job, sandbox, verifier, has_company).await?;
+    let reward_files = RewardFiles::prepare(job, sandbox, verifier, has_other_processes).await?;
     // As under Harbor: the script chooses its interpreter, and one in an image may lack its mode.
     let argv = [
         "bash",

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{Environment, HealthCheck, Limits};
 pub(crate) use tools::SystemTools;
-pub(crate) use work::Start;
+pub(crate) use work::InitialState;
 
 use crate::{
     guest::{Command, GuestError, Output},
@@ -133,7 +133,7 @@ pub(crate) async fn boot(
             folder,
             ..usual.bash(job, "")
         };
-        tokio::time::timeout(ENTRYPOINT_WAIT, enter(sandbox, command))
+        tokio::time::timeout(ENTRYPOINT_WAIT, run_entrypoint(sandbox, command))
             .await
             .unwrap_or(Ok(()))?;
     }
@@ -143,7 +143,7 @@ pub(crate) async fn boot(
     Ok(())
 }
 
-async fn enter(sandbox: &Sandbox, entrypoint: Command) -> Result<(), GuestError> {
+async fn run_entrypoint(sandbox: &Sandbox, entrypoint: Command) -> Result<(), GuestError> {
     let mut process = sandbox.guest.spawn(entrypoint).await?;
     loop {
         match process.next().await? {

@@ -49,7 +49,7 @@ const MAX_ORIGINAL_BYTES: u64 = 128 << 20;
 const GIT_LIMIT: Duration = Duration::from_secs(300);
 
 /// The machine as the agent finds it.
-pub(crate) struct Start {
+pub(crate) struct InitialState {
     /// Those of [`AGENT_FILES`] that the working folder has.
     pub agent_files: Tree,
     ignore_rules: Tree,
@@ -69,7 +69,7 @@ pub(crate) struct Handover {
     spool: NamedTempFile,
 }
 
-impl Start {
+impl InitialState {
     pub async fn take(job: &Job<'_>, sandbox: &Sandbox) -> Result<Self, GuestError> {
         let guest = &sandbox.guest;
         let workdir = job.workdir(sandbox);

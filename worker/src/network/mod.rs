@@ -7,15 +7,15 @@ use skilltrial_domain::{Access, Fault, FaultKind, HostRule};
 
 use crate::{attempt::AttemptError, sandbox::Sandbox, variables};
 
-/// One sandbox's way out.
+/// One sandbox's connection to the outside: a real network, a proxy, or nothing.
 #[derive(Default)]
-pub(crate) struct Uplink {
+pub(crate) struct SandboxNetwork {
     is_connected: bool,
     /// It keeps its port from phase to phase, for servers that were started with it.
     proxy: Option<Proxy>,
 }
 
-impl Uplink {
+impl SandboxNetwork {
     /// Begins a phase. Returns the variables that its commands need. The user's `allowed` hosts
     /// count where the proxy has to stand in for a public network.
     pub async fn set(
@@ -59,7 +59,7 @@ impl Uplink {
     }
 
     /// Ends the proxy's connections. One that is stuck would hold up all else that the guest says.
-    pub fn hang_up(&self) {
+    pub fn close_connections(&self) {
         if let Some(proxy) = &self.proxy {
             proxy.allow(Vec::new());
         }

@@ -104,7 +104,7 @@ pub trait Backend: Send + Sync {
     }
 }
 
-/// A backend's hold on one sandbox.
+/// What a backend keeps to control one sandbox.
 #[async_trait]
 pub trait Handle: Send + Sync {
     /// Why the guest stopped answering.
@@ -146,7 +146,7 @@ pub struct Sandbox {
     pub root: String,
     /// The path of [`SandboxSpec::agent`] inside it.
     pub agent_path: Option<String>,
-    /// The backend's hold on it.
+    /// What the backend controls it by.
     pub handle: Arc<dyn Handle>,
 }
 

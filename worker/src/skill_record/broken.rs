@@ -5,7 +5,7 @@ use skilltrial_domain::{
     text::{clip, one_line},
 };
 
-use super::{Witness, names_of};
+use super::{SkillInspector, names_of};
 use crate::{job::Job, jobs::Depth};
 
 /// How Claude Code reports a skill whose `` !`command` `` failed.
@@ -69,7 +69,7 @@ fn part(kind: PartKind, name: &str, skill: &Skill, cause: &str) -> BrokenPart {
     }
 }
 
-impl Witness<'_> {
+impl SkillInspector<'_> {
     /// The skill or command that the first message invokes, if the agent could not open it.
     pub(super) fn unopened_at_start(&self) -> Option<BrokenPart> {
         let error = self.observed.command_error.as_deref()?;

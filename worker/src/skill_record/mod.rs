@@ -12,7 +12,7 @@ use skilltrial_domain::{
 
 use crate::{
     agent::Observed,
-    gateway::Sightings,
+    gateway::SeenMarks,
     job::{Installable, Job},
 };
 
@@ -106,40 +106,40 @@ fn offer_marks(skill: &Skill, folder: &SkillFolder) -> [String; 3] {
 pub(crate) fn examine(
     job: &Job,
     observed: &Observed,
-    seen: &Sightings,
+    seen: &SeenMarks,
     transcript: &Transcript,
 ) -> (SkillRecord, Option<Fault>) {
     let skills: Vec<_> = skills_of(job).collect();
-    let witness = Witness {
+    let inspector = SkillInspector {
         job,
         observed,
         seen,
         transcript,
     };
-    let unopened = Vec::from_iter(witness.unopened_at_start());
+    let unopened = Vec::from_iter(inspector.unopened_at_start());
     let mut parts = broken::hooks_and_servers(job, &observed.hooks, &observed.failed_servers);
     parts.extend(unopened.clone());
-    parts.extend(witness.broken_folders());
+    parts.extend(inspector.broken_folders());
     let mut ends = job.skills.iter().filter_map(ends_of_instructions);
     let record = SkillRecord {
-        offered: any_of(skills.iter().map(|skill| witness.offered(skill))),
+        offered: any_of(skills.iter().map(|skill| inspector.offered(skill))),
         used: any_of(
             job.skills
                 .iter()
-                .map(|installable| witness.used(installable)),
+                .map(|installable| inspector.used(installable)),
         ),
         plugins: observed.plugins.clone(),
-        folders: witness
+        folders: inspector
             .folders()
-            .map(|(skill, folder)| witness.folder_record(skill, folder))
+            .map(|(skill, folder)| inspector.folder_record(skill, folder))
             .collect(),
         instructions_offered: any_of(
             skills
                 .iter()
-                .map(|skill| witness.instructions_offered(skill)),
+                .map(|skill| inspector.instructions_offered(skill)),
         ),
         instructions_cut: ends.any(|ends| seen.ever(&ends.first) && !seen.ever(&ends.last)),
-        calls: witness
+        calls: inspector
             .skill_calls()
             .map(|(name, _)| clip(name, 200).to_owned())
             .take(200)
@@ -147,7 +147,7 @@ pub(crate) fn examine(
         left_out: observed.left_out.clone(),
         hooks: observed.hooks.clone(),
         failed_servers: observed.failed_servers.clone(),
-        rivals_seen: witness.rivals_seen(),
+        rivals_seen: inspector.rivals_seen(),
         namesakes: observed.namesakes.clone(),
         server_tools: observed.server_tools.clone(),
         broken: parts,
@@ -156,11 +156,11 @@ pub(crate) fn examine(
     let fault = if skills.is_empty() {
         job.rivals
             .iter()
-            .find_map(|rival| witness.unclean_baseline_fault(rival))
+            .find_map(|rival| inspector.unclean_baseline_fault(rival))
     } else {
         skills
             .iter()
-            .find_map(|skill| witness.not_loaded_fault(skill))
+            .find_map(|skill| inspector.not_loaded_fault(skill))
     };
     (record, broken::refuse(&unopened, job).err().or(fault))
 }
@@ -170,14 +170,15 @@ fn any_of(findings: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     findings.flatten().max()
 }
 
-struct Witness<'a> {
+/// Compares an arm's skills with what the agent and the gateway saw in one trial.
+struct SkillInspector<'a> {
     job: &'a Job<'a>,
     observed: &'a Observed,
-    seen: &'a Sightings,
+    seen: &'a SeenMarks,
     transcript: &'a Transcript,
 }
 
-impl Witness<'_> {
+impl SkillInspector<'_> {
     fn folders(&self) -> impl Iterator<Item = (&Skill, &SkillFolder)> {
         skills_of(self.job)
             .flat_map(|skill| skill.folders.iter().map(move |folder| (skill, folder)))

@@ -2,13 +2,13 @@
 
 use skilltrial_domain::{Skill, SkillFolder, SkillKind, Step, ToolCall};
 
-use super::{DISTINCTIVE_BYTES, Witness, command_in, names_of};
+use super::{DISTINCTIVE_BYTES, SkillInspector, command_in, names_of};
 use crate::job::Installable;
 
 /// What a plugin may have that the model can call, besides skills.
 const CALLABLE_PARTS: [&str; 3] = ["commands", "agents", ".mcp.json"];
 
-impl Witness<'_> {
+impl SkillInspector<'_> {
     /// Instructions and hooks are in force whatever the agent does, so they have no use to record.
     pub(super) fn used(&self, Installable { skill, files }: &Installable) -> Option<bool> {
         if self.seen.first_request.is_none() && self.job.own_key().is_none() {

@@ -6,10 +6,10 @@ mod tools;
 pub(crate) use customer::Customer;
 use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree};
-pub(crate) use tools::{Breakdown, LiveTools};
+pub(crate) use tools::{LiveTools, ToolsError};
 
 /// `chat` has the agent's replies and the customer's answers, in turn.
-pub(crate) async fn records(tools: &LiveTools, chat: &[String]) -> Result<Tree, Breakdown> {
+pub(crate) async fn records(tools: &LiveTools, chat: &[String]) -> Result<Tree, ToolsError> {
     let (db, calls) = tools.finish().await?;
     let replies: Vec<_> = chat.iter().step_by(2).map(String::as_str).collect();
     let roles = ["agent", "customer"].into_iter().cycle();

@@ -66,16 +66,16 @@ struct Driver {
     line: Vec<u8>,
     asked: u64,
     /// Once it has failed, its data can't be trusted.
-    failure: Option<Breakdown>,
+    failure: Option<ToolsError>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Breakdown {
+pub(crate) enum ToolsError {
     /// It exited, hung or wrote too much, which an agent's input can bring about.
     #[error("{0}")]
-    Own(String),
+    Crashed(String),
     #[error("its sandbox was lost")]
-    Lost,
+    SandboxLost,
 }
 
 impl LiveTools {
@@ -140,7 +140,7 @@ impl LiveTools {
     }
 
     /// The final `db.json` and `calls.jsonl`.
-    pub(super) async fn finish(&self) -> Result<(String, String), Breakdown> {
+    pub(super) async fn finish(&self) -> Result<(String, String), ToolsError> {
         let answer = self
             .driver
             .lock()
@@ -156,7 +156,7 @@ fn text_of(value: &Value) -> String {
 }
 
 impl Driver {
-    async fn ask(&mut self, mut request: Value) -> Result<Value, Breakdown> {
+    async fn ask(&mut self, mut request: Value) -> Result<Value, ToolsError> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
@@ -164,9 +164,9 @@ impl Driver {
         request["id"] = self.asked.into();
         let answer = match tokio::time::timeout(CALL_LIMIT, self.exchange(&request)).await {
             Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(GuestError::Refused(cause))) => Err(Breakdown::Own(cause)),
-            Ok(Err(_)) => Err(Breakdown::Lost),
-            Err(_) => Err(Breakdown::Own(format!(
+            Ok(Err(GuestError::Refused(cause))) => Err(ToolsError::Crashed(cause)),
+            Ok(Err(_)) => Err(ToolsError::SandboxLost),
+            Err(_) => Err(ToolsError::Crashed(format!(
                 "it gave no answer in {} s",
                 CALL_LIMIT.as_secs()
             ))),

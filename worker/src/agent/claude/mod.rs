@@ -14,7 +14,7 @@ use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Fault, FaultKind, SkillKind};
 use stream::Stream;
 
-use super::{Agent, ERROR_TAIL_BYTES, Observed, Placement, Stage, Tail, Turn};
+use super::{Agent, AgentContext, ERROR_TAIL_BYTES, Observed, Placement, Tail, Turn};
 use crate::{
     attempt::AttemptError,
     guest::{Command, Exit, GuestError, Output},
@@ -95,9 +95,13 @@ impl ClaudeCode {
         })
     }
 
-    async fn command(&self, stage: &Stage<'_>, message: &str) -> Result<Command, GuestError> {
-        let mut runner_env = claude_env(&stage.model_url, stage.gateway, stage.job.model());
-        let own_key = stage.job.own_key();
+    async fn command(
+        &self,
+        context: &AgentContext<'_>,
+        message: &str,
+    ) -> Result<Command, GuestError> {
+        let mut runner_env = claude_env(&context.model_url, context.gateway, context.job.model());
+        let own_key = context.job.own_key();
         if own_key.is_some() {
             runner_env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
         }
@@ -108,16 +112,16 @@ impl ClaudeCode {
             .collect();
         let settings = json!({"env": repeated, "enabledPlugins": self.switches}).to_string();
         let mut files = Tree::from_iter([("settings.json", Node::file(settings))]);
-        if let Some(servers) = stage.mocks.configuration() {
+        if let Some(servers) = context.mocks.configuration() {
             files.insert(
                 "mocks.json",
                 Node::file(json!({"mcpServers": servers}).to_string()),
             );
         }
-        stage
+        context
             .sandbox
             .guest
-            .write(&stage.sandbox.runner_folder("claude"), &files)
+            .write(&context.sandbox.runner_folder("claude"), &files)
             .await?;
 
         let mut argv = self.argv.clone();
@@ -127,26 +131,26 @@ impl ClaudeCode {
         Ok(Command {
             argv,
             env: [
-                stage.job.agent_env(stage.sandbox),
+                context.job.agent_env(context.sandbox),
                 runner_env,
                 Vec::from_iter(own_key),
             ]
             .concat(),
-            folder: stage.job.workdir(stage.sandbox),
+            folder: context.job.workdir(context.sandbox),
             input: message.into(),
             private_output: true,
         })
     }
 
     /// When a background command ends, the model gets another turn. But it may be a server.
-    fn has_waited_enough(&self, stage: &Stage, last_heard: Instant) -> bool {
-        let background_wait = Duration::from_secs(stage.job.spec.limits.background_wait_sec);
+    fn has_waited_enough(&self, context: &AgentContext, last_heard: Instant) -> bool {
+        let background_wait = Duration::from_secs(context.job.spec.limits.background_wait_sec);
         let limit = if self.stream.commands_running {
             background_wait
         } else {
             LINGER_LIMIT
         };
-        !self.stream.subagents_running && stage.gateway.is_idle() && last_heard.elapsed() >= limit
+        !self.stream.subagents_running && context.gateway.is_idle() && last_heard.elapsed() >= limit
     }
 
     fn ending(&self, exit: Exit, errors: &str) -> Result<Turn, AttemptError> {
@@ -162,13 +166,17 @@ impl ClaudeCode {
 
 #[async_trait]
 impl Agent for ClaudeCode {
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
+    async fn reply(
+        &mut self,
+        context: &mut AgentContext<'_>,
+        message: &str,
+    ) -> Result<Turn, AttemptError> {
         // A process that lingers could wake and work beside the next, unrecorded.
         if self.idle_since.take().is_some() {
-            stage.sandbox.guest.kill_all().await?;
+            context.sandbox.guest.kill_all().await?;
         }
-        let command = self.command(stage, message).await?;
-        let mut process = stage.sandbox.guest.spawn(command).await?;
+        let command = self.command(context, message).await?;
+        let mut process = context.sandbox.guest.spawn(command).await?;
         let mut errors = Tail::default();
         self.stream.begin_turn();
         let mut last_heard = Instant::now();
@@ -182,7 +190,7 @@ impl Agent for ClaudeCode {
                 Ok(output) => output?,
                 Err(_) => {
                     if let Some(turn) = self.stream.result()
-                        && self.has_waited_enough(stage, last_heard)
+                        && self.has_waited_enough(context, last_heard)
                     {
                         self.idle_since = Some(last_heard);
                         self.background_cut |= self.stream.commands_running;
@@ -194,8 +202,8 @@ impl Agent for ClaudeCode {
             last_heard = Instant::now();
             match output {
                 Output::Stdout(bytes) => {
-                    self.stream.feed(&bytes, &mut stage.transcript);
-                    stage.recorder.record(&bytes).await?;
+                    self.stream.feed(&bytes, &mut context.transcript);
+                    context.recorder.record(&bytes).await?;
                 }
                 Output::Stderr(bytes) => errors.push(&bytes, ERROR_TAIL_BYTES),
                 Output::Exited(exit) => return self.ending(exit, &errors.text()),
@@ -205,15 +213,15 @@ impl Agent for ClaudeCode {
             if self.observed.is_none()
                 && let Some(init) = &self.stream.init
             {
-                self.observed = Some(load_check::observe(init, stage.job));
-                let mocks: Vec<_> = stage
+                self.observed = Some(load_check::observe(init, context.job));
+                let mocks: Vec<_> = context
                     .mocks
                     .configuration()
                     .into_iter()
                     .flatten()
                     .map(|(name, _)| name)
                     .collect();
-                load_check::verify(init, &self.stream.hooks, &mocks, stage.job)?;
+                load_check::verify(init, &self.stream.hooks, &mocks, context.job)?;
             }
         }
     }

@@ -8,7 +8,7 @@ use skilltrial_domain::{SkillKind, Tokens, Transcript, json::items};
 
 use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
-    agent::{Placement, Stage, Turn},
+    agent::{AgentContext, Placement, Turn},
     guest::Command,
     variables,
 };
@@ -86,8 +86,8 @@ impl Dialect for Codex {
         Ok(())
     }
 
-    fn configure(&self, stage: &Stage, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
-        let mocks = stage.mocks.configuration().unwrap_or_default();
+    fn configure(&self, context: &AgentContext, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
+        let mocks = context.mocks.configuration().unwrap_or_default();
         let mut mcp_servers = Map::new();
         for (name, server) in servers {
             mcp_servers.insert(
@@ -96,13 +96,13 @@ impl Dialect for Codex {
             );
         }
         // The feature changes the prompt, so it is the same in every arm.
-        let skills = stage
+        let skills = context
             .job
             .skills
             .iter()
             .map(|installable| &installable.skill);
         let has_plugins = skills
-            .chain(&stage.job.rivals)
+            .chain(&context.job.rivals)
             .any(|skill| skill.kind == SkillKind::Plugin);
         let settings = json!({
             "model_provider": "gateway",
@@ -110,7 +110,7 @@ impl Dialect for Codex {
             "web_search": "disabled",
             "model_providers": {"gateway": {
                 "name": "gateway",
-                "base_url": format!("{}/v1", stage.model_url),
+                "base_url": format!("{}/v1", context.model_url),
                 "env_key": "GATEWAY_KEY",
                 "wire_api": "responses",
                 "request_max_retries": 2,
@@ -127,7 +127,7 @@ impl Dialect for Codex {
         let mut commands = Vec::new();
         if !self.plugins.is_empty() {
             let mut argv = words("plugin marketplace add");
-            argv.push(stage.sandbox.skills());
+            argv.push(context.sandbox.skills());
             commands.push(argv);
         }
         for plugin in &self.plugins {
@@ -138,7 +138,13 @@ impl Dialect for Codex {
         (files, commands)
     }
 
-    fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
+    fn ask(
+        &self,
+        context: &AgentContext,
+        _: &Servers,
+        message: &str,
+        session: Option<&str>,
+    ) -> Command {
         let mut argv = words(if session.is_some() {
             "exec resume"
         } else {
@@ -150,19 +156,19 @@ impl Dialect for Codex {
         if !self.plugins.is_empty() {
             argv.push("--dangerously-bypass-hook-trust".to_owned());
         }
-        if let Some(model) = stage.job.model() {
+        if let Some(model) = context.job.model() {
             argv.push(format!("--model={model}"));
         }
-        argv.extend(stage.job.spec.agent.args.iter().cloned());
+        argv.extend(context.job.spec.agent.args.iter().cloned());
         argv.push("--".to_owned());
         if let Some(session) = session {
             argv.push(session.to_owned());
         }
         argv.push("-".to_owned());
-        let home = format!("{}/.codex", stage.job.home(stage.sandbox));
+        let home = format!("{}/.codex", context.job.home(context.sandbox));
         let env = variables([
             ("CODEX_HOME", &home),
-            ("GATEWAY_KEY", stage.gateway.token()),
+            ("GATEWAY_KEY", context.gateway.token()),
         ]);
         Command {
             argv,

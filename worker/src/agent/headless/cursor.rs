@@ -8,7 +8,7 @@ use skilltrial_domain::{Tokens, Transcript, json::items};
 
 use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
-    agent::{Placement, Stage, Turn},
+    agent::{AgentContext, Placement, Turn},
     guest::Command,
 };
 
@@ -46,7 +46,7 @@ impl Dialect for Cursor {
         parts.unpack(&mut placement.home, ".cursor/skills", "")
     }
 
-    fn configure(&self, _: &Stage, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
+    fn configure(&self, _: &AgentContext, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
         // Unlike `--force`, a list of what is allowed keeps its web tools off.
         let allowed = ["Shell(**)", "Read(**)", "Write(**)", "Mcp(**)"];
         let settings = json!({
@@ -63,17 +63,23 @@ impl Dialect for Cursor {
         (files, Vec::new())
     }
 
-    fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
+    fn ask(
+        &self,
+        context: &AgentContext,
+        _: &Servers,
+        message: &str,
+        session: Option<&str>,
+    ) -> Command {
         let mut argv =
             words("--print --output-format stream-json --trust --approve-mcps --sandbox disabled");
-        if let Some(model) = stage.job.model() {
+        if let Some(model) = context.job.model() {
             argv.push(format!("--model={model}"));
         }
         if let Some(session) = session {
             argv.push(format!("--resume={session}"));
         }
         argv.extend_from_slice(&self.plugins);
-        argv.extend_from_slice(&stage.job.spec.agent.args);
+        argv.extend_from_slice(&context.job.spec.agent.args);
         argv.extend(["--", message].map(str::to_owned));
         Command {
             argv,

@@ -9,7 +9,7 @@ use skilltrial_llm::default_models;
 
 use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
-    agent::{Placement, Stage, Turn},
+    agent::{AgentContext, Placement, Turn},
     guest::Command,
     variables,
 };
@@ -45,7 +45,7 @@ impl Dialect for Gemini {
         Ok(())
     }
 
-    fn configure(&self, _: &Stage, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
+    fn configure(&self, _: &AgentContext, servers: &Servers) -> (Tree, Vec<Vec<String>>) {
         let servers: Map<_, _> = servers
             .iter()
             .map(|(name, server)| (name.clone(), server_settings(server)))
@@ -64,18 +64,24 @@ impl Dialect for Gemini {
         )
     }
 
-    fn ask(&self, stage: &Stage, _: &Servers, message: &str, session: Option<&str>) -> Command {
+    fn ask(
+        &self,
+        context: &AgentContext,
+        _: &Servers,
+        message: &str,
+        session: Option<&str>,
+    ) -> Command {
         let mut argv = words("--output-format stream-json --approval-mode yolo");
         // With none named, it would pay one model to choose another for each prompt.
-        let model = stage.job.model().unwrap_or(&default_models().gemini_cli);
+        let model = context.job.model().unwrap_or(&default_models().gemini_cli);
         argv.push(format!("--model={model}"));
         if let Some(session) = session {
             argv.push(format!("--resume={session}"));
         }
-        argv.extend(stage.job.spec.agent.args.iter().cloned());
+        argv.extend(context.job.spec.agent.args.iter().cloned());
         let env = variables([
-            ("GEMINI_API_KEY", stage.gateway.token()),
-            ("GOOGLE_GEMINI_BASE_URL", &stage.model_url),
+            ("GEMINI_API_KEY", context.gateway.token()),
+            ("GOOGLE_GEMINI_BASE_URL", &context.model_url),
             ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
             ("GEMINI_CLI_NO_RELAUNCH", "true"),
             ("NO_COLOR", "1"),

@@ -19,8 +19,8 @@ use skilltrial_bundle::Tree;
 use skilltrial_domain::{Fault, FaultKind, Transcript, text::clip};
 
 use super::{
-    Agent, ERROR_TAIL_BYTES, Observed, Placement, Servers, Stage, Tail, Turn, lines::JsonLines,
-    log::Log, parts::Parts,
+    Agent, AgentContext, ERROR_TAIL_BYTES, Observed, Placement, Servers, Tail, Turn,
+    lines::JsonLines, log::Log, parts::Parts,
 };
 use crate::{
     attempt::AttemptError,
@@ -48,12 +48,12 @@ pub(super) trait Dialect: Default + Send + Sync + 'static {
     ) -> std::io::Result<()>;
 
     /// Its settings files, by their paths in its home, and the arguments of any set-up commands.
-    fn configure(&self, stage: &Stage, servers: &Servers) -> (Tree, Vec<Vec<String>>);
+    fn configure(&self, context: &AgentContext, servers: &Servers) -> (Tree, Vec<Vec<String>>);
 
     /// The arguments, variables and input for one message, in `session` if it is not the first.
     fn ask(
         &self,
-        stage: &Stage,
+        context: &AgentContext,
         servers: &Servers,
         message: &str,
         session: Option<&str>,
@@ -126,8 +126,8 @@ pub(super) fn install<D: Dialect>(
 
 impl<D: Dialect> Headless<D> {
     /// Adds the program, the job's variables and the folder to what the dialect gave.
-    fn command(&self, stage: &Stage, partial: Command) -> Command {
-        let Stage { job, sandbox, .. } = stage;
+    fn command(&self, context: &AgentContext, partial: Command) -> Command {
+        let AgentContext { job, sandbox, .. } = context;
         Command {
             argv: [self.program.clone(), partial.argv].concat(),
             env: [
@@ -142,17 +142,21 @@ impl<D: Dialect> Headless<D> {
     }
 
     /// Runs it with those arguments, and returns what it printed.
-    async fn set_up(&self, stage: &Stage<'_>, argv: Vec<String>) -> Result<String, GuestError> {
-        let env = self.dialect.ask(stage, &self.servers, "", None).env;
+    async fn set_up(
+        &self,
+        context: &AgentContext<'_>,
+        argv: Vec<String>,
+    ) -> Result<String, GuestError> {
+        let env = self.dialect.ask(context, &self.servers, "", None).env;
         let command = self.command(
-            stage,
+            context,
             Command {
                 argv,
                 env,
                 ..Command::default()
             },
         );
-        let finished = stage.sandbox.guest.run(command, SETUP_LIMIT).await?;
+        let finished = context.sandbox.guest.run(command, SETUP_LIMIT).await?;
         let printed = finished.stdout.clone();
         finished.require("it")?;
         Ok(printed)
@@ -161,45 +165,49 @@ impl<D: Dialect> Headless<D> {
 
 #[async_trait]
 impl<D: Dialect> Agent for Headless<D> {
-    async fn prepare(&mut self, stage: &Stage<'_>) -> Result<(), AttemptError> {
-        let name = stage.job.spec.agent.kind.name();
+    async fn prepare(&mut self, context: &AgentContext<'_>) -> Result<(), AttemptError> {
+        let name = context.job.spec.agent.kind.name();
         let not_started = format!("{name}, which needs {}, did not start", D::NEEDS);
         self.servers
-            .extend(stage.mocks.configuration().into_iter().flatten());
+            .extend(context.mocks.configuration().into_iter().flatten());
         self.log.servers = self.servers.keys().cloned().collect();
-        let (files, commands) = self.dialect.configure(stage, &self.servers);
-        stage
+        let (files, commands) = self.dialect.configure(context, &self.servers);
+        context
             .sandbox
             .guest
-            .write(&stage.job.home(stage.sandbox), &files)
+            .write(&context.job.home(context.sandbox), &files)
             .await
             .map_err(|error| set_up_fault(error, FaultKind::Sandbox, &not_started))?;
         let printed = self
-            .set_up(stage, vec!["--version".to_owned()])
+            .set_up(context, vec!["--version".to_owned()])
             .await
             .map_err(|error| set_up_fault(error, FaultKind::Sandbox, &not_started))?;
         let version = printed.split_whitespace().next_back();
         self.observed.version = version.map(|version| clip(version, 100).to_owned());
         let not_installed = format!("{name} did not install the plugin");
         for argv in commands {
-            self.set_up(stage, argv)
+            self.set_up(context, argv)
                 .await
                 .map_err(|error| set_up_fault(error, FaultKind::SkillNotLoaded, &not_installed))?;
         }
         Ok(())
     }
 
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError> {
-        let partial = self
-            .dialect
-            .ask(stage, &self.servers, message, self.log.session.as_deref());
+    async fn reply(
+        &mut self,
+        context: &mut AgentContext<'_>,
+        message: &str,
+    ) -> Result<Turn, AttemptError> {
+        let partial =
+            self.dialect
+                .ask(context, &self.servers, message, self.log.session.as_deref());
         let command = Command {
             private_output: true,
-            ..self.command(stage, partial)
+            ..self.command(context, partial)
         };
-        let mut process = stage.sandbox.guest.spawn(command).await?;
+        let mut process = context.sandbox.guest.spawn(command).await?;
         self.lines.begin_anew();
-        self.log.begin_turn(&mut stage.transcript);
+        self.log.begin_turn(&mut context.transcript);
         let mut errors = Tail::default();
         loop {
             match process.next().await? {
@@ -207,9 +215,9 @@ impl<D: Dialect> Agent for Headless<D> {
                     for event in self.lines.feed(&bytes) {
                         self.log.is_full = !self.lines.has_room();
                         self.dialect
-                            .read(&event, &mut self.log, &mut stage.transcript);
+                            .read(&event, &mut self.log, &mut context.transcript);
                     }
-                    stage.recorder.record(&bytes).await?;
+                    context.recorder.record(&bytes).await?;
                 }
                 Output::Stderr(bytes) => errors.push(&bytes, ERROR_TAIL_BYTES),
                 Output::Exited(exit) => {

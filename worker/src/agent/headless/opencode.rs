@@ -9,7 +9,7 @@ use skilltrial_llm::default_models;
 
 use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
 use crate::{
-    agent::{Placement, Stage, Turn},
+    agent::{AgentContext, Placement, Turn},
     guest::Command,
     variables,
 };
@@ -26,8 +26,8 @@ pub(in crate::agent) struct OpenCode {
 }
 
 /// OpenCode's name for the client library that suits the provider, and the provider's for the model.
-fn route<'a>(stage: &'a Stage) -> (&'static str, &'a str) {
-    let job = stage.job;
+fn route<'a>(context: &'a AgentContext) -> (&'static str, &'a str) {
+    let job = context.job;
     let Some(named) = job.model() else {
         return ("anthropic", &default_models().agent);
     };
@@ -100,20 +100,20 @@ impl Dialect for OpenCode {
     }
 
     /// Its settings are in a variable, which alone wins over a repository's own.
-    fn configure(&self, _: &Stage, _: &Servers) -> (Tree, Vec<Vec<String>>) {
+    fn configure(&self, _: &AgentContext, _: &Servers) -> (Tree, Vec<Vec<String>>) {
         Default::default()
     }
 
     fn ask(
         &self,
-        stage: &Stage,
+        context: &AgentContext,
         servers: &Servers,
         message: &str,
         session: Option<&str>,
     ) -> Command {
-        let (library, model) = route(stage);
+        let (library, model) = route(context);
         let mut provider = json!({
-            "options": {"baseURL": format!("{}/v1", stage.model_url), "apiKey": stage.gateway.token()},
+            "options": {"baseURL": format!("{}/v1", context.model_url), "apiKey": context.gateway.token()},
             "models": {model: {}},
         });
         if library == "gateway" {
@@ -143,7 +143,7 @@ impl Dialect for OpenCode {
         if let Some(session) = session {
             argv.push(format!("--session={session}"));
         }
-        argv.extend(stage.job.spec.agent.args.iter().cloned());
+        argv.extend(context.job.spec.agent.args.iter().cloned());
         let env = variables([
             ("OPENCODE_CONFIG_CONTENT", &settings.to_string()),
             ("OPENCODE_DISABLE_MODELS_FETCH", "1"),

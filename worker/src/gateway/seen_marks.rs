@@ -6,7 +6,7 @@ use skilltrial_llm::ModelRequest;
 
 /// Which of the watched-for texts reached the model.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sightings {
+pub(crate) struct SeenMarks {
     unseen: BTreeSet<String>,
     /// Seen before the agent could have done anything itself.
     in_first_request: BTreeSet<String>,
@@ -15,7 +15,7 @@ pub(crate) struct Sightings {
     pub first_request: Option<(String, u64)>,
 }
 
-impl Sightings {
+impl SeenMarks {
     pub fn watching(marks: impl IntoIterator<Item = String>) -> Self {
         Self {
             unseen: marks.into_iter().collect(),
