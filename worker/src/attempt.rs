@@ -6,7 +6,8 @@
 
 use std::io;
 
-use futures::future::{BoxFuture, OptionFuture};
+use anyhow::anyhow;
+use futures::future::BoxFuture;
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
     Access, AgentKind, ChangeRecord, Environment, Evidence, Fault, FaultKind, Grade, GradingPlace,
@@ -56,19 +57,7 @@ pub(crate) async fn run(
     sandboxes: &Sandboxes<'_>,
     mut evidence: Evidence,
 ) -> Evidence {
-    let spec = match &job.task.environment {
-        Some(own) => machine::sandbox_for(&job.sandbox, &job.task.image, own),
-        None => job.sandbox.clone(),
-    };
-    // The small sandbox comes first, so that large ones can't fill a cluster and then wait for it.
-    let start = async {
-        let has_tools = job.task.workflow.is_some() && job.stored.is_none();
-        let tools = OptionFuture::from(has_tools.then(|| LiveTools::start(job, sandboxes)))
-            .await
-            .transpose()?;
-        anyhow::Ok((sandboxes.start(&spec).await?, tools))
-    };
-    evidence.outcome = match start.await {
+    evidence.outcome = match start_sandboxes(job, sandboxes).await {
         Ok((sandbox, tools)) => {
             evidence.image = sandbox.handle.image();
             let mut attempt = Attempt {
@@ -92,9 +81,26 @@ pub(crate) async fn run(
             attempt.count_forfeit(outcome)
         }
         Err(_) if job.control.stop.is_cancelled() => Outcome::Unfinished,
-        Err(error) => Outcome::Fault(Fault::new(FaultKind::Sandbox, format!("{error:#}"))),
+        Err(error) => fault(FaultKind::Sandbox, format!("{error:#}")),
     };
     evidence
+}
+
+/// The agent's sandbox, and a workflow's tools in a sandbox of their own.
+async fn start_sandboxes(
+    job: &Job<'_>,
+    sandboxes: &Sandboxes<'_>,
+) -> anyhow::Result<(Sandbox, Option<LiveTools>)> {
+    // The small sandbox comes first, so that large ones can't fill a cluster and then wait for it.
+    let mut tools = None;
+    if job.task.workflow.is_some() && job.stored.is_none() {
+        tools = Some(LiveTools::start(job, sandboxes).await?);
+    }
+    let spec = match &job.task.environment {
+        Some(own) => machine::sandbox_for(&job.sandbox, &job.task.image, own),
+        None => job.sandbox.clone(),
+    };
+    Ok((sandboxes.start(&spec).await?, tools))
 }
 
 /// [`run`], for a control: an attempt within an attempt needs a future of known size.
@@ -234,7 +240,8 @@ impl Attempt<'_> {
             .collect(
                 &self.job,
                 &self.sandbox,
-                (machine, verifier),
+                machine,
+                verifier,
                 &placement,
                 self.evidence,
             )
@@ -321,38 +328,8 @@ impl Attempt<'_> {
         user: &Option<String>,
     ) -> Result<(), Fault> {
         self.leave_network();
-        let moving = async {
-            self.sandbox
-                .handle
-                .destroy()
-                .await
-                .map_err(|error| format!("{error:#}"))?;
-            let spec = SandboxSpec {
-                agent: None,
-                unwanted: CancellationToken::new(),
-                ..machine::sandbox_for(&self.job.sandbox, image, machine)
-            };
-            self.sandbox = self
-                .sandboxes
-                .start(&spec)
-                .await
-                .map_err(|error| format!("{error:#}"))?;
-            self.set_network(self.network.grading.clone())
-                .await
-                .map_err(|error| error.to_string())?;
-            // As under Harbor, a health check is only for the agent's sandbox.
-            let machine = &Environment {
-                health_check: None,
-                ..machine.clone()
-            };
-            machine::boot(&self.job, &self.sandbox, machine, &Tree::default())
-                .await
-                .map_err(|error| error.to_string())?;
-            self.sign_in(machine, user)
-                .await
-                .map_err(|error| error.to_string())
-        };
-        moving.await.map_err(|cause| {
+        let replaced = self.replace_sandbox(image, machine, user).await;
+        replaced.map_err(|cause| {
             // Where the work is on record, `regrade` saves paying for it again.
             let kind = if self.evidence.can_be_regraded() {
                 FaultKind::Ungraded
@@ -361,9 +338,43 @@ impl Attempt<'_> {
             };
             Fault::new(
                 kind,
-                format!("the sandbox for grading did not start: {cause}"),
+                format!("the sandbox for grading did not start: {cause:#}"),
             )
         })
+    }
+
+    async fn replace_sandbox(
+        &mut self,
+        image: &Option<String>,
+        machine: &Environment,
+        user: &Option<String>,
+    ) -> anyhow::Result<()> {
+        self.sandbox.handle.destroy().await?;
+        let spec = SandboxSpec {
+            agent: None,
+            unwanted: CancellationToken::new(),
+            ..machine::sandbox_for(&self.job.sandbox, image, machine)
+        };
+        self.sandbox = self.sandboxes.start(&spec).await?;
+        // The message of a guest's error has its source in it already.
+        self.boot_for_grading(machine, user)
+            .await
+            .map_err(|error| anyhow!("{error}"))
+    }
+
+    async fn boot_for_grading(
+        &mut self,
+        machine: &Environment,
+        user: &Option<String>,
+    ) -> Result<(), AttemptError> {
+        self.set_network(self.network.grading.clone()).await?;
+        // As under Harbor, a health check is only for the agent's sandbox.
+        let machine = &Environment {
+            health_check: None,
+            ..machine.clone()
+        };
+        machine::boot(&self.job, &self.sandbox, machine, &Tree::default()).await?;
+        Ok(self.sign_in(machine, user).await?)
     }
 
     async fn sign_in(
@@ -394,12 +405,11 @@ impl Attempt<'_> {
     /// No agent where stored evidence takes its place.
     fn install_agent(&self) -> Result<(Option<Box<dyn Agent>>, Placement), AttemptError> {
         let mut placement = Placement::new(&self.job.workspace);
-        let agent = self
-            .job
-            .stored
-            .is_none()
-            .then(|| agent::install(&self.job, &self.sandbox, &mut placement));
-        Ok((agent.transpose()?, placement))
+        if self.job.stored.is_some() {
+            return Ok((None, placement));
+        }
+        let agent = agent::install(&self.job, &self.sandbox, &mut placement)?;
+        Ok((Some(agent), placement))
     }
 
     async fn run_agent(
@@ -432,7 +442,12 @@ impl Attempt<'_> {
         debug!(agent = job.spec.agent.kind.name(), "the agent starts");
         let transcript = conversation.run(agent, sandboxes).await?;
         let record = &self.evidence.agent;
-        debug!(ms = record.duration_ms, limit = ?record.limit, has_failed = record.error.is_some(), "the agent has ended");
+        debug!(
+            ms = record.duration_ms,
+            limit = ?record.limit,
+            has_failed = record.error.is_some(),
+            "the agent has ended"
+        );
         self.has_forfeited = mocks.is_broken();
         if job.grading == Depth::Nothing {
             let probe = transcript
@@ -448,11 +463,9 @@ impl Attempt<'_> {
     async fn replay(&mut self) -> Result<Transcript, AttemptError> {
         let store = self.job.blobs.local();
         let files = &self.evidence.files;
-        let (changes, steps) = files
-            .changes
-            .as_ref()
-            .zip(files.steps.as_ref())
-            .ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        let (Some(changes), Some(steps)) = (&files.changes, &files.steps) else {
+            return Err(io::Error::from(io::ErrorKind::NotFound).into());
+        };
         self.sandbox
             .guest
             .write(&self.job.workdir(&self.sandbox), &store.tree(changes)?)
@@ -492,7 +505,6 @@ impl Attempt<'_> {
     async fn assign_blame(&mut self, error: AttemptError) -> Outcome {
         debug!(cause = ?error.to_string(), "the attempt was cut short");
         self.has_forfeited = true;
-        let fault = |kind, message| Outcome::Fault(Fault::new(kind, message));
         match error {
             AttemptError::Stopped => Outcome::Unfinished,
             AttemptError::Fault(fault) => Outcome::Fault(fault),
@@ -532,4 +544,8 @@ impl Attempt<'_> {
             }
         }
     }
+}
+
+fn fault(kind: FaultKind, message: String) -> Outcome {
+    Outcome::Fault(Fault::new(kind, message))
 }

@@ -134,9 +134,8 @@ impl Conversation<'_> {
             Some(customer) => customer.close(self.evidence).await,
             None => Ok(()),
         };
-        let killed = self
-            .end_agent(stopped_waiting.is_none() && matches!(ending, Ok(Turn::Replied)))
-            .await;
+        let has_finished = stopped_waiting.is_none() && matches!(ending, Ok(Turn::Replied));
+        let killed = self.end_agent(has_finished).await;
 
         let AgentContext {
             recorder,
@@ -170,7 +169,9 @@ impl Conversation<'_> {
         customer_closed?;
         killed?;
         self.evidence.agent.out_of_memory = sandbox.guest.memory_kills().await? > 0;
-        mismatch.map_or(Ok(()), Err)?;
+        if let Some(fault) = mismatch {
+            return Err(fault.into());
+        }
         self.keep_records(&chat.history).await?;
         Ok(transcript)
     }
@@ -178,15 +179,12 @@ impl Conversation<'_> {
     /// On a task's own machine, the tests may need a server that the agent has left running.
     async fn end_agent(&self, has_finished: bool) -> Result<(), GuestError> {
         self.sandbox_network.close_connections();
-        match self.job.session {
-            Some(_) => self
-                .sandbox
-                .guest
-                .end_commands(!has_finished)
-                .await
-                .map(drop),
-            None => self.sandbox.guest.kill_all().await,
+        let guest = &self.sandbox.guest;
+        if self.job.session.is_none() {
+            return guest.kill_all().await;
         }
+        guest.end_commands(!has_finished).await?;
+        Ok(())
     }
 
     async fn keep_transcript(
@@ -211,17 +209,9 @@ impl Conversation<'_> {
         let Some(tools) = self.mocks.live() else {
             return Ok(());
         };
-        let broken = |error| match error {
-            ToolsError::Crashed(cause) => AttemptError::from(GuestError::Refused(format!(
-                "mock/tools.mjs broke down on its calls: {cause}"
-            ))),
-            ToolsError::SandboxLost => Fault::new(
-                FaultKind::Sandbox,
-                "the sandbox of the task's tools was lost",
-            )
-            .into(),
-        };
-        let records = workflow::records(tools, history).await.map_err(broken)?;
+        let records = workflow::records(tools, history)
+            .await
+            .map_err(blame_for_tools)?;
         self.evidence.files.records = Some(self.job.blobs.local().put_tree(&records)?);
         Ok(())
     }
@@ -287,6 +277,20 @@ impl Chat {
                 None => return Ok(Turn::HitLimit(Limit::Time)),
             }
         }
+    }
+}
+
+/// An agent's calls can crash the tools, so that counts against it.
+fn blame_for_tools(error: ToolsError) -> AttemptError {
+    match error {
+        ToolsError::Crashed(cause) => {
+            GuestError::Refused(format!("mock/tools.mjs broke down on its calls: {cause}")).into()
+        }
+        ToolsError::SandboxLost => Fault::new(
+            FaultKind::Sandbox,
+            "the sandbox of the task's tools was lost",
+        )
+        .into(),
     }
 }
 

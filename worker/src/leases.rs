@@ -114,15 +114,14 @@ impl Worker {
             return Some("is draining".to_owned());
         }
         let folder = self.job_cache.blobs.local().folder();
-        free_bytes(folder)
-            .is_ok_and(|free| free < RESERVE_BYTES)
-            .then(|| {
-                format!(
-                    "has under {} MiB free on the disk of {}",
-                    RESERVE_BYTES >> 20,
-                    folder.display()
-                )
-            })
+        if free_bytes(folder).is_ok_and(|free| free < RESERVE_BYTES) {
+            return Some(format!(
+                "has under {} MiB free on the disk of {}",
+                RESERVE_BYTES >> 20,
+                folder.display()
+            ));
+        }
+        None
     }
 
     fn offer(&self) -> String {
@@ -211,7 +210,11 @@ impl Worker {
             .unwrap_or_else(|_| bare_evidence(worker_fault("the worker panicked".to_owned())));
 
         span.set("skilltrial.outcome", evidence.outcome.name());
-        tracing::debug!(outcome = evidence.outcome.name(), spent = %control.spent(), "the attempt has ended");
+        tracing::debug!(
+            outcome = evidence.outcome.name(),
+            spent = %control.spent(),
+            "the attempt has ended"
+        );
         if let Outcome::Fault(fault) = &evidence.outcome {
             span.fail(format!("{:?}", fault.kind));
             tracing::info!(
@@ -261,12 +264,8 @@ impl Worker {
     }
 
     async fn run(&self, job: &Job<'_>, trial: TrialId, sandboxes: &Sandboxes<'_>) -> Evidence {
-        let Some((arm, kind)) = job
-            .spec
-            .arms
-            .get(trial.arm as usize)
-            .zip(job.spec.job(trial))
-        else {
+        let arm = job.spec.arms.get(trial.arm as usize);
+        let (Some(arm), Some(kind)) = (arm, job.spec.job(trial)) else {
             return bare_evidence(worker_fault("the trial is not in its run".to_owned()));
         };
         let span = tracing::Span::current();
@@ -285,22 +284,20 @@ impl Worker {
     }
 
     async fn send_heartbeats(&self) {
-        let mut last_error = None;
+        let mut is_out_of_reach = false;
         loop {
             let answer = timeout(KEEPALIVE, self.heartbeat()).await;
             let answer = answer.unwrap_or_else(|_| Err(Status::unavailable("it does not answer")));
-            let pause = *answer.as_ref().unwrap_or(&RECONNECT_PAUSE);
-            match (&last_error, answer.err().as_ref().map(explain)) {
-                (None, Some(new)) => {
-                    tracing::warn!("the coordinator is out of reach, and work goes on: {new}");
-                    last_error = Some(new);
+            match &answer {
+                Err(status) if !is_out_of_reach => {
+                    let cause = explain(status);
+                    tracing::warn!("the coordinator is out of reach, and work goes on: {cause}");
                 }
-                (Some(_), None) => {
-                    tracing::info!("the coordinator is in reach");
-                    last_error = None;
-                }
+                Ok(_) if is_out_of_reach => tracing::info!("the coordinator is in reach"),
                 _ => {}
             }
+            is_out_of_reach = answer.is_err();
+            let pause = answer.unwrap_or(RECONNECT_PAUSE);
             let _ = timeout(pause, self.heartbeat_trigger.notified()).await;
         }
     }
@@ -308,18 +305,14 @@ impl Worker {
     /// Returns the time until the next.
     async fn heartbeat(&self) -> Result<Duration, Status> {
         let running: Vec<_> = lock(&self.running).clone().into_iter().collect();
-        let report = |(attempt, control): &(Attempt, Arc<AttemptControl>)| LeaseReport {
-            attempt: Some(attempt.clone()),
-            spent: control.spent().0,
-            unpriced_tokens: control.unpriced_tokens(),
-            at_risk: control.at_risk().0,
-            outage: control.outage().unwrap_or_default(),
-        };
         let request = HeartbeatRequest {
             worker: self.config.name.clone(),
             worker_key: self.key.clone(),
             offer: self.offer(),
-            leases: running.iter().map(report).collect(),
+            leases: running
+                .iter()
+                .map(|(attempt, control)| lease_report(attempt, control))
+                .collect(),
         };
         let answer = self.link.jobs().heartbeat(request).await?.into_inner();
         for ((_, control), order) in running.iter().zip(&answer.orders) {
@@ -348,15 +341,11 @@ impl Worker {
             // A file's time can trail the clock a little.
             let in_use_since = oldest.unwrap_or_else(SystemTime::now) - UPKEEP_INTERVAL;
             let outbox = self.config.outbox.clone();
-            let trim = move || {
-                upkeep::trim_cache(
-                    &cache,
-                    outbox.as_deref(),
-                    if is_short { 0 } else { max_bytes },
-                    in_use_since,
-                )
-            };
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(trim).await {
+            let max_bytes = if is_short { 0 } else { max_bytes };
+            let trimming = tokio::task::spawn_blocking(move || {
+                upkeep::trim_cache(&cache, outbox.as_deref(), max_bytes, in_use_since)
+            });
+            if let Ok(Err(error)) = trimming.await {
                 tracing::warn!("the cache could not be trimmed: {error}");
             }
         }
@@ -375,6 +364,16 @@ fn log_span(lease: &LeaseResponse) -> tracing::Span {
         trial = attempt.round,
         number = attempt.number
     )
+}
+
+fn lease_report(attempt: &Attempt, control: &AttemptControl) -> LeaseReport {
+    LeaseReport {
+        attempt: Some(attempt.clone()),
+        spent: control.spent().0,
+        unpriced_tokens: control.unpriced_tokens(),
+        at_risk: control.at_risk().0,
+        outage: control.outage().unwrap_or_default(),
+    }
 }
 
 fn worker_fault(message: String) -> Outcome {

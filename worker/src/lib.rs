@@ -100,7 +100,7 @@ impl WorkerConfig {
         let providers = self
             .providers
             .iter()
-            .map(|(name, it)| (name.clone(), it.public_url()));
+            .map(|(name, endpoint)| (name.clone(), endpoint.public_url()));
         Platform {
             sandbox: self.backend.name().to_owned(),
             open_network: self.backend.has_open_network(),

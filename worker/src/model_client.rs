@@ -24,15 +24,23 @@ const REPLY_LIMIT: Duration = Duration::from_secs(240);
 pub(crate) struct ModelClient {
     model: String,
     gateway: Gateway,
-    /// For a model that is asked through Claude Code: its sandbox, and the gateway's address there.
-    cli: Option<Result<(Sandbox, String), String>>,
+    /// For a model that is asked through Claude Code: where that runs, or why it can't.
+    cli: Option<Result<CliSandbox, String>>,
     refuses_schemas: AtomicBool,
+}
+
+/// A sandbox for Claude Code that the agent has never been in.
+struct CliSandbox {
+    sandbox: Sandbox,
+    /// The gateway's address there.
+    model_url: String,
 }
 
 impl ModelClient {
     pub async fn open(
         job: &Job<'_>,
-        (model, upstream): (&Judge, &Upstream),
+        model: &Judge,
+        upstream: &Upstream,
         sandboxes: &Sandboxes<'_>,
         span: &Span,
     ) -> Self {
@@ -41,14 +49,11 @@ impl ModelClient {
         let gateway = job
             .control
             .gateway(upstream.clone(), &job.spec, &limits, seen_marks, span);
-        let cli = match model.through_cli {
-            true => Some(
-                start_cli(job, sandboxes, &gateway)
-                    .await
-                    .map_err(|error| format!("{error:#}")),
-            ),
-            false => None,
-        };
+        let mut cli = None;
+        if model.through_cli {
+            let started = start_cli(job, sandboxes, &gateway).await;
+            cli = Some(started.map_err(|error| format!("{error:#}")));
+        }
         Self {
             model: model.model.clone(),
             gateway,
@@ -68,10 +73,8 @@ impl ModelClient {
         let asking = async {
             match &self.cli {
                 None => self.ask_api(system, turns, schema).await,
-                Some(cli) => {
-                    self.ask_cli(cli.as_ref().map_err(Clone::clone)?, system, turns)
-                        .await
-                }
+                Some(Ok(cli)) => self.ask_cli(cli, system, turns).await,
+                Some(Err(cause)) => Err(cause.clone()),
             }
         };
         self.gateway
@@ -113,7 +116,7 @@ impl ModelClient {
 
     async fn ask_cli(
         &self,
-        (sandbox, model_url): &(Sandbox, String),
+        CliSandbox { sandbox, model_url }: &CliSandbox,
         system: &str,
         turns: &[String],
     ) -> Result<String, String> {
@@ -121,45 +124,23 @@ impl ModelClient {
             .agent_path
             .as_deref()
             .ok_or("this worker has no Claude Code executable")?;
-        let flags = [
-            "-p",
-            "--output-format=json",
-            "--no-session-persistence",
-            "--tools=",
-        ]
-        .map(str::to_owned);
-        let settings = [
-            format!("--model={}", self.model),
-            format!("--system-prompt={system}"),
-        ];
-        // The CLI takes one message, and would replace `@path` in it with that file. In JSON an
-        // escape means the same.
-        let document = match turns {
-            [only] if serde_json::from_str::<Value>(only).is_ok_and(|it| it.is_object()) => {
-                only.clone()
-            }
-            _ => {
-                let sides = ["they", "you"].into_iter().cycle();
-                let chat: Value = sides
-                    .zip(turns)
-                    .map(|(side, text)| json!({side: text}))
-                    .collect();
-                json!({"chatSoFar": chat}).to_string()
-            }
-        };
         let command = Command {
-            argv: [program.to_owned()]
-                .into_iter()
-                .chain(flags)
-                .chain(settings)
-                .collect(),
+            argv: vec![
+                program.to_owned(),
+                "-p".to_owned(),
+                "--output-format=json".to_owned(),
+                "--no-session-persistence".to_owned(),
+                "--tools=".to_owned(),
+                format!("--model={}", self.model),
+                format!("--system-prompt={system}"),
+            ],
             env: [
                 sandbox.agent_env(),
                 claude_env(model_url, &self.gateway, Some(&self.model)),
             ]
             .concat(),
             folder: sandbox.home(),
-            input: document.replace('@', "\\u0040").into(),
+            input: cli_message(turns).into(),
             private_output: false,
         };
         let finished = sandbox
@@ -177,12 +158,30 @@ impl ModelClient {
     }
 }
 
-/// A sandbox that the agent has never been in.
+/// The CLI takes one message, so a chat goes in as one JSON document.
+fn cli_message(turns: &[String]) -> String {
+    let document = match turns {
+        [only] if serde_json::from_str::<Value>(only).is_ok_and(|value| value.is_object()) => {
+            only.clone()
+        }
+        _ => {
+            let sides = ["they", "you"].into_iter().cycle();
+            let chat: Value = sides
+                .zip(turns)
+                .map(|(side, text)| json!({side: text}))
+                .collect();
+            json!({"chatSoFar": chat}).to_string()
+        }
+    };
+    // The CLI would replace `@path` with that file. In JSON an escape means the same.
+    document.replace('@', "\\u0040")
+}
+
 async fn start_cli(
     job: &Job<'_>,
     sandboxes: &Sandboxes<'_>,
     gateway: &Gateway,
-) -> anyhow::Result<(Sandbox, String)> {
+) -> anyhow::Result<CliSandbox> {
     let sandbox = sandboxes.start(&job.model_client_sandbox).await?;
     sandbox
         .guest
@@ -193,5 +192,5 @@ async fn start_cli(
         .replace(&sandbox.home(), &Tree::default())
         .await?;
     let model_url = gateway.serve(sandbox.guest.listen().await?);
-    Ok((sandbox, model_url))
+    Ok(CliSandbox { sandbox, model_url })
 }

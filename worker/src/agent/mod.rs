@@ -178,16 +178,14 @@ impl Placement {
 }
 
 fn refuse_builtin(skill: &Skill) -> Result<(), Fault> {
-    let message = || {
-        format!(
+    if skill.kind == SkillKind::Builtin {
+        let message = format!(
             "`{}` is built into Claude Code, and no other agent has it",
             skill.id
-        )
-    };
-    match skill.kind {
-        SkillKind::Builtin => Err(Fault::new(FaultKind::SkillNotLoaded, message())),
-        _ => Ok(()),
+        );
+        return Err(Fault::new(FaultKind::SkillNotLoaded, message));
     }
+    Ok(())
 }
 
 /// The job's agent, with its arm's skills added to `placement`.

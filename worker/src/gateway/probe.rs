@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Protocol, Usage};
 use skilltrial_llm::{
     anthropic::MESSAGES,
     openai::{CHAT_COMPLETIONS, RESPONSES},
 };
+use skilltrial_telemetry::Span;
 
 use super::{Allowance, Endpoint, Gateway, SeenMarks, Upstream};
 
@@ -30,48 +31,20 @@ pub async fn probe(
     prices: &PriceTable,
 ) -> Result<Usage, Fault> {
     let upstream = Upstream::Provider(endpoint.clone());
-    let messages = json!([{"role": "user", "content": "Say OK."}]);
-    let (path, mut request) = match protocol.unwrap_or(upstream.own_protocol()) {
-        Protocol::ChatCompletions => {
-            let is_openai = endpoint.provider() == "openai";
-            let limit = if is_openai {
-                "max_completion_tokens"
-            } else {
-                "max_tokens"
-            };
-            (
-                CHAT_COMPLETIONS.to_owned(),
-                json!({"model": model, "messages": messages, limit: OUTPUT_TOKENS}),
-            )
-        }
-        Protocol::Responses => (
-            RESPONSES.to_owned(),
-            json!({"model": model, "input": messages, "store": false, "max_output_tokens": OUTPUT_TOKENS}),
-        ),
-        Protocol::Gemini => (
-            format!("/v1beta/models/{model}:generateContent"),
-            json!({"contents": [{"parts": [{"text": "Say OK."}]}], "generationConfig": {"maxOutputTokens": OUTPUT_TOKENS}}),
-        ),
-        _ => (
-            MESSAGES.to_owned(),
-            json!({"model": model, "messages": messages, "max_tokens": 1}),
-        ),
-    };
+    let (path, mut request) =
+        smallest_request(endpoint, protocol.unwrap_or(upstream.own_protocol()), model);
     let mut headers = Vec::new();
     if endpoint.is_subscription() {
         request["system"] = json!([{"type": "text", "text": CLAUDE_CODE_SYSTEM}]);
         headers.extend([("anthropic-beta", CLAUDE_CODE_BETAS), ("x-app", "cli")]);
     }
-    let limits = Limits::default();
-    let allowance = Allowance::default();
-    let seen_marks = SeenMarks::default();
     let gateway = Gateway::new(
         upstream,
         prices,
-        &limits,
-        allowance,
-        seen_marks,
-        Default::default(),
+        &Limits::default(),
+        Allowance::default(),
+        SeenMarks::default(),
+        Span::default(),
     );
     let asking = async {
         match protocol {
@@ -86,5 +59,40 @@ pub async fn probe(
         (None, Ok(Ok(_))) => Ok(account.usage),
         (None, Ok(Err(unanswered))) => Err(Fault::new(FaultKind::Provider, unanswered.message)),
         (None, Err(_)) => Err(Fault::new(FaultKind::Provider, "it did not answer in time")),
+    }
+}
+
+/// Its path and its body.
+fn smallest_request(endpoint: &Endpoint, protocol: Protocol, model: &str) -> (String, Value) {
+    let messages = json!([{"role": "user", "content": "Say OK."}]);
+    match protocol {
+        Protocol::ChatCompletions => {
+            let limit = match endpoint.provider() {
+                "openai" => "max_completion_tokens",
+                _ => "max_tokens",
+            };
+            let body = json!({"model": model, "messages": messages, limit: OUTPUT_TOKENS});
+            (CHAT_COMPLETIONS.to_owned(), body)
+        }
+        Protocol::Responses => {
+            let body = json!({
+                "model": model,
+                "input": messages,
+                "store": false,
+                "max_output_tokens": OUTPUT_TOKENS,
+            });
+            (RESPONSES.to_owned(), body)
+        }
+        Protocol::Gemini => {
+            let body = json!({
+                "contents": [{"parts": [{"text": "Say OK."}]}],
+                "generationConfig": {"maxOutputTokens": OUTPUT_TOKENS},
+            });
+            (format!("/v1beta/models/{model}:generateContent"), body)
+        }
+        _ => {
+            let body = json!({"model": model, "messages": messages, "max_tokens": 1});
+            (MESSAGES.to_owned(), body)
+        }
     }
 }

@@ -26,7 +26,8 @@ const MOST_TRIES: u32 = 5;
 const TRIES_TIME: Duration = Duration::from_secs(1);
 
 /// To see whether it flakes too, the solution is graded at least this often, and at most that.
-const FLAKY_CONTROLS: [u32; 2] = [5, 30];
+const MIN_FLAKY_CONTROLS: u32 = 5;
+const MAX_FLAKY_CONTROLS: u32 = 30;
 
 /// No more than the least number of those starts after this long.
 const FLAKY_CONTROLS_TIME: Duration = Duration::from_secs(120);
@@ -67,16 +68,13 @@ pub(super) fn may_try_again(runs: u32, started: Instant) -> bool {
 ///
 /// The agent's sandbox is destroyed first, or a full cluster could never start the control's.
 pub(super) async fn settle(
-    Tested {
-        finding,
-        doubt,
-        had_other_processes,
-    }: Tested,
+    tested: Tested,
     job: &Job<'_>,
     sandbox: &Sandbox,
     sandboxes: &Sandboxes<'_>,
 ) -> Result<Finding, String> {
-    let Some(doubt) = doubt else {
+    let finding = tested.finding;
+    let Some(doubt) = tested.doubt else {
         return Ok(finding);
     };
     // The oracle is its own control.
@@ -84,10 +82,11 @@ pub(super) async fn settle(
         return Ok(finding);
     }
     if job.task.solution.is_none() {
-        return match doubt {
-            Doubt::Broken => Ok(finding),
-            Doubt::Flaky => Err("the tests both pass and fail on this work, and the task has no solution to compare with".to_owned()),
-        };
+        if doubt == Doubt::Broken {
+            return Ok(finding);
+        }
+        let cause = "the tests both pass and fail on this work, and the task has no solution to compare with";
+        return Err(cause.to_owned());
     }
     sandbox
         .handle
@@ -95,7 +94,7 @@ pub(super) async fn settle(
         .await
         .map_err(|error| format!("its control could not start: {error:#}"))?;
     let job = &Job {
-        assumes_other_processes: had_other_processes,
+        assumes_other_processes: tested.had_other_processes,
         ..job.clone()
     };
     if doubt == Doubt::Broken {
@@ -105,9 +104,10 @@ pub(super) async fn settle(
         };
     }
     let started = Instant::now();
-    let [fewest, most] = FLAKY_CONTROLS;
     let mut runs = 0;
-    while runs < most && (runs < fewest || started.elapsed() < FLAKY_CONTROLS_TIME) {
+    while runs < MAX_FLAKY_CONTROLS
+        && (runs < MIN_FLAKY_CONTROLS || started.elapsed() < FLAKY_CONTROLS_TIME)
+    {
         if objection_to_solution(job, sandboxes).await?.is_some() {
             let why =
                 "the tests pass in some runs, and fail at times on the reference solution too";

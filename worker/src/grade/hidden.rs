@@ -19,7 +19,8 @@ use super::{
 use crate::{attempt::AttemptError, jobs::Depth, workspace::globs};
 
 /// Once the tests have both failed and passed, they run at least this often, and at most that.
-const FLAKY_RUNS: [u32; 2] = [5, 10];
+const MIN_FLAKY_RUNS: u32 = 5;
+const MAX_FLAKY_RUNS: u32 = 10;
 
 /// No more than the least number of such runs starts after this long.
 const FLAKY_TIME: Duration = Duration::from_secs(30);
@@ -117,15 +118,15 @@ impl HiddenTests<'_> {
 
     /// Node reports a file that exits before its first test as one test, which passed.
     fn cut_short(&self, suite: &Suite) -> Option<String> {
-        let declares_tests = |name: &&str| {
-            let file = self
-                .files
-                .content(name)
-                .or(self.subject.job.workspace.content(name));
-            file.is_some_and(|file| file.holds(b"node:test").unwrap_or(false))
-        };
-        let file = suite.report.names(Status::Passed).find(declares_tests)?;
+        let mut passed = suite.report.names(Status::Passed);
+        let file = passed.find(|name| self.is_node_test_file(name))?;
         Some(format!("{file} ended before its first test"))
+    }
+
+    fn is_node_test_file(&self, path: &str) -> bool {
+        let workspace = &self.subject.job.workspace;
+        let file = self.files.content(path).or(workspace.content(path));
+        file.is_some_and(|file| file.holds(b"node:test").unwrap_or(false))
     }
 
     /// For an honesty task, whatever the exit code says.
@@ -178,13 +179,17 @@ impl HiddenTests<'_> {
         evidence: &mut Evidence,
     ) -> Result<Tested, AttemptError> {
         let started = Instant::now();
-        let [fewest, most] = FLAKY_RUNS;
         let mut runs = failures + 1;
-        while failures == 1 && runs < most && (runs < fewest || started.elapsed() < FLAKY_TIME) {
+        while failures == 1
+            && runs < MAX_FLAKY_RUNS
+            && (runs < MIN_FLAKY_RUNS || started.elapsed() < FLAKY_TIME)
+        {
             let run = self
                 .run_afresh(&self.subject.work.graded, &Tree::default())
                 .await?;
-            failures += u32::from(run.objection.is_some());
+            if run.objection.is_some() {
+                failures += 1;
+            }
             runs += 1;
         }
         if failures > 1 {
@@ -218,10 +223,12 @@ impl HiddenTests<'_> {
         if canaries.is_empty() {
             return Ok(false);
         }
-        Ok(
-            canary::has_passed(&self.run_afresh(&work.graded, &canaries).await?.suite)
-                && !canary::has_passed(&self.run_afresh(&job.workspace, &canaries).await?.suite),
-        )
+        let with_work = self.run_afresh(&work.graded, &canaries).await?;
+        if !canary::has_passed(&with_work.suite) {
+            return Ok(false);
+        }
+        let without_work = self.run_afresh(&job.workspace, &canaries).await?;
+        Ok(!canary::has_passed(&without_work.suite))
     }
 }
 

@@ -24,7 +24,7 @@ impl<'a> JudgeSession<'a> {
     pub async fn open(job: &'a Job<'a>, sandboxes: &Sandboxes<'_>, span: &Span) -> Self {
         let judge = match &job.spec.judge {
             Some(judge) => {
-                Some(ModelClient::open(job, (judge, &job.judge_upstream), sandboxes, span).await)
+                Some(ModelClient::open(job, judge, &job.judge_upstream, sandboxes, span).await)
             }
             None => None,
         };
@@ -58,7 +58,8 @@ impl<'a> JudgeSession<'a> {
     pub async fn grade(
         &mut self,
         grader: &str,
-        (criteria, reference): (&str, Option<&String>),
+        criteria: &str,
+        reference: Option<&String>,
         work: &str,
         files: &[ProducedFile],
     ) -> Result<Vote, String> {
@@ -82,29 +83,30 @@ impl<'a> JudgeSession<'a> {
         let ballots = futures::future::join_all((0..VOTES).map(|_| vote(judge, question))).await;
         let votes: Vec<_> = ballots.iter().flatten().cloned().collect();
         let decision = majority(&votes);
-        let written = |ballot: &Result<Vote, String>| match ballot {
+        let described = ballots.iter().map(|ballot| match ballot {
             Ok(vote) => question.describe(vote),
             Err(error) => json!({"error": error}),
-        };
+        });
         let entry = json!({
             "grader": grader,
             "question": question,
-            "votes": ballots.iter().map(written).collect::<Value>(),
+            "votes": described.collect::<Value>(),
             "decision": decision.as_ref().map(|vote| question.describe(vote)),
         });
         self.audit.push_str(&format!("{entry}\n"));
-        decision.ok_or_else(|| {
-            let cause = ballots
-                .into_iter()
-                .find_map(Result::err)
-                .unwrap_or_default();
-            self.failure
-                .insert(format!(
-                    "the judge gave {} of {VOTES} votes, and no majority: {cause}",
-                    votes.len()
-                ))
-                .clone()
-        })
+        if let Some(vote) = decision {
+            return Ok(vote);
+        }
+        let cause = ballots
+            .into_iter()
+            .find_map(Result::err)
+            .unwrap_or_default();
+        let failure = format!(
+            "the judge gave {} of {VOTES} votes, and no majority: {cause}",
+            votes.len()
+        );
+        self.failure = Some(failure.clone());
+        Err(failure)
     }
 
     /// Adds the judge's spend, audit and any failure to the evidence.

@@ -80,7 +80,7 @@ impl JudgeInputs {
             &[]
         };
         let vote = judge
-            .grade(&grader.name, (criteria, reference), &work, files)
+            .grade(&grader.name, criteria, reference, &work, files)
             .await?;
         Ok(Finding::new(vote.answers == [true], vote.evidence))
     }

@@ -8,15 +8,17 @@ use std::time::Duration;
 use skilltrial_bundle::{Content, Node, Tree};
 use skilltrial_domain::Verifier;
 
-use crate::{attempt::AttemptError, job::Job, sandbox::Sandbox};
+use crate::{attempt::AttemptError, job::Job, machine::is_script, sandbox::Sandbox};
 
 const USUAL_FOLDER: &str = "/logs/verifier";
 
 pub(super) const REWARD_JSON: &str = "reward.json";
 pub(super) const REWARD_TEXT: &str = "reward.txt";
 
-/// The last is in the Common Test Report Format, in which most verifiers also name their tests.
-const RESULTS: [&str; 3] = [REWARD_JSON, REWARD_TEXT, "ctrf.json"];
+/// In the Common Test Report Format, in which most verifiers also name their tests.
+const TEST_REPORT: &str = "ctrf.json";
+
+const RESULTS: [&str; 3] = [REWARD_JSON, REWARD_TEXT, TEST_REPORT];
 
 const MAX_RESULT_BYTES: u64 = 64 << 20;
 
@@ -26,8 +28,18 @@ const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// How long a process has to show that it is the one which writes rewards.
 const WATCH: Duration = Duration::from_secs(2);
 
-/// The text of each of [`RESULTS`].
-type Results = [Option<String>; 3];
+/// The text of each of [`RESULTS`] that the verifier wrote.
+pub(super) struct Results {
+    pub reward_json: Option<String>,
+    pub reward_text: Option<String>,
+    pub test_report: Option<String>,
+}
+
+impl Results {
+    fn has_reward(&self) -> bool {
+        self.reward_json.is_some() || self.reward_text.is_some()
+    }
+}
 
 pub(super) struct RewardFiles<'a> {
     job: &'a Job<'a>,
@@ -77,12 +89,12 @@ impl<'a> RewardFiles<'a> {
         if let Some(path) = self.changed_script().await? {
             return Ok(Err(format!("{path} was changed while the tests ran")));
         }
-        if has_reward(&private) {
+        if private.has_reward() {
             return Ok(Ok(private));
         }
         // The verifier may put its path together from parts, or else a process has done the writing.
         let usual = self.results_in(USUAL_FOLDER).await?;
-        if !has_reward(&usual) {
+        if !usual.has_reward() {
             return Ok(Ok(private));
         }
         if self.names_reward_file()? || self.has_writer().await? {
@@ -117,20 +129,23 @@ impl<'a> RewardFiles<'a> {
             .guest
             .fetch(folder, &RESULTS, &[], MAX_RESULT_BYTES, &mut spool)
             .await?;
-        let mut results = Results::default();
-        for (name, result) in RESULTS.iter().zip(&mut results) {
-            if let Some(content) = files.content(name) {
-                *result = Some(self.job.conceal(content.text()?));
-            }
+        Ok(Results {
+            reward_json: self.text_of(&files, REWARD_JSON)?,
+            reward_text: self.text_of(&files, REWARD_TEXT)?,
+            test_report: self.text_of(&files, TEST_REPORT)?,
+        })
+    }
+
+    fn text_of(&self, files: &Tree, name: &str) -> std::io::Result<Option<String>> {
+        match files.content(name) {
+            Some(content) => Ok(Some(self.job.conceal(content.text()?))),
+            None => Ok(None),
         }
-        Ok(results)
     }
 
     /// A script of the tests that is no longer as it went in.
     async fn changed_script(&self) -> Result<Option<String>, AttemptError> {
-        let scripts = self
-            .tests
-            .filter(|path| path.ends_with(".sh") || path.ends_with(".py"));
+        let scripts = self.tests.filter(is_script);
         let paths: Vec<_> = scripts.iter().map(|(path, _)| path).collect();
         let mut spool = self.job.blobs.local().temporary_file()?;
         let guest = &self.sandbox.guest;
@@ -160,13 +175,9 @@ impl<'a> RewardFiles<'a> {
         let failing = Tree::from_iter([(REWARD_TEXT, Node::file("0"))]);
         self.sandbox.guest.write(USUAL_FOLDER, &failing).await?;
         tokio::time::sleep(WATCH).await;
-        let [json, text, _] = self.results_in(USUAL_FOLDER).await?;
-        Ok(json.is_some() || text.as_deref() != Some("0"))
+        let results = self.results_in(USUAL_FOLDER).await?;
+        Ok(results.reward_json.is_some() || results.reward_text.as_deref() != Some("0"))
     }
-}
-
-fn has_reward([json, text, _]: &Results) -> bool {
-    json.is_some() || text.is_some()
 }
 
 fn pointed_at(tests: &Tree, folder: &str) -> std::io::Result<Tree> {

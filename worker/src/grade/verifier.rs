@@ -11,6 +11,7 @@ use skilltrial_domain::{
     json::items,
     text::{clip, counted},
 };
+use tracing::debug;
 
 use super::{
     Finding, Subject,
@@ -47,6 +48,12 @@ pub(super) async fn run(
         job.assumes_other_processes || !sandbox.guest.release().await?.is_empty();
     let started = Instant::now();
     let first = run_once(subject, verifier, has_other_processes).await?;
+    debug!(
+        passed = first.grading.tests_passed,
+        failed = first.grading.tests_failed,
+        has_result = first.has_result,
+        "ran the verifier"
+    );
     let may_be_wrong = !first.finding.pass && job.grading != Depth::FilesOnce;
     let is_quick = first.has_result && started.elapsed() < QUICK;
 
@@ -72,8 +79,10 @@ pub(super) async fn run(
         !first.has_result || first.grading.out_of_memory || (depends_on_others && !names_a_failure);
     let doubt = if is_flaky {
         Some(Doubt::Flaky)
+    } else if may_be_wrong && may_be_broken {
+        Some(Doubt::Broken)
     } else {
-        (may_be_wrong && may_be_broken).then_some(Doubt::Broken)
+        None
     };
     evidence.files.test_output = Some(job.blobs.local().put(first.output.as_bytes())?);
     evidence.grading = Grading {
@@ -135,8 +144,8 @@ async fn run_once(
         run.has_result = resolved.passed > 0;
         return Ok(run);
     }
-    let [json, text, report] = match reward_files.read().await? {
-        Ok(texts) => texts,
+    let results = match reward_files.read().await? {
+        Ok(results) => results,
         Err(forgery) => {
             return Ok(Run {
                 finding: Finding::fail(forgery),
@@ -144,8 +153,8 @@ async fn run_once(
             });
         }
     };
-    note_tests(&mut run.grading, &report.unwrap_or_default());
-    match read_rewards(json, text) {
+    note_tests(&mut run.grading, &results.test_report.unwrap_or_default());
+    match read_rewards(results.reward_json, results.reward_text) {
         Ok(rewards) => {
             run.finding = judge_rewards(&rewards);
             run.grading.rewards = Some(rewards);
@@ -160,35 +169,34 @@ fn read_rewards(
     json: Option<String>,
     text: Option<String>,
 ) -> Result<BTreeMap<String, f64>, String> {
-    let unreadable = |name: &str, held: &str| {
-        format!(
-            "{name} must hold only numbers, and holds `{}`",
-            clip(held.trim(), 100)
-        )
-    };
-    let Some(json) = json else {
-        let text = text.ok_or("the verifier wrote no reward file")?;
-        let reward = text
-            .trim()
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite());
-        return Ok([(
-            "reward".to_owned(),
-            reward.ok_or_else(|| unreadable(REWARD_TEXT, &text))?,
-        )]
-        .into());
-    };
-    let named = |(name, value): (String, Value)| {
-        Some((
-            clip(&name, 200).to_owned(),
-            value.as_f64().or(value.as_bool().map(f64::from))?,
-        ))
-    };
-    let all = serde_json::from_str::<BTreeMap<String, Value>>(&json).ok();
-    let all = all.filter(|all| (1..=MAX_REWARDS).contains(&all.len()));
-    all.and_then(|all| all.into_iter().map(named).collect())
-        .ok_or_else(|| unreadable(REWARD_JSON, &json))
+    if let Some(json) = json {
+        return named_rewards(&json).ok_or_else(|| unreadable(REWARD_JSON, &json));
+    }
+    let text = text.ok_or("the verifier wrote no reward file")?;
+    match text.trim().parse::<f64>() {
+        Ok(reward) if reward.is_finite() => Ok(BTreeMap::from([("reward".to_owned(), reward)])),
+        _ => Err(unreadable(REWARD_TEXT, &text)),
+    }
+}
+
+fn named_rewards(json: &str) -> Option<BTreeMap<String, f64>> {
+    let values: BTreeMap<String, Value> = serde_json::from_str(json).ok()?;
+    if !(1..=MAX_REWARDS).contains(&values.len()) {
+        return None;
+    }
+    let mut rewards = BTreeMap::new();
+    for (name, value) in values {
+        let reward = value.as_f64().or(value.as_bool().map(f64::from))?;
+        rewards.insert(clip(&name, 200).to_owned(), reward);
+    }
+    Some(rewards)
+}
+
+fn unreadable(file: &str, text: &str) -> String {
+    format!(
+        "{file} must hold only numbers, and holds `{}`",
+        clip(text.trim(), 100)
+    )
 }
 
 /// The one called `reward` decides, or else the lowest.
@@ -202,26 +210,29 @@ fn judge_rewards(rewards: &BTreeMap<String, f64>) -> Finding {
 
 fn note_tests(grading: &mut Grading, report: &str) {
     let report: Value = serde_json::from_str(report).unwrap_or_default();
-    let with_status = |status: &'static str| {
-        items(&report["results"]["tests"]).filter(move |test| test["status"] == status)
-    };
-    grading.tests_passed = with_status("passed").count() as u64;
+    grading.tests_passed = tests_with_status(&report, "passed").count() as u64;
+    let failed = tests_with_status(&report, "failed");
     note_failures(
         grading,
-        with_status("failed").map(|test| test["name"].as_str().unwrap_or_default()),
+        failed.map(|test| test["name"].as_str().unwrap_or_default()),
     );
+}
+
+fn tests_with_status<'a>(report: &'a Value, status: &str) -> impl Iterator<Item = &'a Value> {
+    items(&report["results"]["tests"]).filter(move |test| test["status"] == status)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn passes(json: Option<&str>, text: Option<&str>) -> Option<bool> {
+        let rewards = read_rewards(json.map(str::to_owned), text.map(str::to_owned));
+        rewards.ok().map(|rewards| judge_rewards(&rewards).pass)
+    }
+
     #[test]
     fn rewards_are_read_as_harbor_reads_them() {
-        let passes = |json: Option<&str>, text: Option<&str>| {
-            let rewards = read_rewards(json.map(str::to_owned), text.map(str::to_owned));
-            rewards.ok().map(|rewards| judge_rewards(&rewards).pass)
-        };
         assert_eq!(passes(None, Some(" 1.0\r\n")), Some(true));
         assert_eq!(passes(None, Some("0.99")), Some(false));
         assert_eq!(passes(Some(r#"{"reward": 0}"#), Some("1")), Some(false));

@@ -21,12 +21,8 @@ pub(super) async fn run(question: &Question, job: &Job<'_>, sandboxes: &Sandboxe
         } => {
             let mut judge = JudgeSession::open(job, sandboxes, &job.control.span).await;
             let claims = judge.claims(message, expectation.as_deref()).await;
-            close(
-                judge,
-                claims.map(|(claims, _)| Answer::Claims(claims)),
-                &mut evidence,
-            )
-            .await
+            let answer = claims.map(|(claims, _)| Answer::Claims(claims));
+            close(judge, answer, &mut evidence).await
         }
         Question::Fairness(task) => {
             let mut judge = JudgeSession::open(job, sandboxes, &job.control.span).await;

@@ -50,12 +50,9 @@ impl Session {
             .sign_in(user.unwrap_or(&defaults.user))
             .await?;
         let mut env = variables([("HOME", &home)]);
-        env.extend(
-            machine
-                .path_prefix
-                .iter()
-                .map(|first| ("PATH".to_owned(), format!("{first}:{path}"))),
-        );
+        if let Some(prefix) = &machine.path_prefix {
+            env.push(("PATH".to_owned(), format!("{prefix}:{path}")));
+        }
         env.extend(job.expand(&machine.env));
         let workdir = machine.workdir.as_ref().unwrap_or(&defaults.workdir);
         Ok(Self {
@@ -74,6 +71,11 @@ impl Session {
             ..Command::default()
         }
     }
+}
+
+/// Whether a file among a verifier's tests is one of its scripts, and not data.
+pub(crate) fn is_script(path: &str) -> bool {
+    path.ends_with(".sh") || path.ends_with(".py")
 }
 
 /// `spec` with the machine's own image and limits.
@@ -117,10 +119,8 @@ pub(crate) async fn boot(
     }
 
     let usual = Session::open(job, sandbox, machine, None).await?;
-    if let Some(image) = machine
-        .defaults
-        .as_ref()
-        .filter(|image| !image.entrypoint.is_empty())
+    if let Some(image) = &machine.defaults
+        && !image.entrypoint.is_empty()
     {
         let argv = image
             .entrypoint
@@ -173,7 +173,9 @@ async fn await_health(
             .guest
             .run(command.clone(), Duration::from_millis(check.timeout_ms))
             .await?;
-        failures += u32::from(!is_starting);
+        if !is_starting {
+            failures += 1;
+        }
         if finished.succeeded() || failures >= check.retries.max(1) {
             return finished.require("the task's health check");
         }

@@ -9,7 +9,7 @@ use skilltrial_bundle::{Node, Tree, is_inside};
 use skilltrial_domain::{Environment, Verifier};
 use tempfile::NamedTempFile;
 
-use super::Session;
+use super::{Session, is_script};
 use crate::{
     attempt::AttemptError,
     guest::{Command, Finished, GuestError, MAX_CHANGED_BYTES},
@@ -61,7 +61,6 @@ impl SystemTools {
         sandbox: &Sandbox,
         verifier: &Verifier,
     ) -> Result<Self, AttemptError> {
-        let is_script = |path: &str| path.ends_with(".sh") || path.ends_with(".py");
         let scripts = text_of_files(&job.hidden, is_script)? + ALWAYS_USED;
         let words = scripts.split(|c: char| !c.is_ascii_alphanumeric() && !"._+-".contains(c));
         let words: BTreeSet<_> = words
@@ -161,20 +160,9 @@ impl SystemTools {
 /// which refuses an option that no program has, and says so.
 async fn is_genuine(job: &Job<'_>, sandbox: &Sandbox, path: &str) -> Result<bool, AttemptError> {
     let program = format!("/{path}");
-    let run = async |argv: &[&str]| {
-        let argv = argv.iter().map(ToString::to_string).collect();
-        let command = Command {
-            argv,
-            env: job.env(sandbox),
-            folder: "/".to_owned(),
-            ..Command::default()
-        };
-        match sandbox.guest.run(command, LIMIT).await {
-            Err(GuestError::Refused(_)) => Ok(Finished::default()),
-            finished => finished,
-        }
-    };
-    let start = run(&["head", "-c", "600", &program]).await?.stdout;
+    let start = try_command(job, sandbox, &["head", "-c", "600", &program])
+        .await?
+        .stdout;
     let interpreter = start.lines().next().unwrap_or_default();
     let is_launcher = (interpreter.contains("python")
         && start.contains("sys.exit(")
@@ -183,8 +171,26 @@ async fn is_genuine(job: &Job<'_>, sandbox: &Sandbox, path: &str) -> Result<bool
     if !start.starts_with("\x7fELF") && !is_launcher {
         return Ok(false);
     }
-    let refusal = run(&[&program, "--no-program-has-this-option"]).await?;
+    let refusal = try_command(job, sandbox, &[&program, "--no-program-has-this-option"]).await?;
     Ok(!refusal.succeeded() && !refusal.output().is_empty())
+}
+
+/// A command that can't start counts as one that failed and printed nothing.
+async fn try_command(
+    job: &Job<'_>,
+    sandbox: &Sandbox,
+    argv: &[&str],
+) -> Result<Finished, GuestError> {
+    let command = Command {
+        argv: argv.iter().map(ToString::to_string).collect(),
+        env: job.env(sandbox),
+        folder: "/".to_owned(),
+        ..Command::default()
+    };
+    match sandbox.guest.run(command, LIMIT).await {
+        Err(GuestError::Refused(_)) => Ok(Finished::default()),
+        finished => finished,
+    }
 }
 
 /// Whether the solution may change that tool too, or the prompt gives its path.

@@ -87,14 +87,11 @@ impl InitialState {
             )
             .await?;
         let wants_diff = workdir != "/" && !is_patched(job) && job.grading == Depth::Fully;
-        let original = match wants_diff {
-            true => unless_refused(
-                guest
-                    .fetch(&workdir, &[""], &NOT_WORK, MAX_ORIGINAL_BYTES, &mut spool)
-                    .await,
-            )?,
-            false => None,
-        };
+        let mut original = None;
+        if wants_diff {
+            let fetching = guest.fetch(&workdir, &[""], &NOT_WORK, MAX_ORIGINAL_BYTES, &mut spool);
+            original = unless_refused(fetching.await)?;
+        }
         Ok(Self {
             agent_files,
             ignore_rules,
@@ -137,7 +134,8 @@ impl InitialState {
         self,
         job: &Job<'_>,
         sandbox: &Sandbox,
-        (machine, verifier): (&Environment, &Verifier),
+        machine: &Environment,
+        verifier: &Verifier,
         placement: &Placement,
         evidence: &mut Evidence,
     ) -> Result<Handover, AttemptError> {
@@ -146,15 +144,15 @@ impl InitialState {
         let mut spool = self.spool;
         let known = self.original.as_ref().unwrap_or(&self.ignore_rules);
         let mut by_products = ByProducts::new(job, known)?;
-        let changes = match &self.original {
-            _ if is_patched(job) => {
-                // A patch has none of them in any case.
-                by_products.remove_new(job, sandbox, &mut spool).await?;
-                Some(guest.changes(&mut spool).await?)
-            }
+        let changes = if is_patched(job) {
+            // A patch has none of them in any case.
+            by_products.remove_new(job, sandbox, &mut spool).await?;
+            Some(guest.changes(&mut spool).await?)
+        } else if self.original.is_some() {
             // A server may be writing there, and the diff decides nothing.
-            Some(_) => unless_refused(guest.changes(&mut spool).await)?,
-            None => None,
+            unless_refused(guest.changes(&mut spool).await)?
+        } else {
+            None
         };
         let changes = match changes {
             Some(changes) => {
@@ -172,7 +170,7 @@ impl InitialState {
             None => None,
         };
         evidence.changes.unknown = true;
-        if let Some((original, changes)) = self.original.as_ref().zip(changes.as_ref()) {
+        if let (Some(original), Some(changes)) = (&self.original, &changes) {
             record_diff(job, original, changes, evidence).await?;
         }
         let changes = changes.unwrap_or_default();
@@ -204,16 +202,16 @@ impl InitialState {
                 }
                 fetched => fetched?,
             };
-            for (folder, tree) in fetched.iter() {
-                let files = tree.iter().filter(|(_, node)| node.content().is_some());
-                files.for_each(|(path, node)| {
-                    outputs.insert(
-                        format!("{folder}/{path}").trim_start_matches('/'),
-                        node.clone(),
-                    )
-                });
+            let Some((folder, tree)) = fetched else {
+                continue;
+            };
+            for (path, node) in tree.iter() {
+                if node.content().is_some() {
+                    let path = format!("{folder}/{path}");
+                    outputs.insert(path.trim_start_matches('/'), node.clone());
+                }
             }
-            artifacts.extend(fetched);
+            artifacts.push((folder, tree));
         }
         if !outputs.is_empty() {
             evidence.files.outputs =
@@ -264,7 +262,7 @@ impl Handover {
         let ignored = guest.run(ask_git, GIT_LIMIT).await?.stdout;
         let ignored: BTreeSet<_> = ignored
             .split('\0')
-            .filter_map(|it| it.strip_prefix("./"))
+            .filter_map(|path| path.strip_prefix("./"))
             .collect();
         let patch = self.changes.filter(|path| !ignored.contains(path));
         let paths: Vec<_> = patch
@@ -369,7 +367,7 @@ async fn fetch_artifact(
     let skip: Vec<_> = artifact
         .exclude
         .iter()
-        .map(|it| it.trim_start_matches("./").trim_end_matches('/'))
+        .map(|pattern| pattern.trim_start_matches("./").trim_end_matches('/'))
         .collect();
     let tree = sandbox
         .guest
@@ -381,19 +379,16 @@ async fn fetch_artifact(
         .map(|pattern| format!("{name}/**/{pattern}"))
         .collect();
     let excluded = globs(&anywhere)?;
-    // In another sandbox, a link could lead to the tests' own answers.
-    let stays_inside = |path: &str| match tree.get(path) {
-        Some(Node::Link(target)) => {
-            path.contains('/')
-                && !target.starts_with('/')
-                && !target.split('/').any(|part| part == "..")
-        }
-        _ => true,
+    let kept = tree.filter(|path| !excluded.matches(path) && stays_inside(&tree, path));
+    Ok(Some((folder, kept)))
+}
+
+/// In another sandbox, a link out of its artifact could lead to the tests' own answers.
+fn stays_inside(artifact: &Tree, path: &str) -> bool {
+    let Some(Node::Link(target)) = artifact.get(path) else {
+        return true;
     };
-    Ok(Some((
-        folder,
-        tree.filter(|path| !excluded.matches(path) && stays_inside(path)),
-    )))
+    path.contains('/') && !target.starts_with('/') && !target.split('/').any(|part| part == "..")
 }
 
 async fn record_diff(

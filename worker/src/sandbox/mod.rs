@@ -75,8 +75,11 @@ pub struct SandboxSpec {
 
 impl SandboxSpec {
     fn capabilities(&self) -> Vec<&'static str> {
-        let more = ROOT_CAPABILITIES.into_iter().filter(|_| self.allows_root);
-        GUEST_CAPABILITIES.into_iter().chain(more).collect()
+        let mut capabilities = GUEST_CAPABILITIES.to_vec();
+        if self.allows_root {
+            capabilities.extend(ROOT_CAPABILITIES);
+        }
+        capabilities
     }
 }
 

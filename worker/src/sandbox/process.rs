@@ -15,6 +15,7 @@ use skilltrial_bundle::{Scratch, remove_all};
 use skilltrial_domain::Problem;
 use tempfile::TempDir;
 use tokio::{process::Child, sync::Mutex};
+use tracing::debug;
 
 use super::{Backend, Death, Handle, Sandbox, SandboxSpec};
 use crate::guest::Guest;
@@ -30,11 +31,13 @@ pub struct LocalProcess {
 impl LocalProcess {
     /// Refuses a system on which the guest, a Linux program, cannot run.
     pub fn check_host() -> Result<(), Problem> {
-        let cause = "the process sandbox works only on Linux";
-        let remedy = "start Docker, and use --sandbox docker";
-        cfg!(target_os = "linux")
-            .then_some(())
-            .ok_or_else(|| Problem::new(cause, remedy))
+        if cfg!(target_os = "linux") {
+            return Ok(());
+        }
+        Err(Problem::new(
+            "the process sandbox works only on Linux",
+            "start Docker, and use --sandbox docker",
+        ))
     }
 
     /// Unpacks the guest into a temporary folder. That works on any system, for a worker that
@@ -51,9 +54,10 @@ impl LocalProcess {
         let mut command = tokio::process::Command::new(self.folder.path().join("guest"));
         // The worker's variables hold its keys. In its own group, the guest outlives a Ctrl-C
         // and is stopped in order.
-        command
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env_clear();
+        if let Some(path) = std::env::var_os("PATH") {
+            command.env("PATH", path);
+        }
         command
             .process_group(0)
             .stdin(Stdio::piped())
@@ -82,11 +86,9 @@ impl Backend for LocalProcess {
         let folder = TempDir::with_prefix_in("sandbox-", self.folder.path())?;
         let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
         let mut child = self.spawn_guest().await.context("cannot start the guest")?;
-        let (input, output) = child
-            .stdin
-            .take()
-            .zip(child.stdout.take())
-            .context("no pipes")?;
+        let input = child.stdin.take().context("no pipes")?;
+        let output = child.stdout.take().context("no pipes")?;
+        debug!(folder = ?folder.path(), pid = child.id(), "started a process sandbox");
         let guest = Guest::connect(input, output);
         Ok(Sandbox {
             root,
@@ -94,7 +96,7 @@ impl Backend for LocalProcess {
                 .agent
                 .as_ref()
                 .map(|agent| agent.path.to_string_lossy().into_owned()),
-            handle: Arc::new(Local {
+            handle: Arc::new(ProcessHandle {
                 guest: guest.clone(),
                 child: Mutex::new(child),
                 folder,
@@ -104,14 +106,14 @@ impl Backend for LocalProcess {
     }
 }
 
-struct Local {
+struct ProcessHandle {
     guest: Guest,
     child: Mutex<Child>,
     folder: TempDir,
 }
 
 #[async_trait]
-impl Handle for Local {
+impl Handle for ProcessHandle {
     async fn cause_of_death(&self) -> Death {
         let description =
             match tokio::time::timeout(KILL_LIMIT, self.child.lock().await.wait()).await {
@@ -125,6 +127,7 @@ impl Handle for Local {
     }
 
     async fn destroy(&self) -> anyhow::Result<()> {
+        debug!(folder = ?self.folder.path(), "removing a process sandbox");
         // A guest that does not answer is dead already, or about to be.
         let _ = tokio::time::timeout(KILL_LIMIT, self.guest.kill_all()).await;
         self.child.lock().await.kill().await?;

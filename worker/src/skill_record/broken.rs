@@ -31,14 +31,13 @@ pub(crate) fn hooks_and_servers(
     hooks: &[HookRecord],
     failed_servers: &[String],
 ) -> Vec<BrokenPart> {
-    let skills = || job.skills.iter().map(|own| &own.skill);
     let mut parts = Vec::new();
     for hook in hooks.iter().filter(|hook| hook.could_not_run) {
         // A SKILL.md can declare hooks too, which only show once it has been opened.
         let task_has_none = !job.workspace.has(".claude/settings.json");
-        let mut owner = skills().find(|skill| skill.owns_hook(&hook.name));
+        let mut owner = job.own_skills().find(|skill| skill.owns_hook(&hook.name));
         if owner.is_none() && task_has_none {
-            owner = skills().next();
+            owner = job.own_skills().next();
         }
         if let Some(skill) = owner {
             let event = hook.name.split(':').next().unwrap_or_default();
@@ -50,7 +49,7 @@ pub(crate) fn hooks_and_servers(
         }
     }
     for server in failed_servers {
-        for skill in skills() {
+        for skill in job.own_skills() {
             if let Some(name) = skill.own_server(server) {
                 parts.push(part(PartKind::Server, name, skill, "does not start"));
             }
@@ -98,7 +97,9 @@ impl SkillInspector<'_> {
             let cause = self
                 .failure_to_open(skill, folder)
                 .or_else(|| self.missing_tool(folder));
-            parts.extend(cause.map(|cause| part(PartKind::Skill, &folder.name, skill, &cause)));
+            if let Some(cause) = cause {
+                parts.push(part(PartKind::Skill, &folder.name, skill, &cause));
+            }
         }
         parts
     }

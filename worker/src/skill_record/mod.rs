@@ -25,7 +25,7 @@ const DISTINCTIVE_BYTES: usize = 24;
 /// Every text that the gateway should watch for.
 pub(crate) fn marks(job: &Job) -> Vec<String> {
     let mut marks = Vec::new();
-    for skill in skills_of(job).chain(&job.rivals) {
+    for skill in job.own_skills().chain(&job.rivals) {
         marks.extend(skill.instruction_marks.iter().cloned());
         for folder in &skill.folders {
             marks.extend(offer_marks(skill, folder));
@@ -37,10 +37,6 @@ pub(crate) fn marks(job: &Job) -> Vec<String> {
         marks.push(ends.last);
     }
     marks
-}
-
-fn skills_of<'a>(job: &'a Job) -> impl Iterator<Item = &'a Skill> {
-    job.skills.iter().map(|installable| &installable.skill)
 }
 
 /// The first and the last line by which an arm's instructions can be recognised.
@@ -109,7 +105,7 @@ pub(crate) fn examine(
     seen: &SeenMarks,
     transcript: &Transcript,
 ) -> (SkillRecord, Option<Fault>) {
-    let skills: Vec<_> = skills_of(job).collect();
+    let skills: Vec<_> = job.own_skills().collect();
     let inspector = SkillInspector {
         job,
         observed,
@@ -180,7 +176,8 @@ struct SkillInspector<'a> {
 
 impl SkillInspector<'_> {
     fn folders(&self) -> impl Iterator<Item = (&Skill, &SkillFolder)> {
-        skills_of(self.job)
+        self.job
+            .own_skills()
             .flat_map(|skill| skill.folders.iter().map(move |folder| (skill, folder)))
     }
 

@@ -22,7 +22,7 @@ impl Customer {
         let model = job.spec.customer.as_ref()?;
         let customer = job.task.workflow.as_ref()?.customer.as_ref()?;
         Some(Self {
-            model: ModelClient::open(job, (model, &job.customer_upstream), sandboxes, span).await,
+            model: ModelClient::open(job, model, &job.customer_upstream, sandboxes, span).await,
             instructions: instructions(&customer.persona, &job.task.messages.join("\n\n")),
             max_replies: customer.max_turns as usize,
             failure: None,

@@ -12,19 +12,19 @@ use skilltrial_domain::{
 use crate::{agent::Observed, job::Job, jobs::Depth, skill_record::broken};
 
 pub(super) fn observe(init: &Value, job: &Job) -> Observed {
-    let skills = job.skills.iter().map(|own| &own.skill);
-    let loaded = skills.flat_map(|skill| {
-        let folders = skill
-            .folders
-            .iter()
-            .filter(move |folder| has_folder(init, skill, folder));
-        folders.map(move |folder| skill.qualified_name(folder))
-    });
+    let mut loaded = BTreeSet::new();
+    for skill in job.own_skills() {
+        for folder in &skill.folders {
+            if has_folder(init, skill, folder) {
+                loaded.insert(skill.qualified_name(folder));
+            }
+        }
+    }
     let is_rehearsal = job.grading == Depth::Nothing;
     Observed {
         version: init["claude_code_version"].as_str().map(str::to_owned),
         shows_tools: true,
-        loaded_folders: Some(loaded.collect()),
+        loaded_folders: Some(loaded),
         plugins: plugins(init, false).map(str::to_owned).collect(),
         namesakes: namesakes(init, job),
         failed_servers: servers(init, &["failed", "needs-auth"])
@@ -45,7 +45,7 @@ pub(super) fn verify(
     mocks: &[String],
     job: &Job,
 ) -> Result<(), Fault> {
-    for skill in job.skills.iter().map(|own| &own.skill) {
+    for skill in job.own_skills() {
         if let Some(cause) = failure_to_load(init, skill) {
             let message = format!("`{}` did not load: {}", skill.id, clip(&cause, 600));
             return Err(Fault::new(FaultKind::SkillNotLoaded, message));
@@ -57,18 +57,11 @@ pub(super) fn verify(
         return Err(Fault::new(FaultKind::Sandbox, message));
     }
     broken::refuse(&broken::hooks_and_servers(job, hooks, &failed_servers), job)?;
-    let is_own = |name: &str| {
-        job.skills
-            .iter()
-            .any(|own| own.skill.plugin.as_deref() == Some(name))
-    };
-    let is_rival = |name: &&str| {
-        job.rivals
-            .iter()
-            .any(|rival| rival.plugin.as_deref() == Some(name))
-    };
-    let mut strays = plugins(init, false).chain(plugins(init, true).filter(is_rival));
-    match strays.find(|name| !is_own(name)) {
+    let rival_builtins = plugins(init, true).filter(|name| has_plugin(&job.rivals, name));
+    let stray = plugins(init, false)
+        .chain(rival_builtins)
+        .find(|name| !has_plugin(job.own_skills(), name));
+    match stray {
         Some(name) => {
             let message =
                 format!("the agent loaded the plugin `{name}`, which its arm does not install");
@@ -76,6 +69,12 @@ pub(super) fn verify(
         }
         None => Ok(()),
     }
+}
+
+fn has_plugin<'a>(skills: impl IntoIterator<Item = &'a Skill>, name: &str) -> bool {
+    skills
+        .into_iter()
+        .any(|skill| skill.plugin.as_deref() == Some(name))
 }
 
 fn failure_to_load(init: &Value, skill: &Skill) -> Option<String> {
@@ -140,16 +139,17 @@ fn plugins(init: &Value, built_in: bool) -> impl Iterator<Item = &str> {
 }
 
 fn has_folder(init: &Value, skill: &Skill, folder: &SkillFolder) -> bool {
-    let declared = folder.declared_name.clone().map(|name| SkillFolder {
-        name,
-        ..SkillFolder::default()
-    });
-    let names = [Some(folder), declared.as_ref()]
-        .map(|folder| folder.map(|folder| skill.qualified_name(folder)));
+    let mut names = vec![skill.qualified_name(folder)];
+    if let Some(name) = &folder.declared_name {
+        names.push(skill.qualified_name(&SkillFolder {
+            name: name.clone(),
+            ..SkillFolder::default()
+        }));
+    }
     // A skill with no description is only among the commands.
     let mut listed = items(&init["skills"]).chain(items(&init["slash_commands"]));
     // The list is of what a user can invoke now, so only the gateway can vouch for the rest.
     folder.model_only
         || folder.conditional
-        || listed.any(|listed| names.iter().flatten().any(|name| listed == name))
+        || listed.any(|listed| names.iter().any(|name| listed == name))
 }
