@@ -1,13 +1,10 @@
 //! The agent's part of an attempt: from its first message until it can do no more.
 
-use std::{
-    collections::BTreeSet,
-    io,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeSet, io, time::Duration};
 
 use skilltrial_domain::{Evidence, Fault, FaultKind, Limit, Step, Transcript, format, text::clip};
 use skilltrial_proto::to_document;
+use tokio::time::Instant;
 
 use crate::{
     agent::{Agent, AgentContext, Turn},

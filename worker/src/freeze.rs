@@ -23,7 +23,7 @@ struct Readings {
 }
 
 impl FreezeDetector {
-    /// It reads the clock on a thread of its own, so that a busy runtime is not taken for a frozen one.
+    /// It has a thread of its own, so that a busy runtime is not taken for a frozen one.
     pub fn start() -> Arc<Self> {
         let detector = Arc::new(Self(Mutex::new(Readings {
             last: Instant::now(),

@@ -9,10 +9,7 @@ mod log;
 mod oracle;
 mod parts;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Instant,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 pub(crate) use claude::claude_env;
@@ -21,6 +18,7 @@ use skilltrial_domain::{
     AgentKind, CARRIED_FOLDER, Fault, FaultKind, HookRecord, Limit, Skill, SkillKind, Tokens,
     Transcript,
 };
+use tokio::time::Instant;
 
 use crate::{
     attempt::AttemptError, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks,

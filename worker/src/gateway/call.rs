@@ -1,16 +1,16 @@
 //! One request of the agent's, sent as often as it takes. The agent sees only its last try.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    time::Instant,
-};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::response::Response;
 use bytes::Bytes;
 use http::{StatusCode, request::Parts};
 use skilltrial_domain::{Fault, FaultKind, Protocol, Tokens, Usd, text::counted};
 use skilltrial_llm::BYTES_PER_TOKEN;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::{
+    sync::{OwnedSemaphorePermit, oneshot},
+    time::Instant,
+};
 use tracing::debug;
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, SystemTime},
 };
 
 use axum::{
@@ -15,7 +15,7 @@ use http::{StatusCode, header::CONTENT_TYPE, request, response};
 use skilltrial_domain::{Fault, FaultKind, Protocol, Usd};
 use skilltrial_llm::{ResponseMeter, error_response, scripted};
 use skilltrial_telemetry::Span;
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::Instant};
 use tokio_stream::wrappers::ReceiverStream;
 use tracing::{debug, field};
 
@@ -143,7 +143,7 @@ impl Exchange {
         }
         self.meter = Some(meter);
 
-        let deadline = tokio::time::Instant::now() + LONGEST_HOLD;
+        let deadline = Instant::now() + LONGEST_HOLD;
         let mut held = Vec::new();
         let mut rest = body.into_data_stream();
         let mut fault = None;

@@ -1,6 +1,8 @@
 //! What every trial of a worker has learned of one provider.
 
-use std::{collections::BTreeSet, sync::Mutex, time::Instant};
+use std::{collections::BTreeSet, sync::Mutex};
+
+use tokio::time::Instant;
 
 use crate::lock;
 

@@ -2,13 +2,11 @@
 //!
 //! Invariant: the ledger does no I/O, and time is an argument.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use skilltrial_domain::{Fault, FaultKind, Grant, Limit, Usage, Usd, unpriced_cost};
 use skilltrial_llm::Metered;
+use tokio::time::Instant;
 
 use super::{billing::Billing, waits::Waits};
 

@@ -25,7 +25,7 @@ mod waits;
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, atomic::AtomicU64},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 pub(crate) use allowance::Allowance;
@@ -40,7 +40,7 @@ use refusal::Refusal;
 pub(crate) use seen_marks::SeenMarks;
 use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Usd};
 use skilltrial_telemetry::Span;
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{Instrument, debug};
 pub(crate) use upstream::Upstream;

@@ -2,9 +2,10 @@
 //!
 //! Invariant: it does no I/O, and time is an argument.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use skilltrial_domain::{Fault, FaultKind};
+use tokio::time::Instant;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -3,13 +3,14 @@
 //! The meter, the retries, the ledger, the blame and the report are the real ones. The network, the
 //! agent and the coordinator's three attempts are modelled here.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 use skilltrial_domain::{BASELINE, Fault, FaultKind, Price, PriceTable, Protocol, Usd};
 use skilltrial_llm::{Metered, ResponseMeter};
 use skilltrial_report::{Row, Status, Verdict, summarize};
+use tokio::time::Instant;
 
 use super::{
     billing::Billing,

@@ -1,6 +1,8 @@
 //! The time that an agent spends waiting through no doing of its own.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 /// Requests that wait through the same seconds count them once.
 #[derive(Default)]

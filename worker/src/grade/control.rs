@@ -2,14 +2,12 @@
 //!
 //! Invariant: a control has a sandbox that the agent was never in, so no agent can bring about a fault.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use skilltrial_domain::{
     AgentKind, AgentSpec, Check, Evidence, Grant, Limits, Outcome, Purpose, RunSpec, Task,
 };
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Finding;

@@ -1,12 +1,13 @@
 //! Runs a task's hidden tests on the agent's work, again where one run can't be trusted.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
     Access, AgentKind, Evidence, HIDDEN_FOLDER, RECORDS_FOLDER, Tests, text::counted,
 };
 use skilltrial_proto::to_document;
+use tokio::time::Instant;
 
 use super::{
     Finding, Subject, canary,

@@ -1,9 +1,6 @@
 //! Runs the test script of a task that has its own machine, and reads its result.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 use skilltrial_domain::{
@@ -11,6 +8,7 @@ use skilltrial_domain::{
     json::items,
     text::{clip, counted},
 };
+use tokio::time::Instant;
 use tracing::debug;
 
 use super::{

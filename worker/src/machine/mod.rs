@@ -3,10 +3,11 @@
 mod tools;
 mod work;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{Environment, HealthCheck, Limits};
+use tokio::time::Instant;
 pub(crate) use tools::SystemTools;
 pub(crate) use work::InitialState;
 

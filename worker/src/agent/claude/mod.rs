@@ -5,7 +5,7 @@ mod install;
 mod load_check;
 mod stream;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
 pub(crate) use env::claude_env;
@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Fault, FaultKind, SkillKind};
 use stream::Stream;
+use tokio::time::Instant;
 
 use super::{Agent, AgentContext, ERROR_TAIL_BYTES, Observed, Placement, Tail, Turn};
 use crate::{
