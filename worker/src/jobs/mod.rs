@@ -1,6 +1,8 @@
 //! The one place that tells the kinds of job apart.
 
 mod ask;
+#[cfg(test)]
+mod tests;
 
 use skilltrial_domain::{Evidence, Grading, JobKind, format};
 

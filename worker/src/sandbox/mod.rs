@@ -4,6 +4,8 @@
 //! standard streams, says why it died, and destroys it. All else goes through the [`Guest`].
 
 mod docker;
+#[cfg(test)]
+pub(crate) mod fake;
 mod kubernetes;
 mod process;
 mod program;
