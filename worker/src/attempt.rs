@@ -6,7 +6,8 @@
 
 use std::io;
 
-use futures::future::{BoxFuture, OptionFuture};
+use anyhow::anyhow;
+use futures::future::BoxFuture;
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
     Access, AgentKind, ChangeRecord, Environment, Evidence, Fault, FaultKind, Grade, GradingPlace,
@@ -23,9 +24,9 @@ use crate::{
     guest::GuestError,
     job::Job,
     jobs::Depth,
-    machine::{self, Session, Start, SystemTools},
+    machine::{self, InitialState, Session, SystemTools},
     mocks::Mocks,
-    network::Uplink,
+    network::SandboxNetwork,
     probes,
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
     scaffold,
@@ -56,19 +57,7 @@ pub(crate) async fn run(
     sandboxes: &Sandboxes<'_>,
     mut evidence: Evidence,
 ) -> Evidence {
-    let spec = match &job.task.environment {
-        Some(own) => machine::sandbox_for(&job.sandbox, &job.task.image, own),
-        None => job.sandbox.clone(),
-    };
-    // The small sandbox comes first, so that large ones can't fill a cluster and then wait for it.
-    let start = async {
-        let has_tools = job.task.workflow.is_some() && job.stored.is_none();
-        let tools = OptionFuture::from(has_tools.then(|| LiveTools::start(job, sandboxes)))
-            .await
-            .transpose()?;
-        anyhow::Ok((sandboxes.start(&spec).await?, tools))
-    };
-    evidence.outcome = match start.await {
+    evidence.outcome = match start_sandboxes(job, sandboxes).await {
         Ok((sandbox, tools)) => {
             evidence.image = sandbox.handle.image();
             let mut attempt = Attempt {
@@ -78,23 +67,40 @@ pub(crate) async fn run(
                 sandbox,
                 tools,
                 network: job.spec.network_of(&job.task),
-                uplink: Uplink::default(),
+                sandbox_network: SandboxNetwork::default(),
                 evidence: &mut evidence,
                 agent_has_run: false,
                 has_forfeited: false,
             };
-            let conducted = attempt.conduct().await;
+            let result = attempt.run().await;
             attempt.leave_network();
-            let outcome = match conducted {
+            let outcome = match result {
                 Ok(outcome) => outcome,
                 Err(error) => attempt.assign_blame(error).await,
             };
             attempt.count_forfeit(outcome)
         }
         Err(_) if job.control.stop.is_cancelled() => Outcome::Unfinished,
-        Err(error) => Outcome::Fault(Fault::new(FaultKind::Sandbox, format!("{error:#}"))),
+        Err(error) => fault(FaultKind::Sandbox, format!("{error:#}")),
     };
     evidence
+}
+
+/// The agent's sandbox, and a workflow's tools in a sandbox of their own.
+async fn start_sandboxes(
+    job: &Job<'_>,
+    sandboxes: &Sandboxes<'_>,
+) -> anyhow::Result<(Sandbox, Option<LiveTools>)> {
+    // The small sandbox comes first, so that large ones can't fill a cluster and then wait for it.
+    let mut tools = None;
+    if job.task.workflow.is_some() && job.stored.is_none() {
+        tools = Some(LiveTools::start(job, sandboxes).await?);
+    }
+    let spec = match &job.task.environment {
+        Some(own) => machine::sandbox_for(&job.sandbox, &job.task.image, own),
+        None => job.sandbox.clone(),
+    };
+    Ok((sandboxes.start(&spec).await?, tools))
 }
 
 /// [`run`], for a control: an attempt within an attempt needs a future of known size.
@@ -117,7 +123,7 @@ struct Attempt<'a> {
     sandbox: Sandbox,
     tools: Option<LiveTools>,
     network: Network,
-    uplink: Uplink,
+    sandbox_network: SandboxNetwork,
     evidence: &'a mut Evidence,
     agent_has_run: bool,
     /// Whether the agent's error fails the trial. One that only follows its work does not.
@@ -127,7 +133,7 @@ struct Attempt<'a> {
 impl Attempt<'_> {
     /// A stop is heeded only until the agent has ended: the trial is then paid for, and each
     /// further step has a limit.
-    async fn conduct(&mut self) -> Result<Outcome, AttemptError> {
+    async fn run(&mut self) -> Result<Outcome, AttemptError> {
         match self.leased.task.form() {
             TaskForm::Machine(machine, verifier) => self.on_own_machine(machine, verifier).await,
             TaskForm::Workspace | TaskForm::Workflow(_) | TaskForm::Trigger => {
@@ -155,7 +161,7 @@ impl Attempt<'_> {
             .ok_or(AttemptError::Stopped)??;
         let repository = self.survey_repository().await?;
 
-        let transcript = self.let_work(agent).await?;
+        let transcript = self.run_agent(agent).await?;
         if self.job.grading == Depth::Nothing {
             return Ok(Outcome::Passed);
         }
@@ -183,7 +189,7 @@ impl Attempt<'_> {
         // A temporary folder keeps nothing from anyone.
         self.evidence.grading.isolation =
             self.sandbox.root.is_empty().then_some(Isolation::Restored);
-        self.enter(self.network.grading.clone()).await?;
+        self.set_network(self.network.grading.clone()).await?;
         self.grade(&work, &transcript).await
     }
 
@@ -194,16 +200,18 @@ impl Attempt<'_> {
     ) -> Result<Outcome, AttemptError> {
         let stop = &self.job.control.stop;
         let set_up = async {
-            self.enter(self.network.start.clone()).await?;
+            self.set_network(self.network.start.clone()).await?;
             machine::boot(&self.job, &self.sandbox, machine, &self.job.workspace).await?;
             self.sign_in(machine, &machine.user).await?;
-            let mut start = Start::take(&self.job, &self.sandbox).await?;
-            self.job.workspace = start.agent_files.clone().into();
+            let mut initial = InitialState::take(&self.job, &self.sandbox).await?;
+            self.job.workspace = initial.agent_files.clone().into();
             let (agent, placement) = self.install_agent()?;
-            start.prepare(&self.job, &self.sandbox, &placement).await?;
-            Ok::<_, AttemptError>((start, agent, placement))
+            initial
+                .prepare(&self.job, &self.sandbox, &placement)
+                .await?;
+            Ok::<_, AttemptError>((initial, agent, placement))
         };
-        let (start, agent, placement) = stop
+        let (initial, agent, placement) = stop
             .run_until_cancelled(set_up)
             .await
             .ok_or(AttemptError::Stopped)??;
@@ -213,7 +221,7 @@ impl Attempt<'_> {
             system_tools = Some(SystemTools::note(&self.job, &self.sandbox, verifier).await?);
         }
 
-        let transcript = self.let_work(agent).await?;
+        let transcript = self.run_agent(agent).await?;
         if self.job.grading == Depth::Nothing {
             return Ok(Outcome::Passed);
         }
@@ -222,12 +230,18 @@ impl Attempt<'_> {
                 .gather(&self.job, &self.sandbox, &mut self.evidence.changes)
                 .await?;
         }
-        let has_survivors = !self.sandbox.guest.release().await?.is_subset(&start.alive);
-        let handover = start
+        let has_survivors = !self
+            .sandbox
+            .guest
+            .release()
+            .await?
+            .is_subset(&initial.alive);
+        let handover = initial
             .collect(
                 &self.job,
                 &self.sandbox,
-                (machine, verifier),
+                machine,
+                verifier,
                 &placement,
                 self.evidence,
             )
@@ -247,12 +261,13 @@ impl Attempt<'_> {
             (None, false) => Isolation::Shared,
         });
         if let Some((image, machine)) = separate {
-            self.move_to(&image, machine, &verifier.user).await?;
+            self.move_to_grading_sandbox(&image, machine, &verifier.user)
+                .await?;
             handover
                 .deliver(&self.job, &self.sandbox, self.evidence)
                 .await?;
         } else {
-            self.enter(self.network.grading.clone()).await?;
+            self.set_network(self.network.grading.clone()).await?;
             self.sign_in(machine, &verifier.user).await?;
         }
         self.grade(&Work::default(), &transcript).await
@@ -306,45 +321,15 @@ impl Attempt<'_> {
 
     /// Replaces the agent's sandbox with a new one. It goes first, or a full cluster could
     /// never start the second.
-    async fn move_to(
+    async fn move_to_grading_sandbox(
         &mut self,
         image: &Option<String>,
         machine: &Environment,
         user: &Option<String>,
     ) -> Result<(), Fault> {
         self.leave_network();
-        let moving = async {
-            self.sandbox
-                .handle
-                .destroy()
-                .await
-                .map_err(|error| format!("{error:#}"))?;
-            let spec = SandboxSpec {
-                agent: None,
-                unwanted: CancellationToken::new(),
-                ..machine::sandbox_for(&self.job.sandbox, image, machine)
-            };
-            self.sandbox = self
-                .sandboxes
-                .start(&spec)
-                .await
-                .map_err(|error| format!("{error:#}"))?;
-            self.enter(self.network.grading.clone())
-                .await
-                .map_err(|error| error.to_string())?;
-            // As under Harbor, a health check is only for the agent's sandbox.
-            let machine = &Environment {
-                health_check: None,
-                ..machine.clone()
-            };
-            machine::boot(&self.job, &self.sandbox, machine, &Tree::default())
-                .await
-                .map_err(|error| error.to_string())?;
-            self.sign_in(machine, user)
-                .await
-                .map_err(|error| error.to_string())
-        };
-        moving.await.map_err(|cause| {
+        let replaced = self.replace_sandbox(image, machine, user).await;
+        replaced.map_err(|cause| {
             // Where the work is on record, `regrade` saves paying for it again.
             let kind = if self.evidence.can_be_regraded() {
                 FaultKind::Ungraded
@@ -353,9 +338,43 @@ impl Attempt<'_> {
             };
             Fault::new(
                 kind,
-                format!("the sandbox for grading did not start: {cause}"),
+                format!("the sandbox for grading did not start: {cause:#}"),
             )
         })
+    }
+
+    async fn replace_sandbox(
+        &mut self,
+        image: &Option<String>,
+        machine: &Environment,
+        user: &Option<String>,
+    ) -> anyhow::Result<()> {
+        self.sandbox.handle.destroy().await?;
+        let spec = SandboxSpec {
+            agent: None,
+            unwanted: CancellationToken::new(),
+            ..machine::sandbox_for(&self.job.sandbox, image, machine)
+        };
+        self.sandbox = self.sandboxes.start(&spec).await?;
+        // The message of a guest's error has its source in it already.
+        self.boot_for_grading(machine, user)
+            .await
+            .map_err(|error| anyhow!("{error}"))
+    }
+
+    async fn boot_for_grading(
+        &mut self,
+        machine: &Environment,
+        user: &Option<String>,
+    ) -> Result<(), AttemptError> {
+        self.set_network(self.network.grading.clone()).await?;
+        // As under Harbor, a health check is only for the agent's sandbox.
+        let machine = &Environment {
+            health_check: None,
+            ..machine.clone()
+        };
+        machine::boot(&self.job, &self.sandbox, machine, &Tree::default()).await?;
+        Ok(self.sign_in(machine, user).await?)
     }
 
     async fn sign_in(
@@ -369,9 +388,9 @@ impl Attempt<'_> {
     }
 
     /// Begins a phase with that much network.
-    async fn enter(&mut self, access: Access) -> Result<(), AttemptError> {
+    async fn set_network(&mut self, access: Access) -> Result<(), AttemptError> {
         self.job.proxy_env = self
-            .uplink
+            .sandbox_network
             .set(&self.sandbox, &access, &self.job.spec.limits.allowed_hosts)
             .await?;
         Ok(())
@@ -380,28 +399,27 @@ impl Attempt<'_> {
     fn leave_network(&mut self) {
         self.evidence
             .refused_hosts
-            .extend(std::mem::take(&mut self.uplink).refused_hosts());
+            .extend(std::mem::take(&mut self.sandbox_network).refused_hosts());
     }
 
     /// No agent where stored evidence takes its place.
     fn install_agent(&self) -> Result<(Option<Box<dyn Agent>>, Placement), AttemptError> {
         let mut placement = Placement::new(&self.job.workspace);
-        let agent = self
-            .job
-            .stored
-            .is_none()
-            .then(|| agent::install(&self.job, &self.sandbox, &mut placement));
-        Ok((agent.transpose()?, placement))
+        if self.job.stored.is_some() {
+            return Ok((None, placement));
+        }
+        let agent = agent::install(&self.job, &self.sandbox, &mut placement)?;
+        Ok((Some(agent), placement))
     }
 
-    async fn let_work(
+    async fn run_agent(
         &mut self,
         agent: Option<Box<dyn Agent>>,
     ) -> Result<Transcript, AttemptError> {
         let Some(agent) = agent else {
             return self.replay().await;
         };
-        self.enter(self.network.agent.clone()).await?;
+        self.set_network(self.network.agent.clone()).await?;
         if !self.job.task.probes.is_empty() {
             let probing = probes::run(&self.job, &self.sandbox);
             let outputs = self.job.control.stop.run_until_cancelled(probing).await;
@@ -411,20 +429,25 @@ impl Attempt<'_> {
         let job = &self.job;
         let sandbox = &self.sandbox;
         let sandboxes = self.sandboxes;
-        let uplink = &self.uplink;
+        let sandbox_network = &self.sandbox_network;
         let mocks = &Mocks::serve(job, sandbox, self.tools.take()).await?;
         self.agent_has_run = true;
         let conversation = Conversation {
             job,
             sandbox,
             mocks,
-            uplink,
+            sandbox_network,
             evidence: self.evidence,
         };
         debug!(agent = job.spec.agent.kind.name(), "the agent starts");
-        let transcript = conversation.hold(agent, sandboxes).await?;
+        let transcript = conversation.run(agent, sandboxes).await?;
         let record = &self.evidence.agent;
-        debug!(ms = record.duration_ms, limit = ?record.limit, has_failed = record.error.is_some(), "the agent has ended");
+        debug!(
+            ms = record.duration_ms,
+            limit = ?record.limit,
+            has_failed = record.error.is_some(),
+            "the agent has ended"
+        );
         self.has_forfeited = mocks.is_broken();
         if job.grading == Depth::Nothing {
             let probe = transcript
@@ -440,11 +463,9 @@ impl Attempt<'_> {
     async fn replay(&mut self) -> Result<Transcript, AttemptError> {
         let store = self.job.blobs.local();
         let files = &self.evidence.files;
-        let (changes, steps) = files
-            .changes
-            .as_ref()
-            .zip(files.steps.as_ref())
-            .ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        let (Some(changes), Some(steps)) = (&files.changes, &files.steps) else {
+            return Err(io::Error::from(io::ErrorKind::NotFound).into());
+        };
         self.sandbox
             .guest
             .write(&self.job.workdir(&self.sandbox), &store.tree(changes)?)
@@ -484,7 +505,6 @@ impl Attempt<'_> {
     async fn assign_blame(&mut self, error: AttemptError) -> Outcome {
         debug!(cause = ?error.to_string(), "the attempt was cut short");
         self.has_forfeited = true;
-        let fault = |kind, message| Outcome::Fault(Fault::new(kind, message));
         match error {
             AttemptError::Stopped => Outcome::Unfinished,
             AttemptError::Fault(fault) => Outcome::Fault(fault),
@@ -524,4 +544,8 @@ impl Attempt<'_> {
             }
         }
     }
+}
+
+fn fault(kind: FaultKind, message: String) -> Outcome {
+    Outcome::Fault(Fault::new(kind, message))
 }

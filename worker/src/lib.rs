@@ -5,6 +5,7 @@ mod attempt;
 mod blame;
 mod conversation;
 mod diff;
+mod freeze;
 mod gateway;
 mod grade;
 pub mod guest;
@@ -17,7 +18,6 @@ mod model_client;
 mod network;
 mod outbox;
 mod probes;
-mod pulse;
 mod recorder;
 pub mod sandbox;
 mod scaffold;
@@ -100,7 +100,7 @@ impl WorkerConfig {
         let providers = self
             .providers
             .iter()
-            .map(|(name, it)| (name.clone(), it.public_url()));
+            .map(|(name, endpoint)| (name.clone(), endpoint.public_url()));
         Platform {
             sandbox: self.backend.name().to_owned(),
             open_network: self.backend.has_open_network(),

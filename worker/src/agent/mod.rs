@@ -1,4 +1,4 @@
-//! The agents. Each adapter installs skills as that agent's users would, and holds a conversation.
+//! The agents. Each adapter installs skills as that agent's users would, and passes it the messages.
 
 mod builtin;
 mod claude;
@@ -9,10 +9,7 @@ mod log;
 mod oracle;
 mod parts;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Instant,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 pub(crate) use claude::claude_env;
@@ -21,6 +18,7 @@ use skilltrial_domain::{
     AgentKind, CARRIED_FOLDER, Fault, FaultKind, HookRecord, Limit, Skill, SkillKind, Tokens,
     Transcript,
 };
+use tokio::time::Instant;
 
 use crate::{
     attempt::AttemptError, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks,
@@ -31,13 +29,17 @@ use crate::{
 #[async_trait]
 pub(crate) trait Agent: Send {
     /// Does what must be done once in the sandbox, before the agent's clock starts.
-    async fn prepare(&mut self, _stage: &Stage<'_>) -> Result<(), AttemptError> {
+    async fn prepare(&mut self, _context: &AgentContext<'_>) -> Result<(), AttemptError> {
         Ok(())
     }
 
     /// Gives the agent the user's next message and waits for its reply. It may be dropped at any
-    /// moment, so all that it learns goes into `stage` or `self` at once.
-    async fn reply(&mut self, stage: &mut Stage<'_>, message: &str) -> Result<Turn, AttemptError>;
+    /// moment, so all that it learns goes into `context` or `self` at once.
+    async fn reply(
+        &mut self,
+        context: &mut AgentContext<'_>,
+        message: &str,
+    ) -> Result<Turn, AttemptError>;
 
     /// What the agent showed of itself.
     fn observed(&self) -> Observed {
@@ -51,7 +53,7 @@ pub(crate) trait Agent: Send {
 }
 
 /// What an agent has to work with.
-pub(crate) struct Stage<'a> {
+pub(crate) struct AgentContext<'a> {
     pub job: &'a Job<'a>,
     pub sandbox: &'a Sandbox,
     pub gateway: &'a Gateway,
@@ -174,16 +176,14 @@ impl Placement {
 }
 
 fn refuse_builtin(skill: &Skill) -> Result<(), Fault> {
-    let message = || {
-        format!(
+    if skill.kind == SkillKind::Builtin {
+        let message = format!(
             "`{}` is built into Claude Code, and no other agent has it",
             skill.id
-        )
-    };
-    match skill.kind {
-        SkillKind::Builtin => Err(Fault::new(FaultKind::SkillNotLoaded, message())),
-        _ => Ok(()),
+        );
+        return Err(Fault::new(FaultKind::SkillNotLoaded, message));
     }
+    Ok(())
 }
 
 /// The job's agent, with its arm's skills added to `placement`.
@@ -213,7 +213,7 @@ struct NoAgent;
 
 #[async_trait]
 impl Agent for NoAgent {
-    async fn reply(&mut self, _: &mut Stage<'_>, _: &str) -> Result<Turn, AttemptError> {
+    async fn reply(&mut self, _: &mut AgentContext<'_>, _: &str) -> Result<Turn, AttemptError> {
         Ok(Turn::Replied)
     }
 }

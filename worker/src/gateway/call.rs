@@ -1,16 +1,16 @@
 //! One request of the agent's, sent as often as it takes. The agent sees only its last try.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    time::Instant,
-};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::response::Response;
 use bytes::Bytes;
 use http::{StatusCode, request::Parts};
 use skilltrial_domain::{Fault, FaultKind, Protocol, Tokens, Usd, text::counted};
 use skilltrial_llm::BYTES_PER_TOKEN;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::{
+    sync::{OwnedSemaphorePermit, oneshot},
+    time::Instant,
+};
 use tracing::debug;
 
 use super::{
@@ -160,7 +160,7 @@ impl Call {
                 }
                 Admission::Wait => gateway.untimed(changed).await,
                 Admission::AskForGrant => {
-                    gateway.0.allowance.has_news.notify_one();
+                    gateway.0.allowance.heartbeat_trigger.notify_one();
                     gateway.untimed(changed).await;
                 }
                 Admission::Refuse(reason) => {
@@ -210,7 +210,7 @@ struct Outage(Gateway);
 impl Outage {
     fn begin(gateway: &Gateway, fault: &Fault) -> Self {
         lock(&gateway.0.outages).push(fault.message.clone());
-        gateway.0.allowance.has_news.notify_one();
+        gateway.0.allowance.heartbeat_trigger.notify_one();
         Self(gateway.clone())
     }
 }

@@ -4,6 +4,8 @@
 //! standard streams, says why it died, and destroys it. All else goes through the [`Guest`].
 
 mod docker;
+#[cfg(test)]
+pub(crate) mod fake;
 mod kubernetes;
 mod process;
 mod program;
@@ -75,8 +77,11 @@ pub struct SandboxSpec {
 
 impl SandboxSpec {
     fn capabilities(&self) -> Vec<&'static str> {
-        let more = ROOT_CAPABILITIES.into_iter().filter(|_| self.allows_root);
-        GUEST_CAPABILITIES.into_iter().chain(more).collect()
+        let mut capabilities = GUEST_CAPABILITIES.to_vec();
+        if self.allows_root {
+            capabilities.extend(ROOT_CAPABILITIES);
+        }
+        capabilities
     }
 }
 
@@ -104,7 +109,7 @@ pub trait Backend: Send + Sync {
     }
 }
 
-/// A backend's hold on one sandbox.
+/// What a backend keeps to control one sandbox.
 #[async_trait]
 pub trait Handle: Send + Sync {
     /// Why the guest stopped answering.
@@ -146,7 +151,7 @@ pub struct Sandbox {
     pub root: String,
     /// The path of [`SandboxSpec::agent`] inside it.
     pub agent_path: Option<String>,
-    /// The backend's hold on it.
+    /// What the backend controls it by.
     pub handle: Arc<dyn Handle>,
 }
 
