@@ -431,8 +431,8 @@ impl Attempt<'_> {
         let sandboxes = self.sandboxes;
         let sandbox_network = &self.sandbox_network;
         let mocks = &Mocks::serve(job, sandbox, self.tools.take()).await?;
-        self.agent_has_run = true;
         let conversation = Conversation {
+            agent_has_run: &mut self.agent_has_run,
             job,
             sandbox,
             mocks,

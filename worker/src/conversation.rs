@@ -43,6 +43,8 @@ pub(crate) struct Conversation<'a> {
     pub mocks: &'a Mocks,
     pub sandbox_network: &'a SandboxNetwork,
     pub evidence: &'a mut Evidence,
+    /// Set once the agent starts. Until then, no failure can be its doing.
+    pub agent_has_run: &'a mut bool,
 }
 
 /// The agent and its customer, as far as they have got.
@@ -103,6 +105,7 @@ impl Conversation<'_> {
             waiting_since: None,
         };
 
+        *self.agent_has_run = true;
         let started = Instant::now();
         let mut stopped_waiting = None;
         let ending = tokio::select! {

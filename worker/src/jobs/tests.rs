@@ -55,6 +55,7 @@ impl Default for Case {
             purpose: Purpose::Measure,
             script: Script {
                 can_start: true,
+                can_listen: true,
                 set_up: exit(0, 0, ""),
                 agent: FINISH,
                 tests: vec![PASS],
@@ -351,4 +352,12 @@ async fn a_lost_control_is_tried_again_and_all_three_sandboxes_are_destroyed() {
     let grade = "tests: fail, the tests ran out of time";
     let sandboxes = check(case, &["Failed", "agent ran 60 s", grade]).await;
     assert_eq!(sandboxes.len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gateway_that_gets_no_port_is_a_fault_and_not_the_agents_failure() {
+    let mut case = Case::default();
+    case.script.can_listen = false;
+    let fault = "Sandbox fault: the sandbox could not be set up: no port is free";
+    check(case, &[fault]).await;
 }

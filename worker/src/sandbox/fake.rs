@@ -37,6 +37,7 @@ pub(crate) enum Action {
 
 pub(crate) struct Script {
     pub can_start: bool,
+    pub can_listen: bool,
     pub set_up: Action,
     pub agent: Action,
     /// One for each run of the tests, in whichever sandbox. The last one repeats.
@@ -146,6 +147,9 @@ impl FakeSandbox {
                 let now = Entry::File { executable: false };
                 vec![Event::Changed { path, now }, Event::Done {}]
             }
+            Request::Listen {} if !self.backend.script.can_listen => vec![Event::Refused {
+                reason: "no port is free".to_owned(),
+            }],
             Request::Listen {} => vec![Event::Listening { port: 1 }],
             Request::MemoryKills {} => vec![Event::Count { count: 0 }],
             Request::Commit {}
