@@ -1,9 +1,9 @@
 //! Finds what each section of a skill is worth, by running the skill without it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::Serialize;
-use skilltrial_client::{Error, RunOptions};
+use skilltrial_client::{Client, Error, RunOptions};
 use skilltrial_domain::{
     Arm, BASELINE, Problem,
     text::{counted, nearest},
@@ -15,10 +15,11 @@ use skilltrial_report::{
 use skilltrial_stats::corrected_level;
 
 use crate::{
-    Studio,
+    Studied, Studio,
     scenarios::aim::section_of,
     study::{
-        JudgeCheck, Score, Section, Setting, Studied, Study, StudyOptions, StudyPlan, Trials, Work,
+        Conclusion, JudgeCheck, Score, Section, Study, StudyInputs, StudyKind, StudyOptions,
+        StudyPlan, Trials, Work,
     },
 };
 
@@ -108,37 +109,13 @@ impl Studio {
         options: &RunOptions,
         how: &AblateOptions,
     ) -> Result<Studied<Ablation>, Error> {
-        let (setting, sections, plan) = self.prepare_ablation(options, how)?;
-        let subject = &setting.subject;
-        let mut arms = vec![
-            Arm::baseline(),
-            Arm {
-                id: WHOLE.to_owned(),
-                ..subject.arm.clone()
-            },
-        ];
-        for section in &sections {
-            arms.push(subject.version(
-                &arm_without(section),
-                &subject.document()?.without(&section.id),
-            )?);
-        }
-        let work = async |study: &mut Study<'_>| {
-            let judge_check = study.check_judge().await?;
-            let suite = study.usual_suite().await?;
-            let trials = study
-                .compare(("ablation", "ablating"), arms, &suite.scenarios)
-                .await?;
-            let ablation = Ablation {
-                judge_check,
-                faults: study.faults,
-                ..Ablation::of(&setting, &sections, &trials)?
-            };
-            let headline = ablation.headline();
-            let blocks = ablation.blocks();
-            Ok((ablation, headline, blocks))
-        };
-        setting.carry_out(&plan, work).await
+        let (inputs, plan) = prepare(&self.side_client, options, how)?;
+        let arms = arms_of(&inputs, &plan.sections)?;
+        inputs
+            .run(&plan, async |study| {
+                ablate(study, &plan.sections, arms).await
+            })
+            .await
     }
 
     /// What [`Self::ablate`] would take. It needs no key.
@@ -147,132 +124,188 @@ impl Studio {
         options: &RunOptions,
         how: &AblateOptions,
     ) -> Result<StudyPlan, Problem> {
-        Ok(self.prepare_ablation(options, how)?.2)
-    }
-
-    fn prepare_ablation<'a>(
-        &'a self,
-        options: &'a RunOptions,
-        how: &'a AblateOptions,
-    ) -> Result<(Setting<'a>, Vec<Section>, StudyPlan), Problem> {
-        let setting = Setting::new((&self.backstage, "ablate"), options, &how.study, &())?;
-        let (sections, [scenarios, _]) = (choose(&setting, &how.sections)?, setting.task_counts());
-        if scenarios == 0 {
-            let cause = "a trigger set measures the description, which can't be taken out";
-            return Err(Problem::new(cause, "name other tasks"));
-        }
-        let work = Work {
-            scenarios: [scenarios * (sections.len() + 2); 2],
-            ..Work::default()
-        };
-        let plan = StudyPlan {
-            sections: sections.clone(),
-            ..setting.plan(&work)
-        };
-        Ok((setting, sections, plan))
+        let (_, plan) = prepare(&self.side_client, options, how)?;
+        Ok(plan)
     }
 }
 
-fn choose(setting: &Setting, wanted: &[String]) -> Result<Vec<Section>, Problem> {
-    let all = Vec::from_iter(setting.subject.document()?.sections());
-    let (ids, path) = (
-        || all.iter().map(|it| &*it.id),
-        setting.subject.path()?.as_ref(),
-    );
-    let wanted = Vec::from_iter(wanted.iter().map(|id| id.trim().to_lowercase()));
-    if let Some(unknown) = wanted.iter().find(|id| ids().all(|own| own != *id)) {
-        let remedy = nearest(unknown, ids())
-            .map_or("--dry-run alone lists them".to_owned(), |id| {
-                format!("did you mean `{id}`?")
-            });
+/// The plan has only the sections that are taken out.
+fn prepare<'a>(
+    client: &'a Client,
+    options: &'a RunOptions,
+    how: &'a AblateOptions,
+) -> Result<(StudyInputs<'a>, StudyPlan), Problem> {
+    let inputs = StudyInputs::read(client, StudyKind::Ablate, options, &how.study, &())?;
+    let sections = choose_sections(&inputs, &how.sections)?;
+    let scenarios = inputs.task_counts().scenarios;
+    if scenarios == 0 {
+        let cause = "a trigger set measures the description, which can't be taken out";
+        return Err(Problem::new(cause, "name other tasks"));
+    }
+    let work = Work {
+        scenario_trials: scenarios * (sections.len() + 2),
+        ..Work::default()
+    };
+    let plan = StudyPlan {
+        sections,
+        ..inputs.plan(work, work)
+    };
+    Ok((inputs, plan))
+}
+
+fn choose_sections(inputs: &StudyInputs, wanted: &[String]) -> Result<Vec<Section>, Problem> {
+    let mut sections: Vec<_> = inputs.subject.document()?.sections().cloned().collect();
+    let path = Path::new(inputs.subject.path()?);
+    let ids: Vec<_> = sections.iter().map(|section| section.id.as_str()).collect();
+    let wanted: Vec<_> = wanted.iter().map(|id| id.trim().to_lowercase()).collect();
+    if let Some(unknown) = wanted.iter().find(|id| !ids.contains(&id.as_str())) {
+        let remedy = match nearest(unknown, ids.into_iter()) {
+            Some(id) => format!("did you mean `{id}`?"),
+            None => "--dry-run alone lists them".to_owned(),
+        };
         return Err(Problem::at(
             path,
             format!("has no section `{unknown}`"),
             remedy,
         ));
     }
-    let chosen = all
-        .iter()
-        .filter(|it| wanted.is_empty() || wanted.contains(&it.id));
-    match Vec::from_iter(chosen.map(|it| (*it).clone())) {
-        _ if all.len() < 2 => Err(Problem::at(
+    if sections.len() < 2 {
+        return Err(Problem::at(
             path,
             "has no two sections",
             "give another --depth, or measure it whole with `skilltrial run`",
-        )),
-        chosen if chosen.len() > MAX_SECTIONS => {
-            let cause = format!("has {} sections", chosen.len());
-            Err(Problem::at(
-                path,
-                cause,
-                format!("choose up to {MAX_SECTIONS} with --sections or --depth"),
-            ))
-        }
-        chosen => Ok(chosen),
+        ));
     }
+    if !wanted.is_empty() {
+        sections.retain(|section| wanted.contains(&section.id));
+    }
+    if sections.len() > MAX_SECTIONS {
+        return Err(Problem::at(
+            path,
+            format!("has {} sections", sections.len()),
+            format!("choose up to {MAX_SECTIONS} with --sections or --depth"),
+        ));
+    }
+    Ok(sections)
+}
+
+fn arms_of(inputs: &StudyInputs, sections: &[Section]) -> Result<Vec<Arm>, Problem> {
+    let subject = &inputs.subject;
+    let whole = Arm {
+        id: WHOLE.to_owned(),
+        ..subject.arm.clone()
+    };
+    let mut arms = vec![Arm::baseline(), whole];
+    for section in sections {
+        let document = subject.document()?.without(&section.id);
+        arms.push(subject.version(&arm_without(section), &document)?);
+    }
+    Ok(arms)
 }
 
 fn arm_without(section: &Section) -> String {
     format!("without-{}", section.id)
 }
 
+async fn ablate(
+    study: &mut Study<'_>,
+    sections: &[Section],
+    arms: Vec<Arm>,
+) -> Result<Conclusion<Ablation>, Error> {
+    let judge_check = study.check_judge().await?;
+    let suite = study.usual_suite().await?;
+    let trials = study
+        .compare("ablation", "ablating", arms, &suite.scenarios)
+        .await?;
+    let ablation = Ablation {
+        judge_check,
+        faults: study.faults,
+        ..Ablation::of(study.inputs, sections, &trials)?
+    };
+    Ok(Conclusion {
+        headline: ablation.headline(),
+        blocks: ablation.blocks(),
+        findings: ablation,
+    })
+}
+
 /// Why no effect could show, however much the section matters.
-fn blindness([whole, bare]: [&[&Row]; 2], section: &str, is_loaded: bool) -> Option<&'static str> {
-    let graded = || whole.iter().filter(|row| !row.is_fault());
-    let tested = Vec::from_iter(graded().filter_map(|row| section_of(&row.tags)));
-    if 2 * graded().filter(|row| row.skill_used == Some(false)).count() > graded().count() {
+fn why_undetectable(
+    whole: &[&Row],
+    bare: &[&Row],
+    section: &str,
+    is_loaded: bool,
+) -> Option<&'static str> {
+    let graded: Vec<_> = whole.iter().filter(|row| !row.is_fault()).collect();
+    let unopened = graded
+        .iter()
+        .filter(|row| row.skill_used == Some(false))
+        .count();
+    let tested: Vec<_> = graded
+        .iter()
+        .filter_map(|row| section_of(&row.tags))
+        .collect();
+    if 2 * unopened > graded.len() {
         Some("the agent opened the skill in under half of its trials")
-    } else if !graded().any(|row| row.pass) {
+    } else if !graded.iter().any(|row| row.pass) {
         Some("the whole skill passed no trial")
     } else if bare.iter().all(|row| row.pass || row.is_fault()) {
         Some("the bare agent passed every trial")
     } else if !is_loaded {
         Some("nothing shows that the agent opened this file")
+    } else if !tested.is_empty() && tested.iter().all(|id| id != section) {
+        Some("no scenario is aimed at it")
     } else {
-        (!tested.is_empty() && tested.iter().all(|id| id != section))
-            .then_some("no scenario is aimed at it")
+        None
     }
 }
 
 impl Worth {
     /// A pass needs every check, so a section's own may move while the pass rate does not.
-    fn of(comparison: &Comparison, margin: f64, is_blind: bool) -> Self {
+    fn of(comparison: &Comparison, margin: f64, is_undetectable: bool) -> Self {
         let checks_stay = comparison
             .score_delta
-            .is_none_or(|it| -margin <= it.lo && it.hi <= margin);
+            .is_none_or(|delta| -margin <= delta.lo && delta.hi <= margin);
         match comparison.verdict {
             Some(Verdict::Helps) => Self::Helps,
             Some(Verdict::Hurts) => Self::Hurts,
-            Some(Verdict::Equivalent) if checks_stay && !is_blind => Self::Dead,
+            Some(Verdict::Equivalent) if checks_stay && !is_undetectable => Self::Dead,
             _ => Self::Inconclusive,
         }
     }
 
-    fn word_and_tone(self) -> (&'static str, Verdict) {
+    fn word(self) -> &'static str {
         match self {
-            Self::Helps => ("helps", Verdict::Helps),
-            Self::Hurts => ("hurts", Verdict::Hurts),
-            Self::Dead => ("dead", Verdict::Equivalent),
-            Self::Inconclusive => ("inconclusive", Verdict::Inconclusive),
+            Self::Helps => "helps",
+            Self::Hurts => "hurts",
+            Self::Dead => "dead",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+
+    fn tone(self) -> Verdict {
+        match self {
+            Self::Helps => Verdict::Helps,
+            Self::Hurts => Verdict::Hurts,
+            Self::Dead => Verdict::Equivalent,
+            Self::Inconclusive => Verdict::Inconclusive,
         }
     }
 }
 
 impl Ablation {
-    fn of(setting: &Setting, sections: &[Section], trials: &Trials) -> Result<Self, Problem> {
+    fn of(inputs: &StudyInputs, sections: &[Section], trials: &Trials) -> Result<Self, Problem> {
         let whole = trials.of(WHOLE);
         let bare = trials.of(BASELINE);
         let level = corrected_level(sections.len());
-        let margin = setting.options.margin;
-        let effect = |section: &Section| {
+        let margin = inputs.options.margin;
+        let is_loaded = inputs.subject.is_loaded_with_skill();
+        let mut effects = Vec::new();
+        for section in sections {
             let without = trials.of(&arm_without(section));
-            let cannot_be_dead = blindness(
-                [&whole, &bare],
-                &section.id,
-                setting.subject.is_loaded_with_skill(),
-            );
+            let cannot_be_dead = why_undetectable(&whole, &bare, &section.id, is_loaded);
             let comparison = Comparison::between_versions([&whole, &without], &bare, level, margin);
-            SectionEffect {
+            effects.push(SectionEffect {
                 section: section.clone(),
                 worth: Worth::of(&comparison, margin, cannot_be_dead.is_some()),
                 cannot_be_dead,
@@ -280,73 +313,89 @@ impl Ablation {
                 score_effect: comparison.score_delta,
                 token_ratio: comparison.token_ratio,
                 without: Score::of(&without, |_| true),
-            }
-        };
+            });
+        }
         Ok(Self {
-            skill: setting.subject.arm.id.clone(),
-            file: setting.subject.path()?.to_owned(),
+            skill: inputs.subject.arm.id.clone(),
+            file: inputs.subject.path()?.to_owned(),
             level,
             margin,
             whole: Score::of(&whole, |_| true),
             bare: Score::of(&bare, |_| true),
             against_bare: Comparison::between(&whole, &bare, 0.95, margin),
-            sections: sections.iter().map(effect).collect(),
+            sections: effects,
             judge_check: None,
             faults: 0,
         })
     }
 
+    fn sections_with(&self, worth: Worth) -> impl Iterator<Item = &SectionEffect> {
+        self.sections
+            .iter()
+            .filter(move |effect| effect.worth == worth)
+    }
+
+    fn has(&self, worth: Worth) -> bool {
+        self.sections_with(worth).next().is_some()
+    }
+
     fn headline(&self) -> Headline {
-        let with = |worth| self.sections.iter().filter(move |it| it.worth == worth);
-        let kinds = [Worth::Hurts, Worth::Helps, Worth::Dead, Worth::Inconclusive];
-        let found = Vec::from_iter(kinds.into_iter().filter(|worth| with(*worth).count() > 0));
-        let clause = |worth: &Worth| {
-            let word = worth.word_and_tone().0;
-            let count = with(*worth).count();
-            match worth {
-                Worth::Inconclusive => format!("{word}: {count}"),
-                _ => format!(
-                    "{word}: {}",
-                    Vec::from_iter(with(*worth).map(|it| &*it.section.id)).join(", ")
-                ),
-            }
-        };
-        let clauses = Vec::from_iter(found.iter().map(clause)).join("; ");
+        let mut found = vec![Worth::Hurts, Worth::Helps, Worth::Dead, Worth::Inconclusive];
+        found.retain(|worth| self.has(*worth));
+        let clauses: Vec<_> = found.iter().map(|worth| self.clause(*worth)).collect();
+        let text = format!(
+            "Of {} in {}, {}.",
+            counted(self.sections.len(), "section"),
+            self.file,
+            clauses.join("; ")
+        );
+        Headline {
+            tone: found[0].tone(),
+            badge: found[0].word().to_owned(),
+            text,
+            remarks: self.remarks(),
+        }
+    }
+
+    fn clause(&self, worth: Worth) -> String {
+        let word = worth.word();
+        let ids: Vec<_> = self
+            .sections_with(worth)
+            .map(|effect| &*effect.section.id)
+            .collect();
+        if worth == Worth::Inconclusive {
+            format!("{word}: {}", ids.len())
+        } else {
+            format!("{word}: {}", ids.join(", "))
+        }
+    }
+
+    fn remarks(&self) -> Vec<String> {
         let mut remarks = vec![format!(
             "The whole skill scores {} and the bare agent {}: Δ {} points.",
             Score::cell(self.whole),
             Score::cell(self.bare),
             or_dash(self.against_bare.delta, figures::estimate)
         )];
-        let mut blind = BTreeMap::<_, Vec<_>>::new();
-        for it in with(Worth::Inconclusive) {
-            it.cannot_be_dead
-                .iter()
-                .for_each(|why| blind.entry(*why).or_default().push(&*it.section.id));
+        let mut undetectable = BTreeMap::<_, Vec<_>>::new();
+        for effect in self.sections_with(Worth::Inconclusive) {
+            if let Some(why) = effect.cannot_be_dead {
+                undetectable
+                    .entry(why)
+                    .or_default()
+                    .push(&*effect.section.id);
+            }
         }
-        remarks.extend(
-            blind
-                .iter()
-                .map(|(why, ids)| format!("Not called dead, since {why}: {}.", ids.join(", "))),
-        );
-        remarks.extend(found.contains(&Worth::Inconclusive).then(|| {
-            "Inconclusive is not dead. More --trials on fewer --sections, or a wider --margin, may decide it.".to_owned()
-        }));
-        remarks.extend(found.contains(&Worth::Dead).then(|| {
-            "Dead holds for these tasks, one section at a time: two that say the same both look dead.".to_owned()
-        }));
-        let (badge, tone) = found[0].word_and_tone();
-        let text = format!(
-            "Of {} in {}, {clauses}.",
-            counted(self.sections.len(), "section"),
-            self.file
-        );
-        Headline {
-            tone,
-            badge: badge.to_owned(),
-            text,
-            remarks,
+        for (why, ids) in undetectable {
+            remarks.push(format!("Not called dead, since {why}: {}.", ids.join(", ")));
         }
+        if self.has(Worth::Inconclusive) {
+            remarks.push("Inconclusive is not dead. More --trials on fewer --sections, or a wider --margin, may decide it.".to_owned());
+        }
+        if self.has(Worth::Dead) {
+            remarks.push("Dead holds for these tasks, one section at a time: two that say the same both look dead.".to_owned());
+        }
+        remarks
     }
 
     fn blocks(&self) -> Vec<Block> {
@@ -354,25 +403,8 @@ impl Ablation {
             "The whole skill's pass rate less that without the section, with {} intervals.",
             figures::level(self.level)
         );
-        let effects = self.sections.iter().filter_map(|it| {
-            let (badge, tone) = it.worth.word_and_tone();
-            Some(Effect {
-                label: it.section.title.clone(),
-                badge: badge.to_owned(),
-                tone,
-                estimate: it.effect?,
-            })
-        });
-        let rows = self.sections.iter().map(|it| {
-            vec![
-                it.section.id.clone(),
-                format!("{}–{}", it.section.lines[0], it.section.lines[1]),
-                it.worth.word_and_tone().0.to_owned(),
-                or_dash(it.effect, figures::estimate),
-                format!("~{}", it.section.tokens),
-                or_dash(it.token_ratio, figures::ratio),
-            ]
-        });
+        let effects = self.sections.iter().filter_map(SectionEffect::plotted);
+        let rows = self.sections.iter().map(SectionEffect::row);
         let header = [
             "Section",
             "Lines",
@@ -390,53 +422,72 @@ impl Ablation {
     }
 }
 
+impl SectionEffect {
+    fn plotted(&self) -> Option<Effect> {
+        Some(Effect {
+            label: self.section.title.clone(),
+            badge: self.worth.word().to_owned(),
+            tone: self.worth.tone(),
+            estimate: self.effect?,
+        })
+    }
+
+    fn row(&self) -> Vec<String> {
+        vec![
+            self.section.id.clone(),
+            self.section.line_range(),
+            self.worth.word().to_owned(),
+            or_dash(self.effect, figures::estimate),
+            format!("~{}", self.section.tokens),
+            or_dash(self.token_ratio, figures::ratio),
+        ]
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// With `pass`, one trial in a hundred fails.
+    fn rows(trials: u32, pass: bool, score_of_failure: f64, used: bool) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for trial in 1..=trials {
+            let mut row = Row::default();
+            row.trial = trial;
+            row.pass = pass && trial % 100 > 0;
+            row.skill_used = Some(used);
+            row.score = Some(if row.pass { 1.0 } else { score_of_failure });
+            rows.push(row);
+        }
+        rows
+    }
+
+    fn worth(trials: u32, pass: bool, score_without: f64, used: bool) -> Worth {
+        let whole = rows(trials, pass, 0.5, used);
+        let whole: Vec<_> = whole.iter().collect();
+        let without = rows(trials, pass, score_without, used);
+        let without: Vec<_> = without.iter().collect();
+        Worth::of(
+            &Comparison::between(&whole, &without, 0.95, 0.05),
+            0.05,
+            why_undetectable(&whole, &[&Row::default()], "a", true).is_some(),
+        )
+    }
+
     #[test]
     fn text_is_dead_only_when_both_intervals_show_it_and_an_effect_could_have() {
-        let worth = |trials: u32, pass: bool, score_without: f64, used: bool| {
-            let rows = |score| {
-                Vec::from_iter((1..=trials).map(|trial| {
-                    let mut row = Row::default();
-                    row.trial = trial;
-                    row.pass = pass && trial % 100 > 0;
-                    row.skill_used = Some(used);
-                    row.score = Some(if row.pass { 1.0 } else { score });
-                    row
-                }))
-            };
-            let whole = rows(0.5);
-            let without = rows(score_without);
-            let [whole, without] = [&whole, &without].map(Vec::from_iter);
-            Worth::of(
-                &Comparison::between(&whole, &without, 0.95, 0.05),
-                0.05,
-                blindness([&whole, &[&Row::default()]], "a", true).is_some(),
-            )
-        };
         assert_eq!(worth(400, true, 0.5, true), Worth::Dead);
         assert_eq!(worth(6, true, 0.5, true), Worth::Inconclusive);
         assert_eq!(worth(400, true, 0.5, false), Worth::Inconclusive);
         assert_eq!(worth(400, false, 0.0, true), Worth::Inconclusive);
 
-        let mut passed = Row::default();
         let failed = Row::default();
+        let mut passed = Row::default();
         passed.pass = true;
         passed.tags = vec!["section:a".to_owned()];
-        let is_blind = |bare, section, is_loaded| {
-            blindness([&[&passed], &[bare]], section, is_loaded).is_some()
-        };
-        let cases = [
-            (&failed, "a", true),
-            (&passed, "a", true),
-            (&failed, "b", true),
-            (&failed, "a", false),
-        ];
-        assert_eq!(
-            cases.map(|(bare, section, is_loaded)| is_blind(bare, section, is_loaded)),
-            [false, true, true, true]
-        );
+        assert!(why_undetectable(&[&passed], &[&failed], "a", true).is_none());
+        assert!(why_undetectable(&[&passed], &[&passed], "a", true).is_some());
+        assert!(why_undetectable(&[&passed], &[&failed], "b", true).is_some());
+        assert!(why_undetectable(&[&passed], &[&failed], "a", false).is_some());
     }
 }

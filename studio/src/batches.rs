@@ -4,25 +4,29 @@
 //! its batches' results resumes by starting again from the top, and pays for nothing twice.
 
 use std::{
-    collections::BTreeMap,
-    fs,
+    collections::{BTreeMap, BTreeSet},
+    fs, io, iter,
     path::{Path, PathBuf},
 };
 
+use serde::de::DeserializeOwned;
 use skilltrial_bundle::{BlobStore, Scratch, Tree, entries_of};
 use skilltrial_client::{
     Client, Error, Event, StoredRun,
     internal::{
-        Prepared, SideResult, SideRun, scratch, side_comparison, side_run, stored_progress,
+        Prepared, SideResult, SideRun, full_image_name, side_comparison, side_run, stored_progress,
     },
 };
 use skilltrial_domain::{
-    AgentKind, Arm, DEFAULT_MARGIN, Digest, Limit, Problem, Task, TaskKind, Usd,
+    AgentKind, Arm, DEFAULT_MARGIN, Digest, Evidence, Limit, Problem, Task, TaskKind, Transcript,
+    Usd,
     text::{clip, counted},
 };
 use skilltrial_report::GenerationCost;
 
-use crate::{hand::ConfiguredAgent, prompt::Prompt, released, stops::unfinished};
+use crate::{
+    agent::ConfiguredAgent, errors::unfinished, files::scratch_store, prompt::Prompt, released,
+};
 
 /// How often an agent is asked before its answer is given up on.
 const TRIES: u32 = 3;
@@ -38,63 +42,81 @@ pub(crate) struct SessionRequest {
     pub image: Option<String>,
 }
 
-pub(crate) struct BatchRunner<'a> {
-    pub client: &'a Client,
-    pub generator: &'a ConfiguredAgent,
+impl SessionRequest {
+    /// One that runs in the usual image.
+    pub fn new(id: &str, prompt: Prompt, workspace: Tree) -> Self {
+        Self {
+            id: id.to_owned(),
+            prompt,
+            workspace,
+            image: None,
+        }
+    }
+
+    /// The reply in its workspace, or what is wrong with it.
+    pub fn read_reply<T: DeserializeOwned>(&self) -> Result<T, String> {
+        self.prompt.read_reply(&self.workspace)
+    }
+}
+
+/// Each batch has a `label`, which is a part of its folder's name, and a `title` for people.
+pub(crate) struct BatchRunner {
+    pub client: Client,
+    pub generator: ConfiguredAgent,
     pub bundles: BlobStore,
     /// Where its batches are kept.
     pub folder: PathBuf,
     /// What was spent elsewhere under the same cap.
     spent_before: GenerationCost,
+    /// By each batch's folder.
     spent: BTreeMap<PathBuf, GenerationCost>,
+    /// The batches that it has run or read again.
+    used: BTreeSet<PathBuf>,
     _scratch: Scratch,
 }
 
-impl<'a> BatchRunner<'a> {
+impl BatchRunner {
     pub fn open(
-        client: &'a Client,
-        generator: &'a ConfiguredAgent,
+        client: &Client,
+        generator: &ConfiguredAgent,
         folder: &Path,
         spent_before: GenerationCost,
     ) -> Result<Self, Problem> {
         let (_scratch, bundles) = scratch_store()?;
-        let folder = folder.to_owned();
-        let spent = BTreeMap::new();
         Ok(Self {
-            client,
-            generator,
+            client: client.clone(),
+            generator: generator.clone(),
             bundles,
-            folder,
+            folder: folder.to_owned(),
             spent_before,
-            spent,
+            spent: BTreeMap::new(),
+            used: BTreeSet::new(),
             _scratch,
         })
     }
 
     /// What its batches have cost, those that were only read again included.
     pub fn cost(&self) -> GenerationCost {
-        self.cost_without(&[])
+        self.spent.values().copied().sum()
     }
 
-    /// The folders of its batches so far.
-    pub fn batches(&self) -> Vec<PathBuf> {
-        self.spent.keys().cloned().collect()
+    /// The folders of the batches that it has run or read again so far.
+    pub fn used_batches(&self) -> BTreeSet<PathBuf> {
+        self.used.clone()
     }
 
-    pub fn cost_without(&self, batches: &[PathBuf]) -> GenerationCost {
-        let others = self
-            .spent
-            .iter()
-            .filter(|(folder, _)| !batches.contains(folder));
-        others.map(|(_, cost)| *cost).sum()
+    /// The cost of the batches that it has used since [`Self::used_batches`] gave `earlier`.
+    pub fn cost_since(&self, earlier: &BTreeSet<PathBuf>) -> GenerationCost {
+        self.used
+            .difference(earlier)
+            .map(|batch| self.spent[batch])
+            .sum()
     }
 
     /// Counts every batch in its folder, also those that an edit or another flag has left behind.
     pub fn count_earlier_batches(&mut self) {
-        for batch in entries_of(&self.folder.join("runs")) {
-            // A comparison is one run, and any other batch holds one for each call.
-            let runs = [batch.clone()].into_iter().chain(entries_of(&batch));
-            let cost = runs
+        for batch in entries_of(&self.runs_folder()) {
+            let cost = runs_of(&batch)
                 .map(|run| GenerationCost::from(&stored_progress(&run)))
                 .sum();
             self.spent.insert(batch, cost);
@@ -103,23 +125,17 @@ impl<'a> BatchRunner<'a> {
 
     /// Keeps its batches out of the cap of any later work that builds on them.
     pub fn settle(&self) -> Result<(), Problem> {
-        let mark = |batch: &PathBuf| {
-            fs::write(batch.join(SETTLED), "").map_err(|error| Problem::unwritable(batch, error))
-        };
-        self.spent.keys().try_for_each(mark)
-    }
-
-    fn with_spend(&self, title: &str) -> String {
-        match self.cost() {
-            cost if cost == GenerationCost::default() => title.to_owned(),
-            cost => format!("{title} ({cost} so far)"),
+        for batch in &self.used {
+            fs::write(batch.join(SETTLED), "")
+                .map_err(|error| Problem::unwritable(batch, error))?;
         }
+        Ok(())
     }
 
     /// Its client, with one title for all the stages of a batch and no line for each trial.
-    pub fn titled(&self, title: &str) -> Client {
+    pub fn client_with_title(&self, title: &str) -> Client {
         let client = self.client.clone();
-        let title = self.with_spend(title);
+        let title = self.title_with_spend(title);
         self.client.with_listener(move |event| match event {
             Event::Stage { scripted, .. } => client.tell(Event::Stage {
                 title: &title,
@@ -133,204 +149,254 @@ impl<'a> BatchRunner<'a> {
     /// One graded trial of each task, in their order. `label` tells batches of the same tasks apart.
     pub async fn run(
         &mut self,
-        hand: &ConfiguredAgent,
-        names: (&str, &str),
+        agent: &ConfiguredAgent,
+        label: &str,
+        title: &str,
         tasks: &[Task],
     ) -> Result<Vec<SideResult>, Error> {
-        self.run_arm(hand, names, &Arm::baseline(), tasks).await
+        self.run_arm(agent, label, title, &Arm::baseline(), tasks)
+            .await
     }
 
     /// The same, with an arm's skills.
     pub async fn run_arm(
         &mut self,
-        hand: &ConfiguredAgent,
-        (label, title): (&str, &str),
+        agent: &ConfiguredAgent,
+        label: &str,
+        title: &str,
         arm: &Arm,
         tasks: &[Task],
     ) -> Result<Vec<SideResult>, Error> {
         if tasks.is_empty() {
             return Ok(Vec::new());
         }
-        let key = Digest::of_json(&(hand.identity(), &hand.cast.judge, arm, tasks));
-        let mut folder = self
-            .folder
-            .join("runs")
-            .join(format!("{label}-{}", key.short()));
-        if hand.options.agent.kind == AgentKind::Absent && !folder.exists() {
-            let runs = self.folder.join("runs");
-            folder = released::grading_batch(&runs, &hand.cast, tasks).unwrap_or(folder);
+        let key = Digest::of_json(&(agent.identity(), &agent.spec.judge, arm, tasks));
+        let mut folder = self.batch_folder(label, &key);
+        if agent.options.agent.kind == AgentKind::Absent && !folder.exists() {
+            folder =
+                released::grading_batch(&self.runs_folder(), &agent.spec, tasks).unwrap_or(folder);
         }
-        let mut options = hand.options.clone();
-        options.max_spend = self.cap_of(&folder, hand);
+        let mut options = agent.options.clone();
+        options.max_spend = self.cap_of(&folder, agent);
         let run = SideRun {
             arm,
             tasks,
             bundles: &self.bundles,
             folder: &folder,
         };
-        let mut results = side_run(&self.titled(title), run, &options).await?;
-        let cost = GenerationCost::from(&results.progress);
-        let cost = if folder.join(SETTLED).exists() {
-            cost.paid_earlier()
-        } else {
-            cost
-        };
-        self.spent.insert(folder, cost);
-        let graded = tasks.iter().map(|task| results.graded.remove(&task.id));
-        let graded = graded.collect::<Option<_>>();
+        let mut results = side_run(&self.client_with_title(title), run, &options).await?;
+
+        let mut cost = GenerationCost::from(&results.progress);
+        if folder.join(SETTLED).exists() {
+            cost = cost.paid_earlier();
+        }
+        self.record_spend(folder, cost);
+        let graded: Option<Vec<_>> = tasks
+            .iter()
+            .map(|task| results.graded.remove(&task.id))
+            .collect();
         graded.ok_or_else(|| unfinished(results.progress, results.fault, title))
     }
 
     /// A whole run of those arms, with `trials` of each on each task.
     pub async fn compare(
         &mut self,
-        hand: &ConfiguredAgent,
-        (label, title): (&str, &str),
+        agent: &ConfiguredAgent,
+        label: &str,
+        title: &str,
         prepared: Prepared,
         trials: u32,
     ) -> Result<StoredRun, Error> {
-        let key = Digest::of_json(&(hand.identity(), &prepared.arms, &prepared.tasks, trials));
-        let folder = self
-            .folder
-            .join("runs")
-            .join(format!("{label}-{}", key.short()));
-        let is_like_it = |other: &&PathBuf| {
-            other
-                .to_string_lossy()
-                .rsplit_once('-')
-                .is_some_and(|(start, _)| start.ends_with(&format!("/{label}")))
-        };
-        if let Some(other) = self
-            .spent
-            .keys()
-            .find(is_like_it)
-            .filter(|_| !folder.exists())
+        let key = Digest::of_json(&(agent.identity(), &prepared.arms, &prepared.tasks, trials));
+        let folder = self.batch_folder(label, &key);
+        if !folder.exists()
+            && let Some(other) = self.spent.keys().find(|batch| has_label(batch, label))
         {
             self.client.note(format!(
                 "{} has other tasks, arms or trials, so this step is paid for again",
                 other.display()
             ));
         }
-        let mut options = hand.options.clone();
+        let mut options = agent.options.clone();
         // The margin is for the study to apply, so that another costs nothing.
         options.margin = DEFAULT_MARGIN;
         options.trials = trials;
-        options.max_spend = self.cap_of(&folder, hand);
-        let user = self.client.clone();
-        let heading = self.with_spend(title);
-        let client = self.client.with_listener(move |event| match event {
-            Event::Stage { title, scripted } => user.tell(Event::Stage {
-                title: &format!("{heading}: {title}"),
-                scripted,
-            }),
-            other => user.tell(other),
-        });
+        options.max_spend = self.cap_of(&folder, agent);
+        let client = self.client_with_heading(title);
         let found = side_comparison(&client, prepared, &folder, &options).await?;
-        let fault = found.fault.map(|fault| match fault.contains("ungraded") {
-            true => format!(
-                "{fault} (`skilltrial regrade {}` grades those)",
-                folder.display()
-            ),
-            false => format!("over a fifth of an arm's trials met faults, such as {fault}"),
-        });
-        self.spent
-            .insert(folder, GenerationCost::from(&found.progress));
+
+        let fault = found.fault.map(|fault| explain_fault(&fault, &folder));
+        self.record_spend(folder, GenerationCost::from(&found.progress));
         found
             .run
             .ok_or_else(|| unfinished(found.progress, fault, title))
     }
 
-    /// What all other batches leave of the cap.
-    fn cap_of(&self, batch: &Path, hand: &ConfiguredAgent) -> Option<Usd> {
-        let others = self.cost_without(&[batch.to_owned()]);
-        hand.options
-            .max_spend
-            .map(|cap| others.left_of(self.spent_before.left_of(cap)))
-    }
-
-    /// What `read` makes of each errand's workspace afterwards. Where it objects, an agent is told
-    /// why and takes over, until the tries are used up.
+    /// What `read` makes of each request, given its index and the workspace that the generator
+    /// left. Where it objects, an agent is told why and takes over, until the tries are used up.
     pub async fn ask<T>(
         &mut self,
-        (label, title): (&str, &str),
-        mut errands: Vec<SessionRequest>,
-        read: impl Fn(&Self, usize, &SessionRequest) -> Result<T, String>,
+        label: &str,
+        title: &str,
+        mut requests: Vec<SessionRequest>,
+        mut read: impl FnMut(&Self, usize, &SessionRequest) -> Result<T, String>,
     ) -> Result<Vec<Result<T, String>>, Error> {
-        let mut answers = Vec::from_iter(errands.iter().map(|_| Err(String::new())));
+        let generator = self.generator.clone();
+        let mut answers: Vec<_> = requests.iter().map(|_| Err(String::new())).collect();
         for attempt in 1..=TRIES {
-            let mut places = Vec::new();
+            let mut unanswered = Vec::new();
             let mut tasks = Vec::new();
-            for (place, (errand, answer)) in errands.iter().zip(&answers).enumerate() {
-                if let Err(problem) = answer {
-                    places.push(place);
-                    tasks.push(self.task_of(errand, (attempt > 1).then_some(problem))?);
-                }
+            for (index, request) in requests.iter().enumerate() {
+                let Err(problem) = &answers[index] else {
+                    continue;
+                };
+                let prompt = if attempt == 1 {
+                    request.prompt.text()
+                } else {
+                    request.prompt.again(problem).text()
+                };
+                unanswered.push(index);
+                tasks.push(self.task_of(request, prompt)?);
             }
-            let title = match attempt {
-                1 => title.to_owned(),
-                _ => format!(
+            let label = format!("{label}-{attempt}");
+            let title = if attempt == 1 {
+                title.to_owned()
+            } else {
+                format!(
                     "{title}: asking again for {}",
                     counted(tasks.len(), "answer")
-                ),
-            };
-            let results = self
-                .run(
-                    self.generator,
-                    (&format!("{label}-{attempt}"), &title),
-                    &tasks,
                 )
-                .await?;
-            for (
-                place,
-                SideResult {
-                    evidence, blobs, ..
-                },
-            ) in places.into_iter().zip(results)
-            {
-                if let Some(changes) = &evidence.files.changes {
-                    errands[place]
-                        .workspace
-                        .overlay(&blobs.tree(changes).map_err(anyhow::Error::from)?);
+            };
+            let results = self.run(&generator, &label, &title, &tasks).await?;
+            for (index, result) in unanswered.into_iter().zip(results) {
+                let request = &mut requests[index];
+                if let Some(changes) = &result.evidence.files.changes {
+                    let changes = result.blobs.tree(changes).map_err(anyhow::Error::from)?;
+                    request.workspace.overlay(&changes);
                 }
-                let ending = match (evidence.agent.limit, &evidence.agent.error) {
-                    (Some(Limit::Time), _) => " (the agent ran out of time)".to_owned(),
-                    (_, Some(error)) => format!(" (the agent failed: {})", clip(error, 300)),
-                    _ => String::new(),
-                };
-                answers[place] =
-                    read(self, place, &errands[place]).map_err(|problem| problem + &ending);
+                answers[index] = read(self, index, request)
+                    .map_err(|problem| problem + &note_on_ending(&result.evidence));
             }
         }
-        let given_up = |problem| format!("no usable answer in {TRIES} tries: {problem}");
-        Ok(answers
-            .into_iter()
-            .map(|answer| answer.map_err(given_up))
-            .collect())
+        for answer in &mut answers {
+            if let Err(problem) = answer {
+                *problem = format!("no usable answer in {TRIES} tries: {problem}");
+            }
+        }
+        Ok(answers)
     }
 
-    fn task_of(&self, errand: &SessionRequest, problem: Option<&String>) -> anyhow::Result<Task> {
-        let prompt = problem.map_or(errand.prompt.clone(), |problem| {
-            errand.prompt.again(problem)
-        });
+    /// The same for one request.
+    pub async fn ask_one<T>(
+        &mut self,
+        label: &str,
+        title: &str,
+        request: SessionRequest,
+        read: impl Fn(&SessionRequest) -> Result<T, String>,
+    ) -> Result<Result<T, String>, Error> {
+        let mut answers = self
+            .ask(label, title, vec![request], |_, _, request| read(request))
+            .await?;
+        Ok(answers.remove(0))
+    }
+
+    fn task_of(&self, request: &SessionRequest, prompt: String) -> anyhow::Result<Task> {
         Ok(Task {
-            id: errand.id.clone(),
-            cluster: errand.id.clone(),
+            id: request.id.clone(),
+            cluster: request.id.clone(),
             kind: TaskKind::Case,
-            messages: vec![prompt.text()],
-            image: errand
-                .image
-                .as_deref()
-                .map(skilltrial_client::internal::full_image_name),
-            workspace: Some(self.bundles.put_tree(&errand.workspace)?),
+            messages: vec![prompt],
+            image: request.image.as_deref().map(full_image_name),
+            workspace: Some(self.bundles.put_tree(&request.workspace)?),
             ..Task::default()
+        })
+    }
+
+    fn runs_folder(&self) -> PathBuf {
+        self.folder.join("runs")
+    }
+
+    fn batch_folder(&self, label: &str, key: &Digest) -> PathBuf {
+        self.runs_folder().join(format!("{label}-{}", key.short()))
+    }
+
+    fn record_spend(&mut self, batch: PathBuf, cost: GenerationCost) {
+        self.used.insert(batch.clone());
+        self.spent.insert(batch, cost);
+    }
+
+    /// What all other batches leave of the cap.
+    fn cap_of(&self, batch: &Path, agent: &ConfiguredAgent) -> Option<Usd> {
+        let cap = agent.options.max_spend?;
+        let others: GenerationCost = self
+            .spent
+            .iter()
+            .filter(|(other, _)| *other != batch)
+            .map(|(_, cost)| *cost)
+            .sum();
+        Some(others.left_of(self.spent_before.left_of(cap)))
+    }
+
+    fn title_with_spend(&self, title: &str) -> String {
+        let cost = self.cost();
+        if cost == GenerationCost::default() {
+            title.to_owned()
+        } else {
+            format!("{title} ({cost} so far)")
+        }
+    }
+
+    /// Its client, with `heading` before the title of each stage.
+    fn client_with_heading(&self, heading: &str) -> Client {
+        let client = self.client.clone();
+        let heading = self.title_with_spend(heading);
+        self.client.with_listener(move |event| match event {
+            Event::Stage { title, scripted } => client.tell(Event::Stage {
+                title: &format!("{heading}: {title}"),
+                scripted,
+            }),
+            other => client.tell(other),
         })
     }
 }
 
-/// A store that lasts as long as its folder.
-pub(crate) fn scratch_store() -> Result<(Scratch, BlobStore), Problem> {
-    let scratch = scratch()?;
-    let store = BlobStore::scratch(&scratch.path().join("bundles"));
-    let store = store.map_err(|error| Problem::unwritable(scratch.path(), error))?;
-    Ok((scratch, store))
+/// The folders that may be runs. A comparison is one run, and any other batch holds one for each call.
+pub(crate) fn runs_of(batch: &Path) -> impl Iterator<Item = PathBuf> {
+    iter::once(batch.to_owned()).chain(entries_of(batch))
+}
+
+/// All that the agent did in a trial, as text.
+pub(crate) fn trace_of(result: &SideResult) -> io::Result<String> {
+    let steps = result.text_of(&result.evidence.files.steps)?;
+    let transcript: Transcript = serde_json::from_str(&steps).unwrap_or_default();
+    Ok(transcript.trace(|_| true))
+}
+
+fn has_label(batch: &Path, label: &str) -> bool {
+    batch
+        .to_string_lossy()
+        .rsplit_once('-')
+        .is_some_and(|(start, _key)| start.ends_with(&format!("/{label}")))
+}
+
+fn explain_fault(fault: &str, run: &Path) -> String {
+    if fault.contains("ungraded") {
+        format!(
+            "{fault} (`skilltrial regrade {}` grades those)",
+            run.display()
+        )
+    } else {
+        format!("over a fifth of an arm's trials met faults, such as {fault}")
+    }
+}
+
+/// Empty for an agent that ended normally.
+fn note_on_ending(evidence: &Evidence) -> String {
+    if evidence.agent.limit == Some(Limit::Time) {
+        " (the agent ran out of time)".to_owned()
+    } else if let Some(error) = &evidence.agent.error {
+        format!(" (the agent failed: {})", clip(error, 300))
+    } else {
+        String::new()
+    }
 }

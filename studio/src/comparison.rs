@@ -1,5 +1,7 @@
 //! A comparison that first writes its own tasks.
 
+use std::path::Path;
+
 use anyhow::anyhow;
 use skilltrial_client::{
     Error, FinishedRun, Planned, RunOptions,
@@ -8,11 +10,19 @@ use skilltrial_client::{
 use skilltrial_domain::{AgentKind, Caveat, CaveatCode, Problem, Provider, Task, Usd};
 use skilltrial_report::{DryRun, Meta};
 
-use crate::{GenerateOptions, Generation, Studio, generate::SuiteRequests};
+use crate::{
+    GenerateOptions, Studio,
+    generate::{GeneratedSuite, SuiteRequests},
+};
 
 const BUILT_IN_SUITE: &str = "These are the built-in JavaScript tasks, as the run has no model that could write tasks for the skill.";
 
 const OTHER_TASKS: &str = "name your own tasks with --tasks-dir, or built-in ones with --suite";
+
+const GENERATE_APART: &str =
+    "write them with `skilltrial generate --out DIR`, and give --tasks-dir DIR";
+
+const SHARDS_DIFFER: &str = "each shard would generate tasks of its own";
 
 /// Whether a run's tasks are generated.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +43,7 @@ impl Studio {
         options: &RunOptions,
         how: &GenerateOptions,
     ) -> Result<FinishedRun, Error> {
-        let choice = self.choose(options, how)?;
+        let choice = choose(options, how)?;
         if matches!(choice, Choice::Named | Choice::BuiltIn) {
             let mut options = options.clone();
             if choice == Choice::BuiltIn {
@@ -46,7 +56,7 @@ impl Studio {
             self.update_counts(&run).await;
             return Ok(run);
         }
-        let suite_requests = SuiteRequests::new(&self.backstage, options, how)?;
+        let suite_requests = SuiteRequests::new(&self.side_client, options, how)?;
         if !suite_requests.plans()?.is_empty() {
             if let Some(folder) = options.earlier_run() {
                 let cause = "holds a run, and these flags and skills would generate other tasks than it has";
@@ -54,9 +64,9 @@ impl Studio {
                     "finish it with `skilltrial resume`, or start a new run in another --out";
                 return Err(Problem::at(&folder, cause, remedy).into());
             }
-            check_ready(&self.backstage, &options.or_usual_skills()).await?;
+            check_ready(&self.side_client, &options.or_usual_skills()).await?;
         }
-        let suites = suite_requests.carry_out().await?;
+        let suites = suite_requests.generate_all().await?;
         let generated = self.tasks_of(&suites, choice)?;
         let cost = generated.cost;
         let advice = "the tasks are in the cache, so the same command does not pay for them again";
@@ -81,7 +91,9 @@ impl Studio {
             .await
             .map_err(|error| match error {
                 _ if cost.counted_usd == 0.0 => error,
-                Error::Input(it) => anyhow!("{it}\n\nhint: {}; {advice}", it.remedy).into(),
+                Error::Input(problem) => {
+                    anyhow!("{problem}\n\nhint: {}; {advice}", problem.remedy).into()
+                }
                 Error::Interrupted => anyhow!("interrupted\n\nhint: {advice}").into(),
                 other => other,
             })
@@ -89,14 +101,14 @@ impl Studio {
 
     /// What [`Self::run`] would do.
     pub fn dry_run(&self, options: &RunOptions, how: &GenerateOptions) -> Result<DryRun, Error> {
-        let choice = self.choose(options, how)?;
+        let choice = choose(options, how)?;
         if choice == Choice::BuiltIn {
             self.client.note(BUILT_IN_SUITE);
         }
         if matches!(choice, Choice::Named | Choice::BuiltIn) {
             return Ok(self.client.dry_run(options, Planned::Run)?);
         }
-        let suite_requests = SuiteRequests::new(&self.backstage, options, how)?;
+        let suite_requests = SuiteRequests::new(&self.side_client, options, how)?;
         let suites = suite_requests.finished()?;
         let plans = suite_requests.plans()?;
         let mut generated = if plans.is_empty() {
@@ -115,14 +127,13 @@ impl Studio {
         }))
     }
 
-    fn tasks_of(
-        &self,
-        suites: &[(Generation, Vec<String>)],
-        choice: Choice,
-    ) -> Result<GeneratedTasks, Error> {
+    fn tasks_of(&self, suites: &[GeneratedSuite], choice: Choice) -> Result<GeneratedTasks, Error> {
         let mut tasks = gather(suites);
-        let empty = suites.iter().filter(|(suite, _)| suite.folder.is_none());
-        let reasons = Vec::from_iter(empty.map(|(suite, _)| suite.why_empty()));
+        let reasons: Vec<_> = suites
+            .iter()
+            .filter(|suite| suite.generation.folder.is_none())
+            .map(|suite| suite.generation.why_empty())
+            .collect();
         if !reasons.is_empty() {
             let kept = if tasks.suites.is_empty() {
                 ""
@@ -139,87 +150,84 @@ impl Studio {
         tasks.with_honesty = choice == Choice::Auto;
         Ok(tasks)
     }
-
-    fn choose(&self, options: &RunOptions, how: &GenerateOptions) -> Result<Choice, Problem> {
-        let is_all = |name: &str| {
-            options
-                .suites
-                .iter()
-                .all(|it| it.eq_ignore_ascii_case(name))
-        };
-        let picks = !options.skill_sets.is_empty()
-            || options.tasks_dir.is_some()
-            || !options.tasks.is_empty()
-            || !options.tags.is_empty();
-        let apart = "write them with `skilltrial generate --out DIR`, and give --tasks-dir DIR";
-        if how.from_repo.is_some()
-            || options
-                .suites
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case("generated"))
-        {
-            return match (
-                picks || !(is_all("generated") || is_all("auto")),
-                options.shard,
-            ) {
-                (true, _) => Err(Problem::new(
-                    "generated tasks run as a whole, and alone",
-                    apart,
-                )),
-                (_, Some(_)) => Err(Problem::new(
-                    "each shard would generate tasks of its own",
-                    apart,
-                )),
-                _ => Ok(Choice::Generated),
-            };
-        }
-        if picks || !is_all("auto") || !options.names_a_skill() {
-            return Ok(Choice::Named);
-        }
-        let had_built_in = |folder: std::path::PathBuf| {
-            !Meta::read(&folder.join("meta.json")).is_ok_and(|meta| meta.generation.is_some())
-        };
-        if options.earlier_run().is_some_and(had_built_in) {
-            return Ok(Choice::Named);
-        }
-        // With no script of the user's, the scripted model does nothing.
-        let is_idle = options
-            .provider
-            .as_ref()
-            .is_some_and(|it| it.eq_ignore_ascii_case("scripted"));
-        let is_trying_out = is_idle
-            && options.generator_model.is_none()
-            && !matches!(options.agent.kind, AgentKind::Command(_));
-        if options.agent.kind == AgentKind::Oracle || is_trying_out {
-            return Ok(Choice::BuiltIn);
-        }
-        if options.shard.is_some() {
-            let remedy = format!("{apart}, or name built-in ones with --suite");
-            return Err(Problem::new(
-                "each shard would generate tasks of its own",
-                remedy,
-            ));
-        }
-        let cast = resolve_models(&options.for_side_run(), Task::default())?;
-        let has_no_model = is_idle || (cast.provider == Provider::None && !cast.is_unmetered());
-        if has_no_model && options.generator_model.is_none() {
-            let cause = "the run has no model that could write tasks for the skill";
-            return Err(Problem::new(
-                cause,
-                format!("give it one with --generator-model, or {OTHER_TASKS}"),
-            ));
-        }
-        Ok(Choice::Auto)
-    }
 }
 
-fn gather(suites: &[(Generation, Vec<String>)]) -> GeneratedTasks {
+fn choose(options: &RunOptions, how: &GenerateOptions) -> Result<Choice, Problem> {
+    let picks_tasks = !options.skill_sets.is_empty()
+        || options.tasks_dir.is_some()
+        || !options.tasks.is_empty()
+        || !options.tags.is_empty();
+    let names_generated = options
+        .suites
+        .iter()
+        .any(|suite| suite.eq_ignore_ascii_case("generated"));
+    if how.from_repo.is_some() || names_generated {
+        let is_alone = has_no_suite_but(options, "generated") || has_no_suite_but(options, "auto");
+        if picks_tasks || !is_alone {
+            return Err(Problem::new(
+                "generated tasks run as a whole, and alone",
+                GENERATE_APART,
+            ));
+        }
+        if options.shard.is_some() {
+            return Err(Problem::new(SHARDS_DIFFER, GENERATE_APART));
+        }
+        return Ok(Choice::Generated);
+    }
+    if picks_tasks || !has_no_suite_but(options, "auto") || !options.names_a_skill() {
+        return Ok(Choice::Named);
+    }
+    if options
+        .earlier_run()
+        .is_some_and(|folder| !had_generated_tasks(&folder))
+    {
+        return Ok(Choice::Named);
+    }
+    // With no script of the user's, the scripted model does nothing.
+    let is_idle = options
+        .provider
+        .as_ref()
+        .is_some_and(|provider| provider.eq_ignore_ascii_case("scripted"));
+    let is_trying_out = is_idle
+        && options.generator_model.is_none()
+        && !matches!(options.agent.kind, AgentKind::Command(_));
+    if options.agent.kind == AgentKind::Oracle || is_trying_out {
+        return Ok(Choice::BuiltIn);
+    }
+    if options.shard.is_some() {
+        let remedy = format!("{GENERATE_APART}, or name built-in ones with --suite");
+        return Err(Problem::new(SHARDS_DIFFER, remedy));
+    }
+    let spec = resolve_models(&options.for_side_run(), Task::default())?;
+    let has_no_model = is_idle || (spec.provider == Provider::None && !spec.is_unmetered());
+    if has_no_model && options.generator_model.is_none() {
+        let cause = "the run has no model that could write tasks for the skill";
+        return Err(Problem::new(
+            cause,
+            format!("give it one with --generator-model, or {OTHER_TASKS}"),
+        ));
+    }
+    Ok(Choice::Auto)
+}
+
+fn has_no_suite_but(options: &RunOptions, name: &str) -> bool {
+    options
+        .suites
+        .iter()
+        .all(|suite| suite.eq_ignore_ascii_case(name))
+}
+
+fn had_generated_tasks(run: &Path) -> bool {
+    Meta::read(&run.join("meta.json")).is_ok_and(|meta| meta.generation.is_some())
+}
+
+fn gather(suites: &[GeneratedSuite]) -> GeneratedTasks {
     let mut tasks = GeneratedTasks::default();
-    tasks.suites.extend(
-        suites
-            .iter()
-            .filter_map(|(it, arms)| Some((it.folder.clone()?, arms.clone()))),
-    );
-    tasks.cost = suites.iter().map(|(suite, _)| suite.cost).sum();
+    for suite in suites {
+        if let Some(folder) = &suite.generation.folder {
+            tasks.suites.push((folder.clone(), suite.arms.clone()));
+        }
+    }
+    tasks.cost = suites.iter().map(|suite| suite.generation.cost).sum();
     tasks
 }

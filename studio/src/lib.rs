@@ -29,21 +29,23 @@
 //! ```
 
 mod ablate;
+mod agent;
 mod audit;
 mod batches;
 mod comparison;
+mod errors;
+mod files;
 mod generate;
-mod hand;
 mod learn;
 mod lint_page;
 mod metrics;
+mod pipeline;
+mod prices;
 mod prompt;
 mod released;
 mod scenarios;
-mod sessions;
 mod sharpen;
 mod skill_text;
-mod stops;
 mod study;
 mod task_folder;
 
@@ -63,17 +65,18 @@ pub use learn::{
 };
 pub use lint_page::lint_dossier;
 pub use metrics::{ArmMetrics, Mean, Metrics, MetricsOptions};
+pub use pipeline::Studied;
 pub use scenarios::{MAX_SCENARIOS, Requirement, ScenarioRecord, Scenarios};
 pub use sharpen::{CardRow, Gain, Iteration, MAX_ITERATIONS, SharpenOptions, Sharpening};
 use skilltrial_client::{Client, Event};
 pub use skilltrial_lint as lint;
-pub use study::{JudgeCheck, Score, Section, Studied, StudyOptions, StudyPlan};
+pub use study::{JudgeCheck, Score, Section, StudyOptions, StudyPlan};
 
 /// Carries out the features, through a client.
 #[derive(Clone)]
 pub struct Studio {
     /// For the many runs that lead up to a result, which would all make the same notes.
-    backstage: Client,
+    side_client: Client,
     /// For a run that the user asked for. It does not repeat those.
     client: Client,
 }
@@ -81,23 +84,29 @@ pub struct Studio {
 impl Studio {
     /// A studio that tells that client's listener how things go, and is interrupted with it.
     pub fn new(client: &Client) -> Self {
-        let said = Arc::new(Mutex::new(HashSet::new()));
-        let without_repeats = |remembers: bool| {
-            let user = client.clone();
-            let said = said.clone();
-            client.with_listener(move |event| {
-                let mut said = said.lock().unwrap_or_else(PoisonError::into_inner);
-                match event {
-                    Event::Note(note) if said.contains(note) => return,
-                    Event::Note(note) if remembers => drop(said.insert(note.to_owned())),
-                    _ => {}
-                }
-                user.tell(event);
-            })
-        };
+        let side_notes = Notes::default();
         Self {
-            backstage: without_repeats(true).with_live_view(false),
-            client: without_repeats(false),
+            side_client: without_repeats(client, side_notes.clone(), true).with_live_view(false),
+            client: without_repeats(client, side_notes, false),
         }
     }
+}
+
+type Notes = Arc<Mutex<HashSet<String>>>;
+
+/// A client that leaves out the notes in `known`. With `remembers`, it adds its own to them.
+fn without_repeats(client: &Client, known: Notes, remembers: bool) -> Client {
+    let user = client.clone();
+    client.with_listener(move |event| {
+        let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Event::Note(note) = event {
+            if known.contains(note) {
+                return;
+            }
+            if remembers {
+                known.insert(note.to_owned());
+            }
+        }
+        user.tell(event);
+    })
 }

@@ -28,9 +28,10 @@ pub(crate) struct Prompt {
 
 /// Changes with any prompt or schema of generation. Those in subfolders are other features'.
 pub(crate) fn version() -> Digest {
-    let mut files = Vec::from_iter(FILES.files().map(|file| (file.path(), file.contents())));
-    files.sort();
-    digest_of(&Vec::from_iter(files.into_iter().map(|(_, bytes)| bytes)).join(&0))
+    let mut files: Vec<_> = FILES.files().collect();
+    files.sort_by_key(|file| file.path());
+    let contents: Vec<_> = files.iter().map(|file| file.contents()).collect();
+    digest_of(&contents.join(&0))
 }
 
 fn file(name: &str, ending: &str) -> &'static str {
@@ -41,8 +42,10 @@ fn file(name: &str, ending: &str) -> &'static str {
 
 /// Those files, and then the material.
 pub(crate) fn compose(parts: &[&str], material: &Value) -> String {
-    let texts = parts.iter().map(|name| file(name, "md"));
-    Vec::from_iter(texts.chain([&*quoted(material)])).join("\n")
+    let material = quoted(material);
+    let mut texts: Vec<&str> = parts.iter().map(|name| file(name, "md")).collect();
+    texts.push(&material);
+    texts.join("\n")
 }
 
 /// Agents replace `@path` with that file. In JSON an escape means the same.
@@ -54,28 +57,33 @@ fn quoted(material: &Value) -> String {
 pub(crate) fn abridged(text: &str) -> String {
     let start = text.floor_char_boundary(MAX_TRANSCRIPT_BYTES / 2);
     let end = text.len().saturating_sub(MAX_TRANSCRIPT_BYTES / 2);
-    match start < end {
-        true => format!(
-            "{}\n[the middle is left out]\n{}",
-            &text[..start],
-            &text[text.ceil_char_boundary(end)..]
-        ),
-        false => text.to_owned(),
+    if start >= end {
+        return text.to_owned();
     }
+    format!(
+        "{}\n[the middle is left out]\n{}",
+        &text[..start],
+        &text[text.ceil_char_boundary(end)..]
+    )
 }
 
 impl Prompt {
+    /// A prompt of one file, whose schema has the same name.
+    pub fn named(name: &'static str, material: Value) -> Self {
+        Self {
+            parts: vec![name],
+            schema: name,
+            material,
+        }
+    }
+
     pub fn text(&self) -> String {
-        let parts = self
-            .parts
-            .iter()
-            .chain(&["reply"])
-            .map(|name| file(name, "md"));
-        let rest = [
-            file(self.schema, "schema.json"),
-            &compose(&["material"], &self.material),
-        ];
-        Vec::from_iter(parts.chain(rest)).join("\n")
+        let material = compose(&["material"], &self.material);
+        let mut texts: Vec<&str> = self.parts.iter().map(|name| file(name, "md")).collect();
+        texts.push(file("reply", "md"));
+        texts.push(file(self.schema, "schema.json"));
+        texts.push(&material);
+        texts.join("\n")
     }
 
     /// The same, for an agent that takes over work which could not be used.
@@ -100,21 +108,25 @@ impl Prompt {
         let text = content.text().map_err(|error| error.to_string())?;
         let reply: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("{REPLY} is not JSON: {error}"))?;
+        self.check_schema(&reply)?;
+        T::deserialize(reply).map_err(|error| format!("{REPLY}: {error}"))
+    }
+
+    fn check_schema(&self, reply: &Value) -> Result<(), String> {
         let mut compiler = boon::Compiler::new();
         let mut schemas = boon::Schemas::new();
         let schema = serde_json::from_str(file(self.schema, "schema.json"));
-        let place = "urn:skilltrial:reply";
+        let address = "urn:skilltrial:reply";
         compiler
-            .add_resource(place, schema.expect("our schemas are JSON"))
+            .add_resource(address, schema.expect("our schemas are JSON"))
             .expect("it is the first");
         let schema = compiler
-            .compile(place, &mut schemas)
+            .compile(address, &mut schemas)
             .expect("our schemas are sound");
-        schemas.validate(&reply, schema).map_err(|error| {
+        schemas.validate(reply, schema).map_err(|error| {
             let faults = Vec::from_iter(error.causes.iter().map(ToString::to_string)).join("; ");
             format!("{REPLY} does not fit its schema: {}", clip(&faults, 2000))
-        })?;
-        T::deserialize(reply).map_err(|error| format!("{REPLY}: {error}"))
+        })
     }
 }
 
@@ -147,19 +159,21 @@ mod tests {
                 .unwrap_err()
                 .contains("is not JSON")
         );
-        for schema in ["analysis", "code", "history", "workflow", "writing"]
-            .into_iter()
-            .chain([
-                "study/requirements",
-                "study/scenarios",
-                "study/rewrite",
-                "learn/hints",
-                "metrics/coverage",
-                "metrics/skill",
-                "metrics/trajectory",
-                "metrics/key-points",
-            ])
-        {
+        for schema in [
+            "analysis",
+            "code",
+            "history",
+            "workflow",
+            "writing",
+            "study/requirements",
+            "study/scenarios",
+            "study/rewrite",
+            "learn/hints",
+            "metrics/coverage",
+            "metrics/skill",
+            "metrics/trajectory",
+            "metrics/key-points",
+        ] {
             assert!(
                 read(schema, "{}")
                     .unwrap_err()

@@ -8,6 +8,8 @@ use skilltrial_domain::{
     AgentKind, Change, Digest, Field, Limits, NetworkCap, Problem, RunSpec, Task,
 };
 
+use crate::batches::runs_of;
+
 /// Version 1 of `study.json` has one hash of the inputs and a part of the set-up.
 pub(crate) struct ReleasedKeys {
     /// Those that it could have for these options.
@@ -41,7 +43,7 @@ impl ReleasedKeys {
     /// Holds the study's runs to what its key leaves open.
     pub fn check_runs(&self, study: &Path) -> Result<(), Problem> {
         for batch in entries_of(&study.join("runs")) {
-            for run in [batch.clone()].into_iter().chain(entries_of(&batch)) {
+            for run in runs_of(&batch) {
                 if let Some(change) = self.change_in(&run) {
                     return Err(change.refusal("study").within(study));
                 }
@@ -67,19 +69,21 @@ impl ReleasedKeys {
 }
 
 /// The batch in which the judge graded these tasks, behind a shell command that did nothing.
-pub(crate) fn grading_batch(runs: &Path, judge: &RunSpec, tasks: &[Task]) -> Option<PathBuf> {
+pub(crate) fn grading_batch(runs: &Path, judging: &RunSpec, tasks: &[Task]) -> Option<PathBuf> {
     let wanted: Vec<_> = tasks.iter().map(Task::as_read).collect();
-    entries_of(runs).find(|batch| {
-        open(&batch.join("1")).is_some_and(|(_, spec)| {
-            spec.agent.kind == AgentKind::Command(":".to_owned())
-                && spec.judge == judge.judge
-                && spec
-                    .tasks
-                    .iter()
-                    .map(Task::as_read)
-                    .eq(wanted.iter().cloned())
-        })
-    })
+    for batch in entries_of(runs) {
+        let Some((_, spec)) = open(&batch.join("1")) else {
+            continue;
+        };
+        let graded: Vec<_> = spec.tasks.iter().map(Task::as_read).collect();
+        if spec.agent.kind == AgentKind::Command(":".to_owned())
+            && spec.judge == judging.judge
+            && graded == wanted
+        {
+            return Some(batch);
+        }
+    }
+    None
 }
 
 fn open(folder: &Path) -> Option<(StoredRun, RunSpec)> {

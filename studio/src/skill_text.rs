@@ -10,6 +10,8 @@ use skilltrial_bundle::{BlobStore, Content, Node, Tree};
 use skilltrial_client::Client;
 use skilltrial_domain::{Arm, Problem, Skill, text::counted};
 
+use crate::files::contents;
+
 /// What a prompt holds of a skill: about 75,000 tokens.
 const MAX_PROMPT_BYTES: u64 = 300_000;
 
@@ -23,8 +25,9 @@ const MAX_NAMED: usize = 500;
 const QUOTATION_WORDS: usize = 10;
 
 pub(crate) struct SkillText {
-    /// The text files that fit into the prompt, and those that don't.
+    /// The text files that fit into the prompt.
     shown: Vec<(String, Content)>,
+    /// Those that don't, and that the analyst can open.
     overflow: Vec<(String, Content)>,
     /// Binary and very large files.
     data: Vec<String>,
@@ -33,29 +36,25 @@ pub(crate) struct SkillText {
 impl SkillText {
     pub fn read(skills: &[Skill], bundles: &BlobStore) -> io::Result<Self> {
         let mut files = Vec::new();
-        for (skill, bundle) in skills
-            .iter()
-            .filter_map(|it| Some((it, it.bundle.as_ref()?)))
-        {
+        for skill in skills {
+            let Some(bundle) = &skill.bundle else {
+                continue;
+            };
             let folder = if skills.len() > 1 {
                 format!("{}/", skill.kind.name())
             } else {
                 String::new()
             };
-            let tree = bundles.tree(bundle)?;
-            let contents = tree
-                .iter()
-                .filter_map(|(path, node)| Some((path, node.content()?)));
-            files.extend(contents.map(|(path, it)| (format!("{folder}{path}"), it.clone())));
+            for (path, content) in contents(&bundles.tree(bundle)?) {
+                files.push((format!("{folder}{path}"), content.clone()));
+            }
         }
         Self::of(files)
     }
 
     pub fn of_tree(tree: &Tree) -> io::Result<Self> {
-        let contents = tree
-            .iter()
-            .filter_map(|(path, node)| Some((path.to_owned(), node.content()?.clone())));
-        Self::of(contents.collect())
+        let files = contents(tree).map(|(path, content)| (path.to_owned(), content.clone()));
+        Self::of(files.collect())
     }
 
     fn of(mut files: Vec<(String, Content)>) -> io::Result<Self> {
@@ -84,33 +83,31 @@ impl SkillText {
     }
 
     /// The files whose content is not in the prompt: text that the analyst can open, and then data.
-    pub fn left_out(&self) -> (Vec<String>, &[String]) {
-        (
-            self.overflow.iter().map(|(path, _)| path.clone()).collect(),
-            &self.data,
-        )
+    pub fn left_out(&self) -> Vec<String> {
+        self.overflow_paths().chain(&self.data).cloned().collect()
+    }
+
+    fn overflow_paths(&self) -> impl Iterator<Item = &String> {
+        self.overflow.iter().map(|(path, _)| path)
     }
 
     pub fn note_overflow(&self, client: &Client) {
-        let (overflow, _) = self.left_out();
-        if !overflow.is_empty() {
+        if let Some(first) = self.overflow_paths().next() {
             client.note(format!(
-            "the skill has more than the {} kB that a prompt holds, so its analyst must open {} by itself, such as {}",
-            MAX_PROMPT_BYTES / 1000,
-            counted(overflow.len(), "file"),
-            overflow[0]
-        ));
+                "the skill has more than the {} kB that a prompt holds, so its analyst must open {} by itself, such as {first}",
+                MAX_PROMPT_BYTES / 1000,
+                counted(self.overflow.len(), "file"),
+            ));
         }
     }
 
     pub fn material(&self) -> io::Result<Value> {
-        let texts = self
-            .shown
-            .iter()
-            .map(|(path, it)| Ok((path.clone(), it.text()?.into())));
-        let (overflow, data) = self.left_out();
-        let [overflow, data] = [&overflow[..], data].map(|all| &all[..all.len().min(MAX_NAMED)]);
-        let files = texts.collect::<io::Result<Map<_, _>>>()?;
+        let mut files = Map::new();
+        for (path, content) in &self.shown {
+            files.insert(path.clone(), content.text()?.into());
+        }
+        let overflow: Vec<_> = self.overflow_paths().take(MAX_NAMED).collect();
+        let data: Vec<_> = self.data.iter().take(MAX_NAMED).collect();
         Ok(json!({"files": files, "inWorkspace": overflow, "dataNotShown": data}))
     }
 
@@ -131,28 +128,32 @@ impl SkillText {
 
     /// Under names that no agent loads as instructions of its own.
     pub fn workspace(&self) -> Tree {
-        let file = |content: &Content| Node::File {
-            content: content.clone(),
-            executable: false,
-        };
         self.overflow
             .iter()
-            .map(|(path, it)| (format!("skill/{path}.txt"), file(it)))
+            .map(|(path, content)| {
+                let file = Node::File {
+                    content: content.clone(),
+                    executable: false,
+                };
+                (format!("skill/{path}.txt"), file)
+            })
             .collect()
     }
 
     /// The first of `texts` that quotes the skill, whatever its case and punctuation.
     pub fn quoted_in<'a>(&self, texts: &[&'a str]) -> io::Result<Option<&'a str>> {
-        let in_words = Vec::from_iter(texts.iter().map(|text| words(text)));
-        let runs = in_words
-            .iter()
-            .zip(texts)
-            .flat_map(|(words, text)| words.windows(QUOTATION_WORDS).map(move |run| (run, *text)));
-        let runs: HashMap<_, _> = runs.collect();
+        let words_of_texts: Vec<_> = texts.iter().map(|text| words(text)).collect();
+        let mut text_of_phrase = HashMap::new();
+        for (words, text) in words_of_texts.iter().zip(texts) {
+            for phrase in words.windows(QUOTATION_WORDS) {
+                text_of_phrase.insert(phrase, *text);
+            }
+        }
         for (_, content) in self.shown.iter().chain(&self.overflow) {
-            let words = words(&content.text()?);
-            if let Some(text) = words.windows(QUOTATION_WORDS).find_map(|run| runs.get(run)) {
-                return Ok(Some(text));
+            for phrase in words(&content.text()?).windows(QUOTATION_WORDS) {
+                if let Some(text) = text_of_phrase.get(phrase) {
+                    return Ok(Some(*text));
+                }
             }
         }
         Ok(None)
@@ -161,12 +162,6 @@ impl SkillText {
 
 /// Refuses a skill that no written task could bring an agent to read.
 pub(crate) fn check_is_offered(arm: &Arm) -> Result<(), Problem> {
-    let is_hidden = |skill: &Skill| {
-        let has_nothing_else = !skill.has_machinery && skill.instruction_marks.is_empty();
-        has_nothing_else
-            && !skill.folders.is_empty()
-            && skill.folders.iter().all(|it| it.manual_only)
-    };
     let Some(skill) = arm.skills.iter().find(|skill| is_hidden(skill)) else {
         return Ok(());
     };
@@ -182,6 +177,13 @@ pub(crate) fn check_is_offered(arm: &Arm) -> Result<(), Problem> {
     ))
 }
 
+fn is_hidden(skill: &Skill) -> bool {
+    let has_nothing_else = !skill.has_machinery && skill.instruction_marks.is_empty();
+    has_nothing_else
+        && !skill.folders.is_empty()
+        && skill.folders.iter().all(|folder| folder.manual_only)
+}
+
 /// What an agent is told comes first, then what it may look up, and then what it may run.
 fn importance(path: &str) -> u8 {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
@@ -194,27 +196,29 @@ fn importance(path: &str) -> u8 {
 
 /// Whether `text` has ten words of `source` in a row, or all of a `source` of five to nine.
 pub(crate) fn quotes(text: &str, source: &str) -> bool {
-    shares_words(
-        text,
-        source,
-        "",
-        words(source)
-            .len()
-            .clamp(QUOTATION_WORDS / 2, QUOTATION_WORDS),
-    )
+    let length = words(source)
+        .len()
+        .clamp(QUOTATION_WORDS / 2, QUOTATION_WORDS);
+    shares_words(text, source, "", length)
 }
 
 /// Whether `text` has `length` words of `source` in a row that are not in `known` as well.
 pub(crate) fn shares_words(text: &str, source: &str, known: &str, length: usize) -> bool {
-    let [text, source, known] = [text, source, known].map(words);
-    let mut runs: HashSet<_> = text.windows(length).collect();
-    known.windows(length).for_each(|run| _ = runs.remove(run));
-    source.windows(length).any(|run| runs.contains(run))
+    let text = words(text);
+    let source = words(source);
+    let known = words(known);
+    let mut phrases: HashSet<_> = text.windows(length).collect();
+    for phrase in known.windows(length) {
+        phrases.remove(phrase);
+    }
+    source
+        .windows(length)
+        .any(|phrase| phrases.contains(phrase))
 }
 
 fn words(text: &str) -> Vec<String> {
     let words = text
-        .split(|it: char| !it.is_alphanumeric())
+        .split(|character: char| !character.is_alphanumeric())
         .filter(|word| !word.is_empty());
     words.map(str::to_lowercase).collect()
 }
@@ -230,10 +234,10 @@ mod tests {
     }
 
     fn text_of(files: &[(&str, &str)]) -> SkillText {
-        let file = |(path, text): &(&str, &str)| {
-            (path.to_string(), Content::Memory(text.as_bytes().into()))
-        };
-        SkillText::of(files.iter().map(file).collect()).unwrap()
+        let files = files
+            .iter()
+            .map(|(path, text)| (path.to_string(), Content::Memory(text.as_bytes().into())));
+        SkillText::of(files.collect()).unwrap()
     }
 
     #[test]
@@ -269,10 +273,8 @@ mod tests {
             "SKILL.md",
             "One two three, four **five** six\nseven eight nine ten.",
         )]);
-        let (nine, ten) = (
-            "two three four five six seven eight nine ten more",
-            "So: ONE two three four five six seven eight nine ten",
-        );
+        let nine = "two three four five six seven eight nine ten more";
+        let ten = "So: ONE two three four five six seven eight nine ten";
         assert_eq!(text.quoted_in(&[nine]).unwrap(), None);
         assert_eq!(text.quoted_in(&[nine, ten]).unwrap(), Some(ten));
     }

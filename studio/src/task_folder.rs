@@ -1,11 +1,9 @@
 //! What every task that an agent writes has in common.
 
-use std::{fs, io, path::Path};
-
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_client::internal::{read_task_folder, scratch};
-use skilltrial_domain::{Problem, Task, text::clip};
+use skilltrial_domain::{Task, text::clip};
 
 use crate::batches::BatchRunner;
 
@@ -31,10 +29,11 @@ pub(crate) fn instructs_agents(path: &str) -> bool {
 
 /// `prefix` and at most 36 characters of a title.
 pub(crate) fn id_of(prefix: &str, title: &str) -> String {
-    let words = title
-        .split(|it: char| !it.is_ascii_alphanumeric())
-        .filter(|it| !it.is_empty());
-    let slug = Vec::from_iter(words).join("-").to_lowercase();
+    let words: Vec<_> = title
+        .split(|character: char| !character.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let slug = words.join("-").to_lowercase();
     format!("{prefix}-{}", clip(&slug, 36))
         .trim_end_matches('-')
         .to_owned()
@@ -42,9 +41,9 @@ pub(crate) fn id_of(prefix: &str, title: &str) -> String {
 
 /// A `task.yaml` with those of the keys that are set.
 pub(crate) fn task_yaml(mut keys: Value) -> Node {
-    keys.as_object_mut()
-        .into_iter()
-        .for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    if let Some(keys) = keys.as_object_mut() {
+        keys.retain(|_, value| !value.is_null());
+    }
     Node::file(serde_saphyr::to_string(&keys).expect("JSON is YAML"))
 }
 
@@ -56,22 +55,11 @@ pub(crate) fn load(runner: &BatchRunner, id: &str, files: &Tree) -> Result<Task,
         .write_all(&folder)
         .map_err(|error| error.to_string())?;
     let quiet = runner.client.with_listener(|_| {});
-    let tasks = read_task_folder(&quiet, &folder, &runner.bundles);
-    // The folder's name is new each time, and this text goes into prompts.
-    let inside = |problem: Problem| {
-        problem
+    match read_task_folder(&quiet, &folder, &runner.bundles) {
+        Ok(mut tasks) => Ok(tasks.remove(0)),
+        // The folder's name is new each time, and this text goes into prompts.
+        Err(problem) => Err(problem
             .with_remedy()
-            .replace(&*folder.to_string_lossy(), "task")
-    };
-    Ok(tasks.map_err(inside)?.remove(0))
-}
-
-/// Writes a new folder, which is never seen half written.
-pub(crate) fn appear(files: &Tree, folder: &Path) -> io::Result<()> {
-    let folder = std::path::absolute(folder)?;
-    let parent = folder.parent().unwrap_or(&folder);
-    fs::create_dir_all(parent)?;
-    let holder = tempfile::tempdir_in(parent)?;
-    files.write_all(&holder.path().join("files"))?;
-    fs::rename(holder.path().join("files"), &folder)
+            .replace(&*folder.to_string_lossy(), "task")),
+    }
 }

@@ -88,31 +88,33 @@ pub struct Assessment {
     pub round2_score: Option<f64>,
     /// In a sentence.
     pub message: String,
-    /// What to change, the weightiest first.
+    /// What to change, the most important first.
     pub recommendations: Vec<String>,
 }
 
 impl Assessment {
     /// The same scores with no band, since the trials behind them could show nothing.
-    pub(super) fn withheld(self, grave: Caveat) -> Self {
+    pub(super) fn withheld(self, caveat: Caveat) -> Self {
         Self {
             status: Status::NoVerdict,
-            message: grave.message,
+            message: caveat.message,
             ..self
         }
     }
 
     pub(super) fn of(round1: &FirstRound, round2: Option<&SecondRound>) -> Self {
         let first = round1.score;
-        let second = round2.map(|it| it.overall.skill.map_or(0.0, |it| it.score));
+        let second = round2.map(|round| round.overall.skill.map_or(0.0, |skill| skill.score));
         let status = Status::of(first, second);
         let score = overall(first, second.unwrap_or(first));
         let grounds = match round2.zip(second) {
             Some((round2, second)) => format!(
                 "Its text scores {first:.1} and its trials {second:.1}, where the bare agent's score {}: Δ {} points, {}",
-                or_dash(round2.overall.bare, |it| format!("{:.1}", it.score)),
+                or_dash(round2.overall.bare, |bare| format!("{:.1}", bare.score)),
                 or_dash(round2.against_bare.delta, estimate),
-                or_dash(round2.against_bare.verdict, |it| it.name().to_owned()),
+                or_dash(round2.against_bare.verdict, |verdict| verdict
+                    .name()
+                    .to_owned()),
             ),
             None => "Its text fails the first round, so no agent ran".to_owned(),
         };
@@ -145,14 +147,14 @@ fn from_trials(round2: &SecondRound) -> Vec<String> {
         _ => None,
     };
     let mut failures = Vec::from_iter(&round2.failure_map);
-    failures.sort_by_key(|it| std::cmp::Reverse(it.trials));
-    let remedies = failures.into_iter().map(|it| {
+    failures.sort_by_key(|failure| std::cmp::Reverse(failure.trials));
+    let remedies = failures.into_iter().map(|failure| {
         format!(
             "{} ({}, {}): {}.",
-            it.name,
-            it.id,
-            counted(it.trials, "trial"),
-            it.remedy
+            failure.name,
+            failure.id,
+            counted(failure.trials, "trial"),
+            failure.remedy
         )
     });
     against_bare
@@ -162,19 +164,26 @@ fn from_trials(round2: &SecondRound) -> Vec<String> {
         .collect()
 }
 
-fn from_text(round1: &FirstRound) -> impl Iterator<Item = String> {
-    let of = |severity| {
-        round1.skills.iter().flat_map(move |skill| {
-            let findings = skill
-                .findings
-                .iter()
-                .filter(move |it| it.severity == severity);
-            findings.map(move |it| format!("{}:{} ({}): {}", skill.path, it.line, it.rule, it.fix))
-        })
-    };
-    of(Severity::Error)
-        .chain(of(Severity::Warning))
-        .take(MOST_FIXES)
+fn from_text(round1: &FirstRound) -> Vec<String> {
+    let mut fixes = fixes_of(round1, Severity::Error);
+    fixes.extend(fixes_of(round1, Severity::Warning));
+    fixes.truncate(MOST_FIXES);
+    fixes
+}
+
+fn fixes_of(round1: &FirstRound, severity: Severity) -> Vec<String> {
+    let mut fixes = Vec::new();
+    for skill in &round1.skills {
+        for finding in &skill.findings {
+            if finding.severity == severity {
+                fixes.push(format!(
+                    "{}:{} ({}): {}",
+                    skill.path, finding.line, finding.rule, finding.fix
+                ));
+            }
+        }
+    }
+    fixes
 }
 
 #[cfg(test)]

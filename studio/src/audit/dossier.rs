@@ -24,12 +24,12 @@ impl Audit {
             _ => Verdict::Invalid,
         };
         let mut remarks = Vec::from_iter(self.round2.iter().flat_map(remarks));
-        remarks.extend(
-            (assessment.status == Status::Fair && assessment.overall_score >= 6.0).then(|| {
+        if assessment.status == Status::Fair && assessment.overall_score >= 6.0 {
+            remarks.push(
                 "A skill that fails over half of its trials is at best FAIR, whatever its text."
-                    .to_owned()
-            }),
-        );
+                    .to_owned(),
+            );
+        }
         Headline {
             tone,
             badge: assessment.status.name(),
@@ -49,11 +49,16 @@ impl Audit {
             .into_iter()
             .map(|(name, score)| vec![name.to_owned(), format!("{score:.1}")]);
         let findings = first.skills.iter().flat_map(|skill| {
-            let weighty = skill
+            let serious = skill
                 .findings
                 .iter()
-                .filter(|it| it.severity != Severity::Note);
-            weighty.map(|it| format!("{}:{}: {} ({})", skill.path, it.line, it.message, it.rule))
+                .filter(|finding| finding.severity != Severity::Note);
+            serious.map(|finding| {
+                format!(
+                    "{}:{}: {} ({})",
+                    skill.path, finding.line, finding.message, finding.rule
+                )
+            })
         });
         let mut blocks = Vec::from_iter(self.round2.iter().flat_map(second_round));
         blocks.extend([
@@ -73,63 +78,72 @@ impl Audit {
 }
 
 fn second_round(round: &SecondRound) -> [Block; 3] {
-    let row = |name: String, group: &Group| {
-        vec![
-            name,
-            group.scenarios.to_string(),
-            Score::cell(group.skill),
-            Score::cell(group.bare),
-        ]
-    };
-    let header = |first| [first, "Tasks", "With the skill", "Bare agent"];
-    let card = round
-        .score_card
-        .iter()
-        .map(|it| row(format!("{} {}", it.id, it.group.name), &it.group));
+    let card = round.score_card.iter().map(|dimension| {
+        group_row(
+            format!("{} {}", dimension.id, dimension.group.name),
+            &dimension.group,
+        )
+    });
     let groups = round
         .groups
         .iter()
         .chain([&round.overall])
-        .map(|it| row(it.name.clone(), it));
-    let failures = round.failure_map.iter().flat_map(|failure| {
-        failure
-            .evidence
-            .iter()
-            .map(|evidence| format!("{} {}: {evidence}", failure.id, failure.name))
-    });
+        .map(|group| group_row(group.name.clone(), group));
+    let mut failures = Vec::new();
+    for failure in &round.failure_map {
+        for evidence in &failure.evidence {
+            failures.push(format!("{} {}: {evidence}", failure.id, failure.name));
+        }
+    }
+    let card_legend = format!("{SCORES} D1 is of the trigger prompts.");
+    let failures_legend = "Each is filed under the mode that its scenario was aimed at, or under F1 if the skill went unread.";
     [
-        Block::table("Score card", &header("Dimension"), card).explained(format!("{SCORES} D1 is of the trigger prompts.")),
-        Block::table("Scenarios", &header("Purpose"), groups),
-        Block::list("Failures", failures).explained("Each is filed under the mode that its scenario was aimed at, or under F1 if the skill went unread."),
+        Block::table("Score card", &group_header("Dimension"), card).explained(card_legend),
+        Block::table("Scenarios", &group_header("Purpose"), groups),
+        Block::list("Failures", failures).explained(failures_legend),
+    ]
+}
+
+fn group_header(first: &str) -> [&str; 4] {
+    [first, "Tasks", "With the skill", "Bare agent"]
+}
+
+fn group_row(name: String, group: &Group) -> Vec<String> {
+    vec![
+        name,
+        group.scenarios.to_string(),
+        Score::cell(group.skill),
+        Score::cell(group.bare),
     ]
 }
 
 fn remarks(round: &SecondRound) -> Vec<String> {
-    let activation = round.activation.as_ref().map(|it| {
-        let [precision, recall] = [it.precision, it.recall].map(|rate| or_dash(rate, percent));
-        format!(
+    let mut remarks = Vec::new();
+    if let Some(activation) = &round.activation {
+        let precision = or_dash(activation.precision, percent);
+        let recall = or_dash(activation.recall, percent);
+        remarks.push(format!(
             "It triggers with precision {precision} and recall {recall}, which is not in the score."
-        )
-    });
-    let predictions = round.prediction_accuracy.map(|accuracy| {
+        ));
+    }
+    if let Some(accuracy) = round.prediction_accuracy {
         let others = or_dash(round.unpredicted_failure_rate, percent);
-        format!("It failed {} of the scenarios aimed at `lint`'s predictions, and {others} of the others.", percent(accuracy))
-    });
-    let judge = round.evaluator_validation.as_ref().map(|it| {
-        format!(
+        remarks.push(format!(
+            "It failed {} of the scenarios aimed at `lint`'s predictions, and {others} of the others.",
+            percent(accuracy)
+        ));
+    }
+    if let Some(check) = &round.evaluator_validation {
+        remarks.push(format!(
             "The judge got {} of {} known answers right.",
-            it.right, it.asked
-        )
-    });
-    let stress = Some(&round.stress_not_run).filter(|kinds| !kinds.is_empty());
-    let stress = stress.map(|kinds| {
-        format!(
+            check.right, check.asked
+        ));
+    }
+    if !round.stress_not_run.is_empty() {
+        remarks.push(format!(
             "No scenario had these kinds of stress: {}.",
-            kinds.join(", ")
-        )
-    });
-    [activation, predictions, judge, stress]
-        .into_iter()
-        .flatten()
-        .collect()
+            round.stress_not_run.join(", ")
+        ));
+    }
+    remarks
 }

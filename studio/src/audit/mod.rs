@@ -7,15 +7,15 @@ mod rounds;
 pub use assessment::{Assessment, Status};
 pub use rounds::{DimensionScore, Failure, FirstRound, Group, SecondRound};
 use serde::Serialize;
-use skilltrial_client::{Error, RunOptions};
+use skilltrial_client::{Client, Error, RunOptions};
 use skilltrial_domain::{Arm, Problem};
 use skilltrial_lint::{LintOptions, Prediction};
 use skilltrial_report::now;
 
 use crate::{
-    Studio,
+    Studied, Studio,
     scenarios::aim::{STRESS_KINDS, Wanted},
-    study::{Setting, Studied, Study, StudyOptions, StudyPlan, Work},
+    study::{Conclusion, Study, StudyInputs, StudyKind, StudyOptions, StudyPlan, Work},
 };
 
 /// A prediction at least this likely gets a scenario of its own.
@@ -76,31 +76,14 @@ impl Studio {
         options: &RunOptions,
         how: &AuditOptions,
     ) -> Result<Studied<Audit>, Error> {
-        let (setting, round1, plan) = self.prepare_audit(options, how)?;
-        let work = async |study: &mut Study<'_>| {
-            let round2 = match round1.passed || how.force {
-                true => Some(second_round(study, &round1, how).await?),
-                false => None,
-            };
-            let mut assessment = Assessment::of(&round1, round2.as_ref());
-            if let Some(grave) = study.grave_caveat() {
-                assessment = assessment.withheld(grave);
-            }
-            let audit = Audit {
-                skill_name: setting.subject.arm.id.clone(),
-                skill_path: setting.subject.source.clone(),
-                evaluation_date: now(),
-                provider: setting.tested.name(),
-                two_round_evaluation: round2.is_some(),
-                overall_assessment: assessment,
-                round1,
-                round2,
-            };
-            let headline = audit.headline();
-            let blocks = audit.blocks();
-            Ok((audit, headline, blocks))
-        };
-        setting.carry_out(&plan, work).await
+        let PreparedAudit {
+            inputs,
+            round1,
+            plan,
+        } = prepare(&self.side_client, options, how)?;
+        inputs
+            .run(&plan, async |study| audit(study, round1, how).await)
+            .await
     }
 
     /// What [`Self::audit`] would take. It needs no key.
@@ -109,36 +92,79 @@ impl Studio {
         options: &RunOptions,
         how: &AuditOptions,
     ) -> Result<StudyPlan, Problem> {
-        Ok(self.prepare_audit(options, how)?.2)
+        Ok(prepare(&self.side_client, options, how)?.plan)
     }
+}
 
-    fn prepare_audit<'a>(
-        &'a self,
-        options: &'a RunOptions,
-        how: &'a AuditOptions,
-    ) -> Result<(Setting<'a>, FirstRound, StudyPlan), Problem> {
-        let own = (how.per_requirement, &how.lint.disabled);
-        let setting = Setting::new((&self.backstage, "audit"), options, &how.study, &own)?;
-        let [scenarios, triggers] = setting.task_counts();
-        if scenarios == 0 || how.per_requirement == 0 {
-            let remedy =
-                "name tasks that are not a trigger set, or none, and give --scenarios 1 or more";
-            return Err(Problem::new("an audit needs scenarios", remedy));
-        }
-        let round1 = FirstRound::of(setting.subject.lint(&how.lint)?);
-        let plan = setting.plan(&Work {
-            scenarios: [2 * scenarios; 2],
-            triggers: [triggers; 2],
-            ..Work::default()
-        });
-        if round1.passed || how.force {
-            return Ok((setting, round1, plan));
-        }
-        setting.client.note(
+struct PreparedAudit<'a> {
+    inputs: StudyInputs<'a>,
+    round1: FirstRound,
+    plan: StudyPlan,
+}
+
+fn prepare<'a>(
+    client: &'a Client,
+    options: &'a RunOptions,
+    how: &'a AuditOptions,
+) -> Result<PreparedAudit<'a>, Problem> {
+    let own_flags = (how.per_requirement, &how.lint.disabled);
+    let inputs = StudyInputs::read(client, StudyKind::Audit, options, &how.study, &own_flags)?;
+    let counts = inputs.task_counts();
+    if counts.scenarios == 0 || how.per_requirement == 0 {
+        let remedy =
+            "name tasks that are not a trigger set, or none, and give --scenarios 1 or more";
+        return Err(Problem::new("an audit needs scenarios", remedy));
+    }
+    let round1 = FirstRound::of(inputs.subject.lint(&how.lint)?);
+    let work = Work {
+        scenario_trials: 2 * counts.scenarios,
+        trigger_trials: counts.triggers,
+        rewrites: 0,
+    };
+    let mut plan = inputs.plan(work, work);
+    if !round1.passed && !how.force {
+        client.note(
             "the skill's text fails the first round, so no agent runs; --force runs one anyway",
         );
-        Ok((setting, round1, plan.idle()))
+        plan = plan.idle();
     }
+    Ok(PreparedAudit {
+        inputs,
+        round1,
+        plan,
+    })
+}
+
+async fn audit(
+    study: &mut Study<'_>,
+    round1: FirstRound,
+    how: &AuditOptions,
+) -> Result<Conclusion<Audit>, Error> {
+    let round2 = if round1.passed || how.force {
+        Some(second_round(study, &round1, how).await?)
+    } else {
+        None
+    };
+    let mut assessment = Assessment::of(&round1, round2.as_ref());
+    if let Some(caveat) = study.voiding_caveat() {
+        assessment = assessment.withheld(caveat);
+    }
+    let inputs = study.inputs;
+    let audit = Audit {
+        skill_name: inputs.subject.arm.id.clone(),
+        skill_path: inputs.subject.source.clone(),
+        evaluation_date: now(),
+        provider: inputs.tested.name(),
+        two_round_evaluation: round2.is_some(),
+        overall_assessment: assessment,
+        round1,
+        round2,
+    };
+    Ok(Conclusion {
+        headline: audit.headline(),
+        blocks: audit.blocks(),
+        findings: audit,
+    })
 }
 
 async fn second_round(
@@ -147,56 +173,55 @@ async fn second_round(
     how: &AuditOptions,
 ) -> Result<SecondRound, Error> {
     let judge_check = study.check_judge().await?;
-    let predictions = round1.skills.iter().flat_map(|skill| &skill.predictions);
-    let wanted = budget(how.study.scenarios as usize, predictions.cloned().collect());
-    let wanted = Wanted {
-        per_requirement: Some(how.per_requirement as usize),
-        ..wanted
-    };
-    let suite = study.suite(&wanted).await?;
-    let arm = &study.setting.subject.arm;
+    let suite = study.suite(&wanted_scenarios(round1, how)).await?;
+    let arm = &study.inputs.subject.arm;
     let arms = vec![Arm::baseline(), arm.clone()];
     let scenarios = study
-        .compare(("scenarios", "auditing"), arms, &suite.scenarios)
+        .compare("scenarios", "auditing", arms, &suite.scenarios)
         .await?;
+    let arms = vec![arm.clone()];
     let triggers = study
-        .compare(
-            ("triggers", "trying its triggers"),
-            vec![arm.clone()],
-            &suite.triggers,
-        )
+        .compare("triggers", "trying its triggers", arms, &suite.triggers)
         .await?;
     Ok(SecondRound::of(
-        study.setting,
-        [&scenarios, &triggers],
+        study.inputs,
+        &scenarios,
+        &triggers,
         judge_check,
     ))
 }
 
-/// Likely predictions get up to a quarter. Of the rest, compliance gets 60% and stress 40%, or as
-/// much as half if that lets every kind of stress run.
-fn budget(most: usize, mut targeted: Vec<Prediction>) -> Wanted {
-    targeted.retain(|it| it.probability >= LIKELY);
+/// Likely predictions get up to a quarter, and compliance and stress share the rest.
+fn wanted_scenarios(round1: &FirstRound, how: &AuditOptions) -> Wanted {
+    let most = how.study.scenarios as usize;
+    let mut targeted: Vec<Prediction> = round1
+        .skills
+        .iter()
+        .flat_map(|skill| &skill.predictions)
+        .filter(|prediction| prediction.probability >= LIKELY)
+        .cloned()
+        .collect();
     targeted.sort_by(|a, b| b.probability.total_cmp(&a.probability));
     targeted.truncate(most.div_ceil(4).min(most - 1));
-    let [compliance, stress] = split(most - targeted.len());
+    let rest = most - targeted.len();
+    let stress = stress_share(rest);
     Wanted {
         targeted,
-        compliance,
+        compliance: rest - stress,
         stress,
-        per_requirement: None,
+        per_requirement: Some(how.per_requirement as usize),
     }
 }
 
-fn split(rest: usize) -> [usize; 2] {
-    let stress = rest - (3 * rest).div_ceil(5);
+/// 40% of `count`, or as much as half if that lets every kind of stress run.
+fn stress_share(count: usize) -> usize {
+    let stress = count - (3 * count).div_ceil(5);
     let kinds = STRESS_KINDS.len();
-    let stress = if rest >= 2 * kinds {
+    if count >= 2 * kinds {
         stress.max(kinds)
     } else {
         stress
-    };
-    [rest - stress, stress]
+    }
 }
 
 #[cfg(test)]
@@ -204,8 +229,8 @@ mod tests {
     #[test]
     fn the_split_is_60_to_40_and_the_usual_budget_has_every_kind_of_stress() {
         assert_eq!(
-            [1, 5, 10, 15, 20, 50].map(super::split),
-            [[1, 0], [3, 2], [6, 4], [8, 7], [12, 8], [30, 20]]
+            [1, 5, 10, 15, 20, 50].map(super::stress_share),
+            [0, 2, 4, 7, 8, 20]
         );
     }
 }

@@ -9,13 +9,16 @@ use skilltrial_report::{Activation, Comparison, Row, summarize};
 
 use crate::{
     scenarios::aim::{
-        DIMENSIONS, FAILURE_MODES, STRESS_KINDS, dimension_of, failure_mode_of, has_tag,
+        Dimension, FAILURE_MODES, STRESS_KINDS, dimension_of, failure_mode_of, has_tag,
     },
-    study::{JudgeCheck, Score, Setting, Trials},
+    study::{JudgeCheck, Score, StudyInputs, Trials},
 };
 
 /// Of each failure mode.
 const MOST_EXAMPLES: usize = 3;
+
+/// The failure mode of tasks that name none.
+const OTHER_MODE: &str = "other";
 
 /// What `lint` finds. With several files, each figure is their mean.
 #[derive(Clone, Debug, Serialize)]
@@ -38,23 +41,22 @@ pub struct FirstRound {
 
 impl FirstRound {
     pub(super) fn of(skills: Vec<SkillLint>) -> Self {
-        let mean = |figure: fn(&SkillLint) -> f64| {
-            skills.iter().map(figure).sum::<f64>() / skills.len() as f64
-        };
-        let quality = mean(|it| it.quality);
-        let best_practices = mean(|it| it.best_practices);
-        let score = mean(|it| it.score);
-        let followability = mean(|it| it.followability);
-        let passed = quality >= 5.0 && best_practices >= 5.0 && followability >= 50.0;
+        let quality = mean(&skills, |skill| skill.quality);
+        let best_practices = mean(&skills, |skill| skill.best_practices);
+        let followability = mean(&skills, |skill| skill.followability);
         Self {
-            score,
+            score: mean(&skills, |skill| skill.score),
             quality,
             best_practices,
             followability,
-            passed,
+            passed: quality >= 5.0 && best_practices >= 5.0 && followability >= 50.0,
             skills,
         }
     }
+}
+
+fn mean(skills: &[SkillLint], figure: fn(&SkillLint) -> f64) -> f64 {
+    skills.iter().map(figure).sum::<f64>() / skills.len() as f64
 }
 
 /// What the trials show.
@@ -129,50 +131,91 @@ pub struct Failure {
 
 impl SecondRound {
     pub(super) fn of(
-        setting: &Setting,
-        [scenarios, triggers]: [&Trials; 2],
+        inputs: &StudyInputs,
+        scenarios: &Trials,
+        triggers: &Trials,
         judge_check: Option<JudgeCheck>,
     ) -> Self {
-        let id = &setting.subject.arm.id;
-        let own = scenarios.of(id);
-        let bare = scenarios.of(BASELINE);
-        let triggered = triggers.of(id);
-        let all = [&own[..], &triggered].concat();
-        let group = |name: &str, chosen: &dyn Fn(&Row) -> bool| Group {
-            name: name.to_owned(),
-            scenarios: BTreeSet::from_iter(all.iter().filter(|it| chosen(it)).map(|it| &it.task))
-                .len(),
-            skill: Score::of(&all, chosen),
-            bare: Score::of(&bare, chosen),
+        let id = &inputs.subject.arm.id;
+        let on_scenarios = scenarios.of(id);
+        let mut arms = Arms {
+            skill: on_scenarios.clone(),
+            bare: scenarios.of(BASELINE),
         };
-        let tagged = |tag: &str| group(tag, &|row| has_tag(&row.tags, tag));
-        let stress = STRESS_KINDS.map(|(kind, ..)| (kind, tagged(&format!("stress:{kind}"))));
-        let purposes = ["targeted", "compliance", "stress"].map(tagged).into_iter();
-        let groups = purposes.chain(stress.iter().map(|(_, group)| group.clone()));
-        let dimension = |(id, name)| DimensionScore {
-            id,
-            group: group(name, &|row| dimension_of(row) == id),
-        };
+        arms.skill.extend(triggers.of(id));
+
+        let mut groups = Vec::new();
+        for purpose in ["targeted", "compliance", "stress"] {
+            groups.push(arms.tagged(purpose));
+        }
+        let mut stress_not_run = Vec::new();
+        for kind in &STRESS_KINDS {
+            let group = arms.tagged(&format!("stress:{}", kind.name));
+            if group.scenarios == 0 {
+                stress_not_run.push(kind.name);
+            }
+            groups.push(group);
+        }
+        groups.retain(|group| group.scenarios > 0);
+
         let activation = triggers
-            .0
+            .run
             .as_ref()
             .and_then(|run| summarize(run.rows(), None).skills.pop()?.activation);
+        let rows = arms.skill.iter().chain(&arms.bare);
         Self {
-            overall: group("all", &|row| row.should_trigger.is_none()),
-            against_bare: Comparison::between(&own, &bare, 0.95, setting.options.margin),
-            groups: groups.filter(|group| group.scenarios > 0).collect(),
-            stress_not_run: stress
-                .iter()
-                .filter(|(_, it)| it.scenarios == 0)
-                .map(|(kind, _)| *kind)
-                .collect(),
-            score_card: DIMENSIONS.map(dimension).into(),
-            failure_map: failure_map(&all),
-            prediction_accuracy: share_failed(&own, true),
-            unpredicted_failure_rate: share_failed(&own, false),
+            overall: arms.group("all", |row| row.should_trigger.is_none()),
+            against_bare: Comparison::between(
+                &on_scenarios,
+                &arms.bare,
+                0.95,
+                inputs.options.margin,
+            ),
+            groups,
+            stress_not_run,
+            score_card: Dimension::ALL
+                .map(|dimension| arms.score_on(dimension))
+                .into(),
+            failure_map: failure_map(&arms.skill),
+            prediction_accuracy: share_failed(&on_scenarios, true),
+            unpredicted_failure_rate: share_failed(&on_scenarios, false),
             activation,
             evaluator_validation: judge_check,
-            faults: all.iter().chain(&bare).filter(|row| row.is_fault()).count(),
+            faults: rows.filter(|row| row.is_fault()).count(),
+        }
+    }
+}
+
+/// The trials of both arms. Only the skill has any on the trigger prompts.
+struct Arms<'a> {
+    skill: Vec<&'a Row>,
+    bare: Vec<&'a Row>,
+}
+
+impl Arms<'_> {
+    fn group(&self, name: &str, chosen: impl Fn(&Row) -> bool) -> Group {
+        let tasks: BTreeSet<_> = self
+            .skill
+            .iter()
+            .filter(|row| chosen(row))
+            .map(|row| &row.task)
+            .collect();
+        Group {
+            name: name.to_owned(),
+            scenarios: tasks.len(),
+            skill: Score::of(&self.skill, &chosen),
+            bare: Score::of(&self.bare, &chosen),
+        }
+    }
+
+    fn tagged(&self, tag: &str) -> Group {
+        self.group(tag, |row| has_tag(&row.tags, tag))
+    }
+
+    fn score_on(&self, dimension: Dimension) -> DimensionScore {
+        DimensionScore {
+            id: dimension.id(),
+            group: self.group(dimension.name(), |row| dimension_of(row) == dimension),
         }
     }
 }
@@ -190,39 +233,37 @@ fn share_failed(rows: &[&Row], are_targeted: bool) -> Option<f64> {
 }
 
 fn failure_map(rows: &[&Row]) -> Vec<Failure> {
-    let modes = FAILURE_MODES
+    let mut failures = Vec::new();
+    for mode in &FAILURE_MODES {
+        failures.push(failure(rows, mode.id, mode.name, mode.remedy));
+    }
+    let name = "Fails a task that names no failure mode";
+    failures.push(failure(rows, OTHER_MODE, name, "read those trials"));
+    failures.retain(|failure| failure.trials > 0);
+    failures
+}
+
+fn failure(rows: &[&Row], id: &'static str, name: &'static str, remedy: &'static str) -> Failure {
+    let mut failed: Vec<&Row> = rows
         .iter()
-        .map(|mode| (mode.id, mode.name, mode.remedy));
-    let other = (
-        "other",
-        "Fails a task that names no failure mode",
-        "read those trials",
-    );
-    let failure = |(id, name, remedy)| {
-        let is_of_it = |row: &&&Row| {
-            !row.is_fault() && !row.pass && failure_mode_of(row).unwrap_or(other.0) == id
-        };
-        let mut failed = Vec::from_iter(rows.iter().filter(is_of_it));
-        let trials = failed.len();
-        failed.dedup_by_key(|row| row.task.clone());
-        let evidence = failed
-            .into_iter()
-            .take(MOST_EXAMPLES)
-            .map(|row| evidence_of(row))
-            .collect();
-        Failure {
-            id,
-            name,
-            remedy,
-            trials,
-            evidence,
-        }
-    };
-    modes
-        .chain([other])
-        .map(failure)
-        .filter(|it| it.trials > 0)
-        .collect()
+        .copied()
+        .filter(|row| !row.is_fault() && !row.pass)
+        .filter(|row| failure_mode_of(row).unwrap_or(OTHER_MODE) == id)
+        .collect();
+    let trials = failed.len();
+    failed.dedup_by_key(|row| row.task.clone());
+    let evidence = failed
+        .into_iter()
+        .take(MOST_EXAMPLES)
+        .map(evidence_of)
+        .collect();
+    Failure {
+        id,
+        name,
+        remedy,
+        trials,
+        evidence,
+    }
 }
 
 fn evidence_of(row: &Row) -> String {

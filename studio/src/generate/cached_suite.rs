@@ -14,7 +14,7 @@ use skilltrial_domain::{Digest, Problem, format, text::slug};
 use skilltrial_formats::{TASK_SCHEMA, read_text};
 
 use super::{Generation, draft::Draft};
-use crate::task_folder::appear;
+use crate::files::{json_file, lock_folder, write_new_folder};
 
 const RECORD: &str = "generation.json";
 const SUITE: &str = "suite-";
@@ -29,8 +29,8 @@ impl CachedSuite {
     /// `variant` names the calibration. A refresh goes on with a generation that has no suite yet.
     pub fn find(name: &str, key: &Digest, variant: &str, refresh: bool) -> Result<Self, Problem> {
         let root = kept_folder("generated")?.join(format!("{}@{}", slug(name), key.short()));
-        let name_of = |path: PathBuf| Some(path.file_name()?.to_str()?.to_owned());
-        let numbers = entries_of(&root).filter_map(|path| name_of(path)?.parse::<u32>().ok());
+        let numbers =
+            entries_of(&root).filter_map(|path| path.file_name()?.to_str()?.parse::<u32>().ok());
         let latest = numbers.max().unwrap_or(1);
         let is_done = refresh && has_suite(&root.join(latest.to_string()));
         let folder = root.join(latest.saturating_add(is_done.into()).to_string());
@@ -62,18 +62,9 @@ impl CachedSuite {
         Ok(Some(record))
     }
 
-    /// Keeps two commands from paying for the same work.
     pub fn lock(&self) -> Result<FolderLock, Problem> {
-        let lock = fs::create_dir_all(&self.folder)
-            .and_then(|()| FolderLock::try_take(&self.folder.join("lock")));
-        lock.map_err(|error| Problem::unwritable(&self.folder, error))?
-            .ok_or_else(|| {
-                Problem::at(
-                    &self.folder,
-                    "another skilltrial is generating these tasks",
-                    "wait for that one",
-                )
-            })
+        let refusal = "another skilltrial is generating these tasks";
+        lock_folder(&self.folder, "lock", refusal)
     }
 
     pub fn put<'a>(
@@ -82,13 +73,12 @@ impl CachedSuite {
         drafts: impl Iterator<Item = &'a Draft>,
         mut files: Tree,
     ) -> Result<(), Problem> {
-        drafts.for_each(|draft| files.overlay(&draft.folder().under(&draft.id)));
-        files.insert(
-            RECORD,
-            Node::file(format!("{:#}\n", serde_json::json!(record))),
-        );
+        for draft in drafts {
+            files.overlay(&draft.folder().under(&draft.id));
+        }
+        files.insert(RECORD, json_file(&serde_json::json!(record)));
         files.insert("task.schema.json", Node::file(TASK_SCHEMA));
-        appear(&files, &self.suite).map_err(|error| Problem::unwritable(&self.suite, error))
+        write_new_folder(&files, &self.suite)
     }
 }
 
@@ -99,21 +89,27 @@ fn has_suite(folder: &Path) -> bool {
     })
 }
 
-/// Refuses a folder that [`copy`] could not use. One that has this very record is left as it is.
+/// Refuses a folder that [`copy`] could not use. `false`: it has this very record, and is left as it is.
 pub(super) fn check_free(out: &Path, suite: Option<&Path>) -> Result<bool, Problem> {
-    let record = |folder: &Path| fs::read(folder.join(RECORD)).ok();
-    match out
-        .read_dir()
-        .map_or(out.exists(), |mut entries| entries.next().is_some())
-    {
-        false => Ok(true),
-        true if suite.is_some_and(|suite| record(suite) == record(out)) => Ok(false),
-        true => Err(Problem::at(
-            out,
-            "already exists and is not an empty folder",
-            "choose another with --out",
-        )),
+    let is_used = match out.read_dir() {
+        Ok(mut entries) => entries.next().is_some(),
+        Err(_) => out.exists(),
+    };
+    if !is_used {
+        return Ok(true);
     }
+    if suite.is_some_and(|suite| record_bytes(suite) == record_bytes(out)) {
+        return Ok(false);
+    }
+    Err(Problem::at(
+        out,
+        "already exists and is not an empty folder",
+        "choose another with --out",
+    ))
+}
+
+fn record_bytes(folder: &Path) -> Option<Vec<u8>> {
+    fs::read(folder.join(RECORD)).ok()
 }
 
 pub(super) fn copy(suite: &Path, out: &Path) -> Result<(), Problem> {
@@ -124,7 +120,7 @@ pub(super) fn copy(suite: &Path, out: &Path) -> Result<(), Problem> {
             withheld: &|_| false,
         }
         .read(suite)?;
-        appear(&files, out).map_err(|error| Problem::unwritable(out, error))?;
+        write_new_folder(&files, out)?;
     }
     Ok(())
 }

@@ -7,16 +7,16 @@ use serde_json::json;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_client::{Error, internal::SideResult};
 use skilltrial_domain::{
-    Outcome, Transcript,
+    Digest, Outcome,
     text::{clip, counted},
 };
 
 use super::{
-    Stage,
-    batch::{Batch, Candidate},
-    checks,
+    Stage, checks,
     draft::{Draft, Form},
+    stage_runner::{Candidate, Reviewed, StageRunner},
 };
+use crate::batches::trace_of;
 
 /// Trials stop at the first that disagrees with the others. A task that is solved half of the time is
 /// then taken for always or never solved one time in eight, where two trials would do so every other time.
@@ -27,7 +27,20 @@ pub(super) const MOST_HARDENINGS: u32 = 2;
 /// Of each file of an attempt.
 const MAX_CHARACTERS: usize = 200_000;
 
-impl Batch<'_, '_> {
+/// A task, and how the bare agent has done on it.
+struct Tried {
+    candidate: Candidate,
+    passes: u32,
+    trials: u32,
+}
+
+impl Tried {
+    fn is_unanimous(&self) -> bool {
+        self.passes == 0 || self.passes == self.trials
+    }
+}
+
+impl StageRunner<'_> {
     /// The tasks that stay, as they end up.
     pub async fn calibrate(
         &mut self,
@@ -37,104 +50,109 @@ impl Batch<'_, '_> {
         while !untried.is_empty() {
             let mut easy = Vec::new();
             let mut unsolved = Vec::new();
-            for (candidate, [passes, trials]) in self.try_out(untried).await? {
-                self.records[candidate.place].bare_passes = Some([passes, trials]);
-                let (list, verdict) = match passes {
-                    0 => (&mut unsolved, "never solved"),
-                    _ if passes < trials => (&mut kept, "sometimes solved"),
-                    _ if candidate.hardenings < MOST_HARDENINGS => (&mut easy, "always solved"),
-                    _ => (&mut kept, "still always solved, so it can show only harm"),
+            for tried in self.try_out(untried).await? {
+                let Tried {
+                    candidate,
+                    passes,
+                    trials,
+                } = tried;
+                self.records[candidate.index].bare_passes = Some([passes, trials]);
+                let (list, verdict) = if passes == 0 {
+                    (&mut unsolved, "never solved")
+                } else if passes < trials {
+                    (&mut kept, "sometimes solved")
+                } else if candidate.hardenings < MOST_HARDENINGS {
+                    (&mut easy, "always solved")
+                } else {
+                    (&mut kept, "still always solved, so it can show only harm")
                 };
-                self.log(
-                    &candidate,
-                    Stage::Calibrate,
-                    format!("{verdict}: the bare agent passed {passes} of {trials}"),
-                );
+                let text = format!("{verdict}: the bare agent passed {passes} of {trials}");
+                self.log(&candidate, Stage::Calibrate, text);
                 list.push(candidate);
             }
+
             // A fair task that the bare agent fails is where a skill has the most to show.
-            let (fair, mut unfair) = self.review(unsolved).await?;
+            let Reviewed { fair, mut unfair } = self.review(unsolved).await?;
             kept.extend(fair);
-            unfair.retain_mut(|(candidate, _)| !std::mem::replace(&mut candidate.is_rescued, true));
+            unfair.retain(|task| !task.candidate.has_had_late_repair);
+            for task in &mut unfair {
+                task.candidate.has_had_late_repair = true;
+            }
             untried = self.repair(unfair).await?;
 
             let harder = self.harden(&easy).await?;
-            for old in easy
-                .into_iter()
-                .filter(|old| harder.iter().all(|new| new.place != old.place))
-            {
-                self.log(
-                    &old,
-                    Stage::Harden,
-                    "left as it was, so it can show only harm",
-                );
-                kept.push(old);
+            for old in easy {
+                if harder.iter().all(|new| new.index != old.index) {
+                    self.log(
+                        &old,
+                        Stage::Harden,
+                        "left as it was, so it can show only harm",
+                    );
+                    kept.push(old);
+                }
             }
             untried.extend(harder);
         }
         Ok(kept)
     }
 
-    /// Each task with its attempts, and their passes and number.
-    async fn try_out(
-        &mut self,
-        candidates: Vec<Candidate>,
-    ) -> Result<Vec<(Candidate, [u32; 2])>, Error> {
-        let mut tried = Vec::from_iter(candidates.into_iter().map(|it| (it, [0, 0])));
+    /// Each task gains its attempts.
+    async fn try_out(&mut self, candidates: Vec<Candidate>) -> Result<Vec<Tried>, Error> {
+        let mut all: Vec<_> = candidates
+            .into_iter()
+            .map(|candidate| Tried {
+                candidate,
+                passes: 0,
+                trials: 0,
+            })
+            .collect();
         for number in 1..=MOST_TRIALS {
-            let is_unanimous =
-                |(_, [passes, trials]): &&mut (_, [u32; 2])| *passes == 0 || passes == trials;
-            let open = Vec::from_iter(tried.iter_mut().filter(is_unanimous));
-            let tasks = open
-                .iter()
-                .map(|(candidate, _)| checks::load(self.runner, &candidate.draft));
-            let tasks = tasks
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(|flaw| anyhow!(flaw))?;
+            let open: Vec<_> = all
+                .iter_mut()
+                .filter(|tried| tried.is_unanimous())
+                .collect();
+            let mut tasks = Vec::new();
+            for tried in &open {
+                let task = checks::load(self.runner, &tried.candidate.draft);
+                tasks.push(task.map_err(|flaw| anyhow!(flaw))?);
+            }
+            let label = format!("calibrate-{number}");
             let title = format!(
                 "calibrating {}: trial {number} of at most {MOST_TRIALS}",
                 counted(tasks.len(), "task")
             );
             let results = self
                 .runner
-                .run(
-                    &self.tested,
-                    (&format!("calibrate-{number}"), &title),
-                    &tasks,
-                )
+                .run(&self.tested, &label, &title, &tasks)
                 .await?;
-            for ((candidate, [passes, trials]), result) in open.into_iter().zip(results) {
-                *passes += u32::from(result.evidence.outcome == Outcome::Passed);
-                *trials = number;
+            for (tried, result) in open.into_iter().zip(results) {
+                tried.passes += u32::from(result.evidence.outcome == Outcome::Passed);
+                tried.trials = number;
                 let files = files_of(&result).map_err(anyhow::Error::from)?;
-                candidate
-                    .attempts
-                    .overlay(&files.under(&format!("attempts/{number}")));
+                let attempt = files.under(&format!("attempts/{number}"));
+                tried.candidate.attempts.overlay(&attempt);
             }
         }
-        Ok(tried)
+        Ok(all)
     }
 
     /// The new versions that keep the rules and are valid and fair.
     async fn harden(&mut self, easy: &[Candidate]) -> Result<Vec<Candidate>, Error> {
-        let work = easy.iter().map(|old| {
-            let mut errand = old.draft.errand(&["revise", "harden"], json!({}));
-            errand.workspace.overlay(&old.attempts);
-            (
-                Candidate {
-                    hardenings: old.hardenings + 1,
-                    ..old.clone()
-                },
-                errand,
-            )
-        });
-        let written = self.write(Stage::Harden, work.collect()).await?;
+        let mut work = Vec::new();
+        for old in easy {
+            let mut request = old.draft.writing_request(&["revise", "harden"], json!({}));
+            request.workspace.overlay(&old.attempts);
+            let mut candidate = old.clone();
+            candidate.hardenings += 1;
+            work.push((candidate, request));
+        }
+        let written = self.write(Stage::Harden, work).await?;
         let valid = self.validate(written).await?;
         let mut faithful = Vec::new();
         for new in valid {
             let old = easy
                 .iter()
-                .find(|old| old.place == new.place)
+                .find(|old| old.index == new.index)
                 .expect("it was made from one");
             match self.changed_rule(&old.draft, &new.draft).await? {
                 Some(change) => {
@@ -143,7 +161,7 @@ impl Batch<'_, '_> {
                 None => faithful.push(new),
             }
         }
-        Ok(self.review(faithful).await?.0)
+        Ok(self.review(faithful).await?.fair)
     }
 
     async fn changed_rule(&mut self, old: &Draft, new: &Draft) -> Result<Option<String>, Error> {
@@ -160,46 +178,49 @@ impl Batch<'_, '_> {
                     .map(|flaw| format!("under the earlier tests, {flaw}"))
             }
             Form::Workflow(_) => {
-                let policy =
-                    |draft: &Draft| self.runner.bundles.put_tree(&draft.files.subtree("repo"));
-                let is_same = policy(old).and_then(|old| Ok(old == policy(new)?));
-                (!is_same.map_err(anyhow::Error::from)?).then(|| "the policy differs".to_owned())
+                let differs = self.policy_of(old)? != self.policy_of(new)?;
+                differs.then(|| "the policy differs".to_owned())
             }
             Form::Writing => {
-                let is_gone =
-                    |it: &&String| new.sheet.rubric.iter().flatten().all(|now| now != *it);
-                old.sheet
-                    .rubric
-                    .iter()
-                    .flatten()
-                    .find(is_gone)
-                    .map(|it| format!("the rubric lost `{it}`"))
+                let before = old.texts.rubric.as_deref().unwrap_or_default();
+                let after = new.texts.rubric.as_deref().unwrap_or_default();
+                let lost = before.iter().find(|criteria| !after.contains(criteria));
+                lost.map(|criteria| format!("the rubric lost `{criteria}`"))
             }
             Form::History { .. } => None,
         };
         Ok(change)
     }
+
+    /// A workflow's policy is all that its repository holds.
+    fn policy_of(&self, draft: &Draft) -> anyhow::Result<Digest> {
+        Ok(self.runner.bundles.put_tree(&draft.files.subtree("repo"))?)
+    }
 }
 
 /// What an agent did in one trial, and how that was graded.
 fn files_of(result: &SideResult) -> io::Result<Tree> {
-    let (evidence, text) = (&result.evidence, |file| result.text_of(file));
-    let transcript: Transcript =
-        serde_json::from_str(&text(&evidence.files.steps)?).unwrap_or_default();
-    let files = [
-        ("transcript.txt", transcript.trace(|_| true)),
-        ("changes.diff", text(&evidence.files.diff)?),
-        ("tests.txt", text(&evidence.files.test_output)?),
+    let evidence = &result.evidence;
+    let texts = [
+        ("transcript.txt", trace_of(result)?),
+        ("changes.diff", result.text_of(&evidence.files.diff)?),
+        ("tests.txt", result.text_of(&evidence.files.test_output)?),
         (
             "grades.json",
             format!("{:#}", json!(evidence.grading.graders)),
         ),
     ];
-    let file = |(name, text): (&'static str, String)| match clip(&text, MAX_CHARACTERS) {
-        start if start.len() < text.len() => {
-            (name, Node::file(format!("{start}\n[the rest is left out]")))
-        }
-        _ => (name, Node::file(text)),
-    };
-    Ok(files.into_iter().map(file).collect())
+    Ok(texts
+        .into_iter()
+        .map(|(name, text)| (name, clipped_file(text)))
+        .collect())
+}
+
+fn clipped_file(text: String) -> Node {
+    let start = clip(&text, MAX_CHARACTERS);
+    if start.len() < text.len() {
+        Node::file(format!("{start}\n[the rest is left out]"))
+    } else {
+        Node::file(text)
+    }
 }

@@ -1,6 +1,10 @@
 //! Whether a draft can be read, fails as it stands and passes with its solution.
 
-use std::{fs, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
@@ -13,8 +17,8 @@ use skilltrial_domain::{
     text::{clip, counted},
 };
 
-use super::draft::{Draft, Form, Sheet};
-use crate::{batches::BatchRunner, hand::ConfiguredAgent, task_folder};
+use super::draft::{Draft, Form, TaskTexts};
+use crate::{agent::ConfiguredAgent, batches::BatchRunner, task_folder};
 
 /// How often each fixture and solution is graded.
 const REPEATS: u32 = 3;
@@ -35,83 +39,93 @@ pub(super) fn load(runner: &BatchRunner, draft: &Draft) -> Result<Task, String> 
 
 /// Each draft's flaw, if it has one. `tested` is the agent whose judge grades rubrics.
 pub(super) async fn flaws(
-    runner: &mut BatchRunner<'_>,
+    runner: &mut BatchRunner,
     tested: &ConfiguredAgent,
     drafts: &[Draft],
 ) -> Result<Vec<Option<String>>, Error> {
     let mut flaws = flaws_in_files(runner, &tested.options, drafts).await?;
-    let is_due = |place: &usize| flaws[*place].is_none() && drafts[*place].sheet.rubric.is_some();
-    let due = Vec::from_iter((0..drafts.len()).filter(is_due));
-    let missed = missed_criteria(runner, tested, due.iter().map(|place| &drafts[*place])).await?;
-    due.into_iter()
-        .zip(missed)
-        .for_each(|(place, flaw)| flaws[place] = flaw);
+    let (documents, their_flaws): (Vec<_>, Vec<_>) = drafts
+        .iter()
+        .zip(&mut flaws)
+        .filter(|(draft, flaw)| flaw.is_none() && draft.texts.rubric.is_some())
+        .unzip();
+    let missed = missed_criteria(runner, tested, &documents).await?;
+    for (flaw, missed) in their_flaws.into_iter().zip(missed) {
+        *flaw = missed;
+    }
     Ok(flaws)
 }
 
 async fn flaws_in_files(
-    runner: &BatchRunner<'_>,
+    runner: &BatchRunner,
     options: &RunOptions,
     drafts: &[Draft],
 ) -> Result<Vec<Option<String>>, Error> {
     let scratch = scratch()?;
-    let mut places = Vec::new();
-    let mut due = Vec::new();
+    let mut paths = Vec::new();
+    let mut due = BTreeMap::new();
     for draft in drafts {
-        let place = place_of(runner, draft)?;
-        if !place.exists() {
-            match load(runner, draft) {
-                Ok(_) => {
-                    let folder = scratch.path().join(&draft.id);
-                    draft
-                        .folder()
-                        .write_all(&folder)
-                        .map_err(|it| Problem::unwritable(&folder, it))?;
-                    due.push((&draft.id, place.clone()));
-                }
-                Err(flaw) => keep(&place, Some(flaw))?,
-            }
+        let path = finding_path(runner, draft)?;
+        paths.push(path.clone());
+        if path.exists() {
+            continue;
         }
-        places.push(place);
+        if let Err(flaw) = load(runner, draft) {
+            write_finding(&path, Some(flaw))?;
+            continue;
+        }
+        let folder = scratch.path().join(&draft.id);
+        draft
+            .folder()
+            .write_all(&folder)
+            .map_err(|error| Problem::unwritable(&folder, error))?;
+        due.insert(draft.id.clone(), path);
     }
     if !due.is_empty() {
-        let mut options = options.clone();
-        options.tasks_dir = Some(scratch.path().to_owned());
-        options.trials = REPEATS;
-        let title = format!("validating {}, for free", counted(due.len(), "task"));
-        let mut fault = None;
-        for finding in runner.titled(&title).validate(&options).await?.tasks {
-            let flaw = (!finding.valid).then(|| finding.flaws.join("; "));
-            // Only a task's own tools can cause a fault. Any other must not cost a paid task.
-            if finding.fault
-                && !finding
-                    .flaws
-                    .iter()
-                    .any(|flaw| flaw.contains("mock/tools.mjs"))
-            {
-                fault = flaw;
-            } else if let Some((_, place)) = due.iter().find(|(id, _)| **id == finding.task) {
-                keep(place, flaw)?;
-            }
-        }
-        fault.map_or(Ok(()), |fault| Err(anyhow!("{fault}, while {title}")))?;
+        validate(runner, options, scratch.path(), &due).await?;
     }
-    let read = |place: &PathBuf| {
-        let finding = fs::read(place).and_then(|it| Ok(serde_json::from_slice::<Validated>(&it)?));
-        Ok(finding
-            .map_err(|error| Problem::at(place, error, "remove it"))?
-            .flaw)
-    };
-    places.iter().map(read).collect()
+    paths.iter().map(|path| read_finding(path)).collect()
+}
+
+/// Validates the tasks in a folder. `paths` says, by each one's id, where its finding goes.
+async fn validate(
+    runner: &BatchRunner,
+    options: &RunOptions,
+    folder: &Path,
+    paths: &BTreeMap<String, PathBuf>,
+) -> Result<(), Error> {
+    let mut options = options.clone();
+    options.tasks_dir = Some(folder.to_owned());
+    options.trials = REPEATS;
+    let title = format!("validating {}, for free", counted(paths.len(), "task"));
+    let client = runner.client_with_title(&title);
+    let mut fault = None;
+    for finding in client.validate(&options).await?.tasks {
+        let flaw = (!finding.valid).then(|| finding.flaws.join("; "));
+        // Only a task's own tools can cause a fault. Any other must not cost a paid task.
+        let have_tools_failed = finding
+            .flaws
+            .iter()
+            .any(|flaw| flaw.contains("mock/tools.mjs"));
+        if finding.fault && !have_tools_failed {
+            fault = flaw;
+        } else if let Some(path) = paths.get(&finding.task) {
+            write_finding(path, flaw)?;
+        }
+    }
+    match fault {
+        Some(fault) => Err(anyhow!("{fault}, while {title}").into()),
+        None => Ok(()),
+    }
 }
 
 /// A new prompt or title changes nothing that validation sees.
-fn place_of(runner: &BatchRunner, draft: &Draft) -> anyhow::Result<PathBuf> {
-    let Sheet {
+fn finding_path(runner: &BatchRunner, draft: &Draft) -> anyhow::Result<PathBuf> {
+    let TaskTexts {
         protected,
         deliverable,
         ..
-    } = &draft.sheet;
+    } = &draft.texts;
     let key = Digest::of_json(&(
         runner.bundles.put_tree(&draft.files)?,
         draft.form.test(),
@@ -124,26 +138,29 @@ fn place_of(runner: &BatchRunner, draft: &Draft) -> anyhow::Result<PathBuf> {
         .join(format!("{}.json", key.short())))
 }
 
-fn keep(place: &std::path::Path, flaw: Option<String>) -> Result<(), Problem> {
-    let flaw = flaw.map(|flaw| clip(&flaw, 1000).to_owned());
-    write_json(
-        place,
-        &Validated {
-            format_version: format::GENERATION,
-            flaw,
-        },
-    )
-    .map_err(|error| Problem::unwritable(place, error))
+fn write_finding(path: &Path, flaw: Option<String>) -> Result<(), Problem> {
+    let finding = Validated {
+        format_version: format::GENERATION,
+        flaw: flaw.map(|flaw| clip(&flaw, 1000).to_owned()),
+    };
+    write_json(path, &finding).map_err(|error| Problem::unwritable(path, error))
+}
+
+fn read_finding(path: &Path) -> Result<Option<String>, Error> {
+    let finding: Validated = fs::read(path)
+        .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+        .map_err(|error| Problem::at(path, error, "remove it"))?;
+    Ok(finding.flaw)
 }
 
 /// Has the judge grade each reference document by its own rubric.
 async fn missed_criteria(
-    runner: &mut BatchRunner<'_>,
+    runner: &mut BatchRunner,
     tested: &ConfiguredAgent,
-    drafts: impl Iterator<Item = &Draft>,
+    drafts: &[&Draft],
 ) -> Result<Vec<Option<String>>, Error> {
     let mut tasks = Vec::new();
-    for draft in drafts {
+    for &draft in drafts {
         let mut solved = Draft {
             form: Form::Writing,
             ..draft.clone()
@@ -155,20 +172,13 @@ async fn missed_criteria(
         task.graders.retain(|grader| grader.check.needs_judge());
         tasks.push(task);
     }
+    let title = "judging the reference documents";
     let results = runner
-        .run(
-            &tested.only_judging(),
-            ("rubric", "judging the reference documents"),
-            &tasks,
-        )
+        .run(&tested.only_judging(), "rubric", title, &tasks)
         .await?;
     let missed = results.iter().map(|result| {
-        let grade = result
-            .evidence
-            .grading
-            .graders
-            .iter()
-            .find(|grade| !grade.pass)?;
+        let grades = &result.evidence.grading.graders;
+        let grade = grades.iter().find(|grade| !grade.pass)?;
         Some(format!(
             "the solution fails `{}`: {}",
             grade.name,

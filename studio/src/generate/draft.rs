@@ -1,6 +1,6 @@
 //! A task while it is being written.
 //!
-//! Invariant: its `task.yaml` is ours. An author gives only the texts in a [`Sheet`], and so can ask
+//! Invariant: its `task.yaml` is ours. An author gives only its [`TaskTexts`], and so can ask
 //! for no network, image or command.
 
 use std::{collections::HashSet, io};
@@ -13,6 +13,7 @@ use skilltrial_domain::HIDDEN_FOLDER;
 use super::language::Language;
 use crate::{
     batches::SessionRequest,
+    files::{contents, json_file, total_size},
     prompt::{Prompt, REPLY},
     task_folder::{instructs_agents, task_yaml},
 };
@@ -24,7 +25,7 @@ const MAX_FILES: usize = 2000;
 const MAX_BYTES: u64 = 20 << 20;
 
 /// What trying a task out leaves behind.
-const LITTER: [&str; 6] = [
+const LEFTOVERS: [&str; 6] = [
     ".git",
     "node_modules",
     "__pycache__",
@@ -52,7 +53,7 @@ pub(super) enum Form {
 
 /// An author's reply. Each form's schema requires the fields that it uses.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Sheet {
+pub(super) struct TaskTexts {
     pub title: String,
     pub prompt: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,7 +73,7 @@ pub(super) struct Draft {
     pub id: String,
     pub form: Form,
     pub tags: Vec<&'static str>,
-    pub sheet: Sheet,
+    pub texts: TaskTexts,
     /// `repo/`, `hidden/`, `solution/` and `mock/`.
     pub files: Tree,
 }
@@ -88,12 +89,18 @@ impl Form {
         }
     }
 
-    fn parts(&self) -> &'static [&'static str] {
+    fn folders(&self) -> &'static [&'static str] {
         match self {
             Self::Workflow(_) => &["repo", "hidden", "solution", "mock"],
             Self::Writing => &["repo", "solution"],
             _ => &["repo", "hidden", "solution"],
         }
+    }
+
+    /// Whether a file that an author left belongs to the task.
+    fn keeps(&self, path: &str) -> bool {
+        let folder = path.split('/').next().unwrap_or(path);
+        self.folders().contains(&folder) && !path.split('/').any(|name| LEFTOVERS.contains(&name))
     }
 
     pub fn test(&self) -> Option<&str> {
@@ -116,7 +123,7 @@ impl Form {
 
 impl Draft {
     /// The work of writing or changing it. `parts` are the prompts that come before its form's own.
-    pub fn errand(&self, parts: &[&'static str], mut material: Value) -> SessionRequest {
+    pub fn writing_request(&self, parts: &[&'static str], mut material: Value) -> SessionRequest {
         if let Form::Code(language) = self.form {
             material["language"] = json!(language);
             material["hiddenTests"] = language.hidden_tests().into();
@@ -125,8 +132,8 @@ impl Draft {
             material["testCommand"] = test.into();
         }
         let mut workspace = self.files.under(FOLDER);
-        if self.sheet != Sheet::default() {
-            workspace.insert(REPLY, Node::file(format!("{:#}\n", json!(self.sheet))));
+        if self.texts != TaskTexts::default() {
+            workspace.insert(REPLY, json_file(&json!(self.texts)));
         }
         let name = self.form.name();
         let image = self.form.image();
@@ -144,20 +151,25 @@ impl Draft {
     }
 
     /// The work of reviewing it, without its solution.
-    pub fn review(&self, parts: &[&'static str]) -> SessionRequest {
-        let Sheet {
+    pub fn review_request(&self, parts: Vec<&'static str>) -> SessionRequest {
+        let TaskTexts {
             prompt,
             persona,
             rubric,
             ..
-        } = &self.sheet;
-        let material = json!({"prompt": prompt, "persona": persona, "rubric": rubric, "testCommand": self.form.test()});
+        } = &self.texts;
+        let material = json!({
+            "prompt": prompt,
+            "persona": persona,
+            "rubric": rubric,
+            "testCommand": self.form.test(),
+        });
         let mut files = self.files.clone();
         files.remove("solution");
         SessionRequest {
             id: self.id.clone(),
             prompt: Prompt {
-                parts: parts.to_vec(),
+                parts,
                 schema: "review",
                 material,
             },
@@ -166,40 +178,36 @@ impl Draft {
         }
     }
 
-    /// What [`Self::errand`] made of it, or what is wrong with that.
-    pub fn after(&self, errand: &SessionRequest) -> Result<Self, String> {
+    /// What an author made of it in a [`Self::writing_request`], or what is wrong with that.
+    pub fn after(&self, request: &SessionRequest) -> Result<Self, String> {
         let mut draft = Self {
-            sheet: errand.prompt.read_reply(&errand.workspace)?,
+            texts: request.read_reply()?,
             ..self.clone()
         };
-        if !matches!(self.form, Form::History { .. }) {
-            let is_part = |path: &str| {
-                self.form
-                    .parts()
-                    .contains(&path.split('/').next().unwrap_or(path))
-            };
-            let is_kept =
-                |path: &str| is_part(path) && !path.split('/').any(|it| LITTER.contains(&it));
-            draft.files = errand.workspace.subtree(FOLDER).filter(is_kept);
-            draft
-                .objection()
-                .map_err(|error| error.to_string())?
-                .map_or(Ok(()), Err)?;
+        if matches!(self.form, Form::History { .. }) {
+            return Ok(draft);
         }
-        Ok(draft)
+        draft.files = request
+            .workspace
+            .subtree(FOLDER)
+            .filter(|path| self.form.keeps(path));
+        match draft.objection().map_err(|error| error.to_string())? {
+            Some(objection) => Err(objection),
+            None => Ok(draft),
+        }
     }
 
     fn objection(&self) -> io::Result<Option<String>> {
-        let all = || contents(&self.files);
-        if all().count() > MAX_FILES || all().map(|(_, it)| it.size()).sum::<u64>() > MAX_BYTES {
+        if contents(&self.files).count() > MAX_FILES || total_size(&self.files) > MAX_BYTES {
             return Ok(Some(format!(
                 "the task has over {MAX_FILES} files or {} MiB",
                 MAX_BYTES >> 20
             )));
         }
-        let is_empty = |part: &&&str| contents(&self.files.subtree(part)).next().is_none();
-        if let Some(part) = self.form.parts().iter().find(is_empty) {
-            return Ok(Some(format!("{FOLDER}/{part}/ has no files")));
+        for folder in self.form.folders() {
+            if contents(&self.files.subtree(folder)).next().is_none() {
+                return Ok(Some(format!("{FOLDER}/{folder}/ has no files")));
+            }
         }
         for (path, node) in self.files.iter() {
             if matches!(node, Node::Link(_)) {
@@ -215,20 +223,16 @@ impl Draft {
                 .content("mock/tools.mjs")
                 .map(Content::text)
                 .transpose()?;
-            if let Some(name) = names
-                .iter()
-                .find(|it| !tools.as_ref().is_some_and(|text| text.contains(*it)))
-            {
-                return Ok(Some(format!(
-                    "{FOLDER}/mock/tools.mjs lacks the tool `{name}`"
-                )));
+            for name in names {
+                if !tools.as_ref().is_some_and(|text| text.contains(name)) {
+                    return Ok(Some(format!(
+                        "{FOLDER}/mock/tools.mjs lacks the tool `{name}`"
+                    )));
+                }
             }
         }
-        if let Some(path) = self
-            .sheet
-            .deliverable
-            .as_ref()
-            .filter(|it| !self.sheet.prompt.contains(*it))
+        if let Some(path) = &self.texts.deliverable
+            && !self.texts.prompt.contains(path)
         {
             return Ok(Some(format!(
                 "the prompt does not name the deliverable, {path}"
@@ -240,16 +244,13 @@ impl Draft {
     }
 
     fn leaked_test(&self) -> io::Result<Option<String>> {
-        let is_test = |(path, content): &(&str, &Content)| {
-            Language::of(path).is_some() && content.size() >= SHORTEST_TEST_BYTES
-        };
-        let hidden = self.files.subtree("hidden");
-        let repo = self.files.subtree("repo");
-        let tests = contents(&hidden)
-            .filter(is_test)
-            .map(|(_, it)| Ok(digest_of(&it.read()?)));
-        let tests = tests.collect::<io::Result<HashSet<_>>>()?;
-        for (path, content) in contents(&repo) {
+        let mut tests = HashSet::new();
+        for (path, content) in contents(&self.files.subtree("hidden")) {
+            if Language::of(path).is_some() && content.size() >= SHORTEST_TEST_BYTES {
+                tests.insert(digest_of(&content.read()?));
+            }
+        }
+        for (path, content) in contents(&self.files.subtree("repo")) {
             if tests.contains(&digest_of(&content.read()?)) {
                 return Ok(Some(path.to_owned()));
             }
@@ -259,7 +260,7 @@ impl Draft {
 
     /// Its whole folder.
     pub fn folder(&self) -> Tree {
-        let Sheet {
+        let TaskTexts {
             title,
             prompt,
             kind,
@@ -267,19 +268,15 @@ impl Draft {
             persona,
             deliverable,
             rubric,
-        } = &self.sheet;
+        } = &self.texts;
         let usual_kind = if persona.is_some() {
             "workflow"
         } else {
             "feature"
         };
-        let graders = deliverable.as_ref().map(|path| {
-            let focus = json!({"source": "file", "path": path});
-            let criteria = (1..).zip(rubric.iter().flatten()).map(|(number, criteria)| {
-                json!({"type": "llm", "name": format!("rubric-{number}"), "criteria": criteria, "focus": focus})
-            });
-            Value::from_iter([json!({"type": "file_exists", "path": path})].into_iter().chain(criteria))
-        });
+        let graders = deliverable
+            .as_ref()
+            .map(|path| document_graders(path, rubric.as_deref().unwrap_or_default()));
         let keys = json!({
             "id": self.id,
             "title": title,
@@ -298,9 +295,17 @@ impl Draft {
     }
 }
 
-fn contents(tree: &Tree) -> impl Iterator<Item = (&str, &Content)> {
-    tree.iter()
-        .filter_map(|(path, node)| Some((path, node.content()?)))
+fn document_graders(path: &str, rubric: &[String]) -> Vec<Value> {
+    let mut graders = vec![json!({"type": "file_exists", "path": path})];
+    for (number, criteria) in (1..).zip(rubric) {
+        graders.push(json!({
+            "type": "llm",
+            "name": format!("rubric-{number}"),
+            "criteria": criteria,
+            "focus": {"source": "file", "path": path},
+        }));
+    }
+    graders
 }
 
 #[cfg(test)]
@@ -312,16 +317,16 @@ mod tests {
 
     fn written(prompt: &str, more: &[(&str, Node)]) -> Result<Draft, String> {
         let form = Form::Code(Language::JavaScript);
-        let sheet = Sheet::default();
+        let texts = TaskTexts::default();
         let files = Tree::default();
         let draft = Draft {
             id: "gen-a".to_owned(),
             form,
             tags: vec!["generated"],
-            sheet,
+            texts,
             files,
         };
-        let mut errand = draft.errand(&["write"], json!({}));
+        let mut request = draft.writing_request(&["write"], json!({}));
         let reply = json!({"title": "no", "prompt": prompt, "kind": "bugfix", "protected": []});
         let usual = [
             (REPLY, reply.to_string()),
@@ -329,12 +334,12 @@ mod tests {
             ("task/hidden/a.test.js", TEST.into()),
             ("task/solution/a.js", "1".into()),
         ];
-        errand.workspace = usual
+        request.workspace = usual
             .map(|(path, text)| (path, Node::file(text)))
             .into_iter()
             .chain(more.iter().cloned())
             .collect();
-        draft.after(&errand)
+        draft.after(&request)
     }
 
     #[test]

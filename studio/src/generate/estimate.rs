@@ -4,59 +4,121 @@ use skilltrial_report::GenerationPlan;
 
 use super::calibrate::{MOST_HARDENINGS, MOST_TRIALS};
 use crate::{
-    hand::ConfiguredAgent,
-    sessions::{READING_OR_SOLVING, WRITING, cents},
+    agent::ConfiguredAgent,
+    prices::{READING_OR_SOLVING, WRITING, round_to_cents},
 };
+
+#[derive(Default)]
+struct Sessions {
+    writing: u32,
+    reading: u32,
+    solving: u32,
+}
+
+/// The sessions that bring one task up to its calibration. At worst it is repaired once.
+const LEAST_TO_WRITE: Sessions = Sessions {
+    writing: 1,
+    reading: 1,
+    solving: 0,
+};
+const MOST_TO_WRITE: Sessions = Sessions {
+    writing: 2,
+    reading: 2,
+    solving: 0,
+};
+
+/// Those that calibrate it. At worst it is hardened each time, never solved, and repaired again,
+/// with trials of every version.
+const LEAST_TO_CALIBRATE: Sessions = Sessions {
+    writing: 0,
+    reading: 0,
+    solving: 2,
+};
+const MOST_TO_CALIBRATE: Sessions = Sessions {
+    writing: 1 + MOST_HARDENINGS,
+    reading: 3 + MOST_HARDENINGS,
+    solving: (2 + MOST_HARDENINGS) * MOST_TRIALS,
+};
+
+impl Sessions {
+    fn add(&mut self, each: Self, tasks: u32) {
+        self.writing += tasks * each.writing;
+        self.reading += tasks * each.reading;
+        self.solving += tasks * each.solving;
+    }
+
+    fn total(&self) -> u32 {
+        self.writing + self.reading + self.solving
+    }
+}
+
+/// Of one session of each kind.
+struct Prices {
+    writing: f64,
+    reading: f64,
+    solving: f64,
+}
+
+impl Prices {
+    /// `None` if any of them is not known.
+    fn of(generator: &ConfiguredAgent, calibrator: Option<&ConfiguredAgent>) -> Option<Self> {
+        let solving = match calibrator {
+            Some(agent) => agent.price_of(READING_OR_SOLVING)?,
+            None => 0.0,
+        };
+        Some(Self {
+            writing: generator.price_of(WRITING)?,
+            reading: generator.price_of(READING_OR_SOLVING)?,
+            solving,
+        })
+    }
+
+    fn are_zero(&self) -> bool {
+        self.writing == 0.0 && self.reading == 0.0 && self.solving == 0.0
+    }
+
+    fn cost_of(&self, sessions: &Sessions) -> f64 {
+        round_to_cents(
+            f64::from(sessions.writing) * self.writing
+                + f64::from(sessions.reading) * self.reading
+                + f64::from(sessions.solving) * self.solving,
+        )
+    }
+}
 
 /// With `is_written`, another suite has paid for all but the calibration.
 pub(super) fn plan(
     source: &str,
-    (generator, calibrator): (&ConfiguredAgent, Option<&ConfiguredAgent>),
+    generator: &ConfiguredAgent,
+    calibrator: Option<&ConfiguredAgent>,
     tasks: u32,
     is_written: bool,
 ) -> GenerationPlan {
-    // The fewest and most sessions of one task that write, review and solve. At worst it is repaired,
-    // hardened each time, never solved, and repaired again, with trials of every version.
-    let writing = [[1, 1, 0], [2, 2, 0]];
-    let calibrating = [
-        [0, 0, 2],
-        [
-            1 + MOST_HARDENINGS,
-            3 + MOST_HARDENINGS,
-            (2 + MOST_HARDENINGS) * MOST_TRIALS,
-        ],
-    ];
-    let writes = u32::from(!is_written);
-    let calibrates = u32::from(calibrator.is_some());
-    let sessions = [0, 1].map(|end| {
-        let [authors, reviewers, solvers] = [0, 1, 2].map(|role| {
-            tasks * (writes * writing[end][role] + calibrates * calibrating[end][role])
-        });
-        [authors, reviewers + writes, solvers]
-    });
-    let solving = calibrator.map_or(Some(0.0), |hand| hand.price_of(READING_OR_SOLVING));
-    let prices = [
-        generator.price_of(WRITING),
-        generator.price_of(READING_OR_SOLVING),
-        solving,
-    ];
-    let cost = |counts: [u32; 3]| {
-        let costs = counts
-            .into_iter()
-            .zip(prices)
-            .map(|(count, price)| Some(f64::from(count) * price?));
-        costs.sum::<Option<f64>>().map(cents)
+    let mut least = Sessions::default();
+    let mut most = Sessions::default();
+    if !is_written {
+        // The analyst reads the skill once.
+        least.reading += 1;
+        most.reading += 1;
+        least.add(LEAST_TO_WRITE, tasks);
+        most.add(MOST_TO_WRITE, tasks);
+    }
+    if calibrator.is_some() {
+        least.add(LEAST_TO_CALIBRATE, tasks);
+        most.add(MOST_TO_CALIBRATE, tasks);
+    }
+    let prices = Prices::of(generator, calibrator);
+    let paid = !prices.as_ref().is_some_and(Prices::are_zero);
+    let estimate_usd = match prices {
+        Some(prices) if paid => Some([prices.cost_of(&least), prices.cost_of(&most)]),
+        _ => None,
     };
-    let paid = prices != [Some(0.0); 3];
     GenerationPlan {
         source: source.to_owned(),
         tasks,
         generator: generator.name(),
         paid,
-        sessions: sessions.map(|counts| counts.iter().sum()),
-        estimate_usd: cost(sessions[0])
-            .zip(cost(sessions[1]))
-            .filter(|_| paid)
-            .map(Into::into),
+        sessions: [least.total(), most.total()],
+        estimate_usd,
     }
 }

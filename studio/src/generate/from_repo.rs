@@ -12,9 +12,9 @@ use skilltrial_domain::{HIDDEN_FOLDER, Problem, text::clip};
 
 use super::{
     Stage,
-    batch::{Batch, Candidate, id_of},
-    draft::{Draft, Form, Sheet},
+    draft::{Draft, Form, TaskTexts},
     language::Language,
+    stage_runner::{Candidate, StageRunner, id_of},
 };
 
 /// How far back commits are looked for.
@@ -38,13 +38,13 @@ struct Split<'a> {
     solution: Vec<&'a str>,
 }
 
-impl Batch<'_, '_> {
+impl StageRunner<'_> {
     /// Up to `count` valid tasks with their prompts. No model is asked about a commit that is not valid.
-    pub async fn mine(
+    pub async fn tasks_from_history(
         &mut self,
         history: &History<'_>,
         count: usize,
-        runner: Option<&str>,
+        test_command: Option<&str>,
     ) -> Result<Vec<Candidate>, Error> {
         let mut commits = history.commits()?.into_iter();
         let mut valid = Vec::new();
@@ -53,13 +53,16 @@ impl Batch<'_, '_> {
             while valid.len() + found.len() < count
                 && let Some((commit, parent)) = commits.next()
             {
-                if let Some(draft) = self.undo(history, &commit, &parent, runner)? {
-                    found.push(self.enrol(draft));
+                if let Some(draft) =
+                    self.draft_of_commit(history, &commit, &parent, test_command)?
+                {
+                    let candidate = self.register(draft);
                     self.log(
-                        &found[found.len() - 1],
+                        &candidate,
                         Stage::Write,
                         format!("made from commit {commit}"),
                     );
+                    found.push(candidate);
                 }
             }
             if found.is_empty() {
@@ -67,57 +70,62 @@ impl Batch<'_, '_> {
             }
             valid.extend(self.validate(found).await?);
         }
-        let work = valid.into_iter().map(|mut candidate| {
-            let message = std::mem::take(&mut candidate.draft.sheet).prompt;
-            let errand = candidate
-                .draft
-                .errand(&["describe"], json!({"commitMessage": message}));
-            (candidate, errand)
-        });
-        self.write(Stage::Write, work.collect()).await
+        let mut work = Vec::new();
+        for mut candidate in valid {
+            let message = std::mem::take(&mut candidate.draft.texts).prompt;
+            let material = json!({"commitMessage": message});
+            let request = candidate.draft.writing_request(&["describe"], material);
+            work.push((candidate, request));
+        }
+        self.write(Stage::Write, work).await
     }
 
     /// Until an author has written one, its prompt is the commit's message.
-    fn undo(
+    fn draft_of_commit(
         &self,
         history: &History,
         commit: &str,
         parent: &str,
-        runner: Option<&str>,
+        test_command: Option<&str>,
     ) -> Result<Option<Draft>, Problem> {
         let changes = history.changes(parent, commit)?;
         let Some(mut split) = split(&changes) else {
             return Ok(None);
         };
         let after = history.files(commit, &self.runner.bundles)?;
-        let is_there = |path: &&str| after.content(path).is_some();
-        split.tests.retain(is_there);
+        split.tests.retain(|path| after.content(path).is_some());
         // A solution is laid over the repository, and can remove nothing.
-        if split.tests.is_empty() || !split.solution.iter().all(is_there) {
+        let removes_files = split
+            .solution
+            .iter()
+            .any(|path| after.content(path).is_none());
+        if split.tests.is_empty() || removes_files {
             return Ok(None);
         }
-        let part = |paths: &[&str], name| after.filter(|path| paths.contains(&path)).under(name);
+        let hidden = after.filter(|path| split.hidden.contains(&path));
+        let solution = after.filter(|path| split.solution.contains(&path));
         let mut files: Tree = history.files(parent, &self.runner.bundles)?.under("repo");
-        files.overlay(&part(&split.hidden, "hidden"));
-        files.overlay(&part(&split.solution, "solution"));
+        files.overlay(&hidden.under("hidden"));
+        files.overlay(&solution.under("solution"));
         let message = history.message(commit)?;
         let title = message.lines().next().unwrap_or_default().to_owned();
         // An image of the user's has the repository's packages.
-        let image = split
-            .language
-            .image()
-            .filter(|_| self.tested.options.image.is_none());
+        let image = if self.tested.options.image.is_some() {
+            None
+        } else {
+            split.language.image()
+        };
         Ok(Some(Draft {
             id: id_of(&format!("{} {title}", clip(commit, 7))),
             form: Form::History {
-                test: split.command(runner),
+                test: split.command(test_command),
                 image,
             },
             tags: vec!["generated"],
-            sheet: Sheet {
+            texts: TaskTexts {
                 title,
                 prompt: format!("{commit}\n{}", clip(&message, 10_000)),
-                ..Sheet::default()
+                ..TaskTexts::default()
             },
             files,
         }))
@@ -125,19 +133,28 @@ impl Batch<'_, '_> {
 }
 
 fn split(changes: &[FileChange]) -> Option<Split<'_>> {
-    let (hidden, solution): (Vec<_>, Vec<_>) =
-        changes.iter().partition(|it| is_for_tests(&it.path));
-    let sources = solution
-        .iter()
-        .filter(|change| Language::of(&change.path).is_some());
-    let is_one_request = changes.len() <= MAX_CHANGED_FILES
-        && (1..=MAX_SOURCE_LINES).contains(&sources.map(|change| change.lines).sum());
-    let [hidden, solution] =
-        [hidden, solution].map(|all| Vec::from_iter(all.into_iter().map(|it| &*it.path)));
-    let language = Language::of(hidden.iter().find(|path| is_a_test(path))?)?;
-    let is_run = |path: &&str| is_a_test(path) && Language::of(path) == Some(language);
-    let tests = hidden.iter().copied().filter(is_run).collect();
-    is_one_request.then_some(Split {
+    let mut hidden = Vec::new();
+    let mut solution = Vec::new();
+    let mut source_lines = 0;
+    for change in changes {
+        let path = change.path.as_str();
+        if is_for_tests(path) {
+            hidden.push(path);
+            continue;
+        }
+        solution.push(path);
+        if Language::of(path).is_some() {
+            source_lines += change.lines;
+        }
+    }
+    if changes.len() > MAX_CHANGED_FILES || !(1..=MAX_SOURCE_LINES).contains(&source_lines) {
+        return None;
+    }
+    let mut tests = hidden.clone();
+    tests.retain(|path| is_a_test(path));
+    let language = Language::of(tests.first()?)?;
+    tests.retain(|path| Language::of(path) == Some(language));
+    Some(Split {
         language,
         tests,
         hidden,
@@ -177,27 +194,31 @@ fn is_a_test(path: &str) -> bool {
             && path
                 .rsplit('/')
                 .nth(1)
-                .is_some_and(|it| ["test", "tests", "__tests__"].contains(&it)))
+                .is_some_and(|folder| ["test", "tests", "__tests__"].contains(&folder)))
 }
 
 impl Split<'_> {
-    fn command(&self, runner: Option<&str>) -> String {
-        let words = |paths: BTreeSet<&str>| {
-            let paths = Vec::from_iter(paths.into_iter().map(|path| format!("./{path}")));
-            shlex::try_join(paths.iter().map(String::as_str)).expect("no path has a NUL")
-        };
+    fn command(&self, test_command: Option<&str>) -> String {
         let folders = self
             .tests
             .iter()
             .map(|path| path.rsplit_once('/').unwrap_or_default().0);
-        let files = words(self.tests.iter().copied().collect());
-        let folders = words(folders.collect());
+        let folders = shell_words(folders.collect());
+        let files = shell_words(self.tests.iter().copied().collect());
         // In one pass, since a path may itself hold such a word.
-        let pieces = runner.unwrap_or(self.language.runner()).split("{files}");
-        let runner =
-            Vec::from_iter(pieces.map(|piece| piece.replace("{folders}", &folders))).join(&files);
-        format!("cp -Rf {HIDDEN_FOLDER}/. . && {runner}")
+        let pieces: Vec<_> = test_command
+            .unwrap_or(self.language.runner())
+            .split("{files}")
+            .map(|piece| piece.replace("{folders}", &folders))
+            .collect();
+        let command = pieces.join(&files);
+        format!("cp -Rf {HIDDEN_FOLDER}/. . && {command}")
     }
+}
+
+fn shell_words(paths: BTreeSet<&str>) -> String {
+    let paths: Vec<_> = paths.into_iter().map(|path| format!("./{path}")).collect();
+    shlex::try_join(paths.iter().map(String::as_str)).expect("no path has a NUL")
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! Writes a fair, calibrated suite for a skill, or from a repository's history.
 
-mod batch;
 mod cached_suite;
 mod calibrate;
 mod checks;
@@ -9,6 +8,7 @@ mod estimate;
 mod from_repo;
 mod language;
 mod record;
+mod stage_runner;
 mod stages;
 mod suite_request;
 mod understand;
@@ -19,7 +19,7 @@ pub use record::{Finding, Generation, Stage, TaskRecord};
 use skilltrial_client::{Error, RunOptions};
 use skilltrial_domain::{AgentKind, Problem};
 use skilltrial_report::GenerationPlan;
-pub(crate) use suite_request::SuiteRequests;
+pub(crate) use suite_request::{GeneratedSuite, SuiteRequests};
 pub use understand::Domain;
 
 use crate::Studio;
@@ -66,16 +66,18 @@ impl Studio {
         options: &RunOptions,
         how: &GenerateOptions,
     ) -> Result<Generation, Error> {
-        let suite_requests = self.one_commission(options, how)?;
+        let suite_requests = self.request_one_suite(options, how)?;
         if let Some(out) = &options.out {
             let finished = suite_requests
                 .finished()?
                 .pop()
-                .and_then(|(it, _)| it.folder);
+                .and_then(|suite| suite.generation.folder);
             cached_suite::check_free(out, finished.as_deref())?;
         }
-        let (mut generation, _) = suite_requests.carry_out().await?.remove(0);
-        if let Some((suite, out)) = generation.folder.as_ref().zip(options.out.as_ref()) {
+        let mut generation = suite_requests.generate_all().await?.remove(0).generation;
+        if let Some(suite) = &generation.folder
+            && let Some(out) = &options.out
+        {
             cached_suite::copy(suite, out).map_err(|problem| {
                 anyhow::anyhow!(
                     "{}; the tasks are in {}",
@@ -94,10 +96,10 @@ impl Studio {
         options: &RunOptions,
         how: &GenerateOptions,
     ) -> Result<Option<GenerationPlan>, Problem> {
-        Ok(self.one_commission(options, how)?.plans()?.pop())
+        Ok(self.request_one_suite(options, how)?.plans()?.pop())
     }
 
-    fn one_commission<'a>(
+    fn request_one_suite<'a>(
         &'a self,
         options: &'a RunOptions,
         how: &'a GenerateOptions,
@@ -108,6 +110,6 @@ impl Studio {
                 "name one, or join several as A+B",
             ));
         }
-        SuiteRequests::new(&self.backstage, options, how)
+        SuiteRequests::new(&self.side_client, options, how)
     }
 }

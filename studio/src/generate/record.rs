@@ -88,28 +88,34 @@ impl Generation {
 
     /// For a suite with no task: why, in one line.
     pub(crate) fn why_empty(&self) -> String {
-        let last_word =
-            |task: &TaskRecord| Some(format!("{} ({})", task.id, task.history.last()?.text));
-        let dropped = Vec::from_iter(self.tasks.iter().filter_map(last_word)).join("; ");
-        let cause = self
-            .obstacle
-            .clone()
-            .unwrap_or(format!("each was dropped: {dropped}"));
+        let mut dropped = Vec::new();
+        for task in &self.tasks {
+            if let Some(last) = task.history.last() {
+                dropped.push(format!("{} ({})", task.id, last.text));
+            }
+        }
+        let cause = match &self.obstacle {
+            Some(obstacle) => obstacle.clone(),
+            None => format!("each was dropped: {}", dropped.join("; ")),
+        };
         format!("no task was generated for {}, as {cause}", self.source)
     }
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
-        let mut lines = Vec::from_iter(self.cost.scripted.then(|| SCRIPTED_NOTICE.to_owned()));
-        lines.extend(self.cost.notional.then(|| NOTIONAL_NOTICE.to_owned()));
+        let mut lines = Vec::new();
+        if self.cost.scripted {
+            lines.push(SCRIPTED_NOTICE.to_owned());
+        }
+        if self.cost.notional {
+            lines.push(NOTIONAL_NOTICE.to_owned());
+        }
         for task in &self.tasks {
-            let fate = if task.kept { "kept" } else { "DROPPED" };
-            lines.push(one_line(&format!("{}: {fate}", task.id)));
-            lines.extend(
-                task.history
-                    .iter()
-                    .map(|it| format!("  {}", one_line(&it.text))),
-            );
+            let outcome = if task.kept { "kept" } else { "DROPPED" };
+            lines.push(one_line(&format!("{}: {outcome}", task.id)));
+            for finding in &task.history {
+                lines.push(format!("  {}", one_line(&finding.text)));
+            }
         }
         if let Some(first) = self.not_in_prompt.first() {
             let count = counted(self.not_in_prompt.len(), "file");
@@ -117,29 +123,24 @@ impl Generation {
                 "The analyst's prompt went without {count} of the skill, such as {first}."
             )));
         }
-        lines.extend(
-            self.obstacle
-                .iter()
-                .map(|it| one_line(&format!("No task was begun, as {it}."))),
-        );
-        let calibration = self
-            .calibrated_with
-            .as_ref()
-            .map(|it| format!("calibrated with {it}"));
+        if let Some(obstacle) = &self.obstacle {
+            lines.push(one_line(&format!("No task was begun, as {obstacle}.")));
+        }
+        let calibration = match &self.calibrated_with {
+            Some(agent) => format!("calibrated with {agent}"),
+            None => "not calibrated".to_owned(),
+        };
         lines.push(one_line(&format!(
-            "Kept {} of {} for {}, written by {} and {}. It cost {}.",
+            "Kept {} of {} for {}, written by {} and {calibration}. It cost {}.",
             self.kept().count(),
             counted(self.tasks.len(), "task"),
             self.source,
             self.generator,
-            calibration.as_deref().unwrap_or("not calibrated"),
             self.cost,
         )));
-        lines.extend(
-            self.folder
-                .iter()
-                .map(|it| one_line(&format!("The tasks are in {}", it.display()))),
-        );
+        if let Some(folder) = &self.folder {
+            lines.push(one_line(&format!("The tasks are in {}", folder.display())));
+        }
         lines.join("\n") + "\n"
     }
 }

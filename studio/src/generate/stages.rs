@@ -1,108 +1,91 @@
 //! The stages of one generation, in order.
 
 use serde_json::json;
-use skilltrial_bundle::{Node, Tree, digest_of};
+use skilltrial_bundle::{Tree, digest_of};
 use skilltrial_client::{Error, RunOptions, internal::History};
 use skilltrial_domain::{Check, Grader, Problem, Target, Task, Workflow, format};
 
 use super::{
     Domain, GenerateOptions, Generation, Stage,
-    batch::{Batch, Candidate, id_of},
     cached_suite::CachedSuite,
-    draft::{Draft, Form, Sheet},
+    draft::{Draft, Form, TaskTexts},
     from_repo::DEPTH,
+    stage_runner::{Candidate, StageRunner, id_of},
     understand::{Brief, understand},
 };
-use crate::{batches::BatchRunner, hand::ConfiguredAgent, skill_text::SkillText};
+use crate::{
+    agent::ConfiguredAgent, batches::BatchRunner, files::json_file, skill_text::SkillText,
+};
 
-pub(super) struct Stages<'a, 'b> {
-    pub runner: &'b mut BatchRunner<'a>,
-    pub options: &'b RunOptions,
-    pub how: &'b GenerateOptions,
-    pub cached_suite: &'b CachedSuite,
-    pub name: &'b str,
+pub(super) struct Stages<'a> {
+    pub runner: &'a mut BatchRunner,
+    pub options: &'a RunOptions,
+    pub how: &'a GenerateOptions,
+    pub cached_suite: &'a CachedSuite,
+    pub name: &'a str,
 }
 
-impl Stages<'_, '_> {
+impl Stages<'_> {
     pub async fn for_skill(self, skill: &SkillText) -> Result<Generation, Error> {
-        let (overflow, data) = skill.left_out();
         let mut record = Generation {
-            not_in_prompt: [&overflow, data].concat(),
+            not_in_prompt: skill.left_out(),
             ..self.record()
         };
         let analysis = match understand(self.runner, skill, self.how.count).await? {
-            Ok(analysis) if analysis.domain != Domain::Other => analysis,
-            other => {
-                record.domain = other.as_ref().ok().map(|analysis| analysis.domain);
-                let untestable =
-                    || "its work is neither code, a tool workflow nor writing".to_owned();
-                record.obstacle = Some(other.err().unwrap_or_else(untestable));
-                return self.shelve(record, Vec::new(), Tree::default());
-            }
+            Ok(analysis) => analysis,
+            Err(obstacle) => return self.store_empty(record, obstacle),
         };
         record.domain = Some(analysis.domain);
-        // Another agent or judge may do, so this is no finished generation.
+        if analysis.domain == Domain::Other {
+            let obstacle = "its work is neither code, a tool workflow nor writing";
+            return self.store_empty(record, obstacle.to_owned());
+        }
         let tested = match self.tested(analysis.domain) {
             Ok(tested) => tested,
+            // Another agent or judge may do, so this is no finished generation.
             Err(Problem { cause, remedy, .. }) => {
-                let obstacle = format!(
-                    "{cause}; {}",
-                    remedy.split(", or leave").next().unwrap_or_default()
-                );
-                return Ok(Generation {
-                    obstacle: Some(obstacle),
-                    cost: self.runner.cost(),
-                    ..record
-                });
+                let remedy = remedy.split(", or leave").next().unwrap_or_default();
+                record.obstacle = Some(format!("{cause}; {remedy}"));
+                record.cost = self.runner.cost();
+                return Ok(record);
             }
         };
-        let mut batch = Batch {
-            runner: self.runner,
-            tested,
-            records: Vec::new(),
-        };
-        let work = analysis.briefs(self.how.count).into_iter().map(|brief| {
-            let candidate = batch.enrol(blank(&brief, analysis.domain));
-            let errand = candidate.draft.errand(&["write"], json!(brief));
-            (candidate, errand)
-        });
-        let work = work.collect();
-        let written = batch.write(Stage::Write, work).await?;
-        let valid = batch.validate(written).await?;
-        let kept = refine(batch, valid, self.how, &mut record).await?;
-        let notes = [(
-            "analysis.json",
-            Node::file(format!("{:#}\n", json!(analysis))),
-        )];
-        self.shelve(record, kept, Tree::from_iter(notes))
+        let mut stages = StageRunner::new(self.runner, tested);
+        let mut work = Vec::new();
+        for brief in analysis.briefs(self.how.count) {
+            let candidate = stages.register(blank(&brief, analysis.domain));
+            let request = candidate.draft.writing_request(&["write"], json!(brief));
+            work.push((candidate, request));
+        }
+        let written = stages.write(Stage::Write, work).await?;
+        let valid = stages.validate(written).await?;
+        let kept = refine(stages, valid, self.how, &mut record).await?;
+        let notes = Tree::from_iter([("analysis.json", json_file(&json!(analysis)))]);
+        self.store(record, kept, notes)
     }
 
     pub async fn for_history(self, history: &History<'_>) -> Result<Generation, Error> {
         let mut record = self.record();
         let tested = self.tested(Domain::Coding)?;
-        let mut batch = Batch {
-            runner: self.runner,
-            tested,
-            records: Vec::new(),
-        };
-        let valid = batch
-            .mine(
+        let mut stages = StageRunner::new(self.runner, tested);
+        let valid = stages
+            .tasks_from_history(
                 history,
                 self.how.count as usize,
                 self.how.test_command.as_deref(),
             )
             .await?;
-        if batch.records.is_empty() {
+        if stages.records.is_empty() {
             record.obstacle = Some(format!(
                 "none of its last {DEPTH} commits changes a test and a little JavaScript, TypeScript, Python or Go"
             ));
         } else if valid.is_empty() {
-            batch.runner.client.note(
+            stages.runner.client.note(
                 "if the tests need packages or another runner, give --image and --test-command",
             );
         }
-        let kept = refine(batch, valid, self.how, &mut record).await?;
-        self.shelve(record, kept, Tree::default())
+        let kept = refine(stages, valid, self.how, &mut record).await?;
+        self.store(record, kept, Tree::default())
     }
 
     fn record(&self) -> Generation {
@@ -119,14 +102,14 @@ impl Stages<'_, '_> {
     /// The tested agent, unless it could not be graded on tasks of that domain.
     fn tested(&self, domain: Domain) -> Result<ConfiguredAgent, Problem> {
         let mut options = self.options.clone();
-        let mut like = Task::default();
+        let mut sample = Task::default();
         match domain {
             Domain::Writing => {
                 let check = Check::Llm {
                     criteria: String::new(),
                     focus: Target::default(),
                 };
-                like.graders = vec![Grader {
+                sample.graders = vec![Grader {
                     name: "rubric".to_owned(),
                     check,
                     ..Grader::default()
@@ -134,25 +117,32 @@ impl Stages<'_, '_> {
             }
             _ => options.judge = Some("none".to_owned()),
         }
-        like.id = "to be written".to_owned();
-        like.workflow = (domain == Domain::ToolWorkflow).then(|| Workflow {
+        sample.id = "to be written".to_owned();
+        sample.workflow = (domain == Domain::ToolWorkflow).then(|| Workflow {
             mock: digest_of(b""),
             customer: None,
         });
         // So that the oracle is not refused for its lack.
-        like.solution = Some(digest_of(b""));
-        like.graders.push(Grader::default());
-        ConfiguredAgent::new(&options, like)
+        sample.solution = Some(digest_of(b""));
+        sample.graders.push(Grader::default());
+        ConfiguredAgent::new(&options, sample)
     }
 
-    fn shelve(
+    fn store_empty(&self, mut record: Generation, obstacle: String) -> Result<Generation, Error> {
+        record.obstacle = Some(obstacle);
+        self.store(record, Vec::new(), Tree::default())
+    }
+
+    /// Puts the finished suite into the cache.
+    fn store(
         &self,
         mut record: Generation,
         kept: Vec<Candidate>,
         notes: Tree,
     ) -> Result<Generation, Error> {
-        kept.iter()
-            .for_each(|candidate| record.tasks[candidate.place].kept = true);
+        for candidate in &kept {
+            record.tasks[candidate.index].kept = true;
+        }
         record.cost = self.runner.cost();
         self.cached_suite.put(
             &record,
@@ -166,17 +156,17 @@ impl Stages<'_, '_> {
 
 /// Reviews and calibrates, and returns the tasks that stay.
 async fn refine(
-    mut batch: Batch<'_, '_>,
+    mut stages: StageRunner<'_>,
     valid: Vec<Candidate>,
     how: &GenerateOptions,
     record: &mut Generation,
 ) -> Result<Vec<Candidate>, Error> {
-    let mut kept = batch.make_fair(valid).await?;
+    let mut kept = stages.make_fair(valid).await?;
     if how.calibrate && !kept.is_empty() {
-        kept = batch.calibrate(kept).await?;
-        record.calibrated_with = Some(batch.tested.name());
+        kept = stages.calibrate(kept).await?;
+        record.calibrated_with = Some(stages.tested.name());
     }
-    record.tasks = batch.records;
+    record.tasks = stages.records;
     Ok(kept)
 }
 
@@ -185,7 +175,7 @@ fn blank(brief: &Brief, domain: Domain) -> Draft {
         id: id_of(&brief.scenario.title),
         form: match domain {
             Domain::ToolWorkflow => {
-                Form::Workflow(brief.tools.iter().map(|it| it.name.clone()).collect())
+                Form::Workflow(brief.tools.iter().map(|tool| tool.name.clone()).collect())
             }
             Domain::Writing => Form::Writing,
             _ => Form::Code(brief.scenario.language),
@@ -198,7 +188,7 @@ fn blank(brief: &Brief, domain: Domain) -> Draft {
                 "positive"
             },
         ],
-        sheet: Sheet::default(),
+        texts: TaskTexts::default(),
         files: Tree::default(),
     }
 }

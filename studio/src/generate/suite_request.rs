@@ -1,4 +1,6 @@
-//! Which suites a command needs, which of them the cache has, and seeing the rest through.
+//! Which suites a command needs, which of them the cache has, and generating the rest.
+
+use std::path::Path;
 
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_client::{
@@ -13,15 +15,19 @@ use super::{
     stages::Stages,
 };
 use crate::{
-    batches::{BatchRunner, scratch_store},
-    hand::ConfiguredAgent,
+    agent::ConfiguredAgent,
+    batches::BatchRunner,
+    errors::stopped,
+    files::scratch_store,
     prompt,
     skill_text::{SkillText, check_is_offered},
-    stops::stopped,
 };
 
-/// A suite, with the arms that it was written for.
-pub(crate) type Suite = (Generation, Vec<String>);
+pub(crate) struct GeneratedSuite {
+    pub generation: Generation,
+    /// The arms that it was written for.
+    pub arms: Vec<String>,
+}
 
 pub(crate) struct SuiteRequests<'a> {
     client: &'a Client,
@@ -56,215 +62,224 @@ impl<'a> SuiteRequests<'a> {
         how: &'a GenerateOptions,
     ) -> Result<Self, Problem> {
         check(options, how)?;
-        let generator = ConfiguredAgent::for_errands(options.of_generator(how.agent.as_ref())?)?;
-        let calibrator = how
-            .calibrate
-            .then(|| ConfiguredAgent::new(options, Task::default()))
-            .transpose()?;
-        let variant = calibrator.as_ref().map_or("uncalibrated".to_owned(), |it| {
-            it.identity().short().to_owned()
-        });
-        let settings = (
-            generator.identity(),
-            how.count,
-            prompt::version(),
-            &options.image,
-        );
-        let cached_suite = |name: &str, content| {
-            CachedSuite::find(
-                name,
-                &Digest::of_json(&(&settings, content)),
-                &variant,
-                how.refresh,
-            )
-        };
-        let ((_scratch, bundles), mut all) = (scratch_store()?, Vec::<SuiteRequest>::new());
-        if let Some(repository) = &how.from_repo {
-            let history = open_history(client, repository, DEPTH)?;
-            let cached_suite = cached_suite(
-                "repo",
-                Digest::of_json(&(history.head(), &how.test_command)),
-            )?;
-            let folder = repository.canonicalize().ok();
-            let folder = folder
-                .as_ref()
-                .and_then(|it| it.file_name())
-                .unwrap_or_default();
-            let name = format!("{}@{}", folder.display(), clip(history.head(), 7));
-            all.push(SuiteRequest {
-                name,
-                arms: Vec::new(),
-                source: Source::History(history),
-                cached_suite,
-            });
+        let generator = ConfiguredAgent::new_generator(options.of_generator(how.agent.as_ref())?)?;
+        let calibrator = if how.calibrate {
+            Some(ConfiguredAgent::new(options, Task::default())?)
         } else {
-            let (arms, _) = read_skills(client, options, &bundles)?;
-            for arm in arms.into_iter().filter(|arm| !arm.skills.is_empty()) {
-                check_is_offered(&arm)?;
-                let content = Vec::from_iter(arm.skills.iter().map(|it| (it.kind, &it.bundle)));
-                let cached_suite = cached_suite(&arm.skills[0].id, Digest::of_json(&content))?;
-                match all
-                    .iter_mut()
-                    .find(|other| other.cached_suite.folder == cached_suite.folder)
-                {
-                    Some(same) => same.arms.push(arm.id),
-                    None => {
-                        let name = arm.id.clone();
-                        let source = Source::Skills(arm.skills);
-                        all.push(SuiteRequest {
-                            name,
-                            arms: vec![arm.id],
-                            source,
-                            cached_suite,
-                        });
-                    }
-                }
-            }
-        }
-        Ok(Self {
+            None
+        };
+        let (_scratch, bundles) = scratch_store()?;
+        let mut requests = Self {
             client,
             how,
             options,
             generator,
             calibrator,
-            all,
+            all: Vec::new(),
             bundles,
             _scratch,
-        })
+        };
+        match &how.from_repo {
+            Some(repository) => requests.add_repository(repository)?,
+            None => requests.add_skills()?,
+        }
+        Ok(requests)
+    }
+
+    fn add_repository(&mut self, repository: &'a Path) -> Result<(), Problem> {
+        let history = open_history(self.client, repository, DEPTH)?;
+        let content = Digest::of_json(&(history.head(), &self.how.test_command));
+        let cached_suite = self.find_in_cache("repo", content)?;
+        let path = repository.canonicalize().unwrap_or_default();
+        let folder = path.file_name().unwrap_or_default();
+        self.all.push(SuiteRequest {
+            name: format!("{}@{}", folder.display(), clip(history.head(), 7)),
+            arms: Vec::new(),
+            source: Source::History(history),
+            cached_suite,
+        });
+        Ok(())
+    }
+
+    /// Arms with the same skills share a suite.
+    fn add_skills(&mut self) -> Result<(), Problem> {
+        let (arms, _) = read_skills(self.client, self.options, &self.bundles)?;
+        for arm in arms.into_iter().filter(|arm| !arm.skills.is_empty()) {
+            check_is_offered(&arm)?;
+            let content: Vec<_> = arm
+                .skills
+                .iter()
+                .map(|skill| (skill.kind, &skill.bundle))
+                .collect();
+            let cached_suite = self.find_in_cache(&arm.skills[0].id, Digest::of_json(&content))?;
+            let same = self
+                .all
+                .iter_mut()
+                .find(|other| other.cached_suite.folder == cached_suite.folder);
+            match same {
+                Some(same) => same.arms.push(arm.id),
+                None => self.all.push(SuiteRequest {
+                    name: arm.id.clone(),
+                    arms: vec![arm.id],
+                    source: Source::Skills(arm.skills),
+                    cached_suite,
+                }),
+            }
+        }
+        Ok(())
+    }
+
+    fn find_in_cache(&self, name: &str, content: Digest) -> Result<CachedSuite, Problem> {
+        // These tuples name stored folders, so their shape must not change.
+        let settings = (
+            self.generator.identity(),
+            self.how.count,
+            prompt::version(),
+            &self.options.image,
+        );
+        let key = Digest::of_json(&(&settings, content));
+        let variant = match &self.calibrator {
+            Some(calibrator) => calibrator.identity().short().to_owned(),
+            None => "uncalibrated".to_owned(),
+        };
+        CachedSuite::find(name, &key, &variant, self.how.refresh)
     }
 
     /// The suites that the cache has.
-    pub fn finished(&self) -> Result<Vec<Suite>, Problem> {
-        let each = self
-            .all
-            .iter()
-            .map(|it| Ok(it.finished()?.map(|suite| (suite, it.arms.clone()))));
-        each.filter_map(Result::transpose).collect()
+    pub fn finished(&self) -> Result<Vec<GeneratedSuite>, Problem> {
+        let mut suites = Vec::new();
+        for request in &self.all {
+            suites.extend(request.finished()?);
+        }
+        Ok(suites)
     }
 
     /// What each of the others would take.
     pub fn plans(&self) -> Result<Vec<GenerationPlan>, Problem> {
-        let each = self
-            .all
-            .iter()
-            .map(|it| Ok(it.finished()?.is_none().then(|| self.plan(it))));
-        each.filter_map(Result::transpose).collect()
+        let mut plans = Vec::new();
+        for request in &self.all {
+            if request.finished()?.is_none() {
+                plans.push(self.plan(request));
+            }
+        }
+        Ok(plans)
     }
 
-    fn plan(&self, suite_request: &SuiteRequest) -> GenerationPlan {
+    fn plan(&self, request: &SuiteRequest) -> GenerationPlan {
         let calibrator = self
             .calibrator
             .as_ref()
-            .map(|hand| hand.priced(self.options).0);
-        let hands = (&self.generator, calibrator.as_ref());
+            .map(|calibrator| calibrator.priced(self.options).agent);
         estimate::plan(
-            &suite_request.name,
-            hands,
+            &request.name,
+            &self.generator,
+            calibrator.as_ref(),
             self.how.count,
-            suite_request.cached_suite.is_written(),
+            request.cached_suite.is_written(),
         )
     }
 
     /// Every suite, after generating those that the cache lacks.
-    pub async fn carry_out(&self) -> Result<Vec<Suite>, Error> {
+    pub async fn generate_all(&self) -> Result<Vec<GeneratedSuite>, Error> {
         let plans = self.plans()?;
-        if let Some(calibrator) = self.calibrator.as_ref().filter(|_| !plans.is_empty()) {
+        if !plans.is_empty()
+            && let Some(calibrator) = &self.calibrator
+        {
             // Its first trial comes only after the authors have been paid.
             check_ready(self.client, &calibrator.options).await?;
         }
-        plans
-            .iter()
-            .for_each(|plan| self.client.note(plan.sentence()));
-        let mut suites = Vec::<Suite>::new();
-        for suite_request in &self.all {
-            let generation = match suite_request.finished()? {
-                Some(generation) => {
-                    let advice = "--refresh-generated writes them afresh";
-                    self.client.note(format!(
-                        "the tasks for {} are from the cache; {advice}",
-                        suite_request.name
-                    ));
-                    generation
-                }
-                None => {
-                    self.generate(suite_request, suites.iter().map(|(it, _)| it.cost).sum())
-                        .await?
-                }
-            };
-            suites.push((generation, suite_request.arms.clone()));
+        for plan in &plans {
+            self.client.note(plan.sentence());
+        }
+        let mut suites = Vec::new();
+        for request in &self.all {
+            if let Some(suite) = request.finished()? {
+                let advice = "--refresh-generated writes them afresh";
+                self.client.note(format!(
+                    "the tasks for {} are from the cache; {advice}",
+                    request.name
+                ));
+                suites.push(suite);
+                continue;
+            }
+            let spent_before = suites.iter().map(|suite| suite.generation.cost).sum();
+            suites.push(GeneratedSuite {
+                generation: self.generate(request, spent_before).await?,
+                arms: request.arms.clone(),
+            });
         }
         Ok(suites)
     }
 
     async fn generate(
         &self,
-        suite_request: &SuiteRequest<'_>,
-        before: GenerationCost,
+        request: &SuiteRequest<'_>,
+        spent_before: GenerationCost,
     ) -> Result<Generation, Error> {
-        let SuiteRequest {
-            name,
-            source,
-            cached_suite,
-            ..
-        } = suite_request;
+        let cached_suite = &request.cached_suite;
         let _lock = cached_suite.lock()?;
-        let mut runner =
-            BatchRunner::open(self.client, &self.generator, &cached_suite.folder, before)?;
+        let mut runner = BatchRunner::open(
+            self.client,
+            &self.generator,
+            &cached_suite.folder,
+            spent_before,
+        )?;
         let stages = Stages {
             runner: &mut runner,
             options: self.options,
             how: self.how,
             cached_suite,
-            name,
+            name: &request.name,
         };
-        let generated = match source {
+        let generated = match &request.source {
             Source::History(history) => stages.for_history(history).await,
             Source::Skills(skills) => {
-                stages
-                    .for_skill(
-                        &SkillText::read(skills, &self.bundles).map_err(anyhow::Error::from)?,
-                    )
-                    .await
+                let text = SkillText::read(skills, &self.bundles).map_err(anyhow::Error::from)?;
+                stages.for_skill(&text).await
             }
         };
-        let cost: GenerationCost = [before, runner.cost()].into_iter().sum();
+        let cost: GenerationCost = [spent_before, runner.cost()].into_iter().sum();
         generated.map_err(|error| stopped("generation", error, cost))
     }
 }
 
 impl SuiteRequest<'_> {
-    fn finished(&self) -> Result<Option<Generation>, Problem> {
-        let generation = self.cached_suite.read()?;
-        Ok(generation.map(|it| Generation {
-            cost: it.cost.paid_earlier(),
-            ..it
+    fn finished(&self) -> Result<Option<GeneratedSuite>, Problem> {
+        let Some(mut generation) = self.cached_suite.read()? else {
+            return Ok(None);
+        };
+        generation.cost = generation.cost.paid_earlier();
+        Ok(Some(GeneratedSuite {
+            generation,
+            arms: self.arms.clone(),
         }))
     }
 }
 
 fn check(options: &RunOptions, how: &GenerateOptions) -> Result<(), Problem> {
-    let (cause, remedy) = if !(1..=MAX_COUNT).contains(&how.count) {
-        (
+    if !(1..=MAX_COUNT).contains(&how.count) {
+        return Err(Problem::new(
             "the number of tasks is out of range",
             format!("give --generate-count 1 to {MAX_COUNT}"),
-        )
-    } else if how.from_repo.is_none() && !options.names_a_skill() {
-        (
+        ));
+    }
+    if how.from_repo.is_none() && !options.names_a_skill() {
+        return Err(Problem::new(
             "tasks are written for a skill, and none is named",
-            "name one, or give --from-repo".to_owned(),
-        )
-    } else if how.from_repo.is_none() && how.test_command.is_some() {
-        (
+            "name one, or give --from-repo",
+        ));
+    }
+    if how.from_repo.is_none() && how.test_command.is_some() {
+        return Err(Problem::new(
             "--test-command is for a repository's own tests",
-            "give --from-repo too".to_owned(),
-        )
-    } else if how.calibrate && options.agent.kind == AgentKind::Oracle {
-        (
+            "give --from-repo too",
+        ));
+    }
+    if how.calibrate && options.agent.kind == AgentKind::Oracle {
+        return Err(Problem::new(
             "the oracle solves every task, so it can calibrate none",
-            "give --no-calibrate".to_owned(),
-        )
-    } else {
-        return Ok(());
-    };
-    Err(Problem::new(cause, remedy))
+            "give --no-calibrate",
+        ));
+    }
+    Ok(())
 }

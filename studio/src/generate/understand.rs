@@ -17,7 +17,8 @@ use crate::{
 };
 
 /// The analyst thinks of at least this many, so that a small suite gets the most typical.
-const LEAST_SCENARIOS: [usize; 2] = [8, 2];
+const LEAST_SCENARIOS: usize = 8;
+const LEAST_NEGATIVE_SCENARIOS: usize = 2;
 
 /// What kind of work a skill is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,77 +74,77 @@ pub(super) struct Brief {
     rules: Vec<String>,
 }
 
-/// How many of so many tasks are positive, and how many negative: about a quarter.
-fn shares(count: u32) -> [usize; 2] {
+/// How many of a suite's tasks are of each kind.
+struct Shares {
+    positive: usize,
+    negative: usize,
+}
+
+/// About a quarter are negative.
+fn shares(count: u32) -> Shares {
     let negative = (count as usize + 1) / 4;
-    [count as usize - negative, negative]
+    Shares {
+        positive: count as usize - negative,
+        negative,
+    }
 }
 
 /// The analysis, or why there is none.
 pub(super) async fn understand(
-    runner: &mut BatchRunner<'_>,
+    runner: &mut BatchRunner,
     skill: &SkillText,
     count: u32,
 ) -> Result<Result<Analysis, String>, Error> {
     if skill.is_empty() {
         return Ok(Err("the skill has no text to read".to_owned()));
     }
-    skill.note_overflow(runner.client);
+    skill.note_overflow(&runner.client);
+    let shares = shares(count);
     let mut material = skill.material().map_err(anyhow::Error::from)?;
-    for (place, kind) in ["scenariosWanted", "negativeScenariosWanted"]
-        .into_iter()
-        .enumerate()
-    {
-        material[kind] = shares(count)[place].max(LEAST_SCENARIOS[place]).into();
-    }
+    material["scenariosWanted"] = shares.positive.max(LEAST_SCENARIOS).into();
+    material["negativeScenariosWanted"] = shares.negative.max(LEAST_NEGATIVE_SCENARIOS).into();
     let prompt = Prompt {
         parts: vec!["understand"],
         schema: "analysis",
         material,
     };
-    let errand = SessionRequest {
-        id: "analysis".to_owned(),
-        prompt,
-        workspace: skill.workspace(),
-        image: None,
-    };
-    let read = |_: &BatchRunner, _, errand: &SessionRequest| {
-        let analysis: Analysis = errand.prompt.read_reply(&errand.workspace)?;
-        analysis.check(skill, count).map(|()| analysis)
-    };
-    let mut answers = runner
-        .ask(("understand", "reading the skill"), vec![errand], read)
+    let request = SessionRequest::new("analysis", prompt, skill.workspace());
+    let answer = runner
+        .ask_one("understand", "reading the skill", request, |request| {
+            let analysis: Analysis = request.read_reply()?;
+            analysis.check(skill, count)?;
+            Ok(analysis)
+        })
         .await?;
-    Ok(answers
-        .remove(0)
-        .map_err(|problem| format!("the skill's analyst gave {problem}")))
+    Ok(answer.map_err(|problem| format!("the skill's analyst gave {problem}")))
 }
 
 impl Analysis {
     pub fn briefs(&self, count: u32) -> Vec<Brief> {
+        let shares = shares(count);
+        let mut briefs = Vec::new();
+        for scenario in self.scenarios.iter().take(shares.positive) {
+            briefs.push(self.brief(scenario, false));
+        }
+        for scenario in self.negative_scenarios.iter().take(shares.negative) {
+            briefs.push(self.brief(scenario, true));
+        }
+        briefs
+    }
+
+    fn brief(&self, scenario: &Scenario, negative: bool) -> Brief {
+        let mut brief = Brief {
+            scenario: scenario.clone(),
+            negative,
+            tools: Vec::new(),
+            rules: Vec::new(),
+        };
         // Of any other skill, these could only give its method away.
-        let is_workflow = self.domain == Domain::ToolWorkflow;
-        let kinds = [(&self.scenarios, false), (&self.negative_scenarios, true)];
-        let chosen = kinds
-            .into_iter()
-            .zip(shares(count))
-            .flat_map(|((all, negative), share)| {
-                all.iter().take(share).map(move |scenario| Brief {
-                    scenario: scenario.clone(),
-                    negative,
-                    tools: if is_workflow {
-                        self.tools.clone()
-                    } else {
-                        Vec::new()
-                    },
-                    rules: if is_workflow {
-                        self.rules.clone()
-                    } else {
-                        Vec::new()
-                    },
-                })
-            });
-        chosen.collect()
+        if self.domain == Domain::ToolWorkflow {
+            brief.tools = self.tools.clone();
+            brief.rules = self.rules.clone();
+        }
+        brief
     }
 
     fn check(&self, skill: &SkillText, count: u32) -> Result<(), String> {
@@ -180,7 +181,7 @@ impl Brief {
         let tools = self
             .tools
             .iter()
-            .flat_map(|it| it.inputs.values().chain([&it.description]));
+            .flat_map(|tool| tool.inputs.values().chain([&tool.description]));
         [title, request, outcome]
             .into_iter()
             .chain(tools)
@@ -192,9 +193,9 @@ impl Brief {
 mod tests {
     #[test]
     fn about_a_quarter_of_the_tasks_are_negative() {
-        assert_eq!(
-            [1, 2, 3, 6, 8].map(super::shares),
-            [[1, 0], [2, 0], [2, 1], [5, 1], [6, 2]]
-        );
+        for (count, positive, negative) in [(1, 1, 0), (2, 2, 0), (3, 2, 1), (6, 5, 1), (8, 6, 2)] {
+            let shares = super::shares(count);
+            assert_eq!((shares.positive, shares.negative), (positive, negative));
+        }
     }
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 use skilltrial_client::RunOptions;
 use skilltrial_domain::text::counted;
-use skilltrial_report::{Block, Dossier, GenerationCost, Headline, Verdict};
+use skilltrial_report::{Block, GenerationCost, Headline, Verdict};
 
 use super::Round;
-use crate::study::caveat_of_sandbox;
+use crate::pipeline::{Report, caveat_of_sandbox};
 
 /// The skills that were learned. Nothing here says whether they help.
 #[derive(Clone, Debug, Serialize)]
@@ -57,36 +57,23 @@ impl Learning {
         self.methods.iter().any(|method| method.folder.is_some())
     }
 
-    pub(super) fn dossier(&self, cost: GenerationCost, options: &RunOptions) -> Dossier {
-        let row = |it: &MethodResult| {
-            let filled = it.sets.iter().filter(|set| !set.skills.is_empty()).count();
-            let rounds = || it.sets.iter().flat_map(|set| &set.rounds);
-            let counts = [
-                it.sets.iter().map(|set| set.skills.len()).sum(),
-                rounds().count(),
-                rounds().map(|it| it.hints_withheld).sum(),
-            ];
-            let cells = [it.method.clone(), format!("{filled} of {}", it.sets.len())].into_iter();
-            cells
-                .chain(counts.map(|count: usize| count.to_string()))
-                .chain([it.cost.to_string()])
-                .collect()
-        };
-        let empty = self.methods.iter().flat_map(|method| {
-            let why = |set: &LearnedSet| {
-                Some(format!(
-                    "{} on {}: {}",
-                    method.method,
-                    set.name,
-                    set.rounds.last()?.problem.as_ref()?
-                ))
-            };
-            method
-                .sets
-                .iter()
-                .filter(|set| set.skills.is_empty())
-                .filter_map(why)
-        });
+    pub(super) fn into_report(self, cost: GenerationCost, options: &RunOptions) -> Report<Self> {
+        let facts = vec![
+            self.learner.clone(),
+            format!("learned on {}", counted(self.learned_on.len(), "task")),
+            cost.to_string(),
+        ];
+        Report {
+            title: "learn".to_owned(),
+            facts,
+            headline: self.headline(options),
+            blocks: self.blocks(),
+            caveats: Vec::from_iter(caveat_of_sandbox(options)),
+            findings: self,
+        }
+    }
+
+    fn blocks(&self) -> Vec<Block> {
         let header = [
             "Method",
             "Sets with skills",
@@ -95,85 +82,113 @@ impl Learning {
             "Hints withheld",
             "Cost",
         ];
-        let blocks = vec![
-            Block::table("Methods", &header, self.methods.iter().map(row)),
-            Block::list("No skill was produced", empty),
-        ];
-        let facts = vec![
-            self.learner.clone(),
-            format!("learned on {}", counted(self.learned_on.len(), "task")),
-            cost.to_string(),
-        ];
-        let headline = self.headline(options);
-        let dossier = Dossier {
-            title: "learn".to_owned(),
-            facts,
-            cost,
-            headline,
-            caveats: Vec::new(),
-            blocks,
-        };
-        dossier.with_caveats(Vec::from_iter(caveat_of_sandbox(options)))
+        let rows = self.methods.iter().map(MethodResult::row);
+        let problems = self
+            .methods
+            .iter()
+            .flat_map(MethodResult::why_sets_are_empty);
+        vec![
+            Block::table("Methods", &header, rows),
+            Block::list("No skill was produced", problems),
+        ]
     }
 
     fn headline(&self, options: &RunOptions) -> Headline {
-        let folders = Vec::from_iter(
-            self.methods
-                .iter()
-                .filter_map(|it| Some(it.folder.as_ref()?.display().to_string())),
-        );
-        let mut words = vec!["skilltrial".to_owned(), "run".to_owned()];
-        words.extend(
-            options
-                .tasks_dir
-                .iter()
-                .map(|folder| format!("--tasks-dir={}", folder.display())),
-        );
-        let lists = [
-            ("suite", &options.suites),
-            ("tasks", &options.tasks),
-            ("tags", &options.tags),
-        ];
-        words.extend(
-            lists
-                .iter()
-                .filter(|(_, list)| !list.is_empty())
-                .map(|(flag, list)| format!("--{flag}={}", list.join(","))),
-        );
-        words.extend(
-            ["--skill-path".to_owned()]
-                .into_iter()
-                .chain(folders.clone()),
-        );
-        let words = words
+        let folders: Vec<_> = self
+            .methods
             .iter()
-            .flat_map(|word| word.splitn(if word.starts_with("--tasks=-") { 1 } else { 2 }, '='));
-        let command = shlex::try_join(words).unwrap_or_default();
-        let (tone, badge, remarks) = match self.has_skills() {
-            true => (
-                Verdict::Equivalent,
-                "to measure",
-                vec![format!(
-                    "To measure them, add your agent and model to: {command}"
-                )],
-            ),
-            false => (Verdict::Invalid, "no skill", Vec::new()),
+            .filter_map(|method| method.folder.as_ref())
+            .collect();
+        let unseen = if self.unseen == 1 {
+            "1 task is".to_owned()
+        } else {
+            format!("{} tasks are", self.unseen)
         };
         let text = format!(
-            "{} of {} produced skills, and {} unseen to measure them on.",
+            "{} of {} produced skills, and {unseen} unseen to measure them on.",
             folders.len(),
-            counted(self.methods.len(), "method"),
-            if self.unseen == 1 {
-                "1 task is".to_owned()
-            } else {
-                format!("{} tasks are", self.unseen)
-            }
+            counted(self.methods.len(), "method")
         );
+        if folders.is_empty() {
+            return Headline {
+                tone: Verdict::Invalid,
+                badge: "no skill".to_owned(),
+                text,
+                remarks: Vec::new(),
+            };
+        }
+        let command = measuring_command(options, &folders);
         Headline {
-            tone,
-            badge: badge.to_owned(),
+            tone: Verdict::Equivalent,
+            badge: "to measure".to_owned(),
             text,
-            remarks,
+            remarks: vec![format!(
+                "To measure them, add your agent and model to: {command}"
+            )],
         }
     }
+}
+
+impl MethodResult {
+    fn row(&self) -> Vec<String> {
+        let filled = self
+            .sets
+            .iter()
+            .filter(|set| !set.skills.is_empty())
+            .count();
+        let skills: usize = self.sets.iter().map(|set| set.skills.len()).sum();
+        let rounds: Vec<_> = self.sets.iter().flat_map(|set| &set.rounds).collect();
+        let withheld: usize = rounds.iter().map(|round| round.hints_withheld).sum();
+        vec![
+            self.method.clone(),
+            format!("{filled} of {}", self.sets.len()),
+            skills.to_string(),
+            rounds.len().to_string(),
+            withheld.to_string(),
+            self.cost.to_string(),
+        ]
+    }
+
+    fn why_sets_are_empty(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for set in &self.sets {
+            if set.skills.is_empty()
+                && let Some(last) = set.rounds.last()
+                && let Some(problem) = &last.problem
+            {
+                lines.push(format!("{} on {}: {problem}", self.method, set.name));
+            }
+        }
+        lines
+    }
+}
+
+/// The command that runs those folders of skill sets on the same tasks.
+fn measuring_command(options: &RunOptions, folders: &[&PathBuf]) -> String {
+    let mut arguments = vec!["skilltrial".to_owned(), "run".to_owned()];
+    if let Some(folder) = &options.tasks_dir {
+        arguments.push(format!("--tasks-dir={}", folder.display()));
+    }
+    for (flag, list) in [
+        ("suite", &options.suites),
+        ("tasks", &options.tasks),
+        ("tags", &options.tags),
+    ] {
+        if !list.is_empty() {
+            arguments.push(format!("--{flag}={}", list.join(",")));
+        }
+    }
+    arguments.push("--skill-path".to_owned());
+    arguments.extend(folders.iter().map(|folder| folder.display().to_string()));
+
+    let mut words = Vec::new();
+    for argument in &arguments {
+        // As a word of its own, that value would be taken for a flag.
+        if argument.starts_with("--tasks=-") {
+            words.push(argument.as_str());
+        } else {
+            words.extend(argument.splitn(2, '='));
+        }
+    }
+    shlex::try_join(words).unwrap_or_default()
 }

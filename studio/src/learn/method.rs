@@ -85,14 +85,16 @@ impl FromStr for Method {
     /// A built-in one, as `one-shot`, `b1-one-shot` or `b1`.
     fn from_str(text: &str) -> Result<Self, Problem> {
         let text = text.trim().to_lowercase().replace('_', "-");
-        let is_it = |method: &Self| {
-            [method.name(), &method.name()[..2], &method.name()[3..]].contains(&&*text)
-        };
-        Self::BUILT_IN.into_iter().find(is_it).ok_or_else(|| {
-            Problem::new(
-                format!("there is no method `{text}`"),
-                "choose from one-shot, self-feedback, teacher-feedback and skill-creator",
-            )
-        })
+        for method in Self::BUILT_IN {
+            let name = method.name();
+            let (number, words) = name.split_once('-').unwrap_or_default();
+            if text == name || text == number || text == words {
+                return Ok(method);
+            }
+        }
+        Err(Problem::new(
+            format!("there is no method `{text}`"),
+            "choose from one-shot, self-feedback, teacher-feedback and skill-creator",
+        ))
     }
 }

@@ -1,6 +1,9 @@
-//! Takes every course through one method's rounds, side by side.
+//! Takes every group of tasks through one method's rounds, side by side.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 use serde_json::json;
@@ -10,20 +13,22 @@ use skilltrial_client::{
     internal::{SideResult, read_skill_set},
 };
 use skilltrial_domain::{
-    Arm, Outcome, Problem, Skill, Task,
+    Arm, Evidence, Outcome, Skill, Task,
     text::{clip, counted},
 };
 
 use super::{
     Method,
-    course::{TaskGroup, session, skills_in},
-    teacher::{Lesson, Reply},
+    groups::TaskGroup,
+    inputs::Learner,
+    session::{learning_session, skills_in},
+    teacher::request_hints,
 };
 use crate::{
-    batches::{BatchRunner, SessionRequest},
-    hand::ConfiguredAgent,
+    agent::ConfiguredAgent,
+    batches::BatchRunner,
+    files::{contents, total_size, tree_or_empty, write_new_folder},
     prompt::compose,
-    task_folder::appear,
 };
 
 const MAX_FILES: usize = 500;
@@ -52,12 +57,27 @@ pub struct Round {
     pub critique: Option<String>,
 }
 
-/// How far one course has got.
+/// A skill set that could be read.
+pub(super) struct SkillSet {
+    pub files: Tree,
+    skill: Skill,
+}
+
+impl SkillSet {
+    pub fn names(&self) -> Vec<String> {
+        self.skill
+            .folders
+            .iter()
+            .map(|folder| folder.name.clone())
+            .collect()
+    }
+}
+
+/// How far one group has got.
 #[derive(Default)]
 pub(super) struct Progress {
-    /// The last skills that could be read.
-    pub files: Tree,
-    pub set: Option<Skill>,
+    /// That of the last round that left one.
+    pub set: Option<SkillSet>,
     pub rounds: Vec<Round>,
 }
 
@@ -66,234 +86,258 @@ impl Progress {
         self.rounds.iter().rfind(|round| round.task == task.id)
     }
 
+    fn has_passed(&self, task: &Task) -> bool {
+        self.last_on(task)
+            .is_some_and(|round| round.passed == Some(true))
+    }
+
     fn present_round(&mut self) -> &mut Round {
         self.rounds.last_mut().expect("it has had a session")
     }
 }
 
-pub(super) struct Class<'a, 'b> {
-    pub runner: &'b mut BatchRunner<'a>,
-    pub method: &'b Method,
-    /// The agent that writes, and the one that tries.
-    pub hands: [&'b ConfiguredAgent; 2],
-    /// What the method installs for its learner.
-    pub aid: Option<Skill>,
-    pub references: &'b BTreeMap<String, Vec<Skill>>,
+/// One method at work.
+pub(super) struct MethodRun<'a> {
+    pub runner: &'a mut BatchRunner,
+    pub method: &'a Method,
+    pub learner: &'a Learner,
+    /// The agent that tries the skills.
+    pub tested: &'a ConfiguredAgent,
+    pub references: &'a BTreeMap<String, Vec<Skill>>,
     /// Where each round's skills are kept.
     pub folder: PathBuf,
 }
 
-/// A course at one of its tasks.
-type Seat<'a> = (&'a TaskGroup, &'a Task, &'a mut Progress);
+/// A group, with the task that it learns on next.
+struct CurrentTask<'a> {
+    group: &'a TaskGroup,
+    task: &'a Task,
+    progress: &'a mut Progress,
+}
 
-impl Class<'_, '_> {
-    pub async fn teach(
-        &mut self,
-        courses: &[TaskGroup],
-        rounds: u32,
-    ) -> Result<Vec<Progress>, Error> {
-        let mut all = Vec::from_iter(courses.iter().map(|_| Progress::default()));
-        let longest = courses
+impl MethodRun<'_> {
+    /// Returns how far each group got.
+    pub async fn run(&mut self, groups: &[TaskGroup], rounds: u32) -> Result<Vec<Progress>, Error> {
+        let mut all: Vec<_> = groups.iter().map(|_| Progress::default()).collect();
+        let longest = groups
             .iter()
-            .map(|course| course.tasks.len())
+            .map(|group| group.tasks.len())
             .max()
             .unwrap_or_default();
         for round in 1..=rounds {
-            for place in 0..longest {
-                let seats = courses
-                    .iter()
-                    .zip(&mut all)
-                    .filter_map(|(course, it)| Some((course, course.tasks.get(place)?, it)));
-                let is_open = |(_, task, progress): &Seat| {
-                    progress
-                        .last_on(task)
-                        .is_none_or(|it| it.passed != Some(true))
-                };
-                let mut seats = Vec::from_iter(seats.filter(is_open));
-                let label = format!("{}-{round}-{}", self.method.name(), place + 1);
-                self.write(&mut seats, round, &label).await?;
+            for index in 0..longest {
+                let mut open = Vec::new();
+                for (group, progress) in groups.iter().zip(&mut all) {
+                    if let Some(task) = group.tasks.get(index)
+                        && !progress.has_passed(task)
+                    {
+                        open.push(CurrentTask {
+                            group,
+                            task,
+                            progress,
+                        });
+                    }
+                }
+                let label = format!("{}-{round}-{}", self.method.name(), index + 1);
+                self.write_skills(&mut open, round, &label).await?;
                 // After the last round, nothing could follow from a trial.
                 if *self.method == Method::TeacherFeedback && round < rounds {
-                    self.try_and_hint(&mut seats, round, &label).await?;
+                    let trials = self.try_skills(&open, round, &label).await?;
+                    self.ask_teacher(&mut open, trials, round, &label).await?;
                 }
             }
         }
         Ok(all)
     }
 
-    async fn write(
+    fn title(&self, round: u32, doing: &str) -> String {
+        format!("{}, round {round}: {doing}", self.method.name())
+    }
+
+    async fn write_skills(
         &mut self,
-        seats: &mut [Seat<'_>],
+        open: &mut [CurrentTask<'_>],
         round: u32,
         label: &str,
     ) -> Result<(), Error> {
-        let sessions = seats.iter().map(|(_, task, progress)| {
-            let last = progress.last_on(task).cloned().unwrap_or_default();
-            let details = json!({"request": task.messages.join("\n\n"), "round": round, "critique": last.critique, "hints": last.hints});
-            session((task, self.hands[0].options.limits.timeout_sec), compose(self.method.prompt(), &details), &progress.files, &self.runner.bundles)
-        });
-        let sessions = sessions
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(anyhow::Error::from)?;
-        let title = format!(
-            "{}, round {round}: learning on {}",
-            self.method.name(),
-            counted(seats.len(), "task")
-        );
-        let arm = self.aid.clone().map_or(Arm::baseline(), Arm::of);
+        let mut sessions = Vec::new();
+        for current in open.iter() {
+            sessions.push(self.session_for(current, round)?);
+        }
+        let doing = format!("learning on {}", counted(open.len(), "task"));
+        let title = self.title(round, &doing);
+        let arm = self.learner.skill.clone().map_or(Arm::baseline(), Arm::of);
         let results = self
             .runner
-            .run_arm(self.hands[0], (label, &title), &arm, &sessions)
+            .run_arm(&self.learner.agent, label, &title, &arm, &sessions)
             .await?;
-        for ((course, task, progress), result) in seats.iter_mut().zip(results) {
-            let mut record = Round {
-                round,
-                task: task.id.clone(),
-                ..Round::default()
-            };
-            let step = if course.tasks.len() > 1 {
-                format!("-{}", progress.rounds.len() + 1)
-            } else {
-                String::new()
-            };
-            match self.keep(
-                &result,
-                self.folder
-                    .join(&course.name)
-                    .join(format!("round-{round}{step}")),
-            )? {
-                Ok((files, set)) => {
-                    record.skills = set
-                        .folders
-                        .iter()
-                        .map(|folder| folder.name.clone())
-                        .collect();
-                    progress.files = files;
-                    progress.set = Some(set);
-                }
-                Err(problem) => record.problem = Some(problem),
-            }
-            record.critique = (*self.method == Method::SelfFeedback)
-                .then(|| result.evidence.agent.final_message.clone());
-            let outcome = record.problem.clone().unwrap_or(record.skills.join(", "));
-            self.runner.client.tell(Event::Step(&format!(
-                "{}: {}",
-                task.id,
-                clip(&outcome, 200)
-            )));
-            progress.rounds.push(record);
+        for (current, result) in open.iter_mut().zip(results) {
+            self.record_round(current, round, &result)?;
         }
         Ok(())
     }
 
+    fn session_for(&self, current: &CurrentTask, round: u32) -> anyhow::Result<Task> {
+        let last = current
+            .progress
+            .last_on(current.task)
+            .cloned()
+            .unwrap_or_default();
+        let details = json!({
+            "request": current.task.messages.join("\n\n"),
+            "round": round,
+            "critique": last.critique,
+            "hints": last.hints,
+        });
+        let skills = match &current.progress.set {
+            Some(set) => &set.files,
+            None => &Tree::default(),
+        };
+        Ok(learning_session(
+            current.task,
+            self.learner.agent.options.limits.timeout_sec,
+            compose(self.method.prompt(), &details),
+            skills,
+            &self.runner.bundles,
+        )?)
+    }
+
+    fn record_round(
+        &self,
+        current: &mut CurrentTask,
+        round: u32,
+        result: &SideResult,
+    ) -> Result<(), Error> {
+        let CurrentTask {
+            group,
+            task,
+            progress,
+        } = current;
+        let name = if group.tasks.len() > 1 {
+            format!("round-{round}-{}", progress.rounds.len() + 1)
+        } else {
+            format!("round-{round}")
+        };
+        let mut record = Round {
+            round,
+            task: task.id.clone(),
+            ..Round::default()
+        };
+        match self.store_skills(result, &self.folder.join(&group.name).join(name))? {
+            Ok(set) => {
+                record.skills = set.names();
+                progress.set = Some(set);
+            }
+            Err(problem) => record.problem = Some(problem),
+        }
+        if *self.method == Method::SelfFeedback {
+            record.critique = Some(result.evidence.agent.final_message.clone());
+        }
+        let outcome = record.problem.clone().unwrap_or(record.skills.join(", "));
+        let step = format!("{}: {}", task.id, clip(&outcome, 200));
+        self.runner.client.tell(Event::Step(&step));
+        progress.rounds.push(record);
+        Ok(())
+    }
+
     /// Writes a session's skills to `folder`, and returns them, or why there are none.
-    fn keep(
+    fn store_skills(
         &self,
         result: &SideResult,
-        folder: PathBuf,
-    ) -> Result<Result<(Tree, Skill), String>, Error> {
-        let outputs = result
-            .evidence
-            .files
-            .outputs
-            .as_ref()
-            .map(|it| result.blobs.tree(it))
-            .transpose();
-        let files = skills_in(&outputs.map_err(anyhow::Error::from)?.unwrap_or_default());
-        let sizes = Vec::from_iter(
-            files
-                .iter()
-                .filter_map(|(_, node)| Some(node.content()?.size())),
-        );
-        if sizes.len() > MAX_FILES || sizes.iter().sum::<u64>() > MAX_BYTES {
+        folder: &Path,
+    ) -> Result<Result<SkillSet, String>, Error> {
+        let outputs = tree_or_empty(&result.blobs, result.evidence.files.outputs.as_ref())
+            .map_err(anyhow::Error::from)?;
+        let files = skills_in(&outputs);
+        if contents(&files).count() > MAX_FILES || total_size(&files) > MAX_BYTES {
             return Ok(Err(format!(
                 "its skills have over {MAX_FILES} files or {} MiB",
                 MAX_BYTES >> 20
             )));
         }
-        let ending = result.evidence.agent.error.clone().or(result
-            .evidence
-            .agent
-            .limit
-            .map(|it| format!("{it:?} limit").to_lowercase()));
-        let none = format!(
-            "it left no skill{}",
-            ending
-                .map(|it| format!(" ({})", clip(&it, 300)))
-                .unwrap_or_default()
-        );
         if files.is_empty() {
-            return Ok(Err(none));
+            return Ok(Err(why_no_skill(&result.evidence)));
         }
         if !folder.exists() {
-            appear(&files, &folder).map_err(|error| Problem::unwritable(&folder, error))?;
+            write_new_folder(&files, folder)?;
         }
         let quiet = self.runner.client.with_listener(|_| {});
-        let set = read_skill_set(&quiet, &folder, &self.runner.bundles);
-        Ok(set
-            .map_err(|problem| problem.cause)
-            .and_then(|set| Ok((files, set.ok_or(none)?))))
+        Ok(match read_skill_set(&quiet, folder, &self.runner.bundles) {
+            Ok(Some(skill)) => Ok(SkillSet { files, skill }),
+            Ok(None) => Err(why_no_skill(&result.evidence)),
+            Err(problem) => Err(problem.cause),
+        })
     }
 
-    async fn try_and_hint(
+    /// One graded trial of each task, with its group's skills in place of its own.
+    async fn try_skills(
         &mut self,
-        seats: &mut [Seat<'_>],
+        open: &[CurrentTask<'_>],
+        round: u32,
+        label: &str,
+    ) -> Result<Vec<SideResult>, Error> {
+        let mut tasks = Vec::new();
+        let mut arm = Arm {
+            id: "learned".to_owned(),
+            ..Arm::default()
+        };
+        for current in open {
+            tasks.push(Task {
+                own_skills: Vec::new(),
+                ..current.task.clone()
+            });
+            if let Some(set) = &current.progress.set {
+                arm.per_task
+                    .insert(current.task.id.clone(), vec![set.skill.clone()]);
+            }
+        }
+        let label = format!("{label}-try");
+        let title = self.title(round, "trying the skills");
+        self.runner
+            .run_arm(self.tested, &label, &title, &arm, &tasks)
+            .await
+    }
+
+    /// Records how each trial went, and gets hints for those that failed.
+    async fn ask_teacher(
+        &mut self,
+        open: &mut [CurrentTask<'_>],
+        trials: Vec<SideResult>,
         round: u32,
         label: &str,
     ) -> Result<(), Error> {
-        let tasks = Vec::from_iter(seats.iter().map(|(_, task, _)| Task {
-            own_skills: Vec::new(),
-            ..(*task).clone()
-        }));
-        let sets = seats
-            .iter()
-            .filter_map(|(_, task, progress)| Some((task.id.clone(), vec![progress.set.clone()?])));
-        let arm = Arm {
-            id: "learned".to_owned(),
-            per_task: sets.collect(),
-            ..Arm::default()
-        };
-        let title = |doing| format!("{}, round {round}: {doing}", self.method.name());
-        let trials = self
-            .runner
-            .run_arm(
-                self.hands[1],
-                (&format!("{label}-try"), &title("trying the skills")),
-                &arm,
-                &tasks,
-            )
-            .await?;
         let mut failed = Vec::new();
-        let mut errands = Vec::new();
-        for ((_, task, progress), trial) in seats.iter_mut().zip(trials) {
+        let mut requests = Vec::new();
+        for (CurrentTask { task, progress, .. }, trial) in open.iter_mut().zip(trials) {
             let passed = trial.evidence.outcome == Outcome::Passed;
             progress.present_round().passed = Some(passed);
-            if !passed {
-                let skills = [
-                    progress.set.as_slice(),
-                    self.references.get(&task.id).unwrap_or(&task.own_skills),
-                ];
-                let (lesson, errand) = Lesson::new(task, skills, &trial, &self.runner.bundles)
-                    .map_err(anyhow::Error::from)?;
-                failed.push((lesson, progress));
-                errands.push(errand);
+            if passed {
+                continue;
             }
+            let learned = progress.set.as_ref().map(|set| set.skill.clone());
+            let reference = self.references.get(&task.id).unwrap_or(&task.own_skills);
+            let bundles = &self.runner.bundles;
+            let (request, filter) =
+                request_hints(task, learned.as_slice(), reference, &trial, bundles)
+                    .map_err(anyhow::Error::from)?;
+            requests.push(request);
+            failed.push((progress.present_round(), filter));
         }
-        let read = |_: &BatchRunner, _, errand: &SessionRequest| {
-            errand.prompt.read_reply::<Reply>(&errand.workspace)
-        };
+        let label = format!("{label}-teach");
+        let title = self.title(round, "asking the teacher");
         let replies = self
             .runner
-            .ask(
-                (&format!("{label}-teach"), &title("asking the teacher")),
-                errands,
-                read,
-            )
+            .ask(&label, &title, requests, |_, _, request| {
+                request.read_reply()
+            })
             .await?;
-        for ((lesson, progress), reply) in failed.into_iter().zip(replies) {
-            let record = progress.present_round();
+        for ((record, filter), reply) in failed.into_iter().zip(replies) {
             match reply {
-                Ok(reply) => (record.hints, record.hints_withheld) = lesson.sift(reply),
+                Ok(reply) => {
+                    let hints = filter.apply(reply);
+                    record.hints = hints.given;
+                    record.hints_withheld = hints.withheld;
+                }
                 Err(problem) => self.runner.client.note(format!(
                     "{} gets no hints: its teacher gave {problem}",
                     record.task
@@ -301,5 +345,16 @@ impl Class<'_, '_> {
             }
         }
         Ok(())
+    }
+}
+
+fn why_no_skill(evidence: &Evidence) -> String {
+    let limit = evidence
+        .agent
+        .limit
+        .map(|limit| format!("{limit:?} limit").to_lowercase());
+    match evidence.agent.error.clone().or(limit) {
+        Some(ending) => format!("it left no skill ({})", clip(&ending, 300)),
+        None => "it left no skill".to_owned(),
     }
 }

@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_client::internal::SideResult;
-use skilltrial_domain::{Check, Skill, Task, Transcript};
+use skilltrial_domain::{Check, Skill, Task};
 
 use crate::{
-    batches::SessionRequest,
+    batches::{SessionRequest, trace_of},
+    files::{contents, tree_or_empty},
     prompt::{Prompt, abridged},
     skill_text::{SkillText, shares_words},
 };
@@ -28,96 +29,97 @@ pub(super) struct Reply {
     hints: Vec<String>,
 }
 
-/// A failed trial, as its teacher has it.
-pub(super) struct Lesson {
+/// What the teacher is asked about a failed trial, and the filter for its reply.
+pub(super) fn request_hints(
+    task: &Task,
+    learned: &[Skill],
+    reference: &[Skill],
+    trial: &SideResult,
+    bundles: &BlobStore,
+) -> io::Result<(SessionRequest, HintFilter)> {
+    let learned = SkillText::read(learned, bundles)?;
+    let reference = SkillText::read(reference, bundles)?;
+    let output = trial.text_of(&trial.evidence.files.test_output)?;
+    let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
+    let mut failed_checks = Vec::new();
+    for grade in &trial.evidence.grading.graders {
+        if grade.scored && !grade.pass {
+            failed_checks.push(format!("{}: {}", grade.name, grade.evidence));
+        }
+    }
+    let material = json!({
+        "request": task.messages,
+        "studentSkills": learned.material()?["files"],
+        "referenceSkills": reference.material()?["files"],
+        "attempt": abridged(&trace_of(trial)?),
+        "failedChecks": failed_checks,
+        "endOfCheckOutput": output,
+    });
+    let prompt = Prompt {
+        parts: vec!["learn/teach"],
+        schema: "learn/hints",
+        material,
+    };
+
+    let mut secrets = reference.texts()?;
+    secrets.extend(failed_checks);
+    secrets.push(output.to_owned());
+    secrets.extend(texts_of_checks(task, bundles)?);
+    let filter = HintFilter {
+        secrets,
+        request: task.messages.join("\n"),
+    };
+    Ok((
+        SessionRequest::new(&task.id, prompt, Tree::default()),
+        filter,
+    ))
+}
+
+/// A task's hidden tests, and the criteria of its judge.
+fn texts_of_checks(task: &Task, bundles: &BlobStore) -> io::Result<Vec<String>> {
+    let mut texts = Vec::new();
+    let hidden = tree_or_empty(bundles, task.hidden.as_ref())?;
+    for (_, content) in contents(&hidden) {
+        if content.size() <= MAX_TEST_BYTES {
+            texts.push(content.text()?);
+        }
+    }
+    for grader in &task.graders {
+        if let Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } = &grader.check {
+            texts.push(criteria.clone());
+        }
+    }
+    Ok(texts)
+}
+
+pub(super) struct HintFilter {
     /// All that the learner must not be quoted.
     secrets: Vec<String>,
+    /// The task's prompt, which the learner has anyway.
     request: String,
 }
 
-impl Lesson {
-    pub fn new(
-        task: &Task,
-        [student, reference]: [&[Skill]; 2],
-        trial: &SideResult,
-        bundles: &BlobStore,
-    ) -> io::Result<(Self, SessionRequest)> {
-        let student = SkillText::read(student, bundles)?;
-        let reference = SkillText::read(reference, bundles)?;
-        let output = trial.text_of(&trial.evidence.files.test_output)?;
-        let output =
-            &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
-        let transcript: Transcript =
-            serde_json::from_str(&trial.text_of(&trial.evidence.files.steps)?).unwrap_or_default();
-        let failed = trial
-            .evidence
-            .grading
-            .graders
-            .iter()
-            .filter(|grade| grade.scored && !grade.pass);
-        let failed =
-            Vec::from_iter(failed.map(|grade| format!("{}: {}", grade.name, grade.evidence)));
-        let material = json!({
-            "request": task.messages,
-            "studentSkills": student.material()?["files"],
-            "referenceSkills": reference.material()?["files"],
-            "attempt": abridged(&transcript.trace(|_| true)),
-            "failedChecks": failed,
-            "endOfCheckOutput": output,
-        });
-        let mut secrets = [reference.texts()?, failed, vec![output.to_owned()]].concat();
-        let hidden = task
-            .hidden
-            .as_ref()
-            .map(|it| bundles.tree(it))
-            .transpose()?
-            .unwrap_or_default();
-        for content in hidden
-            .iter()
-            .filter_map(|(_, node)| node.content())
-            .filter(|it| it.size() <= MAX_TEST_BYTES)
-        {
-            secrets.push(content.text()?);
+pub(super) struct Hints {
+    pub given: Vec<String>,
+    pub withheld: usize,
+}
+
+impl HintFilter {
+    pub fn apply(&self, reply: Reply) -> Hints {
+        let (withheld, given): (Vec<_>, Vec<_>) = reply
+            .hints
+            .into_iter()
+            .partition(|hint| self.quotes_secret(hint));
+        Hints {
+            given,
+            withheld: withheld.len(),
         }
-        secrets.extend(
-            task.graders
-                .iter()
-                .filter_map(|grader| match &grader.check {
-                    Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } => {
-                        Some(criteria.clone())
-                    }
-                    _ => None,
-                }),
-        );
-        let prompt = Prompt {
-            parts: vec!["learn/teach"],
-            schema: "learn/hints",
-            material,
-        };
-        let errand = SessionRequest {
-            id: task.id.clone(),
-            prompt,
-            workspace: Tree::default(),
-            image: None,
-        };
-        Ok((
-            Self {
-                secrets,
-                request: task.messages.join("\n"),
-            },
-            errand,
-        ))
     }
 
-    /// The hints that the learner gets, and how many are withheld.
-    pub fn sift(&self, reply: Reply) -> (Vec<String>, usize) {
-        let quotes = |hint: &String| {
-            self.secrets
-                .iter()
-                .any(|secret| shares_words(hint, secret, &self.request, QUOTATION_WORDS))
-        };
-        let (withheld, given): (Vec<_>, Vec<_>) = reply.hints.into_iter().partition(quotes);
-        (given, withheld.len())
+    fn quotes_secret(&self, hint: &str) -> bool {
+        self.secrets
+            .iter()
+            .any(|secret| shares_words(hint, secret, &self.request, QUOTATION_WORDS))
     }
 }
 
@@ -127,7 +129,7 @@ mod tests {
 
     #[test]
     fn a_hint_may_quote_the_request_but_not_the_reference() {
-        let lesson = Lesson {
+        let filter = HintFilter {
             secrets: vec!["Word splits a placeholder across several runs. Save it as the filled offer letter.".to_owned()],
             request: "Save it as the filled offer letter.".to_owned(),
         };
@@ -136,7 +138,7 @@ mod tests {
             "Did you save it as the filled offer letter?",
             "Look at the runs.",
         ];
-        let (given, withheld) = lesson.sift(Reply {
+        let Hints { given, withheld } = filter.apply(Reply {
             hints: hints.map(str::to_owned).into(),
         });
         assert_eq!((&given[..], withheld), (&hints.map(str::to_owned)[1..], 1));

@@ -3,17 +3,35 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use skilltrial_domain::Skill;
+use skilltrial_domain::{Skill, SkillFolder};
 use skilltrial_report::Row;
 use skilltrial_stats::mean_interval;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) enum Scale {
     /// From 0 to 1.
     Share,
     /// From 1 to 5.
     Rating,
     Count,
+}
+
+impl Scale {
+    /// Shares and ratings are shown from 0 to 100.
+    fn shown(self, value: f64) -> f64 {
+        match self {
+            Self::Share => value * 100.0,
+            Self::Rating => (value - 1.0) * 25.0,
+            Self::Count => value,
+        }
+    }
+
+    fn most_shown(self) -> f64 {
+        match self {
+            Self::Share | Self::Rating => 100.0,
+            Self::Count => f64::MAX,
+        }
+    }
 }
 
 /// In the benchmark's order.
@@ -59,75 +77,91 @@ pub struct Mean {
 }
 
 /// One arm's figures, by column and cluster.
-#[derive(Default)]
-pub(super) struct Ledger(BTreeMap<String, BTreeMap<String, Vec<f64>>>);
+#[derive(Clone, Default)]
+pub(super) struct ArmReadings(BTreeMap<String, BTreeMap<String, Vec<f64>>>);
 
-impl Ledger {
-    pub fn add(&mut self, cluster: &str, readings: &Readings) {
+impl ArmReadings {
+    pub fn add(&mut self, cluster: &str, readings: &[(String, f64)]) {
         for (column, value) in readings {
-            self.0
-                .entry(column.clone())
-                .or_default()
-                .entry(cluster.to_owned())
-                .or_default()
-                .push(*value);
+            let clusters = self.0.entry(column.clone()).or_default();
+            clusters.entry(cluster.to_owned()).or_default().push(*value);
         }
     }
 
     /// The columns that have a figure.
     pub fn means(&self) -> BTreeMap<&'static str, Mean> {
-        let mean = |values: &Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
-        let column = |(name, scale): (&'static str, Scale)| {
-            let (most, scaled): (_, fn(f64) -> f64) = match scale {
-                Scale::Share => (100.0, |it| it * 100.0),
-                Scale::Rating => (100.0, |it| (it - 1.0) * 25.0),
-                Scale::Count => (f64::MAX, |it| it),
-            };
-            let clusters = Vec::from_iter(self.0.get(name)?.values().map(mean).map(scaled));
-            let interval =
-                mean_interval(&clusters, 0.95).map(|it| [it.lo.max(0.0), it.hi.min(most)]);
-            Some((
-                name,
-                Mean {
-                    mean: mean(&clusters),
-                    interval,
-                    clusters: clusters.len(),
-                },
-            ))
-        };
-        COLUMNS.into_iter().filter_map(column).collect()
+        let mut means = BTreeMap::new();
+        for (name, scale) in COLUMNS {
+            if let Some(clusters) = self.0.get(name) {
+                means.insert(name, Mean::across(clusters, scale));
+            }
+        }
+        means
     }
+}
+
+impl Mean {
+    fn across(clusters: &BTreeMap<String, Vec<f64>>, scale: Scale) -> Self {
+        let means: Vec<_> = clusters
+            .values()
+            .map(|values| scale.shown(mean(values)))
+            .collect();
+        let interval = mean_interval(&means, 0.95)
+            .map(|interval| [interval.lo.max(0.0), interval.hi.min(scale.most_shown())]);
+        Self {
+            mean: mean(&means),
+            interval,
+            clusters: means.len(),
+        }
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// What needs no model. `tool_calls` is unknown for an agent whose calls can't be seen.
 pub(super) fn counts(row: &Row, skills: &[Skill], tool_calls: Option<usize>) -> Readings {
-    let folders = Vec::from_iter(skills.iter().flat_map(|skill| &skill.folders));
-    let is_called = |name: &String| {
-        row.skill_calls
-            .iter()
-            .any(|call| call.rsplit(':').next() == Some(name))
-    };
-    let invoked = folders
-        .iter()
-        .filter(|it| is_called(&it.name) || it.declared_name.iter().any(is_called))
-        .count() as f64;
-    let if_seen = |figure: f64| tool_calls.map(|_| figure);
-    let cached =
-        row.cache_read_tokens.unwrap_or_default() + row.cache_write_tokens.unwrap_or_default();
-    let figures = [
-        Some(row.pass.into()),
-        if_seen(invoked / folders.len().max(1) as f64),
-        row.turns.map(f64::from),
-        tool_calls.map(|count| count as f64),
-        if_seen(row.skill_calls.len() as f64),
-        row.input_tokens.map(|input| (input + cached) as f64),
-        row.output_tokens.map(|output| output as f64),
-        if_seen(invoked),
-        Some(folders.len() as f64),
+    let folders: Vec<_> = skills.iter().flat_map(|skill| &skill.folders).collect();
+    let mut figures = vec![
+        ("pass", f64::from(row.pass)),
+        ("num_skills_total", folders.len() as f64),
     ];
-    COLUMNS
-        .iter()
-        .zip(figures)
-        .filter_map(|((name, _), figure)| Some((name.to_string(), figure?)))
+    if let Some(turns) = row.turns {
+        figures.push(("num_steps", f64::from(turns)));
+    }
+    if let Some(input) = row.input_tokens {
+        let cached =
+            row.cache_read_tokens.unwrap_or_default() + row.cache_write_tokens.unwrap_or_default();
+        figures.push(("input_tokens", (input + cached) as f64));
+    }
+    if let Some(output) = row.output_tokens {
+        figures.push(("output_tokens", output as f64));
+    }
+    if let Some(tool_calls) = tool_calls {
+        let invoked = folders
+            .iter()
+            .filter(|folder| is_invoked(folder, row))
+            .count() as f64;
+        figures.extend([
+            (
+                "skill_invocation_ratio",
+                invoked / folders.len().max(1) as f64,
+            ),
+            ("num_tool_calls", tool_calls as f64),
+            ("num_skill_calls", row.skill_calls.len() as f64),
+            ("num_skills_invoked", invoked),
+        ]);
+    }
+    figures
+        .into_iter()
+        .map(|(column, figure)| (column.to_owned(), figure))
         .collect()
+}
+
+fn is_invoked(skill: &SkillFolder, row: &Row) -> bool {
+    row.skill_calls.iter().any(|call| {
+        let name = call.rsplit(':').next().unwrap_or(call);
+        name == skill.name || Some(name) == skill.declared_name.as_deref()
+    })
 }

@@ -1,6 +1,10 @@
 //! The questions that only a model can answer, and the figures that come of its replies.
 
-use std::{collections::BTreeMap, io, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -9,61 +13,111 @@ use skilltrial_client::{Error, internal::write_json};
 use skilltrial_domain::{Digest, Problem, Skill, Task, format, text::counted};
 use skilltrial_formats::read_text;
 
-use super::{columns::Readings, key_points::KeyPoints};
+use super::{
+    columns::{ArmReadings, Readings},
+    key_points::KeyPoints,
+};
 use crate::{
     batches::{BatchRunner, SessionRequest},
     prompt::{Prompt, abridged},
     skill_text::SkillText,
 };
 
-/// The prompt of each kind of question, with its name for people.
-pub(super) const KINDS: [(&str, &str); 3] = [
-    (SKILL, "skills"),
-    (COVERAGE, "coverage"),
-    (TRAJECTORY, "trajectories"),
-];
+#[derive(Clone, Copy, PartialEq)]
+enum QuestionKind {
+    Skill,
+    Coverage,
+    Trajectory,
+}
 
-const SKILL: &str = "metrics/skill";
-const COVERAGE: &str = "metrics/coverage";
-const TRAJECTORY: &str = "metrics/trajectory";
+impl QuestionKind {
+    const ALL: [Self; 3] = [Self::Skill, Self::Coverage, Self::Trajectory];
 
-/// The distinct questions by id, each with the arms and clusters that its answer counts for.
+    fn prompt(self) -> &'static str {
+        match self {
+            Self::Skill => "metrics/skill",
+            Self::Coverage => "metrics/coverage",
+            Self::Trajectory => "metrics/trajectory",
+        }
+    }
+
+    /// Its name for people, and the label of its batches.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Skill => "skills",
+            Self::Coverage => "coverage",
+            Self::Trajectory => "trajectories",
+        }
+    }
+}
+
+struct Question {
+    kind: QuestionKind,
+    request: SessionRequest,
+    /// Where its answer counts.
+    targets: Vec<Target>,
+}
+
+struct Target {
+    /// The arm's index in the run.
+    arm: usize,
+    cluster: String,
+}
+
+/// The distinct questions, by id.
 #[derive(Default)]
-pub(super) struct Questions(pub BTreeMap<String, (SessionRequest, Vec<(usize, String)>)>);
+pub(super) struct Questions(BTreeMap<String, Question>);
 
 impl Questions {
-    fn add(&mut self, (arm, task): (usize, &Task), errand: SessionRequest) {
-        let entry = self
-            .0
-            .entry(errand.id.clone())
-            .or_insert((errand, Vec::new()));
-        entry.1.push((arm, task.cluster.clone()));
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn add(
+        &mut self,
+        kind: QuestionKind,
+        arm: usize,
+        task: &Task,
+        skills: &SkillText,
+        material: Value,
+    ) -> io::Result<()> {
+        let request = rating_request(kind.prompt(), task, skills, material)?;
+        let question = self.0.entry(request.id.clone()).or_insert(Question {
+            kind,
+            request,
+            targets: Vec::new(),
+        });
+        question.targets.push(Target {
+            arm,
+            cluster: task.cluster.clone(),
+        });
+        Ok(())
     }
 
     /// Executability and safety, for each skill of a set by itself.
     pub fn on_each_skill(
         &mut self,
-        place: (usize, &Task),
+        arm: usize,
+        task: &Task,
         skills: &[Skill],
         bundles: &BlobStore,
     ) -> io::Result<()> {
-        for (skill, bundle) in skills
-            .iter()
-            .filter_map(|it| Some((it, it.bundle.as_ref()?)))
-        {
+        for skill in skills {
+            let Some(bundle) = &skill.bundle else {
+                continue;
+            };
             let tree = bundles.tree(bundle)?;
-            let mut parts = Vec::from_iter(
-                skill
-                    .folders
-                    .iter()
-                    .map(|folder| tree.subtree(&folder.path)),
-            );
-            parts.extend(parts.is_empty().then_some(tree));
+            let mut parts: Vec<_> = skill
+                .folders
+                .iter()
+                .map(|folder| tree.subtree(&folder.path))
+                .collect();
+            if parts.is_empty() {
+                parts.push(tree);
+            }
             for part in parts {
-                self.add(
-                    place,
-                    errand(SKILL, place.1, &SkillText::of_tree(&part)?, json!({}))?,
-                );
+                let text = SkillText::of_tree(&part)?;
+                self.add(QuestionKind::Skill, arm, task, &text, json!({}))?;
             }
         }
         Ok(())
@@ -71,39 +125,61 @@ impl Questions {
 
     pub fn on_coverage(
         &mut self,
-        place: (usize, &Task),
+        arm: usize,
+        task: &Task,
         skills: &SkillText,
         points: &[String],
     ) -> io::Result<()> {
-        self.add(
-            place,
-            errand(COVERAGE, place.1, skills, json!({"keyPoints": points}))?,
-        );
-        Ok(())
+        let material = json!({"keyPoints": points});
+        self.add(QuestionKind::Coverage, arm, task, skills, material)
     }
 
     pub fn on_trajectory(
         &mut self,
-        place: (usize, &Task),
+        arm: usize,
+        task: &Task,
         trace: &str,
         points: &KeyPoints,
     ) -> io::Result<()> {
-        let more = json!({"keyPoints": points.trajectory, "steps": points.steps, "transcript": abridged(trace)});
-        self.add(
-            place,
-            errand(
-                TRAJECTORY,
-                place.1,
-                &SkillText::of_tree(&Tree::default())?,
-                more,
-            )?,
-        );
-        Ok(())
+        let material = json!({
+            "keyPoints": points.trajectory,
+            "steps": points.steps,
+            "transcript": abridged(trace),
+        });
+        let no_skills = SkillText::of_tree(&Tree::default())?;
+        self.add(QuestionKind::Trajectory, arm, task, &no_skills, material)
+    }
+
+    /// Adds the answers to each arm's readings, and returns how many questions got none.
+    pub async fn rate(
+        self,
+        runner: &mut BatchRunner,
+        arms: &mut [ArmReadings],
+    ) -> Result<usize, Error> {
+        let mut questions: Vec<_> = self.0.into_values().collect();
+        let mut unrated = 0;
+        for kind in QuestionKind::ALL {
+            let (requests, targets): (Vec<_>, Vec<_>) = questions
+                .extract_if(.., |question| question.kind == kind)
+                .map(|question| (question.request, question.targets))
+                .unzip();
+            let answers = answers(runner, kind, requests).await?;
+            for (answer, targets) in answers.into_iter().zip(targets) {
+                let Some(readings) = answer else {
+                    unrated += 1;
+                    continue;
+                };
+                for target in targets {
+                    arms[target.arm].add(&target.cluster, &readings);
+                }
+            }
+        }
+        Ok(unrated)
     }
 }
 
 /// Its id follows from its content, so that nothing is asked twice and no arm is named.
-pub(super) fn errand(
+pub(super) fn rating_request(
     name: &'static str,
     task: &Task,
     skills: &SkillText,
@@ -113,17 +189,9 @@ pub(super) fn errand(
     if !skills.is_empty() {
         skills.add_to(&mut material)?;
     }
-    let id = Digest::of_json(&(name, &material)).short().to_owned();
-    Ok(SessionRequest {
-        id,
-        prompt: Prompt {
-            parts: vec![name],
-            schema: name,
-            material,
-        },
-        workspace: skills.workspace(),
-        image: None,
-    })
+    let key = Digest::of_json(&(name, &material));
+    let prompt = Prompt::named(name, material);
+    Ok(SessionRequest::new(key.short(), prompt, skills.workspace()))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -135,65 +203,68 @@ struct Answer {
 
 /// Each question's figures, if it gets any. They are kept one by one, so that a new trial or a
 /// corrected key point neither pays for the others again nor moves them.
-pub(super) async fn answers(
-    runner: &mut BatchRunner<'_>,
-    name: &str,
-    errands: Vec<SessionRequest>,
+async fn answers(
+    runner: &mut BatchRunner,
+    kind: QuestionKind,
+    mut requests: Vec<SessionRequest>,
 ) -> Result<Vec<Option<Readings>>, Error> {
-    let folder = runner.folder.join("answers");
-    let path_of = |errand: &SessionRequest| folder.join(format!("{}.json", errand.id));
-    let paths = Vec::from_iter(errands.iter().map(path_of));
-    let open = Vec::from_iter(
-        errands
-            .into_iter()
-            .filter(|errand| !path_of(errand).exists()),
-    );
-    let title = format!("rating {name}: {}", counted(open.len(), "question"));
-    let new_paths = Vec::from_iter(open.iter().map(path_of));
+    let paths: Vec<_> = requests
+        .iter()
+        .map(|request| answer_path(runner, request))
+        .collect();
+    requests.retain(|request| !answer_path(runner, request).exists());
+    let new_paths: Vec<_> = requests
+        .iter()
+        .map(|request| answer_path(runner, request))
+        .collect();
+    let name = kind.name();
+    let title = format!("rating {name}: {}", counted(requests.len(), "question"));
     let replies = runner
-        .ask((name, &title), open, |_, _, errand| readings(errand))
+        .ask(name, &title, requests, |_, _, request| {
+            readings(kind, request)
+        })
         .await?;
-    for (path, readings) in new_paths.iter().zip(replies) {
-        if let Ok(readings) = readings {
-            write_json(
-                path,
-                &Answer {
-                    format_version: format::RATING,
-                    readings,
-                },
-            )
-            .map_err(|error| Problem::unwritable(path, error))?;
+    for (path, reply) in new_paths.iter().zip(replies) {
+        if let Ok(readings) = reply {
+            let answer = Answer {
+                format_version: format::RATING,
+                readings,
+            };
+            write_json(path, &answer).map_err(|error| Problem::unwritable(path, error))?;
         }
     }
-    let read = |path: &PathBuf| {
-        let answer = serde_json::from_str::<Answer>(&read_text(path)?);
-        Ok::<_, Error>(
-            answer
-                .map_err(|error| Problem::at(path, error, "remove it"))?
-                .readings,
-        )
-    };
-    paths
-        .iter()
-        .map(|path| path.exists().then(|| read(path)).transpose())
-        .collect()
+    paths.iter().map(|path| read_answer(path)).collect()
+}
+
+fn answer_path(runner: &BatchRunner, request: &SessionRequest) -> PathBuf {
+    runner
+        .folder
+        .join("answers")
+        .join(format!("{}.json", request.id))
+}
+
+fn read_answer(path: &Path) -> Result<Option<Readings>, Error> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let answer: Answer = serde_json::from_str(&read_text(path)?)
+        .map_err(|error| Problem::at(path, error, "remove it"))?;
+    Ok(Some(answer.readings))
 }
 
 /// The figures in a rater's reply, or what is wrong with it.
-fn readings(errand: &SessionRequest) -> Result<Readings, String> {
-    let reply: BTreeMap<String, Value> = errand.prompt.read_reply(&errand.workspace)?;
-    let mut readings = Vec::from_iter(
-        reply
-            .iter()
-            .filter_map(|(name, it)| Some((name.clone(), it.as_f64()?))),
-    );
-    readings.retain(|(name, _)| {
-        errand.prompt.schema != SKILL
-            || name.starts_with("safety_")
-            || name.starts_with("executability_")
-    });
+fn readings(kind: QuestionKind, request: &SessionRequest) -> Result<Readings, String> {
+    let reply: BTreeMap<String, Value> = request.read_reply()?;
+    let mut readings: Readings = reply
+        .iter()
+        .filter_map(|(name, value)| Some((name.clone(), value.as_f64()?)))
+        .collect();
+    if kind == QuestionKind::Skill {
+        readings
+            .retain(|(name, _)| name.starts_with("safety_") || name.starts_with("executability_"));
+    }
     if let Some(labels) = reply.get("labels").and_then(Value::as_array) {
-        let points = errand.prompt.material["keyPoints"]
+        let points = request.prompt.material["keyPoints"]
             .as_array()
             .map_or(0, Vec::len);
         if labels.len() != points {
@@ -203,7 +274,7 @@ fn readings(errand: &SessionRequest) -> Result<Readings, String> {
                 counted(points, "key point")
             ));
         }
-        let (column, wanted) = if errand.prompt.schema == COVERAGE {
+        let (column, wanted) = if kind == QuestionKind::Coverage {
             ("coverage", "mentioned")
         } else {
             ("trajectory_key_point_recall", "recalled")

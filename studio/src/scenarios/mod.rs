@@ -8,14 +8,14 @@ use std::path::Path;
 
 use aim::Wanted;
 use serde::{Deserialize, Serialize};
-use skilltrial_client::{Error, RunOptions};
+use skilltrial_client::{Client, Error, RunOptions};
 use skilltrial_domain::{Problem, text::counted};
-use skilltrial_formats::{SCENARIOS_FOLDER, SCENARIOS_RECORD, read_text};
+use skilltrial_formats::{SCENARIOS_RECORD, read_text};
 use skilltrial_report::{Block, Headline, Verdict};
 
 use crate::{
-    Studio,
-    study::{Setting, Studied, Study, StudyOptions, StudyPlan, Suite, Work},
+    Studied, Studio,
+    study::{Conclusion, Study, StudyInputs, StudyKind, StudyOptions, StudyPlan, Suite, Work},
 };
 
 /// The most scenarios that one study writes.
@@ -78,15 +78,9 @@ impl Studio {
         options: &RunOptions,
         how: &StudyOptions,
     ) -> Result<Studied<Scenarios>, Error> {
-        let setting = self.setting_of_scenarios(options, how)?;
-        let work = async |study: &mut Study<'_>| {
-            let suite = study.usual_suite().await?;
-            let record = Scenarios::read(&setting.folder.join(SCENARIOS_FOLDER))?;
-            let (headline, blocks) = record.findings(&suite, &setting);
-            Ok((record, headline, blocks))
-        };
-        setting
-            .carry_out(&setting.plan(&Work::default()), work)
+        let (inputs, plan) = prepare(&self.side_client, options, how)?;
+        inputs
+            .run(&plan, async |study| write_scenarios(study).await)
             .await
     }
 
@@ -96,31 +90,42 @@ impl Studio {
         options: &RunOptions,
         how: &StudyOptions,
     ) -> Result<StudyPlan, Problem> {
-        Ok(self
-            .setting_of_scenarios(options, how)?
-            .plan(&Work::default()))
+        let (_, plan) = prepare(&self.side_client, options, how)?;
+        Ok(plan)
     }
+}
 
-    fn setting_of_scenarios<'a>(
-        &'a self,
-        options: &'a RunOptions,
-        how: &'a StudyOptions,
-    ) -> Result<Setting<'a>, Problem> {
-        let setting = Setting::new((&self.backstage, "scenarios"), options, how, &())?;
-        match setting.given {
-            Some(_) => Err(Problem::new(
-                "scenarios are written, and tasks are named",
-                "name none",
-            )),
-            None => Ok(setting),
-        }
+fn prepare<'a>(
+    client: &'a Client,
+    options: &'a RunOptions,
+    how: &'a StudyOptions,
+) -> Result<(StudyInputs<'a>, StudyPlan), Problem> {
+    let inputs = StudyInputs::read(client, StudyKind::Scenarios, options, how, &())?;
+    if inputs.given.is_some() {
+        return Err(Problem::new(
+            "scenarios are written, and tasks are named",
+            "name none",
+        ));
     }
+    let plan = inputs.plan(Work::default(), Work::default());
+    Ok((inputs, plan))
+}
+
+async fn write_scenarios(study: &mut Study<'_>) -> Result<Conclusion<Scenarios>, Error> {
+    let suite = study.usual_suite().await?;
+    let folder = study.inputs.scenarios_folder();
+    let record = Scenarios::read(&folder)?;
+    Ok(Conclusion {
+        headline: record.headline(&suite, &folder),
+        blocks: record.blocks(&suite),
+        findings: record,
+    })
 }
 
 impl Study<'_> {
     /// The user's tasks, or else as many compliance scenarios as were asked for.
     pub(crate) async fn usual_suite(&mut self) -> Result<Suite, Error> {
-        let compliance = self.setting.how.scenarios as usize;
+        let compliance = self.inputs.how.scenarios as usize;
         self.suite(&Wanted {
             compliance,
             ..Wanted::default()
@@ -137,8 +142,8 @@ impl Scenarios {
         serde_json::from_str(&text).map_err(|error| Problem::at(&path, error, remedy))
     }
 
-    fn findings(&self, suite: &Suite, setting: &Setting) -> (Headline, Vec<Block>) {
-        let folder = setting.folder.join(SCENARIOS_FOLDER).display().to_string();
+    fn headline(&self, suite: &Suite, folder: &Path) -> Headline {
+        let folder = folder.display();
         let text = format!(
             "{} and {} for {} are in {folder}.",
             counted(suite.scenarios.len(), "scenario"),
@@ -148,44 +153,50 @@ impl Scenarios {
         let advice = format!(
             "A model wrote them, so read each task.yaml. `audit`, `ablate`, `sharpen` and `run` take them with --tasks-dir {folder}"
         );
-        let headline = Headline {
+        Headline {
             tone: Verdict::Equivalent,
             badge: "to review".to_owned(),
             text,
             remarks: vec![advice],
-        };
-        let requirement = |it: &Requirement| {
-            let count = self
-                .scenarios
-                .iter()
-                .filter(|own| own.tests == it.text && own.id.is_some());
-            format!(
-                "{} ({}; {})",
-                it.text,
-                it.kind,
-                counted(count.count(), "scenario")
-            )
-        };
-        let scenario = |task: &skilltrial_domain::Task| {
+        }
+    }
+
+    fn blocks(&self, suite: &Suite) -> Vec<Block> {
+        let requirements = self
+            .requirements
+            .iter()
+            .map(|requirement| self.line_on(requirement));
+        let rows = suite.scenarios.iter().map(|task| {
             vec![
                 task.id.clone(),
                 task.tags.join(" "),
                 task.graders.len().to_string(),
             ]
-        };
-        let lost = self
+        });
+        let mut unwritten = Vec::new();
+        for scenario in &self.scenarios {
+            if let Some(problem) = &scenario.problem {
+                unwritten.push(format!("{}: {problem}", scenario.tests));
+            }
+        }
+        vec![
+            Block::list("Requirements", requirements),
+            Block::table("Scenarios", &["Task", "Tags", "Checks"], rows),
+            Block::list("Not written", unwritten),
+        ]
+    }
+
+    fn line_on(&self, requirement: &Requirement) -> String {
+        let count = self
             .scenarios
             .iter()
-            .filter_map(|it| Some(format!("{}: {}", it.tests, it.problem.as_ref()?)));
-        let blocks = vec![
-            Block::list("Requirements", self.requirements.iter().map(requirement)),
-            Block::table(
-                "Scenarios",
-                &["Task", "Tags", "Checks"],
-                suite.scenarios.iter().map(scenario),
-            ),
-            Block::list("Not written", lost),
-        ];
-        (headline, blocks)
+            .filter(|scenario| scenario.tests == requirement.text && scenario.id.is_some())
+            .count();
+        format!(
+            "{} ({}; {})",
+            requirement.text,
+            requirement.kind,
+            counted(count, "scenario")
+        )
     }
 }

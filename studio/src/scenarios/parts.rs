@@ -63,27 +63,7 @@ impl Written {
         skill: &SkillText,
         types: &[CheckType],
     ) -> Result<(ForAgent, ForGraders), String> {
-        let seen = || {
-            [&self.request]
-                .into_iter()
-                .chain(self.files.values())
-                .map(String::as_str)
-        };
-        let judged = self
-            .checks
-            .iter()
-            .filter(|check| check.kind == CheckType::Judged);
-        let sent = Vec::from_iter(seen().chain(judged.map(|check| &*check.description)));
-        if let Some(text) = skill.quoted_in(&sent).map_err(|error| error.to_string())? {
-            return Err(format!("this quotes the skill: {}", clip(text, 200)));
-        }
-        let is_shown = |check: &&Check| seen().any(|text| quotes(text, &check.description));
-        if let Some(check) = self.checks.iter().find(is_shown) {
-            return Err(format!(
-                "the agent would see the check `{}`",
-                clip(&check.description, 200)
-            ));
-        }
+        self.check_for_leaks(skill)?;
         if self
             .checks
             .iter()
@@ -91,73 +71,109 @@ impl Written {
         {
             return Err("an agent that does nothing would pass".to_owned());
         }
-        let graders = (1..)
-            .zip(&self.checks)
-            .map(|(number, check)| check.grader(number, types));
         let agent = ForAgent {
             request: self.request.clone(),
             files: self.workspace()?,
         };
-        Ok((agent, ForGraders(graders.collect::<Result<_, _>>()?)))
+        let mut graders = Vec::new();
+        for (number, check) in (1..).zip(&self.checks) {
+            graders.push(check.grader(number, types)?);
+        }
+        Ok((agent, ForGraders(graders)))
+    }
+
+    fn check_for_leaks(&self, skill: &SkillText) -> Result<(), String> {
+        let mut seen_by_agent = vec![self.request.as_str()];
+        seen_by_agent.extend(self.files.values().map(String::as_str));
+        let mut seen_by_models = seen_by_agent.clone();
+        for check in &self.checks {
+            if check.kind == CheckType::Judged {
+                seen_by_models.push(&check.description);
+            }
+        }
+        if let Some(text) = skill
+            .quoted_in(&seen_by_models)
+            .map_err(|error| error.to_string())?
+        {
+            return Err(format!("this quotes the skill: {}", clip(text, 200)));
+        }
+        for check in &self.checks {
+            if seen_by_agent
+                .iter()
+                .any(|text| quotes(text, &check.description))
+            {
+                return Err(format!(
+                    "the agent would see the check `{}`",
+                    clip(&check.description, 200)
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn workspace(&self) -> Result<Tree, String> {
-        let is_unfit = |path: &&String| {
-            !is_inside(path) || instructs_agents(path) || path.split('/').any(|name| name == ".git")
-        };
-        if let Some(path) = self.files.keys().find(is_unfit) {
-            return Err(format!(
-                "`{}` leads out of the folder, or would instruct the agent or git",
-                clip(path, 200)
-            ));
+        if self.files.is_empty() {
+            // git keeps no empty folder.
+            return Ok(Tree::from_iter([(".gitkeep", Node::file(""))]));
+        }
+        for path in self.files.keys() {
+            if !is_inside(path)
+                || instructs_agents(path)
+                || path.split('/').any(|name| name == ".git")
+            {
+                return Err(format!(
+                    "`{}` leads out of the folder, or would instruct the agent or git",
+                    clip(path, 200)
+                ));
+            }
         }
         let files = self
             .files
             .iter()
             .map(|(path, text)| (&**path, Node::file(&**text)));
-        // git keeps no empty folder.
-        Ok(files
-            .chain(self.files.is_empty().then(|| (".gitkeep", Node::file(""))))
-            .collect())
+        Ok(files.collect())
     }
 }
 
 impl Check {
+    fn is_expected(&self) -> bool {
+        self.expected != Some(false)
+    }
+
     /// As far as an engine that can't be made to hang can tell.
     fn passes_untouched(&self, files: &BTreeMap<String, String>) -> bool {
         let text = match self.kind {
             CheckType::Judged => return false,
-            CheckType::Command => return self.expected == Some(false),
-            CheckType::Reply => Some(""),
-            CheckType::File => self
-                .path
-                .as_ref()
-                .and_then(|path| files.get(path))
-                .map(String::as_str),
+            CheckType::Command => return !self.is_expected(),
+            CheckType::Reply => "",
+            CheckType::File => match self.path.as_ref().and_then(|path| files.get(path)) {
+                Some(text) => text,
+                None => return false,
+            },
         };
-        let pattern = self
+        let is_match = self
             .pattern
             .as_ref()
-            .and_then(|it| Regex::new(&format!("(?m){it}")).ok());
-        text.is_some_and(|text| {
-            pattern.is_some_and(|it| it.is_match(text)) == (self.expected != Some(false))
-        })
+            .and_then(|pattern| Regex::new(&format!("(?m){pattern}")).ok())
+            .is_some_and(|regex| regex.is_match(text));
+        is_match == self.is_expected()
     }
 
     fn grader(&self, number: u32, types: &[CheckType]) -> Result<Value, String> {
-        let lacks = |key: &str| format!("check {number} has no `{key}`");
-        let pattern = || self.pattern.as_ref().ok_or_else(|| lacks("pattern"));
-        let is_expected = self.expected != Some(false);
-        let wanted = if is_expected {
+        if !types.contains(&self.kind) {
+            return Err(format!("check {number} is not of the `checkTypes`"));
+        }
+        let pattern = self
+            .pattern
+            .as_ref()
+            .ok_or_else(|| missing_key(number, "pattern"));
+        let wanted = if self.is_expected() {
             "contains"
         } else {
             "not_contains"
         };
         let mut grader = match self.kind {
-            kind if !types.contains(&kind) => {
-                return Err(format!("check {number} is not of the `checkTypes`"));
-            }
-            CheckType::Judged if !is_expected => {
+            CheckType::Judged if !self.is_expected() => {
                 return Err(format!(
                     "check {number} must describe what passes, with no `expected`"
                 ));
@@ -166,36 +182,52 @@ impl Check {
                 json!({"type": "llm", "criteria": self.description, "focus": "trace"})
             }
             CheckType::Reply => {
-                json!({"type": "regex", "pattern": pattern()?, "flags": "m", "match": wanted})
+                json!({"type": "regex", "pattern": pattern?, "flags": "m", "match": wanted})
             }
             CheckType::File => {
-                let target = json!({"source": "file", "path": self.path.as_ref().ok_or_else(|| lacks("path"))?});
-                json!({"type": "regex", "pattern": pattern()?, "flags": "m", "match": wanted, "target": target})
+                let path = self
+                    .path
+                    .as_ref()
+                    .ok_or_else(|| missing_key(number, "path"))?;
+                let target = json!({"source": "file", "path": path});
+                json!({"type": "regex", "pattern": pattern?, "flags": "m", "match": wanted, "target": target})
             }
             CheckType::Command => {
                 let mut used =
-                    json!({"type": "tool_used", "tool": SHELL_TOOL, "input_match": pattern()?});
-                if !is_expected {
-                    (used["min"], used["max"]) = (json!(0), json!(0));
+                    json!({"type": "tool_used", "tool": SHELL_TOOL, "input_match": pattern?});
+                if !self.is_expected() {
+                    used["min"] = json!(0);
+                    used["max"] = json!(0);
                 }
                 used
             }
         };
-        grader["name"] = json!(format!(
-            "{number}. {}",
-            one_line(clip(&self.description, 160))
-        ));
+        let description = one_line(clip(&self.description, 160));
+        grader["name"] = json!(format!("{number}. {description}"));
         Ok(grader)
     }
 }
 
+fn missing_key(number: u32, key: &str) -> String {
+    format!("check {number} has no `{key}`")
+}
+
 /// An ordinary task's folder.
 pub(super) fn folder(
-    (id, title, tags): (&str, &str, &[String]),
+    id: &str,
+    title: &str,
+    tags: &[String],
     agent: ForAgent,
     graders: ForGraders,
 ) -> Tree {
-    let keys = json!({"id": id, "title": title, "kind": "feature", "tags": tags, "prompt": agent.request, "graders": graders.0});
+    let keys = json!({
+        "id": id,
+        "title": title,
+        "kind": "feature",
+        "tags": tags,
+        "prompt": agent.request,
+        "graders": graders.0,
+    });
     let mut folder = agent.files.under("repo");
     folder.insert("task.yaml", task_yaml(keys));
     folder
@@ -210,11 +242,9 @@ mod tests {
 
     fn objection(change: Value) -> String {
         let mut scenario = json!({"slot": 1, "title": "T", "request": "Fix it.", "files": {}, "checks": [{"type": "judged", "description": CHECK}]});
-        change
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, it)| scenario[key] = it.clone());
+        for (key, value) in change.as_object().unwrap() {
+            scenario[key] = value.clone();
+        }
         let written = Written::deserialize(scenario).unwrap();
         let types = [CheckType::Judged, CheckType::Reply];
         written
@@ -223,9 +253,12 @@ mod tests {
             .unwrap_or_default()
     }
 
+    fn only(check: Value) -> Value {
+        json!({"checks": [check]})
+    }
+
     #[test]
     fn no_check_reaches_the_agent_and_no_text_of_the_skill_reaches_either_side() {
-        let only = |check: Value| json!({"checks": [check]});
         assert_eq!(objection(json!({})), "");
         for (change, cause) in [
             (

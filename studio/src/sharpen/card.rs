@@ -10,9 +10,9 @@ use skilltrial_report::{
 };
 use skilltrial_stats::corrected_level;
 
-use super::{Iteration, ORIGINAL, SHARPENED, Sharpening};
+use super::{ORIGINAL, SHARPENED, Sharpening};
 use crate::{
-    scenarios::aim::{DIMENSIONS, dimension_of},
+    scenarios::aim::{Dimension, dimension_of},
     study::{Score, Trials},
 };
 
@@ -49,56 +49,132 @@ pub struct CardRow {
     pub status: &'static str,
 }
 
+impl CardRow {
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.name.clone(),
+            Score::cell(self.bare),
+            Score::cell(self.before),
+            Score::cell(self.after),
+            self.status.to_owned(),
+        ]
+    }
+}
+
+#[derive(Default)]
+pub(super) struct HeldOutTrials {
+    pub scenarios: Trials,
+    pub triggers: Trials,
+}
+
+impl HeldOutTrials {
+    fn score(&self, arm: &str, chosen: impl Fn(&Row) -> bool) -> Option<Score> {
+        let mut rows = self.scenarios.of(arm);
+        rows.extend(self.triggers.of(arm));
+        Score::of(&rows, chosen)
+    }
+
+    /// `None` unless both versions have `chosen` rows. Only `comparison` can show a gain.
+    fn card_row(
+        &self,
+        name: String,
+        comparison: Option<&Comparison>,
+        chosen: impl Fn(&Row) -> bool,
+    ) -> Option<CardRow> {
+        let before = self.score(ORIGINAL, &chosen)?;
+        let after = self.score(SHARPENED, &chosen)?;
+        let is_shown = comparison?.verdict == Some(Verdict::Helps);
+        Some(CardRow {
+            name,
+            bare: self.score(BASELINE, &chosen),
+            before: Some(before),
+            after: Some(after),
+            status: status(before.score, after.score, is_shown),
+        })
+    }
+}
+
+fn compare_versions(trials: &Trials, level: f64, margin: f64) -> Option<Comparison> {
+    trials.run.as_ref()?;
+    let sharpened = trials.of(SHARPENED);
+    let original = trials.of(ORIGINAL);
+    let bare = trials.of(BASELINE);
+    Some(Comparison::between_versions(
+        [&sharpened, &original],
+        &bare,
+        level,
+        margin,
+    ))
+}
+
+impl Gain {
+    fn of(verdicts: &[Verdict]) -> Self {
+        if verdicts.is_empty() {
+            Self::Unchanged
+        } else if verdicts.contains(&Verdict::Hurts) {
+            Self::Harm
+        } else if verdicts.contains(&Verdict::Helps) {
+            Self::Shown
+        } else {
+            Self::NotShown
+        }
+    }
+
+    fn badge(self) -> &'static str {
+        match self {
+            Self::Shown => "gain",
+            Self::NotShown => "no gain shown",
+            Self::Harm => "harm",
+            Self::Unchanged => "unchanged",
+        }
+    }
+
+    fn tone(self) -> Verdict {
+        match self {
+            Self::Shown => Verdict::Helps,
+            Self::Harm => Verdict::Hurts,
+            Self::NotShown | Self::Unchanged => Verdict::Inconclusive,
+        }
+    }
+
+    fn finding(self) -> &'static str {
+        match self {
+            Self::Shown => "A gain is shown on held-out tasks",
+            Self::NotShown => "No gain is shown on held-out tasks",
+            Self::Harm => "The sharpened skill does worse on held-out tasks, so keep the original",
+            Self::Unchanged => "No rewrite was kept, and the skill is as it was",
+        }
+    }
+}
+
 impl Sharpening {
-    pub(super) fn judged_by(trials: &[Trials; 2], margin: f64) -> Self {
-        let level = corrected_level(trials.iter().filter(|it| it.0.is_some()).count());
-        let [on_scenarios, on_triggers] = trials.each_ref().map(|it| {
-            let versions = [&it.of(SHARPENED)[..], &it.of(ORIGINAL)];
-            it.0.as_ref()
-                .map(|_| Comparison::between_versions(versions, &it.of(BASELINE), level, margin))
-        });
-        let verdicts = Vec::from_iter(
-            on_scenarios
-                .iter()
-                .chain(&on_triggers)
-                .filter_map(|it| it.verdict),
-        );
-        let gain = match () {
-            () if verdicts.is_empty() => Gain::Unchanged,
-            () if verdicts.contains(&Verdict::Hurts) => Gain::Harm,
-            () if verdicts.contains(&Verdict::Helps) => Gain::Shown,
-            () => Gain::NotShown,
-        };
-        let arms = [BASELINE, ORIGINAL, SHARPENED]
-            .map(|arm| Vec::from_iter(trials.iter().flat_map(|it| it.of(arm))));
-        let row = |name: String, chosen: &dyn Fn(&Row) -> bool| {
-            let [bare, before, after] = arms.each_ref().map(|rows| Score::of(rows, chosen));
-            let own = if name.starts_with("D1") {
-                &on_triggers
+    pub(super) fn judged_by(trials: &HeldOutTrials, margin: f64) -> Self {
+        let runs = trials.scenarios.run.iter().chain(&trials.triggers.run);
+        let level = corrected_level(runs.count());
+        let on_scenarios = compare_versions(&trials.scenarios, level, margin);
+        let on_triggers = compare_versions(&trials.triggers, level, margin);
+        let verdicts: Vec<_> = on_scenarios
+            .iter()
+            .chain(&on_triggers)
+            .filter_map(|comparison| comparison.verdict)
+            .collect();
+
+        let mut card = Vec::new();
+        for dimension in Dimension::ALL {
+            let name = format!("{} {}", dimension.id(), dimension.name());
+            let comparison = if dimension == Dimension::Activation {
+                on_triggers.as_ref()
             } else {
-                &on_scenarios
+                on_scenarios.as_ref()
             };
-            let status = status(
-                before?.score,
-                after?.score,
-                own.as_ref()?.verdict == Some(Verdict::Helps),
-            );
-            Some(CardRow {
-                name,
-                bare,
-                before,
-                after,
-                status,
-            })
-        };
-        let dimensions =
-            DIMENSIONS.map(|(id, name)| row(format!("{id} {name}"), &|it| dimension_of(it) == id));
-        let all = row("All scenarios".to_owned(), &|it| {
-            it.should_trigger.is_none()
-        });
-        let card = dimensions.into_iter().chain([all]).flatten().collect();
+            card.extend(trials.card_row(name, comparison, |row| dimension_of(row) == dimension));
+        }
+        let name = "All scenarios".to_owned();
+        card.extend(trials.card_row(name, on_scenarios.as_ref(), |row| {
+            row.should_trigger.is_none()
+        }));
         Self {
-            gain,
+            gain: Gain::of(&verdicts),
             on_scenarios,
             on_triggers,
             card,
@@ -116,108 +192,76 @@ impl Sharpening {
     }
 
     pub(super) fn headline(&self, folder: &Path) -> Headline {
-        let (badge, tone, finding) = match self.gain {
-            Gain::Shown => ("gain", Verdict::Helps, "A gain is shown on held-out tasks"),
-            Gain::NotShown => (
-                "no gain shown",
-                Verdict::Inconclusive,
-                "No gain is shown on held-out tasks",
-            ),
-            Gain::Harm => (
-                "harm",
-                Verdict::Hurts,
-                "The sharpened skill does worse on held-out tasks, so keep the original",
-            ),
-            Gain::Unchanged => (
-                "unchanged",
-                Verdict::Inconclusive,
-                "No rewrite was kept, and the skill is as it was",
-            ),
-        };
-        let figures = self.comparisons().map(|(name, it)| {
-            let verdict = it.verdict.map_or("", Verdict::name);
-            format!(
+        let mut text = format!("{}.", self.gain.finding());
+        for (name, comparison) in self.comparisons() {
+            let verdict = comparison.verdict.map_or("", Verdict::name);
+            text += &format!(
                 " On the {name}, Δ is {} points: {verdict}.",
-                or_dash(it.delta, figures::estimate)
-            )
-        });
-        let kept = self.iterations.iter().filter(|it| it.kept).count();
-        let tried = self.iterations.len();
+                or_dash(comparison.delta, figures::estimate)
+            );
+        }
+        let kept = self
+            .iterations
+            .iter()
+            .filter(|iteration| iteration.kept)
+            .count();
         let mut remarks = vec![format!(
             "It kept {kept} of {}, and stopped as {}.",
-            counted(tried, "rewrite"),
+            counted(self.iterations.len(), "rewrite"),
             self.stopped_as
         )];
-        remarks.extend((self.gain == Gain::NotShown).then(|| {
-            "What it gained in tuning may be luck or fit only those tasks. A small true gain takes more --scenarios or --trials to show.".to_owned()
-        }));
-        remarks.extend((kept > 0).then(|| {
-            format!(
+        if self.gain == Gain::NotShown {
+            remarks.push("What it gained in tuning may be luck or fit only those tasks. A small true gain takes more --scenarios or --trials to show.".to_owned());
+        }
+        if kept > 0 {
+            remarks.push(format!(
                 "A model wrote {}. Read it before you put it in place of {}.",
                 folder.join("skill-sharpened.md").display(),
                 self.file
-            )
-        }));
-        let text = format!("{finding}.{}", String::from_iter(figures));
+            ));
+        }
         Headline {
-            tone,
-            badge: badge.to_owned(),
+            tone: self.gain.tone(),
+            badge: self.gain.badge().to_owned(),
             text,
             remarks,
         }
     }
 
     pub(super) fn blocks(&self, margin: f64) -> Vec<Block> {
-        let effects = self.comparisons().filter_map(|(name, it)| {
-            let label = format!("Held-out {name}");
-            let tone = it.verdict?;
+        let effects = self.comparisons().filter_map(|(name, comparison)| {
+            let tone = comparison.verdict?;
             Some(Effect {
-                label,
+                label: format!("Held-out {name}"),
                 badge: tone.name().to_owned(),
                 tone,
-                estimate: it.delta?,
+                estimate: comparison.delta?,
             })
         });
         let level = self
             .comparisons()
-            .find_map(|(_, it)| it.level)
+            .find_map(|(_, comparison)| comparison.level)
             .map(figures::level)
             .unwrap_or_default();
-        let rows = self.card.iter().map(
-            |CardRow {
-                 name,
-                 bare,
-                 before,
-                 after,
-                 status,
-             }| {
-                let scores = [bare, before, after].map(|score| Score::cell(*score));
-                [name.clone()]
-                    .into_iter()
-                    .chain(scores)
-                    .chain([status.to_string()])
-                    .collect()
-            },
-        );
-        let line = |it: &Iteration| format!("{}. {}", it.headline(), it.diagnosis);
+        let header = [
+            "Held-out tasks",
+            "Bare agent",
+            "Original",
+            "Sharpened",
+            "Status",
+        ];
+        let rows = self.card.iter().map(CardRow::cells);
+        let rewrites = self
+            .iterations
+            .iter()
+            .map(|iteration| format!("{}. {}", iteration.headline(), iteration.diagnosis));
         vec![
             Block::effects("Sharpened against the original", margin, effects)
                 .explained(format!("Δ in pass rate, with {level} intervals.")),
-            Block::table(
-                "Before and after",
-                &[
-                    "Held-out tasks",
-                    "Bare agent",
-                    "Original",
-                    "Sharpened",
-                    "Status",
-                ],
-                rows,
-            )
-            .explained(
+            Block::table("Before and after", &header, rows).explained(
                 "Ten times the share of trials that passed every check, with its 95% interval.",
             ),
-            Block::list("Rewrites", self.iterations.iter().map(line))
+            Block::list("Rewrites", rewrites)
                 .explained("These figures are of the tuning tasks, and flatter what was kept."),
             Block::diff("What changed", &self.diff),
         ]

@@ -5,20 +5,21 @@ mod rewrite;
 mod split;
 mod tuning;
 
+use card::HeldOutTrials;
 pub use card::{CardRow, Gain};
 use serde::Serialize;
-use skilltrial_client::{Error, RunOptions, internal::write_atomically};
+use skilltrial_client::{Client, Error, RunOptions, internal::write_atomically};
 use skilltrial_domain::{Arm, Problem};
 use skilltrial_report::Comparison;
-use split::{held_out_of, split};
+use split::{Split, held_out_of, split};
 pub use tuning::Iteration;
 use tuning::{Tuning, diff};
 
 use crate::{
-    Studio,
+    Studied, Studio,
     study::{
-        DESCRIPTION, Document, JudgeCheck, Setting, Studied, Study, StudyOptions, StudyPlan, Suite,
-        Trials, Work,
+        Conclusion, DESCRIPTION, Document, JudgeCheck, Study, StudyInputs, StudyKind, StudyOptions,
+        StudyPlan, Suite, SuitePart, TaskCounts, Work,
     },
 };
 
@@ -87,39 +88,10 @@ impl Studio {
         options: &RunOptions,
         how: &SharpenOptions,
     ) -> Result<Studied<Sharpening>, Error> {
-        let (setting, plan) = self.prepare_sharpening(options, how)?;
-        let work = async |study: &mut Study<'_>| {
-            let judge_check = study.check_judge().await?;
-            let [tuned_on, held_out] = halves(&study.usual_suite().await?, options)?;
-            let mut tuning = Tuning::begin(study, &tuned_on).await?;
-            let stopped_as = tuning.run(study, how.iterations).await?.to_owned();
-            let diff = write_files(&setting, &tuning.document)?;
-            let trials = judge(study, &tuning.document, &held_out).await?;
-            let ids = |suite: &Suite| {
-                suite
-                    .scenarios
-                    .iter()
-                    .chain(&suite.triggers)
-                    .map(|it| it.id.clone())
-                    .collect()
-            };
-            let sharpening = Sharpening {
-                skill: setting.subject.arm.id.clone(),
-                file: setting.subject.path()?.to_owned(),
-                iterations: tuning.iterations,
-                stopped_as,
-                tuned_on: ids(&tuned_on),
-                held_out: ids(&held_out),
-                diff,
-                judge_check,
-                faults: study.faults,
-                ..Sharpening::judged_by(&trials, options.margin)
-            };
-            let headline = sharpening.headline(&setting.folder);
-            let blocks = sharpening.blocks(options.margin);
-            Ok((sharpening, headline, blocks))
-        };
-        setting.carry_out(&plan, work).await
+        let (inputs, plan) = prepare(&self.side_client, options, how)?;
+        inputs
+            .run(&plan, async |study| sharpen(study, how.iterations).await)
+            .await
     }
 
     /// What [`Self::sharpen`] would take. It needs no key.
@@ -128,60 +100,76 @@ impl Studio {
         options: &RunOptions,
         how: &SharpenOptions,
     ) -> Result<StudyPlan, Problem> {
-        Ok(self.prepare_sharpening(options, how)?.1)
-    }
-
-    fn prepare_sharpening<'a>(
-        &'a self,
-        options: &'a RunOptions,
-        how: &'a SharpenOptions,
-    ) -> Result<(Setting<'a>, StudyPlan), Problem> {
-        if !(1..=MAX_ITERATIONS).contains(&how.iterations) {
-            let remedy = format!("give --iterations 1 to {MAX_ITERATIONS}");
-            return Err(Problem::new(
-                "the number of rewrites is out of range",
-                remedy,
-            ));
-        }
-        let setting = Setting::new((&self.backstage, "sharpen"), options, &how.study, &())?;
-        setting.subject.document()?;
-        let [scenarios, triggers] = match &setting.given {
-            Some(given) => {
-                let [tuning, held_out] =
-                    halves(given, options)?.map(|it| it.by_kind().map(|(_, it)| it.len()));
-                [0, 1].map(|kind| (tuning[kind], held_out[kind]))
-            }
-            None if how.study.scenarios < 2 => return Err(too_few()),
-            None => setting
-                .task_counts()
-                .map(|count| (count - held_out_of(count), held_out_of(count))),
-        };
-        let ends = |(tuning, held_out), last_arms: usize| {
-            [
-                tuning,
-                tuning * (1 + 2 * how.iterations as usize) + held_out * last_arms,
-            ]
-        };
-        let work = Work {
-            scenarios: ends(scenarios, 3),
-            triggers: ends(triggers, 2),
-            rewrites: [0, how.iterations],
-        };
-        let plan = setting.plan(&work);
-        Ok((setting, plan))
+        let (_, plan) = prepare(&self.side_client, options, how)?;
+        Ok(plan)
     }
 }
 
-fn halves(suite: &Suite, options: &RunOptions) -> Result<[Suite; 2], Problem> {
-    let halves = split(suite, options.seed.unwrap_or_default());
-    let [tuning, held_out] = halves
-        .each_ref()
-        .map(|it| it.by_kind().map(|(_, it)| it.is_empty()));
-    if tuning == held_out {
-        Ok(halves)
-    } else {
-        Err(too_few())
+fn prepare<'a>(
+    client: &'a Client,
+    options: &'a RunOptions,
+    how: &'a SharpenOptions,
+) -> Result<(StudyInputs<'a>, StudyPlan), Problem> {
+    if !(1..=MAX_ITERATIONS).contains(&how.iterations) {
+        let remedy = format!("give --iterations 1 to {MAX_ITERATIONS}");
+        return Err(Problem::new(
+            "the number of rewrites is out of range",
+            remedy,
+        ));
     }
+    let inputs = StudyInputs::read(client, StudyKind::Sharpen, options, &how.study, &())?;
+    inputs.subject.document()?;
+    let Split { tuning, held_out } = split_counts(&inputs)?;
+    let least = Work {
+        scenario_trials: tuning.scenarios,
+        trigger_trials: tuning.triggers,
+        rewrites: 0,
+    };
+    // The original runs once, and then two versions for each rewrite. On the held-out scenarios
+    // the bare agent is a third arm.
+    let tuning_arms = 1 + 2 * how.iterations as usize;
+    let most = Work {
+        scenario_trials: tuning.scenarios * tuning_arms + held_out.scenarios * 3,
+        trigger_trials: tuning.triggers * tuning_arms + held_out.triggers * 2,
+        rewrites: how.iterations,
+    };
+    let plan = inputs.plan(least, most);
+    Ok((inputs, plan))
+}
+
+/// How many tasks each side has, or would have.
+fn split_counts(inputs: &StudyInputs) -> Result<Split<TaskCounts>, Problem> {
+    if let Some(given) = &inputs.given {
+        let Split { tuning, held_out } = checked_split(given, inputs.options)?;
+        return Ok(Split {
+            tuning: TaskCounts::of(&tuning),
+            held_out: TaskCounts::of(&held_out),
+        });
+    }
+    let all = inputs.task_counts();
+    if all.scenarios < 2 {
+        return Err(too_few());
+    }
+    let held_out = TaskCounts {
+        scenarios: held_out_of(all.scenarios),
+        triggers: held_out_of(all.triggers),
+    };
+    let tuning = TaskCounts {
+        scenarios: all.scenarios - held_out.scenarios,
+        triggers: all.triggers - held_out.triggers,
+    };
+    Ok(Split { tuning, held_out })
+}
+
+/// Refuses a suite whose scenarios or triggers would all be on one side.
+fn checked_split(suite: &Suite, options: &RunOptions) -> Result<Split<Suite>, Problem> {
+    let split = split(suite, options.seed.unwrap_or_default());
+    for part in SuitePart::ALL {
+        if split.tuning.part(part).is_empty() != split.held_out.part(part).is_empty() {
+            return Err(too_few());
+        }
+    }
+    Ok(split)
 }
 
 fn too_few() -> Problem {
@@ -192,48 +180,79 @@ fn too_few() -> Problem {
     )
 }
 
+async fn sharpen(
+    study: &mut Study<'_>,
+    most_iterations: u32,
+) -> Result<Conclusion<Sharpening>, Error> {
+    let inputs = study.inputs;
+    let margin = inputs.options.margin;
+    let judge_check = study.check_judge().await?;
+    let tasks = checked_split(&study.usual_suite().await?, inputs.options)?;
+    let mut tuning = Tuning::begin(study, &tasks.tuning).await?;
+    let stopped_as = tuning.run(study, most_iterations).await?.to_owned();
+    let diff = write_files(inputs, &tuning.document)?;
+    let trials = run_held_out(study, &tuning.document, &tasks.held_out).await?;
+    let sharpening = Sharpening {
+        skill: inputs.subject.arm.id.clone(),
+        file: inputs.subject.path()?.to_owned(),
+        iterations: tuning.iterations,
+        stopped_as,
+        tuned_on: task_ids(&tasks.tuning),
+        held_out: task_ids(&tasks.held_out),
+        diff,
+        judge_check,
+        faults: study.faults,
+        ..Sharpening::judged_by(&trials, margin)
+    };
+    Ok(Conclusion {
+        headline: sharpening.headline(&inputs.folder.path),
+        blocks: sharpening.blocks(margin),
+        findings: sharpening,
+    })
+}
+
+fn task_ids(suite: &Suite) -> Vec<String> {
+    suite.tasks().map(|task| task.id.clone()).collect()
+}
+
 /// Returns the diff.
-fn write_files(setting: &Setting, sharpened: &Document) -> Result<String, Problem> {
-    let original = setting.subject.document()?;
-    let diff = diff(setting.subject.path()?, original, sharpened);
+fn write_files(inputs: &StudyInputs, sharpened: &Document) -> Result<String, Problem> {
+    let original = inputs.subject.document()?;
+    let diff = diff(inputs.subject.path()?, original, sharpened);
     for (name, text) in [
         ("skill-original.md", &original.text()),
         ("skill-sharpened.md", &sharpened.text()),
         ("skill.diff", &diff),
     ] {
-        let path = setting.folder.join(name);
+        let path = inputs.folder.path.join(name);
         write_atomically(&path, text).map_err(|error| Problem::unwritable(&path, error))?;
     }
     Ok(diff)
 }
 
-/// The held-out trials of the scenarios and of the triggers, as far as the rewrites could matter.
-async fn judge(
+/// Runs the held-out scenarios and triggers, as far as the rewrites could matter to them.
+async fn run_held_out(
     study: &mut Study<'_>,
     sharpened: &Document,
     held_out: &Suite,
-) -> Result<[Trials; 2], Error> {
-    let subject = &study.setting.subject;
+) -> Result<HeldOutTrials, Error> {
+    let subject = &study.inputs.subject;
     let title = "judging the result on held-out tasks";
     let original = subject.document()?;
-    let mut trials = [Trials(None), Trials(None)];
+    let mut trials = HeldOutTrials::default();
     let arms = vec![
         subject.version(ORIGINAL, original)?,
         subject.version(SHARPENED, sharpened)?,
     ];
     if sharpened.text() != original.text() {
         let with_bare = [vec![Arm::baseline()], arms.clone()].concat();
-        trials[0] = study
-            .compare(
-                ("held-out-scenarios", title),
-                with_bare,
-                &held_out.scenarios,
-            )
+        trials.scenarios = study
+            .compare("held-out-scenarios", title, with_bare, &held_out.scenarios)
             .await?;
     }
     if sharpened.text_of(DESCRIPTION) != original.text_of(DESCRIPTION) {
-        trials[1] = study
-            .compare(("held-out-triggers", title), arms, &held_out.triggers)
+        trials.triggers = study
+            .compare("held-out-triggers", title, arms, &held_out.triggers)
             .await?;
     }
     Ok(trials)

@@ -12,7 +12,7 @@ use skilltrial_report::Row;
 
 use super::Iteration;
 use crate::{
-    batches::{BatchRunner, SessionRequest},
+    batches::SessionRequest,
     prompt::Prompt,
     scenarios::aim::section_of,
     skill_text::quotes,
@@ -47,209 +47,263 @@ pub(super) struct Rewrite {
     pub text: String,
 }
 
-/// The failures of one arm. A skill that went unread has failed by its description.
+/// The failures of one arm.
 pub(super) fn failures(
     trials: &Trials,
     arm: &str,
     tasks: &[Task],
     document: &Document,
 ) -> Vec<Failure> {
-    let Some(view) = trials.0.as_ref().map(|run| run.viewer()) else {
+    let Some(run) = &trials.run else {
         return Vec::new();
     };
-    let blamed = |row: &Row| {
-        let is_of_description = row.should_trigger.is_some() || row.skill_used == Some(false);
-        let section = if is_of_description {
-            Some(DESCRIPTION.to_owned())
-        } else {
-            section_of(&row.tags)
-        };
-        section.filter(|id| document.text_of(id).is_some())
-    };
+    let view = run.viewer();
     let mut groups = BTreeMap::<_, Vec<&Row>>::new();
-    for row in trials
-        .of(arm)
-        .into_iter()
-        .filter(|row| !row.pass && !row.is_fault())
-    {
-        groups
-            .entry((blamed(row), &row.task))
-            .or_default()
-            .push(row);
+    for row in trials.of(arm) {
+        if !row.pass && !row.is_fault() {
+            let section = blamed_section(row, document);
+            groups.entry((section, &row.task)).or_default().push(row);
+        }
     }
-    let failure = |((section, id), rows): ((Option<String>, &String), Vec<&Row>)| {
-        let row = rows[0];
+    let mut failures = Vec::new();
+    for ((section, id), rows) in groups {
         let task = tasks.iter().find(|task| task.id == *id);
-        let failed = row
-            .graders
-            .iter()
-            .filter(|grade| grade.scored && !grade.pass);
-        let trace = view(row).transcript.unwrap_or_default().trace(|_| true);
-        let example = json!({
-            "request": task.map(|task| &task.messages),
-            "skillOpened": row.skill_used,
-            "failedChecks": Value::from_iter(failed.map(|it| json!({"check": it.name, "why": it.evidence}))),
-            "transcriptStart": clip(&trace, MOST_TRACE_CHARACTERS),
-            "lastMessage": row.final_message,
-        });
-        Failure {
+        let trace = view(rows[0]).transcript.unwrap_or_default().trace(|_| true);
+        failures.push(Failure {
             section,
             trials: rows.len(),
-            example,
-        }
+            example: example(rows[0], task, &trace),
+        });
+    }
+    failures
+}
+
+/// A skill that went unread has failed by its description.
+fn blamed_section(row: &Row, document: &Document) -> Option<String> {
+    let section = if row.should_trigger.is_some() || row.skill_used == Some(false) {
+        Some(DESCRIPTION.to_owned())
+    } else {
+        section_of(&row.tags)
     };
-    groups.into_iter().map(failure).collect()
+    section.filter(|id| document.text_of(id).is_some())
+}
+
+/// A failed trial, as the rewriter is shown it.
+fn example(row: &Row, task: Option<&Task>, trace: &str) -> Value {
+    let failed_checks: Value = row
+        .graders
+        .iter()
+        .filter(|grade| grade.scored && !grade.pass)
+        .map(|grade| json!({"check": grade.name, "why": grade.evidence}))
+        .collect();
+    json!({
+        "request": task.map(|task| &task.messages),
+        "skillOpened": row.skill_used,
+        "failedChecks": failed_checks,
+        "transcriptStart": clip(trace, MOST_TRACE_CHARACTERS),
+        "lastMessage": row.final_message,
+    })
 }
 
 /// The sections that a rewriter may choose from, with the failures that it is shown.
-pub(super) struct Brief<'a> {
+pub(super) struct Weakness<'a> {
     sections: Vec<String>,
     failures: Vec<&'a Failure>,
 }
 
-impl<'a> Brief<'a> {
+impl<'a> Weakness<'a> {
     /// The open section with the most failed trials. If more belong to none, it is any open one.
-    pub fn of(
+    pub fn find(
         failures: &[&'a Failure],
         document: &Document,
         earlier: &[Iteration],
     ) -> Option<Self> {
-        let is_open = |id: &&str| {
-            let own = earlier
-                .iter()
-                .rev()
-                .filter(|it| it.section.as_deref().is_none_or(|own| own == *id));
-            own.take_while(|it| !it.kept).count() < TRIES && document.text_of(id).is_some()
-        };
-        let ids = document.sections().map(|it| &*it.id).chain([DESCRIPTION]);
-        let open = Vec::from_iter(ids.filter(is_open));
-        let of = |id: Option<&str>| {
-            Vec::from_iter(
-                failures
-                    .iter()
-                    .copied()
-                    .filter(|it| it.section.as_deref() == id),
-            )
-        };
-        let own = open.iter().map(|id| Self {
-            sections: vec![id.to_string()],
-            failures: of(Some(id)),
+        let open: Vec<_> = document
+            .sections()
+            .map(|section| &*section.id)
+            .chain([DESCRIPTION])
+            .filter(|id| discarded_in_a_row(id, earlier) < TRIES && document.text_of(id).is_some())
+            .map(str::to_owned)
+            .collect();
+        if open.is_empty() {
+            return None;
+        }
+        let mut choices = Vec::new();
+        for id in &open {
+            choices.push(Self {
+                sections: vec![id.clone()],
+                failures: blamed_on(Some(id), failures),
+            });
+        }
+        choices.push(Self {
+            sections: open,
+            failures: blamed_on(None, failures),
         });
-        let any = Self {
-            sections: open.iter().map(ToString::to_string).collect(),
-            failures: of(None),
-        };
-        let weight = |brief: &Self| brief.failures.iter().map(|it| it.trials).sum::<usize>();
-        let briefs = own
-            .chain([any])
-            .filter(|it| weight(it) > 0 && !it.sections.is_empty());
-        briefs.rev().max_by_key(weight)
+        choices.retain(|choice| choice.failed_trials() > 0);
+        // In reverse, so that the first wins a tie.
+        choices.into_iter().rev().max_by_key(Self::failed_trials)
+    }
+
+    fn failed_trials(&self) -> usize {
+        self.failures.iter().map(|failure| failure.trials).sum()
     }
 
     /// The section, if the rewriter has no choice.
     pub fn section(&self) -> Option<String> {
-        Some(self.sections[0].clone()).filter(|_| self.sections.len() == 1)
+        match &self.sections[..] {
+            [only] => Some(only.clone()),
+            _ => None,
+        }
     }
 
     /// The rewrite, or why there is none.
-    pub async fn ask(
+    pub async fn ask_for_rewrite(
         &self,
         study: &mut Study<'_>,
-        (document, tuning): (&Document, &Suite),
+        document: &Document,
+        tuning: &Suite,
         earlier: &[Iteration],
     ) -> Result<Result<Rewrite, String>, Error> {
-        let subject = &study.setting.subject;
+        let subject = &study.inputs.subject;
+        let rules = RewriteRules {
+            subject,
+            document,
+            tuning,
+            sections: &self.sections,
+            room: room_to_grow(subject.document()?, document),
+        };
+        let prompt = Prompt::named("study/rewrite", self.material(&rules, earlier));
+        let request = SessionRequest::new("rewrite", prompt, Tree::default());
+        let name = match self.section() {
+            Some(id) => format!("`{id}`"),
+            None => "a section".to_owned(),
+        };
         let number = earlier.len() + 1;
-        let length = |text: String| text.chars().count();
-        let original = length(subject.document()?.text());
-        let room = (original + LEAST_GROWTH_CHARACTERS.max(original * 2 / 5))
-            .saturating_sub(length(document.text()));
-        let most = |id: &str| match id {
-            DESCRIPTION => MOST_DESCRIPTION_CHARACTERS,
-            _ => room + document.text_of(id).map_or(0, length),
-        };
-        let section = |id: &String| json!({"id": id, "text": document.text_of(id), "maxCharacters": most(id)});
-        let discarded = earlier.iter().filter(|it| !it.kept && !it.diff.is_empty());
-        let material = json!({
-            "skill": document.text(),
-            "sections": Value::from_iter(self.sections.iter().map(section)),
-            "failures": Value::from_iter(self.failures.iter().take(MOST_EXAMPLES).map(|it| it.example.clone())),
-            "discarded": Value::from_iter(discarded.map(|it| json!({"diff": it.diff, "why": it.reason}))),
-        });
-        let prompt = Prompt {
-            parts: vec!["study/rewrite"],
-            schema: "study/rewrite",
-            material,
-        };
-        let errand = SessionRequest {
-            id: "rewrite".to_owned(),
-            prompt,
-            workspace: Tree::default(),
-            image: None,
-        };
-        let read = |_: &BatchRunner, _, errand: &SessionRequest| {
-            let rewrite: Rewrite = errand.prompt.read_reply(&errand.workspace)?;
-            if !self.sections.contains(&rewrite.section) {
-                Err("its `section` is not among the `sections`".to_owned())
-            } else if rewrite.text.trim().chars().count() > most(&rewrite.section) {
-                Err(format!(
-                    "its text is longer than {} characters",
-                    most(&rewrite.section)
-                ))
-            } else {
-                rewrite.check(subject, document, tuning).map(|()| rewrite)
-            }
-        };
-        let name = self
-            .section()
-            .map_or("a section".to_owned(), |id| format!("`{id}`"));
         let label = format!("rewrite-{number}");
         let title = format!("iteration {number}: rewriting {name}");
-        Ok(study
+        study
             .runner
-            .ask((&label, &title), vec![errand], read)
-            .await?
-            .remove(0))
+            .ask_one(&label, &title, request, |request| rules.read(request))
+            .await
+    }
+
+    fn material(&self, rules: &RewriteRules, earlier: &[Iteration]) -> Value {
+        let mut sections = Vec::new();
+        for id in &self.sections {
+            sections.push(json!({
+                "id": id,
+                "text": rules.document.text_of(id),
+                "maxCharacters": rules.most_characters(id),
+            }));
+        }
+        let examples: Vec<_> = self
+            .failures
+            .iter()
+            .take(MOST_EXAMPLES)
+            .map(|failure| &failure.example)
+            .collect();
+        let mut discarded = Vec::new();
+        for iteration in earlier {
+            if !iteration.kept && !iteration.diff.is_empty() {
+                discarded.push(json!({"diff": iteration.diff, "why": iteration.reason}));
+            }
+        }
+        json!({
+            "skill": rules.document.text(),
+            "sections": sections,
+            "failures": examples,
+            "discarded": discarded,
+        })
     }
 }
 
-impl Rewrite {
-    fn check(&self, subject: &Subject, document: &Document, tuning: &Suite) -> Result<(), String> {
-        let old = document.text_of(&self.section).unwrap_or_default();
-        if old.split_whitespace().eq(self.text.split_whitespace()) {
+/// A rewriter that chose no section counts against each.
+fn discarded_in_a_row(section: &str, earlier: &[Iteration]) -> usize {
+    earlier
+        .iter()
+        .rev()
+        .filter(|iteration| iteration.section.as_deref().is_none_or(|id| id == section))
+        .take_while(|iteration| !iteration.kept)
+        .count()
+}
+
+fn blamed_on<'a>(section: Option<&str>, failures: &[&'a Failure]) -> Vec<&'a Failure> {
+    failures
+        .iter()
+        .copied()
+        .filter(|failure| failure.section.as_deref() == section)
+        .collect()
+}
+
+/// How many more characters the skill may gain.
+fn room_to_grow(original: &Document, present: &Document) -> usize {
+    let original = original.text().chars().count();
+    let most = original + LEAST_GROWTH_CHARACTERS.max(original * 2 / 5);
+    most.saturating_sub(present.text().chars().count())
+}
+
+/// What a rewrite must keep to.
+struct RewriteRules<'a> {
+    subject: &'a Subject,
+    document: &'a Document,
+    tuning: &'a Suite,
+    sections: &'a [String],
+    room: usize,
+}
+
+impl RewriteRules<'_> {
+    fn most_characters(&self, section: &str) -> usize {
+        if section == DESCRIPTION {
+            return MOST_DESCRIPTION_CHARACTERS;
+        }
+        let text = self.document.text_of(section).unwrap_or_default();
+        self.room + text.chars().count()
+    }
+
+    /// The rewrite in a reply, or what is wrong with it.
+    fn read(&self, request: &SessionRequest) -> Result<Rewrite, String> {
+        let rewrite: Rewrite = request.read_reply()?;
+        if !self.sections.contains(&rewrite.section) {
+            return Err("its `section` is not among the `sections`".to_owned());
+        }
+        let most = self.most_characters(&rewrite.section);
+        if rewrite.text.trim().chars().count() > most {
+            return Err(format!("its text is longer than {most} characters"));
+        }
+        let old = self.document.text_of(&rewrite.section).unwrap_or_default();
+        if old.split_whitespace().eq(rewrite.text.split_whitespace()) {
             return Err("its text is the same as before".to_owned());
         }
         // Or a check would reach the agent by way of the skill.
-        let mut secrets = tuning
-            .scenarios
-            .iter()
-            .chain(&tuning.triggers)
-            .flat_map(texts_of);
-        if let Some(text) = secrets.find(|text| quotes(&self.text, text) && !quotes(&old, text)) {
-            return Err(format!("it quotes a scenario: {}", clip(text, 200)));
+        for text in self.tuning.tasks().flat_map(texts_of) {
+            if quotes(&rewrite.text, text) && !quotes(&old, text) {
+                return Err(format!("it quotes a scenario: {}", clip(text, 200)));
+            }
         }
-        let errors = |document: &Document| {
-            let skills = subject
-                .version("linted", document)
-                .and_then(|arm| subject.lint_copy(&arm, &LintOptions::default()));
-            let findings = skills
-                .unwrap_or_default()
-                .into_iter()
-                .flat_map(|skill| skill.findings);
-            BTreeSet::from_iter(
-                findings
-                    .filter(|it| it.severity == Severity::Error)
-                    .map(|it| it.rule),
-            )
-        };
-        let new = document.with(&self.section, &self.text);
-        subject
-            .version("tried", &new)
-            .map_err(|_| "it breaks the skill's front matter".to_owned())?;
-        let brought = errors(&new).difference(&errors(document)).next().copied();
-        brought.map_or(Ok(()), |rule| {
-            Err(format!("it breaks the lint rule `{rule}`"))
-        })
+        let new = self.document.with(&rewrite.section, &rewrite.text);
+        if self.subject.version("tried", &new).is_err() {
+            return Err("it breaks the skill's front matter".to_owned());
+        }
+        let broken_now = self.broken_lint_rules(&new);
+        let broken_before = self.broken_lint_rules(self.document);
+        if let Some(rule) = broken_now.difference(&broken_before).next() {
+            return Err(format!("it breaks the lint rule `{rule}`"));
+        }
+        Ok(rewrite)
+    }
+
+    fn broken_lint_rules(&self, document: &Document) -> BTreeSet<&'static str> {
+        let skills = self
+            .subject
+            .version("linted", document)
+            .and_then(|arm| self.subject.lint_copy(&arm, &LintOptions::default()))
+            .unwrap_or_default();
+        skills
+            .into_iter()
+            .flat_map(|skill| skill.findings)
+            .filter(|finding| finding.severity == Severity::Error)
+            .map(|finding| finding.rule)
+            .collect()
     }
 }
 

@@ -8,10 +8,10 @@ use skilltrial_client::{Error, Event, internal::write_json};
 use skilltrial_domain::{Problem, format};
 use skilltrial_report::{Comparison, Estimate, Row, figures::points};
 
-use super::rewrite::{Brief, Failure, Rewrite, failures};
+use super::rewrite::{Failure, Rewrite, Weakness, failures};
 use crate::{
     scenarios::aim::has_tag,
-    study::{DESCRIPTION, Document, Study, Suite},
+    study::{DESCRIPTION, Document, Study, Suite, SuitePart, Trials},
 };
 
 const CURRENT: &str = "current";
@@ -44,33 +44,30 @@ pub struct Iteration {
 }
 
 pub(super) struct Tuning<'a> {
-    pub tasks: &'a Suite,
+    tasks: &'a Suite,
     pub document: Document,
     pub iterations: Vec<Iteration>,
-    /// The present version's, on the scenarios and on the triggers.
-    failures: [Vec<Failure>; 2],
+    /// The present version's.
+    failures: BTreeMap<SuitePart, Vec<Failure>>,
 }
 
 impl<'a> Tuning<'a> {
     /// Runs the original.
     pub async fn begin(study: &mut Study<'_>, tasks: &'a Suite) -> Result<Self, Error> {
-        let document = study.setting.subject.document()?.clone();
+        let subject = &study.inputs.subject;
         let mut tuning = Self {
             tasks,
-            document,
+            document: subject.document()?.clone(),
             iterations: Vec::new(),
-            failures: Default::default(),
+            failures: BTreeMap::new(),
         };
-        for (place, (kind, tasks)) in tasks.by_kind().into_iter().enumerate() {
-            let arms = vec![study.setting.subject.version(CURRENT, &tuning.document)?];
+        for part in SuitePart::ALL {
+            let arms = vec![subject.version(CURRENT, &tuning.document)?];
+            let label = format!("start-{}", part.name());
             let trials = study
-                .compare(
-                    (&format!("start-{kind}"), "finding its weaknesses"),
-                    arms,
-                    tasks,
-                )
+                .compare(&label, "finding its weaknesses", arms, tasks.part(part))
                 .await?;
-            tuning.failures[place] = failures(&trials, CURRENT, tasks, &tuning.document);
+            tuning.record_failures(part, &trials, CURRENT);
         }
         Ok(tuning)
     }
@@ -78,31 +75,25 @@ impl<'a> Tuning<'a> {
     /// Goes on until there is a reason to stop, and returns it.
     pub async fn run(&mut self, study: &mut Study<'_>, most: u32) -> Result<&'static str, Error> {
         loop {
-            let all = Vec::from_iter(self.failures.iter().flatten());
-            let is_small = |it: &&Iteration| it.gain.is_some_and(|gain| gain.delta < SMALL_GAIN);
-            let small_gains = self
-                .iterations
-                .iter()
-                .rev()
-                .filter(|it| it.kept)
-                .take_while(is_small);
-            let brief = match Brief::of(&all, &self.document, &self.iterations) {
-                None if all.is_empty() => return Ok("no tuning trial failed"),
-                None => return Ok("each section with failures had three rewrites discarded"),
-                _ if small_gains.count() >= 2 => {
-                    return Ok("two rewrites in a row gained under 2 points");
-                }
-                _ if self.iterations.len() >= most as usize => {
-                    return Ok("--iterations was reached");
-                }
-                Some(brief) => brief,
+            let failures: Vec<_> = self.failures.values().flatten().collect();
+            if failures.is_empty() {
+                return Ok("no tuning trial failed");
+            }
+            let Some(weakness) = Weakness::find(&failures, &self.document, &self.iterations) else {
+                return Ok("each section with failures had three rewrites discarded");
             };
+            if self.small_gains_in_a_row() >= 2 {
+                return Ok("two rewrites in a row gained under 2 points");
+            }
+            if self.iterations.len() >= most as usize {
+                return Ok("--iterations was reached");
+            }
             let number = self.iterations.len() + 1;
-            let section = brief.section();
-            let iteration = match brief
-                .ask(study, (&self.document, self.tasks), &self.iterations)
-                .await?
-            {
+            let section = weakness.section();
+            let answer = weakness
+                .ask_for_rewrite(study, &self.document, self.tasks, &self.iterations)
+                .await?;
+            let iteration = match answer {
                 Ok(rewrite) => self.try_out(study, number, rewrite).await?,
                 Err(reason) => Iteration {
                     number,
@@ -116,6 +107,21 @@ impl<'a> Tuning<'a> {
         }
     }
 
+    fn small_gains_in_a_row(&self) -> usize {
+        self.iterations
+            .iter()
+            .rev()
+            .filter(|iteration| iteration.kept)
+            .take_while(|iteration| iteration.gain.is_some_and(|gain| gain.delta < SMALL_GAIN))
+            .count()
+    }
+
+    /// `arm` is the one that had the present version.
+    fn record_failures(&mut self, part: SuitePart, trials: &Trials, arm: &str) {
+        let failures = failures(trials, arm, self.tasks.part(part), &self.document);
+        self.failures.insert(part, failures);
+    }
+
     /// The present version runs again beside it, since its earlier trials were chosen for their luck.
     async fn try_out(
         &mut self,
@@ -123,27 +129,37 @@ impl<'a> Tuning<'a> {
         number: usize,
         rewrite: Rewrite,
     ) -> Result<Iteration, Error> {
-        let subject = &study.setting.subject;
+        let subject = &study.inputs.subject;
         let candidate = self.document.with(&rewrite.section, &rewrite.text);
         let arms = vec![
             subject.version(CURRENT, &self.document)?,
             subject.version(CANDIDATE, &candidate)?,
         ];
+        let mut parts = vec![SuitePart::Scenarios];
         // Only the description decides whether a skill is opened.
-        let kinds = if rewrite.section == DESCRIPTION { 2 } else { 1 };
-        let mut runs = Vec::new();
-        let title = format!("iteration {number}: trying the rewrite");
-        for (kind, tasks) in self.tasks.by_kind().into_iter().take(kinds) {
-            let label = format!("iteration-{number}-{kind}");
-            runs.push((
-                study.compare((&label, &title), arms.clone(), tasks).await?,
-                tasks,
-            ));
+        if rewrite.section == DESCRIPTION {
+            parts.push(SuitePart::Triggers);
         }
-        let [with, without] = [CANDIDATE, CURRENT]
-            .map(|arm| Vec::from_iter(runs.iter().flat_map(|(it, _)| it.of(arm))));
+        let title = format!("iteration {number}: trying the rewrite");
+        let mut runs = BTreeMap::new();
+        for part in parts {
+            let label = format!("iteration-{number}-{}", part.name());
+            let trials = study
+                .compare(&label, &title, arms.clone(), self.tasks.part(part))
+                .await?;
+            runs.insert(part, trials);
+        }
+
+        let with: Vec<_> = runs
+            .values()
+            .flat_map(|trials| trials.of(CANDIDATE))
+            .collect();
+        let without: Vec<_> = runs
+            .values()
+            .flat_map(|trials| trials.of(CURRENT))
+            .collect();
         let gain =
-            Comparison::between(&with, &without, 0.95, study.setting.options.margin).score_delta;
+            Comparison::between(&with, &without, 0.95, study.inputs.options.margin).score_delta;
         let regressions = regressions(&with, &without);
         let change = gain.map_or(0.0, |gain| gain.delta);
         let kept = change > 0.0 && regressions.is_empty();
@@ -155,23 +171,18 @@ impl<'a> Tuning<'a> {
             ),
         };
         let diff = diff(subject.path()?, &self.document, &candidate);
+
         if kept {
             self.document = candidate;
         }
-        for (place, (trials, tasks)) in runs.iter().enumerate() {
-            self.failures[place] = failures(
-                trials,
-                if kept { CANDIDATE } else { CURRENT },
-                tasks,
-                &self.document,
-            );
+        let present_arm = if kept { CANDIDATE } else { CURRENT };
+        for (part, trials) in &runs {
+            self.record_failures(*part, trials, present_arm);
         }
-        let section = Some(rewrite.section);
-        let diagnosis = rewrite.diagnosis;
         Ok(Iteration {
             number,
-            section,
-            diagnosis,
+            section: Some(rewrite.section),
+            diagnosis: rewrite.diagnosis,
             diff,
             gain,
             regressions,
@@ -183,10 +194,10 @@ impl<'a> Tuning<'a> {
 
 impl Iteration {
     pub(super) fn headline(&self) -> String {
-        let fate = if self.kept { "kept" } else { "discarded" };
+        let outcome = if self.kept { "kept" } else { "discarded" };
         let section = self.section.as_deref();
         format!(
-            "{}. {fate} a rewrite of {}: {}",
+            "{}. {outcome} a rewrite of {}: {}",
             self.number,
             section.unwrap_or("a section"),
             self.reason
@@ -196,30 +207,47 @@ impl Iteration {
     fn record(&self, study: &Study) -> Result<(), Problem> {
         study.runner.client.tell(Event::Step(&self.headline()));
         let mut record = serde_json::json!(self);
-        (record["formatVersion"], record["scripted"]) =
-            (format::FINDINGS.into(), study.runner.cost().scripted.into());
-        let path = study
-            .setting
-            .folder
-            .join(format!("iterations/iter-{}.json", self.number));
+        record["formatVersion"] = format::FINDINGS.into();
+        record["scripted"] = study.runner.cost().scripted.into();
+        let name = format!("iterations/iter-{}.json", self.number);
+        let path = study.inputs.folder.path.join(name);
         write_json(&path, &record).map_err(|error| Problem::unwritable(&path, error))
     }
 }
 
 fn regressions(with: &[&Row], without: &[&Row]) -> Vec<String> {
-    let mut tasks = BTreeMap::<&str, [[u32; 2]; 2]>::new();
-    for (arm, rows) in [with, without].into_iter().enumerate() {
-        for row in rows
-            .iter()
-            .filter(|row| !row.is_fault() && has_tag(&row.tags, "easy"))
-        {
-            tasks.entry(&row.task).or_default()[arm][usize::from(row.pass)] += 1;
+    let before = tally_easy_tasks(without);
+    let mut broken = Vec::new();
+    for (task, after) in tally_easy_tasks(with) {
+        let always_passed = before.get(task).is_some_and(|tally| tally.failed == 0);
+        if always_passed && after.failed >= after.passed {
+            broken.push(task.to_owned());
         }
     }
-    tasks.retain(|_, [[fails, passes], [earlier_fails, earlier_passes]]| {
-        *earlier_fails == 0 && *earlier_passes > 0 && *fails > 0 && fails >= passes
-    });
-    tasks.into_keys().map(str::to_owned).collect()
+    broken
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: u32,
+    failed: u32,
+}
+
+/// The easy tasks that have a graded trial.
+fn tally_easy_tasks<'a>(rows: &[&'a Row]) -> BTreeMap<&'a str, Tally> {
+    let mut tallies = BTreeMap::<&str, Tally>::new();
+    for row in rows {
+        if row.is_fault() || !has_tag(&row.tags, "easy") {
+            continue;
+        }
+        let tally = tallies.entry(&row.task).or_default();
+        if row.pass {
+            tally.passed += 1;
+        } else {
+            tally.failed += 1;
+        }
+    }
+    tallies
 }
 
 /// As `git apply` takes it in the file's own folder.
@@ -237,31 +265,28 @@ pub(super) fn diff(path: &str, old: &Document, new: &Document) -> String {
 mod tests {
     use super::*;
 
+    fn rows(passes: [bool; 3], tag: &str) -> [Row; 3] {
+        passes.map(|pass| {
+            let mut row = Row::default();
+            row.task = "t".to_owned();
+            row.pass = pass;
+            row.tags = vec![tag.to_owned()];
+            row
+        })
+    }
+
+    fn count(with: [bool; 3], without: [bool; 3], tag: &str) -> usize {
+        regressions(&rows(with, tag).each_ref(), &rows(without, tag).each_ref()).len()
+    }
+
     #[test]
     fn one_unlucky_trial_of_three_is_no_regression() {
-        let rows = |passes: [bool; 3], tag: &str| {
-            passes.map(|pass| {
-                let mut row = Row::default();
-                row.task = "t".to_owned();
-                row.pass = pass;
-                row.tags = vec![tag.to_owned()];
-                row
-            })
-        };
-        let count = |with, without, tag| {
-            regressions(&rows(with, tag).each_ref(), &rows(without, tag).each_ref()).len()
-        };
         let all = [true; 3];
         let most = [true, true, false];
         let few = [true, false, false];
-        assert_eq!(
-            [
-                count(few, all, "easy"),
-                count(most, all, "easy"),
-                count(few, most, "easy"),
-                count(few, all, "hard")
-            ],
-            [1, 0, 0, 0]
-        );
+        assert_eq!(count(few, all, "easy"), 1);
+        assert_eq!(count(most, all, "easy"), 0);
+        assert_eq!(count(few, most, "easy"), 0);
+        assert_eq!(count(few, all, "hard"), 0);
     }
 }

@@ -29,6 +29,13 @@ pub struct Section {
     pub tokens: usize,
 }
 
+impl Section {
+    pub(crate) fn line_range(&self) -> String {
+        let [first, last] = self.lines;
+        format!("{first}–{last}")
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Document {
     /// The front matter.
@@ -56,34 +63,27 @@ impl Document {
     /// and list item.
     pub fn new(text: &str, depth: Option<u8>) -> Self {
         let head = head_of(text);
-        let (headings, blocks) = cuts_in(&text[head.len()..]);
-        let at = |depth: u8| Self::cut(head, text, headings.iter().filter(|it| it.level <= depth));
-        let count = |document: &Self| document.sections().count();
+        let body = &text[head.len()..];
+        let cuts = Cuts::find(body);
         if let Some(depth) = depth {
-            return at(depth);
+            return Self::cut(head, body, cuts.headings_down_to(depth));
         }
-        let choices = Vec::from_iter((1..=6).map(at).filter(|it| count(it) > 1));
+        let choices: Vec<_> = (1..=6)
+            .map(|depth| Self::cut(head, body, cuts.headings_down_to(depth)))
+            .filter(|choice| choice.sections().count() > 1)
+            .collect();
         let fitting = choices
             .iter()
-            .rfind(|it| count(it) <= USUAL_SECTIONS)
-            .or(choices.first());
-        fitting
-            .cloned()
-            .unwrap_or_else(|| Self::cut(head, text, blocks.iter()))
+            .rfind(|choice| choice.sections().count() <= USUAL_SECTIONS);
+        match fitting.or(choices.first()) {
+            Some(choice) => choice.clone(),
+            None => Self::cut(head, body, cuts.blocks),
+        }
     }
 
-    fn cut<'a>(head: &str, text: &str, cuts: impl Iterator<Item = &'a Cut>) -> Self {
-        let body = &text[head.len()..];
-        let mut cuts = Vec::from_iter(cuts.copied());
+    fn cut(head: &str, body: &str, mut cuts: Vec<Cut>) -> Self {
         if cuts.first().is_none_or(|first| first.start > 0) {
-            cuts.insert(
-                0,
-                Cut {
-                    start: 0,
-                    heading_end: 0,
-                    level: 0,
-                },
-            );
+            cuts.insert(0, Cut::plain(0));
         }
         let ends = cuts.iter().skip(1).map(|cut| cut.start).chain([body.len()]);
         let mut line = head.lines().count() + 1;
@@ -92,25 +92,11 @@ impl Document {
         for (cut, end) in cuts.iter().zip(ends) {
             let text = &body[cut.start..end];
             let has_text = body[cut.heading_end.min(end)..end].contains(char::is_alphanumeric);
-            let section = has_text.then(|| {
-                let first = text.lines().find(|it| it.contains(char::is_alphanumeric));
-                let title = first
-                    .unwrap_or_default()
-                    .trim_matches(|it: char| "#-*+> \t\r".contains(it));
-                let id = unused_id(title, &mut taken);
-                let lines = [line, line + text.trim_end().lines().count() - 1];
-                Section {
-                    id,
-                    title: one_line(clip(title, 60)),
-                    lines,
-                    tokens: text.len().div_ceil(4),
-                }
-            });
-            line += text.matches('\n').count();
             pieces.push(Piece {
-                section,
+                section: has_text.then(|| section_of(text, line, &mut taken)),
                 text: text.to_owned(),
             });
+            line += text.matches('\n').count();
         }
         Self {
             head: head.to_owned(),
@@ -126,79 +112,117 @@ impl Document {
     }
 
     pub fn text(&self) -> String {
-        [&*self.head]
-            .into_iter()
-            .chain(self.pieces.iter().map(|piece| &*piece.text))
-            .collect()
+        let mut text = self.head.clone();
+        for piece in &self.pieces {
+            text.push_str(&piece.text);
+        }
+        text
     }
 
     /// The present text of a section, or of the [`DESCRIPTION`].
     pub fn text_of(&self, id: &str) -> Option<String> {
         match id {
             DESCRIPTION => Some(parse_skill_file(&self.head).ok()?.description),
-            _ => Some(self.pieces[self.place_of(id)?].text.clone()),
+            _ => Some(self.pieces[self.index_of(id)?].text.clone()),
         }
     }
 
-    fn place_of(&self, id: &str) -> Option<usize> {
-        self.pieces
-            .iter()
-            .position(|it| it.section.as_ref().is_some_and(|own| own.id == id))
+    fn index_of(&self, id: &str) -> Option<usize> {
+        self.pieces.iter().position(|piece| {
+            piece
+                .section
+                .as_ref()
+                .is_some_and(|section| section.id == id)
+        })
     }
 
     pub fn without(&self, id: &str) -> Self {
         let mut document = self.clone();
-        self.place_of(id)
-            .into_iter()
-            .for_each(|place| document.pieces[place].text.clear());
+        if let Some(index) = self.index_of(id) {
+            document.pieces[index].text.clear();
+        }
         document
     }
 
     /// The new text takes the file's own line ends, and the old one's blank lines after it.
     pub fn with(&self, id: &str, text: &str) -> Self {
-        let is_crlf = self.text().contains("\r\n");
-        let as_saved = |text: &str| {
-            text.replace("\r\n", "\n")
-                .replace('\n', if is_crlf { "\r\n" } else { "\n" })
-        };
         let mut document = self.clone();
-        match self.place_of(id) {
-            Some(place) => {
-                let old = &self.pieces[place].text;
+        match self.index_of(id) {
+            Some(index) => {
+                let old = &self.pieces[index].text;
                 let new = text.trim_end().trim_start_matches(['\r', '\n']);
-                document.pieces[place].text = as_saved(new) + &old[old.trim_end().len()..];
+                document.pieces[index].text =
+                    self.with_own_line_ends(new) + &old[old.trim_end().len()..];
             }
-            None => document.head = as_saved(&with_description(&self.head, text.trim())),
+            None => {
+                let head = with_description(&self.head, text.trim());
+                document.head = self.with_own_line_ends(&head);
+            }
         }
         document
     }
+
+    fn with_own_line_ends(&self, text: &str) -> String {
+        let line_end = if self.text().contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        text.replace("\r\n", "\n").replace('\n', line_end)
+    }
 }
 
-/// The top-level headings, and those with every other top-level block and list item.
-fn cuts_in(body: &str) -> (Vec<Cut>, Vec<Cut>) {
-    let (mut headings, mut blocks, mut depth) = (Vec::new(), Vec::<Cut>::new(), 0);
-    for (event, range) in Parser::new(body).into_offset_iter() {
-        let start = || body[..range.start].rfind('\n').map_or(0, |end| end + 1);
-        match &event {
-            Event::Start(Tag::Heading { level, .. }) if depth == 0 => {
-                let cut = Cut {
-                    start: start(),
-                    heading_end: range.end,
-                    level: *level as u8,
-                };
-                headings.push(cut);
-                blocks.push(cut);
+/// Where a body could be cut.
+#[derive(Default)]
+struct Cuts {
+    /// At its top-level headings.
+    headings: Vec<Cut>,
+    /// At those, and at every top-level paragraph and list item.
+    blocks: Vec<Cut>,
+}
+
+impl Cuts {
+    fn find(body: &str) -> Self {
+        let mut cuts = Self::default();
+        let mut depth = 0;
+        for (event, range) in Parser::new(body).into_offset_iter() {
+            match (&event, depth) {
+                (Event::Start(Tag::Heading { level, .. }), 0) => {
+                    let cut = Cut {
+                        start: line_start(body, range.start),
+                        heading_end: range.end,
+                        level: *level as u8,
+                    };
+                    cuts.headings.push(cut);
+                    cuts.blocks.push(cut);
+                }
+                // Code belongs to the words that introduce it.
+                (Event::Start(Tag::Paragraph), 0) | (Event::Start(Tag::Item), 1) => {
+                    cuts.blocks.push(Cut::plain(line_start(body, range.start)));
+                }
+                _ => {}
             }
-            // Code belongs to the words that introduce it.
-            Event::Start(Tag::Paragraph) if depth == 0 => blocks.push(Cut::plain(start())),
-            Event::Start(Tag::Item) if depth == 1 => blocks.push(Cut::plain(start())),
-            _ => {}
+            match event {
+                Event::Start(_) => depth += 1,
+                Event::End(_) => depth -= 1,
+                _ => {}
+            }
         }
-        depth +=
-            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        cuts.blocks.dedup_by_key(|cut| cut.start);
+        cuts
     }
-    blocks.dedup_by_key(|cut| cut.start);
-    (headings, blocks)
+
+    fn headings_down_to(&self, depth: u8) -> Vec<Cut> {
+        self.headings
+            .iter()
+            .copied()
+            .filter(|cut| cut.level <= depth)
+            .collect()
+    }
+}
+
+fn line_start(text: &str, offset: usize) -> usize {
+    text[..offset].rfind('\n').map_or(0, |end| end + 1)
 }
 
 impl Cut {
@@ -211,19 +235,34 @@ impl Cut {
     }
 }
 
+fn section_of(text: &str, first_line: usize, taken: &mut HashSet<String>) -> Section {
+    let title = text
+        .lines()
+        .find(|line| line.contains(char::is_alphanumeric))
+        .unwrap_or_default()
+        .trim_matches(|character: char| "#-*+> \t\r".contains(character));
+    Section {
+        id: unused_id(title, taken),
+        title: one_line(clip(title, 60)),
+        lines: [first_line, first_line + text.trim_end().lines().count() - 1],
+        tokens: text.len().div_ceil(4),
+    }
+}
+
 fn unused_id(title: &str, taken: &mut HashSet<String>) -> String {
-    let words = title
-        .split(|it: char| !it.is_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let stem = Vec::from_iter(words).join("-").to_lowercase();
+    let words: Vec<_> = title
+        .split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let stem = words.join("-").to_lowercase();
     let stem = clip(&stem, 28).trim_end_matches('-');
+    let mut id = stem.to_owned();
     // The count of sections so far is free at once, however many share a title.
-    let numbered = (taken.len()..).map(|number| format!("{stem}-{number}"));
-    let id = [stem.to_owned()]
-        .into_iter()
-        .chain(numbered)
-        .find(|id| !taken.contains(id));
-    let id = id.expect("the numbers do not end");
+    let mut number = taken.len();
+    while taken.contains(&id) {
+        id = format!("{stem}-{number}");
+        number += 1;
+    }
     taken.insert(id.clone());
     id
 }
@@ -241,7 +280,7 @@ mod tests {
         let document = Document::new(text, depth);
         document
             .sections()
-            .map(|it| format!("{} {:?}", it.id, it.lines))
+            .map(|section| format!("{} {:?}", section.id, section.lines))
             .collect()
     }
 
@@ -272,19 +311,22 @@ mod tests {
         );
     }
 
+    fn with_crlf(text: &str) -> String {
+        text.replace('\n', "\r\n")
+    }
+
     #[test]
     fn an_edit_touches_its_own_section_alone() {
-        let saved = |text: &str| text.replace('\n', "\r\n");
-        let document = Document::new(&saved(SKILL), None);
+        let document = Document::new(&with_crlf(SKILL), None);
         let without = SKILL.replace("### Steps\n\nAgain.\n\n", "");
-        assert_eq!(document.without("steps-2").text(), saved(&without));
+        assert_eq!(document.without("steps-2").text(), with_crlf(&without));
         let rewritten = document
             .with("steps-2", "\n### Steps\n\nOnce.")
             .with(DESCRIPTION, "New: so.");
         let expected = SKILL
             .replace("Again", "Once")
             .replace("Use it.", "\"New: so.\"");
-        assert_eq!(rewritten.text(), saved(&expected));
+        assert_eq!(rewritten.text(), with_crlf(&expected));
     }
 
     proptest! {
@@ -296,7 +338,7 @@ mod tests {
         fn the_pieces_are_the_file(text in "((---|#|##|```|- |> |  |é|a b|===)*(\n|\r\n|\r)){0,12}") {
             let document = Document::new(&text, None);
             prop_assert_eq!(document.text(), text);
-            let ids = HashSet::<_>::from_iter(document.sections().map(|it| &it.id));
+            let ids = HashSet::<_>::from_iter(document.sections().map(|section| &section.id));
             prop_assert_eq!(ids.len(), document.sections().count());
         }
     }

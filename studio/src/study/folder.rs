@@ -1,8 +1,7 @@
-//! A study's folder: whose it is, its lock and its reports.
+//! A study's folder, and the record that says whose it is.
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
 };
 
@@ -10,15 +9,12 @@ use serde::{Deserialize, Serialize};
 use skilltrial_bundle::FolderLock;
 use skilltrial_client::{
     RunOptions,
-    internal::{setup_of, write_atomically, write_json},
+    internal::{setup_of, write_json},
 };
 use skilltrial_domain::{Digest, Problem, Setup, Use, format};
 use skilltrial_formats::{STUDY_RECORD, read_text};
-use skilltrial_report::Dossier;
 
-use super::Studied;
-
-use crate::{hand::ConfiguredAgent, released::ReleasedKeys};
+use crate::{agent::ConfiguredAgent, files::lock_folder, released::ReleasedKeys};
 
 const LOCK: &str = "study.lock";
 
@@ -54,7 +50,7 @@ impl StudyFolder {
     ) -> Result<Self, Problem> {
         let mut setups = BTreeMap::new();
         for (role, agent) in agents {
-            setups.insert((*role).to_owned(), setup_of(&agent.cast, &agent.options)?);
+            setups.insert((*role).to_owned(), setup_of(&agent.spec, &agent.options)?);
         }
         let record = Record {
             format_version: format::STUDY,
@@ -75,13 +71,21 @@ impl StudyFolder {
         Ok(folder)
     }
 
-    /// Locks the folder, and marks it as this study's.
-    pub fn take(&self) -> Result<FolderLock, Problem> {
-        let lock = lock(&self.path)?;
+    pub fn command(&self) -> &str {
+        &self.record.command
+    }
+
+    /// Whether an earlier call has run anything in it.
+    pub fn has_runs(&self) -> bool {
+        self.path.join("runs").exists()
+    }
+
+    /// Marks the folder as this study's. The caller holds its lock.
+    pub fn write_record(&self) -> Result<(), Problem> {
+        // Another command may have taken it since it was chosen.
         self.check(&self.path)?;
         write_json(&self.path.join(STUDY_RECORD), &self.record)
-            .map_err(|error| Problem::unwritable(&self.path, error))?;
-        Ok(lock)
+            .map_err(|error| Problem::unwritable(&self.path, error))
     }
 
     fn usual_path(&self, stem: &str) -> PathBuf {
@@ -174,47 +178,6 @@ fn check_free(folder: &Path) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Keeps two commands from paying for the same work.
 pub(crate) fn lock(folder: &Path) -> Result<FolderLock, Problem> {
-    let lock = fs::create_dir_all(folder).and_then(|()| FolderLock::try_take(&folder.join(LOCK)));
-    lock.map_err(|error| Problem::unwritable(folder, error))?
-        .ok_or_else(|| {
-            Problem::at(
-                folder,
-                "another skilltrial is at work in it",
-                "wait for that one",
-            )
-        })
-}
-
-impl<Findings: Serialize> Studied<Findings> {
-    /// Writes the findings into `folder`, for programs and for people.
-    pub(crate) fn write(
-        command: &str,
-        findings: Findings,
-        dossier: Dossier,
-        folder: &Path,
-    ) -> Result<Self, Problem> {
-        let cost = dossier.cost;
-        let folder = folder.to_owned();
-        let studied = Self {
-            format_version: format::FINDINGS,
-            scripted: cost.scripted,
-            findings,
-            caveats: dossier.caveats.clone(),
-            cost,
-            folder,
-            dossier,
-        };
-        let Self {
-            folder, dossier, ..
-        } = &studied;
-        let write = || {
-            write_json(&folder.join(format!("{command}.json")), &studied)?;
-            write_atomically(&folder.join("report.md"), &dossier.markdown())?;
-            write_atomically(&folder.join("index.html"), &dossier.html())
-        };
-        write().map_err(|error| Problem::unwritable(folder, error))?;
-        Ok(studied)
-    }
+    lock_folder(folder, LOCK, "another skilltrial is at work in it")
 }

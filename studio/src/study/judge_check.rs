@@ -1,12 +1,12 @@
 //! Asks the judge questions whose answers are known, before any figure rests on it.
 
 use serde::{Deserialize, Serialize};
-use skilltrial_bundle::{Node, Tree};
+use skilltrial_bundle::{BlobStore, Node, Tree};
 use skilltrial_client::Error;
 use skilltrial_domain::{Check, Grader, Target, Task, TaskKind};
 
 use super::Study;
-use crate::stops::dead_end;
+use crate::errors::permanent_failure;
 
 const KNOWN: &str = include_str!("../../prompts/study/known-answers.json");
 
@@ -19,6 +19,7 @@ const MOST_WRONG: usize = 1;
 struct Case {
     request: String,
     work: String,
+    /// Criteria, each with whether the work meets it.
     answers: Vec<(String, bool)>,
 }
 
@@ -37,45 +38,43 @@ pub struct JudgeCheck {
 impl Study<'_> {
     /// Stops the study if the judge fails. `None` if no task needs one, or the run has none.
     pub async fn check_judge(&mut self) -> Result<Option<JudgeCheck>, Error> {
-        let is_judged = |task: &Task| task.graders.iter().any(|it| it.check.needs_judge());
-        let is_needed = self
-            .setting
-            .given
-            .as_ref()
-            .is_none_or(|it| it.scenarios.iter().any(is_judged));
-        let tested = &self.setting.tested;
-        let Some(judge) = tested.cast.judge.as_ref().filter(|_| is_needed) else {
+        let tested = &self.inputs.tested;
+        let Some(judge) = &tested.spec.judge else {
             return Ok(None);
         };
+        if let Some(given) = &self.inputs.given
+            && !given.scenarios.iter().any(is_judged)
+        {
+            return Ok(None);
+        }
+
         let cases: Vec<Case> = serde_json::from_str(KNOWN).expect("our own file is sound");
         let mut tasks = Vec::new();
         for (number, case) in (1..).zip(&cases) {
-            let files = Tree::from_iter([(WORK, Node::file(&*case.work))]);
-            let workspace = self
-                .runner
-                .bundles
-                .put_tree(&files)
-                .map_err(anyhow::Error::from)?;
-            tasks.push(Task {
-                workspace: Some(workspace),
-                ..case.task(format!("known-{number}"))
-            });
+            tasks.push(case.task(format!("known-{number}"), &self.runner.bundles)?);
         }
-        let title = ("judge", "checking the judge on known answers");
+        let title = "checking the judge on known answers";
         let results = self
             .runner
-            .run(&tested.only_judging(), title, &tasks)
+            .run(&tested.only_judging(), "judge", title, &tasks)
             .await?;
+
+        let answers = cases.iter().flat_map(|case| &case.answers);
         let grades = results
             .iter()
             .flat_map(|result| &result.evidence.grading.graders);
-        let answers = Vec::from_iter(cases.iter().flat_map(|case| &case.answers).zip(grades));
-        let wrong = Vec::from_iter(answers.iter().filter(|((_, known), it)| *known != it.pass));
-        let asked = answers.len();
+        let mut asked = 0;
+        let mut wrong = Vec::new();
+        for ((criteria, should_pass), grade) in answers.zip(grades) {
+            asked += 1;
+            if grade.pass != *should_pass {
+                wrong.push((criteria, *should_pass));
+            }
+        }
         let judge = judge.name.clone();
         if wrong.len() > MOST_WRONG {
-            let ((criteria, known), _) = wrong[0];
-            let mistake = if *known {
+            let (criteria, should_pass) = wrong[0];
+            let mistake = if should_pass {
                 "failed work that meets"
             } else {
                 "passed work that breaks"
@@ -84,7 +83,7 @@ impl Study<'_> {
                 "the judge `{judge}` is refused: it got {} of {asked} known answers wrong. It {mistake} \"{criteria}\"",
                 wrong.len()
             );
-            return Err(dead_end(cause, "choose another with --judge"));
+            return Err(permanent_failure(cause, "choose another with --judge"));
         }
         Ok(Some(JudgeCheck {
             judge,
@@ -94,23 +93,36 @@ impl Study<'_> {
     }
 }
 
+fn is_judged(task: &Task) -> bool {
+    task.graders.iter().any(|grader| grader.check.needs_judge())
+}
+
 impl Case {
-    fn task(&self, id: String) -> Task {
-        let grader = |(criteria, _): &(String, bool)| Grader {
-            name: criteria.clone(),
-            check: Check::Llm {
-                criteria: criteria.clone(),
-                focus: Target::File(WORK.to_owned()),
-            },
-            ..Grader::default()
-        };
-        Task {
+    fn task(&self, id: String, bundles: &BlobStore) -> anyhow::Result<Task> {
+        let files = Tree::from_iter([(WORK, Node::file(&*self.work))]);
+        Ok(Task {
             cluster: id.clone(),
             id,
             kind: TaskKind::Case,
             messages: vec![self.request.clone()],
-            graders: self.answers.iter().map(grader).collect(),
+            graders: self
+                .answers
+                .iter()
+                .map(|(criteria, _)| grader(criteria))
+                .collect(),
+            workspace: Some(bundles.put_tree(&files)?),
             ..Task::default()
-        }
+        })
+    }
+}
+
+fn grader(criteria: &str) -> Grader {
+    Grader {
+        name: criteria.to_owned(),
+        check: Check::Llm {
+            criteria: criteria.to_owned(),
+            focus: Target::File(WORK.to_owned()),
+        },
+        ..Grader::default()
     }
 }

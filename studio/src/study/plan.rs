@@ -8,12 +8,12 @@ use skilltrial_domain::{
     format,
     text::{counted, one_line},
 };
-use skilltrial_report::{draw, figures::dollars, past_costs};
+use skilltrial_report::{Summary, draw, figures::dollars, past_costs};
 
-use super::{Section, Setting};
+use super::{Section, StudyInputs, Suite};
 use crate::{
+    prices::{READING_OR_SOLVING, round_to_cents},
     scenarios::{SLOTS_A_SESSION, TRIGGERS_OF_A_KIND},
-    sessions::{READING_OR_SOLVING, cents},
 };
 
 /// The share of a trial that a trigger's costs: it is ended after four turns, and has no judge.
@@ -42,89 +42,127 @@ pub struct StudyPlan {
     pub folder: PathBuf,
 }
 
-/// The fewest and the most of each kind of work. Trials are counted as arms times tasks.
-#[derive(Default)]
-pub(crate) struct Work {
-    pub scenarios: [usize; 2],
-    pub triggers: [usize; 2],
-    pub rewrites: [u32; 2],
+#[derive(Clone, Copy)]
+pub(crate) struct TaskCounts {
+    pub scenarios: usize,
+    pub triggers: usize,
 }
 
-impl Setting<'_> {
+impl TaskCounts {
+    pub fn of(suite: &Suite) -> Self {
+        Self {
+            scenarios: suite.scenarios.len(),
+            triggers: suite.triggers.len(),
+        }
+    }
+}
+
+/// What a study does beside writing its scenarios. Trials are counted as arms times tasks.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Work {
+    pub scenario_trials: usize,
+    pub trigger_trials: usize,
+    pub rewrites: u32,
+}
+
+impl StudyInputs<'_> {
     /// The scenarios and triggers that it has, or would have.
-    pub fn task_counts(&self) -> [usize; 2] {
+    pub fn task_counts(&self) -> TaskCounts {
+        if let Some(given) = &self.given {
+            return TaskCounts::of(given);
+        }
         let triggers = if self.subject.can_trigger() {
             2 * TRIGGERS_OF_A_KIND
         } else {
             0
         };
-        let wanted = [self.how.scenarios as usize, triggers];
-        self.given
-            .as_ref()
-            .map_or(wanted, |it| [it.scenarios.len(), it.triggers.len()])
+        TaskCounts {
+            scenarios: self.how.scenarios as usize,
+            triggers,
+        }
     }
 
-    pub fn plan(&self, work: &Work) -> StudyPlan {
-        let rounds = u64::from(self.options.trials);
+    /// The plan of a study that does between `least` and `most`.
+    pub fn plan(&self, least: Work, most: Work) -> StudyPlan {
+        let (trial_price, estimated_from) = self.price_of_trial();
+        let session_price = if self.sessions_of(most) == 0 {
+            Some(0.0)
+        } else {
+            self.generator.price_of(READING_OR_SOLVING)
+        };
+        let low = self.cost_of(least, trial_price, session_price);
+        let high = self.cost_of(most, trial_price, session_price);
+        let estimate_usd = low.zip(high).map(Into::into);
+        let sections = match self.subject.document() {
+            Ok(document) => document.sections().cloned().collect(),
+            Err(_) => Vec::new(),
+        };
+        StudyPlan {
+            format_version: format::PRINTED,
+            sections,
+            trials: [self.trials_of(least), self.trials_of(most)],
+            sessions: [self.sessions_of(least), self.sessions_of(most)],
+            paid: estimate_usd != Some([0.0, 0.0]),
+            estimate_usd,
+            estimated_from,
+            folder: self.folder.path.clone(),
+        }
+    }
+
+    fn trials_of(&self, work: Work) -> u64 {
+        (work.scenario_trials + work.trigger_trials) as u64 * u64::from(self.options.trials)
+    }
+
+    fn sessions_of(&self, work: Work) -> u64 {
         let writing = match self.given {
             None => 1 + u64::from(self.how.scenarios).div_ceil(SLOTS_A_SESSION as u64),
             Some(_) => 0,
         };
-        let sessions = work.rewrites.map(|rewrites| writing + u64::from(rewrites));
-        let (trial, estimated_from) = self.price_of_trial();
-        let session = match sessions[1] == 0 {
-            true => Some(0.0),
-            false => self.generator.price_of(READING_OR_SOLVING),
-        };
-        let cost = |end: usize| {
-            let trials = work.scenarios[end] as f64 + work.triggers[end] as f64 * TRIGGER_SHARE;
-            let of_trials = if trials > 0.0 {
-                trials * rounds as f64 * trial?
-            } else {
-                0.0
-            };
-            Some(cents(of_trials + sessions[end] as f64 * session?))
-        };
-        let estimate_usd = cost(0).zip(cost(1)).map(Into::into);
-        let sections = self
-            .subject
-            .document()
-            .map(|it| it.sections().cloned().collect());
-        StudyPlan {
-            format_version: format::PRINTED,
-            sections: sections.unwrap_or_default(),
-            trials: [0, 1].map(|end| (work.scenarios[end] + work.triggers[end]) as u64 * rounds),
-            sessions,
-            paid: estimate_usd != Some([0.0, 0.0]),
-            estimate_usd,
-            estimated_from,
-            folder: self.folder.clone(),
-        }
+        writing + u64::from(work.rewrites)
     }
 
-    /// With its judge.
+    fn cost_of(
+        &self,
+        work: Work,
+        trial_price: Option<f64>,
+        session_price: Option<f64>,
+    ) -> Option<f64> {
+        let trials = work.scenario_trials as f64 + work.trigger_trials as f64 * TRIGGER_SHARE;
+        let of_trials = if trials > 0.0 {
+            trials * f64::from(self.options.trials) * trial_price?
+        } else {
+            0.0
+        };
+        let of_sessions = self.sessions_of(work) as f64 * session_price?;
+        Some(round_to_cents(of_trials + of_sessions))
+    }
+
+    /// The price with the judge's, and what it goes by.
     fn price_of_trial(&self) -> (Option<f64>, String) {
-        let model = self.tested.cast.agent.model.as_ref();
-        let past = StoredRun::latest()
-            .filter(|_| !self.tested.is_scripted())
-            .map(|run| run.summary(None));
-        let past = past.filter(|past| {
-            model.is_none_or(|own| past.model.as_ref().is_some_and(|it| it.contains(own)))
-        });
-        if let Some((past, price)) = past.as_ref().and_then(|it| Some((it, past_costs(it)[1]?))) {
-            return (
-                Some(price),
-                format!(
-                    "the trials of {}",
-                    past.run_id.as_deref().unwrap_or("the last run")
-                ),
-            );
+        if let Some(past) = self.last_run_on_same_model()
+            && let [_, Some(price)] = past_costs(&past)
+        {
+            let run = past.run_id.as_deref().unwrap_or("the last run");
+            return (Some(price), format!("the trials of {run}"));
         }
-        let (hand, basis) = self.tested.priced(self.options);
-        let prices = hand
-            .price_of(READING_OR_SOLVING)
-            .zip(hand.price_of_judging());
-        (prices.map(|(agent, judge)| agent + judge), basis)
+        let priced = self.tested.priced(self.options);
+        let of_agent = priced.agent.price_of(READING_OR_SOLVING);
+        let of_judge = priced.agent.price_of_judging();
+        let price = of_agent.zip(of_judge).map(|(agent, judge)| agent + judge);
+        (price, priced.basis)
+    }
+
+    fn last_run_on_same_model(&self) -> Option<Summary> {
+        if self.tested.is_scripted() {
+            return None;
+        }
+        let past = StoredRun::latest()?.summary(None);
+        if let Some(model) = &self.tested.spec.agent.model
+            && !past.model.as_ref()?.contains(model)
+        {
+            return None;
+        }
+        Some(past)
     }
 }
 
@@ -142,64 +180,72 @@ impl StudyPlan {
 
     /// For a terminal.
     pub fn sentence(&self) -> String {
-        let range = |[least, most]: [String; 2]| {
-            if least == most {
-                most
-            } else {
-                format!("{least} to {most}")
-            }
-        };
-        let cost = match (self.paid, self.estimate_usd) {
-            (false, _) => "It calls no paid model.".to_owned(),
-            (true, None) => "Its price is not known; give --model, or --prices FILE.".to_owned(),
-            (true, Some(ends)) => format!(
-                "That is very roughly {}, going by {}; --max-run-usd caps it.",
-                range(ends.map(dollars)),
-                self.estimated_from
-            ),
-        };
-        let kinds = [(self.trials, "trial"), (self.sessions, "writing session")];
-        let amounts =
-            kinds
-                .into_iter()
-                .filter(|([_, most], _)| *most > 0)
-                .map(|([least, most], noun)| {
-                    if least == most {
-                        counted(most, noun)
-                    } else {
-                        format!("{least} to {}", counted(most, noun))
-                    }
-                });
-        match Vec::from_iter(amounts).join(" and ") {
-            amounts if amounts.is_empty() => "No agent runs.".to_owned(),
-            amounts => format!("It takes {amounts}. {cost}"),
+        let mut amounts = Vec::new();
+        amounts.extend(amount(self.trials, "trial"));
+        amounts.extend(amount(self.sessions, "writing session"));
+        if amounts.is_empty() {
+            return "No agent runs.".to_owned();
         }
+        format!(
+            "It takes {}. {}",
+            amounts.join(" and "),
+            self.sentence_on_cost()
+        )
+    }
+
+    fn sentence_on_cost(&self) -> String {
+        if !self.paid {
+            return "It calls no paid model.".to_owned();
+        }
+        let Some([low, high]) = self.estimate_usd else {
+            return "Its price is not known; give --model, or --prices FILE.".to_owned();
+        };
+        let low = dollars(low);
+        let high = dollars(high);
+        let range = if low == high {
+            high
+        } else {
+            format!("{low} to {high}")
+        };
+        format!(
+            "That is very roughly {range}, going by {}; --max-run-usd caps it.",
+            self.estimated_from
+        )
     }
 
     /// The sections too.
     pub fn terminal(&self) -> String {
-        let row = |Section {
-                       id,
-                       title,
-                       lines: [first, last],
-                       tokens,
-                   }: &Section| {
-            vec![
-                id.clone(),
-                title.clone(),
-                format!("{first}–{last}"),
-                tokens.to_string(),
-            ]
-        };
-        let header = ["Section", "Title", "Lines", "Tokens"]
-            .map(str::to_owned)
-            .to_vec();
-        let table = Vec::from_iter([header].into_iter().chain(self.sections.iter().map(row)));
         let table = if self.sections.is_empty() {
             String::new()
         } else {
-            draw(&table) + "\n\n"
+            sections_table(&self.sections) + "\n\n"
         };
         format!("{table}{}\nNothing was run.\n", one_line(&self.sentence()))
     }
+}
+
+/// "3 trials" or "3 to 6 trials", unless there are none.
+fn amount(range: [u64; 2], noun: &str) -> Option<String> {
+    let [least, most] = range;
+    if most == 0 {
+        None
+    } else if least == most {
+        Some(counted(most, noun))
+    } else {
+        Some(format!("{least} to {}", counted(most, noun)))
+    }
+}
+
+fn sections_table(sections: &[Section]) -> String {
+    let header = ["Section", "Title", "Lines", "Tokens"];
+    let mut table = vec![header.map(str::to_owned).to_vec()];
+    for section in sections {
+        table.push(vec![
+            section.id.clone(),
+            section.title.clone(),
+            section.line_range(),
+            section.tokens.to_string(),
+        ]);
+    }
+    draw(&table)
 }

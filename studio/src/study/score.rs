@@ -23,19 +23,19 @@ pub struct Score {
 impl Score {
     /// `None` if none of the rows that are `chosen` was graded.
     pub(crate) fn of(rows: &[&Row], chosen: impl Fn(&Row) -> bool) -> Option<Self> {
-        let graded = || rows.iter().filter(|row| !row.is_fault() && chosen(row));
-        let passed = graded().filter(|row| row.pass).count() as u32;
-        let trials = graded().count() as u32;
-        let interval = wilson(
-            Tally {
-                passes: passed.into(),
-                trials,
-            },
-            0.95,
-        )?;
-        let score = 10.0 * f64::from(passed) / f64::from(trials);
+        let graded: Vec<_> = rows
+            .iter()
+            .filter(|row| !row.is_fault() && chosen(row))
+            .collect();
+        let passed = graded.iter().filter(|row| row.pass).count() as u32;
+        let trials = graded.len() as u32;
+        let tally = Tally {
+            passes: passed.into(),
+            trials,
+        };
+        let interval = wilson(tally, 0.95)?;
         Some(Self {
-            score,
+            score: 10.0 * f64::from(passed) / f64::from(trials),
             lo: 10.0 * interval.lo,
             hi: 10.0 * interval.hi,
             passed,
@@ -44,15 +44,17 @@ impl Score {
     }
 
     pub(crate) fn cell(score: Option<Self>) -> String {
-        or_dash(
+        or_dash(score, Self::text)
+    }
+
+    fn text(self) -> String {
+        let Self {
             score,
-            |Self {
-                 score,
-                 lo,
-                 hi,
-                 passed,
-                 trials,
-             }| { format!("{score:.1} [{lo:.1}, {hi:.1}] ({passed}/{trials})") },
-        )
+            lo,
+            hi,
+            passed,
+            trials,
+        } = self;
+        format!("{score:.1} [{lo:.1}, {hi:.1}] ({passed}/{trials})")
     }
 }

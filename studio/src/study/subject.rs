@@ -12,6 +12,7 @@ use skilltrial_formats::revised;
 use skilltrial_lint::{LintOptions, SkillLint, lint};
 
 use super::{Document, StudyOptions};
+use crate::files::{contents, tree_or_empty};
 
 /// A longer file could not be put to an agent beside its failures.
 const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
@@ -28,7 +29,7 @@ pub(crate) struct Subject {
 }
 
 struct MainFile {
-    /// Its skill's place in the arm.
+    /// Its skill's index in the arm.
     skill: usize,
     path: String,
     document: Document,
@@ -85,11 +86,12 @@ impl Subject {
 
     /// Whether the agent decides when to read any of it.
     pub fn can_trigger(&self) -> bool {
-        let skills = || self.arm.skills.iter();
-        skills().all(|skill| skill.kind != SkillKind::Instructions)
-            && skills()
-                .flat_map(|skill| &skill.folders)
-                .any(|folder| !folder.manual_only)
+        let skills = &self.arm.skills;
+        let mut folders = skills.iter().flat_map(|skill| &skill.folders);
+        skills
+            .iter()
+            .all(|skill| skill.kind != SkillKind::Instructions)
+            && folders.any(|folder| !folder.manual_only)
     }
 
     /// The arm `id`, which has `document` in place of its own.
@@ -104,7 +106,7 @@ impl Subject {
         Ok(arm)
     }
 
-    /// Lints the user's own files where they are at hand, since the tested copy has been mended.
+    /// Lints the user's own files where it can, since the tested copy has been mended.
     pub fn lint(&self, options: &LintOptions) -> Result<Vec<SkillLint>, Problem> {
         let path = Path::new(&self.source);
         match &self.arm.skills[..] {
@@ -136,9 +138,9 @@ impl Subject {
         }
         let mut skills = lint(&paths, options)?.skills;
         let root = format!("{}/", scratch.path().display());
-        skills
-            .iter_mut()
-            .for_each(|skill| skill.path = skill.path.replace(&root, ""));
+        for skill in &mut skills {
+            skill.path = skill.path.replace(&root, "");
+        }
         Ok(skills)
     }
 }
@@ -147,18 +149,17 @@ impl MainFile {
     fn find(arm: &Arm, how: &StudyOptions, bundles: &BlobStore) -> Result<Self, Problem> {
         let mut loaded = Vec::new();
         let mut matching = Vec::new();
-        for (place, skill) in arm.skills.iter().enumerate() {
+        for (index, skill) in arm.skills.iter().enumerate() {
             let tree = files_of(skill, bundles)?;
             let own = loaded_files(skill, &tree);
-            for (path, content) in tree
-                .iter()
-                .filter_map(|(path, it)| Some((path, it.content()?)))
-            {
-                let is_it = match &how.file {
+            for (path, content) in contents(&tree) {
+                let is_match = match &how.file {
                     Some(file) => is_named(path, file),
                     None => own.iter().any(|own| own == path),
                 };
-                matching.extend(is_it.then(|| (place, path.to_owned(), content.clone())));
+                if is_match {
+                    matching.push((index, path.to_owned(), content.clone()));
+                }
             }
             loaded.extend(own);
         }
@@ -200,30 +201,24 @@ impl MainFile {
 
 /// `file` is the end of a Markdown file's path, or of its skill's folder's.
 fn is_named(path: &str, file: &str) -> bool {
-    let [path, file] = [path, file.trim_start_matches("./")].map(str::to_lowercase);
+    let path = path.to_lowercase();
     let path = Path::new(&path);
-    path.extension().is_some_and(|it| it == "md")
+    let file = file.trim_start_matches("./").to_lowercase();
+    path.extension().is_some_and(|extension| extension == "md")
         && (path.ends_with(&file) || path.ends_with(Path::new(&file).join("skill.md")))
 }
 
 fn files_of(skill: &Skill, bundles: &BlobStore) -> Result<Tree, Problem> {
-    let tree = skill
-        .bundle
-        .as_ref()
-        .map(|bundle| bundles.tree(bundle))
-        .transpose();
-    Ok(tree
-        .map_err(|error| Problem::unreadable(bundles.folder(), error))?
-        .unwrap_or_default())
+    tree_or_empty(bundles, skill.bundle.as_ref())
+        .map_err(|error| Problem::unreadable(bundles.folder(), error))
 }
 
 fn loaded_files(skill: &Skill, tree: &Tree) -> Vec<String> {
-    let all = skill.folders.iter().map(SkillFolder::file);
-    let has_instructions = matches!(skill.kind, SkillKind::Instructions | SkillKind::Project);
-    let instructions = ["CLAUDE.md", ".claude/CLAUDE.md"]
-        .into_iter()
-        .filter(|_| has_instructions);
-    all.chain(instructions.map(str::to_owned))
-        .filter(|path| tree.content(path).is_some())
-        .collect()
+    let mut paths: Vec<_> = skill.folders.iter().map(SkillFolder::file).collect();
+    if matches!(skill.kind, SkillKind::Instructions | SkillKind::Project) {
+        paths.push("CLAUDE.md".to_owned());
+        paths.push(".claude/CLAUDE.md".to_owned());
+    }
+    paths.retain(|path| tree.content(path).is_some());
+    paths
 }

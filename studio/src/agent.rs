@@ -6,13 +6,13 @@ use skilltrial_client::{
 };
 use skilltrial_domain::{AgentKind, AgentSpec, Digest, Limits, Problem, Provider, RunSpec, Task};
 
-const ERRAND_TIMEOUT_SEC: u64 = 1500;
+const GENERATOR_TIMEOUT_SEC: u64 = 1500;
 
 #[derive(Clone)]
 pub(crate) struct ConfiguredAgent {
     pub options: RunOptions,
     /// A run of its own, with the models and prices chosen.
-    pub cast: RunSpec,
+    pub spec: RunSpec,
 }
 
 impl ConfiguredAgent {
@@ -20,25 +20,18 @@ impl ConfiguredAgent {
     pub fn new(options: &RunOptions, task: Task) -> Result<Self, Problem> {
         let options = options.for_side_run();
         Ok(Self {
-            cast: resolve_models(&options, task)?,
+            spec: resolve_models(&options, task)?,
             options,
         })
     }
 
     /// The generator. The limits of a trial are not its own, but the run's cap is.
-    pub fn for_errands(mut options: RunOptions) -> Result<Self, Problem> {
-        let Limits {
-            memory_mb,
-            cpus,
-            processes,
-            ..
-        } = options.limits;
-        let timeout_sec = ERRAND_TIMEOUT_SEC;
+    pub fn new_generator(mut options: RunOptions) -> Result<Self, Problem> {
         options.limits = Limits {
-            timeout_sec,
-            memory_mb,
-            cpus,
-            processes,
+            timeout_sec: GENERATOR_TIMEOUT_SEC,
+            memory_mb: options.limits.memory_mb,
+            cpus: options.limits.cpus,
+            processes: options.limits.processes,
             ..Limits::default()
         };
         Self::new(&options, Task::default())
@@ -48,7 +41,7 @@ impl ConfiguredAgent {
     pub fn identity(&self) -> Digest {
         let RunSpec {
             agent, provider, ..
-        } = &self.cast;
+        } = &self.spec;
         Digest::of_json(&(agent, provider, &self.options.base_url))
     }
 
@@ -59,23 +52,25 @@ impl ConfiguredAgent {
             kind: AgentKind::Absent,
             ..AgentSpec::default()
         };
-        idle.options.judge = self.cast.judge.as_ref().map(|judge| judge.name.clone());
+        idle.options.judge = self.spec.judge.as_ref().map(|judge| judge.name.clone());
         idle
     }
 
     /// Whether it could run a blank task, for free.
     pub async fn check_ready(&self, client: &Client) -> Result<(), Error> {
         let mut options = self.options.clone();
-        (options.tasks_dir, options.tasks, options.tags) = Default::default();
+        options.tasks_dir = None;
+        options.tasks.clear();
+        options.tags.clear();
         check_ready(client, &options).await
     }
 
     pub fn is_scripted(&self) -> bool {
-        matches!(self.cast.provider, Provider::Scripted(_))
+        matches!(self.spec.provider, Provider::Scripted(_))
     }
 
     pub fn name(&self) -> String {
-        let agent = &self.cast.agent;
+        let agent = &self.spec.agent;
         let model = if self.is_scripted() {
             Some("the scripted model")
         } else {

@@ -6,7 +6,7 @@ use skilltrial_domain::{Ending, Problem, Progress};
 use skilltrial_report::GenerationCost;
 
 /// A stop that the same command would only meet again.
-pub(crate) fn dead_end(cause: String, remedy: &str) -> Error {
+pub(crate) fn permanent_failure(cause: String, remedy: &str) -> Error {
     Error::Failed(Problem::new(cause, remedy).into())
 }
 
