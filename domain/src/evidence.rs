@@ -129,6 +129,8 @@ impl Fault {
 pub enum FaultKind {
     /// The sandbox, or the agent in it, did not start or was lost.
     Sandbox,
+    /// A workflow task's own tools did not start.
+    TaskTools,
     /// The worker failed, or fell silent.
     Worker,
     /// The provider failed or could not be reached.

@@ -59,6 +59,9 @@ pub struct TaskValidation {
     pub fair: Option<bool>,
     /// Whether a fault kept its fixture or its solution from being graded.
     pub fault: bool,
+    /// Whether that fault was in the task's own tools.
+    #[serde(skip)]
+    pub tools_failed: bool,
     /// What is wrong with it.
     pub flaws: Vec<String>,
     /// Part of what was printed when its solution or its image failed.

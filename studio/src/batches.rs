@@ -225,7 +225,9 @@ impl BatchRunner {
         let client = self.client_with_heading(title);
         let found = side_comparison(&client, prepared, &folder, &options).await?;
 
-        let fault = found.fault.map(|fault| explain_fault(&fault, &folder));
+        let fault = found
+            .fault
+            .map(|fault| explain_fault(&fault, found.has_ungraded, &folder));
         self.record_spend(folder, GenerationCost::from(&found.progress));
         found
             .run
@@ -379,8 +381,8 @@ fn has_label(batch: &Path, label: &str) -> bool {
         .is_some_and(|(start, _key)| start.ends_with(&format!("/{label}")))
 }
 
-fn explain_fault(fault: &str, run: &Path) -> String {
-    if fault.contains("ungraded") {
+fn explain_fault(fault: &str, has_ungraded: bool, run: &Path) -> String {
+    if has_ungraded {
         format!(
             "{fault} (`skilltrial regrade {}` grades those)",
             run.display()

@@ -30,7 +30,7 @@ use crate::{
     probes,
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
     scaffold,
-    workflow::LiveTools,
+    workflow::{LiveTools, ToolsDidNotStart},
     workspace::{self, Repository, Work},
 };
 
@@ -81,6 +81,9 @@ pub(crate) async fn run(
             attempt.count_forfeit(outcome)
         }
         Err(_) if job.control.stop.is_cancelled() => Outcome::Unfinished,
+        Err(error) if error.is::<ToolsDidNotStart>() => {
+            fault(FaultKind::TaskTools, format!("{error:#}"))
+        }
         Err(error) => fault(FaultKind::Sandbox, format!("{error:#}")),
     };
     evidence

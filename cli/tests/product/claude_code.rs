@@ -107,10 +107,10 @@ fn a_subagents_tokens_are_metered_at_its_own_models_price() {
         return;
     };
     let project = Project::new();
-    let errand = json!({"description": "count", "prompt": "Count the reeds.", "model": "haiku", "run_in_background": false});
+    let request = json!({"description": "count", "prompt": "Count the reeds.", "model": "haiku", "run_in_background": false});
     let script = json!({"rules": [
         {"when": ["Answer one."], "replies": [
-            {"tool": "Agent", "input": errand, "usage": usage(1000, 100)},
+            {"tool": "Agent", "input": request, "usage": usage(1000, 100)},
             {"say": "Seven.", "usage": usage(100, 10)},
         ]},
         {"when": ["Count the reeds."], "replies": [

@@ -67,7 +67,7 @@ fn a_result_outlives_both_its_worker_and_the_coordinator() {
     let client = start_gated_run(&project, &url);
     drop(coordinator);
     project.write("go", "");
-    let parcels = || {
+    let pending = || {
         std::fs::read_dir(project.path("worker/1/outbox"))
             .unwrap()
             .flatten()
@@ -75,7 +75,7 @@ fn a_result_outlives_both_its_worker_and_the_coordinator() {
             .count()
     };
     eventually("both results wait on the worker's disk", || {
-        parcels() == 2 && worker.log().matches("cannot be delivered").count() >= 2
+        pending() == 2 && worker.log().matches("cannot be delivered").count() >= 2
     });
     drop(worker);
 
@@ -83,7 +83,7 @@ fn a_result_outlives_both_its_worker_and_the_coordinator() {
     let _worker = Service::worker(&project, &url, "--data-dir worker");
     Ran::end_of(client).exits(0);
     assert_each_ran_once(&project);
-    eventually("the outbox is empty", || parcels() == 0);
+    eventually("the outbox is empty", || pending() == 0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{errands::*, needs, project::Project, provider::Provider};
+use crate::{needs, project::Project, provider::Provider, scripts::*};
 
 const IN_TEST: &str = "the hidden test alone has this marker";
 const IN_REFERENCE: &str = "the reference skill alone has this marker";
@@ -178,6 +178,19 @@ fn a_command_learns_one_set_from_a_share_and_a_method_with_no_skill_says_so() {
         project.read("learned/skills/mine-scripted/all/notes.md"),
         "Answer one\nAnswer two\n"
     );
+    // What an earlier call spent on a batch that is no longer needed still counts.
+    let again = format!("{line} --methods one-shot {own} --learn-on one,two --out learned --json");
+    let before = project.run(&again).exits(0).json()["cost"]["countedUsd"]
+        .as_f64()
+        .unwrap();
+    project.write(
+        "learned/runs/left-behind/1/state/progress.json",
+        r#"{"spent": 2000000000}"#,
+    );
+    let after = project.run(&again).exits(0).json()["cost"]["countedUsd"]
+        .as_f64()
+        .unwrap();
+    assert!((after - before - 2.0).abs() < 1e-9, "{before} and {after}");
     project
         .run(&format!("{line} --learn-on 30%"))
         .exits(3)

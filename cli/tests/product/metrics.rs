@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{errands::*, needs, project::Project, provider::Provider};
+use crate::{needs, project::Project, provider::Provider, scripts::*};
 
 /// The cluster `a` has two instances and the skills `x` and `y`. `b` has one instance and no skill.
 fn example() -> Project {

@@ -134,9 +134,9 @@ fn use_is_the_skills_own_parts_at_work() {
         "team/.claude/agents/file.md",
         &skill_file("wader", "Wades in the shallows for you."),
     );
-    let errand = json!({"subagent_type": "wader", "description": "d", "prompt": "Wade.", "run_in_background": false});
+    let request = json!({"subagent_type": "wader", "description": "d", "prompt": "Wade.", "run_in_background": false});
     let script = json!({"rules": [
-        {"when": ["Answer one.", "Wades in the shallows"], "replies": [{"tool": "Agent", "input": errand}, {"say": "Done."}]},
+        {"when": ["Answer one.", "Wades in the shallows"], "replies": [{"tool": "Agent", "input": request}, {"say": "Done."}]},
         {"replies": [{"run": "true"}, {"say": "Done."}]},
     ]});
     project.write("script.json", &script.to_string());

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Arm, Evidence, Limits, Outcome, Purpose, RunSpec, SOLVE_SCRIPT, Task,
-    TaskKind, format, text::clip,
+    AgentKind, AgentSpec, Arm, Evidence, FaultKind, Limits, Outcome, Purpose, RunSpec,
+    SOLVE_SCRIPT, Task, TaskKind, format, text::clip,
 };
 
 use crate::{Client, Error, execute::check::run_free_check, plan::run_plan::RunPlan};
@@ -17,6 +17,8 @@ pub(crate) struct Repeats {
     /// The end of what its tests printed then.
     pub test_output: Option<String>,
     pub met_a_fault: bool,
+    /// Whether the task's own tools were the cause of one.
+    pub tools_failed: bool,
     /// The names of the tests that passed each time.
     pub passed_tests: Vec<String>,
     /// The first failures of the first time.
@@ -80,6 +82,7 @@ pub(crate) async fn grade_repeatedly(
                 objection: None,
                 test_output: None,
                 met_a_fault: false,
+                tools_failed: false,
                 passed_tests: names.clone(),
                 failed_tests: evidence.grading.failed_tests.clone(),
                 changed_tools: evidence.changes.tampered.clone(),
@@ -96,7 +99,10 @@ pub(crate) async fn grade_repeatedly(
                 repeats.test_output = excerpt(&printed);
             }
         }
-        repeats.met_a_fault |= matches!(evidence.outcome, Outcome::Fault(_));
+        if let Outcome::Fault(fault) = &evidence.outcome {
+            repeats.met_a_fault = true;
+            repeats.tools_failed |= fault.kind == FaultKind::TaskTools;
+        }
         repeats.fewest_passed = repeats
             .fewest_passed
             .min(evidence.grading.tests_passed as usize);

@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use skilltrial_bundle::entries_of;
-use skilltrial_domain::{Ending, Problem, Progress, Purpose, Usd};
+use skilltrial_domain::{Ending, FaultKind, Outcome, Problem, Progress, Purpose, Usd};
 use skilltrial_report::Row;
 use skilltrial_stats::MAX_FAULT_SHARE;
 
@@ -18,7 +18,7 @@ use crate::{
     request::options::{Prepared, RunOptions},
     store::{
         layout::META,
-        reading::{has_rows, stored_progress},
+        reading::{has_rows, read_evidence, stored_progress},
         stored_run::StoredRun,
     },
 };
@@ -33,6 +33,8 @@ pub struct SideComparison {
     pub progress: Progress,
     /// The last fault.
     pub fault: Option<String>,
+    /// Whether any trial lacks only a grade, which `regrade` can give it.
+    pub has_ungraded: bool,
 }
 
 /// Makes the free checks of a run of those arms and tasks, and builds their images.
@@ -113,6 +115,7 @@ impl SideComparison {
                     ..found
                 });
             }
+            found.has_ungraded = has_ungraded(&run);
         }
         Ok(found)
     }
@@ -133,4 +136,11 @@ fn has_few_faults(rows: &[Row]) -> bool {
     }
     arms.values()
         .all(|count| count.faults <= MAX_FAULT_SHARE * count.trials)
+}
+
+fn has_ungraded(run: &StoredRun) -> bool {
+    let Some(Ok(results)) = run.meta().map(|meta| read_evidence(run.folder(), meta)) else {
+        return false;
+    };
+    results.iter().any(|result| matches!(&result.evidence.outcome, Outcome::Fault(fault) if fault.kind == FaultKind::Ungraded))
 }

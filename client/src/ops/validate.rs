@@ -76,6 +76,7 @@ impl Client {
                     .into_iter()
                     .chain(solution)
                     .any(|graded| graded.met_a_fault),
+                tools_failed: fixture.is_some_and(|fixture| fixture.tools_failed),
                 flaws,
                 fair: None,
             });

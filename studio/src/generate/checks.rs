@@ -103,11 +103,7 @@ async fn validate(
     for finding in client.validate(&options).await?.tasks {
         let flaw = (!finding.valid).then(|| finding.flaws.join("; "));
         // Only a task's own tools can cause a fault. Any other must not cost a paid task.
-        let have_tools_failed = finding
-            .flaws
-            .iter()
-            .any(|flaw| flaw.contains("mock/tools.mjs"));
-        if finding.fault && !have_tools_failed {
+        if finding.fault && !finding.tools_failed {
             fault = flaw;
         } else if let Some(path) = paths.get(&finding.task) {
             write_finding(path, flaw)?;

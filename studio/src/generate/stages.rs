@@ -43,9 +43,9 @@ impl Stages<'_> {
         let tested = match self.tested(analysis.domain) {
             Ok(tested) => tested,
             // Another agent or judge may do, so this is no finished generation.
-            Err(Problem { cause, remedy, .. }) => {
-                let remedy = remedy.split(", or leave").next().unwrap_or_default();
-                record.obstacle = Some(format!("{cause}; {remedy}"));
+            Err(problem) => {
+                let remedy = "name another --judge or --agent";
+                record.obstacle = Some(format!("{problem}; {remedy}"));
                 record.cost = self.runner.cost();
                 return Ok(record);
             }

@@ -165,30 +165,24 @@ impl MethodResult {
 
 /// The command that runs those folders of skill sets on the same tasks.
 fn measuring_command(options: &RunOptions, folders: &[&PathBuf]) -> String {
-    let mut arguments = vec!["skilltrial".to_owned(), "run".to_owned()];
+    let mut words = vec!["skilltrial".to_owned(), "run".to_owned()];
     if let Some(folder) = &options.tasks_dir {
-        arguments.push(format!("--tasks-dir={}", folder.display()));
+        words.extend(["--tasks-dir".to_owned(), folder.display().to_string()]);
     }
     for (flag, list) in [
-        ("suite", &options.suites),
-        ("tasks", &options.tasks),
-        ("tags", &options.tags),
+        ("--suite", &options.suites),
+        ("--tasks", &options.tasks),
+        ("--tags", &options.tags),
     ] {
-        if !list.is_empty() {
-            arguments.push(format!("--{flag}={}", list.join(",")));
+        let value = list.join(",");
+        // As a word of its own, such a value would be taken for a flag.
+        if value.starts_with('-') {
+            words.push(format!("{flag}={value}"));
+        } else if !value.is_empty() {
+            words.extend([flag.to_owned(), value]);
         }
     }
-    arguments.push("--skill-path".to_owned());
-    arguments.extend(folders.iter().map(|folder| folder.display().to_string()));
-
-    let mut words = Vec::new();
-    for argument in &arguments {
-        // As a word of its own, that value would be taken for a flag.
-        if argument.starts_with("--tasks=-") {
-            words.push(argument.as_str());
-        } else {
-            words.extend(argument.splitn(2, '='));
-        }
-    }
-    shlex::try_join(words).unwrap_or_default()
+    words.push("--skill-path".to_owned());
+    words.extend(folders.iter().map(|folder| folder.display().to_string()));
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }

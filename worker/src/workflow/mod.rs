@@ -6,7 +6,7 @@ mod tools;
 pub(crate) use customer::Customer;
 use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree};
-pub(crate) use tools::{LiveTools, ToolsError};
+pub(crate) use tools::{LiveTools, ToolsDidNotStart, ToolsError};
 
 /// `chat` has the agent's replies and the customer's answers, in turn.
 pub(crate) async fn records(tools: &LiveTools, chat: &[String]) -> Result<Tree, ToolsError> {

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use crate::{
     guest::{Command, Guest, GuestError, Output, Process},
     job::Job,
-    sandbox::{SandboxSpec, Sandboxes},
+    sandbox::{Sandbox, SandboxSpec, Sandboxes},
 };
 
 /// Answers each line of its input with a line that has the same id, one at a time.
@@ -78,14 +78,13 @@ pub(crate) enum ToolsError {
     SandboxLost,
 }
 
+/// Marks the failure of a task's own tools, in a sandbox that did start.
+#[derive(Debug, thiserror::Error)]
+#[error("mock/tools.mjs did not start")]
+pub(crate) struct ToolsDidNotStart;
+
 impl LiveTools {
     pub async fn start(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> anyhow::Result<Self> {
-        Self::launch(job, sandboxes)
-            .await
-            .context("mock/tools.mjs did not start")
-    }
-
-    async fn launch(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> anyhow::Result<Self> {
         let limits = Limits {
             memory_mb: MEMORY_MB,
             cpus: 1.0,
@@ -98,6 +97,10 @@ impl LiveTools {
                 ..job.sandbox.clone()
             })
             .await?;
+        Self::launch(job, &sandbox).await.context(ToolsDidNotStart)
+    }
+
+    async fn launch(job: &Job<'_>, sandbox: &Sandbox) -> anyhow::Result<Self> {
         let guest = sandbox.guest.clone();
         guest.replace(&sandbox.workspace(), &job.mock).await?;
         let process = guest

@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Mutex};
 
 use serde_json::{Value, json};
 
-use crate::{errands::*, project::Project, provider::Provider};
+use crate::{project::Project, provider::Provider, scripts::*};
 
 /// In every hidden test.
 const SECRET: &str = "only-the-hidden-test-knows";

@@ -6,7 +6,7 @@ mod sharpen;
 
 use serde_json::{Value, json};
 
-use crate::{errands::*, project::Project, provider::Provider};
+use crate::{project::Project, provider::Provider, scripts::*};
 
 const KNOWN_ANSWERS: &str = include_str!("../../../../studio/prompts/study/known-answers.json");
 
