@@ -196,7 +196,7 @@ impl AgentKind {
 
     /// Whether it works without a model.
     pub fn needs_no_model(&self) -> bool {
-        matches!(self, Self::Oracle | Self::Absent)
+        self.protocols().is_empty() && self.descriptor().own_service.is_none()
     }
 }
 

@@ -118,7 +118,7 @@ impl RunOptions {
 }
 
 fn can_write_tasks(kind: &AgentKind) -> bool {
-    !matches!(kind, AgentKind::Command(_) | AgentKind::Oracle)
+    !kind.needs_no_model() && !matches!(kind, AgentKind::Command(_))
 }
 
 #[cfg(test)]
