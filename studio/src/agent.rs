@@ -39,10 +39,15 @@ impl ConfiguredAgent {
 
     /// Which agent and model it is. Stored folders are named by this, so it must not change.
     pub fn identity(&self) -> Digest {
+        self.identity_at(self.options.base_url.as_deref())
+    }
+
+    /// The same, were `--base-url` that.
+    pub fn identity_at(&self, base_url: Option<&str>) -> Digest {
         let RunSpec {
             agent, provider, ..
         } = &self.spec;
-        Digest::of_json(&(agent, provider, &self.options.base_url))
+        Digest::of_json(&(agent, provider, base_url))
     }
 
     /// Its judge with no agent, to grade tasks' workspaces as they are.

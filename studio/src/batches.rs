@@ -22,6 +22,7 @@ use skilltrial_domain::{
     Usd,
     text::{clip, counted},
 };
+use skilltrial_formats::STUDY_RECORD;
 use skilltrial_report::GenerationCost;
 
 use crate::{
@@ -170,8 +171,9 @@ impl BatchRunner {
         if tasks.is_empty() {
             return Ok(Vec::new());
         }
-        let key = Digest::of_json(&(agent.identity(), &agent.spec.judge, arm, tasks));
-        let mut folder = self.batch_folder(label, &key);
+        let mut folder = self.find_batch(label, agent, |who| {
+            Digest::of_json(&(who, &agent.spec.judge, arm, tasks))
+        });
         if agent.options.agent.kind == AgentKind::Absent && !folder.exists() {
             folder =
                 released::grading_batch(&self.runs_folder(), &agent.spec, tasks).unwrap_or(folder);
@@ -207,8 +209,9 @@ impl BatchRunner {
         prepared: Prepared,
         trials: u32,
     ) -> Result<StoredRun, Error> {
-        let key = Digest::of_json(&(agent.identity(), &prepared.arms, &prepared.tasks, trials));
-        let folder = self.batch_folder(label, &key);
+        let folder = self.find_batch(label, agent, |who| {
+            Digest::of_json(&(who, &prepared.arms, &prepared.tasks, trials))
+        });
         if !folder.exists()
             && let Some(other) = self.spent.keys().find(|batch| has_label(batch, label))
         {
@@ -318,6 +321,23 @@ impl BatchRunner {
         self.folder.join("runs")
     }
 
+    /// The folder of a batch, whose key `key_for` makes of its agent's identity.
+    ///
+    /// A study's record holds it to one address, so there the name leaves the address out, and it is
+    /// no matter whether a flag or a variable gave it. Version 1 had the flag's value in the name.
+    fn find_batch(
+        &self,
+        label: &str,
+        agent: &ConfiguredAgent,
+        key_for: impl Fn(Digest) -> Digest,
+    ) -> PathBuf {
+        let with_address = self.batch_folder(label, &key_for(agent.identity()));
+        if with_address.exists() || !self.folder.join(STUDY_RECORD).exists() {
+            return with_address;
+        }
+        self.batch_folder(label, &key_for(agent.identity_at(None)))
+    }
+
     fn batch_folder(&self, label: &str, key: &Digest) -> PathBuf {
         self.runs_folder().join(format!("{label}-{}", key.short()))
     }
@@ -363,7 +383,7 @@ impl BatchRunner {
 }
 
 /// The folders that may be runs. A comparison is one run, and any other batch holds one for each call.
-pub(crate) fn runs_of(batch: &Path) -> impl Iterator<Item = PathBuf> {
+fn runs_of(batch: &Path) -> impl Iterator<Item = PathBuf> {
     iter::once(batch.to_owned()).chain(entries_of(batch))
 }
 
@@ -401,4 +421,9 @@ fn note_on_ending(evidence: &Evidence) -> String {
     } else {
         String::new()
     }
+}
+
+/// The folders that may hold a run, in all the batches of a study.
+pub(crate) fn run_folders(study: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries_of(&study.join("runs")).flat_map(|batch| Vec::from_iter(runs_of(&batch)))
 }

@@ -8,7 +8,7 @@ use skilltrial_domain::{
     AgentKind, Change, Digest, Field, Limits, NetworkCap, Problem, RunSpec, Task,
 };
 
-use crate::batches::runs_of;
+use crate::batches::run_folders;
 
 /// Version 1 of `study.json` has one hash of the inputs and a part of the set-up.
 pub(crate) struct ReleasedKeys {
@@ -42,11 +42,9 @@ impl ReleasedKeys {
 
     /// Holds the study's runs to what its key leaves open.
     pub fn check_runs(&self, study: &Path) -> Result<(), Problem> {
-        for batch in entries_of(&study.join("runs")) {
-            for run in runs_of(&batch) {
-                if let Some(change) = self.change_in(&run) {
-                    return Err(change.refusal("study").within(study));
-                }
+        for run in run_folders(study) {
+            if let Some(change) = self.change_in(&run) {
+                return Err(change.refusal("study").within(study));
             }
         }
         Ok(())

@@ -42,15 +42,53 @@ fn other_prices_keep_shards_apart_and_a_run_from_resuming() {
         .exits(0);
 }
 
-#[test]
-fn a_study_of_another_set_up_gets_another_folder_or_a_refusal() {
+fn project_with_sections() -> Project {
     let project = Project::new();
-    write_price(&project, "prices.yaml", 1);
     let sections = "# Stand\nStand still.\n\n# Write\nWrite the answer.\n";
     project.write(
         "heron/SKILL.md",
         &format!("---\nname: heron\ndescription: Use for any task.\n---\n{sections}"),
     );
+    project
+}
+
+#[test]
+fn a_study_is_not_paid_for_again_for_the_same_address_or_another_models_price() {
+    let provider = Provider::serving(json!({"rules": [{"replies": [{"say": "Done."}]}]}));
+    let project = project_with_sections()
+        .with("ANTHROPIC_API_KEY", KEY)
+        .with("ANTHROPIC_BASE_URL", &provider.url);
+    let line = "ablate ./heron --tasks-dir tasks --agent builtin --judge anthropic:claude-haiku-5-5 --sandbox process --trials 1 --json";
+    let first = project.run(line).json();
+    let requests = provider.requests().len();
+    assert!(requests > 0);
+    write_price(&project, "prices.yaml", 1);
+    for more in [
+        format!("--base-url {}", provider.url),
+        format!("--judge-base-url {}", provider.url),
+        "--prices prices.yaml".to_owned(),
+    ] {
+        assert_eq!(
+            project.run(&format!("{line} {more}")).json()["folder"],
+            first["folder"]
+        );
+        assert_eq!(provider.requests().len(), requests, "{more}");
+    }
+    project.write(
+        "prices.yaml",
+        &project
+            .read("prices.yaml")
+            .replace("mine", "claude-sonnet-5-5"),
+    );
+    project
+        .run(&format!("{line} --prices prices.yaml"))
+        .exits(2)
+        .says("the price of claude-sonnet-5-5 has changed");
+}
+
+#[test]
+fn a_study_of_another_set_up_gets_another_folder_or_a_refusal() {
+    let project = project_with_sections();
     let line = format!("ablate {FREE} --trials 1");
     let usual = project
         .run(&format!("{line} --dry-run --json"))
@@ -59,7 +97,6 @@ fn a_study_of_another_set_up_gets_another_folder_or_a_refusal() {
     project.run(&format!("{line} --out out"));
     for (other, field) in [
         (line.replace("process", "docker"), "the sandbox"),
-        (format!("{line} --prices prices.yaml"), "the price of mine"),
         (format!("{line} --timeout 77"), "the time limit"),
     ] {
         let plan = project

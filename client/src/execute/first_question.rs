@@ -35,7 +35,7 @@ pub(crate) async fn ask_models(
     plan: &RunPlan,
     agents_models: &BTreeSet<String>,
 ) -> Result<(), Error> {
-    for role in roles(&plan.spec, agents_models) {
+    for role in roles(plan, agents_models) {
         let Some(address) = address_of(plan, role.provider) else {
             continue;
         };
@@ -65,13 +65,19 @@ pub(crate) async fn ask_models(
     Ok(())
 }
 
-fn roles<'a>(spec: &'a RunSpec, agents_models: &'a BTreeSet<String>) -> Vec<ModelRole<'a>> {
+fn roles<'a>(plan: &'a RunPlan, agents_models: &'a BTreeSet<String>) -> Vec<ModelRole<'a>> {
+    let spec = &plan.spec;
+    let (role, flag) = if plan.is_generator {
+        ("generator", "generator-model")
+    } else {
+        ("agent", "model")
+    };
     let mut roles = Vec::new();
     if !matches!(spec.agent.kind, AgentKind::Command(_)) {
         for model in agents_models {
             roles.push(ModelRole {
-                role: "agent",
-                flag: "model",
+                role,
+                flag,
                 provider: &spec.provider,
                 model: without_options(model, spec.agent.model.as_deref()),
                 agent: Some(&spec.agent.kind),

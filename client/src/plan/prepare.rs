@@ -167,6 +167,7 @@ pub(crate) async fn plan_from_spec(
     tracing::debug!(purpose = ?spec.purpose, arms = spec.arms.len(), tasks = spec.tasks.len(), sandbox = ?spec.sandbox, is_on_cluster = options.cluster.is_some(), "made a plan");
     let mut plan = draft.into_plan(spec, workers);
     plan.unfit = unfit;
+    plan.is_generator = options.is_generator;
     Ok(plan)
 }
 

@@ -27,6 +27,8 @@ use crate::{
 
 /// A run that is ready to submit.
 pub(crate) struct RunPlan {
+    /// Whether its agent is the generator, and not the tested one.
+    pub is_generator: bool,
     pub spec: RunSpec,
     pub workers: Workers,
     /// The run's bundles.
@@ -134,6 +136,7 @@ impl Draft {
 
     pub fn into_plan(self, spec: RunSpec, workers: Workers) -> RunPlan {
         RunPlan {
+            is_generator: false,
             spec,
             workers,
             bundles: self.bundles,

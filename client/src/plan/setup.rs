@@ -8,7 +8,7 @@ use skilltrial_worker::Endpoint;
 
 use crate::{
     backends::SandboxKind,
-    request::{agents, options::RunOptions, prices::own_prices, provider},
+    request::{agents, judge, options::RunOptions, prices::own_prices, provider},
 };
 
 /// What a study's runs with these options would run under. `spec` has their models.
@@ -29,11 +29,13 @@ pub fn setup_of(spec: &RunSpec, options: &RunOptions) -> Result<Setup, Problem> 
             let url = provider::of_run(options)?.url(options.base_url.as_deref());
             setup.base_url = Some(public_url(&url)?);
         }
-        setup.judge_base_url = options
-            .judge_base_url
-            .as_deref()
-            .map(public_url)
-            .transpose()?;
+        if let Some(url) = spec
+            .judge
+            .as_ref()
+            .and_then(|chosen| judge::address_of(chosen, options))
+        {
+            setup.judge_base_url = Some(public_url(&url)?);
+        }
     }
     // A program that can't be found is refused later, and only if there is work left for it.
     if let Some(named) = options.agent_bin.as_deref()

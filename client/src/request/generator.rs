@@ -112,6 +112,7 @@ impl RunOptions {
             provider: provider.map(str::to_owned),
             base_url: if is_own { self.base_url.clone() } else { None },
             judge: Some("none".to_owned()),
+            is_generator: true,
             ..self.clone()
         }
     }

@@ -93,6 +93,24 @@ fn has_usual_url(options: &RunOptions, keys: &Keys, provider: &KnownProvider) ->
     keys.url(provider, address_flag(options, provider)) == provider.usual_url()
 }
 
+/// Where a worker in this process would ask that judge. A scripted one has no address.
+pub(crate) fn address_of(judge: &Judge, options: &RunOptions) -> Option<String> {
+    let name = if judge.through_cli {
+        ANTHROPIC
+    } else {
+        judge.name.split_once(':')?.0
+    };
+    let known = KnownProvider::named(name)?;
+    Some(
+        known.url(
+            options
+                .judge_base_url
+                .as_deref()
+                .or(address_flag(options, known)),
+        ),
+    )
+}
+
 /// `--base-url`, if it is this provider's.
 fn address_flag<'a>(options: &'a RunOptions, provider: &KnownProvider) -> Option<&'a str> {
     if provider::of_run(options).is_ok_and(|own| own == provider) {

@@ -105,6 +105,8 @@ pub struct RunOptions {
     pub seed: Option<u64>,
     /// The agent.
     pub agent: AgentSpec,
+    /// Whether that agent is the one that writes, so that its model comes from `generator_model`.
+    pub(crate) is_generator: bool,
     /// The agent's executable or package folder. Unset: the one on `PATH`.
     pub agent_bin: Option<PathBuf>,
     /// `anthropic`, `scripted` or `scripted:FILE`. Unset: the agent's usual one.
@@ -171,6 +173,7 @@ impl Default for RunOptions {
             concurrency: 3,
             seed: None,
             agent: AgentSpec::default(),
+            is_generator: false,
             agent_bin: None,
             provider: None,
             base_url: None,

@@ -265,7 +265,7 @@ impl Field {
             Self::OpenNetwork => ("Open network", None, &[Resume, Merge, Rank]),
             Self::Images => ("Images", Some("image"), &[Merge, Rank, Replay]),
             Self::Release => ("skilltrial", None, &[Merge, Rehearse]),
-            Self::Price(_) => ("Price", Some("prices"), &[Resume, Merge, Replay]),
+            Self::Price(_) => ("Price", None, &[Resume, Merge, Replay]),
         }
     }
 }

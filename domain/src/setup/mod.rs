@@ -166,7 +166,7 @@ impl Setup {
 
 impl Change {
     /// Whether results from before and after it must be kept apart in that use.
-    fn rules_out(&self, wanted: Use) -> bool {
+    pub fn rules_out(&self, wanted: Use) -> bool {
         let is_known = self.before.is_some() && self.after.is_some();
         self.field.matters_for(wanted) && (is_known || !self.field.may_be_unknown(wanted))
     }

@@ -8,13 +8,17 @@ use std::{
 use serde::{Deserialize, Serialize};
 use skilltrial_bundle::FolderLock;
 use skilltrial_client::{
-    RunOptions,
+    RunOptions, StoredRun,
     internal::{setup_of, write_json},
 };
-use skilltrial_domain::{Digest, Problem, Setup, Use, format};
+use skilltrial_domain::{
+    Change, Digest, Field, PriceTable, Problem, Setup, Use, format, without_date,
+};
 use skilltrial_formats::{STUDY_RECORD, read_text};
 
-use crate::{agent::ConfiguredAgent, files::lock_folder, released::ReleasedKeys};
+use crate::{
+    agent::ConfiguredAgent, batches::run_folders, files::lock_folder, released::ReleasedKeys,
+};
 
 const LOCK: &str = "study.lock";
 
@@ -95,7 +99,7 @@ impl StudyFolder {
                 return path;
             }
         }
-        // An agent that has updated itself gets a refusal, and not a second bill in a new folder.
+        // An agent that has updated itself, or a new price, gets a refusal and not a second bill.
         let fingerprints: Vec<_> = self
             .record
             .setups
@@ -103,6 +107,7 @@ impl StudyFolder {
             .map(|setup| {
                 Setup {
                     agent_hash: None,
+                    prices: PriceTable::default(),
                     ..setup.clone()
                 }
                 .fingerprint(Use::Replay)
@@ -119,13 +124,10 @@ impl StudyFolder {
         if stored.format_version == 1 && self.released.keys.contains(&stored.key) {
             return self.released.check_runs(folder);
         }
-        for (role, now) in &self.record.setups {
-            let before = stored.setups.get(role);
-            if stored.command == self.record.command
-                && let Some(change) = before.and_then(|before| before.conflict(now, Use::Replay))
-            {
-                return Err(change.refusal("study").within(folder));
-            }
+        if stored.command == self.record.command
+            && let Some(change) = self.change_since(&stored, folder)
+        {
+            return Err(change.refusal("study").within(folder));
         }
         if stored.key != self.record.key {
             let cause = format!(
@@ -140,6 +142,41 @@ impl StudyFolder {
         }
         Ok(())
     }
+
+    fn change_since(&self, stored: &Record, folder: &Path) -> Option<Change> {
+        for (role, now) in &self.record.setups {
+            let Some(before) = stored.setups.get(role) else {
+                continue;
+            };
+            for change in before.diff(now) {
+                let is_unused =
+                    matches!(&change.field, Field::Price(model) if !has_used(folder, model));
+                if change.rules_out(Use::Replay) && !is_unused {
+                    return Some(change);
+                }
+            }
+        }
+        None
+    }
+}
+
+/// Whether that model has answered in any of the study's runs.
+fn has_used(study: &Path, model: &str) -> bool {
+    let is_it = |name: &String| {
+        [name.to_lowercase(), without_date(&name.to_lowercase())].contains(&model.to_owned())
+    };
+    for run in run_folders(study).filter_map(|folder| StoredRun::open(&folder).ok()) {
+        let mut of_agents = run
+            .rows()
+            .iter()
+            .flat_map(|row| &row.models)
+            .map(|used| &used.model);
+        let mut priced = run.meta().into_iter().flat_map(|meta| meta.prices.0.keys());
+        if of_agents.any(is_it) || priced.any(is_it) {
+            return true;
+        }
+    }
+    false
 }
 
 fn path_of(stem: &str, key: &Digest) -> PathBuf {
