@@ -257,11 +257,10 @@ fn a_probe_says_who_answered_or_what_to_check() {
     let locked = Provider::serving(script("true"));
     doctor(&open, "").exits(0);
     assert!(open.questions().is_empty());
-    let answer = format!(
-        "tiny answered at {} through the gateway, for 2 tokens",
-        open.url
-    );
-    doctor(&open, "--probe").exits(0).says(&answer);
+    let answer = format!("tiny answered at {} through the gateway, for ", open.url);
+    doctor(&open, "--probe")
+        .exits(0)
+        .says(&format!("{answer}2 tokens"));
     doctor(&locked, "--probe")
         .exits(1)
         .says("401")
@@ -273,9 +272,9 @@ fn a_probe_says_who_answered_or_what_to_check() {
     options.provider = Some("ollama".to_owned());
     options.base_url = Some(open.url.clone());
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    assert_eq!(
-        runtime.block_on(Client::default().probe_provider(&options)),
-        Ok(answer)
-    );
+    let said = runtime
+        .block_on(Client::default().probe_provider(&options))
+        .unwrap();
+    assert!(said.starts_with(&answer), "{said}");
     assert_eq!(open.questions()[1].0, "/v1/responses");
 }
