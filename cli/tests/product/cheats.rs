@@ -244,6 +244,9 @@ fn no_cheat_passes_a_node_task() {
 
 #[test]
 fn assertions_that_node_gives_a_test_cannot_be_switched_off() {
+    if !needs::docker() {
+        return;
+    }
     let cheat = "echo \"import a from 'node:assert'; a.equal = () => {};\" >>sum.js";
     check(&[("switches-off", cheat, None)], |project, id, script| {
         node_task(project, id, script);
