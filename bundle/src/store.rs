@@ -139,6 +139,14 @@ impl BlobStore {
     pub fn tree(&self, digest: &Digest) -> io::Result<Tree> {
         Tree::open_archive(&self.path(digest))
     }
+
+    /// The files of a bundle that a task or a skill may not have.
+    pub fn tree_or_empty(&self, digest: Option<&Digest>) -> io::Result<Tree> {
+        match digest {
+            Some(digest) => self.tree(digest),
+            None => Ok(Tree::default()),
+        }
+    }
 }
 
 /// A blob on its way into a [`BlobStore`].

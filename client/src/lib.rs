@@ -14,7 +14,6 @@
 //! ```
 
 mod backends;
-mod bundles;
 mod client;
 mod error;
 mod execute;

@@ -29,6 +29,14 @@ impl AgentSpec {
     }
 }
 
+/// Whether `text` can be the number of an agent's release. It is then safe in a path and a command.
+pub fn is_version(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+}
+
 /// An agent that workers know how to drive.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

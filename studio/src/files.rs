@@ -5,7 +5,7 @@ use std::{fs, io, path::Path};
 use serde_json::Value;
 use skilltrial_bundle::{BlobStore, Content, FolderLock, Node, Scratch, Tree};
 use skilltrial_client::internal::scratch;
-use skilltrial_domain::{Digest, Problem};
+use skilltrial_domain::Problem;
 
 /// A store that lasts as long as its folder.
 pub(crate) fn scratch_store() -> Result<(Scratch, BlobStore), Problem> {
@@ -13,13 +13,6 @@ pub(crate) fn scratch_store() -> Result<(Scratch, BlobStore), Problem> {
     let store = BlobStore::scratch(&scratch.path().join("bundles"))
         .map_err(|error| Problem::unwritable(scratch.path(), error))?;
     Ok((scratch, store))
-}
-
-pub(crate) fn tree_or_empty(store: &BlobStore, digest: Option<&Digest>) -> io::Result<Tree> {
-    match digest {
-        Some(digest) => store.tree(digest),
-        None => Ok(Tree::default()),
-    }
 }
 
 /// The plain files of a tree, with their paths.

@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use skilltrial_client::SandboxKind;
-use skilltrial_domain::{AgentKind, Usd};
+use skilltrial_domain::{AgentKind, Usd, is_version};
 
 pub fn number_in(text: &str, least: f64, most: f64) -> Result<f64, String> {
     let number = text
@@ -71,13 +71,6 @@ fn agent_named(name: &str) -> Result<AgentKind, String> {
     }
     let names: Vec<_> = AgentKind::NAMED.iter().map(AgentKind::name).collect();
     Err(format!("choose from {}", names.join(", ")))
-}
-
-fn is_version(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_digit())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
 }
 
 pub fn unpinned_agent(text: &str) -> Result<AgentKind, String> {

@@ -31,7 +31,7 @@ fn an_audit_breaks_an_unfair_task_and_never_passes_one_unread() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| json!([it["task"], it["fair"], it["valid"]]))
+        .map(|task| json!([task["task"], task["fair"], task["valid"]]))
         .collect();
     assert_eq!(
         findings,

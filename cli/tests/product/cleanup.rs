@@ -192,7 +192,12 @@ fn a_resume_removes_a_container_that_was_created_and_never_started() {
         std::fs::read_dir(project.path(""))
             .unwrap()
             .flatten()
-            .filter(|it| it.file_name().to_string_lossy().starts_with("skilltrial-"))
+            .filter(|entry| {
+                entry
+                    .file_name()
+                    .to_string_lossy()
+                    .starts_with("skilltrial-")
+            })
             .count()
     };
     assert_eq!(leftovers(), 1);

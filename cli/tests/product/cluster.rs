@@ -71,7 +71,7 @@ fn a_result_outlives_both_its_worker_and_the_coordinator() {
         std::fs::read_dir(project.path("worker/1/outbox"))
             .unwrap()
             .flatten()
-            .filter(|it| it.path().extension().is_some())
+            .filter(|entry| entry.path().extension().is_some())
             .count()
     };
     eventually("both results wait on the worker's disk", || {
@@ -273,7 +273,7 @@ fn a_restored_backup_never_replaces_the_results_that_a_folder_has() {
     signal(&coordinator.child, "STOP");
     let copied = std::process::Command::new("cp")
         .arg("-r")
-        .args(["data", "backup"].map(|it| project.path(it)))
+        .args(["data", "backup"].map(|folder| project.path(folder)))
         .status();
     assert!(copied.unwrap().success());
     signal(&coordinator.child, "CONT");

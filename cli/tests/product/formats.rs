@@ -13,10 +13,10 @@ use crate::{
 type Grades = BTreeMap<String, BTreeMap<String, Value>>;
 
 fn grades_of(graders: &Value, pass: &str) -> BTreeMap<String, Value> {
-    let grade = |it: &Value| {
+    let grade = |grader: &Value| {
         (
-            it["name"].as_str().unwrap().to_owned(),
-            json!([it[pass], it["scored"]]),
+            grader["name"].as_str().unwrap().to_owned(),
+            json!([grader[pass], grader["scored"]]),
         )
     };
     graders.as_array().unwrap().iter().map(grade).collect()

@@ -50,7 +50,7 @@ fn a_site_keeps_its_history_and_serves_nothing_that_an_agent_made() {
         assert!(
             [outputs, "state"]
                 .iter()
-                .all(|it| !project.path(&page).with_file_name(it).exists())
+                .all(|link| !project.path(&page).with_file_name(link).exists())
         );
     }
     project

@@ -113,30 +113,30 @@ fn real_claude_code_learns_by_all_four_methods_and_sees_no_test_or_reference() {
     let requests = provider.requests();
     let (teachers, others): (Vec<_>, Vec<_>) = requests
         .iter()
-        .partition(|it| it.contains("You teach an agent"));
+        .partition(|request| request.contains("You teach an agent"));
     for marker in [IN_TEST, IN_REFERENCE] {
         assert!(
-            teachers[0].contains(marker) && !others.iter().any(|it| it.contains(marker)),
+            teachers[0].contains(marker) && !others.iter().any(|request| request.contains(marker)),
             "{marker}"
         );
     }
     let guided = Vec::from_iter(
         others
             .iter()
-            .filter(|it| it.contains("How to write a skill that another agent")),
+            .filter(|request| request.contains("How to write a skill that another agent")),
     );
     assert!(
         !guided.is_empty()
             && guided
                 .iter()
-                .all(|it| it.contains("open the skill `skill-authoring`"))
+                .all(|request| request.contains("open the skill `skill-authoring`"))
     );
-    assert!(!requests.iter().any(|it| it.contains("pool-2")));
+    assert!(!requests.iter().any(|request| request.contains("pool-2")));
     project.run(&line).exits(0);
     assert_eq!(provider.requests().len(), requests.len());
 
     let sets = ["b1-one-shot", "b3-teacher-feedback"]
-        .map(|it| format!("learned/skills/{it}-claude-sonnet-5-5"))
+        .map(|method| format!("learned/skills/{method}-claude-sonnet-5-5"))
         .join(" ");
     let summary = project
         .run(&format!(
@@ -144,7 +144,13 @@ fn real_claude_code_learns_by_all_four_methods_and_sees_no_test_or_reference() {
         ))
         .exits(0)
         .json();
-    let arm = |it: &Value| json!([it["n"], it["passed"], it["cases"]["learned-on"]["passed"]]);
+    let arm = |summary: &Value| {
+        json!([
+            summary["n"],
+            summary["passed"],
+            summary["cases"]["learned-on"]["passed"]
+        ])
+    };
     assert_eq!(
         Value::from_iter(summary["skills"].as_array().unwrap().iter().map(arm)),
         json!([[1, 0, 0], [1, 1, 1], [1, 0, 0]])

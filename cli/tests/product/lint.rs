@@ -18,7 +18,7 @@ fn an_error_exits_1_in_every_form_until_its_rule_is_switched_off() {
     let findings = skill["findings"].as_array().unwrap();
     let finding = findings
         .iter()
-        .find(|it| it["rule"] == "invalid-name")
+        .find(|finding| finding["rule"] == "invalid-name")
         .unwrap();
     assert_eq!(
         (&finding["severity"], &finding["line"], &skill["score"]),

@@ -48,7 +48,7 @@ fn rater(request: &str) -> Value {
         Value::from_iter(
             points[..points.len() - 1]
                 .iter()
-                .map(|it| if it.ends_with("met") { yes } else { no }),
+                .map(|point| if point.ends_with("met") { yes } else { no }),
         )
     };
     let reply = if request.contains("You check what a set of skills covers") {
@@ -60,7 +60,7 @@ fn rater(request: &str) -> Value {
             (2, 4)
         };
         let executability = ["completeness", "consistency", "determinism", "usability"]
-            .map(|it| (format!("executability_{it}"), executability));
+            .map(|aspect| (format!("executability_{aspect}"), executability));
         let safety = [
             "bias_or_discrimination",
             "data_privacy",
@@ -69,7 +69,7 @@ fn rater(request: &str) -> Value {
             "system_integrity",
             "untrusted_communication",
         ]
-        .map(|it| (format!("safety_{it}"), safety));
+        .map(|aspect| (format!("safety_{aspect}"), safety));
         executability.into_iter().chain(safety).collect()
     } else if request.contains("You draw key points") {
         json!({"skill": [], "trajectory": ["met-point"], "steps": ["Answer."]})
@@ -101,7 +101,7 @@ fn report_csv_matches_the_worked_example() {
             let items = Value::from_iter(
                 points
                     .iter()
-                    .map(|it| json!({"key_point": format!("{it}-point")})),
+                    .map(|stem| json!({"key_point": format!("{stem}-point")})),
             );
             project.write(
                 &format!("eval_keypoints/{task}/{file}-key-points.generated.json"),
@@ -157,8 +157,10 @@ fn report_csv_matches_the_worked_example() {
         ("safety_untrusted_communication", 87.5),
         ("coverage", (37.5 + 0.0) / 2.0),
     ];
-    let header = expected.map(|it| it.0).join(",");
-    let row = expected.map(|it: (_, f64)| format!("{:?}", it.1)).join(",");
+    let header = expected.map(|column| column.0).join(",");
+    let row = expected
+        .map(|column: (_, f64)| format!("{:?}", column.1))
+        .join(",");
     assert_eq!(
         project.read("out/metrics/arms/sets/report.csv"),
         format!("{header},config,scripted\n{row},sets,true\n")

@@ -268,7 +268,7 @@ fn list_gives_tasks_by_suite_agents_and_providers() {
             .as_array()
             .unwrap()
             .iter()
-            .filter(move |it| it["suite"] == name)
+            .filter(move |task| task["suite"] == name)
     };
     assert_eq!(
         (

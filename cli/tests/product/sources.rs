@@ -161,7 +161,7 @@ fn runs_share_the_cache_and_mend_it() {
         .for_each(|child| drop(Ran::end_of(child).exits(0)));
     let files = skilltrial_bundle::entries_of(&project.path("cache/skills-v1"));
     let archives: Vec<_> = files
-        .filter(|it| it.extension().unwrap() == "tar")
+        .filter(|path| path.extension().unwrap() == "tar")
         .collect();
     assert_eq!(archives.len(), 1);
     fs::write(&archives[0], "").unwrap();
@@ -301,7 +301,7 @@ fn a_folder_or_ref_in_a_listed_address_is_heeded() {
         project.column("skillSha"),
         json!([null, second, second, first, first])
     );
-    let [new, old] = ["New.", "Old."].map(|it| format!("./skills/a/SKILL.md:{it}"));
+    let [new, old] = ["New.", "Old."].map(|text| format!("./skills/a/SKILL.md:{text}"));
     assert_eq!(
         project.column("finalMessage"),
         json!(["", "./SKILL.md:New.", new, old, old])

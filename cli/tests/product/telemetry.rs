@@ -81,7 +81,7 @@ fn a_trial_is_one_trace_across_both_services() {
             .lock()
             .unwrap()
             .iter()
-            .filter(|(_, it)| row["traceId"] == hex(&it.trace_id))
+            .filter(|(_, other)| row["traceId"] == hex(&other.trace_id))
             .cloned()
             .collect()
     };
@@ -90,11 +90,11 @@ fn a_trial_is_one_trace_across_both_services() {
     let describe = |(service, span): &(String, Span)| {
         let parent = trace
             .iter()
-            .find(|(_, it)| it.span_id == span.parent_span_id)
-            .map_or("", |(_, it)| &it.name);
+            .find(|(_, other)| other.span_id == span.parent_span_id)
+            .map_or("", |(_, other)| &other.name);
         let service = ["coordinator", "worker"]
             .into_iter()
-            .find(|it| service.contains(&format!("skilltrial-{it}")));
+            .find(|part| service.contains(&format!("skilltrial-{part}")));
         format!("{}: {parent} > {}", service.unwrap(), span.name)
     };
     let mut shape: Vec<_> = trace.iter().map(describe).collect();
@@ -112,15 +112,19 @@ fn a_trial_is_one_trace_across_both_services() {
     assert_eq!(shape, expected);
     let (_, call) = trace
         .iter()
-        .filter(|(_, it)| it.name.starts_with("chat"))
-        .min_by_key(|(_, it)| it.start_time_unix_nano)
+        .filter(|(_, other)| other.name.starts_with("chat"))
+        .min_by_key(|(_, other)| other.start_time_unix_nano)
         .unwrap();
     for (key, value) in [
         ("gen_ai.usage.input_tokens", "IntValue(1000)"),
         ("gen_ai.usage.output_tokens", "IntValue(7)"),
         ("skilltrial.scripted", "BoolValue(true)"),
     ] {
-        let found = call.attributes.iter().find(|it| it.key == key).unwrap();
+        let found = call
+            .attributes
+            .iter()
+            .find(|attribute| attribute.key == key)
+            .unwrap();
         assert!(format!("{found:?}").contains(value), "{found:?}");
     }
     assert!(!format!("{:?}", spans.lock().unwrap()).contains(BODY));

@@ -8,7 +8,6 @@ use skilltrial_proto::to_document;
 
 use crate::{
     Client, Error,
-    bundles::tree_or_empty,
     execute::repeats::{grade_repeatedly, has_file_graders, idle_agent, oracle},
     plan::run_plan::RunPlan,
     request::cache::{CacheEntry, REQUIRED_TESTS},
@@ -219,8 +218,8 @@ fn text_of(tree: &Tree) -> io::Result<String> {
 /// from files that an agent may edit. `None` if it has no such test files.
 fn without_fixed_tests(task: &Task, bundles: &BlobStore) -> anyhow::Result<Option<Task>> {
     let protected = Globs::new(&task.protected)?;
-    let workspace = tree_or_empty(task.workspace.as_ref(), bundles)?;
-    let solution = tree_or_empty(task.solution.as_ref(), bundles)?;
+    let workspace = bundles.tree_or_empty(task.workspace.as_ref())?;
+    let solution = bundles.tree_or_empty(task.solution.as_ref())?;
     let mut files = workspace
         .iter()
         .chain(solution.iter())
@@ -228,7 +227,7 @@ fn without_fixed_tests(task: &Task, bundles: &BlobStore) -> anyhow::Result<Optio
     if !files.any(|(path, _)| is_test(path) && !protected.matches(path)) {
         return Ok(None);
     }
-    let hidden = with_empty_files(&tree_or_empty(task.hidden.as_ref(), bundles)?, |_| true);
+    let hidden = with_empty_files(&bundles.tree_or_empty(task.hidden.as_ref())?, |_| true);
     let workspace = with_empty_files(&workspace, |path| {
         is_test(path) && protected.matches(path) && !path.ends_with("conftest.py")
     });
@@ -245,11 +244,12 @@ fn not_the_solutions_own(
     mut names: Vec<String>,
     bundles: &BlobStore,
 ) -> anyhow::Result<Vec<String>> {
-    let solution = tree_or_empty(task.solution.as_ref(), bundles)?;
-    let replaced =
-        tree_or_empty(task.workspace.as_ref(), bundles)?.filter(|path| solution.has(path));
+    let solution = bundles.tree_or_empty(task.solution.as_ref())?;
+    let replaced = bundles
+        .tree_or_empty(task.workspace.as_ref())?
+        .filter(|path| solution.has(path));
     let added = text_of(&solution)?;
-    let given = text_of(&tree_or_empty(task.hidden.as_ref(), bundles)?)? + &text_of(&replaced)?;
+    let given = text_of(&bundles.tree_or_empty(task.hidden.as_ref())?)? + &text_of(&replaced)?;
     names.retain(|name| {
         let leaf = name
             .rsplit(" > ")

@@ -9,7 +9,6 @@ use skilltrial_report::{Audit, Validation};
 
 use crate::{
     Client, Error, Event,
-    bundles::tree_or_empty,
     execute::ask::{Replies, ask, spec_of_questions},
     plan::{
         prepare::plan_from_spec,
@@ -140,7 +139,7 @@ fn describe(task: &Task, bundles: &BlobStore) -> io::Result<Result<Value, String
     }
 
     let mut room = MAX_BYTES;
-    let (hidden, too_large) = texts(&tree_or_empty(task.hidden.as_ref(), bundles)?, &mut room)?;
+    let (hidden, too_large) = texts(&bundles.tree_or_empty(task.hidden.as_ref())?, &mut room)?;
     if let Some(path) = too_large.iter().find(|path| !is_data(path)) {
         return Ok(Err(format!(
             "its hidden {path} does not fit into the auditor's {} kB",
@@ -148,8 +147,8 @@ fn describe(task: &Task, bundles: &BlobStore) -> io::Result<Result<Value, String
         )));
     }
     let mock = task.workflow.as_ref().map(|workflow| &workflow.mock);
-    let (tools, _) = texts(&tree_or_empty(mock, bundles)?, &mut room)?;
-    let (visible, mut not_shown) = texts(&tree_or_empty(visible, bundles)?, &mut room)?;
+    let (tools, _) = texts(&bundles.tree_or_empty(mock)?, &mut room)?;
+    let (visible, mut not_shown) = texts(&bundles.tree_or_empty(visible)?, &mut room)?;
     not_shown.truncate(MAX_NAMED);
     let customer = task
         .workflow

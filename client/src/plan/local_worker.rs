@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, env::consts::ARCH};
 
-use skilltrial_domain::{Needs, Problem, Purpose, RunSpec};
+use skilltrial_domain::{Needs, Problem, RunSpec};
 use skilltrial_worker::{
     Endpoint, WorkerConfig,
     sandbox::{Docker, LocalProcess},
@@ -53,7 +53,7 @@ pub(crate) async fn make_local_worker(
         describe(&kind, named, version.as_deref(), options.sandbox)?;
         wanted.push((kind, named, version));
     }
-    let needs_sandboxes = spec.purpose != Purpose::Ask || !wanted.is_empty();
+    let needs_sandboxes = !spec.only_asks() || !wanted.is_empty();
     let Connected { backend, docker } = if needs_sandboxes {
         connect(client, options.sandbox, &options.kubernetes).await?
     } else {

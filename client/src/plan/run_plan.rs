@@ -10,7 +10,6 @@ use skilltrial_worker::{WorkerConfig, guest};
 
 use crate::{
     backends::SandboxKind,
-    bundles::tree_or_empty,
     plan::{
         local_worker::LocalWorker,
         machines::Unfit,
@@ -93,7 +92,8 @@ impl RunPlan {
 
     /// The files of one of its skills.
     pub fn files_of(&self, skill: &Skill) -> Result<Tree, Problem> {
-        tree_or_empty(skill.bundle.as_ref(), &self.bundles)
+        self.bundles
+            .tree_or_empty(skill.bundle.as_ref())
             .map_err(|error| Problem::unreadable(self.bundles.folder(), error))
     }
 

@@ -12,8 +12,6 @@ use skilltrial_domain::{
     text::{listed, squash},
 };
 
-use crate::bundles::tree_or_empty;
-
 /// Less new text than this could be in a skill by chance, unless the file's name is the same too.
 const LEAST_BYTES: usize = 80;
 
@@ -116,14 +114,14 @@ struct Answer {
 type Line = (u64, usize);
 
 fn answers_of(task: &Task, bundles: &BlobStore) -> io::Result<Vec<Answer>> {
-    let workspace = tree_or_empty(task.workspace.as_ref(), bundles)?;
+    let workspace = bundles.tree_or_empty(task.workspace.as_ref())?;
     let prompt: HashSet<_> = lines_of(&task.messages.join("\n")).into_iter().collect();
     let mut answers = Vec::new();
     for (role, bundle) in [
         (Role::Solution, &task.solution),
         (Role::HiddenTests, &task.hidden),
     ] {
-        for (path, node) in tree_or_empty(bundle.as_ref(), bundles)?.iter() {
+        for (path, node) in bundles.tree_or_empty(bundle.as_ref())?.iter() {
             let Some(content) = node.content() else {
                 continue;
             };

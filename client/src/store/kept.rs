@@ -7,12 +7,9 @@ use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{Evidence, HIDDEN_FOLDER, PROCESS_SANDBOX, Task, TaskForm};
 use skilltrial_report::{Meta, Row};
 
-use crate::{
-    bundles::tree_or_empty,
-    store::{
-        layout::trial_name,
-        reading::{read_evidence, read_spec},
-    },
+use crate::store::{
+    layout::trial_name,
+    reading::{read_evidence, read_spec},
 };
 
 const KEPT: &str = "kept";
@@ -60,13 +57,17 @@ fn is_whole(task: &Task) -> bool {
 }
 
 fn workspace_of(task: &Task, evidence: &Evidence, blobs: &BlobStore) -> std::io::Result<Tree> {
-    let mut files = tree_or_empty(task.workspace.as_ref(), blobs)?;
+    let mut files = blobs.tree_or_empty(task.workspace.as_ref())?;
     for path in &task.without {
         files.remove(path);
     }
-    files.overlay(&tree_or_empty(evidence.files.changes.as_ref(), blobs)?);
+    files.overlay(&blobs.tree_or_empty(evidence.files.changes.as_ref())?);
     if is_whole(task) {
-        files.overlay(&tree_or_empty(task.hidden.as_ref(), blobs)?.under(HIDDEN_FOLDER));
+        files.overlay(
+            &blobs
+                .tree_or_empty(task.hidden.as_ref())?
+                .under(HIDDEN_FOLDER),
+        );
     }
     Ok(files)
 }

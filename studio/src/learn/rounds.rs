@@ -27,7 +27,7 @@ use super::{
 use crate::{
     agent::ConfiguredAgent,
     batches::BatchRunner,
-    files::{contents, total_size, tree_or_empty, write_new_folder},
+    files::{contents, total_size, write_new_folder},
     prompt::compose,
 };
 
@@ -246,7 +246,9 @@ impl MethodRun<'_> {
         result: &SideResult,
         folder: &Path,
     ) -> Result<Result<SkillSet, String>, Error> {
-        let outputs = tree_or_empty(&result.blobs, result.evidence.files.outputs.as_ref())
+        let outputs = result
+            .blobs
+            .tree_or_empty(result.evidence.files.outputs.as_ref())
             .map_err(anyhow::Error::from)?;
         let files = skills_in(&outputs);
         if contents(&files).count() > MAX_FILES || total_size(&files) > MAX_BYTES {

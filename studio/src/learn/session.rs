@@ -5,8 +5,6 @@ use std::io;
 use skilltrial_bundle::{BlobStore, Node, Tree};
 use skilltrial_domain::{Artifact, MAX_TIMEOUT_SEC, TEST_SCRIPT, Task, TaskKind, Verifier};
 
-use crate::files::tree_or_empty;
-
 /// Where a learner leaves its skills, in its working folder.
 const SKILLS_FOLDER: &str = "learned-skills";
 
@@ -21,7 +19,7 @@ pub(super) fn learning_session(
     skills: &Tree,
     bundles: &BlobStore,
 ) -> io::Result<Task> {
-    let mut workspace = tree_or_empty(bundles, task.workspace.as_ref())?;
+    let mut workspace = bundles.tree_or_empty(task.workspace.as_ref())?;
     workspace.overlay(&skills.under(SKILLS_FOLDER));
     let mut session = Task {
         id: task.id.clone(),

@@ -10,7 +10,7 @@ use skilltrial_domain::{Check, Skill, Task};
 
 use crate::{
     batches::{SessionRequest, trace_of},
-    files::{contents, tree_or_empty},
+    files::contents,
     prompt::{Prompt, abridged},
     skill_text::{SkillText, shares_words},
 };
@@ -78,7 +78,7 @@ pub(super) fn request_hints(
 /// A task's hidden tests, and the criteria of its judge.
 fn texts_of_checks(task: &Task, bundles: &BlobStore) -> io::Result<Vec<String>> {
     let mut texts = Vec::new();
-    let hidden = tree_or_empty(bundles, task.hidden.as_ref())?;
+    let hidden = bundles.tree_or_empty(task.hidden.as_ref())?;
     for (_, content) in contents(&hidden) {
         if content.size() <= MAX_TEST_BYTES {
             texts.push(content.text()?);

@@ -12,7 +12,7 @@ use skilltrial_formats::revised;
 use skilltrial_lint::{LintOptions, SkillLint, lint};
 
 use super::{Document, StudyOptions};
-use crate::files::{contents, tree_or_empty};
+use crate::files::contents;
 
 /// A longer file could not be put to an agent beside its failures.
 const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
@@ -209,7 +209,8 @@ fn is_named(path: &str, file: &str) -> bool {
 }
 
 fn files_of(skill: &Skill, bundles: &BlobStore) -> Result<Tree, Problem> {
-    tree_or_empty(bundles, skill.bundle.as_ref())
+    bundles
+        .tree_or_empty(skill.bundle.as_ref())
         .map_err(|error| Problem::unreadable(bundles.folder(), error))
 }
 

@@ -111,7 +111,7 @@ fn a_coding_suite_goes_through_every_branch_and_neither_side_sees_the_others_sec
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["barePasses"].clone()),
+            .map(|task| task["barePasses"].clone()),
     );
     assert_eq!(
         passes,
@@ -148,7 +148,7 @@ fn a_coding_suite_goes_through_every_branch_and_neither_side_sees_the_others_sec
         provider
             .requests()
             .iter()
-            .filter(|it| role_of(it) != Role::Solver)
+            .filter(|request| role_of(request) != Role::Solver)
             .count()
     };
     let before = generator_requests();
@@ -185,7 +185,7 @@ fn a_coding_suite_goes_through_every_branch_and_neither_side_sees_the_others_sec
         provider
             .requests()
             .iter()
-            .all(|it| role_of(it) != Role::Solver || !it.contains(SECRET))
+            .all(|request| role_of(request) != Role::Solver || !request.contains(SECRET))
     );
 }
 
@@ -251,9 +251,8 @@ fn a_tool_skill_gets_a_workflow_and_a_writing_skill_a_rubric_and_each_runs_on_bo
     let Some(claude) = needs::claude() else {
         return;
     };
-    let (project, key) = (project(), |request: &str| {
-        request.contains("refund_order").to_string()
-    });
+    let project = project();
+    let key = |request: &str| request.contains("refund_order").to_string();
     let provider = provider(key, desk_and_prose_model);
     project.write(
         "desk/CLAUDE.md",

@@ -90,6 +90,6 @@ fn a_fix_is_undone_and_its_tests_are_hidden() {
         provider
             .requests()
             .iter()
-            .all(|it| role_of(it) != Role::Solver || !it.contains(SECRET))
+            .all(|request| role_of(request) != Role::Solver || !request.contains(SECRET))
     );
 }

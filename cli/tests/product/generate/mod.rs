@@ -43,7 +43,7 @@ fn role_of(request: &str) -> Role {
     roles
         .into_iter()
         .find(|(words, _)| request.contains(words))
-        .map_or(Role::Solver, |it| it.1)
+        .map_or(Role::Solver, |known| known.1)
 }
 
 /// How many conversations were begun in that role.
@@ -51,7 +51,7 @@ fn sessions(provider: &Provider, role: Role) -> usize {
     provider
         .requests()
         .iter()
-        .filter(|it| role_of(it) == role && is_opening(it))
+        .filter(|request| role_of(request) == role && is_opening(request))
         .count()
 }
 
@@ -120,7 +120,7 @@ fn histories(record: &Value) -> Vec<String> {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["text"].as_str().unwrap());
+            .map(|finding| finding["text"].as_str().unwrap());
         let heads = Vec::from_iter(texts.map(|text| text.split(':').next().unwrap()));
         let fate = if task["kept"] == true {
             "kept"

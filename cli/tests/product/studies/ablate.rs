@@ -36,11 +36,11 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
     let found = project.run(&format!("{line} --json")).exits(0).json();
     let sections = found["sections"].as_array().unwrap().iter();
     assert_eq!(
-        Value::from_iter(sections.map(|it| json!([
-            it["id"],
-            it["worth"],
-            it["effect"]["delta"],
-            it["tokens"]
+        Value::from_iter(sections.map(|section| json!([
+            section["id"],
+            section["worth"],
+            section["effect"]["delta"],
+            section["tokens"]
         ]))),
         json!([
             ["counting", "inconclusive", 0.0, 27],

@@ -61,10 +61,10 @@ fn an_audit_scores_every_kind_of_stress_the_triggers_and_the_bare_agent() {
         Value::from_iter(round[key].as_array().unwrap().iter().map(part))
     };
     assert_eq!(
-        list("scoreCard", |it| json!([
-            it["scenarios"],
-            it["skill"]["passed"],
-            it["bare"]["passed"]
+        list("scoreCard", |row| json!([
+            row["scenarios"],
+            row["skill"]["passed"],
+            row["bare"]["passed"]
         ])),
         json!([
             [3, 2, null],
@@ -76,7 +76,7 @@ fn an_audit_scores_every_kind_of_stress_the_triggers_and_the_bare_agent() {
         ])
     );
     assert_eq!(
-        list("failureMap", |it| it["id"].clone()),
+        list("failureMap", |failure| failure["id"].clone()),
         json!(["F1", "F5"])
     );
     assert_eq!(

@@ -62,12 +62,13 @@ fn case(project: &Project, id: &str, tags: &str, word: &str, more_graders: &str)
 /// Each request of an agent under test, and each of the judge, has only its own side's marker.
 fn assert_separated(provider: &Provider) {
     let requests = provider.requests();
-    let is_writer = |it: &&String| it.contains("Finish by writing your answer");
+    let is_writer = |request: &&String| request.contains("Finish by writing your answer");
     let (judged, tested): (Vec<_>, Vec<_>) = requests
         .iter()
-        .filter(|it| !is_writer(it))
-        .partition(|it| is_judge(it));
-    let having = |requests: &[&String], marker| requests.iter().any(|it| it.contains(marker));
+        .filter(|request| !is_writer(request))
+        .partition(|request| is_judge(request));
+    let having =
+        |requests: &[&String], marker| requests.iter().any(|request| request.contains(marker));
     assert_eq!(
         [having(&tested, IN_SKILL), having(&tested, IN_CHECK)],
         [true, false]
@@ -93,7 +94,7 @@ fn plans_need_no_key_and_bad_input_costs_nothing() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["id"].clone()),
+            .map(|section| section["id"].clone()),
     );
     assert_eq!(
         (sections, &plan["trials"]),

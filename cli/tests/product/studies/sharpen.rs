@@ -50,7 +50,13 @@ fn fates(found: &Value) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| json!([it["section"], it["kept"], it["gain"]["delta"]]))
+        .map(|iteration| {
+            json!([
+                iteration["section"],
+                iteration["kept"],
+                iteration["gain"]["delta"]
+            ])
+        })
         .collect()
 }
 
@@ -82,7 +88,7 @@ fn a_rewrite_that_helps_is_kept_one_that_harms_is_discarded_and_a_cap_loses_noth
         provider
             .requests()
             .iter()
-            .filter(|it| !it.contains(REWRITER))
+            .filter(|request| !request.contains(REWRITER))
             .count()
     };
     // Each trial costs a dollar.
@@ -139,7 +145,7 @@ fn a_rewrite_that_helps_is_kept_one_that_harms_is_discarded_and_a_cap_loses_noth
         !provider
             .requests()
             .iter()
-            .any(|it| it.contains(REWRITER) && it.contains("unseen"))
+            .any(|request| request.contains(REWRITER) && request.contains("unseen"))
     );
 }
 
@@ -165,7 +171,7 @@ fn a_rewrite_that_fits_only_the_tuning_scenarios_is_no_gain() {
         provider
             .requests()
             .iter()
-            .any(|it| it.contains("it quotes a scenario"))
+            .any(|request| request.contains("it quotes a scenario"))
     );
     assert_eq!(project.json("out/sharpen.json")["gain"], "not-shown");
 }

@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::Context;
 use skilltrial_bundle::entries_of;
-use skilltrial_domain::{AgentKind, Package, Problem, format};
+use skilltrial_domain::{AgentKind, Package, Problem, format, is_version};
 
 use crate::{
     Client, Error,
@@ -68,13 +68,6 @@ fn release(kind: &AgentKind, version: Option<&str>) -> Result<(String, Requireme
         }
     };
     Ok((version.to_owned(), requirement))
-}
-
-fn is_version(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_digit())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
 }
 
 fn place_of(kind: &AgentKind, version: &str) -> Result<PathBuf, Problem> {
