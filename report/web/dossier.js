@@ -3,10 +3,9 @@
 /** @import { Block, DossierPage, Effect } from "./types.js" */
 import { diffView } from "./diff.js";
 import { html } from "./dom.js";
-import { withWholeIntervals } from "./findings.js";
 import { mountFrame } from "./frame.js";
 import { axisStrip, deltaAxis, intervalStrip } from "./interval.js";
-import { card, clampedName, dataTable, scriptedMark } from "./widgets.js";
+import { card, clampedName, dataTable, scriptedMark, withWholeIntervals } from "./widgets.js";
 
 /** @param {Effect[]} effects @param {number} margin */
 function effectsPlot(effects, margin) {

@@ -1,15 +1,15 @@
-// The forest plot: each skill's Δ against the baseline.
+// The forest plot: each arm's Δ against the baseline.
 
 /** @import { Axis } from "./axis.js" */
 /** @import { Arm, Figure, ReportPage } from "./types.js" */
 import { html } from "./dom.js";
 import { axisStrip, deltaAxis, intervalStrip } from "./interval.js";
-import { card, noticeMarks, verdictBadge } from "./widgets.js";
+import { card, clampedName, noticeMarks, verdictBadge } from "./widgets.js";
 
 /** @typedef {{ label: string, figure: Figure, weight: "major" | "minor" }} ForestRow */
 
-/** A taller plot has its axis at the top as well. */
-const MOST_SKILLS_ON_ONE_AXIS = 3;
+/** A taller plot has its axis at the top as well, and its names at the side. */
+const MOST_ARMS_ON_ONE_AXIS = 3;
 
 const TWO_INTERVALS =
   "The verdict is read off “these tasks”. “Tasks like these” also allows for which tasks " +
@@ -44,7 +44,7 @@ function forestGroup(arm, axis, margin, namesLevel) {
   const heading = html(
     "h3",
     "",
-    html("span", "", arm.id),
+    clampedName(arm.id),
     arm.verdict && verdictBadge(arm.verdict),
     namesLevel && arm.level && html("small", "", `${arm.level} intervals`),
   );
@@ -62,15 +62,15 @@ function forestGroup(arm, axis, margin, namesLevel) {
       html("span", "figure", figure.text),
     ),
   );
-  return [heading, ...rows];
+  return html("div", "forest-group", heading, html("div", "forest-rows", ...rows));
 }
 
 /**
- * Null when no skill has a Δ.
+ * Null when no arm has a Δ.
  * @param {ReportPage} page
  */
 export function forestPlot(page) {
-  const { arms, margin } = page;
+  const { arms, baseline, margin } = page;
   const compared = arms.filter((arm) => arm.delta);
   if (compared.length === 0) return null;
   const figures = compared.flatMap(forestRows).map((row) => row.figure);
@@ -80,14 +80,15 @@ export function forestPlot(page) {
   const marginPoints = Math.round(margin * 1e4) / 100;
   const intervals = sharedLevel ? `${sharedLevel} intervals` : "intervals";
   const hasWider = compared.some((arm) => arm.deltaLikeThese);
+  const isTall = compared.length > MOST_ARMS_ON_ONE_AXIS;
   return card(
     ["Change in pass rate", ...noticeMarks(page, ["provisional", "incomplete"])],
-    `Δ against the baseline, with ${intervals}. The band is the margin of ±${marginPoints} points.`,
+    `Δ against ${baseline}, with ${intervals}. The band is the margin of ±${marginPoints} points.`,
     html(
       "div",
-      "forest",
-      compared.length > MOST_SKILLS_ON_ONE_AXIS && html("div", "forest-axis", axisStrip(axis)),
-      ...compared.flatMap((arm) => forestGroup(arm, axis, margin, !sharedLevel)),
+      isTall ? "forest tall" : "forest",
+      isTall && html("div", "forest-axis", axisStrip(axis)),
+      ...compared.map((arm) => forestGroup(arm, axis, margin, !sharedLevel)),
       html("div", "forest-axis", axisStrip(axis)),
       html("div", "forest-axis", html("p", "axis-title", "Δ in points; right of 0 is better")),
     ),

@@ -5,6 +5,7 @@
 /** @import { Arm, Task } from "./types.js" */
 import { amend, readAddress } from "./address.js";
 import { cellContent, markLegend } from "./cell.js";
+import { isCrowded } from "./crowding.js";
 import { html, redraw } from "./dom.js";
 import { NO_FILTER, trialMatches } from "./filters.js";
 import { bindKeys } from "./keys.js";
@@ -184,7 +185,8 @@ export class TaskGrid {
   }
 
   /** @param {Tally} tally @param {Row[]} shown */
-  #gridOf({ page: { arms } }, shown) {
+  #gridOf({ page }, shown) {
+    const { arms } = page;
     const lines = shown.map(({ task }, row) => {
       const cells = (this.#buttons[row] ?? []).map((element) => html("td", "", element));
       return html("tr", "", taskHeading(task), ...cells);
@@ -192,7 +194,11 @@ export class TaskGrid {
     const headings = html("tr", "", html("th", { scope: "col" }, "Task"), ...arms.map(armHeading));
     const table = html(
       "table",
-      { class: "grid", role: "grid", "aria-label": "Passes by task and arm" },
+      {
+        class: isCrowded(page) ? "grid crowded" : "grid",
+        role: "grid",
+        "aria-label": "Passes by task and arm",
+      },
       html("thead", "", headings),
       html("tbody", "", ...lines),
     );

@@ -1,14 +1,14 @@
 // Finds room for the labels of points, so that none covers another or leaves the plot.
 
 /** @typedef {{ left: number, top: number, width: number, height: number }} Box */
-/** @typedef {{ x: number, y: number, bar: Box, labelWidth: number }} Anchor A point, and its interval. */
+/** @typedef {{ x: number, y: number, bars: Box[], labelWidth: number }} Anchor A point, and its intervals. */
 
 const LABEL_HEIGHT = 16;
 const POINT_CLEARANCE = 7;
 const NEARBY = 18;
 const RING_SPACING = 12;
 
-/** Beside a point first, since its interval runs up and down. */
+/** Beside a point first, since that reads best. */
 const LABEL_DIRECTIONS = /** @type {const} */ ([
   [1, 0],
   [-1, 0],
@@ -70,7 +70,10 @@ function placesAround({ x, y, labelWidth }, rings) {
  * @param {number} rings
  */
 export function placeLabels(anchors, bounds, rings) {
-  const taken = anchors.flatMap((anchor) => [squareAround(anchor, POINT_CLEARANCE), anchor.bar]);
+  const taken = anchors.flatMap((anchor) => [
+    squareAround(anchor, POINT_CLEARANCE),
+    ...anchor.bars,
+  ]);
   return anchors.map((anchor) => {
     const free = placesAround(anchor, rings).filter(
       (box) => boxHolds(bounds, box) && !taken.some((other) => boxesOverlap(box, other)),

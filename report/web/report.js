@@ -76,10 +76,12 @@ export function mountReport(root, firstPage) {
 
   /** @param {ReportPage} page */
   function show(page) {
-    const { arms, notices, sections, notes, pinned, live } = page;
+    const { arms, conclusion, gates, setups, crossing } = page;
+    const { notices, sections, notes, pinned, live } = page;
     drawHeading(page);
     if (live) drawLivePanel(livePanel, live);
-    redrawOnChange(leading, [arms, notices], () => leadingFindings(page));
+    const leadingData = [arms, conclusion, gates, setups, crossing, notices];
+    redrawOnChange(leading, leadingData, () => leadingFindings(page));
     redrawOnChange(supporting, [sections, notes, pinned, notices], () => supportingFindings(page));
     explorer.show(page);
   }

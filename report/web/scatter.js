@@ -4,9 +4,10 @@
 /** @import { Box } from "./labels.js" */
 /** @import { Arm, Figure, ReportPage } from "./types.js" */
 import { roundAxis } from "./axis.js";
+import { isCrowded } from "./crowding.js";
 import { html, legible, svg } from "./dom.js";
 import { placeLabels } from "./labels.js";
-import { card, clampedName, dataTable, noticeMarks } from "./widgets.js";
+import { armTone, card, clampedName, dataTable, noticeMarks } from "./widgets.js";
 
 /**
  * @typedef {object} Measure What an arm spends.
@@ -16,8 +17,13 @@ import { card, clampedName, dataTable, noticeMarks } from "./widgets.js";
  * @property {(ticks: number[]) => string[]} writeTicks
  */
 /** @typedef {{ arm: Arm, key: string, rate: Figure, spend: Figure }} Point */
+/**
+ * @typedef {Point & { x: number, y: number, bars: [rate: Box] | [rate: Box, spend: Box] }} PlacedPoint
+ */
 
 const PLOT_INSET = { left: 40, right: 22, top: 12, bottom: 42 };
+/** The width of the stroke that ends an interval. */
+const BAR_CAP = 6;
 /** How many steps away from its point a key may go to find room. */
 const KEY_REACH = 16;
 
@@ -72,8 +78,51 @@ function scatterAxes({ left, top, width, height }, axis, measure) {
 }
 
 /**
+ * @param {Point} point
+ * @param {Box} area
+ * @param {Axis} axis
+ * @returns {PlacedPoint}
+ */
+function placePoint(point, area, axis) {
+  const { rate, spend } = point;
+  /** @param {number} amount */
+  const xOf = (amount) => area.left + area.width * axis.share(Math.max(amount, 0));
+  /** @param {number} fraction */
+  const yOf = (fraction) => area.top + area.height * (1 - fraction);
+  const x = xOf(spend.value);
+  const y = yOf(rate.value);
+  const top = yOf(rate.hi ?? rate.value);
+  const height = yOf(rate.lo ?? rate.value) - top;
+  /** @type {PlacedPoint["bars"]} */
+  const bars = [{ left: x - BAR_CAP / 2, top, width: BAR_CAP, height }];
+  if (spend.lo !== null && spend.hi !== null) {
+    const left = xOf(spend.lo);
+    bars.push({ left, top: y - BAR_CAP / 2, width: xOf(spend.hi) - left, height: BAR_CAP });
+  }
+  return { ...point, x, y, bars };
+}
+
+/** @param {PlacedPoint} point */
+function intervalBars({ arm, bars: [rate, spend] }) {
+  const half = BAR_CAP / 2;
+  const upright = `h${BAR_CAP}m${-half} 0v${rate.height}m${-half} 0h${BAR_CAP}`;
+  const paths = [
+    svg("path", {
+      class: `range of-rate ${armTone(arm)}`,
+      d: `M${rate.left} ${rate.top}${upright}`,
+    }),
+  ];
+  if (spend) {
+    const level = `v${BAR_CAP}m0 ${-half}h${spend.width}m0 ${-half}v${BAR_CAP}`;
+    const d = `M${spend.left} ${spend.top}${level}`;
+    paths.push(svg("path", { class: `range of-spend ${armTone(arm)}`, d }));
+  }
+  return paths;
+}
+
+/**
  * Names the points if every name fits beside its own, and otherwise gives them the table's keys.
- * @param {(Point & { x: number, y: number, bar: Box })[]} points
+ * @param {PlacedPoint[]} points
  * @param {Box} bounds
  * @param {HTMLElement} holder
  */
@@ -120,21 +169,10 @@ function scatterDrawing(points, measure, holder) {
     width: clientWidth - left - right,
     height: clientHeight - top - bottom,
   };
-  const dearest = Math.max(...points.map((point) => point.spend.value));
-  const axis = roundAxis(0, dearest * 1.05, area.width < 340 ? 3 : 5);
-  /** @param {number} rate */
-  const heightOf = (rate) => top + area.height * (1 - rate);
-  const placed = points.map((point) => {
-    const { value, lo, hi } = point.rate;
-    const x = left + area.width * axis.share(point.spend.value);
-    const barTop = heightOf(hi ?? value);
-    const bar = { left: x - 3, top: barTop, width: 6, height: heightOf(lo ?? value) - barTop };
-    return { ...point, x, y: heightOf(value), bar };
-  });
-  const ranges = placed.map(({ arm, bar }) => {
-    const d = `M${bar.left} ${bar.top}h6m-3 0v${bar.height}m-3 0h6`;
-    return svg("path", { class: `range ${armTone(arm)}`, d });
-  });
+  const dearest = Math.max(...points.map(({ spend }) => spend.hi ?? spend.value));
+  const axis = roundAxis(0, dearest * 1.05, area.width < 340 ? 4 : 6);
+  const placed = points.map((point) => placePoint(point, area, axis));
+  const ranges = placed.flatMap(intervalBars);
   const dots = placed.map(({ arm, rate, spend, x, y }) =>
     svg(
       "circle",
@@ -157,11 +195,6 @@ function scatterDrawing(points, measure, holder) {
   );
 }
 
-/** @param {Arm} arm */
-function armTone(arm) {
-  return arm.isBaseline ? "baseline" : (arm.verdict ?? "");
-}
-
 /** @param {Arm[]} arms @param {Measure} measure */
 function scatterFigure(arms, measure) {
   const points = arms.flatMap((arm, index) => {
@@ -176,6 +209,14 @@ function scatterFigure(arms, measure) {
   });
   observer.observe(holder);
   return holder;
+}
+
+/** What the points' colours mean. @param {Arm[]} arms */
+function toneLegend(arms) {
+  const entries = ["baseline", "adopt", "undecided", "drop"]
+    .filter((tone) => arms.some((arm) => armTone(arm) === tone))
+    .map((tone) => html("li", "", html("span", `swatch ${tone}`), tone));
+  return html("ul", "legend caption", ...entries);
 }
 
 /**
@@ -208,6 +249,7 @@ export function costPlot(page) {
     measure
       ? `Bars are 95% intervals. Higher and further left is better.${leftOut}`
       : "No cost or tokens were recorded to plot it against.",
+    measure && isCrowded(page) && toneLegend(rated),
     html(
       "div",
       "cost-plot",

@@ -40,12 +40,26 @@ export interface Fact {
 
 export type Verdict = "helps" | "hurts" | "equivalent" | "inconclusive" | "invalid";
 
+export type Decision = "adopt" | "drop" | "undecided";
+
+export type CostVerdict = "cheaper" | "dearer" | "inconclusive";
+
 export interface ReportPage extends Common {
   kind: "report";
   /** Whether a script played the model. A plot that is copied must say so too. */
   scripted: boolean;
-  /** Within this fraction of zero, a skill is equivalent. */
+  /** Within this fraction of zero, an arm is equivalent to the baseline. */
   margin: number;
+  /** What to do, in the run's first sentences. */
+  conclusion: string | null;
+  /** The decision that the conclusion leads with. */
+  decision: Decision | null;
+  /** The name of the arm that the others are compared with. */
+  baseline: string;
+  gates: Gate[];
+  /** A row for each arm, and a column for each key that differs. Null if only skills do. */
+  setups: Table | null;
+  crossing: Crossing | null;
   /** The baseline first, if the run has one. */
   arms: Arm[];
   notes: string[];
@@ -68,21 +82,45 @@ export interface ReportPage extends Common {
   live: Live | null;
 }
 
+export interface Gate {
+  name: string;
+  pass: boolean;
+  message: string;
+}
+
+/** Arms that cross the values of one key with those of others. */
+export interface Crossing {
+  rowKeys: string[];
+  columnKey: string;
+  columns: string[];
+  /** Each has a value for each row key, and for each column an index into `arms`. */
+  rows: { values: string[]; arms: (number | null)[] }[];
+}
+
 export interface Arm {
   id: string;
   isBaseline: boolean;
   /** Null for the baseline, a trigger set, and a run that is still going on. */
   verdict: Verdict | null;
+  /** Null for the baseline and a trigger set. */
+  decision: Decision | null;
+  costVerdict: CostVerdict | null;
+  /** The decision in one sentence. */
+  advice: string | null;
   /** The finding in one sentence. Null for the baseline. */
   headline: string | null;
   /** Further sentences on it. */
   remarks: string[];
+  /** Those of the remarks that the verdict must not be quoted without. */
+  caveats: string[];
   /** The level of its Δ intervals, as in "95%". */
   level: string | null;
   /** A fraction, with its 95% interval. */
   passRate: Figure | null;
-  /** Mean dollars a trial. */
+  /** Mean dollars a trial, with a 95% interval unless costs never vary. */
   cost: Figure | null;
+  /** Dollars spent for each trial that passed. */
+  costPerPass: Figure | null;
   /** Mean tokens a trial. */
   tokens: Figure | null;
   /** Fractions, from -1 to 1. Their text is in points. */

@@ -1,7 +1,7 @@
 // The small parts that every page shares.
 
 /** @import { Attributes, Child } from "./dom.js" */
-/** @import { Fact, Notice, ReportPage, Table, Verdict } from "./types.js" */
+/** @import { Arm, CostVerdict, Decision, Fact, Notice, ReportPage, Table, Verdict } from "./types.js" */
 import { html } from "./dom.js";
 
 /** @typedef {[value: string, text: string]} Option */
@@ -87,9 +87,31 @@ export function clampedName(name) {
   return html("span", { class: "name", title: name }, ...parts);
 }
 
-/** @param {Verdict} verdict */
+/** Keeps a line from breaking between an interval's two ends. @param {string} sentence */
+export function withWholeIntervals(sentence) {
+  const parts = sentence.split(/(\[[^[\]]{1,20}\][.,]?)/);
+  return parts.map((part, index) => (index % 2 ? html("span", "interval", part) : part));
+}
+
+/** @param {Verdict | CostVerdict} verdict */
 export function verdictBadge(verdict) {
   return html("span", `badge toned ${verdict}`, verdict);
+}
+
+/** @param {Decision} decision */
+export function decisionBadge(decision) {
+  return html("span", `badge toned decision ${decision}`, decision);
+}
+
+/** An arm's decision, or that it is the baseline. @param {Arm} arm */
+export function standingBadge({ isBaseline, decision }) {
+  if (isBaseline) return html("span", "badge baseline", "baseline");
+  return decision && decisionBadge(decision);
+}
+
+/** The class that colours an arm's marks. @param {Arm} arm */
+export function armTone({ isBaseline, decision }) {
+  return isBaseline ? "baseline" : (decision ?? "");
 }
 
 /** @param {Fact[]} facts @param {string} className */
