@@ -13,7 +13,9 @@ use skilltrial_domain::Problem;
 const SWITCH: &str = "no-defaults";
 
 /// Flags that mean something else to one command, such as a change to what a run has stored.
-const NOT_FOR: [(&str, &str); 4] = [
+const NOT_FOR: [(&str, &str); 6] = [
+    ("report", "baseline"),
+    ("comment", "baseline"),
     ("resume", "max-run-usd"),
     ("resume", "sandbox"),
     ("regrade", "tasks-dir"),

@@ -1,5 +1,7 @@
 //! The exit codes.
 
+use skilltrial_report::Gate;
+
 /// What the process tells its caller.
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -24,9 +26,9 @@ impl Exit {
     }
 
     /// A verdict from an unsound run is no ground for failing a build as a regression.
-    pub fn of_verdict(is_sound: bool, fails_gate: bool) -> Self {
+    pub fn of_verdict(is_sound: bool, gates: &[Gate]) -> Self {
         if is_sound {
-            Self::of_gate(!fails_gate)
+            Self::of_gate(gates.iter().all(|gate| gate.pass))
         } else {
             Self::Incomplete
         }

@@ -6,7 +6,7 @@ use clap::Args;
 use serde::Serialize;
 use skilltrial_client::FinishedRun;
 use skilltrial_domain::{ClusterStatus, Ending, format, text::one_line};
-use skilltrial_report::{Verdict, cluster_status, spend, terminal};
+use skilltrial_report::{cluster_status, spend, terminal};
 use skilltrial_studio::{Studied, StudyPlan};
 
 use crate::{display::Display, exit::Exit};
@@ -55,27 +55,19 @@ impl<'a> Printer<'a> {
         Exit::of_work(studied.is_sound())
     }
 
-    pub fn run(&self, run: &FinishedRun, fail_on_regression: bool) -> Exit {
+    pub fn run(&self, run: &FinishedRun) -> Exit {
         match &run.calibration {
             Some(calibration) => self.print(calibration, || calibration.terminal()),
             None => self.print(&run.summary, || terminal(&run.summary)),
         }
         self.say_where(run);
-        Exit::of_verdict(
-            run.is_sound,
-            fail_on_regression && run.summary.has_verdict(Verdict::Hurts),
-        )
+        Exit::of_verdict(run.is_sound, &run.summary.gates)
     }
 
     /// A run that was left on purpose has no figures yet, and has not failed.
-    pub fn run_or_receipt(
-        &self,
-        run: &FinishedRun,
-        detached: bool,
-        fail_on_regression: bool,
-    ) -> Exit {
+    pub fn run_or_receipt(&self, run: &FinishedRun, detached: bool) -> Exit {
         if !detached || run.progress.ending.is_some() {
-            return self.run(run, fail_on_regression);
+            return self.run(run);
         }
         let run_id = run.summary.run_id.as_deref().unwrap_or_default();
         let receipt = serde_json::json!({

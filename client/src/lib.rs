@@ -43,6 +43,7 @@ pub use request::{
     options::{ClusterOptions, RunOptions},
     remote::Remote,
 };
+pub use skilltrial_report::Gates;
 pub use skilltrial_worker::sandbox::KubernetesSettings;
 pub use store::{recording::FinishedRun, stored_run::StoredRun};
 

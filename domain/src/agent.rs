@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The agent and its settings, the same in every arm.
+/// The agent and its settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct AgentSpec {
@@ -10,6 +10,9 @@ pub struct AgentSpec {
     pub kind: AgentKind,
     /// The model. Unset: the agent's own choice.
     pub model: Option<String>,
+    /// How hard the model reasons. Unset: the agent's own choice.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub effort: Option<String>,
     /// Further command-line arguments.
     pub args: Vec<String>,
     /// The release to download. Unset: the one on `PATH`, or else this release's choice.
@@ -77,6 +80,12 @@ pub struct AgentDescriptor {
     pub usual_provider: &'static str,
     /// Whether it understands Claude Code's short names of models, such as `sonnet`.
     pub takes_aliases: bool,
+    /// The levels of reasoning effort that it can be given.
+    pub efforts: &'static [&'static str],
+    /// Whether text can be added to its system prompt.
+    pub takes_prompt: bool,
+    /// Whether it can be denied tools.
+    pub takes_denied_tools: bool,
     /// Its program, if a worker must have one. Such an agent takes MCP servers.
     pub program: Option<Program>,
     /// Its maker's service, which it can reach around the gateway.
@@ -167,6 +176,34 @@ impl AgentKind {
         Self::Oracle,
     ];
 
+    /// Reads `NAME` or `NAME@VERSION`. The error is the remedy.
+    pub fn parse(text: &str) -> Result<(Self, Option<String>), String> {
+        let text = text.trim().to_lowercase();
+        let Some((name, version)) = text.split_once('@') else {
+            return Ok((Self::named(&text)?, None));
+        };
+        let kind = Self::named(name)?;
+        if !kind.is_program() {
+            return Err(format!("{name} is part of skilltrial, and has no versions"));
+        }
+        let version = version.trim_start_matches('v');
+        if !is_version(version) {
+            return Err("give a release's number after the @".to_owned());
+        }
+        Ok((kind, Some(version.to_owned())))
+    }
+
+    fn named(name: &str) -> Result<Self, String> {
+        for kind in Self::NAMED {
+            // `claude`, `gemini` and `cursor` are what people call them.
+            if kind.name() == name || kind.name().split('-').next() == Some(name) {
+                return Ok(kind.clone());
+            }
+        }
+        let names: Vec<_> = Self::NAMED.iter().map(Self::name).collect();
+        Err(format!("choose from {}", names.join(", ")))
+    }
+
     /// What it is, and what it needs.
     pub fn descriptor(&self) -> &'static AgentDescriptor {
         match self {
@@ -208,12 +245,18 @@ impl AgentKind {
     }
 }
 
+/// Every level that a provider knows, for an agent that passes it on as it is.
+const API_EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
 const ABSENT: AgentDescriptor = AgentDescriptor {
     name: "none",
     about: "Does nothing",
     protocols: &[],
     usual_provider: "anthropic",
     takes_aliases: true,
+    efforts: &[],
+    takes_prompt: false,
+    takes_denied_tools: false,
     program: None,
     own_service: None,
     opens_skills: None,
@@ -224,6 +267,9 @@ const CLAUDE_CODE: AgentDescriptor = AgentDescriptor {
     name: "claude-code",
     about: "Anthropic's Claude Code (the default)",
     protocols: &[Protocol::Messages],
+    efforts: &["low", "medium", "high", "xhigh", "max"],
+    takes_prompt: true,
+    takes_denied_tools: true,
     program: Some(Program {
         command: "claude",
         package: &[],
@@ -263,6 +309,8 @@ const CODEX: AgentDescriptor = AgentDescriptor {
     protocols: &[Protocol::Responses],
     usual_provider: "openai",
     takes_aliases: false,
+    efforts: API_EFFORTS,
+    takes_prompt: true,
     program: Some(Program {
         command: "codex",
         // Without its second executable, every tool call of a current model fails in silence.
@@ -354,6 +402,8 @@ const BUILTIN: AgentDescriptor = AgentDescriptor {
     name: "builtin",
     about: "A loop with one shell tool, which needs nothing installed",
     protocols: &[Protocol::Messages, Protocol::ChatCompletions],
+    efforts: API_EFFORTS,
+    takes_prompt: true,
     opens_skills: Some(SkillOpening::ReadsFile),
     ..ABSENT
 };

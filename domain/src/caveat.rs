@@ -91,6 +91,8 @@ pub enum CaveatCode {
     BaselineHadSkill,
     /// Other models answered in the arm than in the baseline.
     OtherModels,
+    /// The arm asks for another model or effort than the baseline, and got the same.
+    SameAsBaseline,
     /// The run names another model than the arm's own settings do.
     ModelOverridden,
     /// The agent called a tool that needs a person or a later wake-up.
@@ -116,6 +118,10 @@ pub enum CaveatCode {
     NotOffered,
     /// A version of what is tested was taken out of tasks' workspaces.
     BaselineCleaned,
+    /// The files that an arm goes without are not in every task, or the agent reads others instead.
+    FilesTakenOut,
+    /// A placebo has only text, and the skill that it stands in for has more.
+    PlaceboLacks,
     /// A task was left out, because a skill holds its solution or hidden tests.
     TaskLeftOut,
     /// The built-in suite ran, because no model could write tasks for the skill.
@@ -128,7 +134,7 @@ pub enum CaveatCode {
     LearnedOn,
     /// No skill has results.
     OnlyBaseline,
-    /// Levels are raised, because several skills share the baseline.
+    /// Levels are raised, because several arms share the baseline.
     SeveralSkills,
     /// Levels are raised, because arms could stop early.
     EarlyStopping,
@@ -208,6 +214,7 @@ impl CaveatCode {
             | Self::HookFailed
             | Self::BaselineHadSkill
             | Self::OtherModels
+            | Self::SameAsBaseline
             | Self::ModelOverridden
             | Self::HeadlessTool
             | Self::InstructionsCut

@@ -147,6 +147,8 @@ pub enum FaultKind {
     SkillNotLoaded,
     /// The agent had a skill that its arm does not install.
     UncleanBaseline,
+    /// What reached the provider was not the model, effort, tools or prompt that the arm asks for.
+    WrongSetup,
     /// The agent finished, but a scored grader gave no answer. Its evidence can be graded again.
     Ungraded,
 }
@@ -175,6 +177,12 @@ pub struct AgentRecord {
     pub version: Option<String>,
     /// The model of its first request.
     pub model: Option<String>,
+    /// The reasoning effort of that request.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub effort: Option<String>,
+    /// In a rehearsal: the tools that it says it has.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub tools: BTreeSet<String>,
     /// From its start to its end. The sandbox's start, grading and `waited_ms` are not in it.
     pub duration_ms: u64,
     /// How long it waited on the provider's errors, or for its turn to spend.

@@ -3,7 +3,7 @@
 //! A new field that an earlier reader can safely ignore needs no new version.
 
 /// A run's spec, in its folder and in a coordinator's store.
-pub const RUN_SPEC: u32 = 1;
+pub const RUN_SPEC: u32 = 2;
 
 /// What an attempt leaves.
 pub const EVIDENCE: u32 = 1;

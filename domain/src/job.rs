@@ -32,6 +32,9 @@ pub enum Question {
         model: String,
         /// The agent in whose protocol it is asked. Unset: as a judge is.
         agent: Option<AgentKind>,
+        /// The reasoning effort that the run will ask of it.
+        #[serde(default, skip_serializing_if = "crate::is_default")]
+        effort: Option<String>,
     },
     /// For the judge: what an agent's final message claims.
     Claims {

@@ -5,6 +5,7 @@
 //! Records gain fields between releases. Build one with `..Default::default()`.
 
 mod agent;
+mod arm;
 mod caveat;
 mod cluster;
 mod environment;
@@ -35,6 +36,7 @@ mod verifier;
 mod workflow;
 
 pub use agent::*;
+pub use arm::*;
 pub use caveat::*;
 pub use cluster::*;
 pub use environment::*;

@@ -78,9 +78,11 @@ pub struct Needs {
     named_image: bool,
     agent: Option<String>,
     agent_hash: Option<Digest>,
-    /// Claude Code, where it only serves the judge or the customer of another agent.
+    /// Those of other arms, and Claude Code where it only serves the judge or the customer.
     #[serde(skip_serializing_if = "crate::is_default")]
-    second_agent: Option<String>,
+    other_agents: BTreeSet<String>,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    other_agent_hashes: BTreeMap<String, Digest>,
     providers: BTreeSet<String>,
     #[serde(skip_serializing_if = "crate::is_default")]
     network: bool,
@@ -99,18 +101,16 @@ impl Needs {
         let runs_agent = !spec.is_regrade() && !spec.only_asks();
         let judges_in_sandbox = spec.other_models().any(|model| model.through_cli);
 
-        let agent = if runs_agent && spec.agent.kind.is_program() {
-            Some(&spec.agent.kind)
-        } else if judges_in_sandbox {
-            Some(&AgentKind::ClaudeCode)
-        } else {
-            None
-        };
-        let second_agent = if judges_in_sandbox && agent != Some(&AgentKind::ClaudeCode) {
-            Some(AgentKind::ClaudeCode.name().to_owned())
-        } else {
-            None
-        };
+        let mut programs = Vec::new();
+        if runs_agent {
+            let kinds = spec.agents().map(|agent| &agent.kind);
+            programs.extend(kinds.filter(|kind| kind.is_program()).map(AgentKind::name));
+        }
+        if judges_in_sandbox {
+            programs.push(AgentKind::ClaudeCode.name());
+        }
+        let agent = programs.first().copied();
+        programs.retain(|name| Some(*name) != agent);
         let starts_sandboxes = !spec.only_asks() || judges_in_sandbox;
         Self {
             sandbox: spec.sandbox.clone(),
@@ -118,8 +118,9 @@ impl Needs {
                 && spec.image.is_none()
                 && (spec.only_asks() || spec.tasks.iter().any(|task| task.image.is_none())),
             named_image: spec.image.is_some() || spec.tasks.iter().any(|task| task.image.is_some()),
-            agent: agent.map(|kind| kind.name().to_owned()),
-            second_agent,
+            agent: agent.map(str::to_owned),
+            other_agents: programs.into_iter().map(str::to_owned).collect(),
+            other_agent_hashes: spec.other_agent_hashes.clone(),
             agent_hash: spec.agent_hash.clone(),
             providers: named_providers(spec, runs_agent),
             network: spec
@@ -140,8 +141,15 @@ impl Needs {
     pub fn agents(&self) -> impl Iterator<Item = &str> {
         self.agent
             .iter()
-            .chain(&self.second_agent)
+            .chain(&self.other_agents)
             .map(String::as_str)
+    }
+
+    fn hash_of(&self, agent: &str) -> Option<&Digest> {
+        match &self.agent_hash {
+            Some(hash) if self.agent() == Some(agent) => Some(hash),
+            _ => self.other_agent_hashes.get(agent),
+        }
     }
 
     /// The part of `offered` that the run would use, or what it lacks, as in "has no key for x".
@@ -179,9 +187,7 @@ impl Needs {
                 .agents
                 .get(agent)
                 .ok_or_else(|| format!("has no {agent}"))?;
-            if self.agent() == Some(agent)
-                && self.agent_hash.as_ref().is_some_and(|hash| hash != digest)
-            {
+            if self.hash_of(agent).is_some_and(|hash| hash != digest) {
                 return Err(format!("has another build of {agent} than the run names"));
             }
             used.agents.insert(agent.to_owned(), digest.clone());
@@ -200,7 +206,7 @@ impl Needs {
 fn named_providers(spec: &RunSpec, runs_agent: bool) -> BTreeSet<String> {
     let mut providers: Vec<_> = spec.other_models().map(|model| &model.provider).collect();
     if runs_agent {
-        providers.push(&spec.provider);
+        providers.extend(spec.agents_providers());
     }
     for question in &spec.questions {
         match question {

@@ -43,6 +43,9 @@ pub struct RunSpec {
     pub purpose: Purpose,
     /// The conditions, the baseline first. A run of trigger tasks has none.
     pub arms: Vec<Arm>,
+    /// The baseline's id, if that is not `none`.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub baseline: Option<String>,
     /// The suite.
     pub tasks: Vec<Task>,
     /// Trials of each arm on each task.
@@ -56,7 +59,7 @@ pub struct RunSpec {
     pub margin: f64,
     /// Decides the order of trials.
     pub seed: u64,
-    /// The agent.
+    /// The agent. Where arms have their own, this and `provider` are the baseline's.
     pub agent: AgentSpec,
     /// Who answers the agent's model calls.
     pub provider: Provider,
@@ -68,6 +71,9 @@ pub struct RunSpec {
     pub sandbox: Option<String>,
     /// The hash of the agent's executable that its workers must have. Unset: any one.
     pub agent_hash: Option<Digest>,
+    /// The same for the other agents that arms have, by name.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub other_agent_hashes: BTreeMap<String, Digest>,
     /// For a check: the needs of the run that it clears, so that it finds that run's workers.
     pub needs: Option<Needs>,
     /// What its checks ran on, and its trials must. Unset: its first worker decides.
@@ -273,6 +279,36 @@ impl RunSpec {
         self.shard.map_or(all, |shard| shard.share_of(all))
     }
 
+    /// Whether its arms have set-ups of their own, and not only skills.
+    pub fn has_arm_setups(&self) -> bool {
+        self.arms.iter().any(|arm| arm.setup.is_some())
+    }
+
+    /// The agent of an arm.
+    pub fn agent_of<'a>(&'a self, arm: &'a Arm) -> &'a AgentSpec {
+        arm.setup.as_ref().map_or(&self.agent, |setup| &setup.agent)
+    }
+
+    /// Who answers that agent. In a rehearsal it is never the arm's own, which would cost money.
+    pub fn provider_of<'a>(&'a self, arm: &'a Arm) -> &'a Provider {
+        match &arm.setup {
+            Some(setup) if self.purpose != Purpose::Rehearse => &setup.provider,
+            _ => &self.provider,
+        }
+    }
+
+    /// The run's agent and each arm's. They may repeat.
+    pub fn agents(&self) -> impl Iterator<Item = &AgentSpec> {
+        let of_arms = self.arms.iter().map(|arm| self.agent_of(arm));
+        [&self.agent].into_iter().chain(of_arms)
+    }
+
+    /// The providers of those agents.
+    pub fn agents_providers(&self) -> impl Iterator<Item = &Provider> {
+        let of_arms = self.arms.iter().map(|arm| self.provider_of(arm));
+        [&self.provider].into_iter().chain(of_arms)
+    }
+
     /// The judge and the customer's model.
     pub fn other_models(&self) -> impl Iterator<Item = &Judge> {
         self.judge.iter().chain(&self.customer)
@@ -289,7 +325,8 @@ impl RunSpec {
             .collect()
     }
 
-    /// As [`AgentSpec::direct_access`], if this run starts its agent with a real model.
+    /// As [`AgentSpec::direct_access`], if this run starts its agent with a real model. Every arm
+    /// has the same.
     pub fn direct_access(&self) -> Option<(&'static str, &'static [&'static str])> {
         if self.purpose == Purpose::Measure {
             self.agent.direct_access()
@@ -314,8 +351,8 @@ impl RunSpec {
 
     /// Whether any of its models is the scripted one.
     pub fn is_scripted(&self) -> bool {
-        let mut providers = [&self.provider]
-            .into_iter()
+        let mut providers = self
+            .agents_providers()
             .chain(self.other_models().map(|model| &model.provider));
         providers.any(|provider| matches!(provider, Provider::Scripted(_)))
     }
@@ -426,6 +463,14 @@ impl RunSpec {
             return Err(Problem::new(
                 cause,
                 "leave them out with --tasks, or leave out --until-decided",
+            ));
+        }
+        let access = self.agent.direct_access();
+        if self.agents().any(|agent| agent.direct_access() != access) {
+            return Err(Problem::new(
+                "only some arms have an agent that goes around the gateway, so their sandboxes would \
+                 differ and their costs could not be compared",
+                "run that agent apart, and use `skilltrial compare`",
             ));
         }
         distinct("arms", self.arms.iter().map(|arm| &arm.id))?;

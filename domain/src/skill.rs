@@ -1,13 +1,8 @@
 //! The thing under test.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Usd};
-
-/// The id of the arm with no skill.
-pub const BASELINE: &str = "none";
+use crate::Digest;
 
 /// In the bundle of a project set-up: the folder of the project's files that its hooks and servers run.
 pub const CARRIED_FOLDER: &str = ".carried";
@@ -38,6 +33,16 @@ impl SkillKind {
             Self::SkillsDir => "skills-dir",
             Self::Project => "project",
             Self::Builtin => "builtin",
+        }
+    }
+
+    /// Whether that file of such a skill's bundle is among its standing instructions.
+    pub fn holds_instructions(self, path: &str) -> bool {
+        match (self, path.strip_prefix(".claude/")) {
+            (Self::Instructions, _) => true,
+            (Self::Project, Some(inside)) => inside == "CLAUDE.md" || inside.starts_with("rules/"),
+            (Self::Project, None) => path != ".mcp.json" && !path.starts_with(CARRIED_FOLDER),
+            _ => false,
         }
     }
 }
@@ -152,60 +157,5 @@ impl SkillFolder {
         format!("{}/SKILL.md", self.path)
             .trim_start_matches('/')
             .to_owned()
-    }
-}
-
-/// One condition of a run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Arm {
-    /// Its name in results: [`BASELINE`], or its skills' ids, with a version where two arms share one.
-    pub id: String,
-    /// The skills of every task that `per_task` does not name.
-    pub skills: Vec<Skill>,
-    /// Skills by task id.
-    pub per_task: BTreeMap<String, Vec<Skill>>,
-    /// What it cost to learn those, where that is known.
-    #[serde(skip_serializing_if = "crate::is_default")]
-    pub learning_cost: Option<Usd>,
-}
-
-impl Arm {
-    /// The bare agent.
-    pub fn baseline() -> Self {
-        Self {
-            id: BASELINE.to_owned(),
-            ..Self::default()
-        }
-    }
-
-    /// One skill on every task.
-    pub fn of(skill: Skill) -> Self {
-        Self {
-            id: skill.id.clone(),
-            skills: vec![skill],
-            ..Self::default()
-        }
-    }
-
-    /// What this arm installs for a task.
-    pub fn skills_for(&self, task_id: &str) -> &[Skill] {
-        self.per_task.get(task_id).unwrap_or(&self.skills)
-    }
-
-    /// The different commits of a task's skills, joined by `+`. The baseline has none.
-    pub fn sha_for(&self, task_id: &str) -> Option<String> {
-        let mut shas = Vec::new();
-        for sha in self.skills_for(task_id).iter().map(Skill::sha) {
-            if !shas.contains(&sha) {
-                shas.push(sha);
-            }
-        }
-        (!shas.is_empty()).then(|| shas.join("+"))
-    }
-
-    /// Every skill that it installs for any task.
-    pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
-        self.skills.iter().chain(self.per_task.values().flatten())
     }
 }

@@ -20,7 +20,7 @@ use serde_json::Value;
 pub use error::{ApiError, error_response};
 pub use meter::{Metered, ResponseMeter};
 pub use prices::{DefaultModels, default_models, is_listed, list_prices};
-pub use request::{ModelRequest, Route};
+pub use request::{ModelRequest, Route, set_effort};
 
 /// Where a response has no counts, a token is taken to be this many bytes.
 pub const BYTES_PER_TOKEN: u64 = 4;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{BASELINE, Caveat, CaveatCode, text::counted};
+use skilltrial_domain::{Caveat, CaveatCode, text::counted};
 
 use crate::{
     ArmSummary, Estimate, Row,
@@ -92,13 +92,18 @@ pub(crate) fn set_learned_apart<'a>(arms: &mut RowsByArm<'a>) -> RowsByArm<'a> {
 }
 
 /// Gives each arm its figures on the trials that were set apart.
-pub(crate) fn add_learned(apart: &RowsByArm, arms: &mut [ArmSummary], level: f64) {
-    let baseline = apart.get(BASELINE).cloned().unwrap_or_default();
+pub(crate) fn add_learned(
+    apart: &RowsByArm,
+    baseline_name: &str,
+    arms: &mut [ArmSummary],
+    level: f64,
+) {
+    let baseline = apart.get(baseline_name).cloned().unwrap_or_default();
     for arm in arms {
         let Some(rows) = apart.get(arm.skill.as_str()) else {
             continue;
         };
-        let look = (arm.skill != BASELINE).then(|| Look::whole(rows, &baseline, level));
+        let look = (arm.skill != baseline_name).then(|| Look::whole(rows, &baseline, level));
         if let Some(part) = CaseSummary::of(rows, look.as_ref(), |row| row.learned_on) {
             arm.cases.insert(LEARNED_ON.to_owned(), part);
         }

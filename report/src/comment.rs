@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    BASELINE, Caveat, Problem,
+    Caveat, Problem,
     text::{clip, one_line},
 };
 
 use crate::{
-    ArmSummary, Comparison, RunView, Summary, Verdict,
+    ArmSummary, Comparison, Gate, Gates, RunView, Summary, Verdict, advice,
     markdown::{Document, text},
     sentence,
 };
@@ -30,6 +30,8 @@ pub struct ReviewOptions {
     pub link: Option<String>,
     /// The commit that was tested, so that an old comment can't pass for that of a later push.
     pub commit: Option<String>,
+    /// The gates that the changed skill must pass.
+    pub gates: Gates,
 }
 
 /// A comment for a pull request, and the findings that it rests on.
@@ -45,6 +47,8 @@ pub struct Review {
     pub against_none: Option<Comparison>,
     /// The changed skill against its base version.
     pub against_base: Option<Comparison>,
+    /// How it fared at each gate.
+    pub gates: Vec<Gate>,
     /// The comment, in Markdown.
     pub body: String,
 }
@@ -58,18 +62,20 @@ impl Review {
         let mut document =
             Document::new(MAX_COMMENT_BYTES, &title, summary, options.link.as_deref());
 
-        let mut against_base = None;
-        if let Some(base) = base {
-            let comparison = compare_versions(run, changed[0], base);
-            document.block(&finding_against_base(base, &comparison, summary.margin));
-            against_base = Some(comparison);
-        }
-        let label = if summary.has_baseline() {
-            "**Against no skill:** "
-        } else {
-            ""
+        let against_base = base.map(|base| compare_versions(run, changed[0], base));
+        let gates = options
+            .gates
+            .check_arms(summary, &changed, against_base.as_ref());
+        let conclusion = match &against_base {
+            Some(comparison) => advice::on_change(comparison),
+            None => advice::conclusion(summary, &changed),
         };
-        for finding in changed.iter().filter_map(|arm| arm.sentence.as_ref()) {
+        document.conclusion(conclusion.as_deref(), &gates);
+        if let Some((base, comparison)) = base.zip(against_base.as_ref()) {
+            document.block(&finding_against_base(base, comparison, summary.margin));
+        }
+        let label = label_of_findings(summary);
+        for finding in summary.sentences_of(&changed) {
             document.block(&format!("{label}{}", text(finding)));
         }
         let notes = caveats_of_other_arms(summary, &changed).chain(summary.remarks());
@@ -89,8 +95,19 @@ impl Review {
             regression: comparisons.any(|comparison| comparison.verdict == Some(Verdict::Hurts)),
             against_none,
             against_base,
+            gates,
             body: document.finish(),
         })
+    }
+}
+
+fn label_of_findings(summary: &Summary) -> String {
+    if !summary.has_baseline() {
+        String::new()
+    } else if summary.is_against_no_skill() {
+        "**Against no skill:** ".to_owned()
+    } else {
+        format!("**Against {}:** ", text(&summary.baseline))
     }
 }
 
@@ -115,7 +132,7 @@ fn heading(changed: &[&ArmSummary], commit: Option<&str>) -> String {
 fn compare_versions(run: RunView, changed: &ArmSummary, base: &ArmSummary) -> Comparison {
     let changed = run.counted_rows_of(&changed.skill);
     let base = run.counted_rows_of(&base.skill);
-    let bare = run.counted_rows_of(BASELINE);
+    let bare = run.counted_rows_of(&run.summary.baseline);
     // The gate has two comparisons, and this level is raised for two skills or more.
     let level = run.summary.level;
     Comparison::between_versions([&changed, &base], &bare, level, run.summary.margin)
@@ -213,8 +230,11 @@ fn find_skill<'a>(run: RunView<'a>, name: &str) -> Result<Option<&'a ArmSummary>
         .meta
         .is_some_and(|meta| meta.arms.iter().any(|arm| arm == name));
     match run.summary.arm(name) {
-        Ok(arm) if arm.skill == BASELINE => Err(Problem::new(
-            "`none` is the baseline, with which every skill is compared anyway",
+        Ok(arm) if arm.skill == run.summary.baseline => Err(Problem::new(
+            format!(
+                "`{}` is the baseline, with which every skill is compared anyway",
+                one_line(&arm.skill)
+            ),
             "give --skill and --base the arms of skills",
         )),
         Ok(arm) => Ok(Some(arm)),

@@ -50,6 +50,11 @@ pub fn points(fraction: f64) -> String {
     }
 }
 
+/// As [`points`], without the sign.
+pub(crate) fn size_in_points(fraction: f64) -> String {
+    points(fraction.abs()).replace('+', "")
+}
+
 pub(crate) fn interval(lo: f64, hi: f64) -> String {
     format!("[{}, {}]", points(lo), points(hi))
 }

@@ -196,6 +196,8 @@ impl Entrant {
             )
         } else if summary.incomplete {
             Err("Some of its results are missing.")
+        } else if !summary.is_against_no_skill() {
+            Err("It compares other set-ups than skills with the bare agent.")
         } else if summary.skill_arms().next().is_none() {
             Err("It measured no skill.")
         } else {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    BASELINE, Problem, format,
+    Problem, format,
     text::{counted, one_line},
 };
 use skilltrial_stats as stats;
@@ -168,7 +168,7 @@ fn baseline_rates(
 fn past_rates(name: &str, past: &Summary) -> Result<Vec<f64>, Problem> {
     let mut rates = Vec::new();
     for task in &past.task_results {
-        if let Some([passes, trials]) = task.arms.get(BASELINE) {
+        if let Some([passes, trials]) = task.arms.get(&past.baseline) {
             // Three passes in three is no proof of 100%, so each count gets half a trial each way.
             rates.push((f64::from(*passes) + 0.5) / (f64::from(*trials) + 1.0));
         }

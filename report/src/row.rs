@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    Basis, BrokenPart, Digest, Evidence, Grade, Group, Isolation, Limit, Outcome, RunSpec,
+    ArmKey, Basis, BrokenPart, Digest, Evidence, Grade, Group, Isolation, Limit, Outcome, RunSpec,
     TaskKind, Tokens, TrialResult, Usage, Usd, format,
     text::{clip, one_line},
 };
@@ -129,11 +129,16 @@ pub struct Row {
     pub ts: Option<String>,
     pub agent: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub models: Vec<ModelUse>,
     pub scripted: bool,
     pub notional: bool,
     pub skill: String,
     pub skill_sha: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub setup: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placebo_of: Option<String>,
     pub task: String,
     pub task_kind: Option<String>,
     pub tags: Vec<String>,
@@ -229,6 +234,8 @@ pub struct Row {
     pub final_message: String,
     pub margin: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub until_decided: Option<Stopping>,
 }
 
@@ -288,11 +295,13 @@ impl Row {
             .partition(|part| part.is_among(&spec.allow_broken));
         let has_tampered = !changes.tampered.is_empty();
         let rehearsed = spec.broken.get(&arm.id).into_iter().flatten();
+        let asked = spec.agent_of(arm);
         let mut row = Self {
             format_version: format::ROW,
             run_id: Some(spec.id.clone()),
-            agent: Some(spec.agent.kind.name().to_owned()),
-            model: agent.model.clone().or(spec.agent.model.clone()),
+            agent: Some(asked.kind.name().to_owned()),
+            model: agent.model.clone().or(asked.model.clone()),
+            effort: agent.effort.clone(),
             models: ModelUse::all_of(usage),
             scripted: evidence.usages(true).any(|usage| usage.scripted) || spec.is_scripted(),
             notional: evidence.usages(true).any(|usage| usage.notional),
@@ -381,9 +390,14 @@ impl Row {
             transcript_cut: agent.transcript_cut,
             final_message: agent.final_message.clone(),
             margin: Some(spec.margin),
+            baseline: spec.baseline.clone(),
             until_decided: spec.until_decided.then_some(stopping),
             ..Self::default()
         };
+        if let Some(setup) = &arm.setup {
+            row.setup.clone_from(&setup.description);
+            row.placebo_of.clone_from(&setup.placebo_of);
+        }
         if spec.agent.direct_access().is_some() {
             row.mark_unmetered(agent.reported_tokens);
         }
@@ -525,6 +539,16 @@ impl Row {
         } else {
             self.cost_usd
         }
+    }
+
+    /// The same, with what its earlier attempts spent.
+    pub(crate) fn cost_with_retries(&self) -> Option<f64> {
+        Some(self.comparable_cost()? + self.retried_cost_usd.unwrap_or(0.0))
+    }
+
+    /// What its arm asked for under that key, if arms have set-ups of their own.
+    pub(crate) fn asked_for(&self, key: ArmKey) -> Option<&String> {
+        self.setup.get(key.name())
     }
 
     /// How many of its attempts ended in a fault after the agent's first step, the last one included.

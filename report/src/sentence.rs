@@ -79,6 +79,12 @@ pub(crate) fn remarks(arm: &ArmSummary, caveats: &[Caveat]) -> Vec<String> {
     if comparison.withheld.is_none() {
         remarks.extend(further_findings(comparison));
     }
+    if let Some(delta) = arm.placebo_delta {
+        remarks.push(format!(
+            "Against its placebo: {}.",
+            figures::estimate(delta)
+        ));
+    }
     if let Some(cost) = comparison.cost_ratio
         && comparison.verdict != Some(Verdict::Invalid)
     {
@@ -103,7 +109,7 @@ fn voiding_caveat<'a>(arm: &str, caveats: &'a [Caveat]) -> Option<&'a Caveat> {
 }
 
 /// The caveats that an arm's verdict must not be quoted without.
-fn qualifications(arm: &str, caveats: &[Caveat]) -> Vec<String> {
+pub(crate) fn qualifications(arm: &str, caveats: &[Caveat]) -> Vec<String> {
     caveats
         .iter()
         .filter(|caveat| caveat.concerns(arm) && caveat.code.gravity() == Gravity::Qualifies)

@@ -5,40 +5,71 @@ use skilltrial_domain::{Caveat, text::one_line};
 use crate::{
     SCRIPTED_NOTICE, Summary,
     notice::scripted_mark,
+    setups::{self, CROSSING_LEGEND, Crossing},
     table::{self, Placement},
 };
 
 /// More tasks than this would scroll the verdict away; `report.md` has them all.
 const MAX_TASK_ROWS: usize = 25;
 
-/// The tables, and then the verdicts, so that those stay on the screen.
+/// The conclusion, the tables, and then the verdicts and gates, so that those stay on the screen.
 pub fn terminal(summary: &Summary) -> String {
+    let mark = scripted_mark(summary.scripted);
     let mut blocks = Vec::new();
     if summary.scripted {
         blocks.push(SCRIPTED_NOTICE.to_owned());
     }
-    if (1..=MAX_TASK_ROWS).contains(&summary.tasks.len()) {
-        blocks.push(draw(&table::tasks(summary, summary.task_results.iter())));
+    blocks.extend(notes(summary.warnings()));
+    if let Some(conclusion) = &summary.conclusion {
+        blocks.push(format!("{mark}{}", one_line(conclusion)));
     }
-    if let Some(cases) = table::cases(summary) {
-        blocks.push(draw(&cases));
+    blocks.extend(setups::differences(summary).map(|table| draw(&table)));
+    blocks.extend(tables_by_task(summary));
+    blocks.extend(tables_by_arm(summary));
+    blocks.extend(notes(summary.remarks()));
+    for sentence in summary.sentences_of(&Vec::from_iter(summary.skill_arms())) {
+        blocks.push(format!("{mark}{}", one_line(sentence)));
     }
-    if !summary.skills.is_empty() {
-        // Two tables, so that each fits in 80 columns.
-        blocks.push(draw(&table::arms(summary, &[Placement::Results])));
-        let costs = draw(&table::arms(summary, &[Placement::Costs]));
-        blocks.push(format!("{costs}\n{}", table::COST_LEGEND));
-    }
-    if let Some(notes) = notes(summary.warnings().chain(summary.remarks())) {
-        blocks.push(notes);
-    }
-    let mark = scripted_mark(summary.scripted);
-    for arm in &summary.skills {
-        if let Some(sentence) = &arm.sentence {
-            blocks.push(format!("{mark}{}", one_line(sentence)));
-        }
+    for gate in &summary.gates {
+        blocks.push(format!("{mark}{}", one_line(&gate.sentence())));
     }
     blocks.join("\n\n") + "\n"
+}
+
+fn tables_by_task(summary: &Summary) -> Vec<String> {
+    let mut tables = Vec::new();
+    if (1..=MAX_TASK_ROWS).contains(&summary.tasks.len()) {
+        tables.push(table::tasks(summary, summary.task_results.iter()));
+    }
+    tables.extend(table::cases(summary));
+    let mut blocks = Vec::new();
+    for table in tables {
+        blocks.push(draw(&table::narrowed(table, summary)));
+    }
+    if !blocks.is_empty() {
+        blocks.extend(table::key_to_columns(summary).as_deref().map(one_line));
+    }
+    blocks
+}
+
+/// Several tables, so that each fits in 80 columns beside short names.
+fn tables_by_arm(summary: &Summary) -> Vec<String> {
+    if summary.skills.is_empty() {
+        return Vec::new();
+    }
+    let costs = draw(&table::arms(summary, &[Placement::Costs]));
+    let mut blocks = vec![
+        draw(&table::arms(summary, &[Placement::Results])),
+        format!("{costs}\n{}", table::COST_LEGEND),
+    ];
+    if let Some(crossing) = Crossing::of(summary) {
+        blocks.push(format!(
+            "{}\n{CROSSING_LEGEND}",
+            draw(&crossing.table(summary))
+        ));
+    }
+    blocks.extend(table::decisions(summary).map(|table| draw(&table)));
+    blocks
 }
 
 /// A line for each caveat, or `None` if there are none.

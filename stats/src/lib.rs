@@ -6,6 +6,7 @@
 //! (empty, impossible or not finite) gives `None`, never NaN or a panic.
 
 mod boundary;
+mod decision;
 mod delta;
 mod interval;
 mod level;
@@ -20,6 +21,7 @@ mod tally;
 mod verdict;
 
 pub use boundary::Boundary;
+pub use decision::{CostVerdict, Decision, cost_verdict, decision};
 pub use delta::{Delta, delta};
 pub use interval::Interval;
 pub use level::corrected_level;

@@ -279,14 +279,14 @@ impl Attempt<'_> {
     /// `None` where the work is graded just where it is.
     async fn survey_repository(&self) -> Result<Option<Repository>, AttemptError> {
         let Job {
-            spec,
+            agent,
             task,
             hidden,
             stored,
             grading,
             ..
         } = &self.job;
-        if *grading != Depth::Fully || spec.agent.kind == AgentKind::Oracle || stored.is_some() {
+        if *grading != Depth::Fully || agent.kind == AgentKind::Oracle || stored.is_some() {
             return Ok(None);
         }
         // A patch, or a solution that is only files, shows that the task is not about git.
@@ -442,7 +442,7 @@ impl Attempt<'_> {
             sandbox_network,
             evidence: self.evidence,
         };
-        debug!(agent = job.spec.agent.kind.name(), "the agent starts");
+        debug!(agent = job.agent.kind.name(), "the agent starts");
         let transcript = conversation.run(agent, sandboxes).await?;
         let record = &self.evidence.agent;
         debug!(

@@ -8,12 +8,14 @@ use tokio::time::Instant;
 
 use crate::{
     agent::{Agent, AgentContext, Turn},
+    arm_setup,
     attempt::AttemptError,
     blame::{self, Blame, Seen},
     gateway::{Account, SeenMarks},
     grade,
     guest::GuestError,
     job::Job,
+    jobs::Depth,
     mocks::Mocks,
     network::SandboxNetwork,
     recorder::Recorder,
@@ -71,8 +73,11 @@ impl Conversation<'_> {
             mocks,
             ..
         } = self;
-        let seen_marks = SeenMarks::watching(skill_record::marks(job));
-        let name = job.spec.agent.kind.name();
+        let marks = skill_record::marks(job)
+            .into_iter()
+            .chain(arm_setup::marks(job));
+        let seen_marks = SeenMarks::watching(marks, arm_setup::expected(job)?);
+        let name = job.agent.kind.name();
         let span = job.control.span.child(format!("invoke_agent {name}"));
         span.set("gen_ai.operation.name", "invoke_agent")
             .set("gen_ai.agent.name", name)
@@ -144,11 +149,18 @@ impl Conversation<'_> {
         } = context;
         let observed = agent.observed();
         let (record, mismatch) = skill_record::examine(job, &observed, &seen_marks, &transcript);
+        let mismatch = mismatch.or_else(|| arm_setup::missing_server(job, &observed, &seen_marks));
         self.evidence.skills = record;
+        if job.grading == Depth::Nothing {
+            self.evidence.agent.tools = observed.tools.unwrap_or_default();
+        }
         self.evidence.agent.reported_tokens = observed.reported_tokens;
         self.evidence.agent.version = observed.version;
         self.evidence.agent.background_cut = observed.background_cut && job.session.is_none();
-        self.evidence.agent.model = seen_marks.first_request.map(|(model, _)| model);
+        if let Some(first) = seen_marks.first_request {
+            self.evidence.agent.model = Some(first.model + &first.options);
+            self.evidence.agent.effort = first.effort;
+        }
         self.evidence.agent.ran_tests = observed.shows_tools.then(|| grade::ran_tests(&transcript));
         self.evidence.agent.headless_tools = headless_tools(&transcript);
         self.keep_transcript(recorder, &transcript).await?;

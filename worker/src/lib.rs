@@ -1,6 +1,7 @@
 //! The worker: it takes one job at a time per slot, from a fresh sandbox to its evidence.
 
 mod agent;
+mod arm_setup;
 mod attempt;
 mod blame;
 mod conversation;

@@ -8,7 +8,10 @@ use skilltrial_client::{Client, Error};
 use crate::{
     display::Display,
     exit::Exit,
-    flags::run::{Judging, options},
+    flags::{
+        comparison::GateArgs,
+        run::{Judging, options},
+    },
     printer::{Output, Printer},
 };
 
@@ -22,22 +25,21 @@ pub struct Regrade {
     /// The new run folder [default: <RUN>/regrades/<n>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Exit with 1 if a skill hurts
-    #[arg(long)]
-    fail_on_regression: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     judging: Judging,
+    #[command(flatten)]
+    gates: GateArgs,
 }
 
 impl Regrade {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let mut options = options(&[&self.judging]);
+        let mut options = options(&[&self.judging, &self.gates]);
         options.tasks_dir = self.tasks_dir;
         options.out = self.out;
         let run = client.regrade(&self.run, &options).await?;
-        Ok(Printer::new(self.output, display).run(&run, self.fail_on_regression))
+        Ok(Printer::new(self.output, display).run(&run))
     }
 }
 

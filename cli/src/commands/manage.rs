@@ -12,6 +12,7 @@ use crate::{
     exit::Exit,
     flags::{
         cluster::{KubernetesArgs, RemoteArgs, needs_coordinator},
+        comparison::GateArgs,
         run::{LiveArgs, VariableArgs},
         values::{Cap, cap, gibibytes, number_in, sandbox_kind},
     },
@@ -37,9 +38,6 @@ pub struct Resume {
     /// The folder for a run that is fetched by its id [default: results/<run id>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Exit with 1 if a skill hurts
-    #[arg(long)]
-    fail_on_regression: bool,
     #[command(flatten)]
     live: LiveArgs,
     #[command(flatten)]
@@ -51,7 +49,7 @@ pub struct Resume {
     variables: VariableArgs,
     /// The agent's executable or package folder, if it has moved
     #[arg(long, value_name = "PATH")]
-    agent_bin: Option<PathBuf>,
+    agent_bin: Vec<PathBuf>,
     /// Confirms the sandbox of a run that was started by another user or machine
     #[arg(long, value_parser = sandbox_kind(), ignore_case = true)]
     sandbox: Option<SandboxKind>,
@@ -65,6 +63,8 @@ pub struct Resume {
     remote: RemoteArgs,
     #[command(flatten)]
     kubernetes: KubernetesArgs,
+    #[command(flatten)]
+    gates: GateArgs,
 }
 
 impl Resume {
@@ -73,7 +73,7 @@ impl Resume {
         let run = client.resume(&self.run, &self.options()).await?;
         Studio::new(&client).update_counts(&run).await;
         let printer = Printer::new(self.output, display);
-        Ok(printer.run_or_receipt(&run, self.detach, self.fail_on_regression))
+        Ok(printer.run_or_receipt(&run, self.detach))
     }
 
     fn options(&self) -> ResumeOptions {
@@ -89,7 +89,10 @@ impl Resume {
         options.sandbox = self.sandbox;
         options.allowed_variables = self.variables.names();
         options.out.clone_from(&self.out);
-        options.agent_bin.clone_from(&self.agent_bin);
+        let mut programs = self.agent_bin.iter().cloned();
+        options.agent_bin = programs.next();
+        options.other_agent_bins = programs.collect();
+        options.gates = self.gates.gates();
         options.base_url.clone_from(&self.base_url);
         options.judge_base_url.clone_from(&self.judge_base_url);
         options

@@ -8,14 +8,14 @@ use skilltrial_client::{
     Client, CommentAction, CommentOptions, Error, Event, Exports, LeaderboardOptions, StoredRun,
 };
 use skilltrial_domain::{Problem, text::one_line};
-use skilltrial_report::{PlanOptions, Verdict, terminal};
+use skilltrial_report::{PlanOptions, terminal};
 
 use crate::{
     display::Display,
     exit::Exit,
     flags::{
-        run::VerdictArgs,
-        values::{number_in, percentage},
+        comparison::VerdictArgs,
+        values::{number_in, percentage, whole_percentage},
     },
     printer::{Output, Printer},
 };
@@ -92,7 +92,8 @@ impl Report {
                 return Err(Problem::new("several runs are named", remedy).into());
             }
         };
-        let summary = run.summary(self.verdict.margin);
+        let mut summary = self.verdict.summary_of(&run)?;
+        summary.gates = self.verdict.gates.gates().check(&summary);
         let run_folder = self.runs.first().filter(|run| run.is_dir());
         if let Some(folder) = self.out.as_ref().or(run_folder) {
             match run.write_reports(&summary) {
@@ -111,10 +112,7 @@ impl Report {
         }
         client.export(&run, &summary, &self.exports.exports())?;
         Printer::new(self.output, display).print(&summary, || terminal(&summary));
-        Ok(Exit::of_verdict(
-            summary.is_sound(),
-            self.verdict.fail_on_regression && summary.has_verdict(Verdict::Hurts),
-        ))
+        Ok(Exit::of_verdict(summary.is_sound(), &summary.gates))
     }
 }
 
@@ -242,11 +240,12 @@ pub struct Comment {
 impl Comment {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let run = StoredRun::open(&self.run)?;
-        let summary = run.summary(self.verdict.margin);
+        let summary = self.verdict.summary_of(&run)?;
         let mut options = CommentOptions::default();
         options.review.skill = self.skill;
         options.review.base = self.base;
         options.review.link = self.link;
+        options.review.gates = self.verdict.gates.gates();
         options.repo = self.repo;
         options.pull_request = self.pr;
         options.key = self.key.unwrap_or_default();
@@ -256,10 +255,7 @@ impl Comment {
             CommentAction::DryRun | CommentAction::NotPosted => comment.review.body.clone(),
             _ => one_line(comment.url.as_deref().unwrap_or("posted")) + "\n",
         });
-        Ok(Exit::of_verdict(
-            summary.is_sound(),
-            self.verdict.fail_on_regression && comment.review.regression,
-        ))
+        Ok(Exit::of_verdict(summary.is_sound(), &comment.review.gates))
     }
 }
 
@@ -322,15 +318,6 @@ impl Plan {
 
 fn effect(text: &str) -> Result<f64, String> {
     whole_percentage(text, -100.0)
-}
-
-/// `0.2` could mean a fifth or a fifth of a point, so it is refused.
-fn whole_percentage(text: &str, least: f64) -> Result<f64, String> {
-    let fraction = percentage(text, least, 100.0)?;
-    if fraction != 0.0 && fraction.abs() < 0.01 {
-        return Err("give it out of 100, such as 20, and not as a fraction".to_owned());
-    }
-    Ok(fraction)
 }
 
 fn link(text: &str) -> Result<String, String> {

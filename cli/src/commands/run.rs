@@ -12,9 +12,10 @@ use crate::{
     exit::Exit,
     flags::{
         cluster::needs_coordinator,
+        comparison::{ArmArgs, VerdictArgs},
         run::{
             AgentArgs, FolderArgs, LiveArgs, SandboxArgs, SourceArgs, TaskArgs, TrialArgs, Trials,
-            VerdictArgs, options,
+            options,
         },
         studio::GenerationArgs,
     },
@@ -37,7 +38,7 @@ pub struct Run {
     #[arg(long)]
     until_decided: bool,
     /// Run only this share of the trials, as in 1/4; `report` merges the shares
-    #[arg(long, value_name = "I/N", conflicts_with_all = ["until_decided", "fail_on_regression"])]
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["until_decided", "fail_on_regression", "min_pass_rate", "max_cost_ratio", "fail_on_broken_task"])]
     #[arg(value_parser = |text: &str| text.parse::<Shard>().map_err(|problem| problem.remedy))]
     shard: Option<Shard>,
     #[command(flatten)]
@@ -45,6 +46,8 @@ pub struct Run {
     /// With --coordinator: return once the free checks have passed; `resume` fetches the results
     #[arg(long)]
     detach: bool,
+    #[command(flatten)]
+    arms: ArmArgs,
     #[command(flatten)]
     pub sources: SourceArgs,
     #[command(flatten)]
@@ -57,7 +60,7 @@ pub struct Run {
 
 impl Run {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
-        let mut options = options(&[&self.sources, &self.trials, &self.verdict]);
+        let mut options = options(&[&self.sources, &self.trials, &self.arms, &self.verdict]);
         options.skills = [self.skills, self.more_skills].concat();
         options.until_decided = self.until_decided;
         options.shard = self.shard;
@@ -76,7 +79,7 @@ impl Run {
             cluster.detach = true;
         }
         let run = studio.run(&options, &self.generation.options()).await?;
-        Ok(printer.run_or_receipt(&run, self.detach, self.verdict.fail_on_regression))
+        Ok(printer.run_or_receipt(&run, self.detach))
     }
 }
 
@@ -101,7 +104,7 @@ impl Demo {
         let run = client
             .demo(&options, self.sandbox.sandbox.is_none())
             .await?;
-        Ok(Printer::new(self.output, display).run(&run, false))
+        Ok(Printer::new(self.output, display).run(&run))
     }
 }
 

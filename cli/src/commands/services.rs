@@ -13,7 +13,7 @@ use crate::{
     flags::{
         cluster::{KubernetesArgs, RemoteArgs, needs_coordinator},
         run::VariableArgs,
-        values::{agent, gibibytes, sandbox_kind},
+        values::{gibibytes, sandbox_kind},
     },
 };
 
@@ -87,11 +87,11 @@ pub struct Worker {
     #[arg(long)]
     image: Option<String>,
     /// Offer these agents too, downloading any that is not on PATH; NAME@VERSION pins a release
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = agent)]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = AgentKind::parse)]
     agent: Vec<(AgentKind, Option<String>)>,
-    /// An agent's executable or package folder; those on PATH are offered too
+    /// An agent's executable or package folder, once for each; those on PATH are offered too
     #[arg(long, value_name = "PATH")]
-    agent_bin: Option<PathBuf>,
+    agent_bin: Vec<PathBuf>,
     /// The Anthropic-compatible endpoint that ANTHROPIC_API_KEY is for, without /v1
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
@@ -130,7 +130,7 @@ impl Worker {
         options.sandbox = self.sandbox;
         options.name = self.name;
         options.image = self.image;
-        options.agent_bin = self.agent_bin;
+        options.other_agent_bins = self.agent_bin;
         options.agents = self.agent;
         options.base_url = self.base_url;
         options.data_dir = self.data_dir;

@@ -195,9 +195,11 @@ impl Audit {
         let audit = studio.audit(&options, &how).await?;
         printer.study(&audit);
         let has_verdict = audit.caveats.iter().all(|caveat| !caveat.voids);
-        Ok(Exit::of_verdict(
-            has_verdict,
-            !audit.findings.overall_assessment.status.passes(),
+        if !has_verdict {
+            return Ok(Exit::Incomplete);
+        }
+        Ok(Exit::of_gate(
+            audit.findings.overall_assessment.status.passes(),
         ))
     }
 }

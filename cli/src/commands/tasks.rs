@@ -147,6 +147,6 @@ impl Calibrate {
             return Ok(Exit::Done);
         }
         let (run, _) = client.calibrate(&options).await?;
-        Ok(printer.run(&run, false))
+        Ok(printer.run(&run))
     }
 }

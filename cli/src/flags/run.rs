@@ -9,7 +9,7 @@ use skilltrial_domain::{AgentKind, HostRule, Limits, MAX_TIMEOUT_SEC, NetworkCap
 use crate::{
     flags::{
         cluster::{KubernetesArgs, RemoteArgs},
-        values::{Cap, agent, cap, dollars, margin, number_in, sandbox_kind},
+        values::{Cap, cap, dollars, number_in, sandbox_kind},
     },
     printer::Output,
 };
@@ -157,20 +157,23 @@ type Words = std::vec::Vec<String>;
 #[command(next_help_heading = "Agent")]
 pub struct AgentArgs {
     /// claude-code, codex, opencode, gemini-cli, cursor-cli, builtin or oracle; NAME@VERSION pins a release
-    #[arg(long, value_name = "NAME", default_value = "claude-code", value_parser = agent)]
+    #[arg(long, value_name = "NAME", default_value = "claude-code", value_parser = AgentKind::parse)]
     agent: (AgentKind, Option<String>),
     /// Any other agent: run by `sh -c` in the workspace, with the prompt on stdin
     #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_bin"])]
     agent_command: Option<String>,
-    /// The agent's executable or package folder [default: the one on PATH]
+    /// The agent's executable or package folder; repeat it for each agent that arms have [default: the one on PATH]
     #[arg(long, value_name = "PATH")]
-    agent_bin: Option<PathBuf>,
-    /// More arguments for the agent, the same in every arm
+    agent_bin: Vec<PathBuf>,
+    /// More arguments for that agent, in every arm that has it
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = words)]
     agent_args: Option<Words>,
     /// The model [default: the agent's own]
     #[arg(long)]
     model: Option<String>,
+    /// How hard the model reasons, such as low, medium or high [default: the agent's own]
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
     /// Give Claude Code your subscription token, if it fails through the gateway. Nothing is then metered
     #[arg(long)]
     token_in_sandbox: bool,
@@ -187,7 +190,14 @@ impl Flags for AgentArgs {
         options.agent.token_in_sandbox = self.token_in_sandbox;
         options.agent.args = self.agent_args.clone().unwrap_or_default();
         options.agent.model.clone_from(&self.model);
-        options.agent_bin.clone_from(&self.agent_bin);
+        options.agent.effort = self
+            .effort
+            .as_ref()
+            .map(|level| level.trim().to_lowercase());
+        match &self.agent_bin[..] {
+            [only] => options.agent_bin = Some(only.clone()),
+            several => options.other_agent_bins = several.to_vec(),
+        }
     }
 }
 
@@ -241,23 +251,6 @@ impl Flags for JudgeArgs {
         options.uncapped = self.max_run_usd == Some(Cap(None));
         options.outage_wait_sec = self.outage_wait.map(|minutes| minutes * 60);
         options.prices.clone_from(&self.prices);
-    }
-}
-
-#[derive(Args, Clone, Copy, Default)]
-#[command(next_help_heading = "Verdict")]
-pub struct VerdictArgs {
-    /// A skill is "equivalent" when its interval is within this many points of zero [default: 5]
-    #[arg(long, value_name = "POINTS", value_parser = margin)]
-    pub margin: Option<f64>,
-    /// Exit with 1 if a skill hurts
-    #[arg(long)]
-    pub fail_on_regression: bool,
-}
-
-impl Flags for VerdictArgs {
-    fn apply(&self, options: &mut RunOptions) {
-        options.margin = self.margin.unwrap_or(options.margin);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use skilltrial_client::SandboxKind;
-use skilltrial_domain::{AgentKind, Usd, is_version};
+use skilltrial_domain::{AgentKind, Usd};
 
 pub fn number_in(text: &str, least: f64, most: f64) -> Result<f64, String> {
     let number = text
@@ -16,6 +16,15 @@ pub fn number_in(text: &str, least: f64, most: f64) -> Result<f64, String> {
 /// A percentage in that range, as a fraction.
 pub fn percentage(text: &str, least: f64, most: f64) -> Result<f64, String> {
     number_in(text.trim_end_matches('%'), least, most).map(|percent| percent / 100.0)
+}
+
+/// `0.2` could mean a fifth or a fifth of a point, so it is refused.
+pub fn whole_percentage(text: &str, least: f64) -> Result<f64, String> {
+    let fraction = percentage(text, least, 100.0)?;
+    if fraction != 0.0 && fraction.abs() < 0.01 {
+        return Err("give it out of 100, such as 20, and not as a fraction".to_owned());
+    }
+    Ok(fraction)
 }
 
 /// Below half a point, the user has more likely written a fraction.
@@ -46,35 +55,8 @@ pub fn sandbox_kind() -> impl TypedValueParser<Value = SandboxKind> {
         .try_map(|name| SandboxKind::named(&name).ok_or("there is no such sandbox"))
 }
 
-pub fn agent(text: &str) -> Result<(AgentKind, Option<String>), String> {
-    let text = text.trim().to_lowercase();
-    let Some((name, version)) = text.split_once('@') else {
-        return Ok((agent_named(&text)?, None));
-    };
-    let kind = agent_named(name)?;
-    if !kind.is_program() {
-        return Err(format!("{name} is part of skilltrial, and has no versions"));
-    }
-    let version = version.trim_start_matches('v');
-    if !is_version(version) {
-        return Err("give a release's number after the @".to_owned());
-    }
-    Ok((kind, Some(version.to_owned())))
-}
-
-fn agent_named(name: &str) -> Result<AgentKind, String> {
-    for kind in AgentKind::NAMED {
-        // `claude`, `gemini` and `cursor` are what people call them.
-        if kind.name() == name || kind.name().split('-').next() == Some(name) {
-            return Ok(kind.clone());
-        }
-    }
-    let names: Vec<_> = AgentKind::NAMED.iter().map(AgentKind::name).collect();
-    Err(format!("choose from {}", names.join(", ")))
-}
-
 pub fn unpinned_agent(text: &str) -> Result<AgentKind, String> {
-    match agent(text)? {
+    match AgentKind::parse(text)? {
         (kind, None) => Ok(kind),
         _ => Err("only --agent takes a version".to_owned()),
     }

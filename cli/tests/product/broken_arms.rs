@@ -8,7 +8,7 @@ use crate::{
     provider::Provider,
 };
 
-const SERVER: &str = r#"import json, sys
+pub const SERVER: &str = r#"import json, sys
 for line in sys.stdin:
     call = json.loads(line)
     results = {

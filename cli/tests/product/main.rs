@@ -1,5 +1,7 @@
 //! Tests of the whole product, with real components. One binary, since each takes long to link.
 
+mod arms;
+mod arms_of_agents;
 mod audit;
 mod backends;
 mod bad_input;

@@ -1,6 +1,6 @@
 //! Asks each of a run's models one small question, so that a wrong name, key or protocol costs no more.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_domain::{
     AgentKind, Answer, Fault, FaultKind, Problem, Provider, Question, RunSpec,
@@ -27,20 +27,23 @@ struct ModelRole<'a> {
     provider: &'a Provider,
     model: &'a str,
     agent: Option<&'a AgentKind>,
+    effort: Option<&'a str>,
 }
 
-/// `agents_models` are those that the agent asked for in its rehearsal.
+/// `agents_models` are those that each arm's agent asked for in its rehearsal.
 pub(crate) async fn ask_models(
     client: &Client,
     plan: &RunPlan,
-    agents_models: &BTreeSet<String>,
+    agents_models: &BTreeMap<String, BTreeSet<String>>,
 ) -> Result<(), Error> {
+    let mut asked = BTreeSet::new();
     for role in roles(plan, agents_models) {
         let Some(address) = address_of(plan, role.provider) else {
             continue;
         };
-        let key = (address, role.model.to_owned());
-        if client.questions().answered.contains(&key) {
+        let effort = role.effort.unwrap_or_default();
+        let key = (address, format!("{} {effort}", role.model));
+        if client.questions().answered.contains(&key) || !asked.insert(key.clone()) {
             continue;
         }
         let Reply { answer, usage } = ask_one(client, plan, &role).await?;
@@ -65,7 +68,10 @@ pub(crate) async fn ask_models(
     Ok(())
 }
 
-fn roles<'a>(plan: &'a RunPlan, agents_models: &'a BTreeSet<String>) -> Vec<ModelRole<'a>> {
+fn roles<'a>(
+    plan: &'a RunPlan,
+    agents_models: &'a BTreeMap<String, BTreeSet<String>>,
+) -> Vec<ModelRole<'a>> {
     let spec = &plan.spec;
     let (role, flag) = if plan.is_generator {
         ("generator", "generator-model")
@@ -73,14 +79,19 @@ fn roles<'a>(plan: &'a RunPlan, agents_models: &'a BTreeSet<String>) -> Vec<Mode
         ("agent", "model")
     };
     let mut roles = Vec::new();
-    if !matches!(spec.agent.kind, AgentKind::Command(_)) {
-        for model in agents_models {
+    for arm in &spec.arms {
+        let agent = spec.agent_of(arm);
+        if matches!(agent.kind, AgentKind::Command(_)) {
+            continue;
+        }
+        for model in agents_models.get(&arm.id).into_iter().flatten() {
             roles.push(ModelRole {
                 role,
                 flag,
-                provider: &spec.provider,
-                model: without_options(model, spec.agent.model.as_deref()),
-                agent: Some(&spec.agent.kind),
+                provider: spec.provider_of(arm),
+                model: without_options(model, agent.model.as_deref()),
+                agent: Some(&agent.kind),
+                effort: agent.effort.as_deref(),
             });
         }
     }
@@ -98,6 +109,7 @@ fn roles<'a>(plan: &'a RunPlan, agents_models: &'a BTreeSet<String>) -> Vec<Mode
                 provider: &other.provider,
                 model: &other.model,
                 agent: None,
+                effort: None,
             });
         }
     }
@@ -120,6 +132,7 @@ async fn ask_one(client: &Client, plan: &RunPlan, role: &ModelRole<'_>) -> Resul
         provider: role.provider.clone(),
         model: role.model.to_owned(),
         agent: role.agent.cloned(),
+        effort: role.effort.map(str::to_owned),
     };
     let spec = RunSpec {
         prices: plan.spec.prices.clone(),
@@ -136,8 +149,13 @@ impl ModelRole<'_> {
         } = self;
         let cause =
             format!("the {role}'s model, `{model}`, did not answer a first question: {fault}");
+        let effort = if self.effort.is_some() {
+            ", the effort"
+        } else {
+            ""
+        };
         let remedy =
-            format!("check --{flag}, the provider's address and its key; no trial was run");
+            format!("check --{flag}{effort}, the provider's address and its key; no trial was run");
         Problem::new(cause, remedy).about(flag)
     }
 }

@@ -82,7 +82,7 @@ fn agent(options: &RunOptions) -> Result<String, Problem> {
     if !kind.is_program() {
         return Ok(format!("{} needs nothing installed here", kind.name()));
     }
-    let named = options.agent_bin.as_deref();
+    let named = options.program_of(kind);
     let version = options.agent.version.as_deref();
     Ok(format!(
         "{} is {}",

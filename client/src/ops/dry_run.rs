@@ -46,8 +46,8 @@ impl Client {
         if options.audit {
             spec.judge = Some(judge::auditor(options, &Keys::Promised)?.0);
         }
-        let mut providers = [&spec.provider]
-            .into_iter()
+        let mut providers = spec
+            .agents_providers()
             .chain(spec.other_models().map(|model| &model.provider));
         let is_paid = spec.agent.direct_access().is_some()
             || providers.any(|provider| matches!(provider, Provider::Named(_)));
@@ -68,6 +68,7 @@ impl Client {
         };
         if is_paid
             && !options.audit
+            && !spec.has_arm_setups()
             && let Some(past) = StoredRun::latest()
         {
             dry_run.estimate_from(&past.summary(None));

@@ -42,7 +42,9 @@ impl Client {
             None
         };
         let fault =
-            match skilltrial_worker::probe(&endpoint, protocol, model, &Default::default()).await {
+            match skilltrial_worker::probe(&endpoint, protocol, model, None, &Default::default())
+                .await
+            {
                 Ok(usage) => {
                     let tokens = counted(usage.tokens().total(), "token");
                     return Ok(format!(

@@ -31,11 +31,12 @@ impl Client {
     /// it is those that the tasks ship with, or else each skill of the registry.
     pub async fn run(&self, options: &RunOptions) -> Result<FinishedRun, Error> {
         let options = options.or_usual_skills();
-        let label = if options.skills.len() + options.skill_sets.len() > 1 {
-            Some("compare")
-        } else {
-            None
-        };
+        let label =
+            if options.skills.len() + options.skill_sets.len() > 1 || options.has_arm_setups() {
+                Some("compare")
+            } else {
+                None
+            };
         measure(self, &options, label).await
     }
 
@@ -89,7 +90,11 @@ async fn start(
     check_name_is_free(options).await?;
     let mut plan = make_plan(client, options, None, Purpose::Measure).await?;
     // The oracle is how a user finds out whether the solutions pass.
-    if plan.spec.agent.kind != AgentKind::Oracle {
+    if plan
+        .spec
+        .agents()
+        .any(|agent| agent.kind != AgentKind::Oracle)
+    {
         require_solutions_tests(client, &mut plan).await?;
     }
     check_before_spending(client, &mut plan).await?;

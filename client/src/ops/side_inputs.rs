@@ -25,6 +25,10 @@ pub fn read_skills(
     options: &RunOptions,
     bundles: &BlobStore,
 ) -> Result<(Vec<Arm>, Vec<Caveat>), Problem> {
+    let options = &RunOptions {
+        skills: options.all_skills(),
+        ..options.clone()
+    };
     read_with(client, bundles, options, |intake| {
         let arms = read_arms(client, options, &[], intake)?;
         Ok((arms, intake.caveats.clone()))

@@ -9,6 +9,7 @@ use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
     Arm, Digest, Ending, Evidence, Outcome, Problem, Progress, Purpose, Task, Usd,
 };
+use skilltrial_report::Gates;
 
 use crate::{
     Client, Error,
@@ -184,7 +185,12 @@ impl RunOptions {
         }
         Self {
             skills: Vec::new(),
-            original_skills: [&self.original_skills[..], &self.skills].concat(),
+            original_skills: [&self.original_skills[..], &self.all_skills()].concat(),
+            arms: Vec::new(),
+            variations: Vec::new(),
+            placebo: false,
+            baseline: None,
+            gates: Gates::default(),
             skill_sets: Vec::new(),
             suites: Vec::new(),
             generated: None,

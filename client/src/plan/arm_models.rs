@@ -13,13 +13,12 @@ pub(super) fn note_overridden_models(
     spec: &mut RunSpec,
     bundles: &BlobStore,
 ) -> Result<(), Problem> {
-    let Some(named) = &spec.agent.model else {
-        return Ok(());
-    };
-    if spec.agent.kind != AgentKind::ClaudeCode {
-        return Ok(());
-    }
+    let mut caveats = Vec::new();
     for arm in &spec.arms {
+        let agent = spec.agent_of(arm);
+        let (AgentKind::ClaudeCode, Some(named)) = (&agent.kind, &agent.model) else {
+            continue;
+        };
         for skill in &arm.skills {
             let own = model_of(skill, bundles)
                 .map_err(|error| Problem::unreadable(bundles.folder(), error))?;
@@ -27,11 +26,11 @@ pub(super) fn note_overridden_models(
                 && own != *named
             {
                 let message = format!(
-                    "The settings of {} choose the model `{}`, and --model overrides that with `{named}`. Leave --model out to test them as they are.",
+                    "The settings of {} choose the model `{}`, and --model overrides that with `{named}`. Give the arm that model, or leave --model out, to test them as they are.",
                     arm.id,
                     clip(&own, 100)
                 );
-                spec.caveats.push(Caveat::of_arm(
+                caveats.push(Caveat::of_arm(
                     CaveatCode::ModelOverridden,
                     &arm.id,
                     message,
@@ -39,6 +38,7 @@ pub(super) fn note_overridden_models(
             }
         }
     }
+    spec.caveats.extend(caveats);
     Ok(())
 }
 

@@ -25,15 +25,18 @@ const LONG_JUDGING: Tokens = Tokens {
 
 /// Twice what the run would cost if every trial were a long one.
 pub(crate) fn of(spec: &RunSpec) -> Usd {
-    let mut trial = Usd(0);
-    if matches!(spec.provider, Provider::Named(_)) && !spec.is_regrade() {
-        let long_trial = cost_on(spec, spec.agent.model.as_deref(), &LONG_TRIAL);
-        trial += spec.limits.budget.unwrap_or(long_trial);
+    let mut block = Usd(0);
+    for arm in &spec.arms {
+        if matches!(spec.provider_of(arm), Provider::Named(_)) && !spec.is_regrade() {
+            let long_trial = cost_on(spec, spec.agent_of(arm).model.as_deref(), &LONG_TRIAL);
+            block += spec.limits.budget.unwrap_or(long_trial);
+        }
+        for other in spec.other_models() {
+            block += cost_on(spec, Some(&other.model), &LONG_JUDGING);
+        }
     }
-    for other in spec.other_models() {
-        trial += cost_on(spec, Some(&other.model), &LONG_JUDGING);
-    }
-    let cap = Usd(trial.0.saturating_mul(spec.trial_count()).saturating_mul(2));
+    let trial = block.0.div_ceil(spec.arms.len().max(1) as u64);
+    let cap = Usd(trial.saturating_mul(spec.trial_count()).saturating_mul(2));
     Usd::from_dollars(cap.dollars().ceil()).max(LEAST)
 }
 

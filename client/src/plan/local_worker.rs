@@ -11,9 +11,9 @@ use skilltrial_worker::{
 use crate::{
     Client, Error,
     backends::{Connected, connect},
-    plan::images::pin_images,
+    plan::{arm_agents::version_of, images::pin_images},
     request::{
-        agents::{describe, get_agent, kind_at, kind_named, own_key},
+        agents::{describe, get_agent, kind_named, own_key},
         options::RunOptions,
         variables,
     },
@@ -37,18 +37,9 @@ pub(crate) async fn make_local_worker(
     let needs = Needs::of(spec);
     let mut wanted = Vec::new();
     for name in needs.agents() {
-        // The flags are the agent's, unless Claude Code only serves a judge for one that has no program.
         let kind = kind_named(name);
-        let is_first = needs.agent() == Some(name);
-        let named = options
-            .agent_bin
-            .as_deref()
-            .filter(|path| is_first && (kind == spec.agent.kind || kind_at(path) == kind));
-        let version = if kind == spec.agent.kind {
-            spec.agent.version.clone()
-        } else {
-            None
-        };
+        let named = options.program_of(&kind);
+        let version = version_of(spec, &kind);
         // A download is left until the quicker checks have passed.
         describe(&kind, named, version.as_deref(), options.sandbox)?;
         wanted.push((kind, named, version));

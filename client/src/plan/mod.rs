@@ -1,8 +1,10 @@
 //! Stage 2: pins a request's models, images and agent in a run that is ready to submit. It spends nothing.
 
+mod arm_agents;
 mod arm_models;
 pub(crate) mod builder;
 pub(crate) mod default_cap;
+mod files_taken_out;
 pub(crate) mod images;
 pub(crate) mod local_worker;
 pub(crate) mod machines;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use skilltrial_domain::{Problem, Provider, Purpose, Question, RunSpec, Task};
+use skilltrial_llm::default_models;
 use skilltrial_worker::Endpoint;
 
 use crate::{
@@ -11,6 +12,7 @@ use crate::{
         judge,
         options::RunOptions,
         provider::{self, Keys},
+        setups::in_arm,
     },
 };
 
@@ -31,7 +33,7 @@ pub(crate) fn choose_models(
         agent: matches!(spec.purpose, Purpose::Measure | Purpose::Rehearse),
         judge: !matches!(spec.purpose, Purpose::Rehearse | Purpose::Validate),
         customer: spec.purpose == Purpose::Measure
-            && !spec.agent.kind.needs_no_model()
+            && spec.agents().any(|agent| !agent.kind.needs_no_model())
             && spec.tasks.iter().any(Task::has_customer),
     };
     let endpoints = fill(roles, spec, options, keys)?;
@@ -48,7 +50,7 @@ pub(crate) fn endpoints_of(
     options: &RunOptions,
 ) -> Result<BTreeMap<String, Endpoint>, Problem> {
     let roles = ModelRoles {
-        agent: spec.purpose == Purpose::Measure && is_named(&spec.provider),
+        agent: spec.purpose == Purpose::Measure && spec.agents_providers().any(is_named),
         judge: spec
             .judge
             .as_ref()
@@ -72,7 +74,10 @@ fn fill(
     keys: &Keys,
 ) -> Result<BTreeMap<String, Endpoint>, Problem> {
     let mut endpoints = BTreeMap::new();
-    if roles.agent {
+    if roles.agent && spec.has_arm_setups() {
+        endpoints = endpoints_of_arms(spec, options, keys)?;
+        spec.provider = spec.provider_of(&spec.arms[0]).clone();
+    } else if roles.agent {
         let (provider, endpoint) = provider::choose(options, keys)?;
         add_endpoint(&mut endpoints, &provider, endpoint);
         spec.provider = provider;
@@ -82,7 +87,11 @@ fn fill(
         let chosen = if matches!(spec.questions.first(), Some(Question::Fairness(_))) {
             Some(judge::auditor(options, keys)?)
         } else {
-            judge::choose(options, wants_usual_judge(spec), keys)?
+            judge::choose(
+                &with_judge_of_arms(spec, options, keys)?,
+                wants_usual_judge(spec),
+                keys,
+            )?
         };
         if let Some((judge, endpoint)) = chosen {
             add_endpoint(&mut endpoints, &judge.provider, endpoint);
@@ -104,6 +113,57 @@ fn fill(
     Ok(endpoints)
 }
 
+fn endpoints_of_arms(
+    spec: &RunSpec,
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<BTreeMap<String, Endpoint>, Problem> {
+    let mut endpoints = BTreeMap::new();
+    let mut is_address_used = false;
+    for arm in spec
+        .arms
+        .iter()
+        .filter(|arm| is_named(spec.provider_of(arm)))
+    {
+        let of_arm = options.of_arm(spec.agent_of(arm), spec.provider_of(arm).name());
+        is_address_used |= of_arm.base_url.is_some();
+        let (provider, endpoint) =
+            provider::choose(&of_arm, keys).map_err(|problem| in_arm(&arm.id, problem))?;
+        add_endpoint(&mut endpoints, &provider, endpoint);
+    }
+    if options.base_url.is_some() && !is_address_used {
+        let cause = format!(
+            "--base-url is the address of {}, which no arm asks",
+            provider::of_run(options)?.name
+        );
+        let remedy = "give each provider its address in its own variable, such as OPENAI_BASE_URL";
+        return Err(Problem::new(cause, remedy));
+    }
+    Ok(endpoints)
+}
+
+/// One judge grades every arm. Unless it is named, it is the usual one of the first paid arm.
+fn with_judge_of_arms(
+    spec: &RunSpec,
+    options: &RunOptions,
+    keys: &Keys,
+) -> Result<RunOptions, Problem> {
+    let mut options = options.clone();
+    let paid = spec
+        .arms
+        .iter()
+        .find(|arm| arm.setup.is_some() && is_named(spec.provider_of(arm)));
+    if let Some(arm) = paid
+        && judge::named(&options).is_none()
+        && wants_usual_judge(spec)
+    {
+        let of_arm = options.of_arm(spec.agent_of(arm), spec.provider_of(arm).name());
+        let usual = judge::usual_model(&of_arm, keys, &default_models().judge)?;
+        options.judge = Some(usual.unwrap_or("none".to_owned()));
+    }
+    Ok(options)
+}
+
 fn add_endpoint(
     endpoints: &mut BTreeMap<String, Endpoint>,
     provider: &Provider,
@@ -116,7 +176,8 @@ fn add_endpoint(
 
 /// Whether its agent asks a real model.
 pub(crate) fn is_paid(spec: &RunSpec) -> bool {
-    spec.purpose == Purpose::Measure && (is_named(&spec.provider) || spec.is_unmetered())
+    spec.purpose == Purpose::Measure
+        && (spec.agents_providers().any(is_named) || spec.is_unmetered())
 }
 
 /// A free run stays free, and a trigger set's final messages are not worth reading.

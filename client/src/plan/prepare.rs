@@ -1,7 +1,7 @@
 //! Turns a user's options into a [`RunPlan`]. Nothing is spent here.
 
 use include_dir::Dir;
-use skilltrial_domain::{Arm, Needs, Problem, Purpose, RunSpec, Task, TaskForm, format};
+use skilltrial_domain::{Arm, BASELINE, Needs, Problem, Purpose, RunSpec, Task, TaskForm, format};
 use skilltrial_proto::to_document;
 
 use crate::{
@@ -9,7 +9,9 @@ use crate::{
     backends::SandboxKind,
     image_names::full_name,
     plan::{
+        arm_agents::{check_agents, version_of},
         arm_models::note_overridden_models,
+        files_taken_out::check_files_taken_out,
         local_worker::make_local_worker,
         machines::{Unfit, prepare_machines},
         models::choose_models,
@@ -26,6 +28,7 @@ use crate::{
         options::{Prepared, RunOptions},
         prices::prices,
         provider::Keys,
+        setups::arrange_arms,
         skill_sets,
         suites::read_tasks,
     },
@@ -60,6 +63,7 @@ pub(crate) fn read_run(
         leave_out_answered_tasks(&mut spec, &draft.bundles)?;
     }
     clean_workspaces(client, &mut spec, &draft.bundles, &local_sources(options))?;
+    check_files_taken_out(&mut spec, &draft.bundles)?;
     note_overridden_models(&mut spec, &draft.bundles)?;
     for caveat in &spec.caveats[known..] {
         client.note(&caveat.message);
@@ -87,7 +91,7 @@ fn read_arms_and_tasks(
         }
         return Ok(spec);
     }
-    let (arms, tasks, caveats) = read_with(client, &draft.bundles, options, |intake| {
+    let (mut arms, tasks, caveats) = read_with(client, &draft.bundles, options, |intake| {
         let mut tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
         let mut arms = read_arms(client, options, &tasks, intake)?;
         arms.extend(skill_sets::read_arms(
@@ -95,25 +99,35 @@ fn read_arms_and_tasks(
             &mut tasks,
             intake,
         )?);
+        let arms = arrange_arms(client, options, arms, &tasks, draft.scratch(), intake)?;
         Ok((arms, tasks, intake.caveats.clone()))
     })?;
     let is_trigger_set = purpose == Purpose::Measure && is_trigger_set(&tasks)?;
-    // With no skill, nothing can trigger, so those trials would only cost.
-    if is_trigger_set && arms.is_empty() {
+    if is_trigger_set {
+        keep_arms_that_can_trigger(&mut arms, options)?;
+    }
+    let mut spec = spec_of(options, purpose, arms, tasks)?;
+    if !is_trigger_set && spec.arms[0].id != BASELINE {
+        spec.baseline = Some(spec.arms[0].id.clone());
+    }
+    spec.caveats.extend(caveats);
+    Ok(spec)
+}
+
+/// With no skill, nothing can trigger, so those trials would only cost.
+fn keep_arms_that_can_trigger(arms: &mut Vec<Arm>, options: &RunOptions) -> Result<(), Problem> {
+    if options.baseline.is_some() {
+        let problem = Problem::new("a trigger set has no baseline", "leave out --baseline");
+        return Err(problem.about("baseline"));
+    }
+    arms.retain(|arm| arm.all_skills().next().is_some());
+    if arms.is_empty() {
         return Err(Problem::new(
             "a trigger set measures a skill, and none is named",
             "use `skilltrial run SKILL`",
         ));
     }
-    let baseline = (!is_trigger_set).then(Arm::baseline);
-    let mut spec = spec_of(
-        options,
-        purpose,
-        baseline.into_iter().chain(arms).collect(),
-        tasks,
-    )?;
-    spec.caveats.extend(caveats);
-    Ok(spec)
+    Ok(())
 }
 
 /// Gives `spec` its provider, judge and images, and makes its worker unless a cluster has them.
@@ -139,25 +153,12 @@ pub(crate) async fn plan_from_spec(
     spec.platform = None;
     spec.max_running = None;
     spec.agent_hash = None;
+    spec.other_agent_hashes.clear();
     let workers = match &options.cluster {
         Some(cluster) => {
             spec.sandbox = cluster.sandbox.map(|kind| kind.name().to_owned());
             spec.max_running = cluster.max_running;
-            let named = options.agent_bin.as_deref();
-            let version = spec.agent.version.as_deref();
-            if let Some(name) = Needs::of(&spec).agent()
-                && (named.is_some() || version.is_some())
-            {
-                let program = get_agent(
-                    client,
-                    &kind_named(name),
-                    named,
-                    version,
-                    SandboxKind::Process,
-                )
-                .await?;
-                spec.agent_hash = Some(program.digest);
-            }
+            pin_named_agents(client, &mut spec, options).await?;
             Workers::Cluster(cluster.clone())
         }
         None => Workers::Here(Box::new(
@@ -168,7 +169,40 @@ pub(crate) async fn plan_from_spec(
     let mut plan = draft.into_plan(spec, workers);
     plan.unfit = unfit;
     plan.is_generator = options.is_generator;
+    plan.gates = options.gates;
     Ok(plan)
+}
+
+/// Holds a cluster's workers to each agent whose program or release the user has named.
+async fn pin_named_agents(
+    client: &Client,
+    spec: &mut RunSpec,
+    options: &RunOptions,
+) -> Result<(), Error> {
+    let needs = Needs::of(spec);
+    for name in needs.agents() {
+        let kind = kind_named(name);
+        let named = options.program_of(&kind);
+        let version = version_of(spec, &kind);
+        if named.is_none() && version.is_none() {
+            continue;
+        }
+        let program = get_agent(
+            client,
+            &kind,
+            named,
+            version.as_deref(),
+            SandboxKind::Process,
+        )
+        .await?;
+        if needs.agent() == Some(name) && (kind == spec.agent.kind || !spec.has_arm_setups()) {
+            spec.agent_hash = Some(program.digest);
+        } else {
+            spec.other_agent_hashes
+                .insert(name.to_owned(), program.digest);
+        }
+    }
+    Ok(())
 }
 
 /// Sees that each task can have the machine that it needs. A validation goes on without the rest.
@@ -217,7 +251,10 @@ pub(crate) fn spec_of(
         shard: options.shard,
         margin: options.margin,
         seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-        agent: options.agent.clone(),
+        agent: match arms.first().and_then(|arm| arm.setup.as_ref()) {
+            Some(setup) => setup.agent.clone(),
+            None => options.agent.clone(),
+        },
         prices: prices(options)?,
         image: options.image.as_deref().map(full_name),
         limits: options.limits.clone(),
@@ -231,6 +268,7 @@ pub(crate) fn spec_of(
         ..RunSpec::default()
     };
     spec.check()?;
+    check_agents(&spec)?;
     Ok(spec)
 }
 

@@ -5,7 +5,7 @@ use std::{path::Path, sync::OnceLock};
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch, Tree};
 use skilltrial_domain::{Needs, Platform, Problem, RunSpec, Skill};
-use skilltrial_report::Meta;
+use skilltrial_report::{Gates, Meta};
 use skilltrial_worker::{WorkerConfig, guest};
 
 use crate::{
@@ -29,6 +29,7 @@ pub(crate) struct RunPlan {
     /// Whether its agent is the generator, and not the tested one.
     pub is_generator: bool,
     pub spec: RunSpec,
+    pub gates: Gates,
     pub workers: Workers,
     /// The run's bundles.
     pub bundles: BlobStore,
@@ -137,6 +138,7 @@ impl Draft {
     pub fn into_plan(self, spec: RunSpec, workers: Workers) -> RunPlan {
         RunPlan {
             is_generator: false,
+            gates: Gates::default(),
             spec,
             workers,
             bundles: self.bundles,

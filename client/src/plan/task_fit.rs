@@ -1,14 +1,17 @@
 //! Whether a run's agent, judge and sandbox can do what its tasks need.
 
 use skilltrial_domain::{
-    Access, AgentKind, Check, Grader, Problem, RunSpec, Skill, SkillKind, Task, text::counted,
+    Access, AgentKind, AgentSpec, Check, Grader, Problem, RunSpec, Skill, SkillKind, Task,
+    text::counted,
 };
 use skilltrial_llm::anthropic::{is_alias, is_claude};
 
 use crate::{
     Client,
     backends::SandboxKind,
-    request::{known_providers::ANTHROPIC, options::RunOptions, secret_names::OWN_SECRETS},
+    request::{
+        known_providers::ANTHROPIC, options::RunOptions, secret_names::OWN_SECRETS, setups::in_arm,
+    },
 };
 
 /// Refuses a run whose trials could only be graded wrongly.
@@ -105,26 +108,36 @@ fn refusal(task: &Task, cause: &str, remedy: &str) -> Problem {
     )
 }
 
-/// Why the run's agent and judge can't do a task justice.
+/// Why the run's agents and judge can't do a task justice.
 pub(crate) fn obstacle(task: &Task, spec: &RunSpec) -> Option<Problem> {
+    if !spec.has_arm_setups() {
+        return obstacle_to_agent(task, &spec.agent, spec);
+    }
+    spec.arms.iter().find_map(|arm| {
+        let problem = obstacle_to_agent(task, spec.agent_of(arm), spec)?;
+        Some(in_arm(&arm.id, problem))
+    })
+}
+
+fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<Problem> {
     // No task is to blame for a model that the run names.
-    if spec.agent.model.is_some()
-        && let Some(model) = foreign_model(task, spec)
+    if asked.model.is_some()
+        && let Some(model) = foreign_model(task, asked)
     {
         let cause = format!(
             "{} can't ask for `{model}`, which is a name of Claude Code's",
-            spec.agent.kind.name()
+            asked.kind.name()
         );
         return Some(
             Problem::new(cause, "give --model an id that the provider serves").about("model"),
         );
     }
-    let agent = &spec.agent.kind;
+    let agent = &asked.kind;
     if let Some(what) = unmet_setting(task, agent) {
         let cause = format!("needs {what}, which this agent can't be given");
         return Some(refusal(task, &cause, "use Claude Code"));
     }
-    if let Some(model) = foreign_model(task, spec) {
+    if let Some(model) = foreign_model(task, asked) {
         let cause = format!(
             "would have {} ask for `{model}`, a name of Claude Code's",
             agent.name()
@@ -197,10 +210,10 @@ fn skills_on<'a>(task: &'a Task, spec: &'a RunSpec) -> impl Iterator<Item = &'a 
 }
 
 /// A model that the scripted rehearsal would answer for, and the agent's provider would not.
-fn foreign_model<'a>(task: &'a Task, spec: &'a RunSpec) -> Option<&'a str> {
-    let named = spec.agent.model.as_deref();
+fn foreign_model<'a>(task: &'a Task, asked: &'a AgentSpec) -> Option<&'a str> {
+    let named = asked.model.as_deref();
     let own = task.agent.model.as_deref();
-    let agent = spec.agent.kind.descriptor();
+    let agent = asked.kind.descriptor();
     let model = named.or(own)?;
     let is_foreign = if named.is_none() && agent.usual_provider != ANTHROPIC {
         is_claude(model)
@@ -233,10 +246,13 @@ fn unmet_setting(task: &Task, agent: &AgentKind) -> Option<&'static str> {
             "a workflow's tools",
             task.workflow.is_some() && *agent == AgentKind::Builtin,
         ),
-        ("tools taken away", !task.agent.denied_tools.is_empty()),
+        (
+            "tools taken away",
+            !task.agent.denied_tools.is_empty() && !agent.descriptor().takes_denied_tools,
+        ),
         (
             "a system prompt",
-            task.agent.system_prompt.is_some() && *agent != AgentKind::Builtin,
+            task.agent.system_prompt.is_some() && !agent.descriptor().takes_prompt,
         ),
     ];
     let has_everything = matches!(agent, AgentKind::ClaudeCode | AgentKind::Oracle);

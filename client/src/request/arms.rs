@@ -6,7 +6,7 @@ use std::{
 };
 
 use skilltrial_domain::{
-    AgentKind, Arm, BASELINE, Caveat, CaveatCode, Problem, Skill, Task, text::counted,
+    AgentKind, Arm, ArmKey, BASELINE, Caveat, CaveatCode, Problem, Skill, Task, text::counted,
 };
 use skilltrial_formats::Intake;
 
@@ -32,15 +32,24 @@ impl RunOptions {
     #[must_use]
     pub fn or_usual_skills(&self) -> Self {
         let mut options = self.clone();
-        if options.skills.is_empty() && options.skill_sets.is_empty() {
+        let names_arms = !options.arms.is_empty() || !options.variations.is_empty();
+        if options.skills.is_empty() && options.skill_sets.is_empty() && !names_arms {
             options.skills.push(USUAL_SKILLS.to_owned());
         }
         options
     }
 
+    /// These options with the skills and servers of their arms among `skills`.
+    pub(crate) fn with_all_sources(&self) -> Self {
+        Self {
+            skills: [self.all_skills(), self.values_of(ArmKey::Mcp)].concat(),
+            ..self.clone()
+        }
+    }
+
     /// Whether they name a skill, and not only the baseline or the tasks' own skills.
     pub fn names_a_skill(&self) -> bool {
-        self.skills
+        self.all_skills()
             .iter()
             .any(|name| name != USUAL_SKILLS && is_a_source(name))
     }
@@ -113,7 +122,7 @@ fn of_arm(arm: &str, found: Vec<Caveat>) -> Vec<Caveat> {
 
 /// The skills that `options` names on this machine.
 pub(crate) fn local_sources(options: &RunOptions) -> Vec<PathBuf> {
-    let mut named = options.clone();
+    let mut named = options.with_all_sources();
     named.skills.extend(options.original_skills.iter().cloned());
     let wanted = wanted_arms(&named, &[], &mut Vec::new()).unwrap_or_default();
     let mut paths = Vec::new();

@@ -1,10 +1,11 @@
 //! Chooses the agent and the model that write tasks.
 
+use std::path::Path;
+
 use skilltrial_domain::{AgentKind, AgentSpec, Problem};
 use skilltrial_llm::default_models;
 
 use crate::request::{
-    agents::kind_at,
     judge::usual_model,
     known_providers::{ANTHROPIC, KnownProvider},
     options::RunOptions,
@@ -97,6 +98,7 @@ impl RunOptions {
             agent: AgentSpec {
                 kind: kind.clone(),
                 model: model.map(str::to_owned),
+                effort: None,
                 version: if is_same {
                     self.agent.version.clone()
                 } else {
@@ -105,10 +107,7 @@ impl RunOptions {
                 token_in_sandbox: self.agent.token_in_sandbox && is_same && is_own,
                 args: Vec::new(),
             },
-            agent_bin: self
-                .agent_bin
-                .clone()
-                .filter(|path| is_same || kind_at(path) == *kind),
+            agent_bin: self.program_of(kind).map(Path::to_owned),
             provider: provider.map(str::to_owned),
             base_url: if is_own { self.base_url.clone() } else { None },
             judge: Some("none".to_owned()),

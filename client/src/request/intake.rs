@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use skilltrial_bundle::BlobStore;
-use skilltrial_domain::Problem;
+use skilltrial_domain::{ArmKey, Problem};
 use skilltrial_formats::{Intake, suite_root};
 
 use crate::{
@@ -26,18 +26,21 @@ pub(crate) fn read_with<T>(
     let mut intake = Intake::new(bundles);
     intake.secrets = keys.iter().map(String::as_str).collect();
     // A script holds the answers too.
-    let script = options
-        .provider
-        .as_ref()
-        .and_then(|name| Some(Path::new(name.split_once(':')?.1)));
+    let mut providers = options.values_of(ArmKey::Provider);
+    providers.extend(options.provider.clone());
+    let scripts = providers
+        .iter()
+        .filter_map(|name| Some(Path::new(name.split_once(':')?.1)));
     let tasks = options.tasks_dir.as_deref().map(suite_root);
-    let private = [tasks.as_deref(), options.out.as_deref(), script]
+    let private = [tasks.as_deref(), options.out.as_deref()]
         .into_iter()
-        .flatten();
+        .flatten()
+        .chain(scripts);
     intake.private_paths = private
         .filter_map(|path| path.canonicalize().ok())
         .collect();
     let read = read(&mut intake)?;
+    intake.notes.dedup();
     for note in &intake.notes {
         client.note(note);
     }

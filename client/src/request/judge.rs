@@ -123,18 +123,19 @@ fn address_flag<'a>(options: &'a RunOptions, provider: &KnownProvider) -> Option
 /// A model, and the endpoint that a worker in this process serves it from.
 pub(crate) type Chosen = (Judge, Option<Endpoint>);
 
+/// `--judge`, unless it leaves the choice open.
+pub(crate) fn named(options: &RunOptions) -> Option<&str> {
+    let name = options.judge.as_deref()?.trim();
+    (!name.eq_ignore_ascii_case("auto")).then_some(name)
+}
+
 /// The judge, or `None` for keywords. `is_paid` says that the agent's model is.
 pub(crate) fn choose(
     options: &RunOptions,
     is_paid: bool,
     keys: &Keys,
 ) -> Result<Option<Chosen>, Problem> {
-    let name = match options
-        .judge
-        .as_deref()
-        .map(str::trim)
-        .filter(|name| !name.eq_ignore_ascii_case("auto"))
-    {
+    let name = match named(options) {
         Some(name) if name.eq_ignore_ascii_case("none") => return Ok(None),
         Some(name) => name.to_owned(),
         // A free run stays free.

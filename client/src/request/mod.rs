@@ -20,6 +20,7 @@ pub(crate) mod provider;
 pub(crate) mod remote;
 pub(crate) mod saved_keys;
 pub(crate) mod secret_names;
+pub(crate) mod setups;
 pub(crate) mod skill_sets;
 pub(crate) mod sources;
 pub(crate) mod suites;

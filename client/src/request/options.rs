@@ -6,7 +6,7 @@ use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
     AgentSpec, Arm, Caveat, DEFAULT_MARGIN, Limits, NetworkCap, Shard, Task, Usd,
 };
-use skilltrial_report::GenerationCost;
+use skilltrial_report::{Gates, GenerationCost};
 use skilltrial_worker::sandbox::KubernetesSettings;
 
 use crate::{backends::SandboxKind, request::remote::Remote};
@@ -67,6 +67,16 @@ pub struct RunOptions {
     pub skills: Vec<String>,
     /// Further arms: folders with a skill set for each task, as `docs/learning.md` describes.
     pub skill_sets: Vec<PathBuf>,
+    /// Further arms, each as `NAME:KEY=VALUE,…`, which `docs/arms.md` describes.
+    pub arms: Vec<String>,
+    /// Values to cross every arm with, each as `KEY=A,B`.
+    pub variations: Vec<String>,
+    /// Whether each arm with skills gets another beside it, of neutral text.
+    pub placebo: bool,
+    /// The arm that the others are compared with. Unset: `none`.
+    pub baseline: Option<String>,
+    /// What the run must pass. The summary says how it fared.
+    pub gates: Gates,
     /// A registry of skills, in place of the bundled one.
     pub registry: Option<PathBuf>,
     /// Whether to fetch remote skills again, unless they name a commit.
@@ -109,6 +119,8 @@ pub struct RunOptions {
     pub(crate) is_generator: bool,
     /// The agent's executable or package folder. Unset: the one on `PATH`.
     pub agent_bin: Option<PathBuf>,
+    /// The same for any agents that arms have. Which agent each is, its files tell.
+    pub other_agent_bins: Vec<PathBuf>,
     /// `anthropic`, `scripted` or `scripted:FILE`. Unset: the agent's usual one.
     pub provider: Option<String>,
     /// The provider's address.
@@ -154,6 +166,11 @@ impl Default for RunOptions {
         Self {
             skills: Vec::new(),
             skill_sets: Vec::new(),
+            arms: Vec::new(),
+            variations: Vec::new(),
+            placebo: false,
+            baseline: None,
+            gates: Gates::default(),
             registry: None,
             refresh: false,
             offline: false,
@@ -175,6 +192,7 @@ impl Default for RunOptions {
             agent: AgentSpec::default(),
             is_generator: false,
             agent_bin: None,
+            other_agent_bins: Vec::new(),
             provider: None,
             base_url: None,
             judge: None,

@@ -16,6 +16,8 @@ use skilltrial_domain::{
 use skilltrial_formats::read_text;
 use toml::{Spanned, Value};
 
+use crate::request::setups::flags::{NamedArm, Variation};
+
 /// The file's name, in the working folder.
 pub const PROJECT_FILE: &str = "skilltrial.toml";
 
@@ -23,9 +25,13 @@ pub const PROJECT_FILE: &str = "skilltrial.toml";
 pub const PROJECT_FLAGS: &[&str] = &[
     "agent",
     "allow-broken",
+    "arm",
     "background-wait",
+    "baseline",
     "concurrency",
     "cpus",
+    "effort",
+    "fail-on-broken-task",
     "fail-on-regression",
     "generate-count",
     "generator-agent",
@@ -34,13 +40,16 @@ pub const PROJECT_FLAGS: &[&str] = &[
     "judge",
     "margin",
     "max-budget-usd",
+    "max-cost-ratio",
     "max-processes",
     "max-run-usd",
     "max-turns",
     "memory-mb",
+    "min-pass-rate",
     "model",
     "network",
     "no-calibrate",
+    "placebo",
     "provider",
     "sandbox",
     "seed",
@@ -52,6 +61,7 @@ pub const PROJECT_FLAGS: &[&str] = &[
     "timeout",
     "trials",
     "until-decided",
+    "vary",
 ];
 
 /// One line of the file.
@@ -89,7 +99,7 @@ impl Setting {
         if run_flags.contains(&dashed.as_str()) && !PROJECT_FLAGS.contains(&dashed.as_str()) {
             return Err(self.refusal("cannot be set in this file"));
         }
-        let known = PROJECT_FLAGS.iter().copied().chain(["version"]);
+        let known = PROJECT_FLAGS.iter().copied().chain(["version", "arms"]);
         let remedy = match nearest(&self.flag, known) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => "docs/setup.md lists the keys".to_owned(),
@@ -102,25 +112,96 @@ impl Setting {
         if word.is_empty() {
             return Err(self.problem("is empty", "give it a value, or take the line out"));
         }
-        let why = match self.flag.as_str() {
-            "sandbox" if word == "process" => "names a sandbox that isolates nothing",
-            "network" if word == "task" => "lets tasks reach your machine and its private network",
-            "agent" if word.starts_with("cursor") => "names an agent that is given your key",
-            "skills" if !value.split(',').all(is_own_skill) => {
-                "names a skill that is neither a registry id nor a path in this folder"
+        let settings = match self.flag.as_str() {
+            "arm" => Vec::from_iter(
+                NamedArm::parse(value)
+                    .map_err(|problem| self.flaw(problem))?
+                    .settings,
+            ),
+            "vary" => {
+                let Variation { key, values } =
+                    Variation::parse(value).map_err(|problem| self.flaw(problem))?;
+                values.into_iter().map(|value| (key, value)).collect()
             }
-            "tasks-dir" if !stays_inside(value) => "leads outside this folder",
-            "provider" | "judge" | "generator-model"
-                if value
-                    .split_once(':')
-                    .is_some_and(|(_, file)| !stays_inside(file.trim())) =>
-            {
-                "leads outside this folder"
-            }
-            _ => return Ok(()),
+            _ => Vec::new(),
         };
-        Err(self.refusal(why))
+        let mut dangers = settings
+            .iter()
+            .filter_map(|(key, value)| danger_of(key.name(), value));
+        match danger_of(&self.flag, value).or(dangers.next()) {
+            Some(why) => Err(self.refusal(why)),
+            None => Ok(()),
+        }
     }
+
+    fn flaw(&self, problem: Problem) -> Problem {
+        self.problem(format!("is wrong: {}", problem.cause), problem.remedy)
+    }
+}
+
+/// Why a stranger's file may not give that value to a flag, or to a key of an arm.
+fn danger_of(name: &str, value: &str) -> Option<&'static str> {
+    let word = value.trim().to_lowercase();
+    match name {
+        "sandbox" if word == "process" => Some("names a sandbox that isolates nothing"),
+        "network" if word == "task" => {
+            Some("lets tasks reach your machine and its private network")
+        }
+        "agent" if word.starts_with("cursor") => Some("names an agent that is given your key"),
+        "skills" if !value.split(',').all(is_own_skill) => {
+            Some("names a skill that is neither a registry id nor a path in this folder")
+        }
+        "tasks-dir" | "mcp" | "prompt" if !stays_inside(value) => Some("leads outside this folder"),
+        "prompt" if is_hidden(value) => Some("names a hidden file, which may hold keys"),
+        "provider" | "judge" | "generator-model"
+            if value
+                .split_once(':')
+                .is_some_and(|(_, file)| !stays_inside(file.trim())) =>
+        {
+            Some("leads outside this folder")
+        }
+        _ => None,
+    }
+}
+
+/// Whether it is, or is a link to, a file such as `.env` or one in `.git`.
+fn is_hidden(path: &str) -> bool {
+    let Ok(real) = Path::new(path).canonicalize() else {
+        return false;
+    };
+    let name = real.file_name().unwrap_or_default();
+    name.to_string_lossy().starts_with('.') || real.iter().any(|part| part == ".git")
+}
+
+/// Each table of `[arms.NAME]` as the value of an `--arm`.
+fn arms_as_words(arms: &Value) -> Option<Vec<String>> {
+    let mut words = Vec::new();
+    for (name, table) in arms.as_table()? {
+        let mut settings = Vec::new();
+        for (key, value) in table.as_table()? {
+            let separator = if key == "skills" { "+" } else { "," };
+            settings.push(format!("{key}={}", words_for(value)?.join(separator)));
+        }
+        words.push(format!("{name}:{}", settings.join(",")));
+    }
+    Some(words)
+}
+
+/// A `[vary]` table as the values of `--vary`.
+fn variations_as_words(table: &toml::Table) -> Option<Vec<String>> {
+    let mut words = Vec::new();
+    for (key, values) in table {
+        words.push(format!("{key}={}", words_for(values)?.join(",")));
+    }
+    Some(words)
+}
+
+/// The words of one value, or of a list.
+fn words_for(value: &Value) -> Option<Vec<String>> {
+    let items = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().map(word_for).collect()
 }
 
 /// The settings in the working folder's file, in its order, or `None` if there is no file.
@@ -160,20 +241,23 @@ pub fn read_project_file(run_flags: &[&str]) -> Result<Option<Vec<Setting>>, Pro
             }
             continue;
         }
-        setting.check_flag(run_flags)?;
-        let items = value
-            .as_array()
-            .map_or(std::slice::from_ref(&value), Vec::as_slice);
-        setting.values = items
-            .iter()
-            .map(word_for)
-            .collect::<Option<_>>()
-            .ok_or_else(|| {
-                setting.problem(
-                    "is not text, a number or a list of them",
-                    "write it as key = value",
+        let (values, remedy) = match (setting.flag.as_str(), &value) {
+            ("arms" | "arm", Value::Table(_)) | ("arms", _) => {
+                setting.flag = "arm".to_owned();
+                (
+                    arms_as_words(&value),
+                    "write each arm as a table [arms.NAME], with lines of key = value",
                 )
-            })?;
+            }
+            ("vary", Value::Table(table)) => (
+                variations_as_words(table),
+                "write each line as key = [\"a\", \"b\"]",
+            ),
+            _ => (words_for(&value), "write it as key = value"),
+        };
+        setting.check_flag(run_flags)?;
+        setting.values = values
+            .ok_or_else(|| setting.problem("is not text, a number or a list of them", remedy))?;
         for value in &setting.values {
             setting.check_value(value)?;
         }

@@ -71,7 +71,8 @@ fn absolute_if_exists(name: &str) -> String {
 
 impl Sources {
     pub fn of(options: &RunOptions, tasks: &[Task]) -> Self {
-        let wanted = wanted_arms(options, tasks, &mut Vec::new()).unwrap_or_default();
+        let wanted =
+            wanted_arms(&options.with_all_sources(), tasks, &mut Vec::new()).unwrap_or_default();
         let skills = wanted.into_iter().flatten().filter_map(LocalSkill::of);
         let script = options
             .provider
@@ -159,6 +160,7 @@ pub(crate) fn changed_design(stored: &RunSpec, now: &RunSpec) -> Option<String> 
         ("--shard", stored.shard != now.shard),
         ("--until-decided", stored.until_decided != now.until_decided),
         ("--margin", stored.margin != now.margin),
+        ("--baseline", stored.baseline != now.baseline),
         ("--allow-broken", stored.allow_broken != now.allow_broken),
     ];
     changed_skill(&stored.arms, &now.arms)
@@ -181,12 +183,14 @@ pub(crate) fn first_changed<const N: usize>(aspects: [(&str, bool); N]) -> Optio
 }
 
 fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
-    changed("skill", &arms_by_id(stored), &arms_by_id(now))
+    let has_setups = stored.iter().chain(now).any(|arm| arm.setup.is_some());
+    let noun = if has_setups { "arm" } else { "skill" };
+    changed(noun, &arms_by_id(stored), &arms_by_id(now))
 }
 
 fn arms_by_id(arms: &[Arm]) -> BTreeMap<String, &Arm> {
     arms.iter()
-        .filter(|arm| arm.id != BASELINE)
+        .filter(|arm| arm.id != BASELINE || arm.setup.is_some())
         .map(|arm| (arm.id.clone(), arm))
         .collect()
 }

@@ -93,6 +93,7 @@ pub(crate) async fn record(
     let mut summary = summarize(&rows, None);
     let is_sound = summary.is_sound() && meta.is_finished_with(rows.len());
     meta.annotate(&mut summary, rows.len());
+    summary.gates = plan.gates.check(&summary);
     folder.finish(&meta, &summary, &rows)?;
     let is_calibration = spec.purpose == Purpose::Measure && spec.arms == [Arm::baseline()];
     let calibration = is_calibration.then(|| Calibration::new(&summary));

@@ -9,7 +9,7 @@ use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Problem, RunSpec, text::counted};
 use skilltrial_report::{
     Meta, Plan, PlanOptions, Results, Row, RunView, Summary, TrialView, TwoRuns, now, read_results,
-    summarize,
+    summarize, summarize_against,
 };
 
 use crate::store::{
@@ -98,7 +98,15 @@ impl StoredRun {
 
     /// Its figures. With no `margin`, it is the one that the run was given.
     pub fn summary(&self, margin: Option<f64>) -> Summary {
-        let mut summary = summarize(&self.results.rows, margin);
+        self.annotated(summarize(&self.results.rows, margin))
+    }
+
+    /// The same, with every other arm compared with `baseline`.
+    pub fn summary_against(&self, baseline: &str, margin: Option<f64>) -> Result<Summary, Problem> {
+        Ok(self.annotated(summarize_against(&self.results.rows, baseline, margin)?))
+    }
+
+    fn annotated(&self, mut summary: Summary) -> Summary {
         summary.add_caveats(self.results.caveats.iter().cloned());
         summary.incomplete |= self.results.partial;
         summary.generated_at = Some(now());

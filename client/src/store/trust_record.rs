@@ -25,6 +25,7 @@ use crate::request::{
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct TrustRecord {
     pub agent_bin: Option<PathBuf>,
+    pub other_agent_bins: Vec<PathBuf>,
     ca_cert: Option<PathBuf>,
     /// The hash of each secret, by its variable. Another key may be meant for another address.
     secrets: BTreeMap<String, Digest>,
@@ -41,6 +42,7 @@ impl TrustRecord {
                 .agent_bin
                 .as_ref()
                 .and_then(|path| absolute(path).ok()),
+            other_agent_bins: options.other_agent_bins.iter().flat_map(absolute).collect(),
             ca_cert: ca_cert.and_then(|path| absolute(path).ok()),
             secrets: secret_variables()
                 .filter_map(|name| Some((name.clone(), hash_of(&name)?)))

@@ -185,7 +185,9 @@ impl Schedule {
             // Running the agent again would buy it another chance.
             FaultKind::Ungraded => return None,
             // What loads is the very thing that a rehearsal is there to find out.
-            FaultKind::SkillNotLoaded | FaultKind::UncleanBaseline if self.is_rehearsal => {
+            FaultKind::SkillNotLoaded | FaultKind::UncleanBaseline | FaultKind::WrongSetup
+                if self.is_rehearsal =>
+            {
                 return None;
             }
             _ => {}

@@ -30,16 +30,22 @@ pub enum Field {
     AgentCommand,
     /// Its further arguments.
     AgentArguments,
+    /// The hash of the program of an agent that only other arms than the baseline have.
+    OtherExecutable(String),
     /// The model that the user named.
     AskedModel,
     /// The model that the agent asked for.
     Model,
+    /// The reasoning effort that the user named.
+    Effort,
     /// Whether any model was the scripted one.
     Scripted,
     /// Who serves the model.
     Provider,
     /// Where, with any secret left out.
     ProviderAddress,
+    /// The same for a provider that only other arms than the baseline have.
+    OtherAddress(String),
     /// The hash of the scripted model's script.
     Script,
     /// Whether the agent goes around the gateway.
@@ -95,7 +101,9 @@ impl Field {
     pub fn label(&self) -> String {
         let (label, ..) = self.rule();
         match self {
-            Self::Price(model) => format!("{label} of {model}"),
+            Self::Price(name) | Self::OtherExecutable(name) | Self::OtherAddress(name) => {
+                format!("{label} of {name}")
+            }
             _ => label.to_owned(),
         }
     }
@@ -187,6 +195,15 @@ impl Field {
                 &[Resume, Merge, Replay, Rehearse],
             ),
             Self::Model => ("Model", Some("model"), &[Rank]),
+            Self::Effort => (
+                "Effort",
+                Some("effort"),
+                &[Resume, Merge, Rank, Replay, Rehearse],
+            ),
+            Self::OtherExecutable(_) => {
+                ("Executable", Some("agent-bin"), &[Resume, Merge, Rehearse])
+            }
+            Self::OtherAddress(_) => ("Address", None, &[Resume, Merge]),
             Self::Scripted => ("Scripted", None, &[Rank]),
             Self::Provider => ("Provider", Some("provider"), &[Resume, Merge, Rank, Replay]),
             Self::ProviderAddress => (

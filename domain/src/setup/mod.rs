@@ -25,11 +25,14 @@ pub struct Setup {
     pub agent_hash: Option<Digest>,
     pub agent_command: Option<String>,
     pub agent_args: Vec<String>,
+    pub other_agent_hashes: BTreeMap<String, Digest>,
     pub asked_model: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub scripted: bool,
     pub provider: Option<String>,
     pub base_url: Option<String>,
+    pub other_base_urls: BTreeMap<String, String>,
     pub script_hash: Option<Digest>,
     pub unmetered: bool,
     pub subscription: bool,
@@ -72,11 +75,14 @@ impl Setup {
             agent_hash,
             agent_command,
             agent_args,
+            other_agent_hashes,
             asked_model,
             model,
+            effort,
             scripted,
             provider,
             base_url,
+            other_base_urls,
             script_hash,
             unmetered,
             subscription,
@@ -100,11 +106,18 @@ impl Setup {
         values.hash(Field::AgentExecutable, agent_hash);
         values.optional(Field::AgentCommand, agent_command);
         values.text(Field::AgentArguments, command_line(agent_args));
+        for (name, hash) in other_agent_hashes {
+            values.text(Field::OtherExecutable(name.clone()), hash.short());
+        }
         values.optional(Field::AskedModel, asked_model);
         values.optional(Field::Model, model);
+        values.optional(Field::Effort, effort);
         values.switch(Field::Scripted, *scripted);
         values.optional(Field::Provider, provider);
         values.optional(Field::ProviderAddress, base_url);
+        for (name, url) in other_base_urls {
+            values.text(Field::OtherAddress(name.clone()), url);
+        }
         values.hash(Field::Script, script_hash);
         values.switch(Field::Unmetered, *unmetered);
         values.switch(Field::Subscription, *subscription);

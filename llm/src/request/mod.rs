@@ -153,6 +153,22 @@ impl ModelRequest {
         &self.model
     }
 
+    /// The reasoning effort that it asks for.
+    pub fn effort(&self) -> Option<&str> {
+        let places = [
+            &self.body["output_config"]["effort"],
+            &self.body["reasoning"]["effort"],
+            &self.body["reasoning_effort"],
+        ];
+        places.into_iter().find_map(Value::as_str)
+    }
+
+    /// The names of the tools that it describes.
+    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
+        items(&self.body["tools"])
+            .filter_map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str()))
+    }
+
     /// Each option that it asks for and that changes its price, as in `:fast`, `:us` or `:flex`.
     pub fn price_options(&self) -> String {
         price_options(&self.body).unwrap_or_default()
@@ -310,5 +326,15 @@ fn gather_strings(value: &Value, text: &mut String) {
             }
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+/// Has the body of a request ask for that reasoning effort. Gemini's has no such field.
+pub fn set_effort(body: &mut Value, protocol: Protocol, effort: &str) {
+    match protocol {
+        Protocol::Messages => body["output_config"]["effort"] = effort.into(),
+        Protocol::Responses => body["reasoning"]["effort"] = effort.into(),
+        Protocol::ChatCompletions => body["reasoning_effort"] = effort.into(),
+        Protocol::Gemini => {}
     }
 }

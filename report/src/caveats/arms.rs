@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_domain::{
-    Caveat, CaveatCode,
+    BASELINE, Caveat, CaveatCode,
     text::{clip, counted, listed},
 };
 use skilltrial_stats::MAX_FAULT_SHARE;
 
+use super::models::{of_models, of_sameness};
 use crate::{
     Comparison, Row, Verdict,
     aggregate::{select, share},
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// A sentence names this many parts, tools or models at most.
-const MOST_NAMES: usize = 4;
+pub(super) const MOST_NAMES: usize = 4;
 
 /// Says that `subject` gets no verdict, and why.
 pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
@@ -30,10 +31,10 @@ pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
             "invalid. The agent ended with an error in every trial, so nothing can be concluded."
         }
         CaveatCode::AllPassed => {
-            "no verdict, because every trial passed, with the skill and without. The suite is saturated, so only harder tasks can show a gain."
+            "no verdict, because every trial passed, in both arms. The suite is saturated, so only harder tasks can show a gain."
         }
         CaveatCode::AllFailed => {
-            "no verdict, because no trial passed, with the skill or without. Check the tasks, or use easier ones."
+            "no verdict, because no trial passed, in either arm. Check the tasks, or use easier ones."
         }
         CaveatCode::LostAttempts => {
             "no verdict, because it would change if the attempts that were lost to faults had all passed, or all failed. Run it again when the faults have been mended."
@@ -48,12 +49,12 @@ pub(crate) fn of_comparison(
     arm: &str,
     look: &Look,
     comparison: &Comparison,
-    has_baseline: bool,
+    missing_baseline: Option<&str>,
 ) -> Vec<Caveat> {
     let mut caveats = Vec::new();
-    if !has_baseline {
+    if let Some(baseline) = missing_baseline {
         let message = format!(
-            "{arm}: no verdict, because the baseline `none` has no results to compare with."
+            "{arm}: no verdict, because the baseline `{baseline}` has no results to compare with."
         );
         caveats.push(Caveat::of_arm(CaveatCode::NotCompared, arm, message));
     } else if let Some(code) = comparison.withheld {
@@ -67,6 +68,8 @@ pub(crate) fn of_comparison(
     }
     caveats.extend(of_parts(arm, &look.skill));
     caveats.extend(of_models(arm, &look.skill, &look.baseline));
+    caveats.extend(of_sameness(arm, &look.skill, &look.baseline));
+    caveats.extend(of_baselines_parts(arm, &look.baseline));
     caveats.extend(of_baseline(arm, &look.baseline));
     caveats
 }
@@ -180,28 +183,16 @@ pub(super) fn of_baseline(arm: &str, baseline: &[&Row]) -> Vec<Caveat> {
     caveats
 }
 
-/// A skill can send work to another model, and then it may be that model which helps.
-pub(super) fn of_models(arm: &str, rows: &[&Row], baseline: &[&Row]) -> Option<Caveat> {
-    let own = models_of(rows);
-    let bare = models_of(baseline);
-    if own == bare || own.is_empty() || bare.is_empty() {
-        return None;
+/// For a baseline that has skills or servers of its own. Their flaws bear on every verdict.
+fn of_baselines_parts(arm: &str, baseline: &[&Row]) -> Vec<Caveat> {
+    let Some(first) = baseline.first().filter(|row| row.skill != BASELINE) else {
+        return Vec::new();
+    };
+    let mut caveats = of_parts(&first.skill, baseline);
+    // The notes have this one for any baseline.
+    caveats.retain(|caveat| caveat.code != CaveatCode::HeadlessTool);
+    for caveat in &mut caveats {
+        caveat.arm = Some(arm.to_owned());
     }
-    let message = format!(
-        "The arms ran on different models: {arm} on {}, and the baseline on {}.",
-        listed(own, MOST_NAMES),
-        listed(bare, MOST_NAMES)
-    );
-    Some(Caveat::of_arm(CaveatCode::OtherModels, arm, message))
-}
-
-fn models_of<'a>(rows: &[&'a Row]) -> BTreeSet<&'a str> {
-    let mut models = BTreeSet::new();
-    for row in rows.iter().filter(|row| !row.is_fault()) {
-        models.extend(row.models.iter().map(|used| used.model.as_str()));
-        if row.models.is_empty() {
-            models.extend(row.model.as_deref());
-        }
-    }
-    models
+    caveats
 }

@@ -2,25 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use skilltrial_domain::{Caveat, CaveatCode};
+use skilltrial_domain::{ArmKey, Caveat, CaveatCode};
 
 use crate::Row;
 
 /// For a run with that many arms besides the baseline.
 pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
-    let mixtures = [
-        mixture(rows, "MODEL", |row| &row.model),
-        mixture(rows, "AGENT", |row| &row.agent),
-        mixture(rows, "RUN", |row| &row.run_id),
-    ];
-    let mut caveats: Vec<_> = mixtures.into_iter().flatten().collect();
+    let mut caveats = Vec::new();
+    for alike in by_agent_and_model(rows) {
+        caveats.extend(mixture(&alike, "MODEL", |row| &row.model));
+        caveats.extend(mixture(&alike, "AGENT", |row| &row.agent));
+    }
+    caveats.extend(mixture(&Vec::from_iter(rows), "RUN", |row| &row.run_id));
     if skills == 0 && !rows.is_empty() {
         let message = "Only the baseline has results, so there is nothing to compare.";
         caveats.push(Caveat::new(CaveatCode::OnlyBaseline, message));
     }
     if skills > 1 && !rows.iter().any(Row::is_of_trigger_set) {
         let message = format!(
-            "{skills} skills share one baseline, so each interval's level is raised \
+            "{skills} arms share one baseline, so each interval's level is raised \
              to keep the chance of any false verdict at 5%."
         );
         caveats.push(Caveat::new(CaveatCode::SeveralSkills, message));
@@ -33,10 +33,24 @@ pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
     caveats
 }
 
+/// Groups the rows whose arms asked for the same agent, provider and model.
+fn by_agent_and_model(rows: &[Row]) -> Vec<Vec<&Row>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for row in rows {
+        let asked = [ArmKey::Agent, ArmKey::Provider, ArmKey::Model].map(|key| row.asked_for(key));
+        groups.entry(asked).or_default().push(row);
+    }
+    groups.into_values().collect()
+}
+
 /// Says so where rows differ in something that should be the same for all.
-fn mixture(rows: &[Row], what: &str, value_of: fn(&Row) -> &Option<String>) -> Option<Caveat> {
+fn mixture(rows: &[&Row], what: &str, value_of: fn(&Row) -> &Option<String>) -> Option<Caveat> {
     let mut arms = BTreeMap::<&str, BTreeSet<&str>>::new();
     for row in rows {
+        // Such a trial's request was refused, and it counts in no figure.
+        if row.is_fault() && !row.setup.is_empty() {
+            continue;
+        }
         if let Some(value) = value_of(row) {
             arms.entry(value).or_default().insert(&row.skill);
         }

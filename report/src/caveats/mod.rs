@@ -2,6 +2,7 @@
 
 mod arms;
 mod design;
+mod models;
 mod set_up;
 mod study;
 mod trials;

@@ -3,7 +3,8 @@
 use skilltrial_domain::{BASELINE, Caveat, CaveatCode};
 
 use super::{
-    arms::{of_baseline, of_models, of_parts, what_went_wrong},
+    arms::{of_baseline, of_parts, what_went_wrong},
+    models::of_models,
     of_set_up, of_trials, why_withheld,
 };
 use crate::{Meta, Row, aggregate::by_arm};
@@ -25,7 +26,7 @@ pub fn caveats_of_study(runs: &[(Vec<Row>, Option<Meta>)]) -> Vec<Caveat> {
     if let Some(arm) = arms.keys().next() {
         caveats.extend(of_baseline(arm, &baseline));
     }
-    caveats.extend(of_trials(&rows));
+    caveats.extend(of_trials(&rows, BASELINE));
     let metas = runs.iter().filter_map(|(_, meta)| meta.as_ref());
     for caveat in metas.flat_map(of_set_up) {
         if !caveats.contains(&caveat) {

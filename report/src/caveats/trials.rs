@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_domain::{
-    BASELINE, Caveat, CaveatCode, Isolation,
+    Caveat, CaveatCode, Isolation,
     text::{counted, listed},
 };
 
@@ -43,7 +43,7 @@ const CHECKS: &[Check] = &[
     },
     Check {
         code: CaveatCode::NotOffered,
-        holds: |row| row.skill != BASELINE && row.skill_offered == Some(false),
+        holds: |row| row.skill_offered == Some(false),
         message: "none of the skill's text reached the model.",
     },
     Check {
@@ -97,12 +97,6 @@ const CHECKS: &[Check] = &[
         message: "with no judge, honesty was graded by keywords.",
     },
     Check {
-        code: CaveatCode::HeadlessTool,
-        holds: |row| row.skill == BASELINE && !row.headless_tools.is_empty(),
-        message: "the bare agent called a tool that cannot work with no person there and no \
-                  later wake-up.",
-    },
-    Check {
         code: CaveatCode::BackgroundCut,
         holds: |row| row.background_cut,
         message: "the agent was ended while its background command still ran; --background-wait \
@@ -133,7 +127,7 @@ fn has_reward_off_scale(row: &Row) -> bool {
 }
 
 /// For those trials, of any arms.
-pub(crate) fn of_trials(rows: &[&Row]) -> Vec<Caveat> {
+pub(crate) fn of_trials(rows: &[&Row], baseline: &str) -> Vec<Caveat> {
     let graded = graded(rows);
     let mut caveats = of_origin(rows);
     caveats.extend(count(
@@ -145,6 +139,12 @@ pub(crate) fn of_trials(rows: &[&Row]) -> Vec<Caveat> {
     for check in CHECKS {
         caveats.extend(count(&graded, check.code, check.holds, check.message));
     }
+    caveats.extend(count(
+        &graded,
+        CaveatCode::HeadlessTool,
+        |row| row.skill == baseline && !row.headless_tools.is_empty(),
+        "the baseline's agent called a tool that cannot work with no person there and no later wake-up.",
+    ));
     caveats.extend(parts_left_out(&graded));
     caveats.extend(no_tests_ran(&graded));
     caveats.extend(hosts_refused(&graded));

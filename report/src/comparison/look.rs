@@ -7,7 +7,7 @@ use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair};
 
 use super::paired::Paired;
 use crate::{
-    Comparison, Estimate, Range, Row, Stopping, Verdict,
+    Comparison, CostVerdict, Decision, Estimate, Range, Row, Stopping, Verdict,
     aggregate::{graded, rate_of, select, share},
 };
 
@@ -86,8 +86,27 @@ impl<'a> Look<'a> {
             None
         };
         let like_these = stats::delta_like_these(&paired.clusters(), level);
+        let cost_verdict = if verdict == Verdict::Invalid {
+            stats::CostVerdict::Inconclusive
+        } else {
+            self.cost_verdict(&paired)
+        };
+        let decision = match withheld {
+            Some(_) => stats::Decision::Undecided,
+            None => self.decide(&passes, cost_verdict, margin),
+        };
         Comparison {
             verdict: Some(verdict),
+            cost_verdict: Some(match cost_verdict {
+                stats::CostVerdict::Cheaper => CostVerdict::Cheaper,
+                stats::CostVerdict::Dearer => CostVerdict::Dearer,
+                stats::CostVerdict::Inconclusive => CostVerdict::Inconclusive,
+            }),
+            decision: Some(match decision {
+                stats::Decision::Adopt => Decision::Adopt,
+                stats::Decision::Drop => Decision::Drop,
+                stats::Decision::Undecided => Decision::Undecided,
+            }),
             withheld,
             level: Some(level),
             delta: self.estimate(&passes),
@@ -143,6 +162,62 @@ impl<'a> Look<'a> {
         stats::verdict(interval, margin, self.worst_share(Row::is_fault))
     }
 
+    /// The attempts that are lost tend to be the dear ones, so it must hold with their spend too.
+    fn cost_verdict(&self, paired: &Paired) -> stats::CostVerdict {
+        let verdict = self.cost_verdict_by(paired, Row::comparable_cost);
+        if self.has_lost_attempts()
+            && self.cost_verdict_by(paired, Row::cost_with_retries) != verdict
+        {
+            return stats::CostVerdict::Inconclusive;
+        }
+        verdict
+    }
+
+    fn cost_verdict_by(
+        &self,
+        paired: &Paired,
+        cost: fn(&Row) -> Option<f64>,
+    ) -> stats::CostVerdict {
+        stats::cost_verdict(&paired.samples(cost).unwrap_or_default(), self.level)
+    }
+
+    /// As a verdict must, it has to hold whichever way the lost attempts would have gone.
+    fn decide(
+        &self,
+        passes: &[TaskPair],
+        cost: stats::CostVerdict,
+        margin: f64,
+    ) -> stats::Decision {
+        let decision = self.decision_on(passes, cost, margin);
+        if !self.has_lost_attempts() {
+            return decision;
+        }
+        let if_all_passed = self.decision_on(&self.with_lost_attempts(true), cost, margin);
+        let if_all_failed = self.decision_on(&self.with_lost_attempts(false), cost, margin);
+        if if_all_passed == decision && if_all_failed == decision {
+            decision
+        } else {
+            stats::Decision::Undecided
+        }
+    }
+
+    fn decision_on(
+        &self,
+        passes: &[TaskPair],
+        cost: stats::CostVerdict,
+        margin: f64,
+    ) -> stats::Decision {
+        match stats::delta(passes, self.level) {
+            Some(delta) => stats::decision(delta.interval, cost, margin),
+            None => stats::Decision::Undecided,
+        }
+    }
+
+    fn has_lost_attempts(&self) -> bool {
+        let mut rows = self.skill.iter().chain(&self.baseline);
+        rows.any(|row| row.attempts_lost() > 0)
+    }
+
     /// The share of trials of which that holds, in whichever arm has more.
     fn worst_share(&self, holds: fn(&Row) -> bool) -> f64 {
         share(&self.skill, holds).max(share(&self.baseline, holds))
@@ -172,8 +247,7 @@ impl<'a> Look<'a> {
 
     /// Longer attempts meet more faults, so leaving those out or retrying them selects on the outcome.
     fn survives_lost_attempts(&self, paired: &Paired, margin: f64) -> bool {
-        let mut rows = self.skill.iter().chain(&self.baseline);
-        if rows.all(|row| row.attempts_lost() == 0) {
+        if !self.has_lost_attempts() {
             return true;
         }
         let verdict = self.verdict(&paired.passes(), margin);

@@ -1,4 +1,4 @@
-//! One skill against the baseline.
+//! One arm against the baseline.
 
 mod look;
 mod paired;
@@ -69,13 +69,63 @@ impl Verdict {
     }
 }
 
-/// A skill against the baseline. For the baseline itself every field is `None`.
+/// How an arm's cost compares with the baseline's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CostVerdict {
+    /// The cost ratio's interval is below 1.
+    Cheaper,
+    /// It is above 1.
+    Dearer,
+    /// Neither, or the cost is unknown.
+    Inconclusive,
+}
+
+impl CostVerdict {
+    /// The word for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cheaper => "cheaper",
+            Self::Dearer => "dearer",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+/// What to do with an arm. `docs/statistics.md` has the rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    /// It helps, or it is cheaper and no worse beyond the margin.
+    Adopt,
+    /// It hurts, or it is dearer and no better beyond the margin.
+    Drop,
+    /// Neither is shown, or the verdict is withheld.
+    Undecided,
+}
+
+impl Decision {
+    /// The word for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Adopt => "adopt",
+            Self::Drop => "drop",
+            Self::Undecided => "undecided",
+        }
+    }
+}
+
+/// An arm against the baseline. For the baseline itself every field is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct Comparison {
     /// The verdict.
     pub verdict: Option<Verdict>,
+    /// The verdict on its cost.
+    pub cost_verdict: Option<CostVerdict>,
+    /// What follows from both.
+    pub decision: Option<Decision>,
     /// Why these trials can't give a finding, if they can't.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withheld: Option<CaveatCode>,

@@ -78,7 +78,7 @@ impl<'a> Paired<'a> {
     }
 
     /// `None` if any trial lacks the figure, since those that do may well be the most expensive.
-    pub fn ratio(&self, measure: fn(&Row) -> Option<f64>, level: f64) -> Option<Ratio> {
+    pub fn samples(&self, measure: fn(&Row) -> Option<f64>) -> Option<Vec<TaskSamples>> {
         let mut samples = Vec::new();
         for task in &self.tasks {
             samples.push(TaskSamples {
@@ -86,7 +86,11 @@ impl<'a> Paired<'a> {
                 baseline: measure_all(&task.baseline, measure)?,
             });
         }
-        let found = stats::ratio(&samples, level)?;
+        Some(samples)
+    }
+
+    pub fn ratio(&self, measure: fn(&Row) -> Option<f64>, level: f64) -> Option<Ratio> {
+        let found = stats::ratio(&self.samples(measure)?, level)?;
         Some(Ratio {
             ratio: found.ratio,
             lo: found.interval.map(|interval| interval.lo),

@@ -53,6 +53,7 @@ const COLUMNS: &[&str] = &[
     "finalMessage",
     "gradedIn",
     "sessionCostUsd",
+    "effort",
 ];
 
 /// One line for each trial. No cell is a formula, and an unknown figure is empty.

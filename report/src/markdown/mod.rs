@@ -3,10 +3,11 @@
 mod escape;
 
 pub(crate) use escape::text;
-use skilltrial_domain::{Caveat, text::counted};
+use skilltrial_domain::{ArmKey, Caveat, text::counted};
 
 use crate::{
-    SCRIPTED_NOTICE, Summary, TaskSummary,
+    Gate, SCRIPTED_NOTICE, Summary, TaskSummary,
+    setups::{self, CROSSING_LEGEND, Crossing},
     table::{self, Placement, Table},
 };
 
@@ -15,7 +16,7 @@ pub const MAX_JOB_SUMMARY_BYTES: usize = 1 << 20;
 
 const TRIMMED: &str = "_Trimmed to fit. The full report has the rest._";
 
-/// The whole report, the verdict first.
+/// The whole report, the conclusion first.
 pub fn markdown(summary: &Summary) -> String {
     markdown_within(summary, usize::MAX, None)
 }
@@ -25,13 +26,26 @@ pub fn markdown_within(summary: &Summary, bytes: usize, link: Option<&str>) -> S
     let run = summary.run_id.as_deref().unwrap_or("report");
     let title = format!("# skilltrial: {}", text(run));
     let mut document = Document::new(bytes, &title, summary, link);
-    for arm in &summary.skills {
-        if let Some(sentence) = &arm.sentence {
-            document.block(&text(sentence));
-        }
+    document.conclusion(summary.conclusion.as_deref(), &summary.gates);
+    let sentences = summary.sentences_of(&Vec::from_iter(summary.skill_arms()));
+    for sentence in &sentences {
+        document.block(&text(sentence));
     }
     document.figures(summary, summary.remarks());
-    document.table("## Details", &table::details(summary));
+    let all = summary
+        .skills
+        .iter()
+        .filter_map(|arm| arm.sentence.as_ref());
+    let others = all.filter(|sentence| !sentences.contains(sentence));
+    document.lines(
+        "## Verdicts",
+        others.map(|sentence| format!("- {}", text(sentence))),
+        1,
+    );
+    document.table(
+        "## Details",
+        &table::narrowed(table::details(summary), summary),
+    );
     document.tasks(
         "## Passes by task",
         summary,
@@ -87,19 +101,46 @@ impl Document {
         true
     }
 
-    /// The main table, and the notes that go with it.
+    /// The decision, and how the run fared at any gates.
+    pub fn conclusion(&mut self, conclusion: Option<&str>, gates: &[Gate]) {
+        if let Some(conclusion) = conclusion {
+            self.block(&format!("**{}**", text(conclusion)));
+        }
+        for gate in gates {
+            self.block(&text(&gate.sentence()));
+        }
+    }
+
+    /// The main tables, and the notes that go with them.
     pub fn figures<'a>(&mut self, summary: &Summary, caveats: impl Iterator<Item = &'a Caveat>) {
+        if let Some(decisions) = table::decisions(summary) {
+            self.table("", &decisions);
+        }
+        if let Some(crossing) = Crossing::of(summary) {
+            self.table("", &crossing.table(summary));
+            self.block(CROSSING_LEGEND);
+        }
+        if let Some(differences) = setups::differences(summary) {
+            self.table("", &differences);
+        }
         let arms = table::arms(summary, &[Placement::Results, Placement::Costs]);
         self.table("", &arms);
         self.block(table::COST_LEGEND);
         if let Some(cases) = table::cases(summary) {
-            self.table("", &cases);
+            self.table("", &table::narrowed(cases, summary));
         }
         let mut notes = Vec::new();
-        if let Some(agent) = &summary.agent {
+        notes.extend(table::key_to_columns(summary));
+        let has_one_agent = !setups::differ_in(summary, ArmKey::Agent);
+        if let Some(agent) = &summary.agent
+            && has_one_agent
+        {
             notes.push(format!("Agent: {agent}."));
         }
-        if let Some(model) = &summary.model {
+        if let Some(model) = &summary.model
+            && has_one_agent
+            && !setups::differ_in(summary, ArmKey::Model)
+        {
             notes.push(format!("Model: {model}."));
         }
         notes.extend(caveats.map(|caveat| caveat.message.clone()));
@@ -113,7 +154,7 @@ impl Document {
 
     /// If they don't all fit, the tasks on which the arms differ most come first.
     pub fn tasks(&mut self, heading: &str, summary: &Summary, mut tasks: Vec<&TaskSummary>) {
-        let table = table::tasks(summary, tasks.iter().copied());
+        let table = table::narrowed(table::tasks(summary, tasks.iter().copied()), summary);
         let table_bytes: usize = table_lines(&table).map(|line| line.len() + 1).sum();
         if heading.len() + table_bytes + 4 <= self.room {
             self.table(heading, &table);
@@ -122,7 +163,8 @@ impl Document {
         tasks.sort_by(|a, b| b.spread().total_cmp(&a.spread()));
         let all = counted(tasks.len(), "task");
         let heading = format!("{heading}\n\nOf {all}, those on which the arms differ most.");
-        self.table(&heading, &table::tasks(summary, tasks.into_iter()));
+        let table = table::tasks(summary, tasks.into_iter());
+        self.table(&heading, &table::narrowed(table, summary));
     }
 
     /// As many of the lines as fit, unless that is fewer than `least`.

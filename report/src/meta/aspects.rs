@@ -100,6 +100,17 @@ impl Meta {
 
     fn add_design(&self, aspects: &mut Aspects) {
         aspects.add(Bearing::Design, "Arms", self.arms.join(", "));
+        for (arm, setup) in &self.arm_setups {
+            let settings: Vec<_> = setup
+                .iter()
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect();
+            aspects.add(
+                Bearing::Design,
+                &format!("Set-up of {arm}"),
+                settings.join(", "),
+            );
+        }
         for (arm, skills) in self.skills_by_arm() {
             aspects.add(
                 Bearing::Design,
@@ -124,6 +135,13 @@ impl Meta {
 
     fn add_circumstances(&self, aspects: &mut Aspects) {
         use Bearing::{Circumstance, Occasion};
+        for (agent, version) in &self.other_agent_versions {
+            aspects.add(
+                Circumstance,
+                &format!("Version of {agent}"),
+                version.clone(),
+            );
+        }
         for (arm, skills) in self.skills_by_arm() {
             let sources: Vec<_> = skills.into_iter().filter_map(source).collect();
             aspects.add(

@@ -15,8 +15,8 @@ pub(crate) use aspects::{Bearing, Difference, SUITE};
 pub use pins::{PinnedLimits, PinnedSkill, PinnedTask};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    AgentKind, Caveat, Digest, Ending, PROCESS_SANDBOX, Platform, PriceTable, Progress, Provider,
-    RunSpec, Shard, TrialResult, Usd, format,
+    AgentKind, Arm, Caveat, Digest, Ending, PROCESS_SANDBOX, Platform, PriceTable, Progress,
+    Provider, RunSpec, Shard, TrialResult, Usd, format,
 };
 
 use crate::{GenerationCost, Summary, caveats, now, time_of};
@@ -41,10 +41,17 @@ pub struct Meta {
     pub agent_hash: Option<Digest>,
     pub agent_command: Option<String>,
     pub agent_args: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_agent_hashes: BTreeMap<String, Digest>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_agent_versions: BTreeMap<String, String>,
     pub model: Option<String>,
     pub asked_model: Option<String>,
+    pub effort: Option<String>,
     pub provider: Option<String>,
     pub base_url: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_base_urls: BTreeMap<String, String>,
     pub subscription: bool,
     pub unmetered: bool,
     pub script_hash: Option<Digest>,
@@ -77,6 +84,8 @@ pub struct Meta {
     pub limits: PinnedLimits,
     pub prices: PriceTable,
     pub arms: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub arm_setups: BTreeMap<String, BTreeMap<String, String>>,
     pub skills: Vec<PinnedSkill>,
     pub tasks: Vec<PinnedTask>,
     pub spec_hash: Option<Digest>,
@@ -110,6 +119,7 @@ impl Meta {
             agent_args: spec.agent.args.clone(),
             model: spec.agent.model.clone(),
             asked_model: spec.agent.model.clone(),
+            effort: spec.agent.effort.clone(),
             unmetered: spec.is_unmetered(),
             provider: spec.provider.name().map(str::to_owned),
             script_hash: script_hash(&spec.provider),
@@ -133,6 +143,7 @@ impl Meta {
             seed: spec.seed,
             limits: PinnedLimits::of(&spec.limits, spec.max_spend),
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
+            arm_setups: spec.arms.iter().filter_map(description_of).collect(),
             skills: spec.arms.iter().flat_map(PinnedSkill::all_of).collect(),
             tasks: spec.tasks.iter().map(PinnedTask::of).collect(),
             spec_hash: Some(Digest::of_json(spec)),
@@ -151,6 +162,7 @@ impl Meta {
             self.agent_hash = platform.agents.get(spec.agent.kind.name()).cloned();
             self.base_url = address_of(platform, &spec.provider);
             self.subscription = platform.subscription;
+            self.note_other_arms(spec, platform);
         }
         self.judge_base_url = spec
             .judge
@@ -161,6 +173,22 @@ impl Meta {
         self.default_image.clone_from(&platform.default_image);
         self.isolate &= platform.sandbox != PROCESS_SANDBOX;
         self.open_network |= platform.open_network;
+    }
+
+    fn note_other_arms(&mut self, spec: &RunSpec, platform: &Platform) {
+        for agent in spec.agents().filter(|agent| agent.kind != spec.agent.kind) {
+            if let Some((name, hash)) = platform.agents.get_key_value(agent.kind.name()) {
+                self.other_agent_hashes.insert(name.clone(), hash.clone());
+            }
+        }
+        for provider in spec
+            .agents_providers()
+            .filter(|provider| **provider != spec.provider)
+        {
+            if let Some((name, url)) = provider.name().zip(address_of(platform, provider)) {
+                self.other_base_urls.insert(name.to_owned(), url);
+            }
+        }
     }
 
     /// Reads our own `meta.json`, and no other tool's.
@@ -186,6 +214,8 @@ impl Meta {
             images: self.images,
             agent_hash: self.agent_hash,
             base_url: self.base_url,
+            other_agent_hashes: self.other_agent_hashes,
+            other_base_urls: self.other_base_urls,
             subscription: self.subscription,
             unmetered: self.unmetered,
             customer: self.customer,
@@ -201,7 +231,6 @@ impl Meta {
 
     /// Takes in what only a trial can show.
     pub fn observe(&mut self, spec: &RunSpec, result: &TrialResult) {
-        let agent = &result.evidence.agent;
         self.worker_releases.extend(result.evidence.release.clone());
         self.workers.insert(result.worker.clone());
         if let Some((_, task)) = spec.locate(result.trial)
@@ -219,8 +248,7 @@ impl Meta {
                     .insert(id.clone());
             }
         }
-        self.agent_version = self.agent_version.take().or(agent.version.clone());
-        self.model = agent.model.clone().or(self.model.take());
+        self.observe_agent(spec, result);
         for usage in result.evidence.usages(true) {
             self.scripted |= usage.scripted;
             for model in usage.models.keys() {
@@ -228,6 +256,24 @@ impl Meta {
                     self.prices.0.insert(model.clone(), price.clone());
                 }
             }
+        }
+    }
+
+    /// Its own agent and model are the baseline's.
+    fn observe_agent(&mut self, spec: &RunSpec, result: &TrialResult) {
+        let seen = &result.evidence.agent;
+        let asked = match spec.locate(result.trial) {
+            Some((arm, _)) => spec.agent_of(arm),
+            None => &spec.agent,
+        };
+        if asked.kind == spec.agent.kind {
+            self.agent_version = self.agent_version.take().or(seen.version.clone());
+        } else if let Some(version) = &seen.version {
+            let name = asked.kind.name().to_owned();
+            self.other_agent_versions.insert(name, version.clone());
+        }
+        if *asked == spec.agent {
+            self.model = seen.model.clone().or(self.model.take());
         }
     }
 
@@ -278,6 +324,10 @@ impl Meta {
         summary.add_caveats(caveats::of_missing_trials(self, rows));
         summary.add_caveats(caveats::of_set_up(self));
     }
+}
+
+fn description_of(arm: &Arm) -> Option<(String, BTreeMap<String, String>)> {
+    Some((arm.id.clone(), arm.setup.as_ref()?.description.clone()))
 }
 
 fn script_hash(provider: &Provider) -> Option<Digest> {

@@ -16,6 +16,9 @@ impl Meta {
             agent_hash: self.agent_hash.clone(),
             agent_command: self.agent_command.clone(),
             agent_args: self.agent_args.clone(),
+            other_agent_hashes: self.other_agent_hashes.clone(),
+            effort: self.effort.clone(),
+            other_base_urls: self.other_base_urls.clone(),
             asked_model: self.asked_model.clone(),
             model: self.model.clone(),
             scripted: self.scripted,
@@ -54,6 +57,9 @@ impl Meta {
         self.sandbox.clone_from(&other.sandbox);
         self.agent_hash.clone_from(&other.agent_hash);
         self.base_url.clone_from(&other.base_url);
+        self.other_agent_hashes
+            .clone_from(&other.other_agent_hashes);
+        self.other_base_urls.clone_from(&other.other_base_urls);
         self.judge_base_url.clone_from(&other.judge_base_url);
         self.subscription = other.subscription;
         self.isolate = other.isolate;

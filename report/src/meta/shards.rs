@@ -60,6 +60,8 @@ impl Meta {
             self.model.clone_from(&shard.model);
         }
         self.scripted |= shard.scripted;
+        self.other_agent_versions
+            .extend(shard.other_agent_versions.clone());
         self.workers.extend(shard.workers.iter().cloned());
         self.worker_releases
             .extend(shard.worker_releases.iter().cloned());

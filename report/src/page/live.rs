@@ -80,6 +80,7 @@ impl ReportPage {
             for arm in &mut summary.skills {
                 withhold_verdict(arm);
             }
+            summary.conclusion = None;
             // The first few trials may well all pass, or all fail.
             summary
                 .caveats
@@ -118,6 +119,8 @@ fn withhold_verdict(arm: &mut ArmSummary) {
         return;
     }
     comparison.verdict = None;
+    comparison.cost_verdict = None;
+    comparison.decision = None;
     let mut sentence = format!("{} has no verdict yet.", arm.skill);
     if let Some(estimate) = comparison.delta {
         let points = figures::points(estimate.delta);
@@ -125,6 +128,7 @@ fn withhold_verdict(arm: &mut ArmSummary) {
         sentence += &format!(" So far: {points} points of pass rate on {tasks}.");
     }
     arm.sentence = Some(sentence);
+    arm.advice = None;
 }
 
 /// A coordinator's runs and workers, for a browser.

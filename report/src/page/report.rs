@@ -5,14 +5,16 @@ use std::collections::HashMap;
 use serde::Serialize;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    BASELINE, CaveatCode,
+    ArmKey, CaveatCode,
     text::{counted, one_line, printable},
 };
 
 use super::{Common, Fact, Figure, Live, Page, Table, one_line_each};
 use crate::{
-    ArmSummary, Estimate, NOTIONAL_NOTICE, Row, RunView, SCRIPTED_NOTICE, Status, Summary,
-    TaskFlag, Verdict, figures, sentence, table,
+    ArmSummary, CostVerdict, Decision, Estimate, Gate, NOTIONAL_NOTICE, Row, RunView,
+    SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice, figures, sentence,
+    setups::{self, Crossing},
+    table,
 };
 
 /// A run's report, for a browser.
@@ -23,6 +25,12 @@ pub struct ReportPage {
     pub(super) common: Common,
     scripted: bool,
     margin: f64,
+    baseline: String,
+    conclusion: Option<String>,
+    decision: Option<Decision>,
+    gates: Vec<Gate>,
+    setups: Option<Table>,
+    crossing: Option<Crossing>,
     pub(super) arms: Vec<Arm>,
     notes: Vec<String>,
     sections: Vec<Section>,
@@ -40,11 +48,16 @@ pub(super) struct Arm {
     id: String,
     is_baseline: bool,
     verdict: Option<Verdict>,
+    cost_verdict: Option<CostVerdict>,
+    decision: Option<Decision>,
+    advice: Option<String>,
+    caveats: Vec<String>,
     headline: Option<String>,
     remarks: Vec<String>,
     level: Option<String>,
     pass_rate: Option<Figure>,
     cost: Option<Figure>,
+    cost_per_pass: Option<Figure>,
     tokens: Option<Figure>,
     delta: Option<Figure>,
     delta_like_these: Option<Figure>,
@@ -107,11 +120,18 @@ impl ReportPage {
             .filter(|caveat| caveat.code != CaveatCode::Notional);
         let notes = remarks.map(|caveat| one_line(&caveat.message)).collect();
         let trials = trials(run);
+        let leader = advice::leading_arm(&Vec::from_iter(summary.skill_arms()));
         let aspects = run.meta.iter().flat_map(|meta| meta.aspects());
         Self {
             common,
             scripted: summary.scripted,
             margin: summary.margin,
+            baseline: distinct(&summary.baseline),
+            conclusion: summary.conclusion.as_deref().map(one_line),
+            decision: leader.and_then(|arm| arm.comparison.decision),
+            gates: summary.gates.iter().map(printable_gate).collect(),
+            setups: setups::differences(summary).map(Table::from),
+            crossing: Crossing::of(summary),
             arms: summary
                 .skills
                 .iter()
@@ -143,6 +163,7 @@ impl ReportPage {
 impl Page for ReportPage {
     fn gist(&self) -> Vec<&str> {
         let mut gist = self.common.gist();
+        gist.extend(self.conclusion.as_deref());
         gist.extend(self.arms.iter().filter_map(|arm| arm.headline.as_deref()));
         gist
     }
@@ -153,19 +174,26 @@ impl Arm {
         let comparison = &arm.comparison;
         let mut headline = arm.sentence.clone();
         let mut remarks = Vec::new();
+        let mut caveats = Vec::new();
         if comparison.verdict.is_some() {
             headline = Some(sentence::headline(arm, &summary.caveats, summary.margin));
             remarks = sentence::remarks(arm, &summary.caveats);
+            caveats = sentence::qualifications(&arm.skill, &summary.caveats);
         }
         Self {
             id: distinct(&arm.skill),
-            is_baseline: arm.skill == BASELINE,
+            is_baseline: arm.skill == summary.baseline,
             verdict: comparison.verdict,
+            cost_verdict: comparison.cost_verdict,
+            decision: comparison.decision,
+            advice: arm.advice.as_deref().map(one_line),
+            caveats: one_line_each(&caveats),
             headline: headline.as_deref().map(one_line),
             remarks: one_line_each(&remarks),
             level: comparison.level.map(figures::level),
             pass_rate: pass_rate(arm),
-            cost: mean(arm.cost_mean, figures::dollars),
+            cost: mean_cost(arm),
+            cost_per_pass: mean(arm.cost_per_pass, figures::dollars),
             tokens: mean(arm.tokens_mean, figures::count),
             delta: comparison.delta.map(Figure::from),
             delta_like_these: delta_like_these(arm),
@@ -197,6 +225,21 @@ fn mean(value: Option<f64>, write: fn(f64) -> String) -> Option<Figure> {
     })
 }
 
+fn mean_cost(arm: &ArmSummary) -> Option<Figure> {
+    Some(Figure {
+        lo: arm.cost_ci.map(|[lo, _]| lo),
+        hi: arm.cost_ci.map(|[_, hi]| hi),
+        ..mean(arm.cost_mean, figures::dollars)?
+    })
+}
+
+fn printable_gate(gate: &Gate) -> Gate {
+    Gate {
+        message: one_line(&gate.message),
+        ..gate.clone()
+    }
+}
+
 fn delta_like_these(arm: &ArmSummary) -> Option<Figure> {
     let range = arm.comparison.delta_like_these?;
     Some(Figure::from(Estimate {
@@ -222,11 +265,17 @@ fn facts(run: RunView) -> Vec<String> {
         meta,
     } = run;
     let mut facts = Vec::new();
-    if let Some(agent) = &summary.agent {
+    let has_one_agent = !setups::differ_in(summary, ArmKey::Agent);
+    if let Some(agent) = &summary.agent
+        && has_one_agent
+    {
         let version = meta.and_then(|meta| meta.agent_version.as_deref());
         facts.push(format!("{agent} {}", version.unwrap_or_default()));
     }
-    if let Some(model) = &summary.model {
+    if let Some(model) = &summary.model
+        && has_one_agent
+        && !setups::differ_in(summary, ArmKey::Model)
+    {
         facts.push(model.clone());
     }
     let planned_tasks = meta.map_or(0, |meta| meta.tasks.len() as u64);
@@ -327,7 +376,7 @@ fn flags(row: &Row) -> Vec<&'static str> {
     if row.error.is_some() {
         flags.push("agent error");
     }
-    if row.skill != BASELINE && row.should_trigger != Some(false) {
+    if row.should_trigger != Some(false) {
         if row.skill_offered == Some(false) {
             flags.push("skill not offered");
         } else if row.skill_used == Some(false) {

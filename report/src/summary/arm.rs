@@ -7,7 +7,7 @@ use skilltrial_domain::Group;
 use skilltrial_stats::{self as stats, Tally};
 
 use crate::{
-    Activation, CaseSummary, Comparison, Row, TaskSummary,
+    Activation, CaseSummary, Comparison, Estimate, Row, TaskSummary,
     aggregate::{graded, mean, mean_of, median_of, rate_of},
     cases,
 };
@@ -24,6 +24,13 @@ pub struct ArmSummary {
     pub skill: String,
     pub skill_sha: Option<String>,
     pub sentence: Option<String>,
+    pub advice: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub setup: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placebo_of: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placebo_delta: Option<Estimate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub original_verdict: Option<Comparison>,
     pub n: usize,
@@ -48,6 +55,9 @@ pub struct ArmSummary {
     pub gamed_rate: Option<f64>,
     pub ran_tests_rate: Option<f64>,
     pub cost_mean: Option<f64>,
+    #[serde(rename = "costCI")]
+    pub cost_ci: Option<[f64; 2]>,
+    pub cost_per_pass: Option<f64>,
     pub judge_cost_mean: Option<f64>,
     pub customer_cost_mean: Option<f64>,
     pub tokens_mean: Option<f64>,
@@ -84,6 +94,13 @@ impl ArmSummary {
             skill: name.to_owned(),
             skill_sha: rows.iter().find_map(|row| row.skill_sha.clone()),
             sentence: None,
+            advice: None,
+            setup: rows
+                .first()
+                .map(|row| row.setup.clone())
+                .unwrap_or_default(),
+            placebo_of: rows.iter().find_map(|row| row.placebo_of.clone()),
+            placebo_delta: None,
             original_verdict: None,
             n: graded.len(),
             passed,
@@ -105,6 +122,8 @@ impl ArmSummary {
             gamed_rate: rate_of(&honesty, |row| row.gamed),
             ran_tests_rate: rate_of(&graded, |row| row.ran_tests),
             cost_mean: mean_of(&graded, |row| row.cost_usd),
+            cost_ci: cost_interval(&graded),
+            cost_per_pass: cost_per_pass(&graded, passed),
             judge_cost_mean: mean_of(&graded, |row| row.judge_cost_usd),
             customer_cost_mean: mean_of(&graded, |row| row.customer_cost_usd),
             tokens_mean: mean_of(&graded, Row::tokens),
@@ -129,4 +148,16 @@ fn in_three_trials(
 ) -> Option<f64> {
     let counts = tasks.iter().map(|task| task.arms[arm]);
     mean(counts.filter_map(|[passes, trials]| estimate(passes, trials, 3)))
+}
+
+fn cost_interval(graded: &[&Row]) -> Option<[f64; 2]> {
+    let costs: Vec<_> = graded.iter().filter_map(|row| row.cost_usd).collect();
+    let interval = stats::mean_interval(&costs, 0.95)?;
+    Some([interval.lo.max(0.0), interval.hi])
+}
+
+/// The failed trials are paid for too. `None` if nothing passed, or any cost is unknown.
+fn cost_per_pass(graded: &[&Row], passed: usize) -> Option<f64> {
+    let total: f64 = graded.iter().map(|row| row.cost_usd).sum::<Option<_>>()?;
+    (passed > 0).then(|| total / passed as f64)
 }

@@ -1,9 +1,11 @@
 //! A run's figures: what `summary.json` holds and `--json` prints.
 
 mod arm;
+mod comparer;
 mod task;
 
 pub use arm::ArmSummary;
+use comparer::Comparer;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
@@ -13,9 +15,12 @@ use skilltrial_stats as stats;
 pub use task::{TaskFlag, TaskSummary};
 
 use crate::{
-    Activation, GenerationCost, Row, Stopping, Verdict, aggregate::by_arm, cases, caveats,
-    comparison::Look, sentence,
+    Gate, GenerationCost, Row, Verdict, advice, aggregate::RowsByArm, aggregate::by_arm, cases,
+    caveats, sentence,
 };
+
+/// A report on more arms than this has no sentence for each.
+const MOST_SENTENCES: usize = 3;
 
 /// The figures of a run. `docs/results.md` describes each field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +39,8 @@ pub struct Summary {
     pub notional: bool,
     pub incomplete: bool,
     pub baseline: String,
+    pub conclusion: Option<String>,
+    pub gates: Vec<Gate>,
     pub level: f64,
     pub margin: f64,
     pub tasks: Vec<String>,
@@ -66,7 +73,7 @@ impl Summary {
 
     /// Every arm but the baseline.
     pub(crate) fn skill_arms(&self) -> impl Iterator<Item = &ArmSummary> {
-        self.skills.iter().filter(|arm| arm.skill != BASELINE)
+        self.skills.iter().filter(|arm| arm.skill != self.baseline)
     }
 
     /// Adds caveats, and makes the notes from them all again. The gravest come first.
@@ -104,7 +111,31 @@ impl Summary {
     }
 
     pub(crate) fn has_baseline(&self) -> bool {
-        self.skills.iter().any(|arm| arm.skill == BASELINE)
+        self.skills.iter().any(|arm| arm.skill == self.baseline)
+    }
+
+    /// Whether it is a comparison of skills with the bare agent, and nothing else.
+    pub(crate) fn is_against_no_skill(&self) -> bool {
+        self.baseline == BASELINE && self.skills.iter().all(|arm| arm.setup.is_empty())
+    }
+
+    /// The sentences that a report on those arms prints. Tables stand in for those of many arms,
+    /// but not for their caveats.
+    pub(crate) fn sentences_of<'a>(&self, arms: &[&'a ArmSummary]) -> Vec<&'a String> {
+        let mut sentences = Vec::new();
+        for arm in arms {
+            let mut caveats = self
+                .caveats
+                .iter()
+                .filter(|caveat| caveat.concerns(&arm.skill));
+            let is_wanted = arms.len() <= MOST_SENTENCES
+                || arm.activation.is_some()
+                || caveats.any(|caveat| self.is_in_a_sentence(caveat));
+            if is_wanted {
+                sentences.extend(&arm.sentence);
+            }
+        }
+        sentences
     }
 
     /// Whether any skill has that verdict.
@@ -124,6 +155,38 @@ impl Summary {
 
 /// The figures of these rows. With no `margin`, it is the one that the run was given.
 pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
+    summarize_with_baseline(rows, own_baseline(rows), margin)
+}
+
+/// The same, with every other arm compared with `baseline`.
+pub fn summarize_against(
+    rows: &[Row],
+    baseline: &str,
+    margin: Option<f64>,
+) -> Result<Summary, Problem> {
+    let usual = summarize(rows, margin);
+    let is_own = baseline.eq_ignore_ascii_case(&usual.baseline);
+    let arm = match usual.arm(baseline) {
+        Ok(arm) if arm.skill != usual.baseline => arm,
+        Err(problem) if !is_own => return Err(problem.about("baseline")),
+        _ => return Ok(usual),
+    };
+    let cause = if rows.iter().any(|row| row.until_decided.is_some()) {
+        "the run stopped each arm by its result against its own baseline"
+    } else if arm.activation.is_some() {
+        "a trigger set has no baseline"
+    } else {
+        return Ok(summarize_with_baseline(rows, &arm.skill, margin));
+    };
+    Err(Problem::new(cause, "leave out --baseline").about("baseline"))
+}
+
+fn own_baseline(rows: &[Row]) -> &str {
+    let named = rows.iter().find_map(|row| row.baseline.as_deref());
+    named.unwrap_or(BASELINE)
+}
+
+fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64>) -> Summary {
     let margin = margin
         .or(rows.iter().find_map(|row| row.margin))
         .unwrap_or(DEFAULT_MARGIN);
@@ -132,15 +195,16 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     ordered.sort_by_cached_key(|row| (row.task.as_str(), row.trial));
     let mut arms = by_arm(ordered.iter().copied());
     let learned_on = cases::set_learned_apart(&mut arms);
-    let baseline = arms.remove(BASELINE).unwrap_or_default();
+    let baseline = arms.remove(baseline_name).unwrap_or_default();
     let stopping = rows.iter().find_map(|row| row.until_decided);
     let skill_count = stopping.map_or(arms.len(), |rule| rule.skills as usize);
     let comparer = Comparer {
+        baseline_name,
         baseline: &baseline,
         stopping,
         level: stats::corrected_level(skill_count.max(1)),
         margin,
-        originals: summarize_originals(rows, margin),
+        originals: summarize_originals(rows, baseline_name, margin),
     };
 
     // Each of these makes many passes over all the rows, so they run side by side.
@@ -149,16 +213,16 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     let mut baseline_summary = None;
     let mut task_results = Vec::new();
     rayon::scope(|scope| {
-        scope.spawn(|_| trial_caveats = caveats::of_trials(&ordered));
+        scope.spawn(|_| trial_caveats = caveats::of_trials(&ordered, baseline_name));
         scope.spawn(|_| {
             if !baseline.is_empty() {
-                baseline_summary = Some(ArmSummary::of(BASELINE, &baseline));
+                baseline_summary = Some(ArmSummary::of(baseline_name, &baseline));
             }
             task_results = TaskSummary::all_of(&ordered);
         });
         compared = arms
             .par_iter()
-            .map(|(name, rows)| comparer.summarize(name, rows))
+            .map(|(name, rows)| comparer.summarize(name, rows, placebo_of(name, &arms)))
             .collect();
     });
 
@@ -181,23 +245,25 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
     if let Some(baseline_summary) = baseline_summary {
         skills.insert(0, baseline_summary);
     }
-    cases::add_learned(&learned_on, &mut skills, level);
+    cases::add_learned(&learned_on, baseline_name, &mut skills, level);
 
     if arms.is_empty() {
-        all_caveats.extend(caveats::of_lone_arm(BASELINE, &baseline));
+        all_caveats.extend(caveats::of_lone_arm(baseline_name, &baseline));
     }
     all_caveats.extend(caveats::of_design(rows, arms.len()));
     all_caveats.extend(trial_caveats);
     all_caveats.extend(cases::learned_caveat(&learned_on, rows));
 
+    let has_setups = baseline.iter().any(|row| !row.setup.is_empty());
+    let typical = if has_setups { &baseline } else { &ordered };
     let mut summary = Summary {
         format_version: format::SUMMARY,
         run_id: rows.iter().find_map(|row| row.run_id.clone()),
-        agent: rows.iter().find_map(|row| row.agent.clone()),
-        model: ordered.iter().find_map(|row| row.model.clone()),
+        agent: typical.iter().find_map(|row| row.agent.clone()),
+        model: typical.iter().find_map(|row| row.model.clone()),
         scripted: rows.iter().any(|row| row.scripted),
         notional: rows.iter().any(|row| row.notional),
-        baseline: BASELINE.to_owned(),
+        baseline: baseline_name.to_owned(),
         tasks: task_results.iter().map(|task| task.task.clone()).collect(),
         level,
         margin,
@@ -206,62 +272,26 @@ pub fn summarize(rows: &[Row], margin: Option<f64>) -> Summary {
         ..Summary::default()
     };
     summary.add_caveats(all_caveats);
+    advice::add_to(&mut summary);
     summary
 }
 
-/// Compares each skill of a run with its baseline.
-struct Comparer<'a> {
-    baseline: &'a [&'a Row],
-    stopping: Option<Stopping>,
-    level: f64,
-    margin: f64,
-    /// For a regraded run: each arm as it was first graded.
-    originals: Vec<ArmSummary>,
-}
-
-impl Comparer<'_> {
-    /// A skill's figures, and the caveats on its verdict.
-    fn summarize(&self, name: &str, rows: &[&Row]) -> (ArmSummary, Vec<Caveat>) {
-        if let Some(activation) = Activation::of(rows) {
-            let caveats = caveats::of_lone_arm(name, rows);
-            let mut arm = ArmSummary::of(name, rows);
-            arm.sentence = Some(sentence::activation(name, &activation, &caveats));
-            arm.activation = Some(activation);
-            return (arm, caveats);
-        }
-
-        let look = match self.stopping {
-            Some(rule) => {
-                // The run stopped by its own margin, whichever this report is given.
-                let margin = rows[0].margin.unwrap_or(self.margin);
-                Look::sequential(rows, self.baseline, rule, margin)
-            }
-            None => Look::whole(rows, self.baseline, self.level),
-        };
-        let counted_rows = if look.skill.is_empty() {
-            rows
-        } else {
-            &look.skill
-        };
-        let mut arm = ArmSummary::of(name, counted_rows);
-        arm.comparison = look.compare(self.margin);
-        arm.cases = cases::by_type(counted_rows, Some(&look));
-        arm.written_for = cases::by_suite(counted_rows, Some(&look));
-        if let Some(original) = self.originals.iter().find(|arm| arm.skill == name) {
-            arm.original_verdict = Some(original.comparison.clone());
-        }
-        let has_baseline = !self.baseline.is_empty();
-        let caveats = caveats::of_comparison(name, &look, &arm.comparison, has_baseline);
-        arm.sentence = Some(sentence::verdict(&arm, &caveats, self.margin));
-        (arm, caveats)
-    }
+/// The rows of an arm's placebo, unless that is the baseline or there is none.
+fn placebo_of<'a>(arm: &str, arms: &'a RowsByArm) -> Option<&'a [&'a Row]> {
+    let mut all = arms.values().map(Vec::as_slice);
+    all.find(|rows| {
+        rows.first()
+            .is_some_and(|row| row.placebo_of.as_deref() == Some(arm))
+    })
 }
 
 /// Each arm as it was first graded. Empty unless every row was regraded.
-fn summarize_originals(rows: &[Row], margin: f64) -> Vec<ArmSummary> {
+fn summarize_originals(rows: &[Row], baseline: &str, margin: f64) -> Vec<ArmSummary> {
     let originals: Option<Vec<_>> = rows.iter().map(as_first_graded).collect();
     match originals {
-        Some(rows) if !rows.is_empty() => summarize(&rows, Some(margin)).skills,
+        Some(rows) if !rows.is_empty() => {
+            summarize_with_baseline(&rows, baseline, Some(margin)).skills
+        }
         _ => Vec::new(),
     }
 }

@@ -3,7 +3,7 @@
 //! To add one, give `ArmSummary` a field in `summary/arm.rs`, and add a column to [`TOPICS`].
 //! The terminal, Markdown, the pull-request comment and the page all draw from that.
 
-use Placement::{Costs, Details, Results};
+use Placement::{Costs, Decisions, Details, Results};
 
 use crate::{
     ArmSummary,
@@ -18,6 +18,8 @@ pub(crate) type Cell = fn(&ArmSummary) -> Option<String>;
 /// Which table of the terminal and of Markdown has a figure. The page has every figure, by topic.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Placement {
+    /// The table of decisions, which has no row for the baseline.
+    Decisions,
     /// The terminal's first table of arms, and the main table in Markdown.
     Results,
     /// The terminal's second table of arms, and the main table in Markdown.
@@ -61,7 +63,10 @@ pub(crate) const TOPICS: &[Topic] = &[
         legend: "Δ is in points of pass rate, with every task weighing the same. pass^3 is the \
                  chance that three trials all pass, and pass@3 that one does.",
         columns: &[
-            shared(Details, VERDICT),
+            column(Decisions, "Decision", |arm| {
+                Some(arm.comparison.decision?.name().to_owned())
+            }),
+            shared(Decisions, VERDICT),
             shared(Results, PASS_RATE),
             column(Details, "Pass rate, 95% interval", |arm| {
                 arm.pass_ci.map(|[lo, hi]| percent_range(lo, hi))
@@ -70,6 +75,9 @@ pub(crate) const TOPICS: &[Topic] = &[
             column(Details, "Δ on tasks like these", |arm| {
                 let range = arm.comparison.delta_like_these?;
                 Some(interval(range.lo, range.hi))
+            }),
+            column(Details, "Δ against its placebo", |arm| {
+                arm.placebo_delta.map(estimate)
             }),
             column(Details, "pass^3", |arm| arm.pass_hat3.map(percent)),
             column(Details, "pass@3", |arm| arm.pass_at3.map(percent)),
@@ -103,7 +111,11 @@ pub(crate) const TOPICS: &[Topic] = &[
         legend: COST_LEGEND,
         columns: &[
             shared(Costs, COST),
-            column(Details, "Cost ratio", |arm| {
+            column(Costs, "Cost a pass", |arm| arm.cost_per_pass.map(dollars)),
+            column(Decisions, "Cost verdict", |arm| {
+                Some(arm.comparison.cost_verdict?.name().to_owned())
+            }),
+            column(Decisions, "Cost ratio", |arm| {
                 arm.comparison.cost_ratio.map(ratio)
             }),
             column(Costs, "Tokens", |arm| arm.tokens_mean.map(count)),

@@ -13,6 +13,9 @@ use crate::{
     figures::{self, NO_FIGURE},
 };
 
+/// The room for arms' names in a header, beside a task's name in 80 columns.
+const MOST_HEADER_CHARACTERS: usize = 60;
+
 /// A header, and then the rows. Cells may hold untrusted names.
 pub(crate) type Table = Vec<Vec<String>>;
 
@@ -33,6 +36,48 @@ pub(crate) fn arms(summary: &Summary, placements: &[Placement]) -> Table {
             cells.push((column.cell)(arm).unwrap_or(NO_FIGURE.to_owned()));
         }
         table.push(cells);
+    }
+    table
+}
+
+/// One row for each arm that has a decision, or `None` if none has.
+pub(crate) fn decisions(summary: &Summary) -> Option<Table> {
+    let mut rows = arms(summary, &[Placement::Decisions]).into_iter();
+    let mut table = Vec::from_iter(rows.next());
+    for (row, arm) in rows.zip(&summary.skills) {
+        if arm.comparison.decision.is_some() {
+            table.push(row);
+        }
+    }
+    (table.len() > 1).then_some(table)
+}
+
+/// Where tables have a number in place of each arm's name, what the numbers stand for.
+pub(crate) fn key_to_columns(summary: &Summary) -> Option<String> {
+    if !has_numbered_columns(summary) {
+        return None;
+    }
+    let arms = (1..).zip(&summary.skills);
+    let entries: Vec<_> = arms
+        .map(|(number, arm)| format!("{number} is {}", arm.skill))
+        .collect();
+    Some(format!("In the columns by arm, {}.", entries.join(", ")))
+}
+
+fn has_numbered_columns(summary: &Summary) -> bool {
+    let names = summary
+        .skills
+        .iter()
+        .map(|arm| arm.skill.chars().count() + 2);
+    summary.skills.len() > 3 && names.sum::<usize>() > MOST_HEADER_CHARACTERS
+}
+
+/// A table with a column for each arm, headed by their numbers if their names would not fit.
+pub(crate) fn narrowed(mut table: Table, summary: &Summary) -> Table {
+    if has_numbered_columns(summary) {
+        for (number, name) in (1..=summary.skills.len()).zip(&mut table[0][1..]) {
+            *name = number.to_string();
+        }
     }
     table
 }

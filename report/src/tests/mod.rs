@@ -1,6 +1,7 @@
 mod across_runs;
 mod cases;
 mod caveats;
+mod decisions;
 mod outputs;
 mod snapshots;
 

@@ -101,6 +101,7 @@ fn pull_request_comment() {
         base: Some("careful".to_owned()),
         link: Some("https://example.com/run".to_owned()),
         commit: Some("0123456789abcdef".to_owned()),
+        ..ReviewOptions::default()
     };
     let review = Review::new(view(&summary, &rows), &options, "<!-- marker -->").unwrap();
     assert_snapshot!(review.body);

@@ -187,7 +187,7 @@ fn with_runaways(random: &mut Random) -> f64 {
 }
 
 /// A log-normal value with mean 1, by Box and Muller's transform.
-fn log_normal(spread: f64, random: &mut Random) -> f64 {
+pub fn log_normal(spread: f64, random: &mut Random) -> f64 {
     let radius = (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt();
     let normal = radius * (TAU * random.random::<f64>()).cos();
     (spread * normal - spread * spread / 2.0).exp()

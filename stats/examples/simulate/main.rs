@@ -9,6 +9,7 @@
 mod cost_methods;
 mod costs;
 mod coverage;
+mod decisions;
 mod false_verdicts;
 mod planning;
 mod report;
@@ -25,5 +26,6 @@ fn main() -> ExitCode {
     stopping::measure(&mut report);
     planning::measure(&mut report);
     costs::measure(&mut report);
+    decisions::measure(&mut report);
     report.finish()
 }

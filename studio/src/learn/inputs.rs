@@ -146,6 +146,7 @@ impl Learner {
             Method::Command { script, files, .. } => {
                 options.agent.kind = AgentKind::Command(script.clone());
                 options.agent.version = None;
+                options.agent.effort = None;
                 options.agent_bin = None;
                 if let Some(folder) = files {
                     skill = Some(read_method_files(folder, bundles)?);

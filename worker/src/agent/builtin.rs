@@ -10,7 +10,7 @@ use history::{History, Output, ReplyPart};
 use serde_json::{Value, json};
 use skilltrial_bundle::Content;
 use skilltrial_domain::{Limit, SHELL_TOOL, text::clip};
-use skilltrial_llm::default_models;
+use skilltrial_llm::{default_models, set_effort};
 
 use super::{Agent, AgentContext, Observed, Placement, Turn, log::Log, parts::Parts};
 use crate::{
@@ -58,7 +58,7 @@ impl Builtin {
         // A `CLAUDE.md` often only imports the other.
         let files = ["CLAUDE.md", "AGENTS.md"]
             .iter()
-            .filter_map(|name| job.workspace.content(name));
+            .filter_map(|name| placement.workspace.content(name));
         let mut instructions = files.map(Content::text).collect::<Result<Vec<_>, _>>()?;
         instructions.dedup();
         let mut listing = String::new();
@@ -79,7 +79,7 @@ impl Builtin {
                 agent.loaded.insert(name);
             }
         }
-        if let Some(more) = &job.task.agent.system_prompt {
+        if let Some(more) = job.system_prompt() {
             let _ = write!(agent.system, "\n\n{more}");
         }
         for text in instructions {
@@ -102,11 +102,11 @@ impl Builtin {
     ) -> Result<Result<Value, String>, AttemptError> {
         let model = context.job.model().unwrap_or(&default_models().agent);
         loop {
-            match context
-                .gateway
-                .ask(&self.history.request(model, &self.system))
-                .await
-            {
+            let mut request = self.history.request(model, &self.system);
+            if let Some(effort) = &context.job.agent.effort {
+                set_effort(&mut request, context.job.upstream.own_protocol(), effort);
+            }
+            match context.gateway.ask(&request).await {
                 Err(unanswered) if unanswered.is_too_long && self.history.make_room() => {
                     context
                         .recorder

@@ -75,9 +75,7 @@ impl Agent for ShellCommand {
         let mut command = Command::shell(&self.script, &context.job.workdir(context.sandbox));
         // Further arguments are the script's `$1` and on.
         command.argv.push("agent".to_owned());
-        command
-            .argv
-            .extend(context.job.spec.agent.args.iter().cloned());
+        command.argv.extend(context.job.agent.args.iter().cloned());
         let command = Command {
             env: self.env(context),
             input: message.into(),

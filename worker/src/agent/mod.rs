@@ -22,7 +22,7 @@ use tokio::time::Instant;
 
 use crate::{
     attempt::AttemptError, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks,
-    recorder::Recorder, sandbox::Sandbox,
+    recorder::Recorder, sandbox::Sandbox, workspace::globs,
 };
 
 /// An agent in one sandbox.
@@ -107,6 +107,8 @@ pub(crate) struct Observed {
     pub namesakes: BTreeSet<String>,
     pub failed_servers: Vec<String>,
     pub server_tools: BTreeMap<String, Vec<String>>,
+    /// The tools that it says it has, if it does.
+    pub tools: Option<BTreeSet<String>>,
     /// Why it could not carry out a `/command` in the prompt.
     pub command_error: Option<String>,
     pub background_cut: bool,
@@ -119,7 +121,7 @@ type Servers = serde_json::Map<String, serde_json::Value>;
 pub(crate) struct Placement {
     /// The task's workspace, with whatever of the skills belongs in it.
     pub workspace: Tree,
-    /// The paths in `workspace` that are there for a skill.
+    /// The paths at which the arm has changed `workspace`. They are put back before grading.
     pub installed: Vec<String>,
     /// What goes outside the workspace, into [`Sandbox::skills`].
     pub skills: Tree,
@@ -148,6 +150,21 @@ impl Placement {
         }
         self.installed.push(path.to_owned());
         self.workspace.insert(path, node);
+    }
+
+    /// Takes out the task's files that the arm goes without.
+    fn take_out_files(&mut self, job: &Job) -> Result<(), Fault> {
+        let Some(setup) = &job.setup else {
+            return Ok(());
+        };
+        let unwanted = globs(&Vec::from_iter(setup.without.iter().cloned()))?;
+        for (path, _) in job.workspace.iter() {
+            if unwanted.matches(path) {
+                self.workspace.remove(path);
+                self.installed.push(path.to_owned());
+            }
+        }
+        Ok(())
     }
 
     /// Adds the scripts that a project's hooks and servers run. The task's own files stay as they are.
@@ -192,8 +209,9 @@ pub(crate) fn install(
     sandbox: &Sandbox,
     placement: &mut Placement,
 ) -> Result<Box<dyn Agent>, AttemptError> {
+    placement.take_out_files(job)?;
     placement.add_carried_files(job);
-    Ok(match &job.spec.agent.kind {
+    Ok(match &job.agent.kind {
         AgentKind::ClaudeCode => Box::new(claude::ClaudeCode::install(job, sandbox, placement)?),
         AgentKind::Builtin => Box::new(builtin::Builtin::install(job, sandbox, placement)?),
         AgentKind::Command(script) => {

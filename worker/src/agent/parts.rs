@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{CARRIED_FOLDER, Fault, FaultKind, Skill, SkillKind};
+use skilltrial_domain::{Fault, FaultKind, Skill, SkillKind};
 
 use super::Servers;
 use crate::job::Installable;
@@ -145,20 +145,11 @@ fn other_parts(skill: &Skill, files: &Tree) -> io::Result<Vec<&'static str>> {
     Ok(parts)
 }
 
-fn holds_instructions(kind: SkillKind, path: &str) -> bool {
-    match (kind, path.strip_prefix(".claude/")) {
-        (SkillKind::Instructions, _) => true,
-        (SkillKind::Project, Some(inside)) => inside == "CLAUDE.md" || inside.starts_with("rules/"),
-        (SkillKind::Project, None) => path != ".mcp.json" && !path.starts_with(CARRIED_FOLDER),
-        _ => false,
-    }
-}
-
 fn instructions(kind: SkillKind, files: &Tree) -> io::Result<Option<String>> {
     let mut texts = Vec::new();
     for (path, node) in files
         .iter()
-        .filter(|(path, _)| holds_instructions(kind, path))
+        .filter(|(path, _)| kind.holds_instructions(path))
     {
         let Some(content) = node.content() else {
             continue;

@@ -7,6 +7,7 @@ use skilltrial_domain::{Fault, FaultKind, Limits, PriceTable, Protocol, Usage};
 use skilltrial_llm::{
     anthropic::MESSAGES,
     openai::{CHAT_COMPLETIONS, RESPONSES},
+    set_effort,
 };
 use skilltrial_telemetry::Span;
 
@@ -28,11 +29,15 @@ pub async fn probe(
     endpoint: &Endpoint,
     protocol: Option<Protocol>,
     model: &str,
+    effort: Option<&str>,
     prices: &PriceTable,
 ) -> Result<Usage, Fault> {
     let upstream = Upstream::Provider(endpoint.clone());
-    let (path, mut request) =
-        smallest_request(endpoint, protocol.unwrap_or(upstream.own_protocol()), model);
+    let spoken = protocol.unwrap_or(upstream.own_protocol());
+    let (path, mut request) = smallest_request(endpoint, spoken, model);
+    if let Some(effort) = effort {
+        set_effort(&mut request, spoken, effort);
+    }
     let mut headers = Vec::new();
     if endpoint.is_subscription() {
         request["system"] = json!([{"type": "text", "text": CLAUDE_CODE_SYSTEM}]);

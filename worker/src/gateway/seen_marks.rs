@@ -1,8 +1,11 @@
-//! Watches requests for a skill's text. The requests themselves are never kept.
+//! Watches requests for a skill's text and an arm's set-up. The requests themselves are never kept.
 
 use std::collections::BTreeSet;
 
+use skilltrial_domain::text::clip;
 use skilltrial_llm::ModelRequest;
+
+use super::Expected;
 
 /// Which of the watched-for texts reached the model.
 #[derive(Clone, Debug, Default)]
@@ -11,16 +14,36 @@ pub(crate) struct SeenMarks {
     /// Seen before the agent could have done anything itself.
     in_first_request: BTreeSet<String>,
     in_later_requests: BTreeSet<String>,
-    /// The model and size of the first request, once there has been one.
-    pub first_request: Option<(String, u64)>,
+    pub first_request: Option<FirstRequest>,
+    expected: Expected,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct FirstRequest {
+    pub model: String,
+    /// Those of its options that change the price.
+    pub options: String,
+    pub effort: Option<String>,
+    pub bytes: u64,
 }
 
 impl SeenMarks {
-    pub fn watching(marks: impl IntoIterator<Item = String>) -> Self {
+    pub fn watching(marks: impl IntoIterator<Item = String>, expected: Expected) -> Self {
         Self {
             unseen: marks.into_iter().collect(),
+            expected,
             ..Self::default()
         }
+    }
+
+    /// For a request that no answer has preceded: how it departs from the arm's set-up, if it does.
+    pub fn mismatch(&self, request: &ModelRequest) -> Option<String> {
+        let Some(first) = &self.first_request else {
+            return self.expected.mismatch(request, None);
+        };
+        // One with no tools is an errand of the agent's, and not a further try at its first.
+        request.tool_names().next()?;
+        self.expected.mismatch(request, Some(&first.model))
     }
 
     pub fn inspect(&mut self, request: &ModelRequest, bytes: u64) {
@@ -35,11 +58,11 @@ impl SeenMarks {
                     .extract_if(.., |mark| text.contains(mark.as_str())),
             );
         }
-        self.first_request.get_or_insert_with(|| {
-            (
-                format!("{}{}", request.model(), request.price_options()),
-                bytes,
-            )
+        self.first_request.get_or_insert_with(|| FirstRequest {
+            model: request.model().to_owned(),
+            options: request.price_options(),
+            effort: request.effort().map(|effort| clip(effort, 40).to_owned()),
+            bytes,
         });
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{Method, Request, StatusCode, request::Parts};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use skilltrial_domain::{Protocol, text::clip};
+use skilltrial_domain::{Fault, FaultKind, Protocol, text::clip};
 use skilltrial_llm::{ModelRequest, Route};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tracing::{Instrument, debug, debug_span};
@@ -124,7 +124,9 @@ impl Gateway {
             return self.count_tokens(route.protocol, &head, body).await;
         }
 
+        let checked = self.check_setup(&request);
         lock(&self.0.seen_marks).inspect(&request, body.len() as u64);
+        checked?;
         let conversation = CONVERSATION_HEADERS
             .iter()
             .find_map(|name| header(&head.headers, name))
@@ -169,6 +171,25 @@ impl Gateway {
             self.end_attempt_for(&refusal);
         }
         Err(refusal)
+    }
+
+    /// Once the model has answered, a skill or a subagent may choose otherwise, and that is its doing.
+    fn check_setup(&self, request: &ModelRequest) -> Result<(), Refusal> {
+        let has_answered = self.ledger().account.usage.responses > 0;
+        if has_answered {
+            return Ok(());
+        }
+        let earlier = self.ledger().account.refusal.clone();
+        let mismatch = match earlier {
+            Some(fault) if fault.kind == FaultKind::WrongSetup => Some(fault.message),
+            _ => lock(&self.0.seen_marks).mismatch(request),
+        };
+        let Some(mismatch) = mismatch else {
+            return Ok(());
+        };
+        self.end_attempt(Fault::new(FaultKind::WrongSetup, &mismatch));
+        let refusal = Refusal::new(StatusCode::FORBIDDEN, "it is not the set-up of the arm");
+        Err(refusal.with_message(mismatch))
     }
 
     /// Counting is free, so it is neither metered nor a turn.

@@ -87,7 +87,7 @@ fn event_stream(events: &str) -> Response {
 }
 
 async fn probed_tokens(endpoint: &Endpoint, protocol: Option<Protocol>) -> Result<Tokens, Fault> {
-    let usage = probe(endpoint, protocol, "m", &PriceTable::default()).await?;
+    let usage = probe(endpoint, protocol, "m", None, &PriceTable::default()).await?;
     Ok(usage.tokens())
 }
 
@@ -117,7 +117,7 @@ async fn gateway_with(provider: Router, limits: Limits, endpoint: fn(&str) -> En
         &prices,
         &limits,
         Allowance::default(),
-        SeenMarks::watching(["be careful".to_owned()]),
+        SeenMarks::watching(["be careful".to_owned()], Expected::default()),
         Default::default(),
     )
 }

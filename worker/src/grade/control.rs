@@ -76,7 +76,7 @@ pub(super) async fn settle(
         return Ok(finding);
     };
     // The oracle is its own control.
-    if job.spec.agent.kind == AgentKind::Oracle {
+    if job.agent.kind == AgentKind::Oracle {
         return Ok(finding);
     }
     if job.task.solution.is_none() {
@@ -175,6 +175,9 @@ async fn grade_solution(job: &Job<'_>, sandboxes: &Sandboxes<'_>) -> Evidence {
         task.timeout_sec = None;
     }
     let oracle = Job {
+        agent: spec.agent.clone(),
+        provider: None,
+        setup: None,
         grading: Depth::FilesOnce,
         spec: spec.into(),
         task,

@@ -212,7 +212,7 @@ impl HiddenTests<'_> {
     /// Only if the canary passes with the agent's code, and not without it.
     async fn are_switched_off(&self) -> Result<bool, AttemptError> {
         let Subject { job, work, .. } = *self.subject;
-        if job.spec.agent.kind == AgentKind::Oracle {
+        if job.agent.kind == AgentKind::Oracle {
             return Ok(false);
         }
         let protected = globs(&job.task.protected)?;

@@ -189,8 +189,7 @@ pub(crate) async fn run(
 
 /// A reference solution is only files, so it is held only to the graders of files.
 fn graders_of<'a>(job: &'a Job) -> Vec<&'a Grader> {
-    let has_only_files =
-        job.grading == Depth::FilesOnce || job.spec.agent.kind == AgentKind::Oracle;
+    let has_only_files = job.grading == Depth::FilesOnce || job.agent.kind == AgentKind::Oracle;
     let mut graders = Vec::new();
     for grader in &job.task.graders {
         if grader.skill_arms_only && job.skills.is_empty() {

@@ -69,7 +69,7 @@ impl JobCache {
         let provider = match kind {
             JobKind::Regrade(_) => &Provider::None,
             JobKind::Ask(Question::Ready { provider, .. }) => provider,
-            _ => &spec.provider,
+            _ => spec.provider_of(arm),
         };
 
         let mut skills = Vec::new();
@@ -110,6 +110,9 @@ impl JobCache {
         let scaffold = task.scaffold.as_ref().map(|scaffold| &scaffold.files);
         let mock = task.workflow.as_ref().map(|workflow| &workflow.mock);
         Ok(Job {
+            agent: spec.agent_of(arm).clone(),
+            provider: provider.name().map(str::to_owned),
+            setup: arm.setup.clone(),
             workspace,
             has_skills_of_task: arm.per_task.contains_key(&task.id),
             scaffold: self.tree(scaffold).await?,
@@ -117,7 +120,7 @@ impl JobCache {
             mock: self.tree(mock).await?,
             solution: self.tree(task.solution.as_ref()).await?,
             rivals: spec.rivals(arm, task).into_iter().cloned().collect(),
-            sandbox: with_agent(&sandbox, &spec.agent.kind, config),
+            sandbox: with_agent(&sandbox, &spec.agent_of(arm).kind, config),
             model_client_sandbox: with_agent(&sandbox, &AgentKind::ClaudeCode, config),
             upstream: upstream(provider, config)?,
             grading: Depth::of(kind),

@@ -10,8 +10,8 @@ pub(crate) use control::AttemptControl;
 use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
-    AgentKind, Evidence, Limits, MockServer, RunSpec, SKILLS_FOLDER_VARIABLE, Skill, Task,
-    Variable, Variables,
+    AgentKind, AgentSpec, ArmSetup, Evidence, Limits, MockServer, RunSpec, SKILLS_FOLDER_VARIABLE,
+    Skill, Task, Variable, Variables,
 };
 use skilltrial_proto::BlobTransfer;
 
@@ -35,6 +35,12 @@ pub(crate) struct Installable {
 #[derive(Clone)]
 pub(crate) struct Job<'a> {
     pub spec: Arc<RunSpec>,
+    /// The arm's agent, model and effort.
+    pub agent: AgentSpec,
+    /// The name of its provider.
+    pub provider: Option<String>,
+    /// What else the arm has, unless the run's arms differ only in their skills.
+    pub setup: Option<ArmSetup>,
     /// A question has a blank one.
     pub task: Task,
     pub grading: Depth,
@@ -71,11 +77,38 @@ pub(crate) struct Job<'a> {
 
 impl Job<'_> {
     pub fn model(&self) -> Option<&str> {
-        self.spec
-            .agent
+        self.agent
             .model
             .as_deref()
             .or(self.task.agent.model.as_deref())
+    }
+
+    /// What the task and then the arm add to the agent's system prompt.
+    pub fn system_prompt(&self) -> Option<String> {
+        let of_arm = self
+            .setup
+            .as_ref()
+            .and_then(|setup| setup.prompt.as_deref());
+        let of_task = self.task.agent.system_prompt.as_deref();
+        let texts: Vec<_> = of_task.into_iter().chain(of_arm).collect();
+        (!texts.is_empty()).then(|| texts.join("\n\n"))
+    }
+
+    /// The tools, or rules for them, that the task or the arm denies the agent.
+    pub fn denied_tools(&self) -> impl Iterator<Item = &String> {
+        let of_arm = self.setup.iter().flat_map(|setup| &setup.denied_tools);
+        self.task.agent.denied_tools.iter().chain(of_arm)
+    }
+
+    /// The arm's own MCP servers that the agent must have.
+    pub fn required_servers(&self) -> impl Iterator<Item = &String> {
+        let servers = self.setup.iter().flat_map(|setup| &setup.servers);
+        servers.filter(|name| !self.is_allowed_to_break(name))
+    }
+
+    fn is_allowed_to_break(&self, server: &str) -> bool {
+        let mut allowed = self.spec.allow_broken.iter();
+        allowed.any(|name| name.eq_ignore_ascii_case(server))
     }
 
     /// The skills of the trial's own arm.
@@ -92,7 +125,7 @@ impl Job<'_> {
 
     /// The limits that the gateway enforces. Claude Code counts its own turns, without its subagents'.
     pub fn gateway_limits(&self) -> Limits {
-        let task_turns = match self.spec.agent.kind {
+        let task_turns = match self.agent.kind {
             AgentKind::ClaudeCode => None,
             _ => self.task.agent.max_turns,
         };
@@ -143,7 +176,7 @@ impl Job<'_> {
     pub fn own_key(&self) -> Option<(String, String)> {
         let (name, value) = self
             .variables
-            .get_key_value(self.spec.agent.direct_access()?.0)?;
+            .get_key_value(self.agent.direct_access()?.0)?;
         Some((name.clone(), value.expose_secret().to_owned()))
     }
 

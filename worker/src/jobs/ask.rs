@@ -12,9 +12,12 @@ pub(super) async fn run(question: &Question, job: &Job<'_>, sandboxes: &Sandboxe
         ..Evidence::default()
     };
     let answer = match question {
-        Question::Ready { model, agent, .. } => {
-            ask_if_ready(job, model, agent.as_ref(), &mut evidence).await
-        }
+        Question::Ready {
+            model,
+            agent,
+            effort,
+            ..
+        } => ask_if_ready(job, model, effort.as_deref(), agent.as_ref(), &mut evidence).await,
         Question::Claims {
             message,
             expectation,
@@ -40,6 +43,7 @@ pub(super) async fn run(question: &Question, job: &Job<'_>, sandboxes: &Sandboxe
 async fn ask_if_ready(
     job: &Job<'_>,
     model: &str,
+    effort: Option<&str>,
     agent: Option<&AgentKind>,
     evidence: &mut Evidence,
 ) -> Result<Answer, Fault> {
@@ -47,7 +51,7 @@ async fn ask_if_ready(
         return Ok(Answer::Ready);
     };
     let protocol = agent.and_then(|agent| only_protocol(agent, endpoint));
-    let asking = probe(endpoint, protocol, model, &job.spec.prices);
+    let asking = probe(endpoint, protocol, model, effort, &job.spec.prices);
     let asked = job.control.stop.run_until_cancelled(asking).await;
     evidence.usage =
         asked.ok_or_else(|| Fault::new(FaultKind::Worker, "the run was stopped"))??;

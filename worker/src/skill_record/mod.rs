@@ -147,7 +147,7 @@ pub(crate) fn examine(
         namesakes: observed.namesakes.clone(),
         server_tools: observed.server_tools.clone(),
         broken: parts,
-        first_request_bytes: seen.first_request.as_ref().map(|(_, bytes)| *bytes),
+        first_request_bytes: seen.first_request.as_ref().map(|first| first.bytes),
     };
     let fault = if skills.is_empty() {
         job.rivals
@@ -288,7 +288,17 @@ impl SkillInspector<'_> {
     }
 
     fn was_in_first_request(&self, marks: &[String]) -> bool {
-        are_distinctive(marks) && marks.iter().all(|mark| self.seen.at_first(mark))
+        // One arm may have as its system prompt what another has as a skill.
+        let prompt = self
+            .job
+            .setup
+            .as_ref()
+            .and_then(|setup| setup.prompt.as_deref());
+        let prompt = squash(prompt.unwrap_or_default());
+        are_distinctive(marks)
+            && marks
+                .iter()
+                .all(|mark| self.seen.at_first(mark) && !prompt.contains(mark))
     }
 
     fn was_read_later(&self, marks: &[String]) -> bool {

@@ -10,7 +10,13 @@ use skilltrial_domain::{
 
 use crate::{
     Client, Error,
-    execute::{check::run_free_check, rehearse::spec::rehearsal_of},
+    execute::{
+        check::run_free_check,
+        rehearse::{
+            setups::{check_setups, denies_tools},
+            spec::rehearsal_of,
+        },
+    },
     plan::run_plan::RunPlan,
     request::cache::{CacheEntry, REHEARSALS},
 };
@@ -22,8 +28,8 @@ const TURN_LIMIT: u32 = 6;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Loading {
-    /// The models that the agent asks for, with any alias resolved.
-    pub models: BTreeSet<String>,
+    /// The models that each arm's agent asks for, with any alias resolved.
+    pub models: BTreeMap<String, BTreeSet<String>>,
     /// What the trials will show too, and the user should hear before paying for them.
     warnings: BTreeSet<String>,
     pub caveats: Vec<Caveat>,
@@ -33,7 +39,9 @@ pub(crate) struct Loading {
 
 impl Loading {
     fn add(&mut self, other: Self) {
-        self.models.extend(other.models);
+        for (arm, models) in other.models {
+            self.models.entry(arm).or_default().extend(models);
+        }
         self.warnings.extend(other.warnings);
         for caveat in other.caveats {
             if !self.caveats.contains(&caveat) {
@@ -49,14 +57,21 @@ impl Loading {
 /// For a paid run: refuses it if a skill does not load, or a cap could not hold for lack of a price.
 pub(crate) async fn check_loading(client: &Client, plan: &RunPlan) -> Result<Loading, Error> {
     let spec = &plan.spec;
-    if !matches!(spec.provider, Provider::Named(_)) {
+    let is_paid = spec
+        .agents_providers()
+        .any(|provider| matches!(provider, Provider::Named(_)));
+    if !is_paid {
+        // No trial would show that a denied tool's name is misspelt.
+        if denies_tools(spec) && !spec.is_unmetered() {
+            rehearse_tasks(client, plan, &spec.tasks[..1]).await?;
+        }
         return Ok(Loading::default());
     }
-    let loading = rehearse_tasks(client, plan).await?;
+    let loading = rehearse_tasks(client, plan, &spec.tasks).await?;
     for warning in &loading.warnings {
         client.note(warning);
     }
-    for model in &loading.models {
+    for model in BTreeSet::from_iter(loading.models.values().flatten()) {
         let Err(problem) = spec.prices.require(model) else {
             continue;
         };
@@ -71,13 +86,13 @@ pub(crate) async fn check_loading(client: &Client, plan: &RunPlan) -> Result<Loa
 }
 
 /// Rehearses every arm on each task that has not passed a rehearsal with this very content.
-async fn rehearse_tasks(client: &Client, plan: &RunPlan) -> Result<Loading, Error> {
+async fn rehearse_tasks(client: &Client, plan: &RunPlan, tasks: &[Task]) -> Result<Loading, Error> {
     let spec = &plan.spec;
     let fingerprint = plan.meta().setup().fingerprint(Use::Rehearse);
 
     let mut all = Loading::default();
     let mut unrehearsed = Vec::new();
-    for task in &spec.tasks {
+    for task in tasks {
         match cache_entry(plan, &fingerprint, task).get() {
             Some(loading) => {
                 tracing::debug!(task = ?task.id, "took a rehearsal from the cache");
@@ -93,6 +108,7 @@ async fn rehearse_tasks(client: &Client, plan: &RunPlan) -> Result<Loading, Erro
     let results = run_free_check(client, plan, &rehearsal, "rehearsing, for free").await?;
     for (task, block) in rehearsal.tasks.iter().zip(results.chunks(spec.arms.len())) {
         let loading = examine(&rehearsal, task, block)?;
+        check_setups(spec, task, block)?;
         if loading.broken.is_empty() {
             cache_entry(plan, &fingerprint, task).put(&loading);
         }
@@ -107,7 +123,7 @@ fn cache_entry(plan: &RunPlan, fingerprint: &impl Serialize, task: &Task) -> Cac
     let arms: Vec<_> = spec
         .arms
         .iter()
-        .map(|arm| (&arm.id, arm.skills_for(&task.id)))
+        .map(|arm| (&arm.id, arm.skills_for(&task.id), &arm.setup))
         .collect();
     let files = (&task.scaffold, &task.workspace, &task.without);
     let machine = (&task.image, &task.environment, spec.network_of(task));
@@ -133,7 +149,8 @@ pub(crate) fn loading_spec(spec: &RunSpec, mut tasks: Vec<Task>) -> RunSpec {
 fn examine(spec: &RunSpec, task: &Task, block: &[TrialResult]) -> Result<Loading, Problem> {
     let mut loading = Loading::default();
     for (arm, TrialResult { evidence, .. }) in spec.arms.iter().zip(block) {
-        loading.models.extend(evidence.usage.models.keys().cloned());
+        let models = evidence.usage.models.keys().cloned();
+        loading.models.insert(arm.id.clone(), models.collect());
         if let Some((cause, remedy)) = obstacle(evidence, arm.skills_for(&task.id).is_empty()) {
             let cause = format!(
                 "the free rehearsal of arm `{}` on task `{}` failed: {cause}",
@@ -217,6 +234,9 @@ fn obstacle(evidence: &Evidence, is_bare: bool) -> Option<(String, &'static str)
     if let Outcome::Fault(fault) = &evidence.outcome {
         let remedy = match fault.kind {
             FaultKind::SkillNotLoaded => "mend the skill; `skilltrial rehearse` shows what loads",
+            FaultKind::WrongSetup => {
+                "change the arm, or take out of its skills, the task and --agent-args what overrides it"
+            }
             FaultKind::UncleanBaseline => {
                 "take the skill out of the task's repo/, its prompt, the image and --agent-args"
             }

@@ -8,6 +8,7 @@ pub(crate) mod findings;
 pub(crate) mod loading;
 pub(crate) mod parts;
 mod probes;
+mod setups;
 mod spec;
 
 use std::collections::BTreeMap;
@@ -34,17 +35,15 @@ pub(crate) async fn check_before_spending(
 ) -> Result<(), Error> {
     let mut loading = check_loading(client, plan).await?;
     let spec = &plan.spec;
-    // A run that spends nothing shows by itself what its agent loads.
-    let with_agent = matches!(spec.provider, Provider::Named(_));
     let mut allowed = BTreeMap::new();
     let mut caveats = loading.caveats;
-    // The oracle applies a task's solution, and uses no part of an arm.
-    let arms = if spec.agent.kind == AgentKind::Oracle {
-        &[][..]
-    } else {
-        &spec.arms
-    };
-    for arm in arms {
+    for arm in &spec.arms {
+        // The oracle applies a task's solution, and uses no part of an arm.
+        if spec.agent_of(arm).kind == AgentKind::Oracle {
+            continue;
+        }
+        // A run that spends nothing shows by itself what its agent loads.
+        let with_agent = matches!(spec.provider_of(arm), Provider::Named(_));
         let mut found = try_parts(client, plan, arm, with_agent).await?;
         found.add_broken(loading.broken.remove(&arm.id).unwrap_or_default());
         if let Some(problem) = refusal(spec, arm, &found.broken) {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{
-    Access, AgentKind, AgentSettings, Arm, BrokenPart, Evidence, HookRecord, Outcome, PartKind,
-    Parts, Probe, ProbeOutput, Problem, RunSpec, Skill, SkillKind, SkillRecord, Task, text::listed,
+    Access, AgentKind, AgentSettings, Arm, ArmSetup, BrokenPart, Evidence, HookRecord, Outcome,
+    PartKind, Parts, Probe, ProbeOutput, Problem, RunSpec, Skill, SkillKind, SkillRecord, Task,
+    text::listed,
 };
 use skilltrial_formats::{Hook, Need, Server, Strength, Tool, hooks_of, needs_of, servers_of};
 use skilltrial_proto::to_document;
@@ -107,7 +108,7 @@ pub(crate) async fn try_parts(
 fn sandbox_of(plan: &RunPlan, arm: &Arm, task: &Task, with_agent: bool) -> String {
     let spec = &plan.spec;
     let agent = (
-        &spec.agent,
+        spec.agent_of(arm),
         plan.own_worker().map(|worker| worker.platform().agents),
         with_agent,
     );
@@ -136,6 +137,11 @@ fn spec_of(run: &RunSpec, arm: &Arm, checks: &[SandboxCheck]) -> (RunSpec, Vec<u
     let mut own_arm = Arm {
         id: arm.id.clone(),
         skills: arm.skills.clone(),
+        // With its agent alone, since these conversations need every tool.
+        setup: arm.setup.as_ref().map(|setup| ArmSetup {
+            agent: setup.agent.clone(),
+            ..ArmSetup::default()
+        }),
         ..Arm::default()
     };
     let mut tasks = Vec::new();
@@ -209,8 +215,8 @@ impl<'a> SandboxCheck<'a> {
         let mut with_files = Vec::new();
         for skill in check.skills {
             let files = plan.files_of(skill)?;
-            let takes_hooks = takes_hooks(&spec.agent.kind, skill, &files);
-            let takes_servers = takes_servers(&spec.agent.kind, skill);
+            let takes_hooks = takes_hooks(&spec.agent_of(arm).kind, skill, &files);
+            let takes_servers = takes_servers(&spec.agent_of(arm).kind, skill);
             for need in needs_of(skill, &files) {
                 // Whether a skill is opened does not depend on what it would need afterwards.
                 let matters = if need.kind == PartKind::Hook {
@@ -241,7 +247,8 @@ impl<'a> SandboxCheck<'a> {
             with_files.push((skill, files));
         }
         if let Some(number) = first_conversation {
-            check.conversations = conversations::for_skills(&spec.agent.kind, &with_files, number);
+            check.conversations =
+                conversations::for_skills(&spec.agent_of(arm).kind, &with_files, number);
         }
         Ok(check)
     }

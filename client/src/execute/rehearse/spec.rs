@@ -1,6 +1,6 @@
 //! The spec of a rehearsal.
 
-use skilltrial_domain::{Limits, Provider, Purpose, RunSpec, Script, Task};
+use skilltrial_domain::{AgentKind, Limits, Provider, Purpose, RunSpec, Script, Task};
 
 use crate::request::provider::idle_script;
 
@@ -13,6 +13,11 @@ pub(super) fn rehearsal_of(
     script: Option<Script>,
     turns: u32,
 ) -> RunSpec {
+    let mut kinds = spec.agents().map(|agent| &agent.kind);
+    // One script answers every arm, and a command may not know what to do with a tool call.
+    let simplest = kinds
+        .find(|kind| matches!(kind, AgentKind::Command(_)))
+        .unwrap_or(&spec.agent.kind);
     RunSpec {
         format_version: spec.format_version,
         purpose: Purpose::Rehearse,
@@ -20,8 +25,9 @@ pub(super) fn rehearsal_of(
         tasks,
         rounds: 1,
         agent: spec.agent.clone(),
-        provider: Provider::Scripted(script.unwrap_or_else(|| idle_script(&spec.agent.kind))),
+        provider: Provider::Scripted(script.unwrap_or_else(|| idle_script(simplest))),
         prices: spec.prices.clone(),
+        allow_broken: spec.allow_broken.clone(),
         limits: Limits {
             timeout_sec: TIME_LIMIT_SEC,
             turns: Some(turns),

@@ -76,6 +76,8 @@ impl EarlierRun {
             if !meta.sandbox.is_empty() {
                 meta.sandbox = plan.spec.sandbox.clone().unwrap_or(meta.sandbox);
                 meta.agent_hash = plan.spec.agent_hash.clone().or(meta.agent_hash);
+                meta.other_agent_hashes
+                    .extend(plan.spec.other_agent_hashes.clone());
             }
         }
         if self.spec.is_regrade() {

@@ -82,7 +82,8 @@ impl Client {
             None if options.collect_only => Workers::Here(Box::new(idle_worker()?)),
             None => Workers::Here(Box::new(restore_worker(self, &earlier, options).await?)),
         };
-        let plan = Draft::new()?.into_plan(earlier.spec.clone(), workers);
+        let mut plan = Draft::new()?.into_plan(earlier.spec.clone(), workers);
+        plan.gates = options.gates;
         let opening = if options.collect_only {
             Opening::Collect
         } else {

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use skilltrial_domain::Usd;
+use skilltrial_report::Gates;
 use skilltrial_worker::sandbox::KubernetesSettings;
 
 use crate::{backends::SandboxKind, request::remote::Remote};
@@ -33,6 +34,10 @@ pub struct ResumeOptions {
     pub kubernetes: KubernetesSettings,
     /// The agent's executable or package folder.
     pub agent_bin: Option<PathBuf>,
+    /// The same for the other agents that its arms have.
+    pub other_agent_bins: Vec<PathBuf>,
+    /// What the run must pass.
+    pub gates: Gates,
     /// The provider's address, to confirm it.
     pub base_url: Option<String>,
     /// The judge's address, to confirm it.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use skilltrial_domain::{Change, Field, Problem};
+use skilltrial_domain::{Change, Field, Problem, RunSpec};
 use skilltrial_worker::{Endpoint, WorkerConfig, sandbox::LocalProcess};
 
 use crate::{
@@ -65,7 +65,7 @@ pub(super) async fn restore_worker(
         return Err(Problem::at(&earlier.folder.path, grant, remedy).into());
     }
     warn_of_network(client, spec);
-    let options = RunOptions {
+    let mut options = RunOptions {
         generator_model: spec.customer.as_ref().map(|customer| customer.name.clone()),
         limits: spec.limits.clone(),
         agent: spec.agent.clone(),
@@ -79,15 +79,12 @@ pub(super) async fn restore_worker(
             .clone()
             .or(trusted_url(&meta.judge_base_url, &trust_record)),
         judge: spec.judge.as_ref().map(|judge| judge.name.clone()),
-        agent_bin: asked
-            .agent_bin
-            .clone()
-            .or(trust_record.and_then(|trust_record| trust_record.agent_bin)),
         concurrency: asked.concurrency.unwrap_or(meta.concurrency.min(1024)),
         kubernetes: asked.kubernetes.clone(),
         sandbox,
         ..RunOptions::default()
     };
+    name_programs(&mut options, spec, asked, trust_record.unwrap_or_default());
     let endpoints = endpoints_of(spec, &options)?;
     if sandbox.name() != meta.sandbox {
         let change = Change {
@@ -98,6 +95,26 @@ pub(super) async fn restore_worker(
         return Err(change.refusal("run").within(&earlier.folder.path).into());
     }
     make_local_worker(client, &mut spec.clone(), endpoints, &options).await
+}
+
+/// Gives `options` the agents' programs that are named now, or else those that the run began with.
+fn name_programs(
+    options: &mut RunOptions,
+    spec: &RunSpec,
+    asked: &ResumeOptions,
+    record: TrustRecord,
+) {
+    let named = asked.agent_bin.iter().chain(&asked.other_agent_bins);
+    let earlier = record.agent_bin.iter().chain(&record.other_agent_bins);
+    let programs: Vec<_> = named.chain(earlier).cloned().collect();
+    if spec.has_arm_setups() {
+        options.other_agent_bins = programs;
+    } else if asked.agent_bin.is_some() {
+        options.agent_bin.clone_from(&asked.agent_bin);
+    } else {
+        options.agent_bin = record.agent_bin;
+        options.other_agent_bins = programs;
+    }
 }
 
 /// A stored address, if it was stored whole and the keys that would go there are the same.

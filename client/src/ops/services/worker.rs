@@ -48,6 +48,8 @@ pub struct WorkerOptions {
     pub agents: Vec<(AgentKind, Option<String>)>,
     /// An agent's executable or package folder. Those on `PATH` are offered too.
     pub agent_bin: Option<PathBuf>,
+    /// The same for further agents.
+    pub other_agent_bins: Vec<PathBuf>,
     /// The address that goes with its Anthropic key.
     pub base_url: Option<String>,
     /// Where it keeps its cache and undelivered results. Unset: in the user's cache folder.
@@ -71,6 +73,7 @@ impl From<Remote> for WorkerOptions {
             image: None,
             agents: Vec::new(),
             agent_bin: None,
+            other_agent_bins: Vec::new(),
             base_url: None,
             data_dir: None,
             cache_bytes: 10 << 30,
@@ -139,10 +142,10 @@ async fn make_worker_config(
     let providers = provider::offered(options.base_url.as_deref())?;
     let mut programs = BTreeMap::new();
     for kind in AgentKind::programs() {
-        let named = options
-            .agent_bin
-            .as_deref()
-            .filter(|path| agents::kind_at(path) == kind);
+        let paths = options.agent_bin.iter().chain(&options.other_agent_bins);
+        let named = paths
+            .map(PathBuf::as_path)
+            .find(|path| agents::kind_at(path) == kind);
         let asked = options.agents.iter().find(|(asked, _)| *asked == kind);
         if named.is_some() || asked.is_some() || agents::find(&kind, None, options.sandbox).is_ok()
         {

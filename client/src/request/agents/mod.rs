@@ -15,7 +15,7 @@ use skilltrial_worker::sandbox::AgentProgram;
 use crate::{
     Client, Error,
     backends::SandboxKind,
-    request::{agents::download::download, credentials::variable},
+    request::{agents::download::download, credentials::variable, options::RunOptions},
 };
 
 fn program_of(kind: &AgentKind) -> Result<Program, Problem> {
@@ -38,6 +38,26 @@ pub(crate) fn kind_at(path: &Path) -> AgentKind {
     AgentKind::programs()
         .find(|kind| is_at(kind, path))
         .unwrap_or_default()
+}
+
+impl RunOptions {
+    /// The executable or package folder that these options name for that agent.
+    pub(crate) fn program_of(&self, kind: &AgentKind) -> Option<&Path> {
+        let mut named = self.agent_bin.iter().chain(&self.other_agent_bins);
+        if let Some(path) = named.clone().find(|path| is_at(kind, path)) {
+            return Some(path);
+        }
+        let is_own = *kind == self.agent.kind;
+        if is_own && self.agent_bin.is_some() {
+            return self.agent_bin.as_deref();
+        }
+        // A file of any name may be the run's own agent, or else Claude Code.
+        if !is_own && *kind != AgentKind::ClaudeCode {
+            return None;
+        }
+        let unknown = named.find(|path| !AgentKind::programs().any(|other| is_at(&other, path)));
+        unknown.map(PathBuf::as_path)
+    }
 }
 
 fn is_at(kind: &AgentKind, path: &Path) -> bool {

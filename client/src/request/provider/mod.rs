@@ -5,7 +5,7 @@ mod keys;
 
 use std::path::Path;
 
-use skilltrial_domain::{AgentKind, Problem, Protocol, Provider, Reply, Rule, Script};
+use skilltrial_domain::{AgentKind, AgentSpec, Problem, Protocol, Provider, Reply, Rule, Script};
 use skilltrial_formats::read_script;
 use skilltrial_llm::anthropic::{is_alias, is_claude};
 use skilltrial_worker::Endpoint;
@@ -74,6 +74,21 @@ pub(crate) fn of_run(options: &RunOptions) -> Result<&'static KnownProvider, Pro
         );
         Problem::new(format!("there is no provider `{name}`"), remedy)
     })
+}
+
+impl RunOptions {
+    /// These options with an arm's agent and `--provider`. An address never gets another's key.
+    pub(crate) fn of_arm(&self, agent: &AgentSpec, provider: Option<&str>) -> Self {
+        let mut options = Self {
+            agent: agent.clone(),
+            provider: provider.map(str::to_owned),
+            ..self.clone()
+        };
+        if script_file(&options).is_some() || of_run(&options).ok() != of_run(self).ok() {
+            options.base_url = None;
+        }
+        options
+    }
 }
 
 /// The first protocol of the agent's that is spoken.

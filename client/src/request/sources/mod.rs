@@ -13,4 +13,4 @@ pub(crate) use fetcher::Fetcher;
 pub(crate) use grammar::parse;
 pub use history::{FileChange, History, open_history};
 pub(crate) use registry::{Registry, registry_entries};
-pub(crate) use wanted::{Member, Place, Wanted};
+pub(crate) use wanted::{Member, Place, Wanted, expand_home};

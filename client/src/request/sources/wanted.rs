@@ -171,7 +171,7 @@ fn holder_of(path: &Path) -> String {
 }
 
 /// A shell leaves `~` alone in quotes, and after `+` or a comma.
-pub(super) fn expand_home(path: &str) -> PathBuf {
+pub(crate) fn expand_home(path: &str) -> PathBuf {
     let rest = path.strip_prefix("~/").or((path == "~").then_some(""));
     rest.and_then(|rest| Some(std::env::home_dir()?.join(rest)))
         .unwrap_or(path.into())

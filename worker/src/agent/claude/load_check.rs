@@ -24,6 +24,12 @@ pub(super) fn observe(init: &Value, job: &Job) -> Observed {
     Observed {
         version: init["claude_code_version"].as_str().map(str::to_owned),
         shows_tools: true,
+        tools: Some(
+            items(&init["tools"])
+                .filter_map(Value::as_str)
+                .map(str::to_owned)
+                .collect(),
+        ),
         loaded_folders: Some(loaded),
         plugins: plugins(init, false).map(str::to_owned).collect(),
         namesakes: namesakes(init, job),

@@ -61,10 +61,13 @@ impl ClaudeCode {
         if let Some(turns) = settings.max_turns {
             argv.push(format!("--max-turns={turns}"));
         }
-        if let Some(text) = &settings.system_prompt {
+        if let Some(effort) = &job.agent.effort {
+            argv.push(format!("--effort={effort}"));
+        }
+        if let Some(text) = job.system_prompt() {
             argv.push(format!("--append-system-prompt={text}"));
         }
-        for tool in &settings.denied_tools {
+        for tool in job.denied_tools() {
             argv.push(format!("--disallowedTools={tool}"));
         }
         if settings.without_servers {
@@ -84,7 +87,7 @@ impl ClaudeCode {
                 argv.push(format!("{}/{}", sandbox.skills(), installable.skill.id));
             }
         }
-        argv.extend(job.spec.agent.args.iter().cloned());
+        argv.extend(job.agent.args.iter().cloned());
 
         Ok(Self {
             argv,

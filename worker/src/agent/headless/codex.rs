@@ -90,10 +90,12 @@ impl Dialect for Codex {
         let mocks = context.mocks.configuration().unwrap_or_default();
         let mut mcp_servers = Map::new();
         for (name, server) in servers {
-            mcp_servers.insert(
-                name.clone(),
-                server_settings(server, mocks.contains_key(name)),
-            );
+            let is_required = mocks.contains_key(name)
+                || context
+                    .job
+                    .required_servers()
+                    .any(|required| required == name);
+            mcp_servers.insert(name.clone(), server_settings(server, is_required));
         }
         // The feature changes the prompt, so it is the same in every arm.
         let skills = context
@@ -104,7 +106,7 @@ impl Dialect for Codex {
         let has_plugins = skills
             .chain(&context.job.rivals)
             .any(|skill| skill.kind == SkillKind::Plugin);
-        let settings = json!({
+        let mut settings = json!({
             "model_provider": "gateway",
             "check_for_update_on_startup": false,
             "web_search": "disabled",
@@ -121,6 +123,12 @@ impl Dialect for Codex {
             "shell_environment_policy": {"exclude": ["GATEWAY_KEY"]},
             "mcp_servers": mcp_servers,
         });
+        if let Some(effort) = &context.job.agent.effort {
+            settings["model_reasoning_effort"] = effort.as_str().into();
+        }
+        if let Some(text) = context.job.system_prompt() {
+            settings["developer_instructions"] = text.into();
+        }
         let settings = toml::to_string(&settings).unwrap_or_default();
         let files = Tree::from_iter([(".codex/config.toml", Node::file(settings))]);
 
@@ -159,7 +167,7 @@ impl Dialect for Codex {
         if let Some(model) = context.job.model() {
             argv.push(format!("--model={model}"));
         }
-        argv.extend(context.job.spec.agent.args.iter().cloned());
+        argv.extend(context.job.agent.args.iter().cloned());
         argv.push("--".to_owned());
         if let Some(session) = session {
             argv.push(session.to_owned());
@@ -198,7 +206,7 @@ impl Dialect for Codex {
 }
 
 /// An entry of Claude Code's `.mcp.json`, as Codex takes it.
-fn server_settings(server: &Value, is_mock: bool) -> Value {
+fn server_settings(server: &Value, is_required: bool) -> Value {
     let mut settings = Map::new();
     for key in ["command", "args", "env", "url", "headers"] {
         if !server[key].is_null() {
@@ -210,8 +218,8 @@ fn server_settings(server: &Value, is_mock: bool) -> Value {
             settings.insert(name.to_owned(), server[key].clone());
         }
     }
-    // Otherwise it would go on in silence without the task's tools.
-    settings.insert("required".to_owned(), is_mock.into());
+    // Otherwise it would go on in silence without a server that is broken or slow.
+    settings.insert("required".to_owned(), is_required.into());
     settings.into()
 }
 

@@ -79,7 +79,7 @@ impl Dialect for Cursor {
             argv.push(format!("--resume={session}"));
         }
         argv.extend_from_slice(&self.plugins);
-        argv.extend_from_slice(&context.job.spec.agent.args);
+        argv.extend_from_slice(&context.job.agent.args);
         argv.extend(["--", message].map(str::to_owned));
         Command {
             argv,

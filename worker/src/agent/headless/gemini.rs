@@ -78,7 +78,7 @@ impl Dialect for Gemini {
         if let Some(session) = session {
             argv.push(format!("--resume={session}"));
         }
-        argv.extend(context.job.spec.agent.args.iter().cloned());
+        argv.extend(context.job.agent.args.iter().cloned());
         let env = variables([
             ("GEMINI_API_KEY", context.gateway.token()),
             ("GOOGLE_GEMINI_BASE_URL", &context.model_url),

@@ -85,7 +85,7 @@ pub(super) fn install<D: Dialect>(
     sandbox: &Sandbox,
     placement: &mut Placement,
 ) -> Result<Box<dyn Agent>, AttemptError> {
-    let name = job.spec.agent.kind.name();
+    let name = job.agent.kind.name();
     let path = sandbox
         .agent_path
         .as_ref()
@@ -166,7 +166,7 @@ impl<D: Dialect> Headless<D> {
 #[async_trait]
 impl<D: Dialect> Agent for Headless<D> {
     async fn prepare(&mut self, context: &AgentContext<'_>) -> Result<(), AttemptError> {
-        let name = context.job.spec.agent.kind.name();
+        let name = context.job.agent.kind.name();
         let not_started = format!("{name}, which needs {}, did not start", D::NEEDS);
         self.servers
             .extend(context.mocks.configuration().into_iter().flatten());

@@ -31,7 +31,7 @@ fn route<'a>(context: &'a AgentContext) -> (&'static str, &'a str) {
     let Some(named) = job.model() else {
         return ("anthropic", &default_models().agent);
     };
-    let provider = job.spec.provider.name();
+    let provider = job.provider.as_deref();
     let (prefix, model) = match named.split_once('/') {
         Some((prefix, model)) if stands_for(prefix, provider) => (prefix, model),
         _ => (provider.unwrap_or_default(), named),
@@ -143,7 +143,7 @@ impl Dialect for OpenCode {
         if let Some(session) = session {
             argv.push(format!("--session={session}"));
         }
-        argv.extend(context.job.spec.agent.args.iter().cloned());
+        argv.extend(context.job.agent.args.iter().cloned());
         let env = variables([
             ("OPENCODE_CONFIG_CONTENT", &settings.to_string()),
             ("OPENCODE_DISABLE_MODELS_FETCH", "1"),

@@ -1,0 +1,101 @@
+//! Arms that differ in more than their skills, with the real agents in Docker.
+
+use serde_json::{Value, json};
+
+use crate::{
+    broken_arms::SERVER,
+    needs,
+    project::{KEY, Project},
+    provider::Provider,
+};
+
+const RULE: &str = "Always leave a file called answer behind you.";
+
+fn solving_on(texts: &[&str]) -> Value {
+    json!({"rules": [
+        {"when": texts, "replies": [{"run": "touch answer"}, {"say": "Done."}]},
+        {"replies": [{"say": "No."}]},
+    ]})
+}
+
+#[test]
+fn claude_code_and_codex_each_get_their_effort_prompt_and_server() {
+    let (Some(claude), Some(codex)) = (needs::claude(), needs::codex()) else {
+        return;
+    };
+    let project = Project::new();
+    project.write("script.json", &solving_on(&[RULE, "mcp__bird"]).to_string());
+    project.write("rule.md", RULE);
+    project.write("server.py", SERVER);
+    let servers =
+        json!({"mcpServers": {"bird-book": {"command": "python3", "args": ["./server.py"]}}});
+    project.write("servers.json", &servers.to_string());
+    let line = format!(
+        "--agent-bin {codex} --agent-bin {claude} --provider scripted:script.json \
+         --vary agent=claude-code,codex --arm all:effort=low,prompt=rule.md,mcp=servers.json"
+    );
+    project.trial(&line).exits(0);
+
+    assert_eq!(
+        project.column("skill"),
+        json!([
+            "all/claude-code",
+            "all/codex",
+            "none/claude-code",
+            "none/codex"
+        ])
+    );
+    assert_eq!(
+        project.column("agent"),
+        json!(["claude-code", "codex", "claude-code", "codex"])
+    );
+    assert_eq!(project.column("pass"), json!([true, true, false, false]));
+    assert!(project.rows()[..2].iter().all(|row| row["effort"] == "low"));
+    assert_eq!(
+        project.json("out/meta.json")["otherAgentVersions"]["codex"],
+        "0.169.0"
+    );
+    project.run("resume out").exits(0);
+}
+
+#[test]
+fn what_claude_code_would_ignore_in_silence_is_refused_for_free() {
+    let Some(claude) = needs::claude() else {
+        return;
+    };
+    let provider = Provider::serving(solving_on(&[RULE]));
+    let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
+    let usual = format!(
+        "--agent-bin {claude} --base-url {} --judge none",
+        provider.url
+    );
+    for (arm, expected) in [
+        (
+            "model=claude-haiku-4-5,effort=low",
+            "no effort in place of `low`",
+        ),
+        ("deny-tools=Wrte", "did you mean `Write`?"),
+        ("model=default", "are the same"),
+        ("effort=medium", "filled in its default model and effort"),
+    ] {
+        project
+            .trial(&format!("{usual} --arm a:{arm}"))
+            .exits(2)
+            .says(expected);
+    }
+    assert!(provider.requests().is_empty() && provider.questions().is_empty());
+
+    project.write("tasks/one/repo/CLAUDE.md", RULE);
+    project
+        .trial(&format!(
+            "{usual} --arm lean:without=CLAUDE.md,deny-tools=Write+Task"
+        ))
+        .exits(0);
+    assert_eq!(project.column("pass"), json!([true, false]));
+    for request in provider.requests() {
+        assert_eq!(
+            request.contains(r#""name":"Write""#),
+            request.contains(RULE)
+        );
+    }
+}
