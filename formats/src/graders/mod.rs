@@ -143,8 +143,8 @@ fn read_check(
             count,
         },
         "tool_order" => Check::ToolOrder {
-            before: call_filter(&entry.before).map_err(|cause| format!("in `before`, {cause}"))?,
-            after: call_filter(&entry.after).map_err(|cause| format!("in `after`, {cause}"))?,
+            before: ordered_call(&entry.before).map_err(|cause| format!("in `before`, {cause}"))?,
+            after: ordered_call(&entry.after).map_err(|cause| format!("in `after`, {cause}"))?,
         },
         "file_exists" => {
             let path = text(&entry.path, "path")?;
@@ -282,20 +282,21 @@ fn tool_name(name: &str) -> Result<String, String> {
 }
 
 /// A tool's name, or a map with `tool` and perhaps `input_match`.
-fn call_filter(fields: &Value) -> Result<CallFilter, String> {
+fn ordered_call(fields: &Value) -> Result<CallFilter, String> {
     if let Some(tool) = fields.as_str() {
         return Ok(CallFilter {
             tool: tool_name(tool)?,
             input: None,
         });
     }
-    // A whole grader has other keys too, and those have been checked.
-    let is_grader = fields.get("type").is_some();
-    if !is_grader
-        && let Some(key) = keys_of(fields).find(|key| !["tool", "input_match"].contains(key))
-    {
+    if let Some(key) = keys_of(fields).find(|key| !["tool", "input_match"].contains(key)) {
         return Err(format!("`{key}` is not tool or input_match"));
     }
+    call_filter(fields)
+}
+
+/// Reads `tool` and `input_match` from a map whose keys have been checked.
+fn call_filter(fields: &Value) -> Result<CallFilter, String> {
     let input = fields
         .get("input_match")
         .map(|source| pattern(&text(source, "input_match")?, ""));
@@ -356,6 +357,10 @@ mod tests {
             (
                 "[{type: tool_order, before: A, after: {tool: B, input: x}}]",
                 "in `after`, `input` is not",
+            ),
+            (
+                "[{type: tool_order, before: {type: tool_used, tool: A, min: 2}, after: B}]",
+                "in `before`, `type` is not",
             ),
             ("[{type: tool_used, tool: Bsh}]", "did you mean `Bash`?"),
             (r#"[{type: regex, pattern: "\bx"}]"#, "single quotes"),
