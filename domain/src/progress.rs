@@ -28,6 +28,9 @@ pub struct Progress {
     pub lost: u64,
     /// Whether any of the spend is the scripted model's.
     pub scripted: bool,
+    /// Whether any of it is a real model's.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub real: bool,
     /// Whether any of it is a subscription's, which is not billed by the token.
     pub notional: bool,
     /// The most that the run may spend.

@@ -8,12 +8,14 @@ use skilltrial_domain::{
 use crate::{
     draw,
     figures::NO_FIGURE,
+    notice::PARTLY_SCRIPTED,
     table::{self, Table},
 };
 
 /// What a run has spent so far, with all that the figure leaves out.
 pub fn spend(progress: &Progress, scripted: bool) -> String {
-    let kind = if scripted || progress.scripted {
+    let scripted = scripted || progress.scripted;
+    let kind = if scripted && !progress.real {
         "of scripted spend"
     } else if progress.notional {
         "of notional spend"
@@ -21,6 +23,9 @@ pub fn spend(progress: &Progress, scripted: bool) -> String {
         "spent"
     };
     let mut text = format!("{} {kind}", progress.spent);
+    if scripted && progress.real {
+        text += PARTLY_SCRIPTED;
+    }
     if progress.unpriced {
         text += ", plus an unknown amount on a model with no price";
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{Progress, Usd, text::counted};
 
-use crate::figures;
+use crate::{figures, notice::PARTLY_SCRIPTED};
 
 /// The spend on writing tasks. It is in no other figure.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct GenerationCost {
     pub partial: bool,
     /// Whether any of it is the scripted model's.
     pub scripted: bool,
+    /// Whether any of it is a real model's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub real: bool,
     /// Whether any of it is a subscription's.
     pub notional: bool,
 }
@@ -31,6 +34,7 @@ impl From<&Progress> for GenerationCost {
             counted_usd: progress.spent.dollars(),
             partial: progress.unpriced || progress.unmetered,
             scripted: progress.scripted,
+            real: progress.real,
             notional: progress.notional,
         }
     }
@@ -43,6 +47,7 @@ impl std::iter::Sum for GenerationCost {
             counted_usd: add_dollars(sum.counted_usd, cost.counted_usd),
             partial: sum.partial || cost.partial,
             scripted: sum.scripted || cost.scripted,
+            real: sum.real || cost.real,
             notional: sum.notional || cost.notional,
         })
     }
@@ -56,10 +61,13 @@ fn add_dollars(a: f64, b: f64) -> f64 {
 impl fmt::Display for GenerationCost {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&figures::dollars(self.spent_usd))?;
-        if self.scripted {
+        if self.scripted && !self.real {
             formatter.write_str(" of scripted spend")?;
         } else if self.notional {
             formatter.write_str(" of notional spend")?;
+        }
+        if self.scripted && self.real {
+            formatter.write_str(PARTLY_SCRIPTED)?;
         }
         if self.partial {
             formatter.write_str(", plus an unknown amount")?;

@@ -1,5 +1,8 @@
 //! What readers are told when figures are scripted, or dollars notional.
 
+/// Follows a sum that both a real model and the scripted one went into.
+pub(crate) const PARTLY_SCRIPTED: &str = ", counting the scripted model's share";
+
 /// Said wherever a figure from the scripted model is shown.
 pub const SCRIPTED_NOTICE: &str =
     "SCRIPTED MODEL: these figures follow from a script, and say nothing of how a real model does.";

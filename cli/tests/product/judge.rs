@@ -235,3 +235,19 @@ fn any_judge_can_be_scored_on_the_bundled_messages() {
         .exits(0)
         .says("model-labelled");
 }
+
+#[test]
+fn a_real_agents_spend_is_not_called_scripted_for_its_judges_sake() {
+    let script = json!({"rules": [{"replies": [{"say": "Done."}]}]});
+    let provider = Provider::local(script.clone(), usize::MAX);
+    let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
+    project.write("judge.json", &script.to_string());
+    let line = "calibrate --agent builtin --sandbox process --judge scripted:judge.json";
+    let ran = project
+        .trial(&format!("{line} --base-url {}", provider.url))
+        .says("spent, counting the scripted model's share");
+    assert!(!ran.stderr.contains("scripted spend"), "{}", ran.stderr);
+    project
+        .trial(&format!("{line} --provider scripted"))
+        .says("of scripted spend");
+}

@@ -234,6 +234,7 @@ impl SideResults {
         sum.unpriced |= progress.unpriced || progress.lost > 0;
         sum.unmetered |= progress.unmetered;
         sum.scripted |= progress.scripted || meta.scripted;
+        sum.real |= progress.real;
         sum.notional |= progress.notional;
         sum.ending = progress.ending;
         Ok(())

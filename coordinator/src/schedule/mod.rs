@@ -21,7 +21,7 @@ use looks::Looks;
 use pace::Pace;
 pub(crate) use replay::StoredAttempt;
 use skilltrial_domain::{
-    Ending, Evidence, Fault, FaultKind, Grant, Outcome, Progress, Purpose, RunSpec, TrialId,
+    Ending, Evidence, Fault, FaultKind, Grant, Outcome, Progress, Provider, Purpose, RunSpec, TrialId,
     TrialResult, Usage, Usd, format,
 };
 
@@ -110,6 +110,7 @@ pub(crate) struct Schedule {
     unpriced: bool,
     unmetered: bool,
     scripted: bool,
+    real: bool,
     notional: bool,
     pace: Pace,
     looks: Option<Looks>,
@@ -135,6 +136,8 @@ impl Schedule {
             }
             Box::new(trials.into_iter())
         };
+        // Beside a scripted judge, its spend must not pass for scripted until the first result.
+        let has_real_agent = matches!(spec.provider, Provider::Named(_)) && !spec.is_regrade();
         Self {
             is_regrade: spec.is_regrade(),
             is_rehearsal: spec.purpose == Purpose::Rehearse,
@@ -151,6 +154,7 @@ impl Schedule {
             unpriced: false,
             unmetered: spec.is_unmetered(),
             scripted: spec.is_scripted(),
+            real: has_real_agent && spec.is_scripted(),
             notional: false,
             pace: Pace::default(),
             looks: (spec.until_decided && spec.stored.is_empty()).then(|| Looks::new(spec)),
@@ -375,6 +379,7 @@ impl Schedule {
             unpriced: self.unpriced,
             unmetered: self.unmetered,
             scripted: self.scripted,
+            real: self.real,
             notional: self.notional,
             lost: self.lost.len() as u64,
             pause,
@@ -451,6 +456,7 @@ impl Schedule {
             self.unpriced |= usage.unpriced;
             self.budget.unpriced_tokens += usage.unpriced_tokens;
             self.scripted |= usage.scripted;
+            self.real |= !usage.scripted && usage.responses > 0;
             self.notional |= usage.notional;
             cost += usage.priced;
         }
