@@ -59,7 +59,9 @@ pub mod internal {
             side_inputs::{read_chosen_tasks, read_skills, read_task_folder, resolve_models},
             side_run::{SideResult, SideResults, SideRun, side_run},
         },
-        plan::setup::setup_of,
+        plan::setup::{
+            ProgramHashes, ProviderAddress, provider_address, setup_of, setups_on_workers,
+        },
         request::{
             agents::install_tools,
             assets::scratch,

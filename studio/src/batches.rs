@@ -23,10 +23,11 @@ use skilltrial_domain::{
     text::{clip, counted},
 };
 use skilltrial_formats::STUDY_RECORD;
-use skilltrial_report::GenerationCost;
+use skilltrial_report::{GenerationCost, Meta};
 
 use crate::{
     agent::ConfiguredAgent, errors::unfinished, files::scratch_store, prompt::Prompt, released,
+    study::drift::RunSetups,
 };
 
 /// How often an agent is asked before its answer is given up on.
@@ -73,6 +74,8 @@ pub(crate) struct BatchRunner {
     spent: BTreeMap<PathBuf, GenerationCost>,
     /// The batches that it has run or read again.
     used: BTreeSet<PathBuf>,
+    /// In a study: what those ran under.
+    setups: RunSetups,
     _scratch: Scratch,
 }
 
@@ -92,6 +95,7 @@ impl BatchRunner {
             spent_before,
             spent: BTreeMap::new(),
             used: BTreeSet::new(),
+            setups: RunSetups::default(),
             _scratch,
         })
     }
@@ -192,7 +196,7 @@ impl BatchRunner {
         if folder.join(SETTLED).exists() {
             cost = cost.paid_earlier();
         }
-        self.record_spend(folder, cost);
+        self.record_batch(folder, cost)?;
         let graded: Option<Vec<_>> = tasks
             .iter()
             .map(|task| results.graded.remove(&task.id))
@@ -231,7 +235,7 @@ impl BatchRunner {
         let fault = found
             .fault
             .map(|fault| explain_fault(&fault, found.has_ungraded, &folder));
-        self.record_spend(folder, GenerationCost::from(&found.progress));
+        self.record_batch(folder, GenerationCost::from(&found.progress))?;
         found
             .run
             .ok_or_else(|| unfinished(found.progress, fault, title))
@@ -332,7 +336,7 @@ impl BatchRunner {
         key_for: impl Fn(Digest) -> Digest,
     ) -> PathBuf {
         let with_address = self.batch_folder(label, &key_for(agent.identity()));
-        if with_address.exists() || !self.folder.join(STUDY_RECORD).exists() {
+        if with_address.exists() || !self.is_study() {
             return with_address;
         }
         self.batch_folder(label, &key_for(agent.identity_at(None)))
@@ -342,9 +346,19 @@ impl BatchRunner {
         self.runs_folder().join(format!("{label}-{}", key.short()))
     }
 
-    fn record_spend(&mut self, batch: PathBuf, cost: GenerationCost) {
+    fn is_study(&self) -> bool {
+        self.folder.join(STUDY_RECORD).exists()
+    }
+
+    /// Stops a study whose agent or workers have changed since it was started.
+    fn record_batch(&mut self, batch: PathBuf, cost: GenerationCost) -> Result<(), Problem> {
         self.used.insert(batch.clone());
-        self.spent.insert(batch, cost);
+        self.spent.insert(batch.clone(), cost);
+        if self.is_study() {
+            let setups = RunSetups::read(runs_of(&batch));
+            self.setups.admit(setups, &self.folder)?;
+        }
+        Ok(())
     }
 
     /// What all other batches leave of the cap.
@@ -426,4 +440,9 @@ fn note_on_ending(evidence: &Evidence) -> String {
 /// The folders that may hold a run, in all the batches of a study.
 pub(crate) fn run_folders(study: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries_of(&study.join("runs")).flat_map(|batch| Vec::from_iter(runs_of(&batch)))
+}
+
+/// The records of those of the folders that are runs.
+pub(crate) fn metas_of(runs: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = Meta> {
+    runs.filter_map(|run| Meta::read(&run.join("meta.json")).ok())
 }

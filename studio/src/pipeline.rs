@@ -90,7 +90,8 @@ impl Pipeline {
     }
 
     /// Locks a study's folder, and marks it as that study's.
-    pub fn claim(folder: &StudyFolder) -> Result<Self, Problem> {
+    pub async fn claim(folder: &StudyFolder) -> Result<Self, Problem> {
+        folder.check_workers().await?;
         let pipeline = Self::lock(folder.command(), &folder.path)?;
         folder.write_record()?;
         Ok(pipeline)

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    project::{KEY, Project},
+    project::{KEY, Project, eventually, signal},
     provider::Provider,
     services::Service,
 };
@@ -109,6 +109,68 @@ fn a_study_of_another_set_up_gets_another_folder_or_a_refusal() {
             .exits(2)
             .says(&format!("{field} has changed since its study began"));
     }
+}
+
+#[test]
+fn a_study_refuses_an_agent_on_path_that_has_been_updated() {
+    let project = project_with_sections();
+    let path = std::env::var("PATH").unwrap();
+    let path = format!("{}:{path}", project.path("bin").display());
+    let project = project.with("PATH", &path);
+    let program = format!(
+        "#!/bin/sh\ncase \"$*\" in *--version) echo 1.2.3; exit ;; esac\ncat {}/../worker/tests/recordings/opencode/skill-plugin-mcp.jsonl\n",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    project.write("bin/opencode", &program);
+    project.write("bin/rg", "#!/bin/sh\n");
+    let line = format!("ablate {} --trials 1 --out out", FREE.replace("builtin", "opencode"));
+    project.run(&line).exits(0);
+
+    let refusal = "the agent's executable has changed since its study began";
+    project.write("bin/opencode", &format!("{program}# A later build.\n"));
+    project.run(&line).exits(2).says(refusal);
+    // A record without the hash leaves it to the runs.
+    let mut record = project.json("out/study.json");
+    for role in ["tested", "writer"] {
+        record["setups"][role]["agentHash"] = json!(null);
+    }
+    project.write("out/study.json", &record.to_string());
+    project.run(&line).exits(2).says(refusal);
+
+    project.write("bin/opencode", &program);
+    project.run(&line).exits(0);
+}
+
+#[test]
+fn a_study_refuses_workers_that_have_another_address() {
+    let script = json!({"rules": [{"replies": [{"say": "Done."}]}]});
+    let first = Provider::serving(script.clone());
+    let second = Provider::serving(script);
+    let project = project_with_sections().with("ANTHROPIC_API_KEY", KEY);
+    let (_coordinator, url) = Service::coordinator(&project, "");
+    let mut worker = Service::worker(&project, &url, &format!("--base-url {}", first.url));
+    let line = format!(
+        "ablate ./heron --tasks-dir tasks --agent builtin --judge none --coordinator {url} --out out"
+    );
+    for _ in 0..2 {
+        project.run(&format!("{line} --trials 1")).exits(0);
+    }
+
+    signal(&worker.child, "TERM");
+    worker.child.wait().unwrap();
+    let _worker = Service::worker(&project, &url, &format!("--base-url {}", second.url));
+    eventually("the second worker has joined", || {
+        let status = project.run(&format!("status --coordinator {url} --json"));
+        status.stdout.contains(&second.url)
+    });
+    for trials in [1, 2] {
+        project
+            .run(&format!("{line} --trials {trials}"))
+            .exits(2)
+            .says("the provider's address has changed since its study began")
+            .says("give the workers the address that they had then");
+    }
+    assert!(second.requests().is_empty());
 }
 
 #[test]

@@ -122,7 +122,7 @@ impl Field {
         match self {
             // A shard has the prices of the models that answered in it.
             Self::Price(_) => wanted == Use::Merge,
-            // A study knows the program only if the user names it.
+            // A study does not know a program that is a download, or its workers' own.
             Self::AgentExecutable => wanted == Use::Replay,
             _ => false,
         }

@@ -152,6 +152,26 @@ impl Setup {
             .find(|change| change.rules_out(wanted))
     }
 
+    /// What has changed underneath two runs of one study: an agent's program, or the address of a
+    /// provider or judge. The runs may be of different roles, so only what both use is compared.
+    pub fn drift(&self, other: &Self) -> Option<Change> {
+        for change in self.diff(other) {
+            let is_shared = match change.field {
+                Field::AgentExecutable => {
+                    self.agent == other.agent
+                        && self.asked_agent_version == other.asked_agent_version
+                }
+                Field::ProviderAddress => self.provider == other.provider,
+                Field::JudgeAddress => self.judge == other.judge,
+                _ => false,
+            };
+            if is_shared && change.before.is_some() && change.after.is_some() {
+                return Some(change);
+            }
+        }
+        None
+    }
+
     /// The hash of the fields that matter for that use.
     pub fn fingerprint(&self, wanted: Use) -> Digest {
         let mut values = self.values();

@@ -78,7 +78,7 @@ impl Studio {
             inputs.client.note(inputs.plan().sentence());
             inputs.check_ready().await?;
         }
-        let mut pipeline = Pipeline::claim(&inputs.folder)?;
+        let mut pipeline = Pipeline::claim(&inputs.folder).await?;
         let runner = pipeline.open_runner(inputs.client, &inputs.teacher, &inputs.folder.path)?;
         runner.bundles = inputs.bundles.clone();
         let report = inputs.learn(runner).await;

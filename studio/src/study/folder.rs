@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 use skilltrial_bundle::FolderLock;
 use skilltrial_client::{
     RunOptions, StoredRun,
-    internal::{setup_of, write_json},
+    internal::{ProgramHashes, setup_of, setups_on_workers, write_json},
 };
 use skilltrial_domain::{
     Change, Digest, Field, PriceTable, Problem, Setup, Use, format, without_date,
 };
 use skilltrial_formats::{STUDY_RECORD, read_text};
 
+use super::drift::RunSetups;
 use crate::{
     agent::ConfiguredAgent, batches::run_folders, files::lock_folder, released::ReleasedKeys,
 };
@@ -40,6 +41,8 @@ pub(crate) struct StudyFolder {
     pub path: PathBuf,
     record: Record,
     released: ReleasedKeys,
+    /// By role.
+    agents: BTreeMap<String, ConfiguredAgent>,
 }
 
 impl StudyFolder {
@@ -52,9 +55,13 @@ impl StudyFolder {
         released: ReleasedKeys,
         options: &RunOptions,
     ) -> Result<Self, Problem> {
+        let mut hashes = ProgramHashes::default();
         let mut setups = BTreeMap::new();
-        for (role, agent) in agents {
-            setups.insert((*role).to_owned(), setup_of(&agent.spec, &agent.options)?);
+        let mut by_role = BTreeMap::new();
+        for &(role, agent) in agents {
+            let setup = setup_of(&agent.spec, &agent.options, &mut hashes)?;
+            setups.insert(role.to_owned(), setup);
+            by_role.insert(role.to_owned(), agent.clone());
         }
         let record = Record {
             format_version: format::STUDY,
@@ -66,13 +73,37 @@ impl StudyFolder {
             path: PathBuf::new(),
             record,
             released,
+            agents: by_role,
         };
         folder.path = match &options.out {
             Some(out) => out.clone(),
             None => folder.usual_path(stem),
         };
         folder.check(&folder.path)?;
+        // Its runs know the program even where its record does not.
+        let earlier = RunSetups::read(run_folders(&folder.path));
+        for setup in folder.record.setups.values() {
+            earlier.check(setup, &folder.path)?;
+        }
         Ok(folder)
+    }
+
+    /// Refuses a cluster on which its next run could differ from its earlier ones.
+    pub async fn check_workers(&self) -> Result<(), Problem> {
+        let earlier = RunSetups::read(run_folders(&self.path));
+        if earlier.is_empty() {
+            return Ok(());
+        }
+        for (role, agent) in &self.agents {
+            let agent_hash = self.record.setups[role].agent_hash.clone();
+            for (worker, setup) in setups_on_workers(&agent.spec, &agent.options, agent_hash).await {
+                earlier.check(&setup, &self.path).map_err(|problem| Problem {
+                    cause: format!("{} on the worker {worker}", problem.cause),
+                    ..problem
+                })?;
+            }
+        }
+        Ok(())
     }
 
     pub fn command(&self) -> &str {

@@ -4,6 +4,7 @@
 //! again from the top, and pays for nothing twice.
 
 mod document;
+pub(crate) mod drift;
 pub(crate) mod folder;
 mod inputs;
 mod judge_check;
@@ -135,7 +136,7 @@ impl StudyInputs<'_> {
         } else {
             self.check_ready(plan).await?;
         }
-        let mut pipeline = Pipeline::claim(&self.folder)?;
+        let mut pipeline = Pipeline::claim(&self.folder).await?;
         let mut study = Study {
             inputs: self,
             runner: pipeline.open_runner(self.client, &self.generator, &self.folder.path)?,

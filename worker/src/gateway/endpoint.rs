@@ -165,18 +165,12 @@ impl Endpoint {
 
     /// Its address as results show it. A part of the path that may be a token is given by its hash.
     pub fn public_url(&self) -> String {
-        let mut url = self.base_url.clone();
-        for secret in self.secrets_in_path() {
-            let hash = digest_of(secret.as_bytes());
-            let hidden = format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]);
-            url = url.replace(&format!("/{secret}"), &hidden);
-        }
-        url
+        without_secrets(&self.base_url)
     }
 
-    fn secrets_in_path(&self) -> impl Iterator<Item = &str> {
-        let path = self.base_url.split('/').skip(3);
-        path.filter(|part| part.split(['-', '.', '_']).any(looks_random))
+    /// The [public address](Self::public_url) that an endpoint at `base_url` would have.
+    pub fn public_url_of(base_url: &str) -> Result<String, Problem> {
+        Ok(without_secrets(&checked(base_url)?))
     }
 
     /// Whether `url` is a [public one](Self::public_url) from which a part is missing.
@@ -204,7 +198,7 @@ impl Endpoint {
     /// Providers quote a key that they reject, whole or with its middle starred out.
     pub(super) fn redact(&self, text: &str) -> String {
         let mut text = text.to_owned();
-        for secret in self.secrets_in_path() {
+        for secret in secrets_in_path(&self.base_url) {
             text = text.replace(secret, HIDDEN_MARK);
         }
         let key = self.key.expose_secret();
@@ -277,6 +271,21 @@ fn checked(base_url: &str) -> Result<String, Problem> {
         ));
     }
     Ok(base_url.to_owned())
+}
+
+fn without_secrets(base_url: &str) -> String {
+    let mut url = base_url.to_owned();
+    for secret in secrets_in_path(base_url) {
+        let hash = digest_of(secret.as_bytes());
+        let hidden = format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]);
+        url = url.replace(&format!("/{secret}"), &hidden);
+    }
+    url
+}
+
+fn secrets_in_path(base_url: &str) -> impl Iterator<Item = &str> {
+    let path = base_url.split('/').skip(3);
+    path.filter(|part| part.split(['-', '.', '_']).any(looks_random))
 }
 
 fn is_plain(url: &reqwest::Url) -> bool {
