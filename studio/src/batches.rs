@@ -335,8 +335,15 @@ impl BatchRunner {
         agent: &ConfiguredAgent,
         key_for: impl Fn(Digest) -> Digest,
     ) -> PathBuf {
+        if !self.is_study() {
+            let identity = agent.find_identity(|identity| {
+                let batch = self.batch_folder(label, &key_for(identity.clone()));
+                batch.exists().then(|| runs_of(&batch).collect())
+            });
+            return self.batch_folder(label, &key_for(identity));
+        }
         let with_address = self.batch_folder(label, &key_for(agent.identity()));
-        if with_address.exists() || !self.is_study() {
+        if with_address.exists() {
             return with_address;
         }
         self.batch_folder(label, &key_for(agent.identity_at(None)))

@@ -14,7 +14,11 @@ use skilltrial_domain::{Digest, Problem, format, text::slug};
 use skilltrial_formats::{TASK_SCHEMA, read_text};
 
 use super::{Generation, draft::Draft};
-use crate::files::{json_file, lock_folder, write_new_folder};
+use crate::{
+    agent::ConfiguredAgent,
+    batches::run_folders,
+    files::{json_file, lock_folder, write_new_folder},
+};
 
 const RECORD: &str = "generation.json";
 const SUITE: &str = "suite-";
@@ -26,16 +30,29 @@ pub(super) struct CachedSuite {
 }
 
 impl CachedSuite {
-    /// `variant` names the calibration. A refresh goes on with a generation that has no suite yet.
-    pub fn find(name: &str, key: &Digest, variant: &str, refresh: bool) -> Result<Self, Problem> {
-        let root = kept_folder("generated")?.join(format!("{}@{}", slug(name), key.short()));
+    /// `key_for` makes the key of the generator's identity. A refresh goes on with a generation
+    /// that has no suite yet.
+    pub fn find(
+        name: &str,
+        generator: &ConfiguredAgent,
+        key_for: impl Fn(&Digest) -> Digest,
+        calibrator: Option<&ConfiguredAgent>,
+        refresh: bool,
+    ) -> Result<Self, Problem> {
+        let cache = kept_folder("generated")?;
+        let identity = generator.find_identity(|identity| {
+            let root = root_of(&cache, name, &key_for(identity));
+            let runs = entries_of(&root).flat_map(|generation| run_folders(&generation));
+            root.exists().then(|| runs.collect())
+        });
+        let root = root_of(&cache, name, &key_for(&identity));
         let numbers =
             entries_of(&root).filter_map(|path| path.file_name()?.to_str()?.parse::<u32>().ok());
         let latest = numbers.max().unwrap_or(1);
         let is_done = refresh && has_suite(&root.join(latest.to_string()));
         let folder = root.join(latest.saturating_add(is_done.into()).to_string());
         Ok(Self {
-            suite: folder.join(format!("{SUITE}{variant}")),
+            suite: find_suite(&folder, calibrator),
             folder,
         })
     }
@@ -80,6 +97,26 @@ impl CachedSuite {
         files.insert("task.schema.json", Node::file(TASK_SCHEMA));
         write_new_folder(&files, &self.suite)
     }
+}
+
+fn root_of(cache: &Path, name: &str, key: &Digest) -> PathBuf {
+    cache.join(format!("{}@{}", slug(name), key.short()))
+}
+
+/// A generation has a suite for each agent that has calibrated it.
+fn find_suite(generation: &Path, calibrator: Option<&ConfiguredAgent>) -> PathBuf {
+    let Some(calibrator) = calibrator else {
+        return suite_of(generation, "uncalibrated");
+    };
+    let identity = calibrator.find_identity(|identity| {
+        let suite = suite_of(generation, identity.short());
+        suite.exists().then(|| run_folders(generation).collect())
+    });
+    suite_of(generation, identity.short())
+}
+
+fn suite_of(generation: &Path, variant: &str) -> PathBuf {
+    generation.join(format!("{SUITE}{variant}"))
 }
 
 fn has_suite(folder: &Path) -> bool {

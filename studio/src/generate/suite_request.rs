@@ -130,19 +130,24 @@ impl<'a> SuiteRequests<'a> {
     }
 
     fn find_in_cache(&self, name: &str, content: Digest) -> Result<CachedSuite, Problem> {
+        CachedSuite::find(
+            name,
+            &self.generator,
+            |identity| self.cache_key(identity, &content),
+            self.calibrator.as_ref(),
+            self.how.refresh,
+        )
+    }
+
+    fn cache_key(&self, generator: &Digest, content: &Digest) -> Digest {
         // These tuples name stored folders, so their shape must not change.
         let settings = (
-            self.generator.identity(),
+            generator,
             self.how.count,
             prompt::version(),
             &self.options.image,
         );
-        let key = Digest::of_json(&(&settings, content));
-        let variant = match &self.calibrator {
-            Some(calibrator) => calibrator.identity().short().to_owned(),
-            None => "uncalibrated".to_owned(),
-        };
-        CachedSuite::find(name, &key, &variant, self.how.refresh)
+        Digest::of_json(&(&settings, content))
     }
 
     /// The suites that the cache has.

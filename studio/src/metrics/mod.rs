@@ -20,6 +20,7 @@ use skilltrial_domain::{AgentKind, Problem, Usd};
 use crate::{
     Studied, Studio, StudyPlan,
     agent::ConfiguredAgent,
+    batches::run_folders,
     pipeline::{Pipeline, Report},
 };
 
@@ -134,7 +135,11 @@ impl Studio {
         let mut drawn_from = None;
         if let Some(rater) = rater {
             self.side_client.note(data.plan(rater, how)?.sentence());
-            let own_folder = folder.join(RATERS).join(rater.identity().short());
+            let identity = rater.find_identity(|identity| {
+                let stored = folder.join(RATERS).join(identity.short());
+                stored.exists().then(|| run_folders(&stored).collect())
+            });
+            let own_folder = folder.join(RATERS).join(identity.short());
             let runner = pipeline.open_runner(&self.side_client, rater, &own_folder)?;
             if let Some(arm) = &how.draw_from {
                 let lacked = data.without_key_points().count();

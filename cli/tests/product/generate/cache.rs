@@ -187,6 +187,32 @@ fn with_no_task_left_the_command_exits_3_and_no_other_suite_runs() {
     assert_eq!(counts(&provider), [1, 3, 0, 0]);
 }
 
+/// Its only task is dropped, so that no test has to run in an image.
+#[test]
+fn the_same_address_finds_the_same_suite_from_a_flag_or_a_variable() {
+    let provider = provider(
+        |_| String::new(),
+        |role, request, earlier| match role {
+            Role::Author => run("true"),
+            _ => model(role, request, earlier),
+        },
+    );
+    let project = project().with("ANTHROPIC_BASE_URL", &provider.url);
+    let line = "generate ./heron --generate-count 1 --agent builtin --judge none --sandbox process";
+    project.run(line).exits(3).says("gen-one: DROPPED");
+    let requests = provider.requests().len();
+    for slash in ["", "/"] {
+        project
+            .run(&format!("{line} --base-url {}{slash}", provider.url))
+            .says("from the cache");
+    }
+    assert_eq!(provider.requests().len(), requests);
+    project
+        .run(&format!("{line} --base-url {}/other --dry-run", provider.url))
+        .exits(0)
+        .says("Generating");
+}
+
 #[test]
 fn a_plan_needs_no_key_and_bad_flags_cost_nothing() {
     let project = Project::new();
