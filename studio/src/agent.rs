@@ -67,7 +67,11 @@ impl ConfiguredAgent {
         };
         let with_address = self.identity_at(Some(&address.url));
         let without_address = self.identity_at(None);
-        for identity in [self.identity(), with_address.clone(), without_address.clone()] {
+        for identity in [
+            self.identity(),
+            with_address.clone(),
+            without_address.clone(),
+        ] {
             if let Some(runs) = stored_runs(&identity)
                 && (identity != without_address || !ran_elsewhere(runs, address))
             {

@@ -123,7 +123,10 @@ fn a_study_refuses_an_agent_on_path_that_has_been_updated() {
     );
     project.write("bin/opencode", &program);
     project.write("bin/rg", "#!/bin/sh\n");
-    let line = format!("ablate {} --trials 1 --out out", FREE.replace("builtin", "opencode"));
+    let line = format!(
+        "ablate {} --trials 1 --out out",
+        FREE.replace("builtin", "opencode")
+    );
     project.run(&line).exits(0);
 
     let refusal = "the agent's executable has changed since its study began";

@@ -21,8 +21,8 @@ use looks::Looks;
 use pace::Pace;
 pub(crate) use replay::StoredAttempt;
 use skilltrial_domain::{
-    Ending, Evidence, Fault, FaultKind, Grant, Outcome, Progress, Provider, Purpose, RunSpec, TrialId,
-    TrialResult, Usage, Usd, format,
+    Ending, Evidence, Fault, FaultKind, Grant, Outcome, Progress, Provider, Purpose, RunSpec,
+    TrialId, TrialResult, Usage, Usd, format,
 };
 
 /// Who a worker is. Anyone can claim a name, so the hash of its own secret is part of it.

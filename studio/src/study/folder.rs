@@ -96,11 +96,14 @@ impl StudyFolder {
         }
         for (role, agent) in &self.agents {
             let agent_hash = self.record.setups[role].agent_hash.clone();
-            for (worker, setup) in setups_on_workers(&agent.spec, &agent.options, agent_hash).await {
-                earlier.check(&setup, &self.path).map_err(|problem| Problem {
-                    cause: format!("{} on the worker {worker}", problem.cause),
-                    ..problem
-                })?;
+            for (worker, setup) in setups_on_workers(&agent.spec, &agent.options, agent_hash).await
+            {
+                earlier
+                    .check(&setup, &self.path)
+                    .map_err(|problem| Problem {
+                        cause: format!("{} on the worker {worker}", problem.cause),
+                        ..problem
+                    })?;
             }
         }
         Ok(())

@@ -208,7 +208,10 @@ fn the_same_address_finds_the_same_suite_from_a_flag_or_a_variable() {
     }
     assert_eq!(provider.requests().len(), requests);
     project
-        .run(&format!("{line} --base-url {}/other --dry-run", provider.url))
+        .run(&format!(
+            "{line} --base-url {}/other --dry-run",
+            provider.url
+        ))
         .exits(0)
         .says("Generating");
 }
