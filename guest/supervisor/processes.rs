@@ -108,7 +108,8 @@ impl Processes {
             // With no parent in sight, we are in a namespace of our own.
             if self.agent.is_some() && std::os::unix::process::parent_id() == 0 {
                 sys::kill_now(-1);
-            } else {
+            } else if sys::has_children() {
+                // Reading all of `/proc` is slow on a busy machine, and most often none is left.
                 // A child's own children become ours when it dies, for the next round.
                 for (child, parent) in parents() {
                     if parent == process::id() {

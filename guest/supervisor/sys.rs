@@ -21,6 +21,11 @@ pub const O_NONBLOCK: c_int = 0o4000;
 const SIGKILL: c_int = 9;
 const SIGCHLD: c_int = 17;
 const WNOHANG: c_int = 1;
+const WEXITED: c_int = 4;
+const WNOWAIT: c_int = 0x0100_0000;
+const WALL: c_int = 0x4000_0000;
+const P_ALL: c_int = 0;
+const ECHILD: i32 = 10;
 const PR_SET_DUMPABLE: c_int = 4;
 const PR_SET_CHILD_SUBREAPER: c_int = 36;
 
@@ -37,6 +42,7 @@ unsafe extern "C" {
     fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
     fn prctl(option: c_int, ...) -> c_int;
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
+    fn waitid(kind: c_int, id: u32, info: *mut [u64; 16], options: c_int) -> c_int;
     fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
     fn write(fd: c_int, bytes: *const u8, count: usize) -> isize;
     fn __errno_location() -> *mut c_int;
@@ -117,6 +123,14 @@ pub fn collect_child(block: bool) -> Option<(u32, i32)> {
     // SAFETY: the pointer is to a live integer.
     let pid = unsafe { waitpid(-1, &mut status, if block { 0 } else { WNOHANG }) };
     (pid > 0).then_some((pid as u32, status))
+}
+
+/// Whether this process has any child, ended or not. In doubt it has.
+pub fn has_children() -> bool {
+    let mut info = [0; 16];
+    // SAFETY: the pointer is to a live buffer of the size of a `siginfo_t`.
+    let result = unsafe { waitid(P_ALL, 0, &mut info, WEXITED | WNOHANG | WNOWAIT | WALL) };
+    result == 0 || io::Error::last_os_error().raw_os_error() != Some(ECHILD)
 }
 
 /// Kills one process; a negative id is a process group, and −1 is everything else that we may.
