@@ -278,3 +278,16 @@ fn a_probe_says_who_answered_or_what_to_check() {
     assert!(said.starts_with(&answer), "{said}");
     assert_eq!(open.questions()[1].0, "/v1/responses");
 }
+
+#[test]
+fn a_server_with_no_tls_needs_no_certificates() {
+    let provider = Provider::serving(json!({"rules": [{"replies": [{"say": "Done."}]}]}));
+    let project = Project::new()
+        .with("ANTHROPIC_API_KEY", KEY)
+        .with("SSL_CERT_FILE", "none.pem");
+    project.write("none.pem", "");
+    let line = "calibrate --agent builtin --judge none --sandbox process";
+    project
+        .trial(&format!("{line} --base-url {}", provider.url))
+        .exits(0);
+}

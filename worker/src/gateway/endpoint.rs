@@ -109,7 +109,11 @@ impl Endpoint {
         }
         install_tls();
         // A redirect would carry the key to another host.
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        // The system's certificates are slow to read, and a local server's machine may have none.
+        if bases.values().all(|base| base.starts_with("http://")) && !has_tls_proxy() {
+            client = client.tls_certs_only([]);
+        }
         let client = client
             .connect_timeout(CONNECT_LIMIT)
             .build()
@@ -271,6 +275,14 @@ fn checked(base_url: &str) -> Result<String, Problem> {
         ));
     }
     Ok(base_url.to_owned())
+}
+
+/// Whether plain HTTP would go to a proxy that is itself reached over TLS.
+fn has_tls_proxy() -> bool {
+    ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]
+        .into_iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .any(|proxy| proxy.to_lowercase().contains("https://"))
 }
 
 fn without_secrets(base_url: &str) -> String {
