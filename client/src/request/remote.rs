@@ -71,7 +71,7 @@ impl Remote {
                 Err(status) if status.code() == Code::NotFound => {
                     return Ok(ClusterStatus::default());
                 }
-                Err(status) if is_transient(&status) && Instant::now() < deadline => {
+                Err(status) if may_be_starting(&status) && Instant::now() < deadline => {
                     sleep(RECONNECT_PAUSE).await
                 }
                 answer => return answer.map_err(|status| self.problem(&status, CLIENT_TOKEN)),
@@ -125,6 +125,11 @@ impl Remote {
             ),
         )
     }
+}
+
+/// One that has shown a certificate is running, and waiting will not make that valid.
+fn may_be_starting(status: &Status) -> bool {
+    is_transient(status) && !explain(status).contains("invalid peer certificate")
 }
 
 fn read_status(answer: StatusResponse) -> Result<ClusterStatus, Status> {
