@@ -16,6 +16,11 @@ mod tests {
 
     use super::protocol::*;
 
+    /// As `any::<Vec<String>>()`, which would parse this pattern again for each string.
+    fn texts() -> impl Strategy<Value = Vec<String>> {
+        prop::collection::vec(prop::string::string_regex("\\PC*").unwrap(), 0..100)
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig {
             rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
@@ -23,7 +28,7 @@ mod tests {
 
         #[test]
         fn a_request_survives_its_frame(
-            channel: u32, argv: Vec<String>, env: Vec<String>, folder: String, private_output: bool
+            channel: u32, argv in texts(), env in texts(), folder: String, private_output: bool
         ) {
             let request = Request::Exec { argv, env, folder, private_output };
             let frame = frame(channel, &request);

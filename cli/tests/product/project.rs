@@ -130,7 +130,8 @@ impl Project {
             .current_dir(self.folder.path())
             .env_clear();
         let is_needed = |name: &str| {
-            ["PATH", "HOME", "XDG_RUNTIME_DIR"].contains(&name) || name.starts_with("DOCKER_")
+            ["PATH", "HOME", "TMPDIR", "XDG_RUNTIME_DIR"].contains(&name)
+                || name.starts_with("DOCKER_")
         };
         command.envs(std::env::vars().filter(|(name, _)| is_needed(name)));
         command
@@ -253,11 +254,11 @@ pub fn signal(child: &Child, name: &str) {
 
 /// Waits for something that is bound to happen. The limit only keeps a failure from hanging.
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
-    for _ in 0..3000 {
+    for tries in 1..3100 {
         if happened() {
             return;
         }
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(Duration::from_millis(tries.min(100)));
     }
     panic!("gave up waiting until {what}");
 }

@@ -3,7 +3,10 @@
 //! Workers crash, freeze and are cut off. The coordinator crashes before and after its commits.
 //! Messages are lost, repeated and delivered late. `SKILLTRIAL_TEST_SCHEDULES` sets how many.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    thread,
+};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -493,15 +496,32 @@ impl World {
     }
 }
 
+fn play_all(seeds: impl Iterator<Item = u64>) -> Tally {
+    let mut tally = Tally::default();
+    for seed in seeds {
+        let played = std::panic::catch_unwind(|| World::new(seed, tally).play());
+        tally = played.unwrap_or_else(|_| panic!("with seed {seed}"));
+    }
+    tally
+}
+
 #[test]
 fn every_trial_is_recorded_once_through_any_faults() {
     let count = std::env::var("SKILLTRIAL_TEST_SCHEDULES")
         .map_or(USUAL_SCHEDULES, |count| count.parse().unwrap());
     let mut tally = Tally::default();
-    for seed in 0..count {
-        let played = std::panic::catch_unwind(|| World::new(seed, tally).play());
-        tally = played.unwrap_or_else(|_| panic!("with seed {seed}"));
-    }
+    thread::scope(|scope| {
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        let shares: Vec<_> = (0..threads as u64)
+            .map(|first| scope.spawn(move || play_all((first..count).step_by(threads))))
+            .collect();
+        for share in shares {
+            let share = share.join().unwrap();
+            tally.restarts_with_leases += share.restarts_with_leases;
+            tally.refused_results += share.refused_results;
+            tally.resumes += share.resumes;
+        }
+    });
     println!("{count} schedules: {tally:?}");
     assert!(
         [

@@ -30,13 +30,23 @@ pub(crate) async fn search(
     texts: Vec<String>,
     search: Search,
 ) -> Result<u64, String> {
+    search_within(LIMIT_SEC, pattern, texts, search).await
+}
+
+async fn search_within(
+    limit_sec: u32,
+    pattern: &Pattern,
+    texts: Vec<String>,
+    search: Search,
+) -> Result<u64, String> {
     let owned = pattern.clone();
-    let counting = tokio::task::spawn_blocking(move || count_in_child(&owned, &texts, search));
+    let counting =
+        tokio::task::spawn_blocking(move || count_in_child(limit_sec, &owned, &texts, search));
     let shown = clip(&pattern.source, 100);
     match counting.await.map_err(io::Error::other).flatten() {
         Ok(Some(count)) => Ok(count),
         Ok(None) => Err(format!(
-            "the pattern `{shown}` was stopped after backtracking for {LIMIT_SEC} s"
+            "the pattern `{shown}` was stopped after backtracking for {limit_sec} s"
         )),
         Err(error) => Err(format!(
             "the pattern `{shown}` could not be matched: {error}"
@@ -45,12 +55,17 @@ pub(crate) async fn search(
 }
 
 /// `None` if the process was killed. This blocks.
-fn count_in_child(pattern: &Pattern, texts: &[String], search: Search) -> io::Result<Option<u64>> {
+fn count_in_child(
+    limit_sec: u32,
+    pattern: &Pattern,
+    texts: &[String],
+    search: Search,
+) -> io::Result<Option<u64>> {
     let matcher = Matcher {
         regex: Regex::with_flags(&pattern.source, &*pattern.flags).map_err(io::Error::other)?,
         is_sticky: pattern.flags.contains('y'),
     };
-    let answer = bounded::run(LIMIT_SEC, || matcher.count(texts, search).to_string())?;
+    let answer = bounded::run(limit_sec, || matcher.count(texts, search).to_string())?;
     Ok(answer.and_then(|count| count.parse().ok()))
 }
 
@@ -130,8 +145,12 @@ mod tests {
     #[tokio::test]
     async fn a_pattern_that_backtracks_for_ever_is_stopped() {
         let text = format!("{}!", "a".repeat(80));
+        let pattern = Pattern {
+            source: "^(a+)+$".into(),
+            flags: String::new(),
+        };
         assert!(
-            count("^(a+)+$", "", &[&text], Search::Matches(1))
+            search_within(1, &pattern, vec![text], Search::Matches(1))
                 .await
                 .unwrap_err()
                 .contains("was stopped")
