@@ -109,7 +109,11 @@ impl Endpoint {
         }
         install_tls();
         // A redirect would carry the key to another host.
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        // The system's certificates are slow to read, and a local server's machine may have none.
+        if bases.values().all(|base| base.starts_with("http://")) && !has_tls_proxy() {
+            client = client.tls_certs_only([]);
+        }
         let client = client
             .connect_timeout(CONNECT_LIMIT)
             .build()
@@ -165,18 +169,12 @@ impl Endpoint {
 
     /// Its address as results show it. A part of the path that may be a token is given by its hash.
     pub fn public_url(&self) -> String {
-        let mut url = self.base_url.clone();
-        for secret in self.secrets_in_path() {
-            let hash = digest_of(secret.as_bytes());
-            let hidden = format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]);
-            url = url.replace(&format!("/{secret}"), &hidden);
-        }
-        url
+        without_secrets(&self.base_url)
     }
 
-    fn secrets_in_path(&self) -> impl Iterator<Item = &str> {
-        let path = self.base_url.split('/').skip(3);
-        path.filter(|part| part.split(['-', '.', '_']).any(looks_random))
+    /// The [public address](Self::public_url) that an endpoint at `base_url` would have.
+    pub fn public_url_of(base_url: &str) -> Result<String, Problem> {
+        Ok(without_secrets(&checked(base_url)?))
     }
 
     /// Whether `url` is a [public one](Self::public_url) from which a part is missing.
@@ -204,7 +202,7 @@ impl Endpoint {
     /// Providers quote a key that they reject, whole or with its middle starred out.
     pub(super) fn redact(&self, text: &str) -> String {
         let mut text = text.to_owned();
-        for secret in self.secrets_in_path() {
+        for secret in secrets_in_path(&self.base_url) {
             text = text.replace(secret, HIDDEN_MARK);
         }
         let key = self.key.expose_secret();
@@ -277,6 +275,29 @@ fn checked(base_url: &str) -> Result<String, Problem> {
         ));
     }
     Ok(base_url.to_owned())
+}
+
+/// Whether plain HTTP would go to a proxy that is itself reached over TLS.
+fn has_tls_proxy() -> bool {
+    ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]
+        .into_iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .any(|proxy| proxy.to_lowercase().contains("https://"))
+}
+
+fn without_secrets(base_url: &str) -> String {
+    let mut url = base_url.to_owned();
+    for secret in secrets_in_path(base_url) {
+        let hash = digest_of(secret.as_bytes());
+        let hidden = format!("/{HIDDEN_MARK}{}", &hash.as_str()[..8]);
+        url = url.replace(&format!("/{secret}"), &hidden);
+    }
+    url
+}
+
+fn secrets_in_path(base_url: &str) -> impl Iterator<Item = &str> {
+    let path = base_url.split('/').skip(3);
+    path.filter(|part| part.split(['-', '.', '_']).any(looks_random))
 }
 
 fn is_plain(url: &reqwest::Url) -> bool {
