@@ -17,14 +17,10 @@ function conclusionText(conclusion) {
   );
 }
 
-/** @param {Arm} arm @param {string | null} conclusion */
-function soleFinding(arm, conclusion) {
-  const headline = arm.headline ?? "";
-  return [
-    !conclusion?.includes(headline) && html("p", "headline", ...withWholeIntervals(headline)),
-    caveatList(arm.caveats),
-    plainRemarks(arm),
-  ];
+/** @param {Arm} arm */
+function soleFinding(arm) {
+  const headline = html("p", "headline", ...withWholeIntervals(arm.headline ?? ""));
+  return [headline, caveatList(arm.caveats), plainRemarks(arm)];
 }
 
 /** Says that the list of arms has caveats, so that the decision is not read alone. @param {Arm[]} arms */
@@ -60,7 +56,7 @@ export function decisionCard(page) {
     `verdict ${tone}`,
     badges,
     conclusion && conclusionText(conclusion),
-    ...(sole ? soleFinding(sole, conclusion) : [caveatList(sharedCaveats(arms))]),
+    ...(sole ? soleFinding(sole) : [caveatList(sharedCaveats(arms))]),
   );
   return html("section", { class: "card verdicts", "aria-label": "Decision" }, statement);
 }
