@@ -77,10 +77,10 @@ class Project:
             self.write(f"run/{path}", text)
         return {field: path for field, (path, _) in files.items()}
 
-    def report(self, rows: list[dict], exits: int = 0) -> str:
+    def report(self, rows: list[dict], *flags: str, exits: int = 0) -> str:
         """The URL of the page that `skilltrial report` writes for these rows."""
         self.write("run/results.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
-        self.run("report", "run", exits=exits)
+        self.run("report", "run", *flags, exits=exits)
         return (self.folder / "run/index.html").as_uri()
 
 

@@ -17,9 +17,12 @@ def tasks(page, demo) -> list[str]:
     return sorted(json.loads((demo / "summary.json").read_text())["tasks"])
 
 
-def test_the_notice_and_the_verdict_come_first(page, demo, tasks):
+def test_the_notice_and_the_decision_come_first(page, demo, tasks):
     summary = json.loads((demo / "summary.json").read_text())
     expect(page.get_by_role("note")).to_contain_text("SCRIPTED")
+    conclusion = page.locator(".conclusion")
+    expect(conclusion).to_be_in_viewport()
+    expect(conclusion).to_contain_text(f"Adopt {SKILL}")
     headline = page.locator(".headline")
     expect(headline).to_be_in_viewport()
     expect(headline).to_contain_text(f"{SKILL} helps")

@@ -78,3 +78,20 @@ def test_a_long_unbroken_name_does_not_widen_the_page(page, project):
         expect(pane(page, name, 1)).to_contain_text("Transcript")
         expect(viewer(page).get_by_role("button", name="Close")).to_be_in_viewport()
         assert not scrolls_sideways(page)
+
+
+def test_the_values_of_a_set_up_stay_text_and_do_not_widen_the_page(page, project):
+    rows = []
+    for model in [MARKUP, "W" * 400]:
+        for skills in ["heron", MARKUP]:
+            setup = {"agent": "claude-code", "model": model, "skills": skills}
+            fields = {"setup": setup, "baseline": f"heron/{MARKUP}", "costUsd": 1}
+            rows += rows_of(f"{skills}/{model}", "task", "PF", **fields)
+    url = project.report(rows)
+    for size in [page.viewport_size, PHONE]:
+        page.set_viewport_size(size)
+        page.goto(url)
+        for part in [".conclusion", ".arm-list", ".crossing", ".setups"]:
+            expect(page.locator(part)).to_contain_text(MARKUP)
+        expect(page.locator("#app img, #app script")).to_have_count(0)
+        assert not scrolls_sideways(page)

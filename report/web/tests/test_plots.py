@@ -1,26 +1,11 @@
 """The plots are read back against their own axes, and compared with `summary.json`."""
 
-import itertools
 import json
-import re
 
 import pytest
-from playwright.sync_api import Locator, expect
+from playwright.sync_api import expect
 from product import rows_of
-from reader import PHONE, centre
-
-
-def reading(ticks: Locator, direction: int = 0):
-    """Turns a position on the screen into a value, by an axis's first and last labels."""
-    (start, low), (end, high) = [
-        (centre(tick)[direction], float(re.sub(r"[$%]", "", tick.text_content()).replace("−", "-")))
-        for tick in (ticks.first, ticks.last)
-    ]
-    return lambda position: low + (high - low) * (position - start) / (end - start)
-
-
-def ends(shape: Locator) -> dict:
-    return shape.evaluate("(shape) => shape.getBoundingClientRect().toJSON()")
+from reader import PHONE, centre, check_labels_are_clear, ends, reading
 
 
 @pytest.fixture
@@ -60,7 +45,7 @@ def test_the_cost_plot_draws_the_summarys_rates_and_costs(page, summary):
     percent = reading(page.locator(".scatter text", has_text="%"), direction=1)
     for index, arm in enumerate(summary["skills"]):
         x, y = centre(page.locator(".scatter .estimate").nth(index))
-        bar = ends(page.locator(".scatter .range").nth(index))
+        bar = ends(page.locator(".scatter .range.of-rate").nth(index))
         assert dollars(x) == pytest.approx(arm["costMean"], rel=0.02)
         drawn = [percent(y), percent(bar["bottom"]), percent(bar["top"])]
         assert drawn == pytest.approx(
@@ -78,10 +63,4 @@ def test_twelve_arms_on_one_spot_each_get_a_clear_label(page, project, size):
     page.goto(project.report(rows))
     expect(page.get_by_role("heading", name="Pass rate against tokens")).to_be_visible()
     expect(page.locator(".point-label")).to_have_count(12)
-    plot = ends(page.locator(".scatter"))
-    labels = [ends(label) for label in page.locator(".point-label").all()]
-    sides = [("left", "right"), ("top", "bottom")]
-    for label in labels:
-        assert all(plot[near] <= label[near] and label[far] <= plot[far] for near, far in sides)
-    for one, other in itertools.combinations(labels, 2):
-        assert any(one[far] <= other[near] or other[far] <= one[near] for near, far in sides)
+    check_labels_are_clear(page)
