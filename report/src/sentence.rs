@@ -89,6 +89,9 @@ pub(crate) fn remarks(arm: &ArmSummary, caveats: &[Caveat]) -> Vec<String> {
         && comparison.verdict != Some(Verdict::Invalid)
     {
         remarks.push(format!("Cost: {}.", figures::ratio(cost)));
+        if let Some(typical) = comparison.deciding_typical_cost() {
+            remarks.push(format!("On a typical task: {}.", figures::ratio(typical)));
+        }
     }
     if let Some(original) = &arm.original_verdict
         && let Some(verdict) = original.verdict

@@ -2,7 +2,7 @@
 
 use statrs::function::factorial::ln_binomial;
 
-use crate::{Interval, TaskSamples, ratio};
+use crate::{Interval, TaskSamples, ratio, typical_ratio};
 
 /// Costs that are closer than this share of their size differ only by rounding.
 const LEAST_GAP: f64 = 1e-9;
@@ -29,14 +29,41 @@ pub enum Decision {
     Undecided,
 }
 
-/// Reads the verdict off the ratio's interval. Costs that never vary, such as a free model's, have
-/// no interval, and are judged by their order instead.
+/// The level with half the chance of a fluke, for a test that is a second way to the same finding.
+pub fn halved_risk(level: f64) -> f64 {
+    1.0 - (1.0 - level) / 2.0
+}
+
+/// The verdict on the bill, or else on a typical task, if the bill leans the same way.
 pub fn cost_verdict(tasks: &[TaskSamples], level: f64) -> CostVerdict {
+    let on_bill = bill_verdict(tasks, level);
+    if on_bill != CostVerdict::Inconclusive {
+        return on_bill;
+    }
+    let typical = typical_ratio(tasks, halved_risk(level)).and_then(|ratio| ratio.interval);
+    match typical.map(read_off).zip(ratio(tasks, level)) {
+        Some((CostVerdict::Dearer, bill)) if bill.ratio > 1.0 => CostVerdict::Dearer,
+        Some((CostVerdict::Cheaper, bill)) if bill.ratio < 1.0 => CostVerdict::Cheaper,
+        _ => CostVerdict::Inconclusive,
+    }
+}
+
+/// Reads a verdict off the interval of the ratio of all spend. Costs that never vary, such as a
+/// free model's, have no interval, and are judged by their order instead.
+pub fn bill_verdict(tasks: &[TaskSamples], level: f64) -> CostVerdict {
     match ratio(tasks, level).and_then(|ratio| ratio.interval) {
-        Some(Interval { lo, .. }) if lo > 1.0 => CostVerdict::Dearer,
-        Some(Interval { hi, .. }) if hi < 1.0 => CostVerdict::Cheaper,
-        Some(_) => CostVerdict::Inconclusive,
+        Some(interval) => read_off(interval),
         None => verdict_by_order(tasks, level),
+    }
+}
+
+fn read_off(interval: Interval) -> CostVerdict {
+    if interval.lo > 1.0 {
+        CostVerdict::Dearer
+    } else if interval.hi < 1.0 {
+        CostVerdict::Cheaper
+    } else {
+        CostVerdict::Inconclusive
     }
 }
 
@@ -68,6 +95,8 @@ fn exceed(costs: &[f64], others: &[f64]) -> bool {
 }
 
 /// `delta` is the interval on these tasks. A change in pass rate that is shown outweighs any cost.
+///
+/// Cost is a second way to a decision, so `cost` is the [`bill_verdict`] at the [`halved_risk`].
 pub fn decision(delta: Interval, cost: CostVerdict, margin: f64) -> Decision {
     if delta.lo > 0.0 {
         Decision::Adopt

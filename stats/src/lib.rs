@@ -18,10 +18,11 @@ mod ratio;
 mod ratio_spread;
 mod root;
 mod tally;
+mod typical_ratio;
 mod verdict;
 
 pub use boundary::Boundary;
-pub use decision::{CostVerdict, Decision, cost_verdict, decision};
+pub use decision::{CostVerdict, Decision, bill_verdict, cost_verdict, decision, halved_risk};
 pub use delta::{Delta, delta};
 pub use interval::Interval;
 pub use level::corrected_level;
@@ -31,4 +32,5 @@ pub use pass_k::{pass_at_k, pass_hat_k};
 pub use planning::{more_rounds_to_decide, rounds_to_detect};
 pub use ratio::{Ratio, TaskSamples, ratio};
 pub use tally::{Tally, TaskPair, wilson};
+pub use typical_ratio::typical_ratio;
 pub use verdict::{MAX_FAULT_SHARE, Verdict, verdict};

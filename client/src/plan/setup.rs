@@ -92,7 +92,7 @@ pub fn setup_of(
 /// One that can't be found is refused later, and only if there is work left for it.
 fn program_of(spec: &RunSpec, options: &RunOptions) -> Option<PathBuf> {
     let kind = &spec.agent.kind;
-    if let Some(named) = options.agent_bin.as_deref() {
+    if let Some(named) = options.program_of(kind) {
         return agents::find(kind, Some(named), SandboxKind::Process).ok();
     }
     if options.cluster.is_some() || spec.agent.version.is_some() {

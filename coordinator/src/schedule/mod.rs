@@ -137,7 +137,9 @@ impl Schedule {
             Box::new(trials.into_iter())
         };
         // Beside a scripted judge, its spend must not pass for scripted until the first result.
-        let has_real_agent = matches!(spec.provider, Provider::Named(_)) && !spec.is_regrade();
+        let mut providers = spec.agents_providers();
+        let has_real_agent =
+            !spec.is_regrade() && providers.any(|provider| matches!(provider, Provider::Named(_)));
         Self {
             is_regrade: spec.is_regrade(),
             is_rehearsal: spec.purpose == Purpose::Rehearse,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skilltrial_domain::{CaveatCode, Group};
-use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair};
+use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair, TaskSamples};
 
 use super::paired::Paired;
 use crate::{
@@ -89,11 +89,11 @@ impl<'a> Look<'a> {
         let cost_verdict = if verdict == Verdict::Invalid {
             stats::CostVerdict::Inconclusive
         } else {
-            self.cost_verdict(&paired)
+            self.judge_cost(&paired, stats::cost_verdict, level)
         };
         let decision = match withheld {
             Some(_) => stats::Decision::Undecided,
-            None => self.decide(&passes, cost_verdict, margin),
+            None => self.decide(&paired, margin),
         };
         Comparison {
             verdict: Some(verdict),
@@ -118,6 +118,7 @@ impl<'a> Look<'a> {
             process_delta: self.delta_by_group(&paired, Group::Process),
             score_delta: self.estimate(&paired.tallies(|row| row.score)),
             cost_ratio: paired.ratio(Row::comparable_cost, level),
+            typical_cost_ratio: paired.typical_cost_ratio(stats::halved_risk(level)),
             token_ratio: paired.ratio(Row::tokens, level),
             time_ratio: paired.ratio(|row| row.duration_ms, level),
             shared_tasks: Some(passes.len()),
@@ -163,32 +164,29 @@ impl<'a> Look<'a> {
     }
 
     /// The attempts that are lost tend to be the dear ones, so it must hold with their spend too.
-    fn cost_verdict(&self, paired: &Paired) -> stats::CostVerdict {
-        let verdict = self.cost_verdict_by(paired, Row::comparable_cost);
-        if self.has_lost_attempts()
-            && self.cost_verdict_by(paired, Row::cost_with_retries) != verdict
-        {
-            return stats::CostVerdict::Inconclusive;
-        }
-        verdict
-    }
-
-    fn cost_verdict_by(
+    fn judge_cost(
         &self,
         paired: &Paired,
-        cost: fn(&Row) -> Option<f64>,
+        judge: fn(&[TaskSamples], f64) -> stats::CostVerdict,
+        level: f64,
     ) -> stats::CostVerdict {
-        stats::cost_verdict(&paired.samples(cost).unwrap_or_default(), self.level)
+        let costs = paired.samples(Row::comparable_cost).unwrap_or_default();
+        let verdict = judge(&costs, level);
+        if !self.has_lost_attempts() {
+            return verdict;
+        }
+        let with_retries = paired.samples(Row::cost_with_retries).unwrap_or_default();
+        if judge(&with_retries, level) == verdict {
+            verdict
+        } else {
+            stats::CostVerdict::Inconclusive
+        }
     }
 
     /// As a verdict must, it has to hold whichever way the lost attempts would have gone.
-    fn decide(
-        &self,
-        passes: &[TaskPair],
-        cost: stats::CostVerdict,
-        margin: f64,
-    ) -> stats::Decision {
-        let decision = self.decision_on(passes, cost, margin);
+    fn decide(&self, paired: &Paired, margin: f64) -> stats::Decision {
+        let cost = self.judge_cost(paired, stats::bill_verdict, stats::halved_risk(self.level));
+        let decision = self.decision_on(&paired.passes(), cost, margin);
         if !self.has_lost_attempts() {
             return decision;
         }

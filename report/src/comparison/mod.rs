@@ -73,9 +73,9 @@ impl Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CostVerdict {
-    /// The cost ratio's interval is below 1.
+    /// It is shown to be lower.
     Cheaper,
-    /// It is above 1.
+    /// It is shown to be higher.
     Dearer,
     /// Neither, or the cost is unknown.
     Inconclusive,
@@ -143,6 +143,8 @@ pub struct Comparison {
     pub score_delta: Option<Estimate>,
     /// The ratio of the agent's spend.
     pub cost_ratio: Option<Ratio>,
+    /// The same on a typical task, at a level with half the risk.
+    pub typical_cost_ratio: Option<Ratio>,
     /// The ratio of its tokens.
     pub token_ratio: Option<Ratio>,
     /// The ratio of its time.
@@ -160,6 +162,17 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// The typical cost ratio, where the cost verdict rests on that and not on the ratio of the bills.
+    pub(crate) fn deciding_typical_cost(&self) -> Option<Ratio> {
+        let bill = self.cost_ratio?;
+        let holds_one = bill.lo? <= 1.0 && 1.0 <= bill.hi?;
+        if holds_one && self.cost_verdict? != CostVerdict::Inconclusive {
+            self.typical_cost_ratio
+        } else {
+            None
+        }
+    }
+
     /// Any arm's trials against any other's, in a run of fixed size.
     pub fn between(skill: &[&Row], baseline: &[&Row], level: f64, margin: f64) -> Self {
         Look::whole(skill, baseline, level).compare(margin)

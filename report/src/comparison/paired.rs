@@ -90,12 +90,21 @@ impl<'a> Paired<'a> {
     }
 
     pub fn ratio(&self, measure: fn(&Row) -> Option<f64>, level: f64) -> Option<Ratio> {
-        let found = stats::ratio(&self.samples(measure)?, level)?;
-        Some(Ratio {
+        stats::ratio(&self.samples(measure)?, level).map(Ratio::from)
+    }
+
+    pub fn typical_cost_ratio(&self, level: f64) -> Option<Ratio> {
+        stats::typical_ratio(&self.samples(Row::comparable_cost)?, level).map(Ratio::from)
+    }
+}
+
+impl From<stats::Ratio> for Ratio {
+    fn from(found: stats::Ratio) -> Self {
+        Self {
             ratio: found.ratio,
             lo: found.interval.map(|interval| interval.lo),
             hi: found.interval.map(|interval| interval.hi),
-        })
+        }
     }
 }
 

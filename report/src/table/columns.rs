@@ -113,10 +113,17 @@ pub(crate) const TOPICS: &[Topic] = &[
             shared(Costs, COST),
             column(Costs, "Cost a pass", |arm| arm.cost_per_pass.map(dollars)),
             column(Decisions, "Cost verdict", |arm| {
-                Some(arm.comparison.cost_verdict?.name().to_owned())
+                let verdict = arm.comparison.cost_verdict?.name();
+                Some(match arm.comparison.deciding_typical_cost() {
+                    Some(_) => format!("{verdict} on a typical task"),
+                    None => verdict.to_owned(),
+                })
             }),
             column(Decisions, "Cost ratio", |arm| {
                 arm.comparison.cost_ratio.map(ratio)
+            }),
+            column(Details, "Cost ratio on a typical task", |arm| {
+                arm.comparison.typical_cost_ratio.map(ratio)
             }),
             column(Costs, "Tokens", |arm| arm.tokens_mean.map(count)),
             column(Details, "Token ratio", |arm| {

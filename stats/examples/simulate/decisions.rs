@@ -1,8 +1,11 @@
 //! How often an arm that is the same as its baseline gets a decision, and a dearer one is found.
 
-use skilltrial_stats::{CostVerdict, Decision, TaskSamples, cost_verdict, decision};
+use skilltrial_stats::{
+    CostVerdict, Decision, TaskSamples, bill_verdict, cost_verdict, decision, halved_risk,
+};
 
 use crate::costs::log_normal;
+use crate::false_verdicts::MOST_FALSE_VERDICTS;
 use crate::report::{Figure, Report, percent, share_of};
 use crate::trials::{Design, Judge, LEVEL, MARGIN, RUNS, Random, design, run, seeded};
 use crate::worlds::{WORLDS, World};
@@ -32,7 +35,12 @@ pub fn measure(report: &mut Report) {
 }
 
 fn measure_wrong_decisions(report: &mut Report) {
-    let columns = ["Tasks × trials", "Adopted", "Dropped"];
+    let columns = [
+        "Tasks × trials",
+        "Adopted",
+        "Dropped",
+        "Called cheaper or dearer",
+    ];
     report.table(
         "Decisions on an arm that is the same as its baseline",
         &columns,
@@ -50,8 +58,19 @@ fn measure_wrong_decisions(report: &mut Report) {
             report.require_at_most(MOST_WRONG_DECISIONS, figure, design);
             cells.push(figure.to_string());
         }
+        let figure = Figure::new(false_cost_verdicts(design), "similar tasks");
+        report.require_at_most(MOST_FALSE_VERDICTS, figure, design);
+        cells.push(percent(figure.share));
         report.row(&cells);
     }
+}
+
+fn false_cost_verdicts(design: Design) -> f64 {
+    let mut random = seeded();
+    share_of(RUNS, || {
+        let costs = draw_costs(design, SIMILAR_TASKS, 1.0, &mut random);
+        cost_verdict(&costs, LEVEL) != CostVerdict::Inconclusive
+    })
 }
 
 fn decide_without_effect(world: &World, design: Design) -> Vec<Decision> {
@@ -62,11 +81,8 @@ fn decide_without_effect(world: &World, design: Design) -> Vec<Decision> {
         let tasks = world.draw_without_effect(design.tasks, &mut random);
         let delta = judge.delta(&run(&tasks, design.trials, &mut random), LEVEL);
         let costs = draw_costs(design, SIMILAR_TASKS, 1.0, &mut random);
-        decisions.push(decision(
-            delta.interval,
-            cost_verdict(&costs, LEVEL),
-            MARGIN,
-        ));
+        let cost = bill_verdict(&costs, halved_risk(LEVEL));
+        decisions.push(decision(delta.interval, cost, MARGIN));
     }
     decisions
 }

@@ -6,7 +6,7 @@ use crate::report::{Figure, Report, share_of};
 use crate::trials::{DESIGNS, Design, Judge, LEVEL, RUNS, Random, add_trials, design, run, seeded};
 use crate::worlds::{Rates, WORLDS};
 
-const MOST_FALSE_VERDICTS: f64 = 0.06;
+pub const MOST_FALSE_VERDICTS: f64 = 0.06;
 const SKILLS: usize = 6;
 /// For runs that compute up to ten intervals each; the standard error is 0.3 points.
 const SLOW_RUNS: u32 = 5_000;
