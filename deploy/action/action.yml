@@ -23,12 +23,21 @@ inputs:
     description: As --provider.
   model:
     description: As --model.
+  effort:
+    description: As --effort.
   judge:
     description: As --judge.
   args:
     description: Further flags of `skilltrial run`. Quotes group words, and nothing is expanded.
   fail-on-regression:
-    description: Fail if a skill hurts, against no skill or against its base version.
+    description: Fail if an arm hurts, against the baseline or against its base version.
+    default: "false"
+  min-pass-rate:
+    description: Fail if an arm passes less often than this percentage.
+  max-cost-ratio:
+    description: Fail if an arm costs more than this many times what the baseline does.
+  fail-on-broken-task:
+    description: Fail if nothing passes a task, or an arm always fails one that the baseline always passes.
     default: "false"
   time-limit:
     description: Minutes after which the run stops and reports. Keep it well below the job's own limit.
@@ -60,16 +69,19 @@ inputs:
 
 outputs:
   exit-code:
-    description: 0 done or skipped, 1 a regression failed the gate, 2 bad input, 3 incomplete or invalid.
+    description: 0 done or skipped, 1 a gate failed, 2 bad input, 3 incomplete or invalid.
     value: ${{ steps.finish.outputs.exit-code }}
   skipped:
     description: Why nothing ran, which is `fork`, `unchanged` or `deleted`.
     value: ${{ steps.prepare.outputs.skipped }}
+  decision:
+    description: "`adopt`, `drop` or `undecided`. Empty unless the run is whole and sound, and tests one arm."
+    value: ${{ steps.collect.outputs.decision }}
   verdict:
-    description: The verdict against no skill. Empty unless the run is whole and sound, and has one skill.
+    description: That arm's verdict against the baseline, which by default has no skill.
     value: ${{ steps.collect.outputs.verdict }}
   delta:
-    description: The change in pass rate against no skill, as a fraction.
+    description: The change in pass rate against the baseline, as a fraction.
     value: ${{ steps.collect.outputs.delta }}
   lo:
     description: The low end of its interval.
@@ -77,6 +89,15 @@ outputs:
   hi:
     description: The high end of its interval.
     value: ${{ steps.collect.outputs.hi }}
+  cost-verdict:
+    description: "`cheaper`, `dearer` or `inconclusive`, against the baseline."
+    value: ${{ steps.collect.outputs.cost-verdict }}
+  cost-ratio:
+    description: How many times as much as the baseline the arm costs.
+    value: ${{ steps.collect.outputs.cost-ratio }}
+  base-decision:
+    description: The decision against the base version, if there is one.
+    value: ${{ steps.collect.outputs.base-decision }}
   base-verdict:
     description: The verdict against the base version, if there is one.
     value: ${{ steps.collect.outputs.base-verdict }}
@@ -89,8 +110,14 @@ outputs:
   base-hi:
     description: The high end of its interval.
     value: ${{ steps.collect.outputs.base-hi }}
+  base-cost-verdict:
+    description: The verdict on cost against the base version.
+    value: ${{ steps.collect.outputs.base-cost-verdict }}
+  base-cost-ratio:
+    description: How many times as much as its base version the skill costs.
+    value: ${{ steps.collect.outputs.base-cost-ratio }}
   regression:
-    description: Whether a skill hurts. Empty unless the run is whole and sound.
+    description: Whether an arm hurts. Empty unless the run is whole and sound.
     value: ${{ steps.collect.outputs.regression }}
   cost:
     description: The dollars that the run spent. Empty if that is unknown.
@@ -134,9 +161,13 @@ runs:
         INPUT_AGENT: ${{ inputs.agent }}
         INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_MODEL: ${{ inputs.model }}
+        INPUT_EFFORT: ${{ inputs.effort }}
         INPUT_JUDGE: ${{ inputs.judge }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
+        INPUT_MIN_PASS_RATE: ${{ inputs.min-pass-rate }}
+        INPUT_MAX_COST_RATIO: ${{ inputs.max-cost-ratio }}
+        INPUT_FAIL_ON_BROKEN_TASK: ${{ inputs.fail-on-broken-task }}
         INPUT_TIME_LIMIT: ${{ inputs.time-limit }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MERGE: ${{ inputs.merge }}
@@ -200,7 +231,6 @@ runs:
         MODE: ${{ steps.prepare.outputs.mode }}
         INPUT_MERGE: ${{ inputs.merge }}
         INPUT_KEEP_STATE: ${{ inputs.keep-state }}
-        INPUT_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
 
     - name: Upload the results
       id: upload

@@ -6,7 +6,7 @@ set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=lib.sh
 source "$(dirname "$0")/lib.sh"
 
-readonly RESULTS=$WORK/results
+readonly RESULTS=$WORK/results COMPARISON=$WORK/comparison.json
 # A filter of meta.json. A run that was killed has spent more than it has recorded.
 cost='if .ending then .spentUsd else null end'
 
@@ -65,25 +65,76 @@ set_outputs() {
     while IFS=$'\t' read -r name value; do set_output "$name" "$value"; done
 }
 
-judge() {
-  if [[ $(jq -r '.arms[0]' "$RESULTS/meta.json") != none ]]; then
-    if [[ $INPUT_FAIL_ON_REGRESSION == true ]]; then
-      tell warning 'A trigger set has no verdict, so `fail-on-regression` checked nothing.'
-    fi
-    return
+# Every other run has its baseline as its first arm. A summary of no trials does not know the baseline.
+is_trigger_set() {
+  jq -e --slurpfile meta "$RESULTS/meta.json" '.skills != [] and .baseline != $meta[0].arms[0]' \
+    "$RESULTS/summary.json" >/dev/null
+}
+
+# Prints the arms of the changed skill and of its base version, if the run has them. Their ids come
+# from the folders that prepare.sh makes, which a job that merges may not have.
+find_versions() {
+  [[ -d $WORK/base || $MODE == merge ]] || return 0
+  jq -r --slurpfile summary "$RESULTS/summary.json" '(.arms - [$summary[0].baseline]) as $arms
+    | first($arms[] | select(endswith("@head")) | [., sub("@head$"; "@base")] | select(. - $arms == []))[]' \
+    "$RESULTS/meta.json"
+}
+
+# Prints the flags of `skilltrial comment` that say which arms are under review.
+reviewed_arms() {
+  if ((${#versions[@]})); then
+    echo "--skill=${versions[0]}"
+    is_trigger_set || echo "--base=${versions[1]}"
+  else
+    # An arm is the only one under review although it has a placebo.
+    jq -r '.baseline as $baseline | [.skills[] | select(.skill != $baseline and .placeboOf == null)]
+      | select(length == 1) | "--skill=\(.[0].skill)"' "$RESULTS/summary.json"
   fi
-  if ! compare --dry-run >"$WORK/comparison.json"; then
+}
+
+# Decides which arms the comment and the reports hold to which gates. Sets $versions.
+choose_flags() {
+  mapfile -t versions < <(find_versions)
+  if is_trigger_set && grep -qx -- --fail-on-regression "$WORK/gates"; then
+    tell warning 'A trigger set has no verdict, so `fail-on-regression` checked nothing.'
+    sed -i '/^--fail-on-regression$/d' "$WORK/gates"
+  fi
+  reviewed_arms >"$WORK/comment-flags"
+  cat "$WORK/gates" >>"$WORK/comment-flags"
+  # `report` holds every arm to its gates, and a base version must not fail one.
+  if ((${#versions[@]} == 0)) && [[ -s $WORK/gates ]]; then
+    cp "$WORK/gates" "$WORK/report-flags"
+    # shellcheck disable=SC2119
+    report
+  fi
+}
+
+set_verdict_outputs() {
+  set_outputs "$COMPARISON" 'def figures: {decision, verdict, "cost-verdict": .costVerdict,
+      "cost-ratio": .costRatio.ratio} + (.delta | {delta, lo, hi});
+    {regression} + (.againstNone | figures) + (.againstBase | figures | with_entries(.key |= "base-\(.)"))'
+}
+
+judge() {
+  local code=0
+  compare --dry-run >"$COMPARISON" || code=$?
+  # The report has neither the comparison of the two versions nor their gates, so this goes above it.
+  if ((${#versions[@]})); then
+    jq -r 'select(.againstBase or .gates != []).body' "$COMPARISON" >>"$GITHUB_STEP_SUMMARY"
+  fi
+  [[ $(exit_code) == 0 ]] || return 0
+  if [[ -d $WORK/base ]] && ((${#versions[@]} == 0)); then
+    tell error 'The results lack the two versions of `skill`, so the change was not compared with its base.'
+    code=3
+  fi
+  if ((code > 1)); then
     set_exit_code 3
     return
   fi
-  set_outputs "$WORK/comparison.json" '{regression}
-    + (.againstNone | {verdict} + .delta | {verdict, delta, lo, hi})
-    + (.againstBase | {verdict} + .delta | {verdict, delta, lo, hi} | with_entries(.key |= "base-\(.)"))'
-  if [[ $INPUT_FAIL_ON_REGRESSION == true && $(jq .regression "$WORK/comparison.json") == true ]]; then
-    set_exit_code 1
-  fi
-  # The report has each version only against no skill, so this goes above it.
-  jq -r 'select(.againstBase).body' "$WORK/comparison.json" >>"$GITHUB_STEP_SUMMARY"
+  is_trigger_set || set_verdict_outputs
+  jq -r '.gates[] | "The gate \(.name) \(if .pass then "passed" else "failed" end): \(.message)"' "$COMPARISON"
+  jq -r '.gates[] | select(.pass | not).name' "$COMPARISON" >"$WORK/failed-gates"
+  set_exit_code "$code"
 }
 
 if [[ -e $WORK/dotenv || -L $WORK/dotenv ]]; then mv "$WORK/dotenv" .env; fi
@@ -94,12 +145,20 @@ elif [[ -f $WORK/run/meta.json ]]; then
 else
   exit 0
 fi
+touch "$WORK/comment-flags" "$WORK/report-flags"
 set_output results "$RESULTS"
 
-# An error from here on must not pass for a run in which nothing hurts.
+# An error from here on must not pass for a run that met its gates.
 trap 'set_exit_code 3' ERR
 set -o errtrace
 pack_unportable_names
 set_outputs "$RESULTS/meta.json" "{scripted, cost: ($cost)}"
-if [[ -f $RESULTS/summary.json ]]; then set_outputs "$RESULTS/summary.json" '{notional}'; fi
-if [[ $MODE != shard && $(exit_code) == 0 ]]; then judge; fi
+if [[ ! -f $RESULTS/summary.json ]]; then
+  set_exit_code 3
+  exit 0
+fi
+set_outputs "$RESULTS/summary.json" '{notional}'
+if [[ $MODE != shard ]]; then
+  choose_flags
+  judge
+fi

@@ -1,10 +1,15 @@
 # What the action's steps share. They pass files to each other in the folder $WORK:
 #
-#   arguments   The words of `skilltrial run`, each ended by a NUL
-#   skilltrial  The executable
-#   run/        The run folder
-#   results/    Its publishable copy
-#   exit-code   What the action would exit with if it ended now
+#   arguments      The words of `skilltrial run`, each ended by a NUL
+#   gates          The flags of the gates that the inputs ask for, one a line
+#   head/, base/   The skill's two versions, if it has them
+#   skilltrial     The executable
+#   run/           The run folder
+#   results/       Its publishable copy
+#   comment-flags  The arms and gates for `skilltrial comment`, one a line
+#   report-flags   The gates for `skilltrial report`, likewise
+#   failed-gates   The names of the gates that failed, likewise
+#   exit-code      What the action would exit with if it ended now
 #
 # shellcheck shell=bash
 
@@ -47,12 +52,16 @@ exit_code() { cat "$WORK/exit-code"; }
 # Runs away from the checkout, so that no skilltrial.toml or .env is read.
 skilltrial() { (cd "$WORK" && exec ./skilltrial "$@"); }
 
-# compare FLAG...: `skilltrial comment` as JSON, against the base version too if the run has one.
-# Those ids come from the folders that prepare.sh makes.
+# compare FLAG...: `skilltrial comment` as JSON, on the arms and gates that collect.sh chose.
 compare() {
-  local arms
-  mapfile -t arms < <(jq -r '.arms | select(.[0] == "none") | .[1:3]
-    | select(map(sub(".*@"; "")) == ["head", "base"]) | "--skill=\(.[0])", "--base=\(.[1])"' \
-    "$WORK/results/meta.json")
-  skilltrial comment results "${arms[@]}" --json "$@"
+  local flags
+  mapfile -t flags <"$WORK/comment-flags"
+  skilltrial comment results "${flags[@]}" --json "$@"
+}
+
+# report FLAG...: rewrites the reports among the results. Its exit code is known from elsewhere.
+report() {
+  local flags
+  mapfile -t flags <"$WORK/report-flags"
+  skilltrial report results "${flags[@]}" "$@" >/dev/null || true
 }

@@ -9,9 +9,11 @@ source "$(dirname "$0")/lib.sh"
 source "$(dirname "$0")/versions.sh"
 
 # The inputs that are flags of the same name.
-readonly PLAIN_FLAGS=(tasks-dir suite trials agent provider model judge shard)
+readonly PLAIN_FLAGS=(tasks-dir suite trials agent provider model effort judge shard)
+# The inputs that are gates. They are checked after the run, and only on the arms that are under review.
+readonly GATES=(fail-on-regression min-pass-rate max-cost-ratio fail-on-broken-task)
 # Flags that the action sets itself, or that would leave it no results.
-readonly OWN_FLAGS=(max-run-usd fail-on-regression skills out run-id dry-run detach no-defaults)
+readonly OWN_FLAGS=(max-run-usd skills out run-id dry-run detach no-defaults)
 
 # input NAME
 input() {
@@ -42,7 +44,7 @@ check_event() {
 check_inputs() {
   local switch
   [[ $(uname -s) == Linux ]] || fail 'It needs a Linux runner.'
-  for switch in fail-on-regression upload keep-state comment; do
+  for switch in fail-on-regression fail-on-broken-task upload keep-state comment; do
     [[ $(input "$switch") =~ ^(true|false)$ ]] || fail "\`$switch\` must be \`true\` or \`false\`."
   done
   [[ $INPUT_TIME_LIMIT =~ ^[0-9]+(\.[0-9]+)?$ && $INPUT_TIME_LIMIT =~ [1-9] ]] ||
@@ -57,13 +59,37 @@ check_inputs() {
     fail 'Set `max-run-usd` to the most that this job may spend, or to `none`.'
 }
 
+# is_between TEXT LEAST MOST
+is_between() {
+  [[ $1 =~ ^[0-9]*\.?[0-9]+$ ]] || return
+  LC_ALL=C awk -v number="$1" -v least="$2" -v most="$3" 'BEGIN { exit !(least <= number && number <= most) }'
+}
+
+# skilltrial sees these only once the run is paid for, so its ranges are checked here too.
+check_gates() {
+  local rate=${INPUT_MIN_PASS_RATE%\%} ratio=${INPUT_MAX_COST_RATIO%[xX]}
+  if [[ $INPUT_MIN_PASS_RATE && $rate != 0 ]] && ! is_between "$rate" 1 100; then
+    fail '`min-pass-rate` must be a percentage up to 100, such as `80`, and not a fraction.'
+  fi
+  if [[ $INPUT_MAX_COST_RATIO ]] && ! is_between "$ratio" 0.001 1000; then
+    fail '`max-cost-ratio` must be a number from 0.001 to 1000, such as `1.5`.'
+  fi
+  [[ $INPUT_SHARD ]] || return 0
+  if [[ $INPUT_MIN_PASS_RATE$INPUT_MAX_COST_RATIO || $INPUT_FAIL_ON_BROKEN_TASK == true ]]; then
+    fail 'A shard has too few of the trials to check a gate. Give the gates to the job with `merge`.'
+  fi
+  if [[ $INPUT_FAIL_ON_REGRESSION == true ]]; then
+    tell warning 'A shard has no verdict, so `fail-on-regression` checks nothing. Give it to the job with `merge`.'
+  fi
+}
+
 # Sets $more to the words of `args`. xargs knows quotes, and expands nothing.
 read_args() {
   local flag
   xargs --no-run-if-empty printf '%s\0' <<<"$INPUT_ARGS" >"$WORK/args" ||
     fail '`args` has a quote that is not closed.'
   mapfile -d '' more <"$WORK/args"
-  for flag in "${PLAIN_FLAGS[@]}" "${OWN_FLAGS[@]}"; do
+  for flag in "${PLAIN_FLAGS[@]}" "${GATES[@]}" "${OWN_FLAGS[@]}"; do
     if has_flag "$flag"; then fail "\`args\` may not have \`--$flag\`: the action or an input sets it."; fi
   done
 }
@@ -82,8 +108,19 @@ choose_arms() {
   else
     arms=("$repository/$skill")
   fi
-  if ((${#arms[@]} > 1)) && has_flag until-decided; then
+  if ((${#arms[@]} > 1)); then check_versions_can_be_compared; fi
+}
+
+check_versions_can_be_compared() {
+  local remedy='Leave it out, or name the skill in `skills`, which tests no base version.'
+  if has_flag until-decided; then
     fail '`--until-decided` would stop the two versions at different rounds, so they could not be compared.'
+  fi
+  if has_flag vary; then
+    fail "\`--vary\` would make several arms of each version, so the two could not be compared. $remedy"
+  fi
+  if has_flag baseline; then
+    fail "\`--baseline\` can't be set for a skill that is compared with its base version and with no skill. $remedy"
   fi
 }
 
@@ -101,6 +138,18 @@ write_arguments() {
   printf '%s\0' "${words[@]}" "${more[@]}" -- "${arms[@]}" >"$WORK/arguments"
 }
 
+write_gates() {
+  local gate value
+  for gate in "${GATES[@]}"; do
+    value=$(input "$gate")
+    case $value in
+      '' | false) ;;
+      true) echo "--$gate" ;;
+      *) echo "--$gate=$value" ;;
+    esac
+  done >"$WORK/gates"
+}
+
 default_name() {
   local name=${INPUT_SKILL//[^A-Za-z0-9_]/-}
   name=$(tr -s - <<<"$name" | tail -c 60 | sed 's/^-//; s/-$//')
@@ -115,6 +164,7 @@ command -v jq >/dev/null || fail 'The runner needs `jq`.'
 pull_request=$(event .pull_request.number)
 check_event
 check_inputs
+check_gates
 read_args
 choose_arms
 
@@ -129,6 +179,7 @@ elif [[ $INPUT_MERGE ]]; then
   mode=merge
 fi
 write_arguments
+write_gates
 
 set_output mode "$mode"
 set_output name "$name"

@@ -24,4 +24,5 @@ until
   ! kill -0 "$run" 2>/dev/null
 do :; done
 
-if ((code <= 2)); then set_exit_code "$code"; fi
+# The run has no gates, so 1 can only be a failure of its own.
+if ((code == 0 || code == 2)); then set_exit_code "$code"; fi

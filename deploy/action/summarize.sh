@@ -4,6 +4,5 @@ set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=lib.sh
 source "$(dirname "$0")/lib.sh"
 
-# Its exit code is the run's, which is known already.
-skilltrial report results --job-summary="$GITHUB_STEP_SUMMARY" ${LINK:+"--link=$LINK"} >/dev/null || true
+report --job-summary="$GITHUB_STEP_SUMMARY" ${LINK:+"--link=$LINK"}
 [[ -s $GITHUB_STEP_SUMMARY ]] || tell warning 'No summary could be made. The log says why.'

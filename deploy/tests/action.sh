@@ -9,8 +9,8 @@ source deploy/tests/github/tools.sh
 # shellcheck source-path=SCRIPTDIR source=github/stage.sh
 source deploy/tests/github/stage.sh
 
-readonly CASES=(changed_skill regression new_skill skips own_tasks instructions_file refusals
-  hostile_text shards cut_short archives source_build)
+readonly CASES=(changed_skill regression gates arms new_skill skips own_tasks instructions_file
+  refusals hostile_text shards cut_short archives source_build)
 
 usage() {
   cat <<USAGE
@@ -34,6 +34,8 @@ changed_skill() {
   expect "a better skill helps against both" '.status == "success" and .commands == []
     and (.outputs | .verdict == "helps" and .["base-verdict"] == "helps" and .regression == "false"
       and .delta == "1" and .["base-delta"] == "1" and (.lo | tonumber | . > 0 and . < 1) and .hi == "1"
+      and .decision == "adopt" and .["base-decision"] == "adopt" and .["cost-verdict"] == "dearer"
+      and (.["cost-ratio"] | tonumber) > (.["base-cost-ratio"] | tonumber) and .["base-cost-verdict"] == "dearer"
       and .scripted == "true" and (.cost | tonumber > 0) and .["exit-code"] == "0")'
   check "it ran three arms in Docker, under the workflow's cap and model" holds '.sandbox == "docker"
     and .arms == ["none", "heron@head", "heron@base"] and .limits.maxRunUsd == 5 and .model != "dear"' \
@@ -63,9 +65,39 @@ regression() {
   expect "a skill that is worse than its base version fails the gate" '.status == "failure"
     and (.outputs | .["exit-code"] == "1" and .regression == "true" and .["base-verdict"] == "hurts"
       and .["base-delta"] == "-1" and .delta == "0" and .["artifact-url"] != "" and .["comment-url"] != "")'
+  expect_failed_gates "the annotation names that gate" fail-on-regression
   action skill=skills/egret trials=6 comment=false upload=false
   expect "it passes without the gate" '.status == "success"
     and (.outputs | .regression == "true" and .["artifact-url"] + .["comment-url"] == "")'
+}
+
+gates() {
+  pull_request 'write_skill skills/heron "It counted forty-two reeds."'
+  action min-pass-rate=100% max-cost-ratio=50x fail-on-broken-task=true effort=low
+  expect "a base version that passes nothing fails no gate" '.status == "success" and .commands == []'
+  check "the effort reached the run" holds '.effort == "low"' "$artifacts/skilltrial-skills-heron/meta.json"
+  check_gates_shown "each gate is shown to pass" \
+    'min-pass-rate passed' 'max-cost-ratio passed' 'fail-on-broken-task passed'
+  action min-pass-rate=80 max-cost-ratio=1.1 args='--sandbox process ./CLAUDE.md --arm vague:prompt=notes/count.md'
+  expect "further arms leave it its base version" '.outputs["base-delta"] == "1" and .outputs.delta == "1"'
+  expect_failed_gates "a change that costs too much fails that gate alone" max-cost-ratio
+  check_gates_shown "both gates are shown" 'min-pass-rate passed' 'max-cost-ratio FAILED'
+
+  action skill= skills='./skills/egret ./CLAUDE.md' min-pass-rate=80 fail-on-broken-task=true
+  expect_failed_gates "with no base version, every skill is held to the gates" min-pass-rate
+  check_gates_shown "the report shows them" 'min-pass-rate FAILED' 'fail-on-broken-task passed'
+  check "and so does the artifact" holds '.gates | map(.pass) == [false, true]' "$artifacts/skilltrial-results/summary.json"
+}
+
+arms() {
+  local process='--sandbox process'
+  pull_request 'echo "forty-two reeds" >told.md'
+  action skill= args="$process --arm told:prompt=told.md --baseline told" trials=6 \
+    fail-on-regression=true fail-on-broken-task=true
+  expect_failed_gates "a run with no skill is held to its own baseline" fail-on-regression fail-on-broken-task
+  expect "and ends in a decision" '.outputs | .decision == "drop" and .["cost-verdict"] == "cheaper" and .delta == "-1"'
+  action skill= args="$process --vary prompt=none,told.md" max-cost-ratio=1.1
+  expect_failed_gates "so is a run whose arms are varied" max-cost-ratio
 }
 
 new_skill() {
@@ -97,6 +129,11 @@ own_tasks() {
     test "$(find "$job"/temp/*/head/heron -maxdepth 1 -type f -printf '%f\n' | LC_ALL=C sort | xargs)" = 'SKILL.md later.md'
   expect "a trigger set passes no gate in silence" \
     '.status == "success" and .outputs.regression == "" and (.commands[0] | test("checked nothing"))'
+  check_gates_shown "nor is that gate shown to pass"
+  action tasks-dir=skills/heron/queries.json min-pass-rate=50 max-cost-ratio=1000
+  expect_failed_gates "it fails on its pass rate, and on a cost that has no baseline" min-pass-rate max-cost-ratio
+  check_gates_shown "which is shown" 'min-pass-rate FAILED' 'max-cost-ratio FAILED'
+  check "its base version is not held to them" lacks 'base passes' "$job/summary.md"
 }
 
 instructions_file() {
@@ -114,6 +151,13 @@ refusals() {
   refused 'Set `max-run-usd`' max-run-usd=
   refused '`--max-run-usd`' args='--max-run-usd 9999'
   refused '`--until-decided`' args=--until-decided
+  refused '`--vary` would' args='--vary effort=low,high'
+  refused '`--baseline` can' args=--baseline=heron@base
+  refused '`--min-pass-rate`' args='--min-pass-rate 80'
+  refused '`min-pass-rate` must be' min-pass-rate=0.8
+  refused '`max-cost-ratio` must be' max-cost-ratio=1,5
+  refused '`fail-on-broken-task` must be' fail-on-broken-task=yes
+  refused 'the job with `merge`' shard=1/2 min-pass-rate=80
   refused 'not closed' args="--agent-args 'open"
   refused '`fail-on-regression` must be' fail-on-regression=yes
   refused 'outside the workspace' skill=skills/outside
@@ -152,17 +196,22 @@ shards() {
   for index in 1 2; do
     GITHUB_RUN_ATTEMPT=$index action shard=$index/2 trials=6 name=whole fail-on-regression=true
     expect "shard $index has results, and no verdict or comment" '.status == "success"
+      and (.commands[0] | test("checks nothing"))
       and (.outputs | .cost != "" and .verdict + .regression + .["comment-url"] == "")'
   done
   cp -R "$artifacts" "$work/shards"
-  action merge="$work/shards" max-run-usd= name=whole
+  action merge="$work/shards" max-run-usd= name=whole min-pass-rate=100
   expect "the shards' last attempts are merged, with a verdict and a comment" '.status == "success"
     and (.commands[0] | test("was run again"))
     and (.outputs | .verdict == "helps" and .["base-verdict"] == "helps" and .["comment-url"] != "")'
   check "their cost is the sum" holds -s --argjson cost "$(output cost)" \
     'map(.spentUsd) | add - $cost | fabs < 1e-9' "$work"/shards/*-shard-{1,2-*}/meta.json
   check "each trial is there once" holds -s 'length == 18' "$artifacts/skilltrial-whole/results.jsonl"
-  action merge="$work/shards/skilltrial-whole-shard-1" name=part
+  check_gates_shown "the merged run is held to the gate" 'min-pass-rate passed'
+  action merge="$work/shards" name=dear max-cost-ratio=1.1
+  expect_failed_gates "and can fail one" max-cost-ratio
+  action merge="$work/shards/skilltrial-whole-shard-1" name=part min-pass-rate=100
+  check_gates_shown "an incomplete run passes no gate" 'min-pass-rate FAILED'
   expect "a missing shard fails the step, with no verdict" '.status == "failure"
     and (.outputs | .["exit-code"] == "3" and .verdict + .regression + .cost == "" and .["artifact-url"] != "")'
   action merge="$work/nothing"
@@ -180,6 +229,10 @@ registry_scripts() {
   SKILLTRIAL_CACHE=$work/set-up/cache action skill= skills="file://$origin//skills/egret" name=planned args=--offline
   check "a run with the plan's cache tests the planned commit" holds --arg sha "$(git -C "$origin" rev-parse HEAD~)" \
     '.skills[0].sha == $sha' "$artifacts/skilltrial-planned/meta.json"
+
+  action merge="$artifacts/skilltrial-planned" name=baseless
+  expect "results that lack the pull request's base version fail" '.outputs["exit-code"] == "3"
+    and .outputs.verdict == "" and (.commands[0] | test("not compared with its base"))'
 
   for index in whole planned; do
     env -C "$workspace" SKILLTRIAL="$SKILLTRIAL" "$PWD/deploy/release/leaderboard.sh" \

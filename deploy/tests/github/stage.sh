@@ -120,6 +120,20 @@ expect_skip() {
   [[ ! -s $work/calls && -s $job/summary.md ]] || die "skilltrial was started, or the summary is empty"
 }
 
+# expect_failed_gates CLAIM GATE...: the step must fail, with an annotation for each of just those.
+expect_failed_gates() {
+  expect "$1" --arg gates "${*:2}" '.status == "failure" and .outputs["exit-code"] == "1"
+    and ([.commands[] | capture("^error: The gate `(?<name>.*)` failed").name] | join(" ")) == $gates'
+}
+
+gates_in() { sed -n 's/^The gate --\([^:]*\):.*/\1/p' | xargs; }
+
+# check_gates_shown CLAIM ['GATE RESULT'...]: the summary and the newest comment must have just those.
+check_gates_shown() {
+  check "$1" test "$(gates_in <"$job/summary.md")" = "${*:2}" \
+    -a "$(jq -r '.[-1].body' "$comments" | gates_in)" = "${*:2}"
+}
+
 # refused WORDS [INPUT=VALUE...]: the action must fail with those words before it runs anything.
 refused() {
   action "${@:2}"
