@@ -8,6 +8,7 @@ use skilltrial_domain::{
 
 use crate::{
     ArmSummary, Comparison, Gate, Gates, RunView, Summary, Verdict, advice,
+    gates::BaseVersion,
     markdown::{Document, text},
     sentence,
 };
@@ -22,7 +23,7 @@ const MAX_TASKS: usize = 20;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ReviewOptions {
-    /// The arm of the changed skill. Unset: every skill but the base.
+    /// The arm of the changed skill. Unset: every arm but the base and placebos.
     pub skill: Option<String>,
     /// The arm of its base version.
     pub base: Option<String>,
@@ -63,16 +64,20 @@ impl Review {
             Document::new(MAX_COMMENT_BYTES, &title, summary, options.link.as_deref());
 
         let against_base = base.map(|base| compare_versions(run, changed[0], base));
-        let gates = options
-            .gates
-            .check_arms(summary, &changed, against_base.as_ref());
+        let base_version = base
+            .zip(against_base.as_ref())
+            .map(|(base, comparison)| BaseVersion {
+                arm: &base.skill,
+                comparison,
+            });
+        let gates = options.gates.check_arms(summary, &changed, base_version);
         let conclusion = match &against_base {
             Some(comparison) => advice::on_change(comparison),
             None => advice::conclusion(summary, &changed),
         };
         document.conclusion(conclusion.as_deref(), &gates);
-        if let Some((base, comparison)) = base.zip(against_base.as_ref()) {
-            document.block(&finding_against_base(base, comparison, summary.margin));
+        if let Some(base) = base_version {
+            document.block(&finding_against_base(base, summary.margin));
         }
         let label = label_of_findings(summary);
         for finding in summary.sentences_of(&changed) {
@@ -138,16 +143,16 @@ fn compare_versions(run: RunView, changed: &ArmSummary, base: &ArmSummary) -> Co
     Comparison::between_versions([&changed, &base], &bare, level, run.summary.margin)
 }
 
-fn finding_against_base(base: &ArmSummary, comparison: &Comparison, margin: f64) -> String {
+fn finding_against_base(base: BaseVersion, margin: f64) -> String {
     let change = ArmSummary {
         skill: "The change".to_owned(),
-        comparison: comparison.clone(),
+        comparison: base.comparison.clone(),
         ..ArmSummary::default()
     };
     let finding = text(&sentence::verdict(&change, &[], margin));
     format!(
         "**Against its base version** ({}): {finding}",
-        text(&base.skill)
+        text(base.arm)
     )
 }
 
@@ -185,7 +190,11 @@ impl<'a> ReviewedArms<'a> {
     fn choose(run: RunView<'a>, options: &ReviewOptions) -> Result<Self, Problem> {
         let mut changed = match &options.skill {
             Some(name) => Vec::from_iter(find_skill(run, name)?),
-            None => run.summary.skill_arms().collect(),
+            None => run
+                .summary
+                .skill_arms()
+                .filter(|arm| arm.placebo_of.is_none())
+                .collect(),
         };
         let base = match &options.base {
             Some(name) => find_skill(run, name)?,

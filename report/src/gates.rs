@@ -37,6 +37,14 @@ pub struct Gate {
     pub message: String,
 }
 
+/// The earlier version of a changed skill.
+#[derive(Clone, Copy)]
+pub(crate) struct BaseVersion<'a> {
+    pub(crate) arm: &'a str,
+    /// The changed skill against it.
+    pub(crate) comparison: &'a Comparison,
+}
+
 impl Gate {
     fn new(name: &str, objections: Vec<String>, if_none: String) -> Self {
         let pass = objections.is_empty();
@@ -65,40 +73,48 @@ impl Gates {
         self.check_arms(summary, &Vec::from_iter(summary.skill_arms()), None)
     }
 
-    /// `against_base` compares the only one of `arms` with its earlier version.
+    /// With a `base`, there is one arm.
     pub(crate) fn check_arms(
         &self,
         summary: &Summary,
         arms: &[&ArmSummary],
-        against_base: Option<&Comparison>,
+        base: Option<BaseVersion>,
     ) -> Vec<Gate> {
         let mut arms = arms.to_vec();
         arms.retain(|arm| arm.placebo_of.is_none());
+        let subject = match arms[..] {
+            [only] => only.skill.as_str(),
+            _ => "each arm",
+        };
         let mut gates = Vec::new();
         if self.fail_on_regression {
             let mut objections = Vec::from_iter(incompleteness(summary));
             for arm in &arms {
                 objections.extend(regression(&arm.skill, &arm.comparison));
             }
-            if let Some(comparison) = against_base {
-                objections.extend(regression("the change", comparison));
+            if let Some(base) = base {
+                objections.extend(regression("the change", base.comparison));
             }
-            let if_none = "no arm is shown to hurt".to_owned();
+            let if_none = if summary.has_baseline() {
+                format!("{subject} was checked, and is not shown to hurt")
+            } else {
+                "the run has no baseline, so nothing was compared".to_owned()
+            };
             gates.push(Gate::new("fail-on-regression", objections, if_none));
         }
         if let Some(least) = self.min_pass_rate {
             let objections = objections(summary, &arms, |arm| low_pass_rate(arm, least));
-            let if_none = format!("each arm passes at least {}", figures::level(least));
+            let if_none = format!("{subject} passes at least {}", figures::level(least));
             gates.push(Gate::new("min-pass-rate", objections, if_none));
         }
         if let Some(most) = self.max_cost_ratio {
             let objections = objections(summary, &arms, |arm| high_cost(arm, most));
-            let if_none = format!("each arm costs at most {most}× as much as the baseline");
+            let if_none = format!("{subject} costs at most {most}× as much as the baseline");
             gates.push(Gate::new("max-cost-ratio", objections, if_none));
         }
         if self.fail_on_broken_task {
             let mut objections = objections(summary, &arms, |_| None);
-            objections.extend(broken_tasks(summary, &arms));
+            objections.extend(broken_tasks(summary, &arms, base));
             let if_none = "no task is broken".to_owned();
             gates.push(Gate::new("fail-on-broken-task", objections, if_none));
         }
@@ -176,7 +192,9 @@ fn high_cost(arm: &ArmSummary, most: f64) -> Option<String> {
     })
 }
 
-fn broken_tasks(summary: &Summary, arms: &[&ArmSummary]) -> Vec<String> {
+fn broken_tasks(summary: &Summary, arms: &[&ArmSummary], base: Option<BaseVersion>) -> Vec<String> {
+    let mut references = vec![summary.baseline.as_str()];
+    references.extend(base.map(|base| base.arm));
     let mut findings = Vec::new();
     for task in &summary.task_results {
         let id = &task.task;
@@ -184,16 +202,18 @@ fn broken_tasks(summary: &Summary, arms: &[&ArmSummary]) -> Vec<String> {
             findings.push(format!("no trial of the task {id} passed"));
             continue;
         }
-        let of_baseline = task.arms.get(&summary.baseline);
-        let was_always_passed = of_baseline.is_some_and(|[passes, trials]| passes == trials);
+        let always_passing = references.iter().find(|reference| {
+            let counts = task.arms.get(**reference);
+            counts.is_some_and(|[passes, trials]| passes == trials)
+        });
         for arm in arms {
             let name = &arm.skill;
-            match task.arms.get(name) {
-                None => findings.push(format!("{name} has no graded trial of the task {id}")),
-                Some([0, _]) if was_always_passed => findings.push(format!(
-                    "{name} always fails the task {id}, which the baseline always passes"
+            match (task.arms.get(name), always_passing) {
+                (None, _) => findings.push(format!("{name} has no graded trial of the task {id}")),
+                (Some([0, _]), Some(reference)) => findings.push(format!(
+                    "{name} always fails the task {id}, which {reference} always passes"
                 )),
-                Some(_) => {}
+                _ => {}
             }
         }
     }

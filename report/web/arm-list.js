@@ -12,9 +12,8 @@ const ARM_LINE_TITLES = { delta: "Δ points", cost: "Cost ratio", perPass: "Cost
  * the verdict is withheld.
  * @param {Arm} arm
  */
-function isToldByFigures({ verdict, delta, headline }) {
-  if (!delta || verdict === null || verdict === "invalid") return false;
-  return !headline?.includes("no verdict");
+function isToldByFigures({ verdict, delta, withheld }) {
+  return delta !== null && verdict !== null && verdict !== "invalid" && !withheld;
 }
 
 /**

@@ -102,6 +102,8 @@ export interface Arm {
   isBaseline: boolean;
   /** Null for the baseline, a trigger set, and a run that is still going on. */
   verdict: Verdict | null;
+  /** Whether something in the run keeps the figures from giving a verdict. */
+  withheld: boolean;
   /** Null for the baseline and a trigger set. */
   decision: Decision | null;
   costVerdict: CostVerdict | null;

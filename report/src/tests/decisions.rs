@@ -105,6 +105,43 @@ fn each_gate_fails_for_its_own_cause_and_all_fail_without_a_sound_run() {
     assert_eq!(gates_on(&unpriced), [false; 4]);
 }
 
+#[test]
+fn a_task_that_only_the_base_version_passes_was_broken_by_the_change() {
+    let rows = [
+        rows("new", "+++ ---"),
+        rows("old", "+++ +++"),
+        rows("none", "+-- ---"),
+    ]
+    .concat();
+    let summary = summarize(&rows, None);
+    let mut options = ReviewOptions {
+        base: Some("old".to_owned()),
+        ..ReviewOptions::default()
+    };
+    options.gates.fail_on_broken_task = true;
+    let review = Review::new(view(&summary, &rows), &options, "").unwrap();
+    assert!(!review.gates[0].pass);
+    assert!(
+        review.gates[0]
+            .message
+            .ends_with("which old always passes.")
+    );
+}
+
+#[test]
+fn a_placebo_that_hurts_is_no_regression_of_the_skill() {
+    let all = repeated("+++++", 4);
+    let mut placebo = rows("s-placebo", &repeated("-----", 4));
+    for row in &mut placebo {
+        row.placebo_of = Some("s".to_owned());
+    }
+    let rows = [rows("s", &all), placebo, rows("none", &all)].concat();
+    let summary = summarize(&rows, None);
+    let review = Review::new(view(&summary, &rows), &ReviewOptions::default(), "").unwrap();
+    assert!(!review.regression);
+    assert_eq!(review.against_none.unwrap().delta.unwrap().delta, 0.0);
+}
+
 /// Two models, two efforts, and a skill or none.
 fn eight_arms() -> Vec<Row> {
     let mut all = Vec::new();
