@@ -259,6 +259,15 @@ fn hooks_and_servers_are_found_in_every_form() {
 }
 
 #[test]
+fn a_plugins_file_of_servers_finds_its_script_without_the_plugin() {
+    let servers =
+        r#"{"shop": {"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/dist/server.js"]}}"#;
+    let files = [(".mcp.json", servers), ("dist/server.js", "")];
+    let (_, tree) = try_read(".mcp.json", &files).unwrap().skills.remove(0);
+    assert!(tree.has(".carried/dist/server.js"));
+}
+
+#[test]
 fn a_file_of_servers_is_a_project_with_the_scripts_that_it_runs() {
     let servers = r#"{"shop": {"command": "python3", "args": ["tools/server.py"]}}"#;
     let files = [

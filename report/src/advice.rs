@@ -10,6 +10,10 @@ use crate::{
 pub(crate) fn add_to(summary: &mut Summary) {
     let baseline = named_baseline(summary).map(str::to_owned);
     for arm in &mut summary.skills {
+        // A placebo is there to be compared with, and nobody would adopt one.
+        if arm.placebo_of.is_some() {
+            arm.comparison.decision = None;
+        }
         arm.advice = advice(&arm.skill, &arm.comparison, baseline.as_deref());
     }
     summary.conclusion = conclusion(summary, &Vec::from_iter(summary.skill_arms()));
@@ -31,10 +35,9 @@ pub(crate) fn leading_arm<'a>(arms: &[&'a ArmSummary]) -> Option<&'a ArmSummary>
     })
 }
 
-/// A placebo is there to be compared with, and nobody would adopt one.
 fn contenders<'a>(arms: &[&'a ArmSummary]) -> Vec<&'a ArmSummary> {
     let mut contenders = arms.to_vec();
-    contenders.retain(|arm| arm.advice.is_some() && arm.placebo_of.is_none());
+    contenders.retain(|arm| arm.advice.is_some());
     contenders
 }
 
@@ -63,7 +66,9 @@ pub(crate) fn conclusion(summary: &Summary, arms: &[&ArmSummary]) -> Option<Stri
         sentences.push("Read the caveat in its verdict first.".to_owned());
     }
     let beats_placebo = leader.placebo_delta.is_none_or(|delta| delta.lo > 0.0);
-    if leader.comparison.decision == Some(Decision::Adopt) && !beats_placebo {
+    if leader.placebo_delta.is_some_and(|delta| delta.hi < 0.0) {
+        sentences.push("It does worse than its placebo.".to_owned());
+    } else if leader.comparison.decision == Some(Decision::Adopt) && !beats_placebo {
         sentences.push("It is not shown to do better than its placebo.".to_owned());
     }
     let mut others = contenders(arms);
@@ -149,7 +154,7 @@ fn multiple(Ratio { ratio, lo, hi }: Ratio) -> String {
 
 fn obstacle(code: CaveatCode) -> &'static str {
     match code {
-        CaveatCode::AllPassed => "the tasks are too easy to show a gain",
+        CaveatCode::AllPassed => "the tasks are too easy to tell the arms apart",
         CaveatCode::AllFailed => "no trial passed in either arm",
         CaveatCode::LostAttempts => "attempts that were lost to faults could change the result",
         CaveatCode::NotCompared => "no task has results both for it and for the baseline",

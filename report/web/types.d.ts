@@ -104,7 +104,7 @@ export interface Arm {
   verdict: Verdict | null;
   /** Whether something in the run keeps the figures from giving a verdict. */
   withheld: boolean;
-  /** Null for the baseline and a trigger set. */
+  /** Null for the baseline, a placebo and a trigger set. */
   decision: Decision | null;
   costVerdict: CostVerdict | null;
   /** The decision in one sentence. */

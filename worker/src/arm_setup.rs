@@ -97,7 +97,12 @@ fn has_server_anyway(job: &Job, server: &str) -> io::Result<bool> {
         .own_skills()
         .any(|skill| skill.own_server(server).is_some());
     let listed = text_of_files(&job.workspace, |path| path == ".mcp.json")?;
-    Ok(is_mocked || is_of_skill || listed.contains(&format!("\"{server}\"")))
+    // The tools of a server `docs__v2` begin as those of `docs` do.
+    let prefix = format!("{}__", tool_prefix(server));
+    let looks_like_own = job
+        .required_servers()
+        .any(|own| format!("{}__", tool_prefix(own)).starts_with(&prefix));
+    Ok(is_mocked || is_of_skill || looks_like_own || listed.contains(&format!("\"{server}\"")))
 }
 
 /// All the text that the task and the arm may rightly put into a first request.

@@ -59,6 +59,24 @@ fn claude_code_and_codex_each_get_their_effort_prompt_and_server() {
 }
 
 #[test]
+fn a_server_is_not_taken_for_another_arms_whose_name_begins_alike() {
+    let Some(claude) = needs::claude() else {
+        return;
+    };
+    let project = Project::new();
+    project.write("script.json", &solving_on(&["mcp__docs"]).to_string());
+    project.write("server.py", SERVER);
+    let server = json!({"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/server.py"]});
+    project.write("old.json", &json!({"docs": server}).to_string());
+    project.write("new.json", &json!({"docs__v2": server}).to_string());
+    let line = format!(
+        "--agent-bin {claude} --provider scripted:script.json --vary mcp=old.json,new.json"
+    );
+    project.trial(&line).exits(0);
+    assert_eq!(project.column("pass"), json!([true, true]));
+}
+
+#[test]
 fn what_claude_code_would_ignore_in_silence_is_refused_for_free() {
     let Some(claude) = needs::claude() else {
         return;

@@ -59,10 +59,11 @@ pub(super) fn read_servers(
     describe(skill, source, tree)
 }
 
-/// Only in a plugin may the file go without `mcpServers`.
+/// Only in a plugin may the file go without `mcpServers`, or name the plugin's root.
 fn insert_servers(tree: &mut Tree, file: &serde_json::Value) {
     let wrapped = json!({"mcpServers": servers_in(file)});
-    tree.insert(SERVERS_FILE, Node::file(format!("{wrapped:#}\n")));
+    let text = format!("{wrapped:#}\n").replace("${CLAUDE_PLUGIN_ROOT}", ".");
+    tree.insert(SERVERS_FILE, Node::file(text));
 }
 
 fn describe(skill: &mut Skill, source: &mut Source, mut tree: Tree) -> Result<Tree, Problem> {

@@ -40,12 +40,12 @@ pub(crate) fn arms(summary: &Summary, placements: &[Placement]) -> Table {
     table
 }
 
-/// One row for each arm that has a decision, or `None` if none has.
+/// One row for each arm that has a verdict, or `None` if none has.
 pub(crate) fn decisions(summary: &Summary) -> Option<Table> {
     let mut rows = arms(summary, &[Placement::Decisions]).into_iter();
     let mut table = Vec::from_iter(rows.next());
     for (row, arm) in rows.zip(&summary.skills) {
-        if arm.comparison.decision.is_some() {
+        if arm.comparison.verdict.is_some() {
             table.push(row);
         }
     }

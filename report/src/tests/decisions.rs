@@ -142,6 +142,28 @@ fn a_placebo_that_hurts_is_no_regression_of_the_skill() {
     assert_eq!(review.against_none.unwrap().delta.unwrap().delta, 0.0);
 }
 
+#[test]
+fn a_placebo_that_helps_is_not_adopted_and_shows_up_the_skill() {
+    let few = repeated("+----", 6);
+    let mut placebo = rows("placebo", &repeated("+++++", 6));
+    for row in &mut placebo {
+        row.placebo_of = Some("s".to_owned());
+    }
+    let summary = summarize(
+        &[rows("s", &few), placebo, rows("none", &few)].concat(),
+        None,
+    );
+    let comparison = &summary.arm("placebo").unwrap().comparison;
+    assert_eq!(comparison.verdict, Some(Verdict::Helps));
+    assert_eq!(comparison.decision, None);
+    assert!(
+        summary
+            .conclusion
+            .unwrap()
+            .ends_with("It does worse than its placebo.")
+    );
+}
+
 /// Two models, two efforts, and a skill or none.
 fn eight_arms() -> Vec<Row> {
     let mut all = Vec::new();

@@ -210,8 +210,13 @@ pub(super) fn server_tools(output: &ProbeOutput) -> Result<Vec<String>, String> 
         Some(code) => format!("does not start: it exits with {code}"),
         None => "does not start: it gives no answer in 30 seconds".to_owned(),
     };
+    // Node.js follows an error with its stack and its own version.
+    let error = output.stderr.lines().rfind(|line| line.contains("Error: "));
     let last_words = output.stderr.lines().rfind(|line| !line.trim().is_empty());
-    match line_on_missing_tool(&output.stderr).or(last_words) {
+    match line_on_missing_tool(&output.stderr)
+        .or(error)
+        .or(last_words)
+    {
         Some(line) => Err(format!(
             "{ending}, after saying \"{}\"",
             one_line(clip(line, 200))
