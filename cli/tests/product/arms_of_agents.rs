@@ -77,6 +77,40 @@ fn a_server_is_not_taken_for_another_arms_whose_name_begins_alike() {
 }
 
 #[test]
+fn the_baseline_does_not_get_a_tested_server_from_the_task() {
+    let Some(claude) = needs::claude() else {
+        return;
+    };
+    let project = Project::new();
+    project.write("script.json", &solving_on(&["mcp__docs"]).to_string());
+    let servers = json!({"mcpServers": {"docs": {"command": "python3", "args": ["server.py"]}}});
+    for folder in ["tested", "tasks/one/repo"] {
+        project.write(&format!("{folder}/server.py"), SERVER);
+        project.write(&format!("{folder}/.mcp.json"), &servers.to_string());
+    }
+    let line = format!(
+        "--agent-bin {claude} --provider scripted:script.json --arm docs:mcp=tested/.mcp.json"
+    );
+    project.trial(&line).exits(0);
+    assert_eq!(project.column("pass"), json!([false, true]));
+}
+
+#[test]
+fn codex_is_not_compared_with_itself_over_a_file_that_it_never_loads() {
+    let Some(codex) = needs::codex() else {
+        return;
+    };
+    let project = Project::new();
+    project.write("tasks/one/repo/CLAUDE.md", RULE);
+    let line = format!(
+        "--agent codex --agent-bin {codex} --provider scripted --arm lean:without=CLAUDE.md --dry-run"
+    );
+    project.trial(&line).exits(2).says("Codex does not load");
+    project.write("tasks/one/repo/AGENTS.md", "First read CLAUDE.md, please.");
+    project.trial(&line).exits(0);
+}
+
+#[test]
 fn what_claude_code_would_ignore_in_silence_is_refused_for_free() {
     let Some(claude) = needs::claude() else {
         return;

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, io};
 
 use skilltrial_bundle::{BlobStore, Globs, Node, Tree};
 use skilltrial_domain::{
-    Caveat, CaveatCode, Problem, RunSpec, Task,
+    AgentKind, Caveat, CaveatCode, Problem, RunSpec, Task,
     text::{clip, counted, squash},
 };
 
@@ -12,6 +12,8 @@ use crate::request::setups::in_arm;
 
 /// Where a repository lacks one of these, some agents read the other.
 const STAND_INS: [(&str, &str); 2] = [("CLAUDE.md", "AGENTS.md"), ("AGENTS.md", "CLAUDE.md")];
+
+const CLAUDE_FILES: [&str; 4] = ["CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json"];
 
 /// Refuses an arm that would be the baseline under another name, and notes one that partly is.
 pub(super) fn check_files_taken_out(
@@ -23,12 +25,17 @@ pub(super) fn check_files_taken_out(
         let Some(setup) = &arm.setup else {
             continue;
         };
-        if setup.without.is_empty() || !checked.insert(&setup.without) {
+        let is_codex = setup.agent.kind == AgentKind::Codex;
+        if setup.without.is_empty() || !checked.insert((&setup.without, is_codex)) {
             continue;
         }
         let patterns = Vec::from_iter(&setup.without);
         let findings =
             check(&patterns, &spec.tasks, bundles).map_err(|problem| in_arm(&arm.id, problem))?;
+        if is_codex {
+            check_codex_would_notice(&patterns, &spec.tasks, bundles)
+                .map_err(|problem| in_arm(&arm.id, problem))?;
+        }
         for finding in findings {
             let message = format!("In the arm {}, {finding}.", arm.id);
             spec.caveats
@@ -101,6 +108,46 @@ fn check(
         ));
     }
     Ok(findings)
+}
+
+/// Codex loads none of Claude Code's files, unless its own instructions send it to them.
+fn check_codex_would_notice(
+    patterns: &[&String],
+    tasks: &[Task],
+    bundles: &BlobStore,
+) -> Result<(), Problem> {
+    let unreadable = |error| Problem::unreadable(bundles.folder(), error);
+    let globs = compile(patterns)?;
+    for task in tasks {
+        let workspace = bundles
+            .tree_or_empty(task.workspace.as_ref())
+            .map_err(unreadable)?;
+        for (path, node) in workspace.iter() {
+            if globs.matches(path) && !is_for_claude_code(path) {
+                return Ok(());
+            }
+            if path.ends_with("AGENTS.md") && names_claude_file(node).map_err(unreadable)? {
+                return Ok(());
+            }
+        }
+    }
+    Err(Problem::new(
+        "it takes out only files of Claude Code, which Codex does not load",
+        "take out AGENTS.md, or use claude-code",
+    ))
+}
+
+fn is_for_claude_code(path: &str) -> bool {
+    path.split('/').any(|name| CLAUDE_FILES.contains(&name))
+}
+
+fn names_claude_file(node: &Node) -> io::Result<bool> {
+    let text = match node {
+        Node::File { content, .. } => content.text()?,
+        Node::Link(target) => target.clone(),
+        _ => return Ok(false),
+    };
+    Ok(CLAUDE_FILES.iter().any(|name| text.contains(name)))
 }
 
 fn compile(patterns: &[&String]) -> Result<Globs, Problem> {

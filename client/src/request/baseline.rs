@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::Value;
 use skilltrial_bundle::{BlobStore, Tree, entries_of};
 use skilltrial_domain::{
     Caveat, CaveatCode, Problem, RunSpec, Skill, SkillFolder, SkillKind,
@@ -187,7 +188,7 @@ fn set_up_files(
             continue;
         }
         let is_alike = if is_set_up {
-            text_at(files, name).is_ok_and(|own| squash(&own) == squash(&text))
+            text_at(files, name).is_ok_and(|own| are_alike_in_json(&own, &text))
         } else {
             own_texts.iter().any(|own| are_alike(own, &text))
         };
@@ -230,6 +231,19 @@ fn are_alike(one: &str, other: &str) -> bool {
     let others = distinctive_lines(other);
     let shared = ones.intersection(&others).count();
     squash(one) == squash(other) || (shared > 0 && 2 * shared >= ones.len().min(others.len()))
+}
+
+/// Whether they are the same however they are laid out, or have an MCP server's name in common.
+fn are_alike_in_json(one: &str, other: &str) -> bool {
+    let (Ok(ones), Ok(others)) = (
+        serde_json::from_str::<Value>(one),
+        serde_json::from_str::<Value>(other),
+    ) else {
+        return squash(one) == squash(other);
+    };
+    let servers = ones["mcpServers"].as_object();
+    let mut names = servers.into_iter().flat_map(|servers| servers.keys());
+    ones == others || names.any(|name| others["mcpServers"].get(name).is_some())
 }
 
 /// Its longer lines after any front matter, without the marks of lists and quotations.
