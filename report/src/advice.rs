@@ -146,9 +146,10 @@ fn price(comparison: &Comparison) -> String {
 }
 
 fn multiple(Ratio { ratio, lo, hi }: Ratio) -> String {
-    match lo.zip(hi) {
-        Some((lo, hi)) => format!("{ratio:.2}× as much (between {lo:.2}× and {hi:.2}×)"),
-        None => format!("{ratio:.2}× as much"),
+    let ratio = figures::factor(ratio);
+    match (lo.map(figures::factor), hi.map(figures::factor)) {
+        (Some(lo), Some(hi)) => format!("{ratio}× as much (between {lo}× and {hi}×)"),
+        _ => format!("{ratio}× as much"),
     }
 }
 

@@ -70,9 +70,19 @@ pub fn estimate(estimate: Estimate) -> String {
 
 /// A ratio with its interval.
 pub fn ratio(ratio: Ratio) -> String {
+    let value = factor(ratio.ratio);
     match ratio.lo.zip(ratio.hi) {
-        Some((lo, hi)) => format!("{:.2}× [{lo:.2}, {hi:.2}]", ratio.ratio),
-        None => format!("{:.2}×", ratio.ratio),
+        Some((lo, hi)) => format!("{value}× [{}, {}]", factor(lo), factor(hi)),
+        None => format!("{value}×"),
+    }
+}
+
+/// One number of a ratio. A small model can cost a thousandth of a large one, which is not zero.
+pub(crate) fn factor(value: f64) -> String {
+    if 0.0 < value && value < 0.01 {
+        format!("{value:.4}")
+    } else {
+        format!("{value:.2}")
     }
 }
 

@@ -232,6 +232,10 @@ fn a_bad_arm_is_refused_before_anything_runs() {
         ),
         ("--arm a:without=*.txt", "`*.txt` matches no file"),
         ("--arm a:without=[", "mend that glob"),
+        (
+            "--effort max --vary effort=low,enormous",
+            "in place of --effort max",
+        ),
         ("--arm a:agent=builtin", "`none` and `a` are the same"),
         (
             "./heron --arm a:skills=heron/",

@@ -74,6 +74,16 @@ fn a_server_is_not_taken_for_another_arms_whose_name_begins_alike() {
     );
     project.trial(&line).exits(0);
     assert_eq!(project.column("pass"), json!([true, true]));
+
+    project.write("other/.mcp.json", &json!({"wiki": server}).to_string());
+    project.write("other/server.py", "# Another server.");
+    let line = format!(
+        "--agent-bin {claude} --provider scripted --arm both:mcp=old.json,skills=./other/.mcp.json"
+    );
+    project
+        .trial(&line)
+        .exits(2)
+        .says("another version of server.py");
 }
 
 #[test]
@@ -93,6 +103,12 @@ fn the_baseline_does_not_get_a_tested_server_from_the_task() {
     );
     project.trial(&line).exits(0);
     assert_eq!(project.column("pass"), json!([false, true]));
+
+    project.write("tasks/one/repo/server.py", "# An older release.");
+    project
+        .trial(&line)
+        .exits(2)
+        .says("another version of server.py");
 }
 
 #[test]

@@ -12,4 +12,5 @@ pub(crate) mod models;
 pub(crate) mod prepare;
 pub(crate) mod run_plan;
 pub(crate) mod setup;
+mod shadowed_scripts;
 pub(crate) mod task_fit;

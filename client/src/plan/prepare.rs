@@ -16,6 +16,7 @@ use crate::{
         machines::{Unfit, prepare_machines},
         models::choose_models,
         run_plan::{Draft, RunPlan, Workers},
+        shadowed_scripts::check_shadowed_scripts,
         task_fit::{check_graders_can_work, sandbox_obstacle, warn_of_network},
     },
     request::{
@@ -64,6 +65,7 @@ pub(crate) fn read_run(
     }
     clean_workspaces(client, &mut spec, &draft.bundles, &local_sources(options))?;
     check_files_taken_out(&mut spec, &draft.bundles)?;
+    check_shadowed_scripts(&mut spec, &draft.bundles)?;
     note_overridden_models(&mut spec, &draft.bundles)?;
     for caveat in &spec.caveats[known..] {
         client.note(&caveat.message);

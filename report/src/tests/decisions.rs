@@ -164,6 +164,20 @@ fn a_placebo_that_helps_is_not_adopted_and_shows_up_the_skill() {
     );
 }
 
+#[test]
+fn a_tiny_cost_is_not_shown_as_none() {
+    let summary = against(
+        costing("s", "++- +--", 0.002),
+        costing("none", "++- +--", 1.0),
+    );
+    assert!(
+        summary
+            .conclusion
+            .unwrap()
+            .contains("costs 0.0020× as much")
+    );
+}
+
 /// Two models, two efforts, and a skill or none.
 fn eight_arms() -> Vec<Row> {
     let mut all = Vec::new();

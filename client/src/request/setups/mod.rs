@@ -44,6 +44,7 @@ pub(crate) fn arrange_arms(
     let mut arms = Vec::new();
     if options.has_arm_setups() {
         let requests = arms_of(options, skills)?;
+        note_replaced_flags(client, options, &requests);
         let mut reader = ArmReader::new(client, options, tasks, intake);
         for request in &requests {
             let arm = reader
@@ -71,6 +72,25 @@ pub(crate) fn arrange_arms(
         tell_files_apart(&mut arms);
     }
     Ok(arms)
+}
+
+/// It is no error, since such a flag may be a project's default for its other runs.
+fn note_replaced_flags(client: &Client, options: &RunOptions, requests: &[ArmRequest]) {
+    for (key, value) in [
+        (ArmKey::Model, &options.agent.model),
+        (ArmKey::Effort, &options.agent.effort),
+    ] {
+        let is_replaced = requests
+            .iter()
+            .all(|request| request.settings.contains_key(&key));
+        if is_replaced && let Some(value) = value {
+            let name = key.name();
+            client.note(format!(
+                "--vary gives every arm its {name}, in place of --{name} {}",
+                one_line(value)
+            ));
+        }
+    }
 }
 
 /// The same problem, placed in an arm.

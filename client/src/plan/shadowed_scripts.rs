@@ -1,0 +1,87 @@
+//! Finds the scripts of tested servers and hooks in whose place a task has another file.
+//!
+//! A task's own files are never replaced, since that would change the task in one arm.
+
+use std::{collections::BTreeSet, io};
+
+use skilltrial_bundle::{BlobStore, Tree};
+use skilltrial_domain::{
+    CARRIED_FOLDER, Caveat, CaveatCode, Problem, RunSpec, SkillKind, Task, text::listed,
+};
+
+/// A message names this many files at most.
+const MOST_FILES: usize = 5;
+
+/// Refuses an arm that is only such a server, and notes a project that has other parts too.
+pub(super) fn check_shadowed_scripts(
+    spec: &mut RunSpec,
+    bundles: &BlobStore,
+) -> Result<(), Problem> {
+    let unreadable = |error| Problem::unreadable(bundles.folder(), error);
+    for arm in &spec.arms {
+        let mut shadowed = BTreeSet::new();
+        for task in &spec.tasks {
+            let mut projects = Vec::from_iter(arm.skills_for(&task.id));
+            projects.retain(|skill| skill.kind == SkillKind::Project);
+            if projects.is_empty() {
+                continue;
+            }
+            let mut workspace = workspace_of(task, bundles).map_err(unreadable)?;
+            for skill in projects {
+                let files = bundles
+                    .tree_or_empty(skill.bundle.as_ref())
+                    .map_err(unreadable)?;
+                let paths = add_scripts(&files, &mut workspace).map_err(unreadable)?;
+                if !paths.is_empty() && has_only_servers(&files) {
+                    let cause = format!(
+                        "in the arm `{}`: task `{}`, or another part of the arm, has another version of {}, which would run in place of the tested server",
+                        arm.id,
+                        task.id,
+                        listed(paths, MOST_FILES)
+                    );
+                    let remedy = "copy the server to a folder with a name of its own, and give that path in the file of servers";
+                    return Err(Problem::new(cause, remedy));
+                }
+                shadowed.extend(paths);
+            }
+        }
+        if !shadowed.is_empty() {
+            let message = format!(
+                "Some tasks have their own version of {}, so the hooks and servers of {} find that one there.",
+                listed(shadowed, MOST_FILES),
+                arm.id
+            );
+            spec.caveats
+                .push(Caveat::of_arm(CaveatCode::PartsLeftOut, &arm.id, message));
+        }
+    }
+    Ok(())
+}
+
+fn workspace_of(task: &Task, bundles: &BlobStore) -> io::Result<Tree> {
+    let mut workspace = bundles.tree_or_empty(task.workspace.as_ref())?;
+    for path in &task.without {
+        workspace.remove(path);
+    }
+    Ok(workspace)
+}
+
+/// Adds the scripts among `files` as a worker does, and gives the paths where another file stays.
+fn add_scripts(files: &Tree, workspace: &mut Tree) -> io::Result<Vec<String>> {
+    let mut shadowed = Vec::new();
+    for (path, node) in files.subtree(CARRIED_FOLDER).iter() {
+        if !workspace.has(path) {
+            workspace.insert(path, node.clone());
+        } else if let (Some(tested), Some(other)) = (node.content(), workspace.content(path))
+            && tested.read()? != other.read()?
+        {
+            shadowed.push(path.to_owned());
+        }
+    }
+    Ok(shadowed)
+}
+
+fn has_only_servers(files: &Tree) -> bool {
+    let mut paths = files.iter().map(|(path, _)| path);
+    paths.all(|path| path == ".mcp.json" || path.starts_with(CARRIED_FOLDER))
+}
