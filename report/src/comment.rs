@@ -140,7 +140,12 @@ fn compare_versions(run: RunView, changed: &ArmSummary, base: &ArmSummary) -> Co
     let bare = run.counted_rows_of(&run.summary.baseline);
     // The gate has two comparisons, and this level is raised for two skills or more.
     let level = run.summary.level;
-    Comparison::between_versions([&changed, &base], &bare, level, run.summary.margin)
+    let mut comparison =
+        Comparison::between_versions([&changed, &base], &bare, level, run.summary.margin);
+    if run.summary.incomplete {
+        comparison.withhold_until_finished();
+    }
+    comparison
 }
 
 fn finding_against_base(base: BaseVersion, margin: f64) -> String {

@@ -108,7 +108,9 @@ impl StoredRun {
 
     fn annotated(&self, mut summary: Summary) -> Summary {
         summary.add_caveats(self.results.caveats.iter().cloned());
-        summary.incomplete |= self.results.partial;
+        if self.results.partial {
+            summary.mark_incomplete();
+        }
         summary.generated_at = Some(now());
         if let Some(meta) = &self.meta {
             meta.annotate(&mut summary, self.results.rows.len());

@@ -39,6 +39,7 @@ pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
         CaveatCode::LostAttempts => {
             "no verdict, because it would change if the attempts that were lost to faults had all passed, or all failed. Run it again when the faults have been mended."
         }
+        CaveatCode::Incomplete => "no verdict until the run has all of its trials.",
         _ => "no verdict, because no task has graded trials both with it and without.",
     };
     format!("{subject}: {reason}")

@@ -173,6 +173,20 @@ impl Comparison {
         }
     }
 
+    /// Takes back its findings and keeps its figures, for a run that is short of its planned size.
+    ///
+    /// The level holds for one look. A finding at each stop on the way would add chances of a fluke.
+    pub(crate) fn withhold_until_finished(&mut self) {
+        if matches!(self.verdict, None | Some(Verdict::Invalid)) {
+            return;
+        }
+        self.verdict = Some(Verdict::Inconclusive);
+        self.cost_verdict = Some(CostVerdict::Inconclusive);
+        self.decision = Some(Decision::Undecided);
+        self.more_trials = None;
+        self.withheld.get_or_insert(CaveatCode::Incomplete);
+    }
+
     /// Any arm's trials against any other's, in a run of fixed size.
     pub fn between(skill: &[&Row], baseline: &[&Row], level: f64, margin: f64) -> Self {
         Look::whole(skill, baseline, level).compare(margin)

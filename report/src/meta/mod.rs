@@ -319,8 +319,9 @@ impl Meta {
         summary.scripted |= self.scripted;
         summary.generated_at = Some(now());
         summary.generation = self.generation;
-        summary.incomplete |=
-            !self.is_finished_with(rows) || self.shard.is_some_and(|shard| shard.count() > 1);
+        if !self.is_finished_with(rows) || self.shard.is_some_and(|shard| shard.count() > 1) {
+            summary.mark_incomplete();
+        }
         summary.add_caveats(caveats::of_missing_trials(self, rows));
         summary.add_caveats(caveats::of_set_up(self));
     }

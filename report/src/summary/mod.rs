@@ -87,6 +87,22 @@ impl Summary {
             .collect();
     }
 
+    /// Says that trials are missing. Only a run that could stop early has a level that allows for it.
+    pub fn mark_incomplete(&mut self) {
+        self.incomplete = true;
+        let mut codes = self.caveats.iter().map(|caveat| caveat.code);
+        if codes.any(|code| code == CaveatCode::EarlyStopping) {
+            return;
+        }
+        for arm in &mut self.skills {
+            if arm.comparison.verdict.is_some() {
+                arm.comparison.withhold_until_finished();
+                arm.sentence = Some(sentence::verdict(arm, &self.caveats, self.margin));
+            }
+        }
+        advice::add_to(self);
+    }
+
     /// The caveats which say that trials are missing or unlike. They come before any figure.
     pub(crate) fn warnings(&self) -> impl Iterator<Item = &Caveat> {
         self.caveats

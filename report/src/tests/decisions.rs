@@ -178,6 +178,56 @@ fn a_tiny_cost_is_not_shown_as_none() {
     );
 }
 
+#[test]
+fn a_run_that_is_stopped_on_its_way_has_figures_and_no_finding() {
+    let rows = [
+        costing("new", &repeated("+++++", 4), 0.5),
+        costing("old", &repeated("+----", 4), 1.0),
+        costing("none", &repeated("+----", 4), 1.0),
+    ]
+    .concat();
+    let whole = summarize(&rows, None);
+    assert_eq!(
+        whole.arm("new").unwrap().comparison.decision,
+        Some(Decision::Adopt)
+    );
+    let mut stopped = whole.clone();
+    stopped.mark_incomplete();
+
+    let options = ReviewOptions {
+        base: Some("old".to_owned()),
+        ..ReviewOptions::default()
+    };
+    let review = Review::new(view(&stopped, &rows), &options, "").unwrap();
+    for comparison in [review.against_none.unwrap(), review.against_base.unwrap()] {
+        assert_eq!(comparison.verdict, Some(Verdict::Inconclusive));
+        assert_eq!(comparison.cost_verdict, Some(CostVerdict::Inconclusive));
+        assert_eq!(comparison.decision, Some(Decision::Undecided));
+        assert_eq!(comparison.delta, whole.arm("new").unwrap().comparison.delta);
+    }
+    let shown = terminal(&stopped);
+    assert!(shown.contains("new: no verdict until") && !shown.contains("Adopt"));
+}
+
+#[test]
+fn a_run_that_could_stop_early_keeps_its_verdict_when_it_is_cut_short() {
+    let mut rows = [
+        rows("s", &repeated("+++++", 6)),
+        rows("none", &repeated("-----", 6)),
+    ]
+    .concat();
+    for row in &mut rows {
+        row.until_decided = Some(Stopping {
+            max_trials: 10,
+            skills: 1,
+            tasks: 6,
+        });
+    }
+    let mut summary = summarize(&rows, None);
+    summary.mark_incomplete();
+    assert_eq!(decision_of(&summary), Decision::Adopt);
+}
+
 /// Two models, two efforts, and a skill or none.
 fn eight_arms() -> Vec<Row> {
     let mut all = Vec::new();
