@@ -33,6 +33,7 @@ def test_many_tasks_are_paged(page, project):
     expect(cell(page, "task-101", "none")).to_be_focused()
 
     page.goto(f"{url}#task=task-2499&arm=heron&trial=1")
+    expect(pane(page, "heron", 1)).to_be_visible()
     page.keyboard.press("Escape")
     expect(cell(page, "task-2499", "heron")).to_be_focused()
     page.get_by_role("searchbox").fill("task-1234")
