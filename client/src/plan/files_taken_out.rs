@@ -8,7 +8,7 @@ use skilltrial_domain::{
     text::{clip, counted, squash},
 };
 
-use crate::request::setups::in_arm;
+use crate::request::{baseline::cleaned_workspace, setups::in_arm};
 
 /// Where a repository lacks one of these, some agents read the other.
 const STAND_INS: [(&str, &str); 2] = [("CLAUDE.md", "AGENTS.md"), ("AGENTS.md", "CLAUDE.md")];
@@ -60,18 +60,13 @@ fn check(
     let mut findings = BTreeSet::new();
     let mut unchanged = 0_usize;
     for task in tasks {
-        let mut workspace = bundles
-            .tree_or_empty(task.workspace.as_ref())
-            .map_err(unreadable)?;
+        let workspace = cleaned_workspace(task, bundles).map_err(unreadable)?;
         if task.scaffold.is_some() || task.environment.is_some() || workspace.has(".git") {
             let cause = format!(
                 "task `{}` has a scaffold, an image or a git history of its own, where the agent could still find what is taken out",
                 task.id
             );
             return Err(Problem::new(cause, "leave the task out with --tasks"));
-        }
-        for path in &task.without {
-            workspace.remove(path);
         }
         unmatched.retain(|(_, glob)| !matches_any(glob, &workspace));
         if !matches_any(&all, &workspace) {

@@ -6,8 +6,10 @@ use std::{collections::BTreeSet, io};
 
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{
-    CARRIED_FOLDER, Caveat, CaveatCode, Problem, RunSpec, SkillKind, Task, text::listed,
+    CARRIED_FOLDER, Caveat, CaveatCode, Problem, RunSpec, SkillKind, text::listed,
 };
+
+use crate::request::baseline::cleaned_workspace;
 
 /// A message names this many files at most.
 const MOST_FILES: usize = 5;
@@ -26,7 +28,7 @@ pub(super) fn check_shadowed_scripts(
             if projects.is_empty() {
                 continue;
             }
-            let mut workspace = workspace_of(task, bundles).map_err(unreadable)?;
+            let mut workspace = cleaned_workspace(task, bundles).map_err(unreadable)?;
             for skill in projects {
                 let files = bundles
                     .tree_or_empty(skill.bundle.as_ref())
@@ -56,14 +58,6 @@ pub(super) fn check_shadowed_scripts(
         }
     }
     Ok(())
-}
-
-fn workspace_of(task: &Task, bundles: &BlobStore) -> io::Result<Tree> {
-    let mut workspace = bundles.tree_or_empty(task.workspace.as_ref())?;
-    for path in &task.without {
-        workspace.remove(path);
-    }
-    Ok(workspace)
 }
 
 /// Adds the scripts among `files` as a worker does, and gives the paths where another file stays.

@@ -11,7 +11,7 @@ use std::{
 use serde_json::Value;
 use skilltrial_bundle::{BlobStore, Tree, entries_of};
 use skilltrial_domain::{
-    Caveat, CaveatCode, Problem, RunSpec, Skill, SkillFolder, SkillKind,
+    Caveat, CaveatCode, Problem, RunSpec, Skill, SkillFolder, SkillKind, Task,
     text::{counted, listed, squash},
 };
 use skilltrial_formats::front_matter::head_of;
@@ -110,6 +110,15 @@ pub(crate) fn clean_workspaces(
             .push(Caveat::new(CaveatCode::BaselineCleaned, message));
     }
     Ok(())
+}
+
+/// A task's files, less those that [`clean_workspaces`] has taken out of every arm.
+pub(crate) fn cleaned_workspace(task: &Task, bundles: &BlobStore) -> io::Result<Tree> {
+    let mut workspace = bundles.tree_or_empty(task.workspace.as_ref())?;
+    for path in &task.without {
+        workspace.remove(path);
+    }
+    Ok(workspace)
 }
 
 /// The workspace's skills that have the name of a tested one. A plugin's has a prefix, so its text must agree too.

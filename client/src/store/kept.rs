@@ -7,9 +7,12 @@ use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{Evidence, HIDDEN_FOLDER, PROCESS_SANDBOX, Task, TaskForm};
 use skilltrial_report::{Meta, Row};
 
-use crate::store::{
-    layout::trial_name,
-    reading::{read_evidence, read_spec},
+use crate::{
+    request::baseline::cleaned_workspace,
+    store::{
+        layout::trial_name,
+        reading::{read_evidence, read_spec},
+    },
 };
 
 const KEPT: &str = "kept";
@@ -57,10 +60,7 @@ fn is_whole(task: &Task) -> bool {
 }
 
 fn workspace_of(task: &Task, evidence: &Evidence, blobs: &BlobStore) -> std::io::Result<Tree> {
-    let mut files = blobs.tree_or_empty(task.workspace.as_ref())?;
-    for path in &task.without {
-        files.remove(path);
-    }
+    let mut files = cleaned_workspace(task, blobs)?;
     files.overlay(&blobs.tree_or_empty(evidence.files.changes.as_ref())?);
     if is_whole(task) {
         files.overlay(
