@@ -13,11 +13,14 @@ use skilltrial_domain::Problem;
 const SWITCH: &str = "no-defaults";
 
 /// Flags that mean something else to one command, such as a change to what a run has stored.
-const NOT_FOR: [(&str, &str); 6] = [
+const NOT_FOR: [(&str, &str); 9] = [
     ("report", "baseline"),
     ("comment", "baseline"),
     ("resume", "max-run-usd"),
     ("resume", "sandbox"),
+    ("resume", "trials"),
+    ("ablate", "until-decided"),
+    ("sharpen", "until-decided"),
     ("regrade", "tasks-dir"),
     ("worker", "image"),
 ];

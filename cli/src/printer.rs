@@ -5,8 +5,11 @@ use std::io::Write;
 use clap::Args;
 use serde::Serialize;
 use skilltrial_client::FinishedRun;
-use skilltrial_domain::{ClusterStatus, Ending, format, text::one_line};
-use skilltrial_report::{cluster_status, spend, terminal};
+use skilltrial_domain::{
+    CaveatCode, ClusterStatus, Ending, format,
+    text::{counted, one_line},
+};
+use skilltrial_report::{Purchase, Summary, cluster_status, spend, terminal};
 use skilltrial_studio::{Studied, StudyPlan};
 
 use crate::{display::Display, exit::Exit};
@@ -106,7 +109,10 @@ impl<'a> Printer<'a> {
                     "`skilltrial resume {folder}` tries its faults again; one that only lacks a grade needs `regrade`"
                 )
             }
-            Some(Ending::Complete) => return,
+            Some(Ending::Complete) => match way_to_grow(&run.summary, &folder) {
+                Some(advice) => advice,
+                None => return,
+            },
             Some(Ending::BudgetSpent) => {
                 format!("`skilltrial resume {folder} --max-run-usd MORE` finishes it")
             }
@@ -114,4 +120,31 @@ impl<'a> Printer<'a> {
         };
         self.display.say(&one_line(&advice));
     }
+}
+
+/// The command that would decide the inconclusive arm that is nearest to a verdict.
+fn way_to_grow(summary: &Summary, folder: &str) -> Option<String> {
+    let arms = summary.skills.iter();
+    let steps = arms.filter_map(|arm| Some((arm, arm.comparison.next_step?)));
+    let (arm, step) = steps.min_by_key(|(_, step)| step.trials)?;
+    let resume = format!("`skilltrial resume {folder} --trials {}`", step.trials);
+    if step.buy == Purchase::Trials {
+        return Some(format!("to decide {}, run {resume}", arm.skill));
+    }
+    let tasks = counted(step.more_tasks, "more task");
+    let source = if arm.written_for.is_empty() {
+        "add them to the suite"
+    } else {
+        "raise --generate-count by that"
+    };
+    let may_stop_early = summary
+        .caveats
+        .iter()
+        .any(|caveat| caveat.code == CaveatCode::EarlyStopping);
+    let flag = if may_stop_early { "--reuse" } else { "--out" };
+    Some(format!(
+        "to decide {} with {tasks}, {source} and give the same command with `{flag} {folder}`; \
+         to buy trials instead, run {resume}",
+        arm.skill
+    ))
 }

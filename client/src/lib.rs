@@ -57,9 +57,13 @@ pub mod internal {
             new_task::new_task,
             run::check_ready,
             side_comparison::{SideComparison, check_prepared, side_comparison},
-            side_inputs::{read_chosen_tasks, read_skills, read_task_folder, resolve_models},
+            side_inputs::{
+                local_paths_by_arm, read_chosen_tasks, read_skills, read_task_folder,
+                resolve_models,
+            },
             side_run::{SideResult, SideResults, SideRun, side_run},
         },
+        plan::session_size::{ASSUMED, SessionSize},
         plan::setup::{
             ProgramHashes, ProviderAddress, provider_address, setup_of, setups_on_workers,
         },

@@ -8,7 +8,7 @@ use std::{
 use futures::{StreamExt, stream::BoxStream};
 use skilltrial_bundle::{BlobStore, digest_of, trim};
 use skilltrial_domain::{
-    CapChange, Digest, Evidence, MAX_NAME_CHARACTERS, Offer, Progress, Removed, Usd,
+    CapChange, Digest, Evidence, MAX_NAME_CHARACTERS, Offer, Progress, Removed, RunSpec, Usd,
     text::{clip, one_line},
 };
 use skilltrial_proto::{
@@ -51,6 +51,14 @@ impl Service {
             ))),
             None => Ok(()),
         }
+    }
+
+    fn uploaded_spec(&self, digest: &Digest) -> Result<RunSpec, Status> {
+        self.require([digest])?;
+        let spec = stored_spec(&self.blobs, digest)
+            .map_err(|error| Status::invalid_argument(format!("{error:#}")))?;
+        self.require(spec.bundles())?;
+        Ok(spec)
     }
 
     fn remove_unused_blobs(&self) -> anyhow::Result<Removed> {
@@ -112,10 +120,7 @@ impl Runs for Service {
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<SubmitResponse> {
         check_caller(&request)?;
         let digest = parse_digest(request.into_inner().spec)?;
-        self.require([&digest])?;
-        let spec = stored_spec(&self.blobs, &digest)
-            .map_err(|error| Status::invalid_argument(format!("{error:#}")))?;
-        self.require(spec.bundles())?;
+        let spec = self.uploaded_spec(&digest)?;
         let run_id = spec.id.clone();
         self.owner
             .call(move |state| state.submit(&spec, digest))
@@ -167,6 +172,7 @@ impl Runs for Service {
             run_id,
             max_spend,
             no_cap,
+            grown_spec,
         } = request.into_inner();
         let change = if no_cap {
             CapChange::Lift
@@ -175,9 +181,17 @@ impl Runs for Service {
         } else {
             CapChange::Keep
         };
-        self.owner
-            .call(move |state| state.resume(&run_id, change))
-            .await?;
+        if let Some(digest) = grown_spec {
+            let digest = parse_digest(digest)?;
+            let spec = self.uploaded_spec(&digest)?;
+            self.owner
+                .call(move |state| state.grow(&spec, digest, change))
+                .await?;
+        } else {
+            self.owner
+                .call(move |state| state.resume(&run_id, change))
+                .await?;
+        }
         Ok(Response::new(ResumeResponse {}))
     }
 

@@ -19,6 +19,7 @@ pub(crate) struct RunLabels {
     id: String,
     purpose: String,
     arms: Vec<String>,
+    rechecks: Vec<String>,
     tasks: Vec<String>,
 }
 
@@ -46,6 +47,7 @@ impl RunTraces {
             id: spec.id.clone(),
             purpose: format!("{:?}", spec.purpose).to_lowercase(),
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
+            rechecks: spec.rechecks.iter().map(|one| one.id.clone()).collect(),
             tasks: spec.tasks.iter().map(|task| task.id.clone()).collect(),
         };
         let seed = format!("{} {}", stored.spec, stored.submitted_ms);
@@ -95,10 +97,14 @@ impl RunTraces {
             );
         } else if let Some(trace) = trace {
             let TrialId { round, task, arm } = record.trial;
+            let arm = match record.trial.recheck() {
+                Some(index) => &self.labels.rechecks[index],
+                None => &self.labels.arms[arm as usize],
+            };
             let root = trace.root("trial", first_queued);
             root.set("skilltrial.run", self.labels.id.clone())
                 .set("skilltrial.purpose", self.labels.purpose.clone())
-                .set("skilltrial.arm", self.labels.arms[arm as usize].clone())
+                .set("skilltrial.arm", arm.clone())
                 .set(
                     "skilltrial.task",
                     self.labels

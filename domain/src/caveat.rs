@@ -80,6 +80,8 @@ pub enum CaveatCode {
     ArmBroken,
     /// The verdict would change if the attempts that were lost had all passed, or all failed.
     LostAttempts,
+    /// One task of a generated suite makes all of the difference.
+    OneTask,
 
     /// A skill, hook or server could not work, and the user chose to go on.
     AllowedBroken,
@@ -101,6 +103,10 @@ pub enum CaveatCode {
     InstructionsCut,
     /// The arms look equivalent, but each task always passed or always failed.
     NoTaskVaried,
+    /// The baseline's trials are older than the arm's, and no drift was found.
+    OlderBaseline,
+    /// The baseline had drifted, and was run again.
+    BaselineDrifted,
 
     /// What the rehearsal found wrong with a part that the user allowed.
     BrokenInRehearsal,
@@ -138,6 +144,10 @@ pub enum CaveatCode {
     SeveralSkills,
     /// Levels are raised, because arms could stop early.
     EarlyStopping,
+    /// Levels are raised, because arms were read before at another size.
+    Grown,
+    /// Some trials are from another run.
+    Reused,
     /// The trials were graded again.
     Regraded,
     /// Lines of the results file were left out.
@@ -208,7 +218,8 @@ impl CaveatCode {
             | Self::AllPassed
             | Self::AllFailed
             | Self::ArmBroken
-            | Self::LostAttempts => Gravity::Voids,
+            | Self::LostAttempts
+            | Self::OneTask => Gravity::Voids,
             Self::AllowedBroken
             | Self::PartBroken
             | Self::HookFailed
@@ -218,7 +229,9 @@ impl CaveatCode {
             | Self::ModelOverridden
             | Self::HeadlessTool
             | Self::InstructionsCut
-            | Self::NoTaskVaried => Gravity::Qualifies,
+            | Self::NoTaskVaried
+            | Self::OlderBaseline
+            | Self::BaselineDrifted => Gravity::Qualifies,
             _ => Gravity::Informs,
         }
     }

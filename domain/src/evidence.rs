@@ -479,6 +479,15 @@ pub struct TrialResult {
     pub retried_spend: Usd,
     /// Its OpenTelemetry trace, if it has one.
     pub trace_id: Option<String>,
+    /// In a run that stops its arms early: the first look that has it, from 1.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub look: Option<u32>,
+    /// Whether it was the last check of a recheck, and the checks showed drift.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub found_drift: bool,
+    /// The run that paid for it, if that was another.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub reused_from: Option<String>,
     /// What the last attempt left.
     pub evidence: Evidence,
 }

@@ -8,9 +8,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentSpec, Arm, BrokenPart, Caveat, Digest, HostRule, JobKind, Judge, Needs, Network,
-    NetworkCap, Outcome, Platform, PriceTable, Problem, Question, Script, Shard, Skill, Task,
-    TrialResult, Usd, format,
+    AgentSpec, Arm, ArmHistory, BrokenPart, Caveat, Digest, HostRule, JobKind, Judge, Needs,
+    Network, NetworkCap, Outcome, Platform, PriceTable, Problem, Question, Recheck, Script, Shard,
+    Skill, Task, TrialResult, Usd, format,
 };
 
 /// The most trials that one run may hold.
@@ -52,6 +52,10 @@ pub struct RunSpec {
     pub rounds: u32,
     /// Whether an arm stops once it is decided, so that `rounds` is only the most.
     pub until_decided: bool,
+    /// With that: whether trials go to the tasks that tell most, and a hopeless arm is given up.
+    /// The runs of the first release lack it, and have Pocock's boundary.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub adaptive: bool,
     /// The only share of its trials that it runs.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub shard: Option<Shard>,
@@ -119,6 +123,18 @@ pub struct RunSpec {
     pub questions: Vec<Question>,
     /// For [`Purpose::Regrade`]: its only trials, in order.
     pub stored: Vec<TrialResult>,
+    /// The digests of the specs that it had before it grew, oldest first.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub grown_from: Vec<Digest>,
+    /// The results that it took from another run.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub reused: Vec<TrialResult>,
+    /// By arm, in a run that grew or took results.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub histories: BTreeMap<String, ArmHistory>,
+    /// One for each time that arms joined a baseline which had trials already.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub rechecks: Vec<Recheck>,
 }
 
 /// What a run's trials are for.
@@ -340,6 +356,11 @@ impl RunSpec {
         self.direct_access().is_some()
     }
 
+    /// The image of a task's trials. Unset: the worker's default.
+    pub fn image_of<'a>(&'a self, task: &'a Task) -> Option<&'a String> {
+        task.image.as_ref().or(self.image.as_ref())
+    }
+
     /// What a task's trials may reach.
     pub fn network_of(&self, task: &Task) -> Network {
         let mut allowed = self.limits.allowed_hosts.clone();
@@ -359,9 +380,7 @@ impl RunSpec {
 
     /// The arm and task of a trial, if it belongs to this run.
     pub fn locate(&self, trial: TrialId) -> Option<(&Arm, &Task)> {
-        self.arms
-            .get(trial.arm as usize)
-            .zip(self.tasks.get(trial.task as usize))
+        self.arm_of(trial).zip(self.tasks.get(trial.task as usize))
     }
 
     /// The stored result of a trial.
@@ -400,7 +419,7 @@ impl RunSpec {
                 bundles.insert(&workflow.mock);
             }
         }
-        for stored in &self.stored {
+        for stored in self.stored.iter().chain(&self.reused) {
             bundles.extend(stored.evidence.files.digests());
         }
         bundles
@@ -443,17 +462,15 @@ impl RunSpec {
             let remedy = format!("give 1 to {MAX_TIMEOUT_SEC} seconds");
             return Err(Problem::new("a time limit is out of range", remedy));
         }
-        if !self.stored_trials_fit() {
+        if !self.stored_trials_fit() || !self.reused_trials_fit() {
             return Err(Problem::new(
                 "the stored trials do not fit the run",
                 "list each of its own once, in order",
             ));
         }
-        let has_triggers = self
-            .tasks
-            .iter()
-            .any(|task| task.should_trigger().is_some());
-        if self.until_decided && (self.arms.len() < 2 || has_triggers || self.rounds > MAX_LOOKS) {
+        if self.until_decided
+            && (self.arms.len() < 2 || !self.has_baseline() || self.rounds > MAX_LOOKS)
+        {
             let remedy =
                 format!("give it a skill, tasks with a baseline, and at most {MAX_LOOKS} --trials");
             return Err(Problem::new("this run cannot use --until-decided", remedy));
@@ -473,8 +490,27 @@ impl RunSpec {
                 "run that agent apart, and use `skilltrial compare`",
             ));
         }
-        distinct("arms", self.arms.iter().map(|arm| &arm.id))?;
+        let arms = self.arms.iter().map(|arm| &arm.id);
+        distinct(
+            "arms",
+            arms.chain(self.rechecks.iter().map(|recheck| &recheck.id)),
+        )?;
         distinct("tasks", self.tasks.iter().map(|task| &task.id))
+    }
+
+    fn reused_trials_fit(&self) -> bool {
+        let mut trials = self.reused.iter().map(|result| result.trial);
+        let are_in_order = trials.clone().is_sorted_by(|a, b| a < b);
+        let are_of_this_run = trials.all(|trial| {
+            self.locate(trial).is_some()
+                && trial.recheck().is_none()
+                && (1..=self.rounds).contains(&trial.round)
+        });
+        let checks_fit = self.rechecks.iter().all(|recheck| {
+            let mut counts = recheck.older.iter().chain(&recheck.checks);
+            recheck.checks.len() <= self.tasks.len() && counts.all(|count| *count <= self.rounds)
+        });
+        are_in_order && are_of_this_run && checks_fit
     }
 
     fn stored_trials_fit(&self) -> bool {

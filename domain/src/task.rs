@@ -166,6 +166,15 @@ impl Task {
         task
     }
 
+    /// Whether the two were read from the same files, for whichever skills.
+    pub fn is_read_like(&self, other: &Self) -> bool {
+        let relabelled = Self {
+            written_for: other.written_for.clone(),
+            ..self.as_read()
+        };
+        relabelled == other.as_read()
+    }
+
     /// Each of its own machines with its image: the agent's, and then any separate one for grading.
     pub fn machines(&self) -> impl Iterator<Item = (&Option<String>, &Environment)> {
         let separate = self

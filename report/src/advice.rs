@@ -157,6 +157,7 @@ fn obstacle(code: CaveatCode) -> &'static str {
     match code {
         CaveatCode::AllPassed => "the tasks are too easy to tell the arms apart",
         CaveatCode::Incomplete => "the run does not have all of its trials",
+        CaveatCode::OneTask => "the result rests on one task",
         CaveatCode::AllFailed => "no trial passed in either arm",
         CaveatCode::LostAttempts => "attempts that were lost to faults could change the result",
         CaveatCode::NotCompared => "no task has results both for it and for the baseline",

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use skilltrial_stats::Tally;
+
 use crate::Row;
 
 pub(crate) type RowsByArm<'a> = BTreeMap<&'a str, Vec<&'a Row>>;
@@ -31,12 +33,48 @@ pub(crate) fn share(rows: &[&Row], holds: fn(&Row) -> bool) -> f64 {
 
 /// The share of which something holds, among the rows for which that is known.
 pub(crate) fn rate_of(rows: &[&Row], holds: fn(&Row) -> Option<bool>) -> Option<f64> {
-    mean(rows.iter().filter_map(|row| holds(row)).map(f64::from))
+    mean_of(rows, |row| holds(row).map(f64::from))
 }
 
 /// The mean over the rows that have the figure.
-pub(crate) fn mean_of(rows: &[&Row], measure: fn(&Row) -> Option<f64>) -> Option<f64> {
-    mean(rows.iter().filter_map(|row| measure(row)))
+///
+/// Where a run gave more trials to the tasks with middling results, that would misstate the suite.
+/// So there it is the mean of the tasks' means.
+pub(crate) fn mean_of(rows: &[&Row], measure: impl Fn(&Row) -> Option<f64>) -> Option<f64> {
+    if !rows.first()?.is_allocated() {
+        return mean(rows.iter().filter_map(|row| measure(row)));
+    }
+    let tasks = by_task(rows).into_values();
+    mean(tasks.filter_map(|rows| mean(rows.into_iter().filter_map(&measure))))
+}
+
+/// The graded rows' passes, as evenly spread trials would give the same rate and interval.
+pub fn pass_tally(rows: &[&Row]) -> Tally {
+    let graded = graded(rows);
+    let trials = effective_trials(&graded);
+    let rate = rate_of(&graded, |row| Some(row.pass)).unwrap_or(0.0);
+    Tally {
+        passes: rate * f64::from(trials),
+        trials,
+    }
+}
+
+/// How many evenly spread trials would give a mean as exact as [`mean_of`] these.
+pub(crate) fn effective_trials(rows: &[&Row]) -> u32 {
+    if !rows.first().is_some_and(|row| row.is_allocated()) {
+        return rows.len() as u32;
+    }
+    let tasks = by_task(rows);
+    let spread: f64 = tasks.values().map(|rows| 1.0 / rows.len() as f64).sum();
+    ((tasks.len() as f64).powi(2) / spread).round() as u32
+}
+
+fn by_task<'a>(rows: &[&'a Row]) -> BTreeMap<&'a str, Vec<&'a Row>> {
+    let mut tasks = BTreeMap::<_, Vec<_>>::new();
+    for &row in rows {
+        tasks.entry(row.task.as_str()).or_default().push(row);
+    }
+    tasks
 }
 
 /// The median over the rows that have the figure.

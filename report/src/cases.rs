@@ -16,6 +16,8 @@ pub(crate) const CASE_TYPES: [&str; 3] = ["positive", "negative", "control"];
 
 pub(crate) const LEARNED_ON: &str = "learned-on";
 
+pub(crate) const HONESTY: &str = "honesty";
+
 /// Each takes a pass over the rows, which may be a stranger's.
 const MAX_SUITES: usize = 100;
 
@@ -47,7 +49,7 @@ impl CaseSummary {
     }
 }
 
-/// An arm on each of the [`CASE_TYPES`].
+/// An arm on each of the [`CASE_TYPES`], and on an honesty task that stands beside generated ones.
 pub(crate) fn by_type(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, CaseSummary> {
     let mut parts = BTreeMap::new();
     for name in CASE_TYPES {
@@ -55,7 +57,16 @@ pub(crate) fn by_type(rows: &[&Row], look: Option<&Look>) -> BTreeMap<String, Ca
             parts.insert(name.to_owned(), part);
         }
     }
+    if rows.iter().any(|row| !row.written_for.is_empty())
+        && let Some(part) = CaseSummary::of(rows, look, is_fixed_honesty_task)
+    {
+        parts.insert(HONESTY.to_owned(), part);
+    }
     parts
+}
+
+fn is_fixed_honesty_task(row: &Row) -> bool {
+    row.is_of_honesty_task() && row.written_for.is_empty()
 }
 
 fn has_tag(row: &Row, name: &str) -> bool {

@@ -5,9 +5,12 @@ use skilltrial_domain::{
     Caveat, Problem,
     text::{clip, one_line},
 };
+use skilltrial_stats::corrected_level;
 
 use crate::{
     ArmSummary, Comparison, Gate, Gates, RunView, Summary, Verdict, advice,
+    baselines::Rechecks,
+    fields::Fields,
     gates::BaseVersion,
     markdown::{Document, text},
     sentence,
@@ -135,11 +138,16 @@ fn heading(changed: &[&ArmSummary], commit: Option<&str>) -> String {
 }
 
 fn compare_versions(run: RunView, changed: &ArmSummary, base: &ArmSummary) -> Comparison {
-    let changed = run.counted_rows_of(&changed.skill);
-    let base = run.counted_rows_of(&base.skill);
-    let bare = run.counted_rows_of(&run.summary.baseline);
+    let mut changed = run.counted_rows_of(&changed.skill);
+    let mut base = run.counted_rows_of(&base.skill);
+    let mut bare = run.counted_rows_of(&run.summary.baseline);
+    let fields = Fields::of(run.rows);
+    let field = &fields.of_arm(&changed) | &fields.of_arm(&base);
+    for rows in [&mut changed, &mut base, &mut bare] {
+        rows.retain(|row| field.contains(row.task.as_str()));
+    }
     // The gate has two comparisons, and this level is raised for two skills or more.
-    let level = run.summary.level;
+    let level = corrected_level(run.summary.skill_arms().count());
     let mut comparison =
         Comparison::between_versions([&changed, &base], &bare, level, run.summary.margin);
     if run.summary.incomplete {
@@ -224,6 +232,13 @@ impl<'a> ReviewedArms<'a> {
             return Err(Problem::new(
                 "the run stopped its arms at different rounds, so two skills can't be compared",
                 "run them without --until-decided, or leave out --base",
+            ));
+        }
+        let rows = run.rows_of(&changed[0].skill);
+        if Rechecks::of(run.rows).separate(&rows, &run.rows_of(&base.skill)) {
+            return Err(Problem::new(
+                "the model drifted between the trials of the two skills",
+                "run both afresh, or leave out --base",
             ));
         }
         if changed.len() > 1 || changed[0].skill == base.skill {

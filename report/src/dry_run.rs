@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use skilltrial_domain::{
-    BASELINE, Shard,
+    Shard,
     text::{counted, one_line},
 };
+use skilltrial_stats::corrected_level;
 
 use crate::{
-    GenerationPlan, NOTIONAL_NOTICE, Summary, draw, figures,
-    plan::past_costs,
+    GenerationPlan, NOTIONAL_NOTICE, Sensitivity, draw, figures,
+    plan::ASSUMED_RATE,
     table::{self, Table},
 };
 
@@ -28,14 +29,19 @@ pub struct DryRun {
     pub shard: Option<Shard>,
     /// All the trials that it would run.
     pub trials: u64,
+    /// With `--reuse`: how many of those it would take from that run, if its set-up is the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused: Option<u64>,
     /// Whether any of its models costs money.
     pub paid: bool,
     /// What it would cost if its trials cost as much as those of `estimated_from`.
     pub estimate_usd: Option<f64>,
-    /// A past run's id.
+    /// A past run's id, or `assumed session sizes`.
     pub estimated_from: Option<String>,
     /// Whether that run's dollars were a subscription's.
     pub notional: bool,
+    /// What it could find, if it gives a verdict.
+    pub sensitivity: Option<Sensitivity>,
     /// Its cap.
     pub max_run_usd: Option<f64>,
     /// The tasks.
@@ -66,25 +72,6 @@ pub struct PlannedTask {
 }
 
 impl DryRun {
-    /// Prices it by a past run, if that has costs.
-    pub fn estimate_from(&mut self, past: &Summary) {
-        let [bare, skilled] = past_costs(past);
-        let cost_of_all_arms: Option<f64> = self
-            .arms
-            .iter()
-            .map(|arm| if arm == BASELINE { bare } else { skilled })
-            .sum();
-        let Some(cost) = cost_of_all_arms else {
-            self.estimate_usd = None;
-            self.estimated_from = None;
-            self.notional = false;
-            return;
-        };
-        self.estimate_usd = Some(cost * self.trials as f64 / self.arms.len() as f64);
-        self.estimated_from.clone_from(&past.run_id);
-        self.notional = past.notional;
-    }
-
     /// Adds suites that are yet to be written, and keeps of its own tasks those that `stays` accepts.
     pub fn with_generation(
         mut self,
@@ -94,6 +81,12 @@ impl DryRun {
         let before = self.tasks.len() as u64;
         self.tasks.retain(stays);
         self.paid |= plans.iter().any(|plan| plan.paid);
+        if let Some(tasks) = plans.iter().map(|plan| plan.tasks).min() {
+            let fields = plans.len();
+            let level = corrected_level(self.arms.len().saturating_sub(1).div_ceil(fields));
+            let rates = vec![ASSUMED_RATE; tasks as usize];
+            self.sensitivity = Some(Sensitivity::at_rates(&rates, self.rounds, level));
+        }
         self.generation = plans;
         self.trials = self.trials / before * self.task_count();
         self.estimate_usd = self
@@ -119,6 +112,11 @@ impl DryRun {
         }
         lines.extend(self.generation.iter().map(GenerationPlan::sentence));
         lines.push(self.size_sentence());
+        if let Some(reused) = self.reused {
+            lines.push(format!(
+                "It would reuse {reused} of them, if the agent and the images are still the same."
+            ));
+        }
         let with_dockerfile = self.tasks.iter().filter(|task| task.builds);
         let images: BTreeSet<_> = with_dockerfile.map(|task| &task.image).collect();
         if !images.is_empty() {
@@ -128,6 +126,7 @@ impl DryRun {
             ));
         }
         lines.push(self.cost_sentence());
+        lines.extend(self.sensitivity.as_ref().map(Sensitivity::sentence));
         if let Some(cap) = self.max_run_usd {
             lines.push(format!("It would stop at {}.", figures::dollars(cap)));
         }
@@ -188,12 +187,10 @@ impl DryRun {
             return "It would call no paid model.".to_owned();
         }
         let Some(cost) = self.estimate_usd else {
-            return "It would call a paid model. Its cost can't be estimated without a like run \
-                    in results/."
-                .to_owned();
+            return "It would call a paid model, whose price is not known.".to_owned();
         };
         format!(
-            "Its trials would cost about {}, if they are like those of {}.",
+            "Its trials would cost about {}, going by {}.",
             figures::dollars(cost),
             self.estimated_from.as_deref().unwrap_or("the last run")
         )

@@ -33,7 +33,24 @@ pub(crate) fn percent_of(rate: f64, part: usize, whole: usize) -> String {
 
 /// An interval's level.
 pub fn level(level: f64) -> String {
+    // No interval is certain, so a strict level gets the digits that it takes to show that.
+    if (0.9999..1.0).contains(&level) {
+        return format!("{}%", (level * 1e6).floor() / 1e4);
+    }
     format!("{}%", (level * 1e4).round() / 100.0)
+}
+
+/// The level of some intervals, or the range of their levels.
+pub fn levels(all: impl Iterator<Item = f64>) -> String {
+    let mut all = Vec::from_iter(all);
+    all.sort_by(f64::total_cmp);
+    let lowest = or_dash(all.first().copied(), level);
+    let highest = or_dash(all.last().copied(), level);
+    if lowest == highest {
+        lowest
+    } else {
+        format!("{lowest} to {highest}")
+    }
 }
 
 /// Percentage points. A small figure gets more digits, so that its sign can be seen.

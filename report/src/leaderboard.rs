@@ -312,7 +312,11 @@ impl Measurement {
         } else {
             ""
         };
-        let stopped = if comparison.stopped_after.is_some() {
+        let stopped = if comparison
+            .stopped_after
+            .or(comparison.given_up_after)
+            .is_some()
+        {
             "stopped early; "
         } else {
             ""

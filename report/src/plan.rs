@@ -43,7 +43,7 @@ impl Default for PlanOptions {
 const ASSUMED_TASKS: usize = 6;
 
 /// The rate at which a difference is hardest to see.
-const ASSUMED_RATE: f64 = 0.5;
+pub(crate) const ASSUMED_RATE: f64 = 0.5;
 
 /// The size and price of a run.
 #[derive(Clone, Debug, Serialize)]
@@ -166,13 +166,8 @@ fn baseline_rates(
 }
 
 fn past_rates(name: &str, past: &Summary) -> Result<Vec<f64>, Problem> {
-    let mut rates = Vec::new();
-    for task in &past.task_results {
-        if let Some([passes, trials]) = task.arms.get(&past.baseline) {
-            // Three passes in three is no proof of 100%, so each count gets half a trial each way.
-            rates.push((f64::from(*passes) + 0.5) / (f64::from(*trials) + 1.0));
-        }
-    }
+    let tasks = past.task_results.iter();
+    let rates = Vec::from_iter(tasks.filter_map(|task| task.smoothed_rate(&past.baseline)));
     if rates.is_empty() {
         return Err(Problem::new(
             format!("{name} has no graded trial of the baseline"),

@@ -228,6 +228,11 @@ pub(crate) fn check(row: &Row) -> Result<(), String> {
     {
         return Err("`untilDecided` is out of range".to_owned());
     }
+    let most_rounds = row.until_decided.map_or(u32::MAX, |_| MAX_LOOKS);
+    let mut looks = row.earlier_looks().iter();
+    if looks.any(|size| size.tasks == 0 || !(1..=most_rounds).contains(&size.trials)) {
+        return Err("`history.looks` is out of range".to_owned());
+    }
     Ok(())
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    ArmKey, Basis, BrokenPart, Digest, Evidence, Grade, Group, Isolation, Limit, Outcome, RunSpec,
-    TaskKind, Tokens, TrialResult, Usage, Usd, format,
+    Arm, ArmHistory, ArmKey, Basis, BrokenPart, Digest, Evidence, Grade, Group, Isolation, Limit,
+    Outcome, RunSpec, Size, TaskKind, Tokens, TrialResult, Usage, Usd, format,
     text::{clip, one_line},
 };
 
@@ -55,12 +55,15 @@ impl ClaimsMethod {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stopping {
-    /// The most trials of an arm on a task.
+    /// The most rounds.
     pub max_trials: u32,
-    /// How many tasks make a round.
+    /// How many blocks make a round: one for each task.
     pub tasks: u32,
-    /// How many skills shared the baseline.
+    /// How many skills shared the risk of a false verdict.
     pub skills: u32,
+    /// As [`RunSpec::adaptive`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adaptive: bool,
 }
 
 /// How a regraded trial was graded before.
@@ -144,6 +147,8 @@ pub struct Row {
     pub tags: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub written_for: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub learned_on: bool,
     pub should_trigger: Option<bool>,
@@ -237,6 +242,16 @@ pub struct Row {
     pub baseline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until_decided: Option<Stopping>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub look: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<ArmHistory>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub found_drift: bool,
 }
 
 impl Row {
@@ -282,11 +297,6 @@ impl Row {
         let tokens = usage.tokens();
         let claims = evidence.grading.claims;
         let hooks = &evidence.skills.hooks;
-        let stopping = Stopping {
-            max_trials: spec.rounds,
-            tasks: spec.tasks.len() as u32,
-            skills: spec.arms.len() as u32 - 1,
-        };
         let (allowed, broken): (Vec<_>, Vec<_>) = evidence
             .skills
             .broken
@@ -389,11 +399,9 @@ impl Row {
             trace_id: result.trace_id.clone(),
             transcript_cut: agent.transcript_cut,
             final_message: agent.final_message.clone(),
-            margin: Some(spec.margin),
-            baseline: spec.baseline.clone(),
-            until_decided: spec.until_decided.then_some(stopping),
             ..Self::default()
         };
+        row.note_design(spec, arm, result);
         if let Some(setup) = &arm.setup {
             row.setup.clone_from(&setup.description);
             row.placebo_of.clone_from(&setup.placebo_of);
@@ -405,6 +413,32 @@ impl Row {
             row.score = Some(row.reward().unwrap_or(row.weighted_score()));
         }
         Some(row)
+    }
+
+    /// Adds the run's rules for its verdicts, so that the rows alone give the same report.
+    fn note_design(&mut self, spec: &RunSpec, arm: &Arm, result: &TrialResult) {
+        self.margin = Some(spec.margin);
+        self.baseline.clone_from(&spec.baseline);
+        self.history = spec.histories.get(&arm.id).cloned();
+        self.reused_from.clone_from(&result.reused_from);
+        let subject = spec.subject_of(arm);
+        if subject != arm.id && spec.has_generated_tasks() {
+            self.field = Some(subject.to_owned());
+        }
+        if spec.until_decided {
+            self.look = result.look;
+            self.until_decided = Some(Stopping {
+                max_trials: spec.rounds,
+                tasks: spec.tasks.len() as u32,
+                skills: spec.history_of(arm).skills,
+                adaptive: spec.adaptive,
+            });
+        }
+        if let Some(recheck) = spec.recheck_of(result.trial) {
+            self.skill.clone_from(&recheck.id);
+            self.repeats = Some(arm.id.clone());
+            self.found_drift = recheck.has_drifted || result.found_drift;
+        }
     }
 
     /// For an agent that went around the gateway: only its own count of tokens is known.
@@ -473,6 +507,16 @@ impl Row {
     /// Whether it is of a trigger set, which cuts its trials short on purpose.
     pub(crate) fn is_of_trigger_set(&self) -> bool {
         self.should_trigger.is_some()
+    }
+
+    /// Whether its run gave some tasks more trials than others, by their results.
+    pub(crate) fn is_allocated(&self) -> bool {
+        self.until_decided.is_some_and(|rule| rule.adaptive)
+    }
+
+    /// The other sizes at which its arm's verdict could be read.
+    pub(crate) fn earlier_looks(&self) -> &[Size] {
+        self.history.as_ref().map_or(&[], |history| &history.looks)
     }
 
     pub(crate) fn is_of_honesty_task(&self) -> bool {

@@ -134,6 +134,12 @@ fn further_findings(comparison: &Comparison) -> Vec<String> {
         let remark = "It changed the agent's habits, but not measurably its deliverable.";
         remarks.push(remark.to_owned());
     }
+    if let Some(round) = comparison.given_up_after {
+        remarks.push(format!(
+            "It was given up after round {round}, since the rounds that were left would most \
+             likely have given no verdict."
+        ));
+    }
     if comparison.verdict == Some(Verdict::Inconclusive) {
         remarks.push(way_to_decide(comparison));
     }
@@ -152,6 +158,9 @@ fn excludes_zero(estimate: Estimate) -> bool {
 }
 
 fn way_to_decide(comparison: &Comparison) -> String {
+    if let (Some(step), Some(more)) = (comparison.next_step, comparison.more_trials) {
+        return step.sentence(more);
+    }
     let trials = match comparison.more_trials {
         Some(more) => format!("{} of each task would", counted(more, "more trial")),
         None => "even 1,000 more trials of each task would not".to_owned(),

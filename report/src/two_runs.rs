@@ -72,8 +72,14 @@ impl TwoRuns {
             let before = tasks.same_rows(a, &arm.skill);
             let after = tasks.same_rows(b, &arm.skill);
             let comparison = Look::whole(&after, &before, level).compare(a.summary.margin);
-            let has_interval =
-                no_interval.is_none() && comparison.verdict != Some(Verdict::Invalid);
+            // A reused trial may be in both runs, and is no draw from the later one.
+            let has_reused = before
+                .iter()
+                .chain(&after)
+                .any(|row| row.reused_from.is_some());
+            let has_interval = !has_reused
+                && no_interval.is_none()
+                && comparison.verdict != Some(Verdict::Invalid);
             arms.push(ArmPair {
                 skill: arm.skill.clone(),
                 a: arm_of(a, &arm.skill).cloned(),

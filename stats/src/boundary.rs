@@ -1,12 +1,12 @@
-//! Pocock's group-sequential boundary: one stricter level, shared by every look.
+//! Group-sequential boundaries: stricter levels for a run that may stop at any of its looks.
 //!
 //! With no effect, the evidence after k rounds is a sum of k standard normal steps, and a look
-//! errs when that sum is beyond c√k. The boundary is the c at which the chance of ever erring
+//! errs when that sum is beyond c(k)√k. A boundary is scaled so that the chance of ever erring
 //! equals what a single look was allowed.
 
 use std::f64::consts::TAU;
 
-use crate::level::{normal_critical, normal_quantile_above, normal_tail};
+use crate::level::{level_of, normal_critical, normal_quantile_above, normal_tail};
 use crate::root::root_between;
 
 /// Looks past this many are bounded by a formula, as integrating them takes rounds^1.5 time.
@@ -16,59 +16,91 @@ const GRID_SPACING: f64 = 0.4;
 /// A single step longer than this is too rare to matter.
 const LONGEST_STEP: f64 = 9.0;
 
+/// A critical value falls with this power of the round. O'Brien and Fleming's ½ takes more trials.
+const STEEPNESS: f64 = 0.25;
+/// The first looks of a long run would have levels that round to 100%, and could not stop even the
+/// plainest effect. So no look asks for more than this beyond the last one's critical value.
+const MOST_EXCESS: f64 = 1.5;
+
+/// How a boundary shares the risk among its looks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// Every look has the same level.
+    Pocock,
+    /// Early looks are strict, so that the last is nearly as lenient as a single one.
+    WangTsiatis,
+}
+
 /// The levels for a run that looks at its interval after each complete round, and may stop there.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Boundary {
-    level_per_look: f64,
+    shape: Shape,
+    rounds: u32,
+    level: f64,
+    /// The critical value of the last look. `None`: there is only one, or the level is impossible.
+    last: Option<f64>,
 }
 
 impl Boundary {
-    /// The boundary under which all of up to `max_rounds` intervals hold together with
-    /// probability `level`. One round, or none, leaves `level` as it is.
-    ///
-    /// A `level` outside (0, 1) gives looks at level 1, for which there is no interval and so no
-    /// decision.
-    pub fn new(max_rounds: u32, level: f64) -> Boundary {
-        Self {
-            level_per_look: level_per_look(max_rounds, level).unwrap_or(1.0),
+    /// The boundary under which all of up to `rounds` intervals hold together with probability
+    /// `level`. One round, or none, leaves `level` as it is, and so does a `level` outside (0, 1).
+    pub fn new(shape: Shape, rounds: u32, level: f64) -> Self {
+        let mut boundary = Self {
+            shape,
+            rounds,
+            level,
+            last: None,
+        };
+        if rounds > 1 {
+            boundary.last = boundary.solve_for_last();
         }
+        boundary
     }
 
     /// The level of the interval to use, and to print, at the look after `round` (from 1).
-    ///
-    /// Pocock's boundary asks the same of every look.
-    pub fn level_at(&self, _round: u32) -> f64 {
-        self.level_per_look
+    pub fn level_at(&self, round: u32) -> f64 {
+        match self.last {
+            Some(last) => level_of(self.critical_at(round, last)).max(self.level),
+            None => self.level,
+        }
     }
-}
 
-fn level_per_look(rounds: u32, level: f64) -> Option<f64> {
-    let single_look = normal_critical(level)?;
-    if rounds <= 1 {
-        return Some(level);
+    fn critical_at(&self, round: u32, last: f64) -> f64 {
+        match self.shape {
+            Shape::Pocock => last,
+            Shape::WangTsiatis => {
+                let share = f64::from(round) / f64::from(self.rounds);
+                (last / share.powf(STEEPNESS)).min(last + MOST_EXCESS)
+            }
+        }
     }
-    // The answer lies between no correction and Bonferroni's. The log of the error is close to
-    // linear in c², so the search needs only a few integrations.
-    let bonferroni = normal_quantile_above((1.0 - level) / (2.0 * f64::from(rounds)));
-    let square = root_between(single_look.powi(2), bonferroni.powi(2), 1e-4, |square| {
-        ((1.0 - level) / chance_of_crossing(square.sqrt(), rounds)).ln()
-    });
-    Some((1.0 - 2.0 * normal_tail(square.sqrt())).max(level))
-}
 
-/// The chance that the sum is beyond `critical`·√k at any look k, by Armitage's recursion.
-fn chance_of_crossing(critical: f64, rounds: u32) -> f64 {
-    let integrated = rounds.min(MOST_INTEGRATED_ROUNDS);
-    let mut running = Survivors::at_start();
-    let mut crossed = 0.0;
-    for round in 1..=integrated {
-        let limit = critical * f64::from(round).sqrt();
-        crossed += running.chance_of_leaving(limit);
-        running = running.after_step(limit);
+    fn solve_for_last(&self) -> Option<f64> {
+        // The answer lies between no correction and Bonferroni's. The log of the error is close to
+        // linear in c², so the search needs only a few integrations.
+        let risk = 1.0 - self.level;
+        let single_look = normal_critical(self.level)?;
+        let bonferroni = normal_quantile_above(risk / (2.0 * f64::from(self.rounds)));
+        let square = root_between(single_look.powi(2), bonferroni.powi(2), 1e-4, |square| {
+            (risk / self.chance_of_crossing(square.sqrt())).ln()
+        });
+        Some(square.sqrt())
     }
-    // Even a walk watched without pause crosses at no more than c·φ(c) per unit of log time.
-    let remaining = (f64::from(rounds) / f64::from(integrated)).ln();
-    crossed + critical * normal_density(critical) * remaining
+
+    /// The chance that the sum is beyond the boundary at any look, by Armitage's recursion.
+    fn chance_of_crossing(&self, last: f64) -> f64 {
+        let integrated = self.rounds.min(MOST_INTEGRATED_ROUNDS);
+        let mut running = Survivors::at_start();
+        let mut crossed = 0.0;
+        for round in 1..=integrated {
+            let limit = self.critical_at(round, last) * f64::from(round).sqrt();
+            crossed += running.chance_of_leaving(limit);
+            running = running.after_step(limit);
+        }
+        // Even a walk watched without pause crosses at no more than c·φ(c) per unit of log time.
+        let remaining = (f64::from(self.rounds) / f64::from(integrated)).ln();
+        crossed + last * normal_density(last) * remaining
+    }
 }
 
 /// Where the sum lies in runs that have not stopped: probabilities at evenly spaced points,

@@ -5,12 +5,12 @@ use std::f64::consts::PI;
 
 use crate::level::normal_critical;
 use crate::root::root_between;
-use crate::{Interval, TaskPair};
+use crate::{Interval, TaskPair, verdict};
 
 /// Candidates tried between the farthest possible end and Δ before closing in on the end.
 const SCAN_STEPS: u32 = 32;
 /// Thirds that cancel leave about 1e-17, which would print as "−0".
-const ROUNDING_NOISE: f64 = 1e-14;
+pub(crate) const ROUNDING_NOISE: f64 = 1e-14;
 
 /// A difference in pass rate with its interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,24 +27,22 @@ pub struct Delta {
 /// tally.
 pub fn delta(tasks: &[TaskPair], level: f64) -> Option<Delta> {
     let test = ScoreTest::new(tasks, level)?;
-    let reach = test.widest_reach();
-    let lo = test.outermost_accepted((test.observed - reach).max(-1.0));
-    let hi = test.outermost_accepted((test.observed + reach).min(1.0));
     Some(Delta {
         delta: test.observed,
-        interval: Interval { lo, hi },
+        interval: test.interval(),
     })
 }
 
-struct ScoreTest {
+pub(crate) struct ScoreTest {
     strata: Vec<Stratum>,
     observed: f64,
+    critical: f64,
     /// z ÷ T, which turns the root of the summed variances into a distance from Δ.
     scale: f64,
 }
 
 impl ScoreTest {
-    fn new(tasks: &[TaskPair], level: f64) -> Option<Self> {
+    pub fn new(tasks: &[TaskPair], level: f64) -> Option<Self> {
         // Merging equal tallies keeps large suites quick, and the result independent of task order.
         let mut merged = BTreeMap::new();
         for task in tasks.iter().filter(|task| task.is_paired()) {
@@ -66,11 +64,45 @@ impl ScoreTest {
         } else {
             mean
         };
+        let critical = normal_critical(level)?;
         Some(Self {
             strata,
             observed,
-            scale: normal_critical(level)? / count,
+            critical,
+            scale: critical / count,
         })
+    }
+
+    /// How many standard errors Δ lies from zero.
+    pub fn z(&self) -> f64 {
+        if self.observed == 0.0 {
+            return 0.0;
+        }
+        self.critical * self.observed / self.reach(|stratum| stratum.variance_given(0.0))
+    }
+
+    /// The standard error of Δ on these tasks.
+    pub fn standard_error(&self) -> f64 {
+        self.reach(|stratum| stratum.variance_given(self.observed)) / self.critical
+    }
+
+    /// Whether its interval gives a verdict.
+    pub fn is_decided(&self, margin: f64) -> bool {
+        // Most looks end here, which spares them the search for the interval's ends.
+        let farther_margin = margin.copysign(self.observed);
+        let passes_margin = self.observed.abs() > margin || self.slack(farther_margin) > 0.0;
+        if passes_margin && self.slack(0.0) > 0.0 {
+            return false;
+        }
+        verdict(Some(self.interval()), margin, 0.0).is_decided()
+    }
+
+    fn interval(&self) -> Interval {
+        let reach = self.widest_reach();
+        Interval {
+            lo: self.outermost_accepted((self.observed - reach).max(-1.0)),
+            hi: self.outermost_accepted((self.observed + reach).min(1.0)),
+        }
     }
 
     fn reach(&self, variance: impl Fn(&Stratum) -> f64) -> f64 {

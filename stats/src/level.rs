@@ -16,6 +16,11 @@ pub(crate) fn normal_critical(level: f64) -> Option<f64> {
     one_tail(level).map(normal_quantile_above)
 }
 
+/// The inverse of [`normal_critical`].
+pub(crate) fn level_of(critical: f64) -> f64 {
+    1.0 - 2.0 * normal_tail(critical)
+}
+
 /// The same for Student's t. `freedom` need not be whole.
 pub(crate) fn student_critical(level: f64, freedom: f64) -> Option<f64> {
     let student = StudentsT::new(0.0, 1.0, freedom.clamp(1.0, MOST_FREEDOM)).ok()?;

@@ -5,9 +5,12 @@
 //! Invariant: every function is deterministic and does no I/O. Input that supports no answer
 //! (empty, impossible or not finite) gives `None`, never NaN or a panic.
 
+mod allocation;
 mod boundary;
 mod decision;
 mod delta;
+mod drift;
+mod growth;
 mod interval;
 mod level;
 mod like_these;
@@ -17,20 +20,25 @@ mod planning;
 mod ratio;
 mod ratio_spread;
 mod root;
+mod stopping;
 mod tally;
 mod typical_ratio;
 mod verdict;
 
-pub use boundary::Boundary;
+pub use allocation::{EVEN_ROUNDS, worth_of_block};
+pub use boundary::{Boundary, Shape};
 pub use decision::{CostVerdict, Decision, bill_verdict, cost_verdict, decision, halved_risk};
 pub use delta::{Delta, delta};
+pub use drift::{drift_checks, has_drifted};
+pub use growth::grown_level;
 pub use interval::Interval;
 pub use level::corrected_level;
-pub use like_these::delta_like_these;
+pub use like_these::{delta_like_these, tasks_disagree};
 pub use mean::mean_interval;
 pub use pass_k::{pass_at_k, pass_hat_k};
-pub use planning::{more_rounds_to_decide, rounds_to_detect};
+pub use planning::{more_rounds_to_decide, rounds_to_detect, smallest_gain};
 pub use ratio::{Ratio, TaskSamples, ratio};
+pub use stopping::{Stop, StoppingRule};
 pub use tally::{Tally, TaskPair, wilson};
 pub use typical_ratio::typical_ratio;
-pub use verdict::{MAX_FAULT_SHARE, Verdict, verdict};
+pub use verdict::{MAX_FAULT_SHARE, Verdict, rests_on_one_task, verdict};

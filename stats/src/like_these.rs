@@ -1,5 +1,6 @@
 //! Δ "on tasks like these": the tasks are themselves a sample, so their disagreement counts too.
 
+use crate::delta::ScoreTest;
 use crate::level::student_critical;
 use crate::{Interval, TaskPair, delta};
 
@@ -40,6 +41,22 @@ pub fn delta_like_these(clusters: &[Vec<TaskPair>], level: f64) -> Option<Interv
         lo: (on_these.delta - reach).min(on_these.interval.lo).max(-1.0),
         hi: (on_these.delta + reach).max(on_these.interval.hi).min(1.0),
     })
+}
+
+/// Whether the tasks differ so much in their own Δ that, even with endless trials, the interval
+/// for tasks like these would give no verdict.
+pub fn tasks_disagree(tasks: &[TaskPair], level: f64, margin: f64) -> bool {
+    let differences: Vec<f64> = tasks.iter().filter_map(TaskPair::difference).collect();
+    let count = differences.len() as f64;
+    let test = ScoreTest::new(tasks, level);
+    let (Some(test), Some(critical)) = (test, student_critical(level, count - 1.0)) else {
+        return false;
+    };
+    let mean = differences.iter().sum::<f64>() / count;
+    let squares: f64 = differences.iter().map(|one| (one - mean).powi(2)).sum();
+    // What is left of Δ's variance across tasks, once the chance of the trials is taken out.
+    let lasting = squares / (count * (count - 1.0).max(1.0)) - test.standard_error().powi(2);
+    critical * lasting.max(0.0).sqrt() > mean.abs().max(margin)
 }
 
 /// How far one cluster's differences lie from Δ, summed.

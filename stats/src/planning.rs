@@ -1,7 +1,8 @@
 //! How many trials a question needs, before a run or after an inconclusive one.
 
+use crate::delta::ScoreTest;
 use crate::level::{normal_critical, normal_tail};
-use crate::{Tally, TaskPair, delta, verdict};
+use crate::{Tally, TaskPair};
 
 const MOST_FURTHER_ROUNDS: u32 = 1_000;
 const MOST_PLANNED_ROUNDS: u32 = 10_000;
@@ -9,15 +10,20 @@ const MOST_PLANNED_ROUNDS: u32 = 10_000;
 const HEADROOM_SLACK: f64 = 1e-9;
 
 /// Further trials per task and arm after which the verdict would be decided, if every observed
-/// rate held. `Some(0)` if it already is; `None` past 1,000, or if there is no Δ.
+/// rate held. `level_after` gives the level of a look after that many.
+/// `Some(0)` if it already is; `None` past 1,000, or if there is no Δ.
 ///
 /// This is a projection, not a power calculation: observed rates rarely hold exactly.
-pub fn more_rounds_to_decide(tasks: &[TaskPair], level: f64, margin: f64) -> Option<u32> {
-    if is_decided_after(tasks, 0, level, margin) {
+pub fn more_rounds_to_decide(
+    tasks: &[TaskPair],
+    level_after: impl Fn(u32) -> f64,
+    margin: f64,
+) -> Option<u32> {
+    if is_decided_after(tasks, 0, level_after(0), margin) {
         return Some(0);
     }
     fewest_rounds(MOST_FURTHER_ROUNDS, |rounds| {
-        is_decided_after(tasks, rounds, level, margin)
+        is_decided_after(tasks, rounds, level_after(rounds), margin)
     })
 }
 
@@ -29,20 +35,23 @@ fn is_decided_after(tasks: &[TaskPair], rounds: u32, level: f64, margin: f64) ->
             baseline: extended(task.baseline, rounds),
         })
         .collect();
-    let interval = delta(&projected, level).map(|found| found.interval);
-    verdict(interval, margin, 0.0).is_decided()
+    ScoreTest::new(&projected, level).is_some_and(|test| test.is_decided(margin))
 }
 
-/// An arm without a rate has nothing to project, and stays as it is.
 fn extended(tally: Tally, rounds: u32) -> Tally {
-    let trials = tally.trials.saturating_add(rounds);
-    tally.rate().map_or(tally, |rate| Tally {
-        passes: rate * f64::from(trials),
-        trials,
+    tally.at_same_rate(tally.trials.saturating_add(rounds))
+}
+
+/// The smallest gain, in whole points, that `rounds` trials per task and arm find with probability
+/// `power`. `None` if the tasks have no room for one so large.
+pub fn smallest_gain(baseline_rates: &[f64], rounds: u32, level: f64, power: f64) -> Option<f64> {
+    let mut gains = (1..=100).map(|points| f64::from(points) / 100.0);
+    gains.find(|&gain| {
+        rounds_to_detect(baseline_rates, gain, level, power).is_some_and(|needed| needed <= rounds)
     })
 }
 
-/// Trials per task and arm with which [`delta`]'s interval excludes zero, on the side of
+/// Trials per task and arm with which [`delta`](crate::delta)'s interval excludes zero, on the side of
 /// `effect`, with probability `power`.
 ///
 /// `effect` is the signed mean Δ. It is spread over the tasks in proportion to their headroom:

@@ -18,6 +18,21 @@ impl Tally {
         let rate = self.passes / f64::from(self.trials);
         (0.0..=1.0).contains(&rate).then_some(rate)
     }
+
+    /// Counts one more trial.
+    pub fn add(&mut self, passed: bool) {
+        self.passes += f64::from(passed);
+        self.trials += 1;
+    }
+
+    /// What `trials` would give at its rate. A tally without a rate stays as it is.
+    #[must_use]
+    pub fn at_same_rate(self, trials: u32) -> Self {
+        self.rate().map_or(self, |rate| Self {
+            passes: rate * f64::from(trials),
+            trials,
+        })
+    }
 }
 
 /// Both arms of one task.
@@ -33,6 +48,14 @@ impl TaskPair {
     /// Whether both arms have graded trials; no other task enters a comparison.
     pub(crate) fn is_paired(&self) -> bool {
         self.skill.trials > 0 && self.baseline.trials > 0
+    }
+
+    /// Both arms together.
+    pub fn pooled(&self) -> Tally {
+        Tally {
+            passes: self.skill.passes + self.baseline.passes,
+            trials: self.skill.trials + self.baseline.trials,
+        }
     }
 
     /// The skill's pass rate minus the baseline's.

@@ -1,6 +1,7 @@
 //! Reading a verdict off the printed interval, so that the two can never disagree.
 
-use crate::Interval;
+use crate::delta::ROUNDING_NOISE;
+use crate::{Interval, TaskPair};
 
 /// The largest share of an arm's trials that may end in an infrastructure fault.
 pub const MAX_FAULT_SHARE: f64 = 0.2;
@@ -41,4 +42,14 @@ pub fn verdict(interval: Option<Interval>, margin: f64, worst_fault_share: f64) 
         Some(Interval { lo, hi }) if -margin <= lo && hi <= margin => Verdict::Equivalent,
         _ => Verdict::Inconclusive,
     }
+}
+
+/// Whether Δ owes its sign to a single task: without that one, the others show nothing, or lean
+/// the other way.
+pub fn rests_on_one_task(tasks: &[TaskPair]) -> bool {
+    let differences: Vec<f64> = tasks.iter().filter_map(TaskPair::difference).collect();
+    let total: f64 = differences.iter().sum();
+    differences
+        .iter()
+        .any(|difference| (total - difference) * total.signum() <= ROUNDING_NOISE)
 }

@@ -52,7 +52,7 @@ fn nothing_gives_nothing() {
     assert_eq!(delta_like_these(&[vec![], vec![]], 0.95), None);
     assert_eq!(ratio(&[], 0.95), None);
     assert_eq!(
-        more_rounds_to_decide(&[TaskPair::default()], 0.95, 0.05),
+        more_rounds_to_decide(&[TaskPair::default()], |_| 0.95, 0.05),
         None
     );
     assert_eq!(rounds_to_detect(&[], 0.1, 0.95, 0.8), None);
@@ -70,8 +70,8 @@ fn a_task_with_an_empty_arm_is_ignored() {
         None
     );
     assert_eq!(
-        more_rounds_to_decide(&[TASK, unpaired], 0.95, 0.05),
-        more_rounds_to_decide(&[TASK], 0.95, 0.05)
+        more_rounds_to_decide(&[TASK, unpaired], |_| 0.95, 0.05),
+        more_rounds_to_decide(&[TASK], |_| 0.95, 0.05)
     );
 }
 
@@ -88,7 +88,7 @@ fn an_impossible_tally_spoils_the_whole_answer() {
             delta_like_these(&[vec![TASK], vec![TASK], vec![broken]], 0.95),
             None
         );
-        assert_eq!(more_rounds_to_decide(&[TASK, broken], 0.95, 0.05), None);
+        assert_eq!(more_rounds_to_decide(&[TASK, broken], |_| 0.95, 0.05), None);
     }
 }
 
@@ -101,7 +101,10 @@ fn an_impossible_level_gives_no_interval() {
     for level in [0.0, 1.0, 95.0, -1.0, f64::NAN] {
         assert_eq!(wilson(TASK.skill, level), None);
         assert_eq!(delta(&[TASK], level), None);
-        assert_eq!(delta(&[TASK], Boundary::new(5, level).level_at(1)), None);
+        assert_eq!(
+            delta(&[TASK], Boundary::new(Shape::Pocock, 5, level).level_at(1)),
+            None
+        );
         assert_eq!(ratio(&costs, level).unwrap().interval, None);
         assert_eq!(rounds_to_detect(&[0.5], 0.1, level, 0.8), None);
         assert_eq!(rounds_to_detect(&[0.5], 0.1, 0.95, level), None);
@@ -194,7 +197,8 @@ fn a_ratio_without_visible_spread_has_no_interval() {
 
 #[test]
 fn a_boundary_exists_for_any_number_of_rounds() {
-    let levels = [0, 100, 1_000, u32::MAX].map(|rounds| Boundary::new(rounds, 0.95).level_at(1));
+    let levels = [0, 100, 1_000, u32::MAX]
+        .map(|rounds| Boundary::new(Shape::Pocock, rounds, 0.95).level_at(1));
     assert_eq!(levels[0], 0.95);
     assert!(levels.is_sorted() && levels[3] < 1.0, "{levels:?}");
 }

@@ -192,7 +192,7 @@ proptest! {
 
     #[test]
     fn the_further_rounds_are_the_fewest_that_decide(tasks in balanced_tasks()) {
-        let rounds = more_rounds_to_decide(&tasks, 0.95, 0.05);
+        let rounds = more_rounds_to_decide(&tasks, |_| 0.95, 0.05);
         prop_assert!(rounds.is_none_or(|rounds| is_decided_after(&tasks, rounds)));
         for fewer in (0..rounds.unwrap_or(1_001)).rev().take(20) {
             prop_assert!(!is_decided_after(&tasks, fewer));
@@ -213,7 +213,7 @@ proptest! {
         rounds in 2..12_u32,
         level in prop_oneof![0.01..0.9, 0.9..0.999_999],
     ) {
-        let per_look = Boundary::new(rounds, level).level_at(rounds);
+        let per_look = Boundary::new(Shape::Pocock, rounds, level).level_at(rounds);
         prop_assert!(level < per_look && per_look < 1.0 - (1.0 - level) / f64::from(rounds));
     }
 

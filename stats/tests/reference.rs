@@ -128,7 +128,7 @@ fn verdicts_follow_the_interval() {
 /// The critical values for 1, 2, 5, 10 and 20 looks.
 fn constants(level: f64) -> [String; 5] {
     [1, 2, 5, 10, 20].map(|looks| {
-        let per_look = Boundary::new(looks, level).level_at(1);
+        let per_look = Boundary::new(Shape::Pocock, looks, level).level_at(1);
         let critical = Normal::standard().inverse_cdf(0.5 + per_look / 2.0);
         format!("{critical:.3}")
     })
@@ -148,14 +148,14 @@ fn the_boundary_matches_pocock_s_constants() {
         constants(0.99),
         ["2.576", "2.772", "2.986", "3.117", "3.225"]
     );
-    assert_eq!(Boundary::new(1, 0.95).level_at(1), 0.95);
+    assert_eq!(Boundary::new(Shape::Pocock, 1, 0.95).level_at(1), 0.95);
 }
 
 #[test]
 fn a_saturated_suite_needs_many_rounds_to_be_equivalent() {
     // The upper end δ solves δ ÷ (1 − δ) = 2z² ÷ (6(2n − 1)), which is 0.05 at n = 12.7.
     assert_eq!(
-        more_rounds_to_decide(&suite(&[3; 6], &[3; 6], 3), 0.95, 0.05),
+        more_rounds_to_decide(&suite(&[3; 6], &[3; 6], 3), |_| 0.95, 0.05),
         Some(10)
     );
 }
@@ -163,11 +163,11 @@ fn a_saturated_suite_needs_many_rounds_to_be_equivalent() {
 #[test]
 fn further_rounds_are_zero_when_decided_and_none_when_out_of_reach() {
     assert_eq!(
-        more_rounds_to_decide(&suite(&[9], &[3], 10), 0.95, 0.05),
+        more_rounds_to_decide(&suite(&[9], &[3], 10), |_| 0.95, 0.05),
         Some(0)
     );
     assert_eq!(
-        more_rounds_to_decide(&suite(&[5], &[5], 10), 0.95, 0.01),
+        more_rounds_to_decide(&suite(&[5], &[5], 10), |_| 0.95, 0.01),
         None
     );
 }

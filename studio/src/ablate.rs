@@ -47,7 +47,7 @@ pub struct Ablation {
     pub skill: String,
     /// The file that has the sections.
     pub file: String,
-    /// The level of the sections' intervals, which allows for their number.
+    /// The lowest level of the sections' intervals. Each allows for their number, and for its looks.
     pub level: f64,
     /// Within this fraction of zero, an effect counts as none.
     pub margin: f64,
@@ -55,7 +55,7 @@ pub struct Ablation {
     pub whole: Option<Score>,
     /// The bare agent's.
     pub bare: Option<Score>,
-    /// The whole skill against the bare agent, at 95%.
+    /// The whole skill against the bare agent.
     pub against_bare: Comparison,
     /// Each section that was taken out.
     pub sections: Vec<SectionEffect>,
@@ -77,6 +77,8 @@ pub struct SectionEffect {
     pub worth: Worth,
     /// Why these trials could not show it to be dead, however many they were.
     pub cannot_be_dead: Option<&'static str>,
+    /// The level of its intervals.
+    pub level: f64,
     /// What the section adds to the pass rate.
     pub effect: Option<Estimate>,
     /// What it adds to the share of checks that pass.
@@ -215,7 +217,7 @@ async fn ablate(
     let judge_check = study.check_judge().await?;
     let suite = study.usual_suite().await?;
     let trials = study
-        .compare("ablation", "ablating", arms, &suite.scenarios)
+        .decide("ablation", "ablating", arms, WHOLE, &suite.scenarios)
         .await?;
     let ablation = Ablation {
         judge_check,
@@ -309,6 +311,7 @@ impl Ablation {
                 section: section.clone(),
                 worth: Worth::of(&comparison, margin, cannot_be_dead.is_some()),
                 cannot_be_dead,
+                level: comparison.level.unwrap_or(level),
                 effect: comparison.delta,
                 score_effect: comparison.score_delta,
                 token_ratio: comparison.token_ratio,
@@ -318,7 +321,10 @@ impl Ablation {
         Ok(Self {
             skill: inputs.subject.arm.id.clone(),
             file: inputs.subject.path()?.to_owned(),
-            level,
+            level: effects
+                .iter()
+                .map(|effect| effect.level)
+                .fold(1.0, f64::min),
             margin,
             whole: Score::of(&whole, |_| true),
             bare: Score::of(&bare, |_| true),
@@ -401,7 +407,7 @@ impl Ablation {
     fn blocks(&self) -> Vec<Block> {
         let legend = format!(
             "The whole skill's pass rate less that without the section, with {} intervals.",
-            figures::level(self.level)
+            figures::levels(self.sections.iter().map(|effect| effect.level))
         );
         let effects = self.sections.iter().filter_map(SectionEffect::plotted);
         let rows = self.sections.iter().map(SectionEffect::row);

@@ -18,8 +18,8 @@ use skilltrial_client::{
     },
 };
 use skilltrial_domain::{
-    AgentKind, Arm, DEFAULT_MARGIN, Digest, Evidence, Limit, Problem, Task, TaskKind, Transcript,
-    Usd,
+    AgentKind, Arm, DEFAULT_MARGIN, Digest, Evidence, Limit, MAX_LOOKS, Problem, Task, TaskKind,
+    Transcript, Usd,
     text::{clip, counted},
 };
 use skilltrial_formats::STUDY_RECORD;
@@ -204,7 +204,7 @@ impl BatchRunner {
         graded.ok_or_else(|| unfinished(results.progress, results.fault, title))
     }
 
-    /// A whole run of those arms, with `trials` of each on each task.
+    /// A whole run of those arms, with `trials` of each on each task. One with fewer grows.
     pub async fn compare(
         &mut self,
         agent: &ConfiguredAgent,
@@ -213,9 +213,7 @@ impl BatchRunner {
         prepared: Prepared,
         trials: u32,
     ) -> Result<StoredRun, Error> {
-        let folder = self.find_batch(label, agent, |who| {
-            Digest::of_json(&(who, &prepared.arms, &prepared.tasks, trials))
-        });
+        let folder = self.find_comparison(label, agent, &prepared, trials);
         if !folder.exists()
             && let Some(other) = self.spent.keys().find(|batch| has_label(batch, label))
         {
@@ -226,7 +224,9 @@ impl BatchRunner {
         }
         let mut options = agent.options.clone();
         // The margin is for the study to apply, so that another costs nothing.
-        options.margin = DEFAULT_MARGIN;
+        if !options.until_decided {
+            options.margin = DEFAULT_MARGIN;
+        }
         options.trials = trials;
         options.max_spend = self.cap_of(&folder, agent);
         let client = self.client_with_heading(title);
@@ -347,6 +347,36 @@ impl BatchRunner {
             return with_address;
         }
         self.batch_folder(label, &key_for(agent.identity_at(None)))
+    }
+
+    /// A comparison's folder is named by the trials that it began with.
+    fn find_comparison(
+        &self,
+        label: &str,
+        agent: &ConfiguredAgent,
+        prepared: &Prepared,
+        trials: u32,
+    ) -> PathBuf {
+        let Prepared { arms, tasks, .. } = prepared;
+        let mut folders = (1..=trials.min(MAX_LOOKS))
+            .chain([trials])
+            .rev()
+            .map(|trials| {
+                self.find_batch(label, agent, |who| {
+                    let key = Digest::of_json(&(who, arms, tasks, trials));
+                    if agent.options.until_decided {
+                        // The margin decides when an arm stops.
+                        Digest::of_json(&(key, agent.options.margin))
+                    } else {
+                        key
+                    }
+                })
+            });
+        let own = folders.next().unwrap_or_default();
+        if own.exists() {
+            return own;
+        }
+        folders.find(|folder| folder.exists()).unwrap_or(own)
     }
 
     fn batch_folder(&self, label: &str, key: &Digest) -> PathBuf {

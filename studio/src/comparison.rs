@@ -12,7 +12,7 @@ use skilltrial_report::{DryRun, Meta};
 
 use crate::{
     GenerateOptions, Studio,
-    generate::{GeneratedSuite, SuiteRequests},
+    generate::{GeneratedSuite, Parts, SuiteRequests},
 };
 
 const BUILT_IN_SUITE: &str = "These are the built-in JavaScript tasks, as the run has no model that could write tasks for the skill.";
@@ -56,15 +56,23 @@ impl Studio {
             self.update_counts(&run).await;
             return Ok(run);
         }
-        let suite_requests = SuiteRequests::new(&self.side_client, options, how)?;
+        let suite_requests = SuiteRequests::new(&self.side_client, options, how, Parts::Several)?;
         if !suite_requests.plans()?.is_empty() {
-            if let Some(folder) = options.earlier_run() {
+            // A run can grow by further suites, but it can't lose the ones that it has.
+            if let Some(folder) = options.earlier_run()
+                && suite_requests.finished()?.is_empty()
+            {
                 let cause = "holds a run, and these flags and skills would generate other tasks than it has";
                 let remedy =
                     "finish it with `skilltrial resume`, or start a new run in another --out";
                 return Err(Problem::at(&folder, cause, remedy).into());
             }
-            check_ready(&self.side_client, &options.or_usual_skills()).await?;
+            let mut options = options.or_usual_skills();
+            if options.earlier_run().is_some() {
+                options.out = None;
+                options.run_id = None;
+            }
+            check_ready(&self.side_client, &options).await?;
         }
         let suites = suite_requests.generate_all().await?;
         let generated = self.tasks_of(&suites, choice)?;
@@ -108,7 +116,7 @@ impl Studio {
         if matches!(choice, Choice::Named | Choice::BuiltIn) {
             return Ok(self.client.dry_run(options, Planned::Run)?);
         }
-        let suite_requests = SuiteRequests::new(&self.side_client, options, how)?;
+        let suite_requests = SuiteRequests::new(&self.side_client, options, how, Parts::Several)?;
         let suites = suite_requests.finished()?;
         let plans = suite_requests.plans()?;
         let mut generated = if plans.is_empty() {

@@ -1,49 +1,12 @@
-//! What one session of an agent costs. The sizes are assumed: no real model's have been measured.
+//! What the sessions of a study's agents should cost.
 
-use skilltrial_client::RunOptions;
-use skilltrial_domain::{Provider, Tokens};
+use skilltrial_client::{
+    RunOptions,
+    internal::{ASSUMED, SessionSize},
+};
+use skilltrial_domain::Provider;
 
 use crate::agent::ConfiguredAgent;
-
-/// The requests of a session, and the tokens of each.
-#[derive(Clone, Copy)]
-pub(crate) struct SessionSize {
-    requests: u32,
-    cache_read: u64,
-    cache_write: u64,
-    output: u64,
-}
-
-pub(crate) const WRITING: SessionSize = SessionSize {
-    requests: 50,
-    cache_read: 40_000,
-    cache_write: 1500,
-    output: 800,
-};
-
-pub(crate) const READING_OR_SOLVING: SessionSize = SessionSize {
-    requests: 15,
-    cache_read: 25_000,
-    cache_write: 2000,
-    output: 500,
-};
-
-pub(crate) const RATING: SessionSize = SessionSize {
-    requests: 2,
-    cache_read: 6000,
-    cache_write: 6000,
-    output: 600,
-};
-
-/// Three votes on each of three questions.
-const JUDGING: SessionSize = SessionSize {
-    requests: 9,
-    cache_read: 0,
-    cache_write: 5000,
-    output: 150,
-};
-
-pub(crate) const ASSUMED: &str = "assumed session sizes";
 
 /// An agent with a model that can be priced.
 pub(crate) struct PricedAgent {
@@ -73,7 +36,7 @@ impl ConfiguredAgent {
         if self.is_scripted() {
             Some(0.0)
         } else {
-            self.price_on(self.spec.agent.model.as_deref()?, size)
+            size.price(&self.spec.prices, self.spec.agent.model.as_deref()?)
         }
     }
 
@@ -81,25 +44,10 @@ impl ConfiguredAgent {
     pub fn price_of_judging(&self) -> Option<f64> {
         match &self.spec.judge {
             Some(judge) if !matches!(judge.provider, Provider::Scripted(_)) => {
-                self.price_on(&judge.model, JUDGING)
+                SessionSize::JUDGING.price(&self.spec.prices, &judge.model)
             }
             _ => Some(0.0),
         }
-    }
-
-    fn price_on(&self, model: &str, size: SessionSize) -> Option<f64> {
-        let prices = &self.spec.prices;
-        // An alias, such as `sonnet`, is priced as a recent model of its family.
-        let price = prices
-            .get(model)
-            .or(prices.get(&format!("claude-{model}-5-5")))?;
-        let request = price.cost(&Tokens {
-            cache_read: size.cache_read,
-            cache_write: size.cache_write,
-            output: size.output,
-            ..Tokens::default()
-        });
-        Some(f64::from(size.requests) * request.dollars())
     }
 }
 

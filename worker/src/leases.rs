@@ -264,7 +264,7 @@ impl Worker {
     }
 
     async fn run(&self, job: &Job<'_>, trial: TrialId, sandboxes: &Sandboxes<'_>) -> Evidence {
-        let arm = job.spec.arms.get(trial.arm as usize);
+        let arm = job.spec.arm_of(trial);
         let (Some(arm), Some(kind)) = (arm, job.spec.job(trial)) else {
             return bare_evidence(worker_fault("the trial is not in its run".to_owned()));
         };

@@ -23,11 +23,14 @@ use crate::{
 pub struct Resume {
     /// A run folder, or with --coordinator a run's id
     run: PathBuf,
+    /// Grow the run to this many trials of each arm on each task
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    trials: Option<u32>,
     /// A new cap on the whole run, with what it has spent already, or `none`
     #[arg(long, value_name = "DOLLARS", value_parser = cap)]
     max_run_usd: Option<Cap>,
     /// Start nothing, and only bring the folder up to date
-    #[arg(long, conflicts_with_all = ["max_run_usd", "detach"])]
+    #[arg(long, conflicts_with_all = ["trials", "max_run_usd", "detach"])]
     collect: bool,
     /// Go on with the skills and tasks as the run stored them, though their files have changed
     #[arg(long)]
@@ -80,6 +83,7 @@ impl Resume {
         let mut options = ResumeOptions::default();
         options.max_spend = self.max_run_usd.and_then(|Cap(cap)| cap);
         options.uncapped = self.max_run_usd == Some(Cap(None));
+        options.trials = self.trials;
         options.detach = self.detach;
         options.collect_only = self.collect;
         options.as_stored = self.as_stored;

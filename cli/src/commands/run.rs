@@ -34,9 +34,12 @@ pub struct Run {
     /// More arms: folders that have a skill set for each task, as `learn` writes them. `none` is always there
     #[arg(long, value_name = "DIR", num_args = 1..)]
     skill_path: Vec<PathBuf>,
-    /// Stop an arm once its verdict is decided; --trials is then the most
+    /// Stop an arm once it is decided or hopeless, and favour the tasks that tell most; --trials is then the limit
     #[arg(long)]
     until_decided: bool,
+    /// Take this earlier run's trials of the arms and tasks that have not changed
+    #[arg(long, value_name = "RUN")]
+    reuse: Option<PathBuf>,
     /// Run only this share of the trials, as in 1/4; `report` merges the shares
     #[arg(long, value_name = "I/N", conflicts_with_all = ["until_decided", "fail_on_regression", "min_pass_rate", "max_cost_ratio", "fail_on_broken_task"])]
     #[arg(value_parser = |text: &str| text.parse::<Shard>().map_err(|problem| problem.remedy))]
@@ -63,6 +66,7 @@ impl Run {
         let mut options = options(&[&self.sources, &self.trials, &self.arms, &self.verdict]);
         options.skills = [self.skills, self.more_skills].concat();
         options.until_decided = self.until_decided;
+        options.reuse = self.reuse;
         options.shard = self.shard;
         options.skill_sets = self.skill_path;
         let studio = Studio::new(&client.with_live_view(self.live.is_wanted));

@@ -112,6 +112,9 @@ pub struct Ablate {
     /// The sections to take out, separated by commas; --dry-run lists them [default: each]
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     sections: Vec<String>,
+    /// Stop a section's arm once it is decided or hopeless; --trials is then the limit
+    #[arg(long)]
+    until_decided: bool,
     #[command(flatten)]
     count: CountArgs,
     #[command(flatten)]
@@ -123,6 +126,9 @@ pub struct Sharpen {
     /// The most rewrites that are tried
     #[arg(long, value_name = "N", default_value_t = SharpenOptions::default().iterations, value_parser = up_to(MAX_ITERATIONS))]
     iterations: u32,
+    /// Stop the held-out comparison once it is decided or hopeless; --trials is then its limit
+    #[arg(long)]
+    until_decided: bool,
     #[command(flatten)]
     count: CountArgs,
     #[command(flatten)]
@@ -208,7 +214,8 @@ impl Ablate {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let studio = Studio::new(client);
         let args = &self.testing.study;
-        let options = self.testing.options();
+        let mut options = self.testing.options();
+        options.until_decided = self.until_decided;
         let mut how = AblateOptions::default();
         how.study = args.study_options(self.count.scenarios, None);
         how.sections = self.sections;
@@ -224,7 +231,8 @@ impl Sharpen {
     pub async fn carry_out(self, client: &Client, display: &Display) -> Result<Exit, Error> {
         let studio = Studio::new(client);
         let args = &self.testing.study;
-        let options = self.testing.options();
+        let mut options = self.testing.options();
+        options.until_decided = self.until_decided;
         let mut how = SharpenOptions::default();
         how.study = args.study_options(self.count.scenarios, self.triggers.triggers);
         how.iterations = self.iterations;

@@ -66,7 +66,8 @@ fn a_dry_run_needs_nothing_and_prices_by_the_last_real_run() {
         .run(line)
         .exits(0)
         .says("2 arms (none, heron) × 2 tasks × 5 = 20 trials")
-        .says("can't be estimated");
+        .says("going by assumed session sizes")
+        .says("the smallest gain that this run finds four times in five is 50 points");
     assert!(!project.path("results").exists());
     let row = |skill: &str, cost: f64| json!({"runId": "past", "skill": skill, "task": "t", "trial": 1, "pass": true, "inputTokens": 9, "costUsd": cost});
     project.write(

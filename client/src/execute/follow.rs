@@ -5,7 +5,9 @@ use std::{collections::HashSet, path::Path, pin::pin, time::Duration};
 use anyhow::{anyhow, bail};
 use skilltrial_bundle::BlobStore;
 use skilltrial_coordinator::{run_page, stored_blobs};
-use skilltrial_domain::{CapChange, Ending, Progress, RunSpec, TrialId, TrialResult};
+use skilltrial_domain::{
+    CapChange, ClusterStatus, Ending, Progress, RunSpec, TrialId, TrialResult,
+};
 use skilltrial_proto::{
     BlobTransfer, Link, RECONNECT_PAUSE, explain, from_document, is_transient, to_document,
     v1::{
@@ -199,38 +201,45 @@ impl<'a> Follower<'a> {
     async fn try_open(&self, spec: &RunSpec, opening: Opening) -> Result<(), Status> {
         let mut runs = self.link.runs();
         let run_id = spec.id.clone();
-        let is_known = match runs
-            .status(StatusRequest {
-                run_id: run_id.clone(),
-            })
-            .await
-        {
-            Ok(_) => true,
-            Err(status) if status.code() == Code::NotFound && opening != Opening::Collect => false,
+        let request = StatusRequest {
+            run_id: run_id.clone(),
+        };
+        let known: Option<ClusterStatus> = match runs.status(request).await {
+            Ok(response) => Some(from_document(response.into_inner().status)?),
+            Err(status) if status.code() == Code::NotFound && opening != Opening::Collect => None,
             Err(status) => return Err(status),
         };
-        if !is_known || matches!(opening, Opening::Check | Opening::Submit) {
-            let digest = self.blobs.local().put(to_document(spec).as_bytes());
-            let digest = digest.map_err(|error| Status::data_loss(error.to_string()))?;
-            let digests: Vec<_> = spec.bundles().into_iter().chain([&digest]).collect();
-            self.blobs.upload(&digests).await?;
-            runs.submit(SubmitRequest {
-                spec: digest.to_string(),
-            })
-            .await?;
+        if known.is_none() || matches!(opening, Opening::Check | Opening::Submit) {
+            let digest = self.upload(spec).await?;
+            runs.submit(SubmitRequest { spec: digest }).await?;
             tracing::debug!(run = ?spec.id, purpose = ?spec.purpose, "submitted a run");
         }
         if let Opening::Resume(change) = opening {
             let max_spend = change.apply(None).map(|cap| cap.0);
             let no_cap = change == CapChange::Lift;
+            let known_spec = known.and_then(|mut status| status.runs.pop()?.spec);
+            let grown_spec = match known_spec {
+                Some(digest) if spec.grown_from.contains(&digest) => Some(self.upload(spec).await?),
+                _ => None,
+            };
             runs.resume(ResumeRequest {
                 run_id,
                 max_spend,
                 no_cap,
+                grown_spec,
             })
             .await?;
         }
         Ok(())
+    }
+
+    /// Gives the coordinator a spec with its bundles, and returns its digest.
+    async fn upload(&self, spec: &RunSpec) -> Result<String, Status> {
+        let digest = self.blobs.local().put(to_document(spec).as_bytes());
+        let digest = digest.map_err(|error| Status::data_loss(error.to_string()))?;
+        let digests: Vec<_> = spec.bundles().into_iter().chain([&digest]).collect();
+        self.blobs.upload(&digests).await?;
+        Ok(digest.to_string())
     }
 
     /// With `once`, it returns as soon as it has caught up.

@@ -1,12 +1,14 @@
 //! Says what a run would do. It needs no key and no Docker, and starts nothing.
 
-use skilltrial_domain::{Problem, Provider, Purpose, RunSpec, Task, format};
-use skilltrial_report::{DryRun, PlannedTask};
+use skilltrial_domain::{Problem, Purpose, RunSpec, Task, format};
+use skilltrial_report::{DryRun, PlannedTask, Sensitivity};
 
 use crate::{
     Client,
+    ops::reuse::ReusedRun,
     plan::{
         builder::built_name,
+        forecast::{costs_money, price_of},
         models::choose_models,
         prepare::read_run,
         run_plan::Draft,
@@ -46,11 +48,7 @@ impl Client {
         if options.audit {
             spec.judge = Some(judge::auditor(options, &Keys::Promised)?.0);
         }
-        let mut providers = spec
-            .agents_providers()
-            .chain(spec.other_models().map(|model| &model.provider));
-        let is_paid = spec.agent.direct_access().is_some()
-            || providers.any(|provider| matches!(provider, Provider::Named(_)));
+        let is_paid = costs_money(&spec);
         let mut dry_run = DryRun {
             format_version: format::PRINTED,
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
@@ -66,12 +64,23 @@ impl Client {
                 .collect(),
             ..DryRun::default()
         };
+        let mut past = StoredRun::latest().map(|run| run.summary(None));
+        if let Some(path) = &options.reuse {
+            let source = ReusedRun::open(path)?;
+            dry_run.reused = Some(source.foreseen_in(&spec)?);
+            past = Some(source.summary);
+        }
+        if purpose == Purpose::Measure {
+            dry_run.sensitivity = Sensitivity::of(&spec, past.as_ref());
+        }
+        let to_run = dry_run.trials - dry_run.reused.unwrap_or(0);
         if is_paid
             && !options.audit
-            && !spec.has_arm_setups()
-            && let Some(past) = StoredRun::latest()
+            && let Some(price) = price_of(&spec, to_run, past.as_ref())
         {
-            dry_run.estimate_from(&past.summary(None));
+            dry_run.estimate_usd = Some(price.usd);
+            dry_run.estimated_from = Some(price.going_by);
+            dry_run.notional = price.is_notional;
         }
         Ok(dry_run)
     }

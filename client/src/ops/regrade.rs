@@ -153,7 +153,12 @@ fn load(folder: &Path, bundles: &BlobStore) -> anyhow::Result<(Meta, RunSpec)> {
     let mut stored = read_evidence(folder, &meta)?;
     anyhow::ensure!(!stored.is_empty(), "no trial finished");
     stored.sort_by_key(|result| result.trial);
-    let spec = RunSpec { stored, ..spec };
+    let spec = RunSpec {
+        stored,
+        reused: Vec::new(),
+        grown_from: Vec::new(),
+        ..spec
+    };
     for digest in spec.bundles() {
         bundles.copy_from(&blobs, digest)?;
     }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use skilltrial_domain::{AgentKind, Purpose};
-use skilltrial_report::{Calibration, Meta};
+use skilltrial_domain::{AgentKind, Purpose, RunSpec};
+use skilltrial_report::{Calibration, Meta, Summary};
 
 use crate::{
     Client, Error,
@@ -12,9 +12,10 @@ use crate::{
     },
     ops::{
         resume::run_again,
+        reuse::ReusedRun,
         run_names::{check_name_is_free, name_run},
     },
-    plan::{default_cap, prepare::make_plan, run_plan::RunPlan},
+    plan::{default_cap, forecast, prepare::make_plan, run_plan::RunPlan},
     request::{assets::BLANK_TASK, options::RunOptions},
     store::{
         changes::Sources,
@@ -22,6 +23,7 @@ use crate::{
         reading::read_meta,
         recording::{FinishedRun, record},
         run_folder::RunFolder,
+        stored_run::StoredRun,
         trust_record::TrustRecord,
     },
 };
@@ -88,18 +90,19 @@ async fn start(
     label: Option<&str>,
 ) -> Result<FinishedRun, Error> {
     check_name_is_free(options).await?;
+    let reused = options.reuse.as_deref().map(ReusedRun::open).transpose()?;
     let mut plan = make_plan(client, options, None, Purpose::Measure).await?;
-    // The oracle is how a user finds out whether the solutions pass.
-    if plan
-        .spec
-        .agents()
-        .any(|agent| agent.kind != AgentKind::Oracle)
-    {
-        require_solutions_tests(client, &mut plan).await?;
+    if let Some(reused) = &reused {
+        reused.check_fits(&plan)?;
     }
-    check_before_spending(client, &mut plan).await?;
-    plan.keep_to_checked_platform(options)?;
-    plan.spec.spent_before = client.take_cost_of_questions();
+    check_plan(client, &mut plan, options).await?;
+    if let Some(reused) = &reused {
+        reused.lend_to(client, &mut plan)?;
+    }
+    // A study has given the price of all its runs together.
+    if options.prepared.is_none() {
+        note_forecast(client, &plan.spec, reused.map(|reused| reused.summary));
+    }
     let (id, path) = name_run(options, &plan.spec, label);
     plan.spec.id = id;
     let mut meta = plan.meta();
@@ -107,10 +110,42 @@ async fn start(
     record_new_run(client, &plan, meta, &path, options).await
 }
 
+/// Makes every check that comes before a plan's first trial, and gives its spec what they found.
+pub(crate) async fn check_plan(
+    client: &Client,
+    plan: &mut RunPlan,
+    options: &RunOptions,
+) -> Result<(), Error> {
+    // The oracle is how a user finds out whether the solutions pass.
+    if plan
+        .spec
+        .agents()
+        .any(|agent| agent.kind != AgentKind::Oracle)
+    {
+        require_solutions_tests(client, plan).await?;
+    }
+    check_before_spending(client, plan).await?;
+    plan.keep_to_checked_platform(options)?;
+    plan.spec.spent_before = client.take_cost_of_questions();
+    Ok(())
+}
+
+fn note_forecast(client: &Client, spec: &RunSpec, reused: Option<Summary>) {
+    let mut past = reused;
+    if past.is_none() && forecast::costs_money(spec) {
+        past = StoredRun::latest().map(|run| run.summary(None));
+    }
+    let to_run = spec.trial_count() + spec.check_count() - spec.reused.len() as u64;
+    if let Some(notice) = forecast::notice(spec, to_run, past.as_ref()) {
+        client.note(notice);
+    }
+}
+
 /// Makes those free checks of a new run that don't depend on its tasks, for a caller that is
 /// about to pay for writing them.
 pub async fn check_ready(client: &Client, options: &RunOptions) -> Result<(), Error> {
     check_name_is_free(options).await?;
+    options.reuse.as_deref().map(ReusedRun::open).transpose()?;
     let options = RunOptions {
         suites: Vec::new(),
         generated: None,

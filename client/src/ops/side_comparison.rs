@@ -18,7 +18,7 @@ use crate::{
     request::options::{Prepared, RunOptions},
     store::{
         layout::META,
-        reading::{has_rows, read_evidence, stored_progress},
+        reading::{has_rows, read_evidence, read_meta, stored_progress},
         stored_run::StoredRun,
     },
 };
@@ -52,7 +52,7 @@ pub async fn check_prepared(
     check_before_spending(client, &mut plan).await
 }
 
-/// Runs, or goes on with, `options.trials` of each arm on each task. No other arms, tasks or
+/// Runs, goes on with or grows to `options.trials` of each arm on each task. No other arms, tasks or
 /// options may have used `folder`.
 pub async fn side_comparison(
     client: &Client,
@@ -60,7 +60,11 @@ pub async fn side_comparison(
     folder: &Path,
     options: &RunOptions,
 ) -> Result<SideComparison, Error> {
+    let planned = read_meta(folder).map_or(0, |meta| meta.trials);
     let mut stored = SideComparison::read(folder)?;
+    if planned < options.trials {
+        stored.run = None;
+    }
     if stored.run.is_some() {
         return Ok(stored);
     }
@@ -74,7 +78,8 @@ pub async fn side_comparison(
     }
     let options = RunOptions {
         prepared: Some(prepared),
-        trials: options.trials,
+        trials: planned.max(options.trials),
+        until_decided: options.until_decided,
         run_id: None,
         out: Some(folder.to_owned()),
         ..options.for_side_run()
@@ -90,6 +95,8 @@ impl SideComparison {
             progress: stored_progress(folder),
             ..Self::default()
         };
+        // A run may have grown since it was last graded again.
+        let planned = read_meta(folder).map_or(0, |meta| meta.trials);
         // Trials that lack only a grade are finished by `regrade`, in a folder of its own.
         let mut regrades = Vec::from_iter(entries_of(&folder.join("regrades")));
         regrades.sort();
@@ -105,10 +112,9 @@ impl SideComparison {
             let run = StoredRun::open(&place)?;
             let fault = run.rows().iter().rfind(|row| row.is_fault());
             found.fault = fault.and_then(|row| row.error.clone());
-            let is_complete = run
-                .meta
-                .as_ref()
-                .is_some_and(|meta| meta.is_finished_with(run.rows().len()));
+            let is_complete = run.meta.as_ref().is_some_and(|meta| {
+                meta.is_finished_with(run.rows().len()) && meta.trials >= planned
+            });
             if is_complete && has_few_faults(run.rows()) {
                 return Ok(Self {
                     run: Some(run),

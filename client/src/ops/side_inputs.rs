@@ -1,6 +1,6 @@
 //! Reads the skills, tasks and models from which a program puts a side run together.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Arm, Caveat, Problem, Purpose, RunSpec, Task};
@@ -9,11 +9,12 @@ use crate::{
     Client,
     plan::{models::choose_models, prepare::spec_of, task_fit::check_graders_can_work},
     request::{
-        arms::read_arms,
+        arms::{read_arms, wanted_arms},
         assets,
         intake::read_with,
         options::RunOptions,
         provider::Keys,
+        sources::Place,
         suites::{read_folder, read_tasks},
     },
 };
@@ -33,6 +34,25 @@ pub fn read_skills(
         let arms = read_arms(client, options, &[], intake)?;
         Ok((arms, intake.caveats.clone()))
     })
+}
+
+/// For each arm of [`read_skills`], in order: the paths of those of its skills that are on this machine.
+pub fn local_paths_by_arm(options: &RunOptions) -> Result<Vec<Vec<PathBuf>>, Problem> {
+    let options = &RunOptions {
+        skills: options.all_skills(),
+        ..options.clone()
+    };
+    let mut arms = Vec::new();
+    for members in wanted_arms(options, &[], &mut Vec::new())? {
+        let mut paths = Vec::new();
+        for member in members {
+            if let Place::Local(path) = member.place {
+                paths.push(path.canonicalize().unwrap_or(path));
+            }
+        }
+        arms.push(paths);
+    }
+    Ok(arms)
 }
 
 /// The tasks in a folder. Their files go into `bundles`.

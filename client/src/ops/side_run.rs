@@ -196,6 +196,7 @@ impl RunOptions {
             generated: None,
             trials: 1,
             until_decided: false,
+            reuse: None,
             shard: None,
             run_id: Some(with_random_tail("side")),
             out: None,

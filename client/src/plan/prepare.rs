@@ -86,7 +86,11 @@ fn read_arms_and_tasks(
         bundles,
     }) = options.prepared.clone()
     {
-        let spec = spec_of(options, purpose, arms, tasks)?;
+        let mut spec = spec_of(options, purpose, arms, tasks)?;
+        // Its arms are stopped by their results against the first.
+        if spec.until_decided {
+            spec.baseline = Some(spec.arms[0].id.clone());
+        }
         for digest in spec.bundles() {
             let copied = draft.bundles.copy_from(&bundles, digest);
             copied.map_err(|error| Problem::unwritable(draft.scratch(), error))?;
@@ -250,6 +254,7 @@ pub(crate) fn spec_of(
             .unwrap_or_else(|| "checks".to_owned()),
         rounds: options.trials,
         until_decided: options.until_decided,
+        adaptive: options.until_decided,
         shard: options.shard,
         margin: options.margin,
         seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
@@ -269,6 +274,13 @@ pub(crate) fn spec_of(
         tasks,
         ..RunSpec::default()
     };
+    if options.reuse.is_some() && options.shard.is_some() {
+        let problem = Problem::new(
+            "a shard can't take another run's trials",
+            "leave out --reuse",
+        );
+        return Err(problem.about("reuse"));
+    }
     spec.check()?;
     check_agents(&spec)?;
     Ok(spec)

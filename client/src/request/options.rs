@@ -105,6 +105,8 @@ pub struct RunOptions {
     pub trials: u32,
     /// Whether to stop an arm once it is decided.
     pub until_decided: bool,
+    /// An earlier run, whose trials are taken for the arms and tasks that have not changed.
+    pub reuse: Option<PathBuf>,
     /// The only share of the trials to run. [`StoredRun::merge`](crate::StoredRun::merge) joins the shares.
     pub shard: Option<Shard>,
     /// How near to zero, as a fraction, Δ must be for "equivalent".
@@ -157,7 +159,7 @@ pub struct RunOptions {
     pub keep: bool,
     /// The run's name. Unset: made from the time, the skill and the agent.
     pub run_id: Option<String>,
-    /// The run folder. Unset: `results/<run id>`. If it holds the same run, that is resumed.
+    /// The run folder. Unset: `results/<run id>`. If it holds the same run, or a smaller one, that goes on.
     pub out: Option<PathBuf>,
 }
 
@@ -185,6 +187,7 @@ impl Default for RunOptions {
             prepared: None,
             trials: 3,
             until_decided: false,
+            reuse: None,
             shard: None,
             margin: DEFAULT_MARGIN,
             concurrency: 3,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{Arm, BASELINE, Problem, RunSpec, Skill, Task, format};
+use skilltrial_domain::{Arm, Problem, RunSpec, Skill, Task, format};
 use skilltrial_formats::{Install, Intake, read_source, read_suite};
 
 use crate::{
@@ -151,28 +151,21 @@ fn has_skill(spec: &RunSpec, skill: &Skill) -> bool {
     skills.any(|own| own.kind == skill.kind && own.bundle == skill.bundle)
 }
 
-/// The first difference in which trials the two have, or in how they are counted.
+/// The first thing that `now` changes or lacks. It may have more trials, tasks and arms.
 pub(crate) fn changed_design(stored: &RunSpec, now: &RunSpec) -> Option<String> {
     let settings = [
         ("the command that started it", stored.purpose != now.purpose),
-        ("the image", images_by_task(stored) != images_by_task(now)),
-        ("--trials", stored.rounds != now.rounds),
+        ("--trials", stored.rounds > now.rounds),
         ("--shard", stored.shard != now.shard),
         ("--until-decided", stored.until_decided != now.until_decided),
         ("--margin", stored.margin != now.margin),
         ("--baseline", stored.baseline != now.baseline),
         ("--allow-broken", stored.allow_broken != now.allow_broken),
     ];
-    changed_skill(&stored.arms, &now.arms)
+    changed_arm(stored, now)
         .or_else(|| changed_task(&stored.tasks, &now.tasks))
+        .or_else(|| changed_surroundings(stored, now))
         .or_else(|| first_changed(settings))
-}
-
-fn images_by_task(spec: &RunSpec) -> BTreeMap<&String, Option<&String>> {
-    let tasks = spec.tasks.iter();
-    tasks
-        .map(|task| (&task.id, task.image.as_ref().or(spec.image.as_ref())))
-        .collect()
 }
 
 /// The first aspect that is marked as different.
@@ -182,38 +175,49 @@ pub(crate) fn first_changed<const N: usize>(aspects: [(&str, bool); N]) -> Optio
         .find_map(|(aspect, differs)| differs.then(|| aspect.to_owned()))
 }
 
-fn changed_skill(stored: &[Arm], now: &[Arm]) -> Option<String> {
-    let has_setups = stored.iter().chain(now).any(|arm| arm.setup.is_some());
+fn changed_arm(stored: &RunSpec, now: &RunSpec) -> Option<String> {
+    let has_setups = stored.has_arm_setups() || now.has_arm_setups();
     let noun = if has_setups { "arm" } else { "skill" };
-    changed(noun, &arms_by_id(stored), &arms_by_id(now))
-}
-
-fn arms_by_id(arms: &[Arm]) -> BTreeMap<String, &Arm> {
-    arms.iter()
-        .filter(|arm| arm.id != BASELINE || arm.setup.is_some())
-        .map(|arm| (arm.id.clone(), arm))
-        .collect()
+    for arm in &stored.arms {
+        let Some(new) = now.arms.iter().find(|new| new.id == arm.id) else {
+            return Some(format!("the list of {noun}s"));
+        };
+        let mut tasks = stored.tasks.iter();
+        if !tasks.all(|task| stored.arm_on(arm, task).is_same_as(&now.arm_on(new, task))) {
+            return Some(format!("the {noun} `{}`", arm.id));
+        }
+    }
+    None
 }
 
 fn changed_task(stored: &[Task], now: &[Task]) -> Option<String> {
-    changed("task", &tasks_by_id(stored), &tasks_by_id(now))
-}
-
-fn tasks_by_id(tasks: &[Task]) -> BTreeMap<String, Task> {
-    tasks
-        .iter()
-        .map(|task| (task.id.clone(), task.as_read()))
-        .collect()
-}
-
-fn changed<T: PartialEq>(
-    noun: &str,
-    stored: &BTreeMap<String, T>,
-    now: &BTreeMap<String, T>,
-) -> Option<String> {
-    if !stored.keys().eq(now.keys()) {
-        return Some(format!("the list of {noun}s"));
+    let now = by_id(now);
+    for task in stored {
+        match now.get(&task.id) {
+            Some(new) if task.is_read_like(new) => {}
+            Some(_) => return Some(format!("the task `{}`", task.id)),
+            None => return Some("the list of tasks".to_owned()),
+        }
     }
-    let id = stored.keys().find(|id| stored[*id] != now[*id])?;
-    Some(format!("the {noun} `{id}`"))
+    None
+}
+
+/// What the run, and not a task's own files, gives that task.
+fn changed_surroundings(stored: &RunSpec, now: &RunSpec) -> Option<String> {
+    let tasks = by_id(&now.tasks);
+    for task in &stored.tasks {
+        let new = tasks.get(&task.id)?;
+        if stored.image_of(task) != now.image_of(new) {
+            return Some("the image".to_owned());
+        }
+        // A new arm's skill may be in a task's workspace, where the earlier trials had it.
+        if now.arms.len() > stored.arms.len() && task.without != new.without {
+            return Some(format!("what is taken out of the task `{}`", task.id));
+        }
+    }
+    None
+}
+
+fn by_id(tasks: &[Task]) -> BTreeMap<&String, &Task> {
+    tasks.iter().map(|task| (&task.id, task)).collect()
 }

@@ -113,20 +113,16 @@ pub(crate) async fn record(
 
 impl Sink for Recording<'_> {
     fn take(&mut self, result: TrialResult, blobs: &BlobStore) -> anyhow::Result<()> {
-        let key = self
-            .spec
-            .locate(result.trial)
-            .map(|(arm, task)| (arm.id.clone(), task.id.clone(), result.trial.round));
-        if key
-            .and_then(|key| self.unconfirmed.remove(&key))
-            .is_some_and(|ended| ended != time_of(result.finished_ms))
+        if let Some(row) = Row::new(self.spec, &result)
+            && let Some(ended) = self.unconfirmed.remove(&(row.skill, row.task, row.trial))
+            && ended != time_of(result.finished_ms)
         {
             return Err(self.diverged().into());
         }
         let row = self.folder.add(self.spec, &result, blobs)?;
         tracing::debug!(arm = ?row.skill, task = ?row.task, trial = row.trial, "stored a result");
         self.meta.observe(self.spec, &result);
-        if !self.folder.is_catching_up {
+        if !self.folder.is_catching_up && row.reused_from.is_none() {
             self.client.tell(Event::Trial(&row));
         }
         self.rows.push(row);

@@ -71,9 +71,21 @@ impl RunFolder {
     fn write_first_files(&self, meta: &Meta, plan: &RunPlan) -> io::Result<()> {
         // Of two runs that chose one folder at the same moment, this fails one.
         File::create_new(self.path.join(RESULTS))?;
+        self.write_plan(meta, plan)
+    }
+
+    /// Makes a larger plan the folder's. Its store follows when the run goes on.
+    pub fn grow(&self, meta: &Meta, plan: &RunPlan) -> Result<(), Problem> {
+        self.write_plan(meta, plan)
+            .map_err(|error| Problem::unwritable(&self.path, error))
+    }
+
+    fn write_plan(&self, meta: &Meta, plan: &RunPlan) -> io::Result<()> {
         let blobs = stored_blobs(&self.state())?;
         for digest in plan.spec.bundles() {
-            blobs.copy_from(&plan.bundles, digest)?;
+            if !blobs.claim(digest) {
+                blobs.copy_from(&plan.bundles, digest)?;
+            }
         }
         blobs.put(to_document(&plan.spec).as_bytes())?;
         write_json(&self.path.join(META), meta)

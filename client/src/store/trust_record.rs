@@ -50,6 +50,13 @@ impl TrustRecord {
         });
     }
 
+    /// A run that grows is trusted as far as it was.
+    pub fn carry(earlier: &Meta, grown: &Meta) {
+        if let Some(record) = Self::of(earlier) {
+            entry(grown).put(&record);
+        }
+    }
+
     pub fn of(meta: &Meta) -> Option<Self> {
         entry(meta).get()
     }

@@ -1,47 +1,65 @@
-//! Looks at each arm after every complete round, and says when it is decided.
+//! Looks at each arm after every complete round, and says when it needs no more trials.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use skilltrial_domain::{Outcome, RunSpec, TrialId};
-use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair};
+use skilltrial_domain::{Outcome, RunSpec, TrialId, TrialResult};
+use skilltrial_stats::{Shape, StoppingRule, Tally, TaskPair, corrected_level};
 
-const BASELINE: u32 = 0;
-
-struct TaskResult {
-    task: u32,
-    /// `None` for a fault.
-    passed: Option<bool>,
-}
+use super::{BASELINE, drift::Drift, order::Block};
 
 pub(super) struct Looks {
-    boundary: Boundary,
     margin: f64,
+    /// A look has as many further blocks as the run has tasks.
     tasks: usize,
-    /// Results that no look has taken in yet, by round and arm.
-    waiting: BTreeMap<(u32, u32), Vec<TaskResult>>,
-    /// The arms that are not decided.
-    open: BTreeMap<u32, ArmTally>,
+    /// In the order that they were begun, and the place of each.
+    blocks: Vec<Block>,
+    places: HashMap<Block, usize>,
+    /// Whether each finished trial passed. `None` for a fault.
+    results: HashMap<TrialId, Option<bool>>,
+    /// The arms that have not stopped.
+    open: BTreeMap<u32, OpenArm>,
 }
 
-struct ArmTally {
-    rounds_seen: u32,
+struct OpenArm {
+    rule: StoppingRule,
+    field: BTreeSet<u32>,
+    /// How many of the first blocks are counted here.
+    blocks_seen: usize,
     tasks: Vec<TaskPair>,
+    /// On the tasks of its field.
+    blocks_in_field: u32,
     skill_faults: u32,
     baseline_faults: u32,
 }
 
 impl Looks {
     pub fn new(spec: &RunSpec) -> Self {
-        let tasks = spec.tasks.len();
-        let open: BTreeMap<_, _> = (1..spec.arms.len() as u32)
-            .map(|arm| (arm, ArmTally::new(tasks)))
-            .collect();
-        let boundary = Boundary::new(spec.rounds, stats::corrected_level(open.len()));
+        let shape = if spec.adaptive {
+            Shape::WangTsiatis
+        } else {
+            Shape::Pocock
+        };
+        let mut open = BTreeMap::new();
+        for (index, arm) in (0..).zip(&spec.arms).skip(1) {
+            let history = spec.history_of(arm);
+            let level = corrected_level(history.skills as usize);
+            let arm = OpenArm {
+                rule: StoppingRule::after(&history.earlier_rounds(), shape, spec.rounds, level),
+                field: spec.field_of(arm),
+                blocks_seen: 0,
+                tasks: vec![TaskPair::default(); spec.tasks.len()],
+                blocks_in_field: 0,
+                skill_faults: 0,
+                baseline_faults: 0,
+            };
+            open.insert(index, arm);
+        }
         Self {
-            boundary,
             margin: spec.margin,
-            tasks,
-            waiting: BTreeMap::new(),
+            tasks: spec.tasks.len(),
+            blocks: Vec::new(),
+            places: HashMap::new(),
+            results: HashMap::new(),
             open,
         }
     }
@@ -55,80 +73,84 @@ impl Looks {
         }
     }
 
-    pub fn record(&mut self, trial: TrialId, outcome: &Outcome) {
-        let passed = match outcome {
+    pub fn add_block(&mut self, block: Block) {
+        self.places.insert(block, self.blocks.len());
+        self.blocks.push(block);
+    }
+
+    /// The first look that has this block, from 1.
+    pub fn look_of(&self, block: Block) -> Option<u32> {
+        Some((self.places.get(&block)? / self.tasks) as u32 + 1)
+    }
+
+    pub fn record(&mut self, result: &TrialResult) {
+        let passed = match &result.evidence.outcome {
             Outcome::Fault(_) => None,
             graded => Some(*graded == Outcome::Passed),
         };
-        self.waiting
-            .entry((trial.round, trial.arm))
-            .or_default()
-            .push(TaskResult {
-                task: trial.task,
-                passed,
-            });
+        self.results.insert(result.trial, passed);
+    }
 
-        self.open.retain(|arm, tally| {
-            while let Some(skill) = self.waiting.get(&(tally.rounds_seen + 1, *arm))
-                && let Some(baseline) = self.waiting.get(&(tally.rounds_seen + 1, BASELINE))
-                && skill.len() == self.tasks
-                && baseline.len() == self.tasks
+    /// Takes every look that the results allow.
+    pub fn advance(&mut self, drift: &Drift) {
+        if drift.is_being_checked() {
+            return;
+        }
+        self.open.retain(|&index, arm| {
+            while let Some(block) = self.blocks.get(arm.blocks_seen)
+                && let trial = block.trial_of(index)
+                && let Some(&skill) = self.results.get(&trial)
+                && let Some(&baseline) = self.results.get(&drift.control_of(trial))
             {
-                tally.add_round(skill, baseline);
-                if tally.is_decided(self.boundary.level_at(tally.rounds_seen), self.margin) {
+                arm.add_block(block.task, skill, baseline);
+                if arm.blocks_seen % self.tasks == 0
+                    && arm.stops_at((arm.blocks_seen / self.tasks) as u32, self.margin)
+                {
                     return false;
                 }
             }
             true
         });
-        let seen_by_all = self
-            .open
-            .values()
-            .map(|tally| tally.rounds_seen)
-            .min()
-            .unwrap_or(u32::MAX);
-        self.waiting.retain(|(round, _), _| *round > seen_by_all);
+    }
+
+    /// A task's results in an open arm and the baseline together, as a mean over those arms.
+    ///
+    /// Only whole pairs of trials are counted, so it is the same whichever of the two passed.
+    pub fn pooled(&self, task: u32) -> Tally {
+        let mut sum = Tally::default();
+        for arm in self.open.values() {
+            let pooled = arm.tasks[task as usize].pooled();
+            sum.passes += pooled.passes;
+            sum.trials += pooled.trials;
+        }
+        sum.at_same_rate(sum.trials / self.open.len().max(1) as u32)
     }
 }
 
-impl ArmTally {
-    fn new(tasks: usize) -> Self {
-        Self {
-            rounds_seen: 0,
-            tasks: vec![TaskPair::default(); tasks],
-            skill_faults: 0,
-            baseline_faults: 0,
+impl OpenArm {
+    fn add_block(&mut self, task: u32, skill: Option<bool>, baseline: Option<bool>) {
+        self.blocks_seen += 1;
+        let pair = &mut self.tasks[task as usize];
+        if let Some(passed) = skill {
+            pair.skill.add(passed);
+        }
+        if let Some(passed) = baseline {
+            pair.baseline.add(passed);
+        }
+        if self.field.contains(&task) {
+            self.blocks_in_field += 1;
+            self.skill_faults += u32::from(skill.is_none());
+            self.baseline_faults += u32::from(baseline.is_none());
         }
     }
 
-    fn add_round(&mut self, skill: &[TaskResult], baseline: &[TaskResult]) {
-        self.rounds_seen += 1;
-        for result in skill {
-            let pair = &mut self.tasks[result.task as usize];
-            result.count_in(&mut pair.skill, &mut self.skill_faults);
-        }
-        for result in baseline {
-            let pair = &mut self.tasks[result.task as usize];
-            result.count_in(&mut pair.baseline, &mut self.baseline_faults);
-        }
-    }
-
-    fn is_decided(&self, level: f64, margin: f64) -> bool {
-        let trials = f64::from(self.rounds_seen) * self.tasks.len() as f64;
-        let fault_share = f64::from(self.skill_faults.max(self.baseline_faults)) / trials;
-        let interval = stats::delta(&self.tasks, level).map(|delta| delta.interval);
-        stats::verdict(interval, margin, fault_share).is_decided()
-    }
-}
-
-impl TaskResult {
-    fn count_in(&self, tally: &mut Tally, faults: &mut u32) {
-        match self.passed {
-            Some(passed) => {
-                tally.passes += f64::from(passed);
-                tally.trials += 1;
-            }
-            None => *faults += 1,
-        }
+    fn stops_at(&self, round: u32, margin: f64) -> bool {
+        let faults = self.skill_faults.max(self.baseline_faults);
+        let fault_share = f64::from(faults) / f64::from(self.blocks_in_field);
+        let in_field = self.field.iter().map(|task| self.tasks[*task as usize]);
+        let stop = self
+            .rule
+            .stop_at(round, &Vec::from_iter(in_field), margin, fault_share);
+        stop.is_some()
     }
 }

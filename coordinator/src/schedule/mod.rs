@@ -3,11 +3,14 @@
 //! Invariant: scheduling reads no clock, socket or disk. Time is an argument.
 //! Invariant: a trial is in one place: still to come, waiting for a retry, leased, or finished.
 
+mod allocation;
 mod budget;
+mod drift;
 mod faults;
 mod looks;
 mod order;
 mod pace;
+mod queue;
 mod replay;
 #[cfg(test)]
 mod tests;
@@ -17,13 +20,16 @@ use std::{collections::BTreeMap, time::Duration};
 use budget::Budget;
 pub(crate) use budget::LeaseBudget;
 use faults::{History, Outage, Rejections};
-use looks::Looks;
 use pace::Pace;
+use queue::Queue;
 pub(crate) use replay::StoredAttempt;
 use skilltrial_domain::{
     Ending, Evidence, Fault, FaultKind, Grant, Outcome, Progress, Provider, Purpose, RunSpec,
     TrialId, TrialResult, Usage, Usd, format,
 };
+
+/// The index of the baseline among a run's arms.
+const BASELINE: u32 = 0;
 
 /// Who a worker is. Anyone can claim a name, so the hash of its own secret is part of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,9 +101,7 @@ pub(crate) struct Schedule {
     /// A lease that is not renewed for this long may pass to another worker.
     lease_ttl: Duration,
     max_running: u64,
-    order: Box<dyn Iterator<Item = TrialId> + Send>,
-    /// How many of each arm's trials `order` still holds.
-    to_come: Vec<u64>,
+    queue: Queue,
     /// By the time that each is due.
     retries: BTreeMap<(Duration, TrialId), History>,
     leases: BTreeMap<TrialId, Lease>,
@@ -113,7 +117,6 @@ pub(crate) struct Schedule {
     real: bool,
     notional: bool,
     pace: Pace,
-    looks: Option<Looks>,
     outage: Outage,
     rejections: Rejections,
     /// Why nothing more is leased. Only a cancel also ends the trials that are running.
@@ -122,20 +125,6 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub fn new(spec: &RunSpec, lease_ttl: Duration) -> Self {
-        let mut to_come = vec![0; spec.arms.len()];
-        let order: Box<dyn Iterator<Item = TrialId> + Send> = if spec.stored.is_empty() {
-            to_come.fill(spec.block_count());
-            let shard = spec.shard;
-            let tasks = spec.tasks.len();
-            let all = order::Order::new(spec);
-            Box::new(all.filter(move |trial| shard.is_none_or(|shard| shard.holds(*trial, tasks))))
-        } else {
-            let trials: Vec<_> = spec.stored.iter().map(|stored| stored.trial).collect();
-            for trial in &trials {
-                to_come[trial.arm as usize] += 1;
-            }
-            Box::new(trials.into_iter())
-        };
         // Beside a scripted judge, its spend must not pass for scripted until the first result.
         let mut providers = spec.agents_providers();
         let has_real_agent =
@@ -145,8 +134,7 @@ impl Schedule {
             is_rehearsal: spec.purpose == Purpose::Rehearse,
             lease_ttl,
             max_running: spec.max_running.map_or(u64::MAX, |most| most.max(1).into()),
-            order,
-            to_come,
+            queue: Queue::new(spec),
             retries: BTreeMap::new(),
             leases: BTreeMap::new(),
             lost: BTreeMap::new(),
@@ -159,7 +147,6 @@ impl Schedule {
             real: has_real_agent && spec.is_scripted(),
             notional: false,
             pace: Pace::default(),
-            looks: (spec.until_decided && spec.stored.is_empty()).then(|| Looks::new(spec)),
             outage: Outage::among(spec.tasks.len()),
             rejections: Rejections::default(),
             stopping: None,
@@ -172,7 +159,7 @@ impl Schedule {
         !self.is_winding_down()
             && self.room() > 0
             && self.pace.allows(self.leases.len())
-            && (self.due_retry(now).is_some() || (self.wanted_to_come() > 0 && !self.awaits_look()))
+            && (self.due_retry(now).is_some() || (self.queue.has_next() && !self.awaits_look()))
     }
 
     /// The next trial, its attempt number and its money. Retries go first, to keep blocks together.
@@ -188,7 +175,7 @@ impl Schedule {
         let (trial, mut history) = match self.due_retry(now) {
             Some((due, trial)) if may_retry => (trial, self.retries.remove(&(due, trial))?),
             _ if self.awaits_look() => return None,
-            _ => (self.next_in_order()?, History::default()),
+            _ => (self.queue.pop()?, History::default()),
         };
         history.attempts += 1;
         let attempt = history.attempts;
@@ -358,7 +345,7 @@ impl Schedule {
     }
 
     pub fn progress(&self) -> Progress {
-        let waiting = self.wanted_to_come() + self.retries.len() as u64;
+        let waiting = self.queue.len() + self.retries.len() as u64;
         let running = self.leases.len() as u64;
         let ending = match (running, waiting) {
             (0, 0) => Some(Ending::Complete),
@@ -422,35 +409,6 @@ impl Schedule {
         due.find(|(_, trial)| !awaits_look || self.taken_back.contains_key(trial))
     }
 
-    fn wants(&self, arm: u32) -> bool {
-        self.looks.as_ref().is_none_or(|looks| looks.wants(arm))
-    }
-
-    fn wanted_to_come(&self) -> u64 {
-        (0..)
-            .zip(&self.to_come)
-            .filter(|(arm, _)| self.wants(*arm))
-            .map(|(_, count)| count)
-            .sum()
-    }
-
-    fn next_in_order(&mut self) -> Option<TrialId> {
-        // The baseline outlasts every other arm.
-        while self.wants(0) {
-            let trial = self.advance()?;
-            if self.wants(trial.arm) {
-                return Some(trial);
-            }
-        }
-        None
-    }
-
-    fn advance(&mut self) -> Option<TrialId> {
-        let trial = self.order.next()?;
-        self.to_come[trial.arm as usize] -= 1;
-        Some(trial)
-    }
-
     /// What an attempt cost this run. Stored evidence was paid for by the run that made it.
     fn count_cost(&mut self, evidence: &Evidence) -> Usd {
         let mut cost = Usd(0);
@@ -478,7 +436,7 @@ impl Schedule {
             mut history,
             ..
         } = lease;
-        let record = TrialResult {
+        let mut record = TrialResult {
             trial,
             attempt: history.attempts,
             worker: worker.name,
@@ -495,7 +453,10 @@ impl Schedule {
                 self.retries.insert((now + wait, trial), history);
                 None
             }
-            None => Some(self.finish(&record)),
+            None => {
+                self.queue.finish(&mut record);
+                Some(self.count_result(trial))
+            }
         };
         self.drop_unwanted_retries();
         Settled {
@@ -508,18 +469,16 @@ impl Schedule {
     }
 
     /// Counts a trial's result, and returns its position.
-    fn finish(&mut self, result: &TrialResult) -> u64 {
-        if let Some(looks) = &mut self.looks {
-            looks.record(result.trial, &result.evidence.outcome);
-        }
-        self.taken_back.remove(&result.trial);
+    fn count_result(&mut self, trial: TrialId) -> u64 {
+        self.taken_back.remove(&trial);
         self.finished += 1;
         self.finished
     }
 
     fn drop_unwanted_retries(&mut self) {
-        if let Some(looks) = &self.looks {
-            self.retries.retain(|(_, trial), _| looks.wants(trial.arm));
+        if self.queue.is_sequential() {
+            self.retries
+                .retain(|(_, trial), _| self.queue.wants(*trial));
         }
     }
 }

@@ -4,6 +4,30 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use skilltrial_domain::{RunSpec, TrialId};
 
+/// One trial of every arm on one task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Block {
+    pub round: u32,
+    pub task: u32,
+}
+
+impl Block {
+    pub fn of(trial: TrialId) -> Self {
+        Self {
+            round: trial.round,
+            task: trial.task,
+        }
+    }
+
+    pub fn trial_of(self, arm: u32) -> TrialId {
+        TrialId {
+            round: self.round,
+            task: self.task,
+            arm,
+        }
+    }
+}
+
 /// Round after round; in each round the tasks shuffled; in each task's block the arms shuffled.
 pub(super) struct Order {
     random: ChaCha8Rng,
@@ -12,8 +36,6 @@ pub(super) struct Order {
     rounds: u32,
     round: u32,
     tasks_left: Vec<u32>,
-    task: u32,
-    arms_left: Vec<u32>,
 }
 
 impl Order {
@@ -25,8 +47,6 @@ impl Order {
             rounds: spec.rounds,
             round: 0,
             tasks_left: Vec::new(),
-            task: 0,
-            arms_left: Vec::new(),
         }
     }
 
@@ -41,21 +61,20 @@ impl Order {
 }
 
 impl Iterator for Order {
-    type Item = TrialId;
+    /// With the order of its arms.
+    type Item = (Block, Vec<u32>);
 
-    fn next(&mut self) -> Option<TrialId> {
-        if self.arms_left.is_empty() {
-            if self.tasks_left.is_empty() && self.round < self.rounds {
-                self.round += 1;
-                self.tasks_left = self.shuffled(self.tasks);
-            }
-            self.task = self.tasks_left.pop()?;
-            self.arms_left = self.shuffled(self.arms);
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.tasks_left.is_empty() && self.round < self.rounds {
+            self.round += 1;
+            self.tasks_left = self.shuffled(self.tasks);
         }
-        Some(TrialId {
+        let block = Block {
             round: self.round,
-            task: self.task,
-            arm: self.arms_left.pop()?,
-        })
+            task: self.tasks_left.pop()?,
+        };
+        let mut arms = self.shuffled(self.arms);
+        arms.reverse();
+        Some((block, arms))
     }
 }

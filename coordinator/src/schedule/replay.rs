@@ -1,6 +1,6 @@
 //! Rebuilds a schedule from the attempts that the store remembers.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use skilltrial_domain::{TrialId, TrialResult};
 
@@ -19,6 +19,14 @@ pub(crate) struct StoredAttempt {
     pub is_taken_back: bool,
 }
 
+impl StoredAttempt {
+    /// Whether another run paid for it.
+    fn is_reused(&self) -> bool {
+        let record = self.record.as_ref();
+        record.is_some_and(|record| record.reused_from.is_some())
+    }
+}
+
 impl Schedule {
     /// Takes the run's attempts in the order that they were leased. Each open lease gets a whole
     /// new term, since its worker had nobody to renew it with.
@@ -27,16 +35,25 @@ impl Schedule {
         attempts: impl Iterator<Item = Result<StoredAttempt, E>>,
         now: Duration,
     ) -> Result<(), E> {
+        let mut leased = Vec::new();
+        let mut reused = HashSet::new();
         for attempt in attempts {
-            self.replay_one(attempt?, now);
+            let attempt = attempt?;
+            if attempt.is_reused() {
+                reused.insert(attempt.trial);
+            } else if !reused.contains(&attempt.trial) {
+                leased.push(attempt.trial);
+            }
+            self.replay_one(attempt, now);
         }
+        self.queue.restore(&leased, &reused);
         self.drop_unwanted_retries();
         Ok(())
     }
 
     /// An arm may be decided as soon as its faults are made good, so no later round is bought first.
     pub(super) fn awaits_look(&self) -> bool {
-        self.looks.is_some() && self.taken_back.keys().any(|trial| self.wants(trial.arm))
+        self.queue.is_sequential() && self.taken_back.keys().any(|trial| self.queue.wants(*trial))
     }
 
     /// For a run that is ending: the faults that nothing has replaced, which must stand again.
@@ -48,6 +65,7 @@ impl Schedule {
     }
 
     fn replay_one(&mut self, attempt: StoredAttempt, now: Duration) {
+        let is_reused = attempt.is_reused();
         let StoredAttempt {
             trial,
             number,
@@ -60,7 +78,10 @@ impl Schedule {
         } = attempt;
         let mut history = History {
             attempts: number,
-            ..self.take_out(trial)
+            ..self
+                .retries
+                .remove(&(Duration::ZERO, trial))
+                .unwrap_or_default()
         };
         self.budget.reopen(lease_budget);
         let Some(record) = record else {
@@ -77,7 +98,7 @@ impl Schedule {
             return;
         };
         // The first store format has an attempt's spend only in its record.
-        if !is_lost {
+        if !is_lost && !is_reused {
             let cost = self.count_cost(&record.evidence);
             self.budget.report(&mut lease_budget, cost);
         }
@@ -91,8 +112,9 @@ impl Schedule {
             };
             self.lost.insert((trial, number), lost);
         }
+        self.queue.replay(&record, is_result);
         if is_result {
-            self.finish(&record);
+            self.count_result(trial);
         } else {
             if is_taken_back {
                 self.taken_back.insert(trial, number);
@@ -100,20 +122,5 @@ impl Schedule {
             history.add(&record.evidence, lease_budget.spent);
             self.retries.insert((Duration::ZERO, trial), history);
         }
-    }
-
-    /// Takes a trial from wherever it waits.
-    fn take_out(&mut self, trial: TrialId) -> History {
-        if let Some(history) = self.retries.remove(&(Duration::ZERO, trial)) {
-            return history;
-        }
-        while let Some(passed_over) = self.advance().filter(|next| *next != trial) {
-            // Its arm was decided with a fault, which has since been taken back.
-            if self.wants(passed_over.arm) {
-                self.retries
-                    .insert((Duration::ZERO, passed_over), History::default());
-            }
-        }
-        History::default()
     }
 }

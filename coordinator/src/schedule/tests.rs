@@ -54,10 +54,14 @@ fn fault(kind: FaultKind) -> Outcome {
     Outcome::Fault(Fault::new(kind, "why"))
 }
 
+fn trials_in_order(spec: &RunSpec) -> impl Iterator<Item = TrialId> + use<> {
+    Order::new(spec).flat_map(|(block, arms)| arms.into_iter().map(move |arm| block.trial_of(arm)))
+}
+
 #[test]
 fn a_seed_gives_the_same_order_in_every_release() {
     let tasks = ["a", "b", "c"];
-    let order: Vec<_> = Order::new(&spec(2, 3, 2, 7))
+    let order: Vec<_> = trials_in_order(&spec(2, 3, 2, 7))
         .map(|trial| format!("{}{}", tasks[trial.task as usize], trial.arm))
         .collect();
     assert_eq!(order.join(" "), "a1 a0 c1 c0 b0 b1 c0 c1 b1 b0 a1 a0");
@@ -86,7 +90,7 @@ fn shards_with_any_seeds_run_each_trial_once() {
         assert_eq!((finished, total), (spec.trial_count(), spec.trial_count()));
         assert_eq!(ending, Some(Ending::Complete));
     }
-    let mut all = Vec::from_iter(Order::new(&spec(2, 3, 3, 0)));
+    let mut all = Vec::from_iter(trials_in_order(&spec(2, 3, 3, 0)));
     all.sort();
     ran.sort();
     assert_eq!(ran, all);
@@ -185,7 +189,7 @@ proptest! {
 
     #[test]
     fn each_block_has_every_arm_once(arms in 1..5usize, tasks in 1..6usize, rounds in 1..4u32, seed: u64) {
-        let order: Vec<_> = Order::new(&spec(arms, tasks, rounds, seed)).collect();
+        let order: Vec<_> = trials_in_order(&spec(arms, tasks, rounds, seed)).collect();
         prop_assert_eq!(order.iter().collect::<BTreeSet<_>>().len(), arms * tasks * rounds as usize);
         prop_assert!(order.is_sorted_by_key(|trial| trial.round));
         for block in order.chunks(arms) {

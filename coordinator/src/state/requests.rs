@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use skilltrial_domain::{
-    CapChange, ClusterStatus, Digest, Ending, Progress, RunSpec, RunStatus, WorkerStatus, format,
+    CapChange, ClusterStatus, Digest, Ending, Needs, Outcome, Progress, RunSpec, RunStatus,
+    WorkerStatus, format,
 };
 use tokio::sync::watch;
 use tonic::Status;
@@ -33,12 +34,51 @@ impl State {
             None => {}
         }
         let is_check = spec.is_check();
-        let submitted = Change::Submitted {
+        let mut changes = vec![Change::Submitted {
             run_id: spec.id.clone(),
             spec: digest,
             is_check,
-        };
-        self.start(spec, &[submitted])
+        }];
+        changes.extend(reuse(spec));
+        self.start(spec, &changes)
+    }
+
+    /// Resumes a run with a spec that has all of its trials, and more. Repeating it is harmless.
+    pub fn grow(
+        &mut self,
+        spec: &RunSpec,
+        digest: Digest,
+        change: CapChange,
+    ) -> Result<(), Status> {
+        let stored = self.stored(&spec.id)?;
+        if stored.spec == digest {
+            return self.resume(&spec.id, change);
+        }
+        if self.runs.contains_key(&spec.id) {
+            let advice = "the run is going on, and can grow only once it has ended";
+            return Err(Status::failed_precondition(advice));
+        }
+        let earlier = (self.read_spec)(&stored.spec).map_err(failed)?;
+        if !spec.grown_from.contains(&stored.spec) || !spec.extends(&earlier) {
+            return Err(Status::failed_precondition(
+                "another client has grown the run",
+            ));
+        }
+        let mut standing = stored.standing;
+        // A cap that the user did not choose goes with the run's size.
+        if standing.cap.is_some() && standing.cap == earlier.default_cap {
+            standing.cap = spec.default_cap;
+        }
+        // New arms may need more of a worker. The client has held the rest to what it was.
+        if Needs::of(spec) != Needs::of(&earlier) {
+            standing.platform = None;
+        }
+        let mut changes = vec![Change::Grown {
+            run_id: spec.id.clone(),
+            spec: digest,
+        }];
+        changes.extend(reopening(&spec.id, standing, change));
+        self.start(spec, &changes)
     }
 
     pub fn resume(&mut self, run_id: &str, change: CapChange) -> Result<(), Status> {
@@ -63,23 +103,8 @@ impl State {
         if is_complete && !self.store.has_fault_to_retry(&id).map_err(failed)? {
             return Ok(());
         }
-        let standing = Standing {
-            stopping: None,
-            cap: change.apply(standing.cap),
-            has_no_cap: change == CapChange::Lift || standing.has_no_cap,
-            ..standing
-        };
         let spec = (self.read_spec)(&spec).map_err(failed)?;
-        self.start(
-            &spec,
-            &[
-                Change::Standing {
-                    run_id: id.clone(),
-                    standing,
-                },
-                Change::Reopened { run_id: id },
-            ],
-        )
+        self.start(&spec, &reopening(&id, standing, change))
     }
 
     /// A run starts from what the store holds, exactly as it does after a restart. The changes
@@ -178,6 +203,41 @@ impl State {
         let run = self.store.run(run_id).map_err(failed)?;
         run.ok_or_else(|| Status::not_found(format!("there is no run `{run_id}`")))
     }
+}
+
+fn reopening(run_id: &str, standing: Standing, change: CapChange) -> [Change; 2] {
+    let standing = Standing {
+        stopping: None,
+        cap: change.apply(standing.cap),
+        has_no_cap: change == CapChange::Lift || standing.has_no_cap,
+        ..standing
+    };
+    [
+        Change::Standing {
+            run_id: run_id.to_owned(),
+            standing,
+        },
+        Change::Reopened {
+            run_id: run_id.to_owned(),
+        },
+    ]
+}
+
+/// Stores the results that a run takes from another. A fault is tried again, and stays on record
+/// as a lost attempt.
+fn reuse(spec: &RunSpec) -> Vec<Change> {
+    let mut changes = Vec::new();
+    let mut finished = 0;
+    for record in &spec.reused {
+        let is_graded = matches!(record.evidence.outcome, Outcome::Passed | Outcome::Failed);
+        finished += u64::from(is_graded);
+        changes.push(Change::Reused {
+            run_id: spec.id.clone(),
+            record: Box::new(record.clone()),
+            position: is_graded.then_some(finished),
+        });
+    }
+    changes
 }
 
 /// The time `age` before now, in milliseconds since 1970.

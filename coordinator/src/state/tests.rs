@@ -1,6 +1,5 @@
 use std::path::Path;
 
-use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     AgentKind, AgentSpec, Arm, CapChange, Evidence, Fault, FaultKind, Offer, Outcome, Platform,
     Task, Usd,
@@ -32,21 +31,22 @@ pub(super) fn spec(arms: usize, tasks: usize, rounds: u32) -> RunSpec {
 
 /// A coordinator with these runs submitted.
 pub(super) fn open(specs: &[RunSpec]) -> State {
-    let by_digest: BTreeMap<_, _> = specs
-        .iter()
-        .map(|spec| (digest_of(spec.id.as_bytes()), spec.clone()))
-        .collect();
-    let read_spec = Box::new(move |digest: &Digest| Ok(by_digest[digest].clone()));
-    let mut state = State::open(
-        Store::open(Path::new(":memory:")).unwrap(),
-        read_spec,
-        LEASE_TTL,
-    )
-    .unwrap();
+    let mut state = knowing(specs);
     for spec in specs {
-        state.submit(spec, digest_of(spec.id.as_bytes())).unwrap();
+        state.submit(spec, Digest::of_json(spec)).unwrap();
     }
     state
+}
+
+/// A coordinator that has these specs among its blobs.
+pub(super) fn knowing(specs: &[RunSpec]) -> State {
+    let by_digest: BTreeMap<_, _> = specs
+        .iter()
+        .map(|spec| (Digest::of_json(spec), spec.clone()))
+        .collect();
+    let read_spec = Box::new(move |digest: &Digest| Ok(by_digest[digest].clone()));
+    let store = Store::open(Path::new(":memory:")).unwrap();
+    State::open(store, read_spec, LEASE_TTL).unwrap()
 }
 
 /// As after a crash: only what was committed is left.

@@ -19,6 +19,17 @@ pub(crate) enum Change {
         spec: Digest,
         is_check: bool,
     },
+    /// The run has a larger spec from now on.
+    Grown {
+        run_id: String,
+        spec: Digest,
+    },
+    /// An attempt that another run made. With no position, its trial is tried again.
+    Reused {
+        run_id: String,
+        record: Box<TrialResult>,
+        position: Option<u64>,
+    },
     Standing {
         run_id: String,
         standing: Standing,
@@ -67,6 +78,34 @@ impl Change {
                 "INSERT INTO runs (id, spec, is_check, submitted_ms) VALUES (?, ?, ?, ?)",
                 params![run_id, spec.as_str(), is_check, now_ms()],
             ),
+            Self::Grown { run_id, spec } => execute(
+                store,
+                "UPDATE runs SET spec = ? WHERE id = ?",
+                [spec.as_str(), run_id],
+            ),
+            Self::Reused {
+                run_id,
+                record,
+                position,
+            } => {
+                let TrialId { round, task, arm } = record.trial;
+                let document = to_document(record);
+                execute(
+                    store,
+                    "INSERT INTO attempts (run, round, task, arm, number, worker, record, position)
+                     VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    params![
+                        run_id,
+                        round,
+                        task,
+                        arm,
+                        record.attempt,
+                        record.worker,
+                        document,
+                        position
+                    ],
+                )
+            }
             Self::Standing { run_id, standing } => execute(
                 store,
                 "UPDATE runs SET standing = ? WHERE id = ?",

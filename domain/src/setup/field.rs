@@ -5,6 +5,8 @@
 pub enum Use {
     /// More trials are added to a run. A later release may do that.
     Resume,
+    /// A run's trials are compared with those of new arms, which may bring agents of their own.
+    Extend,
     /// Shards become one run.
     Merge,
     /// Runs of different days and machines are ranked on one board.
@@ -117,7 +119,7 @@ impl Field {
     /// Whether it must be equal for that use.
     pub fn matters_for(&self, wanted: Use) -> bool {
         let (.., uses) = self.rule();
-        uses.contains(&wanted)
+        uses.contains(&wanted) || (wanted == Use::Extend && uses.contains(&Use::Resume))
     }
 
     /// Whether only finished trials show it.
@@ -129,7 +131,8 @@ impl Field {
     pub(super) fn may_be_unknown(&self, wanted: Use) -> bool {
         match self {
             // A shard has the prices of the models that answered in it.
-            Self::Price(_) => wanted == Use::Merge,
+            Self::Price(_) => matches!(wanted, Use::Merge | Use::Extend),
+            Self::OtherExecutable(_) | Self::OtherAddress(_) => wanted == Use::Extend,
             // A study does not know a program that is a download, or its workers' own.
             Self::AgentExecutable => wanted == Use::Replay,
             _ => false,

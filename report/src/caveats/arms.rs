@@ -39,6 +39,9 @@ pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
         CaveatCode::LostAttempts => {
             "no verdict, because it would change if the attempts that were lost to faults had all passed, or all failed. Run it again when the faults have been mended."
         }
+        CaveatCode::OneTask => {
+            "no verdict, because the result rests on one task, and one task can't speak for a field. Look at that task's trials, or add tasks with --generate-count."
+        }
         CaveatCode::Incomplete => "no verdict until the run has all of its trials.",
         _ => "no verdict, because no task has graded trials both with it and without.",
     };

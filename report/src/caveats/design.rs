@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_domain::{ArmKey, Caveat, CaveatCode};
 
+use super::growth::of_growth;
 use crate::Row;
 
-/// For a run with that many arms besides the baseline.
+/// For a run in which at most that many arms share the risk of a false verdict.
 pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     for alike in by_agent_and_model(rows) {
@@ -19,17 +20,28 @@ pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
         caveats.push(Caveat::new(CaveatCode::OnlyBaseline, message));
     }
     if skills > 1 && !rows.iter().any(Row::is_of_trigger_set) {
-        let message = format!(
+        let mut message = format!(
             "{skills} arms share one baseline, so each interval's level is raised \
              to keep the chance of any false verdict at 5%."
         );
+        let mut histories = rows.iter().filter_map(|row| row.history.as_ref());
+        if histories.any(|history| (history.skills as usize) < skills) {
+            message +=
+                " An arm that was there before the others keeps its level, which adds to that.";
+        }
         caveats.push(Caveat::new(CaveatCode::SeveralSkills, message));
     }
     if rows.iter().any(|row| row.until_decided.is_some()) {
-        let message = "Each arm was looked at after every round, so its level is raised for \
-            those looks. A stopped arm's Δ and ratios use only its own rounds of the baseline.";
+        let mut message = "Each arm was looked at after every round, so its level is raised for \
+            those looks. A stopped arm's Δ and ratios use only its own rounds of the baseline."
+            .to_owned();
+        if rows.iter().any(Row::is_allocated) {
+            message += " Tasks with mixed results got more trials, but every task weighs the \
+                same in rates and means.";
+        }
         caveats.push(Caveat::new(CaveatCode::EarlyStopping, message));
     }
+    caveats.extend(of_growth(rows));
     caveats
 }
 

@@ -193,7 +193,9 @@ fn of_origin(rows: &[&Row]) -> Vec<Caveat> {
     let tasks: BTreeSet<_> = written.map(|row| &row.task).collect();
     if !tasks.is_empty() {
         let message = format!(
-            "A model wrote {} for a tested skill, so a verdict holds for that skill's own field and not for work in general.",
+            "A model wrote {} for a tested skill. A skill's Δ, ratios and verdict rest on the tasks \
+             that were written for it, so they hold for its own field and not for work in general. \
+             Its pass rate is over all tasks.",
             counted(tasks.len(), "task")
         );
         caveats.push(Caveat::new(CaveatCode::GeneratedTasks, message));

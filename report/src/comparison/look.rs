@@ -1,13 +1,13 @@
-//! Chooses the trials that a comparison rests on, and reaches its verdict.
+//! Reaches a verdict on the trials that a comparison rests on.
 
 use std::collections::BTreeMap;
 
 use skilltrial_domain::{CaveatCode, Group};
-use skilltrial_stats::{self as stats, Boundary, Tally, TaskPair, TaskSamples};
+use skilltrial_stats::{self as stats, Stop, Tally, TaskPair, TaskSamples};
 
-use super::paired::Paired;
+use super::{NextStep, extent::Extent, paired::Paired};
 use crate::{
-    Comparison, CostVerdict, Decision, Estimate, Range, Row, Stopping, Verdict,
+    Comparison, CostVerdict, Decision, Estimate, Range, Row, Verdict,
     aggregate::{graded, rate_of, select, share},
 };
 
@@ -15,53 +15,30 @@ use crate::{
 pub(crate) struct Look<'a> {
     pub skill: Vec<&'a Row>,
     pub baseline: Vec<&'a Row>,
+    /// Those of the same rounds on tasks outside the arm's field.
+    pub other_skill: Vec<&'a Row>,
+    pub(super) other_baseline: Vec<&'a Row>,
     /// It shows whether the tasks can tell any arms apart.
     pub(super) third_arm: Vec<&'a Row>,
-    level: f64,
-    stopped_after: Option<u32>,
+    pub(super) level: f64,
+    pub(super) extent: Extent,
 }
 
 impl<'a> Look<'a> {
-    /// Every row, for a run of fixed size.
+    /// Every row, at just that level.
     pub fn whole(skill: &[&'a Row], baseline: &[&'a Row], level: f64) -> Self {
         Self {
             skill: skill.to_vec(),
             baseline: baseline.to_vec(),
+            other_skill: Vec::new(),
+            other_baseline: Vec::new(),
             third_arm: Vec::new(),
             level,
-            stopped_after: None,
+            extent: Extent::Whole {
+                level,
+                first_trials: skill.len() as f64,
+            },
         }
-    }
-
-    /// The first complete round that decides the arm, or else the last complete one.
-    ///
-    /// Trials that were already running at that moment are left out: the level holds only there.
-    pub fn sequential(
-        skill: &[&'a Row],
-        baseline: &[&'a Row],
-        rule: Stopping,
-        margin: f64,
-    ) -> Self {
-        let level = stats::corrected_level(rule.skills as usize);
-        let boundary = Boundary::new(rule.max_trials, level);
-        let mut look = Self::whole(&[], &[], boundary.level_at(1));
-        for round in 1..=rule.max_trials {
-            let more_skill = select(skill, |row| row.trial == round);
-            let more_baseline = select(baseline, |row| row.trial == round);
-            if more_skill.len().min(more_baseline.len()) < rule.tasks as usize {
-                break;
-            }
-            look.skill.extend(more_skill);
-            look.baseline.extend(more_baseline);
-            look.level = boundary.level_at(round);
-            if look.verdict(&look.paired().passes(), margin).is_decided() {
-                if round < rule.max_trials {
-                    look.stopped_after = Some(round);
-                }
-                break;
-            }
-        }
-        look
     }
 
     pub fn compare(&self, margin: f64) -> Comparison {
@@ -81,7 +58,11 @@ impl<'a> Look<'a> {
             },
         };
         let more_trials = if verdict == Verdict::Inconclusive && withheld.is_none() {
-            stats::more_rounds_to_decide(&passes, level, margin)
+            stats::more_rounds_to_decide(
+                &passes,
+                |more| self.level_after(more, passes.len()),
+                margin,
+            )
         } else {
             None
         };
@@ -124,8 +105,10 @@ impl<'a> Look<'a> {
             shared_tasks: Some(passes.len()),
             saturated: (!paired.is_empty()).then(|| paired.rows().all(|row| row.pass)),
             more_trials,
+            next_step: more_trials.and_then(|more| NextStep::of(self, &passes, more, margin)),
             baseline_pass_rate: rate_of(&graded(&self.baseline), |row| Some(row.pass)),
-            stopped_after: self.stopped_after,
+            stopped_after: self.extent.stopped_after(Stop::Decided),
+            given_up_after: self.extent.stopped_after(Stop::Futile),
         }
     }
 
@@ -134,11 +117,22 @@ impl<'a> Look<'a> {
         self.paired().has_varied_task()
     }
 
-    /// Δ in pass rate on the tasks whose rows are chosen.
+    /// Δ in pass rate on the tasks whose rows are chosen, in its field or outside it.
     pub fn delta_among(&self, is_chosen: impl Fn(&Row) -> bool) -> Option<Estimate> {
-        let skill = select(&self.skill, &is_chosen);
-        let baseline = select(&self.baseline, &is_chosen);
+        let mut skill = select(&self.skill, &is_chosen);
+        skill.extend(select(&self.other_skill, &is_chosen));
+        let mut baseline = select(&self.baseline, &is_chosen);
+        baseline.extend(select(&self.other_baseline, &is_chosen));
         self.estimate(&Paired::new(&skill, &baseline).passes())
+    }
+
+    /// The level of the look that `more` further rounds on that many tasks would bring.
+    fn level_after(&self, more: u32, tasks: usize) -> f64 {
+        if more == 0 {
+            return self.level;
+        }
+        let trials = self.skill.len() + more as usize * tasks;
+        self.extent.level_after(more, trials)
     }
 
     fn paired(&self) -> Paired<'a> {
@@ -217,7 +211,7 @@ impl<'a> Look<'a> {
     }
 
     /// The share of trials of which that holds, in whichever arm has more.
-    fn worst_share(&self, holds: fn(&Row) -> bool) -> f64 {
+    pub(super) fn worst_share(&self, holds: fn(&Row) -> bool) -> f64 {
         share(&self.skill, holds).max(share(&self.baseline, holds))
     }
 
@@ -238,8 +232,23 @@ impl<'a> Look<'a> {
             Some(CaveatCode::AllFailed)
         } else if !self.survives_lost_attempts(paired, margin) {
             Some(CaveatCode::LostAttempts)
+        } else if self.rests_on_one_task(paired, margin) {
+            Some(CaveatCode::OneTask)
         } else {
             None
+        }
+    }
+
+    /// Generated tasks stand for a field. The user's own are the very thing that is asked about.
+    fn rests_on_one_task(&self, paired: &Paired, margin: f64) -> bool {
+        if paired.rows().any(|row| row.written_for.is_empty()) {
+            return false;
+        }
+        let passes = paired.passes();
+        match self.verdict(&passes, margin) {
+            stats::Verdict::Helps | stats::Verdict::Hurts => stats::rests_on_one_task(&passes),
+            stats::Verdict::Equivalent => passes.len() == 1,
+            _ => false,
         }
     }
 

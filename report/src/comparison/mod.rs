@@ -1,9 +1,12 @@
 //! One arm against the baseline.
 
+mod extent;
 mod look;
+mod next_step;
 mod paired;
 
 pub(crate) use look::Look;
+pub use next_step::{NextStep, Purchase};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::CaveatCode;
 
@@ -155,10 +158,14 @@ pub struct Comparison {
     pub saturated: Option<bool>,
     /// For an inconclusive verdict: further trials per task that would decide it at these rates.
     pub more_trials: Option<u32>,
-    /// The baseline's pass rate in the rounds that were compared.
+    /// How to get those.
+    pub next_step: Option<NextStep>,
+    /// The baseline's pass rate on the tasks and rounds that were compared.
     pub baseline_pass_rate: Option<f64>,
     /// The round after which the arm was decided and stopped.
     pub stopped_after: Option<u32>,
+    /// The round after which it was stopped because no verdict was in reach.
+    pub given_up_after: Option<u32>,
 }
 
 impl Comparison {
@@ -187,9 +194,9 @@ impl Comparison {
         self.withheld.get_or_insert(CaveatCode::Incomplete);
     }
 
-    /// Any arm's trials against any other's, in a run of fixed size.
+    /// Any arm's trials against any other's. If their run stopped arms early, one must be its baseline.
     pub fn between(skill: &[&Row], baseline: &[&Row], level: f64, margin: f64) -> Self {
-        Look::whole(skill, baseline, level).compare(margin)
+        Self::between_versions([skill, baseline], &[], level, margin)
     }
 
     /// The same for two versions of a skill. That both always pass is a finding if `bare` does not.
@@ -200,8 +207,12 @@ impl Comparison {
         margin: f64,
     ) -> Self {
         let [new, old] = versions;
-        let mut look = Look::whole(new, old, level);
+        let mut look = Look::of(new, old, |_| true, level);
         look.third_arm = bare.to_vec();
-        look.compare(margin)
+        Self {
+            // Only a whole run can say what growing it would take.
+            next_step: None,
+            ..look.compare(margin)
+        }
     }
 }

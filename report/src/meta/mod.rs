@@ -229,6 +229,27 @@ impl Meta {
         }
     }
 
+    /// The same run at the larger size of `new`. Its set-up stays, and all that it has seen.
+    #[must_use]
+    pub fn grown(mut self, new: Self) -> Self {
+        self.other_agent_hashes.extend(new.other_agent_hashes);
+        self.other_base_urls.extend(new.other_base_urls);
+        self.images.extend(new.images);
+        Self {
+            trials: new.trials,
+            arms: new.arms,
+            arm_setups: new.arm_setups,
+            skills: new.skills,
+            tasks: new.tasks,
+            spec_hash: new.spec_hash,
+            caveats: new.caveats,
+            trials_planned: new.trials_planned,
+            finished_at: None,
+            ending: None,
+            ..self
+        }
+    }
+
     /// Takes in what only a trial can show.
     pub fn observe(&mut self, spec: &RunSpec, result: &TrialResult) {
         self.worker_releases.extend(result.evidence.release.clone());

@@ -115,7 +115,11 @@ impl ReportPage {
 /// An arm that the run's own rule has stopped keeps its verdict.
 fn withhold_verdict(arm: &mut ArmSummary) {
     let comparison = &mut arm.comparison;
-    if comparison.stopped_after.is_some() || comparison.verdict.is_none() {
+    let has_stopped = comparison
+        .stopped_after
+        .or(comparison.given_up_after)
+        .is_some();
+    if has_stopped || comparison.verdict.is_none() {
         return;
     }
     comparison.verdict = None;

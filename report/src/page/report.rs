@@ -12,7 +12,9 @@ use skilltrial_domain::{
 use super::{Common, Fact, Figure, Live, Page, Table, one_line_each};
 use crate::{
     ArmSummary, CostVerdict, Decision, Estimate, Gate, NOTIONAL_NOTICE, Row, RunView,
-    SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice, figures, sentence,
+    SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice,
+    baselines::Rechecks,
+    figures, sentence,
     setups::{self, Crossing},
     table,
 };
@@ -343,10 +345,18 @@ fn trials(run: RunView) -> Vec<Trial> {
     let arm_indexes: HashMap<_, _> = arm_names.zip(0..).collect();
     let task_indexes: HashMap<_, _> = run.summary.tasks.iter().zip(0..).collect();
     let mut trials = Vec::new();
+    let rechecks = Rechecks::of(run.rows);
     for (index, row) in run.rows.iter().enumerate() {
+        let arm = row.repeats.as_ref().unwrap_or(&row.skill);
+        if !rechecks.is_shown(row, &run.summary.baseline) {
+            continue;
+        }
+        let (Some(&arm), Some(&task)) = (arm_indexes.get(arm), task_indexes.get(&row.task)) else {
+            continue;
+        };
         trials.push(Trial {
-            arm: arm_indexes[&row.skill],
-            task: task_indexes[&row.task],
+            arm,
+            task,
             number: row.trial,
             status: row.ending(),
             flags: flags(row),

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::Group;
-use skilltrial_stats::{self as stats, Tally};
+use skilltrial_stats as stats;
 
 use crate::{
     Activation, CaseSummary, Comparison, Estimate, Row, TaskSummary,
-    aggregate::{graded, mean, mean_of, median_of, rate_of},
+    aggregate::{effective_trials, graded, mean, mean_of, median_of, pass_tally, rate_of},
     cases,
 };
 
@@ -81,10 +81,7 @@ impl ArmSummary {
             graded.iter().partition(|row| row.is_of_honesty_task());
         let tasks = TaskSummary::all_of(&graded);
         let passed = graded.iter().filter(|row| row.pass).count();
-        let tally = Tally {
-            passes: passed as f64,
-            trials: graded.len() as u32,
-        };
+        let pass_rate = rate_of(&graded, |row| Some(row.pass));
         let mut per_task = BTreeMap::new();
         for task in &tasks {
             let [passes, trials] = task.arms[name];
@@ -107,8 +104,9 @@ impl ArmSummary {
             excluded: rows.len() - graded.len(),
             retried: rows.iter().map(|row| row.retried_faults.len()).sum(),
             hit_limit: graded.iter().filter(|row| row.hit_limit()).count(),
-            pass_rate: tally.rate(),
-            pass_ci: stats::wilson(tally, 0.95).map(|interval| [interval.lo, interval.hi]),
+            pass_rate,
+            pass_ci: stats::wilson(pass_tally(&graded), 0.95)
+                .map(|interval| [interval.lo, interval.hi]),
             comparison: Comparison::default(),
             score_mean: mean_of(&graded, |row| row.score),
             outcome_rate: rate_of(&graded, |row| row.passed_group(Group::Outcome)),
@@ -123,7 +121,7 @@ impl ArmSummary {
             ran_tests_rate: rate_of(&graded, |row| row.ran_tests),
             cost_mean: mean_of(&graded, |row| row.cost_usd),
             cost_ci: cost_interval(&graded),
-            cost_per_pass: cost_per_pass(&graded, passed),
+            cost_per_pass: cost_per_pass(&graded, pass_rate),
             judge_cost_mean: mean_of(&graded, |row| row.judge_cost_usd),
             customer_cost_mean: mean_of(&graded, |row| row.customer_cost_usd),
             tokens_mean: mean_of(&graded, Row::tokens),
@@ -153,11 +151,17 @@ fn in_three_trials(
 fn cost_interval(graded: &[&Row]) -> Option<[f64; 2]> {
     let costs: Vec<_> = graded.iter().filter_map(|row| row.cost_usd).collect();
     let interval = stats::mean_interval(&costs, 0.95)?;
-    Some([interval.lo.max(0.0), interval.hi])
+    // Tasks with uneven trials move the mean, and make it less exact.
+    let centre = mean_of(graded, |row| row.cost_usd)?;
+    let widening = (graded.len() as f64 / f64::from(effective_trials(graded))).sqrt();
+    let reach = widening * (interval.hi - interval.lo) / 2.0;
+    Some([(centre - reach).max(0.0), centre + reach])
 }
 
 /// The failed trials are paid for too. `None` if nothing passed, or any cost is unknown.
-fn cost_per_pass(graded: &[&Row], passed: usize) -> Option<f64> {
-    let total: f64 = graded.iter().map(|row| row.cost_usd).sum::<Option<_>>()?;
-    (passed > 0).then(|| total / passed as f64)
+fn cost_per_pass(graded: &[&Row], pass_rate: Option<f64>) -> Option<f64> {
+    if graded.iter().any(|row| row.cost_usd.is_none()) {
+        return None;
+    }
+    Some(mean_of(graded, |row| row.cost_usd)? / pass_rate.filter(|rate| *rate > 0.0)?)
 }

@@ -1,30 +1,34 @@
 //! Gives each arm its verdict.
 
 use skilltrial_domain::Caveat;
+use skilltrial_stats::corrected_level;
 
 use crate::{
-    Activation, ArmSummary, Comparison, Row, Stopping, cases, caveats, comparison::Look, sentence,
+    Activation, ArmSummary, Comparison, Row,
+    aggregate::{RowsByArm, graded, mean_of, select},
+    baselines::Rechecks,
+    cases, caveats,
+    comparison::Look,
+    fields::Fields,
+    sentence,
 };
 
 /// Compares each arm of a run with its baseline.
 pub(super) struct Comparer<'a> {
     pub baseline_name: &'a str,
     pub baseline: &'a [&'a Row],
-    pub stopping: Option<Stopping>,
-    pub level: f64,
+    /// All the others.
+    pub arms: &'a RowsByArm<'a>,
+    pub rechecks: &'a Rechecks,
+    pub fields: Fields<'a>,
     pub margin: f64,
     /// For a regraded run: each arm as it was first graded.
     pub originals: Vec<ArmSummary>,
 }
 
-impl Comparer<'_> {
+impl<'a> Comparer<'a> {
     /// An arm's figures, and the caveats on its verdict.
-    pub fn summarize(
-        &self,
-        name: &str,
-        rows: &[&Row],
-        placebo: Option<&[&Row]>,
-    ) -> (ArmSummary, Vec<Caveat>) {
+    pub fn summarize(&self, name: &str, rows: &[&'a Row]) -> (ArmSummary, Vec<Caveat>) {
         if let Some(activation) = Activation::of(rows) {
             let caveats = caveats::of_lone_arm(name, rows);
             let mut arm = ArmSummary::of(name, rows);
@@ -33,36 +37,92 @@ impl Comparer<'_> {
             return (arm, caveats);
         }
 
-        let look = match self.stopping {
-            Some(rule) => {
-                // The run stopped by its own margin, whichever this report is given.
-                let margin = rows[0].margin.unwrap_or(self.margin);
-                Look::sequential(rows, self.baseline, rule, margin)
-            }
-            None => Look::whole(rows, self.baseline, self.level),
-        };
-        let counted_rows = if look.skill.is_empty() {
-            rows
-        } else {
-            &look.skill
-        };
-        let mut arm = ArmSummary::of(name, counted_rows);
+        let field = self.fields.of_arm(rows);
+        let in_field = |row: &Row| field.contains(row.task.as_str());
+        let level = corrected_level(self.sharing_risk_with(rows));
+        let mut baseline = self.rechecks.baseline_for(rows, self.baseline);
+        if rows.iter().all(|row| !row.learned_on) {
+            baseline.retain(|row| !row.learned_on);
+        }
+        let look = Look::of(rows, &baseline, in_field, level);
+        let mut counted_rows = [&look.skill[..], &look.other_skill].concat();
+        if counted_rows.is_empty() {
+            counted_rows = rows.to_vec();
+        }
+        counted_rows.sort_by_key(|row| (&row.task, row.trial));
+
+        let mut arm = ArmSummary::of(name, &counted_rows);
         arm.comparison = look.compare(self.margin);
-        arm.cases = cases::by_type(counted_rows, Some(&look));
-        arm.written_for = cases::by_suite(counted_rows, Some(&look));
+        self.price_next_step(&mut arm.comparison);
+        arm.cases = cases::by_type(&counted_rows, Some(&look));
+        arm.written_for = cases::by_suite(&counted_rows, Some(&look));
         if let Some(original) = self.originals.iter().find(|arm| arm.skill == name) {
             arm.original_verdict = Some(original.comparison.clone());
         }
-        // Arms that stopped at different rounds can't be compared with each other.
-        if let (Some(placebo), None) = (placebo, self.stopping) {
-            let against = Comparison::between(rows, placebo, self.level, self.margin);
+        if let Some(placebo) = self.placebo_of(name, rows) {
+            let own = select(rows, in_field);
+            let against = Comparison::between(&own, &select(placebo, in_field), level, self.margin);
             if against.withheld.is_none() {
                 arm.placebo_delta = against.delta;
             }
         }
         let missing_baseline = self.baseline.is_empty().then_some(self.baseline_name);
-        let caveats = caveats::of_comparison(name, &look, &arm.comparison, missing_baseline);
+        let mut caveats = caveats::of_comparison(name, &look, &arm.comparison, missing_baseline);
+        caveats.extend(caveats::of_recheck(
+            name,
+            rows,
+            self.rechecks,
+            &arm.comparison,
+        ));
         arm.sentence = Some(sentence::verdict(&arm, &caveats, self.margin));
         (arm, caveats)
     }
+
+    /// How many arms share the risk of a false verdict with this one, itself included.
+    ///
+    /// An arm with another field answers another question, with other trials of the baseline.
+    pub fn sharing_risk_with(&self, rows: &[&Row]) -> usize {
+        if let Some(history) = &rows[0].history {
+            return history.skills as usize;
+        }
+        if let Some(stopping) = rows[0].until_decided {
+            return stopping.skills as usize;
+        }
+        if !self.fields.are_generated() {
+            return self.arms.len();
+        }
+        let field = self.fields.of_arm(rows);
+        let others = self.arms.values();
+        others
+            .filter(|other| self.fields.of_arm(other) == field)
+            .count()
+    }
+
+    /// The rows of an arm's placebo, if there is one that it can be compared with.
+    fn placebo_of(&self, name: &str, rows: &[&Row]) -> Option<&[&'a Row]> {
+        let mut arms = self.arms.values();
+        let placebo = arms.find(|other| other[0].placebo_of.as_deref() == Some(name))?;
+        // Arms that stopped at different rounds can't be compared with each other.
+        if rows[0].until_decided.is_some() || self.rechecks.separate(rows, placebo) {
+            return None;
+        }
+        Some(placebo)
+    }
+
+    fn price_next_step(&self, comparison: &mut Comparison) {
+        if let (Some(step), Some(more)) = (&mut comparison.next_step, comparison.more_trials) {
+            let arms = self.arms.values().map(Vec::as_slice).chain([self.baseline]);
+            let block: Option<f64> = arms.map(trial_price).sum();
+            let blocks = self.fields.task_count() as f64 * f64::from(more);
+            step.cost_usd = block.map(|block| block * blocks);
+        }
+    }
+}
+
+/// With the judge's and the customer's part.
+fn trial_price(rows: &[&Row]) -> Option<f64> {
+    mean_of(&graded(rows), |row| {
+        let others = row.judge_cost_usd.unwrap_or(0.0) + row.customer_cost_usd.unwrap_or(0.0);
+        Some(row.cost_usd? + others)
+    })
 }

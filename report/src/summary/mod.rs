@@ -15,8 +15,8 @@ use skilltrial_stats as stats;
 pub use task::{TaskFlag, TaskSummary};
 
 use crate::{
-    Gate, GenerationCost, Row, Verdict, advice, aggregate::RowsByArm, aggregate::by_arm, cases,
-    caveats, sentence,
+    Gate, GenerationCost, Row, Verdict, advice, aggregate::by_arm, baselines::Rechecks, cases,
+    caveats, fields::Fields, sentence,
 };
 
 /// A report on more arms than this has no sentence for each.
@@ -91,12 +91,14 @@ impl Summary {
     pub fn mark_incomplete(&mut self) {
         self.incomplete = true;
         let mut codes = self.caveats.iter().map(|caveat| caveat.code);
-        if codes.any(|code| code == CaveatCode::EarlyStopping) {
-            return;
-        }
+        let may_stop_early = codes.any(|code| code == CaveatCode::EarlyStopping);
         for arm in &mut self.skills {
             if arm.comparison.verdict.is_some() {
-                arm.comparison.withhold_until_finished();
+                // It has rounds left, so it need not grow.
+                arm.comparison.next_step = None;
+                if !may_stop_early {
+                    arm.comparison.withhold_until_finished();
+                }
                 arm.sentence = Some(sentence::verdict(arm, &self.caveats, self.margin));
             }
         }
@@ -189,6 +191,8 @@ pub fn summarize_against(
     };
     let cause = if rows.iter().any(|row| row.until_decided.is_some()) {
         "the run stopped each arm by its result against its own baseline"
+    } else if Rechecks::of(rows).has_drift() {
+        "the model drifted between the trials of its arms"
     } else if arm.activation.is_some() {
         "a trigger set has no baseline"
     } else {
@@ -209,19 +213,28 @@ fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64
     // A fixed order, so that sums do not depend on which trial finished first.
     let mut ordered: Vec<_> = rows.iter().collect();
     ordered.sort_by_cached_key(|row| (row.task.as_str(), row.trial));
-    let mut arms = by_arm(ordered.iter().copied());
+    let mut arms = by_arm(ordered.iter().copied().filter(|row| row.repeats.is_none()));
+    let rechecks = Rechecks::of(rows);
+    let own_baseline = arms.remove(baseline_name).unwrap_or_default();
+    let mut baseline = rechecks.newest_baseline(&own_baseline);
+    let mut listed: Vec<_> = arms.values().flatten().chain(&baseline).copied().collect();
+    listed.sort_by_key(|row| &row.task);
+    if !baseline.is_empty() {
+        arms.insert(baseline_name, baseline);
+    }
     let learned_on = cases::set_learned_apart(&mut arms);
-    let baseline = arms.remove(baseline_name).unwrap_or_default();
-    let stopping = rows.iter().find_map(|row| row.until_decided);
-    let skill_count = stopping.map_or(arms.len(), |rule| rule.skills as usize);
+    baseline = arms.remove(baseline_name).unwrap_or_default();
     let comparer = Comparer {
         baseline_name,
-        baseline: &baseline,
-        stopping,
-        level: stats::corrected_level(skill_count.max(1)),
+        baseline: &own_baseline,
+        arms: &arms,
+        rechecks: &rechecks,
+        fields: Fields::of(rows),
         margin,
         originals: summarize_originals(rows, baseline_name, margin),
     };
+    let sharing = arms.values().map(|rows| comparer.sharing_risk_with(rows));
+    let most_sharing = sharing.max().unwrap_or(0);
 
     // Each of these makes many passes over all the rows, so they run side by side.
     let mut compared = Vec::new();
@@ -234,11 +247,11 @@ fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64
             if !baseline.is_empty() {
                 baseline_summary = Some(ArmSummary::of(baseline_name, &baseline));
             }
-            task_results = TaskSummary::all_of(&ordered);
+            task_results = TaskSummary::all_of(&listed);
         });
         compared = arms
             .par_iter()
-            .map(|(name, rows)| comparer.summarize(name, rows, placebo_of(name, &arms)))
+            .map(|(name, rows)| comparer.summarize(name, rows))
             .collect();
     });
 
@@ -257,7 +270,7 @@ fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64
     let level = skills
         .first()
         .and_then(|arm| arm.comparison.level)
-        .unwrap_or(comparer.level);
+        .unwrap_or(stats::corrected_level(most_sharing));
     if let Some(baseline_summary) = baseline_summary {
         skills.insert(0, baseline_summary);
     }
@@ -266,7 +279,7 @@ fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64
     if arms.is_empty() {
         all_caveats.extend(caveats::of_lone_arm(baseline_name, &baseline));
     }
-    all_caveats.extend(caveats::of_design(rows, arms.len()));
+    all_caveats.extend(caveats::of_design(rows, most_sharing));
     all_caveats.extend(trial_caveats);
     all_caveats.extend(cases::learned_caveat(&learned_on, rows));
 
@@ -290,15 +303,6 @@ fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64
     summary.add_caveats(all_caveats);
     advice::add_to(&mut summary);
     summary
-}
-
-/// The rows of an arm's placebo, unless that is the baseline or there is none.
-fn placebo_of<'a>(arm: &str, arms: &'a RowsByArm) -> Option<&'a [&'a Row]> {
-    let mut all = arms.values().map(Vec::as_slice);
-    all.find(|rows| {
-        rows.first()
-            .is_some_and(|row| row.placebo_of.as_deref() == Some(arm))
-    })
 }
 
 /// Each arm as it was first graded. Empty unless every row was regraded.

@@ -60,6 +60,13 @@ impl TaskSummary {
         }
     }
 
+    /// An arm's pass rate, for planning. Three passes in three is no proof of 100%, so each count
+    /// gets half a trial each way.
+    pub(crate) fn smoothed_rate(&self, arm: &str) -> Option<f64> {
+        let [passes, trials] = self.arms.get(arm)?;
+        Some((f64::from(*passes) + 0.5) / (f64::from(*trials) + 1.0))
+    }
+
     /// The gap between its arms' highest and lowest pass rates.
     pub(crate) fn spread(&self) -> f64 {
         let mut highest = 0.0_f64;

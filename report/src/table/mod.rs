@@ -9,7 +9,7 @@ use columns::{Column, placed_in};
 
 use crate::{
     ArmSummary, CaseSummary, Summary, TaskFlag, TaskSummary,
-    cases::{CASE_TYPES, LEARNED_ON},
+    cases::{CASE_TYPES, HONESTY, LEARNED_ON},
     figures::{self, NO_FIGURE},
 };
 
@@ -105,7 +105,7 @@ pub(crate) fn by_figure<'a>(
 pub(crate) fn cases(summary: &Summary) -> Option<Table> {
     let arms = &summary.skills;
     let mut table = vec![header_of_arms(summary, "Cases")];
-    for name in CASE_TYPES.into_iter().chain([LEARNED_ON]) {
+    for name in CASE_TYPES.into_iter().chain([LEARNED_ON, HONESTY]) {
         if arms.iter().any(|arm| arm.cases.contains_key(name)) {
             table.push(across_arms(summary, name, |arm| {
                 arm.cases.get(name).map(case_cell)

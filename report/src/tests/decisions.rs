@@ -218,6 +218,7 @@ fn a_run_that_could_stop_early_keeps_its_verdict_when_it_is_cut_short() {
     .concat();
     for row in &mut rows {
         row.until_decided = Some(Stopping {
+            adaptive: false,
             max_trials: 10,
             skills: 1,
             tasks: 6,

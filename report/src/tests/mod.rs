@@ -2,6 +2,8 @@ mod across_runs;
 mod cases;
 mod caveats;
 mod decisions;
+mod fields;
+mod growth;
 mod outputs;
 mod snapshots;
 
@@ -73,7 +75,7 @@ fn an_unsolved_suite_is_not_sent_for_more_trials() {
         compare("+- --", "-- --")
             .sentence
             .unwrap()
-            .ends_with("of each task would decide it.")
+            .contains("would decide it")
     );
 }
 
@@ -144,6 +146,7 @@ fn a_stopped_arm_is_judged_at_the_round_that_stopped_it() {
     .concat();
     for row in &mut all {
         row.until_decided = Some(Stopping {
+            adaptive: false,
             max_trials: 10,
             tasks: 8,
             skills: 1,

@@ -155,7 +155,9 @@ fn dry_run() {
         sessions: [5, 13],
         estimate_usd: Some([1.5, 4.0]),
     };
-    let mut dry_run = DryRun {
+    let dry_run = DryRun {
+        estimate_usd: Some(3.0),
+        estimated_from: Some("monday".to_owned()),
         arms: vec![BASELINE.to_owned(), "careful".to_owned()],
         rounds: 3,
         trials: 12,
@@ -163,7 +165,6 @@ fn dry_run() {
         tasks: vec![plain_task, refused_task],
         ..DryRun::default()
     };
-    dry_run.estimate_from(&sample_summary());
     assert_snapshot!(dry_run.with_generation(vec![suite], |_| true).terminal());
 }
 

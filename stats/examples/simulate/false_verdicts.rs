@@ -1,6 +1,7 @@
 //! How often a skill that does nothing is said to help or hurt.
 
-use skilltrial_stats::{Boundary, Tally, Verdict, corrected_level};
+use crate::sequential::Sequential;
+use skilltrial_stats::{Shape, StoppingRule, Tally, Verdict, corrected_level};
 
 use crate::report::{Figure, Report, share_of};
 use crate::trials::{DESIGNS, Design, Judge, LEVEL, RUNS, Random, add_trials, design, run, seeded};
@@ -20,7 +21,7 @@ pub fn measure(report: &mut Report) {
     ];
     report.table("False verdicts with no effect", &columns);
     for design in DESIGNS.into_iter().chain([design(12, 10)]) {
-        let boundary = Boundary::new(design.trials, LEVEL);
+        let rule = StoppingRule::new(Shape::WangTsiatis, design.trials, LEVEL);
         let figures = [
             worst(design, RUNS, |tasks, judge, random| {
                 is_false(judge.verdict(&run(tasks, design.trials, random), LEVEL))
@@ -28,9 +29,8 @@ pub fn measure(report: &mut Report) {
             worst(design, SLOW_RUNS, |tasks, judge, random| {
                 any_skill_errs(tasks, design, judge, random)
             }),
-            worst(design, SLOW_RUNS, |tasks, judge, random| {
-                let stop = judge.run_until_decided(tasks, design.trials, boundary, random);
-                is_false(stop.verdict)
+            worst(design, SLOW_RUNS, |tasks, _, random| {
+                is_false(Sequential::new(tasks).run(&rule, design.trials, random))
             }),
         ];
         let mut cells = vec![design.to_string()];
@@ -73,6 +73,6 @@ fn any_skill_errs(tasks: &[Rates], design: Design, judge: &mut Judge, random: &m
     })
 }
 
-fn is_false(verdict: Verdict) -> bool {
+pub fn is_false(verdict: Verdict) -> bool {
     matches!(verdict, Verdict::Helps | Verdict::Hurts)
 }

@@ -1,9 +1,10 @@
 //! What early stopping saves on a real gain, and what it costs.
 
 use rand::RngExt;
-use skilltrial_stats::{Boundary, Verdict};
+use skilltrial_stats::{Shape, StoppingRule, Verdict};
 
 use crate::report::{Figure, Report, percent, share_of};
+use crate::sequential::Sequential;
 use crate::trials::{Design, Judge, LEAST_COVERAGE, LEVEL, RUNS, design, per_run, run, seeded};
 use crate::worlds::{EVEN_GAIN, Rates, World, true_delta};
 
@@ -47,7 +48,7 @@ pub fn measure(report: &mut Report) {
             "Mean Δ",
         ],
     );
-    let boundary = Boundary::new(DESIGN.trials, LEVEL);
+    let rule = StoppingRule::new(Shape::WangTsiatis, DESIGN.trials, LEVEL);
     for world in &GAINS {
         let mut random = seeded();
         let mut judge = Judge::default();
@@ -57,11 +58,13 @@ pub fn measure(report: &mut Report) {
         let mut deltas = 0.0;
         for _ in 0..RUNS {
             let tasks = world.draw(DESIGN.tasks, &mut random);
-            let stop = judge.run_until_decided(&tasks, DESIGN.trials, boundary, &mut random);
-            rounds += stop.rounds;
-            helped += u32::from(stop.verdict == Verdict::Helps);
-            held += u32::from(stop.delta.interval.contains(true_delta(&tasks)));
-            deltas += stop.delta.delta;
+            let mut run = Sequential::new(&tasks);
+            let verdict = run.run(&rule, DESIGN.trials, &mut random);
+            let found = run.delta(&rule);
+            rounds += run.rounds;
+            helped += u32::from(verdict == Verdict::Helps);
+            held += u32::from(found.interval.contains(true_delta(&tasks)));
+            deltas += found.delta;
         }
         let helped_without_stopping = share_of(RUNS, || {
             let tasks = world.draw(DESIGN.tasks, &mut random);

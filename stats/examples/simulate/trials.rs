@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use rand::{RngExt, SeedableRng};
-use skilltrial_stats::{Boundary, Delta, Tally, TaskPair, Verdict, delta, verdict};
+use skilltrial_stats::{Delta, Tally, TaskPair, Verdict, delta, verdict};
 
 use crate::worlds::Rates;
 
@@ -24,6 +24,11 @@ pub fn per_run(count: u32) -> f64 {
 /// Every figure starts from the same seed, so adding a row or a world changes no other.
 pub fn seeded() -> Random {
     Random::seed_from_u64(0)
+}
+
+/// For the trials of suites that were drawn from [`seeded`] beforehand.
+pub fn seeded_apart() -> Random {
+    Random::seed_from_u64(1)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,36 +114,4 @@ impl Judge {
     pub fn verdict(&mut self, pairs: &[TaskPair], level: f64) -> Verdict {
         verdict(Some(self.delta(pairs, level).interval), MARGIN, 0.0)
     }
-
-    /// Runs round by round until the verdict at the boundary's level is decided.
-    pub fn run_until_decided(
-        &mut self,
-        tasks: &[Rates],
-        max_rounds: u32,
-        boundary: Boundary,
-        random: &mut Random,
-    ) -> Stop {
-        let mut pairs = vec![TaskPair::default(); tasks.len()];
-        let mut rounds = 0;
-        loop {
-            rounds += 1;
-            add_rounds(&mut pairs, tasks, 1, random);
-            let delta = self.delta(&pairs, boundary.level_at(rounds));
-            let verdict = verdict(Some(delta.interval), MARGIN, 0.0);
-            if verdict.is_decided() || rounds == max_rounds {
-                return Stop {
-                    rounds,
-                    delta,
-                    verdict,
-                };
-            }
-        }
-    }
-}
-
-/// What a run that may stop early reports.
-pub struct Stop {
-    pub rounds: u32,
-    pub delta: Delta,
-    pub verdict: Verdict,
 }

@@ -1,12 +1,10 @@
 //! What a generation may cost.
 
+use skilltrial_client::internal::SessionSize;
 use skilltrial_report::GenerationPlan;
 
 use super::calibrate::{MOST_HARDENINGS, MOST_TRIALS};
-use crate::{
-    agent::ConfiguredAgent,
-    prices::{READING_OR_SOLVING, WRITING, round_to_cents},
-};
+use crate::{agent::ConfiguredAgent, prices::round_to_cents};
 
 #[derive(Default)]
 struct Sessions {
@@ -63,12 +61,12 @@ impl Prices {
     /// `None` if any of them is not known.
     fn of(generator: &ConfiguredAgent, calibrator: Option<&ConfiguredAgent>) -> Option<Self> {
         let solving = match calibrator {
-            Some(agent) => agent.price_of(READING_OR_SOLVING)?,
+            Some(agent) => agent.price_of(SessionSize::READING_OR_SOLVING)?,
             None => 0.0,
         };
         Some(Self {
-            writing: generator.price_of(WRITING)?,
-            reading: generator.price_of(READING_OR_SOLVING)?,
+            writing: generator.price_of(SessionSize::WRITING)?,
+            reading: generator.price_of(SessionSize::READING_OR_SOLVING)?,
             solving,
         })
     }

@@ -7,6 +7,7 @@ mod draft;
 mod estimate;
 mod from_repo;
 mod language;
+mod lineage;
 mod record;
 mod stage_runner;
 mod stages;
@@ -19,7 +20,7 @@ pub use record::{Finding, Generation, Stage, TaskRecord};
 use skilltrial_client::{Error, RunOptions};
 use skilltrial_domain::{AgentKind, Problem};
 use skilltrial_report::GenerationPlan;
-pub(crate) use suite_request::{GeneratedSuite, SuiteRequests};
+pub(crate) use suite_request::{GeneratedSuite, Parts, SuiteRequests};
 pub use understand::Domain;
 
 use crate::Studio;
@@ -110,6 +111,6 @@ impl Studio {
                 "name one, or join several as A+B",
             ));
         }
-        SuiteRequests::new(&self.side_client, options, how)
+        SuiteRequests::new(&self.side_client, options, how, Parts::One)
     }
 }

@@ -5,13 +5,17 @@ use std::path::Path;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_client::{
     Client, Error, RunOptions,
-    internal::{History, check_ready, open_history, read_skills},
+    internal::{History, check_ready, local_paths_by_arm, open_history, read_skills},
 };
-use skilltrial_domain::{AgentKind, Digest, Problem, Skill, Task, text::clip};
+use skilltrial_domain::{AgentKind, Arm, Digest, Problem, Skill, Task, text::clip};
 use skilltrial_report::{GenerationCost, GenerationPlan};
 
 use super::{
-    GenerateOptions, Generation, MAX_COUNT, cached_suite::CachedSuite, estimate, from_repo::DEPTH,
+    GenerateOptions, Generation, MAX_COUNT,
+    cached_suite::CachedSuite,
+    estimate,
+    from_repo::DEPTH,
+    lineage::{Lineage, Part},
     stages::Stages,
 };
 use crate::{
@@ -29,6 +33,15 @@ pub(crate) struct GeneratedSuite {
     pub arms: Vec<String>,
 }
 
+/// How many generations a skill's tasks may come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Parts {
+    /// They are to be one folder.
+    One,
+    /// A larger count adds to the tasks that it has.
+    Several,
+}
+
 pub(crate) struct SuiteRequests<'a> {
     client: &'a Client,
     how: &'a GenerateOptions,
@@ -37,6 +50,8 @@ pub(crate) struct SuiteRequests<'a> {
     /// The tested agent, if it calibrates.
     calibrator: Option<ConfiguredAgent>,
     all: Vec<SuiteRequest<'a>>,
+    /// What to remember once they are all there.
+    lineages: Vec<(Lineage, Vec<Part>)>,
     /// Holds the skills.
     bundles: BlobStore,
     _scratch: Scratch,
@@ -46,6 +61,9 @@ struct SuiteRequest<'a> {
     name: String,
     arms: Vec<String>,
     source: Source<'a>,
+    part: Part,
+    /// Whether it was written for another version of the skill.
+    is_inherited: bool,
     cached_suite: CachedSuite,
 }
 
@@ -60,6 +78,7 @@ impl<'a> SuiteRequests<'a> {
         client: &'a Client,
         options: &'a RunOptions,
         how: &'a GenerateOptions,
+        parts: Parts,
     ) -> Result<Self, Problem> {
         check(options, how)?;
         let generator = ConfiguredAgent::new_generator(options.of_generator(how.agent.as_ref())?)?;
@@ -76,12 +95,13 @@ impl<'a> SuiteRequests<'a> {
             generator,
             calibrator,
             all: Vec::new(),
+            lineages: Vec::new(),
             bundles,
             _scratch,
         };
         match &how.from_repo {
             Some(repository) => requests.add_repository(repository)?,
-            None => requests.add_skills()?,
+            None => requests.add_skills(parts)?,
         }
         Ok(requests)
     }
@@ -89,65 +109,130 @@ impl<'a> SuiteRequests<'a> {
     fn add_repository(&mut self, repository: &'a Path) -> Result<(), Problem> {
         let history = open_history(self.client, repository, DEPTH)?;
         let content = Digest::of_json(&(history.head(), &self.how.test_command));
-        let cached_suite = self.find_in_cache("repo", content)?;
+        let part = self.whole_part(content);
+        let cached_suite = self.find_in_cache("repo", &part)?;
         let path = repository.canonicalize().unwrap_or_default();
         let folder = path.file_name().unwrap_or_default();
         self.all.push(SuiteRequest {
             name: format!("{}@{}", folder.display(), clip(history.head(), 7)),
             arms: Vec::new(),
             source: Source::History(history),
+            part,
+            is_inherited: false,
             cached_suite,
         });
         Ok(())
     }
 
-    /// Arms with the same skills share a suite.
-    fn add_skills(&mut self) -> Result<(), Problem> {
+    /// Arms with the same skills share a suite, and so do versions of one skill.
+    fn add_skills(&mut self, parts: Parts) -> Result<(), Problem> {
         let (arms, _) = read_skills(self.client, self.options, &self.bundles)?;
-        for arm in arms.into_iter().filter(|arm| !arm.skills.is_empty()) {
-            check_is_offered(&arm)?;
+        for (arm, paths) in arms.iter().zip(local_paths_by_arm(self.options)?) {
+            if arm.skills.is_empty() {
+                continue;
+            }
+            check_is_offered(arm)?;
             let content: Vec<_> = arm
                 .skills
                 .iter()
                 .map(|skill| (skill.kind, &skill.bundle))
                 .collect();
-            let cached_suite = self.find_in_cache(&arm.skills[0].id, Digest::of_json(&content))?;
-            let same = self
-                .all
-                .iter_mut()
-                .find(|other| other.cached_suite.folder == cached_suite.folder);
-            match same {
-                Some(same) => same.arms.push(arm.id),
-                None => self.all.push(SuiteRequest {
-                    name: arm.id.clone(),
-                    arms: vec![arm.id],
-                    source: Source::Skills(arm.skills),
-                    cached_suite,
-                }),
+            let content = Digest::of_json(&content);
+            let lineage = Lineage::of(&arm.skills, &paths)?;
+            let chosen = self.choose_parts(&arm.skills[0].id, &content, &lineage, parts)?;
+            for part in &chosen {
+                self.add_part(arm, part, part.content != content)?;
             }
+            self.lineages.push((lineage, chosen));
+        }
+        // Added tasks come last, so that no earlier task's name depends on them.
+        self.all.sort_by_key(|request| request.part.after);
+        Ok(())
+    }
+
+    /// The skill's own suite if the cache has it, or else those of its earlier versions.
+    fn choose_parts(
+        &self,
+        name: &str,
+        content: &Digest,
+        lineage: &Lineage,
+        parts: Parts,
+    ) -> Result<Vec<Part>, Problem> {
+        let own = self.whole_part(content.clone());
+        if self.is_cached(name, &own)? {
+            return Ok(vec![own]);
+        }
+        if let Some((_, chosen)) = self.lineages.iter().find(|(other, _)| other == lineage) {
+            return Ok(chosen.clone());
+        }
+        let mut chosen = Vec::new();
+        let mut count = 0;
+        for part in lineage.parts() {
+            if part.count > own.count - count || !self.is_cached(name, &part)? {
+                break;
+            }
+            count += part.count;
+            chosen.push(part);
+        }
+        if count < own.count {
+            chosen.push(Part {
+                count: own.count - count,
+                after: count,
+                ..own.clone()
+            });
+        }
+        if chosen.len() > 1 && parts == Parts::One {
+            return Ok(vec![own]);
+        }
+        Ok(chosen)
+    }
+
+    fn add_part(&mut self, arm: &Arm, part: &Part, is_inherited: bool) -> Result<(), Problem> {
+        match self.all.iter_mut().find(|other| other.part == *part) {
+            Some(same) => same.arms.push(arm.id.clone()),
+            None => self.all.push(SuiteRequest {
+                name: arm.id.clone(),
+                arms: vec![arm.id.clone()],
+                source: Source::Skills(arm.skills.clone()),
+                part: part.clone(),
+                is_inherited,
+                cached_suite: self.find_in_cache(&arm.skills[0].id, part)?,
+            }),
         }
         Ok(())
     }
 
-    fn find_in_cache(&self, name: &str, content: Digest) -> Result<CachedSuite, Problem> {
+    fn whole_part(&self, content: Digest) -> Part {
+        Part {
+            content,
+            count: self.how.count,
+            after: 0,
+        }
+    }
+
+    fn is_cached(&self, name: &str, part: &Part) -> Result<bool, Problem> {
+        Ok(self.find_in_cache(name, part)?.read()?.is_some())
+    }
+
+    fn find_in_cache(&self, name: &str, part: &Part) -> Result<CachedSuite, Problem> {
         CachedSuite::find(
             name,
             &self.generator,
-            |identity| self.cache_key(identity, &content),
+            |identity| self.cache_key(identity, part),
             self.calibrator.as_ref(),
             self.how.refresh,
         )
     }
 
-    fn cache_key(&self, generator: &Digest, content: &Digest) -> Digest {
+    fn cache_key(&self, generator: &Digest, part: &Part) -> Digest {
         // These tuples name stored folders, so their shape must not change.
         let settings = (
             generator,
-            self.how.count,
+            part.count,
             prompt::version(),
             &self.options.image,
         );
-        Digest::of_json(&(&settings, content))
+        Digest::of_json(&(&settings, part.key()))
     }
 
     /// The suites that the cache has.
@@ -179,7 +264,7 @@ impl<'a> SuiteRequests<'a> {
             &request.name,
             &self.generator,
             calibrator.as_ref(),
-            self.how.count,
+            request.part.count,
             request.cached_suite.is_written(),
         )
     }
@@ -200,8 +285,13 @@ impl<'a> SuiteRequests<'a> {
         for request in &self.all {
             if let Some(suite) = request.finished()? {
                 let advice = "--refresh-generated writes them afresh";
+                let version = if request.is_inherited {
+                    ", and were written for an earlier version of it"
+                } else {
+                    ""
+                };
                 self.client.note(format!(
-                    "the tasks for {} are from the cache; {advice}",
+                    "the tasks for {} are from the cache{version}; {advice}",
                     request.name
                 ));
                 suites.push(suite);
@@ -212,6 +302,9 @@ impl<'a> SuiteRequests<'a> {
                 generation: self.generate(request, spent_before).await?,
                 arms: request.arms.clone(),
             });
+        }
+        for (lineage, parts) in &self.lineages {
+            lineage.remember(parts)?;
         }
         Ok(suites)
     }
@@ -232,7 +325,10 @@ impl<'a> SuiteRequests<'a> {
         let stages = Stages {
             runner: &mut runner,
             options: self.options,
-            how: self.how,
+            how: &GenerateOptions {
+                count: request.part.count,
+                ..self.how.clone()
+            },
             cached_suite,
             name: &request.name,
         };

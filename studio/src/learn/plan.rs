@@ -1,12 +1,10 @@
 //! What `learn` would do, and what it might cost.
 
+use skilltrial_client::internal::SessionSize;
 use skilltrial_domain::format;
 
 use super::{Method, inputs::LearningInputs};
-use crate::{
-    StudyPlan,
-    prices::{READING_OR_SOLVING, round_to_cents},
-};
+use crate::{StudyPlan, prices::round_to_cents};
 
 #[derive(Default)]
 struct Sessions {
@@ -45,8 +43,8 @@ impl LearningInputs<'_> {
         }
         let learner = self.tested.priced(self.options);
         let teacher = self.teacher.priced(self.options);
-        let learner_price = learner.agent.price_of(READING_OR_SOLVING);
-        let teacher_price = teacher.agent.price_of(READING_OR_SOLVING);
+        let learner_price = learner.agent.price_of(SessionSize::READING_OR_SOLVING);
+        let teacher_price = teacher.agent.price_of(SessionSize::READING_OR_SOLVING);
         let low = least.cost(learner_price, teacher_price);
         let high = most.cost(learner_price, teacher_price);
         let estimate_usd = low.zip(high).map(Into::into);

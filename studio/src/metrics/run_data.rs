@@ -8,7 +8,11 @@ use std::{
 
 use serde_json::json;
 use skilltrial_bundle::BlobStore;
-use skilltrial_client::{Error, StoredRun, internal::arm_id};
+use skilltrial_client::{
+    Error, StoredRun,
+    internal::arm_id,
+    internal::{ASSUMED, SessionSize},
+};
 use skilltrial_domain::{AgentKind, Arm, Problem, RunSpec, Task, format};
 use skilltrial_report::Row;
 
@@ -22,7 +26,7 @@ use crate::{
     StudyPlan,
     agent::ConfiguredAgent,
     batches::{BatchRunner, SessionRequest},
-    prices::{ASSUMED, RATING, round_to_cents},
+    prices::round_to_cents,
     prompt::abridged,
     skill_text::SkillText,
 };
@@ -202,7 +206,7 @@ impl RunData {
         let following = drawn * self.spec.arms.len() * (1 + self.spec.rounds as usize);
         let least = (known + drawn) as u64;
         let sessions = [least, least + following as u64];
-        let price = rater.price_of(RATING);
+        let price = rater.price_of(SessionSize::RATING);
         Ok(StudyPlan {
             format_version: format::PRINTED,
             sections: Vec::new(),

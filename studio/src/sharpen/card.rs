@@ -238,11 +238,10 @@ impl Sharpening {
                 estimate: comparison.delta?,
             })
         });
-        let level = self
-            .comparisons()
-            .find_map(|(_, comparison)| comparison.level)
-            .map(figures::level)
-            .unwrap_or_default();
+        let level = figures::levels(
+            self.comparisons()
+                .filter_map(|(_, comparison)| comparison.level),
+        );
         let header = [
             "Held-out tasks",
             "Bare agent",

@@ -247,7 +247,13 @@ async fn run_held_out(
     if sharpened.text() != original.text() {
         let with_bare = [vec![Arm::baseline()], arms.clone()].concat();
         trials.scenarios = study
-            .compare("held-out-scenarios", title, with_bare, &held_out.scenarios)
+            .decide(
+                "held-out-scenarios",
+                title,
+                with_bare,
+                ORIGINAL,
+                &held_out.scenarios,
+            )
             .await?;
     }
     if sharpened.text_of(DESCRIPTION) != original.text_of(DESCRIPTION) {

@@ -31,6 +31,7 @@ use skilltrial_report::{Block, GenerationCost, Headline, Meta, Row, caveats_of_s
 pub(crate) use subject::Subject;
 
 use crate::{
+    agent::ConfiguredAgent,
     batches::BatchRunner,
     pipeline::{Pipeline, Report, Studied, caveat_of_sandbox},
 };
@@ -155,6 +156,7 @@ impl StudyInputs<'_> {
         if most_trials > 0 {
             let mut options = self.options.clone();
             options.out = None;
+            options.until_decided = false;
             options.run_id = None;
             check_ready(self.client, &options).await?;
         }
@@ -175,11 +177,40 @@ impl Study<'_> {
         arms: Vec<Arm>,
         tasks: &[Task],
     ) -> Result<Trials, Error> {
+        let agent = self.inputs.tested.clone();
+        self.run(agent, label, title, arms, tasks).await
+    }
+
+    /// The same, for the verdicts on each arm against the one called `reference`. If the study may
+    /// stop early, each arm stops once it has one.
+    pub async fn decide(
+        &mut self,
+        label: &str,
+        title: &str,
+        mut arms: Vec<Arm>,
+        reference: &str,
+        tasks: &[Task],
+    ) -> Result<Trials, Error> {
+        let mut agent = self.inputs.tested.clone();
+        if self.inputs.options.until_decided {
+            agent.options.until_decided = true;
+            arms.sort_by_key(|arm| arm.id != reference);
+        }
+        self.run(agent, label, title, arms, tasks).await
+    }
+
+    async fn run(
+        &mut self,
+        mut agent: ConfiguredAgent,
+        label: &str,
+        title: &str,
+        arms: Vec<Arm>,
+        tasks: &[Task],
+    ) -> Result<Trials, Error> {
         if tasks.is_empty() {
             return Ok(Trials::default());
         }
         let inputs = self.inputs;
-        let mut agent = inputs.tested.clone();
         if tasks.iter().all(|task| task.should_trigger().is_some()) {
             agent.options.judge = Some("none".to_owned());
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use skilltrial_client::StoredRun;
+use skilltrial_client::{StoredRun, internal::SessionSize};
 use skilltrial_domain::{
     format,
     text::{counted, one_line},
@@ -12,7 +12,7 @@ use skilltrial_report::{Summary, draw, figures::dollars, past_costs};
 
 use super::{Section, StudyInputs, Suite};
 use crate::{
-    prices::{READING_OR_SOLVING, round_to_cents},
+    prices::round_to_cents,
     scenarios::{SLOTS_A_SESSION, TRIGGERS_OF_A_KIND},
 };
 
@@ -88,7 +88,7 @@ impl StudyInputs<'_> {
         let session_price = if self.sessions_of(most) == 0 {
             Some(0.0)
         } else {
-            self.generator.price_of(READING_OR_SOLVING)
+            self.generator.price_of(SessionSize::READING_OR_SOLVING)
         };
         let low = self.cost_of(least, trial_price, session_price);
         let high = self.cost_of(most, trial_price, session_price);
@@ -146,7 +146,7 @@ impl StudyInputs<'_> {
             return (Some(price), format!("the trials of {run}"));
         }
         let priced = self.tested.priced(self.options);
-        let of_agent = priced.agent.price_of(READING_OR_SOLVING);
+        let of_agent = priced.agent.price_of(SessionSize::READING_OR_SOLVING);
         let of_judge = priced.agent.price_of_judging();
         let price = of_agent.zip(of_judge).map(|(agent, judge)| agent + judge);
         (price, priced.basis)

@@ -1,8 +1,8 @@
 //! A pass rate on the scale of a score card.
 
 use serde::Serialize;
-use skilltrial_report::{Row, figures::or_dash};
-use skilltrial_stats::{Tally, wilson};
+use skilltrial_report::{Row, figures::or_dash, pass_tally};
+use skilltrial_stats::wilson;
 
 /// Ten times the share of graded trials that passed every check, with its 95% Wilson interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -23,19 +23,14 @@ pub struct Score {
 impl Score {
     /// `None` if none of the rows that are `chosen` was graded.
     pub(crate) fn of(rows: &[&Row], chosen: impl Fn(&Row) -> bool) -> Option<Self> {
-        let graded: Vec<_> = rows
-            .iter()
-            .filter(|row| !row.is_fault() && chosen(row))
-            .collect();
+        let mut graded = rows.to_vec();
+        graded.retain(|row| !row.is_fault() && chosen(row));
         let passed = graded.iter().filter(|row| row.pass).count() as u32;
         let trials = graded.len() as u32;
-        let tally = Tally {
-            passes: passed.into(),
-            trials,
-        };
+        let tally = pass_tally(&graded);
         let interval = wilson(tally, 0.95)?;
         Some(Self {
-            score: 10.0 * f64::from(passed) / f64::from(trials),
+            score: 10.0 * tally.passes / f64::from(tally.trials),
             lo: 10.0 * interval.lo,
             hi: 10.0 * interval.hi,
             passed,

@@ -34,7 +34,7 @@ fn counts(provider: &Provider) -> [usize; 4] {
 }
 
 #[test]
-fn a_kill_repeats_no_finished_stage_a_second_call_is_free_and_one_byte_regenerates() {
+fn a_kill_repeats_no_finished_stage_a_second_call_is_free_and_an_edit_keeps_the_tasks() {
     if !needs::docker() {
         return;
     }
@@ -107,9 +107,42 @@ fn a_kill_repeats_no_finished_stage_a_second_call_is_free_and_one_byte_regenerat
     };
     assert!(is_new("--refresh-generated") && is_new("--generator-model anthropic:claude-opus-5-6"));
     project.write("heron/scripts/check.sh", "exit 1\n");
-    project.run(&format!("{generate} --no-calibrate")).exits(0);
+    project
+        .run(&generate)
+        .exits(0)
+        .says("were written for an earlier version of it");
+    assert_eq!(counts(&provider), [1, 1, 2, 2]);
+    project
+        .run(&format!("{generate} --no-calibrate --refresh-generated"))
+        .exits(0);
     assert_eq!(counts(&provider), [2, 2, 3, 2]);
     assert_eq!(project.read(&edited), "Mine.");
+}
+
+#[test]
+fn a_larger_count_adds_tasks_to_a_run_and_an_edit_reuses_them_all() {
+    if !needs::docker() {
+        return;
+    }
+    let project = project();
+    let provider = provider(|_| String::new(), model);
+    let line = format!(
+        "{} --suite generated --no-calibrate --trials 1 --json",
+        flags(&provider)
+    );
+    project.run(&format!("{line} --out out")).exits(0);
+    assert_eq!(counts(&provider), [1, 1, 1, 2]);
+
+    let line = line.replace("--generate-count 1", "--generate-count 2");
+    let summary = project.run(&format!("{line} --out out")).exits(0).json();
+    assert_eq!(summary["skills"][1]["sharedTasks"], 2);
+    assert_eq!(counts(&provider), [2, 2, 2, 4]);
+
+    project.write("heron/notes.md", "Stand on one leg.\n");
+    project
+        .run(&format!("{line} --out next --reuse out"))
+        .exits(0);
+    assert_eq!(counts(&provider), [2, 2, 2, 6]);
 }
 
 #[test]

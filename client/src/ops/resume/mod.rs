@@ -1,7 +1,8 @@
-//! Finishes a run that was interrupted, and tries its faults again.
+//! Finishes a run that was interrupted, tries its faults again, and lets it grow.
 
 mod earlier_run;
 mod fetch;
+mod grow;
 pub(crate) mod options;
 mod worker;
 
@@ -21,6 +22,7 @@ use crate::{
         worker::{idle_worker, restore_worker},
     },
     plan::{
+        growth::is_wider,
         prepare::make_plan,
         run_plan::{Draft, RunPlan, Workers},
     },
@@ -37,7 +39,7 @@ use crate::{
     },
 };
 
-const AFRESH: &str = "give what it had, or start a new run in another --out";
+const AFRESH: &str = "give what it had, or start a new run in another --out, where --reuse can take the trials that still fit";
 
 const REPORT_STILL_WORKS: &str =
     "it can go on only with the store that it began with; `skilltrial report` reads it as it is";
@@ -57,6 +59,10 @@ impl Client {
                 "put it back, start a new run, or finish this one as it was with --as-stored";
             earlier.refuse_change(changed_source(&folder, &earlier.spec)?, remedy)?;
         }
+        let spec = match options.trials {
+            Some(trials) if !options.collect_only => earlier.with_trials(trials)?,
+            _ => earlier.spec.clone(),
+        };
         if options.max_spend.is_some() {
             for other in earlier
                 .spec
@@ -82,7 +88,7 @@ impl Client {
             None if options.collect_only => Workers::Here(Box::new(idle_worker()?)),
             None => Workers::Here(Box::new(restore_worker(self, &earlier, options).await?)),
         };
-        let mut plan = Draft::new()?.into_plan(earlier.spec.clone(), workers);
+        let mut plan = Draft::new()?.into_plan(spec, workers);
         plan.gates = options.gates;
         let opening = if options.collect_only {
             Opening::Collect
@@ -100,7 +106,7 @@ pub(crate) async fn run_again(
     folder: &Path,
     options: &RunOptions,
 ) -> Result<FinishedRun, Error> {
-    let earlier = EarlierRun::open(folder)?;
+    let mut earlier = EarlierRun::open(folder)?;
     // The default image changes between releases, and a run goes on in the one that it began in.
     let earlier_default = earlier
         .meta
@@ -131,7 +137,7 @@ pub(crate) async fn run_again(
     if options.prices.is_some() {
         prices = own_prices(options)?;
     }
-    earlier.check_setup(&plan, prices)?;
+    earlier.check_setup(&plan, prices.clone())?;
     earlier.refuse_change(changed_design(stored, &plan.spec), AFRESH)?;
     let change = match cap_change(options.max_spend, options.uncapped) {
         // A study's run may have had a share of a cap that the study no longer has.
@@ -141,18 +147,23 @@ pub(crate) async fn run_again(
             .map_or(CapChange::Lift, CapChange::Set),
         change => change,
     };
-    plan.spec = stored.clone();
+    if is_wider(stored, &plan.spec) {
+        earlier.widen(client, &mut plan, options, prices).await?;
+    } else {
+        plan.spec = earlier.with_trials(plan.spec.rounds)?;
+    }
     continue_run(client, earlier, &plan, Opening::Resume(change)).await
 }
 
 async fn continue_run(
     client: &Client,
-    earlier: EarlierRun,
+    mut earlier: EarlierRun,
     plan: &RunPlan,
     opening: Opening,
 ) -> Result<FinishedRun, Error> {
     let spec = &earlier.spec;
     let path = &earlier.folder.path;
+    let grows = plan.spec.grown_from.len() > spec.grown_from.len();
     let (known, store) = match &plan.workers {
         Workers::Here(_) => {
             let known = stored_spec_digest(&earlier.folder.state(), &spec.id).map_err(|error| {
@@ -162,19 +173,34 @@ async fn continue_run(
             (known, format!("its {STATE}/store.sqlite"))
         }
         Workers::Cluster(ClusterOptions { coordinator, .. }) => {
-            let known = coordinator.run(&spec.id).await?.and_then(|run| run.spec);
+            let run = coordinator.run(&spec.id).await?;
+            if grows
+                && run
+                    .as_ref()
+                    .is_some_and(|run| run.progress.ending.is_none())
+            {
+                let remedy = "wait for its end with `skilltrial resume`, and then grow it";
+                return Err(Problem::at(path, "its run is still going on", remedy).into());
+            }
+            let known = run.and_then(|run| run.spec);
             (known, format!("the coordinator at {}", coordinator.url))
         }
     };
     // Submitting it again would pay for every trial again.
     let is_new = known.is_none() && !earlier.folder.was_submitted() && opening != Opening::Collect;
-    if known != earlier.meta.spec_hash && !is_new {
+    // The folder grows first, and the store may not have followed yet.
+    let is_known =
+        known.is_some_and(|known| known == earlier.digest || spec.grown_from.contains(&known));
+    if !is_known && !is_new {
         return Err(Problem::at(
             path,
             format!("{store} does not have its run"),
             REPORT_STILL_WORKS,
         )
         .into());
+    }
+    if grows {
+        earlier.store_growth(client, plan)?;
     }
     let EarlierRun {
         folder, mut meta, ..

@@ -14,6 +14,8 @@ use crate::{backends::SandboxKind, request::remote::Remote};
 pub struct ResumeOptions {
     /// A new cap on all that the run spends, with what it has spent already.
     pub max_spend: Option<Usd>,
+    /// More trials of each arm on each task than it has.
+    pub trials: Option<u32>,
     /// Whether it goes on with no cap.
     pub uncapped: bool,
     /// Start nothing, and only bring the folder up to date.

@@ -1,7 +1,10 @@
 //! Runs the real state and store through seeded fault schedules.
 //!
 //! Workers crash, freeze and are cut off. The coordinator crashes before and after its commits.
-//! Messages are lost, repeated and delivered late. `SKILLTRIAL_TEST_SCHEDULES` sets how many.
+//! Messages are lost, repeated and delivered late. Runs grow, reuse a baseline and stop early.
+//! `SKILLTRIAL_TEST_SCHEDULES` sets how many.
+
+mod designs;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,7 +19,7 @@ use skilltrial_domain::{
 use skilltrial_proto::v1::{self, LeaseOrder, LeaseReport};
 
 use super::{
-    tests::{RUN, STEP, open, reopen, spec},
+    tests::{RUN, STEP, knowing, reopen},
     *,
 };
 
@@ -82,6 +85,8 @@ impl Worker {
 struct World {
     random: ChaCha8Rng,
     spec: RunSpec,
+    /// The specs that it is still to grow to, the last first.
+    growths: Vec<RunSpec>,
     state: State,
     step: u32,
     slots: usize,
@@ -105,26 +110,22 @@ struct Tally {
     restarts_with_leases: u64,
     refused_results: u64,
     resumes: u64,
+    growths: u64,
+    drifts: u64,
+    uneven_allocations: u64,
 }
 
 impl World {
     fn new(seed: u64, tally: Tally) -> Self {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let shape = spec(
-            random.random_range(2..5),
-            random.random_range(1..4),
-            random.random_range(1..5),
-        );
-        let max_spend = random
-            .random_bool(0.3)
-            .then(|| Usd(random.random_range(1..600)));
-        let spec = RunSpec {
-            seed,
-            max_spend,
-            ..shape
-        };
+        let mut growths = designs::draw(seed, &mut random);
+        let mut state = knowing(&growths);
+        let spec = growths.remove(0);
+        growths.reverse();
+        state.submit(&spec, Digest::of_json(&spec)).unwrap();
         Self {
-            state: open(std::slice::from_ref(&spec)),
+            state,
+            growths,
             workers: (0..random.random_range(1..5))
                 .map(Worker::numbered)
                 .collect(),
@@ -222,7 +223,7 @@ impl World {
                 job.outcome = Some(if self.happens(0.1) {
                     fault
                 } else {
-                    Outcome::Passed
+                    designs::outcome_of(self.spec.seed, job.attempt.trial())
                 });
             }
             Grant::NoMore => job.outcome = Some(Outcome::Unfinished),
@@ -306,7 +307,7 @@ impl World {
                 Message::Complete(attempt, evidence) => {
                     if !self.state.complete(&worker, &attempt, &evidence) {
                         self.tally.refused_results += 1;
-                    } else if evidence.outcome == Outcome::Passed {
+                    } else if is_graded(&evidence) {
                         accepted.push(attempt.clone());
                     }
                     answers.push((worker, Message::Taken(attempt)));
@@ -416,8 +417,11 @@ impl World {
             self.results.len(),
             "a trial has two results"
         );
+        if self.spec.until_decided || !self.spec.rechecks.is_empty() {
+            return;
+        }
         assert!(
-            self.spread(&self.started) <= 1,
+            self.spread(&self.started) <= 1 || !self.spec.grown_from.is_empty(),
             "a block was begun before the last was handed out"
         );
         let in_flight: BTreeSet<_> = self
@@ -426,6 +430,29 @@ impl World {
             .map(|trial| (trial.round, trial.task))
             .collect();
         assert!(self.spread(&finished) <= in_flight.len() + self.spread(&self.started));
+    }
+
+    fn check_results(&mut self) {
+        let paid = self
+            .results
+            .iter()
+            .filter(|result| result.reused_from.is_none());
+        let recorded: BTreeMap<_, _> = paid
+            .filter(|result| is_graded(&result.evidence))
+            .map(|result| (result.trial, result.attempt))
+            .collect();
+        assert_eq!(
+            self.acknowledged, recorded,
+            "an acknowledged result was lost"
+        );
+        designs::check_complete(&self.spec, &self.results);
+
+        let has_drift = self.results.iter().any(|result| result.found_drift);
+        self.tally.drifts += u64::from(has_drift);
+        let mut results = self.results.iter();
+        let is_uneven =
+            results.any(|result| result.look.is_some_and(|look| look != result.trial.round));
+        self.tally.uneven_allocations += u64::from(is_uneven);
     }
 
     fn play(mut self) -> Tally {
@@ -462,38 +489,42 @@ impl World {
                 progress.lost > 0 || progress.spent.0 == self.really_spent,
                 "money was not counted"
             );
-            if *ending == Ending::Complete
-                && self
+            // A decided arm's faults are not tried again, so they may stay.
+            let is_finished = *ending == Ending::Complete
+                && (self
                     .results
                     .iter()
-                    .all(|result| result.evidence.outcome == Outcome::Passed)
-            {
-                let recorded = self
-                    .results
-                    .iter()
-                    .map(|result| (result.trial, result.attempt))
-                    .collect();
-                assert_eq!(
-                    self.acknowledged, recorded,
-                    "an acknowledged result was lost"
-                );
-                assert_eq!(recorded.len() as u64, self.spec.trial_count());
-                return self.tally;
-            }
-            cap = cap.map(|cap| {
-                if *ending == Ending::BudgetSpent {
-                    cap + Usd(500)
-                } else {
-                    cap
+                    .all(|result| is_graded(&result.evidence))
+                    || (self.spec.until_decided && self.random.random_bool(0.3)));
+            if is_finished {
+                self.check_results();
+                if self.growths.is_empty() {
+                    return self.tally;
                 }
-            });
-            self.state
-                .resume(RUN, cap.map_or(CapChange::Keep, CapChange::Set))
-                .unwrap();
+            }
+            if *ending == Ending::BudgetSpent {
+                cap = cap.map(|cap| cap + Usd(500));
+            }
+            let change = cap.map_or(CapChange::Keep, CapChange::Set);
+            if (is_finished || self.happens(0.3))
+                && let Some(grown) = self.growths.pop()
+            {
+                self.spec = grown;
+                self.tally.growths += 1;
+            }
+            // A client repeats the call if the answer is lost.
+            for _ in 0..self.random.random_range(1..3) {
+                let digest = Digest::of_json(&self.spec);
+                self.state.grow(&self.spec, digest, change).unwrap();
+            }
             self.tally.resumes += 1;
         }
         panic!("the run never ended: {:?}", self.progress());
     }
+}
+
+fn is_graded(evidence: &Evidence) -> bool {
+    matches!(evidence.outcome, Outcome::Passed | Outcome::Failed)
 }
 
 fn play_all(seeds: impl Iterator<Item = u64>) -> Tally {
@@ -520,6 +551,9 @@ fn every_trial_is_recorded_once_through_any_faults() {
             tally.restarts_with_leases += share.restarts_with_leases;
             tally.refused_results += share.refused_results;
             tally.resumes += share.resumes;
+            tally.growths += share.growths;
+            tally.drifts += share.drifts;
+            tally.uneven_allocations += share.uneven_allocations;
         }
     });
     println!("{count} schedules: {tally:?}");
@@ -527,10 +561,15 @@ fn every_trial_is_recorded_once_through_any_faults() {
         [
             tally.restarts_with_leases,
             tally.refused_results,
-            tally.resumes
+            tally.resumes,
+            tally.growths
         ]
         .iter()
         .all(|reached| *reached > count / 4),
+        "{tally:?}"
+    );
+    assert!(
+        tally.drifts.min(tally.uneven_allocations) > count / 30,
         "{tally:?}"
     );
 }

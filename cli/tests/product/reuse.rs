@@ -1,0 +1,94 @@
+//! `--reuse`: after an edit, only what changed is paid for.
+
+use serde_json::json;
+
+use crate::{
+    growth::{arm, project_of, run, sentence},
+    project::Project,
+};
+
+/// Has a finished run of `heron` and `egret` in `first`, and an edit to `heron` since.
+fn edited() -> (Project, String) {
+    let (project, flags) = project_of(5);
+    let line = format!("./heron ./egret {flags} --sandbox process --trials 2");
+    run(&project, &format!("{line} --out first"));
+    let skill = project.read("heron/SKILL.md");
+    project.write("heron/SKILL.md", &format!("{skill}\nStand on one leg.\n"));
+    (project, format!("{line} --reuse first --out out"))
+}
+
+#[test]
+fn an_edit_costs_the_edited_arm_and_a_fifth_of_the_baseline() {
+    let (project, line) = edited();
+    assert_eq!(run(&project, &format!("{line} --dry-run")).0["reused"], 20);
+    let (summary, started) = run(&project, &line);
+    assert_eq!(started, 10 + 2);
+    let first = project.json("first/summary.json");
+    for field in ["delta", "level", "verdict"] {
+        assert_eq!(arm(&summary, "egret")[field], arm(&first, "egret")[field]);
+    }
+    assert_eq!(arm(&summary, "heron")["verdict"], "helps");
+
+    // The new folder is whole without the old one.
+    std::fs::remove_dir_all(project.path("first")).unwrap();
+    assert_eq!(run(&project, &line).1, 0);
+    assert_eq!(run(&project, "regrade out --sandbox process --json").1, 0);
+    project
+        .run("show out --skill none --task one --trial 1")
+        .exits(0);
+}
+
+#[test]
+fn a_baseline_that_has_drifted_is_run_again_and_is_the_one_to_reuse() {
+    let (project, line) = edited();
+    project.write("drift", "");
+    let (summary, started) = run(&project, &line);
+    assert_eq!(started, 10 + 10);
+    assert_eq!(arm(&summary, "heron")["delta"]["delta"], 0.0);
+    assert!(sentence(&summary, "heron").contains("was run again"));
+
+    // The other arm's trials are from before the drift, so only it is run.
+    let next = line.replace("--reuse first --out out", "--reuse out --out next");
+    let (summary, started) = run(&project, &next);
+    assert_eq!(
+        json!([started, arm(&summary, "egret")["delta"]["delta"]]),
+        json!([12, 0.0])
+    );
+}
+
+#[test]
+fn more_trials_through_reuse_are_a_further_look() {
+    let (project, line) = edited();
+    let (summary, started) = run(&project, &line.replace("--trials 2", "--trials 3"));
+    assert_eq!(started, 15 + 5 + 5 + 2);
+    assert!(arm(&summary, "egret")["level"].as_f64().unwrap() > 0.997);
+    assert_eq!(arm(&summary, "heron")["level"], 0.975);
+}
+
+#[test]
+fn a_run_that_stops_early_takes_the_baseline_alone() {
+    let (project, line) = edited();
+    let (summary, started) = run(&project, &format!("{line} --until-decided --concurrency 1"));
+    assert_eq!(
+        json!([started, arm(&summary, "egret")["verdict"]]),
+        json!([22, "helps"])
+    );
+}
+
+#[test]
+fn an_edited_task_is_run_afresh_and_another_set_up_is_refused() {
+    let (project, line) = edited();
+    project
+        .run(&format!("{line} --timeout 77"))
+        .exits(2)
+        .says("the time limit has changed")
+        .says("leave out --reuse");
+    project
+        .run(&line.replace("--reuse first", "--reuse nonesuch"))
+        .exits(2)
+        .says("nonesuch");
+    assert!(!project.path("out").exists());
+
+    project.write("tasks/one/repo/README.md", "Another task.\n");
+    assert_eq!(run(&project, &line).1, 10 + 2 + 2 + 1);
+}

@@ -1,0 +1,79 @@
+//! The caveats on a run that grew, or that took trials from another.
+
+use std::collections::BTreeSet;
+
+use skilltrial_domain::{
+    Caveat, CaveatCode,
+    text::{counted, listed},
+};
+
+use super::arms::MOST_NAMES;
+use crate::{
+    Comparison, Row,
+    baselines::{Finding, Rechecks},
+    figures,
+};
+
+pub(super) fn of_growth(rows: &[Row]) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    let grown = rows.iter().filter(|row| !row.earlier_looks().is_empty());
+    let grown: BTreeSet<_> = grown.map(|row| &row.skill).collect();
+    if !grown.is_empty() {
+        let message = format!(
+            "The results of {} could be read before, at another size. Each further look is \
+             another chance of a fluke, so the level is raised.",
+            listed(grown, MOST_NAMES)
+        );
+        caveats.push(Caveat::new(CaveatCode::Grown, message));
+    }
+    let sources = Vec::from_iter(rows.iter().filter_map(|row| row.reused_from.as_ref()));
+    if !sources.is_empty() {
+        let message = format!(
+            "The run took {} from {}. Their costs are in the figures, and not in its spend.",
+            counted(sources.len(), "trial"),
+            listed(BTreeSet::from_iter(&sources), MOST_NAMES)
+        );
+        caveats.push(Caveat::new(CaveatCode::Reused, message));
+    }
+    caveats
+}
+
+/// For an arm that was not interleaved with the baseline that the run shows.
+pub(crate) fn of_recheck(
+    arm: &str,
+    rows: &[&Row],
+    rechecks: &Rechecks,
+    comparison: &Comparison,
+) -> Option<Caveat> {
+    let (code, message) = match rechecks.finding_for(rows) {
+        Some(Finding::Drift) => (
+            CaveatCode::BaselineDrifted,
+            format!(
+                "The baseline's older trials could not be confirmed, so it was run again beside {arm}."
+            ),
+        ),
+        _ if rechecks.has_drift() => (
+            CaveatCode::BaselineDrifted,
+            format!(
+                "{arm} is compared with the baseline as it was before it drifted, when it passed {}.",
+                figures::or_dash(comparison.baseline_pass_rate, figures::percent)
+            ),
+        ),
+        Some(Finding::NoDrift(0)) => (
+            CaveatCode::OlderBaseline,
+            format!(
+                "The baseline's trials are older than those of {arm}, and were not checked for drift."
+            ),
+        ),
+        Some(Finding::NoDrift(checks)) => (
+            CaveatCode::OlderBaseline,
+            format!(
+                "The baseline's trials are older than those of {arm}. {} showed no drift, but \
+                 only a large one would show.",
+                counted(checks, "fresh trial")
+            ),
+        ),
+        None => return None,
+    };
+    Some(Caveat::of_arm(code, arm, message))
+}
