@@ -167,3 +167,24 @@ fn what_claude_code_would_ignore_in_silence_is_refused_for_free() {
         );
     }
 }
+
+#[test]
+fn a_hook_whose_script_a_task_has_another_version_of_is_refused_unless_allowed() {
+    let project = Project::new();
+    let hook =
+        json!({"hooks": [{"type": "command", "command": "sh $CLAUDE_PROJECT_DIR/tools/check.sh"}]});
+    let settings = json!({"hooks": {"Stop": [hook]}});
+    project.write("kit/.claude/settings.json", &settings.to_string());
+    project.write("kit/CLAUDE.md", "Check your work before you stop.\n");
+    project.write("kit/tools/check.sh", "echo tested\n");
+    project.write("tasks/one/repo/tools/check.sh", "echo older\n");
+    let line = "./kit --tasks-dir tasks --provider scripted --dry-run";
+    project
+        .run(line)
+        .exits(2)
+        .says("another version of tools/check.sh");
+    project
+        .run(&format!("{line} --allow-broken kit"))
+        .exits(0)
+        .says("Some tasks have their own version of tools/check.sh");
+}

@@ -169,7 +169,7 @@ fn until_decided_stops_early_and_the_report_knows_it() {
         project.run("report out --json").exits(0).json()["skills"],
         summary["skills"]
     );
-    assert!((summary["level"].as_f64().unwrap() - 0.9894).abs() < 1e-4);
+    assert!((summary["level"].as_f64().unwrap() - 0.9990).abs() < 1e-4);
 }
 
 #[test]

@@ -51,14 +51,14 @@ fn the_advised_trials_are_added_and_decide_it_at_a_stricter_level() {
         ))
         .exits(0)
         .says("too small to find any gain")
-        .says("to decide heron, run `skilltrial resume out --trials 4`");
+        .says("to decide heron, run `skilltrial resume out --trials 3`");
     assert_eq!(arm(&first.json(), "heron")["verdict"], "inconclusive");
 
-    let (summary, started) = run(&project, "resume out --trials 4 --json");
+    let (summary, started) = run(&project, "resume out --trials 3 --json");
     let heron = arm(&summary, "heron");
     assert_eq!(
         json!([started, heron["n"], heron["verdict"]]),
-        json!([12, 8, "helps"])
+        json!([8, 6, "helps"])
     );
     assert!(heron["level"].as_f64().unwrap() > 0.997);
     assert_eq!(project.rows()[0]["skill"], "heron");
@@ -72,7 +72,7 @@ fn the_advised_trials_are_added_and_decide_it_at_a_stricter_level() {
         run(&project, "report alone --json").0["skills"],
         summary["skills"]
     );
-    assert_eq!(run(&project, "resume out --trials 4 --json").1, 0);
+    assert_eq!(run(&project, "resume out --trials 3 --json").1, 0);
     project
         .run("resume out --trials 2")
         .exits(2)

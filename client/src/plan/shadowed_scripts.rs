@@ -1,6 +1,7 @@
 //! Finds the scripts of tested servers and hooks in whose place a task has another file.
 //!
-//! A task's own files are never replaced, since that would change the task in one arm.
+//! A task's own files are never replaced, since that would change the task in one arm, and a later
+//! version of a file may hold the task's solution.
 
 use std::{collections::BTreeSet, io};
 
@@ -14,7 +15,7 @@ use crate::request::baseline::cleaned_workspace;
 /// A message names this many files at most.
 const MOST_FILES: usize = 5;
 
-/// Refuses an arm that is only such a server, and notes a project that has other parts too.
+/// Refuses an arm with such a script, unless the user allows it.
 pub(super) fn check_shadowed_scripts(
     spec: &mut RunSpec,
     bundles: &BlobStore,
@@ -34,14 +35,19 @@ pub(super) fn check_shadowed_scripts(
                     .tree_or_empty(skill.bundle.as_ref())
                     .map_err(unreadable)?;
                 let paths = add_scripts(&files, &mut workspace).map_err(unreadable)?;
-                if !paths.is_empty() && has_only_servers(&files) {
+                let mut allowed = spec.allow_broken.iter();
+                if !paths.is_empty() && !allowed.any(|name| name.eq_ignore_ascii_case(&skill.id)) {
                     let cause = format!(
-                        "in the arm `{}`: task `{}`, or another part of the arm, has another version of {}, which would run in place of the tested server",
+                        "in the arm `{}`: task `{}`, or another part of the arm, has another version of {}, which would run in place of the tested one",
                         arm.id,
                         task.id,
                         listed(paths, MOST_FILES)
                     );
-                    let remedy = "copy the server to a folder with a name of its own, and give that path in the file of servers";
+                    let remedy = format!(
+                        "copy the script to a folder with a name of its own, and have its hook or server start that copy; \
+                         or accept the task's version with --allow-broken {}",
+                        skill.id
+                    );
                     return Err(Problem::new(cause, remedy));
                 }
                 shadowed.extend(paths);
@@ -54,7 +60,7 @@ pub(super) fn check_shadowed_scripts(
                 arm.id
             );
             spec.caveats
-                .push(Caveat::of_arm(CaveatCode::PartsLeftOut, &arm.id, message));
+                .push(Caveat::of_arm(CaveatCode::AllowedBroken, &arm.id, message));
         }
     }
     Ok(())
@@ -73,9 +79,4 @@ fn add_scripts(files: &Tree, workspace: &mut Tree) -> io::Result<Vec<String>> {
         }
     }
     Ok(shadowed)
-}
-
-fn has_only_servers(files: &Tree) -> bool {
-    let mut paths = files.iter().map(|(path, _)| path);
-    paths.all(|path| path == ".mcp.json" || path.starts_with(CARRIED_FOLDER))
 }

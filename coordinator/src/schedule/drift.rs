@@ -88,10 +88,9 @@ impl Drift {
         self.rechecks.values().any(|checking| checking.has_drifted)
     }
 
-    /// `arm` is that of a recheck.
-    pub fn is_found_by(&self, arm: u32) -> bool {
-        let checking = self.rechecks.get(&arm);
-        checking.is_some_and(|checking| checking.has_drifted)
+    /// `None` unless `arm` is that of a recheck.
+    pub fn is_found_by(&self, arm: u32) -> Option<bool> {
+        Some(self.rechecks.get(&arm)?.has_drifted)
     }
 
     /// The trial that an arm's trial is compared with.

@@ -197,11 +197,11 @@ impl Queue {
     }
 
     fn wants_arm(&self, arm: u32) -> bool {
-        let is_recheck = arm >= self.arms;
-        if is_recheck && !self.drift.is_found_by(arm) {
-            return false;
-        }
-        let arm = if is_recheck { BASELINE } else { arm };
+        let arm = match self.drift.is_found_by(arm) {
+            Some(false) => return false,
+            Some(true) => BASELINE,
+            None => arm,
+        };
         self.looks.as_ref().is_none_or(|looks| looks.wants(arm))
     }
 }

@@ -10,7 +10,7 @@ fn the_advised_trials_decide_it_at_the_level_of_a_grown_run() {
     let step = first.comparison.next_step.unwrap();
     assert_eq!(
         (step.buy, step.trials, step.more_tasks),
-        (Purchase::Trials, 11, 11)
+        (Purchase::Trials, 12, 12)
     );
 
     let grown = |thirds: usize| {

@@ -36,7 +36,7 @@ pub fn measure(report: &mut Report) {
         design(TASKS, 3)
     );
     add_row(report, &title, true, |tasks, random| {
-        let pairs = against_stored_baseline(tasks, 3, 0.0, random);
+        let (pairs, _) = against_stored_baseline(tasks, 3, 0.0, random);
         errs_from(pairs, tasks, 1, random)
     });
 
@@ -52,10 +52,19 @@ pub fn measure(report: &mut Report) {
                 ),
             };
             add_row(report, &title, drift == 0.0, |tasks, random| {
-                let pairs = against_stored_baseline(tasks, rounds, drift, random);
+                let (pairs, _) = against_stored_baseline(tasks, rounds, drift, random);
                 is_false(verdict_of(&pairs, LEVEL))
             });
         }
+    }
+
+    report.table("A baseline is run again though nothing drifted", &columns);
+    for rounds in [3, 20] {
+        let title = design(TASKS, rounds).to_string();
+        add_row(report, &title, false, |tasks, random| {
+            let (_, is_run_again) = against_stored_baseline(tasks, rounds, 0.0, random);
+            is_run_again
+        });
     }
 }
 
@@ -112,7 +121,7 @@ fn errs_until_decided(
     false
 }
 
-/// A new arm beside a stored baseline, or beside a new one if the checks find drift.
+/// A new arm beside a stored baseline, or beside a new one if the checks find drift, and whether they did.
 ///
 /// Since the baseline was stored, the model has come to pass a share `drift` of what it failed.
 fn against_stored_baseline(
@@ -120,7 +129,7 @@ fn against_stored_baseline(
     rounds: u32,
     drift: f64,
     random: &mut Random,
-) -> Vec<TaskPair> {
+) -> (Vec<TaskPair>, bool) {
     let mut pairs = vec![TaskPair::default(); tasks.len()];
     let mut rates_now = Vec::new();
     for (pair, rates) in pairs.iter_mut().zip(tasks) {
@@ -135,13 +144,14 @@ fn against_stored_baseline(
     for (task, tally) in fresh.iter_mut().enumerate() {
         add_trials(tally, rates_now[task], checks[task], random);
     }
-    if has_drifted(&fresh, &stored) {
+    let is_run_again = has_drifted(&fresh, &stored);
+    if is_run_again {
         for (task, mut again) in fresh.into_iter().enumerate() {
             add_trials(&mut again, rates_now[task], rounds - checks[task], random);
             pairs[task].baseline = again;
         }
     }
-    pairs
+    (pairs, is_run_again)
 }
 
 fn verdict_of(pairs: &[TaskPair], level: f64) -> Verdict {

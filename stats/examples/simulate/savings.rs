@@ -6,8 +6,8 @@ use crate::false_verdicts::{MOST_FALSE_VERDICTS, is_false};
 use crate::mixes::{FITTED, MIXES, Mix};
 use crate::report::{Figure, Report, percent};
 use crate::sequential::Sequential;
-use crate::trials::{Judge, LEVEL, run, seeded, seeded_apart};
-use crate::worlds::Rates;
+use crate::trials::{Judge, LEAST_COVERAGE, LEVEL, run, seeded, seeded_apart};
+use crate::worlds::{Rates, true_delta};
 
 const GAIN: f64 = 0.1;
 const POWER: f64 = 0.8;
@@ -24,6 +24,7 @@ struct Outcome {
     rounds: f64,
     helps: f64,
     false_verdicts: f64,
+    coverage: f64,
 }
 
 pub fn measure(report: &mut Report) {
@@ -33,6 +34,7 @@ pub fn measure(report: &mut Report) {
         "`--trials` with `--until-decided`",
         "Share of the trials, at +10",
         "Share, for a useless skill",
+        "Coverage at +10",
         "False verdicts",
     ];
     report.table("Trials for 80% power at +10 points", &columns);
@@ -46,12 +48,18 @@ fn measure_mix(report: &mut Report, mix: &Mix) {
     let fixed = rounds_for_power(|rounds| fixed_power(&suites, rounds));
     let most = rounds_for_power(|rounds| sequential(&suites, rounds).helps);
     let most = most.ceil() as u32;
-    let with_gain = sequential(&suites, most).rounds / fixed;
+    let helpful = sequential(&suites, most);
+    let with_gain = helpful.rounds / fixed;
     let useless = sequential(&mix.suites(0.0, RUNS, &mut seeded()), most);
     let without_gain = useless.rounds / fixed;
 
     let false_verdicts = Figure::new(useless.false_verdicts, mix.name);
     report.require_at_most(MOST_FALSE_VERDICTS, false_verdicts, "false verdicts");
+    report.require_at_least(
+        LEAST_COVERAGE,
+        Figure::new(helpful.coverage, mix.name),
+        "coverage",
+    );
     if mix.name == FITTED.name {
         let with_gain = Figure::new(with_gain, mix.name);
         report.require_at_most(MOST_WITH_GAIN, with_gain, "trials at +10");
@@ -64,6 +72,7 @@ fn measure_mix(report: &mut Report, mix: &Mix) {
         most.to_string(),
         format!("{with_gain:.2}"),
         format!("{without_gain:.2}"),
+        percent(helpful.coverage),
         percent(useless.false_verdicts),
     ]);
 }
@@ -106,6 +115,8 @@ fn sequential(suites: &[Vec<Rates>], most_rounds: u32) -> Outcome {
         let mut run = Sequential::new(tasks);
         let verdict = run.run(&rule, most_rounds, &mut random);
         outcome.rounds += weight * f64::from(run.rounds);
+        let holds = run.delta(&rule).interval.contains(true_delta(tasks));
+        outcome.coverage += weight * f64::from(holds);
         outcome.helps += weight * f64::from(verdict == Verdict::Helps);
         outcome.false_verdicts += weight * f64::from(is_false(verdict));
     }

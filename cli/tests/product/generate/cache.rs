@@ -179,7 +179,7 @@ fn generation_counts_toward_the_cap_and_a_larger_one_goes_on() {
     project.run("resume out --max-run-usd 20").exits(0);
     assert_eq!(cap_with_generation(), 20.0);
     project
-        .run(&line.replace("count 1", "count 2"))
+        .run(&format!("{line} --refresh-generated"))
         .exits(2)
         .says("would generate other tasks");
 }
