@@ -140,6 +140,8 @@ impl Studio {
         let reasons: Vec<_> = suites
             .iter()
             .filter(|suite| suite.generation.folder.is_none())
+            // A skill that was to get more tasks still has its first ones.
+            .filter(|suite| tasks.suites.iter().all(|(_, arms)| *arms != suite.arms))
             .map(|suite| suite.generation.why_empty())
             .collect();
         if !reasons.is_empty() {

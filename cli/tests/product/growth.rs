@@ -61,11 +61,9 @@ fn the_advised_trials_are_added_and_decide_it_at_a_stricter_level() {
         json!([8, 6, "helps"])
     );
     assert!(heron["level"].as_f64().unwrap() > 0.997);
-    assert_eq!(project.rows()[0]["skill"], "heron");
-    assert_eq!(
-        project.rows()[0]["history"]["looks"],
-        json!([{"tasks": 2, "trials": 1}])
-    );
+    let rows = project.rows();
+    let row = rows.iter().find(|row| row["skill"] == "heron").unwrap();
+    assert_eq!(row["history"]["looks"], json!([{"tasks": 2, "trials": 1}]));
 
     project.write("alone/results.jsonl", &project.read("out/results.jsonl"));
     assert_eq!(

@@ -45,7 +45,7 @@ impl Growing<'_> {
         };
         let newcomers = Vec::from_iter(earlier.arms.len()..spec.arms.len());
         let baseline = baseline_tallies(earlier, rows);
-        if spec.has_baseline() && !newcomers.is_empty() {
+        if spec.has_baseline() {
             let older = vec![earlier.rounds; earlier.tasks.len()];
             // What drifted once is not like today's trials, whatever a few of them show.
             let has_drifted = rows.iter().any(|row| row.found_drift);
@@ -108,6 +108,21 @@ pub(crate) fn add_recheck(
     baseline: &[Tally],
     has_drifted: bool,
 ) {
+    // No verdict of theirs rests on any other task.
+    let fields = newcomers
+        .iter()
+        .flat_map(|arm| spec.field_of(&spec.arms[*arm]));
+    let mut checked = vec![Tally::default(); older.len()];
+    let mut has_older = false;
+    for task in fields.map(|task| task as usize) {
+        if older.get(task).is_some_and(|rounds| *rounds > 0) {
+            checked[task] = baseline[task];
+            has_older = true;
+        }
+    }
+    if !has_older {
+        return;
+    }
     let id = match spec.rechecks.len() {
         0 => format!("{}-again", spec.arms[0].id),
         count => format!("{}-again-{}", spec.arms[0].id, count + 1),
@@ -125,7 +140,7 @@ pub(crate) fn add_recheck(
         checks: if has_drifted {
             Vec::new()
         } else {
-            drift_checks(baseline)
+            drift_checks(&checked)
         },
         has_drifted,
     });

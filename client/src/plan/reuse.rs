@@ -158,9 +158,6 @@ impl Source {
 fn check_baseline(spec: &mut RunSpec, reused_arms: &BTreeMap<u32, u32>) {
     let mut newcomers = Vec::from_iter(1..spec.arms.len());
     newcomers.retain(|arm| reused_arms.values().all(|reused| *reused as usize != *arm));
-    if newcomers.is_empty() {
-        return;
-    }
     let mut older = vec![0; spec.tasks.len()];
     let mut baseline = vec![Tally::default(); spec.tasks.len()];
     for result in spec.reused.iter().filter(|result| result.trial.arm == 0) {

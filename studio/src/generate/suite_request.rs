@@ -159,7 +159,7 @@ impl<'a> SuiteRequests<'a> {
         parts: Parts,
     ) -> Result<Vec<Part>, Problem> {
         let own = self.whole_part(content.clone());
-        if self.is_cached(name, &own)? {
+        if self.find_in_cache(name, &own)?.read()?.is_some() {
             return Ok(vec![own]);
         }
         if let Some((_, chosen)) = self.lineages.iter().find(|(other, _)| other == lineage) {
@@ -168,7 +168,12 @@ impl<'a> SuiteRequests<'a> {
         let mut chosen = Vec::new();
         let mut count = 0;
         for part in lineage.parts() {
-            if part.count > own.count - count || !self.is_cached(name, &part)? {
+            let Some(generation) = self.find_in_cache(name, &part)?.read()? else {
+                break;
+            };
+            // The edit may be just what lets tasks be written for it.
+            let was_fruitless = chosen.is_empty() && generation.folder.is_none();
+            if part.count > own.count - count || was_fruitless {
                 break;
             }
             count += part.count;
@@ -208,10 +213,6 @@ impl<'a> SuiteRequests<'a> {
             count: self.how.count,
             after: 0,
         }
-    }
-
-    fn is_cached(&self, name: &str, part: &Part) -> Result<bool, Problem> {
-        Ok(self.find_in_cache(name, part)?.read()?.is_some())
     }
 
     fn find_in_cache(&self, name: &str, part: &Part) -> Result<CachedSuite, Problem> {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::needs;
+use crate::{needs, project::quoted};
 
 #[test]
 fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
@@ -73,4 +73,43 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
         .run("resume heron/out")
         .exits(2)
         .says("give the command that began it again");
+}
+
+#[test]
+fn each_section_stops_when_it_is_decided_and_more_trials_add_to_the_study() {
+    let project = heron();
+    for id in ["pools", "reeds", "tides", "mudflats"] {
+        case(&project, id, "", "verdict: high", "");
+    }
+    let agent = format!(
+        "echo >>{}; grep -rqs tide.table \"${{SKILLTRIAL_SKILL_DIR:-.}}\" && echo verdict: high; true",
+        project.path("starts").display()
+    );
+    let line = format!(
+        "ablate ./heron --tasks-dir cases --sandbox process --judge none --concurrency 1 --json \
+         --sections ending,history --agent-command {}",
+        quoted(&agent)
+    );
+    let early = format!("{line} --until-decided --trials 12 --out early");
+    let found = project.run(&early).exits(0).json();
+    let ending = &found["sections"][0];
+    assert_eq!(
+        json!([ending["worth"], ending["without"]["trials"]]),
+        json!(["helps", 12])
+    );
+    assert_eq!(found["againstBare"]["verdict"], "helps");
+    assert_eq!(found["sections"][1]["worth"], "inconclusive");
+    // The other section is given up after the fourth of its twelve rounds.
+    assert_eq!(project.lines_in("starts"), 4 * (3 + 3 + 4 + 4));
+
+    project
+        .run(&format!("{line} --trials 1 --out grown"))
+        .exits(0);
+    let before = project.lines_in("starts");
+    let grown = project
+        .run(&format!("{line} --trials 2 --out grown"))
+        .exits(0)
+        .json();
+    assert_eq!(project.lines_in("starts") - before, 4 * 4);
+    assert!(grown["level"].as_f64().unwrap() > 0.998);
 }

@@ -68,7 +68,8 @@ impl EarlierRun {
 
     /// Says what the larger plan buys, and makes it the folder's.
     pub fn store_growth(&mut self, client: &Client, plan: &RunPlan) -> Result<(), Problem> {
-        let rows = self.rows()?;
+        // Rows that a kill has damaged only make the estimate rougher. The store has them all.
+        let rows = self.rows().unwrap_or_default();
         let spec = &plan.spec;
         let to_run = (spec.trial_count() + spec.check_count()).saturating_sub(rows.len() as u64);
         if let Some(notice) = forecast::notice(spec, to_run, Some(&summarize(&rows, None))) {
