@@ -86,6 +86,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Whether it passed or failed.
+    pub fn is_graded(&self) -> bool {
+        matches!(self, Self::Passed | Self::Failed)
+    }
+
     /// The name used in traces and metrics.
     pub fn name(&self) -> &'static str {
         match self {

@@ -16,7 +16,8 @@ pub struct ArmHistory {
     pub looks: Vec<Size>,
     /// How many arms shared its risk of a false verdict, when it joined.
     pub skills: u32,
-    /// If the baseline has older trials than it has: the name of the [`Recheck`] of those.
+    /// If the baseline has older trials than it has: the name of the [`Recheck`] of those, or the
+    /// earlier run that had one.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub checked_by: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Row, aggregate::select};
+use crate::{Row, RunView, aggregate::select};
 
 /// The rows of a run's rechecks.
 #[derive(Default)]
@@ -34,17 +34,14 @@ pub(crate) enum Finding {
 }
 
 impl Rechecks {
-    pub fn of(rows: &[Row]) -> Self {
+    pub fn of(rows: &[Row], baseline: &str) -> Self {
         let mut rechecks = Self::default();
-        for row in rows {
-            let Some(baseline) = &row.repeats else {
-                continue;
-            };
+        for row in rows.iter().filter(|row| row.repeats.is_some()) {
             if row.found_drift {
                 rechecks.drifted.insert(row.skill.clone());
             }
             let renamed = Row {
-                skill: baseline.clone(),
+                skill: baseline.to_owned(),
                 ..row.clone()
             };
             let of_recheck = rechecks.rows.entry(row.skill.clone()).or_default();
@@ -91,11 +88,14 @@ impl Rechecks {
         self.in_place_of(baseline, self.newest.as_ref())
     }
 
-    /// Whether a row is in its arm's figures. Checks are not, nor trials that were run again.
-    pub fn is_shown(&self, row: &Row, baseline: &str) -> bool {
+    /// The arm whose figures a row is in. Checks are in none, nor are trials that were run again.
+    fn arm_of<'a>(&self, row: &'a Row, baseline: &'a str) -> Option<&'a str> {
+        if row.repeats.is_some() {
+            return (Some(&row.skill) == self.newest.as_ref()).then_some(baseline);
+        }
         match &self.newest {
-            Some(newest) if row.skill == baseline => !self.rows[newest].replaces(row),
-            newest => row.repeats.is_none() || Some(&row.skill) == newest.as_ref(),
+            Some(newest) if row.skill == baseline && self.rows[newest].replaces(row) => None,
+            _ => Some(&row.skill),
         }
     }
 
@@ -111,6 +111,16 @@ impl Rechecks {
         rows.extend(fresh.0.values());
         rows.sort_by_key(|row| (&row.task, row.trial));
         rows
+    }
+}
+
+impl<'a> RunView<'a> {
+    /// Each row that is in an arm's figures, with its index and that arm's name.
+    pub fn rows_in_figures(self) -> impl Iterator<Item = (usize, &'a str, &'a Row)> {
+        let baseline = &self.summary.baseline;
+        let rechecks = Rechecks::of(self.rows, baseline);
+        let rows = self.rows.iter().enumerate();
+        rows.filter_map(move |(index, row)| Some((index, rechecks.arm_of(row, baseline)?, row)))
     }
 }
 

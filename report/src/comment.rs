@@ -235,7 +235,8 @@ impl<'a> ReviewedArms<'a> {
             ));
         }
         let rows = run.rows_of(&changed[0].skill);
-        if Rechecks::of(run.rows).separate(&rows, &run.rows_of(&base.skill)) {
+        if Rechecks::of(run.rows, &run.summary.baseline).separate(&rows, &run.rows_of(&base.skill))
+        {
             return Err(Problem::new(
                 "the model drifted between the trials of the two skills",
                 "run both afresh, or leave out --base",

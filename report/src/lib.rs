@@ -94,7 +94,8 @@ pub struct RunView<'a> {
 impl<'a> RunView<'a> {
     /// The rows of one arm.
     fn rows_of(self, arm: &str) -> Vec<&'a Row> {
-        let mut rows = Vec::from_iter(self.rows.iter().filter(|row| row.skill == arm));
+        let of_arm = self.rows_in_figures().filter(|(_, name, _)| *name == arm);
+        let mut rows = Vec::from_iter(of_arm.map(|(.., row)| row));
         rows.sort_by_key(|row| (&row.task, row.trial));
         rows
     }

@@ -97,6 +97,11 @@ impl ScoreTest {
         verdict(Some(self.interval()), margin, 0.0).is_decided()
     }
 
+    /// Whether its interval holds zero.
+    pub fn accepts_zero(&self) -> bool {
+        self.interval().contains(0.0)
+    }
+
     fn interval(&self) -> Interval {
         let reach = self.widest_reach();
         Interval {

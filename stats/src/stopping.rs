@@ -2,7 +2,7 @@
 
 use crate::delta::ScoreTest;
 use crate::level::normal_critical;
-use crate::{Boundary, MAX_FAULT_SHARE, Shape, Tally, TaskPair, grown_level};
+use crate::{Boundary, MAX_FAULT_SHARE, Shape, Tally, TaskPair, grown_level, rests_on_one_task};
 
 /// No arm is given up before it has had this share of its rounds.
 const EARLIEST_FUTILITY: f64 = 0.3;
@@ -29,6 +29,7 @@ pub struct StoppingRule {
     /// The most rounds before the run last grew, or zero.
     earlier_rounds: u32,
     rounds: u32,
+    needs_two_tasks: bool,
 }
 
 impl StoppingRule {
@@ -40,6 +41,7 @@ impl StoppingRule {
             boundary: Boundary::new(shape, rounds, level),
             first_rounds: rounds,
             earlier_rounds: 0,
+            needs_two_tasks: false,
             rounds,
         }
     }
@@ -60,6 +62,15 @@ impl StoppingRule {
         Self {
             earlier_rounds: self.rounds,
             rounds,
+            ..self
+        }
+    }
+
+    /// If the tasks stand for a field, a difference that rests on one of them is no verdict.
+    #[must_use]
+    pub fn with_tasks_of_a_field(self, needs_two_tasks: bool) -> Self {
+        Self {
+            needs_two_tasks,
             ..self
         }
     }
@@ -87,7 +98,9 @@ impl StoppingRule {
         }
         let test = ScoreTest::new(tasks, self.level_at(round))?;
         if test.is_decided(margin) {
-            Some(Stop::Decided)
+            let is_withheld =
+                self.needs_two_tasks && !test.accepts_zero() && rests_on_one_task(tasks);
+            (!is_withheld).then_some(Stop::Decided)
         } else if self.may_give_up_at(round)
             && self.has_weak_trend(round, test.z())
             && !self.nears_equivalence(round, tasks, margin)

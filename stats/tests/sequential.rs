@@ -47,6 +47,18 @@ fn an_arm_with_no_trend_is_given_up_unless_it_is_about_to_be_equivalent() {
 }
 
 #[test]
+fn one_task_of_a_field_stops_no_arm() {
+    let rule = StoppingRule::new(Shape::WangTsiatis, 10, 0.95);
+    let tasks = [suite(1, 8, 0, 8), suite(5, 8, 8, 8)].concat();
+    assert_eq!(rule.stop_at(8, &tasks, 0.05, 0.0), Some(Stop::Decided));
+    assert_eq!(
+        rule.with_tasks_of_a_field(true)
+            .stop_at(8, &tasks, 0.05, 0.0),
+        None
+    );
+}
+
+#[test]
 fn growth_keeps_the_earlier_levels_and_takes_back_a_futile_stop() {
     let first = StoppingRule::new(Shape::WangTsiatis, 10, 0.95);
     let grown = StoppingRule::after(&[10], Shape::WangTsiatis, 12, 0.95);

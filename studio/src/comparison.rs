@@ -60,11 +60,10 @@ impl Studio {
         if !suite_requests.plans()?.is_empty() {
             // A run can grow by further suites, but it can't lose the ones that it has.
             if let Some(folder) = options.earlier_run()
-                && suite_requests.finished()?.is_empty()
+                && (options.until_decided || suite_requests.finished()?.is_empty())
             {
                 let cause = "holds a run, and these flags and skills would generate other tasks than it has";
-                let remedy =
-                    "finish it with `skilltrial resume`, or start a new run in another --out";
+                let remedy = "finish it with `skilltrial resume`, or start a new run in another --out, where --reuse can take its trials";
                 return Err(Problem::at(&folder, cause, remedy).into());
             }
             let mut options = options.or_usual_skills();

@@ -17,7 +17,7 @@ pub fn project_of(tasks: usize) -> (Project, String) {
     let root = project.path("");
     let root = root.display();
     let agent = format!(
-        "echo >>{root}/starts; if [ -n \"$SKILLTRIAL_SKILL_DIR\" ] || [ -e {root}/drift ]; then touch answer; fi"
+        "echo >>{root}/starts; if [ -n \"$SKILLTRIAL_SKILL_DIR\" ] || [ -e {root}/drift ]; then touch answer; fi; echo Done."
     );
     let flags = format!(
         "--tasks-dir tasks --agent-command {} --json",
@@ -107,6 +107,14 @@ fn a_new_arm_costs_its_own_trials_and_a_check_and_changes_no_other_verdict() {
     assert_eq!(arm(&after, "none")["n"], 12);
     assert_eq!(arm(&after, "egret")["level"], 0.975);
     assert!(sentence(&after, "egret").contains("2 fresh trials showed no drift"));
+
+    // As if it had been cut short in the new arm's last trial.
+    let rows = project.read("out/results.jsonl");
+    let (all_but_one, _) = rows.trim_end().rsplit_once('\n').unwrap();
+    project.write("out/results.jsonl", &format!("{all_but_one}\n"));
+    let cut = project.run("report out --json").exits(3).json();
+    let verdicts = ["heron", "egret"].map(|name| &arm(&cut, name)["verdict"]);
+    assert_eq!(json!(verdicts), json!(["helps", "inconclusive"]));
 }
 
 #[test]
@@ -124,6 +132,18 @@ fn after_a_drift_each_arm_is_compared_with_the_baseline_of_its_own_time() {
         .run("report out --baseline heron")
         .exits(2)
         .says("drifted");
+
+    // Every other output has the baseline that the summary has.
+    project
+        .run("report out --junit junit.xml --atif atif")
+        .exits(0);
+    assert!(!project.read("junit.xml").contains("<failure"));
+    run(
+        &project,
+        &format!("./heron {}", flags.replace("--out out", "--out fresh")),
+    );
+    let both = run(&project, "compare fresh out --json").0;
+    assert_eq!(both["arms"][0]["change"]["delta"], 0.0);
 }
 
 #[test]

@@ -29,6 +29,9 @@ fn an_edit_costs_the_edited_arm_and_a_fifth_of_the_baseline() {
     }
     assert_eq!(arm(&summary, "heron")["verdict"], "helps");
 
+    let next = line.replace("--reuse first --out out", "--reuse out --out next");
+    assert!(sentence(&run(&project, &next).0, "heron").contains("are older"));
+
     // The new folder is whole without the old one.
     std::fs::remove_dir_all(project.path("first")).unwrap();
     assert_eq!(run(&project, &line).1, 0);
@@ -54,6 +57,20 @@ fn a_baseline_that_has_drifted_is_run_again_and_is_the_one_to_reuse() {
         json!([started, arm(&summary, "egret")["delta"]["delta"]]),
         json!([12, 0.0])
     );
+}
+
+#[test]
+fn an_arm_that_the_source_never_ran_is_checked_for_drift_like_any_new_one() {
+    let (project, line) = edited();
+    run(&project, &line);
+    // As if the run had been interrupted before the edited arm's first trial.
+    let store = rusqlite::Connection::open(project.path("out/state/store.sqlite")).unwrap();
+    store
+        .execute("DELETE FROM attempts WHERE arm = 1", [])
+        .unwrap();
+    project.write("drift", "");
+    let next = line.replace("--reuse first --out out", "--reuse out --out next");
+    assert_eq!(arm(&run(&project, &next).0, "heron")["delta"]["delta"], 0.0);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use skilltrial_domain::{Outcome, Recheck, RunSpec, Task, TrialId, TrialResult};
-use skilltrial_stats::Tally;
+use skilltrial_stats::{MAX_FAULT_SHARE, Tally};
 
 use crate::plan::growth::add_recheck;
 
@@ -17,7 +17,7 @@ impl Source {
     /// Gives `spec` the trials whose arm and task it has unchanged, and a check for drift.
     pub fn lend_to(&self, spec: &mut RunSpec, is_same_image: impl Fn(&Task, &Task) -> bool) {
         let tasks = self.same_tasks(spec, is_same_image);
-        let arms = self.same_arms(spec, &tasks);
+        let mut arms = self.same_arms(spec, &tasks);
         let mut reused = BTreeMap::new();
         for (trial, result) in self.current_results() {
             if let (Some(&task), Some(&arm)) = (tasks.get(&trial.task), arms.get(&trial.arm))
@@ -28,7 +28,11 @@ impl Source {
             }
         }
         spec.reused = reused.into_values().collect();
-        if spec.has_baseline() && !spec.reused.is_empty() {
+        if spec.has_baseline() {
+            arms.retain(|_, arm| has_most_trials(&spec.reused, *arm));
+            let kept = BTreeSet::from_iter(arms.values());
+            spec.reused
+                .retain(|result| kept.contains(&result.trial.arm));
             self.carry_histories(spec, &arms, &tasks);
             check_baseline(spec, &arms);
         }
@@ -143,7 +147,9 @@ impl Source {
             let before = &self.spec.arms[old as usize];
             let now = &spec.arms[new as usize];
             let mut history = self.spec.history_of(before);
-            history.checked_by = None;
+            // Unless the baseline was run again beside it, it stays newer than its baseline.
+            let is_newer = history.checked_by.is_some() && self.last_drift().is_none();
+            history.checked_by = is_newer.then(|| format!("the run {}", self.spec.id));
             let kept = self.spec.field_of(before).into_iter();
             let kept: Option<BTreeSet<_>> = kept.map(|task| tasks.get(&task).copied()).collect();
             if kept != Some(spec.field_of(now)) || self.spec.rounds != spec.rounds {
@@ -152,6 +158,19 @@ impl Source {
             spec.histories.insert(now.id.clone(), history);
         }
     }
+}
+
+/// Whether an arm was graded about as often as the baseline. If it was not, many of its trials would
+/// be new, and compared with old ones unchecked.
+fn has_most_trials(results: &[TrialResult], arm: u32) -> bool {
+    let baseline = graded_trials(results, 0);
+    baseline > 0.0 && graded_trials(results, arm) >= (1.0 - MAX_FAULT_SHARE) * baseline
+}
+
+fn graded_trials(results: &[TrialResult], arm: u32) -> f64 {
+    let of_arm = results.iter().filter(|result| result.trial.arm == arm);
+    let graded = of_arm.filter(|result| result.evidence.outcome.is_graded());
+    graded.count() as f64
 }
 
 /// Adds a recheck for the arms that are run afresh, if there are any.
@@ -163,10 +182,8 @@ fn check_baseline(spec: &mut RunSpec, reused_arms: &BTreeMap<u32, u32>) {
     for result in spec.reused.iter().filter(|result| result.trial.arm == 0) {
         let task = result.trial.task as usize;
         older[task] = older[task].max(result.trial.round);
-        match result.evidence.outcome {
-            Outcome::Passed => baseline[task].add(true),
-            Outcome::Failed => baseline[task].add(false),
-            _ => {}
+        if result.evidence.outcome.is_graded() {
+            baseline[task].add(result.evidence.outcome == Outcome::Passed);
         }
     }
     add_recheck(spec, &newcomers, older, &baseline, false);

@@ -84,22 +84,32 @@ pub(crate) fn write_trajectories(
     run: RunView,
     files: &TrialFiles,
 ) -> io::Result<usize> {
-    let arms: HashMap<_, _> = run
+    let mut arms: HashMap<_, _> = run
         .summary
         .skills
         .iter()
         .map(|arm| &arm.skill)
         .zip(0..)
         .collect();
-    let tasks: HashMap<_, _> = run.summary.tasks.iter().zip(0..).collect();
+    let mut tasks: HashMap<_, _> = run.summary.tasks.iter().zip(0..).collect();
     let mut written = 0;
     for row in run.rows {
         let Some(trajectory) = atif(&files.view(row), run.meta) else {
             continue;
         };
-        let name = trial_name(row, arms[&row.skill], tasks[&row.task]);
+        let name = trial_name(
+            row,
+            index_in(&mut arms, &row.skill),
+            index_in(&mut tasks, &row.task),
+        );
         write_json(&folder.join(format!("{name}.json")), &trajectory)?;
         written += 1;
     }
     Ok(written)
+}
+
+/// A name that the summary lacks, such as that of the checks for drift, gets the next index.
+fn index_in<'a>(indices: &mut HashMap<&'a String, u32>, name: &'a String) -> u32 {
+    let next = indices.len() as u32;
+    *indices.entry(name).or_insert(next)
 }

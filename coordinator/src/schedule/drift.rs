@@ -144,7 +144,7 @@ impl Sample {
 
     fn add(&mut self, result: &TrialResult) {
         let evidence = &result.evidence;
-        if matches!(evidence.outcome, Outcome::Passed | Outcome::Failed) {
+        if evidence.outcome.is_graded() {
             self.by_task[result.trial.task as usize].add(evidence.outcome == Outcome::Passed);
             self.models.extend(evidence.usage.models.keys().cloned());
         }

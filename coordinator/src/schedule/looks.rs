@@ -44,7 +44,8 @@ impl Looks {
             let history = spec.history_of(arm);
             let level = corrected_level(history.skills as usize);
             let arm = OpenArm {
-                rule: StoppingRule::after(&history.earlier_rounds(), shape, spec.rounds, level),
+                rule: StoppingRule::after(&history.earlier_rounds(), shape, spec.rounds, level)
+                    .with_tasks_of_a_field(spec.adaptive && spec.has_generated_tasks()),
                 field: spec.field_of(arm),
                 blocks_seen: 0,
                 tasks: vec![TaskPair::default(); spec.tasks.len()],

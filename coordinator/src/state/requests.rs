@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use skilltrial_domain::{
-    CapChange, ClusterStatus, Digest, Ending, Needs, Outcome, Progress, RunSpec, RunStatus,
-    WorkerStatus, format,
+    CapChange, ClusterStatus, Digest, Ending, Needs, Progress, RunSpec, RunStatus, WorkerStatus,
+    format,
 };
 use tokio::sync::watch;
 use tonic::Status;
@@ -229,7 +229,7 @@ fn reuse(spec: &RunSpec) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut finished = 0;
     for record in &spec.reused {
-        let is_graded = matches!(record.evidence.outcome, Outcome::Passed | Outcome::Failed);
+        let is_graded = record.evidence.outcome.is_graded();
         finished += u64::from(is_graded);
         changes.push(Change::Reused {
             run_id: spec.id.clone(),

@@ -62,7 +62,7 @@ pub(crate) fn of_recheck(
         Some(Finding::NoDrift(0)) => (
             CaveatCode::OlderBaseline,
             format!(
-                "The baseline's trials are older than those of {arm}, and were not checked for drift."
+                "The baseline's trials are older than those of {arm}, and this run did not check them for drift."
             ),
         ),
         Some(Finding::NoDrift(checks)) => (

@@ -98,7 +98,9 @@ impl<'a> Look<'a> {
         let earlier = Vec::from_iter(looks.iter().map(|size| size.trials));
         let level = stats::corrected_level(stopping.skills as usize);
         let most_rounds = stopping.max_trials;
-        let rule = StoppingRule::after(&earlier, shape, most_rounds, level);
+        let is_generated = skill.iter().any(|row| !row.written_for.is_empty());
+        let rule = StoppingRule::after(&earlier, shape, most_rounds, level)
+            .with_tasks_of_a_field(stopping.adaptive && is_generated);
         // The run stopped by its own margin, whichever its report is given.
         let margin = skill[0].margin.unwrap_or(DEFAULT_MARGIN);
 

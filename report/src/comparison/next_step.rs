@@ -20,7 +20,7 @@ pub enum Purchase {
     Tasks,
 }
 
-/// Two ways to grow a run to a verdict, if its rates hold. Both take about as many trials.
+/// Two ways to grow a run to a verdict, if its rates hold.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -31,38 +31,39 @@ pub struct NextStep {
     pub trials: u32,
     /// How many further tasks would decide it with the same `--trials`.
     pub more_tasks: u32,
-    /// What either would cost, for all of the run's arms.
+    /// What the better one would cost, for all of the run's arms.
     pub cost_usd: Option<f64>,
 }
 
 impl NextStep {
     /// For a look that `more` further rounds would decide.
     pub(super) fn of(look: &Look, passes: &[TaskPair], more: u32, margin: f64) -> Option<Self> {
-        let (done, trials) = match look.extent {
+        let (planned, needed) = match look.extent {
             Extent::Whole { .. } => {
                 let done = look.skill.iter().map(|row| row.trial).max()?.max(1);
                 (done, done.saturating_add(more))
             }
             Extent::Rounds {
                 round, most_rounds, ..
-            } => {
-                let trials = (round + more).max(most_rounds + 1);
-                if trials > MAX_LOOKS {
-                    return None;
-                }
-                (round, trials)
-            }
+            } => (most_rounds, (round + more).max(most_rounds + 1)),
         };
+        let first = look.skill.first()?;
+        // A regraded run can't grow.
+        if first.original.is_some() || (first.until_decided.is_some() && needed > MAX_LOOKS) {
+            return None;
+        }
         let wants_tasks =
-            trials > MOST_USEFUL_TRIALS || stats::tasks_disagree(passes, look.level, margin);
+            needed > MOST_USEFUL_TRIALS || stats::tasks_disagree(passes, look.level, margin);
         Some(Self {
             buy: if wants_tasks {
                 Purchase::Tasks
             } else {
                 Purchase::Trials
             },
-            trials,
-            more_tasks: (passes.len() as u32).saturating_mul(more).div_ceil(done),
+            trials: needed,
+            more_tasks: (passes.len() as u32)
+                .saturating_mul(needed - planned)
+                .div_ceil(planned),
             cost_usd: None,
         })
     }

@@ -101,6 +101,7 @@ pub struct Meta {
     pub caveats: Vec<Caveat>,
     pub lost_attempts: u64,
     pub resumes: u32,
+    pub growths: usize,
 }
 
 impl Meta {
@@ -150,6 +151,7 @@ impl Meta {
             caveats: spec.caveats.clone(),
             started_at: now(),
             trials_planned: spec.trial_count(),
+            growths: spec.grown_from.len(),
             // Until a worker says otherwise.
             isolate: true,
             ..Self::default()
@@ -244,6 +246,7 @@ impl Meta {
             spec_hash: new.spec_hash,
             caveats: new.caveats,
             trials_planned: new.trials_planned,
+            growths: new.growths,
             finished_at: None,
             ending: None,
             ..self
@@ -341,7 +344,9 @@ impl Meta {
         summary.generated_at = Some(now());
         summary.generation = self.generation;
         if !self.is_finished_with(rows) || self.shard.is_some_and(|shard| shard.count() > 1) {
-            summary.mark_incomplete();
+            // A run that has grown by an arm has lost none of its other arms' trials.
+            let planned = self.tasks.len().saturating_mul(self.trials as usize);
+            summary.mark_incomplete_beyond((self.growths > 0).then_some(planned));
         }
         summary.add_caveats(caveats::of_missing_trials(self, rows));
         summary.add_caveats(caveats::of_set_up(self));

@@ -12,9 +12,7 @@ use skilltrial_domain::{
 use super::{Common, Fact, Figure, Live, Page, Table, one_line_each};
 use crate::{
     ArmSummary, CostVerdict, Decision, Estimate, Gate, NOTIONAL_NOTICE, Row, RunView,
-    SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice,
-    baselines::Rechecks,
-    figures, sentence,
+    SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice, figures, sentence,
     setups::{self, Crossing},
     table,
 };
@@ -341,22 +339,14 @@ fn tasks(run: RunView, trials: &[Trial]) -> Vec<Task> {
 }
 
 fn trials(run: RunView) -> Vec<Trial> {
-    let arm_names = run.summary.skills.iter().map(|arm| &arm.skill);
+    let arm_names = run.summary.skills.iter().map(|arm| arm.skill.as_str());
     let arm_indexes: HashMap<_, _> = arm_names.zip(0..).collect();
     let task_indexes: HashMap<_, _> = run.summary.tasks.iter().zip(0..).collect();
     let mut trials = Vec::new();
-    let rechecks = Rechecks::of(run.rows);
-    for (index, row) in run.rows.iter().enumerate() {
-        let arm = row.repeats.as_ref().unwrap_or(&row.skill);
-        if !rechecks.is_shown(row, &run.summary.baseline) {
-            continue;
-        }
-        let (Some(&arm), Some(&task)) = (arm_indexes.get(arm), task_indexes.get(&row.task)) else {
-            continue;
-        };
+    for (index, arm, row) in run.rows_in_figures() {
         trials.push(Trial {
-            arm,
-            task,
+            arm: arm_indexes[arm],
+            task: task_indexes[&row.task],
             number: row.trial,
             status: row.ending(),
             flags: flags(row),

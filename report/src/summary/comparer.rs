@@ -4,7 +4,7 @@ use skilltrial_domain::Caveat;
 use skilltrial_stats::corrected_level;
 
 use crate::{
-    Activation, ArmSummary, Comparison, Row,
+    Activation, ArmSummary, Comparison, Purchase, Row,
     aggregate::{RowsByArm, graded, mean_of, select},
     baselines::Rechecks,
     cases, caveats,
@@ -110,12 +110,22 @@ impl<'a> Comparer<'a> {
     }
 
     fn price_next_step(&self, comparison: &mut Comparison) {
-        if let (Some(step), Some(more)) = (&mut comparison.next_step, comparison.more_trials) {
-            let arms = self.arms.values().map(Vec::as_slice).chain([self.baseline]);
-            let block: Option<f64> = arms.map(trial_price).sum();
-            let blocks = self.fields.task_count() as f64 * f64::from(more);
-            step.cost_usd = block.map(|block| block * blocks);
+        let (Some(step), Some(more)) = (&mut comparison.next_step, comparison.more_trials) else {
+            return;
+        };
+        let blocks = self.fields.task_count() as f64 * f64::from(more);
+        let mut cost = trial_price(self.baseline).map(|price| price * blocks);
+        for rows in self.arms.values() {
+            let mut trials = blocks;
+            // Such a run gets more tasks by way of a new one, which takes only its baseline.
+            if step.buy == Purchase::Tasks && rows[0].until_decided.is_some() {
+                trials += rows.len() as f64;
+            }
+            cost = cost
+                .zip(trial_price(rows))
+                .map(|(sum, price)| sum + price * trials);
         }
+        step.cost_usd = cost;
     }
 }
 

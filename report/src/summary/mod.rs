@@ -89,14 +89,22 @@ impl Summary {
 
     /// Says that trials are missing. Only a run that could stop early has a level that allows for it.
     pub fn mark_incomplete(&mut self) {
+        self.mark_incomplete_beyond(None);
+    }
+
+    /// The same, but an arm keeps its verdict if both it and the baseline have their `planned` trials.
+    pub(crate) fn mark_incomplete_beyond(&mut self, planned: Option<usize>) {
         self.incomplete = true;
+        let baseline = self.skills.iter().find(|arm| arm.skill == self.baseline);
+        let is_baseline_whole = baseline.is_some_and(|arm| Some(arm.n + arm.excluded) == planned);
         let mut codes = self.caveats.iter().map(|caveat| caveat.code);
         let may_stop_early = codes.any(|code| code == CaveatCode::EarlyStopping);
         for arm in &mut self.skills {
             if arm.comparison.verdict.is_some() {
                 // It has rounds left, so it need not grow.
                 arm.comparison.next_step = None;
-                if !may_stop_early {
+                let is_whole = is_baseline_whole && Some(arm.n + arm.excluded) == planned;
+                if !may_stop_early && !is_whole {
                     arm.comparison.withhold_until_finished();
                 }
                 arm.sentence = Some(sentence::verdict(arm, &self.caveats, self.margin));
@@ -191,7 +199,7 @@ pub fn summarize_against(
     };
     let cause = if rows.iter().any(|row| row.until_decided.is_some()) {
         "the run stopped each arm by its result against its own baseline"
-    } else if Rechecks::of(rows).has_drift() {
+    } else if rows.iter().any(|row| row.found_drift) {
         "the model drifted between the trials of its arms"
     } else if arm.activation.is_some() {
         "a trigger set has no baseline"
@@ -214,11 +222,11 @@ fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64
     let mut ordered: Vec<_> = rows.iter().collect();
     ordered.sort_by_cached_key(|row| (row.task.as_str(), row.trial));
     let mut arms = by_arm(ordered.iter().copied().filter(|row| row.repeats.is_none()));
-    let rechecks = Rechecks::of(rows);
+    let rechecks = Rechecks::of(rows, baseline_name);
     let own_baseline = arms.remove(baseline_name).unwrap_or_default();
     let mut baseline = rechecks.newest_baseline(&own_baseline);
     let mut listed: Vec<_> = arms.values().flatten().chain(&baseline).copied().collect();
-    listed.sort_by_key(|row| &row.task);
+    listed.sort_by_key(|row| (&row.task, row.trial));
     if !baseline.is_empty() {
         arms.insert(baseline_name, baseline);
     }
@@ -242,7 +250,7 @@ fn summarize_with_baseline(rows: &[Row], baseline_name: &str, margin: Option<f64
     let mut baseline_summary = None;
     let mut task_results = Vec::new();
     rayon::scope(|scope| {
-        scope.spawn(|_| trial_caveats = caveats::of_trials(&ordered, baseline_name));
+        scope.spawn(|_| trial_caveats = caveats::of_trials(&listed, baseline_name));
         scope.spawn(|_| {
             if !baseline.is_empty() {
                 baseline_summary = Some(ArmSummary::of(baseline_name, &baseline));

@@ -109,9 +109,11 @@ impl RunData {
             .map(|task| (&task.id, task))
             .collect();
         let mut trials = Vec::new();
-        for row in self.run.rows() {
+        let summary = self.run.summary(None);
+        for (index, name, _) in self.run.view(&summary).rows_in_figures() {
+            let row = &self.run.rows()[index];
             if !row.is_fault()
-                && let Some(arm) = self.spec.arms.iter().position(|arm| arm.id == row.skill)
+                && let Some(arm) = self.spec.arms.iter().position(|arm| arm.id == name)
                 && let Some(&task) = tasks.get(&row.task)
             {
                 trials.push(GradedTrial { arm, task, row });

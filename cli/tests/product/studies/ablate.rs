@@ -81,14 +81,11 @@ fn each_section_stops_when_it_is_decided_and_more_trials_add_to_the_study() {
     for id in ["pools", "reeds", "tides", "mudflats"] {
         case(&project, id, "", "verdict: high", "");
     }
-    let agent = format!(
-        "echo >>{}; grep -rqs tide.table \"${{SKILLTRIAL_SKILL_DIR:-.}}\" && echo verdict: high; true",
-        project.path("starts").display()
-    );
+    let agent = "grep -rqs tide.table ${SKILLTRIAL_SKILL_DIR:-.} && echo verdict: high; true";
     let line = format!(
         "ablate ./heron --tasks-dir cases --sandbox process --judge none --concurrency 1 --json \
          --sections ending,history --agent-command {}",
-        quoted(&agent)
+        quoted(agent)
     );
     let early = format!("{line} --until-decided --trials 12 --out early");
     let found = project.run(&early).exits(0).json();
@@ -100,16 +97,16 @@ fn each_section_stops_when_it_is_decided_and_more_trials_add_to_the_study() {
     assert_eq!(found["againstBare"]["verdict"], "helps");
     assert_eq!(found["sections"][1]["worth"], "inconclusive");
     // The other section is given up after the fourth of its twelve rounds.
-    assert_eq!(project.lines_in("starts"), 4 * (3 + 3 + 4 + 4));
+    assert_eq!(found["sections"][1]["without"]["trials"], 16);
 
     project
         .run(&format!("{line} --trials 1 --out grown"))
         .exits(0);
-    let before = project.lines_in("starts");
     let grown = project
         .run(&format!("{line} --trials 2 --out grown"))
         .exits(0)
         .json();
-    assert_eq!(project.lines_in("starts") - before, 4 * 4);
+    assert_eq!(grown["whole"]["trials"], 8);
+    assert_eq!(project.path("grown/runs").read_dir().unwrap().count(), 1);
     assert!(grown["level"].as_f64().unwrap() > 0.998);
 }

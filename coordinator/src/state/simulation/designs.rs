@@ -27,7 +27,13 @@ pub fn draw(seed: u64, random: &mut ChaCha8Rng) -> Vec<RunSpec> {
         ..spec(0, 0, rounds)
     };
     add_arms(&mut first, random.random_range(2..5));
-    add_tasks(&mut first, random.random_range(1..4));
+    add_tasks(&mut first, random.random_range(1..5));
+    if random.random_bool(0.3) {
+        // All but one of them are written for the first skill.
+        for task in &mut first.tasks[1..] {
+            task.written_for = vec!["arm1".to_owned()];
+        }
+    }
     if random.random_bool(0.25) {
         reuse_baseline(&mut first, random);
     }

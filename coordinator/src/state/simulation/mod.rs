@@ -307,7 +307,7 @@ impl World {
                 Message::Complete(attempt, evidence) => {
                     if !self.state.complete(&worker, &attempt, &evidence) {
                         self.tally.refused_results += 1;
-                    } else if is_graded(&evidence) {
+                    } else if evidence.outcome.is_graded() {
                         accepted.push(attempt.clone());
                     }
                     answers.push((worker, Message::Taken(attempt)));
@@ -438,7 +438,7 @@ impl World {
             .iter()
             .filter(|result| result.reused_from.is_none());
         let recorded: BTreeMap<_, _> = paid
-            .filter(|result| is_graded(&result.evidence))
+            .filter(|result| result.evidence.outcome.is_graded())
             .map(|result| (result.trial, result.attempt))
             .collect();
         assert_eq!(
@@ -494,7 +494,7 @@ impl World {
                 && (self
                     .results
                     .iter()
-                    .all(|result| is_graded(&result.evidence))
+                    .all(|result| result.evidence.outcome.is_graded())
                     || (self.spec.until_decided && self.random.random_bool(0.3)));
             if is_finished {
                 self.check_results();
@@ -521,10 +521,6 @@ impl World {
         }
         panic!("the run never ended: {:?}", self.progress());
     }
-}
-
-fn is_graded(evidence: &Evidence) -> bool {
-    matches!(evidence.outcome, Outcome::Passed | Outcome::Failed)
 }
 
 fn play_all(seeds: impl Iterator<Item = u64>) -> Tally {
