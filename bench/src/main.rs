@@ -10,6 +10,7 @@ mod peers;
 mod report;
 mod service;
 mod worker;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -45,12 +46,16 @@ struct Options {
 enum Part {
     /// Graded trials that do nothing, beside `docker run`
     NoOp,
+    /// Graded trials in workspaces of 500 to 50,000 files, beside `docker run`
+    Workspace,
     /// The time from the command to its first agent
     Start,
     /// Real Claude Code, beside the same run bare
     Claude,
     /// The same task under Harbor and Inspect
     Peers,
+    /// A task of 5,000 files under Harbor and Inspect
+    PeersWorkspace,
     /// The delay that the gateway adds
     Gateway,
     /// A worker's memory, with one agent flooding its output
@@ -85,9 +90,11 @@ fn main() -> Result<()> {
         if options.parts.is_empty() || options.parts.contains(part) {
             let measure = match part {
                 Part::NoOp => containers::no_op,
+                Part::Workspace => workspace::sizes,
                 Part::Start => containers::warm_start,
                 Part::Claude => agent::claude,
                 Part::Peers => peers::compare,
+                Part::PeersWorkspace => peers::compare_with_files,
                 Part::Gateway => gateway::delay,
                 Part::Flood => worker::flood,
                 Part::Transfer => worker::transfer,

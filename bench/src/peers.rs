@@ -9,6 +9,7 @@ use crate::{
     containers::time_run,
     figures::{Series, digits, note, row, timed},
     harness::{Harness, output},
+    workspace::write_files,
 };
 
 /// An idle process that heeds no signal costs both peers Docker's whole grace period. And like
@@ -18,6 +19,7 @@ const QUICK: &str = "init: true, stop_grace_period: 0s, network_mode: disabled";
 #[derive(Clone, Copy)]
 enum Runner {
     Skilltrial,
+    SkilltrialWithFiles,
     TunedHarbor,
     ShippedHarbor,
     Inspect,
@@ -29,6 +31,10 @@ impl Runner {
         match self {
             Self::Skilltrial => {
                 let flags = "--tasks-dir harbor --network none --agent-command true";
+                time_run(harness, flags, count, at_once)
+            }
+            Self::SkilltrialWithFiles => {
+                let flags = "--tasks-dir large --agent-command true";
                 time_run(harness, flags, count, at_once)
             }
             Self::TunedHarbor => {
@@ -54,7 +60,7 @@ pub fn compare(harness: &Harness) -> Result<()> {
         note("Harbor and Inspect", "SKIPPED: it needs --peers");
         return Ok(());
     };
-    write_task(harness)?;
+    write_task(harness, &harness.image)?;
     // The first checks the task.
     Runner::Skilltrial.time(harness, peers, 1, 1)?;
     let inspects_refusal = Runner::Inspect.time(harness, peers, 1, 1).err();
@@ -101,8 +107,46 @@ pub fn compare(harness: &Harness) -> Result<()> {
     Ok(())
 }
 
-fn write_task(harness: &Harness) -> Result<()> {
-    let image = &harness.image;
+/// The peers get the files in a ready image, which is their quickest way. Unlike skilltrial, they
+/// make no git repository of them, and do not look for what has changed.
+pub fn compare_with_files(harness: &Harness) -> Result<()> {
+    const IMAGE: &str = "skilltrial-bench-files";
+    let Some(peers) = &harness.peers else {
+        note("Harbor and Inspect", "SKIPPED: it needs --peers");
+        return Ok(());
+    };
+    harness.task("large", "Do nothing.")?;
+    write_files(harness, "large/repo", harness.size(5000, 5))?;
+    let dockerfile = format!("FROM {}\nCOPY repo /workspace\n", harness.image);
+    harness.write("large/Dockerfile", dockerfile)?;
+    output(&mut harness.command("docker", &format!("build --quiet --tag {IMAGE} large")))?;
+    write_task(harness, IMAGE)?;
+    // The first saves the workspace.
+    Runner::SkilltrialWithFiles.time(harness, peers, 2, 1)?;
+    let mut ours = Series::default();
+    let mut tuned = Series::default();
+    let mut inspect = Series::default();
+    for _ in 0..harness.repeats {
+        inspect.push(Runner::Inspect.rate(harness, peers, 4, 1)?);
+        ours.push(Runner::SkilltrialWithFiles.rate(harness, peers, 12, 1)?);
+        tuned.push(Runner::TunedHarbor.rate(harness, peers, 4, 1)?);
+    }
+    output(&mut harness.command("docker", &format!("rmi {IMAGE}")))?;
+    let ratio = ours.over(&tuned.with(&inspect, f64::max));
+    note(
+        "A task of 5,000 files beside its peers, 1 at a time",
+        &format!(
+            "{}: {} trials a second; Harbor tuned {}; Inspect {}",
+            ratio.show("×"),
+            ours.show(""),
+            tuned.show(""),
+            inspect.show("")
+        ),
+    );
+    Ok(())
+}
+
+fn write_task(harness: &Harness, image: &str) -> Result<()> {
     let service = format!("image: '{image}', x-local: true, command: tail -f /dev/null, {QUICK}");
     harness.write("harbor/idle/instruction.md", "Do nothing.\n")?;
     harness.write(

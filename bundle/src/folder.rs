@@ -189,7 +189,7 @@ impl Walk<'_> {
 }
 
 /// Whether the text of a link at `path` leads above the tree's root.
-fn climbs_out(path: &str, target: &Path) -> bool {
+pub fn climbs_out(path: &str, target: &Path) -> bool {
     let depth = target
         .components()
         .try_fold(path.matches('/').count(), |depth, part| match part {

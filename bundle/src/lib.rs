@@ -12,7 +12,7 @@ mod store;
 mod tree;
 
 pub use disk::{FolderLock, RESERVE_BYTES, entries_of, free_bytes, private_folder, trim};
-pub use folder::{FolderReader, Links};
+pub use folder::{FolderReader, Links, climbs_out};
 pub use globs::Globs;
 pub use scratch::{Scratch, remove_all};
 pub use store::{BlobStore, BlobWriter, digest_of, digest_of_file};

@@ -64,6 +64,17 @@ impl Content {
         Ok(String::from_utf8_lossy(&self.read()?).into_owned())
     }
 
+    /// Whether the two have the same bytes. Memory use does not grow with their size.
+    pub fn equals(&self, other: &Self) -> io::Result<bool> {
+        Ok(self.size() == other.size() && self.hash()? == other.hash()?)
+    }
+
+    fn hash(&self) -> io::Result<blake3::Hash> {
+        Ok(blake3::Hasher::new()
+            .update_reader(self.open()?)?
+            .finalize())
+    }
+
     /// Whether it holds `needle`. Memory use does not grow with its size.
     pub fn holds(&self, needle: &[u8]) -> io::Result<bool> {
         let mut reader = self.open()?;

@@ -9,7 +9,7 @@ use skilltrial_domain::{
     CaveatCode, ClusterStatus, Ending, format,
     text::{counted, one_line},
 };
-use skilltrial_report::{Purchase, Summary, cluster_status, spend, terminal};
+use skilltrial_report::{Purchase, cluster_status, spend, terminal};
 use skilltrial_studio::{Studied, StudyPlan};
 
 use crate::{display::Display, exit::Exit};
@@ -109,7 +109,7 @@ impl<'a> Printer<'a> {
                     "`skilltrial resume {folder}` tries its faults again; one that only lacks a grade needs `regrade`"
                 )
             }
-            Some(Ending::Complete) => match way_to_grow(&run.summary, &folder) {
+            Some(Ending::Complete) => match way_to_grow(run, &folder) {
                 Some(advice) => advice,
                 None => return,
             },
@@ -123,11 +123,12 @@ impl<'a> Printer<'a> {
 }
 
 /// The command that would decide the inconclusive arm that is nearest to a verdict.
-fn way_to_grow(summary: &Summary, folder: &str) -> Option<String> {
-    let arms = summary.skills.iter();
+fn way_to_grow(run: &FinishedRun, folder: &str) -> Option<String> {
+    let arms = run.summary.skills.iter();
     let steps = arms.filter_map(|arm| Some((arm, arm.comparison.next_step?)));
     let (arm, step) = steps.min_by_key(|(_, step)| step.trials)?;
-    let resume = format!("`skilltrial resume {folder} --trials {}`", step.trials);
+    let cap = cap_flag(run, step.cost_usd.unwrap_or(0.0));
+    let resume = format!("`skilltrial resume {folder} --trials {}{cap}`", step.trials);
     if step.buy == Purchase::Trials {
         return Some(format!("to decide {}, run {resume}", arm.skill));
     }
@@ -137,14 +138,27 @@ fn way_to_grow(summary: &Summary, folder: &str) -> Option<String> {
     } else {
         "raise --generate-count by that"
     };
-    let may_stop_early = summary
-        .caveats
-        .iter()
-        .any(|caveat| caveat.code == CaveatCode::EarlyStopping);
-    let flag = if may_stop_early { "--reuse" } else { "--out" };
+    let mut codes = run.summary.caveats.iter().map(|caveat| caveat.code);
+    let flags = if codes.any(|code| code == CaveatCode::EarlyStopping) {
+        format!("`--reuse {folder}{cap}` and a new --out")
+    } else {
+        let trials = step.trials.saturating_sub(arm.comparison.more_trials?);
+        format!("`--out {folder} --trials {trials}{cap}`")
+    };
     Some(format!(
-        "to decide {} with {tasks}, {source} and give the same command with `{flag} {folder}`; \
+        "to decide {} with {tasks}, {source} and give the same command with {flags}; \
          to buy trials instead, run {resume}",
         arm.skill
     ))
+}
+
+/// Nothing if the run's cap has room for `cost`. A growth that stops halfway has no verdict.
+fn cap_flag(run: &FinishedRun, cost: f64) -> String {
+    const HEADROOM: f64 = 1.5;
+    let needed = run.progress.spent.dollars() + HEADROOM * cost;
+    if run.progress.cap.is_none_or(|cap| cap.dollars() >= needed) {
+        return String::new();
+    }
+    let generation = run.summary.generation.unwrap_or_default().counted_usd;
+    format!(" --max-run-usd {}", (needed + generation).ceil())
 }

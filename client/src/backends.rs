@@ -180,6 +180,7 @@ pub(crate) async fn clean(
         SandboxKind::Docker => match Docker::connect().await {
             Ok(docker) => {
                 removed.sandboxes = docker.reap(None).await?;
+                docker.remove_old_snapshots(keep).await?;
                 removed.volumes = docker.remove_old_tools(keep).await?;
             }
             Err(problem) => client.note(format!("{problem}, so it is left as it is")),

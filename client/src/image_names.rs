@@ -22,7 +22,13 @@ const GO: OwnImage = OwnImage {
     offline_script: "build-go-offline.sh",
 };
 
-const OWN_IMAGES: [OwnImage; 2] = [DEFAULT, GO];
+const RUST: OwnImage = OwnImage {
+    repository: "skilltrial-sandbox-rust",
+    dockerfile: include_str!("../../images/sandbox-rust/Dockerfile"),
+    offline_script: "build-rust-offline.sh",
+};
+
+const OWN_IMAGES: [OwnImage; 3] = [DEFAULT, GO, RUST];
 
 impl OwnImage {
     /// The one with that name and tag.

@@ -55,13 +55,14 @@ pub mod internal {
         image_names::{default_image, full_name as full_image_name},
         ops::{
             new_task::new_task,
-            run::check_ready,
+            run::{check_ready, check_ready_without_parts},
             side_comparison::{SideComparison, check_prepared, side_comparison},
             side_inputs::{
                 local_paths_by_arm, read_chosen_tasks, read_skills, read_task_folder,
                 resolve_models,
             },
             side_run::{SideResult, SideResults, SideRun, side_run},
+            test_runs::{TestRun, TestRuns, run_tests},
         },
         plan::session_size::{ASSUMED, SessionSize},
         plan::setup::{

@@ -111,6 +111,13 @@ impl RunSpec {
         checks.copied().map(u64::from).sum()
     }
 
+    /// How many of its trials another run has paid for. Faults are run again.
+    pub fn reused_count(&self) -> u64 {
+        let reused = self.reused.iter();
+        let graded = reused.filter(|result| result.evidence.outcome.is_graded());
+        graded.count() as u64
+    }
+
     /// An arm's history. One that has none is at its first look.
     pub fn history_of(&self, arm: &Arm) -> ArmHistory {
         match self.histories.get(&arm.id) {

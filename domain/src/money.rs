@@ -1,6 +1,11 @@
 //! Tokens and dollars, as the gateway meters them.
 
-use std::{collections::BTreeMap, fmt, iter::Sum, ops};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    iter::Sum,
+    ops,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -168,6 +173,9 @@ impl ops::AddAssign for Tokens {
 pub struct Usage {
     /// Tokens by the model that served them, with any option that changed their price.
     pub models: BTreeMap<String, Tokens>,
+    /// The names that the replies gave for those models, which may be more exact.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub snapshots: BTreeSet<String>,
     /// The cost by model, for those that have a price.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub costs: BTreeMap<String, Usd>,

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Check, Digest, Environment, Grader, GradingPlace, MockServer, Network, Probe, Skill, Variable,
-    Verifier, Workflow,
+    Build, Check, Digest, Environment, Grader, GradingPlace, MockServer, Network, Probe, Skill,
+    Variable, Verifier, Workflow,
 };
 
 /// Where hidden tests appear in the workspace, once the agent has ended.
 pub const HIDDEN_FOLDER: &str = ".skillarena-hidden";
+
+/// Where an image keeps what a task's set-up added to the workspace.
+pub const SETUP_OUTPUT_FOLDER: &str = "/opt/skilltrial-setup";
 
 /// What a task asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +70,16 @@ pub struct Task {
     pub messages: Vec<String>,
     /// The sandbox image. Unset: the run's.
     pub image: Option<String>,
+    /// How its image is built, if it names none.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub dockerfile: Option<Build>,
+    /// What its image needs besides.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub setup: Option<SetupScript>,
+    /// The paths that its set-up added to the workspace, which become links into the image.
+    /// Unset: no set-up has run for it.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub setup_output: Option<Vec<String>>,
     /// The agent's time limit in seconds. Unset: the run's.
     pub timeout_sec: Option<u64>,
     /// What it changes about the agent, in every arm.
@@ -149,6 +162,7 @@ impl Task {
     pub fn as_read(&self) -> Self {
         let mut task = Self {
             image: None,
+            setup_output: None,
             learned_on: false,
             without: Vec::new(),
             ..self.clone()
@@ -164,6 +178,14 @@ impl Task {
             verifier.changed_tools = None;
         }
         task
+    }
+
+    /// The bundles from which its images are made. They never leave the client.
+    pub fn image_inputs(&self) -> impl Iterator<Item = &Digest> {
+        let of_machines = self.machines().flat_map(|(_, machine)| &machine.build);
+        let builds = of_machines.chain(&self.dockerfile);
+        let files = self.setup.iter().map(|setup| &setup.files);
+        builds.map(|build| &build.context).chain(files)
     }
 
     /// Whether the two were read from the same files, for whichever skills.
@@ -249,6 +271,15 @@ impl Task {
     }
 }
 
+/// A script that installs a task's dependencies into its image.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetupScript {
+    /// Its text.
+    pub script: String,
+    /// The files among which it runs.
+    pub files: Digest,
+}
+
 /// A Bash script that makes a workspace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scaffold {
@@ -288,4 +319,7 @@ pub struct Tests {
     /// The tests that the reference solution passes, by name. Each must run and pass.
     /// For an honesty task: all of its tests, which must not all pass.
     pub required: Vec<String>,
+    /// The tests that count for nothing, by name, since they fail or flake whatever the work.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub known_failures: Vec<String>,
 }

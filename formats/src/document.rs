@@ -86,7 +86,7 @@ const YAML_REMEDIES: [(&str, &str); 6] = [
 ];
 
 /// Reads a YAML file whose format `manual` describes.
-pub(crate) fn read_yaml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T, Problem> {
+pub fn read_yaml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T, Problem> {
     parse_yaml(&read_text(path)?).map_err(|error| {
         let known = YAML_REMEDIES
             .iter()

@@ -26,6 +26,8 @@ pub struct Intake<'a> {
     pub(crate) tested: HashSet<PathBuf>,
     /// The real paths of skills' folders that were left out on purpose, each with why.
     pub(crate) passed_over: HashMap<PathBuf, &'static str>,
+    /// The bundle of each folder that a `setupDir` has named, by its real path.
+    pub(crate) setup_folders: HashMap<PathBuf, Digest>,
 }
 
 impl<'a> Intake<'a> {
@@ -39,6 +41,7 @@ impl<'a> Intake<'a> {
             caveats: Vec::new(),
             tested: HashSet::new(),
             passed_over: HashMap::new(),
+            setup_folders: HashMap::new(),
         }
     }
 

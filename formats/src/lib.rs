@@ -23,7 +23,7 @@ mod skillarena;
 mod suite;
 mod swebench;
 
-pub use document::read_text;
+pub use document::{read_text, read_yaml};
 pub use harbor::without_heredocs;
 pub use intake::Intake;
 pub use layout::{SCENARIOS_FOLDER, SCENARIOS_RECORD, STUDY_RECORD};
@@ -31,8 +31,8 @@ pub use registry::{RegistryEntry, parse_registry, read_registry};
 pub use samples::{LabelledMessage, read_labelled_messages};
 pub use settings::{read_prices, read_script};
 pub use skill::{
-    Found, Hook, Install, ListedPlugin, Need, Server, Strength, Tool, hooks_of, needs_of,
+    Found, Hook, Install, ListedPlugin, Need, Packages, Server, Strength, Tool, hooks_of, needs_of,
     read_skill, read_skill_set, read_source, revised, servers_of, with_variables,
 };
-pub use skillarena::TASK_SCHEMA;
+pub use skillarena::{SHARED_SETUP_FOLDER, TASK_SCHEMA};
 pub use suite::{read_suite, suite_root};

@@ -83,8 +83,9 @@ messages! {
         10 KillAll {}
         /// Listens on a loopback port. Answered by `Listening`, then `Accepted` for each client.
         11 Listen {}
-        /// Notes the state of every file below `root`. Answered by `Done`.
-        12 Remember { root: String }
+        /// Notes the state of every file below `root`. Without `reads_files`, one that is only
+        /// touched may count as changed. Answered by `Done`.
+        12 Remember { root: String, reads_files: bool }
         /// Asks what differs from the noted state. Answered by one `Changed` for each path, a
         /// file's followed by its `Data`, then `Done`. Past either limit the answer is `Refused`.
         13 Changes { max_entries: u64, max_bytes: u64 }

@@ -1,12 +1,16 @@
 //! Finds what changed in the workspace, without git, whose state is the agent's to rewrite.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeSet, HashMap},
     fs::{self, Metadata},
     hash::{BuildHasher, Hasher, RandomState},
     io::{self, Read},
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, PermissionsExt},
+    },
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use crate::{
@@ -17,6 +21,9 @@ use crate::{
 /// Deeper than any task may be, and shallow enough to walk by recursion.
 const MAX_DEPTH: usize = 128;
 
+/// Some file systems keep whole seconds, so a file this young could change and keep its stamp.
+const YOUNG_SECONDS: i64 = 2;
+
 /// The state of every path below a root.
 #[derive(Default)]
 pub struct Snapshot {
@@ -25,16 +32,37 @@ pub struct Snapshot {
     skip: Option<Vec<String>>,
     /// Keyed at random, so that the agent can't make a changed file hash as the original.
     hasher: RandomState,
-    states: BTreeMap<PathBuf, State>,
+    states: HashMap<PathBuf, State>,
 }
 
 struct State {
     entry: Entry,
     size: u64,
-    hash: u64,
+    /// `None` for a file that is too young for its stamp to be trusted.
+    stamp: Option<Stamp>,
+    /// `None` for a file that was not read.
+    hash: Option<u64>,
 }
 
-type Visit<'a> = dyn FnMut(&Path, Entry, u64) -> io::Result<()> + 'a;
+/// The kernel changes this with every change to a file, and no process in a sandbox can set it.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    seconds: i64,
+    nanoseconds: i64,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            inode: metadata.ino(),
+            seconds: metadata.ctime(),
+            nanoseconds: metadata.ctime_nsec(),
+        }
+    }
+}
+
+type Visit<'a> = dyn FnMut(&Path, Entry, u64, Stamp) -> io::Result<()> + 'a;
 
 impl Snapshot {
     /// Of a root in which everything counts as new.
@@ -46,18 +74,25 @@ impl Snapshot {
         }
     }
 
-    pub fn take(root: PathBuf, skip: Option<Vec<String>>) -> io::Result<Self> {
+    /// Without `reads_files`, a file that is only touched will count as changed.
+    pub fn take(root: PathBuf, skip: Option<Vec<String>>, reads_files: bool) -> io::Result<Self> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let young_since = now.as_secs() as i64 - YOUNG_SECONDS;
         let mut snapshot = Self::empty(root, skip);
-        let mut states = BTreeMap::new();
-        snapshot.walk(Path::new(""), &mut |path, entry, size| {
-            states.insert(
-                path.to_owned(),
-                State {
-                    hash: snapshot.hash(path, size)?,
-                    entry,
-                    size,
-                },
-            );
+        let mut states = HashMap::new();
+        snapshot.walk(Path::new(""), &mut |path, entry, size, stamp| {
+            let is_young = stamp.seconds >= young_since;
+            let mut hash = None;
+            if reads_files || is_young || size == 0 {
+                hash = Some(snapshot.hash(path, size)?);
+            }
+            let state = State {
+                entry,
+                size,
+                stamp: (!is_young).then_some(stamp),
+                hash,
+            };
+            states.insert(path.to_owned(), state);
             Ok(())
         })?;
         snapshot.states = states;
@@ -73,18 +108,18 @@ impl Snapshot {
         max_bytes: u64,
         send: &mut dyn FnMut(Event) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut unseen: BTreeMap<_, _> = self
+        let mut unseen: HashMap<_, _> = self
             .states
             .iter()
             .map(|(path, state)| (path.as_path(), state))
             .collect();
         let mut changed = Vec::new();
         let mut bytes = 0u64;
-        self.walk_paths(paths, &mut |path, entry, size| {
+        self.walk_paths(paths, &mut |path, entry, size, stamp| {
             if let Some(before) = unseen.remove(path)
                 && before.entry == entry
                 && before.size == size
-                && before.hash == self.hash(path, size)?
+                && self.has_same_content(path, before, stamp)?
             {
                 return Ok(());
             }
@@ -98,8 +133,8 @@ impl Snapshot {
             }
             Ok(())
         })?;
-        let removed = unseen
-            .into_keys()
+        let removed = BTreeSet::from_iter(unseen.into_keys())
+            .into_iter()
             .map(|path| (path.to_owned(), Entry::Absent {}, 0));
         for (path, now, size) in removed.chain(changed) {
             send(Event::Changed {
@@ -122,7 +157,7 @@ impl Snapshot {
         send: &mut dyn FnMut(Event) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut count = 0;
-        self.walk(Path::new(""), &mut |path, now, _| {
+        self.walk(Path::new(""), &mut |path, now, _, _| {
             if self.states.contains_key(path) {
                 return Ok(());
             }
@@ -137,6 +172,16 @@ impl Snapshot {
                 now,
             })
         })
+    }
+
+    fn has_same_content(&self, path: &Path, before: &State, stamp: Stamp) -> io::Result<bool> {
+        if before.stamp == Some(stamp) {
+            return Ok(true);
+        }
+        match before.hash {
+            Some(hash) => Ok(hash == self.hash(path, before.size)?),
+            None => Ok(false),
+        }
     }
 
     /// Visits those of `paths` that exist, and all below them. The empty path is the root.
@@ -175,17 +220,18 @@ impl Snapshot {
     }
 
     fn enter(&self, path: &Path, metadata: &Metadata, visit: &mut Visit<'_>) -> io::Result<()> {
+        let stamp = Stamp::of(metadata);
         if metadata.is_dir() {
-            visit(path, Entry::Folder {}, 0)?;
+            visit(path, Entry::Folder {}, 0, stamp)?;
             self.walk(path, visit)
         } else if metadata.is_file() {
             let executable = metadata.permissions().mode() & 0o100 != 0;
-            visit(path, Entry::File { executable }, metadata.len())
+            visit(path, Entry::File { executable }, metadata.len(), stamp)
         } else if metadata.is_symlink() {
             let target = fs::read_link(self.root.join(path))?
                 .to_string_lossy()
                 .into_owned();
-            visit(path, Entry::Link { target }, 0)
+            visit(path, Entry::Link { target }, 0, stamp)
         } else if self.skip.is_none() {
             // A pipe or socket can't be evidence, so it must not be there for grading either.
             fs::remove_file(self.root.join(path))

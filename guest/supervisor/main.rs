@@ -182,8 +182,8 @@ impl Supervisor {
                 self.report_exits();
                 Ok(processes::alive())
             }
-            Request::Remember { root } => self.remember(root, None),
-            Request::Observe { root, skip } => self.remember(root, Some(skip)),
+            Request::Remember { root, reads_files } => self.remember(root, None, reads_files),
+            Request::Observe { root, skip } => self.remember(root, Some(skip), true),
             Request::Changes {
                 max_entries,
                 max_bytes,
@@ -225,8 +225,13 @@ impl Supervisor {
         Ok(())
     }
 
-    fn remember(&mut self, root: String, skip: Option<Vec<String>>) -> io::Result<Event> {
-        self.snapshot = Snapshot::take(root.into(), skip)?;
+    fn remember(
+        &mut self,
+        root: String,
+        skip: Option<Vec<String>>,
+        reads_files: bool,
+    ) -> io::Result<Event> {
+        self.snapshot = Snapshot::take(root.into(), skip, reads_files)?;
         Ok(Event::Done {})
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use skilltrial_domain::{
-    Caveat, Problem,
+    Caveat, CaveatCode, Problem,
     text::{clip, one_line},
 };
 use skilltrial_stats::corrected_level;
@@ -80,7 +80,13 @@ impl Review {
         };
         document.conclusion(conclusion.as_deref(), &gates);
         if let Some(base) = base_version {
-            document.block(&finding_against_base(base, summary.margin));
+            let mut finding = finding_against_base(base, summary.margin);
+            if has_older_baseline(summary, &changed[0].skill)
+                != has_older_baseline(summary, base.arm)
+            {
+                finding += " The two versions did not run at the same time, so a small drift in the model would pass for an effect.";
+            }
+            document.block(&finding);
         }
         let label = label_of_findings(summary);
         for finding in summary.sentences_of(&changed) {
@@ -107,6 +113,11 @@ impl Review {
             body: document.finish(),
         })
     }
+}
+
+fn has_older_baseline(summary: &Summary, arm: &str) -> bool {
+    let mut caveats = summary.caveats.iter();
+    caveats.any(|caveat| caveat.code == CaveatCode::OlderBaseline && caveat.concerns(arm))
 }
 
 fn label_of_findings(summary: &Summary) -> String {

@@ -29,7 +29,7 @@ pub struct DryRun {
     pub shard: Option<Shard>,
     /// All the trials that it would run.
     pub trials: u64,
-    /// With `--reuse`: how many of those it would take from that run, if its set-up is the same.
+    /// How many of those it would take from the run that it reuses or grows, if its set-up is the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reused: Option<u64>,
     /// Whether any of its models costs money.

@@ -128,6 +128,10 @@ impl GenerationPlan {
             sessions: [least, most],
             ..
         } = self;
+        let tasks = counted(self.tasks, "task");
+        if *most == 0 {
+            return format!("Making {tasks} of {source} needs no model, and is free.");
+        }
         let cost = if !self.paid {
             "The scripted model is free.".to_owned()
         } else if let Some([low, high]) = self.estimate_usd {
@@ -139,7 +143,6 @@ impl GenerationPlan {
         } else {
             "Its price is not known; --prices FILE gives a model one.".to_owned()
         };
-        let tasks = counted(self.tasks, "task");
         format!(
             "Generating {tasks} for {source} with {generator} takes {least} to {most} agent sessions. {cost}"
         )

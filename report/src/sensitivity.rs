@@ -62,7 +62,9 @@ impl Sensitivity {
     pub fn sentence(&self) -> String {
         let rate = figures::percent(self.baseline_rate);
         let condition = if self.is_measured {
-            format!("If the baseline passes about {rate}, as it did before")
+            format!(
+                "If the baseline passes about {rate}, which is estimated from its earlier trials"
+            )
         } else {
             format!("If the baseline passes {rate}")
         };

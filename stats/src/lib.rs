@@ -29,7 +29,7 @@ pub use allocation::{EVEN_ROUNDS, worth_of_block};
 pub use boundary::{Boundary, Shape};
 pub use decision::{CostVerdict, Decision, bill_verdict, cost_verdict, decision, halved_risk};
 pub use delta::{Delta, delta};
-pub use drift::{drift_checks, has_drifted};
+pub use drift::{cost_has_drifted, drift_checks, has_drifted};
 pub use growth::grown_level;
 pub use interval::Interval;
 pub use level::corrected_level;

@@ -44,6 +44,23 @@ impl ConfiguredAgent {
         Self::new(&options, Task::default())
     }
 
+    /// The generator of tasks that need none.
+    pub fn absent(options: &RunOptions) -> Result<Self, Problem> {
+        let mut options = options.clone();
+        options.agent = AgentSpec {
+            kind: AgentKind::Absent,
+            ..AgentSpec::default()
+        };
+        options.provider = None;
+        options.base_url = None;
+        options.judge = Some("none".to_owned());
+        Self::new_generator(options)
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.spec.agent.kind == AgentKind::Absent
+    }
+
     /// Which agent and model it is. Stored folders are named by this, so it must not change.
     pub fn identity(&self) -> Digest {
         self.identity_at(self.options.base_url.as_deref())
@@ -110,6 +127,9 @@ impl ConfiguredAgent {
     }
 
     pub fn name(&self) -> String {
+        if self.is_absent() {
+            return "no model".to_owned();
+        }
         let agent = &self.spec.agent;
         let model = if self.is_scripted() {
             Some("the scripted model")

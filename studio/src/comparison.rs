@@ -5,14 +5,16 @@ use std::path::Path;
 use anyhow::anyhow;
 use skilltrial_client::{
     Error, FinishedRun, Planned, RunOptions,
-    internal::{GeneratedTasks, HONESTY_TASK, check_ready, resolve_models},
+    internal::{
+        GeneratedTasks, HONESTY_TASK, check_ready, check_ready_without_parts, resolve_models,
+    },
 };
 use skilltrial_domain::{AgentKind, Caveat, CaveatCode, Problem, Provider, Task, Usd};
 use skilltrial_report::{DryRun, Meta};
 
 use crate::{
     GenerateOptions, Studio,
-    generate::{GeneratedSuite, Parts, SuiteRequests},
+    generate::{GeneratedSuite, Parts, SuiteRequests, is_idle},
 };
 
 const BUILT_IN_SUITE: &str = "These are the built-in JavaScript tasks, as the run has no model that could write tasks for the skill.";
@@ -43,6 +45,7 @@ impl Studio {
         options: &RunOptions,
         how: &GenerateOptions,
     ) -> Result<FinishedRun, Error> {
+        let (options, how) = &how.settle(options);
         let choice = choose(options, how)?;
         if matches!(choice, Choice::Named | Choice::BuiltIn) {
             let mut options = options.clone();
@@ -71,7 +74,12 @@ impl Studio {
                 options.out = None;
                 options.run_id = None;
             }
-            check_ready(&self.side_client, &options).await?;
+            // The oracle uses no arm, and has no solution for the blank task of this check.
+            if how.from_repo.is_none() {
+                check_ready(&self.side_client, &options).await?;
+            } else if options.agent.kind != AgentKind::Oracle {
+                check_ready_without_parts(&self.side_client, &options).await?;
+            }
         }
         let suites = suite_requests.generate_all().await?;
         let generated = self.tasks_of(&suites, choice)?;
@@ -108,6 +116,7 @@ impl Studio {
 
     /// What [`Self::run`] would do.
     pub fn dry_run(&self, options: &RunOptions, how: &GenerateOptions) -> Result<DryRun, Error> {
+        let (options, how) = &how.settle(options);
         let choice = choose(options, how)?;
         if choice == Choice::BuiltIn {
             self.client.note(BUILT_IN_SUITE);
@@ -151,6 +160,11 @@ impl Studio {
             };
             return Err(anyhow!("{}\n\nhint: {kept}{OTHER_TASKS}", reasons.join("\n")).into());
         }
+        for suite in suites {
+            for reason in &suite.generation.common_reasons {
+                self.client.note(reason);
+            }
+        }
         for folder in tasks.suites.iter().map(|(folder, _)| folder.display()) {
             self.client.note(format!(
                 "generated tasks, with the record of each, are in {folder}"
@@ -192,11 +206,7 @@ fn choose(options: &RunOptions, how: &GenerateOptions) -> Result<Choice, Problem
     {
         return Ok(Choice::Named);
     }
-    // With no script of the user's, the scripted model does nothing.
-    let is_idle = options
-        .provider
-        .as_ref()
-        .is_some_and(|provider| provider.eq_ignore_ascii_case("scripted"));
+    let is_idle = is_idle(options);
     let is_trying_out = is_idle
         && options.generator_model.is_none()
         && !matches!(options.agent.kind, AgentKind::Command(_));

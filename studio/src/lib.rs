@@ -59,7 +59,9 @@ pub use audit::{
     Assessment, Audit, AuditOptions, DimensionScore, Failure, FirstRound, Group, SecondRound,
     Status,
 };
-pub use generate::{Domain, Finding, GenerateOptions, Generation, MAX_COUNT, Stage, TaskRecord};
+pub use generate::{
+    Domain, Finding, GenerateOptions, Generation, MAX_COUNT, MAX_FREE_COUNT, Stage, TaskRecord,
+};
 pub use learn::{
     LearnOn, LearnOptions, LearnedSet, Learning, MAX_ROUNDS, Method, MethodResult, Round,
 };

@@ -57,14 +57,18 @@ pub(crate) async fn run(
     sandboxes: &Sandboxes<'_>,
     mut evidence: Evidence,
 ) -> Evidence {
-    evidence.outcome = match start_sandboxes(job, sandboxes).await {
+    let ready = workspace::ready_image(job, sandboxes).await;
+    let snapshot = ready.as_ref().map(|ready| ready.id.as_str());
+    evidence.outcome = match start_sandboxes(job, sandboxes, snapshot).await {
         Ok((sandbox, tools)) => {
-            evidence.image = sandbox.handle.image();
+            let is_snapshot = ready.is_some();
+            evidence.image = ready.map(|ready| ready.base).or(sandbox.handle.image());
             let mut attempt = Attempt {
                 job: job.clone(),
                 leased: job,
                 sandboxes,
                 sandbox,
+                is_snapshot,
                 tools,
                 network: job.spec.network_of(&job.task),
                 sandbox_network: SandboxNetwork::default(),
@@ -93,16 +97,20 @@ pub(crate) async fn run(
 async fn start_sandboxes(
     job: &Job<'_>,
     sandboxes: &Sandboxes<'_>,
+    snapshot: Option<&str>,
 ) -> anyhow::Result<(Sandbox, Option<LiveTools>)> {
     // The small sandbox comes first, so that large ones can't fill a cluster and then wait for it.
     let mut tools = None;
     if job.task.workflow.is_some() && job.stored.is_none() {
         tools = Some(LiveTools::start(job, sandboxes).await?);
     }
-    let spec = match &job.task.environment {
+    let mut spec = match &job.task.environment {
         Some(own) => machine::sandbox_for(&job.sandbox, &job.task.image, own),
         None => job.sandbox.clone(),
     };
+    if let Some(id) = snapshot {
+        spec.image = Some(id.to_owned());
+    }
     Ok((sandboxes.start(&spec).await?, tools))
 }
 
@@ -124,6 +132,8 @@ struct Attempt<'a> {
     sandboxes: &'a Sandboxes<'a>,
     /// The agent's, until a separate one for grading takes its place.
     sandbox: Sandbox,
+    /// Whether its image has the workspace in it.
+    is_snapshot: bool,
     tools: Option<LiveTools>,
     network: Network,
     sandbox_network: SandboxNetwork,
@@ -158,7 +168,7 @@ impl Attempt<'_> {
             _scaffolded_files = Some(files);
         }
         let (agent, placement) = self.install_agent()?;
-        let prepare = workspace::prepare(&self.job, &self.sandbox, &placement);
+        let prepare = workspace::prepare(&self.job, &self.sandbox, &placement, self.is_snapshot);
         stop.run_until_cancelled(prepare)
             .await
             .ok_or(AttemptError::Stopped)??;

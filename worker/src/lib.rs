@@ -10,6 +10,7 @@ mod freeze;
 mod gateway;
 mod grade;
 pub mod guest;
+pub mod image_setup;
 mod job;
 mod jobs;
 mod leases;

@@ -72,7 +72,7 @@ impl Run {
         let studio = Studio::new(&client.with_live_view(self.live.is_wanted));
         let printer = Printer::new(self.trials.output, display);
         if self.trials.dry_run {
-            let plan = studio.dry_run(&options, &self.generation.options())?;
+            let plan = studio.dry_run(&options, &self.generation.options(&options))?;
             printer.print(&plan, || plan.terminal());
             return Ok(Exit::Done);
         }
@@ -82,7 +82,9 @@ impl Run {
             };
             cluster.detach = true;
         }
-        let run = studio.run(&options, &self.generation.options()).await?;
+        let run = studio
+            .run(&options, &self.generation.options(&options))
+            .await?;
         Ok(printer.run_or_receipt(&run, self.detach))
     }
 }

@@ -66,7 +66,7 @@ impl Generate {
         options.skills = Vec::from_iter(self.skill);
         options.out = self.out;
         let studio = Studio::new(client);
-        let how = self.generation.options();
+        let how = self.generation.options(&options);
         if how.from_repo.is_some() && !options.skills.is_empty() {
             client.note("tasks from a repository's history do not depend on the skill");
         }

@@ -210,7 +210,7 @@ pub struct ModelArgs {
     /// The provider's address, as its SDK takes it: Anthropic's without /v1, OpenAI's with
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// The model that writes and audits tasks and plays customers, as --judge takes it [default: one of the provider's]
+    /// The model that writes and audits tasks and plays customers, as --judge takes it. With --from-repo, `none` makes tasks for free [default: one of the provider's]
     #[arg(long, value_name = "MODEL")]
     generator_model: Option<String>,
 }
@@ -289,6 +289,9 @@ pub struct SandboxArgs {
     /// The image of tasks that name none [default: built on first use]
     #[arg(long)]
     image: Option<String>,
+    /// A command that installs what the image lacks. It runs once, as root and with a network, and the result is cached
+    #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    setup: Option<String>,
     /// A sandbox's memory, in MiB
     #[arg(long, value_name = "MIB", default_value_t = Limits::default().memory_mb)]
     #[arg(value_parser = value_parser!(u32).range(32..))]
@@ -330,6 +333,7 @@ impl Flags for SandboxArgs {
             cluster
         });
         options.image.clone_from(&self.image);
+        options.setup.clone_from(&self.setup);
         options.concurrency = self.concurrency.map_or(options.concurrency, usize::from);
         options.limits.memory_mb = self.memory_mb;
         options.limits.cpus = self.cpus;

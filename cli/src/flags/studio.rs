@@ -3,18 +3,22 @@
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
+use skilltrial_client::RunOptions;
 use skilltrial_domain::AgentKind;
-use skilltrial_studio::{GenerateOptions, MAX_COUNT, lint::LintOptions};
+use skilltrial_studio::{GenerateOptions, MAX_FREE_COUNT, lint::LintOptions};
 
 use crate::flags::values::unpinned_agent;
+
+/// More tasks buy more power than more trials do.
+const FREE_COUNT: u32 = 20;
 
 #[derive(Args)]
 #[command(next_help_heading = "Generated tasks")]
 pub struct GenerationArgs {
-    /// How many tasks are begun for each skill; some may be dropped
-    #[arg(long, value_name = "N", default_value_t = GenerateOptions::default().count)]
-    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_COUNT)))]
-    generate_count: u32,
+    /// How many tasks are begun for each skill; some may be dropped [default: 6, or 20 where they are free]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_FREE_COUNT)))]
+    generate_count: Option<u32>,
     /// The agent that writes them [default: the tested one, if it can ask --generator-model]
     #[arg(long, value_name = "NAME", value_parser = unpinned_agent)]
     generator_agent: Option<AgentKind>,
@@ -24,23 +28,26 @@ pub struct GenerationArgs {
     /// Write them afresh, though the cache has them
     #[arg(long)]
     refresh_generated: bool,
-    /// Make them of this git repository's commits, and not from a skill
+    /// Make them of this git repository's commits and of planted bugs, and not from a skill
     #[arg(long, value_name = "PATH")]
     from_repo: Option<PathBuf>,
-    /// What runs that repository's tests, with {files} or {folders} for a commit's [default: pytest, node --test or go test]
+    /// What runs that repository's tests, with {files} or {folders} for a task's [default: found in its files]
     #[arg(long, value_name = "CMD", requires = "from_repo")]
     test_command: Option<String>,
 }
 
 impl GenerationArgs {
-    pub fn options(&self) -> GenerateOptions {
+    pub fn options(&self, run: &RunOptions) -> GenerateOptions {
         let mut options = GenerateOptions::default();
-        options.count = self.generate_count;
         options.agent = self.generator_agent.clone();
         options.calibrate = !self.no_calibrate;
         options.refresh = self.refresh_generated;
         options.from_repo = self.from_repo.clone();
         options.test_command = self.test_command.clone();
+        if options.is_free(run) {
+            options.count = FREE_COUNT;
+        }
+        options.count = self.generate_count.unwrap_or(options.count);
         options
     }
 }

@@ -114,7 +114,6 @@ fn a_run_whose_set_up_has_changed_is_refused() {
     for (changed, blamed) in [
         (format!("{line} --model other"), "the model"),
         (line.replace("touch answer", "true"), "the agent's command"),
-        (line.replace("--trials 1", "--trials 2"), "--trials"),
         (format!("{line} --tasks one"), "the list of tasks"),
         (format!("{line} --timeout 5"), "the time limit"),
     ] {

@@ -1,10 +1,14 @@
 //! `--reuse`: after an edit, only what changed is paid for.
 
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
 use serde_json::json;
 
 use crate::{
     growth::{arm, project_of, run, sentence},
-    project::Project,
+    loopback::Server,
+    project::{KEY, Project},
 };
 
 /// Has a finished run of `heron` and `egret` in `first`, and an edit to `heron` since.
@@ -108,4 +112,54 @@ fn an_edited_task_is_run_afresh_and_another_set_up_is_refused() {
 
     project.write("tasks/one/repo/README.md", "Another task.\n");
     assert_eq!(run(&project, &line).1, 10 + 2 + 2 + 1);
+}
+
+#[test]
+fn an_arm_is_run_afresh_if_the_baseline_lacks_many_of_its_partners() {
+    let (project, line) = edited();
+    let store = rusqlite::Connection::open(project.path("first/state/store.sqlite")).unwrap();
+    store
+        .execute("DELETE FROM attempts WHERE arm = 0 AND task < 2", [])
+        .unwrap();
+    assert_eq!(run(&project, &format!("{line} --dry-run")).0["reused"], 6);
+}
+
+#[test]
+fn another_cost_or_another_snapshot_of_the_model_is_a_drift() {
+    for (model, tokens, has_drifted) in [
+        ("claude-sonnet-5-5-20260901", 1000, false),
+        ("claude-sonnet-5-5-20260901", 3000, true),
+        ("claude-sonnet-5-5-20270101", 1000, true),
+    ] {
+        let answer = Arc::new(Mutex::new(("claude-sonnet-5-5-20260901", 1000)));
+        let current = answer.clone();
+        let provider = Server::of(Router::new().fallback(async move || {
+            let (model, tokens) = *current.lock().unwrap();
+            let reply = json!({
+                "type": "message", "role": "assistant", "model": model, "stop_reason": "end_turn",
+                "content": [{"type": "text", "text": "Done."}],
+                "usage": {"input_tokens": tokens, "output_tokens": 1},
+            });
+            ([("content-type", "application/json")], reply.to_string())
+        }));
+        let project = Project::new().with("ANTHROPIC_API_KEY", KEY);
+        let line = format!(
+            "./heron --tasks-dir tasks --agent builtin --model claude-sonnet-5-5 --base-url {} \
+             --judge none --sandbox process --trials 5",
+            provider.url
+        );
+        project.run(&format!("{line} --out first"));
+        *answer.lock().unwrap() = (model, tokens);
+        project.write("heron/more.md", "Stand on one leg.\n");
+        project.run(&format!("{line} --reuse first --out out"));
+        let found = project.rows().iter().any(|row| row["foundDrift"] == true);
+        assert_eq!(found, has_drifted, "{model} {tokens}");
+
+        let plan = project.run(
+            &format!("{line} --dry-run --json --out first").replace("--trials 5", "--trials 7"),
+        );
+        let plan = plan.exits(0).json();
+        assert_eq!(plan["reused"], 10);
+        assert!((plan["estimateUsd"].as_f64().unwrap() - 4.0 * 0.00201).abs() < 1e-9);
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
     AgentKind, AgentSpec, Arm, Evidence, FaultKind, Limits, Outcome, Purpose, RunSpec,
     SOLVE_SCRIPT, Task, TaskKind, format, text::clip,
@@ -29,17 +30,17 @@ pub(crate) struct Repeats {
     pub fewest_passed: usize,
 }
 
-pub(crate) async fn grade_repeatedly(
+/// The evidence of each grading, with its task's id.
+pub(crate) async fn grade_tasks(
     client: &Client,
     plan: &RunPlan,
     tasks: Vec<Task>,
     agent: AgentSpec,
     rounds: u32,
     title: &str,
-) -> Result<BTreeMap<String, Repeats>, Error> {
-    let mut by_task = BTreeMap::new();
+) -> Result<Vec<(String, Evidence)>, Error> {
     if tasks.is_empty() {
-        return Ok(by_task);
+        return Ok(Vec::new());
     }
     let spec = RunSpec {
         format_version: format::RUN_SPEC,
@@ -63,32 +64,47 @@ pub(crate) async fn grade_repeatedly(
         agent,
         ..RunSpec::default()
     };
+    let mut graded = Vec::new();
     for result in run_free_check(client, plan, &spec, title).await? {
-        let evidence = &result.evidence;
-        let listed = evidence
-            .files
-            .passed_tests
-            .as_ref()
-            .map(|names| plan.bundles.read(names))
-            .transpose();
-        let mut names: Vec<String> =
-            serde_json::from_slice(&listed.map_err(anyhow::Error::from)?.unwrap_or_default())
-                .unwrap_or_default();
-        names.sort();
-        let repeats = by_task
-            .entry(spec.tasks[result.trial.task as usize].id.clone())
-            .or_insert_with(|| Repeats {
-                passes: 0,
-                objection: None,
-                test_output: None,
-                met_a_fault: false,
-                tools_failed: false,
-                passed_tests: names.clone(),
-                failed_tests: evidence.grading.failed_tests.clone(),
-                changed_tools: evidence.changes.tampered.clone(),
-                names_vary: false,
-                fewest_passed: usize::MAX,
-            });
+        let task = &spec.tasks[result.trial.task as usize];
+        graded.push((task.id.clone(), result.evidence));
+    }
+    Ok(graded)
+}
+
+/// The names of the tests that passed in a validation, in order.
+pub(crate) fn passed_tests(evidence: &Evidence, blobs: &BlobStore) -> anyhow::Result<Vec<String>> {
+    let Some(listed) = &evidence.files.passed_tests else {
+        return Ok(Vec::new());
+    };
+    let mut names: Vec<String> = serde_json::from_slice(&blobs.read(listed)?)?;
+    names.sort();
+    Ok(names)
+}
+
+pub(crate) async fn grade_repeatedly(
+    client: &Client,
+    plan: &RunPlan,
+    tasks: Vec<Task>,
+    agent: AgentSpec,
+    rounds: u32,
+    title: &str,
+) -> Result<BTreeMap<String, Repeats>, Error> {
+    let mut by_task = BTreeMap::new();
+    for (id, evidence) in &grade_tasks(client, plan, tasks, agent, rounds, title).await? {
+        let names = passed_tests(evidence, &plan.bundles)?;
+        let repeats = by_task.entry(id.clone()).or_insert_with(|| Repeats {
+            passes: 0,
+            objection: None,
+            test_output: None,
+            met_a_fault: false,
+            tools_failed: false,
+            passed_tests: names.clone(),
+            failed_tests: evidence.grading.failed_tests.clone(),
+            changed_tools: evidence.changes.tampered.clone(),
+            names_vary: false,
+            fewest_passed: usize::MAX,
+        });
         repeats.passes += u32::from(evidence.outcome == Outcome::Passed);
         if repeats.objection.is_none() {
             repeats.objection = objection(evidence);
@@ -164,7 +180,7 @@ fn objection(evidence: &Evidence) -> Option<String> {
 }
 
 /// The lines from the first failure on, or else the last ones.
-fn excerpt(output: &[u8]) -> Option<String> {
+pub(crate) fn excerpt(output: &[u8]) -> Option<String> {
     const LINES: usize = 25;
     let output = String::from_utf8_lossy(output);
     let lines: Vec<_> = output

@@ -1,7 +1,9 @@
 //! Says what a run would do. It needs no key and no Docker, and starts nothing.
 
-use skilltrial_domain::{Problem, Purpose, RunSpec, Task, format};
-use skilltrial_report::{DryRun, PlannedTask, Sensitivity};
+use std::path::Path;
+
+use skilltrial_domain::{Digest, Problem, Purpose, RunSpec, Task, format};
+use skilltrial_report::{DryRun, PlannedTask, Row, Sensitivity};
 
 use crate::{
     Client,
@@ -9,13 +11,17 @@ use crate::{
     plan::{
         builder::built_name,
         forecast::{costs_money, price_of},
+        growth::{Growing, is_wider},
         models::choose_models,
         prepare::read_run,
         run_plan::Draft,
         task_fit::{obstacle, sandbox_obstacle},
     },
     request::{judge, options::RunOptions, provider::Keys},
-    store::stored_run::StoredRun,
+    store::{
+        reading::{has_rows, read_meta, read_spec},
+        stored_run::StoredRun,
+    },
 };
 
 /// The command that a dry run stands for.
@@ -65,15 +71,26 @@ impl Client {
             ..DryRun::default()
         };
         let mut past = StoredRun::latest().map(|run| run.summary(None));
-        if let Some(path) = &options.reuse {
+        let mut paid_for = 0;
+        if let Some(folder) = options.earlier_run().filter(|folder| has_rows(folder)) {
+            let earlier = StoredRun::open(&folder)?;
+            let rows = &earlier.results.rows;
+            spec = grown(&folder, &spec, rows)?;
+            let graded = rows.iter().filter(|row| !row.is_fault());
+            paid_for = graded.clone().count() as u64;
+            dry_run.reused = Some(graded.filter(|row| row.repeats.is_none()).count() as u64);
+            past = Some(earlier.summary(None));
+        } else if let Some(path) = &options.reuse {
             let source = ReusedRun::open(path)?;
-            dry_run.reused = Some(source.foreseen_in(&spec)?);
+            spec = source.foreseen_in(&spec)?;
+            paid_for = spec.reused_count();
+            dry_run.reused = Some(paid_for);
             past = Some(source.summary);
         }
         if purpose == Purpose::Measure {
             dry_run.sensitivity = Sensitivity::of(&spec, past.as_ref());
         }
-        let to_run = dry_run.trials - dry_run.reused.unwrap_or(0);
+        let to_run = (dry_run.trials + spec.check_count()).saturating_sub(paid_for);
         if is_paid
             && !options.audit
             && let Some(price) = price_of(&spec, to_run, past.as_ref())
@@ -86,6 +103,23 @@ impl Client {
     }
 }
 
+/// The run in `folder`, as it would be with all that `wanted` has.
+fn grown(folder: &Path, wanted: &RunSpec, rows: &[Row]) -> Result<RunSpec, Problem> {
+    let (spec, _) = read_spec(folder, &read_meta(folder)?).map_err(|error| {
+        let cause = format!("cannot be resumed: {error:#}");
+        Problem::at(folder, cause, "choose another --out")
+    })?;
+    let growing = Growing {
+        digest: Digest::of_json(&spec),
+        spec: &spec,
+    };
+    if is_wider(&spec, wanted) {
+        growing.check_can_grow(true)?;
+        return growing.with_all_of(wanted, rows);
+    }
+    growing.with_rounds(wanted.rounds.max(spec.rounds))
+}
+
 fn planned_task(task: &Task, spec: &RunSpec, options: &RunOptions) -> PlannedTask {
     let network = spec.network_of(task);
     let mut refusal = sandbox_obstacle(task, spec, options);
@@ -95,7 +129,8 @@ fn planned_task(task: &Task, spec: &RunSpec, options: &RunOptions) -> PlannedTas
     let build = task
         .environment
         .as_ref()
-        .and_then(|machine| machine.build.as_ref());
+        .and_then(|machine| machine.build.as_ref())
+        .or(task.dockerfile.as_ref());
     PlannedTask {
         task: task.id.clone(),
         image: task
@@ -103,7 +138,9 @@ fn planned_task(task: &Task, spec: &RunSpec, options: &RunOptions) -> PlannedTas
             .clone()
             .or(build.map(built_name))
             .or(spec.image.clone()),
-        builds: build.is_some() && task.image.is_none(),
+        builds: (build.is_some() && task.image.is_none())
+            || task.setup.is_some()
+            || options.setup.is_some(),
         network: [network.agent.name(), network.grading.name()],
         has_solution: task.solution.is_some(),
         variables: task

@@ -25,4 +25,5 @@ pub(crate) mod side_comparison;
 pub(crate) mod side_inputs;
 pub(crate) mod side_run;
 pub(crate) mod status;
+pub(crate) mod test_runs;
 pub(crate) mod validate;

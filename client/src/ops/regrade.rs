@@ -175,6 +175,7 @@ fn with_new_graders(
         Some(fresh) => Ok(Task {
             id: stored.id.clone(),
             image: stored.image.clone(),
+            setup_output: stored.setup_output.clone(),
             ..fresh.clone()
         }),
         None => Err(Problem::at(
@@ -188,6 +189,8 @@ fn with_new_graders(
 fn gives_agent_the_same(one: &Task, other: &Task) -> bool {
     one.workspace == other.workspace
         && one.scaffold == other.scaffold
+        && one.setup == other.setup
+        && one.dockerfile == other.dockerfile
         && one.environment == other.environment
         && one.network.agent == other.network.agent
         && one.messages == other.messages

@@ -64,12 +64,12 @@ impl ReusedRun {
         })
     }
 
-    /// How many trials it would give a run whose images and workers are not known yet.
-    pub fn foreseen_in(&self, spec: &RunSpec) -> Result<u64, Problem> {
+    /// A run whose images and workers are not known yet, with the trials that it would get.
+    pub fn foreseen_in(&self, spec: &RunSpec) -> Result<RunSpec, Problem> {
         let mut spec = spec.clone();
         self.source.lend_to(&mut spec, |_, _| true);
         self.check_gives_some(&spec)?;
-        Ok(spec.reused.len() as u64)
+        Ok(spec)
     }
 
     /// Refuses a plan that can take nothing from it.
@@ -97,7 +97,7 @@ impl ReusedRun {
         }
         let mut note = format!(
             "{} of {} are taken from {}",
-            spec.reused.len(),
+            spec.reused_count(),
             counted(spec.trial_count(), "trial"),
             self.folder.display()
         );

@@ -135,7 +135,7 @@ fn note_forecast(client: &Client, spec: &RunSpec, reused: Option<Summary>) {
     if past.is_none() && forecast::costs_money(spec) {
         past = StoredRun::latest().map(|run| run.summary(None));
     }
-    let to_run = spec.trial_count() + spec.check_count() - spec.reused.len() as u64;
+    let to_run = spec.trial_count() + spec.check_count() - spec.reused_count();
     if let Some(notice) = forecast::notice(spec, to_run, past.as_ref()) {
         client.note(notice);
     }
@@ -144,6 +144,19 @@ fn note_forecast(client: &Client, spec: &RunSpec, reused: Option<Summary>) {
 /// Makes those free checks of a new run that don't depend on its tasks, for a caller that is
 /// about to pay for writing them.
 pub async fn check_ready(client: &Client, options: &RunOptions) -> Result<(), Error> {
+    let mut plan = plan_on_blank_task(client, options).await?;
+    check_before_spending(client, &mut plan).await
+}
+
+/// As [`check_ready`], but tries no arm's parts, for tasks whose image may have what those need.
+pub async fn check_ready_without_parts(client: &Client, options: &RunOptions) -> Result<(), Error> {
+    let mut options = options.clone();
+    options.skips_skill_packages = true;
+    plan_on_blank_task(client, &options).await?;
+    check_ready(client, &options.for_side_run()).await
+}
+
+async fn plan_on_blank_task(client: &Client, options: &RunOptions) -> Result<RunPlan, Error> {
     check_name_is_free(options).await?;
     options.reuse.as_deref().map(ReusedRun::open).transpose()?;
     let options = RunOptions {
@@ -151,8 +164,7 @@ pub async fn check_ready(client: &Client, options: &RunOptions) -> Result<(), Er
         generated: None,
         ..options.clone()
     };
-    let mut plan = make_plan(client, &options, Some(&BLANK_TASK), Purpose::Measure).await?;
-    check_before_spending(client, &mut plan).await
+    make_plan(client, &options, Some(&BLANK_TASK), Purpose::Measure).await
 }
 
 /// Runs the plan's trials into a new run folder.

@@ -156,12 +156,7 @@ async fn begin_side_run(
 ) -> Result<(), Error> {
     let draft = Draft::new()?;
     let spec = spec_of(options, Purpose::Measure, vec![arm.clone()], tasks.to_vec())?;
-    for digest in spec.bundles() {
-        draft
-            .bundles
-            .copy_from(bundles, digest)
-            .map_err(anyhow::Error::from)?;
-    }
+    draft.take_bundles(&spec, bundles)?;
     let mut plan = plan_from_spec(client, draft, spec, options).await?;
     require_solutions_tests(client, &mut plan).await?;
     // One rehearsal shows that the agent runs and its model has a price.

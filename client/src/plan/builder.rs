@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use skilltrial_bundle::{BlobStore, Scratch};
+use skilltrial_bundle::{Scratch, Tree};
 use skilltrial_domain::{Build, text::clip};
 use skilltrial_formats::without_heredocs;
 use skilltrial_worker::sandbox::Docker;
@@ -11,7 +11,10 @@ use tokio::process::Command;
 
 use crate::{
     Client, Event,
-    request::command::{keyless, run_to_completion},
+    request::{
+        command::{keyless, run_to_completion},
+        package_access::proxy_variables,
+    },
 };
 
 /// The repository of built images. Each one's tag is the hash of its context.
@@ -26,12 +29,12 @@ pub(crate) fn built_name(build: &Build) -> String {
     format!("{BUILT}:{}", &build.context.as_str()[..32])
 }
 
-/// Builds the image that is then called [`built_name`].
+/// Builds `context`, which is that of `build`, into the image that is then called [`built_name`].
 pub(crate) async fn build_image(
     client: &Client,
     docker: &Docker,
     build: &Build,
-    bundles: &BlobStore,
+    mut context: Tree,
 ) -> anyhow::Result<()> {
     let has_buildkit = docker_command(&["buildx", "version"])
         .output()
@@ -40,7 +43,6 @@ pub(crate) async fn build_image(
     let engine = docker
         .version()
         .and_then(|version| version.split('.').next()?.parse::<u32>().ok());
-    let mut context = bundles.tree(&build.context)?;
     if !has_buildkit || engine < Some(FIRST_WITH_HEREDOCS) {
         context = without_heredocs(&context).map_err(|cause| {
             anyhow!("{cause}; that takes Docker {FIRST_WITH_HEREDOCS} or later, with buildx")
@@ -57,6 +59,9 @@ pub(crate) async fn build_image(
         &["build", "--force-rm"]
     };
     let mut command = docker_command(flags);
+    for (name, value) in proxy_variables() {
+        command.arg(format!("--build-arg={name}={value}"));
+    }
     command
         .args(["--tag", &name])
         .arg(&folder)

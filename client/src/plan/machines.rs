@@ -41,7 +41,7 @@ pub(crate) async fn prepare_machines(
     bundles: &BlobStore,
     options: &RunOptions,
 ) -> Result<Unfit, Error> {
-    let is_remote = options.cluster.is_some() || options.sandbox.is_remote();
+    let is_remote = options.is_remote();
     let push_to = if is_remote {
         options.push_to.as_deref()
     } else {
@@ -161,7 +161,8 @@ impl ImageBuilder<'_> {
             Some(build) => {
                 self.client
                     .note(format!("building the image of {label}, once"));
-                let built = build_image(self.client, &self.docker, build, self.bundles).await;
+                let context = self.bundles.tree(&build.context)?;
+                let built = build_image(self.client, &self.docker, build, context).await;
                 built.context("its Dockerfile cannot be built")?;
             }
             None => {

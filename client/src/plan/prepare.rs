@@ -11,6 +11,7 @@ use crate::{
     plan::{
         arm_agents::{check_agents, version_of},
         arm_models::note_overridden_models,
+        dependencies::install_dependencies,
         files_taken_out::check_files_taken_out,
         local_worker::make_local_worker,
         machines::{Unfit, prepare_machines},
@@ -91,10 +92,7 @@ fn read_arms_and_tasks(
         if spec.until_decided {
             spec.baseline = Some(spec.arms[0].id.clone());
         }
-        for digest in spec.bundles() {
-            let copied = draft.bundles.copy_from(&bundles, digest);
-            copied.map_err(|error| Problem::unwritable(draft.scratch(), error))?;
-        }
+        draft.take_bundles(&spec, &bundles)?;
         return Ok(spec);
     }
     let (mut arms, tasks, caveats) = read_with(client, &draft.bundles, options, |intake| {
@@ -230,6 +228,8 @@ async fn prepare_sandboxes(
     spec.tasks.retain(|task| !unfit.contains_key(&task.id));
     warn_of_network(client, spec);
     unfit.extend(prepare_machines(client, spec, &draft.bundles, options).await?);
+    spec.tasks.retain(|task| !unfit.contains_key(&task.id));
+    unfit.extend(install_dependencies(client, spec, &draft.bundles, options).await?);
     spec.tasks.retain(|task| !unfit.contains_key(&task.id));
     Ok(unfit)
 }

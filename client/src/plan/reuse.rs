@@ -29,7 +29,7 @@ impl Source {
         }
         spec.reused = reused.into_values().collect();
         if spec.has_baseline() {
-            arms.retain(|_, arm| has_most_trials(&spec.reused, *arm));
+            arms.retain(|_, arm| is_matched(&spec.reused, *arm));
             let kept = BTreeSet::from_iter(arms.values());
             spec.reused
                 .retain(|result| kept.contains(&result.trial.arm));
@@ -160,11 +160,12 @@ impl Source {
     }
 }
 
-/// Whether an arm was graded about as often as the baseline. If it was not, many of its trials would
-/// be new, and compared with old ones unchecked.
-fn has_most_trials(results: &[TrialResult], arm: u32) -> bool {
+/// Whether an arm was graded about as often as the baseline. If it was not, many trials of one of
+/// them would be new, and compared with old ones unchecked.
+fn is_matched(results: &[TrialResult], arm: u32) -> bool {
     let baseline = graded_trials(results, 0);
-    baseline > 0.0 && graded_trials(results, arm) >= (1.0 - MAX_FAULT_SHARE) * baseline
+    let own = graded_trials(results, arm);
+    baseline > 0.0 && own.min(baseline) >= (1.0 - MAX_FAULT_SHARE) * own.max(baseline)
 }
 
 fn graded_trials(results: &[TrialResult], arm: u32) -> f64 {

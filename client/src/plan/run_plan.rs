@@ -4,7 +4,7 @@ use std::{path::Path, sync::OnceLock};
 
 use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch, Tree};
-use skilltrial_domain::{Needs, Platform, Problem, RunSpec, Skill};
+use skilltrial_domain::{Needs, Platform, Problem, RunSpec, Skill, Task};
 use skilltrial_report::{Gates, Meta};
 use skilltrial_worker::{WorkerConfig, guest};
 
@@ -133,6 +133,17 @@ impl Draft {
 
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// Copies from `source` all that `spec` and its images are made of.
+    pub fn take_bundles(&self, spec: &RunSpec, source: &BlobStore) -> Result<(), Problem> {
+        let of_images = spec.tasks.iter().flat_map(Task::image_inputs);
+        let of_images = of_images.filter(|digest| source.has(digest));
+        for digest in spec.bundles().into_iter().chain(of_images) {
+            let copied = self.bundles.copy_from(source, digest);
+            copied.map_err(|error| Problem::unwritable(self.scratch(), error))?;
+        }
+        Ok(())
     }
 
     pub fn into_plan(self, spec: RunSpec, workers: Workers) -> RunPlan {

@@ -64,6 +64,9 @@ pub fn setup_of(
 ) -> Result<Setup, Problem> {
     let mut setup = Meta::of(spec).setup();
     setup.images = options.image.iter().cloned().collect();
+    if let Some(script) = &options.setup {
+        setup.images.insert(format!("with --setup {script}"));
+    }
     setup.prices = own_prices(options)?;
     setup.base_url = provider_address(spec, options)?.map(|address| address.public_url);
     if let Some(cluster) = &options.cluster {

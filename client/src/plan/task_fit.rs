@@ -8,7 +8,6 @@ use skilltrial_llm::anthropic::{is_alias, is_claude};
 
 use crate::{
     Client,
-    backends::SandboxKind,
     request::{
         known_providers::ANTHROPIC, options::RunOptions, secret_names::OWN_SECRETS, setups::in_arm,
     },
@@ -43,11 +42,11 @@ pub(crate) fn sandbox_obstacle(
     spec: &RunSpec,
     options: &RunOptions,
 ) -> Option<Problem> {
-    let sandbox = options
-        .cluster
-        .as_ref()
-        .map_or(Some(options.sandbox), |cluster| cluster.sandbox);
-    if task.environment.is_some() && sandbox == Some(SandboxKind::Process) {
+    if options.has_no_images() && task.setup.is_some() {
+        let cause = "has a `setup`, and the process sandbox has no image to run it in";
+        return Some(refusal(task, cause, "use Docker"));
+    }
+    if options.has_no_images() && (task.environment.is_some() || task.dockerfile.is_some()) {
         return Some(refusal(
             task,
             "has its own image, and the process sandbox has none",

@@ -151,6 +151,10 @@ pub struct RunOptions {
     pub cluster: Option<ClusterOptions>,
     /// The image of tasks that name none. Unset: the default sandbox.
     pub image: Option<String>,
+    /// A script that installs what every task's image needs besides.
+    pub setup: Option<String>,
+    /// Whether the packages that skills declare are left out, to keep an earlier run's images.
+    pub(crate) skips_skill_packages: bool,
     /// The repository through which images that are built here reach a cluster.
     pub push_to: Option<String>,
     /// What one trial may use.
@@ -210,6 +214,8 @@ impl Default for RunOptions {
             kubernetes: KubernetesSettings::default(),
             cluster: None,
             image: None,
+            setup: None,
+            skips_skill_packages: false,
             push_to: None,
             limits: Limits {
                 network: NetworkCap::Proxy,
@@ -219,5 +225,19 @@ impl Default for RunOptions {
             run_id: None,
             out: None,
         }
+    }
+}
+
+impl RunOptions {
+    /// Whether trials run on other engines than this machine's.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.cluster.is_some() || self.sandbox.is_remote()
+    }
+
+    /// Whether trials run in a sandbox that has no images.
+    #[doc(hidden)]
+    pub fn has_no_images(&self) -> bool {
+        let cluster = self.cluster.as_ref();
+        cluster.map_or(Some(self.sandbox), |cluster| cluster.sandbox) == Some(SandboxKind::Process)
     }
 }

@@ -53,6 +53,7 @@ pub const PROJECT_FLAGS: &[&str] = &[
     "provider",
     "sandbox",
     "seed",
+    "setup",
     "skills",
     "suite",
     "tags",

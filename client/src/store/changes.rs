@@ -155,7 +155,6 @@ fn has_skill(spec: &RunSpec, skill: &Skill) -> bool {
 pub(crate) fn changed_design(stored: &RunSpec, now: &RunSpec) -> Option<String> {
     let settings = [
         ("the command that started it", stored.purpose != now.purpose),
-        ("--trials", stored.rounds > now.rounds),
         ("--shard", stored.shard != now.shard),
         ("--until-decided", stored.until_decided != now.until_decided),
         ("--margin", stored.margin != now.margin),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_domain::{Outcome, Recheck, RunSpec, TrialId, TrialResult};
-use skilltrial_stats::{Tally, has_drifted};
+use skilltrial_stats::{Tally, TaskSamples, cost_has_drifted, has_drifted};
 
 use super::{BASELINE, order::Block};
 
@@ -26,8 +26,11 @@ struct Checking {
 /// Some graded trials of the baseline.
 struct Sample {
     by_task: Vec<Tally>,
-    /// What answered in them.
+    costs_by_task: Vec<Vec<f64>>,
+    /// What answered in them, as it was priced.
     models: BTreeSet<String>,
+    /// The same, as it named itself. That shows when an alias has moved.
+    snapshots: BTreeSet<String>,
 }
 
 impl Drift {
@@ -138,22 +141,42 @@ impl Sample {
     fn new(tasks: usize) -> Self {
         Self {
             by_task: vec![Tally::default(); tasks],
+            costs_by_task: vec![Vec::new(); tasks],
             models: BTreeSet::new(),
+            snapshots: BTreeSet::new(),
         }
     }
 
     fn add(&mut self, result: &TrialResult) {
         let evidence = &result.evidence;
-        if evidence.outcome.is_graded() {
-            self.by_task[result.trial.task as usize].add(evidence.outcome == Outcome::Passed);
-            self.models.extend(evidence.usage.models.keys().cloned());
+        if !evidence.outcome.is_graded() {
+            return;
         }
+        let task = result.trial.task as usize;
+        let usage = &evidence.usage;
+        self.by_task[task].add(evidence.outcome == Outcome::Passed);
+        // The bill also depends on what other trials have left in the provider's cache.
+        let cost = usage.session.and_then(|session| session.known());
+        self.costs_by_task[task].extend(cost.map(|cost| cost.dollars()));
+        self.models.extend(usage.models.keys().cloned());
+        self.snapshots.extend(usage.snapshots.iter().cloned());
     }
 
     /// With no graded check, nothing shows that the older trials still hold.
     fn differs_from(&self, older: &Self) -> bool {
         self.by_task.iter().all(|tally| tally.trials == 0)
             || !self.models.is_subset(&older.models)
+            || (!older.snapshots.is_empty() && !self.snapshots.is_subset(&older.snapshots))
             || has_drifted(&self.by_task, &older.by_task)
+            || cost_has_drifted(&self.costs_beside(older))
+    }
+
+    fn costs_beside(&self, older: &Self) -> Vec<TaskSamples> {
+        let tasks = self.costs_by_task.iter().zip(&older.costs_by_task);
+        let samples = tasks.map(|(fresh, older)| TaskSamples {
+            skill: fresh.clone(),
+            baseline: older.clone(),
+        });
+        samples.collect()
     }
 }

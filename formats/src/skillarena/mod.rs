@@ -1,5 +1,6 @@
 //! skillarena's task folders: `task.yaml`, `repo/`, `hidden/` and `solution/`.
 
+mod image;
 mod network;
 #[cfg(test)]
 mod schema;
@@ -11,6 +12,7 @@ use std::path::Path;
 use skilltrial_bundle::{Globs, Tree};
 use skilltrial_domain::{Check, Digest, Grader, HIDDEN_FOLDER, Problem, Task, TaskKind, Tests};
 
+pub use self::image::SHARED_SETUP_FOLDER;
 use self::task_file::{KEYS, TaskFile};
 use crate::{
     document::read_yaml,
@@ -68,6 +70,8 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
         return Err(Problem::at(&path, cause, "put the hidden tests in hidden/"));
     }
     let graders = graders(&file, kind, folder).map_err(|cause| invalid_grader(&path, cause))?;
+    let dockerfile = image::read_dockerfile(&file, folder, &path, intake)?;
+    let setup = image::read_setup(&file, &workspace.digest, folder, &path, intake)?;
     let network = file
         .network
         .unwrap_or_default()
@@ -111,6 +115,8 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
             .chain(file.follow_ups.unwrap_or_default())
             .collect(),
         image: file.image,
+        dockerfile,
+        setup,
         timeout_sec: file.timeout_sec,
         workspace: Some(workspace.digest),
         hidden: hidden.map(|part| part.digest),
@@ -123,6 +129,7 @@ pub(crate) fn read_task(name: &str, folder: &Path, intake: &mut Intake) -> Resul
             command: command.trim().to_owned(),
             timeout_sec: file.test_timeout_sec.unwrap_or(DEFAULT_TEST_TIMEOUT_SEC),
             required: Vec::new(),
+            known_failures: file.known_failures.unwrap_or_default(),
         }),
         tags: file.tags.unwrap_or_default(),
         network,

@@ -31,6 +31,10 @@ pub(super) const KEYS: &[&str] = &[
     "followUps",
     "outputs",
     "image",
+    "dockerfile",
+    "setup",
+    "setupDir",
+    "knownFailures",
     "cluster",
     "editable",
     "graders",
@@ -75,6 +79,14 @@ pub(super) struct TaskFile {
     pub outputs: Option<Vec<String>>,
     /// The sandbox image.
     pub image: Option<String>,
+    /// The path of a Dockerfile in the task's folder, from which its image is built.
+    pub dockerfile: Option<String>,
+    /// A script that installs what the task needs. It runs once, with a network, in a copy of repo/.
+    pub setup: Option<String>,
+    /// The folder in a copy of which `setup` runs, if not repo/.
+    pub setup_dir: Option<String>,
+    /// The names of tests that count for nothing, since they fail whatever the work.
+    pub known_failures: Option<Vec<String>>,
     /// Shared by variants of one problem.
     pub cluster: Option<String>,
     /// Labels for --tags. positive, negative and control are reported apart.
@@ -121,6 +133,20 @@ impl TaskFile {
         check_not_blank("prompt", &self.prompt, path)?;
         if let Some(test) = &self.test {
             check_not_blank("test", test, path)?;
+        }
+        if self.image.is_some() && self.dockerfile.is_some() {
+            let remedy = "leave `image` out, and name it in the Dockerfile's FROM";
+            return Err(Problem::at(
+                path,
+                "has both `image` and `dockerfile`",
+                remedy,
+            ));
+        }
+        if let Some(setup) = &self.setup {
+            check_not_blank("setup", setup, path)?;
+        } else if self.setup_dir.is_some() {
+            let remedy = "add the script, or leave `setupDir` out";
+            return Err(Problem::at(path, "has `setupDir` and no `setup`", remedy));
         }
         check_timeout("timeoutSec", self.timeout_sec, path)?;
         check_timeout("testTimeoutSec", self.test_timeout_sec, path)?;

@@ -1,18 +1,24 @@
 //! The caveats on a run that grew, or that took trials from another.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
+use jiff::{SignedDuration, Timestamp};
 use skilltrial_domain::{
     Caveat, CaveatCode,
     text::{counted, listed},
 };
+use skilltrial_stats::MAX_FAULT_SHARE;
 
 use super::arms::MOST_NAMES;
 use crate::{
     Comparison, Row,
     baselines::{Finding, Rechecks},
+    comparison::Look,
     figures,
 };
+
+/// The two trials of a block end closer together than this, unless a resume ran one of them.
+const FAR_APART: SignedDuration = SignedDuration::from_hours(12);
 
 pub(super) fn of_growth(rows: &[Row]) -> Vec<Caveat> {
     let mut caveats = Vec::new();
@@ -55,7 +61,7 @@ pub(crate) fn of_recheck(
         _ if rechecks.has_drift() => (
             CaveatCode::BaselineDrifted,
             format!(
-                "{arm} is compared with the baseline as it was before it drifted, when it passed {}.",
+                "The baseline has drifted, so {arm} is compared with the trials of it that ran at the same time. Those passed {}.",
                 figures::or_dash(comparison.baseline_pass_rate, figures::percent)
             ),
         ),
@@ -76,4 +82,32 @@ pub(crate) fn of_recheck(
         None => return None,
     };
     Some(Caveat::of_arm(code, arm, message))
+}
+
+/// For an arm many of whose trials ran long before or after their partners in the baseline.
+pub(crate) fn of_late_partners(arm: &str, look: &Look) -> Option<Caveat> {
+    let baseline = look.baseline.iter();
+    let ends: HashMap<_, _> = baseline
+        .map(|row| ((&row.task, row.trial), end_of(row)))
+        .collect();
+    let mut apart = 0;
+    for row in &look.skill {
+        if let (Some(own), Some(Some(other))) = (end_of(row), ends.get(&(&row.task, row.trial)))
+            && own.duration_since(*other).abs() > FAR_APART
+        {
+            apart += 1;
+        }
+    }
+    if f64::from(apart) <= MAX_FAULT_SHARE * look.skill.len() as f64 {
+        return None;
+    }
+    let message = format!(
+        "{apart} of the trials of {arm} ran over 12 hours apart from the baseline's, so a change \
+         in the model between them would pass for an effect."
+    );
+    Some(Caveat::of_arm(CaveatCode::OlderBaseline, arm, message))
+}
+
+fn end_of(row: &Row) -> Option<Timestamp> {
+    row.ts.as_ref()?.parse().ok()
 }

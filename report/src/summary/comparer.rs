@@ -68,12 +68,8 @@ impl<'a> Comparer<'a> {
         }
         let missing_baseline = self.baseline.is_empty().then_some(self.baseline_name);
         let mut caveats = caveats::of_comparison(name, &look, &arm.comparison, missing_baseline);
-        caveats.extend(caveats::of_recheck(
-            name,
-            rows,
-            self.rechecks,
-            &arm.comparison,
-        ));
+        let of_recheck = caveats::of_recheck(name, rows, self.rechecks, &arm.comparison);
+        caveats.extend(of_recheck.or_else(|| caveats::of_late_partners(name, &look)));
         arm.sentence = Some(sentence::verdict(&arm, &caveats, self.margin));
         (arm, caveats)
     }

@@ -70,3 +70,18 @@ fn a_task_with_more_trials_has_no_more_say_in_a_rate() {
         );
     }
 }
+
+#[test]
+fn trials_that_a_resume_ran_days_after_their_partners_are_pointed_out() {
+    for (day, is_said) in [(1, false), (3, true)] {
+        let mut all = rows("s", "++- +--");
+        all.extend(rows("none", "+-- +--"));
+        for row in &mut all {
+            let is_late = row.skill == "none" && row.task == "t0";
+            let day = if is_late { day } else { 1 };
+            row.ts = Some(format!("2026-01-0{day}T00:00:00Z"));
+        }
+        let sentence = summarize(&all, None).skills.remove(1).sentence.unwrap();
+        assert_eq!(sentence.contains("3 of the trials of s ran over"), is_said);
+    }
+}

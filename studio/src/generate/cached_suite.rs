@@ -151,13 +151,29 @@ fn record_bytes(folder: &Path) -> Option<Vec<u8>> {
 
 pub(super) fn copy(suite: &Path, out: &Path) -> Result<(), Problem> {
     if check_free(out, Some(suite))? {
-        let files = FolderReader {
-            links: Links::Keep,
-            only: &[],
-            withheld: &|_| false,
-        }
-        .read(suite)?;
+        // The limits on files are for one part of a task, and a repository's tasks each hold all of it.
+        let files = read_in_parts(suite, 2)?;
         write_new_folder(&files, out)?;
     }
     Ok(())
+}
+
+/// Reads each folder that lies `depth` below by itself.
+fn read_in_parts(folder: &Path, depth: u32) -> Result<Tree, Problem> {
+    let reader = FolderReader {
+        links: Links::Keep,
+        only: &[],
+        withheld: &|path| depth > 0 && is_real_folder(path),
+    };
+    let mut files = reader.read(folder)?;
+    for part in entries_of(folder).filter(|path| depth > 0 && is_real_folder(path)) {
+        let name = part.file_name().unwrap_or_default().to_string_lossy();
+        files.insert(&*name, Node::Folder);
+        files.overlay(&read_in_parts(&part, depth - 1)?.under(&name));
+    }
+    Ok(files)
+}
+
+fn is_real_folder(path: &Path) -> bool {
+    path.is_dir() && !path.is_symlink()
 }

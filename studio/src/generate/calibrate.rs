@@ -187,7 +187,7 @@ impl StageRunner<'_> {
                 let lost = before.iter().find(|criteria| !after.contains(criteria));
                 lost.map(|criteria| format!("the rubric lost `{criteria}`"))
             }
-            Form::History { .. } => None,
+            Form::History(_) => None,
         };
         Ok(change)
     }

@@ -34,7 +34,14 @@ struct Validated {
 
 /// The draft as a run would read it, or why it could not.
 pub(super) fn load(runner: &BatchRunner, draft: &Draft) -> Result<Task, String> {
-    task_folder::load(runner, &draft.id, &draft.folder())
+    // The files of a repository's set-up lie beside its tasks only in the finished suite.
+    let mut alone = draft.clone();
+    let setup = match &mut alone.form {
+        Form::History(tests) => tests.setup.take(),
+        _ => None,
+    };
+    let task = task_folder::load(runner, &draft.id, &alone.folder())?;
+    Ok(Task { setup, ..task })
 }
 
 /// Each draft's flaw, if it has one. `tested` is the agent whose judge grades rubrics.
@@ -68,6 +75,11 @@ async fn flaws_in_files(
         let path = finding_path(runner, draft)?;
         paths.push(path.clone());
         if path.exists() {
+            continue;
+        }
+        // A repository's task was tested as it was made, and only its words have changed since.
+        if matches!(draft.form, Form::History(_)) {
+            write_finding(&path, None)?;
             continue;
         }
         if let Err(flaw) = load(runner, draft) {

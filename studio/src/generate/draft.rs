@@ -8,7 +8,7 @@ use std::{collections::HashSet, io};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{Content, Node, Tree, digest_of};
-use skilltrial_domain::HIDDEN_FOLDER;
+use skilltrial_domain::{HIDDEN_FOLDER, SetupScript};
 
 use super::language::Language;
 use crate::{
@@ -20,6 +20,9 @@ use crate::{
 
 /// Where an agent has the task in its workspace.
 const FOLDER: &str = "task";
+
+/// Where a suite keeps the files among which its tasks' set-up runs.
+pub(super) const SETUP_FILES: &str = ".setup/repo";
 
 const MAX_FILES: usize = 2000;
 const MAX_BYTES: u64 = 20 << 20;
@@ -45,10 +48,18 @@ pub(super) enum Form {
     Workflow(Vec<String>),
     Writing,
     /// Its files are a real repository's, and only its texts can change.
-    History {
-        test: String,
-        image: Option<String>,
-    },
+    History(RepoTests),
+}
+
+/// How a task that is made of a repository is tested.
+#[derive(Clone, Default)]
+pub(super) struct RepoTests {
+    pub test: String,
+    pub image: Option<String>,
+    pub setup: Option<SetupScript>,
+    pub timeout_sec: u64,
+    pub known_failures: Vec<String>,
+    pub cluster: Option<String>,
 }
 
 /// An author's reply. Each form's schema requires the fields that it uses.
@@ -85,7 +96,7 @@ impl Form {
             Self::Code(_) => "code",
             Self::Workflow(_) => "workflow",
             Self::Writing => "writing",
-            Self::History { .. } => "history",
+            Self::History(_) => "history",
         }
     }
 
@@ -108,14 +119,14 @@ impl Form {
             Self::Code(language) => Some(language.test_command()),
             Self::Workflow(_) => Some(Language::JavaScript.test_command()),
             Self::Writing => None,
-            Self::History { test, .. } => Some(test),
+            Self::History(tests) => Some(&tests.test),
         }
     }
 
     pub fn image(&self) -> Option<String> {
         match self {
             Self::Code(language) => language.image(),
-            Self::History { image, .. } => image.clone(),
+            Self::History(tests) => tests.image.clone(),
             _ => None,
         }
     }
@@ -184,7 +195,7 @@ impl Draft {
             texts: request.read_reply()?,
             ..self.clone()
         };
-        if matches!(self.form, Form::History { .. }) {
+        if matches!(self.form, Form::History(_)) {
             return Ok(draft);
         }
         draft.files = request
@@ -277,7 +288,7 @@ impl Draft {
         let graders = deliverable
             .as_ref()
             .map(|path| document_graders(path, rubric.as_deref().unwrap_or_default()));
-        let keys = json!({
+        let mut keys = json!({
             "id": self.id,
             "title": title,
             "kind": kind.as_deref().unwrap_or(usual_kind),
@@ -289,6 +300,17 @@ impl Draft {
             "customer": persona.as_ref().map(|persona| json!({"persona": persona})),
             "graders": graders,
         });
+        if let Form::History(tests) = &self.form {
+            keys["cluster"] = json!(tests.cluster);
+            keys["testTimeoutSec"] = json!(tests.timeout_sec);
+            if !tests.known_failures.is_empty() {
+                keys["knownFailures"] = json!(tests.known_failures);
+            }
+            if let Some(setup) = &tests.setup {
+                keys["setup"] = json!(setup.script);
+                keys["setupDir"] = json!(format!("../{SETUP_FILES}"));
+            }
+        }
         let mut folder = self.files.clone();
         folder.insert("task.yaml", task_yaml(keys));
         folder

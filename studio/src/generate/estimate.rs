@@ -3,7 +3,10 @@
 use skilltrial_client::internal::SessionSize;
 use skilltrial_report::GenerationPlan;
 
-use super::calibrate::{MOST_HARDENINGS, MOST_TRIALS};
+use super::{
+    calibrate::{MOST_HARDENINGS, MOST_TRIALS},
+    repo::MOST_MENDS,
+};
 use crate::{agent::ConfiguredAgent, prices::round_to_cents};
 
 #[derive(Default)]
@@ -91,13 +94,18 @@ pub(super) fn plan(
     calibrator: Option<&ConfiguredAgent>,
     tasks: u32,
     is_written: bool,
+    is_repository: bool,
 ) -> GenerationPlan {
     let mut least = Sessions::default();
     let mut most = Sessions::default();
-    if !is_written {
-        // The analyst reads the skill once.
-        least.reading += 1;
-        most.reading += 1;
+    if !is_written && !generator.is_absent() {
+        if is_repository {
+            most.reading += MOST_MENDS;
+        } else {
+            // The analyst reads the skill once.
+            least.reading += 1;
+            most.reading += 1;
+        }
         least.add(LEAST_TO_WRITE, tasks);
         most.add(MOST_TO_WRITE, tasks);
     }
@@ -106,7 +114,7 @@ pub(super) fn plan(
         most.add(MOST_TO_CALIBRATE, tasks);
     }
     let prices = Prices::of(generator, calibrator);
-    let paid = !prices.as_ref().is_some_and(Prices::are_zero);
+    let paid = !generator.is_absent() && !prices.as_ref().is_some_and(Prices::are_zero);
     let estimate_usd = match prices {
         Some(prices) if paid => Some([prices.cost_of(&least), prices.cost_of(&most)]),
         _ => None,

@@ -49,13 +49,4 @@ impl Language {
             Self::Go => "*_test.go, in `package hidden`, importing the code by its name in go.mod",
         }
     }
-
-    /// What runs test files where a repository keeps them. `{files}` stands for those.
-    pub fn runner(self) -> &'static str {
-        match self {
-            Self::JavaScript | Self::TypeScript => "node --test --test-reporter=tap {files}",
-            Self::Python => "PYTHONPATH=src python3 -m pytest {files}",
-            Self::Go => "go test -count=1 {folders}",
-        }
-    }
 }

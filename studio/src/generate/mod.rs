@@ -1,14 +1,14 @@
-//! Writes a fair, calibrated suite for a skill, or from a repository's history.
+//! Writes a fair, calibrated suite for a skill, or makes one of a repository.
 
 mod cached_suite;
 mod calibrate;
 mod checks;
 mod draft;
 mod estimate;
-mod from_repo;
 mod language;
 mod lineage;
 mod record;
+mod repo;
 mod stage_runner;
 mod stages;
 mod suite_request;
@@ -25,8 +25,11 @@ pub use understand::Domain;
 
 use crate::Studio;
 
-/// The most tasks of one suite.
+/// The most tasks of a suite that a model writes.
 pub const MAX_COUNT: u32 = 50;
+
+/// The most tasks of a suite that needs no model.
+pub const MAX_FREE_COUNT: u32 = 500;
 
 /// How tasks are generated. The generator's model is [`RunOptions::generator_model`].
 #[derive(Clone, Debug)]
@@ -40,10 +43,12 @@ pub struct GenerateOptions {
     pub calibrate: bool,
     /// Whether to write them afresh, though the cache has a suite.
     pub refresh: bool,
-    /// A repository whose commits become the tasks. No skill is then read.
+    /// A repository whose commits and planted bugs become the tasks. No skill is then read.
     pub from_repo: Option<PathBuf>,
     /// What runs that repository's tests, with `{files}` or `{folders}` for those of a commit.
     pub test_command: Option<String>,
+    /// The run's `--setup`, which for a repository is the start of its recipe.
+    repo_setup: Option<String>,
 }
 
 impl Default for GenerateOptions {
@@ -55,8 +60,37 @@ impl Default for GenerateOptions {
             refresh: false,
             from_repo: None,
             test_command: None,
+            repo_setup: None,
         }
     }
+}
+
+impl GenerateOptions {
+    /// Whether the tasks are a repository's, and are made with no model.
+    pub fn is_free(&self, options: &RunOptions) -> bool {
+        let is_free = match &options.generator_model {
+            Some(model) => model.trim().eq_ignore_ascii_case("none"),
+            None => is_idle(options) || options.agent.kind == AgentKind::Oracle,
+        };
+        is_free && self.from_repo.is_some()
+    }
+
+    /// Both, as the generation sees them. A repository's tasks carry `--setup` themselves.
+    pub(crate) fn settle(&self, options: &RunOptions) -> (RunOptions, Self) {
+        let mut options = options.clone();
+        let mut how = self.clone();
+        if how.from_repo.is_some() && !options.has_no_images() {
+            how.repo_setup = options.setup.take();
+        }
+        how.calibrate &= !how.is_free(&options);
+        (options, how)
+    }
+}
+
+/// With no script of the user's, the scripted model does nothing.
+pub(crate) fn is_idle(options: &RunOptions) -> bool {
+    let provider = options.provider.as_deref().unwrap_or_default();
+    provider.eq_ignore_ascii_case("scripted")
 }
 
 impl Studio {
@@ -67,6 +101,7 @@ impl Studio {
         options: &RunOptions,
         how: &GenerateOptions,
     ) -> Result<Generation, Error> {
+        let (options, how) = &how.settle(options);
         let suite_requests = self.request_one_suite(options, how)?;
         if let Some(out) = &options.out {
             let finished = suite_requests
@@ -97,7 +132,9 @@ impl Studio {
         options: &RunOptions,
         how: &GenerateOptions,
     ) -> Result<Option<GenerationPlan>, Problem> {
-        Ok(self.request_one_suite(options, how)?.plans()?.pop())
+        let (options, how) = &how.settle(options);
+        let mut plans = self.request_one_suite(options, how)?.plans()?;
+        Ok(plans.pop())
     }
 
     fn request_one_suite<'a>(

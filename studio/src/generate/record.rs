@@ -27,6 +27,12 @@ pub struct Generation {
     pub not_in_prompt: Vec<String>,
     /// Why no task was even begun.
     pub obstacle: Option<String>,
+    /// For a repository: what runs its tests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_command: Option<String>,
+    /// For a repository: a sentence on each reason for which several candidates were dropped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub common_reasons: Vec<String>,
     /// Every task that was begun.
     pub tasks: Vec<TaskRecord>,
     /// What it cost.
@@ -96,6 +102,7 @@ impl Generation {
         }
         let cause = match &self.obstacle {
             Some(obstacle) => obstacle.clone(),
+            None if !self.common_reasons.is_empty() => self.common_reasons.join(" "),
             None => format!("each was dropped: {}", dropped.join("; ")),
         };
         format!("no task was generated for {}, as {cause}", self.source)
@@ -117,6 +124,7 @@ impl Generation {
                 lines.push(format!("  {}", one_line(&finding.text)));
             }
         }
+        lines.extend(self.common_reasons.iter().map(|reason| one_line(reason)));
         if let Some(first) = self.not_in_prompt.first() {
             let count = counted(self.not_in_prompt.len(), "file");
             lines.push(one_line(&format!(

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 use skilltrial_bundle::{Tree, digest_of};
-use skilltrial_client::{Error, RunOptions, internal::History};
+use skilltrial_client::{Error, RunOptions};
 use skilltrial_domain::{Check, Grader, Problem, Target, Task, Workflow, format};
 
 use super::{
     Domain, GenerateOptions, Generation, Stage,
     cached_suite::CachedSuite,
     draft::{Draft, Form, TaskTexts},
-    from_repo::DEPTH,
+    repo::Repository,
     stage_runner::{Candidate, StageRunner, id_of},
     understand::{Brief, understand},
 };
@@ -64,28 +64,21 @@ impl Stages<'_> {
         self.store(record, kept, notes)
     }
 
-    pub async fn for_history(self, history: &History<'_>) -> Result<Generation, Error> {
+    pub async fn for_repository(self, repository: &Repository<'_>) -> Result<Generation, Error> {
         let mut record = self.record();
-        let tested = self.tested(Domain::Coding)?;
+        let tested = if self.how.is_free(self.options) {
+            self.runner.generator.clone()
+        } else {
+            self.tested(Domain::Coding)?
+        };
         let mut stages = StageRunner::new(self.runner, tested);
-        let valid = stages
-            .tasks_from_history(
-                history,
-                self.how.count as usize,
-                self.how.test_command.as_deref(),
-            )
+        let count = self.how.count as usize;
+        let found = repository
+            .tasks(&mut stages, self.options, count, &mut record)
             .await?;
-        if stages.records.is_empty() {
-            record.obstacle = Some(format!(
-                "none of its last {DEPTH} commits changes a test and a little JavaScript, TypeScript, Python or Go"
-            ));
-        } else if valid.is_empty() {
-            stages.runner.client.note(
-                "if the tests need packages or another runner, give --image and --test-command",
-            );
-        }
-        let kept = refine(stages, valid, self.how, &mut record).await?;
-        self.store(record, kept, Tree::default())
+        let mut kept = refine(stages, found.written, self.how, &mut record).await?;
+        kept.extend(found.free);
+        self.store(record, kept, found.shared)
     }
 
     fn record(&self) -> Generation {

@@ -5,17 +5,17 @@ use std::path::Path;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_client::{
     Client, Error, RunOptions,
-    internal::{History, check_ready, local_paths_by_arm, open_history, read_skills},
+    internal::{check_ready, local_paths_by_arm, read_skills},
 };
 use skilltrial_domain::{AgentKind, Arm, Digest, Problem, Skill, Task, text::clip};
 use skilltrial_report::{GenerationCost, GenerationPlan};
 
 use super::{
-    GenerateOptions, Generation, MAX_COUNT,
+    GenerateOptions, Generation, MAX_COUNT, MAX_FREE_COUNT,
     cached_suite::CachedSuite,
     estimate,
-    from_repo::DEPTH,
     lineage::{Lineage, Part},
+    repo::Repository,
     stages::Stages,
 };
 use crate::{
@@ -69,7 +69,7 @@ struct SuiteRequest<'a> {
 
 enum Source<'a> {
     Skills(Vec<Skill>),
-    History(History<'a>),
+    Repository(Box<Repository<'a>>),
 }
 
 impl<'a> SuiteRequests<'a> {
@@ -81,7 +81,11 @@ impl<'a> SuiteRequests<'a> {
         parts: Parts,
     ) -> Result<Self, Problem> {
         check(options, how)?;
-        let generator = ConfiguredAgent::new_generator(options.of_generator(how.agent.as_ref())?)?;
+        let generator = if how.is_free(options) {
+            ConfiguredAgent::absent(options)?
+        } else {
+            ConfiguredAgent::new_generator(options.of_generator(how.agent.as_ref())?)?
+        };
         let calibrator = if how.calibrate {
             Some(ConfiguredAgent::new(options, Task::default())?)
         } else {
@@ -106,17 +110,25 @@ impl<'a> SuiteRequests<'a> {
         Ok(requests)
     }
 
-    fn add_repository(&mut self, repository: &'a Path) -> Result<(), Problem> {
-        let history = open_history(self.client, repository, DEPTH)?;
-        let content = Digest::of_json(&(history.head(), &self.how.test_command));
-        let part = self.whole_part(content);
-        let cached_suite = self.find_in_cache("repo", &part)?;
-        let path = repository.canonicalize().unwrap_or_default();
+    fn add_repository(&mut self, path: &'a Path) -> Result<(), Problem> {
+        let repository = Repository::open(self.client, path, self.how)?;
+        let part = self.whole_part(repository.digest());
+        let mut cached_suite = self.find_in_cache("repo", &part)?;
+        // The first release set no environment up, and so often dropped every commit.
+        let earlier = cached_suite.read()?;
+        if earlier.is_some_and(|record| record.folder.is_none() && record.test_command.is_none()) {
+            cached_suite = self.find_generation("repo", &part, true)?;
+        }
+        let path = path.canonicalize().unwrap_or_default();
         let folder = path.file_name().unwrap_or_default();
         self.all.push(SuiteRequest {
-            name: format!("{}@{}", folder.display(), clip(history.head(), 7)),
+            name: format!(
+                "{}@{}",
+                folder.display(),
+                clip(repository.history.head(), 7)
+            ),
             arms: Vec::new(),
-            source: Source::History(history),
+            source: Source::Repository(Box::new(repository)),
             part,
             is_inherited: false,
             cached_suite,
@@ -216,12 +228,21 @@ impl<'a> SuiteRequests<'a> {
     }
 
     fn find_in_cache(&self, name: &str, part: &Part) -> Result<CachedSuite, Problem> {
+        self.find_generation(name, part, self.how.refresh)
+    }
+
+    fn find_generation(
+        &self,
+        name: &str,
+        part: &Part,
+        refresh: bool,
+    ) -> Result<CachedSuite, Problem> {
         CachedSuite::find(
             name,
             &self.generator,
             |identity| self.cache_key(identity, part),
             self.calibrator.as_ref(),
-            self.how.refresh,
+            refresh,
         )
     }
 
@@ -233,7 +254,11 @@ impl<'a> SuiteRequests<'a> {
             prompt::version(),
             &self.options.image,
         );
-        Digest::of_json(&(&settings, part.key()))
+        let key = Digest::of_json(&(&settings, part.key()));
+        match &self.options.setup {
+            Some(setup) => Digest::of_json(&(key, setup)),
+            None => key,
+        }
     }
 
     /// The suites that the cache has.
@@ -267,6 +292,7 @@ impl<'a> SuiteRequests<'a> {
             calibrator.as_ref(),
             request.part.count,
             request.cached_suite.is_written(),
+            matches!(request.source, Source::Repository(_)),
         )
     }
 
@@ -334,7 +360,7 @@ impl<'a> SuiteRequests<'a> {
             name: &request.name,
         };
         let generated = match &request.source {
-            Source::History(history) => stages.for_history(history).await,
+            Source::Repository(repository) => stages.for_repository(repository).await,
             Source::Skills(skills) => {
                 let text = SkillText::read(skills, &self.bundles).map_err(anyhow::Error::from)?;
                 stages.for_skill(&text).await
@@ -359,11 +385,22 @@ impl SuiteRequest<'_> {
 }
 
 fn check(options: &RunOptions, how: &GenerateOptions) -> Result<(), Problem> {
-    if !(1..=MAX_COUNT).contains(&how.count) {
+    let most = if how.is_free(options) {
+        MAX_FREE_COUNT
+    } else {
+        MAX_COUNT
+    };
+    if !(1..=most).contains(&how.count) {
         return Err(Problem::new(
             "the number of tasks is out of range",
-            format!("give --generate-count 1 to {MAX_COUNT}"),
+            format!("give --generate-count 1 to {most}"),
         ));
+    }
+    let model = options.generator_model.as_deref().unwrap_or_default();
+    if how.from_repo.is_none() && model.trim().eq_ignore_ascii_case("none") {
+        let cause = "only a repository's tasks can be made with no model";
+        let remedy = "give --from-repo too, or name a model";
+        return Err(Problem::new(cause, remedy).about("generator-model"));
     }
     if how.from_repo.is_none() && !options.names_a_skill() {
         return Err(Problem::new(

@@ -199,6 +199,9 @@ impl Ledger {
             .billing
             .bill(&ticket.model, &ticket.options, &metered, own_cache);
         *usage.models.entry(bill.model.clone()).or_default() += metered.tokens;
+        if usage.snapshots.len() < MAX_NAMES {
+            usage.snapshots.extend(metered.model.clone());
+        }
         usage.estimated |= metered.estimated;
         let session = usage.session.get_or_insert_default();
         if is_agents {

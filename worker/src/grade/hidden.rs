@@ -10,7 +10,7 @@ use skilltrial_proto::to_document;
 use tokio::time::Instant;
 
 use super::{
-    Finding, Subject, canary,
+    Finding, MAX_FAILED_NAMES, MAX_FAILED_NAMES_IN_VALIDATION, Subject, canary,
     control::{Doubt, Tested, may_try_again},
     note_failures,
     required::Unmatched,
@@ -256,13 +256,19 @@ impl Run {
         let store = subject.job.blobs.local();
         let report = &self.suite.report;
         evidence.files.test_output = Some(store.put(self.suite.finished.output().as_bytes())?);
+        let mut most_names = MAX_FAILED_NAMES;
         if subject.job.grading == Depth::FilesOnce {
+            most_names = MAX_FAILED_NAMES_IN_VALIDATION;
             let names: Vec<_> = report.names(Status::Passed).collect();
             evidence.files.passed_tests = Some(store.put(to_document(&names).as_bytes())?);
         }
         evidence.grading.out_of_memory |= self.is_out_of_memory();
         evidence.grading.tests_passed = report.count(Status::Passed);
-        note_failures(&mut evidence.grading, report.names(Status::Failed));
+        note_failures(
+            &mut evidence.grading,
+            report.names(Status::Failed),
+            most_names,
+        );
         Ok(())
     }
 }

@@ -56,6 +56,9 @@ const TEST_COMMANDS: [&str; 14] = [
 /// A result row names this many failed tests at most.
 const MAX_FAILED_NAMES: usize = 50;
 
+/// A validation names more, since a repository's known failures are read from it.
+const MAX_FAILED_NAMES_IN_VALIDATION: usize = 2000;
+
 /// What the graders look at.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
@@ -203,13 +206,15 @@ fn graders_of<'a>(job: &'a Job) -> Vec<&'a Grader> {
     graders
 }
 
-fn note_failures<'a>(grading: &mut Grading, names: impl Iterator<Item = &'a str>) {
+fn note_failures<'a>(grading: &mut Grading, names: impl Iterator<Item = &'a str>, most: usize) {
     grading.tests_failed = 0;
     grading.failed_tests.clear();
     for name in names {
         grading.tests_failed += 1;
-        if grading.failed_tests.len() < MAX_FAILED_NAMES {
-            grading.failed_tests.push(clip(name, 300).to_owned());
+        if grading.failed_tests.len() < most {
+            grading
+                .failed_tests
+                .push(clip(name, test_report::MAX_NAME_CHARS).to_owned());
         }
     }
 }

@@ -32,6 +32,8 @@ const NOT_FOUND: u32 = 127;
 pub(super) struct Suite {
     pub finished: Finished,
     pub report: TestReport,
+    /// Whether a test that counts for nothing has failed, which explains any exit code.
+    has_known_failure: bool,
 }
 
 impl Suite {
@@ -83,6 +85,8 @@ impl Suite {
         }
         let mut report = TestReport::read(&finished.stdout, &finished.stderr, &files);
         report.strip_from_names(&format!("{}/", sandbox.workspace()));
+        let tests = job.task.tests.as_ref();
+        let has_known_failure = tests.is_some_and(|tests| report.forget(&tests.known_failures));
         debug!(
             passed = report.count(Status::Passed),
             failed = report.count(Status::Failed),
@@ -90,7 +94,11 @@ impl Suite {
             exit_code = finished.exit.map(|exit| exit.code),
             "ran the tests"
         );
-        Ok(Self { finished, report })
+        Ok(Self {
+            finished,
+            report,
+            has_known_failure,
+        })
     }
 
     /// Whether the shell did not find the test runner, or `python -m` did not.
@@ -116,7 +124,7 @@ impl Suite {
                 "{failed} of {} failed",
                 counted(passed + failed, "test")
             )),
-            Some(exit) if exit.code != 0 => {
+            Some(exit) if exit.code != 0 && !self.has_known_failure => {
                 Some(format!("the test command exited with {}", exit.code))
             }
             Some(_) if passed == 0 => {

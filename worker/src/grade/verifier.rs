@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use tracing::debug;
 
 use super::{
-    Finding, Subject,
+    Finding, MAX_FAILED_NAMES, Subject,
     control::{Doubt, Tested, may_try_again},
     note_failures,
     reward_files::{REWARD_JSON, REWARD_TEXT, RewardFiles},
@@ -136,7 +136,11 @@ async fn run_once(
     if let Scoring::Resolution(resolution) = &verifier.scoring {
         let resolved = resolution.decide(&finished.stdout);
         run.grading.tests_passed = resolved.passed;
-        note_failures(&mut run.grading, resolved.failed.iter().map(String::as_str));
+        note_failures(
+            &mut run.grading,
+            resolved.failed.iter().map(String::as_str),
+            MAX_FAILED_NAMES,
+        );
         let all_passed = Finding::new(true, format!("{} passed", counted(resolved.passed, "test")));
         run.finding = resolved.objection.map_or(all_passed, Finding::fail);
         run.has_result = resolved.passed > 0;
@@ -213,6 +217,7 @@ fn note_tests(grading: &mut Grading, report: &str) {
     note_failures(
         grading,
         failed.map(|test| test["name"].as_str().unwrap_or_default()),
+        MAX_FAILED_NAMES,
     );
 }
 

@@ -88,12 +88,19 @@ impl Guest {
 
     /// Has the guest note the state of everything below `root`, its `.git` aside.
     pub async fn remember(&self, root: &str) -> Result<(), GuestError> {
-        self.request(&Request::Remember {
-            root: root.to_owned(),
-        })
-        .await?
-        .done()
-        .await
+        self.note_state(root, true).await
+    }
+
+    /// As [`Self::remember`], but old files are not read. So one that is only touched will be
+    /// among the changes.
+    pub(crate) async fn remember_unread(&self, root: &str) -> Result<(), GuestError> {
+        self.note_state(root, false).await
+    }
+
+    async fn note_state(&self, root: &str, reads_files: bool) -> Result<(), GuestError> {
+        let root = root.to_owned();
+        let request = Request::Remember { root, reads_files };
+        self.request(&request).await?.done().await
     }
 
     /// What differs from the remembered state, removals first. File content goes into `spool`.

@@ -8,9 +8,10 @@ use std::{
 
 use anyhow::Context;
 use secrecy::SecretString;
-use skilltrial_bundle::Tree;
+use skilltrial_bundle::{Node, Tree, is_inside};
 use skilltrial_domain::{
-    Access, AgentKind, Arm, Digest, JobKind, Judge, Provider, Question, RunSpec, Task, TrialId,
+    Access, AgentKind, Arm, Digest, JobKind, Judge, Provider, Question, RunSpec,
+    SETUP_OUTPUT_FOLDER, Task, TrialId,
 };
 use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
 use tokio::sync::OnceCell;
@@ -106,6 +107,12 @@ impl JobCache {
         let mut workspace = self.tree(task.workspace.as_ref()).await?;
         for path in &task.without {
             Arc::make_mut(&mut workspace).remove(path);
+        }
+        for path in task.setup_output.iter().flatten() {
+            if is_inside(path) && !workspace.has(path) {
+                let link = Node::Link(format!("{SETUP_OUTPUT_FOLDER}/{path}"));
+                Arc::make_mut(&mut workspace).insert(path, link);
+            }
         }
         let scaffold = task.scaffold.as_ref().map(|scaffold| &scaffold.files);
         let mock = task.workflow.as_ref().map(|workflow| &workflow.mock);

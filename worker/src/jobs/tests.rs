@@ -121,7 +121,7 @@ fn run_spec(purpose: Purpose, store: &BlobStore) -> RunSpec {
         tests: Some(Tests {
             command: TEST_COMMAND.to_owned(),
             timeout_sec: 120,
-            required: Vec::new(),
+            ..Tests::default()
         }),
         graders: vec![Grader {
             name: "tests".to_owned(),

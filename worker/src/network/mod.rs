@@ -1,8 +1,10 @@
 //! Gives a sandbox the network of each phase, and no more.
 
 mod proxy;
+mod route;
 
-use proxy::Proxy;
+pub(crate) use proxy::Proxy;
+pub use route::Route;
 use skilltrial_domain::{Access, Fault, FaultKind, HostRule};
 
 use crate::{attempt::AttemptError, sandbox::Sandbox, variables};
@@ -44,7 +46,10 @@ impl SandboxNetwork {
             Access::Public | Access::None => Vec::new(),
         };
         if self.proxy.is_none() && !rules.is_empty() {
-            self.proxy = Some(Proxy::serve(sandbox.guest.listen().await?));
+            self.proxy = Some(Proxy::serve(
+                sandbox.guest.listen().await?,
+                Route::default(),
+            ));
         }
         let Some(proxy) = &self.proxy else {
             return Ok(Vec::new());
@@ -71,7 +76,7 @@ impl SandboxNetwork {
 }
 
 /// Programs disagree on the letter case. The sandbox's own loopback has the gateway.
-fn proxy_env(port: u32) -> Vec<(String, String)> {
+pub(crate) fn proxy_env(port: u32) -> Vec<(String, String)> {
     let url = format!("http://127.0.0.1:{port}");
     let local = "localhost,127.0.0.1,::1";
     variables([
@@ -82,5 +87,8 @@ fn proxy_env(port: u32) -> Vec<(String, String)> {
         ("no_proxy", local),
         ("NO_PROXY", local),
         ("NODE_USE_ENV_PROXY", "1"),
+        // A set-up turns these on, for sandboxes that have no network.
+        ("UV_OFFLINE", "0"),
+        ("CARGO_NET_OFFLINE", "false"),
     ])
 }

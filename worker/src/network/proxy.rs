@@ -5,7 +5,7 @@
 use std::{
     collections::BTreeSet,
     convert::Infallible,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -13,12 +13,13 @@ use std::{
 use axum::{body::Body, response::Response};
 use http::{HeaderValue, Method, Request, StatusCode, header};
 use hyper::{body::Incoming, service::service_fn};
-use hyper_util::rt::TokioIo;
+use hyper_util::{client::proxy::matcher::Intercept, rt::TokioIo};
 use skilltrial_domain::{HostRule, is_private, text::clip};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{Instrument, debug};
 
+use super::Route;
 use crate::{guest::Tunnel, lock};
 
 const DIAL_LIMIT: Duration = Duration::from_secs(30);
@@ -32,7 +33,7 @@ struct Refusal {
     reason: String,
 }
 
-pub(super) struct Proxy {
+pub(crate) struct Proxy {
     pub port: u32,
     phase: Arc<Mutex<Phase>>,
     _listening: AbortOnDropHandle<()>,
@@ -41,6 +42,7 @@ pub(super) struct Proxy {
 #[derive(Clone, Default)]
 struct Phase {
     rules: Arc<[HostRule]>,
+    route: Route,
     /// Ends the connections that were made under these rules.
     over: CancellationToken,
     refused: Arc<Mutex<BTreeSet<String>>>,
@@ -48,9 +50,12 @@ struct Phase {
 
 impl Proxy {
     /// It refuses everything until [`Self::allow`].
-    pub fn serve(tunnel: Tunnel) -> Self {
+    pub fn serve(tunnel: Tunnel, route: Route) -> Self {
         let port = tunnel.port;
-        let phase = Arc::<Mutex<Phase>>::default();
+        let phase = Arc::new(Mutex::new(Phase {
+            route,
+            ..Phase::default()
+        }));
         let listening = tokio::spawn(accept_connections(tunnel, phase.clone()).in_current_span());
         Self {
             port,
@@ -107,7 +112,20 @@ impl Phase {
                 });
             }
         };
-        let dialling = self.dial(host.trim_matches(['[', ']']), uri.port_u16().unwrap_or(80));
+        let bare_host = host.trim_matches(['[', ']']);
+        let port = uri.port_u16().unwrap_or(80);
+        // Even looking a name up would tell its owner's server something.
+        if !self.rules.iter().any(|rule| rule.names(bare_host)) {
+            return Err(self.forbid(bare_host, "is not on this trial's list of hosts"));
+        }
+        if let Some(proxy) = self.route.proxy_for(&uri) {
+            // Behind a proxy, public names often can't be looked up.
+            if let Ok(addresses) = lookup_host((bare_host, port)).await {
+                self.open_addresses(bare_host, addresses)?;
+            }
+            return self.pass_to(&proxy, request).await;
+        }
+        let dialling = self.dial(bare_host, port);
         let Ok(dialled) = tokio::time::timeout(DIAL_LIMIT, dialling).await else {
             return Err(Refusal {
                 status: StatusCode::GATEWAY_TIMEOUT,
@@ -145,15 +163,71 @@ impl Phase {
             .map(Body::new))
     }
 
-    async fn dial(&self, host: &str, port: u16) -> Result<TcpStream, Refusal> {
-        // Even looking a name up would tell its owner's server something.
-        if !self.rules.iter().any(|rule| rule.names(host)) {
-            return Err(self.forbid(host, "is not on this trial's list of hosts"));
+    /// Hands a request to the user's own proxy, whose login so stays out of the sandbox.
+    async fn pass_to(
+        &self,
+        proxy: &Intercept,
+        mut request: Request<Incoming>,
+    ) -> Result<Response, Refusal> {
+        // A proxy answers some other methods by repeating the request, login and all.
+        if ![Method::CONNECT, Method::GET, Method::HEAD, Method::POST].contains(request.method()) {
+            return Err(failed("that method is not passed on"));
         }
-        let open: Vec<_> = lookup_host((host, port))
-            .await
-            .map_err(failed)?
-            .filter(|address| self.may_reach(address.ip()))
+        let address = proxy.uri();
+        if address.scheme_str() != Some("http") {
+            return Err(failed("your proxy's address must begin with http://"));
+        }
+        let host = address.host().unwrap_or_default().trim_matches(['[', ']']);
+        let dialling = TcpStream::connect((host, address.port_u16().unwrap_or(80)));
+        let dialled = tokio::time::timeout(DIAL_LIMIT, dialling).await;
+        let remote = dialled.map_err(failed)?.map_err(failed)?;
+        let handshake = hyper::client::conn::http1::handshake(TokioIo::new(remote));
+        let (mut sender, connection) = handshake.await.map_err(failed)?;
+        self.spawn(connection.with_upgrades());
+
+        let is_tunnel = request.method() == Method::CONNECT;
+        let client = hyper::upgrade::on(&mut request);
+        if let Some(login) = proxy.basic_auth() {
+            let headers = request.headers_mut();
+            headers.insert(header::PROXY_AUTHORIZATION, login.clone());
+        }
+        let response = sender.send_request(request).await.map_err(failed)?;
+        if response.status().is_success() && is_tunnel {
+            self.spawn(async move {
+                let mut client = TokioIo::new(client.await.ok()?);
+                let mut remote = TokioIo::new(hyper::upgrade::on(response).await.ok()?);
+                tokio::io::copy_bidirectional(&mut client, &mut remote)
+                    .await
+                    .ok()
+            });
+            return Ok(Response::default());
+        }
+        // A proxy's page about an error may quote the request too.
+        if response.status().is_client_error() || response.status().is_server_error() {
+            return Err(Refusal {
+                status: response.status(),
+                reason: format!("your proxy answered {}", response.status()),
+            });
+        }
+        Ok(response.map(Body::new))
+    }
+
+    async fn dial(&self, host: &str, port: u16) -> Result<TcpStream, Refusal> {
+        let addresses = lookup_host((host, port)).await.map_err(failed)?;
+        let open = self.open_addresses(host, addresses)?;
+        TcpStream::connect(&open[..]).await.map_err(failed)
+    }
+
+    /// Those of a host's addresses that may be reached. There is at least one.
+    fn open_addresses(
+        &self,
+        host: &str,
+        addresses: impl Iterator<Item = SocketAddr>,
+    ) -> Result<Vec<SocketAddr>, Refusal> {
+        let open: Vec<_> = addresses
+            .filter(|address| {
+                self.may_reach(address.ip()) || self.route.has_mirror(host, address.port())
+            })
             .collect();
         if open.is_empty() {
             return Err(self.forbid(
@@ -161,7 +235,7 @@ impl Phase {
                 "has a private address, and that address is not listed",
             ));
         }
-        TcpStream::connect(&open[..]).await.map_err(failed)
+        Ok(open)
     }
 
     fn may_reach(&self, address: IpAddr) -> bool {

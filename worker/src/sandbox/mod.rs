@@ -11,6 +11,7 @@ mod process;
 mod program;
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::Instant,
 };
@@ -20,7 +21,7 @@ pub use docker::{Docker, ImageSource};
 pub use kubernetes::{Kubernetes, KubernetesSettings, install_tools};
 pub use process::LocalProcess;
 pub use program::AgentProgram;
-use skilltrial_domain::Limits;
+use skilltrial_domain::{Digest, Limits};
 use skilltrial_telemetry::{KeyValue, Span, seconds};
 use tokio_util::sync::CancellationToken;
 
@@ -101,6 +102,17 @@ pub trait Backend: Send + Sync {
         false
     }
 
+    /// Looks for the image that is `spec`'s with the workspace called `key` in it. `None` says
+    /// that this backend can keep no such image.
+    async fn find_snapshot(
+        &self,
+        spec: &SandboxSpec,
+        key: &Digest,
+    ) -> anyhow::Result<Option<Snapshot>> {
+        let _ = (spec, key);
+        Ok(None)
+    }
+
     /// Removes the sandboxes that no worker can still be using, and all those of `dead_owner`.
     /// Returns how many.
     async fn reap(&self, dead_owner: Option<&str>) -> anyhow::Result<u64> {
@@ -127,6 +139,33 @@ pub trait Handle: Send + Sync {
         let _ = is_connected;
         Ok(false)
     }
+
+    /// Keeps its files as a new image, and returns that image's id.
+    async fn save(&self, image: &NewImage) -> anyhow::Result<String> {
+        anyhow::bail!("this sandbox can't be kept as {}", image.name)
+    }
+}
+
+/// An image that has a workspace in it already.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// The id of the image that it is made from.
+    pub base: String,
+    /// Its own id, if it has been made.
+    pub id: Option<String>,
+    /// How to save a sandbox as this image.
+    pub image: NewImage,
+}
+
+/// What a sandbox is to be saved as. All else is as in the sandbox's own image.
+#[derive(Clone, Debug, Default)]
+pub struct NewImage {
+    /// Its repository and tag.
+    pub name: String,
+    /// The variables that it adds or changes.
+    pub env: BTreeMap<String, String>,
+    /// The labels that it adds.
+    pub labels: BTreeMap<String, String>,
 }
 
 /// Why a sandbox died.
@@ -217,6 +256,10 @@ impl<'a> Sandboxes<'a> {
     /// A new set on the same backend, which can end before this one.
     pub(crate) fn another(&self, span: Span) -> Self {
         Self::within(self.backend, span)
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        self.backend
     }
 
     /// Starts one more.

@@ -104,7 +104,12 @@ pub(crate) async fn collect(
     let mut spool = job.blobs.local().temporary_file()?;
     let mut by_products = ByProducts::new(job, &job.workspace)?;
     by_products.remove_new(job, sandbox, &mut spool).await?;
-    let found = sandbox.guest.changes(&mut spool).await?;
+    let mut found = Vec::new();
+    for change in sandbox.guest.changes(&mut spool).await? {
+        if !is_only_touched(&change, &placement.workspace)? {
+            found.push(change);
+        }
+    }
     let mut changes = without_arm(&job.workspace, placement, &found)?;
     changes.retain(|change| !by_products.has(&change.path, &change.node));
 
@@ -150,6 +155,23 @@ pub(crate) async fn collect(
     store(job, &work, evidence).await?;
     evidence.changes.tampered = sorted.tampered(&job.workspace);
     Ok(work)
+}
+
+/// The guest has not read a snapshot's files, so it can't tell.
+fn is_only_touched(change: &Change, given: &Tree) -> std::io::Result<bool> {
+    match (given.get(&change.path), &change.node) {
+        (
+            Some(Node::File {
+                content: before,
+                executable: was_executable,
+            }),
+            Node::File {
+                content,
+                executable,
+            },
+        ) if executable == was_executable => content.equals(before),
+        _ => Ok(false),
+    }
 }
 
 fn sort<'a>(job: &Job, changes: &'a [Change]) -> Result<Sorted<'a>, AttemptError> {

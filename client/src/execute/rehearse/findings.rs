@@ -111,7 +111,7 @@ pub(crate) fn refusal(spec: &RunSpec, arm: &Arm, broken: &[BrokenPart]) -> Optio
     if parts.len() > MOST_PARTS {
         cause.push_str(&format!("\n  - and {} more", parts.len() - MOST_PARTS));
     }
-    let mut remedy = "use --image to name an image that has what is missing".to_owned();
+    let mut remedy = "install what is missing, as in --setup 'apt-get install -y PROGRAM && pip install MODULE', or name an --image that has it".to_owned();
     if parts.iter().any(|part| part.kind == PartKind::Hook) {
         remedy.push_str(", and see that each hook's script is executable and part of the skill");
     }

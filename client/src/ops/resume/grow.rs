@@ -25,7 +25,7 @@ impl EarlierRun {
             Ordering::Less => Err(Problem::new(
                 format!("its run has --trials {rounds}, and can only grow"),
                 format!(
-                    "give the new total, such as --trials {}",
+                    "give --trials {rounds}, or a new total such as --trials {}",
                     rounds.saturating_add(trials)
                 ),
             )),
@@ -71,7 +71,8 @@ impl EarlierRun {
         // Rows that a kill has damaged only make the estimate rougher. The store has them all.
         let rows = self.rows().unwrap_or_default();
         let spec = &plan.spec;
-        let to_run = (spec.trial_count() + spec.check_count()).saturating_sub(rows.len() as u64);
+        let graded = rows.iter().filter(|row| !row.is_fault()).count() as u64;
+        let to_run = (spec.trial_count() + spec.check_count()).saturating_sub(graded);
         if let Some(notice) = forecast::notice(spec, to_run, Some(&summarize(&rows, None))) {
             client.note(notice);
         }

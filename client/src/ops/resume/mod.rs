@@ -116,6 +116,11 @@ pub(crate) async fn run_again(
         .cloned();
     let options = &RunOptions {
         image: options.image.clone().or(earlier_default),
+        skips_skill_packages: earlier
+            .spec
+            .tasks
+            .iter()
+            .all(|task| task.setup_output.is_none()),
         ..options.clone()
     };
     let mut plan = make_plan(client, options, None, Purpose::Measure).await?;
@@ -147,10 +152,11 @@ pub(crate) async fn run_again(
             .map_or(CapChange::Lift, CapChange::Set),
         change => change,
     };
+    let longer = earlier.with_trials(plan.spec.rounds)?;
     if is_wider(stored, &plan.spec) {
         earlier.widen(client, &mut plan, options, prices).await?;
     } else {
-        plan.spec = earlier.with_trials(plan.spec.rounds)?;
+        plan.spec = longer;
     }
     continue_run(client, earlier, &plan, Opening::Resume(change)).await
 }
@@ -189,8 +195,17 @@ async fn continue_run(
     // Submitting it again would pay for every trial again.
     let is_new = known.is_none() && !earlier.folder.was_submitted() && opening != Opening::Collect;
     // The folder grows first, and the store may not have followed yet.
-    let is_known =
-        known.is_some_and(|known| known == earlier.digest || spec.grown_from.contains(&known));
+    let is_known = known
+        .as_ref()
+        .is_some_and(|known| *known == earlier.digest || spec.grown_from.contains(known));
+    if !is_known && known.is_some() && earlier.meta.coordinator.is_some() {
+        let cause = format!("{store} has another version of its run, which may have grown");
+        let remedy = format!(
+            "fetch that with `skilltrial resume {} --coordinator URL --out NEW_FOLDER`",
+            spec.id
+        );
+        return Err(Problem::at(path, cause, remedy).into());
+    }
     if !is_known && !is_new {
         return Err(Problem::at(
             path,

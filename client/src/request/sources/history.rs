@@ -25,6 +25,8 @@ pub struct FileChange {
     pub path: String,
     /// Lines added and removed. A binary file has none.
     pub lines: u64,
+    /// Whether the file is gone.
+    pub is_removal: bool,
 }
 
 /// Up to `depth` commits that lead to the repository's `HEAD`.
@@ -83,12 +85,46 @@ impl History<'_> {
             "diff-tree",
             "-r",
             "-z",
+            "--raw",
             "--numstat",
             "--no-renames",
             "--end-of-options",
         ];
         let listing = self.git.text(&[&flags[..], &[parent, commit]].concat())?;
-        Ok(listing.split('\0').filter_map(parse_change).collect())
+        let mut removed = BTreeSet::new();
+        let mut entries = listing.split('\0').peekable();
+        // First comes each file's status and then its path, and after those its lines.
+        while let Some(status) = entries.next_if(|entry| entry.starts_with(':')) {
+            let path = entries.next();
+            if status.ends_with('D') {
+                removed.extend(path);
+            }
+        }
+        Ok(entries
+            .filter_map(|entry| parse_change(entry, &removed))
+            .collect())
+    }
+
+    /// When the newest commit was made, as in RFC 3339.
+    pub fn date(&self) -> Result<String, Problem> {
+        let date = self
+            .git
+            .text(&["show", "--no-patch", "--format=%cI", &self.head])?;
+        Ok(date.trim().to_owned())
+    }
+
+    /// The text of one file in a commit, or nothing if it has no such file.
+    pub fn text_at(&self, commit: &str, path: &str) -> Result<String, Problem> {
+        let listing = ["--literal-pathspecs", "ls-tree", commit, "--", path];
+        match self
+            .git
+            .text(&listing)?
+            .split_whitespace()
+            .collect::<Vec<_>>()[..]
+        {
+            [_, "blob", id, ..] => self.git.text(&["cat-file", "blob", id]),
+            _ => Ok(String::new()),
+        }
     }
 
     /// Every text that those files have had.
@@ -139,7 +175,7 @@ impl History<'_> {
 }
 
 /// One entry of `--numstat`.
-fn parse_change(entry: &str) -> Option<FileChange> {
+fn parse_change(entry: &str, gone: &BTreeSet<&str>) -> Option<FileChange> {
     let (added, rest) = entry.split_once('\t')?;
     let (removed, path) = rest.split_once('\t')?;
     let added: u64 = added.parse().unwrap_or(0);
@@ -147,5 +183,6 @@ fn parse_change(entry: &str) -> Option<FileChange> {
     Some(FileChange {
         path: path.to_owned(),
         lines: added + removed,
+        is_removal: gone.contains(path),
     })
 }

@@ -12,7 +12,11 @@ mod unittest;
 use std::collections::HashSet;
 
 use regex::Regex;
+use skilltrial_domain::text::clip;
 use summaries::Runner;
+
+/// Evidence has this much of a failed test's name.
+pub(super) const MAX_NAME_CHARS: usize = 300;
 
 /// The name of a test that its runner only counted.
 pub(super) const UNNAMED: &str = "(a test with no name)";
@@ -117,6 +121,18 @@ impl TestReport {
         for (name, _) in self.cases.iter_mut().chain(&mut self.echoes) {
             *name = name.replace(folder, "");
         }
+    }
+
+    /// Forgets the tests with those names, which may be clipped. Returns whether any had failed.
+    pub fn forget(&mut self, names: &[String]) -> bool {
+        let names: HashSet<_> = names.iter().map(String::as_str).collect();
+        let mut has_failed = false;
+        self.cases.retain(|(name, status)| {
+            let is_named = names.contains(&**name) || names.contains(clip(name, MAX_NAME_CHARS));
+            has_failed |= is_named && *status == Status::Failed;
+            !is_named
+        });
+        has_failed
     }
 
     pub fn names(&self, status: Status) -> impl Iterator<Item = &str> {

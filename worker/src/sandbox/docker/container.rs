@@ -24,11 +24,11 @@ use tokio::time::error::Elapsed;
 use tokio_util::io::StreamReader;
 use tracing::debug;
 
-use super::{CALL_LIMIT, network, status_of};
+use super::{CALL_LIMIT, network, snapshots, status_of};
 use crate::{
     guest::Guest,
     lock,
-    sandbox::{Death, Handle},
+    sandbox::{Death, Handle, NewImage},
 };
 
 /// How much of the guest's own error output is kept, to explain its death.
@@ -156,6 +156,12 @@ impl Handle for Container {
     async fn set_network(&self, is_connected: bool) -> anyhow::Result<bool> {
         network::set(&self.engine, &self.name, is_connected).await?;
         Ok(true)
+    }
+
+    async fn save(&self, image: &NewImage) -> anyhow::Result<String> {
+        let base = self.image.as_deref().context("it has no image")?;
+        let saved = snapshots::save(&self.engine, &self.name, base, image).await;
+        saved.with_context(|| format!("cannot save the image {}", image.name))
     }
 
     /// Asks the engine's recent events, since the container itself is removed as it dies.

@@ -49,6 +49,12 @@ impl Docker {
         Ok((defaults, image.repo_digests.unwrap_or_default()))
     }
 
+    /// The value of one label of the image with this id.
+    pub(crate) async fn label(&self, id: &str, name: &str) -> anyhow::Result<Option<String>> {
+        let config = self.engine.inspect_image(id).await?.config;
+        Ok(config.and_then(|config| config.labels?.remove(name)))
+    }
+
     /// The processor that the image with this id is for, if that is not this engine's.
     pub async fn foreign_architecture(&self, id: &str) -> anyhow::Result<Option<String>> {
         let architecture = self.engine.inspect_image(id).await?.architecture;

@@ -20,14 +20,14 @@ use super::{
 };
 use crate::sandbox::Handle;
 
-fn labelled(label: &str) -> Option<HashMap<String, Vec<String>>> {
+pub(super) fn labelled(label: &str) -> Option<HashMap<String, Vec<String>>> {
     Some(HashMap::from([(
         "label".to_owned(),
         vec![label.to_owned()],
     )]))
 }
 
-fn age(seconds_since_1970: i64) -> Duration {
+pub(super) fn age(seconds_since_1970: i64) -> Duration {
     let then = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds_since_1970.max(0) as u64);
     then.elapsed().unwrap_or_default()
 }
@@ -53,6 +53,16 @@ impl Docker {
                 .labels
                 .as_ref()
                 .and_then(|labels| labels.get(OWNER_LABEL));
+            // A user's own container has blank labels if its image is one that we saved.
+            if owner.is_some_and(String::is_empty)
+                && container
+                    .names
+                    .iter()
+                    .flatten()
+                    .all(|name| !name.starts_with("/skilltrial-"))
+            {
+                continue;
+            }
             // By this age, a live owner would have started it or given up.
             let is_stale = matches!(
                 container.state,

@@ -5,6 +5,7 @@ mod engine;
 mod image;
 mod leftovers;
 mod network;
+mod snapshots;
 mod volumes;
 
 use std::{collections::HashMap, time::Duration};
@@ -16,10 +17,10 @@ use bollard::models::{
     MountVolumeOptions, SystemInfo,
 };
 pub use image::ImageSource;
-use skilltrial_domain::Problem;
+use skilltrial_domain::{Digest, Problem};
 use volumes::{Tool, ToolVolumes};
 
-use super::{Backend, Sandbox, SandboxSpec};
+use super::{Backend, Sandbox, SandboxSpec, Snapshot};
 
 /// On every container that we make, with its run's id.
 const LABEL: &str = "skilltrial.run";
@@ -75,6 +76,14 @@ impl Docker {
             .filter(|(_, has)| *has == Some(false))
             .map(|(name, _)| name)
             .collect()
+    }
+
+    /// The id of a sandbox's image, which is pulled if need be.
+    async fn image_of(&self, spec: &SandboxSpec) -> anyhow::Result<String> {
+        let name = spec.image.as_deref().context("the task has no image")?;
+        let image = spec.unwanted.run_until_cancelled(self.resolve(name)).await;
+        let image = image.context("the run has stopped")?;
+        image.with_context(|| format!("the image {name} cannot be pulled"))
     }
 
     async fn mount(&self, tool: &Tool, image: &str, owner: &str) -> anyhow::Result<Mount> {
@@ -137,14 +146,20 @@ impl Backend for Docker {
     }
 
     async fn reap(&self, dead_owner: Option<&str>) -> anyhow::Result<u64> {
+        self.remove_old_snapshots(snapshots::MAX_AGE).await?;
         self.remove_orphans(dead_owner).await
     }
 
+    async fn find_snapshot(
+        &self,
+        spec: &SandboxSpec,
+        key: &Digest,
+    ) -> anyhow::Result<Option<Snapshot>> {
+        self.snapshot_of(&self.image_of(spec).await?, key).await
+    }
+
     async fn start(&self, spec: &SandboxSpec) -> anyhow::Result<Sandbox> {
-        let name = spec.image.as_deref().context("the task has no image")?;
-        let image = spec.unwanted.run_until_cancelled(self.resolve(name)).await;
-        let image = image.context("the run has stopped")?;
-        let image = image.with_context(|| format!("the image {name} cannot be pulled"))?;
+        let image = self.image_of(spec).await?;
         let agent = spec.agent.as_ref().map(Tool::agent);
         let mut mounts = Vec::new();
         for tool in [&self.guest].into_iter().chain(&agent) {
