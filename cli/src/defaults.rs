@@ -13,7 +13,7 @@ use skilltrial_domain::Problem;
 const SWITCH: &str = "no-defaults";
 
 /// Flags that mean something else to one command, such as a change to what a run has stored.
-const NOT_FOR: [(&str, &str); 9] = [
+const NOT_FOR: [(&str, &str); 10] = [
     ("report", "baseline"),
     ("comment", "baseline"),
     ("resume", "max-run-usd"),
@@ -21,6 +21,7 @@ const NOT_FOR: [(&str, &str); 9] = [
     ("resume", "trials"),
     ("ablate", "until-decided"),
     ("sharpen", "until-decided"),
+    ("regrade", "setup"),
     ("regrade", "tasks-dir"),
     ("worker", "image"),
 ];

@@ -323,3 +323,35 @@ pub struct Tests {
     #[serde(skip_serializing_if = "crate::is_default")]
     pub known_failures: Vec<String>,
 }
+
+/// In lower case, since some file systems ignore it.
+const INSTRUCTIONS: [&str; 10] = [
+    "claude.md",
+    "agents.md",
+    "gemini.md",
+    ".claude",
+    ".agents",
+    ".codex",
+    ".cursor",
+    ".gemini",
+    ".opencode",
+    ".mcp.json",
+];
+
+/// Whether an agent would take instructions, skills or settings from a workspace's file at `path`.
+pub fn instructs_agents(path: &str) -> bool {
+    path.to_lowercase()
+        .split('/')
+        .any(|name| INSTRUCTIONS.contains(&name))
+}
+
+/// The repository of the images that set-ups make. A tag names the steps, and then the build of the base.
+pub const SETUP_REPOSITORY: &str = "skilltrial-setup";
+
+/// An image's name without the part that differs from one machine's build to another's.
+pub fn portable_image_name(name: &str) -> &str {
+    match name.split_once(':') {
+        Some((SETUP_REPOSITORY, _)) => name.rsplit_once('-').map_or(name, |(steps, _)| steps),
+        _ => name,
+    }
+}

@@ -7,26 +7,6 @@ use skilltrial_domain::{Task, text::clip};
 
 use crate::batches::BatchRunner;
 
-/// An agent would take these as a skill, in every arm.
-const INSTRUCTIONS: [&str; 10] = [
-    "claude.md",
-    "agents.md",
-    "gemini.md",
-    ".claude",
-    ".agents",
-    ".codex",
-    ".cursor",
-    ".gemini",
-    ".opencode",
-    ".mcp.json",
-];
-
-pub(crate) fn instructs_agents(path: &str) -> bool {
-    path.to_lowercase()
-        .split('/')
-        .any(|name| INSTRUCTIONS.contains(&name))
-}
-
 /// `prefix` and at most 36 characters of a title.
 pub(crate) fn id_of(prefix: &str, title: &str) -> String {
     let words: Vec<_> = title

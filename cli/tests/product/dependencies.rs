@@ -66,6 +66,34 @@ fn a_set_up_runs_once_with_no_secret_and_every_arm_gets_its_image() {
 }
 
 #[test]
+fn shards_merge_though_each_machine_has_its_own_build_of_the_base() {
+    if !needs::docker() {
+        return;
+    }
+    let project = Project::new();
+    project.task("two", "");
+    let base = format!("skilltrial-test-{}", project.run_id().to_lowercase());
+    let sandbox = skilltrial_client::internal::default_image();
+    for shard in [1, 2] {
+        project.write(
+            "base/Dockerfile",
+            &format!("FROM {sandbox}\nENV BUILD={shard}\n"),
+        );
+        let context = project.path("base");
+        needs::docker_says(&["build", "--tag", &base, context.to_str().unwrap()]);
+        let flags = format!("--image {base} --setup true --shard {shard}/2 --out shard-{shard}");
+        project
+            .run(&format!(
+                "./heron --tasks-dir tasks --agent oracle --trials 1 {flags}"
+            ))
+            .exits(0)
+            .says("running --setup");
+    }
+    project.run("report shard-1 shard-2 --out out").exits(0);
+    assert_eq!(project.rows().len(), 4);
+}
+
+#[test]
 fn a_set_up_that_fails_is_quoted_before_any_trial() {
     if !needs::docker() {
         return;
@@ -86,13 +114,13 @@ fn what_a_tasks_set_up_adds_is_in_the_workspace_and_not_in_the_diff() {
     }
     let project = Project::new();
     let keys = "dockerfile: Dockerfile\n\
-        setup: mkdir node_modules && cat /base README.md >node_modules/made && ls -A >/opt/listing\n";
+        setup: mkdir node_modules && cat /base README.md >node_modules/made && ls -A >/opt/listing && touch AGENTS.md\n";
     project.task("one", keys);
     let id = project.run_id();
     let dockerfile = format!("FROM skilltrial-sandbox\nCOPY . /context\nRUN echo {id} >/base\n");
     project.write("tasks/one/Dockerfile", &dockerfile);
     let look = agent(
-        "echo $(cat node_modules/made /opt/listing) $(ls /context) $(git status --short); touch answer",
+        "echo $(cat node_modules/made /opt/listing) $(ls /context) $(git status --short) $(ls AGENTS.md 2>/dev/null); touch answer",
     );
     project.trial(&format!("calibrate {look}")).exits(0);
     let row = &project.rows()[0];

@@ -139,7 +139,11 @@ async fn solutions_tests(client: &Client, plan: &RunPlan, tasks: &[Task]) -> Res
             names.insert(task.id.clone(), solution.changed_tools);
             continue;
         }
-        emptied.extend(without_fixed_tests(task, &plan.bundles)?);
+        // A known failure excuses the exit code, so only a missing test shows that some have crashed.
+        let mut tests = task.tests.iter();
+        if tests.all(|tests| tests.known_failures.is_empty()) {
+            emptied.extend(without_fixed_tests(task, &plan.bundles)?);
+        }
         names.insert(
             task.id.clone(),
             not_the_solutions_own(task, solution.passed_tests, &plan.bundles)?,

@@ -85,7 +85,8 @@ impl Client {
         spec.spent_before = Usd(0);
         if spec.image.is_some() {
             for task in &mut spec.tasks {
-                if task.environment.is_none() {
+                // An image that a set-up made has what the tests need.
+                if task.environment.is_none() && task.setup_output.is_none() {
                     task.image = None;
                 }
             }

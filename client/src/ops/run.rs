@@ -150,9 +150,7 @@ pub async fn check_ready(client: &Client, options: &RunOptions) -> Result<(), Er
 
 /// As [`check_ready`], but tries no arm's parts, for tasks whose image may have what those need.
 pub async fn check_ready_without_parts(client: &Client, options: &RunOptions) -> Result<(), Error> {
-    let mut options = options.clone();
-    options.skips_skill_packages = true;
-    plan_on_blank_task(client, &options).await?;
+    plan_on_blank_task(client, options).await?;
     check_ready(client, &options.for_side_run()).await
 }
 

@@ -113,11 +113,17 @@ impl TestRun {
             .clone()
             .find(|line| MISSING_PACKAGE.iter().any(|words| line.contains(words)));
         run.lacks_package = missing.is_some();
-        let objection = evidence.grading.graders.first();
-        let error = missing
-            .or(errors.next())
-            .or(objection.map(|grade| &*grade.evidence));
-        run.error = error.map(|line| clip(line.trim_start_matches("E  ").trim(), 200).to_owned());
+        let line = missing.or(errors.next());
+        let error = match line {
+            Some(line) => line.trim_start_matches("E  ").trim().to_owned(),
+            None => {
+                let objection = evidence.grading.graders.first();
+                let objection = objection.map_or("", |grade| &grade.evidence);
+                let last_line = output.trim().lines().last();
+                last_line.map_or(objection.to_owned(), |line| format!("{objection}: {line}"))
+            }
+        };
+        run.error = Some(clip(&error, 200).to_owned());
         Ok(run)
     }
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow};
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{
-    Build, Caveat, CaveatCode, Digest, Limits, Problem, Purpose, RunSpec, Task,
+    Build, Caveat, CaveatCode, Digest, Limits, Problem, Purpose, RunSpec, SETUP_REPOSITORY, Task,
+    portable_image_name,
     text::{clip, listed, one_line},
 };
 use skilltrial_formats::Packages;
@@ -29,9 +30,6 @@ use crate::{
     },
     request::{options::RunOptions, package_access::package_access},
 };
-
-/// The repository of the images that set-ups make.
-const REPOSITORY: &str = "skilltrial-setup";
 
 /// Raised when a set-up is run in another way, so that no image outlives that.
 const VERSION: u32 = 1;
@@ -148,13 +146,19 @@ fn packages_to_install(
     options: &RunOptions,
 ) -> Result<Vec<Packages>, Problem> {
     let none = vec![Packages::default(); spec.tasks.len()];
-    if options.has_no_images() || options.skips_skill_packages || spec.is_regrade() {
+    if options.has_no_images() || spec.is_regrade() {
         return Ok(none);
     }
     let packages = packages_by_task(&spec.arms, &spec.tasks, bundles)
         .map_err(|error| Problem::unreadable(bundles.folder(), error))?;
-    let is_unreachable = options.is_remote() && options.push_to.is_none();
-    if is_unreachable && !packages.iter().all(Packages::is_empty) {
+    if packages.iter().all(Packages::is_empty) {
+        return Ok(none);
+    }
+    if options.skips_skill_packages {
+        note_missing_packages(client, spec, "the run keeps the images that it began with");
+        return Ok(none);
+    }
+    if options.is_remote() && options.push_to.is_none() {
         note_missing_packages(client, spec, "a cluster needs --push-to to get them");
         return Ok(none);
     }
@@ -239,8 +243,13 @@ impl Installer<'_> {
         files: Option<&Digest>,
         label: &str,
     ) -> anyhow::Result<Image> {
-        let key = Digest::of_json(&(VERSION, &base.id, script, files));
-        let name = format!("{REPOSITORY}:{}", &key.as_str()[..32]);
+        let recipe = Digest::of_json(&(VERSION, portable_image_name(&base.name), script, files));
+        let build = Digest::of_json(&base.id);
+        let name = format!(
+            "{SETUP_REPOSITORY}:{}-{}",
+            &recipe.as_str()[..32],
+            build.short()
+        );
         if let Some(image) = self.find(&name).await? {
             return Ok(image);
         }

@@ -38,7 +38,7 @@ pub(crate) fn adapt(context: Tree, access: &PackageAccess) -> io::Result<Adapted
     for (name, value) in access
         .variables
         .iter()
-        .filter(|(_, value)| !value.contains('@'))
+        .filter(|(_, value)| !access.secrets.contains(value))
     {
         additions += &format!("ARG {name}={value:?}\n");
     }

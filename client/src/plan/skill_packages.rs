@@ -1,6 +1,6 @@
 //! The script that installs what a run's skills declare.
 
-use std::collections::{HashMap, hash_map::Entry};
+use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
 
 use skilltrial_bundle::{BlobStore, Tree};
 use skilltrial_domain::{Arm, Digest, Task};
@@ -64,13 +64,40 @@ pub(super) fn install_script(packages: &Packages) -> String {
         script += KEEP_UV_CACHE;
     }
     if !packages.node.is_empty() {
-        let words = quoted(&packages.node);
+        let words = quoted(&with_joint_ranges(&packages.node));
         script += &format!("npm install --prefix . --no-save --no-audit --no-fund -- {words}\n");
         script += KEEP_NODE_PACKAGES;
     }
     script
 }
 
+/// Given one package twice, npm would install one of the two. A joint range suits every arm, or fails.
+fn with_joint_ranges(dependencies: &BTreeSet<String>) -> Vec<String> {
+    let mut ranges = BTreeMap::<&str, Vec<&str>>::new();
+    for (name, range) in dependencies.iter().filter_map(|one| one.rsplit_once('@')) {
+        let range = if range == "latest" { "*" } else { range };
+        ranges.entry(name).or_default().push(range);
+    }
+    let joint = ranges
+        .iter()
+        .map(|(name, ranges)| format!("{name}@{}", ranges.join(" ")));
+    joint.collect()
+}
+
 fn quoted<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     shlex::try_join(words.into_iter().map(String::as_str)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_skills_get_a_version_that_suits_both() {
+        let dependencies = ["@a/b@^1.2", "@a/b@^1.5", "c@latest"].map(str::to_owned);
+        assert_eq!(
+            with_joint_ranges(&dependencies.into()),
+            ["@a/b@^1.2 ^1.5", "c@*"]
+        );
+    }
 }

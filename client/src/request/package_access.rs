@@ -13,6 +13,12 @@ use crate::{Client, request::environment::environment};
 
 const PIP_FILES: &[&str] = &[".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf"];
 
+/// Cargo needs its mirror's address even offline, so that stays in the image, where agents can read it.
+const CARGO_MIRROR: &str = "CARGO_MIRROR";
+
+/// A shorter part of an address is taken for a name, and not for a token.
+const MIN_TOKEN_CHARS: usize = 16;
+
 /// A package manager's setting.
 struct Setting {
     /// The variables that may hold it. A sandbox gets them all.
@@ -54,7 +60,7 @@ const SETTINGS: [Setting; 7] = [
         files: &[".config/go/env"],
     },
     Setting {
-        variables: &["CARGO_MIRROR"],
+        variables: &[CARGO_MIRROR],
         key: "registry",
         files: &[".cargo/config.toml"],
     },
@@ -69,21 +75,28 @@ const SYSTEM_BUNDLES: [&str; 2] = [
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
-/// A mirror's login is left out, unless its variable is among the `allowed` ones.
+/// A mirror's login or token is left out, unless its variable is among the `allowed` ones.
 pub(crate) fn package_access(client: &Client, allowed: &BTreeSet<String>) -> PackageAccess {
     let mut variables = Vec::new();
+    let mut secrets = Vec::new();
     for setting in SETTINGS {
         let Some(mut value) = setting.value() else {
             continue;
         };
-        let is_allowed = setting.variables.iter().any(|name| allowed.contains(*name));
-        let public = without_logins(&value);
-        if public != value && !is_allowed {
-            let name = setting.variables[0];
-            client.note(format!(
-                "set-ups get the mirror in {name} without its login; if you trust them with that, give --allow-env {name}"
-            ));
-            value = public;
+        let name = setting.variables[0];
+        let public = without_secrets(&value);
+        if public != value {
+            if name == CARGO_MIRROR {
+                client.note("set-ups get Cargo's mirror without its login or token");
+                value = public;
+            } else if setting.variables.iter().any(|name| allowed.contains(*name)) {
+                secrets.push(value.clone());
+            } else {
+                client.note(format!(
+                    "set-ups get the mirror in {name} without its login or token; if you trust them with that, give --allow-env {name}"
+                ));
+                value = public;
+            }
         }
         for name in setting.variables {
             variables.push(((*name).to_owned(), value.clone()));
@@ -94,6 +107,7 @@ pub(crate) fn package_access(client: &Client, allowed: &BTreeSet<String>) -> Pac
         route: Route::of_user(urls.map(|url| url.trim_start_matches("sparse+"))),
         certificates: certificates(),
         variables,
+        secrets,
     }
 }
 
@@ -134,16 +148,39 @@ fn urls_in(value: &str) -> impl Iterator<Item = &str> {
     value.split([' ', ',', '|'])
 }
 
-fn without_logins(value: &str) -> String {
+fn without_secrets(value: &str) -> String {
     let mut public = value.to_owned();
-    for written in urls_in(value).filter(|url| url.contains('@')) {
-        let bare = Url::parse(written).ok().and_then(|mut url| {
-            url.set_username("").and(url.set_password(None)).ok()?;
-            Some(String::from(url))
-        });
-        public = public.replace(written, &bare.unwrap_or_default());
+    for written in urls_in(value) {
+        if let Some(bare) = bare_url(written) {
+            public = public.replace(written, &bare);
+        }
     }
     public
+}
+
+/// `None` if it has no secret to lose.
+fn bare_url(written: &str) -> Option<String> {
+    let Ok(mut url) = Url::parse(written) else {
+        return written.contains('@').then(String::new);
+    };
+    let original = url.clone();
+    url.set_username("").and(url.set_password(None)).ok()?;
+    url.set_query(None);
+    let parts: Vec<_> = original
+        .path()
+        .split('/')
+        .filter(|part| !is_token(part))
+        .collect();
+    url.set_path(&parts.join("/"));
+    (url != original).then(|| url.into())
+}
+
+fn is_token(part: &str) -> bool {
+    let mut words = part.split(['-', '_', '.']);
+    words.any(|word| word.len() >= MIN_TOKEN_CHARS)
+        || (part.len() >= MIN_TOKEN_CHARS
+            && part.contains(char::is_uppercase)
+            && part.contains(char::is_numeric))
 }
 
 /// Only the certificates of each bundle, since a file may hold a private key too.
@@ -166,10 +203,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mirror_loses_its_login() {
-        assert_eq!(
-            without_logins("https://me:secret@a.test/go,direct https://token@b.test/simple"),
-            "https://a.test/go,direct https://b.test/simple"
-        );
+    fn a_mirror_loses_its_login_and_its_token() {
+        for (value, public) in [
+            (
+                "https://me:secret@a.test/go,direct https://token@b.test/simple",
+                "https://a.test/go,direct https://b.test/simple",
+            ),
+            (
+                "https://a.test/aB3dE6gH9jK2mN5p/team/?key=1",
+                "https://a.test/team/",
+            ),
+            (
+                "https://a.test/api/python-remote-cache-2/simple",
+                "https://a.test/api/python-remote-cache-2/simple",
+            ),
+            ("a.test:8080", "a.test:8080"),
+        ] {
+            assert_eq!(without_secrets(value), public);
+        }
     }
 }

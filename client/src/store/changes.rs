@@ -207,7 +207,7 @@ fn changed_surroundings(stored: &RunSpec, now: &RunSpec) -> Option<String> {
     for task in &stored.tasks {
         let new = tasks.get(&task.id)?;
         if stored.image_of(task) != now.image_of(new) {
-            return Some("the image".to_owned());
+            return Some("the image, with its set-up and the skills' packages,".to_owned());
         }
         // A new arm's skill may be in a task's workspace, where the earlier trials had it.
         if now.arms.len() > stored.arms.len() && task.without != new.without {

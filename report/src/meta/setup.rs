@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use skilltrial_domain::{RunSpec, Setup};
+use skilltrial_domain::{RunSpec, Setup, portable_image_name};
 
 use super::Meta;
 
@@ -69,7 +69,8 @@ impl Meta {
     /// Each machine builds its own images, so only their names can be the same.
     fn image_names(&self) -> BTreeSet<String> {
         if self.coordinator.is_none() {
-            return self.images.keys().cloned().collect();
+            let names = self.images.keys().map(|name| portable_image_name(name));
+            return names.map(str::to_owned).collect();
         }
         let named = self.tasks.iter().filter_map(|task| task.image.as_ref());
         let used = self.images_used.keys().filter(|name| *name != "default");

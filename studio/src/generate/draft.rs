@@ -8,14 +8,14 @@ use std::{collections::HashSet, io};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{Content, Node, Tree, digest_of};
-use skilltrial_domain::{HIDDEN_FOLDER, SetupScript};
+use skilltrial_domain::{HIDDEN_FOLDER, SetupScript, instructs_agents};
 
 use super::language::Language;
 use crate::{
     batches::SessionRequest,
     files::{contents, json_file, total_size},
     prompt::{Prompt, REPLY},
-    task_folder::{instructs_agents, task_yaml},
+    task_folder::task_yaml,
 };
 
 /// Where an agent has the task in its workspace.

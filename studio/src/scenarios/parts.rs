@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree, is_inside};
 use skilltrial_domain::{
-    SHELL_TOOL,
+    SHELL_TOOL, instructs_agents,
     text::{clip, one_line},
 };
 
 use crate::{
     skill_text::{SkillText, quotes},
-    task_folder::{instructs_agents, task_yaml},
+    task_folder::task_yaml,
 };
 
 /// One scenario of an author's reply.

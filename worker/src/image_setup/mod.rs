@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{anyhow, ensure};
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{HostRule, Limits, SETUP_OUTPUT_FOLDER, text::clip};
+use skilltrial_domain::{HostRule, Limits, SETUP_OUTPUT_FOLDER, instructs_agents, text::clip};
 use tempfile::NamedTempFile;
 
 pub use crate::network::Route;
@@ -54,6 +54,8 @@ const SHELLS_OWN: [&str; 6] = ["_", "HOME", "OLDPWD", "PS1", "PWD", "SHLVL"];
 pub struct PackageAccess {
     /// The variables that name its mirrors.
     pub variables: Vec<(String, String)>,
+    /// Those of their values that hold a login or a token.
+    pub secrets: Vec<String>,
     /// The certificates that it trusts, as PEM.
     pub certificates: String,
     /// What a sandbox may reach on its behalf.
@@ -161,8 +163,7 @@ impl ImageSetup<'_> {
             ("npm_config_fetch_retry_maxtimeout", "5000"),
         ]));
         command.env.extend(self.access.variables.clone());
-        let values = self.access.variables.iter().map(|(_, value)| value.clone());
-        guest.conceal(values.filter(|value| value.contains('@')).collect());
+        guest.conceal(self.access.secrets.clone());
         let finished = guest.run(command, TIME_LIMIT).await?;
         guest.kill_all().await?;
         if finished.succeeded() {
@@ -241,6 +242,8 @@ async fn keep_outputs(sandbox: &Sandbox) -> anyhow::Result<Vec<String>> {
         }
     }
     outputs.retain(|path| !path.ends_with("__pycache__") && !path.ends_with("_cache"));
+    // These could give the baseline the very instructions that are tested.
+    outputs.retain(|path| !instructs_agents(path));
     outputs.sort();
     ensure!(
         outputs.len() <= MAX_OUTPUTS,

@@ -10,8 +10,8 @@ use skilltrial_domain::{Digest, text::clip};
 
 use super::{
     change::{Change, Checkout, Origin, with_neighbours, with_support},
-    inline_tests::{self, Parted},
-    layout::{Ecosystem, folder_of, stem_of, text_at},
+    inline_tests,
+    layout::{Ecosystem, folder_of, stem_of},
     mutation::{Mutation, mutations_of},
 };
 use crate::generate::stage_runner::id_of;
@@ -108,12 +108,7 @@ impl Bugs {
         let tests = with_neighbours(self.ecosystem, files, &likeliest);
         let mut hidden = with_support(self.ecosystem, files, &tests);
         if self.ecosystem == Ecosystem::Rust {
-            for source in self.ecosystem.sources_in(files) {
-                let inline = Parted::of(&text_at(files, source)).tests;
-                if !inline.is_empty() {
-                    inline_tests::hide(&mut hidden, source, &inline);
-                }
-            }
+            inline_tests::hide_all(&mut hidden, files);
         } else if tests.is_empty() {
             return None;
         }

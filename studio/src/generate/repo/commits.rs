@@ -85,8 +85,8 @@ impl<'a> Commits<'a> {
         let tests = with_neighbours(ecosystem, &after, &own_tests);
         let mut hidden = with_support(ecosystem, &after, &tests);
         hidden.overlay(&of_tests);
-        for tests in &inline {
-            inline_tests::hide(&mut hidden, tests.path, &tests.after);
+        if ecosystem == Ecosystem::Rust {
+            inline_tests::hide_all(&mut hidden, &after);
         }
         let message = self.history.message(&commit)?;
         let title = clip(message.lines().next().unwrap_or_default(), 200).to_owned();

@@ -56,10 +56,8 @@ struct Mended {
 impl Repository<'_> {
     /// What runs in a copy of `head`: the user's `--setup`, and then the recipe's.
     pub(super) fn setup_of(&self, recipe: &Recipe, head: &Checkout) -> Option<SetupScript> {
-        let scripts = self.how.repo_setup.iter().chain(&recipe.setup);
-        let scripts: Vec<_> = scripts.map(|script| script.trim()).collect();
-        (!scripts.is_empty()).then(|| SetupScript {
-            script: scripts.join("\ncd /workspace\n"),
+        Some(SetupScript {
+            script: recipe.setup_after(self.how.repo_setup.as_deref())?,
             files: head.digest.clone(),
         })
     }

@@ -2,6 +2,8 @@
 
 use skilltrial_bundle::{Node, Tree};
 
+use super::layout::{Ecosystem, text_at};
+
 /// The name among the hidden files of the script that puts them back.
 pub(super) const RESTORE: &str = "restore-tests.sh";
 
@@ -36,8 +38,17 @@ impl Parted {
     }
 }
 
-/// Adds the tests of the source file at `path` to a task's hidden files.
-pub(super) fn hide(hidden: &mut Tree, path: &str, tests: &str) {
+/// Adds the tests of every source file to a task's hidden files.
+pub(super) fn hide_all(hidden: &mut Tree, files: &Tree) {
+    for path in Ecosystem::Rust.sources_in(files) {
+        let tests = Parted::of(&text_at(files, path)).tests;
+        if !tests.is_empty() {
+            hide(hidden, path, &tests);
+        }
+    }
+}
+
+fn hide(hidden: &mut Tree, path: &str, tests: &str) {
     hidden.insert(format!("{path}.tests"), Node::file(tests));
     hidden.insert(RESTORE, Node::file(SCRIPT));
 }

@@ -15,7 +15,7 @@ use skilltrial_domain::HIDDEN_FOLDER;
 
 use super::{
     inline_tests::RESTORE,
-    layout::{Ecosystem, folder_of, text_at},
+    layout::{Ecosystem, file_name, folder_of, text_at},
 };
 
 /// Only what the project depends on is compiled, so that no copy of its own code stays.
@@ -25,13 +25,17 @@ go list -e -deps -test -f '{{if and .Module (not .Module.Main)}}{{.ImportPath}}{
 find "$(go env GOCACHE)" -user root -exec chown 1000:1000 {} + -exec touch -d 2100-01-01 {} +
 "#;
 
+/// Cargo's settings stay root's, since they could name a program that fakes the tests' results.
 const RUST_SETUP: &str = r#"export CARGO_HOME=/opt/cargo CARGO_TARGET_DIR=/opt/cargo-target CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0
-mkdir -p "$CARGO_HOME"
+mkdir -m 1777 "$CARGO_HOME"
+: >"$CARGO_HOME/config.toml"
 [ -z "$CARGO_MIRROR" ] || printf '[source.crates-io]\nreplace-with = "mirror"\n[source.mirror]\nregistry = "%s"\n' "$CARGO_MIRROR" >"$CARGO_HOME/config.toml"
 cargo fetch
 cargo test --workspace --tests --no-run
 cargo metadata --no-deps --format-version 1 | jq -r '.packages[] | "--package=\(.name)@\(.version)"' | xargs cargo clean
 chown -R 1000:1000 "$CARGO_HOME" "$CARGO_TARGET_DIR"
+chown root:root "$CARGO_HOME" "$CARGO_HOME/config.toml"
+ln -s config.toml "$CARGO_HOME/config"
 export CARGO_NET_OFFLINE=true
 "#;
 
@@ -92,6 +96,23 @@ impl Recipe {
         recipes
     }
 
+    /// Its set-up with the user's `own` at the start, where that installs into the same Python.
+    pub(super) fn setup_after(&self, own: Option<&str>) -> Option<String> {
+        let Some(own) = own.map(str::trim) else {
+            return self.setup.as_deref().map(|setup| setup.trim().to_owned());
+        };
+        let setup = self.setup.as_deref().unwrap_or_default().trim();
+        let (start, rest) = match setup.strip_prefix(python::START) {
+            Some(rest) => (python::START, rest),
+            None => ("", setup),
+        };
+        Some(
+            format!("{start}{own}\ncd /workspace\n{rest}")
+                .trim()
+                .to_owned(),
+        )
+    }
+
     /// What puts a task's hidden files in place and runs those tests.
     pub(super) fn command(&self, tests: &[String], hidden: &Tree) -> String {
         let folders = shell_words(tests.iter().map(|path| folder_of(path)).collect());
@@ -101,11 +122,32 @@ impl Recipe {
         let pieces: Vec<_> = pieces
             .map(|piece| piece.replace("{folders}", &folders))
             .collect();
-        let mut command = format!("cp -Rf {HIDDEN_FOLDER}/. . && ");
+        let mut command = self.clearing(tests, hidden);
+        command += &format!("cp -Rf {HIDDEN_FOLDER}/. . && ");
         if hidden.has(RESTORE) {
             command += &format!("sh {HIDDEN_FOLDER}/{RESTORE} && ");
         }
+        // Some runners would find the copies there too.
+        command += &format!("rm -rf {HIDDEN_FOLDER} && ");
         command + &pieces.join(&files)
+    }
+
+    /// Go and Rust compile every test in a folder, where the agent's own could clash with hidden ones.
+    fn clearing(&self, tests: &[String], hidden: &Tree) -> String {
+        let mut patterns = BTreeSet::new();
+        for path in tests.iter().filter(|path| hidden.has(path)) {
+            let folder = folder_of(path);
+            let names = match self.language {
+                Ecosystem::Go => "*_test.go",
+                Ecosystem::Rust if file_name(folder) == "tests" => "*.rs",
+                _ => continue,
+            };
+            patterns.insert(format!("{}/{names}", shell_words([folder].into())));
+        }
+        if patterns.is_empty() {
+            return String::new();
+        }
+        format!("rm -f {} && ", Vec::from_iter(patterns).join(" "))
     }
 }
 
@@ -185,6 +227,13 @@ mod tests {
     }
 
     #[test]
+    fn the_users_set_up_installs_into_the_projects_python() {
+        let recipe = candidates(Ecosystem::Python, &[("setup.py", "")]).remove(0);
+        let setup = recipe.setup_after(Some("pip install a")).unwrap();
+        assert!(setup.contains(" /opt/venv\npip install a\ncd /workspace\n"));
+    }
+
+    #[test]
     fn a_project_that_needs_nothing_gets_no_set_up() {
         for (language, path, text) in [
             (Ecosystem::Python, "a.py", ""),
@@ -218,13 +267,22 @@ mod tests {
     }
 
     #[test]
+    fn an_agents_own_go_tests_cannot_clash_with_the_hidden_ones() {
+        let recipe = candidates(Ecosystem::Go, &[]).remove(0);
+        let test = "a b/c_test.go";
+        let hidden = Tree::from_iter([(test, Node::file(""))]);
+        let command = recipe.command(&[test.to_owned()], &hidden);
+        assert!(command.starts_with("rm -f './a b'/*_test.go && cp "));
+    }
+
+    #[test]
     fn a_tests_path_stays_one_word() {
         let mut recipe = candidates(Ecosystem::Go, &[]).remove(0);
         recipe.test = "run {files} in {folders}".to_owned();
         let tests = ["a/$(b){folders}.go".to_owned(), "c.go".to_owned()];
         assert_eq!(
             recipe.command(&tests, &Tree::default()),
-            "cp -Rf .skillarena-hidden/. . && run './a/$(b){folders}.go' ./c.go in ./ ./a"
+            "cp -Rf .skillarena-hidden/. . && rm -rf .skillarena-hidden && run './a/$(b){folders}.go' ./c.go in ./ ./a"
         );
     }
 }

@@ -30,6 +30,15 @@ const INSTALLERS: [(&str, &str); 3] = [
     ("package-lock.json", "npm ci --no-audit --no-fund\n"),
 ];
 
+/// With no registry, an install can spend half an hour on trying each package again.
+const START: &str = r#"npm view npm version >/dev/null
+find . -name node_modules -prune -o -print | sort >"$TMPDIR/before"
+"#;
+
+/// An install may also build the newest commit, in which an agent could read every fix.
+const END: &str = r#"find . -name node_modules -prune -o -print | sort | comm -13 "$TMPDIR/before" - | xargs -d '\n' rm -rf
+"#;
+
 const UNLOCKED: &str = "npm install --no-audit --no-fund --no-package-lock\n";
 
 fn package_of(files: &Tree) -> Value {
@@ -78,8 +87,8 @@ pub(super) fn setups(files: &Tree) -> Vec<String> {
     let mut setups = Vec::new();
     if dependencies_of(&package).next().is_some() {
         let locked = INSTALLERS.iter().find(|(lock, _)| files.has(lock));
-        setups.extend(locked.map(|(_, install)| (*install).to_owned()));
-        setups.push(UNLOCKED.to_owned());
+        setups.extend(locked.map(|(_, install)| format!("{START}{install}{END}")));
+        setups.push(format!("{START}{UNLOCKED}{END}"));
     }
     setups.push(String::new());
     setups

@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use super::{super::layout::text_at, hints::Hints, quoted};
 
-const START: &str = "export VIRTUAL_ENV=/opt/venv UV_PROJECT_ENVIRONMENT=/opt/venv UV_PYTHON_INSTALL_DIR=/opt/python\n\
+pub(super) const START: &str = "export VIRTUAL_ENV=/opt/venv UV_PROJECT_ENVIRONMENT=/opt/venv UV_PYTHON_INSTALL_DIR=/opt/python\n\
     export PATH=\"/opt/venv/bin:$PATH\"\n\
     uv venv --quiet --seed --no-config --python-preference system /opt/venv\n";
 
