@@ -61,6 +61,8 @@ pub struct PlannedTask {
     pub image: Option<String>,
     /// Whether that is built from the task's Dockerfile.
     pub builds: bool,
+    /// Whether a set-up adds to that image.
+    pub has_setup: bool,
     /// What its agent and its tests could reach.
     pub network: [&'static str; 2],
     /// Whether it has a reference solution.
@@ -124,6 +126,9 @@ impl DryRun {
             lines.push(format!(
                 "The Dockerfiles come to {images}, each built once."
             ));
+        }
+        if self.tasks.iter().any(|task| task.has_setup) {
+            lines.push("Each set-up would run once, with a network, before the trials.".to_owned());
         }
         lines.push(self.cost_sentence());
         lines.extend(self.sensitivity.as_ref().map(Sensitivity::sentence));

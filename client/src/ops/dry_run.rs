@@ -138,9 +138,8 @@ fn planned_task(task: &Task, spec: &RunSpec, options: &RunOptions) -> PlannedTas
             .clone()
             .or(build.map(built_name))
             .or(spec.image.clone()),
-        builds: (build.is_some() && task.image.is_none())
-            || task.setup.is_some()
-            || options.setup.is_some(),
+        builds: build.is_some() && task.image.is_none(),
+        has_setup: task.setup.is_some() || options.setup.is_some(),
         network: [network.agent.name(), network.grading.name()],
         has_solution: task.solution.is_some(),
         variables: task

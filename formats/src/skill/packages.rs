@@ -36,6 +36,10 @@ static PYTHON_REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a test uses it")
 });
 
+static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^\s*(?:-r|--requirement)[ =]*(\S+)").expect("a test uses it")
+});
+
 /// A name and a range of versions, but no path or address.
 static NODE_DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(@\w[\w.-]*/)?\w[\w.-]*@([\w^~<>=*][\w^~<>=*|. +-]*)?$").expect("a test uses it")
@@ -69,7 +73,7 @@ impl Packages {
                 continue;
             };
             match name {
-                "requirements.txt" => self.python.extend(requirements(&text_of(content))),
+                "requirements.txt" => self.add_requirements(tree, path),
                 "package.json" => self.node.extend(dependencies(&text_of(content))),
                 _ if name.ends_with(".py") => {
                     let listed = inline_dependencies(&text_of(content)).unwrap_or_default();
@@ -79,6 +83,25 @@ impl Packages {
                     }
                 }
                 _ => {}
+            }
+        }
+    }
+
+    /// Those of a requirements file, and of the skill's files that it includes with `-r`.
+    fn add_requirements(&mut self, tree: &Tree, path: &str) {
+        let mut seen = BTreeSet::new();
+        let mut due = vec![path.to_owned()];
+        while let Some(path) = due.pop() {
+            if let Some(content) = tree.content(&path)
+                && seen.insert(path.clone())
+            {
+                let text = text_of(content);
+                self.python.extend(requirements(&text));
+                due.extend(
+                    INCLUDE
+                        .captures_iter(&text)
+                        .map(|found| beside(&path, &found[1])),
+                );
             }
         }
     }
@@ -99,6 +122,20 @@ fn name_if_own<'a>(skill: &Skill, path: &'a str) -> Option<&'a str> {
     let mut parts = inside.rsplit('/');
     let name = parts.next()?;
     (!parts.any(|folder| ASIDES.contains(&folder))).then_some(name)
+}
+
+/// Where `relative` leads from the folder of `file`.
+fn beside(file: &str, relative: &str) -> String {
+    let mut parts: Vec<_> = file.split('/').collect();
+    parts.pop();
+    for part in relative.split('/').filter(|part| *part != ".") {
+        if part == ".." {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    parts.join("/")
 }
 
 fn text_of(content: &Content) -> String {
@@ -163,12 +200,13 @@ mod tests {
     #[test]
     fn only_a_registrys_packages_are_taken() {
         let requirements = "\u{feff}pillow>=10.0 # images\r\nrich[jupyter] == 13.* \\\n  --hash=sha256:0\n\
-            -e .\n./wheel\n--index-url http://a.test\nown @ file:///own\ncolorama; os_name == 'nt'\n";
+            -r ../base.txt\n-e .\n./wheel\n--index-url http://a.test\nown @ file:///own\ncolorama; os_name == 'nt'\n";
         let script = "# /// script\r\n# dependencies = [\r\n#   \"httpx<1\",\r\n# ]\r\n# ///\r\n";
         let package = r#"{"dependencies": {"@a/b": "^1.2", "own": "file:..", "fork": "a/b", "-x": "1"},
             "devDependencies": {"jest": "29"}}"#;
         let packages = packages_in(&[
             ("scripts/requirements.txt", requirements),
+            ("base.txt", "six\n-r base.txt\n"),
             ("scripts/run.py", script),
             ("package.json", package),
             ("templates/app/requirements.txt", "django"),
@@ -179,7 +217,8 @@ mod tests {
                 "colorama; os_name == 'nt'",
                 "httpx<1",
                 "pillow>=10.0",
-                "rich[jupyter] == 13.*"
+                "rich[jupyter] == 13.*",
+                "six"
             ]
         );
         assert_eq!(Vec::from_iter(packages.of_scripts), [["httpx<1"]]);

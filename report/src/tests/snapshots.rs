@@ -142,6 +142,7 @@ fn dry_run() {
         task: "deploy".to_owned(),
         image: Some("deploy:1".to_owned()),
         builds: true,
+        has_setup: false,
         network: ["public", "none"],
         has_solution: false,
         variables: ["REGION".to_owned()].into(),

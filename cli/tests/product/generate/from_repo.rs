@@ -158,7 +158,8 @@ fn a_fix_that_the_users_recipe_leaves_in_the_image_makes_no_task() {
         return;
     }
     let project = project();
-    let recipe = "language: python\nsetup: cp sizes.py /opt/\ntest: python3 -m pytest {files}\n";
+    let recipe =
+        "language: python\nsetup: tar czf all.tgz sizes.py\ntest: python3 -m pytest {files}\n";
     let files = [
         (".skilltrial/environment.yaml", recipe),
         ("sizes.py", SIZES),
@@ -168,7 +169,7 @@ fn a_fix_that_the_users_recipe_leaves_in_the_image_makes_no_task() {
     project
         .run("generate --from-repo repo --generator-model none")
         .exits(3)
-        .says("the fix can be read in an installed copy. For 2 of them: /opt/sizes.py");
+        .says("the fix can be read in an installed copy. For 2 of them: /opt/skilltrial-setup/all.tgz/sizes.py");
     assert_eq!(project.read("repo/.skilltrial/environment.yaml"), recipe);
 }
 

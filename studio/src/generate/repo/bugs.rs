@@ -9,10 +9,11 @@ use skilltrial_bundle::{Content, Node, Tree};
 use skilltrial_domain::{Digest, text::clip};
 
 use super::{
-    change::{Change, Checkout, Origin, with_neighbours, with_support},
+    change::{Change, Checkout, Origin},
     inline_tests,
     layout::{Ecosystem, folder_of, stem_of},
     mutation::{Mutation, mutations_of},
+    test_files::{with_neighbours, with_support},
 };
 use crate::generate::stage_runner::id_of;
 

@@ -7,15 +7,11 @@ use skilltrial_domain::Digest;
 
 use super::{
     inline_tests::Parted,
-    layout::{Ecosystem, folder_of, is_for_tests, text_at},
+    layout::{Ecosystem, text_at},
 };
-use crate::files::contents;
 
 /// A shorter line could be in any file.
 const DISTINCTIVE_BYTES: usize = 16;
-
-/// A task hides at most this many of its tests' helpers and data files, besides those that it changes.
-const MAX_SUPPORT_FILES: usize = 300;
 
 /// A repository's files at one commit.
 #[derive(Clone)]
@@ -143,36 +139,4 @@ impl Fix {
         }
         marks
     }
-}
-
-/// Those tests with their helpers and data, which an agent could otherwise bend to its work.
-pub(super) fn with_support(ecosystem: Ecosystem, files: &Tree, tests: &[String]) -> Tree {
-    let mut support: Vec<_> = contents(files)
-        .map(|(path, _)| path)
-        .filter(|path| is_for_tests(path) && !ecosystem.is_test(path))
-        .collect();
-    let first = tests.first().map_or("", String::as_str);
-    support.sort_by_key(|path| std::cmp::Reverse(shared_start(path, first)));
-    support.truncate(MAX_SUPPORT_FILES);
-    let paths = support.into_iter().chain(tests.iter().map(String::as_str));
-    paths
-        .filter_map(|path| Some((path, files.get(path)?.clone())))
-        .collect()
-}
-
-fn shared_start(one: &str, other: &str) -> usize {
-    let pairs = one.bytes().zip(other.bytes());
-    pairs.take_while(|(a, b)| a == b).count()
-}
-
-/// Go's runner takes whole folders, and Rust's the whole project, so their other tests run too.
-pub(super) fn with_neighbours(ecosystem: Ecosystem, files: &Tree, tests: &[&str]) -> Vec<String> {
-    let folders: BTreeSet<_> = tests.iter().map(|path| folder_of(path)).collect();
-    let mut all = ecosystem.tests_in(files);
-    all.retain(|path| match ecosystem {
-        Ecosystem::Rust => true,
-        Ecosystem::Go => folders.contains(folder_of(path)),
-        Ecosystem::Python | Ecosystem::Node => tests.contains(path),
-    });
-    all.into_iter().map(str::to_owned).collect()
 }

@@ -6,9 +6,10 @@ use skilltrial_client::internal::{FileChange, History};
 use skilltrial_domain::{Problem, text::clip};
 
 use super::{
-    change::{Change, Checkout, Origin, with_neighbours, with_support},
+    change::{Change, Checkout, Origin},
     inline_tests::{self, Parted},
-    layout::{Ecosystem, is_for_tests, text_at},
+    layout::{Ecosystem, is_for_tests, is_manifest, text_at},
+    test_files::{named_data, with_neighbours, with_support},
 };
 use crate::{files::contents, generate::stage_runner::id_of};
 
@@ -81,8 +82,9 @@ impl<'a> Commits<'a> {
         let after = self.history.files(&commit, bundles)?;
         let base = Checkout::new(&self.history.files(parent, bundles)?, bundles)?;
         let changed = after.filter(|path| paths.contains(&path) && after.content(path).is_some());
-        let of_tests = changed.filter(is_for_tests);
         let tests = with_neighbours(ecosystem, &after, &own_tests);
+        let data = named_data(&after, &tests);
+        let of_tests = changed.filter(|path| is_for_tests(path) || data.contains(&path));
         let mut hidden = with_support(ecosystem, &after, &tests);
         hidden.overlay(&of_tests);
         if ecosystem == Ecosystem::Rust {
@@ -98,7 +100,7 @@ impl<'a> Commits<'a> {
                 message,
             },
             to_fixture: Tree::default(),
-            to_solved: changed.filter(|path| !is_for_tests(path)),
+            to_solved: changed.filter(is_for_solution),
             title,
             base,
             hidden,
@@ -133,6 +135,11 @@ impl<'a> Commits<'a> {
         }
         Ok(changed)
     }
+}
+
+/// No agent could guess the content of other files, so a commit whose tests need one is dropped.
+fn is_for_solution(path: &str) -> bool {
+    !is_for_tests(path) && (Ecosystem::of(path).is_some() || is_manifest(path))
 }
 
 fn is_small(ecosystem: Ecosystem, changes: &[FileChange]) -> bool {

@@ -92,7 +92,9 @@ impl Search<'_> {
     }
 
     fn candidates(&self, language: Ecosystem) -> Result<Vec<Recipe>, Problem> {
-        let Repository { file, history, how } = self.repository;
+        let Repository {
+            file, history, how, ..
+        } = self.repository;
         let mut recipes = Vec::from_iter(file.recipe.clone());
         if !file.is_edited {
             recipes.extend(Recipe::candidates(

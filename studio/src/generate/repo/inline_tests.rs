@@ -1,56 +1,66 @@
-//! Rust keeps tests in its source files. They are hidden apart, and put back before grading.
+//! Rust keeps tests in its source files. They are hidden apart, and added again before grading.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use skilltrial_bundle::{Node, Tree};
 
-use super::layout::{Ecosystem, text_at};
+use super::{
+    layout::{Ecosystem, text_at},
+    mutation::blanked,
+};
 
-/// The name among the hidden files of the script that puts them back.
+/// The name among the hidden files of the script that adds them.
 pub(super) const RESTORE: &str = "restore-tests.sh";
 
 const SCRIPT: &str = include_str!("restore-tests.sh");
 
-/// A source file, parted as that script parts it.
+/// Ends the name of each hidden module, so that it can stand beside the agent's.
+pub(super) const GRADED: &str = "_graded";
+
+/// A whole module of tests, up to the first `}` that starts a line. It captures the name.
+static MODULE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?m)^#\[cfg\((?:all\()?test\b.*\n(?:[#`].*\n)*(?:pub(?:\(\w+\))? )?mod (\w+) \{.*\n(?s:.*?)^\}.*\n?";
+    Regex::new(pattern).expect("a test uses it")
+});
+
+/// A source file, parted into its modules of tests and all the rest.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Parted {
     pub code: String,
     pub tests: String,
+    /// The same modules, under their names for grading.
+    graded: String,
 }
 
 impl Parted {
     pub fn of(source: &str) -> Self {
         let mut parted = Self::default();
-        let mut is_in_tests = false;
-        let mut lines = source.lines().peekable();
-        while let Some(line) = lines.next() {
-            is_in_tests |= line == "#[cfg(test)]"
-                && lines
-                    .peek()
-                    .is_some_and(|next| next.starts_with("mod ") && next.ends_with('{'));
-            let part = if is_in_tests {
-                &mut parted.tests
-            } else {
-                &mut parted.code
-            };
-            part.extend([line, "\n"]);
-            is_in_tests &= line != "}";
+        let mut end = 0;
+        for found in MODULE.captures_iter(&blanked(Ecosystem::Rust, source)) {
+            let module = found.get_match().range();
+            let name_end = found.get(1).map_or(module.end, |name| name.end());
+            parted.code += &source[end..module.start];
+            parted.tests += &source[module.clone()];
+            parted.graded += &source[module.start..name_end];
+            parted.graded += GRADED;
+            parted.graded += &source[name_end..module.end];
+            end = module.end;
         }
+        parted.code += &source[end..];
         parted
     }
 }
 
 /// Adds the tests of every source file to a task's hidden files.
 pub(super) fn hide_all(hidden: &mut Tree, files: &Tree) {
+    hidden.insert(RESTORE, Node::file(SCRIPT));
     for path in Ecosystem::Rust.sources_in(files) {
-        let tests = Parted::of(&text_at(files, path)).tests;
+        let tests = Parted::of(&text_at(files, path)).graded;
         if !tests.is_empty() {
-            hide(hidden, path, &tests);
+            hidden.insert(format!("{path}.tests"), Node::file(tests));
         }
     }
-}
-
-fn hide(hidden: &mut Tree, path: &str, tests: &str) {
-    hidden.insert(format!("{path}.tests"), Node::file(tests));
-    hidden.insert(RESTORE, Node::file(SCRIPT));
 }
 
 #[cfg(test)]
@@ -59,27 +69,48 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn the_hidden_tests_replace_the_agents_and_its_code_stays() {
-        let code = "#[cfg(test)]\nuse a::b;\nfn one() {\n}\n";
-        let original = Parted::of(&format!(
-            "{code}#[cfg(test)]\nmod tests {{\n    hard();\n}}\n"
-        ));
-        assert_eq!(original.code, code);
+    const CODE: &str = "#[cfg(test)]\nuse a::b;\nfn one() {\n}\n";
 
-        let edited = format!("{code}#[cfg(test)]\nmod tests {{\n    easy();\n}}\nfn two() {{}}\n");
+    fn module(name: &str, attribute: &str, body: &str) -> String {
+        format!(
+            "#[cfg(test)]\n#[allow(a)]\nmod {name} {{\n    {attribute}\n    fn t() {{ {body} }}\n}}\n"
+        )
+    }
+
+    #[test]
+    fn a_brace_in_a_string_does_not_end_the_tests() {
+        let tests = module("tests", "#[test]", "r#\"é{\n}\n\"#");
+        let parted = Parted::of(&format!("{tests}{CODE}"));
+        assert_eq!([parted.code, parted.tests], [CODE.to_owned(), tests]);
+    }
+
+    #[test]
+    fn only_the_hidden_tests_run_and_all_of_the_agents_code_stays() {
+        let path = "src/my lib.rs";
+        let original = format!("{CODE}{}", module("tests", "#[test]", "hard()"));
         let mut hidden = Tree::default();
-        hide(&mut hidden, "src/my lib.rs", &original.tests);
+        hide_all(
+            &mut hidden,
+            &Tree::from_iter([(path, Node::file(original))]),
+        );
         let mut files = hidden.under(".skillarena-hidden");
-        files.insert("src/my lib.rs", Node::file(edited));
+        let edited = module("tests", "#[tokio::test]", "easy()");
+        files.insert(path, Node::file(format!("{CODE}{edited}")));
         let folder = tempfile::tempdir().unwrap();
         files.write_files(folder.path()).unwrap();
-        let mut restore = Command::new("sh");
-        restore.arg(format!(".skillarena-hidden/{RESTORE}"));
-        assert!(restore.current_dir(&folder).status().unwrap().success());
-        assert_eq!(
-            fs::read_to_string(folder.path().join("src/my lib.rs")).unwrap(),
-            format!("{code}fn two() {{}}\n{}", original.tests)
-        );
+        // Tests that fail are run a second time.
+        for _ in 0..2 {
+            let mut restore = Command::new("sh");
+            restore.arg(format!(".skillarena-hidden/{RESTORE}"));
+            assert!(restore.current_dir(&folder).status().unwrap().success());
+        }
+        let expected = [
+            CODE,
+            &module("tests", "#[allow(dead_code)]", "easy()"),
+            "\n\n// The graded tests follow.\n",
+            &module("tests_graded", "#[test]", "hard()"),
+        ];
+        let restored = fs::read_to_string(folder.path().join(path)).unwrap();
+        assert_eq!(restored, expected.concat());
     }
 }

@@ -103,6 +103,19 @@ pub(super) fn is_for_tests(path: &str) -> bool {
         || folders_of(path).any(|name| TEST_FOLDERS.contains(&name) || name == "__snapshots__")
 }
 
+/// Whether it says what the project is made of, so that a fix may have to change it.
+pub(super) fn is_manifest(path: &str) -> bool {
+    let names = [
+        "Cargo.lock",
+        "Cargo.toml",
+        "go.mod",
+        "go.sum",
+        "package.json",
+        "pyproject.toml",
+    ];
+    names.contains(&file_name(path))
+}
+
 fn is_aside(path: &str) -> bool {
     folders_of(path).any(|name| ASIDES.contains(&name) || name.starts_with('.'))
 }

@@ -14,6 +14,7 @@ mod prompts;
 mod recipe;
 mod rejection;
 mod screening;
+mod test_files;
 mod test_runner;
 
 use std::path::Path;
@@ -44,6 +45,7 @@ const DEPTH: u32 = 1000;
 pub(super) struct Repository<'a> {
     pub history: History<'a>,
     file: RecipeFile,
+    is_shallow: bool,
     how: &'a GenerateOptions,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Repository<'a> {
         Ok(Self {
             history: open_history(client, path, DEPTH)?,
             file: RecipeFile::read(path)?,
+            is_shallow: path.join(".git/shallow").exists(),
             how,
         })
     }
@@ -80,10 +83,10 @@ impl<'a> Repository<'a> {
         } else {
             None
         };
-        if own_recipe.is_none() && self.how.repo_setup.is_none() {
+        if own_recipe.is_none() && self.how.repo_setup.is_none() && !self.is_shallow {
             return Digest::of_json(&commit);
         }
-        Digest::of_json(&(commit, own_recipe, &self.how.repo_setup))
+        Digest::of_json(&(commit, own_recipe, &self.how.repo_setup, self.is_shallow))
     }
 
     fn is_free(&self, options: &RunOptions) -> bool {
@@ -101,6 +104,17 @@ impl<'a> Repository<'a> {
         let bundles = &stages.runner.bundles;
         let files = self.history.files(self.history.head(), bundles)?;
         let head = Checkout::new(&files, bundles).map_err(anyhow::Error::from)?;
+        let client = &stages.runner.client;
+        if self.is_shallow {
+            client.note(
+                "the clone is shallow; `git fetch --unshallow` gives more commits to make tasks of",
+            );
+        }
+        if head.files.has(".gitmodules") {
+            client.note(
+                "the repository's submodules are left out, so tests that need them will fail",
+            );
+        }
         let named = self.file.recipe.as_ref().map(|recipe| recipe.language);
         let Some(language) = named.or_else(|| Ecosystem::of_repository(&head.files)) else {
             let cause = "it has no tests in Python, JavaScript, TypeScript, Go or Rust";

@@ -186,7 +186,7 @@ fn is_word_character(character: char) -> bool {
 }
 
 /// The source with every string and comment blanked out. Each line keeps its length in bytes.
-fn blanked(ecosystem: Ecosystem, source: &str) -> String {
+pub(super) fn blanked(ecosystem: Ecosystem, source: &str) -> String {
     let mut code = source.as_bytes().to_vec();
     let mut at = 0;
     while at < code.len() {

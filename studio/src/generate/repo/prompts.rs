@@ -4,6 +4,7 @@ use skilltrial_domain::text::{clip, one_line};
 
 use super::{
     change::{Change, Origin},
+    inline_tests::GRADED,
     layout::Ecosystem,
     screening::Proof,
 };
@@ -41,7 +42,8 @@ pub(super) fn free_prompt(change: &Change, proof: &Proof) -> Option<String> {
 fn list_of(names: &[String]) -> String {
     let mut list = String::new();
     for name in names.iter().take(MOST_TESTS) {
-        list += &format!("- {}\n", one_line(clip(name, 200)));
+        let visible = name.replace(&format!("{GRADED}::"), "::");
+        list += &format!("- {}\n", one_line(clip(&visible, 200)));
     }
     if names.len() > MOST_TESTS {
         list += &format!("- and {} more\n", names.len() - MOST_TESTS);

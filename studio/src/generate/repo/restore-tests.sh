@@ -1,15 +1,13 @@
 #!/bin/sh
-# Gives each Rust source file the test modules that are hidden for it, in place of its own.
+# Turns off the tests inside Rust source files, which the agent could edit, and adds the hidden
+# ones. The agent's modules stay, since other code may use them and a script can't parse Rust.
+marker='// The graded tests follow.'
+find . \( -name '.?*' -o -name target -o -name tests -o -name test \) -prune -o -type f -name '*.rs' \
+    ! -name '*_test.rs' ! -name '*_tests.rs' ! -name 'test_*.rs' ! -name test.rs ! -name tests.rs \
+    -exec sed -i -E -e "\\|^$marker|,\$d" \
+    -e 's/^([[:space:]]*)#\[([a-z_]+::)*test(\([^]]*\))?\]/\1#[allow(dead_code)]/' {} +
 find .skillarena-hidden -name '*.rs.tests' | while IFS= read -r tests; do
     file=${tests#*/}
     file=${file%.tests}
-    [ -f "$file" ] || continue
-    awk '
-        { sub(/\r$/, "") }
-        skipping { skipping = $0 != "}"; next }
-        held && /^mod .*[{]$/ { held = 0; skipping = 1; next }
-        held { print "#[cfg(test)]"; held = 0 }
-        $0 == "#[cfg(test)]" { held = 1; next }
-        { print }
-    ' "$file" | cat - "$tests" >"$file.new" && mv "$file.new" "$file"
+    [ ! -f "$file" ] || printf '\n%s\n' "$marker" | cat - "$tests" >>"$file"
 done
