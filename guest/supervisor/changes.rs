@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fs::{self, Metadata},
+    fs::{self, DirEntry, Metadata},
     hash::{BuildHasher, Hasher, RandomState},
     io::{self, Read},
     os::unix::{
@@ -157,10 +157,7 @@ impl Snapshot {
         send: &mut dyn FnMut(Event) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut count = 0;
-        self.walk(Path::new(""), &mut |path, now, _, _| {
-            if self.states.contains_key(path) {
-                return Ok(());
-            }
+        self.walk_new(Path::new(""), &mut |path, now, _, _| {
             count += 1;
             if count > max_entries {
                 return Err(io::Error::other(format!(
@@ -198,12 +195,32 @@ impl Snapshot {
     }
 
     fn walk(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
+        for (path, found) in self.entries_of(folder)? {
+            self.enter(&path, &found.metadata()?, visit)?;
+        }
+        Ok(())
+    }
+
+    /// Visits only what was not noted. That spares a call to the kernel for each file that was.
+    fn walk_new(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
+        for (path, found) in self.entries_of(folder)? {
+            if !self.states.contains_key(&path) {
+                self.enter(&path, &found.metadata()?, visit)?;
+            } else if found.file_type()?.is_dir() {
+                self.walk_new(&path, visit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entries_of(&self, folder: &Path) -> io::Result<Vec<(PathBuf, DirEntry)>> {
         if folder.components().count() > MAX_DEPTH {
             return Err(io::Error::other(format!(
                 "folders are nested more than {MAX_DEPTH} deep"
             )));
         }
         let full = self.root.join(folder);
+        let mut entries = Vec::new();
         for found in fs::read_dir(&full).map_err(|error| with_path(&full, error))? {
             let found = found?;
             let path = folder.join(found.file_name());
@@ -213,10 +230,10 @@ impl Snapshot {
                 .flatten()
                 .any(|name| found.file_name() == **name);
             if path != Path::new(".git") && !is_skipped {
-                self.enter(&path, &found.metadata()?, visit)?;
+                entries.push((path, found));
             }
         }
-        Ok(())
+        Ok(entries)
     }
 
     fn enter(&self, path: &Path, metadata: &Metadata, visit: &mut Visit<'_>) -> io::Result<()> {
