@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fs::{self, DirEntry, Metadata},
+    fs::{self, Metadata},
     hash::{BuildHasher, Hasher, RandomState},
     io::{self, Read},
     os::unix::{
@@ -15,11 +15,9 @@ use std::{
 
 use crate::{
     files::{open_without_waiting, relative, with_path},
+    listing::list_all,
     protocol::{CHUNK, Entry, Event},
 };
-
-/// Deeper than any task may be, and shallow enough to walk by recursion.
-const MAX_DEPTH: usize = 128;
 
 /// Some file systems keep whole seconds, so a file this young could change and keep its stamp.
 const YOUNG_SECONDS: i64 = 2;
@@ -157,7 +155,10 @@ impl Snapshot {
         send: &mut dyn FnMut(Event) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut count = 0;
-        self.walk_new(Path::new(""), &mut |path, now, _, _| {
+        self.walk(Path::new(""), &mut |path, now, _, _| {
+            if self.states.contains_key(path) {
+                return Ok(());
+            }
             count += 1;
             if count > max_entries {
                 return Err(io::Error::other(format!(
@@ -188,59 +189,27 @@ impl Snapshot {
             if path == Path::new("") {
                 self.walk(path, visit)?;
             } else if let Ok(metadata) = fs::symlink_metadata(self.root.join(path)) {
-                self.enter(path, &metadata, visit)?;
+                self.visit_one(path, &metadata, visit)?;
+                if metadata.is_dir() {
+                    self.walk(path, visit)?;
+                }
             }
         }
         Ok(())
     }
 
     fn walk(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
-        for (path, found) in self.entries_of(folder)? {
-            self.enter(&path, &found.metadata()?, visit)?;
+        let skip = self.skip.as_deref().unwrap_or_default();
+        for (path, metadata) in list_all(&self.root, folder, skip)? {
+            self.visit_one(&path, &metadata, visit)?;
         }
         Ok(())
     }
 
-    /// Visits only what was not noted. That spares a call to the kernel for each file that was.
-    fn walk_new(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
-        for (path, found) in self.entries_of(folder)? {
-            if !self.states.contains_key(&path) {
-                self.enter(&path, &found.metadata()?, visit)?;
-            } else if found.file_type()?.is_dir() {
-                self.walk_new(&path, visit)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn entries_of(&self, folder: &Path) -> io::Result<Vec<(PathBuf, DirEntry)>> {
-        if folder.components().count() > MAX_DEPTH {
-            return Err(io::Error::other(format!(
-                "folders are nested more than {MAX_DEPTH} deep"
-            )));
-        }
-        let full = self.root.join(folder);
-        let mut entries = Vec::new();
-        for found in fs::read_dir(&full).map_err(|error| with_path(&full, error))? {
-            let found = found?;
-            let path = folder.join(found.file_name());
-            let is_skipped = self
-                .skip
-                .iter()
-                .flatten()
-                .any(|name| found.file_name() == **name);
-            if path != Path::new(".git") && !is_skipped {
-                entries.push((path, found));
-            }
-        }
-        Ok(entries)
-    }
-
-    fn enter(&self, path: &Path, metadata: &Metadata, visit: &mut Visit<'_>) -> io::Result<()> {
+    fn visit_one(&self, path: &Path, metadata: &Metadata, visit: &mut Visit<'_>) -> io::Result<()> {
         let stamp = Stamp::of(metadata);
         if metadata.is_dir() {
-            visit(path, Entry::Folder {}, 0, stamp)?;
-            self.walk(path, visit)
+            visit(path, Entry::Folder {}, 0, stamp)
         } else if metadata.is_file() {
             let executable = metadata.permissions().mode() & 0o100 != 0;
             visit(path, Entry::File { executable }, metadata.len(), stamp)

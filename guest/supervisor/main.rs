@@ -12,6 +12,7 @@ mod protocol;
 mod changes;
 mod files;
 mod link;
+mod listing;
 mod pod;
 mod processes;
 mod streams;

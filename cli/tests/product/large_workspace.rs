@@ -9,7 +9,7 @@ use crate::{
 
 /// It keeps one file's size and time as it edits it, and only touches another.
 const AGENT: &str = "git log --format=%H; git status --short; git fsck --no-dangling 2>&1; ls -A; \
-    touch data/1; rm data/2; chmod +x data/4; \
+    touch data/1; echo b >more/449/file; rm data/2; chmod +x data/4; \
     cp -p data/3 /tmp/old; echo x >data/3; touch -r /tmp/old data/3; touch answer";
 
 /// What each arm's first trial saw and changed.
@@ -41,8 +41,9 @@ fn a_saved_workspace_gives_the_same_trial_as_one_that_is_sent() {
     let project = Project::new();
     project.write("CLAUDE.md", "Keep each change small.\n");
     project.write("tasks/one/repo/README.md", &project.run_id());
-    for number in 0..1300 {
+    for number in 0..450 {
         project.write(&format!("tasks/one/repo/data/{number}"), "a\n");
+        project.write(&format!("tasks/one/repo/more/{number}/file"), "a\n");
     }
     let sent = outcome(&project, 1);
     let before = saved_workspaces();
@@ -50,5 +51,12 @@ fn a_saved_workspace_gives_the_same_trial_as_one_that_is_sent() {
     assert!(saved_workspaces().iter().any(|id| !before.contains(id)));
     assert_eq!(saved, sent);
     let diff = saved[0][2].as_str().unwrap();
-    assert!(diff.contains("data/2") && diff.contains("data/3") && !diff.contains("data/1"));
+    for (path, has_changed) in [
+        ("data/1", false),
+        ("data/2", true),
+        ("data/3", true),
+        ("more/449", true),
+    ] {
+        assert_eq!(diff.contains(path), has_changed, "{path}");
+    }
 }
