@@ -100,7 +100,7 @@ jobs:
           persist-credentials: false
       - name: Build
         run: |
-          for image in service sandbox sandbox-go; do
+          for image in service sandbox sandbox-go sandbox-rust; do
             docker build --file "images/$image/Dockerfile" --tag "$image" \
               --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
           done
@@ -111,7 +111,7 @@ jobs:
           TOKEN: ${{ github.token }}
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          for image in service sandbox sandbox-go; do
+          for image in service sandbox sandbox-go sandbox-rust; do
             name=ghcr.io/${GITHUB_REPOSITORY,,}/$image:${GITHUB_REF_NAME#v}-$ARCHITECTURE
             docker tag "$image" "$name"
             docker push "$name"
@@ -135,7 +135,7 @@ jobs:
           TOKEN: ${{ github.token }}
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          for image in service sandbox sandbox-go; do
+          for image in service sandbox sandbox-go sandbox-rust; do
             name=ghcr.io/${GITHUB_REPOSITORY,,}/$image:${GITHUB_REF_NAME#v}
             docker buildx imagetools create --tag "$name" "$name-amd64" "$name-arm64"
           done

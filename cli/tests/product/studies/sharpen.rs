@@ -130,7 +130,7 @@ fn a_rewrite_that_helps_is_kept_one_that_harms_is_discarded_and_a_cap_loses_noth
             .contains("\n+Give a verdict.")
     );
     assert_eq!(project.json("out/iterations/iter-1.json")["kept"], false);
-    // What the earlier runs cost still counts when other flags leave them behind.
+    // What the earlier runs cost still counts when the study grows.
     let more = format!(
         "{} --max-run-usd 24",
         line.replace("--trials 3", "--trials 4")
@@ -138,7 +138,7 @@ fn a_rewrite_that_helps_is_kept_one_that_harms_is_discarded_and_a_cap_loses_noth
     project
         .run(&more)
         .exits(3)
-        .says("is paid for again")
+        .says("3 of 4 trials were finished already")
         .says("stopped after $24.0");
     assert_eq!(trials(), 24);
     assert!(
