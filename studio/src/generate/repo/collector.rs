@@ -6,7 +6,7 @@ use skilltrial_client::{Error, RunOptions};
 use skilltrial_domain::text::clip;
 
 use super::{
-    Repository,
+    RepoTasks, Repository,
     bugs::Bugs,
     change::{Change, Checkout, Origin},
     commits::Commits,
@@ -85,9 +85,8 @@ impl Collector<'_, '_> {
         Ok(found)
     }
 
-    /// Has an author write each commit's prompt. Returns those that now have an author's, and then
-    /// those that keep the one which needs no model.
-    pub async fn describe(&mut self, found: Vec<Found>) -> Result<[Vec<Candidate>; 2], Error> {
+    /// Has an author write each commit's prompt. The other tasks keep the one that needs no model.
+    pub async fn describe(&mut self, found: Vec<Found>) -> Result<RepoTasks, Error> {
         let mut work = Vec::new();
         for Found {
             candidate, change, ..
@@ -124,7 +123,11 @@ impl Collector<'_, '_> {
                 free.push(old.candidate);
             }
         }
-        Ok([written, free])
+        Ok(RepoTasks {
+            written,
+            free,
+            ..RepoTasks::default()
+        })
     }
 
     async fn validate(&mut self, changes: Vec<Change>) -> Result<Vec<Found>, Error> {

@@ -16,7 +16,7 @@ const TIME_LIMIT_SEC: u64 = 900;
 /// By each such change's id, the file that has its fix. The search sees what an agent would.
 pub(super) async fn installed_copies(
     runner: &TestRunner<'_>,
-    changes: &[&Change],
+    changes: &[Change],
 ) -> Result<BTreeMap<String, String>, Error> {
     let mut files = Tree::from_iter([("find-copies.sh", Node::file(FIND_COPIES))]);
     let mut list = String::new();

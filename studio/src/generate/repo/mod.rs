@@ -144,7 +144,7 @@ impl<'a> Repository<'a> {
         if self.is_free(options) {
             tasks.free = found.into_iter().map(|found| found.candidate).collect();
         } else {
-            [tasks.written, tasks.free] = collector.describe(found).await?;
+            tasks = collector.describe(found).await?;
         }
         if stages.records.is_empty() {
             record.obstacle = Some(format!(

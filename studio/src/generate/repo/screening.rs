@@ -47,7 +47,7 @@ impl Screening<'_> {
     /// A finding for each change, in their order. Each step runs only for those that are left.
     pub async fn screen(&self, changes: &[Change]) -> Result<Vec<Finding>, Error> {
         let mut findings: Vec<Finding> = vec![Ok(Proof::default()); changes.len()];
-        let copies = installed_copies(&self.runner, &Vec::from_iter(changes)).await?;
+        let copies = installed_copies(&self.runner, changes).await?;
         for (change, finding) in changes.iter().zip(&mut findings) {
             if let Some(file) = copies.get(&change.id) {
                 *finding = Err(Reason::InstalledCopy.with(Some(file.clone())));

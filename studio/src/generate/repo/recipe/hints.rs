@@ -86,7 +86,8 @@ impl Hints {
         let Some(at) = words.iter().position(|word| word == "install") else {
             return;
         };
-        let (program, arguments) = (&words[..at], &words[at + 1..]);
+        let program = &words[..at];
+        let arguments = &words[at + 1..];
         if program
             .iter()
             .any(|word| word == "apt-get" || word == "apt")
