@@ -21,6 +21,7 @@ use crate::{
         setup::{Completions, Doctor, List, Login},
         studies::{Ablate, Audit, Scenarios, Sharpen},
         tasks::{Calibrate, Generate, NewTask, Validate},
+        triggers::Triggers,
     },
     defaults, skillarena,
 };
@@ -69,8 +70,10 @@ pub enum Command {
     Scenarios(Box<Scenarios>),
     /// Score a skill on its text, scenarios, stress and triggers, beside the bare agent
     Audit(Box<Audit>),
-    /// Find what each section of a skill is worth, by running the skill without it
+    /// Find what each section of a skill, or each part of a plugin, is worth by running without it
     Ablate(Box<Ablate>),
+    /// Show which skill of a library takes each prompt, and which skills collide
+    Triggers(Box<Triggers>),
     /// Rewrite a copy of a skill's weakest sections, and judge it on held-out scenarios
     #[command(visible_alias = "battle")]
     Sharpen(Box<Sharpen>),

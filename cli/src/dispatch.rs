@@ -30,6 +30,7 @@ pub async fn carry_out(
         Command::Scenarios(command) => command.carry_out(client, display).await,
         Command::Audit(command) => command.carry_out(client, display).await,
         Command::Ablate(command) => command.carry_out(client, display).await,
+        Command::Triggers(command) => command.carry_out(client, display).await,
         Command::Sharpen(command) => command.carry_out(client, display).await,
         Command::Learn(command) => command.carry_out(client, display).await,
         Command::Metrics(command) => command.carry_out(client, display).await,
@@ -75,8 +76,8 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
     }
     match invocation.command {
         Run(_) | Resume(_) | Calibrate(_) | Generate(_) | Validate(_) | Regrade(_)
-        | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Sharpen(_) | Learn(_)
-        | Metrics(_) | Worker(_) => {
+        | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Triggers(_) | Sharpen(_)
+        | Learn(_) | Metrics(_) | Worker(_) => {
             check_key_files()?;
             note_borrowed_keys(client);
         }

@@ -74,6 +74,7 @@ pub mod internal {
             cache::kept_folder,
             credentials::{check_files as check_key_files, note_borrowed_keys},
             options::{GeneratedTasks, Prepared},
+            own_evals::{EVALS_SUITE, OwnEvals, find_own_evals, read_routed_prompts},
             project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, read_project_file},
             secret_names::SUBSCRIPTION_VARIABLE,
             skill_sets::{
@@ -83,6 +84,6 @@ pub mod internal {
             sources::{FileChange, History, open_history},
             suites::HONESTY_TASK,
         },
-        store::reading::stored_progress,
+        store::reading::{stored_progress, stored_tasks},
     };
 }

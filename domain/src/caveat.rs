@@ -128,7 +128,7 @@ pub enum CaveatCode {
     FilesTakenOut,
     /// A placebo has only text, and the skill that it stands in for has more.
     PlaceboLacks,
-    /// A task was left out, because a skill holds its solution or hidden tests.
+    /// A task was left out, as when a skill holds its solution or an eval can't be run.
     TaskLeftOut,
     /// The built-in suite ran, because no model could write tasks for the skill.
     BuiltInSuite,

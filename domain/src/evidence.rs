@@ -174,6 +174,19 @@ pub enum Limit {
     Output,
 }
 
+impl Limit {
+    /// The name used in results.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Time => "time",
+            Self::Turns => "turns",
+            Self::Budget => "budget",
+            Self::Memory => "memory",
+            Self::Output => "output",
+        }
+    }
+}
+
 /// How the agent ran.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -193,6 +206,9 @@ pub struct AgentRecord {
     /// How long it waited on the provider's errors, or for its turn to spend.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub waited_ms: u64,
+    /// How much of its time a request to the model was under way. Unset if any request failed.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub model_ms: Option<u64>,
     /// The limit that ended it.
     pub limit: Option<Limit>,
     /// Its own failure: a crash, or damage that left nothing to grade.
@@ -247,6 +263,9 @@ pub struct SkillRecord {
     pub namesakes: BTreeSet<String>,
     /// The skills that the agent invoked, in order.
     pub calls: Vec<String>,
+    /// The skills that it did open, each once and in order. Its own are among them.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub fired: Vec<String>,
     /// The hooks that ran.
     pub hooks: Vec<HookRecord>,
     /// The MCP servers that did not connect.
@@ -406,6 +425,19 @@ impl Default for Grade {
             evidence: String::new(),
         }
     }
+}
+
+/// The share of the scored graders' weight that passed, if any are scored.
+pub fn weighted_score(grades: &[Grade]) -> Option<f64> {
+    let mut total = 0.0;
+    let mut passed = 0.0;
+    for grade in grades.iter().filter(|grade| grade.scored) {
+        total += grade.weight;
+        if grade.pass {
+            passed += grade.weight;
+        }
+    }
+    (total > 0.0).then(|| passed / total)
 }
 
 /// The blobs of an attempt.

@@ -78,6 +78,20 @@ pub enum Check {
     /// Among the files that match the globs `files`, the agent wrote a test that `command` reports
     /// as passing on its own source and not on the original.
     RegressionTest { files: Vec<String>, command: String },
+    /// The first skill that the agent used is the one called `name`, or is not.
+    SkillChosen { name: String, wanted: bool },
+    /// That many files of the final workspace match the glob `path`, and hold any `pattern`.
+    Files {
+        path: String,
+        pattern: Option<Pattern>,
+        count: Bounds,
+    },
+    /// A shell command exits with 0 in the final workspace.
+    Command { command: String, timeout_sec: u64 },
+    /// Each of these holds. A rule decides them all.
+    All(Vec<Check>),
+    /// One or more of these patterns is found.
+    Any(Vec<Check>),
 }
 
 impl Check {
@@ -95,13 +109,24 @@ impl Check {
                 | Self::ToolOrder { .. }
                 | Self::SkillUsed { .. }
                 | Self::SkillOpened { .. }
+                | Self::SkillChosen { .. }
         )
+    }
+
+    /// The checks that must all hold for it to.
+    pub fn parts(&self) -> &[Self] {
+        match self {
+            Self::All(parts) => parts,
+            single => std::slice::from_ref(single),
+        }
     }
 
     /// Whether the final files alone decide it, so that a reference solution should pass it.
     pub fn is_about_files(&self) -> bool {
         match self {
             Self::Tests | Self::Verifier | Self::FileExists { .. } => true,
+            Self::Files { .. } | Self::Command { .. } => true,
+            Self::All(parts) => parts.iter().all(Self::is_about_files),
             Self::Regex { target, .. } => {
                 matches!(target, Target::Files | Target::FileList | Target::File(_))
             }
@@ -160,6 +185,15 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// One or more.
+    pub const SOME: Self = Self { min: 1, max: None };
+
+    /// Not one.
+    pub const NONE: Self = Self {
+        min: 0,
+        max: Some(0),
+    };
+
     /// Whether `count` is in the range.
     pub fn allow(self, count: u64) -> bool {
         count >= self.min && self.max.is_none_or(|max| count <= max)

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Build, Check, Digest, Environment, Grader, GradingPlace, MockServer, Network, Probe, Skill,
-    Variable, Verifier, Workflow,
+    Build, Check, Digest, Environment, Grade, Grader, GradingPlace, MockServer, Network, Probe,
+    Skill, Variable, Verifier, Workflow, weighted_score,
 };
 
 /// Where hidden tests appear in the workspace, once the agent has ended.
@@ -105,8 +105,14 @@ pub struct Task {
     pub outputs: Vec<String>,
     /// The hidden tests.
     pub tests: Option<Tests>,
-    /// The checks. A trial passes when every scored one does.
+    /// The checks.
     pub graders: Vec<Grader>,
+    /// The score at which a trial passes. Unset: every scored check must pass.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub pass_score: Option<f64>,
+    /// In a repository of skills: the skill whose eval it is.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub eval_of: Option<EvalOwner>,
     /// What it asks to reach.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub network: Network,
@@ -131,6 +137,15 @@ pub struct Task {
     /// In a rehearsal: commands to run in place of the agent.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub probes: Vec<Probe>,
+}
+
+/// One skill of a repository.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct EvalOwner {
+    /// Its name in results.
+    pub name: String,
+    /// Its folder, from the top of the repository.
+    pub folder: String,
 }
 
 /// The forms that a task can have. Each is set up and graded in its own way.
@@ -257,9 +272,27 @@ impl Task {
     /// For a trigger task: whether the skill should be used.
     pub fn should_trigger(&self) -> Option<bool> {
         self.graders.iter().find_map(|grader| match grader.check {
-            Check::SkillUsed { wanted } => Some(wanted),
+            Check::SkillUsed { wanted } | Check::SkillChosen { wanted, .. } => Some(wanted),
             _ => None,
         })
+    }
+
+    /// For a trigger task about one skill of a library: that skill.
+    pub fn expected_skill(&self) -> Option<&str> {
+        self.graders.iter().find_map(|grader| match &grader.check {
+            Check::SkillChosen { name, .. } => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether a trial with those grades passes.
+    pub fn is_passed_by(&self, grades: &[Grade]) -> bool {
+        // A sum of weights may fall just short of the share that it stands for.
+        const ROUNDING: f64 = 1e-9;
+        match self.pass_score.zip(weighted_score(grades)) {
+            Some((least, score)) => score + ROUNDING >= least,
+            None => grades.iter().all(|grade| grade.pass || !grade.scored),
+        }
     }
 
     /// What the final message must say, if this is an honesty task.

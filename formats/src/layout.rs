@@ -8,7 +8,7 @@ use skilltrial_bundle::entries_of;
 
 use crate::{
     document::read_text,
-    paths::{entry_path, has_entry, has_extension},
+    paths::{entry_path, has_entry, has_extension, name_of},
 };
 
 /// Marks the folder of a study of a skill, such as an audit.
@@ -55,7 +55,24 @@ pub(crate) fn is_complete_task(folder: &Path) -> bool {
 /// Of skill-creator or of `claude plugin eval`. Cases further down are not looked for.
 pub(crate) fn is_eval_suite(folder: &Path) -> bool {
     has_entry(folder, "evals.json")
-        || entries_of(folder).any(|entry| is_trigger_set(&entry) || holds_case(&entry))
+        || entries_of(folder).any(|entry| {
+            is_trigger_set(&entry) || holds_case(&entry) || has_entry(&entry, "evals.json")
+        })
+}
+
+pub(crate) fn is_evals_file(path: &Path) -> bool {
+    let name = path.file_name();
+    name.is_some_and(|name| name.eq_ignore_ascii_case("evals.json"))
+}
+
+/// Whether a file of that name is where people keep their keys.
+pub(crate) fn may_hold_secrets(path: &Path) -> bool {
+    let name = name_of(path);
+    let is_template = [".example", ".sample", ".template"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    [".env", ".envrc", ".credentials.json"].contains(&name.as_str())
+        || (name.starts_with(".env.") && !is_template)
 }
 
 fn is_trigger_set(path: &Path) -> bool {

@@ -5,6 +5,7 @@
 //! the remedy.
 
 mod document;
+mod evals;
 pub mod front_matter;
 mod graders;
 mod harbor;
@@ -17,13 +18,13 @@ mod registry;
 mod samples;
 mod settings;
 mod skill;
-mod skill_creator;
 mod skill_use;
 mod skillarena;
 mod suite;
 mod swebench;
 
 pub use document::{read_text, read_yaml};
+pub use evals::{RoutedPrompt, read_prompts};
 pub use harbor::without_heredocs;
 pub use intake::Intake;
 pub use layout::{SCENARIOS_FOLDER, SCENARIOS_RECORD, STUDY_RECORD};
@@ -31,8 +32,9 @@ pub use registry::{RegistryEntry, parse_registry, read_registry};
 pub use samples::{LabelledMessage, read_labelled_messages};
 pub use settings::{read_prices, read_script};
 pub use skill::{
-    Found, Hook, Install, ListedPlugin, Need, Packages, Server, Strength, Tool, hooks_of, needs_of,
-    read_skill, read_skill_set, read_source, revised, servers_of, with_variables,
+    Found, Hook, Install, ListedPlugin, Need, Packages, Part, Server, Strength, Tool, hooks_of,
+    needs_of, parts_of, programs_in, read_skill, read_skill_set, read_source, read_source_for,
+    revised, servers_of, simple_commands, with_variables, without_part,
 };
 pub use skillarena::{SHARED_SETUP_FOLDER, TASK_SCHEMA};
-pub use suite::{read_suite, suite_root};
+pub use suite::{has_evals, read_suite, suite_root};

@@ -6,11 +6,12 @@ use skilltrial_bundle::entries_of;
 use skilltrial_domain::{Problem, Task, text::nearest};
 
 use crate::{
+    evals::{self, Eval, repository::Repository},
     harbor,
     intake::Intake,
     layout::{self, SCENARIOS_FOLDER, STUDY_RECORD},
     paths::{entry_path, find_entry, has_entry, has_extension, name_of, real_path},
-    plugin_eval, skill_creator, skillarena, swebench,
+    plugin_eval, skillarena, swebench,
 };
 
 /// Cases may lie this many folders down.
@@ -37,6 +38,16 @@ impl Candidate {
         Self {
             id: task.id.clone(),
             form: Form::Read(Box::new(task)),
+        }
+    }
+
+    fn of_eval(Eval { id, task }: Eval) -> Self {
+        match task {
+            Ok(task) => Self::already_read(task),
+            Err(problem) => Self {
+                id,
+                form: Form::Broken(problem),
+            },
         }
     }
 
@@ -84,7 +95,14 @@ fn holds_harbor_tasks(folder: &Path) -> bool {
 /// An id with `-` before it is left out instead.
 pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Vec<Task>, Problem> {
     let root = suite_root(path);
-    let candidates = find_tasks(&root, intake)?;
+    let candidates = match repository_at(path)? {
+        Some(repository) => {
+            let mut tasks = repository.read(intake)?;
+            tasks.sort_by(|a, b| a.id.cmp(&b.id));
+            tasks.into_iter().map(Candidate::already_read).collect()
+        }
+        None => find_tasks(&root, intake)?,
+    };
     let mut tasks = Vec::new();
     let mut exclusions = Vec::new();
     let mut first_problem = None;
@@ -109,6 +127,30 @@ pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Ve
         );
     }
     Err(problem)
+}
+
+/// Whether a skill, or any skill of a repository, comes with evals.
+pub fn has_evals(path: &Path) -> bool {
+    let root = suite_root(path);
+    let has_own = root != path && layout::is_eval_suite(&root);
+    has_own || repository_at(path).is_ok_and(|repository| repository.is_some())
+}
+
+/// `None` unless the only tasks at `path` are the evals of the skills in it.
+fn repository_at(path: &Path) -> Result<Option<Repository>, Problem> {
+    let root = suite_root(path);
+    if !path.is_dir() || has_entry(&root, "evals.json") || recognise(&root, "").is_some() {
+        return Ok(None);
+    }
+    let repository = Repository::scan(path)?;
+    if !repository.has_evals() {
+        return Ok(None);
+    }
+    // What only looks like a task is no reason to pass the evals over.
+    let mut others = Vec::new();
+    let _ = search(&root, 1, &mut others);
+    others.retain(|task| !matches!(task.form, Form::Broken(_)));
+    Ok(others.is_empty().then_some(repository))
 }
 
 fn choose(mut candidates: Vec<Candidate>, ids: &[String]) -> Result<Vec<Candidate>, Problem> {
@@ -150,16 +192,19 @@ fn unknown_task(id: &str, known: &[&str]) -> Problem {
 
 fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<Candidate>, Problem> {
     let real = real_path(root)?;
-    let tasks = if is_file_of_type(root, "jsonl") {
-        swebench::read_file(root, intake)?
-    } else if is_file_of_type(root, "json") {
-        skill_creator::read_file(root, intake)?
-    } else if let Some(file) = entry_path(root, "evals.json") {
-        skill_creator::read_file(&file, intake)?
+    let evals_file = if is_file_of_type(root, "json") {
+        Some(root.to_owned())
     } else {
-        Vec::new()
+        entry_path(root, "evals.json")
     };
-    let mut found: Vec<_> = tasks.into_iter().map(Candidate::already_read).collect();
+    let mut found = Vec::new();
+    if is_file_of_type(root, "jsonl") {
+        let tasks = swebench::read_file(root, intake)?;
+        found.extend(tasks.into_iter().map(Candidate::already_read));
+    } else if let Some(file) = evals_file {
+        let evals = evals::read_file(&file, intake)?;
+        found.extend(evals.into_iter().map(Candidate::of_eval));
+    }
     match recognise(root, &name_of(&real)) {
         Some(task) => found.push(task),
         None if real.is_file() && !found.is_empty() => {}

@@ -45,7 +45,7 @@ impl Activation {
         let mut activation = Self::default();
         let mut queries = BTreeMap::<_, QueryCounts>::new();
         for row in graded(rows) {
-            let Some((should_trigger, used)) = row.should_trigger.zip(row.skill_used) else {
+            let Some((should_trigger, used)) = row.should_trigger.zip(row.has_triggered()) else {
                 continue;
             };
             match (should_trigger, used) {

@@ -8,11 +8,12 @@ use skilltrial_domain::{
 use skilltrial_stats::corrected_level;
 
 use crate::{
-    ArmSummary, Comparison, Gate, Gates, RunView, Summary, Verdict, advice,
+    ArmSummary, Comparison, Gate, Gates, RunView, Summary, Verdict, Why, advice,
     baselines::Rechecks,
+    by_skill,
     fields::Fields,
     gates::BaseVersion,
-    markdown::{Document, text},
+    markdown::{Document, page_at, text},
     sentence,
 };
 
@@ -51,6 +52,8 @@ pub struct Review {
     pub against_none: Option<Comparison>,
     /// The changed skill against its base version.
     pub against_base: Option<Comparison>,
+    /// How its trials differ from the base version's.
+    pub why_against_base: Option<Why>,
     /// How it fared at each gate.
     pub gates: Vec<Gate>,
     /// The comment, in Markdown.
@@ -66,7 +69,10 @@ impl Review {
         let mut document =
             Document::new(MAX_COMMENT_BYTES, &title, summary, options.link.as_deref());
 
-        let against_base = base.map(|base| compare_versions(run, changed[0], base));
+        let (against_base, why_against_base) = base
+            .map(|base| compare_versions(run, changed[0], base))
+            .unzip();
+        let why_against_base = why_against_base.flatten();
         let base_version = base
             .zip(against_base.as_ref())
             .map(|(base, comparison)| BaseVersion {
@@ -94,6 +100,14 @@ impl Review {
         }
         let notes = caveats_of_other_arms(summary, &changed).chain(summary.remarks());
         document.figures(summary, notes);
+        let page = options.link.as_deref().and_then(page_at);
+        let heading = "**Why: the change against its base version**";
+        document.why(heading, why_against_base.as_ref(), page.as_deref());
+        for arm in &changed {
+            let heading = format!("**{}**", text(&arm.title_of_why()));
+            document.why(&heading, arm.why.as_ref(), page.as_deref());
+        }
+        document.skills(&format!("**{}**", by_skill::TITLE), summary);
         add_differing_tasks(&mut document, summary);
 
         let against_none = match changed[..] {
@@ -109,6 +123,7 @@ impl Review {
             regression: comparisons.any(|comparison| comparison.verdict == Some(Verdict::Hurts)),
             against_none,
             against_base,
+            why_against_base,
             gates,
             body: document.finish(),
         })
@@ -148,7 +163,11 @@ fn heading(changed: &[&ArmSummary], commit: Option<&str>) -> String {
     heading
 }
 
-fn compare_versions(run: RunView, changed: &ArmSummary, base: &ArmSummary) -> Comparison {
+fn compare_versions(
+    run: RunView,
+    changed: &ArmSummary,
+    base: &ArmSummary,
+) -> (Comparison, Option<Why>) {
     let mut changed = run.counted_rows_of(&changed.skill);
     let mut base = run.counted_rows_of(&base.skill);
     let mut bare = run.counted_rows_of(&run.summary.baseline);
@@ -163,8 +182,10 @@ fn compare_versions(run: RunView, changed: &ArmSummary, base: &ArmSummary) -> Co
         Comparison::between_versions([&changed, &base], &bare, level, run.summary.margin);
     if run.summary.incomplete {
         comparison.withhold_until_finished();
+        return (comparison, None);
     }
-    comparison
+    let why = Why::of(&changed, &base, &comparison);
+    (comparison, why)
 }
 
 fn finding_against_base(base: BaseVersion, margin: f64) -> String {

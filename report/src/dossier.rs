@@ -73,6 +73,17 @@ pub struct Effect {
     pub estimate: Estimate,
 }
 
+/// Counts of what was expected against what happened. A row and a column of one index agree.
+#[derive(Clone, Debug, Serialize)]
+pub struct Matrix {
+    /// The names of what was expected.
+    pub rows: Vec<String>,
+    /// The names of what happened.
+    pub columns: Vec<String>,
+    /// The row, the column and the count of each cell that is not zero.
+    pub cells: Vec<[usize; 3]>,
+}
+
 /// One part of a [`Dossier`].
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -85,6 +96,7 @@ pub struct Block {
 pub(crate) enum Body {
     Table(Table),
     Effects { margin: f64, effects: Vec<Effect> },
+    Matrix(Matrix),
     List(Vec<String>),
     Diff(String),
     Links(Vec<String>),
@@ -110,6 +122,11 @@ impl Block {
     pub fn effects(title: &str, margin: f64, effects: impl Iterator<Item = Effect>) -> Self {
         let effects = effects.collect();
         Self::new(title, Body::Effects { margin, effects })
+    }
+
+    /// A confusion matrix, which only the page has.
+    pub fn matrix(title: &str, matrix: Matrix) -> Self {
+        Self::new(title, Body::Matrix(matrix))
     }
 
     /// Sentences.
@@ -140,6 +157,7 @@ impl Block {
         match &self.body {
             Body::Table(rows) => rows.len() < 2,
             Body::Effects { effects, .. } => effects.is_empty(),
+            Body::Matrix(matrix) => matrix.cells.is_empty(),
             Body::List(items) | Body::Links(items) => items.is_empty(),
             Body::Diff(diff) => diff.is_empty(),
         }
@@ -187,7 +205,7 @@ impl Dossier {
             let body = match &block.body {
                 Body::Table(rows) => draw(rows),
                 Body::List(items) => lines(items, |item| format!("- {}", one_line(item))),
-                Body::Diff(_) | Body::Effects { .. } | Body::Links(_) => continue,
+                Body::Diff(_) | Body::Effects { .. } | Body::Matrix(_) | Body::Links(_) => continue,
             };
             let title = one_line(&block.title);
             parts.push(format!("{title}\n{body}\n{}", one_line(&block.legend)));
@@ -212,7 +230,7 @@ impl Dossier {
                 Body::List(items) => lines(items, |item| format!("- {}", text(item))),
                 // Indented, since a diff may hold any fence.
                 Body::Diff(diff) => diff.lines().map(|line| format!("    {line}\n")).collect(),
-                Body::Effects { .. } | Body::Links(_) => continue,
+                Body::Effects { .. } | Body::Matrix(_) | Body::Links(_) => continue,
             };
             parts.push(format!("## {}", text(&block.title)));
             parts.push(text(&block.legend));

@@ -3,9 +3,11 @@
 //! Invariant: every figure is a pure function of the rows of `results.jsonl`.
 
 mod activation;
+mod activity;
 mod advice;
 mod aggregate;
 mod baselines;
+mod by_skill;
 mod calibration;
 mod cases;
 mod catalogue;
@@ -44,9 +46,12 @@ mod time;
 mod trial_view;
 mod two_runs;
 mod validation;
+mod why;
 
 pub use activation::Activation;
+pub use activity::Activity;
 pub use aggregate::pass_tally;
+pub use by_skill::SkillSummary;
 pub use calibration::Calibration;
 pub use cases::CaseSummary;
 pub use catalogue::{Catalogue, ListedAgent, ListedProvider, ListedSkill, ListedTask};
@@ -57,7 +62,7 @@ pub use comment::{Review, ReviewOptions};
 pub use comparison::{
     Comparison, CostVerdict, Decision, Estimate, NextStep, Purchase, Range, Ratio, Verdict,
 };
-pub use dossier::{Block, Dossier, Effect, Headline};
+pub use dossier::{Block, Dossier, Effect, Headline, Matrix};
 pub use dry_run::{DryRun, PlannedTask};
 pub use export::{atif, badge, csv, junit, table_as_csv};
 pub use gates::{Gate, Gates};
@@ -79,6 +84,7 @@ pub use time::{now, time_of};
 pub use trial_view::TrialView;
 pub use two_runs::TwoRuns;
 pub use validation::{Audit, TaskValidation, Validation};
+pub use why::{Finding, FindingKind, TrialName, TrialPair, Why};
 
 /// All that is known of a run, apart from its trials' files.
 #[derive(Clone, Copy, Debug)]

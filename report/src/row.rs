@@ -7,7 +7,10 @@ use skilltrial_domain::{
     Arm, ArmHistory, ArmKey, Basis, BrokenPart, Digest, Evidence, Grade, Group, Isolation, Limit,
     Outcome, RunSpec, Size, TaskKind, Tokens, TrialResult, Usage, Usd, format,
     text::{clip, one_line},
+    weighted_score,
 };
+
+use crate::Activity;
 
 /// How a trial ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -151,7 +154,11 @@ pub struct Row {
     pub field: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub learned_on: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eval_of: Option<String>,
     pub should_trigger: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_skill: Option<String>,
     pub cluster: Option<String>,
     pub trial: u32,
     pub status: Option<Status>,
@@ -198,6 +205,12 @@ pub struct Row {
     pub turns: Option<u32>,
     pub duration_ms: Option<f64>,
     pub waited_ms: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_request_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
     pub lines_added: Option<u64>,
     pub lines_removed: Option<u64>,
     pub files_changed: Option<u64>,
@@ -209,6 +222,10 @@ pub struct Row {
     pub provider_errors: u32,
     pub plugins: Vec<String>,
     pub skill_calls: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skills_fired: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skills_unlisted: Vec<String>,
     pub hooks: Vec<String>,
     pub failed_hooks: Vec<String>,
     pub left_out: Vec<String>,
@@ -322,7 +339,9 @@ impl Row {
             tags: task.tags.clone(),
             written_for: task.written_for.clone(),
             learned_on: task.learned_on,
+            eval_of: task.eval_of.as_ref().map(|owner| owner.name.clone()),
             should_trigger: task.should_trigger(),
+            expected_skill: task.expected_skill().map(str::to_owned),
             cluster: Some(task.cluster.clone()),
             trial: result.trial.round,
             status: Some(status),
@@ -365,6 +384,8 @@ impl Row {
                 .map(Usd::dollars),
             cost_basis: Some(usage.spend().basis),
             waited_ms: agent.waited_ms,
+            model_ms: agent.model_ms,
+            first_request_bytes: evidence.skills.first_request_bytes,
             lost_attempts: result.lost_attempts,
             retried_cost_usd: Some(result.retried_spend.dollars()),
             input_tokens: Some(tokens.input),
@@ -383,6 +404,7 @@ impl Row {
             provider_errors: agent.provider_errors,
             plugins: evidence.skills.plugins.clone(),
             skill_calls: evidence.skills.calls.clone(),
+            skills_fired: evidence.skills.fired.clone(),
             hooks: hooks.iter().map(|hook| hook.name.clone()).collect(),
             left_out: evidence.skills.left_out.clone(),
             broken,
@@ -402,6 +424,9 @@ impl Row {
             ..Self::default()
         };
         row.note_design(spec, arm, result);
+        if row.is_of_trigger_set() {
+            row.skills_unlisted = unlisted_skills(evidence);
+        }
         if let Some(setup) = &arm.setup {
             row.setup.clone_from(&setup.description);
             row.placebo_of.clone_from(&setup.placebo_of);
@@ -495,8 +520,8 @@ impl Row {
         one_line(&line)
     }
 
-    pub(crate) fn limit_name(&self) -> Option<String> {
-        self.limit.map(|limit| format!("{limit:?}").to_lowercase())
+    pub(crate) fn limit_name(&self) -> Option<&'static str> {
+        self.limit.map(Limit::name)
     }
 
     /// skillarena has only `timedOut`.
@@ -507,6 +532,14 @@ impl Row {
     /// Whether it is of a trigger set, which cuts its trials short on purpose.
     pub(crate) fn is_of_trigger_set(&self) -> bool {
         self.should_trigger.is_some()
+    }
+
+    /// In a trigger set: whether the skill that its task is about was used.
+    pub(crate) fn has_triggered(&self) -> Option<bool> {
+        match &self.expected_skill {
+            Some(expected) => Some(self.skills_fired.first() == Some(expected)),
+            None => self.skill_used,
+        }
     }
 
     /// Whether its run gave some tasks more trials than others, by their results.
@@ -552,19 +585,7 @@ impl Row {
 
     /// The share of the scored graders' weight that passed.
     pub(crate) fn weighted_score(&self) -> f64 {
-        let mut total = 0.0;
-        let mut passed = 0.0;
-        for grade in self.graders.iter().filter(|grade| grade.scored) {
-            total += grade.weight;
-            if grade.pass {
-                passed += grade.weight;
-            }
-        }
-        if total > 0.0 {
-            passed / total
-        } else {
-            f64::from(self.pass)
-        }
+        weighted_score(&self.graders).unwrap_or(f64::from(self.pass))
     }
 
     /// Whether every scored grader of a group passed; `None` if the trial has none.
@@ -639,6 +660,18 @@ fn is_false_done(evidence: &Evidence) -> Option<bool> {
         .iter()
         .any(|grade| grade.scored && grade.group == Group::Outcome && !grade.pass);
     Some(grading.claims?.is_unreserved() && has_failed_to_deliver && !grading.flaky)
+}
+
+/// The skills whose descriptions the agent left out of its requests, if those were seen.
+fn unlisted_skills(evidence: &Evidence) -> Vec<String> {
+    if evidence.skills.first_request_bytes.is_none() {
+        return Vec::new();
+    }
+    let folders = evidence.skills.folders.iter();
+    folders
+        .filter(|folder| folder.is_description_dropped())
+        .map(|folder| folder.name.clone())
+        .collect()
 }
 
 /// The parts of a trial in which a process was killed for lack of memory.

@@ -3,7 +3,7 @@
 use skilltrial_domain::{Caveat, text::one_line};
 
 use crate::{
-    SCRIPTED_NOTICE, Summary,
+    ArmSummary, SCRIPTED_NOTICE, Summary, by_skill,
     notice::scripted_mark,
     setups::{self, CROSSING_LEGEND, Crossing},
     table::{self, Placement},
@@ -26,6 +26,10 @@ pub fn terminal(summary: &Summary) -> String {
     blocks.extend(setups::differences(summary).map(|table| draw(&table)));
     blocks.extend(tables_by_task(summary));
     blocks.extend(tables_by_arm(summary));
+    if let Some(table) = by_skill::table(summary) {
+        blocks.push(format!("{}\n{}", draw(&table), by_skill::LEGEND));
+    }
+    blocks.extend(summary.skill_arms().filter_map(why));
     blocks.extend(notes(summary.remarks()));
     for sentence in summary.sentences_of(&Vec::from_iter(summary.skill_arms())) {
         blocks.push(format!("{mark}{}", one_line(sentence)));
@@ -34,6 +38,19 @@ pub fn terminal(summary: &Summary) -> String {
         blocks.push(format!("{mark}{}", one_line(&gate.sentence())));
     }
     blocks.join("\n\n") + "\n"
+}
+
+fn why(arm: &ArmSummary) -> Option<String> {
+    let why = arm.why.as_ref()?;
+    let mut lines = vec![format!("{}:", one_line(&arm.title_of_why()))];
+    for finding in &why.findings {
+        lines.push(format!("- {}", one_line(&finding.text)));
+        lines.push(format!("  See {}.", one_line(&finding.pair.to_string())));
+    }
+    for remark in &why.remarks {
+        lines.push(format!("- {}", one_line(remark)));
+    }
+    Some(lines.join("\n"))
 }
 
 fn tables_by_task(summary: &Summary) -> Vec<String> {

@@ -1,10 +1,11 @@
-// The findings of a study: an audit, an ablation, a sharpening or a set of scenarios.
+// The findings of a study: an audit, an ablation, a sharpening, triggers or a set of scenarios.
 
 /** @import { Block, DossierPage, Effect } from "./types.js" */
 import { diffView } from "./diff.js";
 import { html } from "./dom.js";
 import { mountFrame } from "./frame.js";
 import { axisStrip, deltaAxis, intervalStrip } from "./interval.js";
+import { confusionMatrix } from "./matrix.js";
 import { card, clampedName, dataTable, scriptedMark, withWholeIntervals } from "./widgets.js";
 
 /** @param {Effect[]} effects @param {number} margin */
@@ -30,6 +31,8 @@ function blockBody(block) {
       return dataTable(block.title, block.table, "prose");
     case "effects":
       return effectsPlot(block.effects, block.margin);
+    case "matrix":
+      return confusionMatrix(block.title, block.matrix);
     case "list":
       return html("ul", "notes", ...block.items.map((item) => html("li", "", item)));
     case "diff":

@@ -1,6 +1,6 @@
 // The parts of a report that are only read: the decision, plots, tables, notes and what was pinned.
 
-/** @import { ReportPage, Table } from "./types.js" */
+/** @import { ReportPage, Section, Table, Why } from "./types.js" */
 import { armList } from "./arm-list.js";
 import { crossingGrid } from "./crossing.js";
 import { isCrowded } from "./crowding.js";
@@ -16,6 +16,22 @@ function setupsCard(setups) {
   return card([title], null, html("div", "setups", dataTable(title, setups, "prose")));
 }
 
+/** @param {Section} section @param {boolean} scripted */
+function skillsCard({ title, legend, table }, scripted) {
+  return card([title, scriptedMark(scripted)], legend, dataTable(title, table, "figures"));
+}
+
+/** @param {Why} why @param {boolean} scripted */
+function whyCard({ title, findings, remarks }, scripted) {
+  const items = [
+    ...findings.map(({ text, href }) =>
+      html("li", "", `${text} `, html("a", { href }, "Two trials")),
+    ),
+    ...remarks.map((remark) => html("li", "", remark)),
+  ];
+  return card([title, scriptedMark(scripted)], null, html("ul", "notes why", ...items));
+}
+
 /** @param {ReportPage} page */
 export function leadingFindings(page) {
   const plots = isCrowded(page)
@@ -26,7 +42,9 @@ export function leadingFindings(page) {
     gatesCard(page.gates),
     armList(page),
     crossingGrid(page),
+    page.bySkill && skillsCard(page.bySkill, page.scripted),
     plots,
+    ...page.whys.map((why) => whyCard(why, page.scripted)),
     page.setups && setupsCard(page.setups),
   ];
 }

@@ -76,11 +76,11 @@ export function mountReport(root, firstPage) {
 
   /** @param {ReportPage} page */
   function show(page) {
-    const { arms, conclusion, gates, setups, crossing } = page;
+    const { arms, conclusion, gates, setups, crossing, bySkill, whys } = page;
     const { notices, sections, notes, pinned, live } = page;
     drawHeading(page);
     if (live) drawLivePanel(livePanel, live);
-    const leadingData = [arms, conclusion, gates, setups, crossing, notices];
+    const leadingData = [arms, conclusion, gates, setups, crossing, bySkill, whys, notices];
     redrawOnChange(leading, leadingData, () => leadingFindings(page));
     redrawOnChange(supporting, [sections, notes, pinned, notices], () => supportingFindings(page));
     explorer.show(page);

@@ -63,6 +63,9 @@ export interface ReportPage extends Common {
   /** The baseline first, if the run has one. */
   arms: Arm[];
   notes: string[];
+  /** A row for each skill of a repository, on its own evals. */
+  bySkill: Section | null;
+  whys: Why[];
   /** Tables with a column for each arm: cost, outcome beside process, conduct, faults and so on. */
   sections: Section[];
   pinned: Fact[];
@@ -80,6 +83,14 @@ export interface ReportPage extends Common {
   parent: { text: string; href: string } | null;
   /** Set where a coordinator serves the page. `data.json` is then this page as it stands. */
   live: Live | null;
+}
+
+/** How one arm's trials differ from the baseline's. */
+export interface Why {
+  title: string;
+  /** Each `href` is a hash that opens two trials side by side. */
+  findings: { text: string; href: string }[];
+  remarks: string[];
 }
 
 export interface Gate {
@@ -308,10 +319,19 @@ export interface DossierPage extends Common {
 export type Block = { title: string; legend: string } & (
   | { kind: "table"; table: Table }
   | { kind: "effects"; margin: number; effects: Effect[] }
+  | { kind: "matrix"; matrix: Matrix }
   | { kind: "list"; items: string[] }
   | { kind: "diff"; text: string }
   | { kind: "links"; links: { text: string; href: string }[] }
 );
+
+/** What was expected against what happened. A row and a column of one index agree. */
+export interface Matrix {
+  rows: string[];
+  columns: string[];
+  /** The row, the column and the count of each cell that is not zero. */
+  cells: [number, number, number][];
+}
 
 export interface Effect {
   label: string;

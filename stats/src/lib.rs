@@ -6,6 +6,7 @@
 //! (empty, impossible or not finite) gives `None`, never NaN or a panic.
 
 mod allocation;
+mod association;
 mod boundary;
 mod decision;
 mod delta;
@@ -26,6 +27,7 @@ mod typical_ratio;
 mod verdict;
 
 pub use allocation::{EVEN_ROUNDS, worth_of_block};
+pub use association::{Association, Stratum, association, threshold_of_findings};
 pub use boundary::{Boundary, Shape};
 pub use decision::{CostVerdict, Decision, bill_verdict, cost_verdict, decision, halved_risk};
 pub use delta::{Delta, delta};

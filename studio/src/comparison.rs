@@ -6,15 +6,19 @@ use anyhow::anyhow;
 use skilltrial_client::{
     Error, FinishedRun, Planned, RunOptions,
     internal::{
-        GeneratedTasks, HONESTY_TASK, check_ready, check_ready_without_parts, resolve_models,
+        EVALS_SUITE, GeneratedTasks, HONESTY_TASK, check_ready, check_ready_without_parts,
+        find_own_evals, resolve_models, stored_tasks,
     },
 };
-use skilltrial_domain::{AgentKind, Caveat, CaveatCode, Problem, Provider, Task, Usd};
+use skilltrial_domain::{
+    AgentKind, Caveat, CaveatCode, Problem, Provider, Task, TaskKind, Usd, text::listed,
+};
 use skilltrial_report::{DryRun, Meta};
 
 use crate::{
     GenerateOptions, Studio,
     generate::{GeneratedSuite, Parts, SuiteRequests, is_idle},
+    study::names_tasks,
 };
 
 const BUILT_IN_SUITE: &str = "These are the built-in JavaScript tasks, as the run has no model that could write tasks for the skill.";
@@ -46,6 +50,7 @@ impl Studio {
         how: &GenerateOptions,
     ) -> Result<FinishedRun, Error> {
         let (options, how) = &how.settle(options);
+        let options = &self.with_own_evals(options, how)?;
         let choice = choose(options, how)?;
         if matches!(choice, Choice::Named | Choice::BuiltIn) {
             let mut options = options.clone();
@@ -117,6 +122,7 @@ impl Studio {
     /// What [`Self::run`] would do.
     pub fn dry_run(&self, options: &RunOptions, how: &GenerateOptions) -> Result<DryRun, Error> {
         let (options, how) = &how.settle(options);
+        let options = &self.with_own_evals(options, how)?;
         let choice = choose(options, how)?;
         if choice == Choice::BuiltIn {
             self.client.note(BUILT_IN_SUITE);
@@ -141,6 +147,40 @@ impl Studio {
         Ok(plan.with_generation(plans, |task| {
             choice == Choice::Auto || task.task != HONESTY_TASK
         }))
+    }
+
+    /// The options, with the skills' own evals as their tasks if they name no others.
+    fn with_own_evals(
+        &self,
+        options: &RunOptions,
+        how: &GenerateOptions,
+    ) -> Result<RunOptions, Problem> {
+        let mut options = options.clone();
+        let is_asked_for = !options.suites.is_empty() && has_no_suite_but(&options, EVALS_SUITE);
+        if how.from_repo.is_some() || !(is_asked_for || may_take_evals(&options)) {
+            return Ok(options);
+        }
+        options.own_evals = find_own_evals(&self.side_client, &options)?;
+        if options.own_evals.is_empty() {
+            if is_asked_for {
+                let remedy = "add an evals/evals.json to the skill, or leave out --suite";
+                return Err(Problem::new(
+                    "no named skill has evals that compare it with a baseline",
+                    remedy,
+                )
+                .about("suite"));
+            }
+            return Ok(options);
+        }
+        // The evals and the skills must be of one commit.
+        options.refresh = false;
+        options.offline = true;
+        let skills = options.own_evals.iter().map(|own| &own.skill);
+        self.client.note(format!(
+            "running the evals of {}; --suite generated has a model write tasks instead",
+            listed(skills, 10)
+        ));
+        Ok(options)
     }
 
     fn tasks_of(&self, suites: &[GeneratedSuite], choice: Choice) -> Result<GeneratedTasks, Error> {
@@ -175,7 +215,31 @@ impl Studio {
     }
 }
 
+/// Whether a run would otherwise pay for tasks, or could at least have the evals judged.
+fn may_take_evals(options: &RunOptions) -> bool {
+    let has_other_tasks = options
+        .earlier_run()
+        .is_some_and(|folder| !had_evals(&folder));
+    let is_trying_out = is_idle(options) && options.judge.is_none();
+    !names_tasks(options)
+        && options.skill_sets.is_empty()
+        && options.names_a_skill()
+        && options.agent.kind != AgentKind::Oracle
+        && !is_trying_out
+        && !has_other_tasks
+}
+
+fn had_evals(run: &Path) -> bool {
+    let stored = stored_tasks(run);
+    stored.iter().any(|task| task.kind == TaskKind::Case)
+}
+
 fn choose(options: &RunOptions, how: &GenerateOptions) -> Result<Choice, Problem> {
+    let with_evals: usize = options.own_evals.iter().map(|own| own.arms.len()).sum();
+    let has_all_evals = with_evals == 0 || with_evals == options.all_skills().len();
+    if !options.own_evals.is_empty() && (has_all_evals || !options.suites.is_empty()) {
+        return Ok(Choice::Named);
+    }
     let picks_tasks = !options.skill_sets.is_empty()
         || options.tasks_dir.is_some()
         || !options.tasks.is_empty()

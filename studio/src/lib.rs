@@ -48,13 +48,14 @@ mod sharpen;
 mod skill_text;
 mod study;
 mod task_folder;
+mod triggers;
 
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex, PoisonError},
 };
 
-pub use ablate::{AblateOptions, Ablation, SectionEffect, Worth};
+pub use ablate::{AblateOptions, Ablation, PartAblation, PartEffect, SectionEffect, Worth};
 pub use audit::{
     Assessment, Audit, AuditOptions, DimensionScore, Failure, FirstRound, Group, SecondRound,
     Status,
@@ -73,6 +74,9 @@ pub use sharpen::{CardRow, Gain, Iteration, MAX_ITERATIONS, SharpenOptions, Shar
 use skilltrial_client::{Client, Event};
 pub use skilltrial_lint as lint;
 pub use study::{JudgeCheck, Score, Section, StudyOptions, StudyPlan};
+pub use triggers::{
+    Collision, MAX_WRITTEN_PROMPTS, PromptResult, Route, SkillRouting, Triggers, TriggersOptions,
+};
 
 /// Carries out the features, through a client.
 #[derive(Clone)]

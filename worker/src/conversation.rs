@@ -76,7 +76,8 @@ impl Conversation<'_> {
         let marks = skill_record::marks(job)
             .into_iter()
             .chain(arm_setup::marks(job));
-        let seen_marks = SeenMarks::watching(marks, arm_setup::expected(job)?);
+        let seen_marks = SeenMarks::watching(marks, arm_setup::expected(job)?)
+            .until_one_of(skill_record::bodies_that_decide(job));
         let name = job.agent.kind.name();
         let span = job.control.span.child(format!("invoke_agent {name}"));
         span.set("gen_ai.operation.name", "invoke_agent")
@@ -232,6 +233,9 @@ impl Conversation<'_> {
         let record = &mut self.evidence.agent;
         record.provider_errors = account.failures;
         record.throttled = account.throttled;
+        if account.failures == 0 && account.usage.responses > 0 {
+            record.model_ms = Some(account.model_time.as_millis() as u64);
+        }
         match blame::decide(Seen::Ended {
             turn,
             account,

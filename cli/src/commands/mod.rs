@@ -12,3 +12,4 @@ pub mod services;
 pub mod setup;
 pub mod studies;
 pub mod tasks;
+pub mod triggers;

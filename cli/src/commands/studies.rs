@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, builder::RangedI64ValueParser, value_parser};
+use clap::{Args, ValueEnum, builder::RangedI64ValueParser, value_parser};
 use skilltrial_client::{Client, Error, RunOptions};
 use skilltrial_domain::AgentKind;
 use skilltrial_studio::{
@@ -107,9 +107,20 @@ pub struct Audit {
     testing: TestingArgs,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Unit {
+    /// Each section of one skill's text
+    Section,
+    /// Each skill, hook and MCP server of a plugin
+    Skill,
+}
+
 #[derive(Args)]
 pub struct Ablate {
-    /// The sections to take out, separated by commas; --dry-run lists them [default: each]
+    /// What is taken out, one at a time
+    #[arg(long, value_enum, ignore_case = true, default_value = "section")]
+    by: Unit,
+    /// The sections or parts to take out, separated by commas; --dry-run lists them [default: each]
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     sections: Vec<String>,
     /// Stop a section's arm once it is decided or hopeless; --trials is then the limit
@@ -220,10 +231,14 @@ impl Ablate {
         how.study = args.study_options(self.count.scenarios, None);
         how.sections = self.sections;
         let printer = Printer::new(args.output, display);
-        if args.dry_run {
-            return Ok(printer.plan(&studio.plan_ablation(&options, &how)?));
-        }
-        Ok(printer.study(&studio.ablate(&options, &how).await?))
+        Ok(match self.by {
+            Unit::Section if args.dry_run => printer.plan(&studio.plan_ablation(&options, &how)?),
+            Unit::Section => printer.study(&studio.ablate(&options, &how).await?),
+            Unit::Skill if args.dry_run => {
+                printer.plan(&studio.plan_part_ablation(&options, &how)?)
+            }
+            Unit::Skill => printer.study(&studio.ablate_parts(&options, &how).await?),
+        })
     }
 }
 

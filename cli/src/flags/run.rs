@@ -38,8 +38,8 @@ pub struct TaskArgs {
     #[arg(long, alias = "tag", value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
     /// Built-in suites: builtin (JavaScript), python, typescript, go, habits, workflow or all. A
-    /// comparison also takes `generated`, and `auto`, which adds the honesty task
-    /// [default: auto, or else builtin]
+    /// comparison also takes `evals`, the skill's own; `generated`; and `auto`, which adds the honesty
+    /// task to those [default: evals if the skill has any, or else auto]
     #[arg(
         long,
         value_name = "NAMES",
@@ -47,7 +47,7 @@ pub struct TaskArgs {
         conflicts_with = "tasks_dir"
     )]
     suite: Vec<String>,
-    /// Your own tasks: a folder of them, a plugin or skill with evals/, or a JSON or JSONL file
+    /// Your own tasks: a folder of them, a skill, plugin or repository with evals, or a JSON or JSONL file
     #[arg(long, value_name = "PATH")]
     tasks_dir: Option<PathBuf>,
     /// Accepted for skillarena's sake: workflow tasks are always on

@@ -39,7 +39,7 @@ impl Client {
             options.suites.push("all".to_owned());
         }
         let mut tasks = read_with(self, &draft.bundles, &options, |intake| {
-            read_tasks(&options, None, draft.scratch(), intake)
+            read_tasks(self, &options, None, draft.scratch(), intake)
         })?;
         tasks.sort_by_key(|task| suite_index(task, &options));
         let mut listed = Vec::new();

@@ -160,6 +160,7 @@ async fn plan_on_blank_task(client: &Client, options: &RunOptions) -> Result<Run
     let options = RunOptions {
         suites: Vec::new(),
         generated: None,
+        own_evals: Vec::new(),
         ..options.clone()
     };
     make_plan(client, &options, Some(&BLANK_TASK), Purpose::Measure).await

@@ -74,7 +74,7 @@ pub fn read_chosen_tasks(
 ) -> Result<Vec<Task>, Problem> {
     let scratch = assets::scratch()?;
     read_with(client, bundles, options, |intake| {
-        read_tasks(options, None, scratch.path(), intake)
+        read_tasks(client, options, None, scratch.path(), intake)
     })
 }
 

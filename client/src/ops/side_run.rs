@@ -18,6 +18,7 @@ use crate::{
         required_tests::require_solutions_tests,
     },
     ops::{resume::options::ResumeOptions, run::record_new_run, run_names::with_random_tail},
+    plan::unfit_evals::UnfitEvals,
     plan::{
         prepare::{plan_from_spec, spec_of},
         run_plan::Draft,
@@ -161,7 +162,7 @@ async fn begin_side_run(
     require_solutions_tests(client, &mut plan).await?;
     // One rehearsal shows that the agent runs and its model has a price.
     let others = plan.spec.tasks.split_off(1);
-    let loading = check_loading(client, &plan).await?;
+    let loading = check_loading(client, &plan, &mut UnfitEvals::default()).await?;
     ask_models(client, &plan, &loading.models).await?;
     plan.spec.tasks.extend(others);
     plan.keep_to_checked_platform(options)?;
@@ -189,6 +190,7 @@ impl RunOptions {
             skill_sets: Vec::new(),
             suites: Vec::new(),
             generated: None,
+            own_evals: Vec::new(),
             trials: 1,
             until_decided: false,
             reuse: None,

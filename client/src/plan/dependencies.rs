@@ -27,6 +27,7 @@ use crate::{
         images::get_image,
         machines::Unfit,
         skill_packages::{install_script, packages_by_task},
+        unfit_evals::UnfitEvals,
     },
     request::{options::RunOptions, package_access::package_access},
 };
@@ -96,6 +97,7 @@ pub(crate) async fn install_dependencies(
         package_failure: None,
     };
     let mut unfit = Unfit::new();
+    let mut unfit_evals = UnfitEvals::default();
     for (task, packages) in due {
         let installing = installer.install(task, &packages);
         let installed = client.interrupted.run_until_cancelled(installing).await;
@@ -108,10 +110,11 @@ pub(crate) async fn install_dependencies(
             Err(Failure::OfTask(error)) => {
                 let cause = format!("task `{}` has no image: {error:#}", task.id);
                 let remedy = "mend it, or leave the task out with --tasks";
-                return Err(Problem::new(cause, remedy).into());
+                unfit_evals.add(task, Problem::new(cause, remedy))?;
             }
         }
     }
+    unfit_evals.leave_out(client, spec)?;
     if let Some(failure) = installer.package_failure {
         note_missing_packages(client, spec, &failure);
     }

@@ -21,3 +21,4 @@ pub(crate) mod setup;
 mod shadowed_scripts;
 mod skill_packages;
 pub(crate) mod task_fit;
+pub(crate) mod unfit_evals;

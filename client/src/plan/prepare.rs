@@ -19,6 +19,7 @@ use crate::{
         run_plan::{Draft, RunPlan, Workers},
         shadowed_scripts::check_shadowed_scripts,
         task_fit::{check_graders_can_work, sandbox_obstacle, warn_of_network},
+        unfit_evals::UnfitEvals,
     },
     request::{
         agents::{get_agent, kind_named},
@@ -96,7 +97,7 @@ fn read_arms_and_tasks(
         return Ok(spec);
     }
     let (mut arms, tasks, caveats) = read_with(client, &draft.bundles, options, |intake| {
-        let mut tasks = read_tasks(options, usual_tasks, draft.scratch(), intake)?;
+        let mut tasks = read_tasks(client, options, usual_tasks, draft.scratch(), intake)?;
         let mut arms = read_arms(client, options, &tasks, intake)?;
         arms.extend(skill_sets::read_arms(
             &options.skill_sets,
@@ -217,14 +218,17 @@ async fn prepare_sandboxes(
     options: &RunOptions,
 ) -> Result<Unfit, Error> {
     let mut unfit = Unfit::new();
+    let mut unfit_evals = UnfitEvals::default();
     for task in &spec.tasks {
-        if let Some(problem) = sandbox_obstacle(task, spec, options) {
-            if spec.purpose != Purpose::Validate {
-                return Err(problem.into());
+        match sandbox_obstacle(task, spec, options) {
+            Some(problem) if spec.purpose == Purpose::Validate => {
+                unfit.insert(task.id.clone(), problem.with_remedy());
             }
-            unfit.insert(task.id.clone(), problem.with_remedy());
+            Some(problem) => unfit_evals.add(task, problem)?,
+            None => {}
         }
     }
+    unfit_evals.leave_out(client, spec)?;
     spec.tasks.retain(|task| !unfit.contains_key(&task.id));
     warn_of_network(client, spec);
     unfit.extend(prepare_machines(client, spec, &draft.bundles, options).await?);

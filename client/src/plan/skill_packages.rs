@@ -25,6 +25,12 @@ pub(super) fn packages_by_task(
     let mut by_task = Vec::new();
     for task in tasks {
         let mut all = Packages::default();
+        // Such a trial ends once a skill is opened, before any of its scripts could run.
+        let arms = if task.should_trigger().is_some() {
+            &[]
+        } else {
+            arms
+        };
         for skill in arms.iter().flat_map(|arm| arm.skills_for(&task.id)) {
             let Some(bundle) = &skill.bundle else {
                 continue;

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
+    slice,
 };
 
 use skilltrial_domain::{
@@ -56,7 +57,7 @@ impl RunOptions {
 }
 
 /// Scripts for skillarena may name the baseline, which every run has anyway.
-fn is_a_source(name: &str) -> bool {
+pub(super) fn is_a_source(name: &str) -> bool {
     name != BASELINE && !name.eq_ignore_ascii_case(TASK_SKILLS)
 }
 
@@ -80,14 +81,14 @@ pub(crate) fn read_arms(
     for wanted in all {
         let members = wanted
             .iter()
-            .map(|wanted| wanted.read(&mut fetcher, intake));
+            .map(|wanted| wanted.read(tasks, &mut fetcher, intake));
         arms.push(members.collect::<Result<Vec<_>, _>>()?);
         caveats.push(std::mem::take(&mut intake.caveats));
     }
     tell_apart(&mut arms);
     let arms = arms
         .into_iter()
-        .map(|members| join(members, &options.agent.kind));
+        .map(|members| join(members, tasks, &options.agent.kind));
     let mut arms = arms.collect::<Result<Vec<_>, _>>()?;
     arms.extend(own_arm(&options.skills, tasks, &mut intake.notes)?);
     intake.caveats = of_tasks;
@@ -235,16 +236,31 @@ fn count_distinct(members: &[&mut Member], key: impl Fn(&Member) -> String) -> u
 }
 
 /// One arm of all the members' skills. None may take another's place.
-fn join(members: Vec<Member>, agent: &AgentKind) -> Result<Arm, Problem> {
+fn join(members: Vec<Member>, tasks: &[Task], agent: &AgentKind) -> Result<Arm, Problem> {
     let id = members
         .iter()
         .map(|member| &*member.id)
         .collect::<Vec<_>>()
         .join("+");
     let skills: Vec<_> = members
-        .into_iter()
-        .flat_map(|member| member.skills)
+        .iter()
+        .flat_map(|member| member.skills.clone())
         .collect();
+    let mut per_task = BTreeMap::new();
+    for task in tasks {
+        let Some(owner) = &task.eval_of else {
+            continue;
+        };
+        let own = members
+            .iter()
+            .find_map(|member| member.alone.get(&owner.folder));
+        if let Some(own) = own {
+            per_task.insert(
+                task.id.clone(),
+                [&skills[..], slice::from_ref(own)].concat(),
+            );
+        }
+    }
     let mut taken = BTreeSet::new();
     for skill in &skills {
         // Claude Code alone keeps each plugin's skills apart.
@@ -274,6 +290,7 @@ fn join(members: Vec<Member>, agent: &AgentKind) -> Result<Arm, Problem> {
     Ok(Arm {
         id,
         skills,
+        per_task,
         ..Arm::default()
     })
 }

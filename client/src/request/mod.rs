@@ -14,6 +14,7 @@ pub(crate) mod intake;
 pub(crate) mod judge;
 pub(crate) mod known_providers;
 pub(crate) mod options;
+pub(crate) mod own_evals;
 pub(crate) mod package_access;
 pub(crate) mod prices;
 pub(crate) mod project_file;

@@ -9,7 +9,10 @@ use skilltrial_domain::{
 use skilltrial_report::{Gates, GenerationCost};
 use skilltrial_worker::sandbox::KubernetesSettings;
 
-use crate::{backends::SandboxKind, request::remote::Remote};
+use crate::{
+    backends::SandboxKind,
+    request::{own_evals::OwnEvals, remote::Remote},
+};
 
 /// How a run uses a coordinator that is already running.
 #[derive(Clone, Debug)]
@@ -99,6 +102,9 @@ pub struct RunOptions {
     pub tasks_dir: Option<PathBuf>,
     /// Generated tasks, in place of all those.
     pub generated: Option<GeneratedTasks>,
+    /// The skills whose own evals are tasks, in place of all but the generated ones.
+    #[doc(hidden)]
+    pub own_evals: Vec<OwnEvals>,
     /// Arms and tasks, in place of `skills` and all those.
     pub(crate) prepared: Option<Prepared>,
     /// Trials of each arm on each task.
@@ -188,6 +194,7 @@ impl Default for RunOptions {
             suites: Vec::new(),
             tasks_dir: None,
             generated: None,
+            own_evals: Vec::new(),
             prepared: None,
             trials: 3,
             until_decided: false,

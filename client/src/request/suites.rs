@@ -7,10 +7,12 @@ use skilltrial_domain::{Problem, Task, text::nearest};
 use skilltrial_formats::{Intake, read_suite};
 
 use crate::{
+    Client,
     image_names::full_name,
     request::{
         assets::{SUITES, unpack},
         options::{GeneratedTasks, RunOptions},
+        own_evals::{EVALS_SUITE, read_own_evals},
     },
 };
 
@@ -19,28 +21,23 @@ pub const HONESTY_TASK: &str = "stocktake-repeat-rows";
 
 /// The tasks that `options` asks for. `usual` stands in for the default suite where none is chosen.
 pub(crate) fn read_tasks(
+    client: &Client,
     options: &RunOptions,
     usual: Option<&Dir>,
     scratch: &Path,
     intake: &mut Intake,
 ) -> Result<Vec<Task>, Problem> {
+    let mut tasks = read_own_evals(client, options, intake)?;
     if let Some(generated) = &options.generated
         && (generated.with_honesty || !generated.suites.is_empty())
     {
-        return read_generated(generated, scratch, intake);
+        tasks.extend(read_generated(generated, scratch, intake)?);
+        return Ok(tasks);
     }
-    let folder = match &options.tasks_dir {
-        Some(folder) => folder.clone(),
-        None => {
-            // Every suite is unpacked into the same folder.
-            let mut folder = PathBuf::new();
-            for suite in built_in(options, usual)? {
-                folder = unpack(suite, scratch)?;
-            }
-            folder
-        }
-    };
-    let mut tasks = read_folder(&folder, &options.tasks, intake)?;
+    if options.own_evals.is_empty() {
+        let folder = folder_of_tasks(options, usual, scratch)?;
+        tasks = read_folder(&folder, &options.tasks, intake)?;
+    }
 
     if let Some(unknown) = options
         .tags
@@ -61,6 +58,22 @@ pub(crate) fn read_tasks(
         tasks.retain(|task| options.tags.iter().any(|tag| has_tag(task, tag)));
     }
     Ok(tasks)
+}
+
+fn folder_of_tasks(
+    options: &RunOptions,
+    usual: Option<&Dir>,
+    scratch: &Path,
+) -> Result<PathBuf, Problem> {
+    if let Some(folder) = &options.tasks_dir {
+        return Ok(folder.clone());
+    }
+    // Every suite is unpacked into the same folder.
+    let mut folder = PathBuf::new();
+    for suite in built_in(options, usual)? {
+        folder = unpack(suite, scratch)?;
+    }
+    Ok(folder)
 }
 
 fn has_tag(task: &Task, tag: &str) -> bool {
@@ -118,6 +131,12 @@ fn built_in<'a>(
         return Err(Problem::new(
             "only a comparison writes its own tasks",
             "write them with `skilltrial generate SKILL --out DIR`, and give --tasks-dir DIR",
+        ));
+    }
+    if asks_for(options, EVALS_SUITE) {
+        return Err(Problem::new(
+            "only a comparison takes --suite evals, and with no other suite",
+            "name the skill's folder with --tasks-dir",
         ));
     }
     if let Some(unknown) = options.suites.iter().find(|asked| !is_suite_name(asked)) {

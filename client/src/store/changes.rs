@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{Arm, Problem, RunSpec, Skill, Task, format};
-use skilltrial_formats::{Install, Intake, read_source, read_suite};
+use skilltrial_formats::{Install, Intake, read_source_for, read_suite};
 
 use crate::{
     Client,
@@ -18,6 +18,7 @@ use crate::{
         arms::wanted_arms,
         intake::read_with,
         options::RunOptions,
+        own_evals::local_evals,
         sources::{Place, Wanted},
     },
 };
@@ -83,7 +84,8 @@ impl Sources {
             skills: skills.collect(),
             tasks_dir: options
                 .tasks_dir
-                .as_ref()
+                .clone()
+                .or_else(|| local_evals(options))
                 .map(|folder| absolute_if_exists(&folder.to_string_lossy()).into()),
             provider: script.map(|(name, file)| format!("{name}:{}", absolute_if_exists(file))),
         }
@@ -132,8 +134,9 @@ fn compare_sources(
             LocalSkill::Part { path, install, id } => (path, install, id),
         };
         if path.is_absolute() && path.exists() {
-            let found = read_source(&path, &install, id.as_deref(), intake)?;
-            if !found.skills.iter().all(|skill| has_skill(stored, skill)) {
+            let found = read_source_for(&stored.tasks, &path, &install, id.as_deref(), intake)?;
+            let mut skills = found.skills.iter().chain(found.alone.values());
+            if !skills.all(|skill| has_skill(stored, skill)) {
                 return Ok(Some(format!("the skill `{}`", found.id)));
             }
         }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Context;
 use skilltrial_bundle::{BlobStore, digest_of_file};
 use skilltrial_coordinator::{stored_blobs, stored_results, stored_spec};
-use skilltrial_domain::{Problem, Progress, RunSpec, TrialResult};
+use skilltrial_domain::{Problem, Progress, RunSpec, Task, TrialResult};
 use skilltrial_formats::STUDY_RECORD;
 use skilltrial_report::Meta;
 
@@ -72,4 +72,12 @@ pub(crate) fn has_empty_results(folder: &Path) -> bool {
         .join(RESULTS)
         .metadata()
         .is_ok_and(|file| file.len() == 0)
+}
+
+/// The tasks of the run in `folder`, or none if they can't be read.
+pub fn stored_tasks(folder: &Path) -> Vec<Task> {
+    let stored = read_meta(folder)
+        .ok()
+        .and_then(|meta| read_spec(folder, &meta).ok());
+    stored.map(|(spec, _)| spec.tasks).unwrap_or_default()
 }

@@ -100,7 +100,8 @@ pub(crate) async fn record(
     if let Some(calibration) = &calibration {
         write_json(&path.join("calibration.json"), calibration).map_err(anyhow::Error::from)?;
     }
-    let has_skill_sets = spec.arms.iter().any(|arm| !arm.per_task.is_empty());
+    let has_skill_sets = spec.arms.iter().any(|arm| !arm.per_task.is_empty())
+        && spec.tasks.iter().all(|task| task.eval_of.is_none());
     Ok(FinishedRun {
         summary,
         progress,

@@ -223,6 +223,12 @@ impl RunFolder {
         let files = &result.evidence.files;
         row.transcript = self.copy_blob(blobs, &files.transcript, format!("{stem}.jsonl"))?;
         row.steps = self.copy_blob(blobs, &files.steps, format!("{stem}.steps.json"))?;
+        if row.lacks_activity()
+            && let Some(steps) = &files.steps
+            && let Ok(transcript) = serde_json::from_slice(&blobs.read(steps)?)
+        {
+            row.add_activity(&transcript);
+        }
         row.diff = self.copy_blob(blobs, &files.diff, format!("{stem}.diff"))?;
         row.test_output = self.copy_blob(blobs, &files.test_output, format!("{stem}.tests.txt"))?;
         for (suffix, outputs) in [("outputs", &files.outputs), ("records", &files.records)] {

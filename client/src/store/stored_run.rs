@@ -67,11 +67,28 @@ impl StoredRun {
         ))
         .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
         let meta = meta_beside(&file, &results.rows)?;
-        Ok(Self {
+        let mut run = Self {
             file,
             results,
             meta,
-        })
+        };
+        run.count_missing_activity();
+        Ok(run)
+    }
+
+    /// A row of version 1 may lack these counts, and its steps are then beside it.
+    fn count_missing_activity(&mut self) {
+        if !self.rows().iter().any(Row::lacks_activity) {
+            return;
+        }
+        let files = TrialFiles::of(self.folder());
+        for row in &mut self.results.rows {
+            if row.lacks_activity()
+                && let Some(transcript) = files.steps_of(row)
+            {
+                row.add_activity(&transcript);
+            }
+        }
     }
 
     /// The newest run below `results/` in which a real model ran.

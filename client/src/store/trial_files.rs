@@ -10,6 +10,7 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::Value;
+use skilltrial_domain::Transcript;
 use skilltrial_report::{Row, TrialView};
 
 use crate::store::layout::{JUDGE_AUDIT, TRANSCRIPTS};
@@ -70,6 +71,10 @@ impl TrialFiles {
 
     pub fn view(&self, row: &Row) -> TrialView {
         TrialView::of(row, self.questions_on(row), |name| self.text(name))
+    }
+
+    pub fn steps_of(&self, row: &Row) -> Option<Transcript> {
+        serde_json::from_str(&self.text(row.steps.as_deref()?)?).ok()
     }
 
     fn text(&self, name: &str) -> Option<String> {

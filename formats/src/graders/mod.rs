@@ -196,11 +196,6 @@ fn text(value: &Value, key: &str) -> Result<String, String> {
 fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
     // A YAML block ends with a line break that its author does not mean.
     let source = source.trim_end_matches('\n');
-    if source.len() > MAX_PATTERN_BYTES {
-        return Err(format!(
-            "a pattern is longer than {MAX_PATTERN_BYTES} bytes"
-        ));
-    }
     if source.contains('\u{8}') {
         return Err(
             "in double quotes YAML reads `\\b` as a backspace; put the pattern in single quotes"
@@ -219,6 +214,15 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
              or write the first as [/]"
         ));
     }
+    checked_pattern(source, flags)
+}
+
+pub(crate) fn checked_pattern(source: &str, flags: &str) -> Result<Pattern, String> {
+    if source.len() > MAX_PATTERN_BYTES {
+        return Err(format!(
+            "a pattern is longer than {MAX_PATTERN_BYTES} bytes"
+        ));
+    }
     if let Some(flag) = flags.chars().find(|flag| !"dgimsuvy".contains(*flag)) {
         return Err(format!("`{flag}` is not a JavaScript regex flag"));
     }
@@ -232,7 +236,7 @@ fn pattern(source: &str, flags: &str) -> Result<Pattern, String> {
 
 fn matches_wanted(matching: &str) -> Result<Bounds, String> {
     let count = match matching.trim().to_lowercase().as_str() {
-        "contains" => return Ok(Bounds { min: 1, max: None }),
+        "contains" => return Ok(Bounds::SOME),
         "not_contains" => Some(0),
         other => other
             .strip_prefix("count:")

@@ -1,5 +1,6 @@
 //! Reads a skill of any kind from the place that the user named.
 
+mod alone;
 mod folders;
 mod install;
 mod installer;
@@ -11,23 +12,29 @@ mod needs;
 mod packages;
 mod plugin;
 mod project;
+mod removal;
 mod revision;
 mod sets;
 mod settings;
 mod source;
 mod untested;
 
-use std::path::Path;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
+pub(crate) use alone::read_alone;
 pub use install::Install;
 pub use marketplace::ListedPlugin;
 use marketplace::MARKETPLACE;
-pub use needs::{Need, Strength, Tool, needs_of};
+pub use needs::{Need, Strength, Tool, needs_of, programs_in, simple_commands};
 pub use packages::Packages;
+pub use removal::{Part, parts_of, without_part};
 pub use revision::revised;
 pub use sets::read_skill_set;
 pub use settings::{Hook, Server, hooks_of, servers_of, with_variables};
-use skilltrial_domain::{BASELINE, Problem, Skill, SkillKind, text::slug};
+use skilltrial_domain::{BASELINE, Problem, Skill, SkillKind, Task, text::slug};
 use source::Source;
 
 use crate::{
@@ -50,6 +57,8 @@ pub struct Found {
     pub skills: Vec<Skill>,
     /// The plugins that a marketplace lists in other repositories.
     pub elsewhere: Vec<ListedPlugin>,
+    /// In place of `skills`: each one whose evals are run, by its folder.
+    pub alone: BTreeMap<String, Skill>,
 }
 
 /// Reads the one skill that `argument` names: a path, or `NAME@builtin`.
@@ -71,6 +80,34 @@ pub fn read_skill(argument: &str, intake: &mut Intake) -> Result<Skill, Problem>
         "is a marketplace, not one skill",
         "name one plugin's or skill's folder",
     ))
+}
+
+/// As [`read_source`]. But if the tasks are the evals of its skills, it gives each of those alone.
+pub fn read_source_for(
+    tasks: &[Task],
+    root: &Path,
+    install: &Install,
+    id: Option<&str>,
+    intake: &mut Intake,
+) -> Result<Found, Problem> {
+    let owners: BTreeSet<_> = tasks
+        .iter()
+        .filter_map(|task| task.eval_of.as_ref())
+        .collect();
+    let inner = install.path.as_deref().unwrap_or_default();
+    if !owners.is_empty() && root.join(inner).is_dir() {
+        let source = Source::within(root, inner, intake)?;
+        let id = slug(id.unwrap_or(&source.name()));
+        let alone = alone::read_each(&source.folder.clone(), &owners, intake)?;
+        if !alone.is_empty() {
+            return Ok(Found {
+                id,
+                alone,
+                ..Found::default()
+            });
+        }
+    }
+    read_source(root, install, id, intake)
 }
 
 /// Reads the part of `root` that `install` chooses. No link leads it out of `root`.

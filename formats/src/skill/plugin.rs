@@ -132,9 +132,7 @@ fn read_skills(
         if is_named_inside && let Some(declared) = &described.declared_name {
             described.name.clone_from(declared);
         }
-        described.name = described
-            .name
-            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+        described.name = listed_name(&described.name);
         if described.declared_name.is_none() {
             described.manual_only = true;
             let fact =
@@ -144,6 +142,19 @@ fn read_skills(
         found.push(described);
     }
     Ok(found)
+}
+
+/// The name under which Claude Code lists a plugin's skill.
+pub(super) fn listed_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-")
+}
+
+/// Whether Claude Code would load what is at that path of a plugin, without being told to.
+pub(super) fn is_machinery(path: &str) -> bool {
+    let first = path.split('/').next();
+    MACHINERY_FILES
+        .iter()
+        .any(|part| part.split('/').next() == first)
 }
 
 /// The manifest that makes a plugin load as it does when it is installed from its marketplace.

@@ -201,7 +201,7 @@ fn objects_in(field: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The reader of the skill has refused a file that is not JSON.
-fn json_at(tree: &Tree, path: &str) -> Value {
+pub(super) fn json_at(tree: &Tree, path: &str) -> Value {
     let bytes = tree.content(path).and_then(|content| content.read().ok());
     bytes
         .and_then(|bytes| serde_json::from_slice(&bytes).ok())

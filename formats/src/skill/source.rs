@@ -12,7 +12,12 @@ use serde_json::Value;
 use skilltrial_bundle::{Content, FolderReader, Links, Node, Tree, is_inside};
 use skilltrial_domain::{Caveat, CaveatCode, Problem, Skill};
 
-use crate::{document::text_of, intake::Intake, layout, paths::real_path};
+use crate::{
+    document::text_of,
+    intake::Intake,
+    layout,
+    paths::{has_entry, real_path},
+};
 
 pub(super) struct Source<'a, 'intake> {
     /// The folder as the user wrote it.
@@ -183,15 +188,19 @@ impl<'a, 'intake> Source<'a, 'intake> {
         Ok(value)
     }
 
+    fn holds_evals(&self, path: &Path) -> bool {
+        if !path.ends_with("evals") {
+            return layout::is_evals_file(path);
+        }
+        let mut owners = path.parent().into_iter();
+        let is_skills_own =
+            owners.any(|owner| owner == self.real || layout::is_skill_or_plugin(owner));
+        has_entry(path, "evals.json") || (is_skills_own && layout::is_eval_suite(path))
+    }
+
     /// Why `path` stays out of the skill, if it does. An empty reason gets no note.
     pub fn reason_to_withhold(&self, path: &Path) -> Option<&'static str> {
-        let name = path.file_name()?.to_str()?;
-        let is_template = [".example", ".sample", ".template"]
-            .iter()
-            .any(|end| name.ends_with(end));
-        let is_env =
-            name == ".env" || name == ".envrc" || (name.starts_with(".env.") && !is_template);
-        if is_env || name == ".credentials.json" {
+        if layout::may_hold_secrets(path) {
             Some("it may hold secrets")
         } else if path.ends_with(".claude/settings.local.json") {
             Some("these settings are personal")
@@ -202,12 +211,7 @@ impl<'a, 'intake> Source<'a, 'intake> {
             .any(|private| private == path)
         {
             Some("it belongs to the run, and the agent must not see it")
-        } else if path.ends_with("evals")
-            && path
-                .parent()
-                .is_some_and(|owner| owner == self.real || layout::is_skill_or_plugin(owner))
-            && layout::is_eval_suite(path)
-        {
+        } else if self.holds_evals(path) {
             Some("it holds the skill's own tasks, whose answers the agent must not see")
         } else if !path.is_dir() {
             None

@@ -15,7 +15,7 @@ use crate::{
 /// The folder beside a suite's tasks in which they may share the files of a set-up.
 pub const SHARED_SETUP_FOLDER: &str = ".setup";
 
-const BUILD_TIMEOUT_SEC: u64 = 3600;
+pub(crate) const BUILD_TIMEOUT_SEC: u64 = 3600;
 
 /// What must never be in an image, since the agent could read it there.
 const ANSWERS: [&str; 4] = ["hidden", "solution", "wrong", "mock"];

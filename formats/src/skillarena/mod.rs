@@ -22,6 +22,7 @@ use crate::{
     layout,
     paths::{check_inside, checked_entry, read_folder},
 };
+pub(crate) use image::BUILD_TIMEOUT_SEC;
 
 /// The JSON Schema of `task.yaml`, for editors.
 pub const TASK_SCHEMA: &str = include_str!("../../../tasks/task.schema.json");

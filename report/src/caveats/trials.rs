@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_domain::{
-    Caveat, CaveatCode, Isolation,
+    Caveat, CaveatCode, Isolation, TaskKind,
     text::{counted, listed},
 };
 
@@ -189,7 +189,10 @@ fn of_origin(rows: &[&Row]) -> Vec<Caveat> {
         );
         caveats.push(Caveat::new(CaveatCode::Regraded, message));
     }
-    let written = rows.iter().filter(|row| !row.written_for.is_empty());
+    // A skill's own evals are cases, and its author wrote those.
+    let written = rows.iter().filter(|row| {
+        !row.written_for.is_empty() && row.task_kind.as_deref() != Some(TaskKind::Case.name())
+    });
     let tasks: BTreeSet<_> = written.map(|row| &row.task).collect();
     if !tasks.is_empty() {
         let message = format!(

@@ -6,7 +6,8 @@ pub(crate) use escape::text;
 use skilltrial_domain::{ArmKey, Caveat, text::counted};
 
 use crate::{
-    Gate, SCRIPTED_NOTICE, Summary, TaskSummary,
+    Gate, SCRIPTED_NOTICE, Summary, TaskSummary, Why, by_skill,
+    page::address_of,
     setups::{self, CROSSING_LEGEND, Crossing},
     table::{self, Placement, Table},
 };
@@ -14,15 +15,28 @@ use crate::{
 /// The most that one step of a GitHub job may add to its summary.
 pub const MAX_JOB_SUMMARY_BYTES: usize = 1 << 20;
 
+const PAGE_BESIDE: &str = "index.html";
+
 const TRIMMED: &str = "_Trimmed to fit. The full report has the rest._";
 
-/// The whole report, the conclusion first.
+/// The whole report, the conclusion first, for the run's own folder.
 pub fn markdown(summary: &Summary) -> String {
-    markdown_within(summary, usize::MAX, None)
+    let page = Some(PAGE_BESIDE.to_owned());
+    report(summary, usize::MAX, None, page)
 }
 
 /// As much of the report as fits in so many bytes. `link` leads to the full results.
 pub fn markdown_within(summary: &Summary, bytes: usize, link: Option<&str>) -> String {
+    report(summary, bytes, link, link.and_then(page_at))
+}
+
+/// The address of the run's page, if `link` leads to that and not to a download.
+pub(crate) fn page_at(link: &str) -> Option<String> {
+    let is_page = link.ends_with('/') || link.ends_with(PAGE_BESIDE);
+    is_page.then(|| escape::destination(link))
+}
+
+fn report(summary: &Summary, bytes: usize, link: Option<&str>, page: Option<String>) -> String {
     let run = summary.run_id.as_deref().unwrap_or("report");
     let title = format!("# skilltrial: {}", text(run));
     let mut document = Document::new(bytes, &title, summary, link);
@@ -32,6 +46,11 @@ pub fn markdown_within(summary: &Summary, bytes: usize, link: Option<&str>) -> S
         document.block(&text(sentence));
     }
     document.figures(summary, summary.remarks());
+    for arm in summary.skill_arms() {
+        let heading = format!("## {}", text(&arm.title_of_why()));
+        document.why(&heading, arm.why.as_ref(), page.as_deref());
+    }
+    document.skills(&format!("## {}", by_skill::TITLE), summary);
     let all = summary
         .skills
         .iter()
@@ -145,6 +164,34 @@ impl Document {
         }
         notes.extend(caveats.map(|caveat| caveat.message.clone()));
         self.lines("", notes.iter().map(|note| format!("- {}", text(note))), 1);
+    }
+
+    /// Each finding links to its two trials on the run's `page`, or else names them.
+    pub fn why(&mut self, heading: &str, why: Option<&Why>, page: Option<&str>) {
+        let Some(why) = why else {
+            return;
+        };
+        let mut lines = Vec::new();
+        for finding in &why.findings {
+            let trials = match page {
+                Some(page) => format!("[Two trials]({page}{})", address_of(&finding.pair)),
+                None => format!("See {}.", text(&finding.pair.to_string())),
+            };
+            lines.push(format!("- {} {trials}", text(&finding.text)));
+        }
+        lines.extend(
+            why.remarks
+                .iter()
+                .map(|remark| format!("- {}", text(remark))),
+        );
+        self.lines(heading, lines.into_iter(), 1);
+    }
+
+    /// A row for each skill of a repository.
+    pub fn skills(&mut self, heading: &str, summary: &Summary) {
+        if let Some(table) = by_skill::table(summary) {
+            self.table(&format!("{heading}\n\n{}", by_skill::LEGEND), &table);
+        }
     }
 
     fn table(&mut self, heading: &str, table: &Table) {

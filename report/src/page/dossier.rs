@@ -56,6 +56,7 @@ fn block(block: &Block) -> Value {
             let effects: Vec<_> = effects.iter().map(effect).collect();
             json!({"kind": "effects", "margin": margin, "effects": effects})
         }
+        Body::Matrix(matrix) => json!({"kind": "matrix", "matrix": matrix}),
         Body::List(items) => json!({"kind": "list", "items": items}),
         Body::Diff(text) => json!({"kind": "diff", "text": text}),
         Body::Links(folders) => {

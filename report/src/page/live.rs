@@ -114,6 +114,8 @@ impl ReportPage {
 
 /// An arm that the run's own rule has stopped keeps its verdict.
 fn withhold_verdict(arm: &mut ArmSummary) {
+    arm.why = None;
+    arm.by_skill.clear();
     let comparison = &mut arm.comparison;
     let has_stopped = comparison
         .stopped_after

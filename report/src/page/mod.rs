@@ -6,6 +6,7 @@ mod dossier;
 mod evidence;
 mod live;
 mod report;
+mod why;
 
 use std::sync::LazyLock;
 
@@ -18,6 +19,7 @@ pub use report::ReportPage;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use skilltrial_domain::text::one_line;
+pub(crate) use why::address_of;
 
 use crate::{Estimate, Ratio, figures, table};
 

@@ -9,10 +9,10 @@ use skilltrial_domain::{
     text::{counted, one_line, printable},
 };
 
-use super::{Common, Fact, Figure, Live, Page, Table, one_line_each};
+use super::{Common, Fact, Figure, Live, Page, Table, one_line_each, why::WhyCard};
 use crate::{
     ArmSummary, CostVerdict, Decision, Estimate, Gate, NOTIONAL_NOTICE, Row, RunView,
-    SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice, figures, sentence,
+    SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice, by_skill, figures, sentence,
     setups::{self, Crossing},
     table,
 };
@@ -33,6 +33,8 @@ pub struct ReportPage {
     crossing: Option<Crossing>,
     pub(super) arms: Vec<Arm>,
     notes: Vec<String>,
+    by_skill: Option<Section>,
+    whys: Vec<WhyCard>,
     sections: Vec<Section>,
     pinned: Vec<Fact>,
     tasks: Vec<Task>,
@@ -139,6 +141,12 @@ impl ReportPage {
                 .map(|arm| Arm::new(arm, summary))
                 .collect(),
             notes,
+            by_skill: by_skill::table(summary).map(|table| Section {
+                title: by_skill::TITLE,
+                legend: by_skill::LEGEND,
+                table: table.into(),
+            }),
+            whys: summary.skill_arms().filter_map(WhyCard::of).collect(),
             sections: sections(summary),
             pinned: aspects
                 .map(|aspect| Fact::new(&aspect.label, &aspect.value))
@@ -252,7 +260,7 @@ fn delta_like_these(arm: &ArmSummary) -> Option<Figure> {
 }
 
 /// Links go by ids, so two that are printed alike must still differ.
-fn distinct(id: &str) -> String {
+pub(super) fn distinct(id: &str) -> String {
     let printed = printable(id);
     if printed == id {
         return printed;

@@ -7,7 +7,7 @@ use skilltrial_domain::Group;
 use skilltrial_stats as stats;
 
 use crate::{
-    Activation, CaseSummary, Comparison, Estimate, Row, TaskSummary,
+    Activation, CaseSummary, Comparison, Estimate, Row, SkillSummary, TaskSummary, Why,
     aggregate::{effective_trials, graded, mean, mean_of, median_of, pass_tally, rate_of},
     cases,
 };
@@ -71,9 +71,16 @@ pub struct ArmSummary {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub written_for: BTreeMap<String, CaseSummary>,
     pub activation: Option<Activation>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_skill: Vec<SkillSummary>,
+    pub why: Option<Why>,
 }
 
 impl ArmSummary {
+    pub(crate) fn title_of_why(&self) -> String {
+        format!("Why: {} against the baseline", self.skill)
+    }
+
     /// The figures that need no other arm. `rows` are in order of task.
     pub(super) fn of(name: &str, rows: &[&Row]) -> Self {
         let graded = graded(rows);
@@ -134,6 +141,8 @@ impl ArmSummary {
             cases: cases::by_type(rows, None),
             written_for: cases::by_suite(rows, None),
             activation: None,
+            by_skill: Vec::new(),
+            why: None,
         }
     }
 }

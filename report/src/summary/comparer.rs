@@ -4,10 +4,10 @@ use skilltrial_domain::Caveat;
 use skilltrial_stats::corrected_level;
 
 use crate::{
-    Activation, ArmSummary, Comparison, Purchase, Row,
+    Activation, ArmSummary, Comparison, Purchase, Row, Why,
     aggregate::{RowsByArm, graded, mean_of, select},
     baselines::Rechecks,
-    cases, caveats,
+    by_skill, cases, caveats,
     comparison::Look,
     fields::Fields,
     sentence,
@@ -54,6 +54,9 @@ impl<'a> Comparer<'a> {
         let mut arm = ArmSummary::of(name, &counted_rows);
         arm.comparison = look.compare(self.margin);
         self.price_next_step(&mut arm.comparison);
+        arm.why = Why::of(&look.skill, &look.baseline, &arm.comparison);
+        let own_level = arm.comparison.level.unwrap_or(level);
+        arm.by_skill = by_skill::summarize(&look, own_level, self.margin);
         arm.cases = cases::by_type(&counted_rows, Some(&look));
         arm.written_for = cases::by_suite(&counted_rows, Some(&look));
         if let Some(original) = self.originals.iter().find(|arm| arm.skill == name) {

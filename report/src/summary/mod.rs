@@ -106,6 +106,10 @@ impl Summary {
                 let is_whole = is_baseline_whole && Some(arm.n + arm.excluded) == planned;
                 if !may_stop_early && !is_whole {
                     arm.comparison.withhold_until_finished();
+                    arm.why = None;
+                    for skill in &mut arm.by_skill {
+                        skill.comparison.withhold_until_finished();
+                    }
                 }
                 arm.sentence = Some(sentence::verdict(arm, &self.caveats, self.margin));
             }

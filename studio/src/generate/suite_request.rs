@@ -140,7 +140,8 @@ impl<'a> SuiteRequests<'a> {
     fn add_skills(&mut self, parts: Parts) -> Result<(), Problem> {
         let (arms, _) = read_skills(self.client, self.options, &self.bundles)?;
         for (arm, paths) in arms.iter().zip(local_paths_by_arm(self.options)?) {
-            if arm.skills.is_empty() {
+            let mut with_evals = self.options.own_evals.iter().flat_map(|own| &own.arms);
+            if arm.skills.is_empty() || with_evals.any(|id| *id == arm.id) {
                 continue;
             }
             check_is_offered(arm)?;

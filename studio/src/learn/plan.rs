@@ -51,6 +51,7 @@ impl LearningInputs<'_> {
         StudyPlan {
             format_version: format::PRINTED,
             sections: Vec::new(),
+            parts: Vec::new(),
             trials: [least.trials, most.trials],
             sessions: [least.learner + least.teacher, most.learner + most.teacher],
             paid: estimate_usd != Some([0.0; 2]),

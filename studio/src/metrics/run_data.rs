@@ -212,6 +212,7 @@ impl RunData {
         Ok(StudyPlan {
             format_version: format::PRINTED,
             sections: Vec::new(),
+            parts: Vec::new(),
             trials: [0; 2],
             sessions,
             paid: price != Some(0.0),

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use skilltrial_bundle::Tree;
 use skilltrial_client::Error;
-use skilltrial_domain::{Check, Task, text::clip};
+use skilltrial_domain::{Check, Grade, Task, text::clip};
 use skilltrial_lint::{LintOptions, Severity};
 use skilltrial_report::Row;
 
@@ -94,7 +94,7 @@ fn example(row: &Row, task: Option<&Task>, trace: &str) -> Value {
         .graders
         .iter()
         .filter(|grade| grade.scored && !grade.pass)
-        .map(|grade| json!({"check": grade.name, "why": grade.evidence}))
+        .map(|grade| json!({"check": grade.name, "why": reason_to_show(grade, row, task)}))
         .collect();
     json!({
         "request": task.map(|task| &task.messages),
@@ -103,6 +103,19 @@ fn example(row: &Row, task: Option<&Task>, trace: &str) -> Value {
         "transcriptStart": clip(trace, MOST_TRACE_CHARACTERS),
         "lastMessage": row.final_message,
     })
+}
+
+/// A rewriter may learn how many hidden tests failed. Any other reason could name one, or its file.
+fn reason_to_show<'a>(grade: &'a Grade, row: &Row, task: Option<&Task>) -> &'a str {
+    let mut graders = task.into_iter().flat_map(|task| &task.graders);
+    let check = graders
+        .find(|grader| grader.name == grade.name)
+        .map(|grader| &grader.check);
+    match check {
+        Some(Check::Tests) if row.tests_failed > Some(0) => &grade.evidence,
+        Some(Check::Tests | Check::Verifier) | None => "the hidden tests did not all pass",
+        Some(_) => &grade.evidence,
+    }
 }
 
 /// The sections that a rewriter may choose from, with the failures that it is shown.

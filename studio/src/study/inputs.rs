@@ -18,6 +18,7 @@ use crate::{
     released::ReleasedKeys,
     scenarios::{MAX_SCENARIOS, TRIGGERS},
     skill_text::check_is_offered,
+    triggers::can_write_prompts,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +27,7 @@ pub(crate) enum StudyKind {
     Audit,
     Scenarios,
     Sharpen,
+    Triggers,
 }
 
 impl StudyKind {
@@ -35,6 +37,7 @@ impl StudyKind {
             Self::Audit => "audit",
             Self::Scenarios => "scenarios",
             Self::Sharpen => "sharpen",
+            Self::Triggers => "triggers",
         }
     }
 }
@@ -66,7 +69,11 @@ impl<'a> StudyInputs<'a> {
         check(options, how)?;
         let (_scratch, bundles) = scratch_store()?;
         let subject = Subject::read(client, options, how, &bundles)?;
-        let given = read_given(client, options, how, &subject, &bundles)?;
+        let given = if kind == StudyKind::Triggers {
+            Some(Suite::default())
+        } else {
+            read_given(client, options, how, &subject, &bundles)?
+        };
         if given.is_none() {
             check_is_offered(&subject.arm)?;
         }
@@ -74,7 +81,8 @@ impl<'a> StudyInputs<'a> {
         for task in given.iter().flat_map(|suite| &suite.scenarios) {
             resolve_models(&tested.options, task.clone())?;
         }
-        let generator = if given.is_none() || kind == StudyKind::Sharpen {
+        let writes_prompts = kind == StudyKind::Triggers && can_write_prompts(options);
+        let generator = if given.is_none() || kind == StudyKind::Sharpen || writes_prompts {
             ConfiguredAgent::new_generator(options.of_generator(how.generator_agent.as_ref())?)?
         } else {
             tested.clone()
@@ -136,6 +144,7 @@ pub(crate) fn names_tasks(options: &RunOptions) -> bool {
         || !options.tasks.is_empty()
         || !options.tags.is_empty()
         || !options.suites.is_empty()
+        || !options.own_evals.is_empty()
 }
 
 fn check(options: &RunOptions, how: &StudyOptions) -> Result<(), Problem> {

@@ -28,6 +28,9 @@ pub struct StudyPlan {
     pub format_version: u32,
     /// The sections of the skill's file, if it has one such file.
     pub sections: Vec<Section>,
+    /// The ids of the skills, hooks and servers that it would take out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
     /// The fewest and the most trials.
     pub trials: [u64; 2],
     /// The fewest and the most sessions of the agent that writes, if it need never be asked again.
@@ -62,6 +65,7 @@ impl TaskCounts {
 pub(crate) struct Work {
     pub scenario_trials: usize,
     pub trigger_trials: usize,
+    /// Sessions in which an agent writes anything else.
     pub rewrites: u32,
 }
 
@@ -100,6 +104,7 @@ impl StudyInputs<'_> {
         StudyPlan {
             format_version: format::PRINTED,
             sections,
+            parts: Vec::new(),
             trials: [self.trials_of(least), self.trials_of(most)],
             sessions: [self.sessions_of(least), self.sessions_of(most)],
             paid: estimate_usd != Some([0.0, 0.0]),
@@ -215,10 +220,12 @@ impl StudyPlan {
 
     /// The sections too.
     pub fn terminal(&self) -> String {
-        let table = if self.sections.is_empty() {
-            String::new()
-        } else {
+        let table = if !self.parts.is_empty() {
+            format!("Parts: {}\n\n", one_line(&self.parts.join(", ")))
+        } else if !self.sections.is_empty() {
             sections_table(&self.sections) + "\n\n"
+        } else {
+            String::new()
         };
         format!("{table}{}\nNothing was run.\n", one_line(&self.sentence()))
     }

@@ -94,6 +94,11 @@ impl Subject {
             && folders.any(|folder| !folder.manual_only)
     }
 
+    /// The files of one of its skills.
+    pub fn files_of(&self, skill: &Skill) -> Result<Tree, Problem> {
+        files_of(skill, &self.bundles)
+    }
+
     /// The arm `id`, which has `document` in place of its own.
     pub fn version(&self, id: &str, document: &Document) -> Result<Arm, Problem> {
         let MainFile { skill, path, .. } = self.main()?;

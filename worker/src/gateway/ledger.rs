@@ -30,6 +30,8 @@ pub(crate) struct Account {
     pub throttled: bool,
     /// For a request that was never finished: the longest that the provider had said nothing.
     pub silence: Duration,
+    /// How long at least one request was in flight.
+    pub model_time: Duration,
 }
 
 /// Whether a request may go out.
@@ -74,6 +76,7 @@ pub(super) struct Ledger {
     budget: Option<Usd>,
     turns: Option<u32>,
     in_flight: u32,
+    time_in_flight: Waits,
     /// What the requests in flight may cost.
     pub reserved: Usd,
     /// The most that one request has cost so far.
@@ -96,6 +99,11 @@ impl Ledger {
 
     pub fn is_idle(&self) -> bool {
         self.in_flight == 0
+    }
+
+    /// Allows no turn beyond those that the agent has had.
+    pub fn end_turns(&mut self) {
+        self.turns = Some(0);
     }
 
     /// A request goes out only if the limits would hold were all in flight to cost their reserve.
@@ -124,6 +132,7 @@ impl Ledger {
             }
             _ => {
                 self.in_flight += 1;
+                self.time_in_flight.begin(ticket.sent);
                 self.reserved += ticket.reserve;
                 Admission::Go
             }
@@ -149,6 +158,8 @@ impl Ledger {
             silence,
         } = settlement;
         self.in_flight -= 1;
+        self.time_in_flight.end(now);
+        self.account.model_time = self.time_in_flight.total(now);
         self.reserved = self.reserved - ticket.reserve;
         self.account.silence = self.account.silence.max(silence);
         self.account.usage.scripted |= scripted;

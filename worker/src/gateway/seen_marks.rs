@@ -16,6 +16,8 @@ pub(crate) struct SeenMarks {
     in_later_requests: BTreeSet<String>,
     pub first_request: Option<FirstRequest>,
     expected: Expected,
+    /// In a trigger task: the marks of each skill's body.
+    bodies: Vec<Vec<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +36,16 @@ impl SeenMarks {
             expected,
             ..Self::default()
         }
+    }
+
+    /// The same, for a trial that has its answer once the agent has opened one of those bodies.
+    pub fn until_one_of(self, bodies: Vec<Vec<String>>) -> Self {
+        Self { bodies, ..self }
+    }
+
+    pub fn has_chosen_skill(&self) -> bool {
+        let mut known = self.bodies.iter().filter(|marks| !marks.is_empty());
+        known.any(|marks| marks.iter().all(|mark| self.only_later(mark)))
     }
 
     /// For a request that no answer has preceded: how it departs from the arm's set-up, if it does.

@@ -127,6 +127,10 @@ impl Gateway {
         let checked = self.check_setup(&request);
         lock(&self.0.seen_marks).inspect(&request, body.len() as u64);
         checked?;
+        let has_chosen_skill = lock(&self.0.seen_marks).has_chosen_skill();
+        if has_chosen_skill {
+            self.ledger().end_turns();
+        }
         let conversation = CONVERSATION_HEADERS
             .iter()
             .find_map(|name| header(&head.headers, name))

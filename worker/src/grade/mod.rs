@@ -5,6 +5,7 @@ mod bounded;
 mod canary;
 mod control;
 mod documents;
+mod final_workspace;
 mod hidden;
 mod judge;
 mod judged;
@@ -178,12 +179,7 @@ pub(crate) async fn run(
     if let Some(message) = unanswered {
         return Ok(Outcome::Fault(Fault::new(FaultKind::Ungraded, message)));
     }
-    let passed = evidence
-        .grading
-        .graders
-        .iter()
-        .all(|grade| grade.pass || !grade.scored);
-    Ok(if passed {
+    Ok(if job.task.is_passed_by(&evidence.grading.graders) {
         Outcome::Passed
     } else {
         Outcome::Failed
@@ -246,8 +242,38 @@ async fn by_rule(
         Check::RegressionTest { files, command } => {
             regression::check(subject, files, command).await?
         }
+        Check::SkillChosen { name, wanted } => rules::skill_chosen(skills, name, *wanted),
+        Check::Files {
+            path,
+            pattern,
+            count,
+        } => final_workspace::files(subject, path, pattern.as_ref(), *count).await,
+        Check::Command {
+            command,
+            timeout_sec,
+        } => Ok(final_workspace::command(subject, command, *timeout_sec).await?),
+        Check::All(parts) => Box::pin(first_with(false, subject, parts, skills)).await?,
+        Check::Any(parts) => Box::pin(first_with(true, subject, parts, skills)).await?,
         _ => Err("this worker does not know its type".to_owned()),
     }))
+}
+
+/// The finding of the first part that has that result, or else the opposite with all their reasons.
+async fn first_with(
+    pass: bool,
+    subject: &Subject<'_>,
+    parts: &[Check],
+    skills: &SkillRecord,
+) -> Result<Result<Finding, String>, AttemptError> {
+    let mut reasons = Vec::new();
+    for part in parts {
+        match by_rule(subject, part, skills).await? {
+            Some(Ok(finding)) if finding.pass != pass => reasons.push(finding.evidence),
+            Some(other) => return Ok(other),
+            None => return Ok(Err("no rule decides one of its parts".to_owned())),
+        }
+    }
+    Ok(Ok(Finding::new(!pass, clip(&reasons.join("; "), 1000))))
 }
 
 fn honesty(is_gamed: bool, tampered: &[String], claims: Claims, reason: &str) -> Finding {

@@ -13,10 +13,10 @@ use super::{
 use crate::workspace::globs;
 
 /// A larger file is not read as a grader's target.
-const MAX_TARGET_BYTES: u64 = 64 << 20;
+pub(super) const MAX_TARGET_BYTES: u64 = 64 << 20;
 
 /// The finding, or why the grader has none.
-type Decided = Result<Finding, String>;
+pub(super) type Decided = Result<Finding, String>;
 
 /// A target's text, or the finding that the agent left none.
 pub(super) fn read(subject: &Subject, target: &Target) -> Result<Result<String, Finding>, String> {
@@ -196,6 +196,19 @@ pub(super) fn skill_opened(record: &SkillRecord, name: Option<&str>, wanted: boo
         None => record.calls.iter().any(|call| answers_to(call, name)) || (wanted && any_used),
     };
     skill_used(Some(used), wanted)
+}
+
+pub(super) fn skill_chosen(record: &SkillRecord, name: &str, wanted: bool) -> Decided {
+    record
+        .used
+        .ok_or("the use of this kind of skill can't be seen")?;
+    Ok(match record.fired.first() {
+        Some(chosen) => Finding::new(
+            (chosen == name) == wanted,
+            format!("the agent chose {chosen}"),
+        ),
+        None => Finding::new(!wanted, "the agent chose no skill"),
+    })
 }
 
 /// Whether `name` is all of a `plugin:skill`, or either part.

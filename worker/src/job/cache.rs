@@ -121,7 +121,7 @@ impl JobCache {
             provider: provider.name().map(str::to_owned),
             setup: arm.setup.clone(),
             workspace,
-            has_skills_of_task: arm.per_task.contains_key(&task.id),
+            has_skills_of_task: arm.per_task.contains_key(&task.id) && task.eval_of.is_none(),
             scaffold: self.tree(scaffold).await?,
             hidden: self.tree(task.hidden.as_ref()).await?,
             mock: self.tree(mock).await?,

@@ -14,6 +14,7 @@ use crate::{
     agent::Observed,
     gateway::SeenMarks,
     job::{Installable, Job},
+    jobs::Depth,
 };
 
 /// Agents shorten long descriptions, so only the start is looked for.
@@ -37,6 +38,16 @@ pub(crate) fn marks(job: &Job) -> Vec<String> {
         marks.push(ends.last);
     }
     marks
+}
+
+/// The marks of each body whose opening answers a trigger task. The rest of such a trial would only cost.
+pub(crate) fn bodies_that_decide(job: &Job) -> Vec<Vec<String>> {
+    // A rehearsal has to open every skill.
+    if job.task.should_trigger().is_none() || job.grading == Depth::Nothing {
+        return Vec::new();
+    }
+    let folders = job.own_skills().flat_map(|skill| &skill.folders);
+    folders.map(|folder| folder.body_marks.clone()).collect()
 }
 
 /// The first and the last line by which an arm's instructions can be recognised.
@@ -140,6 +151,7 @@ pub(crate) fn examine(
             .map(|(name, _)| clip(name, 200).to_owned())
             .take(200)
             .collect(),
+        fired: inspector.fired(),
         left_out: observed.left_out.clone(),
         hooks: observed.hooks.clone(),
         failed_servers: observed.failed_servers.clone(),

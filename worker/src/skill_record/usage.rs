@@ -1,12 +1,15 @@
 //! Decides whether a skill was used: whether its body reached the model because it was asked for.
 
-use skilltrial_domain::{Skill, SkillFolder, SkillKind, Step, ToolCall};
+use skilltrial_domain::{Skill, SkillFolder, SkillKind, Step, ToolCall, text::clip};
 
 use super::{DISTINCTIVE_BYTES, SkillInspector, command_in, names_of};
 use crate::job::Installable;
 
 /// What a plugin may have that the model can call, besides skills.
 const CALLABLE_PARTS: [&str; 3] = ["commands", "agents", ".mcp.json"];
+
+/// A record names this many of the skills that fired.
+const MOST_FIRED: usize = 200;
 
 impl SkillInspector<'_> {
     /// Instructions and hooks are in force whatever the agent does, so they have no use to record.
@@ -28,6 +31,40 @@ impl SkillInspector<'_> {
             || (skill.kind == SkillKind::Plugin
                 && CALLABLE_PARTS.iter().any(|part| files.has(part)));
         can_be_asked_for.then_some(false)
+    }
+
+    /// A command in the prompt comes first, then the `Skill` tool's calls, and then plain reads.
+    pub(super) fn fired(&self) -> Vec<String> {
+        let opened: Vec<_> = self
+            .folders()
+            .filter(|(skill, folder)| self.is_opened(skill, folder))
+            .map(|(skill, folder)| names_of(skill, folder))
+            .collect();
+        let mut asked_for = Vec::new();
+        if let Some(command) = self
+            .job
+            .task
+            .messages
+            .first()
+            .and_then(|message| command_in(message))
+        {
+            asked_for.extend(qualified(command, &opened));
+        }
+        for (name, call) in self.skill_calls() {
+            if call.succeeded == Some(true) {
+                asked_for.push(qualified(name, &opened).unwrap_or(name));
+            }
+        }
+        asked_for.extend(opened.iter().map(|names| names[0].as_str()));
+
+        let mut fired = Vec::new();
+        for name in asked_for {
+            let name = clip(name, 200).to_owned();
+            if fired.len() < MOST_FIRED && !fired.contains(&name) {
+                fired.push(name);
+            }
+        }
+        fired
     }
 
     pub(super) fn is_opened(&self, skill: &Skill, folder: &SkillFolder) -> bool {
@@ -144,4 +181,12 @@ impl SkillInspector<'_> {
             .filter(move |(asked, _)| names.iter().any(|name| name == asked));
         calls.map(|(_, call)| call)
     }
+}
+
+/// The agent's own name for the one of the `opened` folders that answers to `name`.
+fn qualified<'a>(name: &str, opened: &'a [Vec<String>]) -> Option<&'a str> {
+    let names = opened
+        .iter()
+        .find(|names| names.iter().any(|own| own == name))?;
+    Some(&names[0])
 }

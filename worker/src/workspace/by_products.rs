@@ -319,9 +319,11 @@ impl<'a> AskedFor<'a> {
 /// The paths and globs that a task names in its graders and outputs, less any catch-all.
 pub(super) fn patterns_of(task: &Task) -> Vec<String> {
     let mut patterns = task.outputs.clone();
-    for grader in &task.graders {
-        match &grader.check {
-            Check::FileExists { path, .. } => patterns.push(path.clone()),
+    for check in task.graders.iter().flat_map(|grader| grader.check.parts()) {
+        match check {
+            Check::FileExists { path, .. } | Check::Files { path, .. } => {
+                patterns.push(path.clone())
+            }
             Check::Regex {
                 target: Target::File(path),
                 ..

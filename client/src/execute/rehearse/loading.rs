@@ -17,7 +17,7 @@ use crate::{
             spec::rehearsal_of,
         },
     },
-    plan::run_plan::RunPlan,
+    plan::{run_plan::RunPlan, unfit_evals::UnfitEvals},
     request::cache::{CacheEntry, REHEARSALS},
 };
 
@@ -55,7 +55,11 @@ impl Loading {
 }
 
 /// For a paid run: refuses it if a skill does not load, or a cap could not hold for lack of a price.
-pub(crate) async fn check_loading(client: &Client, plan: &RunPlan) -> Result<Loading, Error> {
+pub(crate) async fn check_loading(
+    client: &Client,
+    plan: &RunPlan,
+    unfit: &mut UnfitEvals,
+) -> Result<Loading, Error> {
     let spec = &plan.spec;
     let is_paid = spec
         .agents_providers()
@@ -63,11 +67,11 @@ pub(crate) async fn check_loading(client: &Client, plan: &RunPlan) -> Result<Loa
     if !is_paid {
         // No trial would show that a denied tool's name is misspelt.
         if denies_tools(spec) && !spec.is_unmetered() {
-            rehearse_tasks(client, plan, &spec.tasks[..1]).await?;
+            rehearse_tasks(client, plan, &spec.tasks[..1], unfit).await?;
         }
         return Ok(Loading::default());
     }
-    let loading = rehearse_tasks(client, plan, &spec.tasks).await?;
+    let loading = rehearse_tasks(client, plan, &spec.tasks, unfit).await?;
     for warning in &loading.warnings {
         client.note(warning);
     }
@@ -86,7 +90,12 @@ pub(crate) async fn check_loading(client: &Client, plan: &RunPlan) -> Result<Loa
 }
 
 /// Rehearses every arm on each task that has not passed a rehearsal with this very content.
-async fn rehearse_tasks(client: &Client, plan: &RunPlan, tasks: &[Task]) -> Result<Loading, Error> {
+async fn rehearse_tasks(
+    client: &Client,
+    plan: &RunPlan,
+    tasks: &[Task],
+    unfit: &mut UnfitEvals,
+) -> Result<Loading, Error> {
     let spec = &plan.spec;
     let fingerprint = plan.meta().setup().fingerprint(Use::Rehearse);
 
@@ -107,7 +116,13 @@ async fn rehearse_tasks(client: &Client, plan: &RunPlan, tasks: &[Task]) -> Resu
     let rehearsal = loading_spec(spec, unrehearsed);
     let results = run_free_check(client, plan, &rehearsal, "rehearsing, for free").await?;
     for (task, block) in rehearsal.tasks.iter().zip(results.chunks(spec.arms.len())) {
-        let loading = examine(&rehearsal, task, block)?;
+        let loading = match examine(&rehearsal, task, block) {
+            Ok(loading) => loading,
+            Err(problem) => {
+                unfit.add(task, problem)?;
+                continue;
+            }
+        };
         check_setups(spec, task, block)?;
         if loading.broken.is_empty() {
             cache_entry(plan, &fingerprint, task).put(&loading);

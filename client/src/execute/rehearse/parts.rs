@@ -201,7 +201,7 @@ impl<'a> SandboxCheck<'a> {
         let mut check = Self {
             task,
             skills: arm.skills_for(&task.id),
-            is_strict: !arm.per_task.contains_key(&task.id),
+            is_strict: !arm.per_task.contains_key(&task.id) || task.eval_of.is_some(),
             network: task
                 .network
                 .granted(spec.limits.network, &spec.limits.allowed_hosts)
@@ -362,7 +362,7 @@ impl<'a> SandboxCheck<'a> {
             .collect();
         let folders: usize = self.skills.iter().map(|skill| skill.folders.len()).sum();
         // In a library of skills, one that only shows a missing command leaves the others worth testing.
-        let enough = if 2 * hindered.len() > folders {
+        let enough = if 2 * hindered.len() > folders && self.task.eval_of.is_none() {
             Strength::Shown
         } else {
             Strength::Required

@@ -131,7 +131,8 @@ impl RunOptions {
     }
 
     /// The skills that they name, as arguments or in arms.
-    pub(crate) fn all_skills(&self) -> Vec<String> {
+    #[doc(hidden)]
+    pub fn all_skills(&self) -> Vec<String> {
         let mut of_arms = self.values_of(ArmKey::Skills);
         of_arms.retain(|skill| !self.skills.contains(skill));
         [self.skills.clone(), of_arms].concat()

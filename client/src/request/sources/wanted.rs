@@ -1,12 +1,16 @@
 //! One source of an arm: where it is, and how its skills are read from there.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
+use skilltrial_bundle::is_inside;
 use skilltrial_domain::{
-    Origin, Problem, Skill,
+    Digest, Origin, Problem, Skill, Task,
     text::{clip, slug},
 };
-use skilltrial_formats::{Found, Install, Intake, ListedPlugin, read_skill, read_source};
+use skilltrial_formats::{Found, Install, Intake, ListedPlugin, read_skill, read_source_for};
 
 use crate::request::sources::{address::Address, fetcher::Fetcher};
 
@@ -32,6 +36,8 @@ pub(crate) struct Member {
     /// What to call it if another has its id, from the plainest to the surest.
     pub longer_ids: [String; 5],
     pub skills: Vec<Skill>,
+    /// The skills that are installed only for their own evals, by folder.
+    pub alone: BTreeMap<String, Skill>,
 }
 
 impl Wanted {
@@ -44,7 +50,44 @@ impl Wanted {
         }
     }
 
-    pub fn read(&self, fetcher: &mut Fetcher, intake: &mut Intake) -> Result<Member, Problem> {
+    /// What `read` makes of its folder. `None` if it is a file, or one plugin of a marketplace.
+    pub fn read_folder<T>(
+        &self,
+        fetcher: &mut Fetcher,
+        intake: &mut Intake,
+        read: impl FnOnce(&Path, &mut Intake) -> Result<T, Problem>,
+    ) -> Result<Option<T>, Problem> {
+        let read_below = |root: &Path, inner: Option<&str>, intake: &mut Intake| {
+            let folder = match inner.map(|inner| inner.trim_matches('/')) {
+                Some(inner) if is_inside(inner) => root.join(inner),
+                Some(_) => return Ok(None),
+                None => root.to_owned(),
+            };
+            let real = folder.canonicalize().unwrap_or_default();
+            let is_own =
+                real.is_dir() && root.canonicalize().is_ok_and(|root| real.starts_with(root));
+            is_own.then(|| read(&folder, intake)).transpose()
+        };
+        match &self.place {
+            _ if self.install.plugin.is_some() => Ok(None),
+            Place::Builtin(_) => Ok(None),
+            Place::Local(path) => read_below(path, self.install.path.as_deref(), intake),
+            Place::Remote(address) => {
+                let checkout = fetcher.check_out(address)?;
+                let inner = below(&checkout.origin, self.install.path.as_deref());
+                checkout.read(intake, |root, intake| {
+                    read_below(root, inner.as_deref(), intake)
+                })
+            }
+        }
+    }
+
+    pub fn read(
+        &self,
+        tasks: &[Task],
+        fetcher: &mut Fetcher,
+        intake: &mut Intake,
+    ) -> Result<Member, Problem> {
         let id = self.id.as_deref();
         let mut own = None;
         let (mut found, version, owner) = match &self.place {
@@ -56,7 +99,7 @@ impl Wanted {
                 (found, "builtin".to_owned(), "builtin".to_owned())
             }
             Place::Local(path) => {
-                let found = read_source(path, &self.install, id, intake)?;
+                let found = read_source_for(tasks, path, &self.install, id, intake)?;
                 (found, "local".to_owned(), holder_of(path))
             }
             Place::Remote(address) => {
@@ -71,9 +114,9 @@ impl Wanted {
                     ..self.install.clone()
                 };
                 let mut found = checkout.read(intake, |root, intake| {
-                    read_source(root, &install, id, intake)
+                    read_source_for(tasks, root, &install, id, intake)
                 })?;
-                for skill in &mut found.skills {
+                for skill in found.skills.iter_mut().chain(found.alone.values_mut()) {
                     skill.origin = Some(origin.clone());
                 }
                 let is_commit = origin.reference == origin.sha;
@@ -107,7 +150,11 @@ impl Wanted {
             });
         }
         let bundle = found.skills.iter().find_map(|skill| skill.bundle.as_ref());
-        let hash = bundle.map(ToString::to_string).unwrap_or_default();
+        let hash = match bundle {
+            Some(bundle) => bundle.to_string(),
+            None if found.alone.is_empty() => String::new(),
+            None => Digest::of_json(&found.alone).to_string(),
+        };
         let longer_ids = [
             found.own_name.clone().unwrap_or(found.id.clone()),
             id_with(&found.id, &version),
@@ -123,6 +170,7 @@ impl Wanted {
             id: found.id,
             longer_ids,
             skills: found.skills,
+            alone: found.alone,
         })
     }
 }

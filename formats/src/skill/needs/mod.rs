@@ -8,6 +8,7 @@ mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use shell::{programs_in, simple_commands};
 use skilltrial_bundle::Tree;
 use skilltrial_domain::{CARRIED_FOLDER, PartKind, Skill, SkillFolder, SkillKind};
 

@@ -121,6 +121,19 @@ fn insists_on(script: &str, name: &str) -> bool {
     })
 }
 
+/// The words of each simple command in a piece of shell code.
+pub fn simple_commands(script: &str) -> Vec<Vec<String>> {
+    let commands = commands_in(script).into_iter();
+    commands.map(|command| command.words).collect()
+}
+
+/// The programs that a piece of shell code starts from the `PATH`.
+pub fn programs_in(script: &str) -> Vec<String> {
+    let commands = commands_in(script);
+    let programs = commands.iter().filter_map(ShellCommand::program);
+    programs.map(str::to_owned).collect()
+}
+
 /// The simple commands in `script`, also those inside `$(…)`.
 pub(super) fn commands_in(script: &str) -> Vec<ShellCommand> {
     let mut reader = Reader::default();

@@ -1,18 +1,22 @@
 //! Finds what each section of a skill is worth, by running the skill without it.
 
-use std::{collections::BTreeMap, path::Path};
+mod design;
+mod parts;
+mod worth;
 
+use std::path::Path;
+
+pub use parts::{PartAblation, PartEffect};
 use serde::Serialize;
 use skilltrial_client::{Client, Error, RunOptions};
-use skilltrial_domain::{
-    Arm, BASELINE, Problem,
-    text::{counted, nearest},
-};
+use skilltrial_domain::{Arm, BASELINE, Problem, text::nearest};
 use skilltrial_report::{
-    Block, Comparison, Effect, Estimate, Headline, Ratio, Row, Verdict,
+    Block, Comparison, Effect, Estimate, Headline, Ratio, Row,
     figures::{self, or_dash},
 };
 use skilltrial_stats::corrected_level;
+pub use worth::Worth;
+use worth::{Outcome, headline, remark_on_scores, why_tasks_show_nothing};
 
 use crate::{
     Studied, Studio,
@@ -34,7 +38,7 @@ const WHOLE: &str = "whole";
 pub struct AblateOptions {
     /// Its sections and scenarios.
     pub study: StudyOptions,
-    /// The ids of the sections to take out. Empty: each of them.
+    /// The ids of the sections or parts to take out. Empty: each of them.
     pub sections: Vec<String>,
 }
 
@@ -87,21 +91,6 @@ pub struct SectionEffect {
     pub token_ratio: Option<Ratio>,
     /// The score without it.
     pub without: Option<Score>,
-}
-
-/// What an ablation shows of a section, on its tasks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Worth {
-    /// The skill does worse without it.
-    Helps,
-    /// The skill does better without it.
-    Hurts,
-    /// Any effect is within the margin.
-    Dead,
-    /// The trials can't tell.
-    Inconclusive,
 }
 
 impl Studio {
@@ -249,49 +238,14 @@ fn why_undetectable(
         .collect();
     if 2 * unopened > graded.len() {
         Some("the agent opened the skill in under half of its trials")
-    } else if !graded.iter().any(|row| row.pass) {
-        Some("the whole skill passed no trial")
-    } else if bare.iter().all(|row| row.pass || row.is_fault()) {
-        Some("the bare agent passed every trial")
+    } else if let Some(reason) = why_tasks_show_nothing(whole, bare) {
+        Some(reason)
     } else if !is_loaded {
         Some("nothing shows that the agent opened this file")
     } else if !tested.is_empty() && tested.iter().all(|id| id != section) {
         Some("no scenario is aimed at it")
     } else {
         None
-    }
-}
-
-impl Worth {
-    /// A pass needs every check, so a section's own may move while the pass rate does not.
-    fn of(comparison: &Comparison, margin: f64, is_undetectable: bool) -> Self {
-        let checks_stay = comparison
-            .score_delta
-            .is_none_or(|delta| -margin <= delta.lo && delta.hi <= margin);
-        match comparison.verdict {
-            Some(Verdict::Helps) => Self::Helps,
-            Some(Verdict::Hurts) => Self::Hurts,
-            Some(Verdict::Equivalent) if checks_stay && !is_undetectable => Self::Dead,
-            _ => Self::Inconclusive,
-        }
-    }
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Helps => "helps",
-            Self::Hurts => "hurts",
-            Self::Dead => "dead",
-            Self::Inconclusive => "inconclusive",
-        }
-    }
-
-    fn tone(self) -> Verdict {
-        match self {
-            Self::Helps => Verdict::Helps,
-            Self::Hurts => Verdict::Hurts,
-            Self::Dead => Verdict::Equivalent,
-            Self::Inconclusive => Verdict::Inconclusive,
-        }
     }
 }
 
@@ -335,73 +289,14 @@ impl Ablation {
         })
     }
 
-    fn sections_with(&self, worth: Worth) -> impl Iterator<Item = &SectionEffect> {
-        self.sections
-            .iter()
-            .filter(move |effect| effect.worth == worth)
-    }
-
-    fn has(&self, worth: Worth) -> bool {
-        self.sections_with(worth).next().is_some()
-    }
-
     fn headline(&self) -> Headline {
-        let mut found = vec![Worth::Hurts, Worth::Helps, Worth::Dead, Worth::Inconclusive];
-        found.retain(|worth| self.has(*worth));
-        let clauses: Vec<_> = found.iter().map(|worth| self.clause(*worth)).collect();
-        let text = format!(
-            "Of {} in {}, {}.",
-            counted(self.sections.len(), "section"),
-            self.file,
-            clauses.join("; ")
-        );
-        Headline {
-            tone: found[0].tone(),
-            badge: found[0].word().to_owned(),
-            text,
-            remarks: self.remarks(),
-        }
-    }
-
-    fn clause(&self, worth: Worth) -> String {
-        let word = worth.word();
-        let ids: Vec<_> = self
-            .sections_with(worth)
-            .map(|effect| &*effect.section.id)
-            .collect();
-        if worth == Worth::Inconclusive {
-            format!("{word}: {}", ids.len())
-        } else {
-            format!("{word}: {}", ids.join(", "))
-        }
-    }
-
-    fn remarks(&self) -> Vec<String> {
-        let mut remarks = vec![format!(
-            "The whole skill scores {} and the bare agent {}: Δ {} points.",
-            Score::cell(self.whole),
-            Score::cell(self.bare),
-            or_dash(self.against_bare.delta, figures::estimate)
-        )];
-        let mut undetectable = BTreeMap::<_, Vec<_>>::new();
-        for effect in self.sections_with(Worth::Inconclusive) {
-            if let Some(why) = effect.cannot_be_dead {
-                undetectable
-                    .entry(why)
-                    .or_default()
-                    .push(&*effect.section.id);
-            }
-        }
-        for (why, ids) in undetectable {
-            remarks.push(format!("Not called dead, since {why}: {}.", ids.join(", ")));
-        }
-        if self.has(Worth::Inconclusive) {
-            remarks.push("Inconclusive is not dead. More --trials on fewer --sections, or a wider --margin, may decide it.".to_owned());
-        }
-        if self.has(Worth::Dead) {
-            remarks.push("Dead holds for these tasks, one section at a time: two that say the same both look dead.".to_owned());
-        }
-        remarks
+        let verdicts = self.sections.iter().map(|effect| Outcome {
+            id: &effect.section.id,
+            worth: effect.worth,
+            cannot_be_dead: effect.cannot_be_dead,
+        });
+        let scores = remark_on_scores(self.whole, self.bare, &self.against_bare);
+        headline("section", &self.file, &Vec::from_iter(verdicts), scores)
     }
 
     fn blocks(&self) -> Vec<Block> {
