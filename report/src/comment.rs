@@ -15,6 +15,7 @@ use crate::{
     gates::BaseVersion,
     markdown::{Document, page_at, text},
     sentence,
+    why::sections_on,
 };
 
 /// GitHub's limit is this many characters. Bytes are never fewer.
@@ -101,11 +102,13 @@ impl Review {
         let notes = caveats_of_other_arms(summary, &changed).chain(summary.remarks());
         document.figures(summary, notes);
         let page = options.link.as_deref().and_then(page_at);
-        let heading = "**Why: the change against its base version**";
-        document.why(heading, why_against_base.as_ref(), page.as_deref());
-        for arm in &changed {
-            let heading = format!("**{}**", text(&arm.title_of_why()));
-            document.why(&heading, arm.why.as_ref(), page.as_deref());
+        if let Some(why) = &why_against_base {
+            let heading = "**Why: the change against its base version**";
+            document.why(heading, why, page.as_deref());
+        }
+        for section in sections_on(changed.iter().copied()) {
+            let heading = format!("**{}**", text(&section.title));
+            document.why(&heading, &section.why, page.as_deref());
         }
         document.skills(&format!("**{}**", by_skill::TITLE), summary);
         add_differing_tasks(&mut document, summary);

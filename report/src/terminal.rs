@@ -3,10 +3,11 @@
 use skilltrial_domain::{Caveat, text::one_line};
 
 use crate::{
-    ArmSummary, SCRIPTED_NOTICE, Summary, by_skill,
+    SCRIPTED_NOTICE, Summary, by_skill,
     notice::scripted_mark,
     setups::{self, CROSSING_LEGEND, Crossing},
     table::{self, Placement},
+    why::{WhySection, sections_on},
 };
 
 /// More tasks than this would scroll the verdict away; `report.md` has them all.
@@ -29,7 +30,7 @@ pub fn terminal(summary: &Summary) -> String {
     if let Some(table) = by_skill::table(summary) {
         blocks.push(format!("{}\n{}", draw(&table), by_skill::LEGEND));
     }
-    blocks.extend(summary.skill_arms().filter_map(why));
+    blocks.extend(sections_on(summary.skill_arms()).iter().map(why));
     blocks.extend(notes(summary.remarks()));
     for sentence in summary.sentences_of(&Vec::from_iter(summary.skill_arms())) {
         blocks.push(format!("{mark}{}", one_line(sentence)));
@@ -40,9 +41,8 @@ pub fn terminal(summary: &Summary) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn why(arm: &ArmSummary) -> Option<String> {
-    let why = arm.why.as_ref()?;
-    let mut lines = vec![format!("{}:", one_line(&arm.title_of_why()))];
+fn why(WhySection { title, why }: &WhySection) -> String {
+    let mut lines = vec![one_line(title)];
     for finding in &why.findings {
         lines.push(format!("- {}", one_line(&finding.text)));
         lines.push(format!("  See {}.", one_line(&finding.pair.to_string())));
@@ -50,7 +50,7 @@ fn why(arm: &ArmSummary) -> Option<String> {
     for remark in &why.remarks {
         lines.push(format!("- {}", one_line(remark)));
     }
-    Some(lines.join("\n"))
+    lines.join("\n")
 }
 
 fn tables_by_task(summary: &Summary) -> Vec<String> {

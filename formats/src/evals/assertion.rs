@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 use skilltrial_domain::{
-    Check, Grader, Group, Target, as_text,
+    Bounds, CallFilter, Check, Grader, Group, Target, as_text,
     text::{clip, one_line},
 };
 
 use super::{
     fields::{Fields, snake_case, sounds_graded},
     mechanical,
+    patterns::literal,
 };
 use crate::skill_use;
 
@@ -62,6 +63,16 @@ const JUDGED_TYPES: [&str; 12] = [
     "semantic",
 ];
 
+/// How authors mark an assertion that a trial may fail.
+const ADVISORY: [&str; 6] = [
+    "advisory",
+    "info",
+    "nice_to_have",
+    "soft",
+    "warn",
+    "warning",
+];
+
 /// What an eval asks of a trial.
 #[derive(Clone, Debug)]
 pub(super) struct Assertion {
@@ -102,6 +113,18 @@ impl Assertion {
         Self::new(&format!("{verb} the {name} skill"), check)
     }
 
+    /// That the agent gives one of the skill's own files to a tool.
+    pub fn call(verb: &str, tool: &str, file: &str) -> Result<Self, String> {
+        let check = Check::ToolUsed {
+            call: CallFilter {
+                tool: tool.to_owned(),
+                input: Some(literal(file, "")?),
+            },
+            count: Bounds::SOME,
+        };
+        Ok(Self::new(&format!("{verb} {file}"), check))
+    }
+
     pub fn read(value: &Value) -> Result<Self, String> {
         let mut fields = match value {
             Value::String(text) => return Ok(Self::sentence(text)),
@@ -129,6 +152,12 @@ impl Assertion {
         let kind = kind.or(named_kind.filter(|kind| mechanical::is_type(kind)));
         fields.discard(&LABELS);
         fields.lift("check");
+        if kind
+            .as_ref()
+            .is_some_and(|kind| mechanical::text_is_operand(kind, &fields))
+        {
+            fields.rename("text", "value");
+        }
         let sentences = fields.take_texts(&SENTENCE_KEYS);
         let title = sentences.first().or(label.as_ref()).or(kind.as_ref());
         let title = title.cloned().unwrap_or_default();
@@ -239,9 +268,10 @@ fn judged(criteria: String) -> Check {
 fn take_is_required(fields: &mut Fields) -> Result<bool, String> {
     let is_required = fields.take_flag(&["required"])?;
     let is_optional = fields.take_flag(&["optional"])?;
-    let grades = fields.take_texts(&["gate", "severity"]);
-    let is_advisory = grades.iter().any(|grade| {
-        ["soft", "advisory", "warn", "warning", "info"].contains(&&*grade.to_lowercase())
-    });
+    let mut grades = fields.take_texts(&["gate", "severity"]);
+    grades.extend(fields.get("type").map(as_text));
+    let is_advisory = grades
+        .iter()
+        .any(|grade| ADVISORY.contains(&snake_case(grade).as_str()));
     Ok(is_required != Some(false) && is_optional != Some(true) && !is_advisory)
 }

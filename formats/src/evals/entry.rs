@@ -2,16 +2,15 @@
 //!
 //! Invariant: a key that could change a grade is honoured, or the eval is refused by that key's name.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
-use skilltrial_domain::{
-    AgentSettings, Bounds, CallFilter, Check, MAX_TIMEOUT_SEC, SHELL_TOOL, as_text, text::nearest,
-};
+use skilltrial_domain::{AgentSettings, MAX_TIMEOUT_SEC, SHELL_TOOL, as_text, text::nearest};
 
 use super::{
     assertion::Assertion,
     fields::{Fields, has_stem, items_of, sounds_graded},
     mechanical,
-    patterns::literal,
 };
 
 pub(super) const PROMPT_KEYS: [&str; 10] = [
@@ -54,14 +53,9 @@ const BAN_KEYS: [&str; 8] = [
     "should_not",
 ];
 
-const FILE_KEYS: [&str; 6] = [
-    "files",
-    "input_files",
-    "file",
-    "attachments",
-    "fixtures",
-    "fixture",
-];
+const FILE_KEYS: [&str; 4] = ["files", "input_files", "file", "attachments"];
+
+const FIXTURE_KEYS: [&str; 3] = ["fixtures", "fixture", "fixture_dir"];
 
 /// What only describes an eval, or sets up a runner that we are not. The agent has all its tools.
 const LABELS: [&str; 27] = [
@@ -112,6 +106,24 @@ const INPUT_STEMS: [&str; 14] = [
     "turn",
 ];
 
+/// The starts of the names that agents, shells and the sandbox go by.
+const RESERVED_VARIABLES: [&str; 14] = [
+    "ANTHROPIC_",
+    "BASH_",
+    "CLAUDE_",
+    "CODEX_",
+    "GEMINI_",
+    "HOME",
+    "HTTP",
+    "LD_",
+    "NODE_",
+    "NO_PROXY",
+    "OPENAI_",
+    "OPENCODE_",
+    "PATH",
+    "SKILLTRIAL_",
+];
+
 /// Which skill should take an eval's prompt, as far as it says.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Routing {
@@ -129,6 +141,8 @@ pub(super) struct Request {
     pub prompt: String,
     pub routing: Routing,
     pub files: Vec<Value>,
+    /// As `files`, but a folder among these is the workspace itself.
+    pub fixtures: Vec<Value>,
 }
 
 /// The rest.
@@ -146,12 +160,13 @@ pub(super) struct Grading {
 impl Request {
     pub fn take(fields: &mut Fields) -> Result<Self, String> {
         fields.lift("execution");
+        fields.lift("setup");
         if fields.get("input").is_some_and(Value::is_object) {
             fields.lift("input");
         }
         let mut prompt = fields
             .take_text(&PROMPT_KEYS)?
-            .ok_or("there is no `prompt`, so it asks nothing of an agent")?;
+            .ok_or("the `prompt` is missing or empty, so it asks nothing of an agent")?;
         if let Some((_, context)) = fields.take(&["context"]) {
             prompt += &format!("\n\nContext: {}", as_text(&context));
         }
@@ -166,6 +181,7 @@ impl Request {
             prompt,
             routing: Routing::take(fields)?,
             files: fields.take_items(&FILE_KEYS),
+            fixtures: fields.take_items(&FIXTURE_KEYS),
         })
     }
 }
@@ -243,6 +259,7 @@ impl Grading {
             agent: AgentSettings {
                 max_turns: turns.map(|turns| (turns as u32).max(1)),
                 system_prompt: fields.take_text(&["system_prompt", "append_system_prompt"])?,
+                env: take_variables(&mut fields)?,
                 ..AgentSettings::default()
             },
             ignored: Vec::new(),
@@ -313,18 +330,41 @@ fn take_assertions(fields: &mut Fields) -> Result<Vec<Assertion>, String> {
         let preface = "The work agrees in substance with this account of the right result";
         assertions.push(Assertion::prefaced(preface, &answer));
     }
-    for script in fields.take_texts(&["expected_script"]) {
-        let name = script.rsplit('/').next().unwrap_or(&script);
-        let check = Check::ToolUsed {
-            call: CallFilter {
-                tool: SHELL_TOOL.to_owned(),
-                input: Some(literal(name, "")?),
-            },
-            count: Bounds::SOME,
-        };
-        assertions.push(Assertion::new(&format!("Runs {name}"), check));
+    for path in fields.take_texts(&["expected_script"]) {
+        assertions.push(Assertion::call(
+            "Runs",
+            SHELL_TOOL,
+            path.rsplit('/').next().unwrap_or(&path),
+        )?);
+    }
+    for path in fields.take_texts(&["expected_references"]) {
+        assertions.push(Assertion::call("Reads", "Read", &path)?);
     }
     Ok(assertions)
+}
+
+/// A variable that is null is one that the agent goes without, as it does anyway.
+fn take_variables(fields: &mut Fields) -> Result<BTreeMap<String, String>, String> {
+    let Some((_, given)) = fields.take(&["env"]) else {
+        return Ok(BTreeMap::new());
+    };
+    let given = given.as_object().ok_or("`env` must map names to values")?;
+    let mut variables = BTreeMap::new();
+    for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
+        let is_plain =
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_plain
+            || RESERVED_VARIABLES
+                .iter()
+                .any(|start| name.to_uppercase().starts_with(start))
+        {
+            return Err(format!(
+                "`env` sets {name}, which could change how the agent itself runs"
+            ));
+        }
+        variables.insert(name.clone(), as_text(value));
+    }
+    Ok(variables)
 }
 
 fn take_later_messages(fields: &mut Fields) -> Result<Vec<String>, String> {

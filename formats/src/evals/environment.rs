@@ -6,7 +6,7 @@ use skilltrial_domain::{
     Build, Limits, MAX_TIMEOUT_SEC, Problem, Scaffold, SetupScript, Task, as_text,
 };
 
-use super::{EvalsFile, MANUAL, entry::take_pass_score, fields::Fields};
+use super::{EvalsFile, MANUAL, entry::take_pass_score, fields::Fields, inputs::Inputs};
 use crate::{
     document::{read_text, read_yaml},
     intake::Intake,
@@ -17,10 +17,11 @@ use crate::{
 /// Every trial starts with an empty `/workspace`, so the image keeps a copy of its own.
 const KEEP_WORKSPACE: &str = r#"RUN mkdir -p /workspace && case "$PWD" in / | /workspace*) kept=/workspace ;; *) kept=$PWD ;; esac && cp -a "$kept" /opt/skilltrial-environment && chmod -R a+rX /opt/skilltrial-environment"#;
 
-const SCAFFOLD: &str = r#"set -e
-cp -R /opt/skilltrial-environment/. .
-inputs=$(dirname "$0")/inputs
-[ ! -d "$inputs" ] || cp -R "$inputs/." .
+const COPY_KEPT_WORKSPACE: &str = "cp -R /opt/skilltrial-environment/. .\n";
+
+const COPY_INPUTS: &str = r#"set -e
+here=$(dirname "$0")
+[ ! -d "$here/inputs" ] || cp -R "$here/inputs/." .
 "#;
 
 /// Files of an environment that ask for more than one container.
@@ -126,7 +127,7 @@ impl Environment {
     pub fn apply(
         &self,
         task: &mut Task,
-        inputs: &Tree,
+        inputs: &Inputs,
         file: &EvalsFile,
         intake: &Intake,
     ) -> Result<(), Problem> {
@@ -134,13 +135,22 @@ impl Environment {
         task.pass_score = task.pass_score.or(self.pass_score);
         task.setup.clone_from(&self.setup);
         task.dockerfile.clone_from(&self.build);
-        if self.build.is_none() {
-            task.workspace = Some(intake.pin(inputs, &file.path)?);
+        if self.build.is_none() && inputs.scripts.is_empty() {
+            task.workspace = Some(intake.pin(&inputs.files, &file.path)?);
             return Ok(());
         }
+
+        let mut files = inputs.files.under("inputs");
+        let mut text = COPY_INPUTS.to_owned();
+        if self.build.is_some() {
+            text.insert_str(0, COPY_KEPT_WORKSPACE);
+        }
+        for (number, script) in inputs.scripts.iter().enumerate() {
+            files.insert(format!("fixture-{number}.sh"), Node::file(script.as_str()));
+            text += &format!("bash \"$here/fixture-{number}.sh\"\n");
+        }
         let script = "scaffold.sh".to_owned();
-        let mut files = inputs.under("inputs");
-        files.insert(&script, Node::file(SCAFFOLD));
+        files.insert(&script, Node::file(text));
         task.scaffold = Some(Scaffold {
             files: intake.pin(&files, &file.path)?,
             script,

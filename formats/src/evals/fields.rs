@@ -92,6 +92,12 @@ impl Fields {
         }
     }
 
+    pub fn rename(&mut self, from: &str, to: &str) {
+        if let Some(value) = self.take_raw(from) {
+            self.0.insert(to.to_owned(), value);
+        }
+    }
+
     pub fn discard(&mut self, keys: &[&str]) {
         self.0.retain(|key, _| !keys.contains(&key.as_str()));
     }

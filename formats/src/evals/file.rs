@@ -112,6 +112,9 @@ impl EvalsFile {
                 "split it",
             ));
         }
+        if contents.entries.is_empty() {
+            return Err(malformed("has no evals".to_owned()));
+        }
         if contents.entries.iter().all(|entry| !entry.has_prompt()) {
             return Err(malformed(
                 "has no eval with a `prompt` for an agent".to_owned(),

@@ -6,55 +6,79 @@ use serde_json::Value;
 use skilltrial_bundle::{FolderReader, Links, Node, Tree, is_inside};
 use skilltrial_domain::as_text;
 
-use super::EvalsFile;
+use super::{EvalsFile, entry::Request};
 use crate::{
     intake::Intake,
+    keys::keys_of,
     layout::{is_evals_file, may_hold_secrets},
-    paths::{entry_path, has_entry},
+    paths::entry_path,
 };
+
+const FIXTURE_SCRIPT: &str = "setup.sh";
 
 /// A starting workspace.
 #[derive(Default)]
 pub(super) struct Inputs {
     pub files: Tree,
+    /// Bash scripts that finish it, in the sandbox.
+    pub scripts: Vec<String>,
     /// The paths that the eval names, as the agent finds them.
     paths: Vec<String>,
 }
 
 impl Inputs {
-    /// Each item is a path, an object with a `path` and a `content`, or a map from paths to contents.
-    pub fn read(items: &[Value], file: &EvalsFile, intake: &mut Intake) -> Result<Self, String> {
+    pub fn read(request: &Request, file: &EvalsFile, intake: &mut Intake) -> Result<Self, String> {
         let mut inputs = Self::default();
-        for item in items {
-            let path = item["path"].as_str().or(item["name"].as_str());
-            match (item, path) {
-                (Value::String(path), _) => inputs.copy(path, file, intake)?,
-                (Value::Object(_), Some(path)) if item["content"].is_string() => {
-                    inputs.write(path, &item["content"])?;
+        for item in &request.files {
+            inputs.add(item, file, intake)?;
+        }
+        for item in &request.fixtures {
+            match item.as_str() {
+                Some(path) if file.find(path).is_some_and(|real| real.is_dir()) => {
+                    inputs.add_workspace(path, file, intake)?;
                 }
-                (Value::Object(fields), Some(path))
-                    if fields
-                        .keys()
-                        .all(|key| ["path", "name", "description"].contains(&key.as_str())) =>
-                {
-                    inputs.copy(path, file, intake)?;
-                }
-                (Value::Object(fields), None)
-                    if fields.keys().all(|key| key.contains(['.', '/'])) =>
-                {
-                    for (path, content) in fields {
-                        inputs.write(path, content)?;
-                    }
-                }
-                _ => {
-                    return Err(
-                        "each of its `files` must be a path, or have a `path` and a `content`"
-                            .to_owned(),
-                    );
-                }
+                _ => inputs.add(item, file, intake)?,
             }
         }
         Ok(inputs)
+    }
+
+    /// The item is a path, an object with a `path` and a `content`, or a map from paths to contents.
+    fn add(&mut self, item: &Value, file: &EvalsFile, intake: &mut Intake) -> Result<(), String> {
+        let path = item["path"].as_str().or(item["name"].as_str());
+        let mut keys = keys_of(item);
+        match (item, path) {
+            (Value::String(path), _) => self.copy(path, file, intake),
+            (_, Some(path)) if item["content"].is_string() => self.write(path, &item["content"]),
+            (_, Some(path)) if keys.all(|key| ["path", "name", "description"].contains(&key)) => {
+                self.copy(path, file, intake)
+            }
+            (Value::Object(contents), None) if keys.any(|key| key.contains(['.', '/'])) => contents
+                .iter()
+                .try_for_each(|(path, content)| self.write(path, content)),
+            _ => Err(
+                "each of its `files` must be a path, or have a `path` and a `content`".to_owned(),
+            ),
+        }
+    }
+
+    /// A fixture's files go at the top of the workspace, and its script then runs there.
+    fn add_workspace(
+        &mut self,
+        folder: &str,
+        file: &EvalsFile,
+        intake: &mut Intake,
+    ) -> Result<(), String> {
+        let mut fixture = Self::default();
+        fixture.copy(folder, file, intake)?;
+        let mut files = fixture.files.subtree(&place_of(folder)?);
+        if let Some(script) = files.content(FIXTURE_SCRIPT) {
+            self.scripts
+                .push(script.text().map_err(|error| error.to_string())?);
+            files.remove(FIXTURE_SCRIPT);
+        }
+        self.files.overlay(&files);
+        Ok(())
     }
 
     /// The prompt with the paths after it, as skill-creator gives them.
@@ -82,9 +106,7 @@ impl Inputs {
         })?;
         let instructions = entry_path(&file.skill, "SKILL.md");
         if Some(&real) == instructions.as_ref() {
-            let note = format!(
-                "`{written}` is the skill itself, so it is installed in the skill's arm and is no input file"
-            );
+            let note = "SKILL.md is listed as an input file, and only the skill's own arm gets it";
             intake.note_once(&file.path, note);
             return Ok(());
         }
@@ -94,14 +116,9 @@ impl Inputs {
                 "the file `{written}` may hold answers or secrets, so the agent can't have it"
             ));
         }
-        if is_fixture && has_entry(&real, "setup.sh") {
-            return Err(format!(
-                "the fixture `{written}` has a setup.sh, which is not supported"
-            ));
-        }
         if instructions.is_some() && !is_fixture && real.starts_with(&file.skill) {
-            let note = format!("`{written}` is a part of the skill, and the baseline gets it too");
-            intake.note(&file.path, note);
+            let note = "an input file is a part of the skill, and the baseline gets it too";
+            intake.note_once(&file.path, note);
         }
 
         let from_root = real

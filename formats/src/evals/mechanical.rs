@@ -63,9 +63,8 @@ fn kind_of(name: &str) -> Option<Kind> {
         }
         "contains_any" | "must_contain_any" => Kind::Texts(Quantity::Any),
         "not_contains" | "not_contain" | "does_not_contain" | "contains_none" | "excludes"
-        | "must_not_contain" | "should_not_contain" | "forbidden_text" | "not_icontains" => {
-            Kind::Texts(Quantity::None)
-        }
+        | "absent" | "must_not_contain" | "should_not_contain" | "forbidden_text"
+        | "not_icontains" => Kind::Texts(Quantity::None),
         "regex" | "matches" | "matches_all" | "matches_regex" | "regex_match"
         | "contains_pattern" | "contains_regex" | "grep" | "grep_all" | "must_match" => {
             Kind::Patterns(Quantity::All)
@@ -78,10 +77,10 @@ fn kind_of(name: &str) -> Option<Kind> {
         "file_exists" | "files_exist" | "path_exists" | "file_matches_glob" => {
             Kind::Files(Bounds::SOME)
         }
-        "file_not_exists" | "file_absent" => Kind::Files(Bounds::NONE),
+        "file_not_exists" | "file_absent" | "path_absent" => Kind::Files(Bounds::NONE),
         "dir_exists" | "directory_exists" => Kind::Folders(Bounds::SOME),
         "dir_not_exists" => Kind::Folders(Bounds::NONE),
-        "file_contains" => Kind::FileHolds(Bounds::SOME),
+        "file_contains" | "path_text_contains" => Kind::FileHolds(Bounds::SOME),
         "file_not_contains" => Kind::FileHolds(Bounds::NONE),
         "max_file_count" => Kind::FileCount,
         "command_succeeds" | "command" => Kind::Command,
@@ -92,6 +91,20 @@ fn kind_of(name: &str) -> Option<Kind> {
 /// Whether code decides assertions of that type.
 pub(super) fn is_type(name: &str) -> bool {
     kind_of(name).is_some()
+}
+
+/// Whether an assertion's `text` is what to look for, and not a sentence about that.
+pub(super) fn text_is_operand(name: &str, fields: &Fields) -> bool {
+    let Some(text) = fields.get("text").and_then(Value::as_str) else {
+        return false;
+    };
+    let is_one_word = text.is_ascii() && !text.trim().contains(' ');
+    let has_other = fields.has_any(&TEXT_KEYS) || fields.has_any(&PATTERN_KEYS);
+    match kind_of(name) {
+        Some(Kind::FileHolds(_)) => !has_other,
+        Some(Kind::Texts(_) | Kind::Patterns(_)) => !has_other && is_one_word,
+        _ => false,
+    }
 }
 
 /// Whether an assertion has something that only code could look for.

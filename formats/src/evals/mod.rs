@@ -132,11 +132,12 @@ impl EvalReader<'_> {
         let wrong = |cause: String| Problem::at(&file.path, format!("in `{id}`, {cause}"), REMEDY);
         let request = entry.request.map_err(wrong)?;
         let mut grading = Grading::read(entry.rest, &|text| {
-            file.find(text).is_some_and(|real| real.is_file())
+            file.find(text)
+                .is_some_and(|real| real.is_file() && real.starts_with(file.folder()))
         })
         .map_err(wrong)?;
         self.ignored.extend(grading.ignored.drain(..));
-        let inputs = Inputs::read(&request.files, file, intake).map_err(wrong)?;
+        let inputs = Inputs::read(&request, file, intake).map_err(wrong)?;
         if grading.assertions.len() > MAX_GRADERS {
             return Err(wrong(format!(
                 "there are more than {MAX_GRADERS} assertions"
@@ -153,7 +154,8 @@ impl EvalReader<'_> {
         };
         let wanted = request.routing.wants(&self.own_names);
         if grading.assertions.is_empty()
-            && request.files.is_empty()
+            && inputs.files.is_empty()
+            && inputs.scripts.is_empty()
             && let Some(wanted) = wanted
         {
             return Ok(as_trigger(task, trigger_grader(wanted)));
@@ -178,8 +180,7 @@ impl EvalReader<'_> {
         task.graders = numbered
             .map(|(number, one)| one.into_grader(number))
             .collect();
-        self.environment
-            .apply(&mut task, &inputs.files, file, intake)?;
+        self.environment.apply(&mut task, &inputs, file, intake)?;
 
         if task.graders.iter().all(|grader| !grader.scored) {
             let asks_for_use = task

@@ -91,7 +91,7 @@ fn prompts_in(file: &EvalsFile, intake: &mut Intake) -> Result<Vec<RoutedPrompt>
         let mut prompt = routed(&request, &own_names);
         // The choice of a skill seldom rests on a file, so one that is missing costs no prompt.
         let earlier_notes = intake.notes.len();
-        if let Ok(inputs) = Inputs::read(&request.files, file, intake)
+        if let Ok(inputs) = Inputs::read(&request, file, intake)
             && !inputs.files.is_empty()
         {
             prompt.text = inputs.added_to(&prompt.text);

@@ -10,7 +10,7 @@ use serde_json::Value;
 use skilltrial_bundle::{MAX_ENTRIES, digest_of_file};
 use skilltrial_domain::{
     Caveat, CaveatCode, EvalOwner, Problem, Task,
-    text::{clip, counted, listed, slug},
+    text::{clip, listed, slug},
 };
 
 use super::{Eval, REMEDY, file::EvalsFile, leave_out_triggers, read_evals};
@@ -52,7 +52,9 @@ impl Repository {
         };
         let mut walk = WalkBuilder::new(&repository.root);
         walk.standard_filters(false).sort_by_file_name(Ord::cmp);
-        walk.filter_entry(|entry| entry.depth() == 0 || !is_passed_over(entry.path()));
+        walk.filter_entry(|entry| {
+            entry.depth() == 0 || !is_passed_over(entry.path(), entry.depth())
+        });
         for entry in walk.build().flatten().take(MAX_ENTRIES) {
             let path = entry.path();
             if entry.depth() == 0 || !entry.file_type().is_some_and(|kind| kind.is_file()) {
@@ -160,7 +162,7 @@ impl Repository {
             let owner = EvalOwner { name, folder };
             for eval in self.read_skill(&owner, &files, &mut left_out, intake) {
                 if eval.only_triggers() {
-                    triggers.push(eval.id);
+                    triggers.extend(eval.task);
                     continue;
                 }
                 match eval.task {
@@ -170,9 +172,13 @@ impl Repository {
             }
         }
         if tasks.is_empty() {
-            return Err(self.nothing_to_run(&left_out, triggers.len()));
+            tasks = std::mem::take(&mut triggers);
         }
-        leave_out_triggers(triggers.iter(), intake);
+        if tasks.is_empty() {
+            let cause = format!("has no eval that can be run: {}", listed(left_out, 5));
+            return Err(Problem::at(&self.shown, cause, REMEDY));
+        }
+        leave_out_triggers(triggers.iter().map(|task| &task.id), intake);
         intake.caveats.extend(caveats_of(left_out));
         Ok(tasks)
     }
@@ -230,18 +236,6 @@ impl Repository {
             .unwrap_or(&cause);
         clip(cause, 400).to_owned()
     }
-
-    fn nothing_to_run(&self, left_out: &[String], triggers: usize) -> Problem {
-        if left_out.is_empty() {
-            let cause = format!(
-                "has {}, which only ask whether a skill is used",
-                counted(triggers, "eval")
-            );
-            return Problem::at(&self.shown, cause, "run them with `skilltrial triggers`");
-        }
-        let cause = format!("has no eval that can be run: {}", listed(left_out, 5));
-        Problem::at(&self.shown, cause, REMEDY)
-    }
 }
 
 impl Eval {
@@ -289,16 +283,24 @@ fn contents_of(files: &[EvalsFile]) -> Vec<Option<String>> {
         .collect()
 }
 
-fn is_passed_over(path: &Path) -> bool {
+fn is_passed_over(path: &Path, depth: usize) -> bool {
     let name = name_of(path);
     if !path.is_dir() {
         return false;
     }
     // skill-creator keeps its results and its snapshots of a skill in `NAME-workspace`.
-    let is_workspace = name.ends_with("-workspace") && !has_entry(path, "SKILL.md");
+    let parent = path.parent().unwrap_or(path);
+    let is_result = depth > 1
+        && name_of(parent).ends_with("-workspace")
+        && name != "evals"
+        && !has_entry(parent, "SKILL.md");
+    let mut holders = path.ancestors().skip(1).take(depth);
+    let is_mock_skill = has_entry(path, "SKILL.md")
+        && holders.any(|holder| holder.ends_with("evals") && has_entry(holder, "evals.json"));
     NOT_THE_REPOSITORYS.contains(&name.as_str())
-        || (name == "files" && has_entry(&path.join(".."), "evals.json"))
-        || is_workspace
+        || (name == "files" && has_entry(parent, "evals.json"))
+        || is_result
+        || is_mock_skill
         || is_run_folder(path)
 }
 

@@ -10,6 +10,7 @@ use crate::{
     page::address_of,
     setups::{self, CROSSING_LEGEND, Crossing},
     table::{self, Placement, Table},
+    why::sections_on,
 };
 
 /// The most that one step of a GitHub job may add to its summary.
@@ -46,9 +47,9 @@ fn report(summary: &Summary, bytes: usize, link: Option<&str>, page: Option<Stri
         document.block(&text(sentence));
     }
     document.figures(summary, summary.remarks());
-    for arm in summary.skill_arms() {
-        let heading = format!("## {}", text(&arm.title_of_why()));
-        document.why(&heading, arm.why.as_ref(), page.as_deref());
+    for section in sections_on(summary.skill_arms()) {
+        let heading = format!("## {}", text(&section.title));
+        document.why(&heading, &section.why, page.as_deref());
     }
     document.skills(&format!("## {}", by_skill::TITLE), summary);
     let all = summary
@@ -167,10 +168,7 @@ impl Document {
     }
 
     /// Each finding links to its two trials on the run's `page`, or else names them.
-    pub fn why(&mut self, heading: &str, why: Option<&Why>, page: Option<&str>) {
-        let Some(why) = why else {
-            return;
-        };
+    pub fn why(&mut self, heading: &str, why: &Why, page: Option<&str>) {
         let mut lines = Vec::new();
         for finding in &why.findings {
             let trials = match page {

@@ -15,6 +15,7 @@ use crate::{
     SCRIPTED_NOTICE, Status, Summary, TaskFlag, Verdict, advice, by_skill, figures, sentence,
     setups::{self, Crossing},
     table,
+    why::sections_on,
 };
 
 /// A run's report, for a browser.
@@ -146,7 +147,10 @@ impl ReportPage {
                 legend: by_skill::LEGEND,
                 table: table.into(),
             }),
-            whys: summary.skill_arms().filter_map(WhyCard::of).collect(),
+            whys: sections_on(summary.skill_arms())
+                .iter()
+                .map(WhyCard::of)
+                .collect(),
             sections: sections(summary),
             pinned: aspects
                 .map(|aspect| Fact::new(&aspect.label, &aspect.value))

@@ -4,7 +4,7 @@ use serde::Serialize;
 use skilltrial_domain::text::one_line;
 
 use super::{one_line_each, report::distinct};
-use crate::{ArmSummary, TrialPair};
+use crate::{TrialPair, why::WhySection};
 
 #[derive(Debug, Serialize)]
 pub(super) struct WhyCard {
@@ -20,17 +20,16 @@ struct LinkedFinding {
 }
 
 impl WhyCard {
-    pub fn of(arm: &ArmSummary) -> Option<Self> {
-        let why = arm.why.as_ref()?;
+    pub fn of(WhySection { title, why }: &WhySection) -> Self {
         let findings = why.findings.iter().map(|finding| LinkedFinding {
             text: one_line(&finding.text),
             href: address_of(&finding.pair),
         });
-        Some(Self {
-            title: one_line(&arm.title_of_why()),
+        Self {
+            title: one_line(title),
             findings: findings.collect(),
             remarks: one_line_each(&why.remarks),
-        })
+        }
     }
 }
 

@@ -77,10 +77,6 @@ pub struct ArmSummary {
 }
 
 impl ArmSummary {
-    pub(crate) fn title_of_why(&self) -> String {
-        format!("Why: {} against the baseline", self.skill)
-    }
-
     /// The figures that need no other arm. `rows` are in order of task.
     pub(super) fn of(name: &str, rows: &[&Row]) -> Self {
         let graded = graded(rows);

@@ -6,6 +6,7 @@ mod fields;
 mod growth;
 mod outputs;
 mod snapshots;
+mod why;
 
 use skilltrial_domain::{Grade, Group};
 

@@ -4,6 +4,7 @@
 
 mod contrast;
 mod feature;
+mod sections;
 mod wording;
 
 use std::{
@@ -15,6 +16,7 @@ use std::{
 use contrast::Contrast;
 use feature::Feature;
 pub use feature::FindingKind;
+pub(crate) use sections::{WhySection, sections_on};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
     SHELL_TOOL,

@@ -2,7 +2,9 @@
 
 mod ablate;
 mod audit;
+mod parts;
 mod sharpen;
+mod triggers;
 
 use serde_json::{Value, json};
 
