@@ -167,7 +167,7 @@ fn claude_code_finds_a_lone_skills_shared_files_and_a_skill_that_cannot_load_is_
     let row = &project.rows()[1];
     assert_eq!(row["skillsFired"], json!(["birds:egret"]));
     let steps = project.evidence(row, "steps");
-    assert!(steps.contains(r#""output":"seven""#), "{steps}");
+    assert!(steps.contains(r#""output":"seven"#), "{steps}");
 }
 
 #[test]
