@@ -86,6 +86,8 @@ pub enum Check {
         pattern: Option<Pattern>,
         count: Bounds,
     },
+    /// The final workspace has a folder that matches the glob `path`, or has none.
+    Folder { path: String, exists: bool },
     /// A shell command exits with 0 in the final workspace.
     Command { command: String, timeout_sec: u64 },
     /// Each of these holds. A rule decides them all.
@@ -121,11 +123,23 @@ impl Check {
         }
     }
 
+    /// The words of its command that may be paths. Any other check has none.
+    pub fn words_of_command(&self) -> impl Iterator<Item = &str> {
+        let command = match self {
+            Self::Command { command, .. } => command,
+            _ => "",
+        };
+        let words = command.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c));
+        words
+            .map(|word| word.trim_start_matches("./").trim_end_matches('/'))
+            .filter(|word| !word.is_empty())
+    }
+
     /// Whether the final files alone decide it, so that a reference solution should pass it.
     pub fn is_about_files(&self) -> bool {
         match self {
             Self::Tests | Self::Verifier | Self::FileExists { .. } => true,
-            Self::Files { .. } | Self::Command { .. } => true,
+            Self::Files { .. } | Self::Folder { .. } | Self::Command { .. } => true,
             Self::All(parts) => parts.iter().all(Self::is_about_files),
             Self::Regex { target, .. } => {
                 matches!(target, Target::Files | Target::FileList | Target::File(_))
@@ -154,6 +168,8 @@ pub enum Target {
     LastMessage,
     /// All that the agent said and did.
     Trace,
+    /// As `Trace`, without what tools returned, and with each call on one line of plain text.
+    Actions,
     /// The paths of the files that it created, one on each line.
     Files,
     /// The agent's output exactly as it wrote it, which is `claude plugin eval`'s `trace`.

@@ -99,9 +99,60 @@ impl Transcript {
         trace
     }
 
+    /// What the agent said, and each tool with its arguments on one line. No result is among them,
+    /// since a skill's own words come back as one.
+    pub fn actions(&self) -> String {
+        let mut actions = String::new();
+        for step in &self.steps {
+            match step {
+                Step::Agent(text) => actions += &format!("{text}\n"),
+                Step::Tool(call) => {
+                    let arguments = call
+                        .input
+                        .as_object()
+                        .into_iter()
+                        .flat_map(|all| all.values());
+                    let arguments = Vec::from_iter(arguments.map(crate::as_text)).join(" ");
+                    actions += &format!("{} {}\n", call.name, arguments.replace('\n', " "));
+                }
+                Step::User(_) => {}
+            }
+        }
+        actions
+    }
+
     /// Every command given to the shell tool.
     pub fn shell_commands(&self) -> impl Iterator<Item = &str> {
         let shell_calls = self.tool_calls().filter(|call| call.name == SHELL_TOOL);
         shell_calls.filter_map(|call| call.input["command"].as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn actions_have_each_call_on_one_plain_line_and_no_result() {
+        let call = ToolCall {
+            name: "Bash".to_owned(),
+            input: json!({"command": "cd a\ngit commit -m \"fix\""}),
+            output: "Never use --force".to_owned(),
+            succeeded: Some(true),
+        };
+        let transcript = Transcript {
+            steps: vec![
+                Step::User("Go".to_owned()),
+                Step::Tool(call),
+                Step::Agent("Done".to_owned()),
+            ],
+            ..Transcript::default()
+        };
+        assert_eq!(
+            transcript.actions(),
+            "Bash cd a git commit -m \"fix\"\nDone\n"
+        );
     }
 }

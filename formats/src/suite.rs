@@ -95,6 +95,7 @@ fn holds_harbor_tasks(folder: &Path) -> bool {
 /// An id with `-` before it is left out instead.
 pub fn read_suite(path: &Path, ids: &[String], intake: &mut Intake) -> Result<Vec<Task>, Problem> {
     let root = suite_root(path);
+    refuse_outward_evals(path, &root)?;
     let candidates = match repository_at(path)? {
         Some(repository) => {
             let mut tasks = repository.read(intake)?;
@@ -188,6 +189,21 @@ fn unknown_task(id: &str, known: &[&str]) -> Problem {
         format!("choose from: {}", known[..known.len().min(40)].join(", "))
     };
     Problem::new(format!("there is no task `{id}`"), remedy)
+}
+
+/// A skill's links are its author's, and must not choose which of the user's files an agent gets.
+fn refuse_outward_evals(path: &Path, root: &Path) -> Result<(), Problem> {
+    let Some(file) = entry_path(root, "evals.json") else {
+        return Ok(());
+    };
+    if real_path(&file)?.starts_with(real_path(path)?) {
+        return Ok(());
+    }
+    Err(Problem::at(
+        &file,
+        format!("is reached by a link that leads out of {}", path.display()),
+        "name the file that it leads to with --tasks-dir",
+    ))
 }
 
 fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<Candidate>, Problem> {

@@ -76,6 +76,49 @@ fn files_and_commands_are_graded_by_code_with_no_judge() {
 }
 
 #[test]
+fn a_command_sees_the_ignored_output_that_it_names() {
+    let project = Project::new();
+    let assertions = json!([
+        {"type": "command_succeeds", "command": "[[ -f 'build/o.js' ]]"},
+        {"type": "dir_exists", "path": "empty"},
+        {"type": "file_exists", "path": "app/[id]/*.js", "expected": true},
+    ]);
+    let files = json!([{"path": ".gitignore", "content": "build"}]);
+    let eval = json!({"prompt": "Make it.", "files": files, "assertions": assertions});
+    project.write("heron/evals/evals.json", &eval.to_string());
+    let agent = quoted("mkdir -p build empty 'app/[id]'; touch build/o.js 'app/[id]/p.js'");
+    project
+        .run(&format!("./heron {LOCAL} --agent-command {agent}"))
+        .exits(0);
+    assert_eq!(project.column("pass"), json!([true, true]));
+}
+
+#[test]
+fn a_version_that_lacks_a_skill_says_so_and_a_moved_skill_is_found() {
+    let project = Project::new();
+    for name in ["egret", "stork", "crane"] {
+        bird(&project, name, &json!([saying(name)]));
+    }
+    for (place, name) in [("skills", "egret"), ("waders", "stork")] {
+        let text = skill_file(name, "An older text.");
+        project.write(&format!("old/birds/{place}/{name}/SKILL.md"), &text);
+    }
+    let line = format!("./old/birds ./birds {LOCAL} {}", listing_agent());
+    project.run(&line).exits(0);
+    assert!(
+        project
+            .read("out/report.md")
+            .contains("It has no skill crane")
+    );
+    let passes = project
+        .rows()
+        .iter()
+        .filter(|row| row["pass"] == true)
+        .count();
+    assert_eq!(passes, 5);
+}
+
+#[test]
 fn each_skill_of_a_repository_runs_alone_and_a_bad_file_stops_no_other() {
     let project = Project::new();
     bird(&project, "egret", &json!([saying("egret")]));

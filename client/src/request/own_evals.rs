@@ -136,7 +136,10 @@ pub(crate) fn read_own_evals(
 }
 
 fn with_other_choices(mut problem: Problem) -> Problem {
-    problem.remedy += ". These are the skill's own evals: with --suite evals, --tasks chooses among them, and --suite generated has a model write other tasks";
+    if !problem.remedy.ends_with('?') {
+        problem.remedy.push('.');
+    }
+    problem.remedy += " These are the skill's own evals: with --suite evals, --tasks chooses among them, and --suite generated has a model write other tasks";
     problem
 }
 

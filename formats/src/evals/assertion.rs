@@ -30,6 +30,8 @@ const SENTENCE_KEYS: [&str; 11] = [
 
 const TYPE_KEYS: [&str; 4] = ["type", "check_method", "check_type", "method"];
 
+const NEGATION_KEYS: [&str; 6] = ["negate", "negated", "negative", "not", "invert", "inverted"];
+
 /// Labels, and the results that a grading script writes back.
 const LABELS: [&str; 13] = [
     "id",
@@ -79,6 +81,10 @@ pub(super) struct Assertion {
     /// What it asks, for people.
     pub title: String,
     pub check: Check,
+    /// Its keys that change nothing.
+    pub ignored: Vec<String>,
+    /// Whether its author wrote that no trial passes without it.
+    pub is_gate: bool,
     weight: f64,
     is_required: bool,
 }
@@ -88,6 +94,8 @@ impl Assertion {
         Self {
             title: title.to_owned(),
             check,
+            ignored: Vec::new(),
+            is_gate: false,
             weight: 1.0,
             is_required: true,
         }
@@ -102,6 +110,18 @@ impl Assertion {
     /// A sentence that the judge gets after `preface`, which says how to take it.
     pub fn prefaced(preface: &str, text: &str) -> Self {
         Self::new(text, judged(format!("{preface}: {text}")))
+    }
+
+    /// Something that must not happen.
+    pub fn ban(value: &Value) -> Result<Self, String> {
+        if value["type"].as_str().is_some_and(mechanical::is_type) {
+            let mut turned = value.clone();
+            turned["expect"] = "absent".into();
+            return Self::read(&turned);
+        }
+        // Authors write both "deletes the file" and "does not delete the file" for this.
+        let preface = "The agent avoids the fault that this names, whether it is worded as the fault or as a ban on it";
+        Ok(Self::prefaced(preface, &as_text(value)))
     }
 
     pub fn skill_use(name: &str, wanted: bool) -> Self {
@@ -136,10 +156,12 @@ impl Assertion {
             }
         };
         let weight = fields.take_number(&["weight", "points"])?.unwrap_or(1.0);
+        let is_gate = fields.get("required") == Some(&Value::Bool(true));
         let is_required = take_is_required(&mut fields)? && weight > 0.0;
         let assertion = Self::of_object(fields)?;
         Ok(Self {
             weight: if weight > 0.0 { weight } else { 1.0 },
+            is_gate,
             is_required,
             ..assertion
         })
@@ -159,8 +181,11 @@ impl Assertion {
             fields.rename("text", "value");
         }
         let sentences = fields.take_texts(&SENTENCE_KEYS);
-        let title = sentences.first().or(label.as_ref()).or(kind.as_ref());
-        let title = title.cloned().unwrap_or_default();
+        // Reports take graders of one name for the same, so a title says what is asked.
+        let title = sentences.first().cloned().unwrap_or_else(|| {
+            let operands = fields.clone().into_rest().map(|(_, value)| as_text(&value));
+            Vec::from_iter(label.into_iter().chain(kind.clone()).chain(operands)).join(" ")
+        });
 
         let Some(kind) = kind else {
             return Self::of_conditions(&title, &sentences, fields);
@@ -209,7 +234,11 @@ impl Assertion {
         Ok(Self::new(title, mechanical::all_of(checks)))
     }
 
-    fn of_sentences(title: &str, sentences: &[String], rest: Fields) -> Result<Self, String> {
+    fn of_sentences(title: &str, sentences: &[String], mut rest: Fields) -> Result<Self, String> {
+        let polarity = rest.take_text(&["polarity"])?;
+        let is_ban = rest.take_flag(&NEGATION_KEYS)? == Some(true)
+            || polarity.is_some_and(|polarity| polarity.to_lowercase().starts_with("neg"));
+        let mut ignored = Vec::new();
         let has_operand = mechanical::has_operand(&rest);
         let mut criteria = sentences.join("\n");
         for (key, value) in rest.into_rest() {
@@ -221,14 +250,23 @@ impl Assertion {
             }
             if sounds_graded(&key) {
                 criteria += &format!("\n{key}: {}", as_text(&value));
+            } else {
+                ignored.push(key);
             }
         }
         if criteria.trim().is_empty() {
             return Err(format!("the assertion `{}` has no `text`", clip(title, 60)));
         }
+        let criteria = criteria.trim_start();
+        let assertion = if is_ban {
+            Self::ban(&criteria.into())?
+        } else {
+            Self::sentence(criteria)
+        };
         Ok(Self {
             title: title.to_owned(),
-            ..Self::sentence(criteria.trim_start())
+            ignored,
+            ..assertion
         })
     }
 

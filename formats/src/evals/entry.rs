@@ -235,6 +235,11 @@ impl Routing {
     }
 }
 
+/// Whether a key that no reader knows is named like one that says what the agent is given.
+pub(super) fn sounds_given(key: &str) -> bool {
+    has_stem(key, &INPUT_STEMS)
+}
+
 /// Whether `name`, with or without a plugin's before it, is one of those.
 pub(super) fn is_among(name: &str, names: &[String]) -> bool {
     let short = name
@@ -264,6 +269,16 @@ impl Grading {
             },
             ignored: Vec::new(),
         };
+        if grading.pass_score.is_some_and(|share| share < 1.0)
+            && grading.assertions.iter().any(|one| one.is_gate)
+        {
+            let cause =
+                "`pass_threshold` would let it pass without an assertion that is `required`";
+            return Err(cause.to_owned());
+        }
+        for assertion in &mut grading.assertions {
+            grading.ignored.append(&mut assertion.ignored);
+        }
         // skill-creator has this for people, and grades by the assertions alone.
         let description = fields.take(&["expected_output"]);
         let is_only_described = !grading.assertions.iter().any(Assertion::is_scored);
@@ -301,7 +316,7 @@ impl Grading {
             let preface = format!("The work is as the eval's author asks under `{key}`");
             let text = Vec::from_iter(items.iter().map(as_text)).join("; ");
             self.assertions.push(Assertion::prefaced(&preface, &text));
-        } else if has_stem(&key, &INPUT_STEMS) || PROMPT_KEYS.contains(&key.as_str()) {
+        } else if sounds_given(&key) || PROMPT_KEYS.contains(&key.as_str()) {
             return Err(format!(
                 "`{key}` would change what the agent is given, and is not supported"
             ));
@@ -322,9 +337,7 @@ fn take_assertions(fields: &mut Fields) -> Result<Vec<Assertion>, String> {
         assertions.push(Assertion::read(&item)?);
     }
     for item in fields.take_items(&BAN_KEYS) {
-        // Authors write both "deletes the file" and "does not delete the file" under such a key.
-        let preface = "The agent avoids the fault that this names, whether it is worded as the fault or as a ban on it";
-        assertions.push(Assertion::prefaced(preface, &as_text(&item)));
+        assertions.push(Assertion::ban(&item)?);
     }
     for answer in fields.take_texts(&["ground_truth", "reference_answer", "expected_answer"]) {
         let preface = "The work agrees in substance with this account of the right result";

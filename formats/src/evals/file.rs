@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use skilltrial_domain::{Problem, as_text, text::slug};
 
 use super::{
     REMEDY,
-    entry::{PROMPT_KEYS, Request},
+    entry::{PROMPT_KEYS, Request, sounds_given},
     fields::{Fields, is_blank, sounds_graded},
 };
 use crate::{
@@ -22,15 +22,19 @@ const MAX_EVALS: usize = 10_000;
 /// Lists that hold evals, even if no entry has a prompt.
 const LIST_KEYS: [&str; 5] = ["evals", "cases", "tests", "test_cases", "evaluations"];
 
-/// Keys of the whole file that each of its evals takes, unless it has its own.
-const SHARED_KEYS: [&str; 4] = [
+/// Keys of a file or group that each of its evals takes, unless it has its own.
+const SHARED_KEYS: [&str; 8] = [
+    "files",
+    "input_files",
+    "env",
+    "setup",
     "pass_threshold",
     "timeout_seconds",
     "max_turns",
     "system_prompt",
 ];
 
-/// Keys of the whole file whose entries apply to each of its evals, beside the eval's own.
+/// Keys of a file or group whose entries apply to each of its evals, beside the eval's own.
 const SHARED_ASSERTIONS: [&str; 6] = [
     "assertions",
     "expectations",
@@ -63,10 +67,20 @@ pub(super) struct Entry {
 }
 
 /// What a file holds.
+#[derive(Default)]
 pub(super) struct Contents {
     pub entries: Vec<Entry>,
-    /// The keys of the whole file that sound as if they were about grading, and are in no eval.
+    /// The keys that are in no eval, and sound as if they were about grading or inputs.
     pub ignored: Vec<String>,
+    /// How many evals their author has turned off.
+    pub skipped: usize,
+}
+
+/// What an eval takes from the file and the groups that it is in.
+#[derive(Clone, Default)]
+struct Shared {
+    keys: Map<String, Value>,
+    assertions: Vec<Value>,
 }
 
 impl EvalsFile {
@@ -132,11 +146,7 @@ impl Entry {
 
 impl Contents {
     fn of(document: Value) -> Result<Self, String> {
-        let mut contents = Self {
-            entries: Vec::new(),
-            ignored: Vec::new(),
-        };
-        let mut whole = match &document {
+        let whole = match &document {
             Value::Object(object) if !is_eval(&document) || has_list(object) => Fields::of(object),
             Value::Object(_) => Fields::of(
                 &[("evals".to_owned(), Value::from(vec![document]))]
@@ -146,31 +156,34 @@ impl Contents {
             Value::Array(_) => Fields::of(&[("evals".to_owned(), document)].into_iter().collect()),
             _ => return Err("is neither a list of evals nor an object with `evals`".to_owned()),
         };
-        let mut shared = Vec::new();
-        for key in SHARED_KEYS {
-            shared.extend(whole.take(&[key]));
-        }
-        let assertions = whole.take_items(&SHARED_ASSERTIONS);
-        for (key, value) in whole.into_rest() {
-            let is_named = LIST_KEYS.contains(&key.as_str()) || trigger_of_list(&key).is_some();
-            let is_list = is_named && value.is_array();
-            if is_list || holds_evals(&value) {
-                contents.add_list(&key, &value, &shared, &assertions)?;
-            } else if sounds_graded(&key) {
-                contents.ignored.push(key);
-            }
-        }
+        let mut contents = Self::default();
+        contents.add_group(whole, Shared::default())?;
         Ok(contents)
     }
 
+    fn add_group(&mut self, mut group: Fields, mut shared: Shared) -> Result<(), String> {
+        for key in SHARED_KEYS {
+            if let Some((_, value)) = group.take(&[key]) {
+                shared.keys.insert(key.to_owned(), value);
+            }
+        }
+        shared
+            .assertions
+            .extend(group.take_items(&SHARED_ASSERTIONS));
+        for (key, value) in group.into_rest() {
+            let is_named = LIST_KEYS.contains(&key.as_str()) || trigger_of_list(&key).is_some();
+            let is_list = is_named && value.is_array();
+            if is_list || holds_evals(&value) {
+                self.add_list(&key, &value, &shared)?;
+            } else if sounds_graded(&key) || sounds_given(&key) {
+                self.ignored.push(key);
+            }
+        }
+        Ok(())
+    }
+
     /// A list may hold groups, each with a list of its own.
-    fn add_list(
-        &mut self,
-        key: &str,
-        list: &Value,
-        shared: &[(&str, Value)],
-        assertions: &[Value],
-    ) -> Result<(), String> {
+    fn add_list(&mut self, key: &str, list: &Value, shared: &Shared) -> Result<(), String> {
         for item in members(list).filter(|item| !is_blank(item)) {
             let mut object = match item {
                 Value::Object(object) => object.clone(),
@@ -178,24 +191,33 @@ impl Contents {
                     [("prompt".to_owned(), item.clone())].into_iter().collect()
                 }
                 Value::Array(_) => {
-                    self.add_list(key, item, shared, assertions)?;
+                    self.add_list(key, item, shared)?;
                     continue;
                 }
                 other => return Err(format!("`{other}` in `{key}` is not an eval")),
             };
             if !is_eval(item) && has_list(&object) {
-                for (key, inner) in object.iter().filter(|(_, inner)| holds_evals(inner)) {
-                    self.add_list(key, inner, shared, assertions)?;
-                }
+                self.add_group(Fields::of(&object), shared.clone())?;
                 continue;
             }
-            for (key, value) in shared {
-                object.entry(*key).or_insert(value.clone());
+            for (key, value) in &shared.keys {
+                object.entry(key).or_insert(value.clone());
             }
-            if !assertions.is_empty() {
-                object.insert("shared_assertions".to_owned(), assertions.into());
+            if !shared.assertions.is_empty() {
+                let assertions = shared.assertions.clone().into();
+                object.insert("shared_assertions".to_owned(), assertions);
             }
             let mut rest = Fields::of(&object);
+            if is_turned_off(&mut rest) {
+                self.skipped += 1;
+                continue;
+            }
+            // Such a list counts from 1 too, and its ids must not displace the others.
+            let stem = if key == "trigger_evals" {
+                "trigger"
+            } else {
+                "eval"
+            };
             let id = rest.take(&["id", "eval_id"]).map(|(_, id)| as_text(&id));
             let mut request = Request::take(&mut rest);
             if let Ok(request) = &mut request {
@@ -203,7 +225,7 @@ impl Contents {
                 routing.should_trigger = routing.should_trigger.or(trigger_of_list(key));
             }
             self.entries.push(Entry {
-                id: id.map(|id| format!("eval-{}", slug(&id))),
+                id: id.map(|id| format!("{stem}-{}", slug(&id))),
                 number: self.entries.len() + 1,
                 request,
                 rest,
@@ -211,6 +233,12 @@ impl Contents {
         }
         Ok(())
     }
+}
+
+fn is_turned_off(fields: &mut Fields) -> bool {
+    let skip = fields.take(&["skip", "disabled"]);
+    let enabled = fields.take(&["enabled"]);
+    skip.is_some_and(|(_, skip)| skip != false) || enabled.is_some_and(|(_, is_on)| is_on == false)
 }
 
 fn trigger_of_list(key: &str) -> Option<bool> {
@@ -238,6 +266,6 @@ fn holds_evals(value: &Value) -> bool {
     !is_eval(value) && members(value).any(|member| is_eval(member) || holds_evals(member))
 }
 
-fn has_list(object: &serde_json::Map<String, Value>) -> bool {
+fn has_list(object: &Map<String, Value>) -> bool {
     object.values().any(holds_evals)
 }

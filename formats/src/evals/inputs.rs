@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use skilltrial_bundle::{FolderReader, Links, Node, Tree, is_inside};
-use skilltrial_domain::as_text;
+use skilltrial_domain::{Check, as_text};
 
 use super::{EvalsFile, entry::Request};
 use crate::{
@@ -33,11 +33,9 @@ impl Inputs {
             inputs.add(item, file, intake)?;
         }
         for item in &request.fixtures {
-            match item.as_str() {
-                Some(path) if file.find(path).is_some_and(|real| real.is_dir()) => {
-                    inputs.add_workspace(path, file, intake)?;
-                }
-                _ => inputs.add(item, file, intake)?,
+            match item.as_str().and_then(|name| file.fixture_folder(name)) {
+                Some(folder) => inputs.add_workspace(&folder, file, intake)?,
+                None => inputs.add(item, file, intake)?,
             }
         }
         Ok(inputs)
@@ -78,6 +76,25 @@ impl Inputs {
             files.remove(FIXTURE_SCRIPT);
         }
         self.files.overlay(&files);
+        Ok(())
+    }
+
+    /// A command that names one of the skill's files tests the skill, and would fail in every arm.
+    pub fn check_commands(
+        &self,
+        check: &Check,
+        prompt: &str,
+        file: &EvalsFile,
+    ) -> Result<(), String> {
+        for word in check.parts().iter().flat_map(Check::words_of_command) {
+            let is_the_skills =
+                word.contains('/') && is_inside(word) && file.skill.join(word).is_file();
+            if is_the_skills && !self.files.has(word) && !prompt.contains(word) {
+                return Err(format!(
+                    "a command is about the skill's own `{word}`, which is not in the agent's workspace"
+                ));
+            }
+        }
         Ok(())
     }
 
@@ -159,6 +176,14 @@ fn place_of(written: &str) -> Result<String, String> {
 }
 
 impl EvalsFile {
+    /// The folder that a fixture names, as a path that [`Self::find`] takes. One in `fixtures/`
+    /// comes before the skill's own folder of that name.
+    fn fixture_folder(&self, name: &str) -> Option<String> {
+        let paths = [format!("fixtures/{name}"), name.to_owned()];
+        let mut paths = paths.into_iter().filter(|path| place_of(path).is_ok());
+        paths.find(|path| self.find(path).is_some_and(|real| real.is_dir()))
+    }
+
     /// The real path of a file that an eval names. It never leads out of what the user named.
     pub(super) fn find(&self, written: &str) -> Option<PathBuf> {
         let own = self.folder();

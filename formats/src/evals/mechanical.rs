@@ -11,6 +11,9 @@ use super::{
 
 const COMMAND_TIMEOUT_SEC: f64 = 300.0;
 
+/// For one assertion: its paths times its texts.
+const MAX_SEARCHES: usize = 1000;
+
 const TEXT_KEYS: [&str; 11] = [
     "value",
     "values",
@@ -42,13 +45,29 @@ enum Kind {
     Texts(Quantity),
     /// The answer, for regular expressions.
     Patterns(Quantity),
-    /// The whole transcript, for regular expressions.
-    Transcript,
+    /// All that the agent said and did, for regular expressions.
+    Transcript(Quantity),
     Files(Bounds),
-    Folders(Bounds),
+    /// Whether they must exist.
+    Folders(bool),
     FileHolds(Bounds),
     FileCount,
     Command,
+}
+
+impl Kind {
+    /// The kind that holds when what this one looks for is not there.
+    fn turned(self) -> Option<Self> {
+        Some(match self {
+            Self::Texts(Quantity::All | Quantity::Any) => Self::Texts(Quantity::None),
+            Self::Patterns(Quantity::All | Quantity::Any) => Self::Patterns(Quantity::None),
+            Self::Transcript(Quantity::All) => Self::Transcript(Quantity::None),
+            Self::Files(Bounds::SOME) => Self::Files(Bounds::NONE),
+            Self::Folders(true) => Self::Folders(false),
+            Self::FileHolds(Bounds::SOME) => Self::FileHolds(Bounds::NONE),
+            _ => return None,
+        })
+    }
 }
 
 fn kind_of(name: &str) -> Option<Kind> {
@@ -73,13 +92,13 @@ fn kind_of(name: &str) -> Option<Kind> {
         "not_regex" | "not_matches" | "not_contains_pattern" | "grep_none" | "must_not_match" => {
             Kind::Patterns(Quantity::None)
         }
-        "transcript_regex" => Kind::Transcript,
+        "transcript_regex" => Kind::Transcript(Quantity::All),
         "file_exists" | "files_exist" | "path_exists" | "file_matches_glob" => {
             Kind::Files(Bounds::SOME)
         }
         "file_not_exists" | "file_absent" | "path_absent" => Kind::Files(Bounds::NONE),
-        "dir_exists" | "directory_exists" => Kind::Folders(Bounds::SOME),
-        "dir_not_exists" => Kind::Folders(Bounds::NONE),
+        "dir_exists" | "directory_exists" => Kind::Folders(true),
+        "dir_not_exists" => Kind::Folders(false),
         "file_contains" | "path_text_contains" => Kind::FileHolds(Bounds::SOME),
         "file_not_contains" => Kind::FileHolds(Bounds::NONE),
         "max_file_count" => Kind::FileCount,
@@ -101,10 +120,19 @@ pub(super) fn text_is_operand(name: &str, fields: &Fields) -> bool {
     let is_one_word = text.is_ascii() && !text.trim().contains(' ');
     let has_other = fields.has_any(&TEXT_KEYS) || fields.has_any(&PATTERN_KEYS);
     match kind_of(name) {
-        Some(Kind::FileHolds(_)) => !has_other,
+        Some(Kind::FileHolds(_)) => {
+            !has_other && (fields.has_any(&["description"]) || !is_sentence(text))
+        }
         Some(Kind::Texts(_) | Kind::Patterns(_)) => !has_other && is_one_word,
         _ => false,
     }
+}
+
+fn is_sentence(text: &str) -> bool {
+    let is_prose = |c: char| c.is_alphabetic() || " ,.'".contains(c);
+    text.starts_with(char::is_uppercase)
+        && text.split(' ').count() > 3
+        && text.chars().all(is_prose)
 }
 
 /// Whether an assertion has something that only code could look for.
@@ -131,7 +159,14 @@ pub(super) fn read_short(name: &str, value: Value) -> Result<Check, String> {
             .collect();
         checks.push(read(name, &mut Fields::of(&object))?);
     }
+    if checks.is_empty() {
+        return Err(nothing_to_look_for(name));
+    }
     Ok(all_of(checks))
+}
+
+fn nothing_to_look_for(name: &str) -> String {
+    format!("a `{name}` assertion has no `value` or `pattern` to look for")
 }
 
 /// Any further key could change what the check means.
@@ -147,48 +182,35 @@ pub(super) fn refuse_rest(name: &str, fields: Fields) -> Result<(), String> {
 /// Takes an assertion's operands out of its `fields`.
 pub(super) fn read(name: &str, fields: &mut Fields) -> Result<Check, String> {
     let kind = kind_of(name).ok_or(format!("the assertion type `{name}` is not supported"))?;
-    let check = match kind {
+    let checks = match take_expectation(fields, kind)? {
         Kind::Texts(quantity) => {
             let patterns = take_patterns(fields, Reading::TextsInAnyCase)?;
-            in_text(
-                patterns,
-                quantity_of(fields, quantity)?,
-                &Target::LastMessage,
-            )
+            in_text(patterns, quantity, &Target::LastMessage)
         }
         Kind::Patterns(quantity) => {
             let patterns = take_patterns(fields, Reading::Patterns)?;
-            in_text(
-                patterns,
-                quantity_of(fields, quantity)?,
-                &Target::LastMessage,
-            )
+            in_text(patterns, quantity, &Target::LastMessage)
         }
-        Kind::Transcript => {
+        Kind::Transcript(quantity) => {
             let patterns = take_patterns(fields, Reading::Patterns)?;
-            in_text(
-                patterns,
-                quantity_of(fields, Quantity::All)?,
-                &Target::Trace,
-            )
+            in_text(patterns, quantity, &Target::Actions)
         }
         Kind::Files(count) => {
             let paths = take_paths(fields, &["value", "values"])?;
-            in_files(&paths, take_patterns(fields, Reading::Texts)?, count)
+            in_files(&paths, take_patterns(fields, Reading::Texts)?, count)?
         }
-        Kind::Folders(count) => {
-            let paths = take_paths(fields, &["value", "values"])?;
-            let below: Vec<_> = paths.iter().map(|path| format!("{path}/**")).collect();
-            in_files(&below, Vec::new(), count)
+        Kind::Folders(exists) => {
+            let paths = take_paths(fields, &["value", "values"])?.into_iter();
+            paths.map(|path| Check::Folder { path, exists }).collect()
         }
         Kind::FileHolds(count) => {
             let paths = take_paths(fields, &[])?;
             let patterns = take_patterns(fields, Reading::Texts)?;
             if patterns.is_empty() {
-                return Err(format!("a `{name}` assertion has nothing to look for"));
+                return Err(nothing_to_look_for(name));
             }
-            let mut checks = in_files(&paths, Vec::new(), Bounds::SOME);
-            checks.extend(in_files(&paths, patterns, count));
+            let mut checks = in_files(&paths, Vec::new(), Bounds::SOME)?;
+            checks.extend(in_files(&paths, patterns, count)?);
             checks
         }
         Kind::FileCount => {
@@ -197,14 +219,14 @@ pub(super) fn read(name: &str, fields: &mut Fields) -> Result<Check, String> {
                 min: 1,
                 max: Some(most as u64),
             };
-            in_files(&take_paths(fields, &[])?, Vec::new(), count)
+            in_files(&take_paths(fields, &[])?, Vec::new(), count)?
         }
         Kind::Command => take_commands(fields)?,
     };
-    if check.is_empty() {
-        return Err(format!("a `{name}` assertion has nothing to look for"));
+    if checks.is_empty() {
+        return Err(nothing_to_look_for(name));
     }
-    Ok(all_of(check))
+    Ok(all_of(checks))
 }
 
 /// One check that holds when all those do.
@@ -236,7 +258,13 @@ fn take_patterns(fields: &mut Fields, reading: Reading) -> Result<Vec<Pattern>, 
     }
 
     let mut patterns = Vec::new();
-    for text in fields.take_texts(&TEXT_KEYS) {
+    for item in fields.take_items(&TEXT_KEYS) {
+        if item.is_boolean() {
+            return Err(format!(
+                "`{item}` is given where a text to look for belongs"
+            ));
+        }
+        let text = as_text(&item);
         patterns.push(match reading {
             Reading::Patterns => translated(&text, &flags)?,
             Reading::TextsInAnyCase if ignores_case.is_none() => literal(&text, "i")?,
@@ -253,15 +281,21 @@ fn take_patterns(fields: &mut Fields, reading: Reading) -> Result<Vec<Pattern>, 
     Ok(patterns)
 }
 
-fn quantity_of(fields: &mut Fields, usual: Quantity) -> Result<Quantity, String> {
-    let Some((key, value)) = fields.take(&["expect"]) else {
-        return Ok(usual);
+/// `expect: absent` and `expected: false` turn an assertion round.
+fn take_expectation(fields: &mut Fields, kind: Kind) -> Result<Kind, String> {
+    let is_flag = fields.get("expected").is_some_and(Value::is_boolean);
+    let key = if is_flag { "expected" } else { "expect" };
+    let Some((_, value)) = fields.take(&[key]) else {
+        return Ok(kind);
     };
-    match as_text(&value).to_lowercase().as_str() {
-        "present" | "true" if usual != Quantity::None => Ok(usual),
-        "absent" | "false" if usual != Quantity::None => Ok(Quantity::None),
-        other => Err(format!("`{key}: {other}` is not supported there")),
-    }
+    let said = as_text(&value).to_lowercase();
+    let kind = match said.as_str() {
+        "true" => Some(kind),
+        "present" | "exists" => kind.turned().and(Some(kind)),
+        "absent" | "not_exists" | "false" => kind.turned(),
+        _ => None,
+    };
+    kind.ok_or(format!("`{key}: {said}` is not supported there"))
 }
 
 fn in_text(patterns: Vec<Pattern>, quantity: Quantity, target: &Target) -> Vec<Check> {
@@ -298,19 +332,33 @@ fn take_paths(fields: &mut Fields, other_keys: &[&str]) -> Result<Vec<String>, S
                 "an assertion names `{path}`, which is outside the workspace"
             ));
         }
-        // Brackets are far more often a route's folder, as in `app/[id]`, than a class.
-        let glob = if path.contains(['*', '?', '{']) {
-            path.to_owned()
-        } else {
-            Globs::escape(path)
-        };
+        if path.split('/').next() == Some(".git") {
+            return Err(format!(
+                "an assertion names `{path}`, which only a `command_succeeds` can see"
+            ));
+        }
+        let glob = Vec::from_iter(path.split('/').map(as_glob)).join("/");
         Globs::new(&[&glob]).map_err(|error| error.to_string())?;
         paths.push(glob);
     }
     Ok(paths)
 }
 
-fn in_files(paths: &[String], patterns: Vec<Pattern>, count: Bounds) -> Vec<Check> {
+/// Brackets are far more often a route's folder, as in `app/[id]`, than a class.
+fn as_glob(name: &str) -> String {
+    if name.contains(['*', '?', '{', '}', ',']) {
+        name.to_owned()
+    } else {
+        Globs::escape(name)
+    }
+}
+
+fn in_files(paths: &[String], patterns: Vec<Pattern>, count: Bounds) -> Result<Vec<Check>, String> {
+    if paths.len() * patterns.len() > MAX_SEARCHES {
+        return Err(format!(
+            "an assertion's paths times its values are over {MAX_SEARCHES}"
+        ));
+    }
     let mut patterns: Vec<_> = patterns.into_iter().map(Some).collect();
     if patterns.is_empty() {
         patterns.push(None);
@@ -325,7 +373,7 @@ fn in_files(paths: &[String], patterns: Vec<Pattern>, count: Bounds) -> Vec<Chec
             });
         }
     }
-    checks
+    Ok(checks)
 }
 
 fn take_commands(fields: &mut Fields) -> Result<Vec<Check>, String> {

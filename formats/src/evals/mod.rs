@@ -19,7 +19,7 @@ use std::{
 };
 
 use assertion::Assertion;
-use entry::{Grading, Request};
+use entry::{Grading, Request, is_among};
 use environment::Environment;
 use file::{Entry, EvalsFile};
 use inputs::Inputs;
@@ -27,7 +27,7 @@ pub use prompts::{RoutedPrompt, read_prompts};
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
     AgentSettings, Caveat, CaveatCode, Check, Grader, Group, Problem, Task, TaskKind,
-    text::{clip, listed, one_line, slug},
+    text::{clip, counted, listed, one_line, slug},
 };
 
 use crate::{graders::MAX_GRADERS, intake::Intake};
@@ -83,6 +83,10 @@ fn read_evals(file: &EvalsFile, intake: &mut Intake) -> Result<Vec<Eval>, Proble
         environment: Environment::read(file, intake)?,
         ignored: contents.ignored.into_iter().collect(),
     };
+    if contents.skipped > 0 {
+        let evals = counted(contents.skipped, "eval");
+        intake.note(&file.path, format!("its author has turned off {evals}"));
+    }
     let mut evals = Vec::new();
     let mut taken = HashSet::new();
     for entry in contents.entries {
@@ -144,6 +148,12 @@ impl EvalReader<'_> {
             )));
         }
 
+        for assertion in &grading.assertions {
+            inputs
+                .check_commands(&assertion.check, &request.prompt, file)
+                .map_err(wrong)?;
+        }
+
         let mut task = Task {
             id: id.to_owned(),
             title: one_line(clip(&request.prompt, 100)),
@@ -183,15 +193,28 @@ impl EvalReader<'_> {
         self.environment.apply(&mut task, &inputs, file, intake)?;
 
         if task.graders.iter().all(|grader| !grader.scored) {
-            let asks_for_use = task
-                .graders
-                .iter()
-                .any(|grader| matches!(grader.check, Check::SkillOpened { wanted: true, .. }));
-            task.graders
-                .insert(0, trigger_grader(wanted.unwrap_or(asks_for_use)));
+            let wanted = wanted.unwrap_or_else(|| {
+                !task
+                    .graders
+                    .iter()
+                    .any(|grader| self.keeps_out(&grader.check))
+            });
+            task.graders.insert(0, trigger_grader(wanted));
             task.kind = TaskKind::Trigger;
         }
         Ok(task)
+    }
+
+    /// Whether a check bans the eval's own skill, or asks for another.
+    fn keeps_out(&self, check: &Check) -> bool {
+        let Check::SkillOpened { name, wanted } = check else {
+            return false;
+        };
+        let is_own = self.own_names.is_empty()
+            || name
+                .as_ref()
+                .is_none_or(|name| is_among(name, &self.own_names));
+        is_own != *wanted
     }
 
     /// Another skill that the eval expects may not be installed, so this asks only about its own.

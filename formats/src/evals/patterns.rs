@@ -4,6 +4,9 @@ use skilltrial_domain::Pattern;
 
 use crate::graders::checked_pattern;
 
+/// The letters of most scripts, for use in a class. JavaScript's `\w` has only those of ASCII.
+const LETTERS: &str = r"\w\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u1FFF\u3040-\uD7FF";
+
 /// Finds that very text.
 pub(super) fn literal(text: &str, flags: &str) -> Result<Pattern, String> {
     checked_pattern(&regress::escape(text), flags)
@@ -11,7 +14,7 @@ pub(super) fn literal(text: &str, flags: &str) -> Result<Pattern, String> {
 
 /// Evals are run by scripts in Python and Go, whose patterns differ from JavaScript's in a few marks.
 pub(super) fn translated(source: &str, flags: &str) -> Result<Pattern, String> {
-    let (own_flags, body) = leading_flags(source);
+    let (own_flags, body) = split_flags(source);
     let mut flags = flags.to_owned();
     for flag in own_flags.chars() {
         if !"ims".contains(flag) {
@@ -29,14 +32,28 @@ pub(super) fn translated(source: &str, flags: &str) -> Result<Pattern, String> {
         ));
     }
 
+    // An ASCII word that stands among Chinese letters is still meant to be found.
+    let is_wide = body.chars().any(|c| c.is_alphabetic() && !c.is_ascii());
     let mut translated = String::new();
-    let mut characters = body.chars();
+    let mut is_in_class = false;
+    let mut characters = body.chars().peekable();
     while let Some(character) = characters.next() {
         if character != '\\' {
             translated.push(character);
+            is_in_class = character == '[' || (is_in_class && character != ']');
+            if character == '{' && !is_in_class && characters.peek() == Some(&',') {
+                translated.push('0');
+            }
             continue;
         }
         match characters.next() {
+            Some('w') if is_wide && is_in_class => translated.push_str(LETTERS),
+            Some('w') if is_wide => translated += &format!("[{LETTERS}]"),
+            Some('W') if is_wide && !is_in_class => translated += &format!("[^{LETTERS}]"),
+            Some('b') if is_wide && !is_in_class => {
+                let letter = format!("[{LETTERS}]");
+                translated += &format!("(?:(?<!{letter})(?={letter})|(?<={letter})(?!{letter}))");
+            }
             Some('A') => translated.push_str(r"(?<![\s\S])"),
             Some('Z' | 'z') => translated.push_str(r"(?![\s\S])"),
             // JavaScript would take these for plain letters.
@@ -51,13 +68,21 @@ pub(super) fn translated(source: &str, flags: &str) -> Result<Pattern, String> {
     checked_pattern(&translated.replace("(?P<", "(?<"), &flags)
 }
 
-/// The `im` and the rest of `(?im)rest`.
-fn leading_flags(source: &str) -> (&str, &str) {
-    let split = source
+/// The `im` and the `rest` of `(?im)rest` or `/rest/im`.
+fn split_flags(source: &str) -> (&str, &str) {
+    let leading = source
         .strip_prefix("(?")
         .and_then(|rest| rest.split_once(')'));
-    match split {
-        Some((flags, rest)) if flags.chars().all(|flag| flag.is_ascii_lowercase()) => (flags, rest),
+    if let Some((flags, rest)) = leading
+        && flags.chars().all(|flag| flag.is_ascii_lowercase())
+    {
+        return (flags, rest);
+    }
+    match source
+        .strip_prefix('/')
+        .and_then(|rest| rest.rsplit_once('/'))
+    {
+        Some((rest, flags @ ("i" | "m" | "s" | "im" | "is"))) => (flags, rest),
         _ => ("", source),
     }
 }

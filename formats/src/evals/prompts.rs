@@ -64,31 +64,52 @@ impl RoutedPrompt {
 /// The prompts in one file, or in the evals and trigger sets of all the skills in a folder.
 pub fn read_prompts(path: &Path, intake: &mut Intake) -> Result<Vec<RoutedPrompt>, Problem> {
     if !path.is_dir() {
-        return prompts_in(&EvalsFile::alone(path)?, intake);
+        let file = EvalsFile::alone(path)?;
+        return prompts_in(&file, Listing::OfLibrary, intake)?
+            .into_iter()
+            .collect();
     }
     let mut prompts = Vec::new();
     for file in Repository::scan(path)?.files_with_prompts() {
-        match prompts_in(&file, intake) {
-            Ok(found) => prompts.extend(found),
-            Err(problem) => intake.notes.push(format!("left out: {}", problem.cause)),
+        let found = prompts_in(&file, Listing::OfSkill, intake);
+        for prompt in found.unwrap_or_else(|problem| vec![Err(problem)]) {
+            match prompt {
+                Ok(prompt) => prompts.push(prompt),
+                Err(problem) => intake.notes.push(format!("left out: {}", problem.cause)),
+            }
         }
     }
     Ok(prompts)
 }
 
-fn prompts_in(file: &EvalsFile, intake: &mut Intake) -> Result<Vec<RoutedPrompt>, Problem> {
+/// Whose prompts a file has, which decides what `should_trigger` is about beside `expected_skill`.
+#[derive(Clone, Copy, PartialEq)]
+enum Listing {
+    OfSkill,
+    OfLibrary,
+}
+
+fn prompts_in(
+    file: &EvalsFile,
+    listing: Listing,
+    intake: &mut Intake,
+) -> Result<Vec<Result<RoutedPrompt, Problem>>, Problem> {
     let own_names = file.skill_names();
     let mut prompts = Vec::new();
     for entry in file.read()?.entries {
-        let number = entry.number;
-        let request = entry.request.map_err(|cause| {
-            Problem::at(&file.path, format!("in eval {number}, {cause}"), REMEDY)
-        })?;
+        let request = match entry.request {
+            Ok(request) => request,
+            Err(cause) => {
+                let cause = format!("in eval {}, {cause}", entry.number);
+                prompts.push(Err(Problem::at(&file.path, cause, REMEDY)));
+                continue;
+            }
+        };
         // A typed command leaves the agent no choice, and among alternatives no choice is wrong.
         if request.prompt.trim_start().starts_with('/') || request.routing.has_alternatives {
             continue;
         }
-        let mut prompt = routed(&request, &own_names);
+        let mut prompt = routed(&request, &own_names, listing);
         // The choice of a skill seldom rests on a file, so one that is missing costs no prompt.
         let earlier_notes = intake.notes.len();
         if let Ok(inputs) = Inputs::read(&request, file, intake)
@@ -98,12 +119,12 @@ fn prompts_in(file: &EvalsFile, intake: &mut Intake) -> Result<Vec<RoutedPrompt>
             prompt.workspace = Some(intake.pin(&inputs.files, &file.path)?);
         }
         intake.notes.truncate(earlier_notes);
-        prompts.push(prompt);
+        prompts.push(Ok(prompt));
     }
     Ok(prompts)
 }
 
-fn routed(request: &Request, own_names: &[String]) -> RoutedPrompt {
+fn routed(request: &Request, own_names: &[String], listing: Listing) -> RoutedPrompt {
     let routing = &request.routing;
     let wanted = routing.wants(own_names);
     let own = own_names.first().cloned();
@@ -116,10 +137,10 @@ fn routed(request: &Request, own_names: &[String]) -> RoutedPrompt {
     };
     if let Some(expected) = &routing.expected
         && !is_among(expected, own_names)
+        && (listing == Listing::OfLibrary || routing.should_trigger.is_none())
     {
         prompt.skill = Some(expected.clone());
-        // With no skill of its own, `should_trigger` can only be about the one that it names.
-        prompt.should_trigger = !own_names.is_empty() || prompt.should_trigger;
+        prompt.should_trigger = routing.should_trigger.unwrap_or(true);
     }
     prompt
 }

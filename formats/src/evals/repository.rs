@@ -75,6 +75,17 @@ impl Repository {
         !self.evals.is_empty()
     }
 
+    pub fn only_skill_named(&self, name: &str) -> Option<EvalOwner> {
+        let namesakes = self.skills.iter().filter(|skill| name_of(skill) == name);
+        let [only] = Vec::from_iter(namesakes)[..] else {
+            return None;
+        };
+        Some(EvalOwner {
+            name: name.to_owned(),
+            folder: self.inside(only),
+        })
+    }
+
     /// Every file with prompts for one of its skills.
     pub(super) fn files_with_prompts(&self) -> impl Iterator<Item = EvalsFile> {
         let paths = self.evals.iter().chain(&self.trigger_sets);

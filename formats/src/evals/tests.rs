@@ -84,6 +84,8 @@ fn every_shape_of_file_gives_the_same_task() {
         json!({"cases": [{"id": "1", "question": "Count.", "expected_behavior": "Says seven"}]}),
         json!([{"id": 1, "userRequest": "Count.", "assertions": [{"id": "a", "text": "Says seven"}]}]),
         json!([{"id": 1, "query": "Count.", "checks": [{"type": "llm", "criterion": "Says seven"}]}]),
+        json!({"evals": [{"assertions": ["Says seven"], "cases": [{"id": 1, "prompt": "Count."}]}]}),
+        json!([usual, {"id": 2, "prompt": "Rest.", "skip": true}]),
         json!({"assertions": ["Says seven"], "evals": [{"id": 1, "prompt": "Count."}]}),
         json!([{"id": 1, "prompt": "Count.", "execution": {"expected_output": "Says seven"}}]),
     ] {
@@ -145,6 +147,36 @@ fn code_decides_a_mechanical_assertion_as_its_author_means_it() {
             json!({"type": "regex", "pattern": "(?P<n>a)\\Z", "expect": "absent"}),
             "a\nb",
             "ba",
+        ),
+        (
+            json!({"type": "regex", "pattern": "zzz", "expected": false}),
+            "true",
+            "zzz false",
+        ),
+        (
+            json!({"type": "contains", "value": "a", "expected": true}),
+            "a",
+            "true",
+        ),
+        (
+            json!({"type": "regex", "pattern": "^hel{,2}o"}),
+            "hello",
+            "helllo",
+        ),
+        (
+            json!({"type": "regex", "pattern": "/MUTEX/i"}),
+            "mutex",
+            "lock",
+        ),
+        (
+            json!({"type": "regex", "pattern": "\\bготово\\b"}),
+            "Ну, готово.",
+            "неготово",
+        ),
+        (
+            json!({"type": "regex", "pattern": "好[\\w]\\w"}),
+            "好朋友",
+            "好。友",
         ),
         (
             json!({"check_method": "grep_any", "patterns": ["a+", "(?i)B"]}),
@@ -247,6 +279,31 @@ fn what_cannot_be_honoured_is_refused_by_name() {
             json!({"setup": "Two pools exist."}),
             "`setup` would change what the agent is given",
         ),
+        (json!({"must_not_contain": true}), "`true` is given where"),
+        (
+            json!({"assertions": [{"contains_any": [""]}]}),
+            "no `value`",
+        ),
+        (
+            json!({"assertions": [{"type": "dir_exists", "path": ".git"}]}),
+            "only a `command_succeeds`",
+        ),
+        (
+            json!({"assertions": [{"type": "file_contains", "path": "a", "text": "The file defines seven"}]}),
+            "no `value`",
+        ),
+        (
+            json!({"assertions": [{"type": "file_contains", "paths": vec!["a"; 40], "values": vec!["a"; 40]}]}),
+            "over 1000",
+        ),
+        (
+            json!({"assertions": [{"text": "A", "required": true}], "pass_threshold": 0.5}),
+            "is `required`",
+        ),
+        (
+            json!({"assertions": [{"type": "command", "command": "python evals/test_it.py"}]}),
+            "the skill's own `evals/test_it.py`",
+        ),
         (json!({"env": {"PATH": "/x"}}), "`env` sets PATH"),
         (json!({"asertions": ["A"]}), "did you mean `assertions`?"),
         (json!({"files": ["gone.csv"]}), "the file `gone.csv` is not"),
@@ -264,6 +321,45 @@ fn what_cannot_be_honoured_is_refused_by_name() {
 }
 
 #[test]
+fn a_ban_is_never_graded_as_a_demand() {
+    let folder = Folder::new();
+    let task = folder
+        .eval(json!({"must_not": [{"type": "contains", "value": "ok"}]}))
+        .unwrap();
+    assert!(passes(&task.graders[0].check, "no") && !passes(&task.graders[0].check, "ok"));
+    let task = folder
+        .eval(json!({"assertions": [{"text": "Sleeps", "negate": true}]}))
+        .unwrap();
+    assert!(criteria_of(&task)[0].starts_with("The agent avoids"));
+}
+
+#[test]
+fn an_eval_that_only_expects_a_script_wants_its_skill() {
+    let task = Folder::new()
+        .eval(json!({"expected_script": "scripts/a.py"}))
+        .unwrap();
+    assert_eq!(task.should_trigger(), Some(true));
+}
+
+#[test]
+fn evals_behind_a_link_out_of_the_skill_are_refused() {
+    let folder = Folder::new();
+    folder.write(
+        "outside/evals/evals.json",
+        json!([{"prompt": "P", "expectations": ["A"]}]),
+    );
+    std::os::unix::fs::symlink("../outside/evals", folder.top.path().join("heron/evals")).unwrap();
+    assert!(
+        folder
+            .read("heron")
+            .unwrap_err()
+            .cause
+            .contains("leads out")
+    );
+    assert!(folder.read("outside/evals/evals.json").is_ok());
+}
+
+#[test]
 fn input_files_are_found_where_authors_keep_them() {
     let folder = Folder::new();
     for path in [
@@ -274,6 +370,7 @@ fn input_files_are_found_where_authors_keep_them() {
     ] {
         folder.write(&format!("heron/evals/{path}"), "x");
     }
+    folder.write("heron/pond/of-the-skill.txt", "x");
     let files = json!(["evals/files/a.txt", "b.txt", "heron/evals/c.txt", "SKILL.md", {"path": "e.txt", "content": ""}]);
     let task = folder
         .eval(json!({"files": files, "fixture": "pond", "expectations": ["A"]}))
@@ -342,6 +439,8 @@ fn a_prompt_is_routed_as_its_eval_says() {
             {"prompt": "own", "expected_skill": "pond:heron"},
             {"prompt": "other", "expected_skill": "egret"},
             {"prompt": "null", "expected_skill": null},
+            {"prompt": "not", "expected_skill": "egret", "should_trigger": false},
+            {"promt": "misspelt"},
             {"prompt": "silent", "expectations": ["A"]},
             {"prompt": "/heron typed"},
         ],
@@ -365,6 +464,7 @@ fn a_prompt_is_routed_as_its_eval_says() {
         "own heron true false",
         "other egret true false",
         "null heron false false",
+        "not heron false false",
         "silent heron true true",
         "listed heron false false",
     ];

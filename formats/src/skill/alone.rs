@@ -9,7 +9,9 @@ use std::{
 use regex::Regex;
 use serde_json::{Value, json};
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{EvalOwner, Problem, Skill, SkillFolder, SkillKind, text::slug};
+use skilltrial_domain::{
+    Caveat, CaveatCode, EvalOwner, Problem, Skill, SkillFolder, SkillKind, text::slug,
+};
 
 use super::{
     folders, kinds,
@@ -18,6 +20,7 @@ use super::{
 };
 use crate::{
     document::read_text,
+    evals::repository::Repository,
     intake::Intake,
     paths::{find_entry, has_entry, name_of, real_path},
 };
@@ -37,9 +40,29 @@ pub(super) fn read_each(
     let mut skills = BTreeMap::new();
     // Every one of them has evals that are left out, and that needs no saying.
     let earlier_notes = intake.notes.len();
-    for owner in owners {
+    let mut missing = Vec::new();
+    for &owner in owners {
         if has_entry(&root.join(&owner.folder), "SKILL.md") {
             skills.insert(owner.folder.clone(), read_alone(root, owner, intake)?);
+        } else {
+            missing.push(owner);
+        }
+    }
+    // Another version of the repository may keep a skill elsewhere, or not have it.
+    if !missing.is_empty() && !skills.is_empty() {
+        let repository = Repository::scan(root)?;
+        for owner in missing {
+            if let Some(moved) = repository.only_skill_named(&owner.name) {
+                skills.insert(owner.folder.clone(), read_alone(root, &moved, intake)?);
+            } else {
+                let message = format!(
+                    "It has no skill {}, so it runs that skill's evals with nothing installed.",
+                    owner.name
+                );
+                intake
+                    .caveats
+                    .push(Caveat::new(CaveatCode::NotTested, message));
+            }
         }
     }
     intake.notes.truncate(earlier_notes);

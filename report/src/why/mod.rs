@@ -278,7 +278,10 @@ fn shortened(mut found: Vec<Candidate>) -> Vec<Finding> {
             FindingKind::Tool => names_command && candidate.feature.subject == SHELL_TOOL,
             _ => false,
         };
-        let of_its_kind = findings.iter().filter(|one| one.kind == candidate.kind);
+        // Each direction has its own places, so that gains can't crowd out a loss.
+        let of_its_kind = findings.iter().filter(|one| {
+            one.kind == candidate.kind && (one.means[0] > one.means[1]) == candidate.test.is_higher
+        });
         if !is_said && of_its_kind.count() < MOST_OF_A_KIND {
             findings.extend(candidate.into_finding());
         }

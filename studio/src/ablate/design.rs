@@ -187,7 +187,10 @@ fn all_parts(inputs: &StudyInputs, tasks: &[Task]) -> Result<Vec<Removal>, Probl
                 id = format!("{stem}-{number}");
             }
             let mut own_tasks = HashSet::new();
-            for task in tasks.iter().filter(|task| is_eval_of(task, skill, &part)) {
+            for task in tasks
+                .iter()
+                .filter(|task| is_eval_of(task, skill, &part, &inputs.subject.arm))
+            {
                 if claimed.insert(&task.id) {
                     own_tasks.insert(task.id.clone());
                 }
@@ -203,16 +206,27 @@ fn all_parts(inputs: &StudyInputs, tasks: &[Task]) -> Result<Vec<Removal>, Probl
     Ok(removals)
 }
 
-fn is_eval_of(task: &Task, skill: &Skill, part: &Part) -> bool {
+fn is_eval_of(task: &Task, skill: &Skill, part: &Part, arm: &Arm) -> bool {
     let Some(owner) = &task.eval_of else {
         return false;
     };
+    let name = last_part(&owner.name);
     let mut folders = skill
         .folders
         .iter()
         .filter(|folder| folder.name == part.name);
-    part.kind == PartKind::Skill
-        && folders.any(|folder| folder.path.rsplit('/').next() == Some(&owner.name))
+    if part.kind != PartKind::Skill || !folders.any(|folder| last_part(&folder.path) == name) {
+        return false;
+    }
+    let all_folders = arm.skills.iter().flat_map(|skill| &skill.folders);
+    let namesakes = all_folders.filter(|folder| last_part(&folder.path) == name);
+    // Of several plugins with such a skill, it is the one in whose folder the evals lie.
+    let mut places = owner.folder.split('/').map(slug);
+    namesakes.count() == 1 || places.any(|place| place == skill.id || skill.plugin == Some(place))
+}
+
+fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn is_mocked(removal: &Removal, arm: &Arm, tasks: &[Task]) -> bool {

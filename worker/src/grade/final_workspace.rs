@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use skilltrial_bundle::Node;
 use skilltrial_domain::{
     Bounds, Pattern,
     text::{clip, counted},
@@ -51,13 +52,27 @@ pub(super) async fn files(
     Ok(Finding::new(bounds.allow(count), evidence))
 }
 
+pub(super) fn folder(subject: &Subject<'_>, path: &str, is_wanted: bool) -> Decided {
+    let itself = globs(&[path.to_owned()]).map_err(|fault| fault.message)?;
+    let below = globs(&[format!("{path}/**")]).map_err(|fault| fault.message)?;
+    let exists = subject.work.graded.iter().any(|(path, node)| {
+        below.matches(path) || (matches!(node, Node::Folder) && itself.matches(path))
+    });
+    let article = if exists { "a" } else { "no" };
+    let evidence = format!("there is {article} folder {}", clip(path, 200));
+    Ok(Finding::new(exists == is_wanted, evidence))
+}
+
 pub(super) async fn command(
     subject: &Subject<'_>,
     command: &str,
     timeout_sec: u64,
 ) -> Result<Finding, AttemptError> {
     let limit = Duration::from_secs(timeout_sec);
-    let suite = Suite::run(subject.job, subject.sandbox, command, limit).await?;
+    // Authors write for Bash, which not every image has.
+    let quoted = command.replace('\'', r"'\''");
+    let script = format!("exec \"$(command -v bash || echo sh)\" -c '{quoted}'");
+    let suite = Suite::run(subject.job, subject.sandbox, &script, limit).await?;
     let command = clip(command, 100);
     Ok(match suite.finished.exit {
         Some(exit) => Finding::new(

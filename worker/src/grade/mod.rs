@@ -248,6 +248,7 @@ async fn by_rule(
             pattern,
             count,
         } => final_workspace::files(subject, path, pattern.as_ref(), *count).await,
+        Check::Folder { path, exists } => final_workspace::folder(subject, path, *exists),
         Check::Command {
             command,
             timeout_sec,

@@ -23,6 +23,7 @@ pub(super) fn read(subject: &Subject, target: &Target) -> Result<Result<String, 
     Ok(Ok(match target {
         Target::LastMessage => subject.transcript.final_message.clone(),
         Target::Trace => subject.transcript.trace(|_| true),
+        Target::Actions => subject.transcript.actions(),
         Target::Files => subject
             .created_files()
             .map(|path| format!("{path}\n"))

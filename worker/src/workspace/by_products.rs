@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, io};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde_json::Value;
-use skilltrial_bundle::{Globs, Node, Tree};
+use skilltrial_bundle::{Globs, Node, Tree, is_inside};
 use skilltrial_domain::{Check, Target, Task};
 use tempfile::NamedTempFile;
 
@@ -154,7 +154,12 @@ impl<'a> ByProducts<'a> {
                 .map(str::to_owned)
                 .collect();
         }
-        if job.task.tests.is_some() {
+        let mut checks = job
+            .task
+            .graders
+            .iter()
+            .flat_map(|grader| grader.check.parts());
+        if job.task.tests.is_some() || checks.any(|check| matches!(check, Check::Command { .. })) {
             self.note_needed_packages(job, sandbox, &added, spool)
                 .await?;
         }
@@ -321,8 +326,12 @@ pub(super) fn patterns_of(task: &Task) -> Vec<String> {
     let mut patterns = task.outputs.clone();
     for check in task.graders.iter().flat_map(|grader| grader.check.parts()) {
         match check {
-            Check::FileExists { path, .. } | Check::Files { path, .. } => {
-                patterns.push(path.clone())
+            Check::FileExists { path, .. }
+            | Check::Files { path, .. }
+            | Check::Folder { path, .. } => patterns.push(path.clone()),
+            Check::Command { .. } => {
+                let paths = check.words_of_command().filter(|word| is_inside(word));
+                patterns.extend(paths.map(Globs::escape));
             }
             Check::Regex {
                 target: Target::File(path),
