@@ -1,77 +1,67 @@
 #!/usr/bin/env bash
-# Builds an equivalent of sandbox/Dockerfile where no container registry is
-# reachable: Debian through mmdebstrap, and Node from conda-forge, because
-# Debian's is too old. uv comes from PyPI.
+# Builds sandbox/Dockerfile where no container registry is reachable, on stand-ins for the Node and
+# Python images. Both languages come from conda-forge, because Debian's are too old.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
-
-readonly SUITE=bookworm
-# Keep in step with sandbox/Dockerfile.
-readonly PACKAGES=(
-  bash ca-certificates curl gcc git jq libc6-dev make procps
-  python-is-python3 python3 python3-pip python3-pytest python3-venv ripgrep
-)
-readonly UV_SPEC='uv==0.14.0'
-readonly NODE_SPEC='nodejs=22'
-readonly NODE_PREFIX=/opt/node
-# Node's prefix comes last, so that the other programs in it never shadow Debian's.
-readonly IMAGE_PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$NODE_PREFIX/bin
 
 usage() {
   cat <<'USAGE'
 Usage: build-offline.sh [TAG]
 
-Builds the default sandbox image without a container registry. TAG defaults to
-the one skilltrial looks for: "skilltrial-sandbox:" and the first 12 hex digits
-of the SHA-256 of sandbox/Dockerfile. Does nothing if TAG exists already.
+Builds sandbox/Dockerfile without a container registry. TAG defaults to the one
+skilltrial looks for: "skilltrial-sandbox:" and the first 12 hex digits of the
+SHA-256 of that file. Does nothing if TAG exists already.
 
 Needs docker, mmdebstrap, micromamba and pip, and root or user namespaces.
 USAGE
 }
 
-# Writes $1/node.tar, which unpacks at the image's root.
-pack_node() {
-  local root=$1/node
-  local prefix=$root$NODE_PREFIX
-  micromamba create --quiet --yes --always-copy --override-channels -c conda-forge \
-    --prefix "$prefix" --relocate-prefix "$NODE_PREFIX" "$NODE_SPEC" >&2
+# Prints the name of a stand-in for the Node image.
+node_stand_in() {
+  local root=$work/node version
+  local prefix=$root/opt/node
+  version=$(version_of sandbox NODE_IMAGE)
+  # In /usr/local, the libraries that come with Node would shadow Debian's.
+  conda_install "$root" /opt/node "nodejs=$version"
+  rm -rf "${prefix:?}"/lib/node_modules/npm/{docs,man}
 
-  rm -rf "${prefix:?}"/{conda-meta,include,man,share/doc,share/info,share/man} \
-    "$prefix"/lib/{cmake,pkgconfig} "$prefix"/lib/node_modules/npm/{docs,man}
-  # Static libraries, and the compiler's sanitizer runtimes.
-  find "$prefix/lib" -maxdepth 1 \( -name '*.a' -o -name 'lib*san.so*' \) -delete
+  mkdir -p "$root"/usr/local/{bin,lib}
+  mv "$prefix/lib/node_modules" "$root/usr/local/lib/"
+  mv "$prefix"/bin/{corepack,npm,npx} "$root/usr/local/bin/"
+  ln -s /opt/node/bin/node "$root/usr/local/bin/"
+  echo prefix=/usr/local >"$root/usr/local/lib/node_modules/npm/npmrc"
 
-  mkdir -p "$root/usr/local/bin"
-  ln -s "$NODE_PREFIX"/bin/{node,npm,npx} "$root/usr/local/bin/"
-  tar -C "$root" --owner=0 --group=0 --mode=go+rX,go-w -cf "$1/node.tar" \
-    "${NODE_PREFIX#/}" usr/local/bin/{node,npm,npx}
+  stand_in "$root" <<'DOCKERFILE'
+RUN groupadd --gid 1000 node && useradd --uid 1000 --gid node --shell /bin/bash --create-home node
+DOCKERFILE
 }
 
-# Writes $1/uv.tar, which unpacks in /usr/local.
-pack_uv() {
-  python3 -m pip install --quiet --root-user-action ignore --target "$1/uv" "$UV_SPEC" >&2
-  tar -C "$1/uv" --owner=0 --group=0 --mode=go+rX,go-w -cf "$1/uv.tar" bin/uv bin/uvx
+# Prints the value that pip has for the setting $1 on this machine, if it has one.
+pip_setting() {
+  python3 -m pip config list | sed -nE "s/^(:env:|global)\.$1='(.*)'\$/\2/p" | sed -n 1p
 }
 
-# Writes $1/rootfs.tar from Debian's packages, $1/node.tar and $1/uv.tar.
-pack_rootfs() {
-  # The hooks' "$1" is for mmdebstrap's shell, where it names the new root.
-  # shellcheck disable=SC2016
-  mmdebstrap --quiet --variant=apt --include="${PACKAGES[*]}" \
-    --dpkgopt='path-exclude=/usr/share/doc/*' \
-    --dpkgopt='path-include=/usr/share/doc/*/copyright' \
-    --dpkgopt='path-exclude=/usr/share/info/*' \
-    --dpkgopt='path-exclude=/usr/share/locale/*' \
-    --dpkgopt='path-exclude=/usr/share/man/*' \
-    --customize-hook="tar-in '$1/node.tar' /" \
-    --customize-hook="tar-in '$1/uv.tar' /usr/local" \
-    --customize-hook='rm "$1"/usr/lib/python3*/EXTERNALLY-MANAGED' \
-    --customize-hook='chroot "$1" groupadd --gid 1000 agent' \
-    --customize-hook='chroot "$1" useradd --uid 1000 --gid 1000 --no-create-home --home-dir /home/agent --shell /bin/bash agent' \
-    --customize-hook='chroot "$1" install -d -o agent -g agent /home/agent' \
-    --customize-hook='rm -f "$1/etc/hostname" "$1/etc/resolv.conf"' \
-    "$SUITE" "$1/rootfs.tar"
+# Prints the name of a stand-in for the Python image, whose pip is set up like this machine's.
+python_stand_in() {
+  local root=$work/python version name value certificates
+  version=$(version_of sandbox PYTHON_IMAGE)
+  conda_install "$root" /usr/local "python=$version" pip
+
+  mkdir "$root/etc"
+  echo '[global]' >"$root/etc/pip.conf"
+  for name in index-url proxy trusted-host; do
+    value=$(pip_setting "$name")
+    [[ -z $value ]] || echo "$name = $value" >>"$root/etc/pip.conf"
+  done
+  certificates=$(pip_setting cert)
+  certificates=${certificates:-${REQUESTS_CA_BUNDLE:-${SSL_CERT_FILE-}}}
+  if [[ -f $certificates ]]; then
+    cp "$certificates" "$root/etc/pip.crt"
+    echo 'cert = /etc/pip.crt' >>"$root/etc/pip.conf"
+  fi
+
+  stage_stand_in "$root"
 }
 
 # Runs each tool in image $1 as an agent would.
@@ -81,6 +71,9 @@ test "$(id -un):$(id -gn):$HOME" = agent:agent:/home/agent
 test -z "$(ls -A "$HOME")"
 test -s /etc/ssl/certs/ca-certificates.crt
 test "$(command -v node)" = /usr/local/bin/node
+test "$(npm prefix --global)" = /usr/local
+test ! -e /etc/pip.conf
+test ! -e /etc/pip.crt
 node -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)'
 echo "bash $BASH_VERSION"
 echo 'int main(void) { return 0; }' | cc -x c -o /tmp/empty -
@@ -93,18 +86,14 @@ SMOKE
 }
 
 choose_tag sandbox "$@"
-need_mmdebstrap
 need_micromamba
+need python3 "install Python with pip (on Debian: apt-get install python3-pip)"
 start_work
+make_debian
 
-say "Installing Node from conda-forge"
-pack_node "$work"
-say "Installing uv from PyPI"
-pack_uv "$work"
-say "Installing Debian $SUITE"
-pack_rootfs "$work"
-say "Importing the image"
-untested=$(docker import --change "ENV PATH=$IMAGE_PATH" --change 'CMD ["bash"]' "$work/rootfs.tar")
+say "Making stand-ins for the Node and Python images"
+node=$(node_stand_in)
+python=$(python_stand_in)
+build sandbox/Dockerfile "NODE_IMAGE=$node" "PYTHON_IMAGE=$python"
 
 test_and_tag
-untested=

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds an equivalent of service/Dockerfile, and of service/claude.Dockerfile, where no container
-# registry is reachable.
+# Builds service/Dockerfile, and then service/claude.Dockerfile, where no container registry is
+# reachable. The given executables stand in for the stages that would compile or download them.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
@@ -9,28 +9,25 @@ usage() {
   cat <<'USAGE'
 Usage: build-service-offline.sh [--claude PATH] BINARY TAG
 
-Builds the service image TAG around BINARY, a skilltrial that runs on Debian 12,
-without a container registry. --claude adds that Claude Code executable.
+Builds service/Dockerfile as TAG without a container registry. Nothing is
+compiled: the image gets BINARY, a skilltrial that runs on Debian 12. --claude
+goes on to build service/claude.Dockerfile with that Claude Code executable.
 
-The Debian layer is kept as the image skilltrial-service-base, and making it
-needs mmdebstrap, and root or user namespaces. It has a shell and the core
-tools, so TAG can also serve as a sandbox for shell tasks.
+The image has a shell and the core tools, so it can also serve as a sandbox for
+shell tasks.
+
+Needs docker, mmdebstrap, and root or user namespaces.
 USAGE
 }
 
-# Writes Debian's essential packages to the archive $1, less what only people and installers use.
-pack_rootfs() {
-  # The hooks' "$1" is for mmdebstrap's shell, where it names the new root.
-  # shellcheck disable=SC2016
-  mmdebstrap --quiet --variant=essential --include=ca-certificates \
-    --customize-hook='echo "skilltrial:x:1000:" >>"$1/etc/group"' \
-    --customize-hook='echo "skilltrial:x:1000:1000::/var/lib/skilltrial:/bin/sh" >>"$1/etc/passwd"' \
-    --customize-hook='chroot "$1" install -d -o 1000 -g 1000 /var/lib/skilltrial' \
-    --customize-hook='find "$1/usr/share/doc" ! -type d ! -name copyright -delete' \
-    --customize-hook='cd "$1" && rm -rf etc/hostname etc/resolv.conf usr/bin/perl* \
-      usr/lib/*/gconv usr/lib/*/perl* usr/lib/*/libperl* var/cache/debconf var/lib/dpkg/info \
-      usr/share/info usr/share/locale usr/share/man usr/share/perl* usr/share/zoneinfo' \
-    bookworm "$1"
+# finished_stage PROGRAM FILE PATH: prints the name of a stand-in for the base of a stage in which
+# PROGRAM writes PATH. It has FILE there already, and its PROGRAM does nothing.
+finished_stage() {
+  local root=$work/$1
+  install -D -m 755 "$2" "$root$3"
+  mkdir -p "$root/usr/local/bin"
+  ln -s /bin/true "$root/usr/local/bin/$1"
+  stage_stand_in "$root"
 }
 
 # Runs what the services and a sandbox use of image $1.
@@ -65,29 +62,13 @@ binary=${operands[0]} tag=${operands[1]}
 need_docker
 
 start_work
-untested=skilltrial-service-untested:$$
+make_debian
 
-# The tag follows the recipe, so an edit to it makes a new base.
-base=skilltrial-service-base:$(declare -f pack_rootfs | sha256sum | cut -c-12)
-if ! docker image inspect "$base" >/dev/null 2>&1; then
-  need_mmdebstrap
-  say "Installing Debian"
-  pack_rootfs "$work/rootfs.tar"
-  docker import "$work/rootfs.tar" "$base" >/dev/null
+rust=$(finished_stage cargo "$binary" /src/target/release/skilltrial)
+build service/Dockerfile "RUST_IMAGE=$rust" "DEBIAN_IMAGE=$debian"
+if [[ $claude ]]; then
+  python=$(finished_stage pip "$claude" /sdk/claude_agent_sdk/_bundled/claude)
+  build service/claude.Dockerfile "SERVICE_IMAGE=$untested" "PYTHON_IMAGE=$python"
 fi
-
-mkdir "$work/context"
-install -m 755 "$binary" "$work/context/skilltrial"
-[[ -z $claude ]] || install -m 755 "$claude" "$work/context/claude"
-# Claude Code comes first, so that its layer outlives a change to the binary.
-cat >"$work/context/Dockerfile" <<DOCKERFILE
-FROM $base
-ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-USER 1000:1000
-ENTRYPOINT ["skilltrial"]
-${claude:+COPY claude /usr/local/bin/claude}
-COPY skilltrial /usr/local/bin/skilltrial
-DOCKERFILE
-docker build --quiet --force-rm --tag "$untested" "$work/context" >/dev/null
 
 test_and_tag

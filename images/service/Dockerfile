@@ -1,12 +1,15 @@
 # The coordinator and the worker. Build it from the repository's root:
 #   docker build -f images/service/Dockerfile -t skilltrial .
-# ../build-service-offline.sh builds an equivalent without a registry: keep the two in step.
-FROM rust:1.95-bookworm AS build
+# Where there is no registry, ../build-service-offline.sh builds it on stand-ins for these images.
+ARG RUST_IMAGE=rust:1.95-bookworm
+ARG DEBIAN_IMAGE=debian:bookworm-slim
+
+FROM $RUST_IMAGE AS build
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked -p skilltrial
 
-FROM debian:bookworm-slim
+FROM $DEBIAN_IMAGE
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates \
  && rm -rf /var/lib/apt/lists/*

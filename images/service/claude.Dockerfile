@@ -2,8 +2,9 @@
 #   docker build -t skilltrial-claude - <images/service/claude.Dockerfile
 # Claude Code comes under Anthropic's terms, not this project's, so keep the result private.
 ARG SERVICE_IMAGE=skilltrial
+ARG PYTHON_IMAGE=python:3.13-slim-bookworm
 
-FROM python:3.13-slim-bookworm AS sdk
+FROM $PYTHON_IMAGE AS sdk
 # Carries Claude Code 2.1.358. Keep in step with .ci/run.
 ARG CLAUDE_SDK_VERSION=0.2.205
 RUN pip install --no-cache-dir --no-deps --only-binary :all: --target /sdk \
