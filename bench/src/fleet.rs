@@ -1,20 +1,18 @@
 //! A real coordinator, and workers that make a real one's calls but start no sandbox.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, LazyLock, Mutex},
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
-use axum::body::Bytes;
-use futures::stream;
 use skilltrial_bundle::{BlobStore, digest_of};
 use skilltrial_coordinator::stored_results;
 use skilltrial_domain::{
-    Arm, Digest, Ending, Evidence, EvidenceFiles, Offer, Platform, Progress, RunSpec, Task, format,
+    Arm, Ending, Evidence, EvidenceFiles, Offer, Platform, Progress, RunSpec, Task, format,
 };
 use skilltrial_proto::{
-    BlobTransfer, Link, from_document, to_document,
+    BlobTransfer, COMPRESSION_LEVEL, Link, from_document, to_document,
     v1::{watch_response::Update, *},
 };
 use tokio::task::JoinSet;
@@ -25,11 +23,27 @@ use crate::{
     service::Service,
 };
 
-// The sizes of a short trial's files.
-const TRANSCRIPT_BYTES: usize = 40_000;
-const STEPS_BYTES: usize = 20_000;
-const DIFF_BYTES: usize = 2000;
-const TEST_OUTPUT_BYTES: usize = 1000;
+/// Of a short trial's transcript, steps, diff and test output.
+const FILE_SIZES: [usize; 4] = [40_000, 20_000, 2000, 1000];
+
+/// Each file ends with this many bytes that no other attempt's has.
+const TAIL_BYTES: usize = 64;
+
+/// Four files as text, with each one's compressed form. The workers' own processors would compress
+/// them, and here they share the coordinator's, so that is done once.
+static FILES: LazyLock<[(Vec<u8>, Vec<u8>); 4]> = LazyLock::new(|| {
+    let sources = [
+        include_str!("../../docs/cluster.md"),
+        include_str!("../../docs/performance.md"),
+        include_str!("fleet.rs"),
+    ];
+    let sources = sources.concat();
+    FILE_SIZES.map(|size| {
+        let text = Vec::from_iter(sources.bytes().cycle().take(size - TAIL_BYTES));
+        let compressed = zstd::bulk::compress(&text, COMPRESSION_LEVEL).expect("it is in memory");
+        (text, compressed)
+    })
+});
 
 #[derive(Clone, Copy)]
 struct Load {
@@ -57,7 +71,7 @@ pub fn throughput(harness: &Harness) -> Result<()> {
     measure_throughput(harness, &work, load)?;
     let load = Load {
         workers,
-        trials: harness.size(6000, 200),
+        trials: harness.size(40_000, 200),
         has_files: true,
     };
     let work = "The same, with four new files of 63 kB in all for each result";
@@ -141,7 +155,7 @@ async fn run(harness: &Harness, load: Load) -> Result<Outcome> {
 
     let mut workers = JoinSet::new();
     for number in 0..load.workers {
-        let worker = Worker::new(number, Link::to(&url, None, None)?, &store);
+        let worker = Worker::new(number, Link::to(&url, None, None)?);
         // Each is connected before the clock starts.
         worker.heartbeat().await?;
         workers.spawn(worker.work(evidence.clone(), load.has_files));
@@ -237,12 +251,11 @@ struct Worker {
     name: String,
     offer: String,
     link: Link,
-    blobs: BlobTransfer,
     held: Mutex<Option<Attempt>>,
 }
 
 impl Worker {
-    fn new(number: u32, link: Link, store: &BlobStore) -> Self {
+    fn new(number: u32, link: Link) -> Self {
         let platform = Platform {
             sandbox: "docker".to_owned(),
             architecture: "x86_64".to_owned(),
@@ -257,7 +270,6 @@ impl Worker {
                 platform,
                 ..Offer::default()
             }),
-            blobs: BlobTransfer::new(store.clone(), link.clone()),
             held: Mutex::default(),
             link,
         }
@@ -308,10 +320,10 @@ impl Worker {
             return Ok(());
         };
         *self.held() = Some(attempt.clone());
-        let files = if has_files {
-            self.send_files(&attempt).await?
+        let (files, parcel) = if has_files {
+            files_of(&attempt)?
         } else {
-            EvidenceFiles::default()
+            Default::default()
         };
         let evidence = to_document(&Evidence {
             files,
@@ -322,6 +334,7 @@ impl Worker {
             worker_key: self.name.clone(),
             attempt: Some(attempt),
             evidence,
+            parcel: Some(parcel),
         };
         ensure!(
             self.link.jobs().complete(done).await?.into_inner().accepted,
@@ -330,43 +343,27 @@ impl Worker {
         *self.held() = None;
         Ok(())
     }
-
-    async fn send_files(&self, attempt: &Attempt) -> Result<EvidenceFiles> {
-        let name = format!("{attempt:?}");
-        let transcript = File::padded(&name, TRANSCRIPT_BYTES);
-        let steps = File::padded(&name, STEPS_BYTES);
-        let diff = File::padded(&name, DIFF_BYTES);
-        let test_output = File::padded(&name, TEST_OUTPUT_BYTES);
-        let files = [&transcript, &steps, &diff, &test_output];
-        let digests = files.iter().map(|file| file.digest.to_string()).collect();
-        self.link.blobs().find_missing(Digests { digests }).await?;
-        let uploads = files.map(|file| {
-            self.blobs
-                .upload_stream(stream::iter([file.content.clone()]))
-        });
-        futures::future::try_join_all(uploads).await?;
-        Ok(EvidenceFiles {
-            transcript: Some(transcript.digest),
-            steps: Some(steps.digest),
-            diff: Some(diff.digest),
-            test_output: Some(test_output.digest),
-            ..EvidenceFiles::default()
-        })
-    }
 }
 
-struct File {
-    content: Bytes,
-    digest: Digest,
-}
-
-impl File {
-    /// `text`, and then spaces up to `size`.
-    fn padded(text: &str, size: usize) -> Self {
-        let content = Bytes::from(format!("{text:size$}"));
-        Self {
-            digest: digest_of(&content),
-            content,
-        }
-    }
+fn files_of(attempt: &Attempt) -> Result<(EvidenceFiles, Parcel)> {
+    let tail = format!("{:TAIL_BYTES$}", format!("{:?}", attempt.trial()));
+    let compressed_tail = zstd::bulk::compress(tail.as_bytes(), 1)?;
+    let mut data = Vec::new();
+    let [transcript, steps, diff, test_output] = FILES.each_ref().map(|(text, compressed)| {
+        data.extend_from_slice(compressed);
+        data.extend_from_slice(&compressed_tail);
+        Some(digest_of(&[text, tail.as_bytes()].concat()))
+    });
+    let files = EvidenceFiles {
+        transcript,
+        steps,
+        diff,
+        test_output,
+        ..EvidenceFiles::default()
+    };
+    let parcel = Parcel {
+        data: data.into(),
+        sizes: FILE_SIZES.map(|size| size as u32).into(),
+    };
+    Ok((files, parcel))
 }

@@ -5,9 +5,11 @@ use std::{
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
     time::SystemTime,
 };
 
+use rustix::fs::{FallocateFlags, fallocate};
 use skilltrial_domain::Removed;
 
 /// With less room than this, no trial is started, so that those that are running can be stored.
@@ -17,6 +19,42 @@ pub const RESERVE_BYTES: u64 = 256 << 20;
 pub fn free_bytes(folder: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(folder)?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// Room that is held back on a disk, for the results of running trials if something else fills it.
+pub struct Ballast {
+    folder: PathBuf,
+    file: Mutex<Option<File>>,
+}
+
+impl Ballast {
+    const BYTES: u64 = 64 << 20;
+
+    /// It holds nothing yet.
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            file: Mutex::default(),
+        }
+    }
+
+    /// Whether the disk has its reserve. If it has, the room is held while `is_wanted`. If not, the
+    /// room is given back. A disk that cannot be asked is taken to have room.
+    pub fn has_reserve(&self, is_wanted: bool) -> bool {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let held = if file.is_some() { Self::BYTES } else { 0 };
+        let has_reserve =
+            free_bytes(&self.folder).map_or(true, |free| free + held >= RESERVE_BYTES);
+        if !has_reserve || !is_wanted {
+            *file = None;
+        } else if file.is_none() {
+            *file = tempfile::tempfile_in(&self.folder).ok().inspect(|file| {
+                // A disk that can't do this just has no ballast.
+                let _ = fallocate(file, FallocateFlags::empty(), 0, Self::BYTES);
+            });
+        }
+        has_reserve
+    }
 }
 
 /// The paths in a folder. One that can't be read has none.

@@ -11,11 +11,11 @@ mod scratch;
 mod store;
 mod tree;
 
-pub use disk::{FolderLock, RESERVE_BYTES, entries_of, free_bytes, private_folder, trim};
+pub use disk::{Ballast, FolderLock, RESERVE_BYTES, entries_of, free_bytes, private_folder, trim};
 pub use folder::{FolderReader, Links, climbs_out};
 pub use globs::Globs;
 pub use scratch::{Scratch, remove_all};
-pub use store::{BlobStore, BlobWriter, digest_of, digest_of_file};
+pub use store::{BlobStore, BlobWriter, Verified, digest_of, digest_of_file};
 pub use tree::{Content, Node, Tree, is_inside};
 
 /// The most files and folders in a skill, or in one part of a task.

@@ -1,10 +1,11 @@
 //! Blobs on disk, named by their content.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::{self, File},
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, ErrorKind, Read, Seek, Write},
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
     time::SystemTime,
 };
 
@@ -13,6 +14,9 @@ use tempfile::NamedTempFile;
 
 use crate::Tree;
 
+/// A larger blob is hashed again only once its file has changed.
+const ALWAYS_HASHED_BYTES: u64 = 1 << 20;
+
 /// The digest of some bytes.
 pub fn digest_of(bytes: &[u8]) -> Digest {
     Digest::from_hash(blake3::hash(bytes).as_bytes())
@@ -20,17 +24,55 @@ pub fn digest_of(bytes: &[u8]) -> Digest {
 
 /// The digest of a file.
 pub fn digest_of_file(path: &Path) -> io::Result<Digest> {
-    let hash = blake3::Hasher::new()
-        .update_reader(File::open(path)?)?
-        .finalize();
+    digest_of_reader(File::open(path)?)
+}
+
+fn digest_of_reader(reader: impl Read) -> io::Result<Digest> {
+    let hash = blake3::Hasher::new().update_reader(reader)?.finalize();
     Ok(Digest::from_hash(hash.as_bytes()))
 }
 
-/// A folder of blobs. A blob is either whole or absent.
+fn damaged(digest: &Digest) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("blob {digest} is damaged"))
+}
+
+/// Passes a blob on, and fails at its end if it does not have its digest.
+pub struct Verified<R> {
+    reader: R,
+    hasher: blake3::Hasher,
+    digest: Digest,
+}
+
+impl<R: Read> Verified<R> {
+    /// `reader` should give the blob with that digest.
+    pub fn new(reader: R, digest: &Digest) -> Self {
+        Self {
+            reader,
+            hasher: blake3::Hasher::new(),
+            digest: digest.clone(),
+        }
+    }
+}
+
+impl<R: Read> Read for Verified<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        self.hasher.update(&buffer[..count]);
+        let is_at_end = count == 0 && !buffer.is_empty();
+        if is_at_end && Digest::from_hash(self.hasher.finalize().as_bytes()) != self.digest {
+            return Err(damaged(&self.digest));
+        }
+        Ok(count)
+    }
+}
+
+/// A folder of blobs. One that does not have its digest counts as absent, and a write replaces it.
 #[derive(Clone, Debug)]
 pub struct BlobStore {
     folder: PathBuf,
     durable: bool,
+    /// The size and time of each large blob's file when it was last known to be whole.
+    verified: Arc<Mutex<HashMap<Digest, (u64, SystemTime)>>>,
 }
 
 impl BlobStore {
@@ -48,6 +90,7 @@ impl BlobStore {
         Ok(Self {
             folder: folder.to_owned(),
             durable: false,
+            verified: Arc::default(),
         })
     }
 
@@ -56,19 +99,36 @@ impl BlobStore {
         self.folder.join(digest.as_str())
     }
 
-    /// Whether the store has a blob.
+    /// Whether the store has a file for a blob, whole or not.
     pub fn has(&self, digest: &Digest) -> bool {
         self.path(digest).is_file()
     }
 
-    /// As [`Self::has`], and marks the blob as in use, so that a clean-up spares it.
+    /// Whether the store has a blob whole. It is marked as in use, so that a clean-up spares it.
     pub fn claim(&self, digest: &Digest) -> bool {
-        let Ok(file) = File::open(self.path(digest)) else {
-            return false;
-        };
+        self.open(digest).is_ok()
+    }
+
+    /// As [`Self::claim`], and gives the blob's file.
+    pub fn open(&self, digest: &Digest) -> io::Result<File> {
+        let mut file = File::open(self.path(digest))?;
+        let lock = || self.verified.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut verified = lock();
+        if verified.get(digest) != Some(&stamp_of(&file)?) {
+            drop(verified);
+            if digest_of_reader(&file)? != *digest {
+                return Err(damaged(digest));
+            }
+            file.rewind()?;
+            verified = lock();
+        }
         // A store that can't be written to can't be cleaned either.
         let _ = file.set_modified(SystemTime::now());
-        true
+        let (size, modified) = stamp_of(&file)?;
+        if size > ALWAYS_HASHED_BYTES {
+            verified.insert(digest.clone(), (size, modified));
+        }
+        Ok(file)
     }
 
     /// Where the blobs are.
@@ -90,15 +150,13 @@ impl BlobStore {
 
     /// Copies a blob from another store, checking it on the way.
     pub fn copy_from(&self, other: &Self, digest: &Digest) -> io::Result<()> {
-        if self.has(digest) {
+        if self.claim(digest) {
             return Ok(());
         }
         let mut copy = self.writer()?;
-        io::copy(&mut File::open(other.path(digest))?, &mut copy)?;
-        if copy.finish()? != *digest {
-            return Err(io::Error::other(format!("blob {digest} is damaged")));
-        }
-        Ok(())
+        let original = File::open(other.path(digest))?;
+        io::copy(&mut Verified::new(original, digest), &mut copy)?;
+        copy.finish().map(drop)
     }
 
     /// A nameless file beside the blobs, gone when dropped.
@@ -132,11 +190,16 @@ impl BlobStore {
 
     /// A whole blob, in memory.
     pub fn read(&self, digest: &Digest) -> io::Result<Vec<u8>> {
-        fs::read(self.path(digest))
+        let bytes = fs::read(self.path(digest))?;
+        if digest_of(&bytes) != *digest {
+            return Err(damaged(digest));
+        }
+        Ok(bytes)
     }
 
     /// A stored bundle.
     pub fn tree(&self, digest: &Digest) -> io::Result<Tree> {
+        self.open(digest)?;
         Tree::open_archive(&self.path(digest))
     }
 
@@ -147,6 +210,11 @@ impl BlobStore {
             None => Ok(Tree::default()),
         }
     }
+}
+
+fn stamp_of(file: &File) -> io::Result<(u64, SystemTime)> {
+    let metadata = file.metadata()?;
+    Ok((metadata.len(), metadata.modified()?))
 }
 
 /// A blob on its way into a [`BlobStore`].
@@ -193,6 +261,23 @@ impl Write for BlobWriter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_damaged_blob_is_never_read_and_a_write_mends_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = BlobStore::scratch(folder.path()).unwrap();
+        for size in [10, 2 << 20] {
+            let bytes = vec![7; size];
+            let digest = store.put(&bytes).unwrap();
+            for damage in [Vec::new(), vec![8; size]] {
+                assert!(store.claim(&digest));
+                fs::write(store.path(&digest), damage).unwrap();
+                assert!(!store.claim(&digest));
+                assert!(store.read(&digest).is_err() && store.tree(&digest).is_err());
+                store.put(&bytes).unwrap();
+            }
+        }
+    }
 
     #[test]
     fn only_finished_blobs_remain() {

@@ -93,6 +93,8 @@ async fn main() -> ExitCode {
         .with_ansi(false)
         .with_target(false)
         .with_writer(std::io::stderr)
+        // It would report a closed standard error there, and panic.
+        .log_internal_errors(false)
         .init();
 
     let display = Arc::new(Display::default());
@@ -112,6 +114,10 @@ async fn main() -> ExitCode {
         display.say(&format!(
             "note: the first questions to the models cost {unbilled}, which is on no run's bill"
         ));
+    }
+    if let Some(error) = printer::failure() {
+        display.say(&format!("error: the output could not be written: {error}"));
+        return ExitCode::from(Exit::Incomplete as u8);
     }
     ExitCode::from(exit as u8)
 }

@@ -1,6 +1,9 @@
 //! Results on standard output, for people or as JSON.
 
-use std::io::Write;
+use std::{
+    io::{self, Write},
+    sync::OnceLock,
+};
 
 use clap::Args;
 use serde::Serialize;
@@ -13,6 +16,22 @@ use skilltrial_report::{Purchase, cluster_status, spend, terminal};
 use skilltrial_studio::{Studied, StudyPlan};
 
 use crate::{display::Display, exit::Exit};
+
+/// Why standard output first failed. A command goes on, so that it still says where its results are.
+static FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+pub fn write_output(bytes: &[u8]) {
+    let mut output = io::stdout();
+    match output.write_all(bytes).and_then(|()| output.flush()) {
+        // A reader that has seen enough, such as `head`, is no failure of ours.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => drop(FAILURE.set(error)),
+        _ => {}
+    }
+}
+
+pub fn failure() -> Option<&'static io::Error> {
+    FAILURE.get()
+}
 
 #[derive(Args, Clone, Copy)]
 pub struct Output {
@@ -38,8 +57,7 @@ impl<'a> Printer<'a> {
         } else {
             for_people()
         };
-        // A reader that has seen enough, such as `head`, is no failure of ours.
-        let _ = std::io::stdout().write_all(text.as_bytes());
+        write_output(text.as_bytes());
     }
 
     pub fn plan(&self, plan: &StudyPlan) -> Exit {

@@ -124,6 +124,25 @@ async fn an_image_that_cannot_be_pulled_is_named_and_leaves_no_pod() {
 }
 
 #[tokio::test]
+async fn a_pod_keeps_to_its_limits_on_processes_and_memory_and_lives_on() {
+    let (backend, mut spec) = connect(|_| {}).await;
+    spec.limits.processes = 20;
+    within(&backend, spec, async |sandbox: &Sandbox| {
+        let run = async |script| {
+            let command = Command::shell(script, &sandbox.workspace());
+            sandbox.guest.run(command, LONG).await.unwrap().exit.unwrap()
+        };
+        let crowd = "for i in $(seq 40); do sleep 600 >/dev/null 2>&1 & done; sleep 3; set -- /proc/[0-9]*; exit $#";
+        assert!((15..=22).contains(&run(crowd).await.code));
+        sandbox.guest.kill_all().await.unwrap();
+        let growth = "while head -c 2000000 /dev/zero; do sleep 0.02; done | tail";
+        assert!(run(growth).await.out_of_memory);
+        assert_eq!(run("true").await.code, 0);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn running_out_of_memory_is_told() {
     let (backend, spec) = connect(|_| {}).await;
     within(&backend, spec, async |sandbox: &Sandbox| {

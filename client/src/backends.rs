@@ -133,7 +133,6 @@ pub(crate) async fn connect(
                     "it does not, so agents can reach whatever a pod can; results will say so",
                 );
             }
-            client.note("a pod cannot have --max-processes; the kubelet's podPidsLimit applies");
             Ok(Connected::to(cluster))
         }
     }

@@ -2,14 +2,17 @@
 //!
 //! - `schedule` decides, with no clock or I/O.
 //! - `store` remembers, in SQLite.
-//! - `state` joins the two, on one thread, and answers only after a commit.
+//! - `blobs` keeps files, and a service's evidence in `packs`.
+//! - `state` joins the schedule and the store, on one thread, and answers only after a commit.
 //! - `service` speaks gRPC, to those whom `access` lets in.
 //! - `web` shows them the same in a browser.
 
 mod access;
 mod blobs;
+mod folder;
 mod metrics;
 mod owner;
+mod packs;
 mod schedule;
 mod server;
 mod service;
@@ -20,18 +23,23 @@ mod web;
 
 use std::{
     path::Path,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 pub use access::Access;
 use anyhow::Context;
+use blobs::Blobs;
+pub use packs::Bucket;
 pub use server::{Listener, Tls};
-use skilltrial_bundle::{BlobStore, FolderLock, private_folder};
-use skilltrial_domain::{Digest, MAX_TRIALS_PER_RUN, RunSpec, TrialResult};
-use tokio_util::sync::CancellationToken;
+use skilltrial_bundle::{Ballast, BlobStore, FolderLock, private_folder};
+use skilltrial_domain::{Digest, MAX_TRIALS_PER_RUN, Problem, RunSpec, TrialResult};
+use tokio_util::task::AbortOnDropHandle;
 pub use web::run_page;
 
 const STORE_FILE: &str = "store.sqlite";
+const BLOBS_FOLDER: &str = "blobs";
+const PACKS_FOLDER: &str = "packs";
 
 /// The largest spec. It is read into memory, and a regrade's holds every result.
 const MAX_SPEC_BYTES: u64 = 1 << 30;
@@ -44,6 +52,10 @@ pub struct Settings {
     pub access: Access,
     /// How long a worker may be silent before another takes its trials.
     pub lease_ttl: Duration,
+    /// Where evidence goes. Unset: it stays on the disk.
+    pub bucket: Option<Bucket>,
+    /// How long after its end a run is removed. Unset: never.
+    pub retention: Option<Duration>,
 }
 
 impl Default for Settings {
@@ -51,6 +63,8 @@ impl Default for Settings {
         Self {
             access: Access::default(),
             lease_ttl: Duration::from_secs(60),
+            bucket: None,
+            retention: None,
         }
     }
 }
@@ -59,7 +73,7 @@ impl Default for Settings {
 pub struct Coordinator {
     service: service::Service,
     access: Access,
-    disk_filled: CancellationToken,
+    _upkeep: Option<AbortOnDropHandle<()>>,
 }
 
 /// Every result of a run in the store in `data_dir`, whether or not the run ended.
@@ -82,7 +96,7 @@ pub fn stored_spec_digest(data_dir: &Path, run_id: &str) -> anyhow::Result<Optio
 
 /// The blobs of the store in `data_dir`.
 pub fn stored_blobs(data_dir: &Path) -> std::io::Result<BlobStore> {
-    BlobStore::durable(&data_dir.join("blobs"))
+    BlobStore::durable(&data_dir.join(BLOBS_FOLDER))
 }
 
 /// The spec in a blob.
@@ -104,26 +118,49 @@ pub fn stored_spec(blobs: &BlobStore, digest: &Digest) -> anyhow::Result<RunSpec
 }
 
 impl Coordinator {
-    /// As [`Self::open_with`], for anyone who can reach its routes.
+    /// Opens or creates the store in a run's own `data_dir`, for anyone who can reach its routes.
+    /// Each blob stays a file. Call it inside a Tokio runtime.
     pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
-        Self::open_with(data_dir, Settings::default())
-    }
-
-    /// Opens or creates the store in `data_dir`, and takes up the runs that had not ended.
-    /// Call it inside a Tokio runtime.
-    pub fn open_with(data_dir: &Path, settings: Settings) -> anyhow::Result<Self> {
-        let service = open_service(data_dir, settings.lease_ttl)
-            .with_context(|| format!("cannot open the store in {}", data_dir.display()))?;
+        let opened = lock(data_dir).and_then(|lock| start(data_dir, lock, &Settings::default()));
+        let (owner, blobs) = opened.with_context(|| cannot_open(data_dir))?;
+        let blobs = Arc::new(blobs);
         Ok(Self {
-            service,
-            access: settings.access,
-            disk_filled: CancellationToken::new(),
+            service: service::Service { owner, blobs },
+            access: Access::default(),
+            _upkeep: None,
         })
     }
 
-    /// Its blobs, for a client in the same process to read without a copy.
-    pub fn blobs(&self) -> &BlobStore {
-        &self.service.blobs
+    /// Opens or creates a service's store in `data_dir`, and takes up the runs that had not ended.
+    pub async fn open_service(data_dir: &Path, settings: Settings) -> Result<Self, Problem> {
+        let unusable = |error: anyhow::Error| {
+            Problem::new(
+                format!("{}: {error:#}", cannot_open(data_dir)),
+                "stop any other coordinator there, restore the folder from a backup, or choose another --data-dir",
+            )
+        };
+        let lock = lock(data_dir).map_err(unusable)?;
+        folder::check_store(data_dir)?;
+        folder::check_bucket(data_dir, settings.bucket.as_ref()).await?;
+        Self::start_service(data_dir, lock, settings).map_err(unusable)
+    }
+
+    fn start_service(
+        data_dir: &Path,
+        lock: FolderLock,
+        settings: Settings,
+    ) -> anyhow::Result<Self> {
+        let (owner, mut blobs) = start(data_dir, lock, &settings)?;
+        let packs = packs::Packs::open(&data_dir.join(PACKS_FOLDER), settings.bucket)?;
+        let backlog = blobs.pack_into(packs.clone())?;
+        let blobs = Arc::new(blobs);
+        let service = service::Service { owner, blobs };
+        let upkeep = tokio::spawn(service.upkeep().run(packs, backlog, settings.retention));
+        Ok(Self {
+            service,
+            access: settings.access,
+            _upkeep: Some(AbortOnDropHandle::new(upkeep)),
+        })
     }
 
     /// Ends the runs that it took up. For an embedded coordinator, whose worker died with it.
@@ -144,7 +181,7 @@ impl Coordinator {
 
     /// Waits until a blob is refused for lack of room.
     pub async fn disk_filled(&self) {
-        self.disk_filled.cancelled().await;
+        self.service.blobs.filled.cancelled().await;
     }
 
     /// Returns once the store is closed, and another coordinator may open it.
@@ -153,22 +190,30 @@ impl Coordinator {
     }
 }
 
-fn open_service(data_dir: &Path, lease_ttl: Duration) -> anyhow::Result<service::Service> {
+fn cannot_open(data_dir: &Path) -> String {
+    format!("cannot open the store in {}", data_dir.display())
+}
+
+fn lock(data_dir: &Path) -> anyhow::Result<FolderLock> {
     private_folder(data_dir)?;
     let lock = FolderLock::try_take(&data_dir.join("store.lock"))?;
-    let lock = lock.context("another coordinator has it open")?;
-    let blobs = stored_blobs(data_dir)?;
+    lock.context("another coordinator has it open")
+}
+
+fn start(
+    data_dir: &Path,
+    lock: FolderLock,
+    settings: &Settings,
+) -> anyhow::Result<(owner::Owner, Blobs)> {
+    let loose = stored_blobs(data_dir)?;
     let store_file = data_dir.join(STORE_FILE);
     let store = store::Store::open(&store_file)?;
-    let specs = blobs.clone();
+    let specs = loose.clone();
     let read_spec = Box::new(move |digest: &Digest| stored_spec(&specs, digest));
-    let state = state::State::open(store, read_spec, lease_ttl)?;
-    let owner = owner::Owner::spawn(state, data_dir.to_owned(), lock)?;
-    Ok(service::Service {
-        owner,
-        blobs,
-        store_file,
-    })
+    let state = state::State::open(store, read_spec, settings.lease_ttl)?;
+    let ballast = Arc::new(Ballast::new(data_dir));
+    let owner = owner::Owner::spawn(state, data_dir.to_owned(), ballast.clone(), lock)?;
+    Ok((owner, Blobs::new(loose, &store_file, ballast)))
 }
 
 fn now_ms() -> u64 {

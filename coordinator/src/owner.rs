@@ -4,11 +4,12 @@
 
 use std::{
     io,
-    path::{Path, PathBuf},
+    path::PathBuf,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use skilltrial_bundle::{FolderLock, RESERVE_BYTES, free_bytes};
+use skilltrial_bundle::{Ballast, FolderLock, RESERVE_BYTES};
 use tokio::sync::{mpsc, oneshot, watch};
 use tonic::Status;
 
@@ -35,13 +36,18 @@ pub(crate) struct Owner {
 
 impl Owner {
     /// The thread holds `lock` for as long as it has the store in `data_dir` open.
-    pub fn spawn(state: State, data_dir: PathBuf, lock: FolderLock) -> io::Result<Self> {
+    pub fn spawn(
+        state: State,
+        data_dir: PathBuf,
+        ballast: Arc<Ballast>,
+        lock: FolderLock,
+    ) -> io::Result<Self> {
         let (calls, mut inbox) = mpsc::channel(MAX_BATCH);
         let (ended, ending) = watch::channel(None);
         std::thread::Builder::new()
             .name("coordinator".to_owned())
             .spawn(move || {
-                let reason = match serve(state, &mut inbox, &data_dir) {
+                let reason = match serve(state, &mut inbox, &ballast) {
                     Ok(()) => "the coordinator has stopped".to_owned(),
                     Err(error) => {
                         format!(
@@ -110,7 +116,7 @@ impl Owner {
 fn serve(
     mut state: State,
     inbox: &mut mpsc::Receiver<Option<Call>>,
-    data_dir: &Path,
+    ballast: &Ballast,
 ) -> anyhow::Result<()> {
     let mut batch = Vec::new();
     let mut last_batch = Instant::now();
@@ -124,7 +130,7 @@ fn serve(
             .flatten()
             .map(|call| call(&mut state))
             .collect();
-        if !has_room(data_dir) {
+        if !ballast.has_reserve(state.has_paid_run()) {
             let megabytes = RESERVE_BYTES >> 20;
             state.stop_all(&format!(
                 "the disk that holds its results has under {megabytes} MiB free"
@@ -139,9 +145,4 @@ fn serve(
         }
     }
     Ok(())
-}
-
-/// A disk that cannot be asked is taken to have room.
-fn has_room(data_dir: &Path) -> bool {
-    free_bytes(data_dir).map_or(true, |free| free >= RESERVE_BYTES)
 }

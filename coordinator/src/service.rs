@@ -1,14 +1,11 @@
 //! The gRPC services for clients and workers. They check messages and hand them to the state.
 
-use std::{
-    path::PathBuf,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
-use skilltrial_bundle::{BlobStore, digest_of, trim};
+use skilltrial_bundle::digest_of;
 use skilltrial_domain::{
-    CapChange, Digest, Evidence, MAX_NAME_CHARACTERS, Offer, Progress, Removed, RunSpec, Usd,
+    CapChange, Digest, Evidence, MAX_NAME_CHARACTERS, Offer, Progress, RunSpec, Usd,
     text::{clip, one_line},
 };
 use skilltrial_proto::{
@@ -19,10 +16,12 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use crate::{owner::Owner, schedule::WorkerId, store::Store, stored_spec};
-
-/// A blob that nothing names yet may belong to a run or a result that is on its way.
-const UPLOAD_GRACE: Duration = Duration::from_secs(3600);
+use crate::{
+    blobs::{Blobs, Received, Upkeep},
+    owner::Owner,
+    schedule::WorkerId,
+    stored_spec,
+};
 
 const MAX_OFFER_BYTES: usize = 64 << 10;
 
@@ -39,42 +38,27 @@ type Reply<T> = Result<Response<T>, Status>;
 #[derive(Clone)]
 pub(crate) struct Service {
     pub owner: Owner,
-    pub blobs: BlobStore,
-    pub store_file: PathBuf,
+    pub blobs: Arc<Blobs>,
 }
 
 impl Service {
-    fn require<'a>(&self, digests: impl IntoIterator<Item = &'a Digest>) -> Result<(), Status> {
-        match digests.into_iter().find(|digest| !self.blobs.claim(digest)) {
-            Some(digest) => Err(Status::failed_precondition(format!(
-                "blob {digest} is missing"
-            ))),
-            None => Ok(()),
+    pub fn upkeep(&self) -> Upkeep {
+        Upkeep {
+            owner: self.owner.clone(),
+            blobs: self.blobs.clone(),
         }
     }
 
-    fn uploaded_spec(&self, digest: &Digest) -> Result<RunSpec, Status> {
-        self.require([digest])?;
-        let spec = stored_spec(&self.blobs, digest)
-            .map_err(|error| Status::invalid_argument(format!("{error:#}")))?;
-        self.require(spec.bundles())?;
-        Ok(spec)
-    }
-
-    fn remove_unused_blobs(&self) -> anyhow::Result<Removed> {
-        let spare_since = SystemTime::now() - UPLOAD_GRACE;
-        let store = Store::reader(&self.store_file)?;
-        let mut used = store.evidence_blobs()?;
-        for digest in store.specs()? {
-            used.extend(
-                stored_spec(&self.blobs, &digest)?
-                    .bundles()
-                    .into_iter()
-                    .cloned(),
-            );
-            used.insert(digest);
-        }
-        Ok(trim(self.blobs.files(&used)?, 0, spare_since))
+    async fn uploaded_spec(&self, digest: Digest) -> Result<RunSpec, Status> {
+        let blobs = self.blobs.clone();
+        let read = tokio::task::spawn_blocking(move || {
+            blobs.require([&digest])?;
+            let spec = stored_spec(&blobs.loose, &digest)
+                .map_err(|error| Status::invalid_argument(format!("{error:#}")))?;
+            blobs.require(spec.bundles())?;
+            Ok(spec)
+        });
+        read.await.map_err(std::io::Error::from)?
     }
 
     /// Results come from the store, so a slow watcher costs no memory and misses nothing.
@@ -120,7 +104,8 @@ impl Runs for Service {
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<SubmitResponse> {
         check_caller(&request)?;
         let digest = parse_digest(request.into_inner().spec)?;
-        let spec = self.uploaded_spec(&digest)?;
+        let _naming = self.blobs.naming.lock().await;
+        let spec = self.uploaded_spec(digest.clone()).await?;
         let run_id = spec.id.clone();
         self.owner
             .call(move |state| state.submit(&spec, digest))
@@ -183,7 +168,8 @@ impl Runs for Service {
         };
         if let Some(digest) = grown_spec {
             let digest = parse_digest(digest)?;
-            let spec = self.uploaded_spec(&digest)?;
+            let _naming = self.blobs.naming.lock().await;
+            let spec = self.uploaded_spec(digest.clone()).await?;
             self.owner
                 .call(move |state| state.grow(&spec, digest, change))
                 .await?;
@@ -212,17 +198,11 @@ impl Runs for Service {
             .into_inner()
             .runs_older_than_seconds
             .map(Duration::from_secs);
-        let runs = self
-            .owner
-            .call(move |state| state.remove_old_runs(age))
-            .await?;
-        let service = self.clone();
-        let swept = tokio::task::spawn_blocking(move || service.remove_unused_blobs()).await;
-        let swept = swept.map_err(anyhow::Error::from).flatten();
-        let blobs =
-            swept.map_err(|error| Status::data_loss(format!("no blob was removed: {error:#}")))?;
+        let removed = self.upkeep().prune(age).await;
+        let removed = removed
+            .map_err(|error| Status::data_loss(format!("not all could be removed: {error:#}")))?;
         Ok(Response::new(PruneResponse {
-            removed: to_document(&Removed { runs, ..blobs }),
+            removed: to_document(&removed),
         }))
     }
 }
@@ -294,17 +274,22 @@ impl Jobs for Service {
             attempt,
             evidence,
             worker_key,
+            parcel,
         } = request.into_inner();
         let worker = identify(&worker, &worker_key);
         let attempt = attempt.ok_or_else(|| Status::invalid_argument("no attempt is named"))?;
         let evidence: Evidence = from_document(evidence)?;
-        self.require(evidence.files.digests())?;
-        let accepted = self
-            .owner
-            .call(move |state| Ok(state.complete(&worker, &attempt, &evidence)));
-        Ok(Response::new(CompleteResponse {
-            accepted: accepted.await?,
-        }))
+        let received = self
+            .blobs
+            .receive(&evidence.files, parcel.unwrap_or_default());
+        let Received { changes, loose } = received.await?;
+        let accepted = self.owner.call(move |state| {
+            state.remember(changes);
+            state.complete(&worker, &attempt, &evidence)
+        });
+        let accepted = accepted.await?;
+        self.blobs.pack_later(loose);
+        Ok(Response::new(CompleteResponse { accepted }))
     }
 }
 

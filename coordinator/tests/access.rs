@@ -18,7 +18,9 @@ async fn serve(access: Access) -> (Channel, tempfile::TempDir) {
         .unwrap()
         .connect_lazy();
     settings.access = access;
-    let coordinator = Coordinator::open_with(folder.path(), settings).unwrap();
+    let coordinator = Coordinator::open_service(folder.path(), settings)
+        .await
+        .unwrap();
     tokio::spawn(async move { coordinator.serve(listener).await });
     (channel, folder)
 }

@@ -23,10 +23,14 @@ services:
     <<: *service
     command: >-
       coordinator --listen 0.0.0.0:7420 --metrics-listen 0.0.0.0:7421
-      --data-dir /var/lib/skilltrial/data
+      --data-dir /var/lib/skilltrial/data ${SKILLTRIAL_COORDINATOR_ARGS:-}
     environment:
       <<: *environment
       SKILLTRIAL_TOKEN: ${SKILLTRIAL_TOKEN:?set it to another long random string}
+      # For a --blob-store among its arguments.
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
+      AWS_REGION:
     ports:
       - 127.0.0.1:${SKILLTRIAL_PORT:-7420}:7420
       - 127.0.0.1:${SKILLTRIAL_METRICS_PORT:-7421}:7421

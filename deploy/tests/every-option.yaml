@@ -10,6 +10,8 @@ networkPolicy:
 coordinator:
   service: {type: LoadBalancer, annotations: {example.com/internal: "true"}}
   nodeSelector: {pool: services}
+  keepRunsDays: 30
+  blobStore: {url: "s3://evidence/trials", secret: bucket-keys}
 worker:
   image: claude:1
   slots: 3

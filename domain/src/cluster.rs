@@ -48,6 +48,9 @@ pub struct WorkerStatus {
     pub name: String,
     /// How many leases it holds.
     pub running: u32,
+    /// Its last fault, while it faults where others do not.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub quarantine: Option<String>,
     /// What it advertises.
     #[serde(flatten)]
     pub offer: Offer,

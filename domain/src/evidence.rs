@@ -466,6 +466,20 @@ pub struct EvidenceFiles {
 }
 
 impl EvidenceFiles {
+    /// Leaves out a lost blob that is only shown. Without one of the others, a regrade must fail.
+    pub fn forget(&mut self, lost: &Digest) {
+        for file in [
+            &mut self.transcript,
+            &mut self.steps,
+            &mut self.diff,
+            &mut self.test_output,
+            &mut self.outputs,
+            &mut self.judge_audit,
+        ] {
+            file.take_if(|digest| digest == lost);
+        }
+    }
+
     /// Every blob that is present.
     pub fn digests(&self) -> impl Iterator<Item = &Digest> {
         let Self {
@@ -522,6 +536,9 @@ pub struct TrialResult {
     /// Whether it was the last check of a recheck, and the checks showed drift.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub found_drift: bool,
+    /// Whether its fault was its worker's or the network's, and used up none of its trial's tries.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub is_excused: bool,
     /// The run that paid for it, if that was another.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub reused_from: Option<String>,

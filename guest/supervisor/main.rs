@@ -14,6 +14,7 @@ mod files;
 mod link;
 mod listing;
 mod pod;
+mod pod_limits;
 mod processes;
 mod streams;
 #[allow(
@@ -28,6 +29,7 @@ use std::io::{self, Read};
 use changes::Snapshot;
 use files::Batch;
 use link::Link;
+use pod_limits::PodLimits;
 use processes::Processes;
 use protocol::{AGENT_USER, Event, Request};
 use streams::Streams;
@@ -52,25 +54,28 @@ pub fn main() -> io::Result<()> {
     sys::forbid_inspection();
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--isolated"] => supervise(Some(AGENT_USER)),
+        ["--isolated"] => supervise(Some(AGENT_USER), None),
         ["--offline"] => {
             std::fs::write("/etc/hosts", HOSTS)?;
-            supervise(Some(AGENT_USER))
+            supervise(Some(AGENT_USER), None)
         }
         ["--hold-pod"] => pod::hold(),
-        ["--in-pod"] => pod::while_held(|| supervise(Some(AGENT_USER))),
+        ["--in-pod", processes] => {
+            let limits = PodLimits::new(processes.parse().map_err(io::Error::other)?);
+            pod::while_held(|| supervise(Some(AGENT_USER), Some(limits)))
+        }
         ["--listen"] => pod::listen(),
         ["--dial", address] => pod::dial(address),
-        _ => supervise(None),
+        _ => supervise(None, None),
     }
 }
 
-fn supervise(agent: Option<u32>) -> io::Result<()> {
+fn supervise(agent: Option<u32>, limits: Option<PodLimits>) -> io::Result<()> {
     let mut supervisor = Supervisor {
         is_signed_in: false,
         link: Link::over_stdio()?,
         streams: Streams::default(),
-        processes: Processes::new(agent.map(User::numbered)),
+        processes: Processes::new(agent.map(User::numbered), limits),
         batch: Batch::default(),
         snapshot: Snapshot::default(),
     };
@@ -86,7 +91,13 @@ impl Supervisor {
             let mut wanted = vec![sys::readable(&child_ended)];
             self.link.interests(&mut wanted);
             self.streams.interests(&mut wanted, self.link.has_room());
-            let ready = sys::wait(&mut wanted)?;
+            let ready = match &mut self.processes.limits {
+                Some(limits) => {
+                    limits.enforce();
+                    sys::wait_at_most(&mut wanted, pod_limits::INTERVAL)?
+                }
+                None => sys::wait(&mut wanted)?,
+            };
 
             let Some(requests) = self.link.receive()? else {
                 return Ok(());

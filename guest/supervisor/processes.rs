@@ -17,7 +17,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{protocol::Event, sys, users::User};
+use crate::{pod_limits::PodLimits, protocol::Event, sys, users::User};
 
 /// Our ends of a command's standard streams.
 pub struct Pipes {
@@ -29,6 +29,7 @@ pub struct Pipes {
 pub struct Processes {
     /// Who commands run as, in a sandbox of our own. Elsewhere they run as we do.
     pub agent: Option<User>,
+    pub limits: Option<PodLimits>,
     running: BTreeMap<u32, Running>,
     exits: Vec<(u32, Event)>,
 }
@@ -39,9 +40,10 @@ struct Running {
 }
 
 impl Processes {
-    pub fn new(agent: Option<User>) -> Self {
+    pub fn new(agent: Option<User>, limits: Option<PodLimits>) -> Self {
         Self {
             agent,
+            limits,
             running: BTreeMap::new(),
             exits: Vec::new(),
         }
@@ -184,14 +186,14 @@ impl Processes {
         true
     }
 
-    /// How many processes the kernel has killed for this sandbox's memory limit.
+    /// How many processes have been killed for this sandbox's memory limit.
     pub fn memory_kills(&self) -> u64 {
         if self.agent.is_none() {
             return 0;
         }
-        read_memory_kills("/sys/fs/cgroup/memory.events")
-            .or_else(|| read_memory_kills("/sys/fs/cgroup/memory/memory.oom_control"))
-            .unwrap_or(0)
+        let by_kernel = read_memory_kills("/sys/fs/cgroup/memory.events")
+            .or_else(|| read_memory_kills("/sys/fs/cgroup/memory/memory.oom_control"));
+        by_kernel.unwrap_or(0) + self.limits.as_ref().map_or(0, |limits| limits.memory_kills)
     }
 }
 

@@ -10,6 +10,7 @@ use std::{
     },
     process::Command,
     sync::atomic::{AtomicI32, Ordering},
+    time::Duration,
 };
 
 use crate::users::User;
@@ -71,8 +72,20 @@ pub fn writable(file: &impl AsRawFd) -> Interest {
 /// Sleeps until a descriptor is ready, a signal arrives or ten seconds pass. Returns those that
 /// are ready.
 pub fn wait(interests: &mut [Interest]) -> io::Result<BTreeSet<RawFd>> {
+    wait_at_most(interests, Duration::from_secs(10))
+}
+
+pub fn wait_at_most(interests: &mut [Interest], limit: Duration) -> io::Result<BTreeSet<RawFd>> {
+    let milliseconds = limit.as_millis() as c_int;
     // SAFETY: the pointer and the count describe one live slice.
-    if unsafe { poll(interests.as_mut_ptr(), interests.len() as c_ulong, 10_000) } < 0 {
+    if unsafe {
+        poll(
+            interests.as_mut_ptr(),
+            interests.len() as c_ulong,
+            milliseconds,
+        )
+    } < 0
+    {
         let error = io::Error::last_os_error();
         if error.kind() != io::ErrorKind::Interrupted {
             return Err(error);

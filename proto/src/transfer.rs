@@ -5,13 +5,14 @@ use std::{io, io::Write, path::Path};
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, future::ready, stream};
 use skilltrial_bundle::BlobStore;
-use skilltrial_domain::Digest;
+use skilltrial_domain::{Digest, EvidenceFiles};
+use tokio::task::spawn_blocking;
 use tokio_util::io::ReaderStream;
 use tonic::Status;
 
 use crate::{
     Authorized, Link, parse_digest,
-    v1::{BlobName, Digests, PutRequest, blobs_client::BlobsClient},
+    v1::{BlobName, Digests, Parcel, PutRequest, blobs_client::BlobsClient},
 };
 
 /// The size of a chunk: well below gRPC's 4 MiB limit on a message.
@@ -94,9 +95,27 @@ impl BlobTransfer {
         parse_digest(self.remote.clone().put(messages).await?.into_inner().digest)
     }
 
-    /// Makes sure that the local store has a blob.
+    /// Sends the large ones among an attempt's blobs, and returns the others as a parcel.
+    pub async fn upload_evidence(&self, files: &EvidenceFiles) -> Result<Parcel, Status> {
+        let digests = Vec::from_iter(files.digests().cloned());
+        let store = self.local.clone();
+        let packed = spawn_blocking(move || Parcel::of(&store, &digests)).await;
+        let (parcel, large) = packed
+            .map_err(io::Error::from)
+            .flatten()
+            .map_err(local_failure)?;
+        self.upload(&Vec::from_iter(&large)).await?;
+        Ok(parcel)
+    }
+
+    /// Makes sure that the local store has a blob whole.
     pub async fn download(&self, digest: &Digest) -> Result<(), Status> {
-        if self.local.claim(digest) {
+        let store = self.local.clone();
+        let wanted = digest.clone();
+        if spawn_blocking(move || store.claim(&wanted))
+            .await
+            .unwrap_or(false)
+        {
             return Ok(());
         }
         let name = BlobName {
@@ -107,7 +126,7 @@ impl BlobTransfer {
         while let Some(chunk) = chunks.message().await? {
             writer.write_all(&chunk.data).map_err(local_failure)?;
         }
-        let stored = tokio::task::spawn_blocking(|| writer.finish())
+        let stored = spawn_blocking(|| writer.finish())
             .await
             .map_err(io::Error::from);
         expect_digest(digest, &stored.flatten().map_err(local_failure)?)

@@ -69,7 +69,19 @@ pub fn cluster_status(status: &ClusterStatus, has_coordinator: bool) -> String {
             blocks.push(draw(&worker_table(&status.workers)));
         }
     }
+    let quarantined = Vec::from_iter(status.workers.iter().filter_map(quarantine));
+    if !quarantined.is_empty() {
+        blocks.push(quarantined.join("\n"));
+    }
     blocks.join("\n\n") + "\n"
+}
+
+fn quarantine(worker: &WorkerStatus) -> Option<String> {
+    let cause = worker.quarantine.as_ref()?;
+    Some(one_line(&format!(
+        "{} is quarantined: {cause}",
+        worker.name
+    )))
 }
 
 /// One sentence on what a clean-up removed.
@@ -142,6 +154,7 @@ fn worker_row(worker: &WorkerStatus) -> Vec<String> {
     let platform = &offer.platform;
     let name = match &offer.unavailable {
         Some(reason) => format!("{} ({reason})", worker.name),
+        None if worker.quarantine.is_some() => format!("{} (quarantined)", worker.name),
         None => worker.name.clone(),
     };
     let mut sandbox = format!("{} on {}", platform.sandbox, platform.architecture);

@@ -199,9 +199,12 @@ impl Worker {
                 .await
             {
                 Some(Ok(job)) => self.run(&job, attempt.trial(), &sandboxes).await,
-                Some(Err(error)) => bare_evidence(worker_fault(format!(
-                    "the job could not be fetched: {error:#}"
-                ))),
+                Some(Err(error)) => {
+                    let cause = error.downcast_ref().map_or(format!("{error:#}"), explain);
+                    bare_evidence(worker_fault(format!(
+                        "the job could not be fetched: {cause}"
+                    )))
+                }
                 None => bare_evidence(Outcome::Unfinished),
             }
         };

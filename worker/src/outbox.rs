@@ -126,9 +126,7 @@ impl Outbox {
     }
 
     async fn offer(&self, pending: &PendingResult) -> Result<(), Status> {
-        self.blobs
-            .upload(&pending.evidence.files.digests().collect::<Vec<_>>())
-            .await?;
+        let parcel = self.blobs.upload_evidence(&pending.evidence.files).await?;
         let request = CompleteRequest {
             worker: pending.worker.clone(),
             worker_key: pending.worker_key.clone(),
@@ -138,6 +136,7 @@ impl Outbox {
                 pending.attempt,
             )),
             evidence: to_document(&pending.evidence),
+            parcel: Some(parcel),
         };
         let response = self.link.jobs().complete(request).await?;
         if !response.into_inner().accepted {

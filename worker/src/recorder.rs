@@ -1,4 +1,4 @@
-//! Keeps an agent's output, and streams it to the coordinator as it is written.
+//! Keeps an agent's output, and streams a long one to the coordinator as it is written.
 
 use std::{
     io::{self, Write},
@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use skilltrial_bundle::BlobWriter;
 use skilltrial_domain::Digest;
-use skilltrial_proto::{BlobTransfer, CHUNK_BYTES};
+use skilltrial_proto::{BlobTransfer, CHUNK_BYTES, SMALL_BLOB_BYTES};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
@@ -21,7 +21,10 @@ pub(crate) const MAX_TRANSCRIPT_BYTES: usize = 64 << 20;
 const UPLOAD_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Recorder {
+    blobs: BlobTransfer,
     copy: BlobWriter,
+    /// All the output so far, while it is short enough to go with the evidence.
+    beginning: Option<Vec<u8>>,
     live: Option<(mpsc::Sender<Bytes>, AbortOnDropHandle<()>)>,
     size: usize,
     pub cut: bool,
@@ -29,18 +32,11 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub fn start(blobs: &BlobTransfer) -> io::Result<Self> {
-        let copy = blobs.local().writer()?;
-        let (chunks, queued) = mpsc::channel(8);
-        let blobs = blobs.clone();
-        let uploading = async move {
-            if let Err(status) = blobs.upload_stream(ReceiverStream::new(queued)).await {
-                tracing::debug!(%status, "the transcript will be sent with the evidence");
-            }
-        };
-        let upload = tokio::spawn(uploading.in_current_span());
         Ok(Self {
-            copy,
-            live: Some((chunks, AbortOnDropHandle::new(upload))),
+            copy: blobs.local().writer()?,
+            blobs: blobs.clone(),
+            beginning: Some(Vec::new()),
+            live: None,
             size: 0,
             cut: false,
         })
@@ -53,6 +49,32 @@ impl Recorder {
         }
         self.size += bytes.len();
         self.copy.write_all(bytes)?;
+        if self.size > SMALL_BLOB_BYTES
+            && let Some(beginning) = self.beginning.take()
+        {
+            self.start_upload();
+            self.stream(&beginning).await;
+        }
+        match &mut self.beginning {
+            Some(beginning) => beginning.extend(bytes),
+            None => self.stream(bytes).await,
+        }
+        Ok(())
+    }
+
+    fn start_upload(&mut self) {
+        let (chunks, queued) = mpsc::channel(8);
+        let blobs = self.blobs.clone();
+        let uploading = async move {
+            if let Err(status) = blobs.upload_stream(ReceiverStream::new(queued)).await {
+                tracing::debug!(%status, "the transcript will be sent with the evidence");
+            }
+        };
+        let upload = tokio::spawn(uploading.in_current_span());
+        self.live = Some((chunks, AbortOnDropHandle::new(upload)));
+    }
+
+    async fn stream(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(CHUNK_BYTES) {
             if let Some((chunks, _)) = &self.live
                 && chunks
@@ -63,7 +85,6 @@ impl Recorder {
                 self.live = None;
             }
         }
-        Ok(())
     }
 
     /// Records one line of JSON, for agents that have no transcript format of their own.

@@ -46,6 +46,13 @@ pub struct Coordinator {
     #[arg(long, value_name = "SECONDS", default_value_t = CoordinatorOptions::default().lease_ttl.as_secs())]
     #[arg(value_parser = value_parser!(u64).range(3..=86_400))]
     lease_ttl: u64,
+    /// Keep evidence in this S3-compatible bucket: s3://BUCKET/PREFIX or https://HOST/BUCKET/PREFIX.
+    /// Its key is read from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+    #[arg(long, value_name = "URL")]
+    blob_store: Option<String>,
+    /// Delete each run, with its evidence, this long after it has ended [default: never]
+    #[arg(long, value_name = "DAYS", value_parser = value_parser!(u64).range(1..=36_500))]
+    keep_runs: Option<u64>,
     #[command(flatten)]
     pub metrics: MetricsArgs,
 }
@@ -62,6 +69,8 @@ impl Coordinator {
         options.data_dir = self.data_dir;
         options.tls = self.tls_cert.zip(self.tls_key);
         options.lease_ttl = Duration::from_secs(self.lease_ttl);
+        options.blob_store = self.blob_store;
+        options.retention = self.keep_runs.map(|days| Duration::from_hours(days * 24));
         options
     }
 }

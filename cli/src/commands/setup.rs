@@ -1,6 +1,6 @@
 //! The set-up commands: `login`, `doctor`, `list` and `completions`.
 
-use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::io::{self, BufRead, IsTerminal, Read};
 
 use clap::{Args, ValueEnum};
 use skilltrial_client::{Client, Error, KeyName, internal::SUBSCRIPTION_VARIABLE};
@@ -175,7 +175,7 @@ impl Completions {
         // `generate` would panic on a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut grammar, "skilltrial", &mut script);
-        let _ = io::stdout().write_all(&script);
+        crate::printer::write_output(&script);
         Ok(Exit::Done)
     }
 }

@@ -1,8 +1,9 @@
-//! A coordinator and three workers in containers, and each way of losing one.
+//! A coordinator, a bucket and four workers in containers, and each way of losing one.
 
 use std::{collections::BTreeSet, fs::File, process::Command};
 
 use crate::{
+    bucket::{Bucket, VARIABLES},
     needs::{self, containers_of, docker_says},
     project::{Project, eventually},
 };
@@ -79,7 +80,7 @@ impl Cluster<'_> {
 
 impl Drop for Cluster<'_> {
     fn drop(&mut self) {
-        for service in WORKERS.iter().chain(&["coordinator"]) {
+        for service in WORKERS.iter().chain(&["coordinator", "wrong"]) {
             if std::thread::panicking() {
                 eprintln!("{service}:\n{}", self.log(service));
             }
@@ -94,8 +95,8 @@ impl Drop for Cluster<'_> {
 }
 
 #[test]
-fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition() {
-    if !needs::docker() {
+fn three_hundred_trials_finish_once_each_through_kills_a_freeze_a_partition_and_bad_parts() {
+    if needs::seaweedfs().is_none() {
         return;
     }
     let project = Project::new().with("SKILLTRIAL_TOKEN", TOKEN);
@@ -104,6 +105,8 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition(
         project: &project,
     };
     docker_says(&["network", "create", &cluster.network]);
+    let bucket = Bucket::start(&project, &cluster.network).unwrap();
+    let [id, secret] = VARIABLES.map(|(name, value)| format!("--env={name}={value}"));
     // A port that the engine chose would change when the container starts again.
     let port = std::net::TcpListener::bind("127.0.0.1:0")
         .unwrap()
@@ -112,20 +115,23 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition(
         .port();
     cluster.start(
         "coordinator",
-        &[&format!("--publish=127.0.0.1:{port}:7420")],
-        "coordinator --listen 0.0.0.0:7420 --lease-ttl 10",
+        &[&format!("--publish=127.0.0.1:{port}:7420"), &id, &secret],
+        &format!(
+            "coordinator --listen 0.0.0.0:7420 --lease-ttl 10 --blob-store http://{}:8333/evidence",
+            bucket.container
+        ),
     );
     let host = docker_says(&["context", "inspect", "--format={{.Endpoints.docker.Host}}"]);
     let socket = format!(
         "--volume={}:/var/run/docker.sock",
         host.trim_start_matches("unix://")
     );
-    for worker in WORKERS {
+    for worker in WORKERS.into_iter().chain(["wrong"]) {
         let coordinator = cluster.name("coordinator");
         cluster.start(
             worker,
             &[&socket],
-            &format!("worker --coordinator http://{coordinator}:7420 --slots 2 --name {worker}"),
+            &format!("worker --coordinator http://{coordinator}:7420 --slots 2 --name {worker} --data-dir /tmp/data"),
         );
     }
 
@@ -144,11 +150,26 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition(
         .unwrap();
 
     cluster.wait_for_rows(10);
+    // With no cache, it stays up and fails every trial.
+    docker_says(&[
+        "exec",
+        &cluster.name("wrong"),
+        "mv",
+        "/tmp/data/1/blobs",
+        "/tmp/gone",
+    ]);
+    eventually("it is quarantined", || {
+        cluster
+            .log("coordinator")
+            .contains("worker wrong is quarantined")
+    });
+    docker_says(&["pause", &bucket.container]);
     cluster.lose(
         "killed",
         || cluster.on("kill", "killed"),
         || cluster.on("start", "killed"),
     );
+    docker_says(&["unpause", &bucket.container]);
     cluster.on("kill", "coordinator");
     cluster.on("start", "coordinator");
     cluster.wait_for_rows(project.lines_in("out/results.jsonl") + 15);
@@ -187,10 +208,17 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_and_a_partition(
             rows.len(),
             distinct(&["skill", "trial"]),
             distinct(&["finalMessage"]),
-            distinct(&["worker"])
         ],
-        [300, 300, 300, 3]
+        [300, 300, 300]
     );
+    assert!(distinct(&["worker"]) >= 3 && bucket.packs() > 0);
+    for row in &rows {
+        assert!(
+            row["transcript"].is_string(),
+            "{row}\n{}",
+            project.read("client.log")
+        );
+    }
     assert!(rows.iter().all(|row| row["status"]
         == if row["skill"] == "none" {
             "failed"

@@ -77,6 +77,11 @@ pub fn mocha() -> Option<String> {
     (path.is_some() || skip("Mocha and Chai, in the folder SKILLTRIAL_TEST_MOCHA")).then_some(path?)
 }
 
+/// SeaweedFS's `weed`, if there is also a Docker to run it in.
+pub fn seaweedfs() -> Option<String> {
+    agent("SeaweedFS", "SKILLTRIAL_TEST_SEAWEEDFS")
+}
+
 fn agent(name: &str, variable: &str) -> Option<String> {
     let path = env::var(variable).ok();
     (docker() && (path.is_some() || skip(&format!("{name}, named by {variable}")))).then_some(path?)

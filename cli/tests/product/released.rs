@@ -4,7 +4,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::{project::Project, services::Service};
+use crate::{
+    project::{Project, eventually},
+    services::Service,
+};
 
 /// The flags that made everything in the archive. Its model is the scripted one.
 const FLAGS: &str = "./heron --tasks-dir tasks --agent builtin --model claude-sonnet-5-5 --provider scripted:model.yaml --judge none --sandbox process";
@@ -87,10 +90,21 @@ fn a_study_is_read_again_and_not_run_again_unless_its_sandbox_differs() {
 }
 
 #[test]
-fn a_coordinator_serves_the_run_in_its_folder() {
+fn a_coordinator_serves_the_run_in_its_folder_even_after_kills_as_it_migrates() {
     let project = unpacked();
-    let command = project.command("coordinator --listen 127.0.0.1:0 --data-dir coordinator");
-    let coordinator = Service::start(&project, command);
+    let line = "coordinator --listen 127.0.0.1:0 --data-dir coordinator";
+    let files = || {
+        std::fs::read_dir(project.path("coordinator/blobs"))
+            .unwrap()
+            .count()
+    };
+    let before = files();
+    for milliseconds in 0..60 {
+        let _killed = Service::start(&project, project.command(line));
+        std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+    }
+    let coordinator = Service::start(&project, project.command(line));
+    eventually("its evidence is packed", || files() < before / 2);
     let url = coordinator.word_after("listening on ");
     let status = project
         .run(&format!("status --coordinator {url} --json"))
@@ -103,6 +117,9 @@ fn a_coordinator_serves_the_run_in_its_folder() {
         ))
         .exits(0);
     assert_eq!(project.rows().len(), 8);
+    for row in project.rows() {
+        assert!(!project.evidence(&row, "transcript").is_empty() && row["steps"].is_string());
+    }
 }
 
 #[test]

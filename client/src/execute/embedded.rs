@@ -29,6 +29,9 @@ pub(crate) struct Embedded {
     pub link: Link,
     worker: JoinHandle<()>,
     stop_worker: DropGuard,
+    drain: CancellationToken,
+    /// Cancelled once the worker has ended.
+    worker_ended: CancellationToken,
     _server: AbortOnDropHandle<Result<(), tonic::transport::Error>>,
 }
 
@@ -52,14 +55,19 @@ impl Embedded {
             .max_concurrent_streams(u32::MAX)
             .add_routes(coordinator.routes());
         let shutdown = CancellationToken::new();
+        let drain = CancellationToken::new();
+        worker.drain = drain.clone();
+        let worker_ended = CancellationToken::new();
+        let ending = worker_ended.clone().drop_guard();
+        let serving = skilltrial_worker::serve(worker, link(&dial), cache, shutdown.clone());
         Ok(Self {
             _server: AbortOnDropHandle::new(tokio::spawn(server.serve_with_incoming(connections))),
-            worker: tokio::spawn(skilltrial_worker::serve(
-                worker,
-                link(&dial),
-                cache,
-                shutdown.clone(),
-            )),
+            worker: tokio::spawn(async {
+                serving.await;
+                drop(ending);
+            }),
+            drain,
+            worker_ended,
             stop_worker: shutdown.drop_guard(),
             link: link(&dial),
             coordinator,
@@ -71,6 +79,15 @@ impl Embedded {
         tokio::select! {
             reason = self.coordinator.failure() => reason,
             () = self.coordinator.disk_filled() => "the disk is full".to_owned(),
+        }
+    }
+
+    /// Starts no more trials, and waits until the running ones are stored, or can't be.
+    pub async fn drain(&self) {
+        self.drain.cancel();
+        tokio::select! {
+            () = self.worker_ended.cancelled() => {}
+            _ = self.failure() => {}
         }
     }
 

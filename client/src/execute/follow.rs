@@ -3,6 +3,7 @@
 use std::{collections::HashSet, path::Path, pin::pin, time::Duration};
 
 use anyhow::{anyhow, bail};
+use futures::future::join_all;
 use skilltrial_bundle::BlobStore;
 use skilltrial_coordinator::{run_page, stored_blobs};
 use skilltrial_domain::{
@@ -118,6 +119,13 @@ pub(crate) async fn execute(
                 reason = cluster.failure() => Err(anyhow!(reason)),
                 followed = follower.follow_to_end(spec, opening, stop) => followed,
             };
+            if followed.is_err() && opening != Opening::Check {
+                // Running trials are paid for, and the store may still take them.
+                client
+                    .interrupted
+                    .run_until_cancelled(cluster.drain())
+                    .await;
+            }
             cluster.stop().await.and(followed)
         }
         Workers::Cluster(options) if opening == Opening::Check => {
@@ -218,6 +226,12 @@ impl<'a> Follower<'a> {
             let max_spend = change.apply(None).map(|cap| cap.0);
             let no_cap = change == CapChange::Lift;
             let known_spec = known.and_then(|mut status| status.runs.pop()?.spec);
+            // This mends a blob that the coordinator has lost. A folder that was fetched lacks the bundles.
+            for digests in [Vec::from_iter(&known_spec), Vec::from_iter(spec.bundles())] {
+                if let Err(status) = self.blobs.upload(&digests).await {
+                    tracing::debug!(%status, "the run's blobs were not sent again");
+                }
+            }
             let grown_spec = match known_spec {
                 Some(digest) if spec.grown_from.contains(&digest) => Some(self.upload(spec).await?),
                 _ => None,
@@ -286,9 +300,22 @@ impl<'a> Follower<'a> {
         Err(Status::unavailable("it hung up").into())
     }
 
-    async fn take(&mut self, result: TrialResult) -> anyhow::Result<()> {
-        for digest in result.evidence.files.digests() {
-            self.blobs.download(digest).await?;
+    async fn take(&mut self, mut result: TrialResult) -> anyhow::Result<()> {
+        let files = &mut result.evidence.files;
+        let digests = Vec::from_iter(files.digests().cloned());
+        let downloads = join_all(digests.iter().map(|digest| self.blobs.download(digest))).await;
+        for (digest, download) in digests.iter().zip(downloads) {
+            match download {
+                // One lost file must not keep every later result from its owner.
+                Err(status) if status.code() == Code::NotFound => {
+                    let cause = explain(&status);
+                    self.client.note(format!(
+                        "a trial keeps its result, and lacks a file: {cause}"
+                    ));
+                    files.forget(digest);
+                }
+                download => download?,
+            }
         }
         if !self.taken.insert(result.trial) {
             bail!(

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use skilltrial_bundle::{BlobStore, digest_of_file};
+use skilltrial_bundle::BlobStore;
 use skilltrial_coordinator::{stored_blobs, stored_results, stored_spec};
 use skilltrial_domain::{Problem, Progress, RunSpec, Task, TrialResult};
 use skilltrial_formats::STUDY_RECORD;
@@ -35,8 +35,7 @@ pub(crate) fn read_spec(folder: &Path, meta: &Meta) -> anyhow::Result<(RunSpec, 
         .with_context(|| format!("{META} names no spec"))?;
     let blobs = stored_blobs(&folder.join(STATE))?;
     let spec = stored_spec(&blobs, digest)?;
-    let is_whole = digest_of_file(&blobs.path(digest))? == *digest;
-    anyhow::ensure!(is_whole && spec.id == meta.run_id, "its spec is damaged");
+    anyhow::ensure!(spec.id == meta.run_id, "its spec is damaged");
     Ok((spec, blobs))
 }
 

@@ -83,9 +83,7 @@ impl RunFolder {
     fn write_plan(&self, meta: &Meta, plan: &RunPlan) -> io::Result<()> {
         let blobs = stored_blobs(&self.state())?;
         for digest in plan.spec.bundles() {
-            if !blobs.claim(digest) {
-                blobs.copy_from(&plan.bundles, digest)?;
-            }
+            blobs.copy_from(&plan.bundles, digest)?;
         }
         blobs.put(to_document(&plan.spec).as_bytes())?;
         write_json(&self.path.join(META), meta)

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use skilltrial_domain::{Ending, Evidence, Fault, FaultKind, Outcome, TrialResult, Usd};
+use skilltrial_domain::{Ending, Fault, FaultKind, Outcome, TrialResult, Usd};
 
 use super::Schedule;
 
@@ -29,13 +29,16 @@ const MAX_REJECTIONS: u32 = 4;
 pub(super) struct History {
     pub attempts: u32,
     pub faults: Vec<Fault>,
+    /// How many of those count against the trial.
+    pub tries: usize,
     /// How many faults came after the agent's first step.
     pub lost: u32,
     pub spent: Usd,
 }
 
 impl History {
-    pub fn add(&mut self, evidence: &Evidence, spent: Usd) {
+    pub fn add(&mut self, record: &TrialResult, spent: Usd) {
+        let evidence = &record.evidence;
         self.spent += spent;
         let Outcome::Fault(fault) = &evidence.outcome else {
             return;
@@ -44,6 +47,7 @@ impl History {
         // With these two, nothing is wrong with the trial, so it uses up none of its tries.
         if !matches!(fault.kind, FaultKind::Refused | FaultKind::UsageWindow) {
             self.faults.push(fault.clone());
+            self.tries += usize::from(!record.is_excused);
         }
     }
 }
@@ -129,6 +133,7 @@ impl Schedule {
         // The trial stands, since its evidence can be graded again, but the next would fare no better.
         if let Some(fault) = &evidence.grading.judge_failure
             && fault.kind == FaultKind::Refused
+            && !record.is_excused
         {
             self.stop(Ending::Aborted(format!("the judge is refused: {fault}")));
         }
@@ -151,6 +156,9 @@ impl Schedule {
         }
         let asked_for = Duration::from_secs(fault.retry_after_sec.unwrap_or(0));
         match fault.kind {
+            // Running the agent again would buy it another chance.
+            FaultKind::Ungraded => return None,
+            _ if record.is_excused => return Some(Duration::ZERO),
             FaultKind::Refused => {
                 self.stop(Ending::Aborted(fault.message.clone()));
                 return Some(Duration::ZERO);
@@ -164,7 +172,7 @@ impl Schedule {
                 return Some(Duration::ZERO);
             }
             // It faulted before the resume too, which says more of the trial than of the provider.
-            FaultKind::Throttled | FaultKind::Provider if history.faults.len() > MAX_FAULTS => {
+            FaultKind::Throttled | FaultKind::Provider if history.tries > MAX_FAULTS => {
                 self.pace
                     .hold(now, asked_for.max(FIRST_BACKOFF), &fault.message);
             }
@@ -182,8 +190,6 @@ impl Schedule {
                     "trial after trial met the same rejection: {fault}"
                 )));
             }
-            // Running the agent again would buy it another chance.
-            FaultKind::Ungraded => return None,
             // What loads is the very thing that a rehearsal is there to find out.
             FaultKind::SkillNotLoaded | FaultKind::UncleanBaseline | FaultKind::WrongSetup
                 if self.is_rehearsal =>
@@ -192,7 +198,7 @@ impl Schedule {
             }
             _ => {}
         }
-        let earlier = (history.faults.len() % MAX_FAULTS).checked_sub(1)?;
+        let earlier = (history.tries % MAX_FAULTS).checked_sub(1)?;
         Some(FIRST_BACKOFF * 4u32.pow(earlier as u32))
     }
 }

@@ -85,6 +85,8 @@ struct Lease {
     history: History,
     /// `None` for a lease that was read from the store, and has not been heard of since.
     last_heartbeat: Option<Heartbeat>,
+    /// Whether its worker has named it in a heartbeat, as far as we know.
+    is_confirmed: bool,
 }
 
 /// An attempt whose worker may yet come back and say what it spent.
@@ -187,6 +189,7 @@ impl Schedule {
             lease_budget,
             history,
             last_heartbeat: Some(Heartbeat::default()),
+            is_confirmed: false,
         };
         self.leases.insert(trial, lease);
         Some((trial, attempt, lease_budget))
@@ -206,6 +209,7 @@ impl Schedule {
             .filter(|lease| lease.is_held_by(holder))?;
         let before = lease.stored_budget();
         lease.expires = now + self.lease_ttl;
+        lease.is_confirmed = true;
         self.budget
             .recount_unpriced(lease.unpriced_tokens(), heartbeat.unpriced_tokens);
         if lease.last_heartbeat.replace(heartbeat.clone()).is_none() {
@@ -222,11 +226,13 @@ impl Schedule {
         })
     }
 
-    /// `None` if the lease is not the holder's: it passed on, or was completed before.
+    /// `None` if the lease is not the holder's: it passed on, or was completed before. A fault
+    /// that `is_excused` is the worker's own, and costs the trial and the run nothing but its spend.
     pub fn complete(
         &mut self,
         holder: Holder,
         evidence: &Evidence,
+        is_excused: bool,
         now: Duration,
     ) -> Option<Settled> {
         if !self.leases.get(&holder.trial)?.is_held_by(holder) {
@@ -240,7 +246,7 @@ impl Schedule {
         }
         self.budget.report(&mut lease.lease_budget, cost);
         self.budget.close(lease.lease_budget, true);
-        Some(self.settle(holder.trial, lease, evidence.clone(), now))
+        Some(self.settle(holder.trial, lease, evidence.clone(), is_excused, now))
     }
 
     /// Counts the spend of an attempt that was given up for lost, once. Its result is not used.
@@ -261,7 +267,11 @@ impl Schedule {
     }
 
     /// Takes back the leases of silent workers. What they last reported stays spent, with their requests in flight.
-    pub fn expire(&mut self, now: Duration) -> Vec<Settled> {
+    pub fn expire(
+        &mut self,
+        now: Duration,
+        is_in_touch: impl Fn(&WorkerId) -> bool,
+    ) -> Vec<Settled> {
         let expired: Vec<_> = self
             .leases
             .extract_if(.., |_, lease| lease.expires <= now)
@@ -270,14 +280,21 @@ impl Schedule {
         for (trial, mut lease) in expired {
             let at_most = lease.stored_budget().spent;
             self.budget.report(&mut lease.lease_budget, at_most);
-            let message = format!("worker {} stopped answering", lease.worker.name);
+            // Such a worker would have named the lease, had the answer with it arrived.
+            let never_arrived = !lease.is_confirmed && is_in_touch(&lease.worker);
+            let cause = if never_arrived {
+                "never got the trial"
+            } else {
+                "stopped answering"
+            };
+            let message = format!("worker {} {cause}", lease.worker.name);
             let outcome = Outcome::Fault(Fault::new(FaultKind::Worker, message));
             let evidence = lease.evidence_without_worker(outcome);
             self.budget.close(lease.lease_budget, false);
             self.remember_lost(trial, &lease);
             settled.push(Settled {
                 is_lost: true,
-                ..self.settle(trial, lease, evidence, now)
+                ..self.settle(trial, lease, evidence, never_arrived, now)
             });
         }
         settled
@@ -301,7 +318,7 @@ impl Schedule {
             }
             settled.push(Settled {
                 is_lost,
-                ..self.settle(trial, lease, evidence, now)
+                ..self.settle(trial, lease, evidence, false, now)
             });
         }
         settled
@@ -428,6 +445,7 @@ impl Schedule {
         trial: TrialId,
         lease: Lease,
         evidence: Evidence,
+        is_excused: bool,
         now: Duration,
     ) -> Settled {
         let Lease {
@@ -444,9 +462,10 @@ impl Schedule {
             lost_attempts: history.lost,
             retried_spend: history.spent,
             evidence,
+            is_excused,
             ..TrialResult::default()
         };
-        history.add(&record.evidence, lease_budget.spent);
+        history.add(&record, lease_budget.spent);
         let retry_after = self.next_try(&record, &history, now);
         let position = match retry_after {
             Some(wait) => {

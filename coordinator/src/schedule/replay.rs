@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use skilltrial_domain::{TrialId, TrialResult};
+use skilltrial_domain::{TrialId, TrialResult, Usd};
 
 use super::{Lease, LeaseBudget, LostAttempt, Schedule, WorkerId, faults::History};
 
@@ -93,6 +93,7 @@ impl Schedule {
                     lease_budget,
                     history,
                     last_heartbeat: None,
+                    is_confirmed: lease_budget.spent > Usd(0),
                 },
             );
             return;
@@ -119,7 +120,7 @@ impl Schedule {
             if is_taken_back {
                 self.taken_back.insert(trial, number);
             }
-            history.add(&record.evidence, lease_budget.spent);
+            history.add(&record, lease_budget.spent);
             self.retries.insert((Duration::ZERO, trial), history);
         }
     }

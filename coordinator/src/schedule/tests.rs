@@ -78,7 +78,7 @@ fn shards_with_any_seeds_run_each_trial_once() {
         };
         let mut schedule = scheduled(&spec);
         while let Some(holder) = take(&mut schedule, START) {
-            schedule.complete(holder, &evidence(Outcome::Passed, 0), START);
+            schedule.complete(holder, &evidence(Outcome::Passed, 0), false, START);
             ran.push(holder.trial);
         }
         let Progress {
@@ -103,7 +103,7 @@ fn a_fault_is_retried_twice_and_then_stands() {
         let now = HOUR * attempt;
         let holder = take(&mut schedule, now).unwrap();
         let settled = schedule
-            .complete(holder, &evidence(fault(FaultKind::Sandbox), 5), now)
+            .complete(holder, &evidence(fault(FaultKind::Sandbox), 5), false, now)
             .unwrap();
         assert_eq!(settled.position, (attempt == 3).then_some(1));
         assert_eq!(
@@ -119,12 +119,12 @@ fn a_fault_is_retried_twice_and_then_stands() {
 fn a_late_worker_is_fenced_off() {
     let mut schedule = scheduled(&spec(1, 1, 1, 0));
     let late = take(&mut schedule, START).unwrap();
-    assert_eq!(schedule.expire(LEASE_TTL).len(), 1);
+    assert_eq!(schedule.expire(LEASE_TTL, |_| false).len(), 1);
     let current = take(&mut schedule, HOUR).unwrap();
     assert!(schedule.renew(late, spending(Usd(0)), HOUR).is_none());
     assert!(
         schedule
-            .complete(late, &evidence(Outcome::Passed, 0), HOUR)
+            .complete(late, &evidence(Outcome::Passed, 0), false, HOUR)
             .is_none()
     );
     let stranger = Holder {
@@ -136,12 +136,12 @@ fn a_late_worker_is_fenced_off() {
     };
     assert!(
         schedule
-            .complete(stranger, &evidence(Outcome::Passed, 0), HOUR)
+            .complete(stranger, &evidence(Outcome::Passed, 0), false, HOUR)
             .is_none()
     );
     assert!(
         schedule
-            .complete(current, &evidence(Outcome::Failed, 0), HOUR)
+            .complete(current, &evidence(Outcome::Failed, 0), false, HOUR)
             .is_some()
     );
 }
@@ -156,9 +156,9 @@ fn a_cancelled_run_waits_for_its_leases_and_keeps_their_work() {
         take(&mut schedule, START).is_none()
             && !schedule.renew(cut, spending(Usd(1)), START).unwrap().go_on
     );
-    schedule.complete(graded, &evidence(Outcome::Passed, 10), START);
+    schedule.complete(graded, &evidence(Outcome::Passed, 10), false, START);
     assert_eq!(schedule.progress().ending, None);
-    schedule.complete(cut, &evidence(Outcome::Unfinished, 3), START);
+    schedule.complete(cut, &evidence(Outcome::Unfinished, 3), false, START);
     let Progress {
         finished,
         spent,
@@ -175,7 +175,12 @@ fn a_cancelled_run_waits_for_its_leases_and_keeps_their_work() {
 fn a_refused_key_ends_the_run_with_no_result() {
     let mut schedule = scheduled(&spec(2, 2, 1, 0));
     let holder = take(&mut schedule, START).unwrap();
-    schedule.complete(holder, &evidence(fault(FaultKind::Refused), 0), START);
+    schedule.complete(
+        holder,
+        &evidence(fault(FaultKind::Refused), 0),
+        false,
+        START,
+    );
     let Progress {
         finished, ending, ..
     } = schedule.progress();
@@ -207,21 +212,21 @@ proptest! {
         for (action, pick) in moves {
             let holder = holders.get(pick % holders.len().max(1)).copied();
             match (action, holder) {
-                (0, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(Outcome::Passed, 7), now)),
-                (1, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(fault(FaultKind::Provider), 7), now)),
+                (0, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(Outcome::Passed, 7), false, now)),
+                (1, Some(holder)) => settled.extend(schedule.complete(holder, &evidence(fault(FaultKind::Provider), 7), false, now)),
                 (2, Some(holder)) => {
                     schedule.renew(holder, spending(Usd(pick as u64 % 8)), now);
                 }
                 (3, _) => {
                     now += Duration::from_secs(pick as u64);
-                    settled.extend(schedule.expire(now));
+                    settled.extend(schedule.expire(now, |_| false));
                 }
                 _ => holders.extend(take(&mut schedule, now)),
             }
         }
-        settled.extend(schedule.expire(now + HOUR));
+        settled.extend(schedule.expire(now + HOUR, |_| false));
         while let Some(holder) = take(&mut schedule, now + HOUR * 2) {
-            settled.extend(schedule.complete(holder, &evidence(Outcome::Failed, 7), now));
+            settled.extend(schedule.complete(holder, &evidence(Outcome::Failed, 7), false, now));
         }
         let results: Vec<_> = settled.iter().filter(|settled| settled.position.is_some()).collect();
         let trials: BTreeSet<_> = results.iter().map(|settled| settled.record.trial).collect();
@@ -246,15 +251,15 @@ fn throttling_pauses_every_arm_and_halves_the_pace() {
         0,
     );
     throttled.agent.throttled = true;
-    schedule.complete(holders[0], &throttled, START);
+    schedule.complete(holders[0], &throttled, false, START);
     assert_eq!(schedule.progress().pause.unwrap().seconds, 30);
-    schedule.complete(holders[1], &evidence(Outcome::Passed, 0), START);
+    schedule.complete(holders[1], &evidence(Outcome::Passed, 0), false, START);
     let later = Duration::from_secs(30);
     assert!(
         take(&mut schedule, later).is_none(),
         "two are running, and that is half of four"
     );
-    schedule.complete(holders[2], &evidence(Outcome::Passed, 0), later);
+    schedule.complete(holders[2], &evidence(Outcome::Passed, 0), false, later);
     assert_eq!(
         std::iter::from_fn(|| take(&mut schedule, later)).count(),
         2,
@@ -268,7 +273,7 @@ fn an_outage_ends_the_run_before_it_uses_up_every_trial() {
     let mut now = START;
     while schedule.progress().ending.is_none() {
         if let Some(holder) = take(&mut schedule, now) {
-            schedule.complete(holder, &evidence(fault(FaultKind::Provider), 0), now);
+            schedule.complete(holder, &evidence(fault(FaultKind::Provider), 0), false, now);
         }
         now += FIRST_BACKOFF;
     }
@@ -299,7 +304,7 @@ fn a_task_that_always_faults_does_not_stop_the_others() {
             } else {
                 fault(FaultKind::Provider)
             };
-            schedule.complete(holder, &evidence(outcome, 0), now);
+            schedule.complete(holder, &evidence(outcome, 0), false, now);
             graded += u32::from(is_sound);
         }
         now += HOUR;
@@ -318,7 +323,7 @@ fn a_lost_attempt_that_turns_up_is_paid_for_once_and_frees_its_grant() {
     });
     let late = take(&mut schedule, START).unwrap();
     schedule.renew(late, spending(Usd(4)), START);
-    schedule.expire(HOUR);
+    schedule.expire(HOUR, |_| false);
     assert!(matches!(
         schedule.progress(),
         Progress {
@@ -365,6 +370,7 @@ fn a_spent_usage_window_pauses_the_run_and_costs_no_attempt() {
         let settled = schedule.complete(
             holder,
             &evidence(Outcome::Fault(window.clone()), 0),
+            false,
             HOUR * hours,
         );
         assert_eq!(settled.unwrap().position, None);
@@ -387,7 +393,7 @@ fn a_decided_arm_stops_and_the_others_go_on() {
         } else {
             Outcome::Failed
         };
-        schedule.complete(holder, &evidence(outcome, 0), START);
+        schedule.complete(holder, &evidence(outcome, 0), false, START);
     }
     assert_eq!(trials, [48, 12, 48]);
     let Progress {
@@ -431,13 +437,13 @@ proptest! {
                 6..=8 => *grant = schedule.renew(*holder, spending(Usd(*spent)), now).unwrap().grant,
                 9 | 10 => {
                     let outcome = if action == 9 { Outcome::Passed } else { fault(FaultKind::Provider) };
-                    schedule.complete(*holder, &evidence(outcome, *spent), now);
+                    schedule.complete(*holder, &evidence(outcome, *spent), false, now);
                     running.remove(index);
                 }
                 11 if pick < 10 => {
                     silent += std::mem::take(&mut running).len();
                     now += HOUR;
-                    schedule.expire(now);
+                    schedule.expire(now, |_| false);
                 }
                 _ => {}
             }
@@ -482,7 +488,7 @@ fn a_request_in_flight_is_stored_as_spent_and_stays_so_only_if_its_worker_is_kil
         if is_killed {
             schedule.abandon(START);
         } else {
-            schedule.complete(holder, &evidence(Outcome::Passed, 7), START);
+            schedule.complete(holder, &evidence(Outcome::Passed, 7), false, START);
         }
         let Progress {
             spent: found,
@@ -516,6 +522,7 @@ fn one_arms_repeated_rejection_ends_the_run_and_tokens_with_no_price_reach_its_c
                     attempt,
                 },
                 if trial.arm == 0 { &passed } else { &of_skill },
+                false,
                 now,
             );
             now += HOUR;
@@ -552,13 +559,14 @@ fn tokens_with_no_price_count_against_the_cap_as_they_are_reported_and_only_once
         assert_eq!(grant == Grant::NoMore, is_spent);
         let mut unpriced = evidence(Outcome::Passed, 0);
         unpriced.usage.unpriced_tokens = tokens;
-        schedule.complete(holder, &unpriced, START);
+        schedule.complete(holder, &unpriced, false, START);
     }
 }
 
 #[test]
 fn a_lost_attempt_that_turns_up_has_its_tokens_with_no_price_counted_once() {
-    for give_up in [Schedule::expire, Schedule::abandon] {
+    let expire = |schedule: &mut Schedule, now| schedule.expire(now, |_| false);
+    for give_up in [expire, Schedule::abandon] {
         let mut schedule = scheduled(&spec(1, 1, 1, 0));
         let late = take(&mut schedule, START).unwrap();
         let heartbeat = Heartbeat {

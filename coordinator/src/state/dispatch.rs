@@ -1,11 +1,12 @@
 //! What workers ask for, and which run gets the next free slot.
 
-use skilltrial_domain::{Evidence, Grant, Offer, Usd, text::clip};
+use skilltrial_domain::{Evidence, FaultKind, Grant, Offer, Usd, text::clip};
 use skilltrial_proto::v1::{self, Attempt, LeaseOrder, LeaseReport, LeaseResponse};
 use tokio::sync::oneshot;
+use tonic::Status;
 use tracing::debug;
 
-use super::State;
+use super::{State, fleet::suspicious_fault, requests::failed};
 use crate::{
     schedule::{Heartbeat, Holder, WorkerId},
     store::Change,
@@ -56,9 +57,10 @@ impl State {
         };
         let Some(renewal) = run.and_then(|run| run.schedule.renew(holder, heartbeat, self.now))
         else {
+            let grant = self.grant_while_damaged(worker, &attempt, Usd(report.spent));
             return LeaseOrder {
-                stop: true,
-                grant: v1::Grant::encode(Grant::NoMore),
+                stop: grant.is_none(),
+                grant: v1::Grant::encode(grant.unwrap_or(Grant::NoMore)),
             };
         };
         if let Some(lease_budget) = renewal.lease_budget {
@@ -74,19 +76,46 @@ impl State {
     }
 
     /// Returns whether the lease was still this worker's.
-    pub fn complete(&mut self, worker: &WorkerId, attempt: &Attempt, evidence: &Evidence) -> bool {
+    pub fn complete(
+        &mut self,
+        worker: &WorkerId,
+        attempt: &Attempt,
+        evidence: &Evidence,
+    ) -> Result<bool, Status> {
         let holder = Holder {
             worker,
             trial: attempt.trial(),
             attempt: attempt.number,
         };
         let Some(run) = self.runs.get_mut(&attempt.run_id) else {
-            return false;
+            return self
+                .complete_inactive(worker, attempt, evidence)
+                .map_err(|error| {
+                    // The worker keeps its result, and offers it again.
+                    Status::unavailable(failed(error).message())
+                });
         };
-        if let Some(settled) = run.schedule.complete(holder, evidence, self.now) {
-            self.fleet.note_outcome(worker, &evidence.outcome, self.now);
+        let fault = suspicious_fault(evidence);
+        let is_refused = fault.is_some_and(|fault| fault.kind == FaultKind::Refused);
+        let is_excused = if is_refused {
+            run.has_unrefused_worker(&self.fleet, worker)
+        } else {
+            let is_proven = self.fleet.get(worker).is_none_or(|member| member.is_proven);
+            fault.is_some() && !is_proven && run.has_sound_worker(&self.fleet, worker)
+        };
+        if let Some(settled) = run
+            .schedule
+            .complete(holder, evidence, is_excused, self.now)
+        {
+            run.note_outcome(worker, evidence, self.now);
+            self.fleet
+                .note_outcome(worker, evidence, is_excused, self.now);
+            if is_refused && !is_excused {
+                // Every worker is refused, so the cause is the run's.
+                self.fleet.acquit(run.refused_workers());
+            }
             self.record(&attempt.run_id, settled);
-            return true;
+            return Ok(true);
         }
         if let Some(lease_budget) = run.schedule.account_for_lost(holder, evidence) {
             self.uncommitted.push(Change::Spent {
@@ -94,7 +123,7 @@ impl State {
                 lease_budget,
             });
         }
-        false
+        Ok(false)
     }
 
     pub(super) fn lease_to_waiting(
@@ -144,12 +173,11 @@ impl State {
         if !run.fits(member.offer.as_ref()) {
             return None;
         }
-        // A broken worker fails at once, and would use up every trial's attempts in seconds.
-        let defers = member.is_suspect()
-            && self
-                .fleet
-                .iter()
-                .any(|(_, other)| !other.is_suspect() && run.fits(other.offer.as_ref()));
+        if run.shuns(worker, &self.fleet, self.now) {
+            return None;
+        }
+        // A broken worker fails at once, and would take every trial in seconds.
+        let defers = member.is_suspect() && run.has_sound_worker(&self.fleet, worker);
         if defers && member.is_resting(self.now) {
             return None;
         }
@@ -160,8 +188,10 @@ impl State {
 
         let run = self.runs.get_mut(run_id)?;
         let member = self.fleet.get(worker)?;
-        let (trial, number, lease_budget) = run.schedule.lease(worker, !defers, self.now)?;
+        let may_retry = !defers && self.now >= run.retries_from;
+        let (trial, number, lease_budget) = run.schedule.lease(worker, may_retry, self.now)?;
         run.pin_platform(member.offer.as_ref());
+        self.fleet.note_lease(worker, self.now);
         self.leases_given += 1;
         run.last_turn = self.leases_given;
         debug!(run = ?run_id, ?trial, attempt = number, worker = ?worker.name, "a trial is leased");

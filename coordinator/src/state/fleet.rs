@@ -2,13 +2,16 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use skilltrial_domain::{FaultKind, Offer, Outcome};
+use skilltrial_domain::{
+    Evidence, Fault, FaultKind, Offer, Outcome,
+    text::{clip, one_line},
+};
 
 use crate::schedule::WorkerId;
 
-/// A worker's rest after a fault of its own. Each further one in a row doubles it, eight times.
+/// A worker's rest after a fault of its own. Each further rest doubles it, up to 17 minutes.
 const FIRST_REST: Duration = Duration::from_millis(250);
-const MOST_DOUBLINGS: u32 = 8;
+const MOST_DOUBLINGS: u32 = 12;
 
 const HEARTBEATS_A_SECOND: u32 = 500;
 
@@ -16,20 +19,49 @@ const HEARTBEATS_A_SECOND: u32 = 500;
 pub(super) struct Member {
     /// `None` for a worker that advertises nothing.
     pub offer: Option<Offer>,
+    /// Its last fault, while it faults where another worker does not.
+    pub quarantine: Option<String>,
     in_touch_since: Duration,
     last_heard: Duration,
-    faults_in_a_row: u32,
+    /// How often it has rested since an attempt last went well.
+    rests: u32,
+    /// Whether its last attempt went well.
+    pub is_proven: bool,
     rests_until: Duration,
 }
 
 impl Member {
     /// Whether its last attempt failed for a cause that may lie in its own machine.
     pub fn is_suspect(&self) -> bool {
-        self.faults_in_a_row > 0
+        self.rests > 0
     }
 
     pub fn is_resting(&self, now: Duration) -> bool {
         now < self.rests_until
+    }
+
+    /// Faults that come together, as from all its slots, make one rest.
+    fn rest(&mut self, now: Duration) {
+        if !self.is_suspect() || !self.is_resting(now) {
+            self.rests_until = now + FIRST_REST * 2u32.pow(self.rests.min(MOST_DOUBLINGS));
+            self.rests += 1;
+        }
+    }
+}
+
+/// The attempt's fault, if its cause may lie in the worker's machine, network or keys.
+pub(super) fn suspicious_fault(evidence: &Evidence) -> Option<&Fault> {
+    let of_judge = evidence.grading.judge_failure.as_ref();
+    match &evidence.outcome {
+        Outcome::Fault(fault)
+            if matches!(
+                fault.kind,
+                FaultKind::Sandbox | FaultKind::Worker | FaultKind::Provider | FaultKind::Refused
+            ) =>
+        {
+            Some(fault)
+        }
+        _ => of_judge.filter(|fault| fault.kind == FaultKind::Refused),
     }
 }
 
@@ -89,20 +121,52 @@ impl Fleet {
         member.in_touch_since + self.longest_silence <= now
     }
 
-    pub fn note_outcome(&mut self, worker: &WorkerId, outcome: &Outcome, now: Duration) {
+    /// `is_excused` says that the attempt's fault is held against the worker, and not its trial.
+    pub fn note_outcome(
+        &mut self,
+        worker: &WorkerId,
+        evidence: &Evidence,
+        is_excused: bool,
+        now: Duration,
+    ) {
         let Some(member) = self.members.get_mut(worker) else {
             return;
         };
-        match outcome {
-            Outcome::Fault(fault)
-                if matches!(fault.kind, FaultKind::Sandbox | FaultKind::Worker) =>
-            {
-                let doublings = member.faults_in_a_row.min(MOST_DOUBLINGS);
-                member.rests_until = now + FIRST_REST * 2u32.pow(doublings);
-                member.faults_in_a_row += 1;
+        if let Some(fault) = suspicious_fault(evidence) {
+            member.is_proven = false;
+            member.rest(now);
+            let cause = one_line(clip(&fault.message, 300));
+            if is_excused && member.quarantine.is_none() {
+                tracing::warn!("worker {} is quarantined: {cause}", worker.name);
             }
-            Outcome::Unfinished => {}
-            _ => member.faults_in_a_row = 0,
+            member.quarantine = is_excused.then_some(cause);
+        } else if evidence.outcome != Outcome::Unfinished {
+            member.is_proven = true;
+            member.rests = 0;
+            if member.quarantine.take().is_some() {
+                tracing::info!(
+                    "worker {} has finished an attempt, and is trusted again",
+                    worker.name
+                );
+            }
+        }
+    }
+
+    /// A quarantined worker is tried with one trial at a time, however many slots it has.
+    pub fn note_lease(&mut self, worker: &WorkerId, now: Duration) {
+        if let Some(member) = self.members.get_mut(worker)
+            && member.quarantine.is_some()
+        {
+            member.rest(now);
+        }
+    }
+
+    pub fn acquit<'a>(&mut self, workers: impl Iterator<Item = &'a WorkerId>) {
+        for worker in workers {
+            if let Some(member) = self.members.get_mut(worker) {
+                member.rests = 0;
+                member.quarantine = None;
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 
 mod dispatch;
 mod fleet;
+mod inactive;
 mod requests;
 mod run;
 #[cfg(test)]
@@ -38,6 +39,8 @@ pub(crate) struct State {
     store: Store,
     read_spec: ReadSpec,
     runs: BTreeMap<String, Run>,
+    /// The runs that have not ended and can't be read, each with what is known of it.
+    damaged: BTreeMap<String, Progress>,
     fleet: Fleet,
     waiting: VecDeque<(WorkerId, oneshot::Sender<LeaseResponse>)>,
     uncommitted: Vec<Change>,
@@ -48,12 +51,13 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// Takes up every run that had not ended.
+    /// Takes up every run that had not ended. One that is damaged is set aside.
     pub fn open(store: Store, read_spec: ReadSpec, lease_ttl: Duration) -> anyhow::Result<Self> {
         let mut state = Self {
             store,
             read_spec,
             runs: BTreeMap::new(),
+            damaged: BTreeMap::new(),
             fleet: Fleet::new(lease_ttl),
             waiting: VecDeque::new(),
             uncommitted: Vec::new(),
@@ -62,13 +66,31 @@ impl State {
             leases_given: 0,
             now: Duration::ZERO,
         };
-        for stored in state.store.unended_runs()? {
-            let run_id = stored.id.clone();
-            let spec = (state.read_spec)(&stored.spec);
-            spec.and_then(|spec| state.load(stored, &spec))
-                .with_context(|| format!("run `{run_id}` cannot be read"))?;
+        for run_id in state.store.unended_runs()? {
+            if let Err(error) = state.load_stored(&run_id) {
+                state.set_aside(&run_id, &error);
+            }
+        }
+        for run in state.runs.values_mut() {
+            run.retries_from = lease_ttl / 4;
         }
         Ok(state)
+    }
+
+    fn load_stored(&mut self, run_id: &str) -> anyhow::Result<()> {
+        let stored = self.store.run(run_id)?.context("it is gone")?;
+        let spec = (self.read_spec)(&stored.spec)?;
+        self.load(stored, &spec)
+    }
+
+    /// Stores these with the next commit.
+    pub fn remember(&mut self, changes: Vec<Change>) {
+        self.uncommitted.extend(changes);
+    }
+
+    /// Whether any run is more than a free check.
+    pub fn has_paid_run(&self) -> bool {
+        self.runs.values().any(|run| !run.is_check())
     }
 
     pub fn advance_clock(&mut self, by: Duration) {
@@ -195,11 +217,17 @@ impl State {
     fn load(&mut self, stored: StoredRun, spec: &RunSpec) -> anyhow::Result<()> {
         let run_id = stored.id.clone();
         let run = Run::load(&self.store, stored, spec, self.lease_ttl, self.now)?;
+        let parked = self.store.parked(&run_id)?;
         let Progress {
             finished, total, ..
         } = run.progress();
         info!("run {run_id:?} is going on, at {finished} of {total} trials");
-        self.runs.insert(run_id, run);
+        self.damaged.remove(&run_id);
+        self.runs.insert(run_id.clone(), run);
+        for (stored, evidence) in parked {
+            let attempt = Attempt::new(&run_id, stored.trial, stored.number);
+            self.complete(&stored.worker, &attempt, &evidence)?;
+        }
         Ok(())
     }
 
@@ -208,7 +236,10 @@ impl State {
             return;
         };
         run.has_lapsed_lease = false;
-        for settled in run.schedule.expire(self.now) {
+        for settled in run
+            .schedule
+            .expire(self.now, |worker| self.fleet.get(worker).is_some())
+        {
             info!(
                 "a lease of run {run_id:?} is taken from worker {}",
                 settled.record.worker

@@ -111,13 +111,16 @@ impl State {
     /// concern no live run, so they need not wait for the batch.
     fn start(&mut self, spec: &RunSpec, changes: &[Change]) -> Result<(), Status> {
         self.store.commit(changes).map_err(failed)?;
-        self.load(self.stored(&spec.id)?, spec).map_err(failed)
+        self.load(self.stored(&spec.id)?, spec).map_err(|error| {
+            self.set_aside(&spec.id, &error);
+            failed(error)
+        })
     }
 
     pub fn watch(&self, run_id: &str) -> Result<watch::Receiver<Progress>, Status> {
         match self.runs.get(run_id) {
             Some(run) => Ok(run.watchers.subscribe()),
-            None => Ok(watch::channel(status_of(self.stored(run_id)?)?.progress).1),
+            None => Ok(watch::channel(self.status_of_inactive(run_id)?.progress).1),
         }
     }
 
@@ -141,6 +144,7 @@ impl State {
         if let Some(run) = self.runs.get_mut(run_id) {
             run.schedule.cancel();
         }
+        self.cancel_damaged(run_id).map_err(failed)?;
         // This refuses a run that does not exist.
         self.watch(run_id)?;
         Ok(())
@@ -159,13 +163,17 @@ impl State {
                 stale: false,
             })
             .collect();
-        let ended = match only {
-            Some(_) if !runs.is_empty() => Vec::new(),
-            Some(run_id) => vec![self.stored(run_id)?],
-            None => self.store.latest_ended_runs(LATEST_RUNS).map_err(failed)?,
-        };
-        for run in ended {
-            runs.push(status_of(run)?);
+        match only {
+            Some(_) if !runs.is_empty() => {}
+            Some(run_id) => runs.push(self.status_of_inactive(run_id)?),
+            None => {
+                for run_id in self.damaged.keys() {
+                    runs.push(self.status_of_inactive(run_id)?);
+                }
+                for run in self.store.latest_ended_runs(LATEST_RUNS).map_err(failed)? {
+                    runs.push(status_of(run)?);
+                }
+            }
         }
 
         let mut running = BTreeMap::<_, u32>::new();
@@ -175,6 +183,7 @@ impl State {
         let workers = self.fleet.iter().map(|(worker, member)| WorkerStatus {
             name: worker.name.clone(),
             running: running.get(worker).copied().unwrap_or(0),
+            quarantine: member.quarantine.clone(),
             offer: member.offer.clone().unwrap_or_default(),
         });
         Ok(ClusterStatus {
@@ -197,6 +206,18 @@ impl State {
             .collect();
         self.store.commit(&changes).map_err(failed)?;
         Ok(changes.len() as u64)
+    }
+
+    fn status_of_inactive(&self, run_id: &str) -> Result<RunStatus, Status> {
+        let Some(progress) = self.damaged.get(run_id) else {
+            return status_of(self.stored(run_id)?);
+        };
+        Ok(RunStatus {
+            id: run_id.to_owned(),
+            spec: self.stored(run_id).ok().map(|run| run.spec),
+            stale: false,
+            progress: progress.clone(),
+        })
     }
 
     fn stored(&self, run_id: &str) -> Result<StoredRun, Status> {
@@ -258,6 +279,6 @@ fn status_of(run: StoredRun) -> Result<RunStatus, Status> {
     })
 }
 
-fn failed(error: impl std::fmt::Display) -> Status {
+pub(super) fn failed(error: impl std::fmt::Display) -> Status {
     Status::data_loss(format!("the coordinator's store failed: {error:#}"))
 }

@@ -2,18 +2,23 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use skilltrial_domain::{Digest, Needs, Offer, Platform, Progress, RunSpec, Waiting};
+use skilltrial_domain::{
+    Digest, Evidence, FaultKind, Needs, Offer, Platform, Progress, RunSpec, Waiting,
+};
 use tokio::sync::watch;
 
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Member, suspicious_fault};
 use crate::{
-    schedule::Schedule,
+    schedule::{Schedule, WorkerId},
     store::{Standing, Store, StoredRun},
     traces::RunTraces,
 };
 
 /// How many different lacks a waiting run names.
 const REASONS_SHOWN: usize = 5;
+
+/// How long a worker whose key is refused gets none of the run's trials, while another can take them.
+const REFUSAL_REST: Duration = Duration::from_secs(600);
 
 pub(super) struct Run {
     pub spec: Digest,
@@ -25,6 +30,8 @@ pub(super) struct Run {
     pub last_turn: u64,
     /// Whether a lease had lapsed at the last tick.
     pub has_lapsed_lease: bool,
+    /// After a restart, retries wait until the sound workers have had time to come back too.
+    pub retries_from: Duration,
     submitted_ms: u64,
     /// For a check: when a client was last watching it.
     last_watched: Option<Duration>,
@@ -32,6 +39,8 @@ pub(super) struct Run {
     platform: Option<Platform>,
     waiting: Option<Waiting>,
     committed: Standing,
+    /// The workers whose last answer from a provider was a refusal, and when each is tried again.
+    refused: BTreeMap<WorkerId, Duration>,
 }
 
 impl Run {
@@ -63,11 +72,13 @@ impl Run {
             revision: stored.revision,
             last_turn: 0,
             has_lapsed_lease: false,
+            retries_from: Duration::ZERO,
             submitted_ms: stored.submitted_ms,
             last_watched: spec.is_check().then_some(now),
             needs: Needs::of(spec),
             waiting: None,
             committed: stored.standing,
+            refused: BTreeMap::new(),
             platform: platform.or(spec.platform.clone()),
             schedule,
         };
@@ -99,6 +110,51 @@ impl Run {
 
     pub fn fits(&self, offer: Option<&Offer>) -> bool {
         offer.is_none_or(|offer| self.fit(offer).is_ok())
+    }
+
+    pub fn is_check(&self) -> bool {
+        self.last_watched.is_some()
+    }
+
+    /// Whether another than `except` fits, whose last attempt had no fault.
+    pub fn has_sound_worker(&self, fleet: &Fleet, except: &WorkerId) -> bool {
+        self.unrefused_workers(fleet, except)
+            .any(|member| !member.is_suspect())
+    }
+
+    /// Whether another than `except` fits, with a key that this run has not seen refused.
+    pub fn has_unrefused_worker(&self, fleet: &Fleet, except: &WorkerId) -> bool {
+        self.unrefused_workers(fleet, except).next().is_some()
+    }
+
+    fn unrefused_workers<'a>(
+        &'a self,
+        fleet: &'a Fleet,
+        except: &'a WorkerId,
+    ) -> impl Iterator<Item = &'a Member> {
+        let others = fleet
+            .iter()
+            .filter(move |(worker, _)| *worker != except && !self.refused.contains_key(worker));
+        others
+            .map(|(_, member)| member)
+            .filter(|member| self.fits(member.offer.as_ref()))
+    }
+
+    pub fn shuns(&self, worker: &WorkerId, fleet: &Fleet, now: Duration) -> bool {
+        self.refused.get(worker).is_some_and(|until| now < *until)
+            && self.has_unrefused_worker(fleet, worker)
+    }
+
+    pub fn refused_workers(&self) -> impl Iterator<Item = &WorkerId> {
+        self.refused.keys()
+    }
+
+    pub fn note_outcome(&mut self, worker: &WorkerId, evidence: &Evidence, now: Duration) {
+        if suspicious_fault(evidence).is_some_and(|fault| fault.kind == FaultKind::Refused) {
+            self.refused.insert(worker.clone(), now + REFUSAL_REST);
+        } else if evidence.outcome.is_graded() {
+            self.refused.remove(worker);
+        }
     }
 
     /// A run measures one agent on one kind of sandbox, so its first worker decides which.

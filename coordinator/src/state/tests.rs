@@ -95,7 +95,7 @@ impl Peer {
             },
         );
         state.commit().unwrap();
-        accepted
+        accepted.unwrap()
     }
 }
 
@@ -212,6 +212,119 @@ fn a_broken_worker_uses_up_no_trial_while_a_sound_one_is_there() {
         passed == 40 && (1..10).contains(&spoiled),
         "{passed} passed, {spoiled} spoiled"
     );
+}
+
+fn quarantined(state: &State) -> Vec<String> {
+    let workers = state.status(None).unwrap().workers.into_iter();
+    workers
+        .filter(|worker| worker.quarantine.is_some())
+        .map(|worker| worker.name)
+        .collect()
+}
+
+#[test]
+fn a_refused_key_sets_its_worker_aside_unless_every_worker_is_refused() {
+    let mut state = open(&[spec(1, 3, 1)]);
+    let stale = peer("stale", "docker");
+    let sound = peer("sound", "docker");
+    wait(&mut state, 1, &[&stale, &sound]);
+    let attempt = stale.ask(&mut state).unwrap();
+    stale.deliver(&mut state, &attempt, fault(FaultKind::Refused));
+    wait(&mut state, 100, &[&stale, &sound]);
+    assert_eq!(stale.ask(&mut state), None);
+    assert_eq!(quarantined(&state), ["stale"]);
+    let attempt = sound.ask(&mut state).unwrap();
+    sound.deliver(&mut state, &attempt, Outcome::Passed);
+    assert_eq!(progress(&state).ending, None);
+
+    let attempt = sound.ask(&mut state).unwrap();
+    sound.deliver(&mut state, &attempt, fault(FaultKind::Refused));
+    assert_eq!(
+        progress(&state).ending,
+        Some(Ending::Aborted("why".to_owned()))
+    );
+    assert!(quarantined(&state).is_empty());
+}
+
+#[test]
+fn a_quarantined_worker_is_tried_again_and_its_faults_cost_no_try() {
+    let mut state = open(&[spec(1, 9, 1)]);
+    let broken = peer("broken", "docker");
+    let sound = peer("sound", "docker");
+    wait(&mut state, 1, &[&broken, &sound]);
+    let held = Vec::from_iter((0..2).map(|_| broken.ask(&mut state).unwrap()));
+    for attempt in &held {
+        broken.deliver(&mut state, attempt, fault(FaultKind::Sandbox));
+    }
+    assert_eq!(quarantined(&state), ["broken"]);
+    wait(&mut state, 1, &[&broken, &sound]);
+    let probe = broken.ask(&mut state).unwrap();
+    assert_eq!(broken.ask(&mut state), None);
+    broken.deliver(&mut state, &probe, Outcome::Passed);
+    assert!(quarantined(&state).is_empty());
+
+    let mut state = reopen(state);
+    let attempts = finish(&mut state, |_| fault(FaultKind::TaskTools));
+    assert_eq!(attempts.len(), 8 * 3);
+}
+
+#[test]
+fn a_lease_whose_answer_is_lost_costs_no_try() {
+    let mut state = open(&[spec(1, 1, 1)]);
+    let worker = peer("w", "docker");
+    for _ in 0..5 {
+        worker.ask(&mut state).unwrap();
+        wait(&mut state, 11, &[&worker]);
+    }
+    let attempt = worker.ask(&mut state).unwrap();
+    assert!(worker.deliver(&mut state, &attempt, Outcome::Passed));
+}
+
+#[test]
+fn spend_that_arrives_after_the_end_is_counted_once() {
+    let mut state = open(&[spec(1, 1, 1)]);
+    let worker = peer("w", "docker");
+    let attempt = worker.ask(&mut state).unwrap();
+    state.cancel(RUN).unwrap();
+    wait(&mut state, 11, &[]);
+    let mut evidence = Evidence::default();
+    evidence.usage.priced = Usd(70);
+    for _ in 0..2 {
+        assert!(!state.complete(&worker.id, &attempt, &evidence).unwrap());
+        assert_eq!(
+            (progress(&state).spent, progress(&state).lost),
+            (Usd(70), 0)
+        );
+    }
+    state.resume(RUN, CapChange::Keep).unwrap();
+    assert_eq!(progress(&state).spent, Usd(70));
+}
+
+#[test]
+fn a_damaged_run_is_set_aside_and_keeps_the_trials_that_were_running() {
+    let mut state = open(&[spec(1, 2, 1)]);
+    let worker = peer("w", "docker");
+    let attempt = worker.ask(&mut state).unwrap();
+    let lost: ReadSpec = Box::new(|_| anyhow::bail!("its spec is lost"));
+    let read_spec = std::mem::replace(&mut state.read_spec, lost);
+    let mut state = reopen(state);
+    assert!(
+        matches!(progress(&state).ending, Some(Ending::Aborted(why)) if why.contains("is lost"))
+    );
+    let report = skilltrial_proto::v1::LeaseReport {
+        attempt: Some(attempt.clone()),
+        ..Default::default()
+    };
+    assert!(!state.renew(&worker.id, report).stop);
+    assert!(worker.deliver(&mut state, &attempt, Outcome::Passed));
+
+    state.cancel(RUN).unwrap();
+    let mut state = reopen(state);
+    assert_eq!(progress(&state).ending, Some(Ending::Cancelled));
+    state.read_spec = read_spec;
+    state.resume(RUN, CapChange::Keep).unwrap();
+    assert_eq!(finish(&mut state, |_| Outcome::Failed).len(), 1);
+    assert_eq!(progress(&state).finished, 2);
 }
 
 #[test]

@@ -1,16 +1,15 @@
 //! Every write to the store.
 
 use rusqlite::{Params, Transaction, params};
-use skilltrial_domain::{Digest, Progress, TrialId, TrialResult, Usd};
+use skilltrial_domain::{Digest, Evidence, Progress, TrialId, TrialResult, Usd};
 use skilltrial_proto::{to_document, v1::Attempt};
 
-use super::{FAULTS_TO_RETRY, Standing};
+use super::{FAULTS_TO_RETRY, Place, Standing, THE_ATTEMPT};
 use crate::{
     now_ms,
+    packs::PackId,
     schedule::{LeaseBudget, Settled, WorkerId},
 };
-
-const THE_ATTEMPT: &str = "run = ?1 AND round = ?2 AND task = ?3 AND arm = ?4 AND number = ?5";
 
 /// Something to remember.
 pub(crate) enum Change {
@@ -64,6 +63,22 @@ pub(crate) enum Change {
     Removed {
         run_id: String,
     },
+    /// Evidence for a run that can't take it now.
+    Parked {
+        attempt: Attempt,
+        evidence: Box<Evidence>,
+    },
+    /// The last progress of a run that has ended has changed after all.
+    Amended {
+        run_id: String,
+        progress: Box<Progress>,
+    },
+    /// A blob is in a pack. Its newest place counts, so that a common blob keeps no old pack alive.
+    Packed {
+        digest: Digest,
+        place: Place,
+    },
+    PacksRemoved(Vec<PackId>),
 }
 
 impl Change {
@@ -172,8 +187,8 @@ impl Change {
                 execute(
                     store,
                     &format!(
-                        "UPDATE attempts SET record = ?6, position = ?7, spent = ?8, is_lost = ?9
-                         WHERE {THE_ATTEMPT}"
+                        "UPDATE attempts SET record = ?6, position = ?7, spent = ?8, is_lost = ?9,
+                         parked = NULL WHERE {THE_ATTEMPT}"
                     ),
                     params![
                         run_id, round, task, arm, attempt, record, position, spent, is_lost
@@ -204,6 +219,45 @@ impl Change {
                 execute(store, "DELETE FROM attempts WHERE run = ?", [run_id])?;
                 execute(store, "DELETE FROM runs WHERE id = ?", [run_id])
             }
+            Self::Parked { attempt, evidence } => execute(
+                store,
+                &format!("UPDATE attempts SET parked = ?6 WHERE {THE_ATTEMPT}"),
+                params![
+                    attempt.run_id,
+                    attempt.round,
+                    attempt.task,
+                    attempt.arm,
+                    attempt.number,
+                    to_document(evidence)
+                ],
+            ),
+            Self::Amended { run_id, progress } => execute(
+                store,
+                "UPDATE runs SET ended = ? WHERE id = ?",
+                [&to_document(progress), run_id],
+            ),
+            Self::Packed { digest, place } => {
+                let Place { frame, start, size } = place;
+                execute(
+                    store,
+                    "INSERT OR REPLACE INTO packed VALUES (?, ?, ?, ?, ?, ?)",
+                    params![
+                        digest.as_str(),
+                        frame.pack.0,
+                        frame.start,
+                        frame.size,
+                        start,
+                        size
+                    ],
+                )
+            }
+            Self::PacksRemoved(packs) => execute(
+                store,
+                "DELETE FROM packed WHERE pack IN (SELECT value FROM json_each(?))",
+                [to_document(&Vec::from_iter(
+                    packs.iter().map(|pack| pack.0),
+                ))],
+            ),
         }
     }
 }

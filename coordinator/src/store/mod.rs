@@ -1,14 +1,17 @@
 //! The durable record of runs and attempts, in SQLite.
 
+mod blobs;
 mod changes;
 
-use std::{collections::HashSet, path::Path};
+use std::path::Path;
 
+pub(crate) use blobs::Place;
 pub(crate) use changes::Change;
 use rusqlite::{Connection, OpenFlags, Row, params};
 use rusqlite_migration::{M, Migrations};
 use serde::{Deserialize, Serialize};
-use skilltrial_domain::{Digest, Ending, Platform, Progress, TrialId, TrialResult, Usd};
+use skilltrial_domain::{Digest, Ending, Evidence, Platform, Progress, TrialId, Usd};
+use skilltrial_proto::v1::Attempt;
 
 use crate::schedule::{LeaseBudget, StoredAttempt, WorkerId};
 
@@ -16,12 +19,19 @@ use crate::schedule::{LeaseBudget, StoredAttempt, WorkerId};
 const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/1.sql")),
     M::up(include_str!("../../migrations/2.sql")),
+    M::up(include_str!("../../migrations/3.sql")),
 ];
 
 /// An ungraded trial is not among them: its agent has had its chance, and its evidence can be graded
 /// again.
 const FAULTS_TO_RETRY: &str =
     "run = ? AND position IS NOT NULL AND record ->> '$.evidence.outcome.fault.kind' != 'ungraded'";
+
+const ATTEMPT_COLUMNS: &str =
+    "round, task, arm, number, worker, worker_key, spent, granted, record,
+    position IS NOT NULL, is_lost, is_taken_back";
+
+const THE_ATTEMPT: &str = "run = ?1 AND round = ?2 AND task = ?3 AND arm = ?4 AND number = ?5";
 
 /// What has become of a run, where its spec and attempts do not show it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -82,8 +92,28 @@ impl Store {
         Ok(self.runs("id = ?", [run_id])?.pop())
     }
 
-    pub fn unended_runs(&self) -> anyhow::Result<Vec<StoredRun>> {
-        self.runs("ended IS NULL ORDER BY rowid", [])
+    /// Their ids, which can be read even of a damaged one.
+    pub fn unended_runs(&self) -> rusqlite::Result<Vec<String>> {
+        let mut query = self
+            .0
+            .prepare("SELECT id FROM runs WHERE ended IS NULL ORDER BY rowid")?;
+        query.query_map([], |row| row.get(0))?.collect()
+    }
+
+    /// What a run's columns alone tell of its progress.
+    pub fn bare_progress(&self, run_id: &str) -> rusqlite::Result<Progress> {
+        let query =
+            "SELECT count(position), total(spent), (SELECT revision FROM runs WHERE id = ?1)
+            FROM attempts WHERE run = ?1";
+        self.0.query_row(query, [run_id], |row| {
+            Ok(Progress {
+                finished: row.get(0)?,
+                total: row.get(0)?,
+                spent: Usd(row.get::<_, f64>(1)? as u64),
+                revision: row.get(2)?,
+                ..Progress::default()
+            })
+        })
     }
 
     pub fn latest_ended_runs(&self, count: u32) -> anyhow::Result<Vec<StoredRun>> {
@@ -132,33 +162,36 @@ impl Store {
         run_id: &str,
         take: impl FnOnce(&mut dyn Iterator<Item = anyhow::Result<StoredAttempt>>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let mut query = self.0.prepare_cached(
-            "SELECT round, task, arm, number, worker, worker_key, spent, granted, record,
-                    position IS NOT NULL, is_lost, is_taken_back
-             FROM attempts WHERE run = ? ORDER BY rowid",
-        )?;
+        let mut query = self.0.prepare_cached(&format!(
+            "SELECT {ATTEMPT_COLUMNS} FROM attempts WHERE run = ? ORDER BY rowid"
+        ))?;
         take(&mut query.query_and_then([run_id], read_attempt)?)
     }
 
-    /// Every run's spec.
-    pub fn specs(&self) -> anyhow::Result<Vec<Digest>> {
-        Ok(self
-            .runs("TRUE", [])?
-            .into_iter()
-            .map(|run| run.spec)
-            .collect())
+    pub fn attempt(&self, attempt: &Attempt) -> anyhow::Result<Option<StoredAttempt>> {
+        let mut query = self.0.prepare_cached(&format!(
+            "SELECT {ATTEMPT_COLUMNS} FROM attempts WHERE {THE_ATTEMPT}"
+        ))?;
+        let key = params![
+            attempt.run_id,
+            attempt.round,
+            attempt.task,
+            attempt.arm,
+            attempt.number
+        ];
+        query.query_and_then(key, read_attempt)?.next().transpose()
     }
 
-    /// The blobs of every attempt.
-    pub fn evidence_blobs(&self) -> anyhow::Result<HashSet<Digest>> {
-        let mut query = self.0.prepare("SELECT record FROM attempts")?;
-        let mut blobs = HashSet::new();
-        for record in query.query_and_then([], |row| document::<TrialResult>(row, 0))? {
-            if let Some(record) = record? {
-                blobs.extend(record.evidence.files.digests().cloned());
-            }
-        }
-        Ok(blobs)
+    /// The attempts whose evidence came while their run was set aside.
+    pub fn parked(&self, run_id: &str) -> anyhow::Result<Vec<(StoredAttempt, Evidence)>> {
+        let mut query = self.0.prepare_cached(&format!(
+            "SELECT {ATTEMPT_COLUMNS}, parked FROM attempts WHERE run = ? AND parked IS NOT NULL"
+        ))?;
+        let parked = query.query_and_then([run_id], |row| {
+            let evidence = serde_json::from_str(&row.get::<_, String>("parked")?)?;
+            Ok((read_attempt(row)?, evidence))
+        })?;
+        parked.collect()
     }
 }
 
@@ -206,7 +239,8 @@ fn document<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> anyhow:
 
 #[cfg(test)]
 mod tests {
-    use skilltrial_proto::{to_document, v1::Attempt};
+    use skilltrial_domain::TrialResult;
+    use skilltrial_proto::to_document;
 
     use super::*;
     use crate::schedule::Settled;
@@ -290,7 +324,7 @@ mod tests {
         drop(old);
 
         let store = Store::open(file.path()).unwrap();
-        assert_eq!(store.unended_runs().unwrap()[0].id, "run");
+        assert_eq!(store.unended_runs().unwrap(), ["run"]);
         assert_eq!(store.results("run", 0, 10).unwrap(), [record]);
         let mut seen = Vec::new();
         store

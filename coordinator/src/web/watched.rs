@@ -1,11 +1,12 @@
 //! The rows of the run that a browser is looking at.
 
+use std::io::Read;
+
 use anyhow::Context;
-use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Digest, EvidenceFiles, RunSpec, RunStatus, TrialResult};
 use skilltrial_report::{Live, Meta, ReportPage, Row, TrialView, evidence_part};
 
-use crate::{service::Service, store::Store, stored_spec};
+use crate::{blobs::Blobs, service::Service, store::Store, stored_spec};
 
 /// A coordinator holds no run in memory but this one, so its size is bounded.
 const MAX_TRIALS: u64 = 20_000;
@@ -34,8 +35,10 @@ impl Watched {
                 ..earlier
             },
             None => {
-                let spec =
-                    stored_spec(&service.blobs, run.spec.as_ref().context("it has no spec")?)?;
+                let spec = stored_spec(
+                    &service.blobs.loose,
+                    run.spec.as_ref().context("it has no spec")?,
+                )?;
                 Self {
                     meta: Meta::of(&spec),
                     status: run,
@@ -56,7 +59,7 @@ impl Watched {
         if let Some(platform) = &progress.platform {
             meta.note_platform(spec, platform);
         }
-        let store = Store::reader(&service.store_file)?;
+        let store = Store::reader(&service.blobs.store_file)?;
         while progress.finished <= MAX_TRIALS && (rows.len() as u64) < progress.finished {
             let count = RESULTS_PER_READ.min(progress.finished - rows.len() as u64);
             let documents = store.results(id, rows.len() as u64, count)?;
@@ -80,7 +83,7 @@ impl Watched {
     }
 
     /// `None` for a part that a resume has renumbered.
-    pub fn evidence(&self, part: &str, blobs: &BlobStore) -> Option<String> {
+    pub fn evidence(&self, part: &str, blobs: &Blobs) -> Option<String> {
         let index: usize = part
             .strip_prefix(&format!("{}-", self.status.progress.revision))?
             .parse()
@@ -113,8 +116,9 @@ fn name_of(blob: &Option<Digest>) -> Option<String> {
     blob.as_ref().map(Digest::to_string)
 }
 
-fn read_text(blobs: &BlobStore, name: &str) -> Option<String> {
+fn read_text(blobs: &Blobs, name: &str) -> Option<String> {
     let digest = Digest::try_from(name.to_owned()).ok()?;
-    let bytes = blobs.read(&digest).ok()?;
+    let mut bytes = Vec::new();
+    blobs.read(&digest).ok()?.read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -27,6 +27,14 @@ networkPolicy:
 
 coordinator:
   leaseTtlSeconds: 60
+  # Deletes each run, with its evidence, this many days after its end. 0: never.
+  keepRunsDays: 0
+  # An S3-compatible bucket for evidence, which then leaves the volume below.
+  blobStore:
+    # s3://BUCKET/PREFIX, or https://HOST/BUCKET/PREFIX.
+    url: ""
+    # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and any other AWS_* variables.
+    secret: ""
   service:
     # Beyond ClusterIP, set tlsSecret too, or tokens travel in the clear.
     type: ClusterIP

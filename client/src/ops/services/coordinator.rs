@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use etcetera::BaseStrategy;
 use secrecy::SecretString;
-use skilltrial_coordinator::{Access, Coordinator, Listener, Settings, Tls};
+use skilltrial_coordinator::{Access, Bucket, Coordinator, Listener, Settings, Tls};
 use skilltrial_domain::Problem;
 use skilltrial_proto::TOKEN_REMEDY;
 
@@ -29,6 +29,10 @@ pub struct CoordinatorOptions {
     pub tls: Option<(PathBuf, PathBuf)>,
     /// How long a worker may be silent before another takes its trials.
     pub lease_ttl: Duration,
+    /// The URL of an S3-compatible bucket for evidence.
+    pub blob_store: Option<String>,
+    /// How long after its end a run is removed. Unset: never.
+    pub retention: Option<Duration>,
 }
 
 impl Default for CoordinatorOptions {
@@ -39,6 +43,8 @@ impl Default for CoordinatorOptions {
             data_dir: None,
             tls: None,
             lease_ttl,
+            blob_store: None,
+            retention: None,
         }
     }
 }
@@ -50,6 +56,8 @@ impl Client {
         let mut settings = Settings::default();
         settings.access = access()?;
         settings.lease_ttl = options.lease_ttl;
+        settings.bucket = options.blob_store.as_deref().map(Bucket::at).transpose()?;
+        settings.retention = options.retention;
         let tls = options.tls.clone().map(|(cert, key)| Tls { cert, key });
         let listener = Listener::bind(&options.listen, tls.as_ref(), &settings.access)?;
         if settings.access.is_open() {
@@ -62,9 +70,7 @@ impl Client {
                 folders.data_dir().join("skilltrial/coordinator")
             }
         };
-        let coordinator = Coordinator::open_with(&data_dir, settings).map_err(|error| {
-            Problem::new(format!("{error:#}"), "stop any other coordinator there, restore the folder with its blobs/ from a backup, or choose another --data-dir")
-        })?;
+        let coordinator = Coordinator::open_service(&data_dir, settings).await?;
         let scheme = if tls.is_some() { "https" } else { "http" };
         tracing::info!(
             "listening on {scheme}://{}, with runs in {}",

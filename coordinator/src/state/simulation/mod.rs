@@ -1,6 +1,7 @@
 //! Runs the real state and store through seeded fault schedules.
 //!
-//! Workers crash, freeze and are cut off. The coordinator crashes before and after its commits.
+//! Workers crash, freeze, are cut off, or stay up and fail every trial. The coordinator crashes
+//! before and after its commits, and its store of evidence goes away.
 //! Messages are lost, repeated and delivered late. Runs grow, reuse a baseline and stop early.
 //! `SKILLTRIAL_TEST_SCHEDULES` sets how many.
 
@@ -68,6 +69,8 @@ struct Worker {
     asking: Option<u32>,
     cut_off_until: u32,
     frozen_until: u32,
+    /// The fault that it gives every trial, until it crashes.
+    flaw: Option<FaultKind>,
 }
 
 impl Worker {
@@ -89,6 +92,8 @@ struct World {
     growths: Vec<RunSpec>,
     state: State,
     step: u32,
+    /// Until then no evidence can be stored, so no result is answered.
+    storage_away_until: u32,
     slots: usize,
     workers: Vec<Worker>,
     /// Each message with its step of arrival, and the worker that it is from or for.
@@ -113,6 +118,7 @@ struct Tally {
     growths: u64,
     drifts: u64,
     uneven_allocations: u64,
+    quarantines: u64,
 }
 
 impl World {
@@ -131,6 +137,7 @@ impl World {
                 .collect(),
             slots: random.random_range(1..4),
             step: 0,
+            storage_away_until: 0,
             network: Vec::new(),
             waiting: Vec::new(),
             really_spent: 0,
@@ -179,12 +186,19 @@ impl World {
             worker.cut_off_until = self.step + self.random.random_range(1..40);
         } else if self.happens(0.01) {
             worker.frozen_until = self.step + self.random.random_range(1..40);
+        } else if worker.id.name != "0" && self.happens(0.005) {
+            let flaws = [FaultKind::Refused, FaultKind::Sandbox, FaultKind::Provider];
+            worker.flaw = Some(flaws[self.random.random_range(0..flaws.len())]);
         }
         if self.step < worker.frozen_until {
             return;
         }
         let mut outgoing = Vec::new();
         for job in &mut worker.jobs {
+            if let Some(kind) = worker.flaw {
+                job.outcome
+                    .get_or_insert(Outcome::Fault(Fault::new(kind, "it is wrong")));
+            }
             self.work_on(job);
             if let Some(outcome) = job.outcome.clone() {
                 let usage = Usage {
@@ -280,6 +294,9 @@ impl World {
         self.state.advance_clock(STEP);
         self.state.tick();
         let step = self.step;
+        if self.happens(0.005) {
+            self.storage_away_until = step + self.random.random_range(1..30);
+        }
         let mut answers = Vec::new();
         let mut accepted = Vec::new();
         self.waiting.retain(|(_, call, _)| step < call + 6);
@@ -304,8 +321,9 @@ impl World {
                     }
                     answers.push((worker, Message::Orders(orders)));
                 }
+                Message::Complete(..) if step < self.storage_away_until => {}
                 Message::Complete(attempt, evidence) => {
-                    if !self.state.complete(&worker, &attempt, &evidence) {
+                    if !self.state.complete(&worker, &attempt, &evidence).unwrap() {
                         self.tally.refused_results += 1;
                     } else if evidence.outcome.is_graded() {
                         accepted.push(attempt.clone());
@@ -497,6 +515,9 @@ impl World {
                     .all(|result| result.evidence.outcome.is_graded())
                     || (self.spec.until_decided && self.random.random_bool(0.3)));
             if is_finished {
+                let workers = self.state.status(None).unwrap().workers;
+                self.tally.quarantines +=
+                    u64::from(workers.iter().any(|worker| worker.quarantine.is_some()));
                 self.check_results();
                 if self.growths.is_empty() {
                     return self.tally;
@@ -549,6 +570,7 @@ fn every_trial_is_recorded_once_through_any_faults() {
             tally.resumes += share.resumes;
             tally.growths += share.growths;
             tally.drifts += share.drifts;
+            tally.quarantines += share.quarantines;
             tally.uneven_allocations += share.uneven_allocations;
         }
     });
@@ -565,7 +587,11 @@ fn every_trial_is_recorded_once_through_any_faults() {
         "{tally:?}"
     );
     assert!(
-        tally.drifts.min(tally.uneven_allocations) > count / 30,
+        tally
+            .drifts
+            .min(tally.uneven_allocations)
+            .min(tally.quarantines)
+            > count / 30,
         "{tally:?}"
     );
 }

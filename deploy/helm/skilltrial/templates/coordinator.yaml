@@ -52,6 +52,12 @@ spec:
             # Below the volume's root, which is not this user's.
             - --data-dir=/var/lib/skilltrial/data
             - --lease-ttl={{ int .Values.coordinator.leaseTtlSeconds }}
+            {{- with .Values.coordinator.keepRunsDays }}
+            - --keep-runs={{ int . }}
+            {{- end }}
+            {{- with (.Values.coordinator.blobStore).url }}
+            - {{ printf "--blob-store=%s" . | quote }}
+            {{- end }}
             {{- if .Values.tlsSecret }}
             - --tls-cert=/etc/skilltrial/tls/tls.crt
             - --tls-key=/etc/skilltrial/tls/tls.key
@@ -66,6 +72,10 @@ spec:
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
+          {{- with (.Values.coordinator.blobStore).secret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: grpc, containerPort: 7420}
             - {name: metrics, containerPort: 7421}

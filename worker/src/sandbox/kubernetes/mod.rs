@@ -111,7 +111,7 @@ impl Kubernetes {
             let name = format!("skilltrial-{}", crate::random_hex());
             let step = self.checked_images.step(agent);
             let manifest = manifest::pod(&name, spec, network, step, &self.settings)?;
-            let pod = PodHandle::launch(&self.pods, name, &manifest, &spec.unwanted).await?;
+            let pod = PodHandle::launch(&self.pods, name, &manifest, spec).await?;
             let image = status::image_id(&pod.started, TOOLS_CONTAINER).unwrap_or_default();
             if agent.is_none_or(|agent| self.checked_images.confirm(agent, step, &image)) {
                 return Ok(Arc::new(pod));

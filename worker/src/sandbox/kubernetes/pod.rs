@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     guest::Guest,
-    sandbox::{Death, Handle},
+    sandbox::{Death, Handle, SandboxSpec},
 };
 
 /// The pause between two questions about a pod's state grows from the first to the longest.
@@ -47,11 +47,11 @@ impl PodHandle {
         pods: &Api<Pod>,
         name: String,
         manifest: &Pod,
-        unwanted: &CancellationToken,
+        spec: &SandboxSpec,
     ) -> anyhow::Result<Self> {
         let start = async {
-            let started = wait_until_running(pods, &name, manifest, unwanted).await?;
-            let (guest, stream) = run_guest(pods, &name)
+            let started = wait_until_running(pods, &name, manifest, &spec.unwanted).await?;
+            let (guest, stream) = run_guest(pods, &name, spec.limits.processes)
                 .await
                 .context("cannot exec into the pod")?;
             debug!(pod = ?name, "started a pod");
@@ -122,14 +122,19 @@ async fn wait_until_running(
     }
 }
 
-async fn run_guest(pods: &Api<Pod>, name: &str) -> anyhow::Result<(Guest, AttachedProcess)> {
+async fn run_guest(
+    pods: &Api<Pod>,
+    name: &str,
+    processes: u32,
+) -> anyhow::Result<(Guest, AttachedProcess)> {
     let streams = AttachParams::default()
         .container(CONTAINER)
         .stdin(true)
         .stderr(false)
         .max_stdin_buf_size(PIPE_BYTES)
         .max_stdout_buf_size(PIPE_BYTES);
-    let mut stream = call(pods.exec(name, [guest_path(), "--in-pod".to_owned()], &streams)).await?;
+    let command = [guest_path(), "--in-pod".to_owned(), processes.to_string()];
+    let mut stream = call(pods.exec(name, command, &streams)).await?;
     let (input, output) = stream
         .stdin()
         .zip(stream.stdout())
