@@ -28,6 +28,8 @@ pub struct PodLimits {
 /// A process that is not the guest's own.
 struct Process {
     pid: u32,
+    parent: u32,
+    has_ended: bool,
     threads: u64,
     started: u64,
     pages: u64,
@@ -63,7 +65,11 @@ impl PodLimits {
     }
 
     fn kill_largest(&mut self) {
-        if self.dying.and_then(Process::read).is_some() {
+        if self
+            .dying
+            .and_then(Process::read)
+            .is_some_and(|process| !process.has_ended)
+        {
             return;
         }
         if let Some(largest) = processes().into_iter().max_by_key(|process| process.pages) {
@@ -99,36 +105,50 @@ fn is_memory_over(limit: u64) -> bool {
 /// Those that Docker would not have let start.
 fn kill_newest(limit: u64) {
     let mut all = processes();
-    all.sort_by_key(|process| (process.started, process.pid));
+    // The dead come last, so that no live process is killed for them.
+    all.sort_by_key(|process| (process.has_ended, process.started, process.pid));
     let mut count = 0;
     for process in all {
         count += process.threads;
-        if count > limit {
-            sys::kill_now(process.pid as i32);
+        // One that has ended holds its place until its parent collects it, or ends too.
+        let culprit = if process.has_ended {
+            process.parent
+        } else {
+            process.pid
+        };
+        let is_just_over = process.has_ended && count <= 2 * limit;
+        if count > limit && !is_just_over && !is_ours(culprit) {
+            sys::kill_now(culprit as i32);
         }
     }
+}
+
+/// The pod's first process, and the supervisor. A parent outside the pod shows as 0.
+fn is_ours(pid: u32) -> bool {
+    pid <= 1 || pid == process::id()
 }
 
 fn processes() -> Vec<Process> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let others = pids.filter(|pid| *pid != 1 && *pid != process::id());
+    let others = pids.filter(|pid| !is_ours(*pid));
     others.filter_map(Process::read).collect()
 }
 
 impl Process {
-    /// `None` for one that has ended.
     fn read(pid: u32) -> Option<Self> {
         let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let line = String::from_utf8_lossy(&line);
         // Its name may hold anything. After it comes the third of the fields that proc(5) numbers.
         let fields = Vec::from_iter(line.rsplit_once(") ")?.1.split(' '));
-        let process = Self {
+        let threads = fields.get(20 - 3)?.parse().ok()?;
+        Some(Self {
             pid,
-            threads: fields.get(20 - 3)?.parse().ok()?,
+            parent: fields[4 - 3].parse().ok()?,
+            has_ended: fields[0] == "Z" && threads <= 1,
+            threads,
             started: fields.get(22 - 3)?.parse().ok()?,
             pages: fields.get(24 - 3)?.parse().ok()?,
-        };
-        (fields[0] != "Z" || process.threads > 1).then_some(process)
+        })
     }
 }

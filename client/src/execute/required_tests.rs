@@ -125,6 +125,12 @@ async fn solutions_tests(client: &Client, plan: &RunPlan, tasks: &[Task]) -> Res
         .filter_map(|task| Some((task, graded.remove(&task.id)?)))
     {
         if let Some(objection) = solution.objection {
+            if solution.met_a_fault && !solution.tools_failed {
+                let cause = format!("task `{}` could not be checked: {objection}", task.id);
+                return Err(
+                    Problem::new(cause, "check its image and the sandbox, and run again").into(),
+                );
+            }
             let printed: String = solution
                 .test_output
                 .iter()

@@ -97,19 +97,14 @@ impl Blobs {
         }
     }
 
-    /// Refuses blobs that a run could not read. It blocks.
+    /// Refuses blobs that are not here as whole files. It blocks.
     pub fn require<'a>(&self, digests: impl IntoIterator<Item = &'a Digest>) -> Result<(), Status> {
         for digest in digests {
-            if !self.loose.claim(digest) && !self.is_packed(digest) {
+            if !self.loose.claim(digest) {
                 return Err(missing(digest));
             }
         }
         Ok(())
-    }
-
-    fn is_packed(&self, digest: &Digest) -> bool {
-        let packing = self.packing.as_ref();
-        packing.is_some_and(|packing| matches!(packing.place_of(digest), Ok(Some(_))))
     }
 
     /// Returns once all of `files` are on the disk.

@@ -130,9 +130,10 @@ impl Upkeep {
             .owner
             .call(move |state| state.remove_old_runs(age))
             .await?;
-        let _naming = self.blobs.naming.lock().await;
+        let naming = self.blobs.naming.lock().await;
         let blobs = self.blobs.clone();
         let (mut removed, unused) = blocking(move || remove_unused_files(&blobs)).await?;
+        drop(naming);
         removed.runs = runs;
         if let Some(packing) = &self.blobs.packing
             && !unused.is_empty()
@@ -253,12 +254,13 @@ fn remove_unused_files(blobs: &Blobs) -> anyhow::Result<(Removed, Vec<PackId>)> 
 /// Every run's spec and bundles.
 fn inputs_of_runs(blobs: &Blobs, store: &Store) -> anyhow::Result<HashSet<Digest>> {
     let mut inputs = HashSet::new();
-    for digest in store.specs()? {
+    for (digest, has_ended) in store.specs()? {
         match stored_spec(&blobs.loose, &digest) {
             Ok(spec) => inputs.extend(spec.bundles().into_iter().cloned()),
-            // The client that brings a lost spec back brings its bundles too.
-            Err(error) if is_lost(&error) => {}
-            Err(error) => return Err(error),
+            Err(error) if has_ended && is_lost(&error) => {}
+            Err(error) => {
+                return Err(error.context("a damaged run may need them; mend or cancel it"));
+            }
         }
         inputs.insert(digest);
     }

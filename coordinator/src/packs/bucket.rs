@@ -24,6 +24,9 @@ use super::{Frame, PackId};
 
 const URL_REMEDY: &str = "write it as s3://BUCKET/PREFIX, or as https://HOST/BUCKET/PREFIX for another store than Amazon's";
 
+/// An object that shows the store to be the one that has the packs.
+const MARK: &str = "skilltrial";
+
 /// One of these must say how to sign in.
 const CREDENTIAL_VARIABLES: [&str; 5] = [
     "AWS_ACCESS_KEY_ID",
@@ -105,13 +108,14 @@ impl Bucket {
         self.prefix.clone().join(name)
     }
 
-    /// Writes, reads and removes a small object.
+    /// Writes, reads and removes a small object, and leaves its mark.
     pub async fn try_out(&self) -> io::Result<()> {
         let key = self.key(&format!("probe-{:x}", rand::random::<u64>()));
         let tried = async {
             self.store.put(&key, "skilltrial".into()).await?;
             self.store.get(&key).await?.bytes().await?;
-            self.store.delete(&key).await
+            self.store.delete(&key).await?;
+            self.store.put(&self.key(MARK), "".into()).await.map(drop)
         };
         Ok(tokio::time::timeout(Duration::from_secs(60), tried).await??)
     }
@@ -131,8 +135,17 @@ impl Bucket {
     pub(super) fn read(&self, frame: Frame) -> io::Result<impl Read + use<>> {
         let key = self.key(&frame.pack.file_name());
         let options = GetOptions::new().with_range(Some(frame.start..frame.start + frame.size));
-        let object = Handle::current().block_on(self.store.get_opts(&key, options));
-        let chunks = object.map_err(failure)?.into_stream().map_err(failure);
+        let object = Handle::current().block_on(async {
+            match self.store.get_opts(&key, options).await {
+                // A store at a wrong address has no object either, and that is no loss.
+                Err(error @ object_store::Error::NotFound { .. }) => {
+                    self.store.head(&self.key(MARK)).await.map_err(passing)?;
+                    Err(io::Error::new(ErrorKind::NotFound, error))
+                }
+                found => found.map_err(passing),
+            }
+        });
+        let chunks = object?.into_stream().map_err(passing);
         Ok(SyncIoBridge::new(StreamReader::new(chunks)))
     }
 
@@ -155,10 +168,7 @@ impl fmt::Display for Bucket {
     }
 }
 
-/// Anything but a missing object may pass, and is told apart from damage by its kind.
-fn failure(error: object_store::Error) -> io::Error {
-    match error {
-        object_store::Error::NotFound { .. } => io::Error::new(ErrorKind::NotFound, error),
-        _ => io::Error::new(ErrorKind::NotConnected, error),
-    }
+/// Its kind tells it apart from damage.
+fn passing(error: object_store::Error) -> io::Error {
+    io::Error::new(ErrorKind::NotConnected, error)
 }

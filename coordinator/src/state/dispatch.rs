@@ -98,7 +98,8 @@ impl State {
         let fault = suspicious_fault(evidence);
         let is_refused = fault.is_some_and(|fault| fault.kind == FaultKind::Refused);
         let is_excused = if is_refused {
-            run.has_unrefused_worker(&self.fleet, worker)
+            // One that is no longer here says nothing of those that are to come.
+            self.fleet.get(worker).is_none() || run.has_unrefused_worker(&self.fleet, worker)
         } else {
             let is_proven = self.fleet.get(worker).is_none_or(|member| member.is_proven);
             fault.is_some() && !is_proven && run.has_sound_worker(&self.fleet, worker)

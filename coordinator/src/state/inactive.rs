@@ -69,8 +69,8 @@ impl State {
             })
     }
 
-    /// Keeps the evidence of an open lease for when its run goes on, and counts the spend of a lost
-    /// one. Returns whether the lease was open.
+    /// Keeps the evidence of an open lease for when its run goes on, and counts its spend or that of
+    /// a lost one. Returns whether the lease was open.
     pub(super) fn complete_inactive(
         &mut self,
         worker: &WorkerId,
@@ -83,6 +83,7 @@ impl State {
                     attempt: attempt.clone(),
                     evidence: Box::new(evidence.clone()),
                 }])?;
+                self.count_late_spend(attempt, stored, evidence)?;
                 return Ok(true);
             }
             Some(stored) if stored.is_lost => self.count_late_spend(attempt, stored, evidence)?,
@@ -113,9 +114,12 @@ impl State {
             attempt: attempt.clone(),
             lease_budget,
         }];
+        if let Some(progress) = self.damaged.get_mut(&run.id) {
+            progress.spent += more;
+        }
         if let Some(mut progress) = run.ended {
             progress.spent += more;
-            progress.lost = progress.lost.saturating_sub(1);
+            progress.lost = progress.lost.saturating_sub(stored.is_lost.into());
             changes.push(Change::Amended {
                 run_id: run.id,
                 progress: Box::new(progress),

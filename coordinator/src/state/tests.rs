@@ -316,7 +316,13 @@ fn a_damaged_run_is_set_aside_and_keeps_the_trials_that_were_running() {
         ..Default::default()
     };
     assert!(!state.renew(&worker.id, report).stop);
-    assert!(worker.deliver(&mut state, &attempt, Outcome::Passed));
+    let mut evidence = Evidence {
+        outcome: Outcome::Passed,
+        ..Evidence::default()
+    };
+    evidence.usage.priced = Usd(70);
+    assert!(state.complete(&worker.id, &attempt, &evidence).unwrap());
+    assert_eq!(progress(&state).spent, Usd(70));
 
     state.cancel(RUN).unwrap();
     let mut state = reopen(state);
@@ -324,7 +330,10 @@ fn a_damaged_run_is_set_aside_and_keeps_the_trials_that_were_running() {
     state.read_spec = read_spec;
     state.resume(RUN, CapChange::Keep).unwrap();
     assert_eq!(finish(&mut state, |_| Outcome::Failed).len(), 1);
-    assert_eq!(progress(&state).finished, 2);
+    assert_eq!(
+        (progress(&state).finished, progress(&state).spent),
+        (2, Usd(70))
+    );
 }
 
 #[test]

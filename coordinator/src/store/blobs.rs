@@ -36,10 +36,12 @@ impl Store {
         place.optional()
     }
 
-    /// Every run's spec.
-    pub fn specs(&self) -> anyhow::Result<Vec<Digest>> {
-        let mut query = self.0.prepare("SELECT spec FROM runs")?;
-        let specs = query.query_and_then([], |row| Ok(row.get::<_, String>(0)?.try_into()?))?;
+    /// Every run's spec, and whether the run has ended.
+    pub fn specs(&self) -> anyhow::Result<Vec<(Digest, bool)>> {
+        let mut query = self.0.prepare("SELECT spec, ended IS NOT NULL FROM runs")?;
+        let specs = query.query_and_then([], |row| {
+            Ok((row.get::<_, String>(0)?.try_into()?, row.get(1)?))
+        })?;
         specs.collect()
     }
 

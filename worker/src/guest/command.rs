@@ -162,8 +162,9 @@ impl Finished {
 impl Guest {
     /// Starts a command. One that cannot start is refused by [`Process::next`].
     pub async fn spawn(&self, command: Command) -> Result<Process, GuestError> {
-        let process = self.spawn_listening(command).await?;
-        self.send(process.inbox.channel, &Request::Close {}).await?;
+        let mut process = self.spawn_listening(command).await?;
+        let closing = self.send(process.inbox.channel, &Request::Close {});
+        process.inbox.during(closing).await?;
         Ok(process)
     }
 
@@ -182,7 +183,7 @@ impl Guest {
             .collect();
         // Only the program is logged, since the arguments may hold a prompt or a key.
         let program = argv.first().cloned().unwrap_or_default();
-        let inbox = self
+        let mut inbox = self
             .request(&Request::Exec {
                 argv,
                 env,
@@ -191,7 +192,7 @@ impl Guest {
             })
             .await?;
         debug!(command = inbox.channel, ?program, "running a command");
-        self.send_data(inbox.channel, &input).await?;
+        inbox.during(self.send_data(inbox.channel, &input)).await?;
         let mask = Mask::of(crate::lock(&self.routes.secrets).clone());
         Ok(Process {
             inbox,
@@ -201,8 +202,9 @@ impl Guest {
         })
     }
 
-    pub(crate) async fn feed(&self, process: &Process, input: &[u8]) -> Result<(), GuestError> {
-        self.send_data(process.inbox.channel, input).await
+    pub(crate) async fn feed(&self, process: &mut Process, input: &[u8]) -> Result<(), GuestError> {
+        let sending = self.send_data(process.inbox.channel, input);
+        process.inbox.during(sending).await
     }
 
     /// Runs a command for at most `limit`, and collects its output.

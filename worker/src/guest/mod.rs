@@ -7,7 +7,7 @@ mod tunnel;
 mod users;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     io,
     sync::{
         Arc, Mutex,
@@ -85,6 +85,8 @@ enum Delivery {
 struct Inbox {
     channel: u32,
     deliveries: mpsc::Receiver<Delivery>,
+    /// What came while its command was being sent input.
+    early: VecDeque<Delivery>,
     routes: Arc<Routes>,
 }
 
@@ -189,6 +191,7 @@ impl Routes {
         Inbox {
             channel,
             deliveries,
+            early: VecDeque::new(),
             routes: self.clone(),
         }
     }
@@ -223,8 +226,27 @@ async fn read_frame(output: &mut (impl AsyncRead + Unpin)) -> io::Result<(u32, E
 }
 
 impl Inbox {
+    /// Keeps what arrives until `sending` is done. Podman takes no input while its output is unread.
+    async fn during<T>(&mut self, sending: impl Future<Output = T>) -> T {
+        const MOST_KEPT: usize = 1024;
+        let mut sending = std::pin::pin!(sending);
+        loop {
+            tokio::select! {
+                biased;
+                sent = &mut sending => return sent,
+                Some(delivery) = self.deliveries.recv(), if self.early.len() < MOST_KEPT => {
+                    self.early.push_back(delivery);
+                }
+            }
+        }
+    }
+
     async fn event(&mut self) -> Result<Event, GuestError> {
-        match self.deliveries.recv().await {
+        let delivery = match self.early.pop_front() {
+            Some(early) => Some(early),
+            None => self.deliveries.recv().await,
+        };
+        match delivery {
             Some(Delivery::Event(Event::Refused { reason })) => Err(GuestError::Refused(reason)),
             Some(Delivery::Event(event)) => Ok(event),
             Some(Delivery::Connection(_)) | None => Err(GuestError::Lost),

@@ -185,7 +185,7 @@ impl Driver {
         let line = format!("{request}\n")
             .replace('\u{2028}', "\\u2028")
             .replace('\u{2029}', "\\u2029");
-        self.guest.feed(&self.process, line.as_bytes()).await?;
+        self.guest.feed(&mut self.process, line.as_bytes()).await?;
         let mut errors = String::new();
         loop {
             match self.process.next().await? {

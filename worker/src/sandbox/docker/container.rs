@@ -154,6 +154,11 @@ impl Handle for Container {
     }
 
     async fn set_network(&self, is_connected: bool) -> anyhow::Result<bool> {
+        // Podman can't connect a container that began with no network, or keep those of a bridge apart.
+        let parts = self.engine.version().await?.components.unwrap_or_default();
+        if parts.iter().any(|part| part.name == "Podman Engine") {
+            return Ok(false);
+        }
         network::set(&self.engine, &self.name, is_connected).await?;
         Ok(true)
     }
@@ -211,11 +216,21 @@ impl Handle for Container {
             v: true,
             link: false,
         };
-        let Err(error) = self
+        let mut removed = self
             .engine
-            .remove_container(&self.name, Some(options))
-            .await
-        else {
+            .remove_container(&self.name, Some(options.clone()))
+            .await;
+        // Podman fails to kill one that ended as it was thawed.
+        if removed
+            .as_ref()
+            .is_err_and(|error| status_of(error) == Some(500))
+        {
+            removed = self
+                .engine
+                .remove_container(&self.name, Some(options))
+                .await;
+        }
+        let Err(error) = removed else {
             return Ok(());
         };
         match status_of(&error) {

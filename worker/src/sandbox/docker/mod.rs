@@ -188,6 +188,8 @@ impl Backend for Docker {
             attach_stdin: Some(true),
             open_stdin: Some(true),
             stdin_once: Some(true),
+            // Podman would wait ten seconds even in a forced removal.
+            stop_timeout: Some(0),
             host_config: Some(self.host_config(spec, mounts)),
             ..ContainerCreateBody::default()
         };
