@@ -74,6 +74,10 @@ impl Blobs {
         &mut self,
         packs: Arc<Packs>,
     ) -> anyhow::Result<mpsc::UnboundedReceiver<Vec<Digest>>> {
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "it holds only the names of files on the disk"
+        )]
         let (backlog, waiting) = mpsc::unbounded_channel();
         self.packing = Some(Packing {
             appender: Appender::spawn(packs.clone())?,

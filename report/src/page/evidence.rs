@@ -226,7 +226,7 @@ fn facts(row: &Row) -> Vec<Fact> {
         facts.push(fact("Skill used", if used { "yes" } else { "no" }));
     }
     if let Some(limit) = row.limit_name() {
-        facts.push(fact("Limit hit", &limit));
+        facts.push(fact("Limit hit", limit));
     }
     if row.transcript_cut {
         facts.push(fact("Transcript", "cut at its size limit"));
