@@ -132,8 +132,10 @@ async fn a_pod_keeps_to_its_limits_on_processes_and_memory_and_lives_on() {
             let command = Command::shell(script, &sandbox.workspace());
             sandbox.guest.run(command, LONG).await.unwrap().exit.unwrap()
         };
-        let crowd = "for i in $(seq 40); do sleep 600 >/dev/null 2>&1 & done; sleep 3; set -- /proc/[0-9]*; exit $#";
-        assert!((15..=22).contains(&run(crowd).await.code));
+        // The timer starts first, since the newest processes are the ones that are killed.
+        let crowd = "sleep 8 & timer=$!; for i in $(seq 30); do sleep 600 >/dev/null 2>&1 & done; wait $timer; set -- /proc/[0-9]*; exit $#";
+        let count = run(crowd).await.code;
+        assert!((15..=22).contains(&count), "{count}");
         sandbox.guest.kill_all().await.unwrap();
         let growth = "while head -c 2000000 /dev/zero; do sleep 0.02; done | tail";
         assert!(run(growth).await.out_of_memory);
