@@ -58,6 +58,23 @@ impl Evidence {
         usages.into_iter()
     }
 
+    /// What those calls cost.
+    pub fn cost(&self, with_agent: bool) -> Usd {
+        let mut cost = Usd(0);
+        for usage in self.usages(with_agent) {
+            cost += usage.priced;
+        }
+        cost
+    }
+
+    /// Why a model gave no answer, if the attempt was a question that got none.
+    pub fn unanswered(&self) -> Option<&Fault> {
+        match &self.answer {
+            Some(Answer::Missing(fault)) => Some(fault),
+            _ => None,
+        }
+    }
+
     /// Whether the agent had taken a step. Until then, nothing that it did can have caused a fault.
     pub fn has_begun(&self) -> bool {
         // A worker that is lost leaves only what it had spent.

@@ -12,7 +12,7 @@ pub struct Progress {
     pub started_ms: Option<u64>,
     /// When it last ended, likewise.
     pub ended_ms: Option<u64>,
-    /// Trials in the run.
+    /// Trials in the run, or 0 if the run is too damaged to tell.
     pub total: u64,
     /// Trials with a result.
     pub finished: u64,

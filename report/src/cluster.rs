@@ -115,9 +115,13 @@ fn run_table(runs: &[RunStatus]) -> Table {
     let mut table = vec![table::row(&["Run", "Trials", "Running", "State", "Spend"])];
     for run in runs {
         let progress = &run.progress;
+        let total = match progress.total {
+            0 => "?".to_owned(),
+            total => total.to_string(),
+        };
         table.push(vec![
             run.id.clone(),
-            format!("{}/{}", progress.finished, progress.total),
+            format!("{}/{total}", progress.finished),
             progress.running.to_string(),
             state(run).to_owned(),
             spend(progress, false),

@@ -15,7 +15,7 @@ use std::{
 use bytes::Bytes;
 use futures::future::try_join_all;
 pub(crate) use service::BlobService;
-use skilltrial_bundle::{Ballast, BlobStore, Verified, digest_of, free_bytes};
+use skilltrial_bundle::{Ballast, BlobStore, digest_of, free_bytes};
 use skilltrial_domain::{Digest, EvidenceFiles};
 use skilltrial_proto::v1::Parcel;
 use tokio::{sync::mpsc, task::spawn_blocking};
@@ -97,7 +97,7 @@ impl Blobs {
                 let place = packing.place_of(digest)?.ok_or(error)?;
                 Ok(Box::new(packing.packs.read(digest, place)?))
             }
-            (loose, _) => Ok(Box::new(Verified::new(loose?, digest))),
+            (loose, _) => Ok(Box::new(loose?)),
         }
     }
 

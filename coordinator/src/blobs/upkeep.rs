@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use skilltrial_bundle::{BlobStore, Verified, trim};
+use skilltrial_bundle::{BlobStore, trim};
 use skilltrial_domain::{Digest, Removed};
 use skilltrial_proto::COMPRESSION_LEVEL;
 use tokio::{sync::mpsc::UnboundedReceiver, task::spawn_blocking, time::sleep};
@@ -221,8 +221,8 @@ fn write_frame(loose: &BlobStore, pack: &mut PackFile, group: &Group) -> io::Res
     let frame = pack.add(|pack| {
         let mut encoder = zstd::Encoder::new(pack, COMPRESSION_LEVEL)?;
         encoder.set_pledged_src_size(Some(files.iter().map(|(_, size, _)| size).sum()))?;
-        for (digest, _, file) in &files {
-            io::copy(&mut Verified::new(file, digest), &mut encoder)?;
+        for (_, _, file) in &mut files {
+            io::copy(file, &mut encoder)?;
         }
         encoder.finish().map(drop)
     })?;

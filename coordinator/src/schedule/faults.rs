@@ -130,6 +130,10 @@ impl Schedule {
         now: Duration,
     ) -> Option<Duration> {
         let evidence = &record.evidence;
+        // Another worker's key may get an answer.
+        if record.is_excused && evidence.unanswered().is_some() {
+            return Some(Duration::ZERO);
+        }
         // The trial stands, since its evidence can be graded again, but the next would fare no better.
         if let Some(fault) = &evidence.grading.judge_failure
             && fault.kind == FaultKind::Refused

@@ -290,7 +290,10 @@ impl Schedule {
             let message = format!("worker {} {cause}", lease.worker.name);
             let outcome = Outcome::Fault(Fault::new(FaultKind::Worker, message));
             let evidence = lease.evidence_without_worker(outcome);
-            self.budget.close(lease.lease_budget, false);
+            self.budget.close(lease.lease_budget, never_arrived);
+            if never_arrived {
+                lease.lease_budget.granted = at_most;
+            }
             self.remember_lost(trial, &lease);
             settled.push(Settled {
                 is_lost: true,
@@ -428,16 +431,14 @@ impl Schedule {
 
     /// What an attempt cost this run. Stored evidence was paid for by the run that made it.
     fn count_cost(&mut self, evidence: &Evidence) -> Usd {
-        let mut cost = Usd(0);
         for usage in evidence.usages(!self.is_regrade) {
             self.unpriced |= usage.unpriced;
             self.budget.unpriced_tokens += usage.unpriced_tokens;
             self.scripted |= usage.scripted;
             self.real |= !usage.scripted && usage.responses > 0;
             self.notional |= usage.notional;
-            cost += usage.priced;
         }
-        cost
+        evidence.cost(!self.is_regrade)
     }
 
     fn settle(

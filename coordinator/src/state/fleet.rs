@@ -51,7 +51,6 @@ impl Member {
 
 /// The attempt's fault, if its cause may lie in the worker's machine, network or keys.
 pub(super) fn suspicious_fault(evidence: &Evidence) -> Option<&Fault> {
-    let of_judge = evidence.grading.judge_failure.as_ref();
     match &evidence.outcome {
         Outcome::Fault(fault)
             if matches!(
@@ -61,7 +60,11 @@ pub(super) fn suspicious_fault(evidence: &Evidence) -> Option<&Fault> {
         {
             Some(fault)
         }
-        _ => of_judge.filter(|fault| fault.kind == FaultKind::Refused),
+        _ => {
+            let of_judge = evidence.grading.judge_failure.as_ref();
+            let mut faults = of_judge.into_iter().chain(evidence.unanswered());
+            faults.find(|fault| fault.kind == FaultKind::Refused)
+        }
     }
 }
 

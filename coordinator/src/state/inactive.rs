@@ -79,53 +79,56 @@ impl State {
     ) -> anyhow::Result<bool> {
         match self.own_attempt(worker, attempt)? {
             Some(stored) if stored.record.is_none() => {
-                self.store.commit(&[Change::Parked {
+                let parked = Change::Parked {
                     attempt: attempt.clone(),
                     evidence: Box::new(evidence.clone()),
-                }])?;
-                self.count_late_spend(attempt, stored, evidence)?;
-                return Ok(true);
+                };
+                self.commit_late_spend(attempt, stored, evidence, vec![parked])?;
+                Ok(true)
             }
-            Some(stored) if stored.is_lost => self.count_late_spend(attempt, stored, evidence)?,
-            _ => {}
+            Some(stored) if stored.is_lost => {
+                self.commit_late_spend(attempt, stored, evidence, Vec::new())?;
+                Ok(false)
+            }
+            _ => Ok(false),
         }
-        Ok(false)
     }
 
-    fn count_late_spend(
+    /// Commits the attempt's spend together with `changes`.
+    fn commit_late_spend(
         &mut self,
         attempt: &Attempt,
         stored: StoredAttempt,
         evidence: &Evidence,
+        mut changes: Vec<Change>,
     ) -> anyhow::Result<()> {
-        let Some(run) = self.store.run(&attempt.run_id)? else {
-            return Ok(());
-        };
+        // It may be the run's own record that is damaged.
+        let run = self.store.run(&attempt.run_id).unwrap_or_default();
+        let spec = run
+            .as_ref()
+            .and_then(|run| (self.read_spec)(&run.spec).ok());
         // Stored evidence was paid for by the run that made it.
-        let is_regrade = (self.read_spec)(&run.spec).is_ok_and(|spec| spec.is_regrade());
-        let mut cost = Usd(0);
-        for usage in evidence.usages(!is_regrade) {
-            cost += usage.priced;
-        }
+        let is_regrade = spec.is_some_and(|spec| spec.is_regrade());
         let mut lease_budget = stored.lease_budget;
-        let more = cost - lease_budget.spent;
+        let more = evidence.cost(!is_regrade) - lease_budget.spent;
         lease_budget.spent += more;
-        let mut changes = vec![Change::Spent {
+        changes.push(Change::Spent {
             attempt: attempt.clone(),
             lease_budget,
-        }];
-        if let Some(progress) = self.damaged.get_mut(&run.id) {
-            progress.spent += more;
-        }
-        if let Some(mut progress) = run.ended {
+        });
+        if let Some(mut progress) = run.and_then(|run| run.ended) {
             progress.spent += more;
             progress.lost = progress.lost.saturating_sub(stored.is_lost.into());
             changes.push(Change::Amended {
-                run_id: run.id,
+                run_id: attempt.run_id.clone(),
                 progress: Box::new(progress),
             });
         }
-        Ok(self.store.commit(&changes)?)
+        self.store.commit(&changes)?;
+        if let Some(progress) = self.damaged.get_mut(&attempt.run_id) {
+            progress.spent += more;
+        }
+        Ok(())
     }
 
     fn own_attempt(

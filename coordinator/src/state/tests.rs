@@ -1,8 +1,8 @@
 use std::path::Path;
 
 use skilltrial_domain::{
-    AgentKind, AgentSpec, Arm, CapChange, Evidence, Fault, FaultKind, Offer, Outcome, Platform,
-    Task, Usd,
+    AgentKind, AgentSpec, Answer, Arm, CapChange, Evidence, Fault, FaultKind, Offer, Outcome,
+    Platform, Task, Usd,
 };
 
 use super::*;
@@ -247,6 +247,29 @@ fn a_refused_key_sets_its_worker_aside_unless_every_worker_is_refused() {
 }
 
 #[test]
+fn a_question_that_one_key_is_refused_goes_to_another_worker() {
+    let mut state = open(&[spec(1, 1, 1)]);
+    let stale = peer("stale", "docker");
+    let sound = peer("sound", "docker");
+    wait(&mut state, 1, &[&stale, &sound]);
+    let refused = Evidence {
+        outcome: Outcome::Passed,
+        answer: Some(Answer::Missing(Fault::new(FaultKind::Refused, "why"))),
+        ..Evidence::default()
+    };
+    let attempt = stale.ask(&mut state).unwrap();
+    state.complete(&stale.id, &attempt, &refused).unwrap();
+    assert_eq!(stale.ask(&mut state), None);
+    assert_eq!(progress(&state).finished, 0);
+    assert_eq!(quarantined(&state), ["stale"]);
+
+    let attempt = sound.ask(&mut state).unwrap();
+    state.complete(&sound.id, &attempt, &refused).unwrap();
+    state.commit().unwrap();
+    assert_eq!(progress(&state).ending, Some(Ending::Complete));
+}
+
+#[test]
 fn a_quarantined_worker_is_tried_again_and_its_faults_cost_no_try() {
     let mut state = open(&[spec(1, 9, 1)]);
     let broken = peer("broken", "docker");
@@ -269,8 +292,11 @@ fn a_quarantined_worker_is_tried_again_and_its_faults_cost_no_try() {
 }
 
 #[test]
-fn a_lease_whose_answer_is_lost_costs_no_try() {
-    let mut state = open(&[spec(1, 1, 1)]);
+fn a_lease_whose_answer_is_lost_costs_no_try_and_no_money() {
+    let mut state = open(&[RunSpec {
+        max_spend: Some(Usd(4)),
+        ..spec(1, 1, 1)
+    }]);
     let worker = peer("w", "docker");
     for _ in 0..5 {
         worker.ask(&mut state).unwrap();
@@ -323,6 +349,7 @@ fn a_damaged_run_is_set_aside_and_keeps_the_trials_that_were_running() {
     evidence.usage.priced = Usd(70);
     assert!(state.complete(&worker.id, &attempt, &evidence).unwrap());
     assert_eq!(progress(&state).spent, Usd(70));
+    assert_eq!(progress(&state).total, 0);
 
     state.cancel(RUN).unwrap();
     let mut state = reopen(state);

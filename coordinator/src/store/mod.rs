@@ -108,7 +108,6 @@ impl Store {
         self.0.query_row(query, [run_id], |row| {
             Ok(Progress {
                 finished: row.get(0)?,
-                total: row.get(0)?,
                 spent: Usd(row.get::<_, f64>(1)? as u64),
                 revision: row.get(2)?,
                 ..Progress::default()

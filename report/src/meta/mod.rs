@@ -316,7 +316,7 @@ impl Meta {
         self.limits.max_run_usd = progress.cap.map(Usd::dollars);
         self.ending.clone_from(&progress.ending);
         self.trials_finished = progress.finished;
-        if self.regrade_of.is_none() {
+        if self.regrade_of.is_none() && progress.total > 0 {
             self.trials_planned = progress.total;
         }
         let is_whole = !progress.unpriced && !progress.unmetered;
