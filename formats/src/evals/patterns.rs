@@ -4,8 +4,12 @@ use skilltrial_domain::Pattern;
 
 use crate::graders::checked_pattern;
 
-/// The letters of most scripts, for use in a class. JavaScript's `\w` has only those of ASCII.
-const LETTERS: &str = r"\w\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u1FFF\u3040-\uD7FF";
+/// The letters of scripts that have spaces between words, for use in a class. JavaScript's `\w` has
+/// only those of ASCII.
+const SPACED_LETTERS: &str = r"\w\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u1FFF";
+
+/// Those of Chinese, Japanese and Korean.
+const UNSPACED_LETTERS: &str = r"\u3040-\uD7FF";
 
 /// Finds that very text.
 pub(super) fn literal(text: &str, flags: &str) -> Result<Pattern, String> {
@@ -32,8 +36,13 @@ pub(super) fn translated(source: &str, flags: &str) -> Result<Pattern, String> {
         ));
     }
 
+    let letters = format!("{SPACED_LETTERS}{UNSPACED_LETTERS}");
     // An ASCII word that stands among Chinese letters is still meant to be found.
-    let is_wide = body.chars().any(|c| c.is_alphabetic() && !c.is_ascii());
+    let in_word = if body.chars().any(|c| c.is_alphabetic() && !c.is_ascii()) {
+        format!("[{letters}]")
+    } else {
+        format!("[{SPACED_LETTERS}]")
+    };
     let mut translated = String::new();
     let mut is_in_class = false;
     let mut characters = body.chars().peekable();
@@ -47,12 +56,12 @@ pub(super) fn translated(source: &str, flags: &str) -> Result<Pattern, String> {
             continue;
         }
         match characters.next() {
-            Some('w') if is_wide && is_in_class => translated.push_str(LETTERS),
-            Some('w') if is_wide => translated += &format!("[{LETTERS}]"),
-            Some('W') if is_wide && !is_in_class => translated += &format!("[^{LETTERS}]"),
-            Some('b') if is_wide && !is_in_class => {
-                let letter = format!("[{LETTERS}]");
-                translated += &format!("(?:(?<!{letter})(?={letter})|(?<={letter})(?!{letter}))");
+            Some('w') if is_in_class => translated.push_str(&letters),
+            Some('w') => translated += &format!("[{letters}]"),
+            Some('W') if !is_in_class => translated += &format!("[^{letters}]"),
+            Some('b') if !is_in_class => {
+                translated +=
+                    &format!("(?:(?<!{in_word})(?={in_word})|(?<={in_word})(?!{in_word}))");
             }
             Some('A') => translated.push_str(r"(?<![\s\S])"),
             Some('Z' | 'z') => translated.push_str(r"(?![\s\S])"),

@@ -174,6 +174,11 @@ fn code_decides_a_mechanical_assertion_as_its_author_means_it() {
             "неготово",
         ),
         (
+            json!({"type": "regex", "pattern": "\\bcaf\\w\\b"}),
+            "去café.",
+            "un caféier",
+        ),
+        (
             json!({"type": "regex", "pattern": "好[\\w]\\w"}),
             "好朋友",
             "好。友",
