@@ -6,6 +6,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use rand::{
+    RngExt, SeedableRng,
+    distr::{Alphabetic, SampleString},
+    rngs::StdRng,
+};
 use skilltrial_bundle::{BlobStore, digest_of};
 use skilltrial_coordinator::stored_results;
 use skilltrial_domain::{
@@ -32,18 +37,25 @@ const TAIL_BYTES: usize = 64;
 /// Four files as text, with each one's compressed form. The workers' own processors would compress
 /// them, and here they share the coordinator's, so that is done once.
 static FILES: LazyLock<[(Vec<u8>, Vec<u8>); 4]> = LazyLock::new(|| {
-    let sources = [
-        include_str!("../../docs/cluster.md"),
-        include_str!("../../docs/performance.md"),
-        include_str!("fleet.rs"),
-    ];
-    let sources = sources.concat();
     FILE_SIZES.map(|size| {
-        let text = Vec::from_iter(sources.bytes().cycle().take(size - TAIL_BYTES));
+        let text = prose(size - TAIL_BYTES);
         let compressed = zstd::bulk::compress(&text, COMPRESSION_LEVEL).expect("it is in memory");
         (text, compressed)
     })
 });
+
+/// Words from a small vocabulary, which compress about as well as English does.
+fn prose(bytes: usize) -> Vec<u8> {
+    let mut random = StdRng::seed_from_u64(bytes as u64);
+    let vocabulary = Vec::from_iter((0..500).map(|_| Alphabetic.sample_string(&mut random, 6)));
+    let mut text = Vec::new();
+    while text.len() < bytes {
+        text.extend(vocabulary[random.random_range(..vocabulary.len())].bytes());
+        text.push(b' ');
+    }
+    text.truncate(bytes);
+    text
+}
 
 #[derive(Clone, Copy)]
 struct Load {

@@ -6,6 +6,7 @@ mod figures;
 mod fleet;
 mod gateway;
 mod harness;
+mod packs;
 mod peers;
 mod report;
 mod service;
@@ -66,6 +67,8 @@ enum Part {
     Report,
     /// A coordinator with many simulated workers
     Fleet,
+    /// The space that real transcripts take on a coordinator
+    Packs,
     /// A coordinator with a very large run
     LargeRun,
 }
@@ -100,6 +103,7 @@ fn main() -> Result<()> {
                 Part::Transfer => worker::transfer,
                 Part::Report => report::time,
                 Part::Fleet => fleet::throughput,
+                Part::Packs => packs::size,
                 Part::LargeRun => fleet::large_run,
             };
             measure(&harness)?;

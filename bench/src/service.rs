@@ -39,12 +39,12 @@ impl Service {
     }
 
     /// A worker with an empty cache.
-    pub fn worker(harness: &Harness, address: &str, slots: u32) -> Result<Self> {
+    pub fn worker(harness: &Harness, address: &str, flags: &str) -> Result<Self> {
         harness.clear("worker");
         Self::start(
             harness,
             "worker",
-            &format!("--coordinator http://{address} --slots {slots}"),
+            &format!("--coordinator http://{address} {flags}"),
         )
     }
 

@@ -42,7 +42,7 @@ pub fn flood(harness: &Harness) -> Result<()> {
 /// The most memory that a new worker holds, in MB.
 fn peak_during_flood(harness: &Harness, sandboxes: u32, megabytes: u32) -> Result<f64> {
     let (_coordinator, address) = Service::coordinator(harness)?;
-    let worker = Service::worker(harness, &address, sandboxes)?;
+    let worker = Service::worker(harness, &address, &format!("--slots {sandboxes}"))?;
     // Each agent says when it began and ended, so that it can be seen that all ran through the flood.
     let begins = (now_ms() / 1000.0) as u32 + harness.size(20, 3);
     let ends = begins + harness.size(12, 0);
@@ -123,7 +123,7 @@ fn bytes_sent(harness: &Harness, trials: u32) -> Result<u64> {
     let runtime = Runtime::new()?;
     let sent = Arc::<AtomicU64>::default();
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
-    let _worker = Service::worker(harness, &listener.local_addr()?.to_string(), 2)?;
+    let _worker = Service::worker(harness, &listener.local_addr()?.to_string(), "--slots 2")?;
     runtime.spawn(relay(listener, address.clone(), sent.clone()));
     harness.run(&format!(
         "./many --tasks-dir heavy --trials {trials} --agent-command true --coordinator http://{address} --out out"

@@ -35,6 +35,10 @@ use crate::{
     signals::interrupt_on_signals,
 };
 
+/// Reading a large run is mostly small allocations, for which the C library's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// How the process behaves around its command.
 struct Role {
     service: &'static str,

@@ -41,7 +41,6 @@ struct Recording<'a> {
     spec: &'a RunSpec,
     folder: RunFolder,
     meta: Meta,
-    rows: Vec<Row>,
     has_platform: bool,
     /// The folder's graded rows that the store has yet to show again.
     unconfirmed: HashMap<(String, String, u32), Option<String>>,
@@ -68,7 +67,6 @@ pub(crate) async fn record(
         spec,
         folder,
         meta,
-        rows: Vec::new(),
         has_platform: false,
     };
     let progress = execute(client, plan, spec, &state, opening, &mut recording).await;
@@ -84,11 +82,9 @@ pub(crate) async fn record(
     })?;
 
     let Recording {
-        folder,
-        mut meta,
-        rows,
-        ..
+        folder, mut meta, ..
     } = recording;
+    let rows = folder.rows()?;
     meta.note_progress(&progress);
     let mut summary = summarize(&rows, None);
     let is_sound = summary.is_sound() && meta.is_finished_with(rows.len());
@@ -126,7 +122,6 @@ impl Sink for Recording<'_> {
         if !self.folder.is_catching_up && row.reused_from.is_none() {
             self.client.tell(Event::Trial(&row));
         }
-        self.rows.push(row);
         Ok(())
     }
 

@@ -288,6 +288,18 @@ impl RunFolder {
         Ok(())
     }
 
+    /// The rows that were added. They are kept only on the disk while a run goes on.
+    pub fn rows(&self) -> anyhow::Result<Vec<Row>> {
+        let path = self.list(RESULTS);
+        if self.is_catching_up && !path.exists() {
+            return Ok(Vec::new());
+        }
+        let file = File::open(&path)?;
+        let rows = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
+        rows.collect::<Result<_, _>>()
+            .with_context(|| format!("cannot read {}", path.display()))
+    }
+
     pub fn finish(self, meta: &Meta, summary: &Summary, rows: &[Row]) -> anyhow::Result<()> {
         self.write_last_files(meta, summary, rows)
             .with_context(|| format!("cannot write the reports in {}", self.path.display()))

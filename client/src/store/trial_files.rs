@@ -2,12 +2,13 @@
 
 use std::{
     collections::HashMap,
-    fs::{self, File},
+    fs::File,
     io::{BufRead, BufReader},
-    os::unix::fs::FileExt,
+    os::{fd::OwnedFd, unix::fs::FileExt},
     path::{Path, PathBuf},
 };
 
+use rustix::fs::{Mode, OFlags, open, openat};
 use serde::Deserialize;
 use serde_json::Value;
 use skilltrial_domain::Transcript;
@@ -27,7 +28,7 @@ struct Trial {
 
 pub(crate) struct TrialFiles {
     /// Unset if the folder is missing, or is a link.
-    transcripts: Option<PathBuf>,
+    transcripts: Option<(PathBuf, OwnedFd)>,
     audit: Option<File>,
     /// The start and length of each trial's lines in the audit.
     questions: HashMap<Trial, Vec<(u64, usize)>>,
@@ -36,9 +37,8 @@ pub(crate) struct TrialFiles {
 impl TrialFiles {
     pub fn of(folder: &Path) -> Self {
         let transcripts = folder.join(TRANSCRIPTS);
-        let is_folder = transcripts
-            .symlink_metadata()
-            .is_ok_and(|metadata| metadata.is_dir());
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let opened = open(&transcripts, flags, Mode::empty()).ok();
         let path = folder.join(JUDGE_AUDIT);
         let is_plain = path
             .symlink_metadata()
@@ -63,7 +63,7 @@ impl TrialFiles {
             start += line.len() as u64 + 1;
         }
         Self {
-            transcripts: is_folder.then_some(transcripts),
+            transcripts: opened.map(|opened| (transcripts, opened)),
             audit,
             questions,
         }
@@ -78,22 +78,33 @@ impl TrialFiles {
     }
 
     fn text(&self, name: &str) -> Option<String> {
-        let bytes = fs::read(self.path(name)?).ok()?;
+        let (file, size) = self.open(name)?;
+        let mut bytes = vec![0; size];
+        file.read_exact_at(&mut bytes, 0).ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Results come from strangers too, and their pages get published. So a name must lead to a
-    /// plain file among the transcripts, and never to a key or to `state/`.
+    /// Where the file of that name is, if it may be read.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.open(name)?;
+        let (folder, _) = self.transcripts.as_ref()?;
+        Some(folder.join(Path::new(name).file_name()?))
+    }
+
+    /// Results come from strangers too, and their pages get published. So a name must lead to a
+    /// plain file among the transcripts, and never to a key or to `state/`. Also returns its size.
+    fn open(&self, name: &str) -> Option<(File, usize)> {
         let name = Path::new(name);
         if !name.parent()?.ends_with(TRANSCRIPTS) {
             return None;
         }
-        let path = self.transcripts.as_ref()?.join(name.file_name()?);
-        let is_plain = path
-            .symlink_metadata()
-            .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
-        is_plain.then_some(path)
+        let (_, folder) = self.transcripts.as_ref()?;
+        // A named pipe must not make us wait for a writer.
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = File::from(openat(folder, name.file_name()?, flags, Mode::empty()).ok()?);
+        let metadata = file.metadata().ok()?;
+        let is_plain = metadata.is_file() && metadata.len() <= MAX_FILE_BYTES;
+        is_plain.then_some((file, metadata.len() as usize))
     }
 
     /// Each question to the judge, with its votes.

@@ -24,9 +24,11 @@ const MAX_INLINE_BYTES: usize = 16 << 20;
 /// A browser reads one part to show a trial.
 const PART_BYTES: usize = 512 << 10;
 
-/// Evidence is read side by side, and this much of it is in memory at once.
+/// Each thread has the evidence of this many trials in memory at once.
 const TRIALS_A_THREAD: usize = 128;
-const THREADS: usize = 4;
+
+/// The keys and punctuation around a step's texts.
+const STEP_FRAME_BYTES: usize = 80;
 
 const MAX_STEP_BYTES: usize = 24 << 10;
 const MAX_TRANSCRIPT_BYTES: usize = 1 << 20;
@@ -102,24 +104,30 @@ impl ReportPage {
         mut self,
         rows: &[Row],
         view: impl Fn(&Row) -> TrialView + Sync,
-        mut write: impl FnMut(&str, &str) -> io::Result<()>,
+        write: impl Fn(&str, &str) -> io::Result<()> + Sync,
     ) -> io::Result<String> {
+        let write_part = |Part { name, json }| {
+            let script = format!("skilltrialEvidence(\"{name}\",{json});\n");
+            write(&format!("{name}.js"), &script)
+        };
+        let mut batches = self.trials.chunks_mut(TRIALS_A_THREAD);
         let mut held = Vec::new();
         let mut total = 0;
-        for window in self.trials.chunks_mut(TRIALS_A_THREAD * THREADS) {
-            let parts: Vec<_> = window
-                .par_chunks_mut(TRIALS_A_THREAD)
-                .flat_map_iter(|trials| into_parts(trials, rows, &view))
-                .collect();
-            total += parts.iter().map(|part| part.json.len()).sum::<usize>();
-            held.extend(parts);
-            if total > MAX_INLINE_BYTES {
-                self.evidence_from = "files";
-                for Part { name, json } in held.drain(..) {
-                    let script = format!("skilltrialEvidence(\"{name}\",{json});\n");
-                    write(&format!("{name}.js"), &script)?;
-                }
+        while total <= MAX_INLINE_BYTES
+            && let Some(trials) = batches.next()
+        {
+            for part in into_parts(trials, rows, &view) {
+                total += part.json.len();
+                held.push(part);
             }
+        }
+        if total > MAX_INLINE_BYTES {
+            self.evidence_from = "files";
+            held.drain(..).try_for_each(write_part)?;
+            batches
+                .par_bridge()
+                .flat_map_iter(|trials| into_parts(trials, rows, &view))
+                .try_for_each(write_part)?;
         }
         let mut blocks = String::new();
         for part in held {
@@ -267,7 +275,7 @@ fn steps_that_fit<'a>(steps: impl Iterator<Item = &'a domain::Step>) -> Vec<Step
     let mut kept = Vec::new();
     let mut bytes = 0;
     for step in steps.map(Step::new) {
-        bytes += json(&step).len();
+        bytes += step.bytes();
         if bytes > MAX_TRANSCRIPT_BYTES / 2 {
             break;
         }
@@ -289,6 +297,21 @@ impl Step {
                 succeeded: call.succeeded,
             },
         }
+    }
+
+    /// About how much of the page it takes.
+    fn bytes(&self) -> usize {
+        let texts = match self {
+            Self::User { text } | Self::Agent { text } | Self::Gap { text } => text.len(),
+            Self::Tool {
+                name,
+                summary,
+                input,
+                output,
+                ..
+            } => name.len() + summary.len() + input.len() + output.len(),
+        };
+        texts + STEP_FRAME_BYTES
     }
 }
 

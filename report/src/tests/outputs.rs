@@ -33,13 +33,13 @@ fn review(rows: &[Row], base: Option<&str>) -> Review {
 
 /// The page, and the files beside it.
 fn page(rows: &[Row], trial: impl Fn(&Row) -> TrialView + Sync) -> (String, Vec<String>) {
-    let mut files = Vec::new();
+    let files = std::sync::Mutex::new(Vec::new());
     let page = ReportPage::new(view(&summarize(rows, None), rows));
     let html = page.html_with_evidence(rows, trial, |_, text| {
-        files.push(text.to_owned());
+        files.lock().unwrap().push(text.to_owned());
         Ok(())
     });
-    (html.unwrap(), files)
+    (html.unwrap(), files.into_inner().unwrap())
 }
 
 fn data(html: &str, id: &str) -> Value {

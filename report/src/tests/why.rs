@@ -28,10 +28,12 @@ fn noisy_trial(arm: &str, task: u32, trial: u32, random: &mut ChaCha8Rng) -> Row
             .output_bytes
             .insert(tool.to_owned(), random.random_range(100..40_000));
     }
-    let failed_tests: Vec<_> = (0..4)
-        .filter(|_| random.random_bool((1.0 - ease) / 3.0))
-        .map(|number| format!("test {number} of t{task}"))
-        .collect();
+    let mut failed_tests = Vec::new();
+    for number in 0..4 {
+        if random.random_bool((1.0 - ease) / 3.0) {
+            failed_tests.push(format!("test {number} of t{task}"));
+        }
+    }
     let size = (random.random_range(0.0..2.0_f64) + ease).exp();
     Row {
         skill: arm.to_owned(),
