@@ -112,6 +112,8 @@ impl Report {
         }
         client.export(&run, &summary, &self.exports.exports())?;
         Printer::new(self.output, display).print(&summary, || terminal(&summary));
+        // The process is about to end, and freeing a large run's rows takes a tenth of its time.
+        std::mem::forget(run);
         Ok(Exit::of_verdict(summary.is_sound(), &summary.gates))
     }
 }

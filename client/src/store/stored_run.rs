@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use encoding_rs::UTF_8;
 use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Problem, RunSpec, text::counted};
 use skilltrial_report::{
@@ -62,9 +63,8 @@ impl StoredRun {
             ));
         }
         // Lossy, since a file may be cut in the middle of a character.
-        let results = read_results(&String::from_utf8_lossy(
-            &fs::read(&file).map_err(unreadable)?,
-        ))
+        let bytes = fs::read(&file).map_err(unreadable)?;
+        let results = read_results(&UTF_8.decode_without_bom_handling(&bytes).0)
         .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
         let meta = meta_beside(&file, &results.rows)?;
         let mut run = Self {
