@@ -1,5 +1,5 @@
 # The skills that can be named by id. `skilltrial run` with none named compares them all.
-# docs/skills.md describes the format. Being listed here says nothing of a skill's worth or safety.
+# docs/guides/skills.md describes the format. Being listed here says nothing of a skill's worth or safety.
 skills:
   - id: superpowers
     name: Superpowers

@@ -1,5 +1,5 @@
 # Compares the registry's skills in shards, and adds the run to the leaderboard on Pages.
-# It spends money, and does nothing until one of the two secrets is set. See docs/github.md.
+# It spends money, and does nothing until one of the two secrets is set. See docs/guides/github.md.
 name: Registry
 
 on:

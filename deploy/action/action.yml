@@ -1,7 +1,7 @@
 name: skilltrial
 description: Measures whether a skill makes a coding agent better, and what it costs.
 
-# Inputs reach the scripts through `env` alone. docs/github.md is the manual.
+# Inputs reach the scripts through `env` alone. docs/guides/github.md is the manual.
 inputs:
   skill:
     description: The path of one skill in this repository. A pull request also tests its base version.

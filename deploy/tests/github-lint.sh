@@ -50,7 +50,7 @@ json.dump([yaml.safe_load(open(name))["jobs"] for name in sys.argv[1:]], sys.std
 manual_has_every_input_and_output() {
   local name
   for name in $(jq -r '.on.workflow_call.inputs + .jobs.action.outputs | keys[]' "$workflows/action.yml"); do
-    grep -q "^|[^|]*\`$name\`" docs/github.md || die "docs/github.md has no row for $name"
+    grep -q "^|[^|]*\`$name\`" docs/guides/github.md || die "docs/guides/github.md has no row for $name"
   done
 }
 

@@ -23,7 +23,7 @@ install_archive() {
   local file
   (cd "$(dirname "$1")" && check "the archive matches its checksum" sha256sum --check --quiet "$1.sha256")
   tar -xzf "$1" -C "$work"
-  for file in LICENSE README.md INSTALL.md docs/running.md completions/{skilltrial.{bash,fish},_skilltrial}; do
+  for file in LICENSE README.md INSTALL.md docs/guides/running.md completions/{skilltrial.{bash,fish},_skilltrial}; do
     [[ -s $work/skilltrial/$file ]] || die "the archive lacks $file"
   done
   install -D "$work/skilltrial/skilltrial" "$work/bin/skilltrial"
