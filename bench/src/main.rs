@@ -1,4 +1,4 @@
-//! Measures a built `skilltrial` from outside, as `docs/performance.md` describes.
+//! Measures a built `skilltrial` from outside, as `docs/concepts/performance.md` describes.
 
 mod agent;
 mod containers;

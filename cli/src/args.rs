@@ -12,6 +12,7 @@ use skilltrial_domain::{Problem, text::nearest};
 use crate::{
     commands::{
         grading::{Regrade, ScoreJudge},
+        init::Init,
         learning::{Learn, Metrics},
         lint::Lint,
         manage::{Cancel, Gc, Resume, Status},
@@ -23,7 +24,8 @@ use crate::{
         tasks::{Calibrate, Generate, NewTask, Validate},
         triggers::Triggers,
     },
-    defaults, skillarena,
+    defaults::{self, TypedFlag},
+    help, skillarena,
 };
 
 /// Does this skill make this coding agent better, and what does it cost?
@@ -33,8 +35,8 @@ use crate::{
     version,
     disable_version_flag = true,
     override_usage = "skilltrial <SKILL>... [OPTIONS]\n       skilltrial <COMMAND>",
-    after_help = "Start with `skilltrial demo`. `skilltrial run --help` lists the options \
-        of a comparison.",
+    after_help = "To begin, run `skilltrial demo`, or `skilltrial init` in your skill's folder.\n\
+        `skilltrial <COMMAND> --help` explains a command.",
     arg_required_else_help = true
 )]
 struct Cli {
@@ -47,6 +49,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Set this folder up for a first run, and say what that would cost
+    Init(Box<Init>),
     /// Compare skills with the bare agent (the default command)
     Run(Box<Run>),
     /// Finish a run that was interrupted or left on a cluster, and try its faults again
@@ -129,11 +133,16 @@ pub struct Invocation {
     pub settings: Vec<Setting>,
     /// Why some of skillarena's flags do nothing.
     pub notes: Vec<String>,
+    /// The flags on the command line itself.
+    pub typed: Vec<TypedFlag>,
 }
 
 /// Every command, with the flags that several of them get by rule.
 pub fn grammar() -> clap::Command {
-    Cli::command().mut_subcommands(|command| defaults::with_switch(skillarena::with_flags(command)))
+    let cli = Cli::command().mut_subcommands(|command| {
+        help::with_common_flags_first(defaults::with_switch(skillarena::with_flags(command)))
+    });
+    help::with_grouped_commands(cli)
 }
 
 /// Parses the command line, or exits with 2. A line that names no command is a `run`.
@@ -162,14 +171,14 @@ pub fn parse() -> Invocation {
         );
         clap::Error::raw(ErrorKind::InvalidSubcommand, message).exit();
     }
-    let notes = matches
-        .subcommand()
-        .map_or(Vec::new(), |(_, given)| skillarena::notes(given));
+    let (name, given) = matches.subcommand().expect("a command is required");
+    let named = cli.find_subcommand(name).expect("it was parsed");
     Invocation {
+        typed: defaults::typed_flags(named, given, &settings),
         command,
         defaults: defaults.map(|defaults| Ok(defaults?.flags.join(" "))),
         settings,
-        notes,
+        notes: skillarena::notes(given),
     }
 }
 
@@ -197,7 +206,7 @@ mod tests {
     fn run_has_every_flag_that_a_project_can_set_and_the_manual_lists_it() {
         let grammar = grammar();
         let run = grammar.find_subcommand("run").unwrap();
-        let manual = include_str!("../../docs/setup.md");
+        let manual = include_str!("../../docs/reference/setup.md");
         for name in PROJECT_FLAGS {
             assert!(defaults::flag(run, name).is_some(), "{name}");
             assert!(manual.contains(&format!("`{name}`")), "{name}");

@@ -27,8 +27,8 @@ const NOT_FOR: [(&str, &str); 10] = [
 ];
 
 /// Each address, and the flags that decide which key is sent to it.
-const CHOOSE_KEY: [(&str, &[&str]); 2] = [
-    ("base-url", &["provider", "agent"]),
+pub const CHOOSE_KEY: [(&str, &[&str]); 2] = [
+    ("base-url", &["provider", "agent", "agent-file"]),
     ("judge-base-url", &["judge"]),
 ];
 
@@ -105,6 +105,29 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Default
         defaults.settings.push(setting);
     }
     Ok(Some(defaults))
+}
+
+/// A long flag and its values. A switch has none, and the skills count as `skills`.
+pub type TypedFlag = (String, Vec<String>);
+
+/// The flags in `given` that the user typed, and that did not come from `settings`.
+pub fn typed_flags(command: &Command, given: &ArgMatches, settings: &[Setting]) -> Vec<TypedFlag> {
+    let line = CommandLine { command, given };
+    let mut flags = Vec::new();
+    for arg in command.get_arguments().filter(|arg| line.has(arg)) {
+        let id = arg.get_id().as_str();
+        let name = arg.get_long().unwrap_or(id);
+        if settings.iter().any(|setting| setting.flag == name) {
+            continue;
+        }
+        let mut values = Vec::new();
+        if arg.get_action().takes_values() {
+            let raw = given.get_raw(id).into_iter().flatten();
+            values.extend(raw.map(|value| value.to_string_lossy().into_owned()));
+        }
+        flags.push((name.to_owned(), values));
+    }
+    flags
 }
 
 /// A command, and what the user typed for it.

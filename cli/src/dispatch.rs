@@ -18,6 +18,7 @@ pub async fn carry_out(
 ) -> Result<Exit, Error> {
     prepare(&invocation, client, display)?;
     match invocation.command {
+        Command::Init(command) => command.carry_out(client, display, invocation.typed).await,
         Command::Run(command) => command.carry_out(client, display).await,
         Command::Resume(command) => command.carry_out(client, display).await,
         Command::Status(command) => command.carry_out(client, display).await,
@@ -75,7 +76,7 @@ fn prepare(invocation: &Invocation, client: &Client, display: &Display) -> Resul
         display.show(Event::Note(note));
     }
     match invocation.command {
-        Run(_) | Resume(_) | Calibrate(_) | Generate(_) | Validate(_) | Regrade(_)
+        Init(_) | Run(_) | Resume(_) | Calibrate(_) | Generate(_) | Validate(_) | Regrade(_)
         | ScoreJudge(_) | Scenarios(_) | Audit(_) | Ablate(_) | Triggers(_) | Sharpen(_)
         | Learn(_) | Metrics(_) | Worker(_) => {
             check_key_files()?;

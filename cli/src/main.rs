@@ -2,7 +2,7 @@
 //!
 //! Each layer uses only those below it:
 //!
-//! - `dispatch` and `args` parse the command line and call its command.
+//! - `dispatch`, `args` and `help` parse the command line and call its command.
 //! - `commands` has a module for each group of commands.
 //! - `flags` has the flags that commands share.
 //! - `printer`, `display` and `exit` carry results, progress and the exit code.
@@ -14,7 +14,10 @@ mod dispatch;
 mod display;
 mod exit;
 mod flags;
+mod help;
 mod printer;
+#[cfg(test)]
+mod reference;
 mod signals;
 mod skillarena;
 
@@ -22,7 +25,7 @@ use std::{net::SocketAddr, process::ExitCode, sync::Arc};
 
 use skilltrial_client::{
     Client, Error,
-    internal::{PROJECT_FILE, Setting},
+    internal::{PROJECT_FILE, Setting, connection_variables},
 };
 use skilltrial_domain::{Problem, Usd, text::printable};
 use skilltrial_telemetry::Telemetry;
@@ -87,8 +90,19 @@ impl Role {
     }
 }
 
+fn main() -> ExitCode {
+    for (name, value) in connection_variables() {
+        #[expect(unsafe_code, reason = "libraries take these only from the environment")]
+        // SAFETY: no other thread has been started.
+        unsafe {
+            std::env::set_var(name, value);
+        }
+    }
+    start()
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn start() -> ExitCode {
     let invocation = args::parse();
     let role = Role::of(&invocation.command);
     let settings = invocation.settings.clone();

@@ -54,6 +54,7 @@ pub mod internal {
         files::{write_atomically, write_json},
         image_names::{default_image, full_name as full_image_name},
         ops::{
+            init::{FoundSkill, find_agent, find_skill, project_text, workflow_text},
             new_task::new_task,
             run::{check_ready, check_ready_without_parts},
             side_comparison::{SideComparison, check_prepared, side_comparison},
@@ -69,13 +70,14 @@ pub mod internal {
             ProgramHashes, ProviderAddress, provider_address, setup_of, setups_on_workers,
         },
         request::{
-            agents::install_tools,
+            account::connection_variables,
+            agents::{agent_in_file, install_tools},
             assets::scratch,
             cache::kept_folder,
             credentials::{check_files as check_key_files, note_borrowed_keys},
             options::{GeneratedTasks, Prepared},
             own_evals::{EVALS_SUITE, OwnEvals, find_own_evals, read_routed_prompts},
-            project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, read_project_file},
+            project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, may_set, read_project_file},
             secret_names::SUBSCRIPTION_VARIABLE,
             skill_sets::{
                 LEARNING_RECORD, LearningRecord, SHARED_SET, arm_id, read_skill_set,

@@ -1,6 +1,13 @@
 //! The agents, and the protocols in which they ask a model.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::AcpAgent;
+
+/// The key in [`AgentSpec::pins`] of the model that an agent uses when none is named.
+pub const DEFAULT_PIN: &str = "default";
 
 /// The agent and its settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,9 +28,26 @@ pub struct AgentSpec {
     /// Whether Claude Code gets the subscription token itself, and goes around the gateway.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub token_in_sandbox: bool,
+    /// The models that the user's account has for short names such as `sonnet`, and for [`DEFAULT_PIN`].
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub pins: BTreeMap<String, String>,
 }
 
 impl AgentSpec {
+    /// The model for a task that names none. Unset: the agent's own choice.
+    pub fn usual_model(&self) -> Option<&str> {
+        let of_file = self.kind.acp().and_then(|agent| agent.model.as_ref());
+        let usual = self.model.as_ref().or(self.pins.get(DEFAULT_PIN));
+        usual.or(of_file).map(String::as_str)
+    }
+
+    /// That model, with a short name replaced by what the account has for it.
+    pub fn pinned_model(&self) -> Option<&str> {
+        let model = self.usual_model()?;
+        let pinned = self.pins.get(model.trim_end_matches("[1m]"));
+        Some(pinned.map_or(model, String::as_str))
+    }
+
     /// For an agent that goes around the gateway: the variable with its key, and the hosts it needs.
     pub fn direct_access(&self) -> Option<(&'static str, &'static [&'static str])> {
         let service = self.kind.descriptor().own_service?;
@@ -62,6 +86,8 @@ pub enum AgentKind {
     Oracle,
     /// A shell command.
     Command(String),
+    /// An agent that speaks the Agent Client Protocol, as a file describes it.
+    Acp(Box<AcpAgent>),
     /// No agent: a task's workspace is graded as it is.
     #[serde(rename = "none")]
     Absent,
@@ -86,7 +112,7 @@ pub struct AgentDescriptor {
     pub takes_prompt: bool,
     /// Whether it can be denied tools.
     pub takes_denied_tools: bool,
-    /// Its program, if a worker must have one. Such an agent takes MCP servers.
+    /// Its program, if a worker must have one.
     pub program: Option<Program>,
     /// Its maker's service, which it can reach around the gateway.
     pub own_service: Option<OwnService>,
@@ -215,13 +241,28 @@ impl AgentKind {
             Self::Builtin => &BUILTIN,
             Self::Oracle => &ORACLE,
             Self::Command(_) => &COMMAND,
+            Self::Acp(agent) => match agent.protocol {
+                Protocol::Messages => &ACP_ON_MESSAGES,
+                Protocol::Responses => &ACP_ON_RESPONSES,
+                Protocol::ChatCompletions => &ACP_ON_CHAT,
+                Protocol::Gemini => &ACP_ON_GEMINI,
+            },
             Self::Absent => &ABSENT,
         }
     }
 
     /// The name used in flags and results.
-    pub fn name(&self) -> &'static str {
-        self.descriptor().name
+    pub fn name(&self) -> &str {
+        self.acp()
+            .map_or(self.descriptor().name, |agent| &agent.name)
+    }
+
+    /// Its description, if it comes from an agent file.
+    pub fn acp(&self) -> Option<&AcpAgent> {
+        match self {
+            Self::Acp(agent) => Some(agent),
+            _ => None,
+        }
     }
 
     /// The protocols that it can speak to the gateway, its favourite first.
@@ -424,6 +465,33 @@ const COMMAND: AgentDescriptor = AgentDescriptor {
         Protocol::Gemini,
     ],
     ..ABSENT
+};
+
+const ACP_ON_MESSAGES: AgentDescriptor = AgentDescriptor {
+    name: "acp",
+    about: "An agent that a file describes",
+    protocols: &[Protocol::Messages],
+    takes_aliases: false,
+    opens_skills: Some(SkillOpening::ReadsFile),
+    parts: Parts::ProjectServers,
+    ..ABSENT
+};
+
+const ACP_ON_RESPONSES: AgentDescriptor = AgentDescriptor {
+    protocols: &[Protocol::Responses],
+    usual_provider: "openai",
+    ..ACP_ON_MESSAGES
+};
+
+const ACP_ON_CHAT: AgentDescriptor = AgentDescriptor {
+    protocols: &[Protocol::ChatCompletions],
+    ..ACP_ON_RESPONSES
+};
+
+const ACP_ON_GEMINI: AgentDescriptor = AgentDescriptor {
+    protocols: &[Protocol::Gemini],
+    usual_provider: "gemini",
+    ..ACP_ON_MESSAGES
 };
 
 /// How a model is asked.

@@ -4,9 +4,11 @@
 //!
 //! Records gain fields between releases. Build one with `..Default::default()`.
 
+mod acp;
 mod agent;
 mod arm;
 mod caveat;
+mod cloud_model;
 mod cluster;
 mod environment;
 mod evidence;
@@ -37,9 +39,11 @@ mod transcript;
 mod verifier;
 mod workflow;
 
+pub use acp::*;
 pub use agent::*;
 pub use arm::*;
 pub use caveat::*;
+pub use cloud_model::*;
 pub use cluster::*;
 pub use environment::*;
 pub use evidence::*;

@@ -104,10 +104,11 @@ impl Needs {
         let mut programs = Vec::new();
         if runs_agent {
             let kinds = spec.agents().map(|agent| &agent.kind);
-            programs.extend(kinds.filter(|kind| kind.is_program()).map(AgentKind::name));
+            let kinds = kinds.filter(|kind| kind.is_program());
+            programs.extend(kinds.map(|kind| kind.descriptor().name));
         }
         if judges_in_sandbox {
-            programs.push(AgentKind::ClaudeCode.name());
+            programs.push(AgentKind::ClaudeCode.descriptor().name);
         }
         let agent = programs.first().copied();
         programs.retain(|name| Some(*name) != agent);

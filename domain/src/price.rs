@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Tokens, Usd};
+use crate::{Problem, Tokens, Usd, makers_id};
 
 /// One model's prices, in dollars per million tokens.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ pub struct PriceTable(pub BTreeMap<String, Price>);
 impl PriceTable {
     /// Refuses a model with no price, for a run that has a dollar cap.
     pub fn require(&self, model: &str) -> Result<&Price, Problem> {
-        let remedy = "give its price with --prices FILE; docs/models.md shows how";
+        let remedy = "give its price with --prices FILE; docs/reference/models.md shows how";
         self.get(model).ok_or_else(|| {
             Problem::new(
                 format!("`{model}` has no price, so a dollar cap cannot hold"),
@@ -105,14 +105,15 @@ impl PriceTable {
         })
     }
 
-    /// The price of `model`, or of the model that it is a dated snapshot of.
+    /// The price of `model`, or of the model that it is a dated snapshot or a cloud's name of.
     ///
     /// Nothing looser matches, since the next version of a model may cost something else.
     pub fn get(&self, model: &str) -> Option<&Price> {
         let model = model.to_lowercase();
         self.0
             .get(&model)
-            .or_else(|| self.0.get(&without_date(&model)))
+            .or_else(|| self.0.get(&makers_id(&model)))
+            .or_else(|| self.0.get(&without_date(&makers_id(&model))))
     }
 }
 

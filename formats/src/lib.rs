@@ -4,6 +4,7 @@
 //! and refuses bad input with a [`Problem`](skilltrial_domain::Problem) that names the file and
 //! the remedy.
 
+mod agent_file;
 mod document;
 mod evals;
 pub mod front_matter;
@@ -23,6 +24,7 @@ mod skillarena;
 mod suite;
 mod swebench;
 
+pub use agent_file::read_agent_file;
 pub use document::{read_text, read_yaml};
 pub use evals::{RoutedPrompt, read_prompts};
 pub use harbor::without_heredocs;

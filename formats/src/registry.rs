@@ -14,7 +14,7 @@ use crate::{
 
 const ENTRY_KEYS: [&str; 7] = ["id", "name", "repo", "ref", "homepage", "notes", "install"];
 const INSTALL_KEYS: [&str; 4] = ["type", "path", "single", "plugin"];
-const MANUAL: &str = "docs/skills.md describes the format";
+const MANUAL: &str = "docs/guides/skills.md describes the format";
 
 /// One skill of a registry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use skilltrial_domain::{Price, PriceTable, Problem, Reply, Script, format};
 
 use crate::document::read_yaml;
 
-const MANUAL: &str = "docs/models.md";
+const MANUAL: &str = "docs/reference/models.md";
 
 /// Reads a script for the scripted model.
 pub fn read_script(path: &Path) -> Result<Script, Problem> {
@@ -61,7 +61,7 @@ pub fn read_prices(path: &Path) -> Result<PriceTable, Problem> {
     Ok(table)
 }
 
-fn check_version(path: &Path, version: u32) -> Result<(), Problem> {
+pub(crate) fn check_version(path: &Path, version: u32) -> Result<(), Problem> {
     if version > format::SETTINGS {
         let cause = format!("has version {version}");
         return Err(Problem::at(path, cause, "upgrade skilltrial"));

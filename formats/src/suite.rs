@@ -237,7 +237,7 @@ fn find_tasks(root: &Path, intake: &mut Intake) -> Result<Vec<Candidate>, Proble
     }
     if found.is_empty() {
         let remedy = "give each task a folder with a task.yaml, task.toml or case.yaml, or name a \
-            JSON or JSONL file; docs/tasks.md shows each format";
+            JSON or JSONL file; docs/guides/tasks.md shows each format";
         return Err(Problem::at(root, "holds no tasks", remedy));
     }
     found.sort_by(|a, b| a.id.cmp(&b.id));

@@ -3,12 +3,15 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
-use skilltrial_domain::{LongPrompt, Price, PriceTable};
+use skilltrial_domain::{GOVERNMENT, LongPrompt, Price, PriceTable, REGIONAL};
 
 static CATALOG: LazyLock<Catalog> =
     LazyLock::new(|| toml::from_str(include_str!("models.toml")).expect("a test reads it"));
 
 const REGIONS: [&str; 2] = ["us", "eu"];
+
+/// What Bedrock and Vertex charge for each of Anthropic's models away from their global endpoints.
+const CLOUD_SURCHARGES: [(&str, f64); 2] = [(REGIONAL, 1.1), (GOVERNMENT, 1.2)];
 
 #[derive(Deserialize)]
 struct Catalog {
@@ -97,6 +100,11 @@ pub fn list_prices() -> PriceTable {
             for (tier, factor) in &tiers {
                 let price = price.times(*factor * *surcharge);
                 prices.insert(format!("{model}:{tier}:{region}"), price);
+            }
+        }
+        if model.starts_with("claude-") {
+            for (option, factor) in CLOUD_SURCHARGES {
+                prices.insert(format!("{model}{option}"), price.times(factor));
             }
         }
         prices.insert(model.clone(), price);

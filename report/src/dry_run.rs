@@ -108,6 +108,19 @@ impl DryRun {
 
     /// For a terminal.
     pub fn terminal(&self) -> String {
+        let mut text = self.sentences();
+        if let Some(cap) = self.max_run_usd {
+            text += &format!("It would stop at {}.\n", figures::dollars(cap));
+        }
+        text += "Nothing was run.\n";
+        if self.tasks.is_empty() {
+            return text;
+        }
+        format!("{}\n\n{text}", draw(&self.task_table()))
+    }
+
+    /// Its size, its price and what it could find, a sentence a line.
+    pub fn sentences(&self) -> String {
         let mut lines = Vec::new();
         for refusal in self.tasks.iter().filter_map(|task| task.refusal.as_ref()) {
             lines.push(format!("WOULD BE REFUSED: {refusal}"));
@@ -132,19 +145,10 @@ impl DryRun {
         }
         lines.push(self.cost_sentence());
         lines.extend(self.sensitivity.as_ref().map(Sensitivity::sentence));
-        if let Some(cap) = self.max_run_usd {
-            lines.push(format!("It would stop at {}.", figures::dollars(cap)));
-        }
         if self.notional {
             lines.push(NOTIONAL_NOTICE.to_owned());
         }
-        lines.push("Nothing was run.".to_owned());
-
-        let text: String = lines.iter().map(|line| one_line(line) + "\n").collect();
-        if self.tasks.is_empty() {
-            return text;
-        }
-        format!("{}\n\n{text}", draw(&self.task_table()))
+        lines.iter().map(|line| one_line(line) + "\n").collect()
     }
 
     fn task_table(&self) -> Table {

@@ -121,7 +121,7 @@ impl ModelUse {
     }
 }
 
-/// One trial. skillarena's fields keep their names; `docs/results.md` describes each.
+/// One trial. skillarena's fields keep their names; `docs/reference/results.md` describes each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[allow(

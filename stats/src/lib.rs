@@ -1,4 +1,4 @@
-//! The statistics behind every number skilltrial prints; `docs/statistics.md` is the manual.
+//! The statistics behind every number skilltrial prints; `docs/concepts/statistics.md` is the manual.
 //!
 //! Rates, differences, margins and levels are fractions: five points is `0.05`.
 //!

@@ -34,7 +34,9 @@ pub(crate) fn expected(job: &Job) -> Result<Expected, AttemptError> {
     let Some(setup) = &job.setup else {
         return Ok(expected);
     };
-    expected.model.clone_from(&job.agent.model);
+    if job.agent.model.is_some() {
+        expected.model = job.agent.pinned_model().map(str::to_owned);
+    }
     expected.denied_tools = setup.denied_tools.iter().cloned().collect();
     if let Some(prompt) = &setup.prompt {
         expected.present.push(MarkedText {
@@ -152,7 +154,9 @@ pub(crate) fn marks(job: &Job) -> Vec<String> {
 /// The fault if no request named the tools of a server that the arm is there to test.
 pub(crate) fn missing_server(job: &Job, observed: &Observed, seen: &SeenMarks) -> Option<Fault> {
     // How the other agents name such tools has not been seen for real.
-    job.agent.kind.descriptor().opens_skills?;
+    if job.agent.kind.acp().is_some() || job.agent.kind.descriptor().opens_skills.is_none() {
+        return None;
+    }
     let missing = job.required_servers().find(|server| {
         // Claude Code lists no tool of a server that has none, or that is still starting.
         let has_tools = observed.tools.as_ref().is_none_or(|tools| {

@@ -81,7 +81,7 @@ impl Conversation<'_> {
         let name = job.agent.kind.name();
         let span = job.control.span.child(format!("invoke_agent {name}"));
         span.set("gen_ai.operation.name", "invoke_agent")
-            .set("gen_ai.agent.name", name)
+            .set("gen_ai.agent.name", name.to_owned())
             .set("gen_ai.provider.name", job.upstream.provider_name());
         let gateway = job.control.gateway(
             job.upstream.clone(),

@@ -35,7 +35,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-pub use gateway::{Endpoint, probe};
+pub use gateway::{Cloud, Endpoint, Login, ProviderAccount, aws_profile_region, probe};
 pub use leases::serve;
 use sandbox::{AgentProgram, Backend};
 use secrecy::SecretString;

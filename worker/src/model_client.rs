@@ -136,7 +136,12 @@ impl ModelClient {
             ],
             env: [
                 sandbox.agent_env(),
-                claude_env(model_url, &self.gateway, Some(&self.model)),
+                claude_env(
+                    model_url,
+                    &self.gateway,
+                    Some(&self.model),
+                    &Default::default(),
+                ),
             ]
             .concat(),
             folder: sandbox.home(),

@@ -3,6 +3,7 @@
 //! A command hands its options to the library, prints what comes back, and picks the exit code.
 
 pub mod grading;
+pub mod init;
 pub mod learning;
 pub mod lint;
 pub mod manage;

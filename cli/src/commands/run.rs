@@ -29,10 +29,15 @@ pub struct Run {
     #[arg(value_name = "SKILL")]
     pub skills: Vec<String>,
     /// More skills, separated by commas
-    #[arg(long = "skills", value_name = "SKILLS", value_delimiter = ',')]
+    #[arg(
+        long = "skills",
+        value_name = "SKILLS",
+        value_delimiter = ',',
+        help_heading = "Skills"
+    )]
     more_skills: Vec<String>,
     /// More arms: folders that have a skill set for each task, as `learn` writes them. `none` is always there
-    #[arg(long, value_name = "DIR", num_args = 1..)]
+    #[arg(long, value_name = "DIR", num_args = 1.., help_heading = "Skills")]
     skill_path: Vec<PathBuf>,
     /// Stop an arm once it is decided or hopeless, and favour the tasks that tell most; --trials is then the limit
     #[arg(long)]
@@ -41,13 +46,13 @@ pub struct Run {
     #[arg(long, value_name = "RUN")]
     reuse: Option<PathBuf>,
     /// Run only this share of the trials, as in 1/4; `report` merges the shares
-    #[arg(long, value_name = "I/N", conflicts_with_all = ["until_decided", "fail_on_regression", "min_pass_rate", "max_cost_ratio", "fail_on_broken_task"])]
+    #[arg(long, value_name = "I/N", help_heading = "Trials", conflicts_with_all = ["until_decided", "fail_on_regression", "min_pass_rate", "max_cost_ratio", "fail_on_broken_task"])]
     #[arg(value_parser = |text: &str| text.parse::<Shard>().map_err(|problem| problem.remedy))]
     shard: Option<Shard>,
     #[command(flatten)]
     live: LiveArgs,
     /// With --coordinator: return once the free checks have passed; `resume` fetches the results
-    #[arg(long)]
+    #[arg(long, help_heading = "Trials")]
     detach: bool,
     #[command(flatten)]
     arms: ArmArgs,

@@ -9,7 +9,7 @@ use skilltrial_domain::{AgentKind, HostRule, Limits, MAX_TIMEOUT_SEC, NetworkCap
 use crate::{
     flags::{
         cluster::{KubernetesArgs, RemoteArgs},
-        values::{Cap, cap, dollars, number_in, sandbox_kind},
+        values::{Cap, agent_file, cap, dollars, number_in, sandbox_kind},
     },
     printer::Output,
 };
@@ -159,6 +159,10 @@ pub struct AgentArgs {
     /// claude-code, codex, opencode, gemini-cli, cursor-cli, builtin or oracle; NAME@VERSION pins a release
     #[arg(long, value_name = "NAME", default_value = "claude-code", value_parser = AgentKind::parse)]
     agent: (AgentKind, Option<String>),
+    /// A YAML file that describes any agent which speaks the Agent Client Protocol (ACP)
+    #[arg(long, value_name = "FILE", value_parser = agent_file)]
+    #[arg(conflicts_with_all = ["agent", "agent_command"])]
+    agent_file: Option<AgentKind>,
     /// Any other agent: run by `sh -c` in the workspace, with the prompt on stdin
     #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_bin"])]
     agent_command: Option<String>,
@@ -181,9 +185,10 @@ pub struct AgentArgs {
 
 impl Flags for AgentArgs {
     fn apply(&self, options: &mut RunOptions) {
-        let (kind, version) = match &self.agent_command {
-            Some(command) => (AgentKind::Command(command.clone()), None),
-            None => self.agent.clone(),
+        let (kind, version) = match (&self.agent_command, &self.agent_file) {
+            (Some(command), _) => (AgentKind::Command(command.clone()), None),
+            (None, Some(described)) => (described.clone(), None),
+            (None, None) => self.agent.clone(),
         };
         options.agent.kind = kind;
         options.agent.version = version;

@@ -10,7 +10,7 @@ use skilltrial_studio::{GenerateOptions, MAX_FREE_COUNT, lint::LintOptions};
 use crate::flags::values::unpinned_agent;
 
 /// More tasks buy more power than more trials do.
-const FREE_COUNT: u32 = 20;
+pub const FREE_COUNT: u32 = 20;
 
 #[derive(Args)]
 #[command(next_help_heading = "Generated tasks")]

@@ -62,6 +62,11 @@ pub fn unpinned_agent(text: &str) -> Result<AgentKind, String> {
     }
 }
 
+pub fn agent_file(path: &str) -> Result<AgentKind, String> {
+    skilltrial_client::internal::agent_in_file(path.as_ref())
+        .map_err(|problem| skilltrial_domain::text::printable(&problem.with_remedy()))
+}
+
 pub fn gibibytes(text: &str) -> Result<u64, String> {
     number_in(text, 0.0, 1e6).map(|size| (size * f64::from(1 << 30)) as u64)
 }

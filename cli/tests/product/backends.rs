@@ -50,7 +50,10 @@ async fn the_guest_works_in_an_image_built_from_nothing() {
     assert_eq!(docker.image_id(&name).await.unwrap(), None);
     let dockerfile = format!("FROM scratch\nLABEL test={name}\n");
     let image = docker
-        .fetch_image(&name, ImageSource::Build(&dockerfile))
+        .fetch_image(
+            &name,
+            ImageSource::Build(&Tree::from_iter([("Dockerfile", Node::file(dockerfile))])),
+        )
         .await
         .unwrap();
     let check = async |sandbox: &Sandbox| {

@@ -143,7 +143,7 @@ fn broken_files() {
         &project,
         "./heron --provider scripted:script.yaml",
         "script.yaml: unknown field `sya`",
-        "docs/models.md",
+        "docs/reference/models.md",
     );
     project.write("heron/SKILL.md", "\n");
     check(

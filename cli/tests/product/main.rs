@@ -1,5 +1,7 @@
 //! Tests of the whole product, with real components. One binary, since each takes long to link.
 
+mod accounts;
+mod acp;
 mod arms;
 mod arms_of_agents;
 mod audit;
@@ -34,6 +36,7 @@ mod generate;
 mod graders;
 mod growth;
 mod harbor;
+mod init;
 mod isolation;
 mod judge;
 mod large_workspace;
@@ -44,6 +47,7 @@ mod lint;
 mod live_view;
 mod loopback;
 mod machine_cheats;
+mod manual;
 mod metrics;
 mod needs;
 mod network;

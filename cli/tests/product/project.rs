@@ -124,7 +124,12 @@ impl Project {
 
     /// The binary with these words, and none of the tester's keys or settings.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_skilltrial"));
+        self.program(env!("CARGO_BIN_EXE_skilltrial"), line)
+    }
+
+    /// The same for any other program.
+    pub fn program(&self, program: &str, line: &str) -> Command {
+        let mut command = Command::new(program);
         command
             .args(shlex::split(line).unwrap())
             .current_dir(self.folder.path())
@@ -135,6 +140,7 @@ impl Project {
         };
         command.envs(std::env::vars().filter(|(name, _)| is_needed(name)));
         command
+            .env("SKILLTRIAL_IGNORE_AGENT_SETTINGS", "1")
             .env("SKILLTRIAL_CACHE", self.path("cache"))
             .env("SKILLTRIAL_CONFIG", self.path("config"));
         command.envs(self.env.iter().cloned());
@@ -231,6 +237,11 @@ impl Project {
 
 pub fn fixture(relative: &str) -> String {
     format!("{}/tests/fixtures/{relative}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// One of the programs that stand in for another's.
+pub fn mock(name: &str) -> String {
+    format!("{}/tests/mocks/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 pub fn skill_file(name: &str, description: &str) -> String {

@@ -48,6 +48,9 @@ impl Client {
                 .await;
                 checks.push(Check::of("agent", agent(options)));
                 checks.push(Check::of("provider", provider(options)));
+                if let Ok(Some(payer)) = provider::payer(options) {
+                    checks.push(Check::passed("account", format!("paid by {payer}")));
+                }
                 checks
             }
         };
@@ -79,6 +82,9 @@ impl Client {
 
 fn agent(options: &RunOptions) -> Result<String, Problem> {
     let kind = &options.agent.kind;
+    if let Some(agent) = kind.acp() {
+        return Ok(format!("{} comes from its agent file", agent.name));
+    }
     if !kind.is_program() {
         return Ok(format!("{} needs nothing installed here", kind.name()));
     }
@@ -98,7 +104,7 @@ fn provider(options: &RunOptions) -> Result<String, Problem> {
             .map(|_| format!("the agent's own service, with {key} in the sandbox"));
     }
     Ok(match chosen {
-        (Provider::Named(name), Some(endpoint)) => format!("{name} at {}", endpoint.base_url()),
+        (Provider::Named(name), Some(endpoint)) => format!("{name} at {}", endpoint.public_url()),
         (Provider::Scripted(_), _) => "the scripted model, which is free".to_owned(),
         _ => "none is needed".to_owned(),
     })

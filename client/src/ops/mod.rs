@@ -8,6 +8,7 @@ pub(crate) mod doctor;
 pub(crate) mod dry_run;
 pub(crate) mod export;
 pub(crate) mod gc;
+pub(crate) mod init;
 pub(crate) mod leaderboard;
 pub(crate) mod login;
 pub(crate) mod new_task;

@@ -9,7 +9,7 @@ use crate::{
         judge::small_model,
         known_providers::KnownProvider,
         options::RunOptions,
-        provider::{Keys, choose, protocol_of, tested_model},
+        provider::{Keys, choose, of_run, pin_models, protocol_of, tested_model},
         secret_names::SUBSCRIPTION_VARIABLE,
     },
 };
@@ -27,8 +27,13 @@ impl Client {
             _ => return Ok("nothing was sent: this agent does not use the gateway".to_owned()),
         };
         let name = endpoint.provider();
-        let url = endpoint.base_url();
-        let model = tested_model(options).filter(|model| !is_alias(model));
+        let url = endpoint.public_url();
+        let mut pinned = options.agent.clone();
+        pin_models(&mut pinned, options, &Keys::Here);
+        let mut models = tested_model(options)
+            .into_iter()
+            .chain(pinned.pinned_model());
+        let model = models.find(|model| !is_alias(model));
         let model = model.or(small_model(name)).ok_or_else(|| {
             Problem::new(
                 format!("no model of {name} is known"),
@@ -36,7 +41,7 @@ impl Client {
             )
         })?;
         let agent = &options.agent.kind;
-        let protocol = if agent.is_program() {
+        let protocol = if agent.is_program() || agent.acp().is_some() {
             protocol_of(agent, |protocol| endpoint.speaks(protocol))
         } else {
             None
@@ -65,6 +70,9 @@ impl Client {
                  works with it, use --token-in-sandbox"
             ),
             FaultKind::Throttled => "try again in a minute".to_owned(),
+            _ if let Ok(Some(own)) = of_run(options)?.own_account_at(endpoint.base_url()) => {
+                format!("check --model, and your login at {}", own.payer)
+            }
             _ => format!("check {key}, its account's balance, --model and the address"),
         };
         Err(Problem::new(

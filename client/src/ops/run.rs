@@ -16,7 +16,11 @@ use crate::{
         run_names::{check_name_is_free, name_run},
     },
     plan::{default_cap, forecast, prepare::make_plan, run_plan::RunPlan},
-    request::{assets::BLANK_TASK, options::RunOptions},
+    request::{
+        assets::BLANK_TASK,
+        options::RunOptions,
+        provider::{self, Keys},
+    },
     store::{
         changes::Sources,
         kept::keep_workspaces,
@@ -92,6 +96,7 @@ async fn start(
     check_name_is_free(options).await?;
     let reused = options.reuse.as_deref().map(ReusedRun::open).transpose()?;
     let mut plan = make_plan(client, options, None, Purpose::Measure).await?;
+    note_own_account(client, options);
     if let Some(reused) = &reused {
         reused.check_fits(&plan)?;
     }
@@ -128,6 +133,20 @@ pub(crate) async fn check_plan(
     plan.keep_to_checked_platform(options)?;
     plan.spec.spent_before = client.take_cost_of_questions();
     Ok(())
+}
+
+/// Such an account is found and not given, so the user may not have it in mind.
+fn note_own_account(client: &Client, options: &RunOptions) {
+    if options.prepared.is_none()
+        && let Ok(Some(payer)) = provider::payer(options)
+        && provider::of_run(options).is_ok_and(|own| {
+            Keys::Here
+                .own_account(own, options.base_url.as_deref())
+                .is_some()
+        })
+    {
+        client.note(format!("the trials are paid by {payer}"));
+    }
 }
 
 fn note_forecast(client: &Client, spec: &RunSpec, reused: Option<Summary>) {

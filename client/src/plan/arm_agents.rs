@@ -11,6 +11,11 @@ pub(super) fn check_agents(spec: &RunSpec) -> Result<(), Problem> {
             Err(problem) if arm.setup.is_some() => return Err(in_arm(&arm.id, problem)),
             checked => checked?,
         }
+        let mut kinds = spec.agents().map(|other| &other.kind);
+        if kinds.any(|kind| kind.name() == agent.kind.name() && *kind != agent.kind) {
+            let cause = format!("two agent files have the name `{}`", agent.kind.name());
+            return Err(Problem::new(cause, "give each a name of its own"));
+        }
         // A worker has one program for each agent.
         if agent.version != version_of(spec, &agent.kind) {
             let cause = format!("the arms have different releases of {}", agent.kind.name());

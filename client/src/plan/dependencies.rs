@@ -1,5 +1,5 @@
-//! Gives each task an image that has its dependencies: its Dockerfile, then `--setup`, then its own
-//! `setup`, and then what the skills declare.
+//! Gives each task an image that has its dependencies: its Dockerfile, then `--setup`, then the
+//! agents that files describe, then its own `setup`, and then what the skills declare.
 //!
 //! Each step makes an image that is named by all that went into it, and so runs only once.
 
@@ -55,6 +55,8 @@ struct Installer<'a> {
     docker: Docker,
     bundles: &'a BlobStore,
     options: &'a RunOptions,
+    /// The script that installs each agent, by its name.
+    agents: BTreeMap<String, String>,
     limits: Limits,
     run_image: String,
     access: PackageAccess,
@@ -74,9 +76,11 @@ pub(crate) async fn install_dependencies(
     options: &RunOptions,
 ) -> Result<Unfit, Error> {
     let packages = packages_to_install(client, spec, bundles, options)?;
+    let agents = agents_to_install(spec, options);
+    let has_shared_steps = options.setup.is_some() || !agents.is_empty();
     let mut due = Vec::new();
     for (task, packages) in spec.tasks.iter_mut().zip(packages) {
-        if has_own_steps(task) || options.setup.is_some() || !packages.is_empty() {
+        if has_own_steps(task) || has_shared_steps || !packages.is_empty() {
             due.push((task, packages));
         }
     }
@@ -89,6 +93,7 @@ pub(crate) async fn install_dependencies(
         docker: Docker::connect().await?,
         bundles,
         options,
+        agents,
         limits: spec.limits.clone(),
         run_image: spec.image.clone().unwrap_or_else(default_image),
         access: package_access(client, &spec.limits.allowed_variables),
@@ -119,6 +124,17 @@ pub(crate) async fn install_dependencies(
         note_missing_packages(client, spec, &failure);
     }
     Ok(unfit)
+}
+
+/// The process sandbox runs the agent that is on `PATH`.
+fn agents_to_install(spec: &RunSpec, options: &RunOptions) -> BTreeMap<String, String> {
+    if options.has_no_images() || spec.is_regrade() {
+        return BTreeMap::new();
+    }
+    let described = spec.agents().filter_map(|agent| agent.kind.acp());
+    described
+        .filter_map(|agent| Some((agent.name.clone(), agent.install.clone()?)))
+        .collect()
 }
 
 /// A run that is graded again has its images already.
@@ -191,6 +207,12 @@ impl Installer<'_> {
         if let Some(script) = &self.options.setup {
             let added = self.add(&image, script, None, "--setup").await;
             image = added.map_err(|error| Failure::OfRun(setup_problem(&error).into()))?;
+        }
+        for (agent, script) in self.agents.clone() {
+            let label = format!("the install of {agent}");
+            let added = self.add(&image, &script, None, &label).await;
+            image =
+                added.map_err(|error| Failure::OfRun(install_problem(&agent, &error).into()))?;
         }
         if has_own_steps && let Some(setup) = &task.setup {
             let label = format!("the set-up of {}", task.id);
@@ -308,4 +330,9 @@ fn setup_problem(error: &anyhow::Error) -> Problem {
     let remedy = "mend the command. It runs as root in an empty folder, so one that needs a task's \
         files belongs in that task's `setup`";
     Problem::new(format!("--setup failed: {error:#}"), remedy).about("setup")
+}
+
+fn install_problem(agent: &str, error: &anyhow::Error) -> Problem {
+    let remedy = "mend `install` in its agent file; it runs as root in the task's image";
+    Problem::new(format!("{agent} could not be installed: {error:#}"), remedy)
 }

@@ -80,7 +80,7 @@ fn assumed_price(spec: &RunSpec, arm: &Arm) -> Option<f64> {
     let mut price = 0.0;
     let agent = spec.agent_of(arm);
     if matches!(spec.provider_of(arm), Provider::Named(_)) || agent.direct_access().is_some() {
-        let model = agent.model.as_ref().unwrap_or(&default_models().agent);
+        let model = agent.pinned_model().unwrap_or(&default_models().agent);
         price += SessionSize::READING_OR_SOLVING.price(&spec.prices, model)?;
     }
     for other in spec.other_models() {

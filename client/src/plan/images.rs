@@ -1,13 +1,19 @@
 //! Gets the images of a run, and pins them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io};
 
+use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{Problem, RunSpec};
-use skilltrial_worker::sandbox::{Docker, ImageSource};
+use skilltrial_worker::{
+    image_setup::PackageAccess,
+    sandbox::{Docker, ImageSource},
+};
 
 use crate::{
     Client, Error,
     image_names::{OwnImage, default_image},
+    plan::dockerfile::adapt,
+    request::package_access::certificates,
 };
 
 /// Replaces each image's name in `spec` with its id, and returns the ids by name.
@@ -53,13 +59,9 @@ pub(crate) async fn get_image(
     docker: &Docker,
     name: &str,
 ) -> Result<String, Error> {
-    let (source, verb, remedy) = match OwnImage::named(name) {
-        Some(OwnImage {
-            dockerfile,
-            offline_script,
-            ..
-        }) => (
-            ImageSource::Build(dockerfile),
+    let own = OwnImage::named(name);
+    let (verb, remedy) = match &own {
+        Some(OwnImage { offline_script, .. }) => (
             "build",
             format!(
                 "check that Docker can reach its registry; where it can't, run \
@@ -67,7 +69,6 @@ pub(crate) async fn get_image(
             ),
         ),
         None => (
-            ImageSource::Pull,
             "pull",
             "check its name, or fetch it yourself with `docker pull`".to_owned(),
         ),
@@ -79,6 +80,10 @@ pub(crate) async fn get_image(
         client.note(format!(
             "going to {verb} the image {name}, once; this can take minutes"
         ));
+        let context = own.as_ref().map(context_of).transpose()?;
+        let source = context
+            .as_ref()
+            .map_or(ImageSource::Pull, ImageSource::Build);
         docker.fetch_image(name, source).await
     };
     let got = client
@@ -89,4 +94,14 @@ pub(crate) async fn get_image(
     Ok(got.map_err(|error| {
         Problem::new(format!("cannot {verb} the image {name}: {error:#}"), remedy)
     })?)
+}
+
+/// Its Dockerfile, with the user's certificates, since a company's proxy may sign with its own.
+fn context_of(image: &OwnImage) -> io::Result<Tree> {
+    let access = PackageAccess {
+        certificates: certificates(),
+        ..PackageAccess::default()
+    };
+    let context = Tree::from_iter([("Dockerfile", Node::file(image.dockerfile))]);
+    Ok(adapt(context, &access)?.context)
 }

@@ -37,11 +37,25 @@ pub(crate) fn choose_models(
             && spec.tasks.iter().any(Task::has_customer),
     };
     let endpoints = fill(roles, spec, options, keys)?;
+    pin_models(spec, options, keys);
     let has_paid_judge = spec.other_models().any(|other| is_named(&other.provider));
     let is_metered = (is_paid(spec) || has_paid_judge) && !spec.is_unmetered();
     let wants_cap = is_metered && spec.max_spend.is_none() && !options.uncapped;
     spec.default_cap = wants_cap.then(|| default_cap::of(spec));
     Ok(endpoints)
+}
+
+fn pin_models(spec: &mut RunSpec, options: &RunOptions, keys: &Keys) {
+    if is_named(&spec.provider) {
+        let of_baseline = options.of_arm(&spec.agent, spec.provider.name());
+        provider::pin_models(&mut spec.agent, &of_baseline, keys);
+    }
+    for setup in spec.arms.iter_mut().filter_map(|arm| arm.setup.as_mut()) {
+        if is_named(&setup.provider) {
+            let of_arm = options.of_arm(&setup.agent, setup.provider.name());
+            provider::pin_models(&mut setup.agent, &of_arm, keys);
+        }
+    }
 }
 
 /// The endpoints of a stored run's models, which `options` names again. A script is in the spec.

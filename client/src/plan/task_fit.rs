@@ -234,7 +234,7 @@ fn missing_plugin<'a>(task: &'a Task, spec: &RunSpec) -> Option<&'a str> {
 
 /// What of the task's set-up the agent would silently go without.
 fn unmet_setting(task: &Task, agent: &AgentKind) -> Option<&'static str> {
-    let has_mcp = agent.is_program();
+    let has_mcp = agent.is_program() || agent.acp().is_some();
     let settings = [
         ("mock tools", !task.mocks.is_empty() && !has_mcp),
         (

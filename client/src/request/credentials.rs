@@ -10,6 +10,7 @@ use skilltrial_formats::read_text;
 use crate::{
     Client,
     request::{
+        account::secrets_of_accounts,
         cache::skillarena_config_folder,
         environment::{environment, unless_blank},
         saved_keys::{FILE_NAME, Variables, read_saved, saved_path},
@@ -94,6 +95,14 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     Source::all().iter().find_map(|source| source.get(name))
 }
 
+/// Which of `names` is in the source that wins. Within one source, the earlier name wins.
+pub(crate) fn first_of<'a>(names: &[&'a str]) -> Option<&'a str> {
+    Source::all().iter().find_map(|source| {
+        let mut names = names.iter().copied();
+        names.find(|name| source.get(name).is_some())
+    })
+}
+
 /// Where [`variable`] finds it.
 pub(crate) fn source_of(name: &str) -> Option<Source> {
     Source::all()
@@ -112,6 +121,7 @@ pub(crate) fn every_key() -> Vec<(String, String)> {
 /// The keys of every source, which no skill or task may carry into a sandbox.
 pub(crate) fn keys_to_withhold() -> Vec<String> {
     let keys = every_key().into_iter().map(|(_, key)| key);
+    let keys = keys.chain(secrets_of_accounts());
     keys.filter(|key| key.len() >= SHORTEST_KEY).collect()
 }
 

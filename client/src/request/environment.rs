@@ -5,6 +5,6 @@ pub(crate) fn environment(name: &str) -> Option<String> {
     unless_blank(&std::env::var(name).ok()?)
 }
 
-pub(super) fn unless_blank(value: &str) -> Option<String> {
+pub(crate) fn unless_blank(value: &str) -> Option<String> {
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }

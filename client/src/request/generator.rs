@@ -98,14 +98,13 @@ impl RunOptions {
             agent: AgentSpec {
                 kind: kind.clone(),
                 model: model.map(str::to_owned),
-                effort: None,
                 version: if is_same {
                     self.agent.version.clone()
                 } else {
                     None
                 },
                 token_in_sandbox: self.agent.token_in_sandbox && is_same && is_own,
-                args: Vec::new(),
+                ..AgentSpec::default()
             },
             agent_bin: self.program_of(kind).map(Path::to_owned),
             provider: provider.map(str::to_owned),

@@ -42,6 +42,16 @@ pub(crate) fn usual_model(
     let own = provider::of_run(options)?;
     // What serves an agent around the gateway can't be asked through it.
     let is_metered = options.agent.direct_access().is_none();
+    let account = keys.own_account(own, options.base_url.as_deref());
+    if is_metered && let Some(account) = &account {
+        let pinned = account.pin_for(claude).filter(|model| !is_alias(model));
+        let is_tested = provider::tested_model(options).is_some_and(|model| !is_alias(model));
+        // A cloud has Anthropic's models, though an account there may not have them all.
+        let in_cloud = (account.access.cloud.is_some() && !is_tested).then_some(claude);
+        if let Some(model) = pinned.or(in_cloud) {
+            return Ok(Some(format!("{}:{model}", own.name)));
+        }
+    }
     // Another's endpoint is known to serve only the tested model.
     if let Some(model) = provider::tested_model(options)
         && is_metered

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skilltrial_domain::Protocol::{self, ChatCompletions, Gemini, Messages, Responses};
 
 pub(crate) const ANTHROPIC: &str = "anthropic";
-const ANTHROPIC_URL: &str = "https://api.anthropic.com";
+pub(crate) const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 
 /// A provider that can be named.
 #[derive(Debug, PartialEq)]

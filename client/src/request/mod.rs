@@ -1,5 +1,6 @@
 //! Stage 1: what the user asks for. It reads options, keys, skills and tasks, and starts no sandbox.
 
+pub(crate) mod account;
 pub(crate) mod agents;
 pub(crate) mod answers;
 pub(crate) mod arms;

@@ -66,11 +66,11 @@ pub struct Prepared {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RunOptions {
-    /// The skills, one for each arm, named as `docs/skills.md` describes.
+    /// The skills, one for each arm, named as `docs/guides/skills.md` describes.
     pub skills: Vec<String>,
-    /// Further arms: folders with a skill set for each task, as `docs/learning.md` describes.
+    /// Further arms: folders with a skill set for each task, as `docs/guides/learning.md` describes.
     pub skill_sets: Vec<PathBuf>,
-    /// Further arms, each as `NAME:KEY=VALUE,…`, which `docs/arms.md` describes.
+    /// Further arms, each as `NAME:KEY=VALUE,…`, which `docs/guides/arms.md` describes.
     pub arms: Vec<String>,
     /// Values to cross every arm with, each as `KEY=A,B`.
     pub variations: Vec<String>,

@@ -184,7 +184,7 @@ fn is_token(part: &str) -> bool {
 }
 
 /// Only the certificates of each bundle, since a file may hold a private key too.
-fn certificates() -> String {
+pub(crate) fn certificates() -> String {
     let named = CA_VARIABLES.into_iter().filter_map(environment);
     let mut found = BTreeSet::new();
     for file in named.chain(SYSTEM_BUNDLES.map(str::to_owned)) {

@@ -24,6 +24,7 @@ pub const PROJECT_FILE: &str = "skilltrial.toml";
 /// The flags that it may set. None of them sends a key anywhere or grants trust.
 pub const PROJECT_FLAGS: &[&str] = &[
     "agent",
+    "agent-file",
     "allow-broken",
     "arm",
     "background-wait",
@@ -103,7 +104,7 @@ impl Setting {
         let known = PROJECT_FLAGS.iter().copied().chain(["version", "arms"]);
         let remedy = match nearest(&self.flag, known) {
             Some(meant) => format!("did you mean `{meant}`?"),
-            None => "docs/setup.md lists the keys".to_owned(),
+            None => "docs/reference/setup.md lists the keys".to_owned(),
         };
         Err(self.problem("is an unknown key", remedy))
     }
@@ -140,6 +141,11 @@ impl Setting {
     }
 }
 
+/// Whether the file may give a flag those values.
+pub fn may_set(flag: &str, values: &[String]) -> bool {
+    PROJECT_FLAGS.contains(&flag) && values.iter().all(|value| danger_of(flag, value).is_none())
+}
+
 /// Why a stranger's file may not give that value to a flag, or to a key of an arm.
 fn danger_of(name: &str, value: &str) -> Option<&'static str> {
     let word = value.trim().to_lowercase();
@@ -152,7 +158,13 @@ fn danger_of(name: &str, value: &str) -> Option<&'static str> {
         "skills" if !value.split(',').all(is_own_skill) => {
             Some("names a skill that is neither a registry id nor a path in this folder")
         }
-        "tasks-dir" | "mcp" | "prompt" if !stays_inside(value) => Some("leads outside this folder"),
+        "tasks-dir" | "mcp" | "prompt" | "agent" | "agent-file" if !stays_inside(value) => {
+            Some("leads outside this folder")
+        }
+        // An error quotes a line of it.
+        "agent" | "agent-file" if is_hidden(value) => {
+            Some("names a hidden file, which may hold keys")
+        }
         "prompt" if is_hidden(value) => Some("names a hidden file, which may hold keys"),
         "provider" | "judge" | "generator-model"
             if value

@@ -7,14 +7,19 @@ use crate::request::known_providers::{KnownProvider, PROVIDERS};
 pub(crate) const CLIENT_TOKEN: &str = "SKILLTRIAL_TOKEN";
 pub(crate) const WORKER_TOKEN: &str = "SKILLTRIAL_WORKER_TOKEN";
 pub(crate) const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
+pub(crate) const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+pub(crate) const BEDROCK_KEY: &str = "AWS_BEARER_TOKEN_BEDROCK";
+pub(crate) const FOUNDRY_KEY: &str = "ANTHROPIC_FOUNDRY_API_KEY";
 pub(crate) const CODEX_KEY: &str = "CODEX_API_KEY";
 
 /// The variable of a Claude subscription's token.
 pub const SUBSCRIPTION_VARIABLE: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
-pub(crate) const OWN_SECRETS: [&str; 6] = [
+pub(crate) const OWN_SECRETS: [&str; 8] = [
     ANTHROPIC_KEY,
-    "ANTHROPIC_AUTH_TOKEN",
+    ANTHROPIC_TOKEN,
+    BEDROCK_KEY,
+    FOUNDRY_KEY,
     SUBSCRIPTION_VARIABLE,
     CODEX_KEY,
     CLIENT_TOKEN,

@@ -6,7 +6,9 @@ use secrecy::SecretString;
 use skilltrial_domain::{Problem, text::clip};
 use skilltrial_worker::Endpoint;
 
-use crate::request::{credentials::every_key, secret_names::OWN_SECRETS};
+use crate::request::{
+    account::secrets_of_accounts, credentials::every_key, secret_names::OWN_SECRETS,
+};
 
 /// Their values, none of which may be a key that skilltrial itself spends or signs in with.
 pub(crate) fn allowed(
@@ -25,7 +27,8 @@ pub(crate) fn allowed(
         let is_own = every_key()
             .iter()
             .any(|(own, key)| OWN_SECRETS.contains(&&**own) && key == value.trim());
-        if is_own || providers.values().any(|endpoint| endpoint.shows_in(&value)) {
+        let is_of_account = secrets_of_accounts().iter().any(|key| key == value.trim());
+        if is_own || is_of_account || providers.values().any(|endpoint| endpoint.shows_in(&value)) {
             return Err(Problem::new(
                 format!(
                     "{shown} holds a key or token of skilltrial's own, which no sandbox may have"

@@ -65,7 +65,7 @@ impl StoredRun {
         // Lossy, since a file may be cut in the middle of a character.
         let bytes = fs::read(&file).map_err(unreadable)?;
         let results = read_results(&UTF_8.decode_without_bom_handling(&bytes).0)
-        .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
+            .map_err(|problem| Problem::at(&file, problem.cause, problem.remedy))?;
         let meta = meta_beside(&file, &results.rows)?;
         let mut run = Self {
             file,

@@ -4,7 +4,7 @@
 //! goes, nor whether its agent is isolated.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf, absolute},
 };
 
@@ -14,6 +14,7 @@ use skilltrial_domain::{Digest, Problem};
 use skilltrial_report::Meta;
 
 use crate::request::{
+    account::own_accounts,
     cache::{CacheEntry, OWN_RUNS},
     credentials::variable,
     options::RunOptions,
@@ -29,6 +30,8 @@ pub(crate) struct TrustRecord {
     ca_cert: Option<PathBuf>,
     /// The hash of each secret, by its variable. Another key may be meant for another address.
     secrets: BTreeMap<String, Digest>,
+    /// The hashes of the addresses that came with an account. No other key may go to those.
+    accounts: BTreeSet<Digest>,
 }
 
 impl TrustRecord {
@@ -47,6 +50,9 @@ impl TrustRecord {
             secrets: secret_variables()
                 .filter_map(|name| Some((name.clone(), hash_of(&name)?)))
                 .collect(),
+            accounts: own_accounts()
+                .filter_map(|account| Some(digest_of(account.url?.as_bytes())))
+                .collect(),
         });
     }
 
@@ -63,6 +69,11 @@ impl TrustRecord {
 
     fn has_same_token(&self) -> bool {
         hash_of(CLIENT_TOKEN).is_none_or(|now| self.secrets.get(CLIENT_TOKEN) == Some(&now))
+    }
+
+    /// Whether only an account's own set-up may name that address again.
+    pub fn was_of_account(&self, url: &str) -> bool {
+        self.accounts.contains(&digest_of(url.as_bytes()))
     }
 
     /// Whether each key that the run had is still the same, or no longer set.

@@ -68,7 +68,7 @@ impl Bucket {
         if variables.all(|value| value.is_empty()) {
             return Err(Problem::new(
                 "--blob-store has no key",
-                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; docs/cluster.md has the other ways",
+                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; docs/guides/cluster.md has the other ways",
             ));
         }
 

@@ -32,8 +32,8 @@ use skilltrial_domain::{
 
 use crate::{graders::MAX_GRADERS, intake::Intake};
 
-const MANUAL: &str = "docs/evals.md";
-const REMEDY: &str = "correct it; docs/evals.md describes the file";
+const MANUAL: &str = "docs/guides/evals.md";
+const REMEDY: &str = "correct it; docs/guides/evals.md describes the file";
 
 /// An agent that is going to use a skill does so early. The rest of its work would only cost.
 const TRIGGER_TURNS: u32 = 4;

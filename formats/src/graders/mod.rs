@@ -47,7 +47,7 @@ pub(crate) fn invalid_grader(path: &Path, cause: impl Display) -> Problem {
     Problem::at(
         path,
         cause,
-        "correct it; docs/grading.md describes each grader",
+        "correct it; docs/concepts/grading.md describes each grader",
     )
 }
 

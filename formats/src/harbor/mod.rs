@@ -30,7 +30,7 @@ use crate::{
     paths::{checked_entry, has_entry, name_of},
 };
 
-const MANUAL: &str = "docs/harbor.md";
+const MANUAL: &str = "docs/guides/harbor.md";
 
 /// A task's folder, and what its own files say.
 struct Definition<'a> {

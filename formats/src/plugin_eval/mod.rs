@@ -29,7 +29,7 @@ use crate::{
     paths::{check_inside, checked_entry, entry_path, name_of},
 };
 
-const MANUAL: &str = "docs/formats.md";
+const MANUAL: &str = "docs/reference/formats.md";
 
 const DEFAULT_TURNS: u32 = 10;
 const DEFAULT_TIMEOUT_SEC: u64 = 300;

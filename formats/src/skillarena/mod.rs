@@ -27,7 +27,7 @@ pub(crate) use image::BUILD_TIMEOUT_SEC;
 /// The JSON Schema of `task.yaml`, for editors.
 pub const TASK_SCHEMA: &str = include_str!("../../../tasks/task.schema.json");
 
-const MANUAL: &str = "docs/tasks.md";
+const MANUAL: &str = "docs/guides/tasks.md";
 
 const UNATTENDED: &str = "Nobody is watching this session or can answer a question. Where \
     something is unclear, decide for yourself, finish the work, and end with a short account of \

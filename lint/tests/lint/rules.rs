@@ -250,7 +250,7 @@ fn each_rule_has_a_case() {
 
 #[test]
 fn the_manual_lists_each_rule() {
-    let manual = include_str!("../../../docs/lint.md");
+    let manual = include_str!("../../../docs/reference/lint.md");
     for rule in skilltrial_lint::rules() {
         let row = format!(
             "| `{}` | {} | {}",
@@ -258,7 +258,7 @@ fn the_manual_lists_each_rule() {
             rule.severity.name(),
             rule.summary
         );
-        assert!(manual.contains(&row), "docs/lint.md lacks {row}");
+        assert!(manual.contains(&row), "docs/reference/lint.md lacks {row}");
     }
 }
 

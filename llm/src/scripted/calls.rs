@@ -6,11 +6,16 @@ use skilltrial_domain::{Protocol, Reply, SHELL_TOOL, json::items};
 use crate::ModelRequest;
 
 /// Each agent's shell tool, and the argument that takes the command.
-const SHELLS: [(&str, &str); 4] = [
+const SHELLS: [(&str, &str); 9] = [
     (SHELL_TOOL, "command"),
     ("bash", "command"),
     ("run_shell_command", "command"),
     ("exec_command", "cmd"),
+    ("shell", "command"),
+    ("Shell", "command"),
+    ("execute", "command"),
+    ("execute_bash", "command"),
+    ("terminal", "command"),
 ];
 
 /// In Codex's code mode this tool takes JavaScript, which calls most of the others.
@@ -104,7 +109,8 @@ fn tool(offered: &Offered, name: &str, input: &Value, protocol: Protocol) -> Cal
         .and_then(|rest| rest.split_once("__"));
     let mut names = vec![name.to_owned()];
     if let Some((server, tool)) = mcp {
-        // As OpenCode and Gemini CLI name an MCP server's tools.
+        // As other agents name an MCP server's tools.
+        names.push(format!("{server}__{tool}"));
         names.push(format!("{server}_{tool}"));
         names.push(format!("mcp_{server}_{tool}"));
     }

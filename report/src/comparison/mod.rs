@@ -43,7 +43,7 @@ pub struct Ratio {
     pub hi: Option<f64>,
 }
 
-/// What a run says of one skill. `docs/statistics.md` has the rules.
+/// What a run says of one skill. `docs/concepts/statistics.md` has the rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -95,7 +95,7 @@ impl CostVerdict {
     }
 }
 
-/// What to do with an arm. `docs/statistics.md` has the rules.
+/// What to do with an arm. `docs/concepts/statistics.md` has the rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {

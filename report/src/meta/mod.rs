@@ -21,7 +21,7 @@ use skilltrial_domain::{
 
 use crate::{GenerationCost, Summary, caveats, now, time_of};
 
-/// `docs/results.md` describes each field.
+/// `docs/reference/results.md` describes each field.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[allow(
@@ -115,11 +115,17 @@ impl Meta {
             agent: spec.agent.kind.name().to_owned(),
             agent_command: match &spec.agent.kind {
                 AgentKind::Command(command) => Some(command.clone()),
+                // With the hash, any edit of the file is a change of set-up.
+                AgentKind::Acp(agent) => Some(format!(
+                    "{} (agent file {})",
+                    agent.command.join(" "),
+                    Digest::of_json(agent).short()
+                )),
                 _ => None,
             },
             agent_args: spec.agent.args.clone(),
             model: spec.agent.model.clone(),
-            asked_model: spec.agent.model.clone(),
+            asked_model: spec.agent.pinned_model().map(str::to_owned),
             effort: spec.agent.effort.clone(),
             unmetered: spec.is_unmetered(),
             provider: spec.provider.name().map(str::to_owned),

@@ -22,7 +22,7 @@ use crate::{
 /// A report on more arms than this has no sentence for each.
 const MOST_SENTENCES: usize = 3;
 
-/// The figures of a run. `docs/results.md` describes each field.
+/// The figures of a run. `docs/reference/results.md` describes each field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[allow(

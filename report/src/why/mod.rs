@@ -1,4 +1,4 @@
-//! What differs between an arm's trials and the baseline's. `docs/why.md` has the method.
+//! What differs between an arm's trials and the baseline's. `docs/concepts/why.md` has the method.
 //!
 //! Invariant: if nothing differs, the chance of any finding is at most the verdict's own risk.
 

@@ -1,6 +1,6 @@
 //! Measures the crate's promises on simulated runs whose truth is known.
 //!
-//! Prints the tables of `docs/statistics.md`, and fails if a figure misses its bound:
+//! Prints the tables of `docs/concepts/statistics.md`, and fails if a figure misses its bound:
 //!
 //! ```text
 //! cargo run --release -p skilltrial-stats --example simulate

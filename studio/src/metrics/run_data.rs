@@ -82,7 +82,7 @@ impl RunData {
             return Err(Problem::at(
                 root,
                 "has no key points for the run's tasks",
-                "docs/learning.md shows the folder's layout",
+                "docs/guides/learning.md shows the folder's layout",
             ));
         }
         Ok(data)

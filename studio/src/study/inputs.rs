@@ -227,7 +227,7 @@ fn read_triggers(
         return Err(Problem::at(
             &file,
             "is not a trigger set",
-            "docs/formats.md shows one",
+            "docs/reference/formats.md shows one",
         ));
     }
     Ok(tasks)

@@ -72,6 +72,18 @@ impl Log {
         }
     }
 
+    /// As [`Self::say`], for a piece that may go on from the agent's last words.
+    pub fn say_more(&mut self, text: &str, transcript: &mut Transcript) {
+        match transcript.steps.last_mut() {
+            _ if self.is_full => {}
+            Some(Step::Agent(said)) => {
+                said.push_str(text);
+                transcript.final_message.push_str(text);
+            }
+            _ => self.say(text, transcript),
+        }
+    }
+
     /// The response was cut off, and what comes next takes its place.
     pub fn discard_reply(&mut self) {
         self.was_no_reply = true;
@@ -83,18 +95,30 @@ impl Log {
         if self.is_full || self.open_calls.contains_key(id) {
             return;
         }
+        self.open_calls
+            .insert(id.to_owned(), transcript.steps.len());
+        let call = self.neutral_call(tool, input);
+        transcript.steps.push(Step::Tool(call));
+    }
+
+    /// Replaces what is known of a call that is open.
+    pub fn revise(&self, id: &str, tool: &str, input: &Value, transcript: &mut Transcript) {
+        if let Some(index) = self.open_calls.get(id) {
+            transcript.steps[*index] = Step::Tool(self.neutral_call(tool, input));
+        }
+    }
+
+    fn neutral_call(&self, tool: &str, input: &Value) -> ToolCall {
         let name = self.neutral_name(tool);
         let fields = input.as_object().into_iter().flatten();
         let input = fields
             .map(|(key, value)| (neutral_key(&name, key), value.clone()))
             .collect();
-        self.open_calls
-            .insert(id.to_owned(), transcript.steps.len());
-        transcript.steps.push(Step::Tool(ToolCall {
+        ToolCall {
             name,
             input,
             ..ToolCall::default()
-        }));
+        }
     }
 
     pub fn answer(&mut self, id: &str, output: &str, succeeded: bool, transcript: &mut Transcript) {
@@ -164,10 +188,13 @@ impl Log {
     }
 }
 
-/// The `NAME` of a tool that is called `SERVER_NAME` or `mcp_SERVER_NAME`.
+/// The `NAME` of a tool that is called `SERVER_NAME`, `mcp_SERVER_NAME`, `SERVER/NAME` or the like.
 fn name_in_server<'a>(tool: &'a str, server: &str) -> Option<&'a str> {
     let tool = tool.strip_prefix("mcp_").unwrap_or(tool);
-    tool.strip_prefix(server)?.strip_prefix('_')
+    let rest = tool.strip_prefix(server)?;
+    ["__", "_", "/"]
+        .into_iter()
+        .find_map(|separator| rest.strip_prefix(separator))
 }
 
 /// Claude Code's name for an input of `tool`.

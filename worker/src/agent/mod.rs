@@ -1,5 +1,6 @@
 //! The agents. Each adapter installs skills as that agent's users would, and passes it the messages.
 
+mod acp;
 mod builtin;
 mod claude;
 mod command;
@@ -9,7 +10,10 @@ mod log;
 mod oracle;
 mod parts;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+};
 
 use async_trait::async_trait;
 pub(crate) use claude::claude_env;
@@ -152,6 +156,20 @@ impl Placement {
         self.workspace.insert(path, node);
     }
 
+    /// Adds `text` to the end of the workspace's file at `path`, which need not exist.
+    pub fn append(&mut self, path: &str, text: &str) -> io::Result<()> {
+        let earlier = match self.workspace.get(path) {
+            Some(Node::Link(target)) => self.workspace.content(target.trim_start_matches("./")),
+            _ => self.workspace.content(path),
+        };
+        let joined = match earlier {
+            Some(content) => format!("{}\n\n{text}", content.text()?),
+            None => text.to_owned(),
+        };
+        self.install(path, Node::file(joined));
+        Ok(())
+    }
+
     /// Takes out the task's files that the arm goes without.
     fn take_out_files(&mut self, job: &Job) -> Result<(), Fault> {
         let Some(setup) = &job.setup else {
@@ -221,6 +239,7 @@ pub(crate) fn install(
         AgentKind::OpenCode => headless::install::<headless::OpenCode>(job, sandbox, placement)?,
         AgentKind::GeminiCli => headless::install::<headless::Gemini>(job, sandbox, placement)?,
         AgentKind::CursorCli => headless::install::<headless::Cursor>(job, sandbox, placement)?,
+        AgentKind::Acp(agent) => Box::new(acp::Acp::install(agent, job, placement)?),
         AgentKind::Oracle => Box::new(oracle::Oracle),
         AgentKind::Absent => Box::new(NoAgent),
     })

@@ -54,6 +54,11 @@ impl<'a> Parts<'a> {
         if !self.folders.is_empty() {
             home.overlay(&self.folders.under(folder));
         }
+        self.add_instructions(home, notes)
+    }
+
+    /// Adds its instructions to the file at `notes` in `home`.
+    pub fn add_instructions(&self, home: &mut Tree, notes: &str) -> io::Result<()> {
         if let Some(text) = &self.instructions {
             let joined = match home.content(notes) {
                 Some(earlier) => format!("{}\n\n{text}", earlier.text()?),

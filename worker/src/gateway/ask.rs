@@ -94,7 +94,7 @@ impl Gateway {
         let Some(endpoint) = endpoint else {
             return self.ask_once(CHAT_COMPLETIONS, &[], request).await;
         };
-        if !endpoint.health.wants_responses(model) {
+        if !endpoint.account.has_only_responses && !endpoint.health.wants_responses(model) {
             match self.ask_once(CHAT_COMPLETIONS, &[], request).await {
                 Err(Unanswered {
                     wants_responses: true,

@@ -1,6 +1,6 @@
 //! Prices one request by what its reply says of it.
 
-use skilltrial_domain::{Price, PriceTable, Usd, without_date};
+use skilltrial_domain::{Price, PriceTable, Usd, bedrock_region, makers_id, without_date};
 use skilltrial_llm::Metered;
 
 /// The rates of one gateway.
@@ -29,15 +29,16 @@ impl Billing {
     /// `asked` and `options` are the request's. `own_cache` is how much of the prompt this trial
     /// can have put in the cache.
     pub fn bill(&self, asked: &str, options: &str, reply: &Metered, own_cache: u64) -> Bill {
-        let served = self.served(asked, reply.model.as_deref());
+        let served = if self.has_own_price(asked) {
+            asked.to_owned()
+        } else {
+            makers_id(self.served(&makers_id(asked), reply.model.as_deref()))
+        };
         let mut model = format!("{served}{}", reply.options.as_deref().unwrap_or(options));
         // Only some models cost more in a region.
-        if self
-            .prices
-            .get(&format!("{model}{}", self.region))
-            .is_some()
-        {
-            model.push_str(self.region);
+        let region = bedrock_region(asked).unwrap_or(self.region);
+        if !self.has_own_price(asked) && self.prices.get(&format!("{model}{region}")).is_some() {
+            model.push_str(region);
         }
         if reply.is_free {
             return Bill {
@@ -75,6 +76,12 @@ impl Billing {
         }
     }
 
+    /// Whether it is a cloud's name for a model, and the user has priced that very name.
+    fn has_own_price(&self, asked: &str) -> bool {
+        (asked.starts_with("arn:") || makers_id(asked) != asked)
+            && self.prices.0.contains_key(&asked.to_lowercase())
+    }
+
     /// OpenRouter gives only a total, and calls `claude-sonnet-5-5` `anthropic/claude-sonnet-5.5`.
     fn makers_price(&self, model: &str) -> Option<&Price> {
         let name = model.split_once('/').map_or(model, |(_, name)| name);
@@ -87,7 +94,7 @@ impl Billing {
     fn served<'a>(&self, asked: &'a str, named: Option<&'a str>) -> &'a str {
         let Some(named) = named else { return asked };
         let short_asked = without_date(&asked.to_lowercase());
-        let short_named = without_date(&named.to_lowercase());
+        let short_named = without_date(&makers_id(&named.to_lowercase()));
         let is_same = if self.prices.get(named).is_some() {
             short_named == short_asked
         } else {
@@ -156,6 +163,18 @@ mod tests {
             (
                 sonnet,
                 messages("us.anthropic.claude-sonnet-5-5-v1", ""),
+                sonnet,
+                Some(0.003),
+            ),
+            (
+                "eu.anthropic.claude-sonnet-5-5",
+                messages(sonnet, ""),
+                "claude-sonnet-5-5:regional",
+                Some(0.0033),
+            ),
+            (
+                "global.anthropic.claude-sonnet-5-5",
+                messages(sonnet, ""),
                 sonnet,
                 Some(0.003),
             ),

@@ -1,16 +1,21 @@
-//! A provider's addresses, bound to its key.
+//! A provider's addresses, bound to its account.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Uri, header::ACCEPT_ENCODING};
-use secrecy::{ExposeSecret, SecretString};
+use http::{HeaderMap, HeaderValue, StatusCode, Uri, header::ACCEPT_ENCODING};
+use reqwest::{Certificate, Request};
+use secrecy::ExposeSecret;
 use skilltrial_bundle::digest_of;
 use skilltrial_domain::{Problem, Protocol};
+use skilltrial_llm::error_response;
 use skilltrial_telemetry::install_tls;
 
-use super::health::Health;
+use super::{
+    account::{Cloud, Login, ProviderAccount, Signer, extra_certificates},
+    health::Health,
+};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 
@@ -49,9 +54,8 @@ pub struct Endpoint {
     provider: &'static str,
     base_url: String,
     bases: BTreeMap<Protocol, String>,
-    /// Empty for a server that needs none.
-    key: SecretString,
-    is_subscription: bool,
+    pub(crate) account: Arc<ProviderAccount>,
+    signer: Arc<Signer>,
     client: reqwest::Client,
     pub(super) health: Arc<Health>,
 }
@@ -59,12 +63,12 @@ pub struct Endpoint {
 impl Endpoint {
     /// An Anthropic Messages endpoint. `base_url` is as Anthropic's SDK takes it, without `/v1`.
     #[cfg(test)]
-    pub(crate) fn anthropic(base_url: &str, key: SecretString) -> Result<Self, Problem> {
+    pub(crate) fn anthropic(base_url: &str, login: Login) -> Result<Self, Problem> {
         Self::new(
             ANTHROPIC,
             base_url,
             [(Protocol::Messages, base_url.to_owned())].into(),
-            key,
+            login.into(),
         )
     }
 
@@ -74,78 +78,43 @@ impl Endpoint {
         provider: &'static str,
         base_url: &str,
         mut bases: BTreeMap<Protocol, String>,
-        key: SecretString,
+        account: ProviderAccount,
     ) -> Result<Self, Problem> {
         let base_url = checked(base_url)?;
         for base in bases.values_mut() {
             *base = checked(base)?;
         }
-        if bases
+        let has_version = bases
             .get(&Protocol::Messages)
-            .is_some_and(|base| base.ends_with("/v1"))
-        {
+            .is_some_and(|base| base.ends_with("/v1"));
+        if has_version && !matches!(account.cloud, Some(Cloud::Vertex { .. })) {
             return Err(Problem::new(
                 "the base URL of an Anthropic endpoint ends in /v1",
                 "give it with no /v1; for an OpenAI-compatible server, add --provider openai",
             ));
         }
-        if !key
-            .expose_secret()
-            .bytes()
-            .all(|byte| byte.is_ascii_graphic())
-        {
-            let remedy = "copy it again, with no spaces or line breaks";
-            return Err(Problem::new(
-                "the provider's key has a character that no key has",
-                remedy,
-            ));
-        }
+        let endpoint = Self {
+            provider,
+            client: client_for(&bases)?,
+            signer: Arc::new(Signer::new(&account)?),
+            account: Arc::new(account),
+            base_url,
+            bases,
+            health: Arc::default(),
+        };
         // An address is stored with a run's results, and published with them.
-        if key.expose_secret().len() >= SHORTEST_KEY * 2 && base_url.contains(key.expose_secret()) {
+        if endpoint.leaks_in(endpoint.base_url.as_bytes()) {
             return Err(Problem::new(
                 "the base URL holds the provider's key",
                 "give it without; the key is sent in a header",
             ));
         }
-        install_tls();
-        // A redirect would carry the key to another host.
-        let mut client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        // The system's certificates are slow to read, and a local server's machine may have none.
-        if bases.values().all(|base| base.starts_with("http://")) && !has_tls_proxy() {
-            client = client.tls_certs_only([]);
-        }
-        let client = client
-            .connect_timeout(CONNECT_LIMIT)
-            .build()
-            .map_err(|error| {
-                let cause = format!(
-                    "no HTTPS client can be made: {:#}",
-                    anyhow::Error::from(error)
-                );
-                Problem::new(cause, "install the system's CA certificates")
-            })?;
-        Ok(Self {
-            provider,
-            base_url,
-            bases,
-            key,
-            is_subscription: false,
-            client,
-            health: Arc::default(),
-        })
-    }
-
-    /// The same endpoint, whose key is a Claude subscription's token.
-    pub fn of_subscription(self) -> Self {
-        Self {
-            is_subscription: true,
-            ..self
-        }
+        Ok(endpoint)
     }
 
     /// Whether a subscription pays for it, so that its dollars are notional.
     pub fn is_subscription(&self) -> bool {
-        self.is_subscription
+        matches!(self.account.login, Login::Subscription(_))
     }
 
     /// The provider's name.
@@ -158,8 +127,11 @@ impl Endpoint {
         &self.base_url
     }
 
-    /// OpenAI's replies do not name their region, and its addresses do.
+    /// The price option of its region, where its replies do not name that.
     pub(super) fn region(&self) -> &'static str {
+        if let Some(cloud) = &self.account.cloud {
+            return cloud.surcharge();
+        }
         match self.base_url.split('/').nth(2) {
             Some("us.api.openai.com") => ":us",
             Some("eu.api.openai.com") => ":eu",
@@ -187,35 +159,32 @@ impl Endpoint {
         self.bases.contains_key(&protocol)
     }
 
-    /// Whether `text` holds its key.
+    /// Whether `text` holds one of its secrets.
     pub fn shows_in(&self, text: &str) -> bool {
-        let key = self.key.expose_secret();
-        !key.is_empty() && text.contains(key)
+        self.signer.secrets().iter().any(|secret| {
+            let secret = secret.expose_secret();
+            !secret.is_empty() && text.contains(secret)
+        })
     }
 
-    /// Whether a response's bytes hold its key, and not just a word that stands in for one.
+    /// Whether a response's bytes hold a secret, and not just a word that stands in for one.
     pub(super) fn leaks_in(&self, bytes: &[u8]) -> bool {
-        let key = self.key.expose_secret();
-        key.len() >= 2 * SHORTEST_KEY && memchr::memmem::find(bytes, key.as_bytes()).is_some()
+        self.signer.secrets().iter().any(|secret| {
+            let secret = secret.expose_secret().as_bytes();
+            secret.len() >= 2 * SHORTEST_KEY && memchr::memmem::find(bytes, secret).is_some()
+        })
     }
 
-    /// Providers quote a key that they reject, whole or with its middle starred out.
+    /// `text` without its secrets, or those of its address.
     pub(super) fn redact(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for secret in secrets_in_path(&self.base_url) {
             text = text.replace(secret, HIDDEN_MARK);
         }
-        let key = self.key.expose_secret();
-        if key.len() < SHORTEST_KEY {
-            return text;
+        for secret in self.signer.secrets() {
+            text = without_key(text, secret.expose_secret());
         }
-        let mut redacted = text.replace(key, "[key]");
-        for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_*".contains(c)) {
-            if word.contains("***") && word.ends_with(&key[key.len() - 4..]) {
-                redacted = redacted.replace(word, "[key]");
-            }
-        }
-        redacted
+        text
     }
 
     pub(super) async fn post(
@@ -228,41 +197,110 @@ impl Endpoint {
         let Some(base) = self.bases.get(&protocol) else {
             anyhow::bail!("{} does not speak that protocol", self.provider)
         };
-        let mut sent = keep_headers(headers, &FORWARDED);
-        let (name, scheme) = match protocol {
-            Protocol::Gemini => ("x-goog-api-key", ""),
-            Protocol::Messages if self.provider == ANTHROPIC && !self.is_subscription => {
-                ("x-api-key", "")
-            }
-            _ => ("authorization", "Bearer "),
-        };
-        if !self.key.expose_secret().is_empty() {
-            let mut key = HeaderValue::from_str(&format!("{scheme}{}", self.key.expose_secret()))?;
-            key.set_sensitive(true);
-            sent.insert(name, key);
-        }
+        let mut headers = keep_headers(headers, &FORWARDED);
         // The meter reads the response as it passes.
-        sent.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        let path = match protocol {
-            // The base has the version, which is not /v1 everywhere.
-            Protocol::Responses | Protocol::ChatCompletions => uri.path().trim_start_matches("/v1"),
-            _ => uri.path(),
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let (path, body) = match &self.account.cloud {
+            None => (path_and_query(protocol, uri), body),
+            Some(cloud) => match cloud.request(uri.path(), &mut headers, &body) {
+                Ok(request) => request,
+                Err(cause) => return Ok(error_response(protocol, StatusCode::BAD_REQUEST, &cause)),
+            },
         };
-        let query = uri
-            .query()
-            .unwrap_or_default()
-            .split('&')
-            .find(|parameter| FORWARDED_QUERIES.contains(parameter));
-        let query = query.map(|query| format!("?{query}")).unwrap_or_default();
-        let request = self
-            .client
-            .post(format!("{base}{path}{query}"))
-            .headers(sent)
-            .body(body);
+        let request = self.client.post(format!("{base}{path}"));
+        let request = request.query(&self.account.query).headers(headers);
+        let request = request
+            .body(body)
+            .build()
+            .map_err(reqwest::Error::without_url)?;
+        let again = request.try_clone();
+        let mut response = self.send(protocol, request).await?;
+        // A credential may end sooner than we were told.
+        if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&response.status())
+            && let Some(request) = again
+            && self.signer.forget().await
+        {
+            response = self.send(protocol, request).await?;
+        }
+        Ok(match &self.account.cloud {
+            Some(cloud) => cloud.response(response),
+            None => response,
+        })
+    }
+
+    async fn send(&self, protocol: Protocol, mut request: Request) -> anyhow::Result<Response> {
+        let key_header = match protocol {
+            Protocol::Gemini => Some("x-goog-api-key"),
+            Protocol::Messages if self.provider == ANTHROPIC => Some("x-api-key"),
+            _ => None,
+        };
+        if let Err(error) = self.signer.sign(&mut request, key_header).await {
+            // A login that has worked is waited for like an outage, so the user can renew it.
+            let status = match self.health.last_answer() {
+                Some(_) => StatusCode::SERVICE_UNAVAILABLE,
+                None => StatusCode::UNAUTHORIZED,
+            };
+            let cause = format!("nothing was sent, since {error:#}");
+            return Ok(error_response(protocol, status, &cause));
+        }
         // The error goes into results, and a path may hold a secret.
-        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        let response = self.client.execute(request).await;
+        let response = response.map_err(reqwest::Error::without_url)?;
         Ok(http::Response::<reqwest::Body>::from(response).map(Body::new))
     }
+}
+
+fn client_for(bases: &BTreeMap<Protocol, String>) -> Result<reqwest::Client, Problem> {
+    install_tls();
+    // A redirect would carry the key to another host.
+    let mut client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    // The system's certificates are slow to read, and a local server's machine may have none.
+    if bases.values().all(|base| base.starts_with("http://")) && !has_tls_proxy() {
+        client = client.tls_certs_only([]);
+    } else {
+        for pem in extra_certificates()? {
+            client = client.tls_certs_merge(Certificate::from_pem_bundle(&pem).unwrap_or_default());
+        }
+    }
+    client
+        .connect_timeout(CONNECT_LIMIT)
+        .build()
+        .map_err(|error| {
+            let cause = format!(
+                "no HTTPS client can be made: {:#}",
+                anyhow::Error::from(error)
+            );
+            Problem::new(cause, "install the system's CA certificates")
+        })
+}
+
+/// What follows the base in the address of the agent's request.
+fn path_and_query(protocol: Protocol, uri: &Uri) -> String {
+    let path = match protocol {
+        // The base has the version, which is not /v1 everywhere.
+        Protocol::Responses | Protocol::ChatCompletions => uri.path().trim_start_matches("/v1"),
+        _ => uri.path(),
+    };
+    let mut parameters = uri.query().unwrap_or_default().split('&');
+    match parameters.find(|parameter| FORWARDED_QUERIES.contains(parameter)) {
+        Some(query) => format!("{path}?{query}"),
+        None => path.to_owned(),
+    }
+}
+
+/// Providers quote a key that they reject, whole or with its middle starred out.
+fn without_key(text: String, key: &str) -> String {
+    if key.len() < SHORTEST_KEY {
+        return text;
+    }
+    let ending = &key[key.floor_char_boundary(key.len() - 4)..];
+    let mut redacted = text.replace(key, "[key]");
+    for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_*".contains(c)) {
+        if word.contains("***") && word.ends_with(ending) {
+            redacted = redacted.replace(word, "[key]");
+        }
+    }
+    redacted
 }
 
 fn checked(base_url: &str) -> Result<String, Problem> {

@@ -1,6 +1,6 @@
 //! What an agent's opening request must be like, if the agent has the set-up of its arm.
 
-use skilltrial_domain::text::clip;
+use skilltrial_domain::{makers_id, text::clip};
 use skilltrial_llm::ModelRequest;
 
 /// Names by which an agent is told to choose a model itself.
@@ -87,7 +87,7 @@ fn is_name_of(asked: &str, sent: &str) -> bool {
     let is_family = asked.chars().all(|c| c.is_ascii_lowercase() || c == '-')
         && ["claude-", "gemini-"]
             .iter()
-            .any(|maker| sent.starts_with(maker));
+            .any(|maker| makers_id(&sent).starts_with(maker));
     sent.trim_end_matches("[1m]") == asked
         // OpenCode's names begin with the provider's.
         || asked.ends_with(&format!("/{sent}"))

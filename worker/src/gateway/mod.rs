@@ -1,6 +1,7 @@
 //! Stands between one attempt's agent and the model: it holds the key, meters every request,
-//! retries what will pass and enforces the attempt's limits. It forwards bytes and does not translate.
+//! retries what will pass and enforces the attempt's limits. It does not translate between protocols.
 
+mod account;
 mod allowance;
 mod ask;
 mod billing;
@@ -29,6 +30,7 @@ use std::{
     time::Duration,
 };
 
+pub use account::{Cloud, Login, ProviderAccount, aws_profile_region};
 pub(crate) use allowance::Allowance;
 pub(crate) use ask::is_cut_off;
 use billing::Billing;

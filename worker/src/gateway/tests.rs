@@ -52,7 +52,7 @@ const GEMINI_STREAM: &str = "/v1beta/models/m:streamGenerateContent?alt=sse";
 
 async fn gateway_to(provider: Router, limits: Limits) -> Gateway {
     gateway_with(provider, limits, |url| {
-        Endpoint::anthropic(url, KEY.into()).unwrap()
+        Endpoint::anthropic(url, Login::Key(KEY.into())).unwrap()
     })
     .await
 }
@@ -65,17 +65,17 @@ fn with_every_protocol(url: &str) -> Endpoint {
         (Protocol::Gemini, ""),
     ];
     let bases = bases.map(|(protocol, path)| (protocol, format!("{url}{path}")));
-    Endpoint::new("other", url, bases.into(), KEY.into()).unwrap()
+    Endpoint::new("other", url, bases.into(), Login::Key(KEY.into()).into()).unwrap()
 }
 
 fn subscription(url: &str) -> Endpoint {
-    Endpoint::anthropic(url, KEY.into())
-        .unwrap()
-        .of_subscription()
+    Endpoint::anthropic(url, Login::Subscription(KEY.into())).unwrap()
 }
 
 fn public_url(url: &str) -> String {
-    Endpoint::anthropic(url, KEY.into()).unwrap().public_url()
+    Endpoint::anthropic(url, Login::Key(KEY.into()))
+        .unwrap()
+        .public_url()
 }
 
 fn holds_key(value: &HeaderValue) -> bool {
@@ -496,8 +496,10 @@ async fn what_passes_is_retried_unseen_and_what_may_have_been_billed_is_counted(
                 None => scripted::respond(&script(), MESSAGES, &body).await,
             }
         };
-        let endpoint =
-            Endpoint::anthropic(&serve(Router::new().fallback(provider)).await, KEY.into());
+        let endpoint = Endpoint::anthropic(
+            &serve(Router::new().fallback(provider)).await,
+            Login::Key(KEY.into()),
+        );
         let prices = PriceTable(
             [(
                 "m".into(),
@@ -549,7 +551,9 @@ async fn what_passes_is_retried_unseen_and_what_may_have_been_billed_is_counted(
 
 #[test]
 fn no_secret_in_an_address_is_kept() {
-    assert!(Endpoint::anthropic(&format!("https://a.example/{KEY}"), KEY.into()).is_err());
+    assert!(
+        Endpoint::anthropic(&format!("https://a.example/{KEY}"), Login::Key(KEY.into())).is_err()
+    );
 
     let plain = "https://gateway1234567890.example/deployments/claude-sonnet-5-5";
     assert_eq!(public_url(plain), plain);
@@ -558,8 +562,11 @@ fn no_secret_in_an_address_is_kept() {
         "abcdefghijklmnopqrstuvwxyz",
         "123e4567-e89b-12d3-a456-426614174000",
     ] {
-        let endpoint =
-            Endpoint::anthropic(&format!("https://a.example/{token}"), KEY.into()).unwrap();
+        let endpoint = Endpoint::anthropic(
+            &format!("https://a.example/{token}"),
+            Login::Key(KEY.into()),
+        )
+        .unwrap();
         assert!(!endpoint.public_url().contains(token));
         assert!(
             !endpoint
@@ -586,7 +593,10 @@ async fn an_error_in_mid_stream_is_the_providers_though_the_agent_hangs_up_on_it
             Body::from_stream(never_closed),
         )
     };
-    let endpoint = Endpoint::anthropic(&serve(Router::new().fallback(provider)).await, KEY.into());
+    let endpoint = Endpoint::anthropic(
+        &serve(Router::new().fallback(provider)).await,
+        Login::Key(KEY.into()),
+    );
     let gateway = Gateway::new(
         Upstream::Provider(endpoint.unwrap()),
         &PriceTable::default(),

@@ -194,7 +194,7 @@ impl JobCache {
 fn with_agent(sandbox: &SandboxSpec, agent: &AgentKind, config: &WorkerConfig) -> SandboxSpec {
     SandboxSpec {
         agent: config.agents.get(agent.name()).cloned(),
-        agent_name: (*agent != AgentKind::ClaudeCode).then(|| agent.name()),
+        agent_name: (*agent != AgentKind::ClaudeCode).then(|| agent.descriptor().name),
         ..sandbox.clone()
     }
 }

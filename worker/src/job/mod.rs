@@ -81,6 +81,7 @@ impl Job<'_> {
             .model
             .as_deref()
             .or(self.task.agent.model.as_deref())
+            .or(self.agent.usual_model())
     }
 
     /// What the task and then the arm add to the agent's system prompt.

@@ -109,7 +109,7 @@ pub(super) fn for_skills(
                 conversation.replies.push(if is_claude {
                     call("Skill", json!({"skill": opens.qualified_name}))
                 } else {
-                    read(folder)
+                    read(folder, agent)
                 });
                 conversation.opens.push(opens);
             }
@@ -177,7 +177,7 @@ fn use_each_tool() -> Vec<Reply> {
 }
 
 /// For an agent that opens a skill by reading its file.
-fn read(folder: &SkillFolder) -> Reply {
+fn read(folder: &SkillFolder, agent: &AgentKind) -> Reply {
     let own_name = folder.path.rsplit('/').next().unwrap_or_default();
     let pattern = if own_name.is_empty() {
         "*/SKILL.md".to_owned()
@@ -185,8 +185,14 @@ fn read(folder: &SkillFolder) -> Reply {
         format!("*/{own_name}/SKILL.md")
     };
     let pattern = shlex::try_quote(&pattern).unwrap_or_default();
+    let place = agent.acp().map_or("~/.codex", |agent| &agent.skills);
+    let (root, place) = match place.strip_prefix("~/") {
+        Some(in_home) => ("\"$HOME\"", in_home),
+        None => (".", place),
+    };
+    let place = shlex::try_quote(place).unwrap_or_default();
     let command = format!(
-        "find \"$HOME/.codex\" \"${SKILLS_FOLDER_VARIABLE}\" -path {pattern} -exec cat {{}} + 2>/dev/null; true"
+        "find {root}/{place} \"${SKILLS_FOLDER_VARIABLE}\" -path {pattern} -exec cat {{}} + 2>/dev/null; true"
     );
     Reply {
         run: Some(command),

@@ -120,7 +120,9 @@ fn name_programs(
 /// A stored address, if it was stored whole and the keys that would go there are the same.
 fn trusted_url(stored: &Option<String>, trust_record: &Option<TrustRecord>) -> Option<String> {
     let url = stored.as_ref()?;
-    let is_trusted = trust_record.as_ref()?.has_same_keys() && !Endpoint::is_partly_hidden(url);
+    let record = trust_record.as_ref()?;
+    let is_trusted =
+        record.has_same_keys() && !record.was_of_account(url) && !Endpoint::is_partly_hidden(url);
     is_trusted.then(|| url.clone())
 }
 

@@ -10,6 +10,7 @@ use std::{
 };
 
 use skilltrial_domain::{AgentKind, Digest, Problem, Program};
+use skilltrial_formats::read_agent_file;
 use skilltrial_worker::sandbox::AgentProgram;
 
 use crate::{
@@ -25,6 +26,11 @@ fn program_of(kind: &AgentKind) -> Result<Program, Problem> {
             "leave out --agent-bin",
         )
     })
+}
+
+/// The agent that the file at `path` describes.
+pub fn agent_in_file(path: &Path) -> Result<AgentKind, Problem> {
+    Ok(AgentKind::Acp(Box::new(read_agent_file(path)?)))
 }
 
 pub(crate) fn kind_named(name: &str) -> AgentKind {

@@ -3,11 +3,12 @@
 use std::net::IpAddr;
 
 use skilltrial_domain::Problem;
-use skilltrial_worker::Endpoint;
+use skilltrial_worker::{Endpoint, Login};
 use tonic::transport::Uri;
 
 use crate::request::{
-    credentials::variable,
+    account::with_own_headers,
+    credentials::{source_of, variable},
     known_providers::KnownProvider,
     secret_names::{CODEX_KEY, SUBSCRIPTION_VARIABLE},
 };
@@ -20,12 +21,42 @@ impl KnownProvider {
         }
     }
 
-    /// The address that the environment gives it.
+    /// The address that the environment, or the user's own agent's set-up, gives it.
     pub fn url_variable(&self) -> Option<String> {
+        let own = self.own_account().unwrap_or_default();
+        let is_cloud = own.as_ref().is_some_and(|own| own.access.cloud.is_some());
+        let of_account = own.and_then(|own| own.url);
         match variable(&format!("{}_BASE_URL", self.name.to_uppercase())) {
             None if self.name == "gemini" => variable("GOOGLE_GEMINI_BASE_URL"),
-            url => url,
+            Some(url) if !is_cloud => Some(url),
+            _ => of_account,
         }
+    }
+
+    /// Whether this process has a key or an account for it. A subscription is neither.
+    pub fn can_pay(&self) -> bool {
+        self.key().is_some() || self.own_account().is_ok_and(|own| own.is_some())
+    }
+
+    /// Who pays for requests to `url`, for people.
+    pub fn payer(&self, url: &str, is_subscription: bool) -> Result<String, Problem> {
+        if let Some(own) = self.own_account_at(url)? {
+            return Ok(own.payer);
+        }
+        let (whose, name) = if is_subscription {
+            ("the Claude subscription", SUBSCRIPTION_VARIABLE.to_owned())
+        } else if variable(&self.key_variable()).is_some() {
+            ("the account", self.key_variable())
+        } else if self.key().is_some() {
+            ("the account", CODEX_KEY.to_owned())
+        } else {
+            return Ok("nobody, since the server is asked with no key".to_owned());
+        };
+        let source = source_of(&name).map(|source| source.name());
+        Ok(format!(
+            "{whose} of {name}, from {}",
+            source.unwrap_or_default()
+        ))
     }
 
     /// Its address in this process, which `flag` overrides.
@@ -42,23 +73,27 @@ impl KnownProvider {
         url: &str,
         takes_subscription: bool,
     ) -> Result<Option<Endpoint>, Problem> {
-        if let Some(key) = self.key() {
-            return self.endpoint_with_key(url, key).map(Some);
+        if let Some(own) = self.own_account_at(url)? {
+            return Endpoint::new(self.name, url, self.bases(url), own.access).map(Some);
         }
-        if takes_subscription
+        let login = if let Some(key) = self.key() {
+            Login::Key(key.into())
+        } else if takes_subscription
             && self.is_anthropic()
             && let Some(token) = variable(SUBSCRIPTION_VARIABLE)
         {
-            return Ok(Some(self.endpoint_with_key(url, token)?.of_subscription()));
-        }
-        if !self.needs_key() || is_local(url) {
-            return self.endpoint_with_key(url, String::new()).map(Some);
-        }
-        Ok(None)
-    }
-
-    fn endpoint_with_key(&self, url: &str, key: String) -> Result<Endpoint, Problem> {
-        Endpoint::new(self.name, url, self.bases(url), key.into())
+            Login::Subscription(token.into())
+        } else if !self.needs_key() || is_local(url) {
+            Login::Key("".into())
+        } else {
+            return Ok(None);
+        };
+        let account = if self.is_anthropic() {
+            with_own_headers(login)?
+        } else {
+            login.into()
+        };
+        Endpoint::new(self.name, url, self.bases(url), account).map(Some)
     }
 }
 

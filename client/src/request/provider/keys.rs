@@ -6,11 +6,12 @@ use skilltrial_domain::{Platform, Problem};
 use skilltrial_worker::Endpoint;
 
 use crate::request::{
+    account::OwnAccount,
     credentials::variable,
     known_providers::{ANTHROPIC, KnownProvider, PROVIDERS},
     options::RunOptions,
     remote::Remote,
-    secret_names::{ANTHROPIC_KEY, SUBSCRIPTION_VARIABLE},
+    secret_names::SUBSCRIPTION_VARIABLE,
 };
 
 /// Who holds the providers' keys.
@@ -55,14 +56,14 @@ impl Keys {
         }
     }
 
-    /// Whether there is an API key for it.
+    /// Whether there is an API key or an account for it.
     pub fn has(&self, provider: &KnownProvider) -> bool {
         match self {
             Self::OnWorkers(platform) => {
                 platform.providers.contains_key(provider.name)
                     && !(provider.is_anthropic() && platform.subscription)
             }
-            _ => provider.key().is_some(),
+            _ => provider.can_pay(),
         }
     }
 
@@ -70,7 +71,18 @@ impl Keys {
     pub fn has_only_subscription(&self) -> bool {
         match self {
             Self::OnWorkers(platform) => platform.subscription,
-            _ => variable(ANTHROPIC_KEY).is_none() && variable(SUBSCRIPTION_VARIABLE).is_some(),
+            _ => {
+                variable(SUBSCRIPTION_VARIABLE).is_some()
+                    && !KnownProvider::named(ANTHROPIC).is_some_and(KnownProvider::can_pay)
+            }
+        }
+    }
+
+    /// The account of the user's own agent, if that pays for the provider's requests in this run.
+    pub fn own_account(&self, provider: &KnownProvider, flag: Option<&str>) -> Option<OwnAccount> {
+        match self {
+            Self::OnWorkers(_) => None,
+            _ => provider.own_account_at(&provider.url(flag)).ok()?,
         }
     }
 
@@ -114,6 +126,10 @@ pub(crate) fn offered(base_url: Option<&str>) -> Result<BTreeMap<String, Endpoin
         let is_placed = flag.is_some() || provider.url_variable().is_some();
         // Every worker would offer it otherwise.
         if !provider.needs_key() && !is_placed && provider.key().is_none() {
+            continue;
+        }
+        if !is_placed && let Err(problem) = provider.own_account() {
+            tracing::warn!("{} is not offered: {problem}", provider.name);
             continue;
         }
         match provider.endpoint(&provider.url(flag), true)? {

@@ -56,6 +56,29 @@ pub(crate) fn tested_model(options: &RunOptions) -> Option<&str> {
     split_model(options)
         .map(|(_, model)| model)
         .or(options.agent.model.as_deref())
+        .or_else(|| options.agent.kind.acp()?.model.as_deref())
+}
+
+/// Gives the agent the models that the account which pays for it has.
+pub(crate) fn pin_models(agent: &mut AgentSpec, options: &RunOptions, keys: &Keys) {
+    if let Ok(provider) = of_run(options)
+        && let Some(own) = keys.own_account(provider, options.base_url.as_deref())
+    {
+        own.pin_models(provider, agent);
+    }
+}
+
+/// Who pays for the agent's requests, if it is a local run and they cost anything.
+pub(crate) fn payer(options: &RunOptions) -> Result<Option<String>, Problem> {
+    if options.cluster.is_some() {
+        return Ok(None);
+    }
+    let (_, Some(endpoint)) = choose(options, &Keys::Here)? else {
+        return Ok(None);
+    };
+    of_run(options)?
+        .payer(endpoint.base_url(), endpoint.is_subscription())
+        .map(Some)
 }
 
 /// The provider that `--model` and `--base-url` belong to, were the run not scripted.
@@ -66,6 +89,12 @@ pub(crate) fn of_run(options: &RunOptions) -> Result<&'static KnownProvider, Pro
         Some(named) => named,
         None => split_model(options).map_or(usual, |(prefix, _)| prefix),
     };
+    if ["bedrock", "vertex", "foundry", "azure"].contains(&&*name.to_lowercase()) {
+        return Err(Problem::new(
+            format!("{name} is an account, and is not chosen with --provider"),
+            "leave that out, and set it up as for Claude Code or Codex; docs/guides/accounts.md shows how",
+        ));
+    }
     KnownProvider::named(name).ok_or_else(|| {
         let remedy = format!(
             "use --provider with scripted[:FILE], {}; --base-url reaches any other endpoint that \
@@ -169,10 +198,8 @@ fn check_fit(options: &RunOptions, provider: &KnownProvider, url: &str) -> Resul
         ));
     }
     let has_model = tested_model(options).is_some_and(|model| !is_alias(model));
-    if name != agent.descriptor().usual_provider
-        && !has_model
-        && !matches!(agent, AgentKind::Command(_))
-    {
+    let knows_models = name == agent.descriptor().usual_provider && agent.acp().is_none();
+    if !knows_models && !has_model && !matches!(agent, AgentKind::Command(_)) {
         let remedy = format!("give --model with the id of a model that {name} serves");
         return Err(Problem::new(
             format!("the provider {name} needs a model"),

@@ -1,6 +1,9 @@
 //! Reads the files that an arm names, and gives it its set-up.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use skilltrial_domain::{
     AgentKind, AgentSpec, Arm, ArmKey, ArmSetup, Digest, Parts, Problem, Provider, Skill,
@@ -11,6 +14,7 @@ use skilltrial_formats::{Install, Intake, read_source, read_text};
 use crate::{
     Client,
     request::{
+        agents::agent_in_file,
         arms::read_arms,
         options::RunOptions,
         provider::{self, Keys},
@@ -120,8 +124,12 @@ impl<'a, 'b> ArmReader<'a, 'b> {
 fn agent_of(request: &ArmRequest, usual: &AgentSpec) -> Result<AgentSpec, Problem> {
     let mut agent = usual.clone();
     if let Some(name) = request.value(ArmKey::Agent) {
-        let (kind, version) = AgentKind::parse(name)
-            .map_err(|remedy| Problem::new(format!("there is no agent `{name}`"), remedy))?;
+        let (kind, version) = if name.ends_with(".yaml") || name.ends_with(".yml") {
+            (agent_in_file(Path::new(name))?, None)
+        } else {
+            AgentKind::parse(name)
+                .map_err(|remedy| Problem::new(format!("there is no agent `{name}`"), remedy))?
+        };
         if kind != usual.kind {
             agent = AgentSpec {
                 kind,

@@ -1,4 +1,4 @@
-//! What a SKILL argument means. `docs/skills.md` has the grammar.
+//! What a SKILL argument means. `docs/guides/skills.md` has the grammar.
 
 use skilltrial_domain::{Problem, text::nearest};
 use skilltrial_formats::Install;

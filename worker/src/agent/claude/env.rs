@@ -1,5 +1,8 @@
 //! How Claude Code is pointed at its model.
 
+use std::collections::BTreeMap;
+
+use skilltrial_domain::DEFAULT_PIN;
 use skilltrial_llm::anthropic::is_claude;
 
 use crate::{gateway::Gateway, variables};
@@ -20,6 +23,7 @@ pub(crate) fn claude_env(
     model_url: &str,
     gateway: &Gateway,
     model: Option<&str>,
+    pins: &BTreeMap<String, String>,
 ) -> Vec<(String, String)> {
     let upstream = gateway.upstream();
     let api_key = if upstream.is_subscription() {
@@ -42,11 +46,23 @@ pub(crate) fn claude_env(
     if upstream.is_subscription() {
         env.extend(variables([("CLAUDE_CODE_OAUTH_TOKEN", gateway.token())]));
     }
+    if upstream
+        .endpoint()
+        .is_some_and(|endpoint| endpoint.account.lacks_betas)
+    {
+        env.extend(variables([("CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS", "1")]));
+    }
+    let families = Vec::from_iter(pins.iter().filter(|(name, _)| *name != DEFAULT_PIN));
+    for (family, pinned) in &families {
+        let name = format!("ANTHROPIC_DEFAULT_{}_MODEL", family.to_uppercase());
+        env.push((name, (*pinned).clone()));
+    }
     // Another's endpoint lacks Anthropic's models, or bills them apart.
     let is_third_party = upstream
         .endpoint()
         .is_some_and(|endpoint| endpoint.provider() != "anthropic");
     if let Some(model) = model
+        && families.is_empty()
         && (is_third_party || !is_claude(model))
     {
         env.extend(variables(MODEL_VARIABLES.map(|name| (name, model))));

@@ -104,7 +104,12 @@ impl ClaudeCode {
         context: &AgentContext<'_>,
         message: &str,
     ) -> Result<Command, GuestError> {
-        let mut runner_env = claude_env(&context.model_url, context.gateway, context.job.model());
+        let mut runner_env = claude_env(
+            &context.model_url,
+            context.gateway,
+            context.job.model(),
+            &context.job.agent.pins,
+        );
         let own_key = context.job.own_key();
         if own_key.is_some() {
             runner_env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));

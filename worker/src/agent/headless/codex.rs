@@ -241,22 +241,11 @@ fn read_tokens(usage: &Value) -> Tokens {
 
 /// Puts instructions after the repository's own, where Codex's cap on their size applies.
 fn add_to_repository(text: &str, placement: &mut Placement) -> io::Result<()> {
-    let workspace = &placement.workspace;
-    let path = if workspace.has("AGENTS.override.md") {
-        "AGENTS.override.md"
+    if placement.workspace.has("AGENTS.override.md") {
+        placement.append("AGENTS.override.md", text)
     } else {
-        "AGENTS.md"
-    };
-    let earlier = match workspace.get(path) {
-        Some(Node::Link(target)) => workspace.content(target.trim_start_matches("./")),
-        _ => workspace.content(path),
-    };
-    let joined = match earlier {
-        Some(content) => format!("{}\n\n{text}", content.text()?),
-        None => text.to_owned(),
-    };
-    placement.install(path, Node::file(joined));
-    Ok(())
+        placement.append("AGENTS.md", text)
+    }
 }
 
 fn read_item(item: &Value, is_complete: bool, log: &mut Log, transcript: &mut Transcript) {

@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::{Map, Value, json};
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{Limit, Step, Tokens, Transcript};
+use skilltrial_domain::{Limit, Tokens, Transcript};
 use skilltrial_llm::default_models;
 
 use super::{Dialect, Folders, Log, Parts, Servers, count, text_of, words};
@@ -98,14 +98,8 @@ impl Dialect for Gemini {
         let id = text_of(&event["tool_id"]);
         match text_of(&event["type"]) {
             "init" => log.session = event["session_id"].as_str().map(str::to_owned),
-            "message" if event["role"] == "assistant" && !log.is_full => {
-                let content = text_of(&event["content"]);
-                if let Some(Step::Agent(text)) = transcript.steps.last_mut() {
-                    text.push_str(content);
-                    transcript.final_message.push_str(content);
-                } else {
-                    log.say(content, transcript);
-                }
+            "message" if event["role"] == "assistant" => {
+                log.say_more(text_of(&event["content"]), transcript);
             }
             "tool_use" => log.call(
                 id,

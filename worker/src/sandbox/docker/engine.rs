@@ -63,7 +63,7 @@ fn find_host(variable: &dyn Fn(&str) -> Option<String>) -> Result<String, Proble
         return Ok(host);
     }
     let home = PathBuf::from(variable("HOME").unwrap_or_default());
-    let config = variable("DOCKER_CONFIG").map_or(home.join(".docker"), PathBuf::from);
+    let config = config_folder(variable);
     let context = variable("DOCKER_CONTEXT")
         .or_else(|| json_text(&config.join("config.json"), "/currentContext"))
         .filter(|context| !context.is_empty() && context != "default");
@@ -96,7 +96,13 @@ fn find_host(variable: &dyn Fn(&str) -> Option<String>) -> Result<String, Proble
     Ok(format!("unix://{}", socket.display()))
 }
 
-fn json_text(file: &Path, pointer: &str) -> Option<String> {
+/// The folder of the `docker` command's settings.
+pub(super) fn config_folder(variable: &dyn Fn(&str) -> Option<String>) -> PathBuf {
+    let home = PathBuf::from(variable("HOME").unwrap_or_default());
+    variable("DOCKER_CONFIG").map_or(home.join(".docker"), PathBuf::from)
+}
+
+pub(super) fn json_text(file: &Path, pointer: &str) -> Option<String> {
     let json: Value = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
     Some(json.pointer(pointer)?.as_str()?.to_owned())
 }

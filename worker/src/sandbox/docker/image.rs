@@ -5,18 +5,18 @@ use bollard::{
     query_parameters::{BuildImageOptions, CreateImageOptions},
 };
 use futures::TryStreamExt;
-use skilltrial_bundle::{Node, Tree};
+use skilltrial_bundle::Tree;
 use skilltrial_domain::ImageDefaults;
 
-use super::{Docker, engine::foreign, status_of};
+use super::{Docker, engine::foreign, proxies, status_of};
 
 /// Where an image comes from when the engine lacks it.
 #[derive(Clone, Copy, Debug)]
 pub enum ImageSource<'a> {
     /// Its registry.
     Pull,
-    /// A Dockerfile that needs no context.
-    Build(&'a str),
+    /// One of our own Dockerfiles, in its context.
+    Build(&'a Tree),
 }
 
 impl Docker {
@@ -94,10 +94,13 @@ impl Docker {
                 let steps = self.engine.create_image(Some(options), None, None);
                 steps.try_for_each(async |_| Ok(())).await
             }
-            ImageSource::Build(dockerfile) => {
+            ImageSource::Build(files) => {
                 let mut context = Vec::new();
-                Tree::from_iter([("Dockerfile", Node::file(dockerfile))]).pack(&mut context)?;
+                files.pack(&mut context)?;
+                let proxies = proxies::for_build(&|name| std::env::var(name).ok());
                 let options = BuildImageOptions {
+                    networkmode: proxies::are_on_loopback(&proxies).then(|| "host".to_owned()),
+                    buildargs: Some(proxies),
                     t: Some(name.to_owned()),
                     rm: true,
                     forcerm: true,

@@ -5,6 +5,7 @@ mod engine;
 mod image;
 mod leftovers;
 mod network;
+mod proxies;
 mod snapshots;
 mod volumes;
 

@@ -13,7 +13,7 @@ use super::{Ecosystem, Recipe};
 
 const FOLDER: &str = ".skilltrial";
 const NAME: &str = "environment.yaml";
-const MANUAL: &str = "docs/repositories.md";
+const MANUAL: &str = "docs/guides/repositories.md";
 
 const HEADER: &str = "\
 # How skilltrial sets this repository up and runs its tests. You can edit and commit this file.
