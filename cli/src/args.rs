@@ -53,51 +53,51 @@ pub enum Command {
     Init(Box<Init>),
     /// Compare skills with the bare agent (the default command)
     Run(Box<Run>),
-    /// Finish a run that was interrupted or left on a cluster, and try its faults again
+    /// Finish an interrupted or detached run, and retry its faulted trials
     Resume(Box<Resume>),
-    /// Show how runs stand, and a coordinator's workers
+    /// Show the progress of runs, and a coordinator's workers
     Status(Status),
     /// Stop a run. Its finished trials are kept, and it can be resumed
     Cancel(Cancel),
     /// Run the whole pipeline on a bundled example, with no key
     Demo(Demo),
-    /// Show, for free, what of a skill loads and how much context it adds
+    /// Show which parts of a skill load and how much context they add (free)
     Rehearse(Rehearse),
-    /// Check, for free, that each task's fixture fails and its solution passes
+    /// Check that each task's fixture fails and its solution passes (free)
     Validate(Validate),
-    /// Write a fair, calibrated suite for a skill, or from a repository's history
+    /// Write fair, calibrated tasks for a skill or from a git history
     Generate(Box<Generate>),
     /// Check skills' text, for free and offline
     #[command(visible_alias = "diagnose")]
     Lint(Lint),
     /// Write scenarios that test whether an agent follows a skill
     Scenarios(Box<Scenarios>),
-    /// Score a skill on its text, scenarios, stress and triggers, beside the bare agent
+    /// Score a skill on text, scenarios, stress and triggers, vs. no skill
     Audit(Box<Audit>),
-    /// Find what each section of a skill, or each part of a plugin, is worth by running without it
+    /// Measure each skill section or plugin part by running without it
     Ablate(Box<Ablate>),
-    /// Show which skill of a library takes each prompt, and which skills collide
+    /// Show which skill each prompt triggers, and which skills collide
     Triggers(Box<Triggers>),
-    /// Rewrite a copy of a skill's weakest sections, and judge it on held-out scenarios
+    /// Rewrite weak sections in a copy of a skill; test on held-out tasks
     #[command(visible_alias = "battle")]
     Sharpen(Box<Sharpen>),
     /// Have an agent learn skills from tasks, by one or more methods
     Learn(Box<Learn>),
-    /// Score a run's skills and trajectories as SkillLearnBench does, and write report.csv
+    /// Compute SkillLearnBench's metrics for a run, and write report.csv
     Metrics(Box<Metrics>),
-    /// Write a small working task to start your own from
+    /// Create a small working task to use as a template
     NewTask(NewTask),
-    /// Measure the bare agent, to find the tasks that are too easy or too hard
+    /// Run the bare agent to find tasks that are too easy or too hard
     Calibrate(Box<Calibrate>),
-    /// Say how many trials and dollars it takes to detect an effect
+    /// Estimate the trials and dollars needed to detect an effect
     Plan(Plan),
-    /// Report again on a run or another tool's results, export it, or merge its shards
+    /// Rebuild or export a report, import results, or merge a run's shards
     Report(Box<Report>),
-    /// Set two runs side by side, and name what differs between their set-ups
+    /// Compare two runs, and list the differences between their set-ups
     Compare(Compare),
     /// Build a static site that ranks the skills of many runs
     Leaderboard(Leaderboard),
-    /// Keep one comment on a pull request up to date with a run's verdict
+    /// Post or update a pull request comment with a run's verdict
     Comment(Comment),
     /// Show one trial's grades, transcript and diff
     Show(Show),
@@ -105,7 +105,7 @@ pub enum Command {
     Regrade(Regrade),
     /// Score a judge on labelled final messages
     ScoreJudge(ScoreJudge),
-    /// Keep runs and hand their trials to workers
+    /// Start a server that stores runs and hands their trials to workers
     Coordinator(Coordinator),
     /// Run trials for a coordinator
     Worker(Box<Worker>),
@@ -113,7 +113,7 @@ pub enum Command {
     Gc(Gc),
     /// Save a provider's key or a subscription's token
     Login(Login),
-    /// Check that a run has what it needs, and say how to mend what it lacks
+    /// Check that a run has what it needs, and say how to fix any problem
     Doctor(Box<Doctor>),
     /// List the skills, tasks, agents and providers
     List(List),

@@ -165,7 +165,7 @@ fn way_to_grow(run: &FinishedRun, folder: &str) -> Option<String> {
     };
     Some(format!(
         "to decide {} with {tasks}, {source} and give the same command with {flags}; \
-         to buy trials instead, run {resume}",
+         to add trials instead, run {resume}",
         arm.skill
     ))
 }

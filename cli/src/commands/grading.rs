@@ -17,9 +17,9 @@ use crate::{
 
 #[derive(Args)]
 pub struct Regrade {
-    /// A run folder. It is left as it is
+    /// The run folder to grade again. Its results are not changed
     run: PathBuf,
-    /// The same tasks with other graders or hidden tests [default: those that the run stored]
+    /// The same tasks with other graders or hidden tests [default: the tasks that the run stored]
     #[arg(long, value_name = "DIR")]
     tasks_dir: Option<PathBuf>,
     /// The new run folder [default: <RUN>/regrades/<n>]

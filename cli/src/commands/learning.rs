@@ -20,29 +20,35 @@ use crate::{
 #[derive(Args)]
 #[command(mut_arg("suite", |arg| arg.help("Built-in suites to learn from")))]
 pub struct Learn {
-    /// one-shot, self-feedback, teacher-feedback or skill-creator, separated by commas [default: one-shot]
+    /// The learning methods: one-shot, self-feedback, teacher-feedback or skill-creator, separated
+    /// by commas [default: one-shot]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     #[arg(value_parser = |text: &str| text.parse::<Method>().map_err(|problem| problem.remedy))]
     methods: Vec<Method>,
-    /// A method of your own: run by `sh -c` in the task's sandbox, with the details on stdin
+    /// A command that implements your own method. It is run by `sh -c` in the task's sandbox, with
+    /// the details on stdin
     #[arg(long, value_name = "NAME=CMD", value_parser = named_command)]
     method_command: Vec<(String, String)>,
-    /// A folder that those commands find at $SKILLTRIAL_SKILL_DIR
+    /// A folder that your method's command can read at $SKILLTRIAL_SKILL_DIR
     #[arg(long, value_name = "DIR", requires = "method_command")]
     method_files: Option<PathBuf>,
-    /// Rounds of the methods that revise [default: 2 of self-feedback, 3 of teacher-feedback, 1 of a command]
+    /// The number of rounds for methods that revise their skills [default: 2 for self-feedback, 3
+    /// for teacher-feedback, 1 for a command]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_ROUNDS)))]
     rounds: Option<u32>,
-    /// Learn one set for all tasks, on a share such as 30% or on these ids [default: a set for each cluster, on its first instance]
+    /// Learn one skill set for all tasks, from a share of them (such as 30%) or from these task ids
+    /// [default: one set for each cluster, learned from its first instance]
     #[arg(long, value_name = "SHARE|IDS", value_parser = learn_on)]
     learn_on: Option<LearnOn>,
-    /// The teacher's reference skills, a set for each task [default: skills/human_authored beside the tasks, or their own]
+    /// The teacher's reference skills, a set for each task [default: skills/human_authored beside
+    /// the tasks, or the tasks' own skills]
     #[arg(long, value_name = "DIR")]
     reference: Option<PathBuf>,
-    /// The teacher's agent [default: the learner's, if it can ask --generator-model]
+    /// The teacher's agent [default: the learner's agent, if it can use --generator-model]
     #[arg(long, value_name = "NAME", value_parser = unpinned_agent)]
     generator_agent: Option<AgentKind>,
-    /// The folder. If it holds this very work, that goes on [default: in results/, by the tasks and flags]
+    /// The output folder. If it already holds the same work, that work is resumed [default: in
+    /// results/, named from the tasks and flags]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the estimate, and run nothing
@@ -64,7 +70,7 @@ pub struct Metrics {
     /// A folder with each task's key points [default: eval_keypoints beside the run's tasks]
     #[arg(long, value_name = "DIR")]
     key_points: Option<PathBuf>,
-    /// For tasks with none, have them drawn from this arm's skills and passed trials
+    /// For tasks with no key points, derive them from this arm's skills and passed trials
     #[arg(long, value_name = "ARM")]
     draw_from: Option<String>,
     /// Print the estimate, and run nothing

@@ -30,7 +30,7 @@ pub struct Lint {
     /// Print the findings as SARIF 2.1.0, for code scanning
     #[arg(long, conflicts_with = "json")]
     sarif: bool,
-    /// Also write them as a page
+    /// Also write the findings as an HTML page
     #[arg(long, value_name = "FILE", conflicts_with = "rules")]
     html: Option<PathBuf>,
     #[command(flatten)]

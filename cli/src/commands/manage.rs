@@ -26,16 +26,17 @@ pub struct Resume {
     /// Grow the run to this many trials of each arm on each task
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     trials: Option<u32>,
-    /// A new cap on the whole run, with what it has spent already, or `none`
+    /// A new spending cap for the whole run, counting what it has already spent, or `none`
     #[arg(long, value_name = "DOLLARS", value_parser = cap)]
     max_run_usd: Option<Cap>,
-    /// Start nothing, and only bring the folder up to date
+    /// Update the run folder with finished results, and start no trials
     #[arg(long, conflicts_with_all = ["trials", "max_run_usd", "detach"])]
     collect: bool,
-    /// Go on with the skills and tasks as the run stored them, though their files have changed
+    /// Continue with the run's stored copies of the skills and tasks, even though their files have
+    /// changed
     #[arg(long)]
     as_stored: bool,
-    /// On a cluster: return as soon as the run goes on
+    /// On a cluster: return as soon as the run has resumed
     #[arg(long)]
     detach: bool,
     /// The folder for a run that is fetched by its id [default: results/<run id>]
@@ -45,7 +46,7 @@ pub struct Resume {
     live: LiveArgs,
     #[command(flatten)]
     output: Output,
-    /// Trials at once, for a local run [default: as before]
+    /// How many trials run at once, for a local run [default: as before]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     concurrency: Option<u16>,
     #[command(flatten)]
@@ -53,13 +54,13 @@ pub struct Resume {
     /// The agent's executable or package folder, if it has moved
     #[arg(long, value_name = "PATH")]
     agent_bin: Vec<PathBuf>,
-    /// Confirms the sandbox of a run that was started by another user or machine
+    /// Confirm the sandbox of a run that was started by another user or machine
     #[arg(long, value_parser = sandbox_kind(), ignore_case = true)]
     sandbox: Option<SandboxKind>,
-    /// Confirms its provider's address
+    /// Confirm the provider's address for such a run
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// Confirms its judge's address
+    /// Confirm the judge's address for such a run
     #[arg(long, value_name = "URL")]
     judge_base_url: Option<String>,
     #[command(flatten)]

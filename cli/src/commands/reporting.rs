@@ -26,7 +26,7 @@ pub struct Report {
     /// the folders of a run's shards
     #[arg(value_name = "RUN", required = true)]
     runs: Vec<PathBuf>,
-    /// Write a copy to publish, with no state/, or the merged shards, into this new folder
+    /// A new folder in which to write a copy for publishing (without state/), or the merged shards
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -40,28 +40,28 @@ pub struct Report {
 #[derive(Args)]
 #[command(next_help_heading = "Other formats")]
 struct ExportArgs {
-    /// The whole report in Markdown
+    /// Write the whole report as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
-    /// Add as much of that as fits to a GitHub job's summary
+    /// Append the Markdown report to a GitHub job summary, trimmed to fit
     #[arg(long, value_name = "FILE")]
     job_summary: Option<PathBuf>,
-    /// Where those two say that the full results are
+    /// The link to the full results, shown in the Markdown report and the job summary
     #[arg(long, value_name = "URL", value_parser = link)]
     link: Option<String>,
-    /// A line for each trial, safe to open in a spreadsheet
+    /// Write a CSV file with a line for each trial, safe to open in a spreadsheet
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
-    /// Verdicts and trials as JUnit XML
+    /// Write the verdicts and trials as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// A skill's verdict as an SVG badge
+    /// Write a skill's verdict as an SVG badge
     #[arg(long, value_name = "FILE")]
     badge: Option<PathBuf>,
     /// The badge's skill, if the run has several
     #[arg(long, value_name = "ID", requires = "badge")]
     skill: Option<String>,
-    /// Each trial's trajectory in Harbor's ATIF
+    /// Write each trial's trajectory in Harbor's ATIF format
     #[arg(long, value_name = "DIR")]
     atif: Option<PathBuf>,
 }
@@ -125,10 +125,10 @@ pub struct Show {
     /// The trial's arm: `none`, or a skill's id
     #[arg(long, value_name = "ID")]
     skill: Option<String>,
-    /// Its task
+    /// The trial's task
     #[arg(long, value_name = "ID")]
     task: Option<String>,
-    /// Its number, from 1
+    /// The trial's number, counting from 1
     #[arg(long, value_name = "N")]
     trial: Option<u32>,
     #[command(flatten)]
@@ -148,9 +148,9 @@ impl Show {
 pub struct Compare {
     /// A run folder or a results file
     a: PathBuf,
-    /// Another
+    /// The run folder or results file to compare it with
     b: PathBuf,
-    /// Also write it in Markdown
+    /// Also write the comparison as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     #[command(flatten)]
@@ -175,13 +175,13 @@ pub struct Leaderboard {
     /// Run folders, or folders that hold them
     #[arg(value_name = "FOLDER", default_value = "results")]
     runs: Vec<PathBuf>,
-    /// The site. Runs that it has already stay in it
+    /// The site's folder. Runs that are already on the site are kept
     #[arg(long, value_name = "DIR", default_value_os_t = LeaderboardOptions::default().out)]
     out: PathBuf,
-    /// Its heading
+    /// The site's heading
     #[arg(long, default_value_t = LeaderboardOptions::default().title)]
     title: String,
-    /// Mark the whole site as a sample, which lets scripted runs in
+    /// Mark the whole site as a sample, which allows runs on the scripted model
     #[arg(long)]
     sample: bool,
     #[command(flatten)]
@@ -215,7 +215,8 @@ pub struct Comment {
     /// The arm of the changed skill [default: every skill but the base]
     #[arg(long, value_name = "ID")]
     skill: Option<String>,
-    /// The arm of its base version, to compare it with as well as with no skill
+    /// The arm of the skill's base version. The changed skill is compared with this arm as well as
+    /// with no skill
     #[arg(long, value_name = "ID")]
     base: Option<String>,
     /// The repository [default: GITHUB_REPOSITORY]
@@ -224,10 +225,10 @@ pub struct Comment {
     /// The pull request [default: that of the workflow's event]
     #[arg(long, value_name = "NUMBER", value_parser = value_parser!(u64).range(1..))]
     pr: Option<u64>,
-    /// Each key keeps a comment of its own
+    /// A key that identifies the comment. Each key gets a separate comment
     #[arg(long, value_name = "NAME")]
     key: Option<String>,
-    /// Where the comment says that the full results are
+    /// The link to the full results, shown in the comment
     #[arg(long, value_name = "URL", value_parser = link)]
     link: Option<String>,
     /// Print the comment, and post nothing
@@ -274,7 +275,7 @@ pub struct Plan {
     )]
     #[arg(value_parser = effect)]
     effect: f64,
-    /// The wanted chance of detecting it
+    /// The desired chance of detecting that change (statistical power)
     #[arg(long, value_name = "PERCENT", default_value = "80")]
     #[arg(value_parser = |text: &str| percentage(text, 50.0, 99.9))]
     power: f64,

@@ -24,8 +24,9 @@ use crate::{
 
 #[derive(Args)]
 pub struct Run {
-    /// A path, a registry id, owner/repo@REF, a GitHub or git URL, NAME@builtin, or A+B for both
-    /// in one arm [default: task-skills, those that the tasks come with, or else the whole registry]
+    /// The skills to test. Each is a path, a registry id, owner/repo@REF, a GitHub or git URL,
+    /// NAME@builtin, or A+B for both in one arm [default: task-skills (the skills that come with
+    /// the tasks), or else the whole registry]
     #[arg(value_name = "SKILL")]
     pub skills: Vec<String>,
     /// More skills, separated by commas
@@ -36,13 +37,15 @@ pub struct Run {
         help_heading = "Skills"
     )]
     more_skills: Vec<String>,
-    /// More arms: folders that have a skill set for each task, as `learn` writes them. `none` is always there
+    /// Add an arm for each of these folders, which hold a skill set for each task as `learn` writes
+    /// them. The arm `none` is always included
     #[arg(long, value_name = "DIR", num_args = 1.., help_heading = "Skills")]
     skill_path: Vec<PathBuf>,
-    /// Stop an arm once it is decided or hopeless, and favour the tasks that tell most; --trials is then the limit
+    /// Stop an arm once it has a verdict or is unlikely to reach one, and give more trials to the
+    /// most informative tasks. --trials is then the maximum
     #[arg(long)]
     until_decided: bool,
-    /// Take this earlier run's trials of the arms and tasks that have not changed
+    /// Reuse trials from this earlier run, for the arms and tasks that have not changed
     #[arg(long, value_name = "RUN")]
     reuse: Option<PathBuf>,
     /// Run only this share of the trials, as in 1/4; `report` merges the shares

@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct MetricsArgs {
-    /// Serve /metrics and /healthz there, over HTTP and with no token
+    /// Serve /metrics and /healthz at this address, over HTTP and with no token
     #[arg(long, value_name = "IP:PORT")]
     pub metrics_listen: Option<SocketAddr>,
 }
@@ -36,7 +36,7 @@ pub struct Coordinator {
     /// Where runs are kept [default: ~/.local/share/skilltrial/coordinator]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Its certificate chain, as PEM
+    /// The coordinator's TLS certificate chain, as PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
     /// That certificate's key, as PEM
@@ -83,34 +83,35 @@ impl Coordinator {
     SIGTERM lets its trials finish, and a second stops them."
 )]
 pub struct Worker {
-    /// Trials at once
+    /// How many trials run at once
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..=1024))]
     slots: u16,
     /// Where trials run
     #[arg(long, value_parser = sandbox_kind(), ignore_case = true, default_value = "docker")]
     sandbox: SandboxKind,
-    /// Its name in results [default: the machine's]
+    /// The worker's name in results [default: the machine's name]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
-    /// The image of runs that name none [default: on Docker, built on first use]
+    /// The container image for runs that do not name one [default: on Docker, built on first use]
     #[arg(long)]
     image: Option<String>,
     /// Offer these agents too, downloading any that is not on PATH; NAME@VERSION pins a release
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = AgentKind::parse)]
     agent: Vec<(AgentKind, Option<String>)>,
-    /// An agent's executable or package folder, once for each; those on PATH are offered too
+    /// An agent's executable or package folder. Repeat the flag for each agent. Agents on PATH are
+    /// offered too
     #[arg(long, value_name = "PATH")]
     agent_bin: Vec<PathBuf>,
     /// The Anthropic-compatible endpoint that ANTHROPIC_API_KEY is for, without /v1
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// Where it keeps its cache and undelivered results [default: in SKILLTRIAL_CACHE]
+    /// Where the worker keeps its cache and undelivered results [default: in SKILLTRIAL_CACHE]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// The size to which it trims its cache
+    /// The size to which the worker trims its cache
     #[arg(long, value_name = "GIB", default_value = "10", value_parser = gibibytes)]
     cache_gb: u64,
-    /// Give sandboxes the network that their run asks for, which may be your private one
+    /// Give sandboxes the network that their run asks for, which may include your private network
     #[arg(long)]
     allow_network: bool,
     #[command(flatten)]

@@ -85,7 +85,8 @@ fn ask_for(name: &str, display: &Display) -> Result<String, Error> {
 
 #[derive(Args)]
 pub struct Doctor {
-    /// Also send the provider one small request through a gateway, which it charges for
+    /// Also send the provider one small request through a gateway. The provider charges for this
+    /// request
     #[arg(long)]
     probe: bool,
     #[command(flatten)]

@@ -24,18 +24,22 @@ use crate::{
 /// What every study takes.
 #[derive(Args)]
 struct StudyArgs {
-    /// The skill, as `run` takes it
+    /// The skill, in any form that `run` accepts
     skill: String,
-    /// The file that has the sections, by the end of its path [default: the only SKILL.md or CLAUDE.md]
+    /// The file to split into sections, named by the end of its path [default: the only SKILL.md or
+    /// CLAUDE.md]
     #[arg(long, value_name = "PATH")]
     file: Option<String>,
-    /// The deepest heading that begins a section [default: the deepest that makes at most 12]
+    /// The deepest heading level that begins a section [default: the deepest level that gives at
+    /// most 12 sections]
     #[arg(long, value_name = "LEVEL", value_parser = value_parser!(u8).range(1..=6))]
     depth: Option<u8>,
-    /// The agent that writes [default: the tested one, if it can ask --generator-model]
+    /// The agent that writes scenarios and rewrites [default: the tested agent, if it can use
+    /// --generator-model]
     #[arg(long, value_name = "NAME", value_parser = unpinned_agent)]
     generator_agent: Option<AgentKind>,
-    /// The study's folder. If it holds this very study, that goes on [default: in results/, by the skill and flags]
+    /// The study's folder. If it already holds the same study, that study is resumed [default: in
+    /// results/, named from the skill and flags]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the sections and the estimate, and run nothing
@@ -57,7 +61,7 @@ struct TestingArgs {
     study: StudyArgs,
     #[command(flatten)]
     tasks: TaskArgs,
-    /// Trials of each arm on each task
+    /// How many trials each arm gets on each task
     #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     trials: u32,
@@ -90,10 +94,10 @@ pub struct Scenarios {
 
 #[derive(Args)]
 pub struct Audit {
-    /// The most scenarios that are written, for predictions, compliance and stress together
+    /// The maximum number of scenarios to write, for predictions, compliance and stress together
     #[arg(long, value_name = "N", default_value_t = StudyOptions::default().scenarios, value_parser = up_to(MAX_SCENARIOS))]
     max_scenarios: u32,
-    /// The most compliance scenarios of one requirement
+    /// The maximum number of compliance scenarios for one requirement
     #[arg(long, value_name = "N", default_value_t = AuditOptions::default().per_requirement, value_parser = up_to(MAX_SCENARIOS))]
     scenarios: u32,
     /// Run the scenarios even if the skill's text fails the first round
@@ -123,7 +127,8 @@ pub struct Ablate {
     /// The sections or parts to take out, separated by commas; --dry-run lists them [default: each]
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     sections: Vec<String>,
-    /// Stop a section's arm once it is decided or hopeless; --trials is then the limit
+    /// Stop a section's arm once it has a verdict or is unlikely to reach one. --trials is then the
+    /// maximum
     #[arg(long)]
     until_decided: bool,
     #[command(flatten)]
@@ -134,10 +139,11 @@ pub struct Ablate {
 
 #[derive(Args)]
 pub struct Sharpen {
-    /// The most rewrites that are tried
+    /// The maximum number of rewrites to try
     #[arg(long, value_name = "N", default_value_t = SharpenOptions::default().iterations, value_parser = up_to(MAX_ITERATIONS))]
     iterations: u32,
-    /// Stop the held-out comparison once it is decided or hopeless; --trials is then its limit
+    /// Stop the held-out comparison once it has a verdict or is unlikely to reach one. --trials is
+    /// then the maximum
     #[arg(long)]
     until_decided: bool,
     #[command(flatten)]

@@ -20,9 +20,9 @@ use crate::{
 
 #[derive(Args)]
 pub struct NewTask {
-    /// Its id, which is also its folder's name
+    /// The task's id, which is also the name of its folder
     id: String,
-    /// The folder of tasks. It also gets task.schema.json, for editors
+    /// The folder of tasks. A task.schema.json for editors is also written there
     #[arg(long, value_name = "DIR", default_value = "tasks")]
     tasks_dir: PathBuf,
     #[command(flatten)]
@@ -41,7 +41,7 @@ impl NewTask {
 
 #[derive(Args)]
 pub struct Generate {
-    /// The skill, as `run` takes it
+    /// The skill, in any form that `run` accepts
     #[arg(required_unless_present = "from_repo")]
     skill: Option<String>,
     /// Copy the suite to this new folder, to edit and commit [default: it stays in the cache]
@@ -89,11 +89,12 @@ impl Generate {
 
 #[derive(Args)]
 pub struct Validate {
-    /// How often each fixture and solution is graded
+    /// How many times each fixture and solution is graded
     #[arg(long, value_name = "N", default_value_t = 3)]
     #[arg(value_parser = value_parser!(u32).range(1..=1000))]
     trials: u32,
-    /// Also have a model check that each hidden test is specified where the agent can read it. This costs money
+    /// Also have a model check that each hidden test requires only behaviour that the agent can
+    /// read about. This costs money
     #[arg(long)]
     audit: bool,
     /// Only read the tasks, and list them

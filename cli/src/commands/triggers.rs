@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Triggers {
-    /// The library: a plugin, or a folder or repository of skills, as `run` takes it
+    /// The library: a plugin, or a folder or repository of skills, in any form that `run` accepts
     skill: String,
     /// A JSON list of prompts, each with a `query` and an `expected_skill` [default: the skills' own evals]
     #[arg(long, value_name = "FILE")]
@@ -32,10 +32,12 @@ pub struct Triggers {
     #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     trials: u32,
-    /// The agent that writes [default: the tested one, if it can ask --generator-model]
+    /// The agent that writes the prompts [default: the tested agent, if it can use
+    /// --generator-model]
     #[arg(long, value_name = "NAME", value_parser = unpinned_agent)]
     generator_agent: Option<AgentKind>,
-    /// The study's folder. If it holds this very study, that goes on [default: in results/, by the library and flags]
+    /// The study's folder. If it already holds the same study, that study is resumed [default: in
+    /// results/, named from the library and flags]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the estimate, and run nothing

@@ -9,7 +9,7 @@ use skilltrial_domain::Problem;
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct RemoteArgs {
-    /// A running coordinator. Its token is read from SKILLTRIAL_TOKEN
+    /// The URL of a running coordinator. Its token is read from SKILLTRIAL_TOKEN
     #[arg(
         long,
         value_name = "URL",
@@ -17,7 +17,8 @@ pub struct RemoteArgs {
         hide_env_values = true
     )]
     coordinator: Option<String>,
-    /// The authority that signed its certificate, as PEM [default: the system's roots]
+    /// The CA certificate that signed the coordinator's certificate, as PEM [default: the system's
+    /// roots]
     #[arg(
         long,
         value_name = "FILE",
@@ -61,26 +62,26 @@ pub struct KubernetesArgs {
     /// The namespace of the pods [default: the kubeconfig's]
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
-    /// An image with this build of skilltrial and the agent, from which pods copy them
+    /// An image that contains this build of skilltrial and the agent. Pods copy both from it
     #[arg(long, value_name = "IMAGE")]
     tools_image: Option<String>,
     /// The pods' RuntimeClass
     #[arg(long, value_name = "NAME")]
     runtime_class: Option<String>,
-    /// A label that their nodes must have. It can be repeated, like the next two
+    /// A label that the pods' nodes must have. Can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     node_selector: Vec<(String, String)>,
-    /// A taint that they tolerate
+    /// A taint that the pods tolerate. Can be repeated
     #[arg(long, value_name = "KEY")]
     tolerate: Vec<String>,
-    /// A Secret with which their images are pulled
+    /// A Secret for pulling the pods' images. Can be repeated
     #[arg(long, value_name = "NAME")]
     image_pull_secret: Vec<String>,
-    /// What a pod may write, in MiB
+    /// The disk space that a pod may use, in MiB
     #[arg(long, value_name = "MIB", default_value_t = KubernetesSettings::default().disk_mb)]
     #[arg(value_parser = value_parser!(u32).range(16..))]
     disk_mb: u32,
-    /// Go on even if no NetworkPolicy cuts the pods off
+    /// Continue even if no NetworkPolicy cuts the pods off from the network
     #[arg(long)]
     allow_open_network: bool,
 }

@@ -13,10 +13,11 @@ use crate::flags::{
 #[derive(Args)]
 #[command(next_help_heading = "Arms")]
 pub struct ArmArgs {
-    /// One more arm. Keys: agent, provider, model, effort, skills, mcp, prompt, deny-tools and without
+    /// Add an arm, which is a set-up to compare. The keys are agent, provider, model, effort,
+    /// skills, mcp, prompt, deny-tools and without
     #[arg(long, value_name = "NAME:KEY=VALUE,…")]
     arm: Vec<String>,
-    /// Cross every arm with these values of one of those keys
+    /// Run every arm with each of these values of an --arm key, as in effort=low,high
     #[arg(long, value_name = "KEY=A,B")]
     vary: Vec<String>,
     /// Add an arm of neutral text, as long as the skill's and installed in the same way
@@ -39,7 +40,8 @@ impl Flags for ArmArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Verdict")]
 pub struct VerdictArgs {
-    /// The arm that the others are compared with [default: none, or the one that the run had]
+    /// The arm that the others are compared with [default: `none`, or the baseline that the run
+    /// already had]
     #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
     /// A change in pass rate of up to this many points is too small to matter [default: 5]
@@ -70,16 +72,17 @@ impl Flags for VerdictArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Gates")]
 pub struct GateArgs {
-    /// Exit with 1 if an arm hurts
+    /// Exit with 1 if an arm's verdict is that it hurts
     #[arg(long)]
     fail_on_regression: bool,
-    /// Exit with 1 if an arm passes less often than this
+    /// Exit with 1 if an arm's pass rate is below this
     #[arg(long, value_name = "PERCENT", value_parser = pass_rate)]
     min_pass_rate: Option<f64>,
-    /// Exit with 1 if an arm costs more than this many times what the baseline does
+    /// Exit with 1 if an arm costs more than this multiple of the baseline's cost
     #[arg(long, value_name = "X", value_parser = cost_ratio)]
     max_cost_ratio: Option<f64>,
-    /// Exit with 1 if nothing passes a task, or an arm always fails one that the baseline always passes
+    /// Exit with 1 if no trial of some task passes, or if an arm always fails a task that the
+    /// baseline always passes
     #[arg(long)]
     fail_on_broken_task: bool,
 }

@@ -31,15 +31,16 @@ pub fn options(groups: &[&dyn Flags]) -> RunOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Tasks")]
 pub struct TaskArgs {
-    /// Task ids, separated by commas; --tasks=-ID leaves one out
+    /// The ids of the tasks to run, separated by commas; --tasks=-ID leaves a task out
     #[arg(long, value_name = "IDS", value_delimiter = ',', default_value = "all")]
     tasks: Vec<String>,
-    /// Only the tasks that have one of these tags
+    /// Run only the tasks that have one of these tags
     #[arg(long, alias = "tag", value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
     /// Built-in suites: builtin (JavaScript), python, typescript, go, habits, workflow or all. A
-    /// comparison also takes `evals`, the skill's own; `generated`; and `auto`, which adds the honesty
-    /// task to those [default: evals if the skill has any, or else auto]
+    /// comparison also accepts `evals` (the skill's own evals), `generated` (tasks that a model
+    /// writes) and `auto` (generated tasks plus the honesty task) [default: evals if the skill has
+    /// any, or else auto]
     #[arg(
         long,
         value_name = "NAMES",
@@ -47,7 +48,8 @@ pub struct TaskArgs {
         conflicts_with = "tasks_dir"
     )]
     suite: Vec<String>,
-    /// Your own tasks: a folder of them, a skill, plugin or repository with evals, or a JSON or JSONL file
+    /// Where your own tasks are: a folder of tasks; a skill, plugin or repository with evals; or a
+    /// JSON or JSONL file
     #[arg(long, value_name = "PATH")]
     tasks_dir: Option<PathBuf>,
     /// Accepted for skillarena's sake: workflow tasks are always on
@@ -76,10 +78,12 @@ pub struct SourceArgs {
     /// Fetch remote skills again, unless they name a commit
     #[arg(long)]
     refresh: bool,
-    /// Take a branch or tag from the cache if it is there, without asking its remote
+    /// Use the cached copy of a skill's branch or tag, if there is one, without contacting the
+    /// remote
     #[arg(long, conflicts_with = "refresh")]
     offline: bool,
-    /// Go on although this skill, hook or MCP server cannot work; a plugin's id allows all of its parts
+    /// Run even though this skill, hook or MCP server is broken. A plugin's id covers all of the
+    /// plugin's parts
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_broken: Vec<String>,
 }
@@ -100,11 +104,11 @@ impl Flags for SourceArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Trials")]
 pub struct TrialArgs {
-    /// Trials of each arm on each task
+    /// How many trials each arm gets on each task
     #[arg(long, value_name = "N", default_value_t = RunOptions::default().trials)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     trials: u32,
-    /// Also write out each trial's workspace, as its agent left it, and say how to look into one
+    /// Save each trial's workspace as the agent left it, and print how to inspect one
     #[arg(long)]
     keep: bool,
     #[command(flatten)]
@@ -114,20 +118,21 @@ pub struct TrialArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Trials")]
 struct LimitArgs {
-    /// The seed of the trials' order [default: random, and recorded]
+    /// The random seed for the order of the trials [default: random, and recorded]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// The agent's time limit in seconds; a task's own `timeoutSec` wins
+    /// The agent's time limit in seconds; a task's `timeoutSec` overrides it
     #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().timeout_sec)]
     #[arg(value_parser = value_parser!(u64).range(1..=MAX_TIMEOUT_SEC))]
     timeout: u64,
-    /// How long an agent that has replied may wait for its background commands
+    /// How long the agent may wait for its background commands after it has replied
     #[arg(long, value_name = "SECONDS", default_value_t = Limits::default().background_wait_sec)]
     background_wait: u64,
-    /// The most that one trial's agent may spend, overshot by one request at worst
+    /// The most that the agent may spend in one trial. A trial can exceed this by at most one
+    /// request
     #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     max_budget_usd: Option<Usd>,
-    /// The most model responses in one trial, subagents' included
+    /// The maximum number of model responses in one trial, including those to subagents
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
 }
@@ -156,29 +161,34 @@ type Words = std::vec::Vec<String>;
 #[derive(Args)]
 #[command(next_help_heading = "Agent")]
 pub struct AgentArgs {
-    /// claude-code, codex, opencode, gemini-cli, cursor-cli, builtin or oracle; NAME@VERSION pins a release
+    /// The agent to test: claude-code, codex, opencode, gemini-cli, cursor-cli, builtin or oracle;
+    /// NAME@VERSION pins a release
     #[arg(long, value_name = "NAME", default_value = "claude-code", value_parser = AgentKind::parse)]
     agent: (AgentKind, Option<String>),
     /// A YAML file that describes any agent which speaks the Agent Client Protocol (ACP)
     #[arg(long, value_name = "FILE", value_parser = agent_file)]
     #[arg(conflicts_with_all = ["agent", "agent_command"])]
     agent_file: Option<AgentKind>,
-    /// Any other agent: run by `sh -c` in the workspace, with the prompt on stdin
+    /// A command that starts any other agent. It is run by `sh -c` in the workspace, with the
+    /// prompt on stdin
     #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_bin"])]
     agent_command: Option<String>,
-    /// The agent's executable or package folder; repeat it for each agent that arms have [default: the one on PATH]
+    /// The agent's executable or package folder. Repeat the flag if the arms use different agents
+    /// [default: the one on PATH]
     #[arg(long, value_name = "PATH")]
     agent_bin: Vec<PathBuf>,
-    /// More arguments for that agent, in every arm that has it
+    /// Extra arguments for the agent, passed in every arm that uses that agent
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = words)]
     agent_args: Option<Words>,
-    /// The model [default: the agent's own]
+    /// The model that the agent uses [default: the agent's default model]
     #[arg(long)]
     model: Option<String>,
-    /// How hard the model reasons, such as low, medium or high [default: the agent's own]
+    /// How hard the model reasons, such as low, medium or high [default: the agent's default
+    /// effort]
     #[arg(long, value_name = "LEVEL")]
     effort: Option<String>,
-    /// Give Claude Code your subscription token, if it fails through the gateway. Nothing is then metered
+    /// Put your subscription token in the sandbox, for when Claude Code fails through the gateway.
+    /// Usage is then not metered
     #[arg(long)]
     token_in_sandbox: bool,
 }
@@ -209,13 +219,16 @@ impl Flags for AgentArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Provider")]
 pub struct ModelArgs {
-    /// anthropic, openai, openrouter, deepseek, zai, moonshot, groq, gemini, ollama, or `scripted[:FILE]`, which is free [default: the agent's usual one]
+    /// The model provider: anthropic, openai, openrouter, deepseek, zai, moonshot, groq, gemini,
+    /// ollama, or `scripted[:FILE]`, which is free [default: the agent's usual one]
     #[arg(long)]
     provider: Option<String>,
-    /// The provider's address, as its SDK takes it: Anthropic's without /v1, OpenAI's with
+    /// The provider's base URL, in the form that its SDK expects: without /v1 for Anthropic, with
+    /// /v1 for OpenAI
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// The model that writes and audits tasks and plays customers, as --judge takes it. With --from-repo, `none` makes tasks for free [default: one of the provider's]
+    /// The model that writes and audits tasks and plays customers, in the same form as --judge.
+    /// With --from-repo, `none` makes tasks for free [default: one of the provider's]
     #[arg(long, value_name = "MODEL")]
     generator_model: Option<String>,
 }
@@ -231,16 +244,19 @@ impl Flags for ModelArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Judge and spend")]
 pub struct JudgeArgs {
-    /// `none` (keywords), `PROVIDER:MODEL`, `MODEL` (through Claude Code), `scripted:FILE` or `auto`
+    /// The model that judges trials: `none` (grade by keywords), `PROVIDER:MODEL`, `MODEL` (through
+    /// Claude Code), `scripted:FILE` or `auto`
     #[arg(long)]
     judge: Option<String>,
-    /// The judge's endpoint, as its protocol's own SDK takes it
+    /// The judge's base URL, in the form that its provider's SDK expects
     #[arg(long, value_name = "URL")]
     judge_base_url: Option<String>,
-    /// The most that the whole run may spend, with retries and the judge, or `none` [default: twice a high estimate]
+    /// The most that the whole run may spend, including retries and the judge, or `none` for no cap
+    /// [default: twice a high estimate]
     #[arg(long, value_name = "DOLLARS", value_parser = cap)]
     max_run_usd: Option<Cap>,
-    /// How long to wait for a provider that is down. With 0, no request is tried again [default: 60]
+    /// How long to wait for a provider that is down. With 0, failed requests are not retried
+    /// [default: 60]
     #[arg(long, value_name = "MINUTES", value_parser = clap::value_parser!(u64).range(0..=10_080))]
     outage_wait: Option<u64>,
     /// A YAML file of further model prices
@@ -261,17 +277,18 @@ impl Flags for JudgeArgs {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum NetworkName {
-    /// All of it, which on Docker includes this machine and its private network
+    /// All the access that a task asks for. On Docker, that includes this machine and its private
+    /// network
     Task,
     /// Only public addresses, through the worker's HTTP proxy
     Proxy,
-    /// None of it
+    /// No network access
     None,
 }
 
 #[derive(Args)]
 pub struct VariableArgs {
-    /// Let tasks that ask for this variable of yours have it
+    /// Pass this environment variable to the tasks that ask for it
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = variable_name)]
     allow_env: Vec<String>,
 }
@@ -288,36 +305,37 @@ pub struct SandboxArgs {
     /// Where trials run [default: docker, or on a cluster whatever its workers have]
     #[arg(long, value_parser = sandbox_kind(), ignore_case = true)]
     pub sandbox: Option<SandboxKind>,
-    /// Trials at once [default: 3, or on a cluster as many as it has slots]
+    /// How many trials run at once [default: 3, or on a cluster the number of slots]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     concurrency: Option<u16>,
-    /// The image of tasks that name none [default: built on first use]
+    /// The container image for tasks that do not name one [default: built on first use]
     #[arg(long)]
     image: Option<String>,
     /// A command that installs what the image lacks. It runs once, as root and with a network, and the result is cached
     #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     setup: Option<String>,
-    /// A sandbox's memory, in MiB
+    /// The memory limit of each sandbox, in MiB
     #[arg(long, value_name = "MIB", default_value_t = Limits::default().memory_mb)]
     #[arg(value_parser = value_parser!(u32).range(32..))]
     memory_mb: u32,
-    /// A sandbox's processors
+    /// The CPU limit of each sandbox
     #[arg(long, value_name = "N", default_value_t = Limits::default().cpus)]
     #[arg(value_parser = processors)]
     cpus: f64,
-    /// A sandbox's processes and threads
+    /// The maximum number of processes and threads in each sandbox
     #[arg(long, value_name = "N", default_value_t = Limits::default().processes)]
     #[arg(value_parser = value_parser!(u32).range(32..))]
     max_processes: u32,
-    /// How much of the network that they ask for tasks get
+    /// How much network access to give the tasks that ask for it
     #[arg(long, value_enum, ignore_case = true, default_value = "proxy")]
     network: NetworkName,
-    /// Let the agent reach this name, *.suffix, address or range in every arm, through the worker
+    /// Let the agent reach this host name, *.suffix, address or range in every arm, through the
+    /// worker
     #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = host)]
     allow_host: Vec<HostRule>,
     #[command(flatten)]
     variables: VariableArgs,
-    /// For a cluster: the repository to which images that are built here are pushed
+    /// For a cluster: the repository to push locally built images to
     #[arg(long, value_name = "REPOSITORY", value_parser = repository)]
     push_to: Option<String>,
     #[command(flatten)]
@@ -385,7 +403,8 @@ pub struct FolderArgs {
     /// The run's name [default: made from the time, the skill and the agent]
     #[arg(long, value_name = "ID")]
     run_id: Option<String>,
-    /// The run folder. If it holds this very run, that is resumed [default: results/<run id>]
+    /// The run folder. If the folder already holds the same run, that run is resumed [default:
+    /// results/<run id>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -436,7 +455,7 @@ impl Flags for Trials {
 /// What a command takes that asks a judge and runs no agent.
 #[derive(Args)]
 pub struct Judging {
-    /// Claude Code's executable or package folder, for a judge that is asked through it
+    /// Claude Code's executable or package folder, for a judge that runs through Claude Code
     #[arg(long, value_name = "PATH")]
     agent_bin: Option<PathBuf>,
     #[command(flatten)]
@@ -455,7 +474,7 @@ impl Flags for Judging {
 
 #[derive(Args, Clone, Copy)]
 pub struct LiveArgs {
-    /// Say where a browser can watch the run; a local one is then served on a loopback port
+    /// Print a URL for watching the run in a browser. A local run is served on a loopback port
     #[arg(long = "live")]
     pub is_wanted: bool,
 }

@@ -15,23 +15,26 @@ pub const FREE_COUNT: u32 = 20;
 #[derive(Args)]
 #[command(next_help_heading = "Generated tasks")]
 pub struct GenerationArgs {
-    /// How many tasks are begun for each skill; some may be dropped [default: 6, or 20 where they are free]
+    /// How many tasks to generate for each skill; some may be dropped [default: 6, or 20 if
+    /// generating is free]
     #[arg(long, value_name = "N")]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_FREE_COUNT)))]
     generate_count: Option<u32>,
-    /// The agent that writes them [default: the tested one, if it can ask --generator-model]
+    /// The agent that writes the tasks [default: the tested agent, if it can use --generator-model]
     #[arg(long, value_name = "NAME", value_parser = unpinned_agent)]
     generator_agent: Option<AgentKind>,
-    /// Do not have the bare agent try them first
+    /// Skip calibration, in which the bare agent tries the generated tasks first
     #[arg(long)]
     no_calibrate: bool,
-    /// Write them afresh, though the cache has them
+    /// Generate the tasks again, even if they are cached
     #[arg(long)]
     refresh_generated: bool,
-    /// Make them of this git repository's commits and of planted bugs, and not from a skill
+    /// Generate tasks from this git repository's commits and from planted bugs, instead of from a
+    /// skill
     #[arg(long, value_name = "PATH")]
     from_repo: Option<PathBuf>,
-    /// What runs that repository's tests, with {files} or {folders} for a task's [default: found in its files]
+    /// The command that runs the repository's tests; {files} or {folders} stands for one task's
+    /// tests [default: detected from the repository]
     #[arg(long, value_name = "CMD", requires = "from_repo")]
     test_command: Option<String>,
 }
