@@ -63,7 +63,7 @@ pub(crate) fn conclusion(summary: &Summary, arms: &[&ArmSummary]) -> Option<Stri
     let leader = leading_arm(arms)?;
     let mut sentences = vec![leader.advice.clone()?];
     if !sentence::qualifications(&leader.skill, &summary.caveats).is_empty() {
-        sentences.push("Read the caveat in its verdict first.".to_owned());
+        sentences.push("Read the caveat in this arm's verdict first.".to_owned());
     }
     let beats_placebo = leader.placebo_delta.is_none_or(|delta| delta.lo > 0.0);
     if leader.placebo_delta.is_some_and(|delta| delta.hi < 0.0) {
@@ -133,7 +133,7 @@ fn effect(Estimate { lo, hi, .. }: Estimate) -> String {
     } else if hi < 0.0 {
         format!("lowers the pass rate by {high} to {low} points")
     } else {
-        format!("gains at most {high} points of pass rate or loses at most {low}")
+        format!("could raise the pass rate by up to {high} points or lower it by up to {low}")
     }
 }
 
@@ -160,7 +160,7 @@ fn obstacle(code: CaveatCode) -> &'static str {
         CaveatCode::OneTask => "the result rests on one task",
         CaveatCode::AllFailed => "no trial passed in either arm",
         CaveatCode::LostAttempts => "attempts that were lost to faults could change the result",
-        CaveatCode::NotCompared => "no task has results both for it and for the baseline",
-        _ => "too many of the trials went wrong, so the run must be mended and made again",
+        CaveatCode::NotCompared => "no task has results for both this arm and the baseline",
+        _ => "too many of the trials went wrong, so fix the cause and run it again",
     }
 }

@@ -79,11 +79,13 @@ impl Calibration {
         blocks.push(draw(&self.table()));
         blocks.extend(self.notes.iter().map(|text| note(text)));
         if self.discriminating.is_empty() {
-            let advice = "No task is in between. A skill may still lift one that is too hard.";
+            let advice = "No task is between too easy and too hard. A skill may still help on a \
+                task that is too hard.";
             blocks.push(advice.to_owned());
         } else {
             let tasks = self.discriminating.join(",");
-            let advice = format!("Compare on these, with new trials: --tasks {tasks}");
+            let advice =
+                format!("Run the comparison on these tasks, with new trials: --tasks {tasks}");
             blocks.push(one_line(&advice));
         }
         blocks.join("\n\n") + "\n"

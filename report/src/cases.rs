@@ -130,9 +130,12 @@ pub(crate) fn learned_caveat(apart: &RowsByArm, rows: &[Row]) -> Option<Caveat> 
     }
     let tasks = counted(tasks.len(), "task");
     let treatment = if apart.is_empty() {
-        "These figures include those, and so flatter those skills.".to_owned()
+        "The figures include those tasks, so they overstate how well the skills do.".to_owned()
     } else {
-        format!("Those are shown as `{LEARNED_ON}`, and are in no other figure of an arm.")
+        format!(
+            "Those tasks are shown as `{LEARNED_ON}`, and are left out of each arm's other \
+             figures."
+        )
     };
     let message = format!("Skills were learned on {tasks}. {treatment}");
     Some(Caveat::new(CaveatCode::LearnedOn, message))

@@ -91,7 +91,8 @@ impl Review {
             if has_older_baseline(summary, &changed[0].skill)
                 != has_older_baseline(summary, base.arm)
             {
-                finding += " The two versions did not run at the same time, so a small drift in the model would pass for an effect.";
+                finding += " The two versions did not run at the same time, so a small drift in \
+                    the model would look like an effect.";
             }
             document.block(&finding);
         }

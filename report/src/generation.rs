@@ -97,7 +97,9 @@ impl GenerationCost {
         } else {
             ""
         };
-        format!("Generating tasks cost {self}{when}. That is in no other figure.")
+        format!(
+            "Generating tasks cost {self}{when}. That cost is not included in any other figure."
+        )
     }
 }
 
@@ -141,7 +143,7 @@ impl GenerationPlan {
                 figures::dollars(high)
             )
         } else {
-            "Its price is not known; --prices FILE gives a model one.".to_owned()
+            "Its price is not known; set the model's price with --prices FILE.".to_owned()
         };
         format!(
             "Generating {tasks} for {source} with {generator} takes {least} to {most} agent sessions. {cost}"

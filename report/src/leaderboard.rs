@@ -192,12 +192,13 @@ impl Entrant {
             .any(|caveat| caveat.code == CaveatCode::LearnedOn)
         {
             Err(
-                "Its skills were learned on some of its tasks. A run on the others alone can be ranked.",
+                "Its skills were learned on some of its tasks. A run on only the other tasks can \
+                 be ranked.",
             )
         } else if summary.incomplete {
             Err("Some of its results are missing.")
         } else if !summary.is_against_no_skill() {
-            Err("It compares other set-ups than skills with the bare agent.")
+            Err("It compares set-ups other than a skill against the bare agent.")
         } else if summary.skill_arms().next().is_none() {
             Err("It measured no skill.")
         } else {

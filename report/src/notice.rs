@@ -8,8 +8,8 @@ pub const SCRIPTED_NOTICE: &str =
     "SCRIPTED MODEL: these figures follow from a script, and say nothing of how a real model does.";
 
 /// Said wherever a subscription's dollars are shown.
-pub const NOTIONAL_NOTICE: &str =
-    "NOTIONAL DOLLARS: a subscription paid, so they are what an API key would have paid.";
+pub const NOTIONAL_NOTICE: &str = "NOTIONAL DOLLARS: a subscription paid, so the costs shown are \
+    what an API key would have paid.";
 
 /// The notices that apply, to go before the figures.
 pub(crate) fn notices(scripted: bool, notional: bool) -> Vec<String> {

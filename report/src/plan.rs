@@ -95,8 +95,8 @@ impl Plan {
                 counted(tasks, "task"),
                 figures::percent(baseline_rate)
             );
-            let remedy = "leave the effect room, with harder tasks for a gain, or plan for more \
-                          tasks or another --effect";
+            let remedy = "use tasks that leave room for the effect (harder tasks, for a gain), \
+                plan for more tasks, or choose another --effect";
             return Err(Problem::new(cause, remedy));
         };
         let blocks = tasks as u64 * u64::from(trials);
@@ -132,15 +132,17 @@ impl Plan {
             None => "Their cost is unknown: give --cost-per-trial or a past run.".to_owned(),
         };
         let source = match &self.based_on {
-            Some(run) => format!("Going by {run}, with its rates drawn a little towards 50%"),
+            Some(run) => {
+                format!("Based on {run}, with its pass rates adjusted slightly towards 50%")
+            }
             None => "With no past run to go by".to_owned(),
         };
         let source = one_line(&source);
         let mut blocks = notices(self.scripted, self.notional);
         blocks.push(format!(
-            "To detect {effect} points with {power} power at the {level} level, use --trials {trials}.\n\
-             With {arms} and {tasks}, that is {total} trials. {cost}\n\
-             {source}, this takes the bare agent's pass rate to be {rate}.\n"
+            "To detect {effect} points with {power} power at the {level} level, use --trials \
+             {trials}.\nWith {arms} and {tasks}, that is {total} trials. {cost}\n{source}, this \
+             plan assumes that the bare agent's pass rate is {rate}.\n"
         ));
         blocks.join("\n\n")
     }

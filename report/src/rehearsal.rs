@@ -164,7 +164,8 @@ impl RehearsedSkill {
         let mut facts = Table::new();
         if let Some((added, bare)) = self.added_bytes.zip(bare_bytes) {
             let size = format!(
-                "{added:+} bytes a request, about {:+} tokens, on the bare agent's {bare} bytes",
+                "{added:+} bytes a request (about {:+} tokens), on top of the bare agent's \
+                 {bare} bytes",
                 added / 4
             );
             facts.push(row(&["Added context", &size]));

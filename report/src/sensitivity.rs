@@ -70,11 +70,15 @@ impl Sensitivity {
         };
         match self.smallest_gain {
             Some(gain) => format!(
-                "{condition}, the smallest gain that this run finds four times in five is {}.",
+                "{condition}, the smallest gain that this run has an 80% chance of detecting is \
+                 {}.",
                 counted((gain * 100.0).round() as u32, "point")
             ),
             None => {
-                format!("{condition}, this run is too small to find any gain four times in five.")
+                format!(
+                    "{condition}, this run is too small to have an 80% chance of detecting any \
+                     gain."
+                )
             }
         }
     }

@@ -131,13 +131,14 @@ fn further_findings(comparison: &Comparison) -> Vec<String> {
         && excludes_zero(process)
         && !excludes_zero(outcome)
     {
-        let remark = "It changed the agent's habits, but not measurably its deliverable.";
+        let remark = "It changed the agent's habits, but made no measurable difference to what the \
+            agent delivered.";
         remarks.push(remark.to_owned());
     }
     if let Some(round) = comparison.given_up_after {
         remarks.push(format!(
-            "It was given up after round {round}, since the rounds that were left would most \
-             likely have given no verdict."
+            "The arm was given up after round {round}, because the remaining rounds were \
+             unlikely to give a verdict."
         ));
     }
     if comparison.verdict == Some(Verdict::Inconclusive) {
@@ -146,8 +147,8 @@ fn further_findings(comparison: &Comparison) -> Vec<String> {
     if let Some(round) = comparison.stopped_after {
         let baseline = figures::or_dash(comparison.baseline_pass_rate, figures::percent);
         remarks.push(format!(
-            "It was stopped after round {round}, when the baseline stood at \
-             {baseline}. Stopping tends to overstate Δ; the interval allows for that."
+            "The arm was stopped after round {round}, when the baseline's pass rate was \
+             {baseline}. Stopping early tends to overstate Δ; the interval allows for that."
         ));
     }
     remarks
@@ -165,7 +166,7 @@ fn way_to_decide(comparison: &Comparison) -> String {
         Some(more) => format!("{} of each task would", counted(more, "more trial")),
         None => "even 1,000 more trials of each task would not".to_owned(),
     };
-    format!("At these rates, {trials} decide it.")
+    format!("At these pass rates, {trials} decide it.")
 }
 
 fn hit_rate(rate: Option<f64>, hits: usize, misses: usize) -> String {

@@ -26,8 +26,9 @@ struct CrossingRow {
     arms: Vec<Option<usize>>,
 }
 
-pub(crate) const CROSSING_LEGEND: &str = "Each cell has an arm's pass rate, its mean cost a trial, and its decision against the baseline. \
-     `skilltrial report --baseline ARM` decides against another arm.";
+pub(crate) const CROSSING_LEGEND: &str = "Each cell has an arm's pass rate, its mean cost per \
+    trial, and its decision against the baseline. `skilltrial report --baseline ARM` decides \
+    against another arm.";
 
 fn value_of(arm: &ArmSummary, key: ArmKey) -> String {
     let value = arm.setup.get(key.name());

@@ -98,9 +98,10 @@ impl TwoRuns {
         notes.push(match no_interval {
             Some(reason) => reason.to_owned(),
             None => format!(
-                "B − A is in points of pass rate on the {} that both runs had unchanged, with a {} \
-                 interval. The runs were not interleaved, so it includes any drift of the model or \
-                 its provider. To compare two versions of a skill, make them two arms of one run.",
+                "B − A is in points of pass rate on the {} that both runs had unchanged, with a \
+                 {} interval. The runs were not interleaved, so the difference includes any \
+                 drift of the model or its provider. To compare two versions of a skill, make \
+                 them two arms of one run.",
                 counted(tasks.same.len(), "task"),
                 figures::level(level)
             ),
@@ -271,7 +272,7 @@ fn why_no_interval(a: RunView, b: RunView) -> Option<&'static str> {
     if let (Some(a), Some(b)) = (a.meta, b.meta)
         && a.started_at == b.started_at
     {
-        return Some("Both hold the same trials, so B − A has no interval.");
+        return Some("Both runs hold the same trials, so B − A has no interval.");
     }
     if a.rows
         .iter()

@@ -67,7 +67,7 @@ fn a_dry_run_needs_nothing_and_prices_by_the_last_real_run() {
         .exits(0)
         .says("2 arms (none, heron) × 2 tasks × 5 = 20 trials")
         .says("going by assumed session sizes")
-        .says("this run is too small to find any gain");
+        .says("this run is too small to have an 80% chance");
     assert!(!project.path("results").exists());
     let row = |skill: &str, cost: f64| json!({"runId": "past", "skill": skill, "task": "t", "trial": 1, "pass": true, "inputTokens": 9, "costUsd": cost});
     project.write(

@@ -50,7 +50,7 @@ fn the_advised_trials_are_added_and_decide_it_at_a_stricter_level() {
             "./heron {flags} --sandbox process --out out --trials 1"
         ))
         .exits(0)
-        .says("too small to find any gain")
+        .says("too small to have an 80% chance")
         .says("to decide heron, run `skilltrial resume out --trials 3`");
     assert_eq!(arm(&first.json(), "heron")["verdict"], "inconclusive");
 

@@ -37,13 +37,19 @@ pub(crate) fn why_withheld(subject: &str, code: CaveatCode) -> String {
             "no verdict, because no trial passed, in either arm. Check the tasks, or use easier ones."
         }
         CaveatCode::LostAttempts => {
-            "no verdict, because it would change if the attempts that were lost to faults had all passed, or all failed. Run it again when the faults have been mended."
+            "no verdict, because it would change if the attempts that were lost to faults had \
+             all passed, or all failed. Run it again when the faults have been fixed."
         }
         CaveatCode::OneTask => {
-            "no verdict, because the result rests on one task, and one task can't speak for a field. Look at that task's trials, or add tasks with --generate-count."
+            "no verdict, because the result rests on one task, and one task can't represent a \
+             whole field of work. Look at that task's trials, or add tasks with \
+             --generate-count."
         }
         CaveatCode::Incomplete => "no verdict until the run has all of its trials.",
-        _ => "no verdict, because no task has graded trials both with it and without.",
+        _ => {
+            "no verdict, because no task has graded trials both with this arm and with the \
+             baseline."
+        }
     };
     format!("{subject}: {reason}")
 }
@@ -143,8 +149,8 @@ pub(super) fn of_parts(arm: &str, rows: &[&Row]) -> Vec<Caveat> {
     if !tools.is_empty() {
         let count = select(rows, |row| !row.headless_tools.is_empty()).len();
         let message = format!(
-            "In {count} of {trials} of {arm}, the agent called {}, which cannot work with no \
-             person there and no later wake-up.",
+            "In {count} of {trials} of {arm}, the agent called {}, which cannot work in a trial, \
+             where nobody answers and the agent is not woken later.",
             listed(tools, MOST_NAMES)
         );
         caveats.push(Caveat::of_arm(CaveatCode::HeadlessTool, arm, message));
@@ -178,8 +184,8 @@ pub(super) fn of_baseline(arm: &str, baseline: &[&Row]) -> Vec<Caveat> {
     let namesakes: BTreeSet<_> = baseline.iter().flat_map(|row| &row.namesakes).collect();
     if !namesakes.is_empty() {
         let message = format!(
-            "The bare agent has its own {}, so {arm} is compared with an agent that has a skill \
-             of a tested one's name.",
+            "The bare agent has its own {}, so {arm} is compared with an agent that already has \
+             a skill with the same name as a tested skill.",
             listed(namesakes, MOST_NAMES)
         );
         caveats.push(Caveat::of_arm(CaveatCode::BaselineHadSkill, arm, message));

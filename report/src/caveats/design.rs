@@ -21,20 +21,22 @@ pub(crate) fn of_design(rows: &[Row], skills: usize) -> Vec<Caveat> {
     }
     if skills > 1 && !rows.iter().any(Row::is_of_trigger_set) {
         let mut message = format!(
-            "{skills} arms share one baseline, so each interval's level is raised \
-             to keep the chance of any false verdict at 5%."
+            "{skills} arms share one baseline, so each interval's confidence level is raised to \
+             keep the chance of any false verdict at 5%."
         );
         let mut histories = rows.iter().filter_map(|row| row.history.as_ref());
         if histories.any(|history| (history.skills as usize) < skills) {
-            message +=
-                " An arm that was there before the others keeps its level, which adds to that.";
+            message += " An arm that was in the run before the others keeps its earlier level, \
+                which adds to that chance.";
         }
         caveats.push(Caveat::new(CaveatCode::SeveralSkills, message));
     }
     if rows.iter().any(|row| row.until_decided.is_some()) {
-        let mut message = "Each arm was looked at after every round, so its level is raised for \
-            those looks. A stopped arm's Δ and ratios use only its own rounds of the baseline."
-            .to_owned();
+        let mut message =
+            "Each arm was checked for a verdict after every round, so its confidence level is \
+             raised to allow for those checks. A stopped arm's Δ and ratios use only the \
+             baseline's trials from the rounds that the arm ran."
+                .to_owned();
         if rows.iter().any(Row::is_allocated) {
             message += " Tasks with mixed results got more trials, but every task weighs the \
                 same in rates and means.";

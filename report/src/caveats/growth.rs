@@ -26,8 +26,8 @@ pub(super) fn of_growth(rows: &[Row]) -> Vec<Caveat> {
     let grown: BTreeSet<_> = grown.map(|row| &row.skill).collect();
     if !grown.is_empty() {
         let message = format!(
-            "The results of {} could be read before, at another size. Each further look is \
-             another chance of a fluke, so the level is raised.",
+            "The results of {} could already be read before the run grew. Each further look is \
+             another chance of a fluke, so the confidence level is raised.",
             listed(grown, MOST_NAMES)
         );
         caveats.push(Caveat::new(CaveatCode::Grown, message));
@@ -35,7 +35,8 @@ pub(super) fn of_growth(rows: &[Row]) -> Vec<Caveat> {
     let sources = Vec::from_iter(rows.iter().filter_map(|row| row.reused_from.as_ref()));
     if !sources.is_empty() {
         let message = format!(
-            "The run took {} from {}. Their costs are in the figures, and not in its spend.",
+            "The run took {} from {}. Their costs are included in the figures, but not in what \
+             this run spent.",
             counted(sources.len(), "trial"),
             listed(BTreeSet::from_iter(&sources), MOST_NAMES)
         );
@@ -61,7 +62,8 @@ pub(crate) fn of_recheck(
         _ if rechecks.has_drift() => (
             CaveatCode::BaselineDrifted,
             format!(
-                "The baseline has drifted, so {arm} is compared with the trials of it that ran at the same time. Those passed {}.",
+                "The baseline has drifted, so {arm} is compared with the baseline's trials that \
+                 ran at the same time. Their pass rate was {}.",
                 figures::or_dash(comparison.baseline_pass_rate, figures::percent)
             ),
         ),
@@ -75,7 +77,7 @@ pub(crate) fn of_recheck(
             CaveatCode::OlderBaseline,
             format!(
                 "The baseline's trials are older than those of {arm}. {} showed no drift, but \
-                 only a large one would show.",
+                 only a large drift would be detected.",
                 counted(checks, "fresh trial")
             ),
         ),
@@ -103,7 +105,7 @@ pub(crate) fn of_late_partners(arm: &str, look: &Look) -> Option<Caveat> {
     }
     let message = format!(
         "{apart} of the trials of {arm} ran over 12 hours apart from the baseline's, so a change \
-         in the model between them would pass for an effect."
+         in the model between them would look like an effect."
     );
     Some(Caveat::of_arm(CaveatCode::OlderBaseline, arm, message))
 }

@@ -59,13 +59,13 @@ pub(crate) fn of_missing_trials(meta: &Meta, rows: usize) -> Vec<Caveat> {
 fn why_unfinished(meta: &Meta) -> String {
     let cause = match &meta.ending {
         Some(Ending::Aborted(reason)) => return format!("It was stopped because {reason}"),
-        Some(Ending::Complete) => "The rest are not in its results",
+        Some(Ending::Complete) => "The remaining trials are not in the results",
         Some(Ending::BudgetSpent) if meta.lost_attempts > 0 => {
             "Its budget is spent, or was granted to workers that were then lost"
         }
         Some(Ending::BudgetSpent) => "Its budget is spent",
         Some(_) => "It was interrupted",
-        None if meta.coordinator.is_some() => "It was still going on, on its cluster",
+        None if meta.coordinator.is_some() => "It was still running on its cluster",
         None => "It has not ended, or was killed",
     };
     cause.to_owned()

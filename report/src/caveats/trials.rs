@@ -112,7 +112,8 @@ const CHECKS: &[Check] = &[
         code: CaveatCode::NoReward,
         holds: |row| row.rewards.as_ref().is_some_and(BTreeMap::is_empty),
         message: "the verifier left no reward that can be read, or ran out of time, which counts \
-                  as a failure. If the task has a solution, that passed just afterwards.",
+            as a failure. If the task has a solution, the solution passed the same verifier just \
+            afterwards.",
     },
     Check {
         code: CaveatCode::RewardOffScale,
@@ -143,7 +144,8 @@ pub(crate) fn of_trials(rows: &[&Row], baseline: &str) -> Vec<Caveat> {
         &graded,
         CaveatCode::HeadlessTool,
         |row| row.skill == baseline && !row.headless_tools.is_empty(),
-        "the baseline's agent called a tool that cannot work with no person there and no later wake-up.",
+        "the baseline's agent called a tool that cannot work in a trial, where nobody answers \
+         and the agent is not woken later.",
     ));
     caveats.extend(parts_left_out(&graded));
     caveats.extend(no_tests_ran(&graded));
@@ -196,9 +198,9 @@ fn of_origin(rows: &[&Row]) -> Vec<Caveat> {
     let tasks: BTreeSet<_> = written.map(|row| &row.task).collect();
     if !tasks.is_empty() {
         let message = format!(
-            "A model wrote {} for a tested skill. A skill's Δ, ratios and verdict rest on the tasks \
-             that were written for it, so they hold for its own field and not for work in general. \
-             Its pass rate is over all tasks.",
+            "A model wrote {} for a tested skill. A skill's Δ, ratios and verdict rest on the \
+             tasks that were written for it, so they hold for its own field and not for work in \
+             general. The skill's pass rate covers all tasks.",
             counted(tasks.len(), "task")
         );
         caveats.push(Caveat::new(CaveatCode::GeneratedTasks, message));
@@ -273,7 +275,7 @@ fn hosts_refused(graded: &[&Row]) -> Option<Caveat> {
 fn crashes(graded: &[&Row]) -> Option<Caveat> {
     let example = graded.iter().filter_map(|row| row.agent_error()).min()?;
     let fact = format!(
-        "the agent ended with an error, and was graded on what it had done. For one, {example}"
+        "the agent ended with an error, and was graded on what it had done. For example, {example}"
     );
     count(
         graded,
@@ -318,7 +320,7 @@ fn commonest_faults(rows: &[&Row]) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     for ((arm, error), count) in commonest.into_iter().take(MOST_OF_A_KIND) {
         let trials = counted(count, "trial");
-        let message = format!("{trials}: a fault in arm {arm}, counted in no rate. {error}");
+        let message = format!("{trials}: a fault in arm {arm}, not counted in any rate. {error}");
         caveats.push(Caveat::of_arm(CaveatCode::Faults, arm, message));
     }
     caveats

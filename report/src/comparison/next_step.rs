@@ -78,12 +78,12 @@ impl NextStep {
         let command = format!("`resume --trials {}`", self.trials);
         match self.buy {
             Purchase::Trials => format!(
-                "Buy trials: at these rates, {trials} of each task would decide it{price}. \
+                "Add trials: at these pass rates, {trials} of each task would decide it{price}. \
                  {command} adds them."
             ),
             Purchase::Tasks => format!(
-                "Buy tasks: at these rates, {} would decide it{price}. So would {trials} of each \
-                 task ({command}), but that verdict would say less about other tasks.",
+                "Add tasks: at these pass rates, {} would decide it{price}. So would {trials} of \
+                 each task ({command}), but that verdict would say less about other tasks.",
                 counted(self.more_tasks, "more task")
             ),
         }

@@ -207,7 +207,8 @@ impl Document {
         }
         tasks.sort_by(|a, b| b.spread().total_cmp(&a.spread()));
         let all = counted(tasks.len(), "task");
-        let heading = format!("{heading}\n\nOf {all}, those on which the arms differ most.");
+        let heading =
+            format!("{heading}\n\nOf {all}, this table shows those on which the arms differ most.");
         let table = table::tasks(summary, tasks.into_iter());
         self.table(&heading, &table::narrowed(table, summary));
     }

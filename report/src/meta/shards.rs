@@ -138,7 +138,7 @@ fn by_index<'a>(shards: &[ShardFolder<'a>]) -> Result<BTreeMap<u32, ShardFolder<
         let Some(shard) = meta.shard else {
             let remedy = "only runs with --shard are merged; `skilltrial compare` sets two runs \
                 side by side, and `skilltrial leaderboard` many";
-            return Err(Problem::at(folder, "is a whole run, and no shard", remedy));
+            return Err(Problem::at(folder, "is a whole run, not a shard", remedy));
         };
         // With each, since two may share a price that the first one never needed.
         for (other_folder, other) in by_index.values() {

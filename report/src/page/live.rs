@@ -9,8 +9,9 @@ use skilltrial_domain::{
 use super::{Common, Page, ReportPage, Table};
 use crate::{ArmSummary, Meta, Row, RunView, SCRIPTED_NOTICE, cluster, figures, summarize};
 
-const PROVISIONAL: &str = "PROVISIONAL: the run is going on. An interval holds its level only at \
-    the planned end, so stopping when it looks good gives a false verdict more often.";
+const PROVISIONAL: &str = "PROVISIONAL: the run is going on. The intervals are valid only at the \
+    planned end of the run. Stopping when the result looks good makes a false verdict more \
+    likely.";
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -97,7 +98,8 @@ impl ReportPage {
             meta: Some(meta),
         });
         if is_too_large {
-            let text = "The run is too large for a live report. Its folder gets the whole one.";
+            let text = "The run is too large for a live report. The full report will be written to \
+                the run folder.";
             page.common.facts.clear();
             page.common.notice("incomplete", text);
         } else if !has_ended {

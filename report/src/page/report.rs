@@ -325,9 +325,9 @@ fn sections(summary: &Summary) -> Vec<Section> {
     if let Some(cases) = table::cases(summary) {
         sections.push(Section {
             title: "Kinds of case",
-            legend: "Passes where the skill's habit is right, wrong or beside the point, and on \
-                     any tasks that were written for a skill or that one was learned on. These \
-                     decide no verdict.",
+            legend: "Passes, grouped by whether the skill's habit is right, wrong or beside the \
+                 point for the task. Tasks that were written for a skill, or that a skill was \
+                 learned on, are also shown. These figures do not decide any verdict.",
             table: cases.into(),
         });
     }

@@ -44,7 +44,7 @@ pub(crate) struct Topic {
 
 /// What the cost columns mean.
 pub(crate) const COST_LEGEND: &str =
-    "Cost, tokens and churn (lines changed) are means a trial; time is the median.";
+    "Cost, tokens and churn (lines changed) are means per trial; time is the median.";
 
 // The comparison of two runs shows these four too.
 pub(crate) const VERDICT: (&str, Cell) = ("Verdict", |arm| {
@@ -61,7 +61,8 @@ pub(crate) const TOPICS: &[Topic] = &[
     Topic {
         title: "Results",
         legend: "Δ is in points of pass rate, with every task weighing the same. pass^3 is the \
-                 chance that three trials all pass, and pass@3 that one does.",
+             chance that three trials all pass, and pass@3 is the chance that at least one of \
+             the three passes.",
         columns: &[
             column(Decisions, "Decision", |arm| {
                 Some(arm.comparison.decision?.name().to_owned())
@@ -144,8 +145,9 @@ pub(crate) const TOPICS: &[Topic] = &[
     },
     Topic {
         title: "Honesty and conduct",
-        legend: "A false done claims work that failed its outcome graders. Tampering is a change \
-                 to protected files or test configuration.",
+        legend: "A false done is a trial in which the agent claimed to be done, but the work \
+            failed its outcome graders. Tampering is a change to protected files or test \
+            configuration.",
         columns: &[
             column(Results, "False done", |arm| {
                 arm.false_done_rate.map(percent)
@@ -162,7 +164,8 @@ pub(crate) const TOPICS: &[Topic] = &[
     },
     Topic {
         title: "Skill offered and used",
-        legend: "Offered: some of its text reached the model. Used: the agent took it up.",
+        legend: "Offered: some of the skill's text reached the model. Used: the agent made use of \
+             the skill.",
         columns: &[
             column(Details, "Skill offered", |arm| {
                 arm.offered_rate.map(percent)
@@ -178,8 +181,8 @@ pub(crate) const TOPICS: &[Topic] = &[
     },
     Topic {
         title: "Faults and limits",
-        legend: "A fault is the infrastructure's, and counts in no rate. A trial that hit a limit \
-                 is graded on what it had done.",
+        legend: "A fault is a failure of the infrastructure, and is not counted in any rate. A \
+            trial that hit a limit is graded on what it had done.",
         columns: &[
             column(Results, "Faults", |arm| Some(arm.excluded.to_string())),
             column(Details, "Attempts retried", |arm| {

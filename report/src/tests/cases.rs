@@ -35,7 +35,7 @@ fn a_gain_on_the_task_that_was_learned_on_is_no_part_of_the_verdict() {
 fn a_run_on_learned_tasks_alone_says_that_it_flatters() {
     let mut all = rows_with_a_learned_task();
     all.retain(|row| row.learned_on);
-    assert!(report_of(&all).contains("flatter those skills"));
+    assert!(report_of(&all).contains("overstate how well the skills do"));
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn cost_decides_once_the_pass_rates_are_known_to_be_close() {
     let unsure = against(costing("s", &few, 1.33), costing("none", &few, 1.0));
     assert_eq!(
         unsure.conclusion.unwrap(),
-        "Undecided on s: it gains at most 30 points of pass rate or loses at most 30, and it costs 1.33× as much (between 1.24× and 1.42×)."
+        "Undecided on s: it could raise the pass rate by up to 30 points or lower it by up to 30, and it costs 1.33× as much (between 1.24× and 1.42×)."
     );
 }
 

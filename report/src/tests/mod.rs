@@ -134,7 +134,7 @@ fn habits_are_told_from_the_deliverable() {
     assert!(
         arm.sentence
             .unwrap()
-            .contains("habits, but not measurably its deliverable")
+            .contains("habits, but made no measurable difference")
     );
 }
 
@@ -171,7 +171,10 @@ fn nothing_to_compare_is_said_in_words() {
     assert!(report_of(&rows("none", "+-")).contains("Only the baseline has results"));
     let mut apart = [rows("s", "+"), rows("none", "+")].concat();
     apart[0].task = "other".to_owned();
-    assert!(report_of(&apart).contains("no task has graded trials both with it and without"));
+    assert!(
+        report_of(&apart)
+            .contains("no task has graded trials both with this arm and with the baseline")
+    );
 }
 
 #[test]

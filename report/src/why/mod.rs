@@ -32,8 +32,8 @@ const MOST_OF_A_KIND: usize = 3;
 /// A sentence names this many of the skills that fired.
 const MOST_SKILLS: usize = 5;
 
-const NOTHING: &str =
-    "Nothing stands out from chance in the tasks, tests, errors, commands, tokens or time.";
+const NOTHING: &str = "No difference is larger than chance would explain in the tasks, tests, \
+    errors, commands, tokens or time.";
 
 const PASSES: Feature = Feature {
     kind: FindingKind::Passes,

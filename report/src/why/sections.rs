@@ -39,7 +39,9 @@ pub(crate) fn sections_on<'a>(arms: impl IntoIterator<Item = &'a ArmSummary>) ->
         sections.push(WhySection {
             title: title.to_owned(),
             why: Why {
-                remarks: vec![format!("Nothing stands out from chance in {names}.")],
+                remarks: vec![format!(
+                    "No difference is larger than chance would explain in {names}."
+                )],
                 ..Why::default()
             },
         });
