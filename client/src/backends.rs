@@ -130,7 +130,8 @@ pub(crate) async fn connect(
             checked?;
             if cluster.has_open_network() {
                 client.note(
-                    "it does not, so agents can reach whatever a pod can; results will say so",
+                    "the cluster does not cut sandboxes off, so agents can reach whatever a pod \
+                     can; the results will say so",
                 );
             }
             Ok(Connected::to(cluster))
@@ -160,7 +161,7 @@ pub(crate) async fn check(
             }
             let problem = Problem::new(
                 "the process sandbox isolates nothing",
-                "use Docker for others' skills",
+                "use Docker to test skills that other people wrote",
             );
             vec![Check::warning("sandbox", problem)]
         }
@@ -195,7 +196,8 @@ pub(crate) async fn clean(
 
 async fn reach_kubernetes(settings: &KubernetesSettings) -> Result<Kubernetes, Problem> {
     if settings.tools_image.is_none() {
-        let remedy = "give --tools-image an image of this very build; images/service makes one";
+        let remedy = "pass --tools-image with an image of this exact build of skilltrial; \
+            images/service builds one";
         return Err(Problem::new(
             "pods have nowhere to get the guest from",
             remedy,
@@ -238,7 +240,7 @@ async fn check_image(docker: &Docker, named: Option<&str>) -> Check {
             )
         }
         Err(error) => {
-            let remedy = "check its name, and that `docker image ls` works";
+            let remedy = "check the image's name, and that `docker image ls` works";
             Check::failed("image", Problem::new(format!("{name}: {error:#}"), remedy))
         }
     }

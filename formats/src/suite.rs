@@ -258,7 +258,7 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<Candidate>) -> Result<(),
             Some(task) if depth > 1 && matches!(task.form, Form::Skillarena(_)) => {}
             Some(task) => found.push(task),
             None if depth == 1 && path.join("repo").is_dir() && path.join("hidden").is_dir() => {
-                let remedy = "add one, or move the folder out of the suite";
+                let remedy = "add a task.yaml, or move the folder out of the suite";
                 return Err(Problem::at(
                     &path,
                     "looks like a task but has no task.yaml",

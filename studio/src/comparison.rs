@@ -26,7 +26,7 @@ const BUILT_IN_SUITE: &str = "These are the built-in JavaScript tasks, as the ru
 const OTHER_TASKS: &str = "name your own tasks with --tasks-dir, or built-in ones with --suite";
 
 const GENERATE_APART: &str =
-    "write them with `skilltrial generate --out DIR`, and give --tasks-dir DIR";
+    "write the tasks with `skilltrial generate --out DIR`, and give --tasks-dir DIR";
 
 const SHARDS_DIFFER: &str = "each shard would generate tasks of its own";
 
@@ -70,8 +70,10 @@ impl Studio {
             if let Some(folder) = options.earlier_run()
                 && (options.until_decided || suite_requests.finished()?.is_empty())
             {
-                let cause = "holds a run, and these flags and skills would generate other tasks than it has";
-                let remedy = "finish it with `skilltrial resume`, or start a new run in another --out, where --reuse can take its trials";
+                let cause = "holds a run, and these flags and skills would generate different \
+                    tasks from that run's";
+                let remedy = "finish that run with `skilltrial resume`, or start a new run in \
+                    another --out and add --reuse to keep its trials";
                 return Err(Problem::at(&folder, cause, remedy).into());
             }
             let mut options = options.or_usual_skills();
@@ -252,7 +254,7 @@ fn choose(options: &RunOptions, how: &GenerateOptions) -> Result<Choice, Problem
         let is_alone = has_no_suite_but(options, "generated") || has_no_suite_but(options, "auto");
         if picks_tasks || !is_alone {
             return Err(Problem::new(
-                "generated tasks run as a whole, and alone",
+                "generated tasks cannot be filtered or combined with other tasks",
                 GENERATE_APART,
             ));
         }
@@ -287,7 +289,7 @@ fn choose(options: &RunOptions, how: &GenerateOptions) -> Result<Choice, Problem
         let cause = "the run has no model that could write tasks for the skill";
         return Err(Problem::new(
             cause,
-            format!("give it one with --generator-model, or {OTHER_TASKS}"),
+            format!("name a model with --generator-model, or {OTHER_TASKS}"),
         ));
     }
     Ok(Choice::Auto)

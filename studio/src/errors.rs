@@ -35,6 +35,7 @@ pub(crate) fn stopped(work: &str, error: Error, cost: GenerationCost) -> Error {
         }
         other => other.to_string(),
     };
-    let advice = "the same command goes on from there; a cap counts what has been spent";
+    let advice = "run the same command to continue from there; what has already been spent counts \
+        towards a cap";
     anyhow!("{work} stopped after {cost}: {cause}\n\nhint: {advice}").into()
 }

@@ -63,7 +63,9 @@ fn headline(report: &LintReport) -> Headline {
             "{errors}, {warnings} and {notes} in {}.",
             counted(report.skills.len(), "skill")
         ),
-        remarks: vec!["This judges the text alone. Whether a skill helps takes a run.".to_owned()],
+        remarks: vec![
+            "This judges the text alone. Only a run can show whether a skill helps.".to_owned(),
+        ],
     }
 }
 

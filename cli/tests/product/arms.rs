@@ -231,7 +231,7 @@ fn a_bad_arm_is_refused_before_anything_runs() {
             "gemini-cli has no effort",
         ),
         ("--arm a:without=*.txt", "`*.txt` matches no file"),
-        ("--arm a:without=[", "mend that glob"),
+        ("--arm a:without=[", "correct that glob"),
         (
             "--effort max --vary effort=low,enormous",
             "in place of --effort max",

@@ -71,7 +71,7 @@ fn evidence_is_packed_and_a_damaged_pack_costs_no_result() {
     project
         .run(&collect_line(&project, &url, "bare"))
         .exits(0)
-        .says("lacks a file");
+        .says("one of its files is missing");
     assert_eq!(project.lines_in("bare/results.jsonl"), 2);
 }
 
@@ -113,7 +113,7 @@ fn a_bucket_that_is_down_loses_nothing() {
         &project,
         project.command(&collect_line(&project, &url, "copy")),
     );
-    client.wait_to_say("is tried again");
+    client.wait_to_say("out of reach; retrying");
     docker_says(&["start", &bucket.container]);
     assert!(client.child.wait().unwrap().success());
     assert_same_evidence(&project, "copy");

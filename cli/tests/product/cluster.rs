@@ -288,7 +288,7 @@ fn a_restored_backup_never_replaces_the_results_that_a_folder_has() {
     project
         .run("resume out --collect")
         .exits(2)
-        .says("as after a restore");
+        .says("after a restore");
     let _worker = Service::worker(&project, &url, "");
     project
         .run(&format!(
@@ -296,10 +296,7 @@ fn a_restored_backup_never_replaces_the_results_that_a_folder_has() {
             project.run_id()
         ))
         .exits(0);
-    project
-        .run("resume out")
-        .exits(2)
-        .says("as after a restore");
+    project.run("resume out").exits(2).says("after a restore");
     assert_eq!(
         (
             project.read("out/results.jsonl"),

@@ -211,7 +211,7 @@ fn graders_that_could_not_work_are_refused_before_the_run() {
     project.task("one", "graders: [{type: llm, criteria: Is kind.}]\n");
     refused().says("needs a judge for `llm`");
     project.task("one", "graders: [{type: tool_used, tool: Bash}]\n");
-    refused().says("those of --agent-command can't be seen");
+    refused().says("the tool calls of an --agent-command can't be seen");
     project.task("one", "graders: [{type: file_exists, path: other}]\n");
     refused().says("task `one` is broken: its own solution does not pass: `file_exists`");
 }

@@ -163,7 +163,7 @@ fn cursor_has_its_key_and_its_results_are_marked_as_unmetered() {
     project
         .trial("./kit --agent cursor --max-run-usd 5")
         .exits(2)
-        .says("no cap on its dollars or turns can hold");
+        .says("caps on its spending or turns cannot be enforced");
     for agent in ["--agent cursor", "--token-in-sandbox"] {
         let ran = project.run(&format!("./kit --dry-run --provider scripted {agent}"));
         ran.exits(2).says("would go straight to its own service");
@@ -242,7 +242,7 @@ fn a_model_that_only_claude_code_knows_is_refused_for_the_others() {
             "./heron --agent {agent} --model sonnet --provider scripted"
         ));
         ran.exits(2)
-            .says("can't ask for `sonnet`, which is a name of Claude Code's");
+            .says("can't ask for `sonnet`, which is one of Claude Code's model names");
     }
 }
 

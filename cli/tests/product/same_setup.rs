@@ -222,7 +222,7 @@ fn trigger_queries_never_take_the_baseline_from_other_tasks() {
     project
         .run(&format!("{FREE} --out out"))
         .exits(2)
-        .says("run the two kinds apart");
+        .says("run the two kinds of task separately");
     project
         .run(&format!("{FREE} --tasks one --trials 1 --out out"))
         .exits(0);

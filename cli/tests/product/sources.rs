@@ -456,7 +456,10 @@ fn a_fetch_has_no_key_and_may_not_fill_the_disk() {
     let project = project.with("TMPDIR", &folder).with("GROQ_API_KEY", KEY);
     for (script, cause) in [
         ("echo \"key [$GROQ_API_KEY]\" >&2; exit 1", "key []"),
-        ("head -c 70000000 /dev/zero >&2", "messages without end"),
+        (
+            "head -c 70000000 /dev/zero >&2",
+            "does not stop sending messages",
+        ),
         (
             "cd $TMPDIR/*/git/objects/pack && dd of=big bs=1048576 seek=3000 count=0",
             "or 2 GiB",

@@ -310,7 +310,7 @@ impl<'a> Follower<'a> {
                 Err(status) if status.code() == Code::NotFound => {
                     let cause = explain(&status);
                     self.client.note(format!(
-                        "a trial keeps its result, and lacks a file: {cause}"
+                        "a trial's result was kept, but one of its files is missing: {cause}"
                     ));
                     files.forget(digest);
                 }
@@ -350,7 +350,7 @@ impl<'a> Follower<'a> {
         }
         if !std::mem::replace(&mut self.is_cut_off, true) && !self.is_embedded {
             self.client.note(format!(
-                "the coordinator is out of reach, and is tried again: {}",
+                "the coordinator is out of reach; retrying: {}",
                 explain(&status)
             ));
         }

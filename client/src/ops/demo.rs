@@ -49,7 +49,7 @@ impl Client {
                 }
                 Err(Error::Input(problem)) => {
                     self.note(format!(
-                        "no sandbox image can be had, so the demo uses the process backend \
+                        "no sandbox image is available, so the demo uses the process backend \
                          ({problem})"
                     ));
                     options.sandbox = SandboxKind::Process;

@@ -88,7 +88,7 @@ impl Client {
             }
         }
         if chosen.is_empty() {
-            let cause = format!("no folder that was named has a {RESULTS} in or below it");
+            let cause = format!("none of the given folders has a {RESULTS} in or below it");
             return Err(Problem::new(
                 cause,
                 "name run folders, or a folder of them such as results",

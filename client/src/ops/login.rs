@@ -47,7 +47,7 @@ impl Client {
         if key.is_empty() {
             return Err(Problem::new(
                 format!("no {name} was given"),
-                "paste it, or pipe it in",
+                "paste the key, or pipe it to stdin",
             ));
         }
         let is_plain = key
@@ -61,7 +61,9 @@ impl Client {
             saved.insert(name.clone(), key.to_owned());
         })?;
         if source_of(name) == Some(Source::Environment) {
-            self.note(format!("{name} is also in the environment, which wins"));
+            self.note(format!(
+                "{name} is also in the environment, and that value overrides the saved key"
+            ));
         }
         Ok(path)
     }

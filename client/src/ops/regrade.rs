@@ -182,7 +182,8 @@ fn with_new_graders(
         None => Err(Problem::at(
             &tasks_dir.join(&stored.id),
             "its prompt, settings or repo/ is not what the agent was given",
-            "put those back, and change only how it is graded; otherwise run it afresh",
+            "restore the task's prompt, settings and repo/, and change only how it is graded; \
+             otherwise start a new run",
         )),
     }
 }

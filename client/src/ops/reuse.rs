@@ -44,7 +44,7 @@ impl ReusedRun {
         let run = StoredRun::open(&folder)?;
         let (spec, blobs) = run.stored_spec()?;
         if spec.is_regrade() {
-            let remedy = "name the run that it was made from";
+            let remedy = "name the original run that was regraded";
             return Err(Problem::at(&folder, "is a regraded run", remedy));
         }
         let results = read_evidence(&folder, &meta).map_err(|error| {
@@ -122,7 +122,7 @@ impl ReusedRun {
             .retain(|model, _| self.meta.prices.0.contains_key(model));
         if let Some(change) = past.conflict(plan, prices, Use::Extend) {
             let cause = change.refusal("run").cause;
-            let remedy = format!("give what it had then, or {LEAVE_OUT}");
+            let remedy = format!("pass the options that the earlier run had, or {LEAVE_OUT}");
             return Err(Problem::at(&self.folder, cause, remedy).about("reuse"));
         }
         past.check_default_model()?;
@@ -140,7 +140,8 @@ impl ReusedRun {
         if !spec.reused.is_empty() {
             return Ok(());
         }
-        let cause = "has no trial of this run's baseline on one of this run's tasks, with the same files and image";
+        let cause = "has no trial to reuse: none ran this run's baseline on one of this run's \
+            tasks with the same files and image";
         Err(Problem::at(&self.folder, cause, LEAVE_OUT).about("reuse"))
     }
 }

@@ -140,7 +140,7 @@ async fn follow_again(
     };
     match client.resume(place, &options).await?.progress.ending {
         Some(_) => Ok(()),
-        None => Err(anyhow::anyhow!("{} goes on, on its cluster", place.display()).into()),
+        None => Err(anyhow::anyhow!("{} is still running on its cluster", place.display()).into()),
     }
 }
 

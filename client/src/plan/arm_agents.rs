@@ -19,8 +19,8 @@ pub(super) fn check_agents(spec: &RunSpec) -> Result<(), Problem> {
         // A worker has one program for each agent.
         if agent.version != version_of(spec, &agent.kind) {
             let cause = format!("the arms have different releases of {}", agent.kind.name());
-            let remedy =
-                "make a run with each, and set them side by side with `skilltrial compare`";
+            let remedy = "make a separate run with each release, and compare the runs with \
+                `skilltrial compare`";
             return Err(Problem::new(cause, remedy));
         }
     }

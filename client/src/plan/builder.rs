@@ -45,7 +45,7 @@ pub(crate) async fn build_image(
         .and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     if !has_buildkit || engine < Some(FIRST_WITH_HEREDOCS) {
         context = without_heredocs(&context).map_err(|cause| {
-            anyhow!("{cause}; that takes Docker {FIRST_WITH_HEREDOCS} or later, with buildx")
+            anyhow!("{cause}; that needs Docker {FIRST_WITH_HEREDOCS} or later, with buildx")
         })?;
     }
     // Only in a folder does every builder heed `.dockerignore`.

@@ -36,7 +36,7 @@ use crate::{
 const VERSION: u32 = 1;
 
 const PUSH_TO: &str =
-    "name a repository that it can pull from, as in --push-to registry.example.com/tasks";
+    "name a repository that the cluster can pull from, as in --push-to registry.example.com/tasks";
 
 /// An image that the engine has.
 struct Image {
@@ -114,7 +114,7 @@ pub(crate) async fn install_dependencies(
             }
             Err(Failure::OfTask(error)) => {
                 let cause = format!("task `{}` has no image: {error:#}", task.id);
-                let remedy = "mend it, or leave the task out with --tasks";
+                let remedy = "fix the task's image, or leave the task out with --tasks";
                 unfit_evals.add(task, Problem::new(cause, remedy))?;
             }
         }
@@ -257,7 +257,7 @@ impl Installer<'_> {
         let built = build_image(self.client, &self.docker, build, adapted.context).await;
         self.remember(&name, built.context("its Dockerfile cannot be built"))?;
         let image = self.find(&name).await?;
-        image.context("the engine did not keep it")
+        image.context("the Docker engine did not keep the image")
     }
 
     /// The image that `script` makes of `base`.
@@ -327,8 +327,8 @@ impl Installer<'_> {
 }
 
 fn setup_problem(error: &anyhow::Error) -> Problem {
-    let remedy = "mend the command. It runs as root in an empty folder, so one that needs a task's \
-        files belongs in that task's `setup`";
+    let remedy = "fix the command. It runs as root in an empty folder, so a command that needs a \
+        task's files belongs in that task's `setup`";
     Problem::new(format!("--setup failed: {error:#}"), remedy).about("setup")
 }
 

@@ -147,7 +147,7 @@ fn names_claude_file(node: &Node) -> io::Result<bool> {
 
 fn compile(patterns: &[&String]) -> Result<Globs, Problem> {
     Globs::new(patterns)
-        .map_err(|error| Problem::new(error.to_string(), "mend that glob of `without`"))
+        .map_err(|error| Problem::new(error.to_string(), "correct that glob in `without`"))
 }
 
 fn matches_any(globs: &Globs, workspace: &Tree) -> bool {

@@ -56,9 +56,9 @@ impl Growing<'_> {
 
     /// `is_wider`: by arms or tasks, and not only by trials.
     pub fn check_can_grow(&self, is_wider: bool) -> Result<(), Problem> {
-        let with_reuse = "start a new run in another --out, and give it this one with --reuse";
+        let with_reuse = "start a new run in another --out, and pass this run's folder to --reuse";
         if self.spec.is_regrade() {
-            let remedy = "grow the run that it was made from, and grade that again";
+            let remedy = "grow the original run, and then regrade it";
             Err(Problem::new("a regraded run can't grow", remedy))
         } else if is_wider && self.spec.shard.is_some() {
             let remedy = "give every shard more --trials, or start a new run in another --out";

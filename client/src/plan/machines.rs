@@ -65,7 +65,8 @@ pub(crate) async fn prepare_machines(
                 "task `{}` has a Dockerfile, and the cluster could not get its image",
                 task.id
             ),
-            "name a repository that it can pull from, as in --push-to registry.example.com/tasks",
+            "name a repository that the cluster can pull from, as in --push-to \
+             registry.example.com/tasks",
         )
         .into());
     }
@@ -91,7 +92,7 @@ pub(crate) async fn prepare_machines(
             continue;
         };
         if spec.purpose != Purpose::Validate {
-            let remedy = "mend it, or leave the task out with --tasks";
+            let remedy = "fix the task's image, or leave the task out with --tasks";
             return Err(Problem::new(
                 format!("task `{}` has no image: {error:#}", task.id),
                 remedy,
@@ -176,7 +177,7 @@ impl ImageBuilder<'_> {
         self.docker
             .image_id(name)
             .await?
-            .context("the engine did not keep it")
+            .context("the Docker engine did not keep the image")
     }
 
     /// A name that gives other engines this very image, where there is one.

@@ -147,7 +147,7 @@ fn endpoints_of_arms(
     }
     if options.base_url.is_some() && !is_address_used {
         let cause = format!(
-            "--base-url is the address of {}, which no arm asks",
+            "--base-url is the address of {}, which no arm uses",
             provider::of_run(options)?.name
         );
         let remedy = "give each provider its address in its own variable, such as OPENAI_BASE_URL";

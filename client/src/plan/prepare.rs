@@ -297,7 +297,8 @@ fn check_holds_no_key(spec: &RunSpec) -> Result<(), Problem> {
     if keys_to_withhold().iter().any(|key| document.contains(key)) {
         return Err(Problem::new(
             "the agent's command or arguments, a prompt or a script holds your provider's key or your token",
-            "take it out; in single quotes, $ANTHROPIC_API_KEY is the sandbox's own token",
+            "remove the secret; write $ANTHROPIC_API_KEY in single quotes, and it expands to the \
+             sandbox's own token",
         ));
     }
     Ok(())
@@ -316,6 +317,7 @@ fn is_trigger_set(tasks: &[Task]) -> Result<bool, Problem> {
             "task `{}` asks whether a skill triggers, which needs no baseline, and task `{}` needs one",
             trigger.id, other.id
         ),
-        "run the two kinds apart: name the trigger set's file with --tasks-dir, and choose the others with --tasks",
+        "run the two kinds of task separately: name the trigger set's file with --tasks-dir, and \
+         choose the others with --tasks",
     ))
 }

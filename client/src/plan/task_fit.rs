@@ -23,11 +23,11 @@ pub(crate) fn check_graders_can_work(spec: &RunSpec) -> Result<(), Problem> {
     }
     let is_capped = spec.limits.budget.or(spec.max_spend).is_some() || spec.limits.turns.is_some();
     if is_capped && spec.is_unmetered() {
-        let cause =
-            "this agent goes around the gateway, so no cap on its dollars or turns can hold";
+        let cause = "this agent goes around the gateway, so caps on its spending or turns cannot \
+            be enforced";
         return Err(Problem::new(
             cause,
-            "leave the caps out, and limit it with --timeout and --trials",
+            "remove the caps, and limit the run with --timeout and --trials",
         ));
     }
     match spec.tasks.iter().find_map(|task| obstacle(task, spec)) {
@@ -60,14 +60,14 @@ pub(crate) fn sandbox_obstacle(
         return Some(refusal(
             task,
             &format!("asks for {name}, which no sandbox may have"),
-            "have it ask for a key of its own",
+            "change the task to ask for a separate key",
         ));
     }
     let allowed = &spec.limits.allowed_variables;
     let (name, _) = task
         .host_variables()
         .find(|(name, is_needed)| *is_needed && !allowed.contains(*name))?;
-    let remedy = format!("if you trust it with that, give --allow-env {name}");
+    let remedy = format!("if you trust the task with that variable, give --allow-env {name}");
     Some(refusal(
         task,
         &format!("asks for your variable {name}"),
@@ -87,7 +87,8 @@ pub(crate) fn warn_of_network(client: &Client, spec: &RunSpec) {
     if count > 0 {
         let tasks = counted(count, "task");
         client.note(format!(
-            "{tasks} will be able to reach your machine or its private network; --network proxy keeps to public addresses"
+            "{tasks} will be able to reach your machine or its private network; --network proxy \
+             allows only public addresses"
         ));
     }
 }
@@ -124,7 +125,7 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         && let Some(model) = foreign_model(task, asked)
     {
         let cause = format!(
-            "{} can't ask for `{model}`, which is a name of Claude Code's",
+            "{} can't ask for `{model}`, which is one of Claude Code's model names",
             asked.kind.name()
         );
         return Some(
@@ -138,7 +139,7 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
     }
     if let Some(model) = foreign_model(task, asked) {
         let cause = format!(
-            "would have {} ask for `{model}`, a name of Claude Code's",
+            "would have {} ask for `{model}`, one of Claude Code's model names",
             agent.name()
         );
         return Some(refusal(
@@ -168,7 +169,7 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         && let Some(grader) = scored_grader(task, Check::needs_tool_calls)
     {
         let cause = format!(
-            "scores tool calls in `{}`, and those of --agent-command can't be seen",
+            "scores tool calls in `{}`, but the tool calls of an --agent-command can't be seen",
             grader.name
         );
         return Some(refusal(task, &cause, "use another agent"));
@@ -191,7 +192,7 @@ fn obstacle_to_oracle(task: &Task) -> Option<Problem> {
         return Some(refusal(task, cause, "add its solution/ folder"));
     }
     if scored_grader(task, Check::is_about_files).is_none() {
-        let cause = "has no grader of files, which are all that the oracle leaves";
+        let cause = "has no grader of files, and the oracle produces only files";
         return Some(refusal(task, cause, "use another agent"));
     }
     None

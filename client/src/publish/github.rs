@@ -242,7 +242,7 @@ impl<'a> Api<'a> {
         let message = message.replace(self.token.expose_secret(), "[token]");
         let advice = match status {
             StatusCode::FORBIDDEN => {
-                "; the token needs `pull-requests: write`, which a fork's never has"
+                "; the token needs `pull-requests: write`, which a fork's token never has"
             }
             StatusCode::NOT_FOUND => {
                 "; check the repository and the number, and that the token may see them"

@@ -109,7 +109,7 @@ fn of_arm(arm: &str, found: Vec<Caveat>) -> Vec<Caveat> {
         if code != CaveatCode::NotTested && messages.len() > MOST_OF_A_KIND {
             let more = counted(messages.len() - MOST_OF_A_KIND, "more file");
             messages.truncate(MOST_OF_A_KIND);
-            messages[MOST_OF_A_KIND - 1].push_str(&format!(" The like holds for {more}."));
+            messages[MOST_OF_A_KIND - 1].push_str(&format!(" Similar notes apply to {more}."));
         }
         messages.dedup();
         caveats.extend(
@@ -151,7 +151,10 @@ pub(crate) fn wanted_arms(
             if tasks.iter().all(|task| task.own_skills.is_empty()) {
                 let all = registry.all()?;
                 let count = counted(all.len(), "skill");
-                notes.push(format!("no skill is named, so the run has the registry's {count}; to test one, name it, as in `skilltrial ./my-skill`"));
+                notes.push(format!(
+                    "no skill is named, so the run tests the registry's {count}; to test a \
+                     single skill, name it, as in `skilltrial ./my-skill`"
+                ));
                 arms.extend(all.into_iter().map(|wanted| vec![wanted]));
             }
         } else if is_a_source(name) {

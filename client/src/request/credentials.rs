@@ -173,11 +173,12 @@ fn keys_in_dotenv(text: &str, path: &Path) -> Result<Variables, Problem> {
             continue;
         }
         if !value.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
-            let cause = format!("{name} on line {number} has a character that no key has");
+            let cause =
+                format!("{name} on line {number} has a character that cannot be part of a key");
             return Err(Problem::at(
                 path,
                 cause,
-                "paste it again, with plain quotes or none",
+                "paste the key again, with plain quotes or none",
             ));
         }
         keys.insert(name.to_owned(), value);
@@ -227,7 +228,7 @@ mod tests {
         }
         assert_eq!(
             keys("GROQ_API_KEY=“k-1”").unwrap_err(),
-            ".env: GROQ_API_KEY on line 1 has a character that no key has"
+            ".env: GROQ_API_KEY on line 1 has a character that cannot be part of a key"
         );
     }
 }

@@ -36,7 +36,8 @@ impl RunOptions {
             }
             None => usual_model(self, &Keys::Promised, &default_models().generator)?.ok_or_else(
                 || {
-                    let cause = "the generator needs a model, and the provider's are not known";
+                    let cause =
+                        "the generator needs a model, and this provider's models are not known";
                     Problem::new(cause, "name one with --generator-model PROVIDER:MODEL")
                 },
             )?,

@@ -139,7 +139,8 @@ fn with_other_choices(mut problem: Problem) -> Problem {
     if !problem.remedy.ends_with('?') {
         problem.remedy.push('.');
     }
-    problem.remedy += " These are the skill's own evals: with --suite evals, --tasks chooses among them, and --suite generated has a model write other tasks";
+    problem.remedy += " These are the skill's own evals. To choose among them, pass --suite evals \
+        with --tasks. To have a model write other tasks, pass --suite generated";
     problem
 }
 

@@ -91,17 +91,24 @@ impl Remote {
     /// A failed call, for a caller whose token is in `token_variable`.
     pub(crate) fn problem(&self, status: &Status, token_variable: &str) -> Problem {
         let (verb, remedy) = match status.code() {
-            Code::Unauthenticated | Code::PermissionDenied => {
-                ("refuses us", format!("set {token_variable} to the value that it has on the coordinator"))
-            }
-            Code::Unimplemented => ("can't work with this release", "check the URL, and give both the same release".to_owned()),
+            Code::Unauthenticated | Code::PermissionDenied => (
+                "refuses us",
+                format!("set {token_variable} to the value that it has on the coordinator"),
+            ),
+            Code::Unimplemented => (
+                "can't work with this release",
+                "check the URL, and run the same release of skilltrial here and on the coordinator"
+                    .to_owned(),
+            ),
             _ if explain(status).contains("CaUsedAsEndEntity") => (
-                "has an authority's certificate for its own",
-                "make it one with `-addext basicConstraints=CA:FALSE`".to_owned(),
+                "uses a CA certificate as its server certificate",
+                "create a server certificate with `-addext basicConstraints=CA:FALSE`".to_owned(),
             ),
             _ if is_transient(status) => (
                 "cannot be reached",
-                "check that it runs there, that the URL has https:// just if it has TLS, and --ca-cert".to_owned(),
+                "check that the coordinator is running at that address, that the URL begins with \
+                 https:// if it uses TLS and http:// if not, and that --ca-cert is right"
+                    .to_owned(),
             ),
             _ => ("failed", "see its log".to_owned()),
         };

@@ -95,7 +95,7 @@ pub(crate) fn read_arms(
         if let Some(task) = tasks.iter().find(|task| !per_task.contains_key(&task.id)) {
             let count = counted(tasks.len() - per_task.len(), "task");
             intake.notes.push(format!(
-                "`{id}` has no skills for {count}, such as {}, and runs bare there",
+                "`{id}` has no skills for {count}, such as {}, and runs those without skills",
                 task.id
             ));
         }
@@ -174,7 +174,7 @@ fn read_record(folder: &Path) -> Result<Option<LearningRecord>, Problem> {
     if !path.exists() {
         return Ok(None);
     }
-    let remedy = "put it back, since it says which tasks the skills were learned on";
+    let remedy = "restore the file, since it records which tasks the skills were learned on";
     let record: LearningRecord = serde_json::from_str(&read_text(&path)?)
         .map_err(|error| Problem::at(&path, error, remedy))?;
     match record.format_version {

@@ -130,7 +130,7 @@ fn built_in<'a>(
     if asks_for(options, "generated") {
         return Err(Problem::new(
             "only a comparison writes its own tasks",
-            "write them with `skilltrial generate SKILL --out DIR`, and give --tasks-dir DIR",
+            "write the tasks with `skilltrial generate SKILL --out DIR`, and give --tasks-dir DIR",
         ));
     }
     if asks_for(options, EVALS_SUITE) {

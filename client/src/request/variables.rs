@@ -21,7 +21,7 @@ pub(crate) fn allowed(
         let value = std::env::var(name).map_err(|_| {
             Problem::new(
                 format!("--allow-env names {shown}, which is not set"),
-                "export it, or leave it out",
+                "export the variable, or remove it from --allow-env",
             )
         })?;
         let is_own = every_key()

@@ -18,7 +18,8 @@ use crate::store::layout::{EVIDENCE, META, PROGRESS, RESULTS, STATE};
 pub(crate) fn read_meta(folder: &Path) -> Result<Meta, Problem> {
     Meta::read(&folder.join(META)).map_err(|error| {
         if folder.join(STUDY_RECORD).exists() {
-            let remedy = "give the command that began it again; it goes on from where it stopped";
+            let remedy = "repeat the command that began the study; it continues from where it \
+                stopped";
             return Problem::at(folder, "holds a study of several runs", remedy);
         }
         let remedy = "name a run's own folder, such as results/<run id>, or give a run's id with --coordinator";
@@ -48,7 +49,7 @@ pub(crate) fn read_evidence(folder: &Path, meta: &Meta) -> anyhow::Result<Vec<Tr
     let results = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
     results
         .collect::<Result<_, _>>()
-        .context("it is cut short; `skilltrial resume --collect` mends it")
+        .context("it is cut short; `skilltrial resume --collect` repairs it")
 }
 
 /// How far the run in a folder had got when it was last recorded.

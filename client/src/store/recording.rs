@@ -74,7 +74,7 @@ pub(crate) async fn record(
         Ok(problem) => Error::Input(problem),
         Err(error) => {
             let remedy = format!(
-                "`skilltrial resume {}` goes on from its stored trials",
+                "`skilltrial resume {}` continues the run from its stored trials",
                 path.display()
             );
             anyhow!("the run broke off: {error:#}\n\nhint: {remedy}").into()
@@ -153,10 +153,11 @@ impl Recording<'_> {
     fn diverged(&self) -> Problem {
         Problem::at(
             &self.folder.path,
-            "has graded trials that its store has not, as after a restore from a backup",
+            "has graded trials that are missing from its store, as can happen after a restore \
+             from a backup",
             format!(
-                "its rows are left as they are; `skilltrial resume {} --coordinator URL --out NEW` \
-                 fetches a coordinator's own into another folder",
+                "the folder's results are unchanged; `skilltrial resume {} --coordinator URL \
+                 --out NEW` fetches the coordinator's results into another folder",
                 self.spec.id
             ),
         )

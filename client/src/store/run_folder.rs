@@ -133,13 +133,16 @@ impl RunFolder {
     fn lock(path: &Path, meta: &Meta) -> Result<Self, Problem> {
         let lock = fs::create_dir_all(path.join(TRANSCRIPTS))
             .and_then(|()| FolderLock::try_take(&path.join(LOCK)));
-        let lock = lock.map_err(|error| Problem::unwritable(path, error))?.ok_or_else(|| {
-            Problem::at(
-                path,
-                "another skilltrial is writing to it",
-                "wait for that one, or end it with Ctrl-C; `skilltrial status` shows how the run stands",
-            )
-        })?;
+        let lock = lock
+            .map_err(|error| Problem::unwritable(path, error))?
+            .ok_or_else(|| {
+                Problem::at(
+                    path,
+                    "another skilltrial is writing to it",
+                    "wait for that process, or stop it with Ctrl-C; `skilltrial status` shows \
+                     the run's progress",
+                )
+            })?;
         Ok(Self {
             path: path.to_owned(),
             is_catching_up: false,

@@ -281,13 +281,14 @@ fn meta_beside(file: &Path, rows: &[Row]) -> Result<Option<Meta>, Problem> {
     {
         return Ok(None);
     }
-    let remedy = "restore the run's own, or move it away to report on the rows alone";
+    let remedy = "restore the run's original meta.json, or move this file away to report from the \
+        results alone";
     let meta = Meta::read(&path).map_err(|error| Problem::at(&path, error, remedy))?;
     if !rows
         .iter()
         .any(|row| row.run_id.as_ref() == Some(&meta.run_id))
     {
-        let cause = format!("is of another run than {RESULTS}");
+        let cause = format!("belongs to a different run than {RESULTS}");
         return Err(Problem::at(&path, cause, remedy));
     }
     Ok(Some(meta))

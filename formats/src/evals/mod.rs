@@ -68,7 +68,8 @@ fn leave_out_triggers<'a>(ids: impl Iterator<Item = &'a String>, intake: &mut In
         return;
     }
     let message = format!(
-        "These evals only ask whether the skill is used, which no baseline can do, so they are left out: {ids}. `skilltrial triggers` runs them."
+        "These evals only ask whether the skill is used, and the baseline has no skill to use, \
+         so they are left out: {ids}. `skilltrial triggers` runs them."
     );
     intake
         .caveats

@@ -119,7 +119,7 @@ pub(super) fn for_verifier(
             Problem::at(
                 &folder,
                 "has no Dockerfile",
-                "add one that builds the verifier's image",
+                "add a Dockerfile that builds the verifier's image",
             )
         })?;
         context = Some(intake.pin(&tree, &folder)?);

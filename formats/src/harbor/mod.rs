@@ -50,7 +50,7 @@ fn unsupported(path: &Path, key: &str, what: &str) -> Problem {
     Problem::at(
         path,
         cause,
-        "remove it if the task works without, or leave the task out with --tasks",
+        "remove that setting if the task works without it, or leave the task out with --tasks",
     )
 }
 
@@ -77,7 +77,7 @@ pub(crate) fn near_miss(folder: &Path) -> Option<Problem> {
     Some(Problem::at(
         folder,
         cause,
-        "add one, which may be empty, or leave it out with --tasks",
+        "add a task.toml, which may be empty, or leave the task out with --tasks",
     ))
 }
 

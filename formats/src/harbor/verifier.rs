@@ -47,7 +47,7 @@ pub(super) fn place_and_tests(
         return Ok((place, None));
     }
     let hidden = files::pin_scripts(folder, tests, TEST_SCRIPT, intake)?.ok_or_else(|| {
-        let remedy = "add one that writes a number to /logs/verifier/reward.txt";
+        let remedy = "add a script that writes a number to /logs/verifier/reward.txt";
         Problem::at(folder, format!("has no {tests}/{TEST_SCRIPT}"), remedy)
     })?;
     Ok((place, Some(hidden)))

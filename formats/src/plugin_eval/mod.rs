@@ -225,7 +225,7 @@ fn unsupported(path: &Path, feature: &str) -> Problem {
     Problem::at(
         path,
         format!("{feature} is not supported"),
-        "do without it, or leave the case out with --tasks",
+        "remove that feature, or leave the case out with --tasks",
     )
 }
 

@@ -83,7 +83,8 @@ pub(super) fn read_graders(
             grader.skill_arms_only = false;
         }
         if !graders.iter().any(|grader| grader.scored) {
-            let remedy = "add one that the baseline can pass too, or give one `arm: both`";
+            let remedy =
+                "add a grader that the baseline can pass too, or set `arm: both` on a grader";
             return Err(Problem::at(
                 main_file,
                 "none of its graders is scored in both arms",

@@ -155,7 +155,7 @@ pub(super) fn describe_one(
         let mended = Node::file(strict_form(&text, &parsed, &declared));
         tree.insert(folder.file(), mended);
         let fact = format!(
-            "is mended in the tested copy, or an agent could skip it: {}",
+            "is mended in the tested copy, because an agent could otherwise skip it: {}",
             flaws.join(", ")
         );
         source.caveat(CaveatCode::Mended, file, fact);

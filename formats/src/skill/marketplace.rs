@@ -152,7 +152,7 @@ pub(super) fn list(
         Problem::at(
             &file,
             "has no list of `plugins`",
-            "add one, or name a skill's own folder",
+            "add a `plugins` list, or name a skill's own folder",
         )
     })?;
     let mut names = Vec::new();
@@ -201,7 +201,7 @@ pub(super) fn list(
         }
         let Some(plugin) = listed(name, entry, base, &source.folder) else {
             let cause = format!("the plugin `{name}` has no `source` in a folder or in git");
-            let remedy = format!("get it yourself and name its folder, or {choose}");
+            let remedy = format!("download the plugin yourself and name its folder, or {choose}");
             return Err(Problem::at(&file, cause, remedy));
         };
         plugins.push(plugin);

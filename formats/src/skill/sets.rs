@@ -33,7 +33,7 @@ pub fn read_skill_set(folder: &Path, intake: &mut Intake) -> Result<Option<Skill
             tree.insert(format!("{place}/SKILL.md"), Node::file(front + &text));
             source.intake.note_once(
                 &folder.join(&file),
-                "got front matter in the tested copy, or an agent could skip it",
+                "got front matter in the tested copy, because an agent could otherwise skip it",
             );
         } else {
             source

@@ -54,7 +54,8 @@ fn account_for_guide(source: &mut Source) {
     parts.extend(set_up.map(ToString::to_string));
     if !parts.is_empty() {
         let message = format!(
-            "{} has skills, so what it has for its contributors is not tested: {}. To test a file of instructions, name that file.",
+            "{} has skills, so its files for contributors are not tested: {}. To test a file of \
+             instructions, name that file.",
             source.name(),
             listed(parts, MOST_PLACES)
         );
@@ -133,7 +134,7 @@ fn reason(folder: &str, source: &Source, tested: &[Skill], is_marketplace: bool)
     } else if holders.any(|holder| source.is_tested(&holder.join("SKILL.md"))) {
         "A SKILL.md inside another skill is installed as one of that skill's files."
     } else if names.any(|own| name == own) {
-        "A tested skill has the same name, so this is taken for a copy."
+        "A tested skill has the same name, so this one is treated as a copy."
     } else if is_marketplace {
         "No tested plugin of the marketplace loads them. To test one, name its folder."
     } else if tested.iter().any(|skill| skill.kind == SkillKind::Plugin) {

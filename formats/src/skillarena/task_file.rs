@@ -124,7 +124,11 @@ impl TaskFile {
     pub fn check(&self, name: &str, path: &Path) -> Result<(), Problem> {
         if !self.id.trim().eq_ignore_ascii_case(name) {
             let cause = format!("`id` is `{}`, but the folder is called `{name}`", self.id);
-            return Err(Problem::at(path, cause, "make the two the same"));
+            return Err(Problem::at(
+                path,
+                cause,
+                "change `id` or rename the folder so that they match",
+            ));
         }
         if name.contains(',') || slug(name) == "unnamed" {
             let cause = format!("`{name}` cannot be named in --tasks");

@@ -59,7 +59,7 @@ impl Design {
             .map_or(&[][..], |suite| &suite.scenarios);
         let mut removals = all_parts(inputs, tasks)?;
         if removals.len() < 2 {
-            let cause = format!("`{}` has no two skills, hooks or servers", arm.id);
+            let cause = format!("`{}` has fewer than two skills, hooks or servers", arm.id);
             return Err(Problem::new(
                 cause,
                 "leave out --by, or measure it whole with `skilltrial run`",

@@ -301,7 +301,8 @@ impl Ablation {
 
     fn blocks(&self) -> Vec<Block> {
         let legend = format!(
-            "The whole skill's pass rate less that without the section, with {} intervals.",
+            "The whole skill's pass rate minus the pass rate without the section, with {} \
+             intervals.",
             figures::levels(self.sections.iter().map(|effect| effect.level))
         );
         let effects = self.sections.iter().filter_map(SectionEffect::plotted);
@@ -317,7 +318,8 @@ impl Ablation {
         vec![
             Block::effects("What each section adds", self.margin, effects).explained(&legend),
             Block::table("Sections", &header, rows).explained(format!(
-                "Δ: {legend} Tokens: its size, estimated. A trial's tokens: as metered, with it over without."
+                "Δ: {legend} Tokens: the section's estimated size. A trial's tokens: the metered \
+                 tokens with the section, divided by those without it."
             )),
         ]
     }

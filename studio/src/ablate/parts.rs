@@ -329,7 +329,7 @@ impl PartAblation {
 
     fn blocks(&self) -> Vec<Block> {
         let legend = format!(
-            "The whole plugin's pass rate less that without the part, with {} intervals.",
+            "The whole plugin's pass rate minus the pass rate without the part, with {} intervals.",
             figures::levels(self.parts.iter().map(|part| part.level))
         );
         let effects = self.parts.iter().filter_map(PartEffect::plotted);
@@ -347,13 +347,18 @@ impl PartAblation {
                 &["Part", "Verdict", "Δ points", "Tasks", "Used"],
                 self.parts.iter().map(PartEffect::worth_row),
             )
-            .explained(format!("Δ: {legend} Used: the whole plugin's trials that used it.")),
+            .explained(format!(
+                "Δ: {legend} Used: how many of the whole plugin's trials used the part."
+            )),
             Block::table(
                 "What each part costs",
                 &["Part", "Bytes", "Tokens", "Cost", "Time"],
                 self.parts.iter().map(PartEffect::cost_row),
             )
-            .explained("Bytes: what it adds to every request, used or not. The others are a trial with it over a trial without."),
+            .explained(
+                "Bytes: what the part adds to every request, whether or not it is used. The \
+                 other columns are ratios of a trial with the part to a trial without it.",
+            ),
             Block::list("Hooks", hooks),
         ]
     }

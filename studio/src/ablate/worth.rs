@@ -107,10 +107,17 @@ pub(super) fn headline(noun: &str, place: &str, outcomes: &[Outcome], scores: St
         remarks.push(format!("Not called dead, since {why}: {}.", ids.join(", ")));
     }
     if found.contains(&Worth::Inconclusive) {
-        remarks.push("Inconclusive is not dead. More --trials on fewer --sections, or a wider --margin, may decide it.".to_owned());
+        remarks.push(
+            "An inconclusive result does not show that there is no effect. More --trials on \
+             fewer --sections, or a wider --margin, may give a verdict."
+                .to_owned(),
+        );
     }
     if found.contains(&Worth::Dead) {
-        remarks.push(format!("Dead holds for these tasks, one {noun} at a time: two that say the same both look dead."));
+        remarks.push(format!(
+            "A verdict of dead applies only to these tasks, and to removing one {noun} at a \
+             time. If two say the same thing, both look dead."
+        ));
     }
     Headline {
         tone: found[0].tone(),

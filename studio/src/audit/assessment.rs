@@ -109,7 +109,8 @@ impl Assessment {
         let score = overall(first, second.unwrap_or(first));
         let grounds = match round2.zip(second) {
             Some((round2, second)) => format!(
-                "Its text scores {first:.1} and its trials {second:.1}, where the bare agent's score {}: Δ {} points, {}",
+                "Its text scores {first:.1} and its trials score {second:.1}, while the bare \
+                 agent's trials score {}: Δ {} points, {}",
                 or_dash(round2.overall.bare, |bare| format!("{:.1}", bare.score)),
                 or_dash(round2.against_bare.delta, estimate),
                 or_dash(round2.against_bare.verdict, |verdict| verdict

@@ -63,7 +63,7 @@ impl Audit {
         let mut blocks = Vec::from_iter(self.round2.iter().flat_map(second_round));
         blocks.extend([
             Block::table("Its text", &["Part", "Of 10"], parts)
-                .explained("Each must be 5 or more for an agent to run."),
+                .explained("The agent is run only if each of these scores is 5 or more."),
             Block::list(
                 "Errors and warnings of `lint`",
                 findings.take(MOST_FINDINGS),

@@ -111,8 +111,8 @@ fn prepare<'a>(
     let inputs = StudyInputs::read(client, StudyKind::Audit, options, &how.study, &own_flags)?;
     let counts = inputs.task_counts();
     if counts.scenarios == 0 || how.per_requirement == 0 {
-        let remedy =
-            "name tasks that are not a trigger set, or none, and give --scenarios 1 or more";
+        let remedy = "give --scenarios 1 or more; if you name your own tasks, include some that \
+            are not a trigger set";
         return Err(Problem::new("an audit needs scenarios", remedy));
     }
     let round1 = FirstRound::of(inputs.subject.lint(&how.lint)?);

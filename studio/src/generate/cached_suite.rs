@@ -68,7 +68,8 @@ impl CachedSuite {
             return Ok(None);
         }
         let path = self.suite.join(RECORD);
-        let remedy = "put it back, or remove the suite's folder to have it made again, for free";
+        let remedy =
+            "restore the file, or remove the suite's folder to have the suite rebuilt for free";
         let text = read_text(&path).map_err(|problem| Problem::new(problem.cause, remedy))?;
         let mut record: Generation =
             serde_json::from_str(&text).map_err(|error| Problem::at(&path, error, remedy))?;

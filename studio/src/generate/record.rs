@@ -128,7 +128,7 @@ impl Generation {
         if let Some(first) = self.not_in_prompt.first() {
             let count = counted(self.not_in_prompt.len(), "file");
             lines.push(one_line(&format!(
-                "The analyst's prompt went without {count} of the skill, such as {first}."
+                "The analyst's prompt left out {count} of the skill, such as {first}."
             )));
         }
         if let Some(obstacle) = &self.obstacle {

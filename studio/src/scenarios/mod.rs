@@ -103,8 +103,8 @@ fn prepare<'a>(
     let inputs = StudyInputs::read(client, StudyKind::Scenarios, options, how, &())?;
     if inputs.given.is_some() {
         return Err(Problem::new(
-            "scenarios are written, and tasks are named",
-            "name none",
+            "this command writes its own scenarios, so it does not accept tasks",
+            "leave out the flags that name tasks",
         ));
     }
     let plan = inputs.plan(Work::default(), Work::default());

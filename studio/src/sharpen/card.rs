@@ -211,7 +211,11 @@ impl Sharpening {
             self.stopped_as
         )];
         if self.gain == Gain::NotShown {
-            remarks.push("What it gained in tuning may be luck or fit only those tasks. A small true gain takes more --scenarios or --trials to show.".to_owned());
+            remarks.push(
+                "The gain during tuning may be luck, or may apply only to the tuning tasks. A \
+                 small true gain takes more --scenarios or --trials to show."
+                    .to_owned(),
+            );
         }
         if kept > 0 {
             remarks.push(format!(
@@ -260,8 +264,10 @@ impl Sharpening {
             Block::table("Before and after", &header, rows).explained(
                 "Ten times the share of trials that passed every check, with its 95% interval.",
             ),
-            Block::list("Rewrites", rewrites)
-                .explained("These figures are of the tuning tasks, and flatter what was kept."),
+            Block::list("Rewrites", rewrites).explained(
+                "These figures come from the tuning tasks, so they overstate the rewrites that \
+                 were kept.",
+            ),
             Block::diff("What changed", &self.diff),
         ]
     }

@@ -173,7 +173,8 @@ fn checked_split(suite: &Suite, options: &RunOptions) -> Result<Split<Suite>, Pr
 }
 
 fn too_few() -> Problem {
-    let remedy = "give at least two scenarios that are not of one cluster, and no trigger prompts or at least two";
+    let remedy = "give at least two scenarios that are not in the same cluster; if you give \
+        trigger prompts, give at least two";
     Problem::new(
         "there are too few tasks to tune on some and hold others out",
         remedy,

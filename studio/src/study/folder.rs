@@ -171,7 +171,8 @@ impl StudyFolder {
             return Err(Problem::at(
                 folder,
                 cause,
-                "give what it had, or choose another with --out",
+                "pass the skill, tasks and flags that the study began with, or choose another \
+                 folder with --out",
             ));
         }
         Ok(())
@@ -223,7 +224,7 @@ fn read_record(folder: &Path) -> Result<Option<Record>, Problem> {
         return Ok(None);
     }
     let record: Record = serde_json::from_str(&read_text(&path)?)
-        .map_err(|error| Problem::at(&path, error, "put it back, or choose another --out"))?;
+        .map_err(|error| Problem::at(&path, error, "restore the file, or choose another --out"))?;
     if record.format_version > format::STUDY {
         return Err(Problem::at(
             &path,
@@ -250,5 +251,5 @@ fn check_free(folder: &Path) -> Result<(), Problem> {
 }
 
 pub(crate) fn lock(folder: &Path) -> Result<FolderLock, Problem> {
-    lock_folder(folder, LOCK, "another skilltrial is at work in it")
+    lock_folder(folder, LOCK, "another skilltrial process is using it")
 }

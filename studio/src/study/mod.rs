@@ -132,7 +132,8 @@ impl StudyInputs<'_> {
         if self.folder.has_runs() {
             let folder = self.folder.path.display();
             self.client.note(format!(
-                "the steps that {folder} has are not paid for again; another --out starts afresh"
+                "the finished steps in {folder} are not paid for again; another --out starts \
+                 afresh"
             ));
         } else {
             self.check_ready(plan).await?;

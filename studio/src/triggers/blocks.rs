@@ -96,13 +96,14 @@ impl Triggers {
         let missed = missed.into_iter().take(MOST_NAMED).map(prompt_row);
         vec![
             Block::table("Collisions", &["Meant for", "Taken by", "Trials", "For example"], collisions)
-                .explained("Another skill takes most trials of one prompt, or a fifth of the trials of all."),
+                .explained("Two skills collide if the wrong one fires in most trials of one \
+                    prompt, or in a fifth of the trials of all the prompts meant for the other."),
             Block::matrix("Confusion matrix", self.full_matrix())
                 .explained("Each row is the skill that prompts are meant for, and each column the first skill that fired."),
             Block::table("Skills", &["Skill", "Takes its own", "Loses to", "Wrongly takes"], skills)
                 .explained("All counts are of trials."),
             Block::table("Prompts that went wrong", &["Prompt", "Meant for", "Taken by"], missed)
-                .explained(format!("The worst {MOST_NAMED} at most.")),
+                .explained(format!("At most {MOST_NAMED} prompts are shown, worst first.")),
         ]
     }
 

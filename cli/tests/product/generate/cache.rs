@@ -181,7 +181,7 @@ fn generation_counts_toward_the_cap_and_a_larger_one_goes_on() {
     project
         .run(&format!("{line} --refresh-generated"))
         .exits(2)
-        .says("would generate other tasks");
+        .says("would generate different tasks");
 }
 
 #[test]
@@ -277,7 +277,10 @@ fn a_plan_needs_no_key_and_bad_flags_cost_nothing() {
         ran.says("no model that could write").says("× 13 tasks");
     }
     for (line, cause) in [
-        ("./heron --suite generated --tasks one", "run as a whole"),
+        (
+            "./heron --suite generated --tasks one",
+            "cannot be filtered or combined",
+        ),
         ("./heron --suite generated --shard 1/2", "each shard would"),
         ("./heron --shard 1/2", "each shard would"),
         (

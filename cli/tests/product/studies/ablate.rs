@@ -72,7 +72,7 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
     project
         .run("resume heron/out")
         .exits(2)
-        .says("give the command that began it again");
+        .says("repeat the command that began the study");
 }
 
 #[test]

@@ -83,7 +83,8 @@ pub(crate) async fn check_loading(
             return Err(problem.into());
         }
         client.note(format!(
-            "`{model}` has no price, so its cost will be unknown unless the provider gives it; --prices FILE gives it one"
+            "`{model}` has no price, so its cost will be unknown unless the provider gives it; \
+             set a price with --prices FILE"
         ));
     }
     Ok(loading)
@@ -248,9 +249,10 @@ fn obstacle(evidence: &Evidence, is_bare: bool) -> Option<(String, &'static str)
     }
     if let Outcome::Fault(fault) = &evidence.outcome {
         let remedy = match fault.kind {
-            FaultKind::SkillNotLoaded => "mend the skill; `skilltrial rehearse` shows what loads",
+            FaultKind::SkillNotLoaded => "fix the skill; `skilltrial rehearse` shows what loads",
             FaultKind::WrongSetup => {
-                "change the arm, or take out of its skills, the task and --agent-args what overrides it"
+                "change the arm, or remove whatever overrides the arm's settings from its \
+                 skills, the task and --agent-args"
             }
             FaultKind::UncleanBaseline => {
                 "take the skill out of the task's repo/, its prompt, the image and --agent-args"

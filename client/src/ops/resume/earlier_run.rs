@@ -34,7 +34,8 @@ impl EarlierRun {
         let (spec, _) = read_spec(path, &meta).map_err(|error| {
             let remedy = if meta.merged_from.is_empty() {
                 format!(
-                    "only a run that has its {STATE}/ can go on; start a new one in another --out"
+                    "a run can be resumed only if it still has its {STATE}/ folder; start a new \
+                     run in another --out"
                 )
             } else {
                 "resume its shards in their own folders, and merge them again".to_owned()

@@ -47,7 +47,7 @@ impl EarlierRun {
             .check_can_grow(true)
             .map_err(|problem| problem.within(path))?;
         if self.meta.coordinator.is_some() && self.meta.ending.is_none() {
-            let remedy = "follow it to its end with `skilltrial resume`, and then grow it";
+            let remedy = "finish the run with `skilltrial resume`, and then add to it";
             return Err(Problem::at(path, "lacks some of its run's results", remedy).into());
         }
         check_plan(client, plan, options).await?;

@@ -39,10 +39,11 @@ use crate::{
     },
 };
 
-const AFRESH: &str = "give what it had, or start a new run in another --out, where --reuse can take the trials that still fit";
+const AFRESH: &str = "pass the options that the run began with, or start a new run in another \
+    --out and add --reuse to keep the trials that still apply";
 
-const REPORT_STILL_WORKS: &str =
-    "it can go on only with the store that it began with; `skilltrial report` reads it as it is";
+const REPORT_STILL_WORKS: &str = "a run can be resumed only with the store that it began with; \
+    `skilltrial report` can still read the results so far";
 
 impl Client {
     /// Goes on with the run in the folder `run`. With a coordinator, `run` may be a run's id.
@@ -55,8 +56,8 @@ impl Client {
         };
         let earlier = EarlierRun::open(&folder)?;
         if !options.as_stored && !options.collect_only {
-            let remedy =
-                "put it back, start a new run, or finish this one as it was with --as-stored";
+            let remedy = "undo the change, start a new run, or pass --as-stored to finish this run \
+                with its stored copies";
             earlier.refuse_change(changed_source(&folder, &earlier.spec)?, remedy)?;
         }
         let spec = match options.trials {
@@ -185,7 +186,7 @@ async fn continue_run(
                     .as_ref()
                     .is_some_and(|run| run.progress.ending.is_none())
             {
-                let remedy = "wait for its end with `skilltrial resume`, and then grow it";
+                let remedy = "wait for the run to end with `skilltrial resume`, and then add to it";
                 return Err(Problem::at(path, "its run is still going on", remedy).into());
             }
             let known = run.and_then(|run| run.spec);
@@ -201,7 +202,7 @@ async fn continue_run(
     if !is_known && known.is_some() && earlier.meta.coordinator.is_some() {
         let cause = format!("{store} has another version of its run, which may have grown");
         let remedy = format!(
-            "fetch that with `skilltrial resume {} --coordinator URL --out NEW_FOLDER`",
+            "fetch that version with `skilltrial resume {} --coordinator URL --out NEW_FOLDER`",
             spec.id
         );
         return Err(Problem::at(path, cause, remedy).into());

@@ -43,7 +43,9 @@ pub(super) async fn restore_worker(
         .difference(&asked.allowed_variables)
         .next()
     {
-        let remedy = format!("if you trust its tasks with that, give --allow-env {name} again");
+        let remedy = format!(
+            "if you trust the run's tasks with that variable, give --allow-env {name} again"
+        );
         return Err(Problem::at(
             &earlier.folder.path,
             format!("its run had your variable {name}"),
@@ -61,7 +63,8 @@ pub(super) async fn restore_worker(
         .map(|host| format!("its agent may reach {host}"))
         .or(key.map(|(key, _)| format!("its agent would get your {key}")));
     if let (None, Some(grant)) = (&trust_record, grant) {
-        let remedy = "if you trust the folder, give its first command again with the same --out";
+        let remedy =
+            "if you trust the folder, repeat the command that started the run, with the same --out";
         return Err(Problem::at(&earlier.folder.path, grant, remedy).into());
     }
     warn_of_network(client, spec);

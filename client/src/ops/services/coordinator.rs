@@ -91,7 +91,7 @@ fn access() -> Result<Access, Problem> {
         if let Some(token) = variable(name)
             && !token.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         {
-            let cause = format!("{name} has a character that nobody could send");
+            let cause = format!("{name} has a character that cannot be sent in a request");
             return Err(Problem::new(cause, TOKEN_REMEDY));
         }
     }

@@ -40,7 +40,7 @@ pub(super) fn is_published(kind: &AgentKind) -> bool {
 fn release(kind: &AgentKind, version: Option<&str>) -> Result<(String, Requirement), Problem> {
     if version.is_some_and(|version| !is_version(version)) {
         return Err(Problem::new(
-            "the agent's version is not one",
+            "the agent's version is not a valid version number",
             "give a release's number",
         ));
     }

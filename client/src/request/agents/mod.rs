@@ -94,7 +94,7 @@ pub(crate) fn find(
 
 fn remedy(kind: &AgentKind) -> String {
     let download = if download::is_published(kind) {
-        ", or leave that out to have it downloaded"
+        ", or leave that flag out to have the agent downloaded"
     } else {
         ""
     };

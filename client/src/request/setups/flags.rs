@@ -33,12 +33,12 @@ impl NamedArm {
         let (name, rest) = text.split_once(':').unwrap_or((text, ""));
         let name = name.trim();
         if name.is_empty() || name.contains('=') {
-            let remedy = "put one first, as in --arm small:model=haiku";
+            let remedy = "put a name first, as in --arm small:model=haiku";
             return Err(Problem::new("the arm has no name", remedy));
         }
         if name.eq_ignore_ascii_case(BASELINE) {
-            let remedy =
-                "give it another name; the run's own flags, such as --model, set that one up";
+            let remedy = "give the arm another name; to configure `none`, use the run's flags, \
+                such as --model";
             return Err(Problem::new("`none` is the arm that every run has", remedy));
         }
         if slug(name) != name {
@@ -67,7 +67,7 @@ fn read_settings(text: &str) -> Result<Settings, Problem> {
         if let Some((word, value)) = split_key(piece) {
             let key = key_named(word)?;
             if settings.insert(key, value.trim().to_owned()).is_some() {
-                let remedy = "give it once, and join a list with +";
+                let remedy = "give the key once, and join a list of values with +";
                 return Err(Problem::new(
                     format!("`{}` is given twice", key.name()),
                     remedy,
@@ -103,8 +103,9 @@ impl Variation {
         }
         if values.len() < 2 {
             let unset = key.word_for_unset();
-            let remedy =
-                format!("give two or more, separated by commas; `{unset}` leaves the key unset");
+            let remedy = format!(
+                "give two or more values, separated by commas; `{unset}` leaves the key unset"
+            );
             return Err(Problem::new("it has fewer than two values", remedy));
         }
         Ok(Self {
@@ -176,7 +177,7 @@ pub(crate) fn items_of(key: ArmKey, value: &str) -> Vec<String> {
 fn check_value(key: ArmKey, value: &str) -> Result<(), Problem> {
     let name = key.name();
     if value.is_empty() {
-        let remedy = format!("give it one, or `{}`", key.word_for_unset());
+        let remedy = format!("give the key a value, or `{}`", key.word_for_unset());
         return Err(Problem::new(format!("`{name}` has no value"), remedy));
     }
     let remedy = match key {

@@ -194,11 +194,11 @@ pub(crate) fn check_all_differ(arms: &[Arm]) -> Result<(), Problem> {
         };
         let remedy = if earlier.id == BASELINE {
             format!(
-                "leave it out, or let it take the place of `none` with --baseline {}",
+                "leave that arm out, or make it the baseline in place of `none` with --baseline {}",
                 arm.id
             )
         } else {
-            "leave one out, or change what it has".to_owned()
+            "leave one of the two arms out, or change its settings".to_owned()
         };
         let cause = format!("the arms `{}` and `{}` are the same", earlier.id, arm.id);
         return Err(Problem::new(cause, remedy));

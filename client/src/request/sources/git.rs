@@ -261,7 +261,7 @@ impl<'a> Git<'a> {
                 break self.too_large();
             }
             if file_size(&errors) > MAX_LISTING_BYTES {
-                break self.problem("its server sends messages without end", CLONE_REMEDY);
+                break self.problem("its server does not stop sending messages", CLONE_REMEDY);
             }
             match status {
                 Some(status) if status.success() => return Ok(output),

@@ -73,7 +73,7 @@ fn parse_member(
     let wanted = if expand_home(text).exists() || text.starts_with(['.', '/', '~']) {
         if registry.ids().any(|id| id == text) {
             notes.push(format!(
-                "`{text}` is the path ./{text}, and not the registry's skill"
+                "`{text}` is read as the path ./{text}, and not the registry's skill of that name"
             ));
         }
         Wanted::at(Place::Local(expand_home(text)))

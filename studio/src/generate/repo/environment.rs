@@ -155,7 +155,7 @@ impl Search<'_> {
         }
         if !best.is_usable() {
             let cause = format!("the repository's tests do not run: {}", best.with_output());
-            let remedy = format!("mend `setup` or `test` in {place}, and give the command again");
+            let remedy = format!("fix `setup` or `test` in {place}, and run the command again");
             return Err(Problem::new(cause, remedy).into());
         }
         let result = best.summary();
