@@ -2,7 +2,9 @@
 name: vibe
 install: |
   export UV_TOOL_DIR=/opt/agents UV_TOOL_BIN_DIR=/usr/local/bin UV_PYTHON_INSTALL_DIR=/opt/python
-  uv tool install --python '>=3.12' mistral-vibe==3.2.10
+  # Vibe pins one release of certifi, which some mirrors lack.
+  echo certifi >overrides.txt
+  uv tool install --python '>=3.12' --overrides overrides.txt mistral-vibe==3.0.3
 command: vibe-acp
 protocol: chat-completions
 env:

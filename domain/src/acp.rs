@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Protocol;
 
 /// What an agent file's command, variables and files may hold, each between `{{` and `}}`.
-pub const PLACEHOLDERS: [&str; 4] = ["url", "key", "model", "home"];
+pub const PLACEHOLDERS: [&str; 5] = ["url", "key", "model", "home", "workspace"];
 
 /// What an agent file says. A path that begins with `~/` is in the agent's home, and any other is
 /// in the workspace.
@@ -24,6 +24,8 @@ pub struct AcpAgent {
     pub protocol: Protocol,
     /// Its model, unless the run names one.
     pub model: Option<String>,
+    /// Whether it is offered a terminal, in which its commands are run for it.
+    pub terminal: bool,
     /// Its variables.
     pub env: BTreeMap<String, String>,
     /// Its settings files, by their paths in its home.

@@ -24,6 +24,8 @@ struct AgentFile {
     protocol: Protocol,
     model: Option<String>,
     #[serde(default)]
+    terminal: bool,
+    #[serde(default)]
     env: BTreeMap<String, String>,
     #[serde(default)]
     files: BTreeMap<String, String>,
@@ -63,6 +65,7 @@ fn describe(file: AgentFile) -> Result<AcpAgent, Problem> {
         command,
         protocol: file.protocol,
         model: file.model,
+        terminal: file.terminal,
         env: file.env,
         files,
         skills: place("skills", skills)?,

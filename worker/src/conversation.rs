@@ -186,6 +186,7 @@ impl Conversation<'_> {
             return Err(fault.into());
         }
         self.keep_records(&chat.history).await?;
+        job.restore_files().await?;
         Ok(transcript)
     }
 

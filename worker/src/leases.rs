@@ -199,12 +199,7 @@ impl Worker {
                 .await
             {
                 Some(Ok(job)) => self.run(&job, attempt.trial(), &sandboxes).await,
-                Some(Err(error)) => {
-                    let cause = error.downcast_ref().map_or(format!("{error:#}"), explain);
-                    bare_evidence(worker_fault(format!(
-                        "the job could not be fetched: {cause}"
-                    )))
-                }
+                Some(Err(error)) => bare_evidence(unfetched(&error)),
                 None => bare_evidence(Outcome::Unfinished),
             }
         };
@@ -376,6 +371,24 @@ fn lease_report(attempt: &Attempt, control: &AttemptControl) -> LeaseReport {
         unpriced_tokens: control.unpriced_tokens(),
         at_risk: control.at_risk().0,
         outage: control.outage().unwrap_or_default(),
+    }
+}
+
+/// The outcome of a job that could not be fetched.
+fn unfetched(error: &anyhow::Error) -> Outcome {
+    match error.downcast_ref::<Status>() {
+        // Every try would meet it, so it stops the run as a refused key does, and costs no try.
+        Some(status) if status.code() == tonic::Code::NotFound => {
+            let cause = format!(
+                "the coordinator has lost a file of the run, which `resume` from the run's folder restores: {}",
+                status.message()
+            );
+            Outcome::Fault(Fault::new(FaultKind::Refused, cause))
+        }
+        status => {
+            let cause = status.map_or(format!("{error:#}"), explain);
+            worker_fault(format!("the job could not be fetched: {cause}"))
+        }
     }
 }
 

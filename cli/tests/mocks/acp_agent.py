@@ -15,10 +15,10 @@ def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def update(kind, **fields):
+def update(name, **fields):
     send(
         method="session/update",
-        params={"sessionId": "s", "update": {"sessionUpdate": kind, **fields}},
+        params={"sessionId": "s", "update": {"sessionUpdate": name, **fields}},
     )
 
 
@@ -37,6 +37,22 @@ def ask_model(messages):
         return json.load(response)["choices"][0]["message"]
 
 
+def run_in_terminal(command):
+    terminal = ask_client("terminal/create", command=command)["result"]
+    if command.startswith("sleep"):
+        ask_client("terminal/kill", **terminal)
+    exit_status = ask_client("terminal/wait_for_exit", **terminal)["result"]
+    output = ask_client("terminal/output", **terminal)["result"]["output"]
+    ask_client("terminal/release", **terminal)
+    return f"{output}ended with {exit_status.get('signal') or exit_status['exitCode']}"
+
+
+def run_command(command):
+    if "HAS_TERMINAL" in os.environ:
+        return run_in_terminal(command)
+    return subprocess.run(command, shell=True, capture_output=True, text=True).stdout
+
+
 def run_tool(call):
     arguments = json.loads(call["function"]["arguments"])
     update("tool_call", toolCallId=call["id"], title="Running", kind="execute")
@@ -50,9 +66,9 @@ def run_tool(call):
     assert ask_client("fs/read_text_file", path="/etc/hostname")["error"]["code"] == -32601
     if arguments["command"] == "crash":
         sys.exit("the plover fell over")
-    ran = subprocess.run(arguments["command"], shell=True, capture_output=True, text=True)
-    update("tool_call_update", toolCallId=call["id"], status="completed", rawOutput=ran.stdout)
-    return {"role": "tool", "tool_call_id": call["id"], "content": ran.stdout}
+    output = run_command(arguments["command"])
+    update("tool_call_update", toolCallId=call["id"], status="completed", rawOutput=output)
+    return {"role": "tool", "tool_call_id": call["id"], "content": output}
 
 
 def take_turn(messages):
@@ -78,6 +94,8 @@ def main():
     while line := sys.stdin.readline():
         request = json.loads(line)
         if request["method"] == "initialize":
+            if request["params"]["clientCapabilities"]["terminal"]:
+                os.environ["HAS_TERMINAL"] = "1"
             result = {"protocolVersion": 1, "agentInfo": {"name": "plover", "version": "1.2"}}
         elif request["method"] == "session/new":
             messages.append(

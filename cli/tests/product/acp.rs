@@ -88,6 +88,24 @@ fn one_session_takes_every_message_and_instructions_stay_out_of_the_diff() {
 }
 
 #[test]
+fn its_commands_can_be_run_for_it_and_killed() {
+    let replies = json!([
+        {"run": "sleep 600; touch late"},
+        {"run": "touch answer; echo out; echo err >&2; exit 3"},
+        {"say": "Done."},
+    ]);
+    let project = project_with(&json!({"rules": [{"replies": replies}]}));
+    let mut file = agent_file(&mock("acp_agent.py"));
+    file["terminal"] = true.into();
+    project.write("plover.yaml", &file.to_string());
+    project.trial(&format!("./heron {FLAGS}")).exits(0);
+    assert_eq!(project.column("filesChanged"), json!([1, 1]));
+    let steps = project.evidence(&project.rows()[0], "steps");
+    assert!(steps.contains("ended with SIGKILL"), "{steps}");
+    assert!(steps.contains(r"out\nerr\nended with 3"), "{steps}");
+}
+
+#[test]
 fn a_crash_is_the_agents_error_and_an_edited_file_is_another_set_up() {
     let project = project_with(&json!({"rules": [{"replies": [{"run": "crash"}]}]}));
     let line = format!("./heron {FLAGS}");
@@ -107,7 +125,8 @@ fn a_crash_is_the_agents_error_and_an_edited_file_is_another_set_up() {
 
 #[test]
 fn an_agent_that_cannot_start_or_misses_the_skill_is_refused_before_any_trial() {
-    let project = project_with(&json!({"rules": [{"replies": [{"say": "Hello."}]}]}));
+    let project = Project::new().with("OPENAI_API_KEY", KEY);
+    let provider = Provider::serving(json!({"rules": []}));
     for (key, value, message) in [
         (
             "command",
@@ -123,10 +142,9 @@ fn an_agent_that_cannot_start_or_misses_the_skill_is_refused_before_any_trial() 
         let mut file = agent_file(&mock("acp_agent.py"));
         file[key] = value.into();
         project.write("plover.yaml", &file.to_string());
-        project
-            .trial(&format!("./heron {FLAGS}"))
-            .exits(2)
-            .says(message);
+        let line = "./heron --agent-file plover.yaml --sandbox process --judge none";
+        let line = format!("{line} --base-url {}/v1", provider.url);
+        project.trial(&line).exits(2).says(message);
     }
 }
 

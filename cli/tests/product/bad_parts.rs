@@ -65,6 +65,57 @@ fn a_run_whose_spec_is_lost_is_set_aside_until_its_client_brings_it_back() {
     assert_eq!((project.rows().len(), project.lines_in("starts")), (4, 4));
 }
 
+/// Spoils each blob in `folder` that holds the hidden test.
+fn damage_hidden_tests(project: &Project, folder: &str) {
+    let mut count = 0;
+    for entry in project.path(folder).read_dir().unwrap().flatten() {
+        let text = String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap()).into_owned();
+        if text.contains("ok - answered") {
+            std::fs::write(entry.path(), text.replace("-f answer", "-f answeX")).unwrap();
+            count += 1;
+        }
+    }
+    assert!(count > 0);
+}
+
+#[test]
+fn tests_that_are_damaged_in_the_cache_during_a_trial_are_fetched_again() {
+    let project = Project::new();
+    project.task("slow", "");
+    let (_coordinator, url) = Service::coordinator(&project, "");
+    let _worker = Service::worker(&project, &url, "--slots 4 --data-dir cached");
+    let agent = project.gated_agent();
+    let line = format!("./heron --tasks slow --detach --coordinator {url} {agent}");
+    project.trial(&line).exits(0);
+    eventually("both trials have begun", || project.lines_in("starts") == 2);
+    damage_hidden_tests(&project, "cached/1/blobs");
+    project.write("go", "");
+    project.run("resume out").exits(0);
+    assert_eq!(project.column("pass"), json!([true, true]));
+    assert_eq!(project.lines_in("starts"), 2);
+}
+
+#[test]
+fn a_file_that_a_running_coordinator_loses_stops_the_run_and_costs_no_trial() {
+    let project = Project::new();
+    project.task("slow", "");
+    let (_coordinator, url) = Service::coordinator(&project, "");
+    let _worker = Service::worker(&project, &url, "--slots 1 --data-dir cached");
+    let agent = project.gated_agent();
+    let line = format!("./heron --tasks slow --detach --coordinator {url} {agent}");
+    project.trial(&line).exits(0);
+    eventually("a trial has begun", || project.lines_in("starts") == 1);
+    damage_hidden_tests(&project, "data/blobs");
+    damage_hidden_tests(&project, "cached/1/blobs");
+    project.write("go", "");
+    let status = format!("status --coordinator {url}");
+    eventually("the run has stopped", || {
+        project.run(&status).stdout.contains("has lost a file")
+    });
+    project.run("resume out").exits(0);
+    assert_eq!(project.column("pass"), json!([true, true]));
+}
+
 #[test]
 fn an_emptied_store_beside_its_blobs_is_refused() {
     let project = Project::new();

@@ -16,6 +16,13 @@ pub(crate) struct LeaseBudget {
 }
 
 impl LeaseBudget {
+    /// Takes the spend in a late result. One that shows none may have lost its count.
+    pub fn replace_estimate(&mut self, spent: Usd) {
+        if spent > Usd(0) {
+            self.spent = spent;
+        }
+    }
+
     fn unspent(self) -> Usd {
         self.granted - self.spent
     }
@@ -99,8 +106,9 @@ impl Budget {
     /// Puts the real spend of a lease in the place of what was written off.
     pub fn recover(&mut self, lease_budget: &mut LeaseBudget, spent: Usd) {
         self.written_off = self.written_off - lease_budget.unspent();
-        self.spent += spent - lease_budget.spent;
-        lease_budget.spent = lease_budget.spent.max(spent);
+        self.spent = self.spent - lease_budget.spent;
+        lease_budget.replace_estimate(spent);
+        self.spent += lease_budget.spent;
     }
 
     fn left(&self) -> Option<Usd> {

@@ -98,10 +98,12 @@ impl Schedule {
             );
             return;
         };
-        // The first store format has an attempt's spend only in its record.
         if !is_lost && !is_reused {
             let cost = self.count_cost(&record.evidence);
-            self.budget.report(&mut lease_budget, cost);
+            // The first store format has an attempt's spend only in its record.
+            if lease_budget.spent == Usd(0) {
+                self.budget.report(&mut lease_budget, cost);
+            }
         }
         self.budget.close(lease_budget, !is_lost);
         if is_lost {

@@ -110,14 +110,14 @@ impl State {
         // Stored evidence was paid for by the run that made it.
         let is_regrade = spec.is_some_and(|spec| spec.is_regrade());
         let mut lease_budget = stored.lease_budget;
-        let more = evidence.cost(!is_regrade) - lease_budget.spent;
-        lease_budget.spent += more;
+        let estimate = lease_budget.spent;
+        lease_budget.replace_estimate(evidence.cost(!is_regrade));
         changes.push(Change::Spent {
             attempt: attempt.clone(),
             lease_budget,
         });
         if let Some(mut progress) = run.and_then(|run| run.ended) {
-            progress.spent += more;
+            progress.spent = progress.spent - estimate + lease_budget.spent;
             progress.lost = progress.lost.saturating_sub(stored.is_lost.into());
             changes.push(Change::Amended {
                 run_id: attempt.run_id.clone(),
@@ -126,7 +126,7 @@ impl State {
         }
         self.store.commit(&changes)?;
         if let Some(progress) = self.damaged.get_mut(&attempt.run_id) {
-            progress.spent += more;
+            progress.spent = progress.spent - estimate + lease_budget.spent;
         }
         Ok(())
     }

@@ -327,6 +327,36 @@ fn spend_that_arrives_after_the_end_is_counted_once() {
 }
 
 #[test]
+fn a_late_result_replaces_an_estimate_that_was_too_high() {
+    for has_ended in [false, true] {
+        let mut state = open(&[spec(1, 1, 1)]);
+        let silent = peer("silent", "docker");
+        let other = peer("other", "docker");
+        let attempt = silent.ask(&mut state).unwrap();
+        let report = skilltrial_proto::v1::LeaseReport {
+            attempt: Some(attempt.clone()),
+            at_risk: 500,
+            ..Default::default()
+        };
+        state.renew(&silent.id, report);
+        wait(&mut state, 11, &[&other]);
+        other.ask(&mut state);
+        wait(&mut state, 1, &[&other]);
+        if has_ended {
+            let retry = other.ask(&mut state).unwrap();
+            other.deliver(&mut state, &retry, Outcome::Passed);
+        }
+        assert_eq!(progress(&state).spent, Usd(500));
+        let mut evidence = Evidence::default();
+        evidence.usage.priced = Usd(70);
+        state.complete(&silent.id, &attempt, &evidence).unwrap();
+        state.commit().unwrap();
+        assert_eq!(progress(&state).spent, Usd(70));
+        assert_eq!(progress(&reopen(state)).spent, Usd(70));
+    }
+}
+
+#[test]
 fn a_damaged_run_is_set_aside_and_keeps_the_trials_that_were_running() {
     let mut state = open(&[spec(1, 2, 1)]);
     let worker = peer("w", "docker");

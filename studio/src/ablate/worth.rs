@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use skilltrial_domain::text::counted;
+use skilltrial_domain::text::{counted, listed};
 use skilltrial_report::{
     Comparison, Headline, Row, Verdict,
     figures::{self, or_dash},
@@ -125,19 +125,22 @@ pub(super) fn headline(noun: &str, place: &str, outcomes: &[Outcome], scores: St
         text: format!(
             "Of {} in {place}, {}.",
             counted(outcomes.len(), noun),
-            clauses.join("; ")
+            listed(clauses, usize::MAX)
         ),
         remarks,
     }
 }
 
 fn clause(worth: Worth, outcomes: &[Outcome]) -> String {
-    let word = worth.word();
     let alike = outcomes.iter().filter(|outcome| outcome.worth == worth);
     let ids: Vec<_> = alike.map(|outcome| outcome.id).collect();
-    if worth == Worth::Inconclusive {
-        format!("{word}: {}", ids.len())
-    } else {
-        format!("{word}: {}", ids.join(", "))
-    }
+    let count = ids.len();
+    let (of_one, of_several) = match worth {
+        Worth::Helps => ("helps", "help"),
+        Worth::Hurts => ("hurts", "hurt"),
+        Worth::Dead => ("is dead", "are dead"),
+        Worth::Inconclusive => return format!("the run was too small to judge {count}"),
+    };
+    let verb = if count == 1 { of_one } else { of_several };
+    format!("{count} {verb} ({})", ids.join(", "))
 }

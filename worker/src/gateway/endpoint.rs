@@ -202,7 +202,7 @@ impl Endpoint {
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let (path, body) = match &self.account.cloud {
             None => (path_and_query(protocol, uri), body),
-            Some(cloud) => match cloud.request(uri.path(), &mut headers, &body) {
+            Some(cloud) => match cloud.request(uri.path(), &headers, &body) {
                 Ok(request) => request,
                 Err(cause) => return Ok(error_response(protocol, StatusCode::BAD_REQUEST, &cause)),
             },

@@ -10,8 +10,8 @@ pub(crate) use control::AttemptControl;
 use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
-    AgentKind, AgentSpec, ArmSetup, Evidence, Limits, MockServer, RunSpec, SKILLS_FOLDER_VARIABLE,
-    Skill, Task, Variable, Variables,
+    AgentKind, AgentSpec, ArmSetup, Evidence, Fault, FaultKind, Limits, MockServer, RunSpec,
+    SKILLS_FOLDER_VARIABLE, Skill, Task, Variable, Variables,
 };
 use skilltrial_proto::BlobTransfer;
 
@@ -82,6 +82,22 @@ impl Job<'_> {
             .as_deref()
             .or(self.task.agent.model.as_deref())
             .or(self.agent.usual_model())
+    }
+
+    /// Fetches again any of the task's files that the cache has lost or damaged since the job began.
+    /// A tree reads from its file each time, and a trial may last an hour.
+    pub async fn restore_files(&self) -> Result<(), Fault> {
+        let task = &self.task;
+        let mut bundles = vec![&task.workspace, &task.hidden, &task.solution];
+        bundles.extend(self.own_skills().map(|skill| &skill.bundle));
+        for bundle in bundles {
+            let Some(digest) = bundle else { continue };
+            self.blobs.download(digest).await.map_err(|status| {
+                let cause = format!("the task's files were damaged: {}", status.message());
+                Fault::new(FaultKind::Worker, cause)
+            })?;
+        }
+        Ok(())
     }
 
     /// What the task and then the arm add to the agent's system prompt.

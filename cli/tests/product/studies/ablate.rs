@@ -63,7 +63,7 @@ fn real_claude_code_follows_one_section_and_that_alone_is_credited() {
     project
         .run(&format!("{line} --margin 9"))
         .exits(0)
-        .says("[scripted] Of 3 sections in heron/SKILL.md, helps: ending; inconclusive: 2.");
+        .says("[scripted] Of 3 sections in heron/SKILL.md, 1 helps (ending) and the run was too small to judge 2.");
     assert_eq!(provider.requests().len(), requests);
     project
         .run(&line.replace("--trials 4", "--timeout 5"))

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skilltrial_domain::text::clip;
 
-use super::updates::Updates;
+use super::{terminals::Terminals, updates::Updates};
 use crate::{
     agent::{AgentContext, ERROR_TAIL_BYTES, Tail, Turn, lines::JsonLines},
     attempt::AttemptError,
@@ -42,6 +42,7 @@ pub(super) struct Connection {
     lines: JsonLines,
     unread: VecDeque<Value>,
     errors: Tail,
+    terminals: Terminals,
     last_id: u32,
 }
 
@@ -52,6 +53,7 @@ impl Connection {
             lines: JsonLines::default(),
             unread: VecDeque::new(),
             errors: Tail::default(),
+            terminals: Terminals::default(),
             last_id: 0,
         })
     }
@@ -70,7 +72,7 @@ impl Connection {
         let sent = self.envelope(&request);
         self.send(&sent, context).await?;
         loop {
-            let message = self.receive().await?;
+            let message = self.receive(context).await?;
             if self.is_response(&message) {
                 return result_of(&request, message);
             }
@@ -89,7 +91,7 @@ impl Connection {
         context.recorder.record_event(&sent).await?;
         self.send(&sent, context).await?;
         loop {
-            let message = self.receive().await?;
+            let message = self.receive(context).await?;
             if let Some(update) = update_in(&message) {
                 updates.read(update, self.lines.has_room(), &mut context.transcript);
             }
@@ -110,7 +112,7 @@ impl Connection {
         message["method"].is_null() && message["id"] == self.last_id
     }
 
-    /// If the message is a request, grants the permission that it asks for, and refuses anything else.
+    /// If the message is a request, grants the permission or runs the command that it asks for.
     async fn answer(
         &mut self,
         message: &Value,
@@ -120,11 +122,16 @@ impl Connection {
         if id.is_null() || message["method"].is_null() {
             return Ok(());
         }
-        let response = match parsed::<RequestPermissionRequest>(message) {
-            Some(request) => json!({"jsonrpc": "2.0", "id": id, "result": permission(&request)}),
-            None => json!({"jsonrpc": "2.0", "id": id, "error": Error::method_not_found()}),
-        };
-        self.send(&response, context).await
+        if let Some(request) = parsed::<RequestPermissionRequest>(message) {
+            let response = response_to(id, permission(&request));
+            return self.send(&response, context).await;
+        }
+        let refusal = json!({"jsonrpc": "2.0", "id": id, "error": Error::method_not_found()});
+        let responses = self.terminals.answer(message, context).await?;
+        for response in responses.unwrap_or(vec![refusal]) {
+            self.send(&response, context).await?;
+        }
+        Ok(())
     }
 
     async fn send(&mut self, message: &Value, context: &AgentContext<'_>) -> Result<(), CallError> {
@@ -134,12 +141,21 @@ impl Connection {
         fed.map_err(not_started)
     }
 
-    async fn receive(&mut self) -> Result<Value, CallError> {
+    async fn receive(&mut self, context: &AgentContext<'_>) -> Result<Value, CallError> {
         loop {
             if let Some(message) = self.unread.pop_front() {
                 return Ok(message);
             }
-            match self.process.next().await.map_err(not_started)? {
+            let output = tokio::select! {
+                output = self.process.next() => output.map_err(not_started)?,
+                responses = self.terminals.advance() => {
+                    for response in responses? {
+                        self.send(&response, context).await?;
+                    }
+                    continue;
+                }
+            };
+            match output {
                 Output::Stdout(bytes) => self.unread.extend(self.lines.feed(&bytes)),
                 Output::Stderr(bytes) => self.errors.push(&bytes, ERROR_TAIL_BYTES),
                 Output::Exited(exit) => {
@@ -174,7 +190,11 @@ fn result_of<R: JsonRpcRequest>(
     result.map_err(|error| CallError::Ended(Turn::Failed(clip(&error.to_string(), 800).to_owned())))
 }
 
-fn parsed<M: JsonRpcMessage>(message: &Value) -> Option<M> {
+pub(super) fn response_to(id: &Value, result: impl Serialize) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "result": result})
+}
+
+pub(super) fn parsed<M: JsonRpcMessage>(message: &Value) -> Option<M> {
     M::parse_message(message["method"].as_str()?, &message["params"]).ok()
 }
 

@@ -1,6 +1,7 @@
 //! Any agent that speaks the Agent Client Protocol. One process and one session serve every turn.
 
 mod connection;
+mod terminals;
 mod updates;
 
 use std::{io, time::Duration};
@@ -8,8 +9,8 @@ use std::{io, time::Duration};
 use agent_client_protocol::{
     schema::ProtocolVersion,
     v1::schema::{
-        EnvVariable, HttpHeader, InitializeRequest, McpServer, McpServerHttp, McpServerSse,
-        McpServerStdio, NewSessionRequest, PromptRequest, SessionId, StopReason,
+        ClientCapabilities, EnvVariable, HttpHeader, InitializeRequest, McpServer, McpServerHttp,
+        McpServerSse, McpServerStdio, NewSessionRequest, PromptRequest, SessionId, StopReason,
     },
 };
 use async_trait::async_trait;
@@ -41,7 +42,6 @@ impl Acp {
     ) -> Result<Self, AttemptError> {
         let mut servers = Servers::new();
         let mut observed = Observed {
-            shows_tools: true,
             loads_silently: true,
             ..Observed::default()
         };
@@ -59,6 +59,20 @@ impl Acp {
             observed,
             session: None,
         })
+    }
+
+    /// A grader of calls would otherwise fail work that it merely cannot see.
+    fn check_calls_are_shown(&self, job: &Job) -> Result<(), Fault> {
+        let mut graders = job.task.graders.iter();
+        let needs_calls = graders.any(|grader| grader.scored && grader.check.needs_tool_calls());
+        if needs_calls && self.updates.hides_commands() {
+            let message = format!(
+                "the task grades tool calls, and {} does not report its commands; try `terminal: true` in its agent file",
+                self.description.name
+            );
+            return Err(Fault::new(FaultKind::WrongSetup, message));
+        }
+        Ok(())
     }
 
     /// Writes its settings files, and returns what starts it.
@@ -90,8 +104,8 @@ impl Acp {
         connection: &mut Connection,
         context: &AgentContext<'_>,
     ) -> Result<SessionId, CallError> {
-        // It is offered no files and no terminal of ours, so it works with its own tools.
-        let hello = InitializeRequest::new(ProtocolVersion::V1);
+        let offer = ClientCapabilities::new().terminal(self.description.terminal);
+        let hello = InitializeRequest::new(ProtocolVersion::V1).client_capabilities(offer);
         let answer = connection.call(hello, context).await?;
         if answer.protocol_version != ProtocolVersion::V1 {
             let cause = "it does not speak version 1 of the protocol";
@@ -137,7 +151,9 @@ impl Agent for Acp {
         let (connection, session) = self.session.as_mut().expect("it was prepared");
         self.updates.begin_turn(&mut context.transcript);
         let prompt = PromptRequest::new(session.clone(), vec![message.to_owned().into()]);
-        match connection.prompt(prompt, context, &mut self.updates).await {
+        let answer = connection.prompt(prompt, context, &mut self.updates).await;
+        self.check_calls_are_shown(context.job)?;
+        match answer {
             Ok(answer) => Ok(match answer.stop_reason {
                 StopReason::EndTurn | StopReason::Refusal => Turn::Replied,
                 StopReason::MaxTokens => Turn::HitLimit(Limit::Output),
@@ -150,7 +166,10 @@ impl Agent for Acp {
     }
 
     fn observed(&self) -> Observed {
-        self.observed.clone()
+        Observed {
+            shows_tools: !self.updates.hides_commands(),
+            ..self.observed.clone()
+        }
     }
 }
 
@@ -177,9 +196,16 @@ fn place(parts: &Parts, agent: &AcpAgent, placement: &mut Placement) -> io::Resu
 /// `text` with each placeholder replaced.
 fn fill(text: &str, context: &AgentContext) -> String {
     let home = context.job.home(context.sandbox);
+    let workspace = context.job.workdir(context.sandbox);
     // Only the scripted model is ever asked with no model named.
     let model = context.job.model().unwrap_or(&default_models().agent);
-    let values = [&context.model_url, context.gateway.token(), model, &home];
+    let values = [
+        &context.model_url,
+        context.gateway.token(),
+        model,
+        &home,
+        &workspace,
+    ];
     let mut filled = text.to_owned();
     for (name, value) in PLACEHOLDERS.into_iter().zip(values) {
         filled = filled.replace(&format!("{{{{{name}}}}}"), value);

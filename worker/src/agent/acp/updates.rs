@@ -15,6 +15,8 @@ pub(super) struct Updates {
     log: Log,
     /// The turn's calls by id, each as its updates have left it.
     calls: HashMap<String, ToolCall>,
+    /// Whether any shell call has come with its command. Unset: there was no such call.
+    shows_commands: Option<bool>,
 }
 
 impl Updates {
@@ -30,11 +32,18 @@ impl Updates {
         self.log.begin_turn(transcript);
     }
 
+    /// Whether it has run commands, and has never said which.
+    pub fn hides_commands(&self) -> bool {
+        self.shows_commands == Some(false)
+    }
+
     pub fn read(&mut self, update: SessionUpdate, has_room: bool, transcript: &mut Transcript) {
         self.log.is_full = !has_room;
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
-                if let ContentBlock::Text(content) = chunk.content {
+                if let ContentBlock::Text(content) = chunk.content
+                    && !content.text.is_empty()
+                {
                     self.log.say_more(&content.text, transcript);
                 }
             }
@@ -61,6 +70,9 @@ impl Updates {
     fn note(&mut self, id: &str, call: &ToolCall, transcript: &mut Transcript) {
         let name = self.name_of(call);
         let input = input_of(call, &name);
+        if name == SHELL_TOOL {
+            self.shows_commands = self.shows_commands.max(Some(input["command"] != ""));
+        }
         self.log.call(id, &name, &input, transcript);
         self.log.revise(id, &name, &input, transcript);
         if has_ended(call) {
@@ -110,7 +122,9 @@ fn input_of(call: &ToolCall, name: &str) -> Value {
         let command = match input.get("command").or(input.get("cmd")) {
             Some(Value::String(command)) => command.clone(),
             Some(words) => Vec::from_iter(items(words).filter_map(Value::as_str)).join(" "),
-            None => call.title.clone(),
+            // A title of one word is only the tool's name.
+            None if call.title.contains(' ') => call.title.clone(),
+            None => String::new(),
         };
         input.insert("command".to_owned(), command.into());
     } else if ["Read", "Write", "Edit"].contains(&name)
@@ -190,6 +204,17 @@ mod tests {
         assert_eq!(call.input["command"], "make test");
         assert_eq!((&*call.output, call.succeeded), ("no rule", Some(false)));
         assert_eq!(transcript.final_message, "It fails.");
+    }
+
+    #[test]
+    fn an_agent_that_names_no_command_is_known_to_hide_them() {
+        let mut reader = Updates::default();
+        let mut transcript = Transcript::default();
+        for (title, hides) in [("bash", true), ("make test", false)] {
+            let call = ToolCall::new(title, title).kind(ToolKind::Execute);
+            reader.read(SessionUpdate::ToolCall(call), true, &mut transcript);
+            assert_eq!(reader.hides_commands(), hides);
+        }
     }
 
     #[test]

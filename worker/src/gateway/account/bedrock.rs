@@ -13,19 +13,20 @@ use serde_json::{Map, Value, json};
 
 use crate::gateway::endpoint::header;
 
-/// Moves the model and the choice to stream into the path, which it returns, and the betas into the body.
-pub(super) fn rewrite(
-    model: &str,
-    headers: &mut HeaderMap,
-    body: &mut Map<String, Value>,
-) -> String {
+/// Bedrock refuses a body with a beta that it does not know. On Bedrock, Claude Code itself sends
+/// these only in the header.
+const NOT_IN_BODY: [&str; 2] = ["claude-code-", "effort-"];
+
+/// Moves the model and the choice to stream into the path, which it returns, and copies the betas into the body.
+pub(super) fn rewrite(model: &str, headers: &HeaderMap, body: &mut Map<String, Value>) -> String {
     body.shift_remove("model");
     body.insert("anthropic_version".to_owned(), "bedrock-2023-05-31".into());
-    if let Some(betas) = header(headers, "anthropic-beta") {
-        let betas = betas.split(',').map(str::trim).collect();
-        body.insert("anthropic_beta".to_owned(), betas);
+    let betas = header(headers, "anthropic-beta").unwrap_or_default();
+    let mut betas = Vec::from_iter(betas.split(',').map(str::trim));
+    betas.retain(|beta| !beta.is_empty() && !NOT_IN_BODY.iter().any(|name| beta.starts_with(name)));
+    if !betas.is_empty() {
+        body.insert("anthropic_beta".to_owned(), betas.into());
     }
-    headers.remove("anthropic-beta");
     if body.shift_remove("stream") == Some(Value::Bool(true)) {
         format!("/model/{model}/invoke-with-response-stream")
     } else {

@@ -51,7 +51,7 @@ impl Cloud {
     pub(crate) fn request(
         &self,
         path: &str,
-        headers: &mut HeaderMap,
+        headers: &HeaderMap,
         body: &[u8],
     ) -> Result<(String, Bytes), String> {
         let mut body: Map<_, _> =
@@ -136,7 +136,7 @@ mod tests {
 
     fn path_for(cloud: &Cloud, model: &str) -> Result<String, String> {
         let body = json!({"model": model}).to_string();
-        let request = cloud.request(MESSAGES, &mut HeaderMap::new(), body.as_bytes());
+        let request = cloud.request(MESSAGES, &HeaderMap::new(), body.as_bytes());
         request.map(|(path, _)| path)
     }
 
