@@ -116,10 +116,9 @@ impl Shared {
 
     async fn answer(&self, request: Request<Body>) -> Response {
         let (head, body) = request.into_parts();
-        let server = head
-            .uri
-            .path()
-            .trim_start_matches('/')
+        // Some agents add `/mcp` to any address.
+        let index = head.uri.path().split('/').nth(1).unwrap_or_default();
+        let server = index
             .parse()
             .ok()
             .and_then(|index: usize| self.servers.get(index));

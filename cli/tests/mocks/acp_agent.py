@@ -37,8 +37,9 @@ def ask_model(messages):
         return json.load(response)["choices"][0]["message"]
 
 
-def run_in_terminal(command):
+def run_in_terminal(command, call_id):
     terminal = ask_client("terminal/create", command=command)["result"]
+    update("tool_call_update", toolCallId=call_id, content=[{"type": "terminal", **terminal}])
     if command.startswith("sleep"):
         ask_client("terminal/kill", **terminal)
     exit_status = ask_client("terminal/wait_for_exit", **terminal)["result"]
@@ -47,9 +48,9 @@ def run_in_terminal(command):
     return f"{output}ended with {exit_status.get('signal') or exit_status['exitCode']}"
 
 
-def run_command(command):
+def run_command(command, call_id):
     if "HAS_TERMINAL" in os.environ:
-        return run_in_terminal(command)
+        return run_in_terminal(command, call_id)
     return subprocess.run(command, shell=True, capture_output=True, text=True).stdout
 
 
@@ -66,7 +67,7 @@ def run_tool(call):
     assert ask_client("fs/read_text_file", path="/etc/hostname")["error"]["code"] == -32601
     if arguments["command"] == "crash":
         sys.exit("the plover fell over")
-    output = run_command(arguments["command"])
+    output = run_command(arguments["command"], call["id"])
     update("tool_call_update", toolCallId=call["id"], status="completed", rawOutput=output)
     return {"role": "tool", "tool_call_id": call["id"], "content": output}
 

@@ -95,11 +95,16 @@ fn its_commands_can_be_run_for_it_and_killed() {
         {"say": "Done."},
     ]);
     let project = project_with(&json!({"rules": [{"replies": replies}]}));
+    project.task("one", "graders: [{type: tool_succeeded, tool: Bash}]\n");
+    let refused = project.trial(&format!("./heron {FLAGS}"));
+    refused.exits(2).says("set `terminal: true`");
+
     let mut file = agent_file(&mock("acp_agent.py"));
     file["terminal"] = true.into();
     project.write("plover.yaml", &file.to_string());
     project.trial(&format!("./heron {FLAGS}")).exits(0);
     assert_eq!(project.column("filesChanged"), json!([1, 1]));
+    assert_eq!(project.column("pass"), json!([false, false]));
     let steps = project.evidence(&project.rows()[0], "steps");
     assert!(steps.contains("ended with SIGKILL"), "{steps}");
     assert!(steps.contains(r"out\nerr\nended with 3"), "{steps}");

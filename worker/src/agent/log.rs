@@ -191,8 +191,10 @@ impl Log {
 /// The `NAME` of a tool that is called `SERVER_NAME`, `mcp_SERVER_NAME`, `SERVER/NAME` or the like.
 fn name_in_server<'a>(tool: &'a str, server: &str) -> Option<&'a str> {
     let tool = tool.strip_prefix("mcp_").unwrap_or(tool);
-    let rest = tool.strip_prefix(server)?;
-    ["__", "_", "/"]
+    // Where tools are called from code, a name has no dashes.
+    let rest = tool.strip_prefix(server);
+    let rest = rest.or(tool.strip_prefix(&server.replace('-', "_")))?;
+    ["__", "_", "/", "."]
         .into_iter()
         .find_map(|separator| rest.strip_prefix(separator))
 }

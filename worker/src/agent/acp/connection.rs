@@ -93,7 +93,8 @@ impl Connection {
         loop {
             let message = self.receive(context).await?;
             if let Some(update) = update_in(&message) {
-                updates.read(update, self.lines.has_room(), &mut context.transcript);
+                updates.set_full(!self.lines.has_room());
+                updates.read(update, &self.terminals, &mut context.transcript);
             }
             context.recorder.record_event(&message).await?;
             if self.is_response(&message) {

@@ -1,6 +1,9 @@
 //! Runs the commands of an agent that leaves them to its client, in the agent's own sandbox.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use agent_client_protocol::v1::schema::{
     CreateTerminalRequest, CreateTerminalResponse, KillTerminalRequest, ReleaseTerminalRequest,
@@ -26,6 +29,8 @@ const LAUNCHER: &str = r#"echo $$; exec "$@" 2>&1"#;
 pub(super) struct Terminals {
     open: BTreeMap<String, Terminal>,
     created: u64,
+    /// The released terminals whose commands did not exit with 0.
+    failed: BTreeSet<String>,
 }
 
 struct Terminal {
@@ -78,9 +83,17 @@ impl Terminals {
         }
         responses.extend(terminal.responses_at_exit());
         if is_release {
+            if terminal.has_failed() {
+                self.failed.insert(name.to_owned());
+            }
             self.open.remove(name);
         }
         Ok(Some(responses))
+    }
+
+    /// Whether the command of that terminal has ended, and not with 0.
+    pub fn has_failed(&self, name: &str) -> bool {
+        self.failed.contains(name) || self.open.get(name).is_some_and(Terminal::has_failed)
     }
 
     /// Waits for any command's next output, and returns the responses that are then due. Safe to cancel.
@@ -159,6 +172,12 @@ impl Terminal {
         }
         self.output_bytes += bytes.len();
         self.output.push(bytes, self.limit);
+    }
+
+    fn has_failed(&self) -> bool {
+        self.exit
+            .as_ref()
+            .is_some_and(|exit| exit.exit_code != Some(0))
     }
 
     fn snapshot(&self) -> TerminalOutputResponse {

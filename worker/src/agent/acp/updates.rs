@@ -8,6 +8,7 @@ use agent_client_protocol::v1::schema::{
 use serde_json::{Map, Value};
 use skilltrial_domain::{SHELL_TOOL, Transcript, json::items};
 
+use super::terminals::Terminals;
 use crate::agent::log::Log;
 
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub(super) struct Updates {
     log: Log,
     /// The turn's calls by id, each as its updates have left it.
     calls: HashMap<String, ToolCall>,
+    /// The terminal in which each of them ran, if it ran in one.
+    terminal_of: HashMap<String, String>,
     /// Whether any shell call has come with its command. Unset: there was no such call.
     shows_commands: Option<bool>,
 }
@@ -29,6 +32,7 @@ impl Updates {
 
     pub fn begin_turn(&mut self, transcript: &mut Transcript) {
         self.calls.clear();
+        self.terminal_of.clear();
         self.log.begin_turn(transcript);
     }
 
@@ -37,8 +41,20 @@ impl Updates {
         self.shows_commands == Some(false)
     }
 
-    pub fn read(&mut self, update: SessionUpdate, has_room: bool, transcript: &mut Transcript) {
-        self.log.is_full = !has_room;
+    /// Once the transcript is full, no update adds to it.
+    pub fn set_full(&mut self, is_full: bool) {
+        self.log.is_full = is_full;
+    }
+
+    pub fn read(
+        &mut self,
+        update: SessionUpdate,
+        terminals: &Terminals,
+        transcript: &mut Transcript,
+    ) {
+        if self.log.is_full {
+            return;
+        }
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 if let ContentBlock::Text(content) = chunk.content
@@ -47,19 +63,19 @@ impl Updates {
                     self.log.say_more(&content.text, transcript);
                 }
             }
-            SessionUpdate::ToolCall(call) if has_room => {
+            SessionUpdate::ToolCall(call) => {
                 let id = call.tool_call_id.to_string();
-                self.note(&id, &call, transcript);
+                self.note(&id, &call, terminals, transcript);
                 self.calls.insert(id, call);
             }
-            SessionUpdate::ToolCallUpdate(update) if has_room => {
+            SessionUpdate::ToolCallUpdate(update) => {
                 let id = update.tool_call_id.to_string();
                 let known = self.calls.remove(&id);
                 let mut call = known.unwrap_or_else(|| ToolCall::new(update.tool_call_id, ""));
                 let had_ended = has_ended(&call);
                 call.update(update.fields);
                 if !had_ended {
-                    self.note(&id, &call, transcript);
+                    self.note(&id, &call, terminals, transcript);
                 }
                 self.calls.insert(id, call);
             }
@@ -67,7 +83,19 @@ impl Updates {
         }
     }
 
-    fn note(&mut self, id: &str, call: &ToolCall, transcript: &mut Transcript) {
+    fn note(
+        &mut self,
+        id: &str,
+        call: &ToolCall,
+        terminals: &Terminals,
+        transcript: &mut Transcript,
+    ) {
+        for content in &call.content {
+            if let ToolCallContent::Terminal(terminal) = content {
+                self.terminal_of
+                    .insert(id.to_owned(), terminal.terminal_id.to_string());
+            }
+        }
         let name = self.name_of(call);
         let input = input_of(call, &name);
         if name == SHELL_TOOL {
@@ -76,7 +104,10 @@ impl Updates {
         self.log.call(id, &name, &input, transcript);
         self.log.revise(id, &name, &input, transcript);
         if has_ended(call) {
-            let succeeded = call.status == ToolCallStatus::Completed;
+            // Some agents call any command that has run completed.
+            let terminal = self.terminal_of.get(id);
+            let succeeded = call.status == ToolCallStatus::Completed
+                && !terminal.is_some_and(|name| terminals.has_failed(name));
             self.log
                 .answer_or_use_skill(id, &output_of(call), succeeded, transcript);
         }
@@ -171,7 +202,7 @@ mod tests {
         let mut transcript = Transcript::default();
         for update in updates {
             let update = serde_json::from_value(update.clone()).unwrap();
-            reader.read(update, true, &mut transcript);
+            reader.read(update, &Terminals::default(), &mut transcript);
         }
         transcript
     }
@@ -212,7 +243,11 @@ mod tests {
         let mut transcript = Transcript::default();
         for (title, hides) in [("bash", true), ("make test", false)] {
             let call = ToolCall::new(title, title).kind(ToolKind::Execute);
-            reader.read(SessionUpdate::ToolCall(call), true, &mut transcript);
+            reader.read(
+                SessionUpdate::ToolCall(call),
+                &Terminals::default(),
+                &mut transcript,
+            );
             assert_eq!(reader.hides_commands(), hides);
         }
     }
@@ -223,6 +258,7 @@ mod tests {
             ("shop_find", "other", "mcp__shop__find"),
             ("shop__find", "search", "mcp__shop__find"),
             ("shop/find", "read", "mcp__shop__find"),
+            ("mcp_shop.find", "other", "mcp__shop__find"),
             ("Reading a.txt", "read", "Read"),
             ("write_text_file", "edit", "Write"),
             ("ponder", "think", "ponder"),
