@@ -103,6 +103,11 @@ choose_arms() {
     return
   fi
   locate_skill
+  # Both versions have evals, and those under review are the ones to run.
+  if [[ $INPUT_SUITE == evals && -z $INPUT_TASKS_DIR ]]; then
+    INPUT_TASKS_DIR=$repository/$skill
+    INPUT_SUITE=
+  fi
   if [[ $pull_request || $INPUT_BASE ]]; then
     choose_versions
   else

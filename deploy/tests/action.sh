@@ -134,6 +134,12 @@ own_tasks() {
   expect_failed_gates "it fails on its pass rate, and on a cost that has no baseline" min-pass-rate max-cost-ratio
   check_gates_shown "which is shown" 'min-pass-rate FAILED' 'max-cost-ratio FAILED'
   check "its base version is not held to them" lacks 'base passes' "$job/summary.md"
+
+  pull_request 'write_skill skills/heron "Changed."
+    mkdir skills/heron/evals && cp -R tasks/answer skills/heron/evals/added'
+  action tasks-dir= suite=evals
+  check "both versions are tested on the evals under review" \
+    test "$(jq -r .taskId "$job"/temp/*/run/results.jsonl | xargs)" = 'added added added'
 }
 
 instructions_file() {
