@@ -24,7 +24,7 @@ use crate::{
         tasks::{Calibrate, Generate, NewTask, Validate},
         triggers::Triggers,
     },
-    defaults::{self, TypedFlag},
+    defaults::{self, GivenFlag},
     help, skillarena,
 };
 
@@ -133,8 +133,8 @@ pub struct Invocation {
     pub settings: Vec<Setting>,
     /// Why some of skillarena's flags do nothing.
     pub notes: Vec<String>,
-    /// The flags on the command line itself.
-    pub typed: Vec<TypedFlag>,
+    /// Every flag of the command, whether it was typed or came from the file.
+    pub flags: Vec<GivenFlag>,
 }
 
 /// Every command, with the flags that several of them get by rule.
@@ -174,7 +174,7 @@ pub fn parse() -> Invocation {
     let (name, given) = matches.subcommand().expect("a command is required");
     let named = cli.find_subcommand(name).expect("it was parsed");
     Invocation {
-        typed: defaults::typed_flags(named, given, &settings),
+        flags: defaults::given_flags(named, given, &settings),
         command,
         defaults: defaults.map(|defaults| Ok(defaults?.flags.join(" "))),
         settings,

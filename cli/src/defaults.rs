@@ -90,7 +90,7 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Default
     }
 
     let mut defaults = Defaults::default();
-    for setting in settings {
+    for setting in line.without_unused_repository(settings) {
         if NOT_FOR.contains(&(name, setting.flag.as_str())) {
             continue;
         }
@@ -107,25 +107,50 @@ pub fn flags_for(grammar: &Command, words: &[OsString]) -> Result<Option<Default
     Ok(Some(defaults))
 }
 
-/// A long flag and its values. A switch has none, and the skills count as `skills`.
-pub type TypedFlag = (String, Vec<String>);
+/// A flag that a command was given. The skills count as the flag `skills`.
+pub struct GivenFlag {
+    pub name: String,
+    /// A switch has none.
+    pub values: Vec<String>,
+    pub is_from_file: bool,
+}
 
-/// The flags in `given` that the user typed, and that did not come from `settings`.
-pub fn typed_flags(command: &Command, given: &ArgMatches, settings: &[Setting]) -> Vec<TypedFlag> {
+impl GivenFlag {
+    /// As it would be typed.
+    pub fn words(&self) -> Vec<String> {
+        let name = &self.name;
+        if self.values.is_empty() {
+            return vec![format!("--{name}")];
+        }
+        let mut words = Vec::new();
+        for value in &self.values {
+            match name.as_str() {
+                "skills" => words.push(value.clone()),
+                _ if value.starts_with('-') => words.push(format!("--{name}={value}")),
+                _ => words.extend([format!("--{name}"), value.clone()]),
+            }
+        }
+        words
+    }
+}
+
+/// The flags in `given`, of which those in `settings` came from the file.
+pub fn given_flags(command: &Command, given: &ArgMatches, settings: &[Setting]) -> Vec<GivenFlag> {
     let line = CommandLine { command, given };
     let mut flags = Vec::new();
     for arg in command.get_arguments().filter(|arg| line.has(arg)) {
         let id = arg.get_id().as_str();
         let name = arg.get_long().unwrap_or(id);
-        if settings.iter().any(|setting| setting.flag == name) {
-            continue;
-        }
         let mut values = Vec::new();
         if arg.get_action().takes_values() {
             let raw = given.get_raw(id).into_iter().flatten();
             values.extend(raw.map(|value| value.to_string_lossy().into_owned()));
         }
-        flags.push((name.to_owned(), values));
+        flags.push(GivenFlag {
+            name: name.to_owned(),
+            values,
+            is_from_file: settings.iter().any(|setting| setting.flag == name),
+        });
     }
     flags
 }
@@ -143,6 +168,22 @@ impl CommandLine<'_> {
 
     fn has_flag(&self, name: &str) -> bool {
         flag(self.command, name).is_some_and(|arg| self.has(arg))
+    }
+
+    /// A repository is one source of tasks, and gives way to any other. With it goes the choice of
+    /// no generator, which suits no other source.
+    fn without_unused_repository(&self, mut settings: Vec<Setting>) -> Vec<Setting> {
+        let others = ["tasks-dir", "suite", "tasks", "tags"];
+        let is_unused = flag(self.command, "from-repo").is_none()
+            || others.iter().any(|name| self.has_flag(name));
+        if is_unused && settings.iter().any(|setting| setting.flag == "from-repo") {
+            settings.retain(|setting| match setting.flag.as_str() {
+                "from-repo" => false,
+                "generator-model" => setting.values != ["none"],
+                _ => true,
+            });
+        }
+        settings
     }
 
     /// Whether it has the setting's own `arg`, or one that conflicts with that.

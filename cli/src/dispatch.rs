@@ -18,7 +18,7 @@ pub async fn carry_out(
 ) -> Result<Exit, Error> {
     prepare(&invocation, client, display)?;
     match invocation.command {
-        Command::Init(command) => command.carry_out(client, display, invocation.typed).await,
+        Command::Init(command) => command.carry_out(client, display, invocation.flags).await,
         Command::Run(command) => command.carry_out(client, display).await,
         Command::Resume(command) => command.carry_out(client, display).await,
         Command::Status(command) => command.carry_out(client, display).await,

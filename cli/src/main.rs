@@ -91,19 +91,22 @@ impl Role {
 }
 
 fn main() -> ExitCode {
-    for (name, value) in connection_variables() {
-        #[expect(unsafe_code, reason = "libraries take these only from the environment")]
-        // SAFETY: no other thread has been started.
-        unsafe {
-            std::env::set_var(name, value);
+    let invocation = args::parse();
+    // A coordinator asks no model, and its bucket has AWS variables of its own.
+    if !matches!(invocation.command, Command::Coordinator(_)) {
+        for (name, value) in connection_variables() {
+            #[expect(unsafe_code, reason = "libraries take these only from the environment")]
+            // SAFETY: no other thread has been started.
+            unsafe {
+                std::env::set_var(name, value);
+            }
         }
     }
-    start()
+    start(invocation)
 }
 
 #[tokio::main]
-async fn start() -> ExitCode {
-    let invocation = args::parse();
+async fn start(invocation: Invocation) -> ExitCode {
     let role = Role::of(&invocation.command);
     let settings = invocation.settings.clone();
     tracing_subscriber::fmt()

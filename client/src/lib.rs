@@ -54,7 +54,9 @@ pub mod internal {
         files::{write_atomically, write_json},
         image_names::{default_image, full_name as full_image_name},
         ops::{
-            init::{FoundSkill, find_agent, find_skill, project_text, workflow_text},
+            init::{
+                FoundSkill, WorkflowAccount, find_agent, find_skill, project_text, workflow_account,
+            },
             new_task::new_task,
             run::{check_ready, check_ready_without_parts},
             side_comparison::{SideComparison, check_prepared, side_comparison},

@@ -24,7 +24,7 @@ GOOGLE_REFRESH = "google-refresh-that-no-sandbox-may-see"
 GOOGLE_TOKEN = "google-token-that-no-sandbox-may-see"
 
 BEDROCK = re.compile(
-    r"/model/(?:eu|global)\.anthropic\.(claude-[^/]+)/(invoke|invoke-with-response-stream)"
+    r"/model/(?:eu|global)\.anthropic\.(claude-[a-z0-9-]+(?::0)?)/(invoke|invoke-with-response-stream)"
 )
 VERTEX = re.compile(
     r"/v1/projects/orchard/locations/[a-z0-9-]+/publishers/anthropic/models/(claude-[^/]+):(\w+)"

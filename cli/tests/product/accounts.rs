@@ -150,6 +150,23 @@ fn claude_code_runs_through_vertex_at_the_list_price() {
 }
 
 #[test]
+fn a_clouds_own_id_is_sent_as_it_is_and_a_named_profile_wins_over_stray_keys() {
+    let provider = solving();
+    let cloud = Cloud::before(&provider);
+    let project = cloud
+        .bedrock_user(&format!("aws-secret-{SECRET}"))
+        .with("AWS_ACCESS_KEY_ID", "AKIDOTHER")
+        .with("AWS_SECRET_ACCESS_KEY", "of-another-account");
+    for (geography, dollars) in [("eu", 0.01452), ("global", 0.0132)] {
+        let model = format!("{geography}.anthropic.claude-sonnet-4-5-20250929-v1:0");
+        project
+            .trial(&format!("{BUILTIN} --model {model}"))
+            .exits(0);
+        assert_solved_for(&project, dollars);
+    }
+}
+
+#[test]
 fn a_cloud_that_refuses_the_login_stops_the_run_and_no_secret_is_quoted() {
     let provider = solving();
     let cloud = Cloud::before(&provider);
@@ -232,6 +249,7 @@ fn a_credential_goes_only_to_the_address_that_it_was_set_up_for() {
     let ran = project.run("doctor --agent builtin --sandbox process --json");
     let checks = ran.json()["checks"].to_string();
     assert!(checks.contains("api.anthropic.com") && !checks.contains(&company.url));
+    assert!(checks.contains("not by the account in your agent's settings"));
 }
 
 #[test]

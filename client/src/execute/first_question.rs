@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilltrial_domain::{
-    AgentKind, Answer, Fault, FaultKind, Problem, Provider, Question, RunSpec,
+    AgentKind, AgentSpec, Answer, Fault, FaultKind, Problem, Provider, Question, RunSpec,
 };
 
 use crate::{
@@ -89,7 +89,7 @@ fn roles<'a>(
                 role,
                 flag,
                 provider: spec.provider_of(arm),
-                model: without_options(model, agent.model.as_deref()),
+                model: without_options(model, agent),
                 agent: Some(&agent.kind),
                 effort: agent.effort.as_deref(),
             });
@@ -161,8 +161,12 @@ impl ModelRole<'_> {
 }
 
 /// A colon may also be part of the name that the user gave, as in `qwen3:8b`.
-fn without_options<'a>(model: &'a str, given: Option<&str>) -> &'a str {
-    let colons = given.unwrap_or_default().matches(':').count();
+fn without_options<'a>(model: &'a str, agent: &AgentSpec) -> &'a str {
+    let given = agent.pins.values().map(String::as_str);
+    let given = given.chain(agent.usual_model());
+    let given = given.filter(|name| model.starts_with(name.trim_end_matches("[1m]")));
+    let colons = given.map(|name| name.matches(':').count()).max();
+    let colons = colons.unwrap_or(0);
     model
         .match_indices(':')
         .nth(colons)

@@ -49,7 +49,7 @@ impl Client {
                 checks.push(Check::of("agent", agent(options)));
                 checks.push(Check::of("provider", provider(options)));
                 if let Ok(Some(payer)) = provider::payer(options) {
-                    checks.push(Check::passed("account", format!("paid by {payer}")));
+                    checks.push(account(options, &payer));
                 }
                 checks
             }
@@ -108,6 +108,20 @@ fn provider(options: &RunOptions) -> Result<String, Problem> {
         (Provider::Scripted(_), _) => "the scripted model, which is free".to_owned(),
         _ => "none is needed".to_owned(),
     })
+}
+
+fn account(options: &RunOptions, payer: &str) -> Check {
+    let is_passed_over = options.base_url.is_none()
+        && provider::of_run(options).is_ok_and(|own| {
+            own.has_account_in_settings() && Keys::Here.own_account(own, None).is_none()
+        });
+    if !is_passed_over {
+        return Check::passed("account", format!("paid by {payer}"));
+    }
+    let cause = format!("paid by {payer}, and not by the account in your agent's settings");
+    let remedy =
+        "to pay with that account, unset this key, or remove it with `skilltrial login --remove`";
+    Check::warning("account", Problem::new(cause, remedy))
 }
 
 async fn coordinator(remote: &Remote) -> Check {

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use serde_json::Value;
 use skilltrial_domain::{
     AgentKind, DEFAULT_PIN, Problem, Skill, SkillKind,
     text::{counted, listed},
 };
+use skilltrial_llm::default_models;
+use skilltrial_worker::Endpoint;
 
 use crate::{
     Client,
@@ -14,6 +15,7 @@ use crate::{
     plan::run_plan::Draft,
     request::{
         credentials::variable,
+        judge,
         known_providers::KnownProvider,
         options::RunOptions,
         own_evals::find_own_evals,
@@ -35,12 +37,24 @@ pub struct FoundSkill {
     pub about: String,
     /// Whether it comes with evals.
     pub has_evals: bool,
+    /// Whether it holds more than one skill.
+    pub has_several: bool,
     /// Whether it is a repository's own set-up, which is best tested on that repository's code.
     pub is_of_repository: bool,
 }
 
+/// How a workflow would pay for a run.
+pub struct WorkflowAccount {
+    /// The variable of the key. Unset: the account here is more than a key.
+    pub key: Option<String>,
+    /// The variable of the key's address, and that address, unless it is the provider's own.
+    pub address: Option<(String, String)>,
+}
+
 /// Reads the skills that `options` names.
-pub fn find_skill(client: &Client, options: &RunOptions) -> Result<FoundSkill, Problem> {
+pub fn find_skill(options: &RunOptions) -> Result<FoundSkill, Problem> {
+    // What it notes is said when the plan reads the same files.
+    let client = &Client::new(|_| {});
     let draft = Draft::new()?;
     let (arms, _) = read_skills(client, options, &draft.bundles)?;
     let skills = Vec::from_iter(arms.iter().flat_map(|arm| &arm.skills));
@@ -50,6 +64,7 @@ pub fn find_skill(client: &Client, options: &RunOptions) -> Result<FoundSkill, P
     Ok(FoundSkill {
         about: listed(skills.iter().map(|skill| describe(skill)), 5),
         has_evals: !find_own_evals(client, options)?.is_empty(),
+        has_several: skills.iter().any(|skill| skill.folders.len() > 1),
         is_of_repository: is_set_up && is_here && Path::new(".git").exists(),
     })
 }
@@ -96,15 +111,30 @@ impl RunOptions {
         let is_claude = agent.kind == AgentKind::ClaudeCode && self.provider.is_none();
         (is_open && is_claude).then_some("sonnet")
     }
+
+    /// A judge for a run that would have none. A gateway is known to serve only the tested model,
+    /// and only Claude Code can ask for that by its short name.
+    #[doc(hidden)]
+    pub fn first_judge(&self) -> Option<String> {
+        let usual = judge::usual_model(self, &Keys::Promised, &default_models().judge);
+        let has_none = self.judge.is_none() && matches!(usual, Ok(None));
+        let is_claude = self.agent.kind == AgentKind::ClaudeCode && self.provider.is_none();
+        if has_none && is_claude {
+            self.agent.model.clone()
+        } else {
+            None
+        }
+    }
 }
 
 /// A `skilltrial.toml` with those flags.
-pub fn project_text(flags: &[(String, Vec<String>)]) -> String {
+pub fn project_text<'a>(flags: impl Iterator<Item = (&'a str, &'a [String])>) -> String {
     let mut text = "# Defaults for skilltrial's commands in this folder. Each key is a flag of \
         `skilltrial run`.\nversion = 1\n"
         .to_owned();
     for (flag, values) in flags {
-        let value = match &values[..] {
+        let value = match values {
+            [] => true.into(),
             [one] if flag != "skills" => match one.parse() {
                 Ok(number) => toml::Value::Integer(number),
                 Err(_) => one.as_str().into(),
@@ -116,19 +146,28 @@ pub fn project_text(flags: &[(String, Vec<String>)]) -> String {
     text
 }
 
-/// A GitHub workflow that gives those inputs to the action on each pull request.
-pub fn workflow_text(options: &RunOptions, inputs: &[(&str, String)]) -> Result<String, Problem> {
-    let key = provider::of_run(options)?.key_variable();
-    let mut text = include_str!("workflow.yml")
-        .replace("VERSION", env!("CARGO_PKG_VERSION"))
-        .replace("KEY_VARIABLE", &key);
-    for (name, value) in inputs {
-        // GitHub would evaluate it, quoted or not.
-        if value.contains("${{") {
-            let cause = format!("the workflow's `{name}` would hold an expression");
-            return Err(Problem::new(cause, "give a name without `${{` in it"));
-        }
-        text += &format!("          {name}: {}\n", Value::from(value.as_str()));
+/// What a workflow needs to pay as a run with `options` does.
+pub fn workflow_account(options: &RunOptions) -> Result<WorkflowAccount, Problem> {
+    let provider = provider::of_run(options)?;
+    let flag = options.base_url.as_deref();
+    let mut account = WorkflowAccount {
+        key: None,
+        address: None,
+    };
+    if Keys::Here.own_account(provider, flag).is_some() {
+        return Ok(account);
     }
-    Ok(text)
+    account.key = Some(
+        if provider.is_anthropic() && Keys::Here.has_only_subscription() {
+            SUBSCRIPTION_VARIABLE.to_owned()
+        } else {
+            provider.key_variable()
+        },
+    );
+    let url = provider.url(flag);
+    if url != provider.usual_url() {
+        let name = format!("{}_BASE_URL", provider.name.to_uppercase());
+        account.address = Some((name, Endpoint::public_url_of(&url)?));
+    }
+    Ok(account)
 }

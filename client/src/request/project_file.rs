@@ -34,6 +34,7 @@ pub const PROJECT_FLAGS: &[&str] = &[
     "effort",
     "fail-on-broken-task",
     "fail-on-regression",
+    "from-repo",
     "generate-count",
     "generator-agent",
     "generator-model",
@@ -158,7 +159,9 @@ fn danger_of(name: &str, value: &str) -> Option<&'static str> {
         "skills" if !value.split(',').all(is_own_skill) => {
             Some("names a skill that is neither a registry id nor a path in this folder")
         }
-        "tasks-dir" | "mcp" | "prompt" | "agent" | "agent-file" if !stays_inside(value) => {
+        "tasks-dir" | "from-repo" | "mcp" | "prompt" | "agent" | "agent-file"
+            if !stays_inside(value) =>
+        {
             Some("leads outside this folder")
         }
         // An error quotes a line of it.

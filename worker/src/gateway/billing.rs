@@ -1,5 +1,7 @@
 //! Prices one request by what its reply says of it.
 
+use std::collections::BTreeMap;
+
 use skilltrial_domain::{Price, PriceTable, Usd, bedrock_region, makers_id, without_date};
 use skilltrial_llm::Metered;
 
@@ -13,6 +15,10 @@ pub(super) struct Billing {
     pub is_notional: bool,
     /// The region that the provider's address stands for, as in `:eu`.
     pub region: &'static str,
+    /// The ids by which a cloud is asked, where the user's settings give them.
+    pub own_ids: BTreeMap<String, String>,
+    /// Whether a cloud's id stays as it was asked for. A rehearsal's names are asked of the provider.
+    pub keeps_ids: bool,
 }
 
 /// What one request cost. `None` is unknown.
@@ -29,15 +35,18 @@ impl Billing {
     /// `asked` and `options` are the request's. `own_cache` is how much of the prompt this trial
     /// can have put in the cache.
     pub fn bill(&self, asked: &str, options: &str, reply: &Metered, own_cache: u64) -> Bill {
-        let served = if self.has_own_price(asked) {
-            asked.to_owned()
+        let sent = self.own_ids.get(asked).map_or(asked, String::as_str);
+        let is_named_as_sent =
+            self.has_own_price(sent) || (self.keeps_ids && makers_id(sent) != sent);
+        let served = if is_named_as_sent {
+            sent.to_owned()
         } else {
             makers_id(self.served(&makers_id(asked), reply.model.as_deref()))
         };
         let mut model = format!("{served}{}", reply.options.as_deref().unwrap_or(options));
         // Only some models cost more in a region.
-        let region = bedrock_region(asked).unwrap_or(self.region);
-        if !self.has_own_price(asked) && self.prices.get(&format!("{model}{region}")).is_some() {
+        let region = bedrock_region(sent).unwrap_or(self.region);
+        if !is_named_as_sent && self.prices.get(&format!("{model}{region}")).is_some() {
             model.push_str(region);
         }
         if reply.is_free {

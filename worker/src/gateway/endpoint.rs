@@ -139,6 +139,14 @@ impl Endpoint {
         }
     }
 
+    /// The ids that its cloud is asked by in the place of Anthropic's.
+    pub(super) fn own_ids(&self) -> BTreeMap<String, String> {
+        match self.account.cloud {
+            Some(_) => self.account.model_ids.clone(),
+            None => BTreeMap::new(),
+        }
+    }
+
     /// Its address as results show it. A part of the path that may be a token is given by its hash.
     pub fn public_url(&self) -> String {
         without_secrets(&self.base_url)
@@ -202,10 +210,14 @@ impl Endpoint {
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let (path, body) = match &self.account.cloud {
             None => (path_and_query(protocol, uri), body),
-            Some(cloud) => match cloud.request(uri.path(), &headers, &body) {
-                Ok(request) => request,
-                Err(cause) => return Ok(error_response(protocol, StatusCode::BAD_REQUEST, &cause)),
-            },
+            Some(cloud) => {
+                match cloud.request(uri.path(), &headers, &body, &self.account.model_ids) {
+                    Ok(request) => request,
+                    Err(cause) => {
+                        return Ok(error_response(protocol, StatusCode::BAD_REQUEST, &cause));
+                    }
+                }
+            }
         };
         let request = self.client.post(format!("{base}{path}"));
         let request = request.query(&self.account.query).headers(headers);

@@ -98,6 +98,11 @@ impl Gateway {
             trusts_charge: upstream.provider_name() == "openrouter",
             is_notional: upstream.is_subscription(),
             region: upstream.endpoint().map_or("", Endpoint::region),
+            own_ids: upstream
+                .endpoint()
+                .map(Endpoint::own_ids)
+                .unwrap_or_default(),
+            keeps_ids: matches!(upstream, Upstream::Scripted(_)),
         };
         Self(Arc::new(Shared {
             token: format!("skilltrial-{}", crate::random_hex()),

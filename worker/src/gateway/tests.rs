@@ -86,6 +86,16 @@ fn event_stream(events: &str) -> Response {
     ([("content-type", "text/event-stream")], events.to_owned()).into_response()
 }
 
+#[test]
+fn a_key_in_a_query_parameter_is_redacted() {
+    let mut account = ProviderAccount::from(Login::Key("".into()));
+    account.query = vec![("subscription-key".to_owned(), KEY.to_owned())];
+    let url = "http://127.0.0.1:9/v1";
+    let bases = [(Protocol::Responses, url.to_owned())];
+    let endpoint = Endpoint::new("openai", url, bases.into(), account).unwrap();
+    assert_eq!(endpoint.redact(&format!("?k={KEY}")), "?k=[key]");
+}
+
 async fn probed_tokens(endpoint: &Endpoint, protocol: Option<Protocol>) -> Result<Tokens, Fault> {
     let usage = probe(endpoint, protocol, "m", None, &PriceTable::default()).await?;
     Ok(usage.tokens())

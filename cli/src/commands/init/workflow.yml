@@ -21,6 +21,6 @@ jobs:
           persist-credentials: false
       - uses: OWNER/skilltrial/deploy/action@vVERSION
         env:
-          KEY_VARIABLE: ${{ secrets.KEY_VARIABLE }}
+          # The variables
         with:
           fail-on-regression: true

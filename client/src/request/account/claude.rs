@@ -50,7 +50,7 @@ pub(super) fn account() -> Result<Option<OwnAccount>, Problem> {
     let is_moved = environment(BASE_URL).is_some_and(|url| {
         all.names_cloud() || all.get(BASE_URL).is_some_and(|theirs| theirs != url)
     });
-    if shell.names_cloud() || (all.names_cloud() && !has_own_login && !is_moved) {
+    if all.names_cloud() && (shell.names_cloud() || !(has_own_login || is_moved)) {
         return all.account_at(all.cloud()?).map(Some);
     }
     if !has_own_login
@@ -75,6 +75,11 @@ pub(super) fn account() -> Result<Option<OwnAccount>, Problem> {
     let is_other = is_moved || all.has_login() || all.0.env.contains_key(BASE_URL);
     let variables = if is_other { shell } else { all };
     variables.account_at(service).map(Some)
+}
+
+/// Whether the settings have a login of their own, which a key may be keeping from use.
+pub(super) fn has_login_in_settings() -> bool {
+    ClaudeSettings::read().is_ok_and(|settings| Variables(settings).has_login())
 }
 
 /// A login at Anthropic's protocol, with the headers that the environment adds to every request.
@@ -117,6 +122,7 @@ impl Variables {
         let mut access = self.access(service.login)?;
         access.lacks_betas |= service.cloud.is_some();
         access.cloud = service.cloud;
+        access.model_ids.clone_from(&self.0.model_overrides);
         let mut payer = service.payer;
         if !self.0.paths.is_empty() {
             let paths = self.0.paths.iter().map(|path| path.display().to_string());
@@ -229,12 +235,11 @@ impl Variables {
         })
     }
 
-    /// AWS's chain takes keys in the environment before any profile.
     fn aws_identity(&self) -> String {
-        match self.get("AWS_PROFILE") {
-            _ if self.get("AWS_ACCESS_KEY_ID").is_some() => "AWS_ACCESS_KEY_ID".to_owned(),
-            Some(profile) => format!("the AWS profile {profile}"),
-            None => "your default AWS credentials".to_owned(),
+        match (self.get("AWS_PROFILE"), self.get("AWS_ACCESS_KEY_ID")) {
+            (Some(profile), _) => format!("the AWS profile {profile}"),
+            (None, Some(_)) => "AWS_ACCESS_KEY_ID".to_owned(),
+            (None, None) => "your default AWS credentials".to_owned(),
         }
     }
 

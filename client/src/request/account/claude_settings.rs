@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde_json::Value;
 use skilltrial_domain::Problem;
 use skilltrial_formats::read_text;
+use skilltrial_worker::Login;
 
-use super::settings_folder;
+use super::{claude, settings_folder};
 use crate::request::environment::{environment, unless_blank};
 
 const MANAGED: &str = if cfg!(target_os = "macos") {
@@ -15,16 +16,14 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
     "/etc/claude-code/managed-settings.json"
 };
 
-/// The starts of the names of the variables that HTTP clients and the clouds' libraries read.
-const CONNECTION: [&str; 8] = [
+/// The variables that HTTP clients read.
+const NETWORK: [&str; 6] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
     "NODE_EXTRA_CA_CERTS",
-    "SSL_CERT_",
-    "AWS_",
-    "AZURE_",
-    "GOOGLE_APPLICATION_CREDENTIALS",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
 ];
 
 #[derive(Default)]
@@ -34,6 +33,8 @@ pub(super) struct ClaudeSettings {
     pub env: BTreeMap<String, String>,
     pub key_helper: Option<String>,
     pub model: Option<String>,
+    /// The account's own id for each of Anthropic's that it lists.
+    pub model_overrides: BTreeMap<String, String>,
 }
 
 impl ClaudeSettings {
@@ -60,16 +61,19 @@ impl ClaudeSettings {
             let remedy = "correct it, since it may say which account pays";
             Problem::at(&path, format!("is not JSON: {error}"), remedy)
         })?;
-        for (name, value) in file["env"].as_object().into_iter().flatten() {
-            if let Some(value) = text_of(value) {
-                self.env.insert(name.clone(), value);
-            }
-        }
+        self.env.extend(texts_in(&file["env"]));
+        self.model_overrides
+            .extend(texts_in(&file["modelOverrides"]));
         self.key_helper = text_of(&file["apiKeyHelper"]).or(self.key_helper.take());
         self.model = text_of(&file["model"]).or(self.model.take());
         self.paths.push(path);
         Ok(())
     }
+}
+
+fn texts_in(object: &Value) -> impl Iterator<Item = (String, String)> {
+    let fields = object.as_object().into_iter().flatten();
+    fields.filter_map(|(name, value)| Some((name.clone(), text_of(value)?)))
 }
 
 /// People write a switch as `1` or `true`, with quotes or without.
@@ -84,21 +88,23 @@ fn text_of(value: &Value) -> Option<String> {
 /// The variables in Claude Code's settings that libraries take only from the environment: proxies,
 /// certificates and the clouds' logins. A program should set them as it starts.
 pub fn connection_variables() -> Vec<(String, String)> {
-    let settings = ClaudeSettings::read().unwrap_or_default();
+    let login = claude::account().unwrap_or_default();
+    let of_login = match login.map(|account| account.access.login) {
+        Some(Login::Aws(_)) => Some("AWS_"),
+        Some(Login::Azure) => Some("AZURE_"),
+        Some(Login::Google) => Some("GOOGLE_"),
+        _ => None,
+    };
     let mut variables = Vec::new();
-    for (name, value) in settings.env {
+    for (name, value) in ClaudeSettings::read().unwrap_or_default().env {
         let upper = name.to_uppercase();
-        let is_wanted = CONNECTION.iter().any(|start| upper.starts_with(start));
-        let is_valid = !name.contains(['=', '\0']) && !value.contains('\0');
         // A proxy may be named in either case.
-        let is_set = environment(&upper)
-            .or(environment(&name.to_lowercase()))
-            .is_some();
-        // Claude Code's choice of a cloud's account wins over the shell's, as it does there.
-        let is_of_cloud = ["AWS_", "AZURE_", "GOOGLE_"]
-            .iter()
-            .any(|start| name.starts_with(start));
-        if is_wanted && is_valid && (is_of_cloud || !is_set) {
+        let in_shell = environment(&upper).or(environment(&name.to_lowercase()));
+        let is_of_network = NETWORK.contains(&upper.as_str()) && in_shell.is_none();
+        // These win over the shell's, as they do in Claude Code, or another account would pay.
+        let is_of_login = of_login.is_some_and(|start| name.starts_with(start));
+        let is_valid = !name.contains(['=', '\0']) && !value.contains('\0');
+        if is_valid && (is_of_network || is_of_login) {
             variables.push((name, value));
         }
     }

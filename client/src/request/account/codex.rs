@@ -97,6 +97,15 @@ pub(super) fn account() -> Result<Option<OwnAccount>, Problem> {
     }))
 }
 
+/// Whether Codex is set up for another provider than OpenAI itself.
+pub(super) fn has_own_provider() -> bool {
+    settings_folder("CODEX_HOME", ".codex").is_some_and(|folder| {
+        let path = folder.join("config.toml");
+        let chosen = read_config(&path).and_then(|config| config.chosen(&path));
+        chosen.is_ok_and(|(provider, _)| provider.base_url.is_some())
+    })
+}
+
 fn read_config(path: &Path) -> Result<Config, Problem> {
     if !path.is_file() {
         return Ok(Config::default());
@@ -173,8 +182,10 @@ impl ModelProvider {
                 Login::Key(key.into()),
                 "the account of the key that `codex login` saved",
             )
-        } else {
+        } else if self.http_headers.is_empty() && self.env_http_headers.is_empty() {
             (Login::Key("".into()), "a provider with no key")
+        } else {
+            (Login::Key("".into()), "the account that its headers name")
         };
         Ok(Some((login, whose.to_owned())))
     }

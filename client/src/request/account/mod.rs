@@ -42,6 +42,15 @@ impl KnownProvider {
         }
     }
 
+    /// Whether the settings of the user's own agent name an account, used or not.
+    pub fn has_account_in_settings(&self) -> bool {
+        match self.name {
+            ANTHROPIC => claude::has_login_in_settings(),
+            "openai" => codex::has_own_provider(),
+            _ => false,
+        }
+    }
+
     /// The account that pays for requests to `url`, unless an API key does.
     pub fn own_account_at(&self, url: &str) -> Result<Option<OwnAccount>, Problem> {
         let is_usual = url == self.usual_url();

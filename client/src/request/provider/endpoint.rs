@@ -53,10 +53,11 @@ impl KnownProvider {
             return Ok("nobody, since the server is asked with no key".to_owned());
         };
         let source = source_of(&name).map(|source| source.name());
-        Ok(format!(
-            "{whose} of {name}, from {}",
-            source.unwrap_or_default()
-        ))
+        let mut payer = format!("{whose} of {name}, from {}", source.unwrap_or_default());
+        if url != self.usual_url() {
+            payer += &format!(", at {}", Endpoint::public_url_of(url)?);
+        }
+        Ok(payer)
     }
 
     /// Its address in this process, which `flag` overrides.

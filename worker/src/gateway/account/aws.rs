@@ -4,7 +4,10 @@ use std::time::SystemTime;
 
 use anyhow::Context;
 use aws_config::{
-    BehaviorVersion, Region, meta::region::ProvideRegion, profile::ProfileFileRegionProvider,
+    BehaviorVersion, Region,
+    meta::{credentials::CredentialsProviderChain, region::ProvideRegion},
+    profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider},
+    provider_config::ProviderConfig,
 };
 use aws_credential_types::{Credentials, provider::ProvideCredentials};
 use aws_sigv4::{
@@ -34,11 +37,28 @@ pub fn profile_region() -> Option<String> {
 /// The first that the usual chain finds, and its end.
 pub(super) async fn credentials(region: &str) -> anyhow::Result<(Credentials, Option<SystemTime>)> {
     const FAILURE: &str = "AWS's credential chain gave no credentials";
+    let region = Region::new(region.to_owned());
+    let client = http_client()?;
     let loader = aws_config::defaults(BehaviorVersion::latest())
-        .region(Region::new(region.to_owned()))
-        .http_client(http_client()?);
-    let chain = loader.load().await.credentials_provider();
-    let found = chain.context(FAILURE)?.provide_credentials().await;
+        .region(region.clone())
+        .http_client(client.clone());
+    let usual = loader
+        .load()
+        .await
+        .credentials_provider()
+        .context(FAILURE)?;
+    // In Claude Code, a profile that is named wins over keys in the environment.
+    let found = if std::env::var_os("AWS_PROFILE").is_some() {
+        let config = ProviderConfig::without_region()
+            .with_behavior_version(Some(BehaviorVersion::latest()))
+            .with_region(Some(region))
+            .with_http_client(client);
+        let profile = ProfileFileCredentialsProvider::builder().configure(&config);
+        let chain = CredentialsProviderChain::first_try("Profile", profile.build());
+        chain.or_else("Default", usual).provide_credentials().await
+    } else {
+        usual.provide_credentials().await
+    };
     let credentials = found.context(FAILURE)?;
     let end = credentials.expiry();
     Ok((credentials, end))

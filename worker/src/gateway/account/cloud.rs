@@ -1,5 +1,7 @@
 //! Puts a Messages request as each cloud that serves Anthropic's models takes it.
 
+use std::collections::BTreeMap;
+
 use axum::response::Response;
 use bytes::Bytes;
 use http::HeaderMap;
@@ -53,11 +55,13 @@ impl Cloud {
         path: &str,
         headers: &HeaderMap,
         body: &[u8],
+        own_ids: &BTreeMap<String, String>,
     ) -> Result<(String, Bytes), String> {
         let mut body: Map<_, _> =
             serde_json::from_slice(body).map_err(|error| error.to_string())?;
         let asked = body.get("model").and_then(Value::as_str);
-        let model = self.id_of(asked.unwrap_or_default());
+        let asked = asked.unwrap_or_default();
+        let model = own_ids.get(asked).cloned().unwrap_or(self.id_of(asked));
         // The agent chose it, and it becomes part of an address.
         let is_plain = model
             .chars()
@@ -136,7 +140,8 @@ mod tests {
 
     fn path_for(cloud: &Cloud, model: &str) -> Result<String, String> {
         let body = json!({"model": model}).to_string();
-        let request = cloud.request(MESSAGES, &HeaderMap::new(), body.as_bytes());
+        let own_ids = BTreeMap::from([("claude-opus-5".to_owned(), "arn:own".to_owned())]);
+        let request = cloud.request(MESSAGES, &HeaderMap::new(), body.as_bytes(), &own_ids);
         request.map(|(path, _)| path)
     }
 
@@ -150,6 +155,7 @@ mod tests {
             region: "global".to_owned(),
         };
         for (cloud, asked, sent) in [
+            (&bedrock, "claude-opus-5", "/arn:own/"),
             (
                 &bedrock,
                 "claude-sonnet-5-5",

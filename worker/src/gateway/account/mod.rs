@@ -7,6 +7,8 @@ mod cloud;
 mod signer;
 mod tls;
 
+use std::collections::BTreeMap;
+
 pub use aws::profile_region as aws_profile_region;
 pub use cloud::Cloud;
 use secrecy::SecretString;
@@ -24,6 +26,8 @@ pub struct ProviderAccount {
     pub query: Vec<(String, String)>,
     /// The cloud that serves Anthropic's models to it.
     pub cloud: Option<Cloud>,
+    /// Its own ids for models, by Anthropic's. Only a cloud is asked by them.
+    pub model_ids: BTreeMap<String, String>,
     /// Whether Claude Code must leave out the features that only Anthropic's own service has.
     pub lacks_betas: bool,
     /// Whether it is known to answer only in Responses.
@@ -56,6 +60,7 @@ impl From<Login> for ProviderAccount {
             headers: Vec::new(),
             query: Vec::new(),
             cloud: None,
+            model_ids: BTreeMap::new(),
             lacks_betas: false,
             has_only_responses: false,
         }

@@ -27,8 +27,10 @@ const FETCH_LIMIT: Duration = Duration::from_secs(60);
 /// Enough for every request in flight when a credential is replaced.
 const FETCHED_SECRETS_KEPT: usize = 6;
 
-/// A header whose name holds one of these has a secret as its value.
-const SECRET_WORDS: [&str; 6] = ["auth", "cookie", "key", "password", "secret", "token"];
+/// A header or a query parameter whose name holds one of these has a secret as its value.
+const SECRET_WORDS: [&str; 7] = [
+    "auth", "cookie", "key", "password", "secret", "sig", "token",
+];
 
 #[derive(Debug)]
 pub struct Signer {
@@ -62,11 +64,16 @@ impl Signer {
                     "write each as `Name: value`, in ASCII",
                 ));
             };
-            if SECRET_WORDS.iter().any(|word| name.as_str().contains(word)) {
+            if is_secret(name.as_str()) {
                 // The first word may be a scheme, such as `Bearer`.
                 fixed_secrets.extend(value.rsplit(' ').next().map(SecretString::from));
             }
             headers.insert(name, header);
+        }
+        for (name, value) in &account.query {
+            if is_secret(name) {
+                fixed_secrets.push(value.as_str().into());
+            }
         }
         Ok(Self {
             login: account.login.clone(),
@@ -214,6 +221,11 @@ async fn run_helper(command: &str) -> anyhow::Result<(SecretString, Option<Syste
         "the command that prints your key must print that alone, on one line"
     );
     Ok((key.into(), None))
+}
+
+fn is_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name == "code" || SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 fn is_one_word(key: &str) -> bool {
