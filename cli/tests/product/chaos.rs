@@ -69,12 +69,14 @@ impl Cluster<'_> {
         });
     }
 
-    /// Disables a worker, and restores it once the coordinator has passed one of its trials on.
-    fn lose(&self, worker: &str, disable: impl Fn(), restore: impl Fn()) {
-        disable();
+    /// Waits until the coordinator has passed one of the worker's trials on.
+    fn wait_until_lost(&self, worker: &str) {
         let taken = format!("is taken from worker {worker}");
         eventually(&taken, || self.log("coordinator").contains(&taken));
-        restore();
+    }
+
+    fn on_network(&self, verb: &str, service: &str) {
+        docker_says(&["network", verb, &self.network, &self.name(service)]);
     }
 }
 
@@ -163,30 +165,20 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_a_partition_and_
             .log("coordinator")
             .contains("worker wrong is quarantined")
     });
+    // The faults overlap, so that the run cannot end before the last of them, however slow the test is.
     docker_says(&["pause", &bucket.container]);
-    cluster.lose(
-        "killed",
-        || cluster.on("kill", "killed"),
-        || cluster.on("start", "killed"),
-    );
+    cluster.on("pause", "frozen");
+    cluster.on_network("disconnect", "cut-off");
+    cluster.wait_until_lost("frozen");
+    cluster.wait_until_lost("cut-off");
+    cluster.on("kill", "killed");
     docker_says(&["unpause", &bucket.container]);
+    cluster.wait_until_lost("killed");
+    cluster.on("unpause", "frozen");
+    cluster.on_network("connect", "cut-off");
+    cluster.on("start", "killed");
     cluster.on("kill", "coordinator");
     cluster.on("start", "coordinator");
-    cluster.wait_for_rows(project.lines_in("out/results.jsonl") + 15);
-    cluster.lose(
-        "frozen",
-        || cluster.on("pause", "frozen"),
-        || cluster.on("unpause", "frozen"),
-    );
-    let wire = |verb| {
-        drop(docker_says(&[
-            "network",
-            verb,
-            &cluster.network,
-            &cluster.name("cut-off"),
-        ]))
-    };
-    cluster.lose("cut-off", || wire("disconnect"), || wire("connect"));
 
     assert!(
         client.wait().unwrap().success(),
