@@ -172,12 +172,13 @@ fn three_hundred_trials_finish_once_each_through_kills_a_freeze_a_partition_and_
     cluster.wait_until_lost("frozen");
     cluster.wait_until_lost("cut-off");
     cluster.on("kill", "killed");
-    docker_says(&["unpause", &bucket.container]);
-    cluster.wait_until_lost("killed");
+    // A lapsed lease is taken only while another worker could use it.
     cluster.on("unpause", "frozen");
     cluster.on_network("connect", "cut-off");
+    cluster.wait_until_lost("killed");
     cluster.on("start", "killed");
     cluster.on("kill", "coordinator");
+    docker_says(&["unpause", &bucket.container]);
     cluster.on("start", "coordinator");
 
     assert!(
