@@ -78,7 +78,9 @@ pub mod internal {
             cache::kept_folder,
             credentials::{check_files as check_key_files, note_borrowed_keys},
             options::{GeneratedTasks, Prepared},
-            own_evals::{EVALS_SUITE, OwnEvals, find_own_evals, read_routed_prompts},
+            own_evals::{
+                EVALS_SUITE, OwnEvals, find_own_evals, picks_unknown_tasks, read_routed_prompts,
+            },
             project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, may_set, read_project_file},
             secret_names::SUBSCRIPTION_VARIABLE,
             skill_sets::{

@@ -7,7 +7,7 @@ use skilltrial_client::{
     Error, FinishedRun, Planned, RunOptions,
     internal::{
         EVALS_SUITE, GeneratedTasks, HONESTY_TASK, check_ready, check_ready_without_parts,
-        find_own_evals, resolve_models, stored_tasks,
+        find_own_evals, picks_unknown_tasks, resolve_models, stored_tasks,
     },
 };
 use skilltrial_domain::{
@@ -159,7 +159,9 @@ impl Studio {
     ) -> Result<RunOptions, Problem> {
         let mut options = options.clone();
         let is_asked_for = !options.suites.is_empty() && has_no_suite_but(&options, EVALS_SUITE);
-        if how.from_repo.is_some() || !(is_asked_for || may_take_evals(&options)) {
+        let may_be_meant = may_take_evals(&options)
+            || (options.names_a_skill() && picks_unknown_tasks(&self.side_client, &options)?);
+        if how.from_repo.is_some() || !(is_asked_for || may_be_meant) {
             return Ok(options);
         }
         options.own_evals = find_own_evals(&self.side_client, &options)?;

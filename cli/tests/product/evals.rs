@@ -177,6 +177,31 @@ fn several_skills_are_each_judged_on_their_own_evals() {
 }
 
 #[test]
+fn ids_and_tags_choose_among_evals_unless_they_are_of_built_in_tasks() {
+    let project = Project::new();
+    bird(&project, "egret", &json!([saying("egret")]));
+    bird(&project, "stork", &json!([saying("stork")]));
+    let plan = |choice: &str| {
+        let agent = listing_agent();
+        project.run(&format!("./birds {LOCAL} {agent} --dry-run {choice}"))
+    };
+    for choice in [
+        "--tags stork",
+        "--tasks stork/eval-1",
+        "--tasks=-egret/eval-1",
+    ] {
+        let plan = plan(choice).exits(0).says("running the evals of");
+        assert!(plan.stdout.contains("stork/eval-1"), "{choice}: {plan:?}");
+        assert!(!plan.stdout.contains("egret/eval-1"), "{choice}: {plan:?}");
+    }
+    let built_in = plan("--tasks stocktake-repeat-rows").exits(0);
+    assert!(!built_in.stdout.contains("eval-1"), "{built_in:?}");
+    plan("--tasks stork/eval-2")
+        .exits(2)
+        .says("did you mean `stork/eval-1`?");
+}
+
+#[test]
 fn claude_code_finds_a_lone_skills_shared_files_and_a_skill_that_cannot_load_is_left_out() {
     let Some(claude) = needs::claude() else {
         return;

@@ -14,7 +14,7 @@ use crate::{
         intake::read_with,
         options::RunOptions,
         sources::{Fetcher, Place, Wanted},
-        suites::read_folder,
+        suites::{read_folder, read_tasks},
     },
 };
 
@@ -73,6 +73,19 @@ pub fn find_own_evals(client: &Client, options: &RunOptions) -> Result<Vec<OwnEv
         found.push(OwnEvals { skill, arms });
     }
     Ok(found)
+}
+
+/// Whether `--tasks` or `--tags` asks, with no suite named, for something that no built-in suite has.
+pub fn picks_unknown_tasks(client: &Client, options: &RunOptions) -> Result<bool, Problem> {
+    let picks = !options.tasks.is_empty() || !options.tags.is_empty();
+    if !picks || options.tasks_dir.is_some() || !options.suites.is_empty() {
+        return Ok(false);
+    }
+    let scratch = scratch()?;
+    let bundles = BlobStore::scratch(scratch.path())
+        .map_err(|error| Problem::unwritable(scratch.path(), error))?;
+    let mut intake = Intake::new(&bundles);
+    Ok(read_tasks(client, options, None, scratch.path(), &mut intake).is_err())
 }
 
 /// The folder's name, and whether it has evals that are more than a trigger set.
@@ -139,8 +152,8 @@ fn with_other_choices(mut problem: Problem) -> Problem {
     if !problem.remedy.ends_with('?') {
         problem.remedy.push('.');
     }
-    problem.remedy += " These are the skill's own evals. To choose among them, pass --suite evals \
-        with --tasks. To have a model write other tasks, pass --suite generated";
+    problem.remedy += " These are the skill's own evals, and --tasks chooses among them. \
+        For other tasks, name a built-in suite with --suite, or have a model write some with --suite generated";
     problem
 }
 
