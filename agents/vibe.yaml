@@ -6,8 +6,6 @@ install: |
   echo certifi >overrides.txt
   uv tool install --python '>=3.12' --overrides overrides.txt mistral-vibe==3.0.3
 command: vibe-acp
-# It does not report the exit codes of the commands that it runs itself.
-terminal: true
 protocol: chat-completions
 env:
   GATEWAY_KEY: "{{key}}"

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Group, Provider};
+use crate::{Group, Provider, SHELL_TOOL};
 
 /// One check of a task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,6 +113,11 @@ impl Check {
                 | Self::SkillOpened { .. }
                 | Self::SkillChosen { .. }
         )
+    }
+
+    /// Whether it reads how the agent's commands ended.
+    pub fn needs_exit_codes(&self) -> bool {
+        matches!(self, Self::ToolSucceeded { call, .. } if call.tool == SHELL_TOOL)
     }
 
     /// The checks that must all hold for it to.

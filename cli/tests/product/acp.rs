@@ -111,6 +111,21 @@ fn its_commands_can_be_run_for_it_and_killed() {
 }
 
 #[test]
+fn a_commands_success_is_not_graded_if_the_agent_leaves_the_terminal_unused() {
+    let replies = json!([{"run": "touch answer; exit 3"}, {"say": "Done."}]);
+    let project = project_with(&json!({"rules": [{"replies": replies}]}));
+    project.task("one", "graders: [{type: tool_succeeded, tool: Bash}]\n");
+    let mut file = agent_file(&mock("acp_agent.py"));
+    file["terminal"] = true.into();
+    file["env"]["IGNORES_TERMINAL"] = "1".into();
+    project.write("plover.yaml", &file.to_string());
+    project
+        .trial(&format!("./heron {FLAGS}"))
+        .exits(3)
+        .says("does not use the terminal");
+}
+
+#[test]
 fn a_crash_is_the_agents_error_and_an_edited_file_is_another_set_up() {
     let project = project_with(&json!({"rules": [{"replies": [{"run": "crash"}]}]}));
     let line = format!("./heron {FLAGS}");

@@ -1,8 +1,8 @@
 //! Whether a run's agent, judge and sandbox can do what its tasks need.
 
 use skilltrial_domain::{
-    Access, AgentKind, AgentSpec, Check, Grader, Problem, RunSpec, SHELL_TOOL, Skill, SkillKind,
-    Task, text::counted,
+    Access, AgentKind, AgentSpec, Check, Grader, Problem, RunSpec, Skill, SkillKind, Task,
+    text::counted,
 };
 use skilltrial_llm::anthropic::{is_alias, is_claude};
 
@@ -175,7 +175,7 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         return Some(refusal(task, &cause, "use another agent"));
     }
     if agent.acp().is_some_and(|described| !described.terminal)
-        && let Some(grader) = scored_grader(task, needs_exit_codes)
+        && let Some(grader) = scored_grader(task, Check::needs_exit_codes)
     {
         let cause = format!(
             "scores in `{}` whether a command succeeded, which ACP does not tell",
@@ -184,7 +184,7 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         return Some(refusal(
             task,
             &cause,
-            "set `terminal: true` in the agent file",
+            "set `terminal: true` in the agent file if the agent can use its client's terminal, or else use another agent",
         ));
     }
     if spec.judge.is_none()
@@ -194,10 +194,6 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         return Some(refusal(task, &cause, "name one with --judge"));
     }
     None
-}
-
-fn needs_exit_codes(check: &Check) -> bool {
-    matches!(check, Check::ToolSucceeded { call, .. } if call.tool == SHELL_TOOL)
 }
 
 fn obstacle_to_oracle(task: &Task) -> Option<Problem> {

@@ -17,7 +17,9 @@ use async_trait::async_trait;
 use connection::{CallError, Connection};
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{AcpAgent, Fault, FaultKind, Limit, PLACEHOLDERS, json::items, text::clip};
+use skilltrial_domain::{
+    AcpAgent, Check, Fault, FaultKind, Limit, PLACEHOLDERS, json::items, text::clip,
+};
 use skilltrial_llm::default_models;
 use updates::Updates;
 
@@ -61,18 +63,25 @@ impl Acp {
         })
     }
 
-    /// A grader of calls would otherwise fail work that it merely cannot see.
+    /// A grader of calls would otherwise pass or fail work that it merely cannot see.
     fn check_calls_are_shown(&self, job: &Job) -> Result<(), Fault> {
-        let mut graders = job.task.graders.iter();
-        let needs_calls = graders.any(|grader| grader.scored && grader.check.needs_tool_calls());
-        if needs_calls && self.updates.hides_commands() {
-            let message = format!(
-                "the task grades tool calls, and {} does not report its commands; try `terminal: true` in its agent file",
-                self.description.name
-            );
-            return Err(Fault::new(FaultKind::WrongSetup, message));
-        }
-        Ok(())
+        let scores = |needs: fn(&Check) -> bool| {
+            let mut graders = job.task.graders.iter();
+            graders.any(|grader| grader.scored && needs(&grader.check))
+        };
+        let name = &self.description.name;
+        let message = if self.updates.hides_commands() && scores(Check::needs_tool_calls) {
+            format!(
+                "the task grades tool calls, and {name} does not report its commands; try `terminal: true` in its agent file"
+            )
+        } else if self.updates.hides_exit_codes() && scores(Check::needs_exit_codes) {
+            format!(
+                "the task grades whether a command succeeded, and {name} does not use the terminal that would tell; use another agent for this task"
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Fault::new(FaultKind::WrongSetup, message))
     }
 
     /// Writes its settings files, and returns what starts it.

@@ -91,6 +91,11 @@ impl Terminals {
         Ok(Some(responses))
     }
 
+    /// Whether the agent has ever asked for one.
+    pub fn are_used(&self) -> bool {
+        self.created > 0
+    }
+
     /// Whether the command of that terminal has ended, and not with 0.
     pub fn has_failed(&self, name: &str) -> bool {
         self.failed.contains(name) || self.open.get(name).is_some_and(Terminal::has_failed)

@@ -20,6 +20,7 @@ pub(super) struct Updates {
     terminal_of: HashMap<String, String>,
     /// Whether any shell call has come with its command. Unset: there was no such call.
     shows_commands: Option<bool>,
+    hides_exit_codes: bool,
 }
 
 impl Updates {
@@ -39,6 +40,11 @@ impl Updates {
     /// Whether it has run commands, and has never said which.
     pub fn hides_commands(&self) -> bool {
         self.shows_commands == Some(false)
+    }
+
+    /// Whether it has run commands by itself, so that only its word says how they ended.
+    pub fn hides_exit_codes(&self) -> bool {
+        self.hides_exit_codes
     }
 
     /// Once the transcript is full, no update adds to it.
@@ -108,6 +114,9 @@ impl Updates {
             let terminal = self.terminal_of.get(id);
             let succeeded = call.status == ToolCallStatus::Completed
                 && !terminal.is_some_and(|name| terminals.has_failed(name));
+            if name == SHELL_TOOL && succeeded && !terminals.are_used() {
+                self.hides_exit_codes = true;
+            }
             self.log
                 .answer_or_use_skill(id, &output_of(call), succeeded, transcript);
         }
