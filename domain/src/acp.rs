@@ -9,6 +9,21 @@ use crate::Protocol;
 /// What an agent file's command, variables and files may hold, each between `{{` and `}}`.
 pub const PLACEHOLDERS: [&str; 5] = ["url", "key", "model", "home", "workspace"];
 
+/// The variable that tells [`folder_probe`] where the workspace is.
+pub const WORKSPACE_VARIABLE: &str = "SKILLTRIAL_WORKSPACE";
+
+const OUTSIDE_WORKSPACE: &str = "The shell is outside the workspace, in ";
+
+/// A command for a rehearsal, which complains if it runs outside the workspace.
+pub fn folder_probe() -> String {
+    format!(r#"[ . -ef "${{{WORKSPACE_VARIABLE}:-.}}" ] || echo "{OUTSIDE_WORKSPACE}$PWD""#)
+}
+
+/// Whether [`folder_probe`] has complained. An output that only repeats the command has no path.
+pub fn ran_outside_workspace(output: &str) -> bool {
+    output.contains(&format!("{OUTSIDE_WORKSPACE}/"))
+}
+
 /// What an agent file says. A path that begins with `~/` is in the agent's home, and any other is
 /// in the workspace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -144,7 +144,7 @@ fn a_crash_is_the_agents_error_and_an_edited_file_is_another_set_up() {
 }
 
 #[test]
-fn an_agent_that_cannot_start_or_misses_the_skill_is_refused_before_any_trial() {
+fn an_agent_that_cannot_start_or_misses_the_skill_or_the_workspace_is_refused_before_any_trial() {
     let project = Project::new().with("OPENAI_API_KEY", KEY);
     let provider = Provider::serving(json!({"rules": []}));
     for (key, value, message) in [
@@ -157,6 +157,14 @@ fn an_agent_that_cannot_start_or_misses_the_skill_is_refused_before_any_trial() 
             "skills",
             "~/elsewhere",
             "none of its text reached the model",
+        ),
+        (
+            "command",
+            &format!(
+                "sh -c 'cd / && exec {} {{{{model}}}}'",
+                mock("acp_agent.py")
+            ),
+            "runs its commands outside the task's folder",
         ),
     ] {
         let mut file = agent_file(&mock("acp_agent.py"));

@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
     AgentKind, AgentSpec, ArmSetup, Evidence, Fault, FaultKind, Limits, MockServer, RunSpec,
-    SKILLS_FOLDER_VARIABLE, Skill, Task, Variable, Variables,
+    SKILLS_FOLDER_VARIABLE, Skill, Task, Variable, Variables, WORKSPACE_VARIABLE,
 };
 use skilltrial_proto::BlobTransfer;
 
@@ -158,6 +158,7 @@ impl Job<'_> {
         env.extend(self.task.agent.env.clone());
         if self.grading == Depth::Nothing {
             env.push((SKILLS_FOLDER_VARIABLE.to_owned(), sandbox.skills()));
+            env.push((WORKSPACE_VARIABLE.to_owned(), self.workdir(sandbox)));
             // With no network, each `npx` would otherwise keep trying for over a minute.
             env.push(("npm_config_fetch_retries".to_owned(), "0".to_owned()));
         }

@@ -13,10 +13,11 @@ pub(super) fn rehearsal_of(
     script: Option<Script>,
     turns: u32,
 ) -> RunSpec {
-    let mut kinds = spec.agents().map(|agent| &agent.kind);
+    let kinds = || spec.agents().map(|agent| &agent.kind);
     // One script answers every arm, and a command may not know what to do with a tool call.
-    let simplest = kinds
+    let addressee = kinds()
         .find(|kind| matches!(kind, AgentKind::Command(_)))
+        .or_else(|| kinds().find(|kind| kind.acp().is_some()))
         .unwrap_or(&spec.agent.kind);
     RunSpec {
         format_version: spec.format_version,
@@ -25,7 +26,7 @@ pub(super) fn rehearsal_of(
         tasks,
         rounds: 1,
         agent: spec.agent.clone(),
-        provider: Provider::Scripted(script.unwrap_or_else(|| idle_script(simplest))),
+        provider: Provider::Scripted(script.unwrap_or_else(|| idle_script(addressee))),
         prices: spec.prices.clone(),
         allow_broken: spec.allow_broken.clone(),
         limits: Limits {

@@ -5,7 +5,9 @@ mod keys;
 
 use std::path::Path;
 
-use skilltrial_domain::{AgentKind, AgentSpec, Problem, Protocol, Provider, Reply, Rule, Script};
+use skilltrial_domain::{
+    AgentKind, AgentSpec, Problem, Protocol, Provider, Reply, Rule, Script, folder_probe,
+};
 use skilltrial_formats::read_script;
 use skilltrial_llm::anthropic::{is_alias, is_claude};
 use skilltrial_worker::Endpoint;
@@ -216,8 +218,12 @@ fn share_a_protocol(agent: &AgentKind, provider: &KnownProvider, url: &str) -> b
 
 /// A model that changes nothing. Where it can, it runs one command, so that tool hooks fire.
 pub(crate) fn idle_script(agent: &AgentKind) -> Script {
+    let command = match agent {
+        AgentKind::Acp(_) => folder_probe(),
+        _ => "true".to_owned(),
+    };
     let run = Reply {
-        run: Some("true".to_owned()),
+        run: Some(command),
         ..Reply::default()
     };
     let say = Reply {

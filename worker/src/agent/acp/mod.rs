@@ -18,13 +18,14 @@ use connection::{CallError, Connection};
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{
-    AcpAgent, Check, Fault, FaultKind, Limit, PLACEHOLDERS, json::items, text::clip,
+    AcpAgent, Check, Fault, FaultKind, Limit, PLACEHOLDERS, Transcript, json::items,
+    ran_outside_workspace, text::clip,
 };
 use skilltrial_llm::default_models;
 use updates::Updates;
 
 use super::{Agent, AgentContext, Observed, Placement, Servers, Turn, parts::Parts};
-use crate::{attempt::AttemptError, guest::Command, job::Job};
+use crate::{attempt::AttemptError, guest::Command, job::Job, jobs::Depth};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 
@@ -82,6 +83,19 @@ impl Acp {
             return Ok(());
         };
         Err(Fault::new(FaultKind::WrongSetup, message))
+    }
+
+    /// An agent that works in a folder of its own would fail every task.
+    fn check_folder(&self, transcript: &Transcript) -> Result<(), Fault> {
+        let mut calls = transcript.tool_calls();
+        if !calls.any(|call| ran_outside_workspace(&call.output)) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} runs its commands outside the task's folder; give it {{{{workspace}}}} in its agent file",
+            self.description.name
+        );
+        Err(Fault::new(FaultKind::Sandbox, message))
     }
 
     /// Writes its settings files, and returns what starts it.
@@ -162,6 +176,9 @@ impl Agent for Acp {
         let prompt = PromptRequest::new(session.clone(), vec![message.to_owned().into()]);
         let answer = connection.prompt(prompt, context, &mut self.updates).await;
         self.check_calls_are_shown(context.job)?;
+        if context.job.grading == Depth::Nothing {
+            self.check_folder(&context.transcript)?;
+        }
         match answer {
             Ok(answer) => Ok(match answer.stop_reason {
                 StopReason::EndTurn | StopReason::Refusal => Turn::Replied,
