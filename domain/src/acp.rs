@@ -12,16 +12,13 @@ pub const PLACEHOLDERS: [&str; 5] = ["url", "key", "model", "home", "workspace"]
 /// The variable that tells [`folder_probe`] where the workspace is.
 pub const WORKSPACE_VARIABLE: &str = "SKILLTRIAL_WORKSPACE";
 
-const OUTSIDE_WORKSPACE: &str = "The shell is outside the workspace, in ";
+/// The file that [`folder_probe`] leaves in the workspace, since not every agent reports a command's output.
+pub const OUTSIDE_MARKER: &str = ".skilltrial-ran-outside";
 
-/// A command for a rehearsal, which complains if it runs outside the workspace.
+/// A command for a rehearsal, which leaves [`OUTSIDE_MARKER`] if it runs outside the workspace.
 pub fn folder_probe() -> String {
-    format!(r#"[ . -ef "${{{WORKSPACE_VARIABLE}:-.}}" ] || echo "{OUTSIDE_WORKSPACE}$PWD""#)
-}
-
-/// Whether [`folder_probe`] has complained. An output that only repeats the command has no path.
-pub fn ran_outside_workspace(output: &str) -> bool {
-    output.contains(&format!("{OUTSIDE_WORKSPACE}/"))
+    let workspace = format!("${{{WORKSPACE_VARIABLE}:-.}}");
+    format!(r#"[ . -ef "{workspace}" ] || touch "{workspace}/{OUTSIDE_MARKER}""#)
 }
 
 /// What an agent file says. A path that begins with `~/` is in the agent's home, and any other is

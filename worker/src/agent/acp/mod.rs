@@ -18,8 +18,7 @@ use connection::{CallError, Connection};
 use serde_json::Value;
 use skilltrial_bundle::{Node, Tree};
 use skilltrial_domain::{
-    AcpAgent, Check, Fault, FaultKind, Limit, PLACEHOLDERS, Transcript, json::items,
-    ran_outside_workspace, text::clip,
+    AcpAgent, Check, Fault, FaultKind, Limit, OUTSIDE_MARKER, PLACEHOLDERS, json::items, text::clip,
 };
 use skilltrial_llm::default_models;
 use updates::Updates;
@@ -86,16 +85,17 @@ impl Acp {
     }
 
     /// An agent that works in a folder of its own would fail every task.
-    fn check_folder(&self, transcript: &Transcript) -> Result<(), Fault> {
-        let mut calls = transcript.tool_calls();
-        if !calls.any(|call| ran_outside_workspace(&call.output)) {
+    async fn check_folder(&self, context: &AgentContext<'_>) -> Result<(), AttemptError> {
+        let AgentContext { job, sandbox, .. } = context;
+        let test = Command::shell(&format!("test -e {OUTSIDE_MARKER}"), &job.workdir(sandbox));
+        if !sandbox.guest.run(test, START_LIMIT).await?.succeeded() {
             return Ok(());
         }
         let message = format!(
-            "{} runs its commands outside the task's folder; give it {{{{workspace}}}} in its agent file",
+            "{} runs its commands outside the task's folder; give it {{{{workspace}}}} in its agent file, or try `terminal: true`",
             self.description.name
         );
-        Err(Fault::new(FaultKind::Sandbox, message))
+        Err(Fault::new(FaultKind::Sandbox, message).into())
     }
 
     /// Writes its settings files, and returns what starts it.
@@ -177,7 +177,7 @@ impl Agent for Acp {
         let answer = connection.prompt(prompt, context, &mut self.updates).await;
         self.check_calls_are_shown(context.job)?;
         if context.job.grading == Depth::Nothing {
-            self.check_folder(&context.transcript)?;
+            self.check_folder(context).await?;
         }
         match answer {
             Ok(answer) => Ok(match answer.stop_reason {
