@@ -136,10 +136,10 @@ own_tasks() {
   check "its base version is not held to them" lacks 'base passes' "$job/summary.md"
 
   pull_request 'write_skill skills/heron "Changed."
-    mkdir skills/heron/evals && cp -R tasks/answer skills/heron/evals/added'
+    mkdir skills/heron/evals && cp -R tasks/answer skills/heron/evals'
   action tasks-dir= suite=evals
   check "both versions are tested on the evals under review" \
-    test "$(jq -r .taskId "$job"/temp/*/run/results.jsonl | xargs)" = 'added added added'
+    test "$(jq -r .task "$job"/temp/*/run/results.jsonl | xargs)" = 'answer answer answer'
 }
 
 instructions_file() {
