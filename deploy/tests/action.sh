@@ -136,10 +136,11 @@ own_tasks() {
   check "its base version is not held to them" lacks 'base passes' "$job/summary.md"
 
   pull_request 'write_skill skills/heron "Changed."
-    mkdir skills/heron/evals && cp -R tasks/answer skills/heron/evals'
+    mkdir skills/heron/evals && cp -R tasks/answer skills/heron/evals/added
+    sed -i "s/^id: answer/id: added/" skills/heron/evals/added/task.yaml'
   action tasks-dir= suite=evals
   check "both versions are tested on the evals under review" \
-    test "$(jq -r .task "$job"/temp/*/run/results.jsonl | xargs)" = 'answer answer answer'
+    test "$(jq -r .task "$job"/temp/*/run/results.jsonl | xargs)" = 'added added added'
 }
 
 instructions_file() {
