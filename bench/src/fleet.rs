@@ -332,7 +332,7 @@ impl Worker {
             return Ok(());
         };
         *self.held() = Some(attempt.clone());
-        let (files, parcel) = if has_files {
+        let (files, inline) = if has_files {
             files_of(&attempt)?
         } else {
             Default::default()
@@ -346,7 +346,7 @@ impl Worker {
             worker_key: self.name.clone(),
             attempt: Some(attempt),
             evidence,
-            parcel: Some(parcel),
+            inline: Some(inline),
         };
         ensure!(
             self.link.jobs().complete(done).await?.into_inner().accepted,
@@ -357,7 +357,7 @@ impl Worker {
     }
 }
 
-fn files_of(attempt: &Attempt) -> Result<(EvidenceFiles, Parcel)> {
+fn files_of(attempt: &Attempt) -> Result<(EvidenceFiles, InlineBlobs)> {
     let tail = format!("{:TAIL_BYTES$}", format!("{:?}", attempt.trial()));
     let compressed_tail = zstd::bulk::compress(tail.as_bytes(), 1)?;
     let mut data = Vec::new();
@@ -373,9 +373,9 @@ fn files_of(attempt: &Attempt) -> Result<(EvidenceFiles, Parcel)> {
         test_output,
         ..EvidenceFiles::default()
     };
-    let parcel = Parcel {
+    let inline = InlineBlobs {
         data: data.into(),
         sizes: FILE_SIZES.map(|size| size as u32).into(),
     };
-    Ok((files, parcel))
+    Ok((files, inline))
 }

@@ -67,6 +67,7 @@ pub mod internal {
             side_run::{SideResult, SideResults, SideRun, side_run},
             test_runs::{TestRun, TestRuns, run_tests},
         },
+        plan::forecast::had_same_model,
         plan::session_size::{ASSUMED, SessionSize},
         plan::setup::{
             ProgramHashes, ProviderAddress, provider_address, setup_of, setups_on_workers,
@@ -77,10 +78,8 @@ pub mod internal {
             assets::scratch,
             cache::kept_folder,
             credentials::{check_files as check_key_files, note_borrowed_keys},
-            options::{GeneratedTasks, Prepared},
-            own_evals::{
-                EVALS_SUITE, OwnEvals, find_own_evals, picks_unknown_tasks, read_routed_prompts,
-            },
+            options::{EVALS_SUITE, GeneratedTasks, OwnEvals, Prepared},
+            own_evals::{find_own_evals, read_routed_prompts},
             project_file::{PROJECT_FILE, PROJECT_FLAGS, Setting, may_set, read_project_file},
             secret_names::SUBSCRIPTION_VARIABLE,
             skill_sets::{
@@ -88,7 +87,7 @@ pub mod internal {
                 read_skill_sets,
             },
             sources::{FileChange, History, open_history},
-            suites::HONESTY_TASK,
+            suites::{HONESTY_TASK, picks_unknown_tasks},
         },
         store::reading::{stored_progress, stored_tasks},
     };

@@ -7,7 +7,7 @@ use std::{
 
 use skilltrial_domain::Problem;
 use skilltrial_proto::{
-    DESCRIPTORS, KEEPALIVE, MAX_MESSAGE_BYTES, MAX_PARCEL_BYTES, read_pem,
+    DESCRIPTORS, KEEPALIVE, MAX_INLINE_BYTES, MAX_MESSAGE_BYTES, read_pem,
     v1::{blobs_server::BlobsServer, jobs_server::JobsServer, runs_server::RunsServer},
 };
 use tonic::{
@@ -97,7 +97,7 @@ impl Coordinator {
     /// Its gRPC services, to serve on any transport.
     pub fn routes(&self) -> Routes {
         let jobs = JobsServer::new(self.service.clone())
-            .max_decoding_message_size(MAX_MESSAGE_BYTES + MAX_PARCEL_BYTES);
+            .max_decoding_message_size(MAX_MESSAGE_BYTES + MAX_INLINE_BYTES);
         let blobs = BlobService(self.service.blobs.clone());
         let runs = RunsServer::new(self.service.clone());
         Routes::new(InterceptedService::new(

@@ -274,14 +274,14 @@ impl Jobs for Service {
             attempt,
             evidence,
             worker_key,
-            parcel,
+            inline,
         } = request.into_inner();
         let worker = identify(&worker, &worker_key);
         let attempt = attempt.ok_or_else(|| Status::invalid_argument("no attempt is named"))?;
         let evidence: Evidence = from_document(evidence)?;
         let received = self
             .blobs
-            .receive(&evidence.files, parcel.unwrap_or_default());
+            .receive(&evidence.files, inline.unwrap_or_default());
         let Received { changes, loose } = received.await?;
         let accepted = self.owner.call(move |state| {
             state.remember(changes);

@@ -170,7 +170,7 @@ async fn a_result_is_stored_once_before_it_is_acknowledged() {
             worker_key: key.to_owned(),
             attempt: attempt.clone(),
             evidence: evidence.clone(),
-            parcel: None,
+            inline: None,
         };
         assert_eq!(
             jobs.complete(request).await.unwrap().into_inner().accepted,

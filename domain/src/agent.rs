@@ -112,6 +112,8 @@ pub struct AgentDescriptor {
     pub takes_prompt: bool,
     /// Whether it can be denied tools.
     pub takes_denied_tools: bool,
+    /// Whether it reports a shell command that failed as one that succeeded.
+    pub hides_exit_codes: bool,
     /// Its program, if a worker must have one.
     pub program: Option<Program>,
     /// Its maker's service, which it can reach around the gateway.
@@ -298,6 +300,7 @@ const ABSENT: AgentDescriptor = AgentDescriptor {
     efforts: &[],
     takes_prompt: false,
     takes_denied_tools: false,
+    hides_exit_codes: false,
     program: None,
     own_service: None,
     opens_skills: None,
@@ -405,6 +408,7 @@ const GEMINI_CLI: AgentDescriptor = AgentDescriptor {
     protocols: &[Protocol::Gemini],
     usual_provider: "gemini",
     takes_aliases: false,
+    hides_exit_codes: true,
     program: Some(Program {
         command: "gemini",
         package: &["bundle/gemini.js"],

@@ -69,11 +69,9 @@ impl Arm {
     /// Whether its trials would be the same as those of `other`.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let mut tasks = self.per_task.keys().chain(other.per_task.keys());
-        let has_same_setup = match (&self.setup, &other.setup) {
-            (Some(ours), Some(theirs)) => ours.acts_like(theirs),
-            (ours, theirs) => ours == theirs,
-        };
-        has_same_setup
+        let ours = self.setup.as_ref().map(ArmSetup::fingerprint);
+        let theirs = other.setup.as_ref().map(ArmSetup::fingerprint);
+        ours == theirs
             && are_alike(&self.skills, &other.skills)
             && tasks.all(|task| are_alike(self.skills_for(task), other.skills_for(task)))
     }
@@ -120,7 +118,8 @@ pub struct ArmSetup {
 }
 
 impl ArmSetup {
-    fn acts_like(&self, other: &Self) -> bool {
+    /// The hash of all in it that can change a trial.
+    pub fn fingerprint(&self) -> Digest {
         let Self {
             agent,
             provider,
@@ -131,11 +130,7 @@ impl ArmSetup {
             placebo_of: _,
             description: _,
         } = self;
-        *agent == other.agent
-            && *provider == other.provider
-            && *prompt == other.prompt
-            && *denied_tools == other.denied_tools
-            && *without == other.without
+        Digest::of_json(&(agent, provider, prompt, denied_tools, without))
     }
 }
 

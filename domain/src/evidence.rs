@@ -363,6 +363,17 @@ pub struct ChangeRecord {
     pub passed_over: Option<String>,
 }
 
+impl ChangeRecord {
+    /// Replaces the counts with those of `counted`, and keeps where the work was found.
+    pub fn recount(&mut self, counted: Self) {
+        *self = Self {
+            graded_in: self.graded_in.take(),
+            passed_over: self.passed_over.take(),
+            ..counted
+        };
+    }
+}
+
 /// What the graders found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

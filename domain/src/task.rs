@@ -172,6 +172,13 @@ impl Task {
         }
     }
 
+    /// The first grader that counts towards the grade and has such a check.
+    pub fn scored_grader(&self, is_wanted: fn(&Check) -> bool) -> Option<&Grader> {
+        self.graders
+            .iter()
+            .find(|grader| grader.scored && is_wanted(&grader.check))
+    }
+
     /// As its files gave it, before a run chose its images and tests, or took files out.
     #[must_use]
     pub fn as_read(&self) -> Self {
@@ -193,6 +200,69 @@ impl Task {
             verifier.changed_tools = None;
         }
         task
+    }
+
+    /// This task of a run, graded as `edited` says. `None` if that would give the agent something else.
+    pub fn graded_as(&self, edited: Self) -> Option<Self> {
+        // Every field is named, so that a new one does not compile until it is sorted in here.
+        let Self {
+            // What the agent is given.
+            messages,
+            dockerfile,
+            setup,
+            timeout_sec,
+            agent,
+            mocks,
+            workspace,
+            scaffold,
+            network,
+            environment,
+            workflow,
+            // What the run chose.
+            id,
+            image,
+            setup_output,
+            without,
+            written_for,
+            learned_on,
+            // What an edit may change.
+            title: _,
+            kind: _,
+            cluster: _,
+            tags: _,
+            hidden: _,
+            solution: _,
+            protected: _,
+            editable: _,
+            outputs: _,
+            tests: _,
+            graders: _,
+            pass_score: _,
+            eval_of: _,
+            verifier: _,
+            own_skills: _,
+            probes: _,
+        } = self;
+        let gives_the_same = *messages == edited.messages
+            && *dockerfile == edited.dockerfile
+            && *setup == edited.setup
+            && *timeout_sec == edited.timeout_sec
+            && *agent == edited.agent
+            && *mocks == edited.mocks
+            && *workspace == edited.workspace
+            && *scaffold == edited.scaffold
+            && network.agent == edited.network.agent
+            && *environment == edited.environment
+            && *workflow == edited.workflow;
+        gives_the_same.then(|| Self {
+            id: id.clone(),
+            image: image.clone(),
+            setup_output: setup_output.clone(),
+            without: without.clone(),
+            written_for: written_for.clone(),
+            learned_on: *learned_on,
+            ..edited
+        })
     }
 
     /// The bundles from which its images are made. They never leave the client.
@@ -386,5 +456,35 @@ pub fn portable_image_name(name: &str) -> &str {
     match name.split_once(':') {
         Some((SETUP_REPOSITORY, _)) => name.rsplit_once('-').map_or(name, |(steps, _)| steps),
         _ => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_graders_keep_what_the_run_chose_for_the_task() {
+        let stored = Task {
+            without: vec!["CLAUDE.md".to_owned()],
+            written_for: vec!["heron".to_owned()],
+            learned_on: true,
+            ..Task::default()
+        };
+        let edited = Task {
+            pass_score: Some(0.5),
+            ..Task::default()
+        };
+        let expected = Task {
+            pass_score: Some(0.5),
+            ..stored.clone()
+        };
+        assert_eq!(stored.graded_as(edited), Some(expected));
+
+        let reworded = Task {
+            messages: vec!["Another prompt.".to_owned()],
+            ..Task::default()
+        };
+        assert_eq!(stored.graded_as(reworded), None);
     }
 }

@@ -19,6 +19,9 @@ pub struct Transcript {
     /// Its answers to the messages before that.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub earlier_answers: Vec<String>,
+    /// Whether a shell command that failed may be shown as one that succeeded.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub hides_exit_codes: bool,
 }
 
 /// One thing that happened.

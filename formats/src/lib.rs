@@ -16,6 +16,7 @@ mod layout;
 mod paths;
 mod plugin_eval;
 mod registry;
+mod repository_files;
 mod samples;
 mod settings;
 mod skill;

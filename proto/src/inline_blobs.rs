@@ -7,7 +7,7 @@ use skilltrial_bundle::BlobStore;
 use skilltrial_domain::Digest;
 use tonic::Status;
 
-use crate::v1::Parcel;
+use crate::v1::InlineBlobs;
 
 /// A larger blob is streamed by itself.
 pub const SMALL_BLOB_BYTES: usize = 1 << 20;
@@ -15,14 +15,14 @@ pub const SMALL_BLOB_BYTES: usize = 1 << 20;
 /// More than one attempt has.
 const MAX_BLOBS: usize = 16;
 
-/// The most that a parcel holds.
-pub const MAX_PARCEL_BYTES: usize = MAX_BLOBS * SMALL_BLOB_BYTES;
+/// The most that a result carries inline.
+pub const MAX_INLINE_BYTES: usize = MAX_BLOBS * SMALL_BLOB_BYTES;
 
 /// Higher levels gain little on transcripts, and take several times as long.
 pub const COMPRESSION_LEVEL: i32 = 9;
 
-impl Parcel {
-    /// A parcel of the small ones among these blobs, and the others.
+impl InlineBlobs {
+    /// The small ones among these blobs, packed, and the others.
     pub fn of(store: &BlobStore, digests: &[Digest]) -> io::Result<(Self, Vec<Digest>)> {
         let mut bytes = Vec::new();
         let mut sizes = Vec::new();
@@ -45,7 +45,7 @@ impl Parcel {
     /// Its blobs.
     pub fn open(&self) -> Result<Vec<Bytes>, Status> {
         let malformed =
-            |cause: &str| Status::invalid_argument(format!("malformed parcel: {cause}"));
+            |cause: &str| Status::invalid_argument(format!("malformed inline blobs: {cause}"));
         let sizes = Vec::from_iter(self.sizes.iter().map(|size| *size as usize));
         if sizes.len() > MAX_BLOBS || sizes.iter().any(|size| *size > SMALL_BLOB_BYTES) {
             return Err(malformed("it is too large"));

@@ -1,7 +1,7 @@
 //! The gRPC protocol between clients, the coordinator and workers.
 
+mod inline_blobs;
 mod link;
-mod parcel;
 mod transfer;
 mod version;
 
@@ -13,11 +13,11 @@ pub mod v1 {
 
 use std::time::Duration;
 
+pub use inline_blobs::{COMPRESSION_LEVEL, MAX_INLINE_BYTES, SMALL_BLOB_BYTES};
 pub use link::{
     Authorized, Bearer, KEEPALIVE, Link, RECONNECT_PAUSE, TOKEN_REMEDY, explain, is_transient,
     read_pem,
 };
-pub use parcel::{COMPRESSION_LEVEL, MAX_PARCEL_BYTES, SMALL_BLOB_BYTES};
 use serde::{Serialize, de::DeserializeOwned};
 use skilltrial_domain::{Digest, Grant, TrialId, Usd};
 use tonic::Status;

@@ -12,7 +12,7 @@ use tonic::Status;
 
 use crate::{
     Authorized, Link, parse_digest,
-    v1::{BlobName, Digests, Parcel, PutRequest, blobs_client::BlobsClient},
+    v1::{BlobName, Digests, InlineBlobs, PutRequest, blobs_client::BlobsClient},
 };
 
 /// The size of a chunk: well below gRPC's 4 MiB limit on a message.
@@ -95,17 +95,17 @@ impl BlobTransfer {
         parse_digest(self.remote.clone().put(messages).await?.into_inner().digest)
     }
 
-    /// Sends the large ones among an attempt's blobs, and returns the others as a parcel.
-    pub async fn upload_evidence(&self, files: &EvidenceFiles) -> Result<Parcel, Status> {
+    /// Sends the large ones among an attempt's blobs, and returns the others to go inline.
+    pub async fn upload_evidence(&self, files: &EvidenceFiles) -> Result<InlineBlobs, Status> {
         let digests = Vec::from_iter(files.digests().cloned());
         let store = self.local.clone();
-        let packed = spawn_blocking(move || Parcel::of(&store, &digests)).await;
-        let (parcel, large) = packed
+        let packed = spawn_blocking(move || InlineBlobs::of(&store, &digests)).await;
+        let (inline, large) = packed
             .map_err(io::Error::from)
             .flatten()
             .map_err(local_failure)?;
         self.upload(&Vec::from_iter(&large)).await?;
-        Ok(parcel)
+        Ok(inline)
     }
 
     /// Makes sure that the local store has a blob whole.

@@ -53,7 +53,8 @@ pub struct Activity {
     /// Shell commands, by program and any subcommand or script.
     pub commands: BTreeMap<String, u64>,
     /// Failed calls, by the line that best says why. Each number in it is `N`.
-    pub errors: BTreeMap<String, u64>,
+    /// Unset: the agent does not tell which of its commands failed.
+    pub errors: Option<BTreeMap<String, u64>>,
 }
 
 impl Row {
@@ -85,9 +86,10 @@ impl Row {
 impl Activity {
     fn of(transcript: &Transcript) -> Self {
         let mut activity = Self::default();
+        let mut errors = BTreeMap::new();
         for call in transcript.tool_calls() {
             if call.succeeded == Some(false) {
-                *activity.errors.entry(error_of(call)).or_default() += 1;
+                *errors.entry(error_of(call)).or_default() += 1;
             }
             // Only an arm with a skill can open one, so that is no difference in its work.
             if call.name != SKILL_TOOL {
@@ -105,7 +107,7 @@ impl Activity {
             tools: commonest(activity.tools),
             output_bytes: commonest(activity.output_bytes),
             commands: commonest(activity.commands),
-            errors: commonest(activity.errors),
+            errors: (!transcript.hides_exit_codes).then(|| commonest(errors)),
         }
     }
 }
@@ -229,7 +231,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                Vec::from_iter(activity("x", output).errors.into_keys()),
+                Vec::from_iter(activity("x", output).errors.unwrap().into_keys()),
                 [expected]
             );
         }

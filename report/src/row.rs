@@ -571,11 +571,14 @@ impl Row {
         }
     }
 
-    /// The agent's own error, if it crashed.
+    /// The agent's own error, if it crashed. skillarena has no status, and says so only in words.
     pub(crate) fn agent_error(&self) -> Option<&str> {
-        self.error
-            .as_deref()
-            .filter(|error| error.starts_with("agent error"))
+        let error = self.error.as_deref()?;
+        let is_agents = match self.status {
+            Some(status) => status != Status::Fault,
+            None => error.starts_with("agent error"),
+        };
+        is_agents.then_some(error)
     }
 
     /// Whether it failed, and the agent ended with an error.

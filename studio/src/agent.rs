@@ -8,7 +8,7 @@ use skilltrial_client::{
 };
 use skilltrial_domain::{AgentKind, AgentSpec, Digest, Limits, Problem, Provider, RunSpec, Task};
 
-use crate::batches::metas_of;
+use crate::stored_batches::metas_of;
 
 const GENERATOR_TIMEOUT_SEC: u64 = 1500;
 

@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs, io, iter,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -23,11 +23,11 @@ use skilltrial_domain::{
     text::{clip, counted},
 };
 use skilltrial_formats::STUDY_RECORD;
-use skilltrial_report::{GenerationCost, Meta};
+use skilltrial_report::GenerationCost;
 
 use crate::{
     agent::ConfiguredAgent, errors::unfinished, files::scratch_store, prompt::Prompt, released,
-    study::drift::RunSetups,
+    stored_batches::runs_of, study::drift::RunSetups,
 };
 
 /// How often an agent is asked before its answer is given up on.
@@ -433,11 +433,6 @@ impl BatchRunner {
     }
 }
 
-/// The folders that may be runs. A comparison is one run, and any other batch holds one for each call.
-fn runs_of(batch: &Path) -> impl Iterator<Item = PathBuf> {
-    iter::once(batch.to_owned()).chain(entries_of(batch))
-}
-
 /// All that the agent did in a trial, as text.
 pub(crate) fn trace_of(result: &SideResult) -> io::Result<String> {
     let steps = result.text_of(&result.evidence.files.steps)?;
@@ -455,7 +450,7 @@ fn has_label(batch: &Path, label: &str) -> bool {
 fn explain_fault(fault: &str, has_ungraded: bool, run: &Path) -> String {
     if has_ungraded {
         format!(
-            "{fault} (`skilltrial regrade {}` grades those)",
+            "{fault} (`skilltrial regrade {}` grades those, if you name no other judge or tasks)",
             run.display()
         )
     } else {
@@ -472,14 +467,4 @@ fn note_on_ending(evidence: &Evidence) -> String {
     } else {
         String::new()
     }
-}
-
-/// The folders that may hold a run, in all the batches of a study.
-pub(crate) fn run_folders(study: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries_of(&study.join("runs")).flat_map(|batch| Vec::from_iter(runs_of(&batch)))
-}
-
-/// The records of those of the folders that are runs.
-pub(crate) fn metas_of(runs: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = Meta> {
-    runs.filter_map(|run| Meta::read(&run.join("meta.json")).ok())
 }

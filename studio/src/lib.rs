@@ -46,6 +46,7 @@ mod released;
 mod scenarios;
 mod sharpen;
 mod skill_text;
+mod stored_batches;
 mod study;
 mod task_folder;
 mod triggers;

@@ -8,7 +8,7 @@ use skilltrial_domain::{
     AgentKind, Change, Digest, Field, Limits, NetworkCap, Problem, RunSpec, Task,
 };
 
-use crate::batches::run_folders;
+use crate::stored_batches::run_folders;
 
 /// Version 1 of `study.json` has one hash of the inputs and a part of the set-up.
 pub(crate) struct ReleasedKeys {

@@ -10,7 +10,7 @@ use skilltrial_domain::{
 
 use crate::{
     agent::Observed,
-    attempt::AttemptError,
+    error::AttemptError,
     gateway::{Expected, MarkedText, SeenMarks},
     job::Job,
     workspace::{globs, text_of_files},

@@ -20,10 +20,10 @@ use crate::{
     agent::{self, Agent, Placement},
     blame::{self, Blame, Seen},
     conversation::Conversation,
+    error::AttemptError,
     grade::{self, Subject},
     guest::GuestError,
-    job::Job,
-    jobs::Depth,
+    job::{Depth, Job},
     machine::{self, InitialState, Session, SystemTools},
     mocks::Mocks,
     network::SandboxNetwork,
@@ -33,23 +33,6 @@ use crate::{
     workflow::{LiveTools, ToolsDidNotStart},
     workspace::{self, Repository, Work},
 };
-
-/// Why an attempt did not reach its graders.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum AttemptError {
-    #[error(transparent)]
-    Guest(#[from] GuestError),
-    #[error(transparent)]
-    Fault(#[from] Fault),
-    #[error("the run no longer wants it")]
-    Stopped,
-}
-
-impl From<io::Error> for AttemptError {
-    fn from(error: io::Error) -> Self {
-        Self::Guest(error.into())
-    }
-}
 
 /// Runs the attempt, and adds what it leaves to `evidence`. The caller destroys `sandboxes`.
 pub(crate) async fn run(

@@ -9,13 +9,12 @@ use tokio::time::Instant;
 use crate::{
     agent::{Agent, AgentContext, Turn},
     arm_setup,
-    attempt::AttemptError,
     blame::{self, Blame, Seen},
+    error::AttemptError,
     gateway::{Account, SeenMarks},
     grade,
     guest::GuestError,
-    job::Job,
-    jobs::Depth,
+    job::{Depth, Job},
     mocks::Mocks,
     network::SandboxNetwork,
     recorder::Recorder,
@@ -95,6 +94,7 @@ impl Conversation<'_> {
             model_url: gateway.serve(sandbox.guest.listen().await?),
             transcript: Transcript {
                 format_version: format::TRANSCRIPT,
+                hides_exit_codes: job.agent.kind.descriptor().hides_exit_codes,
                 ..Transcript::default()
             },
             gateway: &gateway,

@@ -6,6 +6,7 @@ mod attempt;
 mod blame;
 mod conversation;
 mod diff;
+mod error;
 mod freeze;
 mod gateway;
 mod grade;

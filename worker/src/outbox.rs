@@ -126,7 +126,7 @@ impl Outbox {
     }
 
     async fn offer(&self, pending: &PendingResult) -> Result<(), Status> {
-        let parcel = self.blobs.upload_evidence(&pending.evidence.files).await?;
+        let inline = self.blobs.upload_evidence(&pending.evidence.files).await?;
         let request = CompleteRequest {
             worker: pending.worker.clone(),
             worker_key: pending.worker_key.clone(),
@@ -136,7 +136,7 @@ impl Outbox {
                 pending.attempt,
             )),
             evidence: to_document(&pending.evidence),
-            parcel: Some(parcel),
+            inline: Some(inline),
         };
         let response = self.link.jobs().complete(request).await?;
         if !response.into_inner().accepted {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use skilltrial_bundle::Tree;
 use tempfile::NamedTempFile;
 
-use crate::{attempt::AttemptError, guest::Command, job::Job, sandbox::Sandbox};
+use crate::{error::AttemptError, guest::Command, job::Job, sandbox::Sandbox};
 
 /// Runs the script `$0`. Scripts count on git working, in a repository that is there already unless
 /// they make their own, and on its knowing who commits.

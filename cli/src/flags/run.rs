@@ -155,15 +155,22 @@ impl Flags for LimitArgs {
     }
 }
 
+fn help_on_agent() -> String {
+    let names = Vec::from_iter(AgentKind::NAMED.iter().map(AgentKind::name));
+    format!(
+        "The agent to test, one of {}; NAME@VERSION pins a release",
+        names.join(", ")
+    )
+}
+
 /// Words, split as a shell would. The alias keeps clap from taking each as a value of its own.
 type Words = std::vec::Vec<String>;
 
 #[derive(Args)]
 #[command(next_help_heading = "Agent")]
 pub struct AgentArgs {
-    /// The agent to test: claude-code, codex, opencode, gemini-cli, cursor-cli, builtin or oracle;
-    /// NAME@VERSION pins a release
     #[arg(long, value_name = "NAME", default_value = "claude-code", value_parser = AgentKind::parse)]
+    #[arg(help = help_on_agent())]
     agent: (AgentKind, Option<String>),
     /// A YAML file that describes any agent which speaks the Agent Client Protocol (ACP)
     #[arg(long, value_name = "FILE", value_parser = agent_file)]

@@ -49,7 +49,7 @@ def run_in_terminal(command, call_id):
 
 
 def run_command(command, call_id):
-    if "HAS_TERMINAL" in os.environ and "IGNORES_TERMINAL" not in os.environ:
+    if "HAS_TERMINAL" in os.environ and "by itself" not in command:
         return run_in_terminal(command, call_id)
     return subprocess.run(command, shell=True, capture_output=True, text=True).stdout
 

@@ -62,6 +62,7 @@ fn it_is_installed_rehearsed_and_metered_and_its_calls_are_graded() {
     assert_eq!(project.column("finalMessage"), json!(["No idea.", "Done."]));
     let row = &project.rows()[1];
     assert_eq!(row["skillCalls"], json!(["heron"]));
+    assert_eq!(row["activity"].get("errors"), Some(&Value::Null));
     assert!(project.evidence(row, "steps").contains("touch answer"));
     assert!(
         provider
@@ -108,16 +109,21 @@ fn its_commands_can_be_run_for_it_and_killed() {
     let steps = project.evidence(&project.rows()[0], "steps");
     assert!(steps.contains("ended with SIGKILL"), "{steps}");
     assert!(steps.contains(r"out\nerr\nended with 3"), "{steps}");
+    let errors = &project.rows()[0]["activity"]["errors"];
+    assert_eq!(errors.as_object().unwrap().len(), 2, "{errors}");
 }
 
 #[test]
-fn a_commands_success_is_not_graded_if_the_agent_leaves_the_terminal_unused() {
-    let replies = json!([{"run": "touch answer; exit 3"}, {"say": "Done."}]);
+fn a_commands_success_is_not_graded_if_the_agent_runs_any_command_by_itself() {
+    let replies = json!([
+        {"run": "exit 1"},
+        {"run": "touch answer; exit 3 # by itself"},
+        {"say": "Done."},
+    ]);
     let project = project_with(&json!({"rules": [{"replies": replies}]}));
     project.task("one", "graders: [{type: tool_succeeded, tool: Bash}]\n");
     let mut file = agent_file(&mock("acp_agent.py"));
     file["terminal"] = true.into();
-    file["env"]["IGNORES_TERMINAL"] = "1".into();
     project.write("plover.yaml", &file.to_string());
     project
         .trial(&format!("./heron {FLAGS}"))

@@ -9,7 +9,7 @@ use crate::{
     services::Service,
 };
 
-/// The skill's arm writes a transcript that is too long for a parcel.
+/// The skill's arm writes a transcript that is too long to go inline.
 fn run(project: &Project, url: &str) {
     let agent = quoted(r#"[ -z "$SKILLTRIAL_SKILL_DIR" ] || seq 300000; date +%N | tee answer"#);
     project

@@ -113,6 +113,7 @@ fn gemini_gets_its_skill_and_has_an_error_for_a_loop_that_it_calls_a_success() {
         json!([row["pass"], row["error"]]),
         json!([true, "agent error: Loop detected, stopping execution"])
     );
+    assert_eq!(row["activity"].get("errors"), Some(&Value::Null));
     assert_holds(
         &given,
         &[
@@ -122,6 +123,16 @@ fn gemini_gets_its_skill_and_has_an_error_for_a_loop_that_it_calls_a_success() {
             r#""demo":{"command":"serve""#,
         ],
     );
+}
+
+#[test]
+fn gemini_is_refused_a_task_that_grades_whether_a_command_succeeded() {
+    let project = Project::new();
+    project.task("one", "graders: [{type: tool_succeeded, tool: Bash}]\n");
+    project
+        .trial("./heron --agent gemini --provider scripted")
+        .exits(2)
+        .says("whether a command succeeded, which gemini-cli does not tell");
 }
 
 #[test]

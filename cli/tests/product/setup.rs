@@ -277,10 +277,9 @@ fn list_gives_tasks_by_suite_agents_and_providers() {
         ),
         (13, 0)
     );
-    assert_eq!(
-        [&all["agents"][0]["name"], &all["agents"][6]["name"]],
-        ["claude-code", "oracle"]
-    );
+    let agents = all["agents"].as_array().unwrap();
+    assert_eq!(agents[0]["name"], "claude-code");
+    assert!(agents.iter().any(|agent| agent["name"] == "oracle"));
     assert_eq!(all["providers"][0]["keyVariable"], "ANTHROPIC_API_KEY");
     assert_eq!(all["providers"][0]["keySet"], false);
     let own = json!([{"suite": null, "id": "one", "kind": "bugfix", "title": "T", "tags": []}]);

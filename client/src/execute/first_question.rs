@@ -177,9 +177,29 @@ fn without_options<'a>(model: &'a str, agent: &AgentSpec) -> &'a str {
 fn will_last(fault: &Fault) -> bool {
     match fault.kind {
         FaultKind::Refused => true,
-        FaultKind::Rejected => !OUR_OWN_FIELDS
-            .iter()
-            .any(|field| fault.message.contains(field)),
+        FaultKind::Rejected => !mentions_our_own_field(&fault.message),
         _ => false,
+    }
+}
+
+fn mentions_our_own_field(message: &str) -> bool {
+    let mut words = message.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.any(|word| OUR_OWN_FIELDS.iter().any(|field| word.starts_with(field)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_of_the_question_itself_lets_the_run_start() {
+        for (message, lasts) in [
+            ("`max_tokens` must be at least 16", false),
+            ("this model supports only streaming", false),
+            ("upstream error: no such model", true),
+        ] {
+            let fault = Fault::new(FaultKind::Rejected, message);
+            assert_eq!(will_last(&fault), lasts, "{message}");
+        }
     }
 }

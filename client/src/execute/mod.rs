@@ -5,6 +5,7 @@ pub(crate) mod check;
 pub(crate) mod embedded;
 pub(crate) mod first_question;
 pub(crate) mod follow;
+pub(crate) mod preflight;
 pub(crate) mod rehearse;
 pub(crate) mod repeats;
 pub(crate) mod required_tests;

@@ -172,13 +172,8 @@ fn with_new_graders(
     fresh: Option<&Task>,
     tasks_dir: &Path,
 ) -> Result<Task, Problem> {
-    match fresh.filter(|fresh| gives_agent_the_same(fresh, stored)) {
-        Some(fresh) => Ok(Task {
-            id: stored.id.clone(),
-            image: stored.image.clone(),
-            setup_output: stored.setup_output.clone(),
-            ..fresh.clone()
-        }),
+    match fresh.and_then(|fresh| stored.graded_as(fresh.clone())) {
+        Some(task) => Ok(task),
         None => Err(Problem::at(
             &tasks_dir.join(&stored.id),
             "its prompt, settings or repo/ is not what the agent was given",
@@ -186,18 +181,4 @@ fn with_new_graders(
              otherwise start a new run",
         )),
     }
-}
-
-fn gives_agent_the_same(one: &Task, other: &Task) -> bool {
-    one.workspace == other.workspace
-        && one.scaffold == other.scaffold
-        && one.setup == other.setup
-        && one.dockerfile == other.dockerfile
-        && one.environment == other.environment
-        && one.network.agent == other.network.agent
-        && one.messages == other.messages
-        && one.mocks == other.mocks
-        && one.agent == other.agent
-        && one.workflow == other.workflow
-        && one.timeout_sec == other.timeout_sec
 }

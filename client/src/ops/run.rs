@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use skilltrial_domain::{AgentKind, Purpose, RunSpec};
+use skilltrial_domain::{Purpose, RunSpec};
 use skilltrial_report::{Calibration, Meta, Summary};
 
 use crate::{
     Client, Error,
-    execute::{
-        follow::Opening, rehearse::check_before_spending, required_tests::require_solutions_tests,
-    },
+    execute::{follow::Opening, preflight::check_plan, rehearse::check_before_spending},
     ops::{
         resume::run_again,
         reuse::ReusedRun,
@@ -113,26 +111,6 @@ async fn start(
     let mut meta = plan.meta();
     meta.generation = options.generated.as_ref().map(|generated| generated.cost);
     record_new_run(client, &plan, meta, &path, options).await
-}
-
-/// Makes every check that comes before a plan's first trial, and gives its spec what they found.
-pub(crate) async fn check_plan(
-    client: &Client,
-    plan: &mut RunPlan,
-    options: &RunOptions,
-) -> Result<(), Error> {
-    // The oracle is how a user finds out whether the solutions pass.
-    if plan
-        .spec
-        .agents()
-        .any(|agent| agent.kind != AgentKind::Oracle)
-    {
-        require_solutions_tests(client, plan).await?;
-    }
-    check_before_spending(client, plan).await?;
-    plan.keep_to_checked_platform(options)?;
-    plan.spec.spent_before = client.take_cost_of_questions();
-    Ok(())
 }
 
 /// Such an account is found and not given, so the user may not have it in mind.

@@ -96,7 +96,7 @@ impl SideComparison {
             ..Self::default()
         };
         // A run may have grown since it was last graded again.
-        let planned = read_meta(folder).map_or(0, |meta| meta.trials);
+        let original = read_meta(folder).unwrap_or_default();
         // Trials that lack only a grade are finished by `regrade`, in a folder of its own.
         let mut regrades = Vec::from_iter(entries_of(&folder.join("regrades")));
         regrades.sort();
@@ -104,6 +104,10 @@ impl SideComparison {
             .iter()
             .map(|regrade| stored_progress(regrade).spent)
             .sum();
+        // A study's other runs have the first judge and graders.
+        regrades.retain(|regrade| {
+            read_meta(regrade).is_ok_and(|regraded| original.is_graded_like(&regraded))
+        });
         for place in [folder.to_owned()]
             .into_iter()
             .chain(regrades)
@@ -113,7 +117,7 @@ impl SideComparison {
             let fault = run.rows().iter().rfind(|row| row.is_fault());
             found.fault = fault.and_then(|row| row.error.clone());
             let is_complete = run.meta.as_ref().is_some_and(|meta| {
-                meta.is_finished_with(run.rows().len()) && meta.trials >= planned
+                meta.is_finished_with(run.rows().len()) && meta.trials >= original.trials
             });
             if is_complete && has_few_faults(run.rows()) {
                 return Ok(Self {

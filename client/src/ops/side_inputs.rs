@@ -11,11 +11,11 @@ use crate::{
     request::{
         arms::{read_arms, wanted_arms},
         assets,
-        intake::read_with,
+        intake::{read_folder, read_with},
         options::RunOptions,
         provider::Keys,
         sources::Place,
-        suites::{read_folder, read_tasks},
+        suites::read_tasks,
     },
 };
 

@@ -1,7 +1,7 @@
 //! What a run's money buys: its price, and the smallest gain that it can find.
 
-use skilltrial_domain::{Arm, Provider, RunSpec, text::counted};
-use skilltrial_llm::default_models;
+use skilltrial_domain::{Arm, Provider, RunSpec, text::counted, without_date};
+use skilltrial_llm::{anthropic::is_alias, default_models};
 use skilltrial_report::{Sensitivity, Summary, figures::dollars, past_costs};
 
 use crate::plan::session_size::{ASSUMED, SessionSize};
@@ -65,14 +65,23 @@ pub(crate) fn notice(spec: &RunSpec, trials: u64, past: Option<&Summary>) -> Opt
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
 
-fn had_same_model(spec: &RunSpec, past: &Summary) -> bool {
+/// Whether a past run's prices can stand for those of `spec`.
+pub fn had_same_model(spec: &RunSpec, past: &Summary) -> bool {
     let answered = past.model.as_deref().unwrap_or_default();
-    let mut asked = spec.agents().map(|agent| agent.model.as_deref());
+    let asked = spec.agent.pinned_model();
     past.agent
         .as_ref()
         .is_none_or(|agent| agent == spec.agent.kind.name())
         && spec.agents().all(|agent| *agent == spec.agent)
-        && asked.all(|model| model.is_none_or(|model| answered.contains(model)))
+        && asked.is_none_or(|asked| is_same_model(asked, answered))
+}
+
+fn is_same_model(asked: &str, answered: &str) -> bool {
+    let asked = asked.trim_end_matches("[1m]");
+    if is_alias(asked) {
+        return answered.contains(asked);
+    }
+    without_date(asked) == without_date(answered)
 }
 
 /// Of one trial, with its judge and its customer.
@@ -89,4 +98,22 @@ fn assumed_price(spec: &RunSpec, arm: &Arm) -> Option<f64> {
         }
     }
     Some(price)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_is_not_priced_by_one_whose_name_begins_like_its_own() {
+        for (asked, answered, is_same) in [
+            ("gpt-5", "gpt-5-mini", false),
+            ("gpt-5", "gpt-5-2026-01-01", true),
+            ("claude-opus-5", "claude-opus-5-6", false),
+            ("sonnet[1m]", "claude-sonnet-5-5", true),
+            ("sonnet", "claude-opus-5-6", false),
+        ] {
+            assert_eq!(is_same_model(asked, answered), is_same, "{asked}");
+        }
+    }
 }

@@ -26,7 +26,6 @@ use crate::{
         answers::leave_out_answered_tasks,
         arms::{local_sources, read_arms},
         baseline::clean_workspaces,
-        credentials::keys_to_withhold,
         intake::read_with,
         options::{Prepared, RunOptions},
         prices::prices,
@@ -34,6 +33,7 @@ use crate::{
         setups::arrange_arms,
         skill_sets,
         suites::read_tasks,
+        withheld_keys::keys_to_withhold,
     },
 };
 

@@ -1,8 +1,7 @@
 //! Whether a run's agent, judge and sandbox can do what its tasks need.
 
 use skilltrial_domain::{
-    Access, AgentKind, AgentSpec, Check, Grader, Problem, RunSpec, Skill, SkillKind, Task,
-    text::counted,
+    Access, AgentKind, AgentSpec, Check, Problem, RunSpec, Skill, SkillKind, Task, text::counted,
 };
 use skilltrial_llm::anthropic::{is_alias, is_claude};
 
@@ -166,7 +165,7 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         return obstacle_to_oracle(task);
     }
     if let AgentKind::Command(_) = agent
-        && let Some(grader) = scored_grader(task, Check::needs_tool_calls)
+        && let Some(grader) = task.scored_grader(Check::needs_tool_calls)
     {
         let cause = format!(
             "scores tool calls in `{}`, but the tool calls of an --agent-command can't be seen",
@@ -174,8 +173,18 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         );
         return Some(refusal(task, &cause, "use another agent"));
     }
+    if agent.descriptor().hides_exit_codes
+        && let Some(grader) = task.scored_grader(Check::needs_exit_codes)
+    {
+        let cause = format!(
+            "scores in `{}` whether a command succeeded, which {} does not tell",
+            grader.name,
+            agent.name()
+        );
+        return Some(refusal(task, &cause, "use another agent"));
+    }
     if agent.acp().is_some_and(|described| !described.terminal)
-        && let Some(grader) = scored_grader(task, Check::needs_exit_codes)
+        && let Some(grader) = task.scored_grader(Check::needs_exit_codes)
     {
         let cause = format!(
             "scores in `{}` whether a command succeeded, which ACP does not tell",
@@ -188,7 +197,7 @@ fn obstacle_to_agent(task: &Task, asked: &AgentSpec, spec: &RunSpec) -> Option<P
         ));
     }
     if spec.judge.is_none()
-        && let Some(grader) = scored_grader(task, Check::needs_judge)
+        && let Some(grader) = task.scored_grader(Check::needs_judge)
     {
         let cause = format!("needs a judge for `{}`, and the run has none", grader.name);
         return Some(refusal(task, &cause, "name one with --judge"));
@@ -204,17 +213,11 @@ fn obstacle_to_oracle(task: &Task) -> Option<Problem> {
         let cause = "has no solution for the oracle to apply";
         return Some(refusal(task, cause, "add its solution/ folder"));
     }
-    if scored_grader(task, Check::is_about_files).is_none() {
+    if task.scored_grader(Check::is_about_files).is_none() {
         let cause = "has no grader of files, and the oracle produces only files";
         return Some(refusal(task, cause, "use another agent"));
     }
     None
-}
-
-fn scored_grader(task: &Task, is_wanted: fn(&Check) -> bool) -> Option<&Grader> {
-    task.graders
-        .iter()
-        .find(|grader| grader.scored && is_wanted(&grader.check))
 }
 
 /// The skills that any arm has on the task.

@@ -10,16 +10,12 @@ use skilltrial_formats::read_text;
 use crate::{
     Client,
     request::{
-        account::secrets_of_accounts,
         cache::skillarena_config_folder,
         environment::{environment, unless_blank},
         saved_keys::{FILE_NAME, Variables, read_saved, saved_path},
         secret_names::{CLIENT_TOKEN, WORKER_TOKEN, is_secret, secret_variables},
     },
 };
-
-/// A shorter key is a placeholder, such as a local server's, and may be any word.
-const SHORTEST_KEY: usize = 16;
 
 /// A place that may hold keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,13 +112,6 @@ pub(crate) fn every_key() -> Vec<(String, String)> {
         .into_iter()
         .flat_map(|source| source.read().unwrap_or_default());
     all.filter(|(name, _)| is_secret(name)).collect()
-}
-
-/// The keys of every source, which no skill or task may carry into a sandbox.
-pub(crate) fn keys_to_withhold() -> Vec<String> {
-    let keys = every_key().into_iter().map(|(_, key)| key);
-    let keys = keys.chain(secrets_of_accounts());
-    keys.filter(|key| key.len() >= SHORTEST_KEY).collect()
 }
 
 /// Refuses a file of keys that can't be read, since its keys could not be kept out of sandboxes.

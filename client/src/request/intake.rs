@@ -3,15 +3,13 @@
 use std::path::Path;
 
 use skilltrial_bundle::BlobStore;
-use skilltrial_domain::{ArmKey, Problem};
-use skilltrial_formats::{Intake, suite_root};
+use skilltrial_domain::{ArmKey, Problem, Task};
+use skilltrial_formats::{Intake, read_suite, suite_root};
 
 use crate::{
     Client,
-    request::{
-        credentials::{check_files, keys_to_withhold},
-        options::RunOptions,
-    },
+    image_names::full_name,
+    request::{credentials::check_files, options::RunOptions, withheld_keys::keys_to_withhold},
 };
 
 /// Reads users' files, keeping out of them what no agent may see, and passes on any notes.
@@ -48,4 +46,17 @@ pub(crate) fn read_with<T>(
         client.note(&caveat.message);
     }
     Ok(read)
+}
+
+/// The tasks in `folder` that `ids` choose, with their images' full names.
+pub(crate) fn read_folder(
+    folder: &Path,
+    ids: &[String],
+    intake: &mut Intake,
+) -> Result<Vec<Task>, Problem> {
+    let mut tasks = read_suite(folder, ids, intake)?;
+    for image in tasks.iter_mut().filter_map(|task| task.image.as_mut()) {
+        *image = full_name(image);
+    }
+    Ok(tasks)
 }

@@ -28,3 +28,4 @@ pub(crate) mod skill_sets;
 pub(crate) mod sources;
 pub(crate) mod suites;
 pub(crate) mod variables;
+pub(crate) mod withheld_keys;

@@ -9,10 +9,7 @@ use skilltrial_domain::{
 use skilltrial_report::{Gates, GenerationCost};
 use skilltrial_worker::sandbox::KubernetesSettings;
 
-use crate::{
-    backends::SandboxKind,
-    request::{own_evals::OwnEvals, remote::Remote},
-};
+use crate::{backends::SandboxKind, request::remote::Remote};
 
 /// How a run uses a coordinator that is already running.
 #[derive(Clone, Debug)]
@@ -37,6 +34,18 @@ impl From<Remote> for ClusterOptions {
             detach: false,
         }
     }
+}
+
+/// The name of the suite that is a skill's own evals.
+pub const EVALS_SUITE: &str = "evals";
+
+/// A skill whose evals are among a run's tasks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OwnEvals {
+    /// As the user named it.
+    pub skill: String,
+    /// The arms whose verdicts rest on them. Empty: all, and the run has no other tasks.
+    pub arms: Vec<String>,
 }
 
 /// Tasks that were written for a run's skills.

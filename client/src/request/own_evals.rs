@@ -11,24 +11,11 @@ use crate::{
     request::{
         arms::{is_a_source, read_arms, wanted_arms},
         assets::scratch,
-        intake::read_with,
-        options::RunOptions,
+        intake::{read_folder, read_with},
+        options::{OwnEvals, RunOptions},
         sources::{Fetcher, Place, Wanted},
-        suites::{read_folder, read_tasks},
     },
 };
-
-/// The name of the suite that is a skill's own evals.
-pub const EVALS_SUITE: &str = "evals";
-
-/// A skill whose evals are among a run's tasks.
-#[derive(Clone, Debug, PartialEq)]
-pub struct OwnEvals {
-    /// As the user named it.
-    pub skill: String,
-    /// The arms whose verdicts rest on them. Empty: all, and the run has no other tasks.
-    pub arms: Vec<String>,
-}
 
 /// Which of the named skills have evals that can compare them with a baseline.
 ///
@@ -73,19 +60,6 @@ pub fn find_own_evals(client: &Client, options: &RunOptions) -> Result<Vec<OwnEv
         found.push(OwnEvals { skill, arms });
     }
     Ok(found)
-}
-
-/// Whether `--tasks` or `--tags` asks, with no suite named, for something that no built-in suite has.
-pub fn picks_unknown_tasks(client: &Client, options: &RunOptions) -> Result<bool, Problem> {
-    let picks = !options.tasks.is_empty() || !options.tags.is_empty();
-    if !picks || options.tasks_dir.is_some() || !options.suites.is_empty() {
-        return Ok(false);
-    }
-    let scratch = scratch()?;
-    let bundles = BlobStore::scratch(scratch.path())
-        .map_err(|error| Problem::unwritable(scratch.path(), error))?;
-    let mut intake = Intake::new(&bundles);
-    Ok(read_tasks(client, options, None, scratch.path(), &mut intake).is_err())
 }
 
 /// The folder's name, and whether it has evals that are more than a trigger set.

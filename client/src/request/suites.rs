@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::Dir;
+use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Problem, Task, text::nearest};
-use skilltrial_formats::{Intake, read_suite};
+use skilltrial_formats::Intake;
 
 use crate::{
     Client,
-    image_names::full_name,
     request::{
-        assets::{SUITES, unpack},
-        options::{GeneratedTasks, RunOptions},
-        own_evals::{EVALS_SUITE, read_own_evals},
+        assets::{SUITES, scratch, unpack},
+        intake::read_folder,
+        options::{EVALS_SUITE, GeneratedTasks, RunOptions},
+        own_evals::read_own_evals,
     },
 };
 
@@ -60,6 +61,20 @@ pub(crate) fn read_tasks(
     Ok(tasks)
 }
 
+/// Whether `--tasks` or `--tags` asks, with no suite named, for something that no built-in suite has.
+pub fn picks_unknown_tasks(client: &Client, options: &RunOptions) -> Result<bool, Problem> {
+    let picks = !options.tasks.is_empty() || !options.tags.is_empty();
+    if !picks || options.tasks_dir.is_some() || !options.suites.is_empty() {
+        return Ok(false);
+    }
+    let scratch = scratch()?;
+    let bundles = BlobStore::scratch(scratch.path())
+        .map_err(|error| Problem::unwritable(scratch.path(), error))?;
+    let mut intake = Intake::new(&bundles);
+    // A built-in suite is sound, so only the choice can be wrong.
+    Ok(read_tasks(client, options, None, scratch.path(), &mut intake).is_err())
+}
+
 fn folder_of_tasks(
     options: &RunOptions,
     usual: Option<&Dir>,
@@ -80,18 +95,6 @@ fn has_tag(task: &Task, tag: &str) -> bool {
     task.tags
         .iter()
         .any(|own| own.trim().eq_ignore_ascii_case(tag))
-}
-
-pub(crate) fn read_folder(
-    folder: &Path,
-    ids: &[String],
-    intake: &mut Intake,
-) -> Result<Vec<Task>, Problem> {
-    let mut tasks = read_suite(folder, ids, intake)?;
-    for image in tasks.iter_mut().filter_map(|task| task.image.as_mut()) {
-        *image = full_name(image);
-    }
-    Ok(tasks)
 }
 
 fn read_generated(

@@ -1,4 +1,4 @@
-//! A coordinator's blobs. Each arrives as a file of its own, or in a result's parcel.
+//! A coordinator's blobs. Each arrives as a file of its own, or inline in a result.
 //!
 //! A service keeps evidence in packs. A run's own folder keeps every blob as a file, since other
 //! commands read them there.
@@ -17,7 +17,7 @@ use futures::future::try_join_all;
 pub(crate) use service::BlobService;
 use skilltrial_bundle::{Ballast, BlobStore, digest_of, free_bytes};
 use skilltrial_domain::{Digest, EvidenceFiles};
-use skilltrial_proto::v1::Parcel;
+use skilltrial_proto::v1::InlineBlobs;
 use tokio::{sync::mpsc, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -112,8 +112,12 @@ impl Blobs {
     }
 
     /// Returns once all of `files` are on the disk.
-    pub async fn receive(&self, files: &EvidenceFiles, parcel: Parcel) -> Result<Received, Status> {
-        let contents = parcel.open()?;
+    pub async fn receive(
+        &self,
+        files: &EvidenceFiles,
+        inline: InlineBlobs,
+    ) -> Result<Received, Status> {
+        let contents = inline.open()?;
         let digests = Vec::from_iter(contents.iter().map(|blob| digest_of(blob)));
         let mut received = Received::default();
         for digest in files.digests().filter(|digest| !digests.contains(digest)) {
@@ -128,7 +132,7 @@ impl Blobs {
             received.loose.push(digest.clone());
         }
         if !contents.is_empty() {
-            let kept = self.keep(parcel.data, digests, contents).await;
+            let kept = self.keep(inline.data, digests, contents).await;
             received.changes = kept.map_err(|error| self.refusal(&error))?;
         }
         Ok(received)

@@ -1,4 +1,4 @@
-//! Appends the parcels of many results to one pack, with one flush for all that wait.
+//! Appends the inline blobs of many results to one pack, with one flush for all that wait.
 
 use std::{
     io::{self, ErrorKind},

@@ -13,6 +13,8 @@ pub enum Use {
     Rank,
     /// A study takes its stored runs in place of paying again.
     Replay,
+    /// A run that was graded again stands in for the run in its study.
+    Regrade,
     /// The finding of a free rehearsal is taken from the cache.
     Rehearse,
 }
@@ -38,6 +40,8 @@ pub enum Field {
     AskedModel,
     /// The model that the agent asked for.
     Model,
+    /// The model that the user's account has for a short name, such as `haiku`.
+    PinnedModel(String),
     /// The reasoning effort that the user named.
     Effort,
     /// Whether any model was the scripted one.
@@ -106,6 +110,7 @@ impl Field {
             Self::Price(name) | Self::OtherExecutable(name) | Self::OtherAddress(name) => {
                 format!("{label} of {name}")
             }
+            Self::PinnedModel(name) => format!("{label} for {name}"),
             _ => label.to_owned(),
         }
     }
@@ -198,6 +203,7 @@ impl Field {
                 &[Resume, Merge, Replay, Rehearse],
             ),
             Self::Model => ("Model", Some("model"), &[Rank]),
+            Self::PinnedModel(_) => ("Account's model", None, &[Resume, Merge, Rank, Replay]),
             Self::Effort => (
                 "Effort",
                 Some("effort"),
@@ -221,13 +227,17 @@ impl Field {
                 &[Resume, Merge, Rank, Replay],
             ),
             Self::Subscription => ("Subscription", None, &[Resume, Merge]),
-            Self::Judge => ("Judge", Some("judge"), &[Resume, Merge, Rank, Replay]),
+            Self::Judge => (
+                "Judge",
+                Some("judge"),
+                &[Resume, Merge, Rank, Replay, Regrade],
+            ),
             Self::JudgeAddress => (
                 "Judge's address",
                 Some("judge-base-url"),
-                &[Resume, Merge, Rank, Replay],
+                &[Resume, Merge, Rank, Replay, Regrade],
             ),
-            Self::JudgeScript => ("Judge's script", None, &[Resume, Merge, Replay]),
+            Self::JudgeScript => ("Judge's script", None, &[Resume, Merge, Replay, Regrade]),
             Self::Customer => (
                 "Customer's model",
                 Some("generator-model"),

@@ -28,6 +28,7 @@ pub struct Setup {
     pub other_agent_hashes: BTreeMap<String, Digest>,
     pub asked_model: Option<String>,
     pub model: Option<String>,
+    pub pinned_models: BTreeMap<String, String>,
     pub effort: Option<String>,
     pub scripted: bool,
     pub provider: Option<String>,
@@ -78,6 +79,7 @@ impl Setup {
             other_agent_hashes,
             asked_model,
             model,
+            pinned_models,
             effort,
             scripted,
             provider,
@@ -111,6 +113,9 @@ impl Setup {
         }
         values.optional(Field::AskedModel, asked_model);
         values.optional(Field::Model, model);
+        for (name, model) in pinned_models {
+            values.text(Field::PinnedModel(name.clone()), model);
+        }
         values.optional(Field::Effort, effort);
         values.switch(Field::Scripted, *scripted);
         values.optional(Field::Provider, provider);
@@ -186,6 +191,8 @@ impl Setup {
     }
 
     /// The hash of the fields that matter for that use.
+    ///
+    /// Studies' folders are named by it, so their fields' labels and order must not change.
     pub fn fingerprint(&self, wanted: Use) -> Digest {
         let mut values = self.values();
         values.retain(|field, _| field.matters_for(wanted));

@@ -99,3 +99,38 @@ fn a_refusal_names_both_values_and_the_flag() {
     );
     assert_eq!(problem.setting, Some("model"));
 }
+
+/// If this fails, a study that is repeated gets a new folder, and is paid for again.
+#[test]
+fn the_fingerprint_that_names_a_studys_folder_never_changes() {
+    let text = || Some("x".to_owned());
+    let hash = || Some(Digest::of_json(&"x"));
+    let setup = Setup {
+        agent: "x".to_owned(),
+        asked_agent_version: text(),
+        agent_command: text(),
+        agent_args: vec!["x".to_owned()],
+        asked_model: text(),
+        pinned_models: [("haiku".to_owned(), "x".to_owned())].into(),
+        effort: text(),
+        provider: text(),
+        base_url: text(),
+        script_hash: hash(),
+        unmetered: true,
+        judge: "x".to_owned(),
+        judge_base_url: text(),
+        judge_script_hash: hash(),
+        customer: text(),
+        customer_script_hash: hash(),
+        limits: Limits {
+            budget: Some(crate::Usd(1)),
+            turns: Some(1),
+            allowed_variables: ["X".to_owned()].into(),
+            ..Limits::default()
+        },
+        sandbox: "x".to_owned(),
+        images: ["x".to_owned()].into(),
+        ..Setup::default()
+    };
+    assert_eq!(setup.fingerprint(Use::Replay).short(), "987911e44b44");
+}

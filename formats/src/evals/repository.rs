@@ -5,9 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ignore::WalkBuilder;
 use serde_json::Value;
-use skilltrial_bundle::{MAX_ENTRIES, digest_of_file};
+use skilltrial_bundle::digest_of_file;
 use skilltrial_domain::{
     Caveat, CaveatCode, EvalOwner, Problem, Task,
     text::{clip, listed, slug},
@@ -17,103 +16,52 @@ use super::{Eval, REMEDY, file::EvalsFile, leave_out_triggers, read_evals};
 use crate::{
     document::{parse_yaml, read_text},
     intake::Intake,
-    layout::{is_evals_file, is_run_folder},
-    paths::{entry_path, has_entry, has_extension, name_of, real_path},
+    paths::{entry_path, name_of},
+    repository_files::RepositoryFiles,
     skill::read_alone,
 };
-
-/// What lies in these belongs to an installed package, or is material for an eval.
-const NOT_THE_REPOSITORYS: [&str; 5] = [
-    ".git",
-    "node_modules",
-    "site-packages",
-    "fixtures",
-    "testdata",
-];
 
 /// The skills of a repository, and the files that say how to test them.
 pub(crate) struct Repository {
     shown: PathBuf,
-    root: PathBuf,
-    /// Real paths, in order.
-    skills: Vec<PathBuf>,
-    evals: Vec<PathBuf>,
-    trigger_sets: Vec<PathBuf>,
+    files: RepositoryFiles,
 }
 
 impl Repository {
     pub fn scan(path: &Path) -> Result<Self, Problem> {
-        let mut repository = Self {
+        Ok(Self {
             shown: path.to_owned(),
-            root: real_path(path)?,
-            skills: Vec::new(),
-            evals: Vec::new(),
-            trigger_sets: Vec::new(),
-        };
-        let mut walk = WalkBuilder::new(&repository.root);
-        walk.standard_filters(false).sort_by_file_name(Ord::cmp);
-        walk.filter_entry(|entry| {
-            entry.depth() == 0 || !is_passed_over(entry.path(), entry.depth())
-        });
-        for entry in walk.build().flatten().take(MAX_ENTRIES) {
-            let path = entry.path();
-            if entry.depth() == 0 || !entry.file_type().is_some_and(|kind| kind.is_file()) {
-                continue;
-            }
-            if is_evals_file(path) {
-                repository.evals.push(path.to_owned());
-            } else if entry.file_name().eq_ignore_ascii_case("SKILL.md") {
-                repository.skills.extend(path.parent().map(Path::to_owned));
-            } else if is_trigger_set(path) {
-                repository.trigger_sets.push(path.to_owned());
-            }
-        }
-        Ok(repository)
+            files: RepositoryFiles::scan(path)?,
+        })
     }
 
     pub fn has_evals(&self) -> bool {
-        !self.evals.is_empty()
-    }
-
-    pub fn only_skill_named(&self, name: &str) -> Option<EvalOwner> {
-        let namesakes = self.skills.iter().filter(|skill| name_of(skill) == name);
-        let [only] = Vec::from_iter(namesakes)[..] else {
-            return None;
-        };
-        Some(EvalOwner {
-            name: name.to_owned(),
-            folder: self.inside(only),
-        })
+        !self.files.evals.is_empty()
     }
 
     /// Every file with prompts for one of its skills.
     pub(super) fn files_with_prompts(&self) -> impl Iterator<Item = EvalsFile> {
-        let paths = self.evals.iter().chain(&self.trigger_sets);
+        let paths = self.files.evals.iter().chain(&self.files.trigger_sets);
         paths.filter_map(|real| self.file_at(real))
-    }
-
-    fn inside(&self, real: &Path) -> String {
-        let inside = real.strip_prefix(&self.root).unwrap_or(real);
-        inside.to_string_lossy().into_owned()
     }
 
     /// `None` if no skill is its owner.
     fn file_at(&self, real: &Path) -> Option<EvalsFile> {
         let mut holders = real
             .ancestors()
-            .take_while(|folder| folder.starts_with(&self.root));
-        let holder = holders.find(|folder| self.skills.iter().any(|skill| skill == folder));
+            .take_while(|folder| folder.starts_with(&self.files.root));
+        let holder = holders.find(|folder| self.files.skills.iter().any(|skill| skill == folder));
         // A skill at the top holds every file, so there the name comes first.
         let skill = match holder {
-            Some(holder) if holder != self.root => holder,
+            Some(holder) if holder != self.files.root => holder,
             _ => self.skill_named_by(real).or(holder)?,
         };
         Some(EvalsFile {
-            path: self.shown.join(self.inside(real)),
+            path: self.shown.join(self.files.inside(real)),
             real: real.to_owned(),
             skill: skill.to_owned(),
-            root: self.root.clone(),
-            shown_root: name_of(&self.root).into(),
+            root: self.files.root.clone(),
+            shown_root: name_of(&self.files.root).into(),
         })
     }
 
@@ -130,12 +78,13 @@ impl Repository {
             .chain([folder.as_str()])
             .find_map(|name| {
                 let namesakes = self
+                    .files
                     .skills
                     .iter()
                     .filter(|skill| name_of(skill).eq_ignore_ascii_case(name));
-                namesakes.min_by_key(|skill| rank(&self.inside(skill)))
+                namesakes.min_by_key(|skill| rank(&self.files.inside(skill)))
             });
-        match (named, &self.skills[..]) {
+        match (named, &self.files.skills[..]) {
             (Some(skill), _) | (None, [skill]) => Some(skill),
             _ => None,
         }
@@ -145,15 +94,15 @@ impl Repository {
     pub fn read(&self, intake: &mut Intake) -> Result<Vec<Task>, Problem> {
         let mut left_out = Vec::new();
         let mut by_skill = BTreeMap::<_, Vec<_>>::new();
-        for real in &self.evals {
+        for real in &self.files.evals {
             match self.file_at(real) {
                 Some(file) => by_skill
-                    .entry(rank(&self.inside(&file.skill)))
+                    .entry(rank(&self.files.inside(&file.skill)))
                     .or_default()
                     .push(file),
                 None => left_out.push(format!(
                     "{}: it lies in no skill, and names none of them",
-                    self.inside(real)
+                    self.files.inside(real)
                 )),
             }
         }
@@ -240,7 +189,7 @@ impl Repository {
     fn cause_of(&self, problem: &Problem) -> String {
         let cause = problem
             .cause
-            .replace(&format!("{}/", self.root.display()), "");
+            .replace(&format!("{}/", self.files.root.display()), "");
         let shown = self.shown.join("");
         let cause = cause
             .strip_prefix(&*shown.to_string_lossy())
@@ -292,29 +241,4 @@ fn contents_of(files: &[EvalsFile]) -> Vec<Option<String>> {
     paths
         .map(|path| Some(digest_of_file(path).ok()?.to_string()))
         .collect()
-}
-
-fn is_passed_over(path: &Path, depth: usize) -> bool {
-    let name = name_of(path);
-    if !path.is_dir() {
-        return false;
-    }
-    // skill-creator keeps its results and its snapshots of a skill in `NAME-workspace`.
-    let parent = path.parent().unwrap_or(path);
-    let is_result = depth > 1
-        && name_of(parent).ends_with("-workspace")
-        && name != "evals"
-        && !has_entry(parent, "SKILL.md");
-    let mut holders = path.ancestors().skip(1).take(depth);
-    let is_mock_skill = has_entry(path, "SKILL.md")
-        && holders.any(|holder| holder.ends_with("evals") && has_entry(holder, "evals.json"));
-    NOT_THE_REPOSITORYS.contains(&name.as_str())
-        || (name == "files" && has_entry(parent, "evals.json"))
-        || is_result
-        || is_mock_skill
-        || is_run_folder(path)
-}
-
-fn is_trigger_set(path: &Path) -> bool {
-    has_extension(path, "json") && name_of(path).to_lowercase().contains("trigger")
 }

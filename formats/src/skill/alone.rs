@@ -20,9 +20,9 @@ use super::{
 };
 use crate::{
     document::read_text,
-    evals::repository::Repository,
     intake::Intake,
     paths::{find_entry, has_entry, name_of, real_path},
+    repository_files::RepositoryFiles,
 };
 
 const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
@@ -50,7 +50,7 @@ pub(super) fn read_each(
     }
     // Another version of the repository may keep a skill elsewhere, or not have it.
     if !missing.is_empty() && !skills.is_empty() {
-        let repository = Repository::scan(root)?;
+        let repository = RepositoryFiles::scan(root)?;
         for owner in missing {
             if let Some(moved) = repository.only_skill_named(&owner.name) {
                 skills.insert(owner.folder.clone(), read_alone(root, &moved, intake)?);

@@ -105,11 +105,12 @@ impl Meta {
                 .iter()
                 .map(|(key, value)| format!("{key}={value}"))
                 .collect();
-            aspects.add(
-                Bearing::Design,
-                &format!("Set-up of {arm}"),
-                settings.join(", "),
-            );
+            let mut words = settings.join(", ");
+            // The words stay the same when an agent file, or an account's model, changes.
+            if let Some(hash) = self.arm_setup_hashes.get(arm) {
+                words += &format!(" ({})", hash.short());
+            }
+            aspects.add(Bearing::Design, &format!("Set-up of {arm}"), words);
         }
         for (arm, skills) in self.skills_by_arm() {
             aspects.add(

@@ -15,8 +15,8 @@ pub(crate) use aspects::{Bearing, Difference, SUITE};
 pub use pins::{PinnedLimits, PinnedSkill, PinnedTask};
 use serde::{Deserialize, Serialize};
 use skilltrial_domain::{
-    AgentKind, Arm, Caveat, Digest, Ending, PROCESS_SANDBOX, Platform, PriceTable, Progress,
-    Provider, RunSpec, Shard, TrialResult, Usd, format,
+    AgentKind, AgentSpec, Arm, Caveat, DEFAULT_PIN, Digest, Ending, PROCESS_SANDBOX, Platform,
+    PriceTable, Progress, Provider, RunSpec, Shard, TrialResult, Usd, format,
 };
 
 use crate::{GenerationCost, Summary, caveats, now, time_of};
@@ -47,6 +47,8 @@ pub struct Meta {
     pub other_agent_versions: BTreeMap<String, String>,
     pub model: Option<String>,
     pub asked_model: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pinned_models: BTreeMap<String, String>,
     pub effort: Option<String>,
     pub provider: Option<String>,
     pub base_url: Option<String>,
@@ -86,6 +88,8 @@ pub struct Meta {
     pub arms: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub arm_setups: BTreeMap<String, BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub arm_setup_hashes: BTreeMap<String, Digest>,
     pub skills: Vec<PinnedSkill>,
     pub tasks: Vec<PinnedTask>,
     pub spec_hash: Option<Digest>,
@@ -107,13 +111,27 @@ pub struct Meta {
 impl Meta {
     /// All that a spec tells before any worker has seen it.
     pub fn of(spec: &RunSpec) -> Self {
+        // Every field is named, so that a new one does not compile until it is recorded.
+        let AgentSpec {
+            kind,
+            model,
+            effort,
+            args,
+            version,
+            pins,
+            // `unmetered` records it.
+            token_in_sandbox: _,
+        } = &spec.agent;
+        let mut pinned_models = pins.clone();
+        // Where it is used, it is the model asked for.
+        pinned_models.remove(DEFAULT_PIN);
         Self {
             format_version: format::META,
             run_id: spec.id.clone(),
             skilltrial: env!("CARGO_PKG_VERSION").to_owned(),
             scripted: spec.is_scripted(),
-            agent: spec.agent.kind.name().to_owned(),
-            agent_command: match &spec.agent.kind {
+            agent: kind.name().to_owned(),
+            agent_command: match kind {
                 AgentKind::Command(command) => Some(command.clone()),
                 // With the hash, any edit of the file is a change of set-up.
                 AgentKind::Acp(agent) => Some(format!(
@@ -123,10 +141,11 @@ impl Meta {
                 )),
                 _ => None,
             },
-            agent_args: spec.agent.args.clone(),
-            model: spec.agent.model.clone(),
+            agent_args: args.clone(),
+            model: model.clone(),
+            pinned_models,
             asked_model: spec.agent.pinned_model().map(str::to_owned),
-            effort: spec.agent.effort.clone(),
+            effort: effort.clone(),
             unmetered: spec.is_unmetered(),
             provider: spec.provider.name().map(str::to_owned),
             script_hash: script_hash(&spec.provider),
@@ -138,7 +157,7 @@ impl Meta {
                 .customer
                 .as_ref()
                 .and_then(|customer| script_hash(&customer.provider)),
-            asked_agent_version: spec.agent.version.clone(),
+            asked_agent_version: version.clone(),
             judge: spec
                 .judge
                 .as_ref()
@@ -151,6 +170,7 @@ impl Meta {
             limits: PinnedLimits::of(&spec.limits, spec.max_spend),
             arms: spec.arms.iter().map(|arm| arm.id.clone()).collect(),
             arm_setups: spec.arms.iter().filter_map(description_of).collect(),
+            arm_setup_hashes: spec.arms.iter().filter_map(setup_hash_of).collect(),
             skills: spec.arms.iter().flat_map(PinnedSkill::all_of).collect(),
             tasks: spec.tasks.iter().map(PinnedTask::of).collect(),
             spec_hash: Some(Digest::of_json(spec)),
@@ -247,6 +267,7 @@ impl Meta {
             trials: new.trials,
             arms: new.arms,
             arm_setups: new.arm_setups,
+            arm_setup_hashes: new.arm_setup_hashes,
             skills: new.skills,
             tasks: new.tasks,
             spec_hash: new.spec_hash,
@@ -361,6 +382,10 @@ impl Meta {
 
 fn description_of(arm: &Arm) -> Option<(String, BTreeMap<String, String>)> {
     Some((arm.id.clone(), arm.setup.as_ref()?.description.clone()))
+}
+
+fn setup_hash_of(arm: &Arm) -> Option<(String, Digest)> {
+    Some((arm.id.clone(), arm.setup.as_ref()?.fingerprint()))
 }
 
 fn script_hash(provider: &Provider) -> Option<Digest> {

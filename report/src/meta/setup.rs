@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use skilltrial_domain::{RunSpec, Setup, portable_image_name};
+use skilltrial_domain::{RunSpec, Setup, Use, portable_image_name};
 
 use super::Meta;
 
@@ -21,6 +21,7 @@ impl Meta {
             other_base_urls: self.other_base_urls.clone(),
             asked_model: self.asked_model.clone(),
             model: self.model.clone(),
+            pinned_models: self.pinned_models.clone(),
             scripted: self.scripted,
             provider: self.provider.clone(),
             base_url: self.base_url.clone(),
@@ -40,6 +41,12 @@ impl Meta {
             images: self.image_names(),
             release: self.skilltrial.clone(),
         }
+    }
+
+    /// Whether `regraded` had this run's judge and graders.
+    pub fn is_graded_like(&self, regraded: &Self) -> bool {
+        let change = self.setup().conflict(&regraded.setup(), Use::Regrade);
+        change.is_none() && self.task_contents() == regraded.task_contents()
     }
 
     /// Fills in, from the run's own spec, the fields that the first release did not write.

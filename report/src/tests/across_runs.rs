@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use skilltrial_domain::{Arm, Ending, RunSpec, Skill, Task};
+use skilltrial_domain::{Arm, ArmSetup, Ending, RunSpec, Skill, Task};
 
 use super::*;
 
@@ -116,12 +116,13 @@ fn a_skill_stands_by_its_latest_run_and_not_its_best() {
 
 #[test]
 fn only_runs_under_the_same_conditions_share_a_board() {
-    let apart: [fn(&mut RunSpec); 5] = [
+    let apart: [fn(&mut RunSpec); 6] = [
         |spec| spec.agent.model = Some("other".into()),
         |spec| spec.agent.args = vec!["--fast".into()],
         |spec| spec.tasks[0].messages = vec!["Another prompt.".into()],
         |spec| spec.limits.turns = Some(5),
         |spec| spec.limits.timeout_sec = 60,
+        |spec| spec.agent.pins = [("haiku".into(), "other".into())].into(),
     ];
     for change in apart {
         assert_eq!(boards(change).len(), 2);
@@ -185,4 +186,29 @@ fn two_runs_are_compared_on_their_unchanged_tasks_alone() {
     );
     assert_eq!(figures["arms"][1]["change"]["delta"], 0.0);
     assert!(both.terminal().contains("1 task changed: t0.") && !both.terminal().contains("Seed"));
+}
+
+#[test]
+fn shards_do_not_merge_if_an_arms_short_name_meant_two_models() {
+    let shard = |share: &str, opus: &str| {
+        let mut setup = ArmSetup::default();
+        setup.agent.model = Some("opus".into());
+        setup.agent.pins = [("opus".into(), opus.into())].into();
+        setup.description = [("model".into(), "opus".into())].into();
+        let arm = Arm {
+            id: "large".into(),
+            setup: Some(setup),
+            ..Arm::default()
+        };
+        Meta::of(&RunSpec {
+            arms: vec![Arm::baseline(), arm],
+            shard: Some(share.parse().unwrap()),
+            ..RunSpec::default()
+        })
+    };
+    let first = shard("1/2", "older");
+    let merged_with = |second| Meta::merge(&[("a".as_ref(), &first), ("b".as_ref(), &second)], 0);
+    assert!(merged_with(shard("2/2", "older")).is_ok());
+    let problem = merged_with(shard("2/2", "newer")).unwrap_err();
+    assert!(problem.cause.contains("Set-up of large"), "{problem}");
 }

@@ -9,6 +9,7 @@ use super::*;
 fn noisy_trial(arm: &str, task: u32, trial: u32, random: &mut ChaCha8Rng) -> Row {
     let ease = f64::from(task % 5 + 1) / 6.0;
     let mut activity = Activity::default();
+    let errors = activity.errors.insert(Default::default());
     for number in 1..=20_u32 {
         let chance = 1.0 / f64::from((number + task) % 20 + 2);
         if random.random_bool(chance) {
@@ -17,7 +18,7 @@ fn noisy_trial(arm: &str, task: u32, trial: u32, random: &mut ChaCha8Rng) -> Row
                 .insert(format!("command {number}"), random.random_range(1..4));
         }
         if random.random_bool(chance / 2.0) {
-            activity.errors.insert(format!("error {number}"), 1);
+            errors.insert(format!("error {number}"), 1);
         }
     }
     for tool in ["Bash", "Read", "Edit"] {
@@ -99,11 +100,8 @@ fn a_cause_is_found_among_the_noise_with_two_trials_that_show_it() {
         .iter_mut()
         .filter(|row| row.skill == "a" && row.trial > 1)
     {
-        row.activity
-            .as_mut()
-            .unwrap()
-            .errors
-            .insert("jq: not found".to_owned(), 1);
+        let errors = row.activity.as_mut().unwrap().errors.as_mut().unwrap();
+        errors.insert("jq: not found".to_owned(), 1);
     }
     let [finding] = &findings(&rows)[..] else {
         panic!("{:?}", findings(&rows));
@@ -115,6 +113,12 @@ fn a_cause_is_found_among_the_noise_with_two_trials_that_show_it() {
     assert_eq!(finding.pair.to_string(), "t0: a trial 2 and none trial 1");
     let link = "[Two trials](index.html#task=t0&arm=a&trial=2&vs=none&vstrial=1)";
     assert!(markdown(&summarize(&rows, None)).contains(link));
+
+    // A baseline whose agent hides its failures may have met the error just as often.
+    for row in rows.iter_mut().filter(|row| row.skill == "none") {
+        row.activity.as_mut().unwrap().errors = None;
+    }
+    assert_eq!(findings(&rows), []);
 }
 
 #[test]

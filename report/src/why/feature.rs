@@ -79,6 +79,7 @@ pub(super) struct Feature<'a> {
 /// unknown is not zero.
 pub(super) struct FeatureReader {
     knows_activity: bool,
+    knows_errors: bool,
     knows_tokens: bool,
     knows_context: bool,
     knows_time: bool,
@@ -112,6 +113,10 @@ fn tests_run(row: &Row) -> u64 {
     passed.saturating_add(row.tests_failed.unwrap_or(0))
 }
 
+fn errors_of(row: &Row) -> Option<&BTreeMap<String, u64>> {
+    row.activity.as_ref()?.errors.as_ref()
+}
+
 impl FeatureReader {
     pub fn new(rows: &[&Row]) -> Self {
         // A provider's speed differs from one day to the next.
@@ -121,6 +126,7 @@ impl FeatureReader {
         });
         Self {
             knows_activity: rows.iter().all(|row| row.activity.is_some()),
+            knows_errors: rows.iter().all(|row| errors_of(row).is_some()),
             knows_tokens: rows.iter().all(|row| row.tokens().is_some()),
             knows_context: rows.iter().all(|row| row.first_request_bytes.is_some()),
             knows_time: ran_together && rows.iter().all(|row| row.duration_ms.is_some()),
@@ -134,10 +140,14 @@ impl FeatureReader {
         values.add(FindingKind::Task, &row.task, f64::from(row.pass));
         values.add_failures(row, tests);
         values.add_events(row);
+        if self.knows_errors
+            && let Some(errors) = errors_of(row)
+        {
+            values.add_counts(FindingKind::Error, errors);
+        }
         if self.knows_activity
             && let Some(activity) = &row.activity
         {
-            values.add_counts(FindingKind::Error, &activity.errors);
             values.add_counts(FindingKind::Command, &activity.commands);
             values.add_counts(FindingKind::Tool, &activity.tools);
             values.add_counts(FindingKind::Output, &activity.output_bytes);

@@ -16,8 +16,8 @@ use skilltrial_formats::{TASK_SCHEMA, read_text};
 use super::{Generation, draft::Draft};
 use crate::{
     agent::ConfiguredAgent,
-    batches::run_folders,
     files::{json_file, lock_folder, write_new_folder},
+    stored_batches::run_folders,
 };
 
 const RECORD: &str = "generation.json";

@@ -20,8 +20,8 @@ use skilltrial_domain::{AgentKind, Problem, Usd};
 use crate::{
     Studied, Studio, StudyPlan,
     agent::ConfiguredAgent,
-    batches::run_folders,
     pipeline::{Pipeline, Report},
+    stored_batches::run_folders,
 };
 
 /// In the run's folder.

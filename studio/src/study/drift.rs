@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use skilltrial_domain::{Field, Problem, Setup};
 
-use crate::batches::metas_of;
+use crate::stored_batches::metas_of;
 
 /// The different set-ups that some runs of one study had.
 #[derive(Default)]

@@ -18,7 +18,7 @@ use skilltrial_formats::{STUDY_RECORD, read_text};
 
 use super::drift::RunSetups;
 use crate::{
-    agent::ConfiguredAgent, batches::run_folders, files::lock_folder, released::ReleasedKeys,
+    agent::ConfiguredAgent, files::lock_folder, released::ReleasedKeys, stored_batches::run_folders,
 };
 
 const LOCK: &str = "study.lock";

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use skilltrial_client::{StoredRun, internal::SessionSize};
+use skilltrial_client::{
+    StoredRun,
+    internal::{SessionSize, had_same_model},
+};
 use skilltrial_domain::{
     format,
     text::{counted, one_line},
@@ -162,12 +165,7 @@ impl StudyInputs<'_> {
             return None;
         }
         let past = StoredRun::latest()?.summary(None);
-        if let Some(model) = &self.tested.spec.agent.model
-            && !past.model.as_ref()?.contains(model)
-        {
-            return None;
-        }
-        Some(past)
+        had_same_model(&self.tested.spec, &past).then_some(past)
     }
 }
 

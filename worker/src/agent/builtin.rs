@@ -14,7 +14,7 @@ use skilltrial_llm::{default_models, set_effort};
 
 use super::{Agent, AgentContext, Observed, Placement, Turn, log::Log, parts::Parts};
 use crate::{
-    attempt::AttemptError,
+    error::AttemptError,
     gateway::is_cut_off,
     guest::{Command, GuestError},
     job::Job,

@@ -6,7 +6,7 @@ use skilltrial_domain::{Fault, SkillKind, Step};
 
 use super::{Agent, AgentContext, ERROR_TAIL_BYTES, Placement, Tail, Turn};
 use crate::{
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Command, Output},
     job::{Installable, Job},
     variables,

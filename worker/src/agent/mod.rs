@@ -25,8 +25,8 @@ use skilltrial_domain::{
 use tokio::time::Instant;
 
 use crate::{
-    attempt::AttemptError, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks,
-    recorder::Recorder, sandbox::Sandbox, workspace::globs,
+    error::AttemptError, gateway::Gateway, guest::Exit, job::Job, mocks::Mocks, recorder::Recorder,
+    sandbox::Sandbox, workspace::globs,
 };
 
 /// An agent in one sandbox.

@@ -6,7 +6,7 @@ use skilltrial_bundle::Content;
 use skilltrial_domain::{SOLVE_SCRIPT, Step, ToolCall, Verifier, json::items};
 
 use super::{Agent, AgentContext, Turn};
-use crate::{attempt::AttemptError, guest::Command, workflow::LiveTools};
+use crate::{error::AttemptError, guest::Command, workflow::LiveTools};
 
 const APPLIED: &str = "Applied the reference solution.";
 

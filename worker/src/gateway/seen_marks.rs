@@ -53,7 +53,7 @@ impl SeenMarks {
         let Some(first) = &self.first_request else {
             return self.expected.mismatch(request, None);
         };
-        // One with no tools is an errand of the agent's, and not a further try at its first.
+        // One with no tools is a side request of the agent's, and not a further try at its first.
         request.tool_names().next()?;
         self.expected.mismatch(request, Some(&first.model))
     }

@@ -14,8 +14,7 @@ use super::Finding;
 use crate::{
     attempt,
     gateway::Upstream,
-    job::{AttemptControl, Job},
-    jobs::Depth,
+    job::{AttemptControl, Depth, Job},
     sandbox::{Sandbox, SandboxSpec, Sandboxes},
 };
 

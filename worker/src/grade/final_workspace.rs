@@ -14,7 +14,7 @@ use super::{
     rules::{Decided, MAX_TARGET_BYTES},
     suite::Suite,
 };
-use crate::{attempt::AttemptError, workspace::globs};
+use crate::{error::AttemptError, workspace::globs};
 
 pub(super) async fn files(
     subject: &Subject<'_>,

@@ -17,7 +17,7 @@ use super::{
     suite::{Suite, may_hold_tests},
     test_report::Status,
 };
-use crate::{attempt::AttemptError, jobs::Depth, workspace::globs};
+use crate::{error::AttemptError, job::Depth, workspace::globs};
 
 /// Once the tests have both failed and passed, they run at least this often, and at most that.
 const MIN_FLAKY_RUNS: u32 = 5;

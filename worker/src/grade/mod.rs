@@ -29,9 +29,8 @@ use skilltrial_domain::{
 use skilltrial_proto::to_document;
 
 use crate::{
-    attempt::AttemptError,
-    job::Job,
-    jobs::Depth,
+    error::AttemptError,
+    job::{Depth, Job},
     sandbox::{Sandbox, Sandboxes},
     workspace::Work,
 };

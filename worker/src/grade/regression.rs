@@ -6,7 +6,7 @@ use skilltrial_bundle::Tree;
 use skilltrial_domain::text::clip;
 
 use super::{Finding, Subject, suite::Suite, test_report::Status};
-use crate::{attempt::AttemptError, job::Job, sandbox::Sandbox, workspace::globs};
+use crate::{error::AttemptError, job::Job, sandbox::Sandbox, workspace::globs};
 
 const DEFAULT_LIMIT_SEC: u64 = 120;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use skilltrial_bundle::{Content, Node, Tree};
 use skilltrial_domain::Verifier;
 
-use crate::{attempt::AttemptError, job::Job, machine::is_script, sandbox::Sandbox};
+use crate::{error::AttemptError, job::Job, machine::is_script, sandbox::Sandbox};
 
 const USUAL_FOLDER: &str = "/logs/verifier";
 

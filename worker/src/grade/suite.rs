@@ -11,7 +11,7 @@ use super::{
     test_report::{Status, TestReport},
 };
 use crate::{
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Command, Finished, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,

@@ -17,7 +17,7 @@ use super::{
     note_failures,
     reward_files::{REWARD_JSON, REWARD_TEXT, RewardFiles},
 };
-use crate::{attempt::AttemptError, guest::Command, jobs::Depth};
+use crate::{error::AttemptError, guest::Command, job::Depth};
 
 /// A verifier that took longer to fail is not run again to see whether it is flaky.
 const QUICK: Duration = Duration::from_secs(30);

@@ -17,7 +17,7 @@ use skilltrial_proto::{BlobTransfer, from_document, parse_digest};
 use tokio::sync::OnceCell;
 
 use super::{AttemptControl, Installable, Job};
-use crate::{WorkerConfig, gateway::Upstream, jobs::Depth, lock, sandbox::SandboxSpec};
+use crate::{WorkerConfig, gateway::Upstream, job::Depth, lock, sandbox::SandboxSpec};
 
 /// What has not been asked for in this long is dropped from memory.
 const MAX_IDLE: Duration = Duration::from_secs(600);

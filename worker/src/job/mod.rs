@@ -2,11 +2,13 @@
 
 mod cache;
 mod control;
+mod depth;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub(crate) use cache::JobCache;
 pub(crate) use control::AttemptControl;
+pub(crate) use depth::Depth;
 use secrecy::{ExposeSecret, SecretString};
 use skilltrial_bundle::{Content, Tree};
 use skilltrial_domain::{
@@ -17,7 +19,6 @@ use skilltrial_proto::BlobTransfer;
 
 use crate::{
     gateway::Upstream,
-    jobs::Depth,
     machine::Session,
     sandbox::{Sandbox, SandboxSpec},
 };

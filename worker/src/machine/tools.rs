@@ -11,10 +11,9 @@ use tempfile::NamedTempFile;
 
 use super::{Session, is_script};
 use crate::{
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Command, Finished, GuestError, MAX_CHANGED_BYTES},
-    job::Job,
-    jobs::Depth,
+    job::{Depth, Job},
     sandbox::Sandbox,
     workspace::{states_of, text_of_files},
 };

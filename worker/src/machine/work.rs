@@ -9,11 +9,10 @@ use tempfile::NamedTempFile;
 use super::{Session, tools::is_same};
 use crate::{
     agent::Placement,
-    attempt::AttemptError,
     diff,
+    error::AttemptError,
     guest::{Alive, Change, Command, GuestError, MAX_CHANGED_BYTES},
-    job::Job,
-    jobs::Depth,
+    job::{Depth, Job},
     sandbox::Sandbox,
     workspace::{ByProducts, globs, states_of, without_arm},
 };
@@ -403,15 +402,6 @@ async fn record_diff(
     let (diff, churn): (_, ChangeRecord) =
         diff::store_in_background(pairs, job.blobs.local()).await?;
     evidence.files.diff = Some(diff);
-    let ChangeRecord {
-        graded_in,
-        passed_over,
-        ..
-    } = std::mem::take(&mut evidence.changes);
-    evidence.changes = ChangeRecord {
-        graded_in,
-        passed_over,
-        ..churn
-    };
+    evidence.changes.recount(churn);
     Ok(())
 }

@@ -7,7 +7,7 @@ pub(crate) use proxy::Proxy;
 pub use route::Route;
 use skilltrial_domain::{Access, Fault, FaultKind, HostRule};
 
-use crate::{attempt::AttemptError, sandbox::Sandbox, variables};
+use crate::{error::AttemptError, sandbox::Sandbox, variables};
 
 /// One sandbox's connection to the outside: a real network, a proxy, or nothing.
 #[derive(Default)]

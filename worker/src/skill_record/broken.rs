@@ -6,7 +6,7 @@ use skilltrial_domain::{
 };
 
 use super::{SkillInspector, names_of};
-use crate::{job::Job, jobs::Depth};
+use crate::job::{Depth, Job};
 
 /// How Claude Code reports a skill whose `` !`command` `` failed.
 const SHELL_FAILURE: &str = "Shell command failed";

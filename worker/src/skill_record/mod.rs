@@ -13,8 +13,7 @@ use skilltrial_domain::{
 use crate::{
     agent::Observed,
     gateway::SeenMarks,
-    job::{Installable, Job},
-    jobs::Depth,
+    job::{Depth, Installable, Job},
 };
 
 /// Agents shorten long descriptions, so only the start is looked for.

@@ -4,7 +4,7 @@ use skilltrial_domain::{Evidence, Fault, FaultKind, text::clip};
 use skilltrial_llm::customer::{instructions, read_answer};
 use skilltrial_telemetry::Span;
 
-use crate::{attempt::AttemptError, job::Job, model_client::ModelClient, sandbox::Sandboxes};
+use crate::{error::AttemptError, job::Job, model_client::ModelClient, sandbox::Sandboxes};
 
 /// How much of all the agent's replies together the customer reads.
 const MAX_CHAT_CHARACTERS: usize = 200_000;

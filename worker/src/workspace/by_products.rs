@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::{file_name, git::tracked_files, globs, lies_in, steps_to, text_of_files};
 use crate::{
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Change, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,

@@ -21,7 +21,7 @@ pub(crate) use work::{Work, collect};
 
 use crate::{
     agent::Placement,
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Command, GuestError, MAX_CHANGED_BYTES},
     job::Job,
     sandbox::Sandbox,

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use skilltrial_bundle::{Node, Tree};
-use skilltrial_domain::{ChangeRecord, Evidence, HIDDEN_FOLDER, text::clip};
+use skilltrial_domain::{Evidence, HIDDEN_FOLDER, text::clip};
 use tempfile::NamedTempFile;
 
 use super::{ByProducts, by_products::is_in_packages, globs, lies_in, states_of, without_arm};
 use crate::{
     agent::Placement,
-    attempt::AttemptError,
     diff,
+    error::AttemptError,
     guest::{Change, GuestError},
     job::Job,
     sandbox::Sandbox,
@@ -246,16 +246,7 @@ async fn store(job: &Job<'_>, work: &Work, evidence: &mut Evidence) -> Result<()
         (node.content().is_none() || storable.has(path)) && !lies_in(path, &AGENT_FOLDERS)
     });
     let (diff, churn) = diff::store_in_background(pairs, store).await?;
-    let ChangeRecord {
-        graded_in,
-        passed_over,
-        ..
-    } = std::mem::take(&mut evidence.changes);
-    evidence.changes = ChangeRecord {
-        graded_in,
-        passed_over,
-        ..churn
-    };
+    evidence.changes.recount(churn);
     evidence.files.diff = Some(diff);
     evidence.files.changes = Some(store.put_tree(&storable)?);
     if !job.task.outputs.is_empty() {

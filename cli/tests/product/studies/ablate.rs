@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::*;
 use crate::{needs, project::quoted};
 
@@ -109,4 +111,45 @@ fn each_section_stops_when_it_is_decided_and_more_trials_add_to_the_study() {
     assert_eq!(grown["whole"]["trials"], 8);
     assert_eq!(project.path("grown/runs").read_dir().unwrap().count(), 1);
     assert!(grown["level"].as_f64().unwrap() > 0.998);
+}
+
+#[test]
+fn a_study_takes_a_regrade_only_if_it_had_the_studys_judge_and_graders() {
+    static JUDGE_IS_DOWN: AtomicBool = AtomicBool::new(true);
+    let provider = Provider::choosing(|request| {
+        if request.contains(IN_CHECK) && JUDGE_IS_DOWN.load(Ordering::SeqCst) {
+            replies([say("I would rather not.")])
+        } else {
+            judge(request)
+        }
+    });
+    let project = heron();
+    let check = format!(", {{type: llm, criteria: {IN_CHECK}}}");
+    case(&project, "pools", "", "verdict: high", &check);
+    let line = format!(
+        "ablate ./heron --tasks-dir cases --sandbox process --trials 1 --sections ending --out out \
+         --agent-command 'echo verdict: high' --judge anthropic:claude-haiku-5-5 --judge-base-url {}",
+        provider.url
+    );
+    project.run(&line).exits(3).says("grades those");
+
+    let mut runs = project.path("out/runs").read_dir().unwrap().flatten();
+    let run = runs.find(|run| run.path().join("meta.json").exists());
+    let regrade = format!("regrade {:?} --sandbox process", run.unwrap().path());
+    project.write("lenient.json", &vote(true).to_string());
+    project
+        .run(&format!("{regrade} --judge scripted:lenient.json"))
+        .exits(0);
+    let with_its_judge = format!("{regrade} --judge-base-url {}", provider.url);
+    case(&project, "pools", "", "verdict", "");
+    project
+        .run(&format!("{with_its_judge} --tasks-dir cases"))
+        .exits(0);
+    case(&project, "pools", "", "verdict: high", &check);
+    project.run(&line).exits(3).says("grades those");
+
+    JUDGE_IS_DOWN.store(false, Ordering::SeqCst);
+    project.run(&with_its_judge).exits(0);
+    JUDGE_IS_DOWN.store(true, Ordering::SeqCst);
+    project.run(&line).exits(0);
 }

@@ -7,7 +7,8 @@ use skilltrial_report::{Row, summarize};
 
 use crate::{
     Client, Error,
-    ops::{resume::earlier_run::EarlierRun, run::check_plan},
+    execute::preflight::check_plan,
+    ops::resume::earlier_run::EarlierRun,
     plan::{forecast, run_plan::RunPlan},
     request::options::RunOptions,
     store::{

@@ -20,7 +20,7 @@ use skilltrial_domain::text::clip;
 use super::{terminals::Terminals, updates::Updates};
 use crate::{
     agent::{AgentContext, ERROR_TAIL_BYTES, Tail, Turn, lines::JsonLines},
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Command, GuestError, Output, Process},
 };
 

@@ -24,7 +24,11 @@ use skilltrial_llm::default_models;
 use updates::Updates;
 
 use super::{Agent, AgentContext, Observed, Placement, Servers, Turn, parts::Parts};
-use crate::{attempt::AttemptError, guest::Command, job::Job, jobs::Depth};
+use crate::{
+    error::AttemptError,
+    guest::Command,
+    job::{Depth, Job},
+};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 
@@ -64,19 +68,16 @@ impl Acp {
     }
 
     /// A grader of calls would otherwise pass or fail work that it merely cannot see.
-    fn check_calls_are_shown(&self, job: &Job) -> Result<(), Fault> {
-        let scores = |needs: fn(&Check) -> bool| {
-            let mut graders = job.task.graders.iter();
-            graders.any(|grader| grader.scored && needs(&grader.check))
-        };
+    fn check_calls_are_shown(&self, context: &AgentContext) -> Result<(), Fault> {
+        let scores = |needs| context.job.task.scored_grader(needs).is_some();
         let name = &self.description.name;
         let message = if self.updates.hides_commands() && scores(Check::needs_tool_calls) {
             format!(
                 "the task grades tool calls, and {name} does not report its commands; try `terminal: true` in its agent file"
             )
-        } else if self.updates.hides_exit_codes() && scores(Check::needs_exit_codes) {
+        } else if context.transcript.hides_exit_codes && scores(Check::needs_exit_codes) {
             format!(
-                "the task grades whether a command succeeded, and {name} does not use the terminal that would tell; use another agent for this task"
+                "the task grades whether a command succeeded, and {name} does not use the terminal for every command, so that is unknown; use another agent for this task"
             )
         } else {
             return Ok(());
@@ -175,7 +176,7 @@ impl Agent for Acp {
         self.updates.begin_turn(&mut context.transcript);
         let prompt = PromptRequest::new(session.clone(), vec![message.to_owned().into()]);
         let answer = connection.prompt(prompt, context, &mut self.updates).await;
-        self.check_calls_are_shown(context.job)?;
+        self.check_calls_are_shown(context)?;
         if context.job.grading == Depth::Nothing {
             self.check_folder(context).await?;
         }

@@ -91,9 +91,9 @@ impl Terminals {
         Ok(Some(responses))
     }
 
-    /// Whether the agent has ever asked for one.
-    pub fn are_used(&self) -> bool {
-        self.created > 0
+    /// How many the agent has asked for.
+    pub fn count(&self) -> u64 {
+        self.created
     }
 
     /// Whether the command of that terminal has ended, and not with 0.

@@ -20,7 +20,8 @@ pub(super) struct Updates {
     terminal_of: HashMap<String, String>,
     /// Whether any shell call has come with its command. Unset: there was no such call.
     shows_commands: Option<bool>,
-    hides_exit_codes: bool,
+    /// How many shell calls it has called completed.
+    completed_commands: u64,
 }
 
 impl Updates {
@@ -40,11 +41,6 @@ impl Updates {
     /// Whether it has run commands, and has never said which.
     pub fn hides_commands(&self) -> bool {
         self.shows_commands == Some(false)
-    }
-
-    /// Whether it has run commands by itself, so that only its word says how they ended.
-    pub fn hides_exit_codes(&self) -> bool {
-        self.hides_exit_codes
     }
 
     /// Once the transcript is full, no update adds to it.
@@ -114,8 +110,10 @@ impl Updates {
             let terminal = self.terminal_of.get(id);
             let succeeded = call.status == ToolCallStatus::Completed
                 && !terminal.is_some_and(|name| terminals.has_failed(name));
-            if name == SHELL_TOOL && succeeded && !terminals.are_used() {
-                self.hides_exit_codes = true;
+            if name == SHELL_TOOL && call.status == ToolCallStatus::Completed {
+                // With more commands than terminals, it has run some by itself.
+                self.completed_commands += 1;
+                transcript.hides_exit_codes |= self.completed_commands > terminals.count();
             }
             self.log
                 .answer_or_use_skill(id, &output_of(call), succeeded, transcript);

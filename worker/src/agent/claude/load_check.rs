@@ -9,7 +9,11 @@ use skilltrial_domain::{
     Fault, FaultKind, HookRecord, Skill, SkillFolder, SkillKind, json::items, text::clip,
 };
 
-use crate::{agent::Observed, job::Job, jobs::Depth, skill_record::broken};
+use crate::{
+    agent::Observed,
+    job::{Depth, Job},
+    skill_record::broken,
+};
 
 pub(super) fn observe(init: &Value, job: &Job) -> Observed {
     let mut loaded = BTreeSet::new();
@@ -154,7 +158,7 @@ fn has_folder(init: &Value, skill: &Skill, folder: &SkillFolder) -> bool {
     }
     // A skill with no description is only among the commands.
     let mut listed = items(&init["skills"]).chain(items(&init["slash_commands"]));
-    // The list is of what a user can invoke now, so only the gateway can vouch for the rest.
+    // The list is of what a user can invoke now, so only the gateway can confirm the rest.
     folder.model_only
         || folder.conditional
         || listed.any(|listed| names.iter().any(|name| listed == name))

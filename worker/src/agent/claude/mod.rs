@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use super::{Agent, AgentContext, ERROR_TAIL_BYTES, Observed, Placement, Tail, Turn};
 use crate::{
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Command, Exit, GuestError, Output},
     job::Job,
     sandbox::Sandbox,

@@ -23,7 +23,7 @@ use super::{
     lines::JsonLines, log::Log, parts::Parts,
 };
 use crate::{
-    attempt::AttemptError,
+    error::AttemptError,
     guest::{Command, Exit, GuestError, Output},
     job::Job,
     sandbox::Sandbox,
