@@ -3,7 +3,6 @@
 //! Invariant: every figure is a pure function of the rows of `results.jsonl`.
 
 mod activation;
-mod activity;
 mod advice;
 mod aggregate;
 mod baselines;
@@ -49,7 +48,6 @@ mod validation;
 mod why;
 
 pub use activation::Activation;
-pub use activity::Activity;
 pub use aggregate::pass_tally;
 pub use by_skill::SkillSummary;
 pub use calibration::Calibration;
@@ -76,7 +74,7 @@ pub use page::{ClusterPage, EVIDENCE_FOLDER, Live, Page, ReportPage, evidence_pa
 pub use plan::{Plan, PlanOptions, past_costs};
 pub use rehearsal::{Rehearsal, RehearsedSkill};
 pub use results_file::{Results, read_results};
-pub use row::{ModelUse, Original, Row, Status, Stopping};
+pub use row::{Activity, ModelUse, Original, Row, Status, Stopping};
 pub use sensitivity::Sensitivity;
 pub use summary::{ArmSummary, Summary, TaskFlag, TaskSummary, summarize, summarize_against};
 pub use terminal::{draw, terminal};

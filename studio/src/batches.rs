@@ -18,16 +18,22 @@ use skilltrial_client::{
     },
 };
 use skilltrial_domain::{
-    AgentKind, Arm, DEFAULT_MARGIN, Digest, Evidence, Limit, MAX_LOOKS, Problem, Task, TaskKind,
-    Transcript, Usd,
+    AgentKind, Arm, DEFAULT_MARGIN, Digest, Evidence, Limit, Problem, Task, TaskKind, Transcript,
+    Usd,
     text::{clip, counted},
 };
-use skilltrial_formats::STUDY_RECORD;
 use skilltrial_report::GenerationCost;
+use tracing::debug;
 
 use crate::{
-    agent::ConfiguredAgent, errors::unfinished, files::scratch_store, prompt::Prompt, released,
-    stored_batches::runs_of, study::drift::RunSetups,
+    agent::ConfiguredAgent,
+    batch_names::{BatchNames, has_label},
+    errors::unfinished,
+    files::scratch_store,
+    prompt::Prompt,
+    released,
+    stored_batches::runs_of,
+    study::drift::RunSetups,
 };
 
 /// How often an agent is asked before its answer is given up on.
@@ -120,7 +126,7 @@ impl BatchRunner {
 
     /// Counts every batch in its folder, also those that an edit or another flag has left behind.
     pub fn count_earlier_batches(&mut self) {
-        for batch in entries_of(&self.runs_folder()) {
+        for batch in entries_of(&self.names().runs_folder()) {
             let cost = runs_of(&batch)
                 .map(|run| GenerationCost::from(&stored_progress(&run)))
                 .sum();
@@ -175,13 +181,14 @@ impl BatchRunner {
         if tasks.is_empty() {
             return Ok(Vec::new());
         }
-        let mut folder = self.find_batch(label, agent, |who| {
+        let mut folder = self.names().find_batch(label, agent, |who| {
             Digest::of_json(&(who, &agent.spec.judge, arm, tasks))
         });
         if agent.options.agent.kind == AgentKind::Absent && !folder.exists() {
-            folder =
-                released::grading_batch(&self.runs_folder(), &agent.spec, tasks).unwrap_or(folder);
+            folder = released::grading_batch(&self.names().runs_folder(), &agent.spec, tasks)
+                .unwrap_or(folder);
         }
+        debug!(?folder, is_stored = folder.exists(), "a batch starts");
         let mut options = agent.options.clone();
         options.max_spend = self.cap_of(&folder, agent);
         let run = SideRun {
@@ -213,7 +220,10 @@ impl BatchRunner {
         prepared: Prepared,
         trials: u32,
     ) -> Result<StoredRun, Error> {
-        let folder = self.find_comparison(label, agent, &prepared, trials);
+        let folder = self
+            .names()
+            .find_comparison(label, agent, &prepared, trials);
+        debug!(?folder, is_stored = folder.exists(), "a comparison starts");
         if !folder.exists()
             && let Some(other) = self.spent.keys().find(|batch| has_label(batch, label))
         {
@@ -321,77 +331,16 @@ impl BatchRunner {
         })
     }
 
-    fn runs_folder(&self) -> PathBuf {
-        self.folder.join("runs")
-    }
-
-    /// The folder of a batch, whose key `key_for` makes of its agent's identity.
-    ///
-    /// A study's record holds it to one address, so there the name leaves the address out, and it is
-    /// no matter whether a flag or a variable gave it. Version 1 had the flag's value in the name.
-    fn find_batch(
-        &self,
-        label: &str,
-        agent: &ConfiguredAgent,
-        key_for: impl Fn(Digest) -> Digest,
-    ) -> PathBuf {
-        if !self.is_study() {
-            let identity = agent.find_identity(|identity| {
-                let batch = self.batch_folder(label, &key_for(identity.clone()));
-                batch.exists().then(|| runs_of(&batch).collect())
-            });
-            return self.batch_folder(label, &key_for(identity));
-        }
-        let with_address = self.batch_folder(label, &key_for(agent.identity()));
-        if with_address.exists() {
-            return with_address;
-        }
-        self.batch_folder(label, &key_for(agent.identity_at(None)))
-    }
-
-    /// A comparison's folder is named by the trials that it began with.
-    fn find_comparison(
-        &self,
-        label: &str,
-        agent: &ConfiguredAgent,
-        prepared: &Prepared,
-        trials: u32,
-    ) -> PathBuf {
-        let Prepared { arms, tasks, .. } = prepared;
-        let mut folders = (1..=trials.min(MAX_LOOKS))
-            .chain([trials])
-            .rev()
-            .map(|trials| {
-                self.find_batch(label, agent, |who| {
-                    let key = Digest::of_json(&(who, arms, tasks, trials));
-                    if agent.options.until_decided {
-                        // The margin decides when an arm stops.
-                        Digest::of_json(&(key, agent.options.margin))
-                    } else {
-                        key
-                    }
-                })
-            });
-        let own = folders.next().unwrap_or_default();
-        if own.exists() {
-            return own;
-        }
-        folders.find(|folder| folder.exists()).unwrap_or(own)
-    }
-
-    fn batch_folder(&self, label: &str, key: &Digest) -> PathBuf {
-        self.runs_folder().join(format!("{label}-{}", key.short()))
-    }
-
-    fn is_study(&self) -> bool {
-        self.folder.join(STUDY_RECORD).exists()
+    fn names(&self) -> BatchNames<'_> {
+        BatchNames(&self.folder)
     }
 
     /// Stops a study whose agent or workers have changed since it was started.
     fn record_batch(&mut self, batch: PathBuf, cost: GenerationCost) -> Result<(), Problem> {
+        debug!(folder = ?batch, %cost, "a batch has ended");
         self.used.insert(batch.clone());
         self.spent.insert(batch.clone(), cost);
-        if self.is_study() {
+        if self.names().is_study() {
             let setups = RunSetups::read(runs_of(&batch));
             self.setups.admit(setups, &self.folder)?;
         }
@@ -438,13 +387,6 @@ pub(crate) fn trace_of(result: &SideResult) -> io::Result<String> {
     let steps = result.text_of(&result.evidence.files.steps)?;
     let transcript: Transcript = serde_json::from_str(&steps).unwrap_or_default();
     Ok(transcript.trace(|_| true))
-}
-
-fn has_label(batch: &Path, label: &str) -> bool {
-    batch
-        .to_string_lossy()
-        .rsplit_once('-')
-        .is_some_and(|(start, _key)| start.ends_with(&format!("/{label}")))
 }
 
 fn explain_fault(fault: &str, has_ungraded: bool, run: &Path) -> String {

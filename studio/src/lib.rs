@@ -31,6 +31,7 @@
 mod ablate;
 mod agent;
 mod audit;
+mod batch_names;
 mod batches;
 mod comparison;
 mod errors;

@@ -9,7 +9,7 @@ use skilltrial_domain::{
 };
 use skilltrial_formats::simple_commands;
 
-use crate::Row;
+use super::Row;
 
 /// A row keeps this many of the commonest of each kind.
 const MOST_NAMES: usize = 50;
