@@ -70,7 +70,7 @@ impl Client {
                 .collect(),
             ..DryRun::default()
         };
-        let mut past = StoredRun::latest().map(|run| run.summary(None));
+        let mut past = StoredRun::latest_priced_like(&spec).map(|run| run.summary(None));
         let mut paid_for = 0;
         if let Some(folder) = options.earlier_run().filter(|folder| has_rows(folder)) {
             let earlier = StoredRun::open(&folder)?;

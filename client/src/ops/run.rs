@@ -130,7 +130,7 @@ fn note_own_account(client: &Client, options: &RunOptions) {
 fn note_forecast(client: &Client, spec: &RunSpec, reused: Option<Summary>) {
     let mut past = reused;
     if past.is_none() && forecast::costs_money(spec) {
-        past = StoredRun::latest().map(|run| run.summary(None));
+        past = StoredRun::latest_priced_like(spec).map(|run| run.summary(None));
     }
     let to_run = spec.trial_count() + spec.check_count() - spec.reused_count();
     if let Some(notice) = forecast::notice(spec, to_run, past.as_ref()) {

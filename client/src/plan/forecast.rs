@@ -1,8 +1,8 @@
 //! What a run's money buys: its price, and the smallest gain that it can find.
 
-use skilltrial_domain::{Arm, Provider, RunSpec, text::counted, without_date};
+use skilltrial_domain::{Arm, ArmKey, Provider, RunSpec, text::counted, without_date};
 use skilltrial_llm::{anthropic::is_alias, default_models};
-use skilltrial_report::{Sensitivity, Summary, figures::dollars, past_costs};
+use skilltrial_report::{Meta, Sensitivity, Summary, figures::dollars, past_costs};
 
 use crate::plan::session_size::{ASSUMED, SessionSize};
 
@@ -73,7 +73,34 @@ pub fn had_same_model(spec: &RunSpec, past: &Summary) -> bool {
         .as_ref()
         .is_none_or(|agent| agent == spec.agent.kind.name())
         && spec.agents().all(|agent| *agent == spec.agent)
+        && had_one_model(past)
         && asked.is_none_or(|asked| is_same_model(asked, answered))
+}
+
+fn had_one_model(past: &Summary) -> bool {
+    let keys = [
+        ArmKey::Agent,
+        ArmKey::Provider,
+        ArmKey::Model,
+        ArmKey::Effort,
+    ];
+    past.skills.windows(2).all(|pair| {
+        keys.iter()
+            .all(|key| pair[0].setup.get(key.name()) == pair[1].setup.get(key.name()))
+    })
+}
+
+/// Whether a past run asked for the agent and the model of `spec`, and paid the same prices.
+pub(crate) fn is_priced_like(spec: &RunSpec, past: &Meta) -> bool {
+    let asked = spec.agent.pinned_model();
+    // A short name, or none, may have meant the very model that is now named in full.
+    let is_same_model = asked == past.asked_model.as_deref()
+        || (asked.is_some() && asked.map(without_date) == past.model.as_deref().map(without_date));
+    let mut prices = past.prices.0.iter();
+    is_same_model
+        && past.agent == spec.agent.kind.name()
+        && past.effort == spec.agent.effort
+        && prices.all(|(model, paid)| spec.prices.get(model).is_none_or(|now| now == paid))
 }
 
 fn is_same_model(asked: &str, answered: &str) -> bool {
@@ -115,5 +142,36 @@ mod tests {
         ] {
             assert_eq!(is_same_model(asked, answered), is_same, "{asked}");
         }
+    }
+
+    #[test]
+    fn a_past_run_sets_the_price_only_if_it_asked_for_the_same_model_at_the_same_prices() {
+        let spec_of = |model: Option<&str>, input: f64| {
+            let mut spec = RunSpec::default();
+            spec.agent.model = model.map(str::to_owned);
+            let price = skilltrial_domain::Price {
+                input,
+                ..Default::default()
+            };
+            spec.prices.0.insert("claude-haiku-4-5".to_owned(), price);
+            spec
+        };
+        let spec = spec_of(Some("claude-haiku-4-5"), 1.0);
+        let mut past = Meta::of(&spec);
+        past.prices = spec.prices.clone();
+        assert!(is_priced_like(&spec, &past));
+        assert!(!is_priced_like(&spec_of(None, 1.0), &past));
+        assert!(!is_priced_like(&spec_of(Some("haiku"), 1.0), &past));
+        let dearer = spec_of(Some("claude-haiku-4-5"), 9.0);
+        assert!(!is_priced_like(&dearer, &past));
+    }
+
+    #[test]
+    fn a_run_of_several_models_sets_no_price() {
+        let mut past = Summary::default();
+        past.skills = vec![Default::default(); 2];
+        assert!(had_same_model(&RunSpec::default(), &past));
+        past.skills[1].setup = [("model".to_owned(), "opus".to_owned())].into();
+        assert!(!had_same_model(&RunSpec::default(), &past));
     }
 }

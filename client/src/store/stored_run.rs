@@ -13,13 +13,16 @@ use skilltrial_report::{
     summarize, summarize_against,
 };
 
-use crate::store::{
-    changes::Sources,
-    layout::{META, RESULTS},
-    reading::read_spec,
-    reports::{someone_elses_report, write_reports},
-    run_folder::RunFolder,
-    trial_files::TrialFiles,
+use crate::{
+    plan::forecast::is_priced_like,
+    store::{
+        changes::Sources,
+        layout::{META, RESULTS},
+        reading::read_spec,
+        reports::{someone_elses_report, write_reports},
+        run_folder::RunFolder,
+        trial_files::TrialFiles,
+    },
 };
 
 pub(crate) const PLUGIN_EVAL_RESULTS: &str = "aggregate-result.json";
@@ -93,6 +96,16 @@ impl StoredRun {
 
     /// The newest run below `results/` in which a real model ran.
     pub fn latest() -> Option<Self> {
+        Self::latest_where(|_| true)
+    }
+
+    /// The same, among those that asked for the model of `spec` at its prices.
+    #[doc(hidden)]
+    pub fn latest_priced_like(spec: &RunSpec) -> Option<Self> {
+        Self::latest_where(|meta| is_priced_like(spec, meta))
+    }
+
+    fn latest_where(is_wanted: impl Fn(&Meta) -> bool) -> Option<Self> {
         let files = fs::read_dir("results")
             .ok()?
             .flatten()
@@ -104,6 +117,11 @@ impl StoredRun {
         dated
             .iter()
             .rev()
+            .filter(|(_, file)| {
+                // Another tool's run has no record, and only its rows tell its model.
+                let meta = Meta::read(&file.with_file_name(META)).ok();
+                meta.is_none_or(|meta| is_wanted(&meta))
+            })
             .filter_map(|(_, file)| Self::open(file).ok())
             .find(Self::used_a_real_model)
     }

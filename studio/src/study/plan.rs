@@ -164,7 +164,7 @@ impl StudyInputs<'_> {
         if self.tested.is_scripted() {
             return None;
         }
-        let past = StoredRun::latest()?.summary(None);
+        let past = StoredRun::latest_priced_like(&self.tested.spec)?.summary(None);
         had_same_model(&self.tested.spec, &past).then_some(past)
     }
 }
