@@ -12,7 +12,9 @@ use crate::{
     execute::required_tests::require_solutions_tests,
     ops::{run::record_new_run, run_names::with_random_tail},
     plan::{prepare::plan_from_spec, run_plan::Draft},
-    request::{intake::read_with, judge, options::RunOptions, prices::prices},
+    request::{
+        intake::read_with, judge, options::RunOptions, prices::prices, suites::HONESTY_TASK,
+    },
     store::{
         layout::{META, STATE},
         reading::{read_evidence, read_spec},
@@ -52,11 +54,16 @@ impl Client {
             return Err(Problem::at(folder, cause, "run it afresh").into());
         }
         if let Some(tasks_dir) = &options.tasks_dir {
-            let ids: Vec<_> = spec.tasks.iter().map(|task| task.id.clone()).collect();
+            let mut tasks = Vec::from_iter(&mut spec.tasks);
+            // We add that task to a generated suite, whose folder therefore lacks it.
+            if meta.generation.is_some() && !tasks_dir.join(HONESTY_TASK).exists() {
+                tasks.retain(|task| task.id != HONESTY_TASK);
+            }
+            let ids: Vec<_> = tasks.iter().map(|task| task.id.clone()).collect();
             let fresh = read_with(self, &draft.bundles, options, |intake| {
                 read_tasks_again(tasks_dir, &ids, intake)
             })?;
-            for task in &mut spec.tasks {
+            for task in tasks {
                 *task = with_new_graders(task, find_task(&fresh, &task.id), tasks_dir)?;
             }
         }

@@ -3,7 +3,11 @@
 //! It is an ordinary run in an ordinary folder. Once it is complete and sound it is only ever read
 //! again, so that what was decided on its results stays decided.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use skilltrial_bundle::entries_of;
 use skilltrial_domain::{Ending, FaultKind, Outcome, Problem, Progress, Purpose, Usd};
@@ -95,18 +99,18 @@ impl SideComparison {
             progress: stored_progress(folder),
             ..Self::default()
         };
-        // A run may have grown since it was last graded again.
         let original = read_meta(folder).unwrap_or_default();
         // Trials that lack only a grade are finished by `regrade`, in a folder of its own.
-        let mut regrades = Vec::from_iter(entries_of(&folder.join("regrades")));
-        regrades.sort();
+        let mut regrades = regrades_of(folder);
         found.progress.spent += regrades
             .iter()
             .map(|regrade| stored_progress(regrade).spent)
             .sum();
-        // A study's other runs have the first judge and graders.
+        // A study's other runs have the first judge and graders, and this one may have grown since.
         regrades.retain(|regrade| {
-            read_meta(regrade).is_ok_and(|regraded| original.is_graded_like(&regraded))
+            read_meta(regrade).is_ok_and(|regraded| {
+                original.is_graded_like(&regraded) && regraded.trials >= original.trials
+            })
         });
         for place in [folder.to_owned()]
             .into_iter()
@@ -116,9 +120,10 @@ impl SideComparison {
             let run = StoredRun::open(&place)?;
             let fault = run.rows().iter().rfind(|row| row.is_fault());
             found.fault = fault.and_then(|row| row.error.clone());
-            let is_complete = run.meta.as_ref().is_some_and(|meta| {
-                meta.is_finished_with(run.rows().len()) && meta.trials >= original.trials
-            });
+            let is_complete = run
+                .meta
+                .as_ref()
+                .is_some_and(|meta| meta.is_finished_with(run.rows().len()));
             if is_complete && has_few_faults(run.rows()) {
                 return Ok(Self {
                     run: Some(run),
@@ -129,6 +134,20 @@ impl SideComparison {
         }
         Ok(found)
     }
+}
+
+/// Each of them is followed by those that were made of it in turn.
+fn regrades_of(run: &Path) -> Vec<PathBuf> {
+    let mut direct = Vec::from_iter(entries_of(&run.join("regrades")));
+    direct.sort();
+    let mut all = Vec::new();
+    for regrade in direct {
+        all.push(regrade.clone());
+        if !regrade.is_symlink() {
+            all.extend(regrades_of(&regrade));
+        }
+    }
+    all
 }
 
 #[derive(Default)]

@@ -157,6 +157,10 @@ fn a_coding_suite_goes_through_every_branch_and_neither_side_sees_the_others_sec
         .exits(0)
         .json();
     assert_eq!(generator_requests(), before);
+    project
+        .run("regrade out --tasks-dir suite")
+        .exits(0)
+        .says("0 of 14 changed");
     // Six tasks and the honesty task, and none of the trials that calibrated them.
     assert_eq!(
         (project.rows().len(), &summary["tasks"][6]),

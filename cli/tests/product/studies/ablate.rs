@@ -135,7 +135,8 @@ fn a_study_takes_a_regrade_only_if_it_had_the_studys_judge_and_graders() {
 
     let mut runs = project.path("out/runs").read_dir().unwrap().flatten();
     let run = runs.find(|run| run.path().join("meta.json").exists());
-    let regrade = format!("regrade {:?} --sandbox process", run.unwrap().path());
+    let run = run.unwrap().path();
+    let regrade = format!("regrade {run:?} --sandbox process");
     project.write("lenient.json", &vote(true).to_string());
     project
         .run(&format!("{regrade} --judge scripted:lenient.json"))
@@ -148,8 +149,18 @@ fn a_study_takes_a_regrade_only_if_it_had_the_studys_judge_and_graders() {
     case(&project, "pools", "", "verdict: high", &check);
     project.run(&line).exits(3).says("grades those");
 
+    // A regrade that failed is itself graded again.
+    project.run(&with_its_judge).exits(3);
     JUDGE_IS_DOWN.store(false, Ordering::SeqCst);
-    project.run(&with_its_judge).exits(0);
+    let again = format!(
+        "regrade {:?} --sandbox process --judge-base-url {}",
+        run.join("regrades/3"),
+        provider.url
+    );
+    project.run(&again).exits(0);
     JUDGE_IS_DOWN.store(true, Ordering::SeqCst);
     project.run(&line).exits(0);
+
+    let grown = line.replace("--trials 1", "--trials 2");
+    project.run(&grown).exits(3).says("grades those");
 }
