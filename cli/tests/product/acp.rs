@@ -129,6 +129,17 @@ fn a_commands_success_is_not_graded_if_the_agent_runs_any_command_by_itself() {
         .trial(&format!("./heron {FLAGS}"))
         .exits(3)
         .says("does not use the terminal");
+
+    // An indicator that can't be known is left out.
+    let graders = "[{name: ran, type: tool_used, tool: Bash, scored: false}, \
+        {name: worked, type: tool_succeeded, tool: Bash, scored: false}]";
+    project.task("one", &format!("graders: {graders}\n"));
+    project.trial(&format!("./heron {FLAGS}")).exits(0);
+    let grades = project.rows()[0]["graders"].to_string();
+    assert!(
+        grades.contains("\"ran\"") && !grades.contains("\"worked\""),
+        "{grades}"
+    );
 }
 
 #[test]

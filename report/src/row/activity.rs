@@ -155,7 +155,12 @@ fn error_of(call: &ToolCall) -> String {
         .or_else(|| lines.clone().rfind(|line| names_error(line)))
         .or_else(|| lines.next_back())
         .unwrap_or(&call.name);
-    short_name(&without_numbers(clip(line.trim(), 2 * MOST_CHARACTERS)))
+    // Agents start one shell by different paths.
+    let line = line
+        .trim()
+        .trim_start_matches("/usr/bin/")
+        .trim_start_matches("/bin/");
+    short_name(&without_numbers(clip(line, 2 * MOST_CHARACTERS)))
 }
 
 fn names_error(line: &str) -> bool {
@@ -224,6 +229,7 @@ mod tests {
                 "Traceback:\n  File \"a.py\", line 3\nKeyError: 'sha256'\n",
                 "KeyError: 'sha256'",
             ),
+            ("/bin/sh: 1: jq: not found", "sh: N: jq: not found"),
             ("Exit code 1\n2 failed in 0.31s", "N failed in N.Ns"),
             (
                 "<tool_use_error>File has not been read yet.</tool_use_error>",

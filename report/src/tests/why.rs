@@ -168,5 +168,5 @@ fn what_one_arm_cannot_show_is_no_difference() {
         row.output_tokens = None;
     }
     assert_eq!(findings(&rows), []);
-    assert!(report_of(&rows).contains("No difference is larger than chance"));
+    assert!(report_of(&rows).contains("In the tasks, tests and time, no difference is larger"));
 }

@@ -99,7 +99,7 @@ fn most_even_cut(values: &[(usize, f64)], trials: usize) -> usize {
 pub(super) struct Contrast<'a> {
     pub tasks: Vec<TaskTrials<'a>>,
     pub splits: BTreeMap<Feature<'a>, Vec<Split>>,
-    reader: FeatureReader,
+    pub reader: FeatureReader,
 }
 
 impl<'a> Contrast<'a> {

@@ -133,6 +133,22 @@ impl FeatureReader {
         }
     }
 
+    /// What it can compare, in words.
+    pub fn topics(&self) -> Vec<&'static str> {
+        let mut topics = vec!["tasks", "tests"];
+        for (is_known, topic) in [
+            (self.knows_errors, "errors"),
+            (self.knows_activity, "commands"),
+            (self.knows_tokens, "tokens"),
+            (self.knows_time, "time"),
+        ] {
+            if is_known {
+                topics.push(topic);
+            }
+        }
+        topics
+    }
+
     /// The features of a trial that are not zero.
     pub fn read<'a>(&self, row: &'a Row, tests: TestsOfTask) -> Values<'a> {
         let mut values = Values::default();

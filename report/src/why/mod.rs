@@ -32,9 +32,6 @@ const MOST_OF_A_KIND: usize = 3;
 /// A sentence names this many of the skills that fired.
 const MOST_SKILLS: usize = 5;
 
-const NOTHING: &str = "No difference is larger than chance would explain in the tasks, tests, \
-    errors, commands, tokens or time.";
-
 const PASSES: Feature = Feature {
     kind: FindingKind::Passes,
     subject: "",
@@ -179,7 +176,11 @@ impl Why {
             *why.skills_fired.entry(name.clone()).or_default() += 1;
         }
         if why.findings.is_empty() {
-            why.remarks.push(NOTHING.to_owned());
+            let topics = contrast.reader.topics();
+            why.remarks.push(format!(
+                "In the {}, no difference is larger than chance would explain.",
+                listed(&topics, topics.len())
+            ));
         }
         why.remarks.extend(why.remark_on_skills(&arm));
         Some(why)

@@ -114,7 +114,9 @@ pub(crate) async fn run(
     evidence: &mut Evidence,
 ) -> Result<Outcome, AttemptError> {
     let job = subject.job;
-    let graders = graders_of(job);
+    let mut graders = graders_of(job);
+    graders
+        .retain(|grader| grader.scored || !is_blind(&grader.check, subject.transcript, evidence));
     let tested = match &job.task.verifier {
         Some(verifier) => verifier::run(&subject, verifier, evidence).await?,
         None => hidden::run(&subject, evidence).await?,
@@ -199,6 +201,16 @@ fn graders_of<'a>(job: &'a Job) -> Vec<&'a Grader> {
         }
     }
     graders
+}
+
+/// Whether the agent hides what the check reads. Such a task is refused if the check is scored.
+fn is_blind(check: &Check, transcript: &Transcript, evidence: &Evidence) -> bool {
+    let counts_calls = matches!(
+        check,
+        Check::ToolUsed { .. } | Check::ToolSucceeded { .. } | Check::ToolOrder { .. }
+    );
+    let hides_calls = evidence.agent.ran_tests.is_none();
+    (counts_calls && hides_calls) || (check.needs_exit_codes() && transcript.hides_exit_codes)
 }
 
 fn note_failures<'a>(grading: &mut Grading, names: impl Iterator<Item = &'a str>, most: usize) {
