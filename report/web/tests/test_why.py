@@ -12,7 +12,7 @@ def test_a_finding_opens_its_two_trials_and_each_skill_has_a_row(page, project):
     for skill in ["egret", "stork"]:
         task = f"{skill}/a & b#1"
         errors = {"errors": {MARKUP: 1}}
-        rows += rows_of("none", task, "PPPPPF", evalOf=skill, activity={})
+        rows += rows_of("none", task, "PPPPPF", evalOf=skill, activity={"errors": {}})
         rows += rows_of("birds", task, "FPPPPP", evalOf=skill, activity=errors)
     page.set_viewport_size(PHONE)
     page.goto(project.report(rows))
