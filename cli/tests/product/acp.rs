@@ -130,6 +130,16 @@ fn a_commands_success_is_not_graded_if_the_agent_runs_any_command_by_itself() {
         .exits(3)
         .says("does not use the terminal");
 
+    // The same if it never uses the terminal.
+    let by_itself = json!({"rules": [{"replies": [replies[1], replies[2]]}]});
+    let other = project_with(&by_itself);
+    other.task("one", "graders: [{type: tool_succeeded, tool: Bash}]\n");
+    other.write("plover.yaml", &file.to_string());
+    other
+        .trial(&format!("./heron {FLAGS}"))
+        .exits(3)
+        .says("does not use the terminal");
+
     // An indicator that can't be known is left out.
     let graders = "[{name: ran, type: tool_used, tool: Bash, scored: false}, \
         {name: worked, type: tool_succeeded, tool: Bash, scored: false}]";
