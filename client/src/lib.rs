@@ -75,7 +75,7 @@ pub mod internal {
         request::{
             account::connection_variables,
             agents::{agent_in_file, install_tools},
-            assets::scratch,
+            assets::{scratch, scratch_store},
             cache::kept_folder,
             credentials::{check_files as check_key_files, note_borrowed_keys},
             options::{EVALS_SUITE, GeneratedTasks, OwnEvals, Prepared},

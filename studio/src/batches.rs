@@ -14,7 +14,8 @@ use skilltrial_bundle::{BlobStore, Scratch, Tree, entries_of};
 use skilltrial_client::{
     Client, Error, Event, StoredRun,
     internal::{
-        Prepared, SideResult, SideRun, full_image_name, side_comparison, side_run, stored_progress,
+        Prepared, SideResult, SideRun, full_image_name, scratch_store, side_comparison, side_run,
+        stored_progress,
     },
 };
 use skilltrial_domain::{
@@ -29,7 +30,6 @@ use crate::{
     agent::ConfiguredAgent,
     batch_names::{BatchNames, has_label},
     errors::unfinished,
-    files::scratch_store,
     prompt::Prompt,
     released,
     stored_batches::runs_of,

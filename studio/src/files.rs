@@ -3,17 +3,8 @@
 use std::{fs, io, path::Path};
 
 use serde_json::Value;
-use skilltrial_bundle::{BlobStore, Content, FolderLock, Node, Scratch, Tree};
-use skilltrial_client::internal::scratch;
+use skilltrial_bundle::{Content, FolderLock, Node, Tree};
 use skilltrial_domain::Problem;
-
-/// A store that lasts as long as its folder.
-pub(crate) fn scratch_store() -> Result<(Scratch, BlobStore), Problem> {
-    let scratch = scratch()?;
-    let store = BlobStore::scratch(&scratch.path().join("bundles"))
-        .map_err(|error| Problem::unwritable(scratch.path(), error))?;
-    Ok((scratch, store))
-}
 
 /// The plain files of a tree, with their paths.
 pub(crate) fn contents(tree: &Tree) -> impl Iterator<Item = (&str, &Content)> {

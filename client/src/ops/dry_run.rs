@@ -70,7 +70,7 @@ impl Client {
                 .collect(),
             ..DryRun::default()
         };
-        let mut past = StoredRun::latest_priced_like(&spec).map(|run| run.summary(None));
+        let past;
         let mut paid_for = 0;
         if let Some(folder) = options.earlier_run().filter(|folder| has_rows(folder)) {
             let earlier = StoredRun::open(&folder)?;
@@ -86,6 +86,8 @@ impl Client {
             paid_for = spec.reused_count();
             dry_run.reused = Some(paid_for);
             past = Some(source.summary);
+        } else {
+            past = StoredRun::latest_priced_like(&spec).map(|run| run.summary(None));
         }
         if purpose == Purpose::Measure {
             dry_run.sensitivity = Sensitivity::of(&spec, past.as_ref());

@@ -94,10 +94,10 @@ fn had_one_model(past: &Summary) -> bool {
 pub(crate) fn is_priced_like(spec: &RunSpec, past: &Meta) -> bool {
     let asked = spec.agent.pinned_model();
     // A short name, or none, may have meant the very model that is now named in full.
-    let is_same_model = asked == past.asked_model.as_deref()
+    let meant_the_same = asked == past.asked_model.as_deref()
         || (asked.is_some() && asked.map(without_date) == past.model.as_deref().map(without_date));
     let mut prices = past.prices.0.iter();
-    is_same_model
+    meant_the_same
         && past.agent == spec.agent.kind.name()
         && past.effort == spec.agent.effort
         && prices.all(|(model, paid)| spec.prices.get(model).is_none_or(|now| now == paid))

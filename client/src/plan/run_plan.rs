@@ -124,10 +124,7 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub fn new() -> Result<Self, Problem> {
-        let scratch = assets::scratch()?;
-        let folder = scratch.path().join("bundles");
-        let bundles =
-            BlobStore::scratch(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+        let (scratch, bundles) = assets::scratch_store()?;
         Ok(Self { bundles, scratch })
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use skilltrial_bundle::Scratch;
+use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_domain::Problem;
 
 pub(crate) static DEMO: Dir = include_dir!("$CARGO_MANIFEST_DIR/../tasks/demo");
@@ -48,4 +48,12 @@ pub(crate) fn unpack(files: &Dir, scratch: &Path) -> Result<PathBuf, Problem> {
 /// A private temporary folder.
 pub fn scratch() -> Result<Scratch, Problem> {
     Scratch::new().map_err(|error| Problem::unwritable(&std::env::temp_dir(), error))
+}
+
+/// A store that lasts as long as its folder.
+pub fn scratch_store() -> Result<(Scratch, BlobStore), Problem> {
+    let scratch = scratch()?;
+    let folder = scratch.path().join("bundles");
+    let store = BlobStore::scratch(&folder).map_err(|error| Problem::unwritable(&folder, error))?;
+    Ok((scratch, store))
 }

@@ -10,7 +10,7 @@ use crate::{
     Client,
     request::{
         arms::{is_a_source, read_arms, wanted_arms},
-        assets::scratch,
+        assets::scratch_store,
         intake::{read_folder, read_with},
         options::{OwnEvals, RunOptions},
         sources::{Fetcher, Place, Wanted},
@@ -21,9 +21,7 @@ use crate::{
 ///
 /// Versions of one skill share the evals of the last that is named.
 pub fn find_own_evals(client: &Client, options: &RunOptions) -> Result<Vec<OwnEvals>, Problem> {
-    let scratch = scratch()?;
-    let bundles = BlobStore::scratch(scratch.path())
-        .map_err(|error| Problem::unwritable(scratch.path(), error))?;
+    let (_scratch, bundles) = scratch_store()?;
     // What it notes is said when the run reads the same files.
     let mut intake = Intake::new(&bundles);
     let mut fetcher = Fetcher::new(client, options);

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::Dir;
-use skilltrial_bundle::BlobStore;
 use skilltrial_domain::{Problem, Task, text::nearest};
 use skilltrial_formats::Intake;
 
 use crate::{
     Client,
     request::{
-        assets::{SUITES, scratch, unpack},
+        assets::{SUITES, scratch_store, unpack},
         intake::read_folder,
         options::{EVALS_SUITE, GeneratedTasks, RunOptions},
         own_evals::read_own_evals,
@@ -67,9 +66,7 @@ pub fn picks_unknown_tasks(client: &Client, options: &RunOptions) -> Result<bool
     if !picks || options.tasks_dir.is_some() || !options.suites.is_empty() {
         return Ok(false);
     }
-    let scratch = scratch()?;
-    let bundles = BlobStore::scratch(scratch.path())
-        .map_err(|error| Problem::unwritable(scratch.path(), error))?;
+    let (scratch, bundles) = scratch_store()?;
     let mut intake = Intake::new(&bundles);
     // A built-in suite is sound, so only the choice can be wrong.
     Ok(read_tasks(client, options, None, scratch.path(), &mut intake).is_err())

@@ -5,7 +5,7 @@ use std::path::Path;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_client::{
     Client, Error, RunOptions,
-    internal::{check_ready, local_paths_by_arm, read_skills},
+    internal::{check_ready, local_paths_by_arm, read_skills, scratch_store},
 };
 use skilltrial_domain::{AgentKind, Arm, Digest, Problem, Skill, Task, text::clip};
 use skilltrial_report::{GenerationCost, GenerationPlan};
@@ -22,7 +22,6 @@ use crate::{
     agent::ConfiguredAgent,
     batches::BatchRunner,
     errors::stopped,
-    files::scratch_store,
     prompt,
     skill_text::{SkillText, check_is_offered},
 };

@@ -8,14 +8,15 @@ use std::{
 use skilltrial_bundle::{BlobStore, FolderReader, Links, Node, Scratch, Tree};
 use skilltrial_client::{
     Client, RunOptions,
-    internal::{arm_id, read_chosen_tasks, read_skill_set, read_skill_sets, scratch},
+    internal::{
+        arm_id, read_chosen_tasks, read_skill_set, read_skill_sets, scratch, scratch_store,
+    },
 };
 use skilltrial_domain::{AgentKind, Digest, Problem, Skill, SkillKind, Task};
 
 use super::{LearnOptions, MAX_ROUNDS, Method, groups::TaskGroup};
 use crate::{
     agent::ConfiguredAgent,
-    files::scratch_store,
     released::ReleasedKeys,
     study::{folder::StudyFolder, names_tasks},
 };

@@ -6,7 +6,7 @@ use serde::Serialize;
 use skilltrial_bundle::{BlobStore, Scratch};
 use skilltrial_client::{
     Client, RunOptions,
-    internal::{read_chosen_tasks, read_task_folder, resolve_models},
+    internal::{read_chosen_tasks, read_task_folder, resolve_models, scratch_store},
 };
 use skilltrial_domain::{AgentKind, Digest, Problem, Task, text::slug};
 use skilltrial_formats::{SCENARIOS_FOLDER, suite_root};
@@ -14,7 +14,6 @@ use skilltrial_formats::{SCENARIOS_FOLDER, suite_root};
 use super::{StudyOptions, Subject, Suite, folder::StudyFolder};
 use crate::{
     agent::ConfiguredAgent,
-    files::scratch_store,
     released::ReleasedKeys,
     scenarios::{MAX_SCENARIOS, TRIGGERS},
     skill_text::check_is_offered,
